@@ -15,6 +15,7 @@ mod lint;
 mod migrate;
 mod onboard;
 mod reference;
+mod release;
 mod reports;
 mod rules;
 mod settings;
