@@ -9,15 +9,18 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use crate::access::Access;
-use crate::aws_auth::{AwsAuth, DataKey, render_rows};
-use crate::changes::Observation;
-use crate::config::{Policy, RouteOptions, Routing};
-use crate::declared::Declared;
-use crate::history::{ClusterState, Context, FleetState};
-use crate::log_event::{self, AwsAuthWrite};
+use crate::drift::changes::Observation;
+use crate::drift::declared::Declared;
+use crate::model::report::Report;
 use crate::model::{Cluster, ClusterArn, Principal, Severity, Snapshot, from_versioned_json};
-use crate::report::{self, Format, Report};
-use crate::{lint, migrate, text};
+use crate::output::report::{self, Format};
+use crate::parse::aws_auth::{AwsAuth, DataKey, render_rows};
+use crate::parse::log_event::{self, AwsAuthWrite};
+use crate::parse::text;
+use crate::remediate::migrate;
+use crate::rules::offline::lint;
+use crate::state::config::{Policy, RouteOptions, Routing};
+use crate::state::{ClusterState, Context, FleetState};
 
 const AT: Timestamp = Timestamp::constant(1_800_000_000, 0);
 
@@ -65,9 +68,10 @@ pub fn arn(bytes: &[u8]) {
 
 /// Terraform state or a plan, a manifest, an eksctl file or an extract.
 pub fn declared(bytes: &[u8]) {
-    let Ok(Some(document)) = crate::declared::read("file", bytes) else { return };
+    let Ok(Some(document)) = crate::drift::declared::read("file", bytes) else { return };
     let fleet = sample_fleet();
-    let bindings = crate::declared::bind(&[(Some("ledger".to_owned()), document)], &fleet, []);
+    let bindings =
+        crate::drift::declared::bind(&[(Some("ledger".to_owned()), document)], &fleet, []);
     for cluster in &fleet.clusters {
         if let Some(declared) = bindings.by_cluster.get(&cluster.arn) {
             take_in(ClusterState::new(cluster.arn.clone()), cluster, Some(declared), &fleet);

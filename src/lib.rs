@@ -10,43 +10,31 @@
     deny(clippy::disallowed_methods, clippy::disallowed_types)
 )]
 
+// In the order of the pipeline. Each may use only those before it.
+mod model;
+
+mod parse;
+
 mod access;
-mod aws_auth;
-mod changes;
+
+mod drift;
+
+mod rules;
+
+mod state;
+
+mod remediate;
+
+mod output;
+
 #[cfg(feature = "aws")]
-pub mod cli;
-mod code;
+mod aws;
+
 #[cfg(feature = "aws")]
-mod collect;
-mod config;
-mod declared;
-#[cfg(feature = "aws")]
-mod failure;
-mod forecast;
+mod app;
+
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
-mod history;
+
 #[cfg(feature = "aws")]
-pub mod lambda;
-mod lint;
-mod log_event;
-#[cfg(feature = "aws")]
-mod logging;
-mod message;
-mod migrate;
-mod model;
-mod onboard;
-mod plan_check;
-#[cfg(feature = "aws")]
-mod publish;
-mod report;
-mod rules;
-#[cfg(feature = "aws")]
-mod run;
-#[cfg(feature = "aws")]
-mod settings;
-#[cfg(feature = "aws")]
-mod storage;
-mod text;
-mod who;
-mod yaml;
+pub use app::{cli, lambda};

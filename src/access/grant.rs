@@ -6,8 +6,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::template::Template;
-use crate::aws_auth::Row;
 use crate::model::{AccessEntry, AccessPolicy, EntryType, Principal, PrincipalKind};
+use crate::parse::aws_auth::Row;
 
 /// The group that Kubernetes lets do anything, without asking RBAC.
 pub(crate) const MASTERS: &str = "system:masters";

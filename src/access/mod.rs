@@ -7,6 +7,7 @@ mod policy;
 mod principal;
 mod rbac;
 mod template;
+pub(crate) mod who;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -17,11 +18,11 @@ pub(crate) use principal::{Admin, Effective, Existence, PrincipalAccess, Purpose
 pub(crate) use rbac::{Bound, RbacIndex};
 pub(crate) use template::fill_in;
 
-use crate::aws_auth::{AwsAuth, Row};
 use crate::model::{
     AccessEntry, AccountId, Cause, Cluster, Gap, Mode, Principal, PrincipalKey, PrincipalKind,
     Snapshot, Source, Unread,
 };
+use crate::parse::aws_auth::{AwsAuth, Row};
 
 /// The access to one cluster, as far as its sources were read.
 ///

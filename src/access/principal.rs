@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Bound, Claims, Grant, MASTERS, RbacIndex};
-use crate::aws_auth::Row;
 use crate::model::{AccessEntry, Identity, Principal, PrincipalKind, Reading, Snapshot};
+use crate::parse::aws_auth::Row;
 
 #[derive(Debug, Clone)]
 pub(crate) struct PrincipalAccess {

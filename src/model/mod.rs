@@ -12,7 +12,10 @@ mod merge;
 mod partition;
 mod rbac;
 mod reading;
+pub(crate) mod report;
+mod scope;
 mod snapshot;
+pub(crate) mod text_safety;
 mod versioned;
 
 pub(crate) use announcement::{Announcement, AnnouncementKind, Subject};
@@ -34,6 +37,10 @@ pub(crate) use iam::{Iam, Identity};
 pub(crate) use partition::Partition;
 pub(crate) use rbac::{Binding, PolicyRule, Rbac, RbacSubject, RoleRef};
 pub(crate) use reading::{Cause, Reading, Unread};
+pub(crate) use scope::{
+    DEFAULT_CONCURRENCY, DEFAULT_EKS_BURST, DEFAULT_EKS_RATE, OptionalSource, PrivateEndpoints,
+    Scope,
+};
 pub(crate) use snapshot::{Account, Organization, Snapshot};
 pub(crate) use versioned::{FormatError, Version, from_versioned_json};
 

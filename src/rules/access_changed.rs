@@ -1,6 +1,6 @@
 use super::kit::command;
 use super::{Case, Draft, Family, Rule};
-use crate::changes::{Change, Occasion, Standing};
+use crate::drift::changes::{Change, Occasion, Standing};
 use crate::model::{Confidence, Severity, Source};
 
 inventory::submit!(RULE);

@@ -1,6 +1,6 @@
 use super::{Case, Draft, Family, Rule};
-use crate::aws_auth::DataKey;
 use crate::model::{AccountId, Severity, Source};
+use crate::parse::aws_auth::DataKey;
 
 inventory::submit!(RULE);
 

@@ -1,5 +1,5 @@
 use super::{Case, Draft, Family, Rule};
-use crate::changes::{Occasion, Standing};
+use crate::drift::changes::{Occasion, Standing};
 use crate::model::{Evidence, Severity, Source};
 
 inventory::submit!(RULE);

@@ -1,6 +1,6 @@
 use super::{Case, Draft, Family, Rule};
-use crate::aws_auth::Loss;
 use crate::model::{Severity, Source};
+use crate::parse::aws_auth::Loss;
 
 inventory::submit!(RULE);
 

@@ -1,7 +1,7 @@
 use super::{Case, Draft, Family, Rule};
-use crate::aws_auth::DataKey;
-use crate::declared::{Declared, Owner};
+use crate::drift::declared::{Declared, Owner};
 use crate::model::{Evidence, Severity, Source};
+use crate::parse::aws_auth::DataKey;
 
 inventory::submit!(RULE);
 

@@ -2,9 +2,9 @@ use std::collections::BTreeSet;
 
 use super::{Case, Draft, Family, Rule};
 use crate::access::{Bound, Grant};
-use crate::aws_auth::{AwsAuth, DataKey};
-use crate::declared::{Declared, Owner, rows_by_arn};
+use crate::drift::declared::{Declared, Owner, rows_by_arn};
 use crate::model::{AccessPolicy, Principal, Severity, Source};
+use crate::parse::aws_auth::{AwsAuth, DataKey};
 
 inventory::submit!(RULE);
 

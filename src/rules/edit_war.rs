@@ -1,7 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Case, Draft, Family, Rule};
-use crate::changes::Flip;
+use crate::drift::changes::Flip;
 use crate::model::{Evidence, Severity, Source};
 
 inventory::submit!(RULE);

@@ -2,8 +2,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Case, Draft, Family, Rule, mapping_never_matches};
 use crate::access::{Grant, MASTERS, caller_of};
-use crate::aws_auth::{AwsAuth, Row};
 use crate::model::{Severity, Source};
+use crate::parse::aws_auth::{AwsAuth, Row};
 
 inventory::submit!(RULE);
 

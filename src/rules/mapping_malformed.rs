@@ -1,8 +1,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Case, Draft, Family, Rule, mapping_duplicate, mapping_never_matches};
-use crate::aws_auth::{Loss, Problem};
 use crate::model::{Severity, Source};
+use crate::parse::aws_auth::{Loss, Problem};
 
 inventory::submit!(RULE);
 

@@ -2,8 +2,8 @@ use std::collections::BTreeMap;
 
 use super::{Case, Draft, Family, Rule};
 use crate::access::{Existence, Grant, caller_of, winning_rows};
-use crate::aws_auth::Row;
 use crate::model::{Cluster, Principal, PrincipalKind, Severity, Source};
+use crate::parse::aws_auth::Row;
 
 inventory::submit!(RULE);
 

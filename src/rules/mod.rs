@@ -37,5 +37,6 @@ mod undeclared_access;
 mod username_shared;
 
 mod kit;
+pub(crate) mod offline;
 
 pub(crate) use kit::{Case, Draft, Family, Footing, Judged, Quoter, Rule};

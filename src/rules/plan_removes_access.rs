@@ -2,10 +2,10 @@ use std::collections::BTreeSet;
 
 use super::{Case, Draft, Family, Rule};
 use crate::access::{Admin, Effective, Grant, NodeKind, Purpose, Via};
-use crate::aws_auth::{Loss, Row};
-use crate::declared::{Body, Change, Resource, Side};
-use crate::forecast::{Forecast, Moment, Shift};
+use crate::drift::declared::{Body, Change, Resource, Side};
+use crate::drift::plan::{Forecast, Moment, Shift};
 use crate::model::{Confidence, Evidence, Principal, Severity, Source};
+use crate::parse::aws_auth::{Loss, Row};
 
 inventory::submit!(RULE);
 

@@ -1,5 +1,5 @@
 use super::{Case, Draft, Family, Rule};
-use crate::forecast::Refusal;
+use crate::drift::plan::Refusal;
 use crate::model::{Mode, Severity, Source};
 
 inventory::submit!(RULE);

@@ -4,9 +4,9 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{Case, Draft, Family, Rule};
 use crate::access::{Grant, NodeUse, Via};
-use crate::aws_auth::{AwsAuth, DataKey, Row};
-use crate::declared::Owner;
+use crate::drift::declared::Owner;
 use crate::model::{Confidence, ConfigMap, Evidence, Principal, Severity, Source, WriterKind};
+use crate::parse::aws_auth::{AwsAuth, DataKey, Row};
 
 inventory::submit!(RULE);
 

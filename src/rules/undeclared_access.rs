@@ -5,11 +5,11 @@ use jiff::{SignedDuration, Timestamp};
 use super::kit::command;
 use super::{Case, Draft, Family, Rule};
 use crate::access::{Effective, Grant, PrincipalAccess, Purpose, Via};
-use crate::aws_auth::{DataKey, Row};
-use crate::declared::{Declared, Side};
+use crate::drift::declared::{Declared, Side};
 use crate::model::{
     AccessEntry, AccessPolicy, DEFAULT_ROLE_NAME, EntryType, PolicyScope, Severity, Source,
 };
+use crate::parse::aws_auth::{DataKey, Row};
 
 inventory::submit!(RULE);
 

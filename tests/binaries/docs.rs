@@ -143,7 +143,7 @@ fn a_module_uses_only_those_above_it_in_the_architecture() {
         let path = file.path().strip_prefix(&source).unwrap().to_str().unwrap();
         let module = path.split(['/', '.']).next().unwrap();
         if file.path().extension().is_none_or(|ending| ending != "rs")
-            || ["bin", "lib"].contains(&module)
+            || ["bin", "fuzz", "lib"].contains(&module)
         {
             continue;
         }

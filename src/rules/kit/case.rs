@@ -2,11 +2,11 @@
 
 use super::{Draft, Footing, Judged, Quoter, Rule};
 use crate::access::{Access, NodeUse, PrincipalAccess};
-use crate::aws_auth::Row;
-use crate::changes::Changes;
-use crate::declared::Declared;
-use crate::forecast::Forecast;
+use crate::drift::changes::Changes;
+use crate::drift::declared::Declared;
+use crate::drift::plan::Forecast;
 use crate::model::{AccountId, Cluster, ClusterArn, ConfigMap, Evidence, Sight, Snapshot, Source};
+use crate::parse::aws_auth::Row;
 
 pub(crate) struct Case<'a> {
     pub cluster: &'a Cluster,

@@ -1,11 +1,11 @@
 //! A finding as a rule writes it, before it has an ID.
 
 use super::{Footing, Rule};
+use crate::model::text_safety::printable;
 use crate::model::{
     AccountId, Author, ClusterArn, Confidence, Evidence, Finding, Principal, Severity, Source,
     Status, stable_id,
 };
-use crate::report::text_safety::printable;
 
 #[derive(Debug)]
 #[must_use]

@@ -4,9 +4,9 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use crate::aws_auth::manifest::Manifest;
-use crate::aws_auth::{Frame, Problem, Span};
 use crate::model::{ConfigMap, Evidence, Excerpt, Source};
+use crate::parse::aws_auth::manifest::Manifest;
+use crate::parse::aws_auth::{Frame, Problem, Span};
 
 const MAX_LINES: usize = 8;
 const MAX_WIDTH: usize = 200;

@@ -1,0 +1,145 @@
+//! One line of the answer, with its chain of reasons.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use crate::access::{
+    Access, Admin, Effective, Grant, MASTERS, PrincipalAccess, Purpose, Via, caller_of,
+};
+use crate::model::{Cluster, ClusterArn, Principal, Reading};
+use crate::parse::aws_auth::{AwsAuth, Row};
+
+/// One principal's access to one cluster.
+#[derive(Debug, Serialize)]
+pub(crate) struct Holding {
+    pub cluster: ClusterArn,
+    /// `arn:PARTITION:iam::ACCOUNT:*` for a whole account.
+    pub principal: String,
+    purpose: Purpose,
+    /// False for a mapping that lets nobody in.
+    pub works: bool,
+    pub via: Via,
+    pub username: String,
+    pub groups: Vec<String>,
+    pub admin: Admin,
+    /// `None` if that is as unknown as `admin`.
+    can_write_aws_auth: Option<bool>,
+    pub policies: Vec<String>,
+    bindings: BTreeSet<String>,
+    /// From the mapping to each privilege.
+    pub reasons: Vec<String>,
+}
+
+impl Holding {
+    pub(super) fn named(cluster: &Cluster, access: &Access, who: &PrincipalAccess) -> Self {
+        let Some(effective) = &who.effective else {
+            let (via, grant) = who.configured();
+            let dead = Self::dead(cluster, &who.principal, via, &grant, who.why_no_access());
+            return Self { purpose: who.purpose, ..dead };
+        };
+        let mut holding = Self::working(cluster, access, &who.principal, effective);
+        holding.purpose = who.purpose;
+        match (effective.via, who.row_grant()) {
+            (Via::AccessEntry, Some(row)) => {
+                holding.reasons.insert(1, format!("overrides its aws-auth row: {row}"));
+            }
+            (Via::AwsAuth, _) if who.entry.is_some() => {
+                let reason = "probably applies because its access entry is dead";
+                holding.reasons.insert(1, reason.to_owned());
+            }
+            _ => {}
+        }
+        holding
+    }
+
+    /// A caller that only `mapAccounts` admits.
+    pub(super) fn unnamed(
+        cluster: &Cluster,
+        access: &Access,
+        caller: &Principal,
+        label: String,
+    ) -> Self {
+        Self { principal: label, ..Self::working(cluster, access, caller, &access.unnamed(caller)) }
+    }
+
+    /// The rows that name a principal in a way that no caller matches, unless it gets in otherwise.
+    pub(super) fn unmatched_rows(
+        cluster: &Cluster,
+        access: &Access,
+        is_asked_for: impl Fn(&Principal) -> bool,
+    ) -> Vec<Self> {
+        let unmatched = |row: &Row| {
+            let named: Principal = row.arn.parse().ok().filter(&is_asked_for)?;
+            let why = match caller_of(row) {
+                _ if access.is_out_of_reach(&named) => "the cluster is in another partition",
+                None => "a role's ARN in aws-auth must not have a path",
+                Some(_) => return None,
+            };
+            (access.complete().is_ok() && access.get(&named.key()).is_none())
+                .then(|| Self::dead(cluster, &named, Via::AwsAuth, &row.into(), why))
+        };
+        access.live_aws_auth().into_iter().flat_map(AwsAuth::rows).filter_map(unmatched).collect()
+    }
+
+    fn dead(cluster: &Cluster, principal: &Principal, via: Via, grant: &Grant, why: &str) -> Self {
+        let mut holding = Self::on_paper(cluster, principal, via, grant);
+        holding.reasons.push(format!("lets nobody in: {why}"));
+        holding
+    }
+
+    /// What the mapping says, before it is known to give anything.
+    fn on_paper(cluster: &Cluster, principal: &Principal, via: Via, grant: &Grant) -> Self {
+        Self {
+            cluster: cluster.arn.clone(),
+            principal: principal.to_string(),
+            purpose: if grant.is_for_nodes() { Purpose::Node } else { Purpose::People },
+            works: false,
+            via,
+            username: grant.username.clone(),
+            groups: grant.groups.iter().cloned().collect(),
+            admin: Admin::No,
+            can_write_aws_auth: Some(false),
+            policies: grant.policies.iter().map(ToString::to_string).collect(),
+            bindings: BTreeSet::new(),
+            reasons: vec![format!("{via}: {grant}")],
+        }
+    }
+
+    fn working(
+        cluster: &Cluster,
+        access: &Access,
+        principal: &Principal,
+        effective: &Effective,
+    ) -> Self {
+        let Effective { via, grant, bindings, admin } = effective;
+        let mut holding = Self::on_paper(cluster, principal, *via, grant);
+        let reasons = &mut holding.reasons;
+        if grant.groups.contains(MASTERS) {
+            reasons.push(format!("the group {MASTERS} may do anything"));
+        }
+        reasons.extend(grant.unknowns(principal));
+        // Kubernetes' own bindings for every signed-in user would bury the ones that matter.
+        let telling =
+            bindings.iter().filter(|bound| !bound.is_stock_for_everyone() && !bound.is_moot());
+        reasons.extend(telling.map(ToString::to_string));
+        if access.rbac.is_none() {
+            reasons.push("RBAC is unread, and may add more".to_owned());
+        }
+        let exists = !matches!(cluster.aws_auth, Reading::Absent { .. });
+        let writes = !effective.aws_auth_write_reasons(exists).is_empty();
+        if writes && !effective.is_admin() && access.mode.uses_aws_auth() {
+            reasons.push("can rewrite aws-auth, and so become admin".to_owned());
+        }
+        Self {
+            works: true,
+            admin: *admin,
+            can_write_aws_auth: match admin {
+                Admin::Unknown if !writes => None,
+                _ => Some(writes || effective.is_admin()),
+            },
+            bindings: bindings.iter().map(|bound| bound.binding.to_string()).collect(),
+            ..holding
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! `ack`: accept a change of access.
+
+use futures::{StreamExt, stream};
+use jiff::Timestamp;
+
+use super::Exit;
+use super::history::StateOption;
+use super::output::print;
+use crate::app::failure::Failure;
+use crate::app::pipeline::{STATES_AT_ONCE, Store};
+use crate::aws::storage::Storage;
+use crate::model::text_safety::printable;
+use crate::model::{ClusterArn, Finding};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The IDs of the findings, from a report or an alert.
+    #[arg(value_name = "ID", required_unless_present = "all")]
+    ids: Vec<String>,
+    /// The cluster, by name or ARN. Without it, every cluster's state is searched.
+    #[arg(long)]
+    cluster: Option<String>,
+    /// Accept every open change of that cluster.
+    #[arg(long, requires = "cluster", conflicts_with = "ids")]
+    all: bool,
+    /// Why, for the cluster's timeline.
+    #[arg(long)]
+    reason: Option<String>,
+    #[command(flatten)]
+    state: StateOption,
+}
+
+pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
+    let root = args.state.resolve(storage).await?;
+    let store = Store::new(storage, &root);
+    let mut clusters = store.clusters().await.map_err(Failure::storage)?;
+    if let Some(name) = &args.cluster {
+        clusters = vec![ClusterArn::select(&clusters, name).map_err(Failure::input)?.clone()];
+    }
+    let is_chosen = |finding: &Finding| {
+        args.ids.contains(&finding.id) || (args.all && finding.is_about_a_change())
+    };
+
+    // Every ID is checked before any state is written.
+    let mut states = stream::iter(&clusters).map(|arn| store.cluster(arn)).buffered(STATES_AT_ONCE);
+    let (mut found, mut unreadable) = (Vec::new(), None);
+    while let Some(state) = states.next().await {
+        match state {
+            Ok(state) => found.extend(
+                state.iter().flat_map(|s| s.ledger.findings()).filter(|f| is_chosen(f)).cloned(),
+            ),
+            Err(error) => unreadable = Some(Failure::storage(error)),
+        }
+    }
+    if let Some(failure) = unreadable.filter(|_| found.len() < args.ids.len().max(1)) {
+        return Err(failure);
+    }
+    check(&args.ids, &found).map_err(Failure::input)?;
+
+    let remark = args.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+    let mut lines = Vec::new();
+    for arn in clusters.iter().filter(|arn| found.iter().any(|f| f.cluster.as_ref() == Some(arn))) {
+        let acknowledged = store.update_cluster(arn, async |state| {
+            state.acknowledge(is_chosen, &remark, Timestamp::now())
+        });
+        for finding in acknowledged.await.map_err(|unsaved| Failure::storage(unsaved.error))? {
+            lines.push(format!(
+                "Acknowledged {} in {arn}: {}",
+                finding.id,
+                printable(&finding.summary)
+            ));
+        }
+    }
+    if lines.is_empty() {
+        lines.push("There is no open change to acknowledge.".to_owned());
+    }
+    print(|out| writeln!(out, "{}", lines.join("\n"))).map(|()| Exit::Clean)
+}
+
+fn check(ids: &[String], found: &[Finding]) -> Result<(), String> {
+    if let Some(id) = ids.iter().find(|id| !found.iter().any(|finding| finding.id == **id)) {
+        return Err(format!(
+            "no open finding has the ID {id:?}; `history --cluster NAME` lists them"
+        ));
+    }
+    match found.iter().find(|finding| !finding.is_about_a_change()) {
+        Some(Finding { id, rule, .. }) => Err(format!(
+            "{id} is a {rule} finding, which ends when its cause does; to silence it, add a mute to the config"
+        )),
+        None => Ok(()),
+    }
+}

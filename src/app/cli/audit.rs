@@ -1,0 +1,50 @@
+//! `audit`: judge saved snapshots.
+
+use super::Exit;
+use super::output::ReportOptions;
+use crate::app::failure::Failure;
+use crate::app::pipeline::{self, Inputs, Run};
+use crate::app::settings::{AlertOptions, AuditOptions, ConfigOption, Given};
+use crate::aws::storage::{Location, Storage};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Files, folders or `s3://` prefixes. The freshest reading of each source wins.
+    #[arg(required = true, value_name = "SNAPSHOT")]
+    files: Vec<Location>,
+    /// Also save the merged snapshot, for `who`, `migrate` and `check-plan`.
+    #[arg(long, value_name = "FILE")]
+    save_snapshot: Option<Location>,
+    #[command(flatten)]
+    config: ConfigOption,
+    #[command(flatten)]
+    audit: AuditOptions,
+    #[command(flatten)]
+    alerts: AlertOptions,
+    #[command(flatten)]
+    report: ReportOptions,
+}
+
+pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
+    let Args { files, save_snapshot, config, audit, alerts, report } = args;
+    let settings = &Given { config, audit, alerts, ..Given::default() }.resolve(storage).await?;
+    let mut inputs = Inputs::read(settings, storage).await.or_refuse()?;
+    let mut snapshots = Vec::new();
+    for place in &files {
+        let found = pipeline::read_snapshots(storage, place).await;
+        if found.is_empty() {
+            return Err(Failure::input(format!(
+                "{place} holds no snapshot; save one with `scan --save-snapshot`"
+            )));
+        }
+        snapshots.extend(found.into_iter().collect::<Result<Vec<_>, _>>().map_err(Failure::input)?);
+    }
+    let fleet =
+        inputs.complete(snapshots, settings).ok_or_else(|| Failure::input("give a snapshot"))?;
+    let mut outcome = Run::new(settings, storage, report.purpose()).audit(&fleet, inputs).await;
+    if let Some(place) = &save_snapshot {
+        outcome.failures.extend(pipeline::save_snapshot(storage, place, &fleet).await.err());
+    }
+    outcome.failures.extend(pipeline::looked_in_vain(&fleet, &outcome.report));
+    report.conclude(storage, &outcome).await
+}

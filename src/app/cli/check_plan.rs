@@ -1,0 +1,42 @@
+//! `check-plan`: who loses or gains access if a Terraform plan is applied.
+
+use jiff::Timestamp;
+
+use super::Exit;
+use super::output::{ReportOptions, read_input};
+use crate::app::failure::Failure;
+use crate::app::pipeline::read_snapshot;
+use crate::app::settings::ConfigOption;
+use crate::aws::storage::{Location, Storage};
+use crate::drift::declared::{Document, MAX_BYTES};
+use crate::rules::offline::plan_check;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The output of `terraform show -json PLAN`, or an extract of it; `-` is standard input.
+    #[arg(value_name = "PLAN.json")]
+    plan: Location,
+    /// A file written by `scan --save-snapshot`, for the access that the plan does not show.
+    #[arg(long, value_name = "FILE")]
+    snapshot: Option<Location>,
+    /// The name or ARN of the cluster, for resources that name none.
+    #[arg(long)]
+    cluster: Option<String>,
+    #[command(flatten)]
+    config: ConfigOption,
+    #[command(flatten)]
+    report: ReportOptions,
+}
+
+pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
+    let policy = args.config.policy(storage).await?;
+    let (name, bytes) = read_input(storage, &args.plan, MAX_BYTES).await?;
+    let plan = Document::parse(&name, &bytes).map_err(Failure::input)?;
+    let fleet = match &args.snapshot {
+        Some(place) => Some(read_snapshot(storage, place).await.map_err(Failure::input)?),
+        None => None,
+    };
+    let report =
+        plan_check::check(&plan, fleet.as_ref(), args.cluster.as_deref(), Timestamp::now());
+    args.report.finish(storage, report.map_err(Failure::input)?, &policy).await
+}

@@ -1,0 +1,42 @@
+//! `extract`: reduce a state or plan to its access resources.
+
+use super::Exit;
+use super::output::{Sink, read_input};
+use crate::app::failure::Failure;
+use crate::aws::storage::{Location, Storage};
+use crate::drift::declared::{ClusterHint, Document, MAX_BYTES, Origin};
+use crate::output::write_json;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// A state, `show -json` of a state or plan, a manifest or an eksctl file; `-` is standard input.
+    file: Location,
+    /// The name or ARN of the cluster, for resources that name none.
+    #[arg(long)]
+    cluster: Option<String>,
+    #[command(flatten)]
+    sink: Sink,
+}
+
+pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
+    let (name, bytes) = read_input(storage, &args.file, MAX_BYTES).await?;
+    let mut document = Document::parse(&name, &bytes).map_err(Failure::input)?;
+    // An empty state or plan is written all the same: it must replace the extract before it.
+    if document.is_empty() && document.extracted_from == Origin::Manifests {
+        return Err(Failure::input(format!(
+            "{name} declares no cluster access; give a Terraform state, `terraform show -json` of \
+             a state or plan, an aws-auth manifest or an eksctl file"
+        )));
+    }
+    document.cluster = args.cluster.or(document.cluster);
+    let clusters = document
+        .by_cluster(None)
+        .map_err(|why| Failure::input(format!("{}. {}", why.cause, why.cure)))?;
+    if clusters.is_empty() {
+        tracing::warn!("{name} declares no cluster access");
+    } else if clusters.keys().any(ClusterHint::is_blank) {
+        tracing::warn!("{name} does not say which cluster it is for; name it with --cluster");
+    }
+    args.sink.write(storage, |out| write_json(&document, out)).await?;
+    Ok(Exit::Clean)
+}

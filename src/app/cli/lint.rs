@@ -1,0 +1,59 @@
+//! `lint`: judge aws-auth manifests alone.
+
+use jiff::Timestamp;
+
+use super::output::{ReportOptions, read_input};
+use super::{Exit, complain};
+use crate::app::failure::Failure;
+use crate::app::settings::ConfigOption;
+use crate::aws::storage::{Location, Storage};
+use crate::model::report::Report;
+use crate::parse::aws_auth::manifest::MAX_FILE_BYTES;
+use crate::parse::text;
+use crate::rules::offline::lint::{Linted, lint};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// YAML or JSON manifests, exports or patches; `-` is standard input.
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<Location>,
+    #[command(flatten)]
+    config: ConfigOption,
+    #[command(flatten)]
+    report: ReportOptions,
+}
+
+pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
+    let policy = args.config.policy(storage).await?;
+    let mut report = Report::empty(Timestamp::now());
+    let mut loaded = Vec::new();
+    for place in &args.files {
+        match lint_file(storage, place, report.generated_at).await {
+            Ok(linted) => {
+                report.coverage.files += 1;
+                report.findings.extend(linted.findings);
+                loaded.extend(linted.loaded);
+            }
+            // A hook passes many files at once, and one bad file should not hide the others' faults.
+            Err(failure) => {
+                complain(&failure);
+                report.notes.push(format!("Not judged: {failure}"));
+            }
+        }
+    }
+    let all_judged = report.coverage.files == args.files.len();
+    if report.coverage.files == 0 {
+        return Ok(Exit::Failed);
+    }
+    // Of several aws-auth in one file, the last is the one that `kubectl apply` leaves in place.
+    report.loaded = loaded.pop().filter(|_| args.files.len() == 1);
+    let exit = args.report.finish(storage, report, &policy).await?;
+    Ok(if all_judged { exit } else { Exit::Failed })
+}
+
+async fn lint_file(storage: &Storage, place: &Location, now: Timestamp) -> Result<Linted, Failure> {
+    let (name, bytes) = read_input(storage, place, MAX_FILE_BYTES as u64).await?;
+    let text = text::decode(&bytes).map_err(|error| error.to_string());
+    text.and_then(|text| lint(&name, &text, now))
+        .map_err(|problem| Failure::input(format!("{name}: {problem}")))
+}

@@ -1,0 +1,134 @@
+//! The command line: one file for each command.
+
+mod ack;
+mod audit;
+mod check_plan;
+mod demo;
+mod doctor;
+mod extract;
+mod history;
+mod lint;
+mod migrate;
+mod onboard;
+mod output;
+mod reference;
+mod scan;
+mod who;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches, Parser};
+
+use crate::app::failure::{Failure, without_webhooks};
+use crate::app::logging;
+use crate::app::settings::reading_variables;
+use crate::aws::storage::Storage;
+use crate::model::text_safety::printable;
+
+const EXIT_CODES: &str = "Exit codes:
+  0  nothing at --fail-on or above
+  1  findings at --fail-on or above
+  2  bad usage, bad input, or a failure, such as an alert that was not delivered
+  3  no such findings, but part of the access could not be read";
+
+/// Who really has access to your EKS clusters, what changed, and is it safe to retire aws-auth?
+#[derive(Parser)]
+#[command(name = "eks-access-auditor", version, after_help = EXIT_CODES)]
+enum Command {
+    /// Audit a built-in sample organization, with no credentials and no network
+    Demo(demo::Args),
+    /// Audit live clusters
+    Scan(scan::Args),
+    /// Judge snapshots saved by `scan --save-snapshot`; several are merged
+    Audit(audit::Args),
+    /// Judge aws-auth manifests alone
+    Lint(lint::Args),
+    /// Say who loses or gains access if a Terraform plan is applied
+    CheckPlan(check_plan::Args),
+    /// Reduce a Terraform state or plan to its access resources, for --declared
+    Extract(extract::Args),
+    /// Show effective access, and the reason for it
+    Who(who::Args),
+    /// Plan the move from aws-auth to access entries, or rank the fleet by what is left
+    Migrate(migrate::Args),
+    /// Print the smallest grant that lets the auditor read each cluster
+    Onboard(onboard::Args),
+    /// Show a cluster's timeline, or an earlier aws-auth as a manifest
+    History(history::Args),
+    /// Accept a change of access, so that its finding ends
+    Ack(ack::Args),
+    /// Check credentials, trust, permissions, reachability and destinations
+    Doctor(doctor::Args),
+    /// List the rules
+    Rules(reference::RulesArgs),
+    /// Explain a rule
+    Explain { rule: String },
+    /// Print the JSON Schema of the config, the report or the SNS message
+    Schema { of: reference::Document },
+    /// Print shell completions
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Exit {
+    Clean = 0,
+    Findings = 1,
+    Failed = 2,
+    Gaps = 3,
+}
+
+impl Command {
+    async fn run(self, storage: &Storage) -> Result<Exit, Failure> {
+        match self {
+            Self::Demo(args) => demo::run(args, storage).await,
+            Self::Scan(args) => scan::run(args, storage).await,
+            Self::Audit(args) => audit::run(args, storage).await,
+            Self::Lint(args) => lint::run(args, storage).await,
+            Self::CheckPlan(args) => check_plan::run(args, storage).await,
+            Self::Extract(args) => extract::run(args, storage).await,
+            Self::Who(args) => who::run(args, storage).await,
+            Self::Migrate(args) => migrate::run(args, storage).await,
+            Self::Onboard(args) => onboard::run(args, storage).await,
+            Self::History(args) => history::run(args, storage).await,
+            Self::Ack(args) => ack::run(args, storage).await,
+            Self::Doctor(args) => doctor::run(args, storage).await,
+            Self::Rules(args) => reference::rules(&args),
+            Self::Explain { rule } => reference::explain(&rule),
+            Self::Schema { of } => reference::schema(of),
+            Self::Completions { shell } => reference::completions(shell, &mut Self::command()),
+        }
+    }
+}
+
+/// Runs the command that the process was started with.
+#[must_use]
+pub fn main() -> ExitCode {
+    let matches = reading_variables(Command::command()).try_get_matches();
+    let exit = match matches.and_then(|matches| Command::from_arg_matches(&matches)) {
+        Ok(command) => execute(command).unwrap_or_else(|failure| {
+            complain(&failure);
+            Exit::Failed
+        }),
+        Err(usage) if usage.use_stderr() => {
+            let message = without_webhooks(&usage.render().ansi().to_string());
+            _ = write!(anstream::stderr(), "{message}");
+            Exit::Failed
+        }
+        Err(help) => help.print().map_or(Exit::Failed, |()| Exit::Clean),
+    };
+    ExitCode::from(exit as u8)
+}
+
+fn execute(command: Command) -> Result<Exit, Failure> {
+    logging::for_people();
+    let runtime = tokio::runtime::Runtime::new().map_err(Failure::configuration)?;
+    let exit = runtime.block_on(Box::pin(command.run(&Storage::default())));
+    // A name lookup that hangs would otherwise hold the process after its work is done.
+    runtime.shutdown_background();
+    exit
+}
+
+fn complain(failure: &Failure) {
+    _ = writeln!(std::io::stderr(), "error: {}", printable(&failure.to_string()));
+}

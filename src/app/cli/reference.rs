@@ -1,0 +1,128 @@
+//! `rules`, `explain`, `schema` and `completions`: reference material made from the code.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use super::Exit;
+use super::output::print;
+use crate::app::failure::Failure;
+use crate::app::settings::ConfigFile;
+use crate::model::Severity;
+use crate::model::report::Report;
+use crate::output::{table, write_json};
+use crate::rules::Rule;
+
+const WIDTH: usize = 90;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    /// The whole catalogue, as in `docs/rules.md`.
+    Markdown,
+}
+
+#[derive(clap::Args)]
+pub(super) struct RulesArgs {
+    /// The format of the list.
+    #[arg(long, default_value = "text")]
+    format: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(super) enum Document {
+    Config,
+    Report,
+    Sns,
+}
+
+#[derive(Serialize)]
+struct Listed {
+    id: &'static str,
+    family: String,
+    severity: Severity,
+    title: &'static str,
+    explanation: String,
+}
+
+fn show(fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<Exit, Failure> {
+    print(fill).map(|()| Exit::Clean)
+}
+
+pub(super) fn rules(args: &RulesArgs) -> Result<Exit, Failure> {
+    let rules = Rule::all().iter();
+    show(|out| match args.format {
+        Format::Text => {
+            let rows = rules
+                .map(|rule| vec![rule.id.into(), rule.severity.to_string(), rule.title.into()]);
+            write!(
+                out,
+                "{}",
+                table::render(&["RULE", "SEVERITY", "WHAT"], &rows.collect::<Vec<_>>())
+            )
+        }
+        Format::Json => {
+            let listed = rules.map(|rule @ &&Rule { id, severity, title, .. }| Listed {
+                id,
+                family: rule.family.to_string(),
+                severity,
+                title,
+                explanation: rule.explanation(),
+            });
+            write_json(
+                &serde_json::json!({ "schema_version": 1, "rules": listed.collect::<Vec<_>>() }),
+                out,
+            )
+        }
+        Format::Markdown => catalogue(out),
+    })
+}
+
+fn catalogue(out: &mut dyn Write) -> io::Result<()> {
+    out.write_all(include_bytes!("rules_intro.md"))?;
+    writeln!(out, "\n| Rule | Severity | What |\n| --- | --- | --- |")?;
+    for Rule { id, severity, title, .. } in Rule::all() {
+        writeln!(out, "| [`{id}`](#{id}) | {severity} | {title} |")?;
+    }
+    for family in Rule::all().chunk_by(|a, b| a.family == b.family) {
+        writeln!(out, "\n## {}", family[0].family)?;
+        for rule in family {
+            write!(
+                out,
+                "\n### {}\n\n{}. Default severity: {}.\n\n{}",
+                rule.id,
+                rule.title,
+                rule.severity,
+                rule.explanation()
+            )?;
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn explain(id: &str) -> Result<Exit, Failure> {
+    let rule = Rule::named(id).map_err(Failure::input)?;
+    let text = textwrap::fill(&rule.explanation().replace("**", ""), WIDTH);
+    show(|out| write!(out, "{} ({}): {}\n\n{text}", rule.id, rule.severity, rule.title))
+}
+
+pub(super) fn schema(of: Document) -> Result<Exit, Failure> {
+    let as_written = schemars::generate::SchemaSettings::default().for_serialize().into_generator();
+    let schema = match of {
+        Document::Config => schemars::schema_for!(ConfigFile),
+        Document::Report => as_written.into_root_schema_for::<Report>(),
+        Document::Sns => crate::output::message::sns_schema(),
+    };
+    show(|out| write_json(&schema, out))
+}
+
+pub(super) fn completions(
+    shell: clap_complete::Shell,
+    command: &mut clap::Command,
+) -> Result<Exit, Failure> {
+    // The generator panics on a closed pipe, so it writes to memory.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, command, command.get_name().to_owned(), &mut script);
+    show(|out| out.write_all(&script))
+}

@@ -1,0 +1,102 @@
+//! Looking again at just the clusters that an event names.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::time::Instant;
+
+use super::event::Changes;
+use super::{Done, connect, fatal, summary};
+use crate::app::failure::Failure;
+use crate::app::pipeline::{Inputs, Purpose, Run};
+use crate::app::settings::Settings;
+use crate::model::{AccountId, Cluster, ClusterArn, Scope, Snapshot};
+
+/// For an event that no queue will bring back: the pauses while its change is still under way.
+const PAUSES: [u64; 7] = [2, 5, 15, 30, 60, 60, 120];
+
+pub(super) async fn rescan(run: Run<'_>, changes: Changes) -> Result<Done, Failure> {
+    let Changes { mut calls, queued, unreadable } = changes;
+    let own_account = connect(&run).await?.caller().1;
+    calls.retain(|call| is_in_scope(&call.cluster, &run.settings.scope, own_account));
+    let clusters: BTreeSet<_> = calls.iter().map(|call| &call.cluster).collect();
+    let mut done =
+        Done { answer: json!({ "schema_version": 1, "clusters": 0 }), ..Done::default() };
+    let mut unfinished = BTreeSet::new();
+    if !clusters.is_empty() {
+        let settings = &narrowed(run.settings, &clusters);
+        let writes: Vec<_> =
+            calls.iter().filter_map(|c| Some((c.cluster.clone(), c.write.clone()?))).collect();
+        let run = Run { settings, purpose: Purpose::Rescan(&writes), ..run };
+        let collector = connect(&run).await?;
+        let run = Run { collector: Some(&collector), ..run };
+        let mut pauses = PAUSES.into_iter().map(Duration::from_secs);
+        loop {
+            let mut inputs = Inputs::read(settings, run.storage).await;
+            let mut plan = collector.plan().await;
+            keep_members(&mut plan);
+            let fleet = inputs.complete_scan(run.scan(&collector, plan, &|_| ()).await, settings);
+            let outcome = run.audit(&fleet, inputs).await;
+            (done.answer, done.failures) =
+                (summary(&outcome.report), fatal(&outcome.report, outcome.failures));
+            unfinished =
+                fleet.clusters.iter().filter(|c| is_changing(c)).map(|c| c.arn.clone()).collect();
+            let has_time = |pause: &Duration| {
+                run.deadlines.is_none_or(|d| Instant::now() + *pause * 2 < d.scan)
+            };
+            match pauses.next().filter(has_time) {
+                Some(pause) if !queued && !unfinished.is_empty() && done.failures.is_empty() => {
+                    tokio::time::sleep(pause).await;
+                }
+                _ => break,
+            }
+        }
+    }
+    if queued {
+        let later = calls.iter().filter(|call| unfinished.contains(&call.cluster));
+        let later = later.filter_map(|call| call.message_id.as_ref()).chain(&unreadable);
+        done.answer["batchItemFailures"] =
+            later.map(|id| json!({ "itemIdentifier": id })).collect();
+    }
+    Ok(done)
+}
+
+/// An event never widens what the schedule would scan.
+fn is_in_scope(cluster: &ClusterArn, scope: &Scope, own_account: AccountId) -> bool {
+    let names_it = |name: &String| cluster.is_named(name);
+    let account_fits = if scope.accounts.is_empty() {
+        scope.org || cluster.account == own_account || scope.clusters.contains(&cluster.to_string())
+    } else {
+        scope.accounts.contains(&cluster.account)
+    };
+    account_fits
+        && (scope.regions.is_empty() || scope.regions.contains(&cluster.region))
+        && (scope.clusters.is_empty() || scope.clusters.iter().any(names_it))
+}
+
+/// Given ARNs alone, the collector looks only in their accounts and Regions.
+fn narrowed(settings: &Settings, clusters: &BTreeSet<&ClusterArn>) -> Settings {
+    let clusters = clusters.iter().map(ToString::to_string).collect();
+    let scope =
+        Scope { accounts: Vec::new(), regions: Vec::new(), clusters, ..settings.scope.clone() };
+    Settings { scope, ..settings.clone() }
+}
+
+fn keep_members(plan: &mut Snapshot) {
+    if let Some(organization) = plan.organization.as_ref().and_then(|reading| reading.value()) {
+        plan.accounts.retain(|id, _| organization.members.contains(id));
+    }
+}
+
+/// A mode change, or the creation of a node group or Fargate profile, ends well after its event.
+fn is_changing(cluster: &Cluster) -> bool {
+    let groups = cluster.node_groups.items().unwrap_or_default().iter().map(|group| &group.status);
+    let profiles =
+        cluster.fargate_profiles.items().unwrap_or_default().iter().map(|profile| &profile.status);
+    cluster
+        .details
+        .value()
+        .is_some_and(|details| matches!(&*details.status, "CREATING" | "UPDATING"))
+        || groups.chain(profiles).any(|status| matches!(&**status, "CREATING" | "DELETING"))
+}

@@ -1,0 +1,75 @@
+//! The YAML config file.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::de::{DeserializeOwned, IgnoredAny};
+
+use super::options::{AlertOptions, AuditOptions, ScanOptions, ShardOptions};
+use crate::state::config::{Policy, RouteOptions};
+
+/// The settings of eks-access-auditor. A flag or an `AUDITOR_*` variable overrides its key.
+#[derive(Debug, Default, JsonSchema)]
+#[schemars(title = "Config", deny_unknown_fields)]
+pub(crate) struct ConfigFile {
+    #[schemars(flatten)]
+    pub scan: ScanOptions,
+    #[schemars(flatten)]
+    pub audit: AuditOptions,
+    #[schemars(flatten)]
+    pub alerts: AlertOptions,
+    #[schemars(flatten)]
+    pub shards: ShardOptions,
+    #[schemars(flatten)]
+    pub routes: RouteOptions,
+    #[schemars(flatten)]
+    pub policy: Policy,
+}
+
+impl ConfigFile {
+    pub(super) const MAX_BYTES: u64 = 1 << 20;
+
+    pub(super) fn parse(text: &str) -> Result<Self, String> {
+        let keys: Option<BTreeMap<String, Option<IgnoredAny>>> = part(text)?;
+        let Some(keys) = keys else { return Ok(Self::default()) };
+        let schema = schemars::schema_for!(Self);
+        let known = schema.get("properties").and_then(|known| known.as_object());
+        let known: Vec<_> = known.into_iter().flatten().map(|(key, _)| key.as_str()).collect();
+        if let Some(key) = keys.keys().find(|key| !known.contains(&key.as_str())) {
+            return Err(unknown_key(key, &known));
+        }
+        // Read group by group: serde's `flatten` would lose line numbers and leading zeros.
+        Ok(Self {
+            scan: part(text)?,
+            audit: part(text)?,
+            alerts: part(text)?,
+            shards: part(text)?,
+            routes: part(text)?,
+            policy: part(text)?,
+        })
+    }
+}
+
+fn part<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    // The parser's own rendering quotes the file, which may hold a webhook URL.
+    serde_saphyr::from_str(text).map_err(|error| match error.without_snippet() {
+        serde_saphyr::Error::SerdeUnknownField { field, expected, location } => {
+            format!("line {}: {}", location.line(), unknown_key(field, expected))
+        }
+        serde_saphyr::Error::MultipleDocuments { .. } => {
+            "a config is one YAML document; remove the second `---`".to_owned()
+        }
+        serde_saphyr::Error::Budget { .. } => {
+            "it nests too deeply or repeats too many aliases; write the settings out plainly"
+                .to_owned()
+        }
+        other => other.to_string(),
+    })
+}
+
+fn unknown_key(key: &str, known: &[&str]) -> String {
+    match known.iter().min_by_key(|known| strsim::damerau_levenshtein(known, key)) {
+        Some(nearest) => format!("unknown key {key:?}; did you mean {nearest}?"),
+        None => format!("unknown key {key:?}"),
+    }
+}

@@ -1,0 +1,187 @@
+//! Flags, variables and the config file, resolved into what a run needs.
+
+mod file;
+mod options;
+mod value;
+
+use std::num::NonZeroUsize;
+
+use jiff::SignedDuration;
+
+pub(crate) use self::file::ConfigFile;
+pub(crate) use self::options::{AlertOptions, AuditOptions, ScanOptions, ShardOptions};
+pub(crate) use self::value::{Bound, words};
+use crate::app::failure::Failure;
+use crate::aws::publish;
+use crate::aws::storage::{Location, Storage};
+use crate::model::{
+    AccountId, DEFAULT_CONCURRENCY, DEFAULT_EKS_BURST, DEFAULT_EKS_RATE, DEFAULT_ROLE_NAME,
+    PrivateEndpoints, Scope, Severity,
+};
+use crate::parse::text;
+use crate::state::config::{Destination, Policy, RouteOptions, Routing};
+
+const DEFAULT_SHARD_SIZE: NonZeroUsize = NonZeroUsize::new(100).expect("100 is not zero");
+
+#[derive(Debug, Clone, Default, clap::Args)]
+pub(crate) struct ConfigOption {
+    /// A YAML file of settings, mutes and routes: a path or an `s3://` URL.
+    #[arg(long, env = "AUDITOR_CONFIG", value_name = "FILE")]
+    config: Option<Location>,
+}
+
+/// The settings given as flags or variables. A command leaves out the groups that it does not take.
+#[derive(Debug, Clone, Default, clap::Args)]
+pub(crate) struct Given {
+    #[command(flatten)]
+    pub config: ConfigOption,
+    #[command(flatten)]
+    pub scan: ScanOptions,
+    #[command(flatten)]
+    pub audit: AuditOptions,
+    #[command(flatten)]
+    pub alerts: AlertOptions,
+    #[arg(skip)]
+    pub shards: ShardOptions,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Settings {
+    pub scope: Scope,
+    pub state: Option<Location>,
+    pub declared: Vec<Bound>,
+    pub aws_auth_files: Vec<(String, Location)>,
+    pub snapshots: Vec<Location>,
+    pub max_snapshot_age: SignedDuration,
+    pub trusted_accounts: Vec<AccountId>,
+    pub lapse_after: Option<SignedDuration>,
+    pub reports: Option<Location>,
+    pub summary_every: Option<SignedDuration>,
+    pub shards: Option<Location>,
+    pub shard_size: NonZeroUsize,
+    pub routing: Routing,
+    pub policy: Policy,
+}
+
+impl ConfigOption {
+    async fn read(&self, storage: &Storage) -> Result<ConfigFile, Failure> {
+        let Some(place) = &self.config else { return Ok(ConfigFile::default()) };
+        let invalid = |problem: String| Failure::configuration(format!("{place}: {problem}"));
+        let object = storage.require(place, ConfigFile::MAX_BYTES).await;
+        let bytes = object.map_err(Failure::configuration)?.bytes;
+        let text = text::decode(&bytes).map_err(|error| invalid(error.to_string()))?;
+        let file = ConfigFile::parse(&text).map_err(invalid)?;
+        file.policy.validate().map_err(invalid)?;
+        Ok(file)
+    }
+
+    /// For commands that judge a file, and so take nothing else from the config.
+    pub(crate) async fn policy(&self, storage: &Storage) -> Result<Policy, Failure> {
+        Ok(self.read(storage).await?.policy)
+    }
+
+    /// For commands that only open the state.
+    pub(crate) async fn state(&self, storage: &Storage) -> Result<Option<Location>, Failure> {
+        Ok(self.read(storage).await?.audit.state)
+    }
+}
+
+impl Given {
+    pub(crate) async fn resolve(self, storage: &Storage) -> Result<Settings, Failure> {
+        let file = self.config.read(storage).await?;
+        self.with(file).map_err(Failure::configuration)
+    }
+
+    fn with(self, file: ConfigFile) -> Result<Settings, String> {
+        let (audit, alerts) = (self.audit.or(file.audit), self.alerts.or(file.alerts));
+        let (scope, shards) = (scope(self.scan.or(file.scan))?, self.shards.or(file.shards));
+        if audit.state.is_none() && alerts.summary_every.is_some() {
+            return Err("summary_every needs state, to remember the last summary".to_owned());
+        }
+        let exported = |Bound { cluster, place }| match cluster {
+            Some(cluster) => Ok((cluster, place)),
+            None => Err(format!("an exported aws-auth names no cluster; write CLUSTER={place}")),
+        };
+        let mut trusted_accounts = audit.trusted_accounts.unwrap_or_default();
+        if !trusted_accounts.is_empty() {
+            // They stay trusted in a rescan that is narrowed to one of them.
+            trusted_accounts.extend(&scope.accounts);
+        }
+        Ok(Settings {
+            scope,
+            state: audit.state,
+            declared: audit.declared.unwrap_or_default(),
+            aws_auth_files: (audit.aws_auth_files.into_iter().flatten())
+                .map(exported)
+                .collect::<Result<_, _>>()?,
+            snapshots: audit.snapshots.unwrap_or_default(),
+            max_snapshot_age: audit
+                .max_snapshot_age
+                .map_or(SignedDuration::from_hours(24), |p| p.0),
+            trusted_accounts,
+            lapse_after: audit.lapse_after.map(|period| period.0),
+            reports: audit.reports,
+            summary_every: alerts.summary_every.map(|period| period.0),
+            shards: shards.shards,
+            shard_size: shards.shard_size.unwrap_or(DEFAULT_SHARD_SIZE),
+            routing: routing(alerts, file.routes)?,
+            policy: file.policy,
+        })
+    }
+}
+
+fn scope(options: ScanOptions) -> Result<Scope, String> {
+    let role_name = options.role_name.unwrap_or_else(|| DEFAULT_ROLE_NAME.to_owned());
+    if format!("arn:aws:iam::000000000000:role/{role_name}")
+        .parse::<crate::model::Principal>()
+        .is_err()
+        || role_name.starts_with("arn:")
+    {
+        return Err(format!(
+            "{role_name:?} is not a role name; give NAME or PATH/NAME, not an ARN"
+        ));
+    }
+    let clusters = options.clusters.into_iter().flatten();
+    Ok(Scope {
+        org: options.org.unwrap_or_default(),
+        accounts: options.accounts.unwrap_or_default(),
+        regions: options.regions.into_iter().flatten().map(|region| region.0).collect(),
+        clusters: clusters.map(|name| name.trim().to_owned()).collect(),
+        role_name,
+        external_id: options.external_id,
+        skip: options.skip.unwrap_or_default(),
+        private_endpoints: options.private_endpoints.unwrap_or(PrivateEndpoints::Try),
+        concurrency: options.concurrency.unwrap_or(DEFAULT_CONCURRENCY),
+        eks_rate: options.eks_rate.unwrap_or(DEFAULT_EKS_RATE),
+        eks_burst: options.eks_burst.unwrap_or(DEFAULT_EKS_BURST),
+    })
+}
+
+fn routing(alerts: AlertOptions, routes: RouteOptions) -> Result<Routing, String> {
+    let built_in = [
+        ("sns", alerts.topic_arn.map(Destination::Sns)),
+        ("email", alerts.email_topic_arn.map(Destination::Email)),
+        ("chat", alerts.chat_topic_arn.map(Destination::Chat)),
+        ("slack", alerts.slack_webhook.map(Destination::Slack)),
+        ("security-hub", (alerts.security_hub == Some(true)).then_some(Destination::SecurityHub)),
+    ];
+    let built_in = built_in.into_iter().filter_map(|(name, set)| Some((name, set?))).collect();
+    let routing = Routing::new(built_in, routes, alerts.alert_on.unwrap_or(Severity::Medium))?;
+    for (name, destination) in routing.destinations() {
+        publish::validate(destination)
+            .map_err(|problem| format!("destination {name}: {problem}"))?;
+    }
+    Ok(routing)
+}
+
+/// Adjusts how a command and its subcommands read `AUDITOR_*` variables.
+pub(crate) fn reading_variables(command: clap::Command) -> clap::Command {
+    command.mut_subcommands(reading_variables).mut_args(|arg| {
+        // CloudFormation passes an unset parameter as an empty variable.
+        let is_empty =
+            arg.get_env().and_then(std::env::var_os).is_some_and(|value| value.is_empty());
+        let arg = if is_empty { arg.env(None) } else { arg };
+        // `--help` would otherwise print the webhook.
+        arg.hide_env_values(true)
+    })
+}

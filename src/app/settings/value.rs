@@ -1,0 +1,106 @@
+//! Values that are written the same way in a flag, a variable and the config file.
+
+use std::fmt;
+use std::str::FromStr;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use jiff::{SignedDuration, Span, SpanRelativeTo};
+
+use crate::aws::storage::Location;
+use crate::model::stored_as_text;
+
+/// Reads a flag that takes one of an enum's words, and lists them in `--help`.
+pub(crate) fn words<T>() -> impl TypedValueParser<Value = T>
+where
+    T: strum::VariantNames + FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(T::VARIANTS).try_map(|word| word.parse::<T>())
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Period(pub SignedDuration);
+
+impl FromStr for Period {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let span = text.parse::<Span>();
+        match span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours())) {
+            Ok(duration) if duration.is_positive() => Ok(Self(duration)),
+            _ => Err(format!("{text:?} is not a period; write it like 90m, 12h or 30d")),
+        }
+    }
+}
+
+impl fmt::Display for Period {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:#}", self.0)
+    }
+}
+
+stored_as_text!(Period);
+
+/// Checked by shape alone, since AWS keeps adding Regions.
+#[derive(Debug, Clone)]
+pub(crate) struct Region(pub String);
+
+impl FromStr for Region {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let is_word =
+            |part: &&str| !part.is_empty() && part.bytes().all(|b| b.is_ascii_lowercase());
+        match text.trim().split('-').collect::<Vec<_>>().split_last() {
+            Some((number, words))
+                if words.len() >= 2
+                    && words.iter().all(is_word)
+                    && number.parse::<u8>().is_ok() =>
+            {
+                Ok(Self(text.trim().to_owned()))
+            }
+            _ => Err(format!("{text:?} is not a Region; write it like eu-west-1")),
+        }
+    }
+}
+
+impl fmt::Display for Region {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+stored_as_text!(Region);
+
+/// `PLACE`, or `CLUSTER=PLACE`.
+#[derive(Debug, Clone)]
+pub(crate) struct Bound {
+    pub cluster: Option<String>,
+    pub place: Location,
+}
+
+impl FromStr for Bound {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        // A path may hold `=` too, as in `envs/name=prod`; no cluster name holds a slash or a dot.
+        let names_cluster =
+            |name: &str| name.starts_with("arn:") || !name.contains(['/', '\\', '.']);
+        match text.split_once('=').filter(|(cluster, _)| names_cluster(cluster)) {
+            Some((cluster, place)) => {
+                Ok(Self { cluster: Some(cluster.into()), place: place.parse()? })
+            }
+            None => Ok(Self { cluster: None, place: text.parse()? }),
+        }
+    }
+}
+
+impl fmt::Display for Bound {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.cluster {
+            Some(cluster) => write!(f, "{cluster}={}", self.place),
+            None => self.place.fmt(f),
+        }
+    }
+}
+
+stored_as_text!(Bound);

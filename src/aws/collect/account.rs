@@ -1,0 +1,143 @@
+//! One account: its Regions, their clusters, and IAM.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use futures::future::join_all;
+use jiff::Timestamp;
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::task::JoinSet;
+
+use super::eks::Eks;
+use super::failure::{Failure, Rejection};
+use super::organization::pinned;
+use super::regions::{self, Standing};
+use super::scan::{Progress, Run, crashed};
+use super::session::Session;
+use super::{cluster, iam, reading, skipped};
+use crate::model::{Account, AccountId, Cluster, ClusterArn, Iam, OptionalSource, Reading, Unread};
+
+/// An account's place among those in flight. It is given up when the last AWS call is done, so
+/// that no other account waits while one of this account's endpoints times out.
+pub(super) type Turn = Arc<OwnedSemaphorePermit>;
+
+/// The name and units of the result are left for the caller to fill in.
+pub(super) async fn read(run: Arc<Run>, id: AccountId, turn: Turn) -> (Account, Vec<Cluster>) {
+    let session = match run.sessions.enter(id, run.patience).await {
+        Ok(session) => Arc::new(session),
+        Err(why) => return (Account::unread(None, Vec::new(), why), Vec::new()),
+    };
+    let iam = Box::pin(read_iam(&run, &session, Arc::clone(&turn)));
+    let everywhere = async {
+        let found = Box::pin(regions::in_scope(&session, &asked_regions(&run, id))).await;
+        let regions = found.standings.into_iter().map(|(region, standing)| {
+            Box::pin(read_region(&run, &session, region, standing, Arc::clone(&turn)))
+        });
+        let regions = join_all(regions);
+        drop(turn);
+        (regions.await, found.unread)
+    };
+    let (iam, (read, regions_unread)) = tokio::join!(iam, everywhere);
+    let (mut regions, mut clusters) = (BTreeMap::new(), Vec::new());
+    for mut region in read {
+        regions.insert(region.name, region.listing);
+        clusters.append(&mut region.clusters);
+    }
+    (
+        Account { name: None, units: Vec::new(), unread: None, regions_unread, regions, iam },
+        clusters,
+    )
+}
+
+async fn read_iam(run: &Run, session: &Session, _turn: Turn) -> Reading<Iam> {
+    if run.scope.skip.contains(&OptionalSource::Iam) {
+        return skipped("iam");
+    }
+    reading(Timestamp::now(), iam::read(session).await)
+}
+
+/// Empty for all that are enabled.
+fn asked_regions(run: &Run, account: AccountId) -> Vec<String> {
+    if !run.scope.regions.is_empty() {
+        return run.scope.regions.clone();
+    }
+    let here = pinned(&run.plan.only_clusters).into_iter().filter(|arn| arn.account == account);
+    here.map(|arn| arn.region).collect()
+}
+
+struct RegionRead {
+    name: String,
+    listing: Reading<BTreeSet<String>>,
+    clusters: Vec<Cluster>,
+}
+
+async fn read_region(
+    run: &Arc<Run>,
+    session: &Arc<Session>,
+    region: String,
+    standing: Standing,
+    turn: Turn,
+) -> RegionRead {
+    let at = Timestamp::now();
+    let eks = Arc::new(Eks::new(session, &region));
+    let arns = match Box::pin(list(run, session, &eks, &region, standing)).await {
+        Ok(arns) => arns,
+        Err(why) => {
+            return RegionRead {
+                name: region,
+                listing: Reading::Unread(why),
+                clusters: Vec::new(),
+            };
+        }
+    };
+    let mut names: BTreeSet<_> = arns.iter().map(|arn| arn.name.clone()).collect();
+    let (mut tasks, mut unfinished) = (JoinSet::new(), BTreeSet::new());
+    for arn in arns.into_iter().filter(|arn| run.plan.wanted(arn)) {
+        run.report(Progress::ClusterFound);
+        unfinished.insert(arn.clone());
+        let (run, session) = (Arc::clone(run), Arc::clone(session));
+        let (eks, turn) = (Arc::clone(&eks), Arc::clone(&turn));
+        tasks.spawn(async move {
+            let cluster = cluster::read(&run, &session, eks, &arn, turn).await;
+            (arn, cluster)
+        });
+    }
+    drop((eks, turn));
+    let mut clusters = Vec::new();
+    while let Some(finished) = tasks.join_next().await {
+        run.report(Progress::ClusterDone);
+        let Ok((arn, cluster)) = finished else { continue };
+        unfinished.remove(&arn);
+        match cluster {
+            Some(cluster) => clusters.push(cluster),
+            None => _ = names.remove(&arn.name),
+        }
+    }
+    clusters.extend(unfinished.into_iter().map(|arn| Cluster::unread(arn, &crashed())));
+    RegionRead { name: region, listing: Reading::Read { at, value: names }, clusters }
+}
+
+async fn list(
+    run: &Run,
+    session: &Session,
+    eks: &Eks,
+    region: &str,
+    standing: Standing,
+) -> Result<Vec<ClusterArn>, Unread> {
+    if standing == Standing::Disabled {
+        return Ok(Vec::new());
+    }
+    let names = match eks.cluster_names().await {
+        Err(error)
+            if standing == Standing::Unknown
+                && error.failure.rejection().is_some_and(Rejection::is_unknown_token) =>
+        {
+            return Ok(Vec::new());
+        }
+        names => names?,
+    };
+    let (partition, account) = (&run.sessions.partition, session.account);
+    let arn = |name| format!("arn:{partition}:eks:{region}:{account}:cluster/{name}").parse();
+    let arns = names.into_iter().map(arn).collect::<Result<_, _>>();
+    arns.map_err(|_| Failure::Garbled.explain("eks:ListClusters"))
+}

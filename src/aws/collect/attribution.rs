@@ -1,0 +1,92 @@
+//! Who made a change: the audit log for aws-auth, CloudTrail for entries and the mode.
+
+use std::time::Duration;
+
+use aws_sdk_cloudtrail::primitives::DateTime;
+use aws_sdk_cloudtrail::types::{LookupAttribute, LookupAttributeKey};
+use jiff::Timestamp;
+
+use super::Collector;
+use super::audit_log::AuditLog;
+use super::failure::{CallError, Failure, required};
+use super::session::{Api, Session};
+use crate::model::{Cluster, ClusterArn, OptionalSource, Unread};
+use crate::parse::log_event::{self, Write};
+
+/// An alert must not wait long for its author.
+const ATTRIBUTION_TIMEOUT: Duration = Duration::from_secs(30);
+
+impl Collector {
+    /// The writes since that time, oldest first. A source that fails is logged and gives none.
+    pub(crate) async fn attribute(
+        &self,
+        cluster: &Cluster,
+        since: Timestamp,
+        aws_auth: bool,
+        entries_or_mode: bool,
+    ) -> Vec<Write> {
+        let (arn, skip) = (&cluster.arn, &self.scope.skip);
+        let is_logged = cluster.details.value().is_some_and(|details| details.audit_logging);
+        let ask_log = aws_auth && is_logged && !skip.contains(&OptionalSource::AuditLog);
+        let ask_trail = entries_or_mode && !skip.contains(&OptionalSource::Cloudtrail);
+        let patience = self.sessions.patience(None).at_most(ATTRIBUTION_TIMEOUT);
+        let from_log = async {
+            if !ask_log {
+                return Ok(Vec::new());
+            }
+            let session = self.sessions.enter(arn.account, patience).await?;
+            let writes = AuditLog::new(&session, arn).writes(since).await?;
+            Ok(writes.into_iter().map(Write::from).collect())
+        };
+        let from_trail = async {
+            if !ask_trail {
+                return Ok(Vec::new());
+            }
+            let session = self.sessions.enter(arn.account, patience).await?;
+            Ok(look_up(&session, arn, log_event::access_calls(), since).await?)
+        };
+        let mut writes = Vec::new();
+        for outcome in <[_; 2]>::from(tokio::join!(Box::pin(from_log), Box::pin(from_trail))) {
+            match outcome {
+                Ok(mut found) => writes.append(&mut found),
+                Err(Unread { cause, cure, .. }) => {
+                    tracing::warn!(cluster = %arn, cause, cure, "cannot tell who made a change");
+                }
+            }
+        }
+        writes.sort_by_key(|write| write.author.at);
+        writes
+    }
+}
+
+/// A lookup takes one filter. By source, it would page through every read of every scan.
+pub(super) async fn look_up(
+    session: &Session,
+    cluster: &ClusterArn,
+    calls: Vec<&'static str>,
+    since: Timestamp,
+) -> Result<Vec<Write>, CallError> {
+    const ACTION: &str = "cloudtrail:LookupEvents";
+    let client = aws_sdk_cloudtrail::Client::new(&session.sdk_in(&cluster.region));
+    let lane = session.paced(Api::CloudTrail, &cluster.region);
+    let mut writes = Vec::new();
+    for call in calls {
+        let named = LookupAttribute::builder().attribute_key(LookupAttributeKey::EventName);
+        let named = named.attribute_value(call).build();
+        let named = named.map_err(|_| CallError { action: ACTION, failure: Failure::Garbled })?;
+        let request = client.lookup_events().lookup_attributes(named).max_results(50);
+        let request = request.start_time(DateTime::from_secs(since.as_second()));
+        let newest_first = lane.list(
+            ACTION,
+            |token| request.clone().set_next_token(token).send(),
+            |page| {
+                let records =
+                    required(page.events)?.into_iter().filter_map(|e| e.cloud_trail_event);
+                let writes = records.filter_map(|r| log_event::access_write(&r, &cluster.name));
+                Ok((writes.collect(), page.next_token))
+            },
+        );
+        writes.extend(newest_first.await?.into_iter().rev());
+    }
+    Ok(writes)
+}

@@ -1,0 +1,199 @@
+//! Writes to aws-auth in a cluster's audit log, and the copy that the last of them gives.
+
+use std::time::Duration;
+
+use aws_sdk_cloudwatchlogs::operation::filter_log_events::FilterLogEventsOutput;
+use jiff::{SignedDuration, Timestamp};
+
+use super::call::{Lane, Page, Pager};
+use super::failure::{CallError, Failure, required};
+use super::session::{Api, Session};
+use crate::model::{ClusterArn, ConfigMap, Probe, Reading, Unread};
+use crate::parse::log_event::{Aftermath, AwsAuthWrite};
+
+const ACTION: &str = "logs:FilterLogEvents";
+const WRITES_TO_AWS_AUTH: &str = concat!(
+    r#"{ ($.objectRef.name = "aws-auth") && ($.objectRef.resource = "configmaps") && "#,
+    r#"($.verb != "get") && ($.verb != "list") && ($.verb != "watch") }"#,
+);
+/// Events reach CloudWatch Logs some minutes after their time.
+const LATE_DELIVERY: SignedDuration = SignedDuration::from_mins(15);
+/// 2024-01-01. `FilterLogEvents` refuses to go newest first from an earlier start.
+const EARLIEST_START: Timestamp = Timestamp::constant(1_704_067_200, 0);
+/// For all that one scan asks of one log.
+const SEARCH_TIMEOUT: Duration = Duration::from_secs(30);
+/// A stretch of time that takes longer than these is searched in shorter stretches.
+const STRETCH_TIMEOUT: Duration = Duration::from_secs(12);
+const STRETCH_PAGES: usize = 20;
+const SHORTEST_STRETCH: SignedDuration = SignedDuration::from_hours(1);
+
+pub(super) struct AuditLog<'a> {
+    cluster: &'a ClusterArn,
+    client: aws_sdk_cloudwatchlogs::Client,
+    lane: Lane,
+    /// Where every search ends.
+    now: Timestamp,
+}
+
+/// What a search back through a stretch of time came to.
+enum Search {
+    /// The newest write in it.
+    Found(Box<AwsAuthWrite>),
+    Clear,
+    Unfinished,
+}
+
+impl<'a> AuditLog<'a> {
+    pub(super) fn new(session: &Session, cluster: &'a ClusterArn) -> Self {
+        let client = aws_sdk_cloudwatchlogs::Client::new(&session.sdk_in(&cluster.region));
+        let mut lane = session.paced(Api::Logs, &cluster.region);
+        lane.patience = lane.patience.at_most(SEARCH_TIMEOUT);
+        Self { cluster, client, lane, now: Timestamp::now() }
+    }
+
+    /// Oldest first. If there are too many pages, the oldest writes are left out.
+    pub(super) async fn writes(&self, since: Timestamp) -> Result<Vec<AwsAuthWrite>, CallError> {
+        Ok(self.pages(since, self.now, usize::MAX).await?.0)
+    }
+
+    /// The best stand-in for an aws-auth that could not be read: the last write in the log or, if
+    /// the log has none that is newer, what was `known` before.
+    pub(super) async fn copy(
+        &self,
+        created_at: Option<Timestamp>,
+        known: Option<Reading<ConfigMap>>,
+        probe: &mut Probe,
+        unread: Unread,
+    ) -> Reading<ConfigMap> {
+        let known_at = known.as_ref().and_then(Reading::at);
+        let resume = probe.log_searched_to.max(known_at).map(|time| before(time, LATE_DELIVERY));
+        // The log group outlives a cluster, so older lines may be those of a namesake.
+        let floor = resume.max(created_at).unwrap_or_default().max(EARLIEST_START);
+        let search = self.last_write(floor, probe).await.unwrap_or_else(|error| {
+            let Unread { cause, cure, .. } = error.into();
+            tracing::warn!(cluster = %self.cluster, cause, cure, "cannot search the audit log");
+            Search::Unfinished
+        });
+        let finished = !matches!(search, Search::Unfinished);
+        if finished {
+            (probe.log_searched_to, probe.log_clear) = (Some(self.now), None);
+        }
+        let (at, value, origin) = match (search, known) {
+            (Search::Found(write), _) if Some(write.at) > known_at => {
+                let value = match write.aftermath {
+                    Aftermath::Held(config_map) => Some(config_map),
+                    Aftermath::Deleted => None,
+                    Aftermath::NotLogged => {
+                        // Later scans have to meet this write again, or they would trust the
+                        // older copy that it replaced.
+                        let after = before(write.at, -LATE_DELIVERY).min(self.now);
+                        probe.log_searched_to = Some(write.at);
+                        probe.log_clear = Some((after, self.now));
+                        return Reading::Unread(unread);
+                    }
+                };
+                (write.at, value, "the audit log".to_owned())
+            }
+            (_, Some(Reading::Copy { at, value, origin, .. })) => (at, value, origin),
+            (_, Some(Reading::Read { at, value })) if finished => {
+                (at, Some(value), "an earlier scan".to_owned())
+            }
+            _ => return Reading::Unread(unread),
+        };
+        Reading::Copy { at, value, origin, unread }
+    }
+
+    /// Searches back to `floor`, around the stretch that earlier scans found clear.
+    async fn last_write(&self, floor: Timestamp, probe: &mut Probe) -> Result<Search, CallError> {
+        let Some((from, to)) = probe.log_clear else {
+            return self.walk_back(floor, self.now, probe).await;
+        };
+        match self.walk_back(before(to, LATE_DELIVERY).max(floor), self.now, probe).await? {
+            Search::Clear => {
+                probe.log_clear = Some((from, self.now));
+                self.walk_back(floor, from, probe).await
+            }
+            ended => Ok(ended),
+        }
+    }
+
+    /// All from `end` on must be known to be clear. An unfinished page sequence does not say how
+    /// far it got, so a log too large for one scan is taken in stretches, each noted in `probe`.
+    async fn walk_back(
+        &self,
+        start: Timestamp,
+        mut end: Timestamp,
+        probe: &mut Probe,
+    ) -> Result<Search, CallError> {
+        let (mut search, mut length) = (self.stretch(start, end).await?, SHORTEST_STRETCH);
+        if !matches!(search, Search::Unfinished) {
+            return Ok(search);
+        }
+        while start < end {
+            let from = before(end, length).max(start);
+            search = self.stretch(from, end).await?;
+            if !matches!(search, Search::Clear) {
+                break;
+            }
+            probe.log_clear = Some((from, self.now));
+            (end, length) = (from, length.saturating_mul(2));
+        }
+        Ok(search)
+    }
+
+    async fn stretch(&self, start: Timestamp, end: Timestamp) -> Result<Search, CallError> {
+        if start >= end {
+            return Ok(Search::Clear);
+        }
+        match tokio::time::timeout(STRETCH_TIMEOUT, self.pages(start, end, 1)).await {
+            Ok(Ok((mut writes, more))) => Ok(match writes.pop() {
+                Some(newest) => Search::Found(Box::new(newest)),
+                None if more => Search::Unfinished,
+                None => Search::Clear,
+            }),
+            Ok(Err(error)) if error.failure != Failure::OutOfTime => Err(error),
+            _ => Ok(Search::Unfinished),
+        }
+    }
+
+    /// Pages back from `end` until it has `enough` writes. Gives them oldest first, and whether
+    /// pages were left.
+    async fn pages(
+        &self,
+        start: Timestamp,
+        end: Timestamp,
+        enough: usize,
+    ) -> Result<(Vec<AwsAuthWrite>, bool), CallError> {
+        let request = self
+            .client
+            .filter_log_events()
+            .log_group_name(format!("/aws/eks/{}/cluster", self.cluster.name))
+            .log_stream_name_prefix("kube-apiserver-audit")
+            .filter_pattern(WRITES_TO_AWS_AUTH)
+            .start_time(start.max(EARLIEST_START).as_millisecond())
+            // Left open at the present, since the control plane's clock may be ahead of ours.
+            .set_end_time((end < self.now).then(|| end.as_millisecond()))
+            .start_from_head(false);
+        let (mut writes, mut pager, mut more) = (Vec::new(), Pager::default(), true);
+        for _ in 0..STRETCH_PAGES {
+            let send = || request.clone().set_next_token(pager.token()).send();
+            let (page, next) = self.lane.call(ACTION, send, writes_in).await?;
+            writes.extend(page);
+            more = pager.turn(next).map_err(|failure| CallError { action: ACTION, failure })?;
+            if !more || writes.len() >= enough {
+                break;
+            }
+        }
+        writes.sort_by_key(|write| write.at);
+        Ok((writes, more))
+    }
+}
+
+fn writes_in(page: FilterLogEventsOutput) -> Result<Page<AwsAuthWrite>, Failure> {
+    let lines = required(page.events)?.into_iter().filter_map(|event| event.message);
+    Ok((lines.filter_map(|line| AwsAuthWrite::from_line(&line)).collect(), page.next_token))
+}
+
+fn before(time: Timestamp, span: SignedDuration) -> Timestamp {
+    time.saturating_sub(span).unwrap_or(time)
+}

@@ -1,0 +1,163 @@
+//! A preflight: one scan, read as a list of what works and what does not.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use futures::{FutureExt, StreamExt, stream};
+use jiff::Timestamp;
+
+use super::audit_log::AuditLog;
+use super::{Collector, ScanOptions, attribution};
+use crate::model::{
+    Account, AccountId, Cause, Cluster, Mode, OptionalSource, Reading, Snapshot, Unread,
+};
+use crate::parse::log_event;
+
+const ACCOUNTS_AT_ONCE: usize = 32;
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(30);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Check {
+    pub subject: String,
+    /// What works, or why it does not.
+    pub outcome: Result<String, Unread>,
+    /// Whether a failure hides who has access.
+    pub essential: bool,
+}
+
+impl Check {
+    fn of<T>(subject: String, essential: bool, reading: &Reading<T>, works: &str) -> Self {
+        let outcome = reading.current().map(|_| works.to_owned()).map_err(Unread::clone);
+        Self { subject, outcome, essential }
+    }
+}
+
+impl Collector {
+    /// Checks everything that a scan and attribution need. Optional sources that the settings
+    /// skip are left out.
+    pub(crate) async fn doctor(&self) -> Vec<Check> {
+        let options = ScanOptions {
+            deadline: None,
+            first: &BTreeSet::new(),
+            recall: &|_| std::future::ready(None).boxed(),
+            progress: &|_| {},
+        };
+        let snapshot = self.scan(self.plan().await, options).await;
+        let (partition, account) = self.caller();
+        let mut checks = vec![Check {
+            subject: "credentials".to_owned(),
+            outcome: Ok(format!("valid, for account {account} in partition {partition}")),
+            essential: true,
+        }];
+        if let Some(organization) = &snapshot.organization {
+            let members = organization.value().map_or(0, |found| found.members.len());
+            let works = format!("accounts listed: {members}");
+            checks.push(Check::of("organization".to_owned(), true, organization, &works));
+        }
+        let ids: Vec<_> = snapshot.accounts.keys().copied().collect();
+        let accounts = stream::iter(ids).map(|id| self.check_account(&snapshot, id));
+        checks.extend(accounts.buffered(ACCOUNTS_AT_ONCE).concat().await);
+        checks.retain(|check| {
+            check.essential || !check.outcome.as_ref().is_err_and(|why| why.kind == Cause::Skipped)
+        });
+        checks
+    }
+
+    async fn check_account(&self, snapshot: &Snapshot, id: AccountId) -> Vec<Check> {
+        let Some(account) = snapshot.accounts.get(&id) else { return Vec::new() };
+        let way_in = if id == self.sessions.own_account {
+            "the auditor's own account needs no role".to_owned()
+        } else {
+            format!("{} trusts the auditor", self.sessions.role_arn(id))
+        };
+        let outcome = account.unread.clone().map_or(Ok(way_in), Err);
+        let mut checks = vec![Check { subject: format!("account {id}"), outcome, essential: true }];
+        if account.unread.is_some() {
+            return checks;
+        }
+        checks.extend(check_regions(id, account));
+        let iam = "roles and users can be listed";
+        checks.push(Check::of(format!("account {id}: IAM"), false, &account.iam, iam));
+        let clusters: Vec<_> = snapshot.clusters.iter().filter(|c| c.arn.account == id).collect();
+        checks.extend(Box::pin(self.check_attribution(id, &clusters)).await);
+        checks.extend(clusters.into_iter().flat_map(check_cluster));
+        checks
+    }
+
+    /// A healthy scan uses neither permission, so each is tried on one of the account's clusters.
+    async fn check_attribution(&self, id: AccountId, clusters: &[&Cluster]) -> Vec<Check> {
+        let patience = self.sessions.patience(None).at_most(LOOKUP_TIMEOUT);
+        let wanted = |source| !self.scope.skip.contains(&source);
+        let check = |source: &str, outcome: Result<(), Unread>| Check {
+            subject: format!("account {id}: {source}"),
+            outcome: outcome.map(|()| "can be searched for who made a change".to_owned()),
+            essential: false,
+        };
+        let mut checks = Vec::new();
+        let logged = clusters.iter().find(|c| c.details.value().is_some_and(|d| d.audit_logging));
+        if let Some(cluster) = logged.filter(|_| wanted(OptionalSource::AuditLog)) {
+            let search = async {
+                let session = self.sessions.enter(id, patience).await?;
+                AuditLog::new(&session, &cluster.arn).writes(Timestamp::now()).await?;
+                Ok(())
+            };
+            checks.push(check("audit logs", search.await));
+        }
+        if let Some(cluster) = clusters.first().filter(|_| wanted(OptionalSource::Cloudtrail)) {
+            let search = async {
+                let session = self.sessions.enter(id, patience).await?;
+                let mut one_call = log_event::access_calls();
+                one_call.truncate(1);
+                attribution::look_up(&session, &cluster.arn, one_call, Timestamp::now()).await?;
+                Ok(())
+            };
+            checks.push(check("CloudTrail", search.await));
+        }
+        checks
+    }
+}
+
+fn check_regions(id: AccountId, account: &Account) -> Vec<Check> {
+    let failed = |place: &str, why: &Unread| Check {
+        subject: format!("account {id}: {place}"),
+        outcome: Err(why.clone()),
+        essential: true,
+    };
+    let mut checks: Vec<_> =
+        account.regions_unread.iter().map(|why| failed("Regions", why)).collect();
+    let mut listed = 0;
+    for (region, listing) in &account.regions {
+        match listing.current() {
+            Ok(_) => listed += 1,
+            Err(why) => checks.push(failed(region, why)),
+        }
+    }
+    if listed > 0 {
+        let outcome = Ok(format!("Regions in which they can be listed: {listed}"));
+        checks.push(Check { subject: format!("account {id}: clusters"), outcome, essential: true });
+    }
+    checks
+}
+
+fn check_cluster(cluster: &Cluster) -> Vec<Check> {
+    let subject = |part: &str| format!("{}: {part}", cluster.arn);
+    let readable = "can be read";
+    let mut checks = vec![Check::of(subject("description"), true, &cluster.details, readable)];
+    let Some(mode) = cluster.mode() else { return checks };
+    if mode.uses_entries() {
+        checks.push(Check::of(subject("access entries"), true, &cluster.entries, readable));
+        checks.push(Check::of(subject("capabilities"), false, &cluster.capability_roles, readable));
+    }
+    let granted = "the endpoint is reachable and the auditor may read it";
+    checks.extend([
+        Check::of(subject("node groups"), false, &cluster.node_groups, readable),
+        Check::of(subject("Fargate profiles"), false, &cluster.fargate_profiles, readable),
+        Check::of(subject("aws-auth"), mode != Mode::Api, &cluster.aws_auth, granted),
+    ]);
+    // One closed door is one thing to fix.
+    let rbac_failure = cluster.rbac.current().err();
+    if rbac_failure.is_none() || rbac_failure != cluster.aws_auth.current().err() {
+        checks.push(Check::of(subject("RBAC"), false, &cluster.rbac, readable));
+    }
+    checks
+}

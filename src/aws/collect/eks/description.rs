@@ -1,0 +1,98 @@
+//! `DescribeCluster`.
+
+use aws_sdk_eks::types::{self, ClusterStatus, LogType, VpcConfigResponse};
+
+use super::Eks;
+use crate::aws::collect::failure::{Failure, required};
+use crate::aws::collect::timestamp;
+use crate::model::{Cause, ClusterDetails, Network, Unread};
+
+pub(in crate::aws::collect) struct Description {
+    pub details: ClusterDetails,
+    /// Base64 of one or more PEM certificates.
+    pub certificate_authority: Option<String>,
+    /// What a token has to be signed for.
+    pub token_audience: String,
+}
+
+impl Eks {
+    /// `None` if the cluster has been deleted since it was listed.
+    pub(in crate::aws::collect) async fn describe(
+        &self,
+        name: &str,
+    ) -> Result<Option<Description>, Unread> {
+        let described = self.lane.call(
+            "eks:DescribeCluster",
+            || self.client.describe_cluster().name(name).send(),
+            |reply| {
+                let cluster = required(reply.cluster)?;
+                match not_running(required(cluster.status())?) {
+                    Some(why) => Ok(Err(why)),
+                    None => description(name, cluster).map(Ok),
+                }
+            },
+        );
+        match described.await {
+            Ok(description) => description.map(Some),
+            Err(error) if error.is_not_found() => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+}
+
+fn not_running(status: &ClusterStatus) -> Option<Unread> {
+    let (kind, cure) = match status {
+        ClusterStatus::Active | ClusterStatus::Updating => return None,
+        ClusterStatus::Failed => (Cause::Failed, "See its health issues in EKS, or delete it."),
+        _ => (Cause::InTransition, "Scan again once it is active or gone."),
+    };
+    Some(Unread::new(kind, format!("the cluster's status is {}", status.as_str()), cure))
+}
+
+fn description(name: &str, cluster: types::Cluster) -> Result<Description, Failure> {
+    let mode = cluster.access_config().and_then(|config| config.authentication_mode());
+    let mode = mode.ok_or_else(|| Failure::Unusable("has no authentication mode".to_owned()))?;
+    let mode = mode.as_str().parse().map_err(|_| {
+        Failure::Unusable(format!("has the unknown authentication mode {:?}", mode.as_str()))
+    })?;
+    let mut log_setups = cluster.logging().into_iter().flat_map(types::Logging::cluster_logging);
+    let audit_logging = log_setups
+        .any(|setup| setup.enabled() == Some(true) && setup.types().contains(&LogType::Audit));
+    // A local cluster on Outposts goes by its ID, except for the newer kind with its own etcd hosts.
+    let token_audience = match cluster.outpost_config() {
+        Some(outpost) if outpost.etcd_instance_type().is_none() => required(cluster.id())?,
+        _ => name,
+    };
+    let node_role = cluster.compute_config().and_then(|auto_mode| auto_mode.node_role_arn());
+    Ok(Description {
+        token_audience: token_audience.to_owned(),
+        details: ClusterDetails {
+            mode,
+            status: required(cluster.status())?.as_str().to_owned(),
+            created_at: cluster.created_at.and_then(timestamp),
+            audit_logging,
+            cluster_role: cluster.role_arn().and_then(|arn| arn.parse().ok()),
+            auto_mode_node_role: node_role.and_then(|arn| arn.parse().ok()),
+            tags: cluster.tags.into_iter().flatten().collect(),
+            endpoint: cluster.endpoint,
+            network: network(required(cluster.resources_vpc_config)?),
+        },
+        certificate_authority: cluster.certificate_authority.and_then(|authority| authority.data),
+    })
+}
+
+fn network(vpc: VpcConfigResponse) -> Network {
+    let sorted = |list: Option<Vec<String>>| {
+        let mut list = list.unwrap_or_default();
+        list.sort();
+        list
+    };
+    Network {
+        public_access: vpc.endpoint_public_access,
+        private_access: vpc.endpoint_private_access,
+        public_access_cidrs: sorted(vpc.public_access_cidrs),
+        vpc: vpc.vpc_id,
+        cluster_security_group: vpc.cluster_security_group_id.filter(|id| !id.is_empty()),
+        additional_security_groups: sorted(vpc.security_group_ids),
+    }
+}

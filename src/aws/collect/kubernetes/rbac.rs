@@ -1,0 +1,158 @@
+//! The four RBAC lists, reduced to the bindings that can apply to an IAM principal.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::{ApiServer, rejected};
+use crate::aws::collect::call::Pager;
+use crate::aws::collect::failure::{Failure, required};
+use crate::model::{Binding, PolicyRule, Rbac, RbacSubject, RoleRef};
+
+const PAGE_SIZE: usize = 500;
+/// For all pages of all four lists.
+const RBAC_TIMEOUT: Duration = Duration::from_mins(2);
+
+/// One copy of each distinct binding in a fleet.
+#[derive(Default)]
+pub(in crate::aws::collect) struct BindingPool(Mutex<HashSet<Arc<Binding>>>);
+
+impl BindingPool {
+    fn share(&self, binding: Binding) -> Arc<Binding> {
+        let mut pool = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(shared) = pool.get(&binding) {
+            return Arc::clone(shared);
+        }
+        let shared = Arc::new(binding);
+        pool.insert(Arc::clone(&shared));
+        shared
+    }
+}
+
+#[derive(Deserialize)]
+struct List<T> {
+    kind: String,
+    metadata: ListMetadata,
+    items: Vec<T>,
+}
+
+#[derive(Deserialize)]
+struct ListMetadata {
+    r#continue: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Metadata {
+    name: String,
+    namespace: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ServedBinding {
+    metadata: Metadata,
+    subjects: Option<Vec<Reference>>,
+    role_ref: Reference,
+}
+
+#[derive(Deserialize)]
+struct Reference {
+    kind: String,
+    name: String,
+}
+
+#[derive(Deserialize)]
+struct ServedRole {
+    metadata: Metadata,
+    rules: Option<Vec<PolicyRule>>,
+}
+
+/// A role's namespace, if it has one, and its name.
+type RoleKey = (Option<String>, String);
+
+impl ApiServer {
+    pub(in crate::aws::collect) async fn rbac(&self, pool: &BindingPool) -> Result<Rbac, Failure> {
+        let reading = tokio::time::timeout(RBAC_TIMEOUT, self.joined_bindings());
+        let bindings = reading.await.unwrap_or(Err(Failure::Silent))?;
+        Ok(Rbac { bindings: bindings.into_iter().map(|binding| pool.share(binding)).collect() })
+    }
+
+    /// The lists are read one after another, so that a cluster takes one connection.
+    async fn joined_bindings(&self) -> Result<Vec<Binding>, Failure> {
+        let mut bindings = Vec::new();
+        for kind in ["ClusterRoleBinding", "RoleBinding"] {
+            self.each(kind, |served| bindings.extend(for_people(served))).await?;
+        }
+        let mut bound: HashMap<_, _> = bindings.iter().map(|b| (role_key(b), Vec::new())).collect();
+        for kind in ["ClusterRole", "Role"] {
+            self.each(kind, |ServedRole { metadata, rules }| {
+                if let Some(slot) = bound.get_mut(&(metadata.namespace, metadata.name)) {
+                    *slot = rules.unwrap_or_default();
+                }
+            })
+            .await?;
+        }
+        for binding in &mut bindings {
+            binding.rules = bound.get(&role_key(binding)).cloned().unwrap_or_default();
+        }
+        bindings.sort_by(|a, b| (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name)));
+        Ok(bindings)
+    }
+
+    async fn each<T: DeserializeOwned>(
+        &self,
+        kind: &str,
+        mut take: impl FnMut(T),
+    ) -> Result<(), Failure> {
+        let read = |status, body: &[u8]| {
+            if status != 200 {
+                return Err(rejected(status, body));
+            }
+            let list = serde_json::from_slice::<List<T>>(body).ok();
+            required(list.filter(|list| list.kind.strip_suffix("List") == Some(kind)))
+        };
+        let resource = kind.to_ascii_lowercase();
+        let first = format!("/apis/rbac.authorization.k8s.io/v1/{resource}s?limit={PAGE_SIZE}");
+        let mut pager = Pager::default();
+        loop {
+            let path = pager.token().map_or_else(
+                || first.clone(),
+                |token| {
+                    format!("{first}&continue={}", utf8_percent_encode(&token, NON_ALPHANUMERIC))
+                },
+            );
+            let page = self.get(&path, read).await?;
+            page.items.into_iter().for_each(&mut take);
+            if !pager.turn(page.metadata.r#continue)? {
+                return Ok(());
+            }
+        }
+    }
+}
+
+/// Bindings to control-plane users stay: aws-auth can give a principal any username at all.
+fn for_people(served: ServedBinding) -> Option<Binding> {
+    let subjects = served.subjects?.into_iter().filter_map(|subject| match &*subject.kind {
+        "User" => Some(RbacSubject::User(subject.name)),
+        "Group" => Some(RbacSubject::Group(subject.name)),
+        _ => None,
+    });
+    let subjects: Vec<_> = subjects.collect();
+    let role = match &*served.role_ref.kind {
+        "Role" => RoleRef::Role(served.role_ref.name),
+        _ => RoleRef::ClusterRole(served.role_ref.name),
+    };
+    let Metadata { name, namespace } = served.metadata;
+    (!subjects.is_empty()).then_some(Binding { name, namespace, subjects, role, rules: Vec::new() })
+}
+
+fn role_key(binding: &Binding) -> RoleKey {
+    match &binding.role {
+        RoleRef::Role(name) => (binding.namespace.clone(), name.clone()),
+        RoleRef::ClusterRole(name) => (None, name.clone()),
+    }
+}

@@ -1,0 +1,85 @@
+//! All reads of AWS and Kubernetes. What cannot be read becomes an `Unread`, never an error.
+
+mod account;
+mod attribution;
+mod audit_log;
+mod call;
+mod cluster;
+mod doctor;
+mod eks;
+mod failure;
+mod iam;
+mod keys;
+mod kubernetes;
+mod organization;
+mod probe;
+mod regions;
+mod retry;
+mod scan;
+mod sdk;
+mod session;
+
+use std::sync::Arc;
+
+use aws_config::{Region, SdkConfig};
+use aws_sdk_sts::primitives::DateTime;
+use jiff::Timestamp;
+
+pub(crate) use doctor::Check;
+pub(crate) use scan::{Progress, Recalled, ScanOptions};
+pub(crate) use sdk::sdk_config;
+
+use crate::model::{AccountId, Cause, Partition, Reading, Scope, Unread};
+use session::Sessions;
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot use AWS: {}. {}", .0.cause, .0.cure)]
+pub(crate) struct CollectError(pub Unread);
+
+pub(crate) struct Collector {
+    scope: Arc<Scope>,
+    sessions: Arc<Sessions>,
+}
+
+impl Collector {
+    /// Finds out whose credentials these are.
+    pub(crate) async fn connect(sdk: &SdkConfig, scope: Scope) -> Result<Self, CollectError> {
+        let scope = Arc::new(scope);
+        let sdk = sdk.to_builder().region(home_region(sdk, &scope)).build();
+        let sessions = Sessions::open(&sdk, Arc::clone(&scope)).await.map_err(CollectError)?;
+        Ok(Self { scope, sessions: Arc::new(sessions) })
+    }
+
+    /// The partition and account of the auditor's own credentials.
+    pub(crate) fn caller(&self) -> (&str, AccountId) {
+        (&self.sessions.partition, self.sessions.own_account)
+    }
+}
+
+/// The SDK's Region, unless the scan is of another partition, where that Region cannot serve.
+fn home_region(sdk: &SdkConfig, scope: &Scope) -> Region {
+    let configured = sdk.region().map_or(sdk::DEFAULT_REGION, Region::as_ref);
+    let foreign = |region: &&str| Partition::of_region(region) != Partition::of_region(configured);
+    let asked = scope.regions.first().map(String::as_str);
+    Region::new(asked.filter(foreign).unwrap_or(configured).to_owned())
+}
+
+/// Stamps the outcome of a read that began at `at`: a change during the read may have been missed.
+fn reading<T>(at: Timestamp, outcome: Result<T, impl Into<Unread>>) -> Reading<T> {
+    match outcome {
+        Ok(value) => Reading::Read { at, value },
+        Err(why) => Reading::Unread(why.into()),
+    }
+}
+
+fn skipped<T>(source: &str) -> Reading<T> {
+    Reading::Unread(Unread::new(
+        Cause::Skipped,
+        format!("the settings skip {source}"),
+        format!("Take {source} out of the `skip` setting to run the rules that need it."),
+    ))
+}
+
+fn timestamp(time: DateTime) -> Option<Timestamp> {
+    Timestamp::from_millisecond(time.to_millis().ok()?).ok()
+}

@@ -1,0 +1,5 @@
+//! Every call to AWS, Kubernetes and Slack, and every file that is read or written.
+
+pub(crate) mod collect;
+pub(crate) mod publish;
+pub(crate) mod storage;

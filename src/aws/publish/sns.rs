@@ -1,0 +1,107 @@
+//! Publishes to an SNS topic, standard or FIFO.
+
+use std::time::Duration;
+
+use aws_config::SdkConfig;
+use aws_sdk_sns::Client;
+use aws_sdk_sns::error::{BuildError, ProvideErrorMetadata};
+use aws_sdk_sns::operation::publish_batch::PublishBatchOutput;
+use aws_sdk_sns::types::{MessageAttributeValue, PublishBatchRequestEntry};
+
+use super::address::RegionalArn;
+use super::courier::{Carrier, Limits, Parcel, Receipts};
+use super::failure::{Failure, REPORT_BUG, Service};
+use crate::output::message::TopicMessage;
+
+const SNS: Service = Service {
+    name: "SNS",
+    if_denied: "Allow the auditor sns:Publish on the topic, in the topic's policy too if it is in \
+                another account",
+    if_missing: "Check the topic's ARN",
+    if_invalid: "Check the topic's ARN and its maximum message size",
+};
+
+pub(super) struct Topic<'a> {
+    client: Client,
+    arn: RegionalArn<'a>,
+}
+
+impl<'a> Topic<'a> {
+    pub(super) fn new(sdk: &SdkConfig, arn: &'a str) -> Result<Self, Failure> {
+        let arn = RegionalArn::topic(arn)?;
+        Ok(Self { client: Client::new(&arn.in_its_region(sdk)), arn })
+    }
+
+    /// Publishes an empty message, which SNS refuses.
+    pub(super) async fn probe(&self) -> Result<&'static str, Failure> {
+        let Err(error) = self.client.publish().topic_arn(self.arn.text).message("").send().await
+        else {
+            return Ok("The topic accepted an empty test message. Not proved: its subscriptions.");
+        };
+        let about_the_topic = error.message().is_some_and(|text| text.contains("TopicArn"));
+        match error.code() {
+            Some("InvalidParameter" | "ValidationError") if !about_the_topic => {
+                Ok("SNS refused an empty test message as invalid, not as denied; nothing was \
+                    sent. Not proved: the topic's KMS key, its subscriptions, and whatever SNS \
+                    checks only for a valid message.")
+            }
+            _ => Err(SNS.failure(&error)),
+        }
+    }
+
+    fn entry(
+        &self,
+        position: usize,
+        parcel: &Parcel<TopicMessage>,
+    ) -> Result<PublishBatchRequestEntry, BuildError> {
+        let message = &parcel.body;
+        let mut entry = PublishBatchRequestEntry::builder()
+            .id(position.to_string())
+            .subject(&message.subject)
+            .message(&message.body);
+        for (name, value) in &message.attributes {
+            let value = MessageAttributeValue::builder().data_type("String").string_value(value);
+            entry = entry.message_attributes(*name, value.build()?);
+        }
+        if self.arn.is_fifo() {
+            entry = entry.message_group_id(&parcel.sequence).message_deduplication_id(&message.id);
+        }
+        entry.build()
+    }
+}
+
+impl Carrier for Topic<'_> {
+    type Body = TopicMessage;
+    const LIMITS: Limits = Limits {
+        batch_entries: 10,
+        batch_bytes: TopicMessage::MAX_BYTES,
+        calls_at_once: 4,
+        interval: Duration::ZERO,
+    };
+
+    fn bytes(message: &TopicMessage) -> usize {
+        message.bytes()
+    }
+
+    async fn send(&self, batch: &[&Parcel<TopicMessage>]) -> Result<Receipts, Failure> {
+        let entries = (batch.iter().enumerate())
+            .map(|(position, parcel)| self.entry(position, parcel))
+            .collect::<Result<_, _>>()
+            .map_err(|error| Failure::lasting(error.to_string(), REPORT_BUG))?;
+        let request = self.client.publish_batch().topic_arn(self.arn.text);
+        let answer = request.set_publish_batch_request_entries(Some(entries)).send().await;
+        let answer = answer.map_err(|error| SNS.failure(&error))?;
+        Ok((0..batch.len()).map(|position| receipt(&answer, &position.to_string())).collect())
+    }
+}
+
+/// Entries fail inside an HTTP 200, and only one that is listed as successful has arrived.
+fn receipt(answer: &PublishBatchOutput, id: &str) -> Result<(), Failure> {
+    if answer.successful().iter().any(|entry| entry.id() == Some(id)) {
+        return Ok(());
+    }
+    Err(match answer.failed().iter().find(|entry| entry.id() == id) {
+        Some(entry) => SNS.refusal(entry.code(), entry.message(), !entry.sender_fault()),
+        None => SNS.refusal("without a receipt", None, true),
+    })
+}

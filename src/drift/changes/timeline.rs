@@ -1,0 +1,155 @@
+//! What happened to a cluster, and the earlier versions of its aws-auth. All of it is bounded.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::Observation;
+use crate::model::{Author, ConfigMap, Principal, PrincipalKey};
+use crate::parse::aws_auth::{AwsAuth, Loss};
+
+const MAX_EVENTS: usize = 200;
+const MAX_REVISIONS: usize = 20;
+/// The last two revisions stay whatever their size, so that an edit can always be rolled back.
+const MAX_REVISION_BYTES: usize = 2 << 20;
+const MAX_FLIPS: usize = 500;
+const FLIP_WINDOW: SignedDuration = SignedDuration::from_hours(7 * 24);
+
+/// Each list is oldest first.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Timeline {
+    pub events: Vec<Event>,
+    pub revisions: Vec<Revision>,
+    pub flips: Vec<Flip>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Event {
+    pub seen_at: Timestamp,
+    pub topic: Topic,
+    pub what: String,
+    pub author: Option<Author>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Topic {
+    Mode,
+    Principal(PrincipalKey),
+    /// What the auditor itself did or concluded, which no log has an author for.
+    Remark,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Revision {
+    pub number: u32,
+    pub seen_at: Timestamp,
+    /// `None` if there was no aws-auth.
+    pub config_map: Option<ConfigMap>,
+    pub author: Option<Author>,
+}
+
+/// A row that appeared or vanished.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Flip {
+    /// In lower case.
+    pub arn: String,
+    pub added: bool,
+    pub seen_at: Timestamp,
+    pub author: Option<Author>,
+}
+
+impl Revision {
+    pub(super) fn data(&self) -> Option<&BTreeMap<String, String>> {
+        self.config_map.as_ref().map(|config_map| &config_map.data)
+    }
+
+    pub(super) fn loaded(&self) -> AwsAuth {
+        self.data().and_then(|data| AwsAuth::parse(data).ok()).unwrap_or_default()
+    }
+
+    fn size(&self) -> usize {
+        let maps = self.config_map.iter().flat_map(|c| [Some(&c.data), c.last_applied.as_ref()]);
+        maps.flatten().flat_map(BTreeMap::values).map(String::len).sum()
+    }
+}
+
+impl Timeline {
+    pub(crate) fn record(&mut self, seen_at: Timestamp, topic: Topic, what: String) {
+        self.events.push(Event { seen_at, topic, what, author: None });
+        keep_last(&mut self.events, MAX_EVENTS);
+    }
+
+    /// The last revision up to that time in which any row loaded.
+    pub(crate) fn last_with_rows(&self, until: Timestamp) -> Option<&Revision> {
+        let mut earlier = self.revisions.iter().filter(|revision| revision.seen_at <= until);
+        earlier.rfind(|revision| revision.loaded().rows().next().is_some())
+    }
+
+    /// Returns whether aws-auth differs from an earlier revision. A row whose role `is_retired`
+    /// went with its nodes, which is no move in an edit war.
+    pub(super) fn observe_aws_auth(
+        &mut self,
+        seen: Observation<'_>,
+        is_retired: impl Fn(&PrincipalKey) -> bool,
+    ) -> bool {
+        self.flips.retain(|flip| seen.at.duration_since(flip.seen_at) < FLIP_WINDOW);
+        let (Ok(config_map), Ok(now)) = (seen.cluster.aws_auth.known(), &seen.access.aws_auth)
+        else {
+            return false;
+        };
+        let mut revision =
+            Revision { number: 1, seen_at: seen.at, config_map: config_map.cloned(), author: None };
+        let Some(last) = self.revisions.last_mut() else {
+            self.revisions.push(revision);
+            return false;
+        };
+        if last.data() == revision.data() {
+            last.config_map = revision.config_map;
+            return false;
+        }
+        revision.number = last.number.saturating_add(1);
+        revision.author = config_map.and_then(|config_map| {
+            let is_changed =
+                |key: &&String| last.data().and_then(|d| d.get(*key)) != config_map.data.get(*key);
+            let writers =
+                config_map.data.keys().filter(is_changed).filter_map(|k| config_map.last_writer(k));
+            writers.max_by_key(|writer| writer.time).map(Author::from)
+        });
+        let earlier = last.loaded();
+        // A typo hides every row of its key, and its repair brings them back. Nobody removed them.
+        if seen.access.mode.uses_aws_auth() && !is_unparsable(&earlier) && !is_unparsable(now) {
+            let (old, new) = (arns(&earlier), arns(now));
+            let removed = (old.difference(&new))
+                .filter(|arn| !arn.parse().is_ok_and(|role: Principal| is_retired(&role.key())));
+            self.flips.extend(removed.chain(new.difference(&old)).map(|arn| Flip {
+                arn: arn.clone(),
+                added: new.contains(arn),
+                seen_at: seen.at,
+                author: revision.author.clone(),
+            }));
+            keep_last(&mut self.flips, MAX_FLIPS);
+        }
+        self.revisions.push(revision);
+        keep_last(&mut self.revisions, MAX_REVISIONS);
+        while self.revisions.len() > 2
+            && self.revisions.iter().map(Revision::size).sum::<usize>() > MAX_REVISION_BYTES
+        {
+            self.revisions.remove(0);
+        }
+        true
+    }
+}
+
+pub(super) fn is_unparsable(aws_auth: &AwsAuth) -> bool {
+    aws_auth.problems.iter().any(|problem| problem.loss == Loss::WholeKey)
+}
+
+fn arns(aws_auth: &AwsAuth) -> BTreeSet<String> {
+    aws_auth.rows().map(|row| row.arn.to_lowercase()).collect()
+}
+
+fn keep_last<T>(items: &mut Vec<T>, count: usize) {
+    items.drain(..items.len().saturating_sub(count));
+}

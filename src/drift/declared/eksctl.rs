@@ -1,0 +1,107 @@
+//! Reads eksctl's `ClusterConfig`.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::fields::{list, strings, text};
+use super::file::Fault;
+use super::kubernetes::is_placeholder;
+use super::{Body, ClusterHint, Entry, Reach, Resource, Side, Writer};
+use crate::model::{AccessPolicy, EntryType, PolicyScope, Principal, PrincipalKind};
+use crate::parse::aws_auth::DataKey;
+
+pub(super) fn resources(documents: &[Value]) -> Result<Vec<Resource>, Fault> {
+    let configs = documents.iter().filter(|object| {
+        object["kind"] == "ClusterConfig"
+            && object["apiVersion"]
+                .as_str()
+                .is_some_and(|version| version.starts_with("eksctl.io/"))
+    });
+    Ok(configs.map(cluster_config).collect::<Result<Vec<_>, _>>()?.concat())
+}
+
+fn cluster_config(config: &Value) -> Result<Vec<Resource>, Fault> {
+    let literal = |field| text(&config["metadata"][field]).filter(|text| !is_placeholder(text));
+    let cluster =
+        ClusterHint { name: literal("name"), region: literal("region"), ..ClusterHint::default() };
+    let access = &config["accessConfig"];
+    let mut bodies = vec![("accessConfig".to_owned(), mode(access))];
+    if !config["iamIdentityMappings"].is_null() {
+        bodies.push(("iamIdentityMappings".to_owned(), mappings(config)?));
+    }
+    for (index, item) in list(access, "accessEntries")?.iter().enumerate() {
+        let address = format!("accessEntries[{index}]");
+        bodies.extend(entry(item)?.into_iter().map(|body| (address.clone(), body)));
+    }
+    let resource = |(address, body)| Resource::kept(address, cluster.clone(), body);
+    Ok(bodies.into_iter().map(resource).collect())
+}
+
+fn mode(access: &Value) -> Body {
+    let creator_is_admin = access["bootstrapClusterCreatorAdminPermissions"] != false;
+    match access["authenticationMode"].as_str().map(str::parse).transpose() {
+        Ok(mode) => Body::Cluster { mode, creator_is_admin },
+        Err(_) => Body::unknown(Side::Mode, "authenticationMode", None),
+    }
+}
+
+fn mappings(config: &Value) -> Result<Body, Fault> {
+    let mut rows = BTreeMap::<_, Vec<_>>::new();
+    for item in list(config, "iamIdentityMappings")? {
+        if item.to_string().contains("${") {
+            return Ok(Body::AwsAuth(Writer::unknown(Reach::Rows, false)));
+        }
+        let (username, groups) = (&item["username"], strings(item, "groups")?);
+        let (key, row) = match (text(&item["arn"]), &item["account"]) {
+            (Some(arn), _) => match arn.parse().map(|principal: Principal| principal.kind) {
+                Ok(PrincipalKind::Role) => (
+                    DataKey::Roles,
+                    json!({ "rolearn": arn, "username": username, "groups": groups }),
+                ),
+                Ok(_) => (
+                    DataKey::Users,
+                    json!({ "userarn": arn, "username": username, "groups": groups }),
+                ),
+                Err(_) => return Ok(Body::AwsAuth(Writer::unknown(Reach::Rows, false))),
+            },
+            // `serviceName` stands for a service-linked role, which is never undeclared.
+            (None, Value::Null) => continue,
+            (None, account) => (DataKey::Accounts, account.clone()),
+        };
+        rows.entry(key.to_string()).or_default().push(row);
+    }
+    let data = rows.into_iter().map(|(key, rows)| (key, Some(Value::from(rows).to_string())));
+    let (reach, data) = (Reach::Rows, data.collect());
+    Ok(Body::AwsAuth(Writer { reach, data, forces: false, drifted: false }))
+}
+
+/// The entry, then its policies.
+fn entry(item: &Value) -> Result<Vec<Body>, Fault> {
+    let Some(principal) = text(&item["principalARN"]).and_then(|arn| arn.parse::<Principal>().ok())
+    else {
+        return Ok(vec![Body::unknown(Side::Entries, "principalARN", None)]);
+    };
+    if item.to_string().contains("${") {
+        return Ok(vec![Body::unknown(Side::Entries, "a value", Some(principal))]);
+    }
+    let mut bodies = vec![Body::Entry(Entry {
+        principal: principal.clone(),
+        kind: text(&item["type"]).map_or(EntryType::Standard, Into::into),
+        username: text(&item["kubernetesUsername"]),
+        groups: strings(item, "kubernetesGroups")?,
+    })];
+    for policy in list(item, "accessPolicies")? {
+        let arn = text(&policy["policyARN"])
+            .ok_or_else(|| Fault::WrongType("policyARN".to_owned(), "an ARN"))?;
+        let scope = &policy["accessScope"];
+        let scope = if scope["type"] == "namespace" {
+            PolicyScope::Namespaces(strings(scope, "namespaces")?)
+        } else {
+            PolicyScope::Cluster
+        };
+        let policy = AccessPolicy::from_arn(&arn, scope);
+        bodies.push(Body::Policy { principal: principal.clone(), policy });
+    }
+    Ok(bodies)
+}

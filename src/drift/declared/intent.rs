@@ -1,0 +1,160 @@
+//! All that the sources of one cluster declare.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Body, Entry, Side};
+use crate::access::{Access, Grant, PrincipalAccess, Via};
+use crate::model::{AccessPolicy, Mode, Principal, PrincipalKey, PrincipalKind, Sight};
+use crate::parse::aws_auth::{AwsAuth, DataKey, Row};
+
+/// Names a resource and its file.
+pub(crate) type Label = String;
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Declared {
+    pub modes: BTreeMap<Mode, Label>,
+    /// EKS was asked to make an admin entry for the cluster's creator.
+    pub creator_is_admin: bool,
+    pub owners: Vec<Owner>,
+    pub entries: BTreeMap<PrincipalKey, Vec<(Entry, Label)>>,
+    pub policies: BTreeMap<PrincipalKey, Vec<(Principal, AccessPolicy, Label)>>,
+    /// The files that manage each side.
+    pub(super) files: BTreeMap<Side, BTreeSet<String>>,
+    /// The sides of which something is declared but not known.
+    pub(super) in_doubt: BTreeSet<Side>,
+}
+
+/// A resource that writes one key of aws-auth.
+#[derive(Debug, Clone)]
+pub(crate) struct Owner {
+    pub label: Label,
+    pub key: DataKey,
+    /// It replaces the key's text, where eksctl only adds rows to it.
+    pub overwrites: bool,
+    /// What the key would load. `None` if that is not known.
+    pub content: Option<AwsAuth>,
+    /// By ARN in lower case.
+    pub rows: BTreeMap<String, Row>,
+}
+
+/// The row that counts for each ARN as written, in lower case. Unlike effective access, this
+/// keeps the rows that no caller matches, such as a node role's path twin.
+pub(crate) fn rows_by_arn(aws_auth: &AwsAuth) -> BTreeMap<String, &Row> {
+    let weakest_first = aws_auth.users.iter().chain(&aws_auth.roles);
+    weakest_first.map(|row| (row.arn.to_lowercase(), row)).collect()
+}
+
+impl Declared {
+    /// `None` also if two sources disagree.
+    pub(crate) fn mode(&self) -> Option<Mode> {
+        self.modes.keys().next().copied().filter(|_| self.modes.len() == 1)
+    }
+
+    /// With a part in doubt, the rest can raise findings but must resolve none.
+    pub(crate) fn sight(&self) -> Sight {
+        if self.in_doubt.is_empty() { Sight::Current } else { Sight::Copy }
+    }
+
+    /// The files that manage this side, if what they leave out of it is undeclared.
+    pub(crate) fn covering(&self, side: Side) -> Option<&BTreeSet<String>> {
+        self.files.get(&side).filter(|_| !self.in_doubt.contains(&side))
+    }
+
+    /// The resources that write the whole text of this key.
+    pub(crate) fn overwriters(&self, key: DataKey) -> impl Iterator<Item = &Owner> {
+        self.owners.iter().filter(move |owner| owner.key == key && owner.overwrites)
+    }
+
+    /// Every declared row with this ARN.
+    pub(crate) fn rows(&self, arn: &str) -> impl Iterator<Item = (&Row, &Owner)> {
+        let arn = arn.to_lowercase();
+        self.owners.iter().filter_map(move |owner| Some((owner.rows.get(&arn)?, owner)))
+    }
+
+    pub(crate) fn maps_account(&self, account: &str) -> bool {
+        let contents = self.owners.iter().filter_map(|owner| owner.content.as_ref());
+        contents.flat_map(|content| &content.accounts).any(|row| row.account == account)
+    }
+
+    pub(crate) fn policies_of(&self, key: &PrincipalKey) -> impl Iterator<Item = &AccessPolicy> {
+        self.policies.get(key).into_iter().flatten().map(|(_, policy, _)| policy)
+    }
+
+    /// Whether the sources account for this principal's present access. `now` is `None` if it has
+    /// neither row nor entry. `was` is where its earlier access came from: only a source that
+    /// covers that side can explain a loss.
+    pub(crate) fn explains(
+        &self,
+        principal: &Principal,
+        now: Option<&PrincipalAccess>,
+        was: Option<Via>,
+        access: &Access,
+    ) -> bool {
+        let now = now.map(PrincipalAccess::configured);
+        let holds_what_is_declared = match &now {
+            Some((Via::AccessEntry, grant)) => return self.declares_entry(principal, grant),
+            Some((Via::AwsAuth, grant)) => {
+                self.rows(principal.key().as_str()).any(|(row, _)| Grant::from(row) == *grant)
+            }
+            Some((Via::MapAccounts, _)) => self.maps_account(&principal.account.to_string()),
+            None => was.is_some(),
+        };
+        // What it has now won only because the stronger sources have nothing for it.
+        let via = now.map(|(via, _)| via);
+        let lost =
+            was.filter(|was| Some(*was) != via && via.is_none_or(|_| *was != Via::MapAccounts));
+        holds_what_is_declared
+            && !self.entries.contains_key(&principal.key())
+            && lost.is_none_or(|lost| self.withdraws(principal, lost, access))
+    }
+
+    fn declares_entry(&self, principal: &Principal, live: &Grant) -> bool {
+        let key = principal.key();
+        let policies: BTreeSet<_> = self.policies_of(&key).cloned().collect();
+        let entry_matches = match self.entries.get(&key) {
+            Some(entries) => entries.iter().any(|(entry, _)| entry.matches(live)),
+            None => !policies.is_empty() && live.groups.is_empty(),
+        };
+        entry_matches && policies == live.policies
+    }
+
+    /// Whether a source that manages the place where its access was leaves the principal out.
+    fn withdraws(&self, principal: &Principal, was: Via, access: &Access) -> bool {
+        let key = match was {
+            Via::AccessEntry => return self.covering(Side::Entries).is_some(),
+            _ if !access.mode.uses_aws_auth() => return self.mode() == Some(access.mode),
+            Via::MapAccounts => DataKey::Accounts,
+            Via::AwsAuth if principal.kind == PrincipalKind::Role => DataKey::Roles,
+            Via::AwsAuth => DataKey::Users,
+        };
+        let is_declared = self.rows(principal.key().as_str()).next().is_some()
+            || (was == Via::MapAccounts && self.maps_account(&principal.account.to_string()));
+        // eksctl leaves node rows implicit, so its silence about a principal withdraws nothing.
+        self.covering(Side::AwsAuth).is_some()
+            && self.overwriters(key).next().is_some()
+            && !is_declared
+    }
+
+    pub(super) fn doubt_everything(&mut self) {
+        self.in_doubt.extend([Side::Mode, Side::AwsAuth, Side::Entries]);
+    }
+
+    /// Adds anything but a writer of aws-auth.
+    pub(super) fn add(&mut self, body: &Body, label: Label) {
+        match body {
+            Body::Cluster { mode, creator_is_admin } => {
+                self.modes.extend(mode.map(|mode| (mode, label)));
+                self.creator_is_admin |= creator_is_admin;
+            }
+            Body::Entry(entry) => {
+                let entries = self.entries.entry(entry.principal.key()).or_default();
+                entries.push((entry.clone(), label));
+            }
+            Body::Policy { principal, policy } => {
+                let policies = self.policies.entry(principal.key()).or_default();
+                policies.push((principal.clone(), policy.clone(), label));
+            }
+            Body::AwsAuth(_) | Body::Nodes { .. } | Body::Unknown { .. } => {}
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! Reads aws-auth manifests, as files and as the text inside a Terraform resource.
+
+use std::collections::BTreeMap;
+
+use super::file::Fault;
+use super::{Body, ClusterHint, Reach, Resource, Writer};
+use crate::parse::aws_auth::manifest::{self, Manifest, ManifestError};
+use crate::parse::aws_auth::{AwsAuth, DataKey};
+
+/// Stands in for the address of a manifest.
+const ADDRESS: &str = "ConfigMap aws-auth";
+
+pub(super) fn resources(text: &str) -> Result<Vec<Resource>, Fault> {
+    let resource = |(index, manifest): (usize, Manifest)| {
+        let address = if index == 0 { ADDRESS.into() } else { format!("{ADDRESS} #{}", index + 1) };
+        let mut writer = writer(&manifest, Reach::Object);
+        for (key, text) in &mut writer.data {
+            text.take_if(|text| has_placeholder(key, text));
+        }
+        Resource::kept(address, ClusterHint::default(), Body::AwsAuth(writer))
+    };
+    Ok(manifests(text)?.into_iter().enumerate().map(resource).collect())
+}
+
+/// Every aws-auth in the text, if there is any.
+pub(super) fn manifests(text: &str) -> Result<Vec<Manifest>, Fault> {
+    match manifest::read(text) {
+        Ok(manifests) => Ok(manifests),
+        Err(ManifestError::NoAwsAuth | ManifestError::LookAlike(_)) => Ok(Vec::new()),
+        Err(ManifestError::Syntax { error, .. }) => {
+            Err(crate::parse::yaml::Error::from(error).into())
+        }
+        Err(other) => Err(Fault::NotYaml(other)),
+    }
+}
+
+/// Keeps the keys that the authenticator reads. Others may hold anything.
+pub(super) fn writer(manifest: &Manifest, reach: Reach) -> Writer {
+    let text = |key: &DataKey| manifest.config_map.data.get_key_value(key.as_str());
+    let data = DataKey::ALL.iter().filter_map(text);
+    let data = data.map(|(key, text)| (key.clone(), Some(text.clone()))).collect();
+    Writer { reach, data, forces: true, drifted: false }
+}
+
+/// Whether something has still to be substituted into the rows, so that they are not known.
+fn has_placeholder(key: &str, text: &str) -> bool {
+    AwsAuth::parse(&BTreeMap::from([(key.to_owned(), text.to_owned())])).is_ok_and(|parsed| {
+        let mut names = parsed.rows().flat_map(|row| row.groups.iter().chain([&row.username]));
+        names.any(|name| name.contains("${"))
+            || parsed.rows().any(|row| is_placeholder(&row.arn))
+            || parsed.accounts.iter().any(|row| is_placeholder(&row.account))
+            || (!parsed.problems.is_empty() && text.contains("${"))
+    })
+}
+
+pub(super) fn is_placeholder(value: &str) -> bool {
+    value.contains(['$', '<', '{'])
+}

@@ -1,0 +1,246 @@
+//! What each resource type says about access.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::{Raw, part};
+use crate::drift::declared::fields::{strings, text};
+use crate::drift::declared::file::Fault;
+use crate::drift::declared::{Body, ClusterHint, Entry, Reach, Side, Writer, kubernetes};
+use crate::model::{AccessPolicy, EntryType, PolicyScope, Principal};
+use crate::parse::aws_auth::DataKey;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Cluster,
+    Lookup,
+    Entry,
+    Policy,
+    NodeGroup,
+    FargateProfile,
+    ConfigMap(Reach),
+    Manifest,
+    /// A manifest held as text in this attribute.
+    Text(&'static str),
+}
+
+impl Kind {
+    pub(super) fn of(mode: &str, type_name: &str) -> Option<Self> {
+        Some(match (mode == "data", type_name) {
+            (true, "aws_eks_cluster" | "aws_eks_cluster_auth") => Self::Lookup,
+            (true, _) => return None,
+            (_, "aws_eks_cluster") => Self::Cluster,
+            (_, "aws_eks_access_entry") => Self::Entry,
+            (_, "aws_eks_access_policy_association") => Self::Policy,
+            (_, "aws_eks_node_group") => Self::NodeGroup,
+            (_, "aws_eks_fargate_profile") => Self::FargateProfile,
+            (_, "kubernetes_config_map" | "kubernetes_config_map_v1") => {
+                Self::ConfigMap(Reach::Everything)
+            }
+            (_, "kubernetes_config_map_v1_data") => Self::ConfigMap(Reach::Keys),
+            (_, "kubernetes_manifest") => Self::Manifest,
+            (_, "kubectl_manifest") => Self::Text("yaml_body"),
+            (_, "k8s_manifest" | "local_file") => Self::Text("content"),
+            _ => return None,
+        })
+    }
+}
+
+pub(super) struct Attributes {
+    kind: Kind,
+    values: Value,
+    /// Mirrors `values`, with `true` wherever a value is known only after apply.
+    unknown: Value,
+    /// If its name is unknown, the object is taken for aws-auth.
+    presumed: bool,
+}
+
+type Read = Result<Option<(ClusterHint, Body)>, Fault>;
+
+impl Attributes {
+    pub(super) fn settled(kind: Kind, values: Raw<'_>) -> Result<Self, Fault> {
+        Self::planned(kind, values, None, &BTreeSet::new())
+    }
+
+    /// On creation, a provider also marks as unknown the attributes that it will fill in with a
+    /// default. Those named in `defaulted` count as unset.
+    pub(super) fn planned(
+        kind: Kind,
+        values: Raw<'_>,
+        unknown: Raw<'_>,
+        defaulted: &BTreeSet<&str>,
+    ) -> Result<Self, Fault> {
+        let mut unknown: Value = part(unknown, "after_unknown")?;
+        if let Some(marks) = unknown.as_object_mut() {
+            marks.retain(|field, mark| *mark != true || !defaulted.contains(field.as_str()));
+        }
+        let is_object = matches!(kind, Kind::ConfigMap(_) | Kind::Manifest | Kind::Text(_));
+        // Most Kubernetes objects in a state are not aws-auth, and some are huge.
+        let values = values
+            .filter(|raw| !is_object || has_unknown(&unknown) || raw.get().contains("aws-auth"));
+        let values = part(values, "a resource's attributes")?;
+        Ok(Self { kind, values, unknown, presumed: false })
+    }
+
+    pub(super) fn presumed_aws_auth(self, presumed: bool) -> Self {
+        Self { presumed, ..self }
+    }
+
+    /// What the configuration asks for.
+    pub(super) fn wanted(&self) -> Read {
+        self.read("manifest")
+    }
+
+    /// What the provider last saw in the cluster.
+    pub(super) fn seen(&self) -> Read {
+        self.read(if self.values["object"].is_null() { "manifest" } else { "object" })
+    }
+
+    fn read(&self, manifest: &str) -> Read {
+        if self.values.is_null() && self.unknown != true {
+            return Ok(None);
+        }
+        let (name, body) = match self.kind {
+            Kind::Cluster | Kind::Lookup => ("name", self.cluster()),
+            Kind::Entry | Kind::Policy => ("cluster_name", self.access()?),
+            Kind::NodeGroup | Kind::FargateProfile => ("cluster_name", self.nodes()),
+            Kind::ConfigMap(reach) => return Ok(self.config_map(reach).map(unplaced)),
+            Kind::Manifest => return Ok(self.manifest(manifest).map(unplaced)),
+            Kind::Text(field) => return Ok(self.text_manifest(field).map(unplaced)),
+        };
+        let arn = text(&self.values["arn"]).or_else(|| text(&self.values["access_entry_arn"]));
+        let (name, region) = (text(&self.values[name]), text(&self.values["region"]));
+        Ok(Some((ClusterHint::new(name, region, arn.as_deref()), body)))
+    }
+
+    /// Whether the value at this JSON pointer, or one that holds it, is unknown as a whole.
+    fn is_unknown(&self, pointer: &str) -> bool {
+        let ends = pointer.match_indices('/').map(|(at, _)| at).chain([pointer.len()]);
+        ends.filter_map(|end| self.unknown.pointer(pointer.get(..end)?)).any(|mark| mark == true)
+    }
+
+    fn is_partly_unknown(&self, pointer: &str) -> bool {
+        self.is_unknown(pointer) || self.unknown.pointer(pointer).is_some_and(has_unknown)
+    }
+
+    fn cluster(&self) -> Body {
+        let config = &self.values["access_config"][0];
+        let mode = config["authentication_mode"].as_str().and_then(|mode| mode.parse().ok());
+        if self.kind == Kind::Cluster && self.is_unknown("/access_config/0/authentication_mode") {
+            return Body::unknown(Side::Mode, "authentication_mode", None);
+        }
+        let creator_is_admin = config["bootstrap_cluster_creator_admin_permissions"] != false;
+        Body::Cluster { mode, creator_is_admin }
+    }
+
+    fn principal(&self, field: &str) -> Option<Principal> {
+        self.values[field].as_str()?.parse().ok()
+    }
+
+    fn access(&self) -> Result<Body, Fault> {
+        let Some(principal) = self.principal("principal_arn") else {
+            return Ok(Body::unknown(Side::Entries, "principal_arn", None));
+        };
+        let fields = ["type", "kubernetes_groups", "user_name", "policy_arn", "access_scope"];
+        let is_missing = |field: &&str| self.is_partly_unknown(&format!("/{field}"));
+        if let Some(field) = fields.into_iter().find(is_missing) {
+            return Ok(Body::unknown(Side::Entries, field, Some(principal)));
+        }
+        if self.kind == Kind::Entry {
+            return Ok(Body::Entry(Entry {
+                principal,
+                kind: text(&self.values["type"]).map_or(EntryType::Standard, Into::into),
+                username: text(&self.values["user_name"]),
+                groups: strings(&self.values, "kubernetes_groups")?,
+            }));
+        }
+        let scope = &self.values["access_scope"][0];
+        let (Some(arn), Some(scope_type)) =
+            (text(&self.values["policy_arn"]), text(&scope["type"]))
+        else {
+            return Err(Fault::Misshapen("an aws_eks_access_policy_association"));
+        };
+        let scope = match scope_type.as_str() {
+            "cluster" => PolicyScope::Cluster,
+            _ => PolicyScope::Namespaces(strings(scope, "namespaces")?),
+        };
+        Ok(Body::Policy { principal, policy: AccessPolicy::from_arn(&arn, scope) })
+    }
+
+    fn nodes(&self) -> Body {
+        let ami = self.values["ami_type"].as_str().unwrap_or_default();
+        let (name, role, entry_type) = match self.kind {
+            Kind::FargateProfile => {
+                ("fargate_profile_name", "pod_execution_role_arn", EntryType::FargateLinux)
+            }
+            _ if ami.starts_with("WINDOWS") => {
+                ("node_group_name", "node_role_arn", EntryType::Ec2Windows)
+            }
+            _ => ("node_group_name", "node_role_arn", EntryType::Ec2Linux),
+        };
+        let name = text(&self.values[name]).unwrap_or_else(|| "(not yet named)".to_owned());
+        Body::Nodes { name, role: self.principal(role), entry_type }
+    }
+
+    fn config_map(&self, reach: Reach) -> Option<Writer> {
+        self.writer("/metadata/0", "/data", reach, self.values["force"] == true)
+    }
+
+    fn manifest(&self, field: &str) -> Option<Writer> {
+        // Raw state wraps a value of dynamic type together with that type.
+        let is_wrapped = self.values[field].get("type").is_some_and(Value::is_array);
+        let root = format!("/{field}{}", if is_wrapped { "/value" } else { "" });
+        let kind = self.values.pointer(&format!("{root}/kind")).and_then(Value::as_str);
+        let forces = self.values["field_manager"][0]["force_conflicts"] == true;
+        self.writer(&format!("{root}/metadata"), &format!("{root}/data"), Reach::Object, forces)
+            .filter(|_| kind.is_none_or(|kind| kind == "ConfigMap"))
+    }
+
+    /// `metadata` and `data` are JSON pointers.
+    fn writer(&self, metadata: &str, data: &str, reach: Reach, forces: bool) -> Option<Writer> {
+        let at = |pointer: &str| self.values.pointer(pointer).unwrap_or(&Value::Null);
+        let (name, namespace) = (format!("{metadata}/name"), format!("{metadata}/namespace"));
+        let maps_roles = || self.presumed || at(data).get(DataKey::Roles.as_str()).is_some();
+        let is_aws_auth = (at(&name) == "aws-auth" || (self.is_unknown(&name) && maps_roles()))
+            && (at(&namespace) == "kube-system" || self.is_unknown(&namespace));
+        let text = |key: &DataKey| match &at(data)[key.as_str()] {
+            _ if self.is_unknown(&format!("{data}/{key}")) => Some((key.to_string(), None)),
+            text => Some((key.to_string(), Some(text.as_str()?.to_owned()))),
+        };
+        let data = DataKey::ALL.iter().filter_map(text).collect();
+        is_aws_auth.then_some(Writer { reach, data, forces, drifted: false })
+    }
+
+    fn text_manifest(&self, field: &str) -> Option<Writer> {
+        let is_file = self.values.get("filename").is_some();
+        let reach = if is_file { Reach::File } else { Reach::Object };
+        if self.is_unknown(&format!("/{field}")) {
+            return self.presumed.then(|| Writer::unknown(reach, true));
+        }
+        let body = self.values[field].as_str().filter(|body| body.contains("aws-auth"))?;
+        if text(&self.values["override_namespace"]).is_some_and(|other| other != "kube-system") {
+            return None;
+        }
+        let Ok(manifests) = kubernetes::manifests(body) else {
+            return (!is_file).then(|| Writer::unknown(reach, true));
+        };
+        // The kubectl provider keeps only hashes of what it wrote and of what is live.
+        let [written, live] =
+            ["yaml_incluster", "live_manifest_incluster"].map(|f| text(&self.values[f]));
+        let drifted = written.zip(live).is_some_and(|(written, live)| written != live);
+        Some(Writer { drifted, ..kubernetes::writer(manifests.last()?, reach) })
+    }
+}
+
+fn unplaced(writer: Writer) -> (ClusterHint, Body) {
+    (ClusterHint::default(), Body::AwsAuth(writer))
+}
+
+fn has_unknown(marks: &Value) -> bool {
+    match marks {
+        Value::Array(items) => items.iter().any(has_unknown),
+        Value::Object(fields) => fields.values().any(has_unknown),
+        mark => mark == true,
+    }
+}

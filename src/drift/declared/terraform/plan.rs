@@ -1,0 +1,111 @@
+//! The changes in a plan.
+
+use std::collections::BTreeSet;
+
+use serde::Deserialize;
+
+use super::attributes::{Attributes, Kind};
+use super::configuration::Configuration;
+use super::{File, Raw, part, state};
+use crate::drift::declared::file::Fault;
+use crate::drift::declared::{Change, Resource};
+
+#[derive(Deserialize)]
+struct ResourceChange<'a> {
+    address: String,
+    previous_address: Option<String>,
+    module_address: Option<String>,
+    #[serde(default)]
+    mode: String,
+    #[serde(rename = "type")]
+    type_name: String,
+    #[serde(borrow)]
+    change: Values<'a>,
+}
+
+#[derive(Deserialize)]
+struct Values<'a> {
+    actions: Vec<String>,
+    #[serde(borrow)]
+    before: Raw<'a>,
+    after: Raw<'a>,
+    after_unknown: Raw<'a>,
+}
+
+/// A change that Terraform puts off until a later plan.
+#[derive(Deserialize)]
+struct Deferred<'a> {
+    #[serde(borrow)]
+    resource_change: ResourceChange<'a>,
+}
+
+#[derive(Default, Deserialize)]
+struct PriorState<'a> {
+    #[serde(borrow, default)]
+    values: state::Values<'a>,
+}
+
+pub(super) fn resources(file: &File<'_>) -> Result<Vec<Resource>, Fault> {
+    let mut changes: Vec<ResourceChange<'_>> = part(file.resource_changes, "resource_changes")?;
+    let deferred: Vec<Deferred<'_>> = part(file.deferred_changes, "deferred_changes")?;
+    changes.extend(deferred.into_iter().map(|deferred| deferred.resource_change));
+    let configuration = part(file.configuration, "configuration")?;
+    let mut resources = Vec::new();
+    for change in &changes {
+        resources.extend(change.resources(&configuration)?);
+    }
+    // Data sources, and whatever `-target` left out, appear only in the prior state.
+    let addresses = changes.iter().flat_map(|c| c.previous_address.iter().chain([&c.address]));
+    let planned: BTreeSet<_> = addresses.map(String::as_str).collect();
+    let prior: PriorState<'_> = part(file.prior_state, "prior_state")?;
+    resources.extend(state::shown(&prior.values, |address| !planned.contains(address))?);
+    Ok(resources)
+}
+
+impl ResourceChange<'_> {
+    /// Two, if the change moves the resource to another cluster.
+    fn resources(&self, configuration: &Configuration<'_>) -> Result<Vec<Resource>, Fault> {
+        let Some(kind) = Kind::of(&self.mode, &self.type_name) else { return Ok(Vec::new()) };
+        let Values { actions, before, after, after_unknown } = &self.change;
+        let does = |action: &str| actions.iter().any(|listed| listed == action);
+        let before = Attributes::settled(kind, *before)?.seen()?;
+        let is_named = self.address.replace('-', "_").contains("aws_auth");
+        let defaulted = match kind {
+            Kind::Entry if does("create") => configuration.defaulted(&self.address),
+            Kind::Cluster if does("create") => ["access_config"].into(),
+            _ => BTreeSet::new(),
+        };
+        let after = Attributes::planned(kind, *after, *after_unknown, &defaulted)?
+            .presumed_aws_auth(before.is_some() || is_named)
+            .wanted()?;
+        let ended = |before| {
+            if does("forget") { Change::Forget { before } } else { Change::Delete { before } }
+        };
+        let changes = match (before, after) {
+            (None, None) => Vec::new(),
+            (_, Some((cluster, now))) if kind == Kind::Lookup => {
+                vec![(cluster, Change::Lookup { now })]
+            }
+            (_, Some((cluster, now))) if does("no-op") => vec![(cluster, Change::Keep { now })],
+            (None, Some((cluster, after))) => vec![(cluster, Change::Create { after })],
+            (Some((cluster, before)), None) => vec![(cluster, ended(before))],
+            (Some((old, before)), Some((new, after))) if old.contradicts(&new) => {
+                vec![(old, ended(before)), (new, Change::Create { after })]
+            }
+            (Some((cluster, before)), Some((_, after))) if does("delete") => {
+                vec![(cluster, Change::Replace { before, after })]
+            }
+            (Some((cluster, before)), Some((_, after))) => {
+                vec![(cluster, Change::Update { before, after })]
+            }
+        };
+        let resource = |(cluster, change)| Resource {
+            address: self.address.clone(),
+            moved_from: self.previous_address.clone(),
+            module: self.module_address.clone().unwrap_or_default(),
+            cluster,
+            change,
+        };
+        Ok(changes.into_iter().map(resource).collect())
+    }
+}

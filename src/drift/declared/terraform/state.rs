@@ -1,0 +1,109 @@
+//! The two layouts of a state.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::Raw;
+use super::attributes::{Attributes, Kind};
+use crate::drift::declared::file::Fault;
+use crate::drift::declared::{Change, Resource};
+
+#[derive(Deserialize)]
+pub(super) struct Block<'a> {
+    #[serde(default)]
+    module: String,
+    #[serde(default)]
+    mode: String,
+    #[serde(rename = "type")]
+    type_name: String,
+    name: String,
+    #[serde(borrow)]
+    instances: Raw<'a>,
+}
+
+#[derive(Deserialize)]
+struct Instance<'a> {
+    index_key: Option<Value>,
+    /// An old object that awaits its deletion.
+    deposed: Option<String>,
+    #[serde(borrow)]
+    attributes: Raw<'a>,
+}
+
+pub(super) fn raw(blocks: Vec<Block<'_>>) -> Result<Vec<Resource>, Fault> {
+    let mut resources = Vec::new();
+    for Block { module, mode, type_name, name, instances } in blocks {
+        let Some(kind) = Kind::of(&mode, &type_name) else { continue };
+        let dot = if module.is_empty() { "" } else { "." };
+        let data = if kind == Kind::Lookup { "data." } else { "" };
+        let instances: Vec<Instance<'_>> = super::part(instances, "a resource's instances")?;
+        for instance in instances.into_iter().filter(|instance| instance.deposed.is_none()) {
+            let index = instance.index_key.map(|key| format!("[{key}]")).unwrap_or_default();
+            let address = format!("{module}{dot}{data}{type_name}.{name}{index}");
+            resources.extend(resource(kind, address, &module, instance.attributes)?);
+        }
+    }
+    Ok(resources)
+}
+
+#[derive(Default, Deserialize)]
+pub(super) struct Values<'a> {
+    #[serde(borrow, default)]
+    root_module: Module<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Module<'a> {
+    address: String,
+    #[serde(borrow)]
+    resources: Vec<Shown<'a>>,
+    child_modules: Vec<Module<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Shown<'a> {
+    address: String,
+    #[serde(default)]
+    mode: String,
+    #[serde(rename = "type")]
+    type_name: String,
+    deposed_key: Option<String>,
+    #[serde(borrow)]
+    values: Raw<'a>,
+}
+
+/// Reads the resources at the addresses that are `wanted`.
+pub(super) fn shown(
+    values: &Values<'_>,
+    wanted: impl Fn(&str) -> bool,
+) -> Result<Vec<Resource>, Fault> {
+    let mut resources = Vec::new();
+    let mut modules = vec![&values.root_module];
+    while let Some(module) = modules.pop() {
+        modules.extend(module.child_modules.iter().rev());
+        for shown in &module.resources {
+            if let Some(kind) = Kind::of(&shown.mode, &shown.type_name)
+                && shown.deposed_key.is_none()
+                && wanted(&shown.address)
+            {
+                let address = shown.address.clone();
+                resources.extend(resource(kind, address, &module.address, shown.values)?);
+            }
+        }
+    }
+    Ok(resources)
+}
+
+fn resource(
+    kind: Kind,
+    address: String,
+    module: &str,
+    values: Raw<'_>,
+) -> Result<Option<Resource>, Fault> {
+    let Some((cluster, now)) = Attributes::settled(kind, values)?.wanted()? else {
+        return Ok(None);
+    };
+    let change = if kind == Kind::Lookup { Change::Lookup { now } } else { Change::Keep { now } };
+    Ok(Some(Resource { address, moved_from: None, module: module.to_owned(), cluster, change }))
+}

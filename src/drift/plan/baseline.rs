@@ -1,0 +1,164 @@
+//! The cluster before the apply, pieced together from the snapshot and from what the plan saw.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+
+use super::Target;
+use super::apply::{add_nodes, put_entry, put_policy};
+use crate::drift::declared::{Body, Change, Entry, Reach, Resource, Side};
+use crate::model::{AccessEntry, Cluster, ConfigMap, EntryType, Mode, Principal, Reading};
+use crate::parse::aws_auth::DataKey;
+
+pub(crate) struct Baseline {
+    cluster: Cluster,
+    /// aws-auth as the plan saw it, if that differs from the snapshot's. Either can be the stale
+    /// one (`-refresh=false`), so both are judged.
+    planned_data: Option<BTreeMap<String, String>>,
+    pub mode: Mode,
+    pub mode_is_assumed: bool,
+    /// The keys of aws-auth whose content is known.
+    pub seen_keys: BTreeSet<DataKey>,
+    pub sees_all_entries: bool,
+}
+
+impl Target<'_> {
+    pub(crate) fn creates_cluster(&self) -> bool {
+        self.resources.iter().any(|resource| {
+            matches!(&resource.change, Change::Create { after } if after.side() == Some(Side::Mode))
+        })
+    }
+
+    pub(crate) fn planned_mode(&self) -> Option<(Mode, &Resource)> {
+        self.resources
+            .iter()
+            .find_map(|resource| Some((mode(resource.change.written()?)?, *resource)))
+    }
+
+    /// The data of aws-auth, if the snapshot knows it.
+    pub(crate) fn live_data(&self) -> Option<BTreeMap<String, String>> {
+        Some(self.live?.aws_auth.known().ok()?.map(|map| map.data.clone()).unwrap_or_default())
+    }
+}
+
+fn mode(body: &Body) -> Option<Mode> {
+    if let Body::Cluster { mode, .. } = body { *mode } else { None }
+}
+
+impl Baseline {
+    pub(crate) fn of(target: &Target<'_>, now: Timestamp) -> Self {
+        let seen = || target.resources.iter().filter_map(|resource| resource.change.before());
+        let live_mode = target.live.and_then(Cluster::mode);
+        // Modes only move forward, so the furthest one is the newest.
+        let known_mode = seen().filter_map(mode).chain(live_mode).max();
+        let known_mode = known_mode
+            .or(target.planned_mode().filter(|_| target.creates_cluster()).map(|(mode, _)| mode));
+        let has_entries =
+            target.resources.iter().any(|r| r.change.latest().side() == Some(Side::Entries));
+        let mode =
+            known_mode.unwrap_or(if has_entries { Mode::ApiAndConfigMap } else { Mode::ConfigMap });
+
+        let live_entries = target.live.filter(|_| live_mode.is_some_and(Mode::uses_entries));
+        let live_entries = live_entries.and_then(|live| live.entries.items().ok());
+        let sees_all_entries =
+            live_entries.is_some() || !mode.uses_entries() || target.creates_cluster();
+        let live_data = target.live_data();
+        let (planned_data, seen_keys) = planned_data(target, live_data.as_ref());
+
+        let mut cluster = target.live.cloned().unwrap_or_else(|| Cluster::imagined(mode, now));
+        match &mut cluster.details {
+            Reading::Read { value, .. } => value.mode = mode,
+            other => *other = Cluster::imagined(mode, now).details,
+        }
+        let entries = entries(target, live_entries, sees_all_entries);
+        cluster.entries = Reading::Read { at: now, value: entries };
+        for body in seen() {
+            add_nodes(&mut cluster, body, now);
+        }
+        let data = live_data.unwrap_or_else(|| planned_data.clone());
+        let planned_data = Some(planned_data).filter(|planned| *planned != data);
+        cluster.aws_auth =
+            Reading::Read { at: now, value: ConfigMap { data, ..ConfigMap::default() } };
+        Self {
+            cluster,
+            planned_data,
+            mode,
+            mode_is_assumed: known_mode.is_none(),
+            seen_keys,
+            sees_all_entries,
+        }
+    }
+
+    pub(crate) fn versions(&self) -> impl Iterator<Item = Cluster> {
+        let planned = self.planned_data.iter().map(|data| {
+            let mut cluster = self.cluster.clone();
+            if let Reading::Read { value, .. } = &mut cluster.aws_auth {
+                value.data.clone_from(data);
+            }
+            cluster
+        });
+        std::iter::once(self.cluster.clone()).chain(planned)
+    }
+}
+
+fn planned_data(
+    target: &Target<'_>,
+    live: Option<&BTreeMap<String, String>>,
+) -> (BTreeMap<String, String>, BTreeSet<DataKey>) {
+    // An unchanged resource may hold nothing but the text that it once wrote.
+    let trusted = target.resources.iter().filter(|r| live.is_none() || super::changes_access(r));
+    let mut writers: Vec<_> = trusted.filter_map(|r| r.change.before()?.writer()).collect();
+    // These two refresh their data from the cluster, so they go last and win.
+    writers.sort_by_key(|writer| matches!(writer.reach, Reach::Everything | Reach::Keys));
+    let mut data = live.cloned().unwrap_or_default();
+    for writer in &writers {
+        data.extend(
+            writer.data.iter().filter_map(|(key, text)| Some((key.clone(), text.clone()?))),
+        );
+    }
+    let sees_all = live.is_some()
+        || target.creates_cluster()
+        || writers.iter().any(|writer| writer.reach == Reach::Everything);
+    let seen = DataKey::ALL
+        .into_iter()
+        .filter(|key| sees_all || data.contains_key(key.as_str()))
+        .collect();
+    (data, seen)
+}
+
+fn entries(target: &Target<'_>, live: Option<&[AccessEntry]>, sees_all: bool) -> Vec<AccessEntry> {
+    let mut entries = live.unwrap_or_default().to_vec();
+    let trusted = target.resources.iter().filter(|resource| {
+        live.is_none() || target.plan_is_newer || super::changes_access(resource)
+    });
+    let seen: Vec<_> = trusted.filter_map(|resource| resource.change.before()).collect();
+    for body in &seen {
+        if let Body::Entry(entry) = body {
+            put_entry(&mut entries, entry);
+        }
+    }
+    // A policy needs an entry. If the plan does not make one, it is there already.
+    let bodies = || target.resources.iter().map(|resource| resource.change.latest());
+    let in_plan: BTreeSet<_> = bodies()
+        .filter(|body| !matches!(body, Body::Policy { .. }))
+        .filter_map(Body::principal)
+        .map(Principal::key)
+        .collect();
+    for body in bodies().filter(|_| !sees_all) {
+        if let Body::Policy { principal, .. } = body
+            && !in_plan.contains(&principal.key())
+        {
+            let (principal, groups) = (principal.clone(), BTreeSet::new());
+            put_entry(
+                &mut entries,
+                &Entry { principal, kind: EntryType::Standard, username: None, groups },
+            );
+        }
+    }
+    for body in seen {
+        if let Body::Policy { principal, policy } = body {
+            put_policy(&mut entries, principal, policy);
+        }
+    }
+    entries
+}

@@ -1,0 +1,31 @@
+//! What a Terraform plan would do to a cluster, found by applying it to a model of that cluster.
+
+mod apply;
+mod baseline;
+mod outcome;
+
+pub(crate) use apply::Applied;
+pub(crate) use baseline::Baseline;
+pub(crate) use outcome::{Forecast, Moment, Refusal, Shift};
+
+use crate::drift::declared::{Change, ClusterHint, Resource};
+use crate::model::Cluster;
+
+/// The resources that a plan has for one cluster, and what a snapshot knows of that cluster.
+pub(crate) struct Target<'a> {
+    pub hint: ClusterHint,
+    pub resources: Vec<&'a Resource>,
+    pub live: Option<&'a Cluster>,
+    /// The plan was made after the snapshot, so what it saw counts for more.
+    pub plan_is_newer: bool,
+}
+
+pub(crate) fn changes_access(resource: &Resource) -> bool {
+    !resource.is_context()
+        && match &resource.change {
+            Change::Keep { .. } | Change::Lookup { .. } | Change::Forget { .. } => false,
+            // A writer of aws-auth may send all its keys again, whatever the reason for the update.
+            Change::Update { before, after } => before != after || after.writer().is_some(),
+            _ => true,
+        }
+}

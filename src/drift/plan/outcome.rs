@@ -1,0 +1,164 @@
+//! What the plan's rules get to see, beside the cluster as the plan leaves it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Applied, Baseline, Target, changes_access};
+use crate::access::{Access, Difference, Direction, Effective, PrincipalAccess};
+use crate::drift::declared::{Body, Change, Reach, Resource, Side};
+use crate::model::report::AccessChange;
+use crate::model::{Mode, Principal, PrincipalKey};
+use crate::parse::aws_auth::DataKey;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Moment {
+    Afterwards,
+    /// After aws-auth is destroyed, and before anything writes it again, if anything does.
+    Meanwhile,
+}
+
+/// A change that EKS or Kubernetes will reject.
+#[derive(Debug, Clone)]
+pub(crate) enum Refusal {
+    EntryExists { address: String, principal: Principal },
+    EntriesOff { address: String, principal: Principal },
+    ModeStep { address: String, from: Mode, to: Mode },
+    ConfigMapExists { address: String },
+}
+
+pub(crate) struct Forecast<'a> {
+    /// The cluster's ARN, or its name if the plan gives no more.
+    pub cluster: Option<String>,
+    pub moment: Moment,
+    pub before: &'a Access,
+    pub refusals: &'a [Refusal],
+    /// Whether the mode and every source of access in it are known, so that a loss is certain.
+    pub is_certain: bool,
+    /// What the plan does to the cluster's own resource and to those that write aws-auth.
+    steps: Vec<&'a Resource>,
+    /// What it does to each principal's entry and policies.
+    entry_steps: BTreeMap<PrincipalKey, Vec<&'a Resource>>,
+}
+
+/// A principal whose access differs in meaning.
+pub(crate) struct Shift<'a> {
+    pub who: &'a PrincipalAccess,
+    pub was: Option<&'a Effective>,
+    pub now: Option<&'a Effective>,
+    pub difference: Difference,
+}
+
+impl<'a> Forecast<'a> {
+    pub(crate) fn new(
+        target: &Target<'a>,
+        baseline: &Baseline,
+        run: &'a Applied,
+        moment: Moment,
+        before: &'a Access,
+    ) -> Self {
+        let (mut steps, mut entry_steps) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+        for resource in target.resources.iter().copied().filter(|r| changes_access(r)) {
+            let bodies = resource.change.before().into_iter().chain(resource.change.written());
+            for key in
+                bodies.filter_map(Body::principal).map(Principal::key).collect::<BTreeSet<_>>()
+            {
+                entry_steps.entry(key).or_default().push(resource);
+            }
+            if resource.change.latest().side() != Some(Side::Entries) {
+                steps.push(resource);
+            }
+        }
+        let sees_rows =
+            !baseline.mode.uses_aws_auth() || baseline.seen_keys.contains(&DataKey::Roles);
+        Self {
+            cluster: (!target.hint.is_blank()).then(|| target.hint.to_string()),
+            moment,
+            before,
+            refusals: &run.refusals,
+            is_certain: !baseline.mode_is_assumed && baseline.sees_all_entries && sees_rows,
+            steps,
+            entry_steps,
+        }
+    }
+
+    pub(crate) fn steps_on(&self, side: Side) -> impl Iterator<Item = &'a Resource> {
+        self.steps.iter().copied().filter(move |step| step.change.latest().side() == Some(side))
+    }
+
+    pub(crate) fn steps_on_entry(&self, key: &PrincipalKey) -> &[&'a Resource] {
+        self.entry_steps.get(key).map_or(&[], Vec::as_slice)
+    }
+
+    /// The resource whose deletion takes the cluster, or aws-auth, with it.
+    pub(crate) fn destroyer(&self, side: Side) -> Option<&'a Resource> {
+        let is_file = |body: &Body| body.writer().is_some_and(|writer| writer.reach == Reach::File);
+        self.steps_on(side).find(|step| step.change.destroyed().is_some_and(|body| !is_file(body)))
+    }
+
+    /// Leaves out a principal whose entry is not yet known: that is a gap.
+    pub(crate) fn shifts<'b>(&'b self, after: &'b Access) -> Vec<Shift<'b>> {
+        let is_gone = self.destroyer(Side::Mode).is_some();
+        let added =
+            after.principals().filter(|who| self.before.get(&who.principal.key()).is_none());
+        let shift = |who: &'b PrincipalAccess| {
+            let key = who.principal.key();
+            let mut steps = self.steps_on_entry(&key).iter();
+            if steps.any(|step| matches!(step.change.latest(), Body::Unknown { .. })) {
+                return None;
+            }
+            let effective = |access: &'b Access| access.get(&key)?.effective.as_ref();
+            let (was, now) = (effective(self.before), effective(after).filter(|_| !is_gone));
+            let (old, new) = (was.map(|was| &was.grant), now.map(|now| &now.grant));
+            let difference = Difference::between(&who.principal, old, new, after.rbac.as_ref());
+            (!difference.is_none()).then_some(Shift { who, was, now, difference })
+        };
+        self.before.principals().chain(added).filter_map(shift).collect()
+    }
+
+    /// The accounts that `mapAccounts` admits in `access` and not in `other`.
+    pub(crate) fn accounts_only_in<'b>(access: &'b Access, other: &'b Access) -> Vec<&'b str> {
+        let accounts = |access: &'b Access| -> BTreeSet<&'b str> {
+            let rows = access.live_aws_auth().into_iter().flat_map(|aws_auth| &aws_auth.accounts);
+            rows.map(|row| row.account.as_str()).filter(|account| !account.is_empty()).collect()
+        };
+        accounts(access).difference(&accounts(other)).copied().collect()
+    }
+
+    pub(crate) fn changes(&self, after: &Access) -> Vec<AccessChange> {
+        let change = |principal, effect, before, after| AccessChange {
+            cluster: self.cluster.clone(),
+            principal,
+            effect,
+            before,
+            after,
+        };
+        let principals = self.shifts(after).into_iter().map(|shift| {
+            let effect = match shift.difference.direction() {
+                Some(Direction::Narrows) => "loses",
+                Some(Direction::Widens) => "gains",
+                Some(Direction::Changes) | None => "changes",
+            };
+            let (was, now) =
+                (shift.was.map(ToString::to_string), shift.now.map(ToString::to_string));
+            change(shift.who.principal.to_string(), effect, was, now)
+        });
+        let mapped = || Some(format!("by {}", DataKey::Accounts));
+        let lost = Self::accounts_only_in(self.before, after).into_iter();
+        let lost = lost.map(|id| change(format!("account {id}"), "loses", mapped(), None));
+        let gained = Self::accounts_only_in(after, self.before).into_iter();
+        let gained = gained.map(|id| change(format!("account {id}"), "gains", None, mapped()));
+        principals.chain(lost).chain(gained).collect()
+    }
+}
+
+impl Resource {
+    /// What the plan does to it, in Terraform's words.
+    pub(crate) fn step(&self) -> String {
+        let verb = match self.change {
+            Change::Create { .. } => "created",
+            Change::Replace { .. } => "replaced",
+            Change::Delete { .. } => "destroyed",
+            _ => "updated",
+        };
+        format!("{} will be {verb}", self.address)
+    }
+}

@@ -1,0 +1,74 @@
+//! Keeps text that others wrote from acting as anything but text.
+
+use std::borrow::Cow;
+use std::fmt::Write as _;
+
+/// Spells out every character that could end a line, drive a terminal, reorder text or hide in it.
+///
+/// Backslashes stay as they are, so applying this twice changes nothing more.
+pub(crate) fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_unprintable) {
+        return Cow::Borrowed(text);
+    }
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        if is_unprintable(character) {
+            // Writing to a `String` cannot fail.
+            let _ = write!(shown, "{}", character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    Cow::Owned(shown)
+}
+
+pub(crate) fn is_unprintable(character: char) -> bool {
+    character.is_control()
+        || matches!(
+            character,
+            '\u{ad}' // soft hyphen
+            | '\u{61c}' // Arabic letter mark
+            | '\u{180e}' // Mongolian vowel separator
+            | '\u{200b}'..='\u{200f}' // zero-width characters and direction marks
+            | '\u{2028}'..='\u{202e}' // line separators and direction overrides
+            | '\u{2060}'..='\u{206f}' // invisible operators and direction isolates
+            | '\u{feff}' // byte order mark
+            | '\u{fff9}'..='\u{fffb}' // annotation marks
+            | '\u{e0000}'..='\u{e007f}' // tags
+        )
+}
+
+/// A printable cell that a spreadsheet shows instead of running it as a formula.
+pub(crate) fn spreadsheet_safe(cell: &str) -> Cow<'_, str> {
+    // Spreadsheets trim leading spaces on import, and some read the full-width signs too.
+    const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
+    let cell = printable(cell);
+    if cell.trim_start().starts_with(FORMULA_STARTS) { format!("'{cell}").into() } else { cell }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ordinary_text_is_left_alone() {
+        let text = "arn:aws:iam::111122223333:role/Équipe 運用 \"a\\b\"";
+        assert!(matches!(printable(text), Cow::Borrowed(same) if same == text));
+        assert_eq!(spreadsheet_safe(text), text);
+    }
+
+    #[test]
+    fn line_breaks_escapes_and_direction_marks_are_spelled_out() {
+        let shown = printable("a\r\n\t\u{1b}[2J\u{9b}\u{202e}\u{2028}\u{200b}");
+        assert_eq!(shown, r"a\r\n\t\u{1b}[2J\u{9b}\u{202e}\u{2028}\u{200b}");
+        assert_eq!(printable(&shown), shown);
+    }
+
+    #[test]
+    fn a_formula_becomes_text() {
+        for formula in ["=1+1", "+1", "-1", "@SUM(A1)", "  =1", "＝1"] {
+            assert_eq!(spreadsheet_safe(formula), format!("'{formula}"));
+        }
+        assert_eq!(spreadsheet_safe("\t=1"), r"\t=1");
+    }
+}

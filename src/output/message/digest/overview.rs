@@ -1,0 +1,128 @@
+//! Many causes as one short notice: the worst by name, the rest by number.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+
+use super::cause::{SharedCause, identify};
+use super::story::Story;
+use crate::model::{Severity, Subject, stable_id};
+use crate::output::message::notice::{Notice, Part, Tone, split_remedy};
+use crate::output::message::text::count;
+
+const NAMED_FINDINGS: usize = 5;
+/// Gaps have places of their own, so that no number of findings can hide that sight is lost.
+const NAMED_GAPS: usize = 2;
+const COUNTED_KINDS: usize = 12;
+
+pub(super) fn notice(occasion: &str, causes: &[SharedCause], at: Timestamp) -> Notice {
+    let (gaps, findings): (Vec<_>, Vec<_>) =
+        causes.iter().partition(|cause| matches!(cause.worst.subject, Subject::Gap(_)));
+    let named = findings.iter().take(NAMED_FINDINGS).chain(gaps.iter().take(NAMED_GAPS));
+    let rest = findings.iter().skip(NAMED_FINDINGS).chain(gaps.iter().skip(NAMED_GAPS));
+    let tally = Tally::of(causes.iter().flat_map(SharedCause::stories));
+
+    let mut parts = vec![Part::text([tally.sentence()])];
+    parts.extend(named.map(|cause| name(cause)));
+    parts.push(count_by_kind(rest.flat_map(|cause| cause.stories())));
+    parts.retain(|part| !part.is_empty());
+
+    let (id, event_ids) = identify(causes);
+    Notice {
+        id,
+        event_ids,
+        thread: stable_id(&[occasion, &at.to_string()]),
+        tone: causes.first().map_or(Tone::Over, SharedCause::tone),
+        title: format!("{occasion}: {}", tally.headline()),
+        parts,
+        link: causes.iter().find_map(SharedCause::link),
+        at,
+    }
+}
+
+fn name(cause: &SharedCause) -> Part {
+    let worst = &cause.worst;
+    let example = if cause.is_shared() { "For example: " } else { "" };
+    let mut lines = vec![format!("{example}{}", worst.what_happened())];
+    lines.extend(worst.facts());
+    lines.extend(worst.remedy().map(|remedy| match split_remedy(remedy) {
+        (sentences, "") => format!("Fix: {sentences}"),
+        (sentences, _) => format!("Fix: {sentences} [command in the report]"),
+    }));
+    Part::titled(&cause.title(), lines)
+}
+
+fn count_by_kind<'a>(stories: impl Iterator<Item = &'a Story<'a>>) -> Part {
+    let mut counts = BTreeMap::<_, usize>::new();
+    for story in stories {
+        let over = story.change().is_over();
+        let ended = if over { ", ended" } else { "" };
+        let kind = match story.subject {
+            Subject::Finding(finding) => format!("{} ({}{ended})", finding.rule, finding.severity),
+            Subject::Gap(gap) => format!("{} (gap{ended})", gap.source),
+        };
+        *counts.entry((over, Reverse(story.weight()), kind)).or_default() += 1;
+    }
+    let heading = format!("{} more, in the report", counts.values().sum::<usize>());
+    let lines = counts.into_iter().map(|((.., kind), number)| format!("{kind}: {number}"));
+    Part::list(&heading, lines, COUNTED_KINDS)
+}
+
+#[derive(Default)]
+struct Tally {
+    /// Of the findings that are open.
+    severities: BTreeMap<Reverse<Severity>, usize>,
+    clusters: usize,
+    gaps: usize,
+    ended: usize,
+}
+
+impl Tally {
+    fn of<'a>(stories: impl Iterator<Item = &'a Story<'a>>) -> Self {
+        let (mut tally, mut clusters) = (Self::default(), BTreeSet::new());
+        for story in stories {
+            match story.subject {
+                _ if story.change().is_over() => tally.ended += 1,
+                Subject::Gap(_) => tally.gaps += 1,
+                Subject::Finding(finding) => {
+                    *tally.severities.entry(Reverse(finding.severity)).or_default() += 1;
+                    clusters.extend(&finding.cluster);
+                }
+            }
+        }
+        Self { clusters: clusters.len(), ..tally }
+    }
+
+    fn headline(&self) -> String {
+        let findings = self.severities.values().sum();
+        let phrases = [
+            (findings > 0).then(|| count(findings, "finding")),
+            (self.gaps > 0).then(|| count(self.gaps, "gap")),
+            (self.ended > 0).then(|| format!("{} ended", self.ended)),
+        ];
+        let phrases: Vec<_> = phrases.into_iter().flatten().collect();
+        if phrases.is_empty() { "nothing".to_owned() } else { phrases.join(", ") }
+    }
+
+    fn sentence(&self) -> String {
+        let mut sentences = Vec::new();
+        if !self.severities.is_empty() {
+            let each = self.severities.iter().map(|(level, n)| format!("{n} {}", level.0));
+            let each = each.collect::<Vec<_>>().join(", ");
+            sentences.push(format!("Findings in {}: {each}.", count(self.clusters, "cluster")));
+        }
+        if self.gaps > 0 {
+            let sources = count(self.gaps, "source");
+            sentences.push(format!("{sources} could not be read, so there may be more."));
+        }
+        if self.ended > 0 {
+            sentences.push(format!("{} ended.", count(self.ended, "alert")));
+        }
+        if sentences.is_empty() {
+            // Not an all clear: routes, mutes and the least severity have all had their say.
+            return "Of the findings and gaps that are sent here, none is open.".to_owned();
+        }
+        sentences.join(" ")
+    }
+}

@@ -1,0 +1,58 @@
+//! CloudWatch metrics, as a log line in the embedded metric format.
+
+use jiff::Timestamp;
+use serde_json::{Map, Value, json};
+
+use crate::model::Severity;
+use crate::model::report::Report;
+
+/// How one invocation went.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Metrics {
+    /// A scan of the whole fleet succeeded.
+    pub completed: bool,
+    pub failed: bool,
+    pub delivery_failures: usize,
+    pub seconds: f64,
+}
+
+/// Pass `fleet` only for a scan of the whole fleet: a part's counts would look like a recovery.
+pub(crate) fn metrics_line(
+    function_name: &str,
+    at: Timestamp,
+    metrics: &Metrics,
+    fleet: Option<&Report>,
+) -> String {
+    let mut counts = vec![
+        ("ScanCompleted", usize::from(metrics.completed)),
+        ("ScanFailed", usize::from(metrics.failed)),
+        ("DeliveryFailures", metrics.delivery_failures),
+    ];
+    if let Some(report) = fleet {
+        counts.extend([
+            ("ClustersScanned", report.coverage.clusters),
+            ("Gaps", report.gaps.iter().filter(|gap| gap.accepted.is_none()).count()),
+            ("OpenFindings", report.active().count()),
+            ("CriticalFindings", report.active_at(Severity::Critical)),
+            ("HighFindings", report.active_at(Severity::High)),
+        ]);
+    }
+    let values = counts.into_iter().map(|(name, count)| (name, "Count", json!(count)));
+
+    let (mut line, mut definitions) = (Map::new(), Vec::new());
+    for (name, unit, value) in values.chain([("ScanSeconds", "Seconds", json!(metrics.seconds))]) {
+        definitions.push(json!({ "Name": name, "Unit": unit }));
+        line.insert(name.into(), value);
+    }
+    let directive = json!({
+        "Namespace": "EksAccessAuditor",
+        "Dimensions": [["FunctionName"]],
+        "Metrics": definitions,
+    });
+    line.insert("FunctionName".into(), function_name.into());
+    line.insert(
+        "_aws".into(),
+        json!({ "Timestamp": at.as_millisecond(), "CloudWatchMetrics": [directive] }),
+    );
+    Value::Object(line).to_string()
+}

@@ -1,0 +1,114 @@
+//! A migration plan in the form that was asked for, and the fleet's ranking.
+
+use serde_json::{Value, json};
+
+use super::{table, write_json};
+use crate::model::text_safety::printable;
+use crate::model::{AccessEntry, Version};
+use crate::remediate::migrate::emit::{cloudformation, module, request, script, terraform};
+use crate::remediate::migrate::{MissingEvidence, Plan, Ranking, Standing, Work, admin_binding};
+
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames, strum::Display,
+)]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum Form {
+    Terraform,
+    Module,
+    CloudFormation,
+    Cli,
+    Json,
+}
+
+impl Plan {
+    pub(crate) fn emit(&self, form: Form) -> Result<String, cloudformation::Unfit> {
+        Ok(match form {
+            Form::Terraform => terraform::emit(self),
+            Form::Module => module::emit(self),
+            Form::CloudFormation => cloudformation::emit(self)?,
+            Form::Cli => script::emit(self),
+            Form::Json => json(self),
+        })
+    }
+}
+
+/// For other programs. Add fields, never rename them.
+fn json(plan: &Plan) -> String {
+    let entries = |entries: &mut dyn Iterator<Item = &AccessEntry>| -> Value {
+        entries.map(|entry| request::entry(entry, &plan.cluster.partition)).collect()
+    };
+    let temporary = plan.temporary_group.as_deref().map(admin_binding);
+    render(&json!({
+        "schema_version": Version::<1>,
+        "cluster": plan.cluster,
+        "as_of": plan.as_of,
+        "authentication_mode": plan.mode,
+        "migration": plan.today,
+        "missing_evidence": plan.unknowns,
+        "steps": plan.steps(),
+        "entries": {
+            "created_by_eks": entries(&mut plan.by_eks.iter()),
+            "delete": plan.stale.iter().map(|stale| &stale.principal).collect::<Vec<_>>(),
+            "create": entries(&mut plan.new_entries.iter()),
+            "keep": entries(&mut plan.kept.iter().map(|kept| &kept.entry)),
+        },
+        "bindings": plan.bindings.iter().map(request::binding).collect::<Value>(),
+        "temporary_binding": temporary.as_ref().map(request::binding),
+        "aws_auth_after": plan.trimmed_aws_auth,
+        "changes": plan.changes,
+        "overridden": plan.overridden,
+        "by_hand": plan.by_hand,
+        "notes": plan.remarks,
+    }))
+}
+
+impl MissingEvidence {
+    /// The same document with no steps, rather than with an empty list of them.
+    pub(crate) fn json(&self) -> String {
+        render(&json!({
+            "schema_version": Version::<1>,
+            "cluster": self.cluster,
+            "authentication_mode": self.mode,
+            "migration": self.today,
+            "missing_evidence": self.missing,
+            "steps": null,
+        }))
+    }
+}
+
+impl Ranking {
+    pub(crate) fn json(&self) -> String {
+        render(&json!(self))
+    }
+
+    pub(crate) fn text(&self) -> String {
+        let headers = ["CLUSTER", "MODE", "VERDICT", "STEPS", "NEW ENTRIES", "DECISIONS"];
+        let rows: Vec<_> = self.clusters.iter().map(Standing::cells).collect();
+        let gaps = self.gaps.iter().map(|gap| {
+            format!("Clusters may be missing from {}: {}\n", gap.place(), printable(&gap.cause))
+        });
+        let footer = "\nAdd --cluster NAME for a cluster's steps. A ? marks missing evidence.\n";
+        table::render(&headers, &rows) + footer + &gaps.collect::<String>()
+    }
+}
+
+impl Standing {
+    fn cells(&self) -> Vec<String> {
+        let count = |of: fn(Work) -> usize| self.left.map_or("?".to_owned(), |w| of(w).to_string());
+        vec![
+            self.arn.to_string(),
+            self.authentication_mode.map_or("?".to_owned(), |mode| mode.to_string()),
+            self.migration.verdict.to_string(),
+            count(|work| work.steps),
+            count(|work| work.entries),
+            count(|work| work.decisions),
+        ]
+    }
+}
+
+fn render(document: &Value) -> String {
+    let mut bytes = Vec::new();
+    // Neither a `Value` nor a `Vec` can fail.
+    let _ = write_json(document, &mut bytes);
+    String::from_utf8_lossy(&bytes).into_owned()
+}

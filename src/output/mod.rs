@@ -1,0 +1,10 @@
+//! What users and their programs read: reports, alert messages and the public JSON.
+
+mod json;
+pub(crate) mod message;
+pub(crate) mod migration;
+pub(crate) mod report;
+pub(crate) mod table;
+mod who;
+
+pub(crate) use json::write_json;

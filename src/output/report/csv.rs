@@ -1,0 +1,139 @@
+//! One row for each finding and each gap, so that no gap is lost on the way to a spreadsheet.
+
+use std::io::{self, Write};
+
+use serde::{Serialize, Serializer};
+
+use super::grouping::by_cluster;
+use super::{excerpt, wording};
+use crate::model::report::{ClusterSummary, Report};
+use crate::model::text_safety::spreadsheet_safe;
+use crate::model::{ClusterArn, Finding, Gap};
+
+/// Declares the row and its header together, because a report with no rows needs the header too.
+macro_rules! columns {
+    ($($column:ident),*) => {
+        #[derive(Default, Serialize)]
+        struct Row { $($column: Cell),* }
+
+        const HEADER: &[&str] = &[$(stringify!($column)),*];
+    };
+}
+
+columns!(
+    kind,
+    id,
+    rule,
+    severity,
+    confidence,
+    status,
+    account,
+    account_name,
+    region,
+    cluster,
+    authentication_mode,
+    verdict,
+    principal,
+    source,
+    summary,
+    evidence,
+    fix,
+    changed_by,
+    first_seen,
+    last_seen,
+    muted
+);
+
+#[derive(Default)]
+struct Cell(String);
+
+impl Serialize for Cell {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&spreadsheet_safe(&self.0))
+    }
+}
+
+fn cell(value: &(impl ToString + ?Sized)) -> Cell {
+    Cell(value.to_string())
+}
+
+fn optional(value: Option<impl ToString>) -> Cell {
+    value.map(|value| cell(&value)).unwrap_or_default()
+}
+
+pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let clusters = by_cluster(report);
+    let place = |arn: Option<&ClusterArn>| {
+        place(arn, clusters.get(&arn).and_then(|cluster| cluster.summary))
+    };
+    // Quoting every cell also protects those whose spreadsheet splits at semicolons.
+    let mut csv = csv::WriterBuilder::new()
+        .has_headers(false)
+        .quote_style(csv::QuoteStyle::Always)
+        .from_writer(out);
+    let findings = report.findings.iter().map(|f| finding(f, place(f.cluster.as_ref())));
+    let gaps = report.gaps.iter().map(|g| gap(g, place(g.cluster.as_ref())));
+    csv.write_record(HEADER).map_err(io_error)?;
+    findings.chain(gaps).try_for_each(|row| csv.serialize(row)).map_err(io_error)?;
+    csv.flush()
+}
+
+/// Keeps the kind of the error, by which callers know a closed pipe.
+fn io_error(error: csv::Error) -> io::Error {
+    match error.kind() {
+        csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
+        _ => error.into(),
+    }
+}
+
+fn place(arn: Option<&ClusterArn>, cluster: Option<&ClusterSummary>) -> Row {
+    Row {
+        account: optional(arn.map(|arn| arn.account)),
+        account_name: optional(cluster.and_then(|cluster| cluster.account_name.as_ref())),
+        region: optional(arn.map(|arn| &arn.region)),
+        cluster: optional(arn),
+        authentication_mode: optional(cluster.map(wording::mode)),
+        verdict: optional(cluster.map(|cluster| cluster.migration.verdict)),
+        ..Row::default()
+    }
+}
+
+fn finding(finding: &Finding, place: Row) -> Row {
+    let evidence = finding.evidence.iter().map(|evidence| match &evidence.excerpt {
+        Some(at) => format!("{} ({}): {}", evidence.source, excerpt::location(at), evidence.text),
+        None => format!("{}: {}", evidence.source, evidence.text),
+    });
+    Row {
+        kind: cell("finding"),
+        id: cell(&finding.id),
+        rule: cell(&finding.rule),
+        severity: cell(&finding.severity),
+        confidence: cell(&finding.confidence),
+        status: cell(&finding.status),
+        principal: optional(finding.principal.as_ref()),
+        summary: cell(&finding.summary),
+        evidence: Cell(evidence.collect::<Vec<_>>().join(" | ")),
+        fix: Cell(finding.fix.replace('\n', " ")),
+        changed_by: optional(finding.changed_by.as_ref()),
+        first_seen: optional(finding.first_seen),
+        last_seen: optional(finding.last_seen),
+        muted: optional(finding.mute.as_ref().map(wording::mute)),
+        ..place
+    }
+}
+
+fn gap(gap: &Gap, place: Row) -> Row {
+    Row {
+        kind: cell("gap"),
+        id: Cell(gap.id()),
+        status: cell(if gap.accepted.is_some() { "accepted" } else { "open" }),
+        account: optional(gap.account),
+        region: optional(gap.region.as_ref()),
+        source: cell(&gap.source),
+        summary: cell(&gap.cause),
+        evidence: Cell(format!("{}, {}", gap.kind, wording::gap_weight(gap))),
+        fix: Cell(gap.cure.replace('\n', " ")),
+        muted: optional(gap.accepted.as_ref().map(wording::mute)),
+        ..place
+    }
+}

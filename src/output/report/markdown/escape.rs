@@ -1,0 +1,73 @@
+//! Outside text in GitHub's Markdown.
+//!
+//! A backslash does not stop GitHub from making a mention, an issue link or an emoji; only code
+//! does. So whatever is not a plain word is set as code, which also suits ARNs.
+
+use crate::model::text_safety::printable;
+use crate::output::report::wording::enclosed;
+
+/// A sentence that is safe in a paragraph or a table cell. Pairs of backticks still mark code.
+pub(super) fn prose(text: &str) -> String {
+    let words = |text: &str| text.split(' ').map(word).collect::<Vec<_>>().join(" ");
+    let parts = enclosed(text.trim_matches(' '), "`");
+    parts.map(|(part, is_code)| if is_code { code(part) } else { words(part) }).collect()
+}
+
+fn word(word: &str) -> String {
+    let opened = word.trim_start_matches(['(', '"']);
+    let core = opened.trim_end_matches([')', '"', '.', ',', ';', ':']);
+    let is_number = core.chars().all(|c| c.is_ascii_digit()) && core.len() < 7;
+    let is_word = core.starts_with(|c: char| c.is_ascii_alphabetic())
+        && core.chars().all(|c| c.is_ascii_alphabetic() || c == '-' || c == '\'');
+    if is_number || is_word {
+        return word.to_owned();
+    }
+    format!("{}{}{}", &word[..word.len() - opened.len()], code(core), &opened[core.len()..])
+}
+
+/// A code span. The two characters that could end it, or its table cell, are spelled out.
+pub(super) fn code(text: &str) -> String {
+    if text.is_empty() {
+        return String::new();
+    }
+    format!("`{}`", printable(text).replace('`', r"\u{60}").replace('|', r"\u{7c}"))
+}
+
+/// A fenced block that none of its lines can close, or nothing if there are no lines.
+pub(super) fn code_block(lines: &[impl AsRef<str>]) -> String {
+    if lines.is_empty() {
+        return String::new();
+    }
+    let body = lines.iter().map(|line| printable(line.as_ref())).collect::<Vec<_>>().join("\n");
+    let body = if body.contains("```") { body.replace('`', r"\u{60}") } else { body };
+    format!("```text\n{body}\n```\n\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sentences_stay_readable() {
+        assert_eq!(
+            prose("The row's 2 groups (system:masters) go at the next `terraform apply`."),
+            "The row's 2 groups (`system:masters`) go at the next `terraform apply`."
+        );
+    }
+
+    #[test]
+    fn what_github_would_act_on_becomes_code() {
+        for text in
+            ["@org/team", "#12", "GH-12", "www.example.com", "https://example.com", "<b>", "*a*"]
+        {
+            assert_eq!(prose(text), format!("`{text}`"));
+        }
+        assert_eq!(prose("[a](b)"), "`[a](b`)");
+        assert_eq!(prose("a|b `@c"), r"`a\u{7c}b` `\u{60}@c`");
+    }
+
+    #[test]
+    fn a_block_cannot_be_closed_from_inside() {
+        assert_eq!(code_block(&["```", "@a"]), "```text\n\\u{60}\\u{60}\\u{60}\n@a\n```\n\n");
+    }
+}

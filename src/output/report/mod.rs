@@ -1,0 +1,57 @@
+//! The result of an audit, and one file for each format that it is shown in.
+
+mod csv;
+mod excerpt;
+mod grouping;
+mod html;
+mod markdown;
+mod sarif;
+#[cfg(test)]
+mod tests;
+mod text;
+mod wording;
+
+use std::io::{self, BufWriter, Write};
+
+use super::write_json;
+use crate::model::report::Report;
+
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames, strum::Display,
+)]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum Format {
+    Text,
+    Json,
+    Sarif,
+    Csv,
+    Markdown,
+    Html,
+}
+
+/// What SARIF and HTML say about a rule.
+#[derive(Debug, Clone)]
+pub(crate) struct RuleDoc {
+    pub id: &'static str,
+    pub title: &'static str,
+    pub explanation: String,
+}
+
+/// Streams a sorted report to `out`. Text always carries colours, for the caller to strip.
+pub(crate) fn render(
+    report: &Report,
+    format: Format,
+    rules: &[RuleDoc],
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let out = &mut BufWriter::new(out);
+    match format {
+        Format::Text => text::write(report, out),
+        Format::Json => write_json(report, out),
+        Format::Sarif => sarif::write(report, rules, out),
+        Format::Csv => csv::write(report, out),
+        Format::Markdown => markdown::write(report, out),
+        Format::Html => html::write(report, rules, out),
+    }?;
+    out.flush()
+}

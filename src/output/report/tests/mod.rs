@@ -1,0 +1,263 @@
+mod sample;
+
+use std::io;
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::Value;
+use strum::VariantNames;
+
+use self::sample::{PLAIN, Sample};
+use super::{Format, excerpt, render};
+use crate::model::report::{Coverage, Report, Verdict};
+use crate::model::text_safety::is_unprintable;
+use crate::model::{Excerpt, Gap, Mode, Source};
+
+const HOSTILE: Sample<'_> = Sample {
+    suffix: "\r\nFORGED \u{1b}[2J\u{9b}\u{202e}\u{e0041} \"'></pre><script>x()</script> \
+             ``` @team [a](http://b) | {0} &amp;",
+};
+
+fn formats() -> impl Iterator<Item = Format> {
+    Format::VARIANTS.iter().map(|name| name.parse().unwrap())
+}
+
+/// The report, without the colours of text.
+fn shown(report: &Report, format: Format) -> String {
+    let mut out = Vec::new();
+    render(report, format, &sample::rules(), &mut out).unwrap();
+    let out = String::from_utf8(out).unwrap();
+    if format != Format::Text {
+        return out;
+    }
+    let mut pieces = out.split("\u{1b}[");
+    let start = pieces.next().unwrap();
+    let uncoloured = pieces.map(|piece| {
+        let rest = piece.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';');
+        rest.strip_prefix('m').expect("the only escapes are colours")
+    });
+    std::iter::once(start).chain(uncoloured).collect()
+}
+
+fn hostile_reports() -> [Report; 3] {
+    [HOSTILE.fleet(), HOSTILE.lint(), HOSTILE.plan()]
+}
+
+fn last_line(report: &Report) -> String {
+    shown(report, Format::Text).lines().last().unwrap().to_owned()
+}
+
+#[test]
+fn a_fleet() {
+    for format in [Format::Text, Format::Markdown, Format::Csv, Format::Sarif] {
+        let shown = shown(&PLAIN.fleet(), format).replace(env!("CARGO_PKG_VERSION"), "VERSION");
+        insta::assert_snapshot!(format!("fleet_{format}"), shown);
+    }
+}
+
+#[test]
+fn a_linted_file() {
+    insta::assert_snapshot!(shown(&PLAIN.lint(), Format::Text));
+    let sarif: Value = serde_json::from_str(&shown(&PLAIN.lint(), Format::Sarif)).unwrap();
+    assert_eq!(
+        sarif["runs"][0]["results"][0]["locations"][0]["physicalLocation"],
+        serde_json::json!({
+            "artifactLocation": { "uri": "k8s/aws%20auth.yaml" },
+            "region": { "startLine": 9, "startColumn": 12, "endColumn": 55 },
+        })
+    );
+}
+
+#[test]
+fn a_plan() {
+    for format in [Format::Text, Format::Markdown] {
+        insta::assert_snapshot!(format!("plan_{format}"), shown(&PLAIN.plan(), format));
+    }
+}
+
+#[test]
+fn only_a_full_reading_is_an_all_clear() {
+    let coverage = Coverage { clusters: 1, clusters_read: 1, ..Coverage::default() };
+    let mut report = Report { coverage, ..sample::empty() };
+    assert_eq!(last_line(&report), "No findings. Read 1 of 1 cluster.");
+
+    report.gaps.push(PLAIN.gap("shop", Source::Rbac));
+    assert_eq!(
+        last_line(&report),
+        "No findings in what could be read. Read 1 of 1 cluster. Not everything was checked: 1 gap."
+    );
+
+    report.gaps.push(PLAIN.gap("shop", Source::AwsAuth));
+    assert!(last_line(&report).ends_with("INCOMPLETE: 2 gaps, 1 hiding who has access."));
+}
+
+#[test]
+fn every_format_shows_a_gap() {
+    let report = Report { gaps: vec![PLAIN.gap("shop", Source::AwsAuth)], ..sample::empty() };
+    for format in formats() {
+        let shown = shown(&report, format);
+        for part in ["cluster/shop", "No answer in 15 s.", "Scan from its VPC."] {
+            assert!(shown.contains(part), "{format} lacks {part}");
+        }
+    }
+}
+
+#[test]
+fn a_plan_with_a_gap_does_not_promise_that_nothing_changes() {
+    let unsure = Report { changes: Some(Vec::new()), ..PLAIN.plan() };
+    let sure = Report { gaps: Vec::new(), ..unsure.clone() };
+    for format in [Format::Text, Format::Markdown, Format::Html] {
+        assert!(shown(&sure, format).contains("Nobody loses"), "{format}");
+        assert!(!shown(&unsure, format).contains("Nobody loses"), "{format}");
+    }
+}
+
+#[test]
+fn text_stays_short_when_a_large_fleet_shares_one_gap() {
+    let names = || (0..300).map(|number| format!("c{number:03}"));
+    let report = Report {
+        clusters: names().map(|n| PLAIN.cluster(&n, Mode::ConfigMap, Verdict::Unknown)).collect(),
+        gaps: names().map(|name| PLAIN.gap(&name, Source::AwsAuth)).collect(),
+        coverage: Coverage { clusters: 300, ..Coverage::default() },
+        ..sample::empty()
+    };
+    insta::assert_snapshot!(shown(&report, Format::Text));
+}
+
+#[test]
+fn no_format_lets_outside_text_start_a_line_or_hide() {
+    for (report, format) in hostile_reports().iter().flat_map(|r| formats().map(move |f| (r, f))) {
+        let shown = shown(report, format);
+        assert!(shown.contains("FORGED"));
+        assert_eq!(shown.chars().find(|&c| c != '\n' && is_unprintable(c)), None, "{format}");
+        // A fix has lines of its own, which Markdown and HTML set in a block of code.
+        if format == Format::Text {
+            assert!(!shown.contains("\nFORGED") && !shown.contains("\n  FORGED"));
+        }
+    }
+}
+
+#[test]
+fn json_keeps_outside_text_exactly() {
+    let report = HOSTILE.fleet();
+    let read: Value = serde_json::from_str(&shown(&report, Format::Json)).unwrap();
+    assert_eq!(read, serde_json::to_value(&report).unwrap());
+}
+
+#[test]
+fn html_has_no_markup_from_outside() {
+    for report in hostile_reports() {
+        let page = shown(&report, Format::Html);
+        assert_eq!(page.matches("<script").count(), 1);
+        assert_eq!(page.matches("<pre>").count(), page.matches("</pre>").count());
+        assert!(!page.contains("\"'>") && !page.contains(" &amp;<"));
+    }
+}
+
+#[test]
+fn html_sets_the_markup_of_rules_and_summaries() {
+    let page = shown(&PLAIN.fleet(), Format::Html);
+    for expected in [
+        "<b>What it finds.</b> A row that <code>mapRoles</code> will lose.</p>",
+        "The next <code>terraform apply</code> erases",
+    ] {
+        assert!(page.contains(expected), "{expected}");
+    }
+}
+
+#[test]
+fn markdown_has_outside_markup_only_in_code() {
+    for report in hostile_reports() {
+        let page = shown(&report, Format::Markdown);
+        let outside_blocks = page.split("\n```").step_by(2).flat_map(str::lines);
+        for line in outside_blocks {
+            let prose: String = line.split('`').step_by(2).collect();
+            let prose = prose.replace("<br>", "");
+            assert!(!prose.contains(['@', '<', '[', '&', '\\']), "{line}");
+            assert!(!prose.contains("http") && !line.starts_with("FORGED"), "{line}");
+        }
+    }
+}
+
+#[test]
+fn sarif_messages_hold_no_link_or_placeholder() {
+    let sarif: Value = serde_json::from_str(&shown(&HOSTILE.lint(), Format::Sarif)).unwrap();
+    let message = sarif["runs"][0]["results"][0]["message"]["text"].as_str().unwrap();
+    assert!(message.contains(r"\[a\](http://b) | {{0}}") && !message.contains("[a]"), "{message}");
+}
+
+#[test]
+fn csv_has_one_row_each_and_no_formula() {
+    let mut report = HOSTILE.fleet();
+    report.findings[0].summary = "=HYPERLINK(1)".to_owned();
+    let text = shown(&report, Format::Csv);
+    assert_eq!(text.lines().count(), 1 + report.findings.len() + report.gaps.len());
+    let first = csv::Reader::from_reader(text.as_bytes()).records().next().unwrap().unwrap();
+    assert!(first.iter().any(|cell| cell == "'=HYPERLINK(1)"));
+}
+
+#[test]
+fn a_plan_comment_fits_and_says_what_it_left_out() {
+    let mut report = PLAIN.plan();
+    report.findings = vec![report.findings[0].clone(); 500];
+    report.findings[0].summary = "long ".repeat(20_000);
+    report.changes = report.changes.map(|changes| vec![changes[1].clone(); 2_000]);
+    let gap = |number| Gap { cause: format!("Cause {number}."), ..report.gaps[0].clone() };
+    report.gaps = (0..900).map(gap).collect();
+    let comment = shown(&report, Format::Markdown);
+    assert!(comment.len() < 65_536);
+    for (item, total) in [("#### critical", 500), ("| loses", 2_000), ("#### `plan`", 900)] {
+        let kept = comment.matches(item).count();
+        assert!(kept > 0 && comment.contains(&format!("**{} of {total} left out", total - kept)));
+    }
+}
+
+#[test]
+fn a_closed_pipe_is_reported_as_one() {
+    struct Closed;
+    impl io::Write for Closed {
+        fn write(&mut self, _: &[u8]) -> io::Result<usize> {
+            Err(io::ErrorKind::BrokenPipe.into())
+        }
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+    let long = Sample { suffix: &"x".repeat(20_000) }.fleet();
+    for (report, format) in formats().flat_map(|f| [(sample::empty(), f), (long.clone(), f)]) {
+        let error = render(&report, format, &[], &mut Closed).unwrap_err();
+        assert_eq!(error.kind(), io::ErrorKind::BrokenPipe, "{format}");
+    }
+}
+
+#[test]
+fn the_underline_follows_cut_lines_and_spelled_out_characters() {
+    let lines = vec!["\t運: here, not there".to_owned()];
+    let place = Excerpt { column: 104, length: 4, first_column: 100, lines, ..PLAIN.excerpt(None) };
+    assert_eq!(
+        excerpt::plain(&place),
+        ["--> mapRoles:9:104", "  |", r"9 | ...\t運: here, not there", "  |          ^^^^"]
+    );
+}
+
+fn position() -> impl Strategy<Value = usize> {
+    prop_oneof![9 => 0..5_usize, 1 => Just(usize::MAX)]
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::with_cases(1_000)
+    })]
+
+    #[test]
+    fn any_excerpt_can_be_drawn(
+        [line, column, length, first_line, first_column] in [(); 5].map(|()| position()),
+        lines in prop::collection::vec("[ a運\t\n\u{1b}\u{301}]{0,200}", 0..4),
+    ) {
+        let place =
+            Excerpt { line, column, length, first_line, first_column, lines, ..PLAIN.excerpt(None) };
+        prop_assert!(!excerpt::plain(&place).concat().contains(is_unprintable));
+    }
+}

@@ -1,0 +1,218 @@
+//! Reports that use every field.
+
+use jiff::Timestamp;
+
+use crate::model::report::{
+    AccessChange, Blocker, ClusterSummary, CopyNote, Coverage, Loaded, Migration, PrincipalSummary,
+    Report, Verdict,
+};
+use crate::model::{
+    Author, AuthorSource, Cause, ClusterArn, Confidence, Evidence, Excerpt, Finding, Gap, Mode,
+    MuteNote, Severity, Source, Status, Unread, stable_id,
+};
+use crate::output::report::RuleDoc;
+
+const FARGATE: &str = "arn:aws:iam::111122223333:role/fargate-pods";
+
+pub(super) struct Sample<'a> {
+    /// Added to each string that could come from outside.
+    pub suffix: &'a str,
+}
+
+pub(super) const PLAIN: Sample<'_> = Sample { suffix: "" };
+
+fn at(time: &str) -> Timestamp {
+    format!("2026-03-{time}:00Z").parse().unwrap()
+}
+
+pub(super) fn empty() -> Report {
+    Report::empty(at("10T09:00"))
+}
+
+pub(super) fn arn(name: &str) -> ClusterArn {
+    format!("arn:aws:eks:eu-west-1:111122223333:cluster/{name}").parse().unwrap()
+}
+
+pub(super) fn rules() -> Vec<RuleDoc> {
+    let explanation =
+        "**What it finds.** A row that `mapRoles` will lose.\n\nDeclare it.\n".to_owned();
+    vec![RuleDoc { id: "revert-pending", title: "The next apply erases a row", explanation }]
+}
+
+impl Sample<'_> {
+    fn text(&self, text: &str) -> String {
+        format!("{text}{}", self.suffix)
+    }
+
+    fn mute(&self) -> MuteNote {
+        let (reason, owner) = (self.text("Planned for April."), self.text("platform"));
+        MuteNote { reason, owner, expires: "2026-04-30".parse().ok() }
+    }
+
+    pub(super) fn excerpt(&self, file: Option<&str>) -> Excerpt {
+        Excerpt {
+            file: file.map(|file| self.text(file)),
+            key: self.text("mapRoles"),
+            line: 9,
+            column: 12,
+            length: FARGATE.len(),
+            first_line: 9,
+            first_column: 1,
+            lines: vec![self.text(&format!("- rolearn: {FARGATE}")), self.text("  username: pods")],
+        }
+    }
+
+    fn finding(&self, rule: &str, severity: Severity, cluster: Option<&str>) -> Finding {
+        Finding {
+            id: self.text(&stable_id(&[rule])),
+            rule: self.text(rule),
+            severity,
+            confidence: Confidence::High,
+            status: Status::New,
+            cluster: cluster.map(arn),
+            principal: Some(self.text(FARGATE)),
+            summary: self.text("role/fargate-pods needs a look."),
+            evidence: vec![Evidence::new(Source::AccessEntries, self.text("It has no entry."))],
+            fix: self.text("Create one."),
+            changed_by: None,
+            first_seen: None,
+            last_seen: None,
+            mute: None,
+        }
+    }
+
+    fn detailed(&self, cluster: Option<&str>, file: Option<&str>) -> Finding {
+        let row = Evidence::new(Source::AwsAuth, self.text("EKS added this row."));
+        let who = self.text("eks:fargate-manager");
+        Finding {
+            confidence: Confidence::Medium,
+            summary: self.text(
+                "The next `terraform apply` erases the row of role/fargate-pods, and from then on \
+                 no Fargate pod can start in this cluster.",
+            ),
+            evidence: vec![Evidence { excerpt: Some(self.excerpt(file)), ..row }],
+            fix: self.text(&format!(
+                "Declare the row, or give the role an entry:\naws eks create-access-entry \
+                 --cluster-name shop --type FARGATE_LINUX --principal-arn {FARGATE}"
+            )),
+            changed_by: Some(Author {
+                who,
+                at: Some(at("08T07:30")),
+                source: AuthorSource::AuditLog,
+            }),
+            ..self.finding("revert-pending", Severity::Critical, cluster)
+        }
+    }
+
+    pub(super) fn cluster(&self, name: &str, mode: Mode, verdict: Verdict) -> ClusterSummary {
+        ClusterSummary {
+            arn: arn(name),
+            account_name: Some(self.text("retail")),
+            authentication_mode: Some(mode),
+            migration: Migration { verdict, blockers: Vec::new(), unknowns: Vec::new() },
+            aws_auth_copy: None,
+            principals: vec![PrincipalSummary {
+                principal: self.text(FARGATE),
+                row: Some(self.text("pods, in system:nodes")),
+                entry: (mode != Mode::ConfigMap).then(|| self.text("FARGATE_LINUX")),
+                effective: self.text("a node"),
+            }],
+        }
+    }
+
+    pub(super) fn gap(&self, cluster: &str, source: Source) -> Gap {
+        let (cause, cure) = (self.text("No answer in 15 s."), self.text("Scan from its VPC."));
+        Gap::in_cluster(&arn(cluster), source, &Unread::new(Cause::Unreachable, cause, cure))
+    }
+
+    pub(super) fn fleet(&self) -> Report {
+        let mut shop = self.cluster("shop", Mode::ConfigMap, Verdict::Blocked);
+        shop.migration.blockers.push(Blocker {
+            principal: Some(self.text(FARGATE)),
+            reason: self.text("Its row has no entry."),
+            fix: self.text("Create one."),
+        });
+        let mut private = self.cluster("private", Mode::ApiAndConfigMap, Verdict::Unknown);
+        private.migration.unknowns.push(self.text("aws-auth was not read."));
+        private.aws_auth_copy =
+            Some(CopyNote { origin: self.text("the audit log"), as_of: at("07T08:00") });
+        let denied = Unread::new(Cause::Denied, self.text("An SCP denies it."), self.text("Ask."));
+        let region = Gap::in_account(shop.arn.account, Source::Region, &denied);
+        let mut report = Report {
+            coverage: Coverage {
+                accounts: 1,
+                accounts_read: 1,
+                regions: 2,
+                regions_read: 1,
+                clusters: 4,
+                clusters_read: 2,
+                files: 0,
+            },
+            clusters: vec![
+                shop,
+                private,
+                self.cluster("batch", Mode::Api, Verdict::Done),
+                self.cluster("vault", Mode::ConfigMap, Verdict::Unknown),
+            ],
+            findings: vec![
+                Finding {
+                    status: Status::Open,
+                    first_seen: Some(at("08T08:00")),
+                    last_seen: Some(at("10T09:00")),
+                    ..self.detailed(Some("shop"), None)
+                },
+                self.finding("legacy-mode", Severity::Info, Some("shop")),
+                self.finding("dead-entry", Severity::Low, Some("batch")),
+                Finding {
+                    status: Status::Muted,
+                    mute: Some(self.mute()),
+                    ..self.finding("dual-conflict", Severity::Critical, Some("batch"))
+                },
+                Finding {
+                    status: Status::Resolved,
+                    ..self.finding("manual-edit", Severity::High, Some("deleted"))
+                },
+            ],
+            gaps: vec![
+                self.gap("private", Source::AwsAuth),
+                self.gap("vault", Source::AwsAuth),
+                Gap { region: Some(self.text("sa-east-1")), accepted: Some(self.mute()), ..region },
+            ],
+            notes: vec![self.text("The mute of team-a matches nothing.")],
+            ..empty()
+        };
+        report.sort();
+        report
+    }
+
+    pub(super) fn lint(&self) -> Report {
+        Report {
+            coverage: Coverage { files: 1, ..Coverage::default() },
+            findings: vec![self.detailed(None, Some("./k8s/aws auth.yaml"))],
+            loaded: Some(Loaded { roles: vec![], users: vec![], accounts: vec![self.text("1")] }),
+            ..empty()
+        }
+    }
+
+    pub(super) fn plan(&self) -> Report {
+        let change = |effect, before: Option<&str>, after: Option<&str>| AccessChange {
+            cluster: Some(self.text("shop")),
+            principal: self.text(FARGATE),
+            effect,
+            before: before.map(|text| self.text(text)),
+            after: after.map(|text| self.text(text)),
+        };
+        let unknown =
+            Unread::new(Cause::Failed, self.text("Known after apply."), self.text("Plan again."));
+        Report {
+            coverage: Coverage { files: 1, ..Coverage::default() },
+            findings: vec![self.detailed(None, None)],
+            gaps: vec![Gap::new(Source::Plan, &unknown)],
+            changes: Some(vec![
+                change("gains", None, Some("view")),
+                change("loses", Some("a node"), None),
+            ]),
+            ..empty()
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! Phrases that every format shares. Each format still escapes what it gets from here.
+
+use jiff::Timestamp;
+use strum::VariantArray;
+
+use crate::model::report::{AccessChange, ClusterSummary, CopyNote, Migration, Report, Verdict};
+use crate::model::{Confidence, Finding, Gap, MuteNote, Severity, Status};
+
+pub(super) fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Whether the lack of a finding proves nothing, for some part of what was asked for.
+pub(super) fn is_incomplete(report: &Report) -> bool {
+    !report.gaps.is_empty() || report.coverage.clusters_read < report.coverage.clusters
+}
+
+/// The whole result in one line.
+pub(super) fn outcome(report: &Report) -> String {
+    let sentences = [Some(findings(report)), Some(coverage(report)), gaps(report)];
+    sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
+}
+
+pub(super) fn findings(report: &Report) -> String {
+    let with_status = |status| report.findings.iter().filter(|f| f.status == status).count();
+    let inactive = tally([Status::Muted, Status::Resolved].map(|s| (with_status(s), s)));
+    let active = match report.active().count() {
+        0 => {
+            let kind = if inactive.is_empty() { "" } else { " active" };
+            let limit = if is_incomplete(report) { " in what could be read" } else { "" };
+            format!("No{kind} findings{limit}")
+        }
+        total => {
+            let severities = Severity::VARIANTS.iter().rev().map(|&s| (report.active_at(s), s));
+            format!("{} ({})", count(total, "finding"), tally(severities))
+        }
+    };
+    if inactive.is_empty() { format!("{active}.") } else { format!("{active}; {inactive}.") }
+}
+
+pub(super) fn coverage(report: &Report) -> String {
+    let read = &report.coverage;
+    let mut parts = Vec::new();
+    if read.clusters > 0 || read.files == 0 {
+        parts.push(format!("{} of {}", read.clusters_read, count(read.clusters, "cluster")));
+    }
+    if read.accounts > 0 {
+        parts.push(format!("{} of {}", read.accounts_read, count(read.accounts, "account")));
+    }
+    if read.regions > 0 {
+        parts.push(format!("{} of {}", read.regions_read, count(read.regions, "Region")));
+    }
+    if read.files > 0 {
+        parts.push(count(read.files, "file"));
+    }
+    format!("Read {}.", parts.join(", "))
+}
+
+pub(super) fn gaps(report: &Report) -> Option<String> {
+    let total = report.gaps.len();
+    let hiding = report.gaps.iter().filter(|gap| gap.blocks_all_clear()).count();
+    let accepted = report.gaps.iter().filter(|gap| gap.accepted.is_some()).count();
+    let gaps = count(total, "gap");
+    match (total, hiding, accepted) {
+        (0, ..) => None,
+        (_, 0, 0) => Some(format!("Not everything was checked: {gaps}.")),
+        (_, 0, _) => Some(format!("Not everything was checked: {gaps}, {accepted} accepted.")),
+        _ if hiding == total => Some(format!("INCOMPLETE: {gaps} hiding who has access.")),
+        _ => Some(format!("INCOMPLETE: {gaps}, {hiding} hiding who has access.")),
+    }
+}
+
+/// `2 high, 1 low`, without the zeros.
+fn tally(counts: impl IntoIterator<Item = (usize, impl std::fmt::Display)>) -> String {
+    let present = counts.into_iter().filter(|(number, _)| *number > 0);
+    present.map(|(number, label)| format!("{number} {label}")).collect::<Vec<_>>().join(", ")
+}
+
+pub(super) fn verdicts(clusters: &[&ClusterSummary]) -> String {
+    let with = |verdict| clusters.iter().filter(|c| c.migration.verdict == verdict).count();
+    tally(Verdict::VARIANTS.iter().map(|&verdict| (with(verdict), verdict)))
+}
+
+pub(super) fn migration(migration: &Migration) -> String {
+    match migration.blockers.len() {
+        0 => migration.verdict.to_string(),
+        blockers => format!("{} ({})", migration.verdict, count(blockers, "blocker")),
+    }
+}
+
+pub(super) fn mode(cluster: &ClusterSummary) -> String {
+    cluster.authentication_mode.map_or("unknown".to_owned(), |mode| mode.to_string())
+}
+
+pub(super) fn account(cluster: &ClusterSummary) -> String {
+    match &cluster.account_name {
+        Some(name) => format!("{name} ({})", cluster.arn.account),
+        None => cluster.arn.account.to_string(),
+    }
+}
+
+/// The status and confidence, where they are not the usual `new` and `high`.
+pub(super) fn qualifiers(finding: &Finding) -> Vec<String> {
+    let status = match (finding.status, finding.first_seen) {
+        (Status::New, _) => None,
+        (Status::Open, Some(since)) => Some(format!("open since {}", since.strftime("%F"))),
+        (status, _) => Some(status.to_string()),
+    };
+    let doubt = (finding.confidence != Confidence::High)
+        .then(|| format!("{} confidence", finding.confidence));
+    status.into_iter().chain(doubt).collect()
+}
+
+/// Completes "muted …" or "accepted …".
+pub(super) fn mute(note: &MuteNote) -> String {
+    let until = note.expires.map(|date| format!(" until {date}")).unwrap_or_default();
+    format!("by {}{until}: {}", note.owner, note.reason)
+}
+
+/// What a gap costs.
+pub(super) fn gap_weight(gap: &Gap) -> &'static str {
+    match (&gap.accepted, gap.essential) {
+        (Some(_), _) => "accepted",
+        (None, true) => "hides who has access",
+        (None, false) => "limits the checks",
+    }
+}
+
+pub(super) fn copy(note: &CopyNote, now: Timestamp) -> String {
+    let minutes = usize::try_from(now.duration_since(note.as_of).as_mins()).unwrap_or(0);
+    let age = match minutes {
+        0..120 => count(minutes, "minute"),
+        120..2880 => count(minutes / 60, "hour"),
+        _ => count(minutes / 1440, "day"),
+    };
+    format!("aws-auth is a copy, {age} old ({}), taken from {}.", time(note.as_of), note.origin)
+}
+
+pub(super) fn time(at: Timestamp) -> String {
+    at.strftime("%F %H:%M UTC").to_string()
+}
+
+/// The sentences of a fix or cure, and the commands on the lines after them.
+pub(super) fn split_fix(fix: &str) -> (&str, Vec<&str>) {
+    let (sentences, commands) = fix.split_once('\n').unwrap_or((fix, ""));
+    (sentences, commands.split('\n').filter(|line| !line.trim().is_empty()).collect())
+}
+
+pub(super) fn no_changes(incomplete: bool) -> &'static str {
+    if incomplete {
+        "No change in access was found, but not everything could be read."
+    } else {
+        "Nobody loses or gains access."
+    }
+}
+
+/// Headers and rows, losses first. The cluster has a column only if the plan names one.
+pub(super) fn change_table(
+    changes: &[AccessChange],
+) -> (&'static [&'static str], Vec<Vec<String>>) {
+    const HEADERS: [&str; 5] = ["Effect", "Principal", "Before", "After", "Cluster"];
+    let columns = if changes.iter().any(|change| change.cluster.is_some()) { 5 } else { 4 };
+    let mut changes: Vec<_> = changes.iter().collect();
+    changes.sort_by_key(|change| (change.after.is_some(), change.before.is_none()));
+    let rows = changes.into_iter().map(|change| {
+        let [before, after] =
+            [&change.before, &change.after].map(|side| side.as_deref().unwrap_or("no access"));
+        let cluster = change.cluster.as_deref().unwrap_or_default();
+        let cells = [change.effect, &change.principal, before, after, cluster];
+        cells.into_iter().take(columns).map(str::to_owned).collect()
+    });
+    (&HEADERS[..columns], rows.collect())
+}
+
+/// The parts of `text`, each with whether a pair of `marker` encloses it. If one marker lacks its
+/// partner, they are all just text.
+pub(super) fn enclosed<'a>(
+    text: &'a str,
+    marker: &'a str,
+) -> impl Iterator<Item = (&'a str, bool)> {
+    let parts = if text.matches(marker).count().is_multiple_of(2) { usize::MAX } else { 1 };
+    text.splitn(parts, marker).zip([false, true].into_iter().cycle())
+}

@@ -1,0 +1,41 @@
+//! `mapAccounts`, which Go decodes into strings without interpreting them: `012345678901` keeps
+//! its zero.
+
+use super::AccountRow;
+use super::problem::{Flaw, excerpt, quote};
+use crate::parse::yaml::{Node, Type};
+
+const FIX: &str = "Write each account as a quoted 12-digit ID: `- \"111122223333\"`.";
+
+pub(super) fn load(items: &[Node], flaws: &mut Vec<Flaw>) -> Vec<AccountRow> {
+    let mut accounts = Vec::new();
+    for item in items {
+        let span = item.span();
+        let Some(scalar) = item.scalar() else {
+            let message = format!("An item is {}, not an account ID, and is dropped.", item.kind());
+            flaws.push(Flaw::new(span, "dropped-item", message, FIX).losing_rows());
+            continue;
+        };
+        if scalar.resolved == Type::Mistagged {
+            let message = "An item does not fit its tag, so it and all later items are dropped.";
+            flaws.push(Flaw::new(span, "mistagged-item", message, FIX).losing_rows());
+            // Go had already made the list, at its full length.
+            accounts.resize(items.len(), AccountRow { account: String::new(), span });
+            break;
+        }
+        let account = if item.is_null() { "" } else { scalar.text.as_str() };
+        let mut report = |tag: &str, what: &str| {
+            let message = format!("{} {what}.", quote(account));
+            flaws.push(Flaw::new(span, format!("{tag}:{}", excerpt(account)), message, FIX));
+        };
+        if account.is_empty() {
+            flaws.push(Flaw::new(span, "empty-item", "An item is empty.", "Remove it."));
+        } else if account.len() != 12 || !account.bytes().all(|byte| byte.is_ascii_digit()) {
+            report("not-an-account", "is not a 12-digit account ID, so it matches nobody");
+        } else if item.as_str().is_none() {
+            report("unquoted-account", "loads, but other tools take it for a number");
+        }
+        accounts.push(AccountRow { account: account.to_owned(), span });
+    }
+    accounts
+}

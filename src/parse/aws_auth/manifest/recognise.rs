@@ -1,0 +1,75 @@
+//! Says what a file is when it is not YAML.
+
+use super::ManifestError;
+use crate::parse::aws_auth::Span;
+use crate::parse::aws_auth::cause::{cause_on_line, lines_until};
+use crate::parse::yaml::SyntaxError;
+
+pub(super) fn not_yaml(text: &str, error: SyntaxError) -> ManifestError {
+    let is_block = |line: &str| {
+        let openings = ["resource \"", "module \"", "data \"", "locals ", "variable \""];
+        openings.iter().any(|opening| line.starts_with(opening)) && line.trim_end().ends_with('{')
+    };
+    describe(text)
+        .or_else(|| text.lines().any(is_block).then_some(ManifestError::TerraformCode))
+        .or_else(|| template(text, error.span, |line| line))
+        .unwrap_or_else(|| ManifestError::Syntax { advice: advice(text, error.span), error })
+}
+
+/// `kubectl describe` underlines its `Data` heading, and each key.
+pub(super) fn describe(text: &str) -> Option<ManifestError> {
+    let lines = || text.lines().map(str::trim_end);
+    let mut pairs = lines().zip(lines().skip(1));
+    let is_heading = |pair: (&str, &str)| {
+        pair == ("Data", "====") || (pair.0.starts_with("map") && pair.1 == "----")
+    };
+    pairs.any(is_heading).then_some(ManifestError::Describe)
+}
+
+/// Blames a template only for a directive on a line of its own, or one next to the error.
+pub(super) fn template(
+    text: &str,
+    error: Span,
+    in_file: impl Fn(usize) -> usize,
+) -> Option<ManifestError> {
+    text.lines().zip(1..).find_map(|(content, line)| {
+        let content = content.trim_start();
+        let starts = |opening| content.starts_with(opening);
+        let is_near = line == error.line || line + 1 == error.line;
+        if (is_near || starts("{{")) && content.split("{{").skip(1).any(is_helm_action) {
+            return Some(ManifestError::HelmTemplate { line: in_file(line) });
+        }
+        // A plain `${name}` within a value is valid YAML, so it is not what went wrong.
+        let breaks_yaml =
+            |inside: &str| inside.split('}').next().unwrap_or_default().contains(": ");
+        let is_expression = content.contains("[${") || content.split("${").skip(1).any(breaks_yaml);
+        (starts("${") || starts("%{") || (is_near && (is_expression || content.contains("%{"))))
+            .then(|| ManifestError::TerraformTemplate { line: in_file(line) })
+    })
+}
+
+/// The authenticator's own templates, such as `{{SessionName}}`, are a single capitalised word.
+fn is_helm_action(after_braces: &str) -> bool {
+    !after_braces.trim_start().starts_with(|first: char| first.is_ascii_uppercase())
+}
+
+fn advice(text: &str, error: Span) -> String {
+    const COMMANDS: [&str; 7] = ["kubectl ", "cat ", "eksctl ", "aws ", "$ ", "#!/", "EOF"];
+    let (line, earlier) = lines_until(text, error);
+    let is_command = |line: &str| COMMANDS.iter().any(|command| line.starts_with(command));
+    let previous = earlier.last().map_or("", |previous| previous.trim_end());
+    if is_command(line.trim_start()) || earlier.iter().any(|line| is_command(line)) {
+        "The file holds a shell command. Keep only the manifest.".into()
+    } else if line.starts_with("```") {
+        "The file holds a Markdown code fence. Keep only the manifest.".into()
+    } else if previous.trim_end_matches(['-', '+']).ends_with(": |") && !line.contains('\t') {
+        "Indent the text after `|` deeper than its key.".into()
+    } else {
+        // The other causes describe a list of rows, not a manifest.
+        let general = ["tab", "odd-space", "unquoted-braces", "unquoted-symbol"];
+        match cause_on_line(line, &earlier).filter(|(tag, ..)| general.contains(tag)) {
+            Some((_, cause, fix)) => format!("{cause} {fix}"),
+            None => "Check the indentation and the quotes of this line and the one before.".into(),
+        }
+    }
+}

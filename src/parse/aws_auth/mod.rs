@@ -1,0 +1,185 @@
+//! Reads aws-auth as aws-iam-authenticator does (`ParseMap` in `pkg/mapper/configmap`), mistakes
+//! included, and says what was lost on the way.
+
+mod accounts;
+mod cause;
+pub(crate) mod manifest;
+mod problem;
+mod render;
+mod rows;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::ops::RangeInclusive;
+
+use crate::parse::yaml::{self, Node, SyntaxError};
+pub(crate) use crate::parse::yaml::{OverLimit, Span};
+use problem::{Flaw, nearest, quote};
+pub(crate) use problem::{Frame, Loss, Problem};
+pub(crate) use render::{quoted, render_manifest, render_rows};
+
+/// The most that Kubernetes stores in the values of one ConfigMap.
+pub(crate) const MAX_CONFIG_MAP_BYTES: usize = 1 << 20;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum DataKey {
+    Roles,
+    Users,
+    Accounts,
+}
+
+impl DataKey {
+    pub(crate) const ALL: [Self; 3] = [Self::Roles, Self::Users, Self::Accounts];
+
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::Roles => "mapRoles",
+            Self::Users => "mapUsers",
+            Self::Accounts => "mapAccounts",
+        }
+    }
+
+    /// The field of a row that holds its ARN.
+    fn arn_field(self) -> &'static str {
+        if self == Self::Users { "userarn" } else { "rolearn" }
+    }
+
+    /// The data key that `written` is, or was probably meant to be.
+    fn resembling(written: &str) -> Option<&'static str> {
+        nearest(written, &Self::ALL.map(Self::as_str))
+    }
+}
+
+impl fmt::Display for DataKey {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(self.as_str())
+    }
+}
+
+/// An item of `mapRoles` or `mapUsers` that loads. Positions are within that key's text.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Row {
+    pub key: DataKey,
+    pub arn: String,
+    pub username: String,
+    pub groups: Vec<String>,
+    /// The ARN's value.
+    pub span: Span,
+    /// The whole item.
+    pub lines: RangeInclusive<usize>,
+}
+
+/// An item of `mapAccounts` that loads. It need not be an account ID, and may be empty.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct AccountRow {
+    pub account: String,
+    pub span: Span,
+}
+
+/// What the authenticator loads, in file order and with duplicates kept.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct AwsAuth {
+    pub roles: Vec<Row>,
+    pub users: Vec<Row>,
+    pub accounts: Vec<AccountRow>,
+    pub problems: Vec<Problem>,
+}
+
+impl AwsAuth {
+    pub(crate) fn parse(data: &BTreeMap<String, String>) -> Result<Self, OverLimit> {
+        check_size(data)?;
+        let mut auth = Self::default();
+        for key in DataKey::ALL {
+            if let Some(text) = data.get(key.as_str()).filter(|text| !is_blank(text)) {
+                auth.load(key, text)?;
+            }
+        }
+        for (name, text) in data {
+            if !is_blank(text) && DataKey::ALL.iter().all(|key| key.as_str() != name) {
+                auth.problems.push(unknown_data_key(name).into_problem(Loss::Part, name));
+            }
+        }
+        Ok(auth)
+    }
+
+    /// Roles, then users: the order in which the authenticator searches them.
+    pub(crate) fn rows(&self) -> impl Iterator<Item = &Row> {
+        self.roles.iter().chain(&self.users)
+    }
+
+    fn load(&mut self, key: DataKey, text: &str) -> Result<(), OverLimit> {
+        let mut flaws = Vec::new();
+        let outcome = match yaml::first_document(text) {
+            Err(yaml::Error::OverLimit(limit)) => return Err(limit),
+            Err(yaml::Error::Syntax(error)) => Err(error),
+            Ok(document) => {
+                let root = document.root.filter(|root| !root.is_null());
+                let outcome = root.map_or(Ok(()), |root| self.load_root(key, &root, &mut flaws));
+                flaws.extend(document.ignored.map(|span| cause::ignored_text(text, span)));
+                outcome
+            }
+        };
+        if let Err(error) = outcome {
+            flaws = vec![cause::syntax_error(key, text, &error)];
+        }
+        let is_empty = match key {
+            DataKey::Roles => self.roles.is_empty(),
+            DataKey::Users => self.users.is_empty(),
+            DataKey::Accounts => self.accounts.iter().all(|row| row.account.is_empty()),
+        };
+        if is_empty && let Some(first) = flaws.iter().position(|flaw| flaw.loses_rows) {
+            let mut flaw = flaws.swap_remove(first);
+            flaw.message = format!("Nothing in {key} loads. {}", flaw.message);
+            self.problems.push(flaw.into_problem(Loss::WholeKey, key.as_str()));
+        } else {
+            let mut seen = BTreeSet::new();
+            flaws.retain(|flaw| seen.insert((flaw.arn.clone(), flaw.tag.clone())));
+            let problems =
+                flaws.into_iter().map(|flaw| flaw.into_problem(Loss::Part, key.as_str()));
+            self.problems.extend(problems);
+        }
+        Ok(())
+    }
+
+    fn load_root(
+        &mut self,
+        key: DataKey,
+        root: &Node,
+        flaws: &mut Vec<Flaw>,
+    ) -> Result<(), SyntaxError> {
+        // Accounts are decoded straight from YAML; the other two keys pass through JSON.
+        if key != DataKey::Accounts {
+            yaml::check_convertible(root)?;
+        }
+        match (root.list(), key) {
+            (None, _) => flaws.push(cause::not_a_list(key, root)),
+            (Some(items), DataKey::Roles) => self.roles = rows::load(key, items, flaws),
+            (Some(items), DataKey::Users) => self.users = rows::load(key, items, flaws),
+            (Some(items), DataKey::Accounts) => self.accounts = accounts::load(items, flaws),
+        }
+        Ok(())
+    }
+}
+
+fn check_size(data: &BTreeMap<String, String>) -> Result<(), OverLimit> {
+    if data.values().map(String::len).sum::<usize>() > MAX_CONFIG_MAP_BYTES {
+        let cure = "Kubernetes would refuse it too, so remove mappings";
+        return Err(OverLimit::Size { what: "ConfigMap", limit: MAX_CONFIG_MAP_BYTES, cure });
+    }
+    Ok(())
+}
+
+fn is_blank(text: &str) -> bool {
+    matches!(text.trim(), "" | "\"\"" | "''" | "``")
+}
+
+fn unknown_data_key(name: &str) -> Flaw {
+    let fix = match DataKey::resembling(name) {
+        Some(meant) => format!("Move its rows to `{meant}`, spelt exactly so."),
+        None => "Remove it, or move its rows to `mapRoles`, `mapUsers` or `mapAccounts`.".into(),
+    };
+    let message = format!("The data key {} is never read, so nothing in it loads.", quote(name));
+    Flaw::new(Span::START, "unknown-data-key", message, fix)
+}

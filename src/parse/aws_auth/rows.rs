@@ -1,0 +1,242 @@
+//! The items of `mapRoles` and `mapUsers`, decoded as Go's `encoding/json` fills a struct: names
+//! ignore case, unknown names are skipped, and a value of the wrong type leaves its field alone.
+
+use super::problem::{Flaw, excerpt, nearest, quote};
+use super::{DataKey, Row};
+use crate::parse::yaml::{Entry, Node};
+
+/// More than this says nothing new about a row.
+const MAX_FLAWS_PER_ROW: usize = 8;
+
+pub(super) fn load(key: DataKey, items: &[Node], flaws: &mut Vec<Flaw>) -> Vec<Row> {
+    let mut rows = Vec::new();
+    for item in items {
+        let decoded = Decoded::new(key, item);
+        let Some((arn, node)) = decoded.arn.filter(|(arn, _)| !arn.is_empty() && !decoded.has_sso)
+        else {
+            flaws.push(decoded.dropped(item));
+            continue;
+        };
+        let row = Row {
+            key,
+            arn: arn.to_owned(),
+            username: decoded.username.to_owned(),
+            groups: decoded.groups.iter().map(|&group| group.to_owned()).collect(),
+            span: node.span(),
+            lines: item.start.line..=item.end.line,
+        };
+        let found = decoded.flaws.into_iter().chain(misplaced(&row));
+        flaws.extend(found.map(|flaw| Flaw { arn: Some(row.arn.clone()), ..flaw }));
+        rows.push(row);
+    }
+    rows
+}
+
+struct Decoded<'a> {
+    key: DataKey,
+    arn: Option<(&'a str, &'a Node)>,
+    username: &'a str,
+    groups: Vec<&'a str>,
+    has_sso: bool,
+    flaws: Vec<Flaw>,
+}
+
+impl<'a> Decoded<'a> {
+    fn new(key: DataKey, item: &'a Node) -> Self {
+        let (groups, flaws) = (Vec::new(), Vec::new());
+        let mut decoded = Self { key, arn: None, username: "", groups, has_sso: false, flaws };
+        for (entry, _) in item.repeats() {
+            decoded.report(repeated_field(key, entry));
+        }
+        for (name, entry) in item.fields() {
+            decoded.field(&name, entry);
+        }
+        decoded
+    }
+
+    fn report(&mut self, flaw: Flaw) {
+        if self.flaws.len() < MAX_FLAWS_PER_ROW && self.flaws.iter().all(|old| old.tag != flaw.tag)
+        {
+            self.flaws.push(flaw);
+        }
+    }
+
+    fn field(&mut self, name: &str, entry: &'a Entry) {
+        // Unicode folds the long s to `s`, and so does Go.
+        let folded = name.to_ascii_lowercase().replace('ſ', "s");
+        let value = &entry.value;
+        match folded.as_str() {
+            field if field == self.key.arn_field() => {
+                self.arn = self.string(field, value).map(|arn| (arn, value)).or(self.arn);
+            }
+            "username" => {
+                self.username = self.string("username", value).unwrap_or(self.username);
+                self.check_name("username", self.username, value);
+            }
+            "groups" => self.set_groups(value),
+            "sso" if self.key == DataKey::Roles => self.has_sso = !value.is_null(),
+            // Only the authenticator's file backends use it.
+            "userid" => {}
+            _ => return self.report(unknown_field(self.key, name, entry)),
+        }
+        if folded != name {
+            let message = format!(
+                "{} is not in lower case. The open-source authenticator accepts that, but EKS is \
+                 reported to have refused it.",
+                quote(name)
+            );
+            let fix = format!("Write `{folded}`, once.");
+            self.report(Flaw::new(entry.key.span(), format!("field-case:{name}"), message, fix));
+        }
+    }
+
+    fn string(&mut self, field: &str, value: &'a Node) -> Option<&'a str> {
+        if value.as_str().is_none() && !value.is_null() {
+            let (shown, fix) = match value.scalar() {
+                Some(scalar) => (quote(&scalar.text), "Put the value in quotes."),
+                None => ("the value".into(), "Write one string, quoted if it has brackets."),
+            };
+            let kind = value.kind();
+            let message = format!("In `{field}`, YAML reads {shown} as {kind}, so it is lost.");
+            self.report(Flaw::new(value.span(), format!("wrong-type:{field}"), message, fix));
+        }
+        value.as_str()
+    }
+
+    fn set_groups(&mut self, value: &'a Node) {
+        let Some(items) = value.list() else {
+            if value.is_null() {
+                self.groups.clear();
+            } else {
+                self.report(groups_not_a_list(value));
+            }
+            return;
+        };
+        // Go reuses the list that another spelling of `groups` left, item by item.
+        self.groups.resize(items.len(), "");
+        for (index, item) in items.iter().enumerate() {
+            if item.is_null() || item.as_str() == Some("") {
+                let message = "An item of `groups` is empty.";
+                self.report(Flaw::new(item.span(), "empty-group", message, "Remove it."));
+            }
+            if let Some(group) = self.string("groups", item) {
+                self.groups[index] = group;
+                self.check_name("group", group, item);
+            }
+        }
+    }
+
+    /// Looks for a name that loads, but is probably not the one that was meant.
+    fn check_name(&mut self, what: &str, name: &str, node: &Node) {
+        // Commas are normal in a directory name such as `CN=ops,DC=example`.
+        let has_comma = what == "group" && name.contains(',') && !name.contains('=');
+        let is_placeholder = name.contains("${") || (name.starts_with('<') && name.ends_with('>'));
+        let (tag, doubt, fix) = if has_comma || name.contains(" - ") {
+            ("joined", "is one name, not several", "Give each group a `- ` line, equally indented.")
+        } else if is_placeholder {
+            ("placeholder", "is a placeholder, and loads as written", "Fill in the real name.")
+        } else if name.trim() != name || name.starts_with(['“', '‘']) {
+            ("padded", "keeps the blanks or curly quotes around it", "Remove them.")
+        } else {
+            return;
+        };
+        let message = format!("The {what} {} {doubt}.", quote(name));
+        self.report(Flaw::new(
+            node.span(),
+            format!("{tag}-{what}:{}", excerpt(name)),
+            message,
+            fix,
+        ));
+    }
+
+    fn dropped(self, item: &Node) -> Flaw {
+        let field = self.key.arn_field();
+        if item.is_null() {
+            return Flaw::new(item.span(), "empty-item", "An item is empty.", "Remove its dash.");
+        }
+        let values = item.map().unwrap_or_default().iter().map(|entry| &entry.value);
+        let arn =
+            values.chain([item]).filter_map(Node::as_str).filter(|s| s.contains("arn:")).min();
+        let name = arn.unwrap_or(self.username);
+        let subject = match name {
+            "" => "An item".to_owned(),
+            name => format!("The item for {}", quote(name)),
+        };
+        let explains = |flaw: &Flaw| {
+            flaw.tag.ends_with(field) || (flaw.tag.starts_with("unknown-field") && arn.is_some())
+        };
+        let names_field = |flaw: &Flaw| flaw.fix.contains(field);
+        let cause = self.flaws.into_iter().filter(explains).min_by_key(|flaw| !names_field(flaw));
+        let (span, reason, fix) = if item.map().is_none() {
+            let reason = format!("it is {}, not a set of fields.", item.kind());
+            (item.span(), reason, format!("Write `- {field}: ARN`, with a space after the colon."))
+        } else if self.has_sso {
+            let reason = "`sso` cannot be combined with `rolearn`, and alone it needs a feature \
+                          that is off by default.";
+            let fix = "Remove `sso`, and give the role's ARN without its path as `rolearn`.";
+            (item.span(), reason.into(), fix.into())
+        } else if let Some(cause) = cause {
+            (cause.span, format!("it has no `{field}`. {}", cause.message), cause.fix)
+        } else {
+            let fix = format!("Add `{field}`, or remove the dash if this continues another item.");
+            (item.span(), format!("it has no `{field}`."), fix)
+        };
+        let tag = format!("dropped-item:{}", excerpt(name));
+        Flaw::new(span, tag, format!("{subject} is dropped: {reason}"), fix).losing_rows()
+    }
+}
+
+fn repeated_field(key: DataKey, entry: &Entry) -> Flaw {
+    let name = entry.name();
+    let fix = if name == key.arn_field() {
+        "Keep one. If a new item starts here, put a dash before it."
+    } else {
+        "Keep one."
+    };
+    let message = format!("{} is repeated in one item, and only the last counts.", quote(&name));
+    Flaw::new(entry.key.span(), format!("repeated-field:{}", excerpt(&name)), message, fix)
+}
+
+fn unknown_field(key: DataKey, name: &str, entry: &Entry) -> Flaw {
+    let field = key.arn_field();
+    let other = if key == DataKey::Roles { DataKey::Users } else { DataKey::Roles };
+    let fix = if name.eq_ignore_ascii_case(other.arn_field()) {
+        format!("Move the item to `{other}`, or write `{field}`.")
+    } else if let Some(meant) = nearest(name, &[field, "username", "groups"]) {
+        format!("Write `{meant}`.")
+    } else if let Some(meant) = DataKey::resembling(name) {
+        format!("Indent `{meant}` less, so that it is a key of `data`.")
+    } else {
+        format!("Remove it. An item has `{field}`, `username` and `groups`.")
+    };
+    let message = format!("{} is not a field of {key}, so its value is ignored.", quote(name));
+    Flaw::new(entry.key.span(), format!("unknown-field:{}", excerpt(name)), message, fix)
+}
+
+fn groups_not_a_list(value: &Node) -> Flaw {
+    let fix = if value.as_str().is_some_and(|text| text.starts_with('-')) {
+        "Put a space after each dash."
+    } else {
+        "Write each group on a line of its own, after `- `."
+    };
+    let message = format!("`groups` is {}, not a list, so its groups are lost.", value.kind());
+    Flaw::new(value.span(), "wrong-type:groups", message, fix)
+}
+
+fn misplaced(row: &Row) -> Option<Flaw> {
+    let (kind, _) = row.arn.splitn(6, ':').nth(5)?.split_once('/')?;
+    let home = match kind {
+        "role" => DataKey::Roles,
+        "user" => DataKey::Users,
+        _ => return None,
+    };
+    (home != row.key).then(|| {
+        let message = format!(
+            "A {kind} is listed under {}. The authenticator does not check the kind, but other \
+             tools do.",
+            row.key
+        );
+        let fix = format!("Move the item to `{home}`, with `{}`.", home.arn_field());
+        Flaw::new(row.span, "misplaced", message, fix)
+    })
+}

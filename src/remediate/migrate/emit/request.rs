@@ -1,0 +1,67 @@
+//! The requests that EKS and Kubernetes take, in their own spelling.
+
+use serde_json::{Value, json};
+
+use crate::model::{
+    AccessEntry, AccessPolicy, Binding, EntryType, PolicyScope, RbacSubject, RoleRef,
+};
+use crate::remediate::migrate::limit::Limit;
+
+const RBAC: &str = "rbac.authorization.k8s.io";
+
+/// `None` where EKS picks the username, or would refuse to be told it.
+pub(super) fn chosen_username(entry: &AccessEntry) -> Option<&str> {
+    let is_chosen = entry.entry_type == EntryType::Standard
+        && !entry.username.is_empty()
+        && entry.username != entry.principal.default_username()
+        && !matches!(Limit::of_username(&entry.username), Some(Limit::ReservedUsername(_)));
+    is_chosen.then_some(&entry.username)
+}
+
+/// Empty where EKS picks the groups.
+pub(super) fn chosen_groups(entry: &AccessEntry) -> &[String] {
+    if entry.entry_type == EntryType::Standard { &entry.groups } else { &[] }
+}
+
+/// The input of `CreateAccessEntry`, with that of each `AssociateAccessPolicy` under `policies`.
+pub(crate) fn entry(entry: &AccessEntry, partition: &str) -> Value {
+    let mut input = json!({ "principalArn": entry.principal, "type": entry.entry_type });
+    if let Some(username) = chosen_username(entry) {
+        input["username"] = username.into();
+    }
+    if let groups @ [_, ..] = chosen_groups(entry) {
+        input["kubernetesGroups"] = groups.into();
+    }
+    input["policies"] = entry.policies.iter().map(|one| policy(one, partition)).collect();
+    input
+}
+
+fn policy(policy: &AccessPolicy, partition: &str) -> Value {
+    let scope = match &policy.scope {
+        PolicyScope::Cluster => json!({ "type": "cluster" }),
+        PolicyScope::Namespaces(names) => json!({ "type": "namespace", "namespaces": names }),
+    };
+    json!({ "policyArn": policy.arn(partition), "accessScope": scope })
+}
+
+pub(crate) fn binding(binding: &Binding) -> Value {
+    let named = |kind: &str, name: &str| json!({ "apiGroup": RBAC, "kind": kind, "name": name });
+    let subjects = binding.subjects.iter().map(|subject| match subject {
+        RbacSubject::User(name) => named("User", name),
+        RbacSubject::Group(name) => named("Group", name),
+    });
+    let mut metadata = json!({ "name": binding.name });
+    if let Some(namespace) = &binding.namespace {
+        metadata["namespace"] = namespace.as_str().into();
+    }
+    json!({
+        "apiVersion": format!("{RBAC}/v1"),
+        "kind": if binding.namespace.is_some() { "RoleBinding" } else { "ClusterRoleBinding" },
+        "metadata": metadata,
+        "roleRef": match &binding.role {
+            RoleRef::Role(name) => named("Role", name),
+            RoleRef::ClusterRole(name) => named("ClusterRole", name),
+        },
+        "subjects": subjects.collect::<Value>(),
+    })
+}

@@ -1,0 +1,275 @@
+//! Decides what to create, then resolves the cluster that would result to see what is left.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::change::{self, Overridden};
+use super::evidence::{self, Unproven, is_unproven};
+use super::limit::Limit;
+use super::node::{self, NodeRole};
+use super::plan::{Data, Fault, Kept, MissingEvidence, Plan, Stale};
+use super::remark;
+use super::translate::{Translator, node_entry};
+use super::verdict::{mapped_accounts, verdict};
+use crate::access::{Access, Existence, NodeKind, PrincipalAccess, Purpose, Via};
+use crate::model::report::Blocker;
+use crate::model::{
+    Cluster, ConfigMap, Mode, Principal, PrincipalKey, Rbac, Reading, Snapshot, Source,
+};
+use crate::parse::aws_auth::{DataKey, Row, render_rows};
+
+/// A quota that AWS does not raise.
+const MAX_ENTRIES: usize = 3000;
+pub(super) const TEMPORARY_GROUP: &str = "eks-access-auditor:temporary-admin";
+
+type Nodes<'a> = BTreeMap<PrincipalKey, NodeRole<'a>>;
+
+impl Plan {
+    pub(crate) fn make(cluster: &Cluster, fleet: &Snapshot) -> Result<Self, Box<MissingEvidence>> {
+        let refuse = |missing| {
+            let today = verdict(cluster, Access::resolve(cluster, fleet).as_ref(), fleet);
+            let (cluster, mode) = (cluster.arn.clone(), cluster.mode());
+            Box::new(MissingEvidence { cluster, mode, today, missing })
+        };
+        let resolve = |cluster: &Cluster| {
+            Access::resolve(cluster, fleet)
+                .map_err(|unread| refuse(vec![evidence::describe(Source::Cluster, &unread)]))
+        };
+        let now = resolve(cluster)?;
+        let nodes = node::roles(&now, fleet);
+        let mut planner = Planner::new(cluster, &now, fleet);
+        if now.mode == Mode::Api {
+            planner.keep_entries(&nodes);
+            let unread = cluster.entries.current().err();
+            let unread = unread.map(|why| evidence::describe(Source::AccessEntries, why));
+            return Ok(Plan { unknowns: Vec::from_iter(unread), ..planner.plan });
+        }
+        let mut missing = evidence::unread_sources(cluster, &now);
+        for node in nodes.values() {
+            planner.plan_node(node);
+        }
+        missing.extend(planner.plan_others(&nodes));
+        if planner.unproven.has_account(cluster.arn.account) {
+            missing.extend(planner.unproven.describe(fleet));
+        }
+        if !missing.is_empty() {
+            return Err(refuse(missing));
+        }
+        planner.keep_entries(&nodes);
+        planner.plan_row_removal(&nodes);
+        let outcome = planner.outcome();
+        Ok(planner.finish(&outcome, &resolve(&outcome)?))
+    }
+}
+
+struct Planner<'a> {
+    cluster: &'a Cluster,
+    now: &'a Access,
+    fleet: &'a Snapshot,
+    plan: Plan,
+    unproven: Unproven,
+    /// Those whose entry cannot be written without their account's IAM.
+    left_out: BTreeSet<PrincipalKey>,
+}
+
+impl<'a> Planner<'a> {
+    fn new(cluster: &'a Cluster, now: &'a Access, fleet: &'a Snapshot) -> Self {
+        let plan = Plan {
+            cluster: cluster.arn.clone(),
+            as_of: cluster.details.at().unwrap_or(fleet.taken_at),
+            mode: now.mode,
+            today: verdict(cluster, Ok(now), fleet),
+            by_eks: Vec::new(),
+            bindings: Vec::new(),
+            temporary_group: None,
+            stale: Vec::new(),
+            new_entries: Vec::new(),
+            kept: Vec::new(),
+            aws_auth: cluster.aws_auth.value().map(|map| map.data.clone()),
+            trimmed_aws_auth: None,
+            changes: Vec::new(),
+            overridden: Vec::new(),
+            remarks: Vec::new(),
+            by_hand: Vec::new(),
+            unknowns: Vec::new(),
+        };
+        Self { cluster, now, fleet, plan, unproven: Unproven::default(), left_out: BTreeSet::new() }
+    }
+
+    fn plan_node(&mut self, node: &NodeRole<'_>) {
+        if node.existence == Existence::Deleted
+            || !self.can_have_entry(&node.role, &node.existence, true)
+            || node.is_covered()
+        {
+            return;
+        }
+        let by_eks = node.managed_as.filter(|_| !self.now.mode.uses_entries());
+        self.plan.by_eks.extend(by_eks.map(|kind| node_entry(&node.role, kind)));
+        if node.is_shared || by_eks == Some(node.kind) {
+            return;
+        }
+        let wrong_type = node.working_entry().and_then(|entry| entry.entry_type.clone());
+        if let Some(found) = wrong_type.or(by_eks.map(NodeKind::entry_type)) {
+            let principal = node.who.and_then(|who| who.entry.as_ref()).map(|e| &e.principal);
+            let principal = principal.unwrap_or(&node.role).clone();
+            self.plan.stale.push(Stale { principal, fault: Fault::WrongType(found) });
+        } else {
+            self.plan.stale.extend(node.who.and_then(dead_entry));
+        }
+        self.plan.new_entries.push(node_entry(&node.role, node.kind));
+    }
+
+    /// Returns the evidence that was needed and is missing.
+    fn plan_others(&mut self, nodes: &Nodes<'_>) -> Option<String> {
+        let mut translator = Translator::new(self.now.rbac.as_ref());
+        for (who, effective) in self.now.working() {
+            if nodes.contains_key(&who.principal.key()) {
+                continue;
+            }
+            if effective.via == Via::AccessEntry {
+                if who.row.is_some() && is_unproven(&who.principal, &who.existence) {
+                    self.unproven.add(&who.principal);
+                }
+            } else if self.can_have_entry(&who.principal, &who.existence, false) {
+                self.plan.stale.extend(dead_entry(who));
+                self.plan.new_entries.push(translator.standard_entry(who.true_arn(), effective));
+            }
+        }
+        // RBAC alone says who gets anything out of mapAccounts, and out of a node's extra groups.
+        let needs_rbac = translator.relied_on_rbac
+            || !mapped_accounts(self.now).is_empty()
+            || nodes.values().any(|node| self.drops_names(node));
+        self.plan.bindings = translator.into_bindings();
+        if self.plan.new_admins().next().is_some() {
+            self.plan.temporary_group = Some(self.unused_group());
+        }
+        let unread = self.cluster.rbac.current().err().filter(|_| needs_rbac)?;
+        Some(evidence::describe(Source::Rbac, unread))
+    }
+
+    fn drops_names(&self, node: &NodeRole<'_>) -> bool {
+        let now = node.who.and_then(|who| who.effective.as_ref()).filter(|_| !node.is_covered());
+        now.is_some_and(|now| {
+            now.grant.username != node.kind.username()
+                || !Limit::of_row(&node.role, &now.grant, true, &self.cluster.arn).is_empty()
+        })
+    }
+
+    fn can_have_entry(&mut self, principal: &Principal, found: &Existence, is_node: bool) -> bool {
+        if Limit::of_principal(principal, is_node, &self.cluster.arn).is_some() {
+            return false;
+        }
+        if is_unproven(principal, found) {
+            self.unproven.add(principal);
+            self.left_out.insert(principal.key());
+            return false;
+        }
+        true
+    }
+
+    /// A group that somebody already has would make them admin.
+    fn unused_group(&self) -> String {
+        let grants =
+            self.now.principals().flat_map(|who| [Some(who.configured().1), who.row_grant()]);
+        let taken: BTreeSet<_> = grants.flatten().flat_map(|grant| grant.groups).collect();
+        let (mut group, mut number) = (TEMPORARY_GROUP.to_owned(), 1);
+        while taken.contains(&group) {
+            number += 1;
+            group = format!("{TEMPORARY_GROUP}-{number}");
+        }
+        group
+    }
+
+    fn keep_entries(&mut self, nodes: &Nodes<'_>) {
+        let stale = self.plan.stale_keys();
+        let auto_mode = self.cluster.details.value().and_then(|d| d.auto_mode_node_role.as_ref());
+        for (who, effective) in self.now.working() {
+            let key = who.principal.key();
+            let Some(entry) = who.entry.clone().filter(|_| effective.via == Via::AccessEntry)
+            else {
+                continue;
+            };
+            if stale.contains(&key) {
+                continue;
+            }
+            let node = nodes.get(&key);
+            self.plan.overridden.extend(Overridden::of(who, self.now));
+            self.plan.kept.push(Kept {
+                entry,
+                is_managed: who.purpose == Purpose::Service
+                    || node.is_some_and(|node| node.managed_as.is_some())
+                    || auto_mode.is_some_and(|role| role.key() == key),
+                is_relied_on: who.row.is_some() || node.is_some() || effective.is_admin(),
+            });
+        }
+    }
+
+    /// The rows of managed nodes and Fargate stay: without them, users report Fargate pods that
+    /// do not start and node groups that turn `DEGRADED`, entries notwithstanding.
+    fn plan_row_removal(&mut self, nodes: &Nodes<'_>) {
+        let (Some(loaded), Some(data)) = (self.now.live_aws_auth(), &self.plan.aws_auth) else {
+            return;
+        };
+        let is_managed = |row: &&Row| {
+            let node = row.arn.parse().ok().and_then(|role: Principal| nodes.get(&role.key()));
+            node.is_some_and(|node| node.managed_as.is_some())
+        };
+        let mut trimmed: Data = data.clone();
+        for (key, rows) in [(DataKey::Roles, &loaded.roles), (DataKey::Users, &loaded.users)] {
+            if !rows.iter().all(|row| is_managed(&row)) {
+                trimmed.insert(key.to_string(), render_rows(key, rows.iter().filter(is_managed)));
+            }
+        }
+        if !loaded.accounts.is_empty() {
+            trimmed.insert(DataKey::Accounts.to_string(), render_rows(DataKey::Accounts, []));
+        }
+        self.plan.trimmed_aws_auth = (trimmed != *data).then_some(trimmed);
+    }
+
+    /// The cluster as it would be just before the last step.
+    fn outcome(&self) -> Cluster {
+        let (plan, at, stale) = (&self.plan, self.plan.as_of, self.plan.stale_keys());
+        let mut cluster = self.cluster.clone();
+        let existing = self.now.principals().filter_map(|who| who.entry.as_ref());
+        let left = existing.chain(&plan.by_eks).filter(|e| !stale.contains(&e.principal.key()));
+        cluster.entries =
+            Reading::Read { at, value: left.chain(&plan.new_entries).cloned().collect() };
+        if let Reading::Read { value: details, .. } = &mut cluster.details {
+            details.mode = Mode::ApiAndConfigMap;
+        }
+        if let Reading::Read { value: Rbac { bindings }, .. } = &mut cluster.rbac {
+            bindings.extend(plan.bindings.iter().cloned().map(Arc::new));
+        }
+        if let Some(data) = plan.trimmed_aws_auth.clone() {
+            cluster.aws_auth =
+                Reading::Read { at, value: ConfigMap { data, ..ConfigMap::default() } };
+        }
+        cluster
+    }
+
+    fn finish(self, outcome: &Cluster, access: &Access) -> Plan {
+        let Self { cluster, now, fleet, mut plan, unproven, left_out } = self;
+        let left = verdict(outcome, Ok(access), fleet);
+        plan.by_hand = left.blockers;
+        plan.unknowns = unproven.describe(fleet);
+        if plan.unknowns.is_empty() {
+            plan.unknowns = left.unknowns;
+        }
+        let entries = outcome.entries.items().map_or(0, <[_]>::len);
+        plan.by_hand.extend((entries > MAX_ENTRIES).then(|| Blocker {
+            principal: None,
+            reason: format!("The cluster would need {entries} entries; EKS allows {MAX_ENTRIES}"),
+            fix: "Remove rows, or let several principals assume one role.".to_owned(),
+        }));
+        let then = access.without_aws_auth(outcome, fleet);
+        plan.changes = change::between(now, &then, &left_out, &cluster.arn);
+        plan.remarks = remark::about(cluster, now);
+        plan
+    }
+}
+
+fn dead_entry(who: &PrincipalAccess) -> Option<Stale> {
+    let entry = who.entry.as_ref().filter(|_| who.entry_is_dead())?;
+    let fault = Fault::Dead { created_at: entry.created_at? };
+    Some(Stale { principal: entry.principal.clone(), fault })
+}

@@ -1,0 +1,62 @@
+//! The fleet, with the clusters that are nearest to `API` first.
+
+use serde::Serialize;
+
+use super::Plan;
+use crate::model::report::{Migration, Verdict};
+use crate::model::{Cluster, ClusterArn, Gap, Mode, Snapshot, Version};
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Ranking {
+    schema_version: Version<1>,
+    pub clusters: Vec<Standing>,
+    /// Accounts and Regions whose clusters could not even be listed.
+    pub gaps: Vec<Gap>,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Standing {
+    pub arn: ClusterArn,
+    pub authentication_mode: Option<Mode>,
+    pub migration: Migration,
+    /// Null if missing evidence allows no plan.
+    pub left: Option<Work>,
+}
+
+/// Ordered by effort: a decision costs more than any number of scripted steps.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub(crate) struct Work {
+    /// Losses to accept or work around, and steps to take by hand.
+    pub decisions: usize,
+    pub entries: usize,
+    pub steps: usize,
+}
+
+impl Standing {
+    fn of(cluster: &Cluster, fleet: &Snapshot) -> Self {
+        let (migration, left) = match Plan::make(cluster, fleet) {
+            Ok(plan) => {
+                let work = Work {
+                    decisions: plan.losses().count() + plan.by_hand.len() + plan.unknowns.len(),
+                    entries: plan.new_entries.len(),
+                    steps: plan.steps().len(),
+                };
+                (plan.today, Some(work))
+            }
+            Err(refusal) => (refusal.today, None),
+        };
+        Self { arn: cluster.arn.clone(), authentication_mode: cluster.mode(), migration, left }
+    }
+}
+
+impl Ranking {
+    pub(crate) fn of(fleet: &Snapshot) -> Self {
+        let mut clusters: Vec<_> = fleet.clusters.iter().map(|c| Standing::of(c, fleet)).collect();
+        clusters.sort_by_key(|it| {
+            let verdict = it.migration.verdict;
+            (verdict == Verdict::Done, verdict != Verdict::Ready, it.left.is_none(), it.left)
+        });
+        let gaps = fleet.fleet_gaps().into_iter().filter(|gap| gap.essential).collect();
+        Self { schema_version: Version, clusters, gaps }
+    }
+}

@@ -1,0 +1,169 @@
+//! Applies plans to generated clusters, one call at a time. `tests/binaries` has worked examples.
+
+mod generate;
+mod model;
+
+use std::collections::BTreeSet;
+
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+
+use self::model::{Model, Powers};
+use super::emit::{module, terraform};
+use super::plan::Fault;
+use super::step::Action;
+use super::{Plan, verdict};
+use crate::access::Access;
+use crate::model::report::Verdict;
+use crate::model::{Cause, Cluster, Mode, Principal, PrincipalKey, Reading, Snapshot, Unread};
+
+fn for_many(cases: u32, test: impl Fn(Cluster, Snapshot)) {
+    let config = Config {
+        cases,
+        rng_seed: RngSeed::Fixed(6),
+        failure_persistence: None,
+        ..Config::default()
+    };
+    let outcome = TestRunner::new(config).run(&generate::recipe(), |recipe| {
+        let (cluster, fleet) = recipe.build();
+        test(cluster, fleet);
+        Ok(())
+    });
+    outcome.unwrap_or_else(|error| panic!("{error}"));
+}
+
+fn verdict_of(cluster: &Cluster, fleet: &Snapshot) -> Verdict {
+    verdict(cluster, Access::resolve(cluster, fleet).as_ref(), fleet).verdict
+}
+
+fn keys<'a>(arns: impl Iterator<Item = &'a String>) -> BTreeSet<PrincipalKey> {
+    arns.filter_map(|arn| Some(arn.parse::<Principal>().ok()?.key())).collect()
+}
+
+#[test]
+fn no_step_gives_or_takes_access_that_the_plan_does_not_name() {
+    let finished = std::cell::Cell::new(0);
+    for_many(500, |cluster, fleet| {
+        let plan = Plan::make(&cluster, &fleet).unwrap();
+        let start = Powers::of(&cluster, &fleet);
+        let losers = keys(plan.losses().map(|change| &change.principal));
+        let gainers = plan.changes.iter().filter(|change| !change.gained.is_empty());
+        let gainers = keys(gainers.map(|change| &change.principal));
+        // While an entry of the wrong type is replaced, its nodes have what their row gives.
+        let retyped = plan.stale.iter().filter(|stale| matches!(stale.fault, Fault::WrongType(_)));
+        let in_window: BTreeSet<_> = retyped.map(|stale| stale.principal.key()).collect();
+        assert!(gainers.is_subset(&start.node_roles), "only broken nodes gain: {gainers:?}");
+
+        let mut model = Model::new(cluster, &plan);
+        for step in plan.steps() {
+            match step.action {
+                Action::ByHand => return,
+                Action::SwitchToApi => {
+                    assert_eq!(verdict_of(&model.cluster, &fleet), Verdict::Ready);
+                }
+                _ => {}
+            }
+            let window_is_open = step.action <= Action::CreateEntries;
+            model.apply(step.action, &mut |cluster| {
+                let now = Powers::of(cluster, &fleet);
+                let is_named = |named: &BTreeSet<_>, key| {
+                    named.contains(key) || (window_is_open && in_window.contains(key))
+                };
+                let (gained, lost) = (now.beyond(&start), start.beyond(&now));
+                assert!(
+                    gained.iter().all(|key| is_named(&gainers, key)),
+                    "{step:?} gives {gained:?}"
+                );
+                assert!(lost.iter().all(|key| is_named(&losers, key)), "{step:?} takes {lost:?}");
+                assert!(start.admins.is_subset(&now.admins), "{step:?} leaves an admin out");
+            });
+        }
+        assert_eq!(verdict_of(&model.cluster, &fleet), Verdict::Done);
+        assert!(!Powers::of(&model.cluster, &fleet).admins.is_empty());
+        assert!(!format!("{:?}", model.cluster).contains("temporary-admin"));
+        finished.set(finished.get() + 1);
+    });
+    assert!(finished.get() > 200, "only {} plans ran to their end", finished.get());
+}
+
+#[test]
+fn ready_means_that_the_switch_changes_nothing() {
+    let ready = std::cell::Cell::new(0);
+    for_many(500, |cluster, fleet| {
+        if verdict_of(&cluster, &fleet) == Verdict::Ready {
+            let mut switched = cluster.clone();
+            model::set_mode(&mut switched, Mode::Api);
+            let (now, then) = (Powers::of(&cluster, &fleet), Powers::of(&switched, &fleet));
+            assert_eq!((now.beyond(&then), then.beyond(&now)), (vec![], vec![]));
+            assert!(!then.admins.is_empty());
+            ready.set(ready.get() + 1);
+        }
+    });
+    assert!(ready.get() > 20, "only {} clusters were ready", ready.get());
+}
+
+fn hide<T: Clone>(reading: &mut Reading<T>, keep_copy: bool) {
+    let unread = Unread::new(Cause::Denied, "hidden", "Show it.");
+    *reading = match reading.at().filter(|_| keep_copy) {
+        Some(at) => {
+            Reading::Copy { at, value: reading.value().cloned(), origin: "a file".into(), unread }
+        }
+        None => Reading::Unread(unread),
+    };
+}
+
+type Hide = fn(&mut Cluster, &mut Snapshot, bool);
+
+/// Each way to hide a source, and whether every answer rests on that source.
+const HIDINGS: [(Hide, bool); 10] = [
+    (|cluster, _, copy| hide(&mut cluster.details, copy), true),
+    (|cluster, _, copy| hide(&mut cluster.entries, copy), true),
+    (|cluster, _, copy| hide(&mut cluster.aws_auth, copy), true),
+    (|cluster, _, copy| hide(&mut cluster.node_groups, copy), true),
+    (|cluster, _, copy| hide(&mut cluster.fargate_profiles, copy), true),
+    (|_, fleet, copy| fleet.accounts.values_mut().for_each(|it| hide(&mut it.iam, copy)), true),
+    (|cluster, _, copy| hide(&mut cluster.capability_roles, copy), false),
+    (|cluster, _, copy| hide(&mut cluster.rbac, copy), false),
+    (|cluster, fleet, _| _ = fleet.accounts.remove(&cluster.arn.account), false),
+    (|cluster, fleet, _| fleet.accounts.retain(|id, _| *id == cluster.arn.account), false),
+];
+
+#[test]
+fn hiding_a_source_never_makes_a_cluster_ready() {
+    for_many(200, |cluster, fleet| {
+        let was_ready = verdict_of(&cluster, &fleet) == Verdict::Ready;
+        for (index, (hide, is_vital)) in HIDINGS.into_iter().enumerate() {
+            for keep_copy in [false, true] {
+                let (mut cluster, mut fleet) = (cluster.clone(), fleet.clone());
+                hide(&mut cluster, &mut fleet, keep_copy);
+                let is_ready = verdict_of(&cluster, &fleet) == Verdict::Ready;
+                assert!(!is_ready || (was_ready && !is_vital), "hiding {index}, copy {keep_copy}");
+            }
+        }
+    });
+}
+
+#[test]
+fn a_plan_made_without_rbac_is_the_same_plan_or_none() {
+    for_many(200, |mut cluster, fleet| {
+        let informed = Plan::make(&cluster, &fleet).unwrap();
+        hide(&mut cluster.rbac, false);
+        if let Ok(blind) = Plan::make(&cluster, &fleet) {
+            assert_eq!(blind.new_entries, informed.new_entries);
+            assert_eq!(blind.bindings, informed.bindings);
+        }
+    });
+}
+
+#[test]
+fn every_plan_is_valid_hcl() {
+    for_many(30, |cluster, fleet| {
+        let plan = Plan::make(&cluster, &fleet).unwrap();
+        let body = hcl::parse(&terraform::emit(&plan)).unwrap();
+        let is_entry = |block: &&hcl::Block| {
+            block.labels.first().is_some_and(|label| label.as_str() == "aws_eks_access_entry")
+        };
+        let kept = plan.kept.iter().filter(|kept| !kept.is_managed).count();
+        assert_eq!(body.blocks().filter(is_entry).count(), plan.new_entries.len() + kept);
+        hcl::parse(&module::emit(&plan)).unwrap();
+    });
+}

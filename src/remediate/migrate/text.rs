@@ -1,0 +1,104 @@
+//! A plan for people to read.
+
+use super::Plan;
+use super::change::Change;
+use super::plan::MissingEvidence;
+use crate::model::Mode;
+use crate::model::report::Migration;
+use crate::remediate::code::paragraph;
+
+pub(super) fn section(title: &str, items: impl IntoIterator<Item = String>) -> String {
+    let body: String = items.into_iter().collect();
+    if body.is_empty() { body } else { format!("\n{title}\n{body}") }
+}
+
+fn bullet(text: &str) -> String {
+    paragraph("  - ", text)
+}
+
+fn blockers(today: &Migration) -> String {
+    let items = today.blockers.iter().map(|it| bullet(&format!("{}. {}", it.reason, it.fix)));
+    section("Blockers", items)
+}
+
+/// A table turned on its side, because two grants and an ARN fit no terminal's width.
+fn record<'a>(name: &str, cells: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+    let cells = cells.into_iter().map(|(label, cell)| paragraph(&format!("    {label:<7} "), cell));
+    paragraph("  ", name) + &cells.collect::<String>()
+}
+
+impl Plan {
+    pub(crate) fn text(&self) -> String {
+        let Self { cluster, mode, as_of, today, .. } = self;
+        let head =
+            format!("{cluster}\nMode {mode} as of {as_of:.0}. Verdict: {}.\n", today.verdict);
+        if *mode == Mode::Api {
+            return head + "Nothing is left to do.\n" + &self.caveats();
+        }
+        let steps = (1..).zip(self.steps()).map(|(number, step)| {
+            let warning = if step.one_way { " (ONE-WAY: it cannot be undone)" } else { "" };
+            let details: String = step.details.iter().map(|d| paragraph("     - ", d)).collect();
+            format!("{number:>3}. {}{warning}\n{details}", step.title)
+        });
+        [
+            head,
+            blockers(today),
+            section("Missing evidence", today.unknowns.iter().map(|unknown| bullet(unknown))),
+            section("Steps", steps),
+            self.differences(),
+        ]
+        .concat()
+    }
+
+    /// What every emitted form opens with, for a reader who never saw the text.
+    pub(super) fn caveats(&self) -> String {
+        if self.mode == Mode::Api {
+            return section("INCOMPLETE", self.unknowns.iter().map(|line| bullet(line)));
+        }
+        let title = "INCOMPLETE: keep the rows and the mode until this is dealt with";
+        section(title, self.by_hand_details().iter().map(|line| bullet(line))) + &self.differences()
+    }
+
+    fn differences(&self) -> String {
+        let same = self.changes.is_empty().then(|| "  Nobody's access changes.\n".to_owned());
+        let scope = if self.unknowns.is_empty() { "" } else { ", for those whom the plan covers" };
+        let overridden = self.overridden.iter().map(|it| {
+            let effect = format!("compared with its row, it already {}", it.difference);
+            let cells = [("row", &*it.row), ("entry", &it.entry), ("effect", &effect)];
+            record(&it.principal.to_string(), cells)
+        });
+        [
+            section(
+                &format!("Before and after{scope}"),
+                self.changes.iter().map(change).chain(same),
+            ),
+            section("Rows that an entry already overrides; the entry stays as it is", overridden),
+            section("Notes", self.remarks.iter().map(|remark| bullet(remark))),
+        ]
+        .concat()
+    }
+}
+
+fn change(change: &Change) -> String {
+    let effect = change.effect();
+    let cells = [
+        ("before", change.before.as_deref().unwrap_or("no access")),
+        ("after", change.after.as_deref().unwrap_or("no access")),
+        ("effect", &effect),
+    ];
+    let workarounds = change.workarounds.iter().map(|workaround| ("instead", workaround.as_str()));
+    record(&change.principal, cells.into_iter().chain(workarounds))
+}
+
+impl MissingEvidence {
+    pub(crate) fn text(&self) -> String {
+        let Self { cluster, mode, today, missing } = self;
+        let mode = mode.map_or("unknown".to_owned(), |mode| mode.to_string());
+        [
+            format!("{cluster}\nMode {mode}. Verdict: {}.\n", today.verdict),
+            blockers(today),
+            section("No safe plan can be made without this", missing.iter().map(|m| bullet(m))),
+        ]
+        .concat()
+    }
+}

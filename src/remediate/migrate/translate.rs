@@ -1,0 +1,138 @@
+//! From what aws-auth grants to the entry that grants the same.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::limit::{Limit, STAND_IN, chosen_groups};
+use crate::access::{Effective, Grant, NodeKind, RbacIndex, fill_in};
+use crate::model::{
+    AccessEntry, AccessPolicy, Binding, EntryType, PolicyRule, Principal, RbacSubject, RoleRef,
+    stable_id,
+};
+
+pub(super) fn node_entry(role: &Principal, kind: NodeKind) -> AccessEntry {
+    AccessEntry {
+        principal: role.clone(),
+        entry_type: kind.entry_type(),
+        username: kind.username().to_owned(),
+        groups: vec!["system:nodes".to_owned()],
+        policies: Vec::new(),
+        created_at: None,
+    }
+}
+
+/// Translates rows, and gathers the bindings that their stand-in names need.
+pub(super) struct Translator<'a> {
+    rbac: Option<&'a RbacIndex>,
+    /// By the namespace and name of the binding that each copies.
+    copies: BTreeMap<(Option<String>, String), (Binding, BTreeSet<RbacSubject>)>,
+    /// Whether some name had to change, which is safe only if RBAC is known.
+    pub relied_on_rbac: bool,
+}
+
+impl<'a> Translator<'a> {
+    pub(super) fn new(rbac: Option<&'a RbacIndex>) -> Self {
+        Self { rbac, copies: BTreeMap::new(), relied_on_rbac: false }
+    }
+
+    pub(super) fn standard_entry(&mut self, principal: &Principal, now: &Effective) -> AccessEntry {
+        let is_admin = now.grant.is_admin_outright();
+        let mut groups = BTreeSet::new();
+        for group in chosen_groups(principal, &now.grant) {
+            let limit = Limit::of_group(&group);
+            self.relied_on_rbac |= limit.is_some() && !is_admin;
+            match limit {
+                None => _ = groups.insert(group),
+                Some(Limit::ReservedGroup(_)) if !is_admin => {
+                    groups.insert(format!("{STAND_IN}{group}"));
+                }
+                Some(_) => {}
+            }
+        }
+        let username = self.username(principal, &now.grant);
+        let has_stand_in = username.strip_prefix(STAND_IN)
+            == Some(fill_in(&now.grant.username, principal).as_str());
+        for bound in &now.bindings {
+            let stand_in = match &bound.subject {
+                RbacSubject::User(name) if has_stand_in => {
+                    RbacSubject::User(format!("{STAND_IN}{name}"))
+                }
+                RbacSubject::Group(name)
+                    if Limit::of_group(name).is_some()
+                        && groups.contains(&format!("{STAND_IN}{name}")) =>
+                {
+                    RbacSubject::Group(format!("{STAND_IN}{name}"))
+                }
+                _ => continue,
+            };
+            self.copy(&bound.binding, stand_in);
+        }
+        AccessEntry {
+            principal: principal.clone(),
+            entry_type: EntryType::Standard,
+            username,
+            groups: groups.into_iter().collect(),
+            policies: Vec::from_iter(is_admin.then(AccessPolicy::cluster_admin)),
+            created_at: None,
+        }
+    }
+
+    fn username(&mut self, principal: &Principal, row: &Grant) -> String {
+        let name = fill_in(&row.username, principal);
+        let limit = Limit::of_username(&name);
+        if limit.is_none() && !name.is_empty() {
+            return name;
+        }
+        let default = principal.default_username();
+        if row.is_admin_outright() {
+            return default;
+        }
+        self.relied_on_rbac = true;
+        let is_bound = |name: &str| {
+            self.rbac.is_some_and(|rbac| !rbac.bound_to_username(principal, name).is_empty())
+        };
+        if is_bound(&name) && !matches!(limit, Some(Limit::Variable(_))) {
+            format!("{STAND_IN}{name}")
+        } else if is_bound(&default) {
+            // The default would bring access that the row never gave.
+            format!("{STAND_IN}{default}")
+        } else {
+            default
+        }
+    }
+
+    fn copy(&mut self, original: &Binding, subject: RbacSubject) {
+        let key = (original.namespace.clone(), original.name.clone());
+        let (_, subjects) =
+            self.copies.entry(key).or_insert_with(|| (original.clone(), BTreeSet::new()));
+        subjects.insert(subject);
+    }
+
+    pub(super) fn into_bindings(self) -> Vec<Binding> {
+        let finish = |(binding, subjects): (Binding, BTreeSet<RbacSubject>)| {
+            let subjects: Vec<_> = subjects.into_iter().collect();
+            // A later plan for other subjects must not overwrite this one's copy.
+            let spelt: Vec<_> = subjects.iter().map(ToString::to_string).collect();
+            let parts: Vec<_> = [&binding.name].into_iter().chain(&spelt).map(|p| &**p).collect();
+            let name = format!("eks-access-auditor:migrated-{}", stable_id(&parts));
+            Binding { name, subjects, ..binding }
+        };
+        self.copies.into_values().map(finish).collect()
+    }
+}
+
+/// Binds a group to `cluster-admin`, the role that `system:masters` and the admin policy equal.
+pub(crate) fn admin_binding(group: &str) -> Binding {
+    let all = || vec!["*".to_owned()];
+    Binding {
+        name: group.to_owned(),
+        namespace: None,
+        subjects: vec![RbacSubject::Group(group.to_owned())],
+        role: RoleRef::ClusterRole("cluster-admin".to_owned()),
+        rules: vec![PolicyRule {
+            verbs: all(),
+            api_groups: all(),
+            resources: all(),
+            ..PolicyRule::default()
+        }],
+    }
+}

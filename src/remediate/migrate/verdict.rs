@@ -1,0 +1,212 @@
+//! Whether a cluster could go to `API` today: its access as it is, against its access then.
+
+use std::collections::BTreeSet;
+
+use super::evidence::{self, Unproven, is_unproven};
+use super::limit::Limit;
+use super::node::{self, NodeRole};
+use crate::access::{Access, Admin, Effective, Existence, PrincipalAccess, Purpose, Via};
+use crate::model::report::{Blocker, Migration, Verdict};
+use crate::model::{AccessPolicy, AccountId, Cluster, Mode, Principal, Snapshot, Source, Unread};
+
+pub(crate) fn verdict(
+    cluster: &Cluster,
+    access: Result<&Access, &Unread>,
+    fleet: &Snapshot,
+) -> Migration {
+    let (blockers, unknowns) = match access {
+        Ok(now) if now.mode == Mode::Api => {
+            return Migration { verdict: Verdict::Done, blockers: vec![], unknowns: vec![] };
+        }
+        Ok(now) => Trial::run(cluster, now, fleet),
+        Err(unread) => (Vec::new(), vec![evidence::describe(Source::Cluster, unread)]),
+    };
+    let verdict = match (blockers.is_empty(), unknowns.is_empty()) {
+        (false, _) => Verdict::Blocked,
+        (true, false) => Verdict::Unknown,
+        (true, true) => Verdict::Ready,
+    };
+    Migration { verdict, blockers, unknowns }
+}
+
+/// The accounts that `mapAccounts` admits. Other items of that list match no caller.
+pub(super) fn mapped_accounts(access: &Access) -> BTreeSet<AccountId> {
+    let rows = access.live_aws_auth().into_iter().flat_map(|aws_auth| &aws_auth.accounts);
+    rows.filter_map(|row| row.account.parse().ok()).collect()
+}
+
+struct Trial<'a> {
+    cluster: &'a Cluster,
+    now: &'a Access,
+    then: Access,
+    blockers: Vec<Blocker>,
+    unknowns: Vec<String>,
+    unproven: Unproven,
+}
+
+impl<'a> Trial<'a> {
+    fn run(cluster: &'a Cluster, now: &'a Access, fleet: &Snapshot) -> (Vec<Blocker>, Vec<String>) {
+        let mut trial = Self {
+            cluster,
+            now,
+            then: now.without_aws_auth(cluster, fleet),
+            blockers: Vec::new(),
+            unknowns: evidence::unread_sources(cluster, now),
+            unproven: Unproven::default(),
+        };
+        trial.check_mode_and_accounts();
+        if trial.then.complete().is_ok() {
+            let nodes = node::roles(now, fleet);
+            for node in nodes.values() {
+                trial.check_node(node);
+            }
+            for (who, effective) in now.working() {
+                if !nodes.contains_key(&who.principal.key()) {
+                    trial.check_principal(who, effective);
+                }
+            }
+            // Without entries there is no admin to look for, and the mode's blocker says it all.
+            if now.mode.uses_entries() {
+                trial.check_admin();
+            }
+        }
+        trial.unknowns.extend(trial.unproven.describe(fleet));
+        (trial.blockers, trial.unknowns)
+    }
+
+    fn check_mode_and_accounts(&mut self) {
+        if !self.now.mode.uses_entries() {
+            self.blockers.push(Blocker {
+                principal: None,
+                reason: "The mode is CONFIG_MAP, so nobody has an access entry".to_owned(),
+                fix: "Go to API_AND_CONFIG_MAP first; EKS does not let you skip it.".to_owned(),
+            });
+        }
+        self.blockers.extend(mapped_accounts(self.now).into_iter().map(|account| {
+            Blocker {
+                principal: None,
+                reason: format!(
+                    "mapAccounts admits all of account {account}, which no entry can do"
+                ),
+                fix: "Give an entry to each of its roles and users that signs in, then remove the \
+                  account from mapAccounts."
+                    .to_owned(),
+            }
+        }));
+    }
+
+    fn check_principal(&mut self, who: &PrincipalAccess, now: &Effective) {
+        let then = self.then.get(&who.principal.key());
+        if then.is_some_and(|then| then.effective.is_some()) {
+            // Were the entry dead, the row would be what works. With no row, nothing changes.
+            if who.row.is_some() && is_unproven(&who.principal, &who.existence) {
+                self.unproven.add(&who.principal);
+            }
+            return;
+        }
+        let (state, fix) = match (now.via, &who.entry) {
+            (Via::MapAccounts, _) => ("gets in through mapAccounts alone", "Create its entry."),
+            (_, Some(_)) => (
+                "has a row, and an entry that belongs to an earlier namesake",
+                "Delete the entry and create it again.",
+            ),
+            (_, None) => ("has a live aws-auth row and no entry", "Create its entry."),
+        };
+        let limits = Limit::of_row(&who.principal, &now.grant, false, &self.cluster.arn);
+        let reason = format!("{} {state}", who.principal.short());
+        self.block(who.true_arn(), reason, fix.to_owned(), &limits);
+    }
+
+    fn check_node(&mut self, node: &NodeRole<'_>) {
+        let entry_type = node.kind.entry_type();
+        let recreate = format!("Delete the entry and create it again, with type {entry_type}.");
+        let (state, fix) = if node.existence == Existence::Deleted {
+            ("no longer exists".to_owned(), "Create the role again, then its entry.".to_owned())
+        } else if node.is_shared {
+            let fix = "Give the Fargate profiles a role of their own.".to_owned();
+            ("also serves Fargate, and an entry has one type".to_owned(), fix)
+        } else if node.is_covered() {
+            if is_unproven(&node.role, &node.existence) {
+                self.unproven.add(&node.role);
+            }
+            return;
+        } else if let Some(entry) = node.working_entry() {
+            (format!("cannot join: {}", node.kind.faults(entry).join("; ")), recreate)
+        } else if node.who.is_some_and(|who| who.entry.is_some()) {
+            ("has an entry that belongs to an earlier namesake".to_owned(), recreate)
+        } else if node.managed_as == Some(node.kind) && !self.now.mode.uses_entries() {
+            ("has no entry".to_owned(), "EKS creates it when entries are turned on.".to_owned())
+        } else {
+            ("has no entry".to_owned(), format!("Create one of type {entry_type}."))
+        };
+        let row = node.who.and_then(PrincipalAccess::row_grant);
+        let limits = row.map(|row| Limit::of_row(&node.role, &row, true, &self.cluster.arn));
+        let reason = format!("{}, the role of {}, {state}", node.role.short(), node.serves);
+        self.block(&node.role, reason, fix, &limits.unwrap_or_default());
+    }
+
+    fn block(&mut self, principal: &Principal, reason: String, fix: String, limits: &[Limit]) {
+        let reasons = std::iter::once(reason).chain(limits.iter().map(Limit::reason));
+        let can_have_entry = !limits.iter().any(Limit::bars_entry);
+        let fixes = can_have_entry.then_some(fix).into_iter();
+        self.blockers.push(Blocker {
+            principal: Some(principal.to_string()),
+            reason: reasons.collect::<Vec<_>>().join("; "),
+            fix: fixes.chain(limits.iter().map(Limit::workaround)).collect::<Vec<_>>().join(" "),
+        });
+    }
+
+    fn check_admin(&mut self) {
+        let (mut doubts, mut unproven) = (BTreeSet::new(), Vec::new());
+        for (who, effective) in self.then.working() {
+            if who.purpose != Purpose::People || !self.might_be_admin(effective) {
+                continue;
+            }
+            let doubt = self.doubt_about_admin(who, effective);
+            if is_unproven(&who.principal, &who.existence) {
+                unproven.push(&who.principal);
+            } else if doubt.is_none() {
+                return;
+            }
+            doubts.extend(doubt);
+        }
+        if doubts.is_empty() && unproven.is_empty() {
+            self.blockers.push(Blocker {
+                principal: None,
+                reason: "No admin would be left".to_owned(),
+                fix: "Create an entry with AmazonEKSClusterAdminPolicy for a role that your team \
+                      can assume."
+                    .to_owned(),
+            });
+        }
+        self.unknowns.extend(doubts);
+        for principal in unproven {
+            self.unproven.add(principal);
+        }
+    }
+
+    fn might_be_admin(&self, effective: &Effective) -> bool {
+        effective.admin != Admin::No || self.cluster.rbac.current().is_err()
+    }
+
+    fn doubt_about_admin(&self, who: &PrincipalAccess, effective: &Effective) -> Option<String> {
+        let doubt = |why| Some(format!("No admin is sure to be left. {why}"));
+        let grant = &effective.grant;
+        if let Err(unread) = self.cluster.rbac.current()
+            && !grant.is_admin_outright()
+        {
+            return doubt(evidence::describe(Source::Rbac, unread));
+        }
+        if !effective.is_admin() {
+            return doubt(format!(
+                "This release does not know what the entry of {} allows. Give a role that your \
+                 team can assume AmazonEKSClusterAdminPolicy.",
+                who.principal.short()
+            ));
+        }
+        // The role of a capability is no admin that a person can use. EKS gives it such a policy.
+        let is_marked = grant.policies.iter().any(AccessPolicy::is_for_capability);
+        let unread = self.cluster.capability_roles.current().err().filter(|_| is_marked)?;
+        doubt(evidence::describe(Source::Capabilities, unread))
+    }
+}

@@ -1,0 +1,25 @@
+//! The RBAC objects. aws-auth is never among them: applying it would replace every row.
+
+use super::{GROUP, Grant, Onboarding, RBAC, Route};
+use crate::remediate::code::comment;
+
+pub(super) fn emit(onboarding: &Onboarding) -> String {
+    let usage = "Apply this to each cluster, and put the principal in the group as shown for it.";
+    let clusters = onboarding.grants.iter().map(|grant| grant.heading() + &membership(grant));
+    let parts = [onboarding.preface(usage)].into_iter().chain(clusters).chain([RBAC.to_owned()]);
+    parts.collect::<Vec<_>>().join("\n")
+}
+
+fn membership(grant: &Grant) -> String {
+    let principal = &grant.principal;
+    match &grant.route {
+        Route::NewEntry => {
+            comment(&format!("Create an access entry for {principal} with the group {GROUP}."))
+        }
+        Route::ExistingEntry(entry) if !entry.groups.iter().any(|group| group == GROUP) => {
+            comment(&format!("Add the group {GROUP} to the access entry of {principal}."))
+        }
+        Route::NewRow => grant.row_advice(),
+        Route::ExistingEntry(_) | Route::ExistingRow => String::new(),
+    }
+}

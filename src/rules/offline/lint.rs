@@ -1,0 +1,77 @@
+//! Judging an aws-auth manifest with no cluster behind it.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use crate::access::Access;
+use crate::model::report::{Loaded, LoadedRow};
+use crate::model::{Cluster, Finding, Mode, Reading, Snapshot};
+use crate::parse::aws_auth::manifest::{self, Manifest};
+use crate::parse::aws_auth::{AwsAuth, Row};
+use crate::rules::{Case, Family, Quoter, Rule};
+
+pub(crate) struct Linted {
+    pub findings: Vec<Finding>,
+    /// One for each aws-auth in the file.
+    pub loaded: Vec<Loaded>,
+}
+
+/// The error names the cause and the cure, but not the file.
+pub(crate) fn lint(path: &str, text: &str, now: Timestamp) -> Result<Linted, String> {
+    let mut findings = BTreeMap::new();
+    let mut loaded = Vec::new();
+    for (index, manifest) in
+        manifest::read(text).map_err(|error| error.to_string())?.iter().enumerate()
+    {
+        let (found, aws_auth) = judge(path, text, manifest, now)?;
+        for mut finding in found {
+            // The same fault in a second aws-auth of one file is a second finding.
+            if findings.contains_key(&finding.id) {
+                finding.id = crate::model::stable_id(&[&finding.id, &index.to_string()]);
+            }
+            findings.insert(finding.id.clone(), finding);
+        }
+        loaded.push(Loaded::from(&aws_auth));
+    }
+    Ok(Linted { findings: findings.into_values().collect(), loaded })
+}
+
+fn judge(
+    path: &str,
+    text: &str,
+    manifest: &Manifest,
+    now: Timestamp,
+) -> Result<(Vec<Finding>, AwsAuth), String> {
+    let mut cluster = Cluster::imagined(Mode::ConfigMap, now);
+    cluster.aws_auth = Reading::Read { at: now, value: manifest.config_map.clone() };
+    let fleet = Snapshot::empty(now);
+    let mut access = Access::resolve(&cluster, &fleet).map_err(|unread| unread.cause)?;
+    let aws_auth =
+        access.aws_auth.as_mut().map_err(|unread| format!("{}. {}", unread.cause, unread.cure))?;
+    aws_auth.problems.extend(manifest.problems.iter().cloned());
+    let aws_auth = aws_auth.clone();
+
+    let case = Case {
+        quoter: Quoter::for_file(path, text, manifest),
+        ..Case::new(&cluster, &access, &fleet)
+    };
+    // A file does not say which mode its cluster is in, nor who is admin through an entry.
+    let applies = |rule: &Rule| rule.family != Family::Mode && rule.id != "no-admin-left";
+    Ok((case.judge_as(None, applies).into_iter().map(|judged| judged.finding).collect(), aws_auth))
+}
+
+impl From<&AwsAuth> for Loaded {
+    fn from(aws_auth: &AwsAuth) -> Self {
+        let row = |row: &Row| LoadedRow {
+            arn: row.arn.clone(),
+            username: row.username.clone(),
+            groups: row.groups.clone(),
+        };
+        Self {
+            roles: aws_auth.roles.iter().map(row).collect(),
+            users: aws_auth.users.iter().map(row).collect(),
+            accounts: aws_auth.accounts.iter().map(|row| row.account.clone()).collect(),
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Says what the check could not see. What may hide a loss is a gap; the rest is a note.
+
+use crate::drift::declared::{Body, Change, Resource};
+use crate::drift::plan::{Baseline, Target};
+use crate::model::report::Report;
+use crate::model::{Cluster, Mode};
+use crate::parse::aws_auth::DataKey;
+
+const PASS_SNAPSHOT: &str = "Run `scan --save-snapshot FILE`, and pass that file as --snapshot.";
+
+pub(super) fn report(target: &Target<'_>, baseline: &Baseline, report: &mut Report) {
+    let mode_after =
+        target.planned_mode().map_or(baseline.mode, |(mode, _)| mode.max(baseline.mode));
+    let live_gaps = target.live.map(Cluster::gaps).unwrap_or_default();
+    report.gaps.extend(live_gaps.into_iter().filter(|gap| gap.essential));
+
+    for resource in &target.resources {
+        let Some(body) = resource.change.written() else { continue };
+        let address = &resource.address;
+        if body.writer().is_some() && !mode_after.uses_aws_auth() {
+            continue;
+        }
+        if let Some(fields) = body.unknown_fields() {
+            report.gaps.push(target.gap(
+                format!("{address}: {fields} is known only after apply"),
+                "Apply what it depends on first (-target), or build the value from known parts; then plan again.",
+            ));
+        } else if overwrites_unseen_roles(target, baseline, resource) {
+            let cause = format!(
+                "{address} overwrites mapRoles, and the plan does not show what it holds now"
+            );
+            report.gaps.push(target.gap(cause, PASS_SNAPSHOT));
+        }
+    }
+    if mode_after == Mode::Api
+        && baseline.mode != Mode::Api
+        && !baseline.seen_keys.contains(&DataKey::Roles)
+    {
+        let cause = "the plan turns aws-auth off, and does not show who is in it".to_owned();
+        report.gaps.push(target.gap(cause, PASS_SNAPSHOT));
+    }
+
+    let of = if target.hint.is_blank() { String::new() } else { format!(" of {}", target.hint) };
+    if baseline.mode_is_assumed {
+        report.notes.push(match baseline.mode {
+            Mode::ConfigMap => format!(
+                "The authentication mode{of} is not known, so aws-auth is assumed to be the only source of access (CONFIG_MAP)."
+            ),
+            mode => format!(
+                "The authentication mode{of} is not known. The plan has access entries, so {mode} is assumed."
+            ),
+        });
+    }
+    match target.live.and_then(|live| live.details.at()) {
+        Some(at) => report.notes.push(format!("The live access{of} is as the snapshot saw it at {at:.0}.")),
+        None if target.creates_cluster() => {}
+        None => report.notes.push(format!(
+            "Only the rows and entries{of} that the plan shows were checked. Pass --snapshot to check the others."
+        )),
+    }
+}
+
+/// `mapRoles` is where EKS adds rows of its own.
+fn overwrites_unseen_roles(target: &Target<'_>, baseline: &Baseline, resource: &Resource) -> bool {
+    let Some(writer) = resource.change.written().and_then(Body::writer) else { return false };
+    let is_stale = matches!(&resource.change, Change::Update { before: Body::AwsAuth(before), .. } if before.drifted)
+        && target.live_data().is_none();
+    writer.forces
+        && writer.data.contains_key(DataKey::Roles.as_str())
+        && (is_stale || !baseline.seen_keys.contains(&DataKey::Roles))
+}

@@ -1,0 +1,90 @@
+//! Accepting a change: by `ack`, or by letting it lapse.
+
+use jiff::Timestamp;
+
+use super::{ClusterState, Context};
+use crate::drift::changes::{Changes, Occasion, Topic};
+use crate::model::{Finding, Principal, PrincipalKey, Severity};
+
+/// The rules whose findings last until someone accepts them.
+const CHANGE_RULES: [&str; 4] = ["access-changed", "mode-changed", "aws-auth-deleted", "edit-war"];
+
+impl Finding {
+    pub(crate) fn is_about_a_change(&self) -> bool {
+        CHANGE_RULES.contains(&self.rule.as_str())
+    }
+}
+
+fn key_of(finding: &Finding) -> Option<PrincipalKey> {
+    Some(finding.principal.as_ref()?.parse::<Principal>().ok()?.key())
+}
+
+fn accept(changes: &mut Changes, finding: &Finding) {
+    let principal = finding.principal.as_deref();
+    match finding.rule.as_str() {
+        "mode-changed" => changes.accept_mode(),
+        "aws-auth-deleted" => {
+            changes.accept_where(|change| change.occasion == Occasion::AwsAuthWiped);
+        }
+        "edit-war" => changes.timeline.flips.retain(|flip| Some(flip.arn.as_str()) != principal),
+        _ => {
+            if let Some(key) = key_of(finding) {
+                changes.accept_as_seen(&key);
+            }
+        }
+    }
+}
+
+impl ClusterState {
+    /// Makes the access that the last scan saw the accepted one, for each change that is `chosen`.
+    /// The next run reports and announces the findings as resolved.
+    pub(crate) fn acknowledge(
+        &mut self,
+        chosen: impl Fn(&Finding) -> bool,
+        remark: &str,
+        at: Timestamp,
+    ) -> Vec<Finding> {
+        let findings = self.accept_changes(chosen, &format!("acknowledged{remark}"), at);
+        for finding in &findings {
+            self.ledger.end(&finding.id);
+        }
+        findings
+    }
+
+    /// Call it before a scan is observed, so that it accepts only what has been reported.
+    pub(super) fn let_lapse(&mut self, context: &Context<'_>) {
+        let (Some(period), Some(changes)) = (context.lapse_after, &self.changes) else { return };
+        let now = context.fleet.taken_at;
+        let has_lapsed = |finding: &&Finding| {
+            // Access that changed again starts its period again.
+            let moved_at =
+                key_of(finding).and_then(|key| Some(changes.principals.get(&key)?.seen_at));
+            context.policy.severity_of(finding) <= Severity::Medium
+                && finding
+                    .first_seen
+                    .max(moved_at)
+                    .is_some_and(|at| now.duration_since(at) > period)
+        };
+        let lapsed: Vec<_> =
+            self.ledger.findings().filter(has_lapsed).map(|f| f.id.clone()).collect();
+        for finding in self.accept_changes(|finding| lapsed.contains(&finding.id), "lapsed", now) {
+            self.ledger.lapse(&finding.id, context);
+        }
+    }
+
+    fn accept_changes(
+        &mut self,
+        chosen: impl Fn(&Finding) -> bool,
+        verb: &str,
+        at: Timestamp,
+    ) -> Vec<Finding> {
+        let Some(changes) = &mut self.changes else { return Vec::new() };
+        let open = self.ledger.findings().filter(|finding| finding.is_about_a_change());
+        let findings: Vec<_> = open.filter(|finding| chosen(finding)).cloned().collect();
+        for finding in &findings {
+            accept(changes, finding);
+            changes.timeline.record(at, Topic::Remark, format!("{verb}: {}", finding.summary));
+        }
+        findings
+    }
+}

@@ -1,0 +1,279 @@
+//! The stored state of one cluster, and how a scan moves it on.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem::take;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Context, Ledger, Settled};
+use crate::access::Access;
+use crate::drift::changes::{Changes, Observation, Topic, Touched};
+use crate::drift::declared::Declared;
+use crate::model::{
+    Account, Cause, Cluster, ClusterArn, ConfigMap, Finding, Gap, Probe, Reading, Snapshot, Source,
+    Unread, Version,
+};
+use crate::rules::{Case, Footing, Judged, Rule};
+use crate::state::config::Whereabouts;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ClusterState {
+    schema_version: Version<1>,
+    pub cluster: ClusterArn,
+    pub created_at: Option<Timestamp>,
+    pub deleted_at: Option<Timestamp>,
+    /// Kept, so that an unread cluster or organization does not send alerts down another route.
+    pub whereabouts: Whereabouts,
+    /// The time of the freshest reading taken in, so that an older one cannot turn history back.
+    read_at: BTreeMap<Source, Timestamp>,
+    /// The sources that the last scan could not read.
+    last_unread: BTreeSet<Source>,
+    pub probe: Probe,
+    /// `None` until the cluster has been described once.
+    pub changes: Option<Changes>,
+    pub ledger: Ledger,
+    #[serde(skip)]
+    first_scan: bool,
+}
+
+/// What a scan implies for a remembered cluster that it does not hold.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Fate {
+    /// Its Region was listed at this time, without it.
+    Deleted(Timestamp),
+    /// The scan should have covered it and could not.
+    Hidden,
+    /// Its account is no longer an active member of the organization.
+    Departed,
+    /// Its Region is no longer among the account's enabled ones.
+    RegionDisabled,
+}
+
+impl Fate {
+    /// `None` if the scan was narrowed to leave the cluster out.
+    pub(crate) fn of(arn: &ClusterArn, fleet: &Snapshot) -> Option<Self> {
+        if !fleet.wanted(arn) {
+            return None;
+        }
+        match (fleet.listing(arn), fleet.accounts.get(&arn.account)) {
+            (Some(Reading::Read { at, value }), _) if !value.contains(&arn.name) => {
+                Some(Self::Deleted(*at))
+            }
+            (None, Some(Account { unread: None, regions_unread: None, .. })) => {
+                Some(Self::RegionDisabled)
+            }
+            (Some(_), _) | (None, Some(_)) => Some(Self::Hidden),
+            (None, None) => match fleet.organization.as_ref()?.current() {
+                Ok(_) => Some(Self::Departed),
+                Err(_) => Some(Self::Hidden),
+            },
+        }
+    }
+}
+
+impl ClusterState {
+    pub(crate) fn new(cluster: ClusterArn) -> Self {
+        Self {
+            schema_version: Version,
+            cluster,
+            created_at: None,
+            deleted_at: None,
+            whereabouts: Whereabouts::default(),
+            read_at: BTreeMap::new(),
+            last_unread: BTreeSet::new(),
+            probe: Probe::default(),
+            changes: None,
+            ledger: Ledger::default(),
+            first_scan: true,
+        }
+    }
+
+    pub(crate) fn last_scanned(&self) -> Option<Timestamp> {
+        self.read_at.get(&Source::Cluster).copied()
+    }
+
+    pub(crate) fn last_aws_auth(&self) -> Option<Reading<ConfigMap>> {
+        let at = *self.read_at.get(&Source::AwsAuth)?;
+        Some(match &self.changes.as_ref()?.timeline.revisions.last()?.config_map {
+            Some(value) => Reading::Read { at, value: value.clone() },
+            None => Reading::Absent { at },
+        })
+    }
+
+    fn is_older<T>(&self, source: Source, reading: &Reading<T>) -> bool {
+        reading.at().zip(self.read_at.get(&source)).is_some_and(|(at, known)| at < *known)
+    }
+
+    /// Whether a later scan has already been taken in, as when two runs overlap.
+    pub(crate) fn is_ahead_of(&self, cluster: &Cluster, fleet: &Snapshot) -> bool {
+        self.was_scanned_after(cluster.details.at().unwrap_or(fleet.taken_at))
+    }
+
+    fn was_scanned_after(&self, at: Timestamp) -> bool {
+        self.last_scanned().is_some_and(|scanned| scanned > at)
+    }
+
+    /// The cluster without any reading that a fresher one in the state contradicts.
+    pub(crate) fn without_outdated<'a>(
+        &self,
+        cluster: &'a Cluster,
+        fleet: &Snapshot,
+    ) -> Cow<'a, Cluster> {
+        fn outdated<T>(reading: &Reading<T>) -> Reading<T> {
+            Reading::Unread(reading.current().err().cloned().unwrap_or_else(|| {
+                let cause = "the only reading is older than one that an earlier scan took";
+                Unread::new(Cause::Stale, cause, "Take that snapshot again.")
+            }))
+        }
+        let mut fresh = Cow::Borrowed(cluster);
+        if self.is_ahead_of(cluster, fleet) || self.is_recreated(cluster) {
+            return fresh;
+        }
+        let data = |reading: &Reading<ConfigMap>| reading.value().map(|map| map.data.clone());
+        if self.is_older(Source::AwsAuth, &cluster.aws_auth)
+            && self.last_aws_auth().is_some_and(|last| data(&last) != data(&cluster.aws_auth))
+        {
+            fresh.to_mut().aws_auth = outdated(&cluster.aws_auth);
+        }
+        if self.is_older(Source::AccessEntries, &cluster.entries) {
+            fresh.to_mut().entries = outdated(&cluster.entries);
+        }
+        if self.is_older(Source::Rbac, &cluster.rbac) {
+            fresh.to_mut().rbac = outdated(&cluster.rbac);
+        }
+        fresh
+    }
+
+    fn is_recreated(&self, cluster: &Cluster) -> bool {
+        let born = cluster.details.value().and_then(|details| details.created_at);
+        born.zip(self.created_at).is_some_and(|(born, known)| born != known)
+    }
+
+    /// The first half of taking in a scan. If anything changed, returns the sources and the time
+    /// since which it must have happened, so that the caller can ask who did it.
+    pub(crate) fn observe(
+        &mut self,
+        seen: Observation<'_>,
+        context: &Context<'_>,
+    ) -> Option<(Touched, Timestamp)> {
+        let cluster = seen.cluster;
+        if self.is_recreated(cluster) {
+            self.ledger.end_everything();
+            let (ledger, whereabouts) = (take(&mut self.ledger), take(&mut self.whereabouts));
+            *self = Self { whereabouts, ledger, ..Self::new(cluster.arn.clone()) };
+        }
+        self.let_lapse(context);
+        if let Some(details) = cluster.details.value() {
+            (self.created_at, self.deleted_at) = (details.created_at, None);
+            self.whereabouts.tags.clone_from(&details.tags);
+        }
+        self.probe = cluster.probe.clone();
+        self.first_scan |= self.changes.is_none();
+        let changes = self.changes.get_or_insert_with(|| Changes::starting_in(seen.access.mode));
+        let touched = changes.observe(seen);
+        let sources =
+            [(touched.aws_auth, Source::AwsAuth), (touched.entries_or_mode, Source::AccessEntries)];
+        let since = sources.into_iter().filter(|(is_touched, _)| *is_touched).map(|(_, source)| {
+            self.read_at.get(&source).copied().or(self.last_scanned()).unwrap_or(seen.at)
+        });
+        let since = since.min();
+        let times = [
+            (Source::Cluster, cluster.details.at()),
+            (Source::AccessEntries, cluster.entries.at()),
+            (Source::AwsAuth, cluster.aws_auth.at()),
+            (Source::Rbac, cluster.rbac.at()),
+        ];
+        for (source, at) in times {
+            let latest = at.max(self.read_at.get(&source).copied());
+            self.read_at.extend(latest.map(|at| (source, at)));
+        }
+        since.map(|since| (touched, since))
+    }
+
+    /// The second half: runs the rules, and compares their findings with the open ones.
+    pub(crate) fn judge(
+        &mut self,
+        cluster: &Cluster,
+        access: &Access,
+        declared: Option<&Declared>,
+        context: &Context<'_>,
+    ) {
+        let case = Case {
+            trusted_accounts: context.trusted_accounts,
+            declared,
+            changes: self.changes.as_ref(),
+            ..Case::new(cluster, access, context.fleet)
+        };
+        // A source that has only just failed gets one scan's grace before its absence raises doubt.
+        let is_blip = |judged: &Judged| {
+            !self.first_scan
+                && !self.ledger.has(&judged.finding.id)
+                && judged.for_want_of.is_some_and(|source| !self.last_unread.contains(&source))
+        };
+        let judged = case.judge().into_iter().filter(|judged| !is_blip(judged)).collect();
+        // A rule that this release lacks cannot say that its finding is over.
+        let is_seen = |finding: &Finding, footing: &Footing| {
+            Rule::named(&finding.rule).is_ok_and(|rule| footing.is_seen_in(&case, rule))
+        };
+        self.ledger.update_findings(judged, is_seen, context.fleet.taken_at);
+    }
+
+    pub(crate) fn note_gaps(&mut self, cluster: &Cluster, gaps: &[Gap], at: Timestamp) {
+        let is_described = cluster.details.current().is_ok();
+        self.ledger.update_gaps(gaps, at, |_, _| is_described);
+        if is_described {
+            self.last_unread = gaps.iter().map(|gap| gap.source).collect();
+        }
+    }
+
+    /// Takes in a scan that does not hold the cluster. Only its deletion resolves anything. Returns
+    /// the gap, if the scan itself reports none that explains the absence.
+    pub(crate) fn note_absence(&mut self, fate: Fate, fleet: &Snapshot) -> Option<Gap> {
+        let at = if let Fate::Deleted(listed_at) = fate { listed_at } else { fleet.taken_at };
+        if self.deleted_at.is_some() || self.was_scanned_after(at) {
+            return None;
+        }
+        let gap = |source, cause| {
+            let cure = "If that was meant, delete its folder under clusters/ in the state.";
+            Gap::in_account(self.cluster.account, source, &Unread::new(Cause::Skipped, cause, cure))
+        };
+        match fate {
+            Fate::Deleted(_) => {
+                self.mark_deleted(at);
+                None
+            }
+            Fate::Hidden => None,
+            Fate::Departed => Some(gap(
+                Source::Account,
+                "the account had clusters, and is no longer an active member of the organization",
+            )),
+            Fate::RegionDisabled => Some(Gap {
+                region: Some(self.cluster.region.clone()),
+                ..gap(Source::Region, "the Region had clusters, and is no longer enabled")
+            }),
+        }
+    }
+
+    fn mark_deleted(&mut self, at: Timestamp) {
+        self.deleted_at = Some(at);
+        self.read_at.insert(Source::Cluster, at);
+        self.ledger.end_everything();
+        if let Some(changes) = &mut self.changes {
+            changes.timeline.record(at, Topic::Remark, "the cluster is gone".to_owned());
+        }
+    }
+
+    /// Every member is under the root at least, so no units means that they were not read.
+    pub(crate) fn note_units(&mut self, fleet: &Snapshot) {
+        let units = Whereabouts::of_account(Some(self.cluster.account), fleet).units;
+        if !units.is_empty() {
+            self.whereabouts.units = units;
+        }
+    }
+
+    pub(crate) fn settle(&mut self, context: &Context<'_>) -> Settled {
+        self.ledger.settle(context, |_| self.whereabouts.clone(), self.first_scan)
+    }
+}

@@ -1,0 +1,129 @@
+//! Who has been told what, and what is still to be told.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Announcement, AnnouncementKind, Severity, Subject, stable_id};
+use crate::state::config::Routing;
+
+/// Security Hub drops a finding that has had no update for 90 days.
+const REFRESH_RECORDS: SignedDuration = SignedDuration::from_hours(30 * 24);
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Owed {
+    pub announcement: Announcement,
+    /// The names of the destinations that have not had it yet.
+    pub to: BTreeSet<String>,
+}
+
+/// What each destination last heard of one finding or gap. Tracking this by destination lets a new
+/// route, an expired mute or a lower threshold speak of something that is not itself new.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Told(BTreeMap<String, Telling>);
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Telling {
+    severity: Severity,
+    at: Timestamp,
+}
+
+impl Told {
+    pub(super) fn names(&self) -> BTreeSet<String> {
+        self.0.keys().cloned().collect()
+    }
+
+    /// For what is muted or has lapsed. A destination that keeps records must still hear the end,
+    /// and one that this run lacks is for the run that has it to judge.
+    pub(super) fn forget(&mut self, routing: &Routing) {
+        self.0.retain(|name, _| !routing.has(name) || routing.keeps_records(name));
+    }
+
+    /// Notes that `audience` is being told, and returns those to whom it is news.
+    pub(super) fn tell(
+        &mut self,
+        audience: BTreeSet<&str>,
+        severity: Severity,
+        routing: &Routing,
+        now: Timestamp,
+    ) -> BTreeMap<AnnouncementKind, BTreeSet<String>> {
+        let mut news = BTreeMap::<_, BTreeSet<_>>::new();
+        for name in audience {
+            let is_outdated = |last: &Telling| {
+                last.severity != severity || now.duration_since(last.at) > REFRESH_RECORDS
+            };
+            let kind = match self.0.get(name) {
+                None => AnnouncementKind::New,
+                Some(last) if severity > last.severity => AnnouncementKind::Worse,
+                Some(last) if routing.keeps_records(name) && is_outdated(last) => {
+                    AnnouncementKind::New
+                }
+                Some(_) => continue,
+            };
+            news.entry(kind).or_default().insert(name.to_owned());
+            self.0.insert(name.to_owned(), Telling { severity, at: now });
+        }
+        // An improvement is no news, but getting worse again is.
+        for (_, last) in self.0.iter_mut().filter(|(name, _)| routing.has(name)) {
+            last.severity = last.severity.min(severity);
+        }
+        news
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Outbox {
+    /// Rises with each saved batch of announcements. It makes event IDs differ when a finding comes
+    /// back, and stay the same when a run that failed to save is repeated.
+    batch: u64,
+    pub owed: Vec<Owed>,
+}
+
+/// What the announcements of one update share.
+pub(super) struct Batch<'a> {
+    outbox: &'a mut Outbox,
+    number: u64,
+    at: Timestamp,
+    first_scan: bool,
+}
+
+impl Outbox {
+    pub(super) fn batch(&mut self, at: Timestamp, first_scan: bool) -> Batch<'_> {
+        // Delivery goes by time, and of two overlapping runs the earlier may be the later to save.
+        let at = self.owed.last().map_or(at, |last| last.announcement.at.max(at));
+        Batch { number: self.batch.saturating_add(1), outbox: self, at, first_scan }
+    }
+
+    pub(super) fn strike_off(&mut self, was_delivered: impl Fn(&str, &str) -> bool) {
+        for Owed { announcement, to } in &mut self.owed {
+            to.retain(|name| !was_delivered(name, &announcement.event_id));
+        }
+        self.owed.retain(|owed| !owed.to.is_empty());
+    }
+}
+
+impl Batch<'_> {
+    pub(super) fn owe(
+        &mut self,
+        kind: AnnouncementKind,
+        subject: Subject,
+        account_name: Option<String>,
+        to: BTreeSet<String>,
+    ) {
+        if to.is_empty() {
+            return;
+        }
+        let parts = [
+            subject.id(),
+            kind.to_string(),
+            subject.severity().to_string(),
+            self.number.to_string(),
+        ];
+        let event_id = stable_id(&parts.each_ref().map(String::as_str));
+        let Self { at, first_scan, .. } = *self;
+        let announcement = Announcement { event_id, kind, at, first_scan, account_name, subject };
+        self.outbox.owed.push(Owed { announcement, to });
+        self.outbox.batch = self.number;
+    }
+}
