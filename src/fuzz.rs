@@ -19,7 +19,7 @@ use crate::parse::log_event::{self, AwsAuthWrite};
 use crate::parse::text;
 use crate::remediate::migrate;
 use crate::rules::offline::lint;
-use crate::state::config::{Policy, RouteOptions, Routing};
+use crate::state::config::{Overrides, RouteOptions, Routing};
 use crate::state::{ClusterState, Context, FleetState};
 
 const AT: Timestamp = Timestamp::constant(1_800_000_000, 0);
@@ -117,8 +117,9 @@ pub fn snapshot(bytes: &[u8]) {
 
 fn in_context(fleet: &Snapshot, work: impl FnOnce(&Context<'_>)) {
     let routing = Routing::new(Vec::new(), RouteOptions::default(), Severity::Info);
-    let (policy, routing) = (&Policy::default(), &routing.expect("no routes are valid routes"));
-    work(&Context { fleet, policy, routing, trusted_accounts: &[], lapse_after: None, now: AT });
+    let (overrides, routing) =
+        (&Overrides::default(), &routing.expect("no routes are valid routes"));
+    work(&Context { fleet, overrides, routing, trusted_accounts: &[], lapse_after: None, now: AT });
 }
 
 fn take_in(
@@ -131,7 +132,7 @@ fn take_in(
     migrate::verdict(cluster, Ok(access), fleet);
     in_context(fleet, |context| {
         state.observe(Observation { cluster, access, declared, at: AT }, context);
-        state.judge(cluster, access, declared, context);
+        state.evaluate(cluster, access, declared, context);
         show(&Report { findings: state.settle(context).findings, ..Report::empty(AT) });
     });
 }

@@ -230,8 +230,8 @@ fn load_aws_auth(cluster: &Cluster) -> Result<AwsAuth, Unread> {
         return Ok(AwsAuth::default());
     };
     AwsAuth::parse(&config_map.data).map_err(|limit| {
-        let cure = "Rewrite aws-auth as plain lists, without deep nesting or repeated aliases.";
-        Unread::new(Cause::Failed, format!("aws-auth was not judged: {limit}"), cure)
+        let fix = "Rewrite aws-auth as plain lists, without deep nesting or repeated aliases.";
+        Unread::new(Cause::Failed, format!("aws-auth was not judged: {limit}"), fix)
     })
 }
 

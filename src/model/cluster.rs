@@ -134,13 +134,13 @@ pub(crate) struct Probe {
 /// How well a source is known.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum Sight {
+pub(crate) enum Freshness {
     Unread,
     Copy,
     Current,
 }
 
-impl Sight {
+impl Freshness {
     pub(crate) fn of<T>(reading: &Reading<T>) -> Self {
         match reading {
             Reading::Read { .. } | Reading::Absent { .. } => Self::Current,

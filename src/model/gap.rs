@@ -76,7 +76,8 @@ pub(crate) struct Gap {
     pub source: Source,
     pub kind: Cause,
     pub cause: String,
-    pub cure: String,
+    #[serde(rename = "cure")]
+    pub fix: String,
     /// Whether the gap hides who has access. Such a gap gives exit code 3 unless it is accepted.
     pub essential: bool,
     /// Present if the config accepts this gap.
@@ -94,7 +95,7 @@ impl Gap {
             source,
             kind: unread.kind,
             cause: unread.cause.clone(),
-            cure: unread.cure.clone(),
+            fix: unread.fix.clone(),
             essential: source.is_essential(),
             accepted: None,
         }

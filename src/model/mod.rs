@@ -1,6 +1,6 @@
 //! The types that every layer shares. No I/O, no clock.
 
-mod announcement;
+mod alert;
 mod arn;
 mod cluster;
 mod config_map;
@@ -18,13 +18,13 @@ mod snapshot;
 pub(crate) mod text_safety;
 mod versioned;
 
-pub(crate) use announcement::{Announcement, AnnouncementKind, Subject};
+pub(crate) use alert::{AlertEvent, AlertKind, Subject};
 pub(crate) use arn::{
     AccountId, ClusterArn, Principal, PrincipalKey, PrincipalKind, SelectError, is_label,
     stored_as_text,
 };
 pub(crate) use cluster::{
-    Cluster, ClusterDetails, FargateProfile, Mode, Network, NodeGroup, Probe, Sight,
+    Cluster, ClusterDetails, FargateProfile, Freshness, Mode, Network, NodeGroup, Probe,
 };
 pub(crate) use config_map::{ConfigMap, WriterKind};
 pub(crate) use entry::{AccessEntry, AccessPolicy, EntryType, PolicyScope};

@@ -72,12 +72,13 @@ impl<T> Reading<Vec<T>> {
 pub(crate) struct Unread {
     pub kind: Cause,
     pub cause: String,
-    pub cure: String,
+    #[serde(rename = "cure")]
+    pub fix: String,
 }
 
 impl Unread {
-    pub(crate) fn new(kind: Cause, cause: impl Into<String>, cure: impl Into<String>) -> Self {
-        Self { kind, cause: cause.into(), cure: cure.into() }
+    pub(crate) fn new(kind: Cause, cause: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { kind, cause: cause.into(), fix: fix.into() }
     }
 }
 

@@ -23,7 +23,7 @@ pub(crate) struct Report {
     pub loaded: Option<Loaded>,
     /// From `check-plan`: who loses or gains access.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub changes: Option<Vec<AccessChange>>,
+    pub changes: Option<Vec<PlannedChange>>,
 }
 
 impl Report {
@@ -168,7 +168,8 @@ pub(crate) struct LoadedRow {
 
 /// What applying a plan does to one principal.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
-pub(crate) struct AccessChange {
+#[schemars(rename = "AccessChange")]
+pub(crate) struct PlannedChange {
     /// The cluster's ARN, or its name if the plan gives no more.
     pub cluster: Option<String>,
     pub principal: String,

@@ -6,7 +6,9 @@ use super::{table, write_json};
 use crate::model::text_safety::printable;
 use crate::model::{AccessEntry, Version};
 use crate::remediate::migrate::emit::{cloudformation, module, request, script, terraform};
-use crate::remediate::migrate::{MissingEvidence, Plan, Ranking, Standing, Work, admin_binding};
+use crate::remediate::migrate::{
+    MissingEvidence, Plan, RankedCluster, Ranking, Work, admin_binding,
+};
 
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames, strum::Display,
@@ -58,7 +60,7 @@ fn json(plan: &Plan) -> String {
         "changes": plan.changes,
         "overridden": plan.overridden,
         "by_hand": plan.by_hand,
-        "notes": plan.remarks,
+        "notes": plan.notes,
     }))
 }
 
@@ -83,7 +85,7 @@ impl Ranking {
 
     pub(crate) fn text(&self) -> String {
         let headers = ["CLUSTER", "MODE", "VERDICT", "STEPS", "NEW ENTRIES", "DECISIONS"];
-        let rows: Vec<_> = self.clusters.iter().map(Standing::cells).collect();
+        let rows: Vec<_> = self.clusters.iter().map(RankedCluster::cells).collect();
         let gaps = self.gaps.iter().map(|gap| {
             format!("Clusters may be missing from {}: {}\n", gap.place(), printable(&gap.cause))
         });
@@ -92,7 +94,7 @@ impl Ranking {
     }
 }
 
-impl Standing {
+impl RankedCluster {
     fn cells(&self) -> Vec<String> {
         let count = |of: fn(Work) -> usize| self.left.map_or("?".to_owned(), |w| of(w).to_string());
         vec![

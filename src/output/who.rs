@@ -5,14 +5,14 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 
 use crate::access::Admin;
-use crate::access::who::{Answer, Holding};
+use crate::access::who::{AccessRow, Answer};
 use crate::model::Gap;
 use crate::model::text_safety::{printable, spreadsheet_safe};
 
 const HEADING: Style = Style::new().bold();
 const ADMIN: Style = AnsiColor::Red.on_default().bold();
 
-impl Holding {
+impl AccessRow {
     fn level(&self) -> &'static str {
         match self.admin {
             _ if !self.works => "no access",
@@ -24,7 +24,7 @@ impl Holding {
 }
 
 fn unread(gap: &Gap) -> String {
-    format!("{} is unread: {}. {}", gap.source, gap.cause.trim_end_matches('.'), gap.cure)
+    format!("{} is unread: {}. {}", gap.source, gap.cause.trim_end_matches('.'), gap.fix)
 }
 
 impl Answer {
@@ -37,13 +37,13 @@ impl Answer {
     }
 
     pub(crate) fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
-        for holdings in self.access.chunk_by(|a, b| a.cluster == b.cluster) {
-            writeln!(out, "{HEADING}{}{HEADING:#}", holdings[0].cluster)?;
-            for holding in holdings {
-                let style = if holding.admin == Admin::Yes { ADMIN } else { Style::new() };
-                let (principal, level) = (printable(&holding.principal), holding.level());
+        for access_rows in self.access.chunk_by(|a, b| a.cluster == b.cluster) {
+            writeln!(out, "{HEADING}{}{HEADING:#}", access_rows[0].cluster)?;
+            for access_row in access_rows {
+                let style = if access_row.admin == Admin::Yes { ADMIN } else { Style::new() };
+                let (principal, level) = (printable(&access_row.principal), access_row.level());
                 writeln!(out, "  {principal}  {style}{level}{style:#}")?;
-                for reason in &holding.reasons {
+                for reason in &access_row.reasons {
                     writeln!(out, "      {}", printable(reason))?;
                 }
             }
@@ -76,16 +76,16 @@ impl Answer {
             "policies",
             "reasons",
         ])?;
-        for holding in &self.access {
+        for access_row in &self.access {
             row([
-                &holding.cluster.to_string(),
-                &holding.principal,
-                holding.level(),
-                &holding.via.to_string(),
-                &holding.username,
-                &holding.groups.join("; "),
-                &holding.policies.join("; "),
-                &holding.reasons.join(" | "),
+                &access_row.cluster.to_string(),
+                &access_row.principal,
+                access_row.level(),
+                &access_row.via.to_string(),
+                &access_row.username,
+                &access_row.groups.join("; "),
+                &access_row.policies.join("; "),
+                &access_row.reasons.join(" | "),
             ])?;
         }
         for (place, what) in self.unseen() {

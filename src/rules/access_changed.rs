@@ -1,6 +1,6 @@
 use super::kit::command;
-use super::{Case, Draft, Family, Rule};
-use crate::drift::changes::{Change, Occasion, Standing};
+use super::{Family, FindingBuilder, Rule, RuleContext};
+use crate::drift::changes::{ChangeKind, PrincipalChange, RecordedAccess};
 use crate::model::{Confidence, Severity, Source};
 
 inventory::submit!(RULE);
@@ -22,20 +22,20 @@ const RULE: Rule = Rule {
     check,
 };
 
-fn check(case: &Case<'_>) -> Vec<Draft> {
-    let changes = case.changes.into_iter().flat_map(|changes| changes.principals.values());
-    let singly = changes.filter(|change| change.occasion != Occasion::AwsAuthWiped);
-    singly.map(|change| draft(case, change)).collect()
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
+    let changes = cx.changes.into_iter().flat_map(|changes| changes.principals.values());
+    let singly = changes.filter(|change| change.kind != ChangeKind::AwsAuthWiped);
+    singly.map(|change| finding(cx, change)).collect()
 }
 
-fn draft(case: &Case<'_>, change: &Change) -> Draft {
+fn finding(cx: &RuleContext<'_>, change: &PrincipalChange) -> FindingBuilder {
     let (before, now) = (change.before.as_ref(), change.now.as_ref());
-    let difference = Standing::difference(before, now, case.access.rbac.as_ref());
-    let by_rbac = Standing::same_grant(before, now);
+    let difference = RecordedAccess::difference(before, now, cx.access.rbac.as_ref());
+    let by_rbac = RecordedAccess::same_grant(before, now);
     let how = if by_rbac { " through RBAC" } else { "" };
     let mut confidence = Confidence::High;
     let (what, severity) = match (before, now) {
-        _ if change.occasion == Occasion::EntriesEnabled && change.author.is_none() => {
+        _ if change.kind == ChangeKind::EntriesEnabled && change.author.is_none() => {
             confidence = Confidence::Low;
             let what =
                 "got an admin entry as entries were turned on, so it is probably the creator";
@@ -50,22 +50,22 @@ fn draft(case: &Case<'_>, change: &Change) -> Draft {
         _ if difference.direction().is_none() => ("has another username".to_owned(), Severity::Low),
         _ => (difference.to_string(), Severity::Medium),
     };
-    let who = case.access.get(&change.principal.key());
+    let who = cx.access.get(&change.principal.key());
     let reasons = who.and_then(|who| who.effective.as_ref()).filter(|_| by_rbac);
-    let mut draft =
-        Draft::new(format!("{} {what}", change.principal.short()), command::UNDO_OR_ACK)
-            .note(Source::State, format!("before: {}", Standing::describe(before)))
+    let mut finding =
+        FindingBuilder::new(format!("{} {what}", change.principal.short()), command::UNDO_OR_ACK)
+            .note(Source::State, format!("before: {}", RecordedAccess::describe(before)))
             .note(
                 Source::State,
-                format!("since {:.0}: {}", change.seen_at, Standing::describe(now)),
+                format!("since {:.0}: {}", change.seen_at, RecordedAccess::describe(now)),
             );
     for reason in reasons.into_iter().flat_map(crate::access::Effective::admin_reasons) {
-        draft = draft.note(Source::Rbac, reason);
+        finding = finding.note(Source::Rbac, reason);
     }
-    draft
+    finding
         .about(&change.principal)
         .severity(severity)
         .confidence(confidence)
         .changed_by(change.author.clone())
-        .evidence(who.into_iter().flat_map(|who| case.both_sides(who)))
+        .evidence(who.into_iter().flat_map(|who| cx.both_sides(who)))
 }

@@ -1,4 +1,4 @@
-use super::{Case, Draft, Family, Rule};
+use super::{Family, FindingBuilder, Rule, RuleContext};
 use crate::model::{AccountId, Severity, Source};
 use crate::parse::aws_auth::DataKey;
 
@@ -20,22 +20,22 @@ const RULE: Rule = Rule {
     check,
 };
 
-fn check(case: &Case<'_>) -> Vec<Draft> {
-    let rows = case.access.live_aws_auth().into_iter().flat_map(|aws_auth| &aws_auth.accounts);
-    let is_open = case.access.mapped_accounts().first().is_some_and(|anyone| {
-        let access = case.access.unnamed(anyone);
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
+    let rows = cx.access.live_aws_auth().into_iter().flat_map(|aws_auth| &aws_auth.accounts);
+    let is_open = cx.access.mapped_accounts().first().is_some_and(|anyone| {
+        let access = cx.access.unnamed(anyone);
         access.is_admin() || !access.aws_auth_write_reasons(true).is_empty()
     });
     let reach = if is_open { "sign in and become admin" } else { "sign in" };
-    let drafts = rows.filter(|row| row.account.parse::<AccountId>().is_ok()).map(|row| {
+    let findings = rows.filter(|row| row.account.parse::<AccountId>().is_ok()).map(|row| {
         let text = format!("mapAccounts lists {}", row.account);
-        Draft::new(
+        FindingBuilder::new(
             format!("Every role and user of account {} can {reach}", row.account),
             "Map the principals that need access one by one, then take the account out of mapAccounts.",
         )
         .tag(&row.account)
         .severity_if(is_open, Severity::High)
-        .evidence([case.quoter.quote(DataKey::Accounts.as_str(), row.span, None, text)])
+        .evidence([cx.quoter.quote(DataKey::Accounts.as_str(), row.span, None, text)])
     });
-    drafts.collect()
+    findings.collect()
 }

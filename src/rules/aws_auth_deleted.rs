@@ -1,5 +1,5 @@
-use super::{Case, Draft, Family, Rule};
-use crate::drift::changes::{Occasion, Standing};
+use super::{Family, FindingBuilder, Rule, RuleContext};
+use crate::drift::changes::{ChangeKind, RecordedAccess};
 use crate::model::{Evidence, Severity, Source};
 
 inventory::submit!(RULE);
@@ -22,26 +22,25 @@ const RULE: Rule = Rule {
 
 const LOSERS_SHOWN: usize = 10;
 
-fn check(case: &Case<'_>) -> Vec<Draft> {
-    let Some(changes) = case.changes else { return Vec::new() };
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
+    let Some(changes) = cx.changes else { return Vec::new() };
     let lost: Vec<_> =
-        changes.principals.values().filter(|c| c.occasion == Occasion::AwsAuthWiped).collect();
+        changes.principals.values().filter(|c| c.kind == ChangeKind::AwsAuthWiped).collect();
     let Some(first) = lost.first() else { return Vec::new() };
     let last_good = changes.timeline.last_with_rows(first.seen_at);
     let revision = last_good.map(|r| format!(" --revision {}", r.number)).unwrap_or_default();
     let fix = "Print the last good version, check it, and apply it:";
-    let print = format!(
-        "eks-access-auditor history --state STATE --cluster {}{revision}",
-        case.cluster.arn
-    );
+    let print =
+        format!("eks-access-auditor history --state STATE --cluster {}{revision}", cx.cluster.arn);
     let who = match lost.len() {
         1 => first.principal.short(),
         count => format!("{count} principals"),
     };
     let evidence = lost.iter().take(LOSERS_SHOWN).map(|change| {
-        let had = Standing::describe(change.before.as_ref());
+        let had = RecordedAccess::describe(change.before.as_ref());
         Evidence::new(Source::State, format!("{} had: {had}", change.principal))
     });
-    let draft = Draft::new(format!("aws-auth was deleted or emptied, and {who} lost access"), fix);
-    vec![draft.commands([print]).changed_by(first.author.clone()).evidence(evidence)]
+    let finding =
+        FindingBuilder::new(format!("aws-auth was deleted or emptied, and {who} lost access"), fix);
+    vec![finding.commands([print]).changed_by(first.author.clone()).evidence(evidence)]
 }

@@ -1,4 +1,4 @@
-use super::{Case, Draft, Family, Rule};
+use super::{Family, FindingBuilder, Rule, RuleContext};
 use crate::model::{Severity, Source};
 use crate::parse::aws_auth::Loss;
 
@@ -20,16 +20,16 @@ const RULE: Rule = Rule {
     check,
 };
 
-fn check(case: &Case<'_>) -> Vec<Draft> {
-    let problems = case.access.live_aws_auth().into_iter().flat_map(|aws_auth| &aws_auth.problems);
-    let drafts = problems.filter(|problem| problem.loss == Loss::WholeKey).map(|problem| {
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
+    let problems = cx.access.live_aws_auth().into_iter().flat_map(|aws_auth| &aws_auth.problems);
+    let findings = problems.filter(|problem| problem.loss == Loss::WholeKey).map(|problem| {
         let (key, span) = (&problem.data_key, problem.span);
-        let evidence = case.quoter.quote_problem(problem, 2);
+        let evidence = cx.quoter.quote_problem(problem, 2);
         let (line, column) =
             evidence.excerpt.as_ref().map_or((span.line, span.column), |at| (at.line, at.column));
         let summary =
             format!("{} (line {line}, column {column})", problem.message.trim_end_matches('.'));
-        Draft::new(summary, &problem.fix).tag(key).evidence([evidence])
+        FindingBuilder::new(summary, &problem.fix).tag(key).evidence([evidence])
     });
-    drafts.collect()
+    findings.collect()
 }

@@ -1,4 +1,4 @@
-use super::{Case, Draft, Family, Rule};
+use super::{Family, FindingBuilder, Rule, RuleContext};
 use crate::access::Admin;
 use crate::model::{Confidence, Reading, Severity, Source};
 
@@ -18,27 +18,28 @@ const RULE: Rule = Rule {
     check,
 };
 
-fn check(case: &Case<'_>) -> Vec<Draft> {
-    if !case.access.mode.uses_aws_auth() {
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
+    if !cx.access.mode.uses_aws_auth() {
         return Vec::new();
     }
-    let exists = !matches!(case.cluster.aws_auth, Reading::Absent { .. });
-    let others = case.access.working().filter(|(who, _)| !who.principal.is_service_linked());
-    let drafts = others.filter(|(_, access)| !access.is_admin()).filter_map(|(who, access)| {
+    let exists = !matches!(cx.cluster.aws_auth, Reading::Absent { .. });
+    let others = cx.access.working().filter(|(who, _)| !who.principal.is_service_linked());
+    let findings = others.filter(|(_, access)| !access.is_admin()).filter_map(|(who, access)| {
         let reasons = access.aws_auth_write_reasons(exists);
-        let standing = if access.admin == Admin::No { "admin" } else { "known to be admin" };
+        let admin = if access.admin == Admin::No { "admin" } else { "known to be admin" };
         let summary = format!(
-            "{} is not {standing} but can rewrite aws-auth, and so become admin: {}",
+            "{} is not {admin} but can rewrite aws-auth, and so become admin: {}",
             who.principal.short(),
             reasons.first()?
         );
         let fix = "Keep that permission out of kube-system, or move the cluster to API mode.";
-        let draft = Draft::new(summary, fix).about(&who.principal).evidence(case.both_sides(who));
+        let finding =
+            FindingBuilder::new(summary, fix).about(&who.principal).evidence(cx.both_sides(who));
         // Unread RBAC might make it an admin already.
-        Some(match case.access.rbac {
-            Some(_) => draft,
-            None => draft.confidence(Confidence::Medium).for_want_of(Source::Rbac),
+        Some(match cx.access.rbac {
+            Some(_) => finding,
+            None => finding.confidence(Confidence::Medium).unless_cleared_by(Source::Rbac),
         })
     });
-    drafts.collect()
+    findings.collect()
 }

@@ -1,4 +1,4 @@
-use super::{Case, Draft, Family, Rule};
+use super::{Family, FindingBuilder, Rule, RuleContext};
 use crate::drift::declared::{Declared, Owner};
 use crate::model::{Evidence, Severity, Source};
 use crate::parse::aws_auth::DataKey;
@@ -24,12 +24,12 @@ const RULE: Rule = Rule {
 
 const MAX_NAMED: usize = 5;
 
-fn check(case: &Case<'_>) -> Vec<Draft> {
-    let declared = case.declared.filter(|_| case.access.mode.uses_aws_auth());
-    DataKey::ALL.into_iter().filter_map(|key| draft(declared?, key)).collect()
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
+    let declared = cx.declared.filter(|_| cx.access.mode.uses_aws_auth());
+    DataKey::ALL.into_iter().filter_map(|key| finding(declared?, key)).collect()
 }
 
-fn draft(declared: &Declared, key: DataKey) -> Option<Draft> {
+fn finding(declared: &Declared, key: DataKey) -> Option<FindingBuilder> {
     let of_key =
         || declared.owners.iter().filter(|owner| owner.key == key && owner.content.is_some());
     let is_erased = |owner: &Owner| {
@@ -56,7 +56,7 @@ fn draft(declared: &Declared, key: DataKey) -> Option<Draft> {
         "Move all of {key} into one of them. Take the others out of their state with a `removed` \
          block: destroying one empties the key."
     );
-    Some(Draft::new(summary, fix).tag(key.as_str()).evidence(evidence))
+    Some(FindingBuilder::new(summary, fix).tag(key.as_str()).evidence(evidence))
 }
 
 /// The ARNs of `rival` that `owner` is known to lack.

@@ -1,5 +1,5 @@
 use super::kit::command;
-use super::{Case, Draft, Family, Rule};
+use super::{Family, FindingBuilder, Rule, RuleContext};
 use crate::model::{Mode, Severity, Source};
 
 inventory::submit!(RULE);
@@ -20,14 +20,14 @@ const RULE: Rule = Rule {
     check,
 };
 
-fn check(case: &Case<'_>) -> Vec<Draft> {
-    if case.access.mode != Mode::ConfigMap {
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
+    if cx.access.mode != Mode::ConfigMap {
         return Vec::new();
     }
     let summary = "aws-auth is the only way in: one bad edit locks people out, and the cluster's \
                    creator is a hidden admin";
-    let command = command::set_mode(&case.cluster.arn, Mode::ApiAndConfigMap);
+    let command = command::set_mode(&cx.cluster.arn, Mode::ApiAndConfigMap);
     let fix = "Turn on access entries. This is one-way, and takes nobody's access.";
-    let draft = Draft::new(summary, fix).commands([command]);
-    vec![draft.note(Source::Cluster, "the authentication mode is CONFIG_MAP")]
+    let finding = FindingBuilder::new(summary, fix).commands([command]);
+    vec![finding.note(Source::Cluster, "the authentication mode is CONFIG_MAP")]
 }

@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use super::{Case, Draft, Family, Rule};
+use super::{Family, FindingBuilder, Rule, RuleContext};
 use crate::access::{Bound, Grant};
 use crate::drift::declared::{Declared, Owner, rows_by_arn};
 use crate::model::{AccessPolicy, Principal, Severity, Source};
@@ -24,10 +24,10 @@ const RULE: Rule = Rule {
     check,
 };
 
-fn check(case: &Case<'_>) -> Vec<Draft> {
-    let Some(declared) = case.declared else { return Vec::new() };
-    let mut drafts = Vec::new();
-    let live_mode = case.access.mode;
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
+    let Some(declared) = cx.declared else { return Vec::new() };
+    let mut findings = Vec::new();
+    let live_mode = cx.access.mode;
     for (mode, label) in declared.modes.iter().filter(|(mode, _)| **mode != live_mode) {
         let summary = format!("The authentication mode is {live_mode}, but {mode} is declared");
         let fix = if *mode < live_mode {
@@ -35,21 +35,23 @@ fn check(case: &Case<'_>) -> Vec<Draft> {
         } else {
             fix(label)
         };
-        drafts.push(Draft::new(summary, fix).tag("mode").note(Source::Declared, says(label, mode)));
+        findings.push(
+            FindingBuilder::new(summary, fix).tag("mode").note(Source::Declared, says(label, mode)),
+        );
     }
-    if let Some(live) = case.access.live_aws_auth() {
+    if let Some(live) = cx.access.live_aws_auth() {
         // Where owners compete, no one text is the declared one; `competing-owners` speaks.
         let is_sole = |owner: &&Owner| declared.overwriters(owner.key).count() <= 1;
         for owner in declared.owners.iter().filter(is_sole) {
-            drafts.extend(rows(case, live, owner));
-            drafts.extend(accounts(live, owner));
+            findings.extend(rows(cx, live, owner));
+            findings.extend(accounts(live, owner));
         }
     }
-    if case.cluster.entries.known().is_ok() {
-        drafts.extend(entries(case, declared));
-        drafts.extend(policies(case, declared));
+    if cx.cluster.entries.known().is_ok() {
+        findings.extend(entries(cx, declared));
+        findings.extend(policies(cx, declared));
     }
-    drafts
+    findings
 }
 
 fn fix(label: &str) -> String {
@@ -61,21 +63,26 @@ fn says(label: &str, declared: &impl ToString) -> String {
 }
 
 /// `what` names the declared thing, and `live` is what stands in its place.
-fn drift(what: &str, label: &str, declared: &impl ToString, live: Option<String>) -> Draft {
+fn drift(
+    what: &str,
+    label: &str,
+    declared: &impl ToString,
+    live: Option<String>,
+) -> FindingBuilder {
     let summary = match live {
         Some(live) => format!("{what} differs from its declaration: it has {live}"),
         None => format!("{what} is declared, but missing from the cluster"),
     };
-    Draft::new(summary, fix(label)).note(Source::Declared, says(label, declared))
+    FindingBuilder::new(summary, fix(label)).note(Source::Declared, says(label, declared))
 }
 
-fn rows(case: &Case<'_>, live: &AwsAuth, owner: &Owner) -> Vec<Draft> {
+fn rows(cx: &RuleContext<'_>, live: &AwsAuth, owner: &Owner) -> Vec<FindingBuilder> {
     let live = rows_by_arn(live);
-    let drafts = owner.rows.iter().filter_map(|(arn, row)| {
+    let findings = owner.rows.iter().filter_map(|(arn, row)| {
         let (wanted, live) = (Grant::from(row), live.get(arn));
         let found = live.map(|row| Grant::from(*row));
         // A row under mapRoles hides one under mapUsers, in the declaration as in the cluster.
-        let mut declared = case.declared?.rows(arn);
+        let mut declared = cx.declared?.rows(arn);
         if declared.any(|(row, _)| Some(Grant::from(row)) == found) {
             return None;
         }
@@ -85,32 +92,32 @@ fn rows(case: &Case<'_>, live: &AwsAuth, owner: &Owner) -> Vec<Draft> {
         let escalates =
             found.as_ref().is_some_and(Grant::is_admin_outright) && !wanted.is_admin_outright();
         let what = format!("The {} row of {name}", owner.key);
-        let draft = drift(&what, &owner.label, &wanted, found.map(|grant| grant.to_string()));
-        let draft = draft.about(&row.arn).tag(if has_path { "row with path" } else { "row" });
+        let finding = drift(&what, &owner.label, &wanted, found.map(|grant| grant.to_string()));
+        let finding = finding.about(&row.arn).tag(if has_path { "row with path" } else { "row" });
         Some(
-            draft
+            finding
                 .severity_if(escalates, Severity::High)
-                .evidence(live.map(|row| case.row_evidence(row))),
+                .evidence(live.map(|row| cx.row_evidence(row))),
         )
     });
-    drafts.collect()
+    findings.collect()
 }
 
-fn accounts(live: &AwsAuth, owner: &Owner) -> Vec<Draft> {
+fn accounts(live: &AwsAuth, owner: &Owner) -> Vec<FindingBuilder> {
     let live: BTreeSet<_> = live.accounts.iter().map(|row| &row.account).collect();
     let declared =
         owner.content.iter().flat_map(|content| &content.accounts).map(|row| &row.account);
     let missing = declared.filter(|account| !account.is_empty() && !live.contains(account));
-    let draft = |account: &String| {
+    let finding = |account: &String| {
         let what = format!("Account {account} in {}", DataKey::Accounts);
         drift(&what, &owner.label, account, None).tag(format!("account {account}"))
     };
-    missing.map(draft).collect()
+    missing.map(finding).collect()
 }
 
-fn entries(case: &Case<'_>, declared: &Declared) -> Vec<Draft> {
-    let drafts = declared.entries.values().flatten().filter_map(|(entry, label)| {
-        let who = case.access.get(&entry.principal.key());
+fn entries(cx: &RuleContext<'_>, declared: &Declared) -> Vec<FindingBuilder> {
+    let findings = declared.entries.values().flatten().filter_map(|(entry, label)| {
+        let who = cx.access.get(&entry.principal.key());
         let live = who.and_then(|who| who.entry.as_ref()).map(Grant::from);
         if live.as_ref().is_some_and(|live| entry.matches(live)) {
             return None;
@@ -122,16 +129,17 @@ fn entries(case: &Case<'_>, declared: &Declared) -> Vec<Draft> {
             live.iter().flat_map(|live| &live.groups).any(added) && bindings.any(Bound::is_admin);
         let live = live.map(|live| Grant { policies: BTreeSet::new(), ..live }.to_string());
         let what = format!("The access entry of {}", entry.principal.short());
-        let draft = drift(&what, label, &entry.grant(), live).about(&entry.principal).tag("entry");
-        Some(draft.severity_if(escalates, Severity::High))
+        let finding =
+            drift(&what, label, &entry.grant(), live).about(&entry.principal).tag("entry");
+        Some(finding.severity_if(escalates, Severity::High))
     });
-    drafts.collect()
+    findings.collect()
 }
 
-fn policies(case: &Case<'_>, declared: &Declared) -> Vec<Draft> {
-    let drafts = declared.policies.values().flatten().filter_map(|(principal, policy, label)| {
+fn policies(cx: &RuleContext<'_>, declared: &Declared) -> Vec<FindingBuilder> {
+    let findings = declared.policies.values().flatten().filter_map(|(principal, policy, label)| {
         let key = principal.key();
-        let entry = case.access.get(&key).and_then(|who| who.entry.as_ref());
+        let entry = cx.access.get(&key).and_then(|who| who.entry.as_ref());
         let live =
             entry.and_then(|entry| entry.policies.iter().find(|live| live.name == policy.name));
         // The finding about a missing entry stands for its policies too.
@@ -139,9 +147,9 @@ fn policies(case: &Case<'_>, declared: &Declared) -> Vec<Draft> {
             return None;
         }
         let what = format!("The {} of {}", policy.name, principal.short());
-        let draft = drift(&what, label, policy, live.map(ToString::to_string));
+        let finding = drift(&what, label, policy, live.map(ToString::to_string));
         let escalates = live.is_some_and(AccessPolicy::is_cluster_admin);
-        Some(draft.about(principal).tag(&policy.name).severity_if(escalates, Severity::High))
+        Some(finding.about(principal).tag(&policy.name).severity_if(escalates, Severity::High))
     });
-    drafts.collect()
+    findings.collect()
 }

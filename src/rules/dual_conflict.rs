@@ -1,5 +1,5 @@
 use super::kit::command;
-use super::{Case, Draft, Family, Rule};
+use super::{Family, FindingBuilder, Rule, RuleContext};
 use crate::access::{Difference, Grant, PrincipalAccess, Purpose};
 use crate::model::{Confidence, EntryType, Severity, Source};
 
@@ -21,18 +21,18 @@ const RULE: Rule = Rule {
     check,
 };
 
-fn check(case: &Case<'_>) -> Vec<Draft> {
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let conflict = |who: &PrincipalAccess| {
-        let difference = compare(case, who).filter(|difference| is_conflict(who, difference))?;
-        Some(draft(case, who, &difference).about(&who.principal).evidence(case.both_sides(who)))
+        let difference = compare(cx, who).filter(|difference| is_conflict(who, difference))?;
+        Some(finding(cx, who, &difference).about(&who.principal).evidence(cx.both_sides(who)))
     };
-    case.access.principals().filter_map(conflict).collect()
+    cx.access.principals().filter_map(conflict).collect()
 }
 
 /// From row to entry, if the principal has both. A dead entry is left to the principal rules.
-pub(super) fn compare(case: &Case<'_>, who: &PrincipalAccess) -> Option<Difference> {
+pub(super) fn compare(cx: &RuleContext<'_>, who: &PrincipalAccess) -> Option<Difference> {
     let (row, entry) = (who.row_grant()?, Grant::from(who.entry.as_ref()?));
-    let rbac = case.access.rbac.as_ref();
+    let rbac = cx.access.rbac.as_ref();
     (!who.entry_is_dead())
         .then(|| Difference::between(&who.principal, Some(&row), Some(&entry), rbac))
 }
@@ -44,7 +44,7 @@ pub(super) fn is_conflict(who: &PrincipalAccess, difference: &Difference) -> boo
     !difference.is_none() && who.purpose != Purpose::Service && !unknown_type
 }
 
-fn draft(case: &Case<'_>, who: &PrincipalAccess, difference: &Difference) -> Draft {
+fn finding(cx: &RuleContext<'_>, who: &PrincipalAccess, difference: &Difference) -> FindingBuilder {
     let name = who.principal.short();
     let revived = who.row_grant().map(|row| row.to_string()).unwrap_or_default();
     let fix = format!(
@@ -56,22 +56,22 @@ fn draft(case: &Case<'_>, who: &PrincipalAccess, difference: &Difference) -> Dra
             "The access entry of {name} wins over its aws-auth row and has another username; RBAC, \
              which might bind either, is unread"
         );
-        let draft = Draft::new(summary, fix).severity(Severity::Medium);
-        return draft.confidence(Confidence::Low).for_want_of(Source::Rbac);
+        let finding = FindingBuilder::new(summary, fix).severity(Severity::Medium);
+        return finding.confidence(Confidence::Low).unless_cleared_by(Source::Rbac);
     };
     let summary = format!(
         "The access entry of {name} wins over its aws-auth row and {direction} its access: it {difference}"
     );
-    let draft = if difference.admin_lost && who.purpose == Purpose::People {
-        let command = command::make_admin(&case.cluster.arn, &who.principal);
-        Draft::new(summary, format!("{fix} If it should be admin:")).commands([command])
+    let finding = if difference.admin_lost && who.purpose == Purpose::People {
+        let command = command::make_admin(&cx.cluster.arn, &who.principal);
+        FindingBuilder::new(summary, format!("{fix} If it should be admin:")).commands([command])
     } else {
-        Draft::new(summary, fix)
+        FindingBuilder::new(summary, fix)
     };
-    if case.access.rbac.is_none() && might_both_be_admin(who) {
-        return draft.confidence(Confidence::Medium).for_want_of(Source::Rbac);
+    if cx.access.rbac.is_none() && might_both_be_admin(who) {
+        return finding.confidence(Confidence::Medium).unless_cleared_by(Source::Rbac);
     }
-    draft
+    finding
 }
 
 /// RBAC may bind a group to cluster-admin, and two admins are equal.

@@ -1,5 +1,5 @@
 use super::dual_conflict::{compare, is_conflict};
-use super::{Case, Draft, Family, Rule};
+use super::{Family, FindingBuilder, Rule, RuleContext};
 use crate::access::{PrincipalAccess, Purpose};
 use crate::model::{Confidence, Severity, Source};
 
@@ -22,9 +22,9 @@ const RULE: Rule = Rule {
     check,
 };
 
-fn check(case: &Case<'_>) -> Vec<Draft> {
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let redundant = |who: &PrincipalAccess| {
-        let difference = compare(case, who).filter(|difference| !is_conflict(who, difference))?;
+        let difference = compare(cx, who).filter(|difference| !is_conflict(who, difference))?;
         let name = who.principal.short();
         let fix = match who.purpose {
             Purpose::People => "Remove the row, so that deleting the entry really revokes access.",
@@ -34,17 +34,17 @@ fn check(case: &Case<'_>) -> Vec<Draft> {
                  confirm the entry's type and the health of the node group or Fargate profile."
             }
         };
-        let draft = if difference.is_none() {
-            Draft::new(
+        let finding = if difference.is_none() {
+            FindingBuilder::new(
                 format!("{name} has the same access in aws-auth and in an access entry"),
                 fix,
             )
             .severity_if(who.purpose != Purpose::People, Severity::Info)
         } else {
             let summary = format!("{name} is in aws-auth and has an entry that cannot be compared");
-            Draft::new(summary, fix).severity(Severity::Info).confidence(Confidence::Low)
+            FindingBuilder::new(summary, fix).severity(Severity::Info).confidence(Confidence::Low)
         };
-        Some(draft.about(&who.principal).evidence(case.both_sides(who)))
+        Some(finding.about(&who.principal).evidence(cx.both_sides(who)))
     };
-    case.access.principals().filter_map(redundant).collect()
+    cx.access.principals().filter_map(redundant).collect()
 }

@@ -1,6 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Case, Draft, Family, Rule};
+use super::{Family, FindingBuilder, Rule, RuleContext};
 use crate::drift::changes::Flip;
 use crate::model::{Evidence, Severity, Source};
 
@@ -26,23 +26,23 @@ const RULE: Rule = Rule {
 const FLIPS_EACH_WAY: usize = 2;
 const FLIPS_SHOWN: usize = 6;
 
-fn check(case: &Case<'_>) -> Vec<Draft> {
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let mut by_arn = BTreeMap::<_, Vec<_>>::new();
-    for flip in case.changes.into_iter().flat_map(|changes| &changes.timeline.flips) {
+    for flip in cx.changes.into_iter().flat_map(|changes| &changes.timeline.flips) {
         by_arn.entry(&flip.arn).or_default().push(flip);
     }
     by_arn.retain(|_, flips| {
         let added = flips.iter().filter(|flip| flip.added).count();
         added.min(flips.len() - added) >= FLIPS_EACH_WAY
     });
-    by_arn.into_iter().map(|(arn, flips)| draft(arn, &flips)).collect()
+    by_arn.into_iter().map(|(arn, flips)| finding(arn, &flips)).collect()
 }
 
 fn writer(flip: &Flip) -> &str {
     flip.author.as_ref().map_or("an unknown writer", |author| &author.who)
 }
 
-fn draft(arn: &String, flips: &[&Flip]) -> Draft {
+fn finding(arn: &String, flips: &[&Flip]) -> FindingBuilder {
     let side = |added: bool| {
         let writers = flips.iter().filter(|flip| flip.added == added).map(|flip| writer(flip));
         writers.collect::<BTreeSet<_>>().into_iter().collect::<Vec<_>>().join(" and ")
@@ -55,7 +55,7 @@ fn draft(arn: &String, flips: &[&Flip]) -> Draft {
             format!("seen {:.0}: {verb} by {}", flip.seen_at, writer(flip)),
         )
     });
-    Draft::new(
+    FindingBuilder::new(
         format!("The row of {arn} keeps being added by {adds} and removed by {removes}"),
         format!("Add the row to what {removes} applies, or replace it with an access entry."),
     )

@@ -1,4 +1,4 @@
-use super::{Case, Draft, Family, Rule};
+use super::{Family, FindingBuilder, Rule, RuleContext};
 use crate::model::{Confidence, Severity, Source};
 
 inventory::submit!(RULE);
@@ -18,34 +18,34 @@ const RULE: Rule = Rule {
     check,
 };
 
-fn check(case: &Case<'_>) -> Vec<Draft> {
-    let members = match &case.fleet.organization {
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
+    let members = match &cx.fleet.organization {
         Some(reading) if reading.value().is_none() => return Vec::new(),
-        None if case.trusted_accounts.is_empty() => return Vec::new(),
+        None if cx.trusted_accounts.is_empty() => return Vec::new(),
         organization => organization.as_ref().and_then(|org| org.value()).map(|org| &org.members),
     };
-    let outsiders = case.access.working().filter(|(who, _)| {
+    let outsiders = cx.access.working().filter(|(who, _)| {
         let account = who.principal.account;
-        account != case.cluster.arn.account
-            && !case.trusted_accounts.contains(&account)
-            && !case.fleet.accounts.contains_key(&account)
+        account != cx.cluster.arn.account
+            && !cx.trusted_accounts.contains(&account)
+            && !cx.fleet.accounts.contains_key(&account)
             && members.is_none_or(|members| !members.contains(&account))
     });
     let (outside, confidence) = match members {
         Some(_) => ("outside the organization", Confidence::High),
         None => ("neither scanned nor trusted", Confidence::Medium),
     };
-    let drafts = outsiders.map(|(who, access)| {
+    let findings = outsiders.map(|(who, access)| {
         let (name, account) = (who.principal.short(), who.principal.account);
         let has = if access.is_admin() { "is cluster admin" } else { "has access" };
-        Draft::new(
+        FindingBuilder::new(
             format!("{name} {has} from account {account}, which is {outside}"),
             format!("Remove its {}, or add {account} to trusted_accounts.", access.via),
         )
         .about(&who.principal)
         .severity_if(access.is_admin(), Severity::High)
         .confidence(confidence)
-        .evidence(case.both_sides(who))
+        .evidence(cx.both_sides(who))
     });
-    drafts.collect()
+    findings.collect()
 }

@@ -1,4 +1,4 @@
-use super::{Case, Draft, Family, Rule};
+use super::{Family, FindingBuilder, Rule, RuleContext};
 use crate::access::{Admin, Bound, Purpose, Via};
 use crate::model::{Severity, Source};
 
@@ -18,22 +18,22 @@ const RULE: Rule = Rule {
     check,
 };
 
-fn check(case: &Case<'_>) -> Vec<Draft> {
-    let idle = case.access.working().filter(|(who, access)| {
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
+    let idle = cx.access.working().filter(|(who, access)| {
         who.purpose == Purpose::People
             && access.via != Via::MapAccounts
             && access.admin == Admin::No
             && access.grant.policies.is_empty()
             && access.bindings.iter().all(Bound::is_for_everyone)
     });
-    let drafts = idle.map(|(who, access)| {
-        Draft::new(
+    let findings = idle.map(|(who, access)| {
+        FindingBuilder::new(
             format!("{} can sign in, but its {} grants nothing", who.principal.short(), access.via),
             "Attach an access policy or bind one of its groups, checking the spelling; or remove it.",
         )
         .about(&who.principal)
-        .evidence(case.both_sides(who))
+        .evidence(cx.both_sides(who))
         .note(Source::Rbac, "no binding names its username or any of its groups")
     });
-    drafts.collect()
+    findings.collect()
 }

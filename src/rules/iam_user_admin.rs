@@ -1,4 +1,4 @@
-use super::{Case, Draft, Family, Rule};
+use super::{Family, FindingBuilder, Rule, RuleContext};
 use crate::model::{PrincipalKind, Severity, Source};
 
 inventory::submit!(RULE);
@@ -16,18 +16,18 @@ const RULE: Rule = Rule {
     check,
 };
 
-fn check(case: &Case<'_>) -> Vec<Draft> {
-    let admins = case.access.working().filter(|(who, access)| {
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
+    let admins = cx.access.working().filter(|(who, access)| {
         matches!(who.principal.kind, PrincipalKind::User | PrincipalKind::Root) && access.is_admin()
     });
-    let drafts = admins.map(|(who, access)| {
+    let findings = admins.map(|(who, access)| {
         let (name, reasons) = (who.principal.short(), access.admin_reasons().join("; "));
-        Draft::new(
+        FindingBuilder::new(
             format!("Long-lived credentials are cluster admin: {name}, through {reasons}"),
             format!("Give admin to a role that people assume, then remove this {}.", access.via),
         )
         .about(&who.principal)
-        .evidence(case.both_sides(who))
+        .evidence(cx.both_sides(who))
     });
-    drafts.collect()
+    findings.collect()
 }

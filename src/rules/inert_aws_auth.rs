@@ -1,4 +1,4 @@
-use super::{Case, Draft, Family, Rule};
+use super::{Family, FindingBuilder, Rule, RuleContext};
 use crate::model::{Mode, Severity, Source};
 
 inventory::submit!(RULE);
@@ -19,8 +19,8 @@ const RULE: Rule = Rule {
 
 const ROWS_SHOWN: usize = 3;
 
-fn check(case: &Case<'_>) -> Vec<Draft> {
-    let (Mode::Api, Ok(aws_auth)) = (case.access.mode, &case.access.aws_auth) else {
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
+    let (Mode::Api, Ok(aws_auth)) = (cx.access.mode, &cx.access.aws_auth) else {
         return Vec::new();
     };
     let mappings = match aws_auth.rows().count() + aws_auth.accounts.len() {
@@ -28,11 +28,11 @@ fn check(case: &Case<'_>) -> Vec<Draft> {
         1 => "1 mapping".to_owned(),
         count => format!("{count} mappings"),
     };
-    let draft = Draft::new(
+    let finding = FindingBuilder::new(
         format!("aws-auth still holds {mappings}, which EKS ignores in API mode"),
         "Remove aws-auth from the code that applies it, then delete it:",
     )
     .commands(["kubectl delete configmap aws-auth --namespace kube-system".to_owned()]);
-    let rows = aws_auth.rows().take(ROWS_SHOWN).map(|row| case.row_evidence(row));
-    vec![draft.note(Source::Cluster, "the authentication mode is API").evidence(rows)]
+    let rows = aws_auth.rows().take(ROWS_SHOWN).map(|row| cx.row_evidence(row));
+    vec![finding.note(Source::Cluster, "the authentication mode is API").evidence(rows)]
 }

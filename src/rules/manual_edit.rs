@@ -1,4 +1,4 @@
-use super::{Case, Draft, Family, Rule};
+use super::{Family, FindingBuilder, Rule, RuleContext};
 use crate::model::{Confidence, Severity, Source, WriterKind};
 use crate::parse::aws_auth::DataKey;
 
@@ -19,12 +19,12 @@ const RULE: Rule = Rule {
     check,
 };
 
-fn check(case: &Case<'_>) -> Vec<Draft> {
-    let Some(config_map) = case.live_config_map() else { return Vec::new() };
-    let drafts = DataKey::ALL.into_iter().filter_map(|key| {
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
+    let Some(config_map) = cx.live_config_map() else { return Vec::new() };
+    let findings = DataKey::ALL.into_iter().filter_map(|key| {
         let writer = config_map.last_writer(key.as_str())?;
         (writer.kind() == WriterKind::Interactive).then(|| {
-            Draft::new(
+            FindingBuilder::new(
                 format!("{key} was last written by hand, with {}", writer.name),
                 "Put the change into the code that owns aws-auth, and apply it from there.",
             )
@@ -34,5 +34,5 @@ fn check(case: &Case<'_>) -> Vec<Draft> {
             .note(Source::AwsAuth, format!("managedFields: {writer}"))
         })
     });
-    drafts.collect()
+    findings.collect()
 }

@@ -1,6 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Case, Draft, Family, Rule, mapping_never_matches};
+use super::{Family, FindingBuilder, Rule, RuleContext, mapping_never_matches};
 use crate::access::{Grant, MASTERS, caller_of};
 use crate::model::{Severity, Source};
 use crate::parse::aws_auth::{AwsAuth, Row};
@@ -51,19 +51,19 @@ pub(super) fn contested(aws_auth: &AwsAuth) -> impl Iterator<Item = String> {
     repeated(aws_auth).filter(|(_, rows)| !rows.agree()).map(|(arn, _)| arn)
 }
 
-fn check(case: &Case<'_>) -> Vec<Draft> {
-    let Some(aws_auth) = case.access.live_aws_auth() else { return Vec::new() };
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
+    let Some(aws_auth) = cx.access.live_aws_auth() else { return Vec::new() };
     let malformed = aws_auth.problems.iter().filter_map(|problem| problem.arn.as_deref());
     let malformed: BTreeSet<_> = malformed.map(str::to_lowercase).collect();
-    let dead = mapping_never_matches::dead_rows(case);
+    let dead = mapping_never_matches::dead_rows(cx);
     repeated(aws_auth)
         .filter(|(arn, _)| !dead.contains_key(arn))
         .filter(|(arn, rows)| !(rows.agree() && malformed.contains(arn)))
-        .map(|(_, rows)| draft(case, &rows))
+        .map(|(_, rows)| finding(cx, &rows))
         .collect()
 }
 
-fn draft(case: &Case<'_>, rows: &Repeated<'_>) -> Draft {
+fn finding(cx: &RuleContext<'_>, rows: &Repeated<'_>) -> FindingBuilder {
     let Repeated { winner, losers } = rows;
     let is_admin = |row: &Row| Grant::from(row).is_admin_outright();
     let outcome = if rows.agree() {
@@ -75,8 +75,8 @@ fn draft(case: &Case<'_>, rows: &Repeated<'_>) -> Draft {
     };
     let summary = format!("{} has {} rows; {outcome}", winner.arn, losers.len() + 1);
     let shown = losers.iter().take(LOSERS_SHOWN).chain([winner]);
-    Draft::new(summary, "Merge the rows into one that has every group you mean.")
+    FindingBuilder::new(summary, "Merge the rows into one that has every group you mean.")
         .about(&winner.arn)
         .severity_if(rows.agree(), Severity::Low)
-        .evidence(shown.map(|row| case.row_evidence(row)))
+        .evidence(shown.map(|row| cx.row_evidence(row)))
 }

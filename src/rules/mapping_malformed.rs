@@ -1,6 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Case, Draft, Family, Rule, mapping_duplicate, mapping_never_matches};
+use super::{Family, FindingBuilder, Rule, RuleContext, mapping_duplicate, mapping_never_matches};
 use crate::model::{Severity, Source};
 use crate::parse::aws_auth::{Loss, Problem};
 
@@ -23,10 +23,10 @@ const RULE: Rule = Rule {
 
 const PLACES_SHOWN: usize = 5;
 
-fn check(case: &Case<'_>) -> Vec<Draft> {
-    let Some(aws_auth) = case.access.live_aws_auth() else { return Vec::new() };
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
+    let Some(aws_auth) = cx.access.live_aws_auth() else { return Vec::new() };
     // One rule speaks for a row, and these two have the worse news.
-    let dead = mapping_never_matches::dead_rows(case).into_keys();
+    let dead = mapping_never_matches::dead_rows(cx).into_keys();
     let spoken_for: BTreeSet<_> = dead.chain(mapping_duplicate::contested(aws_auth)).collect();
     let mut by_row = BTreeMap::<_, Vec<&Problem>>::new();
     for problem in aws_auth.problems.iter().filter(|problem| problem.loss == Loss::Part) {
@@ -37,19 +37,20 @@ fn check(case: &Case<'_>) -> Vec<Draft> {
         };
         by_row.entry(tag).or_default().push(problem);
     }
-    by_row.into_iter().filter_map(|(tag, problems)| draft(case, tag, &problems)).collect()
+    by_row.into_iter().filter_map(|(tag, problems)| finding(cx, tag, &problems)).collect()
 }
 
-fn draft(case: &Case<'_>, tag: String, problems: &[&Problem]) -> Option<Draft> {
+fn finding(cx: &RuleContext<'_>, tag: String, problems: &[&Problem]) -> Option<FindingBuilder> {
     let (first, others) = problems.split_first()?;
     let more =
         if others.is_empty() { String::new() } else { format!(" (and {} more)", others.len()) };
     let places = problems.iter().take(PLACES_SHOWN);
-    let draft = Draft::new(format!("In {}: {}{more}", first.data_key, first.message), &first.fix)
-        .tag(tag)
-        .evidence(places.map(|problem| case.quoter.quote_problem(problem, 0)));
+    let finding =
+        FindingBuilder::new(format!("In {}: {}{more}", first.data_key, first.message), &first.fix)
+            .tag(tag)
+            .evidence(places.map(|problem| cx.quoter.quote_problem(problem, 0)));
     Some(match &first.arn {
-        Some(arn) => draft.about(arn),
-        None => draft,
+        Some(arn) => finding.about(arn),
+        None => finding,
     })
 }

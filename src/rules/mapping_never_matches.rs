@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use super::{Case, Draft, Family, Rule};
+use super::{Family, FindingBuilder, Rule, RuleContext};
 use crate::access::{Existence, Grant, caller_of, winning_rows};
 use crate::model::{Cluster, Principal, PrincipalKind, Severity, Source};
 use crate::parse::aws_auth::Row;
@@ -24,19 +24,19 @@ const RULE: Rule = Rule {
     check,
 };
 
-fn check(case: &Case<'_>) -> Vec<Draft> {
-    let draft = |(arn, (row, flaw)): (String, (&Row, Flaw))| {
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
+    let finding = |(arn, (row, flaw)): (String, (&Row, Flaw))| {
         let fix = match flaw.working_arn {
-            Some(working) if case.access.get(&working.key()).is_some_and(|it| it.row.is_some()) => {
+            Some(working) if cx.access.get(&working.key()).is_some_and(|it| it.row.is_some()) => {
                 format!("Remove the row: {working} has one that works.")
             }
             Some(working) => format!("Change the ARN to {working}, or remove the row."),
             None => format!("{}, or remove the row.", flaw.advice),
         };
         let summary = format!("No caller can match {}: {}", row.arn, flaw.reason);
-        Draft::new(summary, fix).about(&row.arn).tag(arn).evidence([case.row_evidence(row)])
+        FindingBuilder::new(summary, fix).about(&row.arn).tag(arn).evidence([cx.row_evidence(row)])
     };
-    dead_rows(case).into_iter().map(draft).collect()
+    dead_rows(cx).into_iter().map(finding).collect()
 }
 
 pub(super) struct Flaw {
@@ -47,31 +47,31 @@ pub(super) struct Flaw {
 }
 
 /// By ARN in lower case.
-pub(super) fn dead_rows<'a>(case: &Case<'a>) -> BTreeMap<String, (&'a Row, Flaw)> {
-    let Some(aws_auth) = case.access.live_aws_auth() else { return BTreeMap::new() };
+pub(super) fn dead_rows<'a>(cx: &RuleContext<'a>) -> BTreeMap<String, (&'a Row, Flaw)> {
+    let Some(aws_auth) = cx.access.live_aws_auth() else { return BTreeMap::new() };
     let working = winning_rows(aws_auth);
-    let Cluster { node_groups, fargate_profiles, entries, .. } = case.cluster;
+    let Cluster { node_groups, fargate_profiles, entries, .. } = cx.cluster;
     // Only a source that was read can show that a row is no twin.
     let uses_unread = node_groups.known().is_err() || fargate_profiles.known().is_err();
     let is_twin = |row: &Row| {
         let Ok(role) = row.arn.parse::<Principal>() else { return false };
         let is_mapped = working.contains_key(&role.key())
-            || case.access.get(&role.key()).is_some()
+            || cx.access.get(&role.key()).is_some()
             || entries.known().is_err();
         is_mapped
-            && (case.access.is_path_twin(row) || (uses_unread && Grant::from(row).is_for_nodes()))
+            && (cx.access.is_path_twin(row) || (uses_unread && Grant::from(row).is_for_nodes()))
     };
     let flawed = aws_auth.rows().filter_map(|row| {
         let flaw = match caller_of(row) {
-            Some(caller) if case.access.is_out_of_reach(&caller) => Flaw {
+            Some(caller) if cx.access.is_out_of_reach(&caller) => Flaw {
                 reason: "the cluster is in another partition",
                 working_arn: Some(Principal {
-                    partition: case.cluster.arn.partition.clone(),
+                    partition: cx.cluster.arn.partition.clone(),
                     ..caller
                 }),
                 advice: "",
             },
-            Some(caller) => wrong_user_path(case, &caller)?,
+            Some(caller) => wrong_user_path(cx, &caller)?,
             None if is_twin(row) => return None,
             None => diagnose(&row.arn),
         };
@@ -80,8 +80,8 @@ pub(super) fn dead_rows<'a>(case: &Case<'a>) -> BTreeMap<String, (&'a Row, Flaw)
     flawed.collect()
 }
 
-fn wrong_user_path(case: &Case<'_>, caller: &Principal) -> Option<Flaw> {
-    let Existence::Exists(real) = Existence::of(caller, None, case.fleet) else { return None };
+fn wrong_user_path(cx: &RuleContext<'_>, caller: &Principal) -> Option<Flaw> {
+    let Existence::Exists(real) = Existence::of(caller, None, cx.fleet) else { return None };
     (caller.kind == PrincipalKind::User && real.arn.key() != caller.key()).then_some(Flaw {
         reason: "a user's ARN keeps its path, and IAM gives this user another",
         working_arn: Some(real.arn),

@@ -1,5 +1,5 @@
 use super::kit::command;
-use super::{Case, Draft, Family, Rule};
+use super::{Family, FindingBuilder, Rule, RuleContext};
 use crate::access::Via;
 use crate::model::{Mode, Severity, Source};
 
@@ -20,18 +20,18 @@ const RULE: Rule = Rule {
     check,
 };
 
-fn check(case: &Case<'_>) -> Vec<Draft> {
-    if case.access.mode != Mode::ApiAndConfigMap {
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
+    if cx.access.mode != Mode::ApiAndConfigMap {
         return Vec::new();
     }
-    let live = case.access.working().filter(|(_, access)| access.via == Via::AwsAuth).count();
-    let rows = match (case.access.complete(), live) {
+    let live = cx.access.working().filter(|(_, access)| access.via == Via::AwsAuth).count();
+    let rows = match (cx.access.complete(), live) {
         (Err(_), _) => "how many aws-auth rows are still live is unknown".to_owned(),
         (Ok(()), 1) => "1 aws-auth row is still live".to_owned(),
         (Ok(()), _) => format!("{live} aws-auth rows are still live"),
     };
     let summary = format!("The move to access entries is unfinished: {rows}");
-    let draft = Draft::new(summary, "See what is left to do:")
-        .commands([command::migrate(&case.cluster.arn)]);
-    vec![draft.note(Source::Cluster, "the authentication mode is API_AND_CONFIG_MAP")]
+    let finding = FindingBuilder::new(summary, "See what is left to do:")
+        .commands([command::migrate(&cx.cluster.arn)]);
+    vec![finding.note(Source::Cluster, "the authentication mode is API_AND_CONFIG_MAP")]
 }

@@ -39,4 +39,6 @@ mod username_shared;
 mod kit;
 pub(crate) mod offline;
 
-pub(crate) use kit::{Case, Draft, Family, Footing, Judged, Quoter, Rule};
+pub(crate) use kit::{
+    Family, FindingBuilder, Quoter, RaisedFinding, Rule, RuleContext, SourcesSeen,
+};

@@ -1,4 +1,4 @@
-use super::{Case, Draft, Family, Rule};
+use super::{Family, FindingBuilder, Rule, RuleContext};
 use crate::model::{Severity, Source};
 
 inventory::submit!(RULE);
@@ -18,11 +18,11 @@ const RULE: Rule = Rule {
     check,
 };
 
-fn check(case: &Case<'_>) -> Vec<Draft> {
-    let change = case.changes.and_then(|changes| changes.mode.as_ref());
-    let draft = change.map(|change| {
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
+    let change = cx.changes.and_then(|changes| changes.mode.as_ref());
+    let finding = change.map(|change| {
         let (from, to) = (change.from, change.to);
-        Draft::new(
+        FindingBuilder::new(
             format!("The authentication mode went from {from} to {to}"),
             format!(
                 "This cannot be undone. Set {to} in the cluster's code, or accept the change with \
@@ -35,5 +35,5 @@ fn check(case: &Case<'_>) -> Vec<Draft> {
         .note(Source::State, format!("before: {from}"))
         .note(Source::Cluster, format!("since {:.0}: {to}", change.seen_at))
     });
-    draft.into_iter().collect()
+    finding.into_iter().collect()
 }

@@ -1,5 +1,5 @@
 use super::kit::command;
-use super::{Case, Draft, Family, Rule};
+use super::{Family, FindingBuilder, Rule, RuleContext};
 use crate::access::Admin;
 use crate::model::{Mode, Severity, Source};
 
@@ -22,26 +22,27 @@ const RULE: Rule = Rule {
     check,
 };
 
-fn check(case: &Case<'_>) -> Vec<Draft> {
-    if case.access.has_admin() != Admin::No {
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
+    if cx.access.has_admin() != Admin::No {
         return Vec::new();
     }
     let grant = "create an access entry with AmazonEKSClusterAdminPolicy for a role that your team can assume";
-    let draft = if case.access.mode == Mode::ConfigMap {
-        let command = command::set_mode(&case.cluster.arn, Mode::ApiAndConfigMap);
-        Draft::new(
+    let finding = if cx.access.mode == Mode::ConfigMap {
+        let command = command::set_mode(&cx.cluster.arn, Mode::ApiAndConfigMap);
+        FindingBuilder::new(
             "No working admin is left but the cluster's hidden creator",
             format!("Turn on access entries, which needs no cluster access; then {grant}."),
         )
         .commands([command])
     } else {
-        Draft::new(
+        FindingBuilder::new(
             "No working IAM principal is cluster admin",
             format!("Through the EKS API, {grant}."),
         )
     };
-    let working = case.access.working().count();
+    let working = cx.access.working().count();
     vec![
-        draft.note(Source::Cluster, format!("working principals: {working}; admins among them: 0")),
+        finding
+            .note(Source::Cluster, format!("working principals: {working}; admins among them: 0")),
     ]
 }

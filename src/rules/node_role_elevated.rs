@@ -1,4 +1,4 @@
-use super::{Case, Draft, Family, Rule};
+use super::{Family, FindingBuilder, Rule, RuleContext};
 use crate::access::Purpose;
 use crate::model::{Severity, Source};
 
@@ -23,17 +23,17 @@ const RULE: Rule = Rule {
     check,
 };
 
-fn check(case: &Case<'_>) -> Vec<Draft> {
-    let nodes = case.access.working().filter(|(who, _)| who.purpose == Purpose::Node);
-    let drafts = nodes.filter(|(_, access)| access.is_admin()).map(|(who, access)| {
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
+    let nodes = cx.access.working().filter(|(who, _)| who.purpose == Purpose::Node);
+    let findings = nodes.filter(|(_, access)| access.is_admin()).map(|(who, access)| {
         let reasons = access.admin_reasons().join("; ");
-        Draft::new(
+        FindingBuilder::new(
             format!("The node role {} is cluster admin: {reasons}", who.principal.short()),
             "Take that away, and give whatever needed it a role of its own.",
         )
         .about(&who.principal)
-        .evidence(case.both_sides(who))
-        .used_by(case.access.node_uses.get(&who.principal.key()).into_iter().flatten())
+        .evidence(cx.both_sides(who))
+        .used_by(cx.access.node_uses.get(&who.principal.key()).into_iter().flatten())
     });
-    drafts.collect()
+    findings.collect()
 }

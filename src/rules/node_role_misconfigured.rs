@@ -1,6 +1,6 @@
 use super::kit::command;
 use super::node_role_unmapped::row_shape;
-use super::{Case, Draft, Family, Rule};
+use super::{Family, FindingBuilder, Rule, RuleContext};
 use crate::access::{Effective, NodeKind, PrincipalAccess, Via};
 use crate::model::{Confidence, EntryType, Severity, Source};
 
@@ -23,13 +23,17 @@ const RULE: Rule = Rule {
     check,
 };
 
-fn check(case: &Case<'_>) -> Vec<Draft> {
-    let mapped = case.access.working().filter(|(_, access)| access.via != Via::MapAccounts);
-    mapped.filter_map(|(who, access)| misconfigured(case, who, access)).collect()
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
+    let mapped = cx.access.working().filter(|(_, access)| access.via != Via::MapAccounts);
+    mapped.filter_map(|(who, access)| misconfigured(cx, who, access)).collect()
 }
 
-fn misconfigured(case: &Case<'_>, who: &PrincipalAccess, access: &Effective) -> Option<Draft> {
-    let uses = case.access.node_uses.get(&who.principal.key()).into_iter().flatten();
+fn misconfigured(
+    cx: &RuleContext<'_>,
+    who: &PrincipalAccess,
+    access: &Effective,
+) -> Option<FindingBuilder> {
+    let uses = cx.access.node_uses.get(&who.principal.key()).into_iter().flatten();
     let unfit = |kind: NodeKind| !kind.faults(&access.grant).is_empty();
     let hurt: Vec<_> = uses.filter(|used| used.is_settled() && unfit(used.kind)).collect();
     let is_standard = access.grant.entry_type == Some(EntryType::Standard);
@@ -57,7 +61,7 @@ fn misconfigured(case: &Case<'_>, who: &PrincipalAccess, access: &Effective) -> 
             }
             (None, _) => return None,
         };
-    let cluster = &case.cluster.arn;
+    let cluster = &cx.cluster.arn;
     let (fix, commands) = if access.via == Via::AccessEntry {
         let delete = command::delete_entry(cluster, &who.principal);
         let create = command::create_entry(cluster, &who.principal, &kind.entry_type());
@@ -67,6 +71,6 @@ fn misconfigured(case: &Case<'_>, who: &PrincipalAccess, access: &Effective) -> 
     };
     let faults = kind.faults(&access.grant).join("; ");
     let summary = format!("{kind} nodes cannot work as {}: {faults}", who.principal.short());
-    let draft = Draft::new(summary, fix).about(&who.principal).confidence(confidence);
-    Some(draft.commands(commands).used_by(hurt).evidence(case.both_sides(who)))
+    let finding = FindingBuilder::new(summary, fix).about(&who.principal).confidence(confidence);
+    Some(finding.commands(commands).used_by(hurt).evidence(cx.both_sides(who)))
 }

@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use super::{Case, Draft, Family, Rule};
+use super::{Family, FindingBuilder, Rule, RuleContext};
 use crate::access::NodeKind;
 use crate::model::{Confidence, Mode, Severity, Source};
 
@@ -21,24 +21,24 @@ const RULE: Rule = Rule {
     check,
 };
 
-fn check(case: &Case<'_>) -> Vec<Draft> {
-    let (Mode::ConfigMap, Some(aws_auth)) = (case.access.mode, case.access.live_aws_auth()) else {
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
+    let (Mode::ConfigMap, Some(aws_auth)) = (cx.access.mode, cx.access.live_aws_auth()) else {
         return Vec::new();
     };
     let arns: BTreeSet<_> = aws_auth.rows().map(|row| row.arn.to_lowercase()).collect();
-    let drafts = case.access.node_uses.iter().filter_map(|(key, uses)| {
+    let findings = cx.access.node_uses.iter().filter_map(|(key, uses)| {
         let used = uses.iter().find(|used| used.kind != NodeKind::Fargate && used.is_settled())?;
-        let (role, row) = (&used.role, case.access.get(key)?.row.as_ref()?);
+        let (role, row) = (&used.role, cx.access.get(key)?.row.as_ref()?);
         (!arns.contains(&role.to_string().to_lowercase())).then(|| {
-            Draft::new(
+            FindingBuilder::new(
                 format!("{used} may go DEGRADED: no row has the path of {}", role.short()),
                 format!("Keep the present row, and add a copy of it with the ARN {role}."),
             )
             .about(role)
             .confidence(Confidence::Medium)
             .used_by([used])
-            .evidence([case.row_evidence(row)])
+            .evidence([cx.row_evidence(row)])
         })
     });
-    drafts.collect()
+    findings.collect()
 }

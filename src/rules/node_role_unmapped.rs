@@ -1,5 +1,5 @@
 use super::kit::command;
-use super::{Case, Draft, Family, Rule};
+use super::{Family, FindingBuilder, Rule, RuleContext};
 use crate::access::{Existence, NodeKind, NodeUse, PrincipalAccess, Via};
 use crate::model::{Confidence, Severity, Source};
 
@@ -22,18 +22,18 @@ const RULE: Rule = Rule {
     check,
 };
 
-fn check(case: &Case<'_>) -> Vec<Draft> {
-    let mut drafts = Vec::new();
-    for (key, uses) in &case.access.node_uses {
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
+    let mut findings = Vec::new();
+    for (key, uses) in &cx.access.node_uses {
         let uses: Vec<_> = uses.iter().filter(|used| used.is_settled()).collect();
         // A Windows grant serves Linux nodes too, so it is the one to ask for.
         let Some(used) = uses.iter().max_by_key(|used| used.kind == NodeKind::Windows) else {
             continue;
         };
-        let who = case.access.get(key);
-        let draft = match who.and_then(|who| who.effective.as_ref()).map(|access| access.via) {
-            None | Some(Via::MapAccounts) => unmapped(case, used, who),
-            Some(Via::AccessEntry) if entry_is_not_enough(case, &uses, who) => Draft::new(
+        let who = cx.access.get(key);
+        let finding = match who.and_then(|who| who.effective.as_ref()).map(|access| access.via) {
+            None | Some(Via::MapAccounts) => unmapped(cx, used, who),
+            Some(Via::AccessEntry) if entry_is_not_enough(cx, &uses, who) => FindingBuilder::new(
                 format!(
                     "{used} is denied access although its role has an entry; it has no aws-auth row"
                 ),
@@ -42,21 +42,25 @@ fn check(case: &Case<'_>) -> Vec<Draft> {
             .confidence(Confidence::Low),
             Some(_) => continue,
         };
-        let sides = who.map(|who| case.both_sides(who)).unwrap_or_default();
-        let change = case.changes.and_then(|changes| changes.principals.get(key));
-        let draft = draft.changed_by(change.and_then(|change| change.author.clone()));
-        drafts.push(draft.about(&used.role).used_by(uses).evidence(sides));
+        let sides = who.map(|who| cx.both_sides(who)).unwrap_or_default();
+        let change = cx.changes.and_then(|changes| changes.principals.get(key));
+        let finding = finding.changed_by(change.and_then(|change| change.author.clone()));
+        findings.push(finding.about(&used.role).used_by(uses).evidence(sides));
     }
-    drafts
+    findings
 }
 
 /// Users report Fargate pods that would not start in dual mode until the row was back.
-fn entry_is_not_enough(case: &Case<'_>, uses: &[&NodeUse], who: Option<&PrincipalAccess>) -> bool {
+fn entry_is_not_enough(
+    cx: &RuleContext<'_>,
+    uses: &[&NodeUse],
+    who: Option<&PrincipalAccess>,
+) -> bool {
     let denied = |used: &&NodeUse| {
         used.kind == NodeKind::Fargate
             && used.health_issues.iter().any(|issue| issue.starts_with("AccessDenied"))
     };
-    case.access.mode.uses_aws_auth()
+    cx.access.mode.uses_aws_auth()
         && who.is_some_and(|who| who.row.is_none())
         && uses.iter().any(denied)
 }
@@ -65,8 +69,8 @@ pub(super) fn row_shape(kind: NodeKind) -> String {
     format!("username {} and groups {}", kind.username(), kind.groups().join(", "))
 }
 
-fn unmapped(case: &Case<'_>, used: &NodeUse, who: Option<&PrincipalAccess>) -> Draft {
-    let (cluster, role) = (&case.cluster.arn, &used.role);
+fn unmapped(cx: &RuleContext<'_>, used: &NodeUse, who: Option<&PrincipalAccess>) -> FindingBuilder {
+    let (cluster, role) = (&cx.cluster.arn, &used.role);
     let create = command::create_entry(cluster, role, &used.kind.entry_type());
     let (source, reason, fix, commands) = match who {
         Some(who) if who.existence == Existence::Deleted => (
@@ -81,13 +85,13 @@ fn unmapped(case: &Case<'_>, used: &NodeUse, who: Option<&PrincipalAccess>) -> D
             "Recreate the entry:".to_owned(),
             vec![command::delete_entry(cluster, &who.principal), create],
         ),
-        _ if !case.access.mode.uses_aws_auth() => (
+        _ if !cx.access.mode.uses_aws_auth() => (
             Source::AccessEntries,
             "it has no access entry",
             "Create one:".to_owned(),
             vec![create],
         ),
-        _ if case.access.mode.uses_entries() => (
+        _ if cx.access.mode.uses_entries() => (
             Source::AwsAuth,
             "it has no working aws-auth row and no access entry",
             "Create an entry, which no apply of aws-auth can erase:".to_owned(),
@@ -105,7 +109,10 @@ fn unmapped(case: &Case<'_>, used: &NodeUse, who: Option<&PrincipalAccess>) -> D
             Vec::new(),
         ),
     };
-    Draft::new(format!("{used} cannot join the cluster as {}: {reason}", role.short()), fix)
-        .commands(commands)
-        .note(source, format!("{role}: {reason}"))
+    FindingBuilder::new(
+        format!("{used} cannot join the cluster as {}: {reason}", role.short()),
+        fix,
+    )
+    .commands(commands)
+    .note(source, format!("{role}: {reason}"))
 }

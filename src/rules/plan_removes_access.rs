@@ -1,9 +1,9 @@
 use std::collections::BTreeSet;
 
-use super::{Case, Draft, Family, Rule};
+use super::{Family, FindingBuilder, Rule, RuleContext};
 use crate::access::{Admin, Effective, Grant, NodeKind, Purpose, Via};
-use crate::drift::declared::{Body, Change, Resource, Side};
-use crate::drift::plan::{Forecast, Moment, Shift};
+use crate::drift::declared::{Body, Resource, ResourceAction, Side};
+use crate::drift::plan::{AccessChange, Phase, Simulation};
 use crate::model::{Confidence, Evidence, Principal, Severity, Source};
 use crate::parse::aws_auth::{Loss, Row};
 
@@ -27,32 +27,38 @@ const RULE: Rule = Rule {
     check,
 };
 
-fn check(case: &Case<'_>) -> Vec<Draft> {
-    let Some(plan) = case.plan else { return Vec::new() };
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
+    let Some(plan) = cx.plan else { return Vec::new() };
     let place = plan.cluster.as_deref().unwrap_or_default();
     if let Some(step) = plan.destroyer(Side::Mode) {
         let fix = "If that is not meant, undo the change that forces it. Changing \
             bootstrap_cluster_creator_admin_permissions does, for one.";
-        let draft = Draft::new("This plan destroys the cluster, and all access to it", fix);
-        return vec![draft.severity(Severity::Critical).tag(place).evidence([evidence(step)])];
+        let finding =
+            FindingBuilder::new("This plan destroys the cluster, and all access to it", fix);
+        return vec![finding.severity(Severity::Critical).tag(place).evidence([evidence(step)])];
     }
-    let shifts = plan.shifts(case.access);
-    let has_admin = case.access.has_admin() == Admin::Yes;
-    let losses =
-        shifts.iter().filter_map(|shift| Some(loss(case, plan, shift, has_admin)?.tag(place)));
-    let shifted: BTreeSet<_> = shifts.iter().map(|shift| shift.who.principal.key()).collect();
+    let access_changes = plan.access_changes(cx.access);
+    let has_admin = cx.access.has_admin() == Admin::Yes;
+    let losses = access_changes
+        .iter()
+        .filter_map(|change| Some(loss(cx, plan, change, has_admin)?.tag(place)));
+    let changed: BTreeSet<_> =
+        access_changes.iter().map(|change| change.who.principal.key()).collect();
     let spares =
-        erased_rows(case, plan).into_iter().filter(|(role, _)| !shifted.contains(&role.key()));
+        erased_rows(cx, plan).into_iter().filter(|(role, _)| !changed.contains(&role.key()));
     let spares = spares.filter_map(|(role, row)| {
-        Some(spare_row(case, plan, &role, row)?.about(&role).tag(format!("{place} {role}")))
+        Some(spare_row(cx, plan, &role, row)?.about(&role).tag(format!("{place} {role}")))
     });
     let accounts =
-        Forecast::accounts_only_in(plan.before, case.access).into_iter().map(|account| {
-            let route = Route::of_rows(case, plan);
-            Draft::new(format!("Account {account} can no longer sign in: {}", route.how), route.fix)
-                .severity_if(route.is_wholesale, Severity::High)
-                .tag(format!("{place} {account}"))
-                .evidence(route.evidence)
+        Simulation::accounts_only_in(plan.before, cx.access).into_iter().map(|account| {
+            let route = Route::of_rows(cx, plan);
+            FindingBuilder::new(
+                format!("Account {account} can no longer sign in: {}", route.how),
+                route.fix,
+            )
+            .severity_if(route.is_wholesale, Severity::High)
+            .tag(format!("{place} {account}"))
+            .evidence(route.evidence)
         });
     losses.chain(spares).chain(accounts).collect()
 }
@@ -71,15 +77,20 @@ fn evidence(step: &Resource) -> Evidence {
 }
 
 impl Route {
-    fn of(case: &Case<'_>, plan: &Forecast<'_>, shift: &Shift<'_>, was: &Effective) -> Self {
-        let shadows =
-            was.via != Via::AccessEntry && shift.now.is_some_and(|now| now.via == Via::AccessEntry);
+    fn of(
+        cx: &RuleContext<'_>,
+        plan: &Simulation<'_>,
+        change: &AccessChange<'_>,
+        was: &Effective,
+    ) -> Self {
+        let shadows = was.via != Via::AccessEntry
+            && change.now.is_some_and(|now| now.via == Via::AccessEntry);
         if was.via != Via::AccessEntry && !shadows {
-            return Self::of_rows(case, plan);
+            return Self::of_rows(cx, plan);
         }
-        let steps = plan.steps_on_entry(&shift.who.principal.key());
+        let steps = plan.steps_on_entry(&change.who.principal.key());
         let is_replaced = |step: &&Resource| {
-            matches!(&step.change, Change::Replace { before: Body::Entry(_), .. })
+            matches!(&step.change, ResourceAction::Replace { before: Body::Entry(_), .. })
         };
         let (how, fix) = if shadows {
             (
@@ -102,14 +113,14 @@ impl Route {
         Self { how: how.to_owned(), fix: fix.to_owned(), is_wholesale: false, evidence }
     }
 
-    fn of_rows(case: &Case<'_>, plan: &Forecast<'_>) -> Self {
+    fn of_rows(cx: &RuleContext<'_>, plan: &Simulation<'_>) -> Self {
         let route = |side, how: &str, fix: &str, is_wholesale| Self {
             how: how.to_owned(),
             fix: fix.to_owned(),
             is_wholesale,
             evidence: plan.steps_on(side).map(evidence).collect(),
         };
-        let Some(aws_auth) = case.access.live_aws_auth() else {
+        let Some(aws_auth) = cx.access.live_aws_auth() else {
             let fix = "Give it an access entry and apply that first: the change of mode cannot be undone.";
             return route(
                 Side::Mode,
@@ -120,13 +131,13 @@ impl Route {
         };
         let is_rewritten = plan.steps_on(Side::AwsAuth).any(|step| step.change.written().is_some());
         match plan.destroyer(Side::AwsAuth).map(|step| &step.change) {
-            Some(Change::Replace { .. }) if plan.moment == Moment::Meanwhile => route(
+            Some(ResourceAction::Replace { .. }) if plan.phase == Phase::DuringApply => route(
                 Side::AwsAuth,
                 "the plan deletes aws-auth before creating it again, and may lock itself out in between",
                 "Change the resource in place. To rename it, use a `moved` block.",
                 true,
             ),
-            Some(_) if plan.moment == Moment::Meanwhile || !is_rewritten => route(
+            Some(_) if plan.phase == Phase::DuringApply || !is_rewritten => route(
                 Side::AwsAuth,
                 "the plan destroys a resource that holds aws-auth, which deletes its rows",
                 "Take the old resource out of the state with a `removed` block (destroy = false), \
@@ -149,15 +160,20 @@ impl Route {
     }
 }
 
-fn loss(case: &Case<'_>, plan: &Forecast<'_>, shift: &Shift<'_>, has_admin: bool) -> Option<Draft> {
-    let Shift { who, was, now, difference } = shift;
+fn loss(
+    cx: &RuleContext<'_>,
+    plan: &Simulation<'_>,
+    change: &AccessChange<'_>,
+    has_admin: bool,
+) -> Option<FindingBuilder> {
+    let AccessChange { who, was, now, difference } = change;
     let was = (*was)?;
     let (key, name) = (who.principal.key(), who.principal.short());
     let uses = plan.before.node_uses.get(&key).map_or(&[][..], Vec::as_slice);
-    let route = Route::of(case, plan, shift, was);
+    let route = Route::of(cx, plan, change, was);
     let least = if route.is_wholesale { Severity::High } else { Severity::Medium };
-    let (severity, what) = if breaks_nodes(plan, shift, was) {
-        if !uses.is_empty() && !case.access.node_uses.contains_key(&key) {
+    let (severity, what) = if breaks_nodes(plan, change, was) {
+        if !uses.is_empty() && !cx.access.node_uses.contains_key(&key) {
             (Severity::Low, format!("{name} loses access, along with its node groups or profiles"))
         } else if was.grant.row_node_kind() == Some(NodeKind::Fargate)
             || was.grant.entry_type == Some(NodeKind::Fargate.entry_type())
@@ -181,7 +197,7 @@ fn loss(case: &Case<'_>, plan: &Forecast<'_>, shift: &Shift<'_>, has_admin: bool
     } else {
         return None;
     };
-    let draft = Draft::new(format!("{what}: {}", route.how), route.fix)
+    let finding = FindingBuilder::new(format!("{what}: {}", route.how), route.fix)
         .about(&who.principal)
         .severity(severity)
         .confidence(if plan.is_certain { Confidence::High } else { Confidence::Medium })
@@ -191,24 +207,24 @@ fn loss(case: &Case<'_>, plan: &Forecast<'_>, shift: &Shift<'_>, has_admin: bool
             Source::Plan,
             now.map_or("after: no access".to_owned(), |now| format!("after: {now}")),
         );
-    Some(draft.used_by(uses))
+    Some(finding.used_by(uses))
 }
 
 /// Whether nodes could join before, and cannot afterwards.
-fn breaks_nodes(plan: &Forecast<'_>, shift: &Shift<'_>, was: &Effective) -> bool {
-    let Some(now) = shift.now else { return was.grant.is_for_nodes() };
-    let uses = plan.before.node_uses.get(&shift.who.principal.key()).into_iter().flatten();
+fn breaks_nodes(plan: &Simulation<'_>, change: &AccessChange<'_>, was: &Effective) -> bool {
+    let Some(now) = change.now else { return was.grant.is_for_nodes() };
+    let uses = plan.before.node_uses.get(&change.who.principal.key()).into_iter().flatten();
     let mut kinds = uses.map(|used| used.kind).chain(was.grant.row_node_kind());
     let retyped = was.grant.entry_type.is_some()
-        && !shift.difference.lost.is_empty()
+        && !change.difference.lost.is_empty()
         && was.grant.entry_type != now.grant.entry_type;
     (was.grant.is_for_nodes() && (retyped || !now.grant.is_for_nodes()))
         || kinds.any(|kind| kind.faults(&now.grant).len() > kind.faults(&was.grant).len())
 }
 
 /// The node rows that the plan takes out of an aws-auth that still counts.
-fn erased_rows<'a>(case: &Case<'_>, plan: &Forecast<'a>) -> Vec<(Principal, &'a Row)> {
-    let (Some(before), Some(after)) = (plan.before.live_aws_auth(), case.access.live_aws_auth())
+fn erased_rows<'a>(cx: &RuleContext<'_>, plan: &Simulation<'a>) -> Vec<(Principal, &'a Row)> {
+    let (Some(before), Some(after)) = (plan.before.live_aws_auth(), cx.access.live_aws_auth())
     else {
         return Vec::new();
     };
@@ -219,21 +235,26 @@ fn erased_rows<'a>(case: &Case<'_>, plan: &Forecast<'a>) -> Vec<(Principal, &'a 
 }
 
 /// A row that the authenticator does not need, but EKS is reported to.
-fn spare_row(case: &Case<'_>, plan: &Forecast<'_>, role: &Principal, row: &Row) -> Option<Draft> {
-    let via = case.access.get(&role.key())?.effective.as_ref()?.via;
+fn spare_row(
+    cx: &RuleContext<'_>,
+    plan: &Simulation<'_>,
+    role: &Principal,
+    row: &Row,
+) -> Option<FindingBuilder> {
+    let via = cx.access.get(&role.key())?.effective.as_ref()?.via;
     let is_fargate = Grant::from(row).row_node_kind() == Some(NodeKind::Fargate);
     // With no node group known to use the role, only the shape of the two rows can tell.
     let is_twin = *role != role.as_caller()
         && (plan.before.is_path_twin(row) || !plan.before.node_uses.contains_key(&role.key()));
     let name = role.short();
-    let draft = match via {
-        Via::AwsAuth if is_twin && !is_fargate => Draft::new(
+    let finding = match via {
+        Via::AwsAuth if is_twin && !is_fargate => FindingBuilder::new(
             format!("The plan erases the row with the path of {name}; its node group may go DEGRADED"),
             format!("Keep both rows in the code: {role} for EKS, and {} for the authenticator.", role.as_caller()),
         )
         .severity(Severity::High)
         .confidence(Confidence::Medium),
-        Via::AccessEntry if is_fargate => Draft::new(
+        Via::AccessEntry if is_fargate => FindingBuilder::new(
             format!("The plan erases the Fargate row of {name}; an access entry also covers it"),
             "Check that Fargate pods still start after the apply. Some users had to put the row back.",
         )
@@ -241,5 +262,5 @@ fn spare_row(case: &Case<'_>, plan: &Forecast<'_>, role: &Principal, row: &Row) 
         .confidence(Confidence::Low),
         _ => return None,
     };
-    Some(draft.evidence(plan.steps_on(Side::AwsAuth).map(evidence)))
+    Some(finding.evidence(plan.steps_on(Side::AwsAuth).map(evidence)))
 }

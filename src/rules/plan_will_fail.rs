@@ -1,4 +1,4 @@
-use super::{Case, Draft, Family, Rule};
+use super::{Family, FindingBuilder, Rule, RuleContext};
 use crate::drift::plan::Refusal;
 use crate::model::{Mode, Severity, Source};
 
@@ -18,13 +18,13 @@ const RULE: Rule = Rule {
     check,
 };
 
-fn check(case: &Case<'_>) -> Vec<Draft> {
-    let Some(plan) = case.plan else { return Vec::new() };
-    plan.refusals.iter().map(|refusal| draft(refusal, plan.cluster.as_deref())).collect()
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
+    let Some(plan) = cx.plan else { return Vec::new() };
+    plan.refusals.iter().map(|refusal| finding(refusal, plan.cluster.as_deref())).collect()
 }
 
-fn draft(refusal: &Refusal, cluster: Option<&str>) -> Draft {
-    let (address, draft) = match refusal {
+fn finding(refusal: &Refusal, cluster: Option<&str>) -> FindingBuilder {
+    let (address, finding) = match refusal {
         Refusal::EntryExists { address, principal } => {
             let name = cluster.and_then(|cluster| cluster.rsplit('/').next()).unwrap_or("CLUSTER");
             let summary = format!(
@@ -35,7 +35,7 @@ fn draft(refusal: &Refusal, cluster: Option<&str>) -> Draft {
                 "Import the entry with the ID {name}:{principal}, or drop the declaration. If another \
                  resource holds it, use a `moved` block. A role has one entry, however its path is spelt."
             );
-            (address, Draft::new(summary, fix).about(principal))
+            (address, FindingBuilder::new(summary, fix).about(principal))
         }
         Refusal::EntriesOff { address, principal } => {
             let summary = format!(
@@ -44,7 +44,7 @@ fn draft(refusal: &Refusal, cluster: Option<&str>) -> Draft {
                 Mode::ConfigMap
             );
             let fix = format!("Set authentication_mode to {} first.", Mode::ApiAndConfigMap);
-            (address, Draft::new(summary, fix).about(principal))
+            (address, FindingBuilder::new(summary, fix).about(principal))
         }
         Refusal::ModeStep { address, from, to } => {
             let fix = if to < from {
@@ -57,13 +57,16 @@ fn draft(refusal: &Refusal, cluster: Option<&str>) -> Draft {
             };
             (
                 address,
-                Draft::new(format!("EKS refuses to change the mode from {from} to {to}"), fix),
+                FindingBuilder::new(
+                    format!("EKS refuses to change the mode from {from} to {to}"),
+                    fix,
+                ),
             )
         }
         Refusal::ConfigMapExists { address } => {
             let fix = "Import it with the ID kube-system/aws-auth, and check the next plan.";
-            (address, Draft::new("aws-auth already exists, so creating it fails", fix))
+            (address, FindingBuilder::new("aws-auth already exists, so creating it fails", fix))
         }
     };
-    draft.tag(address).note(Source::Plan, format!("planned by {address}"))
+    finding.tag(address).note(Source::Plan, format!("planned by {address}"))
 }

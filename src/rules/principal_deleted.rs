@@ -1,5 +1,5 @@
 use super::kit::command;
-use super::{Case, Draft, Family, Rule};
+use super::{Family, FindingBuilder, Rule, RuleContext};
 use crate::access::{Effective, Existence, PrincipalAccess, Via};
 use crate::model::{Principal, Severity, Source};
 
@@ -21,27 +21,27 @@ const RULE: Rule = Rule {
     check,
 };
 
-fn check(case: &Case<'_>) -> Vec<Draft> {
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     // Nobody but AWS can remove a service-linked role's entry, or create its namesake.
     let is_gone = |who: &&PrincipalAccess| {
         who.existence == Existence::Deleted
             && (who.row.is_some() || who.entry.is_some())
             && !who.principal.is_service_linked()
     };
-    case.access.principals().filter(is_gone).map(|who| draft(case, who)).collect()
+    cx.access.principals().filter(is_gone).map(|who| finding(cx, who)).collect()
 }
 
-fn draft(case: &Case<'_>, who: &PrincipalAccess) -> Draft {
+fn finding(cx: &RuleContext<'_>, who: &PrincipalAccess) -> FindingBuilder {
     let principal = &who.principal;
     let admin_row = who.row_grant().is_some_and(|row| {
-        Effective::new(principal, Via::AwsAuth, row, case.access.rbac.as_ref()).is_admin()
+        Effective::new(principal, Via::AwsAuth, row, cx.access.rbac.as_ref()).is_admin()
     });
     let mut summary = format!("{} no longer exists in IAM", principal.short());
     if admin_row {
         summary.push_str(", and whoever creates a namesake becomes cluster admin");
     }
     let mut steps = Vec::new();
-    if let Some(successor) = successor(case, principal) {
+    if let Some(successor) = successor(cx, principal) {
         // An entry takes the role's path, and a row must not.
         let successor = if who.entry.is_some() { successor.clone() } else { successor.as_caller() };
         steps.push(format!("Identity Center replaced it with {successor}: map that role."));
@@ -52,19 +52,19 @@ fn draft(case: &Case<'_>, who: &PrincipalAccess) -> Draft {
     if who.entry.is_some() {
         steps.push("Delete the entry:".to_owned());
     }
-    Draft::new(summary, steps.join(" "))
-        .commands(who.entry.is_some().then(|| command::delete_entry(&case.cluster.arn, principal)))
+    FindingBuilder::new(summary, steps.join(" "))
+        .commands(who.entry.is_some().then(|| command::delete_entry(&cx.cluster.arn, principal)))
         .about(principal)
         .severity_if(admin_row, Severity::High)
         .note(Source::Iam, format!("account {} lists no {}", principal.account, principal.short()))
-        .evidence(case.both_sides(who))
+        .evidence(cx.both_sides(who))
 }
 
 /// Identity Center names a role `AWSReservedSSO_<permission set>_<random suffix>`.
-fn successor(case: &Case<'_>, gone: &Principal) -> Option<Principal> {
+fn successor(cx: &RuleContext<'_>, gone: &Principal) -> Option<Principal> {
     let name = gone.name.to_ascii_lowercase();
     let (set, _) = name.rsplit_once('_').filter(|_| name.starts_with("awsreservedsso_"))?;
-    let iam = case.fleet.accounts.get(&gone.account)?.iam.value()?;
+    let iam = cx.fleet.accounts.get(&gone.account)?.iam.value()?;
     let mut near = iam.roles_starting_with(set).map(|role| role.arn);
     near.find(|role| role.name.rsplit_once('_').is_some_and(|(s, _)| s.eq_ignore_ascii_case(set)))
 }

@@ -1,5 +1,5 @@
 use super::kit::command;
-use super::{Case, Draft, Family, Rule};
+use super::{Family, FindingBuilder, Rule, RuleContext};
 use crate::access::Existence;
 use crate::model::{Confidence, Severity, Source};
 
@@ -20,9 +20,9 @@ const RULE: Rule = Rule {
     check,
 };
 
-fn check(case: &Case<'_>) -> Vec<Draft> {
-    let dead = case.access.principals().filter(|who| who.entry_is_dead());
-    let drafts = dead.filter(|who| !who.principal.is_service_linked()).filter_map(|who| {
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
+    let dead = cx.access.principals().filter(|who| who.entry_is_dead());
+    let findings = dead.filter(|who| !who.principal.is_service_linked()).filter_map(|who| {
         let (Existence::Exists(real), Some(entry)) = (&who.existence, &who.entry) else {
             return None;
         };
@@ -33,19 +33,19 @@ fn check(case: &Case<'_>) -> Vec<Draft> {
         if who.row.is_some() {
             summary.push_str("; its aws-auth row probably applies instead");
         }
-        let delete = command::delete_entry(&case.cluster.arn, &entry.principal);
+        let delete = command::delete_entry(&cx.cluster.arn, &entry.principal);
         let fix = format!(
             "Delete the entry, then create it for {} with the same type, groups and policies.",
             real.arn
         );
         let (born, made) = (real.created_at, entry.created_at?);
         // The test by dates follows from AWS's documents, which do not state it.
-        let draft = Draft::new(summary, fix)
+        let finding = FindingBuilder::new(summary, fix)
             .commands([delete])
             .about(&who.principal)
             .confidence(Confidence::Medium);
         let dates = format!("created at {born:.0}; the entry dates from {made:.0}");
-        Some(draft.note(Source::Iam, dates).evidence(case.both_sides(who)))
+        Some(finding.note(Source::Iam, dates).evidence(cx.both_sides(who)))
     });
-    drafts.collect()
+    findings.collect()
 }

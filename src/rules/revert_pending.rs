@@ -2,7 +2,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Case, Draft, Family, Rule};
+use super::{Family, FindingBuilder, Rule, RuleContext};
 use crate::access::{Grant, NodeUse, Via};
 use crate::drift::declared::Owner;
 use crate::model::{Confidence, ConfigMap, Evidence, Principal, Severity, Source, WriterKind};
@@ -53,15 +53,15 @@ struct NodeRow<'a> {
     uses: &'a [NodeUse],
 }
 
-fn check(case: &Case<'_>) -> Vec<Draft> {
-    let Some(config_map) = case.live_config_map() else { return Vec::new() };
-    let declared = case.declared.into_iter().flat_map(|all| all.overwriters(DataKey::Roles));
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
+    let Some(config_map) = cx.live_config_map() else { return Vec::new() };
+    let declared = cx.declared.into_iter().flat_map(|all| all.overwriters(DataKey::Roles));
     let threats: Vec<_> =
-        declared.filter_map(|owner| from_declared(owner, node_rows(case))).collect();
+        declared.filter_map(|owner| from_declared(owner, node_rows(cx))).collect();
     if !threats.is_empty() {
-        return threats.iter().flat_map(|threat| drafts(case, config_map, threat)).collect();
+        return threats.iter().flat_map(|threat| findings(cx, config_map, threat)).collect();
     }
-    let rows = node_rows(case);
+    let rows = node_rows(cx);
     let roles = DataKey::Roles.as_str();
     let threat = match (&config_map.last_applied, config_map.last_writer(roles)) {
         // The owner wrote last, so every row came from its source.
@@ -69,18 +69,18 @@ fn check(case: &Case<'_>) -> Vec<Draft> {
         (Some(applied), _) if applied.contains_key(roles) => from_last_applied(applied, rows),
         _ => from_ownership(config_map, rows),
     };
-    threat.map(|threat| drafts(case, config_map, &threat)).unwrap_or_default()
+    threat.map(|threat| findings(cx, config_map, &threat)).unwrap_or_default()
 }
 
 /// The rows that EKS keeps for managed nodes. Where their lists are unread, any of that shape.
-fn node_rows<'a>(case: &Case<'a>) -> Vec<NodeRow<'a>> {
+fn node_rows<'a>(cx: &RuleContext<'a>) -> Vec<NodeRow<'a>> {
     let lists_unread =
-        case.cluster.node_groups.known().is_err() || case.cluster.fargate_profiles.known().is_err();
-    let rows = case.access.live_aws_auth().into_iter().flat_map(|aws_auth| &aws_auth.roles);
+        cx.cluster.node_groups.known().is_err() || cx.cluster.fargate_profiles.known().is_err();
+    let rows = cx.access.live_aws_auth().into_iter().flat_map(|aws_auth| &aws_auth.roles);
     let node_row =
         |row: &'a Row| {
             let role: Principal = row.arn.parse().ok()?;
-            let uses = case.access.node_uses.get(&role.key()).map_or(&[][..], Vec::as_slice);
+            let uses = cx.access.node_uses.get(&role.key()).map_or(&[][..], Vec::as_slice);
             (Grant::from(row).is_for_nodes() && (lists_unread || !uses.is_empty()))
                 .then_some(NodeRow { row, role, uses })
         };
@@ -150,12 +150,16 @@ fn from_ownership<'a>(config_map: &ConfigMap, mut rows: Vec<NodeRow<'a>>) -> Opt
     Some(Threat { owner, rows, confidence, evidence })
 }
 
-fn drafts(case: &Case<'_>, config_map: &ConfigMap, threat: &Threat<'_>) -> Vec<Draft> {
+fn findings(
+    cx: &RuleContext<'_>,
+    config_map: &ConfigMap,
+    threat: &Threat<'_>,
+) -> Vec<FindingBuilder> {
     let Threat { owner, rows, confidence, evidence } = threat;
     let writer = config_map.last_writer(DataKey::Roles.as_str());
     let will = if *confidence == Confidence::High { "will" } else { "is likely to" };
-    let draft = |NodeRow { row, role, uses }: &NodeRow<'_>| {
-        let access = case.access.get(&role.key()).and_then(|who| who.effective.as_ref());
+    let finding = |NodeRow { row, role, uses }: &NodeRow<'_>| {
+        let access = cx.access.get(&role.key()).and_then(|who| who.effective.as_ref());
         let covered = access.is_some_and(|access| {
             access.via == Via::AccessEntry
                 && access.grant.is_for_nodes()
@@ -164,7 +168,7 @@ fn drafts(case: &Case<'_>, config_map: &ConfigMap, threat: &Threat<'_>) -> Vec<D
         let user = uses.first().map_or_else(|| "nodes".to_owned(), ToString::to_string);
         let outcome = if covered {
             "an access entry also covers it"
-        } else if case.access.is_path_twin(row) {
+        } else if cx.access.is_path_twin(row) {
             "without this row, which has the role's path, the group may go DEGRADED"
         } else {
             "pods would stop starting"
@@ -177,23 +181,23 @@ fn drafts(case: &Case<'_>, config_map: &ConfigMap, threat: &Threat<'_>) -> Vec<D
             "Before the next apply, add this row to the mapRoles that {owner} writes, or cover the \
              role with an access entry. `check-plan` stops a Terraform plan that erases it."
         );
-        let draft = Draft::new(summary, fix)
+        let finding = FindingBuilder::new(summary, fix)
             .about(role)
             .severity_if(covered, Severity::Low)
             .confidence(*confidence)
             .changed_by(writer.map(Into::into))
-            .evidence([case.row_evidence(row)])
+            .evidence([cx.row_evidence(row)])
             .used_by(*uses)
             .evidence(evidence.clone());
         let unread = [
-            (Source::AccessEntries, case.cluster.entries.known().is_err()),
-            (Source::NodeGroups, uses.is_empty() && case.cluster.node_groups.known().is_err()),
+            (Source::AccessEntries, cx.cluster.entries.known().is_err()),
+            (Source::NodeGroups, uses.is_empty() && cx.cluster.node_groups.known().is_err()),
             (Source::FargateProfiles, uses.is_empty()),
         ];
         match unread.into_iter().find(|(_, is_unread)| *is_unread) {
-            Some((source, _)) => draft.for_want_of(source),
-            None => draft,
+            Some((source, _)) => finding.unless_cleared_by(source),
+            None => finding,
         }
     };
-    rows.iter().map(draft).collect()
+    rows.iter().map(finding).collect()
 }

@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use jiff::{SignedDuration, Timestamp};
 
 use super::kit::command;
-use super::{Case, Draft, Family, Rule};
+use super::{Family, FindingBuilder, Rule, RuleContext};
 use crate::access::{Effective, Grant, PrincipalAccess, Purpose, Via};
 use crate::drift::declared::{Declared, Side};
 use crate::model::{
@@ -40,124 +40,123 @@ const RULE: Rule = Rule {
 /// The group that the shipped RBAC lets read aws-auth and RBAC, and nothing else.
 const AUDITOR_GROUP: &str = "eks-access-auditor";
 
-fn check(case: &Case<'_>) -> Vec<Draft> {
-    let Some(declared) = case.declared else { return Vec::new() };
-    let mut drafts = Vec::new();
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
+    let Some(declared) = cx.declared else { return Vec::new() };
+    let mut findings = Vec::new();
     if let Some(files) = declared.covering(Side::AwsAuth) {
-        let rows = case.access.principals().filter_map(|who| row(case, declared, who));
-        drafts.extend(rows.chain(accounts(case, declared)).map(|draft| absent_from(files, draft)));
+        let rows = cx.access.principals().filter_map(|who| row(cx, declared, who));
+        findings
+            .extend(rows.chain(accounts(cx, declared)).map(|finding| absent_from(files, finding)));
     }
     if let Some(files) = declared.covering(Side::Entries) {
-        let entries = case.access.principals().flat_map(|who| entry(case, declared, who));
-        drafts.extend(entries.map(|draft| absent_from(files, draft)));
+        let entries = cx.access.principals().flat_map(|who| entry(cx, declared, who));
+        findings.extend(entries.map(|finding| absent_from(files, finding)));
     }
-    drafts
+    findings
 }
 
-fn absent_from(files: &BTreeSet<String>, draft: Draft) -> Draft {
+fn absent_from(files: &BTreeSet<String>, finding: FindingBuilder) -> FindingBuilder {
     let files: Vec<_> = files.iter().map(String::as_str).collect();
-    draft.note(Source::Declared, format!("not declared in {}", files.join(", ")))
+    finding.note(Source::Declared, format!("not declared in {}", files.join(", ")))
 }
 
-fn row(case: &Case<'_>, declared: &Declared, who: &PrincipalAccess) -> Option<Draft> {
+fn row(cx: &RuleContext<'_>, declared: &Declared, who: &PrincipalAccess) -> Option<FindingBuilder> {
     let row: &Row = who.row.as_ref()?;
     let grant = Grant::from(row);
     let is_node = grant.is_for_nodes();
     let is_admin =
-        Effective::new(&who.principal, Via::AwsAuth, grant.clone(), case.access.rbac.as_ref())
+        Effective::new(&who.principal, Via::AwsAuth, grant.clone(), cx.access.rbac.as_ref())
             .is_admin();
     // eksctl adds the rows of its self-managed node groups without listing them.
     let is_implicit = is_node && declared.overwriters(DataKey::Roles).next().is_none();
-    let is_expected = is_implicit || needs_no_declaration(case, who, &grant);
+    let is_expected = is_implicit || needs_no_declaration(cx, who, &grant);
     if declared.rows(&row.arn).next().is_some() || (is_expected && !is_admin) {
         return None;
     }
     let owner = declared.overwriters(row.key).next();
-    let fate = owner.map(|owner| format!("; the next apply of {} erases it", owner.label));
+    let absence = owner.map(|owner| format!("; the next apply of {} erases it", owner.label));
     let summary = format!(
         "{} has an {}aws-auth row that no source declares{}",
         who.principal.short(),
         if is_admin { "admin " } else { "" },
-        fate.unwrap_or_default()
+        absence.unwrap_or_default()
     );
     let fix = format!("Add the row to the code that owns aws-auth, or remove it from {}.", row.key);
-    let draft = Draft::new(summary, fix).about(&who.principal).tag("row");
+    let finding = FindingBuilder::new(summary, fix).about(&who.principal).tag("row");
     let is_at_risk = is_node && who.entry.is_none();
     Some(
-        draft
+        finding
             .severity_if(is_admin || is_at_risk, Severity::High)
-            .evidence([case.row_evidence(row)]),
+            .evidence([cx.row_evidence(row)]),
     )
 }
 
-fn accounts(case: &Case<'_>, declared: &Declared) -> Vec<Draft> {
-    let live = case.access.live_aws_auth().into_iter().flat_map(|aws_auth| &aws_auth.accounts);
+fn accounts(cx: &RuleContext<'_>, declared: &Declared) -> Vec<FindingBuilder> {
+    let live = cx.access.live_aws_auth().into_iter().flat_map(|aws_auth| &aws_auth.accounts);
     let undeclared =
         live.filter(|row| !row.account.is_empty() && !declared.maps_account(&row.account));
     let key = DataKey::Accounts.as_str();
-    let drafts = undeclared.map(|row| {
+    let findings = undeclared.map(|row| {
         let account = &row.account;
-        Draft::new(
+        FindingBuilder::new(
             format!("Account {account} is in {key}, and no source declares it"),
             format!("Add it to the code that owns aws-auth, or remove it from {key}."),
         )
         .tag(format!("account {account}"))
-        .evidence([case.quoter.quote(
-            key,
-            row.span,
-            None,
-            format!("{key} lists {account}"),
-        )])
+        .evidence([cx.quoter.quote(key, row.span, None, format!("{key} lists {account}"))])
     });
-    drafts.collect()
+    findings.collect()
 }
 
-fn entry(case: &Case<'_>, declared: &Declared, who: &PrincipalAccess) -> Vec<Draft> {
+fn entry(cx: &RuleContext<'_>, declared: &Declared, who: &PrincipalAccess) -> Vec<FindingBuilder> {
     let Some(entry) = &who.entry else { return Vec::new() };
     let (key, name, grant) = (who.principal.key(), who.principal.short(), Grant::from(entry));
-    let live = || case.both_sides(who).pop();
+    let live = || cx.both_sides(who).pop();
     let is_declared = declared.entries.contains_key(&key)
         || (declared.policies.contains_key(&key) && grant.groups.is_empty());
     if !is_declared {
         // Customers cannot make an entry for a service-linked role, or change one.
         if who.principal.is_service_linked()
-            || (needs_no_declaration(case, who, &grant) && !grant.is_admin_outright())
-            || (declared.creator_is_admin && is_creator(case, entry))
+            || (needs_no_declaration(cx, who, &grant) && !grant.is_admin_outright())
+            || (declared.creator_is_admin && is_creator(cx, entry))
         {
             return Vec::new();
         }
         let admin = if who.is_admin() { "admin " } else { "" };
-        let delete = command::delete_entry(&case.cluster.arn, &who.principal);
-        let draft = Draft::new(
+        let delete = command::delete_entry(&cx.cluster.arn, &who.principal);
+        let finding = FindingBuilder::new(
             format!("{name} has an {admin}access entry that no source declares"),
             "Import the entry into the code that manages the others, or delete it:",
         )
         .commands([delete]);
-        let draft = draft.about(&who.principal).tag("entry").evidence(live());
-        return vec![draft.severity_if(who.is_admin(), Severity::High)];
+        let finding = finding.about(&who.principal).tag("entry").evidence(live());
+        return vec![finding.severity_if(who.is_admin(), Severity::High)];
     }
     let is_undeclared = |policy: &&AccessPolicy| {
         declared.policies_of(&key).all(|wanted| wanted.name != policy.name)
             && (who.purpose == Purpose::People || policy.is_cluster_admin())
     };
-    let draft = |policy: &AccessPolicy| {
+    let finding = |policy: &AccessPolicy| {
         let summary = format!("{name} has {policy}, which no source declares");
-        Draft::new(summary, "Add the policy association to the code, or disassociate the policy.")
-            .about(&who.principal)
-            .tag(&policy.name)
-            .severity_if(policy.is_cluster_admin(), Severity::High)
-            .evidence(live())
+        FindingBuilder::new(
+            summary,
+            "Add the policy association to the code, or disassociate the policy.",
+        )
+        .about(&who.principal)
+        .tag(&policy.name)
+        .severity_if(policy.is_cluster_admin(), Severity::High)
+        .evidence(live())
     };
-    entry.policies.iter().filter(is_undeclared).map(draft).collect()
+    entry.policies.iter().filter(is_undeclared).map(finding).collect()
 }
 
 /// Whether AWS made the grant for itself, or may have for all that was read; or it is the
 /// auditor's own.
-fn needs_no_declaration(case: &Case<'_>, who: &PrincipalAccess, grant: &Grant) -> bool {
-    let cluster = case.cluster;
+fn needs_no_declaration(cx: &RuleContext<'_>, who: &PrincipalAccess, grant: &Grant) -> bool {
+    let cluster = cx.cluster;
     let key = who.principal.key();
     let auto_mode_role = cluster.details.value().and_then(|d| d.auto_mode_node_role.as_ref());
-    let serves_managed_nodes = case.access.node_uses.contains_key(&key)
+    let serves_managed_nodes = cx.access.node_uses.contains_key(&key)
         || auto_mode_role.is_some_and(|role| role.key() == key)
         || cluster.node_groups.known().is_err()
         || cluster.fargate_profiles.known().is_err();
@@ -183,19 +182,19 @@ fn is_auditors(who: &PrincipalAccess, grant: &Grant) -> bool {
 
 /// EKS does not mark the creator's entry. It is a plain admin entry, older than anyone else's, and
 /// made with the cluster or with the entries that EKS makes when access entries are turned on.
-fn is_creator(case: &Case<'_>, entry: &AccessEntry) -> bool {
+fn is_creator(cx: &RuleContext<'_>, entry: &AccessEntry) -> bool {
     let Some(made) = entry.created_at else { return false };
     let is_near =
         |other: Timestamp| made.duration_since(other).abs() <= SignedDuration::from_mins(30);
     let others = |people: bool| {
         let of_kind =
-            case.access.principals().filter(move |who| (who.purpose == Purpose::People) == people);
+            cx.access.principals().filter(move |who| (who.purpose == Purpose::People) == people);
         let entries = of_kind.filter_map(|who| who.entry.as_ref());
         entries
             .filter(|other| other.principal != entry.principal)
             .filter_map(|other| other.created_at)
     };
-    let cluster_made = case.cluster.details.value().and_then(|details| details.created_at);
+    let cluster_made = cx.cluster.details.value().and_then(|details| details.created_at);
     entry.groups.is_empty()
         && entry.policies == [AccessPolicy::cluster_admin()]
         && others(true).all(|other| other > made)

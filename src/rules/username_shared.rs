@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use super::{Case, Draft, Family, Rule};
+use super::{Family, FindingBuilder, Rule, RuleContext};
 use crate::access::{Purpose, fill_in};
 use crate::model::{Severity, Source};
 
@@ -21,20 +21,20 @@ const RULE: Rule = Rule {
 
 const SHARERS_SHOWN: usize = 5;
 
-fn check(case: &Case<'_>) -> Vec<Draft> {
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let mut by_username = BTreeMap::<_, Vec<_>>::new();
-    for (who, access) in case.access.working().filter(|(who, _)| who.purpose == Purpose::People) {
+    for (who, access) in cx.access.working().filter(|(who, _)| who.purpose == Purpose::People) {
         let username = fill_in(&access.grant.username, &who.principal);
         if !username.is_empty() && !username.contains("{{") {
             by_username.entry(username).or_default().push(who);
         }
     }
     let shared = by_username.into_iter().filter(|(_, sharers)| sharers.len() > 1);
-    let drafts = shared.map(|(username, sharers)| {
+    let findings = shared.map(|(username, sharers)| {
         let shown = sharers.iter().take(SHARERS_SHOWN);
         let mut names: Vec<_> = shown.clone().map(|who| who.principal.short()).collect();
         names.extend((sharers.len() > SHARERS_SHOWN).then(|| "and others".to_owned()));
-        Draft::new(
+        FindingBuilder::new(
             format!(
                 "{} principals share the username {username}: {}",
                 sharers.len(),
@@ -43,7 +43,7 @@ fn check(case: &Case<'_>) -> Vec<Draft> {
             "Give each its own username; for a role, end it with :{{SessionName}}.",
         )
         .tag(username)
-        .evidence(shown.flat_map(|who| case.both_sides(who)))
+        .evidence(shown.flat_map(|who| cx.both_sides(who)))
     });
-    drafts.collect()
+    findings.collect()
 }

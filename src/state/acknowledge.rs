@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{ClusterState, Context};
-use crate::drift::changes::{Changes, Occasion, Topic};
+use crate::drift::changes::{ChangeKind, Changes, Topic};
 use crate::model::{Finding, Principal, PrincipalKey, Severity};
 
 /// The rules whose findings last until someone accepts them.
@@ -24,7 +24,7 @@ fn accept(changes: &mut Changes, finding: &Finding) {
     match finding.rule.as_str() {
         "mode-changed" => changes.accept_mode(),
         "aws-auth-deleted" => {
-            changes.accept_where(|change| change.occasion == Occasion::AwsAuthWiped);
+            changes.accept_where(|change| change.kind == ChangeKind::AwsAuthWiped);
         }
         "edit-war" => changes.timeline.flips.retain(|flip| Some(flip.arn.as_str()) != principal),
         _ => {
@@ -41,12 +41,12 @@ impl ClusterState {
     pub(crate) fn acknowledge(
         &mut self,
         chosen: impl Fn(&Finding) -> bool,
-        remark: &str,
+        reason_note: &str,
         at: Timestamp,
     ) -> Vec<Finding> {
-        let findings = self.accept_changes(chosen, &format!("acknowledged{remark}"), at);
+        let findings = self.accept_changes(chosen, &format!("acknowledged{reason_note}"), at);
         for finding in &findings {
-            self.ledger.end(&finding.id);
+            self.open_findings.end(&finding.id);
         }
         findings
     }
@@ -59,16 +59,16 @@ impl ClusterState {
             // Access that changed again starts its period again.
             let moved_at =
                 key_of(finding).and_then(|key| Some(changes.principals.get(&key)?.seen_at));
-            context.policy.severity_of(finding) <= Severity::Medium
+            context.overrides.severity_of(finding) <= Severity::Medium
                 && finding
                     .first_seen
                     .max(moved_at)
                     .is_some_and(|at| now.duration_since(at) > period)
         };
         let lapsed: Vec<_> =
-            self.ledger.findings().filter(has_lapsed).map(|f| f.id.clone()).collect();
+            self.open_findings.findings().filter(has_lapsed).map(|f| f.id.clone()).collect();
         for finding in self.accept_changes(|finding| lapsed.contains(&finding.id), "lapsed", now) {
-            self.ledger.lapse(&finding.id, context);
+            self.open_findings.lapse(&finding.id, context);
         }
     }
 
@@ -79,11 +79,11 @@ impl ClusterState {
         at: Timestamp,
     ) -> Vec<Finding> {
         let Some(changes) = &mut self.changes else { return Vec::new() };
-        let open = self.ledger.findings().filter(|finding| finding.is_about_a_change());
+        let open = self.open_findings.findings().filter(|finding| finding.is_about_a_change());
         let findings: Vec<_> = open.filter(|finding| chosen(finding)).cloned().collect();
         for finding in &findings {
             accept(changes, finding);
-            changes.timeline.record(at, Topic::Remark, format!("{verb}: {}", finding.summary));
+            changes.timeline.record(at, Topic::Note, format!("{verb}: {}", finding.summary));
         }
         findings
     }

@@ -7,7 +7,7 @@ use std::mem::take;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Ledger, Settled};
+use super::{Context, OpenFindings, Settled};
 use crate::access::Access;
 use crate::drift::changes::{Changes, Observation, Topic, Touched};
 use crate::drift::declared::Declared;
@@ -15,8 +15,8 @@ use crate::model::{
     Account, Cause, Cluster, ClusterArn, ConfigMap, Finding, Gap, Probe, Reading, Snapshot, Source,
     Unread, Version,
 };
-use crate::rules::{Case, Footing, Judged, Rule};
-use crate::state::config::Whereabouts;
+use crate::rules::{RaisedFinding, Rule, RuleContext, SourcesSeen};
+use crate::state::config::RoutingLabels;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ClusterState {
@@ -25,7 +25,8 @@ pub(crate) struct ClusterState {
     pub created_at: Option<Timestamp>,
     pub deleted_at: Option<Timestamp>,
     /// Kept, so that an unread cluster or organization does not send alerts down another route.
-    pub whereabouts: Whereabouts,
+    #[serde(rename = "whereabouts")]
+    pub routing_labels: RoutingLabels,
     /// The time of the freshest reading taken in, so that an older one cannot turn history back.
     read_at: BTreeMap<Source, Timestamp>,
     /// The sources that the last scan could not read.
@@ -33,14 +34,15 @@ pub(crate) struct ClusterState {
     pub probe: Probe,
     /// `None` until the cluster has been described once.
     pub changes: Option<Changes>,
-    pub ledger: Ledger,
+    #[serde(rename = "ledger")]
+    pub open_findings: OpenFindings,
     #[serde(skip)]
     first_scan: bool,
 }
 
 /// What a scan implies for a remembered cluster that it does not hold.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Fate {
+pub(crate) enum AbsenceReason {
     /// Its Region was listed at this time, without it.
     Deleted(Timestamp),
     /// The scan should have covered it and could not.
@@ -51,7 +53,7 @@ pub(crate) enum Fate {
     RegionDisabled,
 }
 
-impl Fate {
+impl AbsenceReason {
     /// `None` if the scan was narrowed to leave the cluster out.
     pub(crate) fn of(arn: &ClusterArn, fleet: &Snapshot) -> Option<Self> {
         if !fleet.wanted(arn) {
@@ -80,12 +82,12 @@ impl ClusterState {
             cluster,
             created_at: None,
             deleted_at: None,
-            whereabouts: Whereabouts::default(),
+            routing_labels: RoutingLabels::default(),
             read_at: BTreeMap::new(),
             last_unread: BTreeSet::new(),
             probe: Probe::default(),
             changes: None,
-            ledger: Ledger::default(),
+            open_findings: OpenFindings::default(),
             first_scan: true,
         }
     }
@@ -160,14 +162,15 @@ impl ClusterState {
     ) -> Option<(Touched, Timestamp)> {
         let cluster = seen.cluster;
         if self.is_recreated(cluster) {
-            self.ledger.end_everything();
-            let (ledger, whereabouts) = (take(&mut self.ledger), take(&mut self.whereabouts));
-            *self = Self { whereabouts, ledger, ..Self::new(cluster.arn.clone()) };
+            self.open_findings.end_everything();
+            let (open_findings, routing_labels) =
+                (take(&mut self.open_findings), take(&mut self.routing_labels));
+            *self = Self { routing_labels, open_findings, ..Self::new(cluster.arn.clone()) };
         }
         self.let_lapse(context);
         if let Some(details) = cluster.details.value() {
             (self.created_at, self.deleted_at) = (details.created_at, None);
-            self.whereabouts.tags.clone_from(&details.tags);
+            self.routing_labels.tags.clone_from(&details.tags);
         }
         self.probe = cluster.probe.clone();
         self.first_scan |= self.changes.is_none();
@@ -193,36 +196,36 @@ impl ClusterState {
     }
 
     /// The second half: runs the rules, and compares their findings with the open ones.
-    pub(crate) fn judge(
+    pub(crate) fn evaluate(
         &mut self,
         cluster: &Cluster,
         access: &Access,
         declared: Option<&Declared>,
         context: &Context<'_>,
     ) {
-        let case = Case {
+        let cx = RuleContext {
             trusted_accounts: context.trusted_accounts,
             declared,
             changes: self.changes.as_ref(),
-            ..Case::new(cluster, access, context.fleet)
+            ..RuleContext::new(cluster, access, context.fleet)
         };
         // A source that has only just failed gets one scan's grace before its absence raises doubt.
-        let is_blip = |judged: &Judged| {
+        let is_blip = |fired: &RaisedFinding| {
             !self.first_scan
-                && !self.ledger.has(&judged.finding.id)
-                && judged.for_want_of.is_some_and(|source| !self.last_unread.contains(&source))
+                && !self.open_findings.has(&fired.finding.id)
+                && fired.unless_cleared_by.is_some_and(|source| !self.last_unread.contains(&source))
         };
-        let judged = case.judge().into_iter().filter(|judged| !is_blip(judged)).collect();
+        let fired = cx.evaluate().into_iter().filter(|fired| !is_blip(fired)).collect();
         // A rule that this release lacks cannot say that its finding is over.
-        let is_seen = |finding: &Finding, footing: &Footing| {
-            Rule::named(&finding.rule).is_ok_and(|rule| footing.is_seen_in(&case, rule))
+        let is_seen = |finding: &Finding, sources_seen: &SourcesSeen| {
+            Rule::named(&finding.rule).is_ok_and(|rule| sources_seen.is_seen_in(&cx, rule))
         };
-        self.ledger.update_findings(judged, is_seen, context.fleet.taken_at);
+        self.open_findings.update_findings(fired, is_seen, context.fleet.taken_at);
     }
 
     pub(crate) fn note_gaps(&mut self, cluster: &Cluster, gaps: &[Gap], at: Timestamp) {
         let is_described = cluster.details.current().is_ok();
-        self.ledger.update_gaps(gaps, at, |_, _| is_described);
+        self.open_findings.update_gaps(gaps, at, |_, _| is_described);
         if is_described {
             self.last_unread = gaps.iter().map(|gap| gap.source).collect();
         }
@@ -230,26 +233,30 @@ impl ClusterState {
 
     /// Takes in a scan that does not hold the cluster. Only its deletion resolves anything. Returns
     /// the gap, if the scan itself reports none that explains the absence.
-    pub(crate) fn note_absence(&mut self, fate: Fate, fleet: &Snapshot) -> Option<Gap> {
-        let at = if let Fate::Deleted(listed_at) = fate { listed_at } else { fleet.taken_at };
+    pub(crate) fn note_absence(&mut self, absence: AbsenceReason, fleet: &Snapshot) -> Option<Gap> {
+        let at = if let AbsenceReason::Deleted(listed_at) = absence {
+            listed_at
+        } else {
+            fleet.taken_at
+        };
         if self.deleted_at.is_some() || self.was_scanned_after(at) {
             return None;
         }
         let gap = |source, cause| {
-            let cure = "If that was meant, delete its folder under clusters/ in the state.";
-            Gap::in_account(self.cluster.account, source, &Unread::new(Cause::Skipped, cause, cure))
+            let fix = "If that was meant, delete its folder under clusters/ in the state.";
+            Gap::in_account(self.cluster.account, source, &Unread::new(Cause::Skipped, cause, fix))
         };
-        match fate {
-            Fate::Deleted(_) => {
+        match absence {
+            AbsenceReason::Deleted(_) => {
                 self.mark_deleted(at);
                 None
             }
-            Fate::Hidden => None,
-            Fate::Departed => Some(gap(
+            AbsenceReason::Hidden => None,
+            AbsenceReason::Departed => Some(gap(
                 Source::Account,
                 "the account had clusters, and is no longer an active member of the organization",
             )),
-            Fate::RegionDisabled => Some(Gap {
+            AbsenceReason::RegionDisabled => Some(Gap {
                 region: Some(self.cluster.region.clone()),
                 ..gap(Source::Region, "the Region had clusters, and is no longer enabled")
             }),
@@ -259,21 +266,21 @@ impl ClusterState {
     fn mark_deleted(&mut self, at: Timestamp) {
         self.deleted_at = Some(at);
         self.read_at.insert(Source::Cluster, at);
-        self.ledger.end_everything();
+        self.open_findings.end_everything();
         if let Some(changes) = &mut self.changes {
-            changes.timeline.record(at, Topic::Remark, "the cluster is gone".to_owned());
+            changes.timeline.record(at, Topic::Note, "the cluster is gone".to_owned());
         }
     }
 
     /// Every member is under the root at least, so no units means that they were not read.
     pub(crate) fn note_units(&mut self, fleet: &Snapshot) {
-        let units = Whereabouts::of_account(Some(self.cluster.account), fleet).units;
+        let units = RoutingLabels::of_account(Some(self.cluster.account), fleet).units;
         if !units.is_empty() {
-            self.whereabouts.units = units;
+            self.routing_labels.units = units;
         }
     }
 
     pub(crate) fn settle(&mut self, context: &Context<'_>) -> Settled {
-        self.ledger.settle(context, |_| self.whereabouts.clone(), self.first_scan)
+        self.open_findings.settle(context, |_| self.routing_labels.clone(), self.first_scan)
     }
 }

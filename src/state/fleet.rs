@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Ledger, Settled};
+use super::{Context, OpenFindings, Settled};
 use crate::model::{AccountId, Cause, Gap, Snapshot, Source, Version};
-use crate::state::config::Whereabouts;
+use crate::state::config::RoutingLabels;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct FleetState {
@@ -17,7 +17,8 @@ pub(crate) struct FleetState {
     /// The start of the latest scan that covered the whole of each account.
     accounts_scanned_at: BTreeMap<AccountId, Timestamp>,
     /// Gaps in the organization, accounts, Regions and the auditor's own inputs.
-    pub ledger: Ledger,
+    #[serde(rename = "ledger")]
+    pub open_findings: OpenFindings,
     /// The accounts that a scan ran out of time for.
     pub go_first: BTreeSet<AccountId>,
     /// When each destination last had a summary.
@@ -42,7 +43,7 @@ impl FleetState {
             gap.source != Source::State && scanned.is_some_and(|scanned| *scanned > at)
         };
         let gaps: Vec<_> = gaps.iter().filter(|gap| !is_outdated(gap)).cloned().collect();
-        self.ledger
+        self.open_findings
             .update_gaps(&gaps, at, |gap, last_seen| last_seen <= at && was_read(gap, fleet));
         for id in fleet.accounts.keys().filter(|_| !fleet.is_narrowed_within_accounts()) {
             let scanned = self.accounts_scanned_at.entry(*id).or_insert(at);
@@ -52,7 +53,11 @@ impl FleetState {
             let late = all_gaps.iter().filter(|gap| gap.kind == Cause::OutOfTime);
             self.defer(late.filter_map(|gap| gap.account).collect());
         }
-        self.ledger.settle(context, |gap| Whereabouts::of_account(gap.account(), fleet), first_scan)
+        self.open_findings.settle(
+            context,
+            |gap| RoutingLabels::of_account(gap.account(), fleet),
+            first_scan,
+        )
     }
 
     /// Those that were already waiting keep their turn, so that no account waits for ever.

@@ -7,26 +7,26 @@ mod acknowledge;
 mod cluster;
 pub(crate) mod config;
 mod fleet;
-mod ledger;
+mod open_findings;
 mod outbox;
 #[cfg(test)]
 mod tests;
 
 use jiff::{SignedDuration, Timestamp};
 
-pub(crate) use cluster::{ClusterState, Fate};
+pub(crate) use cluster::{AbsenceReason, ClusterState};
 pub(crate) use fleet::FleetState;
-pub(crate) use ledger::{Ledger, Settled};
-pub(crate) use outbox::Owed;
+pub(crate) use open_findings::{OpenFindings, Settled};
+pub(crate) use outbox::PendingAlert;
 
 use crate::model::{AccountId, Snapshot};
-use crate::state::config::{Policy, Routing};
+use crate::state::config::{Overrides, Routing};
 
 /// What is the same for every cluster of a run.
 #[derive(Clone, Copy)]
 pub(crate) struct Context<'a> {
     pub fleet: &'a Snapshot,
-    pub policy: &'a Policy,
+    pub overrides: &'a Overrides,
     pub routing: &'a Routing,
     pub trusted_accounts: &'a [AccountId],
     pub lapse_after: Option<SignedDuration>,

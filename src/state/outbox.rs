@@ -5,15 +5,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Announcement, AnnouncementKind, Severity, Subject, stable_id};
+use crate::model::{AlertEvent, AlertKind, Severity, Subject, stable_id};
 use crate::state::config::Routing;
 
 /// Security Hub drops a finding that has had no update for 90 days.
 const REFRESH_RECORDS: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Owed {
-    pub announcement: Announcement,
+pub(crate) struct PendingAlert {
+    #[serde(rename = "announcement")]
+    pub alert: AlertEvent,
     /// The names of the destinations that have not had it yet.
     pub to: BTreeSet<String>,
 }
@@ -21,15 +22,15 @@ pub(crate) struct Owed {
 /// What each destination last heard of one finding or gap. Tracking this by destination lets a new
 /// route, an expired mute or a lower threshold speak of something that is not itself new.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Told(BTreeMap<String, Telling>);
+pub(super) struct Notified(BTreeMap<String, LastAlert>);
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-struct Telling {
+struct LastAlert {
     severity: Severity,
     at: Timestamp,
 }
 
-impl Told {
+impl Notified {
     pub(super) fn names(&self) -> BTreeSet<String> {
         self.0.keys().cloned().collect()
     }
@@ -41,28 +42,26 @@ impl Told {
     }
 
     /// Notes that `audience` is being told, and returns those to whom it is news.
-    pub(super) fn tell(
+    pub(super) fn notify(
         &mut self,
         audience: BTreeSet<&str>,
         severity: Severity,
         routing: &Routing,
         now: Timestamp,
-    ) -> BTreeMap<AnnouncementKind, BTreeSet<String>> {
+    ) -> BTreeMap<AlertKind, BTreeSet<String>> {
         let mut news = BTreeMap::<_, BTreeSet<_>>::new();
         for name in audience {
-            let is_outdated = |last: &Telling| {
+            let is_outdated = |last: &LastAlert| {
                 last.severity != severity || now.duration_since(last.at) > REFRESH_RECORDS
             };
             let kind = match self.0.get(name) {
-                None => AnnouncementKind::New,
-                Some(last) if severity > last.severity => AnnouncementKind::Worse,
-                Some(last) if routing.keeps_records(name) && is_outdated(last) => {
-                    AnnouncementKind::New
-                }
+                None => AlertKind::New,
+                Some(last) if severity > last.severity => AlertKind::Worse,
+                Some(last) if routing.keeps_records(name) && is_outdated(last) => AlertKind::New,
                 Some(_) => continue,
             };
             news.entry(kind).or_default().insert(name.to_owned());
-            self.0.insert(name.to_owned(), Telling { severity, at: now });
+            self.0.insert(name.to_owned(), LastAlert { severity, at: now });
         }
         // An improvement is no news, but getting worse again is.
         for (_, last) in self.0.iter_mut().filter(|(name, _)| routing.has(name)) {
@@ -77,7 +76,8 @@ pub(super) struct Outbox {
     /// Rises with each saved batch of announcements. It makes event IDs differ when a finding comes
     /// back, and stay the same when a run that failed to save is repeated.
     batch: u64,
-    pub owed: Vec<Owed>,
+    #[serde(rename = "owed")]
+    pub pending: Vec<PendingAlert>,
 }
 
 /// What the announcements of one update share.
@@ -91,22 +91,22 @@ pub(super) struct Batch<'a> {
 impl Outbox {
     pub(super) fn batch(&mut self, at: Timestamp, first_scan: bool) -> Batch<'_> {
         // Delivery goes by time, and of two overlapping runs the earlier may be the later to save.
-        let at = self.owed.last().map_or(at, |last| last.announcement.at.max(at));
+        let at = self.pending.last().map_or(at, |last| last.alert.at.max(at));
         Batch { number: self.batch.saturating_add(1), outbox: self, at, first_scan }
     }
 
-    pub(super) fn strike_off(&mut self, was_delivered: impl Fn(&str, &str) -> bool) {
-        for Owed { announcement, to } in &mut self.owed {
-            to.retain(|name| !was_delivered(name, &announcement.event_id));
+    pub(super) fn mark_delivered(&mut self, was_delivered: impl Fn(&str, &str) -> bool) {
+        for PendingAlert { alert, to } in &mut self.pending {
+            to.retain(|name| !was_delivered(name, &alert.event_id));
         }
-        self.owed.retain(|owed| !owed.to.is_empty());
+        self.pending.retain(|pending| !pending.to.is_empty());
     }
 }
 
 impl Batch<'_> {
-    pub(super) fn owe(
+    pub(super) fn enqueue(
         &mut self,
-        kind: AnnouncementKind,
+        kind: AlertKind,
         subject: Subject,
         account_name: Option<String>,
         to: BTreeSet<String>,
@@ -122,8 +122,8 @@ impl Batch<'_> {
         ];
         let event_id = stable_id(&parts.each_ref().map(String::as_str));
         let Self { at, first_scan, .. } = *self;
-        let announcement = Announcement { event_id, kind, at, first_scan, account_name, subject };
-        self.outbox.owed.push(Owed { announcement, to });
+        let alert = AlertEvent { event_id, kind, at, first_scan, account_name, subject };
+        self.outbox.pending.push(PendingAlert { alert, to });
         self.outbox.batch = self.number;
     }
 }

@@ -1,13 +1,13 @@
 //! The answer to "where is this role admin?" and "who can get into this cluster?".
 
-mod holding;
+mod access_row;
 
 use serde::Serialize;
 use wildmatch::WildMatch;
 
 use crate::access::{Access, Admin};
 use crate::model::{Cluster, ClusterArn, Gap, Mode, Principal, Snapshot, Version};
-pub(crate) use holding::Holding;
+pub(crate) use access_row::AccessRow;
 
 #[derive(Debug, Default)]
 pub(crate) struct Question {
@@ -22,7 +22,7 @@ pub(crate) struct Question {
 pub(crate) struct Answer {
     schema_version: Version<1>,
     pub as_of: jiff::Timestamp,
-    pub access: Vec<Holding>,
+    pub access: Vec<AccessRow>,
     /// Access that this answer cannot show.
     pub blind_spots: Vec<BlindSpot>,
     pub gaps: Vec<Gap>,
@@ -81,8 +81,8 @@ pub(crate) fn answer(question: &Question, clusters: &[&Cluster], fleet: &Snapsho
         answer.gaps.extend(Access::gaps(access.as_ref(), cluster));
         let Some(access) = access else { continue };
         let named = access.principals().filter(|who| is_asked_for(&who.principal));
-        let mut found: Vec<_> = named.map(|who| Holding::named(cluster, &access, who)).collect();
-        found.extend(Holding::unmatched_rows(cluster, &access, &is_asked_for));
+        let mut found: Vec<_> = named.map(|who| AccessRow::named(cluster, &access, who)).collect();
+        found.extend(AccessRow::unmatched_rows(cluster, &access, &is_asked_for));
         found.extend(whole_accounts(question, cluster, &access));
         let mut blind =
             |what| answer.blind_spots.push(BlindSpot { cluster: Some(cluster.arn.clone()), what });
@@ -90,15 +90,15 @@ pub(crate) fn answer(question: &Question, clusters: &[&Cluster], fleet: &Snapsho
             blind("Its creator, who is admin in CONFIG_MAP mode and is listed nowhere.".to_owned());
         }
         if question.admins_only {
-            let unsure = found.iter().filter(|holding| holding.admin == Admin::Unknown);
-            let unsure: Vec<_> = unsure.map(|holding| holding.principal.as_str()).collect();
+            let unsure = found.iter().filter(|access_row| access_row.admin == Admin::Unknown);
+            let unsure: Vec<_> = unsure.map(|access_row| access_row.principal.as_str()).collect();
             if !unsure.is_empty() {
                 blind(format!(
                     "Unread RBAC or an unknown grant may make these admin: {}.",
                     unsure.join(", ")
                 ));
             }
-            found.retain(|holding| holding.admin == Admin::Yes);
+            found.retain(|access_row| access_row.admin == Admin::Yes);
         }
         answer.access.extend(found);
     }
@@ -122,18 +122,18 @@ fn beyond_the_scan(fleet: &Snapshot) -> Vec<BlindSpot> {
 }
 
 /// What `mapAccounts` gives to callers that nothing names.
-fn whole_accounts(question: &Question, cluster: &Cluster, access: &Access) -> Vec<Holding> {
-    let holding = |anyone: Principal| match question.arn() {
+fn whole_accounts(question: &Question, cluster: &Cluster, access: &Access) -> Vec<AccessRow> {
+    let access_row = |anyone: Principal| match question.arn() {
         Some(asked) if asked.account != anyone.account || access.is_out_of_reach(&asked) => None,
         Some(asked) if access.get(&asked.key()).is_some() => None,
         // With the entries unread, one of them may name it.
         Some(asked) if access.complete().is_ok() => {
-            Some(Holding::unnamed(cluster, access, &asked.as_caller(), asked.to_string()))
+            Some(AccessRow::unnamed(cluster, access, &asked.as_caller(), asked.to_string()))
         }
         _ => {
             let label = format!("arn:{}:iam::{}:*", anyone.partition, anyone.account);
-            Some(Holding::unnamed(cluster, access, &anyone, label))
+            Some(AccessRow::unnamed(cluster, access, &anyone, label))
         }
     };
-    access.mapped_accounts().into_iter().filter_map(holding).collect()
+    access.mapped_accounts().into_iter().filter_map(access_row).collect()
 }

@@ -47,7 +47,11 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     while let Some(state) = states.next().await {
         match state {
             Ok(state) => found.extend(
-                state.iter().flat_map(|s| s.ledger.findings()).filter(|f| is_chosen(f)).cloned(),
+                state
+                    .iter()
+                    .flat_map(|s| s.open_findings.findings())
+                    .filter(|f| is_chosen(f))
+                    .cloned(),
             ),
             Err(error) => unreadable = Some(Failure::storage(error)),
         }
@@ -57,11 +61,11 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     }
     check(&args.ids, &found).map_err(Failure::input)?;
 
-    let remark = args.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+    let reason_note = args.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
     let mut lines = Vec::new();
     for arn in clusters.iter().filter(|arn| found.iter().any(|f| f.cluster.as_ref() == Some(arn))) {
         let acknowledged = store.update_cluster(arn, async |state| {
-            state.acknowledge(is_chosen, &remark, Timestamp::now())
+            state.acknowledge(is_chosen, &reason_note, Timestamp::now())
         });
         for finding in acknowledged.await.map_err(|unsaved| Failure::storage(unsaved.error))? {
             lines.push(format!(

@@ -3,7 +3,7 @@
 use super::Exit;
 use super::output::ReportOptions;
 use crate::app::failure::Failure;
-use crate::app::pipeline::{self, Inputs, Run};
+use crate::app::pipeline::{self, Inputs, Pipeline};
 use crate::app::settings::{AlertOptions, AuditOptions, ConfigOption, Given};
 use crate::aws::storage::{Location, Storage};
 
@@ -41,7 +41,8 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     }
     let fleet =
         inputs.complete(snapshots, settings).ok_or_else(|| Failure::input("give a snapshot"))?;
-    let mut outcome = Run::new(settings, storage, report.purpose()).audit(&fleet, inputs).await;
+    let mut outcome =
+        Pipeline::new(settings, storage, report.purpose()).audit(&fleet, inputs).await;
     if let Some(place) = &save_snapshot {
         outcome.failures.extend(pipeline::save_snapshot(storage, place, &fleet).await.err());
     }

@@ -29,7 +29,7 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
-    let policy = args.config.policy(storage).await?;
+    let overrides = args.config.overrides(storage).await?;
     let (name, bytes) = read_input(storage, &args.plan, MAX_BYTES).await?;
     let plan = Document::parse(&name, &bytes).map_err(Failure::input)?;
     let fleet = match &args.snapshot {
@@ -38,5 +38,5 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     };
     let report =
         plan_check::check(&plan, fleet.as_ref(), args.cluster.as_deref(), Timestamp::now());
-    args.report.finish(storage, report.map_err(Failure::input)?, &policy).await
+    args.report.finish(storage, report.map_err(Failure::input)?, &overrides).await
 }

@@ -3,7 +3,7 @@
 use super::Exit;
 use super::output::ReportOptions;
 use crate::app::failure::Failure;
-use crate::app::pipeline::{self, Inputs, Run};
+use crate::app::pipeline::{self, Inputs, Pipeline};
 use crate::app::settings::Given;
 use crate::aws::storage::{Location, Storage};
 use crate::model::Snapshot;
@@ -25,7 +25,8 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     }
     // Default settings, so that made-up findings never reach a real topic or state.
     let settings = &Given::default().resolve(storage).await?;
-    let outcome =
-        Run::new(settings, storage, args.report.purpose()).audit(&fleet, Inputs::default()).await;
+    let outcome = Pipeline::new(settings, storage, args.report.purpose())
+        .audit(&fleet, Inputs::default())
+        .await;
     args.report.conclude(storage, &outcome).await.map(|_| Exit::Clean)
 }

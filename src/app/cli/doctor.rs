@@ -7,7 +7,7 @@ use anstyle::AnsiColor;
 use super::Exit;
 use super::output::Sink;
 use crate::app::failure::Failure;
-use crate::app::pipeline::{Inputs, Purpose, Run, Store};
+use crate::app::pipeline::{Inputs, Pipeline, Purpose, Store};
 use crate::app::settings::{Given, Settings};
 use crate::aws::collect::{Check, Collector};
 use crate::aws::storage::{Location, Storage, StorageError};
@@ -30,8 +30,8 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
         Err(error) => vec![essential("credentials", Err(error.0.clone()))],
     };
     checks.extend(check_files(settings, storage).await);
-    let run = Run::new(settings, storage, Purpose::Audit { principals: false });
-    let publisher = Run { collector: collector.as_ref().ok(), ..run }.publisher().await;
+    let run = Pipeline::new(settings, storage, Purpose::Audit { principals: false });
+    let publisher = Pipeline { collector: collector.as_ref().ok(), ..run }.publisher().await;
     for (name, destination) in settings.routing.destinations() {
         checks.push(essential(&format!("destination {name}"), publisher.check(destination).await));
     }
@@ -71,7 +71,7 @@ async fn check_files(settings: &Settings, storage: &Storage) -> Vec<Check> {
     }
     let inputs = Inputs::read(settings, storage).await;
     checks.extend(inputs.gaps.iter().map(|gap| {
-        essential(&gap.source.to_string(), Err(Unread::new(gap.kind, &gap.cause, &gap.cure)))
+        essential(&gap.source.to_string(), Err(Unread::new(gap.kind, &gap.cause, &gap.fix)))
     }));
     checks
 }
@@ -86,7 +86,7 @@ fn write(checks: &[Check], out: &mut dyn Write) -> io::Result<()> {
         let style = colour.on_default().bold();
         writeln!(out, "{style}{label}{style:#}  {}: {}", printable(subject), printable(text))?;
         if let Err(why) = outcome {
-            writeln!(out, "      fix: {}", printable(&why.cure))?;
+            writeln!(out, "      fix: {}", printable(&why.fix))?;
         }
     }
     let passed = checks.iter().filter(|check| check.outcome.is_ok()).count();

@@ -96,7 +96,7 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
         cluster: arn,
         last_scanned: state.last_scanned(),
         timeline: moments(timeline),
-        open_findings: state.ledger.findings().collect(),
+        open_findings: state.open_findings.findings().collect(),
     };
     match args.format {
         Format::Text => args.sink.write(storage, |out| history.write_text(out)).await?,

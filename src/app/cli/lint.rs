@@ -24,7 +24,7 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
-    let policy = args.config.policy(storage).await?;
+    let overrides = args.config.overrides(storage).await?;
     let mut report = Report::empty(Timestamp::now());
     let mut loaded = Vec::new();
     for place in &args.files {
@@ -41,14 +41,14 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
             }
         }
     }
-    let all_judged = report.coverage.files == args.files.len();
+    let all_checked = report.coverage.files == args.files.len();
     if report.coverage.files == 0 {
         return Ok(Exit::Failed);
     }
     // Of several aws-auth in one file, the last is the one that `kubectl apply` leaves in place.
     report.loaded = loaded.pop().filter(|_| args.files.len() == 1);
-    let exit = args.report.finish(storage, report, &policy).await?;
-    Ok(if all_judged { exit } else { Exit::Failed })
+    let exit = args.report.finish(storage, report, &overrides).await?;
+    Ok(if all_checked { exit } else { Exit::Failed })
 }
 
 async fn lint_file(storage: &Storage, place: &Location, now: Timestamp) -> Result<Linted, Failure> {

@@ -3,7 +3,7 @@
 use super::output::Sink;
 use super::{Exit, complain, scan};
 use crate::app::failure::Failure;
-use crate::app::pipeline::{Purpose, Run, read_snapshot};
+use crate::app::pipeline::{Pipeline, Purpose, read_snapshot};
 use crate::app::settings::{ConfigOption, Given, ScanOptions, Settings, words};
 use crate::aws::storage::{Location, Storage};
 use crate::model::{Principal, PrincipalKind, Scope, Snapshot};
@@ -64,7 +64,7 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
 
 async fn look(settings: &Settings, storage: &Storage) -> Result<Snapshot, Failure> {
     let collector = scan::connect(settings, storage).await?;
-    let run = Run::new(settings, storage, Purpose::Audit { principals: false });
+    let run = Pipeline::new(settings, storage, Purpose::Audit { principals: false });
     Ok(scan::with_progress(&run, &collector).await)
 }
 

@@ -13,7 +13,7 @@ use crate::aws::storage::{Location, Storage};
 use crate::model::report::Report;
 use crate::model::{Gap, Severity};
 use crate::output::report::Format;
-use crate::state::config::Policy;
+use crate::state::config::Overrides;
 
 #[derive(clap::Args)]
 pub(super) struct Sink {
@@ -118,11 +118,11 @@ impl ReportOptions {
         &self,
         storage: &Storage,
         mut report: Report,
-        policy: &Policy,
+        overrides: &Overrides,
     ) -> Result<Exit, Failure> {
         let now = Timestamp::now();
-        report.findings.iter_mut().for_each(|finding| policy.apply(finding, now));
-        report.gaps.iter_mut().for_each(|gap| policy.accept(gap, now));
+        report.findings.iter_mut().for_each(|finding| overrides.apply(finding, now));
+        report.gaps.iter_mut().for_each(|gap| overrides.accept(gap, now));
         report.sort();
         self.conclude(storage, &Outcome { report, failures: Vec::new() }).await
     }
@@ -143,7 +143,7 @@ pub(super) async fn read_input(
     match crate::aws::storage::read_stream(io::stdin().lock(), limit) {
         Ok(bytes) => Ok(("<stdin>".to_owned(), bytes)),
         Err(why) => {
-            Err(Failure::input(format!("cannot read standard input: {}. {}", why.cause, why.cure)))
+            Err(Failure::input(format!("cannot read standard input: {}. {}", why.cause, why.fix)))
         }
     }
 }

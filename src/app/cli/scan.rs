@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::Exit;
 use super::output::ReportOptions;
 use crate::app::failure::Failure;
-use crate::app::pipeline::{self, Inputs, Run};
+use crate::app::pipeline::{self, Inputs, Pipeline};
 use crate::app::settings::{Given, Settings};
 use crate::aws::collect::{Collector, Progress};
 use crate::aws::storage::{Location, Storage};
@@ -35,8 +35,10 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     let settings = &args.given.resolve(storage).await?;
     let mut inputs = Inputs::read(settings, storage).await.or_refuse()?;
     let collector = connect(settings, storage).await?;
-    let run =
-        Run { collector: Some(&collector), ..Run::new(settings, storage, args.report.purpose()) };
+    let run = Pipeline {
+        collector: Some(&collector),
+        ..Pipeline::new(settings, storage, args.report.purpose())
+    };
     let fleet = inputs.complete_scan(with_progress(&run, &collector).await, settings);
     let mut outcome = run.audit(&fleet, inputs).await;
     if let Some(place) = &args.save_snapshot {
@@ -47,7 +49,7 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
 }
 
 /// Scans, with a progress bar if standard error is a terminal.
-pub(super) async fn with_progress(run: &Run<'_>, collector: &Collector) -> Snapshot {
+pub(super) async fn with_progress(run: &Pipeline<'_>, collector: &Collector) -> Snapshot {
     let bar = ProgressBar::new(0).with_message("listing accounts");
     if let Ok(style) = ProgressStyle::with_template("{spinner} [{bar:30}] {msg} ({elapsed})") {
         bar.set_style(style.progress_chars("=> "));

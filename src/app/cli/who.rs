@@ -40,7 +40,7 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
-    let policy = args.config.policy(storage).await?;
+    let overrides = args.config.overrides(storage).await?;
     let fleet = read_snapshot(storage, &args.snapshot).await.map_err(Failure::input)?;
     let mut gaps = fleet.fleet_gaps();
     let clusters = match &args.cluster {
@@ -58,7 +58,7 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     };
     let mut answer = answer(&question, &clusters, &fleet);
     answer.gaps.extend(gaps);
-    answer.gaps.iter_mut().for_each(|gap| policy.accept(gap, jiff::Timestamp::now()));
+    answer.gaps.iter_mut().for_each(|gap| overrides.accept(gap, jiff::Timestamp::now()));
     match args.format {
         Format::Text => args.sink.write_coloured(storage, |out| answer.write_text(out)).await?,
         Format::Json => args.sink.write(storage, |out| write_json(&answer, out)).await?,

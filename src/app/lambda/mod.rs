@@ -18,7 +18,7 @@ use tracing::Instrument;
 use self::event::Event;
 use crate::app::failure::{Failure, FailureKind};
 use crate::app::logging;
-use crate::app::pipeline::{self, Deadlines, Inputs, Outcome, Purpose, Run};
+use crate::app::pipeline::{self, Deadlines, Inputs, Outcome, Pipeline, Purpose};
 use crate::app::settings::{Given, Settings, ShardOptions, reading_variables};
 use crate::aws::collect::Collector;
 use crate::aws::storage::Storage;
@@ -107,16 +107,16 @@ async fn handle(storage: &Storage, payload: &Value, deadlines: Deadlines) -> Res
         Event::read(payload).map_err(|problem| Failure::new(FailureKind::BadEvent, problem))?;
     // Read anew each time, so that a warm function follows a changed config file.
     let settings = &settings(storage).await?;
-    let run = Run {
+    let run = Pipeline {
         deadlines: Some(deadlines),
-        ..Run::new(settings, storage, Purpose::Audit { principals: false })
+        ..Pipeline::new(settings, storage, Purpose::Audit { principals: false })
     };
     match event {
         Event::Scan => {
             let collector = connect(&run).await?;
             let inputs = Inputs::read(settings, storage).await;
             let scan = run.scan(&collector, collector.plan().await, &|_| ()).await;
-            Ok(audit_fleet(Run { collector: Some(&collector), ..run }, scan, inputs).await)
+            Ok(audit_fleet(Pipeline { collector: Some(&collector), ..run }, scan, inputs).await)
         }
         Event::Changes(changes) => rescan::rescan(run, changes).await,
         Event::Step(step) => shards::step(run, step).await,
@@ -135,12 +135,12 @@ async fn settings(storage: &Storage) -> Result<Settings, Failure> {
     Given { shards, ..given }.resolve(storage).await
 }
 
-async fn connect(run: &Run<'_>) -> Result<Collector, Failure> {
+async fn connect(run: &Pipeline<'_>) -> Result<Collector, Failure> {
     let connected = Collector::connect(run.storage.sdk().await, run.settings.scope.clone()).await;
     connected.map_err(|error| Failure::new(FailureKind::NothingScanned, error))
 }
 
-async fn audit_fleet(run: Run<'_>, scan: Snapshot, mut inputs: Inputs) -> Done {
+async fn audit_fleet(run: Pipeline<'_>, scan: Snapshot, mut inputs: Inputs) -> Done {
     let fleet = inputs.complete_scan(scan, run.settings);
     let Outcome { report, mut failures } = run.audit(&fleet, inputs).await;
     failures.extend(pipeline::looked_in_vain(&fleet, &report));
@@ -148,7 +148,7 @@ async fn audit_fleet(run: Run<'_>, scan: Snapshot, mut inputs: Inputs) -> Done {
         && let Some(gap) = report.gaps.iter().find(|gap| gap.essential)
     {
         let message =
-            format!("nothing could be scanned; in {}: {}. {}", gap.place(), gap.cause, gap.cure);
+            format!("nothing could be scanned; in {}: {}. {}", gap.place(), gap.cause, gap.fix);
         failures.insert(0, Failure::new(FailureKind::NothingScanned, message));
     }
     Done { answer: summary(&report), failures: fatal(&report, failures), fleet: Some(report) }
@@ -162,7 +162,7 @@ fn fatal(report: &Report, mut failures: Vec<Failure>) -> Vec<Failure> {
     for gap in &report.gaps {
         let (place, source) = (gap.place(), gap.source);
         if gap.is_worth_an_alert() && gap.accepted.is_none() {
-            tracing::warn!(place, %source, cause = gap.cause, cure = gap.cure, "gap");
+            tracing::warn!(place, %source, cause = gap.cause, fix = gap.fix, "gap");
         }
     }
     failures

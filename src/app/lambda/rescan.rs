@@ -9,14 +9,14 @@ use tokio::time::Instant;
 use super::event::Changes;
 use super::{Done, connect, fatal, summary};
 use crate::app::failure::Failure;
-use crate::app::pipeline::{Inputs, Purpose, Run};
+use crate::app::pipeline::{Inputs, Pipeline, Purpose};
 use crate::app::settings::Settings;
 use crate::model::{AccountId, Cluster, ClusterArn, Scope, Snapshot};
 
 /// For an event that no queue will bring back: the pauses while its change is still under way.
 const PAUSES: [u64; 7] = [2, 5, 15, 30, 60, 60, 120];
 
-pub(super) async fn rescan(run: Run<'_>, changes: Changes) -> Result<Done, Failure> {
+pub(super) async fn rescan(run: Pipeline<'_>, changes: Changes) -> Result<Done, Failure> {
     let Changes { mut calls, queued, unreadable } = changes;
     let own_account = connect(&run).await?.caller().1;
     calls.retain(|call| is_in_scope(&call.cluster, &run.settings.scope, own_account));
@@ -28,9 +28,9 @@ pub(super) async fn rescan(run: Run<'_>, changes: Changes) -> Result<Done, Failu
         let settings = &narrowed(run.settings, &clusters);
         let writes: Vec<_> =
             calls.iter().filter_map(|c| Some((c.cluster.clone(), c.write.clone()?))).collect();
-        let run = Run { settings, purpose: Purpose::Rescan(&writes), ..run };
+        let run = Pipeline { settings, purpose: Purpose::Rescan(&writes), ..run };
         let collector = connect(&run).await?;
-        let run = Run { collector: Some(&collector), ..run };
+        let run = Pipeline { collector: Some(&collector), ..run };
         let mut pauses = PAUSES.into_iter().map(Duration::from_secs);
         loop {
             let mut inputs = Inputs::read(settings, run.storage).await;

@@ -11,7 +11,7 @@ use serde_json::json;
 use super::event::Step;
 use super::{Done, audit_fleet, connect};
 use crate::app::failure::Failure;
-use crate::app::pipeline::{self, Inputs, Run};
+use crate::app::pipeline::{self, Inputs, Pipeline};
 use crate::aws::storage::{Location, StorageError};
 use crate::model::{Account, AccountId, Cause, Snapshot, Unread, Version, from_versioned_json};
 
@@ -37,7 +37,7 @@ impl Plan {
     }
 }
 
-pub(super) async fn step(run: Run<'_>, step: Step) -> Result<Done, Failure> {
+pub(super) async fn step(run: Pipeline<'_>, step: Step) -> Result<Done, Failure> {
     let root = run.settings.shards.as_ref();
     let root = root.ok_or_else(|| {
         Failure::configuration("a sharded scan needs AUDITOR_SHARDS, an s3:// prefix")
@@ -66,7 +66,9 @@ pub(super) async fn step(run: Run<'_>, step: Step) -> Result<Done, Failure> {
             let fleet = gather(&run, &root.join(&id)).await.map_err(Failure::storage)?;
             let (collector, inputs) =
                 (connect(&run).await?, Inputs::read(run.settings, run.storage).await);
-            return Ok(audit_fleet(Run { collector: Some(&collector), ..run }, fleet, inputs).await);
+            return Ok(
+                audit_fleet(Pipeline { collector: Some(&collector), ..run }, fleet, inputs).await
+            );
         }
     };
     Ok(Done { answer, ..Done::default() })
@@ -76,7 +78,7 @@ fn shard_place(folder: &Location, shard: usize) -> Location {
     folder.join(&format!("shard-{shard}.json"))
 }
 
-async fn read_plan(run: &Run<'_>, folder: &Location) -> Result<Plan, StorageError> {
+async fn read_plan(run: &Pipeline<'_>, folder: &Location) -> Result<Plan, StorageError> {
     let place = folder.join("plan.json");
     let bytes = run.storage.require(&place, MAX_PLAN_BYTES).await?.bytes;
     from_versioned_json(&bytes)
@@ -84,7 +86,7 @@ async fn read_plan(run: &Run<'_>, folder: &Location) -> Result<Plan, StorageErro
 }
 
 /// Puts the shards back together. The accounts of a shard that left no result are gaps.
-async fn gather(run: &Run<'_>, folder: &Location) -> Result<Snapshot, StorageError> {
+async fn gather(run: &Pipeline<'_>, folder: &Location) -> Result<Snapshot, StorageError> {
     let plan = read_plan(run, folder).await?;
     let mut fleet = plan.fleet.clone();
     for shard in plan.shards() {

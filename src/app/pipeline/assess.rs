@@ -6,7 +6,7 @@ use futures::{StreamExt, stream};
 use jiff::Timestamp;
 
 use super::store::Unsaved;
-use super::{Inputs, Purpose, Run, summary};
+use super::{Inputs, Pipeline, Purpose, summary};
 use crate::access::Access;
 use crate::app::failure::{Failure, FailureKind};
 use crate::aws::storage::StorageError;
@@ -15,8 +15,8 @@ use crate::drift::declared::{self, Declared};
 use crate::model::report::{ClusterSummary, Report};
 use crate::model::{Cluster, ClusterArn, Gap, Source};
 use crate::parse::log_event::Write;
-use crate::state::config::Whereabouts;
-use crate::state::{ClusterState, Context, Fate, FleetState, Owed, Settled};
+use crate::state::config::RoutingLabels;
+use crate::state::{AbsenceReason, ClusterState, Context, FleetState, PendingAlert, Settled};
 
 /// Bounds memory as well as connections to the store.
 pub(crate) const STATES_AT_ONCE: usize = 48;
@@ -24,7 +24,7 @@ pub(crate) const STATES_AT_ONCE: usize = 48;
 pub(super) struct Assessed {
     pub report: Report,
     /// By the cluster whose state owes them; `None` for the fleet's.
-    pub owed: Vec<(Option<ClusterArn>, Vec<Owed>)>,
+    pub pending: Vec<(Option<ClusterArn>, Vec<PendingAlert>)>,
     pub summaries: Summaries,
     pub failures: Vec<Failure>,
 }
@@ -32,7 +32,7 @@ pub(super) struct Assessed {
 pub(super) struct Summaries {
     /// The names of the destinations that are due one.
     pub due: Vec<String>,
-    pub whereabouts: BTreeMap<ClusterArn, Whereabouts>,
+    pub routing_labels: BTreeMap<ClusterArn, RoutingLabels>,
 }
 
 /// One cluster's part of the report.
@@ -41,12 +41,12 @@ struct Part {
     summary: Option<ClusterSummary>,
     is_read: bool,
     settled: Settled,
-    whereabouts: Whereabouts,
+    routing_labels: RoutingLabels,
     gaps: Vec<Gap>,
     note: Option<String>,
 }
 
-impl Run<'_> {
+impl Pipeline<'_> {
     pub(super) async fn assess(&self, context: &Context<'_>, inputs: Inputs) -> Assessed {
         let fleet = context.fleet;
         let mut report = Report::empty(context.now);
@@ -56,11 +56,12 @@ impl Run<'_> {
             errors.push((None, error));
             Vec::new()
         });
-        let fate = |arn: &ClusterArn| Fate::of(arn, fleet);
+        let absence = |arn: &ClusterArn| AbsenceReason::of(arn, fleet);
         let missing: Vec<_> =
-            unscanned.iter().filter_map(|arn| Some((arn.clone(), fate(arn)?))).collect();
-        let elsewhere =
-            unscanned.iter().filter(|arn| matches!(fate(arn), None | Some(Fate::Hidden)));
+            unscanned.iter().filter_map(|arn| Some((arn.clone(), absence(arn)?))).collect();
+        let elsewhere = unscanned
+            .iter()
+            .filter(|arn| matches!(absence(arn), None | Some(AbsenceReason::Hidden)));
         let bindings = declared::bind(&inputs.declared, fleet, elsewhere);
         report.notes.extend(bindings.notes.iter().cloned());
 
@@ -70,15 +71,16 @@ impl Run<'_> {
                 self.take_in(state, cluster, declared, context).await
             })
         });
-        let absent = stream::iter(&missing)
-            .map(|(arn, fate)| self.with_state(arn, async |state| carry(state, *fate, context)));
+        let absent = stream::iter(&missing).map(|(arn, absence)| {
+            self.with_state(arn, async |state| carry(state, *absence, context))
+        });
         let parts =
             present.buffer_unordered(STATES_AT_ONCE).chain(absent.buffer_unordered(STATES_AT_ONCE));
         let mut parts: Vec<_> = parts.collect().await;
         parts.sort_by_key(|(arn, ..)| *arn);
 
         let mut fleet_gaps = [fleet.fleet_gaps(), bindings.gaps.clone(), inputs.gaps].concat();
-        let (mut owed, mut whereabouts) = (Vec::new(), BTreeMap::new());
+        let (mut pending, mut routing_labels) = (Vec::new(), BTreeMap::new());
         report.coverage =
             summary::coverage(fleet, parts.iter().filter(|(_, part, _)| part.is_read).count());
         for (arn, part, error) in parts {
@@ -88,22 +90,22 @@ impl Run<'_> {
             for gap in part.gaps {
                 if gap.cluster.is_some() { &mut report.gaps } else { &mut fleet_gaps }.push(gap);
             }
-            whereabouts.insert(arn.clone(), part.whereabouts);
-            owed.push((Some(arn.clone()), part.settled.owed));
+            routing_labels.insert(arn.clone(), part.routing_labels);
+            pending.push((Some(arn.clone()), part.settled.pending));
             errors.extend(error.map(|error| (Some(arn), error)));
         }
         fleet_gaps.extend(errors.iter().map(|(arn, error)| state_gap(*arn, error)));
         report.gaps.extend(fleet_gaps.iter().cloned());
 
         let ((settled, due), error) = self.update_fleet(fleet_gaps, &report.gaps, context).await;
-        owed.push((None, settled.owed));
+        pending.push((None, settled.pending));
         report.gaps.extend(error.iter().map(|error| state_gap(None, error)));
         let first_error = errors.into_iter().map(|(_, error)| error).chain(error).next();
         summary::finish(&mut report, context, matches!(self.purpose, Purpose::Audit { .. }));
         Assessed {
             report,
-            owed,
-            summaries: Summaries { due, whereabouts },
+            pending,
+            summaries: Summaries { due, routing_labels },
             failures: Vec::from_iter(
                 first_error.map(|error| Failure::new(FailureKind::StateUnusable, error)),
             ),
@@ -119,7 +121,7 @@ impl Run<'_> {
         let scanned: BTreeSet<_> =
             context.fleet.clusters.iter().map(|cluster| &cluster.arn).collect();
         let stored =
-            store.until(self.deadlines.map(|deadlines| deadlines.judge)).clusters().await?;
+            store.until(self.deadlines.map(|deadlines| deadlines.evaluate)).clusters().await?;
         Ok(stored.into_iter().filter(|arn| !scanned.contains(arn)).collect())
     }
 
@@ -130,7 +132,7 @@ impl Run<'_> {
         arn: &'c ClusterArn,
         change: impl AsyncFn(&mut ClusterState) -> Part,
     ) -> (&'c ClusterArn, Part, Option<StorageError>) {
-        let store = self.store().map(|store| store.until(self.deadlines.map(|d| d.judge)));
+        let store = self.store().map(|store| store.until(self.deadlines.map(|d| d.evaluate)));
         let (part, error) = match store {
             None => (None, None),
             Some(store) => match store.update_cluster(arn, &change).await {
@@ -195,7 +197,7 @@ impl Run<'_> {
                 if let Some(((touched, since), changes)) = changed.zip(state.changes.as_mut()) {
                     changes.attribute(&self.writes(cluster, since, touched).await, at);
                 }
-                state.judge(cluster, access, declared, context);
+                state.evaluate(cluster, access, declared, context);
             }
             state.note_units(context.fleet);
             state.note_gaps(cluster, &gaps, at);
@@ -208,7 +210,7 @@ impl Run<'_> {
             summary: Some(summary::cluster(cluster, access.as_ref(), context.fleet, principals)),
             is_read: !gaps.iter().any(|gap| gap.essential),
             settled: state.settle(context),
-            whereabouts: state.whereabouts.clone(),
+            routing_labels: state.routing_labels.clone(),
             gaps,
             note,
         }
@@ -220,7 +222,7 @@ impl Run<'_> {
         let asked = collector.attribute(cluster, since, touched.aws_auth, touched.entries_or_mode);
         let mut writes = match self.deadlines {
             Some(deadlines) => {
-                let half_way = deadlines.scan + (deadlines.judge - deadlines.scan) / 2;
+                let half_way = deadlines.scan + (deadlines.evaluate - deadlines.scan) / 2;
                 tokio::time::timeout_at(half_way, asked).await.unwrap_or_default()
             }
             None => asked.await,
@@ -236,10 +238,10 @@ impl Run<'_> {
 }
 
 /// A remembered cluster that the scan does not hold.
-fn carry(state: &mut ClusterState, fate: Fate, context: &Context<'_>) -> Part {
-    let gaps = Vec::from_iter(state.note_absence(fate, context.fleet));
-    let whereabouts = state.whereabouts.clone();
-    Part { settled: state.settle(context), whereabouts, gaps, ..Part::default() }
+fn carry(state: &mut ClusterState, absence: AbsenceReason, context: &Context<'_>) -> Part {
+    let gaps = Vec::from_iter(state.note_absence(absence, context.fleet));
+    let routing_labels = state.routing_labels.clone();
+    Part { settled: state.settle(context), routing_labels, gaps, ..Part::default() }
 }
 
 fn state_gap(cluster: Option<&ClusterArn>, error: &StorageError) -> Gap {

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::Run;
+use super::Pipeline;
 use crate::app::failure::Failure;
 use crate::aws::storage::{Location, Storage};
 use crate::model::Snapshot;
@@ -28,7 +28,7 @@ pub(crate) async fn save_snapshot(
         .map_err(Failure::storage)
 }
 
-impl Run<'_> {
+impl Pipeline<'_> {
     /// Stores `YYYY/MM/DD/TIME-report.json`, `-report.html` and `-snapshot.json`.
     pub(super) async fn keep_evidence(
         &self,

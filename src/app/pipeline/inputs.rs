@@ -36,10 +36,10 @@ pub(crate) async fn read_snapshot(
     place: &Location,
 ) -> Result<Snapshot, StorageError> {
     let bytes = storage.require(place, MAX_SNAPSHOT_BYTES).await?.bytes;
-    let cure = "Give a file written by `scan --save-snapshot`.";
-    let text = text::decode(&bytes).map_err(|error| StorageError::unusable(place, &error, cure))?;
+    let fix = "Give a file written by `scan --save-snapshot`.";
+    let text = text::decode(&bytes).map_err(|error| StorageError::unusable(place, &error, fix))?;
     let mut snapshot: Snapshot = from_versioned_json(text.as_bytes())
-        .map_err(|error| StorageError::unusable(place, &error, cure))?;
+        .map_err(|error| StorageError::unusable(place, &error, fix))?;
     snapshot.clusters.sort_by(|a, b| a.arn.cmp(&b.arn));
     // JSON repeats for each cluster the bindings that a scan holds once.
     let mut shared = HashSet::new();
@@ -87,12 +87,12 @@ async fn read_declared(
                 Ok(Some(document)) => documents.push((cluster.clone(), document)),
                 Ok(None) if file != *place => {}
                 Ok(None) => {
-                    let cure =
+                    let fix =
                         "Give a Terraform state or plan, a manifest or an eksctl file that does.";
                     return Err(StorageError::unusable(
                         &file,
                         &"it declares no cluster access",
-                        cure,
+                        fix,
                     ));
                 }
                 Err(error) => {
@@ -113,8 +113,8 @@ async fn read_export(
     cluster: &str,
     place: &Location,
 ) -> Result<Export, StorageError> {
-    let cure = "Export it with `kubectl get configmap aws-auth -n kube-system -o yaml --show-managed-fields`.";
-    let unusable = |error: &dyn ToString| StorageError::unusable(place, &error.to_string(), cure);
+    let fix = "Export it with `kubectl get configmap aws-auth -n kube-system -o yaml --show-managed-fields`.";
+    let unusable = |error: &dyn ToString| StorageError::unusable(place, &error.to_string(), fix);
     let object = storage.require(place, manifest::MAX_FILE_BYTES as u64).await?;
     let text = text::decode(&object.bytes).map_err(|error| unusable(&error))?;
     let manifests = manifest::read(&text).map_err(|error| unusable(&error))?;
@@ -164,7 +164,7 @@ impl Inputs {
     /// For a person at a terminal, who would rather correct a path than wait for a scan.
     pub(crate) fn or_refuse(self) -> Result<Self, Failure> {
         match self.gaps.first() {
-            Some(gap) => Err(Failure::input(format!("{}. {}", gap.cause, gap.cure))),
+            Some(gap) => Err(Failure::input(format!("{}. {}", gap.cause, gap.fix))),
             None => Ok(self),
         }
     }

@@ -30,7 +30,7 @@ use crate::parse::log_event::Write;
 use crate::state::Context;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Run<'a> {
+pub(crate) struct Pipeline<'a> {
     pub settings: &'a Settings,
     pub storage: &'a Storage,
     /// `None` for a run that judges saved snapshots, which then asks no log who made a change.
@@ -53,7 +53,7 @@ pub(crate) enum Purpose<'a> {
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Deadlines {
     pub scan: Instant,
-    judge: Instant,
+    evaluate: Instant,
     deliver: Instant,
     end: Instant,
 }
@@ -64,7 +64,7 @@ impl Deadlines {
         let end = Instant::now() + time_left.saturating_sub(reserve / 20);
         Self {
             scan: end - reserve * 19 / 20,
-            judge: end - reserve * 3 / 5,
+            evaluate: end - reserve * 3 / 5,
             deliver: end - reserve / 4,
             end,
         }
@@ -77,7 +77,7 @@ pub(crate) struct Outcome {
     pub failures: Vec<Failure>,
 }
 
-impl<'a> Run<'a> {
+impl<'a> Pipeline<'a> {
     /// A run with no collector and no deadline.
     pub(crate) fn new(settings: &'a Settings, storage: &'a Storage, purpose: Purpose<'a>) -> Self {
         Self { settings, storage, collector: None, deadlines: None, purpose }
@@ -122,7 +122,7 @@ impl<'a> Run<'a> {
         let settings = self.settings;
         let context = Context {
             fleet,
-            policy: &settings.policy,
+            overrides: &settings.overrides,
             routing: &settings.routing,
             trusted_accounts: &settings.trusted_accounts,
             lapse_after: settings.lapse_after,
@@ -130,7 +130,7 @@ impl<'a> Run<'a> {
         };
         let assessed = self.assess(&context, inputs).await;
         let (report, mut failures) = (assessed.report, assessed.failures);
-        failures.extend(self.deliver(&assessed.owed).await);
+        failures.extend(self.deliver(&assessed.pending).await);
         if let Purpose::Audit { .. } = self.purpose {
             failures.extend(self.summarise(&report, &context, &assessed.summaries).await);
             failures.extend(self.keep_evidence(&report, fleet).await.err());

@@ -93,13 +93,11 @@ impl<'a> Store<'a> {
         else {
             return Ok((None, Expected::Nothing));
         };
-        let cure = "It is left as it is. Restore an earlier version, or delete it to start afresh.";
+        let fix = "It is left as it is. Restore an earlier version, or delete it to start afresh.";
         match from_versioned_json(&object.bytes) {
             Ok(state) if is_right(&state) => Ok((Some(state), Expected::Bytes(object))),
-            Ok(_) => {
-                Err(StorageError::unusable(place, &"it is the state of another cluster", cure))
-            }
-            Err(error) => Err(StorageError::unusable(place, &error, cure)),
+            Ok(_) => Err(StorageError::unusable(place, &"it is the state of another cluster", fix)),
+            Err(error) => Err(StorageError::unusable(place, &error, fix)),
         }
     }
 
@@ -162,8 +160,8 @@ impl<'a> Store<'a> {
     ) -> Result<T, StorageError> {
         let Some(deadline) = self.deadline else { return work.await };
         let late = || {
-            let cure = "Raise the function's timeout, or scan in shards.";
-            StorageError::new("reach", place, Unread::new(Cause::OutOfTime, "time ran out", cure))
+            let fix = "Raise the function's timeout, or scan in shards.";
+            StorageError::new("reach", place, Unread::new(Cause::OutOfTime, "time ran out", fix))
         };
         if Instant::now() >= deadline {
             return Err(late());

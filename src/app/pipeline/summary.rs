@@ -72,11 +72,11 @@ pub(super) fn coverage(fleet: &Snapshot, clusters_read: usize) -> Coverage {
     }
 }
 
-pub(super) fn finish(report: &mut Report, context: &Context<'_>, with_remarks: bool) {
-    let Context { fleet, policy, now, .. } = *context;
-    report.gaps.iter_mut().for_each(|gap| policy.accept(gap, now));
-    if with_remarks {
-        report.notes.extend(policy.remarks(&report.findings, &report.gaps, now));
+pub(super) fn finish(report: &mut Report, context: &Context<'_>, with_notes: bool) {
+    let Context { fleet, overrides, now, .. } = *context;
+    report.gaps.iter_mut().for_each(|gap| overrides.accept(gap, now));
+    if with_notes {
+        report.notes.extend(overrides.notes(&report.findings, &report.gaps, now));
     }
     if now.duration_since(fleet.taken_at).as_hours() >= 1 {
         report.notes.push(format!("This describes the clusters as of {:.0}.", fleet.taken_at));

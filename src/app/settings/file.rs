@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::options::{AlertOptions, AuditOptions, ScanOptions, ShardOptions};
-use crate::state::config::{Policy, RouteOptions};
+use crate::state::config::{Overrides, RouteOptions};
 
 /// The settings of eks-access-auditor. A flag or an `AUDITOR_*` variable overrides its key.
 #[derive(Debug, Default, JsonSchema)]
@@ -23,7 +23,7 @@ pub(crate) struct ConfigFile {
     #[schemars(flatten)]
     pub routes: RouteOptions,
     #[schemars(flatten)]
-    pub policy: Policy,
+    pub overrides: Overrides,
 }
 
 impl ConfigFile {
@@ -45,7 +45,7 @@ impl ConfigFile {
             alerts: part(text)?,
             shards: part(text)?,
             routes: part(text)?,
-            policy: part(text)?,
+            overrides: part(text)?,
         })
     }
 }

@@ -19,7 +19,7 @@ use crate::model::{
     PrivateEndpoints, Scope, Severity,
 };
 use crate::parse::text;
-use crate::state::config::{Destination, Policy, RouteOptions, Routing};
+use crate::state::config::{Destination, Overrides, RouteOptions, Routing};
 
 const DEFAULT_SHARD_SIZE: NonZeroUsize = NonZeroUsize::new(100).expect("100 is not zero");
 
@@ -60,7 +60,7 @@ pub(crate) struct Settings {
     pub shards: Option<Location>,
     pub shard_size: NonZeroUsize,
     pub routing: Routing,
-    pub policy: Policy,
+    pub overrides: Overrides,
 }
 
 impl ConfigOption {
@@ -71,13 +71,13 @@ impl ConfigOption {
         let bytes = object.map_err(Failure::configuration)?.bytes;
         let text = text::decode(&bytes).map_err(|error| invalid(error.to_string()))?;
         let file = ConfigFile::parse(&text).map_err(invalid)?;
-        file.policy.validate().map_err(invalid)?;
+        file.overrides.validate().map_err(invalid)?;
         Ok(file)
     }
 
     /// For commands that judge a file, and so take nothing else from the config.
-    pub(crate) async fn policy(&self, storage: &Storage) -> Result<Policy, Failure> {
-        Ok(self.read(storage).await?.policy)
+    pub(crate) async fn overrides(&self, storage: &Storage) -> Result<Overrides, Failure> {
+        Ok(self.read(storage).await?.overrides)
     }
 
     /// For commands that only open the state.
@@ -125,7 +125,7 @@ impl Given {
             shards: shards.shards,
             shard_size: shards.shard_size.unwrap_or(DEFAULT_SHARD_SIZE),
             routing: routing(alerts, file.routes)?,
-            policy: file.policy,
+            overrides: file.overrides,
         })
     }
 }

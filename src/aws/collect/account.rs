@@ -11,8 +11,8 @@ use tokio::task::JoinSet;
 use super::eks::Eks;
 use super::failure::{Failure, Rejection};
 use super::organization::pinned;
-use super::regions::{self, Standing};
-use super::scan::{Progress, Run, crashed};
+use super::regions::{self, RegionStatus};
+use super::scan::{Progress, Scan, crashed};
 use super::session::Session;
 use super::{cluster, iam, reading, skipped};
 use crate::model::{Account, AccountId, Cluster, ClusterArn, Iam, OptionalSource, Reading, Unread};
@@ -22,7 +22,7 @@ use crate::model::{Account, AccountId, Cluster, ClusterArn, Iam, OptionalSource,
 pub(super) type Turn = Arc<OwnedSemaphorePermit>;
 
 /// The name and units of the result are left for the caller to fill in.
-pub(super) async fn read(run: Arc<Run>, id: AccountId, turn: Turn) -> (Account, Vec<Cluster>) {
+pub(super) async fn read(run: Arc<Scan>, id: AccountId, turn: Turn) -> (Account, Vec<Cluster>) {
     let session = match run.sessions.enter(id, run.patience).await {
         Ok(session) => Arc::new(session),
         Err(why) => return (Account::unread(None, Vec::new(), why), Vec::new()),
@@ -30,8 +30,8 @@ pub(super) async fn read(run: Arc<Run>, id: AccountId, turn: Turn) -> (Account, 
     let iam = Box::pin(read_iam(&run, &session, Arc::clone(&turn)));
     let everywhere = async {
         let found = Box::pin(regions::in_scope(&session, &asked_regions(&run, id))).await;
-        let regions = found.standings.into_iter().map(|(region, standing)| {
-            Box::pin(read_region(&run, &session, region, standing, Arc::clone(&turn)))
+        let regions = found.statuses.into_iter().map(|(region, status)| {
+            Box::pin(read_region(&run, &session, region, status, Arc::clone(&turn)))
         });
         let regions = join_all(regions);
         drop(turn);
@@ -49,7 +49,7 @@ pub(super) async fn read(run: Arc<Run>, id: AccountId, turn: Turn) -> (Account, 
     )
 }
 
-async fn read_iam(run: &Run, session: &Session, _turn: Turn) -> Reading<Iam> {
+async fn read_iam(run: &Scan, session: &Session, _turn: Turn) -> Reading<Iam> {
     if run.scope.skip.contains(&OptionalSource::Iam) {
         return skipped("iam");
     }
@@ -57,7 +57,7 @@ async fn read_iam(run: &Run, session: &Session, _turn: Turn) -> Reading<Iam> {
 }
 
 /// Empty for all that are enabled.
-fn asked_regions(run: &Run, account: AccountId) -> Vec<String> {
+fn asked_regions(run: &Scan, account: AccountId) -> Vec<String> {
     if !run.scope.regions.is_empty() {
         return run.scope.regions.clone();
     }
@@ -72,15 +72,15 @@ struct RegionRead {
 }
 
 async fn read_region(
-    run: &Arc<Run>,
+    run: &Arc<Scan>,
     session: &Arc<Session>,
     region: String,
-    standing: Standing,
+    status: RegionStatus,
     turn: Turn,
 ) -> RegionRead {
     let at = Timestamp::now();
     let eks = Arc::new(Eks::new(session, &region));
-    let arns = match Box::pin(list(run, session, &eks, &region, standing)).await {
+    let arns = match Box::pin(list(run, session, &eks, &region, status)).await {
         Ok(arns) => arns,
         Err(why) => {
             return RegionRead {
@@ -118,18 +118,18 @@ async fn read_region(
 }
 
 async fn list(
-    run: &Run,
+    run: &Scan,
     session: &Session,
     eks: &Eks,
     region: &str,
-    standing: Standing,
+    status: RegionStatus,
 ) -> Result<Vec<ClusterArn>, Unread> {
-    if standing == Standing::Disabled {
+    if status == RegionStatus::Disabled {
         return Ok(Vec::new());
     }
     let names = match eks.cluster_names().await {
         Err(error)
-            if standing == Standing::Unknown
+            if status == RegionStatus::Unknown
                 && error.failure.rejection().is_some_and(Rejection::is_unknown_token) =>
         {
             return Ok(Vec::new());

@@ -49,8 +49,8 @@ impl Collector {
         for outcome in <[_; 2]>::from(tokio::join!(Box::pin(from_log), Box::pin(from_trail))) {
             match outcome {
                 Ok(mut found) => writes.append(&mut found),
-                Err(Unread { cause, cure, .. }) => {
-                    tracing::warn!(cluster = %arn, cause, cure, "cannot tell who made a change");
+                Err(Unread { cause, fix, .. }) => {
+                    tracing::warn!(cluster = %arn, cause, fix, "cannot tell who made a change");
                 }
             }
         }

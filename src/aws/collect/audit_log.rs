@@ -9,7 +9,7 @@ use super::call::{Lane, Page, Pager};
 use super::failure::{CallError, Failure, required};
 use super::session::{Api, Session};
 use crate::model::{ClusterArn, ConfigMap, Probe, Reading, Unread};
-use crate::parse::log_event::{Aftermath, AwsAuthWrite};
+use crate::parse::log_event::{AwsAuthWrite, WriteResult};
 
 const ACTION: &str = "logs:FilterLogEvents";
 const WRITES_TO_AWS_AUTH: &str = concat!(
@@ -70,8 +70,8 @@ impl<'a> AuditLog<'a> {
         // The log group outlives a cluster, so older lines may be those of a namesake.
         let floor = resume.max(created_at).unwrap_or_default().max(EARLIEST_START);
         let search = self.last_write(floor, probe).await.unwrap_or_else(|error| {
-            let Unread { cause, cure, .. } = error.into();
-            tracing::warn!(cluster = %self.cluster, cause, cure, "cannot search the audit log");
+            let Unread { cause, fix, .. } = error.into();
+            tracing::warn!(cluster = %self.cluster, cause, fix, "cannot search the audit log");
             Search::Unfinished
         });
         let finished = !matches!(search, Search::Unfinished);
@@ -80,10 +80,10 @@ impl<'a> AuditLog<'a> {
         }
         let (at, value, origin) = match (search, known) {
             (Search::Found(write), _) if Some(write.at) > known_at => {
-                let value = match write.aftermath {
-                    Aftermath::Held(config_map) => Some(config_map),
-                    Aftermath::Deleted => None,
-                    Aftermath::NotLogged => {
+                let value = match write.result {
+                    WriteResult::Held(config_map) => Some(config_map),
+                    WriteResult::Deleted => None,
+                    WriteResult::NotLogged => {
                         // Later scans have to meet this write again, or they would trust the
                         // older copy that it replaced.
                         let after = before(write.at, -LATE_DELIVERY).min(self.now);

@@ -9,7 +9,7 @@ use super::audit_log::AuditLog;
 use super::eks::{Description, Eks};
 use super::failure::{Failure, out_of_time};
 use super::kubernetes::{self, ApiServer, Wanted};
-use super::scan::{Recalled, Run};
+use super::scan::{Recalled, Scan};
 use super::session::Session;
 use super::{probe, reading, skipped};
 use crate::model::{
@@ -18,7 +18,7 @@ use crate::model::{
 
 /// `None` if the cluster has been deleted since it was listed.
 pub(super) async fn read(
-    run: &Run,
+    run: &Scan,
     session: &Session,
     eks: Arc<Eks>,
     arn: &ClusterArn,
@@ -72,7 +72,7 @@ pub(super) async fn read(
 }
 
 struct Endpoint<'a> {
-    run: &'a Run,
+    run: &'a Scan,
     session: &'a Session,
     arn: &'a ClusterArn,
     cluster: &'a Description,

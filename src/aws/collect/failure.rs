@@ -147,7 +147,7 @@ impl Failure {
         const AGAIN: &str = "Scan again. If it lasts, check AWS Health and any proxy on the way.";
         const PATH: &str = "Check DNS, proxy settings and routes. Inside a VPC, the auditor needs \
                             a NAT gateway or an endpoint for this service.";
-        let (kind, what, cure) = match self {
+        let (kind, what, fix) = match self {
             Self::OutOfTime => return out_of_time(),
             Self::Rejected(answer) if answer.is_throttle() => (
                 Cause::Failed,
@@ -180,7 +180,7 @@ impl Failure {
                  AWS_SECRET_ACCESS_KEY. `eks-access-auditor demo` needs no credentials.",
             ),
         };
-        Unread::new(kind, format!("{call} {what}"), cure)
+        Unread::new(kind, format!("{call} {what}"), fix)
     }
 }
 
@@ -218,7 +218,7 @@ impl CallError {
 
 impl From<CallError> for Unread {
     fn from(CallError { action, failure }: CallError) -> Self {
-        let denied = |cause: String, cure: String| Self::new(Cause::Denied, cause, cure);
+        let denied = |cause: String, fix: String| Self::new(Cause::Denied, cause, fix);
         match failure.rejection() {
             Some(answer) if answer.blames_organization_policy() => denied(
                 format!("a service control policy or resource control policy denies {action}"),

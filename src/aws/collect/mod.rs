@@ -33,7 +33,7 @@ use crate::model::{AccountId, Cause, Partition, Reading, Scope, Unread};
 use session::Sessions;
 
 #[derive(Debug, thiserror::Error)]
-#[error("cannot use AWS: {}. {}", .0.cause, .0.cure)]
+#[error("cannot use AWS: {}. {}", .0.cause, .0.fix)]
 pub(crate) struct CollectError(pub Unread);
 
 pub(crate) struct Collector {

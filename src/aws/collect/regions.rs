@@ -10,7 +10,7 @@ use crate::model::Unread;
 
 /// Whether an account has a Region turned on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Standing {
+pub(super) enum RegionStatus {
     Enabled,
     Disabled,
     /// An opt-in Region, which is off if it does not recognise the credentials.
@@ -18,7 +18,7 @@ pub(super) enum Standing {
 }
 
 pub(super) struct Regions {
-    pub standings: BTreeMap<String, Standing>,
+    pub statuses: BTreeMap<String, RegionStatus>,
     /// Why they had to be guessed.
     pub unread: Option<Unread>,
 }
@@ -31,38 +31,39 @@ pub(super) async fn in_scope(session: &Session, asked: &[String]) -> Regions {
     let partition = session.partition();
     let all_default = asked.iter().all(|region| partition.default_regions.contains(&&**region));
     let listed = if all_default { Ok(BTreeMap::new()) } else { list(session).await };
-    let standing = |region: &String| match &listed {
+    let status = |region: &String| match &listed {
         // A name that AWS does not list is tried, so that a typo is a gap and not an empty Region.
-        Ok(listed) => listed.get(region).copied().unwrap_or(Standing::Enabled),
+        Ok(listed) => listed.get(region).copied().unwrap_or(RegionStatus::Enabled),
         // The caller's own token may be from global STS, which enabled opt-in Regions refuse too.
         Err(_) if !session.is_own && partition.opt_in_regions.contains(&&**region) => {
-            Standing::Unknown
+            RegionStatus::Unknown
         }
-        Err(_) => Standing::Enabled,
+        Err(_) => RegionStatus::Enabled,
     };
-    Regions { standings: asked.iter().map(|r| (r.clone(), standing(r))).collect(), unread: None }
+    Regions { statuses: asked.iter().map(|r| (r.clone(), status(r))).collect(), unread: None }
 }
 
 async fn discover(session: &Session) -> Regions {
     match list(session).await {
-        Ok(mut standings) => {
-            standings.retain(|_, standing| *standing == Standing::Enabled);
-            Regions { standings, unread: None }
+        Ok(mut statuses) => {
+            statuses.retain(|_, status| *status == RegionStatus::Enabled);
+            Regions { statuses, unread: None }
         }
         Err(error) => {
             let mut unread = Unread::from(error);
             unread.cause += ", so only the Regions that this release knows were tried";
-            unread.cure += " Naming the Regions with --region also ends this gap.";
+            unread.fix += " Naming the Regions with --region also ends this gap.";
             let partition = session.partition();
-            let default = partition.default_regions.iter().map(|name| (name, Standing::Enabled));
-            let opt_in = partition.opt_in_regions.iter().map(|name| (name, Standing::Unknown));
-            let known = default.chain(opt_in).map(|(name, standing)| (name.to_string(), standing));
-            Regions { standings: known.collect(), unread: Some(unread) }
+            let default =
+                partition.default_regions.iter().map(|name| (name, RegionStatus::Enabled));
+            let opt_in = partition.opt_in_regions.iter().map(|name| (name, RegionStatus::Unknown));
+            let known = default.chain(opt_in).map(|(name, status)| (name.to_string(), status));
+            Regions { statuses: known.collect(), unread: Some(unread) }
         }
     }
 }
 
-async fn list(session: &Session) -> Result<BTreeMap<String, Standing>, CallError> {
+async fn list(session: &Session) -> Result<BTreeMap<String, RegionStatus>, CallError> {
     const ACTION: &str = "account:ListRegions";
     let client = aws_sdk_account::Client::new(&session.sdk);
     let regions = session
@@ -71,20 +72,23 @@ async fn list(session: &Session) -> Result<BTreeMap<String, Standing>, CallError
             ACTION,
             |token| client.list_regions().max_results(50).set_next_token(token).send(),
             |page| {
-                let regions = required(page.regions)?.into_iter().map(standing);
+                let regions = required(page.regions)?.into_iter().map(status);
                 Ok((regions.collect::<Result<_, _>>()?, page.next_token))
             },
         )
         .await?;
     // Some Regions cannot be turned off.
-    if !regions.iter().any(|(_, standing)| *standing == Standing::Enabled) {
+    if !regions.iter().any(|(_, status)| *status == RegionStatus::Enabled) {
         return Err(CallError { action: ACTION, failure: Failure::Garbled });
     }
     Ok(regions.into_iter().collect())
 }
 
-fn standing(region: Region) -> Result<(String, Standing), Failure> {
+fn status(region: Region) -> Result<(String, RegionStatus), Failure> {
     use RegionOptStatus::{Disabled, Disabling, Enabling};
     let off = matches!(required(region.region_opt_status)?, Disabled | Disabling | Enabling);
-    Ok((required(region.region_name)?, if off { Standing::Disabled } else { Standing::Enabled }))
+    Ok((
+        required(region.region_name)?,
+        if off { RegionStatus::Disabled } else { RegionStatus::Enabled },
+    ))
 }

@@ -58,7 +58,7 @@ enum Request {
 }
 
 /// What the tasks of one scan share.
-pub(super) struct Run {
+pub(super) struct Scan {
     pub scope: Arc<Scope>,
     pub sessions: Arc<Sessions>,
     pub patience: Patience,
@@ -72,7 +72,7 @@ pub(super) struct Run {
     requests: mpsc::UnboundedSender<Request>,
 }
 
-impl Run {
+impl Scan {
     pub(super) fn report(&self, progress: Progress) {
         // The loop is gone only if the whole scan was dropped.
         _ = self.requests.send(Request::Report(progress));
@@ -108,7 +108,7 @@ impl Collector {
             *account = Account::unread(account.name.take(), account.units.clone(), crashed());
         }
         let (requests, mut inbox) = mpsc::unbounded_channel();
-        let run = Arc::new(Run {
+        let run = Arc::new(Scan {
             scope: Arc::clone(&self.scope),
             sessions: Arc::clone(&self.sessions),
             patience: self.sessions.patience(options.deadline),

@@ -34,19 +34,19 @@ pub(super) struct Failure {
 }
 
 impl Failure {
-    pub(super) fn new(fault: Fault, kind: Cause, cause: impl AsRef<str>, cure: &str) -> Self {
+    pub(super) fn new(fault: Fault, kind: Cause, cause: impl AsRef<str>, fix: &str) -> Self {
         let cause = line(cause.as_ref().trim_end_matches('.'), 600);
-        Self { fault, why: Unread::new(kind, cause, format!("{cure}.")) }
+        Self { fault, why: Unread::new(kind, cause, format!("{fix}.")) }
     }
 
-    pub(super) fn lasting(cause: impl AsRef<str>, cure: &str) -> Self {
-        Self::new(Fault::Lasting, Cause::Failed, cause, cure)
+    pub(super) fn lasting(cause: impl AsRef<str>, fix: &str) -> Self {
+        Self::new(Fault::Lasting, Cause::Failed, cause, fix)
     }
 }
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}. {}", self.why.cause, self.why.cure)
+        write!(f, "{}. {}", self.why.cause, self.why.fix)
     }
 }
 
@@ -78,8 +78,8 @@ impl Service {
         let cause = format!("no answer from {}: {}", self.name, root_cause(error));
         match error {
             SdkError::DispatchFailure(failure) if failure.is_other() && !failure.is_io() => {
-                let cure = "Check the AWS credentials, and the network path to the service";
-                Failure::new(Fault::Passing, Cause::Failed, cause, cure)
+                let fix = "Check the AWS credentials, and the network path to the service";
+                Failure::new(Fault::Passing, Cause::Failed, cause, fix)
             }
             _ => Failure::new(Fault::Passing, Cause::Unreachable, cause, CHECK_NETWORK),
         }
@@ -88,12 +88,12 @@ impl Service {
     /// For a whole call or for one entry of a batch. `passing` settles a code that is not known.
     pub(super) fn refusal(&self, code: &str, message: Option<&str>, passing: bool) -> Failure {
         let any = |words: &[&str]| words.iter().any(|word| code.contains(word));
-        let (fault, kind, cure) = if any(&["Throttl", "LimitExceeded", "TooManyRequests"]) {
+        let (fault, kind, fix) = if any(&["Throttl", "LimitExceeded", "TooManyRequests"]) {
             (Fault::Throttled(None), Cause::Failed, "If it lasts, raise the service's quota")
         } else if any(&["KMS", "Decryption"]) {
-            let cure = "Check that its KMS key is enabled, and that the auditor may use the key \
+            let fix = "Check that its KMS key is enabled, and that the auditor may use the key \
                         (kms:Decrypt, and for a topic kms:GenerateDataKey)";
-            (Fault::Lasting, Cause::Denied, cure)
+            (Fault::Lasting, Cause::Denied, fix)
         } else if any(&["AccessDenied", "Authorization"]) {
             (Fault::Lasting, Cause::Denied, self.if_denied)
         } else if any(&["Token", "Signature", "UnrecognizedClient"]) {
@@ -106,7 +106,7 @@ impl Service {
             (Fault::Content, Cause::Failed, self.if_invalid)
         };
         let message = message.map(|message| format!(": {message}")).unwrap_or_default();
-        Failure::new(fault, kind, format!("{} answered {code}{message}", self.name), cure)
+        Failure::new(fault, kind, format!("{} answered {code}{message}", self.name), fix)
     }
 }
 

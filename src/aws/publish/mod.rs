@@ -24,8 +24,8 @@ use self::patience::Patience;
 use self::slack::Slack;
 use self::sns::Topic;
 use self::webhook::WebhookSource;
-use crate::model::{AccountId, Announcement, Subject, Unread};
-use crate::output::message::{self, Notice, TopicMessage, chat, digest, email, json};
+use crate::model::{AccountId, AlertEvent, Subject, Unread};
+use crate::output::message::{self, Message, TopicMessage, chat, digest, email, json};
 use crate::state::config::{Destination, Webhook};
 
 #[derive(Debug, Default)]
@@ -74,35 +74,37 @@ impl Publisher {
     pub(crate) async fn deliver(
         &self,
         to: &Destination,
-        owed: &[Announcement],
+        pending: &[AlertEvent],
         deadline: Option<Instant>,
     ) -> Delivery {
-        if owed.is_empty() {
+        if pending.is_empty() {
             return Delivery::default();
         }
         let mut run = Run::until(deadline);
         let outcome = match to {
             Destination::Sns(arn) => {
-                let parcels = owed.iter().map(|announcement| Parcel {
-                    event_ids: vec![announcement.event_id.clone()],
-                    sequence: announcement.subject.id(),
-                    body: json::announcement(announcement),
-                    shorter: json::shortest(announcement),
+                let parcels = pending.iter().map(|alert| Parcel {
+                    event_ids: vec![alert.event_id.clone()],
+                    sequence: alert.subject.id(),
+                    body: json::alert(alert),
+                    shorter: json::shortest(alert),
                 });
                 self.to_topic(arn, parcels.collect(), &mut run).await
             }
             Destination::Email(arn) => {
-                self.to_topic(arn, parcels(digest::notices(owed), email::message), &mut run).await
+                self.to_topic(arn, parcels(digest::messages(pending), email::message), &mut run)
+                    .await
             }
             Destination::Chat(arn) => {
-                self.to_topic(arn, parcels(digest::notices(owed), chat::message), &mut run).await
+                self.to_topic(arn, parcels(digest::messages(pending), chat::message), &mut run)
+                    .await
             }
             Destination::Slack(webhook) => {
-                self.to_slack(webhook, digest::notices(owed), &mut run).await
+                self.to_slack(webhook, digest::messages(pending), &mut run).await
             }
             #[cfg(feature = "security-hub")]
             Destination::SecurityHub => {
-                security_hub::deliver(&self.sdk, self.hub.as_ref(), owed, &mut run).await
+                security_hub::deliver(&self.sdk, self.hub.as_ref(), pending, &mut run).await
             }
             #[cfg(not(feature = "security-hub"))]
             Destination::SecurityHub => Err(built_without_security_hub()),
@@ -118,16 +120,18 @@ impl Publisher {
         at: Timestamp,
     ) -> Result<(), String> {
         let run = &mut Run::until(None);
-        let notice = vec![digest::summary(open, at)];
+        let message = vec![digest::summary(open, at)];
         let outcome = match to {
             Destination::Sns(arn) => {
-                self.to_topic(arn, parcels(notice, |_| json::summary(open, at)), run).await
+                self.to_topic(arn, parcels(message, |_| json::summary(open, at)), run).await
             }
             Destination::Email(arn) => {
-                self.to_topic(arn, parcels(notice, email::message), run).await
+                self.to_topic(arn, parcels(message, email::message), run).await
             }
-            Destination::Chat(arn) => self.to_topic(arn, parcels(notice, chat::message), run).await,
-            Destination::Slack(webhook) => self.to_slack(webhook, notice, run).await,
+            Destination::Chat(arn) => {
+                self.to_topic(arn, parcels(message, chat::message), run).await
+            }
+            Destination::Slack(webhook) => self.to_slack(webhook, message, run).await,
             Destination::SecurityHub => Ok(()),
         };
         outcome.map_err(|failure| failure.to_string())
@@ -168,11 +172,11 @@ impl Publisher {
     async fn to_slack(
         &self,
         webhook: &Webhook,
-        notices: Vec<Notice>,
+        messages: Vec<Message>,
         run: &mut Run,
     ) -> Result<(), Failure> {
         let slack = self.slack(webhook, &run.patience).await?;
-        let parcels = parcels(notices, |notice| message::slack::message(notice).to_string());
+        let parcels = parcels(messages, |message| message::slack::message(message).to_string());
         send_all(&slack, parcels, run).await
     }
 
@@ -195,12 +199,12 @@ impl Run {
     }
 }
 
-fn parcels<B>(notices: Vec<Notice>, render: impl Fn(&Notice) -> B) -> Vec<Parcel<B>> {
-    let parcel = |notice: Notice| Parcel {
-        body: render(&notice),
+fn parcels<B>(messages: Vec<Message>, render: impl Fn(&Message) -> B) -> Vec<Parcel<B>> {
+    let parcel = |message: Message| Parcel {
+        body: render(&message),
         shorter: None,
-        sequence: notice.id,
-        event_ids: notice.event_ids,
+        sequence: message.id,
+        event_ids: message.event_ids,
     };
-    notices.into_iter().map(parcel).collect()
+    messages.into_iter().map(parcel).collect()
 }

@@ -47,8 +47,8 @@ impl Patience {
             return answer;
         }
         Err(if self.deadline == Some(end) {
-            let cure = "If it happens often, give the run more time";
-            Failure::new(Fault::Lasting, Cause::OutOfTime, "the run reached its deadline", cure)
+            let fix = "If it happens often, give the run more time";
+            Failure::new(Fault::Lasting, Cause::OutOfTime, "the run reached its deadline", fix)
         } else {
             let cause = "the destination did not answer in time";
             Failure::new(Fault::Passing, Cause::Unreachable, cause, CHECK_NETWORK)

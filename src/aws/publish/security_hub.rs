@@ -17,7 +17,7 @@ use jiff::Timestamp;
 use super::Run;
 use super::courier::{Carrier, Limits, Parcel, Receipts, send_all};
 use super::failure::{Failure, Fault, REPORT_BUG, Service};
-use crate::model::{AccountId, Announcement, Subject};
+use crate::model::{AccountId, AlertEvent, Subject};
 use crate::output::message::asff::{self, Asff};
 
 const SECURITY_HUB: Service = Service {
@@ -31,12 +31,12 @@ const FINDING_TYPE: &str = "Software and Configuration Checks/AWS Security Best 
 pub(super) async fn deliver(
     sdk: &SdkConfig,
     own: Option<&(String, AccountId)>,
-    owed: &[Announcement],
+    pending: &[AlertEvent],
     run: &mut Run,
 ) -> Result<(), Failure> {
     // A gap is not a finding, so nothing is owed for it.
-    let gaps = owed.iter().filter(|announcement| matches!(announcement.subject, Subject::Gap(_)));
-    run.delivered.extend(gaps.map(|announcement| announcement.event_id.clone()));
+    let gaps = pending.iter().filter(|alert| matches!(alert.subject, Subject::Gap(_)));
+    run.delivered.extend(gaps.map(|alert| alert.event_id.clone()));
 
     let parcel = |(body, event_ids): (Asff, _)| Parcel {
         event_ids,
@@ -44,7 +44,8 @@ pub(super) async fn deliver(
         body,
         shorter: None,
     };
-    let parcels: Vec<_> = asff::findings(owed, Timestamp::now()).into_iter().map(parcel).collect();
+    let parcels: Vec<_> =
+        asff::findings(pending, Timestamp::now()).into_iter().map(parcel).collect();
     if parcels.is_empty() {
         return Ok(());
     }

@@ -70,17 +70,17 @@ impl Slack {
         {
             body.extend(chunk);
         }
-        self.judge(response.status(), String::from_utf8_lossy(&body).trim(), retry_after)
+        self.evaluate(response.status(), String::from_utf8_lossy(&body).trim(), retry_after)
     }
 
-    fn judge(
+    fn evaluate(
         &self,
         status: StatusCode,
         body: &str,
         retry_after: Option<Duration>,
     ) -> Result<(), Failure> {
         let about_the_message = ["payload", "blocks", "text", "attachments", "too_long"];
-        let (fault, kind, cure) = match status.as_u16() {
+        let (fault, kind, fix) = match status.as_u16() {
             // A web page with status 200 is a wrong URL or a proxy, not a delivery.
             200..=299 if matches!(body, "ok" | "") => return Ok(()),
             429 => (Fault::Throttled(retry_after), Cause::Failed, "Post less through this webhook"),
@@ -101,7 +101,7 @@ impl Slack {
             && !self.url.expose().as_str().contains(body);
         let word = if is_word { body } else { "not one of Slack's answers" };
         let cause = format!("the Slack webhook answered HTTP {} ({word})", status.as_u16());
-        Err(Failure::new(fault, kind, cause, cure))
+        Err(Failure::new(fault, kind, cause, fix))
     }
 }
 

@@ -11,13 +11,13 @@ use crate::model::{Cause, Unread};
 
 impl From<io::Error> for Unread {
     fn from(error: io::Error) -> Self {
-        let (kind, cure) = match error.kind() {
+        let (kind, fix) = match error.kind() {
             ErrorKind::PermissionDenied => (Cause::Denied, "Check its permissions."),
             ErrorKind::OutOfMemory => (Cause::Failed, "Allow the process more memory."),
             ErrorKind::StorageFull => (Cause::Failed, "Free some space."),
             _ => (Cause::Failed, "Check the path."),
         };
-        Self::new(kind, error.to_string(), cure)
+        Self::new(kind, error.to_string(), fix)
     }
 }
 

@@ -47,7 +47,7 @@ pub(crate) enum Written {
 }
 
 #[derive(Debug, Clone, thiserror::Error)]
-#[error("cannot {action} {place}: {}. {}", .problem.cause, .problem.cure)]
+#[error("cannot {action} {place}: {}. {}", .problem.cause, .problem.fix)]
 pub(crate) struct StorageError {
     action: &'static str,
     place: Location,
@@ -60,8 +60,8 @@ impl StorageError {
     }
 
     /// The place was read, and what it holds cannot be used.
-    pub(crate) fn unusable(place: &Location, cause: &impl ToString, cure: &str) -> Self {
-        Self::new("use", place, Unread::new(Cause::Failed, cause.to_string(), cure))
+    pub(crate) fn unusable(place: &Location, cause: &impl ToString, fix: &str) -> Self {
+        Self::new("use", place, Unread::new(Cause::Failed, cause.to_string(), fix))
     }
 
     pub(crate) fn into_unread(self) -> Unread {

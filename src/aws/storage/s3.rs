@@ -123,7 +123,7 @@ fn unreachable(cause: &str) -> Unread {
 
 fn explain<E: ProvideErrorMetadata>(error: &SdkError<E, HttpResponse>, permission: &str) -> Unread {
     let Some(code) = error.code() else { return unreachable("S3 gave no usable answer") };
-    let (kind, cure) = match code {
+    let (kind, fix) = match code {
         "AccessDenied" => (Cause::Denied, format!("Allow {permission} there.")),
         "NoSuchBucket" => (Cause::Failed, "Create the bucket, or correct its name.".to_owned()),
         "PermanentRedirect" | "AuthorizationHeaderMalformed" => {
@@ -131,5 +131,5 @@ fn explain<E: ProvideErrorMetadata>(error: &SdkError<E, HttpResponse>, permissio
         }
         _ => (Cause::Failed, "Check the credentials, then try again.".to_owned()),
     };
-    Unread::new(kind, format!("S3 answered {code}"), cure)
+    Unread::new(kind, format!("S3 answered {code}"), fix)
 }

@@ -86,7 +86,7 @@ impl Changes {
             event.author = match &event.topic {
                 Topic::Mode => authors.mode.cloned(),
                 Topic::Principal(key) => of_principal(key),
-                Topic::Remark => None,
+                Topic::Note => None,
             };
         }
     }

@@ -4,14 +4,14 @@
 //! until it is undone, declared or acknowledged, however many scans see the same state.
 
 mod attribution;
-mod standing;
+mod recorded;
 mod timeline;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
+pub(crate) use recorded::RecordedAccess;
 use serde::{Deserialize, Serialize};
-pub(crate) use standing::Standing;
 pub(crate) use timeline::{Flip, Timeline, Topic};
 
 use crate::access::{Access, Via};
@@ -21,13 +21,13 @@ use crate::model::{Author, Cluster, Mode, Principal, PrincipalKey};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Changes {
     accepted_mode: Mode,
-    accepted: BTreeMap<PrincipalKey, Standing>,
+    accepted: BTreeMap<PrincipalKey, RecordedAccess>,
     /// Until a source has been seen once, what it holds is a baseline and not a change.
     saw_rows: bool,
     /// The mode when the entries were last known. `None` makes them a baseline, as above.
     entries_seen_in: Option<Mode>,
     pub mode: Option<ModeChange>,
-    pub principals: BTreeMap<PrincipalKey, Change>,
+    pub principals: BTreeMap<PrincipalKey, PrincipalChange>,
     pub timeline: Timeline,
 }
 
@@ -40,19 +40,20 @@ pub(crate) struct ModeChange {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Change {
+pub(crate) struct PrincipalChange {
     pub principal: Principal,
-    pub before: Option<Standing>,
-    pub now: Option<Standing>,
+    pub before: Option<RecordedAccess>,
+    pub now: Option<RecordedAccess>,
     pub seen_at: Timestamp,
     pub author: Option<Author>,
-    pub occasion: Occasion,
+    #[serde(rename = "occasion")]
+    pub kind: ChangeKind,
 }
 
 /// What else happened in the scan that first saw a change.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum Occasion {
+pub(crate) enum ChangeKind {
     Ordinary,
     /// aws-auth was gone or empty, and this principal's row with it.
     AwsAuthWiped,
@@ -92,7 +93,7 @@ impl Changes {
     pub(crate) fn observe(&mut self, seen: Observation<'_>) -> Touched {
         let last_mode = self.mode.as_ref().map_or(self.accepted_mode, |change| change.to);
         let is_retired = |key: &PrincipalKey| {
-            self.accepted.get(key).is_some_and(|standing| standing.is_retired(seen))
+            self.accepted.get(key).is_some_and(|recorded| recorded.is_retired(seen))
         };
         let mut touched = Touched {
             aws_auth: self.timeline.observe_aws_auth(seen, is_retired),
@@ -135,50 +136,50 @@ impl Changes {
             self.principals.get(key).map_or_else(|| before.clone(), |change| change.now.clone());
         let (before, last) = (before.as_ref(), last.as_ref());
         let who = seen.access.get(key);
-        let standing = who.and_then(|who| Standing::of(who, [last, before], seen));
-        let now = standing.as_ref();
+        let recorded = who.and_then(|who| RecordedAccess::of(who, [last, before], seen));
+        let now = recorded.as_ref();
         let Some(principal) = now.or(last).or(before).map(|s| s.principal.clone()) else {
             return false;
         };
-        let via = |standing: Option<&Standing>| standing.map(|standing| standing.via);
+        let via = |recorded: Option<&RecordedAccess>| recorded.map(|recorded| recorded.via);
         let is_first_row = !self.saw_rows && last.is_none() && via(now) == Some(Via::AwsAuth);
         if self.entries_seen_in.is_none() || is_first_row {
-            self.accept(key, standing);
+            self.accept(key, recorded);
             return false;
         }
         // With aws-auth unread, a principal without an entry may or may not have a row.
         let may_have_row = now.is_none() && seen.access.complete().is_err() && self.saw_rows;
-        if may_have_row || standing::may_be_routine(before, now, seen) {
+        if may_have_row || recorded::may_be_routine(before, now, seen) {
             return false;
         }
 
         let rbac = seen.access.rbac.as_ref();
-        let moved = standing::differ(last, now, rbac);
+        let moved = recorded::differ(last, now, rbac);
         if moved {
-            let story = standing::story(&principal, last, now);
-            self.timeline.record(seen.at, Topic::Principal(key.clone()), story);
+            let describe_change = recorded::describe_change(&principal, last, now);
+            self.timeline.record(seen.at, Topic::Principal(key.clone()), describe_change);
         }
         let entry_moved = moved
-            && !Standing::same_grant(last, now)
+            && !RecordedAccess::same_grant(last, now)
             && [via(last), via(now)].contains(&Some(Via::AccessEntry));
         // Declared state says nothing of RBAC, so it cannot explain a change that RBAC alone made.
-        let declared = seen.declared.filter(|_| !Standing::same_grant(before, now));
-        if !standing::differ(before, now, rbac)
-            || standing::is_routine(before, now, seen)
+        let declared = seen.declared.filter(|_| !RecordedAccess::same_grant(before, now));
+        if !recorded::differ(before, now, rbac)
+            || recorded::is_routine(before, now, seen)
             || declared.is_some_and(|it| it.explains(&principal, who, via(before), seen.access))
         {
-            self.accept(key, standing);
+            self.accept(key, recorded);
         } else if let (false, Some(change)) = (moved, self.principals.get_mut(key)) {
-            change.now = standing;
+            change.now = recorded;
         } else {
             let wiped = now.is_none() && via(before) == Some(Via::AwsAuth) && is_wiped(seen.access);
-            let change = Change {
+            let change = PrincipalChange {
                 principal,
                 before: before.cloned(),
-                now: standing,
+                now: recorded,
                 seen_at: seen.at,
                 author: None,
-                occasion: if wiped { Occasion::AwsAuthWiped } else { Occasion::Ordinary },
+                kind: if wiped { ChangeKind::AwsAuthWiped } else { ChangeKind::Ordinary },
             };
             self.principals.insert(key.clone(), change);
         }
@@ -188,17 +189,17 @@ impl Changes {
     /// Turning entries on makes one for the hidden creator, which gains nothing by it.
     fn mark_creator(&mut self, at: Timestamp) {
         let mut new_admins = self.principals.values_mut().filter(|change| {
-            change.seen_at == at && change.now.as_ref().is_some_and(Standing::is_like_creator)
+            change.seen_at == at && change.now.as_ref().is_some_and(RecordedAccess::is_like_creator)
         });
         if let (Some(only), None) = (new_admins.next(), new_admins.next()) {
-            only.occasion = Occasion::EntriesEnabled;
+            only.kind = ChangeKind::EntriesEnabled;
         }
     }
 
-    fn accept(&mut self, key: &PrincipalKey, standing: Option<Standing>) {
+    fn accept(&mut self, key: &PrincipalKey, recorded: Option<RecordedAccess>) {
         self.principals.remove(key);
-        match standing {
-            Some(standing) => self.accepted.insert(key.clone(), standing),
+        match recorded {
+            Some(recorded) => self.accepted.insert(key.clone(), recorded),
             None => self.accepted.remove(key),
         };
     }
@@ -210,7 +211,7 @@ impl Changes {
     }
 
     /// Accepts, as last seen, the changes that `chosen` picks.
-    pub(crate) fn accept_where(&mut self, chosen: impl Fn(&Change) -> bool) {
+    pub(crate) fn accept_where(&mut self, chosen: impl Fn(&PrincipalChange) -> bool) {
         let changes = self.principals.iter().filter(|(_, change)| chosen(change));
         for key in changes.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
             self.accept_as_seen(&key);

@@ -38,7 +38,8 @@ pub(crate) enum Topic {
     Mode,
     Principal(PrincipalKey),
     /// What the auditor itself did or concluded, which no log has an author for.
-    Remark,
+    #[serde(rename = "remark")]
+    Note,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

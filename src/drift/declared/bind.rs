@@ -102,7 +102,7 @@ fn cannot_choose(document: &Document, hint: &ClusterHint, fitting: &[&ClusterArn
         let arns: Vec<_> = fitting.iter().map(ToString::to_string).collect();
         (format!("{name} is for {hint}, the name of several clusters: {}", arns.join(", ")), "ARN")
     };
-    let cure =
+    let fix =
         format!("Pass it as `--declared {cluster}={name}`, or run `extract --cluster {cluster}`.");
-    Unread::new(Cause::Failed, cause, cure)
+    Unread::new(Cause::Failed, cause, fix)
 }

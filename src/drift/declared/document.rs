@@ -65,18 +65,18 @@ pub(crate) struct Resource {
     pub module: String,
     pub cluster: ClusterHint,
     #[serde(flatten)]
-    pub change: Change,
+    pub change: ResourceAction,
 }
 
 impl Resource {
     pub(super) fn kept(address: String, cluster: ClusterHint, now: Body) -> Self {
-        let change = Change::Keep { now };
+        let change = ResourceAction::Keep { now };
         Self { address, moved_from: None, module: String::new(), cluster, change }
     }
 
     /// Whether it only helps to make sense of other resources.
     pub(crate) fn is_context(&self) -> bool {
-        matches!(self.change, Change::Lookup { .. })
+        matches!(self.change, ResourceAction::Lookup { .. })
             || matches!(self.change.latest(), Body::Nodes { .. })
     }
 }
@@ -84,7 +84,7 @@ impl Resource {
 /// Only a plan holds anything but `Keep` and `Lookup`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "action", rename_all = "kebab-case")]
-pub(crate) enum Change {
+pub(crate) enum ResourceAction {
     Keep {
         now: Body,
     },
@@ -112,7 +112,7 @@ pub(crate) enum Change {
     },
 }
 
-impl Change {
+impl ResourceAction {
     /// What the tool last saw.
     pub(crate) fn before(&self) -> Option<&Body> {
         match self {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Body, Entry, Side};
 use crate::access::{Access, Grant, PrincipalAccess, Via};
-use crate::model::{AccessPolicy, Mode, Principal, PrincipalKey, PrincipalKind, Sight};
+use crate::model::{AccessPolicy, Freshness, Mode, Principal, PrincipalKey, PrincipalKind};
 use crate::parse::aws_auth::{AwsAuth, DataKey, Row};
 
 /// Names a resource and its file.
@@ -51,8 +51,8 @@ impl Declared {
     }
 
     /// With a part in doubt, the rest can raise findings but must resolve none.
-    pub(crate) fn sight(&self) -> Sight {
-        if self.in_doubt.is_empty() { Sight::Current } else { Sight::Copy }
+    pub(crate) fn freshness(&self) -> Freshness {
+        if self.in_doubt.is_empty() { Freshness::Current } else { Freshness::Copy }
     }
 
     /// The files that manage this side, if what they leave out of it is undeclared.

@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::{
-    Body, Change, Declared, Document, Origin, Owner, Reach, Resource, Side, Writer, rows_by_arn,
+    Body, Declared, Document, Origin, Owner, Reach, Resource, ResourceAction, Side, Writer,
+    rows_by_arn,
 };
 use crate::access::Grant;
 use crate::model::{Cause, Unread};
@@ -31,7 +32,7 @@ impl Declared {
                 let label = format!("{} in {file}", resource.address);
                 let body = resource.change.latest();
                 let Some(side) = body.side() else { continue };
-                if !matches!(resource.change, Change::Forget { .. }) {
+                if !matches!(resource.change, ResourceAction::Forget { .. }) {
                     declared.files.entry(side).or_default().insert(file.clone());
                 }
                 if let Some(fields) = body.unknown_fields() {
@@ -83,10 +84,10 @@ fn parse(key: DataKey, text: &str) -> Result<AwsAuth, crate::parse::aws_auth::Ov
 }
 
 /// The text that the next apply leaves in each key. A key that a plan drops ends up empty.
-fn keys_written(change: &Change) -> impl Iterator<Item = (DataKey, Option<&str>)> {
+fn keys_written(change: &ResourceAction) -> impl Iterator<Item = (DataKey, Option<&str>)> {
     let wanted = change.wanted().and_then(Body::writer);
     let dropped = change.before().and_then(Body::writer);
-    let dropped = dropped.filter(|_| !matches!(change, Change::Forget { .. }));
+    let dropped = dropped.filter(|_| !matches!(change, ResourceAction::Forget { .. }));
     DataKey::ALL.into_iter().filter_map(move |key| {
         match wanted.and_then(|writer| writer.data.get(key.as_str())) {
             Some(text) => Some((key, text.as_deref())),
@@ -106,8 +107,8 @@ fn is_stand_in(resource: &Resource, siblings: &[&Resource]) -> bool {
             .filter(|_| other.address != resource.address)
     });
     match &resource.change {
-        Change::Delete { .. } => writers.next().is_some(),
-        Change::Update { before, after } if before != after => false,
+        ResourceAction::Delete { .. } => writers.next().is_some(),
+        ResourceAction::Update { before, after } if before != after => false,
         change => {
             let creator = change.latest().writer().filter(|w| w.reach == Reach::Everything);
             creator.is_some_and(|creator| {

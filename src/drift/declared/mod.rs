@@ -15,7 +15,9 @@ mod place;
 mod terraform;
 
 pub(crate) use bind::bind;
-pub(crate) use document::{Body, Change, Document, Entry, Origin, Reach, Resource, Side, Writer};
+pub(crate) use document::{
+    Body, Document, Entry, Origin, Reach, Resource, ResourceAction, Side, Writer,
+};
 pub(crate) use file::{MAX_BYTES, is_candidate, read};
 pub(crate) use intent::{Declared, Owner, rows_by_arn};
 pub(crate) use place::ClusterHint;

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Change, Document, Resource};
+use super::{Document, Resource, ResourceAction};
 use crate::model::{Cause, ClusterArn, Unread};
 
 /// As much of a cluster's address as a file gives.
@@ -120,7 +120,7 @@ impl Document {
         // A data source may read any cluster, so the user's word counts for more than it does.
         let stated = self.resources.iter().find(|resource| {
             !resource.cluster.is_blank()
-                && !matches!(resource.change, Change::Lookup { .. })
+                && !matches!(resource.change, ResourceAction::Lookup { .. })
                 && resource.change.latest().writer().is_none()
         });
         if let Some(Resource { cluster, .. }) = stated.filter(|_| overrules) {
@@ -135,7 +135,7 @@ impl Document {
 
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         for resource in &self.resources {
-            let is_lookup = matches!(resource.change, Change::Lookup { .. });
+            let is_lookup = matches!(resource.change, ResourceAction::Lookup { .. });
             let hint = match resource.cluster.joined(&given) {
                 Some(joined) => joined,
                 None if overrules && !is_lookup => given.clone(),

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::{Baseline, Moment, Refusal, Target};
+use super::{Baseline, Phase, Refusal, Target};
 use crate::access::{NodeKind, NodeUse, node_uses};
-use crate::drift::declared::{Body, Change, Entry, Reach, Resource, Writer};
+use crate::drift::declared::{Body, Entry, Reach, Resource, ResourceAction, Writer};
 use crate::model::{
     AccessEntry, AccessPolicy, Cluster, EntryType, FargateProfile, Mode, NodeGroup, Principal,
     Reading,
@@ -61,10 +61,10 @@ impl Applied {
         Self { before, after, meanwhile, refusals }
     }
 
-    pub(crate) fn at(&self, moment: Moment) -> Option<&Cluster> {
-        match moment {
-            Moment::Afterwards => Some(&self.after),
-            Moment::Meanwhile => self.meanwhile.as_ref(),
+    pub(crate) fn at(&self, phase: Phase) -> Option<&Cluster> {
+        match phase {
+            Phase::AfterApply => Some(&self.after),
+            Phase::DuringApply => self.meanwhile.as_ref(),
         }
     }
 }
@@ -72,15 +72,15 @@ impl Applied {
 /// A skipped step is refused, yet judged as if it were taken: the next plans will take it.
 fn change_mode(from: Mode, target: &Target<'_>, refusals: &mut Vec<Refusal>) -> Mode {
     let Some((to, resource)) = target.planned_mode() else { return from };
-    let in_place = matches!(resource.change, Change::Update { .. });
+    let in_place = matches!(resource.change, ResourceAction::Update { .. });
     if in_place && (to < from || (from, to) == (Mode::ConfigMap, Mode::Api)) {
         refusals.push(Refusal::ModeStep { address: resource.address.clone(), from, to });
     }
     to.max(from)
 }
 
-fn creates_object(change: &Change) -> bool {
-    matches!(change, Change::Create { after: Body::AwsAuth(writer) } if writer.reach == Reach::Everything)
+fn creates_object(change: &ResourceAction) -> bool {
+    matches!(change, ResourceAction::Create { after: Body::AwsAuth(writer) } if writer.reach == Reach::Everything)
 }
 
 fn destroy(data: &mut Data, writers: &[&Writer]) {
@@ -94,14 +94,15 @@ fn destroy(data: &mut Data, writers: &[&Writer]) {
 }
 
 /// An unknown text leaves the `old` one in place: it is a gap, and must not pass for a loss.
-fn write(data: &mut Data, old: &Data, change: &Change) {
+fn write(data: &mut Data, old: &Data, change: &ResourceAction) {
     let Some(after) = change.written().and_then(Body::writer) else { return };
     let before = change.before().and_then(Body::writer);
     if let Some(before) = before {
         data.retain(|key, _| after.data.contains_key(key) || !before.data.contains_key(key));
     }
     // `kubernetes_config_map` patches the keys that changed. The others send all their keys.
-    let patches = after.reach == Reach::Everything && matches!(change, Change::Update { .. });
+    let patches =
+        after.reach == Reach::Everything && matches!(change, ResourceAction::Update { .. });
     for (key, text) in &after.data {
         let is_skipped = patches && before.and_then(|before| before.data.get(key)) == Some(text);
         if let Some(text) = text.as_ref().or(old.get(key)).filter(|_| !is_skipped) {
@@ -132,7 +133,9 @@ fn change_entries(
     // An entry that another resource deletes may still be there when this one is created.
     let mut taken: BTreeSet<_> = entries.iter().map(|entry| entry.principal.key()).collect();
     for resource in resources() {
-        if let Change::Create { after: Body::Entry(Entry { principal, .. }) } = &resource.change {
+        if let ResourceAction::Create { after: Body::Entry(Entry { principal, .. }) } =
+            &resource.change
+        {
             let (address, principal) = (resource.address.clone(), principal.clone());
             if !mode.uses_entries() {
                 refusals.push(Refusal::EntriesOff { address, principal });
@@ -157,7 +160,7 @@ fn change_entries(
     }
     for resource in resources() {
         if let Some(Body::Entry(entry)) = resource.change.written() {
-            let is_refused = matches!(resource.change, Change::Create { .. })
+            let is_refused = matches!(resource.change, ResourceAction::Create { .. })
                 && find(entries, &entry.principal).is_some();
             if !is_refused {
                 put_entry(entries, entry);

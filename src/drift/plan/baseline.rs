@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::Target;
 use super::apply::{add_nodes, put_entry, put_policy};
-use crate::drift::declared::{Body, Change, Entry, Reach, Resource, Side};
+use crate::drift::declared::{Body, Entry, Reach, Resource, ResourceAction, Side};
 use crate::model::{AccessEntry, Cluster, ConfigMap, EntryType, Mode, Principal, Reading};
 use crate::parse::aws_auth::DataKey;
 
@@ -25,7 +25,7 @@ pub(crate) struct Baseline {
 impl Target<'_> {
     pub(crate) fn creates_cluster(&self) -> bool {
         self.resources.iter().any(|resource| {
-            matches!(&resource.change, Change::Create { after } if after.side() == Some(Side::Mode))
+            matches!(&resource.change, ResourceAction::Create { after } if after.side() == Some(Side::Mode))
         })
     }
 

@@ -2,13 +2,13 @@
 
 mod apply;
 mod baseline;
-mod outcome;
+mod simulation;
 
 pub(crate) use apply::Applied;
 pub(crate) use baseline::Baseline;
-pub(crate) use outcome::{Forecast, Moment, Refusal, Shift};
+pub(crate) use simulation::{AccessChange, Phase, Refusal, Simulation};
 
-use crate::drift::declared::{Change, ClusterHint, Resource};
+use crate::drift::declared::{ClusterHint, Resource, ResourceAction};
 use crate::model::Cluster;
 
 /// The resources that a plan has for one cluster, and what a snapshot knows of that cluster.
@@ -23,9 +23,11 @@ pub(crate) struct Target<'a> {
 pub(crate) fn changes_access(resource: &Resource) -> bool {
     !resource.is_context()
         && match &resource.change {
-            Change::Keep { .. } | Change::Lookup { .. } | Change::Forget { .. } => false,
+            ResourceAction::Keep { .. }
+            | ResourceAction::Lookup { .. }
+            | ResourceAction::Forget { .. } => false,
             // A writer of aws-auth may send all its keys again, whatever the reason for the update.
-            Change::Update { before, after } => before != after || after.writer().is_some(),
+            ResourceAction::Update { before, after } => before != after || after.writer().is_some(),
             _ => true,
         }
 }

@@ -5,11 +5,9 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::console;
-use super::notice::split_remedy;
+use super::content::split_fix;
 use super::text::line;
-use crate::model::{
-    Announcement, AnnouncementKind, ClusterArn, Confidence, Finding, Severity, Subject,
-};
+use crate::model::{AlertEvent, AlertKind, ClusterArn, Confidence, Finding, Severity, Subject};
 
 const REMEDIATION_BYTES: usize = 512;
 const FIELD_BYTES: usize = 2048;
@@ -38,20 +36,20 @@ pub(crate) struct Asff {
 ///
 /// An update counts only if its time is later than the last. Two announcements can share a time
 /// (one snapshot, audited twice), so the time of sending is used.
-pub(crate) fn findings(owed: &[Announcement], now: Timestamp) -> Vec<(Asff, Vec<String>)> {
+pub(crate) fn findings(pending: &[AlertEvent], now: Timestamp) -> Vec<(Asff, Vec<String>)> {
     let mut latest = BTreeMap::new();
-    for announcement in owed {
-        if let Subject::Finding(finding) = &announcement.subject {
+    for alert in pending {
+        if let Subject::Finding(finding) = &alert.subject {
             let mut event_ids: Vec<_> =
                 latest.remove(&finding.id).map(|(_, _, earlier)| earlier).unwrap_or_default();
-            event_ids.push(announcement.event_id.clone());
-            latest.insert(&finding.id, (announcement, finding, event_ids));
+            event_ids.push(alert.event_id.clone());
+            latest.insert(&finding.id, (alert, finding, event_ids));
         }
     }
     latest.into_values().map(|(last, finding, ids)| (convert(last, finding, now), ids)).collect()
 }
 
-fn convert(announcement: &Announcement, finding: &Finding, now: Timestamp) -> Asff {
+fn convert(alert: &AlertEvent, finding: &Finding, now: Timestamp) -> Asff {
     let or_rule = |text: &str, limit| {
         line(if text.trim().is_empty() { &finding.rule } else { text.trim() }, limit)
     };
@@ -60,7 +58,7 @@ fn convert(announcement: &Announcement, finding: &Finding, now: Timestamp) -> As
     Asff {
         id: format!("{}/{}", super::PRODUCT, finding.id),
         generator_id: format!("{}/{}", super::PRODUCT, finding.rule),
-        created_at: format!("{:.3}", finding.first_seen.unwrap_or(announcement.at).min(now)),
+        created_at: format!("{:.3}", finding.first_seen.unwrap_or(alert.at).min(now)),
         updated_at: format!("{now:.3}"),
         severity_label: match finding.severity {
             Severity::Info => "INFORMATIONAL",
@@ -78,22 +76,22 @@ fn convert(announcement: &Announcement, finding: &Finding, now: Timestamp) -> As
         description: or_rule(&finding.summary, 1024),
         // Rather no command than half of one. The product fields have room for more.
         remediation: or_rule(
-            fix.as_deref().unwrap_or(split_remedy(&finding.fix).0),
+            fix.as_deref().unwrap_or(split_fix(&finding.fix).0),
             REMEDIATION_BYTES,
         ),
         source_url: finding.cluster.as_ref().and_then(console::access_tab),
         cluster: finding.cluster.clone(),
-        product_fields: product_fields(announcement, finding),
-        archived: announcement.kind == AnnouncementKind::Resolved,
+        product_fields: product_fields(alert, finding),
+        archived: alert.kind == AlertKind::Resolved,
     }
 }
 
-fn product_fields(announcement: &Announcement, finding: &Finding) -> BTreeMap<String, String> {
+fn product_fields(alert: &AlertEvent, finding: &Finding) -> BTreeMap<String, String> {
     let named = [
         ("Rule", Some(finding.rule.clone())),
-        ("EventId", Some(announcement.event_id.clone())),
-        ("Account", announcement.subject.account().map(|account| account.to_string())),
-        ("AccountName", announcement.account_name.clone()),
+        ("EventId", Some(alert.event_id.clone())),
+        ("Account", alert.subject.account().map(|account| account.to_string())),
+        ("AccountName", alert.account_name.clone()),
         ("Principal", finding.principal.clone()),
         ("ChangedBy", finding.changed_by.as_ref().map(ToString::to_string)),
         ("Fix", Some(finding.fix.replace('\n', " "))),

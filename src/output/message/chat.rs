@@ -2,43 +2,43 @@
 
 use serde_json::json;
 
-use super::notice::Part;
+use super::content::Part;
 use super::text::{clip_entities, entities};
-use super::{Notice, TopicMessage};
+use super::{Message, TopicMessage};
 
 const DESCRIPTION_BYTES: usize = 8000;
 const TITLE_BYTES: usize = 250;
 const BREAK: &str = "\n\n";
 
-pub(crate) fn message(notice: &Notice) -> TopicMessage {
+pub(crate) fn message(message: &Message) -> TopicMessage {
     let mut ending: Vec<_> =
-        notice.link.iter().map(|link| format!("{}: {}", inert(&link.label), link.url)).collect();
-    ending.push(inert(&notice.footer()));
+        message.link.iter().map(|link| format!("{}: {}", inert(&link.label), link.url)).collect();
+    ending.push(inert(&message.footer()));
     let ending = ending.join(BREAK);
 
     // Each part has its own share, so that a long one cannot push the fix or a gap out.
-    let share = DESCRIPTION_BYTES.saturating_sub(ending.len()) / notice.parts.len().max(1);
+    let share = DESCRIPTION_BYTES.saturating_sub(ending.len()) / message.parts.len().max(1);
     let share = share.saturating_sub(BREAK.len());
-    let mut paragraphs: Vec<_> = notice.parts.iter().map(|part| paragraph(part, share)).collect();
+    let mut paragraphs: Vec<_> = message.parts.iter().map(|part| paragraph(part, share)).collect();
     paragraphs.push(ending);
 
-    let title = inert(&notice.title);
+    let title = inert(&message.title);
     let body = json!({
         "version": "1.0",
         "source": "custom",
-        "id": notice.id,
+        "id": message.id,
         "content": {
             "textType": "client-markdown",
-            "title": clip_entities(&format!("{} {title}", notice.tone.emoji()), TITLE_BYTES),
+            "title": clip_entities(&format!("{} {title}", message.tone.emoji()), TITLE_BYTES),
             "description": paragraphs.join(BREAK),
         },
         "metadata": {
-            "threadId": notice.thread,
+            "threadId": message.thread,
             "summary": clip_entities(&title, TITLE_BYTES),
             "enableCustomActions": false,
         },
     });
-    TopicMessage::new(&notice.id, &notice.title, &body.to_string())
+    TopicMessage::new(&message.id, &message.title, &body.to_string())
 }
 
 fn paragraph(part: &Part, limit: usize) -> String {

@@ -1,14 +1,14 @@
 //! A notice as plain text, for a topic's email subscribers.
 
-use super::notice::Part;
-use super::{Notice, TopicMessage};
+use super::content::Part;
+use super::{Message, TopicMessage};
 
-pub(crate) fn message(notice: &Notice) -> TopicMessage {
-    let mut paragraphs = vec![notice.title.clone()];
-    paragraphs.extend(notice.parts.iter().map(paragraph));
-    paragraphs.extend(notice.link.as_ref().map(|link| format!("{}:\n{}", link.label, link.url)));
-    paragraphs.push(notice.footer());
-    TopicMessage::new(&notice.id, &notice.title, &paragraphs.join("\n\n"))
+pub(crate) fn message(message: &Message) -> TopicMessage {
+    let mut paragraphs = vec![message.title.clone()];
+    paragraphs.extend(message.parts.iter().map(paragraph));
+    paragraphs.extend(message.link.as_ref().map(|link| format!("{}:\n{}", link.label, link.url)));
+    paragraphs.push(message.footer());
+    TopicMessage::new(&message.id, &message.title, &paragraphs.join("\n\n"))
 }
 
 fn paragraph(part: &Part) -> String {

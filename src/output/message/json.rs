@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::text::{clip, line};
 use super::{TopicMessage, console, digest};
 use crate::model::{
-    AccountId, Announcement, AnnouncementKind, ClusterArn, Finding, Gap, Severity, Subject, Version,
+    AccountId, AlertEvent, AlertKind, ClusterArn, Finding, Gap, Severity, Subject, Version,
 };
 
 /// Even if every byte of every text takes six in JSON, a message of such texts fits.
@@ -22,7 +22,7 @@ struct SnsMessage {
     /// Delivery is at least once, and a repeat carries the same ID.
     event_id: String,
     /// Null in a summary.
-    event: Option<AnnouncementKind>,
+    event: Option<AlertKind>,
     /// When the auditor noticed, which may be long before delivery.
     time: Timestamp,
     /// Whether it comes from the first scan of its cluster, where everything is new.
@@ -78,9 +78,9 @@ pub(crate) fn sns_schema() -> schemars::Schema {
 }
 
 /// As much of the announcement as SNS takes by default.
-pub(crate) fn announcement(announcement: &Announcement) -> TopicMessage {
-    let mut message = SnsMessage::about(announcement);
-    let title = digest::title(announcement);
+pub(crate) fn alert(alert: &AlertEvent) -> TopicMessage {
+    let mut message = SnsMessage::about(alert);
+    let title = digest::title(alert);
     loop {
         let built = message.build(&title);
         if built.bytes() <= TopicMessage::MAX_BYTES {
@@ -95,11 +95,11 @@ pub(crate) fn announcement(announcement: &Announcement) -> TopicMessage {
 
 /// The announcement without evidence or long texts, for a topic that refused the whole of it.
 /// `None` if there is nothing to shed.
-pub(crate) fn shortest(announcement: &Announcement) -> Option<TopicMessage> {
-    let mut message = SnsMessage::about(announcement);
+pub(crate) fn shortest(alert: &AlertEvent) -> Option<TopicMessage> {
+    let mut message = SnsMessage::about(alert);
     while message.halve_evidence() {}
     message.cut_texts();
-    message.truncated.is_some().then(|| message.build(&digest::title(announcement)))
+    message.truncated.is_some().then(|| message.build(&digest::title(alert)))
 }
 
 pub(crate) fn summary(open: &[Subject], at: Timestamp) -> TopicMessage {
@@ -114,8 +114,8 @@ pub(crate) fn summary(open: &[Subject], at: Timestamp) -> TopicMessage {
             }
         }
     }
-    let notice = digest::summary(open, at);
-    SnsMessage::new(notice.id, at, Content::Summary { summary }).build(&notice.title)
+    let message = digest::summary(open, at);
+    SnsMessage::new(message.id, at, Content::Summary { summary }).build(&message.title)
 }
 
 impl SnsMessage {
@@ -136,8 +136,8 @@ impl SnsMessage {
         }
     }
 
-    fn about(announcement: &Announcement) -> Self {
-        let subject = &announcement.subject;
+    fn about(alert: &AlertEvent) -> Self {
+        let subject = &alert.subject;
         let (region, content) = match subject.clone() {
             Subject::Finding(finding) => (
                 finding.cluster.as_ref().map(|cluster| cluster.region.clone()),
@@ -146,14 +146,14 @@ impl SnsMessage {
             Subject::Gap(gap) => (gap.region.clone(), Content::Gap { gap_id: gap.id(), gap }),
         };
         Self {
-            event: Some(announcement.kind),
-            first_scan: announcement.first_scan,
+            event: Some(alert.kind),
+            first_scan: alert.first_scan,
             account: subject.account(),
-            account_name: announcement.account_name.clone(),
+            account_name: alert.account_name.clone(),
             region,
             cluster: subject.cluster().cloned(),
             console_url: subject.cluster().and_then(console::access_tab),
-            ..Self::new(announcement.event_id.clone(), announcement.at, content)
+            ..Self::new(alert.event_id.clone(), alert.at, content)
         }
     }
 
@@ -176,7 +176,7 @@ impl SnsMessage {
                 texts.extend([summary, fix].into_iter().chain(principal));
                 texts.extend(changed_by.as_mut().map(|author| &mut author.who));
             }
-            Content::Gap { gap, .. } => texts.extend([&mut gap.cause, &mut gap.cure]),
+            Content::Gap { gap, .. } => texts.extend([&mut gap.cause, &mut gap.fix]),
             Content::Summary { .. } => {}
         }
         for text in texts.into_iter().filter(|text| text.len() > CUT_TEXT_BYTES) {

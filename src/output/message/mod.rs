@@ -8,20 +8,20 @@
 pub(crate) mod asff;
 pub(crate) mod chat;
 mod console;
+mod content;
 pub(crate) mod digest;
 pub(crate) mod email;
 pub(crate) mod json;
 mod metrics;
-mod notice;
 pub(crate) mod slack;
 #[cfg(test)]
 mod tests;
 mod text;
 mod topic;
 
+pub(crate) use content::Message;
 pub(crate) use json::sns_schema;
 pub(crate) use metrics::{Metrics, metrics_line};
-pub(crate) use notice::Notice;
 pub(crate) use text::line;
 pub(crate) use topic::TopicMessage;
 

@@ -4,8 +4,8 @@
 
 use serde_json::{Value, json};
 
-use super::Notice;
-use super::notice::Part;
+use super::Message;
+use super::content::Part;
 use super::text::{clip_entities, entities};
 
 const HEADER_BYTES: usize = 150;
@@ -13,21 +13,21 @@ const SECTION_BYTES: usize = 3000;
 /// Slack also refuses a message whose blocks are too long together, at a size it does not state.
 const ALL_TEXT_BYTES: usize = 10_000;
 
-pub(crate) fn message(notice: &Notice) -> Value {
-    let title = entities(&notice.title);
-    let header = clip_entities(&format!("{} {title}", notice.tone.emoji()), HEADER_BYTES);
+pub(crate) fn message(message: &Message) -> Value {
+    let title = entities(&message.title);
+    let header = clip_entities(&format!("{} {title}", message.tone.emoji()), HEADER_BYTES);
     let mut blocks = vec![json!({
         "type": "header",
         "text": { "type": "plain_text", "text": header, "emoji": true },
     })];
 
-    let share = (ALL_TEXT_BYTES / notice.parts.len().max(1)).min(SECTION_BYTES);
-    blocks.extend(notice.parts.iter().flat_map(|part| texts(part, share)).map(section));
-    if let Some(link) = &notice.link {
+    let share = (ALL_TEXT_BYTES / message.parts.len().max(1)).min(SECTION_BYTES);
+    blocks.extend(message.parts.iter().flat_map(|part| texts(part, share)).map(section));
+    if let Some(link) = &message.link {
         let link = format!("<{}|{}>", entities(&link.url), entities(&link.label));
         blocks.push(section(markup(&link)));
     }
-    blocks.push(json!({ "type": "context", "elements": [plain(&notice.footer(), share)] }));
+    blocks.push(json!({ "type": "context", "elements": [plain(&message.footer(), share)] }));
 
     // `text` is what a push notification shows.
     json!({

@@ -132,7 +132,7 @@ fn gap(gap: &Gap, place: Row) -> Row {
         source: cell(&gap.source),
         summary: cell(&gap.cause),
         evidence: Cell(format!("{}, {}", gap.kind, wording::gap_weight(gap))),
-        fix: Cell(gap.cure.replace('\n', " ")),
+        fix: Cell(gap.fix.replace('\n', " ")),
         muted: optional(gap.accepted.as_ref().map(wording::mute)),
         ..place
     }

@@ -60,7 +60,7 @@ impl GapGroup<'_> {
 pub(super) fn gap_groups(report: &Report) -> Vec<GapGroup<'_>> {
     let mut groups = BTreeMap::new();
     for gap in &report.gaps {
-        let key = (&gap.accepted, !gap.essential, gap.source, gap.kind, &gap.cause, &gap.cure);
+        let key = (&gap.accepted, !gap.essential, gap.source, gap.kind, &gap.cause, &gap.fix);
         let group = groups.entry(key).or_insert(GapGroup { first: gap, places: Vec::new() });
         group.places.push(gap.place());
     }

@@ -21,12 +21,12 @@ struct Log<'a> {
     #[serde(rename = "$schema")]
     schema: &'static str,
     version: &'static str,
-    runs: [Run<'a>; 1],
+    runs: [SarifRun<'a>; 1],
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Run<'a> {
+struct SarifRun<'a> {
     tool: Value,
     column_kind: &'static str,
     invocations: [Invocation<'a>; 1],
@@ -51,7 +51,7 @@ struct RunProperties<'a> {
 }
 
 pub(super) fn write(report: &Report, rules: &[RuleDoc], out: &mut dyn Write) -> io::Result<()> {
-    let run = Run {
+    let run = SarifRun {
         tool: json!({ "driver": {
             "name": env!("CARGO_PKG_NAME"),
             "semanticVersion": env!("CARGO_PKG_VERSION"),
@@ -198,7 +198,7 @@ fn notifications<S: Serializer>(report: &Report, serializer: S) -> Result<S::Ok,
             format!("Not read: {} in {} ({}).", gap.source, gap.place(), wording::gap_weight(gap));
         json!({
             "level": if gap.blocks_all_clear() { "error" } else { "warning" },
-            "message": message([heading, gap.cause.clone(), gap.cure.replace('\n', " ")]),
+            "message": message([heading, gap.cause.clone(), gap.fix.replace('\n', " ")]),
             "properties": gap,
         })
     });

@@ -12,7 +12,7 @@ use textwrap::{Options, WordSplitter};
 
 use super::grouping::{ClusterGroup, GapGroup, by_cluster, gap_groups};
 use super::{excerpt, wording};
-use crate::model::report::{AccessChange, ClusterSummary, Loaded, Report};
+use crate::model::report::{ClusterSummary, Loaded, PlannedChange, Report};
 use crate::model::text_safety::printable;
 use crate::model::{ClusterArn, Finding, Severity};
 use crate::output::table;
@@ -203,7 +203,7 @@ fn quiet_clusters(
     titled_table(heading, &headers, &clusters.iter().map(row).collect::<Vec<_>>(), out)
 }
 
-fn changes(changes: &[AccessChange], incomplete: bool, out: &mut dyn Write) -> io::Result<()> {
+fn changes(changes: &[PlannedChange], incomplete: bool, out: &mut dyn Write) -> io::Result<()> {
     if changes.is_empty() {
         return writeln!(out, "{}\n", wording::no_changes(incomplete));
     }
@@ -238,7 +238,7 @@ fn gap(group: &GapGroup<'_>, out: &mut dyn Write) -> io::Result<()> {
     paragraph(INDENT, "cause: ", &gap.cause, out)?;
     match &gap.accepted {
         Some(note) => paragraph(INDENT, "accepted ", &wording::mute(note), out),
-        None => fix("cure: ", &gap.cure, out),
+        None => fix("cure: ", &gap.fix, out),
     }?;
     writeln!(out)
 }

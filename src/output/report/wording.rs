@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use strum::VariantArray;
 
-use crate::model::report::{AccessChange, ClusterSummary, CopyNote, Migration, Report, Verdict};
+use crate::model::report::{ClusterSummary, CopyNote, Migration, PlannedChange, Report, Verdict};
 use crate::model::{Confidence, Finding, Gap, MuteNote, Severity, Status};
 
 pub(super) fn count(number: usize, noun: &str) -> String {
@@ -156,7 +156,7 @@ pub(super) fn no_changes(incomplete: bool) -> &'static str {
 
 /// Headers and rows, losses first. The cluster has a column only if the plan names one.
 pub(super) fn change_table(
-    changes: &[AccessChange],
+    changes: &[PlannedChange],
 ) -> (&'static [&'static str], Vec<Vec<String>>) {
     const HEADERS: [&str; 5] = ["Effect", "Principal", "Before", "After", "Cluster"];
     let columns = if changes.iter().any(|change| change.cluster.is_some()) { 5 } else { 4 };

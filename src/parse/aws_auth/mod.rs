@@ -165,8 +165,8 @@ impl AwsAuth {
 
 fn check_size(data: &BTreeMap<String, String>) -> Result<(), OverLimit> {
     if data.values().map(String::len).sum::<usize>() > MAX_CONFIG_MAP_BYTES {
-        let cure = "Kubernetes would refuse it too, so remove mappings";
-        return Err(OverLimit::Size { what: "ConfigMap", limit: MAX_CONFIG_MAP_BYTES, cure });
+        let fix = "Kubernetes would refuse it too, so remove mappings";
+        return Err(OverLimit::Size { what: "ConfigMap", limit: MAX_CONFIG_MAP_BYTES, fix });
     }
     Ok(())
 }

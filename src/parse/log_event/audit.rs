@@ -12,12 +12,12 @@ use crate::model::{Author, AuthorSource, ConfigMap};
 pub(crate) struct AwsAuthWrite {
     pub at: Timestamp,
     pub who: String,
-    pub aftermath: Aftermath,
+    pub result: WriteResult,
 }
 
 /// What a write left behind.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Aftermath {
+pub(crate) enum WriteResult {
     Held(ConfigMap),
     Deleted,
     /// EKS logs a `create` without its body, and drops the body of an oversized event.
@@ -41,23 +41,24 @@ impl AwsAuthWrite {
         let response = &event["responseObject"];
         // A finalizer keeps a deleted ConfigMap in force, and the response is then the object.
         let lingers = response["metadata"]["finalizers"].as_array().is_some_and(|f| !f.is_empty());
-        let aftermath = if verb == "delete" && !lingers {
-            Aftermath::Deleted
+        let result = if verb == "delete" && !lingers {
+            WriteResult::Deleted
         } else {
-            ConfigMap::from_served_aws_auth(response).map_or(Aftermath::NotLogged, Aftermath::Held)
+            ConfigMap::from_served_aws_auth(response)
+                .map_or(WriteResult::NotLogged, WriteResult::Held)
         };
         let time = |field: &str| event[field].as_str()?.parse().ok();
         let at = time("stageTimestamp").or_else(|| time("requestReceivedTimestamp"))?;
-        Some(Self { at, who: who(&event), aftermath })
+        Some(Self { at, who: who(&event), result })
     }
 }
 
 impl From<AwsAuthWrite> for Write {
-    fn from(AwsAuthWrite { at, who, aftermath }: AwsAuthWrite) -> Self {
-        let data = match aftermath {
-            Aftermath::Held(config_map) => Some(config_map.data),
-            Aftermath::Deleted => Some(BTreeMap::new()),
-            Aftermath::NotLogged => None,
+    fn from(AwsAuthWrite { at, who, result }: AwsAuthWrite) -> Self {
+        let data = match result {
+            WriteResult::Held(config_map) => Some(config_map.data),
+            WriteResult::Deleted => Some(BTreeMap::new()),
+            WriteResult::NotLogged => None,
         };
         let author = Author { who, at: Some(at), source: AuthorSource::AuditLog };
         Self { target: Target::AwsAuth { data }, author }

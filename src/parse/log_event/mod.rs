@@ -7,7 +7,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-pub(crate) use audit::{Aftermath, AwsAuthWrite};
+pub(crate) use audit::{AwsAuthWrite, WriteResult};
 pub(crate) use cloudtrail::{access_calls, access_write, changed_cluster};
 
 use crate::model::{Author, PrincipalKey};

@@ -63,13 +63,13 @@ fn only_a_real_write_to_aws_auth_counts() {
 #[test]
 fn a_write_without_a_body_is_not_an_empty_map() {
     let after = |verb: &str, body: Value| {
-        audit(&[("/verb", json!(verb)), ("/responseObject", body)]).unwrap().aftermath
+        audit(&[("/verb", json!(verb)), ("/responseObject", body)]).unwrap().result
     };
-    assert_eq!(after("create", json!(null)), Aftermath::NotLogged);
-    assert_eq!(after("update", json!({})), Aftermath::NotLogged);
-    assert_eq!(after("delete", json!({"kind": "Status"})), Aftermath::Deleted);
+    assert_eq!(after("create", json!(null)), WriteResult::NotLogged);
+    assert_eq!(after("update", json!({})), WriteResult::NotLogged);
+    assert_eq!(after("delete", json!({"kind": "Status"})), WriteResult::Deleted);
     let held = json!({"kind": "ConfigMap", "metadata": {"name": "aws-auth", "finalizers": ["x"]}});
-    assert!(matches!(after("delete", held), Aftermath::Held(_)));
+    assert!(matches!(after("delete", held), WriteResult::Held(_)));
 }
 
 fn event(changes: &[(&str, Value)]) -> Value {

@@ -74,8 +74,8 @@ pub(super) fn read<T>(
 impl<'a> Source<'a> {
     fn new(text: &'a str, flavor: Flavor) -> Result<Self, OverLimit> {
         if text.len() > MAX_BYTES {
-            let cure = "pass only the documents that matter";
-            return Err(OverLimit::Size { what: "YAML", limit: MAX_BYTES, cure });
+            let fix = "pass only the documents that matter";
+            return Err(OverLimit::Size { what: "YAML", limit: MAX_BYTES, fix });
         }
         if text.contains("%TAG") {
             let lines = text.split(['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}']);

@@ -31,8 +31,8 @@ pub(crate) const MAX_ALIAS_RATIO: usize = 99;
 /// We stopped reading, so we cannot say what the text holds.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum OverLimit {
-    #[error("the {what} is larger than the limit of {} MiB; {cure}", limit >> 20)]
-    Size { what: &'static str, limit: usize, cure: &'static str },
+    #[error("the {what} is larger than the limit of {} MiB; {fix}", limit >> 20)]
+    Size { what: &'static str, limit: usize, fix: &'static str },
     #[error("the YAML holds more than the limit of {MAX_VALUES} values; remove what is not needed")]
     Values,
     #[error("the YAML is nested deeper than the limit of {MAX_DEPTH} levels; flatten it")]

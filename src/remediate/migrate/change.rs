@@ -17,7 +17,7 @@ const ADMIN: &str = "cluster admin";
 const SIGNING_IN: &str = "signing in";
 
 #[derive(Debug, Serialize)]
-pub(crate) struct Change {
+pub(crate) struct MigrationEffect {
     /// An ARN, or the callers that `mapAccounts` admits.
     pub principal: String,
     /// Null where there is no access.
@@ -29,7 +29,7 @@ pub(crate) struct Change {
     pub workarounds: Vec<String>,
 }
 
-impl Change {
+impl MigrationEffect {
     pub(super) fn effect(&self) -> String {
         let clause = |verb, rights: &[String]| {
             (!rights.is_empty()).then(|| format!("{verb} {}", rights.join(", ")))
@@ -70,12 +70,12 @@ pub(super) fn between(
     then: &Access,
     left_out: &BTreeSet<PrincipalKey>,
     cluster: &ClusterArn,
-) -> Vec<Change> {
+) -> Vec<MigrationEffect> {
     let keys: BTreeSet<_> =
         now.working().chain(then.working()).map(|(who, _)| who.principal.key()).collect();
     let of_principals =
         keys.difference(left_out).filter_map(|key| compare(now.get(key), then.get(key), cluster));
-    let of_accounts = mapped_accounts(now).into_iter().map(|account| Change {
+    let of_accounts = mapped_accounts(now).into_iter().map(|account| MigrationEffect {
         principal: format!("any other caller of account {account}"),
         before: Some(format!("by {}: what every authenticated caller has", Via::MapAccounts)),
         after: None,
@@ -92,7 +92,7 @@ fn compare(
     now: Option<&PrincipalAccess>,
     then: Option<&PrincipalAccess>,
     cluster: &ClusterArn,
-) -> Option<Change> {
+) -> Option<MigrationEffect> {
     let principal = then.or(now)?.true_arn();
     let (before, after) =
         (now.and_then(|w| w.effective.as_ref()), then.and_then(|w| w.effective.as_ref()));
@@ -112,7 +112,7 @@ fn compare(
         Limit::of_row(principal, &row.grant, is_node, cluster)
     });
     let unsolved = limits.iter().flatten().filter(|limit| !limit.has_stand_in());
-    Some(Change {
+    Some(MigrationEffect {
         principal: principal.to_string(),
         before: before.map(ToString::to_string),
         after: after.map(ToString::to_string),

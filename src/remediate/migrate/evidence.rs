@@ -8,7 +8,7 @@ use crate::model::{AccountId, Cluster, Principal, PrincipalKind, Snapshot, Sourc
 const NAMES_SHOWN: usize = 3;
 
 pub(super) fn describe(source: Source, unread: &Unread) -> String {
-    format!("{source} is unread: {}. {}", unread.cause.trim_end_matches('.'), unread.cure)
+    format!("{source} is unread: {}. {}", unread.cause.trim_end_matches('.'), unread.fix)
 }
 
 /// The sources that every answer depends on, where the cluster itself did not supply them.

@@ -5,10 +5,10 @@ pub(crate) mod emit;
 mod evidence;
 mod limit;
 mod node;
+mod note;
 mod plan;
 mod planner;
 mod ranking;
-mod remark;
 mod step;
 #[cfg(test)]
 mod tests;
@@ -17,6 +17,6 @@ mod translate;
 mod verdict;
 
 pub(crate) use plan::{MissingEvidence, Plan};
-pub(crate) use ranking::{Ranking, Standing, Work};
+pub(crate) use ranking::{RankedCluster, Ranking, Work};
 pub(crate) use translate::admin_binding;
 pub(crate) use verdict::verdict;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::change::{Change, Overridden};
+use super::change::{MigrationEffect, Overridden};
 use crate::model::report::{Blocker, Migration};
 use crate::model::{
     AccessEntry, AccessPolicy, Binding, ClusterArn, EntryType, Mode, Principal, PrincipalKey,
@@ -32,9 +32,9 @@ pub(crate) struct Plan {
     pub aws_auth: Option<Data>,
     /// `None` if there is no row to remove.
     pub trimmed_aws_auth: Option<Data>,
-    pub changes: Vec<Change>,
+    pub changes: Vec<MigrationEffect>,
     pub overridden: Vec<Overridden>,
-    pub remarks: Vec<String>,
+    pub notes: Vec<String>,
     /// What would still block the move after every step that can be scripted.
     pub by_hand: Vec<Blocker>,
     /// The evidence without which the plan stops short of removing rows.
@@ -102,7 +102,7 @@ impl Plan {
         self.by_eks.iter().filter(move |entry| !stale.contains(&entry.principal.key()))
     }
 
-    pub(super) fn losses(&self) -> impl Iterator<Item = &Change> {
+    pub(super) fn losses(&self) -> impl Iterator<Item = &MigrationEffect> {
         self.changes.iter().filter(|change| !change.lost.is_empty())
     }
 }

@@ -7,8 +7,8 @@ use super::change::{self, Overridden};
 use super::evidence::{self, Unproven, is_unproven};
 use super::limit::Limit;
 use super::node::{self, NodeRole};
+use super::note;
 use super::plan::{Data, Fault, Kept, MissingEvidence, Plan, Stale};
-use super::remark;
 use super::translate::{Translator, node_entry};
 use super::verdict::{mapped_accounts, verdict};
 use crate::access::{Access, Existence, NodeKind, PrincipalAccess, Purpose, Via};
@@ -89,7 +89,7 @@ impl<'a> Planner<'a> {
             trimmed_aws_auth: None,
             changes: Vec::new(),
             overridden: Vec::new(),
-            remarks: Vec::new(),
+            notes: Vec::new(),
             by_hand: Vec::new(),
             unknowns: Vec::new(),
         };
@@ -263,7 +263,7 @@ impl<'a> Planner<'a> {
         }));
         let then = access.without_aws_auth(outcome, fleet);
         plan.changes = change::between(now, &then, &left_out, &cluster.arn);
-        plan.remarks = remark::about(cluster, now);
+        plan.notes = note::about(cluster, now);
         plan
     }
 }

@@ -9,13 +9,13 @@ use crate::model::{Cluster, ClusterArn, Gap, Mode, Snapshot, Version};
 #[derive(Debug, Serialize)]
 pub(crate) struct Ranking {
     schema_version: Version<1>,
-    pub clusters: Vec<Standing>,
+    pub clusters: Vec<RankedCluster>,
     /// Accounts and Regions whose clusters could not even be listed.
     pub gaps: Vec<Gap>,
 }
 
 #[derive(Debug, Serialize)]
-pub(crate) struct Standing {
+pub(crate) struct RankedCluster {
     pub arn: ClusterArn,
     pub authentication_mode: Option<Mode>,
     pub migration: Migration,
@@ -32,7 +32,7 @@ pub(crate) struct Work {
     pub steps: usize,
 }
 
-impl Standing {
+impl RankedCluster {
     fn of(cluster: &Cluster, fleet: &Snapshot) -> Self {
         let (migration, left) = match Plan::make(cluster, fleet) {
             Ok(plan) => {
@@ -51,7 +51,8 @@ impl Standing {
 
 impl Ranking {
     pub(crate) fn of(fleet: &Snapshot) -> Self {
-        let mut clusters: Vec<_> = fleet.clusters.iter().map(|c| Standing::of(c, fleet)).collect();
+        let mut clusters: Vec<_> =
+            fleet.clusters.iter().map(|c| RankedCluster::of(c, fleet)).collect();
         clusters.sort_by_key(|it| {
             let verdict = it.migration.verdict;
             (verdict == Verdict::Done, verdict != Verdict::Ready, it.left.is_none(), it.left)

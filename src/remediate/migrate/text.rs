@@ -1,7 +1,7 @@
 //! A plan for people to read.
 
 use super::Plan;
-use super::change::Change;
+use super::change::MigrationEffect;
 use super::plan::MissingEvidence;
 use crate::model::Mode;
 use crate::model::report::Migration;
@@ -73,13 +73,13 @@ impl Plan {
                 self.changes.iter().map(change).chain(same),
             ),
             section("Rows that an entry already overrides; the entry stays as it is", overridden),
-            section("Notes", self.remarks.iter().map(|remark| bullet(remark))),
+            section("Notes", self.notes.iter().map(|note| bullet(note))),
         ]
         .concat()
     }
 }
 
-fn change(change: &Change) -> String {
+fn change(change: &MigrationEffect) -> String {
     let effect = change.effect();
     let cells = [
         ("before", change.before.as_deref().unwrap_or("no access")),

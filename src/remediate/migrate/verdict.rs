@@ -18,7 +18,7 @@ pub(crate) fn verdict(
         Ok(now) if now.mode == Mode::Api => {
             return Migration { verdict: Verdict::Done, blockers: vec![], unknowns: vec![] };
         }
-        Ok(now) => Trial::run(cluster, now, fleet),
+        Ok(now) => ApiModeCheck::run(cluster, now, fleet),
         Err(unread) => (Vec::new(), vec![evidence::describe(Source::Cluster, unread)]),
     };
     let verdict = match (blockers.is_empty(), unknowns.is_empty()) {
@@ -35,7 +35,7 @@ pub(super) fn mapped_accounts(access: &Access) -> BTreeSet<AccountId> {
     rows.filter_map(|row| row.account.parse().ok()).collect()
 }
 
-struct Trial<'a> {
+struct ApiModeCheck<'a> {
     cluster: &'a Cluster,
     now: &'a Access,
     then: Access,
@@ -44,9 +44,9 @@ struct Trial<'a> {
     unproven: Unproven,
 }
 
-impl<'a> Trial<'a> {
+impl<'a> ApiModeCheck<'a> {
     fn run(cluster: &'a Cluster, now: &'a Access, fleet: &Snapshot) -> (Vec<Blocker>, Vec<String>) {
-        let mut trial = Self {
+        let mut check = Self {
             cluster,
             now,
             then: now.without_aws_auth(cluster, fleet),
@@ -54,24 +54,24 @@ impl<'a> Trial<'a> {
             unknowns: evidence::unread_sources(cluster, now),
             unproven: Unproven::default(),
         };
-        trial.check_mode_and_accounts();
-        if trial.then.complete().is_ok() {
+        check.check_mode_and_accounts();
+        if check.then.complete().is_ok() {
             let nodes = node::roles(now, fleet);
             for node in nodes.values() {
-                trial.check_node(node);
+                check.check_node(node);
             }
             for (who, effective) in now.working() {
                 if !nodes.contains_key(&who.principal.key()) {
-                    trial.check_principal(who, effective);
+                    check.check_principal(who, effective);
                 }
             }
             // Without entries there is no admin to look for, and the mode's blocker says it all.
             if now.mode.uses_entries() {
-                trial.check_admin();
+                check.check_admin();
             }
         }
-        trial.unknowns.extend(trial.unproven.describe(fleet));
-        (trial.blockers, trial.unknowns)
+        check.unknowns.extend(check.unproven.describe(fleet));
+        (check.blockers, check.unknowns)
     }
 
     fn check_mode_and_accounts(&mut self) {

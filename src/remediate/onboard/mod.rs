@@ -78,13 +78,13 @@ impl Onboarding {
                 && gap.account.is_none_or(in_account)
                 && gap.region.as_ref().is_none_or(in_region)
         });
-        let left_out = gaps.map(|gap| format!("{}: {}. {}", gap.place(), gap.cause, gap.cure));
+        let left_out = gaps.map(|gap| format!("{}: {}. {}", gap.place(), gap.cause, gap.fix));
         let mut all = Self { grants: Vec::new(), left_out: left_out.collect() };
         for cluster in clusters {
             match Access::resolve(cluster, fleet) {
                 Ok(access) => all.grants.push(Grant::of(&cluster.arn, &access, fleet, auditor)),
                 Err(why) => {
-                    all.left_out.push(format!("{}: {}. {}", cluster.arn, why.cause, why.cure));
+                    all.left_out.push(format!("{}: {}. {}", cluster.arn, why.cause, why.fix));
                 }
             }
         }

@@ -1,14 +1,14 @@
 //! What rules are made of and made with.
 
-mod case;
 pub(super) mod command;
-mod draft;
-mod footing;
+mod context;
+mod finding;
 mod quote;
 mod rule;
+mod sources_seen;
 
-pub(crate) use case::Case;
-pub(crate) use draft::{Draft, Judged};
-pub(crate) use footing::Footing;
+pub(crate) use context::RuleContext;
+pub(crate) use finding::{FindingBuilder, RaisedFinding};
 pub(crate) use quote::Quoter;
 pub(crate) use rule::{Family, Rule};
+pub(crate) use sources_seen::SourcesSeen;

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::{Case, Draft};
+use super::{FindingBuilder, RuleContext};
 use crate::model::{Severity, Source};
 
 pub(crate) struct Rule {
@@ -20,7 +20,7 @@ pub(crate) struct Rule {
     pub needs: &'static [Source],
     /// The rule makes do without these. A finding raised with one is not resolved without it.
     pub uses: &'static [Source],
-    pub check: fn(&Case<'_>) -> Vec<Draft>,
+    pub check: fn(&RuleContext<'_>) -> Vec<FindingBuilder>,
 }
 
 inventory::collect!(Rule);

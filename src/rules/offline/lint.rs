@@ -9,7 +9,7 @@ use crate::model::report::{Loaded, LoadedRow};
 use crate::model::{Cluster, Finding, Mode, Reading, Snapshot};
 use crate::parse::aws_auth::manifest::{self, Manifest};
 use crate::parse::aws_auth::{AwsAuth, Row};
-use crate::rules::{Case, Family, Quoter, Rule};
+use crate::rules::{Family, Quoter, Rule, RuleContext};
 
 pub(crate) struct Linted {
     pub findings: Vec<Finding>,
@@ -24,7 +24,7 @@ pub(crate) fn lint(path: &str, text: &str, now: Timestamp) -> Result<Linted, Str
     for (index, manifest) in
         manifest::read(text).map_err(|error| error.to_string())?.iter().enumerate()
     {
-        let (found, aws_auth) = judge(path, text, manifest, now)?;
+        let (found, aws_auth) = evaluate(path, text, manifest, now)?;
         for mut finding in found {
             // The same fault in a second aws-auth of one file is a second finding.
             if findings.contains_key(&finding.id) {
@@ -37,7 +37,7 @@ pub(crate) fn lint(path: &str, text: &str, now: Timestamp) -> Result<Linted, Str
     Ok(Linted { findings: findings.into_values().collect(), loaded })
 }
 
-fn judge(
+fn evaluate(
     path: &str,
     text: &str,
     manifest: &Manifest,
@@ -48,17 +48,17 @@ fn judge(
     let fleet = Snapshot::empty(now);
     let mut access = Access::resolve(&cluster, &fleet).map_err(|unread| unread.cause)?;
     let aws_auth =
-        access.aws_auth.as_mut().map_err(|unread| format!("{}. {}", unread.cause, unread.cure))?;
+        access.aws_auth.as_mut().map_err(|unread| format!("{}. {}", unread.cause, unread.fix))?;
     aws_auth.problems.extend(manifest.problems.iter().cloned());
     let aws_auth = aws_auth.clone();
 
-    let case = Case {
+    let cx = RuleContext {
         quoter: Quoter::for_file(path, text, manifest),
-        ..Case::new(&cluster, &access, &fleet)
+        ..RuleContext::new(&cluster, &access, &fleet)
     };
     // A file does not say which mode its cluster is in, nor who is admin through an entry.
     let applies = |rule: &Rule| rule.family != Family::Mode && rule.id != "no-admin-left";
-    Ok((case.judge_as(None, applies).into_iter().map(|judged| judged.finding).collect(), aws_auth))
+    Ok((cx.evaluate_as(None, applies).into_iter().map(|fired| fired.finding).collect(), aws_auth))
 }
 
 impl From<&AwsAuth> for Loaded {

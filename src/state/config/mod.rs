@@ -1,9 +1,9 @@
 //! What the user can decide: destinations, routes and mutes. `settings` reads them in.
 
 mod destination;
-mod policy;
+mod overrides;
 mod routing;
 
 pub(crate) use destination::{Destination, Webhook};
-pub(crate) use policy::Policy;
-pub(crate) use routing::{RouteOptions, Routing, Whereabouts};
+pub(crate) use overrides::Overrides;
+pub(crate) use routing::{RouteOptions, Routing, RoutingLabels};

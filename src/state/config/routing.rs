@@ -44,12 +44,12 @@ struct Route {
 
 /// What routes know of the place that an alert is about.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Whereabouts {
+pub(crate) struct RoutingLabels {
     pub units: Vec<String>,
     pub tags: BTreeMap<String, String>,
 }
 
-impl Whereabouts {
+impl RoutingLabels {
     pub(crate) fn of_account(id: Option<AccountId>, fleet: &Snapshot) -> Self {
         let account = id.and_then(|id| fleet.accounts.get(&id));
         Self { units: account.map(|it| it.units.clone()).unwrap_or_default(), ..Self::default() }
@@ -118,7 +118,7 @@ impl Routing {
     }
 
     /// The names of the destinations that should know of `subject`.
-    pub(crate) fn audience(&self, subject: &Subject, place: &Whereabouts) -> BTreeSet<&str> {
+    pub(crate) fn audience(&self, subject: &Subject, place: &RoutingLabels) -> BTreeSet<&str> {
         // A gap passes any threshold: it might hide a finding of any severity.
         if matches!(subject, Subject::Finding(finding) if finding.severity < self.alert_on) {
             return BTreeSet::new();
@@ -132,7 +132,7 @@ impl Routing {
 }
 
 impl Route {
-    fn matches(&self, subject: &Subject, place: &Whereabouts) -> bool {
+    fn matches(&self, subject: &Subject, place: &RoutingLabels) -> bool {
         fn allows<T: PartialEq>(list: &[T], mut values: impl Iterator<Item = T>) -> bool {
             list.is_empty() || values.any(|value| list.contains(&value))
         }

@@ -41,12 +41,12 @@ impl Eks {
 }
 
 fn not_running(status: &ClusterStatus) -> Option<Unread> {
-    let (kind, cure) = match status {
+    let (kind, fix) = match status {
         ClusterStatus::Active | ClusterStatus::Updating => return None,
         ClusterStatus::Failed => (Cause::Failed, "See its health issues in EKS, or delete it."),
         _ => (Cause::InTransition, "Scan again once it is active or gone."),
     };
-    Some(Unread::new(kind, format!("the cluster's status is {}", status.as_str()), cure))
+    Some(Unread::new(kind, format!("the cluster's status is {}", status.as_str()), fix))
 }
 
 fn description(name: &str, cluster: types::Cluster) -> Result<Description, Failure> {

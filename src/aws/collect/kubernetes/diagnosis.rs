@@ -23,7 +23,7 @@ pub(in crate::aws::collect) fn explain(
 ) -> Unread {
     const ONBOARD: &str = "`eks-access-auditor onboard` prints the smallest grant.";
     let status = failure.rejection().map(|answer| answer.status);
-    let denied = |cause, cure| Unread::new(Cause::Denied, cause, format!("{cure} {ONBOARD}"));
+    let denied = |cause, fix| Unread::new(Cause::Denied, cause, format!("{fix} {ONBOARD}"));
     match (failure, status, wanted) {
         (_, Some(401), _) => denied(
             "Kubernetes does not know the auditor's role (401 Unauthorized)",
@@ -75,37 +75,34 @@ pub(in crate::aws::collect) fn explain(
 
 /// The same whether the connection timed out, was refused, or was not tried again yet.
 pub(in crate::aws::collect) fn no_path(network: &Network) -> Unread {
-    let (cause, cure) = if !network.public_access {
+    let (cause, fix) = if !network.public_access {
         (
             "it is private only".to_owned(),
             format!("{} {FROM_INSIDE} {RESTS}", private_route(network)),
         )
     } else if network.is_open_to_all() {
-        let mut cure = "Check that the auditor can reach the internet on port 443 without a \
+        let mut fix = "Check that the auditor can reach the internet on port 443 without a \
                         proxy; inside a VPC, that takes a NAT gateway."
             .to_owned();
         // Inside the cluster's VPC the name resolves to the private endpoint.
         if network.private_access {
-            cure += " Inside the cluster's own VPC, ";
-            cure += &open_port(network);
+            fix += " Inside the cluster's own VPC, ";
+            fix += &open_port(network);
         }
-        ("it is public, so the fault is on the way or in the control plane".to_owned(), cure)
+        ("it is public, so the fault is on the way or in the control plane".to_owned(), fix)
     } else {
         let cidrs = network.public_access_cidrs.join(", ");
-        let mut cure = "Give the auditor a fixed address (a Lambda needs a VPC with a NAT \
+        let mut fix = "Give the auditor a fixed address (a Lambda needs a VPC with a NAT \
                         gateway) and add it to publicAccessCidrs. "
             .to_owned();
         if network.private_access {
-            cure += "The private endpoint is another way. ";
-            cure += &private_route(network);
-            cure += " ";
+            fix += "The private endpoint is another way. ";
+            fix += &private_route(network);
+            fix += " ";
         }
-        (
-            format!("its publicAccessCidrs admit only {cidrs}"),
-            format!("{cure}{FROM_INSIDE} {RESTS}"),
-        )
+        (format!("its publicAccessCidrs admit only {cidrs}"), format!("{fix}{FROM_INSIDE} {RESTS}"))
     };
-    Unread::new(Cause::Unreachable, format!("the endpoint did not answer; {cause}"), cure)
+    Unread::new(Cause::Unreachable, format!("the endpoint did not answer; {cause}"), fix)
 }
 
 pub(in crate::aws::collect) fn private_and_skipped(network: &Network) -> Unread {

@@ -8,7 +8,7 @@ use super::attributes::{Attributes, Kind};
 use super::configuration::Configuration;
 use super::{File, Raw, part, state};
 use crate::drift::declared::file::Fault;
-use crate::drift::declared::{Change, Resource};
+use crate::drift::declared::{Resource, ResourceAction};
 
 #[derive(Deserialize)]
 struct ResourceChange<'a> {
@@ -79,24 +79,30 @@ impl ResourceChange<'_> {
             .presumed_aws_auth(before.is_some() || is_named)
             .wanted()?;
         let ended = |before| {
-            if does("forget") { Change::Forget { before } } else { Change::Delete { before } }
+            if does("forget") {
+                ResourceAction::Forget { before }
+            } else {
+                ResourceAction::Delete { before }
+            }
         };
         let changes = match (before, after) {
             (None, None) => Vec::new(),
             (_, Some((cluster, now))) if kind == Kind::Lookup => {
-                vec![(cluster, Change::Lookup { now })]
+                vec![(cluster, ResourceAction::Lookup { now })]
             }
-            (_, Some((cluster, now))) if does("no-op") => vec![(cluster, Change::Keep { now })],
-            (None, Some((cluster, after))) => vec![(cluster, Change::Create { after })],
+            (_, Some((cluster, now))) if does("no-op") => {
+                vec![(cluster, ResourceAction::Keep { now })]
+            }
+            (None, Some((cluster, after))) => vec![(cluster, ResourceAction::Create { after })],
             (Some((cluster, before)), None) => vec![(cluster, ended(before))],
             (Some((old, before)), Some((new, after))) if old.contradicts(&new) => {
-                vec![(old, ended(before)), (new, Change::Create { after })]
+                vec![(old, ended(before)), (new, ResourceAction::Create { after })]
             }
             (Some((cluster, before)), Some((_, after))) if does("delete") => {
-                vec![(cluster, Change::Replace { before, after })]
+                vec![(cluster, ResourceAction::Replace { before, after })]
             }
             (Some((cluster, before)), Some((_, after))) => {
-                vec![(cluster, Change::Update { before, after })]
+                vec![(cluster, ResourceAction::Update { before, after })]
             }
         };
         let resource = |(cluster, change)| Resource {

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::Raw;
 use super::attributes::{Attributes, Kind};
 use crate::drift::declared::file::Fault;
-use crate::drift::declared::{Change, Resource};
+use crate::drift::declared::{Resource, ResourceAction};
 
 #[derive(Deserialize)]
 pub(super) struct Block<'a> {
@@ -104,6 +104,10 @@ fn resource(
     let Some((cluster, now)) = Attributes::settled(kind, values)?.wanted()? else {
         return Ok(None);
     };
-    let change = if kind == Kind::Lookup { Change::Lookup { now } } else { Change::Keep { now } };
+    let change = if kind == Kind::Lookup {
+        ResourceAction::Lookup { now }
+    } else {
+        ResourceAction::Keep { now }
+    };
     Ok(Some(Resource { address, moved_from: None, module: module.to_owned(), cluster, change }))
 }

@@ -6,10 +6,10 @@ use std::iter::once;
 
 use jiff::Timestamp;
 
-use super::story::{Change, Story};
+use super::alert_group::{AlertGroup, Transition};
 use crate::model::{Source, Subject, stable_id};
 use crate::output::message::console;
-use crate::output::message::notice::{Link, Notice, Part, Tone};
+use crate::output::message::content::{Link, Message, Part, Tone};
 use crate::output::message::text::{count, line};
 
 const MOST_PLACES: usize = 10;
@@ -17,35 +17,37 @@ const MOST_EVIDENCE: usize = 4;
 
 /// Stories with the same cause and the same change.
 pub(super) struct SharedCause<'a> {
-    pub worst: Story<'a>,
-    others: Vec<Story<'a>>,
+    pub worst: AlertGroup<'a>,
+    others: Vec<AlertGroup<'a>>,
 }
 
 impl<'a> SharedCause<'a> {
-    pub(super) fn of(worst: Story<'a>) -> Self {
+    pub(super) fn of(worst: AlertGroup<'a>) -> Self {
         Self { worst, others: Vec::new() }
     }
 
     /// Most urgent first.
-    pub(super) fn group(mut stories: Vec<Story<'a>>) -> Vec<Self> {
-        stories.sort_by_key(|story| (Reverse(story.weight()), story.subject.cluster()));
+    pub(super) fn group(mut alert_groups: Vec<AlertGroup<'a>>) -> Vec<Self> {
+        alert_groups.sort_by_key(|alert_group| {
+            (Reverse(alert_group.weight()), alert_group.subject.cluster())
+        });
         let mut causes = BTreeMap::<_, Self>::new();
-        for story in stories {
-            let key = (story.change(), story.cause());
+        for alert_group in alert_groups {
+            let key = (alert_group.change(), alert_group.cause());
             if let Some(cause) = causes.get_mut(&key) {
-                cause.others.push(story);
+                cause.others.push(alert_group);
             } else {
-                causes.insert(key, Self::of(story));
+                causes.insert(key, Self::of(alert_group));
             }
         }
         let mut causes: Vec<_> = causes.into_values().collect();
         causes.sort_by_key(|Self { worst, others }| {
-            (worst.change() == Change::Resolved, Reverse((worst.weight(), others.len())))
+            (worst.change() == Transition::Resolved, Reverse((worst.weight(), others.len())))
         });
         causes
     }
 
-    pub(super) fn stories(&self) -> impl Iterator<Item = &Story<'a>> {
+    pub(super) fn alert_groups(&self) -> impl Iterator<Item = &AlertGroup<'a>> {
         once(&self.worst).chain(&self.others)
     }
 
@@ -55,7 +57,7 @@ impl<'a> SharedCause<'a> {
 
     pub(super) fn tone(&self) -> Tone {
         match self.worst.subject {
-            _ if self.worst.change() == Change::Resolved => Tone::Over,
+            _ if self.worst.change() == Transition::Resolved => Tone::Over,
             Subject::Finding(finding) => Tone::Finding(finding.severity),
             Subject::Gap(_) => Tone::Blind,
         }
@@ -66,20 +68,20 @@ impl<'a> SharedCause<'a> {
         let title = match self.worst.subject {
             Subject::Finding(finding) => {
                 let news = match change {
-                    Change::StillOpen => "Open",
-                    Change::New => "New",
-                    Change::Worse => "Worse",
-                    Change::CameAndWent => "Came and went",
-                    Change::Resolved => "Resolved",
+                    Transition::StillOpen => "Open",
+                    Transition::New => "New",
+                    Transition::Worse => "Worse",
+                    Transition::CameAndWent => "Came and went",
+                    Transition::Resolved => "Resolved",
                 };
                 format!("{news} ({}): {} in {}", finding.severity, finding.rule, self.extent())
             }
             Subject::Gap(gap) => {
                 let news = match change {
-                    Change::StillOpen => "No sight of",
-                    Change::New | Change::Worse => "Lost sight of",
-                    Change::CameAndWent => "Lost and regained sight of",
-                    Change::Resolved => "Regained sight of",
+                    Transition::StillOpen => "No sight of",
+                    Transition::New | Transition::Worse => "Lost sight of",
+                    Transition::CameAndWent => "Lost and regained sight of",
+                    Transition::Resolved => "Regained sight of",
                 };
                 format!("{news} {}", unseen(gap.source, &self.extent()))
             }
@@ -89,7 +91,7 @@ impl<'a> SharedCause<'a> {
 
     /// The one place, or how many there are.
     fn extent(&self) -> String {
-        let places: BTreeSet<_> = self.stories().map(Story::place).collect();
+        let places: BTreeSet<_> = self.alert_groups().map(AlertGroup::place).collect();
         let noun = match self.worst.subject {
             _ if places.len() == 1 => return self.worst.short_place(),
             Subject::Gap(gap) if gap.cluster.is_none() && gap.region.is_some() => "Region",
@@ -106,14 +108,14 @@ impl<'a> SharedCause<'a> {
     }
 
     /// Tells the worst story in full, and the others in a line each.
-    pub(super) fn notice(&self) -> Notice {
+    pub(super) fn message(&self) -> Message {
         let worst = &self.worst;
         let mut parts = vec![
             Part::text([worst.what_happened()]),
             Part::text(worst.facts().into_iter().chain(worst.timeline())),
         ];
         match worst.subject {
-            _ if worst.change() == Change::Resolved => {}
+            _ if worst.change() == Transition::Resolved => {}
             Subject::Finding(finding) => {
                 let evidence = finding.evidence.iter().map(|e| format!("{}: {}", e.source, e.text));
                 parts.push(Part::list("Evidence", evidence, MOST_EVIDENCE));
@@ -124,14 +126,14 @@ impl<'a> SharedCause<'a> {
             ])),
         }
         let heading = if self.is_shared() { "Fix (for the one above)" } else { "Fix" };
-        parts.extend(worst.remedy().map(|remedy| Part::remedy(heading, remedy)));
-        let others = self.others.iter().map(|story| self.difference(story));
+        parts.extend(worst.fix().map(|fix| Part::fix(heading, fix)));
+        let others = self.others.iter().map(|alert_group| self.difference(alert_group));
         parts.push(Part::list(&format!("{} more like it", others.len()), others, MOST_PLACES));
         parts.retain(|part| !part.is_empty());
 
         let causes = std::slice::from_ref(self);
         let (id, event_ids) = identify(causes);
-        Notice {
+        Message {
             id,
             event_ids,
             thread: stable_id(&[&worst.cause()]),
@@ -144,10 +146,12 @@ impl<'a> SharedCause<'a> {
     }
 
     /// Where another story is, and what it has that the worst does not.
-    fn difference(&self, story: &Story) -> String {
-        let mut words = vec![story.place()];
-        words.extend(story.author());
-        words.extend(Some(story.what_happened()).filter(|own| *own != self.worst.what_happened()));
+    fn difference(&self, alert_group: &AlertGroup) -> String {
+        let mut words = vec![alert_group.place()];
+        words.extend(alert_group.author());
+        words.extend(
+            Some(alert_group.what_happened()).filter(|own| *own != self.worst.what_happened()),
+        );
         words.join(". ")
     }
 }
@@ -175,12 +179,15 @@ fn unseen(source: Source, place: &str) -> String {
 }
 
 pub(super) fn latest(causes: &[SharedCause]) -> Option<Timestamp> {
-    causes.iter().flat_map(SharedCause::stories).map(|story| story.at).max()
+    causes.iter().flat_map(SharedCause::alert_groups).map(|alert_group| alert_group.at).max()
 }
 
 /// The ID of a notice that tells `causes`, and those of its events. One event lends its own.
 pub(super) fn identify(causes: &[SharedCause]) -> (String, Vec<String>) {
-    let events = causes.iter().flat_map(SharedCause::stories).flat_map(|story| &story.events);
+    let events = causes
+        .iter()
+        .flat_map(SharedCause::alert_groups)
+        .flat_map(|alert_group| &alert_group.events);
     let mut ids: Vec<_> = events.map(|event| event.event_id.as_str()).collect();
     ids.sort_unstable();
     let id = if let [only] = ids[..] { only.to_owned() } else { stable_id(&ids) };

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
+use super::alert_group::AlertGroup;
 use super::cause::{SharedCause, identify};
-use super::story::Story;
 use crate::model::{Severity, Subject, stable_id};
-use crate::output::message::notice::{Notice, Part, Tone, split_remedy};
+use crate::output::message::content::{Message, Part, Tone, split_fix};
 use crate::output::message::text::count;
 
 const NAMED_FINDINGS: usize = 5;
@@ -16,25 +16,25 @@ const NAMED_FINDINGS: usize = 5;
 const NAMED_GAPS: usize = 2;
 const COUNTED_KINDS: usize = 12;
 
-pub(super) fn notice(occasion: &str, causes: &[SharedCause], at: Timestamp) -> Notice {
+pub(super) fn message(kind: &str, causes: &[SharedCause], at: Timestamp) -> Message {
     let (gaps, findings): (Vec<_>, Vec<_>) =
         causes.iter().partition(|cause| matches!(cause.worst.subject, Subject::Gap(_)));
     let named = findings.iter().take(NAMED_FINDINGS).chain(gaps.iter().take(NAMED_GAPS));
     let rest = findings.iter().skip(NAMED_FINDINGS).chain(gaps.iter().skip(NAMED_GAPS));
-    let tally = Tally::of(causes.iter().flat_map(SharedCause::stories));
+    let tally = Tally::of(causes.iter().flat_map(SharedCause::alert_groups));
 
     let mut parts = vec![Part::text([tally.sentence()])];
     parts.extend(named.map(|cause| name(cause)));
-    parts.push(count_by_kind(rest.flat_map(|cause| cause.stories())));
+    parts.push(count_by_kind(rest.flat_map(|cause| cause.alert_groups())));
     parts.retain(|part| !part.is_empty());
 
     let (id, event_ids) = identify(causes);
-    Notice {
+    Message {
         id,
         event_ids,
-        thread: stable_id(&[occasion, &at.to_string()]),
+        thread: stable_id(&[kind, &at.to_string()]),
         tone: causes.first().map_or(Tone::Over, SharedCause::tone),
-        title: format!("{occasion}: {}", tally.headline()),
+        title: format!("{kind}: {}", tally.headline()),
         parts,
         link: causes.iter().find_map(SharedCause::link),
         at,
@@ -46,23 +46,23 @@ fn name(cause: &SharedCause) -> Part {
     let example = if cause.is_shared() { "For example: " } else { "" };
     let mut lines = vec![format!("{example}{}", worst.what_happened())];
     lines.extend(worst.facts());
-    lines.extend(worst.remedy().map(|remedy| match split_remedy(remedy) {
+    lines.extend(worst.fix().map(|fix| match split_fix(fix) {
         (sentences, "") => format!("Fix: {sentences}"),
         (sentences, _) => format!("Fix: {sentences} [command in the report]"),
     }));
     Part::titled(&cause.title(), lines)
 }
 
-fn count_by_kind<'a>(stories: impl Iterator<Item = &'a Story<'a>>) -> Part {
+fn count_by_kind<'a>(alert_groups: impl Iterator<Item = &'a AlertGroup<'a>>) -> Part {
     let mut counts = BTreeMap::<_, usize>::new();
-    for story in stories {
-        let over = story.change().is_over();
+    for alert_group in alert_groups {
+        let over = alert_group.change().is_over();
         let ended = if over { ", ended" } else { "" };
-        let kind = match story.subject {
+        let kind = match alert_group.subject {
             Subject::Finding(finding) => format!("{} ({}{ended})", finding.rule, finding.severity),
             Subject::Gap(gap) => format!("{} (gap{ended})", gap.source),
         };
-        *counts.entry((over, Reverse(story.weight()), kind)).or_default() += 1;
+        *counts.entry((over, Reverse(alert_group.weight()), kind)).or_default() += 1;
     }
     let heading = format!("{} more, in the report", counts.values().sum::<usize>());
     let lines = counts.into_iter().map(|((.., kind), number)| format!("{kind}: {number}"));
@@ -79,11 +79,11 @@ struct Tally {
 }
 
 impl Tally {
-    fn of<'a>(stories: impl Iterator<Item = &'a Story<'a>>) -> Self {
+    fn of<'a>(alert_groups: impl Iterator<Item = &'a AlertGroup<'a>>) -> Self {
         let (mut tally, mut clusters) = (Self::default(), BTreeSet::new());
-        for story in stories {
-            match story.subject {
-                _ if story.change().is_over() => tally.ended += 1,
+        for alert_group in alert_groups {
+            match alert_group.subject {
+                _ if alert_group.change().is_over() => tally.ended += 1,
                 Subject::Gap(_) => tally.gaps += 1,
                 Subject::Finding(finding) => {
                     *tally.severities.entry(Reverse(finding.severity)).or_default() += 1;

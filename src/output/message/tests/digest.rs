@@ -4,34 +4,34 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::model::AnnouncementKind::{New, Resolved, Worse};
-use crate::output::message::{Notice, digest, email};
+use crate::model::AlertKind::{New, Resolved, Worse};
+use crate::output::message::{Message, digest, email};
 
-fn read(notices: &[Notice]) -> String {
-    let bodies: Vec<_> = notices.iter().map(|notice| email::message(notice).body).collect();
+fn read(messages: &[Message]) -> String {
+    let bodies: Vec<_> = messages.iter().map(|message| email::message(message).body).collect();
     bodies.join("\n\n==========\n\n")
 }
 
-fn titles(owed: &[Announcement]) -> Vec<String> {
-    digest::notices(owed).into_iter().map(|notice| notice.title).collect()
+fn titles(pending: &[AlertEvent]) -> Vec<String> {
+    digest::messages(pending).into_iter().map(|message| message.title).collect()
 }
 
-fn of_its_own_rule(number: usize, severity: Severity) -> Announcement {
+fn of_its_own_rule(number: usize, severity: Severity) -> AlertEvent {
     new(finding(number, &format!("rule-{number:02}"), severity))
 }
 
 #[test]
 fn one_cause_in_many_accounts_is_one_message() {
-    let owed: Vec<_> = (0..40).map(|number| new(conflict(number))).collect();
-    insta::assert_snapshot!(read(&digest::notices(&owed)));
+    let pending: Vec<_> = (0..40).map(|number| new(conflict(number))).collect();
+    insta::assert_snapshot!(read(&digest::messages(&pending)));
 }
 
 #[test]
 fn another_principal_or_change_is_another_message() {
     let principal = Some("arn:aws:iam::111122223001:role/other".into());
-    let owed = [
-        announce(Resolved, about(conflict(3))),
-        announce(Worse, about(finding(2, "dual-conflict", Severity::Critical))),
+    let pending = [
+        raise_alert(Resolved, about(conflict(3))),
+        raise_alert(Worse, about(finding(2, "dual-conflict", Severity::Critical))),
         new(Finding { principal, severity: Severity::Medium, ..conflict(1) }),
         new(conflict(0)),
     ];
@@ -41,34 +41,34 @@ fn another_principal_or_change_is_another_message() {
         "New (medium): dual-conflict in prod-1",
         "Resolved (high): dual-conflict in prod-3",
     ];
-    assert_eq!(titles(&owed), expected);
+    assert_eq!(titles(&pending), expected);
 }
 
 #[test]
 fn a_first_scan_is_one_digest_in_which_findings_cannot_hide_a_gap() {
-    let owed: Vec<_> = (0..8)
+    let pending: Vec<_> = (0..8)
         .map(|number| of_its_own_rule(number, Severity::Critical))
         .chain((0..500).map(|number| new(finding(number, "config-map-only", Severity::Medium))))
-        .chain([announce(New, gap(7)), announce(New, gap(8))])
+        .chain([raise_alert(New, gap(7)), raise_alert(New, gap(8))])
         .map(on_first_scan)
         .collect();
-    insta::assert_snapshot!(read(&digest::notices(&owed)));
+    insta::assert_snapshot!(read(&digest::messages(&pending)));
 }
 
 #[test]
 fn what_worsens_after_an_undelivered_first_scan_is_news() {
-    let mut owed = [0, 1, 2].map(|number| on_first_scan(new(conflict(number)))).to_vec();
-    owed.push(announce(Worse, about(finding(0, "dual-conflict", Severity::Critical))));
-    owed.push(announce(Resolved, about(conflict(1))));
+    let mut pending = [0, 1, 2].map(|number| on_first_scan(new(conflict(number)))).to_vec();
+    pending.push(raise_alert(Worse, about(finding(0, "dual-conflict", Severity::Critical))));
+    pending.push(raise_alert(Resolved, about(conflict(1))));
     let expected = ["New (critical): dual-conflict in prod-0", "First scan: 1 finding, 1 ended"];
-    assert_eq!(titles(&owed), expected);
+    assert_eq!(titles(&pending), expected);
 }
 
 #[test]
 fn causes_past_the_tenth_are_counted_and_the_worst_are_not_among_them() {
-    let mut owed: Vec<_> = (0..30).map(|n| of_its_own_rule(n, Severity::Medium)).collect();
-    owed.push(of_its_own_rule(99, Severity::Critical));
-    let titles = titles(&owed);
+    let mut pending: Vec<_> = (0..30).map(|n| of_its_own_rule(n, Severity::Medium)).collect();
+    pending.push(of_its_own_rule(99, Severity::Critical));
+    let titles = titles(&pending);
     assert_eq!(titles.len(), 11);
     assert_eq!(titles[0], "New (critical): rule-99 in prod-99");
     assert_eq!(titles[10], "Also in this run: 21 findings");
@@ -77,27 +77,28 @@ fn causes_past_the_tenth_are_counted_and_the_worst_are_not_among_them() {
 #[test]
 fn a_finding_that_ended_while_owed_is_told_once_and_asks_for_no_fix() {
     let at = "2026-03-02T13:00:00Z".parse().unwrap();
-    let owed = [new(conflict(0)), Announcement { at, ..announce(Resolved, about(conflict(0))) }];
-    insta::assert_snapshot!(read(&digest::notices(&owed)));
+    let pending =
+        [new(conflict(0)), AlertEvent { at, ..raise_alert(Resolved, about(conflict(0))) }];
+    insta::assert_snapshot!(read(&digest::messages(&pending)));
 }
 
 #[test]
 fn a_finding_that_came_back_while_owed_is_not_called_resolved() {
-    let owed = [announce(Resolved, about(conflict(0))), new(conflict(0))];
-    assert_eq!(titles(&owed), ["New (high): dual-conflict in prod-0"]);
+    let pending = [raise_alert(Resolved, about(conflict(0))), new(conflict(0))];
+    assert_eq!(titles(&pending), ["New (high): dual-conflict in prod-0"]);
 }
 
 #[test]
 fn gaps_read_as_losing_and_regaining_sight() {
     let unread = Unread::new(Cause::Denied, "AssumeRole was denied.", "Deploy the member role.");
     let account = Gap::in_account(cluster(5).account, Source::Account, &unread);
-    let owed = [
-        announce(New, gap(0)),
-        announce(New, gap(1)),
-        announce(Resolved, gap(2)),
-        announce(New, Subject::Gap(Box::new(account))),
+    let pending = [
+        raise_alert(New, gap(0)),
+        raise_alert(New, gap(1)),
+        raise_alert(Resolved, gap(2)),
+        raise_alert(New, Subject::Gap(Box::new(account))),
     ];
-    insta::assert_snapshot!(read(&digest::notices(&owed)));
+    insta::assert_snapshot!(read(&digest::messages(&pending)));
 }
 
 #[test]
@@ -118,21 +119,21 @@ proptest! {
     fn every_announcement_is_in_exactly_one_of_a_few_notices(
         events in prop::collection::vec((0..4_usize, 0..20_usize, 0..3_usize, any::<bool>()), 0..120),
     ) {
-        let owed: Vec<_> = (events.into_iter().enumerate())
+        let pending: Vec<_> = (events.into_iter().enumerate())
             .map(|(position, (number, rule, kind, first_scan))| {
                 let subject = match rule {
                     0 => gap(number),
                     _ => about(finding(number, &format!("rule-{rule}"), Severity::High)),
                 };
-                let announcement = announce([New, Worse, Resolved][kind], subject);
-                Announcement { event_id: format!("{position:03}"), first_scan, ..announcement }
+                let alert = raise_alert([New, Worse, Resolved][kind], subject);
+                AlertEvent { event_id: format!("{position:03}"), first_scan, ..alert }
             })
             .collect();
-        let notices = digest::notices(&owed);
-        prop_assert!(notices.len() <= 12);
+        let messages = digest::messages(&pending);
+        prop_assert!(messages.len() <= 12);
 
-        let mut told: Vec<_> = notices.iter().flat_map(|notice| &notice.event_ids).collect();
-        told.sort();
-        prop_assert_eq!(told, owed.iter().map(|event| &event.event_id).collect::<Vec<_>>());
+        let mut notified: Vec<_> = messages.iter().flat_map(|message| &message.event_ids).collect();
+        notified.sort();
+        prop_assert_eq!(notified, pending.iter().map(|event| &event.event_id).collect::<Vec<_>>());
     }
 }

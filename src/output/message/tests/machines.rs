@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::model::AnnouncementKind::{New, Resolved};
+use crate::model::AlertKind::{New, Resolved};
 use crate::model::report::Report;
 use crate::output::message::{Metrics, TopicMessage, asff, json, metrics_line, sns_schema};
 
@@ -13,8 +13,8 @@ fn body(message: &TopicMessage) -> Value {
 
 fn one_of_each_type() -> [TopicMessage; 3] {
     [
-        json::announcement(&new(conflict(0))),
-        json::announcement(&announce(Resolved, gap(0))),
+        json::alert(&new(conflict(0))),
+        json::alert(&raise_alert(Resolved, gap(0))),
         json::summary(&[about(conflict(0)), about(conflict(1)), gap(2)], noon()),
     ]
 }
@@ -45,7 +45,7 @@ fn the_schema_requires_exactly_the_fields_of_each_type() {
 
 #[test]
 fn json_carries_hostile_text_unchanged() {
-    let message = json::announcement(&filled_with(HOSTILE, conflict(0)));
+    let message = json::alert(&filled_with(HOSTILE, conflict(0)));
     assert!(!message.body.contains('\u{ffff}'), "SQS refuses it");
     assert_eq!(body(&message)["finding"]["summary"], HOSTILE);
     assert_eq!(body(&message).get("truncated"), None);
@@ -54,7 +54,7 @@ fn json_carries_hostile_text_unchanged() {
 #[test]
 fn too_much_evidence_is_shed_and_counted() {
     let evidence = vec![Evidence::new(Source::AwsAuth, "運".repeat(400)); 1000];
-    let message = json::announcement(&new(Finding { evidence, ..conflict(0) }));
+    let message = json::alert(&new(Finding { evidence, ..conflict(0) }));
     assert!(message.bytes() <= TopicMessage::MAX_BYTES);
     let body = body(&message);
     let kept = body["finding"]["evidence"].as_array().unwrap().len();
@@ -64,7 +64,7 @@ fn too_much_evidence_is_shed_and_counted() {
 
 #[test]
 fn huge_texts_are_cut_and_the_message_says_so() {
-    let message = json::announcement(&filled_with(&"\u{1}".repeat(60_000), conflict(0)));
+    let message = json::alert(&filled_with(&"\u{1}".repeat(60_000), conflict(0)));
     assert!(message.bytes() <= TopicMessage::MAX_BYTES);
     assert_eq!(body(&message)["truncated"], json!({ "evidence_omitted": 6, "text_cut": true }));
 }
@@ -73,15 +73,16 @@ fn huge_texts_are_cut_and_the_message_says_so() {
 fn the_shortest_form_exists_only_if_it_is_shorter() {
     let shortest = json::shortest(&new(conflict(0))).unwrap();
     assert_eq!(body(&shortest)["truncated"]["evidence_omitted"], 2);
-    assert_eq!(json::shortest(&announce(New, gap(0))), None);
+    assert_eq!(json::shortest(&raise_alert(New, gap(0))), None);
 }
 
 #[test]
 fn security_hub_gets_each_finding_once_in_its_latest_state() {
-    let owed = [new(conflict(0)), announce(New, gap(0)), announce(Resolved, about(conflict(0)))];
+    let pending =
+        [new(conflict(0)), raise_alert(New, gap(0)), raise_alert(Resolved, about(conflict(0)))];
     let sent_at = "2026-03-03T00:00:00.123456Z".parse().unwrap();
-    let [(finding, event_ids)] = asff::findings(&owed, sent_at).try_into().unwrap();
-    assert_eq!(event_ids, [owed[0].event_id.as_str(), &owed[2].event_id]);
+    let [(finding, event_ids)] = asff::findings(&pending, sent_at).try_into().unwrap();
+    assert_eq!(event_ids, [pending[0].event_id.as_str(), &pending[2].event_id]);
     insta::assert_debug_snapshot!(finding);
 }
 

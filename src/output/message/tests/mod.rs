@@ -7,8 +7,8 @@ mod people;
 use jiff::Timestamp;
 
 use crate::model::{
-    Announcement, AnnouncementKind, Author, AuthorSource, Cause, ClusterArn, Confidence, Evidence,
-    Finding, Gap, Severity, Source, Status, Subject, Unread, stable_id,
+    AlertEvent, AlertKind, Author, AuthorSource, Cause, ClusterArn, Confidence, Evidence, Finding,
+    Gap, Severity, Source, Status, Subject, Unread, stable_id,
 };
 
 const HOSTILE: &str = "<!channel> @here <https://evil.example|click> [a](https://evil.example) \
@@ -55,13 +55,13 @@ fn conflict(number: usize) -> Finding {
 }
 
 /// A finding with `text` wherever a cluster or a person could have put it.
-fn filled_with(text: &str, mut finding: Finding) -> Announcement {
+fn filled_with(text: &str, mut finding: Finding) -> AlertEvent {
     finding.principal = Some(text.into());
     finding.summary = text.into();
     finding.fix = format!("{text}\n{text}");
     finding.evidence = vec![Evidence::new(Source::AwsAuth, text); 6];
     finding.changed_by.as_mut().unwrap().who = text.into();
-    Announcement { account_name: Some(text.into()), ..new(finding) }
+    AlertEvent { account_name: Some(text.into()), ..new(finding) }
 }
 
 fn gap(number: usize) -> Subject {
@@ -73,8 +73,8 @@ fn about(finding: Finding) -> Subject {
     Subject::Finding(finding.into())
 }
 
-fn announce(kind: AnnouncementKind, subject: Subject) -> Announcement {
-    Announcement {
+fn raise_alert(kind: AlertKind, subject: Subject) -> AlertEvent {
+    AlertEvent {
         event_id: stable_id(&[&subject.id(), &kind.to_string()]),
         kind,
         at: noon(),
@@ -84,10 +84,10 @@ fn announce(kind: AnnouncementKind, subject: Subject) -> Announcement {
     }
 }
 
-fn new(finding: Finding) -> Announcement {
-    announce(AnnouncementKind::New, about(finding))
+fn new(finding: Finding) -> AlertEvent {
+    raise_alert(AlertKind::New, about(finding))
 }
 
-fn on_first_scan(announcement: Announcement) -> Announcement {
-    Announcement { first_scan: true, ..announcement }
+fn on_first_scan(alert: AlertEvent) -> AlertEvent {
+    AlertEvent { first_scan: true, ..alert }
 }

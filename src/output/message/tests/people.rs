@@ -3,51 +3,51 @@
 use serde_json::Value;
 
 use super::*;
-use crate::output::message::{Notice, chat, console, digest, email, slack};
+use crate::output::message::{Message, chat, console, digest, email, slack};
 
-fn only_notice(announcement: Announcement) -> Notice {
-    let [notice] = digest::notices(&[announcement]).try_into().unwrap();
-    notice
+fn only_message(alert: AlertEvent) -> Message {
+    let [message] = digest::messages(&[alert]).try_into().unwrap();
+    message
 }
 
 /// A notice of each shape, with `text` in every place that outside text reaches.
-fn notices_filled_with(text: &str) -> Vec<Notice> {
+fn messages_filled_with(text: &str) -> Vec<Message> {
     let shared = (0..30).map(|number| filled_with(text, conflict(number)));
     let distinct = |number| finding(number, &format!("rule-{number}"), Severity::Medium);
     let unread = Unread::new(Cause::Denied, text, text);
     let gaps = [Source::AwsAuth, Source::Rbac, Source::Iam].map(|source| {
         let gap = Subject::Gap(Box::new(Gap::in_cluster(&cluster(0), source, &unread)));
-        on_first_scan(announce(AnnouncementKind::New, gap))
+        on_first_scan(raise_alert(AlertKind::New, gap))
     });
-    let owed: Vec<_> = (shared.chain([filled_with(text, distinct(99))]).chain(gaps))
+    let pending: Vec<_> = (shared.chain([filled_with(text, distinct(99))]).chain(gaps))
         .chain((0..30).map(|number| on_first_scan(filled_with(text, distinct(number)))))
         .collect();
-    digest::notices(&owed)
+    digest::messages(&pending)
 }
 
-fn awkward_notices() -> impl Iterator<Item = Notice> {
+fn awkward_messages() -> impl Iterator<Item = Message> {
     let long = ["&", "運", "\u{202e}", "x"].map(|text| text.repeat(5000));
     let others = [HOSTILE.repeat(100), "&".repeat(700), " ".into(), String::new()];
-    long.into_iter().chain(others).flat_map(|text| notices_filled_with(&text))
+    long.into_iter().chain(others).flat_map(|text| messages_filled_with(&text))
 }
 
-fn chat_body(notice: &Notice) -> Value {
-    serde_json::from_str(&chat::message(notice).body).unwrap()
+fn chat_body(message: &Message) -> Value {
+    serde_json::from_str(&chat::message(message).body).unwrap()
 }
 
 #[test]
 fn an_alert_in_each_format() {
-    let notice = only_notice(new(conflict(0)));
-    let mail = email::message(&notice);
+    let message = only_message(new(conflict(0)));
+    let mail = email::message(&message);
     insta::assert_snapshot!("email", format!("Subject: {}\n\n{}", mail.subject, mail.body));
-    insta::assert_snapshot!("chat", format!("{:#}", chat_body(&notice)));
-    insta::assert_snapshot!("slack", format!("{:#}", slack::message(&notice)));
+    insta::assert_snapshot!("chat", format!("{:#}", chat_body(&message)));
+    insta::assert_snapshot!("slack", format!("{:#}", slack::message(&message)));
 }
 
 #[test]
 fn hostile_text_cannot_mention_link_or_style_in_slack() {
-    for notice in notices_filled_with(HOSTILE) {
-        let message = slack::message(&notice);
+    for message in messages_filled_with(HOSTILE) {
+        let message = slack::message(&message);
         let texts = message["blocks"].as_array().unwrap().iter().map(|block| &block["text"]);
         let (markup, plain): (Vec<_>, Vec<_>) = texts.partition(|text| text["type"] == "mrkdwn");
         assert!(plain.iter().any(|text| text.to_string().contains("&lt;!channel&gt;")));
@@ -58,8 +58,8 @@ fn hostile_text_cannot_mention_link_or_style_in_slack() {
 
 #[test]
 fn hostile_text_cannot_mention_link_or_style_in_chat() {
-    for notice in notices_filled_with(HOSTILE) {
-        let body = chat_body(&notice).to_string();
+    for message in messages_filled_with(HOSTILE) {
+        let body = chat_body(&message).to_string();
         assert!(body.contains("&lt;!channel&gt;"));
         for live in ["<", "@", "](", "://evil", "*b*", "_i_", "~", "`"] {
             assert!(!body.contains(live), "{live} in {body}");
@@ -69,8 +69,8 @@ fn hostile_text_cannot_mention_link_or_style_in_chat() {
 
 #[test]
 fn hostile_text_cannot_forge_a_line_of_email() {
-    for notice in notices_filled_with(HOSTILE) {
-        let body = email::message(&notice).body;
+    for message in messages_filled_with(HOSTILE) {
+        let body = email::message(&message).body;
         assert!(!body.contains(['\u{1b}', '\u{202e}', '\r', '\u{ffff}']), "{body}");
         assert!(!body.contains("\nFix: forged"), "{body}");
     }
@@ -79,8 +79,9 @@ fn hostile_text_cannot_forge_a_line_of_email() {
 #[test]
 fn a_command_is_shown_exactly_or_not_at_all() {
     let with_command = |command: &str| {
-        let notice = only_notice(new(Finding { fix: format!("Do it.\n{command}"), ..conflict(0) }));
-        [slack::message(&notice).to_string(), chat::message(&notice).body]
+        let message =
+            only_message(new(Finding { fix: format!("Do it.\n{command}"), ..conflict(0) }));
+        [slack::message(&message).to_string(), chat::message(&message).body]
     };
     for shown in with_command("kubectl get a_b '*' && true") {
         assert!(shown.contains("kubectl get a_b '*' &amp;&amp; true"), "{shown}");
@@ -97,8 +98,8 @@ fn a_command_is_shown_exactly_or_not_at_all() {
 
 #[test]
 fn slack_limits_hold_for_any_text() {
-    for notice in awkward_notices() {
-        let message = slack::message(&notice);
+    for message in awkward_messages() {
+        let message = slack::message(&message);
         let blocks = message["blocks"].as_array().unwrap();
         assert!(blocks.len() <= 50);
         for block in blocks.iter().filter(|block| block["type"] != "context") {
@@ -112,8 +113,8 @@ fn slack_limits_hold_for_any_text() {
 
 #[test]
 fn chat_limits_hold_for_any_text_and_spare_the_link() {
-    for notice in awkward_notices() {
-        let content = &chat_body(&notice)["content"];
+    for message in awkward_messages() {
+        let content = &chat_body(&message)["content"];
         let description = content["description"].as_str().unwrap();
         assert!(description.chars().count() <= 8000);
         assert!(description.contains("selectedTab=cluster-access-tab"));
@@ -124,7 +125,7 @@ fn chat_limits_hold_for_any_text_and_spare_the_link() {
 #[test]
 fn a_subject_is_short_printable_ascii() {
     let rule = format!("é\n{}", "x".repeat(300));
-    let subject = email::message(&only_notice(new(finding(0, &rule, Severity::Low)))).subject;
+    let subject = email::message(&only_message(new(finding(0, &rule, Severity::Low)))).subject;
     assert_eq!(subject.len(), 99);
     assert!(subject.bytes().all(|byte| (b' '..=b'~').contains(&byte)), "{subject}");
 }

@@ -134,7 +134,7 @@ fn gap(group: &GapGroup<'_>) -> String {
     let places: Vec<_> = places.chain((more > 0).then(|| format!("and {more} more"))).collect();
     let ending = match &gap.accepted {
         Some(note) => format!("**Accepted** {}\n\n", prose(&wording::mute(note))),
-        None => fix("Cure", &gap.cure),
+        None => fix("Cure", &gap.fix),
     };
     let (source, kind, weight) = (gap.source, gap.kind, wording::gap_weight(gap));
     let (places, cause) = (places.join("; "), prose(&gap.cause));

@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 
 use crate::model::report::{
-    AccessChange, Blocker, ClusterSummary, CopyNote, Coverage, Loaded, Migration, PrincipalSummary,
-    Report, Verdict,
+    Blocker, ClusterSummary, CopyNote, Coverage, Loaded, Migration, PlannedChange,
+    PrincipalSummary, Report, Verdict,
 };
 use crate::model::{
     Author, AuthorSource, Cause, ClusterArn, Confidence, Evidence, Excerpt, Finding, Gap, Mode,
@@ -121,8 +121,8 @@ impl Sample<'_> {
     }
 
     pub(super) fn gap(&self, cluster: &str, source: Source) -> Gap {
-        let (cause, cure) = (self.text("No answer in 15 s."), self.text("Scan from its VPC."));
-        Gap::in_cluster(&arn(cluster), source, &Unread::new(Cause::Unreachable, cause, cure))
+        let (cause, fix) = (self.text("No answer in 15 s."), self.text("Scan from its VPC."));
+        Gap::in_cluster(&arn(cluster), source, &Unread::new(Cause::Unreachable, cause, fix))
     }
 
     pub(super) fn fleet(&self) -> Report {
@@ -195,7 +195,7 @@ impl Sample<'_> {
     }
 
     pub(super) fn plan(&self) -> Report {
-        let change = |effect, before: Option<&str>, after: Option<&str>| AccessChange {
+        let change = |effect, before: Option<&str>, after: Option<&str>| PlannedChange {
             cluster: Some(self.text("shop")),
             principal: self.text(FARGATE),
             effect,

@@ -9,11 +9,11 @@ use crate::parse::yaml::{self, Node, Position, Span, Style};
 pub(super) struct SourceMap {
     whole: Span,
     /// In the order of the text. Each lasts until the next, or to the end of its line.
-    runs: Vec<Run>,
+    runs: Vec<MappedRange>,
 }
 
 #[derive(Debug, Clone, Copy)]
-struct Run {
+struct MappedRange {
     text: Position,
     file: Position,
 }
@@ -34,7 +34,7 @@ pub(super) fn text_of(file: &str, node: &Node) -> (String, SourceMap) {
         let in_text = Spelling::new(&text, Position::START, Style::Plain);
         for (text, file) in in_text.zip(Spelling::new(written, node.start, style)) {
             if map.runs.last().is_none_or(|run| !run.reaches(text, file)) {
-                map.runs.push(Run { text, file });
+                map.runs.push(MappedRange { text, file });
             }
         }
     }
@@ -50,7 +50,7 @@ fn standalone(written: &str, node: &Node) -> Option<String> {
     (yaml::to_json(&root) == yaml::to_json(node)).then_some(text)
 }
 
-impl Run {
+impl MappedRange {
     fn reaches(&self, text: Position, file: Position) -> bool {
         (text.line, file.line) == (self.text.line, self.file.line)
             && text.column - self.text.column == file.column - self.file.column

@@ -1,6 +1,6 @@
 //! Says what the check could not see. What may hide a loss is a gap; the rest is a note.
 
-use crate::drift::declared::{Body, Change, Resource};
+use crate::drift::declared::{Body, Resource, ResourceAction};
 use crate::drift::plan::{Baseline, Target};
 use crate::model::report::Report;
 use crate::model::{Cluster, Mode};
@@ -63,7 +63,7 @@ pub(super) fn report(target: &Target<'_>, baseline: &Baseline, report: &mut Repo
 /// `mapRoles` is where EKS adds rows of its own.
 fn overwrites_unseen_roles(target: &Target<'_>, baseline: &Baseline, resource: &Resource) -> bool {
     let Some(writer) = resource.change.written().and_then(Body::writer) else { return false };
-    let is_stale = matches!(&resource.change, Change::Update { before: Body::AwsAuth(before), .. } if before.drifted)
+    let is_stale = matches!(&resource.change, ResourceAction::Update { before: Body::AwsAuth(before), .. } if before.drifted)
         && target.live_data().is_none();
     writer.forces
         && writer.data.contains_key(DataKey::Roles.as_str())

@@ -8,13 +8,13 @@ use jiff::Timestamp;
 
 use crate::access::{Access, Existence};
 use crate::drift::declared::{ClusterHint, Document, Origin};
-use crate::drift::plan::{Applied, Baseline, Forecast, Moment, Target, changes_access};
-use crate::model::report::{AccessChange, Report};
+use crate::drift::plan::{Applied, Baseline, Phase, Simulation, Target, changes_access};
+use crate::model::report::{PlannedChange, Report};
 use crate::model::{
     Cause, Cluster, ClusterArn, Finding, Gap, Identity, Reading, SelectError, Snapshot, Source,
     Unread,
 };
-use crate::rules::{Case, Family, Rule};
+use crate::rules::{Family, Rule, RuleContext};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum PlanError {
@@ -22,7 +22,7 @@ pub(crate) enum PlanError {
         "{0} is not a plan; run `terraform plan -out PLAN`, then `terraform show -json PLAN > plan.json`"
     )]
     NotAPlan(String),
-    #[error("{}. {}", .0.cause, .0.cure)]
+    #[error("{}. {}", .0.cause, .0.fix)]
     Unplaced(Unread),
     #[error("{0} does not say which cluster of the snapshot it is for; name it with --cluster")]
     WhichCluster(String),
@@ -67,7 +67,7 @@ pub(crate) fn check(
                 )),
             }
         }
-        changes.extend(target.judge(fleet, now, &mut report));
+        changes.extend(target.evaluate(fleet, now, &mut report));
     }
     report.changes = Some(changes);
     report.sort();
@@ -95,8 +95,8 @@ impl Target<'_> {
         self.hint.arn.as_ref()
     }
 
-    fn gap(&self, cause: String, cure: &str) -> Gap {
-        let why = Unread::new(Cause::Failed, cause, cure);
+    fn gap(&self, cause: String, fix: &str) -> Gap {
+        let why = Unread::new(Cause::Failed, cause, fix);
         match self.arn() {
             Some(arn) => Gap::in_cluster(arn, Source::Plan, &why),
             None => Gap::new(Source::Plan, &why),
@@ -104,12 +104,12 @@ impl Target<'_> {
     }
 
     /// Adds findings, gaps and notes to the report, and returns who loses or gains access.
-    fn judge(
+    fn evaluate(
         &self,
         fleet: Option<&Snapshot>,
         now: Timestamp,
         report: &mut Report,
-    ) -> Vec<AccessChange> {
+    ) -> Vec<PlannedChange> {
         let baseline = Baseline::of(self, now);
         limits::report(self, &baseline, report);
         let runs: Vec<_> =
@@ -120,22 +120,22 @@ impl Target<'_> {
         // differs, else its worst moment.
         let mut findings = BTreeMap::<String, Finding>::new();
         let mut changes = BTreeMap::new();
-        for moment in [Moment::Afterwards, Moment::Meanwhile] {
+        for phase in [Phase::AfterApply, Phase::DuringApply] {
             for run in &runs {
-                let Some(cluster) = run.at(moment) else { continue };
+                let Some(cluster) = run.at(phase) else { continue };
                 let resolved = (Access::resolve(&run.before, &iam), Access::resolve(cluster, &iam));
                 let (Ok(before), Ok(after)) = resolved else { continue };
                 if let Some(why) = before.complete().and(after.complete()).err() {
-                    report.gaps.push(self.gap(why.cause.clone(), &why.cure));
+                    report.gaps.push(self.gap(why.cause.clone(), &why.fix));
                     continue;
                 }
-                let forecast = Forecast::new(self, &baseline, run, moment, &before);
-                for finding in self.findings(&forecast, &run.before, (cluster, &after), &iam) {
+                let simulation = Simulation::new(self, &baseline, run, phase, &before);
+                for finding in self.findings(&simulation, &run.before, (cluster, &after), &iam) {
                     if findings.get(&finding.id).is_none_or(|old| old.severity < finding.severity) {
                         findings.insert(finding.id.clone(), finding);
                     }
                 }
-                for change in forecast.changes(&after) {
+                for change in simulation.changes(&after) {
                     changes.entry(change.principal.to_lowercase()).or_insert(change);
                 }
             }
@@ -147,22 +147,18 @@ impl Target<'_> {
     /// Those of the plan's own rules, and the mistakes in aws-auth that the plan brings in.
     fn findings(
         &self,
-        forecast: &Forecast<'_>,
+        simulation: &Simulation<'_>,
         before: &Cluster,
         (cluster, after): (&Cluster, &Access),
         iam: &Snapshot,
     ) -> Vec<Finding> {
         let is_lint = |rule: &Rule| rule.family == Family::AwsAuth;
-        let old = Case::new(before, forecast.before, iam).judge_as(self.arn(), is_lint);
-        let old: BTreeSet<_> = old.into_iter().map(|judged| judged.finding.id).collect();
-        let case = Case { plan: Some(forecast), ..Case::new(cluster, after, iam) };
-        let judged =
-            case.judge_as(self.arn(), |rule| is_lint(rule) || rule.needs.contains(&Source::Plan));
-        judged
-            .into_iter()
-            .map(|judged| judged.finding)
-            .filter(|new| !old.contains(&new.id))
-            .collect()
+        let old = RuleContext::new(before, simulation.before, iam).evaluate_as(self.arn(), is_lint);
+        let old: BTreeSet<_> = old.into_iter().map(|fired| fired.finding.id).collect();
+        let cx = RuleContext { plan: Some(simulation), ..RuleContext::new(cluster, after, iam) };
+        let fired =
+            cx.evaluate_as(self.arn(), |rule| is_lint(rule) || rule.needs.contains(&Source::Plan));
+        fired.into_iter().map(|fired| fired.finding).filter(|new| !old.contains(&new.id)).collect()
     }
 
     /// The snapshot's IAM, plus each principal that only the plan mentions: it may have been made

@@ -12,7 +12,7 @@ use crate::parse::aws_auth::{AwsAuth, Row};
 
 /// One principal's access to one cluster.
 #[derive(Debug, Serialize)]
-pub(crate) struct Holding {
+pub(crate) struct AccessRow {
     pub cluster: ClusterArn,
     /// `arn:PARTITION:iam::ACCOUNT:*` for a whole account.
     pub principal: String,
@@ -31,26 +31,26 @@ pub(crate) struct Holding {
     pub reasons: Vec<String>,
 }
 
-impl Holding {
+impl AccessRow {
     pub(super) fn named(cluster: &Cluster, access: &Access, who: &PrincipalAccess) -> Self {
         let Some(effective) = &who.effective else {
             let (via, grant) = who.configured();
             let dead = Self::dead(cluster, &who.principal, via, &grant, who.why_no_access());
             return Self { purpose: who.purpose, ..dead };
         };
-        let mut holding = Self::working(cluster, access, &who.principal, effective);
-        holding.purpose = who.purpose;
+        let mut access_row = Self::working(cluster, access, &who.principal, effective);
+        access_row.purpose = who.purpose;
         match (effective.via, who.row_grant()) {
             (Via::AccessEntry, Some(row)) => {
-                holding.reasons.insert(1, format!("overrides its aws-auth row: {row}"));
+                access_row.reasons.insert(1, format!("overrides its aws-auth row: {row}"));
             }
             (Via::AwsAuth, _) if who.entry.is_some() => {
                 let reason = "probably applies because its access entry is dead";
-                holding.reasons.insert(1, reason.to_owned());
+                access_row.reasons.insert(1, reason.to_owned());
             }
             _ => {}
         }
-        holding
+        access_row
     }
 
     /// A caller that only `mapAccounts` admits.
@@ -83,9 +83,9 @@ impl Holding {
     }
 
     fn dead(cluster: &Cluster, principal: &Principal, via: Via, grant: &Grant, why: &str) -> Self {
-        let mut holding = Self::on_paper(cluster, principal, via, grant);
-        holding.reasons.push(format!("lets nobody in: {why}"));
-        holding
+        let mut access_row = Self::on_paper(cluster, principal, via, grant);
+        access_row.reasons.push(format!("lets nobody in: {why}"));
+        access_row
     }
 
     /// What the mapping says, before it is known to give anything.
@@ -113,8 +113,8 @@ impl Holding {
         effective: &Effective,
     ) -> Self {
         let Effective { via, grant, bindings, admin } = effective;
-        let mut holding = Self::on_paper(cluster, principal, *via, grant);
-        let reasons = &mut holding.reasons;
+        let mut access_row = Self::on_paper(cluster, principal, *via, grant);
+        let reasons = &mut access_row.reasons;
         if grant.groups.contains(MASTERS) {
             reasons.push(format!("the group {MASTERS} may do anything"));
         }
@@ -139,7 +139,7 @@ impl Holding {
                 _ => Some(writes || effective.is_admin()),
             },
             bindings: bindings.iter().map(|bound| bound.binding.to_string()).collect(),
-            ..holding
+            ..access_row
         }
     }
 }

@@ -1,14 +1,16 @@
 //! Everything that a rule may look at.
 
-use super::{Draft, Footing, Judged, Quoter, Rule};
+use super::{FindingBuilder, Quoter, RaisedFinding, Rule, SourcesSeen};
 use crate::access::{Access, NodeUse, PrincipalAccess};
 use crate::drift::changes::Changes;
 use crate::drift::declared::Declared;
-use crate::drift::plan::Forecast;
-use crate::model::{AccountId, Cluster, ClusterArn, ConfigMap, Evidence, Sight, Snapshot, Source};
+use crate::drift::plan::Simulation;
+use crate::model::{
+    AccountId, Cluster, ClusterArn, ConfigMap, Evidence, Freshness, Snapshot, Source,
+};
 use crate::parse::aws_auth::Row;
 
-pub(crate) struct Case<'a> {
+pub(crate) struct RuleContext<'a> {
     pub cluster: &'a Cluster,
     pub access: &'a Access,
     pub fleet: &'a Snapshot,
@@ -17,11 +19,11 @@ pub(crate) struct Case<'a> {
     /// What history has found changed. `None` without history.
     pub changes: Option<&'a Changes>,
     /// From `check-plan`, for which `cluster` and `access` are as the plan leaves them.
-    pub plan: Option<&'a Forecast<'a>>,
+    pub plan: Option<&'a Simulation<'a>>,
     pub quoter: Quoter<'a>,
 }
 
-impl<'a> Case<'a> {
+impl<'a> RuleContext<'a> {
     /// A case with nothing but the scan to go on.
     pub(crate) fn new(cluster: &'a Cluster, access: &'a Access, fleet: &'a Snapshot) -> Self {
         let quoter = Quoter::new(cluster.aws_auth.value());
@@ -38,55 +40,56 @@ impl<'a> Case<'a> {
     }
 
     /// Runs every rule that has the sources it needs.
-    pub(crate) fn judge(&self) -> Vec<Judged> {
-        self.judge_as(Some(&self.cluster.arn), |_| true)
+    pub(crate) fn evaluate(&self) -> Vec<RaisedFinding> {
+        self.evaluate_as(Some(&self.cluster.arn), |_| true)
     }
 
     /// For a file, whose findings belong to no cluster.
-    pub(crate) fn judge_as(
+    pub(crate) fn evaluate_as(
         &self,
         cluster: Option<&ClusterArn>,
         wanted: impl Fn(&Rule) -> bool,
-    ) -> Vec<Judged> {
-        let able = |rule: &Rule| rule.needs.iter().all(|s| self.sight(rule, *s) != Sight::Unread);
-        let mut judged = Vec::new();
+    ) -> Vec<RaisedFinding> {
+        let able =
+            |rule: &Rule| rule.needs.iter().all(|s| self.freshness(rule, *s) != Freshness::Unread);
+        let mut fired = Vec::new();
         let mut ids = std::collections::BTreeSet::new();
         for rule in Rule::all().iter().filter(|rule| wanted(rule) && able(rule)) {
-            for draft in (rule.check)(self) {
-                let footing = Footing::of(self, rule, draft.account());
-                let one = draft.finish(rule, cluster, self.quoter.file(), footing);
+            for finding in (rule.check)(self) {
+                let sources_seen = SourcesSeen::of(self, rule, finding.account());
+                let one = finding.finish(rule, cluster, self.quoter.file(), sources_seen);
                 if ids.insert(one.finding.id.clone()) {
-                    judged.push(one);
+                    fired.push(one);
                 }
             }
         }
-        judged
+        fired
     }
 
     /// How well a source is known, for the purposes of `rule`. IAM is tracked by account instead.
-    pub(super) fn sight(&self, rule: &Rule, source: Source) -> Sight {
+    pub(super) fn freshness(&self, rule: &Rule, source: Source) -> Freshness {
         let cluster = self.cluster;
         match source {
             // In API mode aws-auth grants nothing, which is all that the other families ask.
             Source::AwsAuth
                 if !self.access.mode.uses_aws_auth() && rule.family != super::Family::Mode =>
             {
-                Sight::of(&cluster.details)
+                Freshness::of(&cluster.details)
             }
-            Source::AwsAuth if self.access.aws_auth.is_err() => Sight::Unread,
-            Source::AwsAuth => Sight::of(&cluster.aws_auth),
-            Source::Cluster => Sight::of(&cluster.details),
-            Source::AccessEntries => Sight::of(&cluster.entries),
-            Source::NodeGroups => Sight::of(&cluster.node_groups),
-            Source::FargateProfiles => Sight::of(&cluster.fargate_profiles),
-            Source::Capabilities => Sight::of(&cluster.capability_roles),
-            Source::Rbac => Sight::of(&cluster.rbac),
+            Source::AwsAuth if self.access.aws_auth.is_err() => Freshness::Unread,
+            Source::AwsAuth => Freshness::of(&cluster.aws_auth),
+            Source::Cluster => Freshness::of(&cluster.details),
+            Source::AccessEntries => Freshness::of(&cluster.entries),
+            Source::NodeGroups => Freshness::of(&cluster.node_groups),
+            Source::FargateProfiles => Freshness::of(&cluster.fargate_profiles),
+            Source::Capabilities => Freshness::of(&cluster.capability_roles),
+            Source::Rbac => Freshness::of(&cluster.rbac),
             Source::Organization => {
-                self.fleet.organization.as_ref().map_or(Sight::Unread, Sight::of)
+                self.fleet.organization.as_ref().map_or(Freshness::Unread, Freshness::of)
             }
-            Source::Declared => self.declared.map_or(Sight::Unread, Declared::sight),
-            Source::Plan if self.plan.is_none() => Sight::Unread,
-            _ => Sight::Current,
+            Source::Declared => self.declared.map_or(Freshness::Unread, Declared::freshness),
+            Source::Plan if self.plan.is_none() => Freshness::Unread,
+            _ => Freshness::Current,
         }
     }
 
@@ -110,7 +113,7 @@ impl<'a> Case<'a> {
     }
 }
 
-impl Draft {
+impl FindingBuilder {
     /// Adds the node groups and Fargate profiles at stake, with what EKS says of their health.
     pub(crate) fn used_by<'a>(self, uses: impl IntoIterator<Item = &'a NodeUse>) -> Self {
         self.evidence(uses.into_iter().map(|used| {

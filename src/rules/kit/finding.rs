@@ -1,6 +1,6 @@
 //! A finding as a rule writes it, before it has an ID.
 
-use super::{Footing, Rule};
+use super::{Rule, SourcesSeen};
 use crate::model::text_safety::printable;
 use crate::model::{
     AccountId, Author, ClusterArn, Confidence, Evidence, Finding, Principal, Severity, Source,
@@ -9,7 +9,7 @@ use crate::model::{
 
 #[derive(Debug)]
 #[must_use]
-pub(crate) struct Draft {
+pub(crate) struct FindingBuilder {
     summary: String,
     fix: String,
     principal: Option<String>,
@@ -18,19 +18,19 @@ pub(crate) struct Draft {
     confidence: Confidence,
     evidence: Vec<Evidence>,
     changed_by: Option<Author>,
-    for_want_of: Option<Source>,
+    unless_cleared_by: Option<Source>,
 }
 
 /// A finding, with what history needs to know of how it came about.
 #[derive(Debug, Clone)]
-pub(crate) struct Judged {
+pub(crate) struct RaisedFinding {
     pub finding: Finding,
-    pub footing: Footing,
+    pub sources_seen: SourcesSeen,
     /// The unread source that might have cleared it.
-    pub for_want_of: Option<Source>,
+    pub unless_cleared_by: Option<Source>,
 }
 
-impl Draft {
+impl FindingBuilder {
     pub(crate) fn new(summary: impl Into<String>, fix: impl Into<String>) -> Self {
         Self {
             summary: summary.into(),
@@ -41,7 +41,7 @@ impl Draft {
             confidence: Confidence::High,
             evidence: Vec::new(),
             changed_by: None,
-            for_want_of: None,
+            unless_cleared_by: None,
         }
     }
 
@@ -91,8 +91,8 @@ impl Draft {
     }
 
     /// Marks a finding that stands only because `source` is unread.
-    pub(crate) fn for_want_of(self, source: Source) -> Self {
-        Self { for_want_of: Some(source), ..self }
+    pub(crate) fn unless_cleared_by(self, source: Source) -> Self {
+        Self { unless_cleared_by: Some(source), ..self }
     }
 
     fn parsed_principal(&self) -> Option<Principal> {
@@ -109,8 +109,8 @@ impl Draft {
         rule: &Rule,
         cluster: Option<&ClusterArn>,
         file: Option<&str>,
-        footing: Footing,
-    ) -> Judged {
+        sources_seen: SourcesSeen,
+    ) -> RaisedFinding {
         let place =
             cluster.map_or_else(|| file.unwrap_or_default().to_owned(), ToString::to_string);
         let who = match self.parsed_principal() {
@@ -133,6 +133,6 @@ impl Draft {
             last_seen: None,
             mute: None,
         };
-        Judged { finding, footing, for_want_of: self.for_want_of }
+        RaisedFinding { finding, sources_seen, unless_cleared_by: self.unless_cleared_by }
     }
 }

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use crate::model::{Announcement, AnnouncementKind, Confidence, Principal, Severity, Subject};
+use crate::model::{AlertEvent, AlertKind, Confidence, Principal, Severity, Subject};
 
 /// In order of urgency.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Change {
+pub(super) enum Transition {
     /// Nothing happened: it is part of a summary.
     StillOpen,
     New,
@@ -18,54 +18,55 @@ pub(super) enum Change {
     Resolved,
 }
 
-impl Change {
+impl Transition {
     pub(super) fn is_over(self) -> bool {
         matches!(self, Self::CameAndWent | Self::Resolved)
     }
 }
 
-pub(super) struct Story<'a> {
+pub(super) struct AlertGroup<'a> {
     /// As the latest announcement has it.
     pub subject: &'a Subject,
     pub at: Timestamp,
     /// Oldest first.
-    pub events: Vec<&'a Announcement>,
+    pub events: Vec<&'a AlertEvent>,
 }
 
-impl<'a> Story<'a> {
+impl<'a> AlertGroup<'a> {
     pub(super) fn open(subject: &'a Subject, at: Timestamp) -> Self {
         Self { subject, at, events: Vec::new() }
     }
 
-    pub(super) fn begin(event: &'a Announcement) -> Self {
+    pub(super) fn begin(event: &'a AlertEvent) -> Self {
         Self { subject: &event.subject, at: event.at, events: vec![event] }
     }
 
-    pub(super) fn gather(oldest_first: &'a [Announcement]) -> Vec<Self> {
-        let mut stories = BTreeMap::new();
+    pub(super) fn gather(oldest_first: &'a [AlertEvent]) -> Vec<Self> {
+        let mut alert_groups = BTreeMap::new();
         for event in oldest_first {
-            let story =
-                stories.entry(event.subject.id()).or_insert(Self::open(&event.subject, event.at));
-            (story.subject, story.at) = (&event.subject, event.at);
-            story.events.push(event);
+            let alert_group = alert_groups
+                .entry(event.subject.id())
+                .or_insert(Self::open(&event.subject, event.at));
+            (alert_group.subject, alert_group.at) = (&event.subject, event.at);
+            alert_group.events.push(event);
         }
-        stories.into_values().collect()
+        alert_groups.into_values().collect()
     }
 
     /// What happened after the first scan is news, even if that scan is still owed.
     pub(super) fn is_from_first_scan(&self) -> bool {
-        let mut starts = self.events.iter().filter(|e| e.kind != AnnouncementKind::Resolved);
+        let mut starts = self.events.iter().filter(|e| e.kind != AlertKind::Resolved);
         self.events.iter().any(|event| event.first_scan) && starts.all(|event| event.first_scan)
     }
 
-    pub(super) fn change(&self) -> Change {
-        let began = self.events.iter().any(|event| event.kind == AnnouncementKind::New);
+    pub(super) fn change(&self) -> Transition {
+        let began = self.events.iter().any(|event| event.kind == AlertKind::New);
         match (self.events.last().map(|event| event.kind), began) {
-            (None, _) => Change::StillOpen,
-            (Some(AnnouncementKind::Resolved), true) => Change::CameAndWent,
-            (Some(AnnouncementKind::Resolved), false) => Change::Resolved,
-            (Some(_), true) => Change::New,
-            (Some(_), false) => Change::Worse,
+            (None, _) => Transition::StillOpen,
+            (Some(AlertKind::Resolved), true) => Transition::CameAndWent,
+            (Some(AlertKind::Resolved), false) => Transition::Resolved,
+            (Some(_), true) => Transition::New,
+            (Some(_), false) => Transition::Worse,
         }
     }
 
@@ -123,10 +124,10 @@ impl<'a> Story<'a> {
     }
 
     /// What is left to do, if anything.
-    pub(super) fn remedy(&self) -> Option<&'a str> {
+    pub(super) fn fix(&self) -> Option<&'a str> {
         (!self.change().is_over()).then_some(match self.subject {
             Subject::Finding(finding) => &finding.fix,
-            Subject::Gap(gap) => &gap.cure,
+            Subject::Gap(gap) => &gap.fix,
         })
     }
 

@@ -16,7 +16,7 @@ use crate::rules::Rule;
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
-pub(crate) struct Policy {
+pub(crate) struct Overrides {
     /// A muted finding stays in reports, and reaches no destination or exit code.
     mutes: Vec<Mute>,
     /// An accepted gap stays in reports, and reaches no destination or exit code.
@@ -156,8 +156,8 @@ fn check<E: Exception>(all: &[E]) -> Result<(), String> {
     Ok(())
 }
 
-fn remarks<E: Exception>(all: &[E], targets: &[E::Target], now: Timestamp) -> Vec<String> {
-    let remark = |(number, exception): (usize, &E)| {
+fn notes<E: Exception>(all: &[E], targets: &[E::Target], now: Timestamp) -> Vec<String> {
+    let describe = |(number, exception): (usize, &E)| {
         let note = exception.note();
         let trouble = match expired_on(&note, now) {
             Some(last_day) => format!("expired after {last_day}"),
@@ -171,10 +171,10 @@ fn remarks<E: Exception>(all: &[E], targets: &[E::Target], now: Timestamp) -> Ve
             note.owner
         ))
     };
-    (1..).zip(all).filter_map(remark).collect()
+    (1..).zip(all).filter_map(describe).collect()
 }
 
-impl Policy {
+impl Overrides {
     pub(crate) fn validate(&self) -> Result<(), String> {
         let muted = self.mutes.iter().filter_map(|mute| mute.rule.as_ref());
         for id in muted.chain(self.severities.keys()).collect::<BTreeSet<_>>() {
@@ -205,12 +205,7 @@ impl Policy {
     }
 
     /// A note for each mute or accepted gap that has expired or matches nothing.
-    pub(crate) fn remarks(
-        &self,
-        findings: &[Finding],
-        gaps: &[Gap],
-        now: Timestamp,
-    ) -> Vec<String> {
-        [remarks(&self.mutes, findings, now), remarks(&self.accepted_gaps, gaps, now)].concat()
+    pub(crate) fn notes(&self, findings: &[Finding], gaps: &[Gap], now: Timestamp) -> Vec<String> {
+        [notes(&self.mutes, findings, now), notes(&self.accepted_gaps, gaps, now)].concat()
     }
 }

@@ -9,24 +9,24 @@ use crate::model::{Cluster, WriterKind};
 use crate::parse::aws_auth::Row;
 
 pub(super) fn about(cluster: &Cluster, now: &Access) -> Vec<String> {
-    let mut remarks = Vec::new();
+    let mut notes = Vec::new();
     if let Some(aws_auth) = now.live_aws_auth() {
-        remarks.extend(aws_auth.rows().filter_map(|row| about_row(row, now)));
-        remarks.extend(aws_auth.problems.iter().map(|problem| {
+        notes.extend(aws_auth.rows().filter_map(|row| about_row(row, now)));
+        notes.extend(aws_auth.problems.iter().map(|problem| {
             format!("In {}, only what loads is carried over. {}", problem.data_key, problem.message)
         }));
     }
-    remarks.extend(now.principals().filter_map(about_entry));
+    notes.extend(now.principals().filter_map(about_entry));
     let managers = cluster.aws_auth.value().into_iter().flat_map(|map| &map.managers);
     let owners = managers.filter(|m| m.kind() == WriterKind::Declarative && !m.keys.is_empty());
     let owners: BTreeSet<_> = owners.map(|manager| &manager.name).collect();
-    remarks.extend(owners.into_iter().map(|owner| {
+    notes.extend(owners.into_iter().map(|owner| {
         format!(
             "{owner} writes aws-auth. Remove the rows from its source too, or they come back; do \
              not let it delete the ConfigMap before the mode is API."
         )
     }));
-    remarks
+    notes
 }
 
 fn about_row(row: &Row, now: &Access) -> Option<String> {

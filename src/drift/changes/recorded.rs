@@ -10,7 +10,7 @@ use crate::model::{AccessPolicy, EntryType, Principal};
 
 /// The grant that wins on paper. Whether IAM still has the principal is for other rules to say.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Standing {
+pub(crate) struct RecordedAccess {
     pub principal: Principal,
     pub via: Via,
     pub grant: Grant,
@@ -19,7 +19,7 @@ pub(crate) struct Standing {
     made_by_aws: bool,
 }
 
-impl Standing {
+impl RecordedAccess {
     /// `earlier` is what the principal had before, latest first. It fills in what is unread.
     pub(super) fn of(
         who: &PrincipalAccess,
@@ -81,8 +81,8 @@ impl Standing {
             && self.grant.policies.len() == 1
     }
 
-    pub(crate) fn describe(standing: Option<&Self>) -> String {
-        standing.map_or_else(
+    pub(crate) fn describe(recorded: Option<&Self>) -> String {
+        recorded.map_or_else(
             || "no access".to_owned(),
             |s| format!("{}{} with {}", if s.is_admin() { "admin, " } else { "" }, s.via, s.grant),
         )
@@ -97,7 +97,7 @@ impl Standing {
         let Some(either) = before.or(now) else { return Difference::default() };
         let grants = (before.map(|s| &s.grant), now.map(|s| &s.grant));
         let mut difference = Difference::between(&either.principal, grants.0, grants.1, rbac);
-        let admin = |standing: Option<&Self>| standing.map_or(Admin::No, |standing| standing.admin);
+        let admin = |recorded: Option<&Self>| recorded.map_or(Admin::No, |recorded| recorded.admin);
         match (admin(before), admin(now)) {
             (Admin::No, Admin::Yes) => difference.admin_gained = true,
             (Admin::Yes, Admin::No) => difference.admin_lost = true,
@@ -114,11 +114,11 @@ fn serves_managed_nodes(principal: &Principal, seen: Observation<'_>) -> bool {
 }
 
 pub(super) fn differ(
-    before: Option<&Standing>,
-    now: Option<&Standing>,
+    before: Option<&RecordedAccess>,
+    now: Option<&RecordedAccess>,
     rbac: Option<&RbacIndex>,
 ) -> bool {
-    before != now && !Standing::difference(before, now, rbac).is_none()
+    before != now && !RecordedAccess::difference(before, now, rbac).is_none()
 }
 
 fn node_lists_known(seen: Observation<'_>) -> bool {
@@ -127,8 +127,8 @@ fn node_lists_known(seen: Observation<'_>) -> bool {
 
 /// AWS adding or removing access for its own nodes and services.
 pub(super) fn is_routine(
-    before: Option<&Standing>,
-    now: Option<&Standing>,
+    before: Option<&RecordedAccess>,
+    now: Option<&RecordedAccess>,
     seen: Observation<'_>,
 ) -> bool {
     match (before, now) {
@@ -144,8 +144,8 @@ pub(super) fn is_routine(
 
 /// A grant that came or went while the list that would show it to be AWS's own is unread.
 pub(super) fn may_be_routine(
-    before: Option<&Standing>,
-    now: Option<&Standing>,
+    before: Option<&RecordedAccess>,
+    now: Option<&RecordedAccess>,
     seen: Observation<'_>,
 ) -> bool {
     match (before, now) {
@@ -154,7 +154,7 @@ pub(super) fn may_be_routine(
         (Some(only), None) | (None, Some(only)) if only.grant.is_for_nodes() => {
             !node_lists_known(seen)
         }
-        (None, Some(Standing { grant, .. })) => {
+        (None, Some(RecordedAccess { grant, .. })) => {
             seen.cluster.capability_roles.known().is_err()
                 && !grant.policies.is_empty()
                 && grant.policies.iter().all(AccessPolicy::is_for_capability)
@@ -163,10 +163,14 @@ pub(super) fn may_be_routine(
     }
 }
 
-pub(super) fn story(
+pub(super) fn describe_change(
     principal: &Principal,
-    last: Option<&Standing>,
-    now: Option<&Standing>,
+    last: Option<&RecordedAccess>,
+    now: Option<&RecordedAccess>,
 ) -> String {
-    format!("{principal}: was {}; now {}", Standing::describe(last), Standing::describe(now))
+    format!(
+        "{principal}: was {}; now {}",
+        RecordedAccess::describe(last),
+        RecordedAccess::describe(now)
+    )
 }

@@ -4,16 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Applied, Baseline, Target, changes_access};
 use crate::access::{Access, Difference, Direction, Effective, PrincipalAccess};
-use crate::drift::declared::{Body, Change, Reach, Resource, Side};
-use crate::model::report::AccessChange;
+use crate::drift::declared::{Body, Reach, Resource, ResourceAction, Side};
+use crate::model::report::PlannedChange;
 use crate::model::{Mode, Principal, PrincipalKey};
 use crate::parse::aws_auth::DataKey;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Moment {
-    Afterwards,
+pub(crate) enum Phase {
+    AfterApply,
     /// After aws-auth is destroyed, and before anything writes it again, if anything does.
-    Meanwhile,
+    DuringApply,
 }
 
 /// A change that EKS or Kubernetes will reject.
@@ -25,10 +25,10 @@ pub(crate) enum Refusal {
     ConfigMapExists { address: String },
 }
 
-pub(crate) struct Forecast<'a> {
+pub(crate) struct Simulation<'a> {
     /// The cluster's ARN, or its name if the plan gives no more.
     pub cluster: Option<String>,
-    pub moment: Moment,
+    pub phase: Phase,
     pub before: &'a Access,
     pub refusals: &'a [Refusal],
     /// Whether the mode and every source of access in it are known, so that a loss is certain.
@@ -40,19 +40,19 @@ pub(crate) struct Forecast<'a> {
 }
 
 /// A principal whose access differs in meaning.
-pub(crate) struct Shift<'a> {
+pub(crate) struct AccessChange<'a> {
     pub who: &'a PrincipalAccess,
     pub was: Option<&'a Effective>,
     pub now: Option<&'a Effective>,
     pub difference: Difference,
 }
 
-impl<'a> Forecast<'a> {
+impl<'a> Simulation<'a> {
     pub(crate) fn new(
         target: &Target<'a>,
         baseline: &Baseline,
         run: &'a Applied,
-        moment: Moment,
+        phase: Phase,
         before: &'a Access,
     ) -> Self {
         let (mut steps, mut entry_steps) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
@@ -71,7 +71,7 @@ impl<'a> Forecast<'a> {
             !baseline.mode.uses_aws_auth() || baseline.seen_keys.contains(&DataKey::Roles);
         Self {
             cluster: (!target.hint.is_blank()).then(|| target.hint.to_string()),
-            moment,
+            phase,
             before,
             refusals: &run.refusals,
             is_certain: !baseline.mode_is_assumed && baseline.sees_all_entries && sees_rows,
@@ -95,11 +95,11 @@ impl<'a> Forecast<'a> {
     }
 
     /// Leaves out a principal whose entry is not yet known: that is a gap.
-    pub(crate) fn shifts<'b>(&'b self, after: &'b Access) -> Vec<Shift<'b>> {
+    pub(crate) fn access_changes<'b>(&'b self, after: &'b Access) -> Vec<AccessChange<'b>> {
         let is_gone = self.destroyer(Side::Mode).is_some();
         let added =
             after.principals().filter(|who| self.before.get(&who.principal.key()).is_none());
-        let shift = |who: &'b PrincipalAccess| {
+        let change = |who: &'b PrincipalAccess| {
             let key = who.principal.key();
             let mut steps = self.steps_on_entry(&key).iter();
             if steps.any(|step| matches!(step.change.latest(), Body::Unknown { .. })) {
@@ -109,9 +109,9 @@ impl<'a> Forecast<'a> {
             let (was, now) = (effective(self.before), effective(after).filter(|_| !is_gone));
             let (old, new) = (was.map(|was| &was.grant), now.map(|now| &now.grant));
             let difference = Difference::between(&who.principal, old, new, after.rbac.as_ref());
-            (!difference.is_none()).then_some(Shift { who, was, now, difference })
+            (!difference.is_none()).then_some(AccessChange { who, was, now, difference })
         };
-        self.before.principals().chain(added).filter_map(shift).collect()
+        self.before.principals().chain(added).filter_map(change).collect()
     }
 
     /// The accounts that `mapAccounts` admits in `access` and not in `other`.
@@ -123,29 +123,29 @@ impl<'a> Forecast<'a> {
         accounts(access).difference(&accounts(other)).copied().collect()
     }
 
-    pub(crate) fn changes(&self, after: &Access) -> Vec<AccessChange> {
-        let change = |principal, effect, before, after| AccessChange {
+    pub(crate) fn changes(&self, after: &Access) -> Vec<PlannedChange> {
+        let planned = |principal, effect, before, after| PlannedChange {
             cluster: self.cluster.clone(),
             principal,
             effect,
             before,
             after,
         };
-        let principals = self.shifts(after).into_iter().map(|shift| {
-            let effect = match shift.difference.direction() {
+        let principals = self.access_changes(after).into_iter().map(|change| {
+            let effect = match change.difference.direction() {
                 Some(Direction::Narrows) => "loses",
                 Some(Direction::Widens) => "gains",
                 Some(Direction::Changes) | None => "changes",
             };
             let (was, now) =
-                (shift.was.map(ToString::to_string), shift.now.map(ToString::to_string));
-            change(shift.who.principal.to_string(), effect, was, now)
+                (change.was.map(ToString::to_string), change.now.map(ToString::to_string));
+            planned(change.who.principal.to_string(), effect, was, now)
         });
         let mapped = || Some(format!("by {}", DataKey::Accounts));
         let lost = Self::accounts_only_in(self.before, after).into_iter();
-        let lost = lost.map(|id| change(format!("account {id}"), "loses", mapped(), None));
+        let lost = lost.map(|id| planned(format!("account {id}"), "loses", mapped(), None));
         let gained = Self::accounts_only_in(after, self.before).into_iter();
-        let gained = gained.map(|id| change(format!("account {id}"), "gains", None, mapped()));
+        let gained = gained.map(|id| planned(format!("account {id}"), "gains", None, mapped()));
         principals.chain(lost).chain(gained).collect()
     }
 }
@@ -154,9 +154,9 @@ impl Resource {
     /// What the plan does to it, in Terraform's words.
     pub(crate) fn step(&self) -> String {
         let verb = match self.change {
-            Change::Create { .. } => "created",
-            Change::Replace { .. } => "replaced",
-            Change::Delete { .. } => "destroyed",
+            ResourceAction::Create { .. } => "created",
+            ResourceAction::Replace { .. } => "replaced",
+            ResourceAction::Delete { .. } => "destroyed",
             _ => "updated",
         };
         format!("{} will be {verb}", self.address)

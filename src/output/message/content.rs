@@ -8,7 +8,7 @@ use crate::model::Severity;
 
 /// Every text is one printable line of bounded length, but may still hold markup characters.
 #[derive(Debug, Clone)]
-pub(crate) struct Notice {
+pub(crate) struct Message {
     /// The same whenever the same events are told again.
     pub id: String,
     /// The announcements that are delivered once this is.
@@ -23,7 +23,7 @@ pub(crate) struct Notice {
     pub(super) at: Timestamp,
 }
 
-impl Notice {
+impl Message {
     pub(super) fn footer(&self) -> String {
         format!("{PRODUCT}, {:.0}, ID {}", self.at, self.id)
     }
@@ -93,8 +93,8 @@ impl Part {
     }
 
     /// From a fix or a cure: sentences, then perhaps a command on lines of its own.
-    pub(super) fn remedy(heading: &str, remedy: &str) -> Self {
-        let (sentences, command) = split_remedy(remedy);
+    pub(super) fn fix(heading: &str, fix: &str) -> Self {
+        let (sentences, command) = split_fix(fix);
         let mut part = Self::titled(heading, [sentences.to_owned()]);
         let exact = |text| line(text, Self::COMMAND_BYTES) == text;
         if command.len() > Self::COMMAND_BYTES || !command.split('\n').all(exact) {
@@ -111,8 +111,8 @@ impl Part {
 }
 
 /// The sentences of a fix or a cure, and its command, which may be empty.
-pub(super) fn split_remedy(remedy: &str) -> (&str, &str) {
-    let (sentences, command) = remedy.split_once('\n').unwrap_or((remedy, ""));
+pub(super) fn split_fix(fix: &str) -> (&str, &str) {
+    let (sentences, command) = fix.split_once('\n').unwrap_or((fix, ""));
     // Leading spaces stay: the command may be YAML.
     (sentences.trim(), command.trim_start_matches('\n').trim_end())
 }

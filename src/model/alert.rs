@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use super::{AccountId, ClusterArn, Finding, Gap, Severity};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Announcement {
+pub(crate) struct AlertEvent {
     /// The same on every retry.
     pub event_id: String,
-    pub kind: AnnouncementKind,
+    pub kind: AlertKind,
     pub at: Timestamp,
     /// Whether it comes from the first scan of its cluster, where everything is new.
     pub first_scan: bool,
@@ -35,7 +35,8 @@ pub(crate) struct Announcement {
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub(crate) enum AnnouncementKind {
+#[schemars(rename = "AnnouncementKind")]
+pub(crate) enum AlertKind {
     New,
     Worse,
     Resolved,

@@ -8,13 +8,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Context;
-use super::outbox::{Outbox, Owed, Told};
-use crate::model::{AnnouncementKind, Finding, Gap, Status, Subject};
-use crate::rules::{Footing, Judged};
-use crate::state::config::Whereabouts;
+use super::outbox::{Notified, Outbox, PendingAlert};
+use crate::model::{AlertKind, Finding, Gap, Status, Subject};
+use crate::rules::{RaisedFinding, SourcesSeen};
+use crate::state::config::RoutingLabels;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Ledger {
+pub(crate) struct OpenFindings {
     findings: BTreeMap<String, OpenFinding>,
     gaps: BTreeMap<String, OpenGap>,
     /// Over, but not yet reported or announced as such.
@@ -26,8 +26,10 @@ pub(crate) struct Ledger {
 struct OpenFinding {
     /// As its rule raised it. Mutes and severities from the config are applied afresh each run.
     finding: Finding,
-    footing: Footing,
-    told: Told,
+    #[serde(rename = "footing")]
+    sources_seen: SourcesSeen,
+    #[serde(rename = "told")]
+    notified: Notified,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -35,18 +37,20 @@ struct OpenGap {
     gap: Gap,
     /// The start of the latest scan that reported it.
     last_seen: Timestamp,
-    told: Told,
+    #[serde(rename = "told")]
+    notified: Notified,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 struct Ended {
     subject: Subject,
-    told: Told,
+    #[serde(rename = "told")]
+    notified: Notified,
 }
 
 impl From<OpenGap> for Ended {
     fn from(open: OpenGap) -> Self {
-        Self { subject: Subject::Gap(open.gap.into()), told: open.told }
+        Self { subject: Subject::Gap(open.gap.into()), notified: open.notified }
     }
 }
 
@@ -54,39 +58,40 @@ impl From<OpenGap> for Ended {
 #[derive(Debug, Default)]
 pub(crate) struct Settled {
     pub findings: Vec<Finding>,
-    pub owed: Vec<Owed>,
+    pub pending: Vec<PendingAlert>,
 }
 
-impl Ledger {
+impl OpenFindings {
     pub(crate) fn findings(&self) -> impl Iterator<Item = &Finding> {
         self.findings.values().map(|open| &open.finding)
     }
 
     /// `was_delivered` takes a destination's name and an event ID.
-    pub(crate) fn strike_off(&mut self, was_delivered: impl Fn(&str, &str) -> bool) {
-        self.outbox.strike_off(was_delivered);
+    pub(crate) fn mark_delivered(&mut self, was_delivered: impl Fn(&str, &str) -> bool) {
+        self.outbox.mark_delivered(was_delivered);
     }
 
     /// Takes in what the rules raised. A finding that they did not raise ends only if `is_seen`
     /// says that this scan read everything it rests on.
     pub(super) fn update_findings(
         &mut self,
-        judged: Vec<Judged>,
-        is_seen: impl Fn(&Finding, &Footing) -> bool,
+        fired: Vec<RaisedFinding>,
+        is_seen: impl Fn(&Finding, &SourcesSeen) -> bool,
         at: Timestamp,
     ) {
         let mut raised = BTreeSet::new();
-        for Judged { mut finding, footing, .. } in judged {
+        for RaisedFinding { mut finding, sources_seen, .. } in fired {
             raised.insert(finding.id.clone());
             (finding.first_seen, finding.last_seen) = (Some(at), Some(at));
             let Some(open) = self.findings.get_mut(&finding.id) else {
-                let told = Told::default();
-                self.findings.insert(finding.id.clone(), OpenFinding { finding, footing, told });
+                let notified = Notified::default();
+                self.findings
+                    .insert(finding.id.clone(), OpenFinding { finding, sources_seen, notified });
                 continue;
             };
             // A half-blind scan confirms a finding, but its severity is no better a guess.
             // A change is different: it only ever comes from what was read.
-            let sees_it_all = is_seen(&open.finding, &open.footing);
+            let sees_it_all = is_seen(&open.finding, &open.sources_seen);
             if sees_it_all
                 || (finding.is_about_a_change() && finding.severity >= open.finding.severity)
             {
@@ -95,11 +100,11 @@ impl Ledger {
             }
             open.finding.last_seen = Some(at);
             if sees_it_all {
-                open.footing = footing;
+                open.sources_seen = sources_seen;
             }
         }
         let over = self.findings.values().filter(|open| {
-            !raised.contains(&open.finding.id) && is_seen(&open.finding, &open.footing)
+            !raised.contains(&open.finding.id) && is_seen(&open.finding, &open.sources_seen)
         });
         for id in over.map(|open| open.finding.id.clone()).collect::<Vec<_>>() {
             self.end(&id);
@@ -111,16 +116,16 @@ impl Ledger {
     }
 
     pub(super) fn end(&mut self, id: &str) {
-        if let Some(OpenFinding { finding, told, .. }) = self.findings.remove(id) {
+        if let Some(OpenFinding { finding, notified, .. }) = self.findings.remove(id) {
             let finding = Finding { status: Status::Resolved, ..finding };
-            self.ended.push(Ended { subject: Subject::Finding(finding.into()), told });
+            self.ended.push(Ended { subject: Subject::Finding(finding.into()), notified });
         }
     }
 
     /// Ends a finding without telling people.
     pub(super) fn lapse(&mut self, id: &str, context: &Context<'_>) {
         if let Some(open) = self.findings.get_mut(id) {
-            open.told.forget(context.routing);
+            open.notified.forget(context.routing);
         }
         self.end(id);
     }
@@ -144,11 +149,11 @@ impl Ledger {
         is_closed: impl Fn(&Gap, Timestamp) -> bool,
     ) {
         for gap in gaps.iter().filter(|gap| gap.is_worth_an_alert()) {
-            let (told, last_seen) = match self.gaps.remove(&gap.id()) {
-                Some(open) => (open.told, open.last_seen.max(at)),
-                None => (Told::default(), at),
+            let (notified, last_seen) = match self.gaps.remove(&gap.id()) {
+                Some(open) => (open.notified, open.last_seen.max(at)),
+                None => (Notified::default(), at),
             };
-            self.gaps.insert(gap.id(), OpenGap { gap: gap.clone(), last_seen, told });
+            self.gaps.insert(gap.id(), OpenGap { gap: gap.clone(), last_seen, notified });
         }
         let unread: BTreeSet<_> = gaps.iter().map(Gap::id).collect();
         let closed = (self.gaps).extract_if(.., |id, open| {
@@ -161,44 +166,44 @@ impl Ledger {
     pub(super) fn settle(
         &mut self,
         context: &Context<'_>,
-        whereabouts: impl Fn(&Subject) -> Whereabouts,
+        routing_labels: impl Fn(&Subject) -> RoutingLabels,
         first_scan: bool,
     ) -> Settled {
-        let Context { policy, routing, now, .. } = *context;
+        let Context { overrides, routing, now, .. } = *context;
         let account = |subject: &Subject| context.fleet.accounts.get(&subject.account()?);
         let name = |subject: &Subject| account(subject).and_then(|account| account.name.clone());
         let mut batch = self.outbox.batch(now, first_scan);
         let mut findings = Vec::new();
-        for Ended { mut subject, mut told } in mem::take(&mut self.ended) {
+        for Ended { mut subject, mut notified } in mem::take(&mut self.ended) {
             if let Subject::Finding(finding) = &mut subject {
                 let finding = Arc::make_mut(finding);
-                if policy.mute_for(finding, now).is_some() {
-                    told.forget(routing);
+                if overrides.mute_for(finding, now).is_some() {
+                    notified.forget(routing);
                 }
-                finding.severity = policy.severity_of(finding);
+                finding.severity = overrides.severity_of(finding);
                 // A recreated cluster can raise at once what its namesake just ended.
                 if !self.findings.contains_key(&finding.id) {
                     findings.push(finding.clone());
                 }
             }
             let account_name = name(&subject);
-            batch.owe(AnnouncementKind::Resolved, subject, account_name, told.names());
+            batch.enqueue(AlertKind::Resolved, subject, account_name, notified.names());
         }
-        let mut announce = |subject: Subject, told: &mut Told, is_silenced: bool| {
+        let mut raise_alert = |subject: Subject, notified: &mut Notified, is_silenced: bool| {
             if is_silenced {
-                return told.forget(routing);
+                return notified.forget(routing);
             }
-            let audience = routing.audience(&subject, &whereabouts(&subject));
-            for (kind, to) in told.tell(audience, subject.severity(), routing, now) {
-                batch.owe(kind, subject.clone(), name(&subject), to);
+            let audience = routing.audience(&subject, &routing_labels(&subject));
+            for (kind, to) in notified.notify(audience, subject.severity(), routing, now) {
+                batch.enqueue(kind, subject.clone(), name(&subject), to);
             }
         };
         for open in self.findings.values_mut() {
             let mut finding = open.finding.clone();
-            policy.apply(&mut finding, now);
-            announce(
+            overrides.apply(&mut finding, now);
+            raise_alert(
                 Subject::Finding(finding.clone().into()),
-                &mut open.told,
+                &mut open.notified,
                 finding.mute.is_some(),
             );
             findings.push(finding);
@@ -206,13 +211,13 @@ impl Ledger {
         }
         // A scan that did not look there may not know the routes that lead from there either.
         for open in self.gaps.values_mut().filter(|open| open.last_seen == context.fleet.taken_at) {
-            policy.accept(&mut open.gap, now);
-            announce(
+            overrides.accept(&mut open.gap, now);
+            raise_alert(
                 Subject::Gap(open.gap.clone().into()),
-                &mut open.told,
+                &mut open.notified,
                 open.gap.accepted.is_some(),
             );
         }
-        Settled { findings, owed: self.outbox.owed.clone() }
+        Settled { findings, pending: self.outbox.pending.clone() }
     }
 }
