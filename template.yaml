@@ -4,6 +4,7 @@ Description: eks-access-auditor, which audits aws-auth and access entries across
 
 # Every parameter is optional. With none, the function audits its own account.
 # docs/deployment.md explains the parameters and docs/security.md the permissions.
+# infra/generate.py writes the four blocks marked "Generated". Edit the rest here.
 Parameters:
   # What to scan
   OrganizationId:
@@ -288,41 +289,42 @@ Resources:
             Action:
               - sts:AssumeRole
       Policies:
-        # The member role's policy, because the function reads its own account as itself.
+        # Generated from infra/member-role.yaml. The function reads its own account with this role.
         - PolicyName: read-account
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
+              # IAM cannot limit these actions to a resource.
               - Sid: ListAccountWide
                 Effect: Allow
                 Action:
-                  - cloudtrail:LookupEvents
-                  - eks:ListClusters
-                  - iam:ListRoles
-                  - iam:ListUsers
+                  - cloudtrail:LookupEvents # See who changed an access entry.
+                  - eks:ListClusters # Find the clusters.
+                  - iam:ListRoles # Find deleted and recreated roles, and recover role paths.
+                  - iam:ListUsers # Find deleted and recreated users.
                 Resource: "*"
               - Sid: ListRegions
                 Effect: Allow
                 Action:
-                  - account:ListRegions
+                  - account:ListRegions # Find the enabled Regions.
                 Resource: !Sub arn:${AWS::Partition}:account::${AWS::AccountId}:account
               - Sid: ReadClusters
                 Effect: Allow
                 Action:
-                  - eks:DescribeCluster
-                  - eks:ListAccessEntries
-                  - eks:ListCapabilities
-                  - eks:ListFargateProfiles
-                  - eks:ListNodegroups
+                  - eks:DescribeCluster # Read the mode, endpoint, CA and network settings.
+                  - eks:ListAccessEntries # Find the access entries.
+                  - eks:ListCapabilities # Find the capabilities.
+                  - eks:ListFargateProfiles # Find the Fargate profiles.
+                  - eks:ListNodegroups # Find the node groups.
                 Resource: !Sub arn:${AWS::Partition}:eks:*:${AWS::AccountId}:cluster/*
               - Sid: ReadClusterParts
                 Effect: Allow
                 Action:
-                  - eks:DescribeAccessEntry
-                  - eks:DescribeCapability
-                  - eks:DescribeFargateProfile
-                  - eks:DescribeNodegroup
-                  - eks:ListAssociatedAccessPolicies
+                  - eks:DescribeAccessEntry # Read each entry's groups.
+                  - eks:DescribeCapability # Recognise the entries that EKS makes for capability roles.
+                  - eks:DescribeFargateProfile # Learn which pod execution roles must be mapped.
+                  - eks:DescribeNodegroup # Learn which node roles must be mapped, and the node group's health.
+                  - eks:ListAssociatedAccessPolicies # Read each entry's policies and scopes.
                 Resource:
                   - !Sub arn:${AWS::Partition}:eks:*:${AWS::AccountId}:access-entry/*
                   - !Sub arn:${AWS::Partition}:eks:*:${AWS::AccountId}:capability/*
@@ -331,7 +333,7 @@ Resources:
               - Sid: ReadControlPlaneLogs
                 Effect: Allow
                 Action:
-                  - logs:FilterLogEvents
+                  - logs:FilterLogEvents # See who changed aws-auth, and rebuild it when the cluster is unreachable.
                 Resource:
                   - !Sub arn:${AWS::Partition}:logs:*:${AWS::AccountId}:log-group:/aws/eks/*/cluster
                   - !Sub arn:${AWS::Partition}:logs:*:${AWS::AccountId}:log-group:/aws/eks/*/cluster:*
@@ -827,6 +829,7 @@ Resources:
     Condition: HasChangeAlerts
     Properties:
       Description: Queues the EKS access changes of this account and Region.
+      # Generated from infra/event-forwarding.yaml.
       EventPattern:
         source: [aws.eks]
         detail-type: [AWS API Call via CloudTrail]
@@ -924,7 +927,7 @@ Resources:
         - !If [HasEmail, !Ref EmailTopic, !Ref AWS::NoValue]
         - !If [HasChat, !Ref ChatTopic, !Ref AWS::NoValue]
 
-  # Member accounts. Each TemplateBody is an exact copy of a file in infra/: change both.
+  # Member accounts
 
   MemberRoleStackSet:
     Type: AWS::CloudFormation::StackSet
@@ -950,6 +953,7 @@ Resources:
         - {ParameterKey: MemberRoleName, ParameterValue: !Ref MemberRoleName}
         - {ParameterKey: ExternalId, ParameterValue: !Ref ExternalId}
         - {ParameterKey: OperatorRoleArns, ParameterValue: !Ref OperatorRoleArns}
+      # Generated from infra/member-role.yaml.
       TemplateBody: |
         AWSTemplateFormatVersion: "2010-09-09"
         Description: The read-only role that eks-access-auditor assumes in this account.
@@ -1018,6 +1022,7 @@ Resources:
                         aws:PrincipalOrgID: !If [HasOrganization, !Ref OrganizationId, !Ref AWS::NoValue]
                         sts:ExternalId: !If [HasExternalId, !Ref ExternalId, !Ref AWS::NoValue]
               Policies:
+                # After an edit, run infra/generate.py. Each action needs its reason, for docs/security.md.
                 - PolicyName: read-account
                   PolicyDocument:
                     Version: "2012-10-17"
@@ -1026,33 +1031,33 @@ Resources:
                       - Sid: ListAccountWide
                         Effect: Allow
                         Action:
-                          - cloudtrail:LookupEvents
-                          - eks:ListClusters
-                          - iam:ListRoles
-                          - iam:ListUsers
+                          - cloudtrail:LookupEvents # See who changed an access entry.
+                          - eks:ListClusters # Find the clusters.
+                          - iam:ListRoles # Find deleted and recreated roles, and recover role paths.
+                          - iam:ListUsers # Find deleted and recreated users.
                         Resource: "*"
                       - Sid: ListRegions
                         Effect: Allow
                         Action:
-                          - account:ListRegions
+                          - account:ListRegions # Find the enabled Regions.
                         Resource: !Sub arn:${AWS::Partition}:account::${AWS::AccountId}:account
                       - Sid: ReadClusters
                         Effect: Allow
                         Action:
-                          - eks:DescribeCluster
-                          - eks:ListAccessEntries
-                          - eks:ListCapabilities
-                          - eks:ListFargateProfiles
-                          - eks:ListNodegroups
+                          - eks:DescribeCluster # Read the mode, endpoint, CA and network settings.
+                          - eks:ListAccessEntries # Find the access entries.
+                          - eks:ListCapabilities # Find the capabilities.
+                          - eks:ListFargateProfiles # Find the Fargate profiles.
+                          - eks:ListNodegroups # Find the node groups.
                         Resource: !Sub arn:${AWS::Partition}:eks:*:${AWS::AccountId}:cluster/*
                       - Sid: ReadClusterParts
                         Effect: Allow
                         Action:
-                          - eks:DescribeAccessEntry
-                          - eks:DescribeCapability
-                          - eks:DescribeFargateProfile
-                          - eks:DescribeNodegroup
-                          - eks:ListAssociatedAccessPolicies
+                          - eks:DescribeAccessEntry # Read each entry's groups.
+                          - eks:DescribeCapability # Recognise the entries that EKS makes for capability roles.
+                          - eks:DescribeFargateProfile # Learn which pod execution roles must be mapped.
+                          - eks:DescribeNodegroup # Learn which node roles must be mapped, and the node group's health.
+                          - eks:ListAssociatedAccessPolicies # Read each entry's policies and scopes.
                         Resource:
                           - !Sub arn:${AWS::Partition}:eks:*:${AWS::AccountId}:access-entry/*
                           - !Sub arn:${AWS::Partition}:eks:*:${AWS::AccountId}:capability/*
@@ -1061,7 +1066,7 @@ Resources:
                       - Sid: ReadControlPlaneLogs
                         Effect: Allow
                         Action:
-                          - logs:FilterLogEvents
+                          - logs:FilterLogEvents # See who changed aws-auth, and rebuild it when the cluster is unreachable.
                         Resource:
                           - !Sub arn:${AWS::Partition}:logs:*:${AWS::AccountId}:log-group:/aws/eks/*/cluster
                           - !Sub arn:${AWS::Partition}:logs:*:${AWS::AccountId}:log-group:/aws/eks/*/cluster:*
@@ -1090,6 +1095,7 @@ Resources:
           Regions: !Split [",", !Ref ChangeAlertRegions]
       Parameters:
         - {ParameterKey: HubEventBusArn, ParameterValue: !GetAtt EventBus.Arn}
+      # Generated from infra/event-forwarding.yaml.
       TemplateBody: |
         AWSTemplateFormatVersion: "2010-09-09"
         Description: Forwards the EKS access changes of this account and Region to eks-access-auditor.

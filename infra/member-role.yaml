@@ -65,6 +65,7 @@ Resources:
                 aws:PrincipalOrgID: !If [HasOrganization, !Ref OrganizationId, !Ref AWS::NoValue]
                 sts:ExternalId: !If [HasExternalId, !Ref ExternalId, !Ref AWS::NoValue]
       Policies:
+        # After an edit, run infra/generate.py. Each action needs its reason, for docs/security.md.
         - PolicyName: read-account
           PolicyDocument:
             Version: "2012-10-17"
@@ -73,33 +74,33 @@ Resources:
               - Sid: ListAccountWide
                 Effect: Allow
                 Action:
-                  - cloudtrail:LookupEvents
-                  - eks:ListClusters
-                  - iam:ListRoles
-                  - iam:ListUsers
+                  - cloudtrail:LookupEvents # See who changed an access entry.
+                  - eks:ListClusters # Find the clusters.
+                  - iam:ListRoles # Find deleted and recreated roles, and recover role paths.
+                  - iam:ListUsers # Find deleted and recreated users.
                 Resource: "*"
               - Sid: ListRegions
                 Effect: Allow
                 Action:
-                  - account:ListRegions
+                  - account:ListRegions # Find the enabled Regions.
                 Resource: !Sub arn:${AWS::Partition}:account::${AWS::AccountId}:account
               - Sid: ReadClusters
                 Effect: Allow
                 Action:
-                  - eks:DescribeCluster
-                  - eks:ListAccessEntries
-                  - eks:ListCapabilities
-                  - eks:ListFargateProfiles
-                  - eks:ListNodegroups
+                  - eks:DescribeCluster # Read the mode, endpoint, CA and network settings.
+                  - eks:ListAccessEntries # Find the access entries.
+                  - eks:ListCapabilities # Find the capabilities.
+                  - eks:ListFargateProfiles # Find the Fargate profiles.
+                  - eks:ListNodegroups # Find the node groups.
                 Resource: !Sub arn:${AWS::Partition}:eks:*:${AWS::AccountId}:cluster/*
               - Sid: ReadClusterParts
                 Effect: Allow
                 Action:
-                  - eks:DescribeAccessEntry
-                  - eks:DescribeCapability
-                  - eks:DescribeFargateProfile
-                  - eks:DescribeNodegroup
-                  - eks:ListAssociatedAccessPolicies
+                  - eks:DescribeAccessEntry # Read each entry's groups.
+                  - eks:DescribeCapability # Recognise the entries that EKS makes for capability roles.
+                  - eks:DescribeFargateProfile # Learn which pod execution roles must be mapped.
+                  - eks:DescribeNodegroup # Learn which node roles must be mapped, and the node group's health.
+                  - eks:ListAssociatedAccessPolicies # Read each entry's policies and scopes.
                 Resource:
                   - !Sub arn:${AWS::Partition}:eks:*:${AWS::AccountId}:access-entry/*
                   - !Sub arn:${AWS::Partition}:eks:*:${AWS::AccountId}:capability/*
@@ -108,7 +109,7 @@ Resources:
               - Sid: ReadControlPlaneLogs
                 Effect: Allow
                 Action:
-                  - logs:FilterLogEvents
+                  - logs:FilterLogEvents # See who changed aws-auth, and rebuild it when the cluster is unreachable.
                 Resource:
                   - !Sub arn:${AWS::Partition}:logs:*:${AWS::AccountId}:log-group:/aws/eks/*/cluster
                   - !Sub arn:${AWS::Partition}:logs:*:${AWS::AccountId}:log-group:/aws/eks/*/cluster:*

@@ -5,9 +5,12 @@ data "aws_partition" "current" {}
 data "aws_caller_identity" "current" {}
 
 locals {
-  arn     = "arn:${data.aws_partition.current.partition}"
-  account = data.aws_caller_identity.current.account_id
-  hub     = "${local.arn}:iam::${var.hub_account_id}"
+  hub = "arn:${data.aws_partition.current.partition}:iam::${var.hub_account_id}"
+
+  read_policy = yamldecode(templatefile("${path.module}/read-account.yaml.tftpl", {
+    partition = data.aws_partition.current.partition
+    account   = data.aws_caller_identity.current.account_id
+  }))
 
   caller = {
     "aws:PrincipalAccount" = var.hub_account_id
@@ -43,57 +46,10 @@ resource "aws_iam_role_policy" "read_account" {
   name = "read-account"
   role = aws_iam_role.this.name
 
-  policy = jsonencode({
-    Version = "2012-10-17"
+  policy = jsonencode(merge(local.read_policy, {
     Statement = [
-      {
-        Sid      = "ListAccountWide"
-        Effect   = "Allow"
-        Action   = ["cloudtrail:LookupEvents", "eks:ListClusters", "iam:ListRoles", "iam:ListUsers"]
-        Resource = ["*"]
-      },
-      {
-        Sid      = "ListRegions"
-        Effect   = "Allow"
-        Action   = ["account:ListRegions"]
-        Resource = ["${local.arn}:account::${local.account}:account"]
-      },
-      {
-        Sid    = "ReadClusters"
-        Effect = "Allow"
-        Action = [
-          "eks:DescribeCluster",
-          "eks:ListAccessEntries",
-          "eks:ListCapabilities",
-          "eks:ListFargateProfiles",
-          "eks:ListNodegroups",
-        ]
-        Resource = ["${local.arn}:eks:*:${local.account}:cluster/*"]
-      },
-      {
-        Sid    = "ReadClusterParts"
-        Effect = "Allow"
-        Action = [
-          "eks:DescribeAccessEntry",
-          "eks:DescribeCapability",
-          "eks:DescribeFargateProfile",
-          "eks:DescribeNodegroup",
-          "eks:ListAssociatedAccessPolicies",
-        ]
-        Resource = [
-          for kind in ["access-entry", "capability", "fargateprofile", "nodegroup"] :
-          "${local.arn}:eks:*:${local.account}:${kind}/*"
-        ]
-      },
-      {
-        Sid    = "ReadControlPlaneLogs"
-        Effect = "Allow"
-        Action = ["logs:FilterLogEvents"]
-        Resource = [
-          "${local.arn}:logs:*:${local.account}:log-group:/aws/eks/*/cluster",
-          "${local.arn}:logs:*:${local.account}:log-group:/aws/eks/*/cluster:*",
-        ]
-      },
+      for statement in local.read_policy.Statement :
+      merge(statement, { Resource = flatten([statement.Resource]) })
     ]
-  })
+  }))
 }

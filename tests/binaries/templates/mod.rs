@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 use wildmatch::WildMatch;
 
 use self::cloudformation::{Stack, each, text};
-use crate::support::docs::repo_file;
 use crate::support::{
     Call, Cluster, Entry, Fake, HUB, MEMBER, Mode, REGION, Row, When, eventbridge_event, role,
     trail_event,
@@ -154,43 +153,14 @@ fn the_member_role_trusts_only_the_hub_role_inside_the_organization() {
 }
 
 #[test]
-fn the_stack_sets_carry_exact_copies_of_the_member_templates() {
-    let resources = &Stack::new("template.yaml", HUB, &[]).template["Resources"];
-    for (stack_set, file) in [
-        ("MemberRoleStackSet", "infra/member-role.yaml"),
-        ("EventForwardingStackSet", "infra/event-forwarding.yaml"),
-    ] {
-        assert!(
-            resources[stack_set]["Properties"]["TemplateBody"] == repo_file(file),
-            "copy {file} into {stack_set}"
-        );
-    }
-}
-
-#[test]
 fn every_event_that_the_rules_forward_starts_a_rescan() {
-    let pattern = |path: &str| {
-        let template = Stack::new(path, HUB, &[]).template;
-        let mut resources = template["Resources"].as_object().unwrap().values();
-        resources
-            .find_map(|r| {
-                Some(
-                    r["Properties"]
-                        .get("EventPattern")
-                        .filter(|p| p["detail"].is_object())?
-                        .clone(),
-                )
-            })
-            .unwrap()
-    };
-    let forwarded = pattern("infra/event-forwarding.yaml");
-    assert_eq!(forwarded, pattern("template.yaml"));
+    let forwarding = Stack::new("infra/event-forwarding.yaml", MEMBER, &[]);
     let fake = Fake::start();
     let prod = fake.add(Cluster::healthy("prod", Mode::Api));
     let lambda = fake.lambda(&[]);
-    let names = each(&forwarded["detail"]["eventName"]);
-    assert_eq!(names.len(), 10);
-    for name in names {
+    let names = forwarding.get("/Resources/ForwardingRule/Properties/EventPattern/detail/eventName");
+    assert_eq!(each(&names).len(), 10);
+    for name in each(&names) {
         let event =
             eventbridge_event(&trail_event(&prod, &text(name), &role("Admin"), "ana", json!({})));
         assert_eq!(lambda.invoke(&event).response()["clusters"], 1, "{name}");
