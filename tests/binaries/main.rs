@@ -22,3 +22,4 @@ mod settings;
 mod snapshots;
 mod templates;
 mod who;
+mod yaml_errors;
