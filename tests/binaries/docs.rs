@@ -1,8 +1,9 @@
 //! The docs, held against the product.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use crate::support::docs::{commands, examples, pages, repo_file};
+use crate::support::docs::{commands, config_examples, pages, repo_file};
 use crate::support::{Cluster, Fake, Mode, Row, cli, repo_path, role};
 
 const STATE: &str = "s3://my-bucket/state";
@@ -51,10 +52,7 @@ fn every_command_in_the_docs_runs() {
 #[test]
 fn every_config_example_is_accepted() {
     let fake = Fake::start();
-    let is_config = |example: &String| !example.starts_with("repos:");
-    let configs: Vec<_> = examples("yaml").into_iter().filter(is_config).collect();
-    assert!(configs.len() > 3);
-    for config in configs {
+    for config in config_examples() {
         fake.write("auditor.yaml", &config);
         // `doctor` resolves every setting, sends nothing, and exits 2 only for a bad one.
         let output = fake.cli("doctor --config auditor.yaml").run();
@@ -69,9 +67,9 @@ fn every_template_parameter_in_the_docs_exists() {
         let file =
             command.split_once("--template-file ").and_then(|(_, rest)| rest.split(' ').next());
         let template = repo_file(file.unwrap_or("template.yaml"));
-        let overrides =
-            command.split("--parameter-overrides").skip(1).flat_map(str::split_whitespace);
-        for (name, _) in overrides.filter_map(|word| word.split_once('=')) {
+        let (_, overrides) = command.split_once(" --parameter-overrides ").expect(&command);
+        for word in overrides.split_whitespace().take_while(|word| !word.starts_with("--")) {
+            let (name, _) = word.split_once('=').expect(&command);
             assert!(template.contains(&format!("\n  {name}:\n    Type: ")), "{name} in {command}");
             checked += 1;
         }
@@ -83,19 +81,30 @@ fn every_template_parameter_in_the_docs_exists() {
 fn every_setting_is_documented_with_its_real_flag_and_variable() {
     let (page, help) =
         (repo_file("docs/configuration.md"), cli("scan --help").run().exits(0).stdout);
-    for key in cli("schema config").run().json()["properties"].as_object().unwrap().keys() {
+    // Both maps go from a key to its flag, so a row that cannot be read shows as a difference.
+    let real: BTreeMap<_, _> = (help.split("\n      --"))
+        .filter_map(|about| {
+            let key = about.split_once("[env: AUDITOR_")?.1.split(']').next()?.to_lowercase();
+            Some((key, about.split([' ', '[', '\n']).next()?))
+        })
+        .filter(|(key, _)| key != "config")
+        .collect();
+    assert!(real.len() > 25, "{help}");
+    let documented: BTreeMap<_, _> = (page.lines())
+        .filter_map(|row| {
+            let (key, rest) = row.strip_prefix("| `")?.split_once("` | `--")?;
+            Some((key.to_owned(), rest.split('`').next()?))
+        })
+        .collect();
+    assert_eq!(documented, real, "docs/configuration.md differs from `scan --help`");
+
+    let schema = cli("schema config").run().exits(0);
+    let keys = schema.json()["properties"].as_object().unwrap();
+    for key in real.keys() {
+        assert!(keys.contains_key(key), "{key} is not a key of the config file");
+    }
+    for key in keys.keys() {
         assert!(page.contains(&format!("`{key}`")), "{key} is not documented");
-        let row =
-            page.split_once(&format!("| `{key}` | `")).and_then(|(_, rest)| rest.split('`').next());
-        if let Some(flag) = row {
-            let about = help
-                .split("\n      --")
-                .find(|about| about.contains(&format!("AUDITOR_{}]", key.to_uppercase())));
-            assert!(
-                about.is_some_and(|about| about.starts_with(&flag[2..])),
-                "{key} is not {flag}"
-            );
-        }
     }
 }
 
@@ -110,6 +119,7 @@ fn the_published_schemas_are_those_of_the_types() {
 
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {
+    let (mut files, mut headings) = (0, 0);
     for page in pages() {
         let text = repo_file(&page);
         let links = text.split("](").skip(1).filter_map(|rest| rest.split(')').next());
@@ -118,6 +128,7 @@ fn every_link_leads_to_a_file_and_a_heading() {
             let here = Path::new(&repo_path(&page)).to_owned();
             let target = if file.is_empty() { here } else { here.with_file_name(file) };
             assert!(target.exists(), "{page} links to {link}");
+            files += 1;
             if !anchor.is_empty() {
                 let slug = |line: &str| {
                     let title =
@@ -125,11 +136,13 @@ fn every_link_leads_to_a_file_and_a_heading() {
                     title.replace(|c: char| !c.is_alphanumeric() && c != '-', "")
                 };
                 let target = std::fs::read_to_string(target).unwrap();
-                let mut headings = target.lines().filter(|line| line.starts_with('#'));
-                assert!(headings.any(|line| slug(line) == anchor), "{page} links to {link}");
+                let mut titles = target.lines().filter(|line| line.starts_with('#'));
+                assert!(titles.any(|line| slug(line) == anchor), "{page} links to {link}");
+                headings += 1;
             }
         }
     }
+    assert!(files > 30 && headings > 5, "found only {files} links, {headings} to a heading");
 }
 
 #[test]

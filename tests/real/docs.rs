@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use crate::support::docs::{commands, examples, repo_file};
+use crate::support::docs::{commands, config_examples, examples, repo_file};
 use crate::support::{Fake, repo_path};
 use crate::tools::{Moto, tool};
 
@@ -15,15 +15,23 @@ fn the_aws_cli_understands_every_command_in_the_docs() {
     let moto = Moto::start(&fake);
     let all = commands("aws");
     assert!(all.len() > 5);
-    for command in all {
+    // moto has none of what the examples name, so only a usage error counts.
+    let usage_error = |command: &str| {
         let command = command.replace("infra/", &repo_path("infra/")).replace("$BUCKET", "bucket");
-        // moto has none of what the examples name, so only a complaint about usage counts.
-        let output = moto.tool(&format!("aws --endpoint-url {} {command}", moto.endpoint()));
-        let output = output.env("AWS_MAX_ATTEMPTS", "1").run();
-        output
-            .never_mentions("usage:")
-            .never_mentions("Unknown options")
-            .never_mentions("Parameter validation");
+        let aws = moto.tool(&format!("aws --endpoint-url {} {command}", moto.endpoint()));
+        let output = aws.env("AWS_MAX_ATTEMPTS", "1").run().to_string();
+        let errors = ["usage:", "Unknown options", "Parameter validation"];
+        errors.iter().any(|error| output.contains(error)).then_some(output)
+    };
+    for command in all {
+        assert_eq!(usage_error(&command), None, "{command}");
+    }
+    for wrong in [
+        "organizations list-rootz",
+        "organizations list-roots --no-such-flag",
+        "cloudformation list-stack-instances --stack-set-name a --filters Nome=b",
+    ] {
+        assert!(usage_error(wrong).is_some(), "{wrong} was not recognised as wrong");
     }
 }
 
@@ -91,8 +99,8 @@ fn reports_messages_and_configs_fit_their_schemas() {
     for message in messages {
         check("sns", message.body).exits(0);
     }
-    for example in examples("yaml").iter().filter(|example| !example.starts_with("repos:")) {
-        check("config", serde_saphyr::from_str::<serde_json::Value>(example).unwrap().to_string())
+    for example in config_examples() {
+        check("config", serde_saphyr::from_str::<serde_json::Value>(&example).unwrap().to_string())
             .exits(0);
     }
     check("config", json!({"alert-on": "high"}).to_string()).exits(1);

@@ -48,6 +48,12 @@ impl Stack {
         let (mut parser, mut bytes) = (Parser::new(), yaml.as_bytes());
         parser.set_input_string(&mut bytes);
         let template = to_json(&Document::load(&mut parser).expect("YAML"), 1);
+        // A value for a name that the template lacks would leave an option off, and so untested.
+        for (name, _) in given {
+            let id = name.split_once('.').map_or(*name, |(resource, _)| resource);
+            let is_in = |section: &str| template[section].get(id).is_some();
+            assert!(is_in("Parameters") || is_in("Resources"), "{path} has no {id}");
+        }
         let parameters = template["Parameters"].as_object().expect("parameters").iter();
         let mut values: BTreeMap<_, _> = parameters
             .filter_map(|(name, p)| Some((name.clone(), p["Default"].as_str()?.to_owned())))

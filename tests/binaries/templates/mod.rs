@@ -26,6 +26,7 @@ fn allowed(policy: &Value) -> BTreeSet<(String, String)> {
 }
 
 fn assert_exactly_enough(permissions: &BTreeSet<(String, String)>, calls: &[&Call]) {
+    assert!(!calls.is_empty(), "the function made no call");
     for call in calls {
         let permits = |(action, on): &(String, String)| {
             *action == call.action && WildMatch::new(on).matches(&call.resource)
@@ -70,8 +71,8 @@ fn function_variables(stack: &Stack) -> Vec<(String, String)> {
     let variables = stack.get("/Resources/Function/Properties/Environment/Variables");
     variables
         .as_object()
-        .into_iter()
-        .flatten()
+        .expect("a map of variables")
+        .iter()
         .map(|(name, value)| (name.clone(), text(value)))
         .collect()
 }
@@ -158,7 +159,8 @@ fn every_event_that_the_rules_forward_starts_a_rescan() {
     let fake = Fake::start();
     let prod = fake.add(Cluster::healthy("prod", Mode::Api));
     let lambda = fake.lambda(&[]);
-    let names = forwarding.get("/Resources/ForwardingRule/Properties/EventPattern/detail/eventName");
+    let names =
+        forwarding.get("/Resources/ForwardingRule/Properties/EventPattern/detail/eventName");
     assert_eq!(each(&names).len(), 10);
     for name in each(&names) {
         let event =
