@@ -51,12 +51,12 @@ Parameters:
     Type: String
     Default: ""
     AllowedValues: ["", info, low, medium, high, critical]
-    Description: The least severity published. Empty leaves it to the config file, or else medium.
+    Description: The lowest severity that alerts. If empty, the config file sets it, or else it is medium.
   AlertEmail:
     Type: String
     Default: ""
     AllowedPattern: '([^@\s,]+@[^@\s,]+)?'
-    Description: An address for readable alerts and for the alarms.
+    Description: An email address for alerts and alarms.
   SlackWebhookSecretArn:
     Type: String
     Default: ""
@@ -121,7 +121,7 @@ Parameters:
     Type: String
     Default: ""
     AllowedPattern: '([\w+=,.@:/-]{2,1224})?'
-    Description: A value that member roles demand of every caller.
+    Description: The external ID that member roles require.
   OperatorRoleArns:
     Type: String
     Default: ""
@@ -241,7 +241,7 @@ Resources:
             Type: SQS
             Destination: !GetAtt FailedScanQueue.Arn
       Environment:
-        # A variable beats the config file, and an empty one counts as unset.
+        # A variable overrides the config file, and an empty one counts as unset.
         Variables:
           AUDITOR_ORG: !If [HasOrganization, "true", ""]
           AUDITOR_ACCOUNTS: !Ref AccountIds
@@ -501,7 +501,7 @@ Resources:
                     - ec2:DescribeSubnets
                     - ec2:UnassignPrivateIpAddresses
                   Resource: "*"
-                  # Lambda needs these on every resource. The condition withholds them from the code.
+                  # Lambda needs these on every resource. The condition stops the function's code from using them.
                   Condition:
                     ArnNotEquals:
                       lambda:SourceFunctionArn: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}
@@ -511,7 +511,7 @@ Resources:
 
   Bucket:
     Type: AWS::S3::Bucket
-    # The reports are compliance evidence, so they outlive the stack.
+    # The reports are compliance evidence, so they are kept when the stack is deleted.
     DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
@@ -751,7 +751,7 @@ Resources:
       EvaluationPeriods: 1
       ComparisonOperator: GreaterThanThreshold
       Threshold: 0
-      # Holds the state between scans, so that a lasting fault notifies once.
+      # Keeps the alarm state between scans, so that a persistent failure notifies once.
       TreatMissingData: ignore
       AlarmActions:
         - !Ref AlarmTopic
@@ -763,7 +763,7 @@ Resources:
     DependsOn: Schedule
     Properties:
       AlarmName: !Sub ${AWS::StackName}-scan-missing
-      AlarmDescription: No full scan has succeeded for two intervals, so silence does not mean that all is well.
+      AlarmDescription: No full scan has succeeded for two intervals. Access changes may be going unreported.
       Metrics:
         # Without FILL, CloudWatch looks further back for data and the alarm comes late.
         - {Id: filled, Expression: "FILL(completed, 0)", Label: Completed scans, ReturnData: true}
@@ -788,7 +788,7 @@ Resources:
 
   # Alerts on change
 
-  # A bus of its own keeps other accounts' events away from the rules of the default bus.
+  # A separate bus, so that other accounts' events cannot match rules on the default bus.
   EventBus:
     Type: AWS::Events::EventBus
     Condition: HasChangeAlerts
@@ -856,7 +856,7 @@ Resources:
     DeletionPolicy: Delete
     UpdateReplacePolicy: Delete
     Properties:
-      # Lets a change take effect, and the rest of its Terraform apply arrive.
+      # Waits for the change to take effect, and for other events from the same Terraform apply.
       DelaySeconds: 60
       # The function's timeout plus the batching window. It is also the wait before a cluster that
       # is still changing is read again, so six receives cover an update of 80 minutes.
@@ -940,7 +940,7 @@ Resources:
       Capabilities: [CAPABILITY_NAMED_IAM]
       AutoDeployment: {Enabled: true, RetainStacksOnAccountRemoval: false}
       ManagedExecution: {Active: true}
-      # An account that refuses the role is a gap in each scan. It must not roll back the others.
+      # A failure in one account must not roll back the others. Each scan reports it as a gap.
       OperationPreferences: {FailureTolerancePercentage: 100, MaxConcurrentPercentage: 100}
       StackInstancesGroup:
         - DeploymentTargets:
@@ -982,7 +982,7 @@ Resources:
             Type: String
             Default: ""
             AllowedPattern: '([\w+=,.@:/-]{2,1224})?'
-            Description: A value that every caller must present.
+            Description: The external ID that every caller must pass.
           OperatorRoleArns:
             Type: String
             Default: ""
@@ -1004,7 +1004,7 @@ Resources:
                 Version: "2012-10-17"
                 Statement:
                   # A role named as Principal must exist, and loses the trust when it is recreated.
-                  # A condition on its ARN has neither fault.
+                  # A condition on its ARN avoids both problems.
                   - Sid: TrustTheHub
                     Effect: Allow
                     Principal:
@@ -1073,7 +1073,7 @@ Resources:
 
         Outputs:
           MemberRoleArn:
-            Description: The principal to admit to this account's clusters.
+            Description: The role that needs a grant in this account's clusters.
             Value: !GetAtt MemberRole.Arn
 
   EventForwardingStackSet:
@@ -1168,7 +1168,7 @@ Resources:
 
 Outputs:
   HubRoleArn:
-    Description: The principal to admit to this account's clusters.
+    Description: The role that needs a grant in this account's clusters.
     Value: !GetAtt HubRole.Arn
   FunctionName:
     Description: Invoke it with {} to scan now.
@@ -1177,18 +1177,18 @@ Outputs:
     Description: Holds state/, reports/, declared/, snapshots/ and shards/.
     Value: !Ref Bucket
   FindingsTopicArn:
-    Description: Carries every alert as JSON.
+    Description: Receives every alert as JSON.
     Value: !Ref FindingsTopic
   EmailTopicArn:
     Condition: HasEmail
-    Description: Carries readable alerts and the alarms.
+    Description: Receives alerts as text, and the alarms.
     Value: !Ref EmailTopic
   ChatTopicArn:
     Condition: HasChat
     Description: Add it to a channel in Amazon Q Developer in chat applications.
     Value: !Ref ChatTopic
   AlarmTopicArn:
-    Description: Carries the alarms about the auditor itself.
+    Description: Receives the alarms about the auditor itself.
     Value: !Ref AlarmTopic
   FailedScanQueueUrl:
     Description: Holds the error of each scheduled invocation that failed twice.

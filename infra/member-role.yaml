@@ -25,7 +25,7 @@ Parameters:
     Type: String
     Default: ""
     AllowedPattern: '([\w+=,.@:/-]{2,1224})?'
-    Description: A value that every caller must present.
+    Description: The external ID that every caller must pass.
   OperatorRoleArns:
     Type: String
     Default: ""
@@ -47,7 +47,7 @@ Resources:
         Version: "2012-10-17"
         Statement:
           # A role named as Principal must exist, and loses the trust when it is recreated.
-          # A condition on its ARN has neither fault.
+          # A condition on its ARN avoids both problems.
           - Sid: TrustTheHub
             Effect: Allow
             Principal:
@@ -116,5 +116,5 @@ Resources:
 
 Outputs:
   MemberRoleArn:
-    Description: The principal to admit to this account's clusters.
+    Description: The role that needs a grant in this account's clusters.
     Value: !GetAtt MemberRole.Arn

@@ -4,7 +4,7 @@ on:
   push:
     branches: [main]
   pull_request:
-  # Advisories appear without a commit.
+  # Weekly, because a new advisory can affect unchanged code.
   schedule:
     - cron: "17 5 * * 1"
 
@@ -35,7 +35,7 @@ jobs:
           init-shell: none
       - run: .ci/run
 
-  # Apart from .ci/run, because it needs the RustSec database.
+  # Separate from .ci/run, because it needs the RustSec database.
   advisories:
     runs-on: ubuntu-24.04
     timeout-minutes: 15

@@ -4,7 +4,7 @@ variable "cluster_name" {
 }
 
 variable "authentication_mode" {
-  description = "The cluster's mode. A CONFIG_MAP cluster takes no access entry: add the aws_auth_row output to its aws-auth."
+  description = "The cluster's mode. A CONFIG_MAP cluster does not support access entries: add the aws_auth_row output to its aws-auth."
   type        = string
 
   validation {

@@ -26,7 +26,7 @@ resource "aws_iam_role" "this" {
   tags                 = var.tags
 
   # A role named as Principal must exist, and loses the trust when it is recreated.
-  # A condition on its ARN has neither fault.
+  # A condition on its ARN avoids both problems.
   assume_role_policy = jsonencode({
     Version = "2012-10-17"
     Statement = [{

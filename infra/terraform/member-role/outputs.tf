@@ -1,4 +1,4 @@
 output "role_arn" {
-  description = "The principal to admit to this account's clusters."
+  description = "The role that needs a grant in this account's clusters."
   value       = aws_iam_role.this.arn
 }

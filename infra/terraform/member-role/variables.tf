@@ -37,7 +37,7 @@ variable "member_role_name" {
 }
 
 variable "external_id" {
-  description = "A value that every caller must present."
+  description = "The external ID that every caller must pass."
   type        = string
   default     = null
 

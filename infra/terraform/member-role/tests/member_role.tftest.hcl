@@ -59,7 +59,7 @@ run "adds_organization_external_id_and_operators" {
         "sts:ExternalId"       = "audit"
       }
     }
-    error_message = "Every condition must bind the hub role and the operators alike."
+    error_message = "Every condition must apply to both the hub role and the operators."
   }
 }
 
