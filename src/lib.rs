@@ -36,5 +36,8 @@ mod app;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 
+#[cfg(test)]
+mod testing;
+
 #[cfg(feature = "aws")]
 pub use app::{cli, lambda};

@@ -156,7 +156,7 @@ fn a_module_uses_only_those_above_it_in_the_architecture() {
         let path = file.path().strip_prefix(&source).unwrap().to_str().unwrap();
         let module = path.split(['/', '.']).next().unwrap();
         if file.path().extension().is_none_or(|ending| ending != "rs")
-            || ["bin", "fuzz", "lib"].contains(&module)
+            || ["bin", "fuzz", "lib", "testing"].contains(&module)
         {
             continue;
         }
@@ -171,7 +171,8 @@ fn a_module_uses_only_those_above_it_in_the_architecture() {
                 None => rest.split(|c: char| !c.is_alphanumeric() && c != '_').next(),
             };
             for used in imported.unwrap().split(',').map(str::trim) {
-                assert!(order[..=rank].contains(&used), "src/{path} uses {used}");
+                let is_allowed = order[..=rank].contains(&used) || used == "testing";
+                assert!(is_allowed, "src/{path} uses {used}");
             }
         }
     }
