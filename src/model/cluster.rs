@@ -7,8 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AccessEntry, AccountId, Cause, ClusterArn, ConfigMap, Gap, Principal, Rbac, Reading, Source,
-    Unread,
+    AccessEntry, AccountId, Cause, ClusterArn, ConfigMap, Principal, Rbac, Reading, Unread,
 };
 
 /// A cluster's authentication mode, in the order of the one-way changes between them.
@@ -151,21 +150,6 @@ impl Freshness {
 }
 
 impl Cluster {
-    /// A cluster of which only the name is known.
-    pub(crate) fn unread(arn: ClusterArn, why: &Unread) -> Self {
-        Self {
-            arn,
-            details: Reading::Unread(why.clone()),
-            entries: Reading::Unread(why.clone()),
-            aws_auth: Reading::Unread(why.clone()),
-            node_groups: Reading::Unread(why.clone()),
-            fargate_profiles: Reading::Unread(why.clone()),
-            capability_roles: Reading::Unread(why.clone()),
-            rbac: Reading::Unread(why.clone()),
-            probe: Probe::default(),
-        }
-    }
-
     /// A cluster to hang a file's contents on: it has a mode, and nothing of it is read.
     pub(crate) fn imagined(mode: Mode, at: Timestamp) -> Self {
         let (partition, region, name) = ("aws".into(), "REGION".into(), "CLUSTER".into());
@@ -191,27 +175,5 @@ impl Cluster {
 
     pub(crate) fn mode(&self) -> Option<Mode> {
         self.details.value().map(|details| details.mode)
-    }
-
-    pub(crate) fn gaps(&self) -> Vec<Gap> {
-        let gap =
-            |source, unread: Option<&Unread>| Some(Gap::in_cluster(&self.arn, source, unread?));
-        // Without its description nothing else of a cluster is tried: one cause, one gap.
-        if let Some(gap) = gap(Source::Cluster, self.details.current().err()) {
-            return vec![gap];
-        }
-        let aws_auth = gap(Source::AwsAuth, self.aws_auth.current().err())
-            .map(|gap| Gap { essential: self.mode() != Some(Mode::Api), ..gap });
-        [
-            gap(Source::AccessEntries, self.entries.current().err()),
-            aws_auth,
-            gap(Source::NodeGroups, self.node_groups.current().err()),
-            gap(Source::FargateProfiles, self.fargate_profiles.current().err()),
-            gap(Source::Capabilities, self.capability_roles.current().err()),
-            gap(Source::Rbac, self.rbac.current().err()),
-        ]
-        .into_iter()
-        .flatten()
-        .collect()
     }
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{ClusterArn, Source};
+use super::{ClusterArn, Principal, PrincipalKey, Source};
 
 #[derive(
     Debug,
@@ -105,6 +105,10 @@ pub(crate) struct Finding {
 }
 
 impl Finding {
+    pub(crate) fn principal_key(&self) -> Option<PrincipalKey> {
+        Some(self.principal.as_ref()?.parse::<Principal>().ok()?.key())
+    }
+
     /// Whether it counts towards alerts and the exit code.
     pub(crate) fn is_active(&self) -> bool {
         matches!(self.status, Status::New | Status::Open)

@@ -51,7 +51,7 @@ pub(crate) enum Source {
 
 impl Source {
     /// Whether who has access is unknown without it.
-    fn is_essential(self) -> bool {
+    pub(super) fn is_essential(self) -> bool {
         use Source::{AccessEntries, Account, AwsAuth, Cluster, Organization, Plan, Region};
         matches!(
             self,

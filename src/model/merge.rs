@@ -18,7 +18,7 @@ impl<T> Reading<T> {
     }
 
     /// Turns a reading from before `oldest` into a copy.
-    fn expire(&mut self, oldest: Timestamp) {
+    pub(super) fn expire(&mut self, oldest: Timestamp) {
         let Some(at) = self.at().filter(|at| *at < oldest && self.current().is_ok()) else {
             return;
         };
@@ -84,13 +84,7 @@ impl Snapshot {
             account.regions.values_mut().for_each(|listing| listing.expire(oldest));
         }
         for cluster in &mut self.clusters {
-            cluster.details.expire(oldest);
-            cluster.entries.expire(oldest);
-            cluster.aws_auth.expire(oldest);
-            cluster.node_groups.expire(oldest);
-            cluster.fargate_profiles.expire(oldest);
-            cluster.capability_roles.expire(oldest);
-            cluster.rbac.expire(oldest);
+            cluster.expire_readings(oldest);
         }
     }
 }
@@ -130,13 +124,7 @@ impl Cluster {
             return;
         }
         let unread_entries = self.entries.known().err().cloned();
-        self.details.absorb(older.details);
-        self.entries.absorb(older.entries);
-        self.aws_auth.absorb(older.aws_auth);
-        self.node_groups.absorb(older.node_groups);
-        self.fargate_profiles.absorb(older.fargate_profiles);
-        self.capability_roles.absorb(older.capability_roles);
-        self.rbac.absorb(older.rbac);
+        self.absorb_readings(older);
         // "No entries" from its CONFIG_MAP days says nothing about a cluster that has moved on.
         if let (Reading::Absent { .. }, Some(unread)) = (&self.entries, unread_entries)
             && self.mode().is_some_and(Mode::uses_entries)

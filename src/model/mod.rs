@@ -15,6 +15,7 @@ mod reading;
 pub(crate) mod report;
 mod scope;
 mod snapshot;
+mod sources;
 pub(crate) mod text_safety;
 mod versioned;
 

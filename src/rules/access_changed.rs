@@ -1,5 +1,5 @@
 use super::kit::command;
-use super::{Family, FindingBuilder, Rule, RuleContext};
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::drift::changes::{ChangeKind, PrincipalChange, RecordedAccess};
 use crate::model::{Confidence, Severity, Source};
 
@@ -8,6 +8,9 @@ inventory::submit!(RULE);
 const RULE: Rule = Rule {
     id: "access-changed",
     family: Family::Changes,
+    kind: Kind::Change(|changes, finding| {
+        changes.accept_where(|change| Some(change.principal.key()) == finding.principal_key());
+    }),
     severity: Severity::Medium,
     title: "Access changed, and nothing declares it",
     finds: "A principal's effective access differs from what was last accepted, and no declared \

@@ -1,4 +1,4 @@
-use super::{Family, FindingBuilder, Rule, RuleContext};
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::model::{AccountId, Severity, Source};
 use crate::parse::aws_auth::DataKey;
 
@@ -7,6 +7,7 @@ inventory::submit!(RULE);
 const RULE: Rule = Rule {
     id: "account-mapped",
     family: Family::AwsAuth,
+    kind: Kind::Fault,
     severity: Severity::Medium,
     title: "A whole account can sign in",
     finds: "`mapAccounts` lists an account. High if RBAC lets every signed-in caller be admin or \

@@ -1,4 +1,4 @@
-use super::{Family, FindingBuilder, Rule, RuleContext};
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::drift::changes::{ChangeKind, RecordedAccess};
 use crate::model::{Evidence, Severity, Source};
 
@@ -7,6 +7,9 @@ inventory::submit!(RULE);
 const RULE: Rule = Rule {
     id: "aws-auth-deleted",
     family: Family::Changes,
+    kind: Kind::Change(|changes, _| {
+        changes.accept_where(|change| change.kind == ChangeKind::AwsAuthWiped);
+    }),
     severity: Severity::Critical,
     title: "aws-auth was deleted or emptied",
     finds: "aws-auth had live rows, a scan found it gone or empty, and those principals have not got \

@@ -1,4 +1,4 @@
-use super::{Family, FindingBuilder, Rule, RuleContext};
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::model::{Severity, Source};
 use crate::parse::aws_auth::Loss;
 
@@ -7,6 +7,7 @@ inventory::submit!(RULE);
 const RULE: Rule = Rule {
     id: "aws-auth-unparsable",
     family: Family::AwsAuth,
+    kind: Kind::Fault,
     severity: Severity::Critical,
     title: "A key of aws-auth loads nothing",
     finds: "`mapRoles`, `mapUsers` or `mapAccounts` holds rows, or what was meant as rows, and none \

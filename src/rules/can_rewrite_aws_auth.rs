@@ -1,4 +1,4 @@
-use super::{Family, FindingBuilder, Rule, RuleContext};
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::Admin;
 use crate::model::{Confidence, Reading, Severity, Source};
 
@@ -7,6 +7,7 @@ inventory::submit!(RULE);
 const RULE: Rule = Rule {
     id: "can-rewrite-aws-auth",
     family: Family::Principals,
+    kind: Kind::Fault,
     severity: Severity::High,
     title: "A non-admin can make itself admin",
     finds: "The mode is not `API`, and a principal that is not admin can write aws-auth: through the \

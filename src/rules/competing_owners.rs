@@ -1,4 +1,4 @@
-use super::{Family, FindingBuilder, Rule, RuleContext};
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::drift::declared::{Declared, Owner};
 use crate::model::{Evidence, Severity, Source};
 use crate::parse::aws_auth::DataKey;
@@ -8,6 +8,7 @@ inventory::submit!(RULE);
 const RULE: Rule = Rule {
     id: "competing-owners",
     family: Family::Changes,
+    kind: Kind::Fault,
     severity: Severity::High,
     title: "Two resources write the same key of aws-auth",
     finds: "Two declared resources write the same aws-auth key. eksctl counts if the other \

@@ -1,5 +1,5 @@
 use super::kit::command;
-use super::{Family, FindingBuilder, Rule, RuleContext};
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::model::{Mode, Severity, Source};
 
 inventory::submit!(RULE);
@@ -7,6 +7,7 @@ inventory::submit!(RULE);
 const RULE: Rule = Rule {
     id: "config-map-only",
     family: Family::Mode,
+    kind: Kind::ClusterFault,
     severity: Severity::Medium,
     title: "aws-auth is the only way in",
     finds: "The authentication mode is `CONFIG_MAP`.",

@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use super::{Family, FindingBuilder, Rule, RuleContext};
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Bound, Grant};
 use crate::drift::declared::{Declared, Owner, rows_by_arn};
 use crate::model::{AccessPolicy, Principal, Severity, Source};
@@ -11,6 +11,7 @@ inventory::submit!(RULE);
 const RULE: Rule = Rule {
     id: "declared-access-drift",
     family: Family::Changes,
+    kind: Kind::Fault,
     severity: Severity::Medium,
     title: "Declared access differs from the cluster",
     finds: "A declared row, account, entry, policy or mode is missing from the cluster, or differs \

@@ -1,5 +1,5 @@
 use super::kit::command;
-use super::{Family, FindingBuilder, Rule, RuleContext};
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Difference, Grant, PrincipalAccess, Purpose};
 use crate::model::{Confidence, EntryType, Severity, Source};
 
@@ -8,6 +8,7 @@ inventory::submit!(RULE);
 const RULE: Rule = Rule {
     id: "dual-conflict",
     family: Family::Dual,
+    kind: Kind::Fault,
     severity: Severity::High,
     title: "An access entry overrides a different aws-auth row",
     finds: "A principal has both a row and an entry, and they grant different things. Groups are \

@@ -1,5 +1,5 @@
 use super::dual_conflict::{compare, is_conflict};
-use super::{Family, FindingBuilder, Rule, RuleContext};
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{PrincipalAccess, Purpose};
 use crate::model::{Confidence, Severity, Source};
 
@@ -8,6 +8,7 @@ inventory::submit!(RULE);
 const RULE: Rule = Rule {
     id: "dual-redundant",
     family: Family::Dual,
+    kind: Kind::Fault,
     severity: Severity::Low,
     title: "An aws-auth row repeats an access entry",
     finds: "A principal has a row and an entry that grant the same. `system:masters` equals the \

@@ -1,6 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Family, FindingBuilder, Rule, RuleContext};
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::drift::changes::Flip;
 use crate::model::{Evidence, Severity, Source};
 
@@ -9,6 +9,9 @@ inventory::submit!(RULE);
 const RULE: Rule = Rule {
     id: "edit-war",
     family: Family::Changes,
+    kind: Kind::Change(|changes, finding| {
+        changes.timeline.flips.retain(|flip| Some(&flip.arn) != finding.principal.as_ref());
+    }),
     severity: Severity::High,
     title: "Two writers keep undoing each other",
     finds: "Scans have seen one row added twice and removed twice within seven days. The finding \

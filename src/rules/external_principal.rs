@@ -1,4 +1,4 @@
-use super::{Family, FindingBuilder, Rule, RuleContext};
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::model::{Confidence, Severity, Source};
 
 inventory::submit!(RULE);
@@ -6,6 +6,7 @@ inventory::submit!(RULE);
 const RULE: Rule = Rule {
     id: "external-principal",
     family: Family::Principals,
+    kind: Kind::Fault,
     severity: Severity::Medium,
     title: "A principal from outside has access",
     finds: "The principal's account is neither in the organization nor in `trusted_accounts`. High \

@@ -1,4 +1,4 @@
-use super::{Family, FindingBuilder, Rule, RuleContext};
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Admin, Bound, Purpose, Via};
 use crate::model::{Severity, Source};
 
@@ -7,6 +7,7 @@ inventory::submit!(RULE);
 const RULE: Rule = Rule {
     id: "grants-nothing",
     family: Family::Principals,
+    kind: Kind::Fault,
     severity: Severity::Low,
     title: "A mapping gives no permission",
     finds: "A principal has no access policy, and RBAC binds neither its groups nor its username.",

@@ -1,4 +1,4 @@
-use super::{Family, FindingBuilder, Rule, RuleContext};
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::model::{PrincipalKind, Severity, Source};
 
 inventory::submit!(RULE);
@@ -6,6 +6,7 @@ inventory::submit!(RULE);
 const RULE: Rule = Rule {
     id: "iam-user-admin",
     family: Family::Principals,
+    kind: Kind::Fault,
     severity: Severity::Medium,
     title: "An IAM user or account root is admin",
     finds: "An IAM user, or an account's root user, is cluster admin by any route.",

@@ -1,4 +1,4 @@
-use super::{Family, FindingBuilder, Rule, RuleContext};
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::model::{Mode, Severity, Source};
 
 inventory::submit!(RULE);
@@ -6,6 +6,7 @@ inventory::submit!(RULE);
 const RULE: Rule = Rule {
     id: "inert-aws-auth",
     family: Family::Mode,
+    kind: Kind::ClusterFault,
     severity: Severity::Info,
     title: "aws-auth holds rows that do nothing",
     finds: "The authentication mode is `API`, and aws-auth still holds rows or accounts.",

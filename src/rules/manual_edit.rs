@@ -1,4 +1,4 @@
-use super::{Family, FindingBuilder, Rule, RuleContext};
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::model::{Confidence, Severity, Source, WriterKind};
 use crate::parse::aws_auth::DataKey;
 
@@ -7,6 +7,7 @@ inventory::submit!(RULE);
 const RULE: Rule = Rule {
     id: "manual-edit",
     family: Family::Changes,
+    kind: Kind::Fault,
     severity: Severity::Medium,
     title: "aws-auth was last edited by hand",
     finds: "`managedFields` gives an interactive client, such as `kubectl edit`, `kubectl patch` or \

@@ -1,6 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Family, FindingBuilder, Rule, RuleContext, mapping_never_matches};
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext, mapping_never_matches};
 use crate::access::{Grant, MASTERS, caller_of};
 use crate::model::{Severity, Source};
 use crate::parse::aws_auth::{AwsAuth, Row};
@@ -10,6 +10,7 @@ inventory::submit!(RULE);
 const RULE: Rule = Rule {
     id: "mapping-duplicate",
     family: Family::AwsAuth,
+    kind: Kind::Fault,
     severity: Severity::Medium,
     title: "One ARN has several rows",
     finds: "An ARN appears more than once, in any case. The last row of `mapRoles` wins, else the \

@@ -1,6 +1,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Family, FindingBuilder, Rule, RuleContext, mapping_duplicate, mapping_never_matches};
+use super::{
+    Family, FindingBuilder, Kind, Rule, RuleContext, mapping_duplicate, mapping_never_matches,
+};
 use crate::model::{Severity, Source};
 use crate::parse::aws_auth::{Loss, Problem};
 
@@ -9,6 +11,7 @@ inventory::submit!(RULE);
 const RULE: Rule = Rule {
     id: "mapping-malformed",
     family: Family::AwsAuth,
+    kind: Kind::Fault,
     severity: Severity::Medium,
     title: "Part of aws-auth is silently lost",
     finds: "Text that the authenticator skips or may misread: unknown, misspelt, repeated or \

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use super::{Family, FindingBuilder, Rule, RuleContext};
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Existence, Grant, caller_of, winning_rows};
 use crate::model::{Cluster, Principal, PrincipalKind, Severity, Source};
 use crate::parse::aws_auth::Row;
@@ -10,6 +10,7 @@ inventory::submit!(RULE);
 const RULE: Rule = Rule {
     id: "mapping-never-matches",
     family: Family::AwsAuth,
+    kind: Kind::Fault,
     severity: Severity::Medium,
     title: "No caller can match a row",
     finds: "A row's ARN is one that the authenticator never sees: a role with its path, an STS \

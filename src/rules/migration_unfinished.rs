@@ -1,5 +1,5 @@
 use super::kit::command;
-use super::{Family, FindingBuilder, Rule, RuleContext};
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::Via;
 use crate::model::{Mode, Severity, Source};
 
@@ -8,6 +8,7 @@ inventory::submit!(RULE);
 const RULE: Rule = Rule {
     id: "migration-unfinished",
     family: Family::Mode,
+    kind: Kind::ClusterFault,
     severity: Severity::Low,
     title: "Both sources grant access",
     finds: "The authentication mode is `API_AND_CONFIG_MAP`. The finding says how many aws-auth rows \

@@ -40,5 +40,5 @@ mod kit;
 pub(crate) mod offline;
 
 pub(crate) use kit::{
-    Family, FindingBuilder, Quoter, RaisedFinding, Rule, RuleContext, SourcesSeen,
+    Family, FindingBuilder, Kind, Quoter, RaisedFinding, Rule, RuleContext, SourcesSeen,
 };

@@ -1,4 +1,4 @@
-use super::{Family, FindingBuilder, Rule, RuleContext};
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::model::{Severity, Source};
 
 inventory::submit!(RULE);
@@ -6,6 +6,7 @@ inventory::submit!(RULE);
 const RULE: Rule = Rule {
     id: "mode-changed",
     family: Family::Changes,
+    kind: Kind::Change(|changes, _| changes.accept_mode()),
     severity: Severity::Medium,
     title: "The authentication mode changed",
     finds: "The mode differs from what was last accepted, and no declared source explains it. Needs \

@@ -1,5 +1,5 @@
 use super::kit::command;
-use super::{Family, FindingBuilder, Rule, RuleContext};
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::Admin;
 use crate::model::{Mode, Severity, Source};
 
@@ -8,6 +8,7 @@ inventory::submit!(RULE);
 const RULE: Rule = Rule {
     id: "no-admin-left",
     family: Family::Principals,
+    kind: Kind::ClusterFault,
     severity: Severity::High,
     title: "No working admin is visible",
     finds: "No working IAM principal, other than nodes and AWS services, is cluster admin. The rule \

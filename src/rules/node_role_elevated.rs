@@ -1,4 +1,4 @@
-use super::{Family, FindingBuilder, Rule, RuleContext};
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::Purpose;
 use crate::model::{Severity, Source};
 
@@ -7,6 +7,7 @@ inventory::submit!(RULE);
 const RULE: Rule = Rule {
     id: "node-role-elevated",
     family: Family::Nodes,
+    kind: Kind::Fault,
     severity: Severity::Critical,
     title: "A node role is admin",
     finds: "The role of nodes or Fargate pods is cluster admin, by any route.",

@@ -1,6 +1,6 @@
 use super::kit::command;
 use super::node_role_unmapped::row_shape;
-use super::{Family, FindingBuilder, Rule, RuleContext};
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Effective, NodeKind, PrincipalAccess, Via};
 use crate::model::{Confidence, EntryType, Severity, Source};
 
@@ -9,6 +9,7 @@ inventory::submit!(RULE);
 const RULE: Rule = Rule {
     id: "node-role-misconfigured",
     family: Family::Nodes,
+    kind: Kind::Fault,
     severity: Severity::Critical,
     title: "A node role has the wrong kind of grant",
     finds: "The grant that wins for a node role has the wrong shape: a `STANDARD` entry, the wrong \

@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use super::{Family, FindingBuilder, Rule, RuleContext};
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::NodeKind;
 use crate::model::{Confidence, Mode, Severity, Source};
 
@@ -9,6 +9,7 @@ inventory::submit!(RULE);
 const RULE: Rule = Rule {
     id: "node-role-path-missing",
     family: Family::Nodes,
+    kind: Kind::Fault,
     severity: Severity::Medium,
     title: "A node role with a path lacks its second row",
     finds: "In `CONFIG_MAP` mode, a managed node group's role has an IAM path, and aws-auth has the \

@@ -1,5 +1,5 @@
 use super::kit::command;
-use super::{Family, FindingBuilder, Rule, RuleContext};
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Existence, NodeKind, NodeUse, PrincipalAccess, Via};
 use crate::model::{Confidence, Severity, Source};
 
@@ -8,6 +8,7 @@ inventory::submit!(RULE);
 const RULE: Rule = Rule {
     id: "node-role-unmapped",
     family: Family::Nodes,
+    kind: Kind::Fault,
     severity: Severity::Critical,
     title: "Nodes or Fargate pods cannot join",
     finds: "The role of a node group or Fargate profile has no working row or entry. With low \

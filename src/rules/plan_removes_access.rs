@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use super::{Family, FindingBuilder, Rule, RuleContext};
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Admin, Effective, Grant, NodeKind, Purpose, Via};
 use crate::drift::declared::{Body, Resource, ResourceAction, Side};
 use crate::drift::plan::{AccessChange, Phase, Simulation};
@@ -12,6 +12,7 @@ inventory::submit!(RULE);
 const RULE: Rule = Rule {
     id: "plan-removes-access",
     family: Family::Changes,
+    kind: Kind::Fault,
     severity: Severity::Medium,
     title: "Applying this plan removes access",
     finds: "`check-plan` only. A principal would lose access. Critical for nodes, Fargate, the last \

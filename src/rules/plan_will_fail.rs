@@ -1,4 +1,4 @@
-use super::{Family, FindingBuilder, Rule, RuleContext};
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::drift::plan::Refusal;
 use crate::model::{Mode, Severity, Source};
 
@@ -7,6 +7,7 @@ inventory::submit!(RULE);
 const RULE: Rule = Rule {
     id: "plan-will-fail",
     family: Family::Changes,
+    kind: Kind::Fault,
     severity: Severity::Medium,
     title: "A planned access change will be refused",
     finds: "`check-plan` only. The plan creates an access entry or an aws-auth that already exists, \

@@ -1,5 +1,5 @@
 use super::kit::command;
-use super::{Family, FindingBuilder, Rule, RuleContext};
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Effective, Existence, PrincipalAccess, Via};
 use crate::model::{Principal, Severity, Source};
 
@@ -8,6 +8,7 @@ inventory::submit!(RULE);
 const RULE: Rule = Rule {
     id: "principal-deleted",
     family: Family::Principals,
+    kind: Kind::Fault,
     severity: Severity::Medium,
     title: "A mapped role or user is gone",
     finds: "A row or entry names a role or user that its account's IAM does not list. High for an \

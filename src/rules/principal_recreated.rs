@@ -1,5 +1,5 @@
 use super::kit::command;
-use super::{Family, FindingBuilder, Rule, RuleContext};
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::Existence;
 use crate::model::{Confidence, Severity, Source};
 
@@ -8,6 +8,7 @@ inventory::submit!(RULE);
 const RULE: Rule = Rule {
     id: "principal-recreated",
     family: Family::Principals,
+    kind: Kind::Fault,
     severity: Severity::High,
     title: "An entry belongs to an earlier namesake",
     finds: "The IAM role or user is younger than its access entry.",

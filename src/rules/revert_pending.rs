@@ -2,7 +2,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Family, FindingBuilder, Rule, RuleContext};
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Grant, NodeUse, Via};
 use crate::drift::declared::Owner;
 use crate::model::{Confidence, ConfigMap, Evidence, Principal, Severity, Source, WriterKind};
@@ -13,6 +13,7 @@ inventory::submit!(RULE);
 const RULE: Rule = Rule {
     id: "revert-pending",
     family: Family::Changes,
+    kind: Kind::Fault,
     severity: Severity::High,
     title: "The next apply will erase a node row",
     finds: "EKS added a node or Fargate row that the ConfigMap's owner does not have. Declared state \

@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use jiff::{SignedDuration, Timestamp};
 
 use super::kit::command;
-use super::{Family, FindingBuilder, Rule, RuleContext};
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Effective, Grant, PrincipalAccess, Purpose, Via};
 use crate::drift::declared::{Declared, Side};
 use crate::model::{
@@ -16,6 +16,7 @@ inventory::submit!(RULE);
 const RULE: Rule = Rule {
     id: "undeclared-access",
     family: Family::Changes,
+    kind: Kind::Fault,
     severity: Severity::Medium,
     title: "Access that no code declares",
     finds: "A live row, account, entry or policy is in no declared source. Rows are checked only \

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use super::{Family, FindingBuilder, Rule, RuleContext};
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Purpose, fill_in};
 use crate::model::{Severity, Source};
 
@@ -9,6 +9,7 @@ inventory::submit!(RULE);
 const RULE: Rule = Rule {
     id: "username-shared",
     family: Family::Principals,
+    kind: Kind::Fault,
     severity: Severity::Low,
     title: "Several principals share a username",
     finds: "Different principals, other than nodes and AWS services, have the same fixed username.",

@@ -3,37 +3,8 @@
 use jiff::Timestamp;
 
 use super::{ClusterState, Context};
-use crate::drift::changes::{ChangeKind, Changes, Topic};
-use crate::model::{Finding, Principal, PrincipalKey, Severity};
-
-/// The rules whose findings last until someone accepts them.
-const CHANGE_RULES: [&str; 4] = ["access-changed", "mode-changed", "aws-auth-deleted", "edit-war"];
-
-impl Finding {
-    pub(crate) fn is_about_a_change(&self) -> bool {
-        CHANGE_RULES.contains(&self.rule.as_str())
-    }
-}
-
-fn key_of(finding: &Finding) -> Option<PrincipalKey> {
-    Some(finding.principal.as_ref()?.parse::<Principal>().ok()?.key())
-}
-
-fn accept(changes: &mut Changes, finding: &Finding) {
-    let principal = finding.principal.as_deref();
-    match finding.rule.as_str() {
-        "mode-changed" => changes.accept_mode(),
-        "aws-auth-deleted" => {
-            changes.accept_where(|change| change.kind == ChangeKind::AwsAuthWiped);
-        }
-        "edit-war" => changes.timeline.flips.retain(|flip| Some(flip.arn.as_str()) != principal),
-        _ => {
-            if let Some(key) = key_of(finding) {
-                changes.accept_as_seen(&key);
-            }
-        }
-    }
-}
+use crate::drift::changes::Topic;
+use crate::model::{Finding, Severity};
 
 impl ClusterState {
     /// Makes the access that the last scan saw the accepted one, for each change that is `chosen`.
@@ -58,7 +29,7 @@ impl ClusterState {
         let has_lapsed = |finding: &&Finding| {
             // Access that changed again starts its period again.
             let moved_at =
-                key_of(finding).and_then(|key| Some(changes.principals.get(&key)?.seen_at));
+                finding.principal_key().and_then(|key| Some(changes.principals.get(&key)?.seen_at));
             context.overrides.severity_of(finding) <= Severity::Medium
                 && finding
                     .first_seen
@@ -82,7 +53,7 @@ impl ClusterState {
         let open = self.open_findings.findings().filter(|finding| finding.is_about_a_change());
         let findings: Vec<_> = open.filter(|finding| chosen(finding)).cloned().collect();
         for finding in &findings {
-            accept(changes, finding);
+            finding.acceptance().inspect(|accept| accept(changes, finding));
             changes.timeline.record(at, Topic::Note, format!("{verb}: {}", finding.summary));
         }
         findings

@@ -216,11 +216,26 @@ impl ClusterState {
                 && fired.unless_cleared_by.is_some_and(|source| !self.last_unread.contains(&source))
         };
         let fired = cx.evaluate().into_iter().filter(|fired| !is_blip(fired)).collect();
-        // A rule that this release lacks cannot say that its finding is over.
+
         let is_seen = |finding: &Finding, sources_seen: &SourcesSeen| {
             Rule::named(&finding.rule).is_ok_and(|rule| sources_seen.is_seen_in(&cx, rule))
         };
         self.open_findings.update_findings(fired, is_seen, context.fleet.taken_at);
+        self.close_findings_without_rule(context);
+    }
+
+    /// Nothing can confirm the finding of a rule that this release lacks. Its cause may remain, so
+    /// people get no "resolved" alert.
+    fn close_findings_without_rule(&mut self, context: &Context<'_>) {
+        let open = self.open_findings.findings();
+        let orphans: Vec<_> = open.filter(|it| Rule::named(&it.rule).is_err()).cloned().collect();
+        for Finding { id, rule, summary, .. } in orphans {
+            self.open_findings.lapse(&id, context);
+            if let Some(changes) = &mut self.changes {
+                let note = format!("closed, since this release has no rule {rule}: {summary}");
+                changes.timeline.record(context.fleet.taken_at, Topic::Note, note);
+            }
+        }
     }
 
     pub(crate) fn note_gaps(&mut self, cluster: &Cluster, gaps: &[Gap], at: Timestamp) {

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::audit_log::AuditLog;
 use super::{Collector, ScanOptions, attribution};
 use crate::model::{
-    Account, AccountId, Cause, Cluster, Mode, OptionalSource, Reading, Snapshot, Unread,
+    Account, AccountId, Cause, Cluster, OptionalSource, Reading, Snapshot, Source, Unread,
 };
 use crate::parse::log_event;
 
@@ -140,24 +140,27 @@ fn check_regions(id: AccountId, account: &Account) -> Vec<Check> {
 }
 
 fn check_cluster(cluster: &Cluster) -> Vec<Check> {
-    let subject = |part: &str| format!("{}: {part}", cluster.arn);
-    let readable = "can be read";
-    let mut checks = vec![Check::of(subject("description"), true, &cluster.details, readable)];
-    let Some(mode) = cluster.mode() else { return checks };
-    if mode.uses_entries() {
-        checks.push(Check::of(subject("access entries"), true, &cluster.entries, readable));
-        checks.push(Check::of(subject("capabilities"), false, &cluster.capability_roles, readable));
-    }
-    let granted = "the endpoint is reachable and the auditor may read it";
-    checks.extend([
-        Check::of(subject("node groups"), false, &cluster.node_groups, readable),
-        Check::of(subject("Fargate profiles"), false, &cluster.fargate_profiles, readable),
-        Check::of(subject("aws-auth"), mode != Mode::Api, &cluster.aws_auth, granted),
-    ]);
-    // One closed door is one thing to fix.
     let rbac_failure = cluster.rbac.current().err();
-    if rbac_failure.is_none() || rbac_failure != cluster.aws_auth.current().err() {
-        checks.push(Check::of(subject("RBAC"), false, &cluster.rbac, readable));
-    }
-    checks
+    let applies = |source| match (source, cluster.mode()) {
+        (Source::Cluster, _) => true,
+        (_, None) => false,
+        (Source::AccessEntries | Source::Capabilities, Some(mode)) => mode.uses_entries(),
+        // With the same cause as aws-auth, it has the same fix.
+        (Source::Rbac, _) => {
+            rbac_failure.is_none() || rbac_failure != cluster.aws_auth.current().err()
+        }
+        _ => true,
+    };
+    let checks = cluster.sources().filter(|status| applies(status.source)).map(|status| {
+        let works = match status.source {
+            Source::AwsAuth => "the endpoint is reachable and the auditor may read it",
+            _ => "can be read",
+        };
+        Check {
+            subject: format!("{}: {}", cluster.arn, status.label),
+            outcome: status.unread.cloned().map_or_else(|| Ok(works.to_owned()), Err),
+            essential: cluster.is_essential(status.source),
+        }
+    });
+    checks.collect()
 }

@@ -214,13 +214,9 @@ impl Changes {
     pub(crate) fn accept_where(&mut self, chosen: impl Fn(&PrincipalChange) -> bool) {
         let changes = self.principals.iter().filter(|(_, change)| chosen(change));
         for key in changes.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
-            self.accept_as_seen(&key);
-        }
-    }
-
-    pub(crate) fn accept_as_seen(&mut self, key: &PrincipalKey) {
-        if let Some(change) = self.principals.remove(key) {
-            self.accept(key, change.now);
+            if let Some(change) = self.principals.remove(&key) {
+                self.accept(&key, change.now);
+            }
         }
     }
 }

@@ -77,19 +77,14 @@ impl<'a> RuleContext<'a> {
                 Freshness::of(&cluster.details)
             }
             Source::AwsAuth if self.access.aws_auth.is_err() => Freshness::Unread,
-            Source::AwsAuth => Freshness::of(&cluster.aws_auth),
-            Source::Cluster => Freshness::of(&cluster.details),
-            Source::AccessEntries => Freshness::of(&cluster.entries),
-            Source::NodeGroups => Freshness::of(&cluster.node_groups),
-            Source::FargateProfiles => Freshness::of(&cluster.fargate_profiles),
-            Source::Capabilities => Freshness::of(&cluster.capability_roles),
-            Source::Rbac => Freshness::of(&cluster.rbac),
             Source::Organization => {
                 self.fleet.organization.as_ref().map_or(Freshness::Unread, Freshness::of)
             }
             Source::Declared => self.declared.map_or(Freshness::Unread, Declared::freshness),
-            Source::Plan if self.plan.is_none() => Freshness::Unread,
-            _ => Freshness::Current,
+            Source::Plan if self.plan.is_some() => Freshness::Current,
+            Source::Iam => Freshness::Current,
+            _ => (cluster.sources().find(|status| status.source == source))
+                .map_or(Freshness::Unread, |status| status.freshness),
         }
     }
 

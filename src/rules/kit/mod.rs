@@ -10,5 +10,5 @@ mod sources_seen;
 pub(crate) use context::RuleContext;
 pub(crate) use finding::{FindingBuilder, RaisedFinding};
 pub(crate) use quote::Quoter;
-pub(crate) use rule::{Family, Rule};
+pub(crate) use rule::{Family, Kind, Rule};
 pub(crate) use sources_seen::SourcesSeen;

@@ -3,12 +3,14 @@
 use std::sync::LazyLock;
 
 use super::{FindingBuilder, RuleContext};
-use crate::model::{Severity, Source};
+use crate::drift::changes::Changes;
+use crate::model::{Finding, Severity, Source};
 
 pub(crate) struct Rule {
     /// Public: users mute, route and filter by it.
     pub id: &'static str,
     pub family: Family,
+    pub kind: Kind,
     /// A finding may set another; `finds` then says when.
     pub severity: Severity,
     pub title: &'static str,
@@ -24,6 +26,31 @@ pub(crate) struct Rule {
 }
 
 inventory::collect!(Rule);
+
+/// What a rule's findings are about, which decides where it runs and how they end.
+#[derive(Clone, Copy)]
+pub(crate) enum Kind {
+    /// A fault in the sources that it needs. It ends when the fault does.
+    Fault,
+    /// A fault that depends on the mode or on all of a cluster's access, which `lint` cannot know.
+    ClusterFault,
+    /// A change of access. It also ends when `ack` or its age accepts it, with this function.
+    Change(fn(&mut Changes, &Finding)),
+}
+
+impl Finding {
+    /// How to accept it, if it is about a change.
+    pub(crate) fn acceptance(&self) -> Option<fn(&mut Changes, &Self)> {
+        match Rule::all().iter().find(|rule| rule.id == self.rule)?.kind {
+            Kind::Change(accept) => Some(accept),
+            Kind::Fault | Kind::ClusterFault => None,
+        }
+    }
+
+    pub(crate) fn is_about_a_change(&self) -> bool {
+        self.acceptance().is_some()
+    }
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 pub(crate) enum Family {

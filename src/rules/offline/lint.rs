@@ -9,7 +9,7 @@ use crate::model::report::{Loaded, LoadedRow};
 use crate::model::{Cluster, Finding, Mode, Reading, Snapshot};
 use crate::parse::aws_auth::manifest::{self, Manifest};
 use crate::parse::aws_auth::{AwsAuth, Row};
-use crate::rules::{Family, Quoter, Rule, RuleContext};
+use crate::rules::{Kind, Quoter, Rule, RuleContext};
 
 pub(crate) struct Linted {
     pub findings: Vec<Finding>,
@@ -57,7 +57,7 @@ fn evaluate(
         ..RuleContext::new(&cluster, &access, &fleet)
     };
     // A file does not say which mode its cluster is in, nor who is admin through an entry.
-    let applies = |rule: &Rule| rule.family != Family::Mode && rule.id != "no-admin-left";
+    let applies = |rule: &Rule| matches!(rule.kind, Kind::Fault);
     Ok((cx.evaluate_as(None, applies).into_iter().map(|fired| fired.finding).collect(), aws_auth))
 }
 

@@ -209,3 +209,15 @@ fn state_of_version_1_carries_on() {
     ];
     assert_eq!(sorted(was_owed.map(|it| text(&it["event_id"]).to_owned())), owed);
 }
+
+#[test]
+fn the_finding_of_a_removed_rule_closes_without_an_alert() {
+    let (watch, prod) = Watch::of(conflicted("prod"));
+    let stored = watch.stored(&key_of(&prod));
+    watch.store(&key_of(&prod), &stored.replace("\"dual-conflict\"", "\"removed-rule\""));
+    let scan = watch.after(&prod, super::without_conflict);
+    assert_eq!(scan.finding("removed-rule")["status"], "resolved");
+    assert_eq!(watch.messages(&watch.topic), [] as [serde_json::Value; 0]);
+    assert!(watch.scan("").findings("removed-rule").is_empty());
+    watch.command("history --cluster prod").run().prints("this release has no rule removed-rule");
+}
