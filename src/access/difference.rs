@@ -1,131 +1,305 @@
-//! How two grants to one principal differ in meaning.
+//! The one comparison of two grants to a principal, by what each allows.
 
 use std::collections::BTreeSet;
+use std::fmt;
 
+use super::grant::{Grant, MASTERS};
 use super::node::is_node_group;
-use super::{Effective, Grant, RbacIndex, Via, fill_in};
-use crate::model::{EntryType, Principal};
+use super::permissions::{Decision, Permission, Permissions, Rules};
+use super::rbac::{Bound, EVERYONE, RbacIndex};
+use super::template::fill_in;
+use crate::model::{AccessPolicy, EntryType, PolicyScope, Principal, RbacSubject};
+
+/// The second grant, compared with the first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Relation {
+    Same,
+    Wider,
+    Narrower,
+    /// It allows something more and something less.
+    Both,
+    /// The answer depends on unread RBAC, or on a policy or type whose rules are unknown.
+    Unknown,
+}
+
+/// A part of one grant that the other grant does not cover.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Privilege {
+    /// Listed only for a grant that gives nothing else.
+    SignIn,
+    Group(String),
+    /// It allows nothing today, but a binding may come later.
+    UnboundGroup(String),
+    /// With only the namespaces that are not covered.
+    Policy(AccessPolicy),
+    /// A role, and where it applies.
+    BoundToUsername(String),
+    /// Joining the cluster as this type of node.
+    Node(EntryType),
+    /// The username of a row that is meant for nodes and does not let them join.
+    NodeName(String),
+    UnknownType(String),
+}
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[expect(clippy::struct_excessive_bools, reason = "the flags are independent")]
 pub(crate) struct Difference {
-    pub lost: Vec<String>,
-    pub gained: Vec<String>,
-    /// The usernames differ, and RBAC, which might bind either, is unread.
+    pub lost: Vec<Privilege>,
+    pub gained: Vec<Privilege>,
+    /// The usernames differ, and what is bound to one of them was not read.
     pub username_in_doubt: bool,
     pub admin_lost: bool,
     pub admin_gained: bool,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
-#[strum(serialize_all = "lowercase")]
-pub(crate) enum Direction {
-    Narrows,
-    Widens,
-    Changes,
+    /// Whether part of the loss, and of the gain, holds whatever is unknown.
+    surely_lost: bool,
+    surely_gained: bool,
+    from_node_row: bool,
 }
 
 impl Difference {
-    /// Groups count by name even if RBAC binds none of them, since admission webhooks read them
-    /// too. A username counts by its bindings. Nothing adds to admin, so two admins are equal.
+    /// `None` is no access. Both grants are evaluated under the same RBAC, which is `None` if unread.
     pub(crate) fn between(
         principal: &Principal,
         before: Option<&Grant>,
         after: Option<&Grant>,
         rbac: Option<&RbacIndex>,
     ) -> Self {
-        let is_admin = |grant: Option<&Grant>| {
-            grant.is_some_and(|g| {
-                Effective::new(principal, Via::AwsAuth, g.clone(), rbac).is_admin()
-            })
-        };
-        let (was_admin, now_admin) = (is_admin(before), is_admin(after));
-        let is_node = |grant: Option<&Grant>| grant.is_some_and(Grant::is_for_nodes);
-        // An admin is still no node: the node authorizer and certificate approval go by name.
-        if was_admin && now_admin && is_node(before) == is_node(after) {
+        if before == after {
             return Self::default();
         }
-        let same_node = before.zip(after).is_some_and(|(a, b)| serve_the_same_nodes(a, b));
-        let rights = |grant: Option<&Grant>| {
-            grant.map(|grant| rights(principal, grant, same_node, rbac)).unwrap_or_default()
+        let side = |grant| Side::new(principal, grant, rbac);
+        let (old, new) = (before.map(side), after.map(side));
+        let beyond = |side: &Option<Side<'_>>, other: &Option<Side<'_>>| {
+            side.as_ref().map(|side| side.beyond(other.as_ref())).unwrap_or_default()
         };
-        let (old, new) = (rights(before), rights(after));
-        let mut difference = Self {
-            lost: old.difference(&new).cloned().collect(),
-            gained: new.difference(&old).cloned().collect(),
-            username_in_doubt: rbac.is_none()
-                && !same_node
-                && before.zip(after).is_some_and(|(a, b)| a.username != b.username),
-            admin_lost: was_admin && !now_admin,
-            admin_gained: now_admin && !was_admin,
-        };
-        // Getting in at all is a right, even with nothing else.
-        match (before, after) {
-            (Some(_), None) if old.is_empty() => difference.lost.push("signing in".to_owned()),
-            (None, Some(_)) if new.is_empty() => difference.gained.push("signing in".to_owned()),
-            _ => {}
-        }
-        difference
-    }
-
-    /// `None` if nothing is known to differ.
-    pub(crate) fn direction(&self) -> Option<Direction> {
-        match (self.lost.is_empty(), self.gained.is_empty()) {
-            _ if self.admin_lost => Some(Direction::Narrows),
-            _ if self.admin_gained => Some(Direction::Widens),
-            (true, true) => None,
-            (false, true) => Some(Direction::Narrows),
-            (true, false) => Some(Direction::Widens),
-            (false, false) => Some(Direction::Changes),
+        let (lost, gained) = (beyond(&old, &new), beyond(&new, &old));
+        let is_sure = |parts: &[(_, Decision)]| parts.iter().any(|(_, it)| *it == Decision::No);
+        let is_admin = |side: &Option<Side<'_>>| side.as_ref().is_some_and(|side| side.is_admin);
+        Self {
+            surely_lost: is_sure(&lost),
+            surely_gained: is_sure(&gained),
+            lost: lost.into_iter().map(|(privilege, _)| privilege).collect(),
+            gained: gained.into_iter().map(|(privilege, _)| privilege).collect(),
+            username_in_doubt: old.as_ref().zip(new.as_ref()).is_some_and(Side::username_in_doubt),
+            admin_lost: is_admin(&old) && !is_admin(&new),
+            admin_gained: is_admin(&new) && !is_admin(&old),
+            from_node_row: before.and_then(Grant::row_node_kind).is_some(),
         }
     }
 
-    pub(crate) fn is_none(&self) -> bool {
-        self.direction().is_none() && !self.username_in_doubt
+    /// Compares policies alone, whatever else their entries give.
+    pub(crate) fn of_policies<'a>(
+        principal: &Principal,
+        before: impl IntoIterator<Item = &'a AccessPolicy>,
+        after: impl IntoIterator<Item = &'a AccessPolicy>,
+    ) -> Self {
+        let grant = |policies| Grant { policies, ..Grant::of_account(principal) };
+        let before = grant(before.into_iter().cloned().collect());
+        Self::between(
+            principal,
+            Some(&before),
+            Some(&grant(after.into_iter().cloned().collect())),
+            None,
+        )
+    }
+
+    /// Adding or dropping something unknown has a direction. Exchanging it for something else has none.
+    pub(crate) fn relation(&self) -> Relation {
+        let loses = self.admin_lost || !self.lost.is_empty();
+        match (loses, self.admin_gained || !self.gained.is_empty()) {
+            _ if self.surely_lost && self.surely_gained => Relation::Both,
+            _ if self.username_in_doubt => Relation::Unknown,
+            (false, false) => Relation::Same,
+            (true, false) => Relation::Narrower,
+            (false, true) => Relation::Wider,
+            (true, true) => Relation::Unknown,
+        }
+    }
+
+    /// Whether the grants differ whatever the unknown parts turn out to be.
+    pub(crate) fn is_certain(&self) -> bool {
+        self.surely_lost || self.surely_gained
+    }
+
+    /// The same, or a node's row and a grant that serves its nodes and perhaps other types too.
+    pub(crate) fn is_equivalent(&self) -> bool {
+        match self.relation() {
+            Relation::Same => true,
+            Relation::Wider => {
+                self.from_node_row && matches!(self.gained[..], [Privilege::Node(_)])
+            }
+            _ => false,
+        }
     }
 }
 
-impl std::fmt::Display for Difference {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let clause = |verb, rights: &[String]| {
-            (!rights.is_empty()).then(|| format!("{verb} {}", rights.join(", ")))
+/// One grant, with the bindings that apply to it.
+struct Side<'a> {
+    grant: &'a Grant,
+    username: String,
+    groups: BTreeSet<String>,
+    /// `None` if RBAC is unread.
+    bindings: Option<Vec<Bound>>,
+    is_service_account: bool,
+    is_admin: bool,
+    node: Option<EntryType>,
+}
+
+impl<'a> Side<'a> {
+    fn new(principal: &Principal, grant: &'a Grant, rbac: Option<&RbacIndex>) -> Self {
+        let bindings = rbac.map(|rbac| rbac.bound_to(principal, grant));
+        let groups = grant.groups.iter().filter(|group| *group != EVERYONE);
+        Self {
+            grant,
+            username: fill_in(&grant.username, principal),
+            groups: groups.map(|group| fill_in(group, principal)).collect(),
+            is_service_account: grant.is_service_account(principal),
+            is_admin: grant.is_admin_outright() || bindings.iter().flatten().any(Bound::is_admin),
+            node: grant.node_type(),
+            bindings,
+        }
+    }
+
+    fn username_in_doubt((a, b): (&Self, &Self)) -> bool {
+        a.username != b.username
+            && (a.bindings.is_none() || a.is_service_account || b.is_service_account)
+            && !(a.is_admin || b.is_admin || (a.grant.is_for_nodes() && b.grant.is_for_nodes()))
+    }
+
+    /// A binding for sessions of one name counts only if `any_session` says so.
+    fn permissions(&self, any_session: bool) -> Permissions<'_> {
+        let bound = self.bindings.iter().flatten().filter(|it| any_session || !it.by_session_name);
+        let unread = (self.bindings.is_none() && !self.groups.is_empty())
+            .then_some(Permission { rules: Rules::Unknown("unread RBAC"), namespace: None });
+        (self.grant.policies.iter().flat_map(AccessPolicy::permissions))
+            .chain(bound.map(Bound::permission))
+            .chain(unread)
+            .collect()
+    }
+
+    /// Each part that `other` does not surely cover, with `No` where it surely does not.
+    fn beyond(&self, other: Option<&Self>) -> Vec<(Privilege, Decision)> {
+        let mut parts = Vec::new();
+        // Nothing adds to admin. An admin is still no node: the node authorizer goes by name.
+        if !other.is_some_and(|other| other.is_admin) {
+            let held =
+                [false, true].map(|any| other.map(|it| it.permissions(any)).unwrap_or_default());
+            let covers = |bound: &Bound| {
+                held[usize::from(bound.by_session_name)].covers(&bound.permission().into())
+            };
+            parts.extend(self.groups_beyond(other, covers));
+            parts.extend(
+                self.grant.policies.iter().filter_map(|policy| uncovered(policy, &held[0])),
+            );
+            let by_username = (self.bindings.iter().flatten())
+                .filter(|bound| matches!(bound.subject, RbacSubject::User(_)));
+            parts.extend(
+                by_username.map(|it| (Privilege::BoundToUsername(it.role_in_scope()), covers(it))),
+            );
+        }
+        parts.extend(self.type_beyond(other));
+        parts.retain(|(_, covered)| *covered != Decision::Yes);
+        parts.dedup();
+        if parts.is_empty() && other.is_none() {
+            parts.push((Privilege::SignIn, Decision::No));
+        }
+        parts
+    }
+
+    fn groups_beyond(
+        &self,
+        other: Option<&Self>,
+        covers: impl Fn(&Bound) -> Decision,
+    ) -> Vec<(Privilege, Decision)> {
+        // A node type stands for the groups of nodes, which an entry does not all report.
+        let has_node = self.node.is_some() || other.is_some_and(|other| other.node.is_some());
+        let is_shared = |group: &String| {
+            other.is_some_and(|it| it.groups.contains(group)) || (has_node && is_node_group(group))
+        };
+        // With RBAC unread, a group may allow anything. Only another group can match admin.
+        let has_groups = other.is_some_and(|other| !other.groups.is_empty());
+        let has_policies = other.is_some_and(|other| !other.grant.policies.is_empty());
+        let part = |group: &String| {
+            let gives = |bound: &&Bound| {
+                matches!(bound.subject, RbacSubject::Group(_))
+                    && *bound.held_as == **group
+                    && !bound.binding.rules.is_empty()
+            };
+            let covered = match &self.bindings {
+                None if has_groups || (has_policies && group != MASTERS) => Decision::Unknown,
+                Some(bindings) if group != MASTERS => {
+                    match bindings.iter().filter(gives).map(&covers).min() {
+                        Some(covered) => covered,
+                        None => return (Privilege::UnboundGroup(group.clone()), Decision::No),
+                    }
+                }
+                _ => Decision::No,
+            };
+            (Privilege::Group(group.clone()), covered)
+        };
+        self.groups.iter().filter(|group| !is_shared(group)).map(part).collect()
+    }
+
+    fn type_beyond(&self, other: Option<&Self>) -> Option<(Privilege, Decision)> {
+        let serves = |wanted: &EntryType| other.is_some_and(|other| other.grant.serves(wanted));
+        match (&self.node, &self.grant.entry_type) {
+            (Some(node), _) => {
+                (!serves(node)).then(|| (Privilege::Node(node.clone()), Decision::No))
+            }
+            (None, own @ Some(EntryType::Other(name))) => {
+                let is_shared = other.is_some_and(|other| other.grant.entry_type == *own);
+                (!is_shared).then(|| (Privilege::UnknownType(name.clone()), Decision::Unknown))
+            }
+            (None, _) => {
+                let meant_for = self.grant.row_node_kind()?.entry_type();
+                let has_name =
+                    |it: &Self| it.grant.entry_type.is_none() && it.username == self.username;
+                (!serves(&meant_for) && !other.is_some_and(has_name))
+                    .then(|| (Privilege::NodeName(self.username.clone()), Decision::No))
+            }
+        }
+    }
+}
+
+/// The policy in the namespaces where `held` does not cover it.
+fn uncovered(policy: &AccessPolicy, held: &Permissions<'_>) -> Option<(Privilege, Decision)> {
+    let (mut covered, mut namespaces) = (Decision::Yes, BTreeSet::new());
+    for permission in policy.permissions() {
+        let decision = held.covers(&permission.into());
+        covered = covered.min(decision);
+        namespaces
+            .extend(permission.namespace.filter(|_| decision != Decision::Yes).map(str::to_owned));
+    }
+    let scope = match policy.scope {
+        PolicyScope::Cluster => PolicyScope::Cluster,
+        PolicyScope::Namespaces(_) => PolicyScope::Namespaces(namespaces),
+    };
+    (covered != Decision::Yes)
+        .then(|| (Privilege::Policy(AccessPolicy { name: policy.name.clone(), scope }), covered))
+}
+
+impl fmt::Display for Privilege {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::SignIn => f.write_str("signing in"),
+            Self::Group(name) | Self::UnboundGroup(name) => write!(f, "group {name}"),
+            Self::Policy(policy) => policy.fmt(f),
+            Self::BoundToUsername(role) => write!(f, "{role} (bound to the username)"),
+            Self::Node(entry_type) => write!(f, "joining as {entry_type} nodes"),
+            Self::NodeName(name) => write!(f, "node name {name}"),
+            Self::UnknownType(name) => write!(f, "type {name}"),
+        }
+    }
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let clause = |verb, parts: &[Privilege]| {
+            let parts: Vec<_> = parts.iter().map(ToString::to_string).collect();
+            (!parts.is_empty()).then(|| format!("{verb} {}", parts.join(", ")))
         };
         let doubt = self.username_in_doubt.then(|| "has another username".to_owned());
         let clauses = [clause("loses", &self.lost), clause("gains", &self.gained), doubt];
         f.write_str(&clauses.into_iter().flatten().collect::<Vec<_>>().join("; "))
     }
-}
-
-fn serve_the_same_nodes(a: &Grant, b: &Grant) -> bool {
-    let entry_serves_row = |entry: &Grant, row: &Grant| {
-        entry.entry_type.is_some()
-            && row.row_node_kind().is_some_and(|kind| kind.faults(entry).is_empty())
-    };
-    (a.entry_type.as_ref().is_some_and(EntryType::is_node) && a.entry_type == b.entry_type)
-        || entry_serves_row(a, b)
-        || entry_serves_row(b, a)
-}
-
-fn rights(
-    principal: &Principal,
-    grant: &Grant,
-    same_node: bool,
-    rbac: Option<&RbacIndex>,
-) -> BTreeSet<String> {
-    let groups = grant.groups.iter().filter(|group| !(same_node && is_node_group(group)));
-    let mut rights: BTreeSet<_> =
-        groups.map(|group| format!("group {}", fill_in(group, principal))).collect();
-    rights.extend(grant.policies.iter().map(ToString::to_string));
-    if same_node {
-        return rights;
-    }
-    match &grant.entry_type {
-        None if grant.is_for_nodes() => _ = rights.insert(format!("node name {}", grant.username)),
-        None | Some(EntryType::Standard) => {}
-        Some(other) => _ = rights.insert(format!("type {other}")),
-    }
-    for bound in rbac.iter().flat_map(|rbac| rbac.bound_to_username(principal, &grant.username)) {
-        let place = bound.binding.namespace.as_deref().unwrap_or("the whole cluster");
-        rights.insert(format!("{} in {place} (bound to the username)", bound.binding.role));
-    }
-    rights
 }

@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::permissions::{Decision, Permission, Request};
 use super::template::Template;
 use crate::model::{AccessEntry, AccessPolicy, EntryType, Principal, PrincipalKind};
 use crate::parse::aws_auth::Row;
@@ -45,6 +46,12 @@ impl Grant {
         self.groups.contains(MASTERS) || self.policies.iter().any(AccessPolicy::is_cluster_admin)
     }
 
+    /// RBAC knows a service account by `system:serviceaccount:NAMESPACE:NAME` alone.
+    pub(super) fn is_service_account(&self, principal: &Principal) -> bool {
+        let kind = self.username.rsplitn(3, ':').nth(2);
+        kind.is_some_and(|kind| Template::new(kind, principal).matches("system:serviceaccount"))
+    }
+
     /// Each part whose privilege is unknown even with RBAC read.
     pub(crate) fn unknowns(&self, principal: &Principal) -> Vec<String> {
         let policies = self.policies.iter().filter(|policy| !policy.is_known());
@@ -53,10 +60,22 @@ impl Grant {
         if let Some(EntryType::Other(name)) = &self.entry_type {
             unknowns.push(format!("what the type {name} grants is unknown"));
         }
-        // RBAC knows a service account by `system:serviceaccount:NAMESPACE:NAME` alone.
-        if let [_, _, kind] = self.username.rsplitn(3, ':').collect::<Vec<_>>()[..]
-            && Template::new(kind, principal).matches("system:serviceaccount")
-        {
+        // Whoever may add rules to any ClusterRole is one step from admin.
+        let escalate = Request::Resource {
+            verb: "escalate",
+            group: "rbac.authorization.k8s.io",
+            resource: "clusterroles",
+            name: "",
+            namespace: None,
+        };
+        let escalates = |it: &Permission<'_>| it.allows(escalate) == Decision::Yes;
+        for policy in self.policies.iter().filter(|policy| !policy.is_cluster_admin()) {
+            if policy.permissions().iter().any(escalates) {
+                unknowns
+                    .push(format!("{} can escalate roles, which may lead to admin", policy.name));
+            }
+        }
+        if self.is_service_account(principal) {
             let text = "its username is a service account's, whose bindings are not collected";
             unknowns.push(text.to_owned());
         }

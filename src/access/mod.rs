@@ -3,17 +3,21 @@
 mod difference;
 mod grant;
 mod node;
+mod permissions;
 mod policy;
 mod principal;
 mod rbac;
 mod template;
+#[cfg(test)]
+mod tests;
 pub(crate) mod who;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub(crate) use difference::{Difference, Direction};
+pub(crate) use difference::{Difference, Privilege, Relation};
 pub(crate) use grant::{Grant, MASTERS};
 pub(crate) use node::{NodeKind, NodeUse, is_node_group, uses as node_uses};
+pub(crate) use permissions::everything;
 pub(crate) use principal::{Admin, Effective, Existence, PrincipalAccess, Purpose, Via};
 pub(crate) use rbac::{Bound, RbacIndex};
 pub(crate) use template::fill_in;

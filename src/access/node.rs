@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use strum::VariantArray;
+
 use super::{Grant, MASTERS};
 use crate::model::{Cluster, EntryType, Principal, PrincipalKey, Source};
 
@@ -10,7 +12,7 @@ pub(super) const NODES: &str = "system:nodes";
 const WINDOWS_PROXY: &str = "eks:kube-proxy-windows";
 const FARGATE_PROXY: &str = "system:node-proxier";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, VariantArray)]
 pub(crate) enum NodeKind {
     Linux,
     Windows,
@@ -86,6 +88,21 @@ impl Grant {
                     || (self.groups.contains(NODES) && !self.groups.contains(MASTERS))
             }
         }
+    }
+
+    /// The type of node that can join with it.
+    pub(super) fn node_type(&self) -> Option<EntryType> {
+        let of_row = self.row_node_kind().filter(|kind| kind.faults(self).is_empty());
+        of_row
+            .map(NodeKind::entry_type)
+            .or_else(|| self.entry_type.clone().filter(EntryType::is_node))
+    }
+
+    /// Whether nodes that need this type can join with it.
+    pub(super) fn serves(&self, wanted: &EntryType) -> bool {
+        let kind = NodeKind::VARIANTS.iter().find(|kind| kind.entry_type() == *wanted);
+        self.node_type()
+            .is_some_and(|own| own == *wanted || kind.is_some_and(|kind| kind.accepts(&own)))
     }
 
     /// The kind of node that an aws-auth row is meant for.

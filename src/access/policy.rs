@@ -1,65 +1,49 @@
-//! What EKS's access policies allow. The API never returns their rules, so this follows
-//! "Review access policy permissions" in the EKS User Guide.
+//! What EKS's access policies allow.
 
-use wildmatch::WildMatch;
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
-use crate::model::{AccessPolicy, PolicyScope};
+use serde::Deserialize;
 
-/// Each is `AmazonEKS<name>Policy`.
-const WRITE_CONFIG_MAPS: [&str; 3] = ["ClusterAdmin", "Admin", "Edit"];
-const NARROWER: [&str; 19] = [
-    "View",
-    "AdminView",
-    "ArgoCD",
-    "ArgoCDCluster",
-    "SecretReader",
-    "SecretAdmin",
-    "PodIdentity",
-    "AutoNode",
-    "Hybrid",
-    "ClusterInsights",
-    "KRO",
-    "BlockStorage",
-    "BlockStorageCluster",
-    "Compute",
-    "ComputeCluster",
-    "LoadBalancing",
-    "LoadBalancingCluster",
-    "Networking",
-    "NetworkingCluster",
-];
+use super::permissions::{Permission, Rules};
+use crate::model::{AccessPolicy, PolicyRule, PolicyScope};
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Definition {
+    rules: Vec<PolicyRule>,
+    at_most: Vec<PolicyRule>,
+    undocumented: bool,
+}
+
+static POLICIES: LazyLock<BTreeMap<String, Definition>> = LazyLock::new(|| {
+    serde_saphyr::from_str(include_str!("policies.yaml")).expect("the tests load this file")
+});
 
 impl AccessPolicy {
-    fn is_among(&self, names: &[&str]) -> bool {
-        let name = self.name.strip_prefix("AmazonEKS").and_then(|n| n.strip_suffix("Policy"));
-        name.is_some_and(|name| names.contains(&name))
-    }
-
     /// Whether it is one that EKS gives the role of a capability.
     pub(crate) fn is_for_capability(&self) -> bool {
         let prefixes = ["AmazonEKSACK", "AmazonEKSKRO", "AmazonEKSArgoCD"];
         prefixes.iter().any(|prefix| self.name.starts_with(prefix))
     }
 
-    /// The set of policies is open. One that is not known here may allow anything.
-    pub(crate) fn is_known(&self) -> bool {
-        self.is_among(&WRITE_CONFIG_MAPS)
-            || self.is_among(&NARROWER)
-            || ["AmazonEKSACKPolicy", "AWSBackupFullAccessPolicyForBackup"].contains(&&*self.name)
+    /// AWS adds policies. One that this release does not list may be admin.
+    pub(super) fn is_known(&self) -> bool {
+        POLICIES.contains_key(&self.name)
     }
 
-    pub(crate) fn writes_aws_auth(&self) -> bool {
-        self.is_among(&WRITE_CONFIG_MAPS) && self.scope.covers("kube-system")
-    }
-}
-
-impl PolicyScope {
-    pub(crate) fn covers(&self, namespace: &str) -> bool {
-        match self {
-            Self::Cluster => true,
-            Self::Namespaces(patterns) => {
-                patterns.iter().any(|pattern| WildMatch::new(pattern).matches(namespace))
+    pub(super) fn permissions(&self) -> Vec<Permission<'_>> {
+        let rules = match POLICIES.get(&self.name) {
+            Some(Definition { rules, at_most, undocumented: false }) => {
+                vec![Rules::Exactly(rules), Rules::AtMost(&self.name, at_most)]
             }
-        }
+            _ => vec![Rules::Unknown(&self.name)],
+        };
+        let namespaces = match &self.scope {
+            PolicyScope::Cluster => vec![None],
+            PolicyScope::Namespaces(names) => names.iter().map(|name| Some(&**name)).collect(),
+        };
+        let within = |namespace| rules.iter().map(move |&rules| Permission { rules, namespace });
+        namespaces.into_iter().flat_map(within).collect()
     }
 }

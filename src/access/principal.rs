@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::permissions::{Decision, Permission, Permissions, Request, Rules};
 use super::{Bound, Claims, Grant, MASTERS, RbacIndex};
 use crate::model::{AccessEntry, Identity, Principal, PrincipalKind, Reading, Snapshot};
 use crate::parse::aws_auth::Row;
@@ -51,27 +52,7 @@ pub(crate) enum Via {
 }
 
 /// Whether a principal is cluster admin by any route.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub(crate) enum Admin {
-    No,
-    /// RBAC is unread, or it is not known what some part of the grant allows.
-    Unknown,
-    Yes,
-}
+pub(crate) type Admin = Decision;
 
 /// A grant, with what RBAC adds to it.
 #[derive(Debug, Clone)]
@@ -116,17 +97,29 @@ impl Effective {
 
     /// Each policy or binding that lets it change what aws-auth says.
     pub(crate) fn aws_auth_write_reasons(&self, aws_auth_exists: bool) -> Vec<String> {
-        let can_clear = !aws_auth_exists
-            || self.bindings.iter().any(|bound| {
-                bound.allows_on_aws_auth("delete") || bound.allows_on_aws_auth("deletecollection")
-            });
-        let bindings = self.bindings.iter().filter(|bound| {
-            bound.allows_on_aws_auth("update")
-                || bound.allows_on_aws_auth("patch")
-                || (can_clear && bound.allows_on_aws_auth("create"))
-        });
-        let policies = self.grant.policies.iter().filter(|policy| policy.writes_aws_auth());
-        policies.map(ToString::to_string).chain(bindings.map(ToString::to_string)).collect()
+        // Kubernetes checks `create` and `deletecollection` without a name, so a rule that names
+        // aws-auth allows neither.
+        let request = |verb| {
+            let name = if matches!(verb, "create" | "deletecollection") { "" } else { "aws-auth" };
+            let namespace = Some("kube-system");
+            Request::Resource { verb, group: "", resource: "configmaps", name, namespace }
+        };
+        let policies = self.grant.policies.iter().map(|it| (it as &dyn ToString, it.permissions()));
+        let bindings = self.bindings.iter().map(|it| (it as &dyn ToString, vec![it.permission()]));
+        let sources: Vec<_> = policies.chain(bindings).collect();
+        let all: Permissions<'_> = sources.iter().flat_map(|(_, it)| it).copied().collect();
+        let can_create = !aws_auth_exists
+            || ["delete", "deletecollection"]
+                .iter()
+                .any(|verb| all.allows(request(verb)) == Decision::Yes);
+        let verbs = || ["update", "patch"].into_iter().chain(can_create.then_some("create"));
+        // Unknown rules are no evidence. A namespace pattern that may match is.
+        let writes = |it: &Permission<'_>| {
+            matches!(it.rules, Rules::Exactly(_))
+                && verbs().any(|verb| it.allows(request(verb)) != Decision::No)
+        };
+        let writers = sources.iter().filter(|(_, permissions)| permissions.iter().any(writes));
+        writers.map(|(source, _)| source.to_string()).collect()
     }
 }
 

@@ -5,12 +5,13 @@ use std::ops::Bound::{Included, Unbounded};
 use std::sync::Arc;
 
 use super::node::NODES;
-use super::template::Template;
+use super::permissions::{Decision, Permission, Request};
+use super::template::{Template, fill_in};
 use super::{Grant, MASTERS};
-use crate::model::{Binding, EntryType, PolicyRule, Principal, Rbac, RbacSubject};
+use crate::model::{Binding, EntryType, Principal, Rbac, RbacSubject};
 
 /// Kubernetes puts every authenticated caller in this group.
-const EVERYONE: &str = "system:authenticated";
+pub(super) const EVERYONE: &str = "system:authenticated";
 
 type BySubject = BTreeMap<String, Vec<Arc<Binding>>>;
 
@@ -25,6 +26,8 @@ pub(crate) struct RbacIndex {
 pub(crate) struct Bound {
     pub binding: Arc<Binding>,
     pub subject: RbacSubject,
+    /// The grant's group or username that matches the subject. It may hold session variables.
+    pub held_as: Arc<str>,
     /// Whether it applies only to a session with the right name. Callers mostly choose that name.
     pub by_session_name: bool,
 }
@@ -51,17 +54,13 @@ impl RbacIndex {
         let groups = grant.groups.iter().map(String::as_str).chain(implied);
         let mut bound = self.bound_to_username(principal, &grant.username);
         for group in groups {
-            bound.extend(look_up(
-                &self.groups,
-                &Template::new(group, principal),
-                RbacSubject::Group,
-            ));
+            bound.extend(look_up(&self.groups, group, principal, RbacSubject::Group));
         }
         bound
     }
 
     pub(crate) fn bound_to_username(&self, principal: &Principal, username: &str) -> Vec<Bound> {
-        look_up(&self.users, &Template::new(username, principal), RbacSubject::User)
+        look_up(&self.users, username, principal, RbacSubject::User)
     }
 
     /// The bound usernames that `mapAccounts` would give some caller.
@@ -74,9 +73,12 @@ impl RbacIndex {
 
 fn look_up(
     subjects: &BySubject,
-    template: &Template,
+    name: &str,
+    principal: &Principal,
     subject: fn(String) -> RbacSubject,
 ) -> Vec<Bound> {
+    let template = &Template::new(name, principal);
+    let held_as = Arc::from(fill_in(name, principal));
     let prefix = template.prefix();
     let end = if template.is_fixed() { Included(prefix) } else { Unbounded };
     let candidates = subjects.range::<str, _>((Included(prefix), end));
@@ -85,23 +87,25 @@ fn look_up(
     let bound = |name: &String, binding| Bound {
         binding: Arc::clone(binding),
         subject: subject(name.clone()),
+        held_as: Arc::clone(&held_as),
         by_session_name: !template.is_fixed(),
     };
     named.flat_map(|(name, bindings)| bindings.iter().map(move |b| bound(name, b))).collect()
 }
 
 impl Bound {
-    /// Every verb on every resource, in every namespace.
-    pub(crate) fn is_admin(&self) -> bool {
-        self.binding.namespace.is_none() && self.any_rule_allows("*", "*", "*", "")
+    pub(super) fn permission(&self) -> Permission<'_> {
+        Permission::from(&*self.binding)
     }
 
-    /// Kubernetes checks `create` and `deletecollection` without a name, so a rule that names
-    /// aws-auth allows neither.
-    pub(crate) fn allows_on_aws_auth(&self, verb: &str) -> bool {
-        let name = if matches!(verb, "create" | "deletecollection") { "" } else { "aws-auth" };
-        self.binding.namespace.as_deref().is_none_or(|namespace| namespace == "kube-system")
-            && self.any_rule_allows(verb, "", "configmaps", name)
+    /// Every verb on every resource, in every namespace.
+    pub(crate) fn is_admin(&self) -> bool {
+        self.permission().allows(Request::ANYTHING) == Decision::Yes
+    }
+
+    pub(super) fn role_in_scope(&self) -> String {
+        let scope = self.binding.namespace.as_deref().unwrap_or("the whole cluster");
+        format!("{} in {scope}", self.binding.role)
     }
 
     /// Whether every authenticated caller has it, so that it says nothing about this one.
@@ -119,17 +123,6 @@ impl Bound {
     pub(crate) fn is_stock_for_everyone(&self) -> bool {
         let stock = ["system:basic-user", "system:discovery", "system:public-info-viewer"];
         self.is_for_everyone() && stock.contains(&&*self.binding.name) && !self.is_admin()
-    }
-
-    fn any_rule_allows(&self, verb: &str, group: &str, resource: &str, name: &str) -> bool {
-        let lists = |list: &[String], wanted: &str| list.iter().any(|x| x == "*" || x == wanted);
-        self.binding.rules.iter().any(|rule: &PolicyRule| {
-            lists(&rule.verbs, verb)
-                && lists(&rule.api_groups, group)
-                && lists(&rule.resources, resource)
-                && (rule.resource_names.is_empty()
-                    || rule.resource_names.iter().any(|allowed| allowed == name))
-        })
     }
 }
 

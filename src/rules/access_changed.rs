@@ -1,5 +1,6 @@
 use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
+use crate::access::Relation;
 use crate::drift::changes::{ChangeKind, PrincipalChange, RecordedAccess};
 use crate::model::{Confidence, Severity, Source};
 
@@ -16,8 +17,8 @@ const RULE: Rule = Rule {
     finds: "A principal's effective access differs from what was last accepted, and no declared \
         source explains it. High when admin is gained, by RBAC too. Low when only a username \
         changed, or for the creator's entry that EKS makes when entries are turned on. What AWS \
-        does for its own nodes and services is no change, and neither is moving a row to an \
-        equal entry. Needs `--state`.",
+        does for its own nodes and services is no change, and neither is a move to other \
+        groups, policies or an entry with the same permissions. Needs `--state`.",
     why: "It is either an edit that skipped review, or an intruder keeping a way in.",
     fix: "Undo it, declare it, or accept it with `ack`. It stays open until then.",
     needs: &[Source::AccessEntries],
@@ -50,7 +51,13 @@ fn finding(cx: &RuleContext<'_>, change: &PrincipalChange) -> FindingBuilder {
         _ if difference.admin_lost => {
             (format!("is no longer cluster admin{how}"), Severity::Medium)
         }
-        _ if difference.direction().is_none() => ("has another username".to_owned(), Severity::Low),
+        _ if difference.relation() == Relation::Same => (
+            "has other groups, which allow the same as the accepted ones for now".to_owned(),
+            Severity::Low,
+        ),
+        _ if difference.lost.is_empty() && difference.gained.is_empty() => {
+            (difference.to_string(), Severity::Low)
+        }
         _ => (difference.to_string(), Severity::Medium),
     };
     let who = cx.access.get(&change.principal.key());

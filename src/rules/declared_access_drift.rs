@@ -1,9 +1,9 @@
 use std::collections::BTreeSet;
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
-use crate::access::{Bound, Grant};
+use crate::access::{Difference, Grant, Relation};
 use crate::drift::declared::{Declared, Owner, rows_by_arn};
-use crate::model::{AccessPolicy, Principal, Severity, Source};
+use crate::model::{Principal, Severity, Source};
 use crate::parse::aws_auth::{AwsAuth, DataKey};
 
 inventory::submit!(RULE);
@@ -21,7 +21,7 @@ const RULE: Rule = Rule {
         was never applied. In both cases, reviewers of the code are misled.",
     fix: "Apply the code if it is right. Otherwise change it to match the cluster.",
     needs: &[Source::Declared],
-    uses: &[Source::AwsAuth, Source::AccessEntries],
+    uses: &[Source::AwsAuth, Source::AccessEntries, Source::Rbac],
     check,
 };
 
@@ -63,18 +63,39 @@ fn says(label: &str, declared: &impl ToString) -> String {
     format!("{label} declares {}", declared.to_string())
 }
 
-/// `what` names the declared thing, and `live` is what stands in its place.
+/// `what` names the declared thing. `live` describes what the cluster has instead, and how that
+/// compares with the declaration.
 fn drift(
     what: &str,
     label: &str,
     declared: &impl ToString,
-    live: Option<String>,
+    live: Option<(String, Difference)>,
 ) -> FindingBuilder {
-    let summary = match live {
-        Some(live) => format!("{what} differs from its declaration: it has {live}"),
+    let summary = match &live {
+        Some((live, difference)) => {
+            let effect = match difference.relation() {
+                Relation::Same => "allows the same",
+                Relation::Wider => "allows more",
+                Relation::Narrower => "allows less",
+                Relation::Both => "allows both more and less",
+                Relation::Unknown => "may allow more or less",
+            };
+            format!("{what} differs from its declaration, and {effect}: it has {live}")
+        }
         None => format!("{what} is declared, but missing from the cluster"),
     };
-    FindingBuilder::new(summary, fix(label)).note(Source::Declared, says(label, declared))
+    FindingBuilder::new(summary, fix(label))
+        .note(Source::Declared, says(label, declared))
+        .severity_if(live.is_some_and(|(_, difference)| difference.admin_gained), Severity::High)
+}
+
+fn compare(
+    cx: &RuleContext<'_>,
+    principal: &Principal,
+    declared: &Grant,
+    live: &Grant,
+) -> Difference {
+    Difference::between(principal, Some(declared), Some(live), cx.access.rbac.as_ref())
 }
 
 fn rows(cx: &RuleContext<'_>, live: &AwsAuth, owner: &Owner) -> Vec<FindingBuilder> {
@@ -89,17 +110,19 @@ fn rows(cx: &RuleContext<'_>, live: &AwsAuth, owner: &Owner) -> Vec<FindingBuild
         }
         let principal = row.arn.parse::<Principal>().ok();
         let has_path = principal.as_ref().is_some_and(|role| *role != role.as_caller());
-        let name = principal.filter(|_| !has_path).map_or_else(|| row.arn.clone(), |p| p.short());
-        let escalates =
-            found.as_ref().is_some_and(Grant::is_admin_outright) && !wanted.is_admin_outright();
-        let what = format!("The {} row of {name}", owner.key);
-        let finding = drift(&what, &owner.label, &wanted, found.map(|grant| grant.to_string()));
+        let name = principal
+            .as_ref()
+            .filter(|_| !has_path)
+            .map_or_else(|| row.arn.clone(), Principal::short);
+        // A row whose ARN matches no caller allows nothing, whatever it says.
+        let found = found.map(|found| {
+            let difference = principal.map(|principal| compare(cx, &principal, &wanted, &found));
+            (found.to_string(), difference.unwrap_or_default())
+        });
+        let finding =
+            drift(&format!("The {} row of {name}", owner.key), &owner.label, &wanted, found);
         let finding = finding.about(&row.arn).tag(if has_path { "row with path" } else { "row" });
-        Some(
-            finding
-                .severity_if(escalates, Severity::High)
-                .evidence(live.map(|row| cx.row_evidence(row))),
-        )
+        Some(finding.evidence(live.map(|row| cx.row_evidence(row))))
     });
     findings.collect()
 }
@@ -123,16 +146,15 @@ fn entries(cx: &RuleContext<'_>, declared: &Declared) -> Vec<FindingBuilder> {
         if live.as_ref().is_some_and(|live| entry.matches(live)) {
             return None;
         }
-        let added = |group: &String| !entry.groups.contains(group);
-        let mut bindings =
-            who.and_then(|who| who.effective.as_ref()).into_iter().flat_map(|e| &e.bindings);
-        let escalates =
-            live.iter().flat_map(|live| &live.groups).any(added) && bindings.any(Bound::is_admin);
-        let live = live.map(|live| Grant { policies: BTreeSet::new(), ..live }.to_string());
+        let live = live.map(|live| {
+            let live = Grant { policies: BTreeSet::new(), ..live };
+            let username = entry.username.as_ref().unwrap_or(&live.username).clone();
+            let difference =
+                compare(cx, &entry.principal, &Grant { username, ..entry.grant() }, &live);
+            (live.to_string(), difference)
+        });
         let what = format!("The access entry of {}", entry.principal.short());
-        let finding =
-            drift(&what, label, &entry.grant(), live).about(&entry.principal).tag("entry");
-        Some(finding.severity_if(escalates, Severity::High))
+        Some(drift(&what, label, &entry.grant(), live).about(&entry.principal).tag("entry"))
     });
     findings.collect()
 }
@@ -143,14 +165,15 @@ fn policies(cx: &RuleContext<'_>, declared: &Declared) -> Vec<FindingBuilder> {
         let entry = cx.access.get(&key).and_then(|who| who.entry.as_ref());
         let live =
             entry.and_then(|entry| entry.policies.iter().find(|live| live.name == policy.name));
+        let live = live
+            .map(|live| (live.to_string(), Difference::of_policies(principal, [policy], [live])));
+        let is_same = live.as_ref().is_some_and(|(_, it)| it.relation() == Relation::Same);
         // The finding about a missing entry stands for its policies too.
-        if live == Some(policy) || (entry.is_none() && declared.entries.contains_key(&key)) {
+        if is_same || (entry.is_none() && declared.entries.contains_key(&key)) {
             return None;
         }
         let what = format!("The {} of {}", policy.name, principal.short());
-        let finding = drift(&what, label, policy, live.map(ToString::to_string));
-        let escalates = live.is_some_and(AccessPolicy::is_cluster_admin);
-        Some(finding.about(principal).tag(&policy.name).severity_if(escalates, Severity::High))
+        Some(drift(&what, label, policy, live).about(principal).tag(&policy.name))
     });
     findings.collect()
 }

@@ -1,6 +1,6 @@
 use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
-use crate::access::{Difference, Grant, PrincipalAccess, Purpose};
+use crate::access::{Difference, Grant, PrincipalAccess, Purpose, Relation};
 use crate::model::{Confidence, EntryType, Severity, Source};
 
 inventory::submit!(RULE);
@@ -11,9 +11,10 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::High,
     title: "An access entry overrides a different aws-auth row",
-    finds: "A principal has both a row and an entry, and they grant different things. Groups are \
-        compared by name, usernames by what RBAC binds to them, and node roles by type. Two \
-        admins are equal. Medium if only the username differs and RBAC is unread.",
+    finds: "A principal has both a row and an entry, and they allow different things. Policies, \
+        groups and usernames are compared by their permissions, and node roles by type. A group \
+        that is bound to nothing still counts, since a binding may come later. Two admins are \
+        equal. Medium if only the username differs and its bindings were not read.",
     why: "The entry wins whole: groups never merge. Whoever reads or edits aws-auth is misled, and \
         deleting the entry brings the row back to life.",
     fix: "Give the entry the access that you mean, then remove the row.",
@@ -42,7 +43,7 @@ pub(super) fn compare(cx: &RuleContext<'_>, who: &PrincipalAccess) -> Option<Dif
 pub(super) fn is_conflict(who: &PrincipalAccess, difference: &Difference) -> bool {
     let unknown_type =
         who.entry.as_ref().is_some_and(|e| matches!(e.entry_type, EntryType::Other(_)));
-    !difference.is_none() && who.purpose != Purpose::Service && !unknown_type
+    !difference.is_equivalent() && who.purpose != Purpose::Service && !unknown_type
 }
 
 fn finding(cx: &RuleContext<'_>, who: &PrincipalAccess, difference: &Difference) -> FindingBuilder {
@@ -52,13 +53,19 @@ fn finding(cx: &RuleContext<'_>, who: &PrincipalAccess, difference: &Difference)
         "Give the entry the access that you mean, then remove the row. Deleting the entry instead \
          would revive the row ({revived})."
     );
-    let Some(direction) = difference.direction() else {
+    if difference.lost.is_empty() && difference.gained.is_empty() {
         let summary = format!(
-            "The access entry of {name} wins over its aws-auth row and has another username; RBAC, \
-             which might bind either, is unread"
+            "The access entry of {name} wins over its aws-auth row and has another username; the \
+             bindings of one or both were not read"
         );
         let finding = FindingBuilder::new(summary, fix).severity(Severity::Medium);
         return finding.confidence(Confidence::Low).unless_cleared_by(Source::Rbac);
+    }
+    let direction = match difference.relation() {
+        Relation::Narrower => "narrows",
+        Relation::Wider => "widens",
+        Relation::Both => "changes",
+        Relation::Unknown | Relation::Same => "may change",
     };
     let summary = format!(
         "The access entry of {name} wins over its aws-auth row and {direction} its access: it {difference}"
@@ -69,15 +76,8 @@ fn finding(cx: &RuleContext<'_>, who: &PrincipalAccess, difference: &Difference)
     } else {
         FindingBuilder::new(summary, fix)
     };
-    if cx.access.rbac.is_none() && might_both_be_admin(who) {
+    if cx.access.rbac.is_none() && !difference.is_certain() {
         return finding.confidence(Confidence::Medium).unless_cleared_by(Source::Rbac);
     }
     finding
-}
-
-/// RBAC may bind a group to cluster-admin, and two admins are equal.
-fn might_both_be_admin(who: &PrincipalAccess) -> bool {
-    let mut grants = who.row_grant().into_iter().chain(who.entry.iter().map(Grant::from));
-    who.purpose == Purpose::People
-        && grants.all(|grant| grant.is_admin_outright() || !grant.groups.is_empty())
 }

@@ -35,7 +35,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
                  confirm the entry's type and the health of the node group or Fargate profile."
             }
         };
-        let finding = if difference.is_none() {
+        let finding = if difference.is_equivalent() {
             FindingBuilder::new(
                 format!("{name} has the same access in aws-auth and in an access entry"),
                 fix,

@@ -18,7 +18,8 @@ const RULE: Rule = Rule {
     finds: "`check-plan` only. A principal would lose access. Critical for nodes, Fargate, the last \
         admin, or the whole cluster. High for an admin, for a node role's path twin, and for anyone \
         who loses access because aws-auth is destroyed, replaced or turned off. Low for a role \
-        whose node groups the plan deletes too, and for a Fargate row that an entry also covers.",
+        whose node groups the plan deletes too, and for a Fargate row that an entry also covers. \
+        Permissions are compared, so a wider scope or policy is no loss.",
     why: "A plan shows aws-auth as one changed string, and says nothing of a row that an entry \
         overrides or a mode change strands. Nodes fail within minutes of the apply.",
     fix: "Add the missing rows or entries to the code. To move aws-auth between resources, use \
@@ -189,8 +190,6 @@ fn loss(
         (Severity::High, format!("{name} loses admin"))
     } else if now.is_none() {
         (least, format!("{name} loses all access"))
-    } else if difference.admin_gained {
-        return None;
     } else if !difference.lost.is_empty() {
         (least, format!("{name} {difference}"))
     } else if difference.username_in_doubt {

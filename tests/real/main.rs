@@ -8,7 +8,13 @@ mod html;
 mod migrate;
 mod moto;
 mod onboard;
+mod permissions;
 mod rbac;
+
+// The permission model is no public API, so `permissions` compiles its source with these types.
+#[allow(dead_code)]
+#[path = "../../src/model/rbac.rs"]
+mod model;
 #[path = "../support/mod.rs"]
 mod support;
 mod terraform;

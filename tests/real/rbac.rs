@@ -8,7 +8,7 @@ use crate::support::rbac::{self, GROUP, rule};
 use crate::support::{
     CALLER_ROLE, Cluster, ClusterId, Entry, Fake, Mode, Row, Subject, repo_path, role, time,
 };
-use crate::tools::ApiServer;
+use crate::tools::{ApiServer, Dice};
 
 const AUDITOR: &str = "eks-access-auditor";
 const SYSTEM: &str = "kube-system";
@@ -24,11 +24,6 @@ fn grant_the_auditor(server: &ApiServer) {
     server.tool("kubectl apply -f").arg(repo_path("infra/rbac.yaml")).run().exits(0);
 }
 
-fn kubectl(server: &ApiServer, command: &str, objects: &[Value]) -> String {
-    let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
-    server.tool(&format!("kubectl {command} -f -")).stdin(list.to_string()).run().exits(0).stdout
-}
-
 fn aws_auth(rows: &[Row]) -> Value {
     let rows: String = rows.iter().map(Row::yaml).collect();
     json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "aws-auth", "namespace": SYSTEM}, "data": {"mapRoles": rows}})
@@ -40,17 +35,12 @@ fn request(verb: &str, group: &str, resource: &str, namespace: &str, name: &str)
 
 /// For each caller, the status of a `SubjectAccessReview` of each request.
 fn review(server: &ApiServer, callers: &[Row], requests: &[Value]) -> Vec<Vec<Value>> {
-    let review = |caller: &Row, request: &Value| {
+    let spec = |caller: &Row, request: &Value| {
         let groups = [&caller.groups[..], &["system:authenticated".to_owned()]].concat();
-        let spec =
-            json!({"user": caller.username, "groups": groups, "resourceAttributes": request});
-        json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": spec})
+        json!({"user": caller.username, "groups": groups, "resourceAttributes": request})
     };
-    let reviews = callers.iter().flat_map(|caller| requests.iter().map(|it| review(caller, it)));
-    let answers = kubectl(server, "create --validate=false -o json", &reviews.collect::<Vec<_>>());
-    let answers = serde_json::Deserializer::from_str(&answers).into_iter::<Value>();
-    let statuses: Vec<_> = answers.map(|answer| answer.expect("JSON")["status"].clone()).collect();
-    assert_eq!(statuses.len(), callers.len() * requests.len());
+    let specs = callers.iter().flat_map(|caller| requests.iter().map(|it| spec(caller, it)));
+    let statuses = server.review(&specs.collect::<Vec<_>>());
     statuses.chunks(requests.len()).map(<[_]>::to_vec).collect()
 }
 
@@ -65,7 +55,7 @@ fn the_shipped_manifest_allows_a_scan_and_nothing_more() {
         Row::fargate(&role("Fargate")),
         Row::new(&role("Idle"), "idle", &[]),
     ];
-    kubectl(&server, "create", &[aws_auth(&rows)]);
+    server.kubectl("create", &[aws_auth(&rows)]);
     let refused = fake.cli("scan").json().exits(3);
     let gaps: Vec<_> =
         refused.gaps().iter().map(|gap| json!([gap["source"], gap["kind"]])).collect();
@@ -94,16 +84,7 @@ fn the_shipped_manifest_allows_a_scan_and_nothing_more() {
     assert_eq!(allowed.map(|(request, _)| request).collect::<Vec<_>>(), [&requests[0]]);
 }
 
-/// A linear congruential generator: the same seed makes the same cluster everywhere.
-struct Dice(u64);
-
 impl Dice {
-    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
-        self.0 =
-            self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        choices[usize::try_from(self.0 >> 33).expect("31 bits") % choices.len()]
-    }
-
     /// Users, groups and service accounts share these names, and must not be confused.
     fn name(&mut self) -> String {
         format!("{}{}", self.pick(&["a", "A", "b"]), self.pick(&[0, 1, 2, 3, 4, 5, 6]))
@@ -232,9 +213,9 @@ fn who_agrees_with_subject_access_review() {
             fake.edit(&id, |cluster| cluster.entry(entry));
         }
         bindings.push(aws_auth(rows));
-        kubectl(&server, "create --validate=false", &bindings);
+        server.kubectl("create --validate=false", &bindings);
         let applying = bindings_that_apply(&server, &callers);
-        kubectl(&server, "create --validate=false", &roles[2..]);
+        server.kubectl("create --validate=false", &roles[2..]);
         fake.cli("scan --skip iam --eks-rate 1000 --save-snapshot fleet.json").run();
         let answer = fake.cli("who --snapshot fleet.json").json().exits(0);
 
@@ -262,7 +243,7 @@ fn who_agrees_with_subject_access_review() {
             assert_eq!(generated_names(named), applying, "seed {seed}: {ours:#}");
             outcomes.insert((admin, writes));
         }
-        kubectl(&server, "delete --wait=false", &bindings);
+        server.kubectl("delete --wait=false", &bindings);
     }
     assert_eq!(outcomes.len(), 3, "the seeds must make admins, mere writers and neither");
 }

@@ -155,7 +155,7 @@ impl Changes {
 
         let rbac = seen.access.rbac.as_ref();
         let moved = recorded::differ(last, now, rbac);
-        if moved {
+        if moved || recorded::is_regrouped(last, now) {
             let describe_change = recorded::describe_change(&principal, last, now);
             self.timeline.record(seen.at, Topic::Principal(key.clone()), describe_change);
         }
@@ -164,7 +164,9 @@ impl Changes {
             && [via(last), via(now)].contains(&Some(Via::AccessEntry));
         // Declared state says nothing of RBAC, so it cannot explain a change that RBAC alone made.
         let declared = seen.declared.filter(|_| !RecordedAccess::same_grant(before, now));
-        if !recorded::differ(before, now, rbac)
+        // A binding that widens the accepted groups to match must not end a change that is open.
+        let stays_open = self.principals.contains_key(key) && recorded::is_regrouped(before, now);
+        if !(stays_open || recorded::differ(before, now, rbac))
             || recorded::is_routine(before, now, seen)
             || declared.is_some_and(|it| it.explains(&principal, who, via(before), seen.access))
         {

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Observation;
 use crate::access::{
-    Admin, Difference, Effective, Grant, PrincipalAccess, Purpose, RbacIndex, Via, is_node_group,
+    Admin, Difference, Effective, Grant, PrincipalAccess, Privilege, Purpose, RbacIndex, Via,
+    is_node_group,
 };
 use crate::model::{AccessPolicy, EntryType, Principal};
 
@@ -118,7 +119,18 @@ pub(super) fn differ(
     now: Option<&RecordedAccess>,
     rbac: Option<&RbacIndex>,
 ) -> bool {
-    before != now && !RecordedAccess::difference(before, now, rbac).is_none()
+    before != now && !RecordedAccess::difference(before, now, rbac).is_equivalent()
+}
+
+/// Whether the groups differ, so that only today's RBAC can make the two grants equal.
+pub(super) fn is_regrouped(before: Option<&RecordedAccess>, now: Option<&RecordedAccess>) -> bool {
+    let Some((before, now)) = before.zip(now) else { return false };
+    let unbound = RbacIndex::default();
+    let (old, new) = (Some(&before.grant), Some(&now.grant));
+    let Difference { lost, gained, .. } =
+        Difference::between(&now.principal, old, new, Some(&unbound));
+    !(before.is_admin() && now.is_admin())
+        && lost.iter().chain(&gained).any(|part| matches!(part, Privilege::UnboundGroup(_)))
 }
 
 fn node_lists_known(seen: Observation<'_>) -> bool {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Body, Entry, Side};
-use crate::access::{Access, Grant, PrincipalAccess, Via};
+use crate::access::{Access, Difference, Grant, PrincipalAccess, Relation, Via};
 use crate::model::{AccessPolicy, Freshness, Mode, Principal, PrincipalKey, PrincipalKind};
 use crate::parse::aws_auth::{AwsAuth, DataKey, Row};
 
@@ -110,12 +110,13 @@ impl Declared {
 
     fn declares_entry(&self, principal: &Principal, live: &Grant) -> bool {
         let key = principal.key();
-        let policies: BTreeSet<_> = self.policies_of(&key).cloned().collect();
+
         let entry_matches = match self.entries.get(&key) {
             Some(entries) => entries.iter().any(|(entry, _)| entry.matches(live)),
-            None => !policies.is_empty() && live.groups.is_empty(),
+            None => self.policies.contains_key(&key) && live.groups.is_empty(),
         };
-        entry_matches && policies == live.policies
+        let policies = Difference::of_policies(principal, self.policies_of(&key), &live.policies);
+        entry_matches && policies.relation() == Relation::Same
     }
 
     /// Whether a source that manages the place where its access was leaves the principal out.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Applied, Baseline, Target, changes_access};
-use crate::access::{Access, Difference, Direction, Effective, PrincipalAccess};
+use crate::access::{Access, Difference, Effective, PrincipalAccess, Relation};
 use crate::drift::declared::{Body, Reach, Resource, ResourceAction, Side};
 use crate::model::report::PlannedChange;
 use crate::model::{Mode, Principal, PrincipalKey};
@@ -109,7 +109,12 @@ impl<'a> Simulation<'a> {
             let (was, now) = (effective(self.before), effective(after).filter(|_| !is_gone));
             let (old, new) = (was.map(|was| &was.grant), now.map(|now| &now.grant));
             let difference = Difference::between(&who.principal, old, new, after.rbac.as_ref());
-            (!difference.is_none()).then_some(AccessChange { who, was, now, difference })
+            (difference.relation() != Relation::Same).then_some(AccessChange {
+                who,
+                was,
+                now,
+                difference,
+            })
         };
         self.before.principals().chain(added).filter_map(change).collect()
     }
@@ -132,10 +137,10 @@ impl<'a> Simulation<'a> {
             after,
         };
         let principals = self.access_changes(after).into_iter().map(|change| {
-            let effect = match change.difference.direction() {
-                Some(Direction::Narrows) => "loses",
-                Some(Direction::Widens) => "gains",
-                Some(Direction::Changes) | None => "changes",
+            let effect = match change.difference.relation() {
+                Relation::Narrower => "loses",
+                Relation::Wider => "gains",
+                Relation::Both | Relation::Unknown | Relation::Same => "changes",
             };
             let (was, now) =
                 (change.was.map(ToString::to_string), change.now.map(ToString::to_string));

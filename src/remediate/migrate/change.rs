@@ -8,13 +8,10 @@ use super::limit::{Limit, chosen_groups};
 use super::node::kind_of_row;
 use super::verdict::mapped_accounts;
 use crate::access::{
-    Access, Difference, Effective, Grant, NodeKind, PrincipalAccess, Purpose, Via, fill_in,
-    is_node_group,
+    Access, Difference, Effective, Grant, PrincipalAccess, Privilege, Purpose, RbacIndex, Via,
+    fill_in, is_node_group,
 };
-use crate::model::{ClusterArn, EntryType, Principal, PrincipalKey, RbacSubject};
-
-const ADMIN: &str = "cluster admin";
-const SIGNING_IN: &str = "signing in";
+use crate::model::{ClusterArn, Principal, PrincipalKey};
 
 #[derive(Debug, Serialize)]
 pub(crate) struct MigrationEffect {
@@ -56,7 +53,7 @@ impl Overridden {
         let row = who.row_grant().filter(|_| who.purpose != Purpose::Service)?;
         let difference =
             Difference::between(&who.principal, Some(&row), Some(entry), access.rbac.as_ref());
-        (!difference.is_none()).then(|| Self {
+        (!difference.is_equivalent()).then(|| Self {
             principal: who.principal.clone(),
             row: row.to_string(),
             entry: entry.to_string(),
@@ -73,13 +70,14 @@ pub(super) fn between(
 ) -> Vec<MigrationEffect> {
     let keys: BTreeSet<_> =
         now.working().chain(then.working()).map(|(who, _)| who.principal.key()).collect();
-    let of_principals =
-        keys.difference(left_out).filter_map(|key| compare(now.get(key), then.get(key), cluster));
+    let of_principals = keys
+        .difference(left_out)
+        .filter_map(|key| compare(now.get(key), then.get(key), then.rbac.as_ref(), cluster));
     let of_accounts = mapped_accounts(now).into_iter().map(|account| MigrationEffect {
         principal: format!("any other caller of account {account}"),
         before: Some(format!("by {}: what every authenticated caller has", Via::MapAccounts)),
         after: None,
-        lost: vec![SIGNING_IN.to_owned()],
+        lost: vec![Privilege::SignIn.to_string()],
         gained: Vec::new(),
         workarounds: vec![
             "Find who signs in from the authenticator log, and give each an entry.".to_owned(),
@@ -91,17 +89,20 @@ pub(super) fn between(
 fn compare(
     now: Option<&PrincipalAccess>,
     then: Option<&PrincipalAccess>,
+    rbac: Option<&RbacIndex>,
     cluster: &ClusterArn,
 ) -> Option<MigrationEffect> {
     let principal = then.or(now)?.true_arn();
     let (before, after) =
         (now.and_then(|w| w.effective.as_ref()), then.and_then(|w| w.effective.as_ref()));
     let is_node = after.is_some_and(|after| after.grant.is_for_nodes());
-    let rights = |side: Option<&Effective>| {
-        side.map(|effective| Rights::of(effective, is_node)).unwrap_or_default()
-    };
-    let (old, new) = (rights(before), rights(after));
-    let (lost, gained) = (old.beyond(&new), new.beyond(&old));
+    let (old, new) = (before.map(|it| &it.grant), after.map(|it| &it.grant));
+    let difference = Difference::between(principal, old, new, rbac);
+    let mut lost = describe(&difference.lost, difference.admin_lost);
+    let gained = describe(&difference.gained, difference.admin_gained);
+    if lost.is_empty() && before.is_some() && after.is_none() {
+        lost.push(Privilege::SignIn.to_string());
+    }
     let names = |side: Option<&Effective>| side.map(|e| names(principal, &e.grant, is_node));
     if lost.is_empty() && gained.is_empty() && names(before) == names(after) {
         return None;
@@ -128,49 +129,12 @@ fn names(principal: &Principal, grant: &Grant, is_node: bool) -> (String, BTreeS
     (fill_in(&grant.username, principal), groups.collect())
 }
 
-/// Access by its effect, whatever names bring it about.
-#[derive(Default)]
-struct Rights {
-    is_admin: bool,
-    /// What an admin has anyway.
-    lesser: BTreeSet<String>,
-    as_node: BTreeSet<String>,
-}
-
-impl Rights {
-    fn of(effective: &Effective, becomes_node: bool) -> Self {
-        let grant = &effective.grant;
-        let bindings = effective.bindings.iter().filter(|bound| match &bound.subject {
-            RbacSubject::Group(group) if becomes_node && is_node_group(group) => false,
-            _ => !bound.is_for_everyone(),
-        });
-        let roles = bindings.map(|bound| match &bound.binding.namespace {
-            Some(namespace) => format!("{} in {namespace}", bound.binding.role),
-            None => bound.binding.role.to_string(),
-        });
-        let policies = grant.policies.iter().map(ToString::to_string);
-        let node_type = match &grant.entry_type {
-            Some(entry_type) => Some(entry_type.clone()).filter(EntryType::is_node),
-            None => kind_of_row(grant)
-                .filter(|kind| kind.faults(grant).is_empty())
-                .map(NodeKind::entry_type),
-        };
-        let linux_too = (node_type == Some(EntryType::Ec2Windows)).then_some(EntryType::Ec2Linux);
-        let node_types = node_type.into_iter().chain(linux_too);
-        Self {
-            is_admin: effective.is_admin(),
-            lesser: roles.chain(policies).chain([SIGNING_IN.to_owned()]).collect(),
-            as_node: node_types.map(|name| format!("joining as {name} nodes")).collect(),
-        }
-    }
-
-    fn beyond(&self, other: &Self) -> Vec<String> {
-        let mut more: Vec<_> = self.as_node.difference(&other.as_node).cloned().collect();
-        match (self.is_admin, other.is_admin) {
-            (_, true) => {}
-            (true, false) => more.push(ADMIN.to_owned()),
-            (false, false) => more.extend(self.lesser.difference(&other.lesser).cloned()),
-        }
-        more
-    }
+/// A name that allows nothing today is no loss or gain here: the plan shows it as another name.
+fn describe(privileges: &[Privilege], is_admin: bool) -> Vec<String> {
+    let shown = privileges.iter().filter(|privilege| match privilege {
+        Privilege::Node(_) => true,
+        Privilege::UnboundGroup(_) | Privilege::NodeName(_) => false,
+        _ => !is_admin,
+    });
+    shown.map(ToString::to_string).chain(is_admin.then(|| "cluster admin".to_owned())).collect()
 }

@@ -3,10 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::limit::{Limit, STAND_IN, chosen_groups};
-use crate::access::{Effective, Grant, NodeKind, RbacIndex, fill_in};
+use crate::access::{Effective, Grant, NodeKind, RbacIndex, everything, fill_in};
 use crate::model::{
-    AccessEntry, AccessPolicy, Binding, EntryType, PolicyRule, Principal, RbacSubject, RoleRef,
-    stable_id,
+    AccessEntry, AccessPolicy, Binding, EntryType, Principal, RbacSubject, RoleRef, stable_id,
 };
 
 pub(super) fn node_entry(role: &Principal, kind: NodeKind) -> AccessEntry {
@@ -122,17 +121,11 @@ impl<'a> Translator<'a> {
 
 /// Binds a group to `cluster-admin`, the role that `system:masters` and the admin policy equal.
 pub(crate) fn admin_binding(group: &str) -> Binding {
-    let all = || vec!["*".to_owned()];
     Binding {
         name: group.to_owned(),
         namespace: None,
         subjects: vec![RbacSubject::Group(group.to_owned())],
         role: RoleRef::ClusterRole("cluster-admin".to_owned()),
-        rules: vec![PolicyRule {
-            verbs: all(),
-            api_groups: all(),
-            resources: all(),
-            ..PolicyRule::default()
-        }],
+        rules: everything().into(),
     }
 }

@@ -56,7 +56,7 @@ fn an_entry_that_differs_from_its_row_is_a_conflict() {
             .has("dual-conflict", "high")
             .about(&spelt),
         both("bound-username", viewer_row("ops"), viewer_entry("other"))
-            .rbac(cluster_role_binding("ops", "view", Subject::User("ops")))
+            .rbac(cluster_role_binding("ops", "edit", Subject::User("ops")))
             .has("dual-conflict", "high")
             .says("bound to the username"),
         both("username-in-doubt", viewer_row("ops"), viewer_entry("other"))
@@ -93,6 +93,10 @@ fn an_entry_that_equals_its_row_is_redundant() {
             .gap("rbac"),
         bare("admin-by-rbac", viewer_row("ops"), Entry::admin(&ops))
             .rbac(bind("viewers", "cluster-admin"))
+            .has("dual-redundant", "low"),
+        with_admin(bare("username-adds-nothing", viewer_row("ops"), viewer_entry("other")))
+            .rbac(bind("viewers", "view"))
+            .rbac(cluster_role_binding("ops", "view", Subject::User("ops")))
             .has("dual-redundant", "low"),
         with_admin(bare("unbound-username", viewer_row("ops"), viewer_entry("other")))
             .has("dual-redundant", "low"),

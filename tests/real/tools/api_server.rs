@@ -76,6 +76,23 @@ impl ApiServer {
             .env("KUBECONFIG", &self.kubeconfig)
             .env("KUBE_CONFIG_PATH", &self.kubeconfig)
     }
+
+    /// Runs a kubectl command on these objects, and returns what it prints.
+    pub(crate) fn kubectl(&self, command: &str, objects: &[Value]) -> String {
+        let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
+        self.tool(&format!("kubectl {command} -f -")).stdin(list.to_string()).run().exits(0).stdout
+    }
+
+    /// The status of a `SubjectAccessReview` of each spec.
+    pub(crate) fn review(&self, specs: &[Value]) -> Vec<Value> {
+        let review = |spec| json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": spec});
+        let reviews: Vec<_> = specs.iter().map(review).collect();
+        let answers = self.kubectl("create --validate=false -o json", &reviews);
+        let answers = serde_json::Deserializer::from_str(&answers).into_iter::<Value>();
+        let statuses: Vec<_> = answers.map(|it| it.expect("JSON")["status"].clone()).collect();
+        assert_eq!(statuses.len(), specs.len());
+        statuses
+    }
 }
 
 fn kubeconfig(cluster: &Value, user: &Value) -> String {

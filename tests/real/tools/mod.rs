@@ -14,6 +14,7 @@
 //! ```
 
 mod api_server;
+mod dice;
 mod moto;
 
 use std::env;
@@ -23,6 +24,7 @@ use std::path::PathBuf;
 use tokio::net::TcpSocket;
 
 pub(crate) use api_server::ApiServer;
+pub(crate) use dice::Dice;
 pub(crate) use moto::Moto;
 
 use crate::support::{Cli, Fake, repo_path};

@@ -9,10 +9,11 @@ use proptest::sample::{select, subsequence};
 use proptest::{collection, option};
 use serde_json::{Value, json};
 
+use crate::access::everything;
 use crate::model::{
     AccessEntry, AccessPolicy, Account, Binding, Cause, Cluster, ClusterDetails, ConfigMap,
-    EntryType, FargateProfile, Iam, Identity, Mode, Network, NodeGroup, PolicyScope, Principal,
-    Probe, Rbac, RbacSubject, Reading, RoleRef, Snapshot, Unread,
+    EntryType, FargateProfile, Iam, Identity, Mode, Network, NodeGroup, PolicyRule, PolicyScope,
+    Principal, Probe, Rbac, RbacSubject, Reading, RoleRef, Snapshot, Unread,
 };
 use crate::remediate::migrate::translate::admin_binding;
 
@@ -234,7 +235,10 @@ impl Recipe {
             namespace: (index % 2 == 0).then(|| "shop".to_owned()),
             subjects: vec![subject],
             role: RoleRef::ClusterRole(format!("role-{index}")),
-            rules: Vec::new(),
+            rules: vec![PolicyRule {
+                resources: vec![format!("resource-{index}")],
+                ..everything()[0].clone()
+            }],
         });
         let admins = ["system:masters", "owners"].map(admin_binding);
         Rbac { bindings: bindings.chain(admins).map(Arc::new).collect() }

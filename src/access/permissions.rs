@@ -1,0 +1,228 @@
+//! What may be done in a cluster, in one form for RBAC rules and access policies.
+//!
+//! Rules match as in Kubernetes' RBAC authorizer (`pkg/apis/rbac/v1/evaluation_helpers.go`).
+
+use serde::{Deserialize, Serialize};
+use wildmatch::WildMatchPattern;
+
+use crate::model::{Binding, PolicyRule};
+
+/// Past this many combinations in one rule, `covers` answers unknown instead of stalling a scan.
+const MAX_COMBINATIONS: usize = 100_000;
+
+/// Ordered so that `max` is "or" and `min` is "and".
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum Decision {
+    No,
+    Unknown,
+    Yes,
+}
+
+/// The attributes by which Kubernetes authorizes a request.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Request<'a> {
+    Resource {
+        verb: &'a str,
+        /// Empty for the core group.
+        group: &'a str,
+        /// With any subresource, as in `pods/exec`.
+        resource: &'a str,
+        /// Empty for a request that names no object, such as `create`.
+        name: &'a str,
+        /// `None` for a cluster-scoped resource, or for all namespaces at once.
+        namespace: Option<&'a str>,
+    },
+    Url {
+        verb: &'a str,
+        path: &'a str,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Rules<'a> {
+    Exactly(&'a [PolicyRule]),
+    /// An unknown part of what these allow. The name tells one unknown from another.
+    AtMost(&'a str, &'a [PolicyRule]),
+    /// Anything or nothing, likewise named.
+    Unknown(&'a str),
+}
+
+/// Rules, and where they apply.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Permission<'a> {
+    pub rules: Rules<'a>,
+    /// A name or a pattern such as `dev-*`. `None` for the whole cluster.
+    pub namespace: Option<&'a str>,
+}
+
+/// Permissions add up; nothing denies.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Permissions<'a>(Vec<Permission<'a>>);
+
+impl<'a> FromIterator<Permission<'a>> for Permissions<'a> {
+    fn from_iter<I: IntoIterator<Item = Permission<'a>>>(permissions: I) -> Self {
+        Self(permissions.into_iter().collect())
+    }
+}
+
+impl<'a> From<Permission<'a>> for Permissions<'a> {
+    fn from(permission: Permission<'a>) -> Self {
+        Self(vec![permission])
+    }
+}
+
+impl<'a> From<&'a Binding> for Permission<'a> {
+    fn from(binding: &'a Binding) -> Self {
+        Self { rules: Rules::Exactly(&binding.rules), namespace: binding.namespace.as_deref() }
+    }
+}
+
+impl Request<'_> {
+    /// What it takes to be cluster admin: only wildcards match it.
+    pub(crate) const ANYTHING: Self =
+        Self::Resource { verb: "*", group: "*", resource: "*", name: "", namespace: None };
+}
+
+impl Permission<'_> {
+    pub(crate) fn allows(&self, request: Request<'_>) -> Decision {
+        self.allows_by(request, |_| true)
+    }
+
+    fn allows_by(&self, request: Request<'_>, counts: impl Fn(&PolicyRule) -> bool) -> Decision {
+        let applies = self.applies_in(match request {
+            Request::Resource { namespace, .. } => namespace,
+            Request::Url { .. } => None,
+        });
+        let any = |rules: &[PolicyRule]| rules.iter().any(|it| counts(it) && matches(it, request));
+        match self.rules {
+            _ if applies == Decision::No => Decision::No,
+            Rules::Exactly(rules) | Rules::AtMost(_, rules) if !any(rules) => Decision::No,
+            Rules::Exactly(_) => applies,
+            Rules::AtMost(..) | Rules::Unknown(_) => Decision::Unknown,
+        }
+    }
+
+    /// `namespace` may be a pattern too, whose `*` only a `*` matches.
+    fn applies_in(&self, namespace: Option<&str>) -> Decision {
+        let Some(pattern) = self.namespace else { return Decision::Yes };
+        let Some(namespace) = namespace else { return Decision::No };
+        let prefix = pattern.strip_suffix('*');
+        if pattern == namespace || prefix.is_some_and(|prefix| namespace.starts_with(prefix)) {
+            Decision::Yes
+        } else if prefix.unwrap_or(pattern).contains('*')
+            && WildMatchPattern::<'*', '\0'>::new(pattern).matches(namespace)
+        {
+            // AWS documents a wildcard only at the end.
+            Decision::Unknown
+        } else {
+            Decision::No
+        }
+    }
+}
+
+impl Permissions<'_> {
+    pub(crate) fn allows(&self, request: Request<'_>) -> Decision {
+        any(self.0.iter().map(|own| own.allows(request)))
+    }
+
+    /// Whether these allow every request that `other` allows.
+    pub(crate) fn covers(&self, other: &Permissions<'_>) -> Decision {
+        all(other.0.iter().map(|wanted| self.covers_one(wanted)))
+    }
+
+    fn covers_one(&self, wanted: &Permission<'_>) -> Decision {
+        let is_superset = |own: &Permission<'_>| {
+            own.rules == wanted.rules && own.applies_in(wanted.namespace) == Decision::Yes
+        };
+        let covers_all = |rules: &[PolicyRule]| {
+            all(rules.iter().map(|rule| self.covers_rule(rule, wanted.namespace)))
+        };
+        match wanted.rules {
+            _ if self.0.iter().any(is_superset) => Decision::Yes,
+            Rules::Exactly(rules) => covers_all(rules),
+            Rules::AtMost(_, rules) => covers_all(rules).max(Decision::Unknown),
+            Rules::Unknown(_) => covers_all(&everything()).max(Decision::Unknown),
+        }
+    }
+
+    /// Asks for each combination in the rule, with its wildcards taken as text. Only a wildcard as
+    /// wide matches that text, and no list of names adds up to one.
+    fn covers_rule(&self, rule: &PolicyRule, namespace: Option<&str>) -> Decision {
+        let PolicyRule { verbs, api_groups, resources, resource_names, non_resource_urls } = rule;
+        let any_name = resource_names.is_empty();
+        let unnamed = [String::new()];
+        let names = if any_name { &unnamed[..] } else { resource_names };
+        let sizes = [verbs.len(), api_groups.len(), resources.len(), names.len()];
+        if sizes.into_iter().fold(1, usize::saturating_mul) > MAX_COMBINATIONS {
+            return Decision::Unknown;
+        }
+        let mut requests = Vec::new();
+        for verb in verbs {
+            for (group, resource) in
+                api_groups.iter().flat_map(|g| resources.iter().map(move |r| (g, r)))
+            {
+                let named = names.iter();
+                requests.extend(named.map(|name| Request::Resource {
+                    verb,
+                    group,
+                    resource,
+                    name,
+                    namespace,
+                }));
+            }
+        }
+        // A binding in a namespace gives no URLs.
+        let paths = non_resource_urls.iter().filter(|_| namespace.is_none());
+        let urls = paths.flat_map(|path| verbs.iter().map(move |verb| Request::Url { verb, path }));
+        let is_as_wide = |own: &PolicyRule| !any_name || own.resource_names.is_empty();
+        let resources = requests
+            .into_iter()
+            .map(|it| any(self.0.iter().map(|own| own.allows_by(it, is_as_wide))));
+        all(resources.chain(urls.map(|url| self.allows(url))))
+    }
+}
+
+/// The rules of `cluster-admin`.
+pub(crate) fn everything() -> [PolicyRule; 2] {
+    let all = || vec!["*".to_owned()];
+    [
+        PolicyRule { verbs: all(), api_groups: all(), resources: all(), ..PolicyRule::default() },
+        PolicyRule { verbs: all(), non_resource_urls: all(), ..PolicyRule::default() },
+    ]
+}
+
+fn matches(rule: &PolicyRule, request: Request<'_>) -> bool {
+    let lists = |list: &[String], wanted: &str| list.iter().any(|it| it == "*" || it == wanted);
+    match request {
+        Request::Resource { verb, group, resource, name, .. } => {
+            let subresource = resource.split_once('/').map(|(_, subresource)| subresource);
+            let of_any_resource =
+                |it: &String| it.strip_prefix("*/").is_some_and(|it| Some(it) == subresource);
+            lists(&rule.verbs, verb)
+                && lists(&rule.api_groups, group)
+                && (lists(&rule.resources, resource) || rule.resources.iter().any(of_any_resource))
+                && (rule.resource_names.is_empty()
+                    || rule.resource_names.iter().any(|it| it == name))
+        }
+        Request::Url { verb, path } => {
+            let fits = |url: &String| {
+                url == path || (url.ends_with('*') && path.starts_with(url.trim_end_matches('*')))
+            };
+            lists(&rule.verbs, verb) && rule.non_resource_urls.iter().any(fits)
+        }
+    }
+}
+
+fn any(mut decisions: impl Iterator<Item = Decision>) -> Decision {
+    let or = |so_far: Decision, next| (next != Decision::Yes).then_some(so_far.max(next));
+    decisions.try_fold(Decision::No, or).unwrap_or(Decision::Yes)
+}
+
+fn all(mut decisions: impl Iterator<Item = Decision>) -> Decision {
+    let and = |so_far: Decision, next| (next != Decision::No).then_some(so_far.min(next));
+    decisions.try_fold(Decision::Yes, and).unwrap_or(Decision::No)
+}
