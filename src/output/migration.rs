@@ -23,7 +23,7 @@ pub(crate) enum Form {
 }
 
 impl Plan {
-    pub(crate) fn emit(&self, form: Form) -> Result<String, cloudformation::Unfit> {
+    pub(crate) fn emit(&self, form: Form) -> Result<String, cloudformation::TemplateError> {
         Ok(match form {
             Form::Terraform => terraform::emit(self),
             Form::Module => module::emit(self),

@@ -52,7 +52,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         Some(spare_row(cx, plan, &role, row)?.about(&role).tag(format!("{place} {role}")))
     });
     let accounts =
-        Simulation::accounts_only_in(plan.before, cx.access).into_iter().map(|account| {
+        Simulation::accounts_only_in(&plan.before, cx.access).into_iter().map(|account| {
             let route = Route::of_rows(cx, plan);
             FindingBuilder::new(
                 format!("Account {account} can no longer sign in: {}", route.how),
@@ -223,7 +223,7 @@ fn breaks_nodes(plan: &Simulation<'_>, change: &AccessChange<'_>, was: &Effectiv
 }
 
 /// The node rows that the plan takes out of an aws-auth that still counts.
-fn erased_rows<'a>(cx: &RuleContext<'_>, plan: &Simulation<'a>) -> Vec<(Principal, &'a Row)> {
+fn erased_rows<'a>(cx: &RuleContext<'_>, plan: &'a Simulation<'_>) -> Vec<(Principal, &'a Row)> {
     let (Some(before), Some(after)) = (plan.before.live_aws_auth(), cx.access.live_aws_auth())
     else {
         return Vec::new();

@@ -118,7 +118,7 @@ fn a_config_map_cluster_gets_every_step_in_order() {
 }
 
 #[test]
-fn a_dead_entry_covers_no_row() {
+fn a_stale_entry_covers_no_row() {
     let fake = fake_with(dual().row(Row::admin(&role("Ops"))).entry(Entry::admin(&role("Ops"))));
     assert_eq!(
         actions(&plan(&fake, "ready")),
@@ -127,12 +127,14 @@ fn a_dead_entry_covers_no_row() {
 
     fake.world().delete_principal(&role("Ops"));
     fake.world().create_principal(&role("Ops"), jiff::Timestamp::now());
-    let plan = plan(&fake, "blocked").prints("earlier namesake").prints("this revives it");
+    let plan = plan(&fake, "blocked")
+        .prints("a deleted principal with the same name")
+        .prints("this restores that access");
     assert_eq!(plan.json()["entries"]["delete"], json!([role("Ops")]));
 }
 
 #[test]
-fn a_namesake_in_another_account_covers_no_row() {
+fn a_role_of_the_same_name_in_another_account_covers_no_row() {
     let theirs = role_in(MEMBER, "Admin");
     let fake = fake_with(dual().row(Row::admin(&theirs)));
     let plan = plan(&fake, "blocked").exits(3).prints("--account 222222222222");
@@ -159,7 +161,7 @@ fn an_entry_in_an_account_that_was_not_scanned_is_not_known_to_work() {
 }
 
 #[test]
-fn a_row_that_its_entry_overrides_is_shown_and_not_revived() {
+fn a_row_that_its_entry_overrides_is_shown_and_not_restored() {
     let fake = fake_with(dual().row(Row::admin(&role("Ops"))).entry(Entry::viewer(&role("Ops"))));
     let plan = plan(&fake, "ready").exits(0);
     assert_eq!(*created(&plan), json!([]));
@@ -181,7 +183,7 @@ fn rows_that_never_worked_block_nothing_and_are_named() {
 }
 
 #[test]
-fn reserved_names_get_stand_ins_with_the_same_roles() {
+fn reserved_names_get_replacements_with_the_same_roles() {
     let binding = rbac::role_binding("shop", "ana", "ClusterRole", "edit", Subject::User("ana"));
     let viewers = rbac::cluster_role_binding("viewers", "view", Subject::Group("system:viewers"));
     let row = Row::new(&role("Dev"), "{{SessionName}}", &["system:viewers", "dev"]);
@@ -203,7 +205,7 @@ fn reserved_names_get_stand_ins_with_the_same_roles() {
 }
 
 #[test]
-fn what_no_entry_can_say_is_a_named_loss_with_a_workaround() {
+fn what_no_entry_can_express_is_a_reported_loss_with_a_workaround() {
     let batch = Row::new(&role("AWSServiceRoleForBatch"), "aws-batch", &[]);
     let mut elevated = Row::node(&role("Karpenter"));
     elevated.groups.push("system:masters".into());
@@ -224,7 +226,7 @@ fn what_no_entry_can_say_is_a_named_loss_with_a_workaround() {
 }
 
 #[test]
-fn a_person_in_the_node_groups_stays_a_person() {
+fn a_person_in_the_node_groups_gets_a_standard_entry() {
     let groups = ["system:masters", "system:nodes", "system:bootstrappers"];
     let plan = plan(&fake_with(dual().row(Row::new(&role("Ops"), "ops", &groups))), "blocked");
     assert_eq!(created(&plan)[0]["type"], "STANDARD");
@@ -243,7 +245,9 @@ fn a_node_role_needs_an_entry_of_its_type() {
         .node_group("custom", custom)
         .row(windows)
         .entry(Entry::typed(&role("Windows"), "EC2_LINUX"));
-    let plan = plan(&fake_with(cluster), "blocked").exits(0).prints("Nothing closes this window");
+    let plan = plan(&fake_with(cluster), "blocked")
+        .exits(0)
+        .prints("its nodes have only their aws-auth row");
     let types: Vec<_> = created(&plan).as_array().unwrap().iter().map(|it| &it["type"]).collect();
     assert_eq!(types, ["FARGATE_LINUX", "EC2_LINUX", "EC2_WINDOWS"]);
     assert_eq!(plan.json()["entries"]["delete"], json!([role("Karpenter"), role("Windows")]));
@@ -287,14 +291,14 @@ fn missing_evidence_gives_no_code() {
 }
 
 #[test]
-fn a_known_blocker_outranks_missing_evidence() {
+fn a_known_blocker_takes_precedence_over_missing_evidence() {
     let fake = fake_with(dual().row(Row::admin(&role("Ops"))));
     fake.inject(When::operation("ListNodegroups"), Fault::Denied);
-    plan(&fake, "blocked").exits(3).prints("node-groups is unread");
+    plan(&fake, "blocked").exits(3).prints("node-groups could not be read");
 }
 
 #[test]
-fn terraform_imports_what_exists_and_leaves_eks_its_own() {
+fn terraform_imports_what_exists_and_skips_entries_that_eks_manages() {
     let fake = fake_with(dual().row(Row::admin(&role("Ops"))));
     plan(&fake, "blocked");
     let code = migrate(&fake, "--cluster prod --emit terraform").exits(0).stdout;
@@ -321,7 +325,7 @@ fn terraform_imports_what_exists_and_leaves_eks_its_own() {
 }
 
 #[test]
-fn names_from_a_cluster_cannot_drive_the_terminal() {
+fn names_from_a_cluster_cannot_inject_terminal_escapes() {
     let fake =
         fake_with(dual().row(Row::new(&role("Dev"), "system:\u{1b}[2J\nrm", &["\u{202e}x"])));
     plan(&fake, "blocked");

@@ -22,7 +22,7 @@ const AWKWARD: [&str; 6] = [
 
 /// A real API server with the fake cluster's aws-auth and RBAC, where the caller is admin.
 pub(crate) fn serve(fake: &Fake, cluster: Cluster) -> (ClusterId, ApiServer) {
-    // The server's webhook knows neither policies nor a hidden creator, so a group stands in.
+    // The server's webhook knows neither policies nor a hidden creator, so a group grants admin instead.
     let operator = Entry::admin(&role(CALLER_ROLE)).groups(&["operators"]);
     let operators = rbac::cluster_role_binding("ops", "cluster-admin", Subject::Group("operators"));
     let cluster = cluster.entry(operator).rbac(operators);
@@ -137,7 +137,7 @@ fn the_script_takes_a_cluster_from_config_map_to_api() {
 
 #[test]
 #[ignore = "needs the AWS CLI, kubectl, jq, shellcheck and kube-apiserver"]
-fn the_script_replaces_entries_once_and_stops_at_surprises_and_losses() {
+fn the_script_replaces_entries_once_and_stops_at_unexpected_entries_and_losses() {
     let fake = Fake::start();
     let cluster = Cluster::empty("prod", Mode::Dual)
         .row(Row::new(&role("Dev"), "dev", &["dev"]))

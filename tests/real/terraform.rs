@@ -1,4 +1,4 @@
-//! The accident that the auditor exists for, with real OpenTofu and a real kube-apiserver.
+//! An apply that erases a row that EKS added, with real OpenTofu and a real kube-apiserver.
 
 use std::fs;
 

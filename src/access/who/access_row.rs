@@ -1,4 +1,4 @@
-//! One line of the answer, with its chain of reasons.
+//! One line of the answer, with its reasons.
 
 use std::collections::BTreeSet;
 
@@ -35,8 +35,8 @@ impl AccessRow {
     pub(super) fn named(cluster: &Cluster, access: &Access, who: &PrincipalAccess) -> Self {
         let Some(effective) = &who.effective else {
             let (via, grant) = who.configured();
-            let dead = Self::dead(cluster, &who.principal, via, &grant, who.why_no_access());
-            return Self { purpose: who.purpose, ..dead };
+            let row = Self::no_access(cluster, &who.principal, via, &grant, who.why_no_access());
+            return Self { purpose: who.purpose, ..row };
         };
         let mut access_row = Self::working(cluster, access, &who.principal, effective);
         access_row.purpose = who.purpose;
@@ -45,7 +45,7 @@ impl AccessRow {
                 access_row.reasons.insert(1, format!("overrides its aws-auth row: {row}"));
             }
             (Via::AwsAuth, _) if who.entry.is_some() => {
-                let reason = "probably applies because its access entry is dead";
+                let reason = "probably applies because its access entry is stale";
                 access_row.reasons.insert(1, reason.to_owned());
             }
             _ => {}
@@ -77,19 +77,25 @@ impl AccessRow {
                 Some(_) => return None,
             };
             (access.complete().is_ok() && access.get(&named.key()).is_none())
-                .then(|| Self::dead(cluster, &named, Via::AwsAuth, &row.into(), why))
+                .then(|| Self::no_access(cluster, &named, Via::AwsAuth, &row.into(), why))
         };
         access.live_aws_auth().into_iter().flat_map(AwsAuth::rows).filter_map(unmatched).collect()
     }
 
-    fn dead(cluster: &Cluster, principal: &Principal, via: Via, grant: &Grant, why: &str) -> Self {
-        let mut access_row = Self::on_paper(cluster, principal, via, grant);
+    fn no_access(
+        cluster: &Cluster,
+        principal: &Principal,
+        via: Via,
+        grant: &Grant,
+        why: &str,
+    ) -> Self {
+        let mut access_row = Self::configured(cluster, principal, via, grant);
         access_row.reasons.push(format!("lets nobody in: {why}"));
         access_row
     }
 
-    /// What the mapping says, before it is known to give anything.
-    fn on_paper(cluster: &Cluster, principal: &Principal, via: Via, grant: &Grant) -> Self {
+    /// What the mapping says, before it is known to grant anything.
+    fn configured(cluster: &Cluster, principal: &Principal, via: Via, grant: &Grant) -> Self {
         Self {
             cluster: cluster.arn.clone(),
             principal: principal.to_string(),
@@ -113,18 +119,18 @@ impl AccessRow {
         effective: &Effective,
     ) -> Self {
         let Effective { via, grant, bindings, admin } = effective;
-        let mut access_row = Self::on_paper(cluster, principal, *via, grant);
+        let mut access_row = Self::configured(cluster, principal, *via, grant);
         let reasons = &mut access_row.reasons;
         if grant.groups.contains(MASTERS) {
             reasons.push(format!("the group {MASTERS} may do anything"));
         }
         reasons.extend(grant.unknowns(principal));
-        // Kubernetes' own bindings for every signed-in user would bury the ones that matter.
-        let telling =
+        // Kubernetes' own bindings for every signed-in user would hide the ones that matter.
+        let relevant =
             bindings.iter().filter(|bound| !bound.is_stock_for_everyone() && !bound.is_moot());
-        reasons.extend(telling.map(ToString::to_string));
+        reasons.extend(relevant.map(ToString::to_string));
         if access.rbac.is_none() {
-            reasons.push("RBAC is unread, and may add more".to_owned());
+            reasons.push("RBAC could not be read, and may grant more".to_owned());
         }
         let exists = !matches!(cluster.aws_auth, Reading::Absent { .. });
         let writes = !effective.aws_auth_write_reasons(exists).is_empty();

@@ -66,7 +66,7 @@ fn plan(
     let (text, missing) = match Plan::make(cluster, fleet) {
         Ok(plan) => {
             let text = form.map_or_else(|| Ok(plan.text()), |form| plan.emit(form));
-            (Some(text.map_err(Failure::input)?), plan.missing_evidence().to_vec())
+            (Some(text.map_err(Failure::input)?), plan.unknowns.clone())
         }
         Err(refusal) => match form {
             None => (Some(refusal.text()), refusal.missing),

@@ -7,7 +7,7 @@ use crate::app::pipeline::{Pipeline, Purpose, read_snapshot};
 use crate::app::settings::{ConfigOption, Given, ScanOptions, Settings, words};
 use crate::aws::storage::{Location, Storage};
 use crate::model::{Principal, PrincipalKind, Scope, Snapshot};
-use crate::remediate::onboard::{Auditor, Form, Onboarding};
+use crate::remediate::onboard::{Auditor, GrantFormat, Onboarding};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -15,8 +15,8 @@ pub(super) struct Args {
     #[arg(long, value_name = "FILE")]
     snapshot: Option<Location>,
     /// The form of the grant.
-    #[arg(long, value_name = "FORM", default_value = "cli", value_parser = words::<Form>())]
-    emit: Form,
+    #[arg(long, value_name = "FORM", default_value = "cli", value_parser = words::<GrantFormat>())]
+    emit: GrantFormat,
     /// Grant to this role or user, not to `--role-name` in each cluster's account.
     #[arg(long, value_name = "ARN", value_parser = grantee)]
     principal: Option<Principal>,
@@ -45,10 +45,10 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     let role = || Auditor::RoleNamed(settings.scope.role_name.clone());
     let auditor = args.principal.map_or_else(role, Auditor::Principal);
     let onboarding = Onboarding::of(&fleet, &settings.scope, &auditor);
-    for place in onboarding.left_out() {
+    for place in &onboarding.left_out {
         complain(&Failure::input(format!("no grant for {place}")));
     }
-    let exit = if onboarding.left_out().is_empty() { Exit::Clean } else { Exit::Gaps };
+    let exit = if onboarding.left_out.is_empty() { Exit::Clean } else { Exit::Gaps };
     if exit == Exit::Clean {
         refuse_unknown_names(&fleet, &settings.scope)?;
     }

@@ -98,7 +98,7 @@ async fn read_declared(
                 Err(error) => {
                     return Err(StorageError::unusable(
                         &file,
-                        &error.fault(),
+                        &error.cause.to_string(),
                         "Correct or remove it.",
                     ));
                 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::merge::Part;
+use super::merge::ClusterResources;
 use super::{ClusterHint, Declared, Document};
 use crate::model::{Cause, ClusterArn, Gap, Snapshot, Source, Unread};
 
@@ -16,8 +16,8 @@ pub(crate) struct Bindings {
 
 /// Takes each document with the `CLUSTER` of `CLUSTER=PATH`, if that was given.
 ///
-/// `elsewhere` are the clusters that earlier scans found and this one did not cover. They keep a
-/// scan of one account or Region from taking a name for unambiguous.
+/// `elsewhere` are the clusters that earlier scans found and this one did not cover. Without them, a
+/// scan of one account or Region would miss that a name is ambiguous.
 pub(crate) fn bind<'a>(
     documents: &[(Option<String>, Document)],
     fleet: &Snapshot,
@@ -26,11 +26,11 @@ pub(crate) fn bind<'a>(
     let mut known = known_clusters(fleet);
     known.extend(elsewhere.into_iter().cloned());
     let scanned: BTreeSet<_> = fleet.clusters.iter().map(|cluster| &cluster.arn).collect();
-    let seeks_all = fleet.only_accounts.is_empty() && fleet.only_clusters.is_empty();
+    let is_unfiltered = fleet.only_accounts.is_empty() && fleet.only_clusters.is_empty();
     let mut bindings = Bindings::default();
     let mut parts = BTreeMap::<_, Vec<_>>::new();
     // Clusters that a source which could not be bound may describe.
-    let mut in_doubt = BTreeSet::new();
+    let mut incomplete = BTreeSet::new();
     for (given, document) in documents {
         let groups = document.by_cluster(given.as_deref()).unwrap_or_else(|why| {
             bindings.gaps.push(Gap::new(Source::Declared, &why));
@@ -39,28 +39,28 @@ pub(crate) fn bind<'a>(
         for (hint, resources) in groups {
             let fitting: Vec<_> = known.iter().filter(|arn| hint.fits(arn)).collect();
             match fitting[..] {
-                [] if !hint.is_blank() && given.is_some() && seeks_all => {
+                [] if !hint.is_blank() && given.is_some() && is_unfiltered => {
                     let name = &document.name;
                     bindings
                         .notes
                         .push(format!("{name} is for {hint}, which this scan did not find"));
                 }
                 _ if !fitting.iter().any(|arn| scanned.contains(arn)) => {}
-                [only] if !hint.is_blank() || is_whole(fleet) => {
-                    parts.entry(only).or_default().push(Part { document, resources });
+                [only] if !hint.is_blank() || is_full_scan(fleet) => {
+                    parts.entry(only).or_default().push(ClusterResources { document, resources });
                 }
                 _ => {
-                    let why = cannot_choose(document, &hint, &fitting);
+                    let why = ambiguous(document, &hint, &fitting);
                     bindings.gaps.push(Gap::new(Source::Declared, &why));
-                    in_doubt.extend(fitting.into_iter().filter(|_| !hint.is_blank()));
+                    incomplete.extend(fitting.into_iter().filter(|_| !hint.is_blank()));
                 }
             }
         }
     }
     for (arn, parts) in parts {
         let (mut declared, unread) = Declared::merge(&parts);
-        if in_doubt.contains(arn) {
-            declared.doubt_everything();
+        if incomplete.contains(arn) {
+            declared.mark_incomplete();
         }
         bindings.gaps.extend(unread.iter().map(|why| Gap::in_cluster(arn, Source::Declared, why)));
         bindings.by_cluster.insert(arn.clone(), declared);
@@ -68,7 +68,7 @@ pub(crate) fn bind<'a>(
     bindings
 }
 
-/// Listings name the clusters that `--cluster` left out too, and those may be namesakes.
+/// Listings name the clusters that `--cluster` left out too, and those may have the same name.
 fn known_clusters(fleet: &Snapshot) -> BTreeSet<ClusterArn> {
     let mut known: BTreeSet<_> = fleet.clusters.iter().map(|cluster| cluster.arn.clone()).collect();
     // Credentials reach one partition only.
@@ -87,14 +87,14 @@ fn known_clusters(fleet: &Snapshot) -> BTreeSet<ClusterArn> {
     known
 }
 
-/// Whether the only cluster that the scan knows can be taken for the only one there is.
-fn is_whole(fleet: &Snapshot) -> bool {
+/// Whether the only cluster that the scan knows can be assumed to be the only one.
+fn is_full_scan(fleet: &Snapshot) -> bool {
     let is_narrowed = !fleet.only_accounts.is_empty() || !fleet.only_regions.is_empty();
     fleet.fleet_gaps().iter().all(|gap| !gap.essential)
         && !(fleet.organization.is_some() && is_narrowed)
 }
 
-fn cannot_choose(document: &Document, hint: &ClusterHint, fitting: &[&ClusterArn]) -> Unread {
+fn ambiguous(document: &Document, hint: &ClusterHint, fitting: &[&ClusterArn]) -> Unread {
     let name = &document.name;
     let (cause, cluster) = if hint.is_blank() {
         (format!("{name} does not say which cluster it is for"), "CLUSTER")

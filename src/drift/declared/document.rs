@@ -37,13 +37,7 @@ pub(crate) enum Origin {
 }
 
 impl Document {
-    pub(super) fn new(extracted_from: Origin, mut resources: Vec<Resource>) -> Self {
-        super::place::complete_hints(&mut resources);
-        let name = String::new();
-        Self { schema_version: Version, extracted_from, name, cluster: None, resources }
-    }
-
-    /// Whether it says nothing of access. A failed plan may only have stopped short of it.
+    /// Whether it declares no access. A failed plan may have stopped before those resources.
     pub(crate) fn is_empty(&self) -> bool {
         !self.is_errored_plan() && self.resources.iter().all(Resource::is_context)
     }
@@ -55,7 +49,7 @@ impl Document {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Resource {
-    /// Terraform's address, or a place in the file.
+    /// Terraform's address, or a path within the file.
     pub address: String,
     /// The address in the state, if a plan moves the resource.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -74,10 +68,13 @@ impl Resource {
         Self { address, moved_from: None, module: String::new(), cluster, change }
     }
 
-    /// Whether it only helps to make sense of other resources.
-    pub(crate) fn is_context(&self) -> bool {
+    pub(super) fn is_lookup(&self) -> bool {
         matches!(self.change, ResourceAction::Lookup { .. })
-            || matches!(self.change.latest(), Body::Nodes { .. })
+    }
+
+    /// Whether it declares no access, and only helps to interpret other resources.
+    pub(crate) fn is_context(&self) -> bool {
+        self.is_lookup() || matches!(self.change.latest(), Body::Nodes { .. })
     }
 }
 
@@ -213,7 +210,7 @@ impl Body {
         }
     }
 
-    /// The holder of an entry or a policy.
+    /// The principal of an entry or a policy.
     pub(crate) fn principal(&self) -> Option<&Principal> {
         match self {
             Self::Entry(Entry { principal, .. }) | Self::Policy { principal, .. } => {
@@ -222,6 +219,10 @@ impl Body {
             Self::Unknown { principal, .. } => principal.as_ref(),
             _ => None,
         }
+    }
+
+    pub(crate) fn mode(&self) -> Option<Mode> {
+        if let Self::Cluster { mode, .. } = self { *mode } else { None }
     }
 
     pub(crate) fn writer(&self) -> Option<&Writer> {
@@ -245,7 +246,8 @@ impl Body {
 /// A resource that writes aws-auth.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Writer {
-    pub reach: Reach,
+    #[serde(rename = "reach")]
+    pub scope: WriteScope,
     /// Only the three keys that the authenticator reads. `None` is a value that is not known.
     pub data: BTreeMap<String, Option<String>>,
     /// It takes a key from another writer, where the default is to fail.
@@ -258,7 +260,7 @@ pub(crate) struct Writer {
 /// How much of the ConfigMap a writer controls.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum Reach {
+pub(crate) enum WriteScope {
     /// The object and all its keys: `kubernetes_config_map`.
     Everything,
     /// The object and the keys that it lists: a manifest.
@@ -274,9 +276,9 @@ pub(crate) enum Reach {
 
 impl Writer {
     /// A writer of which not even the keys are known.
-    pub(super) fn unknown(reach: Reach, forces: bool) -> Self {
+    pub(super) fn unknown(scope: WriteScope, forces: bool) -> Self {
         let data = DataKey::ALL.map(|key| (key.to_string(), None)).into();
-        Self { reach, data, forces, drifted: false }
+        Self { scope, data, forces, drifted: false }
     }
 }
 

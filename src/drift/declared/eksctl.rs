@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use super::error::FileError;
 use super::fields::{list, strings, text};
-use super::file::Fault;
 use super::kubernetes::is_placeholder;
-use super::{Body, ClusterHint, Entry, Reach, Resource, Side, Writer};
-use crate::model::{AccessPolicy, EntryType, PolicyScope, Principal, PrincipalKind};
+use super::{Body, ClusterHint, Entry, Resource, Side, WriteScope, Writer};
+use crate::model::{AccessPolicy, EntryType, PolicyScope, Principal};
 use crate::parse::aws_auth::DataKey;
 
-pub(super) fn resources(documents: &[Value]) -> Result<Vec<Resource>, Fault> {
+pub(super) fn resources(documents: &[Value]) -> Result<Vec<Resource>, FileError> {
     let configs = documents.iter().filter(|object| {
         object["kind"] == "ClusterConfig"
             && object["apiVersion"]
@@ -21,7 +21,7 @@ pub(super) fn resources(documents: &[Value]) -> Result<Vec<Resource>, Fault> {
     Ok(configs.map(cluster_config).collect::<Result<Vec<_>, _>>()?.concat())
 }
 
-fn cluster_config(config: &Value) -> Result<Vec<Resource>, Fault> {
+fn cluster_config(config: &Value) -> Result<Vec<Resource>, FileError> {
     let literal = |field| text(&config["metadata"][field]).filter(|text| !is_placeholder(text));
     let cluster =
         ClusterHint { name: literal("name"), region: literal("region"), ..ClusterHint::default() };
@@ -46,25 +46,20 @@ fn mode(access: &Value) -> Body {
     }
 }
 
-fn mappings(config: &Value) -> Result<Body, Fault> {
+fn mappings(config: &Value) -> Result<Body, FileError> {
+    let unknown = Ok(Body::AwsAuth(Writer::unknown(WriteScope::Rows, false)));
     let mut rows = BTreeMap::<_, Vec<_>>::new();
     for item in list(config, "iamIdentityMappings")? {
         if item.to_string().contains("${") {
-            return Ok(Body::AwsAuth(Writer::unknown(Reach::Rows, false)));
+            return unknown;
         }
         let (username, groups) = (&item["username"], strings(item, "groups")?);
         let (key, row) = match (text(&item["arn"]), &item["account"]) {
-            (Some(arn), _) => match arn.parse().map(|principal: Principal| principal.kind) {
-                Ok(PrincipalKind::Role) => (
-                    DataKey::Roles,
-                    json!({ "rolearn": arn, "username": username, "groups": groups }),
-                ),
-                Ok(_) => (
-                    DataKey::Users,
-                    json!({ "userarn": arn, "username": username, "groups": groups }),
-                ),
-                Err(_) => return Ok(Body::AwsAuth(Writer::unknown(Reach::Rows, false))),
-            },
+            (Some(arn), _) => {
+                let Ok(principal) = arn.parse() else { return unknown };
+                let key = DataKey::of(&principal);
+                (key, json!({ key.arn_field(): arn, "username": username, "groups": groups }))
+            }
             // `serviceName` stands for a service-linked role, which is never undeclared.
             (None, Value::Null) => continue,
             (None, account) => (DataKey::Accounts, account.clone()),
@@ -72,12 +67,12 @@ fn mappings(config: &Value) -> Result<Body, Fault> {
         rows.entry(key.to_string()).or_default().push(row);
     }
     let data = rows.into_iter().map(|(key, rows)| (key, Some(Value::from(rows).to_string())));
-    let (reach, data) = (Reach::Rows, data.collect());
-    Ok(Body::AwsAuth(Writer { reach, data, forces: false, drifted: false }))
+    let (scope, data) = (WriteScope::Rows, data.collect());
+    Ok(Body::AwsAuth(Writer { scope, data, forces: false, drifted: false }))
 }
 
 /// The entry, then its policies.
-fn entry(item: &Value) -> Result<Vec<Body>, Fault> {
+fn entry(item: &Value) -> Result<Vec<Body>, FileError> {
     let Some(principal) = text(&item["principalARN"]).and_then(|arn| arn.parse::<Principal>().ok())
     else {
         return Ok(vec![Body::unknown(Side::Entries, "principalARN", None)]);
@@ -93,7 +88,7 @@ fn entry(item: &Value) -> Result<Vec<Body>, Fault> {
     })];
     for policy in list(item, "accessPolicies")? {
         let arn = text(&policy["policyARN"])
-            .ok_or_else(|| Fault::WrongType("policyARN".to_owned(), "an ARN"))?;
+            .ok_or_else(|| FileError::WrongType("policyARN".to_owned(), "an ARN"))?;
         let scope = &policy["accessScope"];
         let scope = if scope["type"] == "namespace" {
             PolicyScope::Namespaces(strings(scope, "namespaces")?)

@@ -4,23 +4,23 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::file::Fault;
+use super::error::FileError;
 
 /// Tools write an unset string as null or as empty.
 pub(super) fn text(value: &Value) -> Option<String> {
     value.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
 }
 
-pub(super) fn list<'a>(parent: &'a Value, field: &str) -> Result<&'a [Value], Fault> {
+pub(super) fn list<'a>(parent: &'a Value, field: &str) -> Result<&'a [Value], FileError> {
     match &parent[field] {
         Value::Null => Ok(&[]),
         Value::Array(items) => Ok(items),
-        _ => Err(Fault::WrongType(field.to_owned(), "a list")),
+        _ => Err(FileError::WrongType(field.to_owned(), "a list")),
     }
 }
 
-pub(super) fn strings(parent: &Value, field: &str) -> Result<BTreeSet<String>, Fault> {
+pub(super) fn strings(parent: &Value, field: &str) -> Result<BTreeSet<String>, FileError> {
     let strings = list(parent, field)?.iter().map(|item| item.as_str().map(str::to_owned));
     let strings: Option<_> = strings.collect();
-    strings.ok_or_else(|| Fault::WrongType(field.to_owned(), "a list of strings"))
+    strings.ok_or_else(|| FileError::WrongType(field.to_owned(), "a list of strings"))
 }

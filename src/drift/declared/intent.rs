@@ -21,7 +21,7 @@ pub(crate) struct Declared {
     /// The files that manage each side.
     pub(super) files: BTreeMap<Side, BTreeSet<String>>,
     /// The sides of which something is declared but not known.
-    pub(super) in_doubt: BTreeSet<Side>,
+    pub(super) incomplete: BTreeSet<Side>,
 }
 
 /// A resource that writes one key of aws-auth.
@@ -38,10 +38,10 @@ pub(crate) struct Owner {
 }
 
 /// The row that counts for each ARN as written, in lower case. Unlike effective access, this
-/// keeps the rows that no caller matches, such as a node role's path twin.
+/// keeps the rows that no caller matches, such as the row with a node role's path.
 pub(crate) fn rows_by_arn(aws_auth: &AwsAuth) -> BTreeMap<String, &Row> {
-    let weakest_first = aws_auth.users.iter().chain(&aws_auth.roles);
-    weakest_first.map(|row| (row.arn.to_lowercase(), row)).collect()
+    let by_precedence = aws_auth.users.iter().chain(&aws_auth.roles);
+    by_precedence.map(|row| (row.arn.to_lowercase(), row)).collect()
 }
 
 impl Declared {
@@ -50,14 +50,14 @@ impl Declared {
         self.modes.keys().next().copied().filter(|_| self.modes.len() == 1)
     }
 
-    /// With a part in doubt, the rest can raise findings but must resolve none.
+    /// If a part is unknown, the rest can raise findings but must not resolve any.
     pub(crate) fn freshness(&self) -> Freshness {
-        if self.in_doubt.is_empty() { Freshness::Current } else { Freshness::Copy }
+        if self.incomplete.is_empty() { Freshness::Current } else { Freshness::Copy }
     }
 
     /// The files that manage this side, if what they leave out of it is undeclared.
     pub(crate) fn covering(&self, side: Side) -> Option<&BTreeSet<String>> {
-        self.files.get(&side).filter(|_| !self.in_doubt.contains(&side))
+        self.files.get(&side).filter(|_| !self.incomplete.contains(&side))
     }
 
     /// The resources that write the whole text of this key.
@@ -105,7 +105,7 @@ impl Declared {
             was.filter(|was| Some(*was) != via && via.is_none_or(|_| *was != Via::MapAccounts));
         holds_what_is_declared
             && !self.entries.contains_key(&principal.key())
-            && lost.is_none_or(|lost| self.withdraws(principal, lost, access))
+            && lost.is_none_or(|lost| self.removes(principal, lost, access))
     }
 
     fn declares_entry(&self, principal: &Principal, live: &Grant) -> bool {
@@ -119,8 +119,8 @@ impl Declared {
         entry_matches && policies.relation() == Relation::Same
     }
 
-    /// Whether a source that manages the place where its access was leaves the principal out.
-    fn withdraws(&self, principal: &Principal, was: Via, access: &Access) -> bool {
+    /// Whether a file that manages the source of its earlier access leaves the principal out.
+    fn removes(&self, principal: &Principal, was: Via, access: &Access) -> bool {
         let key = match was {
             Via::AccessEntry => return self.covering(Side::Entries).is_some(),
             _ if !access.mode.uses_aws_auth() => return self.mode() == Some(access.mode),
@@ -130,14 +130,14 @@ impl Declared {
         };
         let is_declared = self.rows(principal.key().as_str()).next().is_some()
             || (was == Via::MapAccounts && self.maps_account(&principal.account.to_string()));
-        // eksctl leaves node rows implicit, so its silence about a principal withdraws nothing.
+        // eksctl leaves node rows implicit, so leaving a principal out removes nothing.
         self.covering(Side::AwsAuth).is_some()
             && self.overwriters(key).next().is_some()
             && !is_declared
     }
 
-    pub(super) fn doubt_everything(&mut self) {
-        self.in_doubt.extend([Side::Mode, Side::AwsAuth, Side::Entries]);
+    pub(super) fn mark_incomplete(&mut self) {
+        self.incomplete.extend([Side::Mode, Side::AwsAuth, Side::Entries]);
     }
 
     /// Adds anything but a writer of aws-auth.

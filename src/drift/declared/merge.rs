@@ -1,10 +1,10 @@
-//! Joins the sources of one cluster, and settles which of two versions of a resource counts.
+//! Joins the sources of one cluster, and decides which of two versions of a resource counts.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::{
-    Body, Declared, Document, Origin, Owner, Reach, Resource, ResourceAction, Side, Writer,
+    Body, Declared, Document, Origin, Owner, Resource, ResourceAction, Side, WriteScope, Writer,
     rows_by_arn,
 };
 use crate::access::Grant;
@@ -12,19 +12,19 @@ use crate::model::{Cause, Unread};
 use crate::parse::aws_auth::{AwsAuth, DataKey};
 
 /// The resources that one document has for one cluster.
-pub(super) struct Part<'a> {
+pub(super) struct ClusterResources<'a> {
     pub document: &'a Document,
     pub resources: Vec<&'a Resource>,
 }
 
 impl Declared {
-    /// Also returns why each part that is in doubt is so.
-    pub(super) fn merge(parts: &[Part<'_>]) -> (Self, Vec<Unread>) {
+    /// Also returns the reason for each part that is unknown.
+    pub(super) fn merge(parts: &[ClusterResources<'_>]) -> (Self, Vec<Unread>) {
         let (mut declared, mut unread) = (Self::default(), Vec::new());
         for part in current(parts) {
             let file = &part.document.name;
             if part.document.is_errored_plan() {
-                declared.doubt_everything();
+                declared.mark_incomplete();
                 let cause = format!("{file} is a plan that failed, so it lacks some resources");
                 unread.push(Unread::new(Cause::Failed, cause, "Fix the error and plan again."));
             }
@@ -36,7 +36,7 @@ impl Declared {
                     declared.files.entry(side).or_default().insert(file.clone());
                 }
                 if let Some(fields) = body.unknown_fields() {
-                    declared.in_doubt.insert(side);
+                    declared.incomplete.insert(side);
                     unread.push(Unread::new(
                         Cause::Failed,
                         format!("{label}: {fields} is a placeholder, or known only after apply"),
@@ -46,7 +46,7 @@ impl Declared {
                 if let Some(body) = resource.change.wanted() {
                     declared.add(body, label.clone());
                 }
-                if body.writer().is_some() && !is_stand_in(resource, &part.resources) {
+                if body.writer().is_some() && !is_superseded(resource, &part.resources) {
                     for (key, text) in keys_written(&resource.change) {
                         unread.extend(declared.add_owner(&label, body, key, text));
                     }
@@ -63,24 +63,21 @@ impl Declared {
         key: DataKey,
         text: Option<&str>,
     ) -> Option<Unread> {
-        let (content, unread) = match text.map(|text| parse(key, text)).transpose() {
-            Ok(content) => (content, None),
-            Err(limit) => {
-                self.in_doubt.insert(Side::AwsAuth);
-                let cause = format!("{label}: {limit}");
-                (None, Some(Unread::new(Cause::Failed, cause, "Write it as a plain list.")))
-            }
-        };
+        let (content, unread) =
+            match text.map(|text| AwsAuth::parse_key(key.as_str(), text)).transpose() {
+                Ok(content) => (content, None),
+                Err(limit) => {
+                    self.incomplete.insert(Side::AwsAuth);
+                    let cause = format!("{label}: {limit}");
+                    (None, Some(Unread::new(Cause::Failed, cause, "Write it as a plain list.")))
+                }
+            };
         let rows = content.iter().flat_map(rows_by_arn).map(|(arn, row)| (arn, row.clone()));
         let rows = rows.collect();
-        let overwrites = body.writer().is_some_and(|writer| writer.reach != Reach::Rows);
+        let overwrites = body.writer().is_some_and(|writer| writer.scope != WriteScope::Rows);
         self.owners.push(Owner { label: label.to_owned(), key, overwrites, content, rows });
         unread
     }
-}
-
-fn parse(key: DataKey, text: &str) -> Result<AwsAuth, crate::parse::aws_auth::OverLimit> {
-    AwsAuth::parse(&[(key.to_string(), text.to_owned())].into())
 }
 
 /// The text that the next apply leaves in each key. A key that a plan drops ends up empty.
@@ -96,12 +93,12 @@ fn keys_written(change: &ResourceAction) -> impl Iterator<Item = (DataKey, Optio
     })
 }
 
-/// Whether another resource of the same file is the real writer: this one is on its way out, or
+/// Whether another resource of the same file is the real writer: this one is being deleted, or
 /// only creates the ConfigMap for a `kubernetes_config_map_v1_data` to fill.
 ///
-/// The second kind sets `ignore_changes`, which no state or plan records. It shows in sharing a
-/// module with the real writer, as in terraform-aws-modules/eks, or in agreeing with it.
-fn is_stand_in(resource: &Resource, siblings: &[&Resource]) -> bool {
+/// The second kind sets `ignore_changes`, which no state or plan records. It is detected by
+/// sharing a module with the real writer, as in terraform-aws-modules/eks, or by equal content.
+fn is_superseded(resource: &Resource, siblings: &[&Resource]) -> bool {
     let mut writers = siblings.iter().filter_map(|other| {
         Some((other, other.change.wanted()?.writer()?))
             .filter(|_| other.address != resource.address)
@@ -110,32 +107,33 @@ fn is_stand_in(resource: &Resource, siblings: &[&Resource]) -> bool {
         ResourceAction::Delete { .. } => writers.next().is_some(),
         ResourceAction::Update { before, after } if before != after => false,
         change => {
-            let creator = change.latest().writer().filter(|w| w.reach == Reach::Everything);
+            let creator = change.latest().writer().filter(|w| w.scope == WriteScope::Everything);
             creator.is_some_and(|creator| {
                 writers.any(|(other, writer)| {
                     let is_pair = !other.module.is_empty() && other.module == resource.module;
-                    writer.reach == Reach::Keys && (is_pair || agree(creator, writer))
+                    writer.scope == WriteScope::Keys && (is_pair || agree(creator, writer))
                 })
             })
         }
     }
 }
 
-/// Whether `filler` writes every key of `creator`, with the same meaning.
-fn agree(creator: &Writer, filler: &Writer) -> bool {
+/// Whether `updater` writes every key of `creator`, with the same meaning.
+fn agree(creator: &Writer, updater: &Writer) -> bool {
     let meaning = |writer: &Writer, key: DataKey| {
-        let parsed = parse(key, writer.data.get(key.as_str())?.as_deref()?).ok()?;
+        let text = writer.data.get(key.as_str())?.as_deref()?;
+        let parsed = AwsAuth::parse_key(key.as_str(), text).ok()?;
         let rows = rows_by_arn(&parsed).into_iter().map(|(arn, row)| (arn, Grant::from(row)));
         let accounts: Vec<_> = parsed.accounts.iter().map(|row| row.account.clone()).collect();
         Some((rows.collect::<Vec<_>>(), accounts))
     };
     let mut keys = DataKey::ALL.into_iter().filter(|key| creator.data.contains_key(key.as_str()));
-    keys.all(|key| meaning(creator, key) == meaning(filler, key))
+    keys.all(|key| meaning(creator, key) == meaning(updater, key))
 }
 
-/// Leaves out each resource of which a better version was given. A state records what Terraform
+/// Leaves out each resource of which a preferred version was given. A state records what Terraform
 /// last saw and a plan what it wants, so plans come first; then the newer file does.
-fn current<'a>(parts: &[Part<'a>]) -> Vec<Part<'a>> {
+fn current<'a>(parts: &[ClusterResources<'a>]) -> Vec<ClusterResources<'a>> {
     let mut parts: Vec<_> = parts.iter().collect();
     parts.sort_by_key(|part| match part.document.extracted_from {
         Origin::Plan { made_at, .. } => Reverse((true, made_at, None)),
@@ -143,16 +141,16 @@ fn current<'a>(parts: &[Part<'a>]) -> Vec<Part<'a>> {
         Origin::Manifests => Reverse((false, None, None)),
     });
     let mut taken = BTreeMap::<&str, Vec<(&Document, &Resource)>>::new();
-    let mut kept = Vec::<Part<'a>>::new();
-    for &Part { document, ref resources } in parts {
+    let mut kept = Vec::<ClusterResources<'a>>::new();
+    for &ClusterResources { document, ref resources } in parts {
         if kept.iter().any(|newer| same_state(newer.document, document) == Some(true)) {
             continue;
         }
         let is_outdated = |resource: &Resource| {
-            let mut rivals = taken.get(resource.address.as_str()).into_iter().flatten();
-            rivals.any(|(better, rival)| match better.extracted_from {
+            let mut versions = taken.get(resource.address.as_str()).into_iter().flatten();
+            versions.any(|(better, version)| match better.extracted_from {
                 Origin::Plan { .. } => true,
-                _ => same_state(better, document).is_none() && rival.change == resource.change,
+                _ => same_state(better, document).is_none() && version.change == resource.change,
             })
         };
         let resources: Vec<_> = resources.iter().copied().filter(|r| !is_outdated(r)).collect();
@@ -161,7 +159,7 @@ fn current<'a>(parts: &[Part<'a>]) -> Vec<Part<'a>> {
                 taken.entry(address).or_default().push((document, resource));
             }
         }
-        kept.push(Part { document, resources });
+        kept.push(ClusterResources { document, resources });
     }
     kept
 }

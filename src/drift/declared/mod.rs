@@ -6,18 +6,21 @@
 mod bind;
 mod document;
 mod eksctl;
+mod error;
 mod fields;
 mod file;
+mod group;
+mod hint;
 mod intent;
 mod kubernetes;
 mod merge;
-mod place;
 mod terraform;
 
 pub(crate) use bind::bind;
 pub(crate) use document::{
-    Body, Document, Entry, Origin, Reach, Resource, ResourceAction, Side, Writer,
+    Body, Document, Entry, Origin, Resource, ResourceAction, Side, WriteScope, Writer,
 };
-pub(crate) use file::{MAX_BYTES, is_candidate, read};
+pub(crate) use error::MAX_BYTES;
+pub(crate) use file::{is_candidate, read};
+pub(crate) use hint::ClusterHint;
 pub(crate) use intent::{Declared, Owner, rows_by_arn};
-pub(crate) use place::ClusterHint;

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::{Baseline, Phase, Refusal, Target};
+use super::ClusterPlan;
 use crate::access::{NodeKind, NodeUse, node_uses};
-use crate::drift::declared::{Body, Entry, Reach, Resource, ResourceAction, Writer};
+use crate::drift::declared::{Body, Entry, Resource, ResourceAction, WriteScope, Writer};
 use crate::model::{
     AccessEntry, AccessPolicy, Cluster, EntryType, FargateProfile, Mode, NodeGroup, Principal,
     Reading,
@@ -14,63 +14,61 @@ use crate::model::{
 
 type Data = BTreeMap<String, String>;
 
-pub(crate) struct Applied {
+/// A change that EKS or Kubernetes will reject.
+#[derive(Debug, Clone)]
+pub(crate) enum Refusal {
+    EntryExists { address: String, principal: Principal },
+    EntriesOff { address: String, principal: Principal },
+    ModeStep { address: String, from: Mode, to: Mode },
+    ConfigMapExists { address: String },
+}
+
+pub(super) struct Applied {
     pub before: Cluster,
     pub after: Cluster,
-    /// Terraform orders the deletion of one resource and the creation of another freely. This is
-    /// the cluster when the deletion of aws-auth has had the last word.
-    meanwhile: Option<Cluster>,
+    /// Terraform may delete one resource and create another in either order. This is the cluster
+    /// if the deletion of aws-auth comes last.
+    pub during: Option<Cluster>,
     pub refusals: Vec<Refusal>,
 }
 
-impl Applied {
-    pub(crate) fn to(before: Cluster, baseline: &Baseline, target: &Target<'_>) -> Self {
-        let mut after = before.clone();
-        let mut refusals = Vec::new();
-        let mode = change_mode(baseline.mode, target, &mut refusals);
-        if let Reading::Read { value, .. } = &mut after.details {
-            value.mode = mode;
+pub(super) fn apply(before: Cluster, old_mode: Mode, target: &ClusterPlan<'_>) -> Applied {
+    let (mut after, mut during, mut refusals) = (before.clone(), None, Vec::new());
+    let mode = change_mode(old_mode, target, &mut refusals);
+    if let Reading::Read { value, .. } = &mut after.details {
+        value.mode = mode;
+    }
+    if let Reading::Read { value: entries, .. } = &mut after.entries {
+        if mode.uses_entries() && !old_mode.uses_entries() {
+            add_entries_of_nodes(&before, entries);
         }
-        if let Reading::Read { value: entries, .. } = &mut after.entries {
-            if mode.uses_entries() && !baseline.mode.uses_entries() {
-                add_entries_of_nodes(&before, entries);
-            }
-            change_entries(entries, mode, target, &mut refusals);
-        }
-        change_nodes(&mut after, target);
+        change_entries(entries, mode, target, &mut refusals);
+    }
+    change_nodes(&mut after, target);
 
-        let exists = target.live.is_some_and(|live| live.aws_auth.value().is_some());
-        let (mut meanwhile, mut destroyed) = (None, Vec::new());
-        if let Reading::Read { value: map, .. } = &mut after.aws_auth {
-            destroyed
-                .extend(target.resources.iter().filter_map(|r| r.change.destroyed()?.writer()));
-            let old = map.data.clone();
-            destroy(&mut map.data, &destroyed);
-            for resource in &target.resources {
-                write(&mut map.data, &old, &resource.change);
-                if exists && destroyed.is_empty() && creates_object(&resource.change) {
-                    refusals.push(Refusal::ConfigMapExists { address: resource.address.clone() });
-                }
+    let exists = target.live.is_some_and(|live| live.aws_auth.value().is_some());
+    let destroyed = target.resources.iter().filter_map(|r| r.change.destroyed()?.writer());
+    let destroyed: Vec<_> = destroyed.collect();
+    if let Reading::Read { value: map, .. } = &mut after.aws_auth {
+        let old = map.data.clone();
+        destroy(&mut map.data, &destroyed);
+        for resource in &target.resources {
+            write(&mut map.data, &old, &resource.change);
+            if exists && destroyed.is_empty() && creates_object(&resource.change) {
+                refusals.push(Refusal::ConfigMapExists { address: resource.address.clone() });
             }
         }
-        if !destroyed.is_empty()
-            && let Reading::Read { value: map, .. } = &mut meanwhile.insert(after.clone()).aws_auth
-        {
-            destroy(&mut map.data, &destroyed);
-        }
-        Self { before, after, meanwhile, refusals }
     }
-
-    pub(crate) fn at(&self, phase: Phase) -> Option<&Cluster> {
-        match phase {
-            Phase::AfterApply => Some(&self.after),
-            Phase::DuringApply => self.meanwhile.as_ref(),
-        }
+    if !destroyed.is_empty()
+        && let Reading::Read { value: map, .. } = &mut during.insert(after.clone()).aws_auth
+    {
+        destroy(&mut map.data, &destroyed);
     }
+    Applied { before, after, during, refusals }
 }
 
-/// A skipped step is refused, yet judged as if it were taken: the next plans will take it.
-fn change_mode(from: Mode, target: &Target<'_>, refusals: &mut Vec<Refusal>) -> Mode {
+/// EKS refuses a skipped mode. It is simulated anyway, because later plans will get there.
+fn change_mode(from: Mode, target: &ClusterPlan<'_>, refusals: &mut Vec<Refusal>) -> Mode {
     let Some((to, resource)) = target.planned_mode() else { return from };
     let in_place = matches!(resource.change, ResourceAction::Update { .. });
     if in_place && (to < from || (from, to) == (Mode::ConfigMap, Mode::Api)) {
@@ -80,20 +78,20 @@ fn change_mode(from: Mode, target: &Target<'_>, refusals: &mut Vec<Refusal>) -> 
 }
 
 fn creates_object(change: &ResourceAction) -> bool {
-    matches!(change, ResourceAction::Create { after: Body::AwsAuth(writer) } if writer.reach == Reach::Everything)
+    matches!(change, ResourceAction::Create { after: Body::AwsAuth(writer) } if writer.scope == WriteScope::Everything)
 }
 
 fn destroy(data: &mut Data, writers: &[&Writer]) {
     for writer in writers {
-        match writer.reach {
-            Reach::Everything | Reach::Object => data.clear(),
-            Reach::Keys => data.retain(|key, _| !writer.data.contains_key(key)),
-            Reach::File | Reach::Rows => {}
+        match writer.scope {
+            WriteScope::Everything | WriteScope::Object => data.clear(),
+            WriteScope::Keys => data.retain(|key, _| !writer.data.contains_key(key)),
+            WriteScope::File | WriteScope::Rows => {}
         }
     }
 }
 
-/// An unknown text leaves the `old` one in place: it is a gap, and must not pass for a loss.
+/// An unknown text leaves the `old` one in place: it is a gap, and must not count as a loss.
 fn write(data: &mut Data, old: &Data, change: &ResourceAction) {
     let Some(after) = change.written().and_then(Body::writer) else { return };
     let before = change.before().and_then(Body::writer);
@@ -102,7 +100,7 @@ fn write(data: &mut Data, old: &Data, change: &ResourceAction) {
     }
     // `kubernetes_config_map` patches the keys that changed. The others send all their keys.
     let patches =
-        after.reach == Reach::Everything && matches!(change, ResourceAction::Update { .. });
+        after.scope == WriteScope::Everything && matches!(change, ResourceAction::Update { .. });
     for (key, text) in &after.data {
         let is_skipped = patches && before.and_then(|before| before.data.get(key)) == Some(text);
         if let Some(text) = text.as_ref().or(old.get(key)).filter(|_| !is_skipped) {
@@ -125,7 +123,7 @@ fn add_entries_of_nodes(cluster: &Cluster, entries: &mut Vec<AccessEntry>) {
 fn change_entries(
     entries: &mut Vec<AccessEntry>,
     mode: Mode,
-    target: &Target<'_>,
+    target: &ClusterPlan<'_>,
     refusals: &mut Vec<Refusal>,
 ) {
     let is_known = |resource: &&&Resource| resource.change.latest().unknown_fields().is_none();
@@ -147,9 +145,7 @@ fn change_entries(
     for body in resources().filter_map(|resource| resource.change.destroyed()) {
         match body {
             // Its policies go with it, even those whose own resources the plan leaves alone.
-            Body::Entry(gone) => {
-                entries.retain(|entry| !is_of(entry, &gone.principal));
-            }
+            Body::Entry(gone) => entries.retain(|entry| !is_of(entry, &gone.principal)),
             Body::Policy { principal, policy } => {
                 if let Some(entry) = find(entries, principal) {
                     entry.policies.retain(|held| held.name != policy.name);
@@ -174,7 +170,7 @@ fn change_entries(
     }
 }
 
-/// Names are compared first, since a cluster has up to 3,000 entries and a key is not free.
+/// Names are compared first, since a cluster has up to 3,000 entries and building a key allocates.
 fn is_of(entry: &AccessEntry, principal: &Principal) -> bool {
     entry.principal.name.eq_ignore_ascii_case(&principal.name)
         && entry.principal.key() == principal.key()
@@ -186,23 +182,18 @@ fn find<'a>(entries: &'a mut [AccessEntry], principal: &Principal) -> Option<&'a
 
 /// Creates the entry, or updates it and keeps its policies.
 pub(super) fn put_entry(entries: &mut Vec<AccessEntry>, entry: &Entry) {
-    let (username, groups) = (entry.grant().username, entry.groups.iter().cloned().collect());
-    let (principal, entry_type) = (entry.principal.clone(), entry.kind.clone());
     let new = AccessEntry {
-        principal,
-        entry_type,
-        username,
-        groups,
+        principal: entry.principal.clone(),
+        entry_type: entry.kind.clone(),
+        username: entry.grant().username,
+        groups: entry.groups.iter().cloned().collect(),
         policies: Vec::new(),
         created_at: None,
     };
     match find(entries, &entry.principal) {
         Some(old) => {
-            *old = AccessEntry {
-                policies: std::mem::take(&mut old.policies),
-                created_at: old.created_at,
-                ..new
-            };
+            let policies = std::mem::take(&mut old.policies);
+            *old = AccessEntry { policies, created_at: old.created_at, ..new };
         }
         None => entries.push(new),
     }
@@ -219,9 +210,9 @@ pub(super) fn put_policy(
     }
 }
 
-fn change_nodes(cluster: &mut Cluster, target: &Target<'_>) {
+fn change_nodes(cluster: &mut Cluster, target: &ClusterPlan<'_>) {
     let mut written = target.resources.iter().filter_map(|resource| resource.change.written());
-    // A successor whose role is not known may keep using the old one.
+    // A replacement whose role is not known may keep using the old one.
     if !written.clone().any(|body| matches!(body, Body::Nodes { role: None, .. })) {
         for body in target.resources.iter().filter_map(|resource| resource.change.destroyed()) {
             remove_nodes(cluster, body);
@@ -245,15 +236,10 @@ fn remove_nodes(cluster: &mut Cluster, body: &Body) {
 
 /// Adds a node group or Fargate profile, unless the cluster has it.
 pub(super) fn add_nodes(cluster: &mut Cluster, body: &Body, at: Timestamp) {
-    fn add<T: Clone>(
-        list: &mut Reading<Vec<T>>,
-        at: Timestamp,
-        item: T,
-        is_it: impl Fn(&T) -> bool,
-    ) {
+    fn add<T: Clone>(list: &mut Reading<Vec<T>>, at: Timestamp, new: T, same: impl Fn(&T) -> bool) {
         let mut value = list.items().unwrap_or_default().to_vec();
-        if !value.iter().any(is_it) {
-            value.push(item);
+        if !value.iter().any(same) {
+            value.push(new);
         }
         *list = Reading::Read { at, value };
     }

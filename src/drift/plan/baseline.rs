@@ -1,19 +1,19 @@
-//! The cluster before the apply, pieced together from the snapshot and from what the plan saw.
+//! The cluster before the apply, built from the snapshot and the plan's prior state.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::Target;
 use super::apply::{add_nodes, put_entry, put_policy};
-use crate::drift::declared::{Body, Entry, Reach, Resource, ResourceAction, Side};
+use super::{ClusterPlan, changes_access};
+use crate::drift::declared::{Body, Entry, Side, WriteScope};
 use crate::model::{AccessEntry, Cluster, ConfigMap, EntryType, Mode, Principal, Reading};
 use crate::parse::aws_auth::DataKey;
 
 pub(crate) struct Baseline {
     cluster: Cluster,
     /// aws-auth as the plan saw it, if that differs from the snapshot's. Either can be the stale
-    /// one (`-refresh=false`), so both are judged.
+    /// one (`-refresh=false`), so both are simulated.
     planned_data: Option<BTreeMap<String, String>>,
     pub mode: Mode,
     pub mode_is_assumed: bool,
@@ -22,35 +22,12 @@ pub(crate) struct Baseline {
     pub sees_all_entries: bool,
 }
 
-impl Target<'_> {
-    pub(crate) fn creates_cluster(&self) -> bool {
-        self.resources.iter().any(|resource| {
-            matches!(&resource.change, ResourceAction::Create { after } if after.side() == Some(Side::Mode))
-        })
-    }
-
-    pub(crate) fn planned_mode(&self) -> Option<(Mode, &Resource)> {
-        self.resources
-            .iter()
-            .find_map(|resource| Some((mode(resource.change.written()?)?, *resource)))
-    }
-
-    /// The data of aws-auth, if the snapshot knows it.
-    pub(crate) fn live_data(&self) -> Option<BTreeMap<String, String>> {
-        Some(self.live?.aws_auth.known().ok()?.map(|map| map.data.clone()).unwrap_or_default())
-    }
-}
-
-fn mode(body: &Body) -> Option<Mode> {
-    if let Body::Cluster { mode, .. } = body { *mode } else { None }
-}
-
 impl Baseline {
-    pub(crate) fn of(target: &Target<'_>, now: Timestamp) -> Self {
+    pub(super) fn of(target: &ClusterPlan<'_>, now: Timestamp) -> Self {
         let seen = || target.resources.iter().filter_map(|resource| resource.change.before());
         let live_mode = target.live.and_then(Cluster::mode);
         // Modes only move forward, so the furthest one is the newest.
-        let known_mode = seen().filter_map(mode).chain(live_mode).max();
+        let known_mode = seen().filter_map(Body::mode).chain(live_mode).max();
         let known_mode = known_mode
             .or(target.planned_mode().filter(|_| target.creates_cluster()).map(|(mode, _)| mode));
         let has_entries =
@@ -89,7 +66,7 @@ impl Baseline {
         }
     }
 
-    pub(crate) fn versions(&self) -> impl Iterator<Item = Cluster> {
+    pub(super) fn versions(&self) -> impl Iterator<Item = Cluster> {
         let planned = self.planned_data.iter().map(|data| {
             let mut cluster = self.cluster.clone();
             if let Reading::Read { value, .. } = &mut cluster.aws_auth {
@@ -102,14 +79,14 @@ impl Baseline {
 }
 
 fn planned_data(
-    target: &Target<'_>,
+    target: &ClusterPlan<'_>,
     live: Option<&BTreeMap<String, String>>,
 ) -> (BTreeMap<String, String>, BTreeSet<DataKey>) {
     // An unchanged resource may hold nothing but the text that it once wrote.
-    let trusted = target.resources.iter().filter(|r| live.is_none() || super::changes_access(r));
+    let trusted = target.resources.iter().filter(|r| live.is_none() || changes_access(r));
     let mut writers: Vec<_> = trusted.filter_map(|r| r.change.before()?.writer()).collect();
     // These two refresh their data from the cluster, so they go last and win.
-    writers.sort_by_key(|writer| matches!(writer.reach, Reach::Everything | Reach::Keys));
+    writers.sort_by_key(|writer| matches!(writer.scope, WriteScope::Everything | WriteScope::Keys));
     let mut data = live.cloned().unwrap_or_default();
     for writer in &writers {
         data.extend(
@@ -118,7 +95,7 @@ fn planned_data(
     }
     let sees_all = live.is_some()
         || target.creates_cluster()
-        || writers.iter().any(|writer| writer.reach == Reach::Everything);
+        || writers.iter().any(|writer| writer.scope == WriteScope::Everything);
     let seen = DataKey::ALL
         .into_iter()
         .filter(|key| sees_all || data.contains_key(key.as_str()))
@@ -126,11 +103,16 @@ fn planned_data(
     (data, seen)
 }
 
-fn entries(target: &Target<'_>, live: Option<&[AccessEntry]>, sees_all: bool) -> Vec<AccessEntry> {
+fn entries(
+    target: &ClusterPlan<'_>,
+    live: Option<&[AccessEntry]>,
+    sees_all: bool,
+) -> Vec<AccessEntry> {
     let mut entries = live.unwrap_or_default().to_vec();
-    let trusted = target.resources.iter().filter(|resource| {
-        live.is_none() || target.plan_is_newer || super::changes_access(resource)
-    });
+    let trusted = target
+        .resources
+        .iter()
+        .filter(|resource| live.is_none() || target.plan_is_newer || changes_access(resource));
     let seen: Vec<_> = trusted.filter_map(|resource| resource.change.before()).collect();
     for body in &seen {
         if let Body::Entry(entry) = body {

@@ -1,12 +1,13 @@
-//! What the plan's rules get to see, beside the cluster as the plan leaves it.
+//! One phase of a simulated apply: the input of the rules that check a plan.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Applied, Baseline, Target, changes_access};
+use super::apply::{Applied, Refusal};
+use super::{Baseline, ClusterPlan, changes_access};
 use crate::access::{Access, Difference, Effective, PrincipalAccess, Relation};
-use crate::drift::declared::{Body, Reach, Resource, ResourceAction, Side};
+use crate::drift::declared::{Body, Resource, ResourceAction, Side, WriteScope};
 use crate::model::report::PlannedChange;
-use crate::model::{Mode, Principal, PrincipalKey};
+use crate::model::{Cluster, Principal, PrincipalKey, Snapshot, Unread};
 use crate::parse::aws_auth::DataKey;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -16,21 +17,15 @@ pub(crate) enum Phase {
     DuringApply,
 }
 
-/// A change that EKS or Kubernetes will reject.
-#[derive(Debug, Clone)]
-pub(crate) enum Refusal {
-    EntryExists { address: String, principal: Principal },
-    EntriesOff { address: String, principal: Principal },
-    ModeStep { address: String, from: Mode, to: Mode },
-    ConfigMapExists { address: String },
-}
-
 pub(crate) struct Simulation<'a> {
     /// The cluster's ARN, or its name if the plan gives no more.
     pub cluster: Option<String>,
     pub phase: Phase,
-    pub before: &'a Access,
-    pub refusals: &'a [Refusal],
+    pub cluster_before: Cluster,
+    pub cluster_after: Cluster,
+    pub before: Access,
+    pub after: Access,
+    pub refusals: Vec<Refusal>,
     /// Whether the mode and every source of access in it are known, so that a loss is certain.
     pub is_certain: bool,
     /// What the plan does to the cluster's own resource and to those that write aws-auth.
@@ -48,19 +43,22 @@ pub(crate) struct AccessChange<'a> {
 }
 
 impl<'a> Simulation<'a> {
-    pub(crate) fn new(
-        target: &Target<'a>,
+    /// Fails if a source of access is unknown, before or after.
+    pub(super) fn new(
+        target: &ClusterPlan<'a>,
         baseline: &Baseline,
-        run: &'a Applied,
-        phase: Phase,
-        before: &'a Access,
-    ) -> Self {
+        applied: &Applied,
+        (phase, cluster): (Phase, &Cluster),
+        iam: &Snapshot,
+    ) -> Result<Self, Unread> {
+        let before = Access::resolve(&applied.before, iam)?;
+        let after = Access::resolve(cluster, iam)?;
+        before.complete().and(after.complete()).map_err(Unread::clone)?;
         let (mut steps, mut entry_steps) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
         for resource in target.resources.iter().copied().filter(|r| changes_access(r)) {
             let bodies = resource.change.before().into_iter().chain(resource.change.written());
-            for key in
-                bodies.filter_map(Body::principal).map(Principal::key).collect::<BTreeSet<_>>()
-            {
+            let keys = bodies.filter_map(Body::principal).map(Principal::key);
+            for key in keys.collect::<BTreeSet<_>>() {
                 entry_steps.entry(key).or_default().push(resource);
             }
             if resource.change.latest().side() != Some(Side::Entries) {
@@ -69,15 +67,18 @@ impl<'a> Simulation<'a> {
         }
         let sees_rows =
             !baseline.mode.uses_aws_auth() || baseline.seen_keys.contains(&DataKey::Roles);
-        Self {
+        Ok(Self {
             cluster: (!target.hint.is_blank()).then(|| target.hint.to_string()),
             phase,
+            cluster_before: applied.before.clone(),
+            cluster_after: cluster.clone(),
             before,
-            refusals: &run.refusals,
+            after,
+            refusals: applied.refusals.clone(),
             is_certain: !baseline.mode_is_assumed && baseline.sees_all_entries && sees_rows,
             steps,
             entry_steps,
-        }
+        })
     }
 
     pub(crate) fn steps_on(&self, side: Side) -> impl Iterator<Item = &'a Resource> {
@@ -90,7 +91,8 @@ impl<'a> Simulation<'a> {
 
     /// The resource whose deletion takes the cluster, or aws-auth, with it.
     pub(crate) fn destroyer(&self, side: Side) -> Option<&'a Resource> {
-        let is_file = |body: &Body| body.writer().is_some_and(|writer| writer.reach == Reach::File);
+        let is_file =
+            |body: &Body| body.writer().is_some_and(|writer| writer.scope == WriteScope::File);
         self.steps_on(side).find(|step| step.change.destroyed().is_some_and(|body| !is_file(body)))
     }
 
@@ -106,7 +108,7 @@ impl<'a> Simulation<'a> {
                 return None;
             }
             let effective = |access: &'b Access| access.get(&key)?.effective.as_ref();
-            let (was, now) = (effective(self.before), effective(after).filter(|_| !is_gone));
+            let (was, now) = (effective(&self.before), effective(after).filter(|_| !is_gone));
             let (old, new) = (was.map(|was| &was.grant), now.map(|now| &now.grant));
             let difference = Difference::between(&who.principal, old, new, after.rbac.as_ref());
             (difference.relation() != Relation::Same).then_some(AccessChange {
@@ -147,9 +149,9 @@ impl<'a> Simulation<'a> {
             planned(change.who.principal.to_string(), effect, was, now)
         });
         let mapped = || Some(format!("by {}", DataKey::Accounts));
-        let lost = Self::accounts_only_in(self.before, after).into_iter();
+        let lost = Self::accounts_only_in(&self.before, after).into_iter();
         let lost = lost.map(|id| planned(format!("account {id}"), "loses", mapped(), None));
-        let gained = Self::accounts_only_in(after, self.before).into_iter();
+        let gained = Self::accounts_only_in(after, &self.before).into_iter();
         let gained = gained.map(|id| planned(format!("account {id}"), "gains", None, mapped()));
         principals.chain(lost).chain(gained).collect()
     }

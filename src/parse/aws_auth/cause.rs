@@ -8,14 +8,14 @@ use crate::parse::yaml::{Node, Style, SyntaxError};
 const FIELDS: [&str; 4] = ["rolearn:", "userarn:", "username:", "groups:"];
 
 /// A tag, what went wrong, and the fix.
-pub(super) type Cause = (&'static str, &'static str, &'static str);
+pub(super) type Diagnosis = (&'static str, &'static str, &'static str);
 
-const ODD_SPACE: Cause = (
+const ODD_SPACE: Diagnosis = (
     "odd-space",
     "A non-breaking or invisible space, as pasted from a web page, is not a space to YAML.",
     "Retype the blanks as ordinary spaces.",
 );
-const TEMPLATE: Cause = (
+const TEMPLATE: Diagnosis = (
     "template",
     "This looks like a template that was never rendered.",
     "Render the template, and apply its output.",
@@ -38,7 +38,7 @@ pub(super) fn lines_until(text: &str, span: Span) -> (&str, Vec<&str>) {
     (earlier.pop().unwrap_or_default(), earlier)
 }
 
-pub(super) fn cause_on_line(line: &str, earlier: &[&str]) -> Option<Cause> {
+pub(super) fn cause_on_line(line: &str, earlier: &[&str]) -> Option<Diagnosis> {
     let content = line.trim_start();
     let value = content.split_once(": ").map_or(content, |(_, value)| value);
     let value = value.trim_start_matches(['-', ' ']);

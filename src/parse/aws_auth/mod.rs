@@ -1,8 +1,9 @@
 //! Reads aws-auth as aws-iam-authenticator does (`ParseMap` in `pkg/mapper/configmap`), mistakes
-//! included, and says what was lost on the way.
+//! included, and reports what does not load.
 
 mod accounts;
 mod cause;
+mod data;
 pub(crate) mod manifest;
 mod problem;
 mod render;
@@ -11,72 +12,16 @@ mod rows;
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
-use std::ops::RangeInclusive;
 
 use crate::parse::yaml::{self, Node, SyntaxError};
 pub(crate) use crate::parse::yaml::{OverLimit, Span};
-use problem::{Flaw, nearest, quote};
+pub(crate) use data::{AccountRow, DataKey, Row};
+use problem::{Flaw, quote};
 pub(crate) use problem::{Frame, Loss, Problem};
 pub(crate) use render::{quoted, render_manifest, render_rows};
 
 /// The most that Kubernetes stores in the values of one ConfigMap.
 pub(crate) const MAX_CONFIG_MAP_BYTES: usize = 1 << 20;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum DataKey {
-    Roles,
-    Users,
-    Accounts,
-}
-
-impl DataKey {
-    pub(crate) const ALL: [Self; 3] = [Self::Roles, Self::Users, Self::Accounts];
-
-    pub(crate) fn as_str(self) -> &'static str {
-        match self {
-            Self::Roles => "mapRoles",
-            Self::Users => "mapUsers",
-            Self::Accounts => "mapAccounts",
-        }
-    }
-
-    /// The field of a row that holds its ARN.
-    fn arn_field(self) -> &'static str {
-        if self == Self::Users { "userarn" } else { "rolearn" }
-    }
-
-    /// The data key that `written` is, or was probably meant to be.
-    fn resembling(written: &str) -> Option<&'static str> {
-        nearest(written, &Self::ALL.map(Self::as_str))
-    }
-}
-
-impl fmt::Display for DataKey {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(self.as_str())
-    }
-}
-
-/// An item of `mapRoles` or `mapUsers` that loads. Positions are within that key's text.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Row {
-    pub key: DataKey,
-    pub arn: String,
-    pub username: String,
-    pub groups: Vec<String>,
-    /// The ARN's value.
-    pub span: Span,
-    /// The whole item.
-    pub lines: RangeInclusive<usize>,
-}
-
-/// An item of `mapAccounts` that loads. It need not be an account ID, and may be empty.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct AccountRow {
-    pub account: String,
-    pub span: Span,
-}
 
 /// What the authenticator loads, in file order and with duplicates kept.
 #[derive(Debug, Clone, Default)]
@@ -102,6 +47,10 @@ impl AwsAuth {
             }
         }
         Ok(auth)
+    }
+
+    pub(crate) fn parse_key(key: &str, text: &str) -> Result<Self, OverLimit> {
+        Self::parse(&[(key.to_owned(), text.to_owned())].into())
     }
 
     /// Roles, then users: the order in which the authenticator searches them.

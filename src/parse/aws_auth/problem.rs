@@ -1,4 +1,4 @@
-//! What is lost or doubtful in the text of aws-auth.
+//! What does not load, or is probably a mistake, in the text of aws-auth.
 
 use super::Span;
 
@@ -30,7 +30,7 @@ pub(crate) struct Problem {
     pub frame: Frame,
     /// The loaded row that it concerns.
     pub arn: Option<String>,
-    /// Tells apart the problems of one row or key, whatever the layout: `unknown-field:group`.
+    /// Distinguishes the problems of one row or key, whatever the layout: `unknown-field:group`.
     pub tag: String,
     /// What is wrong, and the likely cause.
     pub message: String,
@@ -90,7 +90,7 @@ pub(super) fn quote(text: &str) -> String {
     format!("`{}`", excerpt(text))
 }
 
-/// The name that `written` is a likely slip for, ignoring case and punctuation.
+/// The name that `written` is a likely typo of, ignoring case and punctuation.
 pub(super) fn nearest(written: &str, names: &[&'static str]) -> Option<&'static str> {
     let letters = written.chars().take(MAX_QUOTED).filter(char::is_ascii_alphanumeric);
     let letters = letters.collect::<String>().to_ascii_lowercase();

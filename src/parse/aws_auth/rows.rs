@@ -3,7 +3,7 @@
 
 use super::problem::{Flaw, excerpt, nearest, quote};
 use super::{DataKey, Row};
-use crate::parse::yaml::{Entry, Node};
+use crate::parse::yaml::{MapEntry, Node};
 
 /// More than this says nothing new about a row.
 const MAX_FLAWS_PER_ROW: usize = 8;
@@ -61,7 +61,7 @@ impl<'a> Decoded<'a> {
         }
     }
 
-    fn field(&mut self, name: &str, entry: &'a Entry) {
+    fn field(&mut self, name: &str, entry: &'a MapEntry) {
         // Unicode folds the long s to `s`, and so does Go.
         let folded = name.to_ascii_lowercase().replace('ſ', "s");
         let value = &entry.value;
@@ -131,7 +131,7 @@ impl<'a> Decoded<'a> {
         // Commas are normal in a directory name such as `CN=ops,DC=example`.
         let has_comma = what == "group" && name.contains(',') && !name.contains('=');
         let is_placeholder = name.contains("${") || (name.starts_with('<') && name.ends_with('>'));
-        let (tag, doubt, fix) = if has_comma || name.contains(" - ") {
+        let (tag, problem, fix) = if has_comma || name.contains(" - ") {
             ("joined", "is one name, not several", "Give each group a `- ` line, equally indented.")
         } else if is_placeholder {
             ("placeholder", "is a placeholder, and loads as written", "Fill in the real name.")
@@ -140,7 +140,7 @@ impl<'a> Decoded<'a> {
         } else {
             return;
         };
-        let message = format!("The {what} {} {doubt}.", quote(name));
+        let message = format!("The {what} {} {problem}.", quote(name));
         self.report(Flaw::new(
             node.span(),
             format!("{tag}-{what}:{}", excerpt(name)),
@@ -186,7 +186,7 @@ impl<'a> Decoded<'a> {
     }
 }
 
-fn repeated_field(key: DataKey, entry: &Entry) -> Flaw {
+fn repeated_field(key: DataKey, entry: &MapEntry) -> Flaw {
     let name = entry.name();
     let fix = if name == key.arn_field() {
         "Keep one. If a new item starts here, put a dash before it."
@@ -197,7 +197,7 @@ fn repeated_field(key: DataKey, entry: &Entry) -> Flaw {
     Flaw::new(entry.key.span(), format!("repeated-field:{}", excerpt(&name)), message, fix)
 }
 
-fn unknown_field(key: DataKey, name: &str, entry: &Entry) -> Flaw {
+fn unknown_field(key: DataKey, name: &str, entry: &MapEntry) -> Flaw {
     let field = key.arn_field();
     let other = if key == DataKey::Roles { DataKey::Users } else { DataKey::Roles };
     let fix = if name.eq_ignore_ascii_case(other.arn_field()) {
@@ -225,18 +225,18 @@ fn groups_not_a_list(value: &Node) -> Flaw {
 
 fn misplaced(row: &Row) -> Option<Flaw> {
     let (kind, _) = row.arn.splitn(6, ':').nth(5)?.split_once('/')?;
-    let home = match kind {
+    let expected = match kind {
         "role" => DataKey::Roles,
         "user" => DataKey::Users,
         _ => return None,
     };
-    (home != row.key).then(|| {
+    (expected != row.key).then(|| {
         let message = format!(
             "A {kind} is listed under {}. The authenticator does not check the kind, but other \
              tools do.",
             row.key
         );
-        let fix = format!("Move the item to `{home}`, with `{}`.", home.arn_field());
+        let fix = format!("Move the item to `{expected}`, with `{}`.", expected.arn_field());
         Flaw::new(row.span, "misplaced", message, fix)
     })
 }

@@ -15,7 +15,7 @@ pub(crate) struct AwsAuthWrite {
     pub result: WriteResult,
 }
 
-/// What a write left behind.
+/// The content of aws-auth after a write.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum WriteResult {
     Held(ConfigMap),
@@ -39,9 +39,10 @@ impl AwsAuthWrite {
             return None;
         }
         let response = &event["responseObject"];
-        // A finalizer keeps a deleted ConfigMap in force, and the response is then the object.
-        let lingers = response["metadata"]["finalizers"].as_array().is_some_and(|f| !f.is_empty());
-        let result = if verb == "delete" && !lingers {
+        // A finalizer keeps a deleted ConfigMap in effect, and the response is then the object.
+        let has_finalizer =
+            response["metadata"]["finalizers"].as_array().is_some_and(|f| !f.is_empty());
+        let result = if verb == "delete" && !has_finalizer {
             WriteResult::Deleted
         } else {
             ConfigMap::from_served_aws_auth(response)
@@ -68,7 +69,7 @@ impl From<AwsAuthWrite> for Write {
 fn is_dry_run(event: &Value) -> bool {
     let query = event["requestURI"].as_str().and_then(|uri| uri.split_once('?'));
     let in_query = query.is_some_and(|(_, query)| query.split('&').any(|p| p == "dryRun=All"));
-    // A deletion carries its options in the body. Any other body is the writer's to fill.
+    // A deletion carries its options in the body. The caller controls any other body.
     let in_options = event["verb"] == "delete" && event["requestObject"]["dryRun"][0] == "All";
     in_query || in_options
 }
@@ -79,7 +80,7 @@ fn who(event: &Value) -> String {
     let name = non_empty(&user["extra"]["arn"][0]).or_else(|| non_empty(&user["username"]));
     let name = name.unwrap_or("an unnamed user");
     match non_empty(&event["impersonatedUser"]["username"]) {
-        Some(mask) => format!("{name}, impersonating {mask}"),
+        Some(other) => format!("{name}, impersonating {other}"),
         None => name.to_owned(),
     }
 }

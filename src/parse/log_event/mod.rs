@@ -12,7 +12,7 @@ pub(crate) use cloudtrail::{access_calls, access_write, changed_cluster};
 
 use crate::model::{Author, PrincipalKey};
 
-/// A change that succeeded and was no dry run.
+/// A change that succeeded and was not a dry run.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Write {
     pub target: Target,

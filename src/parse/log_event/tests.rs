@@ -38,15 +38,16 @@ fn an_audit_line_gives_the_session_the_time_and_the_data() {
     assert_eq!(write.author.who, SESSION);
     assert_eq!(write.author.at, "2026-03-01T10:00:00.5Z".parse().ok());
 
-    let masked = [("/user/extra", json!({})), ("/impersonatedUser", json!({"username": "bot"}))];
-    assert_eq!(audit(&masked).unwrap().who, "admin, impersonating bot");
+    let impersonated =
+        [("/user/extra", json!({})), ("/impersonatedUser", json!({"username": "bot"}))];
+    assert_eq!(audit(&impersonated).unwrap().who, "admin, impersonating bot");
 }
 
 #[test]
 fn only_a_real_write_to_aws_auth_counts() {
     let dry_delete = [("/verb", json!("delete")), ("/requestObject", json!({"dryRun": ["All"]}))];
     assert_eq!(audit(&dry_delete), None);
-    assert!(audit(&dry_delete[1..]).is_some(), "a patch cannot hide behind its own body");
+    assert!(audit(&dry_delete[1..]).is_some(), "dryRun in the body of a patch is ignored");
     for change in [
         ("/verb", json!("get")),
         ("/objectRef/name", json!("coredns")),
@@ -115,8 +116,8 @@ fn failed_and_irrelevant_calls_change_nothing_but_broken_events_are_errors() {
     assert_eq!(read("/detail/eventName", json!("DescribeCluster")), Ok(None));
     assert_eq!(read("/source", json!("aws.ec2")), Ok(None));
     assert_eq!(read("/account", json!(null)), Err(EventError::Missing("account")));
-    let climbing = read("/detail/requestParameters/name", json!("../x"));
-    assert!(matches!(climbing, Err(EventError::NoCluster(_))));
+    let traversal = read("/detail/requestParameters/name", json!("../x"));
+    assert!(matches!(traversal, Err(EventError::NoCluster(_))));
 }
 
 #[test]

@@ -6,12 +6,10 @@ use std::rc::Rc;
 
 use libyaml_safer::{Encoding, Event, EventData, MappingStyle, Parser, ScalarStyle, SequenceStyle};
 
-use super::dialect::{Flavor, Source};
+use super::dialect::{Flavor, ParserInput};
+use super::error::{Error, MAX_ALIAS_RATIO, MAX_BYTES, MAX_DEPTH, MAX_VALUES, OverLimit};
 use super::position::Cursor;
-use super::{
-    Entry, Error, MAX_ALIAS_RATIO, MAX_BYTES, MAX_DEPTH, MAX_VALUES, Node, OverLimit, Position,
-    Scalar, Span, Style, SyntaxError, Value,
-};
+use super::{MapEntry, Node, Position, Scalar, Span, Style, SyntaxError, Value};
 
 /// Go reads this far ahead, so a forbidden character later than that after the first document
 /// goes unnoticed.
@@ -43,7 +41,7 @@ struct Anchored {
 }
 
 pub(super) struct Composer<'a> {
-    source: &'a Source<'a>,
+    source: &'a ParserInput<'a>,
     parser: Parser<BufReader<&'a [u8]>>,
     cursor: Cursor<'a>,
     /// `None` while the node is still open.
@@ -60,7 +58,7 @@ struct Nesting {
 }
 
 impl<'a> Composer<'a> {
-    pub(super) fn new(source: &'a Source<'a>, input: &'a str) -> Self {
+    pub(super) fn new(source: &'a ParserInput<'a>, input: &'a str) -> Self {
         let mut parser = Parser::new();
         parser.set_encoding(Encoding::Utf8);
         parser.set_input(BufReader::with_capacity(READ_AHEAD_BYTES, input.as_bytes()));
@@ -146,7 +144,7 @@ impl<'a> Composer<'a> {
                 self.open(anchor.as_ref());
                 let (nodes, height, end) = self.children(nesting, style == MappingStyle::Flow)?;
                 let mut nodes = nodes.into_iter();
-                let entry = || Some(Entry { key: nodes.next()?, value: nodes.next()? });
+                let entry = || Some(MapEntry { key: nodes.next()?, value: nodes.next()? });
                 (anchor, Value::Map(std::iter::from_fn(entry).collect()), height, end)
             }
             _ => return Err(invalid(start, "did not find expected node content")),
@@ -215,7 +213,7 @@ impl<'a> Composer<'a> {
         Ok((Rc::clone(&anchored.value), anchored.height))
     }
 
-    /// Refuses what libyaml learnt to accept after Go's port of it was made.
+    /// Refuses what libyaml began to accept after Go's port of it was made.
     fn check_scalar(
         &self,
         text: &str,

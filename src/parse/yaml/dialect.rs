@@ -1,27 +1,23 @@
-//! Closes the gaps between `libyaml-safer` and Go, and keeps from it the input that makes it panic.
+//! Makes `libyaml-safer` agree with Go, and keeps input that would make it panic away from it.
 //!
 //! The parser sees a copy of the text in which a few characters are swapped, one for one, for
-//! stand-ins from a private-use plane. Scalars get the real characters back.
+//! substitutes from a private-use plane. Scalars get the real characters back.
 
 use libyaml_safer::ErrorKind;
 
-use super::compose::{Composer, Stop};
 use super::position::Cursor;
-use super::{Error, MAX_BYTES, OverLimit, Position, Style, SyntaxError};
+use super::{MAX_BYTES, OverLimit, Position, Style, SyntaxError};
 
 const BOM: char = '\u{feff}';
-const STAND_IN_BOM: char = '\u{10fffb}';
-const STAND_IN_COLON: char = '\u{10fffc}';
-const STAND_IN_NOTHING: char = '\u{10fffd}';
+const SUBSTITUTE_BOM: char = '\u{10fffb}';
+const SUBSTITUTE_COLON: char = '\u{10fffc}';
+const SUBSTITUTE_NOTHING: char = '\u{10fffd}';
 
 /// Each swap costs another pass over the text, so both their number and their sum are limited.
 pub(super) const MAX_SWAPS: usize = 32;
-const MAX_REREAD_BYTES: usize = 1 << 20;
+pub(super) const MAX_REREAD_BYTES: usize = 1 << 20;
 /// The parser searches and copies `%TAG` directives for every tag.
 pub(super) const MAX_DIRECTIVE_BYTES: usize = 1024;
-
-/// Go takes these characters as part of the tag. The parser cannot.
-const ODD_TAG: OverLimit = OverLimit::Syntax("a YAML tag (`!name`) with a comma or a bracket");
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Flavor {
@@ -38,41 +34,17 @@ impl Flavor {
     }
 }
 
-pub(super) struct Source<'a> {
+/// The text, and the copy of it that the parser reads.
+pub(super) struct ParserInput<'a> {
     original: &'a str,
     start: Position,
     pub parsed: String,
     pub flavor: Flavor,
-    has_stand_ins: bool,
+    has_substitutes: bool,
 }
 
-/// Runs `compose` over the text, again after each swap that the parser turns out to need.
-pub(super) fn read<T>(
-    text: &str,
-    flavor: Flavor,
-    compose: impl Fn(&mut Composer) -> Result<T, Stop>,
-) -> Result<T, Error> {
-    let mut source = Source::new(text, flavor)?;
-    for _ in 0..=MAX_SWAPS.min(MAX_REREAD_BYTES / source.parsed.len()) {
-        source.check_stand_ins()?;
-        source.check_tags(&compose)?;
-        let outcome = compose(&mut Composer::new(&source, &source.parsed));
-        match outcome {
-            Ok(composed) => return Ok(composed),
-            Err(Stop::Refused(error)) => return Err(error),
-            Err(Stop::Parser(error)) if source.is_odd_tag(&error) => return Err(ODD_TAG.into()),
-            Err(Stop::Parser(error)) => {
-                if source.swap_at(&error).is_none() {
-                    return Err(source.describe(&error).into());
-                }
-            }
-        }
-    }
-    Err(OverLimit::Syntax("the number of unusual escapes and colons").into())
-}
-
-impl<'a> Source<'a> {
-    fn new(text: &'a str, flavor: Flavor) -> Result<Self, OverLimit> {
+impl<'a> ParserInput<'a> {
+    pub(super) fn new(text: &'a str, flavor: Flavor) -> Result<Self, OverLimit> {
         if text.len() > MAX_BYTES {
             let fix = "pass only the documents that matter";
             return Err(OverLimit::Size { what: "YAML", limit: MAX_BYTES, fix });
@@ -87,10 +59,10 @@ impl<'a> Source<'a> {
         let mut start = Position::START;
         let original = text.strip_prefix(BOM).inspect(|_| start.advance(BOM)).unwrap_or(text);
         // Go skips a byte order mark only at the very start.
-        let mut parsed = original.replace(BOM, &STAND_IN_BOM.to_string());
+        let mut parsed = original.replace(BOM, &SUBSTITUTE_BOM.to_string());
         parsed.push(final_break(original));
-        let has_stand_ins = original.contains(BOM);
-        Ok(Self { original, start, parsed, flavor, has_stand_ins })
+        let has_substitutes = original.contains(BOM);
+        Ok(Self { original, start, parsed, flavor, has_substitutes })
     }
 
     pub(super) fn cursor(&self) -> Cursor<'_> {
@@ -103,23 +75,23 @@ impl<'a> Source<'a> {
         if reaches_end && text.ends_with(final_break(self.original)) {
             text.pop();
         }
-        if !self.has_stand_ins {
+        if !self.has_substitutes {
             return text;
         }
         let restore = |character| match character {
-            STAND_IN_BOM => Some(BOM),
-            STAND_IN_COLON => Some(':'),
-            STAND_IN_NOTHING => None,
+            SUBSTITUTE_BOM => Some(BOM),
+            SUBSTITUTE_COLON => Some(':'),
+            SUBSTITUTE_NOTHING => None,
             other => Some(other),
         };
         text.chars().filter_map(restore).collect()
     }
 
-    /// A stand-in that the text itself holds, raw or escaped, would be restored by mistake.
-    fn check_stand_ins(&self) -> Result<(), OverLimit> {
+    /// A substitute that the text itself holds, raw or escaped, would be restored by mistake.
+    pub(super) fn check_substitutes(&self) -> Result<(), OverLimit> {
         let text = self.original;
-        if self.has_stand_ins
-            && (text.contains([STAND_IN_BOM, STAND_IN_COLON, STAND_IN_NOTHING])
+        if self.has_substitutes
+            && (text.contains([SUBSTITUTE_BOM, SUBSTITUTE_COLON, SUBSTITUTE_NOTHING])
                 || text.contains("\\U0010"))
         {
             return Err(OverLimit::Syntax("a private-use character beside unusual syntax"));
@@ -127,19 +99,16 @@ impl<'a> Source<'a> {
         Ok(())
     }
 
-    fn is_odd_tag(&self, error: &libyaml_safer::Error) -> bool {
+    pub(super) fn is_odd_tag(&self, error: &libyaml_safer::Error) -> bool {
         error.context().is_some_and(|context| context.to_lowercase().contains("tag"))
             && self.split_at(error).is_some_and(|(_, rest)| rest.starts_with([',', '[', ']']))
     }
 
     /// The parser panics on a tag that a comma follows, as in `[!a, b]`. To learn whether such a
     /// `!` starts a tag, try `@` in its place, which is an error there and ordinary text elsewhere.
-    fn check_tags<T>(
-        &self,
-        compose: impl Fn(&mut Composer) -> Result<T, Stop>,
-    ) -> Result<(), OverLimit> {
+    pub(super) fn tag_probe(&self) -> Option<String> {
         if !self.parsed.contains('!') {
-            return Ok(());
+            return None;
         }
         let mut probe = String::with_capacity(self.parsed.len());
         for word in self.parsed.split_inclusive([' ', '\t', '\n', '\r']) {
@@ -149,15 +118,13 @@ impl<'a> Source<'a> {
             probe.extend(before.chars().map(|found| if found == '!' { '@' } else { found }));
             probe.push_str(after);
         }
-        if probe != self.parsed
-            && let Err(Stop::Parser(error)) = compose(&mut Composer::new(self, &probe))
-            && let Some((_, rest)) = self.split_at(&error)
-            && rest.starts_with('!')
+        (probe != self.parsed).then_some(probe)
+    }
+
+    /// Whether this error, from parsing the [`Self::tag_probe`], shows such a tag.
+    pub(super) fn probe_found_tag(&self, error: &libyaml_safer::Error) -> bool {
+        self.split_at(error).is_some_and(|(_, rest)| rest.starts_with('!'))
             && error.problem() == "found character that cannot start any token"
-        {
-            return Err(ODD_TAG);
-        }
-        Ok(())
     }
 
     fn split_at(&self, error: &libyaml_safer::Error) -> Option<(&str, &str)> {
@@ -165,28 +132,30 @@ impl<'a> Source<'a> {
     }
 
     /// Hides what the parser refused, if Go accepts it.
-    fn swap_at(&mut self, error: &libyaml_safer::Error) -> Option<()> {
+    pub(super) fn swap_at(&mut self, error: &libyaml_safer::Error) -> Option<()> {
         let (before, rest) = self.split_at(error)?;
         let at = before.len();
-        let (range, stand_in) = match error.problem() {
-            "found unexpected ':'" if rest.starts_with(':') => (at..at + 1, STAND_IN_COLON.into()),
+        let (range, substitute) = match error.problem() {
+            "found unexpected ':'" if rest.starts_with(':') => {
+                (at..at + 1, SUBSTITUTE_COLON.into())
+            }
             "found unknown escape character" if rest.starts_with("\\'") => {
-                (at..at + 1, STAND_IN_NOTHING.into())
+                (at..at + 1, SUBSTITUTE_NOTHING.into())
             }
             "found invalid Unicode character escape code" if self.flavor == Flavor::Json => {
                 let pair = at.checked_sub(2)?..at + 10;
                 let quoted = format!("\"{}\"", self.parsed.get(pair.clone())?);
                 let character: char = serde_json::from_str(&quoted).ok()?;
-                (pair, format!("{character}{}", STAND_IN_NOTHING.to_string().repeat(11)))
+                (pair, format!("{character}{}", SUBSTITUTE_NOTHING.to_string().repeat(11)))
             }
             _ => return None,
         };
-        self.parsed.replace_range(range, &stand_in);
-        self.has_stand_ins = true;
+        self.parsed.replace_range(range, &substitute);
+        self.has_substitutes = true;
         Some(())
     }
 
-    fn describe(&self, error: &libyaml_safer::Error) -> SyntaxError {
+    pub(super) fn describe(&self, error: &libyaml_safer::Error) -> SyntaxError {
         // These two are noticed lines after their cause.
         let noticed_late = ["could not find expected ':'", "found unexpected end of stream"];
         let mark = if noticed_late.contains(&error.problem()) {
@@ -209,7 +178,7 @@ impl<'a> Source<'a> {
 }
 
 /// The parser panics if the input ends inside a block scalar or an escape. Unlike a line feed,
-/// these line breaks can be told from the text's own and taken off again.
+/// these line breaks can be distinguished from the text's own and taken off again.
 fn final_break(text: &str) -> char {
     if text.contains('\u{2028}') { '\u{2029}' } else { '\u{2028}' }
 }

@@ -4,6 +4,7 @@
 
 mod compose;
 mod dialect;
+mod error;
 mod json;
 mod node;
 mod position;
@@ -11,62 +12,17 @@ mod scalar;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use error::{Error, MAX_BYTES, OverLimit, SyntaxError};
 pub(crate) use json::{check_convertible, to_json};
-pub(crate) use node::{Entry, Node, Value};
+pub(crate) use node::{MapEntry, Node, Value};
 pub(crate) use position::{Position, Span};
 pub(crate) use scalar::{Scalar, Style, Type, is_plain_string};
 
-use compose::Composer;
-use dialect::Flavor;
+use compose::{Composer, Stop};
+use dialect::{Flavor, MAX_REREAD_BYTES, MAX_SWAPS, ParserInput};
 
-/// The most text in one input, as written and with its aliases expanded.
-pub(crate) const MAX_BYTES: usize = 8 << 20;
-/// The most scalars, lists and maps in one input, with its aliases expanded.
-pub(crate) const MAX_VALUES: usize = 250_000;
-/// The deepest nesting of lists and maps.
-pub(crate) const MAX_DEPTH: usize = 64;
-/// The most values that aliases may stand for, for each value written out. Go has the same limit.
-pub(crate) const MAX_ALIAS_RATIO: usize = 99;
-
-/// We stopped reading, so we cannot say what the text holds.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum OverLimit {
-    #[error("the {what} is larger than the limit of {} MiB; {fix}", limit >> 20)]
-    Size { what: &'static str, limit: usize, fix: &'static str },
-    #[error("the YAML holds more than the limit of {MAX_VALUES} values; remove what is not needed")]
-    Values,
-    #[error("the YAML is nested deeper than the limit of {MAX_DEPTH} levels; flatten it")]
-    Depth,
-    #[error(
-        "YAML aliases expand past the limit ({MAX_ALIAS_RATIO} times what is written, \
-         {MAX_VALUES} values or {} MiB); write the values out",
-        MAX_BYTES >> 20
-    )]
-    Aliases,
-    #[error("{0} is past the limit of what this program reads; quote the value or remove it")]
-    Syntax(&'static str),
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("line {}, column {}: {problem}", span.line, span.column)]
-pub(crate) struct SyntaxError {
-    pub span: Span,
-    pub problem: String,
-}
-
-impl SyntaxError {
-    fn new(span: Span, problem: impl Into<String>) -> Self {
-        Self { span, problem: problem.into() }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum Error {
-    #[error("invalid YAML at {0}")]
-    Syntax(#[from] SyntaxError),
-    #[error(transparent)]
-    OverLimit(#[from] OverLimit),
-}
+/// Go takes these characters as part of the tag. The parser cannot.
+const ODD_TAG: OverLimit = OverLimit::Syntax("a YAML tag (`!name`) with a comma or a bracket");
 
 /// What Go's `yaml.Unmarshal` reads, which stops without complaint after one document.
 #[derive(Debug)]
@@ -77,7 +33,7 @@ pub(crate) struct FirstDocument {
 }
 
 pub(crate) fn first_document(text: &str) -> Result<FirstDocument, Error> {
-    dialect::read(text, Flavor::Yaml, |composer| {
+    read(text, Flavor::Yaml, |composer| {
         let root = composer.document()?;
         let ignored = if root.is_some() { composer.next_content() } else { None };
         Ok(FirstDocument { root, ignored })
@@ -86,7 +42,7 @@ pub(crate) fn first_document(text: &str) -> Result<FirstDocument, Error> {
 
 /// The documents of a YAML or JSON file, without the empty ones.
 pub(crate) fn documents(text: &str) -> Result<Vec<Node>, Error> {
-    dialect::read(text, Flavor::of_file(text), |composer: &mut Composer| {
+    read(text, Flavor::of_file(text), |composer: &mut Composer| {
         let mut documents = Vec::new();
         while let Some(root) = composer.document()? {
             if !root.is_null() {
@@ -101,4 +57,30 @@ pub(crate) fn documents(text: &str) -> Result<Vec<Node>, Error> {
 pub(crate) fn documents_as_json(text: &str) -> Result<Vec<serde_json::Value>, Error> {
     let convert = |root: &Node| check_convertible(root).map(|()| to_json(root));
     Ok(documents(text)?.iter().map(convert).collect::<Result<_, _>>()?)
+}
+
+/// Runs `compose` over the text, again after each swap that the parser turns out to need.
+fn read<T>(
+    text: &str,
+    flavor: Flavor,
+    compose: impl Fn(&mut Composer) -> Result<T, Stop>,
+) -> Result<T, Error> {
+    let mut source = ParserInput::new(text, flavor)?;
+    for _ in 0..=MAX_SWAPS.min(MAX_REREAD_BYTES / source.parsed.len()) {
+        source.check_substitutes()?;
+        if let Some(probe) = source.tag_probe()
+            && let Err(Stop::Parser(error)) = compose(&mut Composer::new(&source, &probe))
+            && source.probe_found_tag(&error)
+        {
+            return Err(ODD_TAG.into());
+        }
+        let error = match compose(&mut Composer::new(&source, &source.parsed)) {
+            Ok(composed) => return Ok(composed),
+            Err(Stop::Refused(error)) => return Err(error),
+            Err(Stop::Parser(error)) if source.is_odd_tag(&error) => return Err(ODD_TAG.into()),
+            Err(Stop::Parser(error)) => error,
+        };
+        source.swap_at(&error).ok_or_else(|| source.describe(&error))?;
+    }
+    Err(OverLimit::Syntax("the number of unusual escapes and colons").into())
 }

@@ -18,16 +18,16 @@ pub(crate) enum Value {
     Scalar(Scalar),
     List(Vec<Node>),
     /// As written, with repeated keys and merge keys.
-    Map(Vec<Entry>),
+    Map(Vec<MapEntry>),
 }
 
 #[derive(Debug)]
-pub(crate) struct Entry {
+pub(crate) struct MapEntry {
     pub key: Node,
     pub value: Node,
 }
 
-impl Entry {
+impl MapEntry {
     pub(crate) fn is_merge(&self) -> bool {
         self.key.scalar().is_some_and(|key| key.resolved == Type::Merge)
     }
@@ -60,7 +60,7 @@ impl Node {
         if let Value::List(items) = self.value() { Some(items) } else { None }
     }
 
-    pub(crate) fn map(&self) -> Option<&[Entry]> {
+    pub(crate) fn map(&self) -> Option<&[MapEntry]> {
         if let Value::Map(entries) = self.value() { Some(entries) } else { None }
     }
 
@@ -75,7 +75,7 @@ impl Node {
     }
 
     /// The entries of a map that take effect, in the order in which Go writes them as JSON.
-    pub(crate) fn fields(&self) -> BTreeMap<String, &Entry> {
+    pub(crate) fn fields(&self) -> BTreeMap<String, &MapEntry> {
         let mut fields = BTreeMap::new();
         self.apply_to(&mut fields);
         fields
@@ -87,7 +87,7 @@ impl Node {
 
     /// Go applies entries in order, so that, against the specification, a merge overrides the
     /// keys written before it.
-    fn apply_to<'a>(&'a self, fields: &mut BTreeMap<String, &'a Entry>) {
+    fn apply_to<'a>(&'a self, fields: &mut BTreeMap<String, &'a MapEntry>) {
         for entry in self.map().unwrap_or_default() {
             if entry.is_merge() {
                 entry.merged().iter().rev().for_each(|map| map.apply_to(fields));
@@ -98,7 +98,7 @@ impl Node {
     }
 
     /// Each entry whose key an earlier one already has, with that earlier entry.
-    pub(crate) fn repeats(&self) -> Vec<(&Entry, &Entry)> {
+    pub(crate) fn repeats(&self) -> Vec<(&MapEntry, &MapEntry)> {
         let mut seen = BTreeMap::new();
         let written = self.map().unwrap_or_default().iter().filter(|entry| !entry.is_merge());
         written.filter_map(|entry| Some((entry, seen.insert(entry.name(), entry)?))).collect()

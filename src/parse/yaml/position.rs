@@ -1,4 +1,4 @@
-//! Places in a text. Only a line feed ends a line, as in editors and in `str::lines`.
+//! Positions in a text. Only a line feed ends a line, as in editors and in `str::lines`.
 
 use std::iter::Zip;
 use std::str::Chars;

@@ -1,6 +1,7 @@
 use serde_json::json;
 
-use super::dialect::{MAX_DIRECTIVE_BYTES, MAX_SWAPS};
+use super::dialect::MAX_DIRECTIVE_BYTES;
+use super::error::{MAX_DEPTH, MAX_VALUES};
 use super::*;
 
 fn limit(text: &str) -> Option<OverLimit> {

@@ -20,7 +20,7 @@ pub(crate) fn list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     format!("[{}]", items.join(", "))
 }
 
-/// An identifier that recalls `label`, and that only the same `identity` gets.
+/// An identifier that resembles `label`, and that only the same `identity` gets.
 pub(crate) fn identifier(label: &str, identity: &str) -> String {
     let plain = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '_' };
     let label: String = label.chars().take(NAME_LENGTH).map(plain).collect();
@@ -57,7 +57,7 @@ mod tests {
     }
 
     #[test]
-    fn namesakes_get_different_identifiers() {
+    fn equal_names_in_two_accounts_get_different_identifiers() {
         assert_ne!(identifier("Ops", "111122223333"), identifier("Ops", "444455556666"));
         assert!(identifier("1-blue", "a").starts_with("_1_blue_"));
     }

@@ -17,8 +17,8 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 context=''
 
-# holds JSON [JQ-OPTION...] FILTER
-holds() { jq --exit-status "${@:2}" <<<"$1" >/dev/null; }
+# jq_test JSON [JQ-OPTION...] FILTER
+jq_test() { jq --exit-status "${@:2}" <<<"$1" >/dev/null; }
 
 # entry_call OPERATION JSON: an EKS call about one principal of the cluster.
 entry_call() {
@@ -44,8 +44,8 @@ find_entry() {
 describe_cluster() {
   described=$(aws eks describe-cluster --region "$region" --name "$name" --output json) ||
     stop "cannot describe $arn. Use credentials of its account."
-  holds "$described" --arg arn "$arn" ".cluster.arn == \$arn" ||
-    stop "these credentials lead to a namesake of $arn. Use those of its account."
+  jq_test "$described" --arg arn "$arn" ".cluster.arn == \$arn" ||
+    stop "these credentials reach another cluster named $name, not $arn. Use those of its account."
   mode=$(jq --raw-output '.cluster.accessConfig.authenticationMode // "CONFIG_MAP"' <<<"$described")
 }
 
@@ -58,7 +58,7 @@ connect() {
   if [[ -n $context ]]; then
     target=(--context "$context")
     server=$(kubectl config view --minify "${target[@]}" --output 'jsonpath={.clusters[0].cluster.server}')
-    holds "$described" --arg server "$server" "(.cluster.endpoint | ascii_downcase) == (\$server | ascii_downcase)" ||
+    jq_test "$described" --arg server "$server" "(.cluster.endpoint | ascii_downcase) == (\$server | ascii_downcase)" ||
       stop "the context $context points at $server, which is not $arn."
   else
     target=(--kubeconfig "$work/kubeconfig")

@@ -1,5 +1,5 @@
-//! Bash. Outside text travels as JSON, because the AWS CLI would read a bare argument that starts
-//! with `file://` or a dash as an order.
+//! Bash. Outside text is passed as JSON, because the AWS CLI would read a bare argument that starts
+//! with `file://` or a dash as a file or an option.
 
 use serde_json::Value;
 

@@ -112,7 +112,7 @@ fn compare(
         let is_node = is_node || kind_of_row(&row.grant).is_some();
         Limit::of_row(principal, &row.grant, is_node, cluster)
     });
-    let unsolved = limits.iter().flatten().filter(|limit| !limit.has_stand_in());
+    let unsolved = limits.iter().flatten().filter(|limit| !limit.is_fixed_by_renaming());
     Some(MigrationEffect {
         principal: principal.to_string(),
         before: before.map(ToString::to_string),

@@ -1,4 +1,4 @@
-//! What must have been read before anyone bets a cluster on the answer.
+//! The sources that must have been read for a verdict or a plan to be reliable.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,7 +8,7 @@ use crate::model::{AccountId, Cluster, Principal, PrincipalKind, Snapshot, Sourc
 const NAMES_SHOWN: usize = 3;
 
 pub(super) fn describe(source: Source, unread: &Unread) -> String {
-    format!("{source} is unread: {}. {}", unread.cause.trim_end_matches('.'), unread.fix)
+    format!("{source} could not be read: {}. {}", unread.cause.trim_end_matches('.'), unread.fix)
 }
 
 /// The sources that every answer depends on, where the cluster itself did not supply them.
@@ -25,17 +25,17 @@ pub(super) fn unread_sources(cluster: &Cluster, access: &Access) -> Vec<String> 
     sources.into_iter().filter_map(|(source, why)| Some(describe(source, why?))).collect()
 }
 
-/// Whether IAM might have deleted or recreated the principal unseen. A root user is for life.
-pub(super) fn is_unproven(principal: &Principal, existence: &Existence) -> bool {
+/// Whether IAM might have deleted or recreated the principal unnoticed. A root user never is.
+pub(super) fn is_unverified(principal: &Principal, existence: &Existence) -> bool {
     *existence == Existence::Unknown
         && matches!(principal.kind, PrincipalKind::Role | PrincipalKind::User)
 }
 
-/// The principals that IAM has to vouch for and did not, by account.
+/// The principals whose existence IAM could not confirm, by account.
 #[derive(Debug, Default)]
-pub(super) struct Unproven(BTreeMap<AccountId, BTreeSet<String>>);
+pub(super) struct Unverified(BTreeMap<AccountId, BTreeSet<String>>);
 
-impl Unproven {
+impl Unverified {
     pub(super) fn add(&mut self, principal: &Principal) {
         self.0.entry(principal.account).or_default().insert(principal.short());
     }

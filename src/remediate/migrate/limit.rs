@@ -1,12 +1,12 @@
-//! What aws-auth can say and an access entry cannot, each with its workaround.
+//! What aws-auth can express and an access entry cannot, each with its workaround.
 //!
 //! The limits are those of "Create access entries" in the EKS User Guide.
 
 use crate::access::{Grant, MASTERS, fill_in, is_node_group};
 use crate::model::{ClusterArn, Principal, PrincipalKind};
 
-/// Put before a name that EKS refuses, it gives one that EKS takes.
-pub(super) const STAND_IN: &str = "migrated:";
+/// The prefix that turns a name that EKS refuses into one that it accepts.
+pub(super) const MIGRATED_PREFIX: &str = "migrated:";
 
 const RESERVED_USERNAMES: [&str; 5] = ["system:", "eks:", "aws:", "amazon:", "iam:"];
 const SESSION_VARIABLES: [&str; 2] = ["{{SessionName}}", "{{SessionNameRaw}}"];
@@ -15,7 +15,7 @@ const SESSION_VARIABLES: [&str; 2] = ["{{SessionName}}", "{{SessionNameRaw}}"];
 pub(super) enum Limit {
     ServiceLinkedRole(String),
     FederatedUser,
-    UnfitForNodes,
+    NodeRoleNotInAccount,
     GroupsOnNode(Vec<String>),
     ReservedUsername(String),
     SessionWithoutColon(String),
@@ -37,7 +37,7 @@ impl Limit {
         } else {
             let is_own_role =
                 principal.kind == PrincipalKind::Role && principal.account == cluster.account;
-            (is_node && !is_own_role).then_some(Self::UnfitForNodes)
+            (is_node && !is_own_role).then_some(Self::NodeRoleNotInAccount)
         }
     }
 
@@ -62,7 +62,7 @@ impl Limit {
         }
     }
 
-    /// Everything that stands between this row and an entry that says the same.
+    /// Every limit that prevents an entry equivalent to this row.
     pub(super) fn of_row(
         principal: &Principal,
         row: &Grant,
@@ -86,12 +86,15 @@ impl Limit {
         username.into_iter().chain(groups.filter_map(|name| Self::of_group(&name))).collect()
     }
 
-    pub(super) fn bars_entry(&self) -> bool {
-        matches!(self, Self::ServiceLinkedRole(_) | Self::FederatedUser | Self::UnfitForNodes)
+    pub(super) fn prevents_entry(&self) -> bool {
+        matches!(
+            self,
+            Self::ServiceLinkedRole(_) | Self::FederatedUser | Self::NodeRoleNotInAccount
+        )
     }
 
-    /// Whether a plan gets round it by itself, with another name.
-    pub(super) fn has_stand_in(&self) -> bool {
+    /// Whether a plan works around it automatically, with another name.
+    pub(super) fn is_fixed_by_renaming(&self) -> bool {
         matches!(
             self,
             Self::ReservedUsername(_) | Self::SessionWithoutColon(_) | Self::ReservedGroup(_)
@@ -104,7 +107,9 @@ impl Limit {
                 "only its service can create an entry for a service-linked role".to_owned()
             }
             Self::FederatedUser => "an entry cannot name an STS federated user".to_owned(),
-            Self::UnfitForNodes => "a node entry needs a role of the cluster's account".to_owned(),
+            Self::NodeRoleNotInAccount => {
+                "a node entry needs a role of the cluster's account".to_owned()
+            }
             Self::GroupsOnNode(groups) => {
                 format!("a node entry cannot have the groups {}", groups.join(", "))
             }
@@ -131,13 +136,15 @@ impl Limit {
                 "Have the service create its entry, or stay in API_AND_CONFIG_MAP while you use it."
             }
             Self::FederatedUser => "Have the caller assume a role, and give that role an entry.",
-            Self::UnfitForNodes => "Give these nodes a role of the cluster's account.",
+            Self::NodeRoleNotInAccount => "Give these nodes a role of the cluster's account.",
             Self::GroupsOnNode(_) => "Move whatever needs those groups to a role of its own.",
             Self::Variable(_) => "Use a fixed name instead, and bind its roles to that.",
             Self::ReservedUsername(name)
             | Self::SessionWithoutColon(name)
             | Self::ReservedGroup(name) => {
-                return format!("Use {STAND_IN}{name} instead, and bind the same roles to it.");
+                return format!(
+                    "Use {MIGRATED_PREFIX}{name} instead, and bind the same roles to it."
+                );
             }
         }
         .to_owned()

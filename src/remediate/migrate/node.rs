@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::access::{Access, Existence, Grant, NodeKind, PrincipalAccess, Via};
 use crate::model::{Principal, PrincipalKey, Snapshot};
 
-/// The role of managed node groups, Fargate profiles, or nodes that only aws-auth tells of.
+/// The role of managed node groups, Fargate profiles, or nodes that only aws-auth shows.
 #[derive(Debug)]
 pub(super) struct NodeRole<'a> {
     /// With its path, if that is known.
@@ -14,7 +14,7 @@ pub(super) struct NodeRole<'a> {
     pub existence: Existence,
     /// The kind whose entry type the role needs.
     pub kind: NodeKind,
-    /// The kind that EKS takes it for. `None` for Karpenter, self-managed and hybrid nodes.
+    /// The kind that EKS assumes. `None` for Karpenter, self-managed and hybrid nodes.
     pub managed_as: Option<NodeKind>,
     /// It serves both Fargate and EC2, which no one entry type does.
     pub is_shared: bool,
@@ -23,7 +23,7 @@ pub(super) struct NodeRole<'a> {
 }
 
 impl NodeRole<'_> {
-    /// The entry that is in force, if one is.
+    /// The entry that is in effect, if one is.
     pub(super) fn working_entry(&self) -> Option<&Grant> {
         let effective = self.who?.effective.as_ref()?;
         (effective.via == Via::AccessEntry).then_some(&effective.grant)
@@ -66,15 +66,15 @@ pub(super) fn roles<'a>(
         // A Windows entry serves Linux nodes too.
         let Some(used) = of_kind(NodeKind::Windows).or_else(|| uses().next()) else { continue };
         let who = access.get(key);
-        // A custom AMI hides its system from EKS, but the row gives it away.
-        let hides_windows =
+        // EKS does not know the operating system of a custom AMI, but the row shows it.
+        let is_windows =
             used.kind == NodeKind::Linux && who.and_then(row_kind) == Some(NodeKind::Windows);
         let node = NodeRole {
             role: used.role.clone(),
             who,
             existence: who
                 .map_or_else(|| Existence::of(&used.role, None, fleet), |w| w.existence.clone()),
-            kind: if hides_windows { NodeKind::Windows } else { used.kind },
+            kind: if is_windows { NodeKind::Windows } else { used.kind },
             managed_as: Some(used.kind),
             is_shared: used.kind != NodeKind::Fargate && of_kind(NodeKind::Fargate).is_some(),
             serves: used.to_string(),

@@ -1,9 +1,9 @@
-//! What a reader should know about the things that a plan does not carry over.
+//! Notes on the rows and entries that a plan does not carry over.
 
 use std::collections::BTreeSet;
 
 use super::node::kind_of_row;
-use super::planner::TEMPORARY_GROUP;
+use super::plan::TEMPORARY_GROUP;
 use crate::access::{Access, Existence, Grant, PrincipalAccess, Via, caller_of};
 use crate::model::{Cluster, WriterKind};
 use crate::parse::aws_auth::Row;
@@ -61,17 +61,17 @@ fn about_entry(who: &PrincipalAccess) -> Option<String> {
     let (entry, name) = (who.entry.as_ref()?, &who.principal);
     if who.entry_is_dead() && who.effective.is_some() {
         Some(format!(
-            "The entry of {name} belongs to an earlier namesake. Its replacement follows the row, \
-             not the old entry. AWS does not say whether the row works meanwhile; if it does not, \
-             this revives it."
+            "The entry of {name} belongs to a deleted principal with the same name. Its \
+             replacement follows the row, not the old entry. AWS does not say whether the row \
+             works meanwhile; if it does not, this restores that access."
         ))
     } else if who.entry_is_dead() || who.existence == Existence::Deleted {
-        Some(format!("The entry of {name} is dead, and what it granted is not revived."))
+        Some(format!("The entry of {name} is stale, and its access is not restored."))
     } else {
         entry.groups.iter().find(|group| group.starts_with(TEMPORARY_GROUP)).map(|group| {
             format!(
-                "{name} still has {group} from an earlier run. Run that script again to take the \
-                 group and its binding away."
+                "{name} still has {group} from an earlier run. Run that script again to remove the \
+                 group and its binding."
             )
         })
     }

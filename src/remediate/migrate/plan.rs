@@ -1,4 +1,4 @@
-//! One cluster's way to `API`, as data. `planner` makes it; `step` puts it in order.
+//! One cluster's migration to `API`, as data. `planner` makes it; `step` puts it in order.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,6 +10,8 @@ use crate::model::{
     AccessEntry, AccessPolicy, Binding, ClusterArn, EntryType, Mode, Principal, PrincipalKey,
 };
 
+pub(super) const TEMPORARY_GROUP: &str = "eks-access-auditor:temporary-admin";
+
 pub(super) type Data = BTreeMap<String, String>;
 
 #[derive(Debug)]
@@ -20,14 +22,14 @@ pub(crate) struct Plan {
     pub today: Migration,
     /// What EKS creates when entries are turned on, the hidden creator's entry aside.
     pub by_eks: Vec<AccessEntry>,
-    /// Copies of the bindings of names that EKS refuses, for the names that stand in for them.
+    /// Copies of the bindings of names that EKS refuses, for their replacement names.
     pub bindings: Vec<Binding>,
-    /// Keeps admins admin between the creation of their entry and of its policy.
+    /// Keeps admin access between the creation of their entry and of its policy.
     pub temporary_group: Option<String>,
-    pub stale: Vec<Stale>,
+    pub stale: Vec<StaleEntry>,
     /// In their final form.
     pub new_entries: Vec<AccessEntry>,
-    pub kept: Vec<Kept>,
+    pub kept: Vec<KeptEntry>,
     /// `None` if there is no aws-auth.
     pub aws_auth: Option<Data>,
     /// `None` if there is no row to remove.
@@ -37,31 +39,31 @@ pub(crate) struct Plan {
     pub notes: Vec<String>,
     /// What would still block the move after every step that can be scripted.
     pub by_hand: Vec<Blocker>,
-    /// The evidence without which the plan stops short of removing rows.
+    /// The evidence without which the plan stops before removing rows.
     pub unknowns: Vec<String>,
 }
 
-/// An entry that has to go before a working one can be made.
+/// An entry that must be deleted before a working one can be created.
 #[derive(Debug)]
-pub(crate) struct Stale {
+pub(crate) struct StaleEntry {
     pub principal: Principal,
-    pub fault: Fault,
+    pub reason: StaleReason,
 }
 
-/// Also tells the entry from its replacement, so that a second run deletes nothing.
+/// Also distinguishes the entry from its replacement, so that a second run deletes nothing.
 #[derive(Debug)]
-pub(crate) enum Fault {
-    Dead { created_at: Timestamp },
+pub(crate) enum StaleReason {
+    Recreated { created_at: Timestamp },
     WrongType(EntryType),
 }
 
 /// A working entry that stays as it is.
 #[derive(Debug)]
-pub(crate) struct Kept {
+pub(crate) struct KeptEntry {
     pub entry: AccessEntry,
-    /// EKS or another service looks after it, so no template should claim it.
+    /// EKS or another service manages it, so no template should import it.
     pub is_managed: bool,
-    /// A row, a node or the admin check rests on it.
+    /// A row, a node or the admin check depends on it.
     pub is_relied_on: bool,
 }
 
@@ -75,10 +77,6 @@ pub(crate) struct MissingEvidence {
 }
 
 impl Plan {
-    pub(crate) fn missing_evidence(&self) -> &[String] {
-        &self.unknowns
-    }
-
     pub(super) fn can_finish(&self) -> bool {
         self.unknowns.is_empty() && self.by_hand.is_empty()
     }

@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::change::{self, Overridden};
-use super::evidence::{self, Unproven, is_unproven};
+use super::evidence::{self, Unverified, is_unverified};
 use super::limit::Limit;
 use super::node::{self, NodeRole};
 use super::note;
-use super::plan::{Data, Fault, Kept, MissingEvidence, Plan, Stale};
+use super::plan::{
+    Data, KeptEntry, MissingEvidence, Plan, StaleEntry, StaleReason, TEMPORARY_GROUP,
+};
 use super::translate::{Translator, node_entry};
 use super::verdict::{mapped_accounts, verdict};
 use crate::access::{Access, Existence, NodeKind, PrincipalAccess, Purpose, Via};
@@ -20,7 +22,6 @@ use crate::parse::aws_auth::{DataKey, Row, render_rows};
 
 /// A quota that AWS does not raise.
 const MAX_ENTRIES: usize = 3000;
-pub(super) const TEMPORARY_GROUP: &str = "eks-access-auditor:temporary-admin";
 
 type Nodes<'a> = BTreeMap<PrincipalKey, NodeRole<'a>>;
 
@@ -49,8 +50,8 @@ impl Plan {
             planner.plan_node(node);
         }
         missing.extend(planner.plan_others(&nodes));
-        if planner.unproven.has_account(cluster.arn.account) {
-            missing.extend(planner.unproven.describe(fleet));
+        if planner.unverified.has_account(cluster.arn.account) {
+            missing.extend(planner.unverified.describe(fleet));
         }
         if !missing.is_empty() {
             return Err(refuse(missing));
@@ -67,7 +68,7 @@ struct Planner<'a> {
     now: &'a Access,
     fleet: &'a Snapshot,
     plan: Plan,
-    unproven: Unproven,
+    unverified: Unverified,
     /// Those whose entry cannot be written without their account's IAM.
     left_out: BTreeSet<PrincipalKey>,
 }
@@ -93,7 +94,14 @@ impl<'a> Planner<'a> {
             by_hand: Vec::new(),
             unknowns: Vec::new(),
         };
-        Self { cluster, now, fleet, plan, unproven: Unproven::default(), left_out: BTreeSet::new() }
+        Self {
+            cluster,
+            now,
+            fleet,
+            plan,
+            unverified: Unverified::default(),
+            left_out: BTreeSet::new(),
+        }
     }
 
     fn plan_node(&mut self, node: &NodeRole<'_>) {
@@ -112,9 +120,9 @@ impl<'a> Planner<'a> {
         if let Some(found) = wrong_type.or(by_eks.map(NodeKind::entry_type)) {
             let principal = node.who.and_then(|who| who.entry.as_ref()).map(|e| &e.principal);
             let principal = principal.unwrap_or(&node.role).clone();
-            self.plan.stale.push(Stale { principal, fault: Fault::WrongType(found) });
+            self.plan.stale.push(StaleEntry { principal, reason: StaleReason::WrongType(found) });
         } else {
-            self.plan.stale.extend(node.who.and_then(dead_entry));
+            self.plan.stale.extend(node.who.and_then(recreated_entry));
         }
         self.plan.new_entries.push(node_entry(&node.role, node.kind));
     }
@@ -127,15 +135,15 @@ impl<'a> Planner<'a> {
                 continue;
             }
             if effective.via == Via::AccessEntry {
-                if who.row.is_some() && is_unproven(&who.principal, &who.existence) {
-                    self.unproven.add(&who.principal);
+                if who.row.is_some() && is_unverified(&who.principal, &who.existence) {
+                    self.unverified.add(&who.principal);
                 }
             } else if self.can_have_entry(&who.principal, &who.existence, false) {
-                self.plan.stale.extend(dead_entry(who));
+                self.plan.stale.extend(recreated_entry(who));
                 self.plan.new_entries.push(translator.standard_entry(who.true_arn(), effective));
             }
         }
-        // RBAC alone says who gets anything out of mapAccounts, and out of a node's extra groups.
+        // Only RBAC says what mapAccounts and a node's extra groups grant.
         let needs_rbac = translator.relied_on_rbac
             || !mapped_accounts(self.now).is_empty()
             || nodes.values().any(|node| self.drops_names(node));
@@ -159,8 +167,8 @@ impl<'a> Planner<'a> {
         if Limit::of_principal(principal, is_node, &self.cluster.arn).is_some() {
             return false;
         }
-        if is_unproven(principal, found) {
-            self.unproven.add(principal);
+        if is_unverified(principal, found) {
+            self.unverified.add(principal);
             self.left_out.insert(principal.key());
             return false;
         }
@@ -194,7 +202,7 @@ impl<'a> Planner<'a> {
             }
             let node = nodes.get(&key);
             self.plan.overridden.extend(Overridden::of(who, self.now));
-            self.plan.kept.push(Kept {
+            self.plan.kept.push(KeptEntry {
                 entry,
                 is_managed: who.purpose == Purpose::Service
                     || node.is_some_and(|node| node.managed_as.is_some())
@@ -205,7 +213,7 @@ impl<'a> Planner<'a> {
     }
 
     /// The rows of managed nodes and Fargate stay: without them, users report Fargate pods that
-    /// do not start and node groups that turn `DEGRADED`, entries notwithstanding.
+    /// do not start and node groups that turn `DEGRADED`, even with entries.
     fn plan_row_removal(&mut self, nodes: &Nodes<'_>) {
         let (Some(loaded), Some(data)) = (self.now.live_aws_auth(), &self.plan.aws_auth) else {
             return;
@@ -248,10 +256,10 @@ impl<'a> Planner<'a> {
     }
 
     fn finish(self, outcome: &Cluster, access: &Access) -> Plan {
-        let Self { cluster, now, fleet, mut plan, unproven, left_out } = self;
+        let Self { cluster, now, fleet, mut plan, unverified, left_out } = self;
         let left = verdict(outcome, Ok(access), fleet);
         plan.by_hand = left.blockers;
-        plan.unknowns = unproven.describe(fleet);
+        plan.unknowns = unverified.describe(fleet);
         if plan.unknowns.is_empty() {
             plan.unknowns = left.unknowns;
         }
@@ -268,8 +276,8 @@ impl<'a> Planner<'a> {
     }
 }
 
-fn dead_entry(who: &PrincipalAccess) -> Option<Stale> {
+fn recreated_entry(who: &PrincipalAccess) -> Option<StaleEntry> {
     let entry = who.entry.as_ref().filter(|_| who.entry_is_dead())?;
-    let fault = Fault::Dead { created_at: entry.created_at? };
-    Some(Stale { principal: entry.principal.clone(), fault })
+    let reason = StaleReason::Recreated { created_at: entry.created_at? };
+    Some(StaleEntry { principal: entry.principal.clone(), reason })
 }

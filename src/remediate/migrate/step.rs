@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::plan::{Fault, Plan, Stale};
+use super::plan::{Plan, StaleEntry, StaleReason};
 use crate::access::Grant;
 use crate::model::{AccessEntry, Binding, Mode};
 
@@ -40,7 +40,7 @@ impl Action {
             Self::DeleteEntries => "Delete the entries that cannot work",
             Self::CreateEntries => "Create entries",
             Self::AttachPolicies => "Attach AmazonEKSClusterAdminPolicy",
-            Self::DropTemporaryGroup => "Take the temporary group away",
+            Self::DropTemporaryGroup => "Remove the temporary group",
             Self::ByHand => "By hand, before going on",
             Self::Verify => "Verify",
             Self::RemoveRows => "Remove rows from aws-auth",
@@ -61,7 +61,7 @@ impl Plan {
         steps.filter(|step| !step.details.is_empty()).collect()
     }
 
-    /// Empty if the plan has no use for the action.
+    /// Empty if the plan does not need the action.
     fn details(&self, action: Action) -> Vec<String> {
         let group = self.temporary_group.iter();
         match action {
@@ -73,14 +73,14 @@ impl Plan {
             ),
             Action::EnableEntries => self.enabling_entries(),
             Action::Bind => {
-                let bridge = group.map(|group| {
+                let temporary = group.map(|group| {
                     format!(
-                        "For now, group {group} to ClusterRole cluster-admin. An entry replaces \
-                         its row at once, before its policy is attached; this group keeps admins \
-                         admin in between."
+                        "Temporarily, group {group} to ClusterRole cluster-admin. An entry replaces \
+                         its row at once, before its policy is attached; this group keeps admin \
+                         access in between."
                     )
                 });
-                bridge.chain(self.bindings.iter().map(describe_copy)).collect()
+                temporary.chain(self.bindings.iter().map(describe_copy)).collect()
             }
             Action::DeleteEntries => self.stale.iter().map(describe_stale).collect(),
             Action::CreateEntries => self.new_entries.iter().map(|e| self.creating(e)).collect(),
@@ -90,7 +90,7 @@ impl Plan {
             Action::DropTemporaryGroup => group
                 .map(|group| {
                     format!(
-                        "Give the policies some seconds to take effect. Then take {group} off \
+                        "Give the policies some seconds to take effect. Then remove {group} from \
                          those entries, and delete its binding."
                     )
                 })
@@ -102,7 +102,7 @@ impl Plan {
                 [
                     "Keep the rows of managed node groups and Fargate profiles: EKS may want them \
                      until the mode is API. Remove the others, and mapAccounts.",
-                    "Let some days pass, so that rare users show up. The backup undoes this step.",
+                    "Wait some days, so that infrequent users sign in. The backup undoes this step.",
                 ],
             ),
             Action::SwitchToApi => vec!["From then on aws-auth grants nothing.".to_owned()],
@@ -144,7 +144,9 @@ impl Plan {
         } else {
             "the verdict must be ready"
         };
-        format!("Scan again: {expected}. Have an admin sign in, and see new nodes and pods start.")
+        format!(
+            "Scan again: {expected}. Have an admin sign in, and check that new nodes and pods start."
+        )
     }
 }
 
@@ -154,21 +156,22 @@ fn only_if<const N: usize>(condition: bool, lines: [&str; N]) -> Vec<String> {
 
 fn describe_copy(binding: &Binding) -> String {
     let subjects: Vec<_> = binding.subjects.iter().map(ToString::to_string).collect();
-    let place = binding.namespace.as_deref().unwrap_or("the whole cluster");
+    let scope = binding.namespace.as_deref().unwrap_or("the whole cluster");
     format!(
-        "For good, {} to {} in {place}, in place of a name that EKS refuses.",
+        "Permanently, {} to {} in {scope}, in scope of a name that EKS refuses.",
         subjects.join(", "),
         binding.role
     )
 }
 
-fn describe_stale(Stale { principal, fault }: &Stale) -> String {
-    match fault {
-        Fault::Dead { .. } => format!("{principal}: it belongs to an earlier namesake."),
-        Fault::WrongType(found) => format!(
-            "{principal}: its type is {found}, which cannot be changed. Nothing closes this \
-             window: its nodes have the wrong type until now, and only their row, if they have \
-             one, until the new entry exists."
+fn describe_stale(StaleEntry { principal, reason }: &StaleEntry) -> String {
+    match reason {
+        StaleReason::Recreated { .. } => {
+            format!("{principal}: it belongs to a deleted principal with the same name.")
+        }
+        StaleReason::WrongType(found) => format!(
+            "{principal}: its type is {found}, which cannot be changed. Until the new entry \
+             exists, its nodes have only their aws-auth row, if they have one."
         ),
     }
 }

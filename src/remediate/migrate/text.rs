@@ -21,7 +21,7 @@ fn blockers(today: &Migration) -> String {
     section("Blockers", items)
 }
 
-/// A table turned on its side, because two grants and an ARN fit no terminal's width.
+/// One line for each field, because two grants and an ARN fit no terminal's width.
 fn record<'a>(name: &str, cells: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
     let cells = cells.into_iter().map(|(label, cell)| paragraph(&format!("    {label:<7} "), cell));
     paragraph("  ", name) + &cells.collect::<String>()
@@ -50,7 +50,7 @@ impl Plan {
         .concat()
     }
 
-    /// What every emitted form opens with, for a reader who never saw the text.
+    /// The warnings at the top of all generated code, for a reader who has not seen the plan.
     pub(super) fn caveats(&self) -> String {
         if self.mode == Mode::Api {
             return section("INCOMPLETE", self.unknowns.iter().map(|line| bullet(line)));

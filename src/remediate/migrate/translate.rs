@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::limit::{Limit, STAND_IN, chosen_groups};
+use super::limit::{Limit, MIGRATED_PREFIX, chosen_groups};
 use crate::access::{Effective, Grant, NodeKind, RbacIndex, everything, fill_in};
 use crate::model::{
     AccessEntry, AccessPolicy, Binding, EntryType, Principal, RbacSubject, RoleRef, stable_id,
@@ -19,7 +19,7 @@ pub(super) fn node_entry(role: &Principal, kind: NodeKind) -> AccessEntry {
     }
 }
 
-/// Translates rows, and gathers the bindings that their stand-in names need.
+/// Translates rows, and gathers the bindings that their replacement names need.
 pub(super) struct Translator<'a> {
     rbac: Option<&'a RbacIndex>,
     /// By the namespace and name of the binding that each copies.
@@ -42,28 +42,28 @@ impl<'a> Translator<'a> {
             match limit {
                 None => _ = groups.insert(group),
                 Some(Limit::ReservedGroup(_)) if !is_admin => {
-                    groups.insert(format!("{STAND_IN}{group}"));
+                    groups.insert(format!("{MIGRATED_PREFIX}{group}"));
                 }
                 Some(_) => {}
             }
         }
         let username = self.username(principal, &now.grant);
-        let has_stand_in = username.strip_prefix(STAND_IN)
+        let is_renamed = username.strip_prefix(MIGRATED_PREFIX)
             == Some(fill_in(&now.grant.username, principal).as_str());
         for bound in &now.bindings {
-            let stand_in = match &bound.subject {
-                RbacSubject::User(name) if has_stand_in => {
-                    RbacSubject::User(format!("{STAND_IN}{name}"))
+            let replacement = match &bound.subject {
+                RbacSubject::User(name) if is_renamed => {
+                    RbacSubject::User(format!("{MIGRATED_PREFIX}{name}"))
                 }
                 RbacSubject::Group(name)
                     if Limit::of_group(name).is_some()
-                        && groups.contains(&format!("{STAND_IN}{name}")) =>
+                        && groups.contains(&format!("{MIGRATED_PREFIX}{name}")) =>
                 {
-                    RbacSubject::Group(format!("{STAND_IN}{name}"))
+                    RbacSubject::Group(format!("{MIGRATED_PREFIX}{name}"))
                 }
                 _ => continue,
             };
-            self.copy(&bound.binding, stand_in);
+            self.copy(&bound.binding, replacement);
         }
         AccessEntry {
             principal: principal.clone(),
@@ -90,10 +90,10 @@ impl<'a> Translator<'a> {
             self.rbac.is_some_and(|rbac| !rbac.bound_to_username(principal, name).is_empty())
         };
         if is_bound(&name) && !matches!(limit, Some(Limit::Variable(_))) {
-            format!("{STAND_IN}{name}")
+            format!("{MIGRATED_PREFIX}{name}")
         } else if is_bound(&default) {
             // The default would bring access that the row never gave.
-            format!("{STAND_IN}{default}")
+            format!("{MIGRATED_PREFIX}{default}")
         } else {
             default
         }

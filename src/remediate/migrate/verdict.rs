@@ -1,8 +1,8 @@
-//! Whether a cluster could go to `API` today: its access as it is, against its access then.
+//! Whether a cluster could go to `API` today: its access now, compared with its access then.
 
 use std::collections::BTreeSet;
 
-use super::evidence::{self, Unproven, is_unproven};
+use super::evidence::{self, Unverified, is_unverified};
 use super::limit::Limit;
 use super::node::{self, NodeRole};
 use crate::access::{Access, Admin, Effective, Existence, PrincipalAccess, Purpose, Via};
@@ -41,7 +41,7 @@ struct ApiModeCheck<'a> {
     then: Access,
     blockers: Vec<Blocker>,
     unknowns: Vec<String>,
-    unproven: Unproven,
+    unverified: Unverified,
 }
 
 impl<'a> ApiModeCheck<'a> {
@@ -52,7 +52,7 @@ impl<'a> ApiModeCheck<'a> {
             then: now.without_aws_auth(cluster, fleet),
             blockers: Vec::new(),
             unknowns: evidence::unread_sources(cluster, now),
-            unproven: Unproven::default(),
+            unverified: Unverified::default(),
         };
         check.check_mode_and_accounts();
         if check.then.complete().is_ok() {
@@ -65,12 +65,12 @@ impl<'a> ApiModeCheck<'a> {
                     check.check_principal(who, effective);
                 }
             }
-            // Without entries there is no admin to look for, and the mode's blocker says it all.
+            // Without entries there is no admin to look for, and the mode is already a blocker.
             if now.mode.uses_entries() {
                 check.check_admin();
             }
         }
-        check.unknowns.extend(check.unproven.describe(fleet));
+        check.unknowns.extend(check.unverified.describe(fleet));
         (check.blockers, check.unknowns)
     }
 
@@ -98,16 +98,16 @@ impl<'a> ApiModeCheck<'a> {
     fn check_principal(&mut self, who: &PrincipalAccess, now: &Effective) {
         let then = self.then.get(&who.principal.key());
         if then.is_some_and(|then| then.effective.is_some()) {
-            // Were the entry dead, the row would be what works. With no row, nothing changes.
-            if who.row.is_some() && is_unproven(&who.principal, &who.existence) {
-                self.unproven.add(&who.principal);
+            // If the entry is stale, only the row works. With no row, nothing changes.
+            if who.row.is_some() && is_unverified(&who.principal, &who.existence) {
+                self.unverified.add(&who.principal);
             }
             return;
         }
         let (state, fix) = match (now.via, &who.entry) {
             (Via::MapAccounts, _) => ("gets in through mapAccounts alone", "Create its entry."),
             (_, Some(_)) => (
-                "has a row, and an entry that belongs to an earlier namesake",
+                "has a row, and the entry of a deleted principal with the same name",
                 "Delete the entry and create it again.",
             ),
             (_, None) => ("has a live aws-auth row and no entry", "Create its entry."),
@@ -126,14 +126,14 @@ impl<'a> ApiModeCheck<'a> {
             let fix = "Give the Fargate profiles a role of their own.".to_owned();
             ("also serves Fargate, and an entry has one type".to_owned(), fix)
         } else if node.is_covered() {
-            if is_unproven(&node.role, &node.existence) {
-                self.unproven.add(&node.role);
+            if is_unverified(&node.role, &node.existence) {
+                self.unverified.add(&node.role);
             }
             return;
         } else if let Some(entry) = node.working_entry() {
             (format!("cannot join: {}", node.kind.faults(entry).join("; ")), recreate)
         } else if node.who.is_some_and(|who| who.entry.is_some()) {
-            ("has an entry that belongs to an earlier namesake".to_owned(), recreate)
+            ("has the entry of a deleted role with the same name".to_owned(), recreate)
         } else if node.managed_as == Some(node.kind) && !self.now.mode.uses_entries() {
             ("has no entry".to_owned(), "EKS creates it when entries are turned on.".to_owned())
         } else {
@@ -147,7 +147,7 @@ impl<'a> ApiModeCheck<'a> {
 
     fn block(&mut self, principal: &Principal, reason: String, fix: String, limits: &[Limit]) {
         let reasons = std::iter::once(reason).chain(limits.iter().map(Limit::reason));
-        let can_have_entry = !limits.iter().any(Limit::bars_entry);
+        let can_have_entry = !limits.iter().any(Limit::prevents_entry);
         let fixes = can_have_entry.then_some(fix).into_iter();
         self.blockers.push(Blocker {
             principal: Some(principal.to_string()),
@@ -157,20 +157,20 @@ impl<'a> ApiModeCheck<'a> {
     }
 
     fn check_admin(&mut self) {
-        let (mut doubts, mut unproven) = (BTreeSet::new(), Vec::new());
+        let (mut unknowns, mut unverified) = (BTreeSet::new(), Vec::new());
         for (who, effective) in self.then.working() {
             if who.purpose != Purpose::People || !self.might_be_admin(effective) {
                 continue;
             }
-            let doubt = self.doubt_about_admin(who, effective);
-            if is_unproven(&who.principal, &who.existence) {
-                unproven.push(&who.principal);
-            } else if doubt.is_none() {
+            let unknown = self.why_admin_is_unknown(who, effective);
+            if is_unverified(&who.principal, &who.existence) {
+                unverified.push(&who.principal);
+            } else if unknown.is_none() {
                 return;
             }
-            doubts.extend(doubt);
+            unknowns.extend(unknown);
         }
-        if doubts.is_empty() && unproven.is_empty() {
+        if unknowns.is_empty() && unverified.is_empty() {
             self.blockers.push(Blocker {
                 principal: None,
                 reason: "No admin would be left".to_owned(),
@@ -179,9 +179,9 @@ impl<'a> ApiModeCheck<'a> {
                     .to_owned(),
             });
         }
-        self.unknowns.extend(doubts);
-        for principal in unproven {
-            self.unproven.add(principal);
+        self.unknowns.extend(unknowns);
+        for principal in unverified {
+            self.unverified.add(principal);
         }
     }
 
@@ -189,24 +189,24 @@ impl<'a> ApiModeCheck<'a> {
         effective.admin != Admin::No || self.cluster.rbac.current().is_err()
     }
 
-    fn doubt_about_admin(&self, who: &PrincipalAccess, effective: &Effective) -> Option<String> {
-        let doubt = |why| Some(format!("No admin is sure to be left. {why}"));
+    fn why_admin_is_unknown(&self, who: &PrincipalAccess, effective: &Effective) -> Option<String> {
+        let unknown = |why| Some(format!("An admin may not be left. {why}"));
         let grant = &effective.grant;
         if let Err(unread) = self.cluster.rbac.current()
             && !grant.is_admin_outright()
         {
-            return doubt(evidence::describe(Source::Rbac, unread));
+            return unknown(evidence::describe(Source::Rbac, unread));
         }
         if !effective.is_admin() {
-            return doubt(format!(
+            return unknown(format!(
                 "This release does not know what the entry of {} allows. Give a role that your \
                  team can assume AmazonEKSClusterAdminPolicy.",
                 who.principal.short()
             ));
         }
-        // The role of a capability is no admin that a person can use. EKS gives it such a policy.
+        // The role of a capability is not an admin that a person can use. EKS gives it such a policy.
         let is_marked = grant.policies.iter().any(AccessPolicy::is_for_capability);
         let unread = self.cluster.capability_roles.current().err().filter(|_| is_marked)?;
-        doubt(evidence::describe(Source::Capabilities, unread))
+        unknown(evidence::describe(Source::Capabilities, unread))
     }
 }

@@ -1,6 +1,6 @@
 //! The RBAC objects. aws-auth is never among them: applying it would replace every row.
 
-use super::{GROUP, Grant, Onboarding, RBAC, Route};
+use super::grant::{ClusterGrant, GROUP, Membership, Onboarding, RBAC};
 use crate::remediate::code::comment;
 
 pub(super) fn emit(onboarding: &Onboarding) -> String {
@@ -10,16 +10,16 @@ pub(super) fn emit(onboarding: &Onboarding) -> String {
     parts.collect::<Vec<_>>().join("\n")
 }
 
-fn membership(grant: &Grant) -> String {
+fn membership(grant: &ClusterGrant) -> String {
     let principal = &grant.principal;
-    match &grant.route {
-        Route::NewEntry => {
+    match &grant.membership {
+        Membership::NewEntry => {
             comment(&format!("Create an access entry for {principal} with the group {GROUP}."))
         }
-        Route::ExistingEntry(entry) if !entry.groups.iter().any(|group| group == GROUP) => {
+        Membership::ExistingEntry(entry) if !entry.groups.iter().any(|group| group == GROUP) => {
             comment(&format!("Add the group {GROUP} to the access entry of {principal}."))
         }
-        Route::NewRow => grant.row_advice(),
-        Route::ExistingEntry(_) | Route::ExistingRow => String::new(),
+        Membership::NewRow => grant.row_advice(),
+        Membership::ExistingEntry(_) | Membership::ExistingRow => String::new(),
     }
 }

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::{GROUP, Grant, Onboarding, RBAC};
+use super::grant::{ClusterGrant, GROUP, Onboarding, RBAC};
+use crate::parse::aws_auth::DataKey;
 use crate::remediate::code::shell;
 
 const USAGE: &str = "Run it as an admin of the clusters. It needs aws, kubectl and jq. It grants in \
@@ -20,12 +21,11 @@ pub(super) fn emit(onboarding: &Onboarding) -> String {
     head.into_iter().chain(calls).collect::<Vec<_>>().join("\n")
 }
 
-fn call(grant: &Grant) -> String {
-    let (key, _) = grant.row_key();
+fn call(grant: &ClusterGrant) -> String {
     let input = json!({
         "principalArn": grant.principal,
         "caller": grant.principal.as_caller(),
-        "key": key,
+        "key": DataKey::of(&grant.principal).as_str(),
         "row": grant.row(),
     });
     let function = if grant.mode.uses_entries() { "by_access_entry" } else { "by_aws_auth_row" };

@@ -13,7 +13,7 @@ has_row() {
 }
 
 leave_row_alone() {
-  holds "$aws_auth" --argjson who "$1" --arg group "$group" "
+  jq_test "$aws_auth" --argjson who "$1" --arg group "$group" "
     [.data[] | split(\$who.caller) | join(\"\") | contains(\$group)] | any" ||
     stop "aws-auth has a row for the principal, which stays as it is. Add the group $group to it."
   say "aws-auth has a row for the principal already. If scans are refused, see that it has the group $group."
@@ -52,7 +52,7 @@ by_access_entry() {
   local found input
   found=$(find_entry "$1")
   if [[ $found != null ]]; then
-    holds "$found" '.type == "STANDARD"' || stop "the principal has an entry of a node type."
+    jq_test "$found" '.type == "STANDARD"' || stop "the principal has an entry of a node type."
     input=$(jq --arg group "$group" 'select(any(.kubernetesGroups[]?; . == $group) | not)
       | {principalArn, username, kubernetesGroups: (.kubernetesGroups + [$group])}' <<<"$found")
     [[ -z $input ]] || entry_call update-access-entry "$input" >/dev/null

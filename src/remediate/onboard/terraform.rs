@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{GROUP, Grant, Onboarding, RBAC, Route};
+use super::grant::{ClusterGrant, GROUP, Membership, Onboarding, RBAC};
 use crate::model::{ClusterArn, Mode};
 use crate::remediate::code::{comment, hcl};
 
@@ -31,7 +31,7 @@ pub(super) fn emit(onboarding: &Onboarding) -> String {
         .join("\n")
 }
 
-fn cluster(grant: &Grant) -> Vec<String> {
+fn cluster(grant: &ClusterGrant) -> Vec<String> {
     let name = hcl::identifier(&grant.cluster.name, &grant.cluster.to_string());
     let objects = [
         ("provider", format!("kubernetes.{name}")),
@@ -71,12 +71,12 @@ fn providers(cluster: &ClusterArn, name: &str) -> [String; 3] {
     ]
 }
 
-fn membership(grant: &Grant, name: &str) -> Vec<String> {
-    let existing = match &grant.route {
-        Route::NewRow => return vec![grant.row_advice()],
-        Route::ExistingRow => return Vec::new(),
-        Route::NewEntry => None,
-        Route::ExistingEntry(entry) => Some(entry),
+fn membership(grant: &ClusterGrant, name: &str) -> Vec<String> {
+    let existing = match &grant.membership {
+        Membership::NewRow => return vec![grant.row_advice()],
+        Membership::ExistingRow => return Vec::new(),
+        Membership::NewEntry => None,
+        Membership::ExistingEntry(entry) => Some(entry),
     };
     let principal = existing.map_or(&grant.principal, |entry| &entry.principal).to_string();
     let groups = existing.into_iter().flat_map(|entry| &entry.groups).map(String::as_str);

@@ -1,4 +1,4 @@
-//! Judging an aws-auth manifest with no cluster behind it.
+//! Checks an aws-auth manifest offline.
 
 use std::collections::BTreeMap;
 
@@ -17,7 +17,7 @@ pub(crate) struct Linted {
     pub loaded: Vec<Loaded>,
 }
 
-/// The error names the cause and the cure, but not the file.
+/// The error names the cause and the fix, but not the file.
 pub(crate) fn lint(path: &str, text: &str, now: Timestamp) -> Result<Linted, String> {
     let mut findings = BTreeMap::new();
     let mut loaded = Vec::new();
@@ -26,7 +26,7 @@ pub(crate) fn lint(path: &str, text: &str, now: Timestamp) -> Result<Linted, Str
     {
         let (found, aws_auth) = evaluate(path, text, manifest, now)?;
         for mut finding in found {
-            // The same fault in a second aws-auth of one file is a second finding.
+            // The same mistake in a second aws-auth of one file is a second finding.
             if findings.contains_key(&finding.id) {
                 finding.id = crate::model::stable_id(&[&finding.id, &index.to_string()]);
             }

@@ -60,10 +60,10 @@ struct AcceptedGap {
 
 /// A mute or an accepted gap.
 trait Exception {
-    type Target;
+    type Item;
     const KEY: &str;
 
-    fn matches(&self, target: &Self::Target) -> bool;
+    fn matches(&self, item: &Self::Item) -> bool;
     fn matches_everything(&self) -> bool;
     fn note(&self) -> MuteNote;
 }
@@ -84,7 +84,7 @@ fn principal_matches(pattern: &str, principal: &str) -> bool {
 }
 
 impl Exception for Mute {
-    type Target = Finding;
+    type Item = Finding;
     const KEY: &str = "mutes";
 
     fn matches(&self, finding: &Finding) -> bool {
@@ -106,7 +106,7 @@ impl Exception for Mute {
 }
 
 impl Exception for AcceptedGap {
-    type Target = Gap;
+    type Item = Gap;
     const KEY: &str = "accepted_gaps";
 
     fn matches(&self, gap: &Gap) -> bool {
@@ -135,8 +135,8 @@ fn expired_on(note: &MuteNote, now: Timestamp) -> Option<Date> {
     note.expires.filter(|last_day| *last_day < now.to_zoned(TimeZone::UTC).date())
 }
 
-fn in_force<E: Exception>(all: &[E], target: &E::Target, now: Timestamp) -> Option<MuteNote> {
-    let matching = all.iter().filter(|exception| exception.matches(target));
+fn active<E: Exception>(all: &[E], item: &E::Item, now: Timestamp) -> Option<MuteNote> {
+    let matching = all.iter().filter(|exception| exception.matches(item));
     matching.map(E::note).find(|note| expired_on(note, now).is_none())
 }
 
@@ -156,16 +156,16 @@ fn check<E: Exception>(all: &[E]) -> Result<(), String> {
     Ok(())
 }
 
-fn notes<E: Exception>(all: &[E], targets: &[E::Target], now: Timestamp) -> Vec<String> {
+fn notes<E: Exception>(all: &[E], items: &[E::Item], now: Timestamp) -> Vec<String> {
     let describe = |(number, exception): (usize, &E)| {
         let note = exception.note();
-        let trouble = match expired_on(&note, now) {
+        let problem = match expired_on(&note, now) {
             Some(last_day) => format!("expired after {last_day}"),
-            None if targets.iter().any(|target| exception.matches(target)) => return None,
+            None if items.iter().any(|item| exception.matches(item)) => return None,
             None => "matches nothing in this run".to_owned(),
         };
         Some(format!(
-            "Item {number} of {} ({}; owner {}) {trouble}.",
+            "Item {number} of {} ({}; owner {}) {problem}.",
             E::KEY,
             note.reason,
             note.owner
@@ -183,7 +183,7 @@ impl Overrides {
         check(&self.mutes).and_then(|()| check(&self.accepted_gaps))
     }
 
-    /// Gives a finding its configured severity, and mutes it if a mute is in force.
+    /// Gives a finding its configured severity, and mutes it if an unexpired mute matches.
     pub(crate) fn apply(&self, finding: &mut Finding, now: Timestamp) {
         finding.severity = self.severity_of(finding);
         finding.mute = self.mute_for(finding, now);
@@ -193,7 +193,7 @@ impl Overrides {
     }
 
     pub(crate) fn mute_for(&self, finding: &Finding, now: Timestamp) -> Option<MuteNote> {
-        in_force(&self.mutes, finding, now)
+        active(&self.mutes, finding, now)
     }
 
     pub(crate) fn severity_of(&self, finding: &Finding) -> Severity {
@@ -201,7 +201,7 @@ impl Overrides {
     }
 
     pub(crate) fn accept(&self, gap: &mut Gap, now: Timestamp) {
-        gap.accepted = in_force(&self.accepted_gaps, gap, now);
+        gap.accepted = active(&self.accepted_gaps, gap, now);
     }
 
     /// A note for each mute or accepted gap that has expired or matches nothing.

@@ -1,4 +1,4 @@
-//! Which destinations hear of which findings and gaps.
+//! Which destinations get which findings and gaps.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -42,7 +42,7 @@ struct Route {
     to: BTreeSet<String>,
 }
 
-/// What routes know of the place that an alert is about.
+/// What routes match on: the organizational units and cluster tags of an alert's subject.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct RoutingLabels {
     pub units: Vec<String>,
@@ -59,7 +59,7 @@ impl RoutingLabels {
 #[derive(Debug, Clone)]
 pub(crate) struct Routing {
     destinations: BTreeMap<String, Destination>,
-    /// Machines that get everything, whatever the routes say.
+    /// Machine-readable destinations, which get everything, whatever the routes say.
     always: BTreeSet<String>,
     routes: Vec<Route>,
     default_route: BTreeSet<String>,
@@ -112,19 +112,19 @@ impl Routing {
         self.destinations.contains_key(name)
     }
 
-    /// Whether the destination holds findings as records, rather than passing on news.
+    /// Whether the destination stores findings, as opposed to forwarding messages.
     pub(crate) fn keeps_records(&self, name: &str) -> bool {
         self.destinations.get(name) == Some(&Destination::SecurityHub)
     }
 
-    /// The names of the destinations that should know of `subject`.
-    pub(crate) fn audience(&self, subject: &Subject, place: &RoutingLabels) -> BTreeSet<&str> {
+    /// The names of the destinations that get alerts about `subject`.
+    pub(crate) fn audience(&self, subject: &Subject, labels: &RoutingLabels) -> BTreeSet<&str> {
         // A gap passes any threshold: it might hide a finding of any severity.
         if matches!(subject, Subject::Finding(finding) if finding.severity < self.alert_on) {
             return BTreeSet::new();
         }
         let matching: Vec<_> =
-            self.routes.iter().filter(|route| route.matches(subject, place)).collect();
+            self.routes.iter().filter(|route| route.matches(subject, labels)).collect();
         let fallback = self.default_route.iter().filter(|_| matching.is_empty());
         let routed = matching.iter().flat_map(|route| &route.to);
         routed.chain(fallback).chain(&self.always).map(String::as_str).collect()
@@ -132,7 +132,7 @@ impl Routing {
 }
 
 impl Route {
-    fn matches(&self, subject: &Subject, place: &RoutingLabels) -> bool {
+    fn matches(&self, subject: &Subject, labels: &RoutingLabels) -> bool {
         fn allows<T: PartialEq>(list: &[T], mut values: impl Iterator<Item = T>) -> bool {
             list.is_empty() || values.any(|value| list.contains(&value))
         }
@@ -141,9 +141,9 @@ impl Route {
             Subject::Gap(_) => None,
         };
         allows(&self.accounts, subject.account().into_iter())
-            && allows(&self.organizational_units, place.units.iter().cloned())
+            && allows(&self.organizational_units, labels.units.iter().cloned())
             && allows(&self.rules, rule.into_iter())
-            && self.tags.iter().all(|(key, value)| place.tags.get(key) == Some(value))
+            && self.tags.iter().all(|(key, value)| labels.tags.get(key) == Some(value))
             && self.severity.is_none_or(|least| subject.severity() >= least)
     }
 }

@@ -60,7 +60,7 @@ fn aws_auth_belongs_to_the_one_cluster_of_its_nearest_module() {
     let output = scan(&[without_fargate()], "blue=all.tfstate");
     assert_eq!(output.finding("revert-pending")["cluster"], blue.arn());
     let both = [without_fargate(), without_fargate().named("other")];
-    assert_refused(&scan(&both, "blue=all.tfstate"), "which aws-auth is whose");
+    assert_refused(&scan(&both, "blue=all.tfstate"), "which of its clusters each aws-auth is for");
 }
 
 #[test]

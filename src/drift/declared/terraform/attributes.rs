@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{Raw, part};
+use super::raw::{Raw, part};
+use crate::drift::declared::error::FileError;
 use crate::drift::declared::fields::{strings, text};
-use crate::drift::declared::file::Fault;
-use crate::drift::declared::{Body, ClusterHint, Entry, Reach, Side, Writer, kubernetes};
+use crate::drift::declared::{Body, ClusterHint, Entry, Side, WriteScope, Writer, kubernetes};
 use crate::model::{AccessPolicy, EntryType, PolicyScope, Principal};
 use crate::parse::aws_auth::DataKey;
 
@@ -19,7 +19,7 @@ pub(super) enum Kind {
     Policy,
     NodeGroup,
     FargateProfile,
-    ConfigMap(Reach),
+    ConfigMap(WriteScope),
     Manifest,
     /// A manifest held as text in this attribute.
     Text(&'static str),
@@ -36,9 +36,9 @@ impl Kind {
             (_, "aws_eks_node_group") => Self::NodeGroup,
             (_, "aws_eks_fargate_profile") => Self::FargateProfile,
             (_, "kubernetes_config_map" | "kubernetes_config_map_v1") => {
-                Self::ConfigMap(Reach::Everything)
+                Self::ConfigMap(WriteScope::Everything)
             }
-            (_, "kubernetes_config_map_v1_data") => Self::ConfigMap(Reach::Keys),
+            (_, "kubernetes_config_map_v1_data") => Self::ConfigMap(WriteScope::Keys),
             (_, "kubernetes_manifest") => Self::Manifest,
             (_, "kubectl_manifest") => Self::Text("yaml_body"),
             (_, "k8s_manifest" | "local_file") => Self::Text("content"),
@@ -56,10 +56,10 @@ pub(super) struct Attributes {
     presumed: bool,
 }
 
-type Read = Result<Option<(ClusterHint, Body)>, Fault>;
+type Read = Result<Option<(ClusterHint, Body)>, FileError>;
 
 impl Attributes {
-    pub(super) fn settled(kind: Kind, values: Raw<'_>) -> Result<Self, Fault> {
+    pub(super) fn known(kind: Kind, values: Raw<'_>) -> Result<Self, FileError> {
         Self::planned(kind, values, None, &BTreeSet::new())
     }
 
@@ -70,7 +70,7 @@ impl Attributes {
         values: Raw<'_>,
         unknown: Raw<'_>,
         defaulted: &BTreeSet<&str>,
-    ) -> Result<Self, Fault> {
+    ) -> Result<Self, FileError> {
         let mut unknown: Value = part(unknown, "after_unknown")?;
         if let Some(marks) = unknown.as_object_mut() {
             marks.retain(|field, mark| *mark != true || !defaulted.contains(field.as_str()));
@@ -105,9 +105,9 @@ impl Attributes {
             Kind::Cluster | Kind::Lookup => ("name", self.cluster()),
             Kind::Entry | Kind::Policy => ("cluster_name", self.access()?),
             Kind::NodeGroup | Kind::FargateProfile => ("cluster_name", self.nodes()),
-            Kind::ConfigMap(reach) => return Ok(self.config_map(reach).map(unplaced)),
-            Kind::Manifest => return Ok(self.manifest(manifest).map(unplaced)),
-            Kind::Text(field) => return Ok(self.text_manifest(field).map(unplaced)),
+            Kind::ConfigMap(scope) => return Ok(self.config_map(scope).map(without_cluster)),
+            Kind::Manifest => return Ok(self.manifest(manifest).map(without_cluster)),
+            Kind::Text(field) => return Ok(self.text_manifest(field).map(without_cluster)),
         };
         let arn = text(&self.values["arn"]).or_else(|| text(&self.values["access_entry_arn"]));
         let (name, region) = (text(&self.values[name]), text(&self.values["region"]));
@@ -138,7 +138,7 @@ impl Attributes {
         self.values[field].as_str()?.parse().ok()
     }
 
-    fn access(&self) -> Result<Body, Fault> {
+    fn access(&self) -> Result<Body, FileError> {
         let Some(principal) = self.principal("principal_arn") else {
             return Ok(Body::unknown(Side::Entries, "principal_arn", None));
         };
@@ -159,7 +159,7 @@ impl Attributes {
         let (Some(arn), Some(scope_type)) =
             (text(&self.values["policy_arn"]), text(&scope["type"]))
         else {
-            return Err(Fault::Misshapen("an aws_eks_access_policy_association"));
+            return Err(FileError::Malformed("an aws_eks_access_policy_association"));
         };
         let scope = match scope_type.as_str() {
             "cluster" => PolicyScope::Cluster,
@@ -183,8 +183,8 @@ impl Attributes {
         Body::Nodes { name, role: self.principal(role), entry_type }
     }
 
-    fn config_map(&self, reach: Reach) -> Option<Writer> {
-        self.writer("/metadata/0", "/data", reach, self.values["force"] == true)
+    fn config_map(&self, scope: WriteScope) -> Option<Writer> {
+        self.writer("/metadata/0", "/data", scope, self.values["force"] == true)
     }
 
     fn manifest(&self, field: &str) -> Option<Writer> {
@@ -193,12 +193,23 @@ impl Attributes {
         let root = format!("/{field}{}", if is_wrapped { "/value" } else { "" });
         let kind = self.values.pointer(&format!("{root}/kind")).and_then(Value::as_str);
         let forces = self.values["field_manager"][0]["force_conflicts"] == true;
-        self.writer(&format!("{root}/metadata"), &format!("{root}/data"), Reach::Object, forces)
-            .filter(|_| kind.is_none_or(|kind| kind == "ConfigMap"))
+        self.writer(
+            &format!("{root}/metadata"),
+            &format!("{root}/data"),
+            WriteScope::Object,
+            forces,
+        )
+        .filter(|_| kind.is_none_or(|kind| kind == "ConfigMap"))
     }
 
     /// `metadata` and `data` are JSON pointers.
-    fn writer(&self, metadata: &str, data: &str, reach: Reach, forces: bool) -> Option<Writer> {
+    fn writer(
+        &self,
+        metadata: &str,
+        data: &str,
+        scope: WriteScope,
+        forces: bool,
+    ) -> Option<Writer> {
         let at = |pointer: &str| self.values.pointer(pointer).unwrap_or(&Value::Null);
         let (name, namespace) = (format!("{metadata}/name"), format!("{metadata}/namespace"));
         let maps_roles = || self.presumed || at(data).get(DataKey::Roles.as_str()).is_some();
@@ -209,31 +220,31 @@ impl Attributes {
             text => Some((key.to_string(), Some(text.as_str()?.to_owned()))),
         };
         let data = DataKey::ALL.iter().filter_map(text).collect();
-        is_aws_auth.then_some(Writer { reach, data, forces, drifted: false })
+        is_aws_auth.then_some(Writer { scope, data, forces, drifted: false })
     }
 
     fn text_manifest(&self, field: &str) -> Option<Writer> {
         let is_file = self.values.get("filename").is_some();
-        let reach = if is_file { Reach::File } else { Reach::Object };
+        let scope = if is_file { WriteScope::File } else { WriteScope::Object };
         if self.is_unknown(&format!("/{field}")) {
-            return self.presumed.then(|| Writer::unknown(reach, true));
+            return self.presumed.then(|| Writer::unknown(scope, true));
         }
         let body = self.values[field].as_str().filter(|body| body.contains("aws-auth"))?;
         if text(&self.values["override_namespace"]).is_some_and(|other| other != "kube-system") {
             return None;
         }
         let Ok(manifests) = kubernetes::manifests(body) else {
-            return (!is_file).then(|| Writer::unknown(reach, true));
+            return (!is_file).then(|| Writer::unknown(scope, true));
         };
         // The kubectl provider keeps only hashes of what it wrote and of what is live.
         let [written, live] =
             ["yaml_incluster", "live_manifest_incluster"].map(|f| text(&self.values[f]));
         let drifted = written.zip(live).is_some_and(|(written, live)| written != live);
-        Some(Writer { drifted, ..kubernetes::writer(manifests.last()?, reach) })
+        Some(Writer { drifted, ..kubernetes::writer(manifests.last()?, scope) })
     }
 }
 
-fn unplaced(writer: Writer) -> (ClusterHint, Body) {
+fn without_cluster(writer: Writer) -> (ClusterHint, Body) {
     (ClusterHint::default(), Body::AwsAuth(writer))
 }
 

@@ -1,4 +1,4 @@
-//! Tells a value that waits on another resource from one that is merely left to EKS.
+//! Distinguishes a value that depends on another resource from one that is left to EKS.
 //!
 //! A plan marks both as unknown when it creates an access entry. Only the configuration differs.
 
@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Raw, scalar};
+use super::raw::{Raw, scalar};
 
 /// The attributes of `aws_eks_access_entry` that EKS fills in if they are not set.
 const DEFAULTED: [&str; 2] = ["kubernetes_groups", "user_name"];

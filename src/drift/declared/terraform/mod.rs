@@ -1,24 +1,20 @@
 //! Reads Terraform and OpenTofu files: raw state, and `show -json` of a state or a plan.
-//!
-//! Values stay unparsed slices of the file until their resource is known to concern access, so
-//! memory use is that of the text.
 
 mod attributes;
 mod configuration;
 mod plan;
+mod raw;
 mod state;
 
 use serde::Deserialize;
-use serde_json::value::RawValue;
 
-use super::file::Fault;
+use self::raw::{Raw, part, scalar};
+use super::error::FileError;
 use super::{Document, Origin};
 
-/// Text by which to know one of these files, or an extract of one, when it is not valid JSON.
-pub(super) const MARKS: [&str; 4] =
+/// Text that identifies one of these files, or an extract of one, when it is not valid JSON.
+pub(super) const MARKERS: [&str; 4] =
     ["\"terraform_version\"", "\"format_version\"", "\"resource_changes\"", "\"extracted_from\""];
-
-type Raw<'a> = Option<&'a RawValue>;
 
 /// The top level of any JSON object.
 #[derive(Deserialize)]
@@ -63,37 +59,28 @@ impl File<'_> {
             || (self.resources.is_some() && version == Some(4))
     }
 
-    pub(super) fn read(&self) -> Result<Document, Fault> {
+    pub(super) fn read(&self) -> Result<Document, FileError> {
         if self.encrypted_data.is_some() {
-            return Err(Fault::Encrypted);
+            return Err(FileError::Encrypted);
         }
         let format = scalar::<String>(self.format_version);
         if format.is_some_and(|format| !matches!(format.split('.').next(), Some("0" | "1"))) {
-            return Err(Fault::NewerTerraform);
+            return Err(FileError::NewerTerraform);
         }
         if self.is_plan() {
             let errored = scalar(self.errored).unwrap_or_default();
             let origin = Origin::Plan { made_at: scalar(self.timestamp), errored };
-            return Ok(Document::new(origin, plan::resources(self)?));
+            let Self { resource_changes, deferred_changes, configuration, prior_state, .. } = *self;
+            let found = plan::read(resource_changes, deferred_changes, configuration, prior_state)?;
+            return Ok(Document::new(origin, found));
         }
         let resources = match scalar(self.version) {
             Some(4) => state::raw(part(self.resources, "resources")?)?,
-            Some(other) => return Err(Fault::StateVersion(other)),
-            None if self.resources.is_some() => return Err(Fault::Misshapen("its version")),
+            Some(other) => return Err(FileError::StateVersion(other)),
+            None if self.resources.is_some() => return Err(FileError::Malformed("its version")),
             None => state::shown(&part(self.values, "values")?, |_| true)?,
         };
         let origin = Origin::State { lineage: scalar(self.lineage), serial: scalar(self.serial) };
         Ok(Document::new(origin, resources))
     }
-}
-
-/// A small value that the file can do without.
-fn scalar<'a, T: Deserialize<'a>>(raw: Raw<'a>) -> Option<T> {
-    serde_json::from_str(raw?.get()).ok()
-}
-
-/// Drops serde's own message, which would quote the value that it did not expect.
-fn part<'a, T: Deserialize<'a> + Default>(raw: Raw<'a>, what: &'static str) -> Result<T, Fault> {
-    let parse = |raw: &'a RawValue| serde_json::from_str(raw.get());
-    raw.map_or_else(|| Ok(T::default()), parse).map_err(|_| Fault::Misshapen(what))
 }

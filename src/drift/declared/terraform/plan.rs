@@ -6,8 +6,9 @@ use serde::Deserialize;
 
 use super::attributes::{Attributes, Kind};
 use super::configuration::Configuration;
-use super::{File, Raw, part, state};
-use crate::drift::declared::file::Fault;
+use super::raw::{Raw, part};
+use super::state;
+use crate::drift::declared::error::FileError;
 use crate::drift::declared::{Resource, ResourceAction};
 
 #[derive(Deserialize)]
@@ -32,7 +33,7 @@ struct Values<'a> {
     after_unknown: Raw<'a>,
 }
 
-/// A change that Terraform puts off until a later plan.
+/// A change that Terraform defers to a later plan.
 #[derive(Deserialize)]
 struct Deferred<'a> {
     #[serde(borrow)]
@@ -45,11 +46,16 @@ struct PriorState<'a> {
     values: state::Values<'a>,
 }
 
-pub(super) fn resources(file: &File<'_>) -> Result<Vec<Resource>, Fault> {
-    let mut changes: Vec<ResourceChange<'_>> = part(file.resource_changes, "resource_changes")?;
-    let deferred: Vec<Deferred<'_>> = part(file.deferred_changes, "deferred_changes")?;
+pub(super) fn read(
+    changes: Raw,
+    deferred: Raw,
+    config: Raw,
+    prior: Raw,
+) -> Result<Vec<Resource>, FileError> {
+    let mut changes: Vec<ResourceChange<'_>> = part(changes, "resource_changes")?;
+    let deferred: Vec<Deferred<'_>> = part(deferred, "deferred_changes")?;
     changes.extend(deferred.into_iter().map(|deferred| deferred.resource_change));
-    let configuration = part(file.configuration, "configuration")?;
+    let configuration = part(config, "configuration")?;
     let mut resources = Vec::new();
     for change in &changes {
         resources.extend(change.resources(&configuration)?);
@@ -57,18 +63,18 @@ pub(super) fn resources(file: &File<'_>) -> Result<Vec<Resource>, Fault> {
     // Data sources, and whatever `-target` left out, appear only in the prior state.
     let addresses = changes.iter().flat_map(|c| c.previous_address.iter().chain([&c.address]));
     let planned: BTreeSet<_> = addresses.map(String::as_str).collect();
-    let prior: PriorState<'_> = part(file.prior_state, "prior_state")?;
+    let prior: PriorState<'_> = part(prior, "prior_state")?;
     resources.extend(state::shown(&prior.values, |address| !planned.contains(address))?);
     Ok(resources)
 }
 
 impl ResourceChange<'_> {
     /// Two, if the change moves the resource to another cluster.
-    fn resources(&self, configuration: &Configuration<'_>) -> Result<Vec<Resource>, Fault> {
+    fn resources(&self, configuration: &Configuration<'_>) -> Result<Vec<Resource>, FileError> {
         let Some(kind) = Kind::of(&self.mode, &self.type_name) else { return Ok(Vec::new()) };
         let Values { actions, before, after, after_unknown } = &self.change;
         let does = |action: &str| actions.iter().any(|listed| listed == action);
-        let before = Attributes::settled(kind, *before)?.seen()?;
+        let before = Attributes::known(kind, *before)?.seen()?;
         let is_named = self.address.replace('-', "_").contains("aws_auth");
         let defaulted = match kind {
             Kind::Entry if does("create") => configuration.defaulted(&self.address),

@@ -3,9 +3,9 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Raw;
 use super::attributes::{Attributes, Kind};
-use crate::drift::declared::file::Fault;
+use super::raw::{Raw, part};
+use crate::drift::declared::error::FileError;
 use crate::drift::declared::{Resource, ResourceAction};
 
 #[derive(Deserialize)]
@@ -30,13 +30,13 @@ struct Instance<'a> {
     attributes: Raw<'a>,
 }
 
-pub(super) fn raw(blocks: Vec<Block<'_>>) -> Result<Vec<Resource>, Fault> {
+pub(super) fn raw(blocks: Vec<Block<'_>>) -> Result<Vec<Resource>, FileError> {
     let mut resources = Vec::new();
     for Block { module, mode, type_name, name, instances } in blocks {
         let Some(kind) = Kind::of(&mode, &type_name) else { continue };
         let dot = if module.is_empty() { "" } else { "." };
         let data = if kind == Kind::Lookup { "data." } else { "" };
-        let instances: Vec<Instance<'_>> = super::part(instances, "a resource's instances")?;
+        let instances: Vec<Instance<'_>> = part(instances, "a resource's instances")?;
         for instance in instances.into_iter().filter(|instance| instance.deposed.is_none()) {
             let index = instance.index_key.map(|key| format!("[{key}]")).unwrap_or_default();
             let address = format!("{module}{dot}{data}{type_name}.{name}{index}");
@@ -77,7 +77,7 @@ struct Shown<'a> {
 pub(super) fn shown(
     values: &Values<'_>,
     wanted: impl Fn(&str) -> bool,
-) -> Result<Vec<Resource>, Fault> {
+) -> Result<Vec<Resource>, FileError> {
     let mut resources = Vec::new();
     let mut modules = vec![&values.root_module];
     while let Some(module) = modules.pop() {
@@ -100,8 +100,8 @@ fn resource(
     address: String,
     module: &str,
     values: Raw<'_>,
-) -> Result<Option<Resource>, Fault> {
-    let Some((cluster, now)) = Attributes::settled(kind, values)?.wanted()? else {
+) -> Result<Option<Resource>, FileError> {
+    let Some((cluster, now)) = Attributes::known(kind, values)?.wanted()? else {
         return Ok(None);
     };
     let change = if kind == Kind::Lookup {

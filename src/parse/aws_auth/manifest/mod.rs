@@ -1,6 +1,6 @@
 //! Finds aws-auth in a file: a manifest, an export, a list, a patch or a fragment.
 
-mod recognise;
+mod error;
 mod select;
 mod source_map;
 #[cfg(test)]
@@ -9,9 +9,10 @@ mod tests;
 use std::collections::BTreeMap;
 
 use super::problem::{Flaw, quote};
-use super::{DataKey, Loss, OverLimit, Problem, Span, check_size, is_blank};
+use super::{DataKey, Loss, Problem, Span, check_size, is_blank};
 use crate::model::ConfigMap;
-use crate::parse::yaml::{self, Node, SyntaxError};
+use crate::parse::yaml::{self, Node};
+pub(crate) use error::ManifestError;
 use select::Found;
 use source_map::SourceMap;
 
@@ -28,41 +29,6 @@ pub(crate) struct Manifest {
     sources: BTreeMap<String, SourceMap>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum ManifestError {
-    #[error(
-        "no aws-auth ConfigMap in it; export one with \
-         `kubectl get configmap aws-auth -n kube-system -o yaml`"
-    )]
-    NoAwsAuth,
-    /// There is no aws-auth either, but something that is easily taken for it.
-    #[error("no aws-auth ConfigMap in it: {0}")]
-    LookAlike(String),
-    #[error(
-        "line {line}: this is a Helm template, not yet YAML; pass the output of `helm template`"
-    )]
-    HelmTemplate { line: usize },
-    #[error(
-        "line {line}: this is a Terraform or shell template, not yet YAML; pass what \
-         `templatefile` or `envsubst` makes of it"
-    )]
-    TerraformTemplate { line: usize },
-    #[error(
-        "this is Terraform code, not YAML; run `check-plan` on the output of \
-         `terraform show -json`"
-    )]
-    TerraformCode,
-    #[error(
-        "this is the output of `kubectl describe`, not YAML; use \
-         `kubectl get configmap aws-auth -n kube-system -o yaml`"
-    )]
-    Describe,
-    #[error("invalid YAML at {error}. {advice}")]
-    Syntax { error: SyntaxError, advice: String },
-    #[error(transparent)]
-    OverLimit(#[from] OverLimit),
-}
-
 /// Every aws-auth in the file, in order. There is at least one.
 pub(crate) fn read(text: &str) -> Result<Vec<Manifest>, ManifestError> {
     let documents = yaml::documents(text).and_then(|documents| {
@@ -71,9 +37,9 @@ pub(crate) fn read(text: &str) -> Result<Vec<Manifest>, ManifestError> {
     });
     let documents = documents.map_err(|error| match error {
         yaml::Error::OverLimit(limit) => limit.into(),
-        yaml::Error::Syntax(error) => recognise::not_yaml(text, error),
+        yaml::Error::Syntax(error) => error::not_yaml(text, error),
     })?;
-    let found = select::all(&documents).map_err(|error| recognise::describe(text).unwrap_or(error));
+    let found = select::all(&documents).map_err(|error| error::describe(text).unwrap_or(error));
     found?.into_iter().map(|found| Manifest::new(text, found)).collect()
 }
 
@@ -107,7 +73,7 @@ impl Manifest {
         template.filter(|_| !is_export).map_or(Ok(manifest), Err)
     }
 
-    /// A template's directives may hide in a block of text, and leave the file itself valid.
+    /// A template's directives may be inside a block of text, and leave the file itself valid.
     fn template_in(&self, key: DataKey) -> Option<ManifestError> {
         let text = self.config_map.data.get(key.as_str()).filter(|text| !is_blank(text))?;
         if !["{{", "${", "%{"].iter().any(|opening| text.contains(opening)) {
@@ -119,7 +85,7 @@ impl Manifest {
             Err(yaml::Error::OverLimit(_)) => return None,
         };
         let in_file = |line| self.locate(key.as_str(), Span { line, ..Span::START }).line;
-        recognise::template(text, error.span, in_file)
+        error::template(text, error.span, in_file)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Tells aws-auth from the other objects of a file, and from its look-alikes.
+//! Finds aws-auth among the objects of a file, and names objects that only resemble it.
 
 use std::collections::BTreeMap;
 
@@ -159,13 +159,13 @@ fn repeated_keys(map: &Node) -> Vec<Problem> {
     problems.collect()
 }
 
-/// Data keys that a slip of indentation or spelling left outside `data`.
+/// Data keys that a mistake in indentation or spelling left outside `data`.
 fn stray_keys(object: &Node) -> Vec<Problem> {
-    let mut places = vec![object];
-    places.extend(data_of(object).into_iter().filter(|(name, _)| name != "data").map(|(_, n)| n));
-    places.extend(object.get("metadata").and_then(|metadata| metadata.get("data")));
+    let mut parents = vec![object];
+    parents.extend(data_of(object).into_iter().filter(|(name, _)| name != "data").map(|(_, n)| n));
+    parents.extend(object.get("metadata").and_then(|metadata| metadata.get("data")));
     let stray = |key: DataKey| {
-        let entry = places.iter().find_map(|place| place.fields().remove(key.as_str()))?;
+        let entry = parents.iter().find_map(|parent| parent.fields().remove(key.as_str()))?;
         let message = format!("{key} is outside `data`, so nothing in it loads.");
         let fix = "Indent it directly under a top-level `data:`.";
         let flaw = Flaw::new(entry.key.span(), "outside-data", message, fix);

@@ -31,9 +31,9 @@ pub(super) fn text_of(file: &str, node: &Node) -> (String, SourceMap) {
     };
     let mut map = SourceMap { whole: node.span(), runs: Vec::new() };
     if let Some(style) = style.filter(|_| !written.starts_with('*')) {
-        let in_text = Spelling::new(&text, Position::START, Style::Plain);
-        for (text, file) in in_text.zip(Spelling::new(written, node.start, style)) {
-            if map.runs.last().is_none_or(|run| !run.reaches(text, file)) {
+        let in_text = VisibleChars::new(&text, Position::START, Style::Plain);
+        for (text, file) in in_text.zip(VisibleChars::new(written, node.start, style)) {
+            if map.runs.last().is_none_or(|run| !run.continues_to(text, file)) {
                 map.runs.push(MappedRange { text, file });
             }
         }
@@ -51,7 +51,7 @@ fn standalone(written: &str, node: &Node) -> Option<String> {
 }
 
 impl MappedRange {
-    fn reaches(&self, text: Position, file: Position) -> bool {
+    fn continues_to(&self, text: Position, file: Position) -> bool {
         (text.line, file.line) == (self.text.line, self.file.line)
             && text.column - self.text.column == file.column - self.file.column
     }
@@ -81,23 +81,23 @@ impl SourceMap {
 }
 
 /// Yields the position of each visible character that a scalar spells.
-struct Spelling<'a> {
+struct VisibleChars<'a> {
     characters: std::str::Chars<'a>,
     position: Position,
     style: Style,
 }
 
-impl<'a> Spelling<'a> {
+impl<'a> VisibleChars<'a> {
     fn new(written: &'a str, position: Position, style: Style) -> Self {
-        let mut spelling = Self { characters: written.chars(), position, style };
+        let mut chars = Self { characters: written.chars(), position, style };
         let opening = match style {
-            Style::Plain => return spelling,
+            Style::Plain => return chars,
             Style::SingleQuoted => '\'',
             Style::DoubleQuoted => '"',
             Style::Block => '\n',
         };
-        while spelling.take_one().is_some_and(|character| character != opening) {}
-        spelling
+        while chars.take_one().is_some_and(|character| character != opening) {}
+        chars
     }
 
     fn take_one(&mut self) -> Option<char> {
@@ -122,7 +122,7 @@ impl<'a> Spelling<'a> {
     }
 }
 
-impl Iterator for Spelling<'_> {
+impl Iterator for VisibleChars<'_> {
     type Item = Position;
 
     fn next(&mut self) -> Option<Position> {

@@ -64,7 +64,7 @@ fn every_form_loads_the_same_rows_and_points_at_them() {
 }
 
 #[test]
-fn an_export_keeps_the_marks_of_its_writers() {
+fn an_export_keeps_its_field_managers_labels_and_last_applied_data() {
     let config_map = only(fixture!("export.yaml")).0.config_map;
     assert_eq!(config_map.last_writer("mapRoles").unwrap().name, "vpcLambda");
     assert_eq!(config_map.labels["app.kubernetes.io/managed-by"], "Terraform");
@@ -83,16 +83,16 @@ fn each_aws_auth_of_a_file_is_returned() {
 
 #[test]
 fn positions_survive_blanks_quotes_and_aliases() {
-    let place = |data: &str| {
+    let position = |data: &str| {
         let (manifest, auth) = only(&format!("{HEAD}{data}"));
         let span = auth.problems.first().map_or_else(|| auth.roles[0].span, |problem| problem.span);
         let span = manifest.locate("mapRoles", span);
         (span.line, span.column)
     };
-    assert_eq!(place("data:\n  mapRoles: |\n\n    - rolearn: a\n    \tusername: b\n"), (9, 5));
-    assert_eq!(place("data:\n  mapRoles: '[{username: ''a'', rolearn: b}]'\n"), (6, 42));
-    assert_eq!(place("text: &a '[{rolearn: b}]'\ndata:\n  mapRoles: *a\n"), (7, 13));
-    assert_eq!(place("arn: &a b\ndata:\n  mapRoles:\n  - rolearn: *a\n"), (8, 3));
+    assert_eq!(position("data:\n  mapRoles: |\n\n    - rolearn: a\n    \tusername: b\n"), (9, 5));
+    assert_eq!(position("data:\n  mapRoles: '[{username: ''a'', rolearn: b}]'\n"), (6, 42));
+    assert_eq!(position("text: &a '[{rolearn: b}]'\ndata:\n  mapRoles: *a\n"), (7, 13));
+    assert_eq!(position("arn: &a b\ndata:\n  mapRoles:\n  - rolearn: *a\n"), (8, 3));
 }
 
 #[test]
@@ -103,7 +103,7 @@ fn bare_rows_are_a_fragment() {
 }
 
 #[test]
-fn slips_in_the_outer_file_are_problems() {
+fn mistakes_in_the_outer_file_are_problems() {
     let rows = "|\n    - rolearn: a\n";
     let cases = [
         (
@@ -189,9 +189,9 @@ fn broken_yaml_gets_a_position_and_advice() {
         ("data:\n\tmapRoles: a\n", "line 6, column 1", "tab"),
         ("data:\n  mapRoles: \"a\n", "line 6, column 13", "quotes"),
     ];
-    for (rest, place, advice) in cases {
+    for (rest, position, advice) in cases {
         let message = read(&format!("{HEAD}{rest}")).unwrap_err().to_string();
-        assert!(message.contains(place) && message.contains(advice), "{message}");
+        assert!(message.contains(position) && message.contains(advice), "{message}");
     }
 }
 

@@ -5,10 +5,6 @@ use serde_json::{Value, json};
 
 use super::*;
 
-fn parse_key(key: &str, text: &str) -> Result<AwsAuth, OverLimit> {
-    AwsAuth::parse(&BTreeMap::from([(key.to_owned(), text.to_owned())]))
-}
-
 fn loaded(auth: &AwsAuth) -> Value {
     let rows = |rows: &[Row]| -> Value {
         let row = |r: &Row| json!({"arn": r.arn, "username": r.username, "groups": r.groups});
@@ -40,7 +36,7 @@ fn loads_what_the_authenticator_loads() {
 fn a_row_knows_its_lines_and_its_arn() {
     let text =
         "# é\n- groups:\n  - a\n  rolearn: 'bcd'\n\n# next\n- rolearn: e\n  username: |\n    f\n\n";
-    let rows = parse_key("mapRoles", text).unwrap().roles;
+    let rows = AwsAuth::parse_key("mapRoles", text).unwrap().roles;
     assert_eq!((rows[0].span, &rows[0].lines), (Span { line: 4, column: 12, length: 5 }, &(2..=4)));
     assert_eq!(rows[1].lines, 7..=9);
 }
@@ -58,7 +54,7 @@ fn the_size_limit_covers_all_keys_together() {
 #[test]
 fn a_manifest_is_written_with_literal_blocks() {
     let text = "- rolearn: a:b\n  username: \"{{SessionName}}\"\n  groups:\n    - \"no\"\n";
-    let rows = parse_key("mapRoles", text).unwrap().roles;
+    let rows = AwsAuth::parse_key("mapRoles", text).unwrap().roles;
     assert_eq!(render_rows(DataKey::Roles, &rows), text);
     let data = [("mapRoles".into(), "- a\n".into()), ("mapUsers".into(), "\u{1b}\u{202e}".into())];
     let expected = "data:\n  mapRoles: |\n    - a\n  mapUsers: \"\\u001b\\u202e\"\n";

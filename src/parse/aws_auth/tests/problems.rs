@@ -1,9 +1,9 @@
-use super::{cases, parse_case, parse_key};
-use crate::parse::aws_auth::Loss;
+use super::{cases, parse_case};
+use crate::parse::aws_auth::{AwsAuth, Loss};
 
 fn assert_problems(key: &str, loss: Loss, cases: &[(&str, &str, usize)]) {
     for &(text, tag, line) in cases {
-        let problems = parse_key(key, text).unwrap().problems;
+        let problems = AwsAuth::parse_key(key, text).unwrap().problems;
         let found: Vec<_> = problems.iter().map(|p| (p.loss, &*p.tag, p.span.line)).collect();
         assert_eq!(found, [(loss, tag, line)], "{text}");
     }
@@ -43,7 +43,7 @@ fn what_tools_write_has_no_problems() {
         "- &a {rolearn: a, groups: [b]}\n- {<<: *a, rolearn: c}",
     ];
     for text in quiet {
-        assert_eq!(parse_key("mapRoles", text).unwrap().problems, [], "{text}");
+        assert_eq!(AwsAuth::parse_key("mapRoles", text).unwrap().problems, [], "{text}");
     }
 }
 
@@ -77,7 +77,7 @@ fn a_lost_key_has_one_problem_that_names_the_cause() {
 }
 
 #[test]
-fn a_partial_loss_is_told_apart() {
+fn a_partial_loss_is_reported_as_partial() {
     let cases = [
         ("- rolearn: a\n  group: b", "unknown-field:group", 2),
         ("- rolearn: a\n  mapUsers: b", "unknown-field:mapUsers", 2),
@@ -113,7 +113,7 @@ fn a_partial_loss_is_told_apart() {
 
 #[test]
 fn a_problem_names_its_row_and_the_likely_word() {
-    let problems = parse_key("mapRoles", "- rolearn: a\n  usernmae: b").unwrap().problems;
+    let problems = AwsAuth::parse_key("mapRoles", "- rolearn: a\n  usernmae: b").unwrap().problems;
     assert_eq!((problems[0].arn.as_deref(), &*problems[0].fix), (Some("a"), "Write `username`."));
 }
 
@@ -121,7 +121,7 @@ fn a_problem_names_its_row_and_the_likely_word() {
 fn problems_stay_few_short_and_printable() {
     let field = |number| format!("  \"\\e{number}{}\": a\n", "b".repeat(500));
     let text = "- rolearn: a\n".to_owned() + &(0..50).map(field).collect::<String>();
-    let problems = parse_key("mapRoles", &text).unwrap().problems;
+    let problems = AwsAuth::parse_key("mapRoles", &text).unwrap().problems;
     assert_eq!(problems.len(), 8);
     assert!(problems.iter().all(|p| p.message.len() < 300 && !p.message.contains('\u{1b}')));
 }

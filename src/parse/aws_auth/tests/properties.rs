@@ -5,8 +5,8 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
-use super::{loaded, parse_key};
-use crate::parse::aws_auth::{DataKey, Row, Span, manifest, render_manifest, render_rows};
+use super::loaded;
+use crate::parse::aws_auth::{AwsAuth, DataKey, Row, Span, manifest, render_manifest, render_rows};
 
 /// Text made of the pieces that mean something to YAML or to the reader.
 fn noise() -> impl Strategy<Value = String> {
@@ -19,7 +19,7 @@ fn noise() -> impl Strategy<Value = String> {
 
 type Item = Vec<(&'static str, Vec<&'static str>)>;
 
-/// Sound and unsound items. A field with one value is a scalar, and any other a list.
+/// Valid and invalid items. A field with one value is a scalar, and any other a list.
 fn items() -> impl Strategy<Value = Vec<Item>> {
     let name = select(&["rolearn", "roleARN", "username", "groups", "group"][..]);
     let value = select(&["arn:a", "arn:b", "system:masters", "off", "12", "null", "'a, b'"][..]);
@@ -65,7 +65,7 @@ proptest! {
     #[test]
     fn no_text_panics_and_every_problem_lies_within_it(text in noise()) {
         for key in DataKey::ALL {
-            for problem in parse_key(key.as_str(), &text).map(|auth| auth.problems).unwrap_or_default() {
+            for problem in AwsAuth::parse_key(key.as_str(), &text).map(|auth| auth.problems).unwrap_or_default() {
                 let line = text.split('\n').nth(problem.span.line - 1).unwrap();
                 prop_assert!(problem.span.column <= line.chars().count() + 1);
             }
@@ -85,7 +85,7 @@ proptest! {
         start in select(&["", "---\n", "\u{feff}", "# note\n\n"][..]),
     ) {
         let result = |text: &str| {
-            let auth = parse_key("mapRoles", text).unwrap();
+            let auth = AwsAuth::parse_key("mapRoles", text).unwrap();
             (loaded(&auth), auth.problems.into_iter().map(|p| (p.loss, p.arn, p.tag)).collect::<Vec<_>>())
         };
         let block = format!("{start}{}", block(&items, indent, line_end));
@@ -99,7 +99,7 @@ proptest! {
             Row { key: DataKey::Users, arn, username, groups, span: Span::START, lines: 1..=1 }
         };
         let rows: Vec<_> = fields.iter().cloned().map(row).collect();
-        let users = parse_key("mapUsers", &render_rows(DataKey::Users, &rows)).unwrap().users;
+        let users = AwsAuth::parse_key("mapUsers", &render_rows(DataKey::Users, &rows)).unwrap().users;
         let read: Vec<_> = users.into_iter().map(|row| (row.arn, row.username, row.groups)).collect();
         prop_assert_eq!(read, fields);
     }

@@ -1,7 +1,7 @@
 //! A template of the new entries. Those that exist stay outside the stack.
 
 use super::request::{chosen_groups, chosen_username};
-use super::template::{self, Declared};
+use super::template::{self, TemplateEntry};
 use crate::parse::aws_auth::quoted;
 use crate::remediate::migrate::Plan;
 
@@ -11,7 +11,7 @@ const HOW_TO_APPLY: &str = "Deploy this in the cluster's account and Region. It 
     entries only, and deleting the stack deletes them.";
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Unfit {
+pub(crate) enum TemplateError {
     #[error(
         "the plan has {0} new entries, and a CloudFormation stack holds {MAX_RESOURCES}; \
          use --emit terraform or --emit cli"
@@ -24,14 +24,14 @@ pub(crate) enum Unfit {
     DynamicReference(String),
 }
 
-pub(crate) fn emit(plan: &Plan) -> Result<String, Unfit> {
+pub(crate) fn emit(plan: &Plan) -> Result<String, TemplateError> {
     if plan.new_entries.len() > MAX_RESOURCES {
-        return Err(Unfit::TooMany(plan.new_entries.len()));
+        return Err(TemplateError::TooMany(plan.new_entries.len()));
     }
     // Usernames and groups with such braces never get into a plan, but a role's path may.
     let mut arns = plan.new_entries.iter().map(|entry| entry.principal.to_string());
     if let Some(arn) = arns.find(|arn| arn.contains("{{resolve:")) {
-        return Err(Unfit::DynamicReference(arn));
+        return Err(TemplateError::DynamicReference(arn));
     }
     let mut lines = vec![
         template::preface(plan, HOW_TO_APPLY, PARAMETER),
@@ -47,8 +47,8 @@ pub(crate) fn emit(plan: &Plan) -> Result<String, Unfit> {
         ));
     }
     lines.push("Resources:".to_owned());
-    let new = template::declared(plan).filter(|declared| !declared.exists);
-    lines.extend(new.flat_map(|declared| resource(plan, &declared)));
+    let new = template::entries(plan).filter(|item| !item.exists);
+    lines.extend(new.flat_map(|item| resource(plan, &item)));
     if plan.new_entries.is_empty() {
         lines.push("  # No entry is missing, but a template needs one resource.".to_owned());
         lines.push("  Nothing:\n    Type: AWS::CloudFormation::WaitConditionHandle".to_owned());
@@ -56,7 +56,7 @@ pub(crate) fn emit(plan: &Plan) -> Result<String, Unfit> {
     Ok(lines.join("\n") + "\n")
 }
 
-fn resource(plan: &Plan, Declared { entry, name, .. }: &Declared<'_>) -> Vec<String> {
+fn resource(plan: &Plan, TemplateEntry { entry, name, .. }: &TemplateEntry<'_>) -> Vec<String> {
     let mut properties = vec![
         format!("ClusterName: {}", quoted(&plan.cluster.name)),
         format!("PrincipalArn: {}", quoted(&entry.principal.to_string())),

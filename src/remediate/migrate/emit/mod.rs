@@ -1,4 +1,4 @@
-//! A plan as code, one form a file.
+//! A plan as code, with one file for each format.
 
 pub(crate) mod cloudformation;
 pub(crate) mod module;

@@ -1,6 +1,6 @@
 //! The `access_entries` input of terraform-aws-modules/eks, which v20 and v21 spell alike.
 
-use super::template::{self, Declared, policy_name, scope_attributes};
+use super::template::{self, TemplateEntry, policy_name, scope_attributes};
 use crate::model::AccessPolicy;
 use crate::remediate::code::hcl;
 use crate::remediate::migrate::Plan;
@@ -11,35 +11,35 @@ const HOW_TO_APPLY: &str = "Put this beside your module \"eks\" block, set `acce
     enable_cluster_creator_admin_permissions. Keep its authentication_mode in step with the cluster.";
 
 pub(crate) fn emit(plan: &Plan) -> String {
-    let declared: Vec<_> = template::declared(plan).collect();
-    let entries: Vec<_> = declared.iter().map(|declared| entry(plan, declared)).collect();
+    let items: Vec<_> = template::entries(plan).collect();
+    let entries: Vec<_> = items.iter().map(|item| entry(plan, item)).collect();
     let mut blocks = vec![template::preface(plan, HOW_TO_APPLY, template::VARIABLE)];
     blocks.extend(template::variable(plan));
     blocks.push(hcl::block("locals", &[], &[hcl::block("access_entries =", &[], &entries)]));
-    blocks.extend(declared.iter().flat_map(|declared| imports(plan, declared)));
+    blocks.extend(items.iter().flat_map(|item| imports(plan, item)));
     blocks.join("\n")
 }
 
-fn entry(plan: &Plan, declared: &Declared<'_>) -> String {
+fn entry(plan: &Plan, item: &TemplateEntry<'_>) -> String {
     let association = |policy: &AccessPolicy| {
         let arn = hcl::string(&policy.arn(&plan.cluster.partition));
         let scope = hcl::block("access_scope =", &scope_attributes(&policy.scope), &[]);
         hcl::block(&format!("{} =", policy_name(policy)), &[("policy_arn", arn)], &[scope])
     };
-    let policies: Vec<_> = declared.entry.policies.iter().map(association).collect();
+    let policies: Vec<_> = item.entry.policies.iter().map(association).collect();
     let nested =
         (!policies.is_empty()).then(|| hcl::block("policy_associations =", &[], &policies));
-    let head = format!("{} =", declared.name);
-    hcl::block(&head, &declared.attributes(plan), &Vec::from_iter(nested))
+    let head = format!("{} =", item.name);
+    hcl::block(&head, &item.attributes(plan), &Vec::from_iter(nested))
 }
 
-fn imports(plan: &Plan, declared: &Declared<'_>) -> Vec<String> {
-    let (cluster, name) = (&plan.cluster, &declared.name);
+fn imports(plan: &Plan, item: &TemplateEntry<'_>) -> Vec<String> {
+    let (cluster, name) = (&plan.cluster, &item.name);
     let entry = format!("module.eks.aws_eks_access_entry.this[\"{name}\"]");
-    let policies = declared.entry.policies.iter().filter_map(|policy| {
+    let policies = item.entry.policies.iter().filter_map(|policy| {
         let key = format!("{name}_{}", policy_name(policy));
         let address = format!("module.eks.aws_eks_access_policy_association.this[\"{key}\"]");
-        declared.import_policy(cluster, policy, address)
+        item.import_policy(cluster, policy, address)
     });
-    declared.import_entry(cluster, entry).into_iter().chain(policies).collect()
+    item.import_entry(cluster, entry).into_iter().chain(policies).collect()
 }

@@ -1,4 +1,4 @@
-//! The requests that EKS and Kubernetes take, in their own spelling.
+//! The requests that EKS and Kubernetes take, in their own JSON.
 
 use serde_json::{Value, json};
 
@@ -9,7 +9,7 @@ use crate::remediate::migrate::limit::Limit;
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
-/// `None` where EKS picks the username, or would refuse to be told it.
+/// `None` where EKS picks the username, or would refuse this one.
 pub(super) fn chosen_username(entry: &AccessEntry) -> Option<&str> {
     let is_chosen = entry.entry_type == EntryType::Standard
         && !entry.username.is_empty()

@@ -6,7 +6,7 @@ use super::request;
 use crate::model::text_safety::printable;
 use crate::model::{AccessEntry, Mode};
 use crate::remediate::code::{comment, shell};
-use crate::remediate::migrate::plan::{Fault, Plan, Stale};
+use crate::remediate::migrate::plan::{Plan, StaleEntry, StaleReason};
 use crate::remediate::migrate::step::{Action, Step};
 use crate::remediate::migrate::translate::admin_binding;
 
@@ -17,7 +17,7 @@ jq. It is safe to run again, and stops if the cluster is not as the scan saw it.
   (no flag)             Every step up to Verify. Going to API_AND_CONFIG_MAP is one-way.
   --prepare             Stop before entries are created, to leave them to a template.
   --remove-rows         Also remove rows from aws-auth.
-  --switch-to-api NAME  Also go to API, for good. NAME is the cluster's.
+  --switch-to-api NAME  Also go to API, permanently. NAME is the cluster's.
   --accept-losses       Go ahead although access is lost, as listed below.
   --context CONTEXT     Use this kubectl context, not one made for the AWS credentials.
 ";
@@ -73,21 +73,21 @@ fn calls(plan: &Plan, step: &Step) -> Vec<String> {
             .map(move |entry| call(function, &json!({ "principalArn": entry.principal })))
     };
     let plain = |line: &str| std::iter::once(line.to_owned());
-    let advice = step.details.iter().map(|line| call("tell", &printable(line).into()));
+    let advice = step.details.iter().map(|line| call("say_json", &printable(line).into()));
     match step.action {
         Action::BackUp => plain("back_up_aws_auth").collect(),
         Action::EnableEntries => {
-            // Were EKS not to make one of its entries after all, the script does.
+            // If EKS does not create one of its entries, the script does.
             let entries = plan.lasting_by_eks().map(|entry| on_entry("create_entry", entry));
             plain("set_mode API_AND_CONFIG_MAP").chain(entries).collect()
         }
         Action::Bind => {
             let temporary = plan.temporary_group.as_deref().map(admin_binding);
             let bindings = temporary.iter().chain(&plan.bindings).map(request::binding);
-            bindings.map(|it| call("create_binding", &it)).chain(plain("settle")).collect()
+            bindings.map(|it| call("create_binding", &it)).chain(plain("wait_for_eks")).collect()
         }
         Action::DeleteEntries => {
-            plan.stale.iter().map(|stale| call("delete_entry", &marks(stale))).collect()
+            plan.stale.iter().map(|stale| call("delete_entry", &identify(stale))).collect()
         }
         Action::CreateEntries => {
             plan.new_entries.iter().map(|entry| on_entry("create_entry", entry)).collect()
@@ -95,7 +95,7 @@ fn calls(plan: &Plan, step: &Step) -> Vec<String> {
         Action::AttachPolicies => on_admins("attach_admin_policy").collect(),
         Action::DropTemporaryGroup => {
             let drops = on_admins("leave_temporary_group");
-            plain("settle").chain(drops).chain(plain("unbind_temporary_group")).collect()
+            plain("wait_for_eks").chain(drops).chain(plain("unbind_temporary_group")).collect()
         }
         Action::ByHand => advice.chain(plain("stop_for_work_by_hand")).collect(),
         Action::Verify => {
@@ -108,11 +108,11 @@ fn calls(plan: &Plan, step: &Step) -> Vec<String> {
     }
 }
 
-fn marks(Stale { principal, fault }: &Stale) -> Value {
-    match fault {
-        Fault::Dead { created_at } => {
+fn identify(StaleEntry { principal, reason }: &StaleEntry) -> Value {
+    match reason {
+        StaleReason::Recreated { created_at } => {
             json!({ "principalArn": principal, "createdAt": created_at.as_second() })
         }
-        Fault::WrongType(found) => json!({ "principalArn": principal, "type": found }),
+        StaleReason::WrongType(found) => json!({ "principalArn": principal, "type": found }),
     }
 }

@@ -1,4 +1,4 @@
-prepare=false remove=false switch='' accept=false unsettled=false
+prepare=false remove=false switch='' accept=false changed=false
 
 begin() {
   local cluster=$1
@@ -33,7 +33,7 @@ aws_auth_is() {
   printf '%s\n' "$aws_auth" "$1" | jq --exit-status --slurp '(.[0].data // {}) == (.[1] // {})' >/dev/null
 }
 
-# Once the rows are gone, all was in place, so whatever is missing now was deleted on purpose.
+# Once the rows are gone, every entry was in place, so whatever is missing now was deleted on purpose.
 check_aws_auth() {
   read_aws_auth
   rows_removed=false
@@ -42,14 +42,14 @@ check_aws_auth() {
   rows_removed=true
 }
 
-tell() { jq --raw-output . <<<"$1" >&2; }
+say_json() { jq --raw-output . <<<"$1" >&2; }
 
 principal_of() { jq --raw-output .principalArn <<<"$1"; }
 
 # EKS takes some seconds to act on a change.
-settle() {
-  if $unsettled; then sleep "${SETTLE_SECONDS:-15}"; fi
-  unsettled=false
+wait_for_eks() {
+  if $changed; then sleep "${SETTLE_SECONDS:-15}"; fi
+  changed=false
 }
 
 set_mode() {
@@ -66,14 +66,14 @@ set_mode() {
   [[ $status == Successful ]] || stop "the update $id is $status."
   describe_cluster
   [[ $mode == "$1" ]] || stop "the mode is $mode, not $1."
-  unsettled=true
-  settle
+  changed=true
+  wait_for_eks
 }
 
 create_binding() {
   ! $rows_removed || return 0
   kube apply --server-side --field-manager eks-access-auditor --filename - <<<"$1" >&2
-  unsettled=true
+  changed=true
 }
 
 # policies_of JSON: sorted, and in the form in which the plan lists them.
@@ -86,7 +86,7 @@ policies_of() {
 admin_policy() { echo "arn:$(cut -d: -f2 <<<"$arn"):eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy"; }
 
 makes_admin() {
-  holds "$1" --arg policy "$(admin_policy)" "any(.[]; .policyArn == \$policy and .accessScope.type == \"cluster\")"
+  jq_test "$1" --arg policy "$(admin_policy)" "any(.[]; .policyArn == \$policy and .accessScope.type == \"cluster\")"
 }
 
 wants_admin() { makes_admin "$(jq .policies <<<"$1")"; }
@@ -125,7 +125,7 @@ stop_for_work_by_hand() { stop "the rest of the move needs the above."; }
 
 # matches FOUND WANTED [GROUP]: in type, and in username and groups unless EKS picks those.
 matches() {
-  holds "$1" --argjson want "$2" --arg extra "${3:-}" "
+  jq_test "$1" --argjson want "$2" --arg extra "${3:-}" "
     .type == \$want.type and (.type != \"STANDARD\" or (
       .username == (\$want.username // \$want.defaultUsername) and
       (.kubernetesGroups // [] | unique) == (\$want.kubernetesGroups + ([\$extra] - [\"\"]) | unique)))"
@@ -153,7 +153,7 @@ create_entry() {
     | if $extra != "" then .kubernetesGroups += [$extra] else . end' <<<"$1")
   entry_call create-access-entry "$input" >/dev/null
   say "Created the entry of $(principal_of "$1")."
-  unsettled=true
+  changed=true
 }
 
 attach_admin_policy() {
@@ -161,7 +161,7 @@ attach_admin_policy() {
   is_admin "$1" && return
   input=$(jq --arg policy "$(admin_policy)" '.policyArn = $policy | .accessScope.type = "cluster"' <<<"$1")
   entry_call associate-access-policy "$input" >/dev/null
-  unsettled=true
+  changed=true
 }
 
 leave_temporary_group() {
@@ -184,13 +184,13 @@ verify_entry() {
     return
   fi
   matches "$found" "$1" || unexpected "$1"
-  holds "$1" '.type == "STANDARD"' || return 0
+  jq_test "$1" '.type == "STANDARD"' || return 0
   policies=$(policies_of "$1")
-  holds "$policies" --argjson want "$1" ". == (\$want.policies | sort)" || unexpected "$1"
+  jq_test "$policies" --argjson want "$1" ". == (\$want.policies | sort)" || unexpected "$1"
 }
 
 remove_rows() {
-  settle
+  wait_for_eks
   check_aws_auth
   $rows_removed && return
   if ! $remove; then
@@ -208,7 +208,7 @@ switch_to_api() {
     say "Not done without --switch-to-api $name. It cannot be undone."
     return
   fi
-  settle
+  wait_for_eks
   check_aws_auth
   need_acceptance "$losses_by_removal"
   set_mode API

@@ -1,4 +1,4 @@
-//! What the Terraform, module and CloudFormation forms have in common.
+//! What the Terraform, module and CloudFormation formats have in common.
 
 use super::request::{chosen_groups, chosen_username};
 use crate::model::{AccessEntry, AccessPolicy, ClusterArn, Mode, PolicyScope, PrincipalKind};
@@ -6,26 +6,26 @@ use crate::remediate::code::{comment, hcl, paragraph};
 use crate::remediate::migrate::Plan;
 use crate::remediate::migrate::text::section;
 
-/// The Terraform variable that takes the temporary group away.
+/// The Terraform variable that removes the temporary group.
 pub(super) const VARIABLE: &str = "temporary_admin_group";
 
 /// An entry to declare.
-pub(super) struct Declared<'a> {
+pub(super) struct TemplateEntry<'a> {
     pub entry: &'a AccessEntry,
     pub exists: bool,
     pub name: String,
 }
 
-pub(super) fn declared(plan: &Plan) -> impl Iterator<Item = Declared<'_>> {
+pub(super) fn entries(plan: &Plan) -> impl Iterator<Item = TemplateEntry<'_>> {
     let kept = plan.kept.iter().filter(|kept| !kept.is_managed).map(|kept| (&kept.entry, true));
     kept.chain(plan.new_entries.iter().map(|entry| (entry, false))).map(|(entry, exists)| {
         let principal = &entry.principal;
         let label = if principal.kind == PrincipalKind::Root { "root" } else { &principal.name };
-        Declared { entry, exists, name: hcl::identifier(label, principal.key().as_str()) }
+        TemplateEntry { entry, exists, name: hcl::identifier(label, principal.key().as_str()) }
     })
 }
 
-impl Declared<'_> {
+impl TemplateEntry<'_> {
     /// Named as both `aws_eks_access_entry` and the module name them.
     pub(super) fn attributes(&self, plan: &Plan) -> Vec<(&'static str, String)> {
         let entry = self.entry;

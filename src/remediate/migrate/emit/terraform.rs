@@ -1,6 +1,6 @@
 //! Plain resources of the AWS provider, with `import` blocks for the entries that exist.
 
-use super::template::{self, Declared, policy_name, scope_attributes};
+use super::template::{self, TemplateEntry, policy_name, scope_attributes};
 use crate::remediate::code::hcl;
 use crate::remediate::migrate::Plan;
 
@@ -10,21 +10,21 @@ const HOW_TO_APPLY: &str = "Apply this, with the AWS provider set to the cluster
 pub(crate) fn emit(plan: &Plan) -> String {
     let mut blocks = vec![template::preface(plan, HOW_TO_APPLY, template::VARIABLE)];
     blocks.extend(template::variable(plan));
-    blocks.extend(template::declared(plan).flat_map(|declared| resources(plan, &declared)));
+    blocks.extend(template::entries(plan).flat_map(|item| resources(plan, &item)));
     blocks.join("\n")
 }
 
-fn resources(plan: &Plan, declared: &Declared<'_>) -> Vec<String> {
-    let (cluster, name) = (&plan.cluster, &declared.name);
+fn resources(plan: &Plan, item: &TemplateEntry<'_>) -> Vec<String> {
+    let (cluster, name) = (&plan.cluster, &item.name);
     let entry = format!("aws_eks_access_entry.{name}");
     let mut attributes = vec![("cluster_name", hcl::string(&cluster.name))];
-    attributes.extend(declared.attributes(plan));
-    let nested = Vec::from_iter(declared.exists.then(hcl::keep_tags));
+    attributes.extend(item.attributes(plan));
+    let nested = Vec::from_iter(item.exists.then(hcl::keep_tags));
     let head = format!("resource \"aws_eks_access_entry\" \"{name}\"");
     let mut blocks = vec![hcl::block(&head, &attributes, &nested)];
-    blocks.extend(declared.import_entry(cluster, entry.clone()));
+    blocks.extend(item.import_entry(cluster, entry.clone()));
 
-    for policy in &declared.entry.policies {
+    for policy in &item.entry.policies {
         let name = format!("{name}_{}", policy_name(policy));
         let attributes = [
             ("cluster_name", format!("{entry}.cluster_name")),
@@ -35,7 +35,7 @@ fn resources(plan: &Plan, declared: &Declared<'_>) -> Vec<String> {
         let head = format!("resource \"aws_eks_access_policy_association\" \"{name}\"");
         blocks.push(hcl::block(&head, &attributes, &[scope]));
         let address = format!("aws_eks_access_policy_association.{name}");
-        blocks.extend(declared.import_policy(cluster, policy, address));
+        blocks.extend(item.import_policy(cluster, policy, address));
     }
     blocks
 }

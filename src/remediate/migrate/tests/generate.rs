@@ -59,14 +59,14 @@ const BOUND_GROUPS: [&str; 5] =
     ["devs", "system:viewers", "system:nodes", "team-111122223333", "by-ana"];
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-enum Life {
+enum IamState {
     Alive,
     Recreated,
     Deleted,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-enum Job {
+enum Workload {
     None,
     NodeGroup(&'static str),
     Fargate,
@@ -74,12 +74,12 @@ enum Job {
 }
 
 #[derive(Debug, Clone)]
-struct Actor {
+struct TestPrincipal {
     account: &'static str,
     /// The ARN's resource, less a number that makes it unique in its account.
     resource: &'static str,
-    life: Life,
-    job: Job,
+    life: IamState,
+    job: Workload,
     rows: Vec<(&'static str, Vec<&'static str>)>,
     /// The mistake of writing a role's path into aws-auth.
     row_has_path: bool,
@@ -87,9 +87,9 @@ struct Actor {
 }
 
 #[derive(Debug, Clone)]
-pub(super) struct Recipe {
+pub(super) struct ClusterSpec {
     mode: Mode,
-    actors: Vec<Actor>,
+    actors: Vec<TestPrincipal>,
     maps_account: bool,
     users: Vec<&'static str>,
     groups: Vec<&'static str>,
@@ -102,7 +102,7 @@ fn mostly<T: Clone + std::fmt::Debug + 'static>(
     prop_oneof![3 => Just(usual), 1 => select(odd.to_vec())]
 }
 
-fn actor() -> impl Strategy<Value = Actor> {
+fn actor() -> impl Strategy<Value = TestPrincipal> {
     let row = prop_oneof![
         2 => (select(&USERNAMES[..]), subsequence(&GROUPS[..], 0..4)),
         1 => select(&NODE_ROWS[..]).prop_map(|(name, groups)| (name, groups.to_vec())),
@@ -115,36 +115,36 @@ fn actor() -> impl Strategy<Value = Actor> {
         select(policies.to_vec()),
     );
     let resources = ["role/team/r", "user/ci/u", "role/aws-service-role/x/AWSServiceRoleForX"];
-    let jobs = ["AL2023", "WINDOWS_CORE", "CUSTOM"].map(Job::NodeGroup);
+    let jobs = ["AL2023", "WINDOWS_CORE", "CUSTOM"].map(Workload::NodeGroup);
     (
         mostly(HOME, &[OTHER]),
         mostly("role/r", &resources),
-        mostly(Life::Alive, &[Life::Recreated, Life::Deleted]),
-        mostly(Job::None, &[&jobs[..], &[Job::Fargate, Job::Capability]].concat()),
+        mostly(IamState::Alive, &[IamState::Recreated, IamState::Deleted]),
+        mostly(Workload::None, &[&jobs[..], &[Workload::Fargate, Workload::Capability]].concat()),
         collection::vec(row, 0..3),
         any::<bool>(),
         option::of(entry),
     )
         .prop_map(|(account, resource, life, job, rows, row_has_path, entry)| {
             let can_work = account == HOME && resource.starts_with("role/") && resource.len() < 12;
-            let job = if can_work { job } else { Job::None };
-            Actor { account, resource, life, job, rows, row_has_path, entry }
+            let job = if can_work { job } else { Workload::None };
+            TestPrincipal { account, resource, life, job, rows, row_has_path, entry }
         })
 }
 
-fn plain_admin() -> Actor {
-    Actor {
+fn plain_admin() -> TestPrincipal {
+    TestPrincipal {
         account: HOME,
         resource: "role/r",
-        life: Life::Alive,
-        job: Job::None,
+        life: IamState::Alive,
+        job: Workload::None,
         rows: vec![("ana", vec!["system:masters"])],
         row_has_path: false,
         entry: Some((EntryType::Standard, vec!["owners"], None)),
     }
 }
 
-pub(super) fn recipe() -> impl Strategy<Value = Recipe> {
+pub(super) fn spec() -> impl Strategy<Value = ClusterSpec> {
     (
         mostly(Mode::ApiAndConfigMap, &[Mode::ConfigMap]),
         (collection::vec(actor(), 0..6), option::of(Just(plain_admin())))
@@ -153,7 +153,7 @@ pub(super) fn recipe() -> impl Strategy<Value = Recipe> {
         subsequence(&BOUND_USERS[..], 0..5),
         subsequence(&BOUND_GROUPS[..], 0..5),
     )
-        .prop_map(|(mode, actors, maps_account, users, groups)| Recipe {
+        .prop_map(|(mode, actors, maps_account, users, groups)| ClusterSpec {
             mode,
             actors,
             maps_account,
@@ -166,7 +166,7 @@ fn read<T>(value: T) -> Reading<T> {
     Reading::Read { at: NOW, value }
 }
 
-impl Actor {
+impl TestPrincipal {
     fn rows(&self, principal: &Principal) -> impl Iterator<Item = Value> {
         let arn = if self.row_has_path { principal.clone() } else { principal.as_caller() };
         let row = move |(name, groups): &(_, _)| json!({ "rolearn": arn, "username": name, "groups": groups });
@@ -176,8 +176,9 @@ impl Actor {
     fn entry(&self, principal: &Principal) -> Option<AccessEntry> {
         let (entry_type, groups, policy) = self.entry.clone()?;
         // EKS gives the role of a capability a policy of its own.
-        let policies =
-            policy.into_iter().chain((self.job == Job::Capability).then_some("AmazonEKSKROPolicy"));
+        let policies = policy
+            .into_iter()
+            .chain((self.job == Workload::Capability).then_some("AmazonEKSKROPolicy"));
         let policies = policies.map(|name| AccessPolicy::from_arn(name, PolicyScope::Cluster));
         let mut entry = AccessEntry {
             principal: principal.clone(),
@@ -196,10 +197,10 @@ impl Actor {
     }
 }
 
-impl Recipe {
-    fn principals(&self) -> impl Iterator<Item = (&Actor, Principal)> {
+impl ClusterSpec {
+    fn principals(&self) -> impl Iterator<Item = (&TestPrincipal, Principal)> {
         self.actors.iter().enumerate().map(|(index, actor)| {
-            // Halving the index makes namesakes in the two accounts.
+            // Pairs share a number, so that the two accounts have principals with the same name.
             let twin = &self.actors[index - index % 2];
             let number = if twin.account == actor.account { index } else { index - index % 2 };
             let arn = format!("arn:aws:iam::{}:{}{number}", actor.account, actor.resource);
@@ -212,12 +213,12 @@ impl Recipe {
         for account in [HOME, OTHER] {
             let mut iam = Iam::default();
             for (actor, arn) in self.principals().filter(|(actor, _)| actor.account == account) {
-                let born = match actor.life {
-                    Life::Alive => 50,
-                    Life::Recreated => 200,
-                    Life::Deleted => continue,
+                let created = match actor.life {
+                    IamState::Alive => 50,
+                    IamState::Recreated => 200,
+                    IamState::Deleted => continue,
                 };
-                iam.insert(&Identity { arn, created_at: Timestamp::constant(born, 0) });
+                iam.insert(&Identity { arn, created_at: Timestamp::constant(created, 0) });
             }
             let blank = Account::unread(None, Vec::new(), Unread::new(Cause::Skipped, "", ""));
             let known = Account { unread: None, iam: read(iam), ..blank };
@@ -257,7 +258,7 @@ impl Recipe {
             let (name, status) = (role.name.clone(), "ACTIVE".to_owned());
             let (created_at, health_issues) = (None, Vec::new());
             match actor.job {
-                Job::NodeGroup(ami) => {
+                Workload::NodeGroup(ami) => {
                     let ami_type = Some(ami.to_owned());
                     groups.push(NodeGroup {
                         name,
@@ -268,11 +269,11 @@ impl Recipe {
                         health_issues,
                     });
                 }
-                Job::Fargate => {
+                Workload::Fargate => {
                     profiles.push(FargateProfile { name, role, status, created_at, health_issues });
                 }
-                Job::Capability => capabilities.push(role),
-                Job::None => {}
+                Workload::Capability => capabilities.push(role),
+                Workload::None => {}
             }
         }
         let cluster = Cluster {

@@ -7,9 +7,9 @@ use std::collections::BTreeSet;
 
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-use self::model::{Model, Powers};
+use self::model::{AccessSummary, Model};
 use super::emit::{module, terraform};
-use super::plan::Fault;
+use super::plan::StaleReason;
 use super::step::Action;
 use super::{Plan, verdict};
 use crate::access::Access;
@@ -23,8 +23,8 @@ fn for_many(cases: u32, test: impl Fn(Cluster, Snapshot)) {
         failure_persistence: None,
         ..Config::default()
     };
-    let outcome = TestRunner::new(config).run(&generate::recipe(), |recipe| {
-        let (cluster, fleet) = recipe.build();
+    let outcome = TestRunner::new(config).run(&generate::spec(), |spec| {
+        let (cluster, fleet) = spec.build();
         test(cluster, fleet);
         Ok(())
     });
@@ -44,12 +44,13 @@ fn no_step_gives_or_takes_access_that_the_plan_does_not_name() {
     let finished = std::cell::Cell::new(0);
     for_many(500, |cluster, fleet| {
         let plan = Plan::make(&cluster, &fleet).unwrap();
-        let start = Powers::of(&cluster, &fleet);
+        let start = AccessSummary::of(&cluster, &fleet);
         let losers = keys(plan.losses().map(|change| &change.principal));
         let gainers = plan.changes.iter().filter(|change| !change.gained.is_empty());
         let gainers = keys(gainers.map(|change| &change.principal));
         // While an entry of the wrong type is replaced, its nodes have what their row gives.
-        let retyped = plan.stale.iter().filter(|stale| matches!(stale.fault, Fault::WrongType(_)));
+        let retyped =
+            plan.stale.iter().filter(|stale| matches!(stale.reason, StaleReason::WrongType(_)));
         let in_window: BTreeSet<_> = retyped.map(|stale| stale.principal.key()).collect();
         assert!(gainers.is_subset(&start.node_roles), "only broken nodes gain: {gainers:?}");
 
@@ -64,7 +65,7 @@ fn no_step_gives_or_takes_access_that_the_plan_does_not_name() {
             }
             let window_is_open = step.action <= Action::CreateEntries;
             model.apply(step.action, &mut |cluster| {
-                let now = Powers::of(cluster, &fleet);
+                let now = AccessSummary::of(cluster, &fleet);
                 let is_named = |named: &BTreeSet<_>, key| {
                     named.contains(key) || (window_is_open && in_window.contains(key))
                 };
@@ -78,7 +79,7 @@ fn no_step_gives_or_takes_access_that_the_plan_does_not_name() {
             });
         }
         assert_eq!(verdict_of(&model.cluster, &fleet), Verdict::Done);
-        assert!(!Powers::of(&model.cluster, &fleet).admins.is_empty());
+        assert!(!AccessSummary::of(&model.cluster, &fleet).admins.is_empty());
         assert!(!format!("{:?}", model.cluster).contains("temporary-admin"));
         finished.set(finished.get() + 1);
     });
@@ -92,7 +93,8 @@ fn ready_means_that_the_switch_changes_nothing() {
         if verdict_of(&cluster, &fleet) == Verdict::Ready {
             let mut switched = cluster.clone();
             model::set_mode(&mut switched, Mode::Api);
-            let (now, then) = (Powers::of(&cluster, &fleet), Powers::of(&switched, &fleet));
+            let (now, then) =
+                (AccessSummary::of(&cluster, &fleet), AccessSummary::of(&switched, &fleet));
             assert_eq!((now.beyond(&then), then.beyond(&now)), (vec![], vec![]));
             assert!(!then.admins.is_empty());
             ready.set(ready.get() + 1);

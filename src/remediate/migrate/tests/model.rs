@@ -1,4 +1,4 @@
-//! EKS as a migration meets it, and a measure of access that shares no code with the planner's.
+//! A model of EKS during a migration, and a measure of access that shares no code with the planner's.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -118,7 +118,7 @@ impl<'a> Model<'a> {
 }
 
 /// What each principal can do.
-pub(super) struct Powers {
+pub(super) struct AccessSummary {
     by_principal: BTreeMap<PrincipalKey, BTreeSet<String>>,
     /// People, not nodes or services.
     pub admins: BTreeSet<PrincipalKey>,
@@ -127,7 +127,7 @@ pub(super) struct Powers {
 
 const ADMIN: &str = "admin";
 
-impl Powers {
+impl AccessSummary {
     pub(super) fn of(cluster: &Cluster, fleet: &Snapshot) -> Self {
         let access = Access::resolve(cluster, fleet).unwrap();
         let admins =
@@ -139,7 +139,7 @@ impl Powers {
         Self {
             by_principal: access
                 .working()
-                .map(|(who, now)| (who.principal.key(), powers(now)))
+                .map(|(who, now)| (who.principal.key(), abilities(now)))
                 .collect(),
             admins: admins.map(|(who, _)| who.principal.key()).collect(),
             node_roles: nodes.chain(access.node_uses.keys().cloned()).collect(),
@@ -157,7 +157,7 @@ impl Powers {
     }
 }
 
-fn powers(effective: &Effective) -> BTreeSet<String> {
+fn abilities(effective: &Effective) -> BTreeSet<String> {
     let grant = &effective.grant;
     let has = |group: &str| grant.groups.contains(group);
     let is_whole_node = has("system:nodes") && has("system:bootstrappers");

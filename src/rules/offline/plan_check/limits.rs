@@ -1,14 +1,14 @@
-//! Says what the check could not see. What may hide a loss is a gap; the rest is a note.
+//! Reports what the check does not cover. What may hide a loss is a gap; the rest is a note.
 
 use crate::drift::declared::{Body, Resource, ResourceAction};
-use crate::drift::plan::{Baseline, Target};
+use crate::drift::plan::{Baseline, ClusterPlan};
 use crate::model::report::Report;
-use crate::model::{Cluster, Mode};
+use crate::model::{Cause, Cluster, Gap, Mode, Source, Unread};
 use crate::parse::aws_auth::DataKey;
 
 const PASS_SNAPSHOT: &str = "Run `scan --save-snapshot FILE`, and pass that file as --snapshot.";
 
-pub(super) fn report(target: &Target<'_>, baseline: &Baseline, report: &mut Report) {
+pub(super) fn report(target: &ClusterPlan<'_>, baseline: &Baseline, report: &mut Report) {
     let mode_after =
         target.planned_mode().map_or(baseline.mode, |(mode, _)| mode.max(baseline.mode));
     let live_gaps = target.live.map(Cluster::gaps).unwrap_or_default();
@@ -21,7 +21,7 @@ pub(super) fn report(target: &Target<'_>, baseline: &Baseline, report: &mut Repo
             continue;
         }
         if let Some(fields) = body.unknown_fields() {
-            report.gaps.push(target.gap(
+            report.gaps.push(gap(target,
                 format!("{address}: {fields} is known only after apply"),
                 "Apply what it depends on first (-target), or build the value from known parts; then plan again.",
             ));
@@ -29,7 +29,7 @@ pub(super) fn report(target: &Target<'_>, baseline: &Baseline, report: &mut Repo
             let cause = format!(
                 "{address} overwrites mapRoles, and the plan does not show what it holds now"
             );
-            report.gaps.push(target.gap(cause, PASS_SNAPSHOT));
+            report.gaps.push(gap(target, cause, PASS_SNAPSHOT));
         }
     }
     if mode_after == Mode::Api
@@ -37,7 +37,7 @@ pub(super) fn report(target: &Target<'_>, baseline: &Baseline, report: &mut Repo
         && !baseline.seen_keys.contains(&DataKey::Roles)
     {
         let cause = "the plan turns aws-auth off, and does not show who is in it".to_owned();
-        report.gaps.push(target.gap(cause, PASS_SNAPSHOT));
+        report.gaps.push(gap(target, cause, PASS_SNAPSHOT));
     }
 
     let of = if target.hint.is_blank() { String::new() } else { format!(" of {}", target.hint) };
@@ -52,7 +52,7 @@ pub(super) fn report(target: &Target<'_>, baseline: &Baseline, report: &mut Repo
         });
     }
     match target.live.and_then(|live| live.details.at()) {
-        Some(at) => report.notes.push(format!("The live access{of} is as the snapshot saw it at {at:.0}.")),
+        Some(at) => report.notes.push(format!("The live access{of} comes from the snapshot taken at {at:.0}.")),
         None if target.creates_cluster() => {}
         None => report.notes.push(format!(
             "Only the rows and entries{of} that the plan shows were checked. Pass --snapshot to check the others."
@@ -60,8 +60,20 @@ pub(super) fn report(target: &Target<'_>, baseline: &Baseline, report: &mut Repo
     }
 }
 
+pub(super) fn gap(target: &ClusterPlan<'_>, cause: String, fix: &str) -> Gap {
+    let why = Unread::new(Cause::Failed, cause, fix);
+    match &target.hint.arn {
+        Some(arn) => Gap::in_cluster(arn, Source::Plan, &why),
+        None => Gap::new(Source::Plan, &why),
+    }
+}
+
 /// `mapRoles` is where EKS adds rows of its own.
-fn overwrites_unseen_roles(target: &Target<'_>, baseline: &Baseline, resource: &Resource) -> bool {
+fn overwrites_unseen_roles(
+    target: &ClusterPlan<'_>,
+    baseline: &Baseline,
+    resource: &Resource,
+) -> bool {
     let Some(writer) = resource.change.written().and_then(Body::writer) else { return false };
     let is_stale = matches!(&resource.change, ResourceAction::Update { before: Body::AwsAuth(before), .. } if before.drifted)
         && target.live_data().is_none();

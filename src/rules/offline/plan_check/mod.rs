@@ -1,4 +1,4 @@
-//! Judging a Terraform plan: effective access is resolved before and after its forecast.
+//! Checks a Terraform plan: simulates it on each cluster, and runs the rules on the result.
 
 mod limits;
 
@@ -6,13 +6,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use crate::access::{Access, Existence};
 use crate::drift::declared::{ClusterHint, Document, Origin};
-use crate::drift::plan::{Applied, Baseline, Phase, Simulation, Target, changes_access};
+use crate::drift::plan::{ClusterPlan, Simulated, Simulation, changes_access, simulate};
 use crate::model::report::{PlannedChange, Report};
 use crate::model::{
-    Cause, Cluster, ClusterArn, Finding, Gap, Identity, Reading, SelectError, Snapshot, Source,
-    Unread,
+    Cause, Cluster, ClusterArn, Finding, Gap, SelectError, Snapshot, Source, Unread,
 };
 use crate::rules::{Family, Rule, RuleContext};
 
@@ -23,9 +21,9 @@ pub(crate) enum PlanError {
     )]
     NotAPlan(String),
     #[error("{}. {}", .0.cause, .0.fix)]
-    Unplaced(Unread),
+    UnknownCluster(Unread),
     #[error("{0} does not say which cluster of the snapshot it is for; name it with --cluster")]
-    WhichCluster(String),
+    AmbiguousCluster(String),
     #[error(transparent)]
     Select(#[from] SelectError),
 }
@@ -48,12 +46,12 @@ pub(crate) fn check(
         report.gaps.push(Gap::new(Source::Plan, &why));
     }
     let mut changes = Vec::new();
-    for (hint, resources) in plan.by_cluster(cluster).map_err(PlanError::Unplaced)? {
+    for (hint, resources) in plan.by_cluster(cluster).map_err(PlanError::UnknownCluster)? {
         if resources.iter().all(|resource| !changes_access(resource)) {
             continue;
         }
         let plan_is_newer = made_at.zip(fleet).is_none_or(|(made, fleet)| made >= fleet.taken_at);
-        let mut target = Target { hint, resources, live: None, plan_is_newer };
+        let mut target = ClusterPlan { hint, resources, live: None, plan_is_newer };
         if let Some(fleet) = fleet.filter(|_| !target.creates_cluster()) {
             target.live = find(fleet, &target.hint, plan)?;
             match (target.live, cluster) {
@@ -61,13 +59,14 @@ pub(crate) fn check(
                 (None, Some(name)) if !fleet.clusters.iter().any(|c| c.arn.is_named(name)) => {
                     return Err(SelectError::Unknown(name.to_owned()).into());
                 }
-                (None, _) => report.gaps.push(target.gap(
-                    format!("the snapshot does not hold {}", target.hint),
-                    "Scan that cluster with --save-snapshot, or leave --snapshot out.",
-                )),
+                (None, _) => {
+                    let cause = format!("the snapshot does not hold {}", target.hint);
+                    let fix = "Scan that cluster with --save-snapshot, or leave --snapshot out.";
+                    report.gaps.push(limits::gap(&target, cause, fix));
+                }
             }
         }
-        changes.extend(target.evaluate(fleet, now, &mut report));
+        changes.extend(evaluate(&target, &simulate(&target, fleet, now), &mut report));
     }
     report.changes = Some(changes);
     report.sort();
@@ -82,7 +81,7 @@ fn find<'a>(
     let fitting: Vec<_> = fleet.clusters.iter().filter(|cluster| hint.fits(&cluster.arn)).collect();
     match (&fitting[..], &hint.name) {
         ([] | [_], _) => Ok(fitting.first().copied()),
-        (_, None) => Err(PlanError::WhichCluster(plan.name.clone())),
+        (_, None) => Err(PlanError::AmbiguousCluster(plan.name.clone())),
         (_, Some(name)) => {
             let arns = fitting.iter().map(|cluster| cluster.arn.to_string()).collect();
             Err(SelectError::Ambiguous { name: name.clone(), arns }.into())
@@ -90,99 +89,43 @@ fn find<'a>(
     }
 }
 
-impl Target<'_> {
-    fn arn(&self) -> Option<&ClusterArn> {
-        self.hint.arn.as_ref()
-    }
-
-    fn gap(&self, cause: String, fix: &str) -> Gap {
-        let why = Unread::new(Cause::Failed, cause, fix);
-        match self.arn() {
-            Some(arn) => Gap::in_cluster(arn, Source::Plan, &why),
-            None => Gap::new(Source::Plan, &why),
-        }
-    }
-
-    /// Adds findings, gaps and notes to the report, and returns who loses or gains access.
-    fn evaluate(
-        &self,
-        fleet: Option<&Snapshot>,
-        now: Timestamp,
-        report: &mut Report,
-    ) -> Vec<PlannedChange> {
-        let baseline = Baseline::of(self, now);
-        limits::report(self, &baseline, report);
-        let runs: Vec<_> =
-            baseline.versions().map(|before| Applied::to(before, &baseline, self)).collect();
-        let iam = self.iam(fleet, &runs, now);
-
-        // A principal gets its worst finding, and the first change: the plan's outcome if that
-        // differs, else its worst moment.
-        let mut findings = BTreeMap::<String, Finding>::new();
-        let mut changes = BTreeMap::new();
-        for phase in [Phase::AfterApply, Phase::DuringApply] {
-            for run in &runs {
-                let Some(cluster) = run.at(phase) else { continue };
-                let resolved = (Access::resolve(&run.before, &iam), Access::resolve(cluster, &iam));
-                let (Ok(before), Ok(after)) = resolved else { continue };
-                if let Some(why) = before.complete().and(after.complete()).err() {
-                    report.gaps.push(self.gap(why.cause.clone(), &why.fix));
-                    continue;
-                }
-                let simulation = Simulation::new(self, &baseline, run, phase, &before);
-                for finding in self.findings(&simulation, &run.before, (cluster, &after), &iam) {
+/// Adds findings, gaps and notes to the report, and returns who loses or gains access.
+fn evaluate(
+    target: &ClusterPlan<'_>,
+    result: &Simulated,
+    report: &mut Report,
+) -> Vec<PlannedChange> {
+    limits::report(target, &result.baseline, report);
+    // A principal gets its worst finding, and its first change: the one after the apply if there
+    // is one, else the one during it.
+    let mut findings = BTreeMap::<String, Finding>::new();
+    let mut changes = BTreeMap::new();
+    for phase in &result.phases {
+        match phase {
+            Err(why) => report.gaps.push(limits::gap(target, why.cause.clone(), &why.fix)),
+            Ok(phase) => {
+                for finding in new_findings(target.hint.arn.as_ref(), phase, &result.iam) {
                     if findings.get(&finding.id).is_none_or(|old| old.severity < finding.severity) {
                         findings.insert(finding.id.clone(), finding);
                     }
                 }
-                for change in simulation.changes(&after) {
+                for change in phase.changes(&phase.after) {
                     changes.entry(change.principal.to_lowercase()).or_insert(change);
                 }
             }
         }
-        report.findings.extend(findings.into_values());
-        changes.into_values().collect()
     }
+    report.findings.extend(findings.into_values());
+    changes.into_values().collect()
+}
 
-    /// Those of the plan's own rules, and the mistakes in aws-auth that the plan brings in.
-    fn findings(
-        &self,
-        simulation: &Simulation<'_>,
-        before: &Cluster,
-        (cluster, after): (&Cluster, &Access),
-        iam: &Snapshot,
-    ) -> Vec<Finding> {
-        let is_lint = |rule: &Rule| rule.family == Family::AwsAuth;
-        let old = RuleContext::new(before, simulation.before, iam).evaluate_as(self.arn(), is_lint);
-        let old: BTreeSet<_> = old.into_iter().map(|fired| fired.finding.id).collect();
-        let cx = RuleContext { plan: Some(simulation), ..RuleContext::new(cluster, after, iam) };
-        let fired =
-            cx.evaluate_as(self.arn(), |rule| is_lint(rule) || rule.needs.contains(&Source::Plan));
-        fired.into_iter().map(|fired| fired.finding).filter(|new| !old.contains(&new.id)).collect()
-    }
-
-    /// The snapshot's IAM, plus each principal that only the plan mentions: it may have been made
-    /// since, or by this very plan, and must not pass for deleted.
-    fn iam(&self, fleet: Option<&Snapshot>, runs: &[Applied], now: Timestamp) -> Snapshot {
-        let mut iam = Snapshot::empty(now);
-        let (Some(fleet), Some(live)) = (fleet, self.live) else { return iam };
-        let Ok(scanned) = Access::resolve(live, fleet) else { return iam };
-        iam.accounts = fleet.accounts.clone();
-        let clusters = runs.iter().flat_map(|run| [&run.before, &run.after]);
-        for access in clusters.filter_map(|cluster| Access::resolve(cluster, fleet).ok()) {
-            for who in access.principals().filter(|who| who.existence == Existence::Deleted) {
-                let account = iam.accounts.get_mut(&who.principal.account);
-                if scanned.get(&who.principal.key()).is_none()
-                    && let Some(Reading::Read { value, .. }) =
-                        account.map(|account| &mut account.iam)
-                {
-                    value.insert(&Identity {
-                        arn: who.principal.clone(),
-                        created_at: Timestamp::MIN,
-                    });
-                }
-            }
-        }
-        iam
-    }
+/// The findings of the plan rules, and the aws-auth mistakes that the plan introduces.
+fn new_findings(arn: Option<&ClusterArn>, plan: &Simulation<'_>, iam: &Snapshot) -> Vec<Finding> {
+    let is_lint = |rule: &Rule| rule.family == Family::AwsAuth;
+    let old = RuleContext::new(&plan.cluster_before, &plan.before, iam).evaluate_as(arn, is_lint);
+    let old: BTreeSet<_> = old.into_iter().map(|fired| fired.finding.id).collect();
+    let cx = RuleContext::new(&plan.cluster_after, &plan.after, iam);
+    let cx = RuleContext { plan: Some(plan), ..cx };
+    let fired = cx.evaluate_as(arn, |rule| is_lint(rule) || rule.needs.contains(&Source::Plan));
+    fired.into_iter().map(|fired| fired.finding).filter(|new| !old.contains(&new.id)).collect()
 }

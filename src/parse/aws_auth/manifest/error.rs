@@ -1,9 +1,42 @@
-//! Says what a file is when it is not YAML.
+//! Why a file has no usable aws-auth, and what it is if it is not YAML.
 
-use super::ManifestError;
-use crate::parse::aws_auth::Span;
 use crate::parse::aws_auth::cause::{cause_on_line, lines_until};
-use crate::parse::yaml::SyntaxError;
+use crate::parse::yaml::{OverLimit, Span, SyntaxError};
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum ManifestError {
+    #[error(
+        "no aws-auth ConfigMap in it; export one with \
+         `kubectl get configmap aws-auth -n kube-system -o yaml`"
+    )]
+    NoAwsAuth,
+    /// There is no aws-auth either, but something that is easily taken for it.
+    #[error("no aws-auth ConfigMap in it: {0}")]
+    LookAlike(String),
+    #[error(
+        "line {line}: this is a Helm template, not yet YAML; pass the output of `helm template`"
+    )]
+    HelmTemplate { line: usize },
+    #[error(
+        "line {line}: this is a Terraform or shell template, not yet YAML; pass what \
+         `templatefile` or `envsubst` makes of it"
+    )]
+    TerraformTemplate { line: usize },
+    #[error(
+        "this is Terraform code, not YAML; run `check-plan` on the output of \
+         `terraform show -json`"
+    )]
+    TerraformCode,
+    #[error(
+        "this is the output of `kubectl describe`, not YAML; use \
+         `kubectl get configmap aws-auth -n kube-system -o yaml`"
+    )]
+    Describe,
+    #[error("invalid YAML at {error}. {advice}")]
+    Syntax { error: SyntaxError, advice: String },
+    #[error(transparent)]
+    OverLimit(#[from] OverLimit),
+}
 
 pub(super) fn not_yaml(text: &str, error: SyntaxError) -> ManifestError {
     let is_block = |line: &str| {
@@ -26,7 +59,7 @@ pub(super) fn describe(text: &str) -> Option<ManifestError> {
     pairs.any(is_heading).then_some(ManifestError::Describe)
 }
 
-/// Blames a template only for a directive on a line of its own, or one next to the error.
+/// Reports a template only for a directive on a line of its own, or one next to the error.
 pub(super) fn template(
     text: &str,
     error: Span,

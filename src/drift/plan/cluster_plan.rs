@@ -1,0 +1,44 @@
+//! The part of a plan that concerns one cluster.
+
+use std::collections::BTreeMap;
+
+use crate::drift::declared::{ClusterHint, Resource, ResourceAction, Side};
+use crate::model::{Cluster, Mode};
+
+/// The resources that a plan has for one cluster, and what a snapshot knows of that cluster.
+pub(crate) struct ClusterPlan<'a> {
+    pub hint: ClusterHint,
+    pub resources: Vec<&'a Resource>,
+    pub live: Option<&'a Cluster>,
+    /// The plan was made after the snapshot, so its prior state takes precedence.
+    pub plan_is_newer: bool,
+}
+
+impl ClusterPlan<'_> {
+    pub(crate) fn creates_cluster(&self) -> bool {
+        self.resources.iter().any(|resource| {
+            matches!(&resource.change, ResourceAction::Create { after } if after.side() == Some(Side::Mode))
+        })
+    }
+
+    pub(crate) fn planned_mode(&self) -> Option<(Mode, &Resource)> {
+        self.resources.iter().find_map(|it| Some((it.change.written()?.mode()?, *it)))
+    }
+
+    /// The data of aws-auth, if the snapshot knows it.
+    pub(crate) fn live_data(&self) -> Option<BTreeMap<String, String>> {
+        Some(self.live?.aws_auth.known().ok()?.map(|map| map.data.clone()).unwrap_or_default())
+    }
+}
+
+pub(crate) fn changes_access(resource: &Resource) -> bool {
+    !resource.is_context()
+        && match &resource.change {
+            ResourceAction::Keep { .. }
+            | ResourceAction::Lookup { .. }
+            | ResourceAction::Forget { .. } => false,
+            // A writer of aws-auth may send all its keys again, whatever the reason for the update.
+            ResourceAction::Update { before, after } => before != after || after.writer().is_some(),
+            _ => true,
+        }
+}

@@ -1,0 +1,60 @@
+//! The three keys of aws-auth, and their items.
+
+use std::ops::RangeInclusive;
+
+use super::problem::nearest;
+use crate::model::{Principal, PrincipalKind};
+use crate::parse::yaml::Span;
+
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::IntoStaticStr,
+)]
+#[strum(prefix = "map")]
+pub(crate) enum DataKey {
+    Roles,
+    Users,
+    Accounts,
+}
+
+impl DataKey {
+    pub(crate) const ALL: [Self; 3] = [Self::Roles, Self::Users, Self::Accounts];
+
+    pub(crate) fn as_str(self) -> &'static str {
+        self.into()
+    }
+
+    /// The key that holds the row of this principal.
+    pub(crate) fn of(principal: &Principal) -> Self {
+        if principal.kind == PrincipalKind::Role { Self::Roles } else { Self::Users }
+    }
+
+    /// The field of a row that holds its ARN.
+    pub(crate) fn arn_field(self) -> &'static str {
+        if self == Self::Users { "userarn" } else { "rolearn" }
+    }
+
+    /// The data key that `written` is, or was probably meant to be.
+    pub(super) fn resembling(written: &str) -> Option<&'static str> {
+        nearest(written, &Self::ALL.map(Self::as_str))
+    }
+}
+
+/// An item of `mapRoles` or `mapUsers` that loads. Positions are within that key's text.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Row {
+    pub key: DataKey,
+    pub arn: String,
+    pub username: String,
+    pub groups: Vec<String>,
+    /// The ARN's value.
+    pub span: Span,
+    /// The whole item.
+    pub lines: RangeInclusive<usize>,
+}
+
+/// An item of `mapAccounts` that loads. It need not be an account ID, and may be empty.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct AccountRow {
+    pub account: String,
+    pub span: Span,
+}
