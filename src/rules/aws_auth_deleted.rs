@@ -12,18 +12,18 @@ const RULE: Rule = Rule {
     }),
     severity: Severity::Critical,
     title: "aws-auth was deleted or emptied",
-    finds: "aws-auth had live rows, a scan found it gone or empty, and those principals have not got \
-        their access back. It speaks for all of them at once. Needs `--state`.",
+    finds: "aws-auth granted access, a scan found it deleted or empty, and those principals still \
+        have no access. One finding covers them all. Needs `--state`.",
     why: "Everyone without an access entry is locked out, nodes included. Destroying Terraform's \
         `kubernetes_config_map_v1_data` has this effect.",
-    fix: "Apply the last good version, which `history` prints. If it was meant, accept it with \
-        `ack`.",
+    fix: "Apply the last good version, which `history` prints. If the deletion was intended, \
+        accept it with `ack`.",
     needs: &[Source::AccessEntries],
     uses: &[Source::AwsAuth],
     check,
 };
 
-const LOSERS_SHOWN: usize = 10;
+const PRINCIPALS_SHOWN: usize = 10;
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let Some(changes) = cx.changes else { return Vec::new() };
@@ -39,7 +39,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         1 => first.principal.short(),
         count => format!("{count} principals"),
     };
-    let evidence = lost.iter().take(LOSERS_SHOWN).map(|change| {
+    let evidence = lost.iter().take(PRINCIPALS_SHOWN).map(|change| {
         let had = RecordedAccess::describe(change.before.as_ref());
         Evidence::new(Source::State, format!("{} had: {had}", change.principal))
     });

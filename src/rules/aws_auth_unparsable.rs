@@ -9,12 +9,12 @@ const RULE: Rule = Rule {
     family: Family::AwsAuth,
     kind: Kind::Fault,
     severity: Severity::Critical,
-    title: "A key of aws-auth loads nothing",
-    finds: "`mapRoles`, `mapUsers` or `mapAccounts` holds rows, or what was meant as rows, and none \
-        of them loads. An empty list, null, or comments alone are fine.",
+    title: "An aws-auth key cannot be parsed",
+    finds: "`mapRoles`, `mapUsers` or `mapAccounts` holds rows, or what was meant as rows, and \
+        none of them loads. An empty list, null, or comments alone are fine.",
     why: "Kubernetes accepts any text. The authenticator then drops the whole key, without keeping \
-        the last good version: everyone in it is locked out, nodes included, and EKS can no \
-        longer add node groups.",
+        the last good version: everyone in it is locked out, nodes included, and EKS can no longer \
+        add node groups.",
     fix: "Correct the text at the line and column given. Run `lint` before applying.",
     needs: &[Source::AwsAuth],
     uses: &[],

@@ -34,15 +34,15 @@ fn finding(declared: &Declared, key: DataKey) -> Option<FindingBuilder> {
     let of_key =
         || declared.owners.iter().filter(|owner| owner.key == key && owner.content.is_some());
     let is_erased = |owner: &Owner| {
-        declared.overwriters(key).any(|rival| dropped(rival, owner).next().is_some())
+        declared.overwriters(key).any(|other| dropped(other, owner).next().is_some())
     };
-    let rivals: Vec<_> = of_key().filter(|owner| owner.overwrites || is_erased(owner)).collect();
-    if rivals.len() < 2 {
+    let writers: Vec<_> = of_key().filter(|owner| owner.overwrites || is_erased(owner)).collect();
+    if writers.len() < 2 {
         return None;
     }
-    let evidence = rivals.iter().take(MAX_NAMED).map(|owner| {
+    let evidence = writers.iter().take(MAX_NAMED).map(|owner| {
         let mut text = format!("{} writes {key}", owner.label);
-        let lacking = rivals.iter().flat_map(|rival| dropped(owner, rival));
+        let lacking = writers.iter().flat_map(|other| dropped(owner, other));
         let lacking: Vec<_> = lacking.take(MAX_NAMED).collect();
         if owner.overwrites && !lacking.is_empty() {
             text.extend([" and drops ", &lacking.join(", ")]);
@@ -51,7 +51,7 @@ fn finding(declared: &Declared, key: DataKey) -> Option<FindingBuilder> {
     });
     let summary = format!(
         "{} resources write {key}, and each apply replaces the rows of the last",
-        rivals.len()
+        writers.len()
     );
     let fix = format!(
         "Move all of {key} into one of them. Take the others out of their state with a `removed` \
@@ -60,8 +60,8 @@ fn finding(declared: &Declared, key: DataKey) -> Option<FindingBuilder> {
     Some(FindingBuilder::new(summary, fix).tag(key.as_str()).evidence(evidence))
 }
 
-/// The ARNs of `rival` that `owner` is known to lack.
-fn dropped<'a>(owner: &'a Owner, rival: &'a Owner) -> impl Iterator<Item = &'a str> {
+/// The ARNs of `other` that `owner` is known to lack.
+fn dropped<'a>(owner: &'a Owner, other: &'a Owner) -> impl Iterator<Item = &'a str> {
     let is_lacking = |arn: &String| !owner.rows.contains_key(arn);
-    rival.rows.iter().filter(move |(arn, _)| is_lacking(arn)).map(|(_, row)| row.arn.as_str())
+    other.rows.iter().filter(move |(arn, _)| is_lacking(arn)).map(|(_, row)| row.arn.as_str())
 }

@@ -9,13 +9,14 @@ const RULE: Rule = Rule {
     family: Family::Mode,
     kind: Kind::ClusterFault,
     severity: Severity::Medium,
-    title: "aws-auth is the only way in",
+    title: "The cluster uses only aws-auth",
     finds: "The authentication mode is `CONFIG_MAP`.",
-    why: "One bad edit of aws-auth locks people out, and no AWS API can undo it. Whoever created \
-        the cluster is an admin whom nothing lists and nobody can revoke.",
-    fix: "Switch to `API_AND_CONFIG_MAP`. The switch is one-way, takes nobody's access, and turns \
-        the creator into an entry that you can see and delete. `migrate` prints the remaining \
-        steps.",
+    why: "One bad edit of aws-auth locks people out, and no AWS API can undo it. The principal \
+        that created the cluster has admin access that is not listed anywhere and cannot be \
+        revoked.",
+    fix: "Switch to `API_AND_CONFIG_MAP`. The switch is one-way, removes nobody's access, and \
+        turns the creator into an entry that you can see and delete. `migrate` prints the \
+        remaining steps.",
     needs: &[],
     uses: &[],
     check,
@@ -25,10 +26,10 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     if cx.access.mode != Mode::ConfigMap {
         return Vec::new();
     }
-    let summary = "aws-auth is the only way in: one bad edit locks people out, and the cluster's \
+    let summary = "The cluster uses only aws-auth: one bad edit locks people out, and the cluster's \
                    creator is a hidden admin";
     let command = command::set_mode(&cx.cluster.arn, Mode::ApiAndConfigMap);
-    let fix = "Turn on access entries. This is one-way, and takes nobody's access.";
+    let fix = "Turn on access entries. This is one-way, and removes nobody's access.";
     let finding = FindingBuilder::new(summary, fix).commands([command]);
     vec![finding.note(Source::Cluster, "the authentication mode is CONFIG_MAP")]
 }

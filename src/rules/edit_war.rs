@@ -15,17 +15,17 @@ const RULE: Rule = Rule {
     severity: Severity::High,
     title: "Two writers keep undoing each other",
     finds: "Scans have seen one row added twice and removed twice within seven days. The finding \
-        names the writer on each side. A row that goes with its node group or Fargate profile does \
-        not count. Needs `--state`.",
-    why: "Access comes and goes with each apply, so failures look random.",
+        names the writer on each side. A row that is removed with its node group or Fargate \
+        profile does not count. Needs `--state`.",
+    why: "Each apply grants or removes the access, so failures look random.",
     fix: "Put the row in the source of the writer that removes it, or replace it with an access \
-        entry. The finding ends when the week has passed, or with `ack`.",
+        entry. The finding is resolved when the week has passed, or with `ack`.",
     needs: &[],
     uses: &[Source::AwsAuth],
     check,
 };
 
-/// Once each way, or even twice and once, could be a mistake and its repair.
+/// Fewer additions or removals could be one mistake and its fix.
 const FLIPS_EACH_WAY: usize = 2;
 const FLIPS_SHOWN: usize = 6;
 

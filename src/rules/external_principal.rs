@@ -8,10 +8,10 @@ const RULE: Rule = Rule {
     family: Family::Principals,
     kind: Kind::Fault,
     severity: Severity::Medium,
-    title: "A principal from outside has access",
+    title: "A principal of an external account has access",
     finds: "The principal's account is neither in the organization nor in `trusted_accounts`. High \
-        for an admin. The rule needs `--org`, or else a list of trusted accounts, to know what \
-        is outside.",
+        for an admin. The rule needs `--org`, or else a list of trusted accounts, to know which \
+        accounts are external.",
     why: "Your policies, logs and offboarding do not reach that account.",
     fix: "Remove the access, or add the account to `trusted_accounts`.",
     needs: &[Source::AccessEntries],
@@ -25,7 +25,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         None if cx.trusted_accounts.is_empty() => return Vec::new(),
         organization => organization.as_ref().and_then(|org| org.value()).map(|org| &org.members),
     };
-    let outsiders = cx.access.working().filter(|(who, _)| {
+    let external = cx.access.working().filter(|(who, _)| {
         let account = who.principal.account;
         account != cx.cluster.arn.account
             && !cx.trusted_accounts.contains(&account)
@@ -36,7 +36,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         Some(_) => ("outside the organization", Confidence::High),
         None => ("neither scanned nor trusted", Confidence::Medium),
     };
-    let findings = outsiders.map(|(who, access)| {
+    let findings = external.map(|(who, access)| {
         let (name, account) = (who.principal.short(), who.principal.account);
         let has = if access.is_admin() { "is cluster admin" } else { "has access" };
         FindingBuilder::new(

@@ -20,14 +20,14 @@ const RULE: Rule = Rule {
 };
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
-    let idle = cx.access.working().filter(|(who, access)| {
+    let unbound = cx.access.working().filter(|(who, access)| {
         who.purpose == Purpose::People
             && access.via != Via::MapAccounts
             && access.admin == Admin::No
             && access.grant.policies.is_empty()
             && access.bindings.iter().all(Bound::is_for_everyone)
     });
-    let findings = idle.map(|(who, access)| {
+    let findings = unbound.map(|(who, access)| {
         FindingBuilder::new(
             format!("{} can sign in, but its {} grants nothing", who.principal.short(), access.via),
             "Attach an access policy or bind one of its groups, checking the spelling; or remove it.",

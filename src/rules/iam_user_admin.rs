@@ -10,7 +10,7 @@ const RULE: Rule = Rule {
     severity: Severity::Medium,
     title: "An IAM user or account root is admin",
     finds: "An IAM user, or an account's root user, is cluster admin by any route.",
-    why: "Their keys do not expire, so one leaked key is lasting control of the cluster.",
+    why: "Their keys do not expire, so one leaked key gives lasting control of the cluster.",
     fix: "Give admin to a role that people assume, then remove the user's mapping.",
     needs: &[Source::AccessEntries],
     uses: &[Source::AwsAuth, Source::Rbac, Source::Iam],

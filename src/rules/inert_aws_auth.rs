@@ -8,7 +8,7 @@ const RULE: Rule = Rule {
     family: Family::Mode,
     kind: Kind::ClusterFault,
     severity: Severity::Info,
-    title: "aws-auth holds rows that do nothing",
+    title: "aws-auth has rows that EKS ignores",
     finds: "The authentication mode is `API`, and aws-auth still holds rows or accounts.",
     why: "EKS ignores them, but people and scanners read them as access, and edit them expecting \
         an effect.",

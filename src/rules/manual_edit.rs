@@ -10,8 +10,8 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Medium,
     title: "aws-auth was last edited by hand",
-    finds: "`managedFields` gives an interactive client, such as `kubectl edit`, `kubectl patch` or \
-        a browser, as the last writer of a key.",
+    finds: "`managedFields` names an interactive client, such as `kubectl edit`, `kubectl patch` \
+        or a browser, as the last writer of a key.",
     why: "The edit had no review, and the next apply of the ConfigMap's source undoes it. Clients \
         choose their own names, so this is a hint.",
     fix: "Put the change into the code that owns aws-auth and apply it from there.",

@@ -22,17 +22,17 @@ const RULE: Rule = Rule {
     check,
 };
 
-const LOSERS_SHOWN: usize = 4;
+const IGNORED_SHOWN: usize = 4;
 
 struct Repeated<'a> {
     winner: &'a Row,
-    losers: Vec<&'a Row>,
+    ignored: Vec<&'a Row>,
 }
 
 impl Repeated<'_> {
     fn agree(&self) -> bool {
         let winner = Grant::from(self.winner);
-        self.losers.iter().all(|row| Grant::from(*row) == winner)
+        self.ignored.iter().all(|row| Grant::from(*row) == winner)
     }
 }
 
@@ -41,14 +41,14 @@ fn repeated(aws_auth: &AwsAuth) -> impl Iterator<Item = (String, Repeated<'_>)> 
     for row in aws_auth.users.iter().chain(&aws_auth.roles).filter(|row| caller_of(row).is_some()) {
         by_arn.entry(row.arn.to_lowercase()).or_default().push(row);
     }
-    by_arn.into_iter().filter_map(|(arn, mut losers)| {
-        let winner = losers.pop()?;
-        (!losers.is_empty()).then_some((arn, Repeated { winner, losers }))
+    by_arn.into_iter().filter_map(|(arn, mut ignored)| {
+        let winner = ignored.pop()?;
+        (!ignored.is_empty()).then_some((arn, Repeated { winner, ignored }))
     })
 }
 
 /// The ARNs, in lower case, whose rows disagree.
-pub(super) fn contested(aws_auth: &AwsAuth) -> impl Iterator<Item = String> {
+pub(super) fn conflicting(aws_auth: &AwsAuth) -> impl Iterator<Item = String> {
     repeated(aws_auth).filter(|(_, rows)| !rows.agree()).map(|(arn, _)| arn)
 }
 
@@ -56,27 +56,27 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let Some(aws_auth) = cx.access.live_aws_auth() else { return Vec::new() };
     let malformed = aws_auth.problems.iter().filter_map(|problem| problem.arn.as_deref());
     let malformed: BTreeSet<_> = malformed.map(str::to_lowercase).collect();
-    let dead = mapping_never_matches::dead_rows(cx);
+    let unmatchable = mapping_never_matches::unmatchable_rows(cx);
     repeated(aws_auth)
-        .filter(|(arn, _)| !dead.contains_key(arn))
+        .filter(|(arn, _)| !unmatchable.contains_key(arn))
         .filter(|(arn, rows)| !(rows.agree() && malformed.contains(arn)))
         .map(|(_, rows)| finding(cx, &rows))
         .collect()
 }
 
 fn finding(cx: &RuleContext<'_>, rows: &Repeated<'_>) -> FindingBuilder {
-    let Repeated { winner, losers } = rows;
+    let Repeated { winner, ignored } = rows;
     let is_admin = |row: &Row| Grant::from(row).is_admin_outright();
     let outcome = if rows.agree() {
         "they agree".to_owned()
-    } else if losers.iter().any(|row| is_admin(row)) && !is_admin(winner) {
+    } else if ignored.iter().any(|row| is_admin(row)) && !is_admin(winner) {
         format!("the last in {} wins and drops {MASTERS}", winner.key)
     } else {
-        format!("the last in {} wins, and the others count for nothing", winner.key)
+        format!("the last in {} wins, and the others are ignored", winner.key)
     };
-    let summary = format!("{} has {} rows; {outcome}", winner.arn, losers.len() + 1);
-    let shown = losers.iter().take(LOSERS_SHOWN).chain([winner]);
-    FindingBuilder::new(summary, "Merge the rows into one that has every group you mean.")
+    let summary = format!("{} has {} rows; {outcome}", winner.arn, ignored.len() + 1);
+    let shown = ignored.iter().take(IGNORED_SHOWN).chain([winner]);
+    FindingBuilder::new(summary, "Merge the rows into one with all the intended groups.")
         .about(&winner.arn)
         .severity_if(rows.agree(), Severity::Low)
         .evidence(shown.map(|row| cx.row_evidence(row)))

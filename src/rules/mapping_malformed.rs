@@ -13,28 +13,30 @@ const RULE: Rule = Rule {
     family: Family::AwsAuth,
     kind: Kind::Fault,
     severity: Severity::Medium,
-    title: "Part of aws-auth is silently lost",
+    title: "Part of aws-auth is silently ignored",
     finds: "Text that the authenticator skips or may misread: unknown, misspelt, repeated or \
-        odd-cased keys, values of the wrong type, a second document, a role under `mapUsers`.",
-    why: "Nothing reports the loss, so a principal gets less than the author meant. Hosted EKS is \
-        reported to refuse odd-cased keys that the open-source authenticator accepts.",
-    fix: "Correct the text at the place given.",
+        wrongly capitalised keys, values of the wrong type, a second document, a role under \
+        `mapUsers`.",
+    why: "No error is reported, so a principal gets less access than intended. Hosted EKS is \
+        reported to refuse wrongly capitalised keys that the open-source authenticator accepts.",
+    fix: "Correct the text at the line and column given.",
     needs: &[Source::AwsAuth],
     uses: &[],
     check,
 };
 
-const PLACES_SHOWN: usize = 5;
+const PROBLEMS_SHOWN: usize = 5;
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let Some(aws_auth) = cx.access.live_aws_auth() else { return Vec::new() };
-    // One rule speaks for a row, and these two have the worse news.
-    let dead = mapping_never_matches::dead_rows(cx).into_keys();
-    let spoken_for: BTreeSet<_> = dead.chain(mapping_duplicate::contested(aws_auth)).collect();
+    // A row gets one finding, and those of these two rules matter more.
+    let unmatchable = mapping_never_matches::unmatchable_rows(cx).into_keys();
+    let reported: BTreeSet<_> =
+        unmatchable.chain(mapping_duplicate::conflicting(aws_auth)).collect();
     let mut by_row = BTreeMap::<_, Vec<&Problem>>::new();
     for problem in aws_auth.problems.iter().filter(|problem| problem.loss == Loss::Part) {
         let tag = match problem.arn.as_deref().map(str::to_lowercase) {
-            Some(arn) if spoken_for.contains(&arn) => continue,
+            Some(arn) if reported.contains(&arn) => continue,
             Some(arn) => arn,
             None => format!("{}:{}", problem.data_key, problem.tag),
         };
@@ -47,11 +49,11 @@ fn finding(cx: &RuleContext<'_>, tag: String, problems: &[&Problem]) -> Option<F
     let (first, others) = problems.split_first()?;
     let more =
         if others.is_empty() { String::new() } else { format!(" (and {} more)", others.len()) };
-    let places = problems.iter().take(PLACES_SHOWN);
+    let shown = problems.iter().take(PROBLEMS_SHOWN);
     let finding =
         FindingBuilder::new(format!("In {}: {}{more}", first.data_key, first.message), &first.fix)
             .tag(tag)
-            .evidence(places.map(|problem| cx.quoter.quote_problem(problem, 0)));
+            .evidence(shown.map(|problem| cx.quoter.quote_problem(problem, 0)));
     Some(match &first.arn {
         Some(arn) => finding.about(arn),
         None => finding,

@@ -15,10 +15,10 @@ const RULE: Rule = Rule {
     title: "No caller can match a row",
     finds: "A row's ARN is one that the authenticator never sees: a role with its path, an STS \
         session, an instance profile, an IAM group, another service, a wildcard, a placeholder, \
-        another partition, or a user with the wrong path. The second row that EKS adds for a managed node role with \
-        a path is fine.",
-    why: "The row looks like access and gives none. If someone later corrects it, that access \
-        starts.",
+        another partition, or a user with the wrong path. The second row that EKS adds for a \
+        managed node role with a path is fine.",
+    why: "The row appears to grant access but does not. If someone later corrects the ARN, the \
+        grant takes effect.",
     fix: "Use the ARN that the finding gives, or remove the row.",
     needs: &[Source::AwsAuth],
     uses: &[Source::AccessEntries, Source::NodeGroups, Source::FargateProfiles, Source::Iam],
@@ -26,21 +26,21 @@ const RULE: Rule = Rule {
 };
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
-    let finding = |(arn, (row, flaw)): (String, (&Row, Flaw))| {
-        let fix = match flaw.working_arn {
+    let finding = |(arn, (row, mismatch)): (String, (&Row, Mismatch))| {
+        let fix = match mismatch.working_arn {
             Some(working) if cx.access.get(&working.key()).is_some_and(|it| it.row.is_some()) => {
                 format!("Remove the row: {working} has one that works.")
             }
             Some(working) => format!("Change the ARN to {working}, or remove the row."),
-            None => format!("{}, or remove the row.", flaw.advice),
+            None => format!("{}, or remove the row.", mismatch.advice),
         };
-        let summary = format!("No caller can match {}: {}", row.arn, flaw.reason);
+        let summary = format!("No caller can match {}: {}", row.arn, mismatch.reason);
         FindingBuilder::new(summary, fix).about(&row.arn).tag(arn).evidence([cx.row_evidence(row)])
     };
-    dead_rows(cx).into_iter().map(finding).collect()
+    unmatchable_rows(cx).into_iter().map(finding).collect()
 }
 
-pub(super) struct Flaw {
+pub(super) struct Mismatch {
     reason: &'static str,
     working_arn: Option<Principal>,
     /// For when no working ARN can be derived.
@@ -48,13 +48,13 @@ pub(super) struct Flaw {
 }
 
 /// By ARN in lower case.
-pub(super) fn dead_rows<'a>(cx: &RuleContext<'a>) -> BTreeMap<String, (&'a Row, Flaw)> {
+pub(super) fn unmatchable_rows<'a>(cx: &RuleContext<'a>) -> BTreeMap<String, (&'a Row, Mismatch)> {
     let Some(aws_auth) = cx.access.live_aws_auth() else { return BTreeMap::new() };
     let working = winning_rows(aws_auth);
     let Cluster { node_groups, fargate_profiles, entries, .. } = cx.cluster;
-    // Only a source that was read can show that a row is no twin.
+    // While a source is unread, a node row with a path may be the second row that EKS adds.
     let uses_unread = node_groups.known().is_err() || fargate_profiles.known().is_err();
-    let is_twin = |row: &Row| {
+    let is_second_node_row = |row: &Row| {
         let Ok(role) = row.arn.parse::<Principal>() else { return false };
         let is_mapped = working.contains_key(&role.key())
             || cx.access.get(&role.key()).is_some()
@@ -62,9 +62,9 @@ pub(super) fn dead_rows<'a>(cx: &RuleContext<'a>) -> BTreeMap<String, (&'a Row, 
         is_mapped
             && (cx.access.is_path_twin(row) || (uses_unread && Grant::from(row).is_for_nodes()))
     };
-    let flawed = aws_auth.rows().filter_map(|row| {
-        let flaw = match caller_of(row) {
-            Some(caller) if cx.access.is_out_of_reach(&caller) => Flaw {
+    let unmatchable = aws_auth.rows().filter_map(|row| {
+        let mismatch = match caller_of(row) {
+            Some(caller) if cx.access.is_out_of_reach(&caller) => Mismatch {
                 reason: "the cluster is in another partition",
                 working_arn: Some(Principal {
                     partition: cx.cluster.arn.partition.clone(),
@@ -73,37 +73,40 @@ pub(super) fn dead_rows<'a>(cx: &RuleContext<'a>) -> BTreeMap<String, (&'a Row, 
                 advice: "",
             },
             Some(caller) => wrong_user_path(cx, &caller)?,
-            None if is_twin(row) => return None,
+            None if is_second_node_row(row) => return None,
             None => diagnose(&row.arn),
         };
-        Some((row.arn.to_lowercase(), (row, flaw)))
+        Some((row.arn.to_lowercase(), (row, mismatch)))
     });
-    flawed.collect()
+    unmatchable.collect()
 }
 
-fn wrong_user_path(cx: &RuleContext<'_>, caller: &Principal) -> Option<Flaw> {
+fn wrong_user_path(cx: &RuleContext<'_>, caller: &Principal) -> Option<Mismatch> {
     let Existence::Exists(real) = Existence::of(caller, None, cx.fleet) else { return None };
-    (caller.kind == PrincipalKind::User && real.arn.key() != caller.key()).then_some(Flaw {
-        reason: "a user's ARN keeps its path, and IAM gives this user another",
+    (caller.kind == PrincipalKind::User && real.arn.key() != caller.key()).then_some(Mismatch {
+        reason: "a user's ARN keeps its path, and this user has a different path in IAM",
         working_arn: Some(real.arn),
         advice: "",
     })
 }
 
-fn diagnose(arn: &str) -> Flaw {
-    let flaw = |reason, advice| Flaw { reason, working_arn: None, advice };
-    let repaired = |reason, arn: String| Flaw {
+fn diagnose(arn: &str) -> Mismatch {
+    let mismatch = |reason, advice| Mismatch { reason, working_arn: None, advice };
+    let repaired = |reason, arn: String| Mismatch {
         working_arn: arn.parse().ok().map(|principal: Principal| principal.as_caller()),
-        ..flaw(reason, "Write it as arn:PARTITION:iam::ACCOUNT:role/NAME")
+        ..mismatch(reason, "Write it as arn:PARTITION:iam::ACCOUNT:role/NAME")
     };
     if arn.parse::<Principal>().is_ok() {
         return repaired("the authenticator sees a role without its path", arn.to_owned());
     }
     if arn.contains(['$', '{', '<', '%']) || !arn.contains(':') {
-        return flaw("it is a placeholder, or no ARN at all", "Put the role's or user's ARN here");
+        return mismatch(
+            "it is a placeholder, or no ARN at all",
+            "Put the role's or user's ARN here",
+        );
     }
     if arn.contains(['*', '?']) {
-        return flaw(
+        return mismatch(
             "ARNs are compared whole, without wildcards",
             "Map each role by its full name",
         );
@@ -113,7 +116,7 @@ fn diagnose(arn: &str) -> Flaw {
     }
     let fields: Vec<_> = arn.split(':').filter(|field| !field.is_empty()).collect();
     let ["arn", partition, service @ ("iam" | "sts"), .., account, resource] = fields[..] else {
-        return flaw("it is not the ARN of an IAM role or user", "Map an IAM role or user");
+        return mismatch("it is not the ARN of an IAM role or user", "Map an IAM role or user");
     };
     let iam = |resource: &str| format!("arn:{partition}:iam::{account}:{resource}");
     match resource.split('/').collect::<Vec<_>>()[..] {
@@ -122,9 +125,9 @@ fn diagnose(arn: &str) -> Flaw {
             iam(&format!("role/{role}")),
         ),
         ["instance-profile", ..] => {
-            flaw("it names an instance profile", "Map the role inside the instance profile")
+            mismatch("it names an instance profile", "Map the role inside the instance profile")
         }
-        ["group", ..] => flaw(
+        ["group", ..] => mismatch(
             "IAM groups cannot be mapped",
             "Map a role that the group's members can assume, or each user",
         ),

@@ -10,9 +10,9 @@ const RULE: Rule = Rule {
     family: Family::Mode,
     kind: Kind::ClusterFault,
     severity: Severity::Low,
-    title: "Both sources grant access",
-    finds: "The authentication mode is `API_AND_CONFIG_MAP`. The finding says how many aws-auth rows \
-        still decide someone's access.",
+    title: "Both aws-auth and access entries grant access",
+    finds: "The authentication mode is `API_AND_CONFIG_MAP`. The finding says how many aws-auth \
+        rows still grant access.",
     why: "With two sources, a review of either one is incomplete, and an entry silently overrides \
         a row.",
     fix: "Follow the steps that `migrate` prints.",
@@ -25,11 +25,14 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     if cx.access.mode != Mode::ApiAndConfigMap {
         return Vec::new();
     }
-    let live = cx.access.working().filter(|(_, access)| access.via == Via::AwsAuth).count();
-    let rows = match (cx.access.complete(), live) {
-        (Err(_), _) => "how many aws-auth rows are still live is unknown".to_owned(),
-        (Ok(()), 1) => "1 aws-auth row is still live".to_owned(),
-        (Ok(()), _) => format!("{live} aws-auth rows are still live"),
+    let count = cx.access.working().filter(|(_, access)| access.via == Via::AwsAuth).count();
+    let rows = match (cx.access.complete(), count) {
+        (Err(_), _) if cx.cluster.entries.known().is_err() => {
+            "access entries could not be read".to_owned()
+        }
+        (Err(_), _) => "aws-auth could not be read".to_owned(),
+        (Ok(()), 1) => "1 aws-auth row still grants access".to_owned(),
+        (Ok(()), _) => format!("{count} aws-auth rows still grant access"),
     };
     let summary = format!("The move to access entries is unfinished: {rows}");
     let finding = FindingBuilder::new(summary, "See what is left to do:")

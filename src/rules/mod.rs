@@ -38,6 +38,8 @@ mod username_shared;
 
 mod kit;
 pub(crate) mod offline;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use kit::{
     Family, FindingBuilder, Kind, Quoter, RaisedFinding, Rule, RuleContext, SourcesSeen,

@@ -9,8 +9,8 @@ const RULE: Rule = Rule {
     kind: Kind::Change(|changes, _| changes.accept_mode()),
     severity: Severity::Medium,
     title: "The authentication mode changed",
-    finds: "The mode differs from what was last accepted, and no declared source explains it. Needs \
-        `--state`.",
+    finds: "The mode differs from what was last accepted, and no declared source explains it. \
+        Needs `--state`.",
     why: "The change cannot be undone. Code that still declares the old mode will fail, or try to \
         replace the cluster.",
     fix: "Declare the new mode, or accept it with `ack`. It stays open until then.",
@@ -30,7 +30,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
                  `eks-access-auditor ack` and this finding's ID."
             ),
         )
-        // A second step is news, although the first is still open.
+        // A second change of mode gets a new ID, so that it alerts while the first is still open.
         .tag(to.to_string())
         .changed_by(change.author.clone())
         .note(Source::State, format!("before: {from}"))

@@ -10,10 +10,10 @@ const RULE: Rule = Rule {
     family: Family::Principals,
     kind: Kind::ClusterFault,
     severity: Severity::High,
-    title: "No working admin is visible",
-    finds: "No working IAM principal, other than nodes and AWS services, is cluster admin. The rule \
-        stays quiet while unread RBAC or an unknown policy might make someone admin. It cannot \
-        see OIDC users.",
+    title: "No IAM principal is cluster admin",
+    finds: "No IAM principal that can sign in, other than nodes and AWS services, is cluster \
+        admin. The rule does not fire while unread RBAC or an unknown policy might make someone \
+        admin. It does not check OIDC users.",
     why: "In `CONFIG_MAP` mode only the cluster's creator can repair access, if that principal \
         still exists. In other modes someone must first create an entry through the EKS API.",
     fix: "Create an access entry with the cluster admin policy for a role that your team can \
@@ -31,19 +31,19 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let finding = if cx.access.mode == Mode::ConfigMap {
         let command = command::set_mode(&cx.cluster.arn, Mode::ApiAndConfigMap);
         FindingBuilder::new(
-            "No working admin is left but the cluster's hidden creator",
+            "No admin is left except the cluster's hidden creator",
             format!("Turn on access entries, which needs no cluster access; then {grant}."),
         )
         .commands([command])
     } else {
         FindingBuilder::new(
-            "No working IAM principal is cluster admin",
+            "No IAM principal that can sign in is cluster admin",
             format!("Through the EKS API, {grant}."),
         )
     };
     let working = cx.access.working().count();
-    vec![
-        finding
-            .note(Source::Cluster, format!("working principals: {working}; admins among them: 0")),
-    ]
+    vec![finding.note(
+        Source::Cluster,
+        format!("principals that can sign in: {working}; admins among them: 0"),
+    )]
 }

@@ -11,8 +11,8 @@ const RULE: Rule = Rule {
     severity: Severity::Critical,
     title: "A node role is admin",
     finds: "The role of nodes or Fargate pods is cluster admin, by any route.",
-    why: "Any pod that reaches the node's credentials owns the cluster.",
-    fix: "Take admin from the role, and give whatever needed it a role of its own.",
+    why: "Any pod that reaches the node's credentials has full control of the cluster.",
+    fix: "Remove admin from the role, and give the workload that needed it a role of its own.",
     needs: &[Source::AccessEntries],
     uses: &[
         Source::AwsAuth,
@@ -30,7 +30,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         let reasons = access.admin_reasons().join("; ");
         FindingBuilder::new(
             format!("The node role {} is cluster admin: {reasons}", who.principal.short()),
-            "Take that away, and give whatever needed it a role of its own.",
+            "Remove that grant, and give the workload that needed it a role of its own.",
         )
         .about(&who.principal)
         .evidence(cx.both_sides(who))

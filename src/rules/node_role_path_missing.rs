@@ -12,8 +12,8 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Medium,
     title: "A node role with a path lacks its second row",
-    finds: "In `CONFIG_MAP` mode, a managed node group's role has an IAM path, and aws-auth has the \
-        working row without the path but no twin with it.",
+    finds: "In `CONFIG_MAP` mode, a managed node group's role has an IAM path, and aws-auth has \
+        the working row without the path but no second row with the path.",
     why: "The authenticator needs the first row. EKS's health check is reported to look for the \
         second, and to mark the group `DEGRADED` without it, which blocks updates.",
     fix: "Keep both rows in the code that owns aws-auth.",
@@ -33,7 +33,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         (!arns.contains(&role.to_string().to_lowercase())).then(|| {
             FindingBuilder::new(
                 format!("{used} may go DEGRADED: no row has the path of {}", role.short()),
-                format!("Keep the present row, and add a copy of it with the ARN {role}."),
+                format!("Keep the existing row, and add a copy of it with the ARN {role}."),
             )
             .about(role)
             .confidence(Confidence::Medium)

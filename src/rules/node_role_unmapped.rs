@@ -14,7 +14,7 @@ const RULE: Rule = Rule {
     finds: "The role of a node group or Fargate profile has no working row or entry. With low \
         confidence, also a Fargate role that has only an entry while EKS reports its profile as \
         denied access.",
-    why: "Nodes go `NotReady` when their tokens lapse and new ones never join. Fargate pods stay \
+    why: "Nodes go `NotReady` when their tokens expire and new ones never join. Fargate pods stay \
         `Pending`.",
     fix: "Create an access entry of the right type, or restore the row, in the code that owns \
         aws-auth.",
@@ -38,7 +38,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
                 format!(
                     "{used} is denied access although its role has an entry; it has no aws-auth row"
                 ),
-                format!("Put the row back in mapRoles, with {}.", row_shape(used.kind)),
+                format!("Put the row back in mapRoles, with {}.", username_and_groups(used.kind)),
             )
             .confidence(Confidence::Low),
             Some(_) => continue,
@@ -66,7 +66,7 @@ fn entry_is_not_enough(
         && uses.iter().any(denied)
 }
 
-pub(super) fn row_shape(kind: NodeKind) -> String {
+pub(super) fn username_and_groups(kind: NodeKind) -> String {
     format!("username {} and groups {}", kind.username(), kind.groups().join(", "))
 }
 
@@ -82,7 +82,7 @@ fn unmapped(cx: &RuleContext<'_>, used: &NodeUse, who: Option<&PrincipalAccess>)
         ),
         Some(who) if who.entry_is_dead() => (
             Source::Iam,
-            "its entry belongs to an earlier role of that name",
+            "its entry belongs to a deleted role with the same name",
             "Recreate the entry:".to_owned(),
             vec![command::delete_entry(cluster, &who.principal), create],
         ),
@@ -105,7 +105,7 @@ fn unmapped(cx: &RuleContext<'_>, used: &NodeUse, who: Option<&PrincipalAccess>)
                 "Add {} to mapRoles, with {}. Do it in the code that owns aws-auth, or the next \
                  apply erases it.",
                 role.as_caller(),
-                row_shape(used.kind)
+                username_and_groups(used.kind)
             ),
             Vec::new(),
         ),

@@ -10,8 +10,9 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Medium,
     title: "A planned access change will be refused",
-    finds: "`check-plan` only. The plan creates an access entry or an aws-auth that already exists, \
-        creates an entry in `CONFIG_MAP` mode, or changes the mode backwards or by two steps.",
+    finds: "`check-plan` only. The plan creates an access entry or an aws-auth that already \
+        exists, creates an entry in `CONFIG_MAP` mode, or changes the mode backwards or by two \
+        steps.",
     why: "The apply stops halfway. What it had already deleted stays deleted.",
     fix: "Import what exists, or drop its declaration. Change the mode one step at a time.",
     needs: &[Source::Plan],
@@ -33,8 +34,7 @@ fn finding(refusal: &Refusal, cluster: Option<&str>) -> FindingBuilder {
                 principal.short()
             );
             let fix = format!(
-                "Import the entry with the ID {name}:{principal}, or drop the declaration. If another \
-                 resource holds it, use a `moved` block. A role has one entry, however its path is spelt."
+                "Import the entry with the ID {name}:{principal}, or drop the declaration. If another resource manages it, use a `moved` block. A role has one entry, however its path is spelt."
             );
             (address, FindingBuilder::new(summary, fix).about(principal))
         }

@@ -10,26 +10,26 @@ const RULE: Rule = Rule {
     family: Family::Principals,
     kind: Kind::Fault,
     severity: Severity::Medium,
-    title: "A mapped role or user is gone",
+    title: "A mapped role or user was deleted",
     finds: "A row or entry names a role or user that its account's IAM does not list. High for an \
-        admin row in aws-auth. For an Identity Center role, the finding names its successor. \
-        Only scanned accounts can be checked.",
-    why: "A row goes by name, so whoever creates a namesake inherits its access. An entry is just \
-        dead. If the role was replaced, its users are locked out.",
-    fix: "Remove the row or entry, and map the successor if there is one.",
+        admin row in aws-auth. For an Identity Center role, the finding names the role that \
+        replaced it. Only scanned accounts can be checked.",
+    why: "A row matches by name, so a new role or user with the same name inherits its access. An \
+        entry just stops working. If the role was replaced, its users are locked out.",
+    fix: "Remove the row or entry, and map the replacement if there is one.",
     needs: &[Source::AccessEntries, Source::Iam],
     uses: &[Source::AwsAuth, Source::Rbac],
     check,
 };
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
-    // Nobody but AWS can remove a service-linked role's entry, or create its namesake.
-    let is_gone = |who: &&PrincipalAccess| {
+    // Nobody but AWS can remove a service-linked role's entry, or create a role with its name.
+    let is_deleted = |who: &&PrincipalAccess| {
         who.existence == Existence::Deleted
             && (who.row.is_some() || who.entry.is_some())
             && !who.principal.is_service_linked()
     };
-    cx.access.principals().filter(is_gone).map(|who| finding(cx, who)).collect()
+    cx.access.principals().filter(is_deleted).map(|who| finding(cx, who)).collect()
 }
 
 fn finding(cx: &RuleContext<'_>, who: &PrincipalAccess) -> FindingBuilder {
@@ -39,13 +39,14 @@ fn finding(cx: &RuleContext<'_>, who: &PrincipalAccess) -> FindingBuilder {
     });
     let mut summary = format!("{} no longer exists in IAM", principal.short());
     if admin_row {
-        summary.push_str(", and whoever creates a namesake becomes cluster admin");
+        summary.push_str(", and whoever creates one with the same name becomes cluster admin");
     }
     let mut steps = Vec::new();
-    if let Some(successor) = successor(cx, principal) {
+    if let Some(replacement) = replacement(cx, principal) {
         // An entry takes the role's path, and a row must not.
-        let successor = if who.entry.is_some() { successor.clone() } else { successor.as_caller() };
-        steps.push(format!("Identity Center replaced it with {successor}: map that role."));
+        let replacement =
+            if who.entry.is_some() { replacement.clone() } else { replacement.as_caller() };
+        steps.push(format!("Identity Center replaced it with {replacement}: map that role."));
     }
     if who.row.is_some() {
         steps.push("Remove the row from aws-auth.".to_owned());
@@ -62,10 +63,11 @@ fn finding(cx: &RuleContext<'_>, who: &PrincipalAccess) -> FindingBuilder {
 }
 
 /// Identity Center names a role `AWSReservedSSO_<permission set>_<random suffix>`.
-fn successor(cx: &RuleContext<'_>, gone: &Principal) -> Option<Principal> {
-    let name = gone.name.to_ascii_lowercase();
+fn replacement(cx: &RuleContext<'_>, deleted: &Principal) -> Option<Principal> {
+    let name = deleted.name.to_ascii_lowercase();
     let (set, _) = name.rsplit_once('_').filter(|_| name.starts_with("awsreservedsso_"))?;
-    let iam = cx.fleet.accounts.get(&gone.account)?.iam.value()?;
-    let mut near = iam.roles_starting_with(set).map(|role| role.arn);
-    near.find(|role| role.name.rsplit_once('_').is_some_and(|(s, _)| s.eq_ignore_ascii_case(set)))
+    let iam = cx.fleet.accounts.get(&deleted.account)?.iam.value()?;
+    let mut candidates = iam.roles_starting_with(set).map(|role| role.arn);
+    candidates
+        .find(|role| role.name.rsplit_once('_').is_some_and(|(s, _)| s.eq_ignore_ascii_case(set)))
 }

@@ -10,11 +10,11 @@ const RULE: Rule = Rule {
     family: Family::Principals,
     kind: Kind::Fault,
     severity: Severity::High,
-    title: "An entry belongs to an earlier namesake",
-    finds: "The IAM role or user is younger than its access entry.",
-    why: "An entry is bound to a hidden ID. It looks right and never works for the new principal. \
-        Whether EKS then falls back to an aws-auth row is unsettled; the auditor assumes that it \
-        does.",
+    title: "An entry belongs to a deleted role or user with the same name",
+    finds: "The IAM role or user was created after its access entry.",
+    why: "An entry is bound to the unique ID of the role or user, not to its ARN. It looks right \
+        but never works for the new principal. Whether EKS then falls back to an aws-auth row is \
+        not documented; the auditor assumes that it does.",
     fix: "Delete the entry and create it again, with its groups and policies.",
     needs: &[Source::AccessEntries, Source::Iam],
     uses: &[],
@@ -22,13 +22,13 @@ const RULE: Rule = Rule {
 };
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
-    let dead = cx.access.principals().filter(|who| who.entry_is_dead());
-    let findings = dead.filter(|who| !who.principal.is_service_linked()).filter_map(|who| {
+    let stale = cx.access.principals().filter(|who| who.entry_is_dead());
+    let findings = stale.filter(|who| !who.principal.is_service_linked()).filter_map(|who| {
         let (Existence::Exists(real), Some(entry)) = (&who.existence, &who.entry) else {
             return None;
         };
         let mut summary = format!(
-            "{} was recreated after its access entry was made, so the entry is dead",
+            "{} was recreated after its access entry was made, so the entry no longer works",
             who.principal.short()
         );
         if who.row.is_some() {
@@ -39,13 +39,13 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
             "Delete the entry, then create it for {} with the same type, groups and policies.",
             real.arn
         );
-        let (born, made) = (real.created_at, entry.created_at?);
-        // The test by dates follows from AWS's documents, which do not state it.
+        let (created, made) = (real.created_at, entry.created_at?);
+        // AWS's documentation implies this comparison of dates, but does not state it.
         let finding = FindingBuilder::new(summary, fix)
             .commands([delete])
             .about(&who.principal)
             .confidence(Confidence::Medium);
-        let dates = format!("created at {born:.0}; the entry dates from {made:.0}");
+        let dates = format!("created at {created:.0}; the entry dates from {made:.0}");
         Some(finding.note(Source::Iam, dates).evidence(cx.both_sides(who)))
     });
     findings.collect()

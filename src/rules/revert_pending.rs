@@ -16,11 +16,11 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::High,
     title: "The next apply will erase a node row",
-    finds: "EKS added a node or Fargate row that the ConfigMap's owner does not have. Declared state \
-        shows this for certain. Without it, the hints are last-applied, owner labels, and \
-        `managedFields` in which EKS holds `mapRoles` while a tool such as Terraform holds \
-        another key. Low if an access entry also covers the role.",
-    why: "The owner writes `mapRoles` whole. Its next apply removes the row, and those nodes or \
+    finds: "EKS added a node or Fargate row that the ConfigMap's owner does not have. Declared \
+        state shows this for certain. Without it, the hints are last-applied, owner labels, and \
+        `managedFields` in which EKS owns `mapRoles` while a tool such as Terraform owns another \
+        key. Low if an access entry also covers the role.",
+    why: "The owner replaces all of `mapRoles`. Its next apply removes the row, and those nodes or \
         pods stop starting.",
     fix: "Add the row to the owner's source before the next apply, or cover the role with an \
         access entry.",
@@ -41,7 +41,7 @@ const OWNER_LABELS: [&str; 5] = [
 const ONE_APPLY: SignedDuration = SignedDuration::from_hours(1);
 
 /// Who will write `mapRoles` next, and the node rows that it is thought to lack.
-struct Threat<'a> {
+struct NextApply<'a> {
     owner: String,
     rows: Vec<NodeRow<'a>>,
     confidence: Confidence,
@@ -57,23 +57,23 @@ struct NodeRow<'a> {
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let Some(config_map) = cx.live_config_map() else { return Vec::new() };
     let declared = cx.declared.into_iter().flat_map(|all| all.overwriters(DataKey::Roles));
-    let threats: Vec<_> =
+    let applies: Vec<_> =
         declared.filter_map(|owner| from_declared(owner, node_rows(cx))).collect();
-    if !threats.is_empty() {
-        return threats.iter().flat_map(|threat| findings(cx, config_map, threat)).collect();
+    if !applies.is_empty() {
+        return applies.iter().flat_map(|apply| findings(cx, config_map, apply)).collect();
     }
     let rows = node_rows(cx);
     let roles = DataKey::Roles.as_str();
-    let threat = match (&config_map.last_applied, config_map.last_writer(roles)) {
+    let apply = match (&config_map.last_applied, config_map.last_writer(roles)) {
         // The owner wrote last, so every row came from its source.
         (_, Some(writer)) if writer.kind() == WriterKind::Declarative => None,
         (Some(applied), _) if applied.contains_key(roles) => from_last_applied(applied, rows),
         _ => from_ownership(config_map, rows),
     };
-    threat.map(|threat| findings(cx, config_map, &threat)).unwrap_or_default()
+    apply.map(|apply| findings(cx, config_map, &apply)).unwrap_or_default()
 }
 
-/// The rows that EKS keeps for managed nodes. Where their lists are unread, any of that shape.
+/// The rows that EKS keeps for managed nodes. While their lists are unread, every node row.
 fn node_rows<'a>(cx: &RuleContext<'a>) -> Vec<NodeRow<'a>> {
     let lists_unread =
         cx.cluster.node_groups.known().is_err() || cx.cluster.fargate_profiles.known().is_err();
@@ -89,24 +89,24 @@ fn node_rows<'a>(cx: &RuleContext<'a>) -> Vec<NodeRow<'a>> {
 }
 
 /// `None` if what the owner writes is not known.
-fn from_declared<'a>(owner: &Owner, mut rows: Vec<NodeRow<'a>>) -> Option<Threat<'a>> {
+fn from_declared<'a>(owner: &Owner, mut rows: Vec<NodeRow<'a>>) -> Option<NextApply<'a>> {
     owner.content.as_ref()?;
     rows.retain(|node| !owner.rows.contains_key(&node.row.arn.to_lowercase()));
     let text = format!("{} writes mapRoles without this row", owner.label);
     let evidence = vec![Evidence::new(Source::Declared, text)];
-    Some(Threat { owner: owner.label.clone(), rows, confidence: Confidence::High, evidence })
+    Some(NextApply { owner: owner.label.clone(), rows, confidence: Confidence::High, evidence })
 }
 
 fn from_last_applied<'a>(
     applied: &BTreeMap<String, String>,
     mut rows: Vec<NodeRow<'a>>,
-) -> Option<Threat<'a>> {
+) -> Option<NextApply<'a>> {
     let applied = AwsAuth::parse(applied).ok()?;
     let kept: BTreeSet<_> = applied.rows().map(|row| row.arn.to_lowercase()).collect();
     rows.retain(|node| !kept.contains(&node.row.arn.to_lowercase()));
     let evidence =
         vec![Evidence::new(Source::AwsAuth, "last-applied-configuration lacks this row")];
-    Some(Threat {
+    Some(NextApply {
         owner: "kubectl apply".to_owned(),
         rows,
         confidence: Confidence::Medium,
@@ -114,7 +114,7 @@ fn from_last_applied<'a>(
     })
 }
 
-fn from_ownership<'a>(config_map: &ConfigMap, mut rows: Vec<NodeRow<'a>>) -> Option<Threat<'a>> {
+fn from_ownership<'a>(config_map: &ConfigMap, mut rows: Vec<NodeRow<'a>>) -> Option<NextApply<'a>> {
     let eks =
         config_map.last_writer(DataKey::Roles.as_str()).filter(|w| w.kind() == WriterKind::Eks)?;
     // Last-applied, where there is one, has already shown that kubectl leaves mapRoles alone.
@@ -123,17 +123,17 @@ fn from_ownership<'a>(config_map: &ConfigMap, mut rows: Vec<NodeRow<'a>>) -> Opt
             && !manager.keys.is_empty()
             && !(manager.name.starts_with("kubectl-client") && config_map.last_applied.is_some())
     });
-    // An owner that wrote well after EKS and left it mapRoles does not write that key.
-    let lead = manager.and_then(|manager| Some(manager.time?.duration_since(eks.time?)));
-    if lead.is_some_and(|lead| lead > ONE_APPLY) {
+    // A tool that wrote well after EKS without taking over mapRoles does not write that key.
+    let delay = manager.and_then(|manager| Some(manager.time?.duration_since(eks.time?)));
+    if delay.is_some_and(|delay| delay > ONE_APPLY) {
         return None;
     }
     let label = OWNER_LABELS.iter().find_map(|name| config_map.labels.get_key_value(*name));
     let label = label.filter(|(_, owner)| !owner.to_lowercase().starts_with("eks"));
     let owner = manager.map(|manager| &manager.name).or(label.map(|(_, owner)| owner))?.clone();
-    let marks = [Some(eks), manager].into_iter().flatten().map(|m| format!("managedFields: {m}"));
-    let marks = marks.chain(label.map(|(name, owner)| format!("{name} is {owner}")));
-    let evidence = marks.map(|text| Evidence::new(Source::AwsAuth, text)).collect();
+    let hints = [Some(eks), manager].into_iter().flatten().map(|m| format!("managedFields: {m}"));
+    let hints = hints.chain(label.map(|(name, owner)| format!("{name} is {owner}")));
+    let evidence = hints.map(|text| Evidence::new(Source::AwsAuth, text)).collect();
 
     // Ownership is by key, not by row. Dates single out the rows that came after the owner's apply.
     let applied_at = manager.and_then(|manager| manager.time);
@@ -148,15 +148,15 @@ fn from_ownership<'a>(config_map: &ConfigMap, mut rows: Vec<NodeRow<'a>>) -> Opt
     }
     let is_likely = manager.is_some() && (singled_out || rows.len() == 1);
     let confidence = if is_likely { Confidence::Medium } else { Confidence::Low };
-    Some(Threat { owner, rows, confidence, evidence })
+    Some(NextApply { owner, rows, confidence, evidence })
 }
 
 fn findings(
     cx: &RuleContext<'_>,
     config_map: &ConfigMap,
-    threat: &Threat<'_>,
+    apply: &NextApply<'_>,
 ) -> Vec<FindingBuilder> {
-    let Threat { owner, rows, confidence, evidence } = threat;
+    let NextApply { owner, rows, confidence, evidence } = apply;
     let writer = config_map.last_writer(DataKey::Roles.as_str());
     let will = if *confidence == Confidence::High { "will" } else { "is likely to" };
     let finding = |NodeRow { row, role, uses }: &NodeRow<'_>| {

@@ -21,10 +21,10 @@ const RULE: Rule = Rule {
     title: "Access that no code declares",
     finds: "A live row, account, entry or policy is in no declared source. Rows are checked only \
         if a source manages aws-auth, and entries only if one manages entries. High for an admin, \
-        and for a self-managed node row that an apply will erase. Left out: what EKS and other \
-        AWS services create for themselves, the auditor's own grant, and the cluster creator's \
-        entry unless the code turns it off.",
-    why: "Nobody reviewed it, and nothing will remove an entry when its holder leaves. A row is \
+        and for a self-managed node row that an apply will erase. Left out: what EKS and other AWS \
+        services create for themselves, the auditor's own grant, and the cluster creator's entry \
+        unless the code turns it off.",
+    why: "Nobody reviewed it, and nothing will remove an entry when its user leaves. A row is \
         erased by the next apply, whoever relies on it.",
     fix: "Add it to the code, or remove it from the cluster.",
     needs: &[Source::Declared],
@@ -75,12 +75,12 @@ fn row(cx: &RuleContext<'_>, declared: &Declared, who: &PrincipalAccess) -> Opti
         return None;
     }
     let owner = declared.overwriters(row.key).next();
-    let absence = owner.map(|owner| format!("; the next apply of {} erases it", owner.label));
+    let consequence = owner.map(|owner| format!("; the next apply of {} erases it", owner.label));
     let summary = format!(
         "{} has an {}aws-auth row that no source declares{}",
         who.principal.short(),
         if is_admin { "admin " } else { "" },
-        absence.unwrap_or_default()
+        consequence.unwrap_or_default()
     );
     let fix = format!("Add the row to the code that owns aws-auth, or remove it from {}.", row.key);
     let finding = FindingBuilder::new(summary, fix).about(&who.principal).tag("row");
@@ -151,7 +151,7 @@ fn entry(cx: &RuleContext<'_>, declared: &Declared, who: &PrincipalAccess) -> Ve
     entry.policies.iter().filter(is_undeclared).map(finding).collect()
 }
 
-/// Whether AWS made the grant for itself, or may have for all that was read; or it is the
+/// Whether AWS made the grant for itself, an unread source might show that it did, or it is the
 /// auditor's own.
 fn needs_no_declaration(cx: &RuleContext<'_>, who: &PrincipalAccess, grant: &Grant) -> bool {
     let cluster = cx.cluster;

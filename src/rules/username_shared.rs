@@ -20,7 +20,7 @@ const RULE: Rule = Rule {
     check,
 };
 
-const SHARERS_SHOWN: usize = 5;
+const PRINCIPALS_SHOWN: usize = 5;
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let mut by_username = BTreeMap::<_, Vec<_>>::new();
@@ -30,15 +30,15 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
             by_username.entry(username).or_default().push(who);
         }
     }
-    let shared = by_username.into_iter().filter(|(_, sharers)| sharers.len() > 1);
-    let findings = shared.map(|(username, sharers)| {
-        let shown = sharers.iter().take(SHARERS_SHOWN);
+    let shared = by_username.into_iter().filter(|(_, principals)| principals.len() > 1);
+    let findings = shared.map(|(username, principals)| {
+        let shown = principals.iter().take(PRINCIPALS_SHOWN);
         let mut names: Vec<_> = shown.clone().map(|who| who.principal.short()).collect();
-        names.extend((sharers.len() > SHARERS_SHOWN).then(|| "and others".to_owned()));
+        names.extend((principals.len() > PRINCIPALS_SHOWN).then(|| "and others".to_owned()));
         FindingBuilder::new(
             format!(
                 "{} principals share the username {username}: {}",
-                sharers.len(),
+                principals.len(),
                 names.join(", ")
             ),
             "Give each its own username; for a role, end it with :{{SessionName}}.",

@@ -16,6 +16,7 @@ mod cluster;
 mod entry;
 mod fleet;
 pub(crate) mod rbac;
+pub(crate) mod report;
 pub(crate) mod terraform;
 
 use jiff::Timestamp;

@@ -100,7 +100,7 @@ impl Rule {
             format!("**What it finds.** {finds}\n\n**Why it matters.** {why}\n\n**Fix.** {fix}\n");
         if !self.needs.is_empty() {
             let needs: Vec<_> = self.needs.iter().map(|source| format!("`{source}`")).collect();
-            text.extend(["\n**Stands down without** ", &needs.join(", "), ".\n"]);
+            text.extend(["\n**Requires** ", &needs.join(", "), ".\n"]);
         }
         text
     }

@@ -1,8 +1,9 @@
-//! What AWS does on a healthy cluster is no alert, whichever optional sources are read.
+//! What AWS does on a healthy cluster raises no alert, whichever optional sources are read.
 
-use super::scene::judge_in;
-use super::{SSO_PATH, api, bind, config_map, dual};
-use crate::support::{Cluster, Entry, Fake, NodeGroup, Row, role};
+use super::{api, assert_quiet, bind, config_map, dual, scan};
+use crate::support::{Cluster, Entry, Fake, HUB, Mode, NodeGroup, Row, role};
+
+const SSO_PATH: &str = "aws-reserved/sso.amazonaws.com/eu-west-1";
 
 fn service_role(service: &str, name: &str) -> String {
     role(&format!("aws-service-role/{service}.amazonaws.com/AWSServiceRoleFor{name}"))
@@ -30,7 +31,7 @@ fn clusters() -> Vec<Cluster> {
     let [hybrid, auditor, future, own, argo] =
         ["Hybrid", "EksAccessAuditor", "Future", "SelfManaged", "Argo"].map(role);
     let (pathed, sso) = (role("eks/Pathed"), "AWSReservedSSO_Admin_0123456789abcdef");
-    let twins = |cluster: Cluster| {
+    let both_rows = |cluster: Cluster| {
         cluster
             .node_group("extra", NodeGroup::linux(&pathed))
             .row(Row::node(&role("Pathed")))
@@ -62,8 +63,8 @@ fn clusters() -> Vec<Cluster> {
         dual("capability")
             .capability("argo", "ARGOCD", &argo)
             .entry(Entry::standard(&argo).policy("AmazonEKSArgoCDPolicy", &["argocd"])),
-        twins(config_map("twins")),
-        twins(dual("twins-and-entry")).entry(Entry::typed(&pathed, "EC2_LINUX")),
+        both_rows(config_map("both-rows")),
+        both_rows(dual("both-rows-and-entry")).entry(Entry::typed(&pathed, "EC2_LINUX")),
         dual("identity-center")
             .row(Row::admin(&role(sso)))
             .entry(Entry::admin(&role(&format!("{SSO_PATH}/{sso}")))),
@@ -80,13 +81,18 @@ fn clusters() -> Vec<Cluster> {
 
 #[test]
 fn a_healthy_cluster_has_nothing_above_low() {
-    let scenes =
-        clusters().into_iter().map(|cluster| cluster.stays_quiet().without("grants-nothing"));
-    judge_in(&Fake::start(), "--org", scenes).exits(0);
+    assert_quiet(&scan(&Fake::start(), "--org", clusters()).exits(0), &[]);
 }
 
 #[test]
-fn nor_has_it_without_rbac_and_iam() {
-    let scenes = clusters().into_iter().map(|cluster| cluster.stays_quiet().gap("rbac").gap("iam"));
-    judge_in(&Fake::start(), "--skip rbac,iam", scenes).exits(0);
+fn a_healthy_cluster_is_quiet_without_rbac_and_iam() {
+    assert_quiet(&scan(&Fake::start(), "--skip rbac,iam", clusters()).exits(0), &["rbac", "iam"]);
+}
+
+#[test]
+fn a_healthy_cluster_is_quiet_in_other_partitions() {
+    for region in ["cn-north-1", "us-gov-west-1", "eusc-de-east-1"] {
+        let cluster = Cluster::healthy_in(HUB, region, "healthy", Mode::Dual);
+        assert_quiet(&scan(&Fake::start_in(region), "", [cluster]).exits(0), &[]);
+    }
 }

@@ -1,18 +1,16 @@
-//! The rules, through `scan`. Each test is a table of clusters that one scan judges.
+//! That `scan` gives the rules what AWS and Kubernetes hold. What each rule makes of it is tested
+//! in `src/rules/tests`.
 
-mod aws_auth;
-mod dual;
 mod healthy;
-mod identity;
-mod mode;
-mod nodes;
-mod principals;
-mod scene;
+mod sources;
 mod unread;
-mod writers;
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
 
 use crate::support::rbac::cluster_role_binding;
-use crate::support::{Cluster, Mode, Subject};
+use crate::support::{Cluster, Fake, Mode, Output, Subject};
 
 fn config_map(name: &str) -> Cluster {
     Cluster::healthy(name, Mode::ConfigMap)
@@ -27,8 +25,42 @@ fn api(name: &str) -> Cluster {
 }
 
 /// Binds a group to a ClusterRole everywhere.
-fn bind(group: &str, cluster_role: &str) -> serde_json::Value {
+fn bind(group: &str, cluster_role: &str) -> Value {
     cluster_role_binding(group, cluster_role, Subject::Group(group))
 }
 
-const SSO_PATH: &str = "aws-reserved/sso.amazonaws.com/eu-west-1";
+/// Scans the clusters, and checks that the saved snapshot audits to the same result.
+fn scan(fake: &Fake, flags: &str, clusters: impl IntoIterator<Item = Cluster>) -> Output {
+    fake.world().share_api_server = true;
+    let ids: Vec<_> = clusters.into_iter().map(|cluster| fake.add(cluster)).collect();
+    let fast = "--eks-rate 10000 --eks-burst 10000";
+    let scan = fake.cli(&format!("scan {fast} --save-snapshot fleet.json {flags}")).json();
+    assert_eq!(scan.list("clusters").len(), ids.len(), "{scan}");
+
+    let trust = flags.find("--trusted-account").map_or("", |start| &flags[start..]);
+    let audit = fake.cli(&format!("audit fleet.json {trust}")).json();
+    for list in ["findings", "gaps", "clusters"] {
+        assert_eq!(audit.list(list), scan.list(list));
+    }
+    assert_eq!(audit.code, scan.code);
+    scan
+}
+
+/// The sources that have a gap in this cluster, or in its account.
+fn gaps<'a>(scan: &'a Output, cluster: &str) -> BTreeSet<&'a str> {
+    let arn = &scan.cluster(cluster)["arn"];
+    let own = scan.gaps().iter().filter(|gap| gap["cluster"].is_null() || gap["cluster"] == *arn);
+    own.map(|gap| gap["source"].as_str().expect("a source")).collect()
+}
+
+/// Every cluster has exactly these gaps. Apart from `config-map-only` no finding is above low,
+/// and none is `grants-nothing`.
+#[track_caller]
+fn assert_quiet(scan: &Output, expected_gaps: &[&str]) {
+    assert!(scan.rules_above_low().iter().all(|rule| *rule == "config-map-only"), "{scan}");
+    assert!(scan.findings("grants-nothing").is_empty(), "{scan}");
+    for cluster in scan.list("clusters") {
+        let found = gaps(scan, cluster["arn"].as_str().expect("an ARN"));
+        assert_eq!(found, expected_gaps.iter().copied().collect(), "{scan}");
+    }
+}

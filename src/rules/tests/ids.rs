@@ -2,20 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::dual;
-use crate::support::{Cluster, Entry, Fake, Row, role};
+use super::*;
 
-/// With the severity of each.
+/// The rule and severity of each finding, by ID.
 fn ids(cluster: Cluster) -> BTreeMap<String, (String, String)> {
-    let fake = Fake::start();
-    fake.add(cluster);
-    let scan = fake.cli("scan").json();
+    let outcome = cluster.case().run();
     let text = |value: &serde_json::Value| value.as_str().expect("a string").to_owned();
-    let findings = scan.list("findings").iter();
+    let findings = outcome.findings().iter();
     findings.map(|it| (text(&it["id"]), (text(&it["rule"]), text(&it["severity"])))).collect()
 }
 
-fn troubled(name: &str) -> Cluster {
+fn misconfigured(name: &str) -> Cluster {
     let [ops, twice] = ["Ops", "Twice"].map(role);
     dual(name)
         .row(Row::admin(&ops))
@@ -37,14 +34,15 @@ fn ids_survive_layout_order_spelling_and_severity() {
         Row::admin(&role("ops")),
         Row::node(&role("NODES")),
     ];
-    let rows = rows.map(|row| serde_json::json!({"groups": row.groups, "username": row.username, "rolearn": row.arn}));
-    let rewritten = troubled("prod")
+    let rows =
+        rows.map(|row| json!({"groups": row.groups, "username": row.username, "rolearn": row.arn}));
+    let rewritten = misconfigured("prod")
         .without_entry(&role("Ops"))
         .entry(Entry::viewer(&role("people/OPS")))
-        .aws_auth_key("eksctl", "mapRoles", &serde_json::json!(rows).to_string())
+        .aws_auth_key("eksctl", "mapRoles", &json!(rows).to_string())
         .aws_auth_key("eksctl", "mapUsers", "# people\n\nuserarn: a\n")
         .aws_auth_key("eksctl", "mapAccounts", "['777788889999', '444455556666']");
-    let (before, after) = (ids(troubled("prod")), ids(rewritten));
+    let (before, after) = (ids(misconfigured("prod")), ids(rewritten));
     assert!(before.keys().eq(after.keys()), "{before:#?}\n{after:#?}");
     let changed: Vec<_> = after
         .iter()
@@ -53,13 +51,13 @@ fn ids_survive_layout_order_spelling_and_severity() {
         .collect();
     assert_eq!(changed, [("mapping-duplicate", "medium")]);
 
-    let elsewhere: BTreeSet<_> = ids(troubled("test")).into_keys().collect();
+    let elsewhere: BTreeSet<_> = ids(misconfigured("test")).into_keys().collect();
     assert!(before.keys().all(|id| !elsewhere.contains(id)));
 }
 
 #[test]
 fn ids_never_change_between_releases() {
-    let ids = ids(troubled("prod"));
+    let ids = ids(misconfigured("prod"));
     for (id, rule) in [
         ("f0564a5f139506903d79", "migration-unfinished"),
         ("9bdcd6420250dd189745", "dual-conflict"),

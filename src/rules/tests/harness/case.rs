@@ -1,0 +1,213 @@
+//! The inputs of one evaluation, and its result.
+
+use jiff::SignedDuration;
+use serde_json::Value;
+
+use crate::access::Access;
+use crate::drift::changes::{Changes, Observation};
+use crate::drift::declared::{Declared, bind};
+use crate::model::report::Report;
+use crate::model::{AccountId, Gap, Snapshot, Source};
+use crate::rules::offline::plan_check;
+use crate::rules::{RaisedFinding, Rule, RuleContext};
+use crate::testing::terraform::{document, plan, unknown};
+use crate::testing::{Cluster, Fleet, HUB, NOW, report};
+
+#[derive(Clone)]
+pub(crate) struct Case {
+    pub cluster: Cluster,
+    fleet: Fleet,
+    trusted_accounts: Vec<AccountId>,
+    /// What earlier scans saw, an hour apart and oldest first.
+    earlier: Vec<Cluster>,
+    declared: Vec<Value>,
+    plan: Option<Vec<Value>>,
+}
+
+impl Cluster {
+    pub(crate) fn case(self) -> Case {
+        Case {
+            cluster: self,
+            fleet: Fleet::new(),
+            trusted_accounts: Vec::new(),
+            earlier: Vec::new(),
+            declared: Vec::new(),
+            plan: None,
+        }
+    }
+}
+
+impl Case {
+    pub(crate) fn in_fleet(self, fleet: &Fleet) -> Self {
+        Self { fleet: fleet.clone(), ..self }
+    }
+
+    pub(crate) fn trusting(mut self, account: &str) -> Self {
+        self.trusted_accounts.push(account.parse().unwrap());
+        self
+    }
+
+    /// Passes Terraform states or plans as `--declared`.
+    pub(crate) fn declared(self, files: &[Value]) -> Self {
+        Self { declared: files.to_vec(), ..self }
+    }
+
+    /// Runs `check-plan` on these changes, with a snapshot of the cluster.
+    pub(crate) fn planned(self, changes: &[Value]) -> Self {
+        Self { plan: Some(changes.to_vec()), ..self }
+    }
+
+    /// Changes the cluster after a scan has seen it, and scans again.
+    pub(crate) fn then(mut self, change: impl FnOnce(Cluster) -> Cluster) -> Self {
+        self.earlier.push(self.cluster.clone());
+        self.with(change)
+    }
+
+    /// Changes what the last scan sees.
+    pub(crate) fn with(self, change: impl FnOnce(Cluster) -> Cluster) -> Self {
+        Self { cluster: change(self.cluster), ..self }
+    }
+
+    /// The same case with a source unread in the last scan. `None` if it has no such source.
+    pub(super) fn without(&self, source: Source) -> Option<Self> {
+        let case = self.clone();
+        match source {
+            Source::Iam => Some(case.in_fleet(&self.fleet.clone().unread_in(HUB, source))),
+            Source::Organization => (self.snapshot().organization.is_some())
+                .then(|| case.in_fleet(&self.fleet.clone().org_unread())),
+            Source::Declared => (!self.declared.is_empty()).then(|| case.declared(&[])),
+            Source::Plan => {
+                let hide = |change: &Value| {
+                    let is_entry = change["type"] == "aws_eks_access_entry";
+                    unknown(change.clone(), if is_entry { "principal_arn" } else { "data" })
+                };
+                Some(case.planned(&self.plan.as_ref()?.iter().map(hide).collect::<Vec<_>>()))
+            }
+            Source::AccessEntries | Source::Capabilities
+                if !self.cluster.details.mode.uses_entries() =>
+            {
+                None
+            }
+            _ => Some(case.with(|cluster| cluster.unread(source))),
+        }
+    }
+
+    /// Each case also checks that a saved snapshot loses nothing.
+    fn snapshot(&self) -> Snapshot {
+        let snapshot = self.fleet.snapshot([&self.cluster]);
+        let saved = serde_json::to_string(&snapshot).unwrap();
+        assert_eq!(serde_json::from_str::<Snapshot>(&saved).unwrap(), snapshot);
+        snapshot
+    }
+
+    pub(crate) fn run(&self) -> Outcome {
+        let snapshot = self.snapshot();
+        if let Some(changes) = &self.plan {
+            let plan = document("plan.json", &plan(changes));
+            let report = plan_check::check(&plan, Some(&snapshot), None, NOW).unwrap();
+            return Outcome::new(report, Vec::new());
+        }
+        let mut report = Report::empty(NOW);
+        let raised = self.in_context(&snapshot, |cx| cx.evaluate()).unwrap_or_default();
+        report.findings.extend(raised.iter().map(|raised| raised.finding.clone()));
+        let cluster = &snapshot.clusters[0];
+        let access = Access::resolve(cluster, &snapshot).ok();
+        report.gaps.extend(snapshot.fleet_gaps());
+        report.gaps.extend(Access::gaps(access.as_ref(), cluster));
+        report.gaps.extend(self.bind(&snapshot).1);
+        report.sort();
+        Outcome::new(report, raised)
+    }
+
+    /// Whether the last scan read enough to resolve a finding that it does not raise again.
+    pub(super) fn could_resolve(&self, raised: &RaisedFinding) -> bool {
+        let rule = Rule::named(&raised.finding.rule).unwrap();
+        let is_seen = |cx: &RuleContext<'_>| raised.sources_seen.is_seen_in(cx, rule);
+        self.in_context(&self.snapshot(), is_seen).unwrap_or_default()
+    }
+
+    fn bind(&self, snapshot: &Snapshot) -> (Option<Declared>, Vec<Gap>) {
+        let files = self.declared.iter().zip(1..);
+        let files = files.map(|(file, number)| (None, document(&format!("{number}.json"), file)));
+        let mut bindings = bind(&files.collect::<Vec<_>>(), snapshot, []);
+        let declared = bindings.by_cluster.remove(&self.cluster.arn);
+        assert_eq!(declared.is_none(), self.declared.is_empty(), "{:?}", bindings.gaps);
+        (declared, bindings.gaps)
+    }
+
+    /// `None` if the cluster could not be described, so that no rule runs.
+    fn in_context<T>(
+        &self,
+        snapshot: &Snapshot,
+        task: impl FnOnce(&RuleContext<'_>) -> T,
+    ) -> Option<T> {
+        let cluster = &snapshot.clusters[0];
+        let access = Access::resolve(cluster, snapshot).ok()?;
+        let (declared, _) = self.bind(snapshot);
+        let changes = self.changes(snapshot, declared.as_ref());
+        Some(task(&RuleContext {
+            trusted_accounts: &self.trusted_accounts,
+            declared: declared.as_ref(),
+            changes: changes.as_ref(),
+            ..RuleContext::new(cluster, &access, snapshot)
+        }))
+    }
+
+    fn changes(&self, last: &Snapshot, declared: Option<&Declared>) -> Option<Changes> {
+        let mut changes = Changes::starting_in(self.earlier.first()?.details.mode);
+        let earlier = self.earlier.iter().rev().zip(1..).map(|(cluster, hours)| {
+            self.fleet.clone().at(NOW - SignedDuration::from_hours(hours)).snapshot([cluster])
+        });
+        for snapshot in earlier.collect::<Vec<_>>().iter().rev().chain([last]) {
+            let (cluster, at) = (&snapshot.clusters[0], snapshot.taken_at);
+            let access = &Access::resolve(cluster, snapshot).unwrap();
+            changes.observe(Observation { cluster, access, declared, at });
+        }
+        Some(changes)
+    }
+}
+
+pub(crate) struct Outcome {
+    pub report: Report,
+    /// Empty for a plan, whose findings are not kept between runs.
+    pub(super) raised: Vec<RaisedFinding>,
+    json: Value,
+}
+
+impl Outcome {
+    fn new(report: Report, raised: Vec<RaisedFinding>) -> Self {
+        Self { json: report::json(&report), report, raised }
+    }
+
+    /// As in the JSON report.
+    pub(crate) fn findings(&self) -> &[Value] {
+        self.json["findings"].as_array().unwrap()
+    }
+
+    pub(crate) fn findings_of(&self, rule: &str) -> Vec<&Value> {
+        Rule::named(rule).unwrap();
+        self.findings().iter().filter(|finding| finding["rule"] == rule).collect()
+    }
+
+    #[track_caller]
+    pub(crate) fn finding(&self, rule: &str) -> &Value {
+        let findings = self.findings_of(rule);
+        assert_eq!(findings.len(), 1, "findings of {rule}\n{self}");
+        findings[0]
+    }
+
+    pub(crate) fn has_gap(&self, source: Source) -> bool {
+        self.report.gaps.iter().any(|gap| gap.source == source)
+    }
+
+    /// Whether a gap hides who has access, which gives exit code 3.
+    pub(crate) fn is_incomplete(&self) -> bool {
+        self.report.gaps.iter().any(Gap::blocks_all_clear)
+    }
+}
+
+impl std::fmt::Display for Outcome {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&report::text(&self.report))
+    }
+}

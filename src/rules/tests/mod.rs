@@ -1,0 +1,56 @@
+//! One file for each rule, named after it: `cargo test --no-default-features iam_user_admin`.
+//!
+//! Each calls `rule_tests!` (see `harness/standard.rs`) and adds tables of further cases. After a
+//! change of wording, run with `INSTA_UPDATE=always` and review the diff of `snapshots/`.
+
+mod access_changed;
+mod account_mapped;
+mod aws_auth_deleted;
+mod aws_auth_unparsable;
+mod can_rewrite_aws_auth;
+mod competing_owners;
+mod config_map_only;
+mod declared_access_drift;
+mod dual_conflict;
+mod dual_redundant;
+mod edit_war;
+mod external_principal;
+mod grants_nothing;
+mod iam_user_admin;
+mod inert_aws_auth;
+mod manual_edit;
+mod mapping_duplicate;
+mod mapping_malformed;
+mod mapping_never_matches;
+mod migration_unfinished;
+mod mode_changed;
+mod no_admin_left;
+mod node_role_elevated;
+mod node_role_misconfigured;
+mod node_role_path_missing;
+mod node_role_unmapped;
+mod plan_removes_access;
+mod plan_will_fail;
+mod principal_deleted;
+mod principal_recreated;
+mod revert_pending;
+mod undeclared_access;
+mod username_shared;
+
+mod fixtures;
+mod harness;
+mod ids;
+mod unread;
+
+use serde_json::json;
+
+use self::fixtures::*;
+use self::harness::standard::rule_tests;
+use self::harness::{Case, Outcome, check, check_in};
+use crate::model::{Mode, Source};
+use crate::testing::rbac::{self, cluster_role_binding, role_binding};
+use crate::testing::terraform::{Resource, plan, rows, state};
+use crate::testing::{
+    Cluster, Entry, Fleet, HUB, MEMBER, NodeGroup, Row, SSO_PATH, Subject, api, bind, config_map,
+    dual, role, role_in, time, user,
+};

@@ -1,0 +1,73 @@
+use super::*;
+
+rule_tests!("node-role-unmapped", requires: [AwsAuth, NodeGroups]);
+
+fn example() -> Case {
+    config_map("prod").without_row(&role("Nodes")).case()
+}
+
+fn near_miss(cluster: Cluster) -> Cluster {
+    cluster.mode(Mode::ApiAndConfigMap).entry(Entry::typed(&role("Nodes"), "EC2_LINUX"))
+}
+
+#[test]
+fn a_role_with_no_working_row_or_entry_is_unmapped() {
+    let [nodes, fargate, pathed, recreated, gone] =
+        ["Nodes", "Fargate", "eks/Pathed", "Recreated", "Gone"].map(role);
+    let group = |cluster: Cluster, role| cluster.node_group("extra", NodeGroup::linux(role));
+    let fleet = Fleet::new()
+        .create_principal(&recreated, time("2025-09-01T00:00:00Z"))
+        .delete_principal(&gone);
+    let cases = [
+        config_map("no-row")
+            .without_row(&nodes)
+            .has(RULE, "critical")
+            .about(&nodes)
+            .says("node group workers cannot join")
+            .fix(NODE_NAME)
+            .cites(&["node-groups", "aws-auth"]),
+        config_map("no-fargate-row")
+            .without_row(&fargate)
+            .has(RULE, "critical")
+            .about(&fargate)
+            .says("Fargate profile pods")
+            .fix("system:node-proxier")
+            .cites(&["fargate-profiles"]),
+        api("no-entry").without_entry(&fargate).has(RULE, "critical").fix("--type FARGATE_LINUX"),
+        dual("neither")
+            .without_entry(&nodes)
+            .without_row(&nodes)
+            .node_group("workers", NodeGroup::linux(&nodes).degraded("AccessDenied", "No access."))
+            .has(RULE, "critical")
+            .fix("--type EC2_LINUX")
+            .shows("DEGRADED")
+            .shows("AccessDenied"),
+        group(config_map("only-the-path-row"), &pathed)
+            .row(Row::node(&pathed))
+            .has(RULE, "critical")
+            .fix(&role("Pathed"))
+            .and("mapping-never-matches", "medium"),
+        group(api("recreated"), &recreated)
+            .entry(Entry::typed(&recreated, "EC2_LINUX"))
+            .has(RULE, "critical")
+            .fix("Recreate the entry")
+            .and("principal-recreated", "high"),
+        group(config_map("deleted"), &gone)
+            .row(Row::node(&gone))
+            .has(RULE, "critical")
+            .says("no longer exists")
+            .and("principal-deleted", "medium"),
+        dual("denied-despite-entry")
+            .fargate_issue("AccessDenied")
+            .without_row(&fargate)
+            .has(RULE, "critical")
+            .confidence("low")
+            .fix("Put the row back"),
+        dual("entry-alone").without_row(&nodes).without_row(&fargate).stays_quiet(),
+        dual("row-alone").without_entry(&nodes).without_entry(&fargate).stays_quiet(),
+        api("being-created")
+            .node_group("new", NodeGroup::linux(&pathed).status("CREATING"))
+            .stays_quiet(),
+    ];
+    check_in(&fleet, cases);
+}
