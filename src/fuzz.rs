@@ -8,19 +8,17 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use crate::access::Access;
-use crate::drift::changes::Observation;
 use crate::drift::declared::Declared;
 use crate::model::report::Report;
 use crate::model::{Cluster, ClusterArn, Principal, Severity, Snapshot, from_versioned_json};
 use crate::output::report::{self, Format};
+use crate::output::summary::ClusterReport;
 use crate::parse::aws_auth::{AwsAuth, DataKey, render_rows};
 use crate::parse::log_event::{self, AwsAuthWrite};
 use crate::parse::text;
-use crate::remediate::migrate;
 use crate::rules::offline::lint;
 use crate::state::config::{Overrides, RouteOptions, Routing};
-use crate::state::{ClusterState, Context, FleetState};
+use crate::state::{ClusterState, Config, FleetState, Readings, evaluate, evaluate_fleet};
 
 const AT: Timestamp = Timestamp::constant(1_800_000_000, 0);
 
@@ -100,10 +98,9 @@ pub fn state(bytes: &[u8]) {
             take_in(state.clone(), cluster, None, &fleet);
         }
     }
-    if let Ok(mut state) = from_versioned_json::<FleetState>(bytes) {
+    if let Ok(state) = from_versioned_json::<FleetState>(bytes) {
         let fleet = sample_fleet();
-        let gaps = fleet.fleet_gaps();
-        in_context(&fleet, |context| drop(state.take_in(&gaps, &gaps, context)));
+        evaluate_fleet(state, &fleet, &[], &fleet.fleet_gaps(), &config(), AT);
     }
 }
 
@@ -115,26 +112,23 @@ pub fn snapshot(bytes: &[u8]) {
     }
 }
 
-fn in_context(fleet: &Snapshot, work: impl FnOnce(&Context<'_>)) {
+fn config() -> Config {
     let routing = Routing::new(Vec::new(), RouteOptions::default(), Severity::Info);
-    let (overrides, routing) =
-        (&Overrides::default(), &routing.expect("no routes are valid routes"));
-    work(&Context { fleet, overrides, routing, trusted_accounts: &[], lapse_after: None, now: AT });
+    Config {
+        overrides: Overrides::default(),
+        routing: routing.expect("no routes are valid routes"),
+        trusted_accounts: Vec::new(),
+        lapse_after: None,
+        summary_every: None,
+    }
 }
 
-fn take_in(
-    mut state: ClusterState,
-    cluster: &Cluster,
-    declared: Option<&Declared>,
-    fleet: &Snapshot,
-) {
-    let Ok(access) = &Access::resolve(cluster, fleet) else { return };
-    migrate::verdict(cluster, Ok(access), fleet);
-    in_context(fleet, |context| {
-        state.observe(Observation { cluster, access, declared, at: AT }, context);
-        state.evaluate(cluster, access, declared, context);
-        show(&Report { findings: state.settle(context).findings, ..Report::empty(AT) });
-    });
+fn take_in(state: ClusterState, cluster: &Cluster, declared: Option<&Declared>, fleet: &Snapshot) {
+    let readings = Readings { fleet, cluster: Ok(cluster), declared, writes: &[] };
+    let (_, evaluation) = evaluate(state, readings, &config(), AT);
+    let mut report = Report::empty(AT);
+    report.add_cluster(ClusterReport::new(evaluation, fleet, &config(), true));
+    show(&report);
 }
 
 fn show(report: &Report) {

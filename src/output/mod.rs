@@ -4,6 +4,7 @@ mod json;
 pub(crate) mod message;
 pub(crate) mod migration;
 pub(crate) mod report;
+pub(crate) mod summary;
 pub(crate) mod table;
 mod who;
 

@@ -1,4 +1,4 @@
-//! Accepting a change: by `ack`, or by letting it lapse.
+//! Accepting a change: by `ack`, or after `lapse_after`.
 
 use jiff::Timestamp;
 
@@ -8,7 +8,7 @@ use crate::model::{Finding, Severity};
 
 impl ClusterState {
     /// Makes the access that the last scan saw the accepted one, for each change that is `chosen`.
-    /// The next run reports and announces the findings as resolved.
+    /// The next run reports the findings as resolved.
     pub(crate) fn acknowledge(
         &mut self,
         chosen: impl Fn(&Finding) -> bool,
@@ -22,24 +22,25 @@ impl ClusterState {
         findings
     }
 
-    /// Call it before a scan is observed, so that it accepts only what has been reported.
-    pub(super) fn let_lapse(&mut self, context: &Context<'_>) {
-        let (Some(period), Some(changes)) = (context.lapse_after, &self.changes) else { return };
+    /// Call it before the readings are recorded, so that it accepts only what has been reported.
+    pub(super) fn accept_lapsed(&mut self, context: Context<'_>) {
+        let config = context.config;
+        let (Some(period), Some(changes)) = (config.lapse_after, &self.changes) else { return };
         let now = context.fleet.taken_at;
         let has_lapsed = |finding: &&Finding| {
             // Access that changed again starts its period again.
-            let moved_at =
+            let changed_at =
                 finding.principal_key().and_then(|key| Some(changes.principals.get(&key)?.seen_at));
-            context.overrides.severity_of(finding) <= Severity::Medium
+            config.overrides.severity_of(finding) <= Severity::Medium
                 && finding
                     .first_seen
-                    .max(moved_at)
+                    .max(changed_at)
                     .is_some_and(|at| now.duration_since(at) > period)
         };
         let lapsed: Vec<_> =
             self.open_findings.findings().filter(has_lapsed).map(|f| f.id.clone()).collect();
         for finding in self.accept_changes(|finding| lapsed.contains(&finding.id), "lapsed", now) {
-            self.open_findings.lapse(&finding.id, context);
+            self.open_findings.end_without_alert(&finding.id, &config.routing);
         }
     }
 

@@ -1,18 +1,21 @@
-//! The stored state that belongs to no one cluster.
+//! The stored state that belongs to no one cluster, and its evaluation.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Context, OpenFindings, Settled};
-use crate::model::{AccountId, Cause, Gap, Snapshot, Source, Version};
+use super::open_findings::OpenFindings;
+use super::{AbsenceReason, Config, Context, PendingAlert};
+use crate::model::{
+    AccountId, Cause, Cluster, ClusterArn, Gap, Probe, Snapshot, Source, Subject, Version,
+};
 use crate::state::config::RoutingLabels;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct FleetState {
     schema_version: Version<1>,
-    /// The start of the latest scan taken in.
+    /// The start of the latest scan evaluated.
     scanned_at: Option<Timestamp>,
     /// The start of the latest scan that covered the whole of each account.
     accounts_scanned_at: BTreeMap<AccountId, Timestamp>,
@@ -21,81 +24,104 @@ pub(crate) struct FleetState {
     pub open_findings: OpenFindings,
     /// The accounts that a scan ran out of time for.
     pub go_first: BTreeSet<AccountId>,
+    /// The clusters that are deleted, or whose public endpoint answered in the last scan. The next
+    /// scan collects them without loading their state first, which saves a read for each.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub skip_preload: BTreeSet<ClusterArn>,
     /// When each destination last had a summary.
     summarised: BTreeMap<String, Timestamp>,
 }
 
+/// [`evaluate`](super::evaluate) for the fleet. `gaps` are all those of the run, and `absent` the
+/// clusters that have state but are not in the scan.
+pub(crate) fn evaluate_fleet(
+    mut state: FleetState,
+    fleet: &Snapshot,
+    absent: &[(ClusterArn, AbsenceReason)],
+    gaps: &[Gap],
+    config: &Config,
+    now: Timestamp,
+) -> (FleetState, Vec<PendingAlert>) {
+    let first_scan = state.scanned_at.is_none();
+    state.scanned_at = state.scanned_at.max(Some(fleet.taken_at));
+    state.record_gaps(fleet, gaps);
+    if fleet.only_clusters.is_empty() {
+        let late = gaps.iter().filter(|gap| gap.kind == Cause::OutOfTime);
+        let late = late.filter_map(|gap| gap.account).collect();
+        // Accounts that were already waiting go before the others, so that none starves.
+        let still_waiting = &state.go_first & &late;
+        state.go_first = if still_waiting.is_empty() { late } else { still_waiting };
+    }
+    let public = fleet.clusters.iter().filter(|it| is_publicly_readable(it)).map(|it| &it.arn);
+    let deleted = absent.iter().filter(|(_, reason)| matches!(reason, AbsenceReason::Deleted(_)));
+    state.skip_preload.retain(|arn| AbsenceReason::of(arn, fleet).is_none());
+    state.skip_preload.extend(public.chain(deleted.map(|(arn, _)| arn)).cloned());
+    // The period starts with a destination's first run, whose digest has the same content.
+    for name in config.routing.destinations().keys().filter(|_| config.summary_every.is_some()) {
+        state.summarised.entry(name.clone()).or_insert(now);
+    }
+    let labels = |gap: &Subject| RoutingLabels::of_account(gap.account(), fleet);
+    let context = Context { fleet, config, now };
+    let (_, alerts) = state.open_findings.queue_alerts(context, labels, first_scan);
+    (state, alerts)
+}
+
 impl FleetState {
-    /// `gaps` are those that no cluster's own state keeps; `all_gaps` include the others.
-    pub(crate) fn take_in(
-        &mut self,
-        gaps: &[Gap],
-        all_gaps: &[Gap],
-        context: &Context<'_>,
-    ) -> Settled {
-        let fleet = context.fleet;
-        let first_scan = self.scanned_at.is_none();
+    fn record_gaps(&mut self, fleet: &Snapshot, gaps: &[Gap]) {
         let at = fleet.taken_at;
-        self.scanned_at = self.scanned_at.max(Some(at));
-        // Where a later scan has been, an earlier one neither opens nor closes a gap.
+        // A cluster's own state holds the gaps in its readings.
+        let is_own = |gap: &&Gap| {
+            gap.cluster.is_none() || matches!(gap.source, Source::Declared | Source::State)
+        };
+        // In an account that a later scan covered, an earlier one neither opens nor closes a gap.
         let is_outdated = |gap: &Gap| {
             let scanned = gap.account.and_then(|id| self.accounts_scanned_at.get(&id));
             gap.source != Source::State && scanned.is_some_and(|scanned| *scanned > at)
         };
-        let gaps: Vec<_> = gaps.iter().filter(|gap| !is_outdated(gap)).cloned().collect();
+        let gaps: Vec<_> =
+            gaps.iter().filter(is_own).filter(|gap| !is_outdated(gap)).cloned().collect();
         self.open_findings
             .update_gaps(&gaps, at, |gap, last_seen| last_seen <= at && was_read(gap, fleet));
         for id in fleet.accounts.keys().filter(|_| !fleet.is_narrowed_within_accounts()) {
             let scanned = self.accounts_scanned_at.entry(*id).or_insert(at);
             *scanned = at.max(*scanned);
         }
-        if fleet.only_clusters.is_empty() {
-            let late = all_gaps.iter().filter(|gap| gap.kind == Cause::OutOfTime);
-            self.defer(late.filter_map(|gap| gap.account).collect());
-        }
-        self.open_findings.settle(
-            context,
-            |gap| RoutingLabels::of_account(gap.account(), fleet),
-            first_scan,
-        )
     }
 
-    /// Those that were already waiting keep their turn, so that no account waits for ever.
-    fn defer(&mut self, late: BTreeSet<AccountId>) {
-        let still_waiting = &self.go_first & &late;
-        self.go_first = if still_waiting.is_empty() { late } else { still_waiting };
-    }
-
-    /// The period starts with a destination's first run, whose digest says the same.
-    pub(crate) fn is_summary_due(
-        &mut self,
-        name: &str,
-        every: SignedDuration,
-        now: Timestamp,
-    ) -> bool {
+    /// The names of the destinations that are due a summary.
+    pub(crate) fn summaries_due(&self, config: &Config, now: Timestamp) -> Vec<String> {
+        let Some(every) = config.summary_every else { return Vec::new() };
         // Without slack, a daily summary on a daily schedule would miss every other run by seconds.
-        let last = *self.summarised.entry(name.to_owned()).or_insert(now);
-        now.duration_since(last) >= every - every / 100
+        let due = self.summarised.iter().filter(|(name, last)| {
+            config.routing.has(name) && now.duration_since(**last) >= every - every / 100
+        });
+        due.map(|(name, _)| name.clone()).collect()
     }
 
-    pub(crate) fn note_summary(&mut self, name: &str, at: Timestamp) {
+    pub(crate) fn record_summary(&mut self, name: &str, at: Timestamp) {
         self.summarised.insert(name.to_owned(), at);
     }
 }
 
-/// Whether a scan that does not report `gap` really looked there.
+fn is_publicly_readable(cluster: &Cluster) -> bool {
+    cluster.details.value().is_some_and(|details| details.network.is_open_to_all())
+        && cluster.aws_auth.current().is_ok()
+        && cluster.probe == Probe::default()
+}
+
+/// Whether a scan that does not report `gap` did read its source.
 fn was_read(gap: &Gap, fleet: &Snapshot) -> bool {
     let account = gap.account.and_then(|id| fleet.accounts.get(&id));
     let entered = account.filter(|account| account.unread.is_none());
-    let saw_all_regions = entered.is_some() && !fleet.is_narrowed_within_accounts();
+    let read_all_regions = entered.is_some() && !fleet.is_narrowed_within_accounts();
     match (gap.source, &gap.cluster) {
         (Source::Organization, _) => fleet.organization.is_some(),
         (Source::Account, _) => entered.is_some(),
-        (Source::Regions, _) => saw_all_regions,
+        (Source::Regions, _) => read_all_regions,
         (Source::Region, _) => {
             let listing =
                 entered.zip(gap.region.as_ref()).and_then(|(a, region)| a.regions.get(region));
-            listing.is_some() || saw_all_regions
+            listing.is_some() || read_all_regions
         }
         (_, Some(cluster)) => fleet.wanted(cluster) && entered.is_some(),
         (_, None) => !fleet.is_narrowed_within_accounts(),

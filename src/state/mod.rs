@@ -1,11 +1,13 @@
-//! What the auditor remembers between scans, and what that makes new, open or resolved.
+//! What is stored between scans, and [`evaluate`], which updates it from a scan.
 //!
-//! Each stored object holds its findings and the announcements that it still owes, so that one
-//! conditional write saves both or neither.
+//! Each stored object holds its open findings and its pending alerts, so that one conditional
+//! write saves both or neither.
 
+mod absence;
 mod acknowledge;
 mod cluster;
 pub(crate) mod config;
+mod evaluate;
 mod fleet;
 mod open_findings;
 mod outbox;
@@ -14,22 +16,30 @@ mod tests;
 
 use jiff::{SignedDuration, Timestamp};
 
-pub(crate) use cluster::{AbsenceReason, ClusterState};
-pub(crate) use fleet::FleetState;
-pub(crate) use open_findings::{OpenFindings, Settled};
+pub(crate) use absence::AbsenceReason;
+pub(crate) use cluster::{ClusterState, LogQuery};
+pub(crate) use evaluate::{Evaluation, Readings, evaluate};
+pub(crate) use fleet::{FleetState, evaluate_fleet};
 pub(crate) use outbox::PendingAlert;
 
 use crate::model::{AccountId, Snapshot};
 use crate::state::config::{Overrides, Routing};
 
+/// The settings that decide findings and alerts.
+#[derive(Debug)]
+pub(crate) struct Config {
+    pub overrides: Overrides,
+    pub routing: Routing,
+    pub trusted_accounts: Vec<AccountId>,
+    pub lapse_after: Option<SignedDuration>,
+    pub summary_every: Option<SignedDuration>,
+}
+
 /// What is the same for every cluster of a run.
 #[derive(Clone, Copy)]
-pub(crate) struct Context<'a> {
-    pub fleet: &'a Snapshot,
-    pub overrides: &'a Overrides,
-    pub routing: &'a Routing,
-    pub trusted_accounts: &'a [AccountId],
-    pub lapse_after: Option<SignedDuration>,
+struct Context<'a> {
+    fleet: &'a Snapshot,
+    config: &'a Config,
     /// The time of the run, which for `audit` is later than that of the snapshot.
-    pub now: Timestamp,
+    now: Timestamp,
 }

@@ -1,4 +1,4 @@
-//! The findings and gaps that are open in one place, and their passage from new to resolved.
+//! The open findings and gaps of one stored object, from new to resolved.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
@@ -7,24 +7,24 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Context;
 use super::outbox::{Notified, Outbox, PendingAlert};
+use super::{Config, Context};
 use crate::model::{AlertKind, Finding, Gap, Status, Subject};
 use crate::rules::{RaisedFinding, SourcesSeen};
-use crate::state::config::RoutingLabels;
+use crate::state::config::{Routing, RoutingLabels};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct OpenFindings {
     findings: BTreeMap<String, OpenFinding>,
     gaps: BTreeMap<String, OpenGap>,
-    /// Over, but not yet reported or announced as such.
+    /// Resolved, but not yet reported or alerted on.
     ended: Vec<Ended>,
     outbox: Outbox,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 struct OpenFinding {
-    /// As its rule raised it. Mutes and severities from the config are applied afresh each run.
+    /// As its rule raised it. Mutes and severities from the config are applied on each run.
     finding: Finding,
     #[serde(rename = "footing")]
     sources_seen: SourcesSeen,
@@ -54,13 +54,6 @@ impl From<OpenGap> for Ended {
     }
 }
 
-/// What one ledger adds to a run.
-#[derive(Debug, Default)]
-pub(crate) struct Settled {
-    pub findings: Vec<Finding>,
-    pub pending: Vec<PendingAlert>,
-}
-
 impl OpenFindings {
     pub(crate) fn findings(&self) -> impl Iterator<Item = &Finding> {
         self.findings.values().map(|open| &open.finding)
@@ -71,16 +64,16 @@ impl OpenFindings {
         self.outbox.mark_delivered(was_delivered);
     }
 
-    /// Takes in what the rules raised. A finding that they did not raise ends only if `is_seen`
-    /// says that this scan read everything it rests on.
+    /// Records what the rules raised. A finding that they did not raise is resolved only if this
+    /// scan read every source that it depends on.
     pub(super) fn update_findings(
         &mut self,
-        fired: Vec<RaisedFinding>,
-        is_seen: impl Fn(&Finding, &SourcesSeen) -> bool,
+        raised_findings: Vec<RaisedFinding>,
+        were_sources_read: impl Fn(&Finding, &SourcesSeen) -> bool,
         at: Timestamp,
     ) {
         let mut raised = BTreeSet::new();
-        for RaisedFinding { mut finding, sources_seen, .. } in fired {
+        for RaisedFinding { mut finding, sources_seen, .. } in raised_findings {
             raised.insert(finding.id.clone());
             (finding.first_seen, finding.last_seen) = (Some(at), Some(at));
             let Some(open) = self.findings.get_mut(&finding.id) else {
@@ -89,24 +82,25 @@ impl OpenFindings {
                     .insert(finding.id.clone(), OpenFinding { finding, sources_seen, notified });
                 continue;
             };
-            // A half-blind scan confirms a finding, but its severity is no better a guess.
-            // A change is different: it only ever comes from what was read.
-            let sees_it_all = is_seen(&open.finding, &open.sources_seen);
-            if sees_it_all
+            // Keep the stored severity when some sources were not read. A change may still get
+            // worse, since changes come only from sources that were read.
+            let is_fully_read = were_sources_read(&open.finding, &open.sources_seen);
+            if is_fully_read
                 || (finding.is_about_a_change() && finding.severity >= open.finding.severity)
             {
                 let first_seen = open.finding.first_seen;
                 open.finding = Finding { status: Status::Open, first_seen, ..finding };
             }
             open.finding.last_seen = Some(at);
-            if sees_it_all {
+            if is_fully_read {
                 open.sources_seen = sources_seen;
             }
         }
-        let over = self.findings.values().filter(|open| {
-            !raised.contains(&open.finding.id) && is_seen(&open.finding, &open.sources_seen)
+        let resolved = self.findings.values().filter(|open| {
+            !raised.contains(&open.finding.id)
+                && were_sources_read(&open.finding, &open.sources_seen)
         });
-        for id in over.map(|open| open.finding.id.clone()).collect::<Vec<_>>() {
+        for id in resolved.map(|open| open.finding.id.clone()).collect::<Vec<_>>() {
             self.end(&id);
         }
     }
@@ -122,10 +116,10 @@ impl OpenFindings {
         }
     }
 
-    /// Ends a finding without telling people.
-    pub(super) fn lapse(&mut self, id: &str, context: &Context<'_>) {
+    /// Only a destination that keeps records gets the resolution.
+    pub(super) fn end_without_alert(&mut self, id: &str, routing: &Routing) {
         if let Some(open) = self.findings.get_mut(id) {
-            open.notified.forget(context.routing);
+            open.notified.forget(routing);
         }
         self.end(id);
     }
@@ -140,8 +134,8 @@ impl OpenFindings {
         }
     }
 
-    /// Takes in the gaps of the scan that began `at`. An earlier gap ends only if `is_closed`, given
-    /// when it was last seen, says that its source was really read.
+    /// Records the gaps of the scan that began `at`. An earlier gap ends only if `is_closed`, given
+    /// when it was last seen, confirms that its source was read.
     pub(super) fn update_gaps(
         &mut self,
         gaps: &[Gap],
@@ -162,14 +156,15 @@ impl OpenFindings {
         self.ended.extend(closed.map(|(_, open)| open.into()));
     }
 
-    /// Applies the config, queues what each destination has not heard, and says what to report.
-    pub(super) fn settle(
+    /// Applies the config, and queues the alerts that each destination has not had. Returns the
+    /// findings to report, and every pending alert.
+    pub(super) fn queue_alerts(
         &mut self,
-        context: &Context<'_>,
+        context: Context<'_>,
         routing_labels: impl Fn(&Subject) -> RoutingLabels,
         first_scan: bool,
-    ) -> Settled {
-        let Context { overrides, routing, now, .. } = *context;
+    ) -> (Vec<Finding>, Vec<PendingAlert>) {
+        let Context { config: Config { overrides, routing, .. }, now, .. } = context;
         let account = |subject: &Subject| context.fleet.accounts.get(&subject.account()?);
         let name = |subject: &Subject| account(subject).and_then(|account| account.name.clone());
         let mut batch = self.outbox.batch(now, first_scan);
@@ -181,7 +176,7 @@ impl OpenFindings {
                     notified.forget(routing);
                 }
                 finding.severity = overrides.severity_of(finding);
-                // A recreated cluster can raise at once what its namesake just ended.
+                // A recreated cluster can raise a finding that was just resolved for the deleted one.
                 if !self.findings.contains_key(&finding.id) {
                     findings.push(finding.clone());
                 }
@@ -209,7 +204,7 @@ impl OpenFindings {
             findings.push(finding);
             open.finding.status = Status::Open;
         }
-        // A scan that did not look there may not know the routes that lead from there either.
+        // A scan that did not cover a gap's account may lack the labels that route it.
         for open in self.gaps.values_mut().filter(|open| open.last_seen == context.fleet.taken_at) {
             overrides.accept(&mut open.gap, now);
             raise_alert(
@@ -218,6 +213,6 @@ impl OpenFindings {
                 open.gap.accepted.is_some(),
             );
         }
-        Settled { findings, pending: self.outbox.pending.clone() }
+        (findings, self.outbox.pending.clone())
     }
 }

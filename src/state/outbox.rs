@@ -1,4 +1,4 @@
-//! Who has been told what, and what is still to be told.
+//! Pending alerts, and which destinations have been notified of each finding or gap.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -19,8 +19,8 @@ pub(crate) struct PendingAlert {
     pub to: BTreeSet<String>,
 }
 
-/// What each destination last heard of one finding or gap. Tracking this by destination lets a new
-/// route, an expired mute or a lower threshold speak of something that is not itself new.
+/// The last alert to each destination about one finding or gap. It is kept by destination so that
+/// a new route, an expired mute or a lower threshold can alert on a finding that is already open.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Notified(BTreeMap<String, LastAlert>);
 
@@ -35,13 +35,13 @@ impl Notified {
         self.0.keys().cloned().collect()
     }
 
-    /// For what is muted or has lapsed. A destination that keeps records must still hear the end,
-    /// and one that this run lacks is for the run that has it to judge.
+    /// For a muted or lapsed finding. A destination that keeps records still needs the resolution,
+    /// and one that is not configured in this run is left to the runs that have it.
     pub(super) fn forget(&mut self, routing: &Routing) {
         self.0.retain(|name, _| !routing.has(name) || routing.keeps_records(name));
     }
 
-    /// Notes that `audience` is being told, and returns those to whom it is news.
+    /// Records that `audience` is notified. Returns the destinations that need an alert, by kind.
     pub(super) fn notify(
         &mut self,
         audience: BTreeSet<&str>,
@@ -49,7 +49,7 @@ impl Notified {
         routing: &Routing,
         now: Timestamp,
     ) -> BTreeMap<AlertKind, BTreeSet<String>> {
-        let mut news = BTreeMap::<_, BTreeSet<_>>::new();
+        let mut due = BTreeMap::<_, BTreeSet<_>>::new();
         for name in audience {
             let is_outdated = |last: &LastAlert| {
                 last.severity != severity || now.duration_since(last.at) > REFRESH_RECORDS
@@ -60,27 +60,27 @@ impl Notified {
                 Some(last) if routing.keeps_records(name) && is_outdated(last) => AlertKind::New,
                 Some(_) => continue,
             };
-            news.entry(kind).or_default().insert(name.to_owned());
+            due.entry(kind).or_default().insert(name.to_owned());
             self.0.insert(name.to_owned(), LastAlert { severity, at: now });
         }
-        // An improvement is no news, but getting worse again is.
+        // A lower severity sends no alert, but a later rise does.
         for (_, last) in self.0.iter_mut().filter(|(name, _)| routing.has(name)) {
             last.severity = last.severity.min(severity);
         }
-        news
+        due
     }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Outbox {
-    /// Rises with each saved batch of announcements. It makes event IDs differ when a finding comes
+    /// Rises with each saved batch of alerts. It makes event IDs differ when a finding comes
     /// back, and stay the same when a run that failed to save is repeated.
     batch: u64,
     #[serde(rename = "owed")]
     pub pending: Vec<PendingAlert>,
 }
 
-/// What the announcements of one update share.
+/// What the alerts of one update share.
 pub(super) struct Batch<'a> {
     outbox: &'a mut Outbox,
     number: u64,

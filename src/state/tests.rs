@@ -1,4 +1,4 @@
-//! The stored format is a promise. Never edit these fixtures: a new field gets a default and is
+//! Later releases must read the stored format. Never edit these fixtures: a new field gets a default and is
 //! left out while it has it, and any other change is a new version.
 
 use serde::Serialize;

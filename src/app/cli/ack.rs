@@ -11,6 +11,7 @@ use crate::app::pipeline::{STATES_AT_ONCE, Store};
 use crate::aws::storage::Storage;
 use crate::model::text_safety::printable;
 use crate::model::{ClusterArn, Finding};
+use crate::state::ClusterState;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -32,7 +33,7 @@ pub(super) struct Args {
 
 pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
     let root = args.state.resolve(storage).await?;
-    let store = Store::new(storage, &root);
+    let store = Store::new(storage, Some(&root));
     let mut clusters = store.clusters().await.map_err(Failure::storage)?;
     if let Some(name) = &args.cluster {
         clusters = vec![ClusterArn::select(&clusters, name).map_err(Failure::input)?.clone()];
@@ -42,17 +43,15 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     };
 
     // Every ID is checked before any state is written.
-    let mut states = stream::iter(&clusters).map(|arn| store.cluster(arn)).buffered(STATES_AT_ONCE);
+    let mut states = stream::iter(&clusters)
+        .map(|arn| store.load(ClusterState::new(arn.clone())))
+        .buffered(STATES_AT_ONCE);
     let (mut found, mut unreadable) = (Vec::new(), None);
     while let Some(state) = states.next().await {
-        match state {
-            Ok(state) => found.extend(
-                state
-                    .iter()
-                    .flat_map(|s| s.open_findings.findings())
-                    .filter(|f| is_chosen(f))
-                    .cloned(),
-            ),
+        match state.into_result() {
+            Ok(state) => {
+                found.extend(state.open_findings.findings().filter(|f| is_chosen(f)).cloned())
+            }
             Err(error) => unreadable = Some(Failure::storage(error)),
         }
     }
@@ -64,10 +63,10 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     let reason_note = args.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
     let mut lines = Vec::new();
     for arn in clusters.iter().filter(|arn| found.iter().any(|f| f.cluster.as_ref() == Some(arn))) {
-        let acknowledged = store.update_cluster(arn, async |state| {
+        let acknowledged = store.update(ClusterState::new(arn.clone()), |state| {
             state.acknowledge(is_chosen, &reason_note, Timestamp::now())
         });
-        for finding in acknowledged.await.map_err(|unsaved| Failure::storage(unsaved.error))? {
+        for finding in acknowledged.await.map_err(Failure::storage)? {
             lines.push(format!(
                 "Acknowledged {} in {arn}: {}",
                 finding.id,

@@ -1,4 +1,4 @@
-//! `audit`: judge saved snapshots.
+//! `audit`: check saved snapshots.
 
 use super::Exit;
 use super::output::ReportOptions;
@@ -6,6 +6,7 @@ use crate::app::failure::Failure;
 use crate::app::pipeline::{self, Inputs, Pipeline};
 use crate::app::settings::{AlertOptions, AuditOptions, ConfigOption, Given};
 use crate::aws::storage::{Location, Storage};
+use crate::model::Snapshot;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -28,7 +29,7 @@ pub(super) struct Args {
 pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
     let Args { files, save_snapshot, config, audit, alerts, report } = args;
     let settings = &Given { config, audit, alerts, ..Given::default() }.resolve(storage).await?;
-    let mut inputs = Inputs::read(settings, storage).await.or_refuse()?;
+    let mut inputs = Inputs::read(settings, storage).await.or_fail()?;
     let mut snapshots = Vec::new();
     for place in &files {
         let found = pipeline::read_snapshots(storage, place).await;
@@ -41,11 +42,21 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     }
     let fleet =
         inputs.complete(snapshots, settings).ok_or_else(|| Failure::input("give a snapshot"))?;
-    let mut outcome =
-        Pipeline::new(settings, storage, report.purpose()).audit(&fleet, inputs).await;
-    if let Some(place) = &save_snapshot {
-        outcome.failures.extend(pipeline::save_snapshot(storage, place, &fleet).await.err());
+    let run = Pipeline::new(settings, storage, report.purpose());
+    audit_and_report(&run, &fleet, inputs, save_snapshot.as_ref(), &report).await
+}
+
+/// How both `audit` and `scan` end.
+pub(super) async fn audit_and_report(
+    run: &Pipeline<'_>,
+    fleet: &Snapshot,
+    inputs: Inputs,
+    save_snapshot: Option<&Location>,
+    report: &ReportOptions,
+) -> Result<Exit, Failure> {
+    let mut outcome = run.audit(fleet, inputs).await;
+    if let Some(file) = save_snapshot {
+        outcome.failures.extend(pipeline::save_snapshot(run.storage, file, fleet).await.err());
     }
-    outcome.failures.extend(pipeline::looked_in_vain(&fleet, &outcome.report));
-    report.conclude(storage, &outcome).await
+    report.conclude(run.storage, &outcome).await
 }

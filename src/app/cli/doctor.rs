@@ -13,6 +13,7 @@ use crate::aws::collect::{Check, Collector};
 use crate::aws::storage::{Location, Storage, StorageError};
 use crate::model::Unread;
 use crate::model::text_safety::printable;
+use crate::state::FleetState;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -32,7 +33,7 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     checks.extend(check_files(settings, storage).await);
     let run = Pipeline::new(settings, storage, Purpose::Audit { principals: false });
     let publisher = Pipeline { collector: collector.as_ref().ok(), ..run }.publisher().await;
-    for (name, destination) in settings.routing.destinations() {
+    for (name, destination) in settings.config.routing.destinations() {
         checks.push(essential(&format!("destination {name}"), publisher.check(destination).await));
     }
     args.sink.write_coloured(storage, |out| write(&checks, out)).await?;
@@ -55,10 +56,10 @@ async fn check_files(settings: &Settings, storage: &Storage) -> Vec<Check> {
     };
     let mut checks = Vec::new();
     if let Some(root) = &settings.state {
-        let store = Store::new(storage, root);
+        let store = Store::new(storage, Some(root));
         let tried = async {
             let count = store.clusters().await?.len();
-            store.fleet().await?;
+            store.load(FleetState::default()).await.into_result()?;
             writable(root)
                 .await
                 .map(|()| format!("{root} can be read and written; clusters in it: {count}"))

@@ -79,11 +79,11 @@ struct Moment<'a> {
 
 pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
     let root = args.state.resolve(storage).await?;
-    let store = Store::new(storage, &root);
+    let store = Store::new(storage, Some(&root));
     let known = store.clusters().await.map_err(Failure::storage)?;
     let arn = ClusterArn::select(&known, &args.cluster).map_err(Failure::input)?;
-    let state = store.cluster(arn).await.map_err(Failure::storage)?;
-    let state = state.unwrap_or_else(|| ClusterState::new(arn.clone()));
+    let state = store.load(ClusterState::new(arn.clone())).await;
+    let state = state.into_result().map_err(Failure::storage)?;
     let nothing = Timeline::default();
     let timeline = state.changes.as_ref().map_or(&nothing, |changes| &changes.timeline);
     if let Some(number) = args.revision {

@@ -6,9 +6,10 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::Exit;
+use super::audit::audit_and_report;
 use super::output::ReportOptions;
 use crate::app::failure::Failure;
-use crate::app::pipeline::{self, Inputs, Pipeline};
+use crate::app::pipeline::{Inputs, Pipeline};
 use crate::app::settings::{Given, Settings};
 use crate::aws::collect::{Collector, Progress};
 use crate::aws::storage::{Location, Storage};
@@ -33,19 +34,14 @@ pub(super) async fn connect(settings: &Settings, storage: &Storage) -> Result<Co
 
 pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
     let settings = &args.given.resolve(storage).await?;
-    let mut inputs = Inputs::read(settings, storage).await.or_refuse()?;
+    let mut inputs = Inputs::read(settings, storage).await.or_fail()?;
     let collector = connect(settings, storage).await?;
     let run = Pipeline {
         collector: Some(&collector),
         ..Pipeline::new(settings, storage, args.report.purpose())
     };
     let fleet = inputs.complete_scan(with_progress(&run, &collector).await, settings);
-    let mut outcome = run.audit(&fleet, inputs).await;
-    if let Some(place) = &args.save_snapshot {
-        outcome.failures.extend(pipeline::save_snapshot(storage, place, &fleet).await.err());
-    }
-    outcome.failures.extend(pipeline::looked_in_vain(&fleet, &outcome.report));
-    args.report.conclude(storage, &outcome).await
+    audit_and_report(&run, &fleet, inputs, args.save_snapshot.as_ref(), &args.report).await
 }
 
 /// Scans, with a progress bar if standard error is a terminal.
@@ -59,7 +55,8 @@ pub(super) async fn with_progress(run: &Pipeline<'_>, collector: &Collector) -> 
     let accounts = plan.accounts.len();
     bar.set_length(accounts as u64);
     let counts = [const { AtomicUsize::new(0) }; 3];
-    let progress = |event: Progress| {
+    let handle = bar.clone();
+    let progress = move |event: Progress| {
         let (count, done, added) = match event {
             Progress::AccountDone => (&counts[0], 1, 0),
             Progress::ClusterDone => (&counts[1], 1, 0),
@@ -71,7 +68,7 @@ pub(super) async fn with_progress(run: &Pipeline<'_>, collector: &Collector) -> 
         let [entered, read, found] = counts.each_ref().map(|count| count.load(Ordering::Relaxed));
         bar.set_message(format!("{entered}/{accounts} accounts, {read}/{found} clusters"));
     };
-    let snapshot = run.scan(collector, plan, &progress).await;
-    bar.finish_and_clear();
+    let snapshot = run.scan(collector, plan, progress).await;
+    handle.finish_and_clear();
     snapshot
 }

@@ -18,7 +18,7 @@ use tracing::Instrument;
 use self::event::Event;
 use crate::app::failure::{Failure, FailureKind};
 use crate::app::logging;
-use crate::app::pipeline::{self, Deadlines, Inputs, Outcome, Pipeline, Purpose};
+use crate::app::pipeline::{Deadlines, Inputs, Outcome, Pipeline, Purpose};
 use crate::app::settings::{Given, Settings, ShardOptions, reading_variables};
 use crate::aws::collect::Collector;
 use crate::aws::storage::Storage;
@@ -115,7 +115,7 @@ async fn handle(storage: &Storage, payload: &Value, deadlines: Deadlines) -> Res
         Event::Scan => {
             let collector = connect(&run).await?;
             let inputs = Inputs::read(settings, storage).await;
-            let scan = run.scan(&collector, collector.plan().await, &|_| ()).await;
+            let scan = run.scan(&collector, collector.plan().await, |_| ()).await;
             Ok(audit_fleet(Pipeline { collector: Some(&collector), ..run }, scan, inputs).await)
         }
         Event::Changes(changes) => rescan::rescan(run, changes).await,
@@ -143,7 +143,6 @@ async fn connect(run: &Pipeline<'_>) -> Result<Collector, Failure> {
 async fn audit_fleet(run: Pipeline<'_>, scan: Snapshot, mut inputs: Inputs) -> Done {
     let fleet = inputs.complete_scan(scan, run.settings);
     let Outcome { report, mut failures } = run.audit(&fleet, inputs).await;
-    failures.extend(pipeline::looked_in_vain(&fleet, &report));
     if report.coverage.regions_read == 0
         && let Some(gap) = report.gaps.iter().find(|gap| gap.essential)
     {

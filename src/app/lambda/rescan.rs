@@ -1,4 +1,4 @@
-//! Looking again at just the clusters that an event names.
+//! Rescanning just the clusters that an event names.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -10,33 +10,34 @@ use super::event::Changes;
 use super::{Done, connect, fatal, summary};
 use crate::app::failure::Failure;
 use crate::app::pipeline::{Inputs, Pipeline, Purpose};
-use crate::app::settings::Settings;
 use crate::model::{AccountId, Cluster, ClusterArn, Scope, Snapshot};
 
-/// For an event that no queue will bring back: the pauses while its change is still under way.
+/// Seconds between polls while a change is in progress, for an event that SQS will not redeliver.
 const PAUSES: [u64; 7] = [2, 5, 15, 30, 60, 60, 120];
 
 pub(super) async fn rescan(run: Pipeline<'_>, changes: Changes) -> Result<Done, Failure> {
     let Changes { mut calls, queued, unreadable } = changes;
-    let own_account = connect(&run).await?.caller().1;
-    calls.retain(|call| is_in_scope(&call.cluster, &run.settings.scope, own_account));
+    let collector = connect(&run).await?;
+    let (settings, own_account) = (run.settings, collector.caller().1);
+    calls.retain(|call| is_in_scope(&call.cluster, &settings.scope, own_account));
     let clusters: BTreeSet<_> = calls.iter().map(|call| &call.cluster).collect();
     let mut done =
         Done { answer: json!({ "schema_version": 1, "clusters": 0 }), ..Done::default() };
     let mut unfinished = BTreeSet::new();
     if !clusters.is_empty() {
-        let settings = &narrowed(run.settings, &clusters);
+        let collector = collector.narrowed_to(clusters);
         let writes: Vec<_> =
             calls.iter().filter_map(|c| Some((c.cluster.clone(), c.write.clone()?))).collect();
-        let run = Pipeline { settings, purpose: Purpose::Rescan(&writes), ..run };
-        let collector = connect(&run).await?;
-        let run = Pipeline { collector: Some(&collector), ..run };
+        let run =
+            Pipeline { collector: Some(&collector), purpose: Purpose::Rescan(&writes), ..run };
+        let mut all_inputs = Inputs::read(settings, run.storage).await;
         let mut pauses = PAUSES.into_iter().map(Duration::from_secs);
         loop {
-            let mut inputs = Inputs::read(settings, run.storage).await;
             let mut plan = collector.plan().await;
             keep_members(&mut plan);
-            let fleet = inputs.complete_scan(run.scan(&collector, plan, &|_| ()).await, settings);
+            all_inputs.narrow_like(&plan);
+            let mut inputs = all_inputs.clone();
+            let fleet = inputs.complete_scan(run.scan(&collector, plan, |_| ()).await, settings);
             let outcome = run.audit(&fleet, inputs).await;
             (done.answer, done.failures) =
                 (summary(&outcome.report), fatal(&outcome.report, outcome.failures));
@@ -73,14 +74,6 @@ fn is_in_scope(cluster: &ClusterArn, scope: &Scope, own_account: AccountId) -> b
     account_fits
         && (scope.regions.is_empty() || scope.regions.contains(&cluster.region))
         && (scope.clusters.is_empty() || scope.clusters.iter().any(names_it))
-}
-
-/// Given ARNs alone, the collector looks only in their accounts and Regions.
-fn narrowed(settings: &Settings, clusters: &BTreeSet<&ClusterArn>) -> Settings {
-    let clusters = clusters.iter().map(ToString::to_string).collect();
-    let scope =
-        Scope { accounts: Vec::new(), regions: Vec::new(), clusters, ..settings.scope.clone() };
-    Settings { scope, ..settings.clone() }
 }
 
 fn keep_members(plan: &mut Snapshot) {

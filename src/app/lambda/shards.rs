@@ -1,6 +1,6 @@
 //! The steps of a scan that is too large for one invocation.
 //!
-//! Only the last step judges, with the whole fleet in view, so sharding cannot change a finding.
+//! Only the last step evaluates, on the whole fleet, so sharding cannot change a finding.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
@@ -57,7 +57,7 @@ pub(super) async fn step(run: Pipeline<'_>, step: Step) -> Result<Done, Failure>
         Step::Shard { run: id, shard } => {
             let plan = read_plan(&run, &root.join(&id)).await.map_err(Failure::storage)?;
             let part = Snapshot { accounts: plan.accounts_of(shard), ..plan.fleet };
-            let part = run.scan(&connect(&run).await?, part, &|_| ()).await;
+            let part = run.scan(&connect(&run).await?, part, |_| ()).await;
             pipeline::save_snapshot(run.storage, &shard_place(&root.join(&id), shard), &part)
                 .await?;
             json!({ "run": id, "shard": shard, "clusters": part.clusters.len() })

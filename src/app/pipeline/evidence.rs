@@ -10,7 +10,7 @@ use crate::model::report::Report;
 use crate::output::report::{self, Format, RuleDoc};
 use crate::rules::Rule;
 
-/// Renders with the explanation of every rule at hand.
+/// Renders a report, with the explanations of the rules.
 pub(crate) fn render(report: &Report, format: Format, out: &mut dyn Write) -> io::Result<()> {
     let doc =
         |rule: &&Rule| RuleDoc { id: rule.id, title: rule.title, explanation: rule.explanation() };

@@ -14,7 +14,7 @@ use crate::parse::text;
 
 const MAX_SNAPSHOT_BYTES: u64 = 1 << 30;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Inputs {
     /// Empty if any of it could not be read: the rest would make its grants look undeclared.
     pub(super) declared: Vec<(Option<String>, Document)>,
@@ -24,6 +24,7 @@ pub(crate) struct Inputs {
     pub(super) notes: Vec<String>,
 }
 
+#[derive(Clone)]
 struct Export {
     cluster: String,
     place: Location,
@@ -123,7 +124,7 @@ async fn read_export(
     if manifest.is_patch {
         return Err(unusable(&"it is a patch, which may leave keys out"));
     }
-    // A file's own date moves when it is copied, which would make old text look fresh.
+    // Copying a file changes its modification time, which would make an old export look recent.
     let written_at = manifest.config_map.managers.iter().filter_map(|manager| manager.time).max();
     let at = written_at.or(object.modified).ok_or_else(|| unusable(&"it has no date"))?;
     Ok(Export {
@@ -161,15 +162,15 @@ impl Inputs {
         inputs
     }
 
-    /// For a person at a terminal, who would rather correct a path than wait for a scan.
-    pub(crate) fn or_refuse(self) -> Result<Self, Failure> {
+    /// For the CLI, where a wrong path should fail at once instead of after the scan.
+    pub(crate) fn or_fail(self) -> Result<Self, Failure> {
         match self.gaps.first() {
             Some(gap) => Err(Failure::input(format!("{}. {}", gap.cause, gap.fix))),
             None => Ok(self),
         }
     }
 
-    /// Merges the other snapshots into `own`, and stands exports in for what is still unread.
+    /// Merges the other snapshots into `own`, and uses the exports for each aws-auth that is still unread.
     pub(crate) fn complete(&mut self, own: Vec<Snapshot>, settings: &Settings) -> Option<Snapshot> {
         let mut all = std::mem::take(&mut self.snapshots);
         all.extend(own);
@@ -198,11 +199,14 @@ impl Inputs {
         Some(fleet)
     }
 
+    /// Drops from the other snapshots what is outside the scope of `scan`.
+    pub(crate) fn narrow_like(&mut self, scan: &Snapshot) {
+        self.snapshots.iter_mut().for_each(|snapshot| snapshot.narrow_like(scan));
+    }
+
     /// Like [`Self::complete`], but what the other snapshots add stays within the scan's scope.
     pub(crate) fn complete_scan(&mut self, scan: Snapshot, settings: &Settings) -> Snapshot {
-        for snapshot in &mut self.snapshots {
-            snapshot.narrow_like(&scan);
-        }
+        self.narrow_like(&scan);
         let mut bounds = Snapshot::empty(scan.taken_at);
         bounds.take_narrowing(&scan);
         let Some(mut fleet) = self.complete(vec![scan], settings) else { return bounds };

@@ -1,39 +1,49 @@
-//! The pipeline that the CLI, the Lambda and `demo` share: scan, judge, remember, publish.
+//! The pipeline that the CLI, the Lambda and `demo` share:
+//!
+//! 1. [`load`] the stored state,
+//! 2. [`collect`] readings and logs,
+//! 3. [`evaluate`], which is pure,
+//! 4. [`save`] the new state,
+//! 5. [`publish`] alerts and reports.
+//!
+//! [`Pipeline::scan`] collects a snapshot, and [`Pipeline::audit`] does the rest. They are separate
+//! because a snapshot may be saved, or merged from shards, in between.
 
-mod assess;
-mod deliver;
+mod collect;
+mod deadlines;
 mod evidence;
 mod inputs;
+mod load;
+mod publish;
+mod save;
 mod store;
-mod summary;
 
-use std::collections::BTreeSet;
-use std::time::Duration;
-
-use futures::FutureExt;
+use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-pub(crate) use assess::STATES_AT_ONCE;
+pub(crate) use deadlines::Deadlines;
 pub(crate) use evidence::{render, save_snapshot};
 pub(crate) use inputs::{Inputs, read_snapshot, read_snapshots};
-pub(crate) use store::Store;
-pub(crate) use summary::looked_in_vain;
+pub(crate) use store::{STATES_AT_ONCE, Store};
 
-use crate::app::failure::Failure;
+use self::publish::Outgoing;
+use crate::app::failure::{Failure, FailureKind};
 use crate::app::settings::Settings;
-use crate::aws::collect::{Collector, Progress, Recalled, ScanOptions};
-use crate::aws::storage::Storage;
+use crate::aws::collect::{Collector, Progress};
+use crate::aws::storage::{Storage, StorageError};
+use crate::drift::declared;
 use crate::model::report::Report;
-use crate::model::{Cause, ClusterArn, Reading, Snapshot, Unread};
+use crate::model::{ClusterArn, Gap, Snapshot, Source};
+use crate::output::summary::ClusterReport;
 use crate::parse::log_event::Write;
-use crate::state::Context;
+use crate::state::{ClusterState, FleetState, Readings, evaluate, evaluate_fleet};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Pipeline<'a> {
     pub settings: &'a Settings,
     pub storage: &'a Storage,
-    /// `None` for a run that judges saved snapshots, which then asks no log who made a change.
+    /// `None` for a run on saved snapshots, which reads no logs.
     pub collector: Option<&'a Collector>,
     pub deadlines: Option<Deadlines>,
     pub purpose: Purpose<'a>,
@@ -45,35 +55,13 @@ pub(crate) enum Purpose<'a> {
         /// Whether the report is to list every principal, as the HTML one does.
         principals: bool,
     },
-    /// A look at a few clusters after these writes, which the logs may not show yet.
+    /// A scan of a few clusters after these writes, which the logs may not show yet.
     Rescan(&'a [(ClusterArn, Write)]),
-}
-
-/// When each stage must end for the later ones to have their time.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Deadlines {
-    pub scan: Instant,
-    evaluate: Instant,
-    deliver: Instant,
-    end: Instant,
-}
-
-impl Deadlines {
-    pub(crate) fn within(time_left: Duration) -> Self {
-        let reserve = (time_left * 2 / 5).min(Duration::from_mins(4));
-        let end = Instant::now() + time_left.saturating_sub(reserve / 20);
-        Self {
-            scan: end - reserve * 19 / 20,
-            evaluate: end - reserve * 3 / 5,
-            deliver: end - reserve / 4,
-            end,
-        }
-    }
 }
 
 pub(crate) struct Outcome {
     pub report: Report,
-    /// What went wrong after the scan. The report is complete all the same.
+    /// What went wrong after the scan. The report is still complete.
     pub failures: Vec<Failure>,
 }
 
@@ -83,58 +71,114 @@ impl<'a> Pipeline<'a> {
         Self { settings, storage, collector: None, deadlines: None, purpose }
     }
 
-    fn store(&self) -> Option<Store<'_>> {
-        let deadline = self.deadlines.map(|deadlines| deadlines.end);
-        Some(Store::new(self.storage, self.settings.state.as_ref()?).until(deadline))
-    }
-
-    /// Fills in `plan`. State that cannot be read only makes this slower; the audit reports it.
+    /// Reads the accounts of `plan`.
     pub(crate) async fn scan(
         &self,
         collector: &Collector,
         plan: Snapshot,
-        progress: &(dyn Fn(Progress) + Sync),
+        progress: impl Fn(Progress) + Send + Sync + 'static,
     ) -> Snapshot {
-        let deadline = self.deadlines.map(|deadlines| deadlines.scan);
-        let store = self.store().map(|store| store.until(deadline));
-        let first = match store {
-            Some(store) if deadline.is_some() => store.fleet().await.ok().flatten(),
-            _ => None,
-        };
-        let first = first.map_or_else(BTreeSet::new, |fleet| fleet.go_first);
-        let recall = |arn: ClusterArn| {
-            let recalled = async move {
-                let state = store?.cluster(&arn).await.ok()??;
-                let never =
-                    || Reading::Unread(Unread::new(Cause::Skipped, "it was never read", ""));
-                let aws_auth = state.last_aws_auth().unwrap_or_else(never);
-                Some(Recalled { created_at: state.created_at, probe: state.probe, aws_auth })
-            };
-            recalled.boxed()
-        };
-        collector
-            .scan(plan, ScanOptions { deadline, first: &first, recall: &recall, progress })
-            .await
+        let previous = self.store(|by| by.load).previous_scan(&plan).await;
+        collector.scan(plan, previous, self.deadlines.map(|by| by.scan), progress).await
     }
 
     /// State is saved before anything is sent, so a crash repeats an alert and never loses one.
     pub(crate) async fn audit(&self, fleet: &Snapshot, inputs: Inputs) -> Outcome {
-        let settings = self.settings;
-        let context = Context {
-            fleet,
-            overrides: &settings.overrides,
-            routing: &settings.routing,
-            trusted_accounts: &settings.trusted_accounts,
-            lapse_after: settings.lapse_after,
-            now: Timestamp::now(),
-        };
-        let assessed = self.assess(&context, inputs).await;
-        let (report, mut failures) = (assessed.report, assessed.failures);
-        failures.extend(self.deliver(&assessed.pending).await);
-        if let Purpose::Audit { .. } = self.purpose {
-            failures.extend(self.summarise(&report, &context, &assessed.summaries).await);
+        let (config, now) = (&self.settings.config, Timestamp::now());
+        let is_full = matches!(self.purpose, Purpose::Audit { .. });
+
+        // 1. Load the fleet's state. Each cluster's is loaded, and dropped, in `audit_cluster`.
+        let store = self.store(|by| by.logs);
+        let (fleet_state, unscanned) =
+            tokio::join!(store.load(FleetState::default()), store.unscanned(fleet));
+        let is_summary_due = is_full && !fleet_state.state.summaries_due(config, now).is_empty();
+        let bindings = declared::bind(&inputs.declared, fleet, &unscanned.may_exist);
+        let mut report = Report::empty(now);
+        report.notes = [inputs.notes, bindings.notes].concat();
+        report.gaps = [fleet.fleet_gaps(), bindings.gaps, inputs.gaps].concat();
+        report.gaps.extend(unscanned.error.iter().map(|error| state_gap(None, error)));
+
+        // 1 to 4, for each cluster.
+        let present = fleet.clusters.iter().map(|cluster| (&cluster.arn, Ok(cluster)));
+        let absent = unscanned.absent.iter().map(|(arn, reason)| (arn, Err(*reason)));
+        let clusters = stream::iter(present.chain(absent)).map(async |(arn, cluster)| {
+            let readings =
+                Readings { fleet, cluster, declared: bindings.by_cluster.get(arn), writes: &[] };
+            (arn, self.audit_cluster(arn, readings, is_summary_due, now).await)
+        });
+        let mut clusters: Vec<_> = clusters.buffer_unordered(STATES_AT_ONCE).collect().await;
+        clusters.sort_by_key(|(arn, _)| *arn);
+        let (mut outgoing, mut state_error) = (Vec::new(), unscanned.error.clone());
+        for (arn, ((part, alerts), error)) in clusters {
+            report.add_cluster(part);
+            report.gaps.extend(error.iter().map(|error| state_gap(Some(arn), error)));
+            outgoing.push(alerts);
+            state_error = state_error.or(error);
+        }
+
+        // 3 and 4, for the fleet.
+        report.gaps.extend(fleet_state.error().map(|error| state_gap(None, error)));
+        let saved = self.store(|by| by.publish).save(fleet_state, |state| {
+            let due = state.summaries_due(config, now);
+            let (state, alerts) =
+                evaluate_fleet(state, fleet, &unscanned.absent, &report.gaps, config, now);
+            (state, (alerts, due))
+        });
+        let ((alerts, summaries_due), error) = saved.await;
+        report.gaps.extend(error.iter().map(|error| state_gap(None, error)));
+        report.finish(fleet, config, is_full);
+        outgoing.push(Outgoing { cluster: None, alerts, labels: None });
+        let unusable = state_error.or(error).map(|e| Failure::new(FailureKind::StateUnusable, e));
+
+        // 5. Publish.
+        let mut failures = Vec::from_iter(unusable);
+        failures.extend(self.publish_alerts(&outgoing).await);
+        if is_full {
+            failures
+                .extend(self.publish_summaries(&summaries_due, &report, fleet, &outgoing).await);
             failures.extend(self.keep_evidence(&report, fleet).await.err());
+            let unmatched = report.unmatched_scope(fleet);
+            failures.extend(unmatched.map(|why| Failure::new(FailureKind::NothingScanned, why)));
         }
         Outcome { report, failures }
+    }
+
+    async fn audit_cluster<'c>(
+        &self,
+        arn: &'c ClusterArn,
+        readings: Readings<'_>,
+        is_summary_due: bool,
+        now: Timestamp,
+    ) -> ((ClusterReport, Outgoing<'c>), Option<StorageError>) {
+        let (config, store) = (&self.settings.config, self.store(|by| by.save));
+        let with_principals = match self.purpose {
+            Purpose::Audit { principals } => principals || self.settings.reports.is_some(),
+            Purpose::Rescan(_) => false,
+        };
+        // 1. Load.
+        let loaded = store.load(ClusterState::new(arn.clone())).await;
+        // 2. Collect the logs, which only the state can show to be needed.
+        let writes = &self.collect_logs(&loaded.state, readings).await;
+        // 3. Evaluate, and 4. save. A write conflict repeats only these two.
+        let saved = store.save(loaded, |state| {
+            let (state, mut result) = evaluate(state, Readings { writes, ..readings }, config, now);
+            let alerts = std::mem::take(&mut result.alerts);
+            let labels = is_summary_due.then(|| state.routing_labels.clone());
+            let part = ClusterReport::new(result, readings.fleet, config, with_principals);
+            (state, (part, Outgoing { cluster: Some(arn), alerts, labels }))
+        });
+        saved.await
+    }
+
+    fn store(&self, deadline: fn(Deadlines) -> Instant) -> Store<'a> {
+        Store::new(self.storage, self.settings.state.as_ref()).until(self.deadlines.map(deadline))
+    }
+}
+
+fn state_gap(cluster: Option<&ClusterArn>, error: &StorageError) -> Gap {
+    let unread = error.clone().into_unread();
+    match cluster {
+        Some(arn) => Gap::in_cluster(arn, Source::State, &unread),
+        None => Gap::new(Source::State, &unread),
     }
 }

@@ -15,10 +15,11 @@ use crate::app::failure::Failure;
 use crate::aws::publish;
 use crate::aws::storage::{Location, Storage};
 use crate::model::{
-    AccountId, DEFAULT_CONCURRENCY, DEFAULT_EKS_BURST, DEFAULT_EKS_RATE, DEFAULT_ROLE_NAME,
-    PrivateEndpoints, Scope, Severity,
+    DEFAULT_CONCURRENCY, DEFAULT_EKS_BURST, DEFAULT_EKS_RATE, DEFAULT_ROLE_NAME, PrivateEndpoints,
+    Scope, Severity,
 };
 use crate::parse::text;
+use crate::state::Config;
 use crate::state::config::{Destination, Overrides, RouteOptions, Routing};
 
 const DEFAULT_SHARD_SIZE: NonZeroUsize = NonZeroUsize::new(100).expect("100 is not zero");
@@ -45,7 +46,7 @@ pub(crate) struct Given {
     pub shards: ShardOptions,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug)]
 pub(crate) struct Settings {
     pub scope: Scope,
     pub state: Option<Location>,
@@ -53,14 +54,10 @@ pub(crate) struct Settings {
     pub aws_auth_files: Vec<(String, Location)>,
     pub snapshots: Vec<Location>,
     pub max_snapshot_age: SignedDuration,
-    pub trusted_accounts: Vec<AccountId>,
-    pub lapse_after: Option<SignedDuration>,
     pub reports: Option<Location>,
-    pub summary_every: Option<SignedDuration>,
     pub shards: Option<Location>,
     pub shard_size: NonZeroUsize,
-    pub routing: Routing,
-    pub overrides: Overrides,
+    pub config: Config,
 }
 
 impl ConfigOption {
@@ -75,7 +72,7 @@ impl ConfigOption {
         Ok(file)
     }
 
-    /// For commands that judge a file, and so take nothing else from the config.
+    /// For commands that check a file, and so take nothing else from the config.
     pub(crate) async fn overrides(&self, storage: &Storage) -> Result<Overrides, Failure> {
         Ok(self.read(storage).await?.overrides)
     }
@@ -118,14 +115,16 @@ impl Given {
             max_snapshot_age: audit
                 .max_snapshot_age
                 .map_or(SignedDuration::from_hours(24), |p| p.0),
-            trusted_accounts,
-            lapse_after: audit.lapse_after.map(|period| period.0),
             reports: audit.reports,
-            summary_every: alerts.summary_every.map(|period| period.0),
             shards: shards.shards,
             shard_size: shards.shard_size.unwrap_or(DEFAULT_SHARD_SIZE),
-            routing: routing(alerts, file.routes)?,
-            overrides: file.overrides,
+            config: Config {
+                trusted_accounts,
+                lapse_after: audit.lapse_after.map(|period| period.0),
+                summary_every: alerts.summary_every.map(|period| period.0),
+                routing: routing(alerts, file.routes)?,
+                overrides: file.overrides,
+            },
         })
     }
 }

@@ -5,36 +5,35 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use jiff::Timestamp;
-use tokio::sync::OwnedSemaphorePermit;
 use tokio::task::JoinSet;
 
+use super::context::{AccountPermit, Progress, Scan, crashed};
 use super::eks::Eks;
 use super::failure::{Failure, Rejection};
 use super::organization::pinned;
 use super::regions::{self, RegionStatus};
-use super::scan::{Progress, Scan, crashed};
 use super::session::Session;
 use super::{cluster, iam, reading, skipped};
 use crate::model::{Account, AccountId, Cluster, ClusterArn, Iam, OptionalSource, Reading, Unread};
 
-/// An account's place among those in flight. It is given up when the last AWS call is done, so
-/// that no other account waits while one of this account's endpoints times out.
-pub(super) type Turn = Arc<OwnedSemaphorePermit>;
-
 /// The name and units of the result are left for the caller to fill in.
-pub(super) async fn read(run: Arc<Scan>, id: AccountId, turn: Turn) -> (Account, Vec<Cluster>) {
+pub(super) async fn read(
+    run: &Arc<Scan>,
+    id: AccountId,
+    permit: AccountPermit,
+) -> (Account, Vec<Cluster>) {
     let session = match run.sessions.enter(id, run.patience).await {
         Ok(session) => Arc::new(session),
         Err(why) => return (Account::unread(None, Vec::new(), why), Vec::new()),
     };
-    let iam = Box::pin(read_iam(&run, &session, Arc::clone(&turn)));
+    let iam = Box::pin(read_iam(run, &session, Arc::clone(&permit)));
     let everywhere = async {
-        let found = Box::pin(regions::in_scope(&session, &asked_regions(&run, id))).await;
+        let found = Box::pin(regions::in_scope(&session, &requested_regions(run, id))).await;
         let regions = found.statuses.into_iter().map(|(region, status)| {
-            Box::pin(read_region(&run, &session, region, status, Arc::clone(&turn)))
+            Box::pin(read_region(run, &session, region, status, Arc::clone(&permit)))
         });
         let regions = join_all(regions);
-        drop(turn);
+        drop(permit);
         (regions.await, found.unread)
     };
     let (iam, (read, regions_unread)) = tokio::join!(iam, everywhere);
@@ -49,7 +48,7 @@ pub(super) async fn read(run: Arc<Scan>, id: AccountId, turn: Turn) -> (Account,
     )
 }
 
-async fn read_iam(run: &Scan, session: &Session, _turn: Turn) -> Reading<Iam> {
+async fn read_iam(run: &Scan, session: &Session, _permit: AccountPermit) -> Reading<Iam> {
     if run.scope.skip.contains(&OptionalSource::Iam) {
         return skipped("iam");
     }
@@ -57,7 +56,7 @@ async fn read_iam(run: &Scan, session: &Session, _turn: Turn) -> Reading<Iam> {
 }
 
 /// Empty for all that are enabled.
-fn asked_regions(run: &Scan, account: AccountId) -> Vec<String> {
+fn requested_regions(run: &Scan, account: AccountId) -> Vec<String> {
     if !run.scope.regions.is_empty() {
         return run.scope.regions.clone();
     }
@@ -76,7 +75,7 @@ async fn read_region(
     session: &Arc<Session>,
     region: String,
     status: RegionStatus,
-    turn: Turn,
+    permit: AccountPermit,
 ) -> RegionRead {
     let at = Timestamp::now();
     let eks = Arc::new(Eks::new(session, &region));
@@ -93,19 +92,19 @@ async fn read_region(
     let mut names: BTreeSet<_> = arns.iter().map(|arn| arn.name.clone()).collect();
     let (mut tasks, mut unfinished) = (JoinSet::new(), BTreeSet::new());
     for arn in arns.into_iter().filter(|arn| run.plan.wanted(arn)) {
-        run.report(Progress::ClusterFound);
+        (run.progress)(Progress::ClusterFound);
         unfinished.insert(arn.clone());
         let (run, session) = (Arc::clone(run), Arc::clone(session));
-        let (eks, turn) = (Arc::clone(&eks), Arc::clone(&turn));
+        let (eks, permit) = (Arc::clone(&eks), Arc::clone(&permit));
         tasks.spawn(async move {
-            let cluster = cluster::read(&run, &session, eks, &arn, turn).await;
+            let cluster = cluster::read(&run, &session, eks, &arn, permit).await;
             (arn, cluster)
         });
     }
-    drop((eks, turn));
+    drop((eks, permit));
     let mut clusters = Vec::new();
     while let Some(finished) = tasks.join_next().await {
-        run.report(Progress::ClusterDone);
+        (run.progress)(Progress::ClusterDone);
         let Ok((arn, cluster)) = finished else { continue };
         unfinished.remove(&arn);
         match cluster {

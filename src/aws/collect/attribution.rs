@@ -12,26 +12,24 @@ use super::failure::{CallError, Failure, required};
 use super::session::{Api, Session};
 use crate::model::{Cluster, ClusterArn, OptionalSource, Unread};
 use crate::parse::log_event::{self, Write};
+use crate::state::LogQuery;
 
 /// An alert must not wait long for its author.
 const ATTRIBUTION_TIMEOUT: Duration = Duration::from_secs(30);
 
 impl Collector {
-    /// The writes since that time, oldest first. A source that fails is logged and gives none.
-    pub(crate) async fn attribute(
-        &self,
-        cluster: &Cluster,
-        since: Timestamp,
-        aws_auth: bool,
-        entries_or_mode: bool,
-    ) -> Vec<Write> {
+    /// Oldest first. A log that cannot be read gives a warning and no writes.
+    pub(crate) async fn read_logs(&self, cluster: &Cluster, query: LogQuery) -> Vec<Write> {
+        let LogQuery { changed, since } = query;
         let (arn, skip) = (&cluster.arn, &self.scope.skip);
         let is_logged = cluster.details.value().is_some_and(|details| details.audit_logging);
-        let ask_log = aws_auth && is_logged && !skip.contains(&OptionalSource::AuditLog);
-        let ask_trail = entries_or_mode && !skip.contains(&OptionalSource::Cloudtrail);
+        let read_audit_log =
+            changed.aws_auth && is_logged && !skip.contains(&OptionalSource::AuditLog);
+        let read_cloudtrail =
+            changed.entries_or_mode && !skip.contains(&OptionalSource::Cloudtrail);
         let patience = self.sessions.patience(None).at_most(ATTRIBUTION_TIMEOUT);
         let from_log = async {
-            if !ask_log {
+            if !read_audit_log {
                 return Ok(Vec::new());
             }
             let session = self.sessions.enter(arn.account, patience).await?;
@@ -39,7 +37,7 @@ impl Collector {
             Ok(writes.into_iter().map(Write::from).collect())
         };
         let from_trail = async {
-            if !ask_trail {
+            if !read_cloudtrail {
                 return Ok(Vec::new());
             }
             let session = self.sessions.enter(arn.account, patience).await?;

@@ -1,15 +1,14 @@
-//! One cluster: what EKS says of it, and what its own API server does.
+//! One cluster: from the EKS API, and from its Kubernetes API server.
 
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::account::Turn;
 use super::audit_log::AuditLog;
+use super::context::{AccountPermit, Scan};
 use super::eks::{Description, Eks};
 use super::failure::{Failure, out_of_time};
 use super::kubernetes::{self, ApiServer, Wanted};
-use super::scan::{Recalled, Scan};
 use super::session::Session;
 use super::{probe, reading, skipped};
 use crate::model::{
@@ -22,7 +21,7 @@ pub(super) async fn read(
     session: &Session,
     eks: Arc<Eks>,
     arn: &ClusterArn,
-    turn: Turn,
+    permit: AccountPermit,
 ) -> Option<Cluster> {
     let at = Timestamp::now();
     let description = match Box::pin(eks.describe(&arn.name)).await {
@@ -31,7 +30,7 @@ pub(super) async fn read(
     };
     let has_entries = description.details.mode.uses_entries();
     let from_eks = async move {
-        let _turn = turn;
+        let _permit = permit;
         let name = &arn.name;
         // Capabilities work through access entries, so a CONFIG_MAP cluster has neither.
         let entries = async {
@@ -78,80 +77,72 @@ struct Endpoint<'a> {
     cluster: &'a Description,
 }
 
-/// What came of a visit to the API server.
-struct Visit {
+/// What was read from the API server.
+struct ServerRead {
     aws_auth: Reading<ConfigMap>,
     rbac: Reading<Rbac>,
-    path: Path,
+    connection: Connection,
 }
 
-enum Path {
-    Open,
-    Closed,
-    Untried,
+enum Connection {
+    Answered,
+    Unreachable,
+    NotTried,
 }
 
-impl Visit {
-    fn failed(why: Unread, path: Path) -> Self {
-        Self { aws_auth: Reading::Unread(why.clone()), rbac: Reading::Unread(why), path }
+impl ServerRead {
+    fn failed(why: Unread, connection: Connection) -> Self {
+        Self { aws_auth: Reading::Unread(why.clone()), rbac: Reading::Unread(why), connection }
     }
 }
 
 impl Endpoint<'_> {
-    async fn read(&self) -> (Visit, Probe) {
+    async fn read(&self) -> (ServerRead, Probe) {
         let (details, scope) = (&self.cluster.details, &self.run.scope);
         let (network, route) = (&details.network, probe::route(details));
-        let is_open = network.is_open_to_all();
-        let mut past = if is_open { None } else { self.recall().await };
-        let resting = past.as_ref().is_some_and(|p| p.probe.is_resting(&route, Timestamp::now()));
-        let mut visit =
+        let previous = self.run.previous.clusters.get(self.arn);
+        let previous = previous.filter(|previous| previous.created_at == details.created_at);
+        let mut probe = previous.map(|previous| previous.probe.clone()).unwrap_or_default();
+        let mut read =
             if !network.public_access && scope.private_endpoints == PrivateEndpoints::Skip {
-                Visit::failed(kubernetes::private_and_skipped(network), Path::Untried)
-            } else if resting {
-                Visit::failed(kubernetes::no_path(network), Path::Untried)
+                ServerRead::failed(kubernetes::private_and_skipped(network), Connection::NotTried)
+            } else if !network.is_open_to_all() && probe.is_resting(&route, Timestamp::now()) {
+                ServerRead::failed(kubernetes::no_path(network), Connection::NotTried)
             } else {
-                self.visit_in_turn().await
+                self.request_with_slot().await
             };
-        let Err(unread) = visit.aws_auth.current().map(drop).map_err(Unread::clone) else {
-            return (visit, Probe::default());
+        let Err(unread) = read.aws_auth.current().map(drop).map_err(Unread::clone) else {
+            return (read, Probe::default());
         };
-        if is_open {
-            past = self.recall().await;
-        }
-        let (probe, known) = past.map(|past| (past.probe, past.aws_auth)).unzip();
-        let mut probe = probe.unwrap_or_default();
-        match visit.path {
-            Path::Open => probe.record_answer(),
-            Path::Closed => probe.record_no_path(route, Timestamp::now()),
-            Path::Untried => {}
+        match read.connection {
+            Connection::Answered => probe.record_answer(),
+            Connection::Unreachable => probe.record_no_path(route, Timestamp::now()),
+            Connection::NotTried => {}
         }
         if details.audit_logging
             && details.mode.uses_aws_auth()
             && !scope.skip.contains(&OptionalSource::AuditLog)
             && !self.run.patience.is_spent()
         {
+            let known = previous.and_then(|previous| previous.aws_auth.clone());
             let log = AuditLog::new(self.session, self.arn);
-            visit.aws_auth =
-                Box::pin(log.copy(details.created_at, known, &mut probe, unread)).await;
+            read.aws_auth = Box::pin(log.copy(details.created_at, known, &mut probe, unread)).await;
         }
-        (visit, probe)
+        (read, probe)
     }
 
-    async fn recall(&self) -> Option<Recalled> {
-        let past = self.run.recall(self.arn).await;
-        past.filter(|past| past.created_at == self.cluster.details.created_at)
-    }
-
-    async fn visit_in_turn(&self) -> Visit {
+    async fn request_with_slot(&self) -> ServerRead {
         let is_open = self.cluster.details.network.is_open_to_all();
         let slots = if is_open { &self.run.open_endpoints } else { &self.run.restricted_endpoints };
         let Ok(_slot) = self.run.patience.in_time(slots.acquire()).await else {
-            return Visit::failed(out_of_time(), Path::Untried);
+            return ServerRead::failed(out_of_time(), Connection::NotTried);
         };
-        Box::pin(self.visit()).await.unwrap_or_else(|why| Visit::failed(why, Path::Untried))
+        Box::pin(self.request())
+            .await
+            .unwrap_or_else(|why| ServerRead::failed(why, Connection::NotTried))
     }
 
-    async fn visit(&self) -> Result<Visit, Unread> {
+    async fn request(&self) -> Result<ServerRead, Unread> {
         let credentials = self.session.credentials().await?;
         let server =
             ApiServer::new(self.cluster, &self.arn.region, credentials, self.run.patience)?;
@@ -163,13 +154,16 @@ impl Endpoint<'_> {
             Ok(None) => Reading::Absent { at },
             Err(failure) => {
                 let why = explain(&failure, Wanted::AwsAuth);
-                let is_stranger = failure.rejection().is_some_and(|answer| answer.status == 401);
+                let is_unauthorized =
+                    failure.rejection().is_some_and(|answer| answer.status == 401);
                 // In these cases RBAC would fail the same way, and perhaps as slowly.
                 match failure {
                     Failure::OutOfTime => return Err(why),
-                    _ if failure.is_no_path() => return Ok(Visit::failed(why, Path::Closed)),
-                    _ if is_stranger || failure == Failure::WrongCertificate => {
-                        return Ok(Visit::failed(why, Path::Open));
+                    _ if failure.is_no_path() => {
+                        return Ok(ServerRead::failed(why, Connection::Unreachable));
+                    }
+                    _ if is_unauthorized || failure == Failure::WrongCertificate => {
+                        return Ok(ServerRead::failed(why, Connection::Answered));
                     }
                     _ => Reading::Unread(why),
                 }
@@ -181,6 +175,6 @@ impl Endpoint<'_> {
             let rbac = server.rbac(&self.run.bindings).await;
             reading(at, rbac.map_err(|failure| explain(&failure, Wanted::Rbac)))
         };
-        Ok(Visit { aws_auth, rbac, path: Path::Open })
+        Ok(ServerRead { aws_auth, rbac, connection: Connection::Answered })
     }
 }

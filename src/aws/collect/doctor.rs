@@ -1,13 +1,12 @@
 //! A preflight: one scan, read as a list of what works and what does not.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
-use futures::{FutureExt, StreamExt, stream};
+use futures::{StreamExt, stream};
 use jiff::Timestamp;
 
 use super::audit_log::AuditLog;
-use super::{Collector, ScanOptions, attribution};
+use super::{Collector, PreviousScan, attribution};
 use crate::model::{
     Account, AccountId, Cause, Cluster, OptionalSource, Reading, Snapshot, Source, Unread,
 };
@@ -36,13 +35,7 @@ impl Collector {
     /// Checks everything that a scan and attribution need. Optional sources that the settings
     /// skip are left out.
     pub(crate) async fn doctor(&self) -> Vec<Check> {
-        let options = ScanOptions {
-            deadline: None,
-            first: &BTreeSet::new(),
-            recall: &|_| std::future::ready(None).boxed(),
-            progress: &|_| {},
-        };
-        let snapshot = self.scan(self.plan().await, options).await;
+        let snapshot = self.scan(self.plan().await, PreviousScan::default(), None, |_| ()).await;
         let (partition, account) = self.caller();
         let mut checks = vec![Check {
             subject: "credentials".to_owned(),

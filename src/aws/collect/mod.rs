@@ -5,6 +5,7 @@ mod attribution;
 mod audit_log;
 mod call;
 mod cluster;
+mod context;
 mod doctor;
 mod eks;
 mod failure;
@@ -25,11 +26,11 @@ use aws_config::{Region, SdkConfig};
 use aws_sdk_sts::primitives::DateTime;
 use jiff::Timestamp;
 
+pub(crate) use context::{PreviousRead, PreviousScan, Progress};
 pub(crate) use doctor::Check;
-pub(crate) use scan::{Progress, Recalled, ScanOptions};
 pub(crate) use sdk::sdk_config;
 
-use crate::model::{AccountId, Cause, Partition, Reading, Scope, Unread};
+use crate::model::{AccountId, Cause, ClusterArn, Partition, Reading, Scope, Unread};
 use session::Sessions;
 
 #[derive(Debug, thiserror::Error)]
@@ -50,13 +51,22 @@ impl Collector {
         Ok(Self { scope, sessions: Arc::new(sessions) })
     }
 
+    /// The same credentials and rate limits, for just these clusters. Given ARNs alone, a scan
+    /// looks only in their accounts and Regions.
+    pub(crate) fn narrowed_to<'a>(self, arns: impl IntoIterator<Item = &'a ClusterArn>) -> Self {
+        let clusters = arns.into_iter().map(ToString::to_string).collect();
+        let scope = Scope::clone(&self.scope);
+        let scope = Scope { accounts: Vec::new(), regions: Vec::new(), clusters, ..scope };
+        Self { scope: Arc::new(scope), ..self }
+    }
+
     /// The partition and account of the auditor's own credentials.
     pub(crate) fn caller(&self) -> (&str, AccountId) {
         (&self.sessions.partition, self.sessions.own_account)
     }
 }
 
-/// The SDK's Region, unless the scan is of another partition, where that Region cannot serve.
+/// The SDK's Region, unless the scan is of another partition, where that Region does not exist.
 fn home_region(sdk: &SdkConfig, scope: &Scope) -> Region {
     let configured = sdk.region().map_or(sdk::DEFAULT_REGION, Region::as_ref);
     let foreign = |region: &&str| Partition::of_region(region) != Partition::of_region(configured);
@@ -64,7 +74,7 @@ fn home_region(sdk: &SdkConfig, scope: &Scope) -> Region {
     Region::new(asked.filter(foreign).unwrap_or(configured).to_owned())
 }
 
-/// Stamps the outcome of a read that began at `at`: a change during the read may have been missed.
+/// `at` is when the read began, since a change during it may have been missed.
 fn reading<T>(at: Timestamp, outcome: Result<T, impl Into<Unread>>) -> Reading<T> {
     match outcome {
         Ok(value) => Reading::Read { at, value },

@@ -70,9 +70,9 @@ pub(crate) struct Observation<'a> {
     pub at: Timestamp,
 }
 
-/// The sources that a scan found changed, and so the logs that are worth asking.
+/// The sources that differ from the last scan.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Touched {
+pub(crate) struct ChangedSources {
     pub aws_auth: bool,
     pub entries_or_mode: bool,
 }
@@ -90,30 +90,30 @@ impl Changes {
         }
     }
 
-    pub(crate) fn observe(&mut self, seen: Observation<'_>) -> Touched {
+    pub(crate) fn observe(&mut self, seen: Observation<'_>) -> ChangedSources {
         let last_mode = self.mode.as_ref().map_or(self.accepted_mode, |change| change.to);
         let is_retired = |key: &PrincipalKey| {
             self.accepted.get(key).is_some_and(|recorded| recorded.is_retired(seen))
         };
-        let mut touched = Touched {
+        let mut changed = ChangedSources {
             aws_auth: self.timeline.observe_aws_auth(seen, is_retired),
             entries_or_mode: last_mode != seen.access.mode,
         };
         self.observe_mode(seen, last_mode);
         if seen.cluster.entries.current().is_err() {
-            return touched;
+            return changed;
         }
         let present = seen.access.principals().map(|who| who.principal.key());
         let known = self.accepted.keys().chain(self.principals.keys()).cloned();
         for key in present.chain(known).collect::<BTreeSet<_>>() {
-            touched.entries_or_mode |= self.observe_principal(&key, seen);
+            changed.entries_or_mode |= self.observe_principal(&key, seen);
         }
         let mode = seen.access.mode;
         if self.entries_seen_in.replace(mode) == Some(Mode::ConfigMap) && mode.uses_entries() {
             self.mark_creator(seen.at);
         }
         self.saw_rows |= seen.access.complete().is_ok();
-        touched
+        changed
     }
 
     fn observe_mode(&mut self, seen: Observation<'_>, last_mode: Mode) {

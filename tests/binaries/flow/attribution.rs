@@ -105,6 +105,24 @@ fn a_log_is_asked_only_about_a_source_that_has_just_changed() {
 }
 
 #[test]
+fn a_write_conflict_does_not_read_the_logs_again() {
+    let log_calls = |conflicts: usize| {
+        let watch = Watch { skip: "", ..Watch::on(Store::S3) };
+        let prod = watch.add(logged());
+        watch.baseline("");
+        let state = || When::operation("PutObject").resource("prod.json");
+        watch.inject(state().times(conflicts), Fault::Error(412, "PreconditionFailed"));
+        watch.take_calls();
+        let edit = |it| with_admin("Bob")(by_hand("Eve")(it)).audited(&role("Admin"), "ann");
+        assert_eq!(author(&watch.after(&prod, edit), "access-changed Eve"), "audit-log ann");
+        // One write saves the findings, and one records that their alerts were delivered.
+        assert_eq!(watch.count(state()), conflicts + 2);
+        ["FilterLogEvents", "LookupEvents"].map(|call| watch.count(When::operation(call)))
+    };
+    assert_eq!([log_calls(0), log_calls(3)], [[1, 6]; 2]);
+}
+
+#[test]
 fn an_earlier_write_is_not_blamed_while_the_real_one_has_not_been_logged() {
     let (watch, prod) = with_all_logs(Cluster::healthy("prod", Mode::Api));
     watch.wait_days(&prod, 2);

@@ -85,8 +85,12 @@ fn a_direct_event_waits_for_its_change_to_finish() {
         fake.edit(&id, |cluster| cluster.mode(Mode::Api).described(&json!({"status": "ACTIVE"})));
     });
     hub.fake.inject(When::operation("DescribeCluster").nth(2), finish);
-    hub.lambda(&[]).invoke(&event(&prod, "UpdateClusterConfig", json!({}))).response();
+    hub.fake.bucket("hub-inputs");
+    let lambda = hub.lambda(&[("AUDITOR_SNAPSHOTS", "s3://hub-inputs/snapshots/")]);
+    lambda.invoke(&event(&prod, "UpdateClusterConfig", json!({}))).response();
     assert_eq!(hub.news(), ["new mode-changed prod"]);
+    assert_eq!(hub.fake.count(When::operation("GetCallerIdentity")), 1);
+    assert_eq!(hub.fake.count(When::operation("ListObjectsV2").resource("hub-inputs")), 1);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod changes;
 mod schedule;
 mod shards;
+mod state_calls;
 
 use serde_json::Value;
 

@@ -1,19 +1,27 @@
-//! Sending what is owed, and recording what arrived.
+//! Step 5: sending pending alerts and summaries, and recording what was delivered.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::join_all;
 use futures::{StreamExt, stream};
 
-use super::Pipeline;
-use super::assess::{STATES_AT_ONCE, Summaries};
+use super::{Pipeline, STATES_AT_ONCE};
 use crate::app::failure::{Failure, FailureKind};
 use crate::aws::collect::Collector;
 use crate::aws::publish::Publisher;
 use crate::model::report::Report;
-use crate::model::{ClusterArn, Subject};
+use crate::model::{ClusterArn, Snapshot, Subject};
 use crate::state::config::{Destination, RoutingLabels};
-use crate::state::{Context, PendingAlert};
+use crate::state::{ClusterState, FleetState, PendingAlert};
+
+/// What publishing needs from one stored object.
+pub(super) struct Outgoing<'a> {
+    /// `None` for the fleet.
+    pub cluster: Option<&'a ClusterArn>,
+    pub alerts: Vec<PendingAlert>,
+    /// Kept only if a summary is due.
+    pub labels: Option<RoutingLabels>,
+}
 
 fn undelivered(name: &str, problem: &str) -> Failure {
     Failure::new(FailureKind::DeliveryFailed, format!("could not deliver to {name}: {problem}"))
@@ -23,7 +31,7 @@ impl Pipeline<'_> {
     pub(crate) async fn publisher(&self) -> Publisher {
         let sdk = self.storage.sdk().await;
         let own = |collector: &Collector| (collector.caller().0.to_owned(), collector.caller().1);
-        let mut destinations = self.settings.routing.destinations().values();
+        let mut destinations = self.settings.config.routing.destinations().values();
         let hub = match self.collector {
             None if destinations.any(|to| *to == Destination::SecurityHub) => {
                 Collector::connect(sdk, self.settings.scope.clone()).await.ok().as_ref().map(own)
@@ -33,18 +41,15 @@ impl Pipeline<'_> {
         Publisher::new(sdk, hub)
     }
 
-    /// Each destination goes at its own pace, and its failure holds back no other.
-    pub(super) async fn deliver(
-        &self,
-        pending: &[(Option<ClusterArn>, Vec<PendingAlert>)],
-    ) -> Vec<Failure> {
-        let destinations = self.settings.routing.destinations();
-        let all = || pending.iter().flat_map(|(_, pending)| pending);
+    /// Destinations run concurrently, so that one that is slow or fails delays no other.
+    pub(super) async fn publish_alerts(&self, outgoing: &[Outgoing<'_>]) -> Vec<Failure> {
+        let destinations = self.settings.config.routing.destinations();
+        let all = || outgoing.iter().flat_map(|it| &it.alerts);
         if !all().flat_map(|pending| &pending.to).any(|name| destinations.contains_key(name)) {
             return Vec::new();
         }
         let publisher = &self.publisher().await;
-        let deadline = self.deadlines.map(|deadlines| deadlines.deliver);
+        let deadline = self.deadlines.map(|by| by.publish);
         let sent = destinations.iter().map(|(name, to)| async move {
             let due = all().filter(|pending| pending.to.contains(name));
             let mut due: Vec<_> = due.map(|pending| pending.alert.clone()).collect();
@@ -58,51 +63,55 @@ impl Pipeline<'_> {
             failures.extend(delivery.error.map(|problem| undelivered(name, &problem)));
             delivered.insert(name, delivery.delivered);
         }
-        failures.extend(self.mark_delivered(pending, &delivered).await);
+        failures.extend(self.mark_delivered(outgoing, &delivered).await);
         failures
     }
 
     /// If this fails, the next run sends the same events again.
     async fn mark_delivered(
         &self,
-        pending: &[(Option<ClusterArn>, Vec<PendingAlert>)],
+        outgoing: &[Outgoing<'_>],
         delivered: &BTreeMap<&str, BTreeSet<String>>,
     ) -> Option<Failure> {
-        let store = self.store()?;
+        let store = self.store(|by| by.end);
         let was_delivered =
             |name: &str, id: &str| delivered.get(name).is_some_and(|ids| ids.contains(id));
-        let has_news = |PendingAlert { alert, to }: &PendingAlert| {
+        let was_sent = |PendingAlert { alert, to }: &PendingAlert| {
             to.iter().any(|name| was_delivered(name, &alert.event_id))
         };
-        let saves =
-            stream::iter(pending.iter().filter(|(_, pending)| pending.iter().any(has_news)));
-        let saves = saves.map(async |(cluster, _)| match cluster {
+        let changed = outgoing.iter().filter(|it| it.alerts.iter().any(was_sent));
+        let saves = stream::iter(changed).map(async |it| match it.cluster {
             Some(arn) => {
-                store
-                    .update_cluster(arn, async |s| s.open_findings.mark_delivered(was_delivered))
-                    .await
+                let empty = ClusterState::new(arn.clone());
+                store.update(empty, |s| s.open_findings.mark_delivered(was_delivered)).await
             }
             None => {
-                store.update_fleet(async |s| s.open_findings.mark_delivered(was_delivered)).await
+                let empty = FleetState::default();
+                store.update(empty, |s| s.open_findings.mark_delivered(was_delivered)).await
             }
         });
         let saved: Vec<_> = saves.buffer_unordered(STATES_AT_ONCE).collect().await;
-        let unsaved = saved.into_iter().find_map(Result::err)?;
-        Some(Failure::new(FailureKind::StateUnusable, unsaved.error))
+        Some(Failure::new(FailureKind::StateUnusable, saved.into_iter().find_map(Result::err)?))
     }
 
-    /// Tells each destination that is due a summary what is still open on its routes.
-    pub(super) async fn summarise(
+    /// Sends each destination in `due` a summary of what is still open on its routes.
+    pub(super) async fn publish_summaries(
         &self,
+        due: &[String],
         report: &Report,
-        context: &Context<'_>,
-        Summaries { due, routing_labels }: &Summaries,
+        fleet: &Snapshot,
+        outgoing: &[Outgoing<'_>],
     ) -> Vec<Failure> {
-        let (Some(store), false) = (self.store(), due.is_empty()) else { return Vec::new() };
-        let Context { fleet, routing, now, .. } = *context;
+        if due.is_empty() {
+            return Vec::new();
+        }
+        let (routing, now) = (&self.settings.config.routing, report.generated_at);
+        let store = self.store(|by| by.end);
+        let labels: BTreeMap<_, _> =
+            outgoing.iter().filter_map(|it| it.cluster.zip(it.labels.as_ref())).collect();
         let is_routed_to = |name: &str, subject: &Subject| {
             let account = RoutingLabels::of_account(subject.account(), fleet);
-            let cluster = subject.cluster().and_then(|arn| routing_labels.get(arn));
+            let cluster = subject.cluster().and_then(|arn| labels.get(arn).copied());
             routing.audience(subject, cluster.unwrap_or(&account)).contains(name)
         };
         let publisher = self.publisher().await;
@@ -114,9 +123,11 @@ impl Pipeline<'_> {
                 .chain(gaps.map(|gap| Subject::Gap(gap.clone().into())));
             let open: Vec<_> = open.filter(|subject| is_routed_to(name, subject)).collect();
             failures.extend(match publisher.summarise(to, &open, now).await {
-                Ok(()) => (store.update_fleet(async |state| state.note_summary(name, now)).await)
-                    .err()
-                    .map(|unsaved| Failure::storage(unsaved.error)),
+                Ok(()) => {
+                    (store.update(FleetState::default(), |it| it.record_summary(name, now)).await)
+                        .err()
+                        .map(Failure::storage)
+                }
                 Err(problem) => Some(undelivered(name, &problem)),
             });
         }

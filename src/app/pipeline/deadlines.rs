@@ -1,0 +1,26 @@
+//! When each step must end, so that the later ones have time.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Deadlines {
+    pub(super) load: Instant,
+    pub scan: Instant,
+    pub(super) logs: Instant,
+    pub(super) save: Instant,
+    pub(super) publish: Instant,
+    pub(super) end: Instant,
+}
+
+impl Deadlines {
+    pub(crate) fn within(time_left: Duration) -> Self {
+        let reserve = (time_left * 2 / 5).min(Duration::from_mins(4));
+        let start = Instant::now();
+        let end = start + time_left.saturating_sub(reserve / 20);
+        let (scan, save) = (end - reserve * 19 / 20, end - reserve * 3 / 5);
+        let (load, logs) = (start + (scan - start) / 4, scan + (save - scan) / 2);
+        Self { load, scan, logs, save, publish: end - reserve / 4, end }
+    }
+}

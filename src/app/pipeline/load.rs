@@ -1,0 +1,103 @@
+//! Step 1: loading the stored state.
+
+use std::collections::BTreeSet;
+
+use futures::{StreamExt, stream};
+
+use super::store::{STATES_AT_ONCE, Store, Stored};
+use crate::aws::collect::{PreviousRead, PreviousScan};
+use crate::aws::storage::{Expected, StorageError};
+use crate::model::{ClusterArn, Snapshot, from_versioned_json};
+use crate::state::{AbsenceReason, ClusterState, FleetState};
+
+const MAX_STATE_BYTES: u64 = 256 << 20;
+
+pub(crate) struct Loaded<T> {
+    /// Empty if there is none, and also if it is unusable: a repeated alert is better than a lost one.
+    pub(super) state: T,
+    pub(super) empty: T,
+    /// The condition for writing it back, or why it must not be overwritten.
+    pub(super) expected: Result<Expected, StorageError>,
+}
+
+impl<T> Loaded<T> {
+    pub(super) fn error(&self) -> Option<&StorageError> {
+        self.expected.as_ref().err()
+    }
+
+    pub(crate) fn into_result(self) -> Result<T, StorageError> {
+        self.expected.map(|_| self.state)
+    }
+}
+
+/// The clusters that have state but are not in a scan.
+#[derive(Default)]
+pub(super) struct Unscanned {
+    /// Those in the scope of the scan.
+    pub absent: Vec<(ClusterArn, AbsenceReason)>,
+    /// Those outside its scope, or in an account or Region that it could not read.
+    pub may_exist: Vec<ClusterArn>,
+    pub error: Option<StorageError>,
+}
+
+impl Store<'_> {
+    /// Loads the state that has the same key as `empty`.
+    pub(crate) async fn load<T: Stored>(self, empty: T) -> Loaded<T> {
+        let (state, expected) = match self.read(&empty.key()).await {
+            Ok((state, expected)) => (state, Ok(expected)),
+            Err(error) => (None, Err(error)),
+        };
+        Loaded { state: state.unwrap_or_else(|| empty.clone()), empty, expected }
+    }
+
+    async fn read<T: Stored>(self, key: &str) -> Result<(Option<T>, Expected), StorageError> {
+        let Some(file) = self.root.map(|root| root.join(key)) else {
+            return Ok((None, Expected::Nothing));
+        };
+        let object = self.in_time(&file, self.storage.read(&file, MAX_STATE_BYTES)).await?;
+        let Some(object) = object else { return Ok((None, Expected::Nothing)) };
+        let fix =
+            "It is left as it is. Restore an earlier version, or delete it to take a new baseline.";
+        match from_versioned_json::<T>(&object.bytes) {
+            Ok(state) if state.key() == key => Ok((Some(state), Expected::Bytes(object))),
+            Ok(_) => Err(StorageError::unusable(&file, &"it is the state of another cluster", fix)),
+            Err(error) => Err(StorageError::unusable(&file, &error, fix)),
+        }
+    }
+
+    /// What a scan of `plan` needs. Unusable state only makes the scan slower, and the audit
+    /// reports it.
+    pub(super) async fn previous_scan(self, plan: &Snapshot) -> PreviousScan {
+        let (fleet, stored) = tokio::join!(self.load(FleetState::default()), self.clusters());
+        let FleetState { go_first, skip_preload, .. } = fleet.state;
+        let needed = stored.into_iter().flatten().filter(|arn| {
+            plan.accounts.contains_key(&arn.account)
+                && plan.wanted(arn)
+                && !skip_preload.contains(arn)
+        });
+        let clusters = stream::iter(needed).map(async |arn| {
+            let state = self.load(ClusterState::new(arn)).await.state;
+            let (created_at, aws_auth) = (state.created_at, state.last_aws_auth());
+            (state.cluster, PreviousRead { created_at, probe: state.probe, aws_auth })
+        });
+        PreviousScan {
+            go_first,
+            clusters: clusters.buffer_unordered(STATES_AT_ONCE).collect().await,
+        }
+    }
+
+    pub(super) async fn unscanned(self, fleet: &Snapshot) -> Unscanned {
+        let scanned: BTreeSet<_> = fleet.clusters.iter().map(|cluster| &cluster.arn).collect();
+        let stored = self.clusters().await;
+        let mut unscanned =
+            Unscanned { error: stored.as_ref().err().cloned(), ..Unscanned::default() };
+        for arn in stored.into_iter().flatten().filter(|arn| !scanned.contains(arn)) {
+            let reason = AbsenceReason::of(&arn, fleet);
+            if matches!(reason, None | Some(AbsenceReason::Unread)) {
+                unscanned.may_exist.push(arn.clone());
+            }
+            unscanned.absent.extend(reason.map(|reason| (arn, reason)));
+        }
+        unscanned
+    }
+}

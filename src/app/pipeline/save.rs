@@ -1,0 +1,72 @@
+//! Step 4: saving state by a conditional write.
+
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+
+use super::load::Loaded;
+use super::store::{Store, Stored};
+use crate::aws::storage::{StorageError, Written};
+
+const MAX_CONFLICTS: usize = 12;
+
+impl Store<'_> {
+    /// Applies `change` and writes the new state. If another run wrote first, reloads and applies
+    /// it again, which is why `change` cannot be async. Its last result is returned even if
+    /// nothing could be saved.
+    pub(super) async fn save<T: Stored, R>(
+        self,
+        mut loaded: Loaded<T>,
+        change: impl Fn(T) -> (T, R),
+    ) -> (R, Option<StorageError>) {
+        let mut delays = ExponentialBuilder::new()
+            .with_min_delay(Duration::from_millis(20))
+            .with_max_delay(Duration::from_secs(1))
+            .with_max_times(MAX_CONFLICTS)
+            .with_jitter()
+            .build();
+        loop {
+            let (state, result) = change(loaded.state);
+            let (Some(root), Ok(expected)) = (self.root, &loaded.expected) else {
+                return (result, loaded.expected.err());
+            };
+            let file = root.join(&state.key());
+            let unusable = |cause: &str, fix| Some(StorageError::unusable(&file, &cause, fix));
+            let bytes = match serde_json::to_vec(&state) {
+                Ok(bytes) if expected.holds(&bytes) => return (result, None),
+                Ok(bytes) => bytes,
+                Err(error) => {
+                    return (result, unusable(&error.to_string(), "Report this as a bug."));
+                }
+            };
+            let written =
+                self.in_time(&file, self.storage.swap(&file, expected, bytes.clone())).await;
+            match (written, delays.next()) {
+                (Ok(Written::Conflict), Some(delay)) => tokio::time::sleep(delay).await,
+                (Ok(Written::Conflict), None) => {
+                    return (result, unusable("other runs keep writing it", "Run fewer at once."));
+                }
+                (written, _) => return (result, written.err()),
+            }
+            loaded = self.load(loaded.empty).await;
+            // A write whose reply was lost is retried, and then conflicts with itself.
+            if loaded.expected.as_ref().map_or(true, |found| found.holds(&bytes)) {
+                return (result, loaded.expected.err());
+            }
+        }
+    }
+
+    /// Loads, changes and saves the state that has the same key as `empty`.
+    pub(crate) async fn update<T: Stored, R>(
+        self,
+        empty: T,
+        change: impl Fn(&mut T) -> R,
+    ) -> Result<R, StorageError> {
+        let saved = self.save(self.load(empty).await, |mut state| {
+            let result = change(&mut state);
+            (state, result)
+        });
+        let (result, error) = saved.await;
+        error.map_or(Ok(result), Err)
+    }
+}

@@ -1,0 +1,166 @@
+//! Builds the report of a scan from the evaluation of each cluster.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::access::{Access, Grant, winning_rows};
+use crate::model::report::{ClusterSummary, CopyNote, Coverage, PrincipalSummary, Report};
+use crate::model::{Cluster, Finding, Gap, Reading, Snapshot, Unread};
+use crate::remediate::migrate;
+use crate::state::{Config, Evaluation};
+
+/// One cluster's part of the report. It holds no resolved access, which is large.
+pub(crate) struct ClusterReport {
+    summary: Option<ClusterSummary>,
+    findings: Vec<Finding>,
+    gaps: Vec<Gap>,
+    note: Option<String>,
+}
+
+impl ClusterReport {
+    pub(crate) fn new(
+        evaluation: Evaluation<'_>,
+        fleet: &Snapshot,
+        config: &Config,
+        with_principals: bool,
+    ) -> Self {
+        let Evaluation { findings, gaps, is_superseded, resolved, .. } = evaluation;
+        let Some((cluster, access)) = &resolved else {
+            return Self { summary: None, findings, gaps, note: None };
+        };
+        let note = if is_superseded {
+            Some(format!(
+                "{}: the state is from a later scan, whose findings are shown.",
+                cluster.arn
+            ))
+        } else {
+            access
+                .as_ref()
+                .ok()
+                .and_then(|access| unchecked_accounts(cluster, access, fleet, config))
+        };
+        let summary = Some(summary(cluster, access.as_ref(), fleet, with_principals));
+        Self { summary, findings, gaps, note }
+    }
+}
+
+impl Report {
+    pub(crate) fn add_cluster(&mut self, part: ClusterReport) {
+        let is_read = part.summary.is_some() && !part.gaps.iter().any(|gap| gap.essential);
+        self.coverage.clusters_read += usize::from(is_read);
+        self.clusters.extend(part.summary);
+        self.findings.extend(part.findings);
+        self.gaps.extend(part.gaps);
+        self.notes.extend(part.note);
+    }
+
+    /// Call it once every cluster and gap has been added.
+    pub(crate) fn finish(&mut self, fleet: &Snapshot, config: &Config, with_config_notes: bool) {
+        let now = self.generated_at;
+        let listings = || fleet.accounts.values().flat_map(|account| account.regions.values());
+        self.coverage = Coverage {
+            accounts: fleet.accounts.len(),
+            accounts_read: fleet.accounts.values().filter(|it| it.unread.is_none()).count(),
+            regions: listings().count(),
+            regions_read: listings().filter(|listing| listing.current().is_ok()).count(),
+            clusters: fleet.clusters.len(),
+            ..self.coverage
+        };
+        self.gaps.iter_mut().for_each(|gap| config.overrides.accept(gap, now));
+        if with_config_notes {
+            self.notes.extend(config.overrides.notes(&self.findings, &self.gaps, now));
+        }
+        if now.duration_since(fleet.taken_at).as_hours() >= 1 {
+            self.notes.push(format!("This describes the clusters as of {:.0}.", fleet.taken_at));
+        }
+        self.sort();
+    }
+
+    /// A misspelt `--cluster`, or a list of closed accounts, must not pass for a clean result.
+    pub(crate) fn unmatched_scope(&self, fleet: &Snapshot) -> Option<String> {
+        if self.gaps.iter().any(|gap| gap.blocks_all_clear() && gap.cluster.is_none()) {
+            return None;
+        }
+        let clusters = fleet.clusters.iter().map(|cluster| &cluster.arn);
+        let known: Vec<_> =
+            clusters.chain(self.findings.iter().filter_map(|f| f.cluster.as_ref())).collect();
+        match fleet.only_clusters.iter().find(|name| !known.iter().any(|arn| arn.is_named(name))) {
+            Some(name) => Some(format!(
+                "no cluster named {name:?} was found; check the name, the account and the Region"
+            )),
+            None => (fleet.accounts.is_empty())
+                .then(|| "none of the accounts is active; check --account".to_owned()),
+        }
+    }
+}
+
+fn summary(
+    cluster: &Cluster,
+    access: Result<&Access, &Unread>,
+    fleet: &Snapshot,
+    with_principals: bool,
+) -> ClusterSummary {
+    ClusterSummary {
+        arn: cluster.arn.clone(),
+        account_name: fleet.accounts.get(&cluster.arn.account).and_then(|a| a.name.clone()),
+        authentication_mode: cluster.mode(),
+        migration: migrate::verdict(cluster, access, fleet),
+        aws_auth_copy: match &cluster.aws_auth {
+            Reading::Copy { at, origin, .. } => {
+                Some(CopyNote { origin: origin.clone(), as_of: *at })
+            }
+            _ => None,
+        },
+        principals: access.ok().filter(|_| with_principals).map(principals).unwrap_or_default(),
+    }
+}
+
+fn principals(access: &Access) -> Vec<PrincipalSummary> {
+    let unread = |is_unread: bool| is_unread.then(|| "unread".to_owned());
+    let mut all = BTreeMap::new();
+    // With the entries unread, effective access is unknown, but the rows are still shown.
+    for (key, (principal, row)) in access.live_aws_auth().map(winning_rows).unwrap_or_default() {
+        let (principal, row) = (principal.to_string(), Some(Grant::from(row).to_string()));
+        all.insert(
+            key,
+            PrincipalSummary { principal, row, entry: unread(true), effective: "unknown".into() },
+        );
+    }
+    let rows_unread = access.mode.uses_aws_auth() && access.aws_auth.is_err();
+    for who in access.principals() {
+        let summary = PrincipalSummary {
+            principal: who.principal.to_string(),
+            row: who.row_grant().map(|grant| grant.to_string()).or_else(|| unread(rows_unread)),
+            entry: who.entry.as_ref().map(|entry| Grant::from(entry).to_string()),
+            effective: who.effective.as_ref().map_or_else(
+                || format!("none: {}", who.why_no_access()),
+                |access| {
+                    format!("{}by {}", if access.is_admin() { "admin, " } else { "" }, access.via)
+                },
+            ),
+        };
+        all.insert(who.principal.key(), summary);
+    }
+    all.into_values().collect()
+}
+
+/// Without an organization or a trusted list, `external-principal` cannot tell which accounts are external.
+fn unchecked_accounts(
+    cluster: &Cluster,
+    access: &Access,
+    fleet: &Snapshot,
+    config: &Config,
+) -> Option<String> {
+    if fleet.organization.is_some() || !config.trusted_accounts.is_empty() {
+        return None;
+    }
+    let accounts = access.working().map(|(who, _)| who.principal.account);
+    let others: BTreeSet<_> = accounts.filter(|id| !fleet.accounts.contains_key(id)).collect();
+    let others: Vec<_> = others.iter().map(ToString::to_string).collect();
+    (!others.is_empty()).then(|| {
+        format!(
+            "{} admits principals of {}. To check for outsiders, give --org or --trusted-account.",
+            cluster.arn,
+            others.join(", ")
+        )
+    })
+}

@@ -1,0 +1,78 @@
+//! A cluster that has state but is not in the scan.
+
+use jiff::Timestamp;
+
+use super::ClusterState;
+use crate::drift::changes::Topic;
+use crate::model::{Account, Cause, ClusterArn, Gap, Reading, Snapshot, Source, Unread};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum AbsenceReason {
+    /// Its Region was listed at this time, without it.
+    Deleted(Timestamp),
+    /// The scan could not read its organization, account or Region.
+    Unread,
+    /// Its account is no longer an active member of the organization.
+    AccountLeft,
+    /// Its Region is no longer enabled in the account.
+    RegionDisabled,
+}
+
+impl AbsenceReason {
+    /// `None` if the cluster is outside the scope of the scan.
+    pub(crate) fn of(arn: &ClusterArn, fleet: &Snapshot) -> Option<Self> {
+        if !fleet.wanted(arn) {
+            return None;
+        }
+        match (fleet.listing(arn), fleet.accounts.get(&arn.account)) {
+            (Some(Reading::Read { at, value }), _) if !value.contains(&arn.name) => {
+                Some(Self::Deleted(*at))
+            }
+            (None, Some(Account { unread: None, regions_unread: None, .. })) => {
+                Some(Self::RegionDisabled)
+            }
+            (Some(_), _) | (None, Some(_)) => Some(Self::Unread),
+            (None, None) => match fleet.organization.as_ref()?.current() {
+                Ok(_) => Some(Self::AccountLeft),
+                Err(_) => Some(Self::Unread),
+            },
+        }
+    }
+}
+
+impl ClusterState {
+    /// Only deletion resolves findings. Returns a gap if the scan has none that explains the absence.
+    pub(super) fn record_absence(
+        &mut self,
+        reason: AbsenceReason,
+        fleet: &Snapshot,
+    ) -> Option<Gap> {
+        let at = if let AbsenceReason::Deleted(at) = reason { at } else { fleet.taken_at };
+        if self.deleted_at.is_some() || self.was_scanned_after(at) {
+            return None;
+        }
+        let gap = |source, cause| {
+            let fix = "If that was meant, delete its folder under clusters/ in the state.";
+            Gap::in_account(self.cluster.account, source, &Unread::new(Cause::Skipped, cause, fix))
+        };
+        match reason {
+            AbsenceReason::Deleted(_) => {
+                self.deleted_at = Some(at);
+                self.read_at.insert(Source::Cluster, at);
+                self.open_findings.end_everything();
+                let timeline = &mut self.changes.as_mut()?.timeline;
+                timeline.record(at, Topic::Note, "the cluster is gone".to_owned());
+                None
+            }
+            AbsenceReason::Unread => None,
+            AbsenceReason::AccountLeft => Some(gap(
+                Source::Account,
+                "the account had clusters, and is no longer an active member of the organization",
+            )),
+            AbsenceReason::RegionDisabled => Some(Gap {
+                region: Some(self.cluster.region.clone()),
+                ..gap(Source::Region, "the Region had clusters, and is no longer enabled")
+            }),
+        }
+    }
+}

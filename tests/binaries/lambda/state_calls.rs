@@ -1,0 +1,64 @@
+//! What the state costs in S3 calls, and in time when S3 is slow.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::Hub;
+use crate::support::{Api, Cluster, Fault, HUB, MEMBER, Mode, REGION, When};
+
+const CLUSTERS: [&str; 3] = ["public", "private", "other"];
+
+/// `public` and `private` are in the hub's account. `other` is private, in a second account.
+fn scanned() -> Hub {
+    let hub = Hub::start();
+    let private = |cluster: Cluster| cluster.private().api(Api::Refused);
+    hub.fake.add(Cluster::healthy("public", Mode::Dual));
+    hub.fake.add(private(Cluster::healthy("private", Mode::Dual)));
+    hub.fake.add(private(Cluster::healthy_in(MEMBER, REGION, "other", Mode::Dual)));
+    hub.lambda(&[]).invoke(&json!({})).response();
+    hub
+}
+
+/// How often the invocation read the state of each of `CLUSTERS`.
+fn reads(hub: &Hub, variables: &[(&str, &str)], event: &Value) -> [usize; 3] {
+    hub.fake.take_calls();
+    hub.lambda(variables).invoke(event).response();
+    let calls = hub.fake.take_calls();
+    CLUSTERS.map(|name| {
+        let key = format!("/{name}.json");
+        calls.iter().filter(|it| it.operation == "GetObject" && it.resource.ends_with(&key)).count()
+    })
+}
+
+#[test]
+fn only_a_cluster_that_is_hard_to_reach_has_its_state_read_before_the_scan() {
+    let hub = scanned();
+    assert_eq!(reads(&hub, &[], &json!({})), [1, 2, 2]);
+
+    // Without the fleet's state, as after an upgrade, nothing says which clusters those are.
+    hub.fake.world().bucket("hub").objects.remove("state/fleet.json");
+    assert_eq!(reads(&hub, &[], &json!({})), [2, 2, 2]);
+    assert_eq!(reads(&hub, &[], &json!({})), [1, 2, 2]);
+}
+
+#[test]
+fn a_shard_or_a_narrowed_scan_reads_only_the_state_of_its_own_clusters() {
+    let hub = scanned();
+    let sharded = [("AUDITOR_SHARDS", "s3://hub/shards"), ("AUDITOR_SHARD_SIZE", "1")];
+    let plan = hub.lambda(&sharded).invoke(&json!({"step": "plan"})).response();
+    let shard = json!({"step": "shard", "run": plan["run"], "shard": 1});
+    assert_eq!(reads(&hub, &sharded, &shard), [0, 0, 1]);
+    assert_eq!(reads(&hub, &[("AUDITOR_CLUSTERS", "private")], &json!({})), [0, 2, 0]);
+    assert_eq!(reads(&hub, &[], &json!({})), [1, 2, 2]);
+}
+
+#[test]
+fn a_store_that_hangs_leaves_time_to_scan_and_publish() {
+    let hub = Hub::start();
+    hub.add_conflicted(HUB, "prod");
+    hub.fake.inject(When::operation("GetObject").resource("fleet.json"), Fault::Hang);
+    let answer = hub.lambda(&[]).invoke_within(Duration::from_secs(24), &json!({})).response();
+    assert_eq!(answer["clusters_read"], 1);
+    assert_eq!(hub.news(), ["new dual-conflict prod", "new state -"]);
+}
