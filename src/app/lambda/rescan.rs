@@ -18,7 +18,7 @@ const PAUSES: [u64; 7] = [2, 5, 15, 30, 60, 60, 120];
 pub(super) async fn rescan(run: Pipeline<'_>, changes: Changes) -> Result<Done, Failure> {
     let Changes { mut calls, queued, unreadable } = changes;
     let collector = connect(&run).await?;
-    let (settings, own_account) = (run.settings, collector.caller().1);
+    let (settings, own_account) = (run.settings, collector.identity().1);
     calls.retain(|call| is_in_scope(&call.cluster, &settings.scope, own_account));
     let clusters: BTreeSet<_> = calls.iter().map(|call| &call.cluster).collect();
     let mut done =

@@ -27,7 +27,7 @@ pub(crate) use evidence::{render, save_snapshot};
 pub(crate) use inputs::{Inputs, read_snapshot, read_snapshots};
 pub(crate) use store::{STATES_AT_ONCE, Store};
 
-use self::publish::Outgoing;
+use self::publish::Unsent;
 use crate::app::failure::{Failure, FailureKind};
 use crate::app::settings::Settings;
 use crate::aws::collect::{Collector, Progress};
@@ -108,11 +108,11 @@ impl<'a> Pipeline<'a> {
         });
         let mut clusters: Vec<_> = clusters.buffer_unordered(STATES_AT_ONCE).collect().await;
         clusters.sort_by_key(|(arn, _)| *arn);
-        let (mut outgoing, mut state_error) = (Vec::new(), unscanned.error.clone());
+        let (mut unsent, mut state_error) = (Vec::new(), unscanned.error.clone());
         for (arn, ((part, alerts), error)) in clusters {
             report.add_cluster(part);
             report.gaps.extend(error.iter().map(|error| state_gap(Some(arn), error)));
-            outgoing.push(alerts);
+            unsent.push(alerts);
             state_error = state_error.or(error);
         }
 
@@ -127,15 +127,14 @@ impl<'a> Pipeline<'a> {
         let ((alerts, summaries_due), error) = saved.await;
         report.gaps.extend(error.iter().map(|error| state_gap(None, error)));
         report.finish(fleet, config, is_full);
-        outgoing.push(Outgoing { cluster: None, alerts, labels: None });
+        unsent.push(Unsent { cluster: None, alerts, labels: None });
         let unusable = state_error.or(error).map(|e| Failure::new(FailureKind::StateUnusable, e));
 
         // 5. Publish.
         let mut failures = Vec::from_iter(unusable);
-        failures.extend(self.publish_alerts(&outgoing).await);
+        failures.extend(self.publish_alerts(&unsent).await);
         if is_full {
-            failures
-                .extend(self.publish_summaries(&summaries_due, &report, fleet, &outgoing).await);
+            failures.extend(self.publish_summaries(&summaries_due, &report, fleet, &unsent).await);
             failures.extend(self.keep_evidence(&report, fleet).await.err());
             let unmatched = report.unmatched_scope(fleet);
             failures.extend(unmatched.map(|why| Failure::new(FailureKind::NothingScanned, why)));
@@ -149,7 +148,7 @@ impl<'a> Pipeline<'a> {
         readings: Readings<'_>,
         is_summary_due: bool,
         now: Timestamp,
-    ) -> ((ClusterReport, Outgoing<'c>), Option<StorageError>) {
+    ) -> ((ClusterReport, Unsent<'c>), Option<StorageError>) {
         let (config, store) = (&self.settings.config, self.store(|by| by.save));
         let with_principals = match self.purpose {
             Purpose::Audit { principals } => principals || self.settings.reports.is_some(),
@@ -165,7 +164,7 @@ impl<'a> Pipeline<'a> {
             let alerts = std::mem::take(&mut result.alerts);
             let labels = is_summary_due.then(|| state.routing_labels.clone());
             let part = ClusterReport::new(result, readings.fleet, config, with_principals);
-            (state, (part, Outgoing { cluster: Some(arn), alerts, labels }))
+            (state, (part, Unsent { cluster: Some(arn), alerts, labels }))
         });
         saved.await
     }

@@ -15,7 +15,7 @@ use crate::state::config::{Destination, RoutingLabels};
 use crate::state::{ClusterState, FleetState, PendingAlert};
 
 /// What publishing needs from one stored object.
-pub(super) struct Outgoing<'a> {
+pub(super) struct Unsent<'a> {
     /// `None` for the fleet.
     pub cluster: Option<&'a ClusterArn>,
     pub alerts: Vec<PendingAlert>,
@@ -30,7 +30,8 @@ fn undelivered(name: &str, problem: &str) -> Failure {
 impl Pipeline<'_> {
     pub(crate) async fn publisher(&self) -> Publisher {
         let sdk = self.storage.sdk().await;
-        let own = |collector: &Collector| (collector.caller().0.to_owned(), collector.caller().1);
+        let own =
+            |collector: &Collector| (collector.identity().0.to_owned(), collector.identity().1);
         let mut destinations = self.settings.config.routing.destinations().values();
         let hub = match self.collector {
             None if destinations.any(|to| *to == Destination::SecurityHub) => {
@@ -42,9 +43,9 @@ impl Pipeline<'_> {
     }
 
     /// Destinations run concurrently, so that one that is slow or fails delays no other.
-    pub(super) async fn publish_alerts(&self, outgoing: &[Outgoing<'_>]) -> Vec<Failure> {
+    pub(super) async fn publish_alerts(&self, unsent: &[Unsent<'_>]) -> Vec<Failure> {
         let destinations = self.settings.config.routing.destinations();
-        let all = || outgoing.iter().flat_map(|it| &it.alerts);
+        let all = || unsent.iter().flat_map(|it| &it.alerts);
         if !all().flat_map(|pending| &pending.to).any(|name| destinations.contains_key(name)) {
             return Vec::new();
         }
@@ -63,14 +64,14 @@ impl Pipeline<'_> {
             failures.extend(delivery.error.map(|problem| undelivered(name, &problem)));
             delivered.insert(name, delivery.delivered);
         }
-        failures.extend(self.mark_delivered(outgoing, &delivered).await);
+        failures.extend(self.mark_delivered(unsent, &delivered).await);
         failures
     }
 
     /// If this fails, the next run sends the same events again.
     async fn mark_delivered(
         &self,
-        outgoing: &[Outgoing<'_>],
+        unsent: &[Unsent<'_>],
         delivered: &BTreeMap<&str, BTreeSet<String>>,
     ) -> Option<Failure> {
         let store = self.store(|by| by.end);
@@ -79,7 +80,7 @@ impl Pipeline<'_> {
         let was_sent = |PendingAlert { alert, to }: &PendingAlert| {
             to.iter().any(|name| was_delivered(name, &alert.event_id))
         };
-        let changed = outgoing.iter().filter(|it| it.alerts.iter().any(was_sent));
+        let changed = unsent.iter().filter(|it| it.alerts.iter().any(was_sent));
         let saves = stream::iter(changed).map(async |it| match it.cluster {
             Some(arn) => {
                 let empty = ClusterState::new(arn.clone());
@@ -100,7 +101,7 @@ impl Pipeline<'_> {
         due: &[String],
         report: &Report,
         fleet: &Snapshot,
-        outgoing: &[Outgoing<'_>],
+        unsent: &[Unsent<'_>],
     ) -> Vec<Failure> {
         if due.is_empty() {
             return Vec::new();
@@ -108,7 +109,7 @@ impl Pipeline<'_> {
         let (routing, now) = (&self.settings.config.routing, report.generated_at);
         let store = self.store(|by| by.end);
         let labels: BTreeMap<_, _> =
-            outgoing.iter().filter_map(|it| it.cluster.zip(it.labels.as_ref())).collect();
+            unsent.iter().filter_map(|it| it.cluster.zip(it.labels.as_ref())).collect();
         let is_routed_to = |name: &str, subject: &Subject| {
             let account = RoutingLabels::of_account(subject.account(), fleet);
             let cluster = subject.cluster().and_then(|arn| labels.get(arn).copied());

@@ -40,7 +40,7 @@ impl Store<'_> {
                 }
             };
             let written =
-                self.in_time(&file, self.storage.swap(&file, expected, bytes.clone())).await;
+                self.in_time(&file, self.storage.write_if(&file, expected, bytes.clone())).await;
             match (written, delays.next()) {
                 (Ok(Written::Conflict), Some(delay)) => tokio::time::sleep(delay).await,
                 (Ok(Written::Conflict), None) => {

@@ -9,28 +9,28 @@ use tokio::task::JoinSet;
 
 use super::context::{AccountPermit, Progress, Scan, crashed};
 use super::eks::Eks;
-use super::failure::{Failure, Rejection};
 use super::organization::pinned;
 use super::regions::{self, RegionStatus};
 use super::session::Session;
 use super::{cluster, iam, reading, skipped};
+use crate::aws::call::{CallError, RejectionKind};
 use crate::model::{Account, AccountId, Cluster, ClusterArn, Iam, OptionalSource, Reading, Unread};
 
 /// The name and units of the result are left for the caller to fill in.
 pub(super) async fn read(
-    run: &Arc<Scan>,
+    scan: &Arc<Scan>,
     id: AccountId,
     permit: AccountPermit,
 ) -> (Account, Vec<Cluster>) {
-    let session = match run.sessions.enter(id, run.patience).await {
+    let session = match scan.sessions.enter(id, scan.retry).await {
         Ok(session) => Arc::new(session),
         Err(why) => return (Account::unread(None, Vec::new(), why), Vec::new()),
     };
-    let iam = Box::pin(read_iam(run, &session, Arc::clone(&permit)));
+    let iam = Box::pin(read_iam(scan, &session, Arc::clone(&permit)));
     let everywhere = async {
-        let found = Box::pin(regions::in_scope(&session, &requested_regions(run, id))).await;
+        let found = Box::pin(regions::in_scope(&session, &requested_regions(scan, id))).await;
         let regions = found.statuses.into_iter().map(|(region, status)| {
-            Box::pin(read_region(run, &session, region, status, Arc::clone(&permit)))
+            Box::pin(read_region(scan, &session, region, status, Arc::clone(&permit)))
         });
         let regions = join_all(regions);
         drop(permit);
@@ -48,19 +48,19 @@ pub(super) async fn read(
     )
 }
 
-async fn read_iam(run: &Scan, session: &Session, _permit: AccountPermit) -> Reading<Iam> {
-    if run.scope.skip.contains(&OptionalSource::Iam) {
+async fn read_iam(scan: &Scan, session: &Session, _permit: AccountPermit) -> Reading<Iam> {
+    if scan.scope.skip.contains(&OptionalSource::Iam) {
         return skipped("iam");
     }
     reading(Timestamp::now(), iam::read(session).await)
 }
 
 /// Empty for all that are enabled.
-fn requested_regions(run: &Scan, account: AccountId) -> Vec<String> {
-    if !run.scope.regions.is_empty() {
-        return run.scope.regions.clone();
+fn requested_regions(scan: &Scan, account: AccountId) -> Vec<String> {
+    if !scan.scope.regions.is_empty() {
+        return scan.scope.regions.clone();
     }
-    let here = pinned(&run.plan.only_clusters).into_iter().filter(|arn| arn.account == account);
+    let here = pinned(&scan.plan.only_clusters).into_iter().filter(|arn| arn.account == account);
     here.map(|arn| arn.region).collect()
 }
 
@@ -71,7 +71,7 @@ struct RegionRead {
 }
 
 async fn read_region(
-    run: &Arc<Scan>,
+    scan: &Arc<Scan>,
     session: &Arc<Session>,
     region: String,
     status: RegionStatus,
@@ -79,7 +79,7 @@ async fn read_region(
 ) -> RegionRead {
     let at = Timestamp::now();
     let eks = Arc::new(Eks::new(session, &region));
-    let arns = match Box::pin(list(run, session, &eks, &region, status)).await {
+    let arns = match Box::pin(list(scan, session, &eks, &region, status)).await {
         Ok(arns) => arns,
         Err(why) => {
             return RegionRead {
@@ -91,20 +91,20 @@ async fn read_region(
     };
     let mut names: BTreeSet<_> = arns.iter().map(|arn| arn.name.clone()).collect();
     let (mut tasks, mut unfinished) = (JoinSet::new(), BTreeSet::new());
-    for arn in arns.into_iter().filter(|arn| run.plan.wanted(arn)) {
-        (run.progress)(Progress::ClusterFound);
+    for arn in arns.into_iter().filter(|arn| scan.plan.wanted(arn)) {
+        (scan.progress)(Progress::ClusterFound);
         unfinished.insert(arn.clone());
-        let (run, session) = (Arc::clone(run), Arc::clone(session));
+        let (scan, session) = (Arc::clone(scan), Arc::clone(session));
         let (eks, permit) = (Arc::clone(&eks), Arc::clone(&permit));
         tasks.spawn(async move {
-            let cluster = cluster::read(&run, &session, eks, &arn, permit).await;
+            let cluster = cluster::read(&scan, &session, eks, &arn, permit).await;
             (arn, cluster)
         });
     }
     drop((eks, permit));
     let mut clusters = Vec::new();
     while let Some(finished) = tasks.join_next().await {
-        (run.progress)(Progress::ClusterDone);
+        (scan.progress)(Progress::ClusterDone);
         let Ok((arn, cluster)) = finished else { continue };
         unfinished.remove(&arn);
         match cluster {
@@ -117,7 +117,7 @@ async fn read_region(
 }
 
 async fn list(
-    run: &Scan,
+    scan: &Scan,
     session: &Session,
     eks: &Eks,
     region: &str,
@@ -129,14 +129,14 @@ async fn list(
     let names = match eks.cluster_names().await {
         Err(error)
             if status == RegionStatus::Unknown
-                && error.failure.rejection().is_some_and(Rejection::is_unknown_token) =>
+                && error.kind() == Some(RejectionKind::UnknownToken) =>
         {
             return Ok(Vec::new());
         }
         names => names?,
     };
-    let (partition, account) = (&run.sessions.partition, session.account);
+    let (partition, account) = (&scan.sessions.partition, session.account);
     let arn = |name| format!("arn:{partition}:eks:{region}:{account}:cluster/{name}").parse();
     let arns = names.into_iter().map(arn).collect::<Result<_, _>>();
-    arns.map_err(|_| Failure::Garbled.explain("eks:ListClusters"))
+    arns.map_err(|_| CallError::Malformed.explain("eks:ListClusters"))
 }

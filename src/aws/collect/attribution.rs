@@ -8,8 +8,8 @@ use jiff::Timestamp;
 
 use super::Collector;
 use super::audit_log::AuditLog;
-use super::failure::{CallError, Failure, required};
 use super::session::{Api, Session};
+use crate::aws::call::{ActionError, CallError, required};
 use crate::model::{Cluster, ClusterArn, OptionalSource, Unread};
 use crate::parse::log_event::{self, Write};
 use crate::state::LogQuery;
@@ -27,12 +27,12 @@ impl Collector {
             changed.aws_auth && is_logged && !skip.contains(&OptionalSource::AuditLog);
         let read_cloudtrail =
             changed.entries_or_mode && !skip.contains(&OptionalSource::Cloudtrail);
-        let patience = self.sessions.patience(None).at_most(ATTRIBUTION_TIMEOUT);
+        let retry = self.sessions.retry_until(None).at_most(ATTRIBUTION_TIMEOUT);
         let from_log = async {
             if !read_audit_log {
                 return Ok(Vec::new());
             }
-            let session = self.sessions.enter(arn.account, patience).await?;
+            let session = self.sessions.enter(arn.account, retry).await?;
             let writes = AuditLog::new(&session, arn).writes(since).await?;
             Ok(writes.into_iter().map(Write::from).collect())
         };
@@ -40,7 +40,7 @@ impl Collector {
             if !read_cloudtrail {
                 return Ok(Vec::new());
             }
-            let session = self.sessions.enter(arn.account, patience).await?;
+            let session = self.sessions.enter(arn.account, retry).await?;
             Ok(look_up(&session, arn, log_event::access_calls(), since).await?)
         };
         let mut writes = Vec::new();
@@ -63,18 +63,19 @@ pub(super) async fn look_up(
     cluster: &ClusterArn,
     calls: Vec<&'static str>,
     since: Timestamp,
-) -> Result<Vec<Write>, CallError> {
+) -> Result<Vec<Write>, ActionError> {
     const ACTION: &str = "cloudtrail:LookupEvents";
     let client = aws_sdk_cloudtrail::Client::new(&session.sdk_in(&cluster.region));
-    let lane = session.paced(Api::CloudTrail, &cluster.region);
+    let caller = session.rate_limited(Api::CloudTrail, &cluster.region);
     let mut writes = Vec::new();
     for call in calls {
         let named = LookupAttribute::builder().attribute_key(LookupAttributeKey::EventName);
         let named = named.attribute_value(call).build();
-        let named = named.map_err(|_| CallError { action: ACTION, failure: Failure::Garbled })?;
+        let named =
+            named.map_err(|_| ActionError { action: ACTION, error: CallError::Malformed })?;
         let request = client.lookup_events().lookup_attributes(named).max_results(50);
         let request = request.start_time(DateTime::from_secs(since.as_second()));
-        let newest_first = lane.list(
+        let newest_first = caller.list(
             ACTION,
             |token| request.clone().set_next_token(token).send(),
             |page| {

@@ -5,9 +5,8 @@ use std::time::Duration;
 use aws_sdk_cloudwatchlogs::operation::filter_log_events::FilterLogEventsOutput;
 use jiff::{SignedDuration, Timestamp};
 
-use super::call::{Lane, Page, Pager};
-use super::failure::{CallError, Failure, required};
 use super::session::{Api, Session};
+use crate::aws::call::{ActionError, CallError, Caller, Page, Pager, required};
 use crate::model::{ClusterArn, ConfigMap, Probe, Reading, Unread};
 use crate::parse::log_event::{AwsAuthWrite, WriteResult};
 
@@ -22,23 +21,24 @@ const LATE_DELIVERY: SignedDuration = SignedDuration::from_mins(15);
 const EARLIEST_START: Timestamp = Timestamp::constant(1_704_067_200, 0);
 /// For all that one scan asks of one log.
 const SEARCH_TIMEOUT: Duration = Duration::from_secs(30);
-/// A stretch of time that takes longer than these is searched in shorter stretches.
-const STRETCH_TIMEOUT: Duration = Duration::from_secs(12);
-const STRETCH_PAGES: usize = 20;
-const SHORTEST_STRETCH: SignedDuration = SignedDuration::from_hours(1);
+/// A time window that takes longer than these is searched in shorter windows.
+const WINDOW_TIMEOUT: Duration = Duration::from_secs(12);
+const WINDOW_PAGES: usize = 20;
+const SHORTEST_WINDOW: SignedDuration = SignedDuration::from_hours(1);
 
 pub(super) struct AuditLog<'a> {
     cluster: &'a ClusterArn,
     client: aws_sdk_cloudwatchlogs::Client,
-    lane: Lane,
+    caller: Caller,
     /// Where every search ends.
     now: Timestamp,
 }
 
-/// What a search back through a stretch of time came to.
+/// The result of searching a time window, newest first.
 enum Search {
     /// The newest write in it.
     Found(Box<AwsAuthWrite>),
+    /// It has no write.
     Clear,
     Unfinished,
 }
@@ -46,17 +46,17 @@ enum Search {
 impl<'a> AuditLog<'a> {
     pub(super) fn new(session: &Session, cluster: &'a ClusterArn) -> Self {
         let client = aws_sdk_cloudwatchlogs::Client::new(&session.sdk_in(&cluster.region));
-        let mut lane = session.paced(Api::Logs, &cluster.region);
-        lane.patience = lane.patience.at_most(SEARCH_TIMEOUT);
-        Self { cluster, client, lane, now: Timestamp::now() }
+        let mut caller = session.rate_limited(Api::Logs, &cluster.region);
+        caller.retry = caller.retry.at_most(SEARCH_TIMEOUT);
+        Self { cluster, client, caller, now: Timestamp::now() }
     }
 
     /// Oldest first. If there are too many pages, the oldest writes are left out.
-    pub(super) async fn writes(&self, since: Timestamp) -> Result<Vec<AwsAuthWrite>, CallError> {
+    pub(super) async fn writes(&self, since: Timestamp) -> Result<Vec<AwsAuthWrite>, ActionError> {
         Ok(self.pages(since, self.now, usize::MAX).await?.0)
     }
 
-    /// The best stand-in for an aws-auth that could not be read: the last write in the log or, if
+    /// The best substitute for an aws-auth that could not be read: the last write in the log or, if
     /// the log has none that is newer, what was `known` before.
     pub(super) async fn copy(
         &self,
@@ -67,7 +67,8 @@ impl<'a> AuditLog<'a> {
     ) -> Reading<ConfigMap> {
         let known_at = known.as_ref().and_then(Reading::at);
         let resume = probe.log_searched_to.max(known_at).map(|time| before(time, LATE_DELIVERY));
-        // The log group outlives a cluster, so older lines may be those of a namesake.
+        // The log group outlives a cluster, so older lines may be those of an earlier cluster with
+        // the same name.
         let floor = resume.max(created_at).unwrap_or_default().max(EARLIEST_START);
         let search = self.last_write(floor, probe).await.unwrap_or_else(|error| {
             let Unread { cause, fix, .. } = error.into();
@@ -84,7 +85,7 @@ impl<'a> AuditLog<'a> {
                     WriteResult::Held(config_map) => Some(config_map),
                     WriteResult::Deleted => None,
                     WriteResult::NotLogged => {
-                        // Later scans have to meet this write again, or they would trust the
+                        // Later scans have to find this write again, or they would trust the
                         // older copy that it replaced.
                         let after = before(write.at, -LATE_DELIVERY).min(self.now);
                         probe.log_searched_to = Some(write.at);
@@ -103,35 +104,35 @@ impl<'a> AuditLog<'a> {
         Reading::Copy { at, value, origin, unread }
     }
 
-    /// Searches back to `floor`, around the stretch that earlier scans found clear.
-    async fn last_write(&self, floor: Timestamp, probe: &mut Probe) -> Result<Search, CallError> {
+    /// Searches back to `floor`, around the window that earlier scans found clear.
+    async fn last_write(&self, floor: Timestamp, probe: &mut Probe) -> Result<Search, ActionError> {
         let Some((from, to)) = probe.log_clear else {
-            return self.walk_back(floor, self.now, probe).await;
+            return self.search_back(floor, self.now, probe).await;
         };
-        match self.walk_back(before(to, LATE_DELIVERY).max(floor), self.now, probe).await? {
+        match self.search_back(before(to, LATE_DELIVERY).max(floor), self.now, probe).await? {
             Search::Clear => {
                 probe.log_clear = Some((from, self.now));
-                self.walk_back(floor, from, probe).await
+                self.search_back(floor, from, probe).await
             }
             ended => Ok(ended),
         }
     }
 
     /// All from `end` on must be known to be clear. An unfinished page sequence does not say how
-    /// far it got, so a log too large for one scan is taken in stretches, each noted in `probe`.
-    async fn walk_back(
+    /// far it got, so a log too large for one scan is taken in windows, each noted in `probe`.
+    async fn search_back(
         &self,
         start: Timestamp,
         mut end: Timestamp,
         probe: &mut Probe,
-    ) -> Result<Search, CallError> {
-        let (mut search, mut length) = (self.stretch(start, end).await?, SHORTEST_STRETCH);
+    ) -> Result<Search, ActionError> {
+        let (mut search, mut length) = (self.window(start, end).await?, SHORTEST_WINDOW);
         if !matches!(search, Search::Unfinished) {
             return Ok(search);
         }
         while start < end {
             let from = before(end, length).max(start);
-            search = self.stretch(from, end).await?;
+            search = self.window(from, end).await?;
             if !matches!(search, Search::Clear) {
                 break;
             }
@@ -141,17 +142,17 @@ impl<'a> AuditLog<'a> {
         Ok(search)
     }
 
-    async fn stretch(&self, start: Timestamp, end: Timestamp) -> Result<Search, CallError> {
+    async fn window(&self, start: Timestamp, end: Timestamp) -> Result<Search, ActionError> {
         if start >= end {
             return Ok(Search::Clear);
         }
-        match tokio::time::timeout(STRETCH_TIMEOUT, self.pages(start, end, 1)).await {
+        match tokio::time::timeout(WINDOW_TIMEOUT, self.pages(start, end, 1)).await {
             Ok(Ok((mut writes, more))) => Ok(match writes.pop() {
                 Some(newest) => Search::Found(Box::new(newest)),
                 None if more => Search::Unfinished,
                 None => Search::Clear,
             }),
-            Ok(Err(error)) if error.failure != Failure::OutOfTime => Err(error),
+            Ok(Err(error)) if error.error != CallError::OutOfTime => Err(error),
             _ => Ok(Search::Unfinished),
         }
     }
@@ -163,7 +164,7 @@ impl<'a> AuditLog<'a> {
         start: Timestamp,
         end: Timestamp,
         enough: usize,
-    ) -> Result<(Vec<AwsAuthWrite>, bool), CallError> {
+    ) -> Result<(Vec<AwsAuthWrite>, bool), ActionError> {
         let request = self
             .client
             .filter_log_events()
@@ -175,11 +176,11 @@ impl<'a> AuditLog<'a> {
             .set_end_time((end < self.now).then(|| end.as_millisecond()))
             .start_from_head(false);
         let (mut writes, mut pager, mut more) = (Vec::new(), Pager::default(), true);
-        for _ in 0..STRETCH_PAGES {
+        for _ in 0..WINDOW_PAGES {
             let send = || request.clone().set_next_token(pager.token()).send();
-            let (page, next) = self.lane.call(ACTION, send, writes_in).await?;
+            let (page, next) = self.caller.call(ACTION, send, writes_in).await?;
             writes.extend(page);
-            more = pager.turn(next).map_err(|failure| CallError { action: ACTION, failure })?;
+            more = pager.advance(next).map_err(|error| ActionError { action: ACTION, error })?;
             if !more || writes.len() >= enough {
                 break;
             }
@@ -189,7 +190,7 @@ impl<'a> AuditLog<'a> {
     }
 }
 
-fn writes_in(page: FilterLogEventsOutput) -> Result<Page<AwsAuthWrite>, Failure> {
+fn writes_in(page: FilterLogEventsOutput) -> Result<Page<AwsAuthWrite>, CallError> {
     let lines = required(page.events)?.into_iter().filter_map(|event| event.message);
     Ok((lines.filter_map(|line| AwsAuthWrite::from_line(&line)).collect(), page.next_token))
 }

@@ -7,17 +7,17 @@ use jiff::Timestamp;
 use super::audit_log::AuditLog;
 use super::context::{AccountPermit, Scan};
 use super::eks::{Description, Eks};
-use super::failure::{Failure, out_of_time};
 use super::kubernetes::{self, ApiServer, Wanted};
 use super::session::Session;
 use super::{probe, reading, skipped};
+use crate::aws::call::{CallError, out_of_time};
 use crate::model::{
     Cluster, ClusterArn, ConfigMap, OptionalSource, PrivateEndpoints, Probe, Rbac, Reading, Unread,
 };
 
 /// `None` if the cluster has been deleted since it was listed.
 pub(super) async fn read(
-    run: &Scan,
+    scan: &Scan,
     session: &Session,
     eks: Arc<Eks>,
     arn: &ClusterArn,
@@ -50,7 +50,7 @@ pub(super) async fn read(
             Box::pin(eks.fargate_profiles(name)),
         )
     };
-    let endpoint = Endpoint { run, session, arn, cluster: &description };
+    let endpoint = Endpoint { scan, session, arn, cluster: &description };
     let ((entries, capability_roles, node_groups, fargate_profiles), (live, probe)) =
         tokio::join!(from_eks, endpoint.read());
     Some(Cluster {
@@ -61,7 +61,7 @@ pub(super) async fn read(
         node_groups: reading(at, node_groups),
         fargate_profiles: reading(at, fargate_profiles),
         capability_roles,
-        rbac: if run.scope.skip.contains(&OptionalSource::Rbac) {
+        rbac: if scan.scope.skip.contains(&OptionalSource::Rbac) {
             skipped("rbac")
         } else {
             live.rbac
@@ -71,7 +71,7 @@ pub(super) async fn read(
 }
 
 struct Endpoint<'a> {
-    run: &'a Scan,
+    scan: &'a Scan,
     session: &'a Session,
     arn: &'a ClusterArn,
     cluster: &'a Description,
@@ -98,16 +98,16 @@ impl ServerRead {
 
 impl Endpoint<'_> {
     async fn read(&self) -> (ServerRead, Probe) {
-        let (details, scope) = (&self.cluster.details, &self.run.scope);
+        let (details, scope) = (&self.cluster.details, &self.scan.scope);
         let (network, route) = (&details.network, probe::route(details));
-        let previous = self.run.previous.clusters.get(self.arn);
+        let previous = self.scan.previous.clusters.get(self.arn);
         let previous = previous.filter(|previous| previous.created_at == details.created_at);
         let mut probe = previous.map(|previous| previous.probe.clone()).unwrap_or_default();
         let mut read =
             if !network.public_access && scope.private_endpoints == PrivateEndpoints::Skip {
                 ServerRead::failed(kubernetes::private_and_skipped(network), Connection::NotTried)
-            } else if !network.is_open_to_all() && probe.is_resting(&route, Timestamp::now()) {
-                ServerRead::failed(kubernetes::no_path(network), Connection::NotTried)
+            } else if !network.is_open_to_all() && probe.is_backing_off(&route, Timestamp::now()) {
+                ServerRead::failed(kubernetes::unreachable(network), Connection::NotTried)
             } else {
                 self.request_with_slot().await
             };
@@ -116,13 +116,13 @@ impl Endpoint<'_> {
         };
         match read.connection {
             Connection::Answered => probe.record_answer(),
-            Connection::Unreachable => probe.record_no_path(route, Timestamp::now()),
+            Connection::Unreachable => probe.record_unreachable(route, Timestamp::now()),
             Connection::NotTried => {}
         }
         if details.audit_logging
             && details.mode.uses_aws_auth()
             && !scope.skip.contains(&OptionalSource::AuditLog)
-            && !self.run.patience.is_spent()
+            && !self.scan.retry.is_expired()
         {
             let known = previous.and_then(|previous| previous.aws_auth.clone());
             let log = AuditLog::new(self.session, self.arn);
@@ -133,8 +133,9 @@ impl Endpoint<'_> {
 
     async fn request_with_slot(&self) -> ServerRead {
         let is_open = self.cluster.details.network.is_open_to_all();
-        let slots = if is_open { &self.run.open_endpoints } else { &self.run.restricted_endpoints };
-        let Ok(_slot) = self.run.patience.in_time(slots.acquire()).await else {
+        let slots =
+            if is_open { &self.scan.open_endpoints } else { &self.scan.restricted_endpoints };
+        let Ok(_slot) = self.scan.retry.in_time(slots.acquire()).await else {
             return ServerRead::failed(out_of_time(), Connection::NotTried);
         };
         Box::pin(self.request())
@@ -144,36 +145,34 @@ impl Endpoint<'_> {
 
     async fn request(&self) -> Result<ServerRead, Unread> {
         let credentials = self.session.credentials().await?;
-        let server =
-            ApiServer::new(self.cluster, &self.arn.region, credentials, self.run.patience)?;
+        let server = ApiServer::new(self.cluster, &self.arn.region, credentials, self.scan.retry)?;
         let explain =
-            |failure: &Failure, wanted| kubernetes::explain(failure, wanted, &self.cluster.details);
+            |error: &CallError, wanted| kubernetes::explain(error, wanted, &self.cluster.details);
         let at = Timestamp::now();
         let aws_auth = match server.aws_auth().await {
             Ok(Some(value)) => Reading::Read { at, value },
             Ok(None) => Reading::Absent { at },
-            Err(failure) => {
-                let why = explain(&failure, Wanted::AwsAuth);
-                let is_unauthorized =
-                    failure.rejection().is_some_and(|answer| answer.status == 401);
+            Err(error) => {
+                let why = explain(&error, Wanted::AwsAuth);
+                let is_unauthorized = error.rejection().is_some_and(|answer| answer.status == 401);
                 // In these cases RBAC would fail the same way, and perhaps as slowly.
-                match failure {
-                    Failure::OutOfTime => return Err(why),
-                    _ if failure.is_no_path() => {
+                match error {
+                    CallError::OutOfTime => return Err(why),
+                    _ if error.is_unreachable() => {
                         return Ok(ServerRead::failed(why, Connection::Unreachable));
                     }
-                    _ if is_unauthorized || failure == Failure::WrongCertificate => {
+                    _ if is_unauthorized || error == CallError::UntrustedCertificate => {
                         return Ok(ServerRead::failed(why, Connection::Answered));
                     }
                     _ => Reading::Unread(why),
                 }
             }
         };
-        let rbac = if self.run.scope.skip.contains(&OptionalSource::Rbac) {
+        let rbac = if self.scan.scope.skip.contains(&OptionalSource::Rbac) {
             skipped("rbac")
         } else {
-            let rbac = server.rbac(&self.run.bindings).await;
-            reading(at, rbac.map_err(|failure| explain(&failure, Wanted::Rbac)))
+            let rbac = server.rbac(&self.scan.bindings).await;
+            reading(at, rbac.map_err(|error| explain(&error, Wanted::Rbac)))
         };
         Ok(ServerRead { aws_auth, rbac, connection: Connection::Answered })
     }

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::kubernetes::BindingPool;
-use super::retry::Patience;
 use super::session::Sessions;
+use crate::aws::call::RetryPolicy;
 use crate::model::{
     AccountId, Cause, ClusterArn, ConfigMap, Probe, Reading, Scope, Snapshot, Unread,
 };
@@ -38,7 +38,7 @@ pub(crate) enum Progress {
 pub(super) struct Scan {
     pub scope: Arc<Scope>,
     pub sessions: Arc<Sessions>,
-    pub patience: Patience,
+    pub retry: RetryPolicy,
     /// The plan, without its accounts.
     pub plan: Snapshot,
     pub previous: PreviousScan,

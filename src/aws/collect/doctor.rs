@@ -1,4 +1,4 @@
-//! A preflight: one scan, read as a list of what works and what does not.
+//! `doctor`: one scan, listed as what works and what does not.
 
 use std::time::Duration;
 
@@ -36,7 +36,7 @@ impl Collector {
     /// skip are left out.
     pub(crate) async fn doctor(&self) -> Vec<Check> {
         let snapshot = self.scan(self.plan().await, PreviousScan::default(), None, |_| ()).await;
-        let (partition, account) = self.caller();
+        let (partition, account) = self.identity();
         let mut checks = vec![Check {
             subject: "credentials".to_owned(),
             outcome: Ok(format!("valid, for account {account} in partition {partition}")),
@@ -58,12 +58,12 @@ impl Collector {
 
     async fn check_account(&self, snapshot: &Snapshot, id: AccountId) -> Vec<Check> {
         let Some(account) = snapshot.accounts.get(&id) else { return Vec::new() };
-        let way_in = if id == self.sessions.own_account {
+        let access = if id == self.sessions.own_account {
             "the auditor's own account needs no role".to_owned()
         } else {
             format!("{} trusts the auditor", self.sessions.role_arn(id))
         };
-        let outcome = account.unread.clone().map_or(Ok(way_in), Err);
+        let outcome = account.unread.clone().map_or(Ok(access), Err);
         let mut checks = vec![Check { subject: format!("account {id}"), outcome, essential: true }];
         if account.unread.is_some() {
             return checks;
@@ -79,7 +79,7 @@ impl Collector {
 
     /// A healthy scan uses neither permission, so each is tried on one of the account's clusters.
     async fn check_attribution(&self, id: AccountId, clusters: &[&Cluster]) -> Vec<Check> {
-        let patience = self.sessions.patience(None).at_most(LOOKUP_TIMEOUT);
+        let retry = self.sessions.retry_until(None).at_most(LOOKUP_TIMEOUT);
         let wanted = |source| !self.scope.skip.contains(&source);
         let check = |source: &str, outcome: Result<(), Unread>| Check {
             subject: format!("account {id}: {source}"),
@@ -90,7 +90,7 @@ impl Collector {
         let logged = clusters.iter().find(|c| c.details.value().is_some_and(|d| d.audit_logging));
         if let Some(cluster) = logged.filter(|_| wanted(OptionalSource::AuditLog)) {
             let search = async {
-                let session = self.sessions.enter(id, patience).await?;
+                let session = self.sessions.enter(id, retry).await?;
                 AuditLog::new(&session, &cluster.arn).writes(Timestamp::now()).await?;
                 Ok(())
             };
@@ -98,7 +98,7 @@ impl Collector {
         }
         if let Some(cluster) = clusters.first().filter(|_| wanted(OptionalSource::Cloudtrail)) {
             let search = async {
-                let session = self.sessions.enter(id, patience).await?;
+                let session = self.sessions.enter(id, retry).await?;
                 let mut one_call = log_event::access_calls();
                 one_call.truncate(1);
                 attribution::look_up(&session, &cluster.arn, one_call, Timestamp::now()).await?;
@@ -111,8 +111,8 @@ impl Collector {
 }
 
 fn check_regions(id: AccountId, account: &Account) -> Vec<Check> {
-    let failed = |place: &str, why: &Unread| Check {
-        subject: format!("account {id}: {place}"),
+    let failed = |part: &str, why: &Unread| Check {
+        subject: format!("account {id}: {part}"),
         outcome: Err(why.clone()),
         essential: true,
     };

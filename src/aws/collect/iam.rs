@@ -5,18 +5,17 @@ use aws_sdk_iam::config::{ConfigBag, Intercept, RuntimeComponents};
 use aws_sdk_iam::error::BoxError;
 use aws_sdk_iam::primitives::DateTime;
 
-use super::call::Page;
-use super::failure::{CallError, Failure, required};
 use super::session::Session;
 use super::timestamp;
+use crate::aws::call::{ActionError, CallError, Page, required};
 use crate::model::{Iam, Identity};
 
 const PAGE_SIZE: i32 = 1_000;
 
-pub(super) async fn read(session: &Session) -> Result<Iam, CallError> {
+pub(super) async fn read(session: &Session) -> Result<Iam, ActionError> {
     let config = aws_sdk_iam::config::Builder::from(&session.sdk).interceptor(WholeListing).build();
     let client = aws_sdk_iam::Client::from_conf(config);
-    let roles = session.lane.list(
+    let roles = session.caller.list(
         "iam:ListRoles",
         |marker| client.list_roles().max_items(PAGE_SIZE).set_marker(marker).send(),
         |reply| {
@@ -24,7 +23,7 @@ pub(super) async fn read(session: &Session) -> Result<Iam, CallError> {
             page(roles, reply.is_truncated, reply.marker)
         },
     );
-    let users = session.lane.list(
+    let users = session.caller.list(
         "iam:ListUsers",
         |marker| client.list_users().max_items(PAGE_SIZE).set_marker(marker).send(),
         |reply| {
@@ -41,14 +40,14 @@ fn page<'a>(
     identities: impl Iterator<Item = (&'a str, DateTime)>,
     is_truncated: bool,
     marker: Option<String>,
-) -> Result<Page<Identity>, Failure> {
+) -> Result<Page<Identity>, CallError> {
     let identities = identities.map(|(arn, created)| {
         // The SDK fills in a missing date with zero.
         let created_at = timestamp(created).filter(|time| time.as_second() != 0);
         Ok(Identity { arn: required(arn.parse().ok())?, created_at: required(created_at)? })
     });
     let next = is_truncated.then(|| required(marker.filter(|m| !m.is_empty()))).transpose()?;
-    Ok((identities.collect::<Result<_, _>>()?, next))
+    Ok((identities.collect::<Result<_, CallError>>()?, next))
 }
 
 /// The SDK reads XML that stops short, or lacks its list, as a complete and shorter list. Every

@@ -3,21 +3,17 @@
 mod account;
 mod attribution;
 mod audit_log;
-mod call;
 mod cluster;
 mod context;
+mod credentials;
 mod doctor;
 mod eks;
-mod failure;
 mod iam;
-mod keys;
 mod kubernetes;
 mod organization;
 mod probe;
 mod regions;
-mod retry;
 mod scan;
-mod sdk;
 mod session;
 
 use std::sync::Arc;
@@ -28,8 +24,8 @@ use jiff::Timestamp;
 
 pub(crate) use context::{PreviousRead, PreviousScan, Progress};
 pub(crate) use doctor::Check;
-pub(crate) use sdk::sdk_config;
 
+use crate::aws::call::{DEFAULT_REGION, Sdk};
 use crate::model::{AccountId, Cause, ClusterArn, Partition, Reading, Scope, Unread};
 use session::Sessions;
 
@@ -44,11 +40,11 @@ pub(crate) struct Collector {
 
 impl Collector {
     /// Finds out whose credentials these are.
-    pub(crate) async fn connect(sdk: &SdkConfig, scope: Scope) -> Result<Self, CollectError> {
+    pub(crate) async fn connect(sdk: &Sdk, scope: Scope) -> Result<Self, CollectError> {
         let scope = Arc::new(scope);
-        let sdk = sdk.to_builder().region(home_region(sdk, &scope)).build();
-        let sessions = Sessions::open(&sdk, Arc::clone(&scope)).await.map_err(CollectError)?;
-        Ok(Self { scope, sessions: Arc::new(sessions) })
+        let config = sdk.config.to_builder().region(home_region(&sdk.config, &scope)).build();
+        let sessions = Sessions::open(&config, sdk.retry, Arc::clone(&scope)).await;
+        Ok(Self { scope, sessions: Arc::new(sessions.map_err(CollectError)?) })
     }
 
     /// The same credentials and rate limits, for just these clusters. Given ARNs alone, a scan
@@ -61,14 +57,14 @@ impl Collector {
     }
 
     /// The partition and account of the auditor's own credentials.
-    pub(crate) fn caller(&self) -> (&str, AccountId) {
+    pub(crate) fn identity(&self) -> (&str, AccountId) {
         (&self.sessions.partition, self.sessions.own_account)
     }
 }
 
 /// The SDK's Region, unless the scan is of another partition, where that Region does not exist.
 fn home_region(sdk: &SdkConfig, scope: &Scope) -> Region {
-    let configured = sdk.region().map_or(sdk::DEFAULT_REGION, Region::as_ref);
+    let configured = sdk.region().map_or(DEFAULT_REGION, Region::as_ref);
     let foreign = |region: &&str| Partition::of_region(region) != Partition::of_region(configured);
     let asked = scope.regions.first().map(String::as_str);
     Region::new(asked.filter(foreign).unwrap_or(configured).to_owned())

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use aws_sdk_organizations::types::{self, AccountState, AccountStatus};
 use jiff::Timestamp;
 
-use super::failure::{CallError, Failure, out_of_time, required};
 use super::session::Api;
 use super::{Collector, reading};
+use crate::aws::call::{ActionError, CallError, out_of_time, required};
 use crate::model::{Account, AccountId, Cause, ClusterArn, Organization, Snapshot, Unread};
 
-/// Each member, with its place in a plan if it is active.
+/// Each member, with its entry in the plan if it is active.
 type Members = BTreeMap<AccountId, Option<Account>>;
 
 impl Collector {
@@ -38,8 +38,8 @@ impl Collector {
         if ids.is_empty() {
             ids.push(self.sessions.own_account);
         }
-        let outsider = Some(Account::unread(None, Vec::new(), out_of_time()));
-        let planned = |id| Some((id, members.get(&id).unwrap_or(&outsider).clone()?));
+        let non_member = Some(Account::unread(None, Vec::new(), out_of_time()));
+        let planned = |id| Some((id, members.get(&id).unwrap_or(&non_member).clone()?));
         plan.accounts = ids.into_iter().filter_map(planned).collect();
         plan
     }
@@ -47,10 +47,10 @@ impl Collector {
     async fn members(&self) -> Result<Members, Unread> {
         const ACTION: &str = "organizations:ListAccounts";
         let sessions = &self.sessions;
-        let own = sessions.enter(sessions.own_account, sessions.patience(None)).await?;
+        let own = sessions.enter(sessions.own_account, sessions.retry_until(None)).await?;
         let client = aws_sdk_organizations::Client::new(&own.sdk);
         let members = own
-            .paced(Api::Organizations, "")
+            .rate_limited(Api::Organizations, "")
             .list(
                 ACTION,
                 |token| client.list_accounts().set_next_token(token).send(),
@@ -63,7 +63,7 @@ impl Collector {
             .map_err(explain)?;
         // An organization has its management account at the least.
         if members.is_empty() {
-            return Err(Failure::Garbled.explain(ACTION));
+            return Err(CallError::Malformed.explain(ACTION));
         }
         Ok(members.into_iter().collect())
     }
@@ -74,7 +74,7 @@ pub(super) fn pinned(only_clusters: &[String]) -> Vec<ClusterArn> {
     only_clusters.iter().map(|name| name.parse()).collect::<Result<_, _>>().unwrap_or_default()
 }
 
-fn member(account: types::Account) -> Result<(AccountId, Option<Account>), Failure> {
+fn member(account: types::Account) -> Result<(AccountId, Option<Account>), CallError> {
     let id = required(account.id().and_then(|id| id.parse().ok()))?;
     // `Status` is retired, and counts only where an endpoint does not send `State` yet.
     let active = match account.state() {
@@ -88,21 +88,21 @@ fn member(account: types::Account) -> Result<(AccountId, Option<Account>), Failu
     Ok((id, active.then(|| Account::unread(account.name, units, out_of_time()))))
 }
 
-fn explain(error: CallError) -> Unread {
-    if error.has_code("AWSOrganizationsNotInUseException") {
+fn explain(error: ActionError) -> Unread {
+    if error.code() == Some("AWSOrganizationsNotInUseException") {
         return Unread::new(
             Cause::Failed,
             "the auditor's account is not in an organization",
             "Leave out --org, and name any other accounts with --account.",
         );
     }
-    match error.failure.rejection() {
-        Some(answer) if answer.is_denial() && !answer.blames_organization_policy() => Unread::new(
+    if error.is_iam_denial() {
+        return Unread::new(
             Cause::Denied,
             "organizations:ListAccounts was denied, so other accounts may have been missed",
             "Run in the management account or a delegated administrator, with \
              organizations:ListAccounts allowed. Or leave out --org and use --account.",
-        ),
-        _ => error.into(),
+        );
     }
+    error.into()
 }

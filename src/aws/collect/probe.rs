@@ -6,35 +6,35 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::model::{ClusterDetails, Probe, stable_id};
 
-const FIRST_REST: SignedDuration = SignedDuration::from_mins(30);
-const LONGEST_REST: SignedDuration = SignedDuration::from_hours(24);
+const FIRST_BACKOFF: SignedDuration = SignedDuration::from_mins(30);
+const MAX_BACKOFF: SignedDuration = SignedDuration::from_hours(24);
 
-/// Where this process runs. One place's failures say nothing about another's chances.
-static VANTAGE: LazyLock<String> = LazyLock::new(|| {
+/// Where this process runs. An endpoint that one host cannot reach may be reachable from another.
+static HOST: LazyLock<String> = LazyLock::new(|| {
     let named = ["AWS_LAMBDA_FUNCTION_NAME", "HOSTNAME", "COMPUTERNAME"].map(std::env::var);
     let name = named.into_iter().find_map(Result::ok);
     name.or_else(|| std::fs::read_to_string("/etc/hostname").ok()).unwrap_or_default()
 });
 
-/// Changes whenever something does that could open a path.
+/// A hash of all that decides whether the endpoint is reachable, as far as EKS shows it.
 pub(super) fn route(cluster: &ClusterDetails) -> String {
     let network = serde_json::to_string(&cluster.network).unwrap_or_default();
-    stable_id(&[VANTAGE.trim(), cluster.endpoint.as_deref().unwrap_or_default(), &network])
+    stable_id(&[HOST.trim(), cluster.endpoint.as_deref().unwrap_or_default(), &network])
 }
 
 impl Probe {
-    pub(super) fn is_resting(&self, route: &str, now: Timestamp) -> bool {
+    pub(super) fn is_backing_off(&self, route: &str, now: Timestamp) -> bool {
         self.route.as_deref() == Some(route) && self.retry_at.is_some_and(|time| now < time)
     }
 
-    /// One failure may be a blip, so the rests begin with the second.
-    pub(super) fn record_no_path(&mut self, route: String, now: Timestamp) {
+    /// One failure may be transient, so the backoff begins with the second.
+    pub(super) fn record_unreachable(&mut self, route: String, now: Timestamp) {
         let earlier = if self.route.as_ref() == Some(&route) { self.failures } else { 0 };
-        let rest = earlier.checked_sub(1).map(|doublings| {
-            FIRST_REST.saturating_mul(2_i32.saturating_pow(doublings)).min(LONGEST_REST)
+        let backoff = earlier.checked_sub(1).map(|doublings| {
+            FIRST_BACKOFF.saturating_mul(2_i32.saturating_pow(doublings)).min(MAX_BACKOFF)
         });
         self.failures = earlier.saturating_add(1);
-        self.retry_at = rest.and_then(|rest| now.checked_add(rest).ok());
+        self.retry_at = backoff.and_then(|backoff| now.checked_add(backoff).ok());
         self.route = Some(route);
     }
 
@@ -48,20 +48,20 @@ mod tests {
     use super::*;
 
     #[test]
-    fn rests_start_at_the_second_failure_and_grow_to_a_day() {
+    fn backoff_starts_at_the_second_failure_and_grows_to_a_day() {
         let (mut probe, now) = (Probe::default(), Timestamp::UNIX_EPOCH);
         let mut fail = || {
-            probe.record_no_path("a".to_owned(), now);
+            probe.record_unreachable("a".to_owned(), now);
             probe.retry_at.map(|time| time.as_second() / 60)
         };
         let minutes: Vec<_> = (0..100).map(|_| fail()).collect();
         assert_eq!(minutes[..4], [None, Some(30), Some(60), Some(120)]);
         assert_eq!(minutes[99], Some(24 * 60));
 
-        assert!(probe.is_resting("a", now));
-        assert!(!probe.is_resting("a", now + LONGEST_REST));
-        assert!(!probe.is_resting("b", now));
-        probe.record_no_path("b".to_owned(), now);
+        assert!(probe.is_backing_off("a", now));
+        assert!(!probe.is_backing_off("a", now + MAX_BACKOFF));
+        assert!(!probe.is_backing_off("b", now));
+        probe.record_unreachable("b".to_owned(), now);
         assert_eq!((probe.failures, probe.retry_at), (1, None));
     }
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use aws_sdk_account::types::{Region, RegionOptStatus};
 
-use super::failure::{CallError, Failure, required};
 use super::session::Session;
+use crate::aws::call::{ActionError, CallError, required};
 use crate::model::Unread;
 
 /// Whether an account has a Region turned on.
@@ -63,11 +63,11 @@ async fn discover(session: &Session) -> Regions {
     }
 }
 
-async fn list(session: &Session) -> Result<BTreeMap<String, RegionStatus>, CallError> {
+async fn list(session: &Session) -> Result<BTreeMap<String, RegionStatus>, ActionError> {
     const ACTION: &str = "account:ListRegions";
     let client = aws_sdk_account::Client::new(&session.sdk);
     let regions = session
-        .lane
+        .caller
         .list(
             ACTION,
             |token| client.list_regions().max_results(50).set_next_token(token).send(),
@@ -79,12 +79,12 @@ async fn list(session: &Session) -> Result<BTreeMap<String, RegionStatus>, CallE
         .await?;
     // Some Regions cannot be turned off.
     if !regions.iter().any(|(_, status)| *status == RegionStatus::Enabled) {
-        return Err(CallError { action: ACTION, failure: Failure::Garbled });
+        return Err(ActionError { action: ACTION, error: CallError::Malformed });
     }
     Ok(regions.into_iter().collect())
 }
 
-fn status(region: Region) -> Result<(String, RegionStatus), Failure> {
+fn status(region: Region) -> Result<(String, RegionStatus), CallError> {
     use RegionOptStatus::{Disabled, Disabling, Enabling};
     let off = matches!(required(region.region_opt_status)?, Disabled | Disabling | Enabling);
     Ok((

@@ -32,10 +32,10 @@ impl Collector {
         for account in accounts.values_mut() {
             *account = Account::unread(account.name.take(), account.units.clone(), crashed());
         }
-        let run = Arc::new(Scan {
+        let scan = Arc::new(Scan {
             scope: Arc::clone(&self.scope),
             sessions: Arc::clone(&self.sessions),
-            patience: self.sessions.patience(deadline),
+            retry: self.sessions.retry_until(deadline),
             plan: plan.clone(),
             previous,
             progress: Box::new(progress),
@@ -47,11 +47,11 @@ impl Collector {
         let mut tasks = JoinSet::new();
         for id in order {
             let Ok(permit) = Arc::clone(&permits).acquire_owned().await else { break };
-            let run = Arc::clone(&run);
+            let scan = Arc::clone(&scan);
             tasks.spawn(async move {
                 // Boxed, so that a finished task does not hold its memory until it is joined.
-                let read = Box::pin(account::read(&run, id, Arc::new(permit))).await;
-                (run.progress)(Progress::AccountDone);
+                let read = Box::pin(account::read(&scan, id, Arc::new(permit))).await;
+                (scan.progress)(Progress::AccountDone);
                 (id, read)
             });
         }

@@ -2,7 +2,7 @@
 
 use aws_config::{Region, SdkConfig};
 
-use super::failure::Failure;
+use super::error::SendError;
 use crate::model::{AccountId, is_label};
 
 pub(super) struct RegionalArn<'a> {
@@ -12,15 +12,15 @@ pub(super) struct RegionalArn<'a> {
 }
 
 impl<'a> RegionalArn<'a> {
-    pub(super) fn topic(text: &'a str) -> Result<Self, Failure> {
+    pub(super) fn topic(text: &'a str) -> Result<Self, SendError> {
         let named =
             |arn: &Self| is_label(arn.resource.strip_suffix(".fifo").unwrap_or(arn.resource), "-_");
         Self::parse(text, "sns").filter(named).ok_or_else(|| {
             // What is not even an ARN may be a webhook in the wrong setting.
             let shown = if text.starts_with("arn:") { text } else { "the topic given" };
-            Failure::lasting(
+            SendError::permanent(
                 format!("{shown} is not the ARN of an SNS topic"),
-                "Write it as arn:PARTITION:sns:REGION:ACCOUNT:NAME",
+                "Write it as arn:PARTITION:sns:REGION:ACCOUNT:NAME.",
             )
         })
     }

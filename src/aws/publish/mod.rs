@@ -1,9 +1,8 @@
-//! Sends alerts. What they say is up to `message`; what is owed to whom is up to the caller.
+//! Sends alerts. `output` has their text, and the caller knows which are pending.
 
 mod address;
-mod courier;
-mod failure;
-mod patience;
+mod batch;
+mod error;
 #[cfg(feature = "security-hub")]
 mod security_hub;
 mod slack;
@@ -13,17 +12,16 @@ mod webhook;
 use std::collections::BTreeSet;
 
 use aws_config::SdkConfig;
-use aws_config::retry::RetryConfig;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
 use self::address::RegionalArn;
-use self::courier::{Parcel, send_all};
-use self::failure::Failure;
-use self::patience::Patience;
+use self::batch::{Outgoing, Sender};
+use self::error::SendError;
 use self::slack::Slack;
 use self::sns::Topic;
 use self::webhook::WebhookSource;
+use crate::aws::call::Sdk;
 use crate::model::{AccountId, AlertEvent, Subject, Unread};
 use crate::output::message::{self, Message, TopicMessage, chat, digest, email, json};
 use crate::state::config::{Destination, Webhook};
@@ -32,7 +30,7 @@ use crate::state::config::{Destination, Webhook};
 pub(crate) struct Delivery {
     /// Event IDs.
     pub delivered: BTreeSet<String>,
-    /// The cause and the cure, whenever anything is left. It holds no secret.
+    /// The cause and the fix, if any alert is still pending. It holds no secret.
     pub error: Option<String>,
 }
 
@@ -46,13 +44,13 @@ pub(crate) fn validate(to: &Destination) -> Result<(), String> {
         Destination::SecurityHub if cfg!(feature = "security-hub") => Ok(()),
         Destination::SecurityHub => Err(built_without_security_hub()),
     };
-    checked.map_err(|failure| failure.to_string())
+    checked.map_err(|error| error.to_string())
 }
 
-fn built_without_security_hub() -> Failure {
-    Failure::lasting(
+fn built_without_security_hub() -> SendError {
+    SendError::permanent(
         "this build cannot send to Security Hub",
-        "Build it with `--features security-hub`, or turn that destination off",
+        "Build it with `--features security-hub`, or turn that destination off.",
     )
 }
 
@@ -64,13 +62,12 @@ pub(crate) struct Publisher {
 
 impl Publisher {
     /// `hub` is the auditor's own partition and account, which Security Hub needs.
-    pub(crate) fn new(sdk: &SdkConfig, hub: Option<(String, AccountId)>) -> Self {
-        // The courier retries, since the SDK sees neither failed entries nor the time that is left.
-        Self { sdk: sdk.to_builder().retry_config(RetryConfig::disabled()).build(), hub }
+    pub(crate) fn new(sdk: &Sdk, hub: Option<(String, AccountId)>) -> Self {
+        Self { sdk: sdk.config.clone(), hub }
     }
 
-    /// Sends `owed`, which is oldest first. Gives up on a failing destination within 20 s, and on
-    /// any at `deadline`.
+    /// Sends `pending`, which is oldest first. Gives up on a failing destination within 20 s, and
+    /// on any at `deadline`.
     pub(crate) async fn deliver(
         &self,
         to: &Destination,
@@ -80,36 +77,26 @@ impl Publisher {
         if pending.is_empty() {
             return Delivery::default();
         }
-        let mut run = Run::until(deadline);
+        let mut sender = Sender::until(deadline);
+        let as_json = |alert: &AlertEvent| Outgoing {
+            event_ids: vec![alert.event_id.clone()],
+            sequence: alert.subject.id(),
+            body: json::alert(alert),
+            shorter: json::shortest(alert),
+        };
         let outcome = match to {
-            Destination::Sns(arn) => {
-                let parcels = pending.iter().map(|alert| Parcel {
-                    event_ids: vec![alert.event_id.clone()],
-                    sequence: alert.subject.id(),
-                    body: json::alert(alert),
-                    shorter: json::shortest(alert),
-                });
-                self.to_topic(arn, parcels.collect(), &mut run).await
-            }
-            Destination::Email(arn) => {
-                self.to_topic(arn, parcels(digest::messages(pending), email::message), &mut run)
-                    .await
-            }
-            Destination::Chat(arn) => {
-                self.to_topic(arn, parcels(digest::messages(pending), chat::message), &mut run)
-                    .await
-            }
-            Destination::Slack(webhook) => {
-                self.to_slack(webhook, digest::messages(pending), &mut run).await
-            }
             #[cfg(feature = "security-hub")]
             Destination::SecurityHub => {
-                security_hub::deliver(&self.sdk, self.hub.as_ref(), pending, &mut run).await
+                security_hub::deliver(&self.sdk, self.hub.as_ref(), pending, &mut sender).await
             }
             #[cfg(not(feature = "security-hub"))]
             Destination::SecurityHub => Err(built_without_security_hub()),
+            _ => {
+                let for_programs = || pending.iter().map(as_json).collect();
+                self.send(to, || digest::messages(pending), for_programs, &mut sender).await
+            }
         };
-        Delivery { delivered: run.delivered, error: outcome.err().map(|why| why.to_string()) }
+        Delivery { delivered: sender.delivered, error: outcome.err().map(|why| why.to_string()) }
     }
 
     /// Sends one message about what is still open. Security Hub shows that by itself.
@@ -119,40 +106,28 @@ impl Publisher {
         open: &[Subject],
         at: Timestamp,
     ) -> Result<(), String> {
-        let run = &mut Run::until(None);
-        let message = vec![digest::summary(open, at)];
-        let outcome = match to {
-            Destination::Sns(arn) => {
-                self.to_topic(arn, parcels(message, |_| json::summary(open, at)), run).await
-            }
-            Destination::Email(arn) => {
-                self.to_topic(arn, parcels(message, email::message), run).await
-            }
-            Destination::Chat(arn) => {
-                self.to_topic(arn, parcels(message, chat::message), run).await
-            }
-            Destination::Slack(webhook) => self.to_slack(webhook, message, run).await,
-            Destination::SecurityHub => Ok(()),
-        };
-        outcome.map_err(|failure| failure.to_string())
+        let for_people = || vec![digest::summary(open, at)];
+        let for_programs = || outgoing(for_people(), |_| json::summary(open, at));
+        let sent = self.send(to, for_people, for_programs, &mut Sender::until(None)).await;
+        sent.map_err(|error| error.to_string())
     }
 
     /// Tries a destination without sending an alert. `Ok` says what that did and did not prove.
     pub(crate) async fn check(&self, to: &Destination) -> Result<String, Unread> {
-        let patience = Patience::until(None);
+        let sender = Sender::until(None);
         let proved = match to {
             Destination::Sns(arn) | Destination::Email(arn) | Destination::Chat(arn) => {
                 let topic = Topic::new(&self.sdk, arn)?;
-                patience.retry(|| topic.probe()).await?
+                sender.call(|| topic.probe()).await?
             }
             Destination::Slack(webhook) => {
-                let slack = self.slack(webhook, &patience).await?;
-                patience.retry(|| slack.probe()).await?
+                let slack = self.slack(webhook, &sender).await?;
+                sender.call(|| slack.probe()).await?
             }
             #[cfg(feature = "security-hub")]
             Destination::SecurityHub => {
                 let hub = security_hub::Hub::new(&self.sdk, self.hub.as_ref())?;
-                patience.retry(|| hub.probe()).await?
+                sender.call(|| hub.probe()).await?
             }
             #[cfg(not(feature = "security-hub"))]
             Destination::SecurityHub => return Err(built_without_security_hub().into()),
@@ -160,51 +135,41 @@ impl Publisher {
         Ok(proved.to_owned())
     }
 
-    async fn to_topic(
+    /// Renders only the form of the messages that the destination takes.
+    async fn send(
         &self,
-        arn: &str,
-        parcels: Vec<Parcel<TopicMessage>>,
-        run: &mut Run,
-    ) -> Result<(), Failure> {
-        send_all(&Topic::new(&self.sdk, arn)?, parcels, run).await
+        to: &Destination,
+        for_people: impl Fn() -> Vec<Message>,
+        for_programs: impl Fn() -> Vec<Outgoing<TopicMessage>>,
+        sender: &mut Sender,
+    ) -> Result<(), SendError> {
+        let (arn, messages) = match to {
+            Destination::Sns(arn) => (arn, for_programs()),
+            Destination::Email(arn) => (arn, outgoing(for_people(), email::message)),
+            Destination::Chat(arn) => (arn, outgoing(for_people(), chat::message)),
+            Destination::Slack(webhook) => {
+                let slack = self.slack(webhook, sender).await?;
+                let render = |message: &_| message::slack::message(message).to_string();
+                return sender.send_all(&slack, &outgoing(for_people(), render)).await;
+            }
+            Destination::SecurityHub => return Ok(()),
+        };
+        sender.send_all(&Topic::new(&self.sdk, arn)?, &messages).await
     }
 
-    async fn to_slack(
-        &self,
-        webhook: &Webhook,
-        messages: Vec<Message>,
-        run: &mut Run,
-    ) -> Result<(), Failure> {
-        let slack = self.slack(webhook, &run.patience).await?;
-        let parcels = parcels(messages, |message| message::slack::message(message).to_string());
-        send_all(&slack, parcels, run).await
-    }
-
-    /// Reads the secret each time, so that a rotated webhook is picked up by a warm Lambda.
-    async fn slack(&self, webhook: &Webhook, patience: &Patience) -> Result<Slack, Failure> {
+    /// Reads the secret each time, so that a warm Lambda picks up a rotated webhook.
+    async fn slack(&self, webhook: &Webhook, sender: &Sender) -> Result<Slack, SendError> {
         let source = WebhookSource::parse(webhook)?;
-        Slack::new(patience.retry(|| source.resolve(&self.sdk)).await?)
+        Slack::new(sender.call(|| source.resolve(&self.sdk)).await?)
     }
 }
 
-/// One attempt at one destination. What it has delivered outlives any failure.
-struct Run {
-    patience: Patience,
-    delivered: BTreeSet<String>,
-}
-
-impl Run {
-    fn until(deadline: Option<Instant>) -> Self {
-        Self { patience: Patience::until(deadline), delivered: BTreeSet::new() }
-    }
-}
-
-fn parcels<B>(messages: Vec<Message>, render: impl Fn(&Message) -> B) -> Vec<Parcel<B>> {
-    let parcel = |message: Message| Parcel {
+fn outgoing<B>(messages: Vec<Message>, render: impl Fn(&Message) -> B) -> Vec<Outgoing<B>> {
+    let outgoing = |message: Message| Outgoing {
         body: render(&message),
         shorter: None,
         sequence: message.id,
         event_ids: message.event_ids,
     };
-    messages.into_iter().map(parcel).collect()
+    messages.into_iter().map(outgoing).collect()
 }

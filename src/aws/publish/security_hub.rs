@@ -3,7 +3,7 @@
 //! Security Hub takes findings only for the caller's account, so the member account shows in each
 //! finding's resource.
 
-use std::time::Duration;
+use std::num::NonZeroU32;
 
 use aws_config::SdkConfig;
 use aws_sdk_securityhub::Client;
@@ -14,16 +14,17 @@ use aws_sdk_securityhub::types::{
 };
 use jiff::Timestamp;
 
-use super::Run;
-use super::courier::{Carrier, Limits, Parcel, Receipts, send_all};
-use super::failure::{Failure, Fault, REPORT_BUG, Service};
+use super::batch::{Entry, EntryResults, Limits, Outgoing, Sender, Transport};
+use super::error::{REPORT_BUG, SendError, Service};
+use crate::aws::call::{CallError, ErrorClass};
 use crate::model::{AccountId, AlertEvent, Subject};
 use crate::output::message::asff::{self, Asff};
 
 const SECURITY_HUB: Service = Service {
     name: "Security Hub",
-    if_denied: "Allow the auditor securityhub:BatchImportFindings",
-    if_missing: "Enable Security Hub CSPM in the auditor's own account and Region",
+    action: "securityhub:BatchImportFindings",
+    if_denied: "Allow the auditor securityhub:BatchImportFindings.",
+    if_missing: "Enable Security Hub CSPM in the auditor's own account and Region.",
     if_invalid: REPORT_BUG,
 };
 const FINDING_TYPE: &str = "Software and Configuration Checks/AWS Security Best Practices";
@@ -32,24 +33,24 @@ pub(super) async fn deliver(
     sdk: &SdkConfig,
     own: Option<&(String, AccountId)>,
     pending: &[AlertEvent],
-    run: &mut Run,
-) -> Result<(), Failure> {
-    // A gap is not a finding, so nothing is owed for it.
+    sender: &mut Sender,
+) -> Result<(), SendError> {
+    // Security Hub takes only findings.
     let gaps = pending.iter().filter(|alert| matches!(alert.subject, Subject::Gap(_)));
-    run.delivered.extend(gaps.map(|alert| alert.event_id.clone()));
+    sender.delivered.extend(gaps.map(|alert| alert.event_id.clone()));
 
-    let parcel = |(body, event_ids): (Asff, _)| Parcel {
+    let message = |(body, event_ids): (Asff, _)| Outgoing {
         event_ids,
         sequence: body.id.clone(),
         body,
         shorter: None,
     };
-    let parcels: Vec<_> =
-        asff::findings(pending, Timestamp::now()).into_iter().map(parcel).collect();
-    if parcels.is_empty() {
+    let messages: Vec<_> =
+        asff::findings(pending, Timestamp::now()).into_iter().map(message).collect();
+    if messages.is_empty() {
         return Ok(());
     }
-    send_all(&Hub::new(sdk, own)?, parcels, run).await
+    sender.send_all(&Hub::new(sdk, own)?, &messages).await
 }
 
 pub(super) struct Hub {
@@ -59,11 +60,14 @@ pub(super) struct Hub {
 }
 
 impl Hub {
-    pub(super) fn new(sdk: &SdkConfig, own: Option<&(String, AccountId)>) -> Result<Self, Failure> {
+    pub(super) fn new(
+        sdk: &SdkConfig,
+        own: Option<&(String, AccountId)>,
+    ) -> Result<Self, SendError> {
         let (Some((partition, account)), Some(region)) = (own, sdk.region()) else {
-            return Err(Failure::lasting(
+            return Err(SendError::permanent(
                 "Security Hub needs the auditor's own account and Region, and one is not known",
-                "Set AWS_REGION, and check the AWS credentials",
+                "Set AWS_REGION, and check the AWS credentials.",
             ));
         };
         let product_arn =
@@ -72,17 +76,17 @@ impl Hub {
     }
 
     /// Imports a finding that lacks required fields, which Security Hub refuses.
-    pub(super) async fn probe(&self) -> Result<&'static str, Failure> {
+    pub(super) async fn probe(&self) -> Result<&'static str, SendError> {
         let incomplete = self.identified("eks-access-auditor/doctor").build();
-        let receipts = self.import(vec![incomplete]).await;
-        match receipts.and_then(|receipts| receipts.into_iter().collect()) {
-            Err(Failure { fault: Fault::Content, .. }) => {
+        let results = self.import(vec![incomplete]).await;
+        match results.and_then(|results| results.into_iter().collect()) {
+            Err(SendError { class: ErrorClass::InvalidRequest, .. }) => {
                 Ok("Security Hub refused an incomplete test finding as invalid, not as denied; \
                     nothing was imported. Not proved: whatever it checks only for a valid finding, \
                     which may include being enabled.")
             }
             Ok(()) => Ok("Security Hub accepted a test finding."),
-            Err(failure) => Err(failure),
+            Err(error) => Err(error),
         }
     }
 
@@ -132,43 +136,42 @@ impl Hub {
             .build()
     }
 
-    async fn import(&self, findings: Vec<AwsSecurityFinding>) -> Result<Receipts, Failure> {
+    async fn import(&self, findings: Vec<AwsSecurityFinding>) -> Result<EntryResults, SendError> {
         let ids: Vec<_> = findings.iter().map(|finding| finding.id.clone()).collect();
         let answer = self.client.batch_import_findings().set_findings(Some(findings)).send().await;
-        let answer = answer.map_err(|error| SECURITY_HUB.failure(&error))?;
+        let answer = answer.map_err(|error| SECURITY_HUB.error(error))?;
 
         // Findings fail inside an HTTP 200, even when Security Hub is not enabled.
-        let receipt = |id: &Option<String>| {
+        let entry_result = |id: &Option<String>| {
             let failed = answer.failed_findings().iter().find(|failed| failed.id == *id);
             failed.map_or(Ok(()), |failed| {
-                let code = failed.error_code().unwrap_or("with a failure");
-                Err(SECURITY_HUB.refusal(code, failed.error_message(), code.contains("Internal")))
+                let code = failed.error_code().unwrap_or("InvalidInput");
+                Err(SECURITY_HUB.entry_error(code, failed.error_message().unwrap_or(""), true))
             })
         };
-        let receipts: Receipts = ids.iter().map(receipt).collect();
-        let arrived = receipts.iter().flatten().count();
+        let results: EntryResults = ids.iter().map(entry_result).collect();
+        let arrived = results.iter().flatten().count();
         if answer.success_count().and_then(|count| usize::try_from(count).ok()) < Some(arrived) {
-            return Err(SECURITY_HUB.refusal("without a receipt for every finding", None, true));
+            return Err(SECURITY_HUB.error(CallError::Malformed));
         }
-        Ok(receipts)
+        Ok(results)
     }
 }
 
-impl Carrier for Hub {
+impl Transport for Hub {
     type Body = Asff;
     const LIMITS: Limits = Limits {
         batch_entries: 100,
         // The API takes 6 MB in a call; this leaves room for JSON's escapes and the other fields.
         batch_bytes: 2_000_000,
-        calls_at_once: 1,
-        interval: Duration::from_millis(100),
+        calls_per_second: NonZeroU32::new(10),
     };
 
     fn bytes(asff: &Asff) -> usize {
         asff.product_fields.values().map(String::len).sum()
     }
 
-    async fn send(&self, batch: &[&Parcel<Asff>]) -> Result<Receipts, Failure> {
-        self.import(batch.iter().map(|parcel| self.finding(&parcel.body)).collect()).await
+    async fn send(&self, batch: &[Entry<'_, Asff>]) -> Result<EntryResults, SendError> {
+        self.import(batch.iter().map(|(_, asff)| self.finding(asff)).collect()).await
     }
 }

@@ -1,7 +1,5 @@
 //! Publishes to an SNS topic, standard or FIFO.
 
-use std::time::Duration;
-
 use aws_config::SdkConfig;
 use aws_sdk_sns::Client;
 use aws_sdk_sns::error::{BuildError, ProvideErrorMetadata};
@@ -9,16 +7,18 @@ use aws_sdk_sns::operation::publish_batch::PublishBatchOutput;
 use aws_sdk_sns::types::{MessageAttributeValue, PublishBatchRequestEntry};
 
 use super::address::RegionalArn;
-use super::courier::{Carrier, Limits, Parcel, Receipts};
-use super::failure::{Failure, REPORT_BUG, Service};
+use super::batch::{Entry, EntryResults, Limits, Transport};
+use super::error::{REPORT_BUG, SendError, Service};
+use crate::aws::call::CallError;
 use crate::output::message::TopicMessage;
 
 const SNS: Service = Service {
     name: "SNS",
+    action: "sns:Publish",
     if_denied: "Allow the auditor sns:Publish on the topic, in the topic's policy too if it is in \
-                another account",
-    if_missing: "Check the topic's ARN",
-    if_invalid: "Check the topic's ARN and its maximum message size",
+                another account.",
+    if_missing: "Check the topic's ARN.",
+    if_invalid: "Check the topic's ARN and its maximum message size.",
 };
 
 pub(super) struct Topic<'a> {
@@ -27,13 +27,13 @@ pub(super) struct Topic<'a> {
 }
 
 impl<'a> Topic<'a> {
-    pub(super) fn new(sdk: &SdkConfig, arn: &'a str) -> Result<Self, Failure> {
+    pub(super) fn new(sdk: &SdkConfig, arn: &'a str) -> Result<Self, SendError> {
         let arn = RegionalArn::topic(arn)?;
         Ok(Self { client: Client::new(&arn.in_its_region(sdk)), arn })
     }
 
     /// Publishes an empty message, which SNS refuses.
-    pub(super) async fn probe(&self) -> Result<&'static str, Failure> {
+    pub(super) async fn probe(&self) -> Result<&'static str, SendError> {
         let Err(error) = self.client.publish().topic_arn(self.arn.text).message("").send().await
         else {
             return Ok("The topic accepted an empty test message. Not proved: its subscriptions.");
@@ -45,16 +45,15 @@ impl<'a> Topic<'a> {
                     sent. Not proved: the topic's KMS key, its subscriptions, and whatever SNS \
                     checks only for a valid message.")
             }
-            _ => Err(SNS.failure(&error)),
+            _ => Err(SNS.error(error)),
         }
     }
 
     fn entry(
         &self,
         position: usize,
-        parcel: &Parcel<TopicMessage>,
+        (sequence, message): Entry<'_, TopicMessage>,
     ) -> Result<PublishBatchRequestEntry, BuildError> {
-        let message = &parcel.body;
         let mut entry = PublishBatchRequestEntry::builder()
             .id(position.to_string())
             .subject(&message.subject)
@@ -64,44 +63,42 @@ impl<'a> Topic<'a> {
             entry = entry.message_attributes(*name, value.build()?);
         }
         if self.arn.is_fifo() {
-            entry = entry.message_group_id(&parcel.sequence).message_deduplication_id(&message.id);
+            entry = entry.message_group_id(sequence).message_deduplication_id(&message.id);
         }
         entry.build()
     }
 }
 
-impl Carrier for Topic<'_> {
+impl Transport for Topic<'_> {
     type Body = TopicMessage;
-    const LIMITS: Limits = Limits {
-        batch_entries: 10,
-        batch_bytes: TopicMessage::MAX_BYTES,
-        calls_at_once: 4,
-        interval: Duration::ZERO,
-    };
+    const LIMITS: Limits =
+        Limits { batch_entries: 10, batch_bytes: TopicMessage::MAX_BYTES, calls_per_second: None };
 
     fn bytes(message: &TopicMessage) -> usize {
         message.bytes()
     }
 
-    async fn send(&self, batch: &[&Parcel<TopicMessage>]) -> Result<Receipts, Failure> {
+    async fn send(&self, batch: &[Entry<'_, TopicMessage>]) -> Result<EntryResults, SendError> {
         let entries = (batch.iter().enumerate())
-            .map(|(position, parcel)| self.entry(position, parcel))
+            .map(|(position, message)| self.entry(position, *message))
             .collect::<Result<_, _>>()
-            .map_err(|error| Failure::lasting(error.to_string(), REPORT_BUG))?;
+            .map_err(|error| SendError::permanent(error.to_string(), REPORT_BUG))?;
         let request = self.client.publish_batch().topic_arn(self.arn.text);
         let answer = request.set_publish_batch_request_entries(Some(entries)).send().await;
-        let answer = answer.map_err(|error| SNS.failure(&error))?;
-        Ok((0..batch.len()).map(|position| receipt(&answer, &position.to_string())).collect())
+        let answer = answer.map_err(|error| SNS.error(error))?;
+        Ok((0..batch.len()).map(|position| entry_result(&answer, &position.to_string())).collect())
     }
 }
 
 /// Entries fail inside an HTTP 200, and only one that is listed as successful has arrived.
-fn receipt(answer: &PublishBatchOutput, id: &str) -> Result<(), Failure> {
+fn entry_result(answer: &PublishBatchOutput, id: &str) -> Result<(), SendError> {
     if answer.successful().iter().any(|entry| entry.id() == Some(id)) {
         return Ok(());
     }
     Err(match answer.failed().iter().find(|entry| entry.id() == id) {
-        Some(entry) => SNS.refusal(entry.code(), entry.message(), !entry.sender_fault()),
-        None => SNS.refusal("without a receipt", None, true),
+        Some(entry) => {
+            SNS.entry_error(entry.code(), entry.message().unwrap_or(""), entry.sender_fault())
+        }
+        None => SNS.error(CallError::Malformed),
     })
 }

@@ -5,14 +5,15 @@ use serde_json::{Map, Value};
 use url::{Host, Url};
 
 use super::address::RegionalArn;
-use super::failure::{Failure, Service};
+use super::error::{SendError, Service};
 use crate::state::config::Webhook;
 
 const SECRETS_MANAGER: Service = Service {
     name: "Secrets Manager",
-    if_denied: "Allow the auditor secretsmanager:GetSecretValue on the Slack webhook's secret",
-    if_missing: "Check the ARN of the Slack webhook's secret, and that it has a value",
-    if_invalid: "Check that the Slack webhook's secret is not scheduled for deletion",
+    action: "secretsmanager:GetSecretValue",
+    if_denied: "Allow the auditor secretsmanager:GetSecretValue on the Slack webhook's secret.",
+    if_missing: "Check the ARN of the Slack webhook's secret, and that it has a value.",
+    if_invalid: "Check that the Slack webhook's secret is not scheduled for deletion.",
 };
 
 /// HTTPS, or plain HTTP that stays on this machine. It has no `Debug`, so it cannot be logged.
@@ -56,30 +57,30 @@ pub(super) enum WebhookSource<'a> {
 }
 
 impl<'a> WebhookSource<'a> {
-    pub(super) fn parse(webhook: &'a Webhook) -> Result<Self, Failure> {
+    pub(super) fn parse(webhook: &'a Webhook) -> Result<Self, SendError> {
         let text = webhook.expose().trim();
         let secret = RegionalArn::secret(text).map(Self::Secret);
         secret.or_else(|| WebhookUrl::parse(text).map(Self::Url)).ok_or_else(|| {
-            Failure::lasting(
+            SendError::permanent(
                 "the Slack webhook is neither the ARN of a Secrets Manager secret nor an https URL",
                 "Give arn:PARTITION:secretsmanager:REGION:ACCOUNT:secret:NAME, or the URL (plain \
-                 http works on loopback only)",
+                 http works on loopback only).",
             )
         })
     }
 
-    pub(super) async fn resolve(&self, sdk: &SdkConfig) -> Result<WebhookUrl, Failure> {
+    pub(super) async fn resolve(&self, sdk: &SdkConfig) -> Result<WebhookUrl, SendError> {
         let arn = match self {
             Self::Url(url) => return Ok(url.clone()),
             Self::Secret(arn) => arn,
         };
         let client = aws_sdk_secretsmanager::Client::new(&arn.in_its_region(sdk));
         let answer = client.get_secret_value().secret_id(arn.text).send().await;
-        let secret = answer.map_err(|error| SECRETS_MANAGER.failure(&error))?;
+        let secret = answer.map_err(|error| SECRETS_MANAGER.error(error))?;
         secret.secret_string().and_then(WebhookUrl::from_secret).ok_or_else(|| {
-            Failure::lasting(
+            SendError::permanent(
                 format!("the secret {} does not hold a webhook URL", arn.text),
-                "Store the https URL as plain text, or as the only URL in a JSON object",
+                "Store the https URL as plain text, or as the only URL in a JSON object.",
             )
         })
     }

@@ -62,7 +62,7 @@ pub(super) fn list(folder: &Path) -> Result<Vec<Location>, Unread> {
     Ok(files)
 }
 
-pub(super) fn swap(path: &Path, expected: &Expected, bytes: &[u8]) -> Result<Written, Unread> {
+pub(super) fn write_if(path: &Path, expected: &Expected, bytes: &[u8]) -> Result<Written, Unread> {
     // The system releases the lock if the process dies.
     let lock = File::create(folder_of(path)?.join(".lock"))?;
     lock.lock()?;

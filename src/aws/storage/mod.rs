@@ -6,18 +6,18 @@ mod s3;
 
 use std::io::{self, Write};
 
-use aws_config::SdkConfig;
 use jiff::Timestamp;
 pub(crate) use location::Location;
 use tokio::sync::OnceCell;
 use tokio::task::block_in_place;
 
+use crate::aws::call::Sdk;
 use crate::model::{Cause, Unread};
 
 /// Loads the SDK's settings on first use, so that commands on local files never look for them.
 #[derive(Default)]
 pub(crate) struct Storage {
-    sdk: OnceCell<SdkConfig>,
+    sdk: OnceCell<Sdk>,
     s3: OnceCell<s3::Client>,
 }
 
@@ -27,7 +27,7 @@ pub(crate) struct Object {
     etag: Option<String>,
 }
 
-/// What a place must still hold for a write to go ahead.
+/// What a file must still hold for a write to go ahead.
 pub(crate) enum Expected {
     Nothing,
     Bytes(Object),
@@ -47,26 +47,26 @@ pub(crate) enum Written {
 }
 
 #[derive(Debug, Clone, thiserror::Error)]
-#[error("cannot {action} {place}: {}. {}", .problem.cause, .problem.fix)]
+#[error("cannot {action} {location}: {}. {}", .problem.cause, .problem.fix)]
 pub(crate) struct StorageError {
     action: &'static str,
-    place: Location,
+    location: Location,
     problem: Unread,
 }
 
 impl StorageError {
-    pub(crate) fn new(action: &'static str, place: &Location, problem: Unread) -> Self {
-        Self { action, place: place.clone(), problem }
+    pub(crate) fn new(action: &'static str, location: &Location, problem: Unread) -> Self {
+        Self { action, location: location.clone(), problem }
     }
 
-    /// The place was read, and what it holds cannot be used.
-    pub(crate) fn unusable(place: &Location, cause: &impl ToString, fix: &str) -> Self {
-        Self::new("use", place, Unread::new(Cause::Failed, cause.to_string(), fix))
+    /// The file was read, and what it holds cannot be used.
+    pub(crate) fn unusable(location: &Location, cause: &impl ToString, fix: &str) -> Self {
+        Self::new("use", location, Unread::new(Cause::Failed, cause.to_string(), fix))
     }
 
     pub(crate) fn into_unread(self) -> Unread {
-        let Self { action, place, problem } = self;
-        Unread { cause: format!("cannot {action} {place}: {}", problem.cause), ..problem }
+        let Self { action, location, problem } = self;
+        Unread { cause: format!("cannot {action} {location}: {}", problem.cause), ..problem }
     }
 }
 
@@ -81,8 +81,8 @@ pub(crate) fn read_stream(stream: impl io::Read, limit: u64) -> Result<Vec<u8>, 
 }
 
 impl Storage {
-    pub(crate) async fn sdk(&self) -> &SdkConfig {
-        self.sdk.get_or_init(|| Box::pin(crate::aws::collect::sdk_config())).await
+    pub(crate) async fn sdk(&self) -> &Sdk {
+        self.sdk.get_or_init(|| Box::pin(Sdk::load())).await
     }
 
     async fn s3(&self) -> &s3::Client {
@@ -92,60 +92,60 @@ impl Storage {
     /// `None` only if there is no such file; a refusal stays an error.
     pub(crate) async fn read(
         &self,
-        place: &Location,
+        location: &Location,
         limit: u64,
     ) -> Result<Option<Object>, StorageError> {
-        match place {
+        match location {
             Location::Local(path) => block_in_place(|| disk::read(path, limit)),
             Location::S3 { bucket, key } => {
                 Box::pin(self.s3().await.read(bucket, key, limit)).await
             }
         }
-        .map_err(|problem| StorageError::new("read", place, problem))
+        .map_err(|problem| StorageError::new("read", location, problem))
     }
 
     pub(crate) async fn require(
         &self,
-        place: &Location,
+        location: &Location,
         limit: u64,
     ) -> Result<Object, StorageError> {
-        self.read(place, limit).await?.ok_or_else(|| {
+        self.read(location, limit).await?.ok_or_else(|| {
             let missing = Unread::new(Cause::Failed, "there is no such file", "Check the path.");
-            StorageError::new("read", place, missing)
+            StorageError::new("read", location, missing)
         })
     }
 
     /// The files in and below a folder or prefix, sorted. Empty if there is no such folder.
-    pub(crate) async fn list(&self, place: &Location) -> Result<Vec<Location>, StorageError> {
-        let mut files = match place {
+    pub(crate) async fn list(&self, location: &Location) -> Result<Vec<Location>, StorageError> {
+        let mut files = match location {
             Location::Local(path) => block_in_place(|| disk::list(path)),
             Location::S3 { bucket, key } => Box::pin(self.s3().await.list(bucket, key)).await,
         }
-        .map_err(|problem| StorageError::new("list", place, problem))?;
+        .map_err(|problem| StorageError::new("list", location, problem))?;
         files.sort();
         Ok(files)
     }
 
-    /// The files under `place` that `wanted` picks by relative path, or else `place` itself.
+    /// The files under `location` that `wanted` picks by relative path, or else `location` itself.
     pub(crate) async fn expand(
         &self,
-        place: &Location,
+        location: &Location,
         wanted: impl Fn(&str) -> bool,
     ) -> Result<Vec<Location>, StorageError> {
-        let is_folder = match place {
-            Location::Local(path) if !path.is_dir() => return Ok(vec![place.clone()]),
+        let is_folder = match location {
+            Location::Local(path) if !path.is_dir() => return Ok(vec![location.clone()]),
             Location::Local(_) => true,
             Location::S3 { key, .. } => location::as_prefix(key) == *key,
         };
-        let mut files = match self.list(place).await {
+        let mut files = match self.list(location).await {
             // An object can be readable where its bucket is not listable.
             Err(_) if !is_folder => Vec::new(),
             listed => listed?,
         };
         if files.is_empty() && !is_folder {
-            return Ok(vec![place.clone()]);
+            return Ok(vec![location.clone()]);
         }
-        let root = place.to_string();
+        let root = location.to_string();
         files.retain(|file| {
             file.to_string()
                 .strip_prefix(&root)
@@ -155,29 +155,29 @@ impl Storage {
     }
 
     /// Writes all of `bytes` or nothing, and only if nobody has written since `expected` was read.
-    pub(crate) async fn swap(
+    pub(crate) async fn write_if(
         &self,
-        place: &Location,
+        location: &Location,
         expected: &Expected,
         bytes: Vec<u8>,
     ) -> Result<Written, StorageError> {
-        match place {
-            Location::Local(path) => block_in_place(|| disk::swap(path, expected, &bytes)),
+        match location {
+            Location::Local(path) => block_in_place(|| disk::write_if(path, expected, &bytes)),
             Location::S3 { bucket, key } => {
-                Box::pin(self.s3().await.swap(bucket, key, expected, bytes)).await
+                Box::pin(self.s3().await.write_if(bucket, key, expected, bytes)).await
             }
         }
-        .map_err(|problem| StorageError::new("write", place, problem))
+        .map_err(|problem| StorageError::new("write", location, problem))
     }
 
     /// Writes all that `fill` produces or nothing. It goes through a file, so size costs no memory.
     pub(crate) async fn write(
         &self,
-        place: &Location,
+        location: &Location,
         fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> Result<(), StorageError> {
         let written = async {
-            match place {
+            match location {
                 Location::Local(path) => block_in_place(|| disk::write(path, fill)),
                 Location::S3 { bucket, key } => {
                     let file = block_in_place(|| disk::stage(&std::env::temp_dir(), fill))?;
@@ -185,6 +185,6 @@ impl Storage {
                 }
             }
         };
-        written.await.map_err(|problem| StorageError::new("write", place, problem))
+        written.await.map_err(|problem| StorageError::new("write", location, problem))
     }
 }

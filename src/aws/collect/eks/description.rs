@@ -3,7 +3,7 @@
 use aws_sdk_eks::types::{self, ClusterStatus, LogType, VpcConfigResponse};
 
 use super::Eks;
-use crate::aws::collect::failure::{Failure, required};
+use crate::aws::call::{CallError, required};
 use crate::aws::collect::timestamp;
 use crate::model::{Cause, ClusterDetails, Network, Unread};
 
@@ -21,7 +21,7 @@ impl Eks {
         &self,
         name: &str,
     ) -> Result<Option<Description>, Unread> {
-        let described = self.lane.call(
+        let described = self.caller.call(
             "eks:DescribeCluster",
             || self.client.describe_cluster().name(name).send(),
             |reply| {
@@ -49,11 +49,11 @@ fn not_running(status: &ClusterStatus) -> Option<Unread> {
     Some(Unread::new(kind, format!("the cluster's status is {}", status.as_str()), fix))
 }
 
-fn description(name: &str, cluster: types::Cluster) -> Result<Description, Failure> {
+fn description(name: &str, cluster: types::Cluster) -> Result<Description, CallError> {
     let mode = cluster.access_config().and_then(|config| config.authentication_mode());
-    let mode = mode.ok_or_else(|| Failure::Unusable("has no authentication mode".to_owned()))?;
+    let mode = mode.ok_or_else(|| CallError::Unusable("has no authentication mode".to_owned()))?;
     let mode = mode.as_str().parse().map_err(|_| {
-        Failure::Unusable(format!("has the unknown authentication mode {:?}", mode.as_str()))
+        CallError::Unusable(format!("has the unknown authentication mode {:?}", mode.as_str()))
     })?;
     let mut log_setups = cluster.logging().into_iter().flat_map(types::Logging::cluster_logging);
     let audit_logging = log_setups

@@ -3,7 +3,7 @@
 use aws_sdk_eks::types::{self, AccessScopeType, AssociatedAccessPolicy};
 
 use super::{Eks, PAGE_SIZE, describe_each, principal};
-use crate::aws::collect::failure::{CallError, Failure, required};
+use crate::aws::call::{ActionError, CallError, required};
 use crate::aws::collect::timestamp;
 use crate::model::{AccessEntry, AccessPolicy, PolicyScope, Unread};
 
@@ -13,7 +13,7 @@ impl Eks {
         cluster: &str,
     ) -> Result<Vec<AccessEntry>, Unread> {
         let list = self.client.list_access_entries().cluster_name(cluster).max_results(PAGE_SIZE);
-        let arns = self.lane.list(
+        let arns = self.caller.list(
             "eks:ListAccessEntries",
             |token| list.clone().set_next_token(token).send(),
             |page| Ok((required(page.access_entries)?, page.next_token)),
@@ -21,14 +21,14 @@ impl Eks {
         describe_each(arns.await, |arn| self.entry(cluster, arn)).await
     }
 
-    async fn entry(&self, cluster: &str, arn: String) -> Result<AccessEntry, CallError> {
-        let described = self.lane.call(
+    async fn entry(&self, cluster: &str, arn: String) -> Result<AccessEntry, ActionError> {
+        let described = self.caller.call(
             "eks:DescribeAccessEntry",
             || self.client.describe_access_entry().cluster_name(cluster).principal_arn(&arn).send(),
             |reply| without_policies(required(reply.access_entry)?),
         );
         let entry = described.await?;
-        let policies = self.lane.list(
+        let policies = self.caller.list(
             "eks:ListAssociatedAccessPolicies",
             |token| {
                 let list = self.client.list_associated_access_policies().cluster_name(cluster);
@@ -46,7 +46,7 @@ impl Eks {
     }
 }
 
-fn without_policies(entry: types::AccessEntry) -> Result<AccessEntry, Failure> {
+fn without_policies(entry: types::AccessEntry) -> Result<AccessEntry, CallError> {
     Ok(AccessEntry {
         principal: principal(entry.principal_arn())?,
         entry_type: required(entry.r#type)?.into(),
@@ -57,7 +57,7 @@ fn without_policies(entry: types::AccessEntry) -> Result<AccessEntry, Failure> {
     })
 }
 
-fn policy(associated: AssociatedAccessPolicy) -> Result<AccessPolicy, Failure> {
+fn policy(associated: AssociatedAccessPolicy) -> Result<AccessPolicy, CallError> {
     let scope = required(associated.access_scope)?;
     let scope = match required(scope.r#type)? {
         AccessScopeType::Cluster => PolicyScope::Cluster,
@@ -65,7 +65,7 @@ fn policy(associated: AssociatedAccessPolicy) -> Result<AccessPolicy, Failure> {
             PolicyScope::Namespaces(required(scope.namespaces)?.into_iter().collect())
         }
         other => {
-            return Err(Failure::Unusable(format!("has the unknown scope {:?}", other.as_str())));
+            return Err(CallError::Unusable(format!("has the unknown scope {:?}", other.as_str())));
         }
     };
     Ok(AccessPolicy::from_arn(&required(associated.policy_arn)?, scope))

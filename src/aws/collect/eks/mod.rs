@@ -10,9 +10,8 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 pub(super) use description::Description;
 
-use super::call::Lane;
-use super::failure::{CallError, Failure, required};
 use super::session::{Api, Session};
+use crate::aws::call::{ActionError, CallError, Caller, required};
 use crate::model::{Cause, Principal, Unread};
 
 const PAGE_SIZE: i32 = 100;
@@ -21,17 +20,17 @@ const DESCRIBED_AT_ONCE: usize = 16;
 
 pub(super) struct Eks {
     client: aws_sdk_eks::Client,
-    lane: Lane,
+    caller: Caller,
 }
 
 impl Eks {
     pub(super) fn new(session: &Session, region: &str) -> Self {
         let client = aws_sdk_eks::Client::new(&session.sdk_in(region));
-        Self { client, lane: session.paced(Api::Eks, region) }
+        Self { client, caller: session.rate_limited(Api::Eks, region) }
     }
 
-    pub(super) async fn cluster_names(&self) -> Result<BTreeSet<String>, CallError> {
-        let names = self.lane.list(
+    pub(super) async fn cluster_names(&self) -> Result<BTreeSet<String>, ActionError> {
+        let names = self.caller.list(
             "eks:ListClusters",
             |token| self.client.list_clusters().max_results(PAGE_SIZE).set_next_token(token).send(),
             |page| Ok((required(page.clusters)?, page.next_token)),
@@ -43,11 +42,11 @@ impl Eks {
 /// Describes each listed item, in order of name. One that has vanished since is left out; any
 /// other failure fails the whole list, which would otherwise pass for complete.
 async fn describe_each<T, F>(
-    listed: Result<Vec<String>, CallError>,
+    listed: Result<Vec<String>, ActionError>,
     describe: impl Fn(String) -> F,
 ) -> Result<Vec<T>, Unread>
 where
-    F: Future<Output = Result<T, CallError>>,
+    F: Future<Output = Result<T, ActionError>>,
 {
     let names: BTreeSet<_> = match listed {
         Ok(names) => names.into_iter().collect(),
@@ -62,13 +61,13 @@ where
     };
     let described = stream::iter(names).map(describe).buffered(DESCRIBED_AT_ONCE);
     let present = described
-        .filter(|item| std::future::ready(!item.as_ref().is_err_and(CallError::is_not_found)));
+        .filter(|item| std::future::ready(!item.as_ref().is_err_and(ActionError::is_not_found)));
     let mut items: Vec<_> = present.try_collect().await?;
     items.shrink_to_fit();
     Ok(items)
 }
 
-fn principal(arn: Option<&str>) -> Result<Principal, Failure> {
+fn principal(arn: Option<&str>) -> Result<Principal, CallError> {
     let arn = required(arn)?;
-    arn.parse().map_err(|_| Failure::Unusable(format!("names {arn:?}, which is no role or user")))
+    arn.parse().map_err(|_| CallError::Unusable(format!("names {arn:?}, which is no role or user")))
 }

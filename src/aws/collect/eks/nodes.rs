@@ -3,7 +3,7 @@
 use aws_sdk_eks::types;
 
 use super::{Eks, PAGE_SIZE, describe_each, principal};
-use crate::aws::collect::failure::{CallError, Failure, required};
+use crate::aws::call::{ActionError, CallError, required};
 use crate::aws::collect::timestamp;
 use crate::model::{FargateProfile, NodeGroup, Principal, Unread};
 
@@ -13,14 +13,14 @@ impl Eks {
         cluster: &str,
     ) -> Result<Vec<NodeGroup>, Unread> {
         let list = self.client.list_nodegroups().cluster_name(cluster).max_results(PAGE_SIZE);
-        let names = self.lane.list(
+        let names = self.caller.list(
             "eks:ListNodegroups",
             |token| list.clone().set_next_token(token).send(),
             |page| Ok((required(page.nodegroups)?, page.next_token)),
         );
         describe_each(names.await, |name| {
             let describe = self.client.describe_nodegroup().cluster_name(cluster);
-            self.lane.call(
+            self.caller.call(
                 "eks:DescribeNodegroup",
                 move || describe.clone().nodegroup_name(&name).send(),
                 |reply| node_group(&required(reply.nodegroup)?),
@@ -34,14 +34,14 @@ impl Eks {
         cluster: &str,
     ) -> Result<Vec<FargateProfile>, Unread> {
         let list = self.client.list_fargate_profiles().cluster_name(cluster).max_results(PAGE_SIZE);
-        let names = self.lane.list(
+        let names = self.caller.list(
             "eks:ListFargateProfiles",
             |token| list.clone().set_next_token(token).send(),
             |page| Ok((required(page.fargate_profile_names)?, page.next_token)),
         );
         describe_each(names.await, |name| {
             let describe = self.client.describe_fargate_profile().cluster_name(cluster);
-            self.lane.call(
+            self.caller.call(
                 "eks:DescribeFargateProfile",
                 move || describe.clone().fargate_profile_name(&name).send(),
                 |reply| fargate_profile(&required(reply.fargate_profile)?),
@@ -55,7 +55,7 @@ impl Eks {
         cluster: &str,
     ) -> Result<Vec<Principal>, Unread> {
         let list = self.client.list_capabilities().cluster_name(cluster).max_results(PAGE_SIZE);
-        let names = self.lane.list(
+        let names = self.caller.list(
             "eks:ListCapabilities",
             |token| list.clone().set_next_token(token).send(),
             |page| {
@@ -69,7 +69,7 @@ impl Eks {
         };
         describe_each(names, |name| {
             let describe = self.client.describe_capability().cluster_name(cluster);
-            self.lane.call(
+            self.caller.call(
                 "eks:DescribeCapability",
                 move || describe.clone().capability_name(&name).send(),
                 |reply| principal(required(reply.capability)?.role_arn()),
@@ -80,13 +80,13 @@ impl Eks {
 }
 
 /// How a Region answers an operation that it does not have yet.
-fn is_not_offered(error: &CallError) -> bool {
+fn is_not_offered(error: &ActionError) -> bool {
     let unrouted = "Unable to determine service/operation name";
-    error.has_code("UnknownOperationException")
-        || error.failure.rejection().is_some_and(|answer| answer.message.contains(unrouted))
+    error.code() == Some("UnknownOperationException")
+        || error.error.rejection().is_some_and(|answer| answer.message.contains(unrouted))
 }
 
-fn node_group(group: &types::Nodegroup) -> Result<NodeGroup, Failure> {
+fn node_group(group: &types::Nodegroup) -> Result<NodeGroup, CallError> {
     let issues = group.health().into_iter().flat_map(types::NodegroupHealth::issues);
     Ok(NodeGroup {
         name: required(group.nodegroup_name())?.to_owned(),
@@ -98,7 +98,7 @@ fn node_group(group: &types::Nodegroup) -> Result<NodeGroup, Failure> {
     })
 }
 
-fn fargate_profile(profile: &types::FargateProfile) -> Result<FargateProfile, Failure> {
+fn fargate_profile(profile: &types::FargateProfile) -> Result<FargateProfile, CallError> {
     let issues = profile.health().into_iter().flat_map(types::FargateProfileHealth::issues);
     Ok(FargateProfile {
         name: required(profile.fargate_profile_name())?.to_owned(),

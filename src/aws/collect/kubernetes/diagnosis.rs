@@ -1,13 +1,13 @@
-//! Why a cluster's API server could not be read, judged from the cluster's own settings.
+//! Why a cluster's API server could not be read, going by the cluster's own settings.
 
-use crate::aws::collect::failure::Failure;
+use crate::aws::call::CallError;
 use crate::model::{Cause, ClusterDetails, Mode, Network, Unread};
 
 const FROM_INSIDE: &str = "Or run `scan --save-snapshot` from a network that can reach it, and \
                            merge the result.";
 
 /// A new route or security group rule does not show in the cluster's settings.
-const RESTS: &str = "Scans with --state try again at growing intervals, up to a day; `doctor` \
+const BACKOFF: &str = "Scans with --state try again at growing intervals, up to a day; `doctor` \
                      tries at once.";
 
 #[derive(Debug, Clone, Copy)]
@@ -17,14 +17,14 @@ pub(in crate::aws::collect) enum Wanted {
 }
 
 pub(in crate::aws::collect) fn explain(
-    failure: &Failure,
+    error: &CallError,
     wanted: Wanted,
     cluster: &ClusterDetails,
 ) -> Unread {
     const ONBOARD: &str = "`eks-access-auditor onboard` prints the smallest grant.";
-    let status = failure.rejection().map(|answer| answer.status);
+    let status = error.rejection().map(|answer| answer.status);
     let denied = |cause, fix| Unread::new(Cause::Denied, cause, format!("{fix} {ONBOARD}"));
-    match (failure, status, wanted) {
+    match (error, status, wanted) {
         (_, Some(401), _) => denied(
             "Kubernetes does not know the auditor's role (401 Unauthorized)",
             match cluster.mode {
@@ -51,34 +51,34 @@ pub(in crate::aws::collect) fn explain(
             "Apply the auditor's RBAC manifest and give the role its group: no access policy \
              allows this without also exposing Secrets.",
         ),
-        (Failure::WrongCertificate, ..) => Unread::new(
+        (CallError::UntrustedCertificate, ..) => Unread::new(
             Cause::Unreachable,
             "the endpoint's TLS certificate does not verify against the cluster's own CA",
             "Exempt the endpoint from any firewall that inspects TLS, and check DNS and this \
              machine's clock. No token was sent.",
         ),
-        (_, _, Wanted::AwsAuth) if failure.is_no_path() => no_path(&cluster.network),
-        (Failure::Silent, _, Wanted::Rbac) => Unread::new(
+        (_, _, Wanted::AwsAuth) if error.is_unreachable() => unreachable(&cluster.network),
+        (CallError::TimedOut, _, Wanted::Rbac) => Unread::new(
             Cause::Unreachable,
             "the API server did not list roles and bindings in time",
-            "Scan again. If it lasts, check the load on the control plane.",
+            "Scan again. If it persists, check the load on the control plane.",
         ),
         (_, Some(429), _) => Unread::new(
             Cause::Failed,
             "the API server throttled every attempt (429 Too Many Requests)",
-            "Scan again. If it lasts, check the cluster's API Priority and Fairness settings.",
+            "Scan again. If it persists, check the cluster's API Priority and Fairness settings.",
         ),
-        (_, _, Wanted::AwsAuth) => failure.explain("the Kubernetes request for aws-auth"),
-        (_, _, Wanted::Rbac) => failure.explain("the Kubernetes request for roles and bindings"),
+        (_, _, Wanted::AwsAuth) => error.explain("the Kubernetes request for aws-auth"),
+        (_, _, Wanted::Rbac) => error.explain("the Kubernetes request for roles and bindings"),
     }
 }
 
 /// The same whether the connection timed out, was refused, or was not tried again yet.
-pub(in crate::aws::collect) fn no_path(network: &Network) -> Unread {
+pub(in crate::aws::collect) fn unreachable(network: &Network) -> Unread {
     let (cause, fix) = if !network.public_access {
         (
             "it is private only".to_owned(),
-            format!("{} {FROM_INSIDE} {RESTS}", private_route(network)),
+            format!("{} {FROM_INSIDE} {BACKOFF}", private_route(network)),
         )
     } else if network.is_open_to_all() {
         let mut fix = "Check that the auditor can reach the internet on port 443 without a \
@@ -100,7 +100,10 @@ pub(in crate::aws::collect) fn no_path(network: &Network) -> Unread {
             fix += &private_route(network);
             fix += " ";
         }
-        (format!("its publicAccessCidrs admit only {cidrs}"), format!("{fix}{FROM_INSIDE} {RESTS}"))
+        (
+            format!("its publicAccessCidrs admit only {cidrs}"),
+            format!("{fix}{FROM_INSIDE} {BACKOFF}"),
+        )
     };
     Unread::new(Cause::Unreachable, format!("the endpoint did not answer; {cause}"), fix)
 }

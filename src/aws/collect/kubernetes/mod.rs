@@ -18,16 +18,15 @@ use tokio::time::timeout;
 use tracing::Dispatch;
 use tracing::instrument::WithSubscriber;
 
-pub(super) use diagnosis::{Wanted, explain, no_path, private_and_skipped};
+pub(super) use diagnosis::{Wanted, explain, private_and_skipped, unreachable};
 pub(super) use rbac::BindingPool;
 
 use super::eks::Description;
-use super::failure::{Failure, Rejection, required};
-use super::retry::Patience;
+use crate::aws::call::{CallError, Rejection, RetryPolicy, required};
 use crate::model::{Cause, ConfigMap, Unread};
 
 const AWS_AUTH_PATH: &str = "/api/v1/namespaces/kube-system/configmaps/aws-auth";
-/// A silent endpoint is asked twice, and so costs twice this.
+/// An endpoint that times out is tried twice, and so costs twice this.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(6);
 /// For one request with all its retries, however slowly the bytes come.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(14);
@@ -36,7 +35,7 @@ const LARGEST_REPLY_MIB: usize = 16;
 
 pub(super) struct ApiServer {
     client: kube::Client,
-    patience: Patience,
+    retry: RetryPolicy,
 }
 
 impl ApiServer {
@@ -45,7 +44,7 @@ impl ApiServer {
         cluster: &Description,
         region: &str,
         credentials: Credentials,
-        patience: Patience,
+        retry: RetryPolicy,
     ) -> Result<Self, Unread> {
         let lacking = |what: &str| {
             let cause = format!("eks:DescribeCluster gave no usable {what}");
@@ -61,11 +60,11 @@ impl ApiServer {
         config.auth_info.token = Some(token.ok_or_else(|| lacking("name or ID"))?);
         config.default_retry = false;
         let client = config.try_into().map_err(|_| lacking("certificate authority"))?;
-        Ok(Self { client, patience })
+        Ok(Self { client, retry })
     }
 
     /// `None` if Kubernetes itself says that there is no aws-auth.
-    pub(super) async fn aws_auth(&self) -> Result<Option<ConfigMap>, Failure> {
+    pub(super) async fn aws_auth(&self) -> Result<Option<ConfigMap>, CallError> {
         self.get(AWS_AUTH_PATH, |status, body| {
             let object: Value = serde_json::from_slice(body).unwrap_or_default();
             match status {
@@ -80,25 +79,25 @@ impl ApiServer {
     async fn get<T>(
         &self,
         path: &str,
-        read: impl Fn(u16, &[u8]) -> Result<T, Failure>,
-    ) -> Result<T, Failure> {
+        read: impl Fn(u16, &[u8]) -> Result<T, CallError>,
+    ) -> Result<T, CallError> {
         let attempt = || async {
             let request = http::Request::get(path).header("accept", "application/json");
             let request = required(request.body(Body::empty()).ok())?;
             // kube logs each failed attempt as an error, without saying which cluster it was.
             let sending = self.client.send(request).with_subscriber(Dispatch::none());
-            let reply = timeout(ANSWER_TIMEOUT, sending).await.map_err(|_| Failure::Silent)?;
-            let reply = reply.map_err(|error| Failure::of_transport(&error))?;
+            let reply = timeout(ANSWER_TIMEOUT, sending).await.map_err(|_| CallError::TimedOut)?;
+            let reply = reply.map_err(|error| CallError::from_transport(&error))?;
             let status = reply.status().as_u16();
             match Limited::new(reply.into_body(), LARGEST_REPLY_MIB << 20).collect().await {
                 Ok(body) => read(status, &body.to_bytes()),
                 Err(error) if error.is::<LengthLimitError>() => {
-                    Err(Failure::Unusable(format!("is larger than {LARGEST_REPLY_MIB} MiB")))
+                    Err(CallError::Unusable(format!("is larger than {LARGEST_REPLY_MIB} MiB")))
                 }
-                Err(_) => Err(Failure::CutShort),
+                Err(_) => Err(CallError::ConnectionLost),
             }
         };
-        timeout(REQUEST_TIMEOUT, self.patience.retry(attempt)).await.unwrap_or(Err(Failure::Silent))
+        timeout(REQUEST_TIMEOUT, self.retry.run(attempt)).await.unwrap_or(Err(CallError::TimedOut))
     }
 }
 
@@ -109,10 +108,10 @@ fn says_aws_auth_is_missing(status: &Value) -> bool {
         && texts.any(|text| text.as_str().is_some_and(|text| text.contains("aws-auth")))
 }
 
-fn rejected(status: u16, body: &[u8]) -> Failure {
+fn rejected(status: u16, body: &[u8]) -> CallError {
     let object: Value = serde_json::from_slice(body).unwrap_or_default();
     let code = object["reason"].as_str().unwrap_or_default().to_owned();
-    Failure::Rejected(Rejection { status, code, message: String::new() })
+    CallError::Rejected(Rejection { status, code, message: String::new() })
 }
 
 /// While a CA is being rotated, the bundle holds both the old one and the new.

@@ -9,8 +9,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::{ApiServer, rejected};
-use crate::aws::collect::call::Pager;
-use crate::aws::collect::failure::{Failure, required};
+use crate::aws::call::{CallError, Pager, required};
 use crate::model::{Binding, PolicyRule, Rbac, RbacSubject, RoleRef};
 
 const PAGE_SIZE: usize = 500;
@@ -75,14 +74,17 @@ struct ServedRole {
 type RoleKey = (Option<String>, String);
 
 impl ApiServer {
-    pub(in crate::aws::collect) async fn rbac(&self, pool: &BindingPool) -> Result<Rbac, Failure> {
+    pub(in crate::aws::collect) async fn rbac(
+        &self,
+        pool: &BindingPool,
+    ) -> Result<Rbac, CallError> {
         let reading = tokio::time::timeout(RBAC_TIMEOUT, self.joined_bindings());
-        let bindings = reading.await.unwrap_or(Err(Failure::Silent))?;
+        let bindings = reading.await.unwrap_or(Err(CallError::TimedOut))?;
         Ok(Rbac { bindings: bindings.into_iter().map(|binding| pool.share(binding)).collect() })
     }
 
     /// The lists are read one after another, so that a cluster takes one connection.
-    async fn joined_bindings(&self) -> Result<Vec<Binding>, Failure> {
+    async fn joined_bindings(&self) -> Result<Vec<Binding>, CallError> {
         let mut bindings = Vec::new();
         for kind in ["ClusterRoleBinding", "RoleBinding"] {
             self.each(kind, |served| bindings.extend(for_people(served))).await?;
@@ -107,7 +109,7 @@ impl ApiServer {
         &self,
         kind: &str,
         mut take: impl FnMut(T),
-    ) -> Result<(), Failure> {
+    ) -> Result<(), CallError> {
         let read = |status, body: &[u8]| {
             if status != 200 {
                 return Err(rejected(status, body));
@@ -127,7 +129,7 @@ impl ApiServer {
             );
             let page = self.get(&path, read).await?;
             page.items.into_iter().for_each(&mut take);
-            if !pager.turn(page.metadata.r#continue)? {
+            if !pager.advance(page.metadata.r#continue)? {
                 return Ok(());
             }
         }

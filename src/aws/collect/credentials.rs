@@ -9,9 +9,7 @@ use aws_credential_types::provider::error::CredentialsError;
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider, future};
 use aws_sdk_sts::operation::assume_role::AssumeRoleOutput;
 
-use super::call::Lane;
-use super::failure::{CallError, Failure, required};
-use super::sdk::DEFAULT_REGION;
+use crate::aws::call::{ActionError, CallError, Caller, DEFAULT_REGION, required};
 use crate::model::{Cause, Unread};
 
 const SESSION_NAME: &str = "eks-access-auditor";
@@ -23,35 +21,35 @@ const OWN_CREDENTIALS_TIMEOUT: Duration = Duration::from_mins(1);
 /// Credentials that renew themselves. The SDK's cache will not do: a cluster's token is signed
 /// outside the SDK, and a refused role needs a better explanation than its error.
 #[derive(Clone)]
-pub(super) struct Keys(Arc<(Issuer, tokio::sync::Mutex<Option<Lease>>)>);
+pub(super) struct CredentialCache(Arc<(CredentialSource, tokio::sync::Mutex<Option<Cached>>)>);
 
-struct Lease {
+struct Cached {
     credentials: Credentials,
     renew_at: Option<SystemTime>,
 }
 
-pub(super) enum Issuer {
+pub(super) enum CredentialSource {
     Environment(Option<SharedCredentialsProvider>),
     Role(Box<MemberRole>),
 }
 
-impl Keys {
-    pub(super) fn new(issuer: Issuer) -> Self {
-        Self(Arc::new((issuer, tokio::sync::Mutex::default())))
+impl CredentialCache {
+    pub(super) fn new(source: CredentialSource) -> Self {
+        Self(Arc::new((source, tokio::sync::Mutex::default())))
     }
 
     pub(super) async fn current(&self) -> Result<Credentials, Unread> {
-        let (issuer, lease) = &*self.0;
-        let mut lease = lease.lock().await;
+        let (source, cached) = &*self.0;
+        let mut cached = cached.lock().await;
         let now = SystemTime::now();
-        if let Some(lease) = lease.as_ref().filter(|l| l.renew_at.is_none_or(|time| now < time)) {
-            return Ok(lease.credentials.clone());
+        if let Some(cached) = cached.as_ref().filter(|l| l.renew_at.is_none_or(|time| now < time)) {
+            return Ok(cached.credentials.clone());
         }
-        let credentials = match Box::pin(issuer.issue()).await {
+        let credentials = match Box::pin(source.load()).await {
             Ok(credentials) => credentials,
             // Within the margin, the old ones still work.
             Err(why) => {
-                let old = lease.take().map(|lease| lease.credentials);
+                let old = cached.take().map(|cached| cached.credentials);
                 old.filter(|old| old.expiry().is_some_and(|end| now < end)).ok_or(why)?
             }
         };
@@ -59,18 +57,18 @@ impl Keys {
             let life = end.duration_since(now).unwrap_or_default();
             now + life.saturating_sub(RENEWAL_MARGIN).max(life / 2)
         });
-        *lease = Some(Lease { credentials: credentials.clone(), renew_at });
+        *cached = Some(Cached { credentials: credentials.clone(), renew_at });
         Ok(credentials)
     }
 }
 
-impl std::fmt::Debug for Keys {
+impl std::fmt::Debug for CredentialCache {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Keys").finish_non_exhaustive()
+        f.debug_struct("CredentialCache").finish_non_exhaustive()
     }
 }
 
-impl ProvideCredentials for Keys {
+impl ProvideCredentials for CredentialCache {
     fn provide_credentials<'a>(&'a self) -> future::ProvideCredentials<'a>
     where
         Self: 'a,
@@ -81,9 +79,9 @@ impl ProvideCredentials for Keys {
     }
 }
 
-impl Issuer {
-    async fn issue(&self) -> Result<Credentials, Unread> {
-        let missing = || Failure::NoCredentials.explain("the first request");
+impl CredentialSource {
+    async fn load(&self) -> Result<Credentials, Unread> {
+        let missing = || CallError::NoCredentials.explain("the first request");
         match self {
             Self::Role(role) => role.assume().await,
             Self::Environment(provider) => {
@@ -100,14 +98,14 @@ pub(super) struct MemberRole {
     pub sdk: SdkConfig,
     pub arn: String,
     pub external_id: Option<String>,
-    pub lane: Lane,
+    pub caller: Caller,
 }
 
 impl MemberRole {
     async fn assume(&self) -> Result<Credentials, Unread> {
         let mut outcome = self.assume_through(&self.sdk).await;
         // The member has STS turned off in our Region. It cannot be turned off in us-east-1.
-        if outcome.as_ref().is_err_and(|error| error.has_code("RegionDisabledException"))
+        if outcome.as_ref().is_err_and(|error| error.code() == Some("RegionDisabledException"))
             && self.arn.starts_with("arn:aws:")
         {
             let fallback = self.sdk.to_builder().region(Region::new(DEFAULT_REGION)).build();
@@ -116,19 +114,17 @@ impl MemberRole {
         outcome.map_err(|error| self.explain(error))
     }
 
-    async fn assume_through(&self, sdk: &SdkConfig) -> Result<Credentials, CallError> {
+    async fn assume_through(&self, sdk: &SdkConfig) -> Result<Credentials, ActionError> {
         let request = aws_sdk_sts::Client::new(sdk)
             .assume_role()
             .role_arn(&self.arn)
             .role_session_name(SESSION_NAME)
             .set_external_id(self.external_id.clone());
-        self.lane.call("sts:AssumeRole", || request.clone().send(), issued).await
+        self.caller.call("sts:AssumeRole", || request.clone().send(), issued).await
     }
 
-    fn explain(&self, error: CallError) -> Unread {
-        let answer = error.failure.rejection();
-        if !answer.is_some_and(|answer| answer.is_denial() && !answer.blames_organization_policy())
-        {
+    fn explain(&self, error: ActionError) -> Unread {
+        if !error.is_iam_denial() {
             return error.into();
         }
         // STS gives one answer for all of these, so that nobody can probe for role names.
@@ -148,13 +144,13 @@ impl MemberRole {
     }
 }
 
-fn issued(reply: AssumeRoleOutput) -> Result<Credentials, Failure> {
+fn issued(reply: AssumeRoleOutput) -> Result<Credentials, CallError> {
     let issued = required(reply.credentials)?;
     let expiry = required(SystemTime::try_from(issued.expiration).ok())?;
     // The SDK fills in missing fields with blanks and zeros.
     let parts = [issued.access_key_id, issued.secret_access_key, issued.session_token];
     if parts.iter().any(String::is_empty) || expiry == SystemTime::UNIX_EPOCH {
-        return Err(Failure::Garbled);
+        return Err(CallError::Malformed);
     }
     let [id, secret, token] = parts;
     Ok(Credentials::new(id, secret, Some(token), Some(expiry), SESSION_NAME))

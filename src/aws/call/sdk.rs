@@ -15,37 +15,47 @@ use aws_smithy_http_client::{Builder, Connector};
 use aws_smithy_runtime_api::client::http::{HttpClient, SharedHttpClient, http_client_fn};
 use aws_smithy_runtime_api::client::runtime_components::RuntimeComponents;
 
-use super::retry;
+use super::RetryPolicy;
 
-pub(super) const DEFAULT_REGION: &str = "us-east-1";
+pub(crate) const DEFAULT_REGION: &str = "us-east-1";
 
 /// Each Region's EKS is a host with a pool of its own, and Lambda has 1,024 descriptors in all.
 const IDLE_CONNECTIONS_PER_HOST: usize = 24;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Makes no call: credentials are loaded on first use, and instance metadata is not asked for a
-/// Region.
-pub(crate) async fn sdk_config() -> SdkConfig {
-    let region = RegionProviderChain::first_try(EnvironmentVariableRegionProvider::new())
-        .or_else(ProfileFileRegionProvider::new())
-        .or_else(DEFAULT_REGION);
-    let timeouts = TimeoutConfig::builder()
-        .connect_timeout(Duration::from_secs(4))
-        .operation_attempt_timeout(Duration::from_secs(9))
-        .operation_timeout(Duration::from_secs(20))
-        .build();
-    let loader = aws_config::defaults(BehaviorVersion::latest()).http_client(http_client());
-    let config = loader.region(region).timeout_config(timeouts).load().await;
+#[derive(Clone)]
+pub(crate) struct Sdk {
+    /// With the SDK's own retries turned off.
+    pub(in crate::aws) config: SdkConfig,
+    pub(in crate::aws) retry: RetryPolicy,
+}
 
-    let mut retries = config.retry_config().cloned().unwrap_or_else(RetryConfig::standard);
-    let chosen = std::env::var_os("AWS_MAX_ATTEMPTS").is_some()
-        || retries.max_attempts() != RetryConfig::standard().max_attempts();
-    if !chosen {
-        retries = retries.with_max_attempts(retry::DEFAULT_ATTEMPTS);
+impl Sdk {
+    /// Makes no call: credentials are loaded on first use, and instance metadata is not asked for
+    /// a Region.
+    pub(crate) async fn load() -> Self {
+        let region = RegionProviderChain::first_try(EnvironmentVariableRegionProvider::new())
+            .or_else(ProfileFileRegionProvider::new())
+            .or_else(DEFAULT_REGION);
+        let timeouts = TimeoutConfig::builder()
+            .connect_timeout(Duration::from_secs(4))
+            .operation_attempt_timeout(Duration::from_secs(9))
+            .operation_timeout(Duration::from_secs(20))
+            .build();
+        let loader = aws_config::defaults(BehaviorVersion::latest()).http_client(http_client());
+        let config = loader.region(region).timeout_config(timeouts).load().await;
+
+        let is_chosen = |attempts: &u32| {
+            std::env::var_os("AWS_MAX_ATTEMPTS").is_some()
+                || *attempts != RetryConfig::standard().max_attempts()
+        };
+        let attempts = config.retry_config().map(RetryConfig::max_attempts).filter(is_chosen);
+        let attempts = attempts.unwrap_or(RetryPolicy::DEFAULT.attempts);
+        Self {
+            config: config.into_builder().retry_config(RetryConfig::disabled()).build(),
+            retry: RetryPolicy { attempts, ..RetryPolicy::DEFAULT },
+        }
     }
-    let retries =
-        retries.with_initial_backoff(retry::FIRST_PAUSE).with_max_backoff(retry::LONGEST_PAUSE);
-    config.into_builder().retry_config(retries).build()
 }
 
 fn http_client() -> SharedHttpClient {

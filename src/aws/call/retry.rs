@@ -1,0 +1,100 @@
+//! Retries and deadlines.
+//!
+//! The SDK's own retries are off. They draw on a token bucket that a fleet's calls would empty,
+//! bypass the rate limits, and see neither missing fields nor the failed entries of a batch.
+
+use std::time::Duration;
+
+use backon::{ExponentialBuilder, Retryable};
+use tokio::time::Instant;
+
+use super::error::CallError;
+
+const MAX_DELAY: Duration = Duration::from_secs(2);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ErrorClass {
+    Transient,
+    Throttled {
+        retry_after: Option<Duration>,
+    },
+    /// Each attempt may cost a whole timeout, so there is only one retry.
+    Unreachable,
+    /// The server will never take this request, but may take others.
+    InvalidRequest,
+    /// No request will succeed until someone acts.
+    Permanent,
+}
+
+impl ErrorClass {
+    pub(crate) fn is_retryable(self) -> bool {
+        !matches!(self, Self::InvalidRequest | Self::Permanent)
+    }
+}
+
+pub(crate) trait Classified {
+    const OUT_OF_TIME: fn() -> Self;
+
+    fn class(&self) -> ErrorClass;
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct RetryPolicy {
+    pub attempts: u32,
+    pub first_delay: Duration,
+    pub deadline: Option<Instant>,
+}
+
+impl RetryPolicy {
+    /// If one call in ten fails, a scan of 100,000 calls then has a gap one time in a thousand.
+    pub(super) const DEFAULT: Self =
+        Self { attempts: 8, first_delay: Duration::from_millis(50), deadline: None };
+
+    /// The same, but giving up after `limit` at the latest.
+    pub(crate) fn at_most(self, limit: Duration) -> Self {
+        let end = Instant::now() + limit;
+        Self { deadline: Some(self.deadline.map_or(end, |deadline| deadline.min(end))), ..self }
+    }
+
+    pub(crate) fn is_expired(self) -> bool {
+        !self.has_time_for(Duration::ZERO)
+    }
+
+    fn has_time_for(self, delay: Duration) -> bool {
+        self.deadline.is_none_or(|end| delay < end.saturating_duration_since(Instant::now()))
+    }
+
+    /// Starts nothing after the deadline, and drops what is still running at it.
+    pub(crate) async fn in_time<T>(self, work: impl Future<Output = T>) -> Result<T, CallError> {
+        match self.deadline {
+            None => Ok(work.await),
+            Some(_) if self.is_expired() => Err(CallError::OutOfTime),
+            Some(end) => tokio::time::timeout_at(end, work).await.map_err(|_| CallError::OutOfTime),
+        }
+    }
+
+    pub(crate) async fn run<T, E, F>(self, attempt: impl FnMut() -> F) -> Result<T, E>
+    where
+        F: Future<Output = Result<T, E>>,
+        E: Classified,
+    {
+        let delays = ExponentialBuilder::new()
+            .with_min_delay(self.first_delay)
+            .with_max_delay(MAX_DELAY)
+            .with_max_times(self.attempts.saturating_sub(1) as usize)
+            .with_jitter();
+        let mut times_unreachable = 0;
+        let should_retry = move |error: &E| {
+            times_unreachable += u32::from(error.class() == ErrorClass::Unreachable);
+            error.class().is_retryable() && times_unreachable < 2
+        };
+        let delay = move |error: &E, backoff: Option<Duration>| match error.class() {
+            ErrorClass::Throttled { retry_after: Some(asked) } => {
+                Some(backoff?.max(asked)).filter(|delay| self.has_time_for(*delay))
+            }
+            _ => backoff,
+        };
+        let retried = attempt.retry(delays).when(should_retry).adjust(delay);
+        self.in_time(retried).await.unwrap_or_else(|_| Err(E::OUT_OF_TIME()))
+    }
+}

@@ -1,0 +1,92 @@
+//! Why a destination did not take a message.
+
+use std::fmt;
+
+use crate::aws::call::{
+    ActionError, CallError, Classified, ErrorClass, Rejection, RejectionKind, out_of_time,
+};
+use crate::model::{Cause, Unread};
+use crate::output::message::line;
+
+pub(super) const REPORT_BUG: &str = "Other alerts are not held up. Please report this as a bug.";
+
+#[derive(Debug, Clone)]
+pub(super) struct SendError {
+    pub class: ErrorClass,
+    pub why: Unread,
+}
+
+impl SendError {
+    pub(super) fn new(class: ErrorClass, kind: Cause, cause: impl AsRef<str>, fix: &str) -> Self {
+        Self { class, why: Unread::new(kind, line(cause.as_ref().trim_end_matches('.'), 600), fix) }
+    }
+
+    pub(super) fn permanent(cause: impl AsRef<str>, fix: &str) -> Self {
+        Self::new(ErrorClass::Permanent, Cause::Failed, cause, fix)
+    }
+
+    pub(super) fn no_answer(cause: impl AsRef<str>) -> Self {
+        let fix =
+            "Check the network path to it; inside a VPC that takes a NAT gateway or an endpoint.";
+        Self::new(ErrorClass::Unreachable, Cause::Unreachable, cause, fix)
+    }
+}
+
+impl Classified for SendError {
+    const OUT_OF_TIME: fn() -> Self = || Self { class: ErrorClass::Permanent, why: out_of_time() };
+
+    fn class(&self) -> ErrorClass {
+        self.class
+    }
+}
+
+impl fmt::Display for SendError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}. {}", self.why.cause, self.why.fix)
+    }
+}
+
+impl From<SendError> for Unread {
+    fn from(error: SendError) -> Self {
+        error.why
+    }
+}
+
+/// The one call made to an AWS service, with the fixes that are particular to it.
+pub(super) struct Service {
+    pub name: &'static str,
+    pub action: &'static str,
+    pub if_denied: &'static str,
+    pub if_missing: &'static str,
+    pub if_invalid: &'static str,
+}
+
+impl Service {
+    pub(super) fn error(&self, error: impl Into<CallError>) -> SendError {
+        let error = ActionError { action: self.action, error: error.into() };
+        let class = error.error.class();
+        let (kind, fix) = match error.kind() {
+            Some(RejectionKind::Denied) => (Cause::Denied, self.if_denied),
+            Some(RejectionKind::NotFound) => (Cause::Failed, self.if_missing),
+            Some(RejectionKind::InvalidRequest) => (Cause::Failed, self.if_invalid),
+            Some(RejectionKind::Throttled) => (Cause::Failed, "If it persists, raise the quota."),
+            _ => return SendError { class, why: error.into() },
+        };
+        // Unlike a gap, this is neither stored nor compared, so it can quote the service.
+        let said = error.error.rejection().map(|it| format!("{}: {}", it.code, it.message));
+        let cause = format!("{} answered {}", self.name, said.unwrap_or_default());
+        SendError::new(class, kind, cause.trim_end_matches(": "), fix)
+    }
+
+    /// For an entry that failed inside an HTTP 200.
+    pub(super) fn entry_error(
+        &self,
+        code: &str,
+        message: &str,
+        is_sender_fault: bool,
+    ) -> SendError {
+        let (code, message) = (code.to_owned(), message.to_owned());
+        let status = if is_sender_fault { 400 } else { 500 };
+        self.error(CallError::Rejected(Rejection { status, code, message }))
+    }
+}
