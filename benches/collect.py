@@ -1,4 +1,4 @@
-"""The yardstick: reads what a scan reads, with boto3 and 32 threads, and judges nothing.
+"""The baseline: reads what a scan reads, with boto3 and 32 threads, and runs no rule.
 
 It avoids the usual waste. One session parses each service's model once, each
 account and Region has one client, and each cluster has one TLS connection.

@@ -1,14 +1,16 @@
 //! What the targets in `fuzz/` run: each reader of outside data, and what consumes its result.
 //!
-//! Tests compile this too, so that it cannot rot between fuzzing runs.
+//! Each returns whether its reader accepted the input. Tests compile this too, so that it keeps
+//! building between fuzzing runs.
 
 #![allow(clippy::missing_panics_doc, reason = "a panic is how a target reports a fault")]
+#![allow(clippy::must_use_candidate, reason = "a fuzzer needs only the panics")]
 
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use crate::drift::declared::Declared;
+use crate::drift::declared::{self, Declared};
 use crate::model::report::Report;
 use crate::model::{Cluster, ClusterArn, Principal, Severity, Snapshot, from_versioned_json};
 use crate::output::report::{self, Format};
@@ -31,85 +33,84 @@ fn sample_fleet() -> Snapshot {
 }
 
 /// The text of one data key. What loads must survive being written out again.
-pub fn aws_auth(bytes: &[u8]) {
+pub fn aws_auth(bytes: &[u8]) -> bool {
     let text = String::from_utf8_lossy(bytes);
     let data = DataKey::ALL.map(|key| (key.to_string(), text.to_string()));
-    let Ok(loaded) = AwsAuth::parse(&data.into()) else { return };
+    let Ok(loaded) = AwsAuth::parse(&data.into()) else { return false };
     let written = [(DataKey::Roles.to_string(), render_rows(DataKey::Roles, &loaded.roles))];
-    if let Ok(again) = AwsAuth::parse(&BTreeMap::from(written)) {
-        let meaning = |of: AwsAuth| -> Vec<_> {
-            of.roles.into_iter().map(|row| (row.arn, row.username, row.groups)).collect()
-        };
-        assert_eq!(meaning(again), meaning(loaded));
-    }
+    let Ok(again) = AwsAuth::parse(&BTreeMap::from(written)) else { return false };
+    let [again, loaded] = [again, loaded].map(|of| {
+        of.roles.into_iter().map(|row| (row.arn, row.username, row.groups)).collect::<Vec<_>>()
+    });
+    assert_eq!(again, loaded);
+    !loaded.is_empty()
 }
 
 /// A file given to `lint`, through to the excerpts that point into it.
-pub fn manifest(bytes: &[u8]) {
+pub fn manifest(bytes: &[u8]) -> bool {
     let Ok(Ok(linted)) = text::decode(bytes).map(|text| lint::lint("file", &text, AT)) else {
-        return;
+        return false;
     };
     show(&Report { findings: linted.findings, ..Report::empty(AT) });
+    true
 }
 
 /// An ARN reads back as it prints.
-pub fn arn(bytes: &[u8]) {
+pub fn arn(bytes: &[u8]) -> bool {
     let text = String::from_utf8_lossy(bytes);
-    if let Ok(principal) = text.parse::<Principal>() {
+    let principal = text.parse::<Principal>().inspect(|principal| {
         assert_eq!(principal.key(), principal.as_caller().key());
-        assert_eq!(principal.to_string().parse(), Ok(principal));
-    }
-    if let Ok(cluster) = text.parse::<ClusterArn>() {
-        assert_eq!(cluster.to_string(), text);
-    }
+        assert_eq!(principal.to_string().parse().as_ref(), Ok(principal));
+    });
+    let cluster = text.parse::<ClusterArn>().inspect(|it| assert_eq!(it.to_string(), text));
+    principal.is_ok() || cluster.is_ok()
 }
 
 /// Terraform state or a plan, a manifest, an eksctl file or an extract.
-pub fn declared(bytes: &[u8]) {
-    let Ok(Some(document)) = crate::drift::declared::read("file", bytes) else { return };
+pub fn declared(bytes: &[u8]) -> bool {
+    let Ok(Some(document)) = declared::read("file", bytes) else { return false };
     let fleet = sample_fleet();
-    let bindings =
-        crate::drift::declared::bind(&[(Some("ledger".to_owned()), document)], &fleet, []);
+    let bindings = declared::bind(&[(Some("ledger".to_owned()), document)], &fleet, []);
     for cluster in &fleet.clusters {
         if let Some(declared) = bindings.by_cluster.get(&cluster.arn) {
-            take_in(ClusterState::new(cluster.arn.clone()), cluster, Some(declared), &fleet);
+            audit(ClusterState::new(cluster.arn.clone()), cluster, Some(declared), &fleet);
         }
     }
+    !bindings.by_cluster.is_empty()
 }
 
 /// A line of the control-plane audit log.
-pub fn log_line(bytes: &[u8]) {
-    AwsAuthWrite::from_line(&String::from_utf8_lossy(bytes));
+pub fn log_line(bytes: &[u8]) -> bool {
+    AwsAuthWrite::from_line(&String::from_utf8_lossy(bytes)).is_some()
 }
 
 /// An EventBridge event, with the CloudTrail record in it.
-pub fn event(bytes: &[u8]) {
-    let Ok(event) = serde_json::from_slice(bytes) else { return };
-    if let Ok(Some(cluster)) = log_event::changed_cluster(&event) {
-        log_event::access_write(&event["detail"].to_string(), &cluster.name);
-    }
+pub fn event(bytes: &[u8]) -> bool {
+    let Ok(event) = serde_json::from_slice(bytes) else { return false };
+    let Ok(Some(cluster)) = log_event::changed_cluster(&event) else { return false };
+    log_event::access_write(&event["detail"].to_string(), &cluster.name).is_some()
 }
 
-/// A stored state, which then meets a scan.
-pub fn state(bytes: &[u8]) {
-    if let Ok(state) = from_versioned_json::<ClusterState>(bytes) {
+/// A stored state, evaluated with a scan.
+pub fn state(bytes: &[u8]) -> bool {
+    let of_cluster = from_versioned_json::<ClusterState>(bytes).map(|state| {
         let fleet = sample_fleet();
-        for cluster in &fleet.clusters {
-            take_in(state.clone(), cluster, None, &fleet);
-        }
-    }
-    if let Ok(state) = from_versioned_json::<FleetState>(bytes) {
+        fleet.clusters.iter().for_each(|cluster| audit(state.clone(), cluster, None, &fleet));
+    });
+    let of_fleet = from_versioned_json::<FleetState>(bytes).map(|state| {
         let fleet = sample_fleet();
-        evaluate_fleet(state, &fleet, &[], &fleet.fleet_gaps(), &config(), AT);
-    }
+        evaluate_fleet(state, &fleet, &fleet.fleet_gaps(), &config(), AT)
+    });
+    of_cluster.is_ok() || of_fleet.is_ok()
 }
 
 /// A saved snapshot, through the rules and the verdict.
-pub fn snapshot(bytes: &[u8]) {
-    let Ok(fleet) = from_versioned_json::<Snapshot>(bytes) else { return };
+pub fn snapshot(bytes: &[u8]) -> bool {
+    let Ok(fleet) = from_versioned_json::<Snapshot>(bytes) else { return false };
     for cluster in &fleet.clusters {
-        take_in(ClusterState::new(cluster.arn.clone()), cluster, None, &fleet);
+        audit(ClusterState::new(cluster.arn.clone()), cluster, None, &fleet);
     }
+    true
 }
 
 fn config() -> Config {
@@ -123,7 +124,7 @@ fn config() -> Config {
     }
 }
 
-fn take_in(state: ClusterState, cluster: &Cluster, declared: Option<&Declared>, fleet: &Snapshot) {
+fn audit(state: ClusterState, cluster: &Cluster, declared: Option<&Declared>, fleet: &Snapshot) {
     let readings = Readings { fleet, cluster: Ok(cluster), declared, writes: &[] };
     let (_, evaluation) = evaluate(state, readings, &config(), AT);
     let mut report = Report::empty(AT);
@@ -141,24 +142,22 @@ mod tests {
 
     use super::{arn, aws_auth, declared, event, log_line, manifest, snapshot, state};
 
-    fn feed(folder: &Path, target: fn(&[u8])) -> usize {
-        let entries = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-        let fed = entries.map(|path| match std::fs::read(&path) {
-            Ok(bytes) => {
-                target(&bytes);
-                1
-            }
+    /// How many of the files in and below `folder` the target accepts.
+    fn feed(folder: &Path, target: fn(&[u8]) -> bool) -> usize {
+        let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+        let accepted = paths.map(|path| match std::fs::read(&path) {
+            Ok(bytes) => usize::from(target(&bytes)),
             Err(_) => feed(&path, target),
         });
-        fed.sum()
+        accepted.sum()
     }
 
     /// The fixtures are the fuzzers' seeds, and include each input that ever made one fail.
     #[test]
-    fn no_fixture_makes_any_target_panic() {
+    fn each_target_accepts_a_fixture_and_panics_on_none() {
         let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
-        for target in [arn, aws_auth, declared, event, log_line, manifest, snapshot, state] {
-            assert!(feed(&fixtures, target) > 10);
-        }
+        let targets = [arn, aws_auth, declared, event, log_line, manifest, snapshot, state];
+        let accepted = targets.map(|target| feed(&fixtures, target));
+        assert!(!accepted.contains(&0), "{accepted:?}");
     }
 }

@@ -103,7 +103,7 @@ impl Difference {
         )
     }
 
-    /// Adding or dropping something unknown has a direction. Exchanging it for something else has none.
+    /// Adding or dropping an unknown part is wider or narrower. Replacing it is unknown.
     pub(crate) fn relation(&self) -> Relation {
         let loses = self.admin_lost || !self.lost.is_empty();
         match (loses, self.admin_gained || !self.gained.is_empty()) {

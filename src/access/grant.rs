@@ -1,4 +1,4 @@
-//! What a row or an entry gives, in one form.
+//! What a row or an entry grants, in one form.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -37,7 +37,7 @@ impl Grant {
     }
 
     /// Only a role has sessions.
-    pub(crate) fn shuts_out(&self, principal: &Principal) -> bool {
+    pub(crate) fn excludes(&self, principal: &Principal) -> bool {
         principal.kind == PrincipalKind::User && self.needs_instance()
     }
 

@@ -135,7 +135,7 @@ impl Access {
         accounts.chain(unseen).fold(best, Admin::max)
     }
 
-    /// For each account in `mapAccounts`, a stand-in for its callers: the role `*`.
+    /// For each account in `mapAccounts`, a placeholder for its callers: the role `*`.
     pub(crate) fn mapped_accounts(&self) -> BTreeSet<Principal> {
         let rows = self.live_aws_auth().into_iter().flat_map(|aws_auth| &aws_auth.accounts);
         let anyone = |account| Principal {
@@ -160,7 +160,7 @@ impl Access {
 
     /// Whether this row, which no caller matches, is the one with the role's path that EKS wants
     /// beside the working row of a managed node role.
-    pub(crate) fn is_path_twin(&self, row: &Row) -> bool {
+    pub(crate) fn is_second_row_with_path(&self, row: &Row) -> bool {
         let Ok(role) = row.arn.parse::<Principal>() else { return false };
         let serves = |used: &NodeUse| used.role.to_string().eq_ignore_ascii_case(&row.arn);
         role != role.as_caller()
@@ -235,7 +235,7 @@ fn load_aws_auth(cluster: &Cluster) -> Result<AwsAuth, Unread> {
     };
     AwsAuth::parse(&config_map.data).map_err(|limit| {
         let fix = "Rewrite aws-auth as plain lists, without deep nesting or repeated aliases.";
-        Unread::new(Cause::Failed, format!("aws-auth was not judged: {limit}"), fix)
+        Unread::new(Cause::Failed, format!("aws-auth was not checked: {limit}"), fix)
     })
 }
 

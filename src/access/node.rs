@@ -1,4 +1,4 @@
-//! The shapes that a node's grant must have.
+//! The username, groups and entry type that each kind of node needs.
 
 use std::collections::BTreeMap;
 
@@ -66,7 +66,7 @@ impl NodeKind {
 
     fn accepts(self, found: &EntryType) -> bool {
         // A Windows entry is a Linux one plus a group. EC2 and HyperPod entries name a node by its
-        // session, as a row of the hybrid shape does; AL2023 nodes can be set to do the same.
+        // session, as a hybrid node's row does; AL2023 nodes can be set to do the same.
         *found == self.entry_type()
             || matches!(
                 (self, found),
@@ -131,7 +131,7 @@ pub(crate) fn is_node_group(group: &str) -> bool {
 pub(crate) struct NodeUse {
     /// With its path.
     pub role: Principal,
-    /// A custom AMI hides its system, and counts as Linux, which asks the least.
+    /// A custom AMI does not show its operating system, and counts as Linux, which needs the least.
     pub kind: NodeKind,
     pub name: String,
     pub status: String,

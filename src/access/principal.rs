@@ -17,7 +17,7 @@ pub(crate) struct PrincipalAccess {
     pub entry: Option<AccessEntry>,
     pub existence: Existence,
     pub purpose: Purpose,
-    /// `None` if the principal cannot get in: it is deleted, or all that it has is dead.
+    /// `None` if the principal cannot get in: it is deleted, or none of its mappings works.
     pub effective: Option<Effective>,
 }
 
@@ -90,7 +90,8 @@ impl Effective {
     pub(crate) fn admin_reasons(&self) -> Vec<String> {
         let masters = self.grant.groups.contains(MASTERS).then(|| format!("the group {MASTERS}"));
         let policies = self.grant.policies.iter().filter(|policy| policy.is_cluster_admin());
-        let bindings = self.bindings.iter().filter(|bound| bound.is_admin() && !bound.is_moot());
+        let bindings =
+            self.bindings.iter().filter(|bound| bound.is_admin() && !bound.is_for_masters());
         let others = policies.map(ToString::to_string).chain(bindings.map(ToString::to_string));
         masters.into_iter().chain(others).collect()
     }
@@ -113,7 +114,7 @@ impl Effective {
                 .iter()
                 .any(|verb| all.allows(request(verb)) == Decision::Yes);
         let verbs = || ["update", "patch"].into_iter().chain(can_create.then_some("create"));
-        // Unknown rules are no evidence. A namespace pattern that may match is.
+        // A namespace pattern that may match counts. Rules that are unknown do not.
         let writes = |it: &Permission<'_>| {
             matches!(it.rules, Rules::Exactly(_))
                 && verbs().any(|verb| it.allows(request(verb)) != Decision::No)
@@ -152,7 +153,7 @@ impl PrincipalAccess {
         });
         let working = if who.existence == Existence::Deleted {
             None
-        } else if via == Via::AccessEntry && !who.entry_is_dead() {
+        } else if via == Via::AccessEntry && !who.entry_is_stale() {
             Some((via, grant))
         } else if who.true_user_arn().is_some() {
             None
@@ -162,13 +163,13 @@ impl PrincipalAccess {
         } else {
             Some((via, grant))
         };
-        let working = working.filter(|(_, grant)| !grant.shuts_out(&who.principal));
+        let working = working.filter(|(_, grant)| !grant.excludes(&who.principal));
         who.effective =
             working.map(|(via, grant)| Effective::new(&who.principal, via, grant, rbac));
         who
     }
 
-    /// The grant that wins on paper, whether or not IAM lets anyone use it.
+    /// The grant that takes precedence, whether or not IAM lets anyone use it.
     pub(crate) fn configured(&self) -> (Via, Grant) {
         match (&self.entry, &self.row) {
             (Some(entry), _) => (Via::AccessEntry, entry.into()),
@@ -181,8 +182,8 @@ impl PrincipalAccess {
         self.row.as_ref().map(Grant::from)
     }
 
-    /// An entry is bound to a hidden ID, so it never works for a namesake made after it.
-    pub(crate) fn entry_is_dead(&self) -> bool {
+    /// An entry is bound to a hidden ID, so it never works for a role or user recreated with the same name.
+    pub(crate) fn entry_is_stale(&self) -> bool {
         let made = self.entry.as_ref().and_then(|entry| entry.created_at);
         match (&self.existence, made) {
             (Existence::Exists(identity), Some(made)) => identity.created_at > made,
@@ -210,8 +211,8 @@ impl PrincipalAccess {
     pub(crate) fn why_no_access(&self) -> &'static str {
         if self.existence == Existence::Deleted {
             "it no longer exists in IAM"
-        } else if self.entry_is_dead() {
-            "its entry belongs to an earlier namesake"
+        } else if self.entry_is_stale() {
+            "its entry belongs to a deleted role or user with the same name"
         } else if self.true_user_arn().is_some() {
             "its row has the wrong path"
         } else {
@@ -235,7 +236,7 @@ impl Existence {
         // A principal made after IAM was listed is missing from the list, yet not deleted.
         let entry_is_newer =
             entry.and_then(|entry| entry.created_at).is_some_and(|made| made > *at);
-        match iam.namesake(principal) {
+        match iam.by_name(principal) {
             Some(real) if real.arn.partition == principal.partition => Self::Exists(real),
             _ if entry_is_newer => Self::Unknown,
             _ => Self::Deleted,

@@ -114,13 +114,13 @@ impl Bound {
     }
 
     /// Whether it binds the group that Kubernetes lets do anything without asking RBAC.
-    pub(crate) fn is_moot(&self) -> bool {
+    pub(crate) fn is_for_masters(&self) -> bool {
         !self.by_session_name
             && matches!(&self.subject, RbacSubject::Group(group) if group == MASTERS)
     }
 
     /// One of the bindings with which Kubernetes lets every caller discover the API.
-    pub(crate) fn is_stock_for_everyone(&self) -> bool {
+    pub(crate) fn is_default_discovery(&self) -> bool {
         let stock = ["system:basic-user", "system:discovery", "system:public-info-viewer"];
         self.is_for_everyone() && stock.contains(&&*self.binding.name) && !self.is_admin()
     }

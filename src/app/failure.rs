@@ -19,7 +19,7 @@ pub(crate) enum FailureKind {
 #[error("{message}")]
 pub(crate) struct Failure {
     pub kind: FailureKind,
-    /// The cause and the cure.
+    /// The cause and the fix.
     message: String,
 }
 
@@ -41,7 +41,7 @@ impl Failure {
     }
 }
 
-/// Hides whatever looks like a webhook, in case one in the wrong place is being echoed.
+/// Hides whatever looks like a webhook, in case one in the wrong setting is being echoed.
 pub(crate) fn without_webhooks(message: &str) -> String {
     let hide = |word: &'_ str| match word.find("http://").or_else(|| word.find("https://")) {
         Some(start) if word.contains("/services/") || word.contains("hooks.") => {

@@ -1,12 +1,11 @@
-//! One thing to tell a destination.
+//! One event to send to a destination.
 
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{AccountId, ClusterArn, Finding, Gap, Severity};
+use super::{AccountId, ClusterArn, Finding, Gap, Severity, word_enum};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct AlertEvent {
@@ -20,39 +19,26 @@ pub(crate) struct AlertEvent {
     pub subject: Subject,
 }
 
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-#[schemars(rename = "AnnouncementKind")]
-pub(crate) enum AlertKind {
-    New,
-    Worse,
-    Resolved,
+word_enum! { "lowercase",
+    #[schemars(rename = "AnnouncementKind")]
+    pub(crate) enum AlertKind {
+        New,
+        Worse,
+        Resolved,
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Subject {
-    /// Shared, since each destination gets its own list of announcements.
+    /// Shared, since each destination gets its own list of alerts.
     Finding(Arc<Finding>),
-    /// New when sight is lost, resolved when it is back.
+    /// New when the source cannot be read, resolved when it can again.
     Gap(Box<Gap>),
 }
 
 impl Subject {
-    /// The same in every announcement about one finding or gap.
+    /// The same in every alert about one finding or gap.
     pub(crate) fn id(&self) -> String {
         match self {
             Self::Finding(finding) => finding.id.clone(),

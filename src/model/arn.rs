@@ -184,7 +184,7 @@ impl Principal {
         }
     }
 
-    /// Goes by the name, because aws-auth holds these roles without their telling path.
+    /// Goes by the name, because aws-auth holds these roles without the path that marks them.
     pub(crate) fn is_service_linked(&self) -> bool {
         self.kind == PrincipalKind::Role
             && (self.path.starts_with("aws-service-role/")

@@ -3,34 +3,20 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
     AccessEntry, AccountId, Cause, ClusterArn, ConfigMap, Principal, Rbac, Reading, Unread,
+    word_enum,
 };
 
-/// A cluster's authentication mode, in the order of the one-way changes between them.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-    strum::EnumString,
-)]
-#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
-pub(crate) enum Mode {
-    ConfigMap,
-    ApiAndConfigMap,
-    Api,
+word_enum! { "SCREAMING_SNAKE_CASE",
+    /// A cluster's authentication mode, in the order of the one-way changes between them.
+    pub(crate) enum Mode {
+        ConfigMap,
+        ApiAndConfigMap,
+        Api,
+    }
 }
 
 impl Mode {
@@ -63,7 +49,7 @@ pub(crate) struct Cluster {
 pub(crate) struct ClusterDetails {
     pub mode: Mode,
     pub status: String,
-    /// Tells a recreated cluster from its namesake.
+    /// Tells a recreated cluster from the deleted one of the same name.
     pub created_at: Option<Timestamp>,
     pub tags: BTreeMap<String, String>,
     pub endpoint: Option<String>,
@@ -113,19 +99,19 @@ pub(crate) struct FargateProfile {
     pub health_issues: Vec<String>,
 }
 
-/// What one scan tells the next, so that a hard-to-reach cluster stays cheap.
+/// What the next scan needs to back off from an unreachable endpoint, and to resume a log search.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Probe {
-    /// Scans in a row that found no path to the endpoint.
+    /// Scans in a row that could not reach the endpoint.
     pub failures: u32,
-    /// The endpoint is left alone until then, unless `route` changes.
+    /// The endpoint is not tried until then, unless `route` changes.
     pub retry_at: Option<Timestamp>,
     /// A digest of the cluster's network settings and of where the scan ran.
     pub route: Option<String>,
     /// The audit log holds no unseen write to aws-auth before this time.
     pub log_searched_to: Option<Timestamp>,
-    /// A later stretch with no write in it, while the search back to that time is unfinished.
+    /// A later time window with no write in it, while the search back to that time is unfinished.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub log_clear: Option<(Timestamp, Timestamp)>,
 }
@@ -150,8 +136,8 @@ impl Freshness {
 }
 
 impl Cluster {
-    /// A cluster to hang a file's contents on: it has a mode, and nothing of it is read.
-    pub(crate) fn imagined(mode: Mode, at: Timestamp) -> Self {
+    /// A placeholder cluster for checking a file: it has a mode, and nothing of it is read.
+    pub(crate) fn placeholder(mode: Mode, at: Timestamp) -> Self {
         let (partition, region, name) = ("aws".into(), "REGION".into(), "CLUSTER".into());
         let arn = ClusterArn { partition, account: AccountId::NONE, region, name };
         let value = ClusterDetails {

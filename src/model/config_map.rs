@@ -1,4 +1,4 @@
-//! The aws-auth ConfigMap as Kubernetes stores it, with the marks that its writers leave.
+//! The aws-auth ConfigMap as Kubernetes stores it, with the metadata that names its writers.
 
 use std::collections::{BTreeMap, BTreeSet};
 

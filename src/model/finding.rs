@@ -1,4 +1,4 @@
-//! What a rule has to say.
+//! A finding, as rules raise it and the state stores it. `output::json::v1` has its public form.
 
 use jiff::Timestamp;
 use jiff::civil::Date;
@@ -6,79 +6,38 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{ClusterArn, Principal, PrincipalKey, Source};
+use super::{ClusterArn, Fix, Principal, PrincipalKey, Source, word_enum};
 
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-    strum::EnumString,
-    strum::VariantArray,
-    strum::VariantNames,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub(crate) enum Severity {
-    Info,
-    Low,
-    Medium,
-    High,
-    Critical,
+word_enum! { "lowercase",
+    pub(crate) enum Severity {
+        Info,
+        Low,
+        Medium,
+        High,
+        Critical,
+    }
 }
 
-/// How sure the auditor is. Below high, a finding rests on a hint or on unsettled AWS behaviour.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub(crate) enum Confidence {
-    Low,
-    Medium,
-    High,
+word_enum! { "lowercase",
+    /// How sure the auditor is. Below high, a finding is based on a hint or on
+    /// unconfirmed AWS behaviour.
+    pub(crate) enum Confidence {
+        Low,
+        Medium,
+        High,
+    }
 }
 
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub(crate) enum Status {
-    New,
-    Open,
-    Resolved,
-    Muted,
+word_enum! { "lowercase",
+    pub(crate) enum Status {
+        New,
+        Open,
+        Resolved,
+        Muted,
+    }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Finding {
     /// Stable across scans.
     pub id: String,
@@ -91,8 +50,7 @@ pub(crate) struct Finding {
     pub principal: Option<String>,
     pub summary: String,
     pub evidence: Vec<Evidence>,
-    /// Sentences, then perhaps a command on a line of its own.
-    pub fix: String,
+    pub fix: Fix,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changed_by: Option<Author>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -129,7 +87,7 @@ impl Evidence {
     }
 }
 
-/// A place in aws-auth, with the lines around it. Positions count characters from 1: within the
+/// A position in aws-auth, with the lines around it. Positions count characters from 1: within the
 /// file if there is one, else within the data key's text.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Excerpt {

@@ -1,52 +1,38 @@
-//! What the auditor could not see.
+//! What the auditor could not read.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{AccountId, Cause, ClusterArn, MuteNote, Unread, stable_id};
+use super::{AccountId, Cause, ClusterArn, MuteNote, Unread, stable_id, word_enum};
 
-/// A place that facts come from.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub(crate) enum Source {
-    /// The organization's list of accounts.
-    Organization,
-    /// The auditor's role in an account.
-    Account,
-    /// An account's list of enabled Regions.
-    Regions,
-    /// A Region's list of clusters.
-    Region,
-    /// A cluster's description, with its authentication mode.
-    Cluster,
-    AccessEntries,
-    AwsAuth,
-    NodeGroups,
-    FargateProfiles,
-    Capabilities,
-    Rbac,
-    Iam,
-    /// Terraform state and plans, manifests and eksctl files.
-    Declared,
-    /// The plan given to `check-plan`.
-    Plan,
-    /// A snapshot or an exported aws-auth that was to be merged in.
-    Snapshot,
-    /// The auditor's own record of earlier scans.
-    State,
+word_enum! { "kebab-case",
+    /// Something that the auditor reads.
+    pub(crate) enum Source {
+        /// The organization's list of accounts.
+        Organization,
+        /// The auditor's role in an account.
+        Account,
+        /// An account's list of enabled Regions.
+        Regions,
+        /// A Region's list of clusters.
+        Region,
+        /// A cluster's description, with its authentication mode.
+        Cluster,
+        AccessEntries,
+        AwsAuth,
+        NodeGroups,
+        FargateProfiles,
+        Capabilities,
+        Rbac,
+        Iam,
+        /// Terraform state and plans, manifests and eksctl files.
+        Declared,
+        /// The plan given to `check-plan`.
+        Plan,
+        /// A snapshot or an exported aws-auth that was to be merged in.
+        Snapshot,
+        /// The auditor's own record of earlier scans.
+        State,
+    }
 }
 
 impl Source {
@@ -68,7 +54,7 @@ impl Source {
 }
 
 /// A source that was not read. A gap is never a finding, and never a clean result.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Gap {
     pub account: Option<AccountId>,
     pub region: Option<String>,
@@ -113,13 +99,13 @@ impl Gap {
         }
     }
 
-    /// Names the place and the source, so that a changed cause is still the same gap.
+    /// Made of the location and the source, so that a changed cause is still the same gap.
     pub(crate) fn id(&self) -> String {
-        stable_id(&["gap", &self.place(), &self.source.to_string()])
+        stable_id(&["gap", &self.location(), &self.source.to_string()])
     }
 
     /// The cluster, or as much of its address as applies.
-    pub(crate) fn place(&self) -> String {
+    pub(crate) fn location(&self) -> String {
         match (&self.cluster, self.account, &self.region) {
             (Some(cluster), ..) => cluster.to_string(),
             (None, Some(account), Some(region)) => format!("account {account}, {region}"),
@@ -128,7 +114,7 @@ impl Gap {
         }
     }
 
-    /// Losing sight of access, or of the auditor's own inputs. A cluster in transition is routine.
+    /// Whether it hides access or one of the auditor's own inputs. A cluster in transition is routine.
     pub(crate) fn is_worth_an_alert(&self) -> bool {
         let is_own_input =
             matches!(self.source, Source::State | Source::Declared | Source::Snapshot);

@@ -20,7 +20,7 @@ pub(crate) struct Identity {
 }
 
 impl Iam {
-    /// Replaces any namesake. To add many, collect them.
+    /// Replaces any of the same name. To add many, collect them.
     pub(crate) fn insert(&mut self, identity: &Identity) {
         let is_role = identity.arn.kind == PrincipalKind::Role;
         let Listing(listed) = if is_role { &mut self.roles } else { &mut self.users };
@@ -32,7 +32,7 @@ impl Iam {
     }
 
     /// The role or user of that name, whatever its path.
-    pub(crate) fn namesake(&self, principal: &Principal) -> Option<Identity> {
+    pub(crate) fn by_name(&self, principal: &Principal) -> Option<Identity> {
         let listing = if principal.kind == PrincipalKind::Role { &self.roles } else { &self.users };
         let first = listing.starting_with(&principal.name).next();
         first.filter(|identity| identity.arn.name.eq_ignore_ascii_case(&principal.name))
@@ -122,8 +122,8 @@ mod tests {
     }
 
     #[test]
-    fn a_namesake_has_the_whole_name_and_the_kind_but_any_case_or_path() {
-        let found = |resource| iam().namesake(&arn(resource)).map(|identity| identity.arn);
+    fn a_lookup_matches_the_whole_name_and_the_kind_but_any_case_or_path() {
+        let found = |resource| iam().by_name(&arn(resource)).map(|identity| identity.arn);
         assert_eq!(found("role/other/ops"), Some(arn("role/team/OPS")));
         assert_eq!(found("role/OPS_1"), Some(arn("role/ops_1")));
         assert_eq!(found("role/zed"), Some(arn("role/Zed")));
@@ -132,7 +132,7 @@ mod tests {
     }
 
     #[test]
-    fn an_insertion_replaces_a_namesake_and_keeps_the_others() {
+    fn an_insertion_replaces_the_same_name_and_keeps_the_others() {
         let mut iam = iam();
         for resource in ["role/new/ops", "role/Able"] {
             iam.insert(&Identity { arn: arn(resource), created_at: Timestamp::UNIX_EPOCH });

@@ -1,4 +1,4 @@
-//! Adding up snapshots from different networks, shards or times.
+//! Merging snapshots from different networks, shards or times.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::{Account, Cause, Cluster, Mode, Reading, Snapshot, Unread};
 
 impl<T> Reading<T> {
-    /// Keeps the fresher knowledge. Of two failures, keeps its own.
+    /// Keeps the newer reading. Of two failures, keeps its own.
     pub(crate) fn absorb(&mut self, other: Self) {
         let rank = |reading: &Self| (reading.at(), reading.current().is_ok());
         if rank(&other) > rank(self) {
@@ -47,7 +47,7 @@ impl Snapshot {
         let newest = mem::take(&mut merged.clusters).into_iter();
         let mut clusters: BTreeMap<_, _> = newest.map(|c| (c.arn.clone(), c)).collect();
         for older in snapshots.into_iter().rev() {
-            // The result claims only the breadth that one of the scans had by itself.
+            // The result claims only the scope that one of the scans had by itself.
             let is_as_wide = covers(&older.only_regions, &merged.only_regions)
                 && covers(&older.only_clusters, &merged.only_clusters);
             if is_as_wide && covers(&older.only_accounts, &merged.only_accounts) {
@@ -67,13 +67,13 @@ impl Snapshot {
                 add(clusters.entry(cluster.arn.clone()), cluster, Cluster::absorb);
             }
         }
-        merged.clusters = clusters.into_values().filter(|c| !merged.outlived(c)).collect();
+        merged.clusters = clusters.into_values().filter(|c| !merged.is_deleted(c)).collect();
         merged.expire(merged.taken_at.checked_sub(max_age).unwrap_or(Timestamp::MIN));
         Some(merged)
     }
 
     /// Whether the freshest listing of its Region no longer has this cluster.
-    fn outlived(&self, cluster: &Cluster) -> bool {
+    fn is_deleted(&self, cluster: &Cluster) -> bool {
         let names = self.listing(&cluster.arn).and_then(Reading::value);
         names.is_some_and(|names| !names.contains(&cluster.arn.name))
     }
@@ -101,7 +101,7 @@ fn add<K: Ord, V>(slot: Entry<'_, K, V>, value: V, absorb: impl FnOnce(&mut V, V
 }
 
 impl Account {
-    /// An older scan of fewer Regions does not vouch for an account that the newer could not enter.
+    /// An older scan of fewer Regions does not cover an account that the newer could not read.
     fn absorb(&mut self, older: Self, is_as_wide: bool) {
         if is_as_wide && older.unread.is_none() && self.unread.is_some() {
             (self.unread, self.regions_unread) = (None, older.regions_unread);
@@ -119,13 +119,13 @@ impl Account {
 
 impl Cluster {
     fn absorb(&mut self, older: Self) {
-        let born = |cluster: &Self| cluster.details.value().and_then(|d| d.created_at);
-        if born(self).zip(born(&older)).is_some_and(|(ours, theirs)| ours != theirs) {
+        let created_at = |cluster: &Self| cluster.details.value().and_then(|d| d.created_at);
+        if created_at(self).zip(created_at(&older)).is_some_and(|(ours, theirs)| ours != theirs) {
             return;
         }
         let unread_entries = self.entries.known().err().cloned();
         self.absorb_readings(older);
-        // "No entries" from its CONFIG_MAP days says nothing about a cluster that has moved on.
+        // "No entries" read in CONFIG_MAP mode says nothing about a cluster whose mode has changed.
         if let (Reading::Absent { .. }, Some(unread)) = (&self.entries, unread_entries)
             && self.mode().is_some_and(Mode::uses_entries)
         {

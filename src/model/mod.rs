@@ -6,6 +6,7 @@ mod cluster;
 mod config_map;
 mod entry;
 mod finding;
+mod fix;
 mod gap;
 mod iam;
 mod merge;
@@ -18,6 +19,7 @@ mod snapshot;
 mod sources;
 pub(crate) mod text_safety;
 mod versioned;
+mod word_enum;
 
 pub(crate) use alert::{AlertEvent, AlertKind, Subject};
 pub(crate) use arn::{
@@ -33,6 +35,7 @@ pub(crate) use finding::{
     Author, AuthorSource, Confidence, Evidence, Excerpt, Finding, MuteNote, Severity, Status,
     stable_id,
 };
+pub(crate) use fix::Fix;
 pub(crate) use gap::{Gap, Source};
 pub(crate) use iam::{Iam, Identity};
 pub(crate) use partition::Partition;
@@ -44,6 +47,7 @@ pub(crate) use scope::{
 };
 pub(crate) use snapshot::{Account, Organization, Snapshot};
 pub(crate) use versioned::{FormatError, Version, from_versioned_json};
+pub(crate) use word_enum::word_enum;
 
 /// The role that the auditor assumes in each account, unless the settings name another.
 pub(crate) const DEFAULT_ROLE_NAME: &str = "EksAccessAuditor";

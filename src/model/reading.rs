@@ -1,8 +1,9 @@
-//! What came of trying to read one source. Unread is never the same as empty.
+//! The result of reading one source. Unread is never the same as empty.
 
 use jiff::Timestamp;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use super::word_enum;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "state", rename_all = "kebab-case")]
@@ -29,7 +30,7 @@ pub(crate) enum Reading<T> {
 }
 
 impl<T> Reading<T> {
-    /// The best knowledge there is, copies included. `Ok(None)` is "absent".
+    /// The value, or that of a copy. `Ok(None)` is "absent".
     pub(crate) fn known(&self) -> Result<Option<&T>, &Unread> {
         match self {
             Self::Copy { value, .. } => Ok(value.as_ref()),
@@ -46,7 +47,7 @@ impl<T> Reading<T> {
         }
     }
 
-    /// The value, for callers to whom absent and unread are equally useless.
+    /// The value, for callers to whom absent and unread are the same.
     pub(crate) fn value(&self) -> Option<&T> {
         self.known().ok().flatten()
     }
@@ -68,7 +69,8 @@ impl<T> Reading<Vec<T>> {
 }
 
 /// Why a source was not read, and what to do about it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{cause}. {fix}")]
 pub(crate) struct Unread {
     pub kind: Cause,
     pub cause: String,
@@ -82,34 +84,21 @@ impl Unread {
     }
 }
 
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub(crate) enum Cause {
-    /// IAM, a service control policy or Kubernetes refused the call.
-    Denied,
-    /// No connection, no answer in time, or the wrong certificate.
-    Unreachable,
-    /// The source answered with an error, or with something unusable.
-    Failed,
-    /// The cluster is being created or deleted.
-    InTransition,
-    /// The run stopped before it got here.
-    OutOfTime,
-    /// The last reading is too old.
-    Stale,
-    /// The settings leave this source out.
-    Skipped,
+word_enum! { "kebab-case",
+    pub(crate) enum Cause {
+        /// IAM, a service control policy or Kubernetes refused the call.
+        Denied,
+        /// No connection, no answer in time, or the wrong certificate.
+        Unreachable,
+        /// The source answered with an error, or with something unusable.
+        Failed,
+        /// The cluster is being created or deleted.
+        InTransition,
+        /// The run stopped before it got here.
+        OutOfTime,
+        /// The last reading is too old.
+        Stale,
+        /// The settings leave this source out.
+        Skipped,
+    }
 }

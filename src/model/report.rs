@@ -1,35 +1,27 @@
-//! The report itself. Its JSON form is a public interface: add fields, never rename them.
+//! The data of a report. The parts that derive `Serialize` exist only to be written, and are public:
+//! add fields, never rename them.
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::model::{ClusterArn, Finding, Gap, Mode, Severity, Version};
+use crate::model::{ClusterArn, Finding, Gap, Mode, Severity, word_enum};
 
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone)]
 pub(crate) struct Report {
-    pub schema_version: Version<1>,
     pub generated_at: Timestamp,
     pub coverage: Coverage,
-    /// Sorted by ARN.
     pub clusters: Vec<ClusterSummary>,
-    /// Worst first.
     pub findings: Vec<Finding>,
     pub gaps: Vec<Gap>,
-    /// Remarks that are neither findings nor gaps, such as a mute that matches nothing.
     pub notes: Vec<String>,
-    /// From `lint` of one file: what the authenticator loads from it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub loaded: Option<Loaded>,
-    /// From `check-plan`: who loses or gains access.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub changes: Option<Vec<PlannedChange>>,
 }
 
 impl Report {
     pub(crate) fn empty(generated_at: Timestamp) -> Self {
         Self {
-            schema_version: Version,
             generated_at,
             coverage: Coverage::default(),
             clusters: Vec::new(),
@@ -62,6 +54,11 @@ impl Report {
         self.findings.iter().filter(|finding| finding.is_active())
     }
 
+    /// Whether an active finding has this severity or a higher one.
+    pub(crate) fn has_finding_at(&self, least: Severity) -> bool {
+        self.active().any(|finding| finding.severity >= least)
+    }
+
     pub(crate) fn active_at(&self, severity: Severity) -> usize {
         self.active().filter(|finding| finding.severity == severity).count()
     }
@@ -78,7 +75,7 @@ pub(crate) struct Coverage {
     pub clusters: usize,
     /// Clusters whose mode, and every source that grants access in that mode, were read.
     pub clusters_read: usize,
-    /// Files judged by `lint` or `check-plan`.
+    /// Files checked by `lint` or `check-plan`.
     pub files: usize,
 }
 
@@ -89,7 +86,7 @@ pub(crate) struct ClusterSummary {
     /// Null if the cluster could not be described.
     pub authentication_mode: Option<Mode>,
     pub migration: Migration,
-    /// Present if aws-auth was judged from a copy instead of the cluster.
+    /// Present if aws-auth was read from a copy instead of the cluster.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub aws_auth_copy: Option<CopyNote>,
     /// Filled only for the HTML report.
@@ -113,26 +110,13 @@ pub(crate) struct Migration {
     pub unknowns: Vec<String>,
 }
 
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    JsonSchema,
-    strum::Display,
-    strum::VariantArray,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub(crate) enum Verdict {
-    Done,
-    Ready,
-    Blocked,
-    Unknown,
+word_enum! { "lowercase",
+    pub(crate) enum Verdict {
+        Done,
+        Ready,
+        Blocked,
+        Unknown,
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]

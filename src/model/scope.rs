@@ -1,11 +1,8 @@
-//! What a scan covers, and how hard it may push.
+//! What a scan covers, and its rate limits.
 
 use std::num::{NonZeroU32, NonZeroUsize};
 
-use schemars::JsonSchema;
-use serde::Deserialize;
-
-use crate::model::AccountId;
+use crate::model::{AccountId, word_enum};
 
 /// At 50 ms a call this keeps two cores busy, and leaves most of Lambda's 1,024 descriptors free.
 pub(crate) const DEFAULT_CONCURRENCY: NonZeroUsize = NonZeroUsize::new(192).unwrap();
@@ -35,43 +32,21 @@ pub(crate) struct Scope {
     pub eks_burst: NonZeroU32,
 }
 
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    Deserialize,
-    JsonSchema,
-    strum::EnumString,
-    strum::VariantNames,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub(crate) enum OptionalSource {
-    Rbac,
-    Iam,
-    /// The control-plane audit log, for copies of aws-auth and for attribution.
-    AuditLog,
-    Cloudtrail,
+word_enum! { "kebab-case",
+    pub(crate) enum OptionalSource {
+        Rbac,
+        Iam,
+        /// The control-plane audit log, for copies of aws-auth and for attribution.
+        AuditLog,
+        Cloudtrail,
+    }
 }
 
-/// What to do about a cluster whose public endpoint is off.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    Deserialize,
-    JsonSchema,
-    strum::EnumString,
-    strum::VariantNames,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub(crate) enum PrivateEndpoints {
-    Try,
-    /// For a scan that runs outside every VPC.
-    Skip,
+word_enum! { "kebab-case",
+    /// What to do about a cluster whose public endpoint is off.
+    pub(crate) enum PrivateEndpoints {
+        Try,
+        /// For a scan that runs outside every VPC.
+        Skip,
+    }
 }

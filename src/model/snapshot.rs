@@ -1,4 +1,4 @@
-//! The result of a scan: the only input that judging needs.
+//! The result of a scan: the only input that the rules need.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -38,7 +38,7 @@ pub(crate) struct Account {
     pub name: Option<String>,
     /// The IDs of the root and the organizational units above the account.
     pub units: Vec<String>,
-    /// Why the account could not be entered at all.
+    /// Why the account's role could not be assumed.
     pub unread: Option<Unread>,
     /// Why its enabled Regions had to be guessed.
     pub regions_unread: Option<Unread>,
@@ -48,7 +48,7 @@ pub(crate) struct Account {
 }
 
 impl Account {
-    /// An account that has not been entered.
+    /// An account that was not read.
     pub(crate) fn unread(name: Option<String>, units: Vec<String>, why: Unread) -> Self {
         let (iam, regions) = (Reading::Unread(why.clone()), BTreeMap::new());
         Self { name, units, unread: Some(why), regions_unread: None, regions, iam }

@@ -2,24 +2,23 @@
 
 use serde_json::{Value, json};
 
-use super::{table, write_json};
+use super::json::{v1, write_json};
+use super::table;
 use crate::model::text_safety::printable;
-use crate::model::{AccessEntry, Version};
+use crate::model::{AccessEntry, Version, word_enum};
 use crate::remediate::migrate::emit::{cloudformation, module, request, script, terraform};
 use crate::remediate::migrate::{
     MissingEvidence, Plan, RankedCluster, Ranking, Work, admin_binding,
 };
 
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames, strum::Display,
-)]
-#[strum(serialize_all = "lowercase")]
-pub(crate) enum Form {
-    Terraform,
-    Module,
-    CloudFormation,
-    Cli,
-    Json,
+word_enum! { "lowercase",
+    pub(crate) enum Form {
+        Terraform,
+        Module,
+        CloudFormation,
+        Cli,
+        Json,
+    }
 }
 
 impl Plan {
@@ -80,14 +79,15 @@ impl MissingEvidence {
 
 impl Ranking {
     pub(crate) fn json(&self) -> String {
-        render(&json!(self))
+        let gaps: Vec<v1::Gap<'_>> = v1::list(&self.gaps);
+        render(&json!({ "schema_version": Version::<1>, "clusters": self.clusters, "gaps": gaps }))
     }
 
     pub(crate) fn text(&self) -> String {
         let headers = ["CLUSTER", "MODE", "VERDICT", "STEPS", "NEW ENTRIES", "DECISIONS"];
         let rows: Vec<_> = self.clusters.iter().map(RankedCluster::cells).collect();
         let gaps = self.gaps.iter().map(|gap| {
-            format!("Clusters may be missing from {}: {}\n", gap.place(), printable(&gap.cause))
+            format!("Clusters may be missing from {}: {}\n", gap.location(), printable(&gap.cause))
         });
         let footer = "\nAdd --cluster NAME for a cluster's steps. A ? marks missing evidence.\n";
         table::render(&headers, &rows) + footer + &gaps.collect::<String>()

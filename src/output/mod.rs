@@ -1,6 +1,7 @@
 //! What users and their programs read: reports, alert messages and the public JSON.
 
-mod json;
+pub(crate) mod history;
+pub(crate) mod json;
 pub(crate) mod message;
 pub(crate) mod migration;
 pub(crate) mod report;

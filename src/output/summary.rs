@@ -143,7 +143,7 @@ fn principals(access: &Access) -> Vec<PrincipalSummary> {
     all.into_values().collect()
 }
 
-/// Without an organization or a trusted list, `external-principal` cannot tell which accounts are external.
+/// `external-principal` needs an organization or a list of trusted accounts.
 fn unchecked_accounts(
     cluster: &Cluster,
     access: &Access,
@@ -158,7 +158,7 @@ fn unchecked_accounts(
     let others: Vec<_> = others.iter().map(ToString::to_string).collect();
     (!others.is_empty()).then(|| {
         format!(
-            "{} admits principals of {}. To check for outsiders, give --org or --trusted-account.",
+            "{} admits principals of {}. To check for external principals, give --org or --trusted-account.",
             cluster.arn,
             others.join(", ")
         )

@@ -1,13 +1,16 @@
-//! The answer of `who` as text and CSV.
+//! The answer of `who` as text, JSON and CSV.
 
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
+use jiff::Timestamp;
+use serde::Serialize;
 
+use super::json::{v1, write_json};
 use crate::access::Admin;
-use crate::access::who::{AccessRow, Answer};
-use crate::model::Gap;
+use crate::access::who::{AccessRow, Answer, NotCovered};
 use crate::model::text_safety::{printable, spreadsheet_safe};
+use crate::model::{Gap, Version};
 
 const HEADING: Style = Style::new().bold();
 const ADMIN: Style = AnsiColor::Red.on_default().bold();
@@ -24,16 +27,33 @@ impl AccessRow {
 }
 
 fn unread(gap: &Gap) -> String {
-    format!("{} is unread: {}. {}", gap.source, gap.cause.trim_end_matches('.'), gap.fix)
+    format!("{} could not be read: {}. {}", gap.source, gap.cause.trim_end_matches('.'), gap.fix)
 }
 
 impl Answer {
-    /// Each with its place, which is empty for one that holds everywhere.
+    /// Each with its location, which is empty for one that holds everywhere.
     fn unseen(&self) -> impl Iterator<Item = (String, String)> {
-        let blind = self.blind_spots.iter().map(|spot| {
-            (spot.cluster.as_ref().map(ToString::to_string).unwrap_or_default(), spot.what.clone())
+        let limits = self.not_covered.iter().map(|limit| {
+            (
+                limit.cluster.as_ref().map(ToString::to_string).unwrap_or_default(),
+                limit.what.clone(),
+            )
         });
-        blind.chain(self.gaps.iter().map(|gap| (gap.place(), unread(gap))))
+        limits.chain(self.gaps.iter().map(|gap| (gap.location(), unread(gap))))
+    }
+
+    pub(crate) fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
+        #[derive(Serialize)]
+        struct Who<'a> {
+            schema_version: Version<1>,
+            as_of: Timestamp,
+            access: &'a [AccessRow],
+            blind_spots: &'a [NotCovered],
+            gaps: Vec<v1::Gap<'a>>,
+        }
+        let Self { as_of, access, not_covered: blind_spots, gaps } = self;
+        let (schema_version, gaps) = (Version, v1::list(gaps));
+        write_json(&Who { schema_version, as_of: *as_of, access, blind_spots, gaps }, out)
     }
 
     pub(crate) fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {

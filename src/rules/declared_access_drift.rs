@@ -41,7 +41,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         );
     }
     if let Some(live) = cx.access.live_aws_auth() {
-        // Where owners compete, no one text is the declared one; `competing-owners` speaks.
+        // Where owners compete, no one text is the declared one; `competing-owners` reports that.
         let is_sole = |owner: &&Owner| declared.overwriters(owner.key).count() <= 1;
         for owner in declared.owners.iter().filter(is_sole) {
             findings.extend(rows(cx, live, owner));
@@ -168,7 +168,7 @@ fn policies(cx: &RuleContext<'_>, declared: &Declared) -> Vec<FindingBuilder> {
         let live = live
             .map(|live| (live.to_string(), Difference::of_policies(principal, [policy], [live])));
         let is_same = live.as_ref().is_some_and(|(_, it)| it.relation() == Relation::Same);
-        // The finding about a missing entry stands for its policies too.
+        // The finding about a missing entry covers its policies too.
         if is_same || (entry.is_none() && declared.entries.contains_key(&key)) {
             return None;
         }

@@ -31,15 +31,15 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     cx.access.principals().filter_map(conflict).collect()
 }
 
-/// From row to entry, if the principal has both. A dead entry is left to the principal rules.
+/// From row to entry, if the principal has both. A stale entry is left to the principal rules.
 pub(super) fn compare(cx: &RuleContext<'_>, who: &PrincipalAccess) -> Option<Difference> {
     let (row, entry) = (who.row_grant()?, Grant::from(who.entry.as_ref()?));
     let rbac = cx.access.rbac.as_ref();
-    (!who.entry_is_dead())
+    (!who.entry_is_stale())
         .then(|| Difference::between(&who.principal, Some(&row), Some(&entry), rbac))
 }
 
-/// A service words its own entry, and what an unknown type grants cannot be compared.
+/// A service writes its own entry, and what an unknown type grants cannot be compared.
 pub(super) fn is_conflict(who: &PrincipalAccess, difference: &Difference) -> bool {
     let unknown_type =
         who.entry.as_ref().is_some_and(|e| matches!(e.entry_type, EntryType::Other(_)));

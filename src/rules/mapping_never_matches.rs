@@ -60,7 +60,8 @@ pub(super) fn unmatchable_rows<'a>(cx: &RuleContext<'a>) -> BTreeMap<String, (&'
             || cx.access.get(&role.key()).is_some()
             || entries.known().is_err();
         is_mapped
-            && (cx.access.is_path_twin(row) || (uses_unread && Grant::from(row).is_for_nodes()))
+            && (cx.access.is_second_row_with_path(row)
+                || (uses_unread && Grant::from(row).is_for_nodes()))
     };
     let unmatchable = aws_auth.rows().filter_map(|row| {
         let mismatch = match caller_of(row) {

@@ -80,7 +80,7 @@ fn unmapped(cx: &RuleContext<'_>, used: &NodeUse, who: Option<&PrincipalAccess>)
             "Create the role again, and recreate its access entry if it has one.".to_owned(),
             Vec::new(),
         ),
-        Some(who) if who.entry_is_dead() => (
+        Some(who) if who.entry_is_stale() => (
             Source::Iam,
             "its entry belongs to a deleted role with the same name",
             "Recreate the entry:".to_owned(),

@@ -16,12 +16,12 @@ const RULE: Rule = Rule {
     severity: Severity::Medium,
     title: "Applying this plan removes access",
     finds: "`check-plan` only. A principal would lose access. Critical for nodes, Fargate, the last \
-        admin, or the whole cluster. High for an admin, for a node role's path twin, and for anyone \
+        admin, or the whole cluster. High for an admin, for a node role's second row with the path, and for anyone \
         who loses access because aws-auth is destroyed, replaced or turned off. Low for a role \
         whose node groups the plan deletes too, and for a Fargate row that an entry also covers. \
         Permissions are compared, so a wider scope or policy is no loss.",
     why: "A plan shows aws-auth as one changed string, and says nothing of a row that an entry \
-        overrides or a mode change strands. Nodes fail within minutes of the apply.",
+        overrides or a mode change turns off. Nodes fail within minutes of the apply.",
     fix: "Add the missing rows or entries to the code. To move aws-auth between resources, use \
         `removed` and `import` blocks, so that nothing is destroyed.",
     needs: &[Source::Plan],
@@ -32,8 +32,8 @@ const RULE: Rule = Rule {
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let Some(plan) = cx.plan else { return Vec::new() };
     let place = plan.cluster.as_deref().unwrap_or_default();
-    if let Some(step) = plan.destroyer(Side::Mode) {
-        let fix = "If that is not meant, undo the change that forces it. Changing \
+    if let Some(step) = plan.deletion(Side::Mode) {
+        let fix = "If that is not intended, undo the change that forces it. Changing \
             bootstrap_cluster_creator_admin_permissions does, for one.";
         let finding =
             FindingBuilder::new("This plan destroys the cluster, and all access to it", fix);
@@ -46,31 +46,31 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         .filter_map(|change| Some(loss(cx, plan, change, has_admin)?.tag(place)));
     let changed: BTreeSet<_> =
         access_changes.iter().map(|change| change.who.principal.key()).collect();
-    let spares =
+    let eks_only =
         erased_rows(cx, plan).into_iter().filter(|(role, _)| !changed.contains(&role.key()));
-    let spares = spares.filter_map(|(role, row)| {
-        Some(spare_row(cx, plan, &role, row)?.about(&role).tag(format!("{place} {role}")))
+    let eks_only = eks_only.filter_map(|(role, row)| {
+        Some(eks_only_row(cx, plan, &role, row)?.about(&role).tag(format!("{place} {role}")))
     });
     let accounts =
         Simulation::accounts_only_in(&plan.before, cx.access).into_iter().map(|account| {
-            let route = Route::of_rows(cx, plan);
+            let cause = LossCause::of_rows(cx, plan);
             FindingBuilder::new(
-                format!("Account {account} can no longer sign in: {}", route.how),
-                route.fix,
+                format!("Account {account} can no longer sign in: {}", cause.how),
+                cause.fix,
             )
-            .severity_if(route.is_wholesale, Severity::High)
+            .severity_if(cause.affects_all_rows, Severity::High)
             .tag(format!("{place} {account}"))
-            .evidence(route.evidence)
+            .evidence(cause.evidence)
         });
-    losses.chain(spares).chain(accounts).collect()
+    losses.chain(eks_only).chain(accounts).collect()
 }
 
-/// How the plan brings a loss about.
-struct Route {
+/// How the plan causes a loss.
+struct LossCause {
     how: String,
     fix: String,
-    /// Nobody chose this principal: it goes with all the others.
-    is_wholesale: bool,
+    /// Every row is lost, not just this one.
+    affects_all_rows: bool,
     evidence: Vec<Evidence>,
 }
 
@@ -78,23 +78,23 @@ fn evidence(step: &Resource) -> Evidence {
     Evidence::new(Source::Plan, step.step())
 }
 
-impl Route {
+impl LossCause {
     fn of(
         cx: &RuleContext<'_>,
         plan: &Simulation<'_>,
         change: &AccessChange<'_>,
         was: &Effective,
     ) -> Self {
-        let shadows = was.via != Via::AccessEntry
+        let overrides = was.via != Via::AccessEntry
             && change.now.is_some_and(|now| now.via == Via::AccessEntry);
-        if was.via != Via::AccessEntry && !shadows {
+        if was.via != Via::AccessEntry && !overrides {
             return Self::of_rows(cx, plan);
         }
         let steps = plan.steps_on_entry(&change.who.principal.key());
         let is_replaced = |step: &&Resource| {
             matches!(&step.change, ResourceAction::Replace { before: Body::Entry(_), .. })
         };
-        let (how, fix) = if shadows {
+        let (how, fix) = if overrides {
             (
                 "its new access entry overrides its aws-auth row, and groups never merge",
                 "Give the entry all that the row gives: a node type for a node role, and \
@@ -108,23 +108,23 @@ impl Route {
         } else {
             (
                 "the plan removes or changes its access entry or a policy",
-                "If that is not meant, restore the entry and its policy associations in the code.",
+                "If that is not intended, restore the entry and its policy associations in the code.",
             )
         };
         let evidence = steps.iter().copied().map(evidence).collect();
-        Self { how: how.to_owned(), fix: fix.to_owned(), is_wholesale: false, evidence }
+        Self { how: how.to_owned(), fix: fix.to_owned(), affects_all_rows: false, evidence }
     }
 
     fn of_rows(cx: &RuleContext<'_>, plan: &Simulation<'_>) -> Self {
-        let route = |side, how: &str, fix: &str, is_wholesale| Self {
+        let cause = |side, how: &str, fix: &str, affects_all_rows| Self {
             how: how.to_owned(),
             fix: fix.to_owned(),
-            is_wholesale,
+            affects_all_rows,
             evidence: plan.steps_on(side).map(evidence).collect(),
         };
         let Some(aws_auth) = cx.access.live_aws_auth() else {
             let fix = "Give it an access entry and apply that first: the change of mode cannot be undone.";
-            return route(
+            return cause(
                 Side::Mode,
                 "the mode becomes API, and it has no access entry",
                 fix,
@@ -132,31 +132,31 @@ impl Route {
             );
         };
         let is_rewritten = plan.steps_on(Side::AwsAuth).any(|step| step.change.written().is_some());
-        match plan.destroyer(Side::AwsAuth).map(|step| &step.change) {
-            Some(ResourceAction::Replace { .. }) if plan.phase == Phase::DuringApply => route(
+        match plan.deletion(Side::AwsAuth).map(|step| &step.change) {
+            Some(ResourceAction::Replace { .. }) if plan.phase == Phase::DuringApply => cause(
                 Side::AwsAuth,
                 "the plan deletes aws-auth before creating it again, and may lock itself out in between",
                 "Change the resource in place. To rename it, use a `moved` block.",
                 true,
             ),
-            Some(_) if plan.phase == Phase::DuringApply || !is_rewritten => route(
+            Some(_) if plan.phase == Phase::DuringApply || !is_rewritten => cause(
                 Side::AwsAuth,
                 "the plan destroys a resource that holds aws-auth, which deletes its rows",
                 "Take the old resource out of the state with a `removed` block (destroy = false), \
                  and import or create the new one.",
                 true,
             ),
-            _ if aws_auth.problems.iter().any(|problem| problem.loss == Loss::WholeKey) => route(
+            _ if aws_auth.problems.iter().any(|problem| problem.loss == Loss::WholeKey) => cause(
                 Side::AwsAuth,
                 "the plan rewrites aws-auth, and a key of the new text loads nothing",
-                "Correct the text, at the place that aws-auth-unparsable gives.",
+                "Correct the text, at the position that aws-auth-unparsable gives.",
                 true,
             ),
-            destroyer => route(
+            deletion => cause(
                 Side::AwsAuth,
                 "the plan erases or changes its aws-auth row",
                 "Put the row in the code as it is in the cluster, or give the principal an access entry first.",
-                destroyer.is_some(),
+                deletion.is_some(),
             ),
         }
     }
@@ -172,8 +172,8 @@ fn loss(
     let was = (*was)?;
     let (key, name) = (who.principal.key(), who.principal.short());
     let uses = plan.before.node_uses.get(&key).map_or(&[][..], Vec::as_slice);
-    let route = Route::of(cx, plan, change, was);
-    let least = if route.is_wholesale { Severity::High } else { Severity::Medium };
+    let cause = LossCause::of(cx, plan, change, was);
+    let least = if cause.affects_all_rows { Severity::High } else { Severity::Medium };
     let (severity, what) = if breaks_nodes(plan, change, was) {
         if !uses.is_empty() && !cx.access.node_uses.contains_key(&key) {
             (Severity::Low, format!("{name} loses access, along with its node groups or profiles"))
@@ -197,11 +197,11 @@ fn loss(
     } else {
         return None;
     };
-    let finding = FindingBuilder::new(format!("{what}: {}", route.how), route.fix)
+    let finding = FindingBuilder::new(format!("{what}: {}", cause.how), cause.fix)
         .about(&who.principal)
         .severity(severity)
         .confidence(if plan.is_certain { Confidence::High } else { Confidence::Medium })
-        .evidence(route.evidence)
+        .evidence(cause.evidence)
         .note(Source::Plan, format!("before: {was}"))
         .note(
             Source::Plan,
@@ -235,7 +235,7 @@ fn erased_rows<'a>(cx: &RuleContext<'_>, plan: &'a Simulation<'_>) -> Vec<(Princ
 }
 
 /// A row that the authenticator does not need, but EKS is reported to.
-fn spare_row(
+fn eks_only_row(
     cx: &RuleContext<'_>,
     plan: &Simulation<'_>,
     role: &Principal,
@@ -243,12 +243,13 @@ fn spare_row(
 ) -> Option<FindingBuilder> {
     let via = cx.access.get(&role.key())?.effective.as_ref()?.via;
     let is_fargate = Grant::from(row).row_node_kind() == Some(NodeKind::Fargate);
-    // With no node group known to use the role, only the shape of the two rows can tell.
-    let is_twin = *role != role.as_caller()
-        && (plan.before.is_path_twin(row) || !plan.before.node_uses.contains_key(&role.key()));
+    // With no node group known to use the role, only the two rows themselves can tell.
+    let is_row_with_path = *role != role.as_caller()
+        && (plan.before.is_second_row_with_path(row)
+            || !plan.before.node_uses.contains_key(&role.key()));
     let name = role.short();
     let finding = match via {
-        Via::AwsAuth if is_twin && !is_fargate => FindingBuilder::new(
+        Via::AwsAuth if is_row_with_path && !is_fargate => FindingBuilder::new(
             format!("The plan erases the row with the path of {name}; its node group may go DEGRADED"),
             format!("Keep both rows in the code: {role} for EKS, and {} for the authenticator.", role.as_caller()),
         )

@@ -22,7 +22,7 @@ const RULE: Rule = Rule {
 };
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
-    let stale = cx.access.principals().filter(|who| who.entry_is_dead());
+    let stale = cx.access.principals().filter(|who| who.entry_is_stale());
     let findings = stale.filter(|who| !who.principal.is_service_linked()).filter_map(|who| {
         let (Existence::Exists(real), Some(entry)) = (&who.existence, &who.entry) else {
             return None;

@@ -169,7 +169,7 @@ fn findings(
         let user = uses.first().map_or_else(|| "nodes".to_owned(), ToString::to_string);
         let outcome = if covered {
             "an access entry also covers it"
-        } else if cx.access.is_path_twin(row) {
+        } else if cx.access.is_second_row_with_path(row) {
             "without this row, which has the role's path, the group may go DEGRADED"
         } else {
             "pods would stop starting"

@@ -52,7 +52,7 @@ impl ClusterState {
             return None;
         }
         let gap = |source, cause| {
-            let fix = "If that was meant, delete its folder under clusters/ in the state.";
+            let fix = "If that was intended, delete its folder under clusters/ in the state.";
             Gap::in_account(self.cluster.account, source, &Unread::new(Cause::Skipped, cause, fix))
         };
         match reason {

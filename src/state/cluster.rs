@@ -118,8 +118,8 @@ impl ClusterState {
     }
 
     pub(super) fn is_recreated(&self, cluster: &Cluster) -> bool {
-        let born = cluster.details.value().and_then(|details| details.created_at);
-        born.zip(self.created_at).is_some_and(|(born, known)| born != known)
+        let created_at = cluster.details.value().and_then(|details| details.created_at);
+        created_at.zip(self.created_at).is_some_and(|(created_at, known)| created_at != known)
     }
 
     /// `None` if no source has changed since this state was saved, so that no log need be read.

@@ -6,10 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::open_findings::OpenFindings;
-use super::{AbsenceReason, Config, Context, PendingAlert};
-use crate::model::{
-    AccountId, Cause, Cluster, ClusterArn, Gap, Probe, Snapshot, Source, Subject, Version,
-};
+use super::{Config, Context, PendingAlert};
+use crate::model::{AccountId, Cause, Gap, Snapshot, Source, Subject, Version};
 use crate::state::config::RoutingLabels;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -24,20 +22,14 @@ pub(crate) struct FleetState {
     pub open_findings: OpenFindings,
     /// The accounts that a scan ran out of time for.
     pub go_first: BTreeSet<AccountId>,
-    /// The clusters that are deleted, or whose public endpoint answered in the last scan. The next
-    /// scan collects them without loading their state first, which saves a read for each.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub skip_preload: BTreeSet<ClusterArn>,
     /// When each destination last had a summary.
     summarised: BTreeMap<String, Timestamp>,
 }
 
-/// [`evaluate`](super::evaluate) for the fleet. `gaps` are all those of the run, and `absent` the
-/// clusters that have state but are not in the scan.
+/// [`evaluate`](super::evaluate) for the fleet. `gaps` are all those of the run.
 pub(crate) fn evaluate_fleet(
     mut state: FleetState,
     fleet: &Snapshot,
-    absent: &[(ClusterArn, AbsenceReason)],
     gaps: &[Gap],
     config: &Config,
     now: Timestamp,
@@ -52,10 +44,6 @@ pub(crate) fn evaluate_fleet(
         let still_waiting = &state.go_first & &late;
         state.go_first = if still_waiting.is_empty() { late } else { still_waiting };
     }
-    let public = fleet.clusters.iter().filter(|it| is_publicly_readable(it)).map(|it| &it.arn);
-    let deleted = absent.iter().filter(|(_, reason)| matches!(reason, AbsenceReason::Deleted(_)));
-    state.skip_preload.retain(|arn| AbsenceReason::of(arn, fleet).is_none());
-    state.skip_preload.extend(public.chain(deleted.map(|(arn, _)| arn)).cloned());
     // The period starts with a destination's first run, whose digest has the same content.
     for name in config.routing.destinations().keys().filter(|_| config.summary_every.is_some()) {
         state.summarised.entry(name.clone()).or_insert(now);
@@ -101,12 +89,6 @@ impl FleetState {
     pub(crate) fn record_summary(&mut self, name: &str, at: Timestamp) {
         self.summarised.insert(name.to_owned(), at);
     }
-}
-
-fn is_publicly_readable(cluster: &Cluster) -> bool {
-    cluster.details.value().is_some_and(|details| details.network.is_open_to_all())
-        && cluster.aws_auth.current().is_ok()
-        && cluster.probe == Probe::default()
 }
 
 /// Whether a scan that does not report `gap` did read its source.

@@ -15,8 +15,11 @@ mod aws_auth;
 mod cluster;
 mod entry;
 mod fleet;
+#[path = "../../tests/support/output.rs"]
+mod output;
 pub(crate) mod rbac;
 pub(crate) mod report;
+#[path = "../../tests/support/terraform.rs"]
 pub(crate) mod terraform;
 
 use jiff::Timestamp;
@@ -25,6 +28,7 @@ pub(crate) use aws_auth::Row;
 pub(crate) use cluster::{Cluster, NodeGroup};
 pub(crate) use entry::Entry;
 pub(crate) use fleet::Fleet;
+pub(crate) use output::{Output, text};
 pub(crate) use rbac::{Subject, bind};
 
 use crate::model::{Cause, Mode, Principal, Unread};
@@ -69,6 +73,15 @@ pub(crate) fn role_in(account: &str, name: &str) -> String {
 /// The ARN of a user in [`HUB`].
 pub(crate) fn user(name: &str) -> String {
     format!("arn:aws:iam::{HUB}:user/{name}")
+}
+
+/// A file under `tests/fixtures`.
+pub(crate) fn fixture(name: &str) -> String {
+    std::fs::read_to_string(repo_path(&format!("tests/fixtures/{name}"))).unwrap()
+}
+
+fn repo_path(relative: &str) -> String {
+    format!("{}/{relative}", env!("CARGO_MANIFEST_DIR"))
 }
 
 pub(crate) fn principal(arn: &str) -> Principal {

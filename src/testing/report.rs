@@ -2,8 +2,24 @@
 
 use serde_json::Value;
 
+use super::Output;
+use crate::access::Access;
+use crate::drift::declared::Declared;
 use crate::model::report::Report;
+use crate::model::{Cluster, Finding, Gap, Severity, Snapshot};
 use crate::output::report::{Format, render};
+use crate::rules::RuleContext;
+
+/// What the rules find, with no state.
+pub(crate) fn findings(
+    cluster: &Cluster,
+    fleet: &Snapshot,
+    declared: Option<&Declared>,
+) -> Vec<Finding> {
+    let access = Access::resolve(cluster, fleet).unwrap();
+    let raised = RuleContext { declared, ..RuleContext::new(cluster, &access, fleet) }.evaluate();
+    raised.into_iter().map(|raised| raised.finding).collect()
+}
 
 /// The text report, without its colours.
 pub(crate) fn text(report: &Report) -> String {
@@ -16,6 +32,17 @@ pub(crate) fn text(report: &Report) -> String {
 
 pub(crate) fn json(report: &Report) -> Value {
     serde_json::from_str(&rendered(report, Format::Json)).unwrap()
+}
+
+/// The JSON report, with the exit code under the default `--fail-on`.
+pub(crate) fn output(report: &Report) -> Output {
+    let gaps = if report.gaps.iter().any(Gap::blocks_all_clear) { 3 } else { 0 };
+    let code = if report.has_finding_at(Severity::High) { 1 } else { gaps };
+    printed(rendered(report, Format::Json), code)
+}
+
+pub(crate) fn printed(stdout: String, code: i32) -> Output {
+    Output::new(Some(code), stdout, String::new())
 }
 
 fn rendered(report: &Report, format: Format) -> String {

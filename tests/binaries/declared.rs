@@ -5,7 +5,7 @@ mod files;
 
 use serde_json::{Value, json};
 
-use crate::support::terraform::{Resource, plan, rows, state, unknown};
+use crate::support::terraform::{Resource, plan, state, unknown};
 use crate::support::{Cluster, Entry, Fake, Mode, Output, Row, role};
 
 const RULES: [&str; 4] =

@@ -8,7 +8,7 @@ use crate::support::{Cluster, Fake, Mode, Row, cli, repo_path, role};
 
 const STATE: &str = "s3://my-bucket/state";
 
-/// The clusters, files and history that the examples speak of.
+/// The clusters, files and history that the examples use.
 fn stage() -> Fake {
     let fake = Fake::start();
     fake.bucket("my-bucket");

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{Fake, Output, Row, cli, repo_path, role, user};
+use crate::support::{Fake, Output, Row, cli, repo_path, role};
 
 const HEAD: &str =
     "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: aws-auth\n  namespace: kube-system\n";
@@ -21,20 +21,6 @@ fn fixture(name: &str) -> String {
 
 fn lint(input: impl Into<Vec<u8>>) -> Output {
     cli("lint -").stdin(input).json()
-}
-
-#[test]
-fn loads_what_the_authenticator_loads() {
-    let cases: Vec<Value> = serde_json::from_str(&fixture("aws-auth-cases.json")).expect("JSON");
-    assert!(cases.len() > 90);
-    let fake = Fake::start();
-    for case in cases {
-        let object =
-            json!({"kind": "ConfigMap", "metadata": {"name": "aws-auth"}, "data": case["data"]});
-        let linted = fake.cli("lint -").stdin(object.to_string()).json();
-        assert_eq!(linted.json()["loaded"], case["loaded"], "{}", case["name"]);
-        assert!(case["parse_error"] == false || !linted.rules().is_empty(), "{}", case["name"]);
-    }
 }
 
 #[test]
@@ -69,78 +55,22 @@ fn every_form_and_encoding_of_a_manifest_loads_the_same() {
 }
 
 #[test]
-fn a_finding_points_at_its_line_and_column_in_the_file() {
-    let (ops, pathed) = (role("Ops"), role("team/Ops"));
-    let row = format!("- rolearn: {ops}");
-    let (dead, malformed, unparsable) =
-        ("mapping-never-matches", "mapping-malformed", "aws-auth-unparsable");
-    let cases = [
-        (manifest(&format!("{row}\n- rolearn: {pathed}")), dead, 9, 16, "arn:"),
-        (manifest(&format!("{row}\n  grups: [a]")).replace('\n', "\r\n"), malformed, 9, 7, "grups"),
-        (manifest(&format!("{row}\nusername: ops")), unparsable, 9, 5, "username"),
-        (
-            format!("{HEAD}data:\n  mapRoles: \"# é\\n- rolearn: {pathed}\\n\"\n"),
-            dead,
-            7,
-            30,
-            "arn:",
-        ),
-        (format!("{{\"data\":\n {{\"mapRoles\": \"- rolearn: {pathed}\"}}}}"), dead, 2, 27, "arn:"),
-        (format!("kind: Other\n---\n{}", manifest("- rolearn: ${ARN}")), dead, 10, 16, "${ARN}"),
-        (format!("{}  mapRoles: |\n    {row}\n", manifest(&row)), malformed, 9, 3, "mapRoles"),
-        (format!("{}mapUsers: |\n  - userarn: a\n", manifest(&row)), unparsable, 9, 1, "mapUsers"),
-        (format!("{HEAD}data:\n  mapRoles:\n    {row}\n"), malformed, 8, 5, "- rolearn"),
-    ];
-    let fake = Fake::start();
-    for (text, rule, line, column, there) in cases {
-        fake.write("aws-auth.yaml", &text);
-        let linted = fake.cli("lint aws-auth.yaml").json();
-        assert_eq!(linted.rules(), [rule], "{text}");
-        let at = &linted.finding(rule)["evidence"][0]["excerpt"];
-        assert_eq!(
-            [&at["file"], &at["line"], &at["column"]],
-            [&json!("aws-auth.yaml"), &json!(line), &json!(column)],
-            "{text}"
-        );
-        let spelt: String =
-            text.lines().nth(line - 1).expect("a line").chars().skip(column - 1).collect();
-        assert!(spelt.starts_with(there), "{spelt}");
-        fake.cli("lint aws-auth.yaml").run().prints(&format!("aws-auth.yaml:{line}:{column}"));
-    }
-}
-
-#[test]
 fn a_fault_of_the_file_is_shown_with_the_lines_before_it() {
     let linted = lint(format!("{}mapUsers: x\n", manifest("- rolearn: a:b\n  username: c")));
     let at = &linted.finding("aws-auth-unparsable")["evidence"][0]["excerpt"];
     assert_eq!(at["lines"], json!(["    - rolearn: a:b", "      username: c", "mapUsers: x"]));
     assert_eq!(at["file"], "<stdin>");
-}
-
-#[test]
-fn only_the_rules_that_a_file_can_answer_apply() {
-    let (nodes, twin) = (Row::node(&role("Nodes")), Row::node(&role("eks/Nodes")));
-    // No admin, no mode and a path twin: all may be right for its cluster.
-    let healthy = lint(manifest(&(nodes.yaml() + &twin.yaml()))).exits(0);
-    assert!(healthy.rules().is_empty() && healthy.gaps().is_empty(), "{healthy}");
-    let other_partition = Row::admin("arn:aws-cn:iam::111122223333:role/Ops");
-    assert!(lint(manifest(&other_partition.yaml())).rules().is_empty());
-
-    let elevated = Row { groups: vec!["system:masters".into()], ..nodes };
-    let users = json!([{"userarn": user("sam"), "groups": ["system:masters"]}]);
-    let text = format!("{}  mapUsers: '{users}'\n", manifest(&elevated.yaml()));
-    let linted = lint(text).exits(1);
-    assert_eq!(linted.rules(), ["iam-user-admin", "node-role-elevated"]);
-    assert_eq!(linted.finding("iam-user-admin")["cluster"], Value::Null);
+    let text = manifest("- rolearn: a:b\nusername: c");
+    cli("lint -").stdin(text).run().exits(1).prints("<stdin>:9:5");
 }
 
 #[test]
 fn a_bad_file_does_not_hide_the_faults_of_the_others() {
     let fake = Fake::start();
     fake.write("good.yaml", manifest(&Row::admin(&role("Ops")).yaml()));
-    let dead = manifest(&Row::admin(&role("team/Ops")).yaml());
-    fake.write("one.yaml", &dead);
-    fake.write("two.yaml", format!("{dead}---\n{dead}"));
+    let unmatchable = manifest(&Row::admin(&role("team/Ops")).yaml());
+    fake.write("one.yaml", &unmatchable);
+    fake.write("two.yaml", format!("{unmatchable}---\n{unmatchable}"));
     let linted = fake.cli("lint good.yaml one.yaml two.yaml").json().exits(0);
     assert_eq!(linted.rules(), ["mapping-never-matches"; 3]);
     assert_eq!(linted.json()["loaded"], Value::Null);

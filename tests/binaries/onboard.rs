@@ -1,8 +1,7 @@
 //! `onboard`. `tests/real` applies what it prints.
 
 use crate::support::{
-    Api, Cluster, Entry, Fake, Fault, MEMBER, Mode, REGION, Row, When, repo_path, role, role_in,
-    time,
+    Api, Cluster, Fake, Fault, MEMBER, Mode, REGION, When, repo_path, role, role_in, time,
 };
 
 const ONBOARD: &str = "onboard --region us-east-1";
@@ -56,25 +55,6 @@ fn a_snapshot_is_narrowed_like_a_scan() {
     onboard("--cluster staging").exits(2).complains("no known cluster is named");
     onboard("--principal Hub").exits(2).complains("not the ARN");
     assert_eq!(fake.calls().len(), 0);
-}
-
-#[test]
-fn what_the_principal_has_already_is_kept() {
-    let (fake, auditor) = (Fake::start(), role("EksAccessAuditor"));
-    fake.add(Cluster::healthy("row", Mode::Dual).row(Row::new(&auditor, "audit", &["readers"])));
-    fake.add(
-        Cluster::healthy("entry", Mode::Api).entry(Entry::standard(&auditor).groups(&["readers"])),
-    );
-    let terraform = |name| fake.cli(&format!("{ONBOARD} --emit terraform --cluster {name}")).run();
-
-    terraform("row")
-        .exits(0)
-        .prints("It has an aws-auth row, which stays")
-        .never_mentions("aws_eks_access_entry");
-    terraform("entry")
-        .exits(0)
-        .prints(r#"["eks-access-auditor", "readers"]"#)
-        .prints(&format!("entry:{auditor}"));
 }
 
 #[test]

@@ -118,7 +118,7 @@ fn a_scan_that_cannot_tell_who_is_outside_says_so() {
 }
 
 #[test]
-fn the_demo_ignores_real_settings_and_tells_its_story() {
+fn the_demo_ignores_real_settings_and_shows_its_findings() {
     let fake = Fake::start();
     let demo =
         fake.cli("demo").env("AUDITOR_TOPIC_ARN", fake.topic("real")).env("AUDITOR_STATE", "state");

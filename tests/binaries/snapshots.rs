@@ -122,7 +122,7 @@ fn an_older_scan_fills_only_the_gaps_that_it_really_covered() {
 }
 
 #[test]
-fn an_export_stands_in_for_an_unread_aws_auth_and_says_so() {
+fn an_export_replaces_an_unread_aws_auth_and_the_report_says_so() {
     let fake = Fake::start();
     for cluster in [conflicted("prod"), Cluster::healthy("tidy", Mode::Dual)] {
         fake.write(

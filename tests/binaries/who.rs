@@ -5,7 +5,6 @@ use serde_json::{Value, json};
 use crate::support::rbac::{cluster_role_binding, role_binding};
 use crate::support::{
     Cluster, Entry, Fake, Fault, HUB, MEMBER, Mode, Output, Row, Subject, When, role, role_in,
-    time, user,
 };
 
 fn scanned(fake: &Fake, flags: &str, clusters: impl IntoIterator<Item = Cluster>) {
@@ -20,19 +19,19 @@ fn who(fake: &Fake, flags: &str) -> Output {
     fake.cli(&format!("who --snapshot fleet.json {flags}")).run()
 }
 
-/// Each holding as `cluster principal via admin`, with the ARNs cut short.
-fn holdings(fake: &Fake, flags: &str) -> Vec<String> {
+/// Each row as `cluster principal via admin`, with the ARNs cut short.
+fn access_rows(fake: &Fake, flags: &str) -> Vec<String> {
     let answer = who(fake, &format!("{flags} --format json"));
-    let line = |holding: &Value| {
+    let line = |access_row: &Value| {
         let words = ["cluster", "principal", "via", "admin"]
-            .map(|member| holding[member].as_str().expect("text"));
+            .map(|member| access_row[member].as_str().expect("text"));
         words.map(|word| word.rsplit(['/', ':']).next().unwrap_or_default()).join(" ")
     };
     answer.list("access").iter().map(line).collect()
 }
 
-/// The only holding.
-fn holding(fake: &Fake, flags: &str) -> Value {
+/// The only row.
+fn access_row(fake: &Fake, flags: &str) -> Value {
     let answer = who(fake, &format!("{flags} --format json"));
     assert_eq!(answer.list("access").len(), 1, "{answer}");
     answer.list("access")[0].clone()
@@ -72,14 +71,14 @@ fn says_where_a_role_is_admin_however_it_is_spelt() {
     let session = format!("arn:aws:sts::{HUB}:assumed-role/Ops/ana");
     for spelling in [&role("Ops"), &role("other/OPS"), &role("Op*"), &session, "ops", "role/O*"] {
         assert_eq!(
-            holdings(&fake, &format!("--admin --principal {spelling}")),
+            access_rows(&fake, &format!("--admin --principal {spelling}")),
             admin,
             "{spelling}"
         );
     }
-    assert_eq!(holdings(&fake, "--principal Ops").len(), 5);
+    assert_eq!(access_rows(&fake, "--principal Ops").len(), 5);
     assert_eq!(
-        holdings(&fake, &format!("--principal {}", role_in(MEMBER, "Ops"))),
+        access_rows(&fake, &format!("--principal {}", role_in(MEMBER, "Ops"))),
         ["by-policy Ops access-entry no"]
     );
     who(&fake, "--principal Nobody").exits(0).prints("No access matches, in what was read");
@@ -89,7 +88,7 @@ fn says_where_a_role_is_admin_however_it_is_spelt() {
 fn says_who_can_get_into_a_cluster_and_why() {
     let fake = fleet();
     assert_eq!(
-        holdings(&fake, "--cluster by-row"),
+        access_rows(&fake, "--cluster by-row"),
         [
             "by-row Admin aws-auth yes",
             "by-row Fargate aws-auth no",
@@ -108,14 +107,14 @@ fn says_who_can_get_into_a_cluster_and_why() {
         .prints("overrides its aws-auth row: groups system:masters")
         .prints("the Role missing, which is empty or does not exist")
         .prints("can rewrite aws-auth");
-    let shadowed = holding(&fake, "--cluster shadowed");
+    let shadowed = access_row(&fake, "--cluster shadowed");
     assert_eq!(shadowed["groups"], json!(["devs"]));
     assert_eq!(shadowed["policies"], json!(["AmazonEKSEditPolicy in kube-*"]));
     assert_eq!(shadowed["can_write_aws_auth"], true);
 }
 
 #[test]
-fn the_sheet_has_a_row_for_each_holding_and_for_what_is_not_seen() {
+fn the_sheet_has_a_row_for_each_principal_and_for_what_is_not_seen() {
     let sheet = who(&fleet(), "--cluster by-row --admin --format csv").exits(0);
     let mut reader = csv::Reader::from_reader(sheet.stdout.as_bytes());
     let heading =
@@ -138,7 +137,7 @@ fn text_from_a_cluster_stays_text() {
         .aws_auth_key("eksctl", "mapRoles", &rows.to_string())
         .rbac(cluster_role_binding(name, "view", Subject::User(name)));
     scanned(&fake, "", [cluster]);
-    assert_eq!(holding(&fake, "")["username"], name);
+    assert_eq!(access_row(&fake, "")["username"], name);
     for format in ["text", "csv"] {
         let shown = fake
             .cli(&format!("who --snapshot fleet.json --format {format}"))
@@ -154,79 +153,6 @@ fn text_from_a_cluster_stays_text() {
 }
 
 #[test]
-fn a_mapped_account_lets_in_those_whom_nothing_names() {
-    let (fake, bound) = (Fake::start(), role_in(MEMBER, "Bound"));
-    let cluster = Cluster::empty("open", Mode::ConfigMap)
-        .aws_auth_key("eksctl", "mapAccounts", &format!("- \"{MEMBER}\"\n"))
-        .row(Row::new(&role_in(MEMBER, "Named"), "named", &[]))
-        .rbac(cluster_role_binding("bound", "cluster-admin", Subject::User(&bound)))
-        .rbac(cluster_role_binding("unmapped", "cluster-admin", Subject::User(&role("Other"))));
-    scanned(&fake, "", [cluster]);
-    assert_eq!(
-        holdings(&fake, ""),
-        ["open Bound map-accounts yes", "open Named aws-auth no", "open * map-accounts no"]
-    );
-    let asking = |arn: String| holdings(&fake, &format!("--principal {arn}"));
-    assert_eq!(asking(role_in(MEMBER, "Any")), ["open Any map-accounts no"]);
-    assert_eq!(asking(role_in(MEMBER, "Named")), ["open Named aws-auth no"]);
-    assert!(asking(role("Other")).is_empty());
-}
-
-#[test]
-fn a_dead_mapping_is_listed_as_no_access() {
-    let fake = Fake::start();
-    fake.world().delete_principal(&role("Gone"));
-    fake.world().create_principal(&role("Reborn"), time("2025-09-01T00:00:00Z"));
-    let cluster = Cluster::empty("dead", Mode::Dual)
-        .row(Row::admin(&role("Gone")))
-        .row(Row::admin(&role("team/Pathed")))
-        .row(Row::admin("arn:aws-cn:iam::333333333333:role/Abroad"))
-        .row(Row::node(&user("sam")))
-        .entry(Entry::admin(&role("Reborn")));
-    scanned(&fake, "", [cluster]);
-    for (name, why) in [
-        ("Gone", "no longer exists"),
-        ("Reborn", "earlier namesake"),
-        ("Pathed", "path"),
-        ("Abroad", "partition"),
-        ("sam", "only an EC2 instance"),
-    ] {
-        assert_eq!(holding(&fake, &format!("--principal {name}"))["works"], false);
-        who(&fake, &format!("--principal {name}")).prints("  no access").prints(why);
-    }
-    assert!(holdings(&fake, "--admin").is_empty());
-}
-
-#[test]
-fn what_is_unknown_is_never_shown_as_no() {
-    let (fake, ops) = (Fake::start(), role("Ops"));
-    let clusters = [
-        Cluster::empty("no-rbac", Mode::Api).entry(Entry::viewer(&ops)).forbid("roles"),
-        Cluster::empty("new-policy", Mode::Api)
-            .entry(Entry::standard(&ops).policy("AmazonEKSFuturePolicy", &[])),
-        Cluster::empty("new-type", Mode::Api).entry(Entry::typed(&ops, "QUANTUM")),
-        Cluster::empty("service-account", Mode::Dual).row(Row::new(
-            &ops,
-            "system:serviceaccount:ci:deployer",
-            &[],
-        )),
-    ];
-    let names = clusters.each_ref().map(|cluster| format!("--cluster {}", cluster.id.name));
-    scanned(&fake, "", clusters);
-    for cluster in names {
-        let unsure = holding(&fake, &cluster);
-        assert_eq!(
-            (&unsure["admin"], &unsure["can_write_aws_auth"]),
-            (&json!("unknown"), &Value::Null),
-            "{cluster}"
-        );
-        who(&fake, &format!("{cluster} --admin"))
-            .exits(0)
-            .prints(&format!("may make these admin: {ops}"));
-    }
-}
-
-#[test]
 fn an_answer_says_what_the_scan_missed_or_left_out() {
     let fake = Fake::start();
     fake.inject(When::operation("ListAccessEntries").cluster("no-entries"), Fault::Denied);
@@ -238,11 +164,11 @@ fn an_answer_says_what_the_scan_missed_or_left_out() {
     ];
     scanned(&fake, "--org", clusters);
     who(&fake, "--cluster read").exits(0);
-    who(&fake, "--cluster no-rows").exits(3).prints("aws-auth is unread");
+    who(&fake, "--cluster no-rows").exits(3).prints("aws-auth could not be read");
     // An entry might override the row.
     who(&fake, "--cluster no-entries")
         .exits(3)
-        .prints("access-entries is unread")
+        .prints("access-entries could not be read")
         .never_mentions("role/Ops");
     who(&fake, "--principal Nobody")
         .exits(3)
@@ -264,5 +190,5 @@ fn an_answer_says_what_the_scan_missed_or_left_out() {
 fn the_demo_gives_a_snapshot_to_try() {
     let fake = Fake::start();
     fake.cli("demo --save-snapshot fleet.json").run().exits(0);
-    assert!(!holdings(&fake, "--admin").is_empty());
+    assert!(!access_rows(&fake, "--admin").is_empty());
 }

@@ -226,7 +226,7 @@ fn who_agrees_with_subject_access_review() {
                 .list("access")
                 .iter()
                 .find(|it| it["principal"] == caller.arn)
-                .expect("a holding");
+                .expect("a row");
             let said = json!([ours["admin"], ours["can_write_aws_auth"]]);
             let truth = json!([if admin { "yes" } else { "no" }, writes]);
             if caller.username.starts_with("system:serviceaccount:") {

@@ -82,7 +82,7 @@ impl Fake {
         lock(&self.shared.world)
     }
 
-    /// Adds a cluster, or replaces its namesake.
+    /// Adds a cluster, or replaces the one with its ARN.
     pub(crate) fn add(&self, cluster: Cluster) -> ClusterId {
         self.world().add(cluster)
     }

@@ -37,7 +37,7 @@ impl Fault {
         Self::Before(Arc::new(hook))
     }
 
-    /// Runs `hook` after the call took effect, before the caller hears of it.
+    /// Runs `hook` after the call took effect, before the caller gets the reply.
     pub(crate) fn after(hook: impl Fn(&Fake, &Call) + Send + Sync + 'static) -> Self {
         Self::After(Arc::new(hook))
     }

@@ -1,11 +1,18 @@
 //! What a process printed, and questions about the JSON report in it.
+//! The tests of pure code include this file too.
 
 use std::fmt;
 use std::sync::OnceLock;
 
 use serde_json::Value;
 
-use super::wire::{items, text};
+pub(crate) fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub(crate) fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
 
 pub(crate) struct Output {
     /// Absent if the process was killed, or still runs.

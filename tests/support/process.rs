@@ -12,7 +12,7 @@ use super::output::Output;
 use super::server::lock;
 
 /// Turns a hang into a failure. It is far too long to test speed with.
-const PATIENCE: Duration = Duration::from_mins(10);
+const TIMEOUT: Duration = Duration::from_mins(10);
 
 pub(crate) struct Process {
     child: Mutex<Child>,
@@ -73,7 +73,7 @@ impl Process {
     fn poll(&self, interval: Duration, is_done: impl Fn() -> bool) {
         let start = Instant::now();
         while !is_done() {
-            assert!(start.elapsed() < PATIENCE, "waited too long\n{}", self.output());
+            assert!(start.elapsed() < TIMEOUT, "waited too long\n{}", self.output());
             thread::sleep(interval);
         }
     }

@@ -1,8 +1,9 @@
 //! Terraform states and plans for one test, laid out as those in `tests/fixtures/terraform` are.
+//! The tests of pure code include this file too.
 
 use serde_json::{Value, json};
 
-use super::{ClusterId, Mode, Row, repo_path};
+use super::{Row, repo_path};
 
 pub(crate) fn fixture(name: &str) -> String {
     repo_path(&format!("tests/fixtures/terraform/{name}"))
@@ -49,12 +50,13 @@ impl Resource {
         Self::new("kubectl_manifest", json!({"yaml_body": manifest(&rows(of)).to_string()}))
     }
 
-    pub(crate) fn cluster(id: &ClusterId, mode: Mode) -> Self {
+    pub(crate) fn cluster(arn: &impl ToString, mode: impl serde::Serialize) -> Self {
         let config = json!({
-            "authentication_mode": mode.name(),
+            "authentication_mode": mode,
             "bootstrap_cluster_creator_admin_permissions": false,
         });
-        let values = json!({"name": id.name, "arn": id.arn(), "access_config": [config]});
+        let arn = arn.to_string();
+        let values = json!({"name": last_part(&arn), "arn": arn, "access_config": [config]});
         Self::new("aws_eks_cluster", values)
     }
 

@@ -8,6 +8,8 @@ use hyper::body::Bytes;
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
+pub(crate) use super::output::{items, text};
+
 pub(crate) type Params = BTreeMap<String, String>;
 pub(crate) type Answer = Result<Reply, Refusal>;
 
@@ -122,19 +124,11 @@ pub(crate) fn fields(fields: &[(&str, &str)]) -> String {
 }
 
 /// The items of a JSON array; none for any other value.
-pub(crate) fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
 pub(crate) fn strings(value: &Value) -> Vec<String> {
     items(value).iter().map(|item| text(item).to_owned()).collect()
 }
 
 /// A JSON string; empty for any other value.
-pub(crate) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Protocol {
     RestJson,

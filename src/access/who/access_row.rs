@@ -126,8 +126,9 @@ impl AccessRow {
         }
         reasons.extend(grant.unknowns(principal));
         // Kubernetes' own bindings for every signed-in user would hide the ones that matter.
-        let relevant =
-            bindings.iter().filter(|bound| !bound.is_stock_for_everyone() && !bound.is_moot());
+        let relevant = bindings
+            .iter()
+            .filter(|bound| !bound.is_default_discovery() && !bound.is_for_masters());
         reasons.extend(relevant.map(ToString::to_string));
         if access.rbac.is_none() {
             reasons.push("RBAC could not be read, and may grant more".to_owned());

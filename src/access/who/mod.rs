@@ -1,12 +1,14 @@
 //! The answer to "where is this role admin?" and "who can get into this cluster?".
 
 mod access_row;
+#[cfg(test)]
+mod tests;
 
 use serde::Serialize;
 use wildmatch::WildMatch;
 
 use crate::access::{Access, Admin};
-use crate::model::{Cluster, ClusterArn, Gap, Mode, Principal, Snapshot, Version};
+use crate::model::{Cluster, ClusterArn, Gap, Mode, Principal, Snapshot};
 pub(crate) use access_row::AccessRow;
 
 #[derive(Debug, Default)]
@@ -18,18 +20,17 @@ pub(crate) struct Question {
     pub is_fleet_wide: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub(crate) struct Answer {
-    schema_version: Version<1>,
     pub as_of: jiff::Timestamp,
     pub access: Vec<AccessRow>,
     /// Access that this answer cannot show.
-    pub blind_spots: Vec<BlindSpot>,
+    pub not_covered: Vec<NotCovered>,
     pub gaps: Vec<Gap>,
 }
 
 #[derive(Debug, Serialize)]
-pub(crate) struct BlindSpot {
+pub(crate) struct NotCovered {
     pub cluster: Option<ClusterArn>,
     pub what: String,
 }
@@ -66,14 +67,13 @@ pub(crate) fn answer(question: &Question, clusters: &[&Cluster], fleet: &Snapsho
     let oidc =
         "Users of an OIDC identity provider and service accounts: they do not come through IAM.";
     let mut answer = Answer {
-        schema_version: Version,
         as_of: fleet.taken_at,
         access: Vec::new(),
-        blind_spots: vec![BlindSpot { cluster: None, what: oidc.to_owned() }],
+        not_covered: vec![NotCovered { cluster: None, what: oidc.to_owned() }],
         gaps: Vec::new(),
     };
     if question.is_fleet_wide {
-        answer.blind_spots.extend(beyond_the_scan(fleet));
+        answer.not_covered.extend(outside_the_scan(fleet));
     }
     let is_asked_for = question.matcher();
     for cluster in clusters {
@@ -84,16 +84,18 @@ pub(crate) fn answer(question: &Question, clusters: &[&Cluster], fleet: &Snapsho
         let mut found: Vec<_> = named.map(|who| AccessRow::named(cluster, &access, who)).collect();
         found.extend(AccessRow::unmatched_rows(cluster, &access, &is_asked_for));
         found.extend(whole_accounts(question, cluster, &access));
-        let mut blind =
-            |what| answer.blind_spots.push(BlindSpot { cluster: Some(cluster.arn.clone()), what });
+        let mut not_covered =
+            |what| answer.not_covered.push(NotCovered { cluster: Some(cluster.arn.clone()), what });
         if access.mode == Mode::ConfigMap {
-            blind("Its creator, who is admin in CONFIG_MAP mode and is listed nowhere.".to_owned());
+            not_covered(
+                "Its creator, who is admin in CONFIG_MAP mode and is listed nowhere.".to_owned(),
+            );
         }
         if question.admins_only {
             let unsure = found.iter().filter(|access_row| access_row.admin == Admin::Unknown);
             let unsure: Vec<_> = unsure.map(|access_row| access_row.principal.as_str()).collect();
             if !unsure.is_empty() {
-                blind(format!(
+                not_covered(format!(
                     "Unread RBAC or an unknown grant may make these admin: {}.",
                     unsure.join(", ")
                 ));
@@ -106,7 +108,7 @@ pub(crate) fn answer(question: &Question, clusters: &[&Cluster], fleet: &Snapsho
 }
 
 /// The clusters that the scan was never asked to read.
-fn beyond_the_scan(fleet: &Snapshot) -> Vec<BlindSpot> {
+fn outside_the_scan(fleet: &Snapshot) -> Vec<NotCovered> {
     let accounts: Vec<_> = fleet.accounts.keys().map(ToString::to_string).collect();
     let has_all_accounts = fleet.organization.is_some() && fleet.only_accounts.is_empty();
     let limits = [
@@ -114,11 +116,11 @@ fn beyond_the_scan(fleet: &Snapshot) -> Vec<BlindSpot> {
         ("Clusters in Regions", &fleet.only_regions),
         ("Clusters", &fleet.only_clusters),
     ];
-    let spot = |(what, scanned): (&str, &[String])| BlindSpot {
+    let describe = |(what, scanned): (&str, &[String])| NotCovered {
         cluster: None,
         what: format!("{what} other than {}: the scan left them out.", scanned.join(", ")),
     };
-    limits.into_iter().filter(|(_, scanned)| !scanned.is_empty()).map(spot).collect()
+    limits.into_iter().filter(|(_, scanned)| !scanned.is_empty()).map(describe).collect()
 }
 
 /// What `mapAccounts` gives to callers that nothing names.

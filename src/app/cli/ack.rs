@@ -50,7 +50,7 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     while let Some(state) = states.next().await {
         match state.into_result() {
             Ok(state) => {
-                found.extend(state.open_findings.findings().filter(|f| is_chosen(f)).cloned())
+                found.extend(state.open_findings.findings().filter(|f| is_chosen(f)).cloned());
             }
             Err(error) => unreadable = Some(Failure::storage(error)),
         }
@@ -88,7 +88,7 @@ fn check(ids: &[String], found: &[Finding]) -> Result<(), String> {
     }
     match found.iter().find(|finding| !finding.is_about_a_change()) {
         Some(Finding { id, rule, .. }) => Err(format!(
-            "{id} is a {rule} finding, which ends when its cause does; to silence it, add a mute to the config"
+            "{id} is a {rule} finding, which is resolved when its cause is fixed; to silence it, add a mute to the config"
         )),
         None => Ok(()),
     }

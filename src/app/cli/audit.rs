@@ -31,11 +31,11 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     let settings = &Given { config, audit, alerts, ..Given::default() }.resolve(storage).await?;
     let mut inputs = Inputs::read(settings, storage).await.or_fail()?;
     let mut snapshots = Vec::new();
-    for place in &files {
-        let found = pipeline::read_snapshots(storage, place).await;
+    for location in &files {
+        let found = pipeline::read_snapshots(storage, location).await;
         if found.is_empty() {
             return Err(Failure::input(format!(
-                "{place} holds no snapshot; save one with `scan --save-snapshot`"
+                "{location} holds no snapshot; save one with `scan --save-snapshot`"
             )));
         }
         snapshots.extend(found.into_iter().collect::<Result<Vec<_>, _>>().map_err(Failure::input)?);
@@ -58,5 +58,5 @@ pub(super) async fn audit_and_report(
     if let Some(file) = save_snapshot {
         outcome.failures.extend(pipeline::save_snapshot(run.storage, file, fleet).await.err());
     }
-    report.conclude(run.storage, &outcome).await
+    report.show(run.storage, &outcome).await
 }

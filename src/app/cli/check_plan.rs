@@ -33,7 +33,7 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     let (name, bytes) = read_input(storage, &args.plan, MAX_BYTES).await?;
     let plan = Document::parse(&name, &bytes).map_err(Failure::input)?;
     let fleet = match &args.snapshot {
-        Some(place) => Some(read_snapshot(storage, place).await.map_err(Failure::input)?),
+        Some(location) => Some(read_snapshot(storage, location).await.map_err(Failure::input)?),
         None => None,
     };
     let report =

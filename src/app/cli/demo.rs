@@ -20,13 +20,13 @@ pub(super) struct Args {
 pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
     let fleet: Snapshot =
         serde_saphyr::from_str(include_str!("demo.yaml")).map_err(Failure::input)?;
-    if let Some(place) = &args.save_snapshot {
-        pipeline::save_snapshot(storage, place, &fleet).await?;
+    if let Some(location) = &args.save_snapshot {
+        pipeline::save_snapshot(storage, location, &fleet).await?;
     }
     // Default settings, so that made-up findings never reach a real topic or state.
     let settings = &Given::default().resolve(storage).await?;
     let outcome = Pipeline::new(settings, storage, args.report.purpose())
         .audit(&fleet, Inputs::default())
         .await;
-    args.report.conclude(storage, &outcome).await.map(|_| Exit::Clean)
+    args.report.show(storage, &outcome).await.map(|_| Exit::Clean)
 }

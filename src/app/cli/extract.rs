@@ -29,9 +29,7 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
         )));
     }
     document.cluster = args.cluster.or(document.cluster);
-    let clusters = document
-        .by_cluster(None)
-        .map_err(|why| Failure::input(format!("{}. {}", why.cause, why.fix)))?;
+    let clusters = document.by_cluster(None).map_err(Failure::input)?;
     if clusters.is_empty() {
         tracing::warn!("{name} declares no cluster access");
     } else if clusters.keys().any(ClusterHint::is_blank) {

@@ -1,10 +1,5 @@
 //! `history`: a cluster's timeline, and its earlier aws-auth.
 
-use std::io::{self, Write};
-
-use jiff::Timestamp;
-use serde::Serialize;
-
 use super::Exit;
 use super::output::Sink;
 use crate::app::failure::Failure;
@@ -12,8 +7,8 @@ use crate::app::pipeline::Store;
 use crate::app::settings::ConfigOption;
 use crate::aws::storage::{Location, Storage};
 use crate::drift::changes::Timeline;
-use crate::model::{Author, ClusterArn, Finding, Version};
-use crate::output::{table, write_json};
+use crate::model::ClusterArn;
+use crate::output::history::History;
 use crate::parse::aws_auth::render_manifest;
 use crate::state::ClusterState;
 
@@ -21,7 +16,7 @@ use crate::state::ClusterState;
 #[derive(clap::Args)]
 pub(super) struct StateOption {
     /// The state that scans keep: a folder or `s3://bucket/prefix`.
-    #[arg(long, env = "AUDITOR_STATE", value_name = "PLACE")]
+    #[arg(long, env = "AUDITOR_STATE", value_name = "PATH")]
     state: Option<Location>,
     #[command(flatten)]
     config: ConfigOption,
@@ -59,24 +54,6 @@ pub(super) struct Args {
     state: StateOption,
 }
 
-#[derive(Serialize)]
-struct History<'a> {
-    schema_version: Version<1>,
-    cluster: &'a ClusterArn,
-    last_scanned: Option<Timestamp>,
-    /// Oldest first.
-    timeline: Vec<Moment<'a>>,
-    open_findings: Vec<&'a Finding>,
-}
-
-#[derive(Serialize)]
-struct Moment<'a> {
-    seen_at: Timestamp,
-    revision: Option<u32>,
-    what: &'a str,
-    changed_by: Option<&'a Author>,
-}
-
 pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
     let root = args.state.resolve(storage).await?;
     let store = Store::new(storage, Some(&root));
@@ -91,16 +68,10 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
         args.sink.write(storage, |out| out.write_all(manifest.as_bytes())).await?;
         return Ok(Exit::Clean);
     }
-    let history = History {
-        schema_version: Version,
-        cluster: arn,
-        last_scanned: state.last_scanned(),
-        timeline: moments(timeline),
-        open_findings: state.open_findings.findings().collect(),
-    };
+    let history = History::new(&state, timeline);
     match args.format {
         Format::Text => args.sink.write(storage, |out| history.write_text(out)).await?,
-        Format::Json => args.sink.write(storage, |out| write_json(&history, out)).await?,
+        Format::Json => args.sink.write(storage, |out| history.write_json(out)).await?,
     }
     Ok(Exit::Clean)
 }
@@ -114,60 +85,5 @@ fn manifest(timeline: &Timeline, number: u32) -> Result<String, String> {
     match &revision.config_map {
         Some(config_map) => Ok(render_manifest(&config_map.data)),
         None => Err(format!("at revision {number} there was no aws-auth; choose another")),
-    }
-}
-
-fn moments(timeline: &Timeline) -> Vec<Moment<'_>> {
-    let revisions = timeline.revisions.iter().map(|revision| Moment {
-        seen_at: revision.seen_at,
-        revision: Some(revision.number),
-        what: match (&revision.config_map, revision.number) {
-            (None, _) => "there is no aws-auth",
-            (Some(_), 1) => "aws-auth as first seen",
-            (Some(_), _) => "aws-auth changed",
-        },
-        changed_by: revision.author.as_ref(),
-    });
-    let events = timeline.events.iter().map(|event| Moment {
-        seen_at: event.seen_at,
-        revision: None,
-        what: &event.what,
-        changed_by: event.author.as_ref(),
-    });
-    let mut moments: Vec<_> = revisions.chain(events).collect();
-    moments.sort_by_key(|moment| moment.seen_at);
-    moments
-}
-
-impl History<'_> {
-    fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
-        let time = |at: Option<Timestamp>| at.map(|at| format!("{at:.0}")).unwrap_or_default();
-        writeln!(out, "{}, last scanned {}\n", self.cluster, time(self.last_scanned))?;
-        let moments = self.timeline.iter().map(|moment| {
-            let revision = moment.revision.map(|number| number.to_string()).unwrap_or_default();
-            let by = moment.changed_by.map(|author| format!("; by {author}")).unwrap_or_default();
-            vec![time(Some(moment.seen_at)), revision, format!("{}{by}", moment.what)]
-        });
-        writeln!(
-            out,
-            "{}",
-            table::render(&["SEEN", "REVISION", "WHAT"], &moments.collect::<Vec<_>>())
-        )?;
-        let open = self.open_findings.iter().map(|finding| {
-            vec![
-                time(finding.first_seen),
-                finding.id.clone(),
-                finding.rule.clone(),
-                finding.summary.clone(),
-            ]
-        });
-        if !self.open_findings.is_empty() {
-            writeln!(
-                out,
-                "{}",
-                table::render(&["OPEN SINCE", "ID", "RULE", "FINDING"], &open.collect::<Vec<_>>())
-            )?;
-        }
-        writeln!(out, "To print an earlier aws-auth as a manifest, add --revision N.")
     }
 }

@@ -1,4 +1,4 @@
-//! `lint`: judge aws-auth manifests alone.
+//! `lint`: check aws-auth manifests offline.
 
 use jiff::Timestamp;
 
@@ -27,8 +27,8 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     let overrides = args.config.overrides(storage).await?;
     let mut report = Report::empty(Timestamp::now());
     let mut loaded = Vec::new();
-    for place in &args.files {
-        match lint_file(storage, place, report.generated_at).await {
+    for location in &args.files {
+        match lint_file(storage, location, report.generated_at).await {
             Ok(linted) => {
                 report.coverage.files += 1;
                 report.findings.extend(linted.findings);
@@ -37,7 +37,7 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
             // A hook passes many files at once, and one bad file should not hide the others' faults.
             Err(failure) => {
                 complain(&failure);
-                report.notes.push(format!("Not judged: {failure}"));
+                report.notes.push(format!("Not checked: {failure}"));
             }
         }
     }
@@ -51,8 +51,12 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     Ok(if all_checked { exit } else { Exit::Failed })
 }
 
-async fn lint_file(storage: &Storage, place: &Location, now: Timestamp) -> Result<Linted, Failure> {
-    let (name, bytes) = read_input(storage, place, MAX_FILE_BYTES as u64).await?;
+async fn lint_file(
+    storage: &Storage,
+    location: &Location,
+    now: Timestamp,
+) -> Result<Linted, Failure> {
+    let (name, bytes) = read_input(storage, location, MAX_FILE_BYTES as u64).await?;
     let text = text::decode(&bytes).map_err(|error| error.to_string());
     text.and_then(|text| lint(&name, &text, now))
         .map_err(|problem| Failure::input(format!("{name}: {problem}")))

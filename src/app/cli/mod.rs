@@ -40,9 +40,9 @@ enum Command {
     Demo(demo::Args),
     /// Audit live clusters
     Scan(scan::Args),
-    /// Judge snapshots saved by `scan --save-snapshot`; several are merged
+    /// Audit snapshots saved by `scan --save-snapshot`; several are merged
     Audit(audit::Args),
-    /// Judge aws-auth manifests alone
+    /// Check aws-auth manifests offline
     Lint(lint::Args),
     /// Say who loses or gains access if a Terraform plan is applied
     CheckPlan(check_plan::Args),
@@ -56,7 +56,7 @@ enum Command {
     Onboard(onboard::Args),
     /// Show a cluster's timeline, or an earlier aws-auth as a manifest
     History(history::Args),
-    /// Accept a change of access, so that its finding ends
+    /// Accept a change of access, so that its finding is resolved
     Ack(ack::Args),
     /// Check credentials, trust, permissions, reachability and destinations
     Doctor(doctor::Args),

@@ -39,14 +39,14 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     let given = Given { config: args.config, scan: args.scan, ..Given::default() };
     let settings = given.resolve(storage).await?;
     let fleet = match &args.snapshot {
-        Some(place) => read_snapshot(storage, place).await.map_err(Failure::input)?,
+        Some(location) => read_snapshot(storage, location).await.map_err(Failure::input)?,
         None => look(&settings, storage).await?,
     };
     let role = || Auditor::RoleNamed(settings.scope.role_name.clone());
     let auditor = args.principal.map_or_else(role, Auditor::Principal);
     let onboarding = Onboarding::of(&fleet, &settings.scope, &auditor);
-    for place in &onboarding.left_out {
-        complain(&Failure::input(format!("no grant for {place}")));
+    for location in &onboarding.left_out {
+        complain(&Failure::input(format!("no grant for {location}")));
     }
     let exit = if onboarding.left_out.is_empty() { Exit::Clean } else { Exit::Gaps };
     if exit == Exit::Clean {

@@ -54,8 +54,8 @@ impl Sink {
         fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> Result<(), Failure> {
         match &self.output {
-            Some(place) if place.to_string() != "-" => {
-                storage.write(place, fill).await.map_err(Failure::storage)
+            Some(location) if location.to_string() != "-" => {
+                storage.write(location, fill).await.map_err(Failure::storage)
             }
             _ => print(fill),
         }
@@ -91,11 +91,7 @@ impl ReportOptions {
     }
 
     /// Shows the report, then whatever failed along the way.
-    pub(super) async fn conclude(
-        &self,
-        storage: &Storage,
-        outcome: &Outcome,
-    ) -> Result<Exit, Failure> {
+    pub(super) async fn show(&self, storage: &Storage, outcome: &Outcome) -> Result<Exit, Failure> {
         let Outcome { report, failures } = outcome;
         let render = |out: &mut dyn Write| pipeline::render(report, self.format, out);
         let written = match self.format {
@@ -106,14 +102,14 @@ impl ReportOptions {
         written?;
         Ok(if !failures.is_empty() {
             Exit::Failed
-        } else if report.active().any(|finding| finding.severity >= self.fail_on) {
+        } else if report.has_finding_at(self.fail_on) {
             Exit::Findings
         } else {
             exit_for(&report.gaps)
         })
     }
 
-    /// For a report on files, which no history has been through: applies the config, then concludes.
+    /// For a report on files, which has no state: applies the config, then concludes.
     pub(super) async fn finish(
         &self,
         storage: &Storage,
@@ -124,26 +120,24 @@ impl ReportOptions {
         report.findings.iter_mut().for_each(|finding| overrides.apply(finding, now));
         report.gaps.iter_mut().for_each(|gap| overrides.accept(gap, now));
         report.sort();
-        self.conclude(storage, &Outcome { report, failures: Vec::new() }).await
+        self.show(storage, &Outcome { report, failures: Vec::new() }).await
     }
 }
 
 /// Reads a file, or standard input for `-`. Returns the name to call it by, and its bytes.
 pub(super) async fn read_input(
     storage: &Storage,
-    place: &Location,
+    location: &Location,
     limit: u64,
 ) -> Result<(String, Vec<u8>), Failure> {
-    if place.to_string() != "-" {
+    if location.to_string() != "-" {
         return Ok((
-            place.to_string(),
-            storage.require(place, limit).await.map_err(Failure::input)?.bytes,
+            location.to_string(),
+            storage.require(location, limit).await.map_err(Failure::input)?.bytes,
         ));
     }
     match crate::aws::storage::read_stream(io::stdin().lock(), limit) {
         Ok(bytes) => Ok(("<stdin>".to_owned(), bytes)),
-        Err(why) => {
-            Err(Failure::input(format!("cannot read standard input: {}. {}", why.cause, why.fix)))
-        }
+        Err(why) => Err(Failure::input(format!("cannot read standard input: {why}"))),
     }
 }

@@ -9,7 +9,8 @@ use super::output::print;
 use crate::app::failure::Failure;
 use crate::app::settings::ConfigFile;
 use crate::model::Severity;
-use crate::model::report::Report;
+use crate::output::json::sns::SnsMessage;
+use crate::output::json::{schema_of, v1};
 use crate::output::{table, write_json};
 use crate::rules::Rule;
 
@@ -81,7 +82,7 @@ pub(super) fn rules(args: &RulesArgs) -> Result<Exit, Failure> {
 
 fn catalogue(out: &mut dyn Write) -> io::Result<()> {
     out.write_all(include_bytes!("rules_intro.md"))?;
-    writeln!(out, "\n| Rule | Severity | What |\n| --- | --- | --- |")?;
+    writeln!(out, "\n## All rules\n\n| Rule | Severity | What |\n| --- | --- | --- |")?;
     for Rule { id, severity, title, .. } in Rule::all() {
         writeln!(out, "| [`{id}`](#{id}) | {severity} | {title} |")?;
     }
@@ -108,11 +109,10 @@ pub(super) fn explain(id: &str) -> Result<Exit, Failure> {
 }
 
 pub(super) fn schema(of: Document) -> Result<Exit, Failure> {
-    let as_written = schemars::generate::SchemaSettings::default().for_serialize().into_generator();
     let schema = match of {
         Document::Config => schemars::schema_for!(ConfigFile),
-        Document::Report => as_written.into_root_schema_for::<Report>(),
-        Document::Sns => crate::output::message::sns_schema(),
+        Document::Report => schema_of::<v1::Report<'_>>(),
+        Document::Sns => schema_of::<SnsMessage<'_>>(),
     };
     show(|out| write_json(&schema, out))
 }

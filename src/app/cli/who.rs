@@ -7,7 +7,6 @@ use crate::app::failure::Failure;
 use crate::app::pipeline::read_snapshot;
 use crate::app::settings::ConfigOption;
 use crate::aws::storage::{Location, Storage};
-use crate::output::write_json;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
@@ -61,7 +60,7 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     answer.gaps.iter_mut().for_each(|gap| overrides.accept(gap, jiff::Timestamp::now()));
     match args.format {
         Format::Text => args.sink.write_coloured(storage, |out| answer.write_text(out)).await?,
-        Format::Json => args.sink.write(storage, |out| write_json(&answer, out)).await?,
+        Format::Json => args.sink.write(storage, |out| answer.write_json(out)).await?,
         Format::Csv => args.sink.write(storage, |out| answer.write_csv(out)).await?,
     }
     Ok(exit_for(&answer.gaps))

@@ -18,7 +18,7 @@ pub(super) struct Changes {
     pub calls: Vec<Call>,
     /// Whether they came from SQS, which can bring a message back later.
     pub queued: bool,
-    /// The SQS messages that make no sense. Refusing them sends them to the dead-letter queue.
+    /// The SQS messages that cannot be parsed. Refusing them sends them to the dead-letter queue.
     pub unreadable: Vec<String>,
 }
 

@@ -147,21 +147,21 @@ async fn audit_fleet(run: Pipeline<'_>, scan: Snapshot, mut inputs: Inputs) -> D
         && let Some(gap) = report.gaps.iter().find(|gap| gap.essential)
     {
         let message =
-            format!("nothing could be scanned; in {}: {}. {}", gap.place(), gap.cause, gap.fix);
+            format!("nothing could be scanned; in {}: {}. {}", gap.location(), gap.cause, gap.fix);
         failures.insert(0, Failure::new(FailureKind::NothingScanned, message));
     }
     Done { answer: summary(&report), failures: fatal(&report, failures), fleet: Some(report) }
 }
 
-/// Trouble with the state loses no alert and raises one of its own, so it is only logged.
+/// A state error loses no alert and raises one of its own, so it is only logged.
 fn fatal(report: &Report, mut failures: Vec<Failure>) -> Vec<Failure> {
     for failure in failures.extract_if(.., |failure| failure.kind == FailureKind::StateUnusable) {
         tracing::warn!("{failure}");
     }
     for gap in &report.gaps {
-        let (place, source) = (gap.place(), gap.source);
+        let (location, source) = (gap.location(), gap.source);
         if gap.is_worth_an_alert() && gap.accepted.is_none() {
-            tracing::warn!(place, %source, cause = gap.cause, fix = gap.fix, "gap");
+            tracing::warn!(place = location, %source, cause = gap.cause, cure = gap.fix, "gap");
         }
     }
     failures

@@ -47,9 +47,9 @@ pub(super) async fn step(run: Pipeline<'_>, step: Step) -> Result<Done, Failure>
             let fleet = connect(&run).await?.plan().await;
             let id = fleet.taken_at.strftime("%Y%m%dT%H%M%S-%N").to_string();
             let plan = Plan { schema_version: Version, shard_size: run.settings.shard_size, fleet };
-            let place = root.join(&id).join("plan.json");
+            let location = root.join(&id).join("plan.json");
             run.storage
-                .write(&place, |out| Ok(serde_json::to_writer(out, &plan)?))
+                .write(&location, |out| Ok(serde_json::to_writer(out, &plan)?))
                 .await
                 .map_err(Failure::storage)?;
             json!({ "run": id, "shards": plan.shards().collect::<Vec<_>>() })
@@ -58,7 +58,7 @@ pub(super) async fn step(run: Pipeline<'_>, step: Step) -> Result<Done, Failure>
             let plan = read_plan(&run, &root.join(&id)).await.map_err(Failure::storage)?;
             let part = Snapshot { accounts: plan.accounts_of(shard), ..plan.fleet };
             let part = run.scan(&connect(&run).await?, part, |_| ()).await;
-            pipeline::save_snapshot(run.storage, &shard_place(&root.join(&id), shard), &part)
+            pipeline::save_snapshot(run.storage, &shard_location(&root.join(&id), shard), &part)
                 .await?;
             json!({ "run": id, "shard": shard, "clusters": part.clusters.len() })
         }
@@ -74,15 +74,15 @@ pub(super) async fn step(run: Pipeline<'_>, step: Step) -> Result<Done, Failure>
     Ok(Done { answer, ..Done::default() })
 }
 
-fn shard_place(folder: &Location, shard: usize) -> Location {
+fn shard_location(folder: &Location, shard: usize) -> Location {
     folder.join(&format!("shard-{shard}.json"))
 }
 
 async fn read_plan(run: &Pipeline<'_>, folder: &Location) -> Result<Plan, StorageError> {
-    let place = folder.join("plan.json");
-    let bytes = run.storage.require(&place, MAX_PLAN_BYTES).await?.bytes;
+    let location = folder.join("plan.json");
+    let bytes = run.storage.require(&location, MAX_PLAN_BYTES).await?.bytes;
     from_versioned_json(&bytes)
-        .map_err(|error| StorageError::unusable(&place, &error, "Start a new run."))
+        .map_err(|error| StorageError::unusable(&location, &error, "Start a new run."))
 }
 
 /// Puts the shards back together. The accounts of a shard that left no result are gaps.
@@ -90,7 +90,7 @@ async fn gather(run: &Pipeline<'_>, folder: &Location) -> Result<Snapshot, Stora
     let plan = read_plan(run, folder).await?;
     let mut fleet = plan.fleet.clone();
     for shard in plan.shards() {
-        match pipeline::read_snapshot(run.storage, &shard_place(folder, shard)).await {
+        match pipeline::read_snapshot(run.storage, &shard_location(folder, shard)).await {
             Ok(part) => {
                 fleet.accounts.extend(part.accounts);
                 fleet.clusters.extend(part.clusters);

@@ -6,7 +6,6 @@ use tokio::time::Instant;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Deadlines {
-    pub(super) load: Instant,
     pub scan: Instant,
     pub(super) logs: Instant,
     pub(super) save: Instant,
@@ -20,7 +19,12 @@ impl Deadlines {
         let start = Instant::now();
         let end = start + time_left.saturating_sub(reserve / 20);
         let (scan, save) = (end - reserve * 19 / 20, end - reserve * 3 / 5);
-        let (load, logs) = (start + (scan - start) / 4, scan + (save - scan) / 2);
-        Self { load, scan, logs, save, publish: end - reserve / 4, end }
+        Self { scan, logs: scan + (save - scan) / 2, save, publish: end - reserve / 4, end }
     }
+}
+
+/// For loading state ahead of a step that must end by `end`, which a slow store must not use up.
+pub(super) fn ahead_of(end: Instant) -> Instant {
+    let now = Instant::now();
+    now + end.saturating_duration_since(now) / 4
 }

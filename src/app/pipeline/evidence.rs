@@ -19,11 +19,11 @@ pub(crate) fn render(report: &Report, format: Format, out: &mut dyn Write) -> io
 
 pub(crate) async fn save_snapshot(
     storage: &Storage,
-    place: &Location,
+    location: &Location,
     snapshot: &Snapshot,
 ) -> Result<(), Failure> {
     storage
-        .write(place, |out| Ok(serde_json::to_writer(out, snapshot)?))
+        .write(location, |out| Ok(serde_json::to_writer(out, snapshot)?))
         .await
         .map_err(Failure::storage)
 }
@@ -37,14 +37,15 @@ impl Pipeline<'_> {
     ) -> Result<(), Failure> {
         let Some(root) = &self.settings.reports else { return Ok(()) };
         let stem = fleet.taken_at.strftime("%Y/%m/%d/%Y%m%dT%H%M%S%.3fZ");
-        let place = |name: &str| root.join(&format!("{stem}-{name}"));
+        let location = |name: &str| root.join(&format!("{stem}-{name}"));
         let keep = async {
             for format in [Format::Json, Format::Html] {
-                let place = place(&format!("report.{format}"));
-                let written = self.storage.write(&place, |out| render(report, format, out)).await;
+                let location = location(&format!("report.{format}"));
+                let written =
+                    self.storage.write(&location, |out| render(report, format, out)).await;
                 written.map_err(Failure::storage)?;
             }
-            save_snapshot(self.storage, &place("snapshot.json"), fleet).await
+            save_snapshot(self.storage, &location("snapshot.json"), fleet).await
         };
         let Some(deadlines) = self.deadlines else { return keep.await };
         let late =

@@ -27,20 +27,21 @@ pub(crate) struct Inputs {
 #[derive(Clone)]
 struct Export {
     cluster: String,
-    place: Location,
+    location: Location,
     config_map: ConfigMap,
     at: jiff::Timestamp,
 }
 
 pub(crate) async fn read_snapshot(
     storage: &Storage,
-    place: &Location,
+    location: &Location,
 ) -> Result<Snapshot, StorageError> {
-    let bytes = storage.require(place, MAX_SNAPSHOT_BYTES).await?.bytes;
+    let bytes = storage.require(location, MAX_SNAPSHOT_BYTES).await?.bytes;
     let fix = "Give a file written by `scan --save-snapshot`.";
-    let text = text::decode(&bytes).map_err(|error| StorageError::unusable(place, &error, fix))?;
+    let text =
+        text::decode(&bytes).map_err(|error| StorageError::unusable(location, &error, fix))?;
     let mut snapshot: Snapshot = from_versioned_json(text.as_bytes())
-        .map_err(|error| StorageError::unusable(place, &error, fix))?;
+        .map_err(|error| StorageError::unusable(location, &error, fix))?;
     snapshot.clusters.sort_by(|a, b| a.arn.cmp(&b.arn));
     // JSON repeats for each cluster the bindings that a scan holds once.
     let mut shared = HashSet::new();
@@ -59,13 +60,13 @@ pub(crate) async fn read_snapshot(
 /// The snapshots in a file, folder or prefix. In a folder, dated reports beside them are skipped.
 pub(crate) async fn read_snapshots(
     storage: &Storage,
-    place: &Location,
+    location: &Location,
 ) -> Vec<Result<Snapshot, StorageError>> {
     let is_snapshot = |name: &str| {
         Path::new(name).extension().is_some_and(|ending| ending == "json")
             && !name.ends_with("report.json")
     };
-    let files = match storage.expand(place, is_snapshot).await {
+    let files = match storage.expand(location, is_snapshot).await {
         Ok(files) => files,
         Err(error) => return vec![Err(error)],
     };
@@ -81,12 +82,12 @@ async fn read_declared(
     sources: &[Bound],
 ) -> Result<Vec<(Option<String>, Document)>, StorageError> {
     let mut documents = Vec::new();
-    for Bound { cluster, place } in sources {
-        for file in storage.expand(place, declared::is_candidate).await? {
+    for Bound { cluster, location } in sources {
+        for file in storage.expand(location, declared::is_candidate).await? {
             let bytes = storage.require(&file, declared::MAX_BYTES).await?.bytes;
             match declared::read(&file.to_string(), &bytes) {
                 Ok(Some(document)) => documents.push((cluster.clone(), document)),
-                Ok(None) if file != *place => {}
+                Ok(None) if file != *location => {}
                 Ok(None) => {
                     let fix =
                         "Give a Terraform state or plan, a manifest or an eksctl file that does.";
@@ -112,11 +113,11 @@ async fn read_declared(
 async fn read_export(
     storage: &Storage,
     cluster: &str,
-    place: &Location,
+    location: &Location,
 ) -> Result<Export, StorageError> {
     let fix = "Export it with `kubectl get configmap aws-auth -n kube-system -o yaml --show-managed-fields`.";
-    let unusable = |error: &dyn ToString| StorageError::unusable(place, &error.to_string(), fix);
-    let object = storage.require(place, manifest::MAX_FILE_BYTES as u64).await?;
+    let unusable = |error: &dyn ToString| StorageError::unusable(location, &error.to_string(), fix);
+    let object = storage.require(location, manifest::MAX_FILE_BYTES as u64).await?;
     let text = text::decode(&object.bytes).map_err(|error| unusable(&error))?;
     let manifests = manifest::read(&text).map_err(|error| unusable(&error))?;
     let [manifest] =
@@ -129,7 +130,7 @@ async fn read_export(
     let at = written_at.or(object.modified).ok_or_else(|| unusable(&"it has no date"))?;
     Ok(Export {
         cluster: cluster.to_owned(),
-        place: place.clone(),
+        location: location.clone(),
         config_map: manifest.config_map,
         at,
     })
@@ -144,15 +145,15 @@ impl Inputs {
             Ok(documents) => inputs.declared = documents,
             Err(error) => errors.push((Source::Declared, error)),
         }
-        for place in &settings.snapshots {
-            for snapshot in read_snapshots(storage, place).await {
+        for location in &settings.snapshots {
+            for snapshot in read_snapshots(storage, location).await {
                 inputs
                     .snapshots
                     .extend(snapshot.map_err(|error| errors.push((Source::Snapshot, error))));
             }
         }
-        for (cluster, place) in &settings.aws_auth_files {
-            let export = read_export(storage, cluster, place).await;
+        for (cluster, location) in &settings.aws_auth_files {
+            let export = read_export(storage, cluster, location).await;
             inputs.exports.extend(export.map_err(|error| errors.push((Source::Snapshot, error))));
         }
         inputs.gaps = errors
@@ -175,11 +176,11 @@ impl Inputs {
         let mut all = std::mem::take(&mut self.snapshots);
         all.extend(own);
         let mut fleet = Snapshot::merge(all, settings.max_snapshot_age)?;
-        for Export { cluster, place, config_map, at } in self.exports.drain(..) {
+        for Export { cluster, location, config_map, at } in self.exports.drain(..) {
             let arn = match fleet.cluster(&cluster) {
                 Ok(cluster) => cluster.arn.clone(),
                 Err(error) => {
-                    self.notes.push(format!("{place} was not used: {error}."));
+                    self.notes.push(format!("{location} was not used: {error}."));
                     continue;
                 }
             };
@@ -187,7 +188,7 @@ impl Inputs {
             if let Some(cluster) = named
                 && let Err(unread) = cluster.aws_auth.current()
             {
-                let (origin, unread) = (format!("the file {place}"), unread.clone());
+                let (origin, unread) = (format!("the file {location}"), unread.clone());
                 cluster.aws_auth.absorb(Reading::Copy {
                     at,
                     value: Some(config_map),

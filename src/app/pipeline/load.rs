@@ -65,23 +65,21 @@ impl Store<'_> {
         }
     }
 
-    /// What a scan of `plan` needs. Unusable state only makes the scan slower, and the audit
-    /// reports it.
+    /// The little that a scan of `plan` needs, since a fleet's whole state would not fit in memory.
+    /// Without it, the scan tries every endpoint and searches audit logs from their start.
     pub(super) async fn previous_scan(self, plan: &Snapshot) -> PreviousScan {
         let (fleet, stored) = tokio::join!(self.load(FleetState::default()), self.clusters());
-        let FleetState { go_first, skip_preload, .. } = fleet.state;
-        let needed = stored.into_iter().flatten().filter(|arn| {
-            plan.accounts.contains_key(&arn.account)
-                && plan.wanted(arn)
-                && !skip_preload.contains(arn)
-        });
+        let needed = stored
+            .into_iter()
+            .flatten()
+            .filter(|arn| plan.accounts.contains_key(&arn.account) && plan.wanted(arn));
         let clusters = stream::iter(needed).map(async |arn| {
             let state = self.load(ClusterState::new(arn)).await.state;
             let (created_at, aws_auth) = (state.created_at, state.last_aws_auth());
             (state.cluster, PreviousRead { created_at, probe: state.probe, aws_auth })
         });
         PreviousScan {
-            go_first,
+            go_first: fleet.state.go_first,
             clusters: clusters.buffer_unordered(STATES_AT_ONCE).collect().await,
         }
     }

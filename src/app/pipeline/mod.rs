@@ -27,6 +27,7 @@ pub(crate) use evidence::{render, save_snapshot};
 pub(crate) use inputs::{Inputs, read_snapshot, read_snapshots};
 pub(crate) use store::{STATES_AT_ONCE, Store};
 
+use self::deadlines::ahead_of;
 use self::publish::Unsent;
 use crate::app::failure::{Failure, FailureKind};
 use crate::app::settings::Settings;
@@ -78,7 +79,7 @@ impl<'a> Pipeline<'a> {
         plan: Snapshot,
         progress: impl Fn(Progress) + Send + Sync + 'static,
     ) -> Snapshot {
-        let previous = self.store(|by| by.load).previous_scan(&plan).await;
+        let previous = self.store(|by| ahead_of(by.scan)).previous_scan(&plan).await;
         collector.scan(plan, previous, self.deadlines.map(|by| by.scan), progress).await
     }
 
@@ -88,7 +89,7 @@ impl<'a> Pipeline<'a> {
         let is_full = matches!(self.purpose, Purpose::Audit { .. });
 
         // 1. Load the fleet's state. Each cluster's is loaded, and dropped, in `audit_cluster`.
-        let store = self.store(|by| by.logs);
+        let store = self.store(|by| ahead_of(by.publish));
         let (fleet_state, unscanned) =
             tokio::join!(store.load(FleetState::default()), store.unscanned(fleet));
         let is_summary_due = is_full && !fleet_state.state.summaries_due(config, now).is_empty();
@@ -120,8 +121,7 @@ impl<'a> Pipeline<'a> {
         report.gaps.extend(fleet_state.error().map(|error| state_gap(None, error)));
         let saved = self.store(|by| by.publish).save(fleet_state, |state| {
             let due = state.summaries_due(config, now);
-            let (state, alerts) =
-                evaluate_fleet(state, fleet, &unscanned.absent, &report.gaps, config, now);
+            let (state, alerts) = evaluate_fleet(state, fleet, &report.gaps, config, now);
             (state, (alerts, due))
         });
         let ((alerts, summaries_due), error) = saved.await;

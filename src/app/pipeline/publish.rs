@@ -81,15 +81,15 @@ impl Pipeline<'_> {
             to.iter().any(|name| was_delivered(name, &alert.event_id))
         };
         let changed = unsent.iter().filter(|it| it.alerts.iter().any(was_sent));
-        let saves = stream::iter(changed).map(async |it| match it.cluster {
-            Some(arn) => {
-                let empty = ClusterState::new(arn.clone());
-                store.update(empty, |s| s.open_findings.mark_delivered(was_delivered)).await
-            }
-            None => {
+        let saves = stream::iter(changed).map(async |it| {
+            let Some(arn) = it.cluster else {
                 let empty = FleetState::default();
-                store.update(empty, |s| s.open_findings.mark_delivered(was_delivered)).await
-            }
+                return store
+                    .update(empty, |s| s.open_findings.mark_delivered(was_delivered))
+                    .await;
+            };
+            let empty = ClusterState::new(arn.clone());
+            store.update(empty, |s| s.open_findings.mark_delivered(was_delivered)).await
         });
         let saved: Vec<_> = saves.buffer_unordered(STATES_AT_ONCE).collect().await;
         Some(Failure::new(FailureKind::StateUnusable, saved.into_iter().find_map(Result::err)?))

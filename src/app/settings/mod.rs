@@ -62,9 +62,9 @@ pub(crate) struct Settings {
 
 impl ConfigOption {
     async fn read(&self, storage: &Storage) -> Result<ConfigFile, Failure> {
-        let Some(place) = &self.config else { return Ok(ConfigFile::default()) };
-        let invalid = |problem: String| Failure::configuration(format!("{place}: {problem}"));
-        let object = storage.require(place, ConfigFile::MAX_BYTES).await;
+        let Some(location) = &self.config else { return Ok(ConfigFile::default()) };
+        let invalid = |problem: String| Failure::configuration(format!("{location}: {problem}"));
+        let object = storage.require(location, ConfigFile::MAX_BYTES).await;
         let bytes = object.map_err(Failure::configuration)?.bytes;
         let text = text::decode(&bytes).map_err(|error| invalid(error.to_string()))?;
         let file = ConfigFile::parse(&text).map_err(invalid)?;
@@ -93,11 +93,13 @@ impl Given {
         let (audit, alerts) = (self.audit.or(file.audit), self.alerts.or(file.alerts));
         let (scope, shards) = (scope(self.scan.or(file.scan))?, self.shards.or(file.shards));
         if audit.state.is_none() && alerts.summary_every.is_some() {
-            return Err("summary_every needs state, to remember the last summary".to_owned());
+            return Err(
+                "summary_every needs state, to record when the last summary was sent".to_owned()
+            );
         }
-        let exported = |Bound { cluster, place }| match cluster {
-            Some(cluster) => Ok((cluster, place)),
-            None => Err(format!("an exported aws-auth names no cluster; write CLUSTER={place}")),
+        let exported = |Bound { cluster, location }| match cluster {
+            Some(cluster) => Ok((cluster, location)),
+            None => Err(format!("an exported aws-auth names no cluster; write CLUSTER={location}")),
         };
         let mut trusted_accounts = audit.trusted_accounts.unwrap_or_default();
         if !trusted_accounts.is_empty() {

@@ -44,7 +44,7 @@ pub(crate) struct ScanOptions {
     /// The external ID that the role's trust policy asks for.
     #[arg(long, env = "AUDITOR_EXTERNAL_ID", value_name = "ID")]
     pub external_id: Option<String>,
-    /// Sources to leave unread. The rules that need them stand down.
+    /// Sources to leave unread. The rules that require them are skipped.
     #[arg(long, env = "AUDITOR_SKIP")]
     #[arg(value_parser = words::<OptionalSource>(), value_delimiter = ',')]
     pub skip: Option<Vec<OptionalSource>>,
@@ -68,18 +68,18 @@ falls_back!(ScanOptions: org, accounts, regions, clusters, role_name, external_i
 #[derive(Debug, Clone, Default, clap::Args, Deserialize, JsonSchema)]
 #[command(next_help_heading = "Audit")]
 pub(crate) struct AuditOptions {
-    /// Where to remember scans: a folder or `s3://bucket/prefix`. Without it, every finding is new.
-    #[arg(long, env = "AUDITOR_STATE", value_name = "PLACE")]
+    /// Where to keep state between scans: a folder or `s3://bucket/prefix`. Without it, every finding is new.
+    #[arg(long, env = "AUDITOR_STATE", value_name = "PATH")]
     pub state: Option<Location>,
     /// Terraform state or plans, manifests or eksctl files: files, folders or `s3://` prefixes.
-    #[arg(long, env = "AUDITOR_DECLARED", value_name = "[CLUSTER=]PLACE", value_delimiter = ',')]
+    #[arg(long, env = "AUDITOR_DECLARED", value_name = "[CLUSTER=]PATH", value_delimiter = ',')]
     pub declared: Option<Vec<Bound>>,
-    /// An exported aws-auth, to judge when the cluster's own cannot be read.
+    /// An exported aws-auth, to check when the cluster's own cannot be read.
     #[arg(long = "aws-auth-file", env = "AUDITOR_AWS_AUTH_FILES")]
     #[arg(value_name = "CLUSTER=FILE", value_delimiter = ',')]
     pub aws_auth_files: Option<Vec<Bound>>,
     /// Snapshots from other networks to merge in: files, folders or `s3://` prefixes.
-    #[arg(long = "merge", env = "AUDITOR_SNAPSHOTS", value_name = "PLACE", value_delimiter = ',')]
+    #[arg(long = "merge", env = "AUDITOR_SNAPSHOTS", value_name = "PATH", value_delimiter = ',')]
     pub snapshots: Option<Vec<Location>>,
     /// A merged reading this much older than the newest snapshot is a gap. Default: `24h`.
     #[arg(long, env = "AUDITOR_MAX_SNAPSHOT_AGE", value_name = "PERIOD")]
@@ -92,7 +92,7 @@ pub(crate) struct AuditOptions {
     #[arg(long, env = "AUDITOR_LAPSE_AFTER", value_name = "PERIOD")]
     pub lapse_after: Option<Period>,
     /// Store each scan's dated JSON, HTML and snapshot in this folder or `s3://` prefix.
-    #[arg(long, env = "AUDITOR_REPORTS", value_name = "PLACE")]
+    #[arg(long, env = "AUDITOR_REPORTS", value_name = "PATH")]
     pub reports: Option<Location>,
 }
 
@@ -133,7 +133,7 @@ falls_back!(AlertOptions: topic_arn, email_topic_arn, chat_topic_arn, slack_webh
 #[command(next_help_heading = "Shards")]
 pub(crate) struct ShardOptions {
     /// Where the steps of a sharded scan keep their work: an `s3://` prefix.
-    #[arg(long, env = "AUDITOR_SHARDS", value_name = "PLACE")]
+    #[arg(long, env = "AUDITOR_SHARDS", value_name = "PATH")]
     pub shards: Option<Location>,
     /// Accounts in each shard. Default: 100.
     #[arg(long, env = "AUDITOR_SHARD_SIZE", value_name = "N")]

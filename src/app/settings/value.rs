@@ -71,11 +71,11 @@ impl fmt::Display for Region {
 
 stored_as_text!(Region);
 
-/// `PLACE`, or `CLUSTER=PLACE`.
+/// `PATH`, or `CLUSTER=PATH`.
 #[derive(Debug, Clone)]
 pub(crate) struct Bound {
     pub cluster: Option<String>,
-    pub place: Location,
+    pub location: Location,
 }
 
 impl FromStr for Bound {
@@ -86,10 +86,10 @@ impl FromStr for Bound {
         let names_cluster =
             |name: &str| name.starts_with("arn:") || !name.contains(['/', '\\', '.']);
         match text.split_once('=').filter(|(cluster, _)| names_cluster(cluster)) {
-            Some((cluster, place)) => {
-                Ok(Self { cluster: Some(cluster.into()), place: place.parse()? })
+            Some((cluster, location)) => {
+                Ok(Self { cluster: Some(cluster.into()), location: location.parse()? })
             }
-            None => Ok(Self { cluster: None, place: text.parse()? }),
+            None => Ok(Self { cluster: None, location: text.parse()? }),
         }
     }
 }
@@ -97,8 +97,8 @@ impl FromStr for Bound {
 impl fmt::Display for Bound {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.cluster {
-            Some(cluster) => write!(f, "{cluster}={}", self.place),
-            None => self.place.fmt(f),
+            Some(cluster) => write!(f, "{cluster}={}", self.location),
+            None => self.location.fmt(f),
         }
     }
 }

@@ -27,7 +27,7 @@ pub(crate) enum ErrorClass {
 }
 
 impl ErrorClass {
-    pub(crate) fn is_retryable(self) -> bool {
+    fn is_retryable(self) -> bool {
         !matches!(self, Self::InvalidRequest | Self::Permanent)
     }
 }
@@ -41,14 +41,20 @@ pub(crate) trait Classified {
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct RetryPolicy {
     pub attempts: u32,
+    /// How many of them may fail other than by throttling.
+    pub max_errors: u32,
     pub first_delay: Duration,
     pub deadline: Option<Instant>,
 }
 
 impl RetryPolicy {
     /// If one call in ten fails, a scan of 100,000 calls then has a gap one time in a thousand.
-    pub(super) const DEFAULT: Self =
-        Self { attempts: 8, first_delay: Duration::from_millis(50), deadline: None };
+    pub(super) const DEFAULT: Self = Self {
+        attempts: 8,
+        max_errors: u32::MAX,
+        first_delay: Duration::from_millis(50),
+        deadline: None,
+    };
 
     /// The same, but giving up after `limit` at the latest.
     pub(crate) fn at_most(self, limit: Duration) -> Self {
@@ -83,10 +89,11 @@ impl RetryPolicy {
             .with_max_delay(MAX_DELAY)
             .with_max_times(self.attempts.saturating_sub(1) as usize)
             .with_jitter();
-        let mut times_unreachable = 0;
+        let (mut errors, mut times_unreachable) = (0, 0);
         let should_retry = move |error: &E| {
+            errors += u32::from(!matches!(error.class(), ErrorClass::Throttled { .. }));
             times_unreachable += u32::from(error.class() == ErrorClass::Unreachable);
-            error.class().is_retryable() && times_unreachable < 2
+            error.class().is_retryable() && errors < self.max_errors && times_unreachable < 2
         };
         let delay = move |error: &E, backoff: Option<Duration>| match error.class() {
             ErrorClass::Throttled { retry_after: Some(asked) } => {

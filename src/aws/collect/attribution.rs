@@ -48,7 +48,7 @@ impl Collector {
             match outcome {
                 Ok(mut found) => writes.append(&mut found),
                 Err(Unread { cause, fix, .. }) => {
-                    tracing::warn!(cluster = %arn, cause, fix, "cannot tell who made a change");
+                    tracing::warn!(cluster = %arn, cause, cure = fix, "cannot tell who made a change");
                 }
             }
         }

@@ -72,7 +72,7 @@ impl<'a> AuditLog<'a> {
         let floor = resume.max(created_at).unwrap_or_default().max(EARLIEST_START);
         let search = self.last_write(floor, probe).await.unwrap_or_else(|error| {
             let Unread { cause, fix, .. } = error.into();
-            tracing::warn!(cluster = %self.cluster, cause, fix, "cannot search the audit log");
+            tracing::warn!(cluster = %self.cluster, cause, cure = fix, "cannot search the audit log");
             Search::Unfinished
         });
         let finished = !matches!(search, Search::Unfinished);

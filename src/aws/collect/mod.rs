@@ -30,7 +30,7 @@ use crate::model::{AccountId, Cause, ClusterArn, Partition, Reading, Scope, Unre
 use session::Sessions;
 
 #[derive(Debug, thiserror::Error)]
-#[error("cannot use AWS: {}. {}", .0.cause, .0.fix)]
+#[error("cannot use AWS: {0}")]
 pub(crate) struct CollectError(pub Unread);
 
 pub(crate) struct Collector {

@@ -60,12 +60,24 @@ pub(super) struct Sender {
     deadline: Option<Instant>,
     /// Its deadline moves on with each delivery.
     caller: Caller,
+    /// The rest of each stays pending.
+    failed_sequences: BTreeSet<String>,
+    first_error: Option<SendError>,
+    failures_in_a_row: u32,
 }
 
 impl Sender {
     pub(super) fn until(deadline: Option<Instant>) -> Self {
         let caller = Caller::new(retry_until(deadline), usize::MAX);
-        Self { delivered: BTreeSet::new(), deadline, caller }
+        let (delivered, failed_sequences) = Default::default();
+        Self {
+            delivered,
+            deadline,
+            caller,
+            failed_sequences,
+            first_error: None,
+            failures_in_a_row: 0,
+        }
     }
 
     pub(super) async fn call<T, F>(&self, attempt: impl Fn() -> F) -> Result<T, SendError>
@@ -89,82 +101,108 @@ impl Sender {
     ) -> Result<(), SendError> {
         let rate_limit = |rate| Arc::new(RateLimit::new(rate, NonZeroU32::MIN));
         self.caller.rate_limit = T::LIMITS.calls_per_second.map(rate_limit);
-        let (mut failed_sequences, mut first_error) = (BTreeSet::new(), None);
-        let mut delivered_at_last_failure = None;
+        let (mut later, mut waiting) = (Vec::new(), BTreeSet::new());
         for mut batch in chunk::<T>(messages) {
-            batch.retain(|message| !failed_sequences.contains(&message.sequence));
-            for message in self.send_together(transport, batch).await? {
-                let Err(error) = self.send_alone(transport, message).await else { continue };
-                let may_continue = match error.class {
-                    ErrorClass::InvalidRequest => true,
-                    // If two messages in a row keep failing, it is the destination that is down.
-                    ErrorClass::Transient => {
-                        let delivered = self.delivered.len();
-                        delivered_at_last_failure.replace(delivered) != Some(delivered)
-                    }
-                    // If refusals used up the time, they are the cause.
-                    _ if self.caller.retry.is_expired() => return Err(first_error.unwrap_or(error)),
-                    _ => false,
-                };
-                if !may_continue {
-                    return Err(error);
+            batch.retain(|message| !self.failed_sequences.contains(&message.sequence));
+            let successors = batch.extract_if(.., |message| waiting.contains(&message.sequence));
+            later.extend(successors.map(|message| (message, None)));
+            let Some(results) = self.send_together(transport, &batch).await? else {
+                for message in batch {
+                    self.send_alone(transport, message, None).await?;
                 }
-                failed_sequences.insert(&message.sequence);
-                first_error.get_or_insert(error);
+                continue;
+            };
+            // Entries that failed are sent last, so that no number of them delays the others.
+            for (message, error) in batch.into_iter().zip(results.into_iter().map(Result::err)) {
+                if error.is_some() {
+                    waiting.insert(&message.sequence);
+                    later.push((message, error));
+                }
             }
         }
-        first_error.map_or(Ok(()), Err)
+        for (message, error) in later {
+            self.send_alone(transport, message, error).await?;
+        }
+        self.first_error.take().map_or(Ok(()), Err)
     }
 
-    /// Returns the messages to send alone, since one entry can make a whole batch fail.
-    async fn send_together<'m, T: Transport>(
+    /// `None` if each message must be sent alone, since one entry can make a whole batch fail.
+    async fn send_together<T: Transport>(
         &mut self,
         transport: &T,
-        mut batch: Vec<&'m Outgoing<T::Body>>,
-    ) -> Result<Vec<&'m Outgoing<T::Body>>, SendError> {
+        batch: &[&Outgoing<T::Body>],
+    ) -> Result<Option<EntryResults>, SendError> {
         if batch.len() < 2 {
-            return Ok(batch);
+            return Ok(None);
         }
         let entries: Vec<_> = batch.iter().map(|it| (&*it.sequence, &it.body)).collect();
-        let mut results = match self.call(|| transport.send(&entries)).await {
-            Ok(results) => results.into_iter(),
+        let results = match self.call(|| transport.send(&entries)).await {
             Err(SendError {
                 class: ErrorClass::InvalidRequest | ErrorClass::Transient, ..
             }) => {
-                return Ok(batch);
+                return Ok(None);
             }
-            Err(error) => return Err(error),
+            results => results?,
         };
-        let arrived = batch.extract_if(.., |_| results.next().is_some_and(|it| it.is_ok()));
-        arrived.for_each(|message| self.record(message));
-        Ok(batch)
+        let arrived = batch.iter().zip(&results).filter(|(_, result)| result.is_ok());
+        arrived.for_each(|(message, _)| self.record(message));
+        let mut errors = results.iter().filter_map(|result| result.as_ref().err());
+        match errors.find(|error| error.class == ErrorClass::Permanent) {
+            Some(error) => Err(error.clone()),
+            None => Ok(Some(results)),
+        }
     }
 
+    /// `in_batch` is its error as an entry of a batch. Fails only if sending must stop.
     async fn send_alone<T: Transport>(
         &mut self,
         transport: &T,
         message: &Outgoing<T::Body>,
+        in_batch: Option<SendError>,
     ) -> Result<(), SendError> {
-        let send = async |body| self.call(|| transport.send_one((&message.sequence, body))).await;
-        match (send(&message.body).await, &message.shorter) {
-            (Err(error), Some(shorter)) if error.class == ErrorClass::InvalidRequest => {
-                send(shorter).await?;
-            }
-            (sent, _) => sent?,
+        if self.failed_sequences.contains(&message.sequence) {
+            return Ok(());
         }
-        self.record(message);
-        Ok(())
+        let is_refusal = |error: &SendError| error.class == ErrorClass::InvalidRequest;
+        let send = async |body| self.call(|| transport.send_one((&message.sequence, body))).await;
+        let has_answered = in_batch.is_some();
+        let mut result = match in_batch.filter(is_refusal) {
+            Some(refusal) => Err(refusal),
+            None => send(&message.body).await,
+        };
+        if let Some(shorter) = &message.shorter
+            && result.as_ref().is_err_and(is_refusal)
+        {
+            result = send(shorter).await;
+        }
+        let Err(error) = result else {
+            self.record(message);
+            return Ok(());
+        };
+        self.failures_in_a_row += u32::from(!has_answered && !is_refusal(&error));
+        match error.class {
+            // If two messages in a row keep failing, it is the destination that is down.
+            ErrorClass::InvalidRequest | ErrorClass::Transient if self.failures_in_a_row < 2 => {
+                self.failed_sequences.insert(message.sequence.clone());
+                self.first_error.get_or_insert(error);
+                Ok(())
+            }
+            // If refusals used up the time, they are the cause.
+            _ if self.caller.retry.is_expired() => Err(self.first_error.take().unwrap_or(error)),
+            _ => Err(error),
+        }
     }
 
     fn record<B>(&mut self, message: &Outgoing<B>) {
         self.delivered.extend(message.event_ids.iter().cloned());
-        self.caller.retry = retry_until(self.deadline);
+        (self.caller.retry, self.failures_in_a_row) = (retry_until(self.deadline), 0);
     }
 }
 
 fn retry_until(deadline: Option<Instant>) -> RetryPolicy {
-    // Few attempts, because a Slack message whose reply was lost is posted again.
-    RetryPolicy { attempts: 4, first_delay: Duration::from_millis(200), deadline }.at_most(MAX_WAIT)
+    // Few errors are retried, because a Slack message whose reply was lost is posted again.
+    let first_delay = Duration::from_millis(200);
+    RetryPolicy { attempts: 8, max_errors: 4, first_delay, deadline }.at_most(MAX_WAIT)
 }
 
 /// Batches in order and within the limits, each with at most one message of any sequence.

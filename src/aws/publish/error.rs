@@ -1,7 +1,5 @@
 //! Why a destination did not take a message.
 
-use std::fmt;
-
 use crate::aws::call::{
     ActionError, CallError, Classified, ErrorClass, Rejection, RejectionKind, out_of_time,
 };
@@ -10,7 +8,8 @@ use crate::output::message::line;
 
 pub(super) const REPORT_BUG: &str = "Other alerts are not held up. Please report this as a bug.";
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{why}")]
 pub(super) struct SendError {
     pub class: ErrorClass,
     pub why: Unread,
@@ -37,12 +36,6 @@ impl Classified for SendError {
 
     fn class(&self) -> ErrorClass {
         self.class
-    }
-}
-
-impl fmt::Display for SendError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}. {}", self.why.cause, self.why.fix)
     }
 }
 

@@ -23,7 +23,8 @@ use self::sns::Topic;
 use self::webhook::WebhookSource;
 use crate::aws::call::Sdk;
 use crate::model::{AccountId, AlertEvent, Subject, Unread};
-use crate::output::message::{self, Message, TopicMessage, chat, digest, email, json};
+use crate::output::json;
+use crate::output::message::{self, Message, TopicMessage, chat, digest, email};
 use crate::state::config::{Destination, Webhook};
 
 #[derive(Debug, Default)]
@@ -81,8 +82,8 @@ impl Publisher {
         let as_json = |alert: &AlertEvent| Outgoing {
             event_ids: vec![alert.event_id.clone()],
             sequence: alert.subject.id(),
-            body: json::alert(alert),
-            shorter: json::shortest(alert),
+            body: json::sns::alert(alert),
+            shorter: json::sns::shortest(alert),
         };
         let outcome = match to {
             #[cfg(feature = "security-hub")]
@@ -107,7 +108,7 @@ impl Publisher {
         at: Timestamp,
     ) -> Result<(), String> {
         let for_people = || vec![digest::summary(open, at)];
-        let for_programs = || outgoing(for_people(), |_| json::summary(open, at));
+        let for_programs = || outgoing(for_people(), |_| json::sns::summary(open, at));
         let sent = self.send(to, for_people, for_programs, &mut Sender::until(None)).await;
         sent.map_err(|error| error.to_string())
     }

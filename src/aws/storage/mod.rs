@@ -47,7 +47,7 @@ pub(crate) enum Written {
 }
 
 #[derive(Debug, Clone, thiserror::Error)]
-#[error("cannot {action} {location}: {}. {}", .problem.cause, .problem.fix)]
+#[error("cannot {action} {location}: {problem}")]
 pub(crate) struct StorageError {
     action: &'static str,
     location: Location,

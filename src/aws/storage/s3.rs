@@ -13,8 +13,8 @@ use super::{Expected, Location, Object, Written, too_large};
 use crate::aws::call::{ActionError, CallError, Caller, RejectionKind, Sdk, required};
 use crate::model::{Cause, Unread};
 
-/// For each attempt at a large file. The SDK's usual timeouts are meant for small calls.
-const TRANSFER_TIMEOUT: Duration = Duration::from_secs(45);
+/// For the body of a large file. The SDK's usual timeouts are meant for small calls.
+const TRANSFER_TIMEOUT: Duration = Duration::from_secs(90);
 /// Without `s3:ListBucket`, a missing object is reported as denied.
 const GET: &str = "s3:GetObject and s3:ListBucket";
 const PUT: &str = "s3:PutObject";
@@ -102,8 +102,8 @@ impl Client {
     pub(super) async fn upload(&self, bucket: &str, key: &str, file: &Path) -> Result<(), Unread> {
         let timeouts = TimeoutConfig::builder()
             .operation_timeout(TRANSFER_TIMEOUT)
-            .operation_attempt_timeout(TRANSFER_TIMEOUT)
-            .read_timeout(TRANSFER_TIMEOUT);
+            .operation_attempt_timeout(TRANSFER_TIMEOUT / 2)
+            .read_timeout(TRANSFER_TIMEOUT / 2);
         let config = aws_sdk_s3::Config::builder().timeout_config(timeouts.build());
         let upload = self.caller.run(|| async {
             let body = match ByteStream::from_path(file).await {

@@ -75,9 +75,9 @@ impl Changes {
         }
         for (key, change) in self.principals.iter_mut().filter(|(_, change)| change.seen_at == at) {
             let had_row = change.before.as_ref().is_some_and(|had| had.via == Via::AwsAuth);
-            let stranded = had_row && change.now.is_none();
+            let is_cut_off = had_row && change.now.is_none();
             change.author =
-                of_principal(key).or_else(|| authors.mode.filter(|_| stranded).cloned());
+                of_principal(key).or_else(|| authors.mode.filter(|_| is_cut_off).cloned());
         }
         for flip in self.timeline.flips.iter_mut().filter(|flip| flip.seen_at == at) {
             flip.author = of_row(&flip.arn).cloned();

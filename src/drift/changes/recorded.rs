@@ -1,4 +1,4 @@
-//! One principal's access as history remembers it.
+//! One principal's access as the state records it.
 
 use serde::{Deserialize, Serialize};
 
@@ -9,7 +9,7 @@ use crate::access::{
 };
 use crate::model::{AccessPolicy, EntryType, Principal};
 
-/// The grant that wins on paper. Whether IAM still has the principal is for other rules to say.
+/// The grant that takes precedence. Whether IAM still has the principal is for other rules to say.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct RecordedAccess {
     pub principal: Principal,
@@ -89,7 +89,7 @@ impl RecordedAccess {
         )
     }
 
-    /// Like [`Difference::between`], but with admin as each side had it under the RBAC of its day.
+    /// Like [`Difference::between`], but with admin as each side had it under the RBAC of that time.
     pub(crate) fn difference(
         before: Option<&Self>,
         now: Option<&Self>,
@@ -154,7 +154,7 @@ pub(super) fn is_routine(
     }
 }
 
-/// A grant that came or went while the list that would show it to be AWS's own is unread.
+/// A grant that was added or removed while the list that would show it to be AWS's own is unread.
 pub(super) fn may_be_routine(
     before: Option<&RecordedAccess>,
     now: Option<&RecordedAccess>,

@@ -89,7 +89,7 @@ impl Timeline {
     }
 
     /// Returns whether aws-auth differs from an earlier revision. A row whose role `is_retired`
-    /// went with its nodes, which is no move in an edit war.
+    /// was removed with its nodes, which does not count towards `edit-war`.
     pub(super) fn observe_aws_auth(
         &mut self,
         seen: Observation<'_>,

@@ -15,6 +15,8 @@ mod intent;
 mod kubernetes;
 mod merge;
 mod terraform;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use bind::bind;
 pub(crate) use document::{

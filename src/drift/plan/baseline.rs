@@ -42,10 +42,10 @@ impl Baseline {
         let live_data = target.live_data();
         let (planned_data, seen_keys) = planned_data(target, live_data.as_ref());
 
-        let mut cluster = target.live.cloned().unwrap_or_else(|| Cluster::imagined(mode, now));
+        let mut cluster = target.live.cloned().unwrap_or_else(|| Cluster::placeholder(mode, now));
         match &mut cluster.details {
             Reading::Read { value, .. } => value.mode = mode,
-            other => *other = Cluster::imagined(mode, now).details,
+            other => *other = Cluster::placeholder(mode, now).details,
         }
         let entries = entries(target, live_entries, sees_all_entries);
         cluster.entries = Reading::Read { at: now, value: entries };

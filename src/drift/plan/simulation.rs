@@ -90,7 +90,7 @@ impl<'a> Simulation<'a> {
     }
 
     /// The resource whose deletion takes the cluster, or aws-auth, with it.
-    pub(crate) fn destroyer(&self, side: Side) -> Option<&'a Resource> {
+    pub(crate) fn deletion(&self, side: Side) -> Option<&'a Resource> {
         let is_file =
             |body: &Body| body.writer().is_some_and(|writer| writer.scope == WriteScope::File);
         self.steps_on(side).find(|step| step.change.destroyed().is_some_and(|body| !is_file(body)))
@@ -98,7 +98,7 @@ impl<'a> Simulation<'a> {
 
     /// Leaves out a principal whose entry is not yet known: that is a gap.
     pub(crate) fn access_changes<'b>(&'b self, after: &'b Access) -> Vec<AccessChange<'b>> {
-        let is_gone = self.destroyer(Side::Mode).is_some();
+        let is_gone = self.deletion(Side::Mode).is_some();
         let added =
             after.principals().filter(|who| self.before.get(&who.principal.key()).is_none());
         let change = |who: &'b PrincipalAccess| {

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::console;
-use super::content::split_fix;
 use super::text::line;
 use crate::model::{AlertEvent, AlertKind, ClusterArn, Confidence, Finding, Severity, Subject};
 
@@ -31,10 +30,10 @@ pub(crate) struct Asff {
     pub archived: bool,
 }
 
-/// Security Hub holds states, not events: each finding goes once, as its latest announcement has
-/// it, with the IDs of all its announcements. Gaps are left out.
+/// Security Hub holds states, not events: each finding goes once, as in its latest alert, with
+/// the IDs of all its alerts. Gaps are left out.
 ///
-/// An update counts only if its time is later than the last. Two announcements can share a time
+/// An update counts only if its time is later than the last. Two alerts can share a time
 /// (one snapshot, audited twice), so the time of sending is used.
 pub(crate) fn findings(pending: &[AlertEvent], now: Timestamp) -> Vec<(Asff, Vec<String>)> {
     let mut latest = BTreeMap::new();
@@ -54,7 +53,7 @@ fn convert(alert: &AlertEvent, finding: &Finding, now: Timestamp) -> Asff {
         line(if text.trim().is_empty() { &finding.rule } else { text.trim() }, limit)
     };
     let place = finding.cluster.as_ref().map(|cluster| format!(" in {}", cluster.name));
-    let fix = Some(finding.fix.replace('\n', " ")).filter(|fix| fix.len() <= REMEDIATION_BYTES);
+    let fix = Some(finding.fix.one_line()).filter(|fix| fix.len() <= REMEDIATION_BYTES);
     Asff {
         id: format!("{}/{}", super::PRODUCT, finding.id),
         generator_id: format!("{}/{}", super::PRODUCT, finding.rule),
@@ -74,11 +73,8 @@ fn convert(alert: &AlertEvent, finding: &Finding, now: Timestamp) -> Asff {
         },
         title: line(&format!("{}{}", finding.rule, place.unwrap_or_default()), 256),
         description: or_rule(&finding.summary, 1024),
-        // Rather no command than half of one. The product fields have room for more.
-        remediation: or_rule(
-            fix.as_deref().unwrap_or(split_fix(&finding.fix).0),
-            REMEDIATION_BYTES,
-        ),
+        // A cut command is unsafe, so it is left out. The product fields have room for more.
+        remediation: or_rule(fix.as_deref().unwrap_or(&finding.fix.text), REMEDIATION_BYTES),
         source_url: finding.cluster.as_ref().and_then(console::access_tab),
         cluster: finding.cluster.clone(),
         product_fields: product_fields(alert, finding),
@@ -94,7 +90,7 @@ fn product_fields(alert: &AlertEvent, finding: &Finding) -> BTreeMap<String, Str
         ("AccountName", alert.account_name.clone()),
         ("Principal", finding.principal.clone()),
         ("ChangedBy", finding.changed_by.as_ref().map(ToString::to_string)),
-        ("Fix", Some(finding.fix.replace('\n', " "))),
+        ("Fix", Some(finding.fix.one_line())),
         ("EvidenceCount", Some(finding.evidence.len().to_string())),
     ];
     let named = named.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));

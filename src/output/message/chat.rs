@@ -1,4 +1,4 @@
-//! A notice as a custom notification of Amazon Q Developer in chat applications.
+//! A message as a custom notification of Amazon Q Developer in chat applications.
 
 use serde_json::json;
 

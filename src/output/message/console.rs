@@ -3,7 +3,7 @@
 use crate::model::ClusterArn;
 
 /// The cluster's Access tab. The isolated partitions have no public console, and get no link.
-pub(super) fn access_tab(cluster: &ClusterArn) -> Option<String> {
+pub(crate) fn access_tab(cluster: &ClusterArn) -> Option<String> {
     let ClusterArn { partition, region, name, .. } = cluster;
     let host = match partition.as_str() {
         "aws" => "console.aws.amazon.com",

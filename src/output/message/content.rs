@@ -9,15 +9,15 @@ use crate::model::Severity;
 /// Every text is one printable line of bounded length, but may still hold markup characters.
 #[derive(Debug, Clone)]
 pub(crate) struct Message {
-    /// The same whenever the same events are told again.
+    /// The same whenever the same events are sent again.
     pub id: String,
-    /// The announcements that are delivered once this is.
+    /// The alerts that this message delivers.
     pub event_ids: Vec<String>,
-    /// Shared by the notices of one cause, from its start to its end.
+    /// Shared by the messages of one cause, from its start to its end.
     pub(super) thread: String,
     pub(super) tone: Tone,
     /// Made of the auditor's own words, IDs and cluster names only. So are the headings.
-    pub(super) title: String,
+    pub title: String,
     pub(super) parts: Vec<Part>,
     pub(super) link: Option<Link>,
     pub(super) at: Timestamp,
@@ -32,8 +32,8 @@ impl Message {
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Tone {
     Finding(Severity),
-    Blind,
-    Over,
+    Gap,
+    Resolved,
 }
 
 impl Tone {
@@ -44,8 +44,8 @@ impl Tone {
             Self::Finding(Severity::High) => ":red_circle:",
             Self::Finding(Severity::Medium) => ":warning:",
             Self::Finding(Severity::Low | Severity::Info) => ":information_source:",
-            Self::Blind => ":grey_question:",
-            Self::Over => ":white_check_mark:",
+            Self::Gap => ":grey_question:",
+            Self::Resolved => ":white_check_mark:",
         }
     }
 }
@@ -66,7 +66,7 @@ pub(super) struct Part {
 }
 
 impl Part {
-    /// Stands in for a command that cannot be shown exactly.
+    /// Replaces a command that cannot be shown exactly.
     pub(super) const SEE_REPORT: &str = "The command for this is in the report.";
     const LINE_BYTES: usize = 700;
     const COMMAND_BYTES: usize = 1500;
@@ -92,15 +92,13 @@ impl Part {
         Self::titled(heading, shown.chain((others > 0).then(|| format!("- and {others} more"))))
     }
 
-    /// From a fix or a cure: sentences, then perhaps a command on lines of its own.
-    pub(super) fn fix(heading: &str, fix: &str) -> Self {
-        let (sentences, command) = split_fix(fix);
-        let mut part = Self::titled(heading, [sentences.to_owned()]);
-        let exact = |text| line(text, Self::COMMAND_BYTES) == text;
-        if command.len() > Self::COMMAND_BYTES || !command.split('\n').all(exact) {
+    pub(super) fn fix(heading: &str, text: &str, commands: &[String]) -> Self {
+        let (mut part, command) = (Self::titled(heading, [text.to_owned()]), commands.join("\n"));
+        let exact = |text: &String| line(text, Self::COMMAND_BYTES) == *text;
+        if command.len() > Self::COMMAND_BYTES || !commands.iter().all(exact) {
             part.lines.push(Self::SEE_REPORT.to_owned());
         } else if !command.is_empty() {
-            part.command = Some(command.to_owned());
+            part.command = Some(command);
         }
         part
     }
@@ -108,11 +106,4 @@ impl Part {
     pub(super) fn is_empty(&self) -> bool {
         self.lines.is_empty() && self.command.is_none()
     }
-}
-
-/// The sentences of a fix or a cure, and its command, which may be empty.
-pub(super) fn split_fix(fix: &str) -> (&str, &str) {
-    let (sentences, command) = fix.split_once('\n').unwrap_or((fix, ""));
-    // Leading spaces stay: the command may be YAML.
-    (sentences.trim(), command.trim_start_matches('\n').trim_end())
 }

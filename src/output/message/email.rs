@@ -1,4 +1,4 @@
-//! A notice as plain text, for a topic's email subscribers.
+//! A message as plain text, for a topic's email subscribers.
 
 use super::content::Part;
 use super::{Message, TopicMessage};

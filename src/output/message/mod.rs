@@ -7,11 +7,10 @@
 )]
 pub(crate) mod asff;
 pub(crate) mod chat;
-mod console;
+pub(super) mod console;
 mod content;
 pub(crate) mod digest;
 pub(crate) mod email;
-pub(crate) mod json;
 mod metrics;
 pub(crate) mod slack;
 #[cfg(test)]
@@ -20,9 +19,9 @@ mod text;
 mod topic;
 
 pub(crate) use content::Message;
-pub(crate) use json::sns_schema;
 pub(crate) use metrics::{Metrics, metrics_line};
 pub(crate) use text::line;
+pub(super) use text::{clip, count};
 pub(crate) use topic::TopicMessage;
 
 const PRODUCT: &str = "eks-access-auditor";

@@ -1,4 +1,4 @@
-//! A notice in Slack's Block Kit.
+//! A message in Slack's Block Kit.
 //!
 //! Outside text goes in `plain_text` objects, where Slack reads no markup, and is escaped as well.
 

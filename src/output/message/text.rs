@@ -7,7 +7,7 @@ use crate::model::text_safety::printable;
 const CUT: &str = "...";
 
 /// At most `limit` bytes of `text`.
-pub(super) fn clip(text: &str, limit: usize) -> String {
+pub(crate) fn clip(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         return text.to_owned();
     }
@@ -35,6 +35,6 @@ pub(super) fn clip_entities(text: &str, limit: usize) -> String {
 }
 
 /// `1 cluster`, `2 clusters`.
-pub(super) fn count(number: usize, noun: &str) -> String {
+pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -15,7 +15,7 @@ impl TopicMessage {
     /// SNS's default limit, for one message and for a whole batch alike.
     pub(crate) const MAX_BYTES: usize = 262_144;
 
-    pub(super) fn new(id: &str, title: &str, body: &str) -> Self {
+    pub(crate) fn new(id: &str, title: &str, body: &str) -> Self {
         // SNS takes fewer than 100 characters, and some of its documents say only ASCII.
         let subject = format!("[EKS access] {title}").replace(|c: char| !c.is_ascii(), "?");
         // XML, and so SQS, has no place for these two. In JSON the escapes mean the same.

@@ -63,16 +63,16 @@ fn optional(value: Option<impl ToString>) -> Cell {
 
 pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let clusters = by_cluster(report);
-    let place = |arn: Option<&ClusterArn>| {
-        place(arn, clusters.get(&arn).and_then(|cluster| cluster.summary))
+    let location = |arn: Option<&ClusterArn>| {
+        location(arn, clusters.get(&arn).and_then(|cluster| cluster.summary))
     };
     // Quoting every cell also protects those whose spreadsheet splits at semicolons.
     let mut csv = csv::WriterBuilder::new()
         .has_headers(false)
         .quote_style(csv::QuoteStyle::Always)
         .from_writer(out);
-    let findings = report.findings.iter().map(|f| finding(f, place(f.cluster.as_ref())));
-    let gaps = report.gaps.iter().map(|g| gap(g, place(g.cluster.as_ref())));
+    let findings = report.findings.iter().map(|f| finding(f, location(f.cluster.as_ref())));
+    let gaps = report.gaps.iter().map(|g| gap(g, location(g.cluster.as_ref())));
     csv.write_record(HEADER).map_err(io_error)?;
     findings.chain(gaps).try_for_each(|row| csv.serialize(row)).map_err(io_error)?;
     csv.flush()
@@ -86,7 +86,7 @@ fn io_error(error: csv::Error) -> io::Error {
     }
 }
 
-fn place(arn: Option<&ClusterArn>, cluster: Option<&ClusterSummary>) -> Row {
+fn location(arn: Option<&ClusterArn>, cluster: Option<&ClusterSummary>) -> Row {
     Row {
         account: optional(arn.map(|arn| arn.account)),
         account_name: optional(cluster.and_then(|cluster| cluster.account_name.as_ref())),
@@ -98,7 +98,7 @@ fn place(arn: Option<&ClusterArn>, cluster: Option<&ClusterSummary>) -> Row {
     }
 }
 
-fn finding(finding: &Finding, place: Row) -> Row {
+fn finding(finding: &Finding, location: Row) -> Row {
     let evidence = finding.evidence.iter().map(|evidence| match &evidence.excerpt {
         Some(at) => format!("{} ({}): {}", evidence.source, excerpt::location(at), evidence.text),
         None => format!("{}: {}", evidence.source, evidence.text),
@@ -113,16 +113,16 @@ fn finding(finding: &Finding, place: Row) -> Row {
         principal: optional(finding.principal.as_ref()),
         summary: cell(&finding.summary),
         evidence: Cell(evidence.collect::<Vec<_>>().join(" | ")),
-        fix: Cell(finding.fix.replace('\n', " ")),
+        fix: Cell(finding.fix.one_line()),
         changed_by: optional(finding.changed_by.as_ref()),
         first_seen: optional(finding.first_seen),
         last_seen: optional(finding.last_seen),
         muted: optional(finding.mute.as_ref().map(wording::mute)),
-        ..place
+        ..location
     }
 }
 
-fn gap(gap: &Gap, place: Row) -> Row {
+fn gap(gap: &Gap, location: Row) -> Row {
     Row {
         kind: cell("gap"),
         id: Cell(gap.id()),
@@ -134,6 +134,6 @@ fn gap(gap: &Gap, place: Row) -> Row {
         evidence: Cell(format!("{}, {}", gap.kind, wording::gap_weight(gap))),
         fix: Cell(gap.fix.replace('\n', " ")),
         muted: optional(gap.accepted.as_ref().map(wording::mute)),
-        ..place
+        ..location
     }
 }

@@ -1,4 +1,4 @@
-//! Shows a place in aws-auth as a compiler would.
+//! Shows a position in aws-auth as a compiler would.
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
@@ -11,7 +11,7 @@ pub(super) fn location(excerpt: &Excerpt) -> String {
     format!("{}:{line}:{column}", printable(file.as_ref().unwrap_or(key)))
 }
 
-/// The numbered lines, with the place underlined.
+/// The numbered lines, with the position underlined.
 pub(super) fn draw(excerpt: &Excerpt, renderer: Renderer) -> String {
     let marked_line = excerpt.line.checked_sub(excerpt.first_line);
     let mut source = String::new();

@@ -45,14 +45,14 @@ pub(super) fn active_first(report: &Report) -> impl Iterator<Item = &Finding> {
 /// Gaps that differ only in their place.
 pub(super) struct GapGroup<'a> {
     pub first: &'a Gap,
-    pub places: Vec<String>,
+    pub locations: Vec<String>,
 }
 
 impl GapGroup<'_> {
-    /// The first few places, and how many more there are.
-    pub(super) fn some_places(&self) -> (&[String], usize) {
-        let shown = self.places.len().min(5);
-        (&self.places[..shown], self.places.len() - shown)
+    /// The first few locations, and how many more there are.
+    pub(super) fn some_locations(&self) -> (&[String], usize) {
+        let shown = self.locations.len().min(5);
+        (&self.locations[..shown], self.locations.len() - shown)
     }
 }
 
@@ -61,8 +61,8 @@ pub(super) fn gap_groups(report: &Report) -> Vec<GapGroup<'_>> {
     let mut groups = BTreeMap::new();
     for gap in &report.gaps {
         let key = (&gap.accepted, !gap.essential, gap.source, gap.kind, &gap.cause, &gap.fix);
-        let group = groups.entry(key).or_insert(GapGroup { first: gap, places: Vec::new() });
-        group.places.push(gap.place());
+        let group = groups.entry(key).or_insert(GapGroup { first: gap, locations: Vec::new() });
+        group.locations.push(gap.location());
     }
     groups.into_values().collect()
 }

@@ -13,20 +13,19 @@ mod wording;
 
 use std::io::{self, BufWriter, Write};
 
-use super::write_json;
+use super::json::{v1, write_json};
 use crate::model::report::Report;
+use crate::model::word_enum;
 
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames, strum::Display,
-)]
-#[strum(serialize_all = "lowercase")]
-pub(crate) enum Format {
-    Text,
-    Json,
-    Sarif,
-    Csv,
-    Markdown,
-    Html,
+word_enum! { "lowercase",
+    pub(crate) enum Format {
+        Text,
+        Json,
+        Sarif,
+        Csv,
+        Markdown,
+        Html,
+    }
 }
 
 /// What SARIF and HTML say about a rule.
@@ -47,7 +46,7 @@ pub(crate) fn render(
     let out = &mut BufWriter::new(out);
     match format {
         Format::Text => text::write(report, out),
-        Format::Json => write_json(report, out),
+        Format::Json => write_json(&v1::Report::from(report), out),
         Format::Sarif => sarif::write(report, rules, out),
         Format::Csv => csv::write(report, out),
         Format::Markdown => markdown::write(report, out),

@@ -11,7 +11,7 @@ use super::{RuleDoc, wording};
 use crate::model::report::{ClusterSummary, Coverage, Report};
 use crate::model::text_safety::printable;
 use crate::model::{ClusterArn, Excerpt, Finding, Gap, Severity, Status};
-use crate::output::write_json;
+use crate::output::json::{v1, write_json};
 
 const ESCAPED_IN_PATHS: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
@@ -116,13 +116,12 @@ fn results<S: Serializer>(report: &Report, serializer: S) -> Result<S::Ok, S::Er
 fn result(finding: &Finding) -> Value {
     let evidence = finding.evidence.iter().map(|e| format!("{}: {}", e.source, e.text));
     let author = finding.changed_by.iter().map(|author| format!("Changed by {author}"));
-    let (sentences, commands) = wording::split_fix(&finding.fix);
     let lines = [finding.summary.clone()]
         .into_iter()
         .chain(evidence)
         .chain(author)
-        .chain([format!("Fix: {sentences}")])
-        .chain(commands.into_iter().map(str::to_owned));
+        .chain([format!("Fix: {}", finding.fix.text)])
+        .chain(finding.fix.commands.clone());
     let suppression = finding.mute.iter().map(|mute| {
         let justification = format!("Muted {}", printable(&wording::mute(mute)));
         json!({ "kind": "external", "status": "accepted", "justification": justification })
@@ -194,12 +193,16 @@ fn uri(path: &str) -> String {
 
 fn notifications<S: Serializer>(report: &Report, serializer: S) -> Result<S::Ok, S::Error> {
     let gaps = report.gaps.iter().map(|gap| {
-        let heading =
-            format!("Not read: {} in {} ({}).", gap.source, gap.place(), wording::gap_weight(gap));
+        let heading = format!(
+            "Not read: {} in {} ({}).",
+            gap.source,
+            gap.location(),
+            wording::gap_weight(gap)
+        );
         json!({
             "level": if gap.blocks_all_clear() { "error" } else { "warning" },
             "message": message([heading, gap.cause.clone(), gap.fix.replace('\n', " ")]),
-            "properties": gap,
+            "properties": v1::Gap::from(gap),
         })
     });
     let notes =

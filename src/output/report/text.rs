@@ -18,6 +18,7 @@ use crate::model::{ClusterArn, Finding, Severity};
 use crate::output::table;
 
 const WIDTH: usize = 100;
+const FIX: &str = "fix: ";
 const INDENT: &str = "    ";
 /// Beyond this, a table of clusters with nothing to say would push the findings off the screen.
 const MOST_QUIET_CLUSTERS: usize = 25;
@@ -143,18 +144,12 @@ fn in_full(finding: &Finding, out: &mut dyn Write) -> io::Result<()> {
     if let Some(author) = &finding.changed_by {
         paragraph(INDENT, "changed by: ", &author.to_string(), out)?;
     }
-    fix("fix: ", &finding.fix, out)?;
-    writeln!(out)
-}
-
-fn fix(label: &str, fix: &str, out: &mut dyn Write) -> io::Result<()> {
-    let (sentences, commands) = wording::split_fix(fix);
-    paragraph(INDENT, label, sentences, out)?;
-    let margin = INDENT.len() + label.len();
-    for command in commands {
+    paragraph(INDENT, FIX, &finding.fix.text, out)?;
+    let margin = INDENT.len() + FIX.len();
+    for command in &finding.fix.commands {
         writeln!(out, "{:margin$}{COMMAND}{}{COMMAND:#}", "", printable(command))?;
     }
-    Ok(())
+    writeln!(out)
 }
 
 /// Wraps at spaces only, so that an ARN can be copied.
@@ -228,9 +223,9 @@ fn gap(group: &GapGroup<'_>, out: &mut dyn Write) -> io::Result<()> {
     let style = if gap.blocks_all_clear() { WARNING } else { DIM };
     let (source, kind, weight) = (gap.source, gap.kind, wording::gap_weight(gap));
     writeln!(out, "  {style}gap{style:#} {BOLD}{source}{BOLD:#} ({kind}, {weight})")?;
-    let (places, more) = group.some_places();
-    for place in places {
-        writeln!(out, "{INDENT}in {}", printable(place))?;
+    let (locations, more) = group.some_locations();
+    for location in locations {
+        writeln!(out, "{INDENT}in {}", printable(location))?;
     }
     if more > 0 {
         writeln!(out, "{INDENT}and in {more} more, which --format csv lists")?;
@@ -238,7 +233,7 @@ fn gap(group: &GapGroup<'_>, out: &mut dyn Write) -> io::Result<()> {
     paragraph(INDENT, "cause: ", &gap.cause, out)?;
     match &gap.accepted {
         Some(note) => paragraph(INDENT, "accepted ", &wording::mute(note), out),
-        None => fix("cure: ", &gap.fix, out),
+        None => paragraph(INDENT, FIX, &gap.fix, out),
     }?;
     writeln!(out)
 }

@@ -5,10 +5,7 @@ use strum::VariantArray;
 
 use crate::model::report::{ClusterSummary, CopyNote, Migration, PlannedChange, Report, Verdict};
 use crate::model::{Confidence, Finding, Gap, MuteNote, Severity, Status};
-
-pub(super) fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
+pub(super) use crate::output::message::count;
 
 /// Whether the lack of a finding proves nothing, for some part of what was asked for.
 pub(super) fn is_incomplete(report: &Report) -> bool {
@@ -117,7 +114,7 @@ pub(super) fn mute(note: &MuteNote) -> String {
     format!("by {}{until}: {}", note.owner, note.reason)
 }
 
-/// What a gap costs.
+/// The effect of a gap.
 pub(super) fn gap_weight(gap: &Gap) -> &'static str {
     match (&gap.accepted, gap.essential) {
         (Some(_), _) => "accepted",
@@ -138,12 +135,6 @@ pub(super) fn copy(note: &CopyNote, now: Timestamp) -> String {
 
 pub(super) fn time(at: Timestamp) -> String {
     at.strftime("%F %H:%M UTC").to_string()
-}
-
-/// The sentences of a fix or cure, and the commands on the lines after them.
-pub(super) fn split_fix(fix: &str) -> (&str, Vec<&str>) {
-    let (sentences, commands) = fix.split_once('\n').unwrap_or((fix, ""));
-    (sentences, commands.split('\n').filter(|line| !line.trim().is_empty()).collect())
 }
 
 pub(super) fn no_changes(incomplete: bool) -> &'static str {

@@ -2,23 +2,23 @@
 //! its zero.
 
 use super::AccountRow;
-use super::problem::{Flaw, excerpt, quote};
+use super::problem::{Mistake, excerpt, quote};
 use crate::parse::yaml::{Node, Type};
 
 const FIX: &str = "Write each account as a quoted 12-digit ID: `- \"111122223333\"`.";
 
-pub(super) fn load(items: &[Node], flaws: &mut Vec<Flaw>) -> Vec<AccountRow> {
+pub(super) fn load(items: &[Node], mistakes: &mut Vec<Mistake>) -> Vec<AccountRow> {
     let mut accounts = Vec::new();
     for item in items {
         let span = item.span();
         let Some(scalar) = item.scalar() else {
             let message = format!("An item is {}, not an account ID, and is dropped.", item.kind());
-            flaws.push(Flaw::new(span, "dropped-item", message, FIX).losing_rows());
+            mistakes.push(Mistake::new(span, "dropped-item", message, FIX).losing_rows());
             continue;
         };
         if scalar.resolved == Type::Mistagged {
             let message = "An item does not fit its tag, so it and all later items are dropped.";
-            flaws.push(Flaw::new(span, "mistagged-item", message, FIX).losing_rows());
+            mistakes.push(Mistake::new(span, "mistagged-item", message, FIX).losing_rows());
             // Go had already made the list, at its full length.
             accounts.resize(items.len(), AccountRow { account: String::new(), span });
             break;
@@ -26,10 +26,10 @@ pub(super) fn load(items: &[Node], flaws: &mut Vec<Flaw>) -> Vec<AccountRow> {
         let account = if item.is_null() { "" } else { scalar.text.as_str() };
         let mut report = |tag: &str, what: &str| {
             let message = format!("{} {what}.", quote(account));
-            flaws.push(Flaw::new(span, format!("{tag}:{}", excerpt(account)), message, FIX));
+            mistakes.push(Mistake::new(span, format!("{tag}:{}", excerpt(account)), message, FIX));
         };
         if account.is_empty() {
-            flaws.push(Flaw::new(span, "empty-item", "An item is empty.", "Remove it."));
+            mistakes.push(Mistake::new(span, "empty-item", "An item is empty.", "Remove it."));
         } else if account.len() != 12 || !account.bytes().all(|byte| byte.is_ascii_digit()) {
             report("not-an-account", "is not a 12-digit account ID, so it matches nobody");
         } else if item.as_str().is_none() {

@@ -1,7 +1,7 @@
 //! The likely cause when the text of a key is not a YAML list. A parser's own words, such as
 //! "did not find expected key", rarely name it.
 
-use super::problem::Flaw;
+use super::problem::Mistake;
 use super::{DataKey, Span};
 use crate::parse::yaml::{Node, Style, SyntaxError};
 
@@ -21,7 +21,7 @@ const TEMPLATE: Diagnosis = (
     "Render the template, and apply its output.",
 );
 
-pub(super) fn syntax_error(key: DataKey, text: &str, error: &SyntaxError) -> Flaw {
+pub(super) fn syntax_error(key: DataKey, text: &str, error: &SyntaxError) -> Mistake {
     let (line, earlier) = lines_until(text, error.span);
     let (tag, cause, fix) = cause_on_line(line, &earlier).unwrap_or((
         "syntax",
@@ -29,7 +29,7 @@ pub(super) fn syntax_error(key: DataKey, text: &str, error: &SyntaxError) -> Fla
         "Line up the fields of each item, and quote values that hold punctuation.",
     ));
     let message = format!("{key} is not valid YAML ({}). {cause}", error.problem);
-    Flaw::new(error.span, tag, message, fix).losing_rows()
+    Mistake::new(error.span, tag, message, fix).losing_rows()
 }
 
 /// The line of `span`, and all the lines before it.
@@ -110,7 +110,7 @@ fn is_template(content: &str) -> bool {
     ["$", "%{", "{{-", "{{ ", "{%"].iter().any(|opening| content.starts_with(opening))
 }
 
-pub(super) fn not_a_list(key: DataKey, root: &Node) -> Flaw {
+pub(super) fn not_a_list(key: DataKey, root: &Node) -> Mistake {
     let text = root.as_str().unwrap_or_default();
     let style = root.scalar().map(|scalar| scalar.style);
     let (tag, cause, fix) = if style == Some(Style::Block) {
@@ -139,13 +139,13 @@ pub(super) fn not_a_list(key: DataKey, root: &Node) -> Flaw {
     let is_empty_string = root.as_str() == Some("") && style != Some(Style::Block);
     if root.map().is_some_and(<[_]>::is_empty) || is_empty_string {
         let message = format!("{key} holds {}, not a list, though an empty one.", root.kind());
-        return Flaw::new(root.span(), "not-a-list", message, "Write `[]`, or remove the key.");
+        return Mistake::new(root.span(), "not-a-list", message, "Write `[]`, or remove the key.");
     }
-    Flaw::new(root.span(), tag, message, fix).losing_rows()
+    Mistake::new(root.span(), tag, message, fix).losing_rows()
 }
 
 /// Text after the first document, which begins at `span`.
-pub(super) fn ignored_text(text: &str, span: Span) -> Flaw {
+pub(super) fn ignored_text(text: &str, span: Span) -> Mistake {
     let before = || text.split('\n').take(span.line);
     let content = before().skip_while(|line| line.trim().is_empty() || line.starts_with('#'));
     let (tag, cause, fix) = if content.skip(1).any(|l| l.starts_with("---") || l.starts_with("..."))
@@ -165,5 +165,5 @@ pub(super) fn ignored_text(text: &str, span: Span) -> Flaw {
         )
     };
     let message = format!("{cause}, so the text from here on is ignored.");
-    Flaw::new(span, tag, message, fix).losing_rows()
+    Mistake::new(span, tag, message, fix).losing_rows()
 }

@@ -16,8 +16,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::parse::yaml::{self, Node, SyntaxError};
 pub(crate) use crate::parse::yaml::{OverLimit, Span};
 pub(crate) use data::{AccountRow, DataKey, Row};
-use problem::{Flaw, quote};
 pub(crate) use problem::{Frame, Loss, Problem};
+use problem::{Mistake, quote};
 pub(crate) use render::{quoted, render_manifest, render_rows};
 
 /// The most that Kubernetes stores in the values of one ConfigMap.
@@ -59,34 +59,34 @@ impl AwsAuth {
     }
 
     fn load(&mut self, key: DataKey, text: &str) -> Result<(), OverLimit> {
-        let mut flaws = Vec::new();
+        let mut mistakes = Vec::new();
         let outcome = match yaml::first_document(text) {
             Err(yaml::Error::OverLimit(limit)) => return Err(limit),
             Err(yaml::Error::Syntax(error)) => Err(error),
             Ok(document) => {
                 let root = document.root.filter(|root| !root.is_null());
-                let outcome = root.map_or(Ok(()), |root| self.load_root(key, &root, &mut flaws));
-                flaws.extend(document.ignored.map(|span| cause::ignored_text(text, span)));
+                let outcome = root.map_or(Ok(()), |root| self.load_root(key, &root, &mut mistakes));
+                mistakes.extend(document.ignored.map(|span| cause::ignored_text(text, span)));
                 outcome
             }
         };
         if let Err(error) = outcome {
-            flaws = vec![cause::syntax_error(key, text, &error)];
+            mistakes = vec![cause::syntax_error(key, text, &error)];
         }
         let is_empty = match key {
             DataKey::Roles => self.roles.is_empty(),
             DataKey::Users => self.users.is_empty(),
             DataKey::Accounts => self.accounts.iter().all(|row| row.account.is_empty()),
         };
-        if is_empty && let Some(first) = flaws.iter().position(|flaw| flaw.loses_rows) {
-            let mut flaw = flaws.swap_remove(first);
-            flaw.message = format!("Nothing in {key} loads. {}", flaw.message);
-            self.problems.push(flaw.into_problem(Loss::WholeKey, key.as_str()));
+        if is_empty && let Some(first) = mistakes.iter().position(|mistake| mistake.loses_rows) {
+            let mut mistake = mistakes.swap_remove(first);
+            mistake.message = format!("Nothing in {key} loads. {}", mistake.message);
+            self.problems.push(mistake.into_problem(Loss::WholeKey, key.as_str()));
         } else {
             let mut seen = BTreeSet::new();
-            flaws.retain(|flaw| seen.insert((flaw.arn.clone(), flaw.tag.clone())));
+            mistakes.retain(|mistake| seen.insert((mistake.arn.clone(), mistake.tag.clone())));
             let problems =
-                flaws.into_iter().map(|flaw| flaw.into_problem(Loss::Part, key.as_str()));
+                mistakes.into_iter().map(|mistake| mistake.into_problem(Loss::Part, key.as_str()));
             self.problems.extend(problems);
         }
         Ok(())
@@ -96,17 +96,17 @@ impl AwsAuth {
         &mut self,
         key: DataKey,
         root: &Node,
-        flaws: &mut Vec<Flaw>,
+        mistakes: &mut Vec<Mistake>,
     ) -> Result<(), SyntaxError> {
         // Accounts are decoded straight from YAML; the other two keys pass through JSON.
         if key != DataKey::Accounts {
             yaml::check_convertible(root)?;
         }
         match (root.list(), key) {
-            (None, _) => flaws.push(cause::not_a_list(key, root)),
-            (Some(items), DataKey::Roles) => self.roles = rows::load(key, items, flaws),
-            (Some(items), DataKey::Users) => self.users = rows::load(key, items, flaws),
-            (Some(items), DataKey::Accounts) => self.accounts = accounts::load(items, flaws),
+            (None, _) => mistakes.push(cause::not_a_list(key, root)),
+            (Some(items), DataKey::Roles) => self.roles = rows::load(key, items, mistakes),
+            (Some(items), DataKey::Users) => self.users = rows::load(key, items, mistakes),
+            (Some(items), DataKey::Accounts) => self.accounts = accounts::load(items, mistakes),
         }
         Ok(())
     }
@@ -124,11 +124,11 @@ fn is_blank(text: &str) -> bool {
     matches!(text.trim(), "" | "\"\"" | "''" | "``")
 }
 
-fn unknown_data_key(name: &str) -> Flaw {
+fn unknown_data_key(name: &str) -> Mistake {
     let fix = match DataKey::resembling(name) {
         Some(meant) => format!("Move its rows to `{meant}`, spelt exactly so."),
         None => "Remove it, or move its rows to `mapRoles`, `mapUsers` or `mapAccounts`.".into(),
     };
     let message = format!("The data key {} is never read, so nothing in it loads.", quote(name));
-    Flaw::new(Span::START, "unknown-data-key", message, fix)
+    Mistake::new(Span::START, "unknown-data-key", message, fix)
 }

@@ -38,7 +38,7 @@ pub(crate) struct Problem {
 }
 
 /// A problem before it is known whether anything else in its key loads.
-pub(super) struct Flaw {
+pub(super) struct Mistake {
     pub span: Span,
     pub arn: Option<String>,
     pub tag: String,
@@ -47,7 +47,7 @@ pub(super) struct Flaw {
     pub loses_rows: bool,
 }
 
-impl Flaw {
+impl Mistake {
     pub(super) fn new(
         span: Span,
         tag: impl Into<String>,

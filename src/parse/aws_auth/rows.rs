@@ -1,20 +1,20 @@
 //! The items of `mapRoles` and `mapUsers`, decoded as Go's `encoding/json` fills a struct: names
 //! ignore case, unknown names are skipped, and a value of the wrong type leaves its field alone.
 
-use super::problem::{Flaw, excerpt, nearest, quote};
+use super::problem::{Mistake, excerpt, nearest, quote};
 use super::{DataKey, Row};
 use crate::parse::yaml::{MapEntry, Node};
 
 /// More than this says nothing new about a row.
 const MAX_FLAWS_PER_ROW: usize = 8;
 
-pub(super) fn load(key: DataKey, items: &[Node], flaws: &mut Vec<Flaw>) -> Vec<Row> {
+pub(super) fn load(key: DataKey, items: &[Node], mistakes: &mut Vec<Mistake>) -> Vec<Row> {
     let mut rows = Vec::new();
     for item in items {
         let decoded = Decoded::new(key, item);
         let Some((arn, node)) = decoded.arn.filter(|(arn, _)| !arn.is_empty() && !decoded.has_sso)
         else {
-            flaws.push(decoded.dropped(item));
+            mistakes.push(decoded.dropped(item));
             continue;
         };
         let row = Row {
@@ -25,8 +25,8 @@ pub(super) fn load(key: DataKey, items: &[Node], flaws: &mut Vec<Flaw>) -> Vec<R
             span: node.span(),
             lines: item.start.line..=item.end.line,
         };
-        let found = decoded.flaws.into_iter().chain(misplaced(&row));
-        flaws.extend(found.map(|flaw| Flaw { arn: Some(row.arn.clone()), ..flaw }));
+        let found = decoded.mistakes.into_iter().chain(misplaced(&row));
+        mistakes.extend(found.map(|mistake| Mistake { arn: Some(row.arn.clone()), ..mistake }));
         rows.push(row);
     }
     rows
@@ -38,13 +38,13 @@ struct Decoded<'a> {
     username: &'a str,
     groups: Vec<&'a str>,
     has_sso: bool,
-    flaws: Vec<Flaw>,
+    mistakes: Vec<Mistake>,
 }
 
 impl<'a> Decoded<'a> {
     fn new(key: DataKey, item: &'a Node) -> Self {
-        let (groups, flaws) = (Vec::new(), Vec::new());
-        let mut decoded = Self { key, arn: None, username: "", groups, has_sso: false, flaws };
+        let (groups, mistakes) = (Vec::new(), Vec::new());
+        let mut decoded = Self { key, arn: None, username: "", groups, has_sso: false, mistakes };
         for (entry, _) in item.repeats() {
             decoded.report(repeated_field(key, entry));
         }
@@ -54,10 +54,11 @@ impl<'a> Decoded<'a> {
         decoded
     }
 
-    fn report(&mut self, flaw: Flaw) {
-        if self.flaws.len() < MAX_FLAWS_PER_ROW && self.flaws.iter().all(|old| old.tag != flaw.tag)
+    fn report(&mut self, mistake: Mistake) {
+        if self.mistakes.len() < MAX_FLAWS_PER_ROW
+            && self.mistakes.iter().all(|old| old.tag != mistake.tag)
         {
-            self.flaws.push(flaw);
+            self.mistakes.push(mistake);
         }
     }
 
@@ -86,7 +87,7 @@ impl<'a> Decoded<'a> {
                 quote(name)
             );
             let fix = format!("Write `{folded}`, once.");
-            self.report(Flaw::new(entry.key.span(), format!("field-case:{name}"), message, fix));
+            self.report(Mistake::new(entry.key.span(), format!("field-case:{name}"), message, fix));
         }
     }
 
@@ -98,7 +99,7 @@ impl<'a> Decoded<'a> {
             };
             let kind = value.kind();
             let message = format!("In `{field}`, YAML reads {shown} as {kind}, so it is lost.");
-            self.report(Flaw::new(value.span(), format!("wrong-type:{field}"), message, fix));
+            self.report(Mistake::new(value.span(), format!("wrong-type:{field}"), message, fix));
         }
         value.as_str()
     }
@@ -117,7 +118,7 @@ impl<'a> Decoded<'a> {
         for (index, item) in items.iter().enumerate() {
             if item.is_null() || item.as_str() == Some("") {
                 let message = "An item of `groups` is empty.";
-                self.report(Flaw::new(item.span(), "empty-group", message, "Remove it."));
+                self.report(Mistake::new(item.span(), "empty-group", message, "Remove it."));
             }
             if let Some(group) = self.string("groups", item) {
                 self.groups[index] = group;
@@ -141,7 +142,7 @@ impl<'a> Decoded<'a> {
             return;
         };
         let message = format!("The {what} {} {problem}.", quote(name));
-        self.report(Flaw::new(
+        self.report(Mistake::new(
             node.span(),
             format!("{tag}-{what}:{}", excerpt(name)),
             message,
@@ -149,10 +150,15 @@ impl<'a> Decoded<'a> {
         ));
     }
 
-    fn dropped(self, item: &Node) -> Flaw {
+    fn dropped(self, item: &Node) -> Mistake {
         let field = self.key.arn_field();
         if item.is_null() {
-            return Flaw::new(item.span(), "empty-item", "An item is empty.", "Remove its dash.");
+            return Mistake::new(
+                item.span(),
+                "empty-item",
+                "An item is empty.",
+                "Remove its dash.",
+            );
         }
         let values = item.map().unwrap_or_default().iter().map(|entry| &entry.value);
         let arn =
@@ -162,11 +168,13 @@ impl<'a> Decoded<'a> {
             "" => "An item".to_owned(),
             name => format!("The item for {}", quote(name)),
         };
-        let explains = |flaw: &Flaw| {
-            flaw.tag.ends_with(field) || (flaw.tag.starts_with("unknown-field") && arn.is_some())
+        let explains = |mistake: &Mistake| {
+            mistake.tag.ends_with(field)
+                || (mistake.tag.starts_with("unknown-field") && arn.is_some())
         };
-        let names_field = |flaw: &Flaw| flaw.fix.contains(field);
-        let cause = self.flaws.into_iter().filter(explains).min_by_key(|flaw| !names_field(flaw));
+        let names_field = |mistake: &Mistake| mistake.fix.contains(field);
+        let cause =
+            self.mistakes.into_iter().filter(explains).min_by_key(|mistake| !names_field(mistake));
         let (span, reason, fix) = if item.map().is_none() {
             let reason = format!("it is {}, not a set of fields.", item.kind());
             (item.span(), reason, format!("Write `- {field}: ARN`, with a space after the colon."))
@@ -182,11 +190,11 @@ impl<'a> Decoded<'a> {
             (item.span(), format!("it has no `{field}`."), fix)
         };
         let tag = format!("dropped-item:{}", excerpt(name));
-        Flaw::new(span, tag, format!("{subject} is dropped: {reason}"), fix).losing_rows()
+        Mistake::new(span, tag, format!("{subject} is dropped: {reason}"), fix).losing_rows()
     }
 }
 
-fn repeated_field(key: DataKey, entry: &MapEntry) -> Flaw {
+fn repeated_field(key: DataKey, entry: &MapEntry) -> Mistake {
     let name = entry.name();
     let fix = if name == key.arn_field() {
         "Keep one. If a new item starts here, put a dash before it."
@@ -194,10 +202,10 @@ fn repeated_field(key: DataKey, entry: &MapEntry) -> Flaw {
         "Keep one."
     };
     let message = format!("{} is repeated in one item, and only the last counts.", quote(&name));
-    Flaw::new(entry.key.span(), format!("repeated-field:{}", excerpt(&name)), message, fix)
+    Mistake::new(entry.key.span(), format!("repeated-field:{}", excerpt(&name)), message, fix)
 }
 
-fn unknown_field(key: DataKey, name: &str, entry: &MapEntry) -> Flaw {
+fn unknown_field(key: DataKey, name: &str, entry: &MapEntry) -> Mistake {
     let field = key.arn_field();
     let other = if key == DataKey::Roles { DataKey::Users } else { DataKey::Roles };
     let fix = if name.eq_ignore_ascii_case(other.arn_field()) {
@@ -210,20 +218,20 @@ fn unknown_field(key: DataKey, name: &str, entry: &MapEntry) -> Flaw {
         format!("Remove it. An item has `{field}`, `username` and `groups`.")
     };
     let message = format!("{} is not a field of {key}, so its value is ignored.", quote(name));
-    Flaw::new(entry.key.span(), format!("unknown-field:{}", excerpt(name)), message, fix)
+    Mistake::new(entry.key.span(), format!("unknown-field:{}", excerpt(name)), message, fix)
 }
 
-fn groups_not_a_list(value: &Node) -> Flaw {
+fn groups_not_a_list(value: &Node) -> Mistake {
     let fix = if value.as_str().is_some_and(|text| text.starts_with('-')) {
         "Put a space after each dash."
     } else {
         "Write each group on a line of its own, after `- `."
     };
     let message = format!("`groups` is {}, not a list, so its groups are lost.", value.kind());
-    Flaw::new(value.span(), "wrong-type:groups", message, fix)
+    Mistake::new(value.span(), "wrong-type:groups", message, fix)
 }
 
-fn misplaced(row: &Row) -> Option<Flaw> {
+fn misplaced(row: &Row) -> Option<Mistake> {
     let (kind, _) = row.arn.splitn(6, ':').nth(5)?.split_once('/')?;
     let expected = match kind {
         "role" => DataKey::Roles,
@@ -237,6 +245,6 @@ fn misplaced(row: &Row) -> Option<Flaw> {
             row.key
         );
         let fix = format!("Move the item to `{expected}`, with `{}`.", expected.arn_field());
-        Flaw::new(row.span, "misplaced", message, fix)
+        Mistake::new(row.span, "misplaced", message, fix)
     })
 }

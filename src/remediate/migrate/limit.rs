@@ -115,7 +115,7 @@ impl Limit {
             }
             Self::ReservedUsername(name) => format!("EKS reserves the username {name}"),
             Self::SessionWithoutColon(name) => {
-                format!("EKS wants a colon before the session name in the username {name}")
+                format!("EKS requires a colon before the session name in the username {name}")
             }
             Self::ReservedGroup(name) => format!("EKS reserves the group {name}"),
             Self::Variable(name) => format!("an entry is not known to fill in {name}"),

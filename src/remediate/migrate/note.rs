@@ -31,10 +31,10 @@ pub(super) fn about(cluster: &Cluster, now: &Access) -> Vec<String> {
 
 fn about_row(row: &Row, now: &Access) -> Option<String> {
     let why = match caller_of(row).and_then(|caller| now.get(&caller.key())) {
-        None if now.is_path_twin(row) => return None,
+        None if now.is_second_row_with_path(row) => return None,
         None => "no caller matches that ARN, so it never worked".to_owned(),
         Some(who) if who.row.as_ref() != Some(row) => "another row for it wins".to_owned(),
-        Some(who) if Grant::from(row).shuts_out(&who.principal) => {
+        Some(who) if Grant::from(row).excludes(&who.principal) => {
             "a user has no {{EC2PrivateDNSName}}, so it never worked".to_owned()
         }
         Some(who) if who.effective.is_some() => return about_instances(who),
@@ -59,13 +59,13 @@ fn about_instances(who: &PrincipalAccess) -> Option<String> {
 
 fn about_entry(who: &PrincipalAccess) -> Option<String> {
     let (entry, name) = (who.entry.as_ref()?, &who.principal);
-    if who.entry_is_dead() && who.effective.is_some() {
+    if who.entry_is_stale() && who.effective.is_some() {
         Some(format!(
             "The entry of {name} belongs to a deleted principal with the same name. Its \
              replacement follows the row, not the old entry. AWS does not say whether the row \
              works meanwhile; if it does not, this restores that access."
         ))
-    } else if who.entry_is_dead() || who.existence == Existence::Deleted {
+    } else if who.entry_is_stale() || who.existence == Existence::Deleted {
         Some(format!("The entry of {name} is stale, and its access is not restored."))
     } else {
         entry.groups.iter().find(|group| group.starts_with(TEMPORARY_GROUP)).map(|group| {

@@ -53,7 +53,10 @@ pub(crate) struct StaleEntry {
 /// Also distinguishes the entry from its replacement, so that a second run deletes nothing.
 #[derive(Debug)]
 pub(crate) enum StaleReason {
-    Recreated { created_at: Timestamp },
+    /// Its role or user was deleted, and another was created with the same name.
+    Recreated {
+        created_at: Timestamp,
+    },
     WrongType(EntryType),
 }
 

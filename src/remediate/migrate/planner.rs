@@ -277,7 +277,7 @@ impl<'a> Planner<'a> {
 }
 
 fn recreated_entry(who: &PrincipalAccess) -> Option<StaleEntry> {
-    let entry = who.entry.as_ref().filter(|_| who.entry_is_dead())?;
+    let entry = who.entry.as_ref().filter(|_| who.entry_is_stale())?;
     let reason = StaleReason::Recreated { created_at: entry.created_at? };
     Some(StaleEntry { principal: entry.principal.clone(), reason })
 }

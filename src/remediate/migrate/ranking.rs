@@ -4,11 +4,10 @@ use serde::Serialize;
 
 use super::Plan;
 use crate::model::report::{Migration, Verdict};
-use crate::model::{Cluster, ClusterArn, Gap, Mode, Snapshot, Version};
+use crate::model::{Cluster, ClusterArn, Gap, Mode, Snapshot};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub(crate) struct Ranking {
-    schema_version: Version<1>,
     pub clusters: Vec<RankedCluster>,
     /// Accounts and Regions whose clusters could not even be listed.
     pub gaps: Vec<Gap>,
@@ -58,6 +57,6 @@ impl Ranking {
             (verdict == Verdict::Done, verdict != Verdict::Ready, it.left.is_none(), it.left)
         });
         let gaps = fleet.fleet_gaps().into_iter().filter(|gap| gap.essential).collect();
-        Self { schema_version: Version, clusters, gaps }
+        Self { clusters, gaps }
     }
 }

@@ -100,7 +100,7 @@ impl Plan {
             Action::RemoveRows => only_if(
                 self.trimmed_aws_auth.is_some(),
                 [
-                    "Keep the rows of managed node groups and Fargate profiles: EKS may want them \
+                    "Keep the rows of managed node groups and Fargate profiles: EKS may need them \
                      until the mode is API. Remove the others, and mapAccounts.",
                     "Wait some days, so that infrequent users sign in. The backup undoes this step.",
                 ],
@@ -158,7 +158,7 @@ fn describe_copy(binding: &Binding) -> String {
     let subjects: Vec<_> = binding.subjects.iter().map(ToString::to_string).collect();
     let scope = binding.namespace.as_deref().unwrap_or("the whole cluster");
     format!(
-        "Permanently, {} to {} in {scope}, in scope of a name that EKS refuses.",
+        "Permanently, {} to {} in {scope}, in place of a name that EKS refuses.",
         subjects.join(", "),
         binding.role
     )

@@ -64,15 +64,15 @@ impl Onboarding {
                 && gap.account.is_none_or(in_account)
                 && gap.region.as_ref().is_none_or(in_region)
         });
-        let left_out = gaps.map(|gap| format!("{}: {}. {}", gap.place(), gap.cause, gap.fix));
+        let left_out = gaps.map(|gap| format!("{}: {}. {}", gap.location(), gap.cause, gap.fix));
         let mut all = Self { grants: Vec::new(), left_out: left_out.collect() };
         for cluster in clusters {
             match Access::resolve(cluster, fleet) {
                 Ok(access) => {
-                    all.grants.push(ClusterGrant::of(&cluster.arn, &access, fleet, auditor))
+                    all.grants.push(ClusterGrant::of(&cluster.arn, &access, fleet, auditor));
                 }
                 Err(why) => {
-                    all.left_out.push(format!("{}: {}. {}", cluster.arn, why.cause, why.fix));
+                    all.left_out.push(format!("{}: {why}", cluster.arn));
                 }
             }
         }
@@ -128,7 +128,7 @@ impl ClusterGrant {
         notes.extend(match &membership {
             Membership::ExistingEntry(entry)
                 if entry.entry_type != EntryType::Standard
-                    || who.is_some_and(PrincipalAccess::entry_is_dead) =>
+                    || who.is_some_and(PrincipalAccess::entry_is_stale) =>
             {
                 Some("Its entry cannot work: it is stale or of a node type. Delete it.".into())
             }

@@ -1,8 +1,8 @@
-//! The AWS CLI commands that fixes end with. Each goes to `Draft::commands`.
+//! The AWS CLI commands that fixes end with. Each goes to `FindingBuilder::commands`.
 
 use crate::model::{AccessPolicy, ClusterArn, EntryType, Mode, Principal};
 
-pub(crate) const UNDO_OR_ACK: &str = "Undo it, or put it in your declared state. If it was meant, \
+pub(crate) const UNDO_OR_ACK: &str = "Undo it, or put it in your declared state. If it was intended, \
     accept it with `eks-access-auditor ack` and this finding's ID.";
 
 fn eks(action: &str, cluster: &ClusterArn, principal: &Principal) -> String {

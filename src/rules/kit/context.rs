@@ -16,7 +16,7 @@ pub(crate) struct RuleContext<'a> {
     pub fleet: &'a Snapshot,
     pub trusted_accounts: &'a [AccountId],
     pub declared: Option<&'a Declared>,
-    /// What history has found changed. `None` without history.
+    /// The open changes. `None` for a file or a plan.
     pub changes: Option<&'a Changes>,
     /// From `check-plan`, for which `cluster` and `access` are as the plan leaves them.
     pub plan: Option<&'a Simulation<'a>>,
@@ -24,7 +24,7 @@ pub(crate) struct RuleContext<'a> {
 }
 
 impl<'a> RuleContext<'a> {
-    /// A case with nothing but the scan to go on.
+    /// With no state, declared access or plan.
     pub(crate) fn new(cluster: &'a Cluster, access: &'a Access, fleet: &'a Snapshot) -> Self {
         let quoter = Quoter::new(cluster.aws_auth.value());
         Self {
@@ -109,7 +109,7 @@ impl<'a> RuleContext<'a> {
 }
 
 impl FindingBuilder {
-    /// Adds the node groups and Fargate profiles at stake, with what EKS says of their health.
+    /// Adds the node groups and Fargate profiles that use the role, with what EKS says of their health.
     pub(crate) fn used_by<'a>(self, uses: impl IntoIterator<Item = &'a NodeUse>) -> Self {
         self.evidence(uses.into_iter().map(|used| {
             let mut text = format!("{used} ({}) uses {}", used.status, used.role);

@@ -3,7 +3,7 @@
 use super::{Rule, SourcesSeen};
 use crate::model::text_safety::printable;
 use crate::model::{
-    AccountId, Author, ClusterArn, Confidence, Evidence, Finding, Principal, Severity, Source,
+    AccountId, Author, ClusterArn, Confidence, Evidence, Finding, Fix, Principal, Severity, Source,
     Status, stable_id,
 };
 
@@ -11,7 +11,7 @@ use crate::model::{
 #[must_use]
 pub(crate) struct FindingBuilder {
     summary: String,
-    fix: String,
+    fix: Fix,
     principal: Option<String>,
     tag: String,
     severity: Option<Severity>,
@@ -21,7 +21,7 @@ pub(crate) struct FindingBuilder {
     unless_cleared_by: Option<Source>,
 }
 
-/// A finding, with what history needs to know of how it came about.
+/// A finding, with what the state needs to resolve it later.
 #[derive(Debug, Clone)]
 pub(crate) struct RaisedFinding {
     pub finding: Finding,
@@ -34,7 +34,7 @@ impl FindingBuilder {
     pub(crate) fn new(summary: impl Into<String>, fix: impl Into<String>) -> Self {
         Self {
             summary: summary.into(),
-            fix: printable(&fix.into()).into_owned(),
+            fix: Fix { text: printable(&fix.into()).into_owned(), commands: Vec::new() },
             principal: None,
             tag: String::new(),
             severity: None,
@@ -48,9 +48,7 @@ impl FindingBuilder {
     /// Ends the fix with commands, a line each. Nothing else can add a line to a fix, so a name
     /// from a cluster cannot pass for a command to run.
     pub(crate) fn commands(mut self, commands: impl IntoIterator<Item = String>) -> Self {
-        for command in commands {
-            self.fix.extend(["\n", &printable(&command)]);
-        }
+        self.fix.commands.extend(commands.into_iter().map(|it| printable(&it).into_owned()));
         self
     }
 
@@ -90,7 +88,7 @@ impl FindingBuilder {
         Self { changed_by, ..self }
     }
 
-    /// Marks a finding that stands only because `source` is unread.
+    /// Marks a finding that exists only because `source` is unread.
     pub(crate) fn unless_cleared_by(self, source: Source) -> Self {
         Self { unless_cleared_by: Some(source), ..self }
     }
@@ -103,7 +101,7 @@ impl FindingBuilder {
         self.parsed_principal().map(|principal| principal.account)
     }
 
-    /// `file` stands in for the cluster in the ID of a finding that has none.
+    /// `file` replaces the cluster in the ID of a finding that has none.
     pub(crate) fn finish(
         self,
         rule: &Rule,

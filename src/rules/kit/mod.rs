@@ -1,4 +1,4 @@
-//! What rules are made of and made with.
+//! The definition of a rule, its inputs, and the builders of its findings.
 
 pub(super) mod command;
 mod context;

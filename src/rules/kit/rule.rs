@@ -18,9 +18,9 @@ pub(crate) struct Rule {
     pub finds: &'static str,
     pub why: &'static str,
     pub fix: &'static str,
-    /// The rule stands down unless these are known.
+    /// The rule is skipped unless these were read.
     pub needs: &'static [Source],
-    /// The rule makes do without these. A finding raised with one is not resolved without it.
+    /// The rule also runs without these. A finding raised with one is not resolved without it.
     pub uses: &'static [Source],
     pub check: fn(&RuleContext<'_>) -> Vec<FindingBuilder>,
 }

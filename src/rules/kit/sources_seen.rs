@@ -1,4 +1,4 @@
-//! The evidence that a finding rests on, so that less evidence cannot resolve it.
+//! The sources that were read when a finding was raised, so that a scan with fewer cannot resolve it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -33,7 +33,7 @@ impl SourcesSeen {
         }
     }
 
-    /// Whether this scan sees all that the finding rests on, at least as well.
+    /// Whether this scan read every source of the finding, at least as well.
     pub(crate) fn is_seen_in(&self, cx: &RuleContext<'_>, rule: &Rule) -> bool {
         self.sources.iter().all(|(source, freshness)| cx.freshness(rule, *source) >= *freshness)
             && self.iam.iter().all(|account| iam_is_read(cx, *account))

@@ -43,12 +43,11 @@ fn evaluate(
     manifest: &Manifest,
     now: Timestamp,
 ) -> Result<(Vec<Finding>, AwsAuth), String> {
-    let mut cluster = Cluster::imagined(Mode::ConfigMap, now);
+    let mut cluster = Cluster::placeholder(Mode::ConfigMap, now);
     cluster.aws_auth = Reading::Read { at: now, value: manifest.config_map.clone() };
     let fleet = Snapshot::empty(now);
     let mut access = Access::resolve(&cluster, &fleet).map_err(|unread| unread.cause)?;
-    let aws_auth =
-        access.aws_auth.as_mut().map_err(|unread| format!("{}. {}", unread.cause, unread.fix))?;
+    let aws_auth = access.aws_auth.as_mut().map_err(|unread| unread.to_string())?;
     aws_auth.problems.extend(manifest.problems.iter().cloned());
     let aws_auth = aws_auth.clone();
 
@@ -75,3 +74,6 @@ impl From<&AwsAuth> for Loaded {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

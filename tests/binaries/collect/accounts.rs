@@ -123,7 +123,7 @@ fn other_partitions_work_from_the_role_to_the_token() {
 }
 
 #[test]
-fn missing_credentials_stop_the_scan_with_the_cure() {
+fn missing_credentials_stop_the_scan_with_the_fix() {
     let fake = organization();
     let command = fake.cli("scan").without_env("AWS_ACCESS_KEY_ID");
     command.without_env("AWS_SECRET_ACCESS_KEY").run().exits(2).complains("AWS_PROFILE");

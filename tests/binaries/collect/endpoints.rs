@@ -6,7 +6,7 @@ use super::{explains, scan, text};
 use crate::support::{Api, Cluster, Fake, Fault, MEMBER, Mode, REGION, Subject, When, rbac};
 
 #[test]
-fn each_way_of_being_shut_out_has_its_own_cure() {
+fn each_kind_of_refusal_has_its_own_fix() {
     let fake = Fake::start();
     fake.add(Cluster::healthy("old", Mode::ConfigMap).api(Api::Unauthorized));
     fake.add(Cluster::healthy("new", Mode::Dual).api(Api::Unauthorized));

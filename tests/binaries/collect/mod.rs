@@ -59,7 +59,7 @@ impl Scan {
         self
     }
 
-    /// Checks the kind of the only gap in a source, and that its cause or cure has each phrase.
+    /// Checks the kind of the only gap in a source, and that its cause or fix has each phrase.
     #[track_caller]
     fn has_gap(&self, source: &str, kind: &str, phrases: &[&str]) {
         let gaps: Vec<_> = self.report.gaps().iter().filter(|g| g["source"] == source).collect();

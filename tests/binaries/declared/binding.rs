@@ -40,33 +40,9 @@ fn a_source_that_names_no_cluster_is_not_guessed_between_two() {
 }
 
 #[test]
-fn aws_auth_belongs_to_the_one_cluster_of_its_nearest_module() {
-    let (fake, [blue, green]) = two_clusters();
-    let clusters = [&blue, &green].map(|id| {
-        Resource::cluster(id, Mode::ConfigMap).in_module(&format!("module.{}.module.eks", id.name))
-    });
-    let scan = |writers: &[Resource], source: &str| {
-        fake.write("all.tfstate", state(&[&clusters[..], writers].concat()).to_string());
-        fake.cli("scan --declared").arg(source).json()
-    };
-    let nested = [
-        without_fargate().in_module("module.green.module.auth"),
-        Resource::map_roles(&all_rows()).in_module("module.blue"),
-    ];
-    for source in ["all.tfstate", "blue=all.tfstate"] {
-        assert_eq!(scan(&nested, source).finding("revert-pending")["cluster"], green.arn());
-    }
-    assert_refused(&scan(&[without_fargate()], "all.tfstate"), "does not say which cluster");
-    let output = scan(&[without_fargate()], "blue=all.tfstate");
-    assert_eq!(output.finding("revert-pending")["cluster"], blue.arn());
-    let both = [without_fargate(), without_fargate().named("other")];
-    assert_refused(&scan(&both, "blue=all.tfstate"), "which of its clusters each aws-auth is for");
-}
-
-#[test]
 fn a_source_is_not_bound_to_a_cluster_that_it_contradicts() {
     let (fake, [blue, _]) = two_clusters();
-    let resources = [Resource::cluster(&blue, Mode::ConfigMap), without_fargate()];
+    let resources = [Resource::cluster(&blue.arn(), Mode::ConfigMap.name()), without_fargate()];
     fake.write("blue.tfstate", state(&resources).to_string());
     assert_refused(&fake.cli("scan --declared green=blue.tfstate").json(), "but describes");
     let narrowed = fake.cli("scan --declared blue.tfstate --cluster green").json().exits(0);
@@ -74,7 +50,7 @@ fn a_source_is_not_bound_to_a_cluster_that_it_contradicts() {
 }
 
 #[test]
-fn namesakes_need_an_arn_even_in_a_narrowed_scan() {
+fn clusters_with_one_name_need_an_arn_even_in_a_narrowed_scan() {
     for (account, region, narrowing) in [
         (HUB, "eu-west-1", format!("--region {REGION}")),
         (MEMBER, REGION, format!("--account {HUB}")),
@@ -91,17 +67,4 @@ fn namesakes_need_an_arn_even_in_a_narrowed_scan() {
             fake.cli(&format!("scan --org --declared {}=entries.tfstate", ours.arn())).json();
         assert_eq!(found(&output), ["undeclared-access Eve high"]);
     }
-}
-
-#[test]
-fn the_arn_of_one_entry_places_its_siblings() {
-    let fake = Fake::start();
-    fake.add(prod(Mode::Api));
-    fake.add(Cluster::empty_in(HUB, "eu-west-1", "prod", Mode::Api));
-    let mut resources = admin_entry();
-    let arn = format!("arn:aws:eks:{REGION}:{HUB}:access-entry/prod/role/{HUB}/Admin/1");
-    resources[0] = resources[0].clone().with("access_entry_arn", arn);
-    fake.write("entries.tfstate", state(&resources).to_string());
-    let output = fake.cli("scan --declared entries.tfstate").json();
-    assert!(output.gaps().is_empty() && found(&output).is_empty(), "{output}");
 }

@@ -4,9 +4,9 @@ use std::fs;
 
 use serde_json::json;
 
-use super::{all_rows, assert_quiet, found, prod};
-use crate::support::terraform::{Resource, fixture, manifest, rows, state};
-use crate::support::{Cluster, Entry, Fake, Mode, Output, REGION, Row, cli, role, user};
+use super::{all_rows, found, prod};
+use crate::support::terraform::{Resource, fixture, rows, state};
+use crate::support::{Cluster, Entry, Fake, Mode, Output, cli, role};
 
 const REVERT: [&str; 1] = ["revert-pending Fargate high"];
 
@@ -59,85 +59,11 @@ fn real_entries_in_nested_modules_are_read_from_either_layout_of_state() {
 }
 
 #[test]
-fn manifests_count_inside_terraform_and_on_their_own() {
-    let object = manifest(&rows(&all_rows()[..2]));
-    let yaml = serde_saphyr::to_string(&object).unwrap();
-    // CDK writes one line of JSON, and Pulumi has its own spelling.
-    let compact = json!(
-        all_rows()[..2]
-            .iter()
-            .map(|row| {
-                json!({"roleArn": row.arn, "username": row.username, "groups": row.groups})
-            })
-            .collect::<Vec<_>>()
-    );
-    for (name, text) in [
-        ("aws-auth.yaml", format!("kind: Namespace\n---\n{yaml}")),
-        ("list.json", json!({"kind": "List", "items": [object]}).to_string()),
-        ("compact.json", manifest(&compact.to_string()).to_string()),
-        ("a.tfstate", state(&[Resource::kubectl(&all_rows()[..2])]).to_string()),
-        (
-            "b.tfstate",
-            state(&[Resource::new("k8s_manifest", json!({"content": yaml}))]).to_string(),
-        ),
-    ] {
-        assert_eq!(found(&scan_file(prod(Mode::ConfigMap), name, text)), REVERT, "{name}");
-    }
-}
-
-#[test]
 fn a_state_saved_by_windows_reads_like_any_other() {
     let text = format!("\u{feff}{}", real("auth.tfstate").replace('\n', "\r\n"));
     let utf_16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
     for bytes in [text.into_bytes(), utf_16] {
         assert_eq!(found(&scan_file(prod(Mode::ConfigMap), "a.tfstate", bytes)), REVERT);
-    }
-}
-
-fn eksctl(admin: &str) -> String {
-    format!(
-        "apiVersion: eksctl.io/v1alpha5
-kind: ClusterConfig
-metadata: {{name: prod, region: {REGION}}}
-iamIdentityMappings:
-  - {{arn: '{admin}', username: ops, groups: [system:masters], noDuplicateARNs: true}}
-  - {{serviceName: emr-containers, namespace: emr}}
-accessConfig:
-  authenticationMode: API_AND_CONFIG_MAP
-  bootstrapClusterCreatorAdminPermissions: false
-  accessEntries:
-    - principalARN: {}
-      accessPolicies:
-        - policyARN: arn:aws:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy
-          accessScope: {{type: cluster}}
-",
-        role("Admin")
-    )
-}
-
-#[test]
-fn eksctl_declares_rows_entries_and_the_mode_and_leaves_node_rows_implicit() {
-    let ops = Row::new(&user("ops"), "ops", &["system:masters"]);
-    let cluster = prod(Mode::Dual).row(Row::node(&role("SelfManaged")));
-    let scan = |cluster| scan_file(cluster, "cluster.yaml", eksctl(&ops.arn));
-    assert_quiet(&scan(cluster.clone().row(ops.clone())));
-    assert_eq!(
-        found(&scan(cluster.row(Row::admin(&role("Eve"))).entry(Entry::viewer(&role("Dev"))))),
-        [
-            "declared-access-drift ops medium",
-            "undeclared-access Dev medium",
-            "undeclared-access Eve high"
-        ]
-    );
-}
-
-#[test]
-fn a_placeholder_is_a_gap_and_makes_nothing_undeclared() {
-    let arn = "arn:aws:iam::${ACCOUNT}:role/Ops";
-    for text in [eksctl(arn), manifest(&Row::admin(arn).yaml()).to_string()] {
-        let output = scan_file(prod(Mode::Dual).row(Row::admin(&role("Ops"))), "a.yaml", text);
-        assert_quiet(&output);
-        assert_eq!(output.gap()["source"], "declared");
     }
 }
 

@@ -19,9 +19,9 @@ fn by_hand(name: &str) -> impl FnOnce(Cluster) -> Cluster {
     |cluster| cluster.row_by("kubectl-edit", row)
 }
 
-fn with_all_logs(cluster: Cluster) -> (Watch, ClusterId) {
-    let (watch, id) = Watch::of(cluster);
-    (Watch { skip: "", ..watch }, id)
+fn with_all_logs(cluster: Cluster) -> (Scans, ClusterId) {
+    let (scans, id) = Scans::of(cluster);
+    (Scans { skip: "", ..scans }, id)
 }
 
 fn logged() -> Cluster {
@@ -30,34 +30,34 @@ fn logged() -> Cluster {
 
 #[test]
 fn the_audit_log_names_the_writer_of_each_row_and_of_a_deletion() {
-    let (watch, prod) = with_all_logs(logged());
-    watch.edit(&prod, |cluster| by_hand("Eve")(cluster).audited(&role("Admin"), "ann"));
-    watch.after(&prod, |cluster| by_hand("Bob")(cluster).audited(&role("Admin"), "ben"));
-    let messages = watch.messages(&watch.topic);
+    let (scans, prod) = with_all_logs(logged());
+    scans.edit(&prod, |cluster| by_hand("Eve")(cluster).audited(&role("Admin"), "ann"));
+    scans.after(&prod, |cluster| by_hand("Bob")(cluster).audited(&role("Admin"), "ben"));
+    let messages = scans.messages(&scans.topic);
     let alert = messages.iter().find(|message| headline(message) == "new access-changed Eve");
     assert!(text(&alert.expect("an alert")["finding"]["changed_by"]["who"]).ends_with("/ann"));
-    let later = watch.scan("");
+    let later = scans.scan("");
     assert_eq!(author(&later, "access-changed Eve"), "audit-log ann");
     assert_eq!(author(&later, "access-changed Bob"), "audit-log ben");
 
-    watch.command("ack --all --cluster prod").run().exits(0);
-    let scan = watch.after(&prod, |it| it.without_aws_auth().audited(&role("Admin"), "cy"));
+    scans.command("ack --all --cluster prod").run().exits(0);
+    let scan = scans.after(&prod, |it| it.without_aws_auth().audited(&role("Admin"), "cy"));
     assert_eq!(author(&scan, "aws-auth-deleted"), "audit-log cy");
 }
 
 #[test]
 fn cloudtrail_names_who_changed_an_entry_or_the_mode() {
-    let (watch, prod) = with_all_logs(Cluster::healthy("prod", Mode::ConfigMap));
+    let (scans, prod) = with_all_logs(Cluster::healthy("prod", Mode::ConfigMap));
     let other = ClusterId { name: "other".to_owned(), ..prod.clone() };
     let record = |cluster, call, session, parameters| {
-        watch.trail(&prod, trail_event(cluster, call, &role("Admin"), session, parameters));
+        scans.trail(&prod, trail_event(cluster, call, &role("Admin"), session, parameters));
     };
     let eve = json!({"principalArn": role("Eve")});
     let mode = json!({"accessConfig": {"authenticationMode": "API_AND_CONFIG_MAP"}});
     record(&prod, "UpdateClusterConfig", "ann", mode);
     record(&prod, "AssociateAccessPolicy", "ben", eve.clone());
     record(&other, "AssociateAccessPolicy", "cy", eve);
-    let scan = watch.after(&prod, |it| with_viewer("Bob")(with_admin("Eve")(it.mode(Mode::Dual))));
+    let scan = scans.after(&prod, |it| with_viewer("Bob")(with_admin("Eve")(it.mode(Mode::Dual))));
     assert_eq!(author(&scan, "mode-changed"), "cloudtrail ann");
     assert_eq!(author(&scan, "access-changed Eve"), "cloudtrail ben");
     assert_eq!(author(&scan, "access-changed Bob"), "nobody");
@@ -68,23 +68,23 @@ fn cloudtrail_names_who_changed_an_entry_or_the_mode() {
 #[test]
 fn missing_logs_leave_a_hint_and_hide_nothing() {
     for cluster in [Cluster::healthy("prod", Mode::Dual), logged()] {
-        let (watch, prod) = with_all_logs(cluster);
-        watch.inject(When::operation("FilterLogEvents"), Fault::Denied);
-        watch.inject(When::operation("LookupEvents"), Fault::Denied);
-        let scan = watch.after(&prod, |it| with_admin("Bob")(by_hand("Eve")(it))).exits(1);
+        let (scans, prod) = with_all_logs(cluster);
+        scans.inject(When::operation("FilterLogEvents"), Fault::Denied);
+        scans.inject(When::operation("LookupEvents"), Fault::Denied);
+        let scan = scans.after(&prod, |it| with_admin("Bob")(by_hand("Eve")(it))).exits(1);
         assert_eq!(author(&scan, "access-changed Eve"), "managed-fields kubectl-edit");
         assert_eq!(author(&scan, "access-changed Bob"), "nobody");
-        assert_eq!(watch.told()[..2], ["new access-changed Bob", "new access-changed Eve"]);
+        assert_eq!(scans.alerts()[..2], ["new access-changed Bob", "new access-changed Eve"]);
     }
 }
 
 #[test]
 fn a_log_is_asked_only_about_a_source_that_has_just_changed() {
-    let watch = Watch { skip: "", ..Watch::on(Store::Folder) };
-    let prod = watch.add(logged());
-    watch.add(Cluster::healthy("calm", Mode::Dual).audited(&role("Admin"), "founder"));
+    let scans = Scans { skip: "", ..Scans::on(Store::Folder) };
+    let prod = scans.add(logged());
+    scans.add(Cluster::healthy("calm", Mode::Dual).audited(&role("Admin"), "founder"));
     let asked = || {
-        let calls = watch.take_calls().into_iter().filter_map(|call| match &*call.operation {
+        let calls = scans.take_calls().into_iter().filter_map(|call| match &*call.operation {
             "FilterLogEvents" if call.resource.contains("/prod/") => Some("prod's log".to_owned()),
             "FilterLogEvents" => Some(call.resource),
             "LookupEvents" => Some("CloudTrail".to_owned()),
@@ -94,42 +94,42 @@ fn a_log_is_asked_only_about_a_source_that_has_just_changed() {
         asked.dedup();
         asked
     };
-    watch.baseline("");
+    scans.baseline("");
     assert_eq!(asked(), NOTHING);
-    watch.after(&prod, by_hand("Eve"));
+    scans.after(&prod, by_hand("Eve"));
     assert_eq!(asked(), ["prod's log"]);
-    watch.after(&prod, with_admin("Bob"));
+    scans.after(&prod, with_admin("Bob"));
     assert_eq!(asked(), ["CloudTrail"]);
-    watch.scan("");
+    scans.scan("");
     assert_eq!(asked(), NOTHING);
 }
 
 #[test]
 fn a_write_conflict_does_not_read_the_logs_again() {
     let log_calls = |conflicts: usize| {
-        let watch = Watch { skip: "", ..Watch::on(Store::S3) };
-        let prod = watch.add(logged());
-        watch.baseline("");
+        let scans = Scans { skip: "", ..Scans::on(Store::S3) };
+        let prod = scans.add(logged());
+        scans.baseline("");
         let state = || When::operation("PutObject").resource("prod.json");
-        watch.inject(state().times(conflicts), Fault::Error(412, "PreconditionFailed"));
-        watch.take_calls();
+        scans.inject(state().times(conflicts), Fault::Error(412, "PreconditionFailed"));
+        scans.take_calls();
         let edit = |it| with_admin("Bob")(by_hand("Eve")(it)).audited(&role("Admin"), "ann");
-        assert_eq!(author(&watch.after(&prod, edit), "access-changed Eve"), "audit-log ann");
+        assert_eq!(author(&scans.after(&prod, edit), "access-changed Eve"), "audit-log ann");
         // One write saves the findings, and one records that their alerts were delivered.
-        assert_eq!(watch.count(state()), conflicts + 2);
-        ["FilterLogEvents", "LookupEvents"].map(|call| watch.count(When::operation(call)))
+        assert_eq!(scans.count(state()), conflicts + 2);
+        ["FilterLogEvents", "LookupEvents"].map(|call| scans.count(When::operation(call)))
     };
     assert_eq!([log_calls(0), log_calls(3)], [[1, 6]; 2]);
 }
 
 #[test]
 fn an_earlier_write_is_not_blamed_while_the_real_one_has_not_been_logged() {
-    let (watch, prod) = with_all_logs(Cluster::healthy("prod", Mode::Api));
-    watch.wait_days(&prod, 2);
-    watch.after(&prod, |cluster| cluster.forbid("configmaps"));
+    let (scans, prod) = with_all_logs(Cluster::healthy("prod", Mode::Api));
+    scans.wait_days(&prod, 2);
+    scans.after(&prod, |cluster| cluster.forbid("configmaps"));
     let parameters = json!({"principalArn": role("Eve")});
     let mut old = trail_event(&prod, "DeleteAccessEntry", &role("Admin"), "ann", parameters);
     turn_back(&mut old, SignedDuration::from_hours(24));
-    watch.trail(&prod, old);
-    assert_eq!(author(&watch.after(&prod, with_admin("Eve")), "access-changed Eve"), "nobody");
+    scans.trail(&prod, old);
+    assert_eq!(author(&scans.after(&prod, with_admin("Eve")), "access-changed Eve"), "nobody");
 }

@@ -1,4 +1,4 @@
-//! From one scan to the next: history, changes, the state, and who is told what.
+//! From one scan to the next: history, changes, the state, and who gets which alert.
 
 mod alerts;
 mod attribution;
@@ -6,7 +6,6 @@ mod changes;
 mod history;
 mod mutes;
 mod routes;
-mod routine;
 mod state_store;
 mod timeline;
 mod unread;
@@ -31,7 +30,7 @@ enum Store {
 const STORES: [Store; 2] = [Store::Folder, Store::S3];
 
 /// A fake whose runs share a state and publish to one topic.
-struct Watch {
+struct Scans {
     fake: Fake,
     store: Store,
     topic: String,
@@ -39,7 +38,7 @@ struct Watch {
     skip: &'static str,
 }
 
-impl Deref for Watch {
+impl Deref for Scans {
     type Target = Fake;
 
     fn deref(&self) -> &Fake {
@@ -47,7 +46,7 @@ impl Deref for Watch {
     }
 }
 
-impl Watch {
+impl Scans {
     fn on(store: Store) -> Self {
         let fake = Fake::start();
         fake.bucket(BUCKET);
@@ -56,16 +55,16 @@ impl Watch {
 
     /// Adds a cluster, and gets its first scan out of the way.
     fn of(cluster: Cluster) -> (Self, ClusterId) {
-        let watch = Self::on(Store::Folder);
-        let id = watch.add(cluster);
-        watch.baseline("");
-        (watch, id)
+        let scans = Self::on(Store::Folder);
+        let id = scans.add(cluster);
+        scans.baseline("");
+        (scans, id)
     }
 
     fn baseline(&self, arguments: &str) -> Output {
         let scan = self.scan(arguments);
         assert_ne!(scan.code, Some(2), "{scan}");
-        self.told();
+        self.alerts();
         scan
     }
 
@@ -94,11 +93,11 @@ impl Watch {
     }
 
     /// The headlines of what the topic got since the last call, sorted.
-    fn told(&self) -> Vec<String> {
-        self.told_to(&self.topic)
+    fn alerts(&self) -> Vec<String> {
+        self.alerts_to(&self.topic)
     }
 
-    fn told_to(&self, topic: &str) -> Vec<String> {
+    fn alerts_to(&self, topic: &str) -> Vec<String> {
         sorted(self.messages(topic).iter().map(headline))
     }
 
@@ -122,7 +121,7 @@ impl Watch {
         self.store(key, &state.to_string());
     }
 
-    /// Lets time pass, by moving all that the auditor remembers into the past.
+    /// Lets time pass, by moving all that the state holds into the past.
     fn wait_days(&self, id: &ClusterId, days: i64) {
         for key in [&key_of(id), FLEET] {
             self.rewrite(key, |state| turn_back(state, SignedDuration::from_hours(24 * days)));

@@ -1,4 +1,4 @@
-//! Each team hears of its own clusters.
+//! Each team gets the alerts of its own clusters.
 
 use std::collections::BTreeMap;
 
@@ -10,10 +10,10 @@ use crate::support::{Fault, HUB, MEMBER, REGION, When};
 const TEAMS: [&str; 7] = ["account", "unit", "tag", "rule", "severity", "both", "rest"];
 const SCAN: &str = "--org --config routes.yaml";
 
-fn routed_fleet() -> (Watch, ClusterId) {
-    let watch = Watch::on(Store::Folder);
+fn routed_fleet() -> (Scans, ClusterId) {
+    let scans = Scans::on(Store::Folder);
     let destinations: BTreeMap<_, _> =
-        TEAMS.iter().map(|team| (team, json!({"sns": watch.topic(team)}))).collect();
+        TEAMS.iter().map(|team| (team, json!({"sns": scans.topic(team)}))).collect();
     let routes = json!([
         {"accounts": [MEMBER], "to": ["account"]},
         {"organizational_units": ["ou-ab12-parent00"], "to": ["unit"]},
@@ -22,24 +22,24 @@ fn routed_fleet() -> (Watch, ClusterId) {
         {"severity": "critical", "to": ["severity"]},
         {"accounts": [HUB], "tags": {"team": "pay", "env": "prod"}, "to": ["both"]},
     ]);
-    watch.write("routes.yaml", json!({"destinations": destinations, "routes": routes}).to_string());
+    scans.write("routes.yaml", json!({"destinations": destinations, "routes": routes}).to_string());
     let add = |account, name| {
-        watch.add(with_conflict(Cluster::healthy_in(account, REGION, name, Mode::Dual)))
+        scans.add(with_conflict(Cluster::healthy_in(account, REGION, name, Mode::Dual)))
     };
     add(MEMBER, "member");
     add("333333333333", "nested");
     add(HUB, "plain");
-    watch.world().account("333333333333").units = vec!["ou-ab12-parent00", "ou-ab12-child000"];
-    watch.add(Cluster::healthy("old", Mode::ConfigMap));
-    watch.add(Cluster::healthy("broken", Mode::Api).without_entry(&role("Nodes")));
-    let tagged = watch.add(conflicted("tagged").tag("team", "pay"));
-    (watch, tagged)
+    scans.world().account("333333333333").units = vec!["ou-ab12-parent00", "ou-ab12-child000"];
+    scans.add(Cluster::healthy("old", Mode::ConfigMap));
+    scans.add(Cluster::healthy("broken", Mode::Api).without_entry(&role("Nodes")));
+    let tagged = scans.add(conflicted("tagged").tag("team", "pay"));
+    (scans, tagged)
 }
 
 /// Such as `tag: new tagged`, for what every team got.
-fn heard(watch: &Watch) -> Vec<String> {
+fn received(scans: &Scans) -> Vec<String> {
     let of_team = |team: &'static str| {
-        watch.messages(&watch.topic(team)).into_iter().map(move |message| {
+        scans.messages(&scans.topic(team)).into_iter().map(move |message| {
             let about = match message["cluster"].as_str().and_then(|arn| arn.rsplit('/').next()) {
                 Some(cluster) => format!("{} {cluster}", text(&message["event"])),
                 None if message["type"] == "gap" => headline(&message),
@@ -53,8 +53,8 @@ fn heard(watch: &Watch) -> Vec<String> {
 
 #[test]
 fn an_alert_takes_every_route_that_matches_or_else_the_default() {
-    let (watch, tagged) = routed_fleet();
-    watch.scan(SCAN).exits(1);
+    let (scans, tagged) = routed_fleet();
+    scans.scan(SCAN).exits(1);
     let expected = [
         "account: new member",
         "unit: new nested",
@@ -63,50 +63,50 @@ fn an_alert_takes_every_route_that_matches_or_else_the_default() {
         "severity: new broken",
         "rest: new plain",
     ];
-    assert_eq!(heard(&watch), expected);
-    assert_eq!(watch.told().len(), 6, "--topic-arn gets everything");
+    assert_eq!(received(&scans), expected);
+    assert_eq!(scans.alerts().len(), 6, "--topic-arn gets everything");
 
-    watch.edit(&tagged, |cluster| cluster.tag("env", "prod"));
-    watch.scan(SCAN);
-    assert_eq!(heard(&watch), ["both: new tagged"]);
-    watch.edit(&tagged, |cluster| without_conflict(cluster).tag("team", "other"));
-    watch.scan(SCAN);
-    assert_eq!(heard(&watch), ["tag: resolved tagged", "both: resolved tagged"]);
+    scans.edit(&tagged, |cluster| cluster.tag("env", "prod"));
+    scans.scan(SCAN);
+    assert_eq!(received(&scans), ["both: new tagged"]);
+    scans.edit(&tagged, |cluster| without_conflict(cluster).tag("team", "other"));
+    scans.scan(SCAN);
+    assert_eq!(received(&scans), ["tag: resolved tagged", "both: resolved tagged"]);
 }
 
 #[test]
 fn gaps_are_routed_too_and_never_reroute_a_finding() {
-    let (watch, _) = routed_fleet();
-    let scan = || watch.scan(&format!("{SCAN} --summary-every 1d"));
+    let (scans, _) = routed_fleet();
+    let scan = || scans.scan(&format!("{SCAN} --summary-every 1d"));
     scan();
-    heard(&watch);
-    watch.inject(When::operation("DescribeCluster").cluster("tagged"), Fault::Denied);
-    watch.world().account("333333333333").auditor_role = None;
+    received(&scans);
+    scans.inject(When::operation("DescribeCluster").cluster("tagged"), Fault::Denied);
+    scans.world().account("333333333333").auditor_role = None;
     scan();
-    assert_eq!(heard(&watch), ["unit: new gap account", "tag: new tagged"]);
+    assert_eq!(received(&scans), ["unit: new gap account", "tag: new tagged"]);
 
-    watch.inject(When::operation("ListAccounts"), Fault::Denied);
+    scans.inject(When::operation("ListAccounts"), Fault::Denied);
     scan();
-    assert_eq!(heard(&watch), ["rest: new gap organization"]);
-    watch.rewrite(FLEET, |state| turn_back(state, SignedDuration::from_hours(24)));
+    assert_eq!(received(&scans), ["rest: new gap organization"]);
+    scans.rewrite(FLEET, |state| turn_back(state, SignedDuration::from_hours(24)));
     scan();
     let open = |team| format!("{team}: {} open", u8::from(team != "both"));
-    assert_eq!(heard(&watch), TEAMS.map(open));
+    assert_eq!(received(&scans), TEAMS.map(open));
 }
 
 #[test]
 fn the_default_route_can_be_named_and_a_wrong_name_is_refused() {
-    let watch = Watch::on(Store::Folder);
-    watch.add(conflicted("prod"));
-    let (first, second) = (watch.topic("first"), watch.topic("second"));
+    let scans = Scans::on(Store::Folder);
+    scans.add(conflicted("prod"));
+    let (first, second) = (scans.topic("first"), scans.topic("second"));
     let scan = |name: &str| {
         let destinations = json!({"first": {"sns": first}, "second": {"sns": second}});
         let config = json!({"destinations": destinations, "default_route": [name]});
-        watch.write("routes.yaml", config.to_string());
-        watch.scan(SCAN)
+        scans.write("routes.yaml", config.to_string());
+        scans.scan(SCAN)
     };
     scan("third").exits(2).complains("\"third\"");
     scan("second").exits(1);
-    assert_eq!(watch.told_to(&first), NOTHING);
-    assert_eq!(watch.told_to(&second), ["new dual-conflict Ops"]);
+    assert_eq!(scans.alerts_to(&first), NOTHING);
+    assert_eq!(scans.alerts_to(&second), ["new dual-conflict Ops"]);
 }

@@ -5,30 +5,30 @@ use std::fs::File;
 use super::*;
 use crate::support::{Fault, Kill, MEMBER, When};
 
-/// The next scan has news for both kinds of state: a cluster's and the fleet's.
-fn with_news(store: Store) -> (Watch, ClusterId) {
-    let watch = Watch::on(store);
-    let prod = watch.add(Cluster::healthy("prod", Mode::Api));
-    watch.baseline("--org");
-    watch.edit(&prod, with_admin("Eve"));
-    watch.world().account(MEMBER).auditor_role = None;
-    (watch, prod)
+/// The next scan has alerts for both kinds of state: a cluster's and the fleet's.
+fn with_changes(store: Store) -> (Scans, ClusterId) {
+    let scans = Scans::on(store);
+    let prod = scans.add(Cluster::healthy("prod", Mode::Api));
+    scans.baseline("--org");
+    scans.edit(&prod, with_admin("Eve"));
+    scans.world().account(MEMBER).auditor_role = None;
+    (scans, prod)
 }
 
-/// Scans on, and checks that each piece of news has arrived under one ID, and then stops coming.
+/// Scans on, and checks that each alert has arrived under one ID, and then stops coming.
 /// Returns how many messages that took.
 #[track_caller]
-fn finish(watch: &Watch, context: &str) -> usize {
-    let scan = watch.scan("--org").exits(1);
+fn finish(scans: &Scans, context: &str) -> usize {
+    let scan = scans.scan("--org").exits(1);
     assert_eq!(scan.rules(), ["access-changed"], "{context}");
-    let messages = watch.messages(&watch.topic);
+    let messages = scans.messages(&scans.topic);
     let mut events =
         sorted(messages.iter().map(|it| format!("{}={}", headline(it), it["event_id"])));
     events.dedup();
-    let news: Vec<_> = events.iter().filter_map(|event| event.split('=').next()).collect();
-    assert_eq!(news, ["new access-changed Eve", "new gap account"], "{context}");
-    watch.scan("--org");
-    assert_eq!(watch.told(), NOTHING, "{context}");
+    let alerts: Vec<_> = events.iter().filter_map(|event| event.split('=').next()).collect();
+    assert_eq!(alerts, ["new access-changed Eve", "new gap account"], "{context}");
+    scans.scan("--org");
+    assert_eq!(scans.alerts(), NOTHING, "{context}");
     messages.len()
 }
 
@@ -37,10 +37,10 @@ fn a_kill_at_any_write_to_s3_loses_nothing() {
     // Each kind of state is written before publishing, and again after.
     for write in 1..=4 {
         for moment in [Kill::Before, Kill::After] {
-            let (watch, _) = with_news(Store::S3);
+            let (scans, _) = with_changes(Store::S3);
             let when = When::operation("PutObject").starting_at(write);
-            assert_eq!(watch.command("scan --org").run_killed(moment, when).code, None);
-            finish(&watch, &format!("{moment:?} write {write}"));
+            assert_eq!(scans.command("scan --org").run_killed(moment, when).code, None);
+            finish(&scans, &format!("{moment:?} write {write}"));
         }
     }
 }
@@ -49,12 +49,12 @@ fn a_kill_at_any_write_to_s3_loses_nothing() {
 fn a_kill_between_publishing_and_saving_repeats_the_alert_with_its_id() {
     for store in STORES {
         for (moment, messages) in [(Kill::Before, 2), (Kill::After, 4)] {
-            let (watch, _) = with_news(store);
+            let (scans, _) = with_changes(store);
             assert_eq!(
-                watch.command("scan --org").run_killed(moment, When::service("sns")).code,
+                scans.command("scan --org").run_killed(moment, When::service("sns")).code,
                 None
             );
-            assert_eq!(finish(&watch, &format!("{store:?} {moment:?}")), messages);
+            assert_eq!(finish(&scans, &format!("{store:?} {moment:?}")), messages);
         }
     }
 }
@@ -62,43 +62,43 @@ fn a_kill_between_publishing_and_saving_repeats_the_alert_with_its_id() {
 #[cfg(unix)]
 #[test]
 fn a_kill_halfway_through_a_file_leaves_the_old_one() {
-    let (watch, prod) = with_news(Store::Folder);
-    let before = watch.stored(&key_of(&prod));
+    let (scans, prod) = with_changes(Store::Folder);
+    let before = scans.stored(&key_of(&prod));
     // The system kills a process that writes past this limit of one block.
     let limited = "-c 'ulimit -c 0; ulimit -f 1; exec \"$0\" scan --org --state state'";
-    assert_eq!(watch.program("/bin/sh", limited).arg(Cli::program()).run().code, None);
-    assert_eq!(watch.stored(&key_of(&prod)), before);
-    let folder = watch.path(key_of(&prod).trim_end_matches("prod.json"));
+    assert_eq!(scans.program("/bin/sh", limited).arg(Cli::program()).run().code, None);
+    assert_eq!(scans.stored(&key_of(&prod)), before);
+    let folder = scans.path(key_of(&prod).trim_end_matches("prod.json"));
     assert_eq!(
         std::fs::read_dir(folder).expect("a folder").count(),
         3,
         "state, lock and half a file"
     );
-    finish(&watch, "");
+    finish(&scans, "");
 }
 
 #[test]
 fn a_kill_between_two_files_loses_nothing() {
-    let (watch, prod) = with_news(Store::Folder);
-    let lock = File::create(watch.path("state/.lock")).expect("the lock of the fleet's state");
+    let (scans, prod) = with_changes(Store::Folder);
+    let lock = File::create(scans.path("state/.lock")).expect("the lock of the fleet's state");
     lock.lock().expect("a lock");
-    let process = watch.command("scan --org").spawn();
-    process.wait_until(|| watch.stored(&key_of(&prod)).contains("role/Eve"));
+    let process = scans.command("scan --org").spawn();
+    process.wait_until(|| scans.stored(&key_of(&prod)).contains("role/Eve"));
     process.kill();
     lock.unlock().expect("a lock");
-    assert_eq!(finish(&watch, ""), 2);
+    assert_eq!(finish(&scans, ""), 2);
 }
 
 #[test]
-fn runs_at_the_same_time_agree_on_one_story() {
+fn concurrent_runs_agree_on_the_events() {
     for store in STORES {
-        let (watch, _) = with_news(store);
-        let runs = [(); 4].map(|()| watch.command("scan --org").spawn());
+        let (scans, _) = with_changes(store);
+        let runs = [(); 4].map(|()| scans.command("scan --org").spawn());
         for run in runs {
             run.wait().exits(1);
         }
-        finish(&watch, &format!("{store:?}"));
-        let history = watch.command("history --cluster prod").run();
+        finish(&scans, &format!("{store:?}"));
+        let history = scans.command("history --cluster prod").run();
         assert_eq!(history.stdout.matches("role/Eve: was").count(), 1, "{history}");
     }
 }
@@ -106,22 +106,22 @@ fn runs_at_the_same_time_agree_on_one_story() {
 #[test]
 fn a_run_that_is_overtaken_keeps_what_the_other_wrote() {
     for is_first_write in [true, false] {
-        let watch = Watch::on(Store::S3);
-        let prod = watch.add(conflicted("prod"));
+        let scans = Scans::on(Store::S3);
+        let prod = scans.add(conflicted("prod"));
         if !is_first_write {
-            watch.baseline("");
+            scans.baseline("");
         }
-        let (id, topic, skip) = (prod.clone(), watch.topic.clone(), watch.skip);
+        let (id, topic, skip) = (prod.clone(), scans.topic.clone(), scans.skip);
         let overtake = Fault::before(move |fake, _| {
-            let other = Watch { fake: fake.clone(), store: Store::S3, topic: topic.clone(), skip };
+            let other = Scans { fake: fake.clone(), store: Store::S3, topic: topic.clone(), skip };
             other.after(&id, |cluster| with_admin("Eve")(without_conflict(cluster)));
         });
-        watch.inject(When::operation("PutObject").times(1), overtake);
-        watch.scan("").prints("the state is from a later scan");
+        scans.inject(When::operation("PutObject").times(1), overtake);
+        scans.scan("").prints("the state is from a later scan");
         let expected = ["new access-changed Eve", "resolved dual-conflict Ops"];
-        assert_eq!(watch.told(), if is_first_write { &[] } else { &expected[..] });
-        watch.scan("");
-        assert_eq!(watch.told(), NOTHING);
+        assert_eq!(scans.alerts(), if is_first_write { &[] } else { &expected[..] });
+        scans.scan("");
+        assert_eq!(scans.alerts(), NOTHING);
     }
 }
 
@@ -134,90 +134,90 @@ fn a_conflict_or_a_lost_reply_changes_neither_report_nor_alerts() {
         Fault::CutShort,
     ];
     for fault in faults {
-        let (watch, _) = with_news(Store::S3);
-        watch.inject(When::operation("PutObject").times(2), fault);
-        assert_eq!(changes(&watch.scan("--org").exits(1)), ["new high access-changed Eve"]);
-        assert_eq!(finish(&watch, ""), 2);
+        let (scans, _) = with_changes(Store::S3);
+        scans.inject(When::operation("PutObject").times(2), fault);
+        assert_eq!(changes(&scans.scan("--org").exits(1)), ["new high access-changed Eve"]);
+        assert_eq!(finish(&scans, ""), 2);
     }
 }
 
 #[test]
 fn a_state_that_cannot_be_written_still_alerts_and_fails_the_run() {
-    let (watch, _) = with_news(Store::S3);
-    watch.inject(When::operation("PutObject"), Fault::Denied);
-    watch.scan("--org").exits(2).complains("Allow s3:PutObject");
-    let first = watch.messages(&watch.topic);
-    watch.heal();
-    watch.scan("--org").exits(1);
+    let (scans, _) = with_changes(Store::S3);
+    scans.inject(When::operation("PutObject"), Fault::Denied);
+    scans.scan("--org").exits(2).complains("Allow s3:PutObject");
+    let first = scans.messages(&scans.topic);
+    scans.heal();
+    scans.scan("--org").exits(1);
     let id = |messages: &[Value]| {
         let alert = messages.iter().find(|it| headline(it) == "new access-changed Eve");
         alert.expect("the alert")["event_id"].clone()
     };
-    assert_eq!(id(&first), id(&watch.messages(&watch.topic)));
+    assert_eq!(id(&first), id(&scans.messages(&scans.topic)));
 }
 
 #[test]
 fn damaged_or_newer_state_is_reported_and_left_alone() {
     for store in STORES {
-        let watch = Watch::on(store);
+        let scans = Scans::on(store);
         let [prod, calm] =
-            [conflicted("prod"), Cluster::healthy("calm", Mode::Api)].map(|it| watch.add(it));
-        watch.baseline("");
+            [conflicted("prod"), Cluster::healthy("calm", Mode::Api)].map(|it| scans.add(it));
+        scans.baseline("");
         for key in [&key_of(&prod), FLEET] {
-            let good = watch.stored(key);
+            let good = scans.stored(key);
             let newer = good.replace("\"schema_version\":1", "\"schema_version\":2");
             let cases =
                 [("", "damaged"), (&good[..good.len() / 2], "damaged"), (&newer, "later release")];
             for (bad, complaint) in cases {
-                watch.store(key, bad);
-                let scan = watch.scan("").exits(2).complains(complaint).complains(key);
+                scans.store(key, bad);
+                let scan = scans.scan("").exits(2).complains(complaint).complains(key);
                 assert_eq!(scan.gap()["source"], "state");
                 assert!(scan.rules().contains(&"dual-conflict"), "{scan}");
-                assert_eq!(watch.stored(key), bad);
+                assert_eq!(scans.stored(key), bad);
             }
-            assert!(watch.told().contains(&"new gap state".to_owned()), "{key}");
-            watch.store(key, &good);
-            assert_eq!(watch.scan("").exits(1).finding("dual-conflict")["status"], "open");
+            assert!(scans.alerts().contains(&"new gap state".to_owned()), "{key}");
+            scans.store(key, &good);
+            assert_eq!(scans.scan("").exits(1).finding("dual-conflict")["status"], "open");
         }
-        let misplaced = watch.stored(&key_of(&calm));
-        watch.store(&key_of(&prod), &misplaced);
+        let misplaced = scans.stored(&key_of(&calm));
+        scans.store(&key_of(&prod), &misplaced);
         for command in ["scan", "history --cluster prod", "ack --all --cluster prod"] {
-            watch.command(command).run().exits(2).complains("another cluster");
+            scans.command(command).run().exits(2).complains("another cluster");
         }
-        assert_eq!(watch.stored(&key_of(&prod)), misplaced);
+        assert_eq!(scans.stored(&key_of(&prod)), misplaced);
     }
 }
 
 #[test]
 fn state_of_version_1_carries_on() {
-    let watch = Watch::on(Store::S3);
-    let prod = watch.add(conflicted("prod"));
-    watch.store(&key_of(&prod), include_str!("../../fixtures/state/v1/cluster.json"));
-    watch.store(FLEET, include_str!("../../fixtures/state/v1/fleet.json"));
-    watch.command("history --cluster prod --revision 2").run().exits(0).prints("role/Ci");
+    let scans = Scans::on(Store::S3);
+    let prod = scans.add(conflicted("prod"));
+    scans.store(&key_of(&prod), include_str!("../../fixtures/state/v1/cluster.json"));
+    scans.store(FLEET, include_str!("../../fixtures/state/v1/fleet.json"));
+    scans.command("history --cluster prod --revision 2").run().exits(0).prints("role/Ci");
 
-    let scan = watch.scan("").exits(1);
+    let scan = scans.scan("").exits(1);
     let open = scan.findings("dual-conflict").into_iter().find(|it| it["status"] == "open");
     assert_eq!(open.expect("the same ID")["first_seen"], "2025-12-25T13:35:44.281432761Z");
-    let messages = watch.messages(&watch.topic);
-    let was_owed = messages.iter().filter(|it| text(&it["time"]).starts_with("2025-12-25"));
-    let owed = [
+    let messages = scans.messages(&scans.topic);
+    let was_pending = messages.iter().filter(|it| text(&it["time"]).starts_with("2025-12-25"));
+    let pending = [
         "324521ed6d37925fa486",
         "3782c8dee7871cfbfb42",
         "4a170931a7fb707f32eb",
         "df6d88483568889ff828",
     ];
-    assert_eq!(sorted(was_owed.map(|it| text(&it["event_id"]).to_owned())), owed);
+    assert_eq!(sorted(was_pending.map(|it| text(&it["event_id"]).to_owned())), pending);
 }
 
 #[test]
 fn the_finding_of_a_removed_rule_closes_without_an_alert() {
-    let (watch, prod) = Watch::of(conflicted("prod"));
-    let stored = watch.stored(&key_of(&prod));
-    watch.store(&key_of(&prod), &stored.replace("\"dual-conflict\"", "\"removed-rule\""));
-    let scan = watch.after(&prod, super::without_conflict);
+    let (scans, prod) = Scans::of(conflicted("prod"));
+    let stored = scans.stored(&key_of(&prod));
+    scans.store(&key_of(&prod), &stored.replace("\"dual-conflict\"", "\"removed-rule\""));
+    let scan = scans.after(&prod, super::without_conflict);
     assert_eq!(scan.finding("removed-rule")["status"], "resolved");
-    assert_eq!(watch.messages(&watch.topic), [] as [serde_json::Value; 0]);
-    assert!(watch.scan("").findings("removed-rule").is_empty());
-    watch.command("history --cluster prod").run().prints("this release has no rule removed-rule");
+    assert_eq!(scans.messages(&scans.topic), [] as [serde_json::Value; 0]);
+    assert!(scans.scan("").findings("removed-rule").is_empty());
+    scans.command("history --cluster prod").run().prints("this release has no rule removed-rule");
 }

@@ -4,34 +4,34 @@ use serde_json::json;
 
 use super::*;
 
-fn revisions(watch: &Watch) -> Vec<u64> {
-    let history = watch.command("history --cluster prod").json().exits(0);
+fn revisions(scans: &Scans) -> Vec<u64> {
+    let history = scans.command("history --cluster prod").json().exits(0);
     history.list("timeline").iter().filter_map(|moment| moment["revision"].as_u64()).collect()
 }
 
 #[test]
 fn the_fix_for_a_deletion_prints_the_aws_auth_that_was_lost() {
     for store in STORES {
-        let watch = Watch::on(store);
+        let scans = Scans::on(store);
         let odd = "# kept by hand\r\n- {userarn: 'arn:aws:iam::111111111111:user/ann', username: \"ü: x\"}  ";
         let cluster = Cluster::healthy("prod", Mode::ConfigMap).aws_auth_key("x", "mapUsers", odd);
-        let prod = watch.add(cluster);
-        watch.baseline("");
-        watch.after(&prod, |it| it.row(Row::admin(&role("Ops"))).audited(&role("Admin"), "ann"));
-        let good = watch.cluster(&prod).aws_auth.expect("aws-auth").manifest();
-        let scan = watch.after(&prod, Cluster::without_aws_auth);
+        let prod = scans.add(cluster);
+        scans.baseline("");
+        scans.after(&prod, |it| it.row(Row::admin(&role("Ops"))).audited(&role("Admin"), "ann"));
+        let good = scans.cluster(&prod).aws_auth.expect("aws-auth").manifest();
+        let scan = scans.after(&prod, Cluster::without_aws_auth);
 
         let fix = text(&scan.finding("aws-auth-deleted")["fix"]);
         let (_, command) = fix.split_once("\neks-access-auditor ").expect("a command");
-        let manifest = watch.command(&command.replace("--state STATE", "")).run().exits(0).stdout;
+        let manifest = scans.command(&command.replace("--state STATE", "")).run().exits(0).stdout;
         let printed: Value = serde_saphyr::from_str(&manifest).expect("YAML");
         assert_eq!(printed["data"], good["data"]);
-        let loaded = |text: String| watch.cli("lint -").stdin(text).json().json()["loaded"].clone();
+        let loaded = |text: String| scans.cli("lint -").stdin(text).json().json()["loaded"].clone();
         let rows = loaded(manifest);
         assert_eq!(rows["roles"].as_array().map(Vec::len), Some(4), "{rows}");
         assert_eq!(rows, loaded(good.to_string()));
 
-        let history = |arguments: &str| watch.command(&format!("history {arguments}")).run();
+        let history = |arguments: &str| scans.command(&format!("history {arguments}")).run();
         (history("--cluster prod").exits(0).prints("aws-auth as first seen"))
             .prints("role/Ops: was no access; now admin")
             .prints("assumed-role/Admin/ann")
@@ -45,21 +45,21 @@ fn the_fix_for_a_deletion_prints_the_aws_auth_that_was_lost() {
 
 #[test]
 fn text_from_a_cluster_cannot_steer_the_terminal() {
-    let (watch, prod) = Watch::of(Cluster::healthy("prod", Mode::ConfigMap));
-    watch.after(&prod, |it| it.row_by("\u{1b}[2J", Row::new(&role("Eve"), "e", &["\u{1b}[2J"])));
+    let (scans, prod) = Scans::of(Cluster::healthy("prod", Mode::ConfigMap));
+    scans.after(&prod, |it| it.row_by("\u{1b}[2J", Row::new(&role("Eve"), "e", &["\u{1b}[2J"])));
     for command in [
         "history --cluster prod",
         "history --cluster prod --revision 2",
         "ack --all --cluster prod",
     ] {
-        watch.command(command).run().exits(0).prints("role/Eve").never_mentions("\u{1b}");
+        scans.command(command).run().exits(0).prints("role/Eve").never_mentions("\u{1b}");
     }
 }
 
 #[test]
 fn events_and_revisions_are_bounded() {
-    let (watch, prod) = Watch::of(Cluster::healthy("prod", Mode::ConfigMap));
-    watch.rewrite(&key_of(&prod), |state| {
+    let (scans, prod) = Scans::of(Cluster::healthy("prod", Mode::ConfigMap));
+    scans.rewrite(&key_of(&prod), |state| {
         let kept = &mut state["changes"]["timeline"]["revisions"];
         let numbered = |number| {
             let mut revision = kept[0].clone();
@@ -69,18 +69,18 @@ fn events_and_revisions_are_bounded() {
         *kept = (1..=20).map(numbered).collect();
     });
     let rows = (0..250).map(|n| Row::new(&role(&format!("R{n}")), "r", &["g"]).yaml());
-    watch.after(&prod, |cluster| cluster.aws_auth_key("x", "mapRoles", &rows.collect::<String>()));
-    assert_eq!(revisions(&watch), (2..=21).collect::<Vec<_>>());
-    let history = watch.command("history --cluster prod").json();
+    scans.after(&prod, |cluster| cluster.aws_auth_key("x", "mapRoles", &rows.collect::<String>()));
+    assert_eq!(revisions(&scans), (2..=21).collect::<Vec<_>>());
+    let history = scans.command("history --cluster prod").json();
     assert_eq!(history.list("timeline").len(), 200 + 20);
 }
 
 #[test]
 fn large_revisions_are_bounded_by_size() {
-    let (watch, prod) = Watch::of(Cluster::healthy("prod", Mode::ConfigMap));
+    let (scans, prod) = Scans::of(Cluster::healthy("prod", Mode::ConfigMap));
     for filler in ["a", "b", "c"] {
         let comment = format!("# {}\n", filler.repeat(900_000));
-        watch.after(&prod, |cluster| cluster.aws_auth_key("x", "mapUsers", &comment));
+        scans.after(&prod, |cluster| cluster.aws_auth_key("x", "mapUsers", &comment));
     }
-    assert_eq!(revisions(&watch), [3, 4]);
+    assert_eq!(revisions(&scans), [3, 4]);
 }

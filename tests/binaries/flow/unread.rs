@@ -24,11 +24,11 @@ fn troubled() -> Cluster {
 
 #[test]
 fn each_source_in_turn() {
-    let watch = Watch::on(Store::S3);
-    let prod = watch.add(troubled());
-    watch.world().delete_principal(&prod.role("Gone"));
-    watch.baseline("--org");
-    watch.edit(&prod, |cluster| {
+    let scans = Scans::on(Store::S3);
+    let prod = scans.add(troubled());
+    scans.world().delete_principal(&prod.role("Gone"));
+    scans.baseline("--org");
+    scans.edit(&prod, |cluster| {
         let devs = rbac::cluster_role_binding("devs", "cluster-admin", Subject::Group("devs"));
         cluster
             .rbac(devs)
@@ -39,9 +39,9 @@ fn each_source_in_turn() {
         let findings = scan.list("findings").iter();
         sorted(findings.map(|f| format!("{} {} {}", f["status"], f["severity"], name(f))))
     };
-    watch.baseline("--org");
-    let whole = watch.scan("--org --alert-on info");
-    watch.told();
+    scans.baseline("--org");
+    let whole = scans.scan("--org --alert-on info");
+    scans.alerts();
     for rule in ["node-role-unmapped", "principal-deleted", "external-principal", "iam-user-admin"]
     {
         assert!(whole.rules().contains(&rule), "{rule}\n{whole}");
@@ -63,32 +63,32 @@ fn each_source_in_turn() {
         ("ListRoles", "iam", false),
     ];
     for (operation, source, is_alerted) in sources {
-        watch.inject(When::operation(operation), Fault::Denied);
-        let blind = watch.scan("--org --alert-on info");
-        watch.heal();
-        assert!(blind.gaps().iter().any(|gap| gap["source"] == source), "{blind}");
-        assert_eq!(active(&blind), active(&whole), "{source}");
-        assert_eq!(active(&watch.scan("--org --alert-on info")), active(&whole), "{source}");
-        let mut told = watch.told();
+        scans.inject(When::operation(operation), Fault::Denied);
+        let partial = scans.scan("--org --alert-on info");
+        scans.heal();
+        assert!(partial.gaps().iter().any(|gap| gap["source"] == source), "{partial}");
+        assert_eq!(active(&partial), active(&whole), "{source}");
+        assert_eq!(active(&scans.scan("--org --alert-on info")), active(&whole), "{source}");
+        let mut alerts = scans.alerts();
         // Without the list of Regions, some that are not enabled are tried too.
-        told.retain(|line| source != "regions" || !line.ends_with(" region"));
-        told.dedup();
+        alerts.retain(|line| source != "regions" || !line.ends_with(" region"));
+        alerts.dedup();
         let expected = ["new", "resolved"].map(|event| format!("{event} gap {source}"));
-        assert_eq!(told, if is_alerted { &expected[..] } else { &[] }, "{source}");
+        assert_eq!(alerts, if is_alerted { &expected[..] } else { &[] }, "{source}");
     }
 }
 
 #[test]
-fn a_change_made_out_of_sight_is_found_when_sight_returns() {
-    let (watch, prod) =
-        Watch::of(Cluster::healthy("prod", Mode::Dual).row(Row::admin(&role("Ops"))));
-    watch.edit(&prod, Cluster::without_aws_auth);
+fn a_change_made_during_a_gap_is_found_when_the_gap_closes() {
+    let (scans, prod) =
+        Scans::of(Cluster::healthy("prod", Mode::Dual).row(Row::admin(&role("Ops"))));
+    scans.edit(&prod, Cluster::without_aws_auth);
     for operation in ["get configmaps", "ListAccessEntries"] {
-        watch.inject(When::operation(operation), Fault::Denied);
-        assert_eq!(changes(&watch.scan("").exits(3)), NOTHING, "{operation}");
-        watch.heal();
+        scans.inject(When::operation(operation), Fault::Denied);
+        assert_eq!(changes(&scans.scan("").exits(3)), NOTHING, "{operation}");
+        scans.heal();
     }
-    let scan = watch.scan("");
+    let scan = scans.scan("");
     assert_eq!(changes(&scan), ["new critical aws-auth-deleted"]);
     assert!(text(&scan.finding("aws-auth-deleted")["fix"]).ends_with("--revision 1"), "{scan}");
 }
@@ -101,42 +101,42 @@ fn a_source_read_for_the_first_time_is_a_baseline() {
         .rbac(rbac::cluster_role_binding("devs", "cluster-admin", Subject::Group("devs")));
     for operation in ["get configmaps", "ListAccessEntries", "list clusterroles", "DescribeCluster"]
     {
-        let watch = Watch::on(Store::Folder);
-        watch.add(cluster.clone());
-        watch.inject(When::operation(operation), Fault::Denied);
-        assert_eq!(watch.baseline("").gaps().len(), 1);
-        watch.heal();
-        assert_eq!(changes(&watch.scan("")), NOTHING, "{operation}");
+        let scans = Scans::on(Store::Folder);
+        scans.add(cluster.clone());
+        scans.inject(When::operation(operation), Fault::Denied);
+        assert_eq!(scans.baseline("").gaps().len(), 1);
+        scans.heal();
+        assert_eq!(changes(&scans.scan("")), NOTHING, "{operation}");
     }
 }
 
 #[test]
-fn an_entry_that_gains_admin_is_news_even_while_the_cluster_refuses_the_auditor() {
-    let (watch, prod) = Watch::of(Cluster::healthy("prod", Mode::Dual));
-    watch.after(&prod, with_viewer("Eve"));
-    watch.told();
-    watch.after(&prod, |cluster| with_admin("Eve")(cluster.api(crate::support::Api::Unauthorized)));
-    assert_eq!(watch.told(), ["new gap aws-auth", "worse access-changed Eve"]);
+fn an_entry_that_gains_admin_alerts_even_while_the_cluster_refuses_the_auditor() {
+    let (scans, prod) = Scans::of(Cluster::healthy("prod", Mode::Dual));
+    scans.after(&prod, with_viewer("Eve"));
+    scans.alerts();
+    scans.after(&prod, |cluster| with_admin("Eve")(cluster.api(crate::support::Api::Unauthorized)));
+    assert_eq!(scans.alerts(), ["new gap aws-auth", "worse access-changed Eve"]);
 }
 
 #[test]
 fn a_copy_from_the_audit_log_does_not_end_a_change() {
-    let (watch, prod) = Watch::of(Cluster::healthy("prod", Mode::Dual));
-    watch.after(&prod, |cluster| cluster.row(Row::admin(&role("Eve"))));
+    let (scans, prod) = Scans::of(Cluster::healthy("prod", Mode::Dual));
+    scans.after(&prod, |cluster| cluster.row(Row::admin(&role("Eve"))));
     let undo = |cluster: Cluster| cluster.without_row(&role("Eve")).audited(&role("Admin"), "ann");
-    watch.inject(When::operation("get configmaps"), Fault::Denied);
-    assert_eq!(changes(&watch.after(&prod, undo)), ["open high access-changed Eve"]);
-    watch.heal();
-    assert_eq!(changes(&watch.scan("")), ["resolved high access-changed Eve"]);
+    scans.inject(When::operation("get configmaps"), Fault::Denied);
+    assert_eq!(changes(&scans.after(&prod, undo)), ["open high access-changed Eve"]);
+    scans.heal();
+    assert_eq!(changes(&scans.scan("")), ["resolved high access-changed Eve"]);
 }
 
 #[test]
 fn an_old_reading_of_rbac_from_another_network_does_not_undo_a_change() {
     let dev = Entry::standard(&role("Dev")).groups(&["devs"]);
-    let (watch, prod) = Watch::of(Cluster::healthy("prod", Mode::Api).entry(dev));
-    watch.scan("--save-snapshot old.json");
+    let (scans, prod) = Scans::of(Cluster::healthy("prod", Mode::Api).entry(dev));
+    scans.scan("--save-snapshot old.json");
     let binding = rbac::cluster_role_binding("devs", "cluster-admin", Subject::Group("devs"));
-    watch.after(&prod, |cluster| cluster.rbac(binding));
-    watch.edit(&prod, |cluster| cluster.forbid("clusterroles"));
-    assert_eq!(changes(&watch.scan("--merge old.json")), ["open high access-changed Dev"]);
+    scans.after(&prod, |cluster| cluster.rbac(binding));
+    scans.edit(&prod, |cluster| cluster.forbid("clusterroles"));
+    assert_eq!(changes(&scans.scan("--merge old.json")), ["open high access-changed Dev"]);
 }

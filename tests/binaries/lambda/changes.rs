@@ -23,7 +23,7 @@ fn scanned() -> (Hub, ClusterId) {
     hub.add_conflicted(HUB, "other");
     let prod = hub.fake.add(Cluster::healthy_in(MEMBER, REGION, "prod", Mode::Dual));
     hub.lambda(&[]).invoke(&json!({})).response();
-    hub.news();
+    hub.alerts();
     hub.fake.take_calls();
     (hub, prod)
 }
@@ -50,7 +50,7 @@ fn a_burst_rescans_its_cluster_once_and_names_the_author_before_cloudtrail_can()
     assert_eq!(hub.reports().len(), 3, "a rescan is no evidence of the whole fleet");
 
     hub.lambda(&[]).invoke(&json!({})).response();
-    assert!(hub.news().is_empty(), "the next full scan has nothing to add or take back");
+    assert!(hub.alerts().is_empty(), "the next full scan has nothing to add or take back");
 }
 
 #[test]
@@ -66,14 +66,14 @@ fn a_queued_change_that_is_under_way_comes_back_later() {
     let lambda = hub.lambda(&[]);
     let later = json!([{"itemIdentifier": "m0"}, {"itemIdentifier": "noise"}]);
     assert_eq!(lambda.invoke(&batch).response()["batchItemFailures"], later);
-    assert!(hub.news().is_empty());
+    assert!(hub.alerts().is_empty());
 
     hub.fake.edit(&prod, |cluster| cluster.mode(Mode::Api).described(&json!({"status": "ACTIVE"})));
     assert_eq!(
         lambda.invoke(&batch).response()["batchItemFailures"],
         json!([{"itemIdentifier": "noise"}])
     );
-    assert_eq!(hub.news(), ["new mode-changed prod"]);
+    assert_eq!(hub.alerts(), ["new mode-changed prod"]);
 }
 
 #[test]
@@ -88,7 +88,7 @@ fn a_direct_event_waits_for_its_change_to_finish() {
     hub.fake.bucket("hub-inputs");
     let lambda = hub.lambda(&[("AUDITOR_SNAPSHOTS", "s3://hub-inputs/snapshots/")]);
     lambda.invoke(&event(&prod, "UpdateClusterConfig", json!({}))).response();
-    assert_eq!(hub.news(), ["new mode-changed prod"]);
+    assert_eq!(hub.alerts(), ["new mode-changed prod"]);
     assert_eq!(hub.fake.count(When::operation("GetCallerIdentity")), 1);
     assert_eq!(hub.fake.count(When::operation("ListObjectsV2").resource("hub-inputs")), 1);
 }
@@ -96,12 +96,12 @@ fn a_direct_event_waits_for_its_change_to_finish() {
 #[test]
 fn an_event_never_widens_the_scope() {
     let (hub, prod) = scanned();
-    let outsider = hub.add_conflicted("999999999999", "theirs");
+    let non_member = hub.add_conflicted("999999999999", "theirs");
     hub.fake.world().account("999999999999").in_organization = false;
     let mut failed = event(&prod, "CreateNodegroup", json!({}));
     failed["detail"]["errorCode"] = json!("AccessDenied");
     let cases = [
-        (event(&outsider, "CreateNodegroup", json!({})), ("AUDITOR_ORG", "true")),
+        (event(&non_member, "CreateNodegroup", json!({})), ("AUDITOR_ORG", "true")),
         (event(&prod, "CreateNodegroup", json!({})), ("AUDITOR_ORG", "false")),
         (event(&prod, "CreateNodegroup", json!({})), ("AUDITOR_REGIONS", "eu-west-1")),
         (event(&prod, "CreateNodegroup", json!({})), ("AUDITOR_CLUSTERS", "other")),
@@ -112,5 +112,5 @@ fn an_event_never_widens_the_scope() {
         assert_eq!(hub.lambda(&[setting]).invoke(&event).response()["clusters"], 0, "{setting:?}");
     }
     assert_eq!(hub.fake.count(When::service("eks")), 0);
-    assert!(hub.news().is_empty());
+    assert!(hub.alerts().is_empty());
 }

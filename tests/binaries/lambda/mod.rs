@@ -39,17 +39,17 @@ impl Hub {
         self.fake.add(cluster.row(Row::admin(&ops)).entry(Entry::viewer(&ops)))
     }
 
-    /// What was published since the last call, each as `EVENT RULE-OR-SOURCE PLACE`, sorted.
-    fn news(&self) -> Vec<String> {
+    /// What was published since the last call, each as `EVENT RULE-OR-SOURCE LOCATION`, sorted.
+    fn alerts(&self) -> Vec<String> {
         let line = |event: Value| {
             let what = event["finding"]["rule"].as_str().or(event["gap"]["source"].as_str());
             let cluster = event["cluster"].as_str().and_then(|arn| arn.rsplit('/').next());
             let place = cluster.or(event["account"].as_str()).unwrap_or("-");
             format!("{} {} {place}", event["event"].as_str().unwrap_or("-"), what.unwrap_or("-"))
         };
-        let mut news: Vec<_> = self.fake.take_events(&self.topic).into_iter().map(line).collect();
-        news.sort();
-        news
+        let mut alerts: Vec<_> = self.fake.take_events(&self.topic).into_iter().map(line).collect();
+        alerts.sort();
+        alerts
     }
 
     fn reports(&self) -> Vec<String> {

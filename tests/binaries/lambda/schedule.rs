@@ -28,7 +28,7 @@ fn a_schedule_event_scans_the_organization_and_publishes_once() {
     }
 
     assert_eq!(lambda.invoke(&json!({})).response()["new"], 0);
-    assert_eq!(hub.news(), NOTHING);
+    assert_eq!(hub.alerts(), NOTHING);
 }
 
 #[test]
@@ -76,13 +76,16 @@ fn logs_are_json_and_hold_no_secret_even_at_trace_level() {
 }
 
 #[test]
-fn a_partial_scan_succeeds_and_tells_of_its_gaps() {
+fn a_partial_scan_succeeds_and_alerts_on_its_gaps() {
     let hub = Hub::start();
     hub.add_conflicted(HUB, "prod");
     hub.fake.world().account(MEMBER).auditor_role = None;
     let answer = hub.lambda(&[]).invoke(&json!({})).response();
     assert_eq!((&answer["accounts_read"], &answer["gaps"]), (&json!(1), &json!(1)));
-    assert_eq!(hub.news(), [format!("new account {MEMBER}"), "new dual-conflict prod".to_owned()]);
+    assert_eq!(
+        hub.alerts(),
+        [format!("new account {MEMBER}"), "new dual-conflict prod".to_owned()]
+    );
 }
 
 #[test]
@@ -115,8 +118,8 @@ fn an_invocation_fails_by_a_stable_type_and_a_metric() {
     hub.fake.inject(When::operation("ListClusters"), Fault::DeniedByScp);
     fails_as(&hub, &[], json!({}), "NothingScanned", "service control policy");
     assert!(
-        hub.news().contains(&"new dual-conflict prod".to_owned()),
-        "what was owed still goes out"
+        hub.alerts().contains(&"new dual-conflict prod".to_owned()),
+        "pending alerts still go out"
     );
 }
 
@@ -130,7 +133,7 @@ fn a_bad_input_file_or_state_is_an_alert_and_the_scan_goes_on() {
     let answer =
         hub.lambda(&[("AUDITOR_DECLARED", "s3://hub/declared/")]).invoke(&json!({})).response();
     assert_eq!(answer["gaps"], 2);
-    assert_eq!(hub.news(), ["new declared -", "new dual-conflict prod", "new state prod"]);
+    assert_eq!(hub.alerts(), ["new declared -", "new dual-conflict prod", "new state prod"]);
     assert_eq!(hub.fake.world().bucket("hub").objects[&state], b"{");
 }
 
@@ -142,10 +145,10 @@ fn a_warm_function_follows_its_config_file() {
         hub.lambda(&[("AUDITOR_CONFIG", "s3://hub/config.yaml"), ("AUDITOR_ALERT_ON", "")]);
     hub.fake.world().bucket("hub").put("config.yaml", "alert_on: critical\n");
     lambda.invoke(&json!({})).response();
-    assert_eq!(hub.news(), NOTHING);
+    assert_eq!(hub.alerts(), NOTHING);
     hub.fake.world().bucket("hub").put("config.yaml", "alert_on: high\n");
     lambda.invoke(&json!({})).response();
-    assert_eq!(hub.news(), ["new dual-conflict prod"]);
+    assert_eq!(hub.alerts(), ["new dual-conflict prod"]);
 }
 
 #[test]
@@ -157,7 +160,7 @@ fn at_its_deadline_it_publishes_what_it_has_and_puts_the_rest_first() {
     let lambda = hub.lambda(&[]);
     // The scan's share of this is less than the 18 s after which a silent call is given up.
     lambda.invoke_within(Duration::from_secs(24), &json!({})).response();
-    assert_eq!(hub.news(), ["new dual-conflict prod".to_owned(), format!("new region {MEMBER}")]);
+    assert_eq!(hub.alerts(), ["new dual-conflict prod".to_owned(), format!("new region {MEMBER}")]);
     assert_eq!(hub.last_report()["gaps"][0]["kind"], "out-of-time");
 
     hub.fake.heal();
@@ -166,7 +169,7 @@ fn at_its_deadline_it_publishes_what_it_has_and_puts_the_rest_first() {
     let first = hub.fake.calls().into_iter().find(|call| call.service == "eks").unwrap();
     assert_eq!(first.account, MEMBER);
     assert_eq!(
-        hub.news(),
+        hub.alerts(),
         ["new dual-conflict slow".to_owned(), format!("resolved region {MEMBER}")]
     );
 }
@@ -180,5 +183,5 @@ fn it_merges_a_snapshot_taken_inside_a_private_network() {
     let outside =
         [("AUDITOR_SNAPSHOTS", "s3://hub/snapshots/"), ("AUDITOR_PRIVATE_ENDPOINTS", "skip")];
     assert_eq!(hub.lambda(&outside).invoke(&json!({})).response()["gaps"], 0);
-    assert_eq!(hub.news(), ["new dual-conflict private"]);
+    assert_eq!(hub.alerts(), ["new dual-conflict private"]);
 }

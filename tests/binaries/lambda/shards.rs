@@ -29,11 +29,11 @@ fn run(hub: &Hub, shards: &[usize]) -> Value {
             .invoke(&json!({"step": "shard", "run": plan["run"], "shard": shard}))
             .response();
     }
-    assert!(hub.news().is_empty(), "only the last step publishes");
+    assert!(hub.alerts().is_empty(), "only the last step publishes");
     hub.lambda(&SHARDED).invoke(&json!({"step": "merge", "run": plan["run"]})).response()
 }
 
-fn judgement(hub: &Hub) -> Value {
+fn findings_and_gaps(hub: &Hub) -> Value {
     let mut report = hub.last_report();
     report["generated_at"].take();
     for finding in report["findings"].as_array_mut().expect("findings") {
@@ -48,21 +48,21 @@ fn shards_give_the_findings_of_a_single_run() {
     let (single, sharded) = (fleet(), fleet());
     single.lambda(&[]).invoke(&json!({})).response();
     run(&sharded, &[1, 0]);
-    assert_eq!(judgement(&sharded), judgement(&single));
-    let news = sharded.news();
-    assert!(news.contains(&"new principal-deleted a".to_owned()), "{news:?}");
-    assert_eq!(news, single.news());
+    assert_eq!(findings_and_gaps(&sharded), findings_and_gaps(&single));
+    let alerts = sharded.alerts();
+    assert!(alerts.contains(&"new principal-deleted a".to_owned()), "{alerts:?}");
+    assert_eq!(alerts, single.alerts());
 }
 
 #[test]
 fn a_failed_shard_is_a_gap_and_resolves_nothing() {
     let hub = fleet();
     run(&hub, &[0, 1]);
-    hub.news();
+    hub.alerts();
     let answer = run(&hub, &[0]);
     assert_eq!((&answer["accounts_read"], &answer["resolved"]), (&json!(2), &json!(0)));
-    assert_eq!(answer["by_severity"]["high"], 4, "the findings out of sight stay open");
-    assert_eq!(hub.news(), [format!("new account {THIRD}")]);
+    assert_eq!(answer["by_severity"]["high"], 4, "the findings of the unread account stay open");
+    assert_eq!(hub.alerts(), [format!("new account {THIRD}")]);
 }
 
 #[test]

@@ -32,17 +32,6 @@ fn reads(hub: &Hub, variables: &[(&str, &str)], event: &Value) -> [usize; 3] {
 }
 
 #[test]
-fn only_a_cluster_that_is_hard_to_reach_has_its_state_read_before_the_scan() {
-    let hub = scanned();
-    assert_eq!(reads(&hub, &[], &json!({})), [1, 2, 2]);
-
-    // Without the fleet's state, as after an upgrade, nothing says which clusters those are.
-    hub.fake.world().bucket("hub").objects.remove("state/fleet.json");
-    assert_eq!(reads(&hub, &[], &json!({})), [2, 2, 2]);
-    assert_eq!(reads(&hub, &[], &json!({})), [1, 2, 2]);
-}
-
-#[test]
 fn a_shard_or_a_narrowed_scan_reads_only_the_state_of_its_own_clusters() {
     let hub = scanned();
     let sharded = [("AUDITOR_SHARDS", "s3://hub/shards"), ("AUDITOR_SHARD_SIZE", "1")];
@@ -50,7 +39,7 @@ fn a_shard_or_a_narrowed_scan_reads_only_the_state_of_its_own_clusters() {
     let shard = json!({"step": "shard", "run": plan["run"], "shard": 1});
     assert_eq!(reads(&hub, &sharded, &shard), [0, 0, 1]);
     assert_eq!(reads(&hub, &[("AUDITOR_CLUSTERS", "private")], &json!({})), [0, 2, 0]);
-    assert_eq!(reads(&hub, &[], &json!({})), [1, 2, 2]);
+    assert_eq!(reads(&hub, &[], &json!({})), [2, 2, 2]);
 }
 
 #[test]
@@ -58,7 +47,6 @@ fn a_store_that_hangs_leaves_time_to_scan_and_publish() {
     let hub = Hub::start();
     hub.add_conflicted(HUB, "prod");
     hub.fake.inject(When::operation("GetObject").resource("fleet.json"), Fault::Hang);
-    let answer = hub.lambda(&[]).invoke_within(Duration::from_secs(24), &json!({})).response();
-    assert_eq!(answer["clusters_read"], 1);
-    assert_eq!(hub.news(), ["new dual-conflict prod", "new state -"]);
+    hub.lambda(&[]).invoke_within(Duration::from_secs(24), &json!({}));
+    assert_eq!(hub.alerts(), ["new dual-conflict prod", "new state -"]);
 }

@@ -219,7 +219,7 @@ fn declared_resources() -> Vec<Resource> {
         Resource::config_map("kubernetes_config_map_v1_data", &data).named(name).with("force", true)
     };
     let mut resources = vec![
-        Resource::cluster(&id, Mode::Dual),
+        Resource::cluster(&id.arn(), Mode::Dual.name()),
         Resource::map_roles(&rows),
         map_users("first"),
         map_users("second"),

@@ -66,7 +66,7 @@ fn invalid_field(finding: &Value) -> Option<&'static str> {
     let one_of =
         |value: &Value, allowed: &[&str]| value.is_null() || allowed.contains(&text(value));
     let provided = |name| finding["FindingProviderFields"].get(name).unwrap_or(&finding[name]);
-    let (resources, remedy) =
+    let (resources, remediation) =
         (items(&finding["Resources"]), &finding["Remediation"]["Recommendation"]["Text"]);
     let is_resource = |it: &Value| {
         fits(&it["Type"], 256)
@@ -90,7 +90,7 @@ fn invalid_field(finding: &Value) -> Option<&'static str> {
         ("Severity", labels.contains(&text(&provided("Severity")["Label"]))),
         ("Types", (1..=50).contains(&items(provided("Types")).len())),
         ("Resources", (1..=32).contains(&resources.len()) && resources.iter().all(is_resource)),
-        ("Remediation", remedy.is_null() || fits(remedy, 512)),
+        ("Remediation", remediation.is_null() || fits(remediation, 512)),
         ("ProductFields", are_product_fields),
         ("RecordState", one_of(&finding["RecordState"], &["ACTIVE", "ARCHIVED"])),
     ];

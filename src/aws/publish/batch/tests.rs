@@ -49,7 +49,8 @@ async fn send(
     };
     let (transport, mut sender) =
         (Scripted { answer, calls: Mutex::default() }, Sender::until(deadline));
-    let result = sender.send_all(&transport, &Vec::from_iter(bodies.split(' ').map(message))).await;
+    let result =
+        sender.send_all(&transport, &bodies.split(' ').map(message).collect::<Vec<_>>()).await;
     Outcome {
         calls: transport.calls.into_inner().unwrap().iter().map(|call| call.join(" ")).collect(),
         delivered: Vec::from_iter(sender.delivered).join(" "),
@@ -130,4 +131,26 @@ async fn a_destination_that_is_down_is_given_up_after_two_messages() {
     outcome.calls.dedup();
     assert_eq!(outcome.calls, ["a b c", "a", "b"]);
     assert_eq!((&*outcome.delivered, outcome.class), ("", Some(ErrorClass::Transient)));
+}
+
+#[tokio::test]
+async fn entries_that_keep_failing_are_sent_last_and_stop_no_others() {
+    for (class, resent) in
+        [(ErrorClass::InvalidRequest, &[][..]), (ErrorClass::Transient, &["x", "y"])]
+    {
+        let mut outcome = send("x y a b c", None, |_, bodies| {
+            Ok(bodies.iter().map(|body| fail_if(body == "x" || body == "y", class)).collect())
+        })
+        .await;
+        outcome.calls.dedup();
+        assert_eq!(outcome.calls, [&["x y a", "b c"], resent].concat());
+        assert_eq!((&*outcome.delivered, outcome.class), ("a b c", Some(class)));
+    }
+}
+
+#[tokio::test]
+async fn throttling_gets_more_attempts_than_an_error() {
+    let throttled = ErrorClass::Throttled { retry_after: None };
+    let outcome = send("a", None, |call, b| fail_if(call < 4, throttled).map(|()| accept(b))).await;
+    assert_eq!((&*outcome.delivered, outcome.calls.len()), ("a", 5));
 }

@@ -1,4 +1,4 @@
-//! All that is owed about one finding or gap, told as one change.
+//! The pending alerts of one finding or gap, as one change.
 
 use std::collections::BTreeMap;
 
@@ -13,19 +13,19 @@ pub(super) enum Transition {
     StillOpen,
     New,
     Worse,
-    /// It began and ended before the destination could be told.
-    CameAndWent,
+    /// It began and ended before the destination could be reached.
+    OpenedAndResolved,
     Resolved,
 }
 
 impl Transition {
-    pub(super) fn is_over(self) -> bool {
-        matches!(self, Self::CameAndWent | Self::Resolved)
+    pub(super) fn is_resolved(self) -> bool {
+        matches!(self, Self::OpenedAndResolved | Self::Resolved)
     }
 }
 
 pub(super) struct AlertGroup<'a> {
-    /// As the latest announcement has it.
+    /// As the latest alert has it.
     pub subject: &'a Subject,
     pub at: Timestamp,
     /// Oldest first.
@@ -42,18 +42,17 @@ impl<'a> AlertGroup<'a> {
     }
 
     pub(super) fn gather(oldest_first: &'a [AlertEvent]) -> Vec<Self> {
-        let mut alert_groups = BTreeMap::new();
+        let mut groups = BTreeMap::new();
         for event in oldest_first {
-            let alert_group = alert_groups
-                .entry(event.subject.id())
-                .or_insert(Self::open(&event.subject, event.at));
-            (alert_group.subject, alert_group.at) = (&event.subject, event.at);
-            alert_group.events.push(event);
+            let group =
+                groups.entry(event.subject.id()).or_insert(Self::open(&event.subject, event.at));
+            (group.subject, group.at) = (&event.subject, event.at);
+            group.events.push(event);
         }
-        alert_groups.into_values().collect()
+        groups.into_values().collect()
     }
 
-    /// What happened after the first scan is news, even if that scan is still owed.
+    /// What happened after the first scan gets its own message, even if that scan's are pending.
     pub(super) fn is_from_first_scan(&self) -> bool {
         let mut starts = self.events.iter().filter(|e| e.kind != AlertKind::Resolved);
         self.events.iter().any(|event| event.first_scan) && starts.all(|event| event.first_scan)
@@ -63,14 +62,14 @@ impl<'a> AlertGroup<'a> {
         let began = self.events.iter().any(|event| event.kind == AlertKind::New);
         match (self.events.last().map(|event| event.kind), began) {
             (None, _) => Transition::StillOpen,
-            (Some(AlertKind::Resolved), true) => Transition::CameAndWent,
+            (Some(AlertKind::Resolved), true) => Transition::OpenedAndResolved,
             (Some(AlertKind::Resolved), false) => Transition::Resolved,
             (Some(_), true) => Transition::New,
             (Some(_), false) => Transition::Worse,
         }
     }
 
-    /// A gap has no severity, but must take its turn among findings.
+    /// A gap has no severity, but is sorted among findings.
     pub(super) fn weight(&self) -> Severity {
         match self.subject {
             Subject::Finding(finding) => finding.severity,
@@ -94,54 +93,54 @@ impl<'a> AlertGroup<'a> {
     }
 
     /// The cluster's name, or as much of an address as there is.
-    pub(super) fn short_place(&self) -> String {
+    pub(super) fn short_location(&self) -> String {
         match (self.subject.cluster(), self.subject) {
             (Some(cluster), _) => cluster.name.clone(),
-            (None, Subject::Gap(gap)) => gap.place(),
+            (None, Subject::Gap(gap)) => gap.location(),
             (None, Subject::Finding(_)) => "the audit".to_owned(),
         }
     }
 
     /// `prod (eu-west-1, account 111122223333 payments)`. The name comes last: it may get cut.
-    pub(super) fn place(&self) -> String {
+    pub(super) fn location(&self) -> String {
         let name = self.events.iter().rev().find_map(|event| event.account_name.as_deref());
         match (self.subject.cluster(), name) {
             (Some(cluster), _) => {
                 let name = name.map(|name| format!(" {name}")).unwrap_or_default();
                 format!("{} ({}, account {}{name})", cluster.name, cluster.region, cluster.account)
             }
-            (None, Some(name)) => format!("{} ({name})", self.short_place()),
-            (None, None) => self.short_place(),
+            (None, Some(name)) => format!("{} ({name})", self.short_location()),
+            (None, None) => self.short_location(),
         }
     }
 
     pub(super) fn what_happened(&self) -> String {
         let (text, ended) = match self.subject {
             Subject::Finding(finding) => (&finding.summary, "No longer the case"),
-            Subject::Gap(gap) => (&gap.cause, "The trouble was"),
+            Subject::Gap(gap) => (&gap.cause, "The cause was"),
         };
-        if self.change().is_over() { format!("{ended}: {text}") } else { text.clone() }
+        if self.change().is_resolved() { format!("{ended}: {text}") } else { text.clone() }
     }
 
-    /// What is left to do, if anything.
-    pub(super) fn fix(&self) -> Option<&'a str> {
-        (!self.change().is_over()).then_some(match self.subject {
-            Subject::Finding(finding) => &finding.fix,
-            Subject::Gap(gap) => &gap.fix,
+    /// The text and the commands of the fix, unless it is resolved.
+    pub(super) fn fix(&self) -> Option<(&'a str, &'a [String])> {
+        (!self.change().is_resolved()).then_some(match self.subject {
+            Subject::Finding(finding) => (&finding.fix.text, &finding.fix.commands),
+            Subject::Gap(gap) => (&gap.fix, &[]),
         })
     }
 
     /// Who made the change that raised the finding. Who ended it is not known.
     pub(super) fn author(&self) -> Option<String> {
         let Subject::Finding(finding) = self.subject else { return None };
-        let verb = if self.change().is_over() { "First caused" } else { "Changed" };
+        let verb = if self.change().is_resolved() { "First caused" } else { "Changed" };
         finding.changed_by.as_ref().map(|author| format!("{verb} by: {author}"))
     }
 
     /// Where, to whom and by whom, as labelled lines.
     pub(super) fn facts(&self) -> Vec<String> {
         let label = if self.subject.cluster().is_some() { "Cluster" } else { "Where" };
-        let mut facts = vec![format!("{label}: {}", self.place())];
+        let mut facts = vec![format!("{label}: {}", self.location())];
         if let Subject::Finding(finding) = self.subject {
             facts.extend(finding.principal.as_ref().map(|arn| format!("Principal: {arn}")));
             facts.extend(self.author());
@@ -152,10 +151,10 @@ impl<'a> AlertGroup<'a> {
         facts
     }
 
-    /// Present if several announcements were waiting. The latest are the ones to keep.
+    /// Present if several alerts were pending. The latest are the ones to keep.
     pub(super) fn timeline(&self) -> Option<String> {
         let recent = self.events.iter().skip(self.events.len().saturating_sub(6));
         let steps: Vec<_> = recent.map(|e| format!("{} at {:.0}", e.kind, e.at)).collect();
-        (steps.len() > 1).then(|| format!("While this alert waited: {}", steps.join(", ")))
+        (steps.len() > 1).then(|| format!("While this alert was pending: {}", steps.join(", ")))
     }
 }

@@ -1,4 +1,4 @@
-//! One cause, in however many clusters, as one notice.
+//! One cause, in however many clusters, as one message.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,10 +12,10 @@ use crate::output::message::console;
 use crate::output::message::content::{Link, Message, Part, Tone};
 use crate::output::message::text::{count, line};
 
-const MOST_PLACES: usize = 10;
-const MOST_EVIDENCE: usize = 4;
+const MAX_LOCATIONS: usize = 10;
+const MAX_EVIDENCE: usize = 4;
 
-/// Stories with the same cause and the same change.
+/// Groups with the same cause and the same change.
 pub(super) struct SharedCause<'a> {
     pub worst: AlertGroup<'a>,
     others: Vec<AlertGroup<'a>>,
@@ -27,17 +27,15 @@ impl<'a> SharedCause<'a> {
     }
 
     /// Most urgent first.
-    pub(super) fn group(mut alert_groups: Vec<AlertGroup<'a>>) -> Vec<Self> {
-        alert_groups.sort_by_key(|alert_group| {
-            (Reverse(alert_group.weight()), alert_group.subject.cluster())
-        });
+    pub(super) fn group(mut groups: Vec<AlertGroup<'a>>) -> Vec<Self> {
+        groups.sort_by_key(|group| (Reverse(group.weight()), group.subject.cluster()));
         let mut causes = BTreeMap::<_, Self>::new();
-        for alert_group in alert_groups {
-            let key = (alert_group.change(), alert_group.cause());
+        for group in groups {
+            let key = (group.change(), group.cause());
             if let Some(cause) = causes.get_mut(&key) {
-                cause.others.push(alert_group);
+                cause.others.push(group);
             } else {
-                causes.insert(key, Self::of(alert_group));
+                causes.insert(key, Self::of(group));
             }
         }
         let mut causes: Vec<_> = causes.into_values().collect();
@@ -47,7 +45,7 @@ impl<'a> SharedCause<'a> {
         causes
     }
 
-    pub(super) fn alert_groups(&self) -> impl Iterator<Item = &AlertGroup<'a>> {
+    pub(super) fn groups(&self) -> impl Iterator<Item = &AlertGroup<'a>> {
         once(&self.worst).chain(&self.others)
     }
 
@@ -57,9 +55,9 @@ impl<'a> SharedCause<'a> {
 
     pub(super) fn tone(&self) -> Tone {
         match self.worst.subject {
-            _ if self.worst.change() == Transition::Resolved => Tone::Over,
+            _ if self.worst.change() == Transition::Resolved => Tone::Resolved,
             Subject::Finding(finding) => Tone::Finding(finding.severity),
-            Subject::Gap(_) => Tone::Blind,
+            Subject::Gap(_) => Tone::Gap,
         }
     }
 
@@ -67,38 +65,38 @@ impl<'a> SharedCause<'a> {
         let change = self.worst.change();
         let title = match self.worst.subject {
             Subject::Finding(finding) => {
-                let news = match change {
+                let status = match change {
                     Transition::StillOpen => "Open",
                     Transition::New => "New",
                     Transition::Worse => "Worse",
-                    Transition::CameAndWent => "Came and went",
+                    Transition::OpenedAndResolved => "New and resolved",
                     Transition::Resolved => "Resolved",
                 };
-                format!("{news} ({}): {} in {}", finding.severity, finding.rule, self.extent())
+                format!("{status} ({}): {} in {}", finding.severity, finding.rule, self.extent())
             }
             Subject::Gap(gap) => {
-                let news = match change {
-                    Transition::StillOpen => "No sight of",
-                    Transition::New | Transition::Worse => "Lost sight of",
-                    Transition::CameAndWent => "Lost and regained sight of",
-                    Transition::Resolved => "Regained sight of",
+                let status = match change {
+                    Transition::StillOpen => "Still cannot read",
+                    Transition::New | Transition::Worse => "Cannot read",
+                    Transition::OpenedAndResolved => "Temporarily could not read",
+                    Transition::Resolved => "Can again read",
                 };
-                format!("{news} {}", unseen(gap.source, &self.extent()))
+                format!("{status} {}", unread_source(gap.source, &self.extent()))
             }
         };
         line(&title, 200)
     }
 
-    /// The one place, or how many there are.
+    /// The one location, or how many there are.
     fn extent(&self) -> String {
-        let places: BTreeSet<_> = self.alert_groups().map(AlertGroup::place).collect();
+        let locations: BTreeSet<_> = self.groups().map(AlertGroup::location).collect();
         let noun = match self.worst.subject {
-            _ if places.len() == 1 => return self.worst.short_place(),
+            _ if locations.len() == 1 => return self.worst.short_location(),
             Subject::Gap(gap) if gap.cluster.is_none() && gap.region.is_some() => "Region",
             Subject::Gap(gap) if gap.cluster.is_none() => "account",
             _ => "cluster",
         };
-        count(places.len(), noun)
+        count(locations.len(), noun)
     }
 
     pub(super) fn link(&self) -> Option<Link> {
@@ -107,7 +105,7 @@ impl<'a> SharedCause<'a> {
         Some(Link { label, url: console::access_tab(cluster)? })
     }
 
-    /// Tells the worst story in full, and the others in a line each.
+    /// Shows the worst group in full, and the others in a line each.
     pub(super) fn message(&self) -> Message {
         let worst = &self.worst;
         let mut parts = vec![
@@ -118,17 +116,17 @@ impl<'a> SharedCause<'a> {
             _ if worst.change() == Transition::Resolved => {}
             Subject::Finding(finding) => {
                 let evidence = finding.evidence.iter().map(|e| format!("{}: {}", e.source, e.text));
-                parts.push(Part::list("Evidence", evidence, MOST_EVIDENCE));
+                parts.push(Part::list("Evidence", evidence, MAX_EVIDENCE));
             }
-            Subject::Gap(_) if worst.change().is_over() => {}
+            Subject::Gap(_) if worst.change().is_resolved() => {}
             Subject::Gap(_) => parts.push(Part::text([
                 "This is a gap, not a finding: what cannot be read is not audited.".to_owned(),
             ])),
         }
         let heading = if self.is_shared() { "Fix (for the one above)" } else { "Fix" };
-        parts.extend(worst.fix().map(|fix| Part::fix(heading, fix)));
-        let others = self.others.iter().map(|alert_group| self.difference(alert_group));
-        parts.push(Part::list(&format!("{} more like it", others.len()), others, MOST_PLACES));
+        parts.extend(worst.fix().map(|(text, commands)| Part::fix(heading, text, commands)));
+        let others = self.others.iter().map(|group| self.difference(group));
+        parts.push(Part::list(&format!("{} more like it", others.len()), others, MAX_LOCATIONS));
         parts.retain(|part| !part.is_empty());
 
         let causes = std::slice::from_ref(self);
@@ -145,19 +143,17 @@ impl<'a> SharedCause<'a> {
         }
     }
 
-    /// Where another story is, and what it has that the worst does not.
-    fn difference(&self, alert_group: &AlertGroup) -> String {
-        let mut words = vec![alert_group.place()];
-        words.extend(alert_group.author());
-        words.extend(
-            Some(alert_group.what_happened()).filter(|own| *own != self.worst.what_happened()),
-        );
+    /// Where another group is, and what it has that the worst does not.
+    fn difference(&self, group: &AlertGroup) -> String {
+        let mut words = vec![group.location()];
+        words.extend(group.author());
+        words.extend(Some(group.what_happened()).filter(|own| *own != self.worst.what_happened()));
         words.join(". ")
     }
 }
 
-/// Completes "Lost sight of …".
-fn unseen(source: Source, place: &str) -> String {
+/// Completes "Cannot read …".
+fn unread_source(source: Source, place: &str) -> String {
     let thing = match source {
         Source::Account | Source::Cluster => return place.to_owned(),
         Source::Organization => return "the organization's accounts".to_owned(),
@@ -179,15 +175,12 @@ fn unseen(source: Source, place: &str) -> String {
 }
 
 pub(super) fn latest(causes: &[SharedCause]) -> Option<Timestamp> {
-    causes.iter().flat_map(SharedCause::alert_groups).map(|alert_group| alert_group.at).max()
+    causes.iter().flat_map(SharedCause::groups).map(|group| group.at).max()
 }
 
-/// The ID of a notice that tells `causes`, and those of its events. One event lends its own.
+/// The ID of a message about `causes`, and those of its events. A single event's ID is reused.
 pub(super) fn identify(causes: &[SharedCause]) -> (String, Vec<String>) {
-    let events = causes
-        .iter()
-        .flat_map(SharedCause::alert_groups)
-        .flat_map(|alert_group| &alert_group.events);
+    let events = causes.iter().flat_map(SharedCause::groups).flat_map(|group| &group.events);
     let mut ids: Vec<_> = events.map(|event| event.event_id.as_str()).collect();
     ids.sort_unstable();
     let id = if let [only] = ids[..] { only.to_owned() } else { stable_id(&ids) };

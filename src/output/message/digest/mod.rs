@@ -1,4 +1,4 @@
-//! Turns any number of announcements into a few notices for people.
+//! Turns any number of alerts into a few messages for people.
 
 mod alert_group;
 mod cause;
@@ -11,15 +11,15 @@ use self::cause::SharedCause;
 use super::Message;
 use crate::model::{AlertEvent, Subject, stable_id};
 
-/// Past this many in a run, causes share one closing notice.
-const MOST_CAUSES: usize = 10;
+/// Past this many in a run, causes share one closing message.
+const MAX_CAUSES: usize = 10;
 
-/// Every announcement is in exactly one notice. The most urgent come first.
+/// Every alert is in exactly one message. The most urgent come first.
 pub(crate) fn messages(pending: &[AlertEvent]) -> Vec<Message> {
     let (first_scan, later): (Vec<_>, Vec<_>) =
         AlertGroup::gather(pending).into_iter().partition(AlertGroup::is_from_first_scan);
     let mut causes = SharedCause::group(later);
-    let overflow = causes.split_off(causes.len().min(MOST_CAUSES));
+    let overflow = causes.split_off(causes.len().min(MAX_CAUSES));
 
     let mut messages: Vec<_> = causes.iter().map(SharedCause::message).collect();
     messages.extend(condense("First scan", &SharedCause::group(first_scan)));
@@ -27,10 +27,10 @@ pub(crate) fn messages(pending: &[AlertEvent]) -> Vec<Message> {
     messages
 }
 
-/// One notice for all of `causes`. A lone story needs no digest, and is told in full.
+/// One message for all of `causes`. A single group needs no digest, and is shown in full.
 fn condense(kind: &str, causes: &[SharedCause]) -> Option<Message> {
     match causes {
-        [only] if only.alert_groups().count() == 1 => Some(only.message()),
+        [only] if only.groups().count() == 1 => Some(only.message()),
         _ => Some(overview::message(kind, causes, cause::latest(causes)?)),
     }
 }
@@ -43,7 +43,7 @@ pub(crate) fn summary(open: &[Subject], at: Timestamp) -> Message {
     Message { id, ..overview::message("Still open", &causes, at) }
 }
 
-/// What a notice of this announcement alone would be called.
-pub(super) fn title(alert: &AlertEvent) -> String {
+/// The title that a message of this alert alone would have.
+pub(crate) fn title(alert: &AlertEvent) -> String {
     SharedCause::of(AlertGroup::begin(alert)).title()
 }

@@ -1,4 +1,4 @@
-//! Many causes as one short notice: the worst by name, the rest by number.
+//! Many causes as one short message: the worst by name, the rest by number.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -8,11 +8,11 @@ use jiff::Timestamp;
 use super::alert_group::AlertGroup;
 use super::cause::{SharedCause, identify};
 use crate::model::{Severity, Subject, stable_id};
-use crate::output::message::content::{Message, Part, Tone, split_fix};
+use crate::output::message::content::{Message, Part, Tone};
 use crate::output::message::text::count;
 
 const NAMED_FINDINGS: usize = 5;
-/// Gaps have places of their own, so that no number of findings can hide that sight is lost.
+/// Counted apart, so that no number of findings can hide a gap.
 const NAMED_GAPS: usize = 2;
 const COUNTED_KINDS: usize = 12;
 
@@ -21,11 +21,11 @@ pub(super) fn message(kind: &str, causes: &[SharedCause], at: Timestamp) -> Mess
         causes.iter().partition(|cause| matches!(cause.worst.subject, Subject::Gap(_)));
     let named = findings.iter().take(NAMED_FINDINGS).chain(gaps.iter().take(NAMED_GAPS));
     let rest = findings.iter().skip(NAMED_FINDINGS).chain(gaps.iter().skip(NAMED_GAPS));
-    let tally = Tally::of(causes.iter().flat_map(SharedCause::alert_groups));
+    let tally = Tally::of(causes.iter().flat_map(SharedCause::groups));
 
     let mut parts = vec![Part::text([tally.sentence()])];
     parts.extend(named.map(|cause| name(cause)));
-    parts.push(count_by_kind(rest.flat_map(|cause| cause.alert_groups())));
+    parts.push(count_by_kind(rest.flat_map(|cause| cause.groups())));
     parts.retain(|part| !part.is_empty());
 
     let (id, event_ids) = identify(causes);
@@ -33,7 +33,7 @@ pub(super) fn message(kind: &str, causes: &[SharedCause], at: Timestamp) -> Mess
         id,
         event_ids,
         thread: stable_id(&[kind, &at.to_string()]),
-        tone: causes.first().map_or(Tone::Over, SharedCause::tone),
+        tone: causes.first().map_or(Tone::Resolved, SharedCause::tone),
         title: format!("{kind}: {}", tally.headline()),
         parts,
         link: causes.iter().find_map(SharedCause::link),
@@ -46,23 +46,23 @@ fn name(cause: &SharedCause) -> Part {
     let example = if cause.is_shared() { "For example: " } else { "" };
     let mut lines = vec![format!("{example}{}", worst.what_happened())];
     lines.extend(worst.facts());
-    lines.extend(worst.fix().map(|fix| match split_fix(fix) {
-        (sentences, "") => format!("Fix: {sentences}"),
+    lines.extend(worst.fix().map(|fix| match fix {
+        (sentences, []) => format!("Fix: {sentences}"),
         (sentences, _) => format!("Fix: {sentences} [command in the report]"),
     }));
     Part::titled(&cause.title(), lines)
 }
 
-fn count_by_kind<'a>(alert_groups: impl Iterator<Item = &'a AlertGroup<'a>>) -> Part {
+fn count_by_kind<'a>(groups: impl Iterator<Item = &'a AlertGroup<'a>>) -> Part {
     let mut counts = BTreeMap::<_, usize>::new();
-    for alert_group in alert_groups {
-        let over = alert_group.change().is_over();
+    for group in groups {
+        let over = group.change().is_resolved();
         let ended = if over { ", ended" } else { "" };
-        let kind = match alert_group.subject {
+        let kind = match group.subject {
             Subject::Finding(finding) => format!("{} ({}{ended})", finding.rule, finding.severity),
             Subject::Gap(gap) => format!("{} (gap{ended})", gap.source),
         };
-        *counts.entry((over, Reverse(alert_group.weight()), kind)).or_default() += 1;
+        *counts.entry((over, Reverse(group.weight()), kind)).or_default() += 1;
     }
     let heading = format!("{} more, in the report", counts.values().sum::<usize>());
     let lines = counts.into_iter().map(|((.., kind), number)| format!("{kind}: {number}"));
@@ -79,11 +79,11 @@ struct Tally {
 }
 
 impl Tally {
-    fn of<'a>(alert_groups: impl Iterator<Item = &'a AlertGroup<'a>>) -> Self {
+    fn of<'a>(groups: impl Iterator<Item = &'a AlertGroup<'a>>) -> Self {
         let (mut tally, mut clusters) = (Self::default(), BTreeSet::new());
-        for alert_group in alert_groups {
-            match alert_group.subject {
-                _ if alert_group.change().is_over() => tally.ended += 1,
+        for group in groups {
+            match group.subject {
+                _ if group.change().is_resolved() => tally.ended += 1,
                 Subject::Gap(_) => tally.gaps += 1,
                 Subject::Finding(finding) => {
                     *tally.severities.entry(Reverse(finding.severity)).or_default() += 1;
@@ -120,7 +120,7 @@ impl Tally {
             sentences.push(format!("{} ended.", count(self.ended, "alert")));
         }
         if sentences.is_empty() {
-            // Not an all clear: routes, mutes and the least severity have all had their say.
+            // Not an all clear: routes, mutes and `alert_on` have filtered the list.
             return "Of the findings and gaps that are sent here, none is open.".to_owned();
         }
         sentences.join(" ")

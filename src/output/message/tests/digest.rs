@@ -56,7 +56,7 @@ fn a_first_scan_is_one_digest_in_which_findings_cannot_hide_a_gap() {
 }
 
 #[test]
-fn what_worsens_after_an_undelivered_first_scan_is_news() {
+fn what_worsens_after_an_undelivered_first_scan_gets_its_own_message() {
     let mut pending = [0, 1, 2].map(|number| on_first_scan(new(conflict(number)))).to_vec();
     pending.push(raise_alert(Worse, about(finding(0, "dual-conflict", Severity::Critical))));
     pending.push(raise_alert(Resolved, about(conflict(1))));
@@ -75,7 +75,7 @@ fn causes_past_the_tenth_are_counted_and_the_worst_are_not_among_them() {
 }
 
 #[test]
-fn a_finding_that_ended_while_owed_is_told_once_and_asks_for_no_fix() {
+fn a_finding_resolved_while_pending_is_one_message_with_no_fix() {
     let at = "2026-03-02T13:00:00Z".parse().unwrap();
     let pending =
         [new(conflict(0)), AlertEvent { at, ..raise_alert(Resolved, about(conflict(0))) }];
@@ -83,13 +83,13 @@ fn a_finding_that_ended_while_owed_is_told_once_and_asks_for_no_fix() {
 }
 
 #[test]
-fn a_finding_that_came_back_while_owed_is_not_called_resolved() {
+fn a_finding_that_came_back_while_pending_is_not_called_resolved() {
     let pending = [raise_alert(Resolved, about(conflict(0))), new(conflict(0))];
     assert_eq!(titles(&pending), ["New (high): dual-conflict in prod-0"]);
 }
 
 #[test]
-fn gaps_read_as_losing_and_regaining_sight() {
+fn a_gap_says_what_cannot_be_read() {
     let unread = Unread::new(Cause::Denied, "AssumeRole was denied.", "Deploy the member role.");
     let account = Gap::in_account(cluster(5).account, Source::Account, &unread);
     let pending = [
@@ -116,7 +116,7 @@ proptest! {
     })]
 
     #[test]
-    fn every_announcement_is_in_exactly_one_of_a_few_notices(
+    fn every_alert_is_in_exactly_one_of_a_few_messages(
         events in prop::collection::vec((0..4_usize, 0..20_usize, 0..3_usize, any::<bool>()), 0..120),
     ) {
         let pending: Vec<_> = (events.into_iter().enumerate())

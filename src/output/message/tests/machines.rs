@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use super::*;
 use crate::model::AlertKind::{New, Resolved};
 use crate::model::report::Report;
-use crate::output::message::{Metrics, TopicMessage, asff, json, metrics_line, sns_schema};
+use crate::output::json::{schema_of, sns as json};
+use crate::output::message::{Metrics, TopicMessage, asff, metrics_line};
 
 fn body(message: &TopicMessage) -> Value {
     serde_json::from_str(&message.body).unwrap()
@@ -30,7 +31,7 @@ fn the_json_message_of_each_type() {
 
 #[test]
 fn the_schema_requires_exactly_the_fields_of_each_type() {
-    let schema = sns_schema().to_value();
+    let schema = schema_of::<json::SnsMessage<'_>>().to_value();
     for (message, variant) in one_of_each_type().iter().zip(schema["oneOf"].as_array().unwrap()) {
         let body = body(message);
         assert_eq!(variant["properties"]["type"]["const"], body["type"]);

@@ -1,4 +1,4 @@
-//! Sample announcements, shared by the tests of every format.
+//! Sample alerts, shared by the tests of every format.
 
 mod digest;
 mod machines;
@@ -41,7 +41,7 @@ fn finding(number: usize, rule: &str, severity: Severity) -> Finding {
         fix: format!(
             "Give the entry the access that is meant.\naws eks update-access-entry --cluster-name {}",
             cluster.name
-        ),
+        ).parse().unwrap(),
         changed_by: Some(Author { who: "alice".into(), at: None, source: AuthorSource::AuditLog }),
         cluster: Some(cluster),
         first_seen: Some(noon()),
@@ -58,7 +58,7 @@ fn conflict(number: usize) -> Finding {
 fn filled_with(text: &str, mut finding: Finding) -> AlertEvent {
     finding.principal = Some(text.into());
     finding.summary = text.into();
-    finding.fix = format!("{text}\n{text}");
+    finding.fix = format!("{text}\n{text}").parse().unwrap();
     finding.evidence = vec![Evidence::new(Source::AwsAuth, text); 6];
     finding.changed_by.as_mut().unwrap().who = text.into();
     AlertEvent { account_name: Some(text.into()), ..new(finding) }

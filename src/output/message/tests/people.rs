@@ -79,8 +79,10 @@ fn hostile_text_cannot_forge_a_line_of_email() {
 #[test]
 fn a_command_is_shown_exactly_or_not_at_all() {
     let with_command = |command: &str| {
-        let message =
-            only_message(new(Finding { fix: format!("Do it.\n{command}"), ..conflict(0) }));
+        let message = only_message(new(Finding {
+            fix: format!("Do it.\n{command}").parse().unwrap(),
+            ..conflict(0)
+        }));
         [slack::message(&message).to_string(), chat::message(&message).body]
     };
     for shown in with_command("kubectl get a_b '*' && true") {

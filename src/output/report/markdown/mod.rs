@@ -35,7 +35,7 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let changes = changes.iter().map(|cells| row(cells.iter().map(|cell| prose(cell))));
     page.section("Changes in access", &table_head(headers), changes)?;
     page.section("Info, muted and resolved", "", brief.into_iter().map(in_one_line))?;
-    let head = table_head(&["Cluster", "Region", "Account", "Mode", "Migration", "Remarks"]);
+    let head = table_head(&["Cluster", "Region", "Account", "Mode", "Migration", "Notes"]);
     page.section("Clusters", &head, report.clusters.iter().map(|c| cluster(c, report)))?;
     page.section("Notes", "", report.notes.iter().map(|n| format!("- Note: {}\n", prose(n))))
 }
@@ -117,28 +117,27 @@ fn in_full(finding: &Finding) -> String {
     if let Some(author) = &finding.changed_by {
         blocks.push(format!("**Changed by:** {}\n\n", prose(&author.to_string())));
     }
-    blocks.push(fix("Fix", &finding.fix));
+    blocks.push(format!("**Fix:** {}\n\n", prose(&finding.fix.text)));
+    blocks.push(code_block(&finding.fix.commands));
     blocks.push(format!("{}\n\n", particulars(finding)));
     blocks.concat()
 }
 
-fn fix(label: &str, fix: &str) -> String {
-    let (sentences, commands) = wording::split_fix(fix);
-    format!("**{label}:** {}\n\n{}", prose(sentences), code_block(&commands))
-}
-
 fn gap(group: &GapGroup<'_>) -> String {
     let gap = group.first;
-    let (places, more) = group.some_places();
-    let places = places.iter().map(|place| prose(place));
-    let places: Vec<_> = places.chain((more > 0).then(|| format!("and {more} more"))).collect();
+    let (locations, more) = group.some_locations();
+    let locations = locations.iter().map(|place| prose(place));
+    let locations: Vec<_> =
+        locations.chain((more > 0).then(|| format!("and {more} more"))).collect();
     let ending = match &gap.accepted {
         Some(note) => format!("**Accepted** {}\n\n", prose(&wording::mute(note))),
-        None => fix("Cure", &gap.fix),
+        None => format!("**Fix:** {}\n\n", prose(&gap.fix)),
     };
     let (source, kind, weight) = (gap.source, gap.kind, wording::gap_weight(gap));
-    let (places, cause) = (places.join("; "), prose(&gap.cause));
-    format!("#### `{source}` ({kind}, {weight})\n\nIn {places}.\n\n**Cause:** {cause}\n\n{ending}")
+    let (locations, cause) = (locations.join("; "), prose(&gap.cause));
+    format!(
+        "#### `{source}` ({kind}, {weight})\n\nIn {locations}.\n\n**Cause:** {cause}\n\n{ending}"
+    )
 }
 
 fn cluster(cluster: &ClusterSummary, report: &Report) -> String {

@@ -12,6 +12,7 @@ use super::{Format, excerpt, render};
 use crate::model::report::{Coverage, Report, Verdict};
 use crate::model::text_safety::is_unprintable;
 use crate::model::{Excerpt, Gap, Mode, Source};
+use crate::output::json::v1;
 
 const HOSTILE: Sample<'_> = Sample {
     suffix: "\r\nFORGED \u{1b}[2J\u{9b}\u{202e}\u{e0041} \"'></pre><script>x()</script> \
@@ -141,7 +142,7 @@ fn no_format_lets_outside_text_start_a_line_or_hide() {
 fn json_keeps_outside_text_exactly() {
     let report = HOSTILE.fleet();
     let read: Value = serde_json::from_str(&shown(&report, Format::Json)).unwrap();
-    assert_eq!(read, serde_json::to_value(&report).unwrap());
+    assert_eq!(read, serde_json::to_value(v1::Report::from(&report)).unwrap());
 }
 
 #[test]

@@ -73,7 +73,7 @@ impl Sample<'_> {
             principal: Some(self.text(FARGATE)),
             summary: self.text("role/fargate-pods needs a look."),
             evidence: vec![Evidence::new(Source::AccessEntries, self.text("It has no entry."))],
-            fix: self.text("Create one."),
+            fix: self.text("Create one.").parse().unwrap(),
             changed_by: None,
             first_seen: None,
             last_seen: None,
@@ -91,10 +91,13 @@ impl Sample<'_> {
                  no Fargate pod can start in this cluster.",
             ),
             evidence: vec![Evidence { excerpt: Some(self.excerpt(file)), ..row }],
-            fix: self.text(&format!(
-                "Declare the row, or give the role an entry:\naws eks create-access-entry \
+            fix: self
+                .text(&format!(
+                    "Declare the row, or give the role an entry:\naws eks create-access-entry \
                  --cluster-name shop --type FARGATE_LINUX --principal-arn {FARGATE}"
-            )),
+                ))
+                .parse()
+                .unwrap(),
             changed_by: Some(Author {
                 who,
                 at: Some(at("08T07:30")),
@@ -130,7 +133,7 @@ impl Sample<'_> {
         shop.migration.blockers.push(Blocker {
             principal: Some(self.text(FARGATE)),
             reason: self.text("Its row has no entry."),
-            fix: self.text("Create one."),
+            fix: self.text("Create one.").parse().unwrap(),
         });
         let mut private = self.cluster("private", Mode::ApiAndConfigMap, Verdict::Unknown);
         private.migration.unknowns.push(self.text("aws-auth was not read."));

@@ -8,7 +8,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use super::problem::{Flaw, quote};
+use super::problem::{Mistake, quote};
 use super::{DataKey, Loss, Problem, Span, check_size, is_blank};
 use crate::model::ConfigMap;
 use crate::parse::yaml::{self, Node};
@@ -96,5 +96,5 @@ fn not_text(name: &str, node: &Node) -> Problem {
         node.kind()
     );
     let fix = "Write `|` after the key, and indent the value below it.";
-    Flaw::new(node.span(), "data-not-text", message, fix).into_file_problem(Loss::Part, name)
+    Mistake::new(node.span(), "data-not-text", message, fix).into_file_problem(Loss::Part, name)
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::ManifestError;
-use crate::parse::aws_auth::problem::{Flaw, quote};
+use crate::parse::aws_auth::problem::{Mistake, quote};
 use crate::parse::aws_auth::{DataKey, Loss, Problem};
 use crate::parse::yaml::Node;
 
@@ -99,14 +99,14 @@ fn object(node: &Node) -> Option<Found<'_>> {
     if kind.is_some() && name.is_none() {
         let message = "The ConfigMap has no `metadata.name`, so Kubernetes refuses this file.";
         let fix = "Put `name: aws-auth` and `namespace: kube-system` under `metadata:`.";
-        let flaw = Flaw::new(node.span(), "missing-name", message, fix);
-        problems.push(flaw.into_file_problem(Loss::Part, "metadata"));
+        let mistake = Mistake::new(node.span(), "missing-name", message, fix);
+        problems.push(mistake.into_file_problem(Loss::Part, "metadata"));
     }
     if let Some(data) = data.filter(|data| data.map().is_none() && !data.is_null()) {
         let message = format!("`data` is {}, not a map, so nothing in it loads.", data.kind());
         let fix = "Put `mapRoles` and `mapUsers` directly under `data:`.";
-        let flaw = Flaw::new(data.span(), "data-not-a-map", message, fix);
-        problems.push(flaw.into_file_problem(Loss::WholeKey, "data"));
+        let mistake = Mistake::new(data.span(), "data-not-a-map", message, fix);
+        problems.push(mistake.into_file_problem(Loss::WholeKey, "data"));
     }
     let (data, is_patch) =
         (data.map(data_of).unwrap_or_default(), kind.is_none() && name.is_none());
@@ -152,9 +152,9 @@ fn repeated_keys(map: &Node) -> Vec<Problem> {
             quote(&name),
             earlier.key.start.line
         );
-        let flaw =
-            Flaw::new(later.key.span(), "repeated-data-key", message, "Merge them into one.");
-        flaw.into_file_problem(Loss::Part, &name)
+        let mistake =
+            Mistake::new(later.key.span(), "repeated-data-key", message, "Merge them into one.");
+        mistake.into_file_problem(Loss::Part, &name)
     });
     problems.collect()
 }
@@ -168,9 +168,9 @@ fn stray_keys(object: &Node) -> Vec<Problem> {
         let entry = parents.iter().find_map(|parent| parent.fields().remove(key.as_str()))?;
         let message = format!("{key} is outside `data`, so nothing in it loads.");
         let fix = "Indent it directly under a top-level `data:`.";
-        let flaw = Flaw::new(entry.key.span(), "outside-data", message, fix);
+        let mistake = Mistake::new(entry.key.span(), "outside-data", message, fix);
         let has_proper_key = object.get("data").and_then(|data| data.get(key.as_str())).is_some();
-        Some(flaw.into_file_problem(
+        Some(mistake.into_file_problem(
             if has_proper_key { Loss::Part } else { Loss::WholeKey },
             key.as_str(),
         ))

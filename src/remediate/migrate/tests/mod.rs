@@ -3,6 +3,7 @@
 mod generate;
 mod model;
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 
 use proptest::test_runner::{Config, RngSeed, TestRunner};
@@ -41,18 +42,18 @@ fn keys<'a>(arns: impl Iterator<Item = &'a String>) -> BTreeSet<PrincipalKey> {
 
 #[test]
 fn no_step_gives_or_takes_access_that_the_plan_does_not_name() {
-    let finished = std::cell::Cell::new(0);
+    let finished = Cell::new(0);
     for_many(500, |cluster, fleet| {
         let plan = Plan::make(&cluster, &fleet).unwrap();
         let start = AccessSummary::of(&cluster, &fleet);
-        let losers = keys(plan.losses().map(|change| &change.principal));
-        let gainers = plan.changes.iter().filter(|change| !change.gained.is_empty());
-        let gainers = keys(gainers.map(|change| &change.principal));
+        let losing = keys(plan.losses().map(|change| &change.principal));
+        let gaining = plan.changes.iter().filter(|change| !change.gained.is_empty());
+        let gaining = keys(gaining.map(|change| &change.principal));
         // While an entry of the wrong type is replaced, its nodes have what their row gives.
         let retyped =
             plan.stale.iter().filter(|stale| matches!(stale.reason, StaleReason::WrongType(_)));
         let in_window: BTreeSet<_> = retyped.map(|stale| stale.principal.key()).collect();
-        assert!(gainers.is_subset(&start.node_roles), "only broken nodes gain: {gainers:?}");
+        assert!(gaining.is_subset(&start.node_roles), "only broken nodes gain: {gaining:?}");
 
         let mut model = Model::new(cluster, &plan);
         for step in plan.steps() {
@@ -71,10 +72,10 @@ fn no_step_gives_or_takes_access_that_the_plan_does_not_name() {
                 };
                 let (gained, lost) = (now.beyond(&start), start.beyond(&now));
                 assert!(
-                    gained.iter().all(|key| is_named(&gainers, key)),
+                    gained.iter().all(|key| is_named(&gaining, key)),
                     "{step:?} gives {gained:?}"
                 );
-                assert!(lost.iter().all(|key| is_named(&losers, key)), "{step:?} takes {lost:?}");
+                assert!(lost.iter().all(|key| is_named(&losing, key)), "{step:?} takes {lost:?}");
                 assert!(start.admins.is_subset(&now.admins), "{step:?} leaves an admin out");
             });
         }
@@ -88,7 +89,7 @@ fn no_step_gives_or_takes_access_that_the_plan_does_not_name() {
 
 #[test]
 fn ready_means_that_the_switch_changes_nothing() {
-    let ready = std::cell::Cell::new(0);
+    let ready = Cell::new(0);
     for_many(500, |cluster, fleet| {
         if verdict_of(&cluster, &fleet) == Verdict::Ready {
             let mut switched = cluster.clone();
@@ -131,29 +132,38 @@ const HIDINGS: [(Hide, bool); 10] = [
 
 #[test]
 fn hiding_a_source_never_makes_a_cluster_ready() {
+    let ready = Cell::new(0);
     for_many(200, |cluster, fleet| {
         let was_ready = verdict_of(&cluster, &fleet) == Verdict::Ready;
-        for (index, (hide, is_vital)) in HIDINGS.into_iter().enumerate() {
+        ready.set(ready.get() + usize::from(was_ready));
+        for (index, (hide, is_required)) in HIDINGS.into_iter().enumerate() {
             for keep_copy in [false, true] {
                 let (mut cluster, mut fleet) = (cluster.clone(), fleet.clone());
                 hide(&mut cluster, &mut fleet, keep_copy);
                 let is_ready = verdict_of(&cluster, &fleet) == Verdict::Ready;
-                assert!(!is_ready || (was_ready && !is_vital), "hiding {index}, copy {keep_copy}");
+                assert!(
+                    !is_ready || (was_ready && !is_required),
+                    "hiding {index}, copy {keep_copy}"
+                );
             }
         }
     });
+    assert!(ready.get() > 5, "only {ready:?} clusters were ready to begin with");
 }
 
 #[test]
 fn a_plan_made_without_rbac_is_the_same_plan_or_none() {
+    let compared = Cell::new(0);
     for_many(200, |mut cluster, fleet| {
-        let informed = Plan::make(&cluster, &fleet).unwrap();
+        let with_rbac = Plan::make(&cluster, &fleet).unwrap();
         hide(&mut cluster.rbac, false);
-        if let Ok(blind) = Plan::make(&cluster, &fleet) {
-            assert_eq!(blind.new_entries, informed.new_entries);
-            assert_eq!(blind.bindings, informed.bindings);
+        if let Ok(without_rbac) = Plan::make(&cluster, &fleet) {
+            assert_eq!(without_rbac.new_entries, with_rbac.new_entries);
+            assert_eq!(without_rbac.bindings, with_rbac.bindings);
+            compared.set(compared.get() + usize::from(!without_rbac.new_entries.is_empty()));
         }
     });
+    assert!(compared.get() > 20, "only {compared:?} plans with new entries were compared");
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! Checks a Terraform plan: simulates it on each cluster, and runs the rules on the result.
 
 mod limits;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -20,7 +22,7 @@ pub(crate) enum PlanError {
         "{0} is not a plan; run `terraform plan -out PLAN`, then `terraform show -json PLAN > plan.json`"
     )]
     NotAPlan(String),
-    #[error("{}. {}", .0.cause, .0.fix)]
+    #[error("{0}")]
     UnknownCluster(Unread),
     #[error("{0} does not say which cluster of the snapshot it is for; name it with --cluster")]
     AmbiguousCluster(String),

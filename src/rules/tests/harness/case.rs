@@ -5,12 +5,12 @@ use serde_json::Value;
 
 use crate::access::Access;
 use crate::drift::changes::{Changes, Observation};
-use crate::drift::declared::{Declared, bind};
+use crate::drift::declared::{Declared, Document, bind};
 use crate::model::report::Report;
 use crate::model::{AccountId, Gap, Snapshot, Source};
 use crate::rules::offline::plan_check;
 use crate::rules::{RaisedFinding, Rule, RuleContext};
-use crate::testing::terraform::{document, plan, unknown};
+use crate::testing::terraform::{plan, unknown};
 use crate::testing::{Cluster, Fleet, HUB, NOW, report};
 
 #[derive(Clone)]
@@ -108,6 +108,7 @@ impl Case {
             return Outcome::new(report, Vec::new());
         }
         let mut report = Report::empty(NOW);
+        #[expect(clippy::redundant_closure_for_method_calls, reason = "for any lifetime")]
         let raised = self.in_context(&snapshot, |cx| cx.evaluate()).unwrap_or_default();
         report.findings.extend(raised.iter().map(|raised| raised.finding.clone()));
         let cluster = &snapshot.clusters[0];
@@ -165,6 +166,10 @@ impl Case {
         }
         Some(changes)
     }
+}
+
+fn document(name: &str, file: &Value) -> Document {
+    Document::parse(name, file.to_string().as_bytes()).unwrap()
 }
 
 pub(crate) struct Outcome {

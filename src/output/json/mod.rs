@@ -1,10 +1,18 @@
-//! JSON that is also safe to show on a terminal.
+//! The public JSON, and a writer whose output is also safe to show on a terminal.
+
+pub(crate) mod sns;
+pub(crate) mod v1;
 
 use std::io::{self, Write};
 
 use serde::Serialize;
 
 use crate::model::text_safety::is_unprintable;
+
+pub(crate) fn schema_of<T: schemars::JsonSchema>() -> schemars::Schema {
+    let settings = schemars::generate::SchemaSettings::default().for_serialize();
+    settings.into_generator().into_root_schema_for::<T>()
+}
 
 /// Writes indented JSON and a final newline.
 pub(crate) fn write_json(value: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {

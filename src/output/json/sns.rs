@@ -1,4 +1,4 @@
-//! The message for machines. Its form is a public interface: add fields, never rename them.
+//! The SNS message for programs. It is public: add fields, never rename them.
 
 use std::collections::BTreeMap;
 
@@ -6,18 +6,16 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::text::{clip, line};
-use super::{TopicMessage, console, digest};
-use crate::model::{
-    AccountId, AlertEvent, AlertKind, ClusterArn, Finding, Gap, Severity, Subject, Version,
-};
+use super::v1::{Finding, Gap};
+use crate::model::{AccountId, AlertEvent, AlertKind, ClusterArn, Severity, Subject, Version};
+use crate::output::message::{TopicMessage, clip, console, digest, line};
 
 /// Even if every byte of every text takes six in JSON, a message of such texts fits.
 const CUT_TEXT_BYTES: usize = 4096;
 
 /// One alert from eks-access-auditor.
 #[derive(Serialize, JsonSchema)]
-struct SnsMessage {
+pub(crate) struct SnsMessage<'a> {
     schema_version: Version<1>,
     /// Delivery is at least once, and a repeat carries the same ID.
     event_id: String,
@@ -33,7 +31,7 @@ struct SnsMessage {
     cluster: Option<ClusterArn>,
     console_url: Option<String>,
     #[serde(flatten)]
-    content: Content,
+    content: Content<'a>,
     /// Present only if the message was too large. The report has the whole of it.
     #[serde(skip_serializing_if = "Option::is_none")]
     truncated: Option<Truncated>,
@@ -41,14 +39,14 @@ struct SnsMessage {
 
 #[derive(Serialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "lowercase")]
-enum Content {
+enum Content<'a> {
     Finding {
-        finding: Box<Finding>,
+        finding: Finding<'a>,
     },
     Gap {
-        /// The same when sight is lost and when it is back.
+        /// The same when the gap opens and when it closes.
         gap_id: String,
-        gap: Box<Gap>,
+        gap: Gap<'a>,
     },
     Summary {
         summary: Summary,
@@ -72,12 +70,7 @@ struct Truncated {
     text_cut: bool,
 }
 
-pub(crate) fn sns_schema() -> schemars::Schema {
-    let settings = schemars::generate::SchemaSettings::default().for_serialize();
-    settings.into_generator().into_root_schema_for::<SnsMessage>()
-}
-
-/// As much of the announcement as SNS takes by default.
+/// As much of the alert as SNS takes by default.
 pub(crate) fn alert(alert: &AlertEvent) -> TopicMessage {
     let mut message = SnsMessage::about(alert);
     let title = digest::title(alert);
@@ -93,8 +86,8 @@ pub(crate) fn alert(alert: &AlertEvent) -> TopicMessage {
     }
 }
 
-/// The announcement without evidence or long texts, for a topic that refused the whole of it.
-/// `None` if there is nothing to shed.
+/// The alert without evidence or long texts, for a topic that refused the whole of it.
+/// `None` if there is nothing to leave out.
 pub(crate) fn shortest(alert: &AlertEvent) -> Option<TopicMessage> {
     let mut message = SnsMessage::about(alert);
     while message.halve_evidence() {}
@@ -118,8 +111,8 @@ pub(crate) fn summary(open: &[Subject], at: Timestamp) -> TopicMessage {
     SnsMessage::new(message.id, at, Content::Summary { summary }).build(&message.title)
 }
 
-impl SnsMessage {
-    fn new(event_id: String, time: Timestamp, content: Content) -> Self {
+impl<'a> SnsMessage<'a> {
+    fn new(event_id: String, time: Timestamp, content: Content<'a>) -> Self {
         Self {
             schema_version: Version,
             event_id,
@@ -136,14 +129,16 @@ impl SnsMessage {
         }
     }
 
-    fn about(alert: &AlertEvent) -> Self {
+    fn about(alert: &'a AlertEvent) -> Self {
         let subject = &alert.subject;
-        let (region, content) = match subject.clone() {
+        let (region, content) = match subject {
             Subject::Finding(finding) => (
                 finding.cluster.as_ref().map(|cluster| cluster.region.clone()),
-                Content::Finding { finding: Box::new(Finding::clone(&finding)) },
+                Content::Finding { finding: Finding::from(&**finding) },
             ),
-            Subject::Gap(gap) => (gap.region.clone(), Content::Gap { gap_id: gap.id(), gap }),
+            Subject::Gap(gap) => {
+                (gap.region.clone(), Content::Gap { gap_id: gap.id(), gap: Gap::from(&**gap) })
+            }
         };
         Self {
             event: Some(alert.kind),
@@ -157,12 +152,12 @@ impl SnsMessage {
         }
     }
 
-    /// Whether there was any evidence to shed.
+    /// Whether there was any evidence to leave out.
     fn halve_evidence(&mut self) -> bool {
         let Content::Finding { finding } = &mut self.content else { return false };
         let before = finding.evidence.len();
         if before > 0 {
-            finding.evidence.truncate(before / 2);
+            finding.evidence = &finding.evidence[..before / 2];
             self.truncated.get_or_insert_default().evidence_omitted += before - before / 2;
         }
         before > 0
@@ -172,11 +167,11 @@ impl SnsMessage {
         let mut texts: Vec<&mut String> = self.account_name.iter_mut().collect();
         match &mut self.content {
             Content::Finding { finding } => {
-                let Finding { summary, fix, principal, changed_by, .. } = &mut **finding;
+                let Finding { summary, fix, principal, changed_by, .. } = finding;
                 texts.extend([summary, fix].into_iter().chain(principal));
                 texts.extend(changed_by.as_mut().map(|author| &mut author.who));
             }
-            Content::Gap { gap, .. } => texts.extend([&mut gap.cause, &mut gap.fix]),
+            Content::Gap { gap, .. } => texts.extend([&mut gap.cause, &mut gap.cure]),
             Content::Summary { .. } => {}
         }
         for text in texts.into_iter().filter(|text| text.len() > CUT_TEXT_BYTES) {
@@ -191,7 +186,7 @@ impl SnsMessage {
             Content::Finding { finding } => vec![
                 ("type", "finding".to_owned()),
                 ("severity", finding.severity.to_string()),
-                ("rule", finding.rule.clone()),
+                ("rule", finding.rule.to_owned()),
                 ("confidence", finding.confidence.to_string()),
             ],
             Content::Gap { gap, .. } => vec![

@@ -2,20 +2,21 @@
 
 use serde_json::{Value, json};
 
-use super::{changes, losses, scanned};
-use crate::support::terraform::{Resource, manifest, plan, rows, unknown};
-use crate::support::{Cluster, Entry, Fake, Mode, NodeGroup, Output, Row, cli, role, user};
+use super::{changes, losses, run};
+use crate::model::{Mode, Snapshot};
+use crate::testing::terraform::{Resource, manifest, plan, rows, unknown};
+use crate::testing::{Cluster, Entry, Fleet, NodeGroup, Output, Row, role, user};
 
 fn alone(changes: &[Value]) -> Output {
-    cli("check-plan -").stdin(plan(changes).to_string()).json()
+    run(&plan(changes).to_string(), None)
 }
 
-fn against(cluster: Cluster, changes: &[Value]) -> Output {
-    check(&scanned([cluster]), changes)
+fn against(cluster: &Cluster, changes: &[Value]) -> Output {
+    check(&cluster.snapshot(), changes)
 }
 
-fn check(fake: &Fake, changes: &[Value]) -> Output {
-    fake.cli("check-plan - --snapshot live.json").stdin(plan(changes).to_string()).json()
+fn check(fleet: &Snapshot, changes: &[Value]) -> Output {
+    run(&plan(changes).to_string(), Some(fleet))
 }
 
 fn admin() -> Row {
@@ -44,7 +45,7 @@ fn severity_follows_who_loses_access() {
 }
 
 #[test]
-fn a_node_row_of_the_wrong_shape_is_as_bad_as_none() {
+fn a_node_row_with_the_wrong_groups_or_username_is_as_bad_as_none() {
     let broken = Row::new(&role("Nodes"), "system:node:{{EC2PrivateDNSName}}", &["system:nodes"]);
     assert_eq!(
         losses(&alone(&[rewrite(&[node()], std::slice::from_ref(&broken))])),
@@ -57,22 +58,23 @@ fn a_node_row_of_the_wrong_shape_is_as_bad_as_none() {
 
 #[test]
 fn either_row_of_a_node_role_with_a_path_is_needed() {
-    let twin = Row::node(&role("eks/Nodes"));
-    let both = [admin(), node(), twin.clone()];
+    let with_path = Row::node(&role("eks/Nodes"));
+    let both = [admin(), node(), with_path.clone()];
     let cluster = Cluster::empty("prod", Mode::ConfigMap)
-        .node_group("workers", NodeGroup::linux(&twin.arn))
+        .node_group("workers", NodeGroup::linux(&with_path.arn))
         .aws_auth_key("Terraform", "mapRoles", &rows(&both));
-    let fake = scanned([cluster.clone()]);
-    let without_twin = [rewrite(&both, &[admin(), node()])];
-    for output in [alone(&without_twin), check(&fake, &without_twin)] {
+    let fleet = cluster.snapshot();
+    let one_row = [rewrite(&both, &[admin(), node()])];
+    for output in [alone(&one_row), check(&fleet, &one_row)] {
         assert_eq!(losses(&output.exits(1).prints("DEGRADED")), ["Nodes high"]);
     }
     assert_eq!(
-        losses(&check(&fake, &[rewrite(&both, &[admin(), twin.clone()])])),
+        losses(&check(&fleet, &[rewrite(&both, &[admin(), with_path.clone()])])),
         ["Nodes critical"]
     );
-    let covered = cluster.mode(Mode::Dual).entry(Entry::typed(&twin.arn, "EC2_LINUX"));
-    assert!(against(covered, &without_twin).exits(0).rules().is_empty());
+    let covered =
+        cluster.mode(Mode::ApiAndConfigMap).entry(Entry::typed(&with_path.arn, "EC2_LINUX"));
+    assert!(against(&covered, &one_row).exits(0).rules().is_empty());
 }
 
 #[test]
@@ -96,13 +98,13 @@ fn a_new_row_that_can_never_match_is_pointed_out_and_an_old_one_is_not() {
 fn moving_from_kubectl_manifest_deletes_aws_auth_unless_the_old_resource_is_forgotten() {
     let all = [admin(), node(), Row::fargate(&role("Fargate"))];
     let (old, new) = (Resource::kubectl(&all), Resource::map_roles(&all));
-    let fake = scanned([Cluster::healthy("prod", Mode::ConfigMap).row(Row::admin(&user("eve")))]);
-    let output = check(&fake, &[old.destroyed(), new.created()]).exits(1);
+    let fleet = Cluster::healthy("prod", Mode::ConfigMap).row(Row::admin(&user("eve"))).snapshot();
+    let output = check(&fleet, &[old.destroyed(), new.created()]).exits(1);
     assert_eq!(
         losses(&output),
         ["Admin critical", "Fargate critical", "Nodes critical", "eve critical"]
     );
-    assert!(check(&fake, &[old.forgotten(), new.created()]).exits(0).rules().is_empty());
+    assert!(check(&fleet, &[old.forgotten(), new.created()]).exits(0).rules().is_empty());
 }
 
 #[test]
@@ -110,7 +112,7 @@ fn destroying_a_data_resource_empties_only_its_keys() {
     let cluster =
         Cluster::healthy("prod", Mode::ConfigMap).row(Row::new(&user("eve"), "eve", &["dev"]));
     let users = Resource::map_roles(&[]).with("data", json!({"mapUsers": "[]"}));
-    assert_eq!(losses(&against(cluster, &[users.destroyed()]).exits(1)), ["eve high"]);
+    assert_eq!(losses(&against(&cluster, &[users.destroyed()]).exits(1)), ["eve high"]);
 }
 
 #[test]
@@ -125,7 +127,7 @@ fn a_second_owner_drops_the_rows_of_the_first() {
 fn a_config_map_that_ignores_its_data_may_change_its_labels() {
     let map = Resource::config_map("kubernetes_config_map", &json!({"mapRoles": rows(&[admin()])}));
     let labelled = map.clone().with("immutable", false);
-    let output = against(Cluster::healthy("prod", Mode::ConfigMap), &[map.updated_to(&labelled)]);
+    let output = against(&Cluster::healthy("prod", Mode::ConfigMap), &[map.updated_to(&labelled)]);
     assert!(output.exits(0).rules().is_empty());
 }
 
@@ -159,49 +161,47 @@ fn the_row_of_a_node_group_may_go_with_the_group() {
     let kept = [admin(), Row::fargate(&role("Fargate"))];
     let changes = [group.destroyed(), rewrite(&[admin(), node()], &kept)];
     let cluster = Cluster::healthy("prod", Mode::ConfigMap);
-    assert_eq!(losses(&against(cluster.clone(), &changes).exits(0)), ["Nodes low"]);
+    assert_eq!(losses(&against(&cluster, &changes).exits(0)), ["Nodes low"]);
     let shared = cluster.node_group("more", NodeGroup::linux(&role("Nodes")));
-    assert_eq!(losses(&against(shared, &changes)), ["Nodes critical"]);
+    assert_eq!(losses(&against(&shared, &changes)), ["Nodes critical"]);
 }
 
 #[test]
 fn the_row_of_a_deleted_role_may_go() {
-    let fake = Fake::start();
     let gone = Row::admin(&role("Gone"));
-    fake.add(Cluster::empty("prod", Mode::ConfigMap).row(admin()).row(gone.clone()));
-    fake.world().delete_principal(&gone.arn);
-    fake.cli("scan --save-snapshot live.json").run();
-    let output = check(&fake, &[rewrite(&[admin(), gone], &[admin(), Row::admin(&role("New"))])]);
+    let cluster = Cluster::empty("prod", Mode::ConfigMap).row(admin()).row(gone.clone());
+    let fleet = Fleet::new().delete_principal(&gone.arn).snapshot([&cluster]);
+    let output = check(&fleet, &[rewrite(&[admin(), gone], &[admin(), Row::admin(&role("New"))])]);
     assert_eq!(changes(&output.exits(0)), ["New gains"]);
 }
 
 #[test]
 fn a_whole_migration_in_one_plan_passes_and_eks_makes_the_node_entries() {
     let cluster = Cluster::healthy("prod", Mode::ConfigMap);
-    let mode = |mode| Resource::cluster(&cluster.id, mode);
+    let mode = |mode| Resource::cluster(&cluster.arn, mode);
     let mut changes = vec![
-        mode(Mode::ConfigMap).updated_to(&mode(Mode::Dual)),
+        mode(Mode::ConfigMap).updated_to(&mode(Mode::ApiAndConfigMap)),
         rewrite(&[admin(), node()], &[Row::fargate(&role("Fargate"))]),
         Resource::entry("prod", &role("Admin")).created(),
         Resource::policy("prod", &role("Admin"), "ClusterAdmin", &[]).created(),
     ];
-    let fake = scanned([cluster.clone()]);
-    assert!(check(&fake, &changes).exits(0).rules().is_empty());
+    let fleet = cluster.snapshot();
+    assert!(check(&fleet, &changes).exits(0).rules().is_empty());
     changes.push(Resource::entry("prod", &role("Nodes")).with("type", "EC2_LINUX").created());
-    assert_eq!(check(&fake, &changes).prints("409").rules(), ["plan-will-fail"]);
+    assert_eq!(check(&fleet, &changes).prints("409").rules(), ["plan-will-fail"]);
 }
 
 #[test]
 fn dual_mode_cannot_be_skipped_and_entries_need_it() {
     let cluster = Cluster::healthy("prod", Mode::ConfigMap);
-    let mode = |mode| Resource::cluster(&cluster.id, mode);
-    let fake = scanned([cluster.clone()]);
-    let output = check(&fake, &[mode(Mode::ConfigMap).updated_to(&mode(Mode::Api))]).exits(1);
+    let mode = |mode| Resource::cluster(&cluster.arn, mode);
+    let fleet = cluster.snapshot();
+    let output = check(&fleet, &[mode(Mode::ConfigMap).updated_to(&mode(Mode::Api))]).exits(1);
     assert_eq!(losses(&output), ["Admin critical"]);
     assert!(
         output.finding("plan-will-fail")["fix"].as_str().unwrap().contains("API_AND_CONFIG_MAP")
     );
-    let output = check(&fake, &[Resource::entry("prod", &role("Admin")).created()]).exits(0);
+    let output = check(&fleet, &[Resource::entry("prod", &role("Admin")).created()]).exits(0);
     assert_eq!(output.rules(), ["plan-will-fail"]);
 }
 
@@ -220,13 +220,13 @@ fn a_standard_entry_over_a_node_row_cuts_the_nodes_off() {
 }
 
 #[test]
-fn deleting_or_narrowing_entries_is_judged_too() {
-    let fake = scanned([Cluster::healthy("prod", Mode::Api)]);
+fn deleting_or_narrowing_entries_is_checked_too() {
+    let fleet = Cluster::healthy("prod", Mode::Api).snapshot();
     let nodes = Resource::entry("prod", &role("Nodes")).with("type", "EC2_LINUX");
-    assert_eq!(losses(&check(&fake, &[nodes.destroyed()])), ["Nodes critical"]);
+    assert_eq!(losses(&check(&fleet, &[nodes.destroyed()])), ["Nodes critical"]);
     let policy = |namespaces| Resource::policy("prod", &role("Admin"), "ClusterAdmin", namespaces);
     let narrowed = [policy(&[]).replaced_by(&policy(&["dev"]))];
-    for output in [check(&fake, &narrowed), alone(&narrowed)] {
+    for output in [check(&fleet, &narrowed), alone(&narrowed)] {
         assert_eq!(losses(&output), ["Admin critical"]);
     }
 }
@@ -234,9 +234,9 @@ fn deleting_or_narrowing_entries_is_judged_too() {
 #[test]
 fn replacing_the_cluster_is_one_critical_finding() {
     let cluster = Cluster::healthy("prod", Mode::Api);
-    let resource = Resource::cluster(&cluster.id, Mode::Api);
+    let resource = Resource::cluster(&cluster.arn, Mode::Api);
     assert_eq!(
-        losses(&against(cluster, &[resource.replaced_by(&resource)])),
+        losses(&against(&cluster, &[resource.replaced_by(&resource)])),
         ["everyone critical"]
     );
 }
@@ -257,5 +257,5 @@ fn a_plan_with_no_access_in_it_passes_unless_it_failed() {
     assert!(changes(&alone(&[other.destroyed()]).exits(0)).is_empty());
     let mut failed = plan(&[]);
     failed["errored"] = true.into();
-    cli("check-plan -").stdin(failed.to_string()).run().exits(3);
+    run(&failed.to_string(), None).exits(3);
 }

@@ -1,0 +1,98 @@
+use serde_json::{Value, json};
+
+use super::{Answer, Question, answer};
+use crate::model::{Mode, Snapshot, Source};
+use crate::testing::rbac::cluster_role_binding;
+use crate::testing::{
+    Cluster, Entry, Fleet, MEMBER, Row, Subject, role, role_in, text, time, user,
+};
+
+fn ask(fleet: &Snapshot, principal: Option<&str>, admins_only: bool) -> Answer {
+    let question =
+        Question { principal: principal.map(str::to_owned), admins_only, is_fleet_wide: true };
+    answer(&question, &Vec::from_iter(&fleet.clusters), fleet)
+}
+
+/// Each row as `principal via admin`, with the ARN cut short.
+fn rows(answer: &Answer) -> Vec<String> {
+    let line = |row: Value| {
+        let words = ["principal", "via", "admin"].map(|field| text(&row[field]));
+        words.map(|word| word.rsplit(['/', ':']).next().unwrap()).join(" ")
+    };
+    answer.access.iter().map(|row| line(json!(row))).collect()
+}
+
+fn only_row(answer: &Answer) -> Value {
+    assert_eq!(answer.access.len(), 1, "{answer:?}");
+    json!(answer.access[0])
+}
+
+fn shown(answer: &Answer) -> String {
+    let mut text = Vec::new();
+    answer.write_text(&mut text).unwrap();
+    String::from_utf8(text).unwrap()
+}
+
+#[test]
+fn a_mapped_account_admits_the_principals_that_nothing_names() {
+    let bound = role_in(MEMBER, "Bound");
+    let fleet = Cluster::empty("open", Mode::ConfigMap)
+        .aws_auth_key("eksctl", "mapAccounts", &format!("- \"{MEMBER}\"\n"))
+        .row(Row::new(&role_in(MEMBER, "Named"), "named", &[]))
+        .rbac(cluster_role_binding("bound", "cluster-admin", Subject::User(&bound)))
+        .rbac(cluster_role_binding("unmapped", "cluster-admin", Subject::User(&role("Other"))))
+        .snapshot();
+    assert_eq!(
+        rows(&ask(&fleet, None, false)),
+        ["Bound map-accounts yes", "Named aws-auth no", "* map-accounts no"]
+    );
+    let asking = |arn: String| rows(&ask(&fleet, Some(&arn), false));
+    assert_eq!(asking(role_in(MEMBER, "Any")), ["Any map-accounts no"]);
+    assert_eq!(asking(role_in(MEMBER, "Named")), ["Named aws-auth no"]);
+    assert!(asking(role("Other")).is_empty());
+}
+
+#[test]
+fn a_mapping_that_admits_nobody_is_listed_as_no_access() {
+    let cluster = Cluster::empty("prod", Mode::ApiAndConfigMap)
+        .row(Row::admin(&role("Gone")))
+        .row(Row::admin(&role("team/Pathed")))
+        .row(Row::admin("arn:aws-cn:iam::333333333333:role/China"))
+        .row(Row::node(&user("sam")))
+        .entry(Entry::admin(&role("Recreated")));
+    let fleet = Fleet::new()
+        .delete_principal(&role("Gone"))
+        .create_principal(&role("Recreated"), time("2025-09-01T00:00:00Z"))
+        .snapshot([&cluster]);
+    for (name, why) in [
+        ("Gone", "no longer exists"),
+        ("Recreated", "with the same name"),
+        ("Pathed", "path"),
+        ("China", "partition"),
+        ("sam", "only an EC2 instance"),
+    ] {
+        let answer = ask(&fleet, Some(name), false);
+        assert_eq!(only_row(&answer)["works"], false);
+        let shown = shown(&answer);
+        assert!(shown.contains("  no access") && shown.contains(why), "{shown}");
+    }
+    assert!(ask(&fleet, None, true).access.is_empty());
+}
+
+#[test]
+fn what_is_unknown_is_never_shown_as_no() {
+    let (ops, empty) = (role("Ops"), || Cluster::empty("prod", Mode::ApiAndConfigMap));
+    for cluster in [
+        empty().entry(Entry::viewer(&ops)).unread(Source::Rbac),
+        empty().entry(Entry::standard(&ops).policy("AmazonEKSFuturePolicy", &[])),
+        empty().entry(Entry::typed(&ops, "QUANTUM")),
+        empty().row(Row::new(&ops, "system:serviceaccount:ci:deployer", &[])),
+    ] {
+        let fleet = cluster.snapshot();
+        let row = only_row(&ask(&fleet, None, false));
+        assert_eq!([&row["admin"], &row["can_write_aws_auth"]], [&json!("unknown"), &Value::Null]);
+        let admins = ask(&fleet, None, true);
+        assert!(shown(&admins).contains(&format!("may make these admin: {ops}")), "{row}");
+        assert!(!admins.gaps.iter().any(|gap| gap.essential));
+    }
+}

@@ -1,0 +1,40 @@
+//! What to do about a finding.
+
+use std::convert::Infallible;
+use std::fmt;
+use std::str::FromStr;
+
+use super::stored_as_text;
+
+/// Stored as one string: the text, then a line for each command.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Fix {
+    pub text: String,
+    /// Leading spaces count, since the lines may be YAML.
+    pub commands: Vec<String>,
+}
+
+impl Fix {
+    /// For a field that cannot hold several lines.
+    pub(crate) fn one_line(&self) -> String {
+        self.to_string().replace('\n', " ")
+    }
+}
+
+impl FromStr for Fix {
+    type Err = Infallible;
+
+    fn from_str(stored: &str) -> Result<Self, Infallible> {
+        let mut lines = stored.split('\n').map(str::to_owned);
+        Ok(Self { text: lines.next().unwrap_or_default(), commands: lines.collect() })
+    }
+}
+
+impl fmt::Display for Fix {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)?;
+        self.commands.iter().try_for_each(|command| write!(f, "\n{command}"))
+    }
+}
+
+stored_as_text!(Fix);

@@ -1,0 +1,89 @@
+//! A cluster's timeline and open findings, as text and JSON.
+
+use std::io::{self, Write};
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::json::{v1, write_json};
+use super::table;
+use crate::drift::changes::Timeline;
+use crate::model::{Author, Version};
+use crate::state::ClusterState;
+
+pub(crate) struct History<'a> {
+    state: &'a ClusterState,
+    /// Oldest first.
+    events: Vec<Event<'a>>,
+}
+
+struct Event<'a> {
+    seen_at: Timestamp,
+    revision: Option<u32>,
+    what: &'a str,
+    changed_by: Option<&'a Author>,
+}
+
+impl<'a> History<'a> {
+    pub(crate) fn new(state: &'a ClusterState, timeline: &'a Timeline) -> Self {
+        let revisions = timeline.revisions.iter().map(|revision| Event {
+            seen_at: revision.seen_at,
+            revision: Some(revision.number),
+            what: match (&revision.config_map, revision.number) {
+                (None, _) => "there is no aws-auth",
+                (Some(_), 1) => "aws-auth as first seen",
+                (Some(_), _) => "aws-auth changed",
+            },
+            changed_by: revision.author.as_ref(),
+        });
+        let others = timeline.events.iter().map(|event| Event {
+            seen_at: event.seen_at,
+            revision: None,
+            what: &event.what,
+            changed_by: event.author.as_ref(),
+        });
+        let mut events: Vec<_> = revisions.chain(others).collect();
+        events.sort_by_key(|event| event.seen_at);
+        Self { state, events }
+    }
+
+    pub(crate) fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
+        let timeline = self.events.iter().map(|Event { seen_at, revision, what, changed_by }| {
+            json!({ "seen_at": seen_at, "revision": revision, "what": what, "changed_by": changed_by })
+        });
+        let open: Vec<v1::Finding<'_>> = v1::list(self.state.open_findings.findings());
+        let document = json!({
+            "schema_version": Version::<1>,
+            "cluster": self.state.cluster,
+            "last_scanned": self.state.last_scanned(),
+            "timeline": timeline.collect::<Value>(),
+            "open_findings": open,
+        });
+        write_json(&document, out)
+    }
+
+    pub(crate) fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
+        let time = |at: Option<Timestamp>| at.map(|at| format!("{at:.0}")).unwrap_or_default();
+        writeln!(
+            out,
+            "{}, last scanned {}\n",
+            self.state.cluster,
+            time(self.state.last_scanned())
+        )?;
+        let events = self.events.iter().map(|event| {
+            let revision = event.revision.map(|number| number.to_string()).unwrap_or_default();
+            let by = event.changed_by.map(|author| format!("; by {author}")).unwrap_or_default();
+            vec![time(Some(event.seen_at)), revision, format!("{}{by}", event.what)]
+        });
+        let events: Vec<_> = events.collect();
+        writeln!(out, "{}", table::render(&["SEEN", "REVISION", "WHAT"], &events))?;
+        let open = self.state.open_findings.findings();
+        let open: Vec<_> = open
+            .map(|it| vec![time(it.first_seen), it.id.clone(), it.rule.clone(), it.summary.clone()])
+            .collect();
+        if !open.is_empty() {
+            writeln!(out, "{}", table::render(&["OPEN SINCE", "ID", "RULE", "FINDING"], &open))?;
+        }
+        writeln!(out, "To print an earlier aws-auth as a manifest, add --revision N.")
+    }
+}

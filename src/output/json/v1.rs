@@ -1,0 +1,143 @@
+//! Version 1 of the public JSON: add fields, never rename or remove them.
+//!
+//! Findings and gaps have their own types here, so that their stored form can change without
+//! changing what users' programs read. Any type that derives `JsonSchema` is public in this way, and
+//! its doc comments are the descriptions in `docs/schemas`.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Serialize, Serializer};
+
+use crate::model::report::{ClusterSummary, Coverage, Loaded, PlannedChange};
+use crate::model::{
+    self, AccountId, Author, Cause, ClusterArn, Confidence, Evidence, MuteNote, Severity, Source,
+    Status, Version,
+};
+
+pub(crate) fn list<'a, T: 'a, V: From<&'a T>>(items: impl IntoIterator<Item = &'a T>) -> Vec<V> {
+    items.into_iter().map(V::from).collect()
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Report<'a> {
+    schema_version: Version<1>,
+    generated_at: Timestamp,
+    coverage: &'a Coverage,
+    /// Sorted by ARN.
+    clusters: &'a [ClusterSummary],
+    /// Worst first.
+    #[serde(serialize_with = "one_at_a_time")]
+    #[schemars(with = "Vec<Finding<'a>>")]
+    findings: &'a [model::Finding],
+    gaps: Vec<Gap<'a>>,
+    /// Notes that are neither findings nor gaps, such as a mute that matches nothing.
+    notes: &'a [String],
+    /// From `lint` of one file: what the authenticator loads from it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    loaded: Option<&'a Loaded>,
+    /// From `check-plan`: who loses or gains access.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    changes: Option<&'a [PlannedChange]>,
+}
+
+/// A fleet's findings take too much memory to copy them all.
+fn one_at_a_time<S: Serializer>(findings: &[model::Finding], to: S) -> Result<S::Ok, S::Error> {
+    to.collect_seq(findings.iter().map(Finding::from))
+}
+
+impl<'a> From<&'a model::report::Report> for Report<'a> {
+    fn from(report: &'a model::report::Report) -> Self {
+        Self {
+            schema_version: Version,
+            generated_at: report.generated_at,
+            coverage: &report.coverage,
+            clusters: &report.clusters,
+            findings: &report.findings,
+            gaps: list(&report.gaps),
+            notes: &report.notes,
+            loaded: report.loaded.as_ref(),
+            changes: report.changes.as_deref(),
+        }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Finding<'a> {
+    /// Stable across scans.
+    id: &'a str,
+    pub(super) rule: &'a str,
+    pub(super) severity: Severity,
+    pub(super) confidence: Confidence,
+    status: Status,
+    cluster: Option<&'a ClusterArn>,
+    /// An ARN, as its source spells it.
+    pub(super) principal: Option<String>,
+    pub(super) summary: String,
+    pub(super) evidence: &'a [Evidence],
+    /// Sentences, then perhaps a command on a line of its own.
+    pub(super) fix: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) changed_by: Option<Author>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    first_seen: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    last_seen: Option<Timestamp>,
+    /// Present if the status is `muted`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mute: Option<&'a MuteNote>,
+}
+
+impl<'a> From<&'a model::Finding> for Finding<'a> {
+    fn from(finding: &'a model::Finding) -> Self {
+        Self {
+            id: &finding.id,
+            rule: &finding.rule,
+            severity: finding.severity,
+            confidence: finding.confidence,
+            status: finding.status,
+            cluster: finding.cluster.as_ref(),
+            principal: finding.principal.clone(),
+            summary: finding.summary.clone(),
+            evidence: &finding.evidence,
+            fix: finding.fix.to_string(),
+            changed_by: finding.changed_by.clone(),
+            first_seen: finding.first_seen,
+            last_seen: finding.last_seen,
+            mute: finding.mute.as_ref(),
+        }
+    }
+}
+
+/// A source that was not read. A gap is never a finding, and never a clean result.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Gap<'a> {
+    account: Option<AccountId>,
+    region: Option<&'a str>,
+    cluster: Option<&'a ClusterArn>,
+    pub(super) source: Source,
+    kind: Cause,
+    pub(super) cause: String,
+    /// The fix.
+    pub(super) cure: String,
+    /// Whether the gap hides who has access. Such a gap gives exit code 3 unless it is accepted.
+    pub(super) essential: bool,
+    /// Present if the config accepts this gap.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    accepted: Option<&'a MuteNote>,
+}
+
+impl<'a> From<&'a model::Gap> for Gap<'a> {
+    fn from(gap: &'a model::Gap) -> Self {
+        Self {
+            account: gap.account,
+            region: gap.region.as_deref(),
+            cluster: gap.cluster.as_ref(),
+            source: gap.source,
+            kind: gap.kind,
+            cause: gap.cause.clone(),
+            cure: gap.fix.clone(),
+            essential: gap.essential,
+            accepted: gap.accepted.as_ref(),
+        }
+    }
+}

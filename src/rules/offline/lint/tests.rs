@@ -1,0 +1,104 @@
+use serde_json::{Value, json};
+
+use crate::model::report::Report;
+use crate::testing::{NOW, Output, Row, fixture, report, role, user};
+
+const HEAD: &str =
+    "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: aws-auth\n  namespace: kube-system\n";
+
+/// Its rows start at line 8, column 5.
+fn manifest(roles: &str) -> String {
+    let rows: Vec<_> = roles.lines().map(|line| format!("    {line}\n")).collect();
+    format!("{HEAD}data:\n  mapRoles: |\n{}", rows.concat())
+}
+
+fn report_on(text: &str) -> Report {
+    let mut linted = super::lint("aws-auth.yaml", text, NOW).unwrap();
+    Report { findings: linted.findings, loaded: linted.loaded.pop(), ..Report::empty(NOW) }
+}
+
+fn lint(text: impl AsRef<str>) -> Output {
+    report::output(&report_on(text.as_ref()))
+}
+
+#[test]
+fn loads_what_the_authenticator_loads() {
+    let cases: Vec<Value> = serde_json::from_str(&fixture("aws-auth-cases.json")).expect("JSON");
+    assert!(cases.len() > 90);
+    for case in cases {
+        let object =
+            json!({"kind": "ConfigMap", "metadata": {"name": "aws-auth"}, "data": case["data"]});
+        let linted = lint(object.to_string());
+        assert_eq!(linted.json()["loaded"], case["loaded"], "{}", case["name"]);
+        assert!(case["parse_error"] == false || !linted.rules().is_empty(), "{}", case["name"]);
+    }
+}
+
+#[test]
+fn a_finding_points_at_its_line_and_column_in_the_file() {
+    let (ops, pathed) = (role("Ops"), role("team/Ops"));
+    let row = format!("- rolearn: {ops}");
+    let (unmatchable, malformed, unparsable) =
+        ("mapping-never-matches", "mapping-malformed", "aws-auth-unparsable");
+    let cases = [
+        (manifest(&format!("{row}\n- rolearn: {pathed}")), unmatchable, 9, 16, "arn:"),
+        (manifest(&format!("{row}\n  grups: [a]")).replace('\n', "\r\n"), malformed, 9, 7, "grups"),
+        (manifest(&format!("{row}\nusername: ops")), unparsable, 9, 5, "username"),
+        (
+            format!("{HEAD}data:\n  mapRoles: \"# é\\n- rolearn: {pathed}\\n\"\n"),
+            unmatchable,
+            7,
+            30,
+            "arn:",
+        ),
+        (
+            format!("{{\"data\":\n {{\"mapRoles\": \"- rolearn: {pathed}\"}}}}"),
+            unmatchable,
+            2,
+            27,
+            "arn:",
+        ),
+        (
+            format!("kind: Other\n---\n{}", manifest("- rolearn: ${ARN}")),
+            unmatchable,
+            10,
+            16,
+            "${ARN}",
+        ),
+        (format!("{}  mapRoles: |\n    {row}\n", manifest(&row)), malformed, 9, 3, "mapRoles"),
+        (format!("{}mapUsers: |\n  - userarn: a\n", manifest(&row)), unparsable, 9, 1, "mapUsers"),
+        (format!("{HEAD}data:\n  mapRoles:\n    {row}\n"), malformed, 8, 5, "- rolearn"),
+    ];
+    for (text, rule, line, column, there) in cases {
+        let linted = lint(&text);
+        assert_eq!(linted.rules(), [rule], "{text}");
+        let at = &linted.finding(rule)["evidence"][0]["excerpt"];
+        assert_eq!(
+            [&at["file"], &at["line"], &at["column"]],
+            [&json!("aws-auth.yaml"), &json!(line), &json!(column)],
+            "{text}"
+        );
+        let spelt: String =
+            text.lines().nth(line - 1).expect("a line").chars().skip(column - 1).collect();
+        assert!(spelt.starts_with(there), "{spelt}");
+        let shown = report::text(&report_on(&text));
+        assert!(shown.contains(&format!("aws-auth.yaml:{line}:{column}")), "{shown}");
+    }
+}
+
+#[test]
+fn only_the_rules_that_need_only_the_file_apply() {
+    let (nodes, with_path) = (Row::node(&role("Nodes")), Row::node(&role("eks/Nodes")));
+    // No admin, no mode and a second row with a path: all may be right for its cluster.
+    let healthy = lint(manifest(&(nodes.yaml() + &with_path.yaml()))).exits(0);
+    assert!(healthy.rules().is_empty() && healthy.gaps().is_empty(), "{healthy}");
+    let other_partition = Row::admin("arn:aws-cn:iam::111122223333:role/Ops");
+    assert!(lint(manifest(&other_partition.yaml())).rules().is_empty());
+
+    let elevated = Row { groups: vec!["system:masters".into()], ..nodes };
+    let users = json!([{"userarn": user("sam"), "groups": ["system:masters"]}]);
+    let text = format!("{}  mapUsers: '{users}'\n", manifest(&elevated.yaml()));
+    let linted = lint(text).exits(1);
+    assert_eq!(linted.rules(), ["iam-user-admin", "node-role-elevated"]);
+    assert_eq!(linted.finding("iam-user-admin")["cluster"], Value::Null);
+}

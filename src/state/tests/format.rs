@@ -1,0 +1,22 @@
+//! Later releases must read the stored format. Never edit these fixtures: a new field gets a
+//! default and is left out while it has it, and any other change is a new version.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::model::from_versioned_json;
+use crate::state::{ClusterState, FleetState};
+
+fn assert_opens_whole<T: Serialize + DeserializeOwned>(stored: &str) {
+    let state: T = from_versioned_json(stored.as_bytes()).unwrap();
+    assert_eq!(serde_json::to_value(state).unwrap(), stored.parse::<Value>().unwrap());
+}
+
+#[test]
+fn state_of_version_1_opens_whole() {
+    assert_opens_whole::<ClusterState>(include_str!(
+        "../../../tests/fixtures/state/v1/cluster.json"
+    ));
+    assert_opens_whole::<FleetState>(include_str!("../../../tests/fixtures/state/v1/fleet.json"));
+}

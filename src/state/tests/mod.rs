@@ -1,0 +1,132 @@
+//! One cluster through several calls of `evaluate`.
+
+mod changes;
+mod config;
+mod format;
+mod routine;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::config::{Destination, Overrides, RouteOptions, Routing};
+use super::{ClusterState, Config, PendingAlert, Readings, evaluate};
+use crate::model::report::Report;
+use crate::model::{Finding, Mode, Severity, Source, Subject};
+use crate::output::summary::ClusterReport;
+use crate::testing::{Cluster, Entry, Fleet, NOW, Output, Row, dual, report, role, text};
+
+const NOTHING: [&str; 0] = [];
+
+/// Scans a minute apart, with one destination.
+struct Scans {
+    cluster: Cluster,
+    config: Config,
+    state: ClusterState,
+    pending: Vec<PendingAlert>,
+    now: Timestamp,
+}
+
+impl Scans {
+    fn new(cluster: &Cluster) -> Self {
+        let topic = vec![("sns", Destination::Sns("topic".to_owned()))];
+        let config = Config {
+            overrides: Overrides::default(),
+            routing: Routing::new(topic, RouteOptions::default(), Severity::Medium).unwrap(),
+            trusted_accounts: Vec::new(),
+            lapse_after: None,
+            summary_every: None,
+        };
+        let state = ClusterState::new(cluster.arn.clone());
+        Self { cluster: cluster.clone(), config, state, pending: Vec::new(), now: NOW }
+    }
+
+    /// After a first scan, whose alerts were delivered.
+    fn baseline(cluster: &Cluster) -> Self {
+        let mut scans = Self::new(cluster);
+        scans.scan();
+        scans.alerts();
+        scans
+    }
+
+    fn edit(&mut self, change: impl FnOnce(Cluster) -> Cluster) {
+        self.cluster = change(self.cluster.clone());
+    }
+
+    fn after(&mut self, change: impl FnOnce(Cluster) -> Cluster) -> Output {
+        self.edit(change);
+        self.scan()
+    }
+
+    fn wait_days(&mut self, days: i64) {
+        self.now += SignedDuration::from_hours(24 * days);
+    }
+
+    fn scan(&mut self) -> Output {
+        self.scan_without(&[])
+    }
+
+    /// The state goes through its stored form, so that a field that is not saved shows.
+    fn scan_without(&mut self, unread: &[Source]) -> Output {
+        self.now += SignedDuration::from_mins(1);
+        let cluster = unread.iter().fold(self.cluster.clone(), |it, source| it.unread(*source));
+        let fleet = &Fleet::new().at(self.now).snapshot([&cluster]);
+        let readings =
+            Readings { fleet, cluster: Ok(&fleet.clusters[0]), declared: None, writes: &[] };
+        let (state, evaluation) = evaluate(self.state.clone(), readings, &self.config, self.now);
+        self.state = serde_json::from_value(serde_json::json!(state)).unwrap();
+        self.pending.clone_from(&evaluation.alerts);
+        let mut report = Report::empty(self.now);
+        report.add_cluster(ClusterReport::new(evaluation, fleet, &self.config, false));
+        report.finish(fleet, &self.config, true);
+        report::output(&report)
+    }
+
+    /// Delivers the pending alerts, and gives each as `new dual-conflict Ops`, sorted.
+    fn alerts(&mut self) -> Vec<String> {
+        self.state.open_findings.mark_delivered(|_, _| true);
+        sorted(self.pending.drain(..).map(|PendingAlert { alert, .. }| match &alert.subject {
+            Subject::Finding(finding) => {
+                format!("{} {}", alert.kind, name(&finding.rule, finding.principal.as_deref()))
+            }
+            Subject::Gap(gap) => format!("{} gap {}", alert.kind, gap.source),
+        }))
+    }
+
+    fn acknowledge_all(&mut self) -> Vec<Finding> {
+        self.state.acknowledge(|_| true, "", self.now)
+    }
+
+    fn timeline(&self) -> String {
+        let events = &self.state.changes.as_ref().unwrap().timeline.events;
+        events.iter().map(|event| event.what.clone() + "\n").collect()
+    }
+}
+
+fn sorted(items: impl Iterator<Item = String>) -> Vec<String> {
+    let mut items: Vec<_> = items.collect();
+    items.sort();
+    items
+}
+
+fn name(rule: &str, principal: Option<&str>) -> String {
+    let principal = principal.and_then(|arn| arn.rsplit('/').next());
+    [rule].into_iter().chain(principal).collect::<Vec<_>>().join(" ")
+}
+
+/// Each finding about a change, such as `new high access-changed Ops`.
+fn changes(scan: &Output) -> Vec<String> {
+    let rules = ["access-changed", "aws-auth-deleted", "edit-war", "mode-changed"];
+    sorted(rules.iter().flat_map(|rule| scan.findings(rule)).map(|it| {
+        let name = name(text(&it["rule"]), it["principal"].as_str());
+        format!("{} {} {name}", text(&it["status"]), text(&it["severity"]))
+    }))
+}
+
+fn with_admin(name: &str) -> impl FnOnce(Cluster) -> Cluster {
+    let entry = Entry::admin(&role(name));
+    |cluster| cluster.entry(entry)
+}
+
+fn with_viewer(name: &str) -> impl FnOnce(Cluster) -> Cluster {
+    let entry = Entry::viewer(&role(name));
+    |cluster| cluster.entry(entry)
+}
