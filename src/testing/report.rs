@@ -8,7 +8,17 @@ use crate::drift::declared::Declared;
 use crate::model::report::Report;
 use crate::model::{Cluster, Finding, Gap, Severity, Snapshot};
 use crate::output::report::{Format, render};
+use crate::output::summary::ClusterReport;
 use crate::rules::RuleContext;
+use crate::state::{Config, Evaluation};
+
+/// The report of a scan of one cluster.
+pub(crate) fn of_scan(evaluation: Evaluation<'_>, fleet: &Snapshot, config: &Config) -> Report {
+    let mut report = Report::empty(fleet.taken_at);
+    report.add_cluster(ClusterReport::new(evaluation, fleet, config, false));
+    report.finish(fleet, config, true);
+    report
+}
 
 /// What the rules find, with no state.
 pub(crate) fn findings(

@@ -2,12 +2,37 @@
 
 use std::error::Error;
 use std::io;
+use std::time::Duration;
 
 use aws_credential_types::provider::error::CredentialsError;
 use aws_sdk_sts::config::http::HttpResponse;
 use aws_sdk_sts::error::{ProvideErrorMetadata, SdkError};
 
-use super::retry::{Classified, ErrorClass};
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ErrorClass {
+    Transient,
+    Throttled {
+        retry_after: Option<Duration>,
+    },
+    /// Each attempt may cost a whole timeout, so there is only one retry.
+    Unreachable,
+    /// The server will never take this request, but may take others.
+    InvalidRequest,
+    /// No request will succeed until someone acts.
+    Permanent,
+}
+
+impl ErrorClass {
+    pub(super) fn is_retryable(self) -> bool {
+        !matches!(self, Self::InvalidRequest | Self::Permanent)
+    }
+}
+
+pub(crate) trait Classified {
+    const OUT_OF_TIME: fn() -> Self;
+
+    fn class(&self) -> ErrorClass;
+}
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum CallError {

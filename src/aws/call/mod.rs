@@ -14,9 +14,11 @@ use aws_sdk_sts::error::{ProvideErrorMetadata, SdkError};
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use tokio::sync::{Mutex, Semaphore};
 
-pub(super) use error::{ActionError, CallError, Rejection, RejectionKind, required};
+pub(super) use error::{
+    ActionError, CallError, Classified, ErrorClass, Rejection, RejectionKind, required,
+};
 pub(super) use explain::out_of_time;
-pub(super) use retry::{Classified, ErrorClass, RetryPolicy};
+pub(super) use retry::RetryPolicy;
 pub(super) use sdk::DEFAULT_REGION;
 pub(crate) use sdk::Sdk;
 

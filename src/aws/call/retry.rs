@@ -8,35 +8,9 @@ use std::time::Duration;
 use backon::{ExponentialBuilder, Retryable};
 use tokio::time::Instant;
 
-use super::error::CallError;
+use super::error::{CallError, Classified, ErrorClass};
 
 const MAX_DELAY: Duration = Duration::from_secs(2);
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum ErrorClass {
-    Transient,
-    Throttled {
-        retry_after: Option<Duration>,
-    },
-    /// Each attempt may cost a whole timeout, so there is only one retry.
-    Unreachable,
-    /// The server will never take this request, but may take others.
-    InvalidRequest,
-    /// No request will succeed until someone acts.
-    Permanent,
-}
-
-impl ErrorClass {
-    fn is_retryable(self) -> bool {
-        !matches!(self, Self::InvalidRequest | Self::Permanent)
-    }
-}
-
-pub(crate) trait Classified {
-    const OUT_OF_TIME: fn() -> Self;
-
-    fn class(&self) -> ErrorClass;
-}
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct RetryPolicy {

@@ -9,9 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::config::{Destination, Overrides, RouteOptions, Routing};
 use super::{ClusterState, Config, PendingAlert, Readings, evaluate};
-use crate::model::report::Report;
 use crate::model::{Finding, Mode, Severity, Source, Subject};
-use crate::output::summary::ClusterReport;
 use crate::testing::{Cluster, Entry, Fleet, NOW, Output, Row, dual, report, role, text};
 
 const NOTHING: [&str; 0] = [];
@@ -74,10 +72,7 @@ impl Scans {
         let (state, evaluation) = evaluate(self.state.clone(), readings, &self.config, self.now);
         self.state = serde_json::from_value(serde_json::json!(state)).unwrap();
         self.pending.clone_from(&evaluation.alerts);
-        let mut report = Report::empty(self.now);
-        report.add_cluster(ClusterReport::new(evaluation, fleet, &self.config, false));
-        report.finish(fleet, &self.config, true);
-        report::output(&report)
+        report::output(&report::of_scan(evaluation, fleet, &self.config))
     }
 
     /// Delivers the pending alerts, and gives each as `new dual-conflict Ops`, sorted.
