@@ -66,8 +66,8 @@ fn costs(make: Shape, count: usize) -> Vec<Result<measure::Cost, String>> {
 }
 
 fn healthy(mode: Mode) -> Cluster {
-    let viewers = |group| rbac::cluster_role_binding(group, "view", Subject::Group(group));
-    Cluster::healthy("large", mode).rbac(viewers("blue")).rbac(viewers("pink"))
+    let bind = |group, role| rbac::cluster_role_binding(group, role, Subject::Group(group));
+    Cluster::healthy("large", mode).rbac(bind("blue", "view")).rbac(bind("pink", "edit"))
 }
 
 fn team(number: usize) -> (String, String) {

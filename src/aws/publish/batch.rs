@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::join_all;
 use tokio::time::Instant;
 
 use super::error::SendError;
@@ -27,6 +28,7 @@ pub(super) struct Outgoing<B> {
 pub(super) struct Limits {
     pub batch_entries: usize,
     pub batch_bytes: usize,
+    pub calls_at_once: usize,
     pub calls_per_second: Option<NonZeroU32>,
 }
 
@@ -102,21 +104,33 @@ impl Sender {
         let rate_limit = |rate| Arc::new(RateLimit::new(rate, NonZeroU32::MIN));
         self.caller.rate_limit = T::LIMITS.calls_per_second.map(rate_limit);
         let (mut later, mut waiting) = (Vec::new(), BTreeSet::new());
-        for mut batch in chunk::<T>(messages) {
-            batch.retain(|message| !self.failed_sequences.contains(&message.sequence));
-            let successors = batch.extract_if(.., |message| waiting.contains(&message.sequence));
-            later.extend(successors.map(|message| (message, None)));
-            let Some(results) = self.send_together(transport, &batch).await? else {
-                for message in batch {
-                    self.send_alone(transport, message, None).await?;
-                }
-                continue;
-            };
-            // Entries that failed are sent last, so that no number of them delays the others.
-            for (message, error) in batch.into_iter().zip(results.into_iter().map(Result::err)) {
-                if error.is_some() {
+        for mut round in rounds::<T>(messages) {
+            for batch in &mut round {
+                batch.retain(|message| !self.failed_sequences.contains(&message.sequence));
+                let successors = batch.extract_if(.., |it| waiting.contains(&it.sequence));
+                later.extend(successors.map(|message| (message, None)));
+            }
+            let answers = join_all(round.iter().map(|it| self.send_together(transport, it))).await;
+            // First, so that an error in one batch loses no delivery of another.
+            for (batch, answer) in round.iter().zip(&answers) {
+                let results = batch.iter().zip(answer.iter().flatten().flatten());
+                results.filter(|(_, result)| result.is_ok()).for_each(|(it, _)| self.record(it));
+            }
+            for (batch, answer) in round.into_iter().zip(answers) {
+                let Some(results) = answer? else {
+                    for message in batch {
+                        self.send_alone(transport, message, None).await?;
+                    }
+                    continue;
+                };
+                // Entries that failed are sent last, so that no number of them delays the others.
+                for (message, result) in batch.into_iter().zip(results) {
+                    let Err(error) = result else { continue };
+                    if error.class == ErrorClass::Permanent {
+                        return Err(error);
+                    }
                     waiting.insert(&message.sequence);
-                    later.push((message, error));
+                    later.push((message, Some(error)));
                 }
             }
         }
@@ -128,7 +142,7 @@ impl Sender {
 
     /// `None` if each message must be sent alone, since one entry can make a whole batch fail.
     async fn send_together<T: Transport>(
-        &mut self,
+        &self,
         transport: &T,
         batch: &[&Outgoing<T::Body>],
     ) -> Result<Option<EntryResults>, SendError> {
@@ -136,20 +150,11 @@ impl Sender {
             return Ok(None);
         }
         let entries: Vec<_> = batch.iter().map(|it| (&*it.sequence, &it.body)).collect();
-        let results = match self.call(|| transport.send(&entries)).await {
+        match self.call(|| transport.send(&entries)).await {
             Err(SendError {
                 class: ErrorClass::InvalidRequest | ErrorClass::Transient, ..
-            }) => {
-                return Ok(None);
-            }
-            results => results?,
-        };
-        let arrived = batch.iter().zip(&results).filter(|(_, result)| result.is_ok());
-        arrived.for_each(|(message, _)| self.record(message));
-        let mut errors = results.iter().filter_map(|result| result.as_ref().err());
-        match errors.find(|error| error.class == ErrorClass::Permanent) {
-            Some(error) => Err(error.clone()),
-            None => Ok(Some(results)),
+            }) => Ok(None),
+            results => results.map(Some),
         }
     }
 
@@ -205,25 +210,32 @@ fn retry_until(deadline: Option<Instant>) -> RetryPolicy {
     RetryPolicy { attempts: 8, max_errors: 4, first_delay, deadline }.at_most(MAX_WAIT)
 }
 
-/// Batches in order and within the limits, each with at most one message of any sequence.
-fn chunk<T: Transport>(messages: &[Outgoing<T::Body>]) -> Vec<Vec<&Outgoing<T::Body>>> {
-    let (mut batches, mut bytes) = (Vec::<Vec<&Outgoing<_>>>::new(), 0);
+/// The batches that may be sent at once. They hold at most one message of any sequence.
+type Round<'a, B> = Vec<Vec<&'a Outgoing<B>>>;
+
+/// In order and within the limits. The first is one batch, in case the destination is down.
+fn rounds<T: Transport>(messages: &[Outgoing<T::Body>]) -> Vec<Round<'_, T::Body>> {
+    let (mut rounds, mut bytes) = (Vec::<Round<'_, _>>::new(), 0);
     for message in messages {
         let size = T::bytes(&message.body);
-        bytes += size;
-        let open = batches.last_mut().filter(|batch| {
-            batch.len() < T::LIMITS.batch_entries
-                && bytes <= T::LIMITS.batch_bytes
-                && batch.iter().all(|other| other.sequence != message.sequence)
+        let calls = if rounds.len() > 1 { T::LIMITS.calls_at_once } else { 1 };
+        let is_other = |it: &&Outgoing<_>| it.sequence != message.sequence;
+        let mut round = rounds.last_mut().filter(|round| round.iter().flatten().all(is_other));
+        let batch = round.as_mut().and_then(|round| round.last_mut()).filter(|batch| {
+            batch.len() < T::LIMITS.batch_entries && bytes + size <= T::LIMITS.batch_bytes
         });
-        if let Some(batch) = open {
+        if let Some(batch) = batch {
+            bytes += size;
             batch.push(message);
-        } else {
-            bytes = size;
-            batches.push(vec![message]);
+            continue;
+        }
+        bytes = size;
+        match round.filter(|round| round.len() < calls) {
+            Some(round) => round.push(vec![message]),
+            None => rounds.push(vec![vec![message]]),
         }
     }
-    batches
+    rounds
 }
 
 #[cfg(test)]

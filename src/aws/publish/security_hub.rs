@@ -164,6 +164,7 @@ impl Transport for Hub {
         batch_entries: 100,
         // The API takes 6 MB in a call; this leaves room for JSON's escapes and the other fields.
         batch_bytes: 2_000_000,
+        calls_at_once: 1,
         calls_per_second: NonZeroU32::new(10),
     };
 

@@ -122,8 +122,12 @@ impl Slack {
 
 impl Transport for Slack {
     type Body = String;
-    const LIMITS: Limits =
-        Limits { batch_entries: 1, batch_bytes: usize::MAX, calls_per_second: NonZeroU32::new(1) };
+    const LIMITS: Limits = Limits {
+        batch_entries: 1,
+        batch_bytes: usize::MAX,
+        calls_at_once: 1,
+        calls_per_second: NonZeroU32::new(1),
+    };
 
     async fn send(&self, batch: &[Entry<'_, String>]) -> Result<EntryResults, SendError> {
         let mut results = Vec::new();

@@ -71,8 +71,12 @@ impl<'a> Topic<'a> {
 
 impl Transport for Topic<'_> {
     type Body = TopicMessage;
-    const LIMITS: Limits =
-        Limits { batch_entries: 10, batch_bytes: TopicMessage::MAX_BYTES, calls_per_second: None };
+    const LIMITS: Limits = Limits {
+        batch_entries: 10,
+        batch_bytes: TopicMessage::MAX_BYTES,
+        calls_at_once: 4,
+        calls_per_second: None,
+    };
 
     fn bytes(message: &TopicMessage) -> usize {
         message.bytes()

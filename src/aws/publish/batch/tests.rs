@@ -12,7 +12,8 @@ struct Scripted<F> {
 
 impl<F: Fn(usize, &[String]) -> Result<EntryResults, SendError>> Transport for Scripted<F> {
     type Body = String;
-    const LIMITS: Limits = Limits { batch_entries: 3, batch_bytes: 20, calls_per_second: None };
+    const LIMITS: Limits =
+        Limits { batch_entries: 3, batch_bytes: 20, calls_at_once: 2, calls_per_second: None };
 
     fn bytes(body: &String) -> usize {
         body.len()
@@ -153,4 +154,13 @@ async fn throttling_gets_more_attempts_than_an_error() {
     let throttled = ErrorClass::Throttled { retry_after: None };
     let outcome = send("a", None, |call, b| fail_if(call < 4, throttled).map(|()| accept(b))).await;
     assert_eq!((&*outcome.delivered, outcome.calls.len()), ("a", 5));
+}
+
+#[tokio::test]
+async fn a_permanent_error_keeps_what_a_concurrent_batch_delivered() {
+    let outcome = send("a b c d e f g h", None, |_, bodies| {
+        fail_if(bodies[0] == "d", ErrorClass::Permanent).map(|()| accept(bodies))
+    })
+    .await;
+    assert_eq!((&*outcome.delivered, outcome.class), ("a b c g h", Some(ErrorClass::Permanent)));
 }
