@@ -59,7 +59,10 @@ fn finding(cx: &RuleContext<'_>, who: &PrincipalAccess, difference: &Difference)
              bindings of one or both were not read"
         );
         let finding = FindingBuilder::new(summary, fix).severity(Severity::Medium);
-        return finding.confidence(Confidence::Low).unless_cleared_by(Source::Rbac);
+        let finding = finding.confidence(Confidence::Low);
+        // A service account's bindings are never collected, so no later scan would clear it.
+        let is_unread = cx.access.rbac.is_none();
+        return if is_unread { finding.unless_cleared_by(Source::Rbac) } else { finding };
     }
     let direction = match difference.relation() {
         Relation::Narrower => "narrows",

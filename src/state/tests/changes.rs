@@ -160,3 +160,12 @@ fn logs_are_needed_only_for_a_source_that_changed() {
     scans.edit(|cluster| cluster.row(Row::admin(&role("Bob"))));
     assert_eq!(query(&scans), Some((true, false)));
 }
+
+#[test]
+fn a_conflict_over_a_service_accounts_username_does_not_wait_for_rbac_to_be_unread() {
+    let ci = role("Ci");
+    let row = Row::new(&ci, "system:serviceaccount:ci:deployer", &["ci"]);
+    let mut scans = Scans::baseline(&dual("prod").row(row));
+    let scan = scans.after(|cluster| cluster.entry(Entry::standard(&ci).groups(&["ci"])));
+    assert_eq!(scan.finding("dual-conflict")["severity"], "medium");
+}
