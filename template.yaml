@@ -31,6 +31,11 @@ Parameters:
     Default: 1h
     AllowedValues: [15m, 30m, 1h, 3h, 6h, 12h, 24h]
     Description: Time between full scans.
+  WatchInterval:
+    Type: String
+    Default: 5m
+    AllowedValues: [2m, 5m, 10m, 15m, "off"]
+    Description: Time between the light passes that look for edits of aws-auth.
   ChangeAlertRegions:
     Type: String
     Default: ""
@@ -184,8 +189,16 @@ Mappings:
     6h: {Rate: rate(6 hours), SilentHours: 13}
     12h: {Rate: rate(12 hours), SilentHours: 25}
     24h: {Rate: rate(24 hours), SilentHours: 49}
+  WatchIntervals:
+    2m: {Rate: rate(2 minutes)}
+    5m: {Rate: rate(5 minutes)}
+    10m: {Rate: rate(10 minutes)}
+    15m: {Rate: rate(15 minutes)}
+    # Never used, but CloudFormation looks it up before it drops the schedule.
+    "off": {Rate: rate(1 day)}
 
 Conditions:
+  HasWatch: !Not [!Equals [!Ref WatchInterval, "off"]]
   HasOrganization: !Not [!Equals [!Ref OrganizationId, ""]]
   HasAccountIds: !Not [!Equals [!Ref AccountIds, ""]]
   HasMembers: !Or [!Condition HasOrganization, !Condition HasAccountIds]
@@ -679,16 +692,17 @@ Resources:
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
+              - Effect: Allow
+                Action:
+                  - lambda:InvokeFunction
+                Resource: !GetAtt Function.Arn
               - !If
                 - IsSharded
                 - Effect: Allow
                   Action:
                     - states:StartExecution
                   Resource: !Ref StateMachine
-                - Effect: Allow
-                  Action:
-                    - lambda:InvokeFunction
-                  Resource: !GetAtt Function.Arn
+                - !Ref AWS::NoValue
 
   StateMachine:
     Type: AWS::Serverless::StateMachine
@@ -758,8 +772,10 @@ Resources:
         - {Name: FunctionName, Value: !Ref Function}
       Statistic: Sum
       # Lambda timestamps an error with the start of its invocation, up to 900 seconds earlier.
-      Period: 1200
-      EvaluationPeriods: 1
+      Period: 3600
+      # Spans two scans, so that watch passes that succeed do not reset it between failed ones.
+      EvaluationPeriods: !FindInMap [Intervals, !Ref ScanInterval, SilentHours]
+      DatapointsToAlarm: 1
       ComparisonOperator: GreaterThanThreshold
       Threshold: 0
       # Keeps the alarm state between scans, so that a persistent failure notifies once.
@@ -779,6 +795,7 @@ Resources:
       # DependsOn takes no !If and must not name an absent resource. A reference also sets the order.
       ConditionalDependencies:
         - !If [HasEmail, !Ref EmailSubscription, ""]
+        - !If [HasWatch, !Ref WatchMissingAlarm, ""]
         - !If [HasChangeAlerts, !Ref ChangeFailedAlarm, ""]
         - !If [HasChangeAlerts, !Ref ChangeQueuePolicy, ""]
         - !If [HasMemberChangeAlerts, !Ref EventBusPolicy, ""]
@@ -801,6 +818,54 @@ Resources:
             Stat: Sum
             Period: 3600
       EvaluationPeriods: !FindInMap [Intervals, !Ref ScanInterval, SilentHours]
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      TreatMissingData: breaching
+      AlarmActions:
+        - !Ref AlarmTopic
+        - !If [HasEmail, !Ref EmailTopic, !Ref AWS::NoValue]
+        - !If [HasChat, !Ref ChatTopic, !Ref AWS::NoValue]
+
+  # The watch pass
+
+  # It writes nothing before the first full scan, so it need not be created last.
+  WatchSchedule:
+    Type: AWS::Scheduler::Schedule
+    Condition: HasWatch
+    Properties:
+      Description: Looks for edits of aws-auth.
+      ScheduleExpression: !FindInMap [WatchIntervals, !Ref WatchInterval, Rate]
+      FlexibleTimeWindow:
+        Mode: "OFF"
+      Target:
+        Arn: !GetAtt Function.Arn
+        RoleArn: !GetAtt ScheduleRole.Arn
+        Input: '{"step": "watch"}'
+        # The next pass is the retry.
+        RetryPolicy:
+          MaximumEventAgeInSeconds: 60
+          MaximumRetryAttempts: 0
+
+  WatchMissingAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasWatch
+    DependsOn: WatchSchedule
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-watch-missing
+      AlarmDescription: No watch pass has succeeded for 45 minutes. Edits of aws-auth wait for the next full scan.
+      Metrics:
+        - {Id: filled, Expression: "FILL(completed, 0)", Label: Completed passes, ReturnData: true}
+        - Id: completed
+          ReturnData: false
+          MetricStat:
+            Metric:
+              Namespace: EksAccessAuditor
+              MetricName: WatchCompleted
+              Dimensions:
+                - {Name: FunctionName, Value: !Ref Function}
+            Stat: Sum
+            Period: 900
+      EvaluationPeriods: 3
       ComparisonOperator: LessThanThreshold
       Threshold: 1
       TreatMissingData: breaching

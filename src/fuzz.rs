@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
+use crate::drift::changes::Logs;
 use crate::drift::declared::{self, Declared};
 use crate::model::report::Report;
 use crate::model::{Cluster, ClusterArn, Principal, Severity, Snapshot, from_versioned_json};
@@ -123,11 +124,12 @@ fn config() -> Config {
         trusted_accounts: Vec::new(),
         lapse_after: None,
         summary_every: None,
+        state: None,
     }
 }
 
 fn audit(state: ClusterState, cluster: &Cluster, declared: Option<&Declared>, fleet: &Snapshot) {
-    let readings = Readings { fleet, cluster: Ok(cluster), declared, writes: &[] };
+    let readings = Readings { fleet, cluster: Ok(cluster), declared, logs: &Logs::default() };
     let (_, evaluation) = evaluate(state, readings, &config(), AT);
     let mut report = Report::empty(AT);
     report.add_cluster(ClusterReport::new(evaluation, fleet, &config(), true));

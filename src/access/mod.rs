@@ -1,6 +1,7 @@
 //! Who can do what in a cluster: the mode, aws-auth, access entries, policies and RBAC combined.
 
 mod difference;
+mod escalation;
 mod existence;
 mod grant;
 mod node;

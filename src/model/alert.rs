@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{AccountId, ClusterArn, Finding, Gap, Severity, word_enum};
+use super::{AccountId, Author, ClusterArn, Finding, Fix, Gap, Severity, word_enum};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct AlertEvent {
@@ -17,6 +17,21 @@ pub(crate) struct AlertEvent {
     pub first_scan: bool,
     pub account_name: Option<String>,
     pub subject: Subject,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub incident: Option<Arc<Incident>>,
+}
+
+/// What caused an alert. For people, the alerts of one incident are one message.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Incident {
+    /// Tells apart the incidents of one cluster.
+    pub id: String,
+    /// A few of the auditor's own words, such as "aws-auth was edited".
+    pub title: String,
+    /// The rows or keys that it touched.
+    pub details: Vec<String>,
+    pub author: Option<Author>,
+    pub rollback: Option<Fix>,
 }
 
 word_enum! { "lowercase",

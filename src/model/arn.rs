@@ -171,6 +171,13 @@ pub(crate) struct Principal {
 }
 
 impl Principal {
+    /// The role or user behind a caller's ARN. A role's session has no path.
+    pub(crate) fn of_caller(arn: &str) -> Option<Self> {
+        let Some((head, rest)) = arn.split_once(":assumed-role/") else { return arn.parse().ok() };
+        let (name, _session) = rest.split_once('/')?;
+        format!("{}:role/{name}", head.replacen(":sts:", ":iam:", 1)).parse().ok()
+    }
+
     /// The same for every spelling of one principal.
     pub(crate) fn key(&self) -> PrincipalKey {
         PrincipalKey(self.as_caller().to_string().to_ascii_lowercase())

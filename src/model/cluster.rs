@@ -59,6 +59,9 @@ pub(crate) struct ClusterDetails {
     pub created_at: Option<Timestamp>,
     pub tags: BTreeMap<String, String>,
     pub endpoint: Option<String>,
+    /// For the watch pass, which does not describe clusters.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server_identity: Option<ServerIdentity>,
     pub network: Network,
     pub audit_logging: bool,
     pub cluster_role: Option<Principal>,
@@ -67,6 +70,14 @@ pub(crate) struct ClusterDetails {
     pub auto_mode: bool,
     /// The role of Auto Mode's built-in node pools, if any is on.
     pub auto_mode_node_role: Option<Principal>,
+}
+
+/// What it takes to verify a cluster's API server, and to sign a token for it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct ServerIdentity {
+    /// Base64 of one or more PEM certificates.
+    pub certificate_authority: String,
+    pub token_audience: String,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -127,6 +138,32 @@ pub(crate) struct Probe {
     /// Why the audit log can never be searched as it is set up.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub log_unread: Option<Unread>,
+    /// How many seconds of a slow audit log one search can cover.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log_window: Option<u32>,
+    /// The time of the newest write to aws-auth that a search has found.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log_last_write: Option<Timestamp>,
+    /// `None` if this scan got no clear answer from the API server.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sign_in: Option<SignIn>,
+}
+
+/// The API server's answer to the auditor's request for aws-auth.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct SignIn {
+    pub caller: Principal,
+    /// `None` if it was allowed.
+    pub refusal: Option<Refusal>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Refusal {
+    #[strum(to_string = "401 Unauthorized")]
+    Unauthorized,
+    #[strum(to_string = "403 Forbidden")]
+    Forbidden,
 }
 
 /// How well a source is known.
@@ -159,6 +196,7 @@ impl Cluster {
             created_at: None,
             tags: BTreeMap::new(),
             endpoint: None,
+            server_identity: None,
             network: Network::default(),
             audit_logging: false,
             cluster_role: None,

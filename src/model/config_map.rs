@@ -25,6 +25,9 @@ pub(crate) struct ConfigMap {
     /// The `data` of the last client-side `kubectl apply`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_applied: Option<BTreeMap<String, String>>,
+    /// Moves with each write that changes the object, so it also shows an edit that was undone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resource_version: Option<String>,
 }
 
 /// One entry of `managedFields`.
@@ -103,6 +106,7 @@ impl ConfigMap {
             labels,
             managers: managers.map(field_manager).collect(),
             last_applied,
+            resource_version: metadata["resourceVersion"].as_str().map(str::to_owned),
         }
     }
 

@@ -119,6 +119,11 @@ impl Author {
     pub(crate) fn new(who: &str, at: Option<Timestamp>, source: AuthorSource) -> Self {
         Self { who: clip(who, 600), at, source }
     }
+
+    /// As opposed to a hint.
+    pub(crate) fn is_from_a_log(&self) -> bool {
+        self.source != AuthorSource::ManagedFields
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -32,8 +32,10 @@ word_enum! { "kebab-case",
         Snapshot,
         /// The auditor's own record of earlier scans.
         State,
-        /// A cluster's audit log, where it was needed for a copy of aws-auth.
-        AuditLog,
+        /// A cluster's audit log, for a copy of aws-auth or the writes to it.
+ AuditLog,
+ /// A Region's CloudTrail events, for the writes to access entries.
+ Cloudtrail,
     }
 }
 

@@ -22,13 +22,14 @@ pub(crate) mod text_safety;
 mod versioned;
 mod word_enum;
 
-pub(crate) use alert::{AlertEvent, AlertKind, Subject};
+pub(crate) use alert::{AlertEvent, AlertKind, Incident, Subject};
 pub(crate) use arn::{
     AccountId, ClusterArn, Principal, PrincipalKey, PrincipalKind, SelectError, is_label,
     stored_as_text,
 };
 pub(crate) use cluster::{
-    Cluster, ClusterDetails, FargateProfile, Freshness, Mode, Network, NodeGroup, Probe,
+    Cluster, ClusterDetails, FargateProfile, Freshness, Mode, Network, NodeGroup, Probe, Refusal,
+    ServerIdentity, SignIn,
 };
 pub(crate) use config_map::{ConfigMap, WriterKind};
 pub(crate) use denied_regions::{DENIED_BY_ORGANIZATION, DENIED_EXPLICITLY};

@@ -17,6 +17,7 @@ pub(crate) struct ClusterReport {
     notes: Vec<String>,
     /// Whether an overlapping or later scan superseded some of its readings.
     pub is_superseded: bool,
+    pub awaits_logs: bool,
 }
 
 impl ClusterReport {
@@ -26,9 +27,10 @@ impl ClusterReport {
         config: &Config,
         with_principals: bool,
     ) -> Self {
-        let Evaluation { findings, gaps, is_superseded, resolved, mut notes, .. } = evaluation;
+        let Evaluation { findings, gaps, is_superseded, awaits_logs, resolved, mut notes, .. } =
+            evaluation;
         let Some((cluster, access)) = &resolved else {
-            return Self { summary: None, findings, gaps, notes, is_superseded };
+            return Self { summary: None, findings, gaps, notes, is_superseded, awaits_logs };
         };
         let note = if is_superseded {
             Some(format!(
@@ -43,7 +45,7 @@ impl ClusterReport {
         };
         let summary = Some(summary(cluster, access.as_ref(), fleet, with_principals));
         notes.extend(note);
-        Self { summary, findings, gaps, notes, is_superseded }
+        Self { summary, findings, gaps, notes, is_superseded, awaits_logs }
     }
 }
 

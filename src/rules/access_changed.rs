@@ -20,7 +20,8 @@ const RULE: Rule = Rule {
         when self-managed, Karpenter or hybrid nodes lose their grant. Low when only a username \
         changed, or for the creator's entry that EKS makes when entries are turned on. The usual \
         grants of AWS's nodes and services and of the auditor are no change, and neither is a move \
-        to other groups, policies or an entry with the same permissions. Needs `--state`.",
+        to other groups, policies or an entry with the same permissions. Nor is most of what \
+        `trusted_writers` do. Needs `--state`.",
     why: "It is either an edit that skipped review, or an intruder keeping a way in.",
     fix: "Undo it, declare it, or accept it with `ack`. It stays open until then.",
     needs: &[Source::AccessEntries],
@@ -30,8 +31,10 @@ const RULE: Rule = Rule {
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let Some(changes) = cx.changes else { return Vec::new() };
-    let singly =
-        changes.principals.values().filter(|change| change.kind != ChangeKind::AwsAuthWiped);
+    let singly = changes.principals.values().filter(|change| {
+        change.kind != ChangeKind::AwsAuthWiped
+            && !change.review.as_ref().is_some_and(|it| it.is_proved)
+    });
     singly.map(|change| finding(cx, changes, change)).collect()
 }
 
@@ -55,6 +58,7 @@ fn finding(cx: &RuleContext<'_>, changes: &Changes, change: &PrincipalChange) ->
         .confidence(confidence)
         .cutting_off_nodes(cx, (severity == Severity::Critical).then_some(confidence))
         .sequence(change.sequence)
+        .held_if(change.review.is_some())
         .changed_by(change.author.clone())
         .evidence(who.into_iter().flat_map(|who| cx.both_sides(who)))
 }

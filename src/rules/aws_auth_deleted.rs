@@ -1,6 +1,7 @@
+use super::kit::rollback;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::drift::changes::{ChangeKind, RecordedAccess};
-use crate::model::{Evidence, Severity, Source};
+use crate::model::{Evidence, Fix, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -32,11 +33,12 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let Some(latest) = lost.iter().rev().max_by_key(|change| change.seen_at) else {
         return Vec::new();
     };
-    let last_good = changes.timeline.last_with_rows(latest.seen_at);
-    let revision = last_good.map(|r| format!(" --revision {}", r.number)).unwrap_or_default();
-    let fix = "Print the last good version, check it, and apply it:";
-    let print =
-        format!("eks-access-auditor history --state STATE --cluster {}{revision}", cx.cluster.arn);
+    let mut earlier = changes.timeline.revisions.iter().filter(|it| it.seen_at <= latest.seen_at);
+    let last_good = earlier.rfind(|it| !it.rows(&cx.cluster.arn.partition).grants.is_empty());
+    let Fix { text, commands } = last_good.map_or_else(
+        || Fix { text: "Apply aws-auth again from its source.".to_owned(), commands: Vec::new() },
+        |revision| rollback::to(revision, cx),
+    );
     let who = match lost.len() {
         1 => latest.principal.short(),
         count => format!("{count} principals"),
@@ -45,12 +47,14 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         let had = RecordedAccess::describe(change.before.as_ref());
         Evidence::new(Source::State, format!("{} had: {had}", change.principal))
     });
-    let finding =
-        FindingBuilder::new(format!("aws-auth was deleted or emptied, and {who} lost access"), fix);
+    let finding = FindingBuilder::new(
+        format!("aws-auth was deleted or emptied, and {who} lost access"),
+        text,
+    );
     let sequence = lost.iter().map(|change| change.sequence).max().unwrap_or_default();
     vec![
         finding
-            .commands([print])
+            .commands(commands)
             .sequence(sequence)
             .changed_by(latest.author.clone())
             .evidence(evidence),

@@ -1,4 +1,4 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::drift::changes::Flip;
@@ -14,9 +14,9 @@ const RULE: Rule = Rule {
     }),
     severity: Severity::High,
     title: "Two writers keep undoing each other",
-    finds: "Scans have seen one row added twice and removed twice within seven days. The finding \
-        names the writer on each side. A row that is removed with its node group or Fargate \
-        profile does not count. Needs `--state`.",
+    finds: "One row was added twice and removed twice within seven days, as scans or the audit log \
+        show. The finding names the writer on each side. A row that is removed with its node \
+        group or Fargate profile does not count. Needs `--state`.",
     why: "Each apply grants or removes the access, so failures look random.",
     fix: "Put the row in the source of the writer that removes it, or replace it with an access \
         entry. The finding is resolved when the week has passed, or with `ack`.",
@@ -30,15 +30,11 @@ const FLIPS_EACH_WAY: usize = 2;
 const FLIPS_SHOWN: usize = 6;
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
-    let mut by_arn = BTreeMap::<_, Vec<_>>::new();
-    for flip in cx.changes.into_iter().flat_map(|changes| &changes.timeline.flips) {
-        by_arn.entry(&flip.arn).or_default().push(flip);
-    }
-    by_arn.retain(|_, flips| {
-        let added = flips.iter().filter(|flip| flip.added).count();
-        added.min(flips.len() - added) >= FLIPS_EACH_WAY
-    });
-    by_arn.into_iter().map(|(arn, flips)| finding(arn, &flips)).collect()
+    let Some(timeline) = cx.changes.map(|changes| &changes.timeline) else { return Vec::new() };
+    let arns: BTreeSet<_> = timeline.flips.iter().map(|flip| &flip.arn).collect();
+    let by_arn = arns.into_iter().map(|arn| (arn, timeline.flips_of(arn)));
+    let wars = by_arn.filter(|(_, flips)| flips.len() >= 2 * FLIPS_EACH_WAY);
+    wars.map(|(arn, flips)| finding(arn, &flips)).collect()
 }
 
 fn writer(flip: &Flip) -> &str {
@@ -55,7 +51,7 @@ fn finding(arn: &String, flips: &[&Flip]) -> FindingBuilder {
         let verb = if flip.added { "added" } else { "removed" };
         Evidence::new(
             Source::State,
-            format!("seen {:.0}: {verb} by {}", flip.seen_at, writer(flip)),
+            format!("{:.0}: {verb} by {}", flip.at.unwrap_or(flip.seen_at), writer(flip)),
         )
     });
     FindingBuilder::new(

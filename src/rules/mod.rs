@@ -4,6 +4,7 @@
 
 mod access_changed;
 mod account_mapped;
+mod auditor_locked_out;
 mod aws_auth_deleted;
 mod aws_auth_unparsable;
 mod can_rewrite_aws_auth;
@@ -34,14 +35,19 @@ mod plan_will_fail;
 mod principal_deleted;
 mod principal_recreated;
 mod revert_pending;
+mod transient_access;
 mod undeclared_access;
 mod username_shared;
 
+mod incident;
 mod kit;
 pub(crate) mod offline;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use auditor_locked_out::LOCKED_OUT;
+pub(crate) use incident::Incidents;
+pub(crate) use kit::command::{on_state, word};
 pub(crate) use kit::{
     Family, FindingBuilder, Kind, Quoter, RaisedFinding, Rule, RuleContext, SourcesSeen,
 };

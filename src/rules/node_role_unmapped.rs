@@ -49,7 +49,18 @@ pub(super) fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         };
         let sides = who.map(|who| cx.both_sides(who)).unwrap_or_default();
         let change = cx.changes.and_then(|changes| changes.principals.get(key));
-        let finding = finding.changed_by(change.and_then(|change| change.author.clone()));
+        // EKS may have added the row, and another writer removed it, between two scans.
+        let removal = || {
+            cx.changes?
+                .timeline
+                .flips_of(key.as_str())
+                .pop()
+                .filter(|flip| !flip.added)?
+                .author
+                .clone()
+        };
+        let finding =
+            finding.changed_by(change.map_or_else(removal, |change| change.author.clone()));
         findings.push(finding.about(&used.role).used_by(uses).evidence(sides));
     }
     findings

@@ -11,7 +11,7 @@ use super::known_iam::KnownIam;
 use super::open_findings::OpenFindings;
 use super::read_times::ReadTimes;
 use crate::access::Access;
-use crate::drift::changes::{ChangedSources, Changes, Observation};
+use crate::drift::changes::{Changes, LogQuery, Observation};
 use crate::drift::declared::Declared;
 use crate::model::{
     Cause, Cluster, ClusterArn, ConfigMap, Probe, Reading, Snapshot, Source, Unread, Version,
@@ -69,6 +69,9 @@ impl FilteredReadings<'_> {
         for source in &self.superseded {
             usable.to_mut().mark_unread(*source, outdated(false));
         }
+        if self.is_late || self.superseded.contains(&Source::AwsAuth) {
+            usable.to_mut().probe.sign_in = None;
+        }
         usable
     }
 }
@@ -86,13 +89,6 @@ fn outdated(is_future: bool) -> Unread {
         )
     };
     Unread::new(Cause::Stale, cause, fix)
-}
-
-/// Which logs may name the author of a change, and from when.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct LogQuery {
-    pub changed: ChangedSources,
-    pub since: Timestamp,
 }
 
 impl ClusterState {
@@ -188,7 +184,7 @@ impl ClusterState {
         created_at.zip(self.created_at).is_some_and(|(created_at, known)| created_at != known)
     }
 
-    /// `None` if no source has changed since this state was saved, so that no log need be read.
+    /// What to ask the logs before these readings are evaluated.
     pub(crate) fn log_query(
         &self,
         cluster: &Cluster,
@@ -202,16 +198,12 @@ impl ClusterState {
         }
         // The same comparison as in `evaluate`, on a copy, so that the two cannot disagree.
         let mut changes = self.changes.clone()?;
+        self.read_times.start_replay(&mut changes);
         let cluster = &filtered.usable();
         let (access, at) = (Access::resolve(cluster, fleet).ok()?, fleet.taken_at);
         let access = &self.known_iam.clone().update(&access, cluster, fleet, now);
-        let changed = changes.observe(Observation { cluster, access, declared, at });
-        let sources =
-            [(changed.aws_auth, Source::AwsAuth), (changed.entries_or_mode, Source::AccessEntries)];
-        let last_read = sources
-            .into_iter()
-            .filter(|(is_changed, _)| *is_changed)
-            .map(|(_, source)| self.read_times.get(source).or(self.last_scanned()).unwrap_or(at));
-        Some(LogQuery { changed, since: last_read.min()? })
+        let seen = Observation { cluster, access, declared, at };
+        changes.observe(seen);
+        Some(changes.log_query(seen))
     }
 }

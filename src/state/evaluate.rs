@@ -7,13 +7,14 @@ use jiff::Timestamp;
 
 use super::{AbsenceReason, ClusterState, Config, Context, PendingAlert};
 use crate::access::Access;
-use crate::drift::changes::{Changes, Observation, Topic};
+use crate::drift::changes::{Changes, Logs, Observation, ReplayInputs, Topic};
 use crate::drift::declared::Declared;
 use crate::model::{
-    AlertKind, Cluster, Finding, Gap, Probe, Snapshot, Source, Subject, Unread, is_in_future,
+    AlertKind, Cause, Cluster, Finding, Gap, Principal, Probe, Snapshot, Source, Subject, Unread,
+    is_in_future,
 };
-use crate::parse::log_event::Write;
-use crate::rules::{RULES_VERSION, Rule, RuleContext, SourcesSeen};
+
+use crate::rules::{Incidents, LOCKED_OUT, RULES_VERSION, Rule, RuleContext, SourcesSeen};
 use crate::state::config::RoutingLabels;
 
 /// The sources of a cluster that are not essential, but that some rules need.
@@ -26,8 +27,8 @@ pub(crate) struct Readings<'a> {
     pub fleet: &'a Snapshot,
     pub cluster: Result<&'a Cluster, AbsenceReason>,
     pub declared: Option<&'a Declared>,
-    /// What the logs returned for [`ClusterState::log_query`], oldest first.
-    pub writes: &'a [Write],
+    /// The answers to [`ClusterState::log_query`].
+    pub logs: &'a Logs,
 }
 
 #[derive(Default)]
@@ -39,6 +40,8 @@ pub(crate) struct Evaluation<'a> {
     pub gaps: Vec<Gap>,
     /// Whether the state is from an overlapping or later scan, so that some readings were ignored.
     pub is_superseded: bool,
+    /// Whether a log may name an author or show an undone edit within minutes.
+    pub awaits_logs: bool,
     /// What became of alerts that were never delivered.
     pub notes: Vec<String>,
     /// The cluster without outdated readings, and its access. `None` if it is absent.
@@ -52,11 +55,15 @@ pub(crate) fn evaluate<'a>(
     config: &Config,
     now: Timestamp,
 ) -> (ClusterState, Evaluation<'a>) {
-    let Readings { fleet, declared, writes, .. } = readings;
+    let Readings { fleet, declared, logs, .. } = readings;
     let context = Context { fleet, config, now };
     let mut result = Evaluation::default();
     state.read_times.forget_future(now);
     state.open_findings.forget_future(now);
+    if let Some(changes) = &mut state.changes {
+        changes.forget_future(now);
+        state.read_times.start_replay(changes);
+    }
     let rules_version = state.rules_version;
     match readings.cluster {
         Err(reason) => result.gaps.extend(state.record_absence(reason, fleet, now)),
@@ -72,11 +79,12 @@ pub(crate) fn evaluate<'a>(
                     state.record_cluster(cluster, filtered.is_late, context);
                     let access = &state.known_iam.update(access, cluster, fleet, now);
                     let seen = Observation { cluster, access, declared, at: fleet.taken_at };
-                    state.record_changes(seen, writes);
+                    result.awaits_logs = state.record_changes(seen, logs, context);
                     state.run_rules(seen, context);
                     state.close_findings_without_rule(context);
                 }
             }
+            state.explain_lock_out(&filtered.for_report, &mut result.gaps);
             if !filtered.is_late {
                 state.record_units(fleet);
                 state.record_gaps(&filtered.for_report, &result.gaps, fleet.taken_at);
@@ -94,7 +102,19 @@ pub(crate) fn evaluate<'a>(
                 && (kind == AlertKind::Worse || (is_fault && kind != AlertKind::Resolved)))
     };
     let labels = |_: &_| state.routing_labels.clone();
-    let queued = state.open_findings.queue_alerts(context, labels, is_first);
+    let incidents = |alerts: &[(AlertKind, &Subject)]| {
+        let (Some((cluster, Ok(access))), Some(changes)) = (&result.resolved, &state.changes)
+        else {
+            return Vec::new();
+        };
+        let cx = RuleContext {
+            changes: Some(changes),
+            state: config.state.as_deref(),
+            ..RuleContext::new(cluster, access, fleet)
+        };
+        Incidents::new(&cx, changes, fleet.taken_at).of(alerts)
+    };
+    let queued = state.open_findings.queue_alerts(context, labels, is_first, incidents);
     result.notes = queued.notes.iter().map(|note| format!("{}: {note}", state.cluster)).collect();
     (result.findings, result.alerts) = (queued.findings, queued.alerts);
     (state, result)
@@ -132,13 +152,37 @@ impl ClusterState {
         self.rules_version = self.rules_version.max(RULES_VERSION);
     }
 
-    /// Compares the readings with the accepted access, and names the author of each new change.
-    fn record_changes(&mut self, seen: Observation<'_>, writes: &[Write]) {
+    /// Compares the readings with the accepted access, and replays the logs. Returns whether they
+    /// may show more within minutes.
+    fn record_changes(&mut self, seen: Observation<'_>, logs: &Logs, context: Context<'_>) -> bool {
         self.first_scan |= self.changes.is_none();
         let changes = self.changes.get_or_insert_with(|| Changes::starting_in(seen.access.mode));
-        let changed = changes.observe(seen);
-        if changed.aws_auth || changed.entries_or_mode {
-            changes.attribute(writes, seen.at);
+        changes.observe(seen);
+        let Context { fleet, config, now } = context;
+        let trusts = |writer: &Principal| config.overrides.trusts(writer);
+        let is_trusted = config.overrides.has_trusted_writers().then_some(&trusts as _);
+        let replayed = changes.replay(ReplayInputs { seen, logs, fleet, is_trusted, now });
+        self.open_findings.withdraw_held(|finding| {
+            replayed
+                .trusted
+                .contains(&finding.principal_key().map_or(Topic::Mode, Topic::Principal))
+        });
+        replayed.awaits_logs
+    }
+
+    /// The advice to onboard is wrong for a cluster that was onboarded.
+    fn explain_lock_out(&self, cluster: &Cluster, gaps: &mut [Gap]) {
+        let caller = cluster.probe.sign_in.as_ref().map(|sign_in| sign_in.caller.key());
+        let mut open = self.open_findings.findings();
+        let Some(finding) = open.find(|it| it.rule == LOCKED_OUT && it.principal_key() == caller)
+        else {
+            return;
+        };
+        let is_refusal = |gap: &&mut Gap| {
+            gap.kind == Cause::Denied && matches!(gap.source, Source::AwsAuth | Source::Rbac)
+        };
+        for gap in gaps.iter_mut().filter(is_refusal) {
+            gap.fix = format!("It could before. See the {LOCKED_OUT} finding {}.", finding.id);
         }
     }
 
@@ -148,6 +192,7 @@ impl ClusterState {
             trusted_accounts: &context.config.trusted_accounts,
             declared: seen.declared,
             changes: self.changes.as_ref(),
+            state: context.config.state.as_deref(),
             ..RuleContext::new(seen.cluster, seen.access, context.fleet)
         };
         let is_first_failure = |source| !self.first_scan && !self.last_unread.contains(&source);

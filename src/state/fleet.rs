@@ -60,7 +60,8 @@ pub(crate) fn evaluate_fleet(
     }
     let labels = |gap: &Subject| RoutingLabels::of_account(gap.account(), fleet);
     let context = Context { fleet, config, now };
-    let queued = state.open_findings.queue_alerts(context, labels, |_, _| first_scan);
+    let queued =
+        state.open_findings.queue_alerts(context, labels, |_, _| first_scan, |_| Vec::new());
     (state, queued.alerts, queued.notes)
 }
 

@@ -16,11 +16,12 @@ mod read_times;
 #[cfg(test)]
 mod tests;
 mod unrouted;
+pub(crate) mod watch;
 
 use jiff::{SignedDuration, Timestamp};
 
 pub(crate) use absence::AbsenceReason;
-pub(crate) use cluster::{ClusterState, LogQuery};
+pub(crate) use cluster::ClusterState;
 pub(crate) use evaluate::{Evaluation, Readings, evaluate};
 pub(crate) use fleet::{FleetState, evaluate_fleet};
 pub(crate) use outbox::PendingAlert;
@@ -39,6 +40,8 @@ pub(crate) struct Config {
     pub trusted_accounts: Vec<AccountId>,
     pub lapse_after: Option<SignedDuration>,
     pub summary_every: Option<SignedDuration>,
+    /// Where the state is, for the commands in fixes and messages.
+    pub state: Option<String>,
 }
 
 /// What is the same for every cluster of a run.

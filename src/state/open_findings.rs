@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::RETENTION;
 use super::outbox::{Notified, Outbox};
-use super::unrouted::Unrouted;
+use super::unrouted::{SeenChange, Unrouted};
 use crate::model::{Cause, Finding, Gap, Source, Status, Subject, is_default, is_in_future};
 use crate::rules::{RaisedFinding, SourcesSeen};
 use crate::state::config::Routing;
@@ -37,6 +37,9 @@ struct OpenFinding {
     /// Of the change that it is about.
     #[serde(default, skip_serializing_if = "is_default")]
     sequence: u64,
+    /// Whether its first alert waits for a log that may show a trusted writer.
+    #[serde(default, skip_serializing_if = "is_default")]
+    is_held: bool,
     /// Whether this run raised it, or found that its change went further.
     #[serde(skip)]
     is_updated: bool,
@@ -103,7 +106,7 @@ impl OpenFindings {
         at: Timestamp,
     ) {
         let mut raised = BTreeSet::new();
-        for RaisedFinding { mut finding, sources_seen, sequence, unless_cleared_by } in
+        for RaisedFinding { mut finding, sources_seen, sequence, unless_cleared_by, is_held } in
             raised_findings
         {
             raised.insert(finding.id.clone());
@@ -118,7 +121,8 @@ impl OpenFindings {
             (finding.first_seen, finding.last_seen) = (Some(at), Some(at));
             let Some(open) = self.findings.get_mut(&finding.id) else {
                 let (notified, is_updated) = (Notified::default(), true);
-                let open = OpenFinding { finding, sources_seen, notified, sequence, is_updated };
+                let open =
+                    OpenFinding { finding, sources_seen, notified, sequence, is_held, is_updated };
                 self.findings.insert(open.finding.id.clone(), open);
                 continue;
             };
@@ -126,7 +130,9 @@ impl OpenFindings {
             // worse, since changes come only from sources that were read.
             let is_fully_read = were_sources_read(&open.finding, &open.sources_seen);
             let is_worse = finding.is_about_a_change() && finding.severity > open.finding.severity;
-            open.is_updated = is_worse || sequence > open.sequence;
+            let is_released = open.is_held && !is_held;
+            open.is_held &= is_held;
+            open.is_updated = is_worse || is_released || sequence > open.sequence;
             open.sequence = open.sequence.max(sequence);
             if is_fully_read
                 || open.is_updated
@@ -153,8 +159,20 @@ impl OpenFindings {
         self.gaps.contains_key(&gap.id())
     }
 
+    /// Drops the held findings that turn out to be a trusted writer's. Nobody has heard of them.
+    pub(super) fn withdraw_held(&mut self, is_trusted: impl Fn(&Finding) -> bool) {
+        self.findings.retain(|_, open| !open.is_held || !is_trusted(&open.finding));
+    }
+
     pub(super) fn end(&mut self, id: &str) {
-        if let Some(OpenFinding { finding, notified, .. }) = self.findings.remove(id) {
+        if let Some(OpenFinding { finding, notified, sequence, is_held, .. }) =
+            self.findings.remove(id)
+        {
+            // Undoing a change in time must not hide it.
+            if let Some(at) = finding.last_seen.filter(|_| is_held) {
+                let (finding, routed_for) = (finding.clone(), BTreeSet::new());
+                self.unrouted.0.push(SeenChange { finding, sequence, at, routed_for });
+            }
             let finding = Finding { status: Status::Resolved, ..finding };
             self.ended.push(Ended { subject: Subject::Finding(finding.into()), notified });
         }
@@ -162,6 +180,9 @@ impl OpenFindings {
 
     /// For a change that someone has acknowledged, and so needs no first alert any more.
     pub(super) fn end_as_seen(&mut self, id: &str) {
+        if let Some(open) = self.findings.get_mut(id) {
+            open.is_held = false;
+        }
         let evidence = self.findings.get(id).map(|open| &open.finding.evidence);
         self.unrouted
             .0
@@ -173,6 +194,7 @@ impl OpenFindings {
     pub(super) fn end_without_alert(&mut self, id: &str, routing: &Routing) {
         if let Some(open) = self.findings.get_mut(id) {
             open.notified.forget(routing);
+            open.is_held = false;
         }
         self.end(id);
     }

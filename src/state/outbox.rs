@@ -105,7 +105,7 @@ pub(super) struct Outbox {
 pub(super) struct Batch<'a> {
     outbox: &'a mut Outbox,
     number: u64,
-    at: Timestamp,
+    pub at: Timestamp,
 }
 
 impl Outbox {
@@ -179,17 +179,7 @@ impl Outbox {
 }
 
 impl Batch<'_> {
-    pub(super) fn enqueue(
-        &mut self,
-        kind: AlertKind,
-        (subject, sequence): (Subject, u64),
-        account_name: Option<String>,
-        first_scan: bool,
-        to: BTreeSet<String>,
-    ) {
-        if to.is_empty() {
-            return;
-        }
+    pub(super) fn event_id(&self, kind: AlertKind, subject: &Subject, sequence: u64) -> String {
         let parts = [
             subject.id(),
             kind.to_string(),
@@ -197,10 +187,11 @@ impl Batch<'_> {
             self.number.to_string(),
             sequence.to_string(),
         ];
-        let event_id = stable_id(&parts.each_ref().map(String::as_str));
-        let at = self.at;
-        let alert = AlertEvent { event_id, kind, at, first_scan, account_name, subject };
-        self.outbox.pending.push(PendingAlert { alert, to });
+        stable_id(&parts.each_ref().map(String::as_str))
+    }
+
+    pub(super) fn enqueue(&mut self, pending: PendingAlert) {
+        self.outbox.pending.push(pending);
         self.outbox.batch = self.number;
     }
 }

@@ -20,6 +20,7 @@ pub(crate) struct AwsAuth {
     owners: BTreeMap<String, String>,
     /// When each field manager last wrote.
     written: BTreeMap<String, Timestamp>,
+    version: u64,
 }
 
 impl AwsAuth {
@@ -34,6 +35,7 @@ impl AwsAuth {
             })
         });
         ConfigMap::from_object(&json!({"data": self.data, "metadata": {
+            "resourceVersion": self.version.to_string(),
             "labels": self.labels, "annotations": self.annotations,
             "managedFields": managed_fields.collect::<Vec<_>>(),
         }}))
@@ -115,6 +117,7 @@ impl Cluster {
         aws_auth.data.insert(key.to_owned(), text.to_owned());
         aws_auth.owners.insert(key.to_owned(), manager.to_owned());
         aws_auth.written.insert(manager.to_owned(), NOW);
+        aws_auth.version += 1;
         self
     }
 

@@ -9,7 +9,7 @@ use super::{CLUSTERS_CREATED, Entry, Fleet, HUB, NOW, REGION, Row, denied, princ
 use crate::access::Access;
 use crate::model::{
     self, AccessEntry, ClusterArn, ClusterDetails, FargateProfile, Mode, Network, Principal, Probe,
-    Reading, Snapshot, Source,
+    Reading, Refusal, SignIn, Snapshot, Source,
 };
 
 #[derive(Clone)]
@@ -57,6 +57,7 @@ pub(crate) struct Cluster {
     capability_roles: Vec<Principal>,
     rbac: Vec<rbac::Object>,
     unread: BTreeSet<Source>,
+    sign_in: Option<SignIn>,
 }
 
 impl Cluster {
@@ -86,6 +87,7 @@ impl Cluster {
                 created_at: Some(CLUSTERS_CREATED),
                 tags: BTreeMap::new(),
                 endpoint: Some(format!("https://{name}.example")),
+                server_identity: None,
                 network,
                 audit_logging: false,
                 cluster_role: Some(cluster_role),
@@ -99,6 +101,7 @@ impl Cluster {
             capability_roles: Vec::new(),
             rbac: rbac::defaults(),
             unread: BTreeSet::new(),
+            sign_in: None,
         }
     }
 
@@ -209,6 +212,16 @@ impl Cluster {
         self
     }
 
+    pub(crate) fn audit_logging(mut self) -> Self {
+        self.details.audit_logging = true;
+        self
+    }
+
+    /// How the API server answered a scan that called as this role.
+    pub(crate) fn answering(self, caller: &str, refusal: Option<Refusal>) -> Self {
+        Self { sign_in: Some(SignIn { caller: principal(caller), refusal }), ..self }
+    }
+
     /// The scan was denied this source of the cluster. For IAM, see [`Fleet::unread_in`].
     pub(crate) fn unread(mut self, source: Source) -> Self {
         self.unread.insert(source);
@@ -245,7 +258,7 @@ impl Cluster {
             rbac: self.read(Source::Rbac, at, Some(rbac::join(&self.rbac))),
             read_until: BTreeMap::new(),
             merged_from: None,
-            probe: Probe::default(),
+            probe: Probe { sign_in: self.sign_in.clone(), ..Probe::default() },
         };
         if !self.details.mode.uses_entries() {
             cluster.entries = Reading::Absent { at };

@@ -15,6 +15,7 @@ mod aws_auth;
 mod cluster;
 mod entry;
 mod fleet;
+pub(crate) mod logs;
 #[path = "../../tests/support/output.rs"]
 mod output;
 pub(crate) mod rbac;

@@ -5,6 +5,7 @@ mod browser;
 mod docs;
 mod faults;
 mod html;
+mod incidents;
 mod migrate;
 mod moto;
 mod onboard;

@@ -7,7 +7,9 @@ use super::call::{Call, Context, Handler, Routed, unsupported};
 use super::server::{Shared, lock};
 use super::token;
 use super::wire::{Answer, Protocol, Refusal, Reply, Request, UUID, items, text};
-use super::world::{Api, AwsAuth, Cluster, ClusterId, World, principal_name, rbac};
+use super::world::{
+    Api, AwsAuth, Cluster, ClusterId, Mode, World, account_of, principal_name, rbac,
+};
 
 pub(crate) fn route(shared: &Shared, id: &ClusterId, request: &Request) -> Routed {
     let (operation, handler): (String, Handler) = match request.segments().as_slice() {
@@ -152,23 +154,41 @@ pub(crate) fn route_token_review(request: &Request) -> Option<Routed> {
     Some(Routed { call, protocol: Protocol::Kubernetes, handler: review_token })
 }
 
-/// Gives the username and groups of the caller's access entry. Access policies have no effect.
+/// Answers as the authenticator does, except that access policies have no effect.
 #[expect(clippy::unnecessary_wraps, reason = "the signature of every handler")]
 fn review_token(Context { world, request, shared, .. }: &mut Context) -> Answer {
     let id = ClusterId::new(&request.path[1], &request.path[2], &request.path[3]);
     let review = request.json();
     let user =
         authenticate(shared, world, &id, text(&review["spec"]["token"])).and_then(|caller| {
-            let roles = format!(":{}:role/", caller.account);
-            let mut entries = world.cluster(&id)?.entries.values();
-            let entry = entries.find(|entry| {
-                entry.arn.contains(&roles) && principal_name(&entry.arn) == caller.role
-            })?;
-            let username = entry.effective_username().replace("{{SessionName}}", "session");
-            Some(json!({"username": username, "uid": UUID, "groups": entry.groups}))
+            let (username, groups) = mapping(world.cluster(&id)?, &caller)?;
+            let Identity { account, role } = caller;
+            let extra = json!({
+                "arn": [format!("arn:aws:sts::{account}:assumed-role/{role}/session")],
+                "canonicalArn": [format!("arn:aws:iam::{account}:role/{role}")],
+            });
+            let username = username.replace("{{SessionName}}", "session");
+            Some(json!({"username": username, "uid": UUID, "groups": groups, "extra": extra}))
         });
     Ok(Reply::json(json!({
         "apiVersion": review["apiVersion"], "kind": "TokenReview",
         "status": {"authenticated": user.is_some(), "user": user},
     })))
+}
+
+/// The username and groups of the caller's entry, else of its row, else of the hidden creator.
+fn mapping(cluster: &Cluster, caller: &Identity) -> Option<(String, Value)> {
+    let is_caller =
+        |arn: &str| account_of(arn) == caller.account && principal_name(arn) == caller.role;
+    if let Some(entry) = cluster.entries.values().find(|entry| is_caller(&entry.arn)) {
+        return Some((entry.effective_username(), json!(entry.groups)));
+    }
+    let roles = cluster.aws_auth.as_ref().and_then(|it| it.data.get("mapRoles"));
+    let rows: Vec<Value> =
+        roles.and_then(|text| serde_saphyr::from_str(text).ok()).unwrap_or_default();
+    match rows.iter().rfind(|row| cluster.mode != Mode::Api && is_caller(text(&row["rolearn"]))) {
+        Some(row) => Some((text(&row["username"]).to_owned(), row["groups"].clone())),
+        None => (cluster.mode == Mode::ConfigMap && is_caller(&cluster.creator))
+            .then(|| ("kubernetes-admin".to_owned(), json!(["system:masters"]))),
+    }
 }

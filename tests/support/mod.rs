@@ -62,7 +62,7 @@ pub(crate) use fault::{Fault, When};
 pub(crate) use lambda::{Invocation, Lambda, Outcome};
 pub(crate) use output::Output;
 pub(crate) use process::Process;
-pub(crate) use slack::WEBHOOK_SECRET;
+pub(crate) use slack::{WEBHOOK_SECRET, slack_text};
 pub(crate) use world::{
     Account, Api, AwsAuth, Cluster, ClusterId, Entry, LogGroup, Mode, NodeGroup, Row, Subject,
     World, rbac,

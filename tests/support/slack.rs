@@ -48,6 +48,19 @@ fn post(Context { world, request, .. }: &mut Context) -> Answer {
     }
 }
 
+/// A message as a reader sees it, with its commands between fences.
+pub(crate) fn slack_text(message: &Value) -> String {
+    let shown = |block: &Value| {
+        let object =
+            if block["type"] == "context" { &block["elements"][0] } else { &block["text"] };
+        let own = text(&object["text"]);
+        let command = own.strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
+        command.map_or_else(|| own.to_owned(), |command| format!("```\n{command}\n```"))
+    };
+    let blocks: Vec<_> = items(&message["blocks"]).iter().map(shown).collect();
+    blocks.join("\n").replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+}
+
 fn are_valid(blocks: &[Value]) -> bool {
     let mut ids = BTreeSet::new();
     let mut has_valid_id =

@@ -32,7 +32,7 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     };
     checks.extend(check_files(settings, storage).await);
     let run = Pipeline::new(settings, storage, Purpose::Audit { principals: false });
-    let publisher = Pipeline { collector: collector.as_ref().ok(), ..run }.publisher().await;
+    let publisher = Pipeline { collector: collector.as_ref().ok(), ..run }.publisher(None).await;
     for (name, destination) in settings.config.routing.destinations() {
         checks.push(essential(&format!("destination {name}"), publisher.check(destination).await));
     }

@@ -8,6 +8,7 @@ use crate::parse::log_event::{self, Write};
 
 pub(super) enum Event {
     Scan,
+    Watch,
     Changes(Changes),
     Step(Step),
 }
@@ -39,6 +40,9 @@ pub(super) enum Step {
 
 impl Event {
     pub(super) fn read(payload: &Value) -> Result<Self, String> {
+        if payload["step"] == "watch" {
+            return Ok(Self::Watch);
+        }
         if payload.get("step").is_some() {
             return match Step::deserialize(payload)
                 .map_err(|error| format!("the step is malformed: {error}"))?

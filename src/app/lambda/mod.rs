@@ -3,6 +3,7 @@
 mod event;
 mod rescan;
 mod shards;
+mod watch;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -24,7 +25,7 @@ use crate::aws::collect::Collector;
 use crate::aws::storage::Storage;
 use crate::model::report::Report;
 use crate::model::{Severity, Snapshot, Status};
-use crate::output::message::{Metrics, metrics_line};
+use crate::output::message::{Metrics, WatchMetrics, metrics_line};
 
 /// The `AUDITOR_*` variables, read by the same parser as the CLI's.
 #[derive(clap::Parser)]
@@ -41,6 +42,7 @@ struct Done {
     answer: Value,
     /// The report of a whole fleet. A step or a rescan has none.
     fleet: Option<Report>,
+    watch: Option<WatchMetrics>,
     failures: Vec<Failure>,
 }
 
@@ -90,6 +92,7 @@ async fn invoke(
             .filter(|f| f.kind == FailureKind::DeliveryFailed)
             .count(),
         seconds: started.elapsed().as_secs_f64(),
+        watch: done.watch,
     };
     let name = &context.env_config.function_name;
     _ = writeln!(
@@ -118,7 +121,8 @@ async fn handle(storage: &Storage, payload: &Value, deadlines: Deadlines) -> Res
             let scan = run.scan(&collector, collector.plan().await, |_| ()).await;
             Ok(audit_fleet(Pipeline { collector: Some(&collector), ..run }, scan, inputs).await)
         }
-        Event::Changes(changes) => rescan::rescan(run, changes).await,
+        Event::Changes(changes) => rescan::after_events(run, changes).await,
+        Event::Watch => watch::watch(run).await,
         Event::Step(step) => shards::step(run, step).await,
     }
 }
@@ -140,9 +144,11 @@ async fn connect(run: &Pipeline<'_>) -> Result<Collector, Failure> {
     connected.map_err(|error| Failure::new(FailureKind::NothingScanned, error))
 }
 
-async fn audit_fleet(run: Pipeline<'_>, scan: Snapshot, mut inputs: Inputs) -> Done {
+async fn audit_fleet(run: Pipeline<'_>, mut scan: Snapshot, mut inputs: Inputs) -> Done {
+    let update = run.index_update(&mut scan);
     let fleet = inputs.complete_scan(scan, run.settings);
-    let Outcome { report, mut failures, .. } = run.audit(&fleet, inputs).await;
+    let Outcome { report, mut failures, due, .. } = run.audit(&fleet, inputs).await;
+    failures.extend(run.save_index(&update, &fleet, &due).await);
     if report.coverage.regions_read == 0
         && let Some(gap) = report.gaps.iter().find(|gap| gap.essential)
     {
@@ -150,7 +156,12 @@ async fn audit_fleet(run: Pipeline<'_>, scan: Snapshot, mut inputs: Inputs) -> D
             format!("nothing could be scanned; in {}: {}. {}", gap.location(), gap.cause, gap.fix);
         failures.insert(0, Failure::new(FailureKind::NothingScanned, message));
     }
-    Done { answer: summary(&report), failures: fatal(&report, failures), fleet: Some(report) }
+    Done {
+        answer: summary(&report),
+        failures: fatal(&report, failures),
+        fleet: Some(report),
+        watch: None,
+    }
 }
 
 /// A state error loses no alert and raises one of its own, so it is only logged.

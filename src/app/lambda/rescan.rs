@@ -1,25 +1,73 @@
-//! Rescanning just the clusters that an event names.
+//! Rescanning just the clusters that an event names, or that the watch pass found changed.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 use tokio::time::Instant;
 
 use super::event::Changes;
 use super::{Done, connect, fatal, summary};
 use crate::app::failure::{Failure, FailureKind};
-use crate::app::pipeline::{Inputs, Pipeline, Purpose};
+use crate::app::pipeline::{Inputs, Outcome, Pipeline, Purpose};
+use crate::aws::collect::Collector;
+use crate::drift::changes::ENTRY_PROPAGATION;
 use crate::model::{AccountId, Cause, Cluster, ClusterArn, Scope, Snapshot, Unread};
+use crate::parse::log_event::{Target, Write};
 
 /// Seconds between polls while a change is in progress, for an event that SQS will not redeliver.
 const PAUSES: [u64; 7] = [2, 5, 15, 30, 60, 60, 120];
 
-pub(super) async fn rescan(run: Pipeline<'_>, changes: Changes) -> Result<Done, Failure> {
+/// A pipeline for a few clusters.
+pub(super) struct Rescan<'a> {
+    run: Pipeline<'a>,
+    collector: &'a Collector,
+    inputs: Inputs,
+}
+
+impl<'a> Rescan<'a> {
+    /// `collector` is narrowed to the clusters.
+    pub(super) async fn new(
+        run: Pipeline<'a>,
+        collector: &'a Collector,
+        events: &'a [(ClusterArn, Write)],
+    ) -> Self {
+        let run = Pipeline { collector: Some(collector), purpose: Purpose::Rescan(events), ..run };
+        Self { run, collector, inputs: Inputs::read(run.settings, run.storage).await }
+    }
+
+    /// Also returns what was read, and the clusters that an overlapping scan superseded.
+    pub(super) async fn once(&mut self) -> Result<(Done, Snapshot, Vec<ClusterArn>), Failure> {
+        let Self { run, collector, inputs } = self;
+        let mut plan = collector.plan().await;
+        keep_members(&mut plan).map_err(|why| {
+            let message =
+                format!("no rescan without knowing that its account is in the organization: {why}");
+            Failure::new(FailureKind::NothingScanned, message)
+        })?;
+        inputs.narrow_like(&plan);
+        let (mut scan, mut inputs) = (run.scan(collector, plan, |_| ()).await, inputs.clone());
+        let update = run.index_update(&mut scan);
+        let fleet = inputs.complete_scan(scan, run.settings);
+        let Outcome { report, mut failures, superseded, mut due } = run.audit(&fleet, inputs).await;
+        if failures.iter().any(|failure| failure.kind == FailureKind::DeliveryFailed) {
+            due.extend(fleet.clusters.iter().map(|cluster| cluster.arn.clone()));
+        }
+        failures.extend(run.save_index(&update, &fleet, &due).await);
+        let done = Done {
+            answer: summary(&report),
+            failures: fatal(&report, failures),
+            ..Done::default()
+        };
+        Ok((done, fleet, superseded))
+    }
+}
+
+pub(super) async fn after_events(run: Pipeline<'_>, changes: Changes) -> Result<Done, Failure> {
     let Changes { mut calls, queued, unreadable } = changes;
     let collector = connect(&run).await?;
-    let (settings, own_account) = (run.settings, collector.identity().1);
-    calls.retain(|call| is_in_scope(&call.cluster, &settings.scope, own_account));
+    calls.retain(|call| is_in_scope(&call.cluster, &run.settings.scope, collector.identity().1));
     let clusters: BTreeSet<_> = calls.iter().map(|call| &call.cluster).collect();
     let mut done =
         Done { answer: json!({ "schema_version": 1, "clusters": 0 }), ..Done::default() };
@@ -28,32 +76,22 @@ pub(super) async fn rescan(run: Pipeline<'_>, changes: Changes) -> Result<Done, 
         let collector = collector.narrowed_to(clusters.iter().copied());
         let writes: Vec<_> =
             calls.iter().filter_map(|c| Some((c.cluster.clone(), c.write.clone()?))).collect();
-        let run =
-            Pipeline { collector: Some(&collector), purpose: Purpose::Rescan(&writes), ..run };
-        let mut all_inputs = Inputs::read(settings, run.storage).await;
+        let mut rescan = Rescan::new(run, &collector, &writes).await;
+        tokio::time::sleep(until_propagated(&writes)).await;
         let mut pauses = PAUSES.into_iter().map(Duration::from_secs);
         loop {
-            let mut plan = collector.plan().await;
-            if let Err(why) = keep_members(&mut plan) {
-                let message = format!(
-                    "no rescan without knowing that its account is in the organization: {why}"
-                );
-                if !queued {
-                    return Err(Failure::new(FailureKind::NothingScanned, message));
+            let (fleet, superseded);
+            (done, fleet, superseded) = match rescan.once().await {
+                Err(failure) if queued => {
+                    tracing::warn!("{failure}");
+                    unfinished = clusters.into_iter().cloned().collect();
+                    break;
                 }
-                tracing::warn!("{message}");
-                unfinished = clusters.into_iter().cloned().collect();
-                break;
-            }
-            all_inputs.narrow_like(&plan);
-            let mut inputs = all_inputs.clone();
-            let fleet = inputs.complete_scan(run.scan(&collector, plan, |_| ()).await, settings);
-            let outcome = run.audit(&fleet, inputs).await;
-            (done.answer, done.failures) =
-                (summary(&outcome.report), fatal(&outcome.report, outcome.failures));
+                outcome => outcome?,
+            };
             let again =
                 fleet.clusters.iter().filter(|c| is_changing(c) || (queued && has_failed(c)));
-            unfinished = again.map(|c| c.arn.clone()).chain(outcome.superseded).collect();
+            unfinished = again.map(|c| c.arn.clone()).chain(superseded).collect();
             let has_time = |pause: &Duration| {
                 run.deadlines.is_none_or(|d| Instant::now() + *pause * 2 < d.scan)
             };
@@ -74,8 +112,18 @@ pub(super) async fn rescan(run: Pipeline<'_>, changes: Changes) -> Result<Done, 
     Ok(done)
 }
 
+/// A reading must be late enough to tell an entry that is gone again from one that is not there
+/// yet.
+fn until_propagated(writes: &[(ClusterArn, Write)]) -> Duration {
+    let entries = writes.iter().filter(|(_, write)| matches!(write.target, Target::Entry(..)));
+    let least_age = entries.map(|(_, write)| Timestamp::now().duration_since(write.at)).min();
+    let left =
+        least_age.map(|age| ENTRY_PROPAGATION - age.clamp(SignedDuration::ZERO, ENTRY_PROPAGATION));
+    left.unwrap_or_default().unsigned_abs()
+}
+
 /// An event never widens what the schedule would scan.
-fn is_in_scope(cluster: &ClusterArn, scope: &Scope, own_account: AccountId) -> bool {
+pub(super) fn is_in_scope(cluster: &ClusterArn, scope: &Scope, own_account: AccountId) -> bool {
     let names_it = |name: &String| cluster.is_named(name);
     let account_fits = if scope.accounts.is_empty() {
         scope.org || cluster.account == own_account || scope.clusters.contains(&cluster.to_string())

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::Pipeline;
+use super::{Pipeline, Purpose};
 use crate::app::failure::Failure;
 use crate::aws::storage::{Location, Storage};
 use crate::model::Snapshot;
@@ -29,23 +29,39 @@ pub(crate) async fn save_snapshot(
 }
 
 impl Pipeline<'_> {
-    /// Stores `YYYY/MM/DD/TIME-report.json`, `-report.html` and `-snapshot.json`.
+    fn stored_as(&self, fleet: &Snapshot, name: &str) -> Option<Location> {
+        let stem = fleet.taken_at.strftime("%Y/%m/%d/%Y%m%dT%H%M%S%.3fZ");
+        Some(self.settings.reports.as_ref()?.join(&format!("{stem}-{name}")))
+    }
+
+    /// Of the HTML report. A rescan's has another name, since it is no evidence of the whole fleet.
+    pub(super) fn report_location(&self, fleet: &Snapshot) -> Option<Location> {
+        let is_rescan = matches!(self.purpose, Purpose::Rescan(_));
+        self.stored_as(fleet, if is_rescan { "rescan.html" } else { "report.html" })
+    }
+
+    /// Stores the HTML report and, unless it is a rescan's, the JSON report and the snapshot.
     pub(super) async fn keep_evidence(
         &self,
         report: &Report,
         fleet: &Snapshot,
     ) -> Result<(), Failure> {
         let Some(root) = &self.settings.reports else { return Ok(()) };
-        let stem = fleet.taken_at.strftime("%Y/%m/%d/%Y%m%dT%H%M%S%.3fZ");
-        let location = |name: &str| root.join(&format!("{stem}-{name}"));
+        let of_full_scan = |name| {
+            self.stored_as(fleet, name).filter(|_| matches!(self.purpose, Purpose::Audit { .. }))
+        };
         let keep = async {
-            for format in [Format::Json, Format::Html] {
-                let location = location(&format!("report.{format}"));
+            for (format, location) in [
+                (Format::Json, of_full_scan("report.json")),
+                (Format::Html, self.report_location(fleet)),
+            ] {
+                let Some(location) = location else { continue };
                 let written =
                     self.storage.write(&location, |out| render(report, format, out)).await;
                 written.map_err(Failure::storage)?;
             }
-            save_snapshot(self.storage, &location("snapshot.json"), fleet).await
+            let Some(location) = of_full_scan("snapshot.json") else { return Ok(()) };
+            save_snapshot(self.storage, &location, fleet).await
         };
         let Some(deadlines) = self.deadlines else { return keep.await };
         let late =

@@ -17,6 +17,9 @@ mod load;
 mod publish;
 mod save;
 mod store;
+mod watch_index;
+
+use std::collections::BTreeSet;
 
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
@@ -32,8 +35,9 @@ use self::inputs::StackPrefix;
 use self::publish::Unsent;
 use crate::app::failure::{Failure, FailureKind};
 use crate::app::settings::Settings;
-use crate::aws::collect::{Collector, Logs, Progress};
+use crate::aws::collect::{Collector, Progress};
 use crate::aws::storage::{Storage, StorageError};
+use crate::drift::changes::Logs;
 use crate::drift::declared;
 use crate::model::report::Report;
 use crate::model::{ClusterArn, Gap, Snapshot, Source};
@@ -67,6 +71,8 @@ pub(crate) struct Outcome {
     pub failures: Vec<Failure>,
     /// The clusters of which an overlapping run may have saved an earlier reading.
     pub superseded: Vec<ClusterArn>,
+    /// Those, and the clusters whose logs may show more within minutes.
+    pub due: BTreeSet<ClusterArn>,
 }
 
 /// What is kept of one cluster once its state is saved.
@@ -115,19 +121,23 @@ impl<'a> Pipeline<'a> {
         report.gaps.extend(unscanned.error.iter().map(|error| state_gap(None, error)));
 
         // 1 to 4, for each cluster.
+        let logs = &Logs::default();
         let present = fleet.clusters.iter().map(|cluster| (&cluster.arn, Ok(cluster)));
         let absent = unscanned.absent.iter().map(|(arn, reason)| (arn, Err(*reason)));
         let clusters = stream::iter(present.chain(absent)).map(async |(arn, cluster)| {
             let readings =
-                Readings { fleet, cluster, declared: bindings.by_cluster.get(arn), writes: &[] };
-            (arn, self.audit_cluster(arn, readings, is_summary_due).await)
+                Readings { fleet, cluster, declared: bindings.by_cluster.get(arn), logs };
+            (arn, Box::pin(self.audit_cluster(arn, readings, is_summary_due)).await)
         });
         let mut clusters: Vec<_> = clusters.buffer_unordered(STATES_AT_ONCE).collect().await;
         clusters.sort_by_key(|(arn, _)| *arn);
         let (mut unsent, mut superseded, mut expired) = (Vec::new(), Vec::new(), Vec::new());
-        let mut state_error = unscanned.error.clone();
+        let (mut state_error, mut due) = (unscanned.error.clone(), BTreeSet::new());
         for (arn, (Audited { part, alerts, has_expired }, error)) in clusters {
             superseded.extend(part.is_superseded.then(|| arn.clone()));
+            due.extend(
+                (part.is_superseded || (part.awaits_logs && error.is_none())).then(|| arn.clone()),
+            );
             expired.extend((has_expired && error.is_none()).then_some(arn));
             report.add_cluster(part);
             report.gaps.extend(error.iter().map(|error| state_gap(Some(arn), error)));
@@ -164,14 +174,10 @@ impl<'a> Pipeline<'a> {
 
         // 5. Publish.
         let mut failures = Vec::from_iter(unusable);
-        failures.extend(self.publish_alerts(&unsent).await);
-        if is_full {
-            failures.extend(self.publish_summaries(&summaries_due, &report, fleet, &unsent).await);
-            failures.extend(self.keep_evidence(&report, fleet).await.err());
-            let unmatched = report.unmatched_scope(fleet);
-            failures.extend(unmatched.map(|why| Failure::new(FailureKind::NothingScanned, why)));
-        }
-        Outcome { report, failures, superseded }
+        failures.extend(self.publish(&report, fleet, &unsent, &summaries_due).await);
+        let unmatched = report.unmatched_scope(fleet).filter(|_| is_full);
+        failures.extend(unmatched.map(|why| Failure::new(FailureKind::NothingScanned, why)));
+        Outcome { report, failures, superseded, due }
     }
 
     /// Stops at the first failure, which the others would repeat.
@@ -189,24 +195,19 @@ impl<'a> Pipeline<'a> {
         is_summary_due: bool,
     ) -> (Audited<'c>, Option<StorageError>) {
         let (config, store) = (&self.settings.config, self.store(|by| by.save));
-        let with_principals = match self.purpose {
-            Purpose::Audit { principals } => principals || self.settings.reports.is_some(),
-            Purpose::Rescan(_) => false,
-        };
+        let with_principals = self.settings.reports.is_some()
+            || matches!(self.purpose, Purpose::Audit { principals: true });
+
         // 1. Load.
         let loaded = store.load(ClusterState::new(arn.clone())).await;
         // 2. Collect the logs, which only the state can show to be needed.
-        let Logs { writes, unsearchable } =
-            &self.collect_logs(&loaded.state, readings, Timestamp::now()).await;
+        let (logs, log_gaps) = &self.collect_logs(&loaded.state, readings, Timestamp::now()).await;
         // 3. Evaluate, and 4. save. A write conflict repeats only these two.
         let saved = store.save(loaded, |state, now| {
-            let (state, mut result) = evaluate(state, Readings { writes, ..readings }, config, now);
+            let (state, mut result) = evaluate(state, Readings { logs, ..readings }, config, now);
             let alerts = std::mem::take(&mut result.alerts);
-            if !result.gaps.iter().any(|gap| gap.source == Source::AuditLog) {
-                result.gaps.extend(
-                    unsearchable.iter().map(|why| Gap::in_cluster(arn, Source::AuditLog, why)),
-                );
-            }
+            let known: BTreeSet<_> = result.gaps.iter().map(|gap| gap.source).collect();
+            result.gaps.extend(log_gaps.iter().filter(|gap| !known.contains(&gap.source)).cloned());
             let labels = is_summary_due.then(|| state.routing_labels.clone());
             let part = ClusterReport::new(result, readings.fleet, config, with_principals);
             let (alerts, has_expired) =

@@ -5,12 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::future::join_all;
 use futures::{StreamExt, stream};
 
-use super::{Pipeline, STATES_AT_ONCE};
+use super::{Pipeline, Purpose, STATES_AT_ONCE};
 use crate::app::failure::{Failure, FailureKind};
 use crate::aws::collect::Collector;
 use crate::aws::publish::Publisher;
+use crate::aws::storage::Location;
 use crate::model::report::Report;
 use crate::model::{ClusterArn, Snapshot, Subject};
+use crate::output::message::Locations;
 use crate::state::config::{Destination, RoutingLabels};
 use crate::state::{ClusterState, FleetState, PendingAlert};
 
@@ -28,7 +30,37 @@ fn undelivered(name: &str, problem: &str) -> Failure {
 }
 
 impl Pipeline<'_> {
-    pub(crate) async fn publisher(&self) -> Publisher {
+    pub(super) async fn publish(
+        &self,
+        report: &Report,
+        fleet: &Snapshot,
+        unsent: &[Unsent<'_>],
+        summaries_due: &[String],
+    ) -> Vec<Failure> {
+        let location = self.report_location(fleet);
+        let mut failures = self.publish_alerts(unsent, location.as_ref()).await;
+        if let Purpose::Audit { .. } = self.purpose {
+            failures.extend(self.publish_summaries(summaries_due, report, fleet, unsent).await);
+            failures.extend(self.keep_evidence(report, fleet).await.err());
+        } else if self.has_alerts_for(unsent, Destination::is_for_people) {
+            // Their messages may refer to it.
+            failures.extend(self.keep_evidence(report, fleet).await.err());
+        }
+        failures
+    }
+
+    fn has_alerts_for(
+        &self,
+        unsent: &[Unsent<'_>],
+        is_chosen: impl Fn(&Destination) -> bool,
+    ) -> bool {
+        let mut names = unsent.iter().flat_map(|it| &it.alerts).flat_map(|pending| &pending.to);
+        names.any(|name| {
+            self.settings.config.routing.destinations().get(name).is_some_and(&is_chosen)
+        })
+    }
+
+    pub(crate) async fn publisher(&self, report: Option<&Location>) -> Publisher {
         let sdk = self.storage.sdk().await;
         let own =
             |collector: &Collector| (collector.identity().0.to_owned(), collector.identity().1);
@@ -39,17 +71,22 @@ impl Pipeline<'_> {
             }
             collector => collector.map(own),
         };
-        Publisher::new(sdk, hub)
+        let (state, report) = (self.settings.config.state.clone(), report.map(Location::absolute));
+        Publisher::new(sdk, hub, Locations { state, report })
     }
 
     /// Destinations run concurrently, so that one that is slow or fails delays no other.
-    pub(super) async fn publish_alerts(&self, unsent: &[Unsent<'_>]) -> Vec<Failure> {
+    async fn publish_alerts(
+        &self,
+        unsent: &[Unsent<'_>],
+        report: Option<&Location>,
+    ) -> Vec<Failure> {
         let destinations = self.settings.config.routing.destinations();
         let all = || unsent.iter().flat_map(|it| &it.alerts);
-        if !all().flat_map(|pending| &pending.to).any(|name| destinations.contains_key(name)) {
+        if !self.has_alerts_for(unsent, |_| true) {
             return Vec::new();
         }
-        let publisher = &self.publisher().await;
+        let publisher = &self.publisher(report).await;
         let deadline = self.deadlines.map(|by| by.publish);
         let sent = destinations.iter().map(|(name, to)| async move {
             let due = all().filter(|pending| pending.to.contains(name));
@@ -96,7 +133,7 @@ impl Pipeline<'_> {
     }
 
     /// Sends each destination in `due` a summary of what is still open on its routes.
-    pub(super) async fn publish_summaries(
+    async fn publish_summaries(
         &self,
         due: &[String],
         report: &Report,
@@ -115,7 +152,7 @@ impl Pipeline<'_> {
             let cluster = subject.cluster().and_then(|arn| labels.get(arn).copied());
             routing.audience(subject, cluster.unwrap_or(&account)).contains(name)
         };
-        let publisher = self.publisher().await;
+        let publisher = self.publisher(self.report_location(fleet).as_ref()).await;
         let mut failures = Vec::new();
         for (name, to) in routing.destinations().iter().filter(|(name, _)| due.contains(name)) {
             let gaps =

@@ -110,6 +110,7 @@ impl Given {
             // They stay trusted in a rescan that is narrowed to one of them.
             trusted_accounts.extend(&scope.accounts);
         }
+        let state = audit.state.as_ref().map(Location::absolute);
         Ok(Settings {
             scope,
             state: audit.state,
@@ -130,6 +131,7 @@ impl Given {
                 summary_every: alerts.summary_every.map(|period| period.0),
                 routing: routing(alerts, file.routes)?,
                 overrides: file.overrides,
+                state,
             },
         })
     }

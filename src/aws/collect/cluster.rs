@@ -7,14 +7,14 @@ use jiff::Timestamp;
 
 use super::audit_log::AuditLog;
 use super::context::{AccountPermit, Scan};
-use super::eks::{Description, Eks};
+use super::eks::Eks;
 use super::kubernetes::{self, ApiServer, Wanted};
 use super::session::Session;
 use super::{probe, skipped, timed};
 use crate::aws::call::{CallError, out_of_time};
 use crate::model::{
-    Cluster, ClusterArn, ConfigMap, OptionalSource, PrivateEndpoints, Probe, Rbac, Reading, Source,
-    Unread,
+    Cluster, ClusterArn, ClusterDetails, ConfigMap, OptionalSource, PrivateEndpoints, Probe, Rbac,
+    Reading, Refusal, SignIn, Source, Unread,
 };
 
 /// `None` if the cluster has been deleted since it was listed.
@@ -26,12 +26,12 @@ pub(super) async fn read(
     permit: AccountPermit,
 ) -> Option<Cluster> {
     let at = Timestamp::now();
-    let description = match Box::pin(eks.describe(&arn.name)).await {
-        Ok(description) => description?,
+    let details = match Box::pin(eks.describe(&arn.name)).await {
+        Ok(details) => details?,
         Err(why) => return Some(Cluster::unread(arn.clone(), &why)),
     };
     let described = Timestamp::now();
-    let has_entries = description.details.mode.uses_entries();
+    let has_entries = details.mode.uses_entries();
     let from_eks = async move {
         let _permit = permit;
         let name = &arn.name;
@@ -57,7 +57,7 @@ pub(super) async fn read(
             Box::pin(timed(eks.fargate_profiles(name, &arn.partition))),
         )
     };
-    let endpoint = Endpoint { scan, session, arn, cluster: &description };
+    let endpoint = Endpoint { scan, session, arn, details: &details };
     let ((entries, capability_roles, node_groups, fargate_profiles), (live, probe)) =
         tokio::join!(from_eks, endpoint.read());
     let until = [
@@ -69,7 +69,7 @@ pub(super) async fn read(
     ];
     Some(Cluster {
         arn: arn.clone(),
-        details: Reading::Read { at, value: description.details },
+        details: Reading::Read { at, value: details },
         entries: entries.0,
         aws_auth: live.aws_auth,
         node_groups: node_groups.0,
@@ -90,7 +90,7 @@ struct Endpoint<'a> {
     scan: &'a Scan,
     session: &'a Session,
     arn: &'a ClusterArn,
-    cluster: &'a Description,
+    details: &'a ClusterDetails,
 }
 
 /// What was read from the API server.
@@ -103,6 +103,9 @@ struct ServerRead {
 }
 
 enum Connection {
+    Allowed,
+    Refused(Refusal),
+    /// With something else, such as an error or the wrong certificate.
     Answered,
     Unreachable,
     NotTried,
@@ -121,12 +124,12 @@ impl ServerRead {
 
 impl Endpoint<'_> {
     async fn read(&self) -> (ServerRead, Probe) {
-        let (details, scope) = (&self.cluster.details, &self.scan.scope);
+        let (details, scope) = (self.details, &self.scan.scope);
         let (network, route) = (&details.network, probe::route(details));
         let previous = self.scan.previous.clusters.get(self.arn);
         let previous = previous.filter(|previous| previous.created_at == details.created_at);
         let mut probe = previous.map(|previous| previous.probe.clone()).unwrap_or_default();
-        probe.log_unread = None;
+
         let mut read =
             if !network.public_access && scope.private_endpoints == PrivateEndpoints::Skip {
                 ServerRead::failed(kubernetes::private_and_skipped(network), Connection::NotTried)
@@ -135,11 +138,25 @@ impl Endpoint<'_> {
             } else {
                 self.request_with_slot().await
             };
-        let Err(unread) = read.aws_auth.current().map(drop).map_err(Unread::clone) else {
-            return (read, Probe::default());
+        let refusal = match read.connection {
+            Connection::Allowed => Some(None),
+            Connection::Refused(refusal) => Some(Some(refusal)),
+            _ => None,
         };
+        let sign_in = self
+            .session
+            .principal
+            .clone()
+            .zip(refusal)
+            .map(|(caller, refusal)| SignIn { caller, refusal });
+        let Err(unread) = read.aws_auth.current().map(drop).map_err(Unread::clone) else {
+            return (read, Probe { sign_in, ..Probe::default() });
+        };
+        (probe.sign_in, probe.log_unread) = (sign_in, None);
         match read.connection {
-            Connection::Answered => probe.record_answer(),
+            Connection::Allowed | Connection::Refused(_) | Connection::Answered => {
+                probe.record_answer();
+            }
             Connection::Unreachable => probe.record_unreachable(route, Timestamp::now()),
             Connection::NotTried => {}
         }
@@ -156,7 +173,7 @@ impl Endpoint<'_> {
     }
 
     async fn request_with_slot(&self) -> ServerRead {
-        let is_open = self.cluster.details.network.is_open_to_all();
+        let is_open = self.details.network.is_open_to_all();
         let slots =
             if is_open { &self.scan.open_endpoints } else { &self.scan.restricted_endpoints };
         let Ok(_slot) = self.scan.retry.in_time(slots.acquire()).await else {
@@ -169,24 +186,33 @@ impl Endpoint<'_> {
 
     async fn request(&self) -> Result<ServerRead, Unread> {
         let credentials = self.session.credentials().await?;
-        let server = ApiServer::new(self.cluster, &self.arn.region, credentials, self.scan.retry)?;
-        let explain =
-            |error: &CallError, wanted| kubernetes::explain(error, wanted, &self.cluster.details);
+        let server = ApiServer::new(
+            self.details.endpoint.as_deref(),
+            self.details.server_identity.as_ref(),
+            &self.arn.region,
+            credentials,
+            self.scan.retry,
+        )?;
+        let explain = |error: &CallError, wanted| kubernetes::explain(error, wanted, self.details);
         let at = Timestamp::now();
+        let mut connection = Connection::Allowed;
         let aws_auth = match server.aws_auth().await {
             Ok(Some(value)) => Reading::Read { at, value },
             Ok(None) => Reading::Absent { at },
             Err(error) => {
                 let why = explain(&error, Wanted::AwsAuth);
-                let is_unauthorized = error.rejection().is_some_and(|answer| answer.status == 401);
+                let refusal = kubernetes::refusal(&error);
+                connection = refusal.map_or(Connection::Answered, Connection::Refused);
                 // In these cases RBAC would fail the same way, and perhaps as slowly.
                 match error {
                     CallError::OutOfTime => return Err(why),
                     _ if error.is_unreachable() => {
                         return Ok(ServerRead::failed(why, Connection::Unreachable));
                     }
-                    _ if is_unauthorized || error == CallError::UntrustedCertificate => {
-                        return Ok(ServerRead::failed(why, Connection::Answered));
+                    _ if refusal == Some(Refusal::Unauthorized)
+                        || error == CallError::UntrustedCertificate =>
+                    {
+                        return Ok(ServerRead::failed(why, connection));
                     }
                     _ => Reading::Unread(why),
                 }
@@ -202,6 +228,6 @@ impl Endpoint<'_> {
             until.push((Source::Rbac, ended));
             rbac
         };
-        Ok(ServerRead { aws_auth, rbac, until, connection: Connection::Answered })
+        Ok(ServerRead { aws_auth, rbac, until, connection })
     }
 }

@@ -6,11 +6,10 @@ use futures::{StreamExt, stream};
 use jiff::Timestamp;
 
 use super::audit_log::{self, AuditLog};
-use super::{Collector, PreviousScan, attribution};
+use super::{Collector, PreviousScan, cloudtrail};
 use crate::model::{
     Account, AccountId, Cause, Cluster, OptionalSource, Reading, Snapshot, Source, Unread,
 };
-use crate::parse::log_event;
 
 const ACCOUNTS_AT_ONCE: usize = 32;
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(30);
@@ -77,7 +76,8 @@ impl Collector {
         checks
     }
 
-    /// A healthy scan uses neither permission, so each is tried on one of the account's clusters.
+    /// A scan without state uses neither permission, so each is tried on one of the account's
+    /// clusters.
     async fn check_attribution(&self, id: AccountId, clusters: &[&Cluster]) -> Vec<Check> {
         let retry = self.sessions.retry_until(None).at_most(LOOKUP_TIMEOUT);
         let wanted = |source| !self.scope.skip.contains(&source);
@@ -92,7 +92,7 @@ impl Collector {
             let search = async {
                 let session = self.sessions.enter(id, retry).await?;
                 AuditLog::new(&session, &cluster.arn)
-                    .writes(Timestamp::now())
+                    .newest(Timestamp::now())
                     .await
                     .map_err(audit_log::explain)?;
                 Ok(())
@@ -102,10 +102,7 @@ impl Collector {
         if let Some(cluster) = clusters.first().filter(|_| wanted(OptionalSource::Cloudtrail)) {
             let search = async {
                 let session = self.sessions.enter(id, retry).await?;
-                let mut one_call = log_event::access_calls();
-                one_call.truncate(1);
-                attribution::look_up(&session, &cluster.arn.region, one_call, Timestamp::now())
-                    .await?;
+                cloudtrail::look_up(&session, &cluster.arn.region, Timestamp::now()).await?;
                 Ok(())
             };
             checks.push(check("CloudTrail", search.await));

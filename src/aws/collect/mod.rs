@@ -1,8 +1,8 @@
 //! All reads of AWS and Kubernetes. What cannot be read becomes an `Unread`, never an error.
 
 mod account;
-mod attribution;
 mod audit_log;
+mod cloudtrail;
 mod cluster;
 mod context;
 mod credentials;
@@ -10,11 +10,13 @@ mod doctor;
 mod eks;
 mod iam;
 mod kubernetes;
+mod logs;
 mod organization;
 mod probe;
 mod regions;
 mod scan;
 mod session;
+mod watch;
 
 use std::sync::Arc;
 
@@ -22,7 +24,6 @@ use aws_config::{Region, SdkConfig};
 use aws_sdk_sts::primitives::DateTime;
 use jiff::Timestamp;
 
-pub(crate) use attribution::Logs;
 pub(crate) use context::{PreviousRead, PreviousScan, Progress};
 pub(crate) use doctor::Check;
 
@@ -37,7 +38,7 @@ pub(crate) struct CollectError(pub Unread);
 pub(crate) struct Collector {
     scope: Arc<Scope>,
     sessions: Arc<Sessions>,
-    trail: attribution::TrailCache,
+    trail: cloudtrail::TrailCache,
 }
 
 impl Collector {
@@ -49,7 +50,7 @@ impl Collector {
         Ok(Self {
             scope,
             sessions: Arc::new(sessions.map_err(CollectError)?),
-            trail: attribution::TrailCache::default(),
+            trail: cloudtrail::TrailCache::default(),
         })
     }
 

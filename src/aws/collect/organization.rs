@@ -23,7 +23,8 @@ impl Collector {
         plan.only_regions.clone_from(&self.scope.regions);
         plan.only_clusters.clone_from(&self.scope.clusters);
         let member_role = self.scope.role_name.rsplit('/').next();
-        let names = member_role.into_iter().chain(self.sessions.own_name.as_deref());
+        let own = self.sessions.own_principal.as_ref().map(|own| own.name.as_str());
+        let names = member_role.into_iter().chain(own.filter(|name| !name.is_empty()));
         plan.auditor_names =
             names.filter(|name| *name != DEFAULT_ROLE_NAME).map(str::to_owned).collect();
         let mut members = Members::new();

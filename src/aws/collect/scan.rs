@@ -18,7 +18,7 @@ use crate::model::{Account, Reading, Snapshot};
 /// Enough to fill every slot while most accounts wait for their rate limits.
 const ACCOUNTS_AT_ONCE: usize = 128;
 /// Each takes a file descriptor.
-const ENDPOINTS_AT_ONCE: usize = 128;
+pub(super) const ENDPOINTS_AT_ONCE: usize = 128;
 
 impl Collector {
     /// Reads the accounts of a plan, or of any part of one. Returns by `deadline`, with whatever

@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use super::credentials::{CredentialCache, CredentialSource, MemberRole};
 use crate::aws::call::{Caller, DEFAULT_REGION, RateLimit, RetryPolicy, required};
-use crate::model::{AccountId, Partition, Scope, Unread};
+use crate::model::{AccountId, Partition, Principal, Scope, Unread};
 
 /// The APIs that have a rate limit in each account and Region.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -42,8 +42,8 @@ impl Api {
 pub(super) struct Sessions {
     pub partition: String,
     pub own_account: AccountId,
-    /// Of the role or user whose credentials these are.
-    pub own_name: Option<String>,
+    /// The role or user whose credentials these are.
+    pub own_principal: Option<Principal>,
     /// Signs as the auditor itself.
     sdk: SdkConfig,
     scope: Arc<Scope>,
@@ -71,21 +71,14 @@ impl Sessions {
             .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
             .build();
         let sts = aws_sdk_sts::Client::new(&sdk);
-        let (partition, own_account, own_name) = caller
+        let (partition, own_account, own_principal) = caller
             .call(
                 "sts:GetCallerIdentity",
                 || sts.get_caller_identity().send(),
                 |reply| {
                     let partition = required(reply.arn().and_then(|arn| arn.split(':').nth(1)))?;
                     let account = required(reply.account().and_then(|id| id.parse().ok()))?;
-                    let name = reply.arn().and_then(|arn| {
-                        if arn.contains(":assumed-role/") {
-                            arn.split('/').nth(1)
-                        } else {
-                            Some(arn.rsplit_once('/')?.1)
-                        }
-                    });
-                    Ok((partition.to_owned(), account, name.map(str::to_owned)))
+                    Ok((partition.to_owned(), account, reply.arn().and_then(Principal::of_caller)))
                 },
             )
             .await?;
@@ -93,7 +86,7 @@ impl Sessions {
         Ok(Self {
             partition,
             own_account,
-            own_name,
+            own_principal,
             sdk,
             scope,
             caller,
@@ -138,6 +131,11 @@ impl Sessions {
         Ok(Session {
             account,
             is_own: account == self.own_account,
+            principal: if account == self.own_account {
+                self.own_principal.clone()
+            } else {
+                self.role_arn(account).parse().ok()
+            },
             sdk: self.sdk.to_builder().credentials_provider(provider).build(),
             caller: Caller { retry, ..self.caller.clone() },
             credentials,
@@ -151,6 +149,7 @@ impl Sessions {
 pub(super) struct Session {
     pub account: AccountId,
     pub is_own: bool,
+    pub principal: Option<Principal>,
     /// For global services.
     pub sdk: SdkConfig,
     /// For APIs with no rate limit of ours.

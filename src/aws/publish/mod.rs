@@ -24,7 +24,7 @@ use self::webhook::WebhookSource;
 use crate::aws::call::Sdk;
 use crate::model::{AccountId, AlertEvent, Subject, Unread};
 use crate::output::json;
-use crate::output::message::{self, Message, TopicMessage, chat, digest, email};
+use crate::output::message::{self, Locations, Message, TopicMessage, chat, digest, email};
 use crate::state::config::{Destination, Webhook};
 
 #[derive(Debug, Default)]
@@ -59,12 +59,13 @@ pub(crate) struct Publisher {
     sdk: SdkConfig,
     #[cfg_attr(not(feature = "security-hub"), expect(dead_code))]
     hub: Option<(String, AccountId)>,
+    locations: Locations,
 }
 
 impl Publisher {
     /// `hub` is the auditor's own partition and account, which Security Hub needs.
-    pub(crate) fn new(sdk: &Sdk, hub: Option<(String, AccountId)>) -> Self {
-        Self { sdk: sdk.config.clone(), hub }
+    pub(crate) fn new(sdk: &Sdk, hub: Option<(String, AccountId)>, locations: Locations) -> Self {
+        Self { sdk: sdk.config.clone(), hub, locations }
     }
 
     /// Sends `pending`, which is oldest first. Gives up on a failing destination within 20 s, and
@@ -94,7 +95,13 @@ impl Publisher {
             Destination::SecurityHub => Err(built_without_security_hub()),
             _ => {
                 let for_programs = || pending.iter().map(as_json).collect();
-                self.send(to, || digest::messages(pending), for_programs, &mut sender).await
+                self.send(
+                    to,
+                    || digest::messages(pending, &self.locations),
+                    for_programs,
+                    &mut sender,
+                )
+                .await
             }
         };
         Delivery { delivered: sender.delivered, error: outcome.err().map(|why| why.to_string()) }
@@ -108,7 +115,7 @@ impl Publisher {
         at: Timestamp,
         deadline: Option<Instant>,
     ) -> Result<(), String> {
-        let for_people = || vec![digest::summary(open, at)];
+        let for_people = || vec![digest::summary(open, at, &self.locations)];
         let for_programs = || outgoing(for_people(), |_| json::sns::summary(open, at));
         let sent = self.send(to, for_people, for_programs, &mut Sender::until(deadline)).await;
         sent.map_err(|error| error.to_string())

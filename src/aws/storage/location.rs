@@ -13,6 +13,16 @@ pub(crate) enum Location {
 }
 
 impl Location {
+    /// For a message, whose reader has another working folder.
+    pub(crate) fn absolute(&self) -> String {
+        match self {
+            Self::Local(path) => {
+                std::path::absolute(path).as_ref().unwrap_or(path).display().to_string()
+            }
+            Self::S3 { .. } => self.to_string(),
+        }
+    }
+
     pub(crate) fn join(&self, relative: &str) -> Self {
         match self {
             Self::Local(folder) => Self::Local(folder.join(relative)),

@@ -1,93 +1,169 @@
-//! Matching the changes that a scan found with the writes that the logs show.
+//! Naming the author of each change, in the scan that finds it or in a later one.
 
-use std::collections::BTreeMap;
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
 
-use jiff::Timestamp;
+use super::replay::{Log, ReplayInputs, Touch, Touches, before};
+use super::timeline::Topic;
+use super::{Changes, Observation};
+use crate::model::{Author, AuthorSource};
+use crate::parse::log_event::{LATE_DELIVERY, Target};
 
-use super::Changes;
-use super::timeline::{Revision, Topic};
-use crate::access::{Grant, Via};
-use crate::model::{Author, PrincipalKey};
-use crate::parse::aws_auth::AwsAuth;
-use crate::parse::log_event::{Target, Write};
+/// A log that cannot be read for this long leaves a change without its author.
+const GIVE_UP_AFTER: SignedDuration = SignedDuration::from_hours(24);
 
-/// The authors of one scan's changes.
-#[derive(Default)]
-struct Authors<'a> {
-    mode: Option<&'a Author>,
-    entries: BTreeMap<&'a PrincipalKey, &'a Author>,
-    /// By ARN in lower case: the last write that altered that row.
-    rows: BTreeMap<String, &'a Author>,
-    last_aws_auth: Option<&'a Author>,
+/// A change whose author a log may still name.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Lookup {
+    /// `None` for a revision of aws-auth.
+    topic: Option<Topic>,
+    seen_at: Timestamp,
+    #[serde(flatten)]
+    between: Between,
+    /// Of the author so far: whether a log proves it, and the time of its write.
+    found: Option<(bool, Timestamp)>,
 }
 
-impl<'a> Authors<'a> {
-    fn of(writes: &'a [Write], previous: Option<&Revision>) -> Self {
-        let mut authors = Self::default();
-        let mut rows = previous.map(|revision| grants(&revision.loaded())).unwrap_or_default();
-        for Write { target, author } in writes {
-            match target {
-                Target::Mode => authors.mode = Some(author),
-                Target::Entry(key) => _ = authors.entries.insert(key, author),
-                Target::AwsAuth { data } => {
-                    authors.last_aws_auth = Some(author);
-                    let Some(Ok(written)) = data.as_ref().map(AwsAuth::parse) else { continue };
-                    let written = grants(&written);
-                    let arns = rows.keys().chain(written.keys());
-                    let altered = arns.filter(|arn| rows.get(*arn) != written.get(*arn));
-                    authors.rows.extend(altered.map(|arn| (arn.clone(), author)));
-                    rows = written;
-                }
-            }
+/// The two readings between which a change was made, and the log that has it.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) struct Between {
+    pub log: Log,
+    pub since: Timestamp,
+    pub until: Timestamp,
+}
+
+impl Between {
+    pub(super) fn is_after_start(&self, touch: &Touch<'_>) -> bool {
+        match touch.write.target {
+            Target::AwsAuth { .. } => touch.write.at > self.since,
+            // CloudTrail's times are whole seconds.
+            Target::Entry(..) => touch.write.at.as_second() >= self.since.as_second(),
+            // The mode changes some minutes after its call.
+            Target::Mode(_) => touch.write.at >= before(self.since, LATE_DELIVERY),
         }
-        authors
+    }
+
+    pub(super) fn may_still_arrive(&self, now: Timestamp) -> bool {
+        before(now, LATE_DELIVERY) < self.until
     }
 }
 
-fn grants(aws_auth: &AwsAuth) -> BTreeMap<String, Grant> {
-    aws_auth.rows().map(|row| (row.arn.to_lowercase(), row.into())).collect()
+impl<'a> Touches<'a> {
+    /// A principal that has no write of its own may have lost its row with a change of mode.
+    pub(super) fn of(&self, topic: &Topic, log: Log) -> impl Iterator<Item = &Touch<'a>> {
+        let own = match topic {
+            Topic::Principal(key) => self.principals.get(key),
+            Topic::Mode | Topic::Note => None,
+        };
+        let is_cutoff = move |touch: &&Touch<'_>| {
+            log == Log::Cloudtrail
+                && matches!(touch.write.target, Target::Mode(mode) if !mode.uses_aws_auth())
+        };
+        let is_mode = *topic == Topic::Mode;
+        let modes =
+            self.mode.iter().filter(move |touch| is_mode || (own.is_none() && is_cutoff(touch)));
+        own.into_iter().flatten().chain(modes)
+    }
 }
 
 impl Changes {
-    /// Names the authors of what the scan at `at` found. `writes` is oldest first, and may be
-    /// empty: a row's change then keeps the hint from `managedFields`.
-    pub(crate) fn attribute(&mut self, writes: &[Write], at: Timestamp) {
-        let (newest, previous) = match self.timeline.revisions.as_mut_slice() {
-            [.., previous, newest] if newest.seen_at == at => (Some(newest), Some(&*previous)),
-            _ => (None, None),
-        };
-        let authors = Authors::of(writes, previous);
-        let (mut old_rows, mut new_rows, mut hint) = (BTreeMap::new(), BTreeMap::new(), None);
-        if let (Some(newest), Some(previous)) = (newest, previous) {
-            (old_rows, new_rows) = (grants(&previous.loaded()), grants(&newest.loaded()));
-            hint.clone_from(&newest.author);
-            newest.author = authors.last_aws_auth.cloned().or(newest.author.take());
+    /// `None` for a first reading. Call it before the replay's positions move.
+    pub(super) fn between(&self, log: Log, seen: Observation<'_>) -> Option<Between> {
+        let until = match log {
+            Log::AuditLog => seen.cluster.aws_auth.at(),
+            Log::Cloudtrail => seen.cluster.entries.at().or(seen.cluster.details.at()),
+        }?;
+        let since = self.replay.known_to(log)?.min(before(until, SignedDuration::from_millis(1)));
+        Some(Between { log, since, until })
+    }
+
+    pub(super) fn look_up(
+        &mut self,
+        topic: Option<Topic>,
+        between: Option<Between>,
+        seen_at: Timestamp,
+    ) {
+        let lookup = between.map(|between| Lookup { topic, seen_at, between, found: None });
+        self.replay.lookups.extend(lookup);
+    }
+
+    /// Whether the scan that began `at` found a change whose write belongs in this log.
+    pub(crate) fn awaits_author(&self, topic: &Topic, log: Log, at: Timestamp) -> bool {
+        let mut lookups = self.replay.lookups.iter().rev().take_while(|it| it.seen_at == at);
+        lookups.any(|it| it.topic.as_ref() == Some(topic) && it.between.log == log)
+    }
+
+    pub(super) fn extend_lookups(&mut self, log: Log, until: Timestamp, later: Timestamp) {
+        let all = self.replay.lookups.iter_mut().map(|lookup| &mut lookup.between);
+        for between in all.filter(|it| it.log == log && it.until == until) {
+            between.until = until.max(later);
         }
-        // The last logged write is no substitute: if it had altered this row, it would be listed.
-        let of_row = |arn: &str| authors.rows.get(arn).copied().or(hint.as_ref());
-        let of_principal = |key: &PrincipalKey| {
-            let arn = key.as_str();
-            let row = || of_row(arn).filter(|_| old_rows.get(arn) != new_rows.get(arn));
-            authors.entries.get(key).copied().or_else(row).cloned()
-        };
-        if let Some(change) = self.mode.as_mut().filter(|change| change.seen_at == at) {
-            change.author = authors.mode.cloned();
-        }
-        for (key, change) in self.principals.iter_mut().filter(|(_, change)| change.seen_at == at) {
-            let had_row = change.before.as_ref().is_some_and(|had| had.via == Via::AwsAuth);
-            let is_cut_off = had_row && change.now.is_none();
-            change.author =
-                of_principal(key).or_else(|| authors.mode.filter(|_| is_cut_off).cloned());
-        }
-        for flip in self.timeline.flips.iter_mut().filter(|flip| flip.seen_at == at) {
-            flip.author = of_row(&flip.arn).cloned();
-        }
-        for event in self.timeline.events.iter_mut().filter(|event| event.seen_at == at) {
-            event.author = match &event.topic {
-                Topic::Mode => authors.mode.cloned(),
-                Topic::Principal(key) => of_principal(key),
-                Topic::Note => None,
+    }
+
+    /// Returns whether an open change lacks an author that a log may yet deliver.
+    pub(super) fn attribute(&mut self, inputs: ReplayInputs<'_>, touches: &Touches<'_>) -> bool {
+        let (mut lookups, mut is_awaited) = (std::mem::take(&mut self.replay.lookups), false);
+        for Lookup { topic, seen_at, between, found } in &mut lookups {
+            let all: Vec<_> = match topic {
+                Some(topic) => touches.of(topic, between.log).collect(),
+                None => touches.aws_auth.iter().collect(),
             };
+            let rank = |touch: &Touch<'_>| (touch.is_proof, touch.write.at);
+            let fitting = all
+                .into_iter()
+                .filter(|it| between.is_after_start(it) && it.write.at <= between.until);
+            // An entry's own call comes before a write to the row that the entry overrides.
+            let is_own_log = |touch: &&Touch<'_>| {
+                (touch.write.author().source == AuthorSource::AuditLog)
+                    == (between.log == Log::AuditLog)
+            };
+            if let Some(last) = fitting
+                .filter(is_own_log)
+                .max_by_key(|it| rank(it))
+                .filter(|it| Some(rank(it)) >= *found)
+            {
+                *found = Some(rank(last));
+                self.set_author(topic.as_ref(), *seen_at, &last.write.author());
+            }
+            let is_open = match topic {
+                Some(Topic::Principal(key)) => self.principals.contains_key(key),
+                Some(Topic::Mode) => self.mode.is_some(),
+                Some(Topic::Note) | None => false,
+            };
+            is_awaited |= is_open
+                && found.is_none()
+                && inputs.has(between.log)
+                && between.may_still_arrive(inputs.now);
+        }
+        lookups.retain(|Lookup { between: Between { log, until, .. }, .. }| {
+            !self.replay.is_complete(*log, *until) && *until > before(inputs.now, GIVE_UP_AFTER)
+        });
+        self.replay.lookups = lookups;
+        is_awaited
+    }
+
+    fn set_author(&mut self, topic: Option<&Topic>, seen_at: Timestamp, author: &Author) {
+        let events = self.timeline.events.iter_mut();
+        let events = events.filter(|event| event.seen_at == seen_at && Some(&event.topic) == topic);
+        let change = match topic {
+            None => self
+                .timeline
+                .revisions
+                .iter_mut()
+                .rfind(|it| it.seen_at == seen_at)
+                .map(|it| &mut it.author),
+            Some(Topic::Mode) => {
+                self.mode.as_mut().filter(|it| it.seen_at == seen_at).map(|it| &mut it.author)
+            }
+            Some(Topic::Principal(key)) => self
+                .principals
+                .get_mut(key)
+                .filter(|it| it.seen_at == seen_at)
+                .map(|it| &mut it.author),
+            Some(Topic::Note) => None,
+        };
+        for slot in events.map(|event| &mut event.author).chain(change) {
+            *slot = Some(author.clone());
         }
     }
 }

@@ -3,24 +3,37 @@
 //! A change is measured against the accepted access, not against the previous scan. So it stays
 //! until it is undone, declared or acknowledged, however many scans see the same state.
 
+mod admission;
 mod attribution;
 mod bindings;
 mod recorded;
+mod replay;
 mod routine;
+mod rows;
 mod timeline;
+mod transient;
+mod trust;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
+pub(crate) use admission::Admission;
+use jiff::{SignedDuration, Timestamp};
 pub(crate) use recorded::RecordedAccess;
+pub(crate) use replay::{
+    ENTRY_PROPAGATION, Log, LogQuery, Logs, ReplayInputs, Search, Span, before,
+};
+pub(crate) use rows::{Mapping, Rows, some_of};
 use serde::{Deserialize, Serialize};
-pub(crate) use timeline::{Flip, Timeline, Topic};
+pub(crate) use timeline::{Flip, Revision, Timeline, Topic};
+pub(crate) use transient::{Transient, TransientGrant};
+pub(crate) use trust::Review;
 
 use self::bindings::BindingStore;
 use self::recorded::Validity;
-use crate::access::{Access, Admin, Difference, RbacIndex, Via};
+use self::replay::{Replaced, Replay};
+use crate::access::{Access, Admin, Difference, Grant, RbacIndex, Via};
 use crate::drift::declared::Declared;
-use crate::model::{Author, Cluster, Mode, Principal, PrincipalKey, is_default};
+use crate::model::{Author, Cluster, Mode, Principal, PrincipalKey, Source, is_default};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Changes {
@@ -41,6 +54,12 @@ pub(crate) struct Changes {
     /// The highest [`PrincipalChange::sequence`] so far.
     #[serde(default, skip_serializing_if = "is_default")]
     sequence: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    replay: Replay,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub transients: BTreeMap<PrincipalKey, Transient>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub admissions: BTreeMap<PrincipalKey, Admission>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -49,6 +68,8 @@ pub(crate) struct ModeChange {
     pub to: Mode,
     pub seen_at: Timestamp,
     pub author: Option<Author>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review: Option<Review>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -63,6 +84,8 @@ pub(crate) struct PrincipalChange {
     /// Rises whenever the access moves further from the accepted one, which is a new alert.
     #[serde(default, skip_serializing_if = "is_default")]
     pub sequence: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review: Option<Review>,
 }
 
 /// What else happened in the scan that first saw a change.
@@ -85,11 +108,11 @@ pub(crate) struct Observation<'a> {
     pub at: Timestamp,
 }
 
-/// The sources that differ from the last scan.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct ChangedSources {
-    pub aws_auth: bool,
-    pub entries_or_mode: bool,
+impl PrincipalChange {
+    /// The log that has its write. `None` if only RBAC or IAM changed.
+    pub(crate) fn log(&self, mode: Mode) -> Option<Log> {
+        log_of(self.before.as_ref(), self.now.as_ref(), mode)
+    }
 }
 
 impl Changes {
@@ -105,26 +128,46 @@ impl Changes {
             timeline: Timeline::default(),
             bindings: BindingStore::default(),
             sequence: 0,
+            replay: Replay::default(),
+            transients: BTreeMap::new(),
+            admissions: BTreeMap::new(),
         }
     }
 
-    pub(crate) fn observe(&mut self, seen: Observation<'_>) -> ChangedSources {
-        let last_mode = self.last_mode();
+    /// Compares one scan's readings with the accepted access. [`Self::replay`] adds the logs.
+    pub(crate) fn observe(&mut self, seen: Observation<'_>) {
         let is_unused_aws_grant = |key: &PrincipalKey| {
             self.accepted.get(key).is_some_and(|recorded| recorded.is_unused_aws_grant(seen))
         };
-        let mut changed = ChangedSources {
-            aws_auth: self.timeline.observe_aws_auth(seen, is_unused_aws_grant),
-            entries_or_mode: last_mode != seen.access.mode,
-        };
-        self.observe_mode(seen, last_mode);
-        if seen.cluster.entries.current().is_err() {
-            return changed;
+        let is_edited = self.timeline.observe_aws_auth(seen, is_unused_aws_grant);
+        let mut hint = None;
+        if is_edited {
+            self.look_up(None, self.between(Log::AuditLog, seen), seen.at);
+            hint = self.timeline.revisions.last().and_then(|revision| revision.author.clone());
         }
+        self.observe_mode(seen);
+        if seen.cluster.entries.current().is_ok() {
+            self.observe_principals(seen, hint.as_ref());
+            self.replay.entries.observe(seen);
+        }
+        let replaced = self.timeline.revisions.iter().nth_back(1).filter(|_| is_edited);
+        self.replay.rows.observe(seen, replaced);
+        self.observe_sign_in(seen);
+    }
+
+    /// For times that a run with a wrong clock recorded.
+    pub(crate) fn forget_future(&mut self, now: Timestamp) {
+        let latest = before(now, SignedDuration::from_mins(-1));
+        self.replay.rows.forget_future(latest);
+        self.replay.entries.forget_future(latest);
+    }
+
+    /// `hint` is the field manager that wrote aws-auth, if this scan found it edited.
+    fn observe_principals(&mut self, seen: Observation<'_>, hint: Option<&Author>) {
         let present = seen.access.principals().map(|who| who.principal.key());
         let known = self.accepted.keys().chain(self.principals.keys()).cloned();
         for key in present.chain(known).collect::<BTreeSet<_>>() {
-            changed.entries_or_mode |= self.observe_principal(&key, seen);
+            self.observe_principal(&key, seen, hint);
         }
         let mode = seen.access.mode;
         if self.entries_seen_in.replace(mode) == Some(Mode::ConfigMap) && mode.uses_entries() {
@@ -135,24 +178,30 @@ impl Changes {
         let recorded =
             self.accepted.values().chain(self.principals.values().flat_map(|it| &it.now));
         self.bindings.retain(&recorded.flat_map(|it| &it.bindings).flatten().collect());
-        changed
     }
 
-    fn observe_mode(&mut self, seen: Observation<'_>, last_mode: Mode) {
-        let mode = seen.access.mode;
+    fn observe_mode(&mut self, seen: Observation<'_>) {
+        let (last_mode, mode) = (self.last_mode(), seen.access.mode);
         if mode != last_mode {
             let what = format!("the mode went from {last_mode} to {mode}");
             self.timeline.record(seen.at, Topic::Mode, &what);
             let from = self.accepted_mode;
-            self.mode = Some(ModeChange { from, to: mode, seen_at: seen.at, author: None });
+            let between = self.between(Log::Cloudtrail, seen);
+            self.look_up(Some(Topic::Mode), between, seen.at);
+            let review = Review::after(self.mode.take().map(|open| open.review), between);
+            self.mode = Some(ModeChange { from, to: mode, seen_at: seen.at, author: None, review });
         }
         if mode == self.accepted_mode || seen.declared.and_then(Declared::mode) == Some(mode) {
             self.accept_mode();
         }
     }
 
-    /// Returns whether the principal's access entry differs from the last scan.
-    fn observe_principal(&mut self, key: &PrincipalKey, seen: Observation<'_>) -> bool {
+    fn observe_principal(
+        &mut self,
+        key: &PrincipalKey,
+        seen: Observation<'_>,
+        hint: Option<&Author>,
+    ) {
         let before = self.accepted.get(key).cloned();
         let last =
             self.principals.get(key).map_or_else(|| before.clone(), |change| change.now.clone());
@@ -162,32 +211,42 @@ impl Changes {
             who.map(|who| RecordedAccess::of(who, [last, before], seen, &mut self.bindings));
         let now = recorded.as_ref();
         let Some(principal) = now.or(last).or(before).map(|s| s.principal.clone()) else {
-            return false;
+            return;
         };
+        let is_same_grant = RecordedAccess::same_grant(last, now);
+        if let Some(entry) = last.filter(|it| it.via == Via::AccessEntry && !is_same_grant) {
+            let until = seen.cluster.read_by(Source::AccessEntries).unwrap_or(seen.at);
+            let since = self.principals.get(key).map(|change| change.seen_at);
+            self.replay
+                .entries
+                .note_replaced(key, Replaced { grant: entry.grant.clone(), since, until });
+        }
         if self.is_baseline(key, now, seen) {
             self.accept(key, recorded);
-            return false;
+            return;
         }
         if self.may_be_unread(last, now, seen) || routine::may_be_routine(before, now, seen) {
-            return false;
+            return;
         }
 
         let rbac = seen.access.rbac.as_ref();
         let (step, total) = (self.difference(last, now, rbac), self.difference(before, now, rbac));
         let moved = !step.is_equivalent();
+        let log = log_of(last, now, seen.access.mode);
+        let between = log.and_then(|log| self.between(log, seen));
+        let author = hint.filter(|_| log == Some(Log::AuditLog)).cloned();
         if moved || is_worth_recording(last, now) {
             let [was, is] = [last, now].map(RecordedAccess::describe);
-            self.timeline.record(
+            let topic = Topic::Principal(key.clone());
+            self.look_up(Some(topic.clone()), between, seen.at);
+            self.timeline.record_with(
                 seen.at,
-                Topic::Principal(key.clone()),
+                topic,
                 &format!("{principal}: was {was}; now {is}"),
+                author.clone(),
             );
         }
         let via = |recorded: Option<&RecordedAccess>| recorded.map(|recorded| recorded.via);
-        let is_same_grant = RecordedAccess::same_grant(last, now);
-        let entry_moved =
-            moved && !is_same_grant && [via(last), via(now)].contains(&Some(Via::AccessEntry));
-
         // `principal-deleted` and `principal-recreated` report what IAM alone took away.
         let is_gone_from_iam = is_same_grant
             && RecordedAccess::in_effect(last).is_some()
@@ -221,13 +280,13 @@ impl Changes {
                 before: before.cloned(),
                 now: recorded,
                 seen_at: seen.at,
-                author: None,
+                author,
+                review: Review::after(self.principals.remove(key).map(|open| open.review), between),
                 kind: if wiped { ChangeKind::AwsAuthWiped } else { ChangeKind::Ordinary },
                 sequence: sequence.unwrap_or(self.sequence),
             };
             self.principals.insert(key.clone(), change);
         }
-        entry_moved
     }
 
     /// Whether it only comes from a source that is read for the first time.
@@ -302,6 +361,10 @@ impl Changes {
         }
     }
 
+    pub(crate) fn is_accepted(&self, key: &PrincipalKey, grant: &Grant) -> bool {
+        self.accepted.get(key).is_some_and(|it| it.grant == recorded::shortened(grant.clone()))
+    }
+
     pub(crate) fn last_mode(&self) -> Mode {
         self.mode.as_ref().map_or(self.accepted_mode, |change| change.to)
     }
@@ -339,6 +402,16 @@ impl Changes {
             }
         }
     }
+}
+
+fn log_of(
+    before: Option<&RecordedAccess>,
+    now: Option<&RecordedAccess>,
+    mode: Mode,
+) -> Option<Log> {
+    let has_entry = [before, now].into_iter().flatten().any(|it| it.via == Via::AccessEntry);
+    let log = if has_entry || !mode.uses_aws_auth() { Log::Cloudtrail } else { Log::AuditLog };
+    (!RecordedAccess::same_grant(before, now)).then_some(log)
 }
 
 /// Declared state says nothing of RBAC or IAM, so it cannot explain what they alone changed.

@@ -166,7 +166,7 @@ impl RecordedAccess {
 }
 
 /// A long name ends in a digest, so that a change anywhere in it still shows.
-fn shortened(grant: Grant) -> Grant {
+pub(super) fn shortened(grant: Grant) -> Grant {
     let short = |name: String| match name.len() {
         ..=MAX_NAME_BYTES => name,
         _ => clip(&name, MAX_NAME_BYTES) + &stable_id(&[&name]),

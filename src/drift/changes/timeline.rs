@@ -1,14 +1,14 @@
 //! What happened to a cluster, and the earlier versions of its aws-auth. All of it is bounded.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::Observation;
+use super::rows::{Data, Rows};
 use crate::model::text_safety::clip;
 use crate::model::{Author, ConfigMap, Principal, PrincipalKey};
 use crate::parse::aws_auth::{AwsAuth, Loss};
+use crate::parse::log_event::Write;
 
 const MAX_EVENTS: usize = 200;
 /// Of an event, and of the ARN of a flip.
@@ -40,7 +40,7 @@ pub(crate) struct Event {
 pub(crate) enum Topic {
     Mode,
     Principal(PrincipalKey),
-    /// What the auditor itself did or concluded, which no log has an author for.
+    /// What the auditor itself did or concluded.
     #[serde(rename = "remark")]
     Note,
 }
@@ -54,23 +54,26 @@ pub(crate) struct Revision {
     pub author: Option<Author>,
 }
 
-/// A row that appeared or vanished.
+/// A row that appeared or vanished. A scan and the audit log may both record the same one.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Flip {
     /// In lower case.
     pub arn: String,
     pub added: bool,
     pub seen_at: Timestamp,
+    /// The time of the logged write, or of the reading.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub at: Option<Timestamp>,
     pub author: Option<Author>,
 }
 
 impl Revision {
-    pub(super) fn data(&self) -> Option<&BTreeMap<String, String>> {
+    pub(crate) fn data(&self) -> Option<&Data> {
         self.config_map.as_ref().map(|config_map| &config_map.data)
     }
 
-    pub(super) fn loaded(&self) -> AwsAuth {
-        self.data().and_then(|data| AwsAuth::parse(data).ok()).unwrap_or_default()
+    pub(crate) fn rows(&self, partition: &str) -> Rows {
+        self.data().map(|data| Rows::parse(data, partition)).unwrap_or_default()
     }
 
     fn size(&self) -> usize {
@@ -80,14 +83,43 @@ impl Revision {
 
 impl Timeline {
     pub(crate) fn record(&mut self, seen_at: Timestamp, topic: Topic, what: &str) {
-        self.events.push(Event { seen_at, topic, what: clip(what, MAX_TEXT_BYTES), author: None });
+        self.record_with(seen_at, topic, what, None);
+    }
+
+    pub(super) fn record_by(&mut self, seen_at: Timestamp, what: &str, write: &Write) {
+        self.record_with(seen_at, Topic::Note, what, Some(write.author()));
+    }
+
+    pub(super) fn record_with(
+        &mut self,
+        seen_at: Timestamp,
+        topic: Topic,
+        what: &str,
+        author: Option<Author>,
+    ) {
+        self.events.push(Event { seen_at, topic, what: clip(what, MAX_TEXT_BYTES), author });
         keep_last(&mut self.events, MAX_EVENTS);
     }
 
-    /// The last revision up to that time in which any row loaded.
-    pub(crate) fn last_with_rows(&self, until: Timestamp) -> Option<&Revision> {
-        let mut earlier = self.revisions.iter().filter(|revision| revision.seen_at <= until);
-        earlier.rfind(|revision| revision.loaded().rows().next().is_some())
+    pub(super) fn record_flip(
+        &mut self,
+        arn: &str,
+        added: bool,
+        (at, seen_at): (Timestamp, Timestamp),
+        author: Option<Author>,
+    ) {
+        let flip = Flip { arn: clip(arn, MAX_TEXT_BYTES), added, seen_at, at: Some(at), author };
+        let position = self.flips.partition_point(|it| it.at.unwrap_or(it.seen_at) <= at);
+        self.flips.insert(position, flip);
+        keep_last(&mut self.flips, MAX_FLIPS);
+    }
+
+    /// The flips of one row, each once, with the author that the audit log names if it does.
+    pub(crate) fn flips_of(&self, arn: &str) -> Vec<&Flip> {
+        let all: Vec<_> = self.flips.iter().filter(|flip| flip.arn == arn).collect();
+        let is_logged = |flip: &&&Flip| flip.author.as_ref().is_some_and(Author::is_from_a_log);
+        let repeats = all.chunk_by(|a, b| a.added == b.added);
+        repeats.filter_map(|same| same.iter().find(is_logged).or(same.first()).copied()).collect()
     }
 
     /// Returns whether aws-auth differs from an earlier revision. A row whose role
@@ -102,8 +134,7 @@ impl Timeline {
         for event in self.events.iter_mut().filter(|event| event.what.len() > MAX_TEXT_BYTES) {
             event.what = clip(&event.what, MAX_TEXT_BYTES);
         }
-        let (Ok(config_map), Ok(now)) = (seen.cluster.aws_auth.known(), &seen.access.aws_auth)
-        else {
+        let (Ok(config_map), Ok(_)) = (seen.cluster.aws_auth.known(), &seen.access.aws_auth) else {
             return false;
         };
         let mut revision =
@@ -124,20 +155,13 @@ impl Timeline {
                 config_map.data.keys().filter(is_changed).filter_map(|k| config_map.last_writer(k));
             writers.max_by_key(|writer| writer.time).map(Author::from)
         });
-        let earlier = last.loaded();
-        // A typo hides every row of its key, and its repair brings them back. Nobody removed them.
-        if seen.access.mode.uses_aws_auth() && !is_unparsable(&earlier) && !is_unparsable(now) {
-            let (old, new) = (arns(&earlier), arns(now));
-            let removed = (old.difference(&new)).filter(|arn| {
-                !arn.parse().is_ok_and(|role: Principal| is_unused_aws_grant(&role.key()))
-            });
-            self.flips.extend(removed.chain(new.difference(&old)).map(|arn| Flip {
-                arn: clip(arn, MAX_TEXT_BYTES),
-                added: new.contains(arn),
-                seen_at: seen.at,
-                author: revision.author.clone(),
-            }));
-            keep_last(&mut self.flips, MAX_FLIPS);
+        let partition = &seen.cluster.arn.partition;
+        let (old, new) = (last.rows(partition), revision.rows(partition));
+        let at = seen.cluster.aws_auth.at().unwrap_or(seen.at);
+        for (arn, added) in old.flips(&new).filter(|_| seen.access.mode.uses_aws_auth()) {
+            if added || !arn.parse().is_ok_and(|role: Principal| is_unused_aws_grant(&role.key())) {
+                self.record_flip(arn, added, (at, seen.at), revision.author.clone());
+            }
         }
         self.revisions.push(revision);
         keep_last(&mut self.revisions, MAX_REVISIONS);
@@ -154,10 +178,6 @@ impl Timeline {
 
 pub(super) fn is_unparsable(aws_auth: &AwsAuth) -> bool {
     aws_auth.problems.iter().any(|problem| problem.loss == Loss::WholeKey)
-}
-
-fn arns(aws_auth: &AwsAuth) -> BTreeSet<String> {
-    aws_auth.rows().map(|row| row.arn.to_lowercase()).collect()
 }
 
 fn keep_last<T>(items: &mut Vec<T>, count: usize) {

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::v1::{Finding, Gap};
 use crate::model::text_safety::clip;
 use crate::model::{AccountId, AlertEvent, AlertKind, ClusterArn, Severity, Subject, Version};
-use crate::output::message::{TopicMessage, console, digest, line};
+use crate::output::message::{Locations, TopicMessage, console, digest, line};
 
 /// Even if every byte of every text takes six in JSON, a message of such texts fits.
 const CUT_TEXT_BYTES: usize = 4096;
@@ -108,7 +108,7 @@ pub(crate) fn summary(open: &[Subject], at: Timestamp) -> TopicMessage {
             }
         }
     }
-    let message = digest::summary(open, at);
+    let message = digest::summary(open, at, &Locations::default());
     SnsMessage::new(message.id, at, Content::Summary { summary }).build(&message.title)
 }
 

@@ -16,9 +16,8 @@ pub(crate) fn message(message: &Message) -> TopicMessage {
     ending.push(inert(&message.footer()));
     let ending = ending.join(BREAK);
 
-    // Each part has its own share, so that a long one cannot push the fix or a gap out.
-    let share = DESCRIPTION_BYTES.saturating_sub(ending.len()) / message.parts.len().max(1);
-    let share = share.saturating_sub(BREAK.len());
+    let share =
+        message.share(DESCRIPTION_BYTES.saturating_sub(ending.len())).saturating_sub(BREAK.len());
     let mut paragraphs: Vec<_> = message.parts.iter().map(|part| paragraph(part, share)).collect();
     paragraphs.push(ending);
 
@@ -58,7 +57,7 @@ fn paragraph(part: &Part, limit: usize) -> String {
 
 /// The format has no plain text, and Slack's markup has no escape character. So whatever Slack or
 /// Teams would take as a mention, a link or a style becomes a look-alike.
-fn inert(text: &str) -> String {
+pub(super) fn inert(text: &str) -> String {
     let text = entities(text).replace("://", ":\u{2215}\u{2215}").replace("](", "] (");
     let mut shown = String::with_capacity(text.len());
     let mut characters = text.chars().peekable();

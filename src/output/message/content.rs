@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use super::PRODUCT;
 use super::text::line;
 use crate::model::Severity;
+use crate::model::text_safety::CUT;
 
 /// Every text is one printable line of bounded length, but may still hold markup characters.
 #[derive(Debug, Clone)]
@@ -23,9 +24,40 @@ pub(crate) struct Message {
     pub(super) at: Timestamp,
 }
 
+/// Where a reader finds the state and the report.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Locations {
+    pub state: Option<String>,
+    pub report: Option<String>,
+}
+
 impl Message {
+    /// The least that any destination shows of a message.
+    const ROOM_BYTES: usize = 7_000;
+
+    /// Whether some destination gets less than all of it.
+    pub(super) fn is_cut(&self) -> bool {
+        let bytes: usize = self.parts.iter().map(Part::bytes).sum();
+        bytes > Self::ROOM_BYTES || self.parts.iter().any(Part::is_cut)
+    }
+
+    /// The most bytes that any part may take of `total`. Short parts leave their share to the rest,
+    /// and a long one cannot push the fix or a gap out.
+    pub(super) fn share(&self, mut total: usize) -> usize {
+        let mut sizes: Vec<_> = self.parts.iter().map(Part::bytes).collect();
+        sizes.sort_unstable();
+        for (done, size) in sizes.iter().enumerate() {
+            let share = total / (sizes.len() - done);
+            if *size > share {
+                return share;
+            }
+            total -= size;
+        }
+        sizes.last().map_or(total, |largest| largest + total)
+    }
+
     pub(super) fn footer(&self) -> String {
-        format!("{PRODUCT}, {:.0}, ID {}", self.at, self.id)
+        format!("{PRODUCT}, {:.0}, message ID {}", self.at, self.id)
     }
 }
 
@@ -63,6 +95,8 @@ pub(super) struct Part {
     pub lines: Vec<String>,
     /// Whole or absent: half a command could do harm.
     pub command: Option<String>,
+    /// Whether it leaves out items.
+    pub is_partial: bool,
 }
 
 impl Part {
@@ -70,11 +104,12 @@ impl Part {
     pub(super) const SEE_REPORT: &str = "The command for this is in the report.";
     const LINE_BYTES: usize = 700;
     const COMMAND_BYTES: usize = 1500;
+    const FIX_LINES: usize = 3;
 
     pub(super) fn text(lines: impl IntoIterator<Item = String>) -> Self {
         let lines = lines.into_iter().filter(|text| !text.trim().is_empty());
         let lines = lines.map(|text| line(&text, Self::LINE_BYTES)).collect();
-        Self { heading: None, lines, command: None }
+        Self { heading: None, lines, command: None, is_partial: false }
     }
 
     pub(super) fn titled(heading: &str, lines: impl IntoIterator<Item = String>) -> Self {
@@ -89,18 +124,48 @@ impl Part {
     ) -> Self {
         let others = items.len().saturating_sub(most);
         let shown = items.take(most).map(|item| format!("- {}", line(&item, 350)));
-        Self::titled(heading, shown.chain((others > 0).then(|| format!("- and {others} more"))))
+        let lines = shown.chain((others > 0).then(|| format!("- and {others} more")));
+        Self { is_partial: others > 0, ..Self::titled(heading, lines) }
     }
 
     pub(super) fn fix(heading: &str, text: &str, commands: &[String]) -> Self {
-        let (mut part, command) = (Self::titled(heading, [text.to_owned()]), commands.join("\n"));
+        let (mut part, command) = (
+            Self::titled(heading, text.split_inclusive(". ").fold(Vec::new(), Self::fill)),
+            commands.join("\n"),
+        );
         let exact = |text: &String| line(text, Self::COMMAND_BYTES) == *text;
         if command.len() > Self::COMMAND_BYTES || !commands.iter().all(exact) {
             part.lines.push(Self::SEE_REPORT.to_owned());
+            part.is_partial = true;
         } else if !command.is_empty() {
             part.command = Some(command);
         }
         part
+    }
+
+    /// Starts a line for a sentence that would not fit on the last, so that no warning is cut off.
+    fn fill(mut lines: Vec<String>, sentence: &str) -> Vec<String> {
+        let is_last = lines.len() == Self::FIX_LINES;
+        match lines.last_mut() {
+            Some(last) if is_last || last.len() + sentence.len() <= Self::LINE_BYTES => {
+                *last += sentence;
+            }
+            _ => lines.push(sentence.to_owned()),
+        }
+        lines
+    }
+
+    /// No less than any destination needs for it, with its escapes and markup.
+    fn bytes(&self) -> usize {
+        let texts = self.heading.iter().chain(&self.lines).chain(&self.command);
+        texts.map(|text| super::chat::inert(text).len() + 1).sum::<usize>() + 16
+    }
+
+    fn is_cut(&self) -> bool {
+        self.is_partial
+            || self.bytes() > super::slack::SECTION_BYTES
+            || self.lines.iter().any(|line| line.ends_with(CUT))
+            || self.command.as_ref().is_some_and(|command| command.contains(['`', '@']))
     }
 
     pub(super) fn is_empty(&self) -> bool {

@@ -14,6 +14,14 @@ pub(crate) struct Metrics {
     pub failed: bool,
     pub delivery_failures: usize,
     pub seconds: f64,
+    pub watch: Option<WatchMetrics>,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct WatchMetrics {
+    /// It checked at least half of its clusters, and delivered its alerts.
+    pub completed: bool,
+    pub unchecked: usize,
 }
 
 /// Pass `fleet` only for a scan of the whole fleet: a part's counts would look like a recovery.
@@ -37,10 +45,16 @@ pub(crate) fn metrics_line(
             ("HighFindings", report.active_at(Severity::High)),
         ]);
     }
+    if let Some(WatchMetrics { completed, unchecked }) = metrics.watch {
+        counts.extend([("WatchCompleted", usize::from(completed)), ("WatchUnchecked", unchecked)]);
+    }
+    // Twelve passes an hour would hide the length of a scan.
+    let seconds =
+        metrics.watch.is_none().then(|| ("ScanSeconds", "Seconds", json!(metrics.seconds)));
     let values = counts.into_iter().map(|(name, count)| (name, "Count", json!(count)));
 
     let (mut line, mut definitions) = (Map::new(), Vec::new());
-    for (name, unit, value) in values.chain([("ScanSeconds", "Seconds", json!(metrics.seconds))]) {
+    for (name, unit, value) in values.chain(seconds) {
         definitions.push(json!({ "Name": name, "Unit": unit }));
         line.insert(name.into(), value);
     }

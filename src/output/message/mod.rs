@@ -18,8 +18,8 @@ mod tests;
 mod text;
 mod topic;
 
-pub(crate) use content::Message;
-pub(crate) use metrics::{Metrics, metrics_line};
+pub(crate) use content::{Locations, Message};
+pub(crate) use metrics::{Metrics, WatchMetrics, metrics_line};
 pub(super) use text::count;
 pub(crate) use text::line;
 pub(crate) use topic::TopicMessage;

@@ -9,7 +9,7 @@ use super::content::Part;
 use super::text::{clip_entities, entities};
 
 const HEADER_BYTES: usize = 150;
-const SECTION_BYTES: usize = 3000;
+pub(super) const SECTION_BYTES: usize = 3000;
 /// Slack also refuses a message whose blocks are too long together, at a size it does not state.
 const ALL_TEXT_BYTES: usize = 10_000;
 
@@ -21,13 +21,14 @@ pub(crate) fn message(message: &Message) -> Value {
         "text": { "type": "plain_text", "text": header, "emoji": true },
     })];
 
-    let share = (ALL_TEXT_BYTES / message.parts.len().max(1)).min(SECTION_BYTES);
+    let share = message.share(ALL_TEXT_BYTES).min(SECTION_BYTES);
     blocks.extend(message.parts.iter().flat_map(|part| texts(part, share)).map(section));
     if let Some(link) = &message.link {
         let link = format!("<{}|{}>", entities(&link.url), entities(&link.label));
         blocks.push(section(markup(&link)));
     }
-    blocks.push(json!({ "type": "context", "elements": [plain(&message.footer(), share)] }));
+    blocks
+        .push(json!({ "type": "context", "elements": [plain(&message.footer(), SECTION_BYTES)] }));
 
     // `text` is what a push notification shows.
     json!({

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Target, Write, non_empty};
-use crate::model::{Author, AuthorSource, ConfigMap};
+use super::{Target, Write, Writer, non_empty};
+use crate::model::{ConfigMap, Principal};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct AwsAuthWrite {
     pub at: Timestamp,
-    pub who: String,
+    pub writer: Writer,
     pub result: WriteResult,
 }
 
@@ -50,19 +50,18 @@ impl AwsAuthWrite {
         };
         let time = |field: &str| event[field].as_str()?.parse().ok();
         let at = time("stageTimestamp").or_else(|| time("requestReceivedTimestamp"))?;
-        Some(Self { at, who: who(&event), result })
+        Some(Self { at, writer: writer(&event), result })
     }
 }
 
 impl From<AwsAuthWrite> for Write {
-    fn from(AwsAuthWrite { at, who, result }: AwsAuthWrite) -> Self {
-        let data = match result {
-            WriteResult::Held(config_map) => Some(config_map.data),
-            WriteResult::Deleted => Some(BTreeMap::new()),
-            WriteResult::NotLogged => None,
+    fn from(AwsAuthWrite { at, writer, result }: AwsAuthWrite) -> Self {
+        let (data, resource_version) = match result {
+            WriteResult::Held(held) => (Some(held.data), held.resource_version),
+            WriteResult::Deleted => (Some(BTreeMap::new()), None),
+            WriteResult::NotLogged => (None, None),
         };
-        let author = Author::new(&who, Some(at), AuthorSource::AuditLog);
-        Self { target: Target::AwsAuth { data }, author }
+        Self { target: Target::AwsAuth { data, resource_version }, at, writer }
     }
 }
 
@@ -74,13 +73,17 @@ fn is_dry_run(event: &Value) -> bool {
     in_query || in_options
 }
 
-/// The IAM session where the log has it, since many people can share one username.
-fn who(event: &Value) -> String {
+/// Goes by the IAM session where the log has it, since aws-auth can give anyone any username.
+fn writer(event: &Value) -> Writer {
     let user = &event["user"];
-    let name = non_empty(&user["extra"]["arn"][0]).or_else(|| non_empty(&user["username"]));
-    let name = name.unwrap_or("an unnamed user");
-    match non_empty(&event["impersonatedUser"]["username"]) {
-        Some(other) => format!("{name}, impersonating {other}"),
-        None => name.to_owned(),
+    let (session, username) = (non_empty(&user["extra"]["arn"][0]), non_empty(&user["username"]));
+    let own = session.or(username).unwrap_or("an unnamed user");
+    Writer {
+        name: match non_empty(&event["impersonatedUser"]["username"]) {
+            Some(other) => format!("{own}, impersonating {other}"),
+            None => own.to_owned(),
+        },
+        principal: session.and_then(Principal::of_caller),
+        is_eks: username.is_some_and(|name| name.starts_with("eks:")),
     }
 }

@@ -3,15 +3,15 @@
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use super::{Target, Write, non_empty};
-use crate::model::{Author, AuthorSource, ClusterArn, Partition, Principal};
+use super::{EntryCall, Names, Target, Write, Writer, non_empty};
+use crate::model::{AccessPolicy, ClusterArn, EntryType, Partition, PolicyScope, Principal};
 
 const ENTRY_CALLS: [&str; 5] = [
     "CreateAccessEntry",
     "UpdateAccessEntry",
-    "DeleteAccessEntry",
     "AssociateAccessPolicy",
     "DisassociateAccessPolicy",
+    "DeleteAccessEntry",
 ];
 const MODE_CALL: &str = "UpdateClusterConfig";
 /// EKS itself maps or unmaps a role after each of these.
@@ -62,18 +62,61 @@ pub(crate) fn access_write(record: &str) -> Option<(String, Write)> {
     }
     let request = &record["requestParameters"];
     let target = match record["eventName"].as_str()? {
-        MODE_CALL if request["accessConfig"]["authenticationMode"].is_string() => Target::Mode,
-        call if ENTRY_CALLS.contains(&call) => {
-            Target::Entry(principal(request["principalArn"].as_str()?)?.key())
+        MODE_CALL => {
+            Target::Mode(request["accessConfig"]["authenticationMode"].as_str()?.parse().ok()?)
         }
-        _ => return None,
+        call => {
+            Target::Entry(principal(request["principalArn"].as_str()?)?, entry_call(call, request)?)
+        }
     };
-    let identity = &record["userIdentity"];
-    let who = ["arn", "invokedBy", "principalId"].iter().find_map(|key| non_empty(&identity[key]));
-    let at = record["eventTime"].as_str()?.parse().ok()?;
-    let author =
-        Author::new(who.unwrap_or("an unnamed caller"), Some(at), AuthorSource::Cloudtrail);
-    Some((cluster_name(&record)?.to_owned(), Write { target, author }))
+    let (at, writer) =
+        (record["eventTime"].as_str()?.parse().ok()?, writer(&record["userIdentity"]));
+    Some((cluster_name(&record)?.to_owned(), Write { target, at, writer }))
+}
+
+fn entry_call(call: &str, request: &Value) -> Option<EntryCall> {
+    let texts = |list: &Value| {
+        Some(list.as_array()?.iter().filter_map(non_empty).map(str::to_owned).collect())
+    };
+    let names = || Names {
+        username: non_empty(&request["username"]).map(str::to_owned),
+        groups: texts(&request["kubernetesGroups"]),
+    };
+    // A policy or scope that the record lacks counts as unknown and cluster-wide.
+    let policy = || {
+        let arn = non_empty(&request["policyArn"]).unwrap_or("an unnamed policy");
+        let scope = &request["accessScope"];
+        let namespaces = texts(&scope["namespaces"]).filter(|_| scope["type"] == "namespace");
+        AccessPolicy::from_arn(
+            &percent_decode_str(arn).decode_utf8_lossy(),
+            namespaces.map_or(PolicyScope::Cluster, PolicyScope::Namespaces),
+        )
+    };
+    Some(match call {
+        "CreateAccessEntry" => {
+            let named = non_empty(&request["type"]).map(|name| name.to_owned().into());
+            EntryCall::Create(named.unwrap_or(EntryType::Standard), names())
+        }
+        "UpdateAccessEntry" => EntryCall::Update(names()),
+        "DeleteAccessEntry" => EntryCall::Delete,
+        "AssociateAccessPolicy" => EntryCall::Associate(policy()),
+        "DisassociateAccessPolicy" => EntryCall::Disassociate(policy().name),
+        _ => return None,
+    })
+}
+
+fn writer(identity: &Value) -> Writer {
+    let name = ["arn", "invokedBy", "principalId"].iter().find_map(|key| non_empty(&identity[key]));
+    let role = non_empty(&identity["sessionContext"]["sessionIssuer"]["arn"]);
+    // The issuer of a federated user's session is the IAM user that named it.
+    let principal = role.or(non_empty(&identity["arn"])).and_then(Principal::of_caller);
+    let is_eks_role = |role: &Principal| role.path.starts_with("aws-service-role/eks");
+    Writer {
+        name: name.unwrap_or("an unnamed caller").to_owned(),
+        is_eks: principal.as_ref().is_some_and(is_eks_role)
+            || non_empty(&identity["invokedBy"]).is_some_and(|service| service.starts_with("eks")),
+        principal,
+    }
 }
 
 fn failed(record: &Value) -> bool {

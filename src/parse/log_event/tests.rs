@@ -34,13 +34,16 @@ fn audit(changes: &[(&str, Value)]) -> Option<AwsAuthWrite> {
 fn an_audit_line_gives_the_session_the_time_and_the_data() {
     let write = Write::from(audit(&[]).unwrap());
     let data = Some([("mapRoles".to_owned(), "[]".to_owned())].into());
-    assert_eq!(write.target, Target::AwsAuth { data });
-    assert_eq!(write.author.who, SESSION);
-    assert_eq!(write.author.at, "2026-03-01T10:00:00.5Z".parse().ok());
+    assert_eq!(write.target, Target::AwsAuth { data, resource_version: None });
+    assert_eq!(write.author().who, SESSION);
+    assert_eq!(write.writer.principal, "arn:aws:iam::111122223333:role/ops".parse().ok());
+    assert_eq!(write.author().at, "2026-03-01T10:00:00.5Z".parse().ok());
 
     let impersonated =
         [("/user/extra", json!({})), ("/impersonatedUser", json!({"username": "bot"}))];
-    assert_eq!(audit(&impersonated).unwrap().who, "admin, impersonating bot");
+    assert_eq!(audit(&impersonated).unwrap().writer.name, "admin, impersonating bot");
+    let posing = [("/user", json!({"username": SESSION}))];
+    assert_eq!(audit(&posing).unwrap().writer.principal, None, "a row can give any username");
 }
 
 #[test]
@@ -89,6 +92,8 @@ fn event(changes: &[(&str, Value)]) -> Value {
                 "name": "prod",
                 "principalArn": "arn%3Aaws%3Aiam%3A%3A111122223333%3Arole%2Fci%2FDeploy",
                 "accessConfig": null,
+                "policyArn": "arn%3Aaws%3Aeks%3A%3Aaws%3Acluster-access-policy%2FAmazonEKSClusterAdminPolicy",
+                "accessScope": {"type": "cluster", "namespaces": []},
             },
         },
     });
@@ -126,8 +131,11 @@ fn a_record_names_the_entry_or_the_mode_of_one_cluster() {
         let (name, write) = access_write(&event(changes)["detail"].to_string())?;
         (name == cluster).then_some(write.target)
     };
-    let role: Principal = "arn:aws:iam::111122223333:role/deploy".parse().unwrap();
-    assert_eq!(target(&[], "prod"), Some(Target::Entry(role.key())));
+    let role: Principal = "arn:aws:iam::111122223333:role/ci/Deploy".parse().unwrap();
+    assert_eq!(
+        target(&[], "prod"),
+        Some(Target::Entry(role, EntryCall::Associate(AccessPolicy::cluster_admin())))
+    );
     assert_eq!(target(&[], "staging"), None);
     assert_eq!(target(&[("/detail/errorCode", json!("AccessDenied"))], "prod"), None);
 
@@ -135,6 +143,6 @@ fn a_record_names_the_entry_or_the_mode_of_one_cluster() {
         ("/detail/eventName", json!("UpdateClusterConfig")),
         ("/detail/requestParameters/accessConfig", json!({"authenticationMode": "API"})),
     ];
-    assert_eq!(target(&update, "prod"), Some(Target::Mode));
+    assert_eq!(target(&update, "prod"), Some(Target::Mode(Mode::Api)));
     assert_eq!(target(&update[..1], "prod"), None);
 }

@@ -1,4 +1,4 @@
-//! The AWS CLI commands that fixes end with. Each goes to `FindingBuilder::commands`.
+//! The commands that fixes end with. Each goes to `FindingBuilder::commands`.
 
 use serde_json::json;
 
@@ -11,7 +11,7 @@ pub(crate) const UNDO_OR_ACK: &str = "Undo it, or put it in your declared state.
     accept it with `eks-access-auditor ack` and this finding's ID.";
 
 /// A name may hold any character. A NUL, which no shell can pass, leaves the word empty.
-fn word(text: &str) -> String {
+pub(crate) fn word(text: &str) -> String {
     shlex::try_quote(text).map_or_else(|_| "''".to_owned(), Into::into)
 }
 
@@ -81,6 +81,16 @@ pub(crate) fn set_mode(ClusterArn { region, name, .. }: &ClusterArn, mode: Mode)
     )
 }
 
-pub(crate) fn migrate(cluster: &ClusterArn) -> String {
-    format!("eks-access-auditor migrate --snapshot SNAPSHOT.json --cluster {cluster}")
+pub(crate) fn migrate(cluster: &ClusterArn) -> [String; 2] {
+    let file = format!("{}-snapshot.json", cluster.name);
+    [
+        format!("eks-access-auditor scan --cluster {cluster} --save-snapshot ./{file}"),
+        format!("eks-access-auditor migrate --snapshot ./{file} --cluster {cluster}"),
+    ]
+}
+
+/// The start of a command that opens the state. Without a location, it takes `AUDITOR_STATE`.
+pub(crate) fn on_state(name: &str, state: Option<&str>, cluster: &ClusterArn) -> String {
+    let state = state.map(|location| format!(" --state {}", word(location))).unwrap_or_default();
+    format!("eks-access-auditor {name}{state} --cluster {cluster}")
 }

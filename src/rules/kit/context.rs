@@ -19,6 +19,8 @@ pub(crate) struct RuleContext<'a> {
     pub declared: Option<&'a Declared>,
     /// The open changes. `None` for a file or a plan.
     pub changes: Option<&'a Changes>,
+    /// Where the state is, for the commands of a fix.
+    pub state: Option<&'a str>,
     /// From `check-plan`, for which `cluster` and `access` are as the plan leaves them.
     pub plan: Option<&'a Simulation<'a>>,
     pub quoter: Quoter<'a>,
@@ -34,6 +36,7 @@ impl<'a> RuleContext<'a> {
             fleet,
             trusted_accounts: &[],
             changes: None,
+            state: None,
             declared: None,
             plan: None,
             quoter,

@@ -24,6 +24,7 @@ pub(crate) struct FindingBuilder {
     changed_by: Option<Author>,
     unless_cleared_by: Option<Source>,
     sequence: u64,
+    is_held: bool,
 }
 
 /// A finding, with what the state needs to resolve it later.
@@ -35,6 +36,8 @@ pub(crate) struct RaisedFinding {
     pub unless_cleared_by: Option<Source>,
     /// Rises when a change goes further, which alerts again.
     pub sequence: u64,
+    /// Whether its alert waits for a log that may show a trusted writer.
+    pub is_held: bool,
 }
 
 impl FindingBuilder {
@@ -50,6 +53,7 @@ impl FindingBuilder {
             changed_by: None,
             unless_cleared_by: None,
             sequence: 0,
+            is_held: false,
         }
     }
 
@@ -109,6 +113,10 @@ impl FindingBuilder {
         Self { sequence, ..self }
     }
 
+    pub(crate) fn held_if(self, is_held: bool) -> Self {
+        Self { is_held, ..self }
+    }
+
     fn parsed_principal(&self) -> Option<Principal> {
         self.principal.as_ref()?.parse().ok()
     }
@@ -162,6 +170,7 @@ impl FindingBuilder {
             sources_seen,
             unless_cleared_by: self.unless_cleared_by,
             sequence: self.sequence,
+            is_held: self.is_held,
         }
     }
 }

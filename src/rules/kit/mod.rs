@@ -4,6 +4,7 @@ pub(super) mod command;
 mod context;
 mod finding;
 mod quote;
+pub(super) mod rollback;
 mod rule;
 mod sources_seen;
 

@@ -5,6 +5,7 @@
 
 mod access_changed;
 mod account_mapped;
+mod auditor_locked_out;
 mod aws_auth_deleted;
 mod aws_auth_unparsable;
 mod can_rewrite_aws_auth;
@@ -35,6 +36,7 @@ mod plan_will_fail;
 mod principal_deleted;
 mod principal_recreated;
 mod revert_pending;
+mod transient_access;
 mod undeclared_access;
 mod username_shared;
 

@@ -22,6 +22,12 @@ pub(crate) enum Destination {
     SecurityHub,
 }
 
+impl Destination {
+    pub(crate) fn is_for_people(&self) -> bool {
+        !matches!(self, Self::Sns(_) | Self::SecurityHub)
+    }
+}
+
 /// A Secrets Manager ARN or a URL. It may be the secret itself, so it never prints.
 #[derive(Clone, PartialEq, Eq, Deserialize, JsonSchema)]
 pub(crate) struct Webhook(String);

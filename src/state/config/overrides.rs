@@ -1,4 +1,5 @@
-//! What the config says about findings and gaps: mutes, accepted gaps and severities.
+//! What the config says about findings and gaps: mutes, accepted gaps, severities and trusted
+//! writers.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -23,6 +24,10 @@ pub(crate) struct Overrides {
     accepted_gaps: Vec<AcceptedGap>,
     /// The severity of every finding of a rule, by rule ID.
     severities: BTreeMap<String, Severity>,
+    /// The ARNs of the roles and users that may change access, such as pipelines. `*` stands for
+    /// any text. What a log proves to be theirs goes to the timeline without an alert, unless it
+    /// may give admin, or cuts off nodes or the last admin.
+    trusted_writers: Vec<String>,
 }
 
 /// Matches a finding if every field that is given does.
@@ -168,6 +173,25 @@ fn check<E: Exception>(all: &[E]) -> Result<(), String> {
     Ok(())
 }
 
+fn check_writer(pattern: &str) -> Result<(), String> {
+    let lower = pattern.to_lowercase();
+    let name = [":role/", ":user/"].iter().find_map(|kind| lower.split_once(kind));
+    let problem = match name {
+        _ if lower.contains(":assumed-role/") => {
+            "names a session, which its caller chooses; give the role, as \
+            arn:aws:iam::ACCOUNT:role/NAME"
+        }
+        Some((head, name)) if head.starts_with("arn:") && head.split(':').count() == 5 => {
+            if !name.trim_matches(['*', '/']).is_empty() {
+                return Ok(());
+            }
+            "would trust everyone; name the pipeline's role"
+        }
+        _ => "is not the ARN of a role or user; write it like arn:aws:iam::*:role/terraform",
+    };
+    Err(format!("{pattern:?} in trusted_writers {problem}"))
+}
+
 fn notes<E: Exception>(all: &[E], items: &[E::Item], now: Timestamp) -> Vec<String> {
     let describe = |(number, exception): (usize, &E)| {
         let note = exception.note();
@@ -192,7 +216,16 @@ impl Overrides {
         for id in muted.chain(self.severities.keys()).collect::<BTreeSet<_>>() {
             Rule::named(id).map_err(|unknown| unknown.to_string())?;
         }
+        self.trusted_writers.iter().try_for_each(|pattern| check_writer(pattern))?;
         check(&self.mutes).and_then(|()| check(&self.accepted_gaps))
+    }
+
+    pub(crate) fn has_trusted_writers(&self) -> bool {
+        !self.trusted_writers.is_empty()
+    }
+
+    pub(crate) fn trusts(&self, writer: &Principal) -> bool {
+        self.trusted_writers.iter().any(|pattern| principal_matches(pattern, &writer.to_string()))
     }
 
     /// Gives a finding its configured severity, and mutes it if an unexpired mute matches.

@@ -79,9 +79,8 @@ impl Routing {
             destinations.keys().filter(|name| !routed.contains(name)).cloned().collect();
         let mut always = BTreeSet::new();
         for (name, destination) in built_in {
-            let for_machines =
-                matches!(destination, Destination::Sns(_) | Destination::SecurityHub);
-            if for_machines { &mut always } else { &mut unrouted }.insert(name.to_owned());
+            if destination.is_for_people() { &mut unrouted } else { &mut always }
+                .insert(name.to_owned());
             if destinations.insert(name.to_owned(), destination).is_some() {
                 return Err(format!(
                     "the destination name {name} is taken by a setting; choose another"

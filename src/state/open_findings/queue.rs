@@ -7,7 +7,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::{Ended, OpenFindings};
-use crate::model::{AlertKind, Finding, Status, Subject};
+use crate::model::{AlertEvent, AlertKind, Finding, Incident, Status, Subject};
 use crate::state::Context;
 use crate::state::config::{Routing, RoutingLabels};
 use crate::state::outbox::{Notified, PendingAlert};
@@ -24,12 +24,13 @@ pub(in crate::state) struct Queued {
 
 impl OpenFindings {
     /// Applies the config, and queues the alerts that each destination has not had. `is_first`
-    /// picks those for the digest of a first scan.
+    /// picks those for the digest of a first scan, and `incidents` gives the cause of the others.
     pub(in crate::state) fn queue_alerts(
         &mut self,
         context: Context<'_>,
         routing_labels: impl Fn(&Subject) -> RoutingLabels,
         is_first: impl Fn(AlertKind, &Subject) -> bool,
+        incidents: impl FnOnce(&[(AlertKind, &Subject)]) -> Vec<Option<Arc<Incident>>>,
     ) -> Queued {
         let (overrides, routing, now) =
             (&context.config.overrides, &context.config.routing, context.now);
@@ -68,8 +69,10 @@ impl OpenFindings {
             let mut finding = open.finding.clone();
             overrides.apply(&mut finding, now);
             let update = (Subject::Finding(finding.clone().into()), open.sequence);
-            raise_alert(update, &mut open.notified, finding.mute.is_some());
-            if mem::take(&mut open.is_updated) && finding.is_about_a_change() {
+            if !open.is_held {
+                raise_alert(update, &mut open.notified, finding.mute.is_some());
+            }
+            if mem::take(&mut open.is_updated) && !open.is_held && finding.is_about_a_change() {
                 let (finding, routed_for) = (open.finding.clone(), BTreeSet::new());
                 self.unrouted.0.push(SeenChange {
                     finding,
@@ -91,11 +94,28 @@ impl OpenFindings {
         let known = self.outbox.destinations.keys().cloned().collect();
         notes.extend(self.unrouted.mark_routed(&present, &known, now));
 
+        due.retain(|(.., to)| !to.is_empty());
+        let later: Vec<_> = due
+            .iter()
+            .map(|(kind, (subject, _), _)| (*kind, subject))
+            .filter(|(kind, subject)| !is_first(*kind, subject))
+            .collect();
+        let mut incidents =
+            if later.is_empty() { Vec::new() } else { incidents(&later) }.into_iter();
         let mut batch = self.outbox.batch(now);
-        for (kind, update, to) in due {
-            let account = update.0.account().and_then(|id| context.fleet.accounts.get(&id));
-            let first_scan = is_first(kind, &update.0);
-            batch.enqueue(kind, update, account.and_then(|it| it.name.clone()), first_scan, to);
+        for (kind, (subject, sequence), to) in due {
+            let account = subject.account().and_then(|id| context.fleet.accounts.get(&id));
+            let first_scan = is_first(kind, &subject);
+            let alert = AlertEvent {
+                event_id: batch.event_id(kind, &subject, sequence),
+                kind,
+                at: batch.at,
+                first_scan,
+                account_name: account.and_then(|it| it.name.clone()),
+                subject,
+                incident: if first_scan { None } else { incidents.next().flatten() },
+            };
+            batch.enqueue(PendingAlert { alert, to });
         }
         Queued { findings, alerts: self.outbox.pending.clone(), notes }
     }

@@ -145,30 +145,3 @@ fn a_policy_that_another_covers_may_come_and_go() {
         Scans::baseline(&api("prod").entry(editor().policy("AmazonEKSViewPolicy", &[])));
     assert_eq!(changes(&scans.after(|cluster| cluster.entry(editor()))), NOTHING);
 }
-
-#[test]
-fn logs_are_needed_only_for_a_source_that_changed() {
-    let mut scans = Scans::baseline(&dual("prod"));
-    let query = |scans: &Scans| {
-        let fleet = Fleet::new().at(scans.now + SignedDuration::from_mins(1));
-        let fleet = fleet.snapshot([&scans.cluster]);
-        let query = scans.state.log_query(&fleet.clusters[0], &fleet, None, fleet.taken_at)?;
-        assert_eq!(query.since, scans.now);
-        Some((query.changed.aws_auth, query.changed.entries_or_mode))
-    };
-    assert_eq!(query(&scans), None);
-    scans.edit(with_admin("Eve"));
-    assert_eq!(query(&scans), Some((false, true)));
-    scans.scan();
-    scans.edit(|cluster| cluster.row(Row::admin(&role("Bob"))));
-    assert_eq!(query(&scans), Some((true, false)));
-}
-
-#[test]
-fn a_conflict_over_a_service_accounts_username_does_not_wait_for_rbac_to_be_unread() {
-    let ci = role("Ci");
-    let row = Row::new(&ci, "system:serviceaccount:ci:deployer", &["ci"]);
-    let mut scans = Scans::baseline(&dual("prod").row(row));
-    let scan = scans.after(|cluster| cluster.entry(Entry::standard(&ci).groups(&["ci"])));
-    assert_eq!(scan.finding("dual-conflict")["severity"], "medium");
-}

@@ -6,13 +6,18 @@ mod config;
 mod format;
 mod further;
 mod gaps;
+mod incidents;
+mod replay;
 mod routine;
+mod trust;
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::config::{Destination, Overrides, RouteOptions, Routing};
 use super::{ClusterState, Config, PendingAlert, Readings, evaluate};
 use crate::model::{Finding, Mode, Severity, Source, Subject};
+use crate::parse::log_event::Write;
+use crate::testing::logs::{self, Journal};
 use crate::testing::{Cluster, Entry, Fleet, NOW, Output, Row, dual, report, role, text};
 
 const NOTHING: [&str; 0] = [];
@@ -25,6 +30,10 @@ struct Scans {
     state: ClusterState,
     pending: Vec<PendingAlert>,
     now: Timestamp,
+    journal: Journal,
+    /// For the next scan, as if they had started it.
+    events: Vec<Write>,
+    awaits_logs: bool,
 }
 
 impl Scans {
@@ -36,6 +45,7 @@ impl Scans {
             trusted_accounts: Vec::new(),
             lapse_after: None,
             summary_every: None,
+            state: Some("s3://audit/state".to_owned()),
         };
         let state = ClusterState::new(cluster.arn.clone());
         Self {
@@ -45,6 +55,9 @@ impl Scans {
             state,
             pending: Vec::new(),
             now: NOW,
+            journal: Journal::default(),
+            events: Vec::new(),
+            awaits_logs: false,
         }
     }
 
@@ -65,6 +78,26 @@ impl Scans {
         self.scan()
     }
 
+    /// Makes a change as the role of that name. Its events arrive after `delay` minutes.
+    fn write(&mut self, by: &str, delay: i64, change: impl FnOnce(Cluster) -> Cluster) {
+        let old = self.cluster.clone();
+        self.edit(change);
+        self.now += SignedDuration::from_secs(10);
+        for target in logs::targets(&old, &self.cluster) {
+            self.journal.add(
+                logs::write(by, self.now, target),
+                self.now + SignedDuration::from_mins(delay),
+            );
+        }
+    }
+
+    /// The alerts of a scan, so many minutes later.
+    fn alerts_after(&mut self, minutes: i64) -> Vec<String> {
+        self.now += SignedDuration::from_mins(minutes - 1);
+        self.scan();
+        self.alerts()
+    }
+
     fn wait_days(&mut self, days: i64) {
         self.now += SignedDuration::from_hours(24 * days);
     }
@@ -78,11 +111,16 @@ impl Scans {
         self.now += SignedDuration::from_mins(1);
         let cluster = unread.iter().fold(self.cluster.clone(), |it, source| it.unread(*source));
         let fleet = &self.fleet.clone().at(self.now).snapshot([&cluster]);
+        let query = self.state.log_query(&fleet.clusters[0], fleet, None, self.now);
+        let mut logs = self.journal.answer(query.unwrap_or_default(), self.now);
+        logs.audit_log.take_if(|_| !cluster.details.audit_logging);
+        logs.events = std::mem::take(&mut self.events);
         let readings =
-            Readings { fleet, cluster: Ok(&fleet.clusters[0]), declared: None, writes: &[] };
+            Readings { fleet, cluster: Ok(&fleet.clusters[0]), declared: None, logs: &logs };
         let (state, evaluation) = evaluate(self.state.clone(), readings, &self.config, self.now);
         self.state = serde_json::from_value(serde_json::json!(state)).unwrap();
         self.pending.clone_from(&evaluation.alerts);
+        self.awaits_logs = evaluation.awaits_logs;
         report::output(&report::of_scan(evaluation, fleet, &self.config))
     }
 

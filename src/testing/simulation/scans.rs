@@ -9,6 +9,7 @@ use super::oracle::{Abilities, JOIN, SIGN_IN};
 use super::reading::{SOURCES, Scan};
 use super::world::{EVERYONE, Typo, Who, World, arn};
 use crate::access::Access;
+use crate::drift::changes::Logs;
 use crate::model::report::Verdict;
 use crate::model::{
     AlertEvent, AlertKind, Cluster, Finding, Mode, Severity, Snapshot, Source, Status, Subject,
@@ -83,6 +84,7 @@ fn config(has_destination: bool) -> Config {
         trusted_accounts: Vec::new(),
         lapse_after: None,
         summary_every: None,
+        state: None,
     }
 }
 
@@ -203,8 +205,12 @@ impl<'a> Run<'a> {
     /// It shows the cluster as it was at first, and must not blind the scans after it.
     fn audit_from_the_future(&mut self) {
         let fleet = &World::new(self.world.mode).snapshot(self.now + SignedDuration::from_mins(10));
-        let readings =
-            Readings { fleet, cluster: Ok(&fleet.clusters[0]), declared: None, writes: &[] };
+        let readings = Readings {
+            fleet,
+            cluster: Ok(&fleet.clusters[0]),
+            declared: None,
+            logs: &Logs::default(),
+        };
         let (state, result) = evaluate(self.state.clone(), readings, &config(false), self.now);
         assert!(result.gaps.iter().any(|gap| gap.essential), "seed {}", self.seed);
         self.state = state;
@@ -213,8 +219,12 @@ impl<'a> Run<'a> {
     /// Returns the alerts that were delivered.
     fn evaluate(&mut self, scan: &Scan, has_destination: bool) -> Vec<String> {
         let (fleet, was_open) = (&scan.snapshot(), self.open_ids());
-        let readings =
-            Readings { fleet, cluster: Ok(&fleet.clusters[0]), declared: None, writes: &[] };
+        let readings = Readings {
+            fleet,
+            cluster: Ok(&fleet.clusters[0]),
+            declared: None,
+            logs: &Logs::default(),
+        };
         let (state, result) =
             evaluate(self.state.clone(), readings, &config(has_destination), self.now);
         self.state = state;

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::{Scan, explains, scan, text};
-use crate::support::{Api, Cluster, Fake, Fault, Mode, Row, When, role, time};
+use crate::support::{Api, Cluster, Fake, Fault, LogGroup, Mode, Row, When, role, time};
 
 fn hours_ago(hours: i64) -> Timestamp {
     Timestamp::now() - SignedDuration::from_hours(hours)
@@ -110,21 +110,21 @@ fn a_failed_search_leaves_the_position_where_it_was() {
 }
 
 #[test]
-fn a_log_too_large_for_one_scan_is_searched_on_by_the_next() {
+fn the_search_advances_although_even_the_newest_hour_is_too_slow() {
     let fake = Fake::start();
-    let mut cluster = logged(refusing_private_cluster(), hours_ago(9), |_| {});
-    for hours in [0, 2].repeat(11) {
-        cluster = logged(cluster, hours_ago(hours) - SignedDuration::from_mins(30), refused);
-    }
-    fake.add(cluster);
-    fake.world().paging.size = Some(1);
-    // Twenty pages of the whole log, eleven of its last hour, and then no more.
-    fake.inject(When::service("logs").nth(32), Fault::Denied);
-    assert_eq!(aws_auth(&scan(&fake, "--state state"))["state"], "unread");
-
-    fake.take_calls();
-    assert!(copied_roles(&scan(&fake, "--state state")).contains("role/Fargate"));
-    assert_eq!(fake.count(When::service("logs")), 1 + 12);
+    let written = Timestamp::now() - SignedDuration::from_mins(75);
+    let cluster = logged(refusing_private_cluster().created(hours_ago(2)), written, |_| {});
+    fake.add(Cluster { log_group: LogGroup::Slow(80), ..cluster });
+    let scan_with_pages = |pages: usize| {
+        fake.heal();
+        fake.inject(When::service("logs").starting_at(pages + 1), Fault::Denied);
+        scan(&fake, "--state state")
+    };
+    // Twenty pages of the whole log, twenty of half an hour, and one window of a quarter of that.
+    assert_eq!(aws_auth(&scan_with_pages(47))["state"], "unread");
+    // The rest takes more pages than either scan has.
+    assert_eq!(aws_auth(&scan_with_pages(45))["state"], "unread");
+    assert!(copied_roles(&scan_with_pages(50)).contains("role/Fargate"));
 }
 
 #[test]

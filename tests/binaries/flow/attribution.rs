@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::support::{Fault, When, trail_event};
+use crate::support::{Fault, LogGroup, When, trail_event};
 
 /// The source, and the last part of the name.
 fn author(scan: &Output, finding: &str) -> String {
@@ -17,6 +17,10 @@ fn author(scan: &Output, finding: &str) -> String {
 fn by_hand(name: &str) -> impl FnOnce(Cluster) -> Cluster {
     let row = Row::admin(&role(name));
     |cluster| cluster.row_by("kubectl-edit", row)
+}
+
+fn with_eve(cluster: Cluster) -> Cluster {
+    cluster.row(Row::admin(&role("Eve")))
 }
 
 fn with_all_logs(cluster: Cluster) -> (Scans, ClusterId) {
@@ -79,29 +83,85 @@ fn missing_logs_leave_a_hint_and_hide_nothing() {
 }
 
 #[test]
-fn a_log_is_asked_only_about_a_source_that_has_just_changed() {
+fn a_scan_asks_cloudtrail_once_and_the_audit_log_only_where_aws_auth_has_moved() {
     let scans = Scans { skip: "", ..Scans::on(Store::Folder) };
     let prod = scans.add(logged());
     scans.add(Cluster::healthy("calm", Mode::Dual).audited(&role("Admin"), "founder"));
     let asked = || {
-        let calls = scans.take_calls().into_iter().filter_map(|call| match &*call.operation {
-            "FilterLogEvents" if call.resource.contains("/prod/") => Some("prod's log".to_owned()),
-            "FilterLogEvents" => Some(call.resource),
+        sorted(scans.take_calls().into_iter().filter_map(|call| match &*call.operation {
+            "FilterLogEvents" => call.cluster,
             "LookupEvents" => Some("CloudTrail".to_owned()),
             _ => None,
-        });
-        let mut asked = sorted(calls);
-        asked.dedup();
-        asked
+        }))
     };
     scans.baseline("");
     assert_eq!(asked(), NOTHING);
-    scans.after(&prod, by_hand("Eve"));
-    assert_eq!(asked(), ["prod's log"]);
-    scans.after(&prod, with_admin("Bob"));
-    assert_eq!(asked(), ["CloudTrail"]);
     scans.scan("");
-    assert_eq!(asked(), NOTHING);
+    assert_eq!(asked(), ["CloudTrail"]);
+    scans.after(&prod, by_hand("Eve"));
+    assert_eq!(asked(), ["CloudTrail", "prod"]);
+}
+
+#[test]
+fn an_entry_that_came_and_went_is_found_in_a_quiet_region_and_in_a_busy_one() {
+    for (other_writes, lookups) in [(0, 1), (60, 7)] {
+        let (scans, prod) = with_all_logs(Cluster::healthy("prod", Mode::Api));
+        let eve = json!({"principalArn": role("Eve"), "kubernetesGroups": ["devs"]});
+        let calls = ["CreateAccessEntry", "DeleteAccessEntry"]
+            .into_iter()
+            .chain(std::iter::repeat_n("TagResource", other_writes));
+        calls.for_each(|call| {
+            scans.trail(&prod, trail_event(&prod, call, &role("Admin"), "ann", eve.clone()))
+        });
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        assert_eq!(author(&scans.scan(""), "transient-access Eve"), "cloudtrail ann");
+        assert_eq!(scans.count(When::operation("LookupEvents")), lookups);
+    }
+}
+
+#[test]
+fn the_replay_of_a_slow_log_goes_on_from_its_cursor() {
+    let slow = Cluster { log_group: LogGroup::Slow(100), ..Cluster::healthy("prod", Mode::Dual) };
+    let (scans, prod) = Scans::of(Cluster { audit_log: Some(Vec::new()), ..slow });
+    scans.rewrite(&key_of(&prod), |state| turn_back(state, SignedDuration::from_mins(70)));
+    let write = |cluster: Cluster, minutes_ago| {
+        let event = cluster.audit_event(
+            &role("Admin"),
+            "ann",
+            Timestamp::now() - SignedDuration::from_mins(minutes_ago),
+        );
+        cluster.log(event)
+    };
+    scans.edit(&prod, |it| write(write(with_eve(it), 60).without_row(&role("Eve")), 20));
+    // Twenty pages of the whole span, eleven of a shorter window, and then no more.
+    scans.inject(
+        When::service("logs").starting_at(33),
+        Fault::Error(400, "InvalidParameterException"),
+    );
+    let first = scans.scan("");
+    assert!(first.gaps().iter().any(|gap| gap["source"] == "audit-log"), "{first}");
+    assert!(text(&first.finding("transient-access")["summary"]).contains("at most 1h"), "{first}");
+
+    scans.heal();
+    assert!(text(&scans.scan("").finding("transient-access")["summary"]).contains("for 40m"));
+    assert_eq!(scans.alerts(), ["new transient-access Eve"]);
+}
+
+#[test]
+fn a_trusted_writer_is_matched_by_its_path_in_iam_and_not_by_its_session() {
+    let (scans, prod) = with_all_logs(logged());
+    scans
+        .world()
+        .create_principal(&role("ci/Deploy"), crate::support::time("2025-01-01T00:00:00Z"));
+    scans.write("auditor.yaml", "trusted_writers: ['arn:aws:iam::*:role/ci/*']");
+    let add = |name: &str, by: &str, session| {
+        scans
+            .edit(&prod, |it| it.row(Row::new(&role(name), name, &[])).audited(&role(by), session));
+    };
+    add("Bob", "Deploy", "build-7");
+    add("Eve", "Admin", "Deploy");
+    assert_eq!(changes(&scans.scan("--config auditor.yaml")), ["new medium access-changed Eve"]);
+    scans.command("history --cluster prod").run().prints("Deploy/build-7");
 }
 
 #[test]
@@ -119,7 +179,7 @@ fn a_write_conflict_does_not_read_the_logs_again() {
         assert_eq!(scans.count(state()), conflicts + 2);
         ["FilterLogEvents", "LookupEvents"].map(|call| scans.count(When::operation(call)))
     };
-    assert_eq!([log_calls(0), log_calls(3)], [[1, 6]; 2]);
+    assert_eq!([log_calls(0), log_calls(3)], [[1, 1]; 2]);
 }
 
 #[test]
@@ -135,7 +195,7 @@ fn an_earlier_write_is_not_blamed_while_the_real_one_has_not_been_logged() {
 }
 
 #[test]
-fn the_clusters_of_a_region_share_one_set_of_lookups() {
+fn the_clusters_of_a_region_share_one_lookup() {
     let scans = Scans { skip: "", ..Scans::on(Store::Folder) };
     let clusters = ["a", "b", "c"].map(|name| scans.add(Cluster::healthy(name, Mode::Api)));
     scans.baseline("");
@@ -148,5 +208,5 @@ fn the_clusters_of_a_region_share_one_set_of_lookups() {
     for name in ["a", "b", "c"] {
         assert_eq!(author(&scan, &format!("access-changed {name}")), format!("cloudtrail {name}"));
     }
-    assert_eq!(scans.count(When::operation("LookupEvents")), 6);
+    assert_eq!(scans.count(When::operation("LookupEvents")), 1);
 }

@@ -54,6 +54,20 @@ fn a_burst_rescans_its_cluster_once_and_names_the_author_before_cloudtrail_can()
 }
 
 #[test]
+fn an_entry_that_is_gone_before_its_event_arrives_is_transient_access() {
+    let (hub, prod) = scanned();
+    let admin = json!({
+        "principalArn": prod.role("Intruder"),
+        "policyArn": "arn:aws:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy",
+        "accessScope": {"type": "cluster"},
+    });
+    hub.lambda(&[]).invoke(&queued(&[event(&prod, "AssociateAccessPolicy", admin)])).response();
+    let [alert] = &hub.fake.take_events(&hub.topic)[..] else { panic!("one alert") };
+    let fields = ["rule", "severity", "confidence"].map(|field| &alert["finding"][field]);
+    assert_eq!(fields, ["transient-access", "high", "medium"]);
+}
+
+#[test]
 fn a_queued_change_that_is_under_way_comes_back_later() {
     let (hub, prod) = scanned();
     let mut batch = queued(&[event(

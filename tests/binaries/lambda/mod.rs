@@ -4,6 +4,7 @@ mod changes;
 mod schedule;
 mod shards;
 mod state_calls;
+mod watch;
 
 use serde_json::Value;
 

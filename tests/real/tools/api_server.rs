@@ -3,17 +3,18 @@
 use serde_json::{Value, json};
 
 use super::{Port, tool};
-use crate::support::{Api, Authority, Cli, ClusterId, Fake, Process};
+use crate::support::{Api, Authority, AwsAuth, Cli, Cluster, ClusterId, Fake, Process};
 
 const ADMIN_TOKEN: &str = "test-admin-token";
 
-/// RBAC is on. A `k8s-aws-v1` token gets the username and groups of its role's access entry in
-/// the fake cluster; access policies and aws-auth let nobody in. No controller runs, so the
+/// RBAC and the audit log are on. A `k8s-aws-v1` token gets the username and groups of its role's
+/// entry or row in the fake cluster; access policies let nobody in. No controller runs, so the
 /// aggregated roles (`view`, `edit`, `admin`) have no rules.
 pub(crate) struct ApiServer {
     /// The path of a kubeconfig for a member of `system:masters`.
     pub(crate) kubeconfig: String,
     fake: Fake,
+    folder: String,
     _processes: [Process; 2],
     _ports: [Port; 3],
 }
@@ -40,6 +41,7 @@ impl ApiServer {
         let ClusterId { account, region, name } = cluster;
         let webhook = format!("{}/token-review/{account}/{region}/{name}", fake.endpoint());
         write("webhook.json", &kubeconfig(&json!({"server": webhook}), &json!({})));
+        write("audit.yaml", include_str!("audit-policy.yaml"));
         write("server.crt", &certificate.pem());
         write("server.key", &key.serialize_pem());
         write("tokens.csv", &format!("{ADMIN_TOKEN},admin,admin,system:masters\n"));
@@ -50,6 +52,7 @@ impl ApiServer {
              --service-cluster-ip-range 10.100.0.0/24 --service-account-issuer https://127.0.0.1 \
              --service-account-key-file {folder}/server.crt \
              --service-account-signing-key-file {folder}/server.key \
+             --audit-policy-file {folder}/audit.yaml --audit-log-path {folder}/audit.log \
              --authorization-mode RBAC --token-auth-file {folder}/tokens.csv \
              --authentication-token-webhook-config-file {folder}/webhook.json \
              --authentication-token-webhook-version v1 --authentication-token-webhook-cache-ttl 0s",
@@ -67,7 +70,7 @@ impl ApiServer {
             server.wait_until(|| tool(fake, &get).run().code == Some(0));
         }
         fake.edit(cluster, |cluster| cluster.api(Api::External { url, ca_pem }));
-        Self { kubeconfig, fake: fake.clone(), _processes: [server, etcd], _ports: ports }
+        Self { kubeconfig, fake: fake.clone(), folder, _processes: [server, etcd], _ports: ports }
     }
 
     /// As `tool`, with kubectl and OpenTofu's Kubernetes provider acting as this server's admin.
@@ -75,6 +78,18 @@ impl ApiServer {
         tool(&self.fake, command_line)
             .env("KUBECONFIG", &self.kubeconfig)
             .env("KUBE_CONFIG_PATH", &self.kubeconfig)
+    }
+
+    /// Gives the fake cluster this server's aws-auth, for the authenticator, and its audit log.
+    pub(crate) fn sync(&self, id: &ClusterId) {
+        let get = "kubectl -n kube-system get configmap aws-auth --ignore-not-found -o \
+                jsonpath={.data}";
+        let data = serde_json::from_str(&self.tool(get).run().exits(0).stdout).ok();
+        let log = self.fake.read(&format!("{}/audit.log", self.folder));
+        // The last line may be half written.
+        let events = log.lines().map_while(|line| serde_json::from_str(line).ok()).collect();
+        let aws_auth = data.map(|data| AwsAuth { data, ..AwsAuth::default() });
+        self.fake.edit(id, |cluster| Cluster { aws_auth, audit_log: Some(events), ..cluster });
     }
 
     /// Runs a kubectl command on these objects, and returns what it prints.

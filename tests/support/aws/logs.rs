@@ -37,8 +37,9 @@ fn filter_log_events(Context { world, call, request, .. }: &mut Context) -> Answ
                 this log group.";
             return Err(Refusal::new(400, "AccessDeniedException", message));
         }
-        Some(LogGroup::Standard) | None => {}
+        Some(LogGroup::Standard | LogGroup::Slow(_)) | None => {}
     }
+    let group = world.cluster(&call.cluster_id()).map(|cluster| cluster.log_group);
     let log = world.cluster(&call.cluster_id()).and_then(|cluster| cluster.audit_log.as_ref());
     let log = log.ok_or_else(|| {
         Refusal::new(400, "ResourceNotFoundException", "The specified log group does not exist.")
@@ -66,7 +67,17 @@ fn filter_log_events(Context { world, call, request, .. }: &mut Context) -> Answ
         events.reverse();
     }
     let size = page_size(input["limit"].as_u64(), 10_000, 10_000)?;
-    let (page, next) = paging.page(events, token.map(|(_, token)| token), size)?;
+    let token = token.map(|(_, token)| token);
+    let (page, next) = if let Some(LogGroup::Slow(seconds)) = group {
+        let (start, end) =
+            (*range.start(), jiff::Timestamp::now().as_millisecond().min(*range.end()));
+        let number: i64 = token.map_or(0, |token| token.parse().expect("a page number"));
+        let page_of = |at: i64| if backward { end - at } else { at - start } / (seconds * 1000);
+        events.retain(|(at, ..)| page_of(*at) == number);
+        (events, (number < (end - start) / (seconds * 1000)).then(|| (number + 1).to_string()))
+    } else {
+        paging.page(events, token, size)?
+    };
     let events = page.into_iter().map(|(at, id, event)| {
         json!({
             "logStreamName": STREAM, "timestamp": at, "ingestionTime": at,

@@ -83,6 +83,8 @@ pub(crate) enum LogGroup {
     InfrequentAccess,
     /// With a customer managed key that the caller may not use.
     Encrypted,
+    /// So large that each page gets through only this many seconds of it.
+    Slow(i64),
 }
 
 #[derive(Clone)]

@@ -5,22 +5,14 @@ use aws_sdk_eks::types::{self, ClusterStatus, LogType, VpcConfigResponse};
 use super::Eks;
 use crate::aws::call::{CallError, required};
 use crate::aws::collect::timestamp;
-use crate::model::{Cause, ClusterDetails, Network, Unread};
-
-pub(in crate::aws::collect) struct Description {
-    pub details: ClusterDetails,
-    /// Base64 of one or more PEM certificates.
-    pub certificate_authority: Option<String>,
-    /// What a token has to be signed for.
-    pub token_audience: String,
-}
+use crate::model::{Cause, ClusterDetails, Network, ServerIdentity, Unread};
 
 impl Eks {
     /// `None` if the cluster has been deleted since it was listed.
     pub(in crate::aws::collect) async fn describe(
         &self,
         name: &str,
-    ) -> Result<Option<Description>, Unread> {
+    ) -> Result<Option<ClusterDetails>, Unread> {
         let described = self.caller.call(
             "eks:DescribeCluster",
             || self.client.describe_cluster().name(name).send(),
@@ -57,7 +49,7 @@ fn not_running(status: &ClusterStatus) -> Option<Unread> {
     Some(Unread::new(kind, format!("the cluster's status is {}", status.as_str()), fix))
 }
 
-fn description(name: &str, cluster: types::Cluster) -> Result<Description, CallError> {
+fn description(name: &str, cluster: types::Cluster) -> Result<ClusterDetails, CallError> {
     let mode = cluster.access_config().and_then(|config| config.authentication_mode());
     let mode = mode.ok_or_else(|| CallError::Unusable("has no authentication mode".to_owned()))?;
     let mode = mode.as_str().parse().map_err(|_| {
@@ -73,21 +65,22 @@ fn description(name: &str, cluster: types::Cluster) -> Result<Description, CallE
     };
     let auto_mode = cluster.compute_config().filter(|it| it.enabled != Some(false));
     let node_role = auto_mode.and_then(|it| it.node_role_arn());
-    Ok(Description {
-        token_audience: token_audience.to_owned(),
-        details: ClusterDetails {
-            mode,
-            status: required(cluster.status())?.as_str().to_owned(),
-            created_at: cluster.created_at.and_then(timestamp),
-            audit_logging,
-            cluster_role: cluster.role_arn().and_then(|arn| arn.parse().ok()),
-            auto_mode: cluster.compute_config().and_then(|it| it.enabled) == Some(true),
-            auto_mode_node_role: node_role.and_then(|arn| arn.parse().ok()),
-            tags: cluster.tags.into_iter().flatten().collect(),
-            endpoint: cluster.endpoint,
-            network: network(required(cluster.resources_vpc_config)?),
-        },
-        certificate_authority: cluster.certificate_authority.and_then(|authority| authority.data),
+    let bundle = cluster.certificate_authority().and_then(|authority| authority.data.clone());
+    Ok(ClusterDetails {
+        server_identity: bundle.map(|certificate_authority| ServerIdentity {
+            certificate_authority,
+            token_audience: token_audience.to_owned(),
+        }),
+        mode,
+        status: required(cluster.status())?.as_str().to_owned(),
+        created_at: cluster.created_at.and_then(timestamp),
+        audit_logging,
+        cluster_role: cluster.role_arn().and_then(|arn| arn.parse().ok()),
+        auto_mode: cluster.compute_config().and_then(|it| it.enabled) == Some(true),
+        auto_mode_node_role: node_role.and_then(|arn| arn.parse().ok()),
+        tags: cluster.tags.into_iter().flatten().collect(),
+        endpoint: cluster.endpoint,
+        network: network(required(cluster.resources_vpc_config)?),
     })
 }
 

@@ -8,8 +8,6 @@ use std::collections::BTreeSet;
 
 use futures::{StreamExt, TryStreamExt, stream};
 
-pub(super) use description::Description;
-
 use super::session::{Api, Session};
 use crate::aws::call::{ActionError, CallError, Caller, required};
 use crate::model::{Cause, Principal, Unread};

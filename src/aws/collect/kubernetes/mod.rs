@@ -21,9 +21,8 @@ use tracing::instrument::WithSubscriber;
 pub(super) use diagnosis::{Wanted, explain, private_and_skipped, unreachable};
 pub(super) use rbac::BindingPool;
 
-use super::eks::Description;
 use crate::aws::call::{CallError, Rejection, RetryPolicy, required};
-use crate::model::{Cause, ConfigMap, Unread};
+use crate::model::{Cause, ConfigMap, Refusal, ServerIdentity, Unread};
 
 const AWS_AUTH_PATH: &str = "/api/v1/namespaces/kube-system/configmaps/aws-auth";
 /// An endpoint that times out is tried twice, and so costs twice this.
@@ -41,7 +40,8 @@ pub(super) struct ApiServer {
 impl ApiServer {
     /// Trusts the certificates of the cluster's CA bundle, and no others. Sends nothing yet.
     pub(super) fn new(
-        cluster: &Description,
+        endpoint: Option<&str>,
+        identity: Option<&ServerIdentity>,
         region: &str,
         credentials: Credentials,
         retry: RetryPolicy,
@@ -50,13 +50,14 @@ impl ApiServer {
             let cause = format!("eks:DescribeCluster gave no usable {what}");
             Unread::new(Cause::Failed, cause, "Scan again, and check the cluster's health in EKS.")
         };
-        let endpoint = cluster.details.endpoint.as_deref().and_then(|url| url.parse().ok());
+        let endpoint = endpoint.and_then(|url| url.parse().ok());
         // Over plain HTTP the token would be anyone's.
         let endpoint = endpoint.filter(|url: &http::Uri| url.scheme_str() == Some("https"));
         let mut config = kube::Config::new(endpoint.ok_or_else(|| lacking("HTTPS endpoint"))?);
-        let roots = cluster.certificate_authority.as_deref().and_then(certificates);
+        let identity = identity.ok_or_else(|| lacking("certificate authority"))?;
+        let roots = certificates(&identity.certificate_authority);
         config.root_cert = Some(roots.ok_or_else(|| lacking("certificate authority"))?);
-        let token = token::mint(credentials, region, &cluster.token_audience, SystemTime::now());
+        let token = token::mint(credentials, region, &identity.token_audience, SystemTime::now());
         config.auth_info.token = Some(token.ok_or_else(|| lacking("name or ID"))?);
         config.default_retry = false;
         let client = config.try_into().map_err(|_| lacking("certificate authority"))?;
@@ -98,6 +99,15 @@ impl ApiServer {
             }
         };
         timeout(REQUEST_TIMEOUT, self.retry.run(attempt)).await.unwrap_or(Err(CallError::TimedOut))
+    }
+}
+
+pub(super) fn refusal(error: &CallError) -> Option<Refusal> {
+    // Without Kubernetes' own reason, it is a proxy's answer.
+    match error.rejection().filter(|answer| !answer.code.is_empty())?.status {
+        401 => Some(Refusal::Unauthorized),
+        403 => Some(Refusal::Forbidden),
+        _ => None,
     }
 }
 

@@ -1,10 +1,12 @@
 //! The pending alerts of one finding or gap, as one change.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use crate::model::{AlertEvent, AlertKind, Confidence, Principal, Severity, Subject};
+use crate::model::{
+    AlertEvent, AlertKind, Confidence, Finding, Incident, Principal, Severity, Subject,
+};
 
 /// In order of urgency.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,15 +32,17 @@ pub(super) struct AlertGroup<'a> {
     pub at: Timestamp,
     /// Oldest first.
     pub events: Vec<&'a AlertEvent>,
+    /// The others of its incident, in the order in which to show them.
+    pub related: Vec<Self>,
 }
 
 impl<'a> AlertGroup<'a> {
     pub(super) fn open(subject: &'a Subject, at: Timestamp) -> Self {
-        Self { subject, at, events: Vec::new() }
+        Self { subject, at, events: Vec::new(), related: Vec::new() }
     }
 
     pub(super) fn begin(event: &'a AlertEvent) -> Self {
-        Self { subject: &event.subject, at: event.at, events: vec![event] }
+        Self { subject: &event.subject, at: event.at, events: vec![event], related: Vec::new() }
     }
 
     pub(super) fn gather(oldest_first: &'a [AlertEvent]) -> Vec<Self> {
@@ -50,6 +54,24 @@ impl<'a> AlertGroup<'a> {
             group.events.push(event);
         }
         groups.into_values().collect()
+    }
+
+    /// Itself, and then the others of its incident.
+    pub(super) fn members(&self) -> impl Iterator<Item = &Self> {
+        std::iter::once(self).chain(&self.related)
+    }
+
+    /// The cause of its latest alert or, if it began and ended while pending, of its first.
+    pub(super) fn incident(&self) -> Option<&'a Incident> {
+        let is_over = self.change() == Transition::OpenedAndResolved;
+        if is_over { self.events.first() } else { self.events.last() }?.incident.as_deref()
+    }
+
+    pub(super) fn finding(&self) -> Option<&'a Finding> {
+        match self.subject {
+            Subject::Finding(finding) => Some(finding),
+            Subject::Gap(_) => None,
+        }
     }
 
     /// What happened after the first scan gets its own message, even if that scan's are pending.
@@ -81,6 +103,11 @@ impl<'a> AlertGroup<'a> {
     /// The same for one mistake made in many clusters. A role is compared by its name, since each
     /// account has its own copy.
     pub(super) fn cause(&self) -> String {
+        let causes: BTreeSet<_> = self.members().map(Self::own_cause).collect();
+        Vec::from_iter(causes).join("\n")
+    }
+
+    fn own_cause(&self) -> String {
         match self.subject {
             Subject::Gap(gap) => format!("gap {} {}", gap.source, gap.kind),
             Subject::Finding(finding) => {
@@ -143,7 +170,8 @@ impl<'a> AlertGroup<'a> {
         let mut facts = vec![format!("{label}: {}", self.location())];
         if let Subject::Finding(finding) = self.subject {
             facts.extend(finding.principal.as_ref().map(|arn| format!("Principal: {arn}")));
-            facts.extend(self.author());
+            let by_incident = || Some(format!("Changed by: {}", self.incident()?.author.as_ref()?));
+            facts.extend(self.author().or_else(by_incident));
             if finding.confidence < Confidence::High {
                 facts.push(format!("Confidence: {}", finding.confidence));
             }

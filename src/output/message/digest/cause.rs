@@ -7,9 +7,10 @@ use std::iter::once;
 use jiff::Timestamp;
 
 use super::alert_group::{AlertGroup, Transition};
+use super::incident;
 use crate::model::{Source, Subject, stable_id};
 use crate::output::message::console;
-use crate::output::message::content::{Link, Message, Part, Tone};
+use crate::output::message::content::{Link, Locations, Message, Part, Tone};
 use crate::output::message::text::{count, line};
 
 const MAX_LOCATIONS: usize = 10;
@@ -46,6 +47,11 @@ impl<'a> SharedCause<'a> {
     }
 
     pub(super) fn groups(&self) -> impl Iterator<Item = &AlertGroup<'a>> {
+        self.leads().flat_map(AlertGroup::members)
+    }
+
+    /// One for each cluster's incident.
+    fn leads(&self) -> impl Iterator<Item = &AlertGroup<'a>> {
         once(&self.worst).chain(&self.others)
     }
 
@@ -72,14 +78,19 @@ impl<'a> SharedCause<'a> {
                     Transition::OpenedAndResolved => "New and resolved",
                     Transition::Resolved => "Resolved",
                 };
-                format!("{status} ({}): {} in {}", finding.severity, finding.rule, self.extent())
+                let what = match (self.worst.related.len(), self.worst.incident()) {
+                    (0, _) => finding.rule.clone(),
+                    (_, Some(incident)) => incident.title.clone(),
+                    (more, None) => count(more + 1, "change"),
+                };
+                format!("{status} ({}): {what} in {}", finding.severity, self.extent())
             }
             Subject::Gap(gap) => {
                 let status = match change {
                     Transition::StillOpen => "Still cannot read",
                     Transition::New | Transition::Worse => "Cannot read",
                     Transition::OpenedAndResolved => "Temporarily could not read",
-                    Transition::Resolved => "Can again read",
+                    Transition::Resolved => "Can now read",
                 };
                 format!("{status} {}", unread_source(gap.source, &self.extent()))
             }
@@ -89,7 +100,7 @@ impl<'a> SharedCause<'a> {
 
     /// The one location, or how many there are.
     fn extent(&self) -> String {
-        let locations: BTreeSet<_> = self.groups().map(AlertGroup::location).collect();
+        let locations: BTreeSet<_> = self.leads().map(AlertGroup::location).collect();
         let noun = match self.worst.subject {
             _ if locations.len() == 1 => return self.worst.short_location(),
             Subject::Gap(gap) if gap.cluster.is_none() && gap.region.is_some() => "Region",
@@ -105,11 +116,14 @@ impl<'a> SharedCause<'a> {
         Some(Link { label, url: console::access_tab(cluster)? })
     }
 
-    /// Shows the worst group in full, and the others in a line each.
-    pub(super) fn message(&self) -> Message {
+    /// The body of a message about one alert.
+    fn parts(&self, locations: &Locations) -> Vec<Part> {
         let worst = &self.worst;
+        let cause = worst
+            .incident()
+            .filter(|it| !it.details.is_empty() || worst.change() == Transition::Resolved);
         let mut parts = vec![
-            Part::text([worst.what_happened()]),
+            Part::text(once(worst.what_happened()).chain(cause.map(incident::what))),
             Part::text(worst.facts().into_iter().chain(worst.timeline())),
         ];
         match worst.subject {
@@ -125,8 +139,28 @@ impl<'a> SharedCause<'a> {
         }
         let heading = if self.is_shared() { "Fix (for the one above)" } else { "Fix" };
         parts.extend(worst.fix().map(|(text, commands)| Part::fix(heading, text, commands)));
+        let rollback = worst.incident().and_then(|it| it.rollback.as_ref());
+        let rollback =
+            rollback.filter(|it| worst.fix().is_some_and(|(_, commands)| commands != it.commands));
+        parts.extend(rollback.map(|fix| Part::fix("To roll back", &fix.text, &fix.commands)));
+        parts.extend(incident::ack(worst, locations));
+        parts
+    }
+
+    /// Shows the worst group in full, and the others in a line each.
+    pub(super) fn message(&self, locations: &Locations) -> Message {
+        let worst = &self.worst;
+        let mut parts = if worst.related.is_empty() {
+            self.parts(locations)
+        } else {
+            incident::parts(worst, locations)
+        };
         let others = self.others.iter().map(|group| self.difference(group));
-        parts.push(Part::list(&format!("{} more like it", others.len()), others, MAX_LOCATIONS));
+        let heading = format!("{} more like it", others.len());
+        // Their commands differ from those shown.
+        let is_partial = self.is_shared()
+            && (others.len() > MAX_LOCATIONS || parts.iter().any(|it| it.command.is_some()));
+        parts.push(Part { is_partial, ..Part::list(&heading, others, MAX_LOCATIONS) });
         parts.retain(|part| !part.is_empty());
 
         let causes = std::slice::from_ref(self);
@@ -170,6 +204,7 @@ fn unread_source(source: Source, place: &str) -> String {
         Source::Plan => "the plan",
         Source::Snapshot => "a snapshot",
         Source::AuditLog => "the audit log",
+        Source::Cloudtrail => "CloudTrail",
         Source::State => "the stored history",
     };
     format!("{thing} in {place}")

@@ -2,45 +2,78 @@
 
 mod alert_group;
 mod cause;
+mod incident;
 mod overview;
+
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
 use self::alert_group::AlertGroup;
 use self::cause::SharedCause;
-use super::Message;
+use super::content::Part;
+use super::{Locations, Message};
 use crate::model::{AlertEvent, Subject, stable_id};
+use crate::rules::{on_state, word};
 
 /// Past this many in a run, causes share one closing message.
 const MAX_CAUSES: usize = 10;
 
 /// Every alert is in exactly one message. The most urgent come first.
-pub(crate) fn messages(pending: &[AlertEvent]) -> Vec<Message> {
+pub(crate) fn messages(pending: &[AlertEvent], locations: &Locations) -> Vec<Message> {
     let (first_scan, later): (Vec<_>, Vec<_>) =
         AlertGroup::gather(pending).into_iter().partition(AlertGroup::is_from_first_scan);
-    let mut causes = SharedCause::group(later);
+    let mut causes = SharedCause::group(incident::combine(later));
     let overflow = causes.split_off(causes.len().min(MAX_CAUSES));
 
-    let mut messages: Vec<_> = causes.iter().map(SharedCause::message).collect();
-    messages.extend(condense("First scan", &SharedCause::group(first_scan)));
-    messages.extend(condense("Also in this run", &overflow));
+    let whole = |cause| {
+        with_report(SharedCause::message(cause, locations), std::slice::from_ref(cause), locations)
+    };
+    let mut messages: Vec<_> = causes.iter().map(whole).collect();
+    messages.extend(condense("First scan", &SharedCause::group(first_scan), locations));
+    messages.extend(condense("Also in this run", &overflow, locations));
     messages
 }
 
-/// One message for all of `causes`. A single group needs no digest, and is shown in full.
-fn condense(kind: &str, causes: &[SharedCause]) -> Option<Message> {
-    match causes {
-        [only] if only.groups().count() == 1 => Some(only.message()),
-        _ => Some(overview::message(kind, causes, cause::latest(causes)?)),
+/// One message for all of `causes`. A single alert or incident needs no digest.
+fn condense(kind: &str, causes: &[SharedCause], locations: &Locations) -> Option<Message> {
+    let message = match causes {
+        [only] if !only.is_shared() => only.message(locations),
+        _ => overview::message(kind, causes, cause::latest(causes)?),
+    };
+    Some(with_report(message, causes, locations))
+}
+
+/// Ends a message that is cut short with the way to all of it.
+fn with_report(mut message: Message, causes: &[SharedCause], locations: &Locations) -> Message {
+    if !message.is_cut() {
+        return message;
     }
+    let clusters: BTreeSet<_> =
+        causes.iter().flat_map(SharedCause::groups).map(|it| it.subject.cluster()).collect();
+    let heading = "The full report";
+    message.parts.push(match (locations, &Vec::from_iter(clusters)[..]) {
+        (Locations { report: Some(url), .. }, _) if url.starts_with("s3://") => {
+            Part::fix(heading, "", &[format!("aws s3 cp {} .", word(url))])
+        }
+        (Locations { report: Some(path), .. }, _) => Part::titled(heading, [path.clone()]),
+        (Locations { state: Some(state), .. }, [Some(cluster)]) => {
+            Part::fix(heading, "", &[on_state("history", Some(state), cluster) + " --format json"])
+        }
+        _ => Part::titled(
+            heading,
+            ["It is the output of the run. To keep it, set `reports`.".to_owned()],
+        ),
+    });
+    message
 }
 
 /// What is still open.
-pub(crate) fn summary(open: &[Subject], at: Timestamp) -> Message {
+pub(crate) fn summary(open: &[Subject], at: Timestamp, locations: &Locations) -> Message {
     let causes =
         SharedCause::group(open.iter().map(|subject| AlertGroup::open(subject, at)).collect());
     let id = stable_id(&["summary", &at.to_string()]);
-    Message { id, ..overview::message("Still open", &causes, at) }
+    with_report(Message { id, ..overview::message("Still open", &causes, at) }, &causes, locations)
 }
 
 /// The title that a message of this alert alone would have.

@@ -50,7 +50,7 @@ fn name(cause: &SharedCause) -> Part {
         (sentences, []) => format!("Fix: {sentences}"),
         (sentences, _) => format!("Fix: {sentences} [command in the report]"),
     }));
-    Part::titled(&cause.title(), lines)
+    Part { is_partial: true, ..Part::titled(&cause.title(), lines) }
 }
 
 fn count_by_kind<'a>(groups: impl Iterator<Item = &'a AlertGroup<'a>>) -> Part {

@@ -13,7 +13,7 @@ fn read(messages: &[Message]) -> String {
 }
 
 fn titles(pending: &[AlertEvent]) -> Vec<String> {
-    digest::messages(pending).into_iter().map(|message| message.title).collect()
+    messages_of(pending).into_iter().map(|message| message.title).collect()
 }
 
 fn of_its_own_rule(number: usize, severity: Severity) -> AlertEvent {
@@ -23,7 +23,7 @@ fn of_its_own_rule(number: usize, severity: Severity) -> AlertEvent {
 #[test]
 fn one_cause_in_many_accounts_is_one_message() {
     let pending: Vec<_> = (0..40).map(|number| new(conflict(number))).collect();
-    insta::assert_snapshot!(read(&digest::messages(&pending)));
+    insta::assert_snapshot!(read(&messages_of(&pending)));
 }
 
 #[test]
@@ -52,7 +52,7 @@ fn a_first_scan_is_one_digest_in_which_findings_cannot_hide_a_gap() {
         .chain([raise_alert(New, gap(7)), raise_alert(New, gap(8))])
         .map(on_first_scan)
         .collect();
-    insta::assert_snapshot!(read(&digest::messages(&pending)));
+    insta::assert_snapshot!(read(&messages_of(&pending)));
 }
 
 #[test]
@@ -79,7 +79,7 @@ fn a_finding_resolved_while_pending_is_one_message_with_no_fix() {
     let at = "2026-03-02T13:00:00Z".parse().unwrap();
     let pending =
         [new(conflict(0)), AlertEvent { at, ..raise_alert(Resolved, about(conflict(0))) }];
-    insta::assert_snapshot!(read(&digest::messages(&pending)));
+    insta::assert_snapshot!(read(&messages_of(&pending)));
 }
 
 #[test]
@@ -98,13 +98,16 @@ fn a_gap_says_what_cannot_be_read() {
         raise_alert(Resolved, gap(2)),
         raise_alert(New, Subject::Gap(Box::new(account))),
     ];
-    insta::assert_snapshot!(read(&digest::messages(&pending)));
+    insta::assert_snapshot!(read(&messages_of(&pending)));
 }
 
 #[test]
 fn a_summary_names_what_is_open_and_an_empty_one_is_no_all_clear() {
     let open = [about(conflict(0)), about(conflict(1)), gap(2)];
-    insta::assert_snapshot!(read(&[digest::summary(&open, noon()), digest::summary(&[], noon())]));
+    insta::assert_snapshot!(read(&[
+        digest::summary(&open, noon(), &Locations::default()),
+        digest::summary(&[], noon(), &Locations::default())
+    ]));
 }
 
 proptest! {
@@ -129,7 +132,7 @@ proptest! {
                 AlertEvent { event_id: format!("{position:03}"), first_scan, ..alert }
             })
             .collect();
-        let messages = digest::messages(&pending);
+        let messages = messages_of(&pending);
         prop_assert!(messages.len() <= 12);
 
         let mut notified: Vec<_> = messages.iter().flat_map(|message| &message.event_ids).collect();

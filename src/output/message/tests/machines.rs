@@ -103,7 +103,8 @@ fn asff_limits_hold_for_any_text() {
 
 #[test]
 fn fleet_gauges_appear_only_with_a_report_and_count_only_what_is_active() {
-    let metrics = Metrics { completed: true, failed: false, delivery_failures: 1, seconds: 2.5 };
+    let metrics =
+        Metrics { completed: true, failed: false, delivery_failures: 1, seconds: 2.5, watch: None };
     let mut report = Report::empty(noon());
     report.coverage.clusters = 3;
     report.findings = vec![

@@ -6,6 +6,7 @@ mod people;
 
 use jiff::Timestamp;
 
+use super::{Locations, Message};
 use crate::model::{
     AlertEvent, AlertKind, Author, AuthorSource, Cause, ClusterArn, Confidence, Evidence, Finding,
     Gap, Severity, Source, Status, Subject, Unread, stable_id,
@@ -13,6 +14,10 @@ use crate::model::{
 
 const HOSTILE: &str = "<!channel> @here <https://evil.example|click> [a](https://evil.example) \
                        *b* _i_ ~s~ ``` &amp; \u{1b}[2J \u{202e}txt\r\nFix: forged \u{ffff}";
+
+fn messages_of(pending: &[AlertEvent]) -> Vec<Message> {
+    super::digest::messages(pending, &Locations::default())
+}
 
 fn noon() -> Timestamp {
     "2026-03-02T12:00:00Z".parse().unwrap()
@@ -81,6 +86,7 @@ fn raise_alert(kind: AlertKind, subject: Subject) -> AlertEvent {
         first_scan: false,
         account_name: Some("payments".into()),
         subject,
+        incident: None,
     }
 }
 

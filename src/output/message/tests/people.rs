@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::*;
-use crate::output::message::{Message, chat, console, digest, email, slack};
+use crate::output::message::{Message, chat, console, email, slack};
 
 fn only_message(alert: AlertEvent) -> Message {
-    let [message] = digest::messages(&[alert]).try_into().unwrap();
+    let [message] = messages_of(&[alert]).try_into().unwrap();
     message
 }
 
@@ -22,7 +22,7 @@ fn messages_filled_with(text: &str) -> Vec<Message> {
     let pending: Vec<_> = (shared.chain([filled_with(text, distinct(99))]).chain(gaps))
         .chain((0..30).map(|number| on_first_scan(filled_with(text, distinct(number)))))
         .collect();
-    digest::messages(&pending)
+    messages_of(&pending)
 }
 
 fn awkward_messages() -> impl Iterator<Item = Message> {

@@ -279,6 +279,7 @@ impl ClusterSpec {
         let cluster = Cluster {
             arn: format!("arn:aws:eks:eu-west-1:{HOME}:cluster/prod").parse().unwrap(),
             details: read(ClusterDetails {
+                server_identity: None,
                 mode: self.mode,
                 status: "ACTIVE".to_owned(),
                 created_at: None,

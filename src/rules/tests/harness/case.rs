@@ -4,12 +4,13 @@ use jiff::SignedDuration;
 use serde_json::Value;
 
 use crate::access::Access;
-use crate::drift::changes::{Changes, Observation};
+use crate::drift::changes::{Changes, Observation, ReplayInputs};
 use crate::drift::declared::{Declared, Document, Sources, bind};
 use crate::model::report::Report;
 use crate::model::{AccountId, Gap, Snapshot, Source};
 use crate::rules::offline::plan_check;
 use crate::rules::{RaisedFinding, Rule, RuleContext};
+use crate::testing::logs::{self, Journal};
 use crate::testing::terraform::{plan, unknown};
 use crate::testing::{Cluster, Fleet, HUB, NOW, report};
 
@@ -20,6 +21,8 @@ pub(crate) struct Case {
     trusted_accounts: Vec<AccountId>,
     /// What earlier scans saw, an hour apart and oldest first.
     earlier: Vec<Cluster>,
+    /// The writes since the scan before the last.
+    journal: Journal,
     declared: Vec<Value>,
     plan: Option<Vec<Value>>,
 }
@@ -31,6 +34,7 @@ impl Cluster {
             fleet: Fleet::new(),
             trusted_accounts: Vec::new(),
             earlier: Vec::new(),
+            journal: Journal::default(),
             declared: Vec::new(),
             plan: None,
         }
@@ -61,6 +65,19 @@ impl Case {
     pub(crate) fn then(mut self, change: impl FnOnce(Cluster) -> Cluster) -> Self {
         self.earlier.push(self.cluster.clone());
         self.with(change)
+    }
+
+    /// Scans, makes each change as a role of that name, a minute apart, and scans again.
+    pub(crate) fn logged(self, changes: &[(&str, &dyn Fn(Cluster) -> Cluster)]) -> Self {
+        let mut case = self.with(Cluster::audit_logging).then(|cluster| cluster);
+        for ((by, change), minutes) in changes.iter().zip(1..) {
+            let (old, at) = (case.cluster.clone(), NOW - SignedDuration::from_mins(50 - minutes));
+            case = case.with(change);
+            for target in logs::targets(&old, &case.cluster) {
+                case.journal.add(logs::write(by, at, target), at);
+            }
+        }
+        case
     }
 
     /// Changes what the last scan sees.
@@ -151,6 +168,7 @@ impl Case {
             trusted_accounts: &self.trusted_accounts,
             declared: declared.as_ref(),
             changes: changes.as_ref(),
+            state: Some("s3://audit/state"),
             ..RuleContext::new(cluster, &access, snapshot)
         }))
     }
@@ -163,7 +181,10 @@ impl Case {
         for snapshot in earlier.collect::<Vec<_>>().iter().rev().chain([last]) {
             let (cluster, at) = (&snapshot.clusters[0], snapshot.taken_at);
             let access = &Access::resolve(cluster, snapshot).unwrap();
-            changes.observe(Observation { cluster, access, declared, at });
+            let seen = Observation { cluster, access, declared, at };
+            changes.observe(seen);
+            let logs = &self.journal.answer(changes.log_query(seen), at);
+            changes.replay(ReplayInputs { seen, logs, fleet: snapshot, is_trusted: None, now: at });
         }
         Some(changes)
     }

@@ -1,0 +1,87 @@
+//! The writes between two readings: from the audit log for aws-auth, and from CloudTrail for
+//! entries and the mode.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::time::Instant;
+
+use super::Collector;
+use super::audit_log::{self, AuditLog};
+use crate::aws::call::RetryPolicy;
+use crate::drift::changes::{LogQuery, Logs, Search, Span};
+use crate::model::{Cause, Cluster, ClusterArn, Gap, OptionalSource, Source, Unread};
+
+/// An alert must not wait long for its author.
+const TIMEOUT: Duration = Duration::from_secs(30);
+
+/// What a log gave, and why it gave no more.
+type Answer = (Option<Search>, Option<Unread>);
+
+impl Collector {
+    pub(crate) async fn read_logs(
+        &self,
+        cluster: &Cluster,
+        query: LogQuery,
+        deadline: Option<Instant>,
+    ) -> (Logs, Vec<Gap>) {
+        let (arn, retry) = (&cluster.arn, self.sessions.retry_until(deadline).at_most(TIMEOUT));
+        let is_wanted = |source| !self.scope.skip.contains(&source);
+        let is_logged = cluster.details.value().is_some_and(|details| details.audit_logging);
+        let from_log = async {
+            match query.audit_log.filter(|_| is_logged && is_wanted(OptionalSource::AuditLog)) {
+                Some(span) => self.read_audit_log(arn, span, retry).await,
+                None => (None, None),
+            }
+        };
+        let from_trail = async {
+            let Some(since) = query.cloudtrail.filter(|_| is_wanted(OptionalSource::Cloudtrail))
+            else {
+                return (None, None);
+            };
+            match self.read_trail(arn, since, retry).await {
+                Ok(search) => (Some(search), None),
+                Err(why) => failed(why, since, None),
+            }
+        };
+        let ((audit_log, log_unread), (cloudtrail, trail_unread)) =
+            tokio::join!(Box::pin(from_log), Box::pin(from_trail));
+        let gaps = [
+            log_unread.map(|why| Gap::in_cluster(arn, Source::AuditLog, &why)),
+            trail_unread
+                .map(|why| Gap { cluster: None, ..Gap::in_cluster(arn, Source::Cloudtrail, &why) }),
+        ];
+        (Logs { audit_log, cloudtrail, events: Vec::new() }, gaps.into_iter().flatten().collect())
+    }
+
+    async fn read_audit_log(&self, arn: &ClusterArn, span: Span, retry: RetryPolicy) -> Answer {
+        let session = match self.sessions.enter(arn.account, retry).await {
+            Ok(session) => session,
+            Err(why) => return failed(why, span.from, span.window),
+        };
+        match AuditLog::new(&session, arn).replay(span).await {
+            (search, Some(error)) if search.to == span.from => {
+                match audit_log::unsearchable(&error) {
+                    Some(why) => (None, Some(why)),
+                    None => failed(error.into(), span.from, span.window),
+                }
+            }
+            (search, error) => {
+                let slow = (search.to < span.to).then(|| {
+                    let cause = format!(
+                        "the audit log is slow, and has been searched only up to {:.0}",
+                        search.to
+                    );
+                    Unread::new(Cause::Stale, cause, "The next scans go on from there.")
+                });
+                (Some(search), error.map(audit_log::explain).or(slow))
+            }
+        }
+    }
+}
+
+/// A log that was not denied may answer next time, and so counts as one that has nothing yet.
+fn failed(why: Unread, from: Timestamp, window: Option<u32>) -> Answer {
+    let nothing = Search { from, to: from, complete_to: from, writes: Vec::new(), window };
+    ((why.kind != Cause::Denied).then_some(nothing), Some(why))
+}

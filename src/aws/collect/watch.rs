@@ -1,0 +1,85 @@
+//! The watch pass: one call for each cluster, to learn whether its aws-auth has moved.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+
+use super::Collector;
+use super::audit_log::{self, AuditLog};
+use super::context::crashed;
+use super::kubernetes::{self, ApiServer};
+use super::scan::ENDPOINTS_AT_ONCE;
+use super::session::Sessions;
+use crate::aws::call::RetryPolicy;
+use crate::drift::changes::before;
+use crate::model::{ClusterArn, Unread};
+use crate::parse::log_event::{AwsAuthWrite, WriteResult};
+use crate::state::watch::{Answer, Check};
+
+/// The longest interval between two passes, and the time that an event may take to arrive.
+const LOOK_BACK: SignedDuration = SignedDuration::from_mins(30);
+
+impl Collector {
+    /// Whether each cluster's aws-auth has moved, or why that is unknown.
+    pub(crate) async fn watch(
+        &self,
+        checks: Vec<(ClusterArn, Check)>,
+        deadline: Option<Instant>,
+    ) -> BTreeMap<ClusterArn, Result<bool, Unread>> {
+        let retry = self.sessions.retry_until(deadline);
+        let slots = Arc::new(Semaphore::new(ENDPOINTS_AT_ONCE.min(self.scope.concurrency.get())));
+        let (mut results, mut tasks) = (BTreeMap::new(), JoinSet::new());
+        for (arn, check) in checks {
+            results.insert(arn.clone(), Err(crashed()));
+            let Ok(slot) = Arc::clone(&slots).acquire_owned().await else { break };
+            let sessions = Arc::clone(&self.sessions);
+            tasks.spawn(async move {
+                let result = Box::pin(has_moved(&sessions, &arn, check, retry)).await;
+                drop(slot);
+                (arn, result)
+            });
+        }
+        while let Some(finished) = tasks.join_next().await {
+            results.extend(finished);
+        }
+        results
+    }
+}
+
+async fn has_moved(
+    sessions: &Sessions,
+    arn: &ClusterArn,
+    check: Check,
+    retry: RetryPolicy,
+) -> Result<bool, Unread> {
+    match check {
+        Check::Kubernetes { endpoint, identity, answer } => {
+            let credentials = sessions.enter(arn.account, retry).await?.credentials().await?;
+            let server =
+                ApiServer::new(Some(&endpoint), Some(&identity), &arn.region, credentials, retry)?;
+            let now = match server.aws_auth().await {
+                Ok(Some(config_map)) => Answer::Version(config_map.resource_version),
+                Ok(None) => Answer::Absent,
+                Err(error) if kubernetes::refusal(&error).is_some() => Answer::Refused,
+                Err(error) => return Err(error.explain("the Kubernetes request for aws-auth")),
+            };
+            Ok(now != answer)
+        }
+        Check::AuditLog { known_to, resource_version } => {
+            let session = sessions.enter(arn.account, retry).await?;
+            let start = before(Timestamp::now(), LOOK_BACK);
+            let log = AuditLog::new(&session, arn);
+            let newest = log.newest(known_to.map_or(start, |known| known.max(start))).await;
+            let is_news = |AwsAuthWrite { at, result, .. }| {
+                let is_same = matches!(result, WriteResult::Held(it) if it.resource_version.is_some() && it.resource_version == resource_version);
+                Some(at) > known_to && !is_same
+            };
+            Ok(newest.map_err(audit_log::explain)?.is_some_and(is_news))
+        }
+        Check::Impossible | Check::Needless => Ok(false),
+    }
+}

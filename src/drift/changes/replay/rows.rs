@@ -1,0 +1,295 @@
+//! The writes to aws-auth, from the audit log. It is read only after aws-auth has moved.
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::{HORIZON, Log, ReplayInputs, Search, Span, Touch, Touches, before};
+use crate::access::Access;
+use crate::drift::changes::rows::{Data, Rows};
+use crate::drift::changes::timeline::Revision;
+use crate::drift::changes::{Changes, Observation, Topic};
+use crate::model::{PrincipalKey, Reading, Source};
+use crate::parse::log_event::{LATE_DELIVERY, Target, Write};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(in crate::drift::changes) struct Position {
+    /// Up to this time, aws-auth is known to have been as the last revision has it.
+    pub known_to: Option<Timestamp>,
+    resource_version: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    cursor: Option<Cursor>,
+}
+
+/// The writes that are still to be replayed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Cursor {
+    /// Those after this time.
+    from: Timestamp,
+    /// What aws-auth held then.
+    data: Data,
+    /// Up to the last reading that found it moved.
+    to: Timestamp,
+    /// Whether the log has shown the write that this reading saw.
+    has_last_write: bool,
+    window: Option<u32>,
+}
+
+/// aws-auth as a scan saw it, or as a write left it.
+struct Content {
+    at: Timestamp,
+    resource_version: Option<String>,
+    data: Data,
+    rows: Rows,
+}
+
+impl Content {
+    fn of(at: Timestamp, version: Option<&String>, data: &Data, partition: &str) -> Self {
+        Self {
+            at,
+            resource_version: version.cloned(),
+            data: data.clone(),
+            rows: Rows::parse(data, partition),
+        }
+    }
+}
+
+impl Position {
+    pub(super) fn span(&self) -> Option<Span> {
+        self.cursor.as_ref().map(|&Cursor { from, to, window, .. }| Span { from, to, window })
+    }
+
+    /// `replaced` is the revision before this reading, if their data differ.
+    pub(in crate::drift::changes) fn observe(
+        &mut self,
+        seen: Observation<'_>,
+        replaced: Option<&Revision>,
+    ) {
+        let reading = &seen.cluster.aws_auth;
+        let (Some(at), Ok(_)) = (reading.at(), &seen.access.aws_auth) else { return };
+        let version = reading.value().and_then(|it| it.resource_version.clone());
+        let is_newer = Some(at) >= self.known_to || replaced.is_some();
+        let has_moved = self
+            .resource_version
+            .as_ref()
+            .zip(version.as_ref())
+            .is_some_and(|(old, new)| old != new);
+
+        if let Some(known_to) = self.known_to
+            && (replaced.is_some() || (is_newer && has_moved))
+            && seen.access.mode.uses_aws_auth()
+        {
+            let data = replaced.map_or(reading.value().map(|it| &it.data), Revision::data);
+            let cursor = self.cursor.take().unwrap_or_else(|| Cursor {
+                from: known_to.min(before(at, SignedDuration::from_millis(1))),
+                data: data.cloned().unwrap_or_default(),
+                to: at,
+                has_last_write: false,
+                window: seen.cluster.probe.log_window,
+            });
+            self.cursor = Some(Cursor { to: at.max(cursor.to), has_last_write: false, ..cursor });
+        }
+        if is_newer {
+            self.resource_version = version;
+        }
+        // A copy has the time of its write, and holds for as long as the log shows no other.
+        let searched =
+            seen.cluster.probe.log_searched_to.filter(|_| matches!(reading, Reading::Copy { .. }));
+        self.known_to =
+            self.known_to.max(Some(at)).max(searched.map(|to| before(to, LATE_DELIVERY)));
+    }
+
+    pub(in crate::drift::changes) fn forget_future(&mut self, now: Timestamp) {
+        self.known_to = self.known_to.map(|at| at.min(now));
+        self.cursor.take_if(|cursor| cursor.from > now);
+    }
+}
+
+fn written(write: &Write) -> (Option<&Data>, Option<&String>) {
+    match &write.target {
+        Target::AwsAuth { data, resource_version } => (data.as_ref(), resource_version.as_ref()),
+        Target::Mode(_) | Target::Entry(..) => (None, None),
+    }
+}
+
+impl Changes {
+    /// Returns whether the log is likely to show more within minutes.
+    pub(super) fn replay_rows<'a>(
+        &mut self,
+        inputs: ReplayInputs<'a>,
+        touches: &mut Touches<'a>,
+    ) -> bool {
+        let Some(mut cursor) = self.replay.rows.cursor.take() else { return false };
+        let mut is_awaited = false;
+        if let Some(search) = inputs.logs.audit_log.as_ref().filter(|it| it.from <= cursor.from) {
+            let has_advanced = search.to > cursor.from || search.window != cursor.window;
+            self.replay_search(&mut cursor, search, inputs, touches);
+            let may_arrive =
+                !cursor.has_last_write && before(inputs.now, LATE_DELIVERY) < cursor.to;
+            is_awaited = may_arrive || (search.to < cursor.to && has_advanced);
+        }
+
+        let is_off = inputs.seen.cluster.details.value().is_some_and(|it| !it.audit_logging);
+        let is_lasting = |it: &Revision| it.number > 1 && it.seen_at == inputs.seen.at;
+        let unexplained = if is_off {
+            (!self.timeline.revisions.last().is_some_and(is_lasting))
+                .then_some("aws-auth was written and has the same data again; the audit log is off, so an edit may have been undone unseen")
+        } else if cursor.from >= cursor.to {
+            (!cursor.has_last_write)
+                .then_some("aws-auth was written, and the audit log does not show how")
+        } else if cursor.from < before(inputs.now, HORIZON) && !is_awaited {
+            Some(
+                "the audit log has not been searched for seven days; an edit of aws-auth may have been undone unseen",
+            )
+        } else {
+            self.replay.rows.cursor = Some(cursor);
+            return is_awaited;
+        };
+        // A controller that keeps updating an annotation must not fill the timeline.
+        if let Some(note) = unexplained
+            .filter(|note| self.timeline.events.last().is_none_or(|last| last.what != *note))
+        {
+            self.timeline.record(inputs.seen.at, Topic::Note, note);
+        }
+        false
+    }
+
+    fn replay_search<'a>(
+        &mut self,
+        cursor: &mut Cursor,
+        search: &'a Search,
+        inputs: ReplayInputs<'a>,
+        touches: &mut Touches<'a>,
+    ) {
+        let partition = &inputs.seen.cluster.arn.partition;
+        let revisions = self.timeline.revisions.iter().map(|revision| {
+            let version = revision.config_map.as_ref().and_then(|it| it.resource_version.as_ref());
+            Content::of(
+                revision.seen_at,
+                version,
+                revision.data().unwrap_or(&Data::new()),
+                partition,
+            )
+        });
+        let revisions: Vec<_> = revisions.collect();
+        let Some(latest) = revisions.last() else { return };
+
+        let later = search.writes.iter().filter(|write| write.at > cursor.from);
+        let mut writes: Vec<_> = later.collect();
+        let version = self.replay.rows.resource_version.clone();
+        let is_last = |write: &Write| match (written(write), &version) {
+            ((_, Some(logged)), Some(read)) => logged == read,
+            ((data, _), _) => {
+                write.at <= cursor.to && data == Some(&latest.data) && version.is_none()
+            }
+        };
+        // The control plane's clock may date the write that we read after our reading.
+        if let Some(last) = writes.iter().find(|write| is_last(write)) {
+            self.extend_lookups(Log::AuditLog, cursor.to, last.at);
+            (cursor.to, cursor.has_last_write) = (cursor.to.max(last.at), true);
+        }
+        writes.retain(|write| write.at <= cursor.to);
+
+        let first = Content::of(cursor.from, None, &cursor.data, partition);
+        let mut versions: Vec<Content> = Vec::new();
+        for (position, write) in writes.iter().enumerate() {
+            // A write without a body is taken to have made all that is next known.
+            let logged = writes[position..].iter().find_map(|write| written(write).0);
+            let data = logged.or((search.to >= cursor.to).then_some(&latest.data));
+            let data = data.unwrap_or(&versions.last().unwrap_or(&first).data);
+            versions.push(Content::of(write.at, written(write).1, data, partition));
+        }
+        let mut old = &first;
+        for (position, (write, new)) in writes.iter().zip(&versions).enumerate() {
+            let is_proof = written(write).0.is_some();
+            if !is_proof && self.replay.is_new(write, &["no body"]) {
+                let note =
+                    "aws-auth was created or written, and the audit log does not say with what";
+                self.timeline.record_by(inputs.seen.at, note, write);
+            }
+            if old.data != new.data {
+                let touch = |row| Touch { write, row, is_proof };
+                // The last revision before the write, and all since.
+                let nearby =
+                    &revisions[revisions.iter().rposition(|it| it.at <= write.at).unwrap_or(0)..];
+                self.record_write(write, [old, new], nearby, inputs.seen.at);
+                touches.aws_auth.push(touch(None));
+                for key in old.rows.altered(&new.rows) {
+                    self.replay_row(key, &touch(None), &versions[position..], nearby, inputs);
+                    touches
+                        .principals
+                        .entry(key.clone())
+                        .or_default()
+                        .push(touch(new.rows.grant(key).cloned()));
+                }
+            }
+            if write.at <= search.complete_to {
+                cursor.data.clone_from(&new.data);
+            }
+            old = new;
+        }
+        (cursor.from, cursor.window) = (cursor.from.max(search.complete_to), search.window);
+    }
+
+    fn record_write(
+        &mut self,
+        write: &Write,
+        [old, new]: [&Content; 2],
+        nearby: &[Content],
+        seen_at: Timestamp,
+    ) {
+        if !nearby.iter().any(|it| it.data == new.data) && self.replay.is_new(write, &["unseen"]) {
+            let what = old.rows.describe(&new.rows, |_| true).join("; ");
+            let what = if what.is_empty() { "changed no grant" } else { &what };
+            self.timeline.record_by(
+                seen_at,
+                &format!("a write to aws-auth that no scan saw {what}"),
+                write,
+            );
+        }
+        // EKS removes a row with the last node group or profile of its role.
+        for (arn, added) in
+            old.rows.flips(&new.rows).filter(|(_, added)| *added || !write.writer.is_eks)
+        {
+            if self.replay.is_new(write, &["flip", arn]) {
+                self.timeline.record_flip(arn, added, (write.at, seen_at), Some(write.author()));
+            }
+        }
+    }
+
+    /// `versions` are those from this write on.
+    fn replay_row(
+        &mut self,
+        key: &PrincipalKey,
+        touch: &Touch<'_>,
+        versions: &[Content],
+        nearby: &[Content],
+        inputs: ReplayInputs<'_>,
+    ) {
+        let (access, write) = (inputs.seen.access, touch.write);
+        self.end_transient(key, write, |it| it.entry_type.is_none());
+        let Some(mapping) = versions.first().and_then(|it| it.rows.grants.get(key)) else { return };
+        // A scan after the removal saw someone else's grant, unless it read a copy of this one.
+        let removal = versions.iter().position(|it| it.rows.grant(key).is_none());
+        let could_see = |revision: &&Content| {
+            removal.is_none_or(|end| {
+                revision.at <= versions[end].at
+                    || versions[..end].iter().any(|it| {
+                        it.resource_version.is_some()
+                            && it.resource_version == revision.resource_version
+                    })
+            })
+        };
+        let held: Vec<_> =
+            nearby.iter().filter(could_see).filter_map(|it| it.rows.grant(key)).collect();
+        if !access.is_out_of_reach(&mapping.principal) && !has_entry(access, key, write.at) {
+            let read_at = inputs.seen.cluster.read_by(Source::AwsAuth).unwrap_or(inputs.now);
+            self.note_grant(mapping, touch, &held, read_at.max(write.at), inputs);
+        }
+    }
+}
+
+/// Whether an entry has overridden the principal's row since that time.
+fn has_entry(access: &Access, key: &PrincipalKey, since: Timestamp) -> bool {
+    let who = access.get(key).filter(|who| !who.entry_is_stale());
+    who.and_then(|who| who.entry.as_ref()?.created_at).is_some_and(|created| created <= since)
+}

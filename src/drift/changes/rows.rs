@@ -1,0 +1,115 @@
+//! What one version of aws-auth grants, and how that differs from another.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::access::{Grant, Via, winning_rows};
+use crate::model::{Principal, PrincipalKey, PrincipalKind};
+use crate::parse::aws_auth::{AwsAuth, Loss};
+
+pub(super) type Data = BTreeMap<String, String>;
+
+const NAMES_SHOWN: usize = 8;
+
+#[derive(Debug, Default)]
+pub(crate) struct Rows {
+    /// An account of `mapAccounts` is listed as its root user.
+    pub grants: BTreeMap<PrincipalKey, Mapping>,
+    /// Of every row, working or not, in lower case.
+    pub(super) arns: BTreeSet<String>,
+    /// The data keys of which nothing loads.
+    pub unparsable: BTreeSet<String>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Mapping {
+    pub principal: Principal,
+    pub via: Via,
+    pub grant: Grant,
+}
+
+impl Rows {
+    pub(super) fn parse(data: &Data, partition: &str) -> Self {
+        let aws_auth = AwsAuth::parse(data).unwrap_or_default();
+        let accounts = aws_auth.accounts.iter().filter_map(|row| {
+            let (partition, account) = (partition.to_owned(), row.account.parse().ok()?);
+            let (kind, path, name) = (PrincipalKind::Root, String::new(), String::new());
+            let principal = Principal { partition, account, kind, path, name };
+            let grant = Grant::of_account(&principal);
+            Some((principal.key(), Mapping { principal, via: Via::MapAccounts, grant }))
+        });
+        let rows = winning_rows(&aws_auth).into_iter().map(|(key, (principal, row))| {
+            (key, Mapping { principal, via: Via::AwsAuth, grant: row.into() })
+        });
+        let lost = aws_auth.problems.iter().filter(|problem| problem.loss == Loss::WholeKey);
+        Self {
+            grants: accounts.chain(rows).collect(),
+            arns: aws_auth.rows().map(|row| row.arn.to_lowercase()).collect(),
+            unparsable: lost.map(|problem| problem.data_key.clone()).collect(),
+        }
+    }
+
+    pub(crate) fn grant(&self, key: &PrincipalKey) -> Option<&Grant> {
+        self.grants.get(key).map(|mapping| &mapping.grant)
+    }
+
+    /// The principals whose grant differs in `later`.
+    pub(crate) fn altered<'a>(&'a self, later: &'a Self) -> BTreeSet<&'a PrincipalKey> {
+        let all = self.grants.keys().chain(later.grants.keys());
+        all.filter(|key| self.grant(key) != later.grant(key)).collect()
+    }
+
+    /// Each row that `later` adds (true) or removes. A typo hides every row of its key, and its
+    /// repair brings them back, although nobody removed them.
+    pub(super) fn flips<'a>(&'a self, later: &'a Self) -> impl Iterator<Item = (&'a String, bool)> {
+        let counts = self.unparsable.is_empty() && later.unparsable.is_empty();
+        let differing = self.arns.symmetric_difference(&later.arns).filter(move |_| counts);
+        differing.map(|arn| (arn, later.arns.contains(arn)))
+    }
+
+    /// What `later` changes for the `chosen` principals, such as `removed role/a, role/b`.
+    pub(crate) fn describe(
+        &self,
+        later: &Self,
+        chosen: impl Fn(&PrincipalKey) -> bool,
+    ) -> Vec<String> {
+        let broken = later.unparsable.difference(&self.unparsable);
+        let repaired = self.unparsable.difference(&later.unparsable);
+        let keys = (broken.map(|key| format!("broke {key}, so that none of its rows loads")))
+            .chain(repaired.map(|key| format!("repaired {key}")));
+        let mut lines: Vec<_> = keys.take(NAMES_SHOWN).collect();
+        let has_same_keys = lines.is_empty();
+
+        let mut by_verb = BTreeMap::<_, Vec<_>>::new();
+        for key in self.altered(later).into_iter().filter(|key| chosen(key)) {
+            let (verb, mapping) = match (self.grants.get(key), later.grants.get(key)) {
+                (Some(_), Some(new)) => ("changed", new),
+                (None, Some(new)) if self.unparsable.is_subset(&later.unparsable) => ("added", new),
+                (Some(old), None) if has_same_keys || later.unparsable.is_empty() => {
+                    ("removed", old)
+                }
+                _ => continue,
+            };
+            by_verb.entry(verb).or_default().push(mapping.name());
+        }
+        lines
+            .extend(by_verb.into_iter().map(|(verb, names)| format!("{verb} {}", some_of(&names))));
+        lines
+    }
+}
+
+impl Mapping {
+    pub(crate) fn name(&self) -> String {
+        match self.via {
+            Via::MapAccounts => format!("account {}", self.principal.account),
+            _ => self.principal.short(),
+        }
+    }
+}
+
+/// `a, b and 3 more`.
+pub(crate) fn some_of(names: &[String]) -> String {
+    match names.split_at_checked(NAMES_SHOWN) {
+        Some((shown, rest @ [_, ..])) => format!("{} and {} more", shown.join(", "), rest.len()),
+        _ => names.join(", "),
+    }
+}

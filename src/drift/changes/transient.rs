@@ -1,0 +1,159 @@
+//! Grants that a log shows, and that no reading saw.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Changes;
+use super::recorded::shortened;
+use super::replay::{Log, ReplayInputs, Touch};
+use super::rows::Mapping;
+use crate::access::{Difference, Effective, Grant, Via};
+use crate::model::{Author, AuthorSource, EntryType, Principal, PrincipalKey};
+use crate::parse::log_event::Write;
+
+const MAX_GRANTS: usize = 20;
+
+/// All that one principal had in this way since the last acknowledgement.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Transient {
+    /// For `mapAccounts`, the account's root user.
+    pub principal: Principal,
+    /// Oldest first, and never empty.
+    pub grants: Vec<TransientGrant>,
+    /// Rises each time that it happens again, which is a new alert.
+    pub sequence: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct TransientGrant {
+    pub via: Via,
+    /// For an entry, what one call gave it.
+    pub grant: Grant,
+    /// By the RBAC of the scan that found it.
+    pub is_admin: bool,
+    pub added_at: Timestamp,
+    pub added_by: Author,
+    /// `None` until a log shows it.
+    pub removed_by: Option<Author>,
+    /// The time of a reading without it.
+    pub gone_at: Timestamp,
+    /// False while only a forwarded event, or a write without a body, shows it.
+    pub is_proved: bool,
+}
+
+impl TransientGrant {
+    /// When it ended, at the latest.
+    pub(crate) fn until(&self) -> Timestamp {
+        self.removed_by.as_ref().and_then(|author| author.at).unwrap_or(self.gone_at)
+    }
+}
+
+impl Changes {
+    /// Records what a write gave, unless one of the grants that readings around it `held` covers it.
+    pub(super) fn note_grant(
+        &mut self,
+        Mapping { principal, via, grant }: &Mapping,
+        &Touch { write, is_proof, .. }: &Touch<'_>,
+        held: &[&Grant],
+        gone_at: Timestamp,
+        inputs: ReplayInputs<'_>,
+    ) {
+        let (key, rbac) = (principal.key(), inputs.seen.access.rbac.as_ref());
+        let grant = &shortened(grant.clone());
+        let covers = |held: &Grant| {
+            let (held, mut given) = (shortened(held.clone()), grant.clone());
+            // A call that names no username or type leaves the entry its own.
+            if *via == Via::AccessEntry && given.username == principal.default_username() {
+                given.username.clone_from(&held.username);
+            }
+            if given.entry_type == Some(EntryType::Standard) && held.entry_type.is_some() {
+                given.entry_type.clone_from(&held.entry_type);
+            }
+            !Difference::between(principal, Some(&held), Some(&given), rbac).may_gain()
+        };
+        let announced = self
+            .principals
+            .get(&key)
+            .filter(|it| it.review.is_none() || inputs.is_trusted.is_none());
+        let recorded =
+            self.accepted.get(&key).into_iter().chain(announced.and_then(|it| it.now.as_ref()));
+        if grant.excludes(principal)
+            || held.iter().copied().chain(recorded.map(|it| &it.grant)).any(covers)
+        {
+            return;
+        }
+        let effective = Effective::new(principal, *via, grant.clone(), rbac);
+        let added_by = write.author();
+        let is_call = added_by.source == AuthorSource::Cloudtrail;
+        // Anyone who can write aws-auth can take one of EKS's usernames.
+        let is_usual = is_call || grant.is_for_nodes() || principal.is_service_linked();
+        if write.writer.is_eks && is_usual && !effective.is_admin() {
+            return;
+        }
+        let is_trusted = inputs.trusts(write) && !effective.may_lead_to_admin();
+        // The lookup will show who really made the call.
+        if is_trusted && !is_proof && is_call && inputs.has(Log::Cloudtrail) {
+            return;
+        }
+
+        let mut known = self.transients.get_mut(&key).into_iter().flat_map(|it| &mut it.grants);
+        if let Some(known) = known.find(|it| it.added_at == write.at && it.grant == *grant) {
+            if is_proof {
+                (known.is_proved, known.added_by) = (true, added_by);
+            }
+            return;
+        }
+        if !self.replay.is_new(write, &[key.as_str(), &grant.to_string()]) {
+            return;
+        }
+        let note = format!("{principal} had access that no scan saw: {via} with {grant}");
+        self.timeline.record_by(inputs.seen.at, &note, write);
+        if is_trusted && is_proof {
+            return;
+        }
+
+        let transient = self.transients.entry(key).or_insert_with(|| Transient {
+            principal: inputs.as_in_iam(principal),
+            grants: Vec::new(),
+            sequence: 0,
+        });
+        let grants = &mut transient.grants;
+        if grants.iter().all(|earlier| earlier.until() < write.at) {
+            self.sequence = self.sequence.saturating_add(1);
+            transient.sequence = self.sequence;
+        }
+        grants.push(TransientGrant {
+            via: *via,
+            grant: grant.clone(),
+            is_admin: effective.is_admin(),
+            added_at: write.at,
+            added_by,
+            removed_by: None,
+            gone_at,
+            is_proved: is_proof,
+        });
+        grants.sort_by_key(|it| it.added_at);
+        if grants.len() > MAX_GRANTS {
+            // The oldest, but never an admin before anything less.
+            grants.remove(grants.iter().position(|it| !it.is_admin).unwrap_or(0));
+        }
+    }
+
+    /// Records a write as the end of the earlier grants that it `ends`.
+    pub(super) fn end_transient(
+        &mut self,
+        key: &PrincipalKey,
+        write: &Write,
+        ends: impl Fn(&Grant) -> bool,
+    ) {
+        let author = write.author();
+        for known in self.transients.get_mut(key).into_iter().flat_map(|it| &mut it.grants) {
+            // CloudTrail's times are whole seconds, so a later call may have the same.
+            let is_later = write.at > known.added_at
+                || (write.at == known.added_at && author.source == AuthorSource::Cloudtrail);
+            if is_later && write.at <= known.until() && ends(&known.grant) {
+                known.removed_by = Some(author.clone());
+            }
+        }
+    }
+}

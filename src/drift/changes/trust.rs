@@ -1,0 +1,198 @@
+//! Changes by trusted writers, which go to the timeline without an alert.
+//!
+//! A change is proved once the logged writes of trusted writers produce exactly the new grant. It
+//! is accepted only when delivery is over, since a late event may show another writer.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::attribution::Between;
+use super::replay::{Log, ReplayInputs, Touch, Touches, apply};
+use super::{ChangeKind, Changes, PrincipalChange, RecordedAccess, Topic};
+use crate::access::{Admin, Effective, Grant, Via};
+use crate::model::{EntryType, Mode};
+use crate::parse::log_event::Target;
+
+/// Present on a change for as long as it may turn out to be a trusted writer's.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Review {
+    /// From the last reading of the accepted access.
+    between: Between,
+    /// If so, it is no finding. If not, its alert waits.
+    pub is_proved: bool,
+    /// What the trusted writes so far give. `None` before the first.
+    logged: Option<Logged>,
+    /// The first reading that the writes do not explain.
+    unproved_at: Timestamp,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Logged {
+    mode: Option<Mode>,
+    entry: Option<Grant>,
+    row: Option<Grant>,
+}
+
+impl Review {
+    /// `earlier` is the review of the open change that this one replaces, if there is one. A change
+    /// that has been announced stays an alert, and moving again does not put off one that waits.
+    #[expect(clippy::option_option, reason = "an open change may have no review")]
+    pub(super) fn after(earlier: Option<Option<Self>>, between: Option<Between>) -> Option<Self> {
+        let later = between?;
+        let Some(earlier) = earlier else {
+            return Some(Self {
+                between: later,
+                is_proved: false,
+                logged: None,
+                unproved_at: later.until,
+            });
+        };
+        let earlier = earlier?;
+        let log = if later.log == earlier.between.log { later.log } else { Log::Cloudtrail };
+        Some(Self {
+            between: Between { log, since: earlier.between.since, until: later.until },
+            unproved_at: if earlier.is_proved { later.until } else { earlier.unproved_at },
+            is_proved: false,
+            ..earlier
+        })
+    }
+
+    /// `None` if the change is not a trusted writer's, or if its alert must wait no longer.
+    fn update<'a>(
+        mut self,
+        touches: impl Iterator<Item = &'a Touch<'a>>,
+        accepted: Option<&RecordedAccess>,
+        explains: impl Fn(&Logged) -> bool,
+        inputs: ReplayInputs<'_>,
+    ) -> Option<Self> {
+        inputs.is_trusted?;
+        let between = self.between;
+        for touch in touches.filter(|touch| between.is_after_start(touch)) {
+            let lacks_body = matches!(touch.write.target, Target::AwsAuth { data: None, .. });
+            if lacks_body || !inputs.trusts(touch.write) {
+                return None;
+            }
+            if touch.is_proof {
+                self.logged.get_or_insert_with(|| Logged::starting_at(accepted)).add(touch);
+            }
+        }
+        self.is_proved = self.logged.as_ref().is_some_and(explains);
+        let may_arrive =
+            Between { until: self.unproved_at, ..between }.may_still_arrive(inputs.now);
+        (self.is_proved || (may_arrive && inputs.has(between.log))).then_some(self)
+    }
+}
+
+impl Logged {
+    fn starting_at(accepted: Option<&RecordedAccess>) -> Self {
+        let grant = |via| accepted.filter(|it| it.via == via).map(|it| it.grant.clone());
+        Self { mode: None, entry: grant(Via::AccessEntry), row: grant(Via::AwsAuth) }
+    }
+
+    /// Each write assigns, so adding the same ones again ends the same.
+    fn add(&mut self, touch: &Touch<'_>) {
+        match &touch.write.target {
+            Target::AwsAuth { .. } => self.row.clone_from(&touch.row),
+            Target::Entry(principal, call) => {
+                self.entry = apply(call, principal, self.entry.take());
+            }
+            Target::Mode(mode) => self.mode = Some(*mode),
+        }
+    }
+
+    fn gives(&self, now: Option<&RecordedAccess>) -> bool {
+        let row = self.row.as_ref().filter(|_| self.mode != Some(Mode::Api));
+        match (self.entry.as_ref().or(row), now.map(|now| &now.grant)) {
+            // EKS chooses the names for every other type.
+            (Some(logged), Some(read))
+                if read.entry_type.as_ref().is_some_and(|it| *it != EntryType::Standard) =>
+            {
+                (&logged.entry_type, &logged.policies) == (&read.entry_type, &read.policies)
+            }
+            (logged, read) => logged == read,
+        }
+    }
+}
+
+impl Changes {
+    /// Returns the changes that are proved, and whether any alert is waiting for a log.
+    pub(super) fn review(
+        &mut self,
+        inputs: ReplayInputs<'_>,
+        touches: &Touches<'_>,
+    ) -> (Vec<Topic>, bool) {
+        let under_review = self.principals.iter().filter(|(_, change)| change.review.is_some());
+        let reviews = under_review.map(|(key, change)| {
+            let topic = Topic::Principal(key.clone());
+            let review = change.review.clone().and_then(|review| {
+                let writes = touches.of(&topic, review.between.log);
+                review.update(
+                    writes,
+                    change.before.as_ref(),
+                    |it| it.gives(change.now.as_ref()),
+                    inputs,
+                )
+            });
+            (key.clone(), review.filter(|_| !self.is_always_an_alert(change, inputs)))
+        });
+        let mut all = Vec::new();
+        for (key, review) in reviews.collect::<Vec<_>>() {
+            if let Some(change) = self.principals.get_mut(&key) {
+                change.review.clone_from(&review);
+            }
+            all.extend(review.map(|review| (Topic::Principal(key), review)));
+        }
+        if let Some(change) = &mut self.mode {
+            let has_cut_off = self
+                .principals
+                .values()
+                .any(|it| it.seen_at == change.seen_at && it.review.is_none() && it.now.is_none());
+            change.review = change.review.take().filter(|_| !has_cut_off).and_then(|review| {
+                review.update(touches.mode.iter(), None, |it| it.mode == Some(change.to), inputs)
+            });
+            all.extend(change.review.clone().map(|review| (Topic::Mode, review)));
+        }
+
+        let is_waiting = all.iter().any(|(_, review)| !review.is_proved);
+        all.retain(|(_, review)| review.is_proved);
+        for (topic, Review { between: Between { log, until, .. }, .. }) in &all {
+            if self.replay.is_complete(*log, *until)
+                && self.replay.is_complete(Log::AuditLog, *until)
+            {
+                self.accept_trusted(topic, inputs.seen.at);
+            }
+        }
+        (all.into_iter().map(|(topic, _)| topic).collect(), is_waiting)
+    }
+
+    fn accept_trusted(&mut self, topic: &Topic, at: Timestamp) {
+        let what = if let Topic::Principal(key) = topic {
+            let Some(change) = self.principals.remove(key) else { return };
+            self.accept(key, self.unknown_admin_as_no(change.now));
+            format!("the access of {}", change.principal)
+        } else {
+            self.accept_mode();
+            "the mode".to_owned()
+        };
+        self.timeline.record(
+            at,
+            Topic::Note,
+            &format!("accepted as a trusted writer set it: {what}"),
+        );
+    }
+
+    fn is_always_an_alert(&self, change: &PrincipalChange, inputs: ReplayInputs<'_>) -> bool {
+        let (access, before, now) =
+            (inputs.seen.access, change.before.as_ref(), change.now.as_ref());
+        let difference = self.difference(before, now, access.rbac.as_ref());
+        let leads_to_admin = |it: &RecordedAccess| {
+            Effective::new(&it.principal, it.via, it.grant.clone(), access.rbac.as_ref())
+                .may_lead_to_admin()
+        };
+        let may_have_been_admin = before.is_some_and(|it| it.admin != Admin::No);
+        change.kind != ChangeKind::Ordinary
+            || difference.cuts_off_nodes()
+            || (difference.may_gain() && now.is_some_and(leads_to_admin))
+            || (difference.may_lose() && may_have_been_admin && access.has_admin() != Admin::Yes)
+    }
+}

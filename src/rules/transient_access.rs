@@ -1,0 +1,110 @@
+use jiff::{SignedDuration, Timestamp};
+
+use super::kit::command::word;
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
+use crate::access::Via;
+use crate::drift::changes::{Transient, TransientGrant, before};
+use crate::model::{AuthorSource, ClusterArn, Confidence, Evidence, Principal, Severity, Source};
+
+inventory::submit!(RULE);
+const RULE: Rule = Rule {
+    id: TRANSIENT,
+    family: Family::Changes,
+    kind: Kind::Change(|changes, finding| {
+        changes.transients.retain(|key, _| Some(key) != finding.principal_key().as_ref());
+    }),
+    severity: Severity::Medium,
+    title: "Access came and went between two scans",
+    finds: "The audit log or CloudTrail shows a row, account, entry or policy that gave a principal \
+        more than any scan around that time saw. High for admin. The confidence is medium while \
+        only a forwarded event, or a write without a logged body, shows it. What EKS maps for its \
+        own nodes does not count. Needs `--state`.",
+    why: "Adding a grant, using it and removing it leaves nothing for a review to find.",
+    fix: "Find out who did it and what the principal did meanwhile, then accept it with `ack`. It \
+        stays open until then.",
+    needs: &[],
+    uses: &[Source::AwsAuth],
+    check,
+};
+
+pub(super) const TRANSIENT: &str = "transient-access";
+
+/// A token stays valid for this long after its grant is gone, if the API server has cached it.
+const TOKEN_LIFE: SignedDuration = SignedDuration::from_mins(15);
+
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
+    let all = cx.changes.into_iter().flat_map(|changes| changes.transients.values());
+    all.filter_map(|transient| finding(cx, transient)).collect()
+}
+
+fn finding(cx: &RuleContext<'_>, transient: &Transient) -> Option<FindingBuilder> {
+    let Transient { principal, grants, sequence } = transient;
+    let worst = grants.iter().max_by_key(|it| (it.is_admin, it.added_at))?;
+    let (first, last) = (grants.first()?, grants.iter().map(TransientGrant::until).max()?);
+    let what = match worst.via {
+        Via::MapAccounts => format!("Everyone in account {} could sign in", principal.account),
+        _ if worst.is_admin => format!("{} was cluster admin", principal.short()),
+        _ => format!("{} had access ({})", principal.short(), worst.grant),
+    };
+    let times = 1 + grants.windows(2).filter(|pair| pair[0].until() < pair[1].added_at).count();
+    let often = if times > 1 {
+        format!("; it had access that no scan saw {times} times")
+    } else {
+        String::new()
+    };
+    let summary = format!("{what} for {}, from {:.0}{often}", length(worst), worst.added_at);
+
+    let is_logged = cx.cluster.details.value().is_some_and(|details| details.audit_logging);
+    let requests = (is_logged && worst.via != Via::MapAccounts)
+        .then(|| requests(&cx.cluster.arn, principal, first.added_at, last));
+    let fix = match requests {
+        Some(_) => "Ask the author why, and see what it did meanwhile:",
+        None => "Ask the author why, and what it was used for.",
+    };
+    let is_proved = grants.iter().any(|it| it.is_proved && it.is_admin == worst.is_admin);
+    Some(
+        FindingBuilder::new(summary, fix)
+            .commands(requests)
+            .about(principal)
+            .severity_if(worst.is_admin, Severity::High)
+            .confidence(if is_proved { Confidence::High } else { Confidence::Medium })
+            .sequence(*sequence)
+            .changed_by(Some(worst.added_by.clone()))
+            .evidence(grants.iter().rev().flat_map(evidence)),
+    )
+}
+
+fn length(grant: &TransientGrant) -> String {
+    let seconds = grant.until().duration_since(grant.added_at).as_secs().max(1);
+    let limit = if grant.removed_by.is_some() { "" } else { "at most " };
+    format!("{limit}{:#}", SignedDuration::from_secs(seconds))
+}
+
+fn evidence(it: &TransientGrant) -> [Evidence; 2] {
+    let source = match it.added_by.source {
+        AuthorSource::Cloudtrail => Source::Cloudtrail,
+        _ => Source::AuditLog,
+    };
+    let ended = match &it.removed_by {
+        Some(author) => Evidence::new(source, format!("removed by {author}")),
+        None => Evidence::new(Source::State, format!("gone by {:.0}", it.gone_at)),
+    };
+    [
+        Evidence::new(source, format!("{} with {}, given by {}", it.via, it.grant, it.added_by)),
+        ended,
+    ]
+}
+
+/// Lists the principal's requests. A user's path may hold a quote, which would end the pattern.
+fn requests(cluster: &ClusterArn, principal: &Principal, from: Timestamp, to: Timestamp) -> String {
+    let ClusterArn { region, name, .. } = cluster;
+    let caller = principal.as_caller().to_string().replace(['"', '\\'], "*");
+    let pattern = word(&format!(r#"{{ $.user.extra.canonicalArn[0] = "{caller}" }}"#));
+    format!(
+        "aws logs filter-log-events --region {region} --log-group-name /aws/eks/{name}/cluster \
+         --log-stream-name-prefix kube-apiserver-audit --start-time {} --end-time {} \
+         --filter-pattern {pattern} --query 'events[].message' --output text",
+        from.as_millisecond(),
+        before(to, -TOKEN_LIFE).as_millisecond(),
+    )
+}

@@ -1,0 +1,94 @@
+//! Which alerts share a message, and what it says.
+
+use super::*;
+use crate::output::message::{Locations, digest, email};
+use crate::testing::config_map;
+
+/// The messages of the next scan, as email.
+fn messages(scans: &mut Scans) -> Vec<String> {
+    scans.scan();
+    let pending: Vec<_> = scans.pending.iter().map(|pending| pending.alert.clone()).collect();
+    scans.alerts();
+    let locations = Locations {
+        state: scans.config.state.clone(),
+        report: Some("s3://audit/report.html".to_owned()),
+    };
+    digest::messages(&pending, &locations).iter().map(|it| email::message(it).body).collect()
+}
+
+fn only_message(scans: &mut Scans) -> String {
+    <[_; 1]>::try_from(messages(scans)).unwrap_or_else(|all| panic!("{all:#?}"))[0].clone()
+}
+
+fn staffed(people: usize) -> Scans {
+    let add = |cluster: Cluster, number| cluster.row(Row::admin(&role(&format!("Dev{number:02}"))));
+    Scans::baseline(&(0..people).fold(config_map("prod").audit_logging(), add))
+}
+
+fn typo(cluster: Cluster) -> Cluster {
+    cluster.aws_auth_key("kubectl-edit", "mapRoles", "- [")
+}
+
+#[test]
+fn a_typo_and_its_repair_are_one_message_each() {
+    let mut scans = staffed(2);
+    let good = scans.cluster.clone();
+    scans.write("Ann", 0, typo);
+    let broken = only_message(&mut scans);
+    scans.write("Ben", 0, |_| good);
+    insta::assert_snapshot!([broken, only_message(&mut scans)].join("\n\n==========\n\n"));
+}
+
+#[test]
+fn only_a_message_that_is_cut_short_names_the_report() {
+    for (people, is_cut) in [(2, false), (60, true)] {
+        let mut scans = staffed(people);
+        scans.write("Ann", 0, typo);
+        let message = only_message(&mut scans);
+        assert_eq!(message.contains("aws s3 cp s3://audit/report.html ."), is_cut, "{message}");
+    }
+}
+
+#[test]
+fn two_authors_are_two_messages_and_their_acknowledgement_is_one() {
+    let mut scans = staffed(0);
+    scans.write("Ann", 0, |it| it.row(Row::admin(&role("Eve"))).row(Row::admin(&role("Bob"))));
+    scans.write("Ben", 0, |it| it.row(Row::admin(&role("Cy"))));
+    let all = messages(&mut scans);
+    let by =
+        |name: &str| all.iter().find(|it| it.contains(&format!("Changed by: {name}"))).unwrap();
+    assert_eq!(all.len(), 2);
+    assert!(
+        by("Ann").contains("added role/Bob, role/Eve.") && !by("Ann").contains("role/Cy"),
+        "{all:#?}"
+    );
+    scans.acknowledge_all();
+    assert!(only_message(&mut scans).starts_with("Resolved (high): 3 changes in prod"));
+}
+
+#[test]
+fn a_rollback_warns_of_what_else_it_would_change() {
+    let mut scans = staffed(0);
+    scans.write("Ann", 0, |it| it.row(Row::admin(&role("Eve"))));
+    messages(&mut scans);
+    let batch = role("Batch");
+    scans.write("EKS", 0, |it| it.fargate_profile("batch", &batch).row(Row::fargate(&batch)));
+    scans.write("Ann", 0, |it| it.without_row(&role("Eve")).without_row(&role("Admin")));
+    let message = only_message(&mut scans);
+    for part in [
+        "--revision 2",
+        "lacks the row that EKS has added for role/Batch (Fargate profile batch)",
+        "gives role/Eve access that is not accepted",
+    ] {
+        assert!(message.contains(part), "{part}\n{message}");
+    }
+}
+
+#[test]
+fn a_first_scan_reports_no_edit_and_no_loss() {
+    let message = only_message(&mut Scans::new(&typo(config_map("prod")).unread(Source::Rbac)));
+    assert!(
+        message.starts_with("First scan") && !message.to_lowercase().contains("lost"),
+        "{message}"
+    );
+}

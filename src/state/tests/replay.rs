@@ -1,0 +1,177 @@
+//! What the logs add to the readings, as their events arrive late, twice or out of order.
+
+use std::collections::BTreeSet;
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+
+fn logged() -> Scans {
+    Scans::baseline(&dual("prod").audit_logging())
+}
+
+fn add_row(cluster: Cluster) -> Cluster {
+    cluster.row(Row::admin(&role("Eve")))
+}
+
+fn remove_row(cluster: Cluster) -> Cluster {
+    cluster.without_row(&role("Eve"))
+}
+
+fn remove_entry(cluster: Cluster) -> Cluster {
+    cluster.without_entry(&role("Eve"))
+}
+
+fn add_entry(cluster: Cluster) -> Cluster {
+    with_admin("Eve")(cluster)
+}
+
+type Change = fn(Cluster) -> Cluster;
+const WAYS: [(Change, Change); 2] = [(add_row, remove_row), (add_entry, remove_entry)];
+
+#[test]
+fn an_undone_grant_alerts_once_and_stays_until_it_is_acknowledged() {
+    for (add, remove) in WAYS {
+        let mut scans = logged();
+        scans.write("Ann", 0, add);
+        scans.write("Ben", 4, remove);
+        let scan = scans.scan();
+        assert!(text(&scan.finding("transient-access")["summary"]).contains("for at most 1m 10s"));
+        assert_eq!(scans.alerts(), ["new transient-access Eve"]);
+
+        assert_eq!(scans.alerts_after(5), NOTHING);
+        let scan = scans.scan();
+        let finding = scan.finding("transient-access");
+        assert!(text(&finding["summary"]).contains("admin for 10s"), "{finding}");
+        assert_eq!(finding["changed_by"]["who"], "Ann");
+
+        scans.write("Ann", 0, add);
+        scans.write("Ann", 0, remove);
+        assert!(scans.alerts_after(1).contains(&"worse transient-access Eve".to_owned()));
+        scans.acknowledge_all();
+        assert!(scans.alerts_after(1).iter().all(|alert| alert.starts_with("resolved")));
+        // The same events are read again until their delivery is over.
+        assert_eq!([1, 30].map(|minutes| scans.alerts_after(minutes)), [NOTHING; 2]);
+    }
+}
+
+#[test]
+fn a_grant_that_a_scan_saw_is_not_transient() {
+    for (add, remove) in WAYS {
+        let mut scans = logged();
+        scans.write("Ann", 10, add);
+        assert_eq!(scans.alerts_after(1), ["new access-changed Eve"]);
+        scans.write("Ann", 10, remove);
+        assert_eq!(scans.alerts_after(1), ["resolved access-changed Eve"]);
+        assert_eq!(scans.alerts_after(12), NOTHING);
+    }
+}
+
+#[test]
+fn a_late_author_is_filled_in_without_a_second_alert() {
+    for (add, _) in WAYS {
+        let mut scans = logged();
+        scans.write("Ann", 6, add);
+        assert_eq!(scans.alerts_after(1), ["new access-changed Eve"]);
+        assert!(scans.awaits_logs);
+        assert_eq!(scans.alerts_after(6), NOTHING);
+        assert!(!scans.awaits_logs);
+        assert_eq!(scans.scan().finding("access-changed")["changed_by"]["who"], "Ann");
+        let events = &scans.state.changes.as_ref().unwrap().timeline.events;
+        assert_eq!(events[0].author.as_ref().unwrap().who, "Ann");
+    }
+}
+
+#[test]
+fn the_audit_log_is_asked_only_from_a_move_until_delivery_is_over() {
+    let mut scans = logged();
+    let is_asked = |scans: &Scans| {
+        let fleet =
+            Fleet::new().at(scans.now + SignedDuration::from_mins(1)).snapshot([&scans.cluster]);
+        scans
+            .state
+            .log_query(&fleet.clusters[0], &fleet, None, fleet.taken_at)
+            .unwrap()
+            .audit_log
+            .is_some()
+    };
+    assert!(!is_asked(&scans));
+    scans.edit(|cluster| remove_row(add_row(cluster)));
+    assert!(is_asked(&scans));
+    scans.alerts_after(1);
+    assert!(is_asked(&scans) && scans.awaits_logs);
+    scans.alerts_after(16);
+    assert!(!is_asked(&scans) && !scans.awaits_logs);
+    assert!(scans.timeline().contains("the audit log does not show how"));
+}
+
+#[test]
+fn without_an_audit_log_the_timeline_says_once_what_may_be_unseen() {
+    let mut scans = Scans::baseline(&dual("prod"));
+    for _ in 0..3 {
+        scans.after(|cluster| remove_row(add_row(cluster)));
+    }
+    assert_eq!(scans.timeline().matches("the audit log is off").count(), 1);
+}
+
+#[test]
+fn an_event_in_hand_shows_the_past_and_never_the_present() {
+    let mut scans = logged();
+    let at = scans.now + SignedDuration::from_secs(10);
+    let forged = |at, old: &Cluster, new: &Cluster| {
+        logs::targets(old, new).into_iter().map(|target| logs::write("Ann", at, target)).collect()
+    };
+    let (plain, with_eve) = (scans.cluster.clone(), add_entry(scans.cluster.clone()));
+    for out_of_range in [at - SignedDuration::from_hours(1), at + SignedDuration::from_hours(1)] {
+        scans.events = forged(out_of_range, &plain, &with_eve);
+        assert_eq!(scans.alerts_after(1), NOTHING);
+    }
+    scans.events = forged(at, &plain, &with_eve);
+    assert_eq!(scans.scan().finding("transient-access")["confidence"], "medium");
+
+    scans.after(add_entry);
+    scans.events = forged(scans.now + SignedDuration::from_secs(1), &with_eve, &plain);
+    assert_eq!(changes(&scans.scan()), ["open high access-changed Eve"]);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 100,
+        rng_seed: RngSeed::Fixed(13),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    /// Each step toggles a row or an entry for one of six roles, and may be followed by a scan.
+    #[test]
+    fn a_first_grant_by_an_untrusted_writer_is_always_announced(
+        steps in prop::collection::vec((0..6_usize, any::<bool>(), 0..14_i64, -8..8_i64), 1..14),
+    ) {
+        let mut scans = logged();
+        scans.config.overrides = super::trust::trusting("role/Ci");
+        let (mut present, mut alerts) = (BTreeSet::new(), Vec::new());
+        let (mut gained, mut touched) = (BTreeSet::new(), BTreeSet::new());
+        for (number, is_trusted, delay, wait) in steps {
+            let (name, is_row) = (format!("R{number}"), number < 3);
+            let (arn, is_added) = (role(&name), !present.remove(&number));
+            present.extend(is_added.then_some(number));
+            scans.write(if is_trusted { "Ci" } else { "Ann" }, delay, |it| match (is_row, is_added) {
+                (true, true) => it.row(Row::new(&arn, "dev", &["devs"])),
+                (true, false) => it.without_row(&arn),
+                (false, true) => it.entry(Entry::viewer(&arn)),
+                (false, false) => it.without_entry(&arn),
+            });
+            gained.extend((is_added && !is_trusted && !touched.contains(&name)).then(|| name.clone()));
+            touched.insert(name);
+            if wait > 0 {
+                alerts.extend(scans.alerts_after(wait));
+            }
+        }
+        alerts.extend([1, 16, 16].into_iter().flat_map(|minutes| scans.alerts_after(minutes)));
+        let about = |name: &String| alerts.iter().any(|it| it.starts_with("new") && it.contains("access") && it.ends_with(name));
+        prop_assert!(gained.iter().all(about), "{gained:?} {alerts:?}");
+        prop_assert!(alerts.iter().all(|it| touched.iter().any(|name| it.to_uppercase().ends_with(name)) || it.contains("grants-nothing")), "{alerts:?}");
+        prop_assert_eq!((scans.alerts_after(60), scans.awaits_logs), (vec![], false));
+    }
+}

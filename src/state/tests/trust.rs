@@ -1,0 +1,142 @@
+//! `trusted_writers`.
+
+use super::*;
+use crate::testing::{bind, config_map, rbac};
+
+type Change<'a> = &'a dyn Fn(Cluster) -> Cluster;
+
+pub(super) fn trusting(name: &str) -> Overrides {
+    serde_json::from_value(
+        serde_json::json!({"trusted_writers": [format!("arn:aws:iam::*:{name}")]}),
+    )
+    .unwrap()
+}
+
+fn scans_of(cluster: Cluster) -> Scans {
+    let mut scans = Scans::baseline(&cluster.audit_logging().rbac(bind("devs", "view")));
+    scans.config.overrides = trusting("role/Ci");
+    scans
+}
+
+fn add_row(cluster: Cluster) -> Cluster {
+    cluster.row_by("Terraform", Row::new(&role("Dev"), "dev", &["devs"]))
+}
+
+fn add_entry(cluster: Cluster) -> Cluster {
+    with_viewer("Dev")(cluster)
+}
+
+#[test]
+fn a_proved_change_goes_only_to_the_timeline_even_if_its_log_is_late() {
+    for (add, delay) in [(add_row as fn(_) -> _, 0), (add_row, 5), (add_entry, 0), (add_entry, 5)] {
+        let mut scans = scans_of(dual("prod"));
+        scans.write("Ci", delay, add);
+        assert_eq!([1, 6, 16].map(|minutes| scans.alerts_after(minutes)), [NOTHING; 3]);
+        assert_eq!(changes(&scans.scan()), NOTHING);
+        assert!(scans.timeline().contains("accepted as a trusted writer set it"));
+    }
+}
+
+#[test]
+fn an_alert_waits_no_longer_than_a_log_may_take_and_a_hint_proves_nothing() {
+    let mut scans = scans_of(dual("prod"));
+    scans.config.overrides = trusting("role/Terraform");
+    assert_eq!(changes(&scans.after(add_row)), ["new medium access-changed Dev"]);
+    assert_eq!(scans.alerts(), NOTHING);
+    assert_eq!(scans.alerts_after(15), ["new access-changed Dev"]);
+
+    let mut unlogged = Scans::baseline(&dual("prod").rbac(bind("devs", "view")));
+    unlogged.config.overrides = trusting("role/Terraform");
+    unlogged.edit(add_row);
+    assert_eq!(unlogged.alerts_after(1), ["new access-changed Dev"]);
+}
+
+#[test]
+fn a_change_that_is_undone_while_its_alert_waits_is_still_announced() {
+    let mut scans = scans_of(dual("prod"));
+    scans.write("Ann", 10, add_entry);
+    assert_eq!(scans.alerts_after(1), NOTHING);
+    scans.write("Ann", 10, |cluster| cluster.without_entry(&role("Dev")));
+    assert_eq!(scans.alerts_after(1), ["new access-changed Dev", "resolved access-changed Dev"]);
+}
+
+#[test]
+fn a_write_by_anyone_else_alerts_whenever_it_arrives() {
+    // The pipeline's write carries Ann's row along, and is delivered first.
+    let mut scans = scans_of(dual("prod"));
+    scans.write("Ann", 8, add_row);
+    scans.write("Ci", 0, |cluster| cluster.row(Row::new(&role("Qa"), "qa", &["devs"])));
+    assert_eq!(scans.alerts_after(1), NOTHING);
+    assert_eq!(scans.alerts_after(8), ["new access-changed Dev"]);
+
+    // Ann's call is never delivered, and the pipeline's do not add up to what was read.
+    let mut scans = scans_of(dual("prod"));
+    scans.write("Ci", 0, add_entry);
+    scans.edit(|it| it.entry(Entry::viewer(&role("Dev")).policy("AmazonEKSEditPolicy", &["shop"])));
+    assert_eq!(scans.alerts_after(1), NOTHING);
+    assert_eq!(scans.alerts_after(15), ["new access-changed Dev"]);
+}
+
+#[test]
+fn a_forwarded_event_is_no_proof() {
+    let mut scans = scans_of(dual("prod"));
+    let targets = logs::targets(&scans.cluster, &add_entry(scans.cluster.clone()));
+    scans.write("Ann", 5, add_entry);
+    scans.events = targets.into_iter().map(|target| logs::write("Ci", scans.now, target)).collect();
+    assert_eq!(scans.alerts_after(1), NOTHING);
+    assert_eq!(scans.alerts_after(5), ["new access-changed Dev"]);
+    assert_eq!(scans.scan().finding("access-changed")["changed_by"]["who"], "Ann");
+}
+
+#[test]
+fn admin_a_route_to_it_and_a_cutoff_alert_at_once() {
+    let (dev, workers) = (role("Dev"), role("Workers"));
+    let impersonate =
+        rbac::named(rbac::rule(&[""], &["groups"], &["impersonate"]), &["system:masters"]);
+    let prod = dual("prod")
+        .row(Row::node(&workers))
+        .rbac(rbac::cluster_role("sudo", &[impersonate]))
+        .rbac(bind("sudo", "sudo"));
+    let edit = |namespace| Entry::standard(&dev).policy("AmazonEKSEditPolicy", &[namespace]);
+    let cases: [(_, Change<'_>, _); 8] = [
+        (&prod, &|it| it.entry(Entry::admin(&dev)), true),
+        (&prod, &|it| it.entry(edit("kube-system")), true),
+        (&prod, &|it| it.entry(edit("shop")), false),
+        (&prod, &|it| it.row(Row::new(&dev, "dev", &["sudo"])), true),
+        (&prod, &|it| it.without_row(&workers), true),
+        (&config_map("prod"), &|it| it.without_row(&role("Admin")), true),
+        (&config_map("prod").row(Row::admin(&dev)), &|it| it.without_row(&dev), false),
+        (&prod, &|it| it.mode(Mode::Api), true),
+    ];
+    for (number, (cluster, change, is_an_alert)) in cases.into_iter().enumerate() {
+        let mut scans = scans_of(cluster.clone());
+        scans.write("Ci", 0, change);
+        let alerts = scans.alerts_after(1);
+        assert_eq!(
+            alerts.iter().any(|it| it.contains("access-changed")),
+            is_an_alert,
+            "{number}: {alerts:?}"
+        );
+    }
+}
+
+#[test]
+fn a_harmless_change_of_mode_and_a_passing_grant_are_quiet() {
+    let mut scans = scans_of(dual("prod"));
+    scans.write("Ci", 0, add_entry);
+    scans.write("Ci", 0, |it| it.without_entry(&role("Dev")).mode(Mode::Api));
+    assert_eq!([1, 16].map(|minutes| scans.alerts_after(minutes)), [NOTHING; 2]);
+    scans.write("Ci", 0, with_admin("Dev"));
+    scans.write("Ci", 0, |it| it.without_entry(&role("Dev")));
+    assert_eq!(scans.alerts_after(1), ["new transient-access Dev"]);
+}
+
+#[test]
+fn a_pattern_that_cannot_be_meant_is_refused() {
+    for (name, problem) in
+        [("role/*", "everyone"), ("assumed-role/Ci/*", "session"), ("Ci", "not the ARN")]
+    {
+        assert!(trusting(name).validate().unwrap_err().contains(problem), "{name}");
+    }
+    assert_eq!(trusting("role/ci/*").validate(), Ok(()));
+}

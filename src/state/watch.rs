@@ -1,0 +1,130 @@
+//! The index from which the watch pass learns where to look, and what was last seen there.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::AbsenceReason;
+use crate::model::{Cluster, ClusterArn, Reading, ServerIdentity, Snapshot, Version, is_in_future};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct WatchIndex {
+    schema_version: Version<1>,
+    /// The start of the latest full scan. `None` before the first.
+    pub scanned_at: Option<Timestamp>,
+    /// Every cluster, so that a late scan cannot bring back one that has left aws-auth.
+    pub clusters: BTreeMap<ClusterArn, Watched>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Watched {
+    described_at: Timestamp,
+    pub check: Check,
+    /// Whether to rescan it whatever the check says, as while its logs are awaited.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_due: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "by", rename_all = "kebab-case")]
+pub(crate) enum Check {
+    /// Only for an endpoint that answered the last scan, so that a silent one is left alone.
+    Kubernetes { endpoint: String, identity: ServerIdentity, answer: Answer },
+    AuditLog {
+        /// No write up to this time is news.
+        known_to: Option<Timestamp>,
+        resource_version: Option<String>,
+    },
+    /// Its mode uses aws-auth, and there is neither a path nor an audit log.
+    Impossible,
+    /// Its mode ignores aws-auth.
+    Needless,
+}
+
+/// What an API server says when it is asked for aws-auth.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Answer {
+    Version(Option<String>),
+    Absent,
+    Refused,
+}
+
+/// What one scan adds to the index.
+#[derive(Default)]
+pub(crate) struct IndexUpdate {
+    clusters: BTreeMap<ClusterArn, Watched>,
+}
+
+impl IndexUpdate {
+    /// Takes each server's identity out of the scan, since no report needs it. Call it before other
+    /// snapshots are merged in: a file must not choose where the auditor sends its tokens.
+    pub(crate) fn take_from(scan: &mut Snapshot, reads_audit_log: bool) -> Self {
+        let watched = |cluster: &mut Cluster| {
+            let described_at = cluster.details.at()?;
+            let check = Check::take_from(cluster, reads_audit_log)?;
+            Some((cluster.arn.clone(), Watched { described_at, check, is_due: false }))
+        };
+        Self { clusters: scan.clusters.iter_mut().filter_map(watched).collect() }
+    }
+}
+
+impl Check {
+    fn take_from(cluster: &mut Cluster, reads_audit_log: bool) -> Option<Self> {
+        let Reading::Read { value: details, .. } = &mut cluster.details else { return None };
+        let (probe, reading) = (&cluster.probe, &cluster.aws_auth);
+        let server = details.endpoint.clone().zip(details.server_identity.take());
+        let resource_version = reading.value().and_then(|it| it.resource_version.clone());
+        let has_log = reads_audit_log && details.audit_logging && probe.log_unread.is_none();
+        let answer = match reading {
+            _ if !details.mode.uses_aws_auth() => return Some(Self::Needless),
+            Reading::Read { .. } => Some(Answer::Version(resource_version.clone())),
+            Reading::Absent { .. } => Some(Answer::Absent),
+            _ if has_log => None,
+            _ => probe.sign_in.as_ref().map(|_| Answer::Refused),
+        };
+        Some(match answer.zip(server) {
+            Some((answer, (endpoint, identity))) => Self::Kubernetes { endpoint, identity, answer },
+            None if has_log => {
+                let known_to = probe.log_last_write.max(reading.at()).max(details.created_at);
+                Self::AuditLog { known_to, resource_version }
+            }
+            None => Self::Impossible,
+        })
+    }
+}
+
+impl WatchIndex {
+    /// Of two overlapping scans, the later description of each cluster stays.
+    pub(crate) fn record(
+        &mut self,
+        update: &IndexUpdate,
+        fleet: &Snapshot,
+        due: &BTreeSet<ClusterArn>,
+        is_full: bool,
+        now: Timestamp,
+    ) {
+        let present: BTreeSet<_> = fleet.clusters.iter().map(|cluster| &cluster.arn).collect();
+        let is_later = |known: &Watched, than| {
+            known.described_at > than && !is_in_future(known.described_at, now)
+        };
+        self.clusters.retain(|arn, known| {
+            present.contains(arn)
+                || is_later(known, fleet.taken_at)
+                || match AbsenceReason::of(arn, fleet) {
+                    Some(reason) => reason == AbsenceReason::Unread,
+                    None => !is_full,
+                }
+        });
+        for (arn, watched) in &update.clusters {
+            let is_due = due.contains(arn);
+            if !self.clusters.get(arn).is_some_and(|known| is_later(known, watched.described_at)) {
+                self.clusters.insert(arn.clone(), Watched { is_due, ..watched.clone() });
+            }
+        }
+        if is_full {
+            self.scanned_at = self.scanned_at.max(Some(fleet.taken_at)).min(Some(now));
+        }
+    }
+}
