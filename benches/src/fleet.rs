@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::measure::{self, Cost, Table};
 use crate::organization::{self, CLUSTERS_IN_AN_ACCOUNT, Furnishing};
-use crate::support::{Cli, Fake, Lambda};
+use crate::support::{Cli, ClusterId, Fake, Lambda, Row};
 
 const SCAN: &str = "scan --org --format json";
 const ROOMY_MIB: u64 = 8192;
@@ -34,10 +34,7 @@ pub(crate) fn calls(table: &mut Table) {
     let fake = organization::of(ACCOUNTS, Furnishing::LivedIn);
     fake.world().log_calls = true;
     let counted = |name: &str, cost| {
-        let mut counts = BTreeMap::<_, usize>::new();
-        for call in fake.take_calls() {
-            *counts.entry(format!("{}:{}", call.service, call.operation)).or_default() += 1;
-        }
+        let counts = count_calls(&fake);
         Table::row(&format!("{name}, {ACCOUNTS} accounts"), cost);
         Table::note(&format!("{counts:?}"));
         counts
@@ -102,6 +99,40 @@ fn as_deployed(table: &mut Table, furnishing: Furnishing) {
     }
 }
 
+/// A pass over an unchanged fleet in a new process, and one after an edit in ten clusters.
+pub(crate) fn watch(table: &mut Table) {
+    let fake = organization::of(1000, Furnishing::Sparse);
+    scan_by_lambda(&deploy(&fake), 1000);
+    let (lambda, event) = (deploy(&fake), json!({"step": "watch"}));
+    fake.world().log_calls = true;
+    let (cost, answer) = measure::invocation(&lambda, &event);
+    assert_eq!([&answer["watched"], &answer["changed"], &answer["unchecked"]], [3000, 0, 0]);
+    Table::row("3,000 clusters, unchanged", cost);
+    let calls = count_calls(&fake);
+    Table::note(&format!("{calls:?}"));
+    table.target(cost.seconds < 20.0, "within 20 s");
+    table.target(
+        calls.values().sum::<usize>() <= 3000 + 1000 + 1,
+        "a call for each cluster and account, and one for the index",
+    );
+
+    for number in 1..=10 {
+        let id = ClusterId::new(&format!("2{number:011}"), "us-east-1", "prod");
+        fake.edit(&id, |cluster| cluster.row(Row::admin(&id.role("Intruder"))));
+    }
+    let (cost, answer) = measure::invocation(&lambda, &event);
+    assert_eq!(answer["rescan"]["clusters_read"], 10, "{answer}");
+    Table::row("3,000 clusters, ten edited", cost);
+}
+
+fn count_calls(fake: &Fake) -> BTreeMap<String, usize> {
+    let mut counts = BTreeMap::new();
+    for call in fake.take_calls() {
+        *counts.entry(format!("{}:{}", call.service, call.operation)).or_default() += 1;
+    }
+    counts
+}
+
 fn within_budget(table: &mut Table, name: &str, cost: Cost) {
     Table::row(name, cost);
     table.target(cost.seconds <= 90.0, "within 90 s");
@@ -126,7 +157,7 @@ fn deploy(fake: &Fake) -> Lambda {
 }
 
 fn scan_by_lambda(lambda: &Lambda, accounts: usize) -> Cost {
-    let (cost, answer) = measure::invocation(lambda);
+    let (cost, answer) = measure::invocation(lambda, &json!({}));
     assert_eq!(answer["gaps"], 0, "{answer}");
     assert_eq!(answer["clusters_read"], accounts * CLUSTERS_IN_AN_ACCOUNT, "{answer}");
     cost

@@ -14,13 +14,14 @@ use measure::Table;
 
 type Scenario = fn(&mut Table);
 
-const SCENARIOS: [(&str, Scenario); 8] = [
+const SCENARIOS: [(&str, Scenario); 9] = [
     ("start-up", fleet::start_up),
     ("calls", fleet::calls),
     ("boto3", fleet::beside_boto3),
     ("bare", fleet::bare),
     ("deployed", fleet::deployed),
     ("lived-in", fleet::lived_in),
+    ("watch", fleet::watch),
     ("large-cluster", large_cluster::run),
     ("limits", limits::run),
 ];

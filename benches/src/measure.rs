@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::support::{Fake, Lambda, Output};
 
@@ -43,8 +43,8 @@ pub(crate) fn program(
     (Cost { seconds, cpu_seconds: user + system, megabytes, descriptors: None }, output)
 }
 
-/// One scheduled scan, and its answer. The memory is the peak since the process started.
-pub(crate) fn invocation(lambda: &Lambda) -> (Cost, Value) {
+/// One invocation, and its answer. The memory is the peak since the process started.
+pub(crate) fn invocation(lambda: &Lambda, event: &Value) -> (Cost, Value) {
     let process = format!("/proc/{}", lambda.process.id());
     let (cpu_before, began, done) = (cpu_seconds(&process), Instant::now(), AtomicBool::new(false));
     let (seconds, invocation, descriptors) = thread::scope(|scope| {
@@ -56,7 +56,7 @@ pub(crate) fn invocation(lambda: &Lambda) -> (Cost, Value) {
             }
             most
         });
-        let invocation = lambda.invoke(&json!({}));
+        let invocation = lambda.invoke(event);
         done.store(true, Ordering::Relaxed);
         (began.elapsed().as_secs_f64(), invocation, counter.join().ok())
     });

@@ -1,8 +1,9 @@
+use super::kit::command::word;
 use super::kit::rollback;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::Via;
 use crate::drift::changes::{Admission, Changes, some_of};
-use crate::model::{Fix, Mode, Refusal, Severity, Source};
+use crate::model::{Evidence, Fix, Mode, Refusal, Severity, Source};
 
 inventory::submit!(RULE);
 const RULE: Rule = Rule {
@@ -82,10 +83,7 @@ fn finding(
             .changed_by(later.and_then(|it| it.author.clone()))
             .note(Source::State, format!("the last good revision of aws-auth is {}", good.number))
             .evidence(nodes.map(|nodes| {
-                crate::model::Evidence::new(
-                    Source::State,
-                    format!("nodes that depend on aws-auth: {nodes}"),
-                )
+                Evidence::new(Source::State, format!("nodes that depend on aws-auth: {nodes}"))
             }))
     } else {
         let lost = match (refusal, via) {
@@ -107,7 +105,7 @@ fn finding(
         .commands([format!(
             "eks-access-auditor onboard --cluster {} --principal {} --emit cli",
             cx.cluster.arn,
-            super::word(&caller.to_string())
+            word(&caller.to_string())
         )])
         .changed_by(changes.principals.get(&key).and_then(|change| change.author.clone()))
     };

@@ -39,17 +39,16 @@ mod transient_access;
 mod undeclared_access;
 mod username_shared;
 
-mod incident;
 mod kit;
 pub(crate) mod offline;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use auditor_locked_out::LOCKED_OUT;
-pub(crate) use incident::Incidents;
+
 pub(crate) use kit::command::{on_state, word};
 pub(crate) use kit::{
-    Family, FindingBuilder, Kind, Quoter, RaisedFinding, Rule, RuleContext, SourcesSeen,
+    Family, FindingBuilder, Incidents, Kind, Quoter, RaisedFinding, Rule, RuleContext, SourcesSeen,
 };
 
 /// Raise it with each release that adds a rule or widens one. What such a release finds at its

@@ -5,8 +5,10 @@ use serde_json::Value;
 use super::Output;
 use crate::access::Access;
 use crate::drift::declared::Declared;
+use crate::model::AlertEvent;
 use crate::model::report::Report;
 use crate::model::{Cluster, Finding, Gap, Severity, Snapshot};
+use crate::output::message::{Locations, digest, email};
 use crate::output::report::{Format, render};
 use crate::output::summary::ClusterReport;
 use crate::rules::RuleContext;
@@ -59,4 +61,10 @@ fn rendered(report: &Report, format: Format) -> String {
     let mut out = Vec::new();
     render(report, format, &[], &mut out).unwrap();
     String::from_utf8(out).unwrap()
+}
+
+/// The messages that people get, as email.
+pub(crate) fn emails(pending: &[AlertEvent], state: Option<String>) -> Vec<String> {
+    let locations = Locations { state, report: Some("s3://audit/report.html".to_owned()) };
+    digest::messages(pending, &locations).iter().map(|it| email::message(it).body).collect()
 }

@@ -33,7 +33,7 @@ impl Story {
         let cluster = Cluster::healthy("prod", Mode::ConfigMap)
             .row(Row::admin(&role("Ci")))
             .row(auditor_row());
-        let roles = cluster.aws_auth.as_ref().unwrap().data["mapRoles"].clone();
+        let roles = cluster.aws_auth.as_ref().expect("aws-auth").data["mapRoles"].clone();
         let prod = fake.add(cluster);
         let server = ApiServer::start(&fake, &prod);
         server.tool("kubectl apply -f").arg(repo_path("infra/rbac.yaml")).run().exits(0);
@@ -60,8 +60,10 @@ impl Story {
     /// Runs a script with the credentials of the role of that name.
     fn run_as(&self, name: &str, script: &str) -> Output {
         let program = Cli::program();
-        let script =
-            format!("PATH={}:$PATH\n{script}", Path::new(&program).parent().unwrap().display());
+        let script = format!(
+            "PATH={}:$PATH\n{script}",
+            Path::new(&program).parent().expect("a folder").display()
+        );
         let shell = tool(&self.fake, "bash -ec")
             .arg(script)
             .env("KUBECONFIG", "person.yaml")
@@ -74,7 +76,7 @@ impl Story {
     }
 
     fn roles(&self) -> String {
-        aws_auth_data(&self.server)["mapRoles"].as_str().unwrap().to_owned()
+        aws_auth_data(&self.server)["mapRoles"].as_str().expect("text").to_owned()
     }
 
     fn set_roles(&self, name: &str, manager: &str, text: &str) {

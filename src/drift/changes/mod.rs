@@ -202,15 +202,15 @@ impl Changes {
         seen: Observation<'_>,
         hint: Option<&Author>,
     ) {
-        let before = self.accepted.get(key).cloned();
+        let mut before = self.accepted.get(key).cloned();
         let last =
             self.principals.get(key).map_or_else(|| before.clone(), |change| change.now.clone());
-        let (before, last) = (before.as_ref(), last.as_ref());
+        let last = last.as_ref();
         let who = seen.access.get(key);
-        let recorded =
-            who.map(|who| RecordedAccess::of(who, [last, before], seen, &mut self.bindings));
+        let recorded = who
+            .map(|who| RecordedAccess::of(who, [last, before.as_ref()], seen, &mut self.bindings));
         let now = recorded.as_ref();
-        let Some(principal) = now.or(last).or(before).map(|s| s.principal.clone()) else {
+        let Some(principal) = now.or(last).or(before.as_ref()).map(|s| s.principal.clone()) else {
             return;
         };
         let is_same_grant = RecordedAccess::same_grant(last, now);
@@ -221,6 +221,11 @@ impl Changes {
                 .entries
                 .note_replaced(key, Replaced { grant: entry.grant.clone(), since, until });
         }
+        if !is_same_grant && !self.may_be_unread(last, now, seen) {
+            self.accept_if_proved(key, seen.at);
+            before = self.accepted.get(key).cloned();
+        }
+        let before = before.as_ref();
         if self.is_baseline(key, now, seen) {
             self.accept(key, recorded);
             return;

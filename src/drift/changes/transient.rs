@@ -49,11 +49,12 @@ impl TransientGrant {
 }
 
 impl Changes {
-    /// Records what a write gave, unless one of the grants that readings around it `held` covers it.
+    /// Records what a write gave, unless one of the grants that readings around it `held` covers
+    /// it.
     pub(super) fn note_grant(
         &mut self,
         Mapping { principal, via, grant }: &Mapping,
-        &Touch { write, is_proof, .. }: &Touch<'_>,
+        touch @ &Touch { write, is_proof, .. }: &Touch<'_>,
         held: &[&Grant],
         gone_at: Timestamp,
         inputs: ReplayInputs<'_>,
@@ -71,15 +72,18 @@ impl Changes {
             }
             !Difference::between(principal, Some(&held), Some(&given), rbac).may_gain()
         };
-        let announced = self
-            .principals
-            .get(&key)
-            .filter(|it| it.review.is_none() || inputs.is_trusted.is_none());
-        let recorded =
-            self.accepted.get(&key).into_iter().chain(announced.and_then(|it| it.now.as_ref()));
-        if grant.excludes(principal)
-            || held.iter().copied().chain(recorded.map(|it| &it.grant)).any(covers)
-        {
+        let recorded = match self.principals.get(&key) {
+            Some(open) => {
+                open.now.as_ref().filter(|_| open.review.is_none() || inputs.is_trusted.is_none())
+            }
+            None => self.accepted.get(&key),
+        };
+        let is_covered = match self.accepted_early(&key, touch).filter(|_| !inputs.trusts(write)) {
+            // A scan saw it, and announced nothing.
+            Some(quiet) => quiet.before.as_ref().is_some_and(covers),
+            None => held.iter().copied().chain(recorded.map(|it| &it.grant)).any(covers),
+        };
+        if is_covered || grant.excludes(principal) {
             return;
         }
         let effective = Effective::new(principal, *via, grant.clone(), rbac);

@@ -10,7 +10,7 @@ use super::attribution::Between;
 use super::replay::{Log, ReplayInputs, Touch, Touches, apply};
 use super::{ChangeKind, Changes, PrincipalChange, RecordedAccess, Topic};
 use crate::access::{Admin, Effective, Grant, Via};
-use crate::model::{EntryType, Mode};
+use crate::model::{EntryType, Mode, PrincipalKey};
 use crate::parse::log_event::Target;
 
 /// Present on a change for as long as it may turn out to be a trusted writer's.
@@ -33,6 +33,14 @@ struct Logged {
     row: Option<Grant>,
 }
 
+/// A proved change that was accepted before delivery was over, because its access moved again.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct AcceptedEarly {
+    key: PrincipalKey,
+    pub between: Between,
+    pub before: Option<Grant>,
+}
+
 impl Review {
     /// `earlier` is the review of the open change that this one replaces, if there is one. A change
     /// that has been announced stays an alert, and moving again does not put off one that waits.
@@ -51,7 +59,7 @@ impl Review {
         let log = if later.log == earlier.between.log { later.log } else { Log::Cloudtrail };
         Some(Self {
             between: Between { log, since: earlier.between.since, until: later.until },
-            unproved_at: if earlier.is_proved { later.until } else { earlier.unproved_at },
+
             is_proved: false,
             ..earlier
         })
@@ -163,6 +171,36 @@ impl Changes {
             }
         }
         (all.into_iter().map(|(topic, _)| topic).collect(), is_waiting)
+    }
+
+    /// Call it when a principal's access has moved. The next change is then measured from the
+    /// trusted one, or giving back what a pipeline took away would look like no change at all.
+    pub(super) fn accept_if_proved(&mut self, key: &PrincipalKey, at: Timestamp) {
+        let Some(PrincipalChange { review: Some(review), before, .. }) = self.principals.get(key)
+        else {
+            return;
+        };
+        if review.is_proved {
+            let before = before.as_ref().map(|it| it.grant.clone());
+            self.replay.accepted_early.push(AcceptedEarly {
+                key: key.clone(),
+                between: review.between,
+                before,
+            });
+            self.accept_trusted(&Topic::Principal(key.clone()), at);
+        }
+    }
+
+    /// The change that a late write by someone else turns out to be part of.
+    pub(super) fn accepted_early(
+        &self,
+        key: &PrincipalKey,
+        touch: &Touch<'_>,
+    ) -> Option<&AcceptedEarly> {
+        let mut all = self.replay.accepted_early.iter();
+        all.find(|it| {
+            it.key == *key && it.between.is_after_start(touch) && touch.write.at <= it.between.until
+        })
     }
 
     fn accept_trusted(&mut self, topic: &Topic, at: Timestamp) {

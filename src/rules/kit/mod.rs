@@ -3,6 +3,7 @@
 pub(super) mod command;
 mod context;
 mod finding;
+mod incident;
 mod quote;
 pub(super) mod rollback;
 mod rule;
@@ -10,6 +11,7 @@ mod sources_seen;
 
 pub(crate) use context::RuleContext;
 pub(crate) use finding::{FindingBuilder, RaisedFinding};
+pub(crate) use incident::Incidents;
 pub(crate) use quote::Quoter;
 pub(crate) use rule::{Family, Kind, Rule};
 pub(crate) use sources_seen::SourcesSeen;

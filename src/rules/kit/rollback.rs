@@ -4,8 +4,11 @@ use serde_json::{Map, Value, json};
 
 use super::RuleContext;
 use super::command::{on_state, word};
+use crate::access::Via;
 use crate::drift::changes::{Changes, Mapping, Revision, Rows, some_of};
-use crate::model::{ClusterArn, Fix, Reading};
+use crate::model::text_safety::{clip, printable};
+use crate::model::{ClusterArn, Fix, Reading, WriterKind};
+use crate::parse::aws_auth::DataKey;
 
 pub(crate) fn to(revision: &Revision, cx: &RuleContext<'_>) -> Fix {
     let Revision { number, seen_at, .. } = revision;
@@ -13,7 +16,8 @@ pub(crate) fn to(revision: &Revision, cx: &RuleContext<'_>) -> Fix {
     // A copy that is no newer than the revision says nothing of the edit that is to be undone.
     let latest = revisions.last().filter(|latest| latest.number != *number);
     let mut sentences = vec![format!(
-        "Put revision {number} of aws-auth back, first seen {seen_at:.0}. That undoes every edit since."
+        "Put revision {number} of aws-auth back, first seen {seen_at:.0}. That undoes \
+            every edit since."
     )];
     let partition = &cx.cluster.arn.partition;
     let (old, new) =
@@ -22,7 +26,8 @@ pub(crate) fn to(revision: &Revision, cx: &RuleContext<'_>) -> Fix {
     let nodes = lacking_nodes(&old, &new, cx);
     if !nodes.is_empty() {
         sentences.push(format!(
-            "Warning: it lacks the row that EKS has added for {}. Add that to the file before you apply it, or those nodes cannot join.",
+            "Warning: it lacks the row that EKS has added for {}. Add that to the file \
+            before you apply it, or those nodes cannot join.",
             some_of(&nodes)
         ));
     }
@@ -34,13 +39,25 @@ pub(crate) fn to(revision: &Revision, cx: &RuleContext<'_>) -> Fix {
             some_of(&unaccepted)
         ));
     }
+    let writer = latest.and_then(|it| it.config_map.as_ref()?.last_writer(DataKey::Roles.as_str()));
+    if let Some(tool) =
+        writer.filter(|it| it.kind() == WriterKind::Declarative && !old.altered(&new).is_empty())
+    {
+        sentences.push(format!(
+            "Also correct what {} applies, or its next run repeats the edit.",
+            clip(&tool.name, 64)
+        ));
+    }
     if latest.is_none() {
         sentences.push(
             "What aws-auth holds now is unknown, so any row added since is lost too.".to_owned(),
         );
     }
     sentences.push("Run this as a cluster admin, in the cluster's account:".to_owned());
-    Fix { text: sentences.join(" "), commands: commands(revision, latest, cx) }
+    // Names come from the cluster, and a line break in a fix would start a command.
+    let one_line = |text: &String| printable(text).into_owned();
+    let commands = commands(revision, latest, cx).iter().map(one_line).collect();
+    Fix { text: one_line(&sentences.join(" ")), commands }
 }
 
 /// The roles of managed nodes that have a row now or need one, and have none in `old`.
@@ -56,7 +73,7 @@ fn lacking_nodes(old: &Rows, new: &Rows, cx: &RuleContext<'_>) -> Vec<String> {
 /// The rows that `old` brings back, other than to the accepted access.
 fn unaccepted(old: &Rows, new: &Rows, changes: &Changes, cx: &RuleContext<'_>) -> Vec<String> {
     let restored = old.grants.iter().filter(|(key, Mapping { grant, via, .. })| {
-        *via == crate::access::Via::AwsAuth
+        *via == Via::AwsAuth
             && new.grant(key) != Some(grant)
             && !changes.is_accepted(key, grant)
             && cx.access.get(key).is_none_or(|who| who.entry.is_none())

@@ -34,7 +34,8 @@ fn the_cause_follows_from_how_it_came_in() {
     for (case, says, fix) in [
         (
             by_row().case().then(unread(Unauthorized)),
-            "probably overwritten, which may also cut off role/Fargate (Fargate profile pods), role/Nodes",
+            "probably overwritten, which may also cut off role/Fargate (Fargate profile \
+            pods), role/Nodes",
             "--revision 1",
         ),
         (by_row().case().then(unread(Forbidden)), "403 Forbidden", "RBAC manifest"),

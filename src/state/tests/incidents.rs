@@ -1,7 +1,7 @@
 //! Which alerts share a message, and what it says.
 
 use super::*;
-use crate::output::message::{Locations, digest, email};
+
 use crate::testing::config_map;
 
 /// The messages of the next scan, as email.
@@ -9,11 +9,7 @@ fn messages(scans: &mut Scans) -> Vec<String> {
     scans.scan();
     let pending: Vec<_> = scans.pending.iter().map(|pending| pending.alert.clone()).collect();
     scans.alerts();
-    let locations = Locations {
-        state: scans.config.state.clone(),
-        report: Some("s3://audit/report.html".to_owned()),
-    };
-    digest::messages(&pending, &locations).iter().map(|it| email::message(it).body).collect()
+    report::emails(&pending, scans.config.state.clone())
 }
 
 fn only_message(scans: &mut Scans) -> String {

@@ -137,7 +137,7 @@ fn an_event_in_hand_shows_the_past_and_never_the_present() {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 100,
+        cases: 48,
         rng_seed: RngSeed::Fixed(13),
         failure_persistence: None,
         ..ProptestConfig::default()

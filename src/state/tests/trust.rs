@@ -78,6 +78,15 @@ fn a_write_by_anyone_else_alerts_whenever_it_arrives() {
 }
 
 #[test]
+fn giving_back_what_a_trusted_writer_took_away_is_a_change() {
+    let mut scans = scans_of(with_admin("Eve")(dual("prod")));
+    scans.write("Ci", 0, |it| it.without_entry(&role("Eve")));
+    assert_eq!(scans.alerts_after(1), NOTHING);
+    scans.write("Ann", 0, with_admin("Eve"));
+    assert_eq!(scans.alerts_after(1), ["new access-changed Eve"]);
+}
+
+#[test]
 fn a_forwarded_event_is_no_proof() {
     let mut scans = scans_of(dual("prod"));
     let targets = logs::targets(&scans.cluster, &add_entry(scans.cluster.clone()));

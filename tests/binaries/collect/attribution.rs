@@ -44,7 +44,9 @@ fn only_a_changed_cluster_is_looked_up_and_each_author_is_named() {
 fn a_denied_source_costs_only_its_own_authors() {
     let fake = changed_fleet();
     fake.inject(When::service("cloudtrail"), Fault::Denied);
-    let scan = scan(&fake, "--state state").complete();
+    let scan = scan(&fake, "--state state");
+    let gap = scan.report.gap();
+    assert_eq!((text(&gap["source"]), &gap["essential"]), ("cloudtrail", &Value::Bool(false)));
     assert_eq!(author(&scan, "ByRow")["source"], "audit-log");
     assert_eq!(*author(&scan, "ByEntry"), Value::Null);
 }

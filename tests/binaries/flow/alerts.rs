@@ -81,10 +81,10 @@ fn below_the_threshold_nothing_begins_or_ends() {
 fn a_gap_alerts_once_when_it_opens_and_once_when_it_closes() {
     let (scans, prod) = Scans::of(Cluster::healthy("prod", Mode::Dual));
     let arguments = format!("{} --alert-on critical", slack(&scans));
-    scans.edit(&prod, |cluster| cluster.forbid("configmaps"));
+    scans.edit(&prod, |cluster| cluster.api(crate::support::Api::WrongCa));
     scans.scan(&arguments).exits(3);
     assert_posted(&scans, "Cannot read aws-auth in prod");
-    scans.edit(&prod, |cluster| cluster.api(crate::support::Api::Unauthorized));
+    scans.edit(&prod, |cluster| cluster.api(crate::support::Api::Refused));
     scans.scan(&arguments).exits(3);
     // In API mode the gap no longer matters, but those who were alerted still get its resolution.
     scans.edit(&prod, |cluster| cluster.mode(Mode::Api));
@@ -92,7 +92,7 @@ fn a_gap_alerts_once_when_it_opens_and_once_when_it_closes() {
     assert_eq!(posts(&scans), NOTHING);
     scans.add(Cluster::healthy("prod", Mode::Api));
     scans.scan(&arguments).exits(0);
-    assert_posted(&scans, "Can again read aws-auth in prod");
+    assert_posted(&scans, "Can now read aws-auth in prod");
     let [lost, regained] = &scans.messages(&scans.topic)[..] else { panic!("two messages") };
     assert_eq!(lost["gap_id"], regained["gap_id"]);
 }

@@ -111,7 +111,7 @@ fn an_entry_that_came_and_went_is_found_in_a_quiet_region_and_in_a_busy_one() {
             .into_iter()
             .chain(std::iter::repeat_n("TagResource", other_writes));
         calls.for_each(|call| {
-            scans.trail(&prod, trail_event(&prod, call, &role("Admin"), "ann", eve.clone()))
+            scans.trail(&prod, trail_event(&prod, call, &role("Admin"), "ann", eve.clone()));
         });
         std::thread::sleep(std::time::Duration::from_secs(1));
         assert_eq!(author(&scans.scan(""), "transient-access Eve"), "cloudtrail ann");

@@ -23,7 +23,8 @@ fn the_fix_for_a_deletion_prints_the_aws_auth_that_was_lost() {
 
         let fix = text(&scan.finding("aws-auth-deleted")["fix"]);
         let (_, command) = fix.split_once("\neks-access-auditor ").expect("a command");
-        let manifest = scans.command(&command.replace("--state STATE", "")).run().exits(0).stdout;
+        scans.cli(command.split_once(" &&").expect("more commands").0).run().exits(0);
+        let manifest = scans.read("prod-aws-auth-2.yaml");
         let printed: Value = serde_saphyr::from_str(&manifest).expect("YAML");
         assert_eq!(printed["data"], good["data"]);
         let loaded = |text: String| scans.cli("lint -").stdin(text).json().json()["loaded"].clone();

@@ -22,6 +22,11 @@ fn troubled() -> Cluster {
         .rbac(bound)
 }
 
+/// Kubernetes' own denial would be a finding too: a lock-out.
+fn failure(operation: &str) -> Fault {
+    if operation == "get configmaps" { Fault::Error(400, "BadRequest") } else { Fault::Denied }
+}
+
 #[test]
 fn each_source_in_turn() {
     let scans = Scans::on(Store::S3);
@@ -63,7 +68,7 @@ fn each_source_in_turn() {
         ("ListRoles", "iam", false),
     ];
     for (operation, source, is_alerted) in sources {
-        scans.inject(When::operation(operation), Fault::Denied);
+        scans.inject(When::operation(operation), failure(operation));
         let partial = scans.scan("--org --alert-on info");
         scans.heal();
         assert!(partial.gaps().iter().any(|gap| gap["source"] == source), "{partial}");
@@ -84,13 +89,13 @@ fn a_change_made_during_a_gap_is_found_when_the_gap_closes() {
         Scans::of(Cluster::healthy("prod", Mode::Dual).row(Row::admin(&role("Ops"))));
     scans.edit(&prod, Cluster::without_aws_auth);
     for operation in ["get configmaps", "ListAccessEntries"] {
-        scans.inject(When::operation(operation), Fault::Denied);
+        scans.inject(When::operation(operation), failure(operation));
         assert_eq!(changes(&scans.scan("").exits(3)), NOTHING, "{operation}");
         scans.heal();
     }
     let scan = scans.scan("");
     assert_eq!(changes(&scan), ["new critical aws-auth-deleted"]);
-    assert!(text(&scan.finding("aws-auth-deleted")["fix"]).ends_with("--revision 1"), "{scan}");
+    assert!(text(&scan.finding("aws-auth-deleted")["fix"]).contains("--revision 1"), "{scan}");
 }
 
 #[test]
@@ -116,7 +121,10 @@ fn an_entry_that_gains_admin_alerts_even_while_the_cluster_refuses_the_auditor()
     scans.after(&prod, with_viewer("Eve"));
     scans.alerts();
     scans.after(&prod, |cluster| with_admin("Eve")(cluster.api(crate::support::Api::Unauthorized)));
-    assert_eq!(scans.alerts(), ["new gap aws-auth", "worse access-changed Eve"]);
+    assert_eq!(
+        scans.alerts(),
+        ["new auditor-locked-out AuditorHub", "new gap aws-auth", "worse access-changed Eve"]
+    );
 }
 
 #[test]

@@ -54,7 +54,8 @@ impl Hub {
 }
 
 fn metric(invocation: &Invocation, name: &str) -> Value {
-    invocation.log_events().iter().find(|line| line["_aws"].is_object()).unwrap()[name].clone()
+    invocation.log_events().iter().find(|line| line["_aws"].is_object()).expect("metrics")[name]
+        .clone()
 }
 
 #[test]

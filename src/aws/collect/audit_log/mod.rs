@@ -135,7 +135,8 @@ impl<'a> AuditLog<'a> {
                     next == goal || (order == Order::NewestFirst && !writes.is_empty());
                 progress.reached = next;
                 progress.writes.append(&mut writes);
-                if began.elapsed() * 3 < WINDOW_TIMEOUT && pages * 3 < WINDOW_PAGES {
+                if next != goal && began.elapsed() * 3 < WINDOW_TIMEOUT && pages * 3 < WINDOW_PAGES
+                {
                     progress.window.lengthen();
                 }
             } else if !progress.window.shorten(to.duration_since(from)) {

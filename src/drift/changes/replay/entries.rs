@@ -182,7 +182,8 @@ impl Changes {
         }
         if times.cursor < oldest && inputs.seen.access.mode.uses_entries() {
             times.cursor = times.last_read;
-            let note = "CloudTrail has not been searched for seven days; an entry may have come and gone unseen";
+            let note = "CloudTrail has not been searched for seven days; an entry may have come \
+                and gone unseen";
             self.timeline.record(inputs.seen.at, Topic::Note, note);
         }
         self.replay.entries.times = Some(times);

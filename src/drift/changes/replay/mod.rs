@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub(super) use self::entries::{Replaced, apply};
 use super::attribution::Lookup;
+use super::trust::AcceptedEarly;
 use super::{Changes, Observation, Topic};
 use crate::access::{Existence, Grant};
 use crate::model::{Principal, PrincipalKey, is_default};
@@ -39,6 +40,8 @@ pub(super) struct Replay {
     pub entries: entries::Position,
     #[serde(skip_serializing_if = "is_default")]
     pub lookups: Vec<Lookup>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub accepted_early: Vec<AcceptedEarly>,
     /// What has been drawn from each write, so that a second replay repeats nothing.
     #[serde(skip_serializing_if = "is_default")]
     recorded: BTreeSet<(Timestamp, String)>,
@@ -191,6 +194,7 @@ impl Changes {
         let (trusted, awaits_proof) = self.review(inputs, &touches);
 
         let oldest = before(inputs.now, HORIZON);
+        self.replay.accepted_early.retain(|it| it.between.until >= oldest);
         self.replay.recorded.retain(|(at, _)| *at >= oldest);
         Replayed { trusted, awaits_logs: awaits_rows || awaits_author || awaits_proof }
     }

@@ -131,14 +131,17 @@ impl Changes {
         let is_off = inputs.seen.cluster.details.value().is_some_and(|it| !it.audit_logging);
         let is_lasting = |it: &Revision| it.number > 1 && it.seen_at == inputs.seen.at;
         let unexplained = if is_off {
-            (!self.timeline.revisions.last().is_some_and(is_lasting))
-                .then_some("aws-auth was written and has the same data again; the audit log is off, so an edit may have been undone unseen")
+            (!self.timeline.revisions.last().is_some_and(is_lasting)).then_some(
+                "aws-auth was written and has the same data again; the audit log is off, so \
+                    an edit may have been undone unseen",
+            )
         } else if cursor.from >= cursor.to {
             (!cursor.has_last_write)
                 .then_some("aws-auth was written, and the audit log does not show how")
         } else if cursor.from < before(inputs.now, HORIZON) && !is_awaited {
             Some(
-                "the audit log has not been searched for seven days; an edit of aws-auth may have been undone unseen",
+                "the audit log has not been searched for seven days; an edit of aws-auth \
+                may have been undone unseen",
             )
         } else {
             self.replay.rows.cursor = Some(cursor);

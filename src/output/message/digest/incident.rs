@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::alert_group::{AlertGroup, Transition};
-use crate::model::{Finding, Incident, Severity};
+use crate::model::{Finding, Incident, Severity, Status};
 use crate::output::message::content::{Locations, Part};
-use crate::rules::{Family, Rule, on_state};
+use crate::rules::{Family, LOCKED_OUT, Rule, on_state};
 
 const MAX_EFFECTS: usize = 10;
 const MAX_OTHERS: usize = 5;
@@ -60,23 +60,23 @@ pub(super) fn parts(lead: &AlertGroup<'_>, locations: &Locations) -> Vec<Part> {
     }));
     facts.extend(lead.timeline());
 
-    let (ended, mut open): (Vec<_>, Vec<_>) =
+    let (mut ended, mut open): (Vec<_>, Vec<_>) =
         lead.members().partition(|it| it.change().is_resolved());
     open.sort_by_key(|it| {
         (!is_about_nodes(it), Reverse(it.weight()), it.finding().map(|it| &it.principal))
     });
     // A node rule, or the lock-out, says more of its principal than `access-changed` does.
-    let explained: BTreeSet<_> = open
-        .iter()
-        .filter_map(|it| it.finding())
-        .filter(|it| it.rule == crate::rules::LOCKED_OUT || family(it) == Some(Family::Nodes))
-        .filter_map(Finding::principal_key)
+    let explained: BTreeSet<_> = (lead.members().filter_map(AlertGroup::finding))
+        .filter(|it| it.rule == LOCKED_OUT || family(it) == Some(Family::Nodes))
+        .filter_map(|it| Some((it.principal_key()?, it.status == Status::Resolved)))
         .collect();
     let is_repeat = |it: &Finding| {
+        let is_explained = |key| explained.contains(&(key, it.status == Status::Resolved));
         it.rule == "access-changed"
             && it.severity == Severity::Medium
-            && it.principal_key().is_some_and(|key| explained.contains(&key))
+            && it.principal_key().is_some_and(is_explained)
     };
+    ended.retain(|it| !it.finding().is_some_and(is_repeat));
     let shown = open.iter().copied().filter(|it| !it.finding().is_some_and(is_repeat));
     let (effects, others): (Vec<_>, Vec<_>) = shown.partition(|it| {
         it.finding().is_some_and(|finding| {

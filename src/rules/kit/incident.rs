@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::kit::rollback;
-use super::transient_access::TRANSIENT;
-use super::{LOCKED_OUT, Rule, RuleContext};
+use super::{Family, Rule, RuleContext, rollback};
 use crate::drift::changes::{Changes, Log, Revision, Rows, Topic, some_of};
 use crate::model::{
     AlertKind, Author, AuthorSource, Finding, Incident, Principal, PrincipalKey, Source, Subject,
     stable_id,
 };
+use crate::rules::LOCKED_OUT;
+use crate::rules::transient_access::TRANSIENT;
 
 /// The writes of one author to aws-auth, or to the entries and the mode, as one scan found them.
 #[derive(Clone)]
@@ -138,9 +138,9 @@ impl<'a> Incidents<'a> {
     fn edit_of_source(&self, finding: &Finding, key: Option<&PrincipalKey>) -> Option<Edit> {
         let rule = Rule::named(&finding.rule).ok()?;
         let reads = |source| rule.needs.contains(&source) || rule.uses.contains(&source);
-        let is_of_principal = key.is_some() && rule.family != super::Family::AwsAuth;
+        let is_of_principal = key.is_some() && rule.family != Family::AwsAuth;
         let mode = self.changes.mode.as_ref().filter(|it| {
-            it.seen_at == self.at && rule.family == super::Family::Mode || rule.id == "mode-changed"
+            it.seen_at == self.at && rule.family == Family::Mode || rule.id == "mode-changed"
         });
         if let Some(change) = mode {
             return Some(Edit {
