@@ -166,7 +166,8 @@ fn terraform_reverts_the_rows_of_fargate_and_of_the_auditor() {
     story.run_as("Ci", "tofu apply -auto-approve").exits(0);
     let message = pinned(&story.watch());
     insta::assert_snapshot!(message);
-    let page = repo_file("docs/alerts.md");
+    let message = message.replace("```\n", "");
+let page = repo_file("docs/alerts.md");
     assert!(page.contains(&message), "put this in docs/alerts.md:\n{message}");
 }
 
