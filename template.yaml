@@ -841,7 +841,7 @@ Resources:
         Arn: !GetAtt Function.Arn
         RoleArn: !GetAtt ScheduleRole.Arn
         Input: '{"step": "watch"}'
-        # The next pass is the retry.
+        # A pass that could not start is not worth starting late: the next one is due.
         RetryPolicy:
           MaximumEventAgeInSeconds: 60
           MaximumRetryAttempts: 0

@@ -19,6 +19,16 @@ pub(crate) struct AlertEvent {
     pub subject: Subject,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub incident: Option<Arc<Incident>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub closure: Option<Closure>,
+}
+
+/// Why a finding is resolved although nobody fixed it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Closure {
+    Acknowledged,
+    ClusterDeleted,
 }
 
 /// What caused an alert. For people, the alerts of one incident are one message.
@@ -31,7 +41,8 @@ pub(crate) struct Incident {
     /// The rows or keys that it touched.
     pub details: Vec<String>,
     pub author: Option<Author>,
-    pub rollback: Option<Fix>,
+    /// With the number of its revision.
+    pub rollback: Option<(u32, Fix)>,
 }
 
 word_enum! { "lowercase",

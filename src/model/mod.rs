@@ -22,7 +22,7 @@ pub(crate) mod text_safety;
 mod versioned;
 mod word_enum;
 
-pub(crate) use alert::{AlertEvent, AlertKind, Incident, Subject};
+pub(crate) use alert::{AlertEvent, AlertKind, Closure, Incident, Subject};
 pub(crate) use arn::{
     AccountId, ClusterArn, Principal, PrincipalKey, PrincipalKind, SelectError, is_label,
     stored_as_text,

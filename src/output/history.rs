@@ -24,6 +24,8 @@ struct Event<'a> {
     seen_at: Timestamp,
     revision: Option<u32>,
     what: &'a str,
+    /// For a revision, how it differs from the one before.
+    details: Vec<String>,
     changed_by: Option<&'a Author>,
 }
 
@@ -34,7 +36,14 @@ impl<'a> History<'a> {
         overrides: &Overrides,
         now: Timestamp,
     ) -> Self {
-        let revisions = timeline.revisions.iter().map(|revision| Event {
+        let rows: Vec<_> =
+            timeline.revisions.iter().map(|it| it.rows(&state.cluster.partition)).collect();
+        let details = rows.windows(2).map(|pair| {
+            [pair[0].describe_keys(&pair[1]), pair[0].describe(&pair[1], |_| true)].concat()
+        });
+        let details = std::iter::once(Vec::new()).chain(details);
+        let revisions = timeline.revisions.iter().zip(details).map(|(revision, details)| Event {
+            details,
             seen_at: revision.seen_at,
             revision: Some(revision.number),
             what: match (&revision.config_map, revision.number) {
@@ -48,6 +57,7 @@ impl<'a> History<'a> {
             seen_at: event.seen_at,
             revision: None,
             what: &event.what,
+            details: Vec::new(),
             changed_by: event.author.as_ref(),
         });
         let mut events: Vec<_> = revisions.chain(others).collect();
@@ -60,7 +70,7 @@ impl<'a> History<'a> {
     }
 
     pub(crate) fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
-        let timeline = self.events.iter().map(|Event { seen_at, revision, what, changed_by }| {
+        let timeline = self.events.iter().map(|Event { seen_at, revision, what, changed_by, .. }| {
             json!({ "seen_at": seen_at, "revision": revision, "what": what, "changed_by": changed_by })
         });
         let open: Vec<v1::Finding<'_>> = v1::list(&self.open);
@@ -85,7 +95,16 @@ impl<'a> History<'a> {
         let events = self.events.iter().map(|event| {
             let revision = event.revision.map(|number| number.to_string()).unwrap_or_default();
             let by = event.changed_by.map(|author| format!("; by {author}")).unwrap_or_default();
-            vec![time(Some(event.seen_at)), revision, format!("{}{by}", event.what)]
+            vec![
+                time(Some(event.seen_at)),
+                revision,
+                format!(
+                    "{}{}{}{by}",
+                    event.what,
+                    if event.details.is_empty() { "" } else { ": " },
+                    event.details.join("; ")
+                ),
+            ]
         });
         let events: Vec<_> = events.collect();
         writeln!(out, "{}", table::render(&["SEEN", "REVISION", "WHAT"], &events))?;

@@ -31,10 +31,10 @@ const RULE: Rule = Rule {
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let Some(changes) = cx.changes else { return Vec::new() };
-    let singly = changes.principals.values().filter(|change| {
-        change.kind != ChangeKind::AwsAuthWiped
-            && !change.review.as_ref().is_some_and(|it| it.is_proved)
-    });
+    let singly = changes
+        .principals
+        .values()
+        .filter(|change| change.kind != ChangeKind::AwsAuthWiped && !change.is_trusted());
     singly.map(|change| finding(cx, changes, change)).collect()
 }
 
@@ -58,7 +58,7 @@ fn finding(cx: &RuleContext<'_>, changes: &Changes, change: &PrincipalChange) ->
         .confidence(confidence)
         .cutting_off_nodes(cx, (severity == Severity::Critical).then_some(confidence))
         .sequence(change.sequence)
-        .held_if(change.review.is_some())
+        .held_if(change.trust.is_some())
         .changed_by(change.author.clone())
         .evidence(who.into_iter().flat_map(|who| cx.both_sides(who)))
 }

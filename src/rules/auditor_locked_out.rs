@@ -71,7 +71,7 @@ fn finding(
                 format!("aws-auth was probably overwritten, which may also cut off {nodes}")
             }
         };
-        let Fix { mut text, commands } = rollback::to(good, cx);
+        let Fix { mut text, commands } = rollback::to(good, &[], changes, cx);
         if later.is_none() && refusal == Refusal::Forbidden {
             text.insert_str(
                 0,

@@ -37,7 +37,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let last_good = earlier.rfind(|it| !it.rows(&cx.cluster.arn.partition).grants.is_empty());
     let Fix { text, commands } = last_good.map_or_else(
         || Fix { text: "Apply aws-auth again from its source.".to_owned(), commands: Vec::new() },
-        |revision| rollback::to(revision, cx),
+        |revision| rollback::to(revision, &[], changes, cx),
     );
     let who = match lost.len() {
         1 => latest.principal.short(),

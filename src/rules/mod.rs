@@ -45,6 +45,7 @@ pub(crate) mod offline;
 mod tests;
 
 pub(crate) use auditor_locked_out::LOCKED_OUT;
+pub(crate) use transient_access::TRANSIENT;
 
 pub(crate) use kit::command::{on_state, word};
 pub(crate) use kit::{

@@ -21,7 +21,7 @@ const RULE: Rule = Rule {
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let change = cx.changes.and_then(|changes| changes.mode.as_ref());
-    let change = change.filter(|it| !it.review.as_ref().is_some_and(|review| review.is_proved));
+    let change = change.filter(|it| !it.trust.as_ref().is_some_and(|trust| trust.is_proved));
     let finding = change.map(|change| {
         let (from, to) = (change.from, change.to);
         FindingBuilder::new(
@@ -33,7 +33,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         )
         // A second change of mode gets a new ID, so that it alerts while the first is still open.
         .tag(to.to_string())
-        .held_if(change.review.is_some())
+        .held_if(change.trust.is_some())
         .changed_by(change.author.clone())
         .note(Source::State, format!("before: {from}"))
         .note(Source::Cluster, format!("since {:.0}: {to}", change.seen_at))

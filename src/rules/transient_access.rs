@@ -3,38 +3,53 @@ use jiff::{SignedDuration, Timestamp};
 use super::kit::command::word;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::Via;
-use crate::drift::changes::{Transient, TransientGrant, before};
+use crate::drift::changes::{Transient, TransientGrant, after};
 use crate::model::{AuthorSource, ClusterArn, Confidence, Evidence, Principal, Severity, Source};
 
 inventory::submit!(RULE);
 const RULE: Rule = Rule {
     id: TRANSIENT,
     family: Family::Changes,
-    kind: Kind::Change(|changes, finding| {
-        changes.transients.retain(|key, _| Some(key) != finding.principal_key().as_ref());
+    kind: Kind::Change(|changes, finding| match finding.principal_key() {
+        Some(key) => _ = changes.transients.remove(&key),
+        None => changes.unlogged = None,
     }),
     severity: Severity::Medium,
     title: "Access came and went between two scans",
     finds: "The audit log or CloudTrail shows a row, account, entry or policy that gave a principal \
-        more than any scan around that time saw. High for admin. The confidence is medium while \
-        only a forwarded event, or a write without a logged body, shows it. What EKS maps for its \
-        own nodes does not count. Needs `--state`.",
+        more than any scan around that time saw. High for admin. The confidence is medium until a \
+        log proves it. What EKS maps for its own nodes does not count. With low confidence, also \
+        an aws-auth that was recreated, which EKS logs without its data, and written again before \
+        a scan. Needs `--state`.",
     why: "Adding a grant, using it and removing it leaves nothing for a review to find.",
-    fix: "Find out who did it and what the principal did meanwhile, then accept it with `ack`. It \
-        stays open until then.",
+    fix: "Find out who did it and what the principal did meanwhile, then accept it with `ack`.",
     needs: &[],
-    uses: &[Source::AwsAuth],
+    uses: &[Source::AwsAuth, Source::AccessEntries],
     check,
 };
 
-pub(super) const TRANSIENT: &str = "transient-access";
+pub(crate) const TRANSIENT: &str = "transient-access";
 
 /// A token stays valid for this long after its grant is gone, if the API server has cached it.
 const TOKEN_LIFE: SignedDuration = SignedDuration::from_mins(15);
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
-    let all = cx.changes.into_iter().flat_map(|changes| changes.transients.values());
-    all.filter_map(|transient| finding(cx, transient)).collect()
+    let Some(changes) = cx.changes else { return Vec::new() };
+    let unlogged = changes.unlogged.iter().map(|(author, sequence)| {
+        let summary = "aws-auth was replaced with data that the audit log does not show, and \
+                       written again before any scan, so anyone may have had access";
+        FindingBuilder::new(summary, "Ask the author what it held.")
+            .confidence(Confidence::Low)
+            .sequence(*sequence)
+            .changed_by(Some(author.clone()))
+            .note(Source::AuditLog, format!("a write without a body, by {author}"))
+    });
+    changes
+        .transients
+        .values()
+        .filter_map(|transient| finding(cx, transient))
+        .chain(unlogged)
+        .collect()
 }
 
 fn finding(cx: &RuleContext<'_>, transient: &Transient) -> Option<FindingBuilder> {
@@ -58,7 +73,7 @@ fn finding(cx: &RuleContext<'_>, transient: &Transient) -> Option<FindingBuilder
     let requests = (is_logged && worst.via != Via::MapAccounts)
         .then(|| requests(&cx.cluster.arn, principal, first.added_at, last));
     let fix = match requests {
-        Some(_) => "Ask the author why, and see what it did meanwhile:",
+        Some(_) => "Ask the author why, and list what the principal did in that time:",
         None => "Ask the author why, and what it was used for.",
     };
     let is_proved = grants.iter().any(|it| it.is_proved && it.is_admin == worst.is_admin);
@@ -105,6 +120,6 @@ fn requests(cluster: &ClusterArn, principal: &Principal, from: Timestamp, to: Ti
          --log-stream-name-prefix kube-apiserver-audit --start-time {} --end-time {} \
          --filter-pattern {pattern} --query 'events[].message' --output text",
         from.as_millisecond(),
-        before(to, -TOKEN_LIFE).as_millisecond(),
+        after(to, TOKEN_LIFE).as_millisecond(),
     )
 }

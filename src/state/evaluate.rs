@@ -182,7 +182,10 @@ impl ClusterState {
             gap.kind == Cause::Denied && matches!(gap.source, Source::AwsAuth | Source::Rbac)
         };
         for gap in gaps.iter_mut().filter(is_refusal) {
-            gap.fix = format!("It could before. See the {LOCKED_OUT} finding {}.", finding.id);
+            gap.fix = format!(
+                "The auditor had access in earlier scans. See the {LOCKED_OUT} finding {}.",
+                finding.id
+            );
         }
     }
 

@@ -11,7 +11,9 @@ use serde::{Deserialize, Serialize};
 use super::RETENTION;
 use super::outbox::{Notified, Outbox};
 use super::unrouted::{SeenChange, Unrouted};
-use crate::model::{Cause, Finding, Gap, Source, Status, Subject, is_default, is_in_future};
+use crate::model::{
+    Cause, Closure, Finding, Gap, Source, Status, Subject, is_default, is_in_future,
+};
 use crate::rules::{RaisedFinding, SourcesSeen};
 use crate::state::config::Routing;
 
@@ -59,11 +61,13 @@ struct Ended {
     subject: Subject,
     #[serde(rename = "told")]
     notified: Notified,
+    #[serde(default, skip_serializing_if = "is_default")]
+    closure: Option<Closure>,
 }
 
 impl From<OpenGap> for Ended {
     fn from(open: OpenGap) -> Self {
-        Self { subject: Subject::Gap(open.gap.into()), notified: open.notified }
+        Self { subject: Subject::Gap(open.gap.into()), notified: open.notified, closure: None }
     }
 }
 
@@ -151,7 +155,7 @@ impl OpenFindings {
                 && were_sources_read(&open.finding, &open.sources_seen)
         });
         for id in resolved.map(|open| open.finding.id.clone()).collect::<Vec<_>>() {
-            self.end(&id);
+            self.end(&id, None);
         }
     }
 
@@ -164,7 +168,7 @@ impl OpenFindings {
         self.findings.retain(|_, open| !open.is_held || !is_trusted(&open.finding));
     }
 
-    pub(super) fn end(&mut self, id: &str) {
+    fn end(&mut self, id: &str, closure: Option<Closure>) {
         if let Some(OpenFinding { finding, notified, sequence, is_held, .. }) =
             self.findings.remove(id)
         {
@@ -174,7 +178,7 @@ impl OpenFindings {
                 self.unrouted.0.push(SeenChange { finding, sequence, at, routed_for });
             }
             let finding = Finding { status: Status::Resolved, ..finding };
-            self.ended.push(Ended { subject: Subject::Finding(finding.into()), notified });
+            self.ended.push(Ended { subject: Subject::Finding(finding.into()), notified, closure });
         }
     }
 
@@ -187,7 +191,7 @@ impl OpenFindings {
         self.unrouted
             .0
             .retain(|seen| seen.finding.id != id || Some(&seen.finding.evidence) != evidence);
-        self.end(id);
+        self.end(id, Some(Closure::Acknowledged));
     }
 
     /// Only a destination that keeps records gets the resolution.
@@ -196,16 +200,16 @@ impl OpenFindings {
             open.notified.forget(routing);
             open.is_held = false;
         }
-        self.end(id);
+        self.end(id, None);
     }
 
     /// For a cluster that no longer exists.
     pub(super) fn end_everything(&mut self) {
         for id in self.findings.keys().cloned().collect::<Vec<_>>() {
-            self.end(&id);
+            self.end(&id, Some(Closure::ClusterDeleted));
         }
         for open in mem::take(&mut self.gaps).into_values() {
-            self.ended.push(open.into());
+            self.ended.push(Ended { closure: Some(Closure::ClusterDeleted), ..open.into() });
         }
     }
 

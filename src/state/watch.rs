@@ -6,7 +6,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::AbsenceReason;
-use crate::model::{Cluster, ClusterArn, Reading, ServerIdentity, Snapshot, Version, is_in_future};
+use crate::model::{
+    Cause, Cluster, ClusterArn, Reading, ServerIdentity, Snapshot, Unread, Version, is_default,
+    is_in_future,
+};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct WatchIndex {
@@ -21,9 +24,33 @@ pub(crate) struct WatchIndex {
 pub(crate) struct Watched {
     described_at: Timestamp,
     pub check: Check,
-    /// Whether to rescan it whatever the check says, as while its logs are awaited.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_due: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    awaits_logs: bool,
+    /// Rescans in a row that could not read it, save its state or deliver its alerts.
+    #[serde(default, skip_serializing_if = "is_default")]
+    failures: u8,
+}
+
+impl Watched {
+    /// After these, the next full scan is the retry.
+    const MAX_RETRIES: u8 = 3;
+
+    /// Whether to rescan it whatever the check says.
+    pub(crate) fn is_due(&self) -> bool {
+        match self.failures {
+            0 => self.awaits_logs,
+            failures => failures <= Self::MAX_RETRIES,
+        }
+    }
+}
+
+/// The clusters that an audit has left work in.
+#[derive(Default)]
+pub(crate) struct Unfinished {
+    /// Their logs may show more within minutes.
+    pub awaiting_logs: BTreeSet<ClusterArn>,
+    /// Their readings are not in the state, or their alerts not delivered.
+    pub failed: BTreeSet<ClusterArn>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -35,6 +62,8 @@ pub(crate) enum Check {
         /// No write up to this time is news.
         known_to: Option<Timestamp>,
         resource_version: Option<String>,
+        /// How many seconds of a slow log one query can cover.
+        window: Option<u32>,
     },
     /// Its mode uses aws-auth, and there is neither a path nor an audit log.
     Impossible,
@@ -64,7 +93,10 @@ impl IndexUpdate {
         let watched = |cluster: &mut Cluster| {
             let described_at = cluster.details.at()?;
             let check = Check::take_from(cluster, reads_audit_log)?;
-            Some((cluster.arn.clone(), Watched { described_at, check, is_due: false }))
+            Some((
+                cluster.arn.clone(),
+                Watched { described_at, check, awaits_logs: false, failures: 0 },
+            ))
         };
         Self { clusters: scan.clusters.iter_mut().filter_map(watched).collect() }
     }
@@ -88,7 +120,7 @@ impl Check {
             Some((answer, (endpoint, identity))) => Self::Kubernetes { endpoint, identity, answer },
             None if has_log => {
                 let known_to = probe.log_last_write.max(reading.at()).max(details.created_at);
-                Self::AuditLog { known_to, resource_version }
+                Self::AuditLog { known_to, resource_version, window: probe.log_window }
             }
             None => Self::Impossible,
         })
@@ -101,7 +133,7 @@ impl WatchIndex {
         &mut self,
         update: &IndexUpdate,
         fleet: &Snapshot,
-        due: &BTreeSet<ClusterArn>,
+        unfinished: &Unfinished,
         is_full: bool,
         now: Timestamp,
     ) {
@@ -117,11 +149,31 @@ impl WatchIndex {
                     None => !is_full,
                 }
         });
-        for (arn, watched) in &update.clusters {
-            let is_due = due.contains(arn);
-            if !self.clusters.get(arn).is_some_and(|known| is_later(known, watched.described_at)) {
-                self.clusters.insert(arn.clone(), Watched { is_due, ..watched.clone() });
+        for cluster in &fleet.clusters {
+            let (arn, new) = (&cluster.arn, update.clusters.get(&cluster.arn));
+            let known = self.clusters.get(arn);
+            if known.is_some_and(|known| {
+                is_later(known, new.map_or(fleet.taken_at, |it| it.described_at))
+            }) {
+                continue;
             }
+            let is_transient = |why: Option<&Unread>| {
+                why.is_some_and(|why| matches!(why.kind, Cause::Failed | Cause::OutOfTime))
+            };
+            // One error must not end the checks of an endpoint that used to answer.
+            let has_error = is_transient(cluster.aws_auth.current().err())
+                && new.is_some_and(|it| it.check == Check::Impossible);
+            let Some(watched) = new.filter(|_| !has_error).or(known).or(new) else { continue };
+            let is_unread =
+                new.is_none() || has_error || is_transient(cluster.entries.current().err());
+            let failures = match known {
+                _ if !is_unread && !unfinished.failed.contains(arn) => 0,
+                // A fleet that cannot be read must not be rescanned at every pass.
+                _ if is_full && is_unread => known.map_or(0, |it| it.failures),
+                known => known.map_or(0, |it| it.failures).saturating_add(1),
+            };
+            let awaits_logs = unfinished.awaiting_logs.contains(arn);
+            self.clusters.insert(arn.clone(), Watched { awaits_logs, failures, ..watched.clone() });
         }
         if is_full {
             self.scanned_at = self.scanned_at.max(Some(fleet.taken_at)).min(Some(now));

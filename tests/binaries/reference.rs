@@ -27,12 +27,14 @@ const CATALOGUE: [(&str, &[&str]); 5] = [
             "plan-removes-access",
             "plan-will-fail",
             "principal-deleted",
+            "transient-access",
             "undeclared-access",
         ],
     ),
     (
         "high",
         &[
+            "auditor-locked-out",
             "can-rewrite-aws-auth",
             "competing-owners",
             "dual-conflict",

@@ -167,7 +167,7 @@ fn terraform_reverts_the_rows_of_fargate_and_of_the_auditor() {
     let message = pinned(&story.watch());
     insta::assert_snapshot!(message);
     let message = message.replace("```\n", "");
-let page = repo_file("docs/alerts.md");
+    let page = repo_file("docs/alerts.md");
     assert!(page.contains(&message), "put this in docs/alerts.md:\n{message}");
 }
 

@@ -6,10 +6,10 @@ use crate::app::failure::Failure;
 use crate::app::pipeline::Store;
 use crate::app::settings::ConfigOption;
 use crate::aws::storage::{Location, Storage};
-use crate::drift::changes::Timeline;
+use crate::drift::changes::{Revision, Rollback, Timeline};
 use crate::model::ClusterArn;
 use crate::output::history::History;
-use crate::parse::aws_auth::render_manifest;
+use crate::parse::aws_auth::{render_manifest, render_patch};
 use crate::state::ClusterState;
 use crate::state::config::Overrides;
 
@@ -45,6 +45,10 @@ pub(super) struct Args {
     /// Print this revision of aws-auth as a manifest, ready for `kubectl apply -f`.
     #[arg(long, value_name = "N")]
     revision: Option<u32>,
+    /// Print that revision as a merge patch of the last one seen. It keeps the node rows that EKS
+    /// has added since, and removes the keys that were added.
+    #[arg(long, requires = "revision")]
+    patch: bool,
     /// The format of the timeline.
     #[arg(long, default_value = "text")]
     format: Format,
@@ -64,7 +68,11 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     let nothing = Timeline::default();
     let timeline = state.changes.as_ref().map_or(&nothing, |changes| &changes.timeline);
     if let Some(number) = args.revision {
-        let manifest = manifest(timeline, number).map_err(Failure::input)?;
+        let revision = find(timeline, number).map_err(Failure::input)?;
+        let manifest = match state.changes.as_ref().filter(|_| args.patch) {
+            Some(changes) => patch(changes.rollback(revision)),
+            None => render_manifest(&revision.data().cloned().unwrap_or_default()),
+        };
         args.sink.write(storage, |out| out.write_all(manifest.as_bytes())).await?;
         return Ok(Exit::Clean);
     }
@@ -76,14 +84,26 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     Ok(Exit::Clean)
 }
 
-fn manifest(timeline: &Timeline, number: u32) -> Result<String, String> {
+fn patch(Rollback { data, removed_keys, kept, unaccepted }: Rollback) -> String {
+    for role in kept {
+        tracing::warn!(
+            "the revision lacks the row that EKS has added for {role}; the patch keeps it"
+        );
+    }
+    for principal in unaccepted {
+        tracing::warn!("the patch gives {principal} access that is not accepted");
+    }
+    render_patch(&data, &removed_keys)
+}
+
+fn find(timeline: &Timeline, number: u32) -> Result<&Revision, String> {
     let Some(revision) = timeline.revisions.iter().find(|revision| revision.number == number)
     else {
         let kept: Vec<_> = timeline.revisions.iter().map(|r| r.number.to_string()).collect();
         return Err(format!("revision {number} is not kept; these are: [{}]", kept.join(", ")));
     };
     match &revision.config_map {
-        Some(config_map) => Ok(render_manifest(&config_map.data)),
+        Some(_) => Ok(revision),
         None => Err(format!("at revision {number} there was no aws-auth; choose another")),
     }
 }

@@ -120,8 +120,8 @@ impl ReportOptions {
         report.findings.iter_mut().for_each(|finding| overrides.apply(finding, now));
         report.gaps.iter_mut().for_each(|gap| overrides.accept(gap, now));
         report.sort();
-        let (failures, superseded, due) = Default::default();
-        self.show(storage, &Outcome { report, failures, superseded, due }).await
+        let (failures, superseded, unfinished) = Default::default();
+        self.show(storage, &Outcome { report, failures, superseded, unfinished }).await
     }
 }
 

@@ -147,8 +147,8 @@ async fn connect(run: &Pipeline<'_>) -> Result<Collector, Failure> {
 async fn audit_fleet(run: Pipeline<'_>, mut scan: Snapshot, mut inputs: Inputs) -> Done {
     let update = run.index_update(&mut scan);
     let fleet = inputs.complete_scan(scan, run.settings);
-    let Outcome { report, mut failures, due, .. } = run.audit(&fleet, inputs).await;
-    failures.extend(run.save_index(&update, &fleet, &due).await);
+    let Outcome { report, mut failures, unfinished, .. } = run.audit(&fleet, inputs).await;
+    failures.extend(run.save_index(&update, &fleet, &unfinished).await);
     if report.coverage.regions_read == 0
         && let Some(gap) = report.gaps.iter().find(|gap| gap.essential)
     {

@@ -50,11 +50,12 @@ impl<'a> Rescan<'a> {
         let (mut scan, mut inputs) = (run.scan(collector, plan, |_| ()).await, inputs.clone());
         let update = run.index_update(&mut scan);
         let fleet = inputs.complete_scan(scan, run.settings);
-        let Outcome { report, mut failures, superseded, mut due } = run.audit(&fleet, inputs).await;
+        let Outcome { report, mut failures, superseded, mut unfinished } =
+            run.audit(&fleet, inputs).await;
         if failures.iter().any(|failure| failure.kind == FailureKind::DeliveryFailed) {
-            due.extend(fleet.clusters.iter().map(|cluster| cluster.arn.clone()));
+            unfinished.failed.extend(fleet.clusters.iter().map(|cluster| cluster.arn.clone()));
         }
-        failures.extend(run.save_index(&update, &fleet, &due).await);
+        failures.extend(run.save_index(&update, &fleet, &unfinished).await);
         let done = Done {
             answer: summary(&report),
             failures: fatal(&report, failures),

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde_json::json;
 use tokio::time::Instant;
 
@@ -24,7 +25,8 @@ pub(super) async fn watch(run: Pipeline<'_>) -> Result<Done, Failure> {
     }
     let index = run.load_index().await?;
     if index.scanned_at.is_none() {
-        let note = "no full scan has ended yet, so there is nothing to watch; send {} to start one";
+        let note = "nothing is watched until a full scan has listed the clusters; send {} to \
+                start one";
         tracing::info!("{note}");
         let answer = json!({ "schema_version": 1, "watched": 0, "note": note });
         return Ok(Done { answer, watch: Some(WatchMetrics::default()), ..Done::default() });
@@ -36,13 +38,16 @@ pub(super) async fn watch(run: Pipeline<'_>) -> Result<Done, Failure> {
         if !is_in_scope(&arn, &run.settings.scope, collector.identity().1) {
             continue;
         }
-        due.extend(watched.is_due.then(|| arn.clone()));
+        due.extend(watched.is_due().then(|| arn.clone()));
         match watched.check {
             Check::Needless => {}
             Check::Impossible => unwatched += 1,
             check => checks.push((arn, check)),
         }
     }
+    // If time runs out, the next pass starts elsewhere.
+    let start = Timestamp::now().subsec_microsecond().unsigned_abs() as usize % checks.len().max(1);
+    checks.rotate_left(start);
     let deadline = run.deadlines.map(|by| by.scan.min(Instant::now() + CHECK_TIMEOUT));
     let (watched, mut changed, mut unchecked) = (checks.len(), 0, 0);
     for (arn, has_moved) in collector.watch(checks, deadline).await {

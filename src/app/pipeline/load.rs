@@ -7,7 +7,7 @@ use futures::{StreamExt, stream};
 use super::store::{MAX_STATE_BYTES, STATES_AT_ONCE, Store, Stored};
 use crate::aws::collect::{PreviousRead, PreviousScan};
 use crate::aws::storage::{Expected, StorageError};
-use crate::model::{ClusterArn, Snapshot, from_versioned_json};
+use crate::model::{ClusterArn, FormatError, Snapshot, from_versioned_json};
 use crate::state::{AbsenceReason, ClusterState, FleetState};
 
 pub(crate) struct Loaded<T> {
@@ -59,6 +59,10 @@ impl Store<'_> {
         match from_versioned_json::<T>(&object.bytes) {
             Ok(state) if state.key() == key => Ok((Some(state), Expected::Bytes(object))),
             Ok(_) => Err(StorageError::unusable(&file, &"it is the state of another cluster", fix)),
+            Err(error @ FormatError::Damaged(_)) if T::IS_DERIVED => {
+                tracing::warn!("ignoring {file} until a full scan replaces it: {error}");
+                Ok((None, Expected::Bytes(object)))
+            }
             Err(error) => Err(StorageError::unusable(&file, &error, fix)),
         }
     }

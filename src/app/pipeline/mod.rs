@@ -43,6 +43,7 @@ use crate::model::report::Report;
 use crate::model::{ClusterArn, Gap, Snapshot, Source};
 use crate::output::summary::ClusterReport;
 use crate::parse::log_event::Write;
+use crate::state::watch::Unfinished;
 use crate::state::{ClusterState, FleetState, Readings, evaluate, evaluate_fleet};
 
 #[derive(Clone, Copy)]
@@ -71,8 +72,7 @@ pub(crate) struct Outcome {
     pub failures: Vec<Failure>,
     /// The clusters of which an overlapping run may have saved an earlier reading.
     pub superseded: Vec<ClusterArn>,
-    /// Those, and the clusters whose logs may show more within minutes.
-    pub due: BTreeSet<ClusterArn>,
+    pub unfinished: Unfinished,
 }
 
 /// What is kept of one cluster once its state is saved.
@@ -132,12 +132,13 @@ impl<'a> Pipeline<'a> {
         let mut clusters: Vec<_> = clusters.buffer_unordered(STATES_AT_ONCE).collect().await;
         clusters.sort_by_key(|(arn, _)| *arn);
         let (mut unsent, mut superseded, mut expired) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut state_error, mut due) = (unscanned.error.clone(), BTreeSet::new());
+        let (mut state_error, mut unfinished) = (unscanned.error.clone(), Unfinished::default());
         for (arn, (Audited { part, alerts, has_expired }, error)) in clusters {
             superseded.extend(part.is_superseded.then(|| arn.clone()));
-            due.extend(
-                (part.is_superseded || (part.awaits_logs && error.is_none())).then(|| arn.clone()),
-            );
+            unfinished.awaiting_logs.extend(part.awaits_logs.then(|| arn.clone()));
+            unfinished
+                .failed
+                .extend((part.is_superseded || (error.is_some() && !is_full)).then(|| arn.clone()));
             expired.extend((has_expired && error.is_none()).then_some(arn));
             report.add_cluster(part);
             report.gaps.extend(error.iter().map(|error| state_gap(Some(arn), error)));
@@ -177,7 +178,7 @@ impl<'a> Pipeline<'a> {
         failures.extend(self.publish(&report, fleet, &unsent, &summaries_due).await);
         let unmatched = report.unmatched_scope(fleet).filter(|_| is_full);
         failures.extend(unmatched.map(|why| Failure::new(FailureKind::NothingScanned, why)));
-        Outcome { report, failures, superseded, due }
+        Outcome { report, failures, superseded, unfinished }
     }
 
     /// Stops at the first failure, which the others would repeat.

@@ -22,6 +22,9 @@ pub(crate) struct Store<'a> {
 }
 
 pub(crate) trait Stored: Clone + Serialize + DeserializeOwned {
+    /// Whether a scan can make all of it again, so that a damaged one may be replaced.
+    const IS_DERIVED: bool = false;
+
     /// Its path under the root.
     fn key(&self) -> String;
 }

@@ -1,16 +1,16 @@
 //! The watch pass's index, which only the Lambda keeps: what another machine can reach is no guide.
 
-use std::collections::BTreeSet;
-
 use jiff::Timestamp;
 
 use super::store::Stored;
 use super::{Pipeline, Purpose, ahead_of};
 use crate::app::failure::{Failure, FailureKind};
-use crate::model::{ClusterArn, OptionalSource, Snapshot};
-use crate::state::watch::{IndexUpdate, WatchIndex};
+use crate::model::{OptionalSource, Snapshot};
+use crate::state::watch::{IndexUpdate, Unfinished, WatchIndex};
 
 impl Stored for WatchIndex {
+    const IS_DERIVED: bool = true;
+
     fn key(&self) -> String {
         "watch.json".to_owned()
     }
@@ -31,11 +31,12 @@ impl Pipeline<'_> {
         &self,
         update: &IndexUpdate,
         fleet: &Snapshot,
-        due: &BTreeSet<ClusterArn>,
+        unfinished: &Unfinished,
     ) -> Option<Failure> {
         let is_full = matches!(self.purpose, Purpose::Audit { .. });
-        let record =
-            |index: &mut WatchIndex| index.record(update, fleet, due, is_full, Timestamp::now());
+        let record = |index: &mut WatchIndex| {
+            index.record(update, fleet, unfinished, is_full, Timestamp::now());
+        };
         let saved = self.store(|by| by.end).update(WatchIndex::default(), record).await;
         saved.err().map(|error| Failure::new(FailureKind::StateUnusable, error))
     }

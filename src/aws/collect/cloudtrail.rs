@@ -99,7 +99,7 @@ pub(super) async fn look_up(
     let (mut writes, more) = caller.call(ACTION, || any_write.clone().send(), writes_in).await?;
     if more.is_some_and(|token| !token.is_empty()) {
         writes.clear();
-        for call in log_event::access_calls().into_iter().rev() {
+        for call in log_event::access_calls() {
             let named = request(LookupAttributeKey::EventName, call)?;
             writes.extend(
                 caller

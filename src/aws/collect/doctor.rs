@@ -92,7 +92,7 @@ impl Collector {
             let search = async {
                 let session = self.sessions.enter(id, retry).await?;
                 AuditLog::new(&session, &cluster.arn)
-                    .newest(Timestamp::now())
+                    .newest(Timestamp::now() - jiff::SignedDuration::from_secs(1), None)
                     .await
                     .map_err(audit_log::explain)?;
                 Ok(())

@@ -69,11 +69,11 @@ async fn has_moved(
             };
             Ok(now != answer)
         }
-        Check::AuditLog { known_to, resource_version } => {
+        Check::AuditLog { known_to, resource_version, window } => {
             let session = sessions.enter(arn.account, retry).await?;
             let start = before(Timestamp::now(), LOOK_BACK);
             let log = AuditLog::new(&session, arn);
-            let newest = log.newest(known_to.map_or(start, |known| known.max(start))).await;
+            let newest = log.newest(known_to.map_or(start, |known| known.max(start)), window).await;
             let is_news = |AwsAuthWrite { at, result, .. }| {
                 let is_same = matches!(result, WriteResult::Held(it) if it.resource_version.is_some() && it.resource_version == resource_version);
                 Some(at) > known_to && !is_same

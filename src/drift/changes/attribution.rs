@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::replay::{Log, ReplayInputs, Touch, Touches, before};
+use super::replay::{Effect, Effects, Log, ReplayInputs, before};
 use super::timeline::Topic;
 use super::{Changes, Observation};
 use crate::model::{Author, AuthorSource};
@@ -14,32 +14,32 @@ const GIVE_UP_AFTER: SignedDuration = SignedDuration::from_hours(24);
 
 /// A change whose author a log may still name.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct Lookup {
+pub(super) struct PendingAuthor {
     /// `None` for a revision of aws-auth.
     topic: Option<Topic>,
     seen_at: Timestamp,
     #[serde(flatten)]
-    between: Between,
-    /// Of the author so far: whether a log proves it, and the time of its write.
-    found: Option<(bool, Timestamp)>,
+    between: Interval,
+    /// The best author so far: proved, then not trusted, then latest.
+    found: Option<(bool, bool, Timestamp)>,
 }
 
 /// The two readings between which a change was made, and the log that has it.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(super) struct Between {
+pub(super) struct Interval {
     pub log: Log,
     pub since: Timestamp,
     pub until: Timestamp,
 }
 
-impl Between {
-    pub(super) fn is_after_start(&self, touch: &Touch<'_>) -> bool {
-        match touch.write.target {
-            Target::AwsAuth { .. } => touch.write.at > self.since,
+impl Interval {
+    pub(super) fn is_after_start(&self, effect: &Effect<'_>) -> bool {
+        match effect.write.target {
+            Target::AwsAuth { .. } => effect.write.at > self.since,
             // CloudTrail's times are whole seconds.
-            Target::Entry(..) => touch.write.at.as_second() >= self.since.as_second(),
+            Target::Entry(..) => effect.write.at.as_second() >= self.since.as_second(),
             // The mode changes some minutes after its call.
-            Target::Mode(_) => touch.write.at >= before(self.since, LATE_DELIVERY),
+            Target::Mode(_) => effect.write.at >= before(self.since, LATE_DELIVERY),
         }
     }
 
@@ -48,73 +48,77 @@ impl Between {
     }
 }
 
-impl<'a> Touches<'a> {
+impl<'a> Effects<'a> {
     /// A principal that has no write of its own may have lost its row with a change of mode.
-    pub(super) fn of(&self, topic: &Topic, log: Log) -> impl Iterator<Item = &Touch<'a>> {
+    pub(super) fn of(&self, topic: &Topic, log: Log) -> impl Iterator<Item = &Effect<'a>> {
         let own = match topic {
             Topic::Principal(key) => self.principals.get(key),
             Topic::Mode | Topic::Note => None,
         };
-        let is_cutoff = move |touch: &&Touch<'_>| {
+        let is_cutoff = move |effect: &&Effect<'_>| {
             log == Log::Cloudtrail
-                && matches!(touch.write.target, Target::Mode(mode) if !mode.uses_aws_auth())
+                && matches!(effect.write.target, Target::Mode(mode) if !mode.uses_aws_auth())
         };
         let is_mode = *topic == Topic::Mode;
         let modes =
-            self.mode.iter().filter(move |touch| is_mode || (own.is_none() && is_cutoff(touch)));
+            self.mode.iter().filter(move |effect| is_mode || (own.is_none() && is_cutoff(effect)));
         own.into_iter().flatten().chain(modes)
     }
 }
 
 impl Changes {
     /// `None` for a first reading. Call it before the replay's positions move.
-    pub(super) fn between(&self, log: Log, seen: Observation<'_>) -> Option<Between> {
+    pub(super) fn between(&self, log: Log, seen: Observation<'_>) -> Option<Interval> {
         let until = match log {
             Log::AuditLog => seen.cluster.aws_auth.at(),
             Log::Cloudtrail => seen.cluster.entries.at().or(seen.cluster.details.at()),
         }?;
         let since = self.replay.known_to(log)?.min(before(until, SignedDuration::from_millis(1)));
-        Some(Between { log, since, until })
+        Some(Interval { log, since, until })
     }
 
-    pub(super) fn look_up(
+    pub(super) fn await_author(
         &mut self,
         topic: Option<Topic>,
-        between: Option<Between>,
+        between: Option<Interval>,
         seen_at: Timestamp,
     ) {
-        let lookup = between.map(|between| Lookup { topic, seen_at, between, found: None });
-        self.replay.lookups.extend(lookup);
+        let lookup = between.map(|between| PendingAuthor { topic, seen_at, between, found: None });
+        self.replay.pending_authors.extend(lookup);
     }
 
     /// Whether the scan that began `at` found a change whose write belongs in this log.
     pub(crate) fn awaits_author(&self, topic: &Topic, log: Log, at: Timestamp) -> bool {
-        let mut lookups = self.replay.lookups.iter().rev().take_while(|it| it.seen_at == at);
-        lookups.any(|it| it.topic.as_ref() == Some(topic) && it.between.log == log)
+        let mut pending_authors =
+            self.replay.pending_authors.iter().rev().take_while(|it| it.seen_at == at);
+        pending_authors.any(|it| it.topic.as_ref() == Some(topic) && it.between.log == log)
     }
 
-    pub(super) fn extend_lookups(&mut self, log: Log, until: Timestamp, later: Timestamp) {
-        let all = self.replay.lookups.iter_mut().map(|lookup| &mut lookup.between);
+    pub(super) fn extend_pending_authors(&mut self, log: Log, until: Timestamp, later: Timestamp) {
+        let all = self.replay.pending_authors.iter_mut().map(|lookup| &mut lookup.between);
         for between in all.filter(|it| it.log == log && it.until == until) {
             between.until = until.max(later);
         }
     }
 
     /// Returns whether an open change lacks an author that a log may yet deliver.
-    pub(super) fn attribute(&mut self, inputs: ReplayInputs<'_>, touches: &Touches<'_>) -> bool {
-        let (mut lookups, mut is_awaited) = (std::mem::take(&mut self.replay.lookups), false);
-        for Lookup { topic, seen_at, between, found } in &mut lookups {
+    pub(super) fn attribute(&mut self, inputs: ReplayInputs<'_>, effects: &Effects<'_>) -> bool {
+        let (mut pending_authors, mut is_awaited) =
+            (std::mem::take(&mut self.replay.pending_authors), false);
+        for PendingAuthor { topic, seen_at, between, found } in &mut pending_authors {
             let all: Vec<_> = match topic {
-                Some(topic) => touches.of(topic, between.log).collect(),
-                None => touches.aws_auth.iter().collect(),
+                Some(topic) => effects.of(topic, between.log).collect(),
+                None => effects.aws_auth.iter().collect(),
             };
-            let rank = |touch: &Touch<'_>| (touch.is_proof, touch.write.at);
+            let rank = |effect: &Effect<'_>| {
+                (effect.is_proof, !inputs.trusts(effect.write), effect.write.at)
+            };
             let fitting = all
                 .into_iter()
                 .filter(|it| between.is_after_start(it) && it.write.at <= between.until);
-            // An entry's own call comes before a write to the row that the entry overrides.
-            let is_own_log = |touch: &&Touch<'_>| {
-                (touch.write.author().source == AuthorSource::AuditLog)
+            // A write to a row that an entry overrides did not change the entry's access.
+            let is_own_log = |effect: &&Effect<'_>| {
+                (effect.write.author().source == AuthorSource::AuditLog)
                     == (between.log == Log::AuditLog)
             };
             if let Some(last) = fitting
@@ -135,10 +139,10 @@ impl Changes {
                 && inputs.has(between.log)
                 && between.may_still_arrive(inputs.now);
         }
-        lookups.retain(|Lookup { between: Between { log, until, .. }, .. }| {
+        pending_authors.retain(|PendingAuthor { between: Interval { log, until, .. }, .. }| {
             !self.replay.is_complete(*log, *until) && *until > before(inputs.now, GIVE_UP_AFTER)
         });
-        self.replay.lookups = lookups;
+        self.replay.pending_authors = pending_authors;
         is_awaited
     }
 

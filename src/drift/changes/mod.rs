@@ -8,6 +8,7 @@ mod attribution;
 mod bindings;
 mod recorded;
 mod replay;
+mod rollback;
 mod routine;
 mod rows;
 mod timeline;
@@ -16,22 +17,23 @@ mod trust;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use self::trust::TrustCheck;
 pub(crate) use admission::Admission;
 use jiff::{SignedDuration, Timestamp};
 pub(crate) use recorded::RecordedAccess;
 pub(crate) use replay::{
-    ENTRY_PROPAGATION, Log, LogQuery, Logs, ReplayInputs, Search, Span, before,
+    ENTRY_PROPAGATION, Log, LogQuery, Logs, ReplayInputs, Search, Span, after, before,
 };
-pub(crate) use rows::{Mapping, Rows, some_of};
+pub(crate) use rollback::Rollback;
+pub(crate) use rows::{Rows, some_of};
 use serde::{Deserialize, Serialize};
 pub(crate) use timeline::{Flip, Revision, Timeline, Topic};
 pub(crate) use transient::{Transient, TransientGrant};
-pub(crate) use trust::Review;
 
 use self::bindings::BindingStore;
 use self::recorded::Validity;
 use self::replay::{Replaced, Replay};
-use crate::access::{Access, Admin, Difference, Grant, RbacIndex, Via};
+use crate::access::{Access, Admin, Difference, RbacIndex, Via};
 use crate::drift::declared::Declared;
 use crate::model::{Author, Cluster, Mode, Principal, PrincipalKey, Source, is_default};
 
@@ -58,6 +60,9 @@ pub(crate) struct Changes {
     replay: Replay,
     #[serde(default, skip_serializing_if = "is_default")]
     pub transients: BTreeMap<PrincipalKey, Transient>,
+    /// The last write to aws-auth whose content no log or scan shows, with its sequence number.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unlogged: Option<(Author, u64)>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub admissions: BTreeMap<PrincipalKey, Admission>,
 }
@@ -69,7 +74,7 @@ pub(crate) struct ModeChange {
     pub seen_at: Timestamp,
     pub author: Option<Author>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub review: Option<Review>,
+    pub trust: Option<TrustCheck>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -85,7 +90,7 @@ pub(crate) struct PrincipalChange {
     #[serde(default, skip_serializing_if = "is_default")]
     pub sequence: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub review: Option<Review>,
+    pub trust: Option<TrustCheck>,
 }
 
 /// What else happened in the scan that first saw a change.
@@ -109,6 +114,10 @@ pub(crate) struct Observation<'a> {
 }
 
 impl PrincipalChange {
+    pub(crate) fn is_trusted(&self) -> bool {
+        self.trust.as_ref().is_some_and(|trust| trust.is_proved)
+    }
+
     /// The log that has its write. `None` if only RBAC or IAM changed.
     pub(crate) fn log(&self, mode: Mode) -> Option<Log> {
         log_of(self.before.as_ref(), self.now.as_ref(), mode)
@@ -130,6 +139,7 @@ impl Changes {
             sequence: 0,
             replay: Replay::default(),
             transients: BTreeMap::new(),
+            unlogged: None,
             admissions: BTreeMap::new(),
         }
     }
@@ -142,7 +152,7 @@ impl Changes {
         let is_edited = self.timeline.observe_aws_auth(seen, is_unused_aws_grant);
         let mut hint = None;
         if is_edited {
-            self.look_up(None, self.between(Log::AuditLog, seen), seen.at);
+            self.await_author(None, self.between(Log::AuditLog, seen), seen.at);
             hint = self.timeline.revisions.last().and_then(|revision| revision.author.clone());
         }
         self.observe_mode(seen);
@@ -157,7 +167,7 @@ impl Changes {
 
     /// For times that a run with a wrong clock recorded.
     pub(crate) fn forget_future(&mut self, now: Timestamp) {
-        let latest = before(now, SignedDuration::from_mins(-1));
+        let latest = after(now, SignedDuration::from_mins(1));
         self.replay.rows.forget_future(latest);
         self.replay.entries.forget_future(latest);
     }
@@ -187,9 +197,9 @@ impl Changes {
             self.timeline.record(seen.at, Topic::Mode, &what);
             let from = self.accepted_mode;
             let between = self.between(Log::Cloudtrail, seen);
-            self.look_up(Some(Topic::Mode), between, seen.at);
-            let review = Review::after(self.mode.take().map(|open| open.review), between);
-            self.mode = Some(ModeChange { from, to: mode, seen_at: seen.at, author: None, review });
+            self.await_author(Some(Topic::Mode), between, seen.at);
+            let trust = TrustCheck::after(self.mode.take().map(|open| open.trust), between);
+            self.mode = Some(ModeChange { from, to: mode, seen_at: seen.at, author: None, trust });
         }
         if mode == self.accepted_mode || seen.declared.and_then(Declared::mode) == Some(mode) {
             self.accept_mode();
@@ -219,7 +229,7 @@ impl Changes {
             let since = self.principals.get(key).map(|change| change.seen_at);
             self.replay
                 .entries
-                .note_replaced(key, Replaced { grant: entry.grant.clone(), since, until });
+                .record_replaced(key, Replaced { grant: entry.grant.clone(), since, until });
         }
         if !is_same_grant && !self.may_be_unread(last, now, seen) {
             self.accept_if_proved(key, seen.at);
@@ -243,7 +253,7 @@ impl Changes {
         if moved || is_worth_recording(last, now) {
             let [was, is] = [last, now].map(RecordedAccess::describe);
             let topic = Topic::Principal(key.clone());
-            self.look_up(Some(topic.clone()), between, seen.at);
+            self.await_author(Some(topic.clone()), between, seen.at);
             self.timeline.record_with(
                 seen.at,
                 topic,
@@ -286,7 +296,10 @@ impl Changes {
                 now: recorded,
                 seen_at: seen.at,
                 author,
-                review: Review::after(self.principals.remove(key).map(|open| open.review), between),
+                trust: TrustCheck::after(
+                    self.principals.remove(key).map(|open| open.trust),
+                    between,
+                ),
                 kind: if wiped { ChangeKind::AwsAuthWiped } else { ChangeKind::Ordinary },
                 sequence: sequence.unwrap_or(self.sequence),
             };
@@ -366,8 +379,12 @@ impl Changes {
         }
     }
 
-    pub(crate) fn is_accepted(&self, key: &PrincipalKey, grant: &Grant) -> bool {
-        self.accepted.get(key).is_some_and(|it| it.grant == recorded::shortened(grant.clone()))
+    /// The access that was last accepted, or that a trusted writer has set since.
+    pub(crate) fn accepted(&self, key: &PrincipalKey) -> Option<&RecordedAccess> {
+        match self.principals.get(key).filter(|it| it.is_trusted()) {
+            Some(trusted) => trusted.now.as_ref(),
+            None => self.accepted.get(key),
+        }
     }
 
     pub(crate) fn last_mode(&self) -> Mode {

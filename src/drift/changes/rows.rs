@@ -66,34 +66,34 @@ impl Rows {
         differing.map(|arn| (arn, later.arns.contains(arn)))
     }
 
-    /// What `later` changes for the `chosen` principals, such as `removed role/a, role/b`.
+    /// Each data key that `later` breaks or repairs.
+    pub(crate) fn describe_keys(&self, later: &Self) -> Vec<String> {
+        let broken = later.unparsable.difference(&self.unparsable);
+        let repaired = self.unparsable.difference(&later.unparsable);
+        let keys = (broken.map(|key| format!("broke {key}, so that none of its rows loads")))
+            .chain(repaired.map(|key| format!("repaired {key}")));
+        keys.take(NAMES_SHOWN).collect()
+    }
+
+    /// What else `later` changes for the `chosen` principals, such as `removed role/a, role/b`.
     pub(crate) fn describe(
         &self,
         later: &Self,
         chosen: impl Fn(&PrincipalKey) -> bool,
     ) -> Vec<String> {
-        let broken = later.unparsable.difference(&self.unparsable);
-        let repaired = self.unparsable.difference(&later.unparsable);
-        let keys = (broken.map(|key| format!("broke {key}, so that none of its rows loads")))
-            .chain(repaired.map(|key| format!("repaired {key}")));
-        let mut lines: Vec<_> = keys.take(NAMES_SHOWN).collect();
-        let has_same_keys = lines.is_empty();
-
         let mut by_verb = BTreeMap::<_, Vec<_>>::new();
         for key in self.altered(later).into_iter().filter(|key| chosen(key)) {
             let (verb, mapping) = match (self.grants.get(key), later.grants.get(key)) {
                 (Some(_), Some(new)) => ("changed", new),
                 (None, Some(new)) if self.unparsable.is_subset(&later.unparsable) => ("added", new),
-                (Some(old), None) if has_same_keys || later.unparsable.is_empty() => {
+                (Some(old), None) if later.unparsable.is_subset(&self.unparsable) => {
                     ("removed", old)
                 }
                 _ => continue,
             };
             by_verb.entry(verb).or_default().push(mapping.name());
         }
-        lines
-            .extend(by_verb.into_iter().map(|(verb, names)| format!("{verb} {}", some_of(&names))));
-        lines
+        by_verb.into_iter().map(|(verb, names)| format!("{verb} {}", some_of(&names))).collect()
     }
 }
 

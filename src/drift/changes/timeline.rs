@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::Observation;
 use super::rows::{Data, Rows};
 use crate::model::text_safety::clip;
-use crate::model::{Author, ConfigMap, Principal, PrincipalKey};
+use crate::model::{Author, ConfigMap, Principal, PrincipalKey, is_default};
 use crate::parse::aws_auth::{AwsAuth, Loss};
 use crate::parse::log_event::Write;
 
@@ -35,7 +35,7 @@ pub(crate) struct Event {
     pub author: Option<Author>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Topic {
     Mode,
@@ -52,6 +52,9 @@ pub(crate) struct Revision {
     /// `None` if there was no aws-auth.
     pub config_map: Option<ConfigMap>,
     pub author: Option<Author>,
+    /// Whether no scan could compare it with the accepted access, since the entries were unread.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_uncompared: bool,
 }
 
 /// A row that appeared or vanished. A scan and the audit log may both record the same one.
@@ -137,14 +140,20 @@ impl Timeline {
         let (Ok(config_map), Ok(_)) = (seen.cluster.aws_auth.known(), &seen.access.aws_auth) else {
             return false;
         };
-        let mut revision =
-            Revision { number: 1, seen_at: seen.at, config_map: config_map.cloned(), author: None };
+        let mut revision = Revision {
+            number: 1,
+            seen_at: seen.at,
+            config_map: config_map.cloned(),
+            author: None,
+            is_uncompared: seen.cluster.entries.current().is_err(),
+        };
         let Some(last) = self.revisions.last_mut() else {
             self.revisions.push(revision);
             return false;
         };
         if last.data() == revision.data() {
             last.config_map = revision.config_map;
+            last.is_uncompared &= revision.is_uncompared;
             return false;
         }
         revision.number = last.number.saturating_add(1);

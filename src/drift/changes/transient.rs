@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Changes;
 use super::recorded::shortened;
-use super::replay::{Log, ReplayInputs, Touch};
+use super::replay::{Effect, Log, ReplayInputs};
 use super::rows::Mapping;
-use crate::access::{Difference, Effective, Grant, Via};
+use crate::access::{Difference, Effective, Grant, Usual, Via};
 use crate::model::{Author, AuthorSource, EntryType, Principal, PrincipalKey};
 use crate::parse::log_event::Write;
 
@@ -51,10 +51,10 @@ impl TransientGrant {
 impl Changes {
     /// Records what a write gave, unless one of the grants that readings around it `held` covers
     /// it.
-    pub(super) fn note_grant(
+    pub(super) fn record_transient(
         &mut self,
         Mapping { principal, via, grant }: &Mapping,
-        touch @ &Touch { write, is_proof, .. }: &Touch<'_>,
+        effect @ &Effect { write, is_proof, .. }: &Effect<'_>,
         held: &[&Grant],
         gone_at: Timestamp,
         inputs: ReplayInputs<'_>,
@@ -74,11 +74,11 @@ impl Changes {
         };
         let recorded = match self.principals.get(&key) {
             Some(open) => {
-                open.now.as_ref().filter(|_| open.review.is_none() || inputs.is_trusted.is_none())
+                open.now.as_ref().filter(|_| open.trust.is_none() || inputs.is_trusted.is_none())
             }
             None => self.accepted.get(&key),
         };
-        let is_covered = match self.accepted_early(&key, touch).filter(|_| !inputs.trusts(write)) {
+        let is_covered = match self.accepted_early(&key, effect).filter(|_| !inputs.trusts(write)) {
             // A scan saw it, and announced nothing.
             Some(quiet) => quiet.before.as_ref().is_some_and(covers),
             None => held.iter().copied().chain(recorded.map(|it| &it.grant)).any(covers),
@@ -90,7 +90,9 @@ impl Changes {
         let added_by = write.author();
         let is_call = added_by.source == AuthorSource::Cloudtrail;
         // Anyone who can write aws-auth can take one of EKS's usernames.
-        let is_usual = is_call || grant.is_for_nodes() || principal.is_service_linked();
+        let is_usual = is_call
+            || Usual::Node.covers(principal, grant)
+            || (principal.is_service_linked() && Usual::ServiceLinked.covers(principal, grant));
         if write.writer.is_eks && is_usual && !effective.is_admin() {
             return;
         }
@@ -102,8 +104,8 @@ impl Changes {
 
         let mut known = self.transients.get_mut(&key).into_iter().flat_map(|it| &mut it.grants);
         if let Some(known) = known.find(|it| it.added_at == write.at && it.grant == *grant) {
-            if is_proof {
-                (known.is_proved, known.added_by) = (true, added_by);
+            if is_proof && !known.is_proved {
+                (known.is_proved, known.added_by, known.removed_by) = (true, added_by, None);
             }
             return;
         }
@@ -143,11 +145,27 @@ impl Changes {
         }
     }
 
+    /// Records a write to aws-auth whose body was not logged. If it `is_overwritten` before any
+    /// reading, it may have granted anything.
+    pub(super) fn record_unlogged(
+        &mut self,
+        write: &Write,
+        is_overwritten: bool,
+        inputs: ReplayInputs<'_>,
+    ) {
+        let note = "aws-auth was created or written, and the audit log does not say with what";
+        self.timeline.record_by(inputs.seen.at, note, write);
+        if is_overwritten && !inputs.trusts(write) {
+            self.sequence = self.sequence.saturating_add(1);
+            self.unlogged = Some((write.author(), self.sequence));
+        }
+    }
+
     /// Records a write as the end of the earlier grants that it `ends`.
     pub(super) fn end_transient(
         &mut self,
         key: &PrincipalKey,
-        write: &Write,
+        &Effect { write, is_proof, .. }: &Effect<'_>,
         ends: impl Fn(&Grant) -> bool,
     ) {
         let author = write.author();
@@ -155,7 +173,11 @@ impl Changes {
             // CloudTrail's times are whole seconds, so a later call may have the same.
             let is_later = write.at > known.added_at
                 || (write.at == known.added_at && author.source == AuthorSource::Cloudtrail);
-            if is_later && write.at <= known.until() && ends(&known.grant) {
+            if is_later
+                && (is_proof || !known.is_proved)
+                && write.at <= known.until()
+                && ends(&known.grant)
+            {
                 known.removed_by = Some(author.clone());
             }
         }

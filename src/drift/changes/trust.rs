@@ -3,11 +3,13 @@
 //! A change is proved once the logged writes of trusted writers produce exactly the new grant. It
 //! is accepted only when delivery is over, since a late event may show another writer.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::attribution::Between;
-use super::replay::{Log, ReplayInputs, Touch, Touches, apply};
+use super::attribution::Interval;
+use super::replay::{Effect, Effects, Log, ReplayInputs, apply};
 use super::{ChangeKind, Changes, PrincipalChange, RecordedAccess, Topic};
 use crate::access::{Admin, Effective, Grant, Via};
 use crate::model::{EntryType, Mode, PrincipalKey};
@@ -15,9 +17,9 @@ use crate::parse::log_event::Target;
 
 /// Present on a change for as long as it may turn out to be a trusted writer's.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Review {
+pub(crate) struct TrustCheck {
     /// From the last reading of the accepted access.
-    between: Between,
+    between: Interval,
     /// If so, it is no finding. If not, its alert waits.
     pub is_proved: bool,
     /// What the trusted writes so far give. `None` before the first.
@@ -37,15 +39,15 @@ struct Logged {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct AcceptedEarly {
     key: PrincipalKey,
-    pub between: Between,
+    pub between: Interval,
     pub before: Option<Grant>,
 }
 
-impl Review {
-    /// `earlier` is the review of the open change that this one replaces, if there is one. A change
+impl TrustCheck {
+    /// `earlier` is the check of the open change that this one replaces, if there is one. A change
     /// that has been announced stays an alert, and moving again does not put off one that waits.
-    #[expect(clippy::option_option, reason = "an open change may have no review")]
-    pub(super) fn after(earlier: Option<Option<Self>>, between: Option<Between>) -> Option<Self> {
+    #[expect(clippy::option_option, reason = "an open change may have no check")]
+    pub(super) fn after(earlier: Option<Option<Self>>, between: Option<Interval>) -> Option<Self> {
         let later = between?;
         let Some(earlier) = earlier else {
             return Some(Self {
@@ -58,7 +60,7 @@ impl Review {
         let earlier = earlier?;
         let log = if later.log == earlier.between.log { later.log } else { Log::Cloudtrail };
         Some(Self {
-            between: Between { log, since: earlier.between.since, until: later.until },
+            between: Interval { log, since: earlier.between.since, until: later.until },
 
             is_proved: false,
             ..earlier
@@ -68,25 +70,24 @@ impl Review {
     /// `None` if the change is not a trusted writer's, or if its alert must wait no longer.
     fn update<'a>(
         mut self,
-        touches: impl Iterator<Item = &'a Touch<'a>>,
+        effects: impl Iterator<Item = &'a Effect<'a>>,
         accepted: Option<&RecordedAccess>,
         explains: impl Fn(&Logged) -> bool,
         inputs: ReplayInputs<'_>,
     ) -> Option<Self> {
         inputs.is_trusted?;
         let between = self.between;
-        for touch in touches.filter(|touch| between.is_after_start(touch)) {
-            let lacks_body = matches!(touch.write.target, Target::AwsAuth { data: None, .. });
-            if lacks_body || !inputs.trusts(touch.write) {
+        for effect in effects.filter(|effect| between.is_after_start(effect)) {
+            if !inputs.trusts(effect.write) {
                 return None;
             }
-            if touch.is_proof {
-                self.logged.get_or_insert_with(|| Logged::starting_at(accepted)).add(touch);
+            if effect.is_proof {
+                self.logged.get_or_insert_with(|| Logged::starting_at(accepted)).add(effect);
             }
         }
         self.is_proved = self.logged.as_ref().is_some_and(explains);
         let may_arrive =
-            Between { until: self.unproved_at, ..between }.may_still_arrive(inputs.now);
+            Interval { until: self.unproved_at, ..between }.may_still_arrive(inputs.now);
         (self.is_proved || (may_arrive && inputs.has(between.log))).then_some(self)
     }
 }
@@ -98,9 +99,9 @@ impl Logged {
     }
 
     /// Each write assigns, so adding the same ones again ends the same.
-    fn add(&mut self, touch: &Touch<'_>) {
-        match &touch.write.target {
-            Target::AwsAuth { .. } => self.row.clone_from(&touch.row),
+    fn add(&mut self, effect: &Effect<'_>) {
+        match &effect.write.target {
+            Target::AwsAuth { .. } => self.row.clone_from(&effect.row),
             Target::Entry(principal, call) => {
                 self.entry = apply(call, principal, self.entry.take());
             }
@@ -124,46 +125,46 @@ impl Logged {
 
 impl Changes {
     /// Returns the changes that are proved, and whether any alert is waiting for a log.
-    pub(super) fn review(
+    pub(super) fn check_trust(
         &mut self,
         inputs: ReplayInputs<'_>,
-        touches: &Touches<'_>,
-    ) -> (Vec<Topic>, bool) {
-        let under_review = self.principals.iter().filter(|(_, change)| change.review.is_some());
-        let reviews = under_review.map(|(key, change)| {
+        effects: &Effects<'_>,
+    ) -> (BTreeSet<Topic>, bool) {
+        let checked = self.principals.iter().filter(|(_, change)| change.trust.is_some());
+        let checks = checked.map(|(key, change)| {
             let topic = Topic::Principal(key.clone());
-            let review = change.review.clone().and_then(|review| {
-                let writes = touches.of(&topic, review.between.log);
-                review.update(
+            let trust = change.trust.clone().and_then(|trust| {
+                let writes = effects.of(&topic, trust.between.log);
+                trust.update(
                     writes,
                     change.before.as_ref(),
                     |it| it.gives(change.now.as_ref()),
                     inputs,
                 )
             });
-            (key.clone(), review.filter(|_| !self.is_always_an_alert(change, inputs)))
+            (key.clone(), trust.filter(|_| !self.is_always_an_alert(change, inputs)))
         });
         let mut all = Vec::new();
-        for (key, review) in reviews.collect::<Vec<_>>() {
+        for (key, trust) in checks.collect::<Vec<_>>() {
             if let Some(change) = self.principals.get_mut(&key) {
-                change.review.clone_from(&review);
+                change.trust.clone_from(&trust);
             }
-            all.extend(review.map(|review| (Topic::Principal(key), review)));
+            all.extend(trust.map(|trust| (Topic::Principal(key), trust)));
         }
         if let Some(change) = &mut self.mode {
             let has_cut_off = self
                 .principals
                 .values()
-                .any(|it| it.seen_at == change.seen_at && it.review.is_none() && it.now.is_none());
-            change.review = change.review.take().filter(|_| !has_cut_off).and_then(|review| {
-                review.update(touches.mode.iter(), None, |it| it.mode == Some(change.to), inputs)
+                .any(|it| it.seen_at == change.seen_at && it.trust.is_none() && it.now.is_none());
+            change.trust = change.trust.take().filter(|_| !has_cut_off).and_then(|trust| {
+                trust.update(effects.mode.iter(), None, |it| it.mode == Some(change.to), inputs)
             });
-            all.extend(change.review.clone().map(|review| (Topic::Mode, review)));
+            all.extend(change.trust.clone().map(|trust| (Topic::Mode, trust)));
         }
 
-        let is_waiting = all.iter().any(|(_, review)| !review.is_proved);
-        all.retain(|(_, review)| review.is_proved);
-        for (topic, Review { between: Between { log, until, .. }, .. }) in &all {
+        let is_waiting = all.iter().any(|(_, trust)| !trust.is_proved);
+        all.retain(|(_, trust)| trust.is_proved);
+        for (topic, TrustCheck { between: Interval { log, until, .. }, .. }) in &all {
             if self.replay.is_complete(*log, *until)
                 && self.replay.is_complete(Log::AuditLog, *until)
             {
@@ -176,15 +177,15 @@ impl Changes {
     /// Call it when a principal's access has moved. The next change is then measured from the
     /// trusted one, or giving back what a pipeline took away would look like no change at all.
     pub(super) fn accept_if_proved(&mut self, key: &PrincipalKey, at: Timestamp) {
-        let Some(PrincipalChange { review: Some(review), before, .. }) = self.principals.get(key)
+        let Some(PrincipalChange { trust: Some(trust), before, .. }) = self.principals.get(key)
         else {
             return;
         };
-        if review.is_proved {
+        if trust.is_proved {
             let before = before.as_ref().map(|it| it.grant.clone());
             self.replay.accepted_early.push(AcceptedEarly {
                 key: key.clone(),
-                between: review.between,
+                between: trust.between,
                 before,
             });
             self.accept_trusted(&Topic::Principal(key.clone()), at);
@@ -195,11 +196,13 @@ impl Changes {
     pub(super) fn accepted_early(
         &self,
         key: &PrincipalKey,
-        touch: &Touch<'_>,
+        effect: &Effect<'_>,
     ) -> Option<&AcceptedEarly> {
         let mut all = self.replay.accepted_early.iter();
         all.find(|it| {
-            it.key == *key && it.between.is_after_start(touch) && touch.write.at <= it.between.until
+            it.key == *key
+                && it.between.is_after_start(effect)
+                && effect.write.at <= it.between.until
         })
     }
 
@@ -207,15 +210,15 @@ impl Changes {
         let what = if let Topic::Principal(key) = topic {
             let Some(change) = self.principals.remove(key) else { return };
             self.accept(key, self.unknown_admin_as_no(change.now));
-            format!("the access of {}", change.principal)
+            format!("the change to {}", change.principal)
         } else {
             self.accept_mode();
-            "the mode".to_owned()
+            "the change of mode".to_owned()
         };
         self.timeline.record(
             at,
             Topic::Note,
-            &format!("accepted as a trusted writer set it: {what}"),
+            &format!("accepted {what}: made by a trusted writer"),
         );
     }
 

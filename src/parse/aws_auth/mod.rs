@@ -19,7 +19,7 @@ pub(crate) use crate::parse::yaml::{OverLimit, Span};
 pub(crate) use data::{AccountRow, DataKey, Row};
 pub(crate) use problem::{Frame, Loss, Problem};
 use problem::{Mistake, quote};
-pub(crate) use render::{quoted, render_manifest, render_rows};
+pub(crate) use render::{quoted, render_manifest, render_patch, render_rows};
 
 /// The most that Kubernetes stores in the values of one ConfigMap.
 pub(crate) const MAX_CONFIG_MAP_BYTES: usize = 1 << 20;

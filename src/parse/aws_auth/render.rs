@@ -30,12 +30,20 @@ pub(crate) fn render_rows<'a>(key: DataKey, rows: impl IntoIterator<Item = &'a R
 
 /// The kube-system/aws-auth ConfigMap with exactly this data.
 pub(crate) fn render_manifest(data: &BTreeMap<String, String>) -> String {
+    render_patch(data, &[])
+}
+
+/// The same as a merge patch, which also removes these keys.
+pub(crate) fn render_patch(data: &BTreeMap<String, String>, removed: &[String]) -> String {
     let mut parts = vec![MANIFEST_HEAD.to_owned()];
-    parts.push(if data.is_empty() { "data: {}\n" } else { "data:\n" }.to_owned());
+    parts.push(
+        if data.is_empty() && removed.is_empty() { "data: {}\n" } else { "data:\n" }.to_owned(),
+    );
     for (key, text) in data {
         let value = literal_block(text).unwrap_or_else(|| quoted(text) + "\n");
         parts.push(format!("  {}: {value}", scalar(key)));
     }
+    parts.extend(removed.iter().map(|key| format!("  {}: null\n", scalar(key))));
     parts.concat()
 }
 

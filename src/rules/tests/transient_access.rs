@@ -1,6 +1,6 @@
 use super::*;
 
-rule_tests!("transient-access", requires: [AwsAuth]);
+rule_tests!("transient-access", requires: [AwsAuth, AccessEntries]);
 
 fn example() -> Case {
     dual("prod").case().logged(&[("Ann", &add), ("Ben", &remove)])

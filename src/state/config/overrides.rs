@@ -176,12 +176,13 @@ fn check<E: Exception>(all: &[E]) -> Result<(), String> {
 fn check_writer(pattern: &str) -> Result<(), String> {
     let lower = pattern.to_lowercase();
     let name = [":role/", ":user/"].iter().find_map(|kind| lower.split_once(kind));
+    let is_account = |head: &str| matches!(head.split(':').collect::<Vec<_>>()[..], ["arn", _, _, _, id] if id.contains('*') || id.parse::<AccountId>().is_ok());
     let problem = match name {
         _ if lower.contains(":assumed-role/") => {
             "names a session, which its caller chooses; give the role, as \
             arn:aws:iam::ACCOUNT:role/NAME"
         }
-        Some((head, name)) if head.starts_with("arn:") && head.split(':').count() == 5 => {
+        Some((head, name)) if is_account(head) => {
             if !name.trim_matches(['*', '/']).is_empty() {
                 return Ok(());
             }

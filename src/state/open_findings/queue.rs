@@ -1,6 +1,6 @@
 //! Which alerts each destination has yet to get about the open and ended findings.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::sync::Arc;
 
@@ -38,7 +38,9 @@ impl OpenFindings {
         let audience = |subject: &Subject| routing.audience(subject, &routing_labels(subject));
         let mut due = self.route_earlier_changes(context, audience);
         let mut findings = Vec::new();
-        for Ended { mut subject, mut notified } in mem::take(&mut self.ended) {
+        let mut closures = BTreeMap::new();
+        for Ended { mut subject, mut notified, closure } in mem::take(&mut self.ended) {
+            closures.extend(closure.map(|closure| (subject.id(), closure)));
             if let Subject::Finding(finding) = &mut subject {
                 let finding = Arc::make_mut(finding);
                 if overrides.mute_for(finding, now).is_some() {
@@ -95,10 +97,16 @@ impl OpenFindings {
         notes.extend(self.unrouted.mark_routed(&present, &known, now));
 
         due.retain(|(.., to)| !to.is_empty());
+        let closure_of = |kind, subject: &Subject| {
+            closures.get(&subject.id()).copied().filter(|_| kind == AlertKind::Resolved)
+        };
+        let has_cause = |kind, subject: &Subject| {
+            !is_first(kind, subject) && closure_of(kind, subject).is_none()
+        };
         let later: Vec<_> = due
             .iter()
             .map(|(kind, (subject, _), _)| (*kind, subject))
-            .filter(|(kind, subject)| !is_first(*kind, subject))
+            .filter(|(kind, subject)| has_cause(*kind, subject))
             .collect();
         let mut incidents =
             if later.is_empty() { Vec::new() } else { incidents(&later) }.into_iter();
@@ -106,6 +114,7 @@ impl OpenFindings {
         for (kind, (subject, sequence), to) in due {
             let account = subject.account().and_then(|id| context.fleet.accounts.get(&id));
             let first_scan = is_first(kind, &subject);
+            let (closure, has_cause) = (closure_of(kind, &subject), has_cause(kind, &subject));
             let alert = AlertEvent {
                 event_id: batch.event_id(kind, &subject, sequence),
                 kind,
@@ -113,7 +122,8 @@ impl OpenFindings {
                 first_scan,
                 account_name: account.and_then(|it| it.name.clone()),
                 subject,
-                incident: if first_scan { None } else { incidents.next().flatten() },
+                incident: if has_cause { incidents.next().flatten() } else { None },
+                closure,
             };
             batch.enqueue(PendingAlert { alert, to });
         }
@@ -179,6 +189,7 @@ fn ended_for<'a>(all: &'a mut Vec<Ended>, finding: &Finding) -> &'a mut Ended {
             all.push(Ended {
                 subject: Subject::Finding(finding.into()),
                 notified: Notified::default(),
+                closure: None,
             });
             all.len() - 1
         });

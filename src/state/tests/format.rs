@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::model::from_versioned_json;
+use crate::state::watch::WatchIndex;
 use crate::state::{ClusterState, FleetState};
 
 fn assert_opens_whole<T: Serialize + DeserializeOwned>(stored: &str) {
@@ -19,4 +20,8 @@ fn state_of_version_1_opens_whole() {
         "../../../tests/fixtures/state/v1/cluster.json"
     ));
     assert_opens_whole::<FleetState>(include_str!("../../../tests/fixtures/state/v1/fleet.json"));
+    assert_opens_whole::<WatchIndex>(include_str!("../../../tests/fixtures/state/v1/watch.json"));
+    assert_opens_whole::<ClusterState>(include_str!(
+        "../../../tests/fixtures/state/v1/replaying.json"
+    ));
 }

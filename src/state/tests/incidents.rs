@@ -55,11 +55,12 @@ fn two_authors_are_two_messages_and_their_acknowledgement_is_one() {
         |name: &str| all.iter().find(|it| it.contains(&format!("Changed by: {name}"))).unwrap();
     assert_eq!(all.len(), 2);
     assert!(
-        by("Ann").contains("added role/Bob, role/Eve.") && !by("Ann").contains("role/Cy"),
+        by("Ann").contains("The edit added role/Bob, role/Eve.")
+            && by("Ben").contains("The edit added role/Cy."),
         "{all:#?}"
     );
     scans.acknowledge_all();
-    assert!(only_message(&mut scans).starts_with("Resolved (high): 3 changes in prod"));
+    assert!(only_message(&mut scans).starts_with("Acknowledged (high): 3 findings in prod"));
 }
 
 #[test]
@@ -73,11 +74,38 @@ fn a_rollback_warns_of_what_else_it_would_change() {
     let message = only_message(&mut scans);
     for part in [
         "--revision 2",
-        "lacks the row that EKS has added for role/Batch (Fargate profile batch)",
+        "lacks the row that EKS has added since for role/Batch, which the commands keep",
         "gives role/Eve access that is not accepted",
     ] {
         assert!(message.contains(part), "{part}\n{message}");
     }
+}
+
+#[test]
+fn a_typo_is_its_own_authors_and_its_rollback_names_the_other_edit() {
+    let mut scans = staffed(1);
+    scans.write("Ann", 0, typo);
+    scans.write("Ben", 0, |it| it.row(Row::admin(&crate::testing::user("cy"))));
+    let all = messages(&mut scans);
+    let broke: Vec<_> = all.iter().filter(|it| it.contains("broke mapRoles")).collect();
+    assert!(
+        matches!(broke[..], [only] if only.contains("by: Ann") && only.contains("another writer's edit, which added user/cy")),
+        "{all:#?}"
+    );
+}
+
+#[test]
+fn terraform_is_named_for_a_row_that_no_scan_saw() {
+    let (mut scans, batch) = (staffed(0), role("Batch"));
+    scans.write("EKS", 0, |it| it.fargate_profile("batch", &batch).row(Row::fargate(&batch)));
+    scans.write("Terraform", 0, |it| it.without_row(&batch));
+    let message = only_message(&mut scans);
+    assert!(
+        message.contains("removed role/Batch, which had just been added")
+            && message.contains("by: Terraform"),
+        "{message}"
+    );
+    assert!(scans.timeline().contains("a write to aws-auth removed role/Batch"));
 }
 
 #[test]

@@ -1,11 +1,12 @@
 //! What the logs add to the readings, as their events arrive late, twice or out of order.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::parse::log_event::Target;
 
 fn logged() -> Scans {
     Scans::baseline(&dual("prod").audit_logging())
@@ -65,6 +66,33 @@ fn a_grant_that_a_scan_saw_is_not_transient() {
         scans.write("Ann", 10, remove);
         assert_eq!(scans.alerts_after(1), ["resolved access-changed Eve"]);
         assert_eq!(scans.alerts_after(12), NOTHING);
+    }
+}
+
+#[test]
+fn a_row_that_was_read_without_the_entries_is_not_taken_for_announced() {
+    let mut scans = logged();
+    scans.write("Ann", 0, add_row);
+    scans.scan_without(&[Source::AccessEntries]);
+    scans.write("Ann", 0, remove_row);
+    assert!(scans.alerts_after(1).contains(&"new transient-access Eve".to_owned()));
+}
+
+#[test]
+fn recreating_aws_auth_is_quiet_unless_its_data_is_never_seen() {
+    for (times, alerts) in [(1, &[][..]), (3, &["new transient-access"])] {
+        let mut scans = logged();
+        for data in [Some(BTreeMap::new()), None].into_iter().cycle().take(2 * times) {
+            scans.now += SignedDuration::from_secs(1);
+            let target = Target::AwsAuth { data, resource_version: None };
+            scans.journal.add(logs::write("Ann", scans.now, target), scans.now);
+        }
+        scans.edit(|cluster| remove_row(add_row(cluster)));
+        assert_eq!(scans.alerts_after(1), alerts);
+        scans.acknowledge_all();
+        assert!(
+            scans.scan().findings("transient-access").iter().all(|it| it["status"] == "resolved")
+        );
     }
 }
 

@@ -33,7 +33,7 @@ fn a_proved_change_goes_only_to_the_timeline_even_if_its_log_is_late() {
         scans.write("Ci", delay, add);
         assert_eq!([1, 6, 16].map(|minutes| scans.alerts_after(minutes)), [NOTHING; 3]);
         assert_eq!(changes(&scans.scan()), NOTHING);
-        assert!(scans.timeline().contains("accepted as a trusted writer set it"));
+        assert!(scans.timeline().contains("made by a trusted writer"));
     }
 }
 
@@ -84,6 +84,21 @@ fn giving_back_what_a_trusted_writer_took_away_is_a_change() {
     assert_eq!(scans.alerts_after(1), NOTHING);
     scans.write("Ann", 0, with_admin("Eve"));
     assert_eq!(scans.alerts_after(1), ["new access-changed Eve"]);
+}
+
+#[test]
+fn replacing_a_policy_within_one_second_is_proved_in_any_order() {
+    let editor =
+        |namespace| Entry::standard(&role("Dev")).policy("AmazonEKSEditPolicy", &[namespace]);
+    let mut scans = scans_of(dual("prod").entry(editor("shop")));
+    let old = scans.cluster.clone();
+    scans.edit(|it| it.entry(editor("billing")));
+    for target in logs::targets(&old, &scans.cluster).into_iter().rev() {
+        scans
+            .journal
+            .add(logs::write("Ci", scans.now + SignedDuration::from_secs(1), target), scans.now);
+    }
+    assert_eq!([1, 16].map(|minutes| scans.alerts_after(minutes)), [NOTHING; 2]);
 }
 
 #[test]

@@ -23,8 +23,8 @@ fn the_fix_for_a_deletion_prints_the_aws_auth_that_was_lost() {
 
         let fix = text(&scan.finding("aws-auth-deleted")["fix"]);
         let (_, command) = fix.split_once("\neks-access-auditor ").expect("a command");
-        scans.cli(command.split_once(" &&").expect("more commands").0).run().exits(0);
-        let manifest = scans.read("prod-aws-auth-2.yaml");
+        scans.cli(command.lines().next().expect("a line")).run().exits(0);
+        let manifest = scans.read("aws-auth-111111111111-us-east-1-prod-2.yaml");
         let printed: Value = serde_saphyr::from_str(&manifest).expect("YAML");
         assert_eq!(printed["data"], good["data"]);
         let loaded = |text: String| scans.cli("lint -").stdin(text).json().json()["loaded"].clone();
@@ -84,4 +84,30 @@ fn large_revisions_are_bounded_by_size() {
         scans.after(&prod, |cluster| cluster.aws_auth_key("x", "mapUsers", &comment));
     }
     assert_eq!(revisions(&scans), [3, 4]);
+}
+
+#[test]
+fn a_patch_keeps_the_row_that_eks_added_after_the_alert() {
+    let flow = format!(r#"[{{"rolearn": "{}", "groups": ["system:masters"]}}]"#, role("Admin"));
+    let bare = Cluster::empty("prod", Mode::ConfigMap);
+    for cluster in
+        [Cluster::healthy("prod", Mode::ConfigMap), bare.aws_auth_key("x", "mapRoles", &flow)]
+    {
+        let (scans, prod) = Scans::of(cluster.clone());
+        let (batch, eve) = (role("Batch"), Row::admin(&crate::support::user("eve")));
+        scans.after(&prod, |it| it.row(eve));
+        scans.after(&prod, |it| {
+            it.fargate_profile("batch", &batch).aws_auth_key(
+                "x",
+                "mapRoles",
+                &Row::fargate(&batch).yaml(),
+            )
+        });
+        let patch = scans.command("history --cluster prod --revision 1 --patch").run().exits(0);
+        let patch = patch.complains("role/Batch").prints("mapUsers: null").stdout;
+        let manifest = patch.replace("  mapUsers: null\n", "");
+        let loaded =
+            scans.cli("lint -").stdin(manifest).json().json()["loaded"]["roles"].to_string();
+        assert!(loaded.contains(&batch) && loaded.contains(&role("Admin")), "{patch}");
+    }
 }

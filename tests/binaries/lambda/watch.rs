@@ -63,7 +63,7 @@ fn before_a_first_scan_it_does_nothing_and_says_so() {
     let hub = Hub::start();
     hub.add_conflicted(HUB, "prod");
     let pass = hub.watch_with(&[]);
-    assert!(pass.response()["note"].as_str().unwrap().contains("no full scan has ended"));
+    assert!(pass.response()["note"].as_str().unwrap().contains("until a full scan"));
     assert_eq!(json!(hub.calls()), json!({"GetObject": 1}));
     assert_eq!(metric(&pass, "WatchCompleted"), 0);
     assert_eq!(hub.watch_with(&[("AUDITOR_STATE", "")]).error()["errorType"], "BadConfiguration");
@@ -170,6 +170,53 @@ fn an_undelivered_alert_is_sent_by_the_next_pass() {
     hub.fake.heal();
     hub.watch();
     assert_eq!(hub.alerts(), ["new access-changed prod"]);
+}
+
+#[test]
+fn a_rescan_that_fails_is_tried_again_a_few_times() {
+    for when in
+        [When::operation("GetObject").resource("prod.json"), When::operation("ListAccessEntries")]
+    {
+        let (hub, prod) = scanned(Cluster::healthy("prod", Mode::Dual));
+        let once = [("AWS_MAX_ATTEMPTS", "1")];
+        hub.fake.edit(&prod, with_eve);
+        hub.fake.inject(when.clone(), Fault::ServerError);
+        hub.watch_with(&once).response();
+        hub.fake.heal();
+        hub.watch();
+        assert!(hub.alerts().contains(&"new access-changed prod".to_owned()));
+
+        hub.fake.edit(&prod, |cluster| cluster.without_row(&role("Eve")));
+        hub.fake.inject(when, Fault::ServerError);
+        let rescans = [(); 5].map(|()| hub.watch_with(&once).response()["rescan"].is_object());
+        assert_eq!(rescans, [true, true, true, true, false]);
+    }
+}
+
+#[test]
+fn a_full_scan_replaces_a_damaged_index() {
+    let (hub, _) = scanned(Cluster::healthy("prod", Mode::Dual));
+    hub.fake.world().bucket("hub").put("state/watch.json", "{");
+    assert_eq!(metric(&hub.watch_with(&[]), "WatchCompleted"), 0);
+    hub.scan();
+    assert_eq!(hub.watch()["watched"], 1);
+}
+
+#[test]
+fn the_same_edit_in_many_clusters_is_one_message_whose_ack_takes_them_all() {
+    let hub = Hub::start();
+    let clusters = ["a", "b", "c"].map(|name| hub.fake.add(Cluster::healthy(name, Mode::Dual)));
+    let slack = [("AUDITOR_SLACK_WEBHOOK", &*hub.fake.slack_webhook("team"))];
+    hub.lambda(&slack).invoke(&json!({})).response();
+    for id in &clusters {
+        hub.fake.edit(id, |cluster| with_eve(cluster).row(Row::admin(&role("Bob"))));
+    }
+    hub.watch_with(&slack).response();
+    let [message] = &hub.fake.take_slack("team")[..] else { panic!("one message") };
+    let text = slack_text(message);
+    assert_eq!(text.matches("Roll back to revision 1").count(), 2, "{text}");
+    let ack = text.lines().find_map(|line| line.strip_prefix("eks-access-auditor ack")).unwrap();
+    assert_eq!(hub.fake.cli(&format!("ack {ack}")).run().exits(0).stdout.lines().count(), 6);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{AuditLog, EARLIEST_START, Order, Progress, Window, explain, unsearchable};
-use crate::drift::changes::before;
+use crate::drift::changes::{after, before};
 use crate::model::{ConfigMap, Probe, Reading, Unread};
 use crate::parse::log_event::{AwsAuthWrite, LATE_DELIVERY, WriteResult};
 
@@ -35,7 +35,7 @@ impl AuditLog<'_> {
                         // older copy that it replaced.
                         let clear_to = probe.log_searched_to.replace(write.at);
                         probe.log_clear =
-                            clear_to.map(|to| (before(write.at, -LATE_DELIVERY).min(to), to));
+                            clear_to.map(|to| (after(write.at, LATE_DELIVERY).min(to), to));
                         return Reading::Unread(unread);
                     }
                 };

@@ -12,7 +12,7 @@ use tokio::time::{Instant, timeout};
 use self::window::Window;
 use super::session::{Api, Session};
 use crate::aws::call::{ActionError, CallError, Caller, Page, Pager, RejectionKind, required};
-use crate::drift::changes::{Search, Span, before};
+use crate::drift::changes::{Search, Span, after, before};
 use crate::model::{Cause, ClusterArn, Unread};
 use crate::parse::log_event::{AwsAuthWrite, LATE_DELIVERY, Write, WriteResult};
 
@@ -70,7 +70,7 @@ impl<'a> AuditLog<'a> {
         &self,
         Span { from, to, window }: Span,
     ) -> (Search, Option<ActionError>) {
-        let end = before(to, -CLOCK_SKEW).min(self.now).max(to);
+        let end = after(to, CLOCK_SKEW).min(self.now).max(to);
         let Progress { mut writes, reached, window, error, .. } =
             self.search(from, end, Order::OldestFirst, Window(window)).await;
         // A tool that applies the same data every minute leaves the version as it is.
@@ -82,18 +82,16 @@ impl<'a> AuditLog<'a> {
         (Search { from, to: reached, complete_to, writes, window: window.0 }, error)
     }
 
-    /// The newest write from `start` on, by one query.
+    /// The newest write from `start` on. It takes one query, unless the log is slow.
     pub(super) async fn newest(
         &self,
         start: Timestamp,
+        window: Option<u32>,
     ) -> Result<Option<AwsAuthWrite>, ActionError> {
-        let mut writes = Vec::new();
-        let pages = self.pages(start, self.now, Order::NewestFirst, &mut writes);
-        match timeout(WINDOW_TIMEOUT, pages).await {
-            Ok(Ok(Some(_))) => Ok(writes.into_iter().max_by_key(|write| write.at)),
-            Ok(Err(error)) => Err(error),
-            Ok(Ok(None)) | Err(_) => {
-                Err(ActionError { action: ACTION, error: CallError::TimedOut })
+        match self.search(start, self.now, Order::NewestFirst, Window(window)).await {
+            Progress { is_finished: true, mut writes, .. } => Ok(writes.pop()),
+            Progress { error, .. } => {
+                Err(error.unwrap_or(ActionError { action: ACTION, error: CallError::TimedOut }))
             }
         }
     }

@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{HORIZON, ReplayInputs, Touch, Touches, before};
-use crate::access::{Grant, PrincipalAccess, Via};
+use super::{Effect, Effects, HORIZON, ReplayInputs, before};
+use crate::access::{Access, Grant, PrincipalAccess, Via};
 use crate::drift::changes::rows::Mapping;
 use crate::drift::changes::{Changes, Observation, Topic};
 use crate::model::{EntryType, Mode, Principal, PrincipalKey};
@@ -72,7 +72,7 @@ impl Position {
         }
     }
 
-    pub(in crate::drift::changes) fn note_replaced(
+    pub(in crate::drift::changes) fn record_replaced(
         &mut self,
         key: &PrincipalKey,
         replaced: Replaced,
@@ -123,6 +123,26 @@ pub(in crate::drift::changes) fn apply(
     Some(entry)
 }
 
+/// Orders the calls of one second. What the entry still has was removed first and given again, as
+/// when Terraform replaces it.
+fn rank(write: &Write, access: &Access) -> u8 {
+    let Target::Entry(principal, call) = &write.target else { return 0 };
+    let entry = access.get(&principal.key()).and_then(|who| who.entry.as_ref());
+    match call {
+        EntryCall::Disassociate(name)
+            if entry.is_some_and(|it| it.policies.iter().any(|it| it.name == *name)) =>
+        {
+            0
+        }
+        EntryCall::Delete if entry.is_some() => 1,
+        EntryCall::Create(..) => 2,
+        EntryCall::Update(_) => 3,
+        EntryCall::Associate(_) => 4,
+        EntryCall::Disassociate(_) => 5,
+        EntryCall::Delete => 6,
+    }
+}
+
 /// Whether a call takes away what an earlier one gave.
 fn ends(call: &EntryCall, given: &Grant) -> bool {
     let has_policy = |name: &str| given.policies.iter().any(|it| it.name == name);
@@ -146,25 +166,27 @@ impl Changes {
     pub(super) fn replay_entries<'a>(
         &mut self,
         inputs: ReplayInputs<'a>,
-        touches: &mut Touches<'a>,
+        effects: &mut Effects<'a>,
     ) {
         let Some(mut times) = self.replay.entries.times else { return };
-        let oldest = before(inputs.now, HORIZON);
+        let oldest = self.replay.oldest_replayed(inputs.now);
         let search = inputs.logs.cloudtrail.as_ref().filter(|it| it.from <= times.cursor);
         let logged = search.into_iter().flat_map(|it| &it.writes).map(|write| (write, true));
         let mut writes: Vec<_> =
             inputs.logs.events.iter().map(|write| (write, false)).chain(logged).collect();
-        writes.retain(|(write, _)| (oldest..=times.last_read).contains(&write.at));
-        writes.sort_by_key(|(write, _)| write.at);
+        writes.retain(|(write, _)| {
+            (before(oldest, SignedDuration::from_secs(1))..=times.last_read).contains(&write.at)
+        });
+        writes.sort_by_key(|(write, _)| (write.at, rank(write, inputs.seen.access)));
 
         let mut calls = BTreeMap::<_, Vec<_>>::new();
         for (write, is_proof) in writes {
-            let touch = Touch { write, row: None, is_proof };
+            let effect = Effect { write, row: None, is_proof };
             match &write.target {
-                Target::Mode(_) => touches.mode.push(touch),
+                Target::Mode(_) => effects.mode.push(effect),
                 // CloudTrail's times are whole seconds.
                 Target::Entry(who, _) if write.at.as_second() >= times.first_read.as_second() => {
-                    calls.entry(who.key()).or_default().push(touch);
+                    calls.entry(who.key()).or_default().push(effect);
                 }
                 _ => {}
             }
@@ -173,14 +195,14 @@ impl Changes {
             if inputs.seen.cluster.entries.current().is_ok() {
                 self.replay_calls(&key, &calls, times.last_read, inputs);
             }
-            touches.principals.entry(key).or_default().extend(calls);
+            effects.principals.entry(key).or_default().extend(calls);
         }
 
         if let Some(search) = search.filter(|_| inputs.seen.cluster.entries.current().is_ok()) {
             let judged_to = before(times.last_read, ENTRY_PROPAGATION);
             times.cursor = times.cursor.max(search.complete_to.min(judged_to));
         }
-        if times.cursor < oldest && inputs.seen.access.mode.uses_entries() {
+        if times.cursor < before(inputs.now, HORIZON) && inputs.seen.access.mode.uses_entries() {
             times.cursor = times.last_read;
             let note = "CloudTrail has not been searched for seven days; an entry may have come \
                 and gone unseen";
@@ -197,7 +219,7 @@ impl Changes {
     fn replay_calls(
         &mut self,
         key: &PrincipalKey,
-        calls: &[Touch<'_>],
+        calls: &[Effect<'_>],
         read_at: Timestamp,
         inputs: ReplayInputs<'_>,
     ) {
@@ -207,9 +229,9 @@ impl Changes {
             [Some(who.configured().1), who.effective.as_ref().map(|it| it.grant.clone())]
         });
         let present: Vec<_> = present.flatten().collect();
-        for (position, touch) in calls.iter().enumerate() {
-            let Target::Entry(principal, call) = &touch.write.target else { continue };
-            self.end_transient(key, touch.write, |given| ends(call, given));
+        for (position, effect) in calls.iter().enumerate() {
+            let Target::Entry(principal, call) = &effect.write.target else { continue };
+            self.end_transient(key, effect, |given| ends(call, given));
             let given = match call {
                 EntryCall::Disassociate(_) => None,
                 // The row that the entry overrode applies again.
@@ -222,7 +244,7 @@ impl Changes {
             let is_removal = |later: &Write| matches!(&later.target, Target::Entry(_, call @ (EntryCall::Delete | EntryCall::Disassociate(_))) if ends(call, &grant));
             let removed_at =
                 calls[position..].iter().find(|it| is_removal(it.write)).map(|it| it.write.at);
-            if touch.write.at > before(read_at, ENTRY_PROPAGATION) && removed_at.is_none() {
+            if effect.write.at > before(read_at, ENTRY_PROPAGATION) && removed_at.is_none() {
                 continue;
             }
             // A scan after the removal saw someone else's grant.
@@ -230,15 +252,15 @@ impl Changes {
                 since.zip(removed_at).is_none_or(|(seen, end)| seen.as_second() <= end.as_second())
             };
             let earlier =
-                replaced.iter().filter(|it| it.until >= touch.write.at && could_see(it.since));
+                replaced.iter().filter(|it| it.until >= effect.write.at && could_see(it.since));
             let is_present_seen = could_see(self.principals.get(key).map(|change| change.seen_at));
             let held: Vec<_> = earlier
                 .map(|it| &it.grant)
                 .chain(present.iter().filter(|_| is_present_seen))
                 .collect();
-            self.note_grant(
+            self.record_transient(
                 &Mapping { principal: principal.clone(), via, grant },
-                touch,
+                effect,
                 &held,
                 read_at,
                 inputs,

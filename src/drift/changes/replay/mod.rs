@@ -14,7 +14,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 pub(super) use self::entries::{Replaced, apply};
-use super::attribution::Lookup;
+use super::attribution::PendingAuthor;
 use super::trust::AcceptedEarly;
 use super::{Changes, Observation, Topic};
 use crate::access::{Existence, Grant};
@@ -23,6 +23,9 @@ use crate::parse::log_event::Write;
 
 /// Writes that could not be read for this long are given up.
 const HORIZON: SignedDuration = SignedDuration::from_hours(7 * 24);
+
+/// A forwarded event that is older than this is ignored.
+const OLDEST_EVENT: SignedDuration = SignedDuration::from_hours(24);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -39,7 +42,7 @@ pub(super) struct Replay {
     #[serde(skip_serializing_if = "is_default")]
     pub entries: entries::Position,
     #[serde(skip_serializing_if = "is_default")]
-    pub lookups: Vec<Lookup>,
+    pub pending_authors: Vec<PendingAuthor>,
     #[serde(skip_serializing_if = "is_default")]
     pub accepted_early: Vec<AcceptedEarly>,
     /// What has been drawn from each write, so that a second replay repeats nothing.
@@ -99,13 +102,13 @@ pub(crate) struct ReplayInputs<'a> {
 #[derive(Debug, Default)]
 pub(crate) struct Replayed {
     /// The changes that are proved to be a trusted writer's.
-    pub trusted: Vec<Topic>,
+    pub trusted: BTreeSet<Topic>,
     /// Whether a log may still show something within minutes, so that an early rescan helps.
     pub awaits_logs: bool,
 }
 
 /// One write, as it affected one principal or the mode.
-pub(super) struct Touch<'a> {
+pub(super) struct Effect<'a> {
     pub write: &'a Write,
     /// For a write to aws-auth, the principal's row after it.
     pub row: Option<Grant>,
@@ -115,10 +118,10 @@ pub(super) struct Touch<'a> {
 
 /// Each list is oldest first, by log.
 #[derive(Default)]
-pub(super) struct Touches<'a> {
-    pub aws_auth: Vec<Touch<'a>>,
-    pub mode: Vec<Touch<'a>>,
-    pub principals: BTreeMap<PrincipalKey, Vec<Touch<'a>>>,
+pub(super) struct Effects<'a> {
+    pub aws_auth: Vec<Effect<'a>>,
+    pub mode: Vec<Effect<'a>>,
+    pub principals: BTreeMap<PrincipalKey, Vec<Effect<'a>>>,
 }
 
 impl ReplayInputs<'_> {
@@ -161,6 +164,12 @@ impl Replay {
         cursor.is_none_or(|cursor| cursor >= until)
     }
 
+    /// No write before this time will be replayed again.
+    fn oldest_replayed(&self, now: Timestamp) -> Timestamp {
+        let cursors = [self.rows.span().map(|span| span.from), self.entries.cursor()];
+        cursors.into_iter().flatten().fold(before(now, OLDEST_EVENT), Timestamp::min)
+    }
+
     /// Whether this is the first time that `what` is drawn from the write.
     pub(super) fn is_new(&mut self, write: &Write, what: &[&str]) -> bool {
         self.recorded.insert((write.at, crate::model::stable_id(what)))
@@ -187,13 +196,13 @@ impl Changes {
 
     /// Call it after [`Self::observe`], with or without logs.
     pub(crate) fn replay(&mut self, inputs: ReplayInputs<'_>) -> Replayed {
-        let mut touches = Touches::default();
-        let awaits_rows = self.replay_rows(inputs, &mut touches);
-        self.replay_entries(inputs, &mut touches);
-        let awaits_author = self.attribute(inputs, &touches);
-        let (trusted, awaits_proof) = self.review(inputs, &touches);
+        let mut effects = Effects::default();
+        let awaits_rows = self.replay_rows(inputs, &mut effects);
+        self.replay_entries(inputs, &mut effects);
+        let awaits_author = self.attribute(inputs, &effects);
+        let (trusted, awaits_proof) = self.check_trust(inputs, &effects);
 
-        let oldest = before(inputs.now, HORIZON);
+        let oldest = self.replay.oldest_replayed(inputs.now);
         self.replay.accepted_early.retain(|it| it.between.until >= oldest);
         self.replay.recorded.retain(|(at, _)| *at >= oldest);
         Replayed { trusted, awaits_logs: awaits_rows || awaits_author || awaits_proof }
@@ -202,4 +211,8 @@ impl Changes {
 
 pub(crate) fn before(time: Timestamp, span: SignedDuration) -> Timestamp {
     time.saturating_sub(span).unwrap_or(time)
+}
+
+pub(crate) fn after(time: Timestamp, span: SignedDuration) -> Timestamp {
+    time.saturating_add(span).unwrap_or(time)
 }

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{HORIZON, Log, ReplayInputs, Search, Span, Touch, Touches, before};
+use super::{Effect, Effects, HORIZON, Log, ReplayInputs, Search, Span, before};
 use crate::access::Access;
 use crate::drift::changes::rows::{Data, Rows};
 use crate::drift::changes::timeline::Revision;
@@ -116,22 +116,26 @@ impl Changes {
     pub(super) fn replay_rows<'a>(
         &mut self,
         inputs: ReplayInputs<'a>,
-        touches: &mut Touches<'a>,
+        effects: &mut Effects<'a>,
     ) -> bool {
         let Some(mut cursor) = self.replay.rows.cursor.take() else { return false };
         let mut is_awaited = false;
-        if let Some(search) = inputs.logs.audit_log.as_ref().filter(|it| it.from <= cursor.from) {
+        // Without the entries, nobody knows which rows are in effect.
+        let is_usable = |search: &&Search| {
+            search.from <= cursor.from && inputs.seen.cluster.entries.current().is_ok()
+        };
+        if let Some(search) = inputs.logs.audit_log.as_ref().filter(is_usable) {
             let has_advanced = search.to > cursor.from || search.window != cursor.window;
-            self.replay_search(&mut cursor, search, inputs, touches);
+            self.replay_search(&mut cursor, search, inputs, effects);
             let may_arrive =
                 !cursor.has_last_write && before(inputs.now, LATE_DELIVERY) < cursor.to;
             is_awaited = may_arrive || (search.to < cursor.to && has_advanced);
         }
 
         let is_off = inputs.seen.cluster.details.value().is_some_and(|it| !it.audit_logging);
-        let is_lasting = |it: &Revision| it.number > 1 && it.seen_at == inputs.seen.at;
+        let is_new_revision = |it: &Revision| it.number > 1 && it.seen_at == inputs.seen.at;
         let unexplained = if is_off {
-            (!self.timeline.revisions.last().is_some_and(is_lasting)).then_some(
+            (!self.timeline.revisions.last().is_some_and(is_new_revision)).then_some(
                 "aws-auth was written and has the same data again; the audit log is off, so \
                     an edit may have been undone unseen",
             )
@@ -161,18 +165,20 @@ impl Changes {
         cursor: &mut Cursor,
         search: &'a Search,
         inputs: ReplayInputs<'a>,
-        touches: &mut Touches<'a>,
+        effects: &mut Effects<'a>,
     ) {
         let partition = &inputs.seen.cluster.arn.partition;
-        let revisions = self.timeline.revisions.iter().map(|revision| {
-            let version = revision.config_map.as_ref().and_then(|it| it.resource_version.as_ref());
-            Content::of(
-                revision.seen_at,
-                version,
-                revision.data().unwrap_or(&Data::new()),
-                partition,
-            )
-        });
+        let revisions =
+            self.timeline.revisions.iter().filter(|it| !it.is_uncompared).map(|revision| {
+                let version =
+                    revision.config_map.as_ref().and_then(|it| it.resource_version.as_ref());
+                Content::of(
+                    revision.seen_at,
+                    version,
+                    revision.data().unwrap_or(&Data::new()),
+                    partition,
+                )
+            });
         let revisions: Vec<_> = revisions.collect();
         let Some(latest) = revisions.last() else { return };
 
@@ -187,7 +193,7 @@ impl Changes {
         };
         // The control plane's clock may date the write that we read after our reading.
         if let Some(last) = writes.iter().find(|write| is_last(write)) {
-            self.extend_lookups(Log::AuditLog, cursor.to, last.at);
+            self.extend_pending_authors(Log::AuditLog, cursor.to, last.at);
             (cursor.to, cursor.has_last_write) = (cursor.to.max(last.at), true);
         }
         writes.retain(|write| write.at <= cursor.to);
@@ -195,34 +201,35 @@ impl Changes {
         let first = Content::of(cursor.from, None, &cursor.data, partition);
         let mut versions: Vec<Content> = Vec::new();
         for (position, write) in writes.iter().enumerate() {
-            // A write without a body is taken to have made all that is next known.
-            let logged = writes[position..].iter().find_map(|write| written(write).0);
-            let data = logged.or((search.to >= cursor.to).then_some(&latest.data));
+            // A write without a body is known by a reading after it, or not at all.
+            let is_read = position + 1 == writes.len() && search.to >= cursor.to;
+            let data = written(write).0.or(is_read.then_some(&latest.data));
             let data = data.unwrap_or(&versions.last().unwrap_or(&first).data);
             versions.push(Content::of(write.at, written(write).1, data, partition));
         }
         let mut old = &first;
         for (position, (write, new)) in writes.iter().zip(&versions).enumerate() {
-            let is_proof = written(write).0.is_some();
-            if !is_proof && self.replay.is_new(write, &["no body"]) {
-                let note =
-                    "aws-auth was created or written, and the audit log does not say with what";
-                self.timeline.record_by(inputs.seen.at, note, write);
+            let previous = writes[..position].last();
+            // After a write without a body, the difference may be either one's.
+            let is_proof = previous.into_iter().chain([write]).all(|it| written(it).0.is_some());
+            if written(write).0.is_none() && self.replay.is_new(write, &["no body"]) {
+                let is_first = previous.is_none() && old.data.is_empty();
+                self.record_unlogged(write, !is_first && position + 1 < writes.len(), inputs);
             }
             if old.data != new.data {
-                let touch = |row| Touch { write, row, is_proof };
+                let effect = |row| Effect { write, row, is_proof };
                 // The last revision before the write, and all since.
                 let nearby =
                     &revisions[revisions.iter().rposition(|it| it.at <= write.at).unwrap_or(0)..];
                 self.record_write(write, [old, new], nearby, inputs.seen.at);
-                touches.aws_auth.push(touch(None));
+                effects.aws_auth.push(effect(None));
                 for key in old.rows.altered(&new.rows) {
-                    self.replay_row(key, &touch(None), &versions[position..], nearby, inputs);
-                    touches
+                    self.replay_row(key, &effect(None), &versions[position..], nearby, inputs);
+                    effects
                         .principals
                         .entry(key.clone())
                         .or_default()
-                        .push(touch(new.rows.grant(key).cloned()));
+                        .push(effect(new.rows.grant(key).cloned()));
                 }
             }
             if write.at <= search.complete_to {
@@ -240,14 +247,23 @@ impl Changes {
         nearby: &[Content],
         seen_at: Timestamp,
     ) {
-        if !nearby.iter().any(|it| it.data == new.data) && self.replay.is_new(write, &["unseen"]) {
-            let what = old.rows.describe(&new.rows, |_| true).join("; ");
+        // A write that made a revision is in the timeline as that.
+        if !nearby.iter().skip(1).any(|it| it.data == new.data)
+            && self.replay.is_new(write, &["unseen"])
+        {
+            let what = [old.rows.describe_keys(&new.rows), old.rows.describe(&new.rows, |_| true)]
+                .concat()
+                .join("; ");
             let what = if what.is_empty() { "changed no grant" } else { &what };
             self.timeline.record_by(
                 seen_at,
-                &format!("a write to aws-auth that no scan saw {what}"),
+                &format!("between scans, a write to aws-auth {what}"),
                 write,
             );
+        }
+        // Deleting the ConfigMap and creating it again is no edit war.
+        if old.data.is_empty() || new.data.is_empty() {
+            return;
         }
         // EKS removes a row with the last node group or profile of its role.
         for (arn, added) in
@@ -263,13 +279,13 @@ impl Changes {
     fn replay_row(
         &mut self,
         key: &PrincipalKey,
-        touch: &Touch<'_>,
+        effect: &Effect<'_>,
         versions: &[Content],
         nearby: &[Content],
         inputs: ReplayInputs<'_>,
     ) {
-        let (access, write) = (inputs.seen.access, touch.write);
-        self.end_transient(key, write, |it| it.entry_type.is_none());
+        let (access, write) = (inputs.seen.access, effect.write);
+        self.end_transient(key, effect, |it| it.entry_type.is_none());
         let Some(mapping) = versions.first().and_then(|it| it.rows.grants.get(key)) else { return };
         // A scan after the removal saw someone else's grant, unless it read a copy of this one.
         let removal = versions.iter().position(|it| it.rows.grant(key).is_none());
@@ -286,7 +302,7 @@ impl Changes {
             nearby.iter().filter(could_see).filter_map(|it| it.rows.grant(key)).collect();
         if !access.is_out_of_reach(&mapping.principal) && !has_entry(access, key, write.at) {
             let read_at = inputs.seen.cluster.read_by(Source::AwsAuth).unwrap_or(inputs.now);
-            self.note_grant(mapping, touch, &held, read_at.max(write.at), inputs);
+            self.record_transient(mapping, effect, &held, read_at.max(write.at), inputs);
         }
     }
 }

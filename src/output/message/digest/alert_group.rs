@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use crate::model::{
-    AlertEvent, AlertKind, Confidence, Finding, Incident, Principal, Severity, Subject,
+    AlertEvent, AlertKind, Closure, Confidence, Finding, Incident, Principal, Severity, Subject,
 };
 
 /// In order of urgency.
@@ -141,9 +141,26 @@ impl<'a> AlertGroup<'a> {
         }
     }
 
+    pub(super) fn closure(&self) -> Option<Closure> {
+        self.events.last()?.closure
+    }
+
+    /// A resolved change may well remain in the cluster, so this must not always say otherwise.
+    pub(super) fn ending(&self) -> &'static str {
+        let has_no_edit = self.events.last().is_some_and(|last| last.incident.is_none());
+        match self.closure() {
+            Some(Closure::Acknowledged) => "Acknowledged, not undone",
+            Some(Closure::ClusterDeleted) => "Ended with the cluster's deletion",
+            None if has_no_edit && self.finding().is_some_and(Finding::is_about_a_change) => {
+                "Declared, expired or undone"
+            }
+            None => "No longer the case",
+        }
+    }
+
     pub(super) fn what_happened(&self) -> String {
         let (text, ended) = match self.subject {
-            Subject::Finding(finding) => (&finding.summary, "No longer the case"),
+            Subject::Finding(finding) => (&finding.summary, self.ending()),
             Subject::Gap(gap) => (&gap.cause, "The cause was"),
         };
         if self.change().is_resolved() { format!("{ended}: {text}") } else { text.clone() }
@@ -157,7 +174,7 @@ impl<'a> AlertGroup<'a> {
         })
     }
 
-    /// Who made the change that raised the finding. Who ended it is not known.
+    /// Who made the change that raised the finding.
     pub(super) fn author(&self) -> Option<String> {
         let Subject::Finding(finding) = self.subject else { return None };
         let verb = if self.change().is_resolved() { "First caused" } else { "Changed" };
@@ -170,8 +187,12 @@ impl<'a> AlertGroup<'a> {
         let mut facts = vec![format!("{label}: {}", self.location())];
         if let Subject::Finding(finding) = self.subject {
             facts.extend(finding.principal.as_ref().map(|arn| format!("Principal: {arn}")));
-            let by_incident = || Some(format!("Changed by: {}", self.incident()?.author.as_ref()?));
-            facts.extend(self.author().or_else(by_incident));
+            let is_resolved = self.change() == Transition::Resolved;
+            let by_incident = self.incident().and_then(|it| it.author.as_ref());
+            facts.extend(self.author());
+            facts.extend(by_incident.filter(|_| is_resolved || finding.changed_by.is_none()).map(
+                |author| format!("{} by: {author}", if is_resolved { "Fixed" } else { "Changed" }),
+            ));
             if finding.confidence < Confidence::High {
                 facts.push(format!("Confidence: {}", finding.confidence));
             }

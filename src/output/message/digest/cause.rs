@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::alert_group::{AlertGroup, Transition};
 use super::incident;
-use crate::model::{Source, Subject, stable_id};
+use crate::model::{Closure, Source, Subject, stable_id};
 use crate::output::message::console;
 use crate::output::message::content::{Link, Locations, Message, Part, Tone};
 use crate::output::message::text::{count, line};
@@ -32,7 +32,7 @@ impl<'a> SharedCause<'a> {
         groups.sort_by_key(|group| (Reverse(group.weight()), group.subject.cluster()));
         let mut causes = BTreeMap::<_, Self>::new();
         for group in groups {
-            let key = (group.change(), group.cause());
+            let key = (group.change(), group.ending(), group.cause());
             if let Some(cause) = causes.get_mut(&key) {
                 cause.others.push(group);
             } else {
@@ -76,14 +76,23 @@ impl<'a> SharedCause<'a> {
                     Transition::New => "New",
                     Transition::Worse => "Worse",
                     Transition::OpenedAndResolved => "New and resolved",
+                    Transition::Resolved if self.worst.closure() == Some(Closure::Acknowledged) => {
+                        "Acknowledged"
+                    }
                     Transition::Resolved => "Resolved",
                 };
-                let what = match (self.worst.related.len(), self.worst.incident()) {
-                    (0, _) => finding.rule.clone(),
-                    (_, Some(incident)) => incident.title.clone(),
-                    (more, None) => count(more + 1, "change"),
+                let (place, findings) =
+                    (self.extent(), self.worst.members().filter_map(AlertGroup::finding).count());
+                let what = match self.worst.incident().filter(|_| !change.is_resolved()) {
+                    _ if findings == 1 => format!("{} in {place}", finding.rule),
+                    Some(incident) => format!(
+                        "{} in {place}: {}",
+                        incident.title,
+                        incident::worst_effect(&self.worst)
+                    ),
+                    None => format!("{} in {place}", count(findings, "finding")),
                 };
-                format!("{status} ({}): {what} in {}", finding.severity, self.extent())
+                format!("{status} ({}): {what}", finding.severity)
             }
             Subject::Gap(gap) => {
                 let status = match change {
@@ -117,7 +126,7 @@ impl<'a> SharedCause<'a> {
     }
 
     /// The body of a message about one alert.
-    fn parts(&self, locations: &Locations) -> Vec<Part> {
+    fn parts(&self) -> Vec<Part> {
         let worst = &self.worst;
         let cause = worst
             .incident()
@@ -137,30 +146,40 @@ impl<'a> SharedCause<'a> {
                 "This is a gap, not a finding: what cannot be read is not audited.".to_owned(),
             ])),
         }
-        let heading = if self.is_shared() { "Fix (for the one above)" } else { "Fix" };
-        parts.extend(worst.fix().map(|(text, commands)| Part::fix(heading, text, commands)));
-        let rollback = worst.incident().and_then(|it| it.rollback.as_ref());
         let rollback =
-            rollback.filter(|it| worst.fix().is_some_and(|(_, commands)| commands != it.commands));
-        parts.extend(rollback.map(|fix| Part::fix("To roll back", &fix.text, &fix.commands)));
-        parts.extend(incident::ack(worst, locations));
+            worst.incident().and_then(|it| it.rollback.as_ref()).filter(|_| worst.fix().is_some());
+        // All that a change's own fix says is to undo or accept it.
+        let is_needless = |commands: &[String]| {
+            rollback.is_some_and(|(_, fix)| {
+                fix.commands == commands
+                    || worst.finding().is_some_and(|it| it.rule == "access-changed")
+            })
+        };
+        let own = worst.fix().filter(|(_, commands)| !is_needless(commands));
+        parts.extend(own.map(|(text, commands)| Part::fix(&self.heading("Fix"), text, commands)));
         parts
+            .extend(rollback.map(|(_, fix)| {
+                Part::fix(&self.heading("To roll back"), &fix.text, &fix.commands)
+            }));
+        parts
+    }
+
+    /// For commands that apply to one cluster.
+    pub(super) fn heading(&self, text: &str) -> String {
+        if self.is_shared() { format!("{text} (for the one above)") } else { text.to_owned() }
     }
 
     /// Shows the worst group in full, and the others in a line each.
     pub(super) fn message(&self, locations: &Locations) -> Message {
         let worst = &self.worst;
-        let mut parts = if worst.related.is_empty() {
-            self.parts(locations)
-        } else {
-            incident::parts(worst, locations)
-        };
+        let mut parts = if worst.related.is_empty() { self.parts() } else { incident::parts(self) };
         let others = self.others.iter().map(|group| self.difference(group));
         let heading = format!("{} more like it", others.len());
         // Their commands differ from those shown.
         let is_partial = self.is_shared()
             && (others.len() > MAX_LOCATIONS || parts.iter().any(|it| it.command.is_some()));
         parts.push(Part { is_partial, ..Part::list(&heading, others, MAX_LOCATIONS) });
+        parts.extend(incident::ack(self, locations));
         parts.retain(|part| !part.is_empty());
 
         let causes = std::slice::from_ref(self);
@@ -180,7 +199,20 @@ impl<'a> SharedCause<'a> {
     /// Where another group is, and what it has that the worst does not.
     fn difference(&self, group: &AlertGroup) -> String {
         let mut words = vec![group.location()];
-        words.extend(group.author());
+        let author = |it: &AlertGroup| {
+            let of_finding = || it.finding()?.changed_by.as_ref();
+            it.incident()
+                .and_then(|it| it.author.as_ref())
+                .or_else(of_finding)
+                .map(|author| author.who.clone())
+        };
+        let rollback = group.incident().and_then(|it| it.rollback.as_ref());
+        words.extend(rollback.map(|(number, _)| format!("Roll back to revision {number}")));
+        words.extend(
+            author(group)
+                .filter(|own| Some(own) != author(&self.worst).as_ref())
+                .map(|who| format!("Changed by: {who}")),
+        );
         words.extend(Some(group.what_happened()).filter(|own| *own != self.worst.what_happened()));
         words.join(". ")
     }

@@ -87,6 +87,7 @@ fn raise_alert(kind: AlertKind, subject: Subject) -> AlertEvent {
         account_name: Some("payments".into()),
         subject,
         incident: None,
+        closure: None,
     }
 }
 

@@ -1,0 +1,79 @@
+//! What to write to put an earlier revision of aws-auth back.
+
+use super::rows::Data;
+use super::{Changes, Revision};
+use crate::access::{Grant, Usual, winning_rows};
+use crate::model::Principal;
+use crate::parse::aws_auth::{AwsAuth, DataKey, Row, render_rows};
+
+pub(crate) struct Rollback {
+    /// The revision's data, with the rows of `kept`.
+    pub data: Data,
+    /// The keys that have been added since.
+    pub removed_keys: Vec<String>,
+    /// The roles that EKS has mapped for its nodes since.
+    pub kept: Vec<Principal>,
+    /// Those who get back a row that is not their accepted access.
+    pub unaccepted: Vec<Principal>,
+}
+
+fn parse(data: Option<&Data>) -> AwsAuth {
+    data.and_then(|data| AwsAuth::parse(data).ok()).unwrap_or_default()
+}
+
+impl Changes {
+    pub(crate) fn rollback(&self, revision: &Revision) -> Rollback {
+        let mut data = revision.data().cloned().unwrap_or_default();
+        let latest = self.timeline.revisions.last().and_then(Revision::data);
+        let (old, new) = (parse(Some(&data)), parse(latest));
+        let (old_rows, new_rows) = (winning_rows(&old), winning_rows(&new));
+
+        // A later typo may hide such a row, so each revision since counts.
+        let since = self.timeline.revisions.iter().filter(|it| it.number > revision.number);
+        let mut added = std::collections::BTreeMap::new();
+        for later in since.map(|it| parse(it.data())) {
+            for (key, (role, row)) in winning_rows(&later) {
+                let is_by_eks = self.accepted(&key).is_some_and(|it| it.made_by_aws);
+                if is_by_eks
+                    && !old_rows.contains_key(&key)
+                    && Usual::Node.covers(&role, &row.into())
+                {
+                    added.insert(key, (role, row.clone()));
+                }
+            }
+        }
+        let (mut kept, rows): (Vec<_>, Vec<_>) = added.into_values().unzip();
+        if !rows.is_empty() && !append(&mut data, &old, &rows) {
+            kept.clear();
+        }
+
+        let restored = old_rows.iter().filter(|(key, (_, row))| {
+            let grant = Grant::from(*row);
+            let is_harmless =
+                |it: &super::RecordedAccess| it.grant.entry_type.is_some() || it.grant == grant;
+            new_rows.get(*key).is_none_or(|(_, now)| Grant::from(*now) != grant)
+                && !self.accepted(key).is_some_and(is_harmless)
+        });
+        let keys = latest.into_iter().flat_map(Data::keys);
+        Rollback {
+            removed_keys: keys.filter(|key| !data.contains_key(*key)).cloned().collect(),
+            unaccepted: restored.map(|(_, (principal, _))| principal.clone()).collect(),
+            kept,
+            data,
+        }
+    }
+}
+
+/// Keeps the text as it is where rows can follow it. Returns whether all rows load.
+fn append(data: &mut Data, old: &AwsAuth, rows: &[Row]) -> bool {
+    let key = DataKey::Roles;
+    let text = data.get(key.as_str()).map_or("", |text| text.trim_end());
+    let appended =
+        format!("{text}\n{}", render_rows(key, rows)).trim_start_matches('\n').to_owned();
+    let loads = |text: &String| {
+        parse(Some(&Data::from([(key.as_str().to_owned(), text.clone())]))).roles.len()
+            == old.roles.len() + rows.len()
+    };
+    let text = [appended, render_rows(key, old.roles.iter().chain(rows))].into_iter().find(loads);
+    text.map(|text| data.insert(key.as_str().to_owned(), text)).is_some()
+}
