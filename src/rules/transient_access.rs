@@ -16,11 +16,11 @@ const RULE: Rule = Rule {
     }),
     severity: Severity::Medium,
     title: "Access came and went between two scans",
-    finds: "The audit log or CloudTrail shows a row, account, entry or policy that gave a principal \
-        more than any scan around that time saw. High for admin. The confidence is medium until a \
-        log proves it. What EKS maps for its own nodes does not count. With low confidence, also \
-        an aws-auth that was recreated, which EKS logs without its data, and written again before \
-        a scan. Needs `--state`.",
+    finds: "The audit log or CloudTrail shows a row, account, entry or policy that gave a \
+        principal more than any scan around that time saw. High for admin. The confidence is \
+        medium until a log proves it. What EKS maps for its own nodes does not count. With low \
+        confidence, also an aws-auth that was recreated, which EKS logs without its data, and \
+        written again before a scan. Needs `--state`.",
     why: "Adding a grant, using it and removing it leaves nothing for a review to find.",
     fix: "Find out who did it and what the principal did meanwhile, then accept it with `ack`.",
     needs: &[],

@@ -74,9 +74,12 @@ async fn has_moved(
             let start = before(Timestamp::now(), LOOK_BACK);
             let log = AuditLog::new(&session, arn);
             let newest = log.newest(known_to.map_or(start, |known| known.max(start)), window).await;
-            let is_news = |AwsAuthWrite { at, result, .. }| {
-                let is_same = matches!(result, WriteResult::Held(it) if it.resource_version.is_some() && it.resource_version == resource_version);
-                Some(at) > known_to && !is_same
+            let is_news = |write: AwsAuthWrite| {
+                let version = match write.result {
+                    WriteResult::Held(config_map) => config_map.resource_version,
+                    WriteResult::Deleted | WriteResult::NotLogged => None,
+                };
+                Some(write.at) > known_to && (version.is_none() || version != resource_version)
             };
             Ok(newest.map_err(audit_log::explain)?.is_some_and(is_news))
         }

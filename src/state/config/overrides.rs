@@ -176,7 +176,10 @@ fn check<E: Exception>(all: &[E]) -> Result<(), String> {
 fn check_writer(pattern: &str) -> Result<(), String> {
     let lower = pattern.to_lowercase();
     let name = [":role/", ":user/"].iter().find_map(|kind| lower.split_once(kind));
-    let is_account = |head: &str| matches!(head.split(':').collect::<Vec<_>>()[..], ["arn", _, _, _, id] if id.contains('*') || id.parse::<AccountId>().is_ok());
+    let is_account = |head: &str| match head.split(':').collect::<Vec<_>>()[..] {
+        ["arn", _, _, _, id] => id.contains('*') || id.parse::<AccountId>().is_ok(),
+        _ => false,
+    };
     let problem = match name {
         _ if lower.contains(":assumed-role/") => {
             "names a session, which its caller chooses; give the role, as \

@@ -88,10 +88,9 @@ fn a_typo_is_its_own_authors_and_its_rollback_names_the_other_edit() {
     scans.write("Ben", 0, |it| it.row(Row::admin(&crate::testing::user("cy"))));
     let all = messages(&mut scans);
     let broke: Vec<_> = all.iter().filter(|it| it.contains("broke mapRoles")).collect();
-    assert!(
-        matches!(broke[..], [only] if only.contains("by: Ann") && only.contains("another writer's edit, which added user/cy")),
-        "{all:#?}"
-    );
+    let [only] = broke[..] else { panic!("{all:#?}") };
+    assert!(only.contains("by: Ann"), "{only}");
+    assert!(only.contains("another writer's edit, which added user/cy"), "{only}");
 }
 
 #[test]

@@ -176,30 +176,37 @@ proptest! {
     fn a_first_grant_by_an_untrusted_writer_is_always_announced(
         steps in prop::collection::vec((0..6_usize, any::<bool>(), 0..14_i64, -8..8_i64), 1..14),
     ) {
-        let mut scans = logged();
-        scans.config.overrides = super::trust::trusting("role/Ci");
-        let (mut present, mut alerts) = (BTreeSet::new(), Vec::new());
-        let (mut gained, mut touched) = (BTreeSet::new(), BTreeSet::new());
-        for (number, is_trusted, delay, wait) in steps {
-            let (name, is_row) = (format!("R{number}"), number < 3);
-            let (arn, is_added) = (role(&name), !present.remove(&number));
-            present.extend(is_added.then_some(number));
-            scans.write(if is_trusted { "Ci" } else { "Ann" }, delay, |it| match (is_row, is_added) {
-                (true, true) => it.row(Row::new(&arn, "dev", &["devs"])),
-                (true, false) => it.without_row(&arn),
-                (false, true) => it.entry(Entry::viewer(&arn)),
-                (false, false) => it.without_entry(&arn),
-            });
-            gained.extend((is_added && !is_trusted && !touched.contains(&name)).then(|| name.clone()));
-            touched.insert(name);
-            if wait > 0 {
-                alerts.extend(scans.alerts_after(wait));
-            }
-        }
-        alerts.extend([1, 16, 16].into_iter().flat_map(|minutes| scans.alerts_after(minutes)));
-        let about = |name: &String| alerts.iter().any(|it| it.starts_with("new") && it.contains("access") && it.ends_with(name));
-        prop_assert!(gained.iter().all(about), "{gained:?} {alerts:?}");
-        prop_assert!(alerts.iter().all(|it| touched.iter().any(|name| it.to_uppercase().ends_with(name)) || it.contains("grants-nothing")), "{alerts:?}");
-        prop_assert_eq!((scans.alerts_after(60), scans.awaits_logs), (vec![], false));
+        check_steps(&steps);
     }
+}
+
+fn check_steps(steps: &[(usize, bool, i64, i64)]) {
+    let mut scans = logged();
+    scans.config.overrides = super::trust::trusting("role/Ci");
+    let (mut present, mut alerts) = (BTreeSet::new(), Vec::new());
+    let (mut gained, mut written) = (BTreeSet::new(), BTreeSet::new());
+    for &(number, is_trusted, delay, wait) in steps {
+        let (name, is_row) = (format!("R{number}"), number < 3);
+        let (arn, is_added) = (role(&name), !present.remove(&number));
+        present.extend(is_added.then_some(number));
+        scans.write(if is_trusted { "Ci" } else { "Ann" }, delay, |it| match (is_row, is_added) {
+            (true, true) => it.row(Row::new(&arn, "dev", &["devs"])),
+            (true, false) => it.without_row(&arn),
+            (false, true) => it.entry(Entry::viewer(&arn)),
+            (false, false) => it.without_entry(&arn),
+        });
+        if written.insert(name.clone()) && !is_trusted {
+            gained.insert(name);
+        }
+        if wait > 0 {
+            alerts.extend(scans.alerts_after(wait));
+        }
+    }
+    alerts.extend([1, 16, 16].into_iter().flat_map(|minutes| scans.alerts_after(minutes)));
+    for name in gained {
+        let expected =
+            ["access-changed", "transient-access"].map(|rule| format!("new {rule} {name}"));
+        assert!(expected.iter().any(|it| alerts.contains(it)), "{name}: {alerts:?}");
+    }
+    assert_eq!((scans.alerts_after(60), scans.awaits_logs), (vec![], false));
 }

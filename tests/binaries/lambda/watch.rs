@@ -84,9 +84,15 @@ fn an_unchanged_fleet_costs_one_call_for_each_cluster_and_account() {
     }
     hub.scan();
     let pass = hub.watch_with(&[]);
-    let counts = json!({"schema_version": 1, "watched": 4, "changed": 0, "unchecked": 0, "unwatched": 1, "rescan": null});
+    let counts = json!({
+        "schema_version": 1, "watched": 4, "changed": 0, "unchecked": 0, "unwatched": 1,
+        "rescan": null,
+    });
     assert_eq!(pass.response(), counts);
-    let calls = json!({"GetObject": 1, "GetCallerIdentity": 1, "AssumeRole": 1, "get configmaps": 3, "FilterLogEvents": 1});
+    let calls = json!({
+        "GetObject": 1, "GetCallerIdentity": 1, "AssumeRole": 1, "get configmaps": 3,
+        "FilterLogEvents": 1,
+    });
     assert_eq!(json!(hub.calls()), calls);
     assert_eq!(metric(&pass, "WatchCompleted"), 1);
 }

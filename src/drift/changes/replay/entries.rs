@@ -241,7 +241,10 @@ impl Changes {
                 _ => apply(call, principal, None).map(|grant| (Via::AccessEntry, grant)),
             };
             let Some((via, grant)) = given else { continue };
-            let is_removal = |later: &Write| matches!(&later.target, Target::Entry(_, call @ (EntryCall::Delete | EntryCall::Disassociate(_))) if ends(call, &grant));
+            let is_removal = |later: &Write| {
+                let Target::Entry(_, call) = &later.target else { return false };
+                matches!(call, EntryCall::Delete | EntryCall::Disassociate(_)) && ends(call, &grant)
+            };
             let removed_at =
                 calls[position..].iter().find(|it| is_removal(it.write)).map(|it| it.write.at);
             if effect.write.at > before(read_at, ENTRY_PROPAGATION) && removed_at.is_none() {
