@@ -60,6 +60,7 @@ impl Scene {
     }
 
     fn check(&self, broken: &str, fault: Fault) {
+        let is_lock_out = broken.contains("get configmaps") && matches!(fault, Fault::Denied);
         let broken = broken.to_owned();
         self.fake.inject(When::any().and(move |call| name(call) == broken), fault);
         let output = self.scan();
@@ -81,7 +82,9 @@ impl Scene {
         let healed = self.scan().exits(1);
         assert!(healed.gaps().is_empty(), "{healed}");
 
-        let events = self.fake.take_events(&self.topic);
+        let mut events = self.fake.take_events(&self.topic);
+        let lock_outs = events.extract_if(.., |it| it["finding"]["rule"] == "auditor-locked-out");
+        assert_eq!(lock_outs.count(), if is_lock_out { 2 } else { 0 }, "its start and its end");
         let findings = || events.iter().filter(|event| event["type"] == "finding");
         assert!(findings().all(|event| event["event"] != "resolved"), "{events:#?}");
         let rules: BTreeSet<_> =
