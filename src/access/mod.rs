@@ -159,6 +159,10 @@ impl Access {
         self.principals.get(key)
     }
 
+    pub(crate) fn has_entry(&self, key: &PrincipalKey) -> bool {
+        self.get(key).is_some_and(|who| who.entry.is_some())
+    }
+
     /// The principals that can really get in, each with what it gets.
     pub(crate) fn working(&self) -> impl Iterator<Item = (&PrincipalAccess, &Effective)> {
         self.principals().filter_map(|who| Some((who, who.effective.as_ref()?)))

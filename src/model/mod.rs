@@ -43,7 +43,7 @@ pub(crate) use gap::{Gap, Source};
 pub(crate) use iam::{Iam, Identity};
 pub(crate) use partition::Partition;
 pub(crate) use rbac::{Binding, PolicyRule, Rbac, RbacSubject, RoleRef};
-pub(crate) use reading::{Cause, Reading, Unread, is_in_future};
+pub(crate) use reading::{CLOCK_SKEW, Cause, Reading, Unread, is_in_future};
 pub(crate) use scope::{
     DEFAULT_CONCURRENCY, DEFAULT_EKS_BURST, DEFAULT_EKS_RATE, OptionalSource, PrivateEndpoints,
     Scope,

@@ -68,10 +68,13 @@ impl<T> Reading<Vec<T>> {
     }
 }
 
+/// How far two working clocks can differ.
+pub(crate) const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(1);
+
 /// Whether a time is further ahead than two working clocks can differ. Nobody knows when a reading
 /// with such a time was taken, so it never takes precedence.
 pub(crate) fn is_in_future(at: Timestamp, now: Timestamp) -> bool {
-    at.duration_since(now) > SignedDuration::from_mins(1)
+    at.duration_since(now) > CLOCK_SKEW
 }
 
 /// Why a source was not read, and what to do about it.
@@ -87,6 +90,11 @@ pub(crate) struct Unread {
 impl Unread {
     pub(crate) fn new(kind: Cause, cause: impl Into<String>, fix: impl Into<String>) -> Self {
         Self { kind, cause: cause.into(), fix: fix.into() }
+    }
+
+    /// Whether the next attempt may succeed with nothing changed.
+    pub(crate) fn is_retryable(&self) -> bool {
+        matches!(self.kind, Cause::Failed | Cause::OutOfTime)
     }
 }
 

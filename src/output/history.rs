@@ -38,9 +38,7 @@ impl<'a> History<'a> {
     ) -> Self {
         let rows: Vec<_> =
             timeline.revisions.iter().map(|it| it.rows(&state.cluster.partition)).collect();
-        let details = rows.windows(2).map(|pair| {
-            [pair[0].describe_keys(&pair[1]), pair[0].describe(&pair[1], |_| true)].concat()
-        });
+        let details = rows.windows(2).map(|pair| pair[0].describe_all(&pair[1]));
         let details = std::iter::once(Vec::new()).chain(details);
         let revisions = timeline.revisions.iter().zip(details).map(|(revision, details)| Event {
             details,

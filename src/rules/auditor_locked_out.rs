@@ -53,9 +53,10 @@ fn finding(
     let summary = format!("The auditor is locked out as {} ({refusal})", caller.short());
     let how = via.map(|via| format!(", by its {via}")).unwrap_or_default();
     let finding = if let Some((good, rows)) = overwritten {
-        let nodes = rows.grants.iter().filter(|(key, mapping)| {
-            mapping.grant.is_for_nodes() && cx.access.get(key).is_none_or(|who| who.entry.is_none())
-        });
+        let nodes = rows
+            .grants
+            .iter()
+            .filter(|(key, mapping)| mapping.grant.is_for_nodes() && !cx.access.has_entry(key));
         let nodes = nodes.map(|(key, mapping)| {
             match cx.access.node_uses.get(key).and_then(|uses| uses.first()) {
                 Some(used) => format!("{} ({used})", mapping.name()),

@@ -49,10 +49,7 @@ fn finding(arn: &String, flips: &[&Flip]) -> FindingBuilder {
     let (adds, removes) = (side(true), side(false));
     let evidence = flips.iter().skip(flips.len().saturating_sub(FLIPS_SHOWN)).map(|flip| {
         let verb = if flip.added { "added" } else { "removed" };
-        Evidence::new(
-            Source::State,
-            format!("{:.0}: {verb} by {}", flip.at.unwrap_or(flip.seen_at), writer(flip)),
-        )
+        Evidence::new(Source::State, format!("{:.0}: {verb} by {}", flip.time(), writer(flip)))
     });
     FindingBuilder::new(
         format!("The row of {arn} keeps being added by {adds} and removed by {removes}"),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::AbsenceReason;
 use crate::model::{
-    Cause, Cluster, ClusterArn, Reading, ServerIdentity, Snapshot, Unread, Version, is_default,
+    Cluster, ClusterArn, Reading, ServerIdentity, Snapshot, Unread, Version, is_default,
     is_in_future,
 };
 
@@ -157,15 +157,13 @@ impl WatchIndex {
             }) {
                 continue;
             }
-            let is_transient = |why: Option<&Unread>| {
-                why.is_some_and(|why| matches!(why.kind, Cause::Failed | Cause::OutOfTime))
-            };
             // One error must not end the checks of an endpoint that used to answer.
-            let has_error = is_transient(cluster.aws_auth.current().err())
+            let has_error = cluster.aws_auth.current().is_err_and(Unread::is_retryable)
                 && new.is_some_and(|it| it.check == Check::Impossible);
             let Some(watched) = new.filter(|_| !has_error).or(known).or(new) else { continue };
-            let is_unread =
-                new.is_none() || has_error || is_transient(cluster.entries.current().err());
+            let is_unread = new.is_none()
+                || has_error
+                || cluster.entries.current().is_err_and(Unread::is_retryable);
             let failures = match known {
                 _ if !is_unread && !unfinished.failed.contains(arn) => 0,
                 // A fleet that cannot be read must not be rescanned at every pass.

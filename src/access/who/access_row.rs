@@ -97,7 +97,7 @@ impl AccessRow {
             let mut access_row = Self::no_access(cluster, &named, Via::AwsAuth, &row.into(), &why);
             access_row.reasons.push(problem.message.clone());
             // An entry would override the repaired row.
-            access.get(&named.key()).is_none_or(|who| who.entry.is_none()).then_some(access_row)
+            (!access.has_entry(&named.key())).then_some(access_row)
         };
         access
             .hidden_rows()

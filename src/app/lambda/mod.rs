@@ -144,11 +144,8 @@ async fn connect(run: &Pipeline<'_>) -> Result<Collector, Failure> {
     connected.map_err(|error| Failure::new(FailureKind::NothingScanned, error))
 }
 
-async fn audit_fleet(run: Pipeline<'_>, mut scan: Snapshot, mut inputs: Inputs) -> Done {
-    let update = run.index_update(&mut scan);
-    let fleet = inputs.complete_scan(scan, run.settings);
-    let Outcome { report, mut failures, unfinished, .. } = run.audit(&fleet, inputs).await;
-    failures.extend(run.save_index(&update, &fleet, &unfinished).await);
+async fn audit_fleet(run: Pipeline<'_>, scan: Snapshot, inputs: Inputs) -> Done {
+    let (Outcome { report, mut failures, .. }, _) = run.audit_and_index(scan, inputs).await;
     if report.coverage.regions_read == 0
         && let Some(gap) = report.gaps.iter().find(|gap| gap.essential)
     {

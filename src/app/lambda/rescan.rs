@@ -13,7 +13,7 @@ use crate::app::failure::{Failure, FailureKind};
 use crate::app::pipeline::{Inputs, Outcome, Pipeline, Purpose};
 use crate::aws::collect::Collector;
 use crate::drift::changes::ENTRY_PROPAGATION;
-use crate::model::{AccountId, Cause, Cluster, ClusterArn, Scope, Snapshot, Unread};
+use crate::model::{AccountId, Cluster, ClusterArn, Scope, Snapshot, Unread};
 use crate::parse::log_event::{Target, Write};
 
 /// Seconds between polls while a change is in progress, for an event that SQS will not redeliver.
@@ -47,15 +47,9 @@ impl<'a> Rescan<'a> {
             Failure::new(FailureKind::NothingScanned, message)
         })?;
         inputs.narrow_like(&plan);
-        let (mut scan, mut inputs) = (run.scan(collector, plan, |_| ()).await, inputs.clone());
-        let update = run.index_update(&mut scan);
-        let fleet = inputs.complete_scan(scan, run.settings);
-        let Outcome { report, mut failures, superseded, mut unfinished } =
-            run.audit(&fleet, inputs).await;
-        if failures.iter().any(|failure| failure.kind == FailureKind::DeliveryFailed) {
-            unfinished.failed.extend(fleet.clusters.iter().map(|cluster| cluster.arn.clone()));
-        }
-        failures.extend(run.save_index(&update, &fleet, &unfinished).await);
+        let scan = run.scan(collector, plan, |_| ()).await;
+        let (Outcome { report, failures, superseded, .. }, fleet) =
+            run.audit_and_index(scan, inputs.clone()).await;
         let done = Done {
             answer: summary(&report),
             failures: fatal(&report, failures),
@@ -149,7 +143,7 @@ fn keep_members(plan: &mut Snapshot) -> Result<(), Unread> {
 /// Whether the source that an event is about failed transiently.
 fn has_failed(cluster: &Cluster) -> bool {
     let causes = [cluster.details.current().err(), cluster.entries.current().err()];
-    causes.into_iter().flatten().any(|why| matches!(why.kind, Cause::Failed | Cause::OutOfTime))
+    causes.into_iter().flatten().any(Unread::is_retryable)
 }
 
 /// A mode change, or the creation of a node group or Fargate profile, ends well after its event.

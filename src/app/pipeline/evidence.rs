@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::{Pipeline, Purpose};
+use super::Pipeline;
 use crate::app::failure::Failure;
 use crate::aws::storage::{Location, Storage};
 use crate::model::Snapshot;
@@ -36,8 +36,7 @@ impl Pipeline<'_> {
 
     /// Of the HTML report. A rescan's has another name, since it is no evidence of the whole fleet.
     pub(super) fn report_location(&self, fleet: &Snapshot) -> Option<Location> {
-        let is_rescan = matches!(self.purpose, Purpose::Rescan(_));
-        self.stored_as(fleet, if is_rescan { "rescan.html" } else { "report.html" })
+        self.stored_as(fleet, if self.is_full() { "report.html" } else { "rescan.html" })
     }
 
     /// Stores the HTML report and, unless it is a rescan's, the JSON report and the snapshot.
@@ -47,9 +46,7 @@ impl Pipeline<'_> {
         fleet: &Snapshot,
     ) -> Result<(), Failure> {
         let Some(root) = &self.settings.reports else { return Ok(()) };
-        let of_full_scan = |name| {
-            self.stored_as(fleet, name).filter(|_| matches!(self.purpose, Purpose::Audit { .. }))
-        };
+        let of_full_scan = |name| self.stored_as(fleet, name).filter(|_| self.is_full());
         let keep = async {
             for (format, location) in [
                 (Format::Json, of_full_scan("report.json")),

@@ -88,6 +88,11 @@ impl<'a> Pipeline<'a> {
         Self { settings, storage, collector: None, deadlines: None, purpose }
     }
 
+    /// As opposed to a rescan.
+    fn is_full(&self) -> bool {
+        matches!(self.purpose, Purpose::Audit { .. })
+    }
+
     /// Reads the accounts of `plan`.
     pub(crate) async fn scan(
         &self,
@@ -102,7 +107,7 @@ impl<'a> Pipeline<'a> {
     /// State is saved before anything is sent, so a crash repeats an alert and never loses one.
     pub(crate) async fn audit(&self, fleet: &Snapshot, mut inputs: Inputs) -> Outcome {
         let (config, now) = (&self.settings.config, Timestamp::now());
-        let is_full = matches!(self.purpose, Purpose::Audit { .. });
+        let is_full = self.is_full();
 
         // 1. Load the fleet's state. Each cluster's is loaded, and dropped, in `audit_cluster`.
         let store = self.store(|by| ahead_of(by.publish));

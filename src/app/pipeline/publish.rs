@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::future::join_all;
 use futures::{StreamExt, stream};
 
-use super::{Pipeline, Purpose, STATES_AT_ONCE};
+use super::{Pipeline, STATES_AT_ONCE};
 use crate::app::failure::{Failure, FailureKind};
 use crate::aws::collect::Collector;
 use crate::aws::publish::Publisher;
@@ -39,11 +39,11 @@ impl Pipeline<'_> {
     ) -> Vec<Failure> {
         let location = self.report_location(fleet);
         let mut failures = self.publish_alerts(unsent, location.as_ref()).await;
-        if let Purpose::Audit { .. } = self.purpose {
+        if self.is_full() {
             failures.extend(self.publish_summaries(summaries_due, report, fleet, unsent).await);
-            failures.extend(self.keep_evidence(report, fleet).await.err());
-        } else if self.has_alerts_for(unsent, Destination::is_for_people) {
-            // Their messages may refer to it.
+        }
+        // A rescan's report is only for the messages that may refer to it.
+        if self.is_full() || self.has_alerts_for(unsent, Destination::is_for_people) {
             failures.extend(self.keep_evidence(report, fleet).await.err());
         }
         failures

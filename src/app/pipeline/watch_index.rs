@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 
 use super::store::Stored;
-use super::{Pipeline, Purpose, ahead_of};
+use super::{Inputs, Outcome, Pipeline, ahead_of};
 use crate::app::failure::{Failure, FailureKind};
 use crate::model::{OptionalSource, Snapshot};
-use crate::state::watch::{IndexUpdate, Unfinished, WatchIndex};
+use crate::state::watch::{IndexUpdate, WatchIndex};
 
 impl Stored for WatchIndex {
     const IS_DERIVED: bool = true;
@@ -22,22 +22,26 @@ impl Pipeline<'_> {
         loaded.into_result().map_err(Failure::storage)
     }
 
-    pub(crate) fn index_update(&self, scan: &mut Snapshot) -> IndexUpdate {
-        IndexUpdate::take_from(scan, !self.settings.scope.skip.contains(&OptionalSource::AuditLog))
-    }
-
-    /// Call it after the audit, so that a run that is killed leaves its changes to be found again.
-    pub(crate) async fn save_index(
+    /// The index is saved after the audit, so that a run that is killed leaves its changes to be
+    /// found again. Also returns what was audited.
+    pub(crate) async fn audit_and_index(
         &self,
-        update: &IndexUpdate,
-        fleet: &Snapshot,
-        unfinished: &Unfinished,
-    ) -> Option<Failure> {
-        let is_full = matches!(self.purpose, Purpose::Audit { .. });
+        mut scan: Snapshot,
+        mut inputs: Inputs,
+    ) -> (Outcome, Snapshot) {
+        let reads_audit_log = !self.settings.scope.skip.contains(&OptionalSource::AuditLog);
+        let update = IndexUpdate::take_from(&mut scan, reads_audit_log);
+        let fleet = inputs.complete_scan(scan, self.settings);
+        let mut outcome = self.audit(&fleet, inputs).await;
+        let Outcome { failures, unfinished, .. } = &mut outcome;
+        if !self.is_full() && failures.iter().any(|it| it.kind == FailureKind::DeliveryFailed) {
+            unfinished.failed.extend(fleet.clusters.iter().map(|cluster| cluster.arn.clone()));
+        }
         let record = |index: &mut WatchIndex| {
-            index.record(update, fleet, unfinished, is_full, Timestamp::now());
+            index.record(&update, &fleet, unfinished, self.is_full(), Timestamp::now());
         };
         let saved = self.store(|by| by.end).update(WatchIndex::default(), record).await;
-        saved.err().map(|error| Failure::new(FailureKind::StateUnusable, error))
+        failures.extend(saved.err().map(|error| Failure::new(FailureKind::StateUnusable, error)));
+        (outcome, fleet)
     }
 }

@@ -83,8 +83,8 @@ impl Changes {
         between: Option<Interval>,
         seen_at: Timestamp,
     ) {
-        let lookup = between.map(|between| PendingAuthor { topic, seen_at, between, found: None });
-        self.replay.pending_authors.extend(lookup);
+        let pending = between.map(|between| PendingAuthor { topic, seen_at, between, found: None });
+        self.replay.pending_authors.extend(pending);
     }
 
     /// Whether the scan that began `at` found a change whose write belongs in this log.
@@ -95,7 +95,7 @@ impl Changes {
     }
 
     pub(super) fn extend_pending_authors(&mut self, log: Log, until: Timestamp, later: Timestamp) {
-        let all = self.replay.pending_authors.iter_mut().map(|lookup| &mut lookup.between);
+        let all = self.replay.pending_authors.iter_mut().map(|pending| &mut pending.between);
         for between in all.filter(|it| it.log == log && it.until == until) {
             between.until = until.max(later);
         }

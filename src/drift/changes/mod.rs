@@ -19,7 +19,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use self::trust::TrustCheck;
 pub(crate) use admission::Admission;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 pub(crate) use recorded::RecordedAccess;
 pub(crate) use replay::{
     ENTRY_PROPAGATION, Log, LogQuery, Logs, ReplayInputs, Search, Span, after, before,
@@ -35,7 +35,9 @@ use self::recorded::Validity;
 use self::replay::{Replaced, Replay};
 use crate::access::{Access, Admin, Difference, RbacIndex, Via};
 use crate::drift::declared::Declared;
-use crate::model::{Author, Cluster, Mode, Principal, PrincipalKey, Source, is_default};
+use crate::model::{
+    Author, CLOCK_SKEW, Cluster, Mode, Principal, PrincipalKey, Source, is_default,
+};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Changes {
@@ -167,7 +169,7 @@ impl Changes {
 
     /// For times that a run with a wrong clock recorded.
     pub(crate) fn forget_future(&mut self, now: Timestamp) {
-        let latest = after(now, SignedDuration::from_mins(1));
+        let latest = after(now, CLOCK_SKEW);
         self.replay.rows.forget_future(latest);
         self.replay.entries.forget_future(latest);
     }

@@ -1,5 +1,7 @@
 //! What to write to put an earlier revision of aws-auth back.
 
+use std::collections::BTreeMap;
+
 use super::rows::Data;
 use super::{Changes, Revision};
 use crate::access::{Grant, Usual, winning_rows};
@@ -30,7 +32,7 @@ impl Changes {
 
         // A later typo may hide such a row, so each revision since counts.
         let since = self.timeline.revisions.iter().filter(|it| it.number > revision.number);
-        let mut added = std::collections::BTreeMap::new();
+        let mut added = BTreeMap::new();
         for later in since.map(|it| parse(it.data())) {
             for (key, (role, row)) in winning_rows(&later) {
                 let is_by_eks = self.accepted(&key).is_some_and(|it| it.made_by_aws);

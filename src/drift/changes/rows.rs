@@ -66,6 +66,11 @@ impl Rows {
         differing.map(|arn| (arn, later.arns.contains(arn)))
     }
 
+    /// All that `later` changes.
+    pub(crate) fn describe_all(&self, later: &Self) -> Vec<String> {
+        [self.describe_keys(later), self.describe(later, |_| true)].concat()
+    }
+
     /// Each data key that `later` breaks or repairs.
     pub(crate) fn describe_keys(&self, later: &Self) -> Vec<String> {
         let broken = later.unparsable.difference(&self.unparsable);

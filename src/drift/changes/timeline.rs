@@ -70,6 +70,12 @@ pub(crate) struct Flip {
     pub author: Option<Author>,
 }
 
+impl Flip {
+    pub(crate) fn time(&self) -> Timestamp {
+        self.at.unwrap_or(self.seen_at)
+    }
+}
+
 impl Revision {
     pub(crate) fn data(&self) -> Option<&Data> {
         self.config_map.as_ref().map(|config_map| &config_map.data)
@@ -112,9 +118,14 @@ impl Timeline {
         author: Option<Author>,
     ) {
         let flip = Flip { arn: clip(arn, MAX_TEXT_BYTES), added, seen_at, at: Some(at), author };
-        let position = self.flips.partition_point(|it| it.at.unwrap_or(it.seen_at) <= at);
+        let position = self.flips.partition_point(|it| it.time() <= at);
         self.flips.insert(position, flip);
         keep_last(&mut self.flips, MAX_FLIPS);
+    }
+
+    /// The revision that the scan which began `at` added, unless it is the baseline.
+    pub(crate) fn new_revision(&self, at: Timestamp) -> Option<&Revision> {
+        self.revisions.last().filter(|it| it.seen_at == at && it.number > 1)
     }
 
     /// The flips of one row, each once, with the author that the audit log names if it does.
@@ -189,6 +200,6 @@ pub(super) fn is_unparsable(aws_auth: &AwsAuth) -> bool {
     aws_auth.problems.iter().any(|problem| problem.loss == Loss::WholeKey)
 }
 
-fn keep_last<T>(items: &mut Vec<T>, count: usize) {
+pub(super) fn keep_last<T>(items: &mut Vec<T>, count: usize) {
     items.drain(..items.len().saturating_sub(count));
 }

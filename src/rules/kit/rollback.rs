@@ -59,7 +59,7 @@ fn warnings(
     let names = |all: &[Principal]| all.iter().map(Principal::short).collect::<Vec<_>>();
     let unmapped = cx.access.node_uses.iter().filter(|(key, _)| {
         rows.grant(key).is_none()
-            && cx.access.get(key).is_none_or(|who| who.entry.is_none())
+            && !cx.access.has_entry(key)
             && !kept.iter().any(|role| role.key() == **key)
     });
     let unmapped = unmapped

@@ -6,14 +6,14 @@ mod window;
 use std::time::Duration;
 
 use aws_sdk_cloudwatchlogs::operation::filter_log_events::FilterLogEventsOutput;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use tokio::time::{Instant, timeout};
 
 use self::window::Window;
 use super::session::{Api, Session};
 use crate::aws::call::{ActionError, CallError, Caller, Page, Pager, RejectionKind, required};
 use crate::drift::changes::{Search, Span, after, before};
-use crate::model::{Cause, ClusterArn, Unread};
+use crate::model::{CLOCK_SKEW, Cause, ClusterArn, Unread};
 use crate::parse::log_event::{AwsAuthWrite, LATE_DELIVERY, Write, WriteResult};
 
 const ACTION: &str = "logs:FilterLogEvents";
@@ -28,8 +28,6 @@ const SEARCH_TIMEOUT: Duration = Duration::from_secs(30);
 /// A time window that takes longer than these is searched in shorter windows.
 const WINDOW_TIMEOUT: Duration = Duration::from_secs(12);
 const WINDOW_PAGES: usize = 20;
-/// How far the control plane's clock may be ahead of ours.
-const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(1);
 
 pub(super) struct AuditLog<'a> {
     cluster: &'a ClusterArn,
@@ -70,6 +68,7 @@ impl<'a> AuditLog<'a> {
         &self,
         Span { from, to, window }: Span,
     ) -> (Search, Option<ActionError>) {
+        // The control plane's clock may be ahead of ours.
         let end = after(to, CLOCK_SKEW).min(self.now).max(to);
         let Progress { mut writes, reached, window, error, .. } =
             self.search(from, end, Order::OldestFirst, Window(window)).await;

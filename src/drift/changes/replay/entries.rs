@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Effect, Effects, HORIZON, ReplayInputs, before};
 use crate::access::{Access, Grant, PrincipalAccess, Via};
 use crate::drift::changes::rows::Mapping;
+use crate::drift::changes::timeline::keep_last;
 use crate::drift::changes::{Changes, Observation, Topic};
 use crate::model::{EntryType, Mode, Principal, PrincipalKey};
 use crate::parse::log_event::{EntryCall, LATE_DELIVERY, Names, Target, Write};
@@ -80,7 +81,7 @@ impl Position {
         let all = self.replaced.entry(key.clone()).or_default();
         all.retain(|known| (&known.grant, known.since) != (&replaced.grant, replaced.since));
         all.push(replaced);
-        all.drain(..all.len().saturating_sub(MAX_REPLACED));
+        keep_last(all, MAX_REPLACED);
     }
 
     pub(in crate::drift::changes) fn forget_future(&mut self, now: Timestamp) {

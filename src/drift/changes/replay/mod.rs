@@ -18,7 +18,7 @@ use super::attribution::PendingAuthor;
 use super::trust::AcceptedEarly;
 use super::{Changes, Observation, Topic};
 use crate::access::{Existence, Grant};
-use crate::model::{Principal, PrincipalKey, is_default};
+use crate::model::{Principal, PrincipalKey, Snapshot, is_default, stable_id};
 use crate::parse::log_event::Write;
 
 /// Writes that could not be read for this long are given up.
@@ -93,7 +93,7 @@ pub(crate) struct Search {
 pub(crate) struct ReplayInputs<'a> {
     pub seen: Observation<'a>,
     pub logs: &'a Logs,
-    pub fleet: &'a crate::model::Snapshot,
+    pub fleet: &'a Snapshot,
     /// Whether a principal is among the trusted writers. `None` if there are none.
     pub is_trusted: Option<&'a dyn Fn(&Principal) -> bool>,
     pub now: Timestamp,
@@ -172,7 +172,7 @@ impl Replay {
 
     /// Whether this is the first time that `what` is drawn from the write.
     pub(super) fn is_new(&mut self, write: &Write, what: &[&str]) -> bool {
-        self.recorded.insert((write.at, crate::model::stable_id(what)))
+        self.recorded.insert((write.at, stable_id(what)))
     }
 }
 

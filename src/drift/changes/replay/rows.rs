@@ -133,9 +133,8 @@ impl Changes {
         }
 
         let is_off = inputs.seen.cluster.details.value().is_some_and(|it| !it.audit_logging);
-        let is_new_revision = |it: &Revision| it.number > 1 && it.seen_at == inputs.seen.at;
         let unexplained = if is_off {
-            (!self.timeline.revisions.last().is_some_and(is_new_revision)).then_some(
+            self.timeline.new_revision(inputs.seen.at).is_none().then_some(
                 "aws-auth was written and has the same data again; the audit log is off, so \
                     an edit may have been undone unseen",
             )
@@ -251,9 +250,7 @@ impl Changes {
         if !nearby.iter().skip(1).any(|it| it.data == new.data)
             && self.replay.is_new(write, &["unseen"])
         {
-            let what = [old.rows.describe_keys(&new.rows), old.rows.describe(&new.rows, |_| true)]
-                .concat()
-                .join("; ");
+            let what = old.rows.describe_all(&new.rows).join("; ");
             let what = if what.is_empty() { "changed no grant" } else { &what };
             self.timeline.record_by(
                 seen_at,
@@ -300,7 +297,7 @@ impl Changes {
         };
         let held: Vec<_> =
             nearby.iter().filter(could_see).filter_map(|it| it.rows.grant(key)).collect();
-        if !access.is_out_of_reach(&mapping.principal) && !has_entry(access, key, write.at) {
+        if !access.is_out_of_reach(&mapping.principal) && !is_overridden(access, key, write.at) {
             let read_at = inputs.seen.cluster.read_by(Source::AwsAuth).unwrap_or(inputs.now);
             self.record_transient(mapping, effect, &held, read_at.max(write.at), inputs);
         }
@@ -308,7 +305,7 @@ impl Changes {
 }
 
 /// Whether an entry has overridden the principal's row since that time.
-fn has_entry(access: &Access, key: &PrincipalKey, since: Timestamp) -> bool {
+fn is_overridden(access: &Access, key: &PrincipalKey, since: Timestamp) -> bool {
     let who = access.get(key).filter(|who| !who.entry_is_stale());
     who.and_then(|who| who.entry.as_ref()?.created_at).is_some_and(|created| created <= since)
 }

@@ -43,7 +43,7 @@ pub(super) fn combine(groups: Vec<AlertGroup<'_>>) -> Vec<AlertGroup<'_>> {
     incidents.into_values().filter_map(lead).collect()
 }
 
-/// What was changed, such as "aws-auth was edited: removed role/a".
+/// Such as "What happened: aws-auth was edited. The edit removed role/a."
 pub(super) fn what(incident: &Incident) -> String {
     let Incident { title, details, .. } = incident;
     if details.is_empty() {

@@ -45,11 +45,9 @@ impl<'a> Incidents<'a> {
             let seen = revision.iter().flat_map(|(_, [old, new])| old.altered(new)).collect();
             details.extend(self.unseen_removals(edit, &seen));
         }
-        let transient = open.iter().filter(|it| it.rule == TRANSIENT).count();
-        details.extend(
-            (transient > 0)
-                .then(|| "gave access that was gone again before the next scan".to_owned()),
-        );
+        if open.iter().any(|it| it.rule == TRANSIENT) {
+            details.push("gave access that was gone again before the next scan".to_owned());
+        }
         Incident { id, title: title.to_owned(), details, author: edit.author.clone(), rollback }
     }
 

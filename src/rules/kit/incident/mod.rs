@@ -219,12 +219,7 @@ impl<'a> Incidents<'a> {
     }
 
     fn new_revision(&self) -> Option<Edit> {
-        let revision = self
-            .changes
-            .timeline
-            .revisions
-            .last()
-            .filter(|it| it.seen_at == self.at && it.number > 1)?;
+        let revision = self.changes.timeline.new_revision(self.at)?;
         Some(Edit { log: Log::AuditLog, author: revision.author.clone(), seen_at: self.at })
     }
 
