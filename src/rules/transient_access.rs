@@ -20,7 +20,7 @@ const RULE: Rule = Rule {
         principal more than any scan around that time saw. High for admin. The confidence is \
         medium until a log proves it. What EKS maps for its own nodes does not count. With low \
         confidence, also an aws-auth that was recreated, which EKS logs without its data, and \
-        written again before a scan. Needs `--state`.",
+        written again before a scan, or one that was past a limit of the parser. Needs `--state`.",
     why: "Adding a grant, using it and removing it leaves nothing for a review to find.",
     fix: "Find out who did it and what the principal did meanwhile, then accept it with `ack`.",
     needs: &[],
@@ -36,13 +36,13 @@ const TOKEN_LIFE: SignedDuration = SignedDuration::from_mins(15);
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let Some(changes) = cx.changes else { return Vec::new() };
     let unlogged = changes.unlogged.iter().map(|(author, sequence)| {
-        let summary = "aws-auth was replaced with data that the audit log does not show, and \
-                       written again before any scan, so anyone may have had access";
+        let summary = "aws-auth was replaced with data that no scan read and that cannot be read \
+            from the audit log, so anyone may have had access";
         FindingBuilder::new(summary, "Ask the author what it held.")
             .confidence(Confidence::Low)
             .sequence(*sequence)
             .changed_by(Some(author.clone()))
-            .note(Source::AuditLog, format!("a write without a body, by {author}"))
+            .note(Source::AuditLog, format!("a write without a readable body, by {author}"))
     });
     changes
         .transients

@@ -18,6 +18,8 @@ pub(crate) struct Rows {
     pub(super) arns: BTreeSet<String>,
     /// The data keys of which nothing loads.
     pub unparsable: BTreeSet<String>,
+    /// Whether the parser stopped at a limit, so that the rows are unknown.
+    pub(super) is_over_limit: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -29,7 +31,9 @@ pub(crate) struct Mapping {
 
 impl Rows {
     pub(super) fn parse(data: &Data, partition: &str) -> Self {
-        let aws_auth = AwsAuth::parse(data).unwrap_or_default();
+        let Ok(aws_auth) = AwsAuth::parse(data) else {
+            return Self { is_over_limit: true, ..Self::default() };
+        };
         let accounts = aws_auth.accounts.iter().filter_map(|row| {
             let (partition, account) = (partition.to_owned(), row.account.parse().ok()?);
             let (kind, path, name) = (PrincipalKind::Root, String::new(), String::new());
@@ -45,6 +49,7 @@ impl Rows {
             grants: accounts.chain(rows).collect(),
             arns: aws_auth.rows().map(|row| row.arn.to_lowercase()).collect(),
             unparsable: lost.map(|problem| problem.data_key.clone()).collect(),
+            is_over_limit: false,
         }
     }
 

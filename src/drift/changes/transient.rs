@@ -145,17 +145,18 @@ impl Changes {
         }
     }
 
-    /// Records a write to aws-auth whose body was not logged. If it `is_overwritten` before any
-    /// reading, it may have granted anything.
+    /// Records a write to aws-auth whose body is not logged, or past a limit of the parser. If it
+    /// `is_unseen` by any scan too, it may have granted anything.
     pub(super) fn record_unlogged(
         &mut self,
         write: &Write,
-        is_overwritten: bool,
+        is_unseen: bool,
         inputs: ReplayInputs<'_>,
     ) {
-        let note = "aws-auth was created or written, and the audit log does not say with what";
+        let note =
+            "aws-auth was created or written, with data that cannot be read from the audit log";
         self.timeline.record_by(inputs.seen.at, note, write);
-        if is_overwritten && !inputs.trusts(write) {
+        if is_unseen && !inputs.trusts(write) {
             self.sequence = self.sequence.saturating_add(1);
             self.unlogged = Some((write.author(), self.sequence));
         }

@@ -97,6 +97,23 @@ fn recreating_aws_auth_is_quiet_unless_its_data_is_never_seen() {
 }
 
 #[test]
+fn an_undone_write_that_is_past_a_parser_limit_is_not_taken_for_empty() {
+    let mut scans = logged();
+    let revisions = &scans.state.changes.as_ref().unwrap().timeline.revisions;
+    let original = revisions[0].data().unwrap().clone();
+    let row = format!("- {{rolearn: '{}', groups: [system:masters], x: ", role("Eve"));
+    let nested = format!("{row}{}{}}}", "[".repeat(100), "]".repeat(100));
+    for data in [[("mapRoles".to_owned(), nested)].into(), original] {
+        scans.now += SignedDuration::from_secs(1);
+        let target = Target::AwsAuth { data: Some(data), resource_version: None };
+        scans.journal.add(logs::write("Ann", scans.now, target), scans.now);
+    }
+    scans.edit(|cluster| remove_row(add_row(cluster)));
+    assert_eq!(scans.alerts_after(1), ["new transient-access"]);
+    assert!(!scans.timeline().contains("removed"), "{}", scans.timeline());
+}
+
+#[test]
 fn a_late_author_is_filled_in_without_a_second_alert() {
     for (add, _) in WAYS {
         let mut scans = logged();

@@ -198,22 +198,27 @@ impl Changes {
         writes.retain(|write| write.at <= cursor.to);
 
         let first = Content::of(cursor.from, None, &cursor.data, partition);
-        let mut versions: Vec<Content> = Vec::new();
+        let (mut versions, mut is_logged) = (Vec::<Content>::new(), Vec::new());
         for (position, write) in writes.iter().enumerate() {
-            // A write without a body is known by a reading after it, or not at all.
+            let (body, version) = written(write);
+            let content = |data: &Data| Content::of(write.at, version, data, partition);
+            let logged = body.map(content).filter(|it| !it.rows.is_over_limit);
+            is_logged.push(logged.is_some());
+            // A write without a readable body is known by a reading after it, or not at all.
             let is_read = position + 1 == writes.len() && search.to >= cursor.to;
-            let data = written(write).0.or(is_read.then_some(&latest.data));
-            let data = data.unwrap_or(&versions.last().unwrap_or(&first).data);
-            versions.push(Content::of(write.at, written(write).1, data, partition));
+            let assumed = if is_read { latest } else { versions.last().unwrap_or(&first) };
+            versions.push(logged.unwrap_or_else(|| content(&assumed.data)));
         }
         let mut old = &first;
         for (position, (write, new)) in writes.iter().zip(&versions).enumerate() {
-            let previous = writes[..position].last();
-            // After a write without a body, the difference may be either one's.
-            let is_proof = previous.into_iter().chain([write]).all(|it| written(it).0.is_some());
-            if written(write).0.is_none() && self.replay.is_new(write, &["no body"]) {
-                let is_first = previous.is_none() && old.data.is_empty();
-                self.record_unlogged(write, !is_first && position + 1 < writes.len(), inputs);
+            // After a write without a readable body, the difference may be either one's.
+            let is_proof = is_logged[position.saturating_sub(1)] && is_logged[position];
+            if !is_logged[position] && self.replay.is_new(write, &["no body"]) {
+                let is_first = position == 0 && old.data.is_empty();
+                // No scan can read what is past a limit either.
+                let is_over_limit = written(write).0.is_some();
+                let is_unseen = is_over_limit || (!is_first && position + 1 < writes.len());
+                self.record_unlogged(write, is_unseen, inputs);
             }
             if old.data != new.data {
                 let effect = |row| Effect { write, row, is_proof };
