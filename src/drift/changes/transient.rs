@@ -155,8 +155,11 @@ impl Changes {
     ) {
         let note =
             "aws-auth was created or written, with data that cannot be read from the audit log";
-        self.timeline.record_by(inputs.seen.at, note, write);
-        if is_unseen && !inputs.trusts(write) {
+        if self.replay.is_new(write, &["no body"]) {
+            self.timeline.record_by(inputs.seen.at, note, write);
+        }
+        // The write that replaced it may be logged later than this one.
+        if is_unseen && !inputs.trusts(write) && self.replay.is_new(write, &["never read"]) {
             self.sequence = self.sequence.saturating_add(1);
             self.unlogged = Some((write.author(), self.sequence));
         }

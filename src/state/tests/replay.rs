@@ -97,6 +97,30 @@ fn recreating_aws_auth_is_quiet_unless_its_data_is_never_seen() {
 }
 
 #[test]
+fn whether_a_scan_read_a_recreated_aws_auth_does_not_depend_on_late_lines() {
+    for (is_read, alerts) in [(true, &[][..]), (false, &["new transient-access"])] {
+        for [create_delay, update_delay] in [[0, 0], [0, 5], [5, 0], [5, 5]] {
+            let mut scans = logged();
+            let revisions = &scans.state.changes.as_ref().unwrap().timeline.revisions;
+            let original = revisions[0].data().cloned();
+            let log = |scans: &mut Scans, data, delay| {
+                scans.now += SignedDuration::from_secs(1);
+                let target = Target::AwsAuth { data, resource_version: None };
+                let arrival = scans.now + SignedDuration::from_mins(delay);
+                scans.journal.add(logs::write("Ann", scans.now, target), arrival);
+                scans.edit(|cluster| remove_row(add_row(cluster)));
+            };
+            log(&mut scans, Some(BTreeMap::new()), 0);
+            log(&mut scans, None, create_delay);
+            let mut sent = if is_read { scans.alerts_after(1) } else { Vec::new() };
+            log(&mut scans, original, update_delay);
+            sent.extend([1, 5, 5, 30].map(|minutes| scans.alerts_after(minutes)).concat());
+            assert_eq!(sent, alerts, "read: {is_read}, delays: {create_delay}, {update_delay}");
+        }
+    }
+}
+
+#[test]
 fn an_undone_write_that_is_past_a_parser_limit_is_not_taken_for_empty() {
     let mut scans = logged();
     let revisions = &scans.state.changes.as_ref().unwrap().timeline.revisions;

@@ -6,10 +6,12 @@ use serde::{Deserialize, Serialize};
 use super::{Effect, Effects, HORIZON, Log, ReplayInputs, Search, Span, before};
 use crate::access::Access;
 use crate::drift::changes::rows::{Data, Rows};
-use crate::drift::changes::timeline::Revision;
+use crate::drift::changes::timeline::{Revision, keep_last};
 use crate::drift::changes::{Changes, Observation, Topic};
 use crate::model::{PrincipalKey, Reading, Source};
 use crate::parse::log_event::{LATE_DELIVERY, Target, Write};
+
+const MAX_READINGS: usize = 20;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(in crate::drift::changes) struct Position {
@@ -29,7 +31,10 @@ struct Cursor {
     data: Data,
     /// Up to the last reading that found it moved.
     to: Timestamp,
-    /// Whether the log has shown the write that this reading saw.
+    /// The times of the latest such readings. One with the same data again leaves no revision.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    readings: Vec<Timestamp>,
+    /// Whether the log has shown the write that the last reading saw.
     has_last_write: bool,
     window: Option<u32>,
 }
@@ -79,13 +84,16 @@ impl Position {
             && seen.access.mode.uses_aws_auth()
         {
             let data = replaced.map_or(reading.value().map(|it| &it.data), Revision::data);
-            let cursor = self.cursor.take().unwrap_or_else(|| Cursor {
+            let mut cursor = self.cursor.take().unwrap_or_else(|| Cursor {
                 from: known_to.min(before(at, SignedDuration::from_millis(1))),
                 data: data.cloned().unwrap_or_default(),
                 to: at,
+                readings: Vec::new(),
                 has_last_write: false,
                 window: seen.cluster.probe.log_window,
             });
+            cursor.readings.push(at);
+            keep_last(&mut cursor.readings, MAX_READINGS);
             self.cursor = Some(Cursor { to: at.max(cursor.to), has_last_write: false, ..cursor });
         }
         if is_newer {
@@ -213,12 +221,14 @@ impl Changes {
         for (position, (write, new)) in writes.iter().zip(&versions).enumerate() {
             // After a write without a readable body, the difference may be either one's.
             let is_proof = is_logged[position.saturating_sub(1)] && is_logged[position];
-            if !is_logged[position] && self.replay.is_new(write, &["no body"]) {
+            if !is_logged[position] {
                 let is_first = position == 0 && old.data.is_empty();
                 // No scan can read what is past a limit either.
                 let is_over_limit = written(write).0.is_some();
-                let is_unseen = is_over_limit || (!is_first && position + 1 < writes.len());
-                self.record_unlogged(write, is_unseen, inputs);
+                let is_overwritten = writes.get(position + 1).is_some_and(|next| {
+                    !cursor.readings.iter().any(|at| (write.at..next.at).contains(at))
+                });
+                self.record_unlogged(write, is_over_limit || (is_overwritten && !is_first), inputs);
             }
             if old.data != new.data {
                 let effect = |row| Effect { write, row, is_proof };
