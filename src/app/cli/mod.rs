@@ -91,7 +91,7 @@ impl Command {
             Self::Migrate(args) => migrate::run(args, storage).await,
             Self::Onboard(args) => onboard::run(args, storage).await,
             Self::History(args) => history::run(args, storage).await,
-            Self::Ack(args) => ack::run(args, storage).await,
+            Self::Ack(args) => Box::pin(ack::run(args, storage)).await,
             Self::Doctor(args) => doctor::run(args, storage).await,
             Self::Rules(args) => reference::rules(&args),
             Self::Explain { rule } => reference::explain(&rule),
