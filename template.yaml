@@ -4,7 +4,7 @@ Description: eks-access-auditor, which audits aws-auth and access entries across
 
 # Every parameter is optional. With none, the function audits its own account.
 # docs/deployment.md explains the parameters and docs/security.md the permissions.
-# infra/generate.py writes the four blocks marked "Generated". Edit the rest here.
+# infra/generate.py writes the five blocks marked "Generated". Edit the rest here.
 Parameters:
   # What to scan
   OrganizationId:
@@ -41,6 +41,16 @@ Parameters:
     Default: ""
     AllowedPattern: "([a-z0-9-]+(,[a-z0-9-]+)*)?"
     Description: Rescan a cluster when its access changes in these Regions, comma-separated. Needs a CloudTrail trail.
+  UnusedAfter:
+    Type: String
+    Default: 90d
+    AllowedPattern: '([1-9]\d{0,2}d)?'
+    Description: Read sign-ins from the authenticator log, and report access unused for this long. If empty, the config file sets it, or else they are not read.
+  IdentityCenterAccountId:
+    Type: String
+    Default: ""
+    AllowedPattern: '(\d{12})?'
+    Description: The account that administers Identity Center, to read the people behind its roles. Their names are then in snapshots and state.
   ConfigUrl:
     Type: String
     Default: ""
@@ -198,6 +208,7 @@ Mappings:
     "off": {Rate: rate(1 day)}
 
 Conditions:
+  ReadsPeople: !Equals [!Ref IdentityCenterAccountId, !Ref AWS::AccountId]
   HasWatch: !Not [!Equals [!Ref WatchInterval, "off"]]
   HasOrganization: !Not [!Equals [!Ref OrganizationId, ""]]
   HasAccountIds: !Not [!Equals [!Ref AccountIds, ""]]
@@ -262,6 +273,8 @@ Resources:
           AUDITOR_CLUSTERS: !Ref Clusters
           AUDITOR_ROLE_NAME: !Ref MemberRoleName
           AUDITOR_EXTERNAL_ID: !Ref ExternalId
+          AUDITOR_UNUSED_AFTER: !Ref UnusedAfter
+          AUDITOR_IDENTITY_CENTER: !Ref IdentityCenterAccountId
           AUDITOR_CONFIG: !Ref ConfigUrl
           AUDITOR_STATE: !Sub s3://${Bucket}/state
           AUDITOR_REPORTS: !Sub s3://${Bucket}/reports
@@ -313,7 +326,7 @@ Resources:
                 Action:
                   - cloudtrail:LookupEvents # See who changed an access entry.
                   - eks:ListClusters # Find the clusters.
-                  - iam:ListRoles # Find deleted and recreated roles, and recover role paths.
+                  - iam:ListRoles # Find deleted and recreated roles, their paths, and who can assume them.
                   - iam:ListUsers # Find deleted and recreated users.
                 Resource: "*"
               - Sid: ListRegions
@@ -346,10 +359,29 @@ Resources:
               - Sid: ReadControlPlaneLogs
                 Effect: Allow
                 Action:
-                  - logs:FilterLogEvents # See who changed aws-auth, and rebuild it when the cluster is unreachable.
+                  - logs:FilterLogEvents # See who changed aws-auth and who signed in, and rebuild an unreachable aws-auth.
                 Resource:
                   - !Sub arn:${AWS::Partition}:logs:*:${AWS::AccountId}:log-group:/aws/eks/*/cluster
                   - !Sub arn:${AWS::Partition}:logs:*:${AWS::AccountId}:log-group:/aws/eks/*/cluster:*
+        # Generated from infra/member-role.yaml.
+        - !If
+          - ReadsPeople
+          - PolicyName: read-people
+            PolicyDocument:
+              Version: "2012-10-17"
+              Statement:
+                - Sid: ReadIdentityCenter
+                  Effect: Allow
+                  Action:
+                    - identitystore:ListGroupMemberships # Find the members of each assigned group.
+                    - identitystore:ListGroups # Name the assigned groups.
+                    - identitystore:ListUsers # Name the assigned users, and see who is disabled.
+                    - sso:DescribePermissionSet # Match a permission set's name with a role's.
+                    - sso:ListAccountAssignments # Find the groups and users of each mapped role.
+                    - sso:ListInstances # Find the instance and its identity store.
+                    - sso:ListPermissionSets # Find the permission sets.
+                  Resource: "*"
+          - !Ref AWS::NoValue
         # The other calls that the function makes.
         - PolicyName: run-audit
           PolicyDocument:
@@ -1044,6 +1076,7 @@ Resources:
         - {ParameterKey: MemberRoleName, ParameterValue: !Ref MemberRoleName}
         - {ParameterKey: ExternalId, ParameterValue: !Ref ExternalId}
         - {ParameterKey: OperatorRoleArns, ParameterValue: !Ref OperatorRoleArns}
+        - {ParameterKey: IdentityCenterAccountId, ParameterValue: !Ref IdentityCenterAccountId}
       # Generated from infra/member-role.yaml.
       TemplateBody: |
         AWSTemplateFormatVersion: "2010-09-09"
@@ -1079,8 +1112,14 @@ Resources:
             Default: ""
             AllowedPattern: '(arn:[a-z-]+:iam::\d{12}:role/[^,\s]+(,arn:[a-z-]+:iam::\d{12}:role/[^,\s]+)*)?'
             Description: Comma-separated roles of the hub account that may run the CLI. Include the path; * is a wildcard.
+          IdentityCenterAccountId:
+            Type: String
+            Default: ""
+            AllowedPattern: '(\d{12})?'
+            Description: In this account alone, also allow reading Identity Center's assignments, groups and users.
 
         Conditions:
+          ReadsPeople: !Equals [!Ref IdentityCenterAccountId, !Ref AWS::AccountId]
           HasOrganization: !Not [!Equals [!Ref OrganizationId, ""]]
           HasExternalId: !Not [!Equals [!Ref ExternalId, ""]]
           HasOperators: !Not [!Equals [!Ref OperatorRoleArns, ""]]
@@ -1124,7 +1163,7 @@ Resources:
                         Action:
                           - cloudtrail:LookupEvents # See who changed an access entry.
                           - eks:ListClusters # Find the clusters.
-                          - iam:ListRoles # Find deleted and recreated roles, and recover role paths.
+                          - iam:ListRoles # Find deleted and recreated roles, their paths, and who can assume them.
                           - iam:ListUsers # Find deleted and recreated users.
                         Resource: "*"
                       - Sid: ListRegions
@@ -1157,10 +1196,28 @@ Resources:
                       - Sid: ReadControlPlaneLogs
                         Effect: Allow
                         Action:
-                          - logs:FilterLogEvents # See who changed aws-auth, and rebuild it when the cluster is unreachable.
+                          - logs:FilterLogEvents # See who changed aws-auth and who signed in, and rebuild an unreachable aws-auth.
                         Resource:
                           - !Sub arn:${AWS::Partition}:logs:*:${AWS::AccountId}:log-group:/aws/eks/*/cluster
                           - !Sub arn:${AWS::Partition}:logs:*:${AWS::AccountId}:log-group:/aws/eks/*/cluster:*
+                - !If
+                  - ReadsPeople
+                  - PolicyName: read-people
+                    PolicyDocument:
+                      Version: "2012-10-17"
+                      Statement:
+                        - Sid: ReadIdentityCenter
+                          Effect: Allow
+                          Action:
+                            - identitystore:ListGroupMemberships # Find the members of each assigned group.
+                            - identitystore:ListGroups # Name the assigned groups.
+                            - identitystore:ListUsers # Name the assigned users, and see who is disabled.
+                            - sso:DescribePermissionSet # Match a permission set's name with a role's.
+                            - sso:ListAccountAssignments # Find the groups and users of each mapped role.
+                            - sso:ListInstances # Find the instance and its identity store.
+                            - sso:ListPermissionSets # Find the permission sets.
+                          Resource: "*"
+                  - !Ref AWS::NoValue
 
         Outputs:
           MemberRoleArn:

@@ -31,8 +31,14 @@ Parameters:
     Default: ""
     AllowedPattern: '(arn:[a-z-]+:iam::\d{12}:role/[^,\s]+(,arn:[a-z-]+:iam::\d{12}:role/[^,\s]+)*)?'
     Description: Comma-separated roles of the hub account that may run the CLI. Include the path; * is a wildcard.
+  IdentityCenterAccountId:
+    Type: String
+    Default: ""
+    AllowedPattern: '(\d{12})?'
+    Description: In this account alone, also allow reading Identity Center's assignments, groups and users.
 
 Conditions:
+  ReadsPeople: !Equals [!Ref IdentityCenterAccountId, !Ref AWS::AccountId]
   HasOrganization: !Not [!Equals [!Ref OrganizationId, ""]]
   HasExternalId: !Not [!Equals [!Ref ExternalId, ""]]
   HasOperators: !Not [!Equals [!Ref OperatorRoleArns, ""]]
@@ -76,7 +82,7 @@ Resources:
                 Action:
                   - cloudtrail:LookupEvents # See who changed an access entry.
                   - eks:ListClusters # Find the clusters.
-                  - iam:ListRoles # Find deleted and recreated roles, and recover role paths.
+                  - iam:ListRoles # Find deleted and recreated roles, their paths, and who can assume them.
                   - iam:ListUsers # Find deleted and recreated users.
                 Resource: "*"
               - Sid: ListRegions
@@ -109,10 +115,28 @@ Resources:
               - Sid: ReadControlPlaneLogs
                 Effect: Allow
                 Action:
-                  - logs:FilterLogEvents # See who changed aws-auth, and rebuild it when the cluster is unreachable.
+                  - logs:FilterLogEvents # See who changed aws-auth and who signed in, and rebuild an unreachable aws-auth.
                 Resource:
                   - !Sub arn:${AWS::Partition}:logs:*:${AWS::AccountId}:log-group:/aws/eks/*/cluster
                   - !Sub arn:${AWS::Partition}:logs:*:${AWS::AccountId}:log-group:/aws/eks/*/cluster:*
+        - !If
+          - ReadsPeople
+          - PolicyName: read-people
+            PolicyDocument:
+              Version: "2012-10-17"
+              Statement:
+                - Sid: ReadIdentityCenter
+                  Effect: Allow
+                  Action:
+                    - identitystore:ListGroupMemberships # Find the members of each assigned group.
+                    - identitystore:ListGroups # Name the assigned groups.
+                    - identitystore:ListUsers # Name the assigned users, and see who is disabled.
+                    - sso:DescribePermissionSet # Match a permission set's name with a role's.
+                    - sso:ListAccountAssignments # Find the groups and users of each mapped role.
+                    - sso:ListInstances # Find the instance and its identity store.
+                    - sso:ListPermissionSets # Find the permission sets.
+                  Resource: "*"
+          - !Ref AWS::NoValue
 
 Outputs:
   MemberRoleArn:

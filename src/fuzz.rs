@@ -10,15 +10,19 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
+use crate::access::who;
 use crate::drift::changes::Logs;
 use crate::drift::declared::{self, Declared};
 use crate::model::report::Report;
-use crate::model::{Cluster, ClusterArn, Principal, Severity, Snapshot, from_versioned_json};
+use crate::model::{
+    Cluster, ClusterArn, LastSignIn, Principal, Reading, Selection, Severity, Snapshot,
+    from_versioned_json,
+};
 use crate::output::report::{self, Format};
 use crate::output::summary::ClusterReport;
 use crate::parse::aws_auth::{AwsAuth, DataKey, render_rows};
-use crate::parse::log_event::{self, AwsAuthWrite};
-use crate::parse::text;
+use crate::parse::log_event::{self, AuthenticatorLine, AwsAuthWrite};
+use crate::parse::{text, trust_policy};
 use crate::rules::offline::lint;
 use crate::state::config::{Overrides, RouteOptions, Routing};
 use crate::state::{ClusterState, Config, FleetState, Readings, evaluate, evaluate_fleet};
@@ -86,6 +90,34 @@ pub fn log_line(bytes: &[u8]) -> bool {
     AwsAuthWrite::from_line(&String::from_utf8_lossy(bytes)).is_some()
 }
 
+/// A line of the authenticator's log.
+pub fn sign_in(bytes: &[u8]) -> bool {
+    let line = AuthenticatorLine::parse(&String::from_utf8_lossy(bytes));
+    let AuthenticatorLine::Granted { caller, username, groups } = line else { return false };
+    let mut callers = BTreeMap::new();
+    LastSignIn::new(caller, AT, &username, &groups).add_to(&mut callers);
+    let stored = serde_json::to_string(&callers).expect("it has only text keys");
+    assert_eq!(serde_json::from_str(&stored).ok(), Some(callers));
+    true
+}
+
+/// The trust policy of every role in a fleet, through the rules and `who`.
+pub fn trust_policy(bytes: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(bytes);
+    if trust_policy::parse(&text).is_err() {
+        return false;
+    }
+    let mut fleet = sample_fleet();
+    for account in fleet.accounts.values_mut() {
+        let Reading::Read { value: iam, .. } = &mut account.iam else { continue };
+        let roles = iam.roles_starting_with("").map(|role| (role, Some(text.to_string())));
+        *iam = roles.collect::<Vec<_>>().into_iter().collect();
+    }
+    fleet.clusters.truncate(1);
+    audit_all(&fleet);
+    true
+}
+
 /// An EventBridge event, with the CloudTrail record in it.
 pub fn event(bytes: &[u8]) -> bool {
     let Ok(event) = serde_json::from_slice(bytes) else { return false };
@@ -107,13 +139,21 @@ pub fn state(bytes: &[u8]) -> bool {
     of_cluster.is_ok() || of_fleet.is_ok()
 }
 
-/// A saved snapshot, through the rules and the verdict.
+/// A saved snapshot, through the rules, the verdict and `who`.
 pub fn snapshot(bytes: &[u8]) -> bool {
     let Ok(fleet) = from_versioned_json::<Snapshot>(bytes) else { return false };
-    for cluster in &fleet.clusters {
-        audit(ClusterState::new(cluster.arn.clone()), cluster, None, &fleet);
-    }
+    audit_all(&fleet);
     true
+}
+
+fn audit_all(fleet: &Snapshot) {
+    for cluster in &fleet.clusters {
+        audit(ClusterState::new(cluster.arn.clone()), cluster, None, fleet);
+    }
+    if let Ok(selected) = Selection::default().select(fleet) {
+        let answer = who::answer(&who::Question::default(), &selected, fleet);
+        answer.write_sign_off(&mut std::io::sink()).expect("a sink takes anything");
+    }
 }
 
 fn config() -> Config {
@@ -144,7 +184,9 @@ fn show(report: &Report) {
 mod tests {
     use std::path::Path;
 
-    use super::{arn, aws_auth, declared, event, log_line, manifest, snapshot, state};
+    use super::{
+        arn, aws_auth, declared, event, log_line, manifest, sign_in, snapshot, state, trust_policy,
+    };
 
     /// How many of the files in and below `folder` the target accepts.
     fn feed(folder: &Path, target: fn(&[u8]) -> bool) -> usize {
@@ -160,7 +202,18 @@ mod tests {
     #[test]
     fn each_target_accepts_a_fixture_and_panics_on_none() {
         let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
-        let targets = [arn, aws_auth, declared, event, log_line, manifest, snapshot, state];
+        let targets = [
+            arn,
+            aws_auth,
+            declared,
+            event,
+            log_line,
+            manifest,
+            sign_in,
+            snapshot,
+            state,
+            trust_policy,
+        ];
         let accepted = targets.map(|target| feed(&fixtures, target));
         assert!(!accepted.contains(&0), "{accepted:?}");
     }

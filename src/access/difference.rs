@@ -7,6 +7,7 @@ use super::grant::{Grant, MASTERS};
 use super::node::is_node_group;
 use super::permissions::{Decision, Permission, Permissions, Rules};
 use super::rbac::{Bound, EVERYONE, RbacIndex};
+use super::rights::Rights;
 use super::template::fill_in;
 use crate::model::{AccessPolicy, EntryType, PolicyScope, Principal, RbacSubject};
 
@@ -39,6 +40,8 @@ pub(crate) enum Privilege {
     /// The username of a row that is meant for nodes and does not let them join.
     NodeName(String),
     UnknownType(String),
+    /// What RBAC has added to a grant that stays the same.
+    Rights(Rights),
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -50,6 +53,7 @@ pub(crate) struct Difference {
     pub username_in_doubt: bool,
     pub admin_lost: bool,
     pub admin_gained: bool,
+    pub route_gained: bool,
     /// Whether part of the loss, and of the gain, holds whatever is unknown.
     surely_lost: bool,
     surely_gained: bool,
@@ -103,6 +107,7 @@ impl Difference {
             username_in_doubt: old.as_ref().zip(new.as_ref()).is_some_and(Side::username_in_doubt),
             admin_lost: is_admin(&old) && !is_admin(&new),
             admin_gained: is_admin(&new) && !is_admin(&old),
+            route_gained: false,
             from_node_row: before.and_then(|it| it.grant.row_node_kind()).is_some(),
         }
     }
@@ -112,6 +117,17 @@ impl Difference {
         self.admin_gained |= before_and_after == [Decision::No, Decision::Yes];
         self.admin_lost |= before_and_after == [Decision::Yes, Decision::No];
         self
+    }
+
+    pub(crate) fn of_rights(gained: Rights) -> Self {
+        let gained = Vec::from_iter((!gained.is_empty()).then_some(Privilege::Rights(gained)));
+        Self { surely_gained: !gained.is_empty(), gained, ..Self::default() }
+    }
+
+    pub(crate) fn rights_gained(&self) -> Option<&Rights> {
+        self.gained
+            .iter()
+            .find_map(|it| if let Privilege::Rights(rights) = it { Some(rights) } else { None })
     }
 
     /// Compares policies alone, whatever else their entries give.
@@ -133,7 +149,7 @@ impl Difference {
     /// Adding or dropping an unknown part is wider or narrower. Replacing it is unknown.
     pub(crate) fn relation(&self) -> Relation {
         let loses = self.admin_lost || !self.lost.is_empty();
-        match (loses, self.admin_gained || !self.gained.is_empty()) {
+        match (loses, self.admin_gained || self.route_gained || !self.gained.is_empty()) {
             _ if self.surely_lost && self.surely_gained => Relation::Both,
             _ if self.username_in_doubt => Relation::Unknown,
             (false, false) => Relation::Same,
@@ -144,7 +160,7 @@ impl Difference {
     }
 
     pub(crate) fn may_gain(&self) -> bool {
-        self.admin_gained || self.username_in_doubt || !self.gained.is_empty()
+        self.admin_gained || self.route_gained || self.username_in_doubt || !self.gained.is_empty()
     }
 
     pub(crate) fn may_lose(&self) -> bool {
@@ -166,7 +182,9 @@ impl Difference {
         match self.relation() {
             Relation::Same => true,
             Relation::Wider => {
-                self.from_node_row && matches!(self.gained[..], [Privilege::Node(_)])
+                self.from_node_row
+                    && !self.route_gained
+                    && matches!(self.gained[..], [Privilege::Node(_)])
             }
             _ => false,
         }
@@ -330,6 +348,7 @@ impl fmt::Display for Privilege {
             Self::Node(entry_type) => write!(f, "joining as {entry_type} nodes"),
             Self::NodeName(name) => write!(f, "node name {name}"),
             Self::UnknownType(name) => write!(f, "type {name}"),
+            Self::Rights(rights) => rights.fmt(f),
         }
     }
 }

@@ -5,7 +5,6 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::permissions::{Decision, Permission, Request};
 use super::template::Template;
 use crate::model::{AccessEntry, AccessPolicy, EntryType, Principal, PrincipalKind};
 use crate::parse::aws_auth::Row;
@@ -59,31 +58,12 @@ impl Grant {
     }
 
     /// Each part whose privilege is unknown even with RBAC read.
-    pub(crate) fn unknowns(&self, principal: &Principal) -> Vec<String> {
+    pub(super) fn unknowns(&self) -> Vec<String> {
         let policies = self.policies.iter().filter(|policy| !policy.is_known());
         let mut unknowns: Vec<_> =
             policies.map(|policy| format!("what {} grants is unknown", policy.name)).collect();
         if let Some(EntryType::Other(name)) = &self.entry_type {
             unknowns.push(format!("what the type {name} grants is unknown"));
-        }
-        // Whoever may add rules to any ClusterRole is one step from admin.
-        let escalate = Request::Resource {
-            verb: "escalate",
-            group: "rbac.authorization.k8s.io",
-            resource: "clusterroles",
-            name: "",
-            namespace: None,
-        };
-        let escalates = |it: &Permission<'_>| it.allows(escalate) == Decision::Yes;
-        for policy in self.policies.iter().filter(|policy| !policy.is_cluster_admin()) {
-            if policy.permissions().iter().any(escalates) {
-                unknowns
-                    .push(format!("{} can escalate roles, which may lead to admin", policy.name));
-            }
-        }
-        if self.is_service_account(principal) {
-            let text = "its username is a service account's, whose bindings are not collected";
-            unknowns.push(text.to_owned());
         }
         unknowns
     }

@@ -4,33 +4,40 @@ mod difference;
 mod escalation;
 mod existence;
 mod grant;
+mod last_use;
 mod node;
 mod permissions;
 mod policy;
 mod principal;
 mod rbac;
+mod rights;
 mod template;
 #[cfg(test)]
 mod tests;
+pub(crate) mod trust;
 mod usual;
 pub(crate) mod who;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use difference::{Difference, Held, Privilege, Relation};
+pub(crate) use escalation::{Escalation, Route, Routes, Step, is_step};
 pub(crate) use existence::{Assumed, Existence};
 pub(crate) use grant::{Grant, MASTERS};
+pub(crate) use last_use::{LastUse, Unnamed};
 pub(crate) use node::{NodeKind, NodeUse, is_node_group, uses as node_uses};
-pub(crate) use permissions::everything;
+pub(crate) use permissions::{Decision, everything};
 pub(crate) use principal::{Admin, Effective, PrincipalAccess, Purpose, Via};
 pub(crate) use rbac::{Bound, RbacIndex};
+pub(crate) use rights::{Holdings, Right, Rights};
 pub(crate) use template::fill_in;
 pub(crate) use usual::Usual;
 
 use self::existence::MappingTimes;
+use self::trust::{Trust, TrustUnknown};
 use crate::model::{
     AccessEntry, AccountId, Cause, Cluster, DEFAULT_ROLE_NAME, EntryType, Gap, Mode, Principal,
-    PrincipalKey, PrincipalKind, Snapshot, Source, Unread,
+    PrincipalKey, Reading, Snapshot, Source, Unread,
 };
 use crate::parse::aws_auth::{AwsAuth, Problem, Row};
 
@@ -42,6 +49,8 @@ pub(crate) struct Access {
     pub mode: Mode,
     /// What the authenticator would load, whether or not the mode lets it count.
     pub aws_auth: Result<AwsAuth, Unread>,
+    /// Also true if it is unread.
+    pub aws_auth_exists: bool,
     /// `None` if RBAC was not read.
     pub rbac: Option<RbacIndex>,
     /// The node groups and Fargate profiles that each role serves.
@@ -63,6 +72,7 @@ impl Access {
         let mut access = Self {
             mode: details.mode,
             aws_auth: load_aws_auth(cluster),
+            aws_auth_exists: !matches!(cluster.aws_auth, Reading::Absent { .. }),
             rbac: cluster.rbac.value().map(RbacIndex::new),
             node_uses: node::uses(cluster),
             principals: BTreeMap::new(),
@@ -80,6 +90,7 @@ impl Access {
         let mut access = Self {
             mode: Mode::Api,
             aws_auth: Ok(AwsAuth::default()),
+            aws_auth_exists: false,
             rbac: self.rbac.clone(),
             node_uses: self.node_uses.clone(),
             principals: BTreeMap::new(),
@@ -101,7 +112,7 @@ impl Access {
     }
 
     /// The cluster's own gaps, and those in what was read but cannot be used.
-    pub(crate) fn gaps(access: Option<&Self>, cluster: &Cluster) -> Vec<Gap> {
+    pub(crate) fn gaps(access: Option<&Self>, cluster: &Cluster, fleet: &Snapshot) -> Vec<Gap> {
         let mut gaps = cluster.gaps();
         if let Some(Self { aws_auth: Err(unread), mode, .. }) = access
             && cluster.aws_auth.current().is_ok()
@@ -117,8 +128,25 @@ impl Access {
             let why =
                 Unread::new(Cause::Stale, cause, "Scan that account and this cluster in one run.");
             gaps.push(Gap::in_cluster(&cluster.arn, Source::Iam, &why));
+        } else {
+            gaps.extend(access.and_then(|access| access.trust_gap(cluster, fleet)));
         }
         gaps
+    }
+
+    /// One gap for the first trust policy of a mapped role that is not understood.
+    fn trust_gap(&self, cluster: &Cluster, fleet: &Snapshot) -> Option<Gap> {
+        let hops = self.working().flat_map(|(who, _)| Trust::new(fleet).behind(&who.principal));
+        hops.into_iter().find_map(|hop| {
+            let Err(why @ TrustUnknown::NotUnderstood(_)) = hop.trustees else { return None };
+            let cause = format!("who can assume {} is unknown, since {why}", hop.role);
+            let fix = "Review that policy yourself, and upgrade eks-access-auditor.";
+            Some(Gap::in_cluster(
+                &cluster.arn,
+                Source::Iam,
+                &Unread::new(Cause::Failed, cause, fix),
+            ))
+        })
     }
 
     /// The principals of which only a later listing of IAM can say whether they exist.
@@ -178,16 +206,11 @@ impl Access {
         accounts.chain(unseen).fold(best, Admin::max)
     }
 
-    /// For each account in `mapAccounts`, a placeholder for its callers: the role `*`.
+    /// [`Principal::anyone_in`] each account in `mapAccounts`.
     pub(crate) fn mapped_accounts(&self) -> BTreeSet<Principal> {
         let rows = self.live_aws_auth().into_iter().flat_map(|aws_auth| &aws_auth.accounts);
-        let anyone = |account| Principal {
-            partition: self.partition.clone().unwrap_or_else(|| "aws".to_owned()),
-            account,
-            kind: PrincipalKind::Role,
-            path: String::new(),
-            name: "*".to_owned(),
-        };
+        let anyone =
+            |account| Principal::anyone_in(self.partition.as_deref().unwrap_or("aws"), account);
         rows.filter_map(|row| row.account.parse().ok()).map(anyone).collect()
     }
 

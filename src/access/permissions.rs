@@ -22,6 +22,24 @@ pub(crate) enum Decision {
     Yes,
 }
 
+impl From<bool> for Decision {
+    fn from(yes: bool) -> Self {
+        if yes { Self::Yes } else { Self::No }
+    }
+}
+
+impl std::ops::Not for Decision {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        match self {
+            Self::No => Self::Yes,
+            Self::Unknown => Self::Unknown,
+            Self::Yes => Self::No,
+        }
+    }
+}
+
 /// The attributes by which Kubernetes authorizes a request.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Request<'a> {
@@ -59,6 +77,13 @@ pub(crate) struct Permission<'a> {
     pub namespace: Option<&'a str>,
 }
 
+/// A permission, and the policy or binding that gives it.
+#[derive(Clone, Copy)]
+pub(crate) struct Granted<'a> {
+    pub origin: &'a dyn std::fmt::Display,
+    pub permission: Permission<'a>,
+}
+
 /// Permissions add up; nothing denies.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Permissions<'a>(Vec<Permission<'a>>);
@@ -87,7 +112,11 @@ impl Request<'_> {
         Self::Resource { verb: "*", group: "*", resource: "*", name: "", namespace: None };
 }
 
-impl Permission<'_> {
+impl<'a> Permission<'a> {
+    pub(super) fn known_rules(&self) -> &'a [PolicyRule] {
+        if let Rules::Exactly(rules) = self.rules { rules } else { &[] }
+    }
+
     pub(crate) fn allows(&self, request: Request<'_>) -> Decision {
         self.allows_by(request, |_| true)
     }
@@ -107,7 +136,7 @@ impl Permission<'_> {
     }
 
     /// `namespace` may be a pattern too, whose `*` only a `*` matches.
-    fn applies_in(&self, namespace: Option<&str>) -> Decision {
+    pub(super) fn applies_in(&self, namespace: Option<&str>) -> Decision {
         let Some(pattern) = self.namespace else { return Decision::Yes };
         let Some(namespace) = namespace else { return Decision::No };
         let prefix = pattern.strip_suffix('*');
@@ -195,16 +224,29 @@ pub(crate) fn everything() -> [PolicyRule; 2] {
     ]
 }
 
-fn matches(rule: &PolicyRule, request: Request<'_>) -> bool {
-    let lists = |list: &[String], wanted: &str| list.iter().any(|it| it == "*" || it == wanted);
-    match request {
-        Request::Resource { verb, group, resource, name, .. } => {
+impl PolicyRule {
+    /// Whether it allows one of the verbs on one of the resources, for some name at least.
+    pub(super) fn allows_some(&self, verbs: &[&str], group: &str, resources: &[&str]) -> bool {
+        let has_resource = |resource: &&str| {
             let subresource = resource.split_once('/').map(|(_, subresource)| subresource);
             let of_any_resource =
                 |it: &String| it.strip_prefix("*/").is_some_and(|it| Some(it) == subresource);
-            lists(&rule.verbs, verb)
-                && lists(&rule.api_groups, group)
-                && (lists(&rule.resources, resource) || rule.resources.iter().any(of_any_resource))
+            lists(&self.resources, resource) || self.resources.iter().any(of_any_resource)
+        };
+        lists(&self.api_groups, group)
+            && verbs.iter().any(|verb| lists(&self.verbs, verb))
+            && resources.iter().any(has_resource)
+    }
+}
+
+fn lists(list: &[String], wanted: &str) -> bool {
+    list.iter().any(|it| it == "*" || it == wanted)
+}
+
+fn matches(rule: &PolicyRule, request: Request<'_>) -> bool {
+    match request {
+        Request::Resource { verb, group, resource, name, .. } => {
+            rule.allows_some(&[verb], group, &[resource])
                 && (rule.resource_names.is_empty()
                     || rule.resource_names.iter().any(|it| it == name))
         }
@@ -217,12 +259,12 @@ fn matches(rule: &PolicyRule, request: Request<'_>) -> bool {
     }
 }
 
-fn any(mut decisions: impl Iterator<Item = Decision>) -> Decision {
+pub(super) fn any(mut decisions: impl Iterator<Item = Decision>) -> Decision {
     let or = |so_far: Decision, next| (next != Decision::Yes).then_some(so_far.max(next));
     decisions.try_fold(Decision::No, or).unwrap_or(Decision::Yes)
 }
 
-fn all(mut decisions: impl Iterator<Item = Decision>) -> Decision {
+pub(super) fn all(mut decisions: impl Iterator<Item = Decision>) -> Decision {
     let and = |so_far: Decision, next| (next != Decision::No).then_some(so_far.min(next));
     decisions.try_fold(Decision::Yes, and).unwrap_or(Decision::No)
 }

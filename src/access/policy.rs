@@ -55,6 +55,10 @@ impl AccessPolicy {
         POLICIES.get(&self.name).is_some_and(|it| !it.undocumented)
     }
 
+    pub(super) fn rules_of(name: &str) -> &'static [PolicyRule] {
+        POLICIES.get(name).map_or(&[], |it| &it.rules)
+    }
+
     pub(super) fn permissions(&self) -> Vec<Permission<'_>> {
         let rules = match POLICIES.get(&self.name) {
             Some(Definition { rules, at_most, undocumented: false }) => {

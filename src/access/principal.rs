@@ -3,9 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::permissions::{Decision, Permission, Permissions, Request, Rules};
+use super::permissions::{Decision, Granted};
 use super::{Bound, Claims, Existence, Grant, MASTERS, RbacIndex, Usual};
-use crate::model::{AccessEntry, Principal, PrincipalKind};
+use crate::model::{AccessEntry, Principal, PrincipalKind, ServiceAccounts};
 use crate::parse::aws_auth::Row;
 
 #[derive(Debug, Clone)]
@@ -55,6 +55,8 @@ pub(crate) struct Effective {
     /// Empty if RBAC is unread.
     pub bindings: Vec<Bound>,
     pub admin: Admin,
+    /// Whether its username is a service account's.
+    pub is_service_account: bool,
 }
 
 impl Effective {
@@ -65,14 +67,48 @@ impl Effective {
         rbac: Option<&RbacIndex>,
     ) -> Self {
         let bindings = rbac.map(|rbac| rbac.bound_to(principal, &grant)).unwrap_or_default();
+        let is_service_account = grant.is_service_account(principal);
+        let lacks_bindings = |rbac: &RbacIndex| {
+            is_service_account && rbac.service_accounts == ServiceAccounts::Unread
+        };
         let admin = if grant.is_admin_outright() || bindings.iter().any(Bound::is_admin) {
             Admin::Yes
-        } else if rbac.is_none() || !grant.unknowns(principal).is_empty() {
+        } else if rbac.is_none_or(lacks_bindings) || !grant.unknowns().is_empty() {
             Admin::Unknown
         } else {
             Admin::No
         };
-        Self { via, grant, bindings, admin }
+        Self { via, grant, bindings, admin, is_service_account }
+    }
+
+    pub(super) fn granted(&self) -> impl Iterator<Item = Granted<'_>> {
+        let policies = self.grant.policies.iter().flat_map(|policy| {
+            let permissions = policy.permissions().into_iter();
+            permissions.map(move |permission| Granted { origin: policy, permission })
+        });
+        policies.chain(
+            self.bindings.iter().map(|it| Granted { origin: it, permission: it.permission() }),
+        )
+    }
+
+    /// Each reason why it may hold more than is known.
+    pub(crate) fn unknowns(&self, rbac: Option<&RbacIndex>) -> Vec<String> {
+        let mut unknowns = self.grant.unknowns();
+        let undocumented =
+            self.grant.policies.iter().filter(|it| it.is_known() && !it.is_documented());
+        unknowns.extend(
+            undocumented.map(|it| format!("AWS does not publish the rules of {}", it.name)),
+        );
+        match rbac.map(|rbac| rbac.service_accounts) {
+            None => unknowns.push("RBAC could not be read, and may grant more".to_owned()),
+            Some(kept) if self.is_service_account && kept != ServiceAccounts::All => {
+                let text =
+                    "its username is a service account's, whose bindings were not all collected";
+                unknowns.push(text.to_owned());
+            }
+            Some(_) => {}
+        }
+        unknowns
     }
 
     pub(crate) fn is_admin(&self) -> bool {
@@ -87,33 +123,6 @@ impl Effective {
             self.bindings.iter().filter(|bound| bound.is_admin() && !bound.is_for_masters());
         let others = policies.map(ToString::to_string).chain(bindings.map(ToString::to_string));
         masters.into_iter().chain(others).collect()
-    }
-
-    /// Each policy or binding that lets it change what aws-auth says.
-    pub(crate) fn aws_auth_write_reasons(&self, aws_auth_exists: bool) -> Vec<String> {
-        // Kubernetes checks `create` and `deletecollection` without a name, so a rule that names
-        // aws-auth allows neither.
-        let request = |verb| {
-            let name = if matches!(verb, "create" | "deletecollection") { "" } else { "aws-auth" };
-            let namespace = Some("kube-system");
-            Request::Resource { verb, group: "", resource: "configmaps", name, namespace }
-        };
-        let policies = self.grant.policies.iter().map(|it| (it as &dyn ToString, it.permissions()));
-        let bindings = self.bindings.iter().map(|it| (it as &dyn ToString, vec![it.permission()]));
-        let sources: Vec<_> = policies.chain(bindings).collect();
-        let all: Permissions<'_> = sources.iter().flat_map(|(_, it)| it).copied().collect();
-        let can_create = !aws_auth_exists
-            || ["delete", "deletecollection"]
-                .iter()
-                .any(|verb| all.allows(request(verb)) == Decision::Yes);
-        let verbs = || ["update", "patch"].into_iter().chain(can_create.then_some("create"));
-        // A namespace pattern that may match counts. Rules that are unknown do not.
-        let writes = |it: &Permission<'_>| {
-            matches!(it.rules, Rules::Exactly(_))
-                && verbs().any(|verb| it.allows(request(verb)) != Decision::No)
-        };
-        let writers = sources.iter().filter(|(_, permissions)| permissions.iter().any(writes));
-        writers.map(|(source, _)| source.to_string()).collect()
     }
 }
 

@@ -8,7 +8,7 @@ use super::node::NODES;
 use super::permissions::{Decision, Permission, Request};
 use super::template::{Template, fill_in};
 use super::{Grant, MASTERS};
-use crate::model::{Binding, EntryType, Principal, Rbac, RbacSubject};
+use crate::model::{Binding, EntryType, Principal, Rbac, RbacSubject, ServiceAccounts};
 
 /// Kubernetes puts every authenticated caller in this group.
 pub(super) const EVERYONE: &str = "system:authenticated";
@@ -19,6 +19,7 @@ type BySubject = BTreeMap<String, Vec<Arc<Binding>>>;
 pub(crate) struct RbacIndex {
     users: BySubject,
     groups: BySubject,
+    pub service_accounts: ServiceAccounts,
 }
 
 /// A binding that applies to a principal.
@@ -34,7 +35,7 @@ pub(crate) struct Bound {
 
 impl RbacIndex {
     pub(crate) fn new(rbac: &Rbac) -> Self {
-        let mut index = Self::default();
+        let mut index = Self { service_accounts: rbac.service_accounts, ..Self::default() };
         for binding in &rbac.bindings {
             for subject in &binding.subjects {
                 index.add(subject, Arc::clone(binding));
@@ -77,7 +78,7 @@ impl RbacIndex {
     pub(crate) fn for_everyone(&self) -> Self {
         let groups =
             self.groups.get_key_value(EVERYONE).map(|(name, all)| (name.clone(), all.clone()));
-        Self { users: BySubject::new(), groups: groups.into_iter().collect() }
+        Self { groups: groups.into_iter().collect(), ..Self::default() }
     }
 
     pub(crate) fn add(&mut self, subject: &RbacSubject, binding: Arc<Binding>) {
@@ -90,6 +91,35 @@ impl RbacIndex {
 
     pub(crate) fn bound_to_username(&self, principal: &Principal, username: &str) -> Vec<Bound> {
         look_up(&self.users, username, principal, RbacSubject::User)
+    }
+
+    pub(super) fn usernames(&self) -> impl Iterator<Item = &str> {
+        self.users.keys().map(String::as_str)
+    }
+
+    pub(super) fn group_names(&self) -> impl Iterator<Item = &str> {
+        self.groups.keys().map(String::as_str)
+    }
+
+    pub(super) fn subjects(&self) -> impl Iterator<Item = RbacSubject> {
+        let users = self.users.keys().cloned().map(RbacSubject::User);
+        users.chain(self.groups.keys().cloned().map(RbacSubject::Group))
+    }
+
+    /// Each once for each of its subjects.
+    pub(super) fn bindings(&self) -> impl Iterator<Item = &Binding> {
+        self.groups.values().chain(self.users.values()).flatten().map(|binding| &**binding)
+    }
+
+    pub(super) fn bindings_of(
+        &self,
+        subject: &RbacSubject,
+    ) -> impl Iterator<Item = &Binding> + use<'_> {
+        let bindings = match subject {
+            RbacSubject::User(name) => self.users.get(name),
+            RbacSubject::Group(name) => self.groups.get(name),
+        };
+        bindings.into_iter().flatten().map(|binding| &**binding)
     }
 
     /// The bound usernames that `mapAccounts` would give some caller.

@@ -121,6 +121,10 @@ pub(crate) enum SelectError {
     Unknown(String),
     #[error("several clusters are named {name:?}; give one of these ARNs: {}", arns.join(", "))]
     Ambiguous { name: String, arns: Vec<String> },
+    #[error("no scanned account is under {0:?}; give the ID of a unit, and scan with --org")]
+    UnknownUnit(String),
+    #[error("no cluster matches all of --cluster, --tag and --ou; tags are case-sensitive")]
+    NoneLeft,
 }
 
 impl FromStr for ClusterArn {
@@ -159,6 +163,8 @@ pub(crate) enum PrincipalKind {
     FederatedUser,
 }
 
+const IDENTITY_CENTER_PATH: &str = "aws-reserved/sso.amazonaws.com/";
+
 /// An identity that can call a cluster, spelt as its source spelt it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Principal {
@@ -176,6 +182,12 @@ impl Principal {
         let Some((head, rest)) = arn.split_once(":assumed-role/") else { return arn.parse().ok() };
         let (name, _session) = rest.split_once('/')?;
         format!("{}:role/{name}", head.replacen(":sts:", ":iam:", 1)).parse().ok()
+    }
+
+    /// A placeholder for the callers of an account in `mapAccounts`: its role `*`.
+    pub(crate) fn anyone_in(partition: &str, account: AccountId) -> Self {
+        let (partition, path, name) = (partition.to_owned(), String::new(), "*".to_owned());
+        Self { partition, account, kind: PrincipalKind::Role, path, name }
     }
 
     /// The same for every spelling of one principal.
@@ -216,6 +228,19 @@ impl Principal {
         let (prefix, rest) = self.name.split_once('_')?;
         let (set, _) = rest.rsplit_once('_')?;
         prefix.eq_ignore_ascii_case("AWSReservedSSO").then_some(set)
+    }
+
+    /// Only Identity Center can create a role under this path.
+    pub(crate) fn is_of_identity_center(&self) -> bool {
+        self.path.starts_with(IDENTITY_CENTER_PATH) && self.permission_set().is_some()
+    }
+
+    /// The Region of the instance that created this role, which the path leaves out for us-east-1.
+    pub(crate) fn identity_center_region(&self) -> Option<&str> {
+        match self.path.strip_prefix(IDENTITY_CENTER_PATH)?.trim_end_matches('/') {
+            "" => (self.partition == "aws").then_some("us-east-1"),
+            region => is_label(region, "-").then_some(region),
+        }
     }
 
     /// The username that EKS gives an access entry which names none.

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AccessEntry, AccountId, Cause, ClusterArn, ConfigMap, Principal, Rbac, Reading, Source, Unread,
-    word_enum,
+    AccessEntry, AccountId, Cause, ClusterArn, ConfigMap, Principal, Rbac, Reading, SignInLog,
+    Source, Unread, is_default, word_enum,
 };
 
 word_enum! { "SCREAMING_SNAKE_CASE",
@@ -41,6 +41,9 @@ pub(crate) struct Cluster {
     /// The roles of managed ACK, kro and Argo CD, for which EKS makes entries by itself.
     pub capability_roles: Reading<Vec<Principal>>,
     pub rbac: Reading<Rbac>,
+    /// `None` without `unused_after`. A copy while the search is unfinished.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sign_ins: Option<Reading<SignInLog>>,
     /// When the calls for each source ended. A reading's own time is when they began.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub read_until: BTreeMap<Source, Timestamp>,
@@ -64,6 +67,11 @@ pub(crate) struct ClusterDetails {
     pub server_identity: Option<ServerIdentity>,
     pub network: Network,
     pub audit_logging: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub authenticator_logging: bool,
+    /// Of its service accounts' tokens, without `https://`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub oidc_issuer: Option<String>,
     pub cluster_role: Option<Principal>,
     /// Whether Auto Mode runs nodes.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -199,6 +207,8 @@ impl Cluster {
             server_identity: None,
             network: Network::default(),
             audit_logging: false,
+            authenticator_logging: false,
+            oidc_issuer: None,
             cluster_role: None,
             auto_mode: false,
             auto_mode_node_role: None,
@@ -209,6 +219,14 @@ impl Cluster {
             cluster.entries = Reading::Absent { at };
         }
         cluster
+    }
+
+    pub(crate) fn oidc_issuer(&self) -> Option<&str> {
+        self.details.value()?.oidc_issuer.as_deref()
+    }
+
+    pub(crate) fn sign_in_log(&self) -> Option<&SignInLog> {
+        self.sign_ins.as_ref()?.value()
     }
 
     pub(crate) fn mode(&self) -> Option<Mode> {

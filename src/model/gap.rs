@@ -33,9 +33,13 @@ word_enum! { "kebab-case",
         /// The auditor's own record of earlier scans.
         State,
         /// A cluster's audit log, for a copy of aws-auth or the writes to it.
- AuditLog,
- /// A Region's CloudTrail events, for the writes to access entries.
- Cloudtrail,
+        AuditLog,
+        /// A Region's CloudTrail events, for the writes to access entries.
+        Cloudtrail,
+        /// A cluster's authenticator log, for the last use of each mapping.
+        SignIns,
+        /// The assignments, groups and users behind Identity Center's roles.
+        IdentityCenter,
     }
 }
 

@@ -1,6 +1,7 @@
 //! The roles and users of an account.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -22,74 +23,121 @@ pub(crate) struct Identity {
 impl Iam {
     /// The role or user of that name, whatever its path.
     pub(crate) fn by_name(&self, principal: &Principal) -> Option<Identity> {
-        let listing = if principal.kind == PrincipalKind::Role { &self.roles } else { &self.users };
-        let first = listing.starting_with(&principal.name).next();
-        first.filter(|identity| identity.arn.name.eq_ignore_ascii_case(&principal.name))
+        self.find(principal)?.identity()
+    }
+
+    /// As JSON. `None` also for a role in a snapshot of release 0.1.0.
+    pub(crate) fn trust_policy(&self, role: &Principal) -> Option<&str> {
+        self.find(role)?.trust_policy.as_deref()
     }
 
     /// In order of name, whatever the case.
     pub(crate) fn roles_starting_with(&self, prefix: &str) -> impl Iterator<Item = Identity> {
-        self.roles.starting_with(prefix)
+        self.roles.starting_with(prefix).filter_map(Listed::identity)
+    }
+
+    /// The roles and users whose ARN passes the test.
+    pub(crate) fn matching(&self, test: impl Fn(&str) -> bool) -> impl Iterator<Item = Principal> {
+        let all = self.roles.0.iter().chain(&self.users.0);
+        all.filter(move |listed| test(&listed.arn)).filter_map(|listed| listed.arn.parse().ok())
+    }
+
+    fn find(&self, principal: &Principal) -> Option<&Listed> {
+        let listing = if principal.kind == PrincipalKind::Role { &self.roles } else { &self.users };
+        let first = listing.starting_with(&principal.name).next();
+        first.filter(|listed| listed.name().eq_ignore_ascii_case(&principal.name))
     }
 }
 
-impl FromIterator<Identity> for Iam {
-    fn from_iter<I: IntoIterator<Item = Identity>>(identities: I) -> Self {
-        let named = identities.into_iter().map(Identity::with_name);
+/// Each role comes with its trust policy.
+impl FromIterator<(Identity, Option<String>)> for Iam {
+    fn from_iter<I: IntoIterator<Item = (Identity, Option<String>)>>(identities: I) -> Self {
+        let stored = identities.into_iter().map(|(Identity { arn, created_at }, trust_policy)| {
+            Stored { arn, created_at, trust_policy: trust_policy.map(Into::into) }.with_name()
+        });
         let (roles, users): (ByName, _) =
-            named.partition(|(_, identity)| identity.arn.kind == PrincipalKind::Role);
+            stored.partition(|(_, it)| it.arn.kind == PrincipalKind::Role);
         Self { roles: roles.into(), users: users.into() }
     }
 }
 
-impl Identity {
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    arn: Principal,
+    created_at: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    trust_policy: Option<Arc<str>>,
+}
+
+impl Stored {
     fn with_name(self) -> (String, Self) {
         (self.arn.name.to_ascii_lowercase(), self)
     }
 }
 
 /// By name in lower case: IAM names are unique whatever their case.
-type ByName = BTreeMap<String, Identity>;
+type ByName = BTreeMap<String, Stored>;
 
 /// A [`ByName`] in a third of the memory. A fleet has a hundred thousand roles, and few are ever
-/// looked up, so each ARN stays text until it is.
+/// looked up, so each ARN and policy stays text until it is.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "ByName", into = "ByName")]
-struct Listing(Vec<(Box<str>, Timestamp)>);
+struct Listing(Vec<Listed>);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+struct Listed {
+    arn: Box<str>,
+    created_at: Timestamp,
+    /// Shared, because most roles trust one of a few services.
+    trust_policy: Option<Arc<str>>,
+}
 
 impl Listing {
-    fn starting_with(&self, prefix: &str) -> impl Iterator<Item = Identity> {
+    fn starting_with(&self, prefix: &str) -> impl Iterator<Item = &Listed> + use<'_> {
         let prefix = prefix.to_ascii_lowercase();
-        let start = self.0.partition_point(|(arn, _)| lower_case_name(arn) < prefix);
+        let start = self.0.partition_point(|it| it.name().to_ascii_lowercase() < prefix);
         let rest = self.0.iter().skip(start);
-        rest.take_while(move |(arn, _)| lower_case_name(arn).starts_with(&prefix)).filter_map(parse)
+        rest.take_while(move |it| it.name().to_ascii_lowercase().starts_with(&prefix))
     }
 }
 
-fn lower_case_name(arn: &str) -> String {
-    arn.rsplit_once('/').map_or("", |(_, name)| name).to_ascii_lowercase()
-}
+impl Listed {
+    fn name(&self) -> &str {
+        self.arn.rsplit_once('/').map_or("", |(_, name)| name)
+    }
 
-fn as_text(identity: &Identity) -> (Box<str>, Timestamp) {
-    (identity.arn.to_string().as_str().into(), identity.created_at)
-}
-
-fn parse((arn, created_at): &(Box<str>, Timestamp)) -> Option<Identity> {
-    Some(Identity { arn: arn.parse().ok()?, created_at: *created_at })
+    fn identity(&self) -> Option<Identity> {
+        Some(Identity { arn: self.arn.parse().ok()?, created_at: self.created_at })
+    }
 }
 
 impl From<ByName> for Listing {
     fn from(identities: ByName) -> Self {
-        let mut listed: Vec<_> = identities.values().map(as_text).collect();
+        let policies: BTreeSet<_> = identities.values().flat_map(|it| &it.trust_policy).collect();
+        let listed = identities.values().map(|it| Listed {
+            arn: it.arn.to_string().as_str().into(),
+            created_at: it.created_at,
+            trust_policy: it
+                .trust_policy
+                .as_ref()
+                .and_then(|it| policies.get(it))
+                .copied()
+                .cloned(),
+        });
+        let mut listed: Vec<_> = listed.collect();
         // The keys of a snapshot that was edited by hand need not be the names.
-        listed.sort_by_cached_key(|(arn, _)| lower_case_name(arn));
+        listed.sort_by_cached_key(|it| it.name().to_ascii_lowercase());
         Self(listed)
     }
 }
 
 impl From<Listing> for ByName {
     fn from(listing: Listing) -> Self {
-        listing.0.iter().filter_map(parse).map(Identity::with_name).collect()
+        let stored =
+            listing.0.into_iter().filter_map(|Listed { arn, created_at, trust_policy }| {
+                Some(Stored { arn: arn.parse().ok()?, created_at, trust_policy })
+            });
+        stored.map(Stored::with_name).collect()
     }
 }
 
@@ -102,8 +150,10 @@ mod tests {
     }
 
     fn iam() -> Iam {
-        let identity =
-            |resource| Identity { arn: arn(resource), created_at: Timestamp::UNIX_EPOCH };
+        let identity = |resource: &str| {
+            let policy = resource.contains("team").then(|| "{}".to_owned());
+            (Identity { arn: arn(resource), created_at: Timestamp::UNIX_EPOCH }, policy)
+        };
         ["role/z/Ops-2", "role/ops_1", "role/team/OPS", "role/Zed", "user/ann"]
             .map(identity)
             .into_iter()
@@ -124,6 +174,7 @@ mod tests {
     fn it_is_stored_by_name_and_reads_back_the_same() {
         let stored = serde_json::to_value(iam()).unwrap();
         assert_eq!(stored["roles"]["ops"]["arn"], "arn:aws:iam::111111111111:role/team/OPS");
+        assert_eq!(stored["roles"]["ops"]["trust_policy"], "{}");
         assert_eq!(serde_json::from_value::<Iam>(stored).unwrap(), iam());
     }
 }

@@ -60,11 +60,8 @@ impl Snapshot {
             if is_as_wide && covers(&older.only_accounts, &merged.only_accounts) {
                 merged.take_narrowing(&older);
             }
-            match (&mut merged.organization, older.organization) {
-                (Some(ours), Some(theirs)) => _ = ours.absorb(theirs, now),
-                (ours @ None, theirs) => *ours = theirs,
-                (Some(_), None) => {}
-            }
+            absorb_optional(&mut merged.organization, older.organization, now);
+            absorb_optional(&mut merged.directory, older.directory, now);
             merged.auditor_names.extend(older.auditor_names);
             for (id, account) in older.accounts {
                 add(merged.accounts.entry(id), account, |ours, theirs| {
@@ -97,6 +94,14 @@ impl Snapshot {
         for cluster in &mut self.clusters {
             cluster.expire_readings(oldest);
         }
+    }
+}
+
+fn absorb_optional<T>(ours: &mut Option<Reading<T>>, theirs: Option<Reading<T>>, now: Timestamp) {
+    match (ours, theirs) {
+        (Some(ours), Some(theirs)) => _ = ours.absorb(theirs, now),
+        (ours @ None, theirs) => *ours = theirs,
+        (Some(_), None) => {}
     }
 }
 
@@ -133,7 +138,7 @@ impl Account {
 }
 
 impl Cluster {
-    fn absorb(&mut self, older: Self, now: Timestamp) {
+    fn absorb(&mut self, mut older: Self, now: Timestamp) {
         let created_at = |cluster: &Self| cluster.details.value().and_then(|d| d.created_at);
         if created_at(self).zip(created_at(&older)).is_some_and(|(ours, theirs)| ours != theirs) {
             return;
@@ -142,6 +147,7 @@ impl Cluster {
         if older.aws_auth.at() > self.aws_auth.at() {
             self.merged_from = older.merged_from;
         }
+        absorb_optional(&mut self.sign_ins, older.sign_ins.take(), now);
         self.absorb_readings(older, now);
         // "No entries" read in CONFIG_MAP mode says nothing about a cluster whose mode has changed.
         if let (Reading::Absent { .. }, Some(unread)) = (&self.entries, unread_entries)

@@ -5,6 +5,7 @@ mod arn;
 mod cluster;
 mod config_map;
 mod denied_regions;
+mod directory;
 mod entry;
 mod finding;
 mod fix;
@@ -16,6 +17,8 @@ mod rbac;
 mod reading;
 pub(crate) mod report;
 mod scope;
+mod selection;
+mod sign_ins;
 mod snapshot;
 mod sources;
 pub(crate) mod text_safety;
@@ -33,6 +36,7 @@ pub(crate) use cluster::{
 };
 pub(crate) use config_map::{ConfigMap, WriterKind};
 pub(crate) use denied_regions::{DENIED_BY_ORGANIZATION, DENIED_EXPLICITLY};
+pub(crate) use directory::{Assignment, Directory, Group, Instance, Person, PersonStatus};
 pub(crate) use entry::{AccessEntry, AccessPolicy, EntryType, PolicyScope, is_reserved_name};
 pub(crate) use finding::{
     Author, AuthorSource, Confidence, Evidence, Excerpt, Finding, MuteNote, Severity, Status,
@@ -42,12 +46,16 @@ pub(crate) use fix::Fix;
 pub(crate) use gap::{Gap, Source};
 pub(crate) use iam::{Iam, Identity};
 pub(crate) use partition::Partition;
-pub(crate) use rbac::{Binding, PolicyRule, Rbac, RbacSubject, RoleRef};
+pub(crate) use rbac::{
+    Binding, PolicyRule, Rbac, RbacSubject, RoleRef, SERVICE_ACCOUNT, ServiceAccounts,
+};
 pub(crate) use reading::{CLOCK_SKEW, Cause, Reading, Unread, is_in_future};
 pub(crate) use scope::{
     DEFAULT_CONCURRENCY, DEFAULT_EKS_BURST, DEFAULT_EKS_RATE, OptionalSource, PrivateEndpoints,
     Scope,
 };
+pub(crate) use selection::{Selected, Selection, Tag};
+pub(crate) use sign_ins::{LastSignIn, SignInLog, UNSEARCHED_USERNAMES, is_searched_username};
 pub(crate) use snapshot::{Account, Organization, Snapshot};
 pub(crate) use versioned::{FormatError, Version, from_versioned_json, is_default};
 pub(crate) use word_enum::word_enum;

@@ -1,16 +1,40 @@
-//! The part of a cluster's RBAC that can apply to an IAM principal.
+//! The part of a cluster's RBAC that can apply to an IAM principal, or lead one to admin.
 
 use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-/// Bindings to users and groups, each joined to the rules of its role. Roles that are unbound,
-/// or bound to service accounts alone, are most of a cluster's RBAC and are left out.
+/// With `NAMESPACE:NAME`, the username of a service account.
+pub(crate) const SERVICE_ACCOUNT: &str = "system:serviceaccount:";
+
+/// Bindings, each joined to the rules of its role. Unbound roles are left out.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Rbac {
     /// Shared, because most bindings are the same in every cluster of a fleet.
     pub bindings: Vec<Arc<Binding>>,
+    #[serde(default, skip_serializing_if = "ServiceAccounts::is_unread")]
+    pub service_accounts: ServiceAccounts,
+}
+
+/// How much was kept of what is bound to service accounts alone, which is most of a cluster's RBAC.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum ServiceAccounts {
+    /// In a snapshot of release 0.1.0.
+    #[default]
+    Unread,
+    /// The rules that can be a step of a route to admin.
+    Steps,
+    /// Everything, since aws-auth may give a principal the username of one.
+    All,
+}
+
+impl ServiceAccounts {
+    #[expect(clippy::trivially_copy_pass_by_ref, reason = "serde passes a reference")]
+    fn is_unread(&self) -> bool {
+        *self == Self::Unread
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -28,11 +52,12 @@ pub(crate) struct Binding {
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum RbacSubject {
+    /// Or a service account, which RBAC knows by its username.
     User(String),
     Group(String),
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum RoleRef {
     Role(String),
@@ -75,7 +100,10 @@ impl fmt::Display for RoleRef {
 impl fmt::Display for RbacSubject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::User(name) => write!(f, "user {name}"),
+            Self::User(name) => match name.strip_prefix(SERVICE_ACCOUNT) {
+                Some(account) => write!(f, "service account {}", account.replacen(':', "/", 1)),
+                None => write!(f, "user {name}"),
+            },
             Self::Group(name) => write!(f, "group {name}"),
         }
     }

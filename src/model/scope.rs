@@ -2,6 +2,8 @@
 
 use std::num::{NonZeroU32, NonZeroUsize};
 
+use jiff::SignedDuration;
+
 use crate::model::{AccountId, word_enum};
 
 /// At 50 ms a call this keeps two cores busy, and leaves most of Lambda's 1,024 descriptors free.
@@ -25,6 +27,10 @@ pub(crate) struct Scope {
     pub external_id: Option<String>,
     pub skip: Vec<OptionalSource>,
     pub private_endpoints: PrivateEndpoints,
+    /// The account that administers Identity Center, if people are to be read.
+    pub identity_center: Option<AccountId>,
+    /// `None` leaves sign-ins unread.
+    pub unused_after: Option<SignedDuration>,
     /// AWS calls in flight at once.
     pub concurrency: NonZeroUsize,
     /// EKS calls a second, and at once, in each account and Region.

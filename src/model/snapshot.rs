@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{AccountId, Cluster, ClusterArn, Gap, Iam, Reading, Source, Unread, Version};
+use super::{
+    AccountId, Cluster, ClusterArn, Directory, Gap, Iam, Reading, Source, Unread, Version,
+};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Snapshot {
@@ -26,12 +28,17 @@ pub(crate) struct Snapshot {
     /// The names of the roles or users as which the auditor called, other than the default one.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub auditor_names: BTreeSet<String>,
+    /// `None` without `identity_center`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub directory: Option<Reading<Directory>>,
     /// Sorted by ARN.
     pub clusters: Vec<Cluster>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Organization {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
     /// Every member, whatever its state.
     pub members: BTreeSet<AccountId>,
 }
@@ -86,6 +93,7 @@ impl Snapshot {
             only_regions: Vec::new(),
             only_clusters: Vec::new(),
             auditor_names: BTreeSet::new(),
+            directory: None,
             clusters: Vec::new(),
         }
     }
@@ -105,7 +113,16 @@ impl Snapshot {
             .map(|why| Gap::new(Source::Organization, why))
             .into_iter()
             .chain(accounts)
+            .chain(self.directory_gap())
             .collect()
+    }
+
+    /// One gap, however many roles it hides.
+    fn directory_gap(&self) -> Option<Gap> {
+        let directory = self.directory.as_ref()?;
+        let mut roles = directory.value().into_iter().flat_map(|it| it.roles.values());
+        let unread = directory.current().err().or_else(|| roles.find_map(|it| it.current().err()));
+        Some(Gap::new(Source::IdentityCenter, unread?))
     }
 
     /// The listing of the Region that this cluster would be in, if the scan covered that Region.

@@ -26,7 +26,7 @@ macro_rules! sources {
             pub(crate) fn unread(arn: ClusterArn, why: &Unread) -> Self {
                 let (probe, read_until) = (Probe::default(), BTreeMap::new());
                 $(let $field = Reading::Unread(why.clone());)*
-                Self { arn, probe, read_until, merged_from: None, $($field),* }
+                Self { arn, probe, read_until, sign_ins: None, merged_from: None, $($field),* }
             }
 
             pub(crate) fn sources(&self) -> impl Iterator<Item = SourceStatus<'_>> {
@@ -93,6 +93,8 @@ impl Cluster {
         };
         let log = self.probe.log_unread.as_ref().filter(|_| self.aws_auth.current().is_err());
         let log = log.map(|why| Gap::in_cluster(&self.arn, Source::AuditLog, why));
-        tried.filter_map(gap).chain(log).collect()
+        let sign_ins = self.sign_ins.as_ref().and_then(|it| it.current().err());
+        let sign_ins = sign_ins.map(|why| Gap::in_cluster(&self.arn, Source::SignIns, why));
+        tried.filter_map(gap).chain(log).chain(sign_ins).collect()
     }
 }

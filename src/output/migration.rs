@@ -60,6 +60,7 @@ fn json(plan: &Plan) -> String {
         "overridden": plan.overridden,
         "by_hand": plan.by_hand,
         "notes": plan.notes,
+        "usage": plan.usage,
     }))
 }
 
@@ -73,6 +74,7 @@ impl MissingEvidence {
             "migration": self.today,
             "missing_evidence": self.missing,
             "steps": null,
+            "usage": self.usage,
         }))
     }
 }

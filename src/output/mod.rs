@@ -5,6 +5,7 @@ pub(crate) mod json;
 pub(crate) mod message;
 pub(crate) mod migration;
 pub(crate) mod report;
+mod revocation;
 pub(crate) mod summary;
 pub(crate) mod table;
 mod who;

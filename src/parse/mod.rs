@@ -3,4 +3,5 @@
 pub(crate) mod aws_auth;
 pub(crate) mod log_event;
 pub(crate) mod text;
+pub(crate) mod trust_policy;
 pub(crate) mod yaml;

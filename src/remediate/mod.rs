@@ -3,3 +3,4 @@
 pub(crate) mod code;
 pub(crate) mod migrate;
 pub(crate) mod onboard;
+pub(crate) mod revoke;

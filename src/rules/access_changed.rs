@@ -1,7 +1,10 @@
 use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
-use crate::access::{Difference, Effective, Via};
-use crate::drift::changes::{ChangeKind, Changes, PrincipalChange, RecordedAccess};
+use crate::access::trust::Trust;
+use crate::access::{Difference, Effective, Route, Via};
+use crate::drift::changes::{
+    ChangeKind, Changes, PrincipalChange, RecordedAccess, RoleTrust, RouteToAdmin, some_of,
+};
 use crate::model::{Confidence, Evidence, Severity, Source};
 
 inventory::submit!(RULE);
@@ -9,18 +12,22 @@ inventory::submit!(RULE);
 const RULE: Rule = Rule {
     id: "access-changed",
     family: Family::Changes,
-    kind: Kind::Change(|changes, finding| {
-        changes.accept_where(|change| Some(change.principal.key()) == finding.principal_key());
+    kind: Kind::Change(|changes, finding| match finding.principal_key() {
+        Some(key) if finding.has_tag(TRUST_POLICY) => changes.accept_trust_policy(&key),
+        key => changes.accept_where(|change| Some(change.principal.key()) == key),
     }),
     severity: Severity::Medium,
     title: "Access changed, and nothing declares it",
     finds: "A principal's effective access differs from what was last accepted, and no declared \
-        source explains it, even if only because its role was created again. High when admin \
-        is gained, by RBAC too, or the username of a service account in `kube-system`. Critical \
+        source explains it, even if only because its role was created again. That includes \
+        RBAC that gives it a new kind of right in a namespace or the cluster (read, write, Secrets, \
+        exec, or a route to admin), and a trust policy that admits more. High when admin or a \
+        route to it is gained, or the username of a service account in `kube-system`. Critical \
         when self-managed, Karpenter or hybrid nodes lose their grant. Low when only a username \
         changed, or for the creator's entry that EKS makes when entries are turned on. The usual \
         grants of AWS's nodes and services and of the auditor are no change, and neither is a move \
-        to other groups, policies or an entry with the same permissions. Nor is most of what \
+        to other groups, policies or an entry with the same permissions, or an upgrade or a CRD that \
+        widens a built-in role. Nor is most of what \
         `trusted_writers` do. Needs `--state`.",
     why: "It is either an edit that skipped review, or an intruder keeping a way in.",
     fix: "Undo it, declare it, or accept it with `ack`. It stays open until then.",
@@ -29,13 +36,41 @@ const RULE: Rule = Rule {
     check,
 };
 
+const TRUST_POLICY: &str = "trust-policy";
+
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let Some(changes) = cx.changes else { return Vec::new() };
     let singly = changes
         .principals
         .values()
         .filter(|change| change.kind != ChangeKind::AwsAuthWiped && !change.is_trusted());
-    singly.map(|change| finding(cx, changes, change)).collect()
+    let wider = changes.role_trust.values().filter_map(|trust| wider_trust(cx, trust));
+    singly.map(|change| finding(cx, changes, change)).chain(wider).collect()
+}
+
+fn wider_trust(cx: &RuleContext<'_>, trust: &RoleTrust) -> Option<FindingBuilder> {
+    let (role, wider, added) = (&trust.role, trust.wider.as_ref()?, trust.added());
+    let name = |trustee| Trust::new(cx.fleet).name_of(trustee, role);
+    let evidence = added.iter().map(|trustee| {
+        let parts: Vec<_> = [name(trustee)].into_iter().chain(trustee.conditions()).collect();
+        Evidence::new(Source::Iam, format!("since {:.0}: {}", wider.seen_at, parts.join("; ")))
+    });
+    let who = cx.access.get(&role.key());
+    let is_admin =
+        who.and_then(|who| who.effective.as_ref()).is_some_and(|it| cx.leads_to_admin(it));
+    let names: Vec<_> = added.iter().map(name).collect();
+    Some(
+        FindingBuilder::new(
+            format!("The trust policy of {} now admits {}", role.short(), some_of(&names)),
+            "Undo it. If it was intended, accept it with `eks-access-auditor ack` and this finding's ID.",
+        )
+        .about(role)
+        .tag(TRUST_POLICY)
+        .severity_if(is_admin, Severity::High)
+        .sequence(wider.sequence)
+        .evidence(evidence)
+        .evidence(who.into_iter().flat_map(|who| cx.both_sides(who))),
+    )
 }
 
 fn finding(cx: &RuleContext<'_>, changes: &Changes, change: &PrincipalChange) -> FindingBuilder {
@@ -43,9 +78,9 @@ fn finding(cx: &RuleContext<'_>, changes: &Changes, change: &PrincipalChange) ->
     let difference = changes.difference(before, now, cx.access.rbac.as_ref());
     let (what, severity, confidence) = rate(cx, change, &difference);
     let who = cx.access.get(&change.principal.key());
+    let effective = who.and_then(|who| who.effective.as_ref());
     let reasons =
-        who.and_then(|who| who.effective.as_ref()).filter(|it| !it.grant.is_admin_outright());
-    let reasons = reasons.into_iter().flat_map(Effective::admin_reasons);
+        effective.into_iter().flat_map(|effective| rbac_reasons(cx, effective, &difference));
     FindingBuilder::new(format!("{} {what}", change.principal.short()), command::UNDO_OR_ACK)
         .note(Source::State, format!("before: {}", RecordedAccess::describe(before)))
         .note(
@@ -61,6 +96,25 @@ fn finding(cx: &RuleContext<'_>, changes: &Changes, change: &PrincipalChange) ->
         .held_if(change.trust.is_some())
         .changed_by(change.author.clone())
         .evidence(who.into_iter().flat_map(|who| cx.both_sides(who)))
+}
+
+/// What in today's RBAC gives it what it gained.
+fn rbac_reasons(
+    cx: &RuleContext<'_>,
+    effective: &Effective,
+    difference: &Difference,
+) -> Vec<String> {
+    let mut reasons =
+        if effective.grant.is_admin_outright() { Vec::new() } else { effective.admin_reasons() };
+    if let Some(gained) = difference.rights_gained() {
+        let giving = effective.bindings.iter().filter(|bound| gained.overlaps(&bound.rights()));
+        reasons.extend(giving.map(ToString::to_string));
+    }
+    if difference.route_gained {
+        reasons
+            .extend(cx.access.routes().of(effective).route().into_iter().flat_map(Route::numbered));
+    }
+    reasons
 }
 
 fn rate(
@@ -96,11 +150,27 @@ fn rate(
             return (what, Severity::Critical, Confidence::Medium);
         }
         _ if difference.admin_gained => (format!("became cluster admin{how}"), Severity::High),
+        (_, Some(now), None) if difference.route_gained => {
+            let confidence = match now.route {
+                Some(RouteToAdmin::Found(confidence)) => confidence,
+                _ => Confidence::High,
+            };
+            let what = match before {
+                None => format!("gained access{how} ({}), and with it a route to admin", now.grant),
+                Some(_) if difference.gained.is_empty() => format!("gained a route to admin{how}"),
+                Some(_) => format!("{difference}{how}, and with it a route to admin"),
+            };
+            return (what, Severity::High, confidence);
+        }
         (.., Some(account)) => (
             format!(
                 "gained the permissions of the service account {account}, whose username it has"
             ),
-            if account.starts_with("kube-system:") { Severity::High } else { Severity::Medium },
+            if account.starts_with("kube-system:") || difference.route_gained {
+                Severity::High
+            } else {
+                Severity::Medium
+            },
         ),
         (_, None, _) => ("lost its access".to_owned(), Severity::Medium),
         (None, Some(now), _) => (format!("gained access{how} ({})", now.grant), Severity::Medium),
@@ -110,7 +180,7 @@ fn rate(
         _ if difference.lost.is_empty() && difference.gained.is_empty() => {
             ("has another username".to_owned(), Severity::Low)
         }
-        _ => (difference.to_string(), Severity::Medium),
+        _ => (format!("{difference}{how}"), Severity::Medium),
     };
     (what, severity, Confidence::High)
 }

@@ -11,7 +11,7 @@ const RULE: Rule = Rule {
     severity: Severity::Medium,
     title: "A whole account can sign in",
     finds: "`mapAccounts` lists an account. High if RBAC lets every signed-in caller be admin or \
-        rewrite aws-auth.",
+        become admin.",
     why: "Every role and user in that account, present or future, can sign in and gets whatever \
         RBAC gives to all authenticated users or to its ARN. Access entries cannot express this, \
         so it blocks the move to `API`.",
@@ -23,10 +23,11 @@ const RULE: Rule = Rule {
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let rows = cx.access.live_aws_auth().into_iter().flat_map(|aws_auth| &aws_auth.accounts);
-    let is_open = cx.access.mapped_accounts().first().is_some_and(|anyone| {
-        let access = cx.access.unnamed(anyone);
-        access.is_admin() || !access.aws_auth_write_reasons(true).is_empty()
-    });
+    let is_open = cx
+        .access
+        .mapped_accounts()
+        .first()
+        .is_some_and(|anyone| cx.leads_to_admin(&cx.access.unnamed(anyone)));
     let reach = if is_open { "sign in and become admin" } else { "sign in" };
     let findings = rows.filter(|row| row.account.parse::<AccountId>().is_ok()).map(|row| {
         let text = format!("mapAccounts lists {}", row.account);

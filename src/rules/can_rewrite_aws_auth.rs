@@ -1,6 +1,6 @@
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
-use crate::access::{Admin, Usual, Via};
-use crate::model::{Confidence, Reading, Severity, Source};
+use crate::access::{Admin, Effective, Escalation, PrincipalAccess, Usual, Via};
+use crate::model::{Confidence, Evidence, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -13,36 +13,54 @@ const RULE: Rule = Rule {
     finds: "The mode is not `API`, and a principal that is not admin can write aws-auth: through the \
         Edit or Admin policy in a scope that covers `kube-system`, or through RBAC.",
     why: "It can map any role to `system:masters`.",
-    fix: "Keep its scope out of `kube-system`, or move the cluster to `API`.",
+    fix: "Keep its scope out of `kube-system`. `API` mode closes this route, but not those through \
+        that namespace's service accounts, which the Edit and Admin policies also open.",
     needs: &[Source::AccessEntries],
     uses: &[Source::AwsAuth, Source::Rbac, Source::Iam],
     check,
 };
 
-fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
-    if !cx.access.mode.uses_aws_auth() {
-        return Vec::new();
-    }
-    let exists = !matches!(cx.cluster.aws_auth, Reading::Absent { .. });
-    let others = cx.access.working().filter(|(who, access)| {
-        !(who.usual == Some(Usual::ServiceLinked) && access.via == Via::AccessEntry)
+/// Each with a policy or binding that allows it.
+pub(super) fn rewriters<'a>(
+    cx: &RuleContext<'a>,
+) -> impl Iterator<Item = (&'a PrincipalAccess, &'a Effective, String)> + use<'a> {
+    let (is_live, exists) = (cx.access.mode.uses_aws_auth(), cx.access.aws_auth_exists);
+    let others = cx.access.working().filter(move |(who, access)| {
+        let is_by_aws = who.usual == Some(Usual::ServiceLinked) && access.via == Via::AccessEntry;
+        is_live && !is_by_aws && !access.is_admin()
     });
-    let findings = others.filter(|(_, access)| !access.is_admin()).filter_map(|(who, access)| {
-        let reasons = access.aws_auth_write_reasons(exists);
+    others.filter_map(move |(who, access)| {
+        Some((who, access, access.aws_auth_write_reasons(exists).into_iter().next()?))
+    })
+}
+
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
+    let findings = rewriters(cx).map(|(who, access, reason)| {
         let admin = if access.admin == Admin::No { "admin" } else { "known to be admin" };
         let summary = format!(
-            "{} is not {admin} but can rewrite aws-auth, and so become admin: {}",
+            "{} is not {admin} but can rewrite aws-auth, and so become admin: {reason}",
             who.principal.short(),
-            reasons.first()?
         );
-        let fix = "Keep that permission out of kube-system, or move the cluster to API mode.";
-        let finding =
-            FindingBuilder::new(summary, fix).about(&who.principal).evidence(cx.both_sides(who));
+        let in_api_mode = cx.access.routes().without_aws_auth().of(access);
+        let fix = match &in_api_mode {
+            Escalation::None => {
+                "Keep that permission out of kube-system, or move the cluster to API mode."
+            }
+            Escalation::Route(_) => {
+                "Keep that permission out of kube-system. API mode would not be enough."
+            }
+            _ => "Keep that permission out of kube-system. API mode may not be enough.",
+        };
+        let other = in_api_mode.route().map(|route| format!("in API mode too, it can {route}"));
+        let finding = FindingBuilder::new(summary, fix)
+            .about(&who.principal)
+            .evidence(cx.both_sides(who))
+            .evidence(other.map(|text| Evidence::new(Source::Rbac, text)));
         // Unread RBAC might make it an admin already.
-        Some(match cx.access.rbac {
+        match cx.access.rbac {
             Some(_) => finding,
             None => finding.confidence(Confidence::Medium).unless_cleared_by(Source::Rbac),
-        })
+        }
     });
     findings.collect()
 }

@@ -20,23 +20,15 @@ const RULE: Rule = Rule {
 };
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
-    let members = match &cx.fleet.organization {
-        Some(reading) if reading.value().is_none() => return Vec::new(),
-        None if cx.trusted_accounts.is_empty() => return Vec::new(),
-        organization => organization.as_ref().and_then(|org| org.value()).map(|org| &org.members),
-    };
-    let external = cx.access.working().filter(|(who, _)| {
-        let account = who.principal.account;
-        account != cx.cluster.arn.account
-            && !cx.trusted_accounts.contains(&account)
-            && !cx.fleet.accounts.contains_key(&account)
-            && members.is_none_or(|members| !members.contains(&account))
-    });
-    let (outside, confidence) = match members {
-        Some(_) => ("outside the organization", Confidence::High),
-        None => ("neither scanned nor trusted", Confidence::Medium),
-    };
-    let findings = external.map(|(who, access)| {
+    let external = cx
+        .access
+        .working()
+        .filter_map(|(who, access)| Some((who, access, cx.external(who.principal.account)?)));
+    let findings = external.map(|(who, access, confidence)| {
+        let outside = match confidence {
+            Confidence::High => "outside the organization",
+            _ => "neither scanned nor trusted",
+        };
         let (name, account) = (who.principal.short(), who.principal.account);
         let has = if access.is_admin() { "is cluster admin" } else { "has access" };
         FindingBuilder::new(

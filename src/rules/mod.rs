@@ -3,10 +3,12 @@
 //! The list of modules below is the registry: a rule's file submits its own [`Rule`].
 
 mod access_changed;
+mod access_unused;
 mod account_mapped;
 mod auditor_locked_out;
 mod aws_auth_deleted;
 mod aws_auth_unparsable;
+mod can_become_admin;
 mod can_rewrite_aws_auth;
 mod competing_owners;
 mod config_map_only;
@@ -35,8 +37,11 @@ mod plan_will_fail;
 mod principal_deleted;
 mod principal_recreated;
 mod revert_pending;
+mod role_open_to_outsiders;
+mod role_trust_too_broad;
 mod transient_access;
 mod undeclared_access;
+mod unlisted_access;
 mod username_shared;
 
 mod kit;
@@ -47,7 +52,7 @@ mod tests;
 pub(crate) use auditor_locked_out::LOCKED_OUT;
 pub(crate) use transient_access::TRANSIENT;
 
-pub(crate) use kit::command::{on_state, word};
+pub(crate) use kit::command;
 pub(crate) use kit::{
     Family, FindingBuilder, Incidents, Kind, Quoter, RaisedFinding, Rule, RuleContext, SourcesSeen,
 };

@@ -20,7 +20,8 @@ const RULE: Rule = Rule {
         principal more than any scan around that time saw. High for admin. The confidence is \
         medium until a log proves it. What EKS maps for its own nodes does not count. With low \
         confidence, also an aws-auth that was recreated, which EKS logs without its data, and \
-        written again before a scan, or one that was past a limit of the parser. Needs `--state`.",
+        written again before a scan, or one that was past a limit of the parser. With \
+        `--unused-after`, it says whether the access was used. Needs `--state`.",
     why: "Adding a grant, using it and removing it leaves nothing for a review to find.",
     fix: "Find out who did it and what the principal did meanwhile, then accept it with `ack`.",
     needs: &[],
@@ -85,8 +86,31 @@ fn finding(cx: &RuleContext<'_>, transient: &Transient) -> Option<FindingBuilder
             .confidence(if is_proved { Confidence::High } else { Confidence::Medium })
             .sequence(*sequence)
             .changed_by(Some(worst.added_by.clone()))
+            .evidence(
+                used(cx, principal, first.added_at, last).filter(|_| worst.via != Via::MapAccounts),
+            )
             .evidence(grants.iter().rev().flat_map(evidence)),
     )
+}
+
+/// Only each caller's last sign-in is kept, so a later one leaves this unknown.
+fn used(
+    cx: &RuleContext<'_>,
+    principal: &Principal,
+    from: Timestamp,
+    to: Timestamp,
+) -> Option<Evidence> {
+    let log = cx.cluster.sign_in_log()?;
+    let text = match log.callers.get(&principal.key()).map(|last| last.at).filter(|at| *at >= from)
+    {
+        Some(at) if at <= to => format!("it was used: the principal signed in at {at:.0}"),
+        Some(at) => format!("the principal has also signed in since, at {at:.0}"),
+        None if log.to >= to && log.complete_since()? <= from => {
+            "no sign-in seen in that time".to_owned()
+        }
+        None => return None,
+    };
+    Some(Evidence::new(Source::SignIns, text))
 }
 
 fn length(grant: &TransientGrant) -> String {

@@ -14,8 +14,8 @@ use crate::access::Access;
 use crate::drift::changes::{Changes, LogQuery, Observation};
 use crate::drift::declared::Declared;
 use crate::model::{
-    Cause, Cluster, ClusterArn, ConfigMap, Probe, Reading, Snapshot, Source, Unread, Version,
-    is_default, is_in_future,
+    Cause, Cluster, ClusterArn, ConfigMap, Probe, Reading, SignInLog, Snapshot, Source, Unread,
+    Version, is_default, is_in_future,
 };
 use crate::rules::RULES_VERSION;
 use crate::state::config::RoutingLabels;
@@ -42,6 +42,8 @@ pub(crate) struct ClusterState {
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) rules_version: u32,
     pub probe: Probe,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sign_ins: Option<SignInLog>,
     /// `None` until the cluster has been described once.
     pub changes: Option<Changes>,
     #[serde(rename = "ledger")]
@@ -105,6 +107,7 @@ impl ClusterState {
             known_iam: KnownIam::default(),
             rules_version: RULES_VERSION,
             probe: Probe::default(),
+            sign_ins: None,
             changes: None,
             open_findings: OpenFindings::default(),
             first_scan: true,

@@ -10,8 +10,8 @@ use crate::access::Access;
 use crate::drift::changes::{Changes, Logs, Observation, ReplayInputs, Topic};
 use crate::drift::declared::Declared;
 use crate::model::{
-    AlertKind, Cause, Cluster, Finding, Gap, Principal, Probe, Snapshot, Source, Subject, Unread,
-    is_in_future,
+    AlertKind, Cause, Cluster, Finding, Gap, Principal, Probe, SignInLog, Snapshot, Source,
+    Subject, Unread, is_in_future,
 };
 
 use crate::rules::{Incidents, LOCKED_OUT, RULES_VERSION, Rule, RuleContext, SourcesSeen};
@@ -70,7 +70,7 @@ pub(crate) fn evaluate<'a>(
         Ok(cluster) => {
             let filtered = state.filter_readings(cluster, fleet, now);
             let access = Access::resolve(&filtered.for_report, fleet);
-            result.gaps = Access::gaps(access.as_ref().ok(), &filtered.for_report);
+            result.gaps = Access::gaps(access.as_ref().ok(), &filtered.for_report, fleet);
             result.is_superseded = !filtered.is_usable || !filtered.superseded.is_empty();
             if filtered.is_usable {
                 let cluster = &filtered.usable();
@@ -136,6 +136,15 @@ impl ClusterState {
             let is_future = is_in_future(context.fleet.taken_at, context.now);
             self.probe = if is_future { Probe::default() } else { cluster.probe.clone() };
         }
+        let is_outdated = |known: &SignInLog, log: &SignInLog| {
+            log.supersedes(known) || is_in_future(known.to, context.now)
+        };
+        if let Some(log) = cluster
+            .sign_in_log()
+            .filter(|log| self.sign_ins.as_ref().is_none_or(|it| is_outdated(it, log)))
+        {
+            self.sign_ins = Some(log.clone());
+        }
         self.read_times.record(cluster, context.now);
     }
 
@@ -159,6 +168,7 @@ impl ClusterState {
         let changes = self.changes.get_or_insert_with(|| Changes::starting_in(seen.access.mode));
         changes.observe(seen);
         let Context { fleet, config, now } = context;
+        changes.observe_assumers(seen, fleet);
         let trusts = |writer: &Principal| config.overrides.trusts(writer);
         let is_trusted = config.overrides.has_trusted_writers().then_some(&trusts as _);
         let replayed = changes.replay(ReplayInputs { seen, logs, fleet, is_trusted, now });

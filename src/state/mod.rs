@@ -12,6 +12,7 @@ mod fleet;
 mod known_iam;
 mod open_findings;
 mod outbox;
+mod people;
 mod read_times;
 #[cfg(test)]
 mod tests;
@@ -25,6 +26,7 @@ pub(crate) use cluster::ClusterState;
 pub(crate) use evaluate::{Evaluation, Readings, evaluate};
 pub(crate) use fleet::{FleetState, evaluate_fleet};
 pub(crate) use outbox::PendingAlert;
+pub(crate) use people::People;
 
 use crate::model::{AccountId, Snapshot};
 use crate::state::config::{Overrides, Routing};

@@ -2,14 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::aws_auth::AwsAuth;
-use super::{CLUSTERS_CREATED, Entry, Fleet, HUB, NOW, REGION, Row, denied, principal, rbac};
+use super::{
+    CLUSTERS_CREATED, Entry, Fleet, HUB, ISSUER, NOW, REGION, Row, days_ago, denied, principal,
+    rbac,
+};
 use crate::access::Access;
 use crate::model::{
-    self, AccessEntry, ClusterArn, ClusterDetails, FargateProfile, Mode, Network, Principal, Probe,
-    Reading, Refusal, SignIn, Snapshot, Source,
+    self, AccessEntry, ClusterArn, ClusterDetails, FargateProfile, LastSignIn, Mode, Network,
+    Principal, Probe, Reading, Refusal, ServiceAccounts, SignIn, SignInLog, Snapshot, Source,
 };
 
 #[derive(Clone)]
@@ -56,8 +59,10 @@ pub(crate) struct Cluster {
     pub fargate_profiles: BTreeMap<String, FargateProfile>,
     capability_roles: Vec<Principal>,
     rbac: Vec<rbac::Object>,
+    service_accounts: ServiceAccounts,
     unread: BTreeSet<Source>,
     sign_in: Option<SignIn>,
+    sign_ins: Option<SignInLog>,
 }
 
 impl Cluster {
@@ -90,6 +95,8 @@ impl Cluster {
                 server_identity: None,
                 network,
                 audit_logging: false,
+                authenticator_logging: false,
+                oidc_issuer: Some(ISSUER.to_owned()),
                 cluster_role: Some(cluster_role),
                 auto_mode: false,
                 auto_mode_node_role: None,
@@ -100,8 +107,10 @@ impl Cluster {
             fargate_profiles: BTreeMap::new(),
             capability_roles: Vec::new(),
             rbac: rbac::defaults(),
+            service_accounts: ServiceAccounts::All,
             unread: BTreeSet::new(),
             sign_in: None,
+            sign_ins: None,
         }
     }
 
@@ -212,9 +221,38 @@ impl Cluster {
         self
     }
 
+    /// As release 0.1.0 read RBAC.
+    pub(crate) fn without_service_accounts(self) -> Self {
+        Self { service_accounts: ServiceAccounts::Unread, ..self }
+    }
+
     pub(crate) fn audit_logging(mut self) -> Self {
         self.details.audit_logging = true;
         self
+    }
+
+    /// Scans with `--unused-after 90d`, a log that reaches back this many days from [`NOW`].
+    pub(crate) fn logged_for(mut self, days: i64) -> Self {
+        let period = SignedDuration::from_hours(90 * 24);
+        let log = self.sign_ins.get_or_insert_with(|| SignInLog::starting_at(NOW, period));
+        (log.from, log.logged_since) = (days_ago(days.max(90)), days_ago(days));
+        self
+    }
+
+    /// Call it after [`Self::logged_for`].
+    pub(crate) fn signed_in(
+        mut self,
+        Row { arn, username, groups, .. }: Row,
+        at: Timestamp,
+    ) -> Self {
+        let log = self.sign_ins.as_mut().expect("a log");
+        LastSignIn::new(principal(&arn).as_caller(), at, &username, &groups)
+            .add_to(&mut log.callers);
+        self
+    }
+
+    pub(crate) fn has_sign_ins(&self) -> bool {
+        self.sign_ins.is_some()
     }
 
     /// How the API server answered a scan that called as this role.
@@ -255,7 +293,11 @@ impl Cluster {
                 at,
                 Some(self.capability_roles.clone()),
             ),
-            rbac: self.read(Source::Rbac, at, Some(rbac::join(&self.rbac))),
+            rbac: self.read(Source::Rbac, at, Some(rbac::join(&self.rbac, self.service_accounts))),
+            sign_ins: self
+                .sign_ins
+                .clone()
+                .map(|log| self.read(Source::SignIns, log.to, Some(log))),
             read_until: BTreeMap::new(),
             merged_from: None,
             probe: Probe { sign_in: self.sign_in.clone(), ..Probe::default() },

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
+use serde_json::Value;
 
-use super::{Cluster, HUB, NOW, PRINCIPALS_CREATED, denied, principal};
+use super::{Cluster, HUB, NOW, PRINCIPALS_CREATED, denied, principal, trust};
 use crate::model::{
-    Account, AccountId, Iam, Identity, Organization, Principal, PrincipalKind, Reading, Snapshot,
-    Source,
+    Account, AccountId, Directory, Group, Iam, Identity, Instance, Organization, Person,
+    PersonStatus, Principal, PrincipalKey, PrincipalKind, Reading, Snapshot, Source,
 };
 
 /// Covers [`HUB`] and the account of each cluster. Each role or user that a cluster names in one
@@ -20,6 +21,9 @@ pub(crate) struct Fleet {
     /// `None` marks a deleted principal.
     principals: Vec<(Principal, Option<Timestamp>)>,
     unread: BTreeSet<(AccountId, Source)>,
+    /// Any other role admits nobody.
+    trust_policies: BTreeMap<PrincipalKey, String>,
+    directory: Option<Reading<Directory>>,
 }
 
 impl Fleet {
@@ -30,6 +34,8 @@ impl Fleet {
             accounts: BTreeSet::from([HUB.parse().unwrap()]),
             principals: Vec::new(),
             unread: BTreeSet::new(),
+            trust_policies: BTreeMap::new(),
+            directory: None,
         }
     }
 
@@ -60,6 +66,57 @@ impl Fleet {
         self
     }
 
+    /// Creates a role with a trust policy of these statements, from the `trust` module.
+    pub(crate) fn trusting(mut self, role: &str, statements: &[Value]) -> Self {
+        self.trust_policies.insert(principal(role).key(), trust::policy(statements));
+        self.accounts.insert(principal(role).account);
+        self.create_principal(role, PRINCIPALS_CREATED)
+    }
+
+    /// Assigns an Identity Center role to these people: as a group, or each by themselves.
+    pub(crate) fn assigning(mut self, role: &str, group: Option<&str>, people: &[&str]) -> Self {
+        let (arn, identity_store) =
+            ("arn:aws:sso:::instance/ssoins-1".to_owned(), "d-1".to_owned());
+        let instance = Instance {
+            account: HUB.parse().unwrap(),
+            region: "eu-west-1".to_owned(),
+            arn,
+            identity_store,
+        };
+        let mut directory = self
+            .directory
+            .take()
+            .and_then(|it| it.value().cloned())
+            .unwrap_or(Directory::new(instance));
+        let ids: BTreeSet<_> = people.iter().map(|name| format!("id-{name}")).collect();
+        for name in people {
+            let status = Some(if name.starts_with("disabled") {
+                PersonStatus::Disabled
+            } else {
+                PersonStatus::Enabled
+            });
+            directory
+                .users
+                .insert(format!("id-{name}"), Person { name: (*name).to_owned(), status });
+        }
+        let mut value = directory.assignment(&principal(role)).cloned().unwrap_or_default();
+        "arn:aws:sso:::permissionSet/ssoins-1/ps-1".clone_into(&mut value.permission_set_arn);
+        if let Some(name) = group {
+            directory
+                .groups
+                .insert(format!("id-{name}"), Group { name: name.to_owned(), members: ids });
+            value.groups.insert(format!("id-{name}"));
+        } else {
+            value.users.extend(ids);
+        }
+        directory.roles.insert(principal(role).key(), Reading::Read { at: NOW, value });
+        self.with_directory(Reading::Read { at: NOW, value: directory }).trusting(role, &[])
+    }
+
+    pub(crate) fn with_directory(self, directory: Reading<Directory>) -> Self {
+        Self { directory: Some(directory), ..self }
+    }
+
     /// The role or user stays deleted, whatever still names it.
     pub(crate) fn delete_principal(mut self, arn: &str) -> Self {
         self.principals.push((principal(arn), None));
@@ -81,12 +138,16 @@ impl Fleet {
         members.extend(clusters.iter().map(|cluster| cluster.arn.account));
         let accounts = members.iter().map(|id| (*id, self.read_account(*id, &clusters))).collect();
         let organization = self.organization.clone().map(|read| match read {
-            Ok(()) => Reading::Read { at, value: Organization { members } },
+            Ok(()) => Reading::Read {
+                at,
+                value: Organization { id: Some(trust::ORGANIZATION.to_owned()), members },
+            },
             Err(why) => Reading::Unread(why),
         });
         clusters.retain(|cluster| !self.unread.contains(&(cluster.arn.account, Source::Account)));
         let clusters = clusters.iter().map(|cluster| cluster.build_at(at)).collect();
-        Snapshot { organization, accounts, clusters, ..Snapshot::empty(at) }
+        let directory = self.directory.clone();
+        Snapshot { organization, accounts, directory, clusters, ..Snapshot::empty(at) }
     }
 
     fn read_account(&self, id: AccountId, clusters: &[&Cluster]) -> Account {
@@ -125,6 +186,15 @@ impl Fleet {
                 by_name.insert(key, created.map(|created_at| Identity { arn, created_at }));
             }
         }
-        by_name.into_values().flatten().collect()
+        let with_policy = |identity: Identity| {
+            let policy = self
+                .trust_policies
+                .get(&identity.arn.key())
+                .cloned()
+                .unwrap_or_else(|| trust::policy(&[]));
+            let is_role = identity.arn.kind == PrincipalKind::Role;
+            (identity, is_role.then_some(policy))
+        };
+        by_name.into_values().flatten().map(with_policy).collect()
     }
 }

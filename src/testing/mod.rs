@@ -23,6 +23,8 @@ pub(crate) mod report;
 mod simulation;
 #[path = "../../tests/support/terraform.rs"]
 pub(crate) mod terraform;
+#[path = "../../tests/support/trust.rs"]
+pub(crate) mod trust;
 
 use jiff::Timestamp;
 
@@ -40,6 +42,9 @@ pub(crate) const MEMBER: &str = "222222222222";
 pub(crate) const REGION: &str = "us-east-1";
 /// The path of the roles that IAM Identity Center creates.
 pub(crate) const SSO_PATH: &str = "aws-reserved/sso.amazonaws.com/eu-west-1";
+
+/// Of every cluster's service accounts.
+pub(crate) const ISSUER: &str = "oidc.eks.us-east-1.amazonaws.com/id/0A1B";
 
 /// 1 January 2025.
 pub(crate) const PRINCIPALS_CREATED: Timestamp = Timestamp::constant(1_735_689_600, 0);
@@ -92,6 +97,10 @@ pub(crate) fn principal(arn: &str) -> Principal {
 
 pub(crate) fn time(rfc_3339: &str) -> Timestamp {
     rfc_3339.parse().unwrap()
+}
+
+pub(crate) fn days_ago(days: i64) -> Timestamp {
+    NOW - jiff::SignedDuration::from_hours(days * 24)
 }
 
 /// Why the builders leave a source unread.

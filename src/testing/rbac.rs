@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use super::owned;
-use crate::model::{Binding, PolicyRule, Rbac, RbacSubject, RoleRef};
+use crate::model::{Binding, PolicyRule, Rbac, RbacSubject, RoleRef, ServiceAccounts};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Subject<'a> {
     User(&'a str),
     Group(&'a str),
+    /// Its namespace and name.
+    ServiceAccount(&'a str, &'a str),
 }
 
 #[derive(Clone)]
@@ -69,6 +71,9 @@ fn binding(namespace: Option<String>, name: &str, role: RoleRef, subject: Subjec
     let subjects = vec![match subject {
         Subject::User(name) => RbacSubject::User(name.to_owned()),
         Subject::Group(name) => RbacSubject::Group(name.to_owned()),
+        Subject::ServiceAccount(namespace, name) => {
+            RbacSubject::User(format!("system:serviceaccount:{namespace}:{name}"))
+        }
     }];
     Object::Binding(Binding { name: name.to_owned(), namespace, subjects, role, rules: Vec::new() })
 }
@@ -97,7 +102,7 @@ pub(super) fn defaults() -> Vec<Object> {
 }
 
 /// Gives each binding the rules of the last role with the name that it refers to.
-pub(super) fn join(objects: &[Object]) -> Rbac {
+pub(super) fn join(objects: &[Object], service_accounts: ServiceAccounts) -> Rbac {
     let rules_of = |binding: &Binding| {
         let wanted = match &binding.role {
             RoleRef::Role(name) => (&binding.namespace, name),
@@ -117,6 +122,9 @@ pub(super) fn join(objects: &[Object]) -> Rbac {
             bindings.push(Arc::new(Binding { rules, ..binding.clone() }));
         }
     }
+    if service_accounts == ServiceAccounts::Unread {
+        bindings.retain(|it| !it.subjects[0].to_string().starts_with("service account"));
+    }
     bindings.sort_by_key(|binding| (binding.namespace.clone(), binding.name.clone()));
-    Rbac { bindings }
+    Rbac { bindings, service_accounts }
 }

@@ -11,8 +11,9 @@ HUB = "template.yaml"
 MEMBER = "infra/member-role.yaml"
 FORWARDING = "infra/event-forwarding.yaml"
 TERRAFORM = "infra/terraform/member-role/read-account.yaml.tftpl"
+PEOPLE = "infra/terraform/member-role/read-people.yaml.tftpl"
 SECURITY = "docs/security.md"
-FILES = [HUB, MEMBER, FORWARDING, TERRAFORM, SECURITY]
+FILES = [HUB, MEMBER, FORWARDING, TERRAFORM, PEOPLE, SECURITY]
 
 ACTION = "- eks:DescribeCluster #"
 NEW_ACTION = "- eks:ListInsights # Read insights.\n" + " " * 18 + ACTION
@@ -73,6 +74,9 @@ class Generate(unittest.TestCase):
             (HUB, "forward-events"),
             (TERRAFORM, "iam:ListUsers"),
             (SECURITY, "iam:ListUsers"),
+            (HUB, "sso:ListInstances"),
+            (PEOPLE, "sso:ListInstances"),
+            (SECURITY, "sso:ListInstances"),
         ]:
             with self.subTest(path=path, old=old):
                 original = self.read(path)

@@ -27,6 +27,8 @@
 //! - **What happened.** `fake.calls()` has each call with its IAM action and resource.
 //!   `take_published`, `take_slack` and `world().security_hub` have what was delivered.
 //! - **Who did it.** `Cluster::audited` logs an aws-auth write; `fake.trail` a CloudTrail event.
+//! - **Who is behind a role.** `world().trust` sets a trust policy, `world().directory` has Identity
+//!   Center, and `Cluster::signed_in` logs a sign-in.
 //! - **No AWS needed?** `cli("lint -").stdin(text).run()`.
 //!
 //! `AUDITOR_TEST_CLI` and `AUDITOR_TEST_LAMBDA` point the tests at other builds of the binaries.
@@ -48,6 +50,7 @@ mod server;
 mod slack;
 pub(crate) mod terraform;
 mod token;
+pub(crate) mod trust;
 mod wire;
 mod world;
 
@@ -65,7 +68,7 @@ pub(crate) use process::Process;
 pub(crate) use slack::{WEBHOOK_SECRET, slack_text};
 pub(crate) use world::{
     Account, Api, AwsAuth, Cluster, ClusterId, Entry, LogGroup, Mode, NodeGroup, Row, Subject,
-    World, rbac,
+    World, days_ago, rbac,
 };
 
 pub(crate) const HUB: &str = "111111111111";

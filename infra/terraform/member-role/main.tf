@@ -53,3 +53,11 @@ resource "aws_iam_role_policy" "read_account" {
     ]
   }))
 }
+
+resource "aws_iam_role_policy" "read_people" {
+  count = var.read_identity_center ? 1 : 0
+
+  name   = "read-people"
+  role   = aws_iam_role.this.name
+  policy = jsonencode(yamldecode(templatefile("${path.module}/read-people.yaml.tftpl", {})))
+}

@@ -58,6 +58,12 @@ variable "operator_role_arns" {
   }
 }
 
+variable "read_identity_center" {
+  description = "Also allow reading Identity Center's assignments, groups and users. Set it only in the account that administers Identity Center."
+  type        = bool
+  default     = false
+}
+
 variable "permissions_boundary" {
   description = "The ARN of a permissions boundary for the role."
   type        = string

@@ -2,13 +2,8 @@ use std::sync::Arc;
 
 use super::permissions::policy;
 use crate::access::Relation::{Both, Narrower, Same, Unknown, Wider};
-use crate::access::{
-    Admin, Difference, Effective, Grant, NodeKind, RbacIndex, Relation, Via, everything,
-};
-use crate::model::{
-    AccessPolicy, Binding, EntryType, PolicyRule, PolicyScope, Principal, Rbac, RbacSubject,
-    RoleRef,
-};
+use crate::access::{Difference, Grant, NodeKind, RbacIndex, Relation, everything};
+use crate::model::{Binding, EntryType, PolicyRule, Principal, Rbac, RbacSubject, RoleRef};
 
 fn principal() -> Principal {
     "arn:aws:iam::111122223333:role/Ops".parse().unwrap()
@@ -72,7 +67,7 @@ fn rbac() -> RbacIndex {
             rules,
         })
     };
-    RbacIndex::new(&Rbac { bindings: bindings.map(binding).into() })
+    RbacIndex::new(&Rbac { bindings: bindings.map(binding).into(), ..Rbac::default() })
 }
 
 /// Checks the reverse direction too.
@@ -205,17 +200,4 @@ fn only_what_is_not_covered_is_named() {
         "loses group secret-readers; gains AmazonEKSViewPolicy on the whole cluster"
     );
     assert_eq!(words(Some(groups(&[])), None), "loses signing in");
-}
-
-#[test]
-fn a_policy_that_can_escalate_roles_may_be_admin() {
-    let name = "AWSBackupFullAccessPolicyForRestore".to_owned();
-    let grant = Grant {
-        policies: [AccessPolicy { name, scope: PolicyScope::Cluster }].into(),
-        ..entry(&[])
-    };
-    let effective = Effective::new(&principal(), Via::AccessEntry, grant, Some(&rbac()));
-    assert_eq!(effective.admin, Admin::Unknown);
-    // It may create a ConfigMap, and neither change nor delete one.
-    assert_eq!([true, false].map(|exists| effective.aws_auth_write_reasons(exists).len()), [0, 1]);
 }

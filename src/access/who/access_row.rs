@@ -2,166 +2,223 @@
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
-
+use crate::access::escalation::Irsa;
+use crate::access::trust::{Assumer, AssumerKind};
 use crate::access::{
-    Access, Admin, Effective, Grant, MASTERS, PrincipalAccess, Purpose, Via, caller_of,
+    Access, Admin, Decision, Effective, Escalation, Existence, Grant, Holdings, LastUse, MASTERS,
+    PrincipalAccess, Purpose, Rights, Via, caller_of,
 };
-use crate::model::{Cluster, ClusterArn, Principal, Reading};
+use crate::model::{Cluster, ClusterArn, LastSignIn, Principal, SignInLog};
 use crate::parse::aws_auth::{AwsAuth, Problem, Row};
 
 /// One principal's access to one cluster.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Clone)]
 pub(crate) struct AccessRow {
     pub cluster: ClusterArn,
     /// `arn:PARTITION:iam::ACCOUNT:*` for a whole account.
     pub principal: String,
-    purpose: Purpose,
+    /// `None` for a whole account.
+    pub identity: Option<Principal>,
+    pub purpose: Purpose,
     /// False for a mapping that has no effect.
     pub works: bool,
-    pub via: Via,
-    pub username: String,
-    pub groups: Vec<String>,
+    /// `None` if only the authenticator's log shows it.
+    pub via: Option<Via>,
+    pub grant: Grant,
     pub admin: Admin,
     /// `None` if that is as unknown as `admin`.
-    can_write_aws_auth: Option<bool>,
-    pub policies: Vec<String>,
-    bindings: BTreeSet<String>,
+    pub can_write_aws_auth: Option<bool>,
+    pub bindings: BTreeSet<String>,
     /// From the mapping to each privilege.
     pub reasons: Vec<String>,
+    pub escalation: Escalation,
+    pub rights: Rights,
+    pub last_use: LastUse,
+    /// Each with its own last use, which is known for people only.
+    pub assumable_by: Vec<(Assumer, LastUse)>,
+    /// The answer to `--can`.
+    pub can: Option<Decision>,
+    /// Whether the question is about someone behind this role, and not about the role.
+    pub is_assumed: bool,
+    pub(super) effective: Option<Effective>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct RowContext<'a> {
+    pub cluster: &'a Cluster,
+    pub access: &'a Access,
+    pub irsa: &'a Irsa<'a>,
 }
 
 impl AccessRow {
-    pub(super) fn named(cluster: &Cluster, access: &Access, who: &PrincipalAccess) -> Self {
+    pub(crate) fn assumers(&self) -> impl Iterator<Item = &Assumer> {
+        self.assumable_by.iter().map(|(assumer, _)| assumer)
+    }
+
+    pub(super) fn is_of(&self, principal: &Principal) -> bool {
+        self.identity.as_ref().is_some_and(|own| own.key() == principal.key())
+    }
+
+    pub(super) fn for_whole_account(self) -> Self {
+        Self { identity: None, last_use: LastUse::Unknown, ..self }
+    }
+
+    pub(super) fn set_assumers(&mut self, assumers: &[Assumer], log: Option<&SignInLog>) {
+        // Whoever goes on to another role names that session as they please.
+        let is_direct = |it: &&Assumer| it.kind == AssumerKind::Person && self.is_of(&it.role);
+        let people: Vec<_> = assumers.iter().filter(is_direct).map(|it| it.name.as_str()).collect();
+        let own = log
+            .zip(self.identity.as_ref())
+            .map(|(log, role)| log.last_uses_by(role, &self.grant, &people));
+        let mut own = own.into_iter().flatten();
+        // If nobody used the role, nobody behind it did.
+        let shared = self.last_use.none_since().map_or(LastUse::Unknown, LastUse::NoneSince);
+        let with_use = |it: &Assumer| {
+            (it.clone(), is_direct(&it).then(|| own.next()).flatten().unwrap_or(shared))
+        };
+        self.assumable_by = assumers.iter().map(with_use).collect();
+    }
+}
+
+impl RowContext<'_> {
+    pub(super) fn named(self, who: &PrincipalAccess) -> AccessRow {
         let Some(effective) = &who.effective else {
             let (via, grant) = who.configured();
-            let row = Self::no_access(cluster, &who.principal, via, &grant, who.why_no_access());
-            return Self { purpose: who.purpose, ..row };
+            return AccessRow {
+                purpose: who.purpose,
+                ..self.no_access(&who.principal, via, grant, who.why_no_access())
+            };
         };
-        let mut access_row = Self::working(cluster, access, &who.principal, effective);
-        access_row.purpose = who.purpose;
+        let mut row = self.working(&who.principal, &who.existence, effective.clone());
+        row.purpose = who.purpose;
         match (effective.via, who.row_grant()) {
-            (Via::AccessEntry, Some(row)) => {
-                access_row.reasons.insert(1, format!("overrides its aws-auth row: {row}"));
+            (Via::AccessEntry, Some(overridden)) => {
+                row.reasons.insert(1, format!("overrides its aws-auth row: {overridden}"));
             }
             (Via::AwsAuth | Via::MapAccounts, _) if who.entry.is_some() => {
-                let reason = "probably applies because its access entry is stale";
-                access_row.reasons.insert(1, reason.to_owned());
+                row.reasons
+                    .insert(1, "probably applies because its access entry is stale".to_owned());
             }
             _ => {}
         }
-        access_row
+        row
     }
 
     /// A caller that only `mapAccounts` admits.
-    pub(super) fn unnamed(
-        cluster: &Cluster,
-        access: &Access,
-        caller: &Principal,
-        label: String,
-    ) -> Self {
-        Self { principal: label, ..Self::working(cluster, access, caller, &access.unnamed(caller)) }
+    pub(super) fn unnamed(self, caller: &Principal, label: Option<String>) -> AccessRow {
+        let row = self.working(caller, &Existence::Unknown, self.access.unnamed(caller));
+        AccessRow { principal: label.unwrap_or(row.principal.clone()), ..row }
+    }
+
+    /// A caller with what the authenticator last gave it, which leaves out any access policy.
+    pub(super) fn seen(self, last: &LastSignIn, why: &str, works: bool) -> AccessRow {
+        let mut effective =
+            Effective::new(&last.caller, Via::AwsAuth, last.grant(), self.access.rbac.as_ref());
+        let may_have_policies = self.cluster.entries.items().is_err();
+        if may_have_policies {
+            effective.admin = effective.admin.max(Admin::Unknown);
+        }
+        let mut row = match works {
+            true => self.working(&last.caller, &Existence::Unknown, effective),
+            false => self.configured(&last.caller, Via::AwsAuth, last.grant()),
+        };
+        row.reasons.splice(
+            ..1,
+            [format!("seen in the authenticator's log with {}", row.grant), why.to_owned()],
+        );
+        AccessRow { via: None, last_use: LastUse::At(last.at), ..row }
     }
 
     /// The rows that name a principal in a way that no caller matches, unless it gets in otherwise.
-    pub(super) fn unmatched_rows(
-        cluster: &Cluster,
-        access: &Access,
-        is_asked_for: impl Fn(&Principal) -> bool,
-    ) -> Vec<Self> {
+    pub(super) fn unmatched_rows(self) -> Vec<AccessRow> {
+        let access = self.access;
         let unmatched = |row: &Row| {
-            let named: Principal = row.arn.parse().ok().filter(&is_asked_for)?;
+            let named: Principal = row.arn.parse().ok()?;
             let why = match caller_of(row) {
                 _ if access.is_out_of_reach(&named) => "the cluster is in another partition",
                 None => "a role's ARN in aws-auth must not have a path",
                 Some(_) => return None,
             };
             (access.complete().is_ok() && access.get(&named.key()).is_none())
-                .then(|| Self::no_access(cluster, &named, Via::AwsAuth, &row.into(), why))
+                .then(|| self.no_access(&named, Via::AwsAuth, row.into(), why))
         };
         access.live_aws_auth().into_iter().flat_map(AwsAuth::rows).filter_map(unmatched).collect()
     }
 
     /// The rows that are written but do not load, each with what a repair would give.
-    pub(super) fn lost_rows(
-        cluster: &Cluster,
-        access: &Access,
-        is_asked_for: impl Fn(&Principal) -> bool,
-    ) -> Vec<Self> {
+    pub(super) fn lost_rows(self) -> Vec<AccessRow> {
         let lost = |problem: &Problem, row: &Row| {
-            let named: Principal = row.arn.parse().ok().filter(&is_asked_for)?;
+            let named: Principal = row.arn.parse().ok()?;
             let why = format!(
                 "its row in {} does not load; once that is repaired, it gives this access",
                 problem.data_key
             );
-            let mut access_row = Self::no_access(cluster, &named, Via::AwsAuth, &row.into(), &why);
+            let mut access_row = self.no_access(&named, Via::AwsAuth, row.into(), &why);
             access_row.reasons.push(problem.message.clone());
             // An entry would override the repaired row.
-            (!access.has_entry(&named.key())).then_some(access_row)
+            (!self.access.has_entry(&named.key())).then_some(access_row)
         };
-        access
-            .hidden_rows()
+        let problems = self.access.hidden_rows();
+        problems
             .flat_map(|problem| problem.lost.iter().filter_map(|row| lost(problem, row)))
             .collect()
     }
 
-    fn no_access(
-        cluster: &Cluster,
-        principal: &Principal,
-        via: Via,
-        grant: &Grant,
-        why: &str,
-    ) -> Self {
-        let mut access_row = Self::configured(cluster, principal, via, grant);
-        access_row.reasons.push(format!("lets nobody in: {why}"));
-        access_row
+    fn no_access(self, principal: &Principal, via: Via, grant: Grant, why: &str) -> AccessRow {
+        let mut row = self.configured(principal, via, grant);
+        row.reasons.push(format!("lets nobody in: {why}"));
+        row
     }
 
     /// What the mapping says, before it is known to grant anything.
-    fn configured(cluster: &Cluster, principal: &Principal, via: Via, grant: &Grant) -> Self {
-        Self {
-            cluster: cluster.arn.clone(),
+    fn configured(self, principal: &Principal, via: Via, grant: Grant) -> AccessRow {
+        AccessRow {
+            cluster: self.cluster.arn.clone(),
             principal: principal.to_string(),
+            identity: Some(principal.clone()),
             purpose: if grant.is_for_nodes() { Purpose::Node } else { Purpose::People },
             works: false,
-            via,
-            username: grant.username.clone(),
-            groups: grant.groups.iter().cloned().collect(),
+            via: Some(via),
             admin: Admin::No,
             can_write_aws_auth: Some(false),
-            policies: grant.policies.iter().map(ToString::to_string).collect(),
             bindings: BTreeSet::new(),
             reasons: vec![format!("{via}: {grant}")],
+            grant,
+            escalation: Escalation::None,
+            rights: Rights::default(),
+            last_use: LastUse::Unknown,
+            assumable_by: Vec::new(),
+            can: None,
+            is_assumed: false,
+            effective: None,
         }
     }
 
     fn working(
-        cluster: &Cluster,
-        access: &Access,
+        self,
         principal: &Principal,
-        effective: &Effective,
-    ) -> Self {
-        let Effective { via, grant, bindings, admin } = effective;
-        let mut access_row = Self::configured(cluster, principal, *via, grant);
-        let reasons = &mut access_row.reasons;
+        existence: &Existence,
+        effective: Effective,
+    ) -> AccessRow {
+        let Effective { via, grant, bindings, admin, .. } = &effective;
+        let mut row = self.configured(principal, *via, grant.clone());
         if grant.groups.contains(MASTERS) {
-            reasons.push(format!("the group {MASTERS} may do anything"));
+            row.reasons.push(format!("the group {MASTERS} may do anything"));
         }
-        reasons.extend(grant.unknowns(principal));
         // Kubernetes' own bindings for every signed-in user would hide the ones that matter.
-        let relevant = bindings
-            .iter()
-            .filter(|bound| !bound.is_default_discovery() && !bound.is_for_masters());
-        reasons.extend(relevant.map(ToString::to_string));
-        if access.rbac.is_none() {
-            reasons.push("RBAC could not be read, and may grant more".to_owned());
-        }
-        let exists = !matches!(cluster.aws_auth, Reading::Absent { .. });
-        let writes = !effective.aws_auth_write_reasons(exists).is_empty();
-        if writes && !effective.is_admin() && access.mode.uses_aws_auth() {
-            reasons.push("can rewrite aws-auth, and so become admin".to_owned());
-        }
-        Self {
+        let relevant =
+            bindings.iter().filter(|it| !it.is_default_discovery() && !it.is_for_masters());
+        row.reasons.extend(relevant.map(ToString::to_string));
+        row.reasons.extend(effective.unknowns(self.access.rbac.as_ref()));
+        let writes = !effective.aws_auth_write_reasons(self.access.aws_auth_exists).is_empty();
+        let escalation = match self.escalation(&effective) {
+            Escalation::None if *admin == Admin::Unknown => Escalation::Unknown(vec![
+                "it may have access policies, which the log does not show".to_owned(),
+            ]),
+            escalation => escalation,
+        };
+        let log = self.cluster.sign_in_log();
+        AccessRow {
             works: true,
             admin: *admin,
             can_write_aws_auth: match admin {
@@ -169,7 +226,13 @@ impl AccessRow {
                 _ => Some(writes || effective.is_admin()),
             },
             bindings: bindings.iter().map(|bound| bound.binding.to_string()).collect(),
-            ..access_row
+            escalation,
+            rights: Holdings::new(grant, bindings).rights(),
+            last_use: log.map_or(LastUse::Unknown, |log| {
+                log.last_use(principal, existence, &grant.username)
+            }),
+            effective: Some(effective),
+            ..row
         }
     }
 }

@@ -1,149 +1,266 @@
-//! The answer to "where is this role admin?" and "who can get into this cluster?".
+//! The answer to "who can do this?", "where does this role get in?" and "why does it not?".
 
 mod access_row;
+mod blind_spots;
+mod can;
+mod listing;
+mod no_access;
+mod resources;
+mod sought;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
-
-use serde::Serialize;
-use wildmatch::WildMatch;
-
-use crate::access::{Access, Admin};
-use crate::model::{Cluster, ClusterArn, Gap, Mode, Principal, Snapshot};
 pub(crate) use access_row::AccessRow;
+pub(crate) use blind_spots::NotCovered;
+pub(crate) use can::Action;
+pub(crate) use no_access::NoAccess;
+pub(crate) use sought::Sought;
 
-#[derive(Debug, Default)]
+use self::listing::Behind;
+use crate::access::trust::{Assumer, AssumerKind, Trust};
+use crate::access::{Access, Admin, Decision, Escalation, LastUse, Purpose};
+use crate::model::{Cluster, Gap, Principal, Selected, Snapshot};
+
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Question {
-    /// An ARN in any spelling, or a name in which `*` stands for any text.
-    pub principal: Option<String>,
+    pub principal: Option<Sought>,
+    /// Admins, and those who can become admin.
     pub admins_only: bool,
-    /// False if it is about one cluster.
-    pub is_fleet_wide: bool,
+    pub can: Option<Action>,
 }
 
 #[derive(Debug)]
 pub(crate) struct Answer {
     pub as_of: jiff::Timestamp,
     pub access: Vec<AccessRow>,
+    /// Those that match in another way than was asked, or only may. The first reason says how.
+    pub indirect: Vec<AccessRow>,
+    /// With a principal, each cluster in which nothing above is its own.
+    pub no_access: Vec<NoAccess>,
     /// Access that this answer cannot show.
     pub not_covered: Vec<NotCovered>,
     pub gaps: Vec<Gap>,
+    /// Whether anyone has the name that was asked for.
+    pub is_name_known: bool,
+    /// That name, if nobody has it and it was taken for a part of a name.
+    pub part_of_name: Option<String>,
 }
 
-#[derive(Debug, Serialize)]
-pub(crate) struct NotCovered {
-    pub cluster: Option<ClusterArn>,
-    pub what: String,
+/// A whole name comes first, so that asking for `Dev` does not also list `DevOps`.
+pub(crate) fn answer(question: &Question, selected: &Selected<'_>, fleet: &Snapshot) -> Answer {
+    let exact = answer_exactly(question, selected, fleet);
+    let Some(part) =
+        question.principal.as_ref().filter(|_| !exact.is_name_known).and_then(Sought::as_part)
+    else {
+        return exact;
+    };
+    let part_of_name = Some(part.text.clone());
+    let wider =
+        answer_exactly(&Question { principal: Some(part), ..question.clone() }, selected, fleet);
+    if wider.is_name_known { Answer { part_of_name, ..wider } } else { exact }
 }
 
-impl Question {
-    fn arn(&self) -> Option<Principal> {
-        let text = self.principal.as_ref()?;
-        // People paste what `aws sts get-caller-identity` prints.
-        match text.split_once(":assumed-role/") {
-            Some((account, session)) => {
-                let role = session.split('/').next()?;
-                format!("{}:role/{role}", account.replacen(":sts:", ":iam:", 1)).parse().ok()
-            }
-            None => text.parse().ok(),
-        }
-    }
-
-    fn matcher(&self) -> impl Fn(&Principal) -> bool {
-        let key = self.arn().map(|arn| arn.key());
-        let pattern = self.principal.as_deref().map(WildMatch::new_case_insensitive);
-        move |principal| match (&key, &pattern) {
-            (Some(key), _) => *key == principal.key(),
-            (None, Some(pattern)) => {
-                let arns = [principal.to_string(), principal.as_caller().to_string()];
-                let names = [principal.name.clone(), principal.short()];
-                names.iter().chain(&arns).any(|spelling| pattern.matches(spelling))
-            }
-            (None, None) => true,
-        }
-    }
-}
-
-pub(crate) fn answer(question: &Question, clusters: &[&Cluster], fleet: &Snapshot) -> Answer {
-    let oidc =
-        "Users of an OIDC identity provider and service accounts: they do not come through IAM.";
-    let mut answer = Answer {
+pub(crate) fn answer_exactly(
+    question: &Question,
+    selected: &Selected<'_>,
+    fleet: &Snapshot,
+) -> Answer {
+    let callers = question.principal.as_ref().map(|it| it.callers(fleet)).unwrap_or_default();
+    let answer = Answer {
         as_of: fleet.taken_at,
         access: Vec::new(),
-        not_covered: vec![NotCovered { cluster: None, what: oidc.to_owned() }],
+        indirect: Vec::new(),
+        no_access: Vec::new(),
+        not_covered: blind_spots::everywhere(question, selected, fleet),
         gaps: Vec::new(),
+        is_name_known: !callers.is_empty(),
+        part_of_name: None,
     };
-    if question.is_fleet_wide {
-        answer.not_covered.extend(outside_the_scan(fleet));
+    let mut search = Search {
+        question,
+        fleet,
+        callers,
+        behind: Behind::new(fleet),
+        answer,
+        unknown: Vec::new(),
+    };
+    for cluster in &selected.clusters {
+        search.add(cluster);
     }
-    let is_asked_for = question.matcher();
-    for cluster in clusters {
-        let access = Access::resolve(cluster, fleet).ok();
-        answer.gaps.extend(Access::gaps(access.as_ref(), cluster));
-        let Some(access) = access else { continue };
-        let named = access.principals().filter(|who| is_asked_for(&who.principal));
-        let mut found: Vec<_> = named.map(|who| AccessRow::named(cluster, &access, who)).collect();
-        found.extend(AccessRow::unmatched_rows(cluster, &access, &is_asked_for));
-        found.extend(AccessRow::lost_rows(cluster, &access, &is_asked_for));
-        found.extend(whole_accounts(question, cluster, &access));
-        let mut not_covered =
-            |what| answer.not_covered.push(NotCovered { cluster: Some(cluster.arn.clone()), what });
-        if access.mode == Mode::ConfigMap {
-            not_covered(
-                "Its creator, who is admin in CONFIG_MAP mode and is listed nowhere.".to_owned(),
-            );
-        }
-        if question.admins_only {
-            for key in access.hidden_rows().map(|it| &it.data_key).collect::<BTreeSet<_>>() {
-                not_covered(format!(
-                    "The rows in {key} that do not load, and may be admin once it is repaired."
-                ));
-            }
-            let unsure = found.iter().filter(|access_row| access_row.admin == Admin::Unknown);
-            let unsure: Vec<_> = unsure.map(|access_row| access_row.principal.as_str()).collect();
-            if !unsure.is_empty() {
-                not_covered(format!(
-                    "Unread RBAC or an unknown grant may make these admin: {}.",
-                    unsure.join(", ")
-                ));
-            }
-            found.retain(|access_row| access_row.admin == Admin::Yes);
-        }
-        answer.access.extend(found);
-    }
+    let Search { mut answer, unknown, .. } = search;
+    answer.not_covered.extend(blind_spots::unknown_assumers(&unknown));
+    answer.gaps.extend(selected.gaps.iter().cloned());
     answer
 }
 
-/// The clusters that the scan was never asked to read.
-fn outside_the_scan(fleet: &Snapshot) -> Vec<NotCovered> {
-    let accounts: Vec<_> = fleet.accounts.keys().map(ToString::to_string).collect();
-    let has_all_accounts = fleet.organization.is_some() && fleet.only_accounts.is_empty();
-    let limits = [
-        ("Clusters in accounts", if has_all_accounts { &[][..] } else { &accounts }),
-        ("Clusters in Regions", &fleet.only_regions),
-        ("Clusters", &fleet.only_clusters),
-    ];
-    let describe = |(what, scanned): (&str, &[String])| NotCovered {
-        cluster: None,
-        what: format!("{what} other than {}: the scan left them out.", scanned.join(", ")),
-    };
-    limits.into_iter().filter(|(_, scanned)| !scanned.is_empty()).map(describe).collect()
+struct Search<'a> {
+    question: &'a Question,
+    fleet: &'a Snapshot,
+    /// See [`Sought::callers`].
+    callers: Vec<Principal>,
+    behind: Behind<'a>,
+    answer: Answer,
+    /// For the roles behind which the principal that is sought may be hidden.
+    unknown: Vec<Assumer>,
 }
 
-/// What `mapAccounts` gives to callers that nothing names.
-fn whole_accounts(question: &Question, cluster: &Cluster, access: &Access) -> Vec<AccessRow> {
-    let access_row = |anyone: Principal| match question.arn() {
-        Some(asked) if asked.account != anyone.account || access.is_out_of_reach(&asked) => None,
-        Some(asked) if access.get(&asked.key()).is_some() => None,
-        // With the entries unread, one of them may name it.
-        Some(asked) if access.complete().is_ok() => {
-            Some(AccessRow::unnamed(cluster, access, &asked.as_caller(), asked.to_string()))
+impl Search<'_> {
+    fn add(&mut self, cluster: &Cluster) {
+        let (fleet, sought) = (self.fleet, self.question.principal.as_ref());
+        let access = Access::resolve(cluster, fleet).ok();
+        self.answer.gaps.extend(Access::gaps(access.as_ref(), cluster, fleet));
+        let Some(access) = access else {
+            self.answer.no_access.extend(sought.map(|_| NoAccess::undescribed(&cluster.arn)));
+            return;
+        };
+        let mut rows = listing::rows(cluster, &access, fleet, sought, &mut self.behind);
+        self.answer.not_covered.extend(blind_spots::in_cluster(
+            self.question,
+            cluster,
+            &access,
+            &rows,
+        ));
+        let mut indirect = Vec::new();
+        if let Some(sought) = sought {
+            (rows, indirect) = self.of_principal(sought, cluster, &access, rows);
         }
-        _ => {
-            let label = format!("arn:{}:iam::{}:*", anyone.partition, anyone.account);
-            Some(AccessRow::unnamed(cluster, access, &anyone, label))
+        if self.question.admins_only {
+            self.keep_admins(cluster, &mut rows);
+            indirect.retain(|row| row.escalation.decision() != Decision::No);
         }
+        if let Some(action) = &self.question.can {
+            indirect.retain_mut(|row| {
+                decide(action, row, &access) != Decision::No || detour(action, row).is_some()
+            });
+            for mut row in rows.extract_if(.., |row| decide(action, row, &access) == Decision::No) {
+                if let Some(detour) = detour(action, &row) {
+                    row.reasons.insert(0, detour);
+                    indirect.push(row);
+                } else if sought.is_some() {
+                    self.answer.no_access.push(NoAccess::denied(action, &row));
+                }
+            }
+        }
+        self.answer.access.extend(rows);
+        self.answer.indirect.extend(indirect);
+    }
+
+    /// Its own rows and those of the roles that it can assume; then those that it may assume.
+    fn of_principal(
+        &mut self,
+        sought: &Sought,
+        cluster: &Cluster,
+        access: &Access,
+        all: Vec<AccessRow>,
+    ) -> (Vec<AccessRow>, Vec<AccessRow>) {
+        let (trust, mut rows, mut possible) = (self.behind.trust, Vec::new(), Vec::new());
+        let known_unknowns = self.unknown.len();
+        for row in &all {
+            // A name may be that of any role in an account that `mapAccounts` admits.
+            if row.identity.as_ref().is_none_or(|own| sought.matches(own)) {
+                self.answer.is_name_known |= row.identity.is_some();
+                rows.push(row.clone());
+                continue;
+            }
+            let behind = |assumable_by| AccessRow { assumable_by, is_assumed: true, ..row.clone() };
+            let named = row.assumable_by.iter().filter(|(it, _)| sought.is(it, trust));
+            let named: Vec<_> = named.cloned().collect();
+            if !named.is_empty() {
+                self.answer.is_name_known = true;
+                rows.push(behind(named));
+            } else if let Some((reason, assumer)) = self.may_assume(row, trust) {
+                let mut row = behind(vec![(assumer.clone(), LastUse::Unknown)]);
+                row.reasons.insert(0, reason);
+                possible.push(row);
+            } else {
+                // No role or user is behind a role of Identity Center.
+                let may_hide = |it: &&Assumer| {
+                    let is_iam =
+                        sought.arn.is_some() || self.callers.iter().any(|it| sought.matches(it));
+                    it.kind == AssumerKind::Unknown && !(is_iam && it.role.is_of_identity_center())
+                };
+                let hiding: Vec<_> = row.assumers().filter(may_hide).cloned().collect();
+                self.unknown.extend(hiding);
+            }
+        }
+        if rows.is_empty() {
+            let doubt = match (possible.is_empty(), self.unknown.len() == known_unknowns) {
+                (false, _) => Some("it may be able to assume a mapped role"),
+                (_, false) => Some("it is not known who is behind every mapped role"),
+                _ => None,
+            };
+            let people = all
+                .iter()
+                .flat_map(AccessRow::assumers)
+                .filter(|it| it.kind == AssumerKind::Person);
+            let people: Vec<_> = people.map(|it| it.name.as_str()).collect();
+            self.answer.no_access.push(NoAccess::explain(
+                sought,
+                &cluster.arn,
+                access,
+                doubt,
+                &people,
+            ));
+        }
+        (rows, possible)
+    }
+
+    /// A trustee of the row's role that takes in one of the callers without naming it.
+    fn may_assume<'r>(
+        &self,
+        row: &'r AccessRow,
+        trust: Trust<'_>,
+    ) -> Option<(String, &'r Assumer)> {
+        row.assumers().find_map(|assumer| {
+            let trustee = assumer.trustee.as_ref()?;
+            let admitted =
+                |caller: &&Principal| trust.limited_to(trustee, *caller, &assumer.role).is_some();
+            let caller = self.callers.iter().find(admitted)?;
+            Some((
+                format!(
+                    "{caller} may be able to assume it, depending on policies that are not read"
+                ),
+                assumer,
+            ))
+        })
+    }
+
+    fn keep_admins(&mut self, cluster: &Cluster, rows: &mut Vec<AccessRow>) {
+        // AWS does not publish what its own components may do.
+        let is_unsure = |row: &&AccessRow| {
+            row.escalation.decision() == Decision::Unknown
+                && (row.admin == Admin::Unknown || row.purpose == Purpose::People)
+        };
+        let unsure: Vec<_> =
+            rows.iter().filter(is_unsure).map(|row| row.principal.as_str()).collect();
+        if !unsure.is_empty() {
+            let what = format!(
+                "Unread RBAC or an unknown grant may make these admin: {}.",
+                unsure.join(", ")
+            );
+            self.answer.not_covered.push(NotCovered { cluster: Some(cluster.arn.clone()), what });
+        }
+        rows.retain(|row| row.escalation.decision() == Decision::Yes);
+    }
+}
+
+/// Records the answer in the row, with its reasons.
+fn decide(action: &Action, row: &mut AccessRow, access: &Access) -> Decision {
+    let verdict = row.effective.as_ref().map(|it| action.verdict(it, access.rbac.as_ref()));
+    let decision = verdict.as_ref().map_or(Decision::No, |it| it.decision);
+    // A row from the log may have access policies too.
+    let decision =
+        if row.admin == Admin::Unknown { decision.max(Decision::Unknown) } else { decision };
+    row.reasons.extend(verdict.into_iter().flat_map(|it| it.reasons));
+    *row.can.insert(decision)
+}
+
+/// How a row that may not make the request can still get its result.
+fn detour(action: &Action, row: &AccessRow) -> Option<String> {
+    let workaround = action.workaround(row.effective.as_ref()?);
+    let as_admin = || {
+        matches!(row.escalation, Escalation::Route(_))
+            .then(|| format!("can {action} once it is admin"))
     };
-    access.mapped_accounts().into_iter().filter_map(access_row).collect()
+    workaround.or_else(as_admin)
 }

@@ -1,5 +1,7 @@
 //! `demo`: the real pipeline on a built-in organization.
 
+use std::io::Write;
+
 use super::Exit;
 use super::output::ReportOptions;
 use crate::app::failure::Failure;
@@ -7,10 +9,11 @@ use crate::app::pipeline::{self, Inputs, Pipeline};
 use crate::app::settings::Given;
 use crate::aws::storage::{Location, Storage};
 use crate::model::Snapshot;
+use crate::rules::command::word;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Also save the sample organization, to try `who`, `migrate` and `audit` on it.
+    /// Also save the sample organization, to try `who`, `revoke`, `migrate` and `audit` on it.
     #[arg(long, value_name = "FILE")]
     save_snapshot: Option<Location>,
     #[command(flatten)]
@@ -28,5 +31,22 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     let outcome = Pipeline::new(settings, storage, args.report.purpose())
         .audit(&fleet, Inputs::default())
         .await;
-    args.report.show(storage, &outcome).await.map(|_| Exit::Clean)
+    args.report.show(storage, &outcome).await?;
+    _ = write!(std::io::stderr(), "{}", next_commands(args.save_snapshot.as_ref()));
+    Ok(Exit::Clean)
+}
+
+fn next_commands(snapshot: Option<&Location>) -> String {
+    let file = snapshot.map_or("demo.json".to_owned(), |it| word(&it.to_string()));
+    let save = snapshot.is_none().then(|| format!("demo --save-snapshot {file} --output demo.txt"));
+    let questions = [
+        ("who", "--can get secrets -n payments"),
+        ("who", "--principal jane@example.com"),
+        ("revoke", "--principal deployer"),
+    ];
+    let questions =
+        questions.map(|(command, flags)| format!("{command} --snapshot {file} {flags}"));
+    let lines =
+        save.into_iter().chain(questions).map(|line| format!("  eks-access-auditor {line}\n"));
+    ["\nNext, try an access review:\n".to_owned()].into_iter().chain(lines).collect()
 }

@@ -1,7 +1,7 @@
 # The sample organization of `demo`: a snapshot, written as YAML. Every name in it is made up.
 schema_version: 1
 taken_at: &at "2026-12-01T09:00:00Z"
-organization: { state: read, at: *at, value: { members: ["111122223333", "444455556666"] } }
+organization: { state: read, at: *at, value: { id: o-demo000000, members: ["111122223333", "444455556666"] } }
 
 accounts:
   "111122223333":
@@ -13,15 +13,17 @@ accounts:
       state: read
       at: *at
       value:
-        users: {}
+        users:
+          bootstrap: { arn: "arn:aws:iam::111122223333:user/bootstrap", created_at: "2025-02-03T10:00:00Z" }
         roles:
-          checkout-fargate: { arn: "arn:aws:iam::111122223333:role/checkout-fargate", created_at: &long-ago "2025-02-03T10:00:00Z" }
-          checkout-nodes: { arn: "arn:aws:iam::111122223333:role/checkout-nodes", created_at: *long-ago }
-          deployer: { arn: "arn:aws:iam::111122223333:role/ci/deployer", created_at: *long-ago }
-          eksaccessauditor: { arn: "arn:aws:iam::111122223333:role/EksAccessAuditor", created_at: *long-ago }
-          ledger-nodes: { arn: "arn:aws:iam::111122223333:role/ledger-nodes", created_at: *long-ago }
-          on-call: { arn: "arn:aws:iam::111122223333:role/on-call", created_at: *long-ago }
-          platform-admin: { arn: "arn:aws:iam::111122223333:role/platform-admin", created_at: *long-ago }
+          awsreservedsso_developer_5d1c0e7a9b3f2468: { arn: "arn:aws:iam::111122223333:role/aws-reserved/sso.amazonaws.com/eu-west-1/AWSReservedSSO_Developer_5d1c0e7a9b3f2468", created_at: "2025-02-03T10:00:00Z" }
+          checkout-fargate: { arn: "arn:aws:iam::111122223333:role/checkout-fargate", created_at: &long-ago "2025-02-03T10:00:00Z", trust_policy: '{"Statement":[{"Effect":"Allow","Principal":{"Service":"eks-fargate-pods.amazonaws.com"},"Action":"sts:AssumeRole"}]}' }
+          checkout-nodes: { arn: "arn:aws:iam::111122223333:role/checkout-nodes", created_at: *long-ago, trust_policy: &ec2 '{"Statement":[{"Effect":"Allow","Principal":{"Service":"ec2.amazonaws.com"},"Action":"sts:AssumeRole"}]}' }
+          deployer: { arn: "arn:aws:iam::111122223333:role/ci/deployer", created_at: *long-ago, trust_policy: '{"Statement":[{"Effect":"Allow","Principal":{"Federated":"arn:aws:iam::111122223333:oidc-provider/token.actions.githubusercontent.com"},"Action":"sts:AssumeRoleWithWebIdentity","Condition":{"StringLike":{"token.actions.githubusercontent.com:sub":"repo:example/shop:*"}}}]}' }
+          eksaccessauditor: { arn: "arn:aws:iam::111122223333:role/EksAccessAuditor", created_at: *long-ago, trust_policy: &payments '{"Statement":[{"Effect":"Allow","Principal":{"AWS":"111122223333"},"Action":"sts:AssumeRole"}]}' }
+          ledger-nodes: { arn: "arn:aws:iam::111122223333:role/ledger-nodes", created_at: *long-ago, trust_policy: *ec2 }
+          on-call: { arn: "arn:aws:iam::111122223333:role/on-call", created_at: *long-ago, trust_policy: '{"Statement":[{"Effect":"Allow","Principal":{"AWS":"arn:aws:iam::111122223333:role/aws-reserved/sso.amazonaws.com/eu-west-1/AWSReservedSSO_Developer_5d1c0e7a9b3f2468"},"Action":"sts:AssumeRole"}]}' }
+          platform-admin: { arn: "arn:aws:iam::111122223333:role/platform-admin", created_at: *long-ago, trust_policy: *payments }
   "444455556666":
     name: data
     units: [r-demo, ou-demo-data0002]
@@ -33,13 +35,28 @@ accounts:
       value:
         users: {}
         roles:
-          analytics-nodes: { arn: "arn:aws:iam::444455556666:role/analytics-nodes", created_at: *long-ago }
-          eksaccessauditor: { arn: "arn:aws:iam::444455556666:role/EksAccessAuditor", created_at: *long-ago }
-          platform-admin: { arn: "arn:aws:iam::444455556666:role/platform-admin", created_at: *long-ago }
-          warehouse-nodes: { arn: "arn:aws:iam::444455556666:role/warehouse-nodes", created_at: *long-ago }
+          analytics-nodes: { arn: "arn:aws:iam::444455556666:role/analytics-nodes", created_at: *long-ago, trust_policy: *ec2 }
+          eksaccessauditor: { arn: "arn:aws:iam::444455556666:role/EksAccessAuditor", created_at: *long-ago, trust_policy: *payments }
+          platform-admin: { arn: "arn:aws:iam::444455556666:role/platform-admin", created_at: *long-ago, trust_policy: '{"Statement":[{"Effect":"Allow","Principal":{"AWS":"arn:aws:iam::111122223333:role/platform-admin"},"Action":"sts:AssumeRole"}]}' }
+          warehouse-nodes: { arn: "arn:aws:iam::444455556666:role/warehouse-nodes", created_at: *long-ago, trust_policy: *ec2 }
+
+directory:
+  state: read
+  at: *at
+  value:
+    instance: { account: "111122223333", region: eu-west-1, arn: "arn:aws:sso:::instance/ssoins-demo", identity_store: d-demo }
+    roles:
+      arn:aws:iam::111122223333:role/awsreservedsso_developer_5d1c0e7a9b3f2468:
+        { state: read, at: *at, value: { permission_set_arn: "arn:aws:sso:::permissionSet/ssoins-demo/ps-demo", users: [], groups: [group-1] } }
+    groups:
+      group-1: { name: payments-developers, members: [user-1, user-2] }
+    users:
+      user-1: { name: jane@example.com, status: enabled }
+      user-2: { name: john@example.com, status: enabled }
 
 clusters:
-  # EKS has added a Fargate row to an aws-auth that Terraform owns.
+  # EKS has added a Fargate row to an aws-auth that Terraform owns. The hidden creator still signs
+  # in. Any branch can assume the deployer, which can run pods as an admin service account.
   - arn: arn:aws:eks:eu-west-1:111122223333:cluster/checkout
     details:
       state: read
@@ -67,6 +84,9 @@ clusters:
             - rolearn: arn:aws:iam::111122223333:role/deployer
               username: deployer
               groups: [deployers]
+            - rolearn: arn:aws:iam::111122223333:role/AWSReservedSSO_Developer_5d1c0e7a9b3f2468
+              username: developer:{{SessionName}}
+              groups: [developers]
             - rolearn: arn:aws:iam::111122223333:role/EksAccessAuditor
               username: eks-access-auditor
               groups: [eks-access-auditor]
@@ -88,23 +108,53 @@ clusters:
       value:
         - { name: batch, role: "arn:aws:iam::111122223333:role/checkout-fargate", status: ACTIVE, created_at: "2026-11-30T16:40:00Z", health_issues: [] }
     capability_roles: *absent
-    rbac: &rbac
+    sign_ins:
       state: read
       at: *at
       value:
+        unused_after: PT2160H
+        from: &quarter "2026-09-02T09:00:00Z"
+        to: *at
+        logged_since: *quarter
+        callers:
+          arn:aws:iam::111122223333:role/awsreservedsso_developer_5d1c0e7a9b3f2468:
+            { caller: "arn:aws:iam::111122223333:role/AWSReservedSSO_Developer_5d1c0e7a9b3f2468", at: &lately "2026-11-30T15:12:00Z", username: "developer:jane-example.com", groups: [developers], usernames: { "c4d18f6b9905": *lately } }
+          arn:aws:iam::111122223333:role/deployer:
+            { caller: "arn:aws:iam::111122223333:role/deployer", at: *lately, username: deployer, groups: [deployers] }
+          arn:aws:iam::111122223333:user/bootstrap:
+            { caller: "arn:aws:iam::111122223333:user/bootstrap", at: "2026-11-27T22:03:00Z", username: kubernetes-admin, groups: ["system:masters"] }
+    rbac:
+      state: read
+      at: *at
+      value:
+        service_accounts: steps
         bindings:
-          - name: eks-access-auditor
+          - name: shop-operator
+            subjects: [{ user: "system:serviceaccount:shop:operator" }]
+            role: { cluster-role: cluster-admin }
+            rules:
+              - { verbs: ["*"], apiGroups: ["*"], resources: ["*"] }
+          - name: developers
+            namespace: payments
+            subjects: [{ group: developers }]
+            role: { role: debug }
+            rules:
+              - { verbs: [get, list], apiGroups: [""], resources: [pods, secrets] }
+          - &lists-rbac
+            name: eks-access-auditor
             subjects: [{ group: eks-access-auditor }]
             role: { cluster-role: eks-access-auditor }
             rules:
               - { verbs: [list], apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings, clusterroles, clusterrolebindings] }
-          - name: eks-access-auditor
+          - &reads-aws-auth
+            name: eks-access-auditor
             namespace: kube-system
             subjects: [{ group: eks-access-auditor }]
             role: { role: eks-access-auditor }
             rules:
               - { verbs: [get], apiGroups: [""], resources: [configmaps], resourceNames: [aws-auth] }
-          - name: deployers
+          - &deploys
+            name: deployers
             namespace: shop
             subjects: [{ group: deployers }]
             role: { cluster-role: edit }
@@ -151,7 +201,7 @@ clusters:
     node_groups: { state: read, at: *at, value: [{ <<: *group, role: "arn:aws:iam::111122223333:role/ledger-nodes" }] }
     fargate_profiles: &none { state: read, at: *at, value: [] }
     capability_roles: *none
-    rbac: *rbac
+    rbac: &rbac { state: read, at: *at, value: { service_accounts: steps, bindings: [*lists-rbac, *reads-aws-auth, *deploys] } }
 
   # Healthy, and done with aws-auth.
   - arn: arn:aws:eks:us-east-1:444455556666:cluster/analytics

@@ -1,12 +1,13 @@
 //! `migrate`: the verdict, steps and code for the move to `API`.
 
 use super::output::Sink;
+use super::selection::SelectionOptions;
 use super::{Exit, complain};
 use crate::app::failure::Failure;
 use crate::app::pipeline::read_snapshot;
 use crate::app::settings::words;
 use crate::aws::storage::{Location, Storage};
-use crate::model::{Cluster, Snapshot};
+use crate::model::{Cluster, Selection, Snapshot};
 use crate::output::migration::Form;
 use crate::remediate::migrate::{Plan, Ranking};
 
@@ -21,9 +22,9 @@ pub(super) struct Args {
     /// A file or `s3://` object written by `scan --save-snapshot`.
     #[arg(long, value_name = "FILE")]
     snapshot: Location,
-    /// The cluster, by name or ARN. Without it, the fleet is ranked by what is left to do.
-    #[arg(long)]
-    cluster: Option<String>,
+    // One cluster that is named gets a plan. Any other selection is ranked by what is left to do.
+    #[command(flatten)]
+    selection: SelectionOptions,
     /// Print the plan as code.
     #[arg(long, value_name = "FORM", value_parser = words::<Form>())]
     emit: Option<Form>,
@@ -43,14 +44,19 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
         }
     };
     let fleet = read_snapshot(storage, &args.snapshot).await.map_err(Failure::input)?;
-    let (text, exit) = match (&args.cluster, form) {
-        (Some(name), _) => plan(fleet.cluster(name).map_err(Failure::input)?, &fleet, form)?,
-        (None, None) => (Some(Ranking::of(&fleet).text()), Exit::Clean),
-        (None, Some(Form::Json)) => (Some(Ranking::of(&fleet).json()), Exit::Clean),
-        (None, Some(form)) => {
-            return Err(Failure::input(format!("--emit {form} is for one cluster; add --cluster")));
-        }
-    };
+    let selection = Selection::from(args.selection);
+    let selected = selection.select(&fleet).map_err(Failure::input)?;
+    let (text, exit) =
+        match (selected.clusters.first().filter(|_| selection.names_one_cluster()), form) {
+            (Some(cluster), _) => plan(cluster, &fleet, form)?,
+            (None, None) => (Some(Ranking::of(selected, &fleet).text()), Exit::Clean),
+            (None, Some(Form::Json)) => (Some(Ranking::of(selected, &fleet).json()), Exit::Clean),
+            (None, Some(form)) => {
+                return Err(Failure::input(format!(
+                    "--emit {form} is for one cluster; add --cluster"
+                )));
+            }
+        };
     if let Some(text) = text {
         args.sink.write(storage, |out| out.write_all(text.as_bytes())).await?;
     }

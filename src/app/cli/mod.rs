@@ -12,7 +12,9 @@ mod migrate;
 mod onboard;
 mod output;
 mod reference;
+mod revoke;
 mod scan;
+mod selection;
 mod who;
 
 use std::io::Write;
@@ -48,8 +50,10 @@ enum Command {
     CheckPlan(check_plan::Args),
     /// Reduce a Terraform state or plan to its access resources, for --declared
     Extract(extract::Args),
-    /// Show effective access, and the reason for it
+    /// Show who can do what, who is behind each role, and its last use
     Who(who::Args),
+    /// Print the steps and commands that take a principal's access away
+    Revoke(revoke::Args),
     /// Plan the move from aws-auth to access entries, or rank the fleet by what is left
     Migrate(migrate::Args),
     /// Print the smallest grant that lets the auditor read each cluster
@@ -88,6 +92,7 @@ impl Command {
             Self::CheckPlan(args) => check_plan::run(args, storage).await,
             Self::Extract(args) => extract::run(args, storage).await,
             Self::Who(args) => who::run(args, storage).await,
+            Self::Revoke(args) => revoke::run(args, storage).await,
             Self::Migrate(args) => migrate::run(args, storage).await,
             Self::Onboard(args) => onboard::run(args, storage).await,
             Self::History(args) => history::run(args, storage).await,

@@ -37,7 +37,8 @@ fn grantee(arn: &str) -> Result<Principal, String> {
 
 pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
     let given = Given { config: args.config, scan: args.scan, ..Given::default() };
-    let settings = given.resolve(storage).await?;
+    let mut settings = given.resolve(storage).await?;
+    settings.scope.unused_after = None;
     let fleet = match &args.snapshot {
         Some(location) => read_snapshot(storage, location).await.map_err(Failure::input)?,
         None => look(&settings, storage).await?,

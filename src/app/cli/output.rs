@@ -11,7 +11,7 @@ use crate::app::pipeline::{self, Outcome, Purpose};
 use crate::app::settings::words;
 use crate::aws::storage::{Location, Storage};
 use crate::model::report::Report;
-use crate::model::{Gap, Severity};
+use crate::model::{Gap, Severity, Snapshot};
 use crate::output::report::Format;
 use crate::state::config::Overrides;
 
@@ -79,6 +79,12 @@ impl Sink {
         };
         self.write(storage, plain).await
     }
+}
+
+/// For an answer from a snapshot, whose gaps no report has dealt with.
+pub(super) fn accept_gaps(gaps: &mut Vec<Gap>, fleet: &Snapshot, overrides: &Overrides) {
+    gaps.iter_mut().for_each(|gap| overrides.accept(gap, Timestamp::now()));
+    fleet.merge_denied_regions(gaps, |_| false);
 }
 
 pub(super) fn exit_for(gaps: &[Gap]) -> Exit {

@@ -40,8 +40,11 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
         collector: Some(&collector),
         ..Pipeline::new(settings, storage, args.report.purpose())
     };
-    let fleet = inputs.complete_scan(with_progress(&run, &collector).await, settings);
-    audit_and_report(&run, &fleet, inputs, args.save_snapshot.as_ref(), &args.report).await
+    let mut fleet = inputs.complete_scan(with_progress(&run, &collector).await, settings);
+    let unsaved = run.add_people(&mut fleet).await;
+    let exit =
+        audit_and_report(&run, &fleet, inputs, args.save_snapshot.as_ref(), &args.report).await?;
+    unsaved.map_or(Ok(exit), Err)
 }
 
 /// Scans, with a progress bar if standard error is a terminal.

@@ -1,14 +1,16 @@
 //! `who`: effective access, and the reason for it.
 
 use super::Exit;
-use super::output::{Sink, exit_for};
-use crate::access::who::{Question, answer};
+use super::output::{Sink, accept_gaps, exit_for};
+use super::selection::SelectionOptions;
+use crate::access::who::{Action, Question, Sought, answer};
 use crate::app::failure::Failure;
 use crate::app::pipeline::read_snapshot;
 use crate::app::settings::ConfigOption;
 use crate::aws::storage::{Location, Storage};
+use crate::model::Selection;
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
     Text,
     Json,
@@ -20,17 +22,26 @@ pub(super) struct Args {
     /// A file or `s3://` object written by `scan --save-snapshot`.
     #[arg(long, value_name = "FILE")]
     snapshot: Location,
-    /// Only this principal: an ARN, or a name in which `*` stands for any text.
-    #[arg(long)]
-    principal: Option<String>,
-    /// Only this cluster, by name or ARN.
-    #[arg(long)]
-    cluster: Option<String>,
-    /// Only cluster admins.
+    /// Only this role, user, permission set, person, group or pipeline: an ARN, a name, a part of
+    /// one, or a pattern in which `*` stands for any text.
+    #[arg(long, value_parser = Sought::parse)]
+    principal: Option<Sought>,
+    #[command(flatten)]
+    selection: SelectionOptions,
+    /// Only cluster admins, and those who can become admin.
     #[arg(long)]
     admin: bool,
+    /// Only those who may do this, such as `get secrets`, `create pods/exec` or `patch deployments.apps`.
+    #[arg(long, num_args = 2, value_names = ["VERB", "RESOURCE"], action = clap::ArgAction::Set)]
+    can: Option<Vec<String>>,
+    /// The namespace for --can. Default: any.
+    #[arg(long, short, requires = "can")]
+    namespace: Option<String>,
+    /// Write CSV with one row for each person or pipeline, cluster and level of access.
+    #[arg(long)]
+    sign_off: bool,
     /// The format of the answer.
-    #[arg(long, default_value = "text")]
+    #[arg(long, default_value = "text", default_value_if("sign_off", "true", "csv"))]
     format: Format,
     #[command(flatten)]
     sink: Sink,
@@ -39,29 +50,27 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
+    if args.sign_off && args.format != Format::Csv {
+        return Err(Failure::input("--sign-off is a form of CSV; drop --format"));
+    }
+    let can = match args.can.as_deref() {
+        Some([verb, resource]) => {
+            Some(Action::new(verb, resource, args.namespace.as_deref()).map_err(Failure::input)?)
+        }
+        _ => None,
+    };
     let overrides = args.config.overrides(storage).await?;
     let fleet = read_snapshot(storage, &args.snapshot).await.map_err(Failure::input)?;
-    let mut gaps = fleet.fleet_gaps();
-    let clusters = match &args.cluster {
-        Some(name) => {
-            let cluster = fleet.cluster(name).map_err(Failure::input)?;
-            gaps.retain(|gap| !gap.essential && gap.account == Some(cluster.arn.account));
-            vec![cluster]
-        }
-        None => fleet.clusters.iter().collect(),
-    };
-    let question = Question {
-        principal: args.principal,
-        admins_only: args.admin,
-        is_fleet_wide: args.cluster.is_none(),
-    };
-    let mut answer = answer(&question, &clusters, &fleet);
-    answer.gaps.extend(gaps);
-    answer.gaps.iter_mut().for_each(|gap| overrides.accept(gap, jiff::Timestamp::now()));
-    fleet.merge_denied_regions(&mut answer.gaps, |_| false);
+    let selected = Selection::from(args.selection).select(&fleet).map_err(Failure::input)?;
+    let question = Question { principal: args.principal, admins_only: args.admin, can };
+    let mut answer = answer(&question, &selected, &fleet);
+    accept_gaps(&mut answer.gaps, &fleet, &overrides);
     match args.format {
         Format::Text => args.sink.write_coloured(storage, |out| answer.write_text(out)).await?,
         Format::Json => args.sink.write(storage, |out| answer.write_json(out)).await?,
+        Format::Csv if args.sign_off => {
+            args.sink.write(storage, |out| answer.write_sign_off(out)).await?
+        }
         Format::Csv => args.sink.write(storage, |out| answer.write_csv(out)).await?,
     }
     Ok(exit_for(&answer.gaps))

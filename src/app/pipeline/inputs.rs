@@ -149,10 +149,7 @@ async fn read_export(
 impl Inputs {
     /// What cannot be read becomes a gap, so that one bad file does not stop a scheduled scan.
     pub(crate) async fn read(settings: &Settings, storage: &Storage) -> Self {
-        let mut inputs = Self::default();
-        for source in &settings.declared {
-            inputs.read_declared(source, settings, storage).await;
-        }
+        let mut inputs = Self::read_declared(settings, storage).await;
         let mut errors = Vec::new();
         for location in &settings.snapshots {
             let found = read_snapshots(storage, location).await;
@@ -173,8 +170,21 @@ impl Inputs {
         inputs
     }
 
+    pub(crate) async fn read_declared(settings: &Settings, storage: &Storage) -> Self {
+        let mut inputs = Self::default();
+        for source in &settings.declared {
+            inputs.add_declared(source, settings, storage).await;
+        }
+        inputs
+    }
+
+    /// For a command that has no state.
+    pub(crate) fn bind(&self, fleet: &Snapshot) -> declared::Bindings {
+        declared::bind(&self.declared, fleet, [])
+    }
+
     /// A file that cannot be read leaves the others in force.
-    async fn read_declared(
+    async fn add_declared(
         &mut self,
         Bound { cluster, location }: &Bound,
         settings: &Settings,

@@ -1,13 +1,14 @@
 //! Step 1: loading the stored state.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::pin::pin;
 
 use futures::{StreamExt, stream};
 
 use super::store::{MAX_STATE_BYTES, STATES_AT_ONCE, Store, Stored};
 use crate::aws::collect::{PreviousRead, PreviousScan};
 use crate::aws::storage::{Expected, StorageError};
-use crate::model::{ClusterArn, FormatError, Snapshot, from_versioned_json};
+use crate::model::{ClusterArn, FormatError, SignInLog, Snapshot, from_versioned_json};
 use crate::state::{AbsenceReason, ClusterState, FleetState};
 
 pub(crate) struct Loaded<T> {
@@ -69,7 +70,10 @@ impl Store<'_> {
 
     /// The little that a scan of `plan` needs, since a fleet's whole state would not fit in memory.
     /// Without it, the scan tries every endpoint and searches audit logs from their start.
-    pub(super) async fn previous_scan(self, plan: &Snapshot) -> PreviousScan {
+    pub(super) async fn previous_scan(
+        self,
+        plan: &Snapshot,
+    ) -> (PreviousScan, BTreeMap<ClusterArn, SignInLog>) {
         let (fleet, stored) = tokio::join!(self.load(FleetState::default()), self.clusters());
         let needed = stored
             .into_iter()
@@ -78,12 +82,21 @@ impl Store<'_> {
         let clusters = stream::iter(needed).map(async |arn| {
             let state = self.load(ClusterState::new(arn)).await.state;
             let (created_at, aws_auth) = (state.created_at, state.last_aws_auth());
-            (state.cluster, PreviousRead { created_at, probe: state.probe, aws_auth })
+            (
+                state.cluster,
+                PreviousRead { created_at, probe: state.probe, aws_auth },
+                state.sign_ins,
+            )
         });
-        PreviousScan {
-            go_first: fleet.state.go_first,
-            clusters: clusters.buffer_unordered(STATES_AT_ONCE).collect().await,
+        let mut clusters = pin!(clusters.buffer_unordered(STATES_AT_ONCE));
+        let mut previous =
+            PreviousScan { go_first: fleet.state.go_first, clusters: BTreeMap::new() };
+        let mut logs = BTreeMap::new();
+        while let Some((arn, read, sign_ins)) = clusters.next().await {
+            logs.extend(sign_ins.map(|log| (arn.clone(), log)));
+            previous.clusters.insert(arn, read);
         }
+        (previous, logs)
     }
 
     pub(super) async fn unscanned(self, fleet: &Snapshot) -> Unscanned {

@@ -14,6 +14,7 @@ mod deadlines;
 mod evidence;
 mod inputs;
 mod load;
+mod people;
 mod publish;
 mod save;
 mod store;
@@ -100,8 +101,12 @@ impl<'a> Pipeline<'a> {
         plan: Snapshot,
         progress: impl Fn(Progress) + Send + Sync + 'static,
     ) -> Snapshot {
-        let previous = self.store(|by| ahead_of(by.scan)).previous_scan(&plan).await;
-        collector.scan(plan, previous, self.deadlines.map(|by| by.scan), progress).await
+        let (previous, sign_ins) = self.store(|by| ahead_of(by.scan)).previous_scan(&plan).await;
+        let deadline = self.deadlines.map(|by| by.scan);
+        let mut fleet = collector.scan(plan, previous, deadline, progress).await;
+        Box::pin(collector.read_sign_ins(&mut fleet.clusters, sign_ins, !self.is_full(), deadline))
+            .await;
+        fleet
     }
 
     /// State is saved before anything is sent, so a crash repeats an alert and never loses one.

@@ -31,8 +31,10 @@ impl Pipeline<'_> {
     ) -> (Outcome, Snapshot) {
         let reads_audit_log = !self.settings.scope.skip.contains(&OptionalSource::AuditLog);
         let update = IndexUpdate::take_from(&mut scan, reads_audit_log);
-        let fleet = inputs.complete_scan(scan, self.settings);
+        let mut fleet = inputs.complete_scan(scan, self.settings);
+        let unsaved = self.add_people(&mut fleet).await;
         let mut outcome = self.audit(&fleet, inputs).await;
+        outcome.failures.extend(unsaved);
         let Outcome { failures, unfinished, .. } = &mut outcome;
         if !self.is_full() && failures.iter().any(|it| it.kind == FailureKind::DeliveryFailed) {
             unfinished.failed.extend(fleet.clusters.iter().map(|cluster| cluster.arn.clone()));

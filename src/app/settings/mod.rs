@@ -158,6 +158,8 @@ fn scope(options: ScanOptions) -> Result<Scope, String> {
         external_id: options.external_id,
         skip: options.skip.unwrap_or_default(),
         private_endpoints: options.private_endpoints.unwrap_or(PrivateEndpoints::Try),
+        identity_center: options.identity_center,
+        unused_after: options.unused_after.map(|period| period.0),
         concurrency: options.concurrency.unwrap_or(DEFAULT_CONCURRENCY),
         eks_rate: options.eks_rate.unwrap_or(DEFAULT_EKS_RATE),
         eks_burst: options.eks_burst.unwrap_or(DEFAULT_EKS_BURST),

@@ -51,6 +51,12 @@ pub(crate) struct ScanOptions {
     /// Whether to try clusters whose public endpoint is off. Default: `try`.
     #[arg(long, env = "AUDITOR_PRIVATE_ENDPOINTS", value_parser = words::<PrivateEndpoints>())]
     pub private_endpoints: Option<PrivateEndpoints>,
+    /// Read who is behind Identity Center's roles, from the account that administers it.
+    #[arg(long, env = "AUDITOR_IDENTITY_CENTER", value_name = "ACCOUNT")]
+    pub identity_center: Option<AccountId>,
+    /// Read sign-ins from the authenticator log, and report access unused for this long, such as `90d`.
+    #[arg(long, env = "AUDITOR_UNUSED_AFTER", value_name = "PERIOD")]
+    pub unused_after: Option<Period>,
     /// AWS calls in flight at once.
     #[arg(long, env = "AUDITOR_CONCURRENCY", value_name = "N")]
     pub concurrency: Option<NonZeroUsize>,
@@ -63,7 +69,7 @@ pub(crate) struct ScanOptions {
 }
 
 falls_back!(ScanOptions: org, accounts, regions, clusters, role_name, external_id, skip,
-    private_endpoints, concurrency, eks_rate, eks_burst);
+    private_endpoints, identity_center, unused_after, concurrency, eks_rate, eks_burst);
 
 #[derive(Debug, Clone, Default, clap::Args, Deserialize, JsonSchema)]
 #[command(next_help_heading = "Audit")]

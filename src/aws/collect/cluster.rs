@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures::TryFutureExt;
 use jiff::Timestamp;
 
-use super::audit_log::AuditLog;
+use super::cluster_log::ClusterLog;
 use super::context::{AccountPermit, Scan};
 use super::eks::Eks;
 use super::kubernetes::{self, ApiServer, Wanted};
@@ -14,7 +14,7 @@ use super::{probe, skipped, timed};
 use crate::aws::call::{CallError, out_of_time};
 use crate::model::{
     Cluster, ClusterArn, ClusterDetails, ConfigMap, OptionalSource, PrivateEndpoints, Probe, Rbac,
-    Reading, Refusal, SignIn, Source, Unread,
+    Reading, Refusal, ServiceAccounts, SignIn, Source, Unread,
 };
 
 /// `None` if the cluster has been deleted since it was listed.
@@ -80,6 +80,7 @@ pub(super) async fn read(
         } else {
             live.rbac
         },
+        sign_ins: None,
         read_until: until.into_iter().chain(live.until).collect(),
         merged_from: None,
         probe,
@@ -166,7 +167,7 @@ impl Endpoint<'_> {
             && !self.scan.retry.is_expired()
         {
             let known = previous.and_then(|previous| previous.aws_auth.clone());
-            let log = AuditLog::new(self.session, self.arn);
+            let log = ClusterLog::new(self.session, self.arn);
             read.aws_auth = Box::pin(log.copy(details.created_at, known, &mut probe, unread)).await;
         }
         (read, probe)
@@ -222,8 +223,16 @@ impl Endpoint<'_> {
         let rbac = if self.scan.scope.skip.contains(&OptionalSource::Rbac) {
             skipped("rbac")
         } else {
-            let read =
-                server.rbac(&self.scan.bindings).map_err(|error| explain(&error, Wanted::Rbac));
+            // Only a row can give a principal the username of a service account.
+            let mut texts = aws_auth.value().into_iter().flat_map(|it| it.data.values());
+            let kept = if texts.any(|text| text.contains("serviceaccount")) {
+                ServiceAccounts::All
+            } else {
+                ServiceAccounts::Steps
+            };
+            let read = server
+                .rbac(&self.scan.bindings, kept)
+                .map_err(|error| explain(&error, Wanted::Rbac));
             let (rbac, ended) = timed(read).await;
             until.push((Source::Rbac, ended));
             rbac

@@ -5,8 +5,9 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 
-use super::audit_log::{self, AuditLog};
+use super::cluster_log::{self, ClusterLog};
 use super::{Collector, PreviousScan, cloudtrail};
+use crate::access::trust::Trust;
 use crate::model::{
     Account, AccountId, Cause, Cluster, OptionalSource, Reading, Snapshot, Source, Unread,
 };
@@ -52,6 +53,29 @@ impl Collector {
         checks.retain(|check| {
             check.essential || !check.outcome.as_ref().is_err_and(|why| why.kind == Cause::Skipped)
         });
+        checks.extend(Box::pin(self.check_review_sources(&snapshot)).await);
+        checks
+    }
+
+    /// Those that the settings turn on. One role stands for all of Identity Center's.
+    async fn check_review_sources(&self, snapshot: &Snapshot) -> Vec<Check> {
+        let check = |subject, outcome: Result<(), Unread>| Check {
+            subject,
+            outcome: outcome.map(|()| "can be read".to_owned()),
+            essential: false,
+        };
+        let is_wanted =
+            |it: &&Cluster| self.scope.unused_after.is_some() && it.details.value().is_some();
+        let logs = stream::iter(snapshot.clusters.iter().filter(is_wanted)).map(async |cluster| {
+            check(format!("{}: authenticator log", cluster.arn), self.check_sign_ins(cluster).await)
+        });
+        let mut checks: Vec<_> = logs.buffered(ACCOUNTS_AT_ONCE).collect().await;
+        if let Some(account) = self.scope.identity_center {
+            let mut roles = Trust::exhaustive(snapshot).identity_center_roles();
+            roles.truncate(1);
+            let outcome = self.read_directory(account, &roles, None).await.map(drop);
+            checks.push(check(format!("account {account}: Identity Center"), outcome));
+        }
         checks
     }
 
@@ -91,10 +115,10 @@ impl Collector {
         if let Some(cluster) = logged.filter(|_| wanted(OptionalSource::AuditLog)) {
             let search = async {
                 let session = self.sessions.enter(id, retry).await?;
-                AuditLog::new(&session, &cluster.arn)
+                ClusterLog::new(&session, &cluster.arn)
                     .newest(Timestamp::now() - jiff::SignedDuration::from_secs(1), None)
                     .await
-                    .map_err(audit_log::explain)?;
+                    .map_err(cluster_log::explain)?;
                 Ok(())
             };
             checks.push(check("audit logs", search.await));

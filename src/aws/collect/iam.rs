@@ -1,9 +1,11 @@
-//! An account's roles and users.
+//! An account's users, and its roles with their trust policies.
 
 use aws_sdk_iam::config::interceptors::AfterDeserializationInterceptorContextRef;
 use aws_sdk_iam::config::{ConfigBag, Intercept, RuntimeComponents};
 use aws_sdk_iam::error::BoxError;
 use aws_sdk_iam::primitives::DateTime;
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
 
 use super::session::Session;
 use super::timestamp;
@@ -19,7 +21,10 @@ pub(super) async fn read(session: &Session) -> Result<Iam, ActionError> {
         "iam:ListRoles",
         |marker| client.list_roles().max_items(PAGE_SIZE).set_marker(marker).send(),
         |reply| {
-            let roles = reply.roles.iter().map(|role| (role.arn(), role.create_date));
+            let roles = reply
+                .roles
+                .iter()
+                .map(|role| (role.arn(), role.create_date, role.assume_role_policy_document()));
             page(roles, reply.is_truncated, reply.marker)
         },
     );
@@ -27,7 +32,7 @@ pub(super) async fn read(session: &Session) -> Result<Iam, ActionError> {
         "iam:ListUsers",
         |marker| client.list_users().max_items(PAGE_SIZE).set_marker(marker).send(),
         |reply| {
-            let users = reply.users.iter().map(|user| (user.arn(), user.create_date));
+            let users = reply.users.iter().map(|user| (user.arn(), user.create_date, None));
             page(users, reply.is_truncated, reply.marker)
         },
     );
@@ -37,17 +42,26 @@ pub(super) async fn read(session: &Session) -> Result<Iam, ActionError> {
 }
 
 fn page<'a>(
-    identities: impl Iterator<Item = (&'a str, DateTime)>,
+    identities: impl Iterator<Item = (&'a str, DateTime, Option<&'a str>)>,
     is_truncated: bool,
     marker: Option<String>,
-) -> Result<Page<Identity>, CallError> {
-    let identities = identities.map(|(arn, created)| {
+) -> Result<Page<(Identity, Option<String>)>, CallError> {
+    let identities = identities.map(|(arn, created, trust_policy)| {
         // The SDK fills in a missing date with zero.
         let created_at = timestamp(created).filter(|time| time.as_second() != 0);
-        Ok(Identity { arn: required(arn.parse().ok())?, created_at: required(created_at)? })
+        let identity =
+            Identity { arn: required(arn.parse().ok())?, created_at: required(created_at)? };
+        Ok((identity, trust_policy.map(decode)))
     });
     let next = is_truncated.then(|| required(marker.filter(|m| !m.is_empty()))).transpose()?;
     Ok((identities.collect::<Result<_, CallError>>()?, next))
+}
+
+/// IAM sends a policy percent-encoded, and laid out as it was written.
+fn decode(encoded: &str) -> String {
+    let text = percent_decode_str(encoded).decode_utf8_lossy();
+    serde_json::from_str::<Value>(&text)
+        .map_or_else(|_| text.to_string(), |policy| policy.to_string())
 }
 
 /// The SDK reads XML that stops short, or lacks its list, as a complete and shorter list. Every

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::Collector;
-use super::audit_log::{self, AuditLog};
+use super::cluster_log::{self, ClusterLog};
 use crate::aws::call::RetryPolicy;
 use crate::drift::changes::{LogQuery, Logs, Search, Span};
 use crate::model::{Cause, Cluster, ClusterArn, Gap, OptionalSource, Source, Unread};
@@ -59,9 +59,9 @@ impl Collector {
             Ok(session) => session,
             Err(why) => return failed(why, span.from, span.window),
         };
-        match AuditLog::new(&session, arn).replay(span).await {
+        match ClusterLog::new(&session, arn).replay(span).await {
             (search, Some(error)) if search.to == span.from => {
-                match audit_log::unsearchable(&error) {
+                match cluster_log::unsearchable(&error) {
                     Some(why) => (None, Some(why)),
                     None => failed(error.into(), span.from, span.window),
                 }
@@ -74,7 +74,7 @@ impl Collector {
                     );
                     Unread::new(Cause::Stale, cause, "The next scans go on from there.")
                 });
-                (Some(search), error.map(audit_log::explain).or(slow))
+                (Some(search), error.map(cluster_log::explain).or(slow))
             }
         }
     }

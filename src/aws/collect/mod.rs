@@ -1,14 +1,15 @@
 //! All reads of AWS and Kubernetes. What cannot be read becomes an `Unread`, never an error.
 
 mod account;
-mod audit_log;
 mod cloudtrail;
 mod cluster;
+mod cluster_log;
 mod context;
 mod credentials;
 mod doctor;
 mod eks;
 mod iam;
+mod identity_center;
 mod kubernetes;
 mod logs;
 mod organization;

@@ -29,9 +29,9 @@ impl Collector {
             names.filter(|name| *name != DEFAULT_ROLE_NAME).map(str::to_owned).collect();
         let mut members = Members::new();
         if self.scope.org {
-            let organization = self.members().await.map(|listed| {
+            let organization = self.members().await.map(|(listed, id)| {
                 members = listed;
-                Organization { members: members.keys().copied().collect() }
+                Organization { id, members: members.keys().copied().collect() }
             });
             plan.organization = Some(reading(plan.taken_at, organization));
         }
@@ -51,7 +51,8 @@ impl Collector {
         plan
     }
 
-    async fn members(&self) -> Result<Members, Unread> {
+    /// With the organization's ID.
+    async fn members(&self) -> Result<(Members, Option<String>), Unread> {
         const ACTION: &str = "organizations:ListAccounts";
         let sessions = &self.sessions;
         let own = sessions.enter(sessions.own_account, sessions.retry_until(None)).await?;
@@ -62,8 +63,13 @@ impl Collector {
                 ACTION,
                 |token| client.list_accounts().set_next_token(token).send(),
                 |page| {
-                    let members = required(page.accounts)?.into_iter().map(member);
-                    Ok((members.collect::<Result<_, _>>()?, page.next_token))
+                    // An ARN ends in `account/o-…/ACCOUNT`.
+                    let members = required(page.accounts)?.into_iter().map(|account| {
+                        let id =
+                            account.arn().and_then(|arn| arn.split('/').nth(1)).map(str::to_owned);
+                        Ok((member(account)?, id))
+                    });
+                    Ok((members.collect::<Result<_, CallError>>()?, page.next_token))
                 },
             )
             .await
@@ -72,7 +78,8 @@ impl Collector {
         if members.is_empty() {
             return Err(CallError::Malformed.explain(ACTION));
         }
-        Ok(members.into_iter().collect())
+        let id = members.iter().find_map(|(_, id)| id.clone());
+        Ok((members.into_iter().map(|(member, _)| member).collect(), id))
     }
 }
 

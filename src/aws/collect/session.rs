@@ -22,6 +22,8 @@ pub(super) enum Api {
     Organizations,
     Logs,
     CloudTrail,
+    IdentityCenter,
+    IdentityStore,
 }
 
 impl Api {
@@ -32,8 +34,10 @@ impl Api {
             // The quota of the slowest Regions. Elsewhere it leaves room for other readers.
             Self::Logs => const { NonZeroU32::new(5).unwrap() },
             Self::CloudTrail => const { NonZeroU32::new(2).unwrap() },
+            // Of a quota of 20 that provisioning and the console share.
+            Self::IdentityCenter | Self::IdentityStore => const { NonZeroU32::new(15).unwrap() },
         };
-        // Logs and CloudTrail document no burst.
+        // The others document no burst.
         let burst = if self == Self::Organizations { per_second } else { NonZeroU32::MIN };
         RateLimit::new(per_second, burst)
     }

@@ -9,7 +9,7 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use super::Collector;
-use super::audit_log::{self, AuditLog};
+use super::cluster_log::{self, ClusterLog};
 use super::context::crashed;
 use super::kubernetes::{self, ApiServer};
 use super::scan::ENDPOINTS_AT_ONCE;
@@ -72,7 +72,7 @@ async fn has_moved(
         Check::AuditLog { known_to, resource_version, window } => {
             let session = sessions.enter(arn.account, retry).await?;
             let start = before(Timestamp::now(), LOOK_BACK);
-            let log = AuditLog::new(&session, arn);
+            let log = ClusterLog::new(&session, arn);
             let newest = log.newest(known_to.map_or(start, |known| known.max(start)), window).await;
             let is_news = |write: AwsAuthWrite| {
                 let version = match write.result {
@@ -81,7 +81,7 @@ async fn has_moved(
                 };
                 Some(write.at) > known_to && (version.is_none() || version != resource_version)
             };
-            Ok(newest.map_err(audit_log::explain)?.is_some_and(is_news))
+            Ok(newest.map_err(cluster_log::explain)?.is_some_and(is_news))
         }
         Check::Impossible | Check::Needless => Ok(false),
     }

@@ -37,10 +37,10 @@ impl BindingStore {
         self.subjects.is_empty()
     }
 
-    /// Leaves out what every caller has, and what `system:masters` does not need.
+    /// Leaves out what `system:masters` does not need.
     pub(super) fn insert(&mut self, bindings: &[Bound]) -> BTreeSet<Digest> {
         let mut by_subject = BTreeMap::<_, Vec<_>>::new();
-        for bound in bindings.iter().filter(|it| !it.is_for_everyone() && !it.is_for_masters()) {
+        for bound in bindings.iter().filter(|it| !it.is_for_masters()) {
             by_subject.entry(&bound.subject).or_default().push(&*bound.binding);
         }
         by_subject.into_iter().map(|(subject, all)| self.insert_subject(subject, &all)).collect()
@@ -72,21 +72,28 @@ impl BindingStore {
     /// The stored bindings, with what `today` gives every caller.
     pub(super) fn index(&self, names: &BTreeSet<Digest>, today: Option<&RbacIndex>) -> RbacIndex {
         let mut index = today.map(RbacIndex::for_everyone).unwrap_or_default();
-        for SubjectBindings { subject, roles } in
-            names.iter().filter_map(|it| self.subjects.get(it))
-        {
-            for (namespace, role, rules) in roles {
-                let binding = Binding {
-                    name: String::new(),
-                    namespace: namespace.clone(),
-                    subjects: Vec::new(),
-                    role: role.clone(),
-                    rules: self.rules.get(rules).cloned().unwrap_or_default(),
-                };
-                index.add(subject, Arc::new(binding));
-            }
+        for bound in self.bound(names).into_iter().filter(|it| !it.is_for_everyone()) {
+            index.add(&bound.subject, bound.binding);
         }
         index
+    }
+
+    pub(super) fn bound(&self, names: &BTreeSet<Digest>) -> Vec<Bound> {
+        let stored = names.iter().filter_map(|it| self.subjects.get(it));
+        let all = stored.flat_map(|it| it.roles.iter().map(|role| (&it.subject, role)));
+        let bound = all.map(|(subject, (namespace, role, rules))| Bound {
+            binding: Arc::new(Binding {
+                name: String::new(),
+                namespace: namespace.clone(),
+                subjects: Vec::new(),
+                role: role.clone(),
+                rules: self.rules.get(rules).cloned().unwrap_or_default(),
+            }),
+            subject: subject.clone(),
+            held_as: "".into(),
+            by_session_name: false,
+        });
+        bound.collect()
     }
 
     /// Call it at the end of each scan.

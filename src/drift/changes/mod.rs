@@ -4,8 +4,10 @@
 //! until it is undone, declared or acknowledged, however many scans see the same state.
 
 mod admission;
+mod assumers;
 mod attribution;
 mod bindings;
+mod presence;
 mod recorded;
 mod replay;
 mod rollback;
@@ -19,8 +21,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use self::trust::TrustCheck;
 pub(crate) use admission::Admission;
+pub(crate) use assumers::RoleTrust;
 use jiff::Timestamp;
-pub(crate) use recorded::RecordedAccess;
+pub(crate) use recorded::{RecordedAccess, RouteToAdmin};
 pub(crate) use replay::{
     ENTRY_PROPAGATION, Log, LogQuery, Logs, ReplayInputs, Search, Span, after, before,
 };
@@ -31,9 +34,10 @@ pub(crate) use timeline::{Flip, Revision, Timeline, Topic};
 pub(crate) use transient::{Transient, TransientGrant};
 
 use self::bindings::BindingStore;
+use self::presence::Presence;
 use self::recorded::Validity;
 use self::replay::{Replaced, Replay};
-use crate::access::{Access, Admin, Difference, RbacIndex, Via};
+use crate::access::{Access, Admin, Difference, RbacIndex, Routes, Via};
 use crate::drift::declared::Declared;
 use crate::model::{
     Author, CLOCK_SKEW, Cluster, Mode, Principal, PrincipalKey, Source, is_default,
@@ -67,6 +71,13 @@ pub(crate) struct Changes {
     pub unlogged: Option<(Author, u64)>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub admissions: BTreeMap<PrincipalKey, Admission>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub presence: Presence,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub role_trust: BTreeMap<PrincipalKey, RoleTrust>,
+    /// The last reading of Identity Center whose changes are in the timeline.
+    #[serde(default, skip_serializing_if = "is_default")]
+    people_seen_at: Option<Timestamp>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -143,6 +154,9 @@ impl Changes {
             transients: BTreeMap::new(),
             unlogged: None,
             admissions: BTreeMap::new(),
+            presence: Presence::default(),
+            role_trust: BTreeMap::new(),
+            people_seen_at: None,
         }
     }
 
@@ -161,6 +175,7 @@ impl Changes {
         if seen.cluster.entries.current().is_ok() {
             self.observe_principals(seen, hint.as_ref());
             self.replay.entries.observe(seen);
+            self.presence.observe(seen);
         }
         let replaced = self.timeline.revisions.iter().nth_back(1).filter(|_| is_edited);
         self.replay.rows.observe(seen, replaced);
@@ -178,8 +193,9 @@ impl Changes {
     fn observe_principals(&mut self, seen: Observation<'_>, hint: Option<&Author>) {
         let present = seen.access.principals().map(|who| who.principal.key());
         let known = self.accepted.keys().chain(self.principals.keys()).cloned();
+        let routes = seen.access.routes();
         for key in present.chain(known).collect::<BTreeSet<_>>() {
-            self.observe_principal(&key, seen, hint);
+            self.observe_principal(&key, seen, &routes, hint);
         }
         let mode = seen.access.mode;
         if self.entries_seen_in.replace(mode) == Some(Mode::ConfigMap) && mode.uses_entries() {
@@ -212,6 +228,7 @@ impl Changes {
         &mut self,
         key: &PrincipalKey,
         seen: Observation<'_>,
+        routes: &Routes<'_>,
         hint: Option<&Author>,
     ) {
         let mut before = self.accepted.get(key).cloned();
@@ -219,8 +236,9 @@ impl Changes {
             self.principals.get(key).map_or_else(|| before.clone(), |change| change.now.clone());
         let last = last.as_ref();
         let who = seen.access.get(key);
-        let recorded = who
-            .map(|who| RecordedAccess::of(who, [last, before.as_ref()], seen, &mut self.bindings));
+        let recorded = who.map(|who| {
+            RecordedAccess::of(who, [last, before.as_ref()], seen, routes, &mut self.bindings)
+        });
         let now = recorded.as_ref();
         let Some(principal) = now.or(last).or(before.as_ref()).map(|s| s.principal.clone()) else {
             return;
@@ -252,14 +270,13 @@ impl Changes {
         let log = log_of(last, now, seen.access.mode);
         let between = log.and_then(|log| self.between(log, seen));
         let author = hint.filter(|_| log == Some(Log::AuditLog)).cloned();
-        if moved || is_worth_recording(last, now) {
-            let [was, is] = [last, now].map(RecordedAccess::describe);
+        if let Some(what) = self.describe_step(last, now, &step, rbac) {
             let topic = Topic::Principal(key.clone());
             self.await_author(Some(topic.clone()), between, seen.at);
             self.timeline.record_with(
                 seen.at,
                 topic,
-                &format!("{principal}: was {was}; now {is}"),
+                &format!("{principal}: {what}"),
                 author.clone(),
             );
         }
@@ -275,7 +292,7 @@ impl Changes {
         let open = self.principals.get_mut(key);
         if total.is_equivalent()
             || is_gone_from_iam
-            || routine::is_routine(RecordedAccess::in_effect(before), now, seen)
+            || routine::is_routine(RecordedAccess::in_effect(before), now, &total, seen)
         {
             let admin_was_known = before.is_none_or(|before| before.admin != Admin::Unknown);
             self.accept(
@@ -309,6 +326,31 @@ impl Changes {
         }
     }
 
+    /// For the timeline. `None` if nothing happened.
+    fn describe_step(
+        &self,
+        last: Option<&RecordedAccess>,
+        now: Option<&RecordedAccess>,
+        step: &Difference,
+        rbac: Option<&RbacIndex>,
+    ) -> Option<String> {
+        let works = [last, now].into_iter().all(|it| RecordedAccess::in_effect(it).is_some());
+        if !works || !RecordedAccess::same_grant(last, now) || step.admin_gained || step.admin_lost
+        {
+            let [was, is] = [last, now].map(RecordedAccess::describe);
+            return (!step.is_equivalent() || is_worth_recording(last, now))
+                .then(|| format!("was {was}; now {is}"));
+        }
+        let clause = |verb, it: &Difference| {
+            let route = it.route_gained.then(|| "a route to admin".to_owned());
+            let parts: Vec<_> =
+                route.into_iter().chain(it.rights_gained().map(ToString::to_string)).collect();
+            (!parts.is_empty()).then(|| format!("{verb} through RBAC: {}", parts.join("; ")))
+        };
+        let clauses = [clause("gained", step), clause("lost", &self.difference(now, last, rbac))];
+        clauses.into_iter().flatten().reduce(|gained, lost| format!("{gained}; {lost}"))
+    }
+
     /// Whether it only comes from a source that is read for the first time.
     fn is_baseline(
         &self,
@@ -327,6 +369,14 @@ impl Changes {
                     && RecordedAccess::in_effect(now).is_none() =>
             {
                 RecordedAccess::same_grant(Some(before), now)
+            }
+            // Its username is a service account's, whose bindings were not collected before.
+            (Some(before), Some(_))
+                if before.route.is_none()
+                    && now.is_some_and(|now| now.route.is_some() && now.grant == before.grant)
+                    && before.grant.service_account(&before.principal).is_some() =>
+            {
+                true
             }
             // The entry turns out to be stale, so that the row applies.
             (Some(before), Some(Via::AwsAuth | Via::MapAccounts)) => {

@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 use super::Observation;
 use super::bindings::{BindingStore, Digest};
 use crate::access::{
-    Admin, Difference, Effective, Grant, Held, PrincipalAccess, RbacIndex, Usual, Via,
+    Admin, Difference, Effective, Escalation, Grant, Held, Holdings, PrincipalAccess, RbacIndex,
+    Routes, Usual, Via,
 };
 use crate::model::text_safety::clip;
-use crate::model::{Principal, stable_id};
+use crate::model::{Confidence, Principal, ServiceAccounts, stable_id};
 
 /// aws-auth allows a name of a megabyte.
 const MAX_NAME_BYTES: usize = 300;
@@ -29,6 +30,38 @@ pub(crate) struct RecordedAccess {
     /// `None` if RBAC was not read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) bindings: Option<BTreeSet<Digest>>,
+    /// `None` until a scan has read enough to say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub route: Option<RouteToAdmin>,
+}
+
+/// The most certain route inside Kubernetes. One through IAM would come and go with its listing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum RouteToAdmin {
+    None,
+    Found(Confidence),
+}
+
+impl RouteToAdmin {
+    /// `earlier` is what the same grant had, which stands while RBAC is unread.
+    fn of(
+        escalation: &Escalation,
+        rbac: Option<&RbacIndex>,
+        earlier: Option<Self>,
+    ) -> Option<Self> {
+        let found = match escalation {
+            Escalation::Admin => Self::Found(Confidence::High),
+            Escalation::Route(route) => Self::Found(route.confidence),
+            Escalation::Unknown(_) | Escalation::None => Self::None,
+        };
+        if rbac.is_some_and(|rbac| rbac.service_accounts != ServiceAccounts::Unread) {
+            return Some(found);
+        }
+        // A less certain route may be hiding a more certain one, whose discovery is no change.
+        let certain = Some(found).filter(|it| *it == Self::Found(Confidence::High));
+        earlier.map(|earlier| earlier.max(found)).or(certain)
+    }
 }
 
 /// Whether IAM lets anyone use a grant.
@@ -56,14 +89,16 @@ impl RecordedAccess {
         who: &PrincipalAccess,
         earlier: [Option<&Self>; 2],
         seen: Observation<'_>,
+        routes: &Routes<'_>,
         store: &mut BindingStore,
     ) -> Self {
         let rbac = seen.access.rbac.as_ref();
-        let Effective { via, grant, bindings, admin } =
-            who.effective.clone().unwrap_or_else(|| {
-                let (via, grant) = who.configured();
-                Effective::new(&who.principal, via, grant, rbac)
-            });
+        let effective = who.effective.clone().unwrap_or_else(|| {
+            let (via, grant) = who.configured();
+            Effective::new(&who.principal, via, grant, rbac)
+        });
+        let escalation = routes.of(&effective);
+        let Effective { via, grant, bindings, admin, .. } = effective;
         let (is_usual, grant) = (who.is_usual(&grant), shortened(grant));
         let earlier = || earlier.into_iter().flatten();
         let same_names = earlier()
@@ -96,7 +131,9 @@ impl RecordedAccess {
             Some(_) => Some(store.insert(&bindings)),
             None => same_names.and_then(|it| it.bindings.clone()),
         };
+        let same_grant = earlier().find(|it| it.grant == grant);
         Self {
+            route: RouteToAdmin::of(&escalation, rbac, same_grant.and_then(|it| it.route)),
             principal: who.principal.clone(),
             via,
             grant,
@@ -160,7 +197,21 @@ impl RecordedAccess {
                 Some(Held { grant: &recorded.grant, rbac, is_admin: recorded.is_admin() })
             });
             difference = Difference::over_time(&either.principal, before, now);
+        } else if let [Some(before), Some(now)] = sides
+            && !before.is_admin()
+            && !now.is_admin()
+            && let Some((old, new)) = before.bindings.as_ref().zip(now.bindings.as_ref())
+            && old != new
+        {
+            let [old, new] = [old, new].map(|names| store.bound(names));
+            let [old, new] = [&old, &new].map(|bound| Holdings::new(&now.grant, bound));
+            difference = Difference::of_rights(new.beyond(&old));
         }
+        let [old_route, new_route] = sides.map(|side| side?.route);
+        // With no earlier route on record, only a wider grant shows that one is new.
+        let old_route = old_route.or(difference.may_gain().then_some(RouteToAdmin::None));
+        difference.route_gained = sides.iter().flatten().all(|side| !side.is_admin())
+            && old_route.is_some_and(|old| new_route > Some(old));
         difference.with_admin(sides.map(|side| side.map_or(Admin::No, |recorded| recorded.admin)))
     }
 }

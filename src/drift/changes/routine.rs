@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{Observation, RecordedAccess};
-use crate::access::{Usual, Via};
+use crate::access::{Difference, Right, Usual, Via};
 use crate::model::{AUDITOR_GROUP, AccessPolicy};
 use crate::parse::aws_auth::DataKey;
 
@@ -23,6 +23,7 @@ impl RecordedAccess {
 pub(super) fn is_routine(
     before: Option<&RecordedAccess>,
     now: Option<&RecordedAccess>,
+    difference: &Difference,
     seen: Observation<'_>,
 ) -> bool {
     let Some(now) = now else {
@@ -33,8 +34,14 @@ pub(super) fn is_routine(
     };
     let extras = |recorded: &RecordedAccess| usual.extras(&now.principal, &recorded.grant);
     let is_expected = match usual {
-        // RBAC may bind another username to more.
-        Usual::ServiceLinked => before.is_none() || now.via == Via::AccessEntry,
+        Usual::ServiceLinked if now.via == Via::AccessEntry => true,
+        _ if before.is_some() && difference.route_gained => false,
+        // RBAC may bind another username to more. EMR and Batch get a Role in each of their
+        // namespaces.
+        Usual::ServiceLinked => before.is_none_or(|before| before.grant == now.grant),
+        _ if difference.rights_gained().is_some_and(|it| it.iter().any(|it| it != Right::Read)) => {
+            false
+        }
         Usual::Auditor => {
             let policies = before.map(|it| it.grant.policies.clone()).unwrap_or_default();
             now.grant.groups.contains(AUDITOR_GROUP) && now.grant.policies == policies

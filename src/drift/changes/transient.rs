@@ -7,7 +7,7 @@ use super::Changes;
 use super::recorded::shortened;
 use super::replay::{Effect, Log, ReplayInputs};
 use super::rows::Mapping;
-use crate::access::{Difference, Effective, Grant, Usual, Via};
+use crate::access::{Difference, Effective, Escalation, Grant, Usual, Via};
 use crate::model::{Author, AuthorSource, EntryType, Principal, PrincipalKey};
 use crate::parse::log_event::Write;
 
@@ -61,6 +61,7 @@ impl Changes {
     ) {
         let (key, rbac) = (principal.key(), inputs.seen.access.rbac.as_ref());
         let grant = &shortened(grant.clone());
+        self.presence.record_ended(key.clone(), gone_at);
         let covers = |held: &Grant| {
             let (held, mut given) = (shortened(held.clone()), grant.clone());
             // A call that names no username or type leaves the entry its own.
@@ -96,7 +97,8 @@ impl Changes {
         if write.writer.is_eks && is_usual && !effective.is_admin() {
             return;
         }
-        let is_trusted = inputs.trusts(write) && !effective.may_lead_to_admin();
+        let is_trusted =
+            inputs.trusts(write) && inputs.seen.access.routes().of(&effective) == Escalation::None;
         // The lookup will show who really made the call.
         if is_trusted && !is_proof && is_call && inputs.has(Log::Cloudtrail) {
             return;

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::attribution::Interval;
 use super::replay::{Effect, Effects, Log, ReplayInputs, apply};
 use super::{ChangeKind, Changes, PrincipalChange, RecordedAccess, Topic};
-use crate::access::{Admin, Effective, Grant, Via};
+use crate::access::{Admin, Effective, Escalation, Grant, Via};
 use crate::model::{EntryType, Mode, PrincipalKey};
 use crate::parse::log_event::Target;
 
@@ -227,8 +227,9 @@ impl Changes {
             (inputs.seen.access, change.before.as_ref(), change.now.as_ref());
         let difference = self.difference(before, now, access.rbac.as_ref());
         let leads_to_admin = |it: &RecordedAccess| {
-            Effective::new(&it.principal, it.via, it.grant.clone(), access.rbac.as_ref())
-                .may_lead_to_admin()
+            let effective =
+                Effective::new(&it.principal, it.via, it.grant.clone(), access.rbac.as_ref());
+            access.routes().of(&effective) != Escalation::None
         };
         let may_have_been_admin = before.is_some_and(|it| it.admin != Admin::No);
         change.kind != ChangeKind::Ordinary

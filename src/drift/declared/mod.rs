@@ -20,7 +20,7 @@ mod terraform;
 mod tests;
 mod unsupported;
 
-pub(crate) use bind::{Sources, bind};
+pub(crate) use bind::{Bindings, Sources, bind};
 pub(crate) use dependency::{
     Dependency, DependencyKind, NextRole, PlannedBinding, Release, ReleaseAction, RoleName,
 };

@@ -1,6 +1,7 @@
 //! Readers of audit-log lines and CloudTrail events: who changed a cluster's access, and when.
 
 mod audit;
+mod authenticator;
 mod cloudtrail;
 #[cfg(test)]
 mod tests;
@@ -8,6 +9,7 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use audit::{AwsAuthWrite, WriteResult};
+pub(crate) use authenticator::AuthenticatorLine;
 pub(crate) use cloudtrail::{access_calls, access_write, changed_cluster};
 use jiff::{SignedDuration, Timestamp};
 

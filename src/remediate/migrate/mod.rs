@@ -14,6 +14,7 @@ mod step;
 mod tests;
 mod text;
 mod translate;
+mod usage;
 mod verdict;
 
 pub(crate) use plan::{MissingEvidence, Plan};

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::change::{MigrationEffect, Overridden};
+use super::usage::Usage;
 use crate::model::report::{Blocker, Migration};
 use crate::model::{
     AccessEntry, AccessPolicy, Binding, ClusterArn, EntryType, Mode, Principal, PrincipalKey,
@@ -41,6 +42,7 @@ pub(crate) struct Plan {
     pub by_hand: Vec<Blocker>,
     /// The evidence without which the plan stops before removing rows.
     pub unknowns: Vec<String>,
+    pub usage: Option<Usage>,
 }
 
 /// An entry that must be deleted before a working one can be created.
@@ -77,6 +79,7 @@ pub(crate) struct MissingEvidence {
     pub mode: Option<Mode>,
     pub today: Migration,
     pub missing: Vec<String>,
+    pub usage: Option<Usage>,
 }
 
 impl Plan {

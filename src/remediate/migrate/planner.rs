@@ -12,6 +12,7 @@ use super::plan::{
     Data, KeptEntry, MissingEvidence, Plan, StaleEntry, StaleReason, TEMPORARY_GROUP,
 };
 use super::translate::{Translator, node_entry};
+use super::usage::Usage;
 use super::verdict::{mapped_accounts, verdict};
 use crate::access::{Access, Existence, NodeKind, PrincipalAccess, Purpose, Via};
 use crate::model::report::Blocker;
@@ -28,9 +29,11 @@ type Nodes<'a> = BTreeMap<PrincipalKey, NodeRole<'a>>;
 impl Plan {
     pub(crate) fn make(cluster: &Cluster, fleet: &Snapshot) -> Result<Self, Box<MissingEvidence>> {
         let refuse = |missing| {
-            let today = verdict(cluster, Access::resolve(cluster, fleet).as_ref(), fleet);
+            let access = Access::resolve(cluster, fleet);
+            let today = verdict(cluster, access.as_ref(), fleet);
+            let usage = access.ok().and_then(|access| Usage::of(cluster, &access));
             let (cluster, mode) = (cluster.arn.clone(), cluster.mode());
-            Box::new(MissingEvidence { cluster, mode, today, missing })
+            Box::new(MissingEvidence { cluster, mode, today, missing, usage })
         };
         let resolve = |cluster: &Cluster| {
             Access::resolve(cluster, fleet)
@@ -96,6 +99,7 @@ impl<'a> Planner<'a> {
             notes: Vec::new(),
             by_hand: Vec::new(),
             unknowns: Vec::new(),
+            usage: Usage::of(cluster, now),
         };
         Self {
             cluster,
@@ -247,7 +251,7 @@ impl<'a> Planner<'a> {
         if let Reading::Read { value: details, .. } = &mut cluster.details {
             details.mode = Mode::ApiAndConfigMap;
         }
-        if let Reading::Read { value: Rbac { bindings }, .. } = &mut cluster.rbac {
+        if let Reading::Read { value: Rbac { bindings, .. }, .. } = &mut cluster.rbac {
             bindings.extend(plan.bindings.iter().cloned().map(Arc::new));
         }
         if let Some(data) = plan.trimmed_aws_auth.clone() {

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::Plan;
 use crate::model::report::{Migration, Verdict};
-use crate::model::{Cluster, ClusterArn, Gap, Mode, Snapshot};
+use crate::model::{Cluster, ClusterArn, Gap, Mode, Selected, Snapshot};
 
 #[derive(Debug)]
 pub(crate) struct Ranking {
@@ -49,14 +49,14 @@ impl RankedCluster {
 }
 
 impl Ranking {
-    pub(crate) fn of(fleet: &Snapshot) -> Self {
+    pub(crate) fn of(selected: Selected<'_>, fleet: &Snapshot) -> Self {
         let mut clusters: Vec<_> =
-            fleet.clusters.iter().map(|c| RankedCluster::of(c, fleet)).collect();
+            selected.clusters.iter().map(|c| RankedCluster::of(c, fleet)).collect();
         clusters.sort_by_key(|it| {
             let verdict = it.migration.verdict;
             (verdict == Verdict::Done, verdict != Verdict::Ready, it.left.is_none(), it.left)
         });
-        let gaps = fleet.fleet_gaps().into_iter().filter(|gap| gap.essential).collect();
+        let gaps = selected.gaps.into_iter().filter(|gap| gap.essential).collect();
         Self { clusters, gaps }
     }
 }

@@ -3,6 +3,7 @@
 use super::Plan;
 use super::change::MigrationEffect;
 use super::plan::MissingEvidence;
+use super::usage::{Usage, Use};
 use crate::model::Mode;
 use crate::model::report::Migration;
 use crate::remediate::code::paragraph;
@@ -46,6 +47,7 @@ impl Plan {
             section("Missing evidence", today.unknowns.iter().map(|unknown| bullet(unknown))),
             section("Steps", steps),
             self.differences(),
+            usage(self.usage.as_ref()),
         ]
         .concat()
     }
@@ -79,6 +81,24 @@ impl Plan {
     }
 }
 
+fn usage(usage: Option<&Usage>) -> String {
+    let Some(Usage { rows, through_map_accounts, seen_in_use }) = usage else {
+        return String::new();
+    };
+    let used = |it: &Use| {
+        record(&it.principal.to_string(), [("has", &*it.grant), ("use", &it.last_use.to_string())])
+    };
+    let sections = [
+        ("Last use of each row", rows),
+        ("Who signs in through mapAccounts", through_map_accounts),
+        (
+            "Mappings seen in use; partial evidence, since one that nobody used is missing",
+            seen_in_use,
+        ),
+    ];
+    sections.map(|(title, all)| section(title, all.iter().map(used))).concat()
+}
+
 fn change(change: &MigrationEffect) -> String {
     let effect = change.effect();
     let cells = [
@@ -92,12 +112,13 @@ fn change(change: &MigrationEffect) -> String {
 
 impl MissingEvidence {
     pub(crate) fn text(&self) -> String {
-        let Self { cluster, mode, today, missing } = self;
+        let Self { cluster, mode, today, missing, .. } = self;
         let mode = mode.map_or("unknown".to_owned(), |mode| mode.to_string());
         [
             format!("{cluster}\nMode {mode}. Verdict: {}.\n", today.verdict),
             blockers(today),
             section("No safe plan can be made without this", missing.iter().map(|m| bullet(m))),
+            usage(self.usage.as_ref()),
         ]
         .concat()
     }

@@ -45,6 +45,8 @@ mod tests {
             external_id: None,
             skip: Vec::new(),
             private_endpoints: PrivateEndpoints::Try,
+            identity_center: None,
+            unused_after: None,
             concurrency: NonZero::<usize>::MIN,
             eks_rate: NonZero::<u32>::MIN,
             eks_burst: NonZero::<u32>::MIN,

@@ -15,7 +15,7 @@ pub(crate) fn word(text: &str) -> String {
     shlex::try_quote(text).map_or_else(|_| "''".to_owned(), Into::into)
 }
 
-fn eks(action: &str, cluster: &ClusterArn, principal: &Principal) -> String {
+pub(crate) fn eks(action: &str, cluster: &ClusterArn, principal: &Principal) -> String {
     let (ClusterArn { region, name, .. }, principal) = (cluster, word(&principal.to_string()));
     format!("aws eks {action} --region {region} --cluster-name {name} --principal-arn {principal}")
 }
@@ -81,12 +81,21 @@ pub(crate) fn set_mode(ClusterArn { region, name, .. }: &ClusterArn, mode: Mode)
     )
 }
 
-pub(crate) fn migrate(cluster: &ClusterArn) -> [String; 2] {
+/// A scan of the cluster, and a command that takes its snapshot.
+fn on_snapshot(name: &str, cluster: &ClusterArn, options: &str) -> [String; 2] {
     let file = format!("{}-snapshot.json", cluster.name);
     [
         format!("eks-access-auditor scan --cluster {cluster} --save-snapshot ./{file}"),
-        format!("eks-access-auditor migrate --snapshot ./{file} --cluster {cluster}"),
+        format!("eks-access-auditor {name} --snapshot ./{file} --cluster {cluster}{options}"),
     ]
+}
+
+pub(crate) fn migrate(cluster: &ClusterArn) -> [String; 2] {
+    on_snapshot("migrate", cluster, "")
+}
+
+pub(crate) fn revoke(cluster: &ClusterArn, principal: &Principal) -> [String; 2] {
+    on_snapshot("revoke", cluster, &format!(" --principal {}", word(&principal.to_string())))
 }
 
 /// The start of a command that opens the state. Without a location, it takes `AUDITOR_STATE`.

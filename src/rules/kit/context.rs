@@ -7,9 +7,10 @@ use crate::drift::declared::Declared;
 use crate::drift::plan::Simulation;
 use crate::model::{
     AccountId, Cluster, ClusterArn, Confidence, ConfigMap, Evidence, Freshness, Principal,
-    PrincipalKind, Severity, Snapshot, Source,
+    PrincipalKind, ServiceAccounts, Severity, Snapshot, Source,
 };
 use crate::parse::aws_auth::Row;
+use crate::rules::can_become_admin::CAN_BECOME_ADMIN;
 
 pub(crate) struct RuleContext<'a> {
     pub cluster: &'a Cluster,
@@ -60,7 +61,7 @@ impl<'a> RuleContext<'a> {
         let mut ids = std::collections::BTreeSet::new();
         for rule in Rule::all().iter().filter(|rule| wanted(rule) && able(rule)) {
             for finding in (rule.check)(self) {
-                let sources_seen = SourcesSeen::of(self, rule, finding.account());
+                let sources_seen = SourcesSeen::of(self, rule, &finding);
                 let one = finding.finish(rule, cluster, self.quoter.file(), sources_seen);
                 if ids.insert(one.finding.id.clone()) {
                     fired.push(one);
@@ -87,6 +88,17 @@ impl<'a> RuleContext<'a> {
             Source::Declared => self.declared.map_or(Freshness::Unread, Declared::freshness),
             Source::Plan if self.plan.is_some() => Freshness::Current,
             Source::Iam => Freshness::Current,
+            Source::SignIns => cluster.sign_ins.as_ref().map_or(Freshness::Unread, Freshness::of),
+            // Without the bindings of service accounts, a route to admin may be missing.
+            Source::Rbac
+                if rule.id == CAN_BECOME_ADMIN
+                    && cluster
+                        .rbac
+                        .value()
+                        .is_some_and(|it| it.service_accounts == ServiceAccounts::Unread) =>
+            {
+                Freshness::of(&cluster.rbac).min(Freshness::Copy)
+            }
             _ => (cluster.sources().find(|status| status.source == source))
                 .map_or(Freshness::Unread, |status| status.freshness),
         }

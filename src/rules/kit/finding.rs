@@ -25,6 +25,8 @@ pub(crate) struct FindingBuilder {
     unless_cleared_by: Option<Source>,
     sequence: u64,
     is_held: bool,
+    /// The roles whose trust policies it rests on.
+    pub(super) trust_of: Vec<Principal>,
 }
 
 /// A finding, with what the state needs to resolve it later.
@@ -54,6 +56,7 @@ impl FindingBuilder {
             unless_cleared_by: None,
             sequence: 0,
             is_held: false,
+            trust_of: Vec::new(),
         }
     }
 
@@ -117,6 +120,11 @@ impl FindingBuilder {
         Self { is_held, ..self }
     }
 
+    /// Only a scan that reads the trust policies of these roles can resolve it.
+    pub(crate) fn relying_on_trust_of(self, roles: impl IntoIterator<Item = Principal>) -> Self {
+        Self { trust_of: roles.into_iter().take(MAX_EVIDENCE).collect(), ..self }
+    }
+
     fn parsed_principal(&self) -> Option<Principal> {
         self.principal.as_ref()?.parse().ok()
     }
@@ -172,5 +180,14 @@ impl FindingBuilder {
             sequence: self.sequence,
             is_held: self.is_held,
         }
+    }
+}
+
+impl Finding {
+    /// For a finding about a principal in a cluster.
+    pub(crate) fn has_tag(&self, tag: &str) -> bool {
+        self.cluster.as_ref().zip(self.principal_key()).is_some_and(|(cluster, who)| {
+            self.id == stable_id(&[&self.rule, &cluster.to_string(), who.as_str(), tag])
+        })
     }
 }

@@ -1,6 +1,7 @@
 //! The definition of a rule, its inputs, and the builders of its findings.
 
-pub(super) mod command;
+mod behind;
+pub(crate) mod command;
 mod context;
 mod finding;
 mod incident;
@@ -9,6 +10,7 @@ pub(super) mod rollback;
 mod rule;
 mod sources_seen;
 
+pub(crate) use behind::Objection;
 pub(crate) use context::RuleContext;
 pub(crate) use finding::{FindingBuilder, RaisedFinding};
 pub(crate) use incident::Incidents;

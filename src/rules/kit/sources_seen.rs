@@ -4,23 +4,27 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Rule, RuleContext};
-use crate::model::{AccountId, Freshness, Source};
+use super::{FindingBuilder, Rule, RuleContext};
+use crate::access::trust::Trust;
+use crate::model::{AccountId, Freshness, Principal, Source, is_default};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct SourcesSeen {
     sources: BTreeMap<Source, Freshness>,
     /// The accounts whose IAM was read.
     iam: BTreeSet<AccountId>,
+    /// The roles whose trust policies were read.
+    #[serde(default, skip_serializing_if = "is_default")]
+    trust_policies: BTreeSet<Principal>,
 }
 
 impl SourcesSeen {
-    /// `account` is that of the finding's principal. Without one, every principal's counts.
-    pub(super) fn of(cx: &RuleContext<'_>, rule: &Rule, account: Option<AccountId>) -> Self {
+    /// For a finding about no one principal, the IAM of every principal counts.
+    pub(super) fn of(cx: &RuleContext<'_>, rule: &Rule, finding: &FindingBuilder) -> Self {
         let named = || rule.needs.iter().chain(rule.uses).chain([&Source::Cluster]);
         let mut iam = BTreeSet::new();
         if named().any(|source| *source == Source::Iam) {
-            match account {
+            match finding.account() {
                 Some(account) => _ = iam.insert(account),
                 None => iam.extend(cx.access.principals().map(|who| who.principal.account)),
             }
@@ -30,6 +34,7 @@ impl SourcesSeen {
         Self {
             sources: freshness.filter(|(_, freshness)| *freshness != Freshness::Unread).collect(),
             iam,
+            trust_policies: finding.trust_of.iter().cloned().collect(),
         }
     }
 
@@ -37,6 +42,7 @@ impl SourcesSeen {
     pub(crate) fn is_seen_in(&self, cx: &RuleContext<'_>, rule: &Rule) -> bool {
         self.sources.iter().all(|(source, freshness)| cx.freshness(rule, *source) >= *freshness)
             && self.iam.iter().all(|account| iam_is_read(cx, *account))
+            && self.trust_policies.iter().all(|role| Trust::new(cx.fleet).trustees(role).is_ok())
     }
 }
 

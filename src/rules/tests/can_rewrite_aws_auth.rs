@@ -34,9 +34,8 @@ fn a_non_admin_who_can_write_aws_auth_is_a_finding() {
         (rbac("replace", "kube-system", &["create", "delete"], &[]), "Role writer"),
     ];
     let cannot = [
-        policy(api("api-mode"), EDIT, &[]),
         policy(dual("elsewhere"), EDIT, &["dev-*"]),
-        policy(dual("view"), "AmazonEKSAdminViewPolicy", &[]),
+        policy(dual("view"), "AmazonEKSViewPolicy", &[]),
         dual("admin-anyway").entry(Entry::admin(&dev).policy(EDIT, &[])),
         rbac("other-name", "kube-system", &["*"], &["coredns"]),
         rbac("other-namespace", "default", &["*"], &[]),
@@ -45,4 +44,18 @@ fn a_non_admin_who_can_write_aws_auth_is_a_finding() {
     let can =
         can.map(|(cluster, how)| cluster.has(RULE, "high").about(&dev).says(how).fix("API mode"));
     check(can.into_iter().chain(cannot.map(Cluster::stays_quiet)));
+}
+
+#[test]
+fn api_mode_is_advised_only_where_it_is_enough() {
+    let rule = rbac::rule(&[""], &["configmaps"], &["patch"]);
+    let writer = dual("config-maps")
+        .entry(Entry::standard(&role("Dev")).groups(&["devs"]))
+        .rbac(rbac::cluster_role("writer", &[rule]))
+        .rbac(bind("devs", "writer"));
+    check([
+        writer.has(RULE, "high").fix("or move the cluster to API mode"),
+        example().has(RULE, "high").fix("would not be enough").shows("in API mode too, it can run"),
+        example().with(|it| it.mode(Mode::Api)).has("can-become-admin", "medium").without(RULE),
+    ]);
 }

@@ -4,10 +4,12 @@
 //! change of wording, run with `INSTA_UPDATE=always` and review the diff of `snapshots/`.
 
 mod access_changed;
+mod access_unused;
 mod account_mapped;
 mod auditor_locked_out;
 mod aws_auth_deleted;
 mod aws_auth_unparsable;
+mod can_become_admin;
 mod can_rewrite_aws_auth;
 mod competing_owners;
 mod config_map_only;
@@ -36,8 +38,11 @@ mod plan_will_fail;
 mod principal_deleted;
 mod principal_recreated;
 mod revert_pending;
+mod role_open_to_outsiders;
+mod role_trust_too_broad;
 mod transient_access;
 mod undeclared_access;
+mod unlisted_access;
 mod username_shared;
 
 mod fixtures;
@@ -53,7 +58,8 @@ use self::harness::{Case, Outcome, check, check_in};
 use crate::model::{Mode, Source};
 use crate::testing::rbac::{self, cluster_role_binding, role_binding};
 use crate::testing::terraform::{Resource, plan, rows, state};
+use crate::testing::trust::{self, GITHUB, Statement};
 use crate::testing::{
-    Cluster, Entry, Fleet, HUB, MEMBER, NodeGroup, Row, SSO_PATH, Subject, api, bind, config_map,
-    dual, role, role_in, time, user,
+    Cluster, Entry, Fleet, HUB, ISSUER, MEMBER, NodeGroup, Row, SSO_PATH, Subject, api, bind,
+    config_map, days_ago, dual, role, role_in, time, user,
 };

@@ -132,10 +132,10 @@ fn an_old_grant_is_evaluated_under_the_old_rbac() {
     let mut scans = Scans::baseline(&api("prod").rbac(bind("old", "view")).entry(dev("old")));
     scans.after(|cluster| cluster.entry(dev("new")).rbac(bind("new", "edit")));
     let widened = scans.after(|cluster| cluster.rbac(bind("old", "edit")));
-    assert_eq!(changes(&widened), ["open medium access-changed Dev"]);
+    assert_eq!(changes(&widened), ["open high access-changed Dev"]);
 
     let renamed = api("prod").rbac(bind("new", "view")).entry(dev("new"));
-    assert_eq!(changes(&scans.after(|_| renamed)), ["resolved medium access-changed Dev"]);
+    assert_eq!(changes(&scans.after(|_| renamed)), ["resolved high access-changed Dev"]);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use crate::testing::{MEMBER, NodeGroup, api, bind, config_map, role_in};
 fn a_further_gain_of_the_same_severity_alerts_again() {
     let mut scans = Scans::baseline(&api("prod").entry(Entry::viewer(&role("Ops"))));
     scans.after(|cluster| cluster.without_entry(&role("Ops")));
-    let wider = Entry::standard(&role("Ops")).policy("AmazonEKSAdminPolicy", &[]);
+    let wider = Entry::viewer(&role("Ops")).policy("AmazonEKSAdminPolicy", &["a"]);
     scans.after(|cluster| cluster.entry(wider));
     assert_eq!(scans.alerts(), ["new access-changed Ops", "worse access-changed Ops"]);
     let narrower = Entry::viewer(&role("Ops")).policy("AmazonEKSSecretReaderPolicy", &["a"]);
@@ -82,8 +82,9 @@ fn every_route_to_more_access_is_a_change() {
         .entry(Entry::typed(&role("Auto"), "EC2").policy("AmazonEKSAutoNodePolicy", &[]));
     let mut scans = Scans::baseline(&before);
     let scan = scans.after(|cluster| {
-        let widened =
-            |name| Entry(cluster.entries[&role(name)].clone()).policy("AmazonEKSAdminPolicy", &[]);
+        let widened = |name| {
+            Entry(cluster.entries[&role(name)].clone()).policy("AmazonEKSAdminPolicy", &["a"])
+        };
         (cluster.clone().entry(widened("EksCluster")).entry(widened("Auto")))
             .without_row(&role("Ci"))
             .row(Row::new(&role("Ci"), account, &[]))

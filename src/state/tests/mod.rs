@@ -8,6 +8,7 @@ mod further;
 mod gaps;
 mod incidents;
 mod replay;
+mod review;
 mod routine;
 mod trust;
 

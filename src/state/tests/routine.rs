@@ -143,7 +143,7 @@ fn aws_own_roles_are_exempt_only_with_their_usual_grant() {
         (with(usual.clone().policy("AWSBackupNewerPolicy", &[])), None),
         (
             with(usual.clone().policy("AmazonEKSAdminPolicy", &[])),
-            Some("medium access-changed AWSServiceRoleForBackup"),
+            Some("high access-changed AWSServiceRoleForBackup"),
         ),
         (
             healthy.clone().rbac(bind("backup", "cluster-admin")),

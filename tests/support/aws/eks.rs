@@ -194,6 +194,7 @@ fn describe_cluster(Context { world, call, request, shared }: &mut Context) -> A
         "id": cluster.description["outpostConfig"].is_object().then_some(UUID),
         "endpoint": endpoint, "certificateAuthority": {"data": STANDARD.encode(ca)},
         "roleArn": cluster.id.role("EksCluster"),
+        "identity": {"oidc": {"issuer": format!("https://{}", cluster.id.issuer())}},
         "accessConfig": {"authenticationMode": cluster.mode.name()},
         "resourcesVpcConfig": {
             "vpcId": "vpc-0fake", "subnetIds": ["subnet-0a", "subnet-0b"],
@@ -201,7 +202,8 @@ fn describe_cluster(Context { world, call, request, shared }: &mut Context) -> A
             "endpointPublicAccess": true, "endpointPrivateAccess": false, "publicAccessCidrs": ["0.0.0.0/0"],
         },
         "logging": {"clusterLogging": [
-            {"types": ["audit", "authenticator"], "enabled": cluster.audit_log.is_some()},
+            {"types": ["audit"], "enabled": cluster.audit_log.is_some()},
+            {"types": ["authenticator"], "enabled": !cluster.authenticator_log.is_empty()},
             {"types": ["api", "controllerManager", "scheduler"], "enabled": false},
         ]},
         "health": {"issues": []}, "tags": {},

@@ -1,4 +1,5 @@
-//! The filter patterns of CloudWatch Logs: JSON patterns, and plain terms that must all occur.
+//! The filter patterns of CloudWatch Logs: JSON patterns, and plain terms that must all occur,
+//! or with a `-`, must not.
 
 use serde_json::Value;
 use wildmatch::WildMatch;
@@ -32,7 +33,12 @@ impl Filter {
 
     pub(super) fn matches(&self, event: &Value) -> bool {
         match self {
-            Self::Terms(terms) => terms.iter().all(|term| event.to_string().contains(term)),
+            Self::Terms(terms) => {
+                let line = line_of(event);
+                terms.iter().all(|term| {
+                    term.strip_prefix('-').map_or(line.contains(term), |it| !line.contains(it))
+                })
+            }
             Self::Any(filters) => filters.iter().any(|filter| filter.matches(event)),
             Self::All(filters) => filters.iter().all(|filter| filter.matches(event)),
             Self::Test { pointer, operator, operand } => {
@@ -64,6 +70,11 @@ impl Filter {
             }
         }
     }
+}
+
+/// A line that is not JSON is held as a string.
+pub(super) fn line_of(event: &Value) -> String {
+    event.as_str().map_or_else(|| event.to_string(), str::to_owned)
 }
 
 struct Parser<'a>(&'a str);

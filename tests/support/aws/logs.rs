@@ -1,14 +1,15 @@
-//! CloudWatch Logs, holding the clusters' audit logs.
+//! CloudWatch Logs, holding the clusters' audit and authenticator logs.
 
 use serde_json::json;
 
-use super::log_filter::Filter;
+use super::log_filter::{Filter, line_of};
 use super::{page_size, require_region};
 use crate::support::call::{Call, Context, Handler};
 use crate::support::wire::{Answer, Refusal, Reply, Request, items, text};
 use crate::support::{LogGroup, time};
 
-const STREAM: &str = "kube-apiserver-audit-0123456789abcdef0123456789abcdef";
+const AUDIT: &str = "kube-apiserver-audit-0123456789abcdef0123456789abcdef";
+const AUTHENTICATOR: &str = "authenticator-0123456789abcdef0123456789abcdef";
 /// 1 January 2024. Events before it cannot be read newest first.
 const EARLIEST_REVERSIBLE_MS: i64 = 1_704_067_200_000;
 
@@ -40,8 +41,10 @@ fn filter_log_events(Context { world, call, request, .. }: &mut Context) -> Answ
         Some(LogGroup::Standard | LogGroup::Slow(_)) | None => {}
     }
     let group = world.cluster(&call.cluster_id()).map(|cluster| cluster.log_group);
-    let log = world.cluster(&call.cluster_id()).and_then(|cluster| cluster.audit_log.as_ref());
-    let log = log.ok_or_else(|| {
+    let cluster = world.cluster(&call.cluster_id()).map(|cluster| &*cluster);
+    let cluster = cluster
+        .filter(|it| it.audit_log.is_some() || !it.authenticator_log.is_empty())
+        .ok_or_else(|| {
         Refusal::new(400, "ResourceNotFoundException", "The specified log group does not exist.")
     })?;
     let filter = Filter::parse(text(&input["filterPattern"]))
@@ -55,12 +58,19 @@ fn filter_log_events(Context { world, call, request, .. }: &mut Context) -> Answ
         return Err(invalid("startFromHead=false needs a startTime on or after Jan 1, 2024"));
     }
     let streams = items(&input["logStreamNames"]);
-    let has_stream = STREAM.starts_with(text(&input["logStreamNamePrefix"]))
-        && (streams.is_empty() || streams.iter().any(|name| name == STREAM));
-
-    let mut events: Vec<_> = (log.iter().enumerate())
-        .map(|(id, event)| (time(text(&event["stageTimestamp"])).as_millisecond(), id, event))
-        .filter(|(at, _, event)| has_stream && range.contains(at) && filter.matches(event))
+    let has_stream = |stream: &str| {
+        stream.starts_with(text(&input["logStreamNamePrefix"]))
+            && (streams.is_empty() || streams.iter().any(|name| name == stream))
+    };
+    let audit =
+        cluster.audit_log.iter().flatten().map(|it| (time(text(&it["stageTimestamp"])), AUDIT, it));
+    let authenticator =
+        cluster.authenticator_log.iter().map(|(at, line)| (*at, AUTHENTICATOR, line));
+    let mut events: Vec<_> = (audit.chain(authenticator).enumerate())
+        .map(|(id, (at, stream, event))| (at.as_millisecond(), id, stream, event))
+        .filter(|(at, _, stream, event)| {
+            has_stream(stream) && range.contains(at) && filter.matches(event)
+        })
         .collect();
     events.sort_by_key(|(at, ..)| *at);
     if backward {
@@ -68,7 +78,8 @@ fn filter_log_events(Context { world, call, request, .. }: &mut Context) -> Answ
     }
     let size = page_size(input["limit"].as_u64(), 10_000, 10_000)?;
     let token = token.map(|(_, token)| token);
-    let (page, next) = if let Some(LogGroup::Slow(seconds)) = group {
+    // A search with no pattern finds its first line at once.
+    let (page, next) = if let Some(LogGroup::Slow(seconds)) = group.filter(|_| size > 1) {
         let (start, end) =
             (*range.start(), jiff::Timestamp::now().as_millisecond().min(*range.end()));
         let number: i64 = token.map_or(0, |token| token.parse().expect("a page number"));
@@ -78,10 +89,10 @@ fn filter_log_events(Context { world, call, request, .. }: &mut Context) -> Answ
     } else {
         paging.page(events, token, size)?
     };
-    let events = page.into_iter().map(|(at, id, event)| {
+    let events = page.into_iter().map(|(at, id, stream, event)| {
         json!({
-            "logStreamName": STREAM, "timestamp": at, "ingestionTime": at,
-            "message": event.to_string(), "eventId": format!("{id:056}"),
+            "logStreamName": stream, "timestamp": at, "ingestionTime": at,
+            "message": line_of(event), "eventId": format!("{id:056}"),
         })
     });
     let next = next.map(|next| format!("{}:{next}", if backward { "b" } else { "f" }));

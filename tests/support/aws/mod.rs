@@ -6,6 +6,7 @@ pub(crate) mod credentials;
 mod eks;
 mod eks_writes;
 mod iam;
+mod identity_center;
 mod log_filter;
 mod logs;
 mod organizations;
@@ -24,17 +25,19 @@ use super::world::World;
 /// Fills in what the call is about, and picks its handler.
 type Router = fn(&Request, &mut Call) -> Option<Handler>;
 
-const SERVICES: [(&str, Protocol, Router); 11] = [
+const SERVICES: [(&str, Protocol, Router); 13] = [
     ("eks", Protocol::RestJson, eks::route),
     ("account", Protocol::RestJson, account::route),
     ("cloudtrail", Protocol::AwsJson, cloudtrail::route),
     ("iam", Protocol::Query, iam::route),
+    ("identitystore", Protocol::AwsJson, identity_center::route),
     ("logs", Protocol::AwsJson, logs::route),
     ("organizations", Protocol::AwsJson, organizations::route),
     ("s3", Protocol::S3, s3::route),
     ("secretsmanager", Protocol::AwsJson, secrets_manager::route),
     ("securityhub", Protocol::RestJson, security_hub::route),
     ("sns", Protocol::Query, sns::route),
+    ("sso", Protocol::AwsJson, identity_center::route),
     ("sts", Protocol::Query, sts::route),
 ];
 

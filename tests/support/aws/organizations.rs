@@ -5,10 +5,9 @@ use serde_json::json;
 use super::page_size;
 use crate::support::HUB;
 use crate::support::call::{Call, Context, Handler};
+use crate::support::trust::ORGANIZATION;
 use crate::support::wire::{Answer, Refusal, Reply, Request};
 use crate::support::world::World;
-
-const ORGANIZATION: &str = "o-fake123456";
 
 pub(super) fn route(_: &Request, call: &mut Call) -> Option<Handler> {
     match call.operation.as_str() {

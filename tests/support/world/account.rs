@@ -19,6 +19,8 @@ pub(crate) struct Account {
     pub external_id: Option<&'static str>,
     /// The enabled Regions.
     pub regions: BTreeMap<String, Region>,
+    /// By the role's name. Any other role trusts EC2.
+    pub trust_policies: BTreeMap<String, String>,
     /// By kind and lower-case name. `None` marks a deleted principal.
     principals: BTreeMap<(&'static str, String), Option<Principal>>,
 }
@@ -47,6 +49,7 @@ impl Account {
             auditor_role: Some("EksAccessAuditor"),
             external_id: None,
             regions: BTreeMap::from([(home_region.to_owned(), Region::default())]),
+            trust_policies: BTreeMap::new(),
             principals: BTreeMap::new(),
         }
     }

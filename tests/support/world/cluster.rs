@@ -142,6 +142,8 @@ pub(crate) struct Cluster {
     pub rbac: Vec<Value>,
     /// Absent while audit logging is off.
     pub audit_log: Option<Vec<Value>>,
+    /// Each line is a string. The log is off while there is none.
+    pub authenticator_log: Vec<(Timestamp, Value)>,
     pub log_group: LogGroup,
 }
 
@@ -172,6 +174,7 @@ impl Cluster {
             aws_auth: None,
             rbac: Vec::new(),
             audit_log: None,
+            authenticator_log: Vec::new(),
             log_group: LogGroup::Standard,
         }
     }

@@ -3,9 +3,11 @@
 mod account;
 mod aws_auth;
 mod cluster;
+mod directory;
 mod entry;
 mod paging;
 pub(crate) mod rbac;
+mod sign_ins;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -16,9 +18,11 @@ use serde_json::Value;
 pub(crate) use account::{Account, Principal, principal_name};
 pub(crate) use aws_auth::{AwsAuth, Row};
 pub(crate) use cluster::{Api, Cluster, ClusterId, LogGroup, Mode, NodeGroup, merge};
+pub(crate) use directory::Directory;
 pub(crate) use entry::Entry;
 pub(crate) use paging::Paging;
 pub(crate) use rbac::Subject;
+pub(crate) use sign_ins::days_ago;
 
 use super::HUB;
 use super::aws::s3::Bucket;
@@ -31,6 +35,7 @@ pub(crate) struct World {
     /// False makes Organizations answer `AWSOrganizationsNotInUseException`.
     pub has_organization: bool,
     pub accounts: BTreeMap<String, Account>,
+    pub directory: Directory,
     pub topics: BTreeMap<String, Topic>,
     pub buckets: BTreeMap<String, Bucket>,
     pub secrets: BTreeMap<String, String>,
@@ -52,6 +57,7 @@ impl World {
             home_region: home_region.to_owned(),
             has_organization: true,
             accounts: BTreeMap::new(),
+            directory: Directory::default(),
             topics: BTreeMap::new(),
             buckets: BTreeMap::new(),
             secrets: BTreeMap::new(),
@@ -96,6 +102,13 @@ impl World {
     /// Creates a role or user, or recreates it with this path and time.
     pub(crate) fn create_principal(&mut self, arn: &str, created: Timestamp) {
         self.account(account_of(arn)).set_principal(arn, Some(created));
+    }
+
+    /// Creates a role with a trust policy of these statements, from the `trust` module.
+    pub(crate) fn trust(&mut self, role: &str, statements: &[Value]) {
+        self.create_principal(role, PRINCIPALS_CREATED);
+        let policies = &mut self.account(account_of(role)).trust_policies;
+        policies.insert(principal_name(role).to_owned(), super::trust::policy(statements));
     }
 
     /// The role or user stays deleted, whatever still names it.

@@ -10,6 +10,8 @@ pub(crate) const GROUP: &str = "rbac.authorization.k8s.io";
 pub(crate) enum Subject<'a> {
     User(&'a str),
     Group(&'a str),
+    /// Its namespace and name.
+    ServiceAccount(&'a str, &'a str),
 }
 
 pub(crate) fn rule(groups: &[&str], resources: &[&str], verbs: &[&str]) -> Value {
@@ -40,14 +42,14 @@ pub(crate) fn role_binding(
 }
 
 fn binding(role_kind: &str, role: &str, subject: Subject) -> Value {
-    let (kind, name) = match subject {
-        Subject::User(name) => ("User", name),
-        Subject::Group(name) => ("Group", name),
+    let subject = match subject {
+        Subject::User(name) => json!({"apiGroup": GROUP, "kind": "User", "name": name}),
+        Subject::Group(name) => json!({"apiGroup": GROUP, "kind": "Group", "name": name}),
+        Subject::ServiceAccount(namespace, name) => {
+            json!({"kind": "ServiceAccount", "namespace": namespace, "name": name})
+        }
     };
-    json!({
-        "roleRef": {"apiGroup": GROUP, "kind": role_kind, "name": role},
-        "subjects": [{"apiGroup": GROUP, "kind": kind, "name": name}],
-    })
+    json!({"roleRef": {"apiGroup": GROUP, "kind": role_kind, "name": role}, "subjects": [subject]})
 }
 
 fn object(kind: &str, namespace: Option<&str>, name: &str, mut body: Value) -> Value {

@@ -101,3 +101,25 @@ run "refuses_malformed_callers" {
     var.operator_role_arns,
   ]
 }
+
+run "reads_no_people_by_default" {
+  command = plan
+
+  assert {
+    condition     = length(aws_iam_role_policy.read_people) == 0 && !strcontains(aws_iam_role_policy.read_account.policy, "identitystore")
+    error_message = "Personal data must be opt-in."
+  }
+}
+
+run "reads_people_if_asked" {
+  command = plan
+
+  variables {
+    read_identity_center = true
+  }
+
+  assert {
+    condition     = contains(jsondecode(aws_iam_role_policy.read_people[0].policy).Statement[0].Action, "sso:ListAccountAssignments")
+    error_message = "The role must be able to list assignments."
+  }
+}

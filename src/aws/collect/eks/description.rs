@@ -55,9 +55,11 @@ fn description(name: &str, cluster: types::Cluster) -> Result<ClusterDetails, Ca
     let mode = mode.as_str().parse().map_err(|_| {
         CallError::Unusable(format!("has the unknown authentication mode {:?}", mode.as_str()))
     })?;
-    let mut log_setups = cluster.logging().into_iter().flat_map(types::Logging::cluster_logging);
-    let audit_logging = log_setups
-        .any(|setup| setup.enabled() == Some(true) && setup.types().contains(&LogType::Audit));
+    let is_logged = |kind| {
+        let mut setups = cluster.logging().into_iter().flat_map(types::Logging::cluster_logging);
+        setups.any(|setup| setup.enabled() == Some(true) && setup.types().contains(&kind))
+    };
+    let issuer = cluster.identity().and_then(|identity| identity.oidc()?.issuer());
     // A local cluster on Outposts goes by its ID, except for the newer kind with its own etcd hosts.
     let token_audience = match cluster.outpost_config() {
         Some(outpost) if outpost.etcd_instance_type().is_none() => required(cluster.id())?,
@@ -74,7 +76,9 @@ fn description(name: &str, cluster: types::Cluster) -> Result<ClusterDetails, Ca
         mode,
         status: required(cluster.status())?.as_str().to_owned(),
         created_at: cluster.created_at.and_then(timestamp),
-        audit_logging,
+        audit_logging: is_logged(LogType::Audit),
+        authenticator_logging: is_logged(LogType::Authenticator),
+        oidc_issuer: issuer.map(|url| url.trim_start_matches("https://").to_owned()),
         cluster_role: cluster.role_arn().and_then(|arn| arn.parse().ok()),
         auto_mode: cluster.compute_config().and_then(|it| it.enabled) == Some(true),
         auto_mode_node_role: node_role.and_then(|arn| arn.parse().ok()),

@@ -1,4 +1,4 @@
-//! The four RBAC lists, reduced to the bindings that can apply to an IAM principal.
+//! The four RBAC lists, reduced to the bindings that can apply to an IAM principal or lead one to admin.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -9,8 +9,11 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::{ApiServer, rejected};
+use crate::access::is_step;
 use crate::aws::call::{CallError, Pager, required};
-use crate::model::{Binding, PolicyRule, Rbac, RbacSubject, RoleRef};
+use crate::model::{
+    Binding, PolicyRule, Rbac, RbacSubject, RoleRef, SERVICE_ACCOUNT, ServiceAccounts,
+};
 
 const PAGE_SIZE: usize = 500;
 /// For all pages of all four lists.
@@ -62,6 +65,7 @@ struct ServedBinding {
 struct Reference {
     kind: String,
     name: String,
+    namespace: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -77,17 +81,22 @@ impl ApiServer {
     pub(in crate::aws::collect) async fn rbac(
         &self,
         pool: &BindingPool,
+        service_accounts: ServiceAccounts,
     ) -> Result<Rbac, CallError> {
         let reading = tokio::time::timeout(RBAC_TIMEOUT, self.joined_bindings());
-        let bindings = reading.await.unwrap_or(Err(CallError::TimedOut))?;
-        Ok(Rbac { bindings: bindings.into_iter().map(|binding| pool.share(binding)).collect() })
+        let mut bindings = reading.await.unwrap_or(Err(CallError::TimedOut))?;
+        if service_accounts == ServiceAccounts::Steps {
+            bindings.retain_mut(keep_steps);
+        }
+        let bindings = bindings.into_iter().map(|binding| pool.share(binding)).collect();
+        Ok(Rbac { bindings, service_accounts })
     }
 
     /// The lists are read one after another, so that a cluster takes one connection.
     async fn joined_bindings(&self) -> Result<Vec<Binding>, CallError> {
         let mut bindings = Vec::new();
         for kind in ["ClusterRoleBinding", "RoleBinding"] {
-            self.each(kind, |served| bindings.extend(for_people(served))).await?;
+            self.each(kind, |served| bindings.extend(with_subjects(served))).await?;
         }
         let mut bound: HashMap<_, _> = bindings.iter().map(|b| (role_key(b), Vec::new())).collect();
         for kind in ["ClusterRole", "Role"] {
@@ -137,10 +146,16 @@ impl ApiServer {
 }
 
 /// Bindings to control-plane users stay: aws-auth can give a principal any username at all.
-fn for_people(served: ServedBinding) -> Option<Binding> {
+fn with_subjects(served: ServedBinding) -> Option<Binding> {
+    let Metadata { name, namespace } = served.metadata;
     let subjects = served.subjects?.into_iter().filter_map(|subject| match &*subject.kind {
         "User" => Some(RbacSubject::User(subject.name)),
         "Group" => Some(RbacSubject::Group(subject.name)),
+        "ServiceAccount" => {
+            let own =
+                subject.namespace.filter(|it| !it.is_empty()).or_else(|| namespace.clone())?;
+            Some(RbacSubject::User(format!("{SERVICE_ACCOUNT}{own}:{}", subject.name)))
+        }
         _ => None,
     });
     let subjects: Vec<_> = subjects.collect();
@@ -148,8 +163,18 @@ fn for_people(served: ServedBinding) -> Option<Binding> {
         "Role" => RoleRef::Role(served.role_ref.name),
         _ => RoleRef::ClusterRole(served.role_ref.name),
     };
-    let Metadata { name, namespace } = served.metadata;
     (!subjects.is_empty()).then_some(Binding { name, namespace, subjects, role, rules: Vec::new() })
+}
+
+/// Cuts a binding to service accounts alone down to the steps toward admin. Returns whether any
+/// of it is left.
+fn keep_steps(binding: &mut Binding) -> bool {
+    let is_service_account = |it: &RbacSubject| matches!(it, RbacSubject::User(name) if name.starts_with(SERVICE_ACCOUNT));
+    if !binding.subjects.iter().all(is_service_account) {
+        return true;
+    }
+    binding.rules.retain(is_step);
+    !binding.rules.is_empty()
 }
 
 fn role_key(binding: &Binding) -> RoleKey {

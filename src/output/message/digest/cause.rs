@@ -237,6 +237,8 @@ fn unread_source(source: Source, place: &str) -> String {
         Source::Snapshot => "a snapshot",
         Source::AuditLog => "the audit log",
         Source::Cloudtrail => "CloudTrail",
+        Source::SignIns => "the authenticator log",
+        Source::IdentityCenter => "Identity Center",
         Source::State => "the stored history",
     };
     format!("{thing} in {place}")

@@ -7,7 +7,8 @@ use super::alert_group::{AlertGroup, Transition};
 use super::cause::SharedCause;
 use crate::model::{Finding, Incident, Severity, Status};
 use crate::output::message::content::{Locations, Part};
-use crate::rules::{Family, LOCKED_OUT, Rule, TRANSIENT, on_state, word};
+use crate::rules::command::{on_state, word};
+use crate::rules::{Family, LOCKED_OUT, Rule, TRANSIENT};
 
 /// The rules that say what the edit was, and not whom it affected.
 const CAUSES: [&str; 3] = ["aws-auth-deleted", "aws-auth-unparsable", "mode-changed"];

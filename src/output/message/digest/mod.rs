@@ -14,7 +14,7 @@ use self::cause::SharedCause;
 use super::content::Part;
 use super::{Locations, Message};
 use crate::model::{AlertEvent, Subject, stable_id};
-use crate::rules::{on_state, word};
+use crate::rules::command::{on_state, word};
 
 /// Past this many in a run, causes share one closing message.
 const MAX_CAUSES: usize = 10;

@@ -221,7 +221,11 @@ impl ClusterSpec {
                 iam.push(Identity { arn, created_at: Timestamp::constant(created, 0) });
             }
             let blank = Account::unread(None, Vec::new(), Unread::new(Cause::Skipped, "", ""));
-            let known = Account { unread: None, iam: read(Iam::from_iter(iam)), ..blank };
+            let known = Account {
+                unread: None,
+                iam: read(iam.into_iter().map(|it| (it, None)).collect::<Iam>()),
+                ..blank
+            };
             fleet.accounts.insert(account.parse().unwrap(), known);
         }
         fleet
@@ -242,7 +246,7 @@ impl ClusterSpec {
             }],
         });
         let admins = ["system:masters", "owners"].map(admin_binding);
-        Rbac { bindings: bindings.chain(admins).map(Arc::new).collect() }
+        Rbac { bindings: bindings.chain(admins).map(Arc::new).collect(), ..Rbac::default() }
     }
 
     pub(super) fn build(&self) -> (Cluster, Snapshot) {
@@ -287,6 +291,8 @@ impl ClusterSpec {
                 endpoint: None,
                 network: Network::default(),
                 audit_logging: false,
+                authenticator_logging: false,
+                oidc_issuer: None,
                 cluster_role: None,
                 auto_mode: false,
                 auto_mode_node_role: None,
@@ -301,6 +307,7 @@ impl ClusterSpec {
             fargate_profiles: read(profiles),
             capability_roles: read(capabilities),
             rbac: read(self.rbac()),
+            sign_ins: None,
             read_until: std::collections::BTreeMap::new(),
             merged_from: None,
             probe: Probe::default(),

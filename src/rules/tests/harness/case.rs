@@ -105,6 +105,7 @@ impl Case {
             {
                 None
             }
+            Source::SignIns if !self.cluster.has_sign_ins() => None,
             _ => Some(case.with(|cluster| cluster.unread(source))),
         }
     }
@@ -131,7 +132,7 @@ impl Case {
         let cluster = &snapshot.clusters[0];
         let access = Access::resolve(cluster, &snapshot).ok();
         report.gaps.extend(snapshot.fleet_gaps());
-        report.gaps.extend(Access::gaps(access.as_ref(), cluster));
+        report.gaps.extend(Access::gaps(access.as_ref(), cluster, &snapshot));
         report.gaps.extend(self.bind(&snapshot).1);
         report.sort();
         Outcome::new(report, raised)
@@ -142,6 +143,12 @@ impl Case {
         let rule = Rule::named(&raised.finding.rule).unwrap();
         let is_seen = |cx: &RuleContext<'_>| raised.sources_seen.is_seen_in(cx, rule);
         self.in_context(&self.snapshot(), is_seen).unwrap_or_default()
+    }
+
+    /// The same for each finding of one rule in an earlier outcome, which must have some.
+    pub(crate) fn could_resolve_all(&self, earlier: &Outcome, rule: &str) -> bool {
+        earlier.finding(rule);
+        earlier.raised.iter().filter(|it| it.finding.rule == rule).all(|it| self.could_resolve(it))
     }
 
     fn bind(&self, snapshot: &Snapshot) -> (Option<Declared>, Vec<Gap>) {
@@ -183,6 +190,7 @@ impl Case {
             let access = &Access::resolve(cluster, snapshot).unwrap();
             let seen = Observation { cluster, access, declared, at };
             changes.observe(seen);
+            changes.observe_assumers(seen, snapshot);
             let logs = &self.journal.answer(changes.log_query(seen), at);
             changes.replay(ReplayInputs { seen, logs, fleet: snapshot, is_trusted: None, now: at });
         }

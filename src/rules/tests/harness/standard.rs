@@ -65,7 +65,7 @@ pub(crate) struct Standard {
 inventory::collect!(Standard);
 
 /// Every source that a rule can name.
-const SOURCES: [Source; 11] = [
+const SOURCES: [Source; 12] = [
     Source::Organization,
     Source::Cluster,
     Source::AccessEntries,
@@ -75,6 +75,7 @@ const SOURCES: [Source; 11] = [
     Source::Capabilities,
     Source::Rbac,
     Source::Iam,
+    Source::SignIns,
     Source::Declared,
     Source::Plan,
 ];

@@ -1,16 +1,21 @@
+mod review;
+
 use serde_json::{Value, json};
 
-use super::{Answer, Question, answer};
-use crate::model::{Mode, Snapshot, Source};
+use super::{Answer, Question, Sought, answer};
+use crate::model::{Mode, Selection, Snapshot, Source};
 use crate::testing::rbac::cluster_role_binding;
 use crate::testing::{
     Cluster, Entry, Fleet, MEMBER, Row, Subject, role, role_in, text, time, user,
 };
 
 fn ask(fleet: &Snapshot, principal: Option<&str>, admins_only: bool) -> Answer {
-    let question =
-        Question { principal: principal.map(str::to_owned), admins_only, is_fleet_wide: true };
-    answer(&question, &Vec::from_iter(&fleet.clusters), fleet)
+    let principal = principal.map(|text| Sought::parse(text).unwrap());
+    put(fleet, &Question { principal, admins_only, can: None })
+}
+
+fn put(fleet: &Snapshot, question: &Question) -> Answer {
+    answer(question, &Selection::default().select(fleet).unwrap(), fleet)
 }
 
 /// Each row as `principal via admin`, with the ARN cut short.
@@ -86,7 +91,6 @@ fn what_is_unknown_is_never_shown_as_no() {
         empty().entry(Entry::viewer(&ops)).unread(Source::Rbac),
         empty().entry(Entry::standard(&ops).policy("AmazonEKSFuturePolicy", &[])),
         empty().entry(Entry::typed(&ops, "QUANTUM")),
-        empty().row(Row::new(&ops, "system:serviceaccount:ci:deployer", &[])),
     ] {
         let fleet = cluster.snapshot();
         let row = only_row(&ask(&fleet, None, false));

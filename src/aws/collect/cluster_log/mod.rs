@@ -1,26 +1,23 @@
-//! Searching a cluster's audit log for the writes to aws-auth.
+//! Searching a cluster's control-plane log group, whose streams hold the audit and authenticator logs.
 
+mod aws_auth;
 mod copy;
+mod sign_ins;
 mod window;
 
 use std::time::Duration;
 
-use aws_sdk_cloudwatchlogs::operation::filter_log_events::FilterLogEventsOutput;
+use aws_sdk_cloudwatchlogs::operation::filter_log_events::builders::FilterLogEventsFluentBuilder;
+use aws_sdk_cloudwatchlogs::types::FilteredLogEvent;
 use jiff::Timestamp;
 use tokio::time::{Instant, timeout};
 
 use self::window::Window;
 use super::session::{Api, Session};
-use crate::aws::call::{ActionError, CallError, Caller, Page, Pager, RejectionKind, required};
-use crate::drift::changes::{Search, Span, after, before};
-use crate::model::{CLOCK_SKEW, Cause, ClusterArn, Unread};
-use crate::parse::log_event::{AwsAuthWrite, LATE_DELIVERY, Write, WriteResult};
+use crate::aws::call::{ActionError, CallError, Caller, Pager, RejectionKind, required};
+use crate::model::{Cause, ClusterArn, Unread};
 
 const ACTION: &str = "logs:FilterLogEvents";
-const WRITES_TO_AWS_AUTH: &str = concat!(
-    r#"{ ($.objectRef.name = "aws-auth") && ($.objectRef.resource = "configmaps") && "#,
-    r#"($.verb != "get") && ($.verb != "list") && ($.verb != "watch") }"#,
-);
 /// 2024-01-01. `FilterLogEvents` refuses to go newest first from an earlier start.
 const EARLIEST_START: Timestamp = Timestamp::constant(1_704_067_200, 0);
 /// For all that one scan asks of one log.
@@ -29,7 +26,7 @@ const SEARCH_TIMEOUT: Duration = Duration::from_secs(30);
 const WINDOW_TIMEOUT: Duration = Duration::from_secs(12);
 const WINDOW_PAGES: usize = 20;
 
-pub(super) struct AuditLog<'a> {
+pub(super) struct ClusterLog<'a> {
     cluster: &'a ClusterArn,
     client: aws_sdk_cloudwatchlogs::Client,
     caller: Caller,
@@ -37,17 +34,31 @@ pub(super) struct AuditLog<'a> {
     now: Timestamp,
 }
 
+/// What one kind of search looks for.
+trait Line: Sized + PartialEq {
+    const STREAM_PREFIX: &str;
+
+    fn pattern() -> &'static str;
+
+    /// What is kept of one page.
+    fn read(events: Vec<FilteredLogEvent>) -> Result<Vec<Self>, CallError>;
+
+    fn at(&self) -> Timestamp;
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Order {
     OldestFirst,
-    /// Stops at the first write.
+    /// Stops at the first line.
     NewestFirst,
+    /// The newest window first, and all of each.
+    Backward,
 }
 
 /// How far a search of a span got.
-struct Progress {
-    /// Oldest first.
-    writes: Vec<AwsAuthWrite>,
+struct Progress<T> {
+    /// Oldest first within each window.
+    lines: Vec<T>,
     /// All between this and the end at which it started has been searched.
     reached: Timestamp,
     is_finished: bool,
@@ -55,7 +66,7 @@ struct Progress {
     error: Option<ActionError>,
 }
 
-impl<'a> AuditLog<'a> {
+impl<'a> ClusterLog<'a> {
     pub(super) fn new(session: &Session, cluster: &'a ClusterArn) -> Self {
         let client = aws_sdk_cloudwatchlogs::Client::new(&session.sdk_in(&cluster.region));
         let mut caller = session.rate_limited(Api::Logs, &cluster.region);
@@ -63,75 +74,38 @@ impl<'a> AuditLog<'a> {
         Self { cluster, client, caller, now: Timestamp::now() }
     }
 
-    /// The writes of a span, from its start and as far as time allows.
-    pub(super) async fn replay(
-        &self,
-        Span { from, to, window }: Span,
-    ) -> (Search, Option<ActionError>) {
-        // The control plane's clock may be ahead of ours.
-        let end = after(to, CLOCK_SKEW).min(self.now).max(to);
-        let Progress { mut writes, reached, window, error, .. } =
-            self.search(from, end, Order::OldestFirst, Window(window)).await;
-        // A tool that applies the same data every minute leaves the version as it is.
-        writes.dedup_by(|later, earlier| {
-            later.result != WriteResult::NotLogged && later.result == earlier.result
-        });
-        let complete_to = reached.min(before(self.now, LATE_DELIVERY));
-        let writes = writes.into_iter().map(Write::from).collect();
-        (Search { from, to: reached, complete_to, writes, window: window.0 }, error)
-    }
-
-    /// The newest write from `start` on. It takes one query, unless the log is slow.
-    pub(super) async fn newest(
-        &self,
-        start: Timestamp,
-        window: Option<u32>,
-    ) -> Result<Option<AwsAuthWrite>, ActionError> {
-        match self.search(start, self.now, Order::NewestFirst, Window(window)).await {
-            Progress { is_finished: true, mut writes, .. } => Ok(writes.pop()),
-            Progress { error, .. } => {
-                Err(error.unwrap_or(ActionError { action: ACTION, error: CallError::TimedOut }))
-            }
-        }
-    }
-
     /// Pages do not say how far they got, so a log that is too slow for one query is searched in
     /// windows, whose length adapts to it.
-    async fn search(
+    async fn search<T: Line>(
         &self,
         start: Timestamp,
         end: Timestamp,
         order: Order,
         window: Window,
-    ) -> Progress {
+    ) -> Progress<T> {
         let (reached, goal) = if order == Order::OldestFirst { (start, end) } else { (end, start) };
-        let mut progress = Progress {
-            writes: Vec::new(),
-            reached,
-            is_finished: start >= end,
-            window,
-            error: None,
-        };
+        let mut progress =
+            Progress { lines: Vec::new(), reached, is_finished: start >= end, window, error: None };
         while !progress.is_finished && !self.caller.retry.is_expired() {
             let next = progress.window.step(progress.reached, goal);
             let (from, to) = (next.min(progress.reached), next.max(progress.reached));
-            let (mut writes, began) = (Vec::new(), Instant::now());
-            let pages =
-                match timeout(WINDOW_TIMEOUT, self.pages(from, to, order, &mut writes)).await {
-                    Ok(Err(error)) if error.error == CallError::OutOfTime => break,
-                    Ok(Err(error)) if error.error != CallError::TimedOut => {
-                        progress.error = Some(error);
-                        break;
-                    }
-                    Ok(Ok(pages)) => pages,
-                    Ok(Err(_)) | Err(_) => None,
-                };
-            writes.sort_by_key(|write| write.at);
+            let (mut lines, began) = (Vec::new(), Instant::now());
+            let pages = match timeout(WINDOW_TIMEOUT, self.pages(from, to, order, &mut lines)).await
+            {
+                Ok(Err(error)) if error.error == CallError::OutOfTime => break,
+                Ok(Err(error)) if error.error != CallError::TimedOut => {
+                    progress.error = Some(error);
+                    break;
+                }
+                Ok(Ok(pages)) => pages,
+                Ok(Err(_)) | Err(_) => None,
+            };
+            lines.sort_by_key(T::at);
             if let Some(pages) = pages {
                 progress.is_finished =
-                    next == goal || (order == Order::NewestFirst && !writes.is_empty());
+                    next == goal || (order == Order::NewestFirst && !lines.is_empty());
                 progress.reached = next;
-                progress.writes.append(&mut writes);
+                progress.lines.append(&mut lines);
                 if next != goal && began.elapsed() * 3 < WINDOW_TIMEOUT && pages * 3 < WINDOW_PAGES
                 {
                     progress.window.lengthen();
@@ -141,36 +115,40 @@ impl<'a> AuditLog<'a> {
             }
         }
         // Windows share the millisecond at which they meet.
-        progress.writes.dedup();
+        progress.lines.dedup();
         progress
     }
 
+    fn request(&self, stream_prefix: &str, start: Timestamp) -> FilterLogEventsFluentBuilder {
+        (self.client.filter_log_events())
+            .log_group_name(format!("/aws/eks/{}/cluster", self.cluster.name))
+            .log_stream_name_prefix(stream_prefix)
+            .start_time(start.max(EARLIEST_START).as_millisecond())
+    }
+
     /// Returns how many pages it took, or `None` if they were too many.
-    async fn pages(
+    async fn pages<T: Line>(
         &self,
         start: Timestamp,
         end: Timestamp,
         order: Order,
-        writes: &mut Vec<AwsAuthWrite>,
+        lines: &mut Vec<T>,
     ) -> Result<Option<usize>, ActionError> {
-        let request = self
-            .client
-            .filter_log_events()
-            .log_group_name(format!("/aws/eks/{}/cluster", self.cluster.name))
-            .log_stream_name_prefix("kube-apiserver-audit")
-            .filter_pattern(WRITES_TO_AWS_AUTH)
-            .start_time(start.max(EARLIEST_START).as_millisecond())
+        let request = (self.request(T::STREAM_PREFIX, start).filter_pattern(T::pattern()))
             // Left open at the present, since the control plane's clock may be ahead of ours.
             .set_end_time((end < self.now).then(|| end.as_millisecond()))
-            .start_from_head(order == Order::OldestFirst);
+            .start_from_head(order != Order::NewestFirst);
         let mut pager = Pager::default();
         for count in 1..=WINDOW_PAGES {
             let send = || request.clone().set_next_token(pager.token()).send();
-            let (page, next) = self.caller.call(ACTION, send, writes_in).await?;
-            writes.extend(page);
+            let read = self
+                .caller
+                .call(ACTION, send, |page| Ok((T::read(required(page.events)?)?, page.next_token)));
+            let (page, next) = read.await?;
+            lines.extend(page);
             let has_more =
                 pager.advance(next).map_err(|error| ActionError { action: ACTION, error })?;
-            if !has_more || (order == Order::NewestFirst && !writes.is_empty()) {
+            if !has_more || (order == Order::NewestFirst && !lines.is_empty()) {
                 return Ok(Some(count));
             }
         }
@@ -205,9 +183,4 @@ pub(super) fn unsearchable(error: &ActionError) -> Option<Unread> {
 
 pub(super) fn explain(error: ActionError) -> Unread {
     unsearchable(&error).unwrap_or_else(|| error.into())
-}
-
-fn writes_in(page: FilterLogEventsOutput) -> Result<Page<AwsAuthWrite>, CallError> {
-    let lines = required(page.events)?.into_iter().filter_map(|event| event.message);
-    Ok((lines.filter_map(|line| AwsAuthWrite::from_line(&line)).collect(), page.next_token))
 }

@@ -2,12 +2,12 @@
 
 use jiff::Timestamp;
 
-use super::{AuditLog, EARLIEST_START, Order, Progress, Window, explain, unsearchable};
+use super::{ClusterLog, EARLIEST_START, Order, Progress, Window, explain, unsearchable};
 use crate::drift::changes::{after, before};
 use crate::model::{ConfigMap, Probe, Reading, Unread};
 use crate::parse::log_event::{AwsAuthWrite, LATE_DELIVERY, WriteResult};
 
-impl AuditLog<'_> {
+impl ClusterLog<'_> {
     /// The best substitute for an aws-auth that could not be read: the last write in the log or, if
     /// the log has none that is newer, what was `known` before.
     pub(in crate::aws::collect) async fn copy(
@@ -73,7 +73,7 @@ impl AuditLog<'_> {
         }
 
         let Progress { is_finished, reached, .. } = newer;
-        let write = newer.writes.pop();
+        let write = newer.lines.pop();
         let clear_to = if is_finished { self.now } else { to };
         if write.is_none() && !older.is_finished {
             probe.log_clear = Some((older.reached, clear_to));
@@ -83,6 +83,6 @@ impl AuditLog<'_> {
             probe.log_searched_to = Some(clear_to);
         }
         probe.log_clear = (!is_finished && reached < self.now).then_some((reached, self.now));
-        write.or(older.writes.pop())
+        write.or(older.lines.pop())
     }
 }

@@ -1,0 +1,281 @@
+//! The steps by which one identity gets the permissions of another. They follow Kubernetes' "Role
+//! Based Access Control Good Practices", and each is tried on a real API server in `tests/real`.
+
+use std::collections::BTreeSet;
+
+use super::holder::{
+    Allowed, CHANGE, CONTROLLERS, Holder, Object, RBAC, READ, WEBHOOKS, WRITE, surest,
+};
+use super::{Routes, STOCK_CONTROLLER, STOCK_USER, Target};
+use crate::access::MASTERS;
+use crate::model::{Binding, Confidence, RbacSubject, RoleRef, SERVICE_ACCOUNT};
+
+pub(super) struct Edge<'a> {
+    pub to: Target<'a>,
+    /// Completes "it can …".
+    pub action: String,
+    pub allowed: Allowed<'a>,
+}
+
+const IMPERSONATE: &[&str] = &["impersonate"];
+
+/// A way to act as a service account.
+#[derive(Clone, Copy)]
+struct Way<'a> {
+    /// Followed by the service account.
+    action: &'static str,
+    allowed: Allowed<'a>,
+    needs_running_pod: bool,
+    /// Whether it gives a token that STS accepts.
+    reaches_iam: bool,
+}
+
+impl<'a> Routes<'a> {
+    /// Every step that `holder` can take. `bindings` are all of its own, steps or not.
+    pub(super) fn edges(&self, holder: &Holder<'a>, bindings: &[&'a Binding]) -> Vec<Edge<'a>> {
+        let mut edges = Vec::new();
+        let mut add = |to, action: &str, allowed: Option<Allowed<'a>>| {
+            edges.extend(allowed.map(|allowed| Edge { to, action: action.to_owned(), allowed }));
+        };
+        if let Some(exists) = self.aws_auth_exists {
+            add(Target::Admin, "rewrite aws-auth", surest(holder.aws_auth_writers(exists)));
+        }
+        let low = |allowed: Option<Allowed<'a>>| allowed.map(|it| it.at_most(Confidence::Low));
+        let proxy = holder.may(&["get", "create"], ("", &["nodes/proxy"]), Object::Some, None);
+        add(
+            Target::Admin,
+            "run commands in any pod through nodes/proxy, and take its token",
+            low(proxy),
+        );
+        let webhook = holder.may(WRITE, WEBHOOKS, Object::Some, None);
+        add(
+            Target::Admin,
+            "register an admission webhook, which sees or alters every write",
+            low(webhook),
+        );
+
+        let namespaces = self.namespaces(holder);
+        edges.extend(self.impersonation(holder, &namespaces));
+        for scope in namespaces.iter().copied().map(Some).chain([None]) {
+            edges.extend(self.binding(holder, scope));
+            edges.extend(new_role(holder, scope));
+        }
+        edges.extend(bindings.iter().filter_map(|own| escalation(holder, own)));
+        for namespace in namespaces {
+            edges.extend(self.service_accounts(&holder.within(namespace), namespace));
+        }
+        edges
+    }
+
+    /// Those in which it holds something, and a service account may be worth taking.
+    fn namespaces(&self, holder: &Holder<'a>) -> BTreeSet<&'a str> {
+        let own = holder.granted().filter_map(|it| it.permission.namespace);
+        let known = self.service_accounts.keys().copied();
+        known.filter(|namespace| !holder.within(namespace).is_empty()).chain(own).collect()
+    }
+
+    fn impersonation(&self, holder: &Holder<'a>, namespaces: &BTreeSet<&'a str>) -> Vec<Edge<'a>> {
+        let may = |resource, object: Object<'_>, namespace| {
+            holder.may(IMPERSONATE, ("", &[resource]), object, namespace)
+        };
+        let some_user = may("users", Object::Some, None);
+        let some_account =
+            || namespaces.iter().find_map(|it| may("serviceaccounts", Object::Some, Some(it)));
+        // The API server takes groups only together with a user.
+        let Some(user) = some_user.or_else(some_account) else { return Vec::new() };
+        let bound = self.rbac.into_iter().flat_map(|rbac| rbac.subjects());
+        let stock =
+            [RbacSubject::Group(MASTERS.to_owned()), RbacSubject::User(STOCK_USER.to_owned())];
+        let edge = |subject: RbacSubject| {
+            let allowed = match &subject {
+                RbacSubject::User(name) if name.starts_with(SERVICE_ACCOUNT) => None,
+                RbacSubject::User(name) => may("users", Object::Named(name), None),
+                RbacSubject::Group(name) => {
+                    may("groups", Object::Named(name), None)?.and(Some(user))
+                }
+            };
+            let (allowed, action) = (allowed?, format!("impersonate the {subject}"));
+            let is_masters = matches!(&subject, RbacSubject::Group(name) if name == MASTERS);
+            Some(Edge {
+                to: if is_masters { Target::Admin } else { Target::Subject(subject) },
+                action,
+                allowed,
+            })
+        };
+        stock.into_iter().chain(bound).filter_map(edge).collect()
+    }
+
+    /// Binding a role that it does not hold.
+    fn binding(&self, holder: &Holder<'a>, scope: Option<&'a str>) -> Vec<Edge<'a>> {
+        let may_bind = |resource, object: Object<'_>| {
+            holder.may(&["bind"], (RBAC, &[resource]), object, scope)
+        };
+        if may_bind("clusterroles", Object::Some)
+            .or_else(|| may_bind("roles", Object::Some))
+            .is_none()
+        {
+            return Vec::new();
+        }
+        let kind =
+            (RBAC, &[if scope.is_some() { "rolebindings" } else { "clusterrolebindings" }][..]);
+        let bindings = self.rbac.into_iter().flat_map(|rbac| rbac.bindings());
+        let in_scope: Vec<_> = bindings.filter(|it| it.namespace.as_deref() == scope).collect();
+        let named =
+            ["cluster-admin"].into_iter().chain(holder.names(&["bind"], RBAC, "clusterroles"));
+        let mut roles: Vec<_> = named.map(|name| RoleRef::ClusterRole(name.to_owned())).collect();
+        roles.extend(in_scope.iter().map(|it| it.role.clone()));
+        let edge = |role: RoleRef| {
+            let allowed = match &role {
+                RoleRef::ClusterRole(name) => may_bind("clusterroles", Object::Named(name)),
+                RoleRef::Role(name) => may_bind("roles", Object::Named(name)),
+            };
+            // A binding's role is fixed, but its subjects are not.
+            let mut existing = in_scope.iter().filter(|it| it.role == role);
+            let write = (holder.may(&["create"], kind, Object::Some, scope)).or_else(|| {
+                existing.find_map(|it| holder.may(CHANGE, kind, Object::Named(&it.name), scope))
+            });
+            let action = format!("bind itself to the {role} {}", place(scope));
+            Some(Edge { allowed: allowed?.and(write)?, to: Target::Role(role, scope), action })
+        };
+        roles.into_iter().filter_map(edge).collect()
+    }
+
+    fn service_accounts(&self, holder: &Holder<'a>, namespace: &'a str) -> Vec<Edge<'a>> {
+        let for_any = ways_to_any(holder, namespace);
+        let bound = self.service_accounts.get(namespace).into_iter().flatten().copied();
+        let mut edges = Vec::new();
+        // Every namespace has `default`, which holds what its groups are bound to.
+        for name in bound.chain(["default"]) {
+            let named = |verbs, resource| {
+                holder.may(verbs, ("", &[resource]), Object::Named(name), Some(namespace))
+            };
+            let way = |action, reaches_iam, allowed: Option<_>| {
+                Some(Way { action, allowed: allowed?, needs_running_pod: false, reaches_iam })
+            };
+            let by_name = [
+                way("request a token for", true, named(&["create"], "serviceaccounts/token")),
+                way("impersonate", false, named(IMPERSONATE, "serviceaccounts")),
+            ];
+            let ways: Vec<_> =
+                for_any.iter().copied().chain(by_name.into_iter().flatten()).collect();
+            let subject = RbacSubject::User(format!("{SERVICE_ACCOUNT}{namespace}:{name}"));
+            let has_pods = !self.is_controller(&subject);
+            let best = |needs_iam: bool| {
+                let usable = ways.iter().filter(|way| way.reaches_iam || !needs_iam).map(|way| {
+                    let limit = if way.needs_running_pod && !has_pods {
+                        Confidence::Low
+                    } else {
+                        Confidence::High
+                    };
+                    (format!("{} the {subject}", way.action), way.allowed.at_most(limit))
+                });
+                usable.min_by_key(|(_, allowed)| std::cmp::Reverse(allowed.confidence))
+            };
+            for (index, role) in self.irsa_roles_of(namespace, name) {
+                edges.extend(best(true).map(|(action, allowed)| Edge {
+                    to: Target::Mapped(index),
+                    action: format!("{action}, and assume {} with its token", role.short()),
+                    allowed,
+                }));
+            }
+            if let Some((action, allowed)) = best(false) {
+                edges.push(Edge { to: Target::Subject(subject), action, allowed });
+            }
+        }
+        edges
+    }
+
+    /// Those of Kubernetes' own controllers run in the control plane, and in no pod.
+    fn is_controller(&self, account: &RbacSubject) -> bool {
+        let mut bindings = self.rbac.into_iter().flat_map(|rbac| rbac.bindings_of(account));
+        matches!(account, RbacSubject::User(name) if name == STOCK_CONTROLLER)
+            || bindings.any(|binding| binding.name.starts_with("system:controller:"))
+    }
+}
+
+/// Half of a step, which any other grant may complete.
+pub(super) fn may_impersonate_masters(holder: &Holder<'_>) -> bool {
+    holder.may(IMPERSONATE, ("", &["groups"]), Object::Named(MASTERS), None).is_some()
+}
+
+/// The ways that work for every service account of a namespace.
+fn ways_to_any<'a>(holder: &Holder<'a>, namespace: &str) -> Vec<Way<'a>> {
+    let may = |verbs, group, resources: &[&str]| {
+        holder.may(verbs, (group, resources), Object::Some, Some(namespace))
+    };
+    let controllers =
+        CONTROLLERS.iter().filter_map(|(group, resources)| may(WRITE, group, resources));
+    let workload = surest(may(&["create"], "", &["pods"]).into_iter().chain(controllers));
+    // The reply to a change has the Secret too.
+    let read = may(READ, "", &["secrets"]).or_else(|| may(CHANGE, "", &["secrets"]));
+    let read_any = holder.may(
+        &[READ, CHANGE].concat(),
+        ("", &["secrets"]),
+        Object::Named(""),
+        Some(namespace),
+    );
+    let create = may(&["create"], "", &["secrets"]);
+    let exec = ["pods/exec", "pods/attach"];
+    let change_pod = may(CHANGE, "", &["pods", "pods/ephemeralcontainers"]);
+    let (high, medium, low) = (Confidence::High, Confidence::Medium, Confidence::Low);
+    let ways = [
+        ("run a workload as", workload, high, false, true),
+        ("create a token Secret for", create.and_then(|it| it.and(read)), high, false, false),
+        ("exec into a pod of", may(&["create"], "", &exec), medium, true, true),
+        ("change the containers of a pod of", change_pod, medium, true, true),
+        // Before Kubernetes 1.35, `get` is enough over WebSocket.
+        ("exec into a pod of", may(&["get"], "", &exec), low, true, true),
+        // Since Kubernetes 1.24, only a token that somebody asked for is in a Secret.
+        ("read any token Secret of", read_any, low, false, false),
+        ("have a pod mount a new token Secret for", create, low, false, false),
+    ];
+    let way = |(action, allowed, limit, needs_running_pod, reaches_iam): (
+        _,
+        Option<Allowed<'a>>,
+        _,
+        _,
+        _,
+    )| {
+        Some(Way { action, allowed: allowed?.at_most(limit), needs_running_pod, reaches_iam })
+    };
+    ways.into_iter().filter_map(way).collect()
+}
+
+/// Adding rules to a role that it is bound to.
+fn escalation<'a>(holder: &Holder<'a>, own: &'a Binding) -> Option<Edge<'a>> {
+    let scope = own.namespace.as_deref();
+    let (resource, name, namespace) = match &own.role {
+        RoleRef::ClusterRole(name) => ("clusterroles", name, None),
+        RoleRef::Role(name) => ("roles", name, scope),
+    };
+    let may = |verbs, name| holder.may(verbs, (RBAC, &[resource]), Object::Named(name), namespace);
+    let direct = may(&["escalate"], name).and_then(|it| it.and(may(CHANGE, name)));
+    // These three take in the rules of any new ClusterRole with the right label.
+    let is_aggregated = namespace.is_none() && matches!(&**name, "view" | "edit" | "admin");
+    let by_label = || may(&["escalate"], "")?.and(may(&["create"], "")).filter(|_| is_aggregated);
+    let action = format!("add any rule to the {}, which it has {}", own.role, place(scope));
+    Some(Edge { to: everything(scope), action, allowed: direct.or_else(by_label)? })
+}
+
+/// Making a role of its own, and then binding it, or binding it first and then adding the rules.
+fn new_role<'a>(holder: &Holder<'a>, scope: Option<&'a str>) -> Option<Edge<'a>> {
+    let (roles, bindings) = if scope.is_some() {
+        ("roles", "rolebindings")
+    } else {
+        ("clusterroles", "clusterrolebindings")
+    };
+    let may = |verbs, resource| holder.may(verbs, (RBAC, &[resource]), Object::Named(""), scope);
+    let allowed = (may(&["escalate"], roles)?.and(may(&["create"], roles))?)
+        .and(may(&["create"], bindings))?
+        .and(may(&["bind", "update", "patch"], roles))?;
+    let action = format!("give itself a new role that allows everything {}", place(scope));
+    Some(Edge { to: everything(scope), action, allowed })
+}
+
+fn everything(scope: Option<&str>) -> Target<'_> {
+    Target::Role(RoleRef::ClusterRole("cluster-admin".to_owned()), scope)
+}
+
+fn place(scope: Option<&str>) -> String {
+    scope.map_or("on the whole cluster".to_owned(), |namespace| format!("in {namespace}"))
+}

@@ -1,0 +1,62 @@
+//! What every cluster has, so that a route through it counts even if RBAC was not read.
+
+use std::sync::LazyLock;
+
+use super::holder::RBAC;
+use crate::access::everything;
+use crate::access::permissions::Rules;
+use crate::access::rbac::EVERYONE;
+use crate::model::{AccessPolicy, Binding, PolicyRule, RbacSubject, RoleRef};
+
+pub(super) const STOCK_CONTROLLER: &str =
+    "system:serviceaccount:kube-system:clusterrole-aggregation-controller";
+pub(super) const STOCK_USER: &str = "system:kube-controller-manager";
+
+/// Each with only the rules that a route needs. The API server restores them when it starts.
+static BINDINGS: LazyLock<[Binding; 3]> = LazyLock::new(|| {
+    let owned = |texts: &[&str]| texts.iter().map(|&text| text.to_owned()).collect();
+    let rule = |verbs, group, resource| PolicyRule {
+        verbs: owned(verbs),
+        api_groups: owned(&[group]),
+        resources: owned(&[resource]),
+        ..PolicyRule::default()
+    };
+    let binding = |name: &str, subject, rules| Binding {
+        name: name.to_owned(),
+        namespace: None,
+        subjects: vec![subject],
+        role: RoleRef::ClusterRole(name.to_owned()),
+        rules,
+    };
+    [
+        binding(
+            "system:controller:clusterrole-aggregation-controller",
+            RbacSubject::User(STOCK_CONTROLLER.to_owned()),
+            vec![rule(&["escalate", "update", "patch"], RBAC, "clusterroles")],
+        ),
+        binding(
+            STOCK_USER,
+            RbacSubject::User(STOCK_USER.to_owned()),
+            vec![rule(&["create"], "", "serviceaccounts/token")],
+        ),
+        binding("system:basic-user", RbacSubject::Group(EVERYONE.to_owned()), Vec::new()),
+    ]
+});
+
+pub(super) fn bindings_of<'a>(subject: &RbacSubject) -> impl Iterator<Item = &'a Binding> {
+    BINDINGS.iter().filter(move |binding| binding.subjects.contains(subject))
+}
+
+/// A built-in ClusterRole, which RBAC as read has only if something is bound to it.
+pub(super) fn role(role: &RoleRef) -> Option<Rules<'static>> {
+    static EVERYTHING: LazyLock<[PolicyRule; 2]> = LazyLock::new(everything);
+    let RoleRef::ClusterRole(name) = role else { return None };
+    let rules = match name.as_str() {
+        "cluster-admin" => &*EVERYTHING,
+        "admin" => AccessPolicy::rules_of("AmazonEKSAdminPolicy"),
+        "edit" => AccessPolicy::rules_of("AmazonEKSEditPolicy"),
+        "view" => AccessPolicy::rules_of("AmazonEKSViewPolicy"),
+        _ => return None,
+    };
+    Some(Rules::Exactly(rules))
+}

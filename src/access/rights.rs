@@ -1,0 +1,181 @@
+//! Permissions in the terms of a review: reading, writing, Secrets and exec, each in a scope.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use super::permissions::{Decision, Permission, Permissions, Rules};
+use super::{Bound, Grant};
+use crate::model::{AccessPolicy, PolicyRule, RoleRef};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum Right {
+    Read,
+    Write,
+    /// Reading or writing them.
+    #[strum(to_string = "Secrets")]
+    Secrets,
+    Exec,
+}
+
+/// By namespace, or `None` for the whole cluster.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct Rights(BTreeMap<Option<String>, BTreeSet<Right>>);
+
+const READ: &[&str] = &["get", "list", "watch"];
+const WRITE: &[&str] = &["create", "update", "patch", "delete", "deletecollection"];
+/// Where workloads, their configuration and RBAC are. No CRD is in these.
+const CORE_GROUPS: [&str; 5] = ["*", "", "apps", "batch", "rbac.authorization.k8s.io"];
+/// Everyone may ask who they are and what they may do, and many may list namespaces.
+const HARMLESS: [(&str, &[&str]); 4] = [
+    ("selfsubjectreviews", WRITE),
+    ("selfsubjectaccessreviews", WRITE),
+    ("selfsubjectrulesreviews", WRITE),
+    ("namespaces", READ),
+];
+
+/// A grant's permissions, rule by rule.
+pub(crate) struct Holdings<'a> {
+    /// Each with its role, if that is a built-in one, which upgrades and CRDs widen.
+    permissions: Vec<(Permission<'a>, Option<&'a RoleRef>)>,
+}
+
+impl<'a> Holdings<'a> {
+    pub(crate) fn new(grant: &'a Grant, bindings: &'a [Bound]) -> Self {
+        let policies = grant.policies.iter().flat_map(AccessPolicy::permissions);
+        let bound = bindings.iter().map(Bound::holding);
+        Self { permissions: policies.map(|it| (it, None)).chain(bound).collect() }
+    }
+
+    pub(crate) fn rights(&self) -> Rights {
+        self.rights_of(|_, _, _| true)
+    }
+
+    /// The rights that `before` has neither in that scope nor, rule for rule, in a wider one.
+    pub(crate) fn beyond(&self, before: &Holdings<'_>) -> Rights {
+        let had = before.rights();
+        let held: Permissions<'_> = before.permissions.iter().map(|(it, _)| *it).collect();
+        self.rights_of(|right, permission, built_in| {
+            let namespace = permission.namespace;
+            let was_bound = built_in.is_some()
+                && before
+                    .permissions
+                    .iter()
+                    .any(|(it, role)| (*role, it.namespace) == (built_in, namespace));
+            // No upgrade lets `view` write, or gives a role Secrets or exec.
+            let is_view = matches!(built_in, Some(RoleRef::ClusterRole(name)) if name == "view");
+            let may_be_upgrade =
+                was_bound && (right == Right::Read || (right == Right::Write && !is_view));
+            !may_be_upgrade
+                && !had.0.get(&namespace.map(str::to_owned)).is_some_and(|it| it.contains(&right))
+                && held.covers(&permission.into()) != Decision::Yes
+        })
+    }
+
+    fn rights_of(
+        &self,
+        counts: impl Fn(Right, Permission<'_>, Option<&RoleRef>) -> bool,
+    ) -> Rights {
+        let mut rights = Rights::default();
+        for &(permission, built_in) in &self.permissions {
+            let namespace = permission.namespace;
+            for rule in permission.known_rules() {
+                for (right, part) in parts(rule, built_in.is_some()) {
+                    let rules = Rules::Exactly(std::slice::from_ref(&part));
+                    if counts(right, Permission { rules, namespace }, built_in) {
+                        rights.0.entry(namespace.map(str::to_owned)).or_default().insert(right);
+                    }
+                }
+            }
+        }
+        rights
+    }
+}
+
+impl Bound {
+    pub(crate) fn rights(&self) -> Rights {
+        Holdings { permissions: vec![self.holding()] }.rights()
+    }
+
+    fn holding(&self) -> (Permission<'_>, Option<&RoleRef>) {
+        (self.permission(), Some(&self.binding.role).filter(|role| is_built_in(role)))
+    }
+}
+
+fn is_built_in(role: &RoleRef) -> bool {
+    let (RoleRef::ClusterRole(name) | RoleRef::Role(name)) = role;
+    let is_default =
+        matches!(role, RoleRef::ClusterRole(_)) && matches!(&**name, "view" | "edit" | "admin");
+    is_default || name.starts_with("system:") || name.starts_with("eks:")
+}
+
+/// Each right that a rule gives, with the part of the rule that gives it.
+fn parts(rule: &PolicyRule, is_built_in: bool) -> Vec<(Right, PolicyRule)> {
+    let owned = |all: &[&str]| all.iter().map(|&it| it.to_owned()).collect::<Vec<_>>();
+    let part = |verbs: &[&str], resources: Vec<String>| {
+        let allowed =
+            verbs.iter().filter(|verb| rule.verbs.iter().any(|it| it == "*" || it == *verb));
+        let verbs: Vec<_> = allowed.map(|&verb| verb.to_owned()).collect();
+        (!verbs.is_empty() && !resources.is_empty()).then(|| PolicyRule {
+            verbs,
+            resources,
+            non_resource_urls: Vec::new(),
+            ..rule.clone()
+        })
+    };
+    let general = |verbs: &[&str]| {
+        let is_core = rule.api_groups.iter().any(|group| CORE_GROUPS.contains(&&**group));
+        let counts = |resource: &&String| !HARMLESS.contains(&(resource, verbs));
+        part(verbs, rule.resources.iter().filter(counts).cloned().collect())
+            .filter(|_| is_core || !is_built_in)
+    };
+    let core = |verbs: &[&str], resources: &[&str]| {
+        let named: Vec<_> =
+            resources.iter().copied().filter(|it| rule.allows_some(verbs, "", &[it])).collect();
+        Some(PolicyRule { api_groups: owned(&[""]), ..part(verbs, owned(&named))? })
+    };
+    let parts = [
+        (Right::Read, general(READ)),
+        (Right::Write, general(WRITE)),
+        (Right::Secrets, core(&[READ, WRITE].concat(), &["secrets"])),
+        (Right::Exec, core(&["create", "get"], &["pods/exec", "pods/attach"])),
+    ];
+    parts.into_iter().filter_map(|(right, part)| Some((right, part?))).collect()
+}
+
+impl Rights {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether both have some right in the same scope.
+    pub(crate) fn overlaps(&self, other: &Self) -> bool {
+        self.0.iter().any(|(scope, own)| other.0.get(scope).is_some_and(|it| !it.is_disjoint(own)))
+    }
+
+    /// Each right, once for each scope.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = Right> {
+        self.0.values().flatten().copied()
+    }
+}
+
+/// Such as "read on the whole cluster; write, Secrets in payments, shop".
+impl fmt::Display for Rights {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let list = |rights: &BTreeSet<Right>| {
+            rights.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+        };
+        let mut namespaces = BTreeMap::<_, Vec<_>>::new();
+        for (namespace, rights) in &self.0 {
+            if let Some(namespace) = namespace {
+                namespaces.entry(rights).or_default().push(namespace.as_str());
+            }
+        }
+        let everywhere =
+            self.0.get(&None).map(|rights| format!("{} on the whole cluster", list(rights)));
+        let scoped = namespaces
+            .iter()
+            .map(|(rights, names)| format!("{} in {}", list(rights), names.join(", ")));
+        f.write_str(&everywhere.into_iter().chain(scoped).collect::<Vec<_>>().join("; "))
+    }
+}

@@ -1,0 +1,237 @@
+//! Whom one trust policy admits: each principal of an Allow, less what conditions and Deny rule out.
+
+use wildmatch::WildMatch;
+
+use super::callers::{Callers, PRINCIPAL_ACCOUNT, PRINCIPAL_ARN, PRINCIPAL_ORG, Place};
+use crate::access::permissions::{Decision, all};
+use crate::model::{AccountId, Principal};
+use crate::parse::trust_policy::{Condition, PolicyPrincipal, Statement};
+
+/// Callers that a trust policy admits, if the conditions that could not be decided hold.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Trustee {
+    pub callers: Callers,
+    pub(super) requires: Vec<Condition>,
+    /// Each is a Deny, which applies if all of its conditions hold.
+    unless: Vec<Vec<Condition>>,
+    /// Whether the policy delegates to the caller's account, whose own policies must allow it.
+    pub is_delegated: bool,
+}
+
+/// For a principal that is one session of a role. It is no real key, so it is never decided.
+const SESSION_NAME: &str = "the caller's session name";
+
+/// `true_arn` gives a role its path, which the ARN of a session lacks.
+pub(super) fn trustees(
+    statements: &[Statement],
+    place: Place<'_>,
+    true_arn: &impl Fn(Principal) -> Principal,
+) -> Vec<Trustee> {
+    let mut found = Vec::new();
+    for allow in statements.iter().filter(|statement| statement.is_allow) {
+        for principal in &allow.principals {
+            for (callers, session) in named_by(principal, true_arn) {
+                if !applies_to(allow, &callers) {
+                    continue;
+                }
+                let denies =
+                    statements.iter().filter(|it| !it.is_allow && applies_to(it, &callers));
+                let trustee = Trustee {
+                    requires: conditions_of(allow, place).chain(session).collect(),
+                    unless: denies.flat_map(|it| denials(it, &callers, place, true_arn)).collect(),
+                    is_delegated: matches!(&callers, Callers::Iam { account: Some(_), resource } if resource == "*"),
+                    callers,
+                };
+                for trustee in trustee.narrowed(place) {
+                    if !found.contains(&trustee) {
+                        found.push(trustee);
+                    }
+                }
+            }
+        }
+    }
+    found
+}
+
+fn named_by(
+    principal: &PolicyPrincipal,
+    true_arn: &impl Fn(Principal) -> Principal,
+) -> Vec<(Callers, Option<Condition>)> {
+    let oidc = |issuer: &str| Callers::Oidc { issuer: issuer.to_owned(), subject: "*".to_owned() };
+    let saml = |provider: &str| Callers::Saml { provider: provider.to_owned() };
+    let callers = match principal {
+        PolicyPrincipal::Aws(all) if all == "*" => {
+            vec![Callers::everyone_in(None), oidc(all), saml(all)]
+        }
+        PolicyPrincipal::Aws(arn) => {
+            let id = arn.strip_suffix(":root").and_then(|head| head.rsplit(':').next());
+            if let Ok(account) = id.unwrap_or(arn).parse::<AccountId>() {
+                vec![Callers::everyone_in(Some(account))]
+            } else if let Some((_, session)) = arn.split_once(":assumed-role/") {
+                let name = session.split_once('/').map(|(_, name)| name.to_owned());
+                let session = Condition::new("StringEquals", SESSION_NAME, Vec::from_iter(name));
+                let role = Principal::of_caller(arn).map(true_arn);
+                return Vec::from_iter(role.map(|role| (Callers::from(&role), Some(session))));
+            } else {
+                // What is no ARN is the ID of a deleted principal, which admits nobody.
+                Vec::from_iter(arn.parse::<Principal>().ok().map(|named| Callers::from(&named)))
+            }
+        }
+        PolicyPrincipal::Service(name) => vec![Callers::Service { name: name.clone() }],
+        PolicyPrincipal::Federated(all) if all == "*" => vec![oidc(all), saml(all)],
+        PolicyPrincipal::Federated(arn) if arn.contains(":saml-provider/") => vec![saml(arn)],
+        PolicyPrincipal::Federated(arn) => {
+            vec![oidc(arn.split_once(":oidc-provider/").map_or(arn, |(_, issuer)| issuer))]
+        }
+    };
+    callers.into_iter().map(|callers| (callers, None)).collect()
+}
+
+fn applies_to(statement: &Statement, callers: &Callers) -> bool {
+    let matches =
+        |action: &String| WildMatch::new_case_insensitive(action).matches(callers.action());
+    statement.actions.iter().any(matches) != statement.is_not_action
+}
+
+/// With the variables filled in that stand for the role's own account and organization.
+fn conditions_of(statement: &Statement, place: Place<'_>) -> impl Iterator<Item = Condition> {
+    statement.conditions.iter().cloned().map(move |mut condition| {
+        let own = place.organization.filter(|it| it.members.contains(&place.role.account));
+        for value in condition.values.iter_mut().filter(|value| value.contains("${")) {
+            *value = value.replace("${aws:ResourceAccount}", &place.role.account.to_string());
+            if let Some(id) = own.and_then(|it| it.id.as_ref()) {
+                *value = value.replace("${aws:ResourceOrgID}", id);
+            }
+        }
+        condition
+    })
+}
+
+/// A Deny as lists of conditions, with each of its principals as one more condition.
+fn denials(
+    deny: &Statement,
+    callers: &Callers,
+    place: Place<'_>,
+    true_arn: &impl Fn(Principal) -> Principal,
+) -> Vec<Vec<Condition>> {
+    let equals = |key, value| Condition::new("StringEquals", key, vec![value]);
+    let mut denials = Vec::new();
+    for principal in &deny.principals {
+        let is_everyone = *principal == PolicyPrincipal::Aws("*".to_owned());
+        for (denied, session) in named_by(principal, true_arn) {
+            let who = match (&denied, callers) {
+                _ if is_everyone || denied.covers(callers) => None,
+                (Callers::Iam { account: Some(id), resource }, Callers::Iam { .. })
+                    if resource == "*" =>
+                {
+                    Some(equals(PRINCIPAL_ACCOUNT, id.to_string()))
+                }
+                (Callers::Iam { .. }, Callers::Iam { .. }) => {
+                    denied.arn(&place.role.partition).map(|arn| equals(PRINCIPAL_ARN, arn))
+                }
+                _ => continue,
+            };
+            denials.push(conditions_of(deny, place).chain(who).chain(session).collect());
+        }
+    }
+    denials.dedup();
+    denials
+}
+
+impl Trustee {
+    /// Splits it by the conditions on who the caller is, and drops what is then decided.
+    fn narrowed(self, place: Place<'_>) -> Vec<Self> {
+        let Some(mut whole) = self.decided(place) else { return Vec::new() };
+        // "Deny unless the caller is X" admits the same callers as "allow if it is X".
+        for denial in std::mem::take(&mut whole.unless) {
+            match denial.first().filter(|_| denial.len() == 1).and_then(Condition::without_negation)
+            {
+                Some(condition) => whole.requires.push(condition),
+                None => whole.unless.push(denial),
+            }
+        }
+        let mut subsets = vec![whole.callers.clone()];
+        for condition in &whole.requires {
+            let narrow = |callers: Callers| {
+                callers.narrowed_by(condition, &place.role.partition).unwrap_or(vec![callers])
+            };
+            let before = std::mem::take(&mut subsets);
+            for callers in before.into_iter().flat_map(narrow) {
+                if !subsets.contains(&callers) {
+                    subsets.push(callers);
+                }
+            }
+        }
+        subsets.into_iter().filter_map(|callers| whole.limited_to(callers, place)).collect()
+    }
+
+    /// What it says of some of its callers. `None` if it admits none of them.
+    pub(super) fn limited_to(&self, callers: Callers, place: Place<'_>) -> Option<Self> {
+        if !self.callers.covers(&callers) {
+            return None;
+        }
+        let is_foreign =
+            matches!(callers, Callers::Iam { account, .. } if account != Some(place.role.account));
+        Self { callers, is_delegated: self.is_delegated || is_foreign, ..self.clone() }
+            .decided(place)
+    }
+
+    fn decided(mut self, place: Place<'_>) -> Option<Self> {
+        let decide = |it: &Condition| it.decide(&self.callers.value_of(it, place));
+        let holds = |conditions: &Vec<Condition>| all(conditions.iter().map(decide));
+        if holds(&self.requires) == Decision::No
+            || self.unless.iter().any(|denial| holds(denial) == Decision::Yes)
+        {
+            return None;
+        }
+        self.unless.retain(|denial| holds(denial) == Decision::Unknown);
+        for conditions in self.unless.iter_mut().chain([&mut self.requires]) {
+            conditions.retain(|it| decide(it) == Decision::Unknown);
+        }
+        Some(self)
+    }
+
+    /// Whether it admits all that `other` does. It errs toward no.
+    pub(super) fn covers(&self, other: &Self, place: Place<'_>) -> bool {
+        self.limited_to(other.callers.clone(), place).is_some_and(|own| {
+            own.requires.iter().all(|own| other.requires.iter().any(|it| it.implies(own)))
+                && own.unless.iter().all(|denial| other.unless.contains(denial))
+        })
+    }
+
+    /// Each condition that could not be decided.
+    pub(crate) fn conditions(&self) -> Vec<String> {
+        let unless = |denial: &Vec<Condition>| {
+            let parts: Vec<_> = denial.iter().map(ToString::to_string).collect();
+            format!("unless {}", parts.join(" and "))
+        };
+        let requires = self.requires.iter().map(|condition| format!("if {condition}"));
+        requires.chain(self.unless.iter().map(unless)).collect()
+    }
+
+    /// Whether its callers surely get in. A pipeline or pod asks for the audience that it needs.
+    pub(crate) fn is_certain(&self) -> bool {
+        let is_audience = |it| self.callers.claim(it).is_some_and(|claim| claim == "aud");
+        !self.is_delegated && self.unless.is_empty() && self.requires.iter().all(is_audience)
+    }
+
+    /// The organizations, or paths in them, of which the caller must be in one.
+    pub(super) fn organizations(&self) -> Option<Vec<&str>> {
+        let is_about_it =
+            |it: &&Condition| it.has_key(PRINCIPAL_ORG) || it.has_key("aws:PrincipalOrgPaths");
+        let mut limits =
+            self.requires.iter().filter(is_about_it).filter(|it| self.rejects_absent(it));
+        limits.find_map(|it| {
+            let values = it.values.iter().map(String::as_str);
+            let is_one =
+                |value: &str| value.split('/').next().is_some_and(super::pattern::is_exact);
+            (!it.is_negated && it.operator != "Null" && values.clone().all(is_one))
+                .then(|| values.collect())
+        })
+    }
+
+    /// Whether a request without the condition's key fails it, or a `Null` beside it.
+    pub(super) fn rejects_absent(&self, condition: &Condition) -> bool {
+        self.requires.iter().any(|it| it.has_key(&condition.key) && !it.holds_if_absent())
+    }
+}

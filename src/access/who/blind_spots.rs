@@ -1,0 +1,96 @@
+//! The access that an answer cannot show.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::{AccessRow, Question};
+use crate::access::Access;
+use crate::access::trust::Assumer;
+use crate::model::{Cluster, ClusterArn, Mode, Selected, Snapshot};
+
+#[derive(Debug, Clone, Serialize)]
+pub(crate) struct NotCovered {
+    /// `None` if it holds everywhere.
+    pub cluster: Option<ClusterArn>,
+    pub what: String,
+}
+
+fn general(what: impl Into<String>) -> NotCovered {
+    NotCovered { cluster: None, what: what.into() }
+}
+
+pub(super) fn everywhere(
+    question: &Question,
+    selected: &Selected<'_>,
+    fleet: &Snapshot,
+) -> Vec<NotCovered> {
+    let mut all = vec![
+        general(
+            "Users of an OIDC identity provider and service accounts: they do not come through IAM.",
+        ),
+        general(
+            "Whoever IAM allows to create an access entry or edit a trust policy, and whom an account \
+             allows to assume a role: identity policies, SCPs and boundaries are not read.",
+        ),
+    ];
+    if question.can.is_some() {
+        all.push(general(
+            "What a node may do for its own pods, such as read their Secrets: that is not RBAC.",
+        ));
+    }
+    if selected.is_open_ended {
+        all.extend(outside_the_scan(fleet));
+    }
+    all
+}
+
+/// The clusters that the scan was never asked to read.
+fn outside_the_scan(fleet: &Snapshot) -> Vec<NotCovered> {
+    let accounts: Vec<_> = fleet.accounts.keys().map(ToString::to_string).collect();
+    let has_all_accounts = fleet.organization.is_some() && fleet.only_accounts.is_empty();
+    let limits = [
+        ("Clusters in accounts", if has_all_accounts { &[][..] } else { &accounts }),
+        ("Clusters in Regions", &fleet.only_regions),
+        ("Clusters", &fleet.only_clusters),
+    ];
+    let describe = |(what, scanned): (&str, &[String])| {
+        general(format!("{what} other than {}: the scan left them out.", scanned.join(", ")))
+    };
+    limits.into_iter().filter(|(_, scanned)| !scanned.is_empty()).map(describe).collect()
+}
+
+pub(super) fn in_cluster(
+    question: &Question,
+    cluster: &Cluster,
+    access: &Access,
+    rows: &[AccessRow],
+) -> Vec<NotCovered> {
+    let mut all = Vec::new();
+    let is_creator = |row: &AccessRow| row.works && row.via.is_none() && access.complete().is_ok();
+    if access.mode == Mode::ConfigMap && !rows.iter().any(is_creator) {
+        all.push("Its creator, who is admin in CONFIG_MAP mode and is listed nowhere.".to_owned());
+    }
+    if question.admins_only || question.can.is_some() {
+        let keys: BTreeSet<_> = access.hidden_rows().map(|it| &it.data_key).collect();
+        let hidden = |key| {
+            format!("The rows in {key} that do not load, and may be admin once it is repaired.")
+        };
+        all.extend(keys.into_iter().map(hidden));
+    }
+    all.into_iter().map(|what| NotCovered { cluster: Some(cluster.arn.clone()), what }).collect()
+}
+
+/// One line for each cause.
+pub(super) fn unknown_assumers(unknown: &[Assumer]) -> Vec<NotCovered> {
+    let mut by_cause = BTreeMap::<_, BTreeSet<_>>::new();
+    for assumer in unknown {
+        by_cause.entry(assumer.conditions.first()).or_default().insert(&assumer.role);
+    }
+    let lines = by_cause.into_iter().filter_map(|(cause, roles)| {
+        let more =
+            if roles.len() > 1 { format!(" and {} more", roles.len() - 1) } else { String::new() };
+        Some(general(format!("Who is behind {}{more}: {}.", roles.first()?, cause?)))
+    });
+    lines.collect()
+}

@@ -1,0 +1,51 @@
+//! Kubernetes' built-in resources. A snapshot has no API discovery, and a resource asked for in the
+//! wrong group would get a false "no".
+
+/// Each API group, with its resources in a namespace and those of the whole cluster.
+const GROUPS: [(&str, &str, &str); 15] = [
+    (
+        "",
+        "bindings configmaps endpoints events limitranges persistentvolumeclaims pods podtemplates \
+         replicationcontrollers resourcequotas secrets serviceaccounts services",
+        "componentstatuses groups namespaces nodes persistentvolumes users",
+    ),
+    ("apps", "controllerrevisions daemonsets deployments replicasets statefulsets", ""),
+    ("batch", "cronjobs jobs", ""),
+    ("autoscaling", "horizontalpodautoscalers", ""),
+    ("policy", "poddisruptionbudgets", ""),
+    ("rbac.authorization.k8s.io", "rolebindings roles", "clusterrolebindings clusterroles"),
+    ("networking.k8s.io", "ingresses networkpolicies", "ingressclasses"),
+    ("discovery.k8s.io", "endpointslices", ""),
+    ("coordination.k8s.io", "leases", ""),
+    (
+        "storage.k8s.io",
+        "csistoragecapacities",
+        "csidrivers csinodes storageclasses volumeattachments",
+    ),
+    ("apiextensions.k8s.io", "", "customresourcedefinitions"),
+    ("apiregistration.k8s.io", "", "apiservices"),
+    ("certificates.k8s.io", "", "certificatesigningrequests signers"),
+    ("scheduling.k8s.io", "", "priorityclasses"),
+    (
+        "admissionregistration.k8s.io",
+        "",
+        "mutatingwebhookconfigurations validatingadmissionpolicies \
+         validatingadmissionpolicybindings validatingwebhookconfigurations",
+    ),
+];
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct BuiltIn {
+    pub name: &'static str,
+    pub group: &'static str,
+    pub is_namespaced: bool,
+}
+
+pub(super) fn built_in() -> impl Iterator<Item = BuiltIn> {
+    GROUPS.into_iter().flat_map(|(group, namespaced, others)| {
+        let each = move |names: &'static str, is_namespaced| {
+            names.split_whitespace().map(move |name| BuiltIn { name, group, is_namespaced })
+        };
+        each(namespaced, true).chain(each(others, false))
+    })
+}

@@ -1,0 +1,285 @@
+//! The last sign-in of each caller, from the authenticator's log: forward from a cursor once a day,
+//! and backward over as many scans as it takes.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use aws_sdk_cloudwatchlogs::types::FilteredLogEvent;
+use futures::{StreamExt, stream};
+use jiff::{SignedDuration, Timestamp};
+use tokio::time::Instant;
+
+use super::{
+    ACTION, ClusterLog, EARLIEST_START, Line, Order, Progress, WINDOW_PAGES, Window, explain,
+};
+use crate::aws::call::{ActionError, CallError, Pager, RetryPolicy, required};
+use crate::aws::collect::Collector;
+use crate::drift::changes::{after, before};
+use crate::model::{
+    Cause, Cluster, ClusterArn, LastSignIn, Reading, SignInLog, UNSEARCHED_USERNAMES, Unread,
+    is_in_future,
+};
+use crate::parse::log_event::{AuthenticatorLine, LATE_DELIVERY};
+
+const DAY: SignedDuration = SignedDuration::from_hours(24);
+/// How often a searched span is checked for having any line at all. Nodes and EKS itself sign in
+/// every few minutes, so a day without one means that the log was off, or has expired.
+const CHECK_EVERY: SignedDuration = SignedDuration::from_hours(7 * 24);
+/// No cluster's search starts later than this after the first.
+const FLEET_BUDGET: Duration = Duration::from_mins(2);
+const CLUSTERS_AT_ONCE: usize = 128;
+
+/// A caller's last sign-in on one page, or a line that could not be read.
+#[derive(PartialEq)]
+struct SignInLine {
+    at: Timestamp,
+    sign_in: Option<LastSignIn>,
+}
+
+impl Line for SignInLine {
+    const STREAM_PREFIX: &str = "authenticator-";
+
+    fn pattern() -> &'static str {
+        static PATTERN: LazyLock<String> = LazyLock::new(|| {
+            let others = UNSEARCHED_USERNAMES.map(|prefix| format!(r#" -"username=\"{prefix}""#));
+            format!(r#""access granted"{}"#, others.concat())
+        });
+        &PATTERN
+    }
+
+    fn read(events: Vec<FilteredLogEvent>) -> Result<Vec<Self>, CallError> {
+        let (mut callers, mut unreadable) = (BTreeMap::new(), None);
+        for event in events {
+            let at = time_of(&event)?;
+            match AuthenticatorLine::parse(required(event.message())?) {
+                AuthenticatorLine::Granted { caller, username, groups } => {
+                    LastSignIn::new(caller, at, &username, &groups).add_to(&mut callers);
+                }
+                AuthenticatorLine::Unreadable => unreadable = unreadable.max(Some(at)),
+                AuthenticatorLine::Other => {}
+            }
+        }
+        let read = callers.into_values().map(|it| Self { at: it.at, sign_in: Some(it) });
+        Ok(read.chain(unreadable.map(|at| Self { at, sign_in: None })).collect())
+    }
+
+    fn at(&self) -> Timestamp {
+        self.at
+    }
+}
+
+fn time_of(event: &FilteredLogEvent) -> Result<Timestamp, CallError> {
+    required(event.timestamp.and_then(|at| Timestamp::from_millisecond(at).ok()))
+}
+
+/// One cluster's log, and how much of it is wanted.
+struct Task<'a> {
+    cluster: &'a mut Cluster,
+    log: SignInLog,
+    /// When the scan began to read the cluster. Its mappings explain no later sign-in.
+    end: Timestamp,
+    /// The log group outlives a cluster, so older lines may be those of an earlier one.
+    floor: Timestamp,
+}
+
+impl Task<'_> {
+    /// A new log is due at once. With slack, or a daily scan would be due every other day.
+    fn is_due(&self) -> bool {
+        self.log.from == self.log.to || self.end.duration_since(self.log.to) >= DAY
+    }
+
+    /// How far back the search has to get.
+    fn goal(&self) -> Timestamp {
+        self.log.period_start().max(self.floor)
+    }
+
+    fn is_finished(&self) -> bool {
+        !self.is_due() && self.log.from <= self.goal()
+    }
+
+    /// `error` is what stopped this scan's search.
+    fn finish(self, error: Option<Unread>) {
+        let SignInLog { from, to, unreadable_at, .. } = self.log;
+        let unfinished = (!self.is_finished()).then(|| {
+            let cause =
+                format!("the authenticator log has been searched only from {from:.0} to {to:.0}");
+            Unread::new(Cause::Stale, cause, "With `state`, the next scans go on from there.")
+        });
+        let unreadable = unreadable_at.filter(|at| *at > self.goal()).map(|at| {
+            let cause = format!("the authenticator's line of {at:.0} is in an unknown format");
+            Unread::new(
+                Cause::Failed,
+                cause,
+                "Upgrade eks-access-auditor. If this is the latest release, report the line.",
+            )
+        });
+        self.cluster.sign_ins = Some(match error.or(unfinished).or(unreadable) {
+            None => Reading::Read { at: to, value: self.log },
+            Some(unread) if from == to => Reading::Unread(unread),
+            Some(unread) => Reading::Copy {
+                at: to,
+                value: Some(self.log),
+                origin: "the searches so far".to_owned(),
+                unread,
+            },
+        });
+    }
+}
+
+impl Collector {
+    /// Comes after the scan, so that it delays nothing essential. `stored` is what earlier scans
+    /// found, which is all that a rescan uses.
+    pub(crate) async fn read_sign_ins(
+        &self,
+        clusters: &mut [Cluster],
+        mut stored: BTreeMap<ClusterArn, SignInLog>,
+        is_rescan: bool,
+        deadline: Option<Instant>,
+    ) {
+        let Some(unused_after) = self.scope.unused_after else { return };
+        let mut tasks = Vec::new();
+        for cluster in clusters {
+            let Reading::Read { at: end, value: details } = &cluster.details else { continue };
+            if !details.authenticator_logging {
+                cluster.sign_ins = Some(Reading::Unread(logging_is_off()));
+                continue;
+            }
+            let (end, floor) = (*end, details.created_at.unwrap_or_default().max(EARLIEST_START));
+            let new = SignInLog::starting_at(before(end, LATE_DELIVERY), unused_after);
+            // After a long pause, starting again is less to search than catching up.
+            let is_usable = |it: &SignInLog| {
+                it.to >= new.period_start().max(floor) && !is_in_future(it.to, end)
+            };
+            let known = stored.remove(&cluster.arn).filter(is_usable);
+            if known.is_some() || !is_rescan {
+                tasks.push(Task {
+                    cluster,
+                    log: SignInLog { unused_after, ..known.unwrap_or(new) },
+                    end,
+                    floor,
+                });
+            }
+        }
+        tasks.sort_by_key(|task| (!task.is_due(), std::cmp::Reverse(task.log.from)));
+        let retry = self.sessions.retry_until(deadline);
+        let budget = retry.at_most(FLEET_BUDGET);
+        let search = async |mut task: Task<'_>| {
+            let is_skipped = is_rescan || task.is_finished() || budget.is_expired();
+            let error =
+                if is_skipped { None } else { Box::pin(self.extend(&mut task, retry)).await.err() };
+            task.finish(error);
+        };
+        stream::iter(tasks).for_each_concurrent(CLUSTERS_AT_ONCE, search).await;
+    }
+
+    /// Records progress only for a span that was both searched and checked.
+    async fn extend(&self, task: &mut Task<'_>, retry: RetryPolicy) -> Result<(), Unread> {
+        let arn = task.cluster.arn.clone();
+        let session = self.sessions.enter(arn.account, retry).await?;
+        // Each has a time limit of its own, so that a slow search leaves time for its check.
+        let (source, checker) =
+            (ClusterLog::new(&session, &arn), || ClusterLog::new(&session, &arn));
+        if task.is_due() {
+            let start = task.log.to;
+            let progress = source
+                .search(
+                    start.max(task.floor),
+                    task.end,
+                    Order::OldestFirst,
+                    Window(task.log.window),
+                )
+                .await;
+            let (reached, error) = absorb(progress, &mut task.log);
+            let to = reached.min(before(task.end, LATE_DELIVERY));
+            let resumed = checker().end_of_silence(start, to).await.map_err(explain)?;
+            (task.log.to, task.log.logged_since) =
+                (to.max(start), resumed.unwrap_or(task.log.logged_since));
+            error?;
+        }
+        let (goal, end) = (task.goal(), task.log.from);
+        if goal < end {
+            let progress = source.search(goal, end, Order::Backward, Window(task.log.window)).await;
+            let (reached, error) = absorb(progress, &mut task.log);
+            if task.log.logged_since == end {
+                let resumed = checker().end_of_silence(reached, end).await.map_err(explain)?;
+                task.log.logged_since = resumed.unwrap_or(reached);
+            }
+            task.log.from = reached;
+            error?;
+        }
+        task.log.expire();
+        Ok(())
+    }
+
+    /// For `doctor`.
+    pub(in crate::aws::collect) async fn check_sign_ins(
+        &self,
+        cluster: &Cluster,
+    ) -> Result<(), Unread> {
+        if !cluster.details.value().is_some_and(|details| details.authenticator_logging) {
+            return Err(logging_is_off());
+        }
+        let session =
+            self.sessions.enter(cluster.arn.account, self.sessions.retry_until(None)).await?;
+        let log = ClusterLog::new(&session, &cluster.arn);
+        log.first_line(before(log.now, DAY)).await.map(drop).map_err(explain)
+    }
+}
+
+/// Returns how far the search got, and what stopped it.
+fn absorb(progress: Progress<SignInLine>, log: &mut SignInLog) -> (Timestamp, Result<(), Unread>) {
+    for SignInLine { at, sign_in } in progress.lines {
+        match sign_in {
+            Some(sign_in) => sign_in.add_to(&mut log.callers),
+            None => log.unreadable_at = log.unreadable_at.max(Some(at)),
+        }
+    }
+    log.window = progress.window.0;
+    (progress.reached, progress.error.map(explain).map_or(Ok(()), Err))
+}
+
+fn logging_is_off() -> Unread {
+    Unread::new(
+        Cause::Skipped,
+        "the cluster's authenticator log is off, so the last use of its access is unknown",
+        "Add `authenticator` to the cluster's control-plane log types.",
+    )
+}
+
+impl ClusterLog<'_> {
+    /// When the last stretch without lines ended, if one that starts in this span is found.
+    async fn end_of_silence(
+        &self,
+        mut from: Timestamp,
+        to: Timestamp,
+    ) -> Result<Option<Timestamp>, ActionError> {
+        let mut ended = None;
+        while from < to {
+            let resumed = self.first_line(from).await?.unwrap_or(self.now);
+            if resumed.duration_since(from) >= DAY {
+                ended = Some(resumed);
+            }
+            from = after(resumed, CHECK_EVERY);
+        }
+        Ok(ended)
+    }
+
+    async fn first_line(&self, from: Timestamp) -> Result<Option<Timestamp>, ActionError> {
+        let request = self.request(SignInLine::STREAM_PREFIX, from).start_from_head(true).limit(1);
+        let mut pager = Pager::default();
+        for _ in 0..WINDOW_PAGES {
+            let send = || request.clone().set_next_token(pager.token()).send();
+            let read = self.caller.call(ACTION, send, |page| {
+                Ok((required(page.events)?.first().map(time_of).transpose()?, page.next_token))
+            });
+            let (first, next) = read.await?;
+            if first.is_some()
+                || !pager.advance(next).map_err(|error| ActionError { action: ACTION, error })?
+            {
+                return Ok(first);
+            }
+        }
+        Err(ActionError { action: ACTION, error: CallError::TimedOut })
+    }
+}

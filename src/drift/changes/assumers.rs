@@ -1,0 +1,136 @@
+//! Changes in who is behind a mapped role: its trust policy, and Identity Center's membership.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Changes, Observation, Topic, some_of};
+use crate::access::trust::{Trustee, newly_admitted};
+use crate::access::{PrincipalAccess, Usual};
+use crate::model::{Principal, PrincipalKey, Snapshot, is_default};
+
+/// The trust policy of a mapped role, as JSON.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct RoleTrust {
+    pub role: Principal,
+    accepted: String,
+    /// The listing that first had the latest policy. An overlapping scan may bring an older one.
+    listed_at: Timestamp,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub wider: Option<WiderTrust>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct WiderTrust {
+    policy: String,
+    pub seen_at: Timestamp,
+    /// Rises whenever it admits still more, which is a new alert.
+    pub sequence: u64,
+}
+
+impl RoleTrust {
+    /// Whom the latest policy admits, and the accepted one does not.
+    pub(crate) fn added(&self) -> Vec<Trustee> {
+        let added = self
+            .wider
+            .as_ref()
+            .and_then(|it| newly_admitted(&self.role, &self.accepted, &it.policy));
+        added.unwrap_or_default()
+    }
+}
+
+/// AWS writes the policies of its own roles, and the auditor's template that of the auditor.
+fn is_tracked(who: &PrincipalAccess) -> bool {
+    !who.true_arn().has_service_path()
+        && !who.true_arn().is_of_identity_center()
+        && who.usual != Some(Usual::Auditor)
+}
+
+impl Changes {
+    pub(crate) fn observe_assumers(&mut self, seen: Observation<'_>, fleet: &Snapshot) {
+        if seen.access.complete().is_ok() {
+            self.role_trust
+                .retain(|key, _| seen.access.get(key).is_some_and(|who| who.effective.is_some()));
+        }
+        for (who, _) in seen.access.working().filter(|(who, _)| is_tracked(who)) {
+            let Some(iam) = fleet.accounts.get(&who.principal.account).map(|it| &it.iam) else {
+                continue;
+            };
+            let policy =
+                iam.current().ok().flatten().and_then(|it| it.trust_policy(&who.principal));
+            if let Some((policy, listed_at)) = policy.zip(iam.at()) {
+                self.observe_trust_policy(who.true_arn(), policy, listed_at.min(seen.at), seen.at);
+            }
+        }
+        self.observe_people(seen, fleet);
+    }
+
+    fn observe_trust_policy(
+        &mut self,
+        role: &Principal,
+        policy: &str,
+        listed_at: Timestamp,
+        at: Timestamp,
+    ) {
+        let known = self.role_trust.entry(role.key()).or_insert_with(|| RoleTrust {
+            role: role.clone(),
+            accepted: policy.to_owned(),
+            listed_at,
+            wider: None,
+        });
+        let last = known.wider.as_ref().map_or(&known.accepted, |it| &it.policy);
+        if last == policy || listed_at < known.listed_at {
+            return;
+        }
+        // A policy that is not understood is a gap, and neither raises nor ends a change.
+        let Some(total) = newly_admitted(role, &known.accepted, policy) else { return };
+        let is_further = newly_admitted(role, last, policy).is_some_and(|step| !step.is_empty());
+        let what = if is_further { "admits more" } else { "has changed, and admits no more" };
+        self.timeline.record(at, Topic::Note, &format!("the trust policy of {role} {what}"));
+        known.listed_at = listed_at;
+        let policy = policy.to_owned();
+        known.wider = match known.wider.take() {
+            _ if total.is_empty() => {
+                known.accepted = policy;
+                None
+            }
+            Some(open) if !is_further => Some(WiderTrust { policy, ..open }),
+            _ => {
+                self.sequence = self.sequence.saturating_add(1);
+                Some(WiderTrust { policy, seen_at: at, sequence: self.sequence })
+            }
+        };
+    }
+
+    pub(crate) fn accept_trust_policy(&mut self, key: &PrincipalKey) {
+        if let Some(known) = self.role_trust.get_mut(key)
+            && let Some(wider) = known.wider.take()
+        {
+            known.accepted = wider.policy;
+        }
+    }
+
+    /// People join and leave groups every day, so this goes to the timeline only.
+    fn observe_people(&mut self, seen: Observation<'_>, fleet: &Snapshot) {
+        let Some(reading) = fleet.directory.as_ref().filter(|it| it.at() > self.people_seen_at)
+        else {
+            return;
+        };
+        self.people_seen_at = reading.at();
+        let changes = reading.value().into_iter().flat_map(|directory| &directory.changes);
+        for (key, change) in changes {
+            let Some(who) = seen.access.get(key).filter(|who| who.effective.is_some()) else {
+                continue;
+            };
+            for (verb, names) in [("given to", &change.added), ("taken from", &change.removed)] {
+                if !names.is_empty() {
+                    let what = format!(
+                        "in Identity Center, {} was {verb} {}",
+                        who.principal.short(),
+                        some_of(names)
+                    );
+                    self.timeline.record(seen.at, Topic::Note, &what);
+                }
+            }
+        }
+    }
+}

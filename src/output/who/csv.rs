@@ -1,0 +1,199 @@
+//! The answer of `who` for a spreadsheet. What is unseen gets rows too, so that a review of the
+//! sheet alone cannot miss it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, Write};
+
+use crate::access::trust::{Assumer, AssumerKind};
+use crate::access::who::{AccessRow, Answer};
+use crate::access::{Admin, Decision, LastUse, Purpose, Right};
+use crate::model::text_safety::spreadsheet_safe;
+use crate::model::{ClusterArn, PrincipalKind};
+
+struct Sheet<'a, const COLUMNS: usize>(csv::Writer<&'a mut dyn Write>);
+
+impl<const COLUMNS: usize> Sheet<'_, COLUMNS> {
+    fn row(&mut self, cells: [&str; COLUMNS]) -> io::Result<()> {
+        Ok(self.0.write_record(cells.map(|cell| spreadsheet_safe(cell).into_owned()))?)
+    }
+}
+
+/// What one person or pipeline has in one cluster at one level, through however many roles.
+#[derive(Default)]
+struct SignOff {
+    status: String,
+    has_it: Option<Decision>,
+    rights: BTreeSet<String>,
+    roles: BTreeSet<String>,
+    via: BTreeSet<String>,
+    conditions: BTreeSet<String>,
+    last_uses: Vec<[LastUse; 2]>,
+}
+
+impl Answer {
+    /// Each row, with whether it is one of `indirect`.
+    fn all_rows(&self) -> impl Iterator<Item = (&AccessRow, bool)> {
+        self.access
+            .iter()
+            .map(|row| (row, false))
+            .chain(self.indirect.iter().map(|row| (row, true)))
+    }
+
+    /// A row for each principal and cluster.
+    pub(crate) fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
+        let mut sheet = Sheet(csv::Writer::from_writer(out));
+        sheet.row([
+            "cluster",
+            "principal",
+            "access",
+            "via",
+            "username",
+            "groups",
+            "policies",
+            "reasons",
+            "rights",
+            "assumable_by",
+            "last_use",
+            "can",
+        ])?;
+        for (row, is_indirect) in self.all_rows() {
+            let assumers: Vec<_> = row.assumers().map(|it| it.kind.label(&it.name)).collect();
+            sheet.row([
+                &row.cluster.to_string(),
+                &row.principal,
+                if is_indirect { "indirect" } else { row.level() },
+                &row.source(),
+                &row.grant.username,
+                &Vec::from_iter(row.grant.groups.iter().cloned()).join("; "),
+                &row.policies().join("; "),
+                &row.all_reasons().join(" | "),
+                &row.rights.to_string(),
+                &assumers.join("; "),
+                &row.last_use.to_string(),
+                &row.can.map(|can| can.to_string()).unwrap_or_default(),
+            ])?;
+        }
+        for (place, what) in super::unseen(&self.not_covered, &self.gaps) {
+            sheet.row([&place, "", "not seen", "", "", "", "", &what, "", "", "", ""])?;
+        }
+        sheet.0.flush()
+    }
+
+    /// A row for each person or pipeline, cluster and level of access.
+    pub(crate) fn write_sign_off(&self, out: &mut dyn Write) -> io::Result<()> {
+        let mut sheet = Sheet(csv::Writer::from_writer(out));
+        sheet.row([
+            "who",
+            "kind",
+            "status",
+            "cluster",
+            "level",
+            "has_it",
+            "rights",
+            "roles",
+            "via",
+            "conditions",
+            "last_use",
+            "last_use_of_roles",
+        ])?;
+        let list = |all: &BTreeSet<String>| Vec::from_iter(all.iter().cloned()).join(" | ");
+        for ((kind, who, cluster, level), it) in self.sign_offs() {
+            let [own, of_roles] =
+                [0, 1].map(|which| latest(it.last_uses.iter().map(|it| it[which])));
+            sheet.row([
+                &who,
+                &kind.to_string(),
+                &it.status,
+                &cluster.to_string(),
+                level,
+                &it.has_it.unwrap_or(Decision::Unknown).to_string(),
+                &list(&it.rights),
+                &list(&it.roles),
+                &list(&it.via),
+                &list(&it.conditions),
+                &own.to_string(),
+                &of_roles.to_string(),
+            ])?;
+        }
+        for (place, what) in super::unseen(&self.not_covered, &self.gaps) {
+            sheet.row(["", "", "", &place, "not seen", "unknown", "", "", "", &what, "", ""])?;
+        }
+        sheet.0.flush()
+    }
+
+    fn sign_offs(&self) -> BTreeMap<(AssumerKind, String, &ClusterArn, &'static str), SignOff> {
+        let mut all = BTreeMap::<_, SignOff>::new();
+        for (row, is_indirect) in self.all_rows().filter(|(row, _)| row.works) {
+            let is_sure = !is_indirect && row.can != Some(Decision::Unknown);
+            let most = if is_sure { Decision::Yes } else { Decision::Unknown };
+            let mut add = |kind, name: &str, assumer: Option<&Assumer>, last_use| {
+                let it = all
+                    .entry((kind, name.to_owned(), &row.cluster, row.review_level()))
+                    .or_default();
+                it.has_it = it.has_it.max(Some(assumer.map_or(most, |it| it.can_assume.min(most))));
+                it.rights.extend(row.review_rights());
+                it.roles.insert(row.principal.clone());
+                it.conditions.extend(row.reasons.first().filter(|_| is_indirect).cloned());
+                it.last_uses.push([last_use, row.last_use]);
+                if let Some(assumer) = assumer {
+                    it.status = assumer.status.map(|it| it.to_string()).unwrap_or_default();
+                    it.via.extend((!assumer.via.is_empty()).then(|| assumer.via.join(", then ")));
+                    it.conditions.extend(assumer.conditions.iter().cloned());
+                }
+            };
+            // Those behind a role or a group have rows of their own.
+            let is_last = |it: &Assumer| !matches!(it.kind, AssumerKind::Role | AssumerKind::Group);
+            let has_last = row.assumers().any(is_last);
+            for (assumer, last_use) in
+                row.assumable_by.iter().filter(|(it, _)| is_last(it) || !has_last)
+            {
+                add(assumer.kind, &assumer.name, Some(assumer), *last_use);
+            }
+            if row.assumable_by.is_empty() {
+                let kind = match row.identity.as_ref().map(|it| it.kind) {
+                    None => AssumerKind::Account,
+                    Some(PrincipalKind::Role) => AssumerKind::Role,
+                    Some(_) => AssumerKind::User,
+                };
+                add(kind, &row.principal, None, row.last_use);
+            }
+        }
+        all
+    }
+}
+
+/// No sign-in is seen only if none is through any of the roles.
+fn latest(all: impl Iterator<Item = LastUse> + Clone) -> LastUse {
+    match all.clone().max() {
+        Some(at @ LastUse::At(_)) => at,
+        Some(none) if all.clone().all(|it| it != LastUse::Unknown) => none,
+        _ => LastUse::Unknown,
+    }
+}
+
+impl AccessRow {
+    fn review_level(&self) -> &'static str {
+        let has = |wanted| self.rights.iter().any(|right| right == wanted);
+        match self.escalation.decision() {
+            Decision::Yes => self.level(),
+            _ if self.admin == Admin::Unknown => "unknown",
+            _ if has(Right::Write) || has(Right::Exec) => "write",
+            _ if self.purpose == Purpose::Node => "node",
+            _ if !self.rights.is_empty() => "read",
+            Decision::Unknown => "unknown",
+            Decision::No => "sign-in only",
+        }
+    }
+
+    fn review_rights(&self) -> Vec<String> {
+        if self.admin == Admin::Yes {
+            return vec!["everything".to_owned()];
+        }
+        let route = self.escalation.route().map(|route| format!("can {route}"));
+        (!self.rights.is_empty())
+            .then(|| self.rights.to_string())
+            .into_iter()
+            .chain(route)
+            .collect()
+    }
+}

@@ -1,0 +1,74 @@
+//! The public JSON of `who`. Add fields, never rename them.
+
+use std::io::{self, Write};
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::access::who::{AccessRow, Answer, NoAccess, NotCovered};
+use crate::access::{Decision, LastUse};
+use crate::model::Version;
+use crate::output::json::{v1, write_json};
+
+#[derive(Serialize)]
+struct Who<'a> {
+    schema_version: Version<1>,
+    as_of: Timestamp,
+    access: &'a [AccessRow],
+    indirect: &'a [AccessRow],
+    no_access: &'a [NoAccess],
+    blind_spots: &'a [NotCovered],
+    gaps: Vec<v1::Gap<'a>>,
+}
+
+impl Answer {
+    pub(crate) fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
+        let Self { as_of, access, indirect, no_access, not_covered: blind_spots, gaps, .. } = self;
+        let (schema_version, gaps) = (Version, v1::list(gaps));
+        write_json(
+            &Who { schema_version, as_of: *as_of, access, indirect, no_access, blind_spots, gaps },
+            out,
+        )
+    }
+}
+
+fn with_last_use(mut object: Value, last_use: LastUse) -> Value {
+    object["last_used"] = json!(last_use.at());
+    object["no_sign_in_since"] = json!(last_use.none_since());
+    object
+}
+
+/// One row at a time, since a fleet's people would not fit in memory as one `Value`.
+impl Serialize for AccessRow {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let route = self.escalation.route();
+        let steps = route.into_iter().flat_map(|route| &route.steps).map(ToString::to_string);
+        let assumers =
+            self.assumable_by.iter().map(|(it, last_use)| with_last_use(json!(it), *last_use));
+        let decision = self.escalation.decision();
+        let mut row = json!({
+            "cluster": self.cluster,
+            "principal": self.principal,
+            "purpose": self.purpose,
+            "works": self.works,
+            "via": self.via.map_or(json!("authenticator-log"), |via| json!(via)),
+            "username": self.grant.username,
+            "groups": self.grant.groups,
+            "admin": self.admin,
+            "can_write_aws_auth": self.can_write_aws_auth,
+            "policies": self.policies(),
+            "bindings": self.bindings,
+            "reasons": self.all_reasons(),
+            "rights": self.rights.to_string(),
+            "can_become_admin": (decision != Decision::Unknown).then_some(decision == Decision::Yes),
+            "escalation": steps.collect::<Value>(),
+            "escalation_confidence": route.map(|route| route.confidence),
+            "assumable_by": assumers.collect::<Value>(),
+        });
+        if let Some(can) = self.can {
+            row["can"] = json!(can);
+        }
+        with_last_use(row, self.last_use).serialize(serializer)
+    }
+}

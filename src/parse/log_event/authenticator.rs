@@ -1,0 +1,115 @@
+//! The authenticator's `access granted` lines, which are logfmt with Go's quoting.
+
+use std::collections::BTreeMap;
+
+use crate::model::{Principal, is_searched_username};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum AuthenticatorLine {
+    Granted {
+        caller: Principal,
+        username: String,
+        groups: Vec<String>,
+    },
+    /// Another message, or a sign-in of a node or of EKS itself.
+    Other,
+    /// Someone may have signed in.
+    Unreadable,
+}
+
+impl AuthenticatorLine {
+    pub(crate) fn parse(line: &str) -> Self {
+        let Some(mut fields) = fields(line) else { return Self::Unreadable };
+        let Some(message) = fields.remove("msg") else { return Self::Unreadable };
+        let username = fields.remove("username").unwrap_or_default();
+        // The authenticator leaves the ARN out for the accounts that EKS tells it to: its own.
+        let arn = fields.get("arn");
+        let Some(arn) =
+            arn.filter(|_| message == "access granted" && is_searched_username(&username))
+        else {
+            return Self::Other;
+        };
+        let Some(caller) = Principal::of_caller(arn) else { return Self::Unreadable };
+        // Go prints a list with spaces between its items, and does not quote them.
+        let groups = fields.get("groups").map_or("", |list| list.trim_matches(['[', ']']));
+        Self::Granted {
+            caller,
+            username,
+            groups: groups.split_whitespace().map(Into::into).collect(),
+        }
+    }
+}
+
+fn fields(line: &str) -> Option<BTreeMap<&str, String>> {
+    let (mut fields, mut rest) = (BTreeMap::new(), line.trim());
+    while !rest.is_empty() {
+        let (key, after) = rest.split_once('=').filter(|(key, _)| !key.contains(' '))?;
+        let (value, after) = if let Some(quoted) = after.strip_prefix('"') {
+            unquote(quoted)?
+        } else {
+            let (value, after) = after.split_once(' ').unwrap_or((after, ""));
+            (value.to_owned(), after)
+        };
+        fields.insert(key, value);
+        rest = after.trim_start();
+    }
+    Some(fields)
+}
+
+/// The text up to the closing quote, and what follows. Escaped control characters stay escaped.
+fn unquote(quoted: &str) -> Option<(String, &str)> {
+    let (mut value, mut characters) = (String::new(), quoted.chars());
+    loop {
+        match characters.next()? {
+            '"' => return Some((value, characters.as_str())),
+            '\\' => match characters.next()? {
+                escaped @ ('"' | '\\') => value.push(escaped),
+                other => value.extend(['\\', other]),
+            },
+            character => value.push(character),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::AuthenticatorLine::{self, Granted, Other, Unreadable};
+    use crate::testing::{principal, role};
+
+    fn line(fields: &str) -> AuthenticatorLine {
+        let head = r#"time="2026-03-01T10:00:00Z" level=info msg="access granted""#;
+        AuthenticatorLine::parse(&format!("{head} {fields}\n"))
+    }
+
+    #[test]
+    fn quotes_are_optional_and_a_value_cannot_forge_a_field() {
+        let arn = role("Ops");
+        let granted = |username: &str, groups: &[&str]| Granted {
+            caller: principal(&arn),
+            username: username.to_owned(),
+            groups: groups.iter().map(|&it| it.to_owned()).collect(),
+        };
+        let plain =
+            format!(r#"arn="{arn}" groups="[a b:c]" session= path=/authenticate username=ops"#);
+        assert_eq!(line(&plain), granted("ops", &["a", "b:c"]));
+        let forged = format!(r#"arn="{arn}" groups="[]" username="x\" arn=\"other\\""#);
+        assert_eq!(line(&forged), granted(r#"x" arn="other\"#, &[]));
+    }
+
+    #[test]
+    fn nodes_eks_and_refusals_are_no_sign_ins() {
+        let arn = role("Ops");
+        assert_eq!(line(&format!(r#"arn="{arn}" username="system:node:i-1""#)), Other);
+        assert_eq!(line(&format!(r#"arn="{arn}" username="eks:node-manager""#)), Other);
+        assert_eq!(line("username=scrubbed"), Other);
+        let denied = format!(r#"msg="access denied" arn="{arn}" error="access granted""#);
+        assert_eq!(AuthenticatorLine::parse(&denied), Other);
+    }
+
+    #[test]
+    fn a_line_in_another_format_may_be_a_sign_in() {
+        assert_eq!(line(r#"arn="arn:aws:iam::1:robot/x" username=x"#), Unreadable);
+        assert_eq!(line(r#"arn="cut short"#), Unreadable);
+        assert_eq!(AuthenticatorLine::parse(r#"{"msg":"access granted"}"#), Unreadable);
+    }
+}

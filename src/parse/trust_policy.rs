@@ -1,0 +1,221 @@
+//! A role's trust policy, as IAM's JSON grammar defines it.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+/// Several times IAM's own quota. Patterns are compared in quadratic time.
+const MAX_BYTES: usize = 32 << 10;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Statement {
+    pub is_allow: bool,
+    pub principals: Vec<PolicyPrincipal>,
+    pub actions: Vec<String>,
+    /// Whether `actions` is the statement's `NotAction`.
+    pub is_not_action: bool,
+    pub conditions: Vec<Condition>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum PolicyPrincipal {
+    /// `*`, an account, an ARN, or the ID of a deleted principal.
+    Aws(String),
+    Service(String),
+    Federated(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Condition {
+    /// Without its prefix, its `Not` and its `IfExists`.
+    pub operator: String,
+    pub is_negated: bool,
+    pub if_exists: bool,
+    pub set_operator: Option<SetOperator>,
+    pub key: String,
+    pub values: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString)]
+pub(crate) enum SetOperator {
+    ForAllValues,
+    ForAnyValue,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct PolicyError(String);
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Document {
+    statement: Value,
+}
+
+/// An element that this release does not know might narrow or widen the statement.
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase", deny_unknown_fields)]
+struct WrittenStatement {
+    #[serde(default, rename = "Sid")]
+    _sid: Value,
+    effect: Effect,
+    principal: Value,
+    action: Option<Value>,
+    not_action: Option<Value>,
+    #[serde(default)]
+    condition: BTreeMap<String, BTreeMap<String, Value>>,
+}
+
+#[derive(Deserialize, PartialEq)]
+enum Effect {
+    Allow,
+    Deny,
+}
+
+pub(crate) fn parse(text: &str) -> Result<Vec<Statement>, PolicyError> {
+    if text.len() > MAX_BYTES {
+        return Err(PolicyError(format!("it is longer than {MAX_BYTES} bytes")));
+    }
+    let invalid = |error: serde_json::Error| PolicyError(error.to_string());
+    let Document { statement } = serde_json::from_str(text).map_err(invalid)?;
+    let statements = one_or_many(&statement).iter();
+    statements.map(|it| WrittenStatement::deserialize(it).map_err(invalid)?.read()).collect()
+}
+
+impl WrittenStatement {
+    fn read(self) -> Result<Statement, PolicyError> {
+        let (actions, is_not_action) = match (&self.action, &self.not_action) {
+            (Some(actions), None) => (texts(actions)?, false),
+            (None, Some(actions)) => (texts(actions)?, true),
+            _ => return Err(PolicyError("a statement needs one of Action and NotAction".into())),
+        };
+        let mut conditions = Vec::new();
+        for (operator, keys) in &self.condition {
+            for (key, values) in keys {
+                conditions.push(Condition::new(operator, key, texts(values)?));
+            }
+        }
+        let (is_allow, principals) = (self.effect == Effect::Allow, principals(&self.principal)?);
+        Ok(Statement { is_allow, principals, actions, is_not_action, conditions })
+    }
+}
+
+fn principals(written: &Value) -> Result<Vec<PolicyPrincipal>, PolicyError> {
+    let by_type = match written {
+        Value::String(all) if all == "*" => return Ok(vec![PolicyPrincipal::Aws(all.clone())]),
+        Value::Object(by_type) => by_type,
+        _ => return Err(PolicyError("a Principal is neither \"*\" nor an object".into())),
+    };
+    let mut principals = Vec::new();
+    for (kind, names) in by_type {
+        let principal = match kind.as_str() {
+            "AWS" => PolicyPrincipal::Aws,
+            "Service" => PolicyPrincipal::Service,
+            "Federated" => PolicyPrincipal::Federated,
+            _ => return Err(PolicyError(format!("{kind:?} is no known type of principal"))),
+        };
+        principals.extend(texts(names)?.into_iter().map(principal));
+    }
+    Ok(principals)
+}
+
+fn one_or_many(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
+/// Numbers and Booleans may go without their quotes.
+fn texts(value: &Value) -> Result<Vec<String>, PolicyError> {
+    let text = |value: &Value| match value {
+        Value::String(text) => Ok(text.clone()),
+        Value::Bool(_) | Value::Number(_) => Ok(value.to_string()),
+        _ => Err(PolicyError("a value is neither a string nor a list of strings".into())),
+    };
+    one_or_many(value).iter().map(text).collect()
+}
+
+impl Condition {
+    pub(crate) fn new(written: &str, key: &str, values: Vec<String>) -> Self {
+        let prefixed =
+            written.split_once(':').and_then(|(set, rest)| Some((set.parse().ok()?, rest)));
+        let (set_operator, operator) =
+            prefixed.map_or((None, written), |(set, it)| (Some(set), it));
+        let bare = operator.strip_suffix("IfExists");
+        let operator = bare.unwrap_or(operator);
+        Self {
+            operator: operator.replacen("Not", "", 1),
+            is_negated: operator.contains("Not"),
+            if_exists: bare.is_some(),
+            set_operator,
+            key: key.to_owned(),
+            values,
+        }
+    }
+}
+
+impl fmt::Display for Condition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ", self.key)?;
+        if let Some(set) = self.set_operator {
+            write!(f, "{set}:")?;
+        }
+        let types = ["String", "Arn", "Numeric", "Date"];
+        let kind = types.into_iter().find(|it| self.operator.starts_with(it)).unwrap_or_default();
+        let test = self.operator.strip_prefix(kind).unwrap_or_default();
+        let not = if self.is_negated { "Not" } else { "" };
+        let if_exists = if self.if_exists { "IfExists" } else { "" };
+        write!(f, "{kind}{not}{test}{if_exists} {}", self.values.join(" or "))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_single_value_reads_like_a_list_of_one() {
+        let single = r#"{"Statement": {"Effect": "Allow", "Principal": "*",
+            "Action": "sts:AssumeRole", "Condition": {"Bool": {"aws:SecureTransport": true}}}}"#;
+        let listed = r#"{"Version": "2012-10-17", "Statement": [{"Sid": "", "Effect": "Allow",
+            "Principal": {"AWS": ["*"]}, "Action": ["sts:AssumeRole"],
+            "Condition": {"Bool": {"aws:SecureTransport": ["true"]}}}]}"#;
+        assert_eq!(parse(single).unwrap().len(), 1);
+        assert_eq!(parse(single), parse(listed));
+    }
+
+    #[test]
+    fn an_operator_prints_as_it_was_written() {
+        for operator in [
+            "StringEquals",
+            "StringNotEqualsIgnoreCaseIfExists",
+            "ForAllValues:ArnNotLike",
+            "NotIpAddress",
+            "Null",
+            "ForSomeValues:Future",
+        ] {
+            let condition = Condition::new(operator, "key", vec!["a".into(), "b".into()]);
+            assert_eq!(condition.to_string(), format!("key {operator} a or b"));
+        }
+    }
+
+    #[test]
+    fn what_is_not_understood_is_an_error_and_never_an_empty_policy() {
+        let statement = |fields: &str| format!(r#"{{"Statement": [{{{fields}}}]}}"#);
+        let allow = |rest: &str| statement(&format!(r#""Effect": "Allow", {rest}"#));
+        for (text, cause) in [
+            (String::new(), "EOF"),
+            ("{}".to_owned(), "Statement"),
+            (statement(r#""Effect": "Audit", "Principal": "*", "Action": "*""#), "Audit"),
+            (allow(r#""NotPrincipal": {"AWS": "1"}, "Action": "*""#), "NotPrincipal"),
+            (allow(r#""Principal": {"Workload": "x"}, "Action": "*""#), "Workload"),
+            (allow(r#""Principal": "root", "Action": "*""#), "Principal"),
+            (allow(r#""Principal": "*""#), "Action"),
+            (allow(r#""Principal": "*", "Action": [["*"]]"#), "list of strings"),
+            (" ".repeat(MAX_BYTES + 1), "longer"),
+        ] {
+            let error = parse(&text).unwrap_err().to_string();
+            assert!(error.contains(cause), "{error}");
+        }
+    }
+}

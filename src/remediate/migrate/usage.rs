@@ -1,0 +1,64 @@
+//! What the authenticator's log says of the rows to be migrated. It never changes a verdict.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::access::{Access, LastUse, Purpose, Unnamed};
+use crate::model::{Cluster, LastSignIn, Principal};
+
+/// The fields are public.
+#[derive(Debug, Default, Serialize)]
+pub(crate) struct Usage {
+    /// Each row that a person or pipeline gets in by.
+    pub rows: Vec<Use>,
+    pub through_map_accounts: Vec<Use>,
+    /// For an aws-auth that could not be read. A row that nobody used is missing.
+    pub seen_in_use: Vec<Use>,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Use {
+    pub principal: Principal,
+    pub grant: String,
+    last_used: Option<Timestamp>,
+    no_sign_in_since: Option<Timestamp>,
+    #[serde(skip)]
+    pub last_use: LastUse,
+}
+
+impl Use {
+    fn new(principal: &Principal, grant: &impl ToString, last_use: LastUse) -> Self {
+        let (last_used, no_sign_in_since) = (last_use.at(), last_use.none_since());
+        Self {
+            principal: principal.clone(),
+            grant: grant.to_string(),
+            last_used,
+            no_sign_in_since,
+            last_use,
+        }
+    }
+}
+
+impl Usage {
+    /// `None` if sign-ins were not read.
+    pub(super) fn of(cluster: &Cluster, access: &Access) -> Option<Self> {
+        let log = cluster.sign_in_log().filter(|_| access.mode.uses_aws_auth())?;
+        let by_row =
+            access.working().filter(|(who, _)| who.row.is_some() && who.purpose != Purpose::Node);
+        let rows = by_row.map(|(who, effective)| {
+            let last_use = log.last_use(&who.principal, &who.existence, &effective.grant.username);
+            Use::new(&who.principal, effective, last_use)
+        });
+        let seen = |wanted| {
+            let callers = access.unnamed_callers(log).filter(|(_, why)| *why == wanted);
+            let used =
+                |last: &LastSignIn| Use::new(&last.caller, &last.grant(), LastUse::At(last.at));
+            callers.map(|(last, _)| used(last)).collect()
+        };
+        Some(Self {
+            rows: rows.collect(),
+            through_map_accounts: seen(Unnamed::ByAccount),
+            seen_in_use: seen(Unnamed::ByUnreadSource),
+        })
+    }
+}

@@ -1,0 +1,308 @@
+//! Revoking some principals' own mappings in one cluster, and the proof of it on the model.
+
+use std::collections::BTreeSet;
+
+use super::commands::{Edit, chain};
+use super::{Part, rows};
+use crate::access::{
+    Access, Admin, Decision, Difference, Effective, PrincipalAccess, Purpose, Usual, Via,
+};
+use crate::drift::declared::{Declared, Owner};
+use crate::model::{Cluster, EntryType, Mode, Principal, Snapshot, WriterKind};
+use crate::parse::aws_auth::{DataKey, Row};
+
+pub(super) struct ClusterPlanner<'a> {
+    cluster: &'a Cluster,
+    fleet: &'a Snapshot,
+    access: Access,
+    principals: &'a [Principal],
+    part: Part,
+    edits: Vec<Edit>,
+}
+
+impl<'a> ClusterPlanner<'a> {
+    /// `None` if the cluster was not described, which is a gap.
+    pub(super) fn new(
+        cluster: &'a Cluster,
+        fleet: &'a Snapshot,
+        principals: &'a [Principal],
+    ) -> Option<Self> {
+        let access = Access::resolve(cluster, fleet).ok()?;
+        let part = Part::new(&cluster.arn, vec![cluster.arn.clone()]);
+        Some(Self { cluster, fleet, access, principals, part, edits: Vec::new() })
+    }
+
+    fn is_target(&self, principal: &Principal) -> bool {
+        self.principals.iter().any(|it| it.key() == principal.key())
+    }
+
+    /// Even one that is overridden, or that no caller matches as it is written.
+    fn is_targets_row(&self, row: &Row) -> bool {
+        row.arn.parse().is_ok_and(|named| self.is_target(&named))
+    }
+
+    fn targets(&self) -> impl Iterator<Item = &PrincipalAccess> {
+        self.access.principals().filter(|who| self.is_target(&who.principal))
+    }
+
+    /// `None` if nothing that was read gives it access.
+    pub(super) fn plan(mut self, declared: Option<&Declared>) -> Option<Part> {
+        let has = self.targets().map(|who| match &who.effective {
+            Some(effective) => format!("{}: {effective}", who.principal),
+            None => {
+                format!("{}: a mapping with no effect, as {}", who.principal, who.why_no_access())
+            }
+        });
+        self.part.has = has.collect();
+        let are_rows_gone = self.remove_rows();
+        self.remove_entries(are_rows_gone);
+        let mut edited = self.cluster.clone();
+        self.edits.iter().for_each(|edit| edit.apply(&mut edited));
+        let after = Access::resolve(&edited, self.fleet).ok()?;
+        let remaining = self.remaining(&after);
+        self.part.steps.extend(remaining.iter().cloned());
+        if self.part.steps.is_empty() {
+            return None;
+        }
+        self.warn(&after);
+        self.part.declared_in = self.declared_in(declared);
+        let (is_revoked, result) = match self.side_effect(&after) {
+            Some(effect) => {
+                self.edits.clear();
+                (
+                    Decision::No,
+                    format!(
+                        "No commands are given, since on the model {effect}. Do the steps by hand."
+                    ),
+                )
+            }
+            None if !remaining.is_empty() => {
+                (Decision::No, "It can still sign in until the steps by hand are done.".to_owned())
+            }
+            None if !are_rows_gone
+                || self.access.complete().is_err()
+                || self.cluster.entries.current().is_err() =>
+            {
+                (
+                    Decision::Unknown,
+                    "It is not proved that the access is gone. Scan again after the steps."
+                        .to_owned(),
+                )
+            }
+            None => (
+                Decision::Yes,
+                "On the model, its own mappings are gone and nobody else's access changes."
+                    .to_owned(),
+            ),
+        };
+        let commands = self.edits.iter().flat_map(|edit| edit.commands(self.cluster)).collect();
+        Some(Part {
+            is_revoked,
+            result,
+            commands: chain(self.cluster.arn.account, commands),
+            ..self.part
+        })
+    }
+
+    /// Returns whether no row is left that an entry may be hiding.
+    fn remove_rows(&mut self) -> bool {
+        let Some(aws_auth) = self.access.live_aws_auth() else {
+            return !self.access.mode.uses_aws_auth();
+        };
+        let mut texts = Vec::new();
+        let mut is_done = self.cluster.aws_auth.current().is_ok();
+        for key in [DataKey::Roles, DataKey::Users] {
+            let count =
+                aws_auth.rows().filter(|row| row.key == key && self.is_targets_row(row)).count();
+            let rows = if count == 1 { "its row".to_owned() } else { format!("its {count} rows") };
+            let text = self
+                .cluster
+                .aws_auth
+                .current()
+                .ok()
+                .flatten()
+                .and_then(|it| it.data.get(key.as_str()));
+            match text.and_then(|text| rows::without(key, text, |row| self.is_targets_row(row))) {
+                _ if count == 0 => {}
+                Some(text) => {
+                    texts.push((key, text));
+                    self.part.steps.push(format!("Remove {rows} from {key} in aws-auth."));
+                }
+                None => {
+                    is_done = false;
+                    self.part.steps.push(format!("By hand: remove {rows} from {key} in aws-auth."));
+                }
+            }
+        }
+        for problem in self.access.hidden_rows() {
+            if problem.lost.iter().any(|row| self.is_targets_row(row)) {
+                is_done = false;
+                self.part.steps.push(format!(
+                    "By hand: remove its row from {}. That row does not load now, and will once the mistake is repaired.",
+                    problem.data_key
+                ));
+            }
+        }
+        self.edits.extend((!texts.is_empty()).then_some(Edit::Rows(texts)));
+        is_done
+    }
+
+    fn remove_entries(&mut self, are_rows_gone: bool) {
+        let entries: Vec<_> = self.targets().filter_map(|who| who.entry.clone()).collect();
+        for entry in entries {
+            let name = entry.principal.short();
+            let (step, edit) = if are_rows_gone {
+                (
+                    format!("Delete the access entry of {name}."),
+                    Some(Edit::DeleteEntry(entry.principal)),
+                )
+            } else if entry.entry_type == EntryType::Standard {
+                let step = format!(
+                    "Empty the access entry of {name}, and keep it until aws-auth is known to have no row for it: deleting the entry would revive that row."
+                );
+                (step, Some(Edit::EmptyEntry(entry)))
+            } else {
+                (
+                    format!(
+                        "By hand: check that aws-auth has no row for {name}, then delete its access entry."
+                    ),
+                    None,
+                )
+            };
+            self.part.steps.push(step);
+            self.edits.extend(edit);
+        }
+    }
+
+    /// A step for each way in that no row or entry of its own gives it.
+    fn remaining(&self, after: &Access) -> Vec<String> {
+        let mut steps = Vec::new();
+        for principal in self.principals {
+            let name = principal.short();
+            if self.fallback(principal, after).is_some() {
+                steps.push(format!(
+                    "By hand: mapAccounts admits all of account {}, and so {name}. Remove the bindings to its ARN, and map the account's other principals one by one.",
+                    principal.account
+                ));
+            }
+            let last = self.cluster.sign_in_log().and_then(|log| log.callers.get(&principal.key()));
+            match last.filter(|_| self.access.get(&principal.key()).is_none()) {
+                Some(last) if last.is_creator_in(self.access.mode) => steps.push(format!(
+                    "By hand: {name} is the cluster's creator. Change the mode to {}, which cannot be undone, and delete the entry that EKS then makes for it.",
+                    Mode::ApiAndConfigMap
+                )),
+                Some(last) if self.access.complete().is_err() => steps.push(format!(
+                    "By hand: {name} signed in on {} through a mapping that was not read. Find and remove it.",
+                    last.at.strftime("%F")
+                )),
+                _ => {}
+            }
+        }
+        steps
+    }
+
+    /// What `mapAccounts` gives it once nothing names it.
+    fn fallback(&self, principal: &Principal, after: &Access) -> Option<Effective> {
+        match after.get(&principal.key()) {
+            Some(who) => who.effective.clone().filter(|it| it.via == Via::MapAccounts),
+            None => (after.maps_account(principal.account)
+                && !self.access.is_out_of_reach(principal))
+            .then(|| after.unnamed(&principal.as_caller())),
+        }
+    }
+
+    /// A change that the edits must not make: to anyone else's access, or a gain of its own.
+    fn side_effect(&self, after: &Access) -> Option<String> {
+        let grant = |access: &Access, who: &Principal| {
+            Some(access.get(&who.key())?.effective.as_ref()?.grant.clone())
+        };
+        let mut everyone =
+            self.access.principals().chain(after.principals()).map(|who| &who.principal);
+        everyone.find_map(|who| {
+            let (before, now) = (grant(&self.access, who), grant(after, who));
+            if !self.is_target(who) {
+                return (before != now).then(|| format!("the access of {who} would change"));
+            }
+            let difference =
+                Difference::between(who, before.as_ref(), now.as_ref(), after.rbac.as_ref());
+            (!difference.gained.is_empty())
+                .then(|| format!("{who} would gain access: it {difference}"))
+        })
+    }
+
+    fn warn(&mut self, after: &Access) {
+        let mut warnings = Vec::new();
+        for who in self.targets().filter(|who| who.effective.is_some()) {
+            let name = who.principal.short();
+            let uses = self.access.node_uses.get(&who.principal.key()).into_iter().flatten();
+            let uses: Vec<_> = uses.map(ToString::to_string).collect();
+            warnings.extend(match who.purpose {
+                Purpose::Node if uses.is_empty() => Some(format!(
+                    "{name} is a node role. Any nodes that use it will lose the cluster."
+                )),
+                Purpose::Node => Some(format!(
+                    "The nodes of {} use {name}, and will lose the cluster.",
+                    uses.join(", ")
+                )),
+                Purpose::Service => Some(format!(
+                    "An AWS service uses {name}, and may stop working or map it again."
+                )),
+                Purpose::People => (who.usual == Some(Usual::Auditor))
+                    .then(|| format!("The auditor reads the cluster as {name}.")),
+            });
+        }
+        if self.targets().any(PrincipalAccess::is_admin) {
+            let recovery = match self.access.mode {
+                Mode::ConfigMap => "Only the cluster's creator could then get in.",
+                _ => "Someone would have to create an access entry to get in.",
+            };
+            match after.has_admin() {
+                Admin::Yes => {}
+                Admin::Unknown => warnings.push(format!("It may be the last admin. {recovery}")),
+                Admin::No => warnings.push(format!("It is the last admin. {recovery}")),
+            }
+        }
+        self.part.warnings = warnings;
+    }
+
+    fn declared_in(&self, declared: Option<&Declared>) -> Vec<String> {
+        let mut places = BTreeSet::new();
+        if let Some(declared) = declared {
+            let writes_row =
+                |owner: &&Owner| owner.rows.values().any(|row| self.is_targets_row(row));
+            places
+                .extend(declared.owners.iter().filter(writes_row).map(|owner| owner.label.clone()));
+            for key in self.principals.iter().map(Principal::key) {
+                places.extend(
+                    declared
+                        .entries
+                        .get(&key)
+                        .into_iter()
+                        .flatten()
+                        .map(|(_, label)| label.clone()),
+                );
+                places.extend(
+                    declared
+                        .policies
+                        .get(&key)
+                        .into_iter()
+                        .flatten()
+                        .map(|(.., label)| label.clone()),
+                );
+            }
+        }
+        let rows = self.access.live_aws_auth().into_iter().flat_map(|it| it.rows());
+        for row in
+            rows.filter(|row| places.is_empty() && self.is_targets_row(row)).collect::<Vec<_>>()
+        {
+            let managers = self.cluster.aws_auth.value().into_iter().flat_map(|it| &it.managers);
+            let tools = managers.filter(|it| {
+                it.kind() == WriterKind::Declarative && it.keys.contains(row.key.as_str())
+            });
+            places.extend(tools.map(|tool| {
+                format!("probably the source of {}, which writes {}", tool.name, row.key)
+            }));
+        }
+        places.into_iter().collect()
+    }
+}

@@ -1,0 +1,105 @@
+//! The edits of a revocation: as commands, and as changes to the model.
+
+use serde_json::json;
+
+use crate::model::{AccessEntry, AccountId, Cluster, ClusterArn, Principal, Reading};
+use crate::parse::aws_auth::DataKey;
+use crate::remediate::code::shell;
+use crate::rules::command::{self, word};
+
+pub(super) enum Edit {
+    /// Replaces the text of these keys, unless aws-auth has changed since it was read.
+    Rows(Vec<(DataKey, String)>),
+    DeleteEntry(Principal),
+    /// Leaves an entry that gives nothing, and still overrides any row.
+    EmptyEntry(AccessEntry),
+}
+
+/// No binding names it, as one may the default username.
+const REVOKED_USERNAME: &str = "revoked-by-eks-access-auditor";
+
+impl Edit {
+    pub(super) fn apply(&self, cluster: &mut Cluster) {
+        match (self, &mut cluster.aws_auth, &mut cluster.entries) {
+            (Self::Rows(texts), Reading::Read { value, .. }, _) => {
+                value.data.extend(texts.iter().map(|(key, text)| (key.to_string(), text.clone())));
+            }
+            (Self::DeleteEntry(principal), _, Reading::Read { value, .. }) => {
+                value.retain(|entry| entry.principal != *principal);
+            }
+            (Self::EmptyEntry(emptied), _, Reading::Read { value, .. }) => {
+                for entry in value.iter_mut().filter(|it| it.principal == emptied.principal) {
+                    (entry.groups, entry.policies) = Default::default();
+                    REVOKED_USERNAME.clone_into(&mut entry.username);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn commands(&self, cluster: &Cluster) -> Vec<String> {
+        let arn = &cluster.arn;
+        match self {
+            Self::Rows(texts) => patch(cluster, texts),
+            Self::DeleteEntry(principal) => vec![command::delete_entry(arn, principal)],
+            Self::EmptyEntry(AccessEntry { principal, policies, .. }) => {
+                let eks = |action| command::eks(action, arn, principal);
+                let detach = policies.iter().map(|policy| {
+                    format!(
+                        "{} --policy-arn {}",
+                        eks("disassociate-access-policy"),
+                        word(&policy.arn(&arn.partition))
+                    )
+                });
+                let update = format!(
+                    "{} --kubernetes-groups '[]' --username {REVOKED_USERNAME}",
+                    eks("update-access-entry")
+                );
+                detach.chain([update]).collect()
+            }
+        }
+    }
+}
+
+/// A kubeconfig of its own keeps the patch from the wrong cluster, and the user's from change.
+fn patch(cluster: &Cluster, texts: &[(DataKey, String)]) -> Vec<String> {
+    let arn @ ClusterArn { region, name, .. } = &cluster.arn;
+    let read = cluster.aws_auth.value();
+    let operation =
+        |op, key: &DataKey, text| json!({"op": op, "path": format!("/data/{key}"), "value": text});
+    let tests: Vec<_> = match read.and_then(|it| it.resource_version.as_ref()) {
+        Some(version) => {
+            vec![json!({"op": "test", "path": "/metadata/resourceVersion", "value": version})]
+        }
+        None => (texts
+            .iter()
+            .map(|(key, _)| operation("test", key, read.and_then(|it| it.data.get(key.as_str())))))
+        .collect(),
+    };
+    let operations = tests
+        .into_iter()
+        .chain(texts.iter().map(|(key, text)| operation("replace", key, Some(text))));
+    vec![
+        format!(
+            "aws eks update-kubeconfig --region {region} --name {name} --kubeconfig revoke.kubeconfig"
+        ),
+        format!(
+            "printf %s {} | kubectl --kubeconfig revoke.kubeconfig --context {arn} -n kube-system patch \
+             configmap aws-auth --type json --field-manager revoke --patch-file /dev/stdin",
+            shell::json(&operations.collect())
+        ),
+    ]
+}
+
+/// One command. It starts by checking the account, since another may have a cluster of that name.
+pub(super) fn chain(account: AccountId, commands: Vec<String>) -> Vec<String> {
+    if commands.is_empty() {
+        return commands;
+    }
+    let check = format!(
+        "{{ aws sts get-caller-identity --query Account --output text | grep -qx {account} || \
+         ! echo 'Use credentials for account {account}.' >&2; }}"
+    );
+    let lines = [check].into_iter().chain(commands).map(|line| format!("{line} &&"));
+    lines.chain(["echo Done.".to_owned()]).collect()
+}

@@ -1,0 +1,163 @@
+//! The plan that takes one principal's access away, in every cluster. It is only ever printed.
+
+mod cluster;
+mod commands;
+mod person;
+mod rows;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use self::cluster::ClusterPlanner;
+use crate::access::Decision;
+use crate::access::trust::AssumerKind;
+use crate::access::who::{AccessRow, Answer, NotCovered, Question, Sought, answer_exactly};
+use crate::drift::declared::Declared;
+use crate::model::{ClusterArn, Gap, Principal, Selected, Snapshot};
+
+#[derive(Debug)]
+pub(crate) struct Revocation {
+    pub principal: String,
+    pub as_of: Timestamp,
+    pub parts: Vec<Part>,
+    pub not_covered: Vec<NotCovered>,
+    pub gaps: Vec<Gap>,
+}
+
+/// What to do in one cluster, in Identity Center, or to one role. The fields are public.
+#[derive(Debug, Serialize)]
+pub(crate) struct Part {
+    /// The ARN of the cluster, the instance or the role.
+    pub place: String,
+    /// The clusters to which it ends access.
+    pub clusters: Vec<ClusterArn>,
+    pub has: Vec<String>,
+    pub warnings: Vec<String>,
+    /// In order.
+    pub steps: Vec<String>,
+    /// The resources, or failing that the tools, that would bring the access back.
+    pub declared_in: Vec<String>,
+    /// The lines of one shell command, which stops at the first failure. It may do only some steps.
+    pub commands: Vec<String>,
+    /// Whether, on the model, the commands leave it no access and change nobody else's.
+    pub is_revoked: Decision,
+    pub result: String,
+}
+
+impl Part {
+    fn new(place: &impl ToString, clusters: Vec<ClusterArn>) -> Self {
+        let (has, warnings, steps, declared_in, commands, result) = Default::default();
+        let (place, is_revoked) = (place.to_string(), Decision::Unknown);
+        Self { place, clusters, has, warnings, steps, declared_in, commands, is_revoked, result }
+    }
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum TargetError {
+    #[error(
+        "nobody is named {0:?}; give an ARN or a whole name, which `who --principal` finds from a part"
+    )]
+    Unknown(String),
+    #[error("{name:?} names several; give one of these, or a pattern with * to mean them all: {}", all.join(", "))]
+    Ambiguous { name: String, all: Vec<String> },
+}
+
+impl Revocation {
+    pub(crate) fn plan(
+        sought: &Sought,
+        selected: &Selected<'_>,
+        fleet: &Snapshot,
+        declared: &BTreeMap<ClusterArn, Declared>,
+    ) -> Result<Self, TargetError> {
+        let question = Question { principal: Some(sought.clone()), ..Question::default() };
+        let answer = answer_exactly(&question, selected, fleet);
+        let targets = targets(sought, &answer)?;
+        let callers = sought.callers(fleet).into_iter().filter(|it| sought.matches(it));
+        let own = answer
+            .access
+            .iter()
+            .filter(|row| !row.is_assumed)
+            .filter_map(|row| row.identity.clone());
+        let principals: BTreeMap<_, _> = callers.chain(own).map(|it| (it.key(), it)).collect();
+        let principals: Vec<Principal> = principals.into_values().collect();
+        let in_clusters = selected.clusters.iter().filter_map(|cluster| {
+            ClusterPlanner::new(cluster, fleet, &principals)?.plan(declared.get(&cluster.arn))
+        });
+        let mut parts: Vec<_> = in_clusters.collect();
+        parts.extend(trust_policies(&answer));
+        parts.extend(person::plan(&targets, &answer, fleet));
+        let Answer { as_of, mut not_covered, gaps, indirect, .. } = answer;
+        not_covered.extend(indirect.chunk_by(|a, b| a.cluster == b.cluster).map(may_assume));
+        Ok(Self { principal: sought.text.clone(), as_of, parts, not_covered, gaps })
+    }
+
+    pub(crate) fn is_proved(&self) -> bool {
+        self.parts.iter().all(|part| part.is_revoked == Decision::Yes)
+    }
+}
+
+/// The ARNs and names of all who are meant. A name must not take away more than its one owner's access.
+fn targets(sought: &Sought, answer: &Answer) -> Result<BTreeSet<String>, TargetError> {
+    if !answer.is_name_known {
+        return Err(TargetError::Unknown(sought.text.clone()));
+    }
+    let name_of = |principal: &Principal| principal.as_caller().to_string();
+    let mut all = BTreeMap::new();
+    for row in &answer.access {
+        let own = row.identity.iter().filter(|_| !row.is_assumed).map(name_of);
+        let behind = row.assumers().filter(|it| row.is_assumed && it.kind != AssumerKind::Group);
+        let behind = behind.map(|it| it.name.parse().map_or(it.name.clone(), |arn| name_of(&arn)));
+        all.extend(own.chain(behind).map(|name| (name.to_lowercase(), name)));
+    }
+    // One subject may match the patterns of several trust policies.
+    if all.len() > 1 && !sought.is_pattern() && !sought.text.contains(':') {
+        return Err(TargetError::Ambiguous {
+            name: sought.text.clone(),
+            all: all.into_values().collect(),
+        });
+    }
+    Ok(all.into_values().collect())
+}
+
+/// One part for each role whose trust policy lets it in. Editing a policy is left to a person,
+/// since the statement may admit others too.
+fn trust_policies(answer: &Answer) -> Vec<Part> {
+    let mut parts = BTreeMap::new();
+    for row in answer.access.iter().filter(|row| row.is_assumed) {
+        for assumer in row.assumers().filter(|it| it.trustee.is_some()) {
+            let part = parts.entry(&assumer.role).or_insert_with(|| Part {
+                is_revoked: Decision::No,
+                result: "It keeps this access until the trust policy is edited.".to_owned(),
+                warnings: vec!["Sessions that it has already started last until they expire, unless you revoke the role's sessions in IAM.".to_owned()],
+                ..Part::new(&assumer.role, Vec::new())
+            });
+            let step = format!(
+                "By hand: edit the trust policy, which admits {}.",
+                assumer.kind.label(&assumer.name)
+            );
+            if !part.steps.contains(&step) {
+                part.steps.push(step);
+            }
+            if !part.clusters.contains(&row.cluster) {
+                part.clusters.push(row.cluster.clone());
+                part.has.push(format!("{}: access as {}", row.cluster, row.principal));
+            }
+        }
+    }
+    parts.into_values().collect()
+}
+
+fn may_assume(rows: &[AccessRow]) -> NotCovered {
+    let roles: Vec<_> = rows.iter().map(|row| row.principal.as_str()).collect();
+    NotCovered {
+        cluster: rows.first().map(|row| row.cluster.clone()),
+        what: format!(
+            "Its own IAM policies may let it assume {}. Take that permission away too.",
+            roles.join(", ")
+        ),
+    }
+}

@@ -1,0 +1,179 @@
+//! Revoking a person's access, which is in Identity Center and not in any cluster.
+
+use std::collections::BTreeSet;
+
+use super::Part;
+use super::commands::chain;
+use crate::access::trust::{AssumerKind, Trust};
+use crate::access::who::Answer;
+use crate::access::{Access, Decision};
+use crate::model::{ClusterArn, Directory, Instance, Principal, Reading, Snapshot};
+use crate::rules::command::word;
+
+/// What gives a person one of Identity Center's roles.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Link<'a> {
+    Group { user: &'a str, group: &'a str },
+    Assignment { user: &'a str, role: &'a Principal },
+}
+
+/// `None` if no person among `targets` has access.
+pub(super) fn plan(targets: &BTreeSet<String>, answer: &Answer, fleet: &Snapshot) -> Option<Part> {
+    let directory = fleet.directory.as_ref()?.value()?;
+    let rows = answer.access.iter().filter(|row| row.is_assumed);
+    let people = rows.flat_map(|row| row.assumers().map(move |it| (row, it)));
+    let people: Vec<_> = people.filter(|(_, it)| it.kind == AssumerKind::Person).collect();
+    let mut links = BTreeSet::new();
+    for (_, person) in &people {
+        let members =
+            directory.assignment(&person.role).into_iter().flat_map(|it| directory.members(it));
+        links.extend(members.filter(|it| it.person.name == person.name).map(|it| match it.group {
+            Some((group, _)) => Link::Group { user: it.user_id, group },
+            None => Link::Assignment { user: it.user_id, role: &person.role },
+        }));
+    }
+    links.first()?;
+    let mut edited = directory.clone();
+    links.iter().for_each(|link| link.remove_from(&mut edited));
+    let (before, after) = (reach(directory, fleet), reach(&edited, fleet));
+    let lost: Vec<_> = before.difference(&after).collect();
+    let clusters: BTreeSet<_> = lost.iter().map(|(cluster, ..)| (*cluster).clone()).collect();
+    let asked: BTreeSet<_> = people.iter().map(|(row, _)| &row.cluster).collect();
+    let keeps_access =
+        after.iter().any(|(cluster, _, name)| asked.contains(cluster) && targets.contains(name));
+    let is_exact = !keeps_access
+        && after.is_subset(&before)
+        && lost.iter().all(|(.., name)| targets.contains(name));
+
+    let mut part = Part::new(&directory.instance.arn, clusters.into_iter().collect());
+    part.has = lost
+        .iter()
+        .map(|(cluster, role, name)| format!("{name}: {cluster}, as {}", role.short()))
+        .collect();
+    part.steps = links.iter().filter_map(|link| link.step(directory)).collect();
+    part.warnings = warnings(&links, &lost, &after, fleet);
+    let commands = links.iter().filter_map(|link| link.command(directory)).collect();
+    part.commands = chain(directory.instance.account, commands);
+    let result = if is_exact {
+        "On the model, this access is gone and nobody else's changes."
+    } else {
+        "On the model, this does not remove exactly that person's access."
+    };
+    Some(Part { is_revoked: Decision::from(is_exact), result: result.to_owned(), ..part })
+}
+
+/// A cluster, a role that it maps, and a person behind that role.
+type Reach<'a> = (&'a ClusterArn, Principal, String);
+
+fn reach<'a>(directory: &Directory, fleet: &'a Snapshot) -> BTreeSet<Reach<'a>> {
+    let trust = Trust::exhaustive(fleet);
+    let mut all = BTreeSet::new();
+    for cluster in &fleet.clusters {
+        let Ok(access) = Access::resolve(cluster, fleet) else { continue };
+        for (who, _) in access.working() {
+            let hops = trust.behind(&who.principal);
+            let assignments = hops.iter().filter_map(|hop| directory.assignment(&hop.role));
+            let people = assignments.flat_map(|it| directory.members(it));
+            all.extend(
+                people.map(|it| (&cluster.arn, who.principal.clone(), it.person.name.clone())),
+            );
+        }
+    }
+    all
+}
+
+fn warnings(
+    links: &BTreeSet<Link<'_>>,
+    lost: &[&Reach<'_>],
+    after: &BTreeSet<Reach<'_>>,
+    fleet: &Snapshot,
+) -> Vec<String> {
+    let mut warnings = vec![
+        "Sessions that have already started last until they expire, for up to 12 hours.".to_owned(),
+    ];
+    if links.iter().any(|link| matches!(link, Link::Group { .. })) {
+        warnings.push(
+            "Leaving a group ends all else that the group gives. If an identity provider provisions the group, make the change there, or it may come back."
+                .to_owned(),
+        );
+    }
+    let emptied = lost
+        .iter()
+        .filter(|(cluster, role, _)| !after.iter().any(|it| (it.0, &it.1) == (*cluster, role)));
+    for (cluster, role, _) in emptied {
+        let access = fleet
+            .clusters
+            .iter()
+            .find(|it| it.arn == **cluster)
+            .and_then(|it| Access::resolve(it, fleet).ok());
+        if access.is_some_and(|access| access.get(&role.key()).is_some_and(|who| who.is_admin())) {
+            warnings.push(format!(
+                "Nobody else is behind {}, which is admin of {cluster}.",
+                role.short()
+            ));
+        }
+    }
+    if let Some(Reading::Copy { at, .. }) = &fleet.directory {
+        warnings.push(format!("Identity Center was last read at {at:.0}."));
+    }
+    warnings
+}
+
+impl Link<'_> {
+    fn remove_from(&self, directory: &mut Directory) {
+        match self {
+            Self::Group { user, group } => {
+                directory
+                    .groups
+                    .entry((*group).to_owned())
+                    .and_modify(|it| _ = it.members.remove(*user));
+            }
+            Self::Assignment { user, role } => {
+                if let Some(Reading::Read { value, .. }) = directory.roles.get_mut(&role.key()) {
+                    value.users.remove(*user);
+                }
+            }
+        }
+    }
+
+    fn step(&self, directory: &Directory) -> Option<String> {
+        let (Self::Group { user, .. } | Self::Assignment { user, .. }) = self;
+        let name = &directory.users.get(*user)?.name;
+        Some(match self {
+            Self::Group { group, .. } => {
+                format!("Remove {name} from the group {}.", directory.groups.get(*group)?.name)
+            }
+            Self::Assignment { role, .. } => format!(
+                "Delete the assignment of the permission set {} to {name} in account {}.",
+                role.permission_set()?,
+                role.account
+            ),
+        })
+    }
+
+    fn command(&self, directory: &Directory) -> Option<String> {
+        let Instance { region, arn, identity_store, .. } = &directory.instance;
+        let region = word(region);
+        Some(match self {
+            Self::Group { user, group } => {
+                let store =
+                    format!("--region {region} --identity-store-id {}", word(identity_store));
+                format!(
+                    "membership=$(aws identitystore get-group-membership-id {store} --group-id {} --member-id {} \
+                     --query MembershipId --output text) && aws identitystore delete-group-membership {store} \
+                     --membership-id \"$membership\"",
+                    word(group),
+                    word(&format!("UserId={user}")),
+                )
+            }
+            Self::Assignment { user, role } => format!(
+                "aws sso-admin delete-account-assignment --region {region} --instance-arn {} --permission-set-arn {} \
+                 --target-type AWS_ACCOUNT --target-id {} --principal-type USER --principal-id {}",
+                word(arn),
+                word(&directory.assignment(role)?.permission_set_arn),
+                role.account,
+                word(user),
+            ),
+        })
+    }
+}

@@ -1,0 +1,192 @@
+use std::collections::BTreeMap;
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+use super::{Part, Revocation, TargetError};
+use crate::access::Decision;
+use crate::access::who::Sought;
+use crate::model::{Selection, Snapshot, Source};
+use crate::parse::aws_auth::AwsAuth;
+use crate::testing::rbac::{Subject, cluster_role_binding};
+use crate::testing::trust::{GITHUB, allow, subject};
+use crate::testing::{
+    Cluster, Entry, Fleet, HUB, MEMBER, Row, SSO_PATH, api, config_map, days_ago, dual, role,
+    role_in, text, user,
+};
+
+fn plan(fleet: &Snapshot, name: &str) -> Result<Revocation, TargetError> {
+    let selected = Selection::default().select(fleet).unwrap();
+    Revocation::plan(&Sought::parse(name).unwrap(), &selected, fleet, &BTreeMap::new())
+}
+
+fn only_part(fleet: &Snapshot, name: &str) -> Part {
+    let [part] = plan(fleet, name).unwrap().parts.try_into().unwrap();
+    part
+}
+
+/// What each printed command does: the first word that tells it from the others.
+fn actions(part: &Part) -> Vec<&'static str> {
+    let known = [
+        "patch configmap",
+        "delete-access-entry",
+        "disassociate",
+        "update-access-entry",
+        "delete-group-membership",
+        "delete-account-assignment",
+    ];
+    part.commands.iter().filter_map(|line| known.into_iter().find(|it| line.contains(it))).collect()
+}
+
+/// The data that the printed patch writes.
+fn patched(part: &Part) -> BTreeMap<String, String> {
+    let Some(line) = part.commands.iter().find(|line| line.starts_with("printf")) else {
+        return BTreeMap::new();
+    };
+    let operations: Vec<serde_json::Value> =
+        serde_json::from_str(&shlex::split(line).unwrap()[2]).unwrap();
+    assert_eq!(operations[0]["op"], "test");
+    let replaced = operations.iter().filter(|it| it["op"] == "replace");
+    replaced
+        .map(|it| (text(&it["path"]).replace("/data/", ""), text(&it["value"]).to_owned()))
+        .collect()
+}
+
+#[test]
+fn the_row_goes_before_the_entry_and_comments_stay() {
+    let (eve, keep) = (Row::admin(&role("Eve")).yaml(), Row::admin(&role("Ops")).yaml());
+    let rows = format!("# on call\n{keep}{eve}# last\n{}", Row::admin(&role("team/eve")).yaml());
+    let cluster = dual("prod")
+        .aws_auth_key("Terraform", "mapRoles", &rows)
+        .entry(Entry::viewer(&role("Eve")));
+    let part = only_part(&cluster.snapshot(), "Eve");
+    assert_eq!(actions(&part), ["patch configmap", "delete-access-entry"]);
+    assert_eq!(patched(&part)["mapRoles"], format!("# on call\n{keep}# last\n"));
+    assert_eq!((part.is_revoked, part.warnings.len()), (Decision::Yes, 0));
+    assert!(part.declared_in[0].contains("Terraform"), "{part:?}");
+}
+
+#[test]
+fn an_entry_that_may_hide_a_row_is_emptied_and_not_deleted() {
+    let entry = || Entry::admin(&role("Eve"));
+    let broken = Row::admin(&role("Eve")).yaml() + " username: x\n";
+    for cluster in [
+        dual("unread").entry(entry()).unread(Source::AwsAuth),
+        dual("typo").entry(entry()).aws_auth_key("x", "mapRoles", &broken),
+    ] {
+        let part = only_part(&cluster.snapshot(), "Eve");
+        assert_eq!(actions(&part), ["disassociate", "update-access-entry"]);
+        assert_eq!(part.is_revoked, Decision::Unknown);
+    }
+}
+
+#[test]
+fn nodes_and_the_last_admin_get_a_warning() {
+    for (cluster, name, words) in [
+        (api("prod"), "Nodes", "The nodes of node group workers"),
+        (api("prod"), "Admin", "It is the last admin"),
+        (config_map("prod"), "Admin", "Only the cluster's creator"),
+        (
+            api("prod").entry(Entry::viewer(&role("Ops"))).unread(Source::Rbac),
+            "Admin",
+            "may be the last admin",
+        ),
+    ] {
+        let warnings = only_part(&cluster.snapshot(), name).warnings;
+        assert!(warnings.len() == 1 && warnings[0].contains(words), "{warnings:?}");
+    }
+}
+
+#[test]
+fn a_way_in_that_is_not_its_own_mapping_is_never_called_revoked() {
+    let eve = role("Eve");
+    let by_account = dual("prod").entry(Entry::viewer(&eve)).aws_auth_key(
+        "x",
+        "mapAccounts",
+        &format!("['{HUB}']"),
+    );
+    let part = only_part(&by_account.snapshot(), "Eve");
+    assert_eq!((part.is_revoked, actions(&part)), (Decision::No, vec!["delete-access-entry"]));
+
+    let bound = by_account.rbac(cluster_role_binding("eve", "cluster-admin", Subject::User(&eve)));
+    let part = only_part(&bound.snapshot(), "Eve");
+    assert!(part.commands.is_empty() && part.result.contains("would gain access"), "{part:?}");
+
+    let creator = Row::new(&eve, "kubernetes-admin", &["system:masters"]);
+    let part = only_part(
+        &config_map("prod").logged_for(9).signed_in(creator, days_ago(1)).snapshot(),
+        &eve,
+    );
+    assert!(part.is_revoked == Decision::No && part.steps[0].contains("creator"), "{part:?}");
+
+    let pipeline = "repo:a/b:ref:refs/heads/main";
+    let trusting =
+        Fleet::new().trusting(&role("Admin"), &[allow(&eve), subject(GITHUB, "repo:a/b:*")]);
+    for name in [&*eve, pipeline] {
+        let part = only_part(&trusting.snapshot([&api("prod")]), name);
+        assert_eq!((&part.place, part.is_revoked), (&role("Admin"), Decision::No));
+    }
+}
+
+#[test]
+fn a_name_must_be_whole_and_have_one_owner() {
+    let fleet = api("prod")
+        .entry(Entry::viewer(&role("Deployer")))
+        .entry(Entry::viewer(&role_in(MEMBER, "Deployer")))
+        .snapshot();
+    assert!(matches!(plan(&fleet, "Deploy"), Err(TargetError::Unknown(_))));
+    assert!(matches!(plan(&fleet, "Deployer"), Err(TargetError::Ambiguous { .. })));
+    assert_eq!(actions(&only_part(&fleet, "Deployer*")).len(), 2);
+    assert_eq!(actions(&only_part(&fleet, &role("Deployer"))).len(), 1);
+}
+
+#[test]
+fn a_person_leaves_the_group_and_loses_the_assignment() {
+    let sso = |name| role(&format!("{SSO_PATH}/AWSReservedSSO_{name}_0123456789abcdef"));
+    let cluster = api("prod").entry(Entry::admin(&sso("Admin"))).entry(Entry::viewer(&sso("View")));
+    let fleet = (Fleet::new().assigning(&sso("View"), Some("staff"), &["ana", "bo"]))
+        .assigning(&sso("Admin"), None, &["ana"])
+        .snapshot([&cluster]);
+    let part = only_part(&fleet, "ana");
+    assert_eq!(actions(&part), ["delete-group-membership", "delete-account-assignment"]);
+    assert_eq!(
+        (part.is_revoked, &*part.steps[0]),
+        (Decision::Yes, "Remove ana from the group staff.")
+    );
+    assert!(
+        part.warnings
+            .iter()
+            .any(|it| it.contains("Nobody else is behind role/AWSReservedSSO_Admin"))
+    );
+    assert!(matches!(plan(&fleet, "staff"), Err(TargetError::Ambiguous { .. })));
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 200, rng_seed: RngSeed::Fixed(14), failure_persistence: None, ..Config::default() })]
+
+    /// Checks the printed commands, and not the planner's own model of them.
+    #[test]
+    fn the_commands_remove_every_mapping_of_one_principal_and_no_other(
+        rows in prop::collection::vec((0..6_usize, 0..3_usize), 1..8),
+        entries in prop::collection::btree_set(0..3_usize, 0..3),
+        is_flow in any::<bool>(),
+    ) {
+        let arns = [role("Eve"), role("Ops"), role("Evelyn"), role("eve"), role("team/Eve"), user("Eve")];
+        let rows: Vec<_> = rows.into_iter().map(|(who, group)| Row::new(&arns[who], "name", &[["a", "b", "system:masters"][group]])).collect();
+        let flow: Vec<_> = rows.iter().map(|it| serde_json::json!({"rolearn": it.arn, "username": it.username, "groups": it.groups})).collect();
+        let block = rows.iter().map(|row| row.yaml().replace("userarn", "rolearn")).collect();
+        let written: String = if is_flow { serde_json::json!(flow).to_string() } else { block };
+        let cluster = Cluster::empty("prod", crate::model::Mode::ApiAndConfigMap).aws_auth_key("x", "mapRoles", &written);
+        let cluster = entries.iter().fold(cluster, |it, who| it.entry(Entry::viewer(&arns[*who])));
+
+        let parts = plan(&cluster.snapshot(), &arns[0]).unwrap().parts;
+        let text = parts.first().and_then(|it| patched(it).remove("mapRoles")).unwrap_or(written);
+        let left: Vec<_> = AwsAuth::parse_key("mapRoles", &text).unwrap().roles.into_iter().map(|it| (it.arn, it.groups)).collect();
+        let others = rows.into_iter().filter(|it| ![0, 3, 4].map(|who| &arns[who]).contains(&&it.arn));
+        prop_assert_eq!(left, others.map(|it| (it.arn, it.groups)).collect::<Vec<_>>());
+        let deletions: Vec<_> = parts.iter().flat_map(|it| &it.commands).filter(|it| it.contains("delete-access-entry")).collect();
+        prop_assert_eq!(deletions.len(), usize::from(entries.contains(&0)));
+        prop_assert!(deletions.iter().all(|it| it.ends_with("role/Eve &&")));
+        prop_assert!(parts.iter().all(|it| it.is_revoked == Decision::Yes));
+    }
+}

@@ -1,0 +1,75 @@
+use super::kit::command;
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
+use crate::access::{Existence, Purpose, Usual, Via};
+use crate::model::{Confidence, Severity, Source};
+
+inventory::submit!(RULE);
+
+const RULE: Rule = Rule {
+    id: "access-unused",
+    family: Family::Principals,
+    kind: Kind::Fault,
+    severity: Severity::Low,
+    title: "No sign-in has been seen for a long time",
+    finds: "The authenticator's log covers the whole of `unused_after`, and shows no sign-in by a \
+        mapped principal in that time. Medium for an admin. Not for nodes, AWS services or the \
+        auditor, nor for a grant that is known to be younger. The confidence is medium, since \
+        EKS does not guarantee to deliver every line. Needs `--unused-after`.",
+    why: "Access that nobody needs can only be misused, and auditors ask for its removal.",
+    fix: "Ask its owner, then remove it with the steps of `revoke`. Mute it for an emergency role.",
+    needs: &[Source::AccessEntries, Source::SignIns],
+    uses: &[Source::AwsAuth, Source::Rbac, Source::Iam],
+    check,
+};
+
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
+    // An unfinished search says nothing of the time that it lacks.
+    let Some(Ok(Some(log))) = cx.cluster.sign_ins.as_ref().map(|it| it.current()) else {
+        return Vec::new();
+    };
+    let people = cx.access.working().filter(|(who, access)| {
+        who.purpose == Purpose::People
+            && who.usual != Some(Usual::Auditor)
+            && !cx.access.is_like_auditors(&who.principal, &access.grant)
+    });
+    let findings = people.filter_map(|(who, access)| {
+        let last = log.last_use(&who.principal, &who.existence, &access.grant.username);
+        let started = [
+            cx.cluster.details.value().and_then(|details| details.created_at),
+            // An entry that replaces a row is no new access.
+            who.entry
+                .as_ref()
+                .filter(|_| who.row.is_none() && last.at().is_none())
+                .and_then(|it| it.created_at),
+            if let Existence::Exists(real) = &who.existence { Some(real.created_at) } else { None },
+            cx.changes.and_then(|changes| changes.presence.mapped_at(&who.principal)),
+        ];
+        if !log.is_unused(last) || started.into_iter().flatten().any(|at| at > log.period_start()) {
+            return None;
+        }
+        let since = last.at().max(log.complete_since())?.strftime("%F");
+        let has = if access.is_admin() { "is cluster admin" } else { "has access" };
+        let fix = match access.via {
+            Via::MapAccounts => {
+                "Ask its owner, then remove the bindings to its ARN. These print the steps:"
+            }
+            _ => "Ask its owner, then remove the access. These print the steps:",
+        };
+        Some(
+            FindingBuilder::new(
+                format!("{} {has}, with no sign-in seen since {since}", who.principal.short()),
+                fix,
+            )
+            .commands(command::revoke(&cx.cluster.arn, &who.principal))
+            .about(&who.principal)
+            .severity_if(access.is_admin(), Severity::Medium)
+            .confidence(Confidence::Medium)
+            .note(
+                Source::SignIns,
+                format!("{last}, in the authenticator log up to {}", log.to.strftime("%F")),
+            )
+            .evidence(cx.both_sides(who)),
+        )
+    });
+    findings.collect()
+}

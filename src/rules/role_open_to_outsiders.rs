@@ -1,0 +1,41 @@
+use super::kit::Objection;
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
+use crate::access::trust::{Callers, Trustee};
+use crate::model::{Principal, Severity, Source};
+
+inventory::submit!(RULE);
+
+const RULE: Rule = Rule {
+    id: "role-open-to-outsiders",
+    family: Family::Principals,
+    kind: Kind::Fault,
+    severity: Severity::High,
+    title: "Strangers can assume a mapped role",
+    finds: "The trust policy of a mapped role, or of a role that can assume it, admits `*` with no \
+        effective limit, or a shared OIDC issuer such as GitHub's with no tenant pinned. Neither \
+        `repo:acme*` nor an `…IfExists` or `ForAllValues` test of the organization is a limit. \
+        Critical if the role is admin or can become admin. The confidence is medium if a \
+        condition such as an external ID stands in the way.",
+    why: "Anyone who learns the role's ARN can get into the cluster, if they can reach its endpoint.",
+    fix: "Name the accounts, the organization or the repository in the trust policy.",
+    needs: &[Source::AccessEntries],
+    uses: &[Source::AwsAuth, Source::Rbac, Source::Iam],
+    check,
+};
+
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
+    let judge = |trustee: &Trustee, _: &Principal| {
+        let who = match &trustee.callers {
+            Callers::Oidc { issuer, .. } => format!("strangers with a token from {issuer}"),
+            _ => "strangers with any AWS account".to_owned(),
+        };
+        Some(Objection { who, confidence: trustee.admits_strangers()? })
+    };
+    let fix = "name your own principals, require your aws:PrincipalOrgID with StringEquals, or \
+        pin the token's subject to your own repository or project.";
+    let findings = cx.access.working().filter_map(|(who, access)| {
+        let finding = cx.trust_finding(who, access, judge, fix)?;
+        Some(finding.severity_if(cx.leads_to_admin(access), Severity::Critical))
+    });
+    findings.collect()
+}

@@ -1,0 +1,39 @@
+use super::kit::Objection;
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
+use crate::access::trust::{Trust, Trustee};
+use crate::model::{Principal, Severity, Source};
+
+inventory::submit!(RULE);
+
+const RULE: Rule = Rule {
+    id: "role-trust-too-broad",
+    family: Family::Principals,
+    kind: Kind::Fault,
+    severity: Severity::Medium,
+    title: "Too many can assume an admin role",
+    finds: "A role that is admin, or can become admin, can be assumed from any branch or pull \
+        request, by any Terraform Cloud plan, by any service account of a cluster, or from an \
+        account that is neither in the organization nor in `trusted_accounts`. That may be \
+        through other roles. What `role-open-to-outsiders` reports is left to that rule.",
+    why: "Whoever can push a branch, or start a pod, is then admin without any review.",
+    fix: "Pin the branch, environment or service account, or add the account to `trusted_accounts`.",
+    needs: &[Source::AccessEntries],
+    uses: &[Source::AwsAuth, Source::Rbac, Source::Iam, Source::Organization],
+    check,
+};
+
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
+    let fix = "pin the subject to one branch, environment, run phase or service account. If an \
+        external account is meant to get in, add it to trusted_accounts.";
+    let findings = cx.access.working().filter_map(|(who, access)| {
+        let judge = |trustee: &Trustee, role: &Principal| {
+            // `external-principal` reports the account of the mapped role itself.
+            let is_external =
+                |account| cx.external(account).filter(|_| account != who.principal.account);
+            let (who, confidence) = Trust::new(cx.fleet).excess(trustee, role, is_external)?;
+            Some(Objection { who, confidence })
+        };
+        cx.trust_finding(who, access, judge, fix).filter(|_| cx.leads_to_admin(access))
+    });
+    findings.collect()
+}

@@ -1,0 +1,33 @@
+use super::*;
+
+rule_tests!("role-trust-too-broad", requires: [AccessEntries, Iam]);
+
+fn example() -> Case {
+    let fleet =
+        Fleet::new().org().trusting(&role("Ci"), &[trust::subject(GITHUB, "repo:acme/app:*")]);
+    dual("prod").entry(Entry::admin(&role("Ci"))).case().in_fleet(&fleet)
+}
+
+fn near_miss(cluster: Cluster) -> Cluster {
+    cluster.entry(Entry::viewer(&role("Ci")))
+}
+
+#[test]
+fn an_account_is_external_unless_it_is_a_member_or_trusted() {
+    let vendor = "999999999999";
+    let case = |name, fleet: Fleet, account| {
+        api(name).case().in_fleet(&fleet.trusting(&role("Admin"), &[trust::allow(account)]))
+    };
+    let org = || Fleet::new().org().account(MEMBER);
+    check([
+        case("vendor", org(), vendor).has(RULE, "medium").says("the external account 999999999999"),
+        case("trusted", org(), vendor).trusting(vendor).stays_quiet(),
+        case("member", org(), MEMBER).stays_quiet(),
+        case("own", org(), HUB).stays_quiet(),
+        case("no-organization", Fleet::new(), vendor).stays_quiet(),
+        case("list", Fleet::new(), vendor)
+            .trusting(MEMBER)
+            .has(RULE, "medium")
+            .confidence("medium"),
+    ]);
+}
