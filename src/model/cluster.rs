@@ -41,7 +41,8 @@ pub(crate) struct Cluster {
     /// The roles of managed ACK, kro and Argo CD, for which EKS makes entries by itself.
     pub capability_roles: Reading<Vec<Principal>>,
     pub rbac: Reading<Rbac>,
-    /// `None` without `unused_after`. A copy while the search is unfinished.
+    /// `None` without `unused_after`, absent if the log is off, and a copy while the search is
+    /// unfinished.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sign_ins: Option<Reading<SignInLog>>,
     /// When the calls for each source ended. A reading's own time is when they began.
@@ -223,6 +224,11 @@ impl Cluster {
 
     pub(crate) fn oidc_issuer(&self) -> Option<&str> {
         self.details.value()?.oidc_issuer.as_deref()
+    }
+
+    /// EKS turns no log on by default, so this is a note, and no gap.
+    pub(crate) fn lacks_sign_in_log(&self) -> bool {
+        matches!(self.sign_ins, Some(Reading::Absent { .. }))
     }
 
     pub(crate) fn sign_in_log(&self) -> Option<&SignInLog> {

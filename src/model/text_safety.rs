@@ -15,6 +15,16 @@ pub(crate) fn clip(text: &str, limit: usize) -> String {
     format!("{kept}{CUT}")
 }
 
+pub(crate) const NAMES_SHOWN: usize = 8;
+
+/// `a, b and 3 more`.
+pub(crate) fn some_of(names: &[String]) -> String {
+    match names.split_at_checked(NAMES_SHOWN) {
+        Some((shown, rest @ [_, ..])) => format!("{} and {} more", shown.join(", "), rest.len()),
+        _ => names.join(", "),
+    }
+}
+
 /// Spells out every character that could end a line, drive a terminal, reorder text or hide in it.
 ///
 /// Backslashes stay as they are, so applying this twice changes nothing more.

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::message::count;
+use crate::access::who::without_sign_in_log;
 use crate::access::{Access, Grant, winning_rows};
 use crate::model::report::{ClusterSummary, CopyNote, Coverage, PrincipalSummary, Report};
 use crate::model::{Cluster, Finding, Gap, Reading, Snapshot, Unread};
@@ -76,6 +77,7 @@ impl Report {
             self.notes.extend(config.overrides.notes(&self.findings, &self.gaps, now));
         }
         self.notes.extend(disabled_regions(fleet));
+        self.notes.extend(without_sign_in_log(fleet.clusters.iter()));
         if now.duration_since(fleet.taken_at).as_hours() >= 1 {
             self.notes.push(format!("This describes the clusters as of {:.0}.", fleet.taken_at));
         }

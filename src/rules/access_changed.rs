@@ -3,8 +3,9 @@ use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::trust::Trust;
 use crate::access::{Difference, Effective, Route, Via};
 use crate::drift::changes::{
-    ChangeKind, Changes, PrincipalChange, RecordedAccess, RoleTrust, RouteToAdmin, some_of,
+    ChangeKind, Changes, PrincipalChange, RecordedAccess, RoleTrust, RouteToAdmin,
 };
+use crate::model::text_safety::some_of;
 use crate::model::{Confidence, Evidence, Severity, Source};
 
 inventory::submit!(RULE);

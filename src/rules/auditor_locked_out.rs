@@ -2,7 +2,8 @@ use super::kit::command::word;
 use super::kit::rollback;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::Via;
-use crate::drift::changes::{Admission, Changes, some_of};
+use crate::drift::changes::{Admission, Changes};
+use crate::model::text_safety::some_of;
 use crate::model::{Evidence, Fix, Mode, Refusal, Severity, Source};
 
 inventory::submit!(RULE);

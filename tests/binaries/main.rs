@@ -17,6 +17,7 @@ mod onboard;
 mod reference;
 mod release;
 mod reports;
+mod review;
 mod rules;
 mod settings;
 mod snapshots;

@@ -8,12 +8,24 @@ use crate::support::{Fake, cli, repo_path};
 /// IDs are public, and users' routes and exit codes depend on the severities.
 const CATALOGUE: [(&str, &[&str]); 5] = [
     ("info", &["inert-aws-auth"]),
-    ("low", &["dual-redundant", "grants-nothing", "migration-unfinished", "username-shared"]),
+    (
+        "low",
+        &[
+            "access-unused",
+            "dual-redundant",
+            "grants-nothing",
+            "migration-unfinished",
+            "username-shared",
+        ],
+    ),
     (
         "medium",
         &[
             "access-changed",
             "account-mapped",
+            "can-become-admin",
+            "role-trust-too-broad",
+            "unlisted-access",
             "config-map-only",
             "declared-access-drift",
             "external-principal",
@@ -42,6 +54,7 @@ const CATALOGUE: [(&str, &[&str]); 5] = [
             "no-admin-left",
             "node-group-degraded",
             "principal-recreated",
+            "role-open-to-outsiders",
             "revert-pending",
         ],
     ),

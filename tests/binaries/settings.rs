@@ -124,7 +124,18 @@ fn the_demo_ignores_real_settings_and_shows_its_findings() {
         fake.cli("demo").env("AUDITOR_TOPIC_ARN", fake.topic("real")).env("AUDITOR_STATE", "state");
     let demo = demo.without_env("AWS_ACCESS_KEY_ID").json().exits(0);
     assert!(fake.calls().is_empty() && !std::path::Path::new(&fake.path("state")).exists());
-    assert_eq!(demo.rules_above_low(), ["config-map-only", "dual-conflict", "revert-pending"]);
+    assert_eq!(
+        demo.rules_above_low(),
+        [
+            "access-unused",
+            "can-become-admin",
+            "config-map-only",
+            "dual-conflict",
+            "revert-pending",
+            "role-trust-too-broad",
+            "unlisted-access"
+        ]
+    );
     assert!(
         demo.finding("revert-pending")["principal"].as_str().unwrap().ends_with("checkout-fargate")
     );

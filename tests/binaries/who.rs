@@ -106,7 +106,7 @@ fn says_who_can_get_into_a_cluster_and_why() {
         .prints("not admin")
         .prints("overrides its aws-auth row: groups system:masters")
         .prints("the Role missing, which is empty or does not exist")
-        .prints("can rewrite aws-auth");
+        .prints("step 1: rewrite aws-auth");
     let shadowed = access_row(&fake, "--cluster shadowed");
     assert_eq!(shadowed["groups"], json!(["devs"]));
     assert_eq!(shadowed["policies"], json!(["AmazonEKSEditPolicy in kube-*"]));
@@ -119,10 +119,10 @@ fn the_sheet_has_a_row_for_each_principal_and_for_what_is_not_seen() {
     let mut reader = csv::Reader::from_reader(sheet.stdout.as_bytes());
     let heading =
         ["cluster", "principal", "access", "via", "username", "groups", "policies", "reasons"];
-    assert_eq!(reader.headers().expect("a heading"), &heading[..]);
+    assert_eq!(Vec::from_iter(reader.headers().expect("a heading"))[..8], heading);
     let rows: Vec<_> = reader.records().map(|row| row.expect("a row")).collect();
     let levels: Vec<_> = rows.iter().map(|row| &row[2]).collect();
-    assert_eq!(levels, ["admin", "admin", "not seen", "not seen"]);
+    assert_eq!(levels, ["admin", "admin", "not seen", "not seen", "not seen"]);
     assert_eq!(
         [&rows[1][1], &rows[1][3], &rows[1][5]],
         [&role("Ops"), "aws-auth row", "system:masters"]

@@ -3,6 +3,7 @@
 
 mod browser;
 mod docs;
+mod escalation;
 mod faults;
 mod html;
 mod incidents;
@@ -11,6 +12,7 @@ mod moto;
 mod onboard;
 mod permissions;
 mod rbac;
+mod revoke;
 
 // The permission model is no public API, so `permissions` compiles its source with these types.
 #[allow(dead_code)]

@@ -55,6 +55,11 @@ impl AccessRow {
         self.assumable_by.iter().map(|(assumer, _)| assumer)
     }
 
+    /// Whether the question is about people who have the role, and are all disabled.
+    pub(crate) fn is_only_assigned(&self) -> bool {
+        self.is_assumed && self.assumers().all(|it| it.can_assume == Decision::No)
+    }
+
     pub(super) fn is_of(&self, principal: &Principal) -> bool {
         self.identity.as_ref().is_some_and(|own| own.key() == principal.key())
     }

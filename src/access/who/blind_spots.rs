@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::{AccessRow, Question};
 use crate::access::Access;
 use crate::access::trust::Assumer;
+use crate::model::text_safety::some_of;
 use crate::model::{Cluster, ClusterArn, Mode, Selected, Snapshot};
 
 #[derive(Debug, Clone, Serialize)]
@@ -39,10 +40,25 @@ pub(super) fn everywhere(
             "What a node may do for its own pods, such as read their Secrets: that is not RBAC.",
         ));
     }
+    all.extend(without_sign_in_log(selected.clusters.iter().copied()).map(general));
     if selected.is_open_ended {
         all.extend(outside_the_scan(fleet));
     }
     all
+}
+
+/// One line for all the clusters whose sign-ins were asked for, and are not logged.
+pub(crate) fn without_sign_in_log<'a>(
+    clusters: impl Iterator<Item = &'a Cluster>,
+) -> Option<String> {
+    let names: Vec<_> =
+        clusters.filter(|it| it.lacks_sign_in_log()).map(|it| it.arn.name.clone()).collect();
+    (!names.is_empty()).then(|| {
+        format!(
+            "Last use is unknown until the `authenticator` control-plane log is turned on in {}.",
+            some_of(&names)
+        )
+    })
 }
 
 /// The clusters that the scan was never asked to read.

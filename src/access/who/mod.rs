@@ -11,7 +11,7 @@ mod sought;
 mod tests;
 
 pub(crate) use access_row::AccessRow;
-pub(crate) use blind_spots::NotCovered;
+pub(crate) use blind_spots::{NotCovered, without_sign_in_log};
 pub(crate) use can::Action;
 pub(crate) use no_access::NoAccess;
 pub(crate) use sought::Sought;
@@ -24,7 +24,6 @@ use crate::model::{Cluster, Gap, Principal, Selected, Snapshot};
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Question {
     pub principal: Option<Sought>,
-    /// Admins, and those who can become admin.
     pub admins_only: bool,
     pub can: Option<Action>,
 }
@@ -125,8 +124,8 @@ impl Search<'_> {
             (rows, indirect) = self.of_principal(sought, cluster, &access, rows);
         }
         if self.question.admins_only {
-            self.keep_admins(cluster, &mut rows);
             indirect.retain(|row| row.escalation.decision() != Decision::No);
+            indirect.extend(self.keep_admins(cluster, &mut rows));
         }
         if let Some(action) = &self.question.can {
             indirect.retain_mut(|row| {
@@ -167,7 +166,13 @@ impl Search<'_> {
             let named: Vec<_> = named.cloned().collect();
             if !named.is_empty() {
                 self.answer.is_name_known = true;
-                rows.push(behind(named));
+                let mut row = behind(named);
+                if row.is_only_assigned() {
+                    row.reasons.insert(0, "has it again if enabled in Identity Center".to_owned());
+                    possible.push(row);
+                } else {
+                    rows.push(row);
+                }
             } else if let Some((reason, assumer)) = self.may_assume(row, trust) {
                 let mut row = behind(vec![(assumer.clone(), LastUse::Unknown)]);
                 row.reasons.insert(0, reason);
@@ -184,7 +189,10 @@ impl Search<'_> {
             }
         }
         if rows.is_empty() {
-            let doubt = match (possible.is_empty(), self.unknown.len() == known_unknowns) {
+            let doubt = match (
+                possible.iter().all(AccessRow::is_only_assigned),
+                self.unknown.len() == known_unknowns,
+            ) {
                 (false, _) => Some("it may be able to assume a mapped role"),
                 (_, false) => Some("it is not known who is behind every mapped role"),
                 _ => None,
@@ -218,14 +226,17 @@ impl Search<'_> {
             let caller = self.callers.iter().find(admitted)?;
             Some((
                 format!(
-                    "{caller} may be able to assume it, depending on policies that are not read"
+                    "{} of {} may be able to assume it, depending on policies that are not read",
+                    caller.short(),
+                    caller.account
                 ),
                 assumer,
             ))
         })
     }
 
-    fn keep_admins(&mut self, cluster: &Cluster, rows: &mut Vec<AccessRow>) {
+    /// Returns the others that can become admin.
+    fn keep_admins(&mut self, cluster: &Cluster, rows: &mut Vec<AccessRow>) -> Vec<AccessRow> {
         // AWS does not publish what its own components may do.
         let is_unsure = |row: &&AccessRow| {
             row.escalation.decision() == Decision::Unknown
@@ -240,7 +251,8 @@ impl Search<'_> {
             );
             self.answer.not_covered.push(NotCovered { cluster: Some(cluster.arn.clone()), what });
         }
-        rows.retain(|row| row.escalation.decision() == Decision::Yes);
+        let others = rows.extract_if(.., |row| row.admin != Admin::Yes);
+        others.filter(|row| row.escalation.route().is_some()).collect()
     }
 }
 

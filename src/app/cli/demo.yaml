@@ -20,10 +20,11 @@ accounts:
           checkout-fargate: { arn: "arn:aws:iam::111122223333:role/checkout-fargate", created_at: &long-ago "2025-02-03T10:00:00Z", trust_policy: '{"Statement":[{"Effect":"Allow","Principal":{"Service":"eks-fargate-pods.amazonaws.com"},"Action":"sts:AssumeRole"}]}' }
           checkout-nodes: { arn: "arn:aws:iam::111122223333:role/checkout-nodes", created_at: *long-ago, trust_policy: &ec2 '{"Statement":[{"Effect":"Allow","Principal":{"Service":"ec2.amazonaws.com"},"Action":"sts:AssumeRole"}]}' }
           deployer: { arn: "arn:aws:iam::111122223333:role/ci/deployer", created_at: *long-ago, trust_policy: '{"Statement":[{"Effect":"Allow","Principal":{"Federated":"arn:aws:iam::111122223333:oidc-provider/token.actions.githubusercontent.com"},"Action":"sts:AssumeRoleWithWebIdentity","Condition":{"StringLike":{"token.actions.githubusercontent.com:sub":"repo:example/shop:*"}}}]}' }
-          eksaccessauditor: { arn: "arn:aws:iam::111122223333:role/EksAccessAuditor", created_at: *long-ago, trust_policy: &payments '{"Statement":[{"Effect":"Allow","Principal":{"AWS":"111122223333"},"Action":"sts:AssumeRole"}]}' }
+          eksaccessauditor: { arn: "arn:aws:iam::111122223333:role/EksAccessAuditor", created_at: *long-ago, trust_policy: &hub '{"Statement":[{"Effect":"Allow","Principal":{"AWS":"arn:aws:iam::111122223333:role/EksAccessAuditorHub"},"Action":"sts:AssumeRole"}]}' }
+          eksaccessauditorhub: { arn: "arn:aws:iam::111122223333:role/EksAccessAuditorHub", created_at: *long-ago, trust_policy: '{"Statement":[{"Effect":"Allow","Principal":{"Service":"lambda.amazonaws.com"},"Action":"sts:AssumeRole"}]}' }
           ledger-nodes: { arn: "arn:aws:iam::111122223333:role/ledger-nodes", created_at: *long-ago, trust_policy: *ec2 }
           on-call: { arn: "arn:aws:iam::111122223333:role/on-call", created_at: *long-ago, trust_policy: '{"Statement":[{"Effect":"Allow","Principal":{"AWS":"arn:aws:iam::111122223333:role/aws-reserved/sso.amazonaws.com/eu-west-1/AWSReservedSSO_Developer_5d1c0e7a9b3f2468"},"Action":"sts:AssumeRole"}]}' }
-          platform-admin: { arn: "arn:aws:iam::111122223333:role/platform-admin", created_at: *long-ago, trust_policy: *payments }
+          platform-admin: { arn: "arn:aws:iam::111122223333:role/platform-admin", created_at: *long-ago, trust_policy: '{"Statement":[{"Effect":"Allow","Principal":{"AWS":"111122223333"},"Action":"sts:AssumeRole"}]}' }
   "444455556666":
     name: data
     units: [r-demo, ou-demo-data0002]
@@ -36,8 +37,8 @@ accounts:
         users: {}
         roles:
           analytics-nodes: { arn: "arn:aws:iam::444455556666:role/analytics-nodes", created_at: *long-ago, trust_policy: *ec2 }
-          eksaccessauditor: { arn: "arn:aws:iam::444455556666:role/EksAccessAuditor", created_at: *long-ago, trust_policy: *payments }
-          platform-admin: { arn: "arn:aws:iam::444455556666:role/platform-admin", created_at: *long-ago, trust_policy: '{"Statement":[{"Effect":"Allow","Principal":{"AWS":"arn:aws:iam::111122223333:role/platform-admin"},"Action":"sts:AssumeRole"}]}' }
+          eksaccessauditor: { arn: "arn:aws:iam::444455556666:role/EksAccessAuditor", created_at: *long-ago, trust_policy: *hub }
+          platform-admin: { arn: "arn:aws:iam::444455556666:role/platform-admin", created_at: *long-ago, trust_policy: '{"Statement":[{"Effect":"Allow","Principal":{"AWS":"444455556666"},"Action":"sts:AssumeRole"}]}' }
           warehouse-nodes: { arn: "arn:aws:iam::444455556666:role/warehouse-nodes", created_at: *long-ago, trust_policy: *ec2 }
 
 directory:
@@ -94,6 +95,7 @@ clusters:
               username: system:node:{{SessionName}}
               groups: [system:bootstrappers, system:nodes, system:node-proxier]
           mapUsers: "[]\n"
+        resource_version: "48211"
         managers:
           - { name: Terraform, operation: Apply, time: "2026-11-12T14:20:00Z", keys: [mapUsers] }
           - { name: vpcLambda, operation: Update, time: "2026-11-30T16:41:00Z", keys: [mapRoles] }
@@ -121,6 +123,8 @@ clusters:
             { caller: "arn:aws:iam::111122223333:role/AWSReservedSSO_Developer_5d1c0e7a9b3f2468", at: &lately "2026-11-30T15:12:00Z", username: "developer:jane-example.com", groups: [developers], usernames: { "c4d18f6b9905": *lately } }
           arn:aws:iam::111122223333:role/deployer:
             { caller: "arn:aws:iam::111122223333:role/deployer", at: *lately, username: deployer, groups: [deployers] }
+          arn:aws:iam::111122223333:role/eksaccessauditor:
+            { caller: "arn:aws:iam::111122223333:role/EksAccessAuditor", at: *at, username: eks-access-auditor, groups: [eks-access-auditor] }
           arn:aws:iam::111122223333:user/bootstrap:
             { caller: "arn:aws:iam::111122223333:user/bootstrap", at: "2026-11-27T22:03:00Z", username: kubernetes-admin, groups: ["system:masters"] }
     rbac:
@@ -198,6 +202,8 @@ clusters:
             - rolearn: arn:aws:iam::111122223333:role/deployer
               username: deployer
               groups: [deployers]
+        resource_version: "90412"
+        managers: []
     node_groups: { state: read, at: *at, value: [{ <<: *group, role: "arn:aws:iam::111122223333:role/ledger-nodes" }] }
     fargate_profiles: &none { state: read, at: *at, value: [] }
     capability_roles: *none

@@ -28,7 +28,7 @@ pub(super) struct Args {
     principal: Option<Sought>,
     #[command(flatten)]
     selection: SelectionOptions,
-    /// Only cluster admins, and those who can become admin.
+    /// Only cluster admins. Those who can become admin are listed apart.
     #[arg(long)]
     admin: bool,
     /// Only those who may do this, such as `get secrets`, `create pods/exec` or `patch deployments.apps`.

@@ -3,9 +3,10 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Changes, Observation, Topic, some_of};
+use super::{Changes, Observation, Topic};
 use crate::access::trust::{Trustee, newly_admitted};
 use crate::access::{PrincipalAccess, Usual};
+use crate::model::text_safety::some_of;
 use crate::model::{Principal, PrincipalKey, Snapshot, is_default};
 
 /// The trust policy of a mapped role, as JSON.

@@ -28,7 +28,7 @@ pub(crate) use replay::{
     ENTRY_PROPAGATION, Log, LogQuery, Logs, ReplayInputs, Search, Span, after, before,
 };
 pub(crate) use rollback::Rollback;
-pub(crate) use rows::{Rows, some_of};
+pub(crate) use rows::Rows;
 use serde::{Deserialize, Serialize};
 pub(crate) use timeline::{Flip, Revision, Timeline, Topic};
 pub(crate) use transient::{Transient, TransientGrant};

@@ -3,12 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::access::{Grant, Via, winning_rows};
+use crate::model::text_safety::{NAMES_SHOWN, some_of};
 use crate::model::{Principal, PrincipalKey, PrincipalKind};
 use crate::parse::aws_auth::{AwsAuth, Loss};
 
 pub(super) type Data = BTreeMap<String, String>;
-
-const NAMES_SHOWN: usize = 8;
 
 #[derive(Debug, Default)]
 pub(crate) struct Rows {
@@ -113,13 +112,5 @@ impl Mapping {
             Via::MapAccounts => format!("account {}", self.principal.account),
             _ => self.principal.short(),
         }
-    }
-}
-
-/// `a, b and 3 more`.
-pub(crate) fn some_of(names: &[String]) -> String {
-    match names.split_at_checked(NAMES_SHOWN) {
-        Some((shown, rest @ [_, ..])) => format!("{} and {} more", shown.join(", "), rest.len()),
-        _ => names.join(", "),
     }
 }

@@ -51,6 +51,7 @@ impl Answer {
             "groups",
             "policies",
             "reasons",
+            "can_become_admin",
             "rights",
             "assumable_by",
             "last_use",
@@ -67,6 +68,7 @@ impl Answer {
                 &Vec::from_iter(row.grant.groups.iter().cloned()).join("; "),
                 &row.policies().join("; "),
                 &row.all_reasons().join(" | "),
+                &row.escalation.decision().to_string(),
                 &row.rights.to_string(),
                 &assumers.join("; "),
                 &row.last_use.to_string(),
@@ -74,7 +76,7 @@ impl Answer {
             ])?;
         }
         for (place, what) in super::unseen(&self.not_covered, &self.gaps) {
-            sheet.row([&place, "", "not seen", "", "", "", "", &what, "", "", "", ""])?;
+            sheet.row([&place, "", "not seen", "", "", "", "", &what, "", "", "", "", ""])?;
         }
         sheet.0.flush()
     }
@@ -124,7 +126,8 @@ impl Answer {
     fn sign_offs(&self) -> BTreeMap<(AssumerKind, String, &ClusterArn, &'static str), SignOff> {
         let mut all = BTreeMap::<_, SignOff>::new();
         for (row, is_indirect) in self.all_rows().filter(|(row, _)| row.works) {
-            let is_sure = !is_indirect && row.can != Some(Decision::Unknown);
+            // Only an indirect row that is assumed may not be theirs at all.
+            let is_sure = !(is_indirect && row.is_assumed) && row.can != Some(Decision::Unknown);
             let most = if is_sure { Decision::Yes } else { Decision::Unknown };
             let mut add = |kind, name: &str, assumer: Option<&Assumer>, last_use| {
                 let it = all
@@ -175,7 +178,8 @@ impl AccessRow {
     fn review_level(&self) -> &'static str {
         let has = |wanted| self.rights.iter().any(|right| right == wanted);
         match self.escalation.decision() {
-            Decision::Yes => self.level(),
+            _ if self.admin == Admin::Yes => "admin",
+            Decision::Yes => "can become admin",
             _ if self.admin == Admin::Unknown => "unknown",
             _ if has(Right::Write) || has(Right::Exec) => "write",
             _ if self.purpose == Purpose::Node => "node",

@@ -7,7 +7,7 @@ mod text;
 pub(super) use text::write_unseen;
 
 use crate::access::who::{AccessRow, NotCovered};
-use crate::access::{Admin, Decision, Escalation};
+use crate::access::{Admin, Escalation};
 use crate::model::Gap;
 
 impl AccessRow {
@@ -15,7 +15,6 @@ impl AccessRow {
         match self.admin {
             _ if !self.works => "no access",
             Admin::Yes => "admin",
-            _ if self.escalation.decision() == Decision::Yes => "can become admin",
             Admin::Unknown => "admin unknown",
             Admin::No => "not admin",
         }

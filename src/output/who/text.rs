@@ -7,10 +7,9 @@ use anstyle::{AnsiColor, Style};
 
 use crate::access::trust::{Assumer, AssumerKind};
 use crate::access::who::{AccessRow, Answer, NoAccess, NotCovered};
-use crate::access::{Decision, LastUse};
-use crate::drift::changes::some_of;
+use crate::access::{Decision, LastUse, Route};
 use crate::model::Gap;
-use crate::model::text_safety::printable;
+use crate::model::text_safety::{printable, some_of};
 use crate::output::message::count;
 
 const HEADING: Style = Style::new().bold();
@@ -24,13 +23,13 @@ impl Answer {
         if let Some(part) = &self.part_of_name {
             writeln!(out, "Nobody is named {part:?}, so these are the names that contain it.\n")?;
         }
-        write_rows(&self.access, out)?;
+        write_rows(&self.access, details, out)?;
         if self.access.is_empty() {
             writeln!(out, "No access matches, in what was read.\n")?;
         }
         if !self.indirect.is_empty() {
             writeln!(out, "{HEADING}Possibly, or in another way{HEADING:#}\n")?;
-            write_rows(&self.indirect, out)?;
+            write_rows(&self.indirect, other_way, out)?;
         }
         write_no_access(&self.no_access, out)?;
         write_unseen(&self.not_covered, &self.gaps, out)?;
@@ -51,22 +50,42 @@ pub(in crate::output) fn write_unseen(
     Ok(())
 }
 
-fn write_rows(rows: &[AccessRow], out: &mut dyn Write) -> io::Result<()> {
+fn write_rows(
+    rows: &[AccessRow],
+    lines: fn(&AccessRow) -> Vec<String>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     for rows in rows.chunk_by(|a, b| a.cluster == b.cluster) {
         writeln!(out, "{HEADING}{}{HEADING:#}", rows[0].cluster)?;
         for row in rows {
             let style =
                 if row.escalation.decision() == Decision::Yes { ADMIN } else { Style::new() };
-            let can = row.can.map(|can| format!("{can}, ")).unwrap_or_default();
-            writeln!(out, "  {}  {can}{style}{}{style:#}", printable(&row.principal), row.level())?;
-            let last_use = (row.last_use != LastUse::Unknown).then(|| row.last_use.to_string());
-            for line in row.all_reasons().into_iter().chain(last_use).chain(assumer_lines(row)) {
+            let route = row.escalation.route().map_or("", |_| ", but can become admin");
+            let doubt =
+                if row.can == Some(Decision::Unknown) { "; unknown whether it can" } else { "" };
+            writeln!(
+                out,
+                "  {}  {style}{}{route}{style:#}{doubt}",
+                printable(&row.principal),
+                row.level()
+            )?;
+            for line in lines(row) {
                 writeln!(out, "      {}", printable(&line))?;
             }
         }
         writeln!(out)?;
     }
     Ok(())
+}
+
+fn details(row: &AccessRow) -> Vec<String> {
+    let last_use = (row.last_use != LastUse::Unknown).then(|| row.last_use.to_string());
+    row.all_reasons().into_iter().chain(last_use).chain(assumer_lines(row)).collect()
+}
+
+fn other_way(row: &AccessRow) -> Vec<String> {
+    let steps = row.escalation.route().into_iter().flat_map(Route::numbered);
+    row.reasons.iter().take(1).cloned().chain(steps).chain(assumer_lines(row)).collect()
 }
 
 /// A group's members share its line, unless the question is about them.

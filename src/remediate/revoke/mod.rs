@@ -17,6 +17,7 @@ use crate::access::Decision;
 use crate::access::trust::AssumerKind;
 use crate::access::who::{AccessRow, Answer, NotCovered, Question, Sought, answer_exactly};
 use crate::drift::declared::Declared;
+use crate::model::text_safety::some_of;
 use crate::model::{ClusterArn, Gap, Principal, Selected, Snapshot};
 
 #[derive(Debug)]
@@ -62,7 +63,10 @@ pub(crate) enum TargetError {
         "nobody is named {0:?}; give an ARN or a whole name, which `who --principal` finds from a part"
     )]
     Unknown(String),
-    #[error("{name:?} names several; give one of these, or a pattern with * to mean them all: {}", all.join(", "))]
+    #[error(
+        "{name:?} names several; give one of these, or a pattern with * to mean them all: {}",
+        some_of(all)
+    )]
     Ambiguous { name: String, all: Vec<String> },
 }
 
@@ -74,16 +78,21 @@ impl Revocation {
         declared: &BTreeMap<ClusterArn, Declared>,
     ) -> Result<Self, TargetError> {
         let question = Question { principal: Some(sought.clone()), ..Question::default() };
-        let answer = answer_exactly(&question, selected, fleet);
+        let mut answer = answer_exactly(&question, selected, fleet);
+        answer.access.extend(answer.indirect.extract_if(.., |row| row.is_only_assigned()));
         let targets = targets(sought, &answer)?;
-        let callers = sought.callers(fleet).into_iter().filter(|it| sought.matches(it));
         let own = answer
             .access
             .iter()
             .filter(|row| !row.is_assumed)
             .filter_map(|row| row.identity.clone());
-        let principals: BTreeMap<_, _> = callers.chain(own).map(|it| (it.key(), it)).collect();
-        let principals: Vec<Principal> = principals.into_values().collect();
+        let mut principals: Vec<_> = own.chain(sought.arn.clone()).collect();
+        // Where nothing names it, `mapAccounts` may still admit it.
+        if principals.is_empty() {
+            principals.extend(sought.callers(fleet).into_iter().filter(|it| sought.matches(it)));
+        }
+        principals.sort_by_cached_key(Principal::key);
+        principals.dedup_by_key(|it| it.key());
         let in_clusters = selected.clusters.iter().filter_map(|cluster| {
             ClusterPlanner::new(cluster, fleet, &principals)?.plan(declared.get(&cluster.arn))
         });

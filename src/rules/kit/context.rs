@@ -88,6 +88,7 @@ impl<'a> RuleContext<'a> {
             Source::Declared => self.declared.map_or(Freshness::Unread, Declared::freshness),
             Source::Plan if self.plan.is_some() => Freshness::Current,
             Source::Iam => Freshness::Current,
+            Source::SignIns if cluster.lacks_sign_in_log() => Freshness::Unread,
             Source::SignIns => cluster.sign_ins.as_ref().map_or(Freshness::Unread, Freshness::of),
             // Without the bindings of service accounts, a route to admin may be missing.
             Source::Rbac

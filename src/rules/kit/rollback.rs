@@ -3,8 +3,8 @@
 use super::RuleContext;
 use super::command::on_state;
 use crate::access::Admin;
-use crate::drift::changes::{Changes, Revision, Rollback, some_of};
-use crate::model::text_safety::{clip, printable};
+use crate::drift::changes::{Changes, Revision, Rollback};
+use crate::model::text_safety::{clip, printable, some_of};
 use crate::model::{ClusterArn, Fix, Mode, Principal, WriterKind};
 use crate::parse::aws_auth::DataKey;
 

@@ -58,7 +58,7 @@ use self::harness::{Case, Outcome, check, check_in};
 use crate::model::{Mode, Source};
 use crate::testing::rbac::{self, cluster_role_binding, role_binding};
 use crate::testing::terraform::{Resource, plan, rows, state};
-use crate::testing::trust::{self, GITHUB, Statement};
+use crate::testing::trust::{self, GITHUB};
 use crate::testing::{
     Cluster, Entry, Fleet, HUB, ISSUER, MEMBER, NodeGroup, Row, SSO_PATH, Subject, api, bind,
     config_map, days_ago, dual, role, role_in, time, user,

@@ -77,8 +77,10 @@ fn no_token_goes_to_a_plain_http_endpoint() {
 fn bindings_are_joined_to_the_role_of_their_own_namespace() {
     let reading = |resource| [rbac::rule(&[""], &[resource], &["get"])];
     let devs = Subject::Group("devs");
-    let mut robot = rbac::cluster_role_binding("robot", "cluster-admin", devs);
-    robot["subjects"] = json!([{"kind": "ServiceAccount", "name": "ci", "namespace": "a"}]);
+    // In a RoleBinding, a service account is of the binding's namespace unless it says otherwise.
+    let robot = |name, role| {
+        rbac::role_binding("a", name, "ClusterRole", role, Subject::ServiceAccount("", "ci"))
+    };
     let fake = Fake::start();
     fake.add(
         Cluster::healthy("prod", Mode::Api)
@@ -88,7 +90,8 @@ fn bindings_are_joined_to_the_role_of_their_own_namespace() {
             .rbac(rbac::role_binding("a", "local", "Role", "reader", devs))
             .rbac(rbac::role_binding("a", "shared", "ClusterRole", "reader", devs))
             .rbac(rbac::role_binding("c", "dangling", "Role", "reader", devs))
-            .rbac(robot),
+            .rbac(robot("strong", "admin"))
+            .rbac(robot("weak", "view")),
     );
     let scan = scan(&fake, "").complete();
     let bindings = scan.cluster("prod")["rbac"]["value"]["bindings"].as_array().unwrap();
@@ -96,7 +99,11 @@ fn bindings_are_joined_to_the_role_of_their_own_namespace() {
     assert_eq!(named("local").unwrap()["rules"][0]["resources"], json!(["pods"]));
     assert_eq!(named("shared").unwrap()["rules"][0]["resources"], json!(["nodes"]));
     assert_eq!(named("dangling").unwrap()["rules"], json!([]));
-    assert_eq!(named("robot"), None);
+    assert_eq!(
+        named("strong").unwrap()["subjects"],
+        json!([{"user": "system:serviceaccount:a:ci"}])
+    );
+    assert_eq!(named("weak"), None);
 }
 
 #[test]

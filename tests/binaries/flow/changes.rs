@@ -65,7 +65,7 @@ fn only_a_minor_change_that_has_not_changed_again_lapses_and_it_does_so_silently
     }
     scans.after(&prod, with_admin("Grave"));
     scans.wait_days(&prod, 29);
-    let editor = Entry::standard(&role("Moved")).policy("AmazonEKSEditPolicy", &[]);
+    let editor = Entry::standard(&role("Moved")).policy("AmazonEKSEditPolicy", &["shop"]);
     scans.edit(&prod, |cluster| cluster.entry(editor));
     assert!(scan().iter().all(|change| change.starts_with("open")));
     scans.alerts();

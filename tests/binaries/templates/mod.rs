@@ -61,6 +61,7 @@ fn hub_stack(fake: &Fake) -> Stack {
         ("ShardSize", "1"),
         ("Bucket", "hub"),
         ("Bucket.Arn", "arn:aws:s3:::hub"),
+        ("IdentityCenterAccountId", HUB),
         ("FindingsTopic", &findings),
         ("EmailTopic", &email),
         ("ChatTopic", &chat),
@@ -85,6 +86,9 @@ fn the_policies_allow_every_call_and_nothing_that_is_never_called() {
     let clusters = [HUB, MEMBER].map(|account| {
         let cluster = Cluster::healthy_in(account, REGION, "prod", Mode::Dual);
         let argo = cluster.id.role("Argo");
+        let people = fake.world().permission_set(account, "Ops");
+        fake.world().assign(&people, Some("ops"), &["ana"]);
+        let cluster = cluster.entry(Entry::viewer(&people)).logging_sign_ins(0..2);
         fake.add(cluster.capability("argo", "ARGOCD", &argo).audited(&role("Admin"), "ana"))
     });
     let variables = function_variables(&stack);
@@ -118,9 +122,20 @@ fn the_policies_allow_every_call_and_nothing_that_is_never_called() {
         &own.flat_map(|policy| allowed(&stack.evaluate(policy))).collect(),
         &by(HUB),
     );
-    let member = Stack::new("infra/member-role.yaml", MEMBER, &[]);
-    let policies = member.get("/Resources/MemberRole/Properties/Policies");
-    assert_exactly_enough(&each(&policies).iter().flat_map(allowed).collect(), &by(MEMBER));
+    let of_member = |administrator| -> BTreeSet<_> {
+        let member = Stack::new(
+            "infra/member-role.yaml",
+            MEMBER,
+            &[("IdentityCenterAccountId", administrator)],
+        );
+        each(&member.get("/Resources/MemberRole/Properties/Policies"))
+            .iter()
+            .flat_map(allowed)
+            .collect()
+    };
+    assert_exactly_enough(&of_member(HUB), &by(MEMBER));
+    assert_eq!(of_member(""), of_member(HUB));
+    assert_eq!(of_member(MEMBER).len(), of_member("").len() + 7);
 }
 
 #[test]

@@ -80,6 +80,17 @@ impl ApiServer {
             .env("KUBE_CONFIG_PATH", &self.kubeconfig)
     }
 
+    /// Runs the controller that fills in token Secrets, and no other.
+    pub(crate) fn start_token_controller(&self) -> Process {
+        let Self { kubeconfig, folder, .. } = self;
+        let command = format!(
+            "kube-controller-manager --kubeconfig {kubeconfig} --secure-port 0 --leader-elect=false \
+             --controllers serviceaccount-token-controller \
+             --service-account-private-key-file {folder}/server.key"
+        );
+        tool(&self.fake, &command).spawn()
+    }
+
     /// Gives the fake cluster this server's aws-auth, for the authenticator, and its audit log.
     pub(crate) fn sync(&self, id: &ClusterId) {
         let get = "kubectl -n kube-system get configmap aws-auth --ignore-not-found -o \

@@ -171,7 +171,8 @@ fn a_leaked_role_gets_in_by_its_mapping_and_by_the_roles_that_it_can_assume() {
         assert_eq!(names(&ask(&fleet, Some(pipeline), false).access), ["Admin", "Ci"]);
     }
     assert!(ask(&fleet, Some("repo:acme/other:pull_request"), false).access.is_empty());
-    assert_eq!(names(&ask(&fleet, None, true).access), ["Admin", "Ci"]);
+    let admins = ask(&fleet, None, true);
+    assert_eq!([names(&admins.access), names(&admins.indirect)], [["Admin"], ["Ci"]]);
 }
 
 #[test]

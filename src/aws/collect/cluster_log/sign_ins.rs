@@ -142,7 +142,7 @@ impl Collector {
         for cluster in clusters {
             let Reading::Read { at: end, value: details } = &cluster.details else { continue };
             if !details.authenticator_logging {
-                cluster.sign_ins = Some(Reading::Unread(logging_is_off()));
+                cluster.sign_ins = Some(Reading::Absent { at: *end });
                 continue;
             }
             let (end, floor) = (*end, details.created_at.unwrap_or_default().max(EARLIEST_START));
@@ -218,7 +218,8 @@ impl Collector {
         cluster: &Cluster,
     ) -> Result<(), Unread> {
         if !cluster.details.value().is_some_and(|details| details.authenticator_logging) {
-            return Err(logging_is_off());
+            let fix = "Add `authenticator` to the cluster's control-plane log types.";
+            return Err(Unread::new(Cause::Skipped, "it is off, so last use is unknown", fix));
         }
         let session =
             self.sessions.enter(cluster.arn.account, self.sessions.retry_until(None)).await?;
@@ -237,14 +238,6 @@ fn absorb(progress: Progress<SignInLine>, log: &mut SignInLog) -> (Timestamp, Re
     }
     log.window = progress.window.0;
     (progress.reached, progress.error.map(explain).map_or(Ok(()), Err))
-}
-
-fn logging_is_off() -> Unread {
-    Unread::new(
-        Cause::Skipped,
-        "the cluster's authenticator log is off, so the last use of its access is unknown",
-        "Add `authenticator` to the cluster's control-plane log types.",
-    )
 }
 
 impl ClusterLog<'_> {

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::{Edit, Incidents};
-use crate::drift::changes::{Log, Revision, some_of};
+use crate::drift::changes::{Log, Revision};
+use crate::model::text_safety::some_of;
 use crate::model::{Author, Finding, Incident, Principal, PrincipalKey};
 use crate::rules::TRANSIENT;
 use crate::rules::kit::rollback;
