@@ -1,5 +1,5 @@
 //! The steps by which one identity gets the permissions of another. They follow Kubernetes' "Role
-//! Based Access Control Good Practices", and each is tried on a real API server in `tests/real`.
+//! Based Access Control Good Practices". `tests/real` tries those that take only the API.
 
 use std::collections::BTreeSet;
 
@@ -157,7 +157,7 @@ impl<'a> Routes<'a> {
                 way("impersonate", false, named(IMPERSONATE, "serviceaccounts")),
             ];
             let ways: Vec<_> =
-                for_any.iter().copied().chain(by_name.into_iter().flatten()).collect();
+                by_name.into_iter().flatten().chain(for_any.iter().copied()).collect();
             let subject = RbacSubject::User(format!("{SERVICE_ACCOUNT}{namespace}:{name}"));
             let has_pods = !self.is_controller(&subject);
             let best = |needs_iam: bool| {

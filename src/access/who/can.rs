@@ -211,7 +211,7 @@ impl Action {
     }
 }
 
-/// A built-in group has more resources than the table, but none that is one letter from another.
+/// A built-in group has more resources than the table, but none so close to one in it.
 fn is_misspelt(name: &str) -> bool {
     built_in().any(|it| strsim::damerau_levenshtein(it.name, name) <= 2)
 }

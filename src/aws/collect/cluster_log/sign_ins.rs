@@ -84,7 +84,7 @@ struct Task<'a> {
 }
 
 impl Task<'_> {
-    /// A new log is due at once. With slack, or a daily scan would be due every other day.
+    /// A new log is due at once. The cursor lags the scan, so a daily scan is due every day.
     fn is_due(&self) -> bool {
         self.log.from == self.log.to || self.end.duration_since(self.log.to) >= DAY
     }
