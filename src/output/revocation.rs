@@ -54,7 +54,7 @@ impl Part {
             paragraph("  ", &format!("Remove it from the code too, or it comes back: {place}"))
         };
         let commands: String =
-            self.commands.iter().map(|line| format!("    {}\n", printable(line))).collect();
+            self.commands.iter().map(|line| ["    ", &printable(line), "\n"].concat()).collect();
         [
             paragraph("", &self.place),
             each("  Has: ", &self.has),

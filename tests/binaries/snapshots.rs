@@ -172,9 +172,17 @@ fn a_file_that_is_no_snapshot_of_ours_is_refused_with_the_reason() {
 #[test]
 fn a_version_1_snapshot_opens_whole() {
     let fake = Fake::start();
-    let fixture = repo_path("tests/fixtures/snapshot-v1.json");
-    let audit = fake.cli("audit --save-snapshot again.json").arg(&fixture).json().exits(1);
-    assert_eq!(audit.finding("dual-conflict")["id"], "188043ed88967181f133");
     let parse = |json: String| serde_json::from_str::<Value>(&json).unwrap();
-    assert_eq!(parse(fake.read("again.json")), parse(std::fs::read_to_string(fixture).unwrap()));
+    for (name, rule, id) in [
+        ("snapshot-v1.json", "dual-conflict", "188043ed88967181f133"),
+        ("snapshot-v1-review.json", "can-become-admin", "cb3a291f0c50576e5455"),
+    ] {
+        let fixture = repo_path(&format!("tests/fixtures/{name}"));
+        let audit = fake.cli("audit --save-snapshot again.json").arg(&fixture).json().exits(1);
+        assert_eq!(audit.finding(rule)["id"], id);
+        assert_eq!(
+            parse(fake.read("again.json")),
+            parse(std::fs::read_to_string(fixture).unwrap())
+        );
+    }
 }

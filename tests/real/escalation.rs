@@ -26,6 +26,7 @@ struct Attempt {
     script: &'static str,
 }
 
+#[expect(clippy::too_many_lines, reason = "a table")]
 fn attempts() -> Vec<Attempt> {
     let core = |resource, verbs: &[&str]| rule(&[""], &[resource], verbs);
     let rbac = |resource, verbs: &[&str]| rule(&[GROUP], &[resource], verbs);

@@ -320,8 +320,7 @@ impl<'a> Routes<'a> {
                         granted.push(Granted { origin: &"the role that it gained", permission });
                     }
                     None => {
-                        _ = doubts
-                            .insert(format!("it may bind the {role}, whose rules were not read"))
+                        doubts.insert(format!("it may bind the {role}, whose rules were not read"));
                     }
                 }
             }

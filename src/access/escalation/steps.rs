@@ -7,7 +7,7 @@ use super::holder::{
     Allowed, CHANGE, CONTROLLERS, Holder, Object, RBAC, READ, WEBHOOKS, WRITE, surest,
 };
 use super::{Routes, STOCK_CONTROLLER, STOCK_USER, Target};
-use crate::access::MASTERS;
+use crate::access::{MASTERS, RbacIndex};
 use crate::model::{Binding, Confidence, RbacSubject, RoleRef, SERVICE_ACCOUNT};
 
 pub(super) struct Edge<'a> {
@@ -83,7 +83,7 @@ impl<'a> Routes<'a> {
             || namespaces.iter().find_map(|it| may("serviceaccounts", Object::Some, Some(it)));
         // The API server takes groups only together with a user.
         let Some(user) = some_user.or_else(some_account) else { return Vec::new() };
-        let bound = self.rbac.into_iter().flat_map(|rbac| rbac.subjects());
+        let bound = self.rbac.into_iter().flat_map(RbacIndex::subjects);
         let stock =
             [RbacSubject::Group(MASTERS.to_owned()), RbacSubject::User(STOCK_USER.to_owned())];
         let edge = |subject: RbacSubject| {
@@ -118,7 +118,7 @@ impl<'a> Routes<'a> {
         }
         let kind =
             (RBAC, &[if scope.is_some() { "rolebindings" } else { "clusterrolebindings" }][..]);
-        let bindings = self.rbac.into_iter().flat_map(|rbac| rbac.bindings());
+        let bindings = self.rbac.into_iter().flat_map(RbacIndex::bindings);
         let in_scope: Vec<_> = bindings.filter(|it| it.namespace.as_deref() == scope).collect();
         let named =
             ["cluster-admin"].into_iter().chain(holder.names(&["bind"], RBAC, "clusterroles"));
@@ -152,12 +152,11 @@ impl<'a> Routes<'a> {
             let way = |action, reaches_iam, allowed: Option<_>| {
                 Some(Way { action, allowed: allowed?, needs_running_pod: false, reaches_iam })
             };
-            let by_name = [
-                way("request a token for", true, named(&["create"], "serviceaccounts/token")),
-                way("impersonate", false, named(IMPERSONATE, "serviceaccounts")),
-            ];
+            let token =
+                way("request a token for", true, named(&["create"], "serviceaccounts/token"));
+            let impersonate = way("impersonate", false, named(IMPERSONATE, "serviceaccounts"));
             let ways: Vec<_> =
-                by_name.into_iter().flatten().chain(for_any.iter().copied()).collect();
+                token.into_iter().chain(for_any.iter().copied()).chain(impersonate).collect();
             let subject = RbacSubject::User(format!("{SERVICE_ACCOUNT}{namespace}:{name}"));
             let has_pods = !self.is_controller(&subject);
             let best = |needs_iam: bool| {

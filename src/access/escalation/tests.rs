@@ -160,7 +160,7 @@ fn a_route_may_take_several_steps_and_a_cycle_ends() {
     assert_route(&dev_with("ci", &binder), High, &["ClusterRole edit in ci", "run a workload"]);
     let author =
         [rbac("roles", &["create", "escalate", "bind"]), rbac("rolebindings", &["create"])];
-    assert_route(&dev_with("ci", &author), High, &["new role", "run a workload"]);
+    assert_route(&dev_with("ci", &author), High, &["new role", "request a token"]);
     let by_group = dev_with("shop", &pods).rbac(bind("system:serviceaccounts", "cluster-admin"));
     assert_route(&by_group, High, &["shop/default"]);
 }

@@ -100,6 +100,24 @@ impl Trust<'_> {
         Assumer { trustee: Some(trustee.clone()), ..assumer }
     }
 
+    /// One caller in place of the set that takes it in, if that decides every condition.
+    pub(crate) fn surely_among(self, set: &Assumer, caller: Callers) -> Option<Assumer> {
+        let wide = set.trustee.as_ref()?;
+        let is_rest_certain = set.conditions.len() == wide.undecided().len();
+        let one = self
+            .limited_to(wide, caller, &set.role)
+            .filter(|it| is_rest_certain && it.is_certain())?;
+        let ((kind, name), conditions) = (self.describe(&one, &set.role), one.undecided());
+        Some(Assumer {
+            kind,
+            name,
+            conditions,
+            can_assume: Decision::Yes,
+            trustee: Some(one),
+            ..set.clone()
+        })
+    }
+
     /// A trustee of `role`, for a sentence.
     pub(crate) fn name_of(self, trustee: &Trustee, role: &Principal) -> String {
         let (kind, name) = self.describe(trustee, role);

@@ -172,8 +172,14 @@ impl Trustee {
         }
         let is_foreign =
             matches!(callers, Callers::Iam { account, .. } if account != Some(place.role.account));
-        Self { callers, is_delegated: self.is_delegated || is_foreign, ..self.clone() }
+        Self { callers, is_delegated: self.delegates_to_account() || is_foreign, ..self.clone() }
             .decided(place)
+    }
+
+    /// Whether every one of its callers needs its own account's permission. Under `*`, those of the
+    /// role's own account do not.
+    pub(crate) fn delegates_to_account(&self) -> bool {
+        self.is_delegated && !matches!(self.callers, Callers::Iam { account: None, .. })
     }
 
     fn decided(mut self, place: Place<'_>) -> Option<Self> {

@@ -123,9 +123,10 @@ impl RowContext<'_> {
         if may_have_policies {
             effective.admin = effective.admin.max(Admin::Unknown);
         }
-        let mut row = match works {
-            true => self.working(&last.caller, &Existence::Unknown, effective),
-            false => self.configured(&last.caller, Via::AwsAuth, last.grant()),
+        let mut row = if works {
+            self.working(&last.caller, &Existence::Unknown, effective)
+        } else {
+            self.configured(&last.caller, Via::AwsAuth, last.grant())
         };
         row.reasons.splice(
             ..1,

@@ -121,7 +121,7 @@ impl Search<'_> {
         ));
         let mut indirect = Vec::new();
         if let Some(sought) = sought {
-            (rows, indirect) = self.of_principal(sought, cluster, &access, rows);
+            (rows, indirect) = self.of_principal(sought, cluster, &access, &rows);
         }
         if self.question.admins_only {
             indirect.retain(|row| row.escalation.decision() != Decision::No);
@@ -150,11 +150,11 @@ impl Search<'_> {
         sought: &Sought,
         cluster: &Cluster,
         access: &Access,
-        all: Vec<AccessRow>,
+        all: &[AccessRow],
     ) -> (Vec<AccessRow>, Vec<AccessRow>) {
         let (trust, mut rows, mut possible) = (self.behind.trust, Vec::new(), Vec::new());
         let known_unknowns = self.unknown.len();
-        for row in &all {
+        for row in all {
             // A name may be that of any role in an account that `mapAccounts` admits.
             if row.identity.as_ref().is_none_or(|own| sought.matches(own)) {
                 self.answer.is_name_known |= row.identity.is_some();
@@ -162,8 +162,11 @@ impl Search<'_> {
                 continue;
             }
             let behind = |assumable_by| AccessRow { assumable_by, is_assumed: true, ..row.clone() };
-            let named = row.assumable_by.iter().filter(|(it, _)| sought.is(it, trust));
-            let named: Vec<_> = named.cloned().collect();
+            let mut named = Vec::new();
+            for (assumer, last_use) in &row.assumable_by {
+                let own = sought.among(assumer, &self.callers, trust).map(|it| (it, *last_use));
+                named.extend(own.filter(|it| !named.contains(it)));
+            }
             if !named.is_empty() {
                 self.answer.is_name_known = true;
                 let mut row = behind(named);

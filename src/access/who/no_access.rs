@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::{AccessRow, Action, Sought};
 use crate::access::{Access, Decision};
 use crate::model::{ClusterArn, Mode, Principal};
+use crate::parse::aws_auth::AwsAuth;
 
 /// How alike two names must be, from 0 to 1, for one to be a likely mistake for the other.
 const LIKENESS: f64 = 0.6;
@@ -74,7 +75,7 @@ impl NoAccess {
 
 fn nearest(sought: &Sought, access: &Access, people: &[&str]) -> Option<String> {
     let name = sought.arn.as_ref().map_or(&sought.text, |arn| &arn.name).to_lowercase();
-    for row in access.aws_auth.iter().flat_map(|aws_auth| aws_auth.rows()) {
+    for row in access.aws_auth.iter().flat_map(AwsAuth::rows) {
         match row.arn.parse::<Principal>() {
             Ok(named) if access.mode == Mode::Api && sought.matches(&named) => {
                 return Some(format!("aws-auth has a row for {named}, which API mode ignores"));

@@ -2,6 +2,7 @@
 
 use wildmatch::WildMatch;
 
+use crate::access::Decision;
 use crate::access::trust::{Assumer, AssumerKind, Callers, Trust};
 use crate::model::{Principal, Reading, Snapshot};
 
@@ -54,8 +55,37 @@ impl Sought {
             || (!self.is_part && whole().iter().any(|spelling| self.pattern.matches(spelling)))
     }
 
+    /// What an assumer says of it, if it is that one or is surely among them. `callers` are those of
+    /// [`Self::callers`].
+    pub(super) fn among(
+        &self,
+        assumer: &Assumer,
+        callers: &[Principal],
+        trust: Trust<'_>,
+    ) -> Option<Assumer> {
+        let is_named = self.is(assumer, trust);
+        let surely = |caller| trust.surely_among(assumer, caller);
+        let narrowed = match assumer
+            .trustee
+            .as_ref()
+            .filter(|it| !it.delegates_to_account())
+            .map(|it| &it.callers)
+        {
+            Some(Callers::Iam { resource, .. }) if !is_named && resource.contains('*') => {
+                callers.iter().filter(|it| self.matches(it)).find_map(|it| surely(it.into()))
+            }
+            Some(Callers::Oidc { issuer, .. })
+                if is_named && assumer.can_assume != Decision::Yes && self.text.contains(':') =>
+            {
+                surely(Callers::Oidc { issuer: issuer.clone(), subject: self.text.clone() })
+            }
+            _ => None,
+        };
+        narrowed.or_else(|| is_named.then(|| assumer.clone()))
+    }
+
     /// Whether it is this assumer, or one of the pipelines or pods that its pattern stands for.
-    pub(super) fn is(&self, assumer: &Assumer, trust: Trust<'_>) -> bool {
+    fn is(&self, assumer: &Assumer, trust: Trust<'_>) -> bool {
         use AssumerKind as Kind;
         match (assumer.kind, &assumer.trustee) {
             (Kind::Role | Kind::User, _) => assumer.name.parse().is_ok_and(|it| self.matches(&it)),

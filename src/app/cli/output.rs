@@ -83,7 +83,9 @@ impl Sink {
 
 /// For an answer from a snapshot, whose gaps no report has dealt with.
 pub(super) fn accept_gaps(gaps: &mut Vec<Gap>, fleet: &Snapshot, overrides: &Overrides) {
-    gaps.iter_mut().for_each(|gap| overrides.accept(gap, Timestamp::now()));
+    for gap in gaps.iter_mut() {
+        overrides.accept(gap, Timestamp::now());
+    }
     fleet.merge_denied_regions(gaps, |_| false);
 }
 

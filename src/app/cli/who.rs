@@ -69,7 +69,7 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
         Format::Text => args.sink.write_coloured(storage, |out| answer.write_text(out)).await?,
         Format::Json => args.sink.write(storage, |out| answer.write_json(out)).await?,
         Format::Csv if args.sign_off => {
-            args.sink.write(storage, |out| answer.write_sign_off(out)).await?
+            args.sink.write(storage, |out| answer.write_sign_off(out)).await?;
         }
         Format::Csv => args.sink.write(storage, |out| answer.write_csv(out)).await?,
     }

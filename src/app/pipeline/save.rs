@@ -75,7 +75,7 @@ impl Store<'_> {
             let result = change(&mut state);
             (state, result)
         });
-        let (result, error) = saved.await;
+        let (result, error) = Box::pin(saved).await;
         error.map_or(Ok(result), Err)
     }
 }

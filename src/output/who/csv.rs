@@ -65,7 +65,7 @@ impl Answer {
                 if is_indirect { "indirect" } else { row.level() },
                 &row.source(),
                 &row.grant.username,
-                &Vec::from_iter(row.grant.groups.iter().cloned()).join("; "),
+                &joined(&row.grant.groups, "; "),
                 &row.policies().join("; "),
                 &row.all_reasons().join(" | "),
                 &row.escalation.decision().to_string(),
@@ -98,10 +98,10 @@ impl Answer {
             "last_use",
             "last_use_of_roles",
         ])?;
-        let list = |all: &BTreeSet<String>| Vec::from_iter(all.iter().cloned()).join(" | ");
+        let list = |all: &BTreeSet<String>| joined(all, " | ");
         for ((kind, who, cluster, level), it) in self.sign_offs() {
             let [own, of_roles] =
-                [0, 1].map(|which| latest(it.last_uses.iter().map(|it| it[which])));
+                [0, 1].map(|which| latest(&it.last_uses.iter().map(|it| it[which]).collect()));
             sheet.row([
                 &who,
                 &kind.to_string(),
@@ -165,11 +165,15 @@ impl Answer {
     }
 }
 
+fn joined(all: &BTreeSet<String>, separator: &str) -> String {
+    all.iter().map(String::as_str).collect::<Vec<_>>().join(separator)
+}
+
 /// No sign-in is seen only if none is through any of the roles.
-fn latest(all: impl Iterator<Item = LastUse> + Clone) -> LastUse {
-    match all.clone().max() {
-        Some(at @ LastUse::At(_)) => at,
-        Some(none) if all.clone().all(|it| it != LastUse::Unknown) => none,
+fn latest(all: &BTreeSet<LastUse>) -> LastUse {
+    match all.last() {
+        Some(&at @ LastUse::At(_)) => at,
+        Some(&none) if !all.contains(&LastUse::Unknown) => none,
         _ => LastUse::Unknown,
     }
 }

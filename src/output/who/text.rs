@@ -104,10 +104,8 @@ fn assumer_lines(row: &AccessRow) -> Vec<String> {
                 let members =
                     row.assumers().filter(|it| is_in(it, assumer) && it.can_assume != Decision::No);
                 let names: Vec<_> = members.map(|it| it.name.clone()).collect();
-                parts[0] += &format!(
-                    " ({})",
-                    if names.is_empty() { "nobody".into() } else { some_of(&names) }
-                );
+                let names = if names.is_empty() { "nobody".into() } else { some_of(&names) };
+                parts[0] = format!("{} ({names})", parts[0]);
             }
             parts.extend(
                 (!assumer.via.is_empty())

@@ -3,7 +3,7 @@
 use super::Plan;
 use super::change::MigrationEffect;
 use super::plan::MissingEvidence;
-use super::usage::{Usage, Use};
+use super::usage::{Usage, UsedMapping};
 use crate::model::Mode;
 use crate::model::report::Migration;
 use crate::remediate::code::paragraph;
@@ -85,7 +85,7 @@ fn usage(usage: Option<&Usage>) -> String {
     let Some(Usage { rows, through_map_accounts, seen_in_use }) = usage else {
         return String::new();
     };
-    let used = |it: &Use| {
+    let used = |it: &UsedMapping| {
         record(&it.principal.to_string(), [("has", &*it.grant), ("use", &it.last_use.to_string())])
     };
     let sections = [

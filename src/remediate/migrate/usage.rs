@@ -10,14 +10,14 @@ use crate::model::{Cluster, LastSignIn, Principal};
 #[derive(Debug, Default, Serialize)]
 pub(crate) struct Usage {
     /// Each row that a person or pipeline gets in by.
-    pub rows: Vec<Use>,
-    pub through_map_accounts: Vec<Use>,
+    pub rows: Vec<UsedMapping>,
+    pub through_map_accounts: Vec<UsedMapping>,
     /// For an aws-auth that could not be read. A row that nobody used is missing.
-    pub seen_in_use: Vec<Use>,
+    pub seen_in_use: Vec<UsedMapping>,
 }
 
 #[derive(Debug, Serialize)]
-pub(crate) struct Use {
+pub(crate) struct UsedMapping {
     pub principal: Principal,
     pub grant: String,
     last_used: Option<Timestamp>,
@@ -26,7 +26,7 @@ pub(crate) struct Use {
     pub last_use: LastUse,
 }
 
-impl Use {
+impl UsedMapping {
     fn new(principal: &Principal, grant: &impl ToString, last_use: LastUse) -> Self {
         let (last_used, no_sign_in_since) = (last_use.at(), last_use.none_since());
         Self {
@@ -47,12 +47,13 @@ impl Usage {
             access.working().filter(|(who, _)| who.row.is_some() && who.purpose != Purpose::Node);
         let rows = by_row.map(|(who, effective)| {
             let last_use = log.last_use(&who.principal, &who.existence, &effective.grant.username);
-            Use::new(&who.principal, effective, last_use)
+            UsedMapping::new(&who.principal, effective, last_use)
         });
         let seen = |wanted| {
             let callers = access.unnamed_callers(log).filter(|(_, why)| *why == wanted);
-            let used =
-                |last: &LastSignIn| Use::new(&last.caller, &last.grant(), LastUse::At(last.at));
+            let used = |last: &LastSignIn| {
+                UsedMapping::new(&last.caller, &last.grant(), LastUse::At(last.at))
+            };
             callers.map(|(last, _)| used(last)).collect()
         };
         Some(Self {

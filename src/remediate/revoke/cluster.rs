@@ -9,7 +9,7 @@ use crate::access::{
 };
 use crate::drift::declared::{Declared, Owner};
 use crate::model::{Cluster, EntryType, Mode, Principal, Snapshot, WriterKind};
-use crate::parse::aws_auth::{DataKey, Row};
+use crate::parse::aws_auth::{AwsAuth, DataKey, Row};
 
 pub(super) struct ClusterPlanner<'a> {
     cluster: &'a Cluster,
@@ -291,7 +291,7 @@ impl<'a> ClusterPlanner<'a> {
                 );
             }
         }
-        let rows = self.access.live_aws_auth().into_iter().flat_map(|it| it.rows());
+        let rows = self.access.live_aws_auth().into_iter().flat_map(AwsAuth::rows);
         for row in
             rows.filter(|row| places.is_empty() && self.is_targets_row(row)).collect::<Vec<_>>()
         {

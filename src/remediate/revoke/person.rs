@@ -6,7 +6,7 @@ use super::Part;
 use super::commands::chain;
 use crate::access::trust::{AssumerKind, Trust};
 use crate::access::who::Answer;
-use crate::access::{Access, Decision};
+use crate::access::{Access, Decision, PrincipalAccess};
 use crate::model::{ClusterArn, Directory, Instance, Principal, Reading, Snapshot};
 use crate::rules::command::word;
 
@@ -34,7 +34,9 @@ pub(super) fn plan(targets: &BTreeSet<String>, answer: &Answer, fleet: &Snapshot
     }
     links.first()?;
     let mut edited = directory.clone();
-    links.iter().for_each(|link| link.remove_from(&mut edited));
+    for link in &links {
+        link.remove_from(&mut edited);
+    }
     let (before, after) = (reach(directory, fleet), reach(&edited, fleet));
     let lost: Vec<_> = before.difference(&after).collect();
     let clusters: BTreeSet<_> = lost.iter().map(|(cluster, ..)| (*cluster).clone()).collect();
@@ -106,7 +108,9 @@ fn warnings(
             .iter()
             .find(|it| it.arn == **cluster)
             .and_then(|it| Access::resolve(it, fleet).ok());
-        if access.is_some_and(|access| access.get(&role.key()).is_some_and(|who| who.is_admin())) {
+        if access
+            .is_some_and(|access| access.get(&role.key()).is_some_and(PrincipalAccess::is_admin))
+        {
             warnings.push(format!(
                 "Nobody else is behind {}, which is admin of {cluster}.",
                 role.short()

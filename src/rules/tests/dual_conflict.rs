@@ -18,7 +18,7 @@ fn both(name: &str, row: Row, entry: Entry) -> Cluster {
 fn an_entry_that_differs_from_its_row_is_a_conflict() {
     let ops = role("Ops");
     let spelt = role("team/OPS");
-    check([
+    check(vec![
         both("narrows", Row::admin(&ops), Entry::viewer(&ops))
             .has(RULE, "high")
             .about(&ops)

@@ -16,7 +16,7 @@ fn the_wrong_type_groups_or_username_is_misconfigured() {
     let karpenter = role("KarpenterNodeRole-prod");
     let with_windows = |cluster: Cluster| cluster.node_group("win", NodeGroup::windows(&windows));
     let windows_row = node_row_with(&windows, "eks:kube-proxy-windows");
-    check([
+    check(vec![
         api("standard")
             .entry(Entry::standard(&nodes))
             .has(RULE, "critical")

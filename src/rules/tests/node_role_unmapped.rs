@@ -18,7 +18,7 @@ fn a_role_with_no_working_row_or_entry_is_unmapped() {
     let fleet = Fleet::new()
         .create_principal(&recreated, time("2025-09-01T00:00:00Z"))
         .delete_principal(&gone);
-    let cases = [
+    let cases = vec![
         config_map("no-row")
             .without_row(&nodes)
             .has(RULE, "critical")

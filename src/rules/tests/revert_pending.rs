@@ -27,7 +27,7 @@ fn managed_fields_labels_and_last_applied_show_a_row_that_the_owner_lacks() {
             .written(KUBECTL, "mapRoles", "2025-05-01")
             .last_applied()
     };
-    check([
+    check(vec![
         terraform(config_map("terraform"), "2025-05-01")
             .has(RULE, "high")
             .about(&fargate)

@@ -35,7 +35,7 @@ fn any_gain_counts_and_nothing_else() {
     let prod = &dual("prod").entry(Entry::viewer(&dev)).row(Row::new(&role("Ci"), "ci", &["ci"]));
     let ann = |change: &dyn Fn(Cluster) -> Cluster| undone(prod, "Ann", change);
     let editor = || Entry::viewer(&dev).policy("AmazonEKSEditPolicy", &["shop"]);
-    check([
+    check(vec![
         ann(&|it| it.entry(Entry::admin(&eve))).has(RULE, "high").says("cluster admin for 1m"),
         ann(&|it| it.entry(editor())).has(RULE, "medium").says("AmazonEKSEditPolicy in shop"),
         ann(&|it| it.row(Row::admin(&role("Ci")))).has(RULE, "high"),

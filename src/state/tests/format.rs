@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::model::from_versioned_json;
 use crate::state::watch::WatchIndex;
-use crate::state::{ClusterState, FleetState};
+use crate::state::{ClusterState, FleetState, People};
 
 fn assert_opens_whole<T: Serialize + DeserializeOwned>(stored: &str) {
     let state: T = from_versioned_json(stored.as_bytes()).unwrap();
@@ -24,4 +24,8 @@ fn state_of_version_1_opens_whole() {
     assert_opens_whole::<ClusterState>(include_str!(
         "../../../tests/fixtures/state/v1/replaying.json"
     ));
+    assert_opens_whole::<ClusterState>(include_str!(
+        "../../../tests/fixtures/state/v1/reviewed.json"
+    ));
+    assert_opens_whole::<People>(include_str!("../../../tests/fixtures/state/v1/people.json"));
 }

@@ -135,7 +135,7 @@ fn a_trust_policy_that_admits_more_is_a_change_of_its_own() {
         trusting(&[allow(&role("Ops")), allow(&role("Eve"))]).1,
         ["worse access-changed Admin"]
     );
-    assert_eq!(trusting(&[main.clone()]).1, ["resolved access-changed Admin"]);
+    assert_eq!(trusting(std::slice::from_ref(&main)).1, ["resolved access-changed Admin"]);
     trusting(&[main, allow(&role("Eve"))]);
 
     let open = scans.fleet.clone();

@@ -4,12 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{World, account_of, owned, principal_name};
 
+/// Each `USER` or `GROUP` with its name.
+type Assignees = BTreeSet<(&'static str, String)>;
+
 #[derive(Default)]
 pub(crate) struct Directory {
     /// The account and Region in which it answers.
     pub home: Option<(String, String)>,
-    /// By permission set and account, each `USER` or `GROUP` with its name.
-    pub assignments: BTreeMap<String, BTreeMap<String, BTreeSet<(&'static str, String)>>>,
+    /// By permission set and account.
+    pub assignments: BTreeMap<String, BTreeMap<String, Assignees>>,
     pub groups: BTreeMap<String, Vec<String>>,
     /// Each with whether it is enabled.
     pub users: BTreeMap<String, bool>,

@@ -3,7 +3,7 @@
 use super::*;
 use crate::access::who::Action;
 use crate::testing::rbac::{cluster_role, named, role_binding, rule};
-use crate::testing::trust::{GITHUB, allow, subject};
+use crate::testing::trust::{GITHUB, Statement, allow, subject};
 use crate::testing::{HUB, SSO_PATH, api, config_map, days_ago, dual};
 
 fn can(fleet: &Snapshot, principal: Option<&str>, words: &str) -> Answer {
@@ -173,6 +173,29 @@ fn a_leaked_role_gets_in_by_its_mapping_and_by_the_roles_that_it_can_assume() {
     assert!(ask(&fleet, Some("repo:acme/other:pull_request"), false).access.is_empty());
     let admins = ask(&fleet, None, true);
     assert_eq!([names(&admins.access), names(&admins.indirect)], [["Admin"], ["Ci"]]);
+}
+
+#[test]
+fn a_condition_that_is_open_for_a_set_of_callers_is_decided_for_one_of_them() {
+    let (dev, main) = (role("Dev"), "repo:acme/app:ref:refs/heads/main");
+    let but = subject(GITHUB, "repo:acme/*").when(
+        "StringNotLike",
+        &format!("{GITHUB}:sub"),
+        "*:pull_request",
+    );
+    let fleet = (Fleet::new().create_principal(&dev, days_ago(9)))
+        .trusting(&role("Admin"), &[allow("*"), but])
+        .snapshot([&api("prod")]);
+    let can_assume = |who: &str| {
+        let answer = ask(&fleet, Some(who), false);
+        let named = answer.access.iter().flat_map(|row| row.assumers());
+        let named = named.filter(|it| it.name == who).map(|it| it.can_assume.to_string());
+        (named.collect::<Vec<_>>().join(" "), answer.indirect.len())
+    };
+    assert_eq!(can_assume(&dev), ("yes".to_owned(), 0));
+    assert_eq!(can_assume(main), ("yes".to_owned(), 0));
+    // Its own account has to allow it too.
+    assert_eq!(can_assume("arn:aws:iam::999999999999:role/Dev"), (String::new(), 1));
 }
 
 #[test]

@@ -174,7 +174,7 @@ fn a_wrong_expectation_fails() {
     let cluster = || dual("prod").row(Row::admin(&user("sam")));
     let right = || cluster().has("iam-user-admin", "medium");
     check([right()]);
-    for (index, wrong) in [
+    for (index, wrong) in vec![
         cluster().stays_quiet(),
         cluster().has("iam-user-admin", "high"),
         cluster().unread(Source::Rbac).has("iam-user-admin", "medium"),
@@ -188,7 +188,7 @@ fn a_wrong_expectation_fails() {
         right().without("migration-unfinished"),
         right().gap("rbac"),
     ]
-    .iter()
+    .into_iter()
     .enumerate()
     {
         assert!(!wrong.failures(&wrong.case.run()).is_empty(), "case {index}");
