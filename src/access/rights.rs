@@ -80,7 +80,7 @@ impl<'a> Holdings<'a> {
         for &(permission, built_in) in &self.permissions {
             let namespace = permission.namespace;
             for rule in permission.known_rules() {
-                for (right, part) in parts(rule, built_in.is_some()) {
+                for (right, part) in parts(rule, built_in) {
                     let rules = Rules::Exactly(std::slice::from_ref(&part));
                     if counts(right, Permission { rules, namespace }, built_in) {
                         rights.0.entry(namespace.map(str::to_owned)).or_default().insert(right);
@@ -109,8 +109,17 @@ fn is_built_in(role: &RoleRef) -> bool {
     is_default || name.starts_with("system:") || name.starts_with("eks:")
 }
 
+/// Whether a built-in role's rights in an API group count. Upgrades add Kubernetes' and AWS's
+/// groups, and CRDs add any to the default roles. Another role with a CRD's is built-in only by name.
+fn counts_in(role: &RoleRef, group: &str) -> bool {
+    let (RoleRef::ClusterRole(name) | RoleRef::Role(name)) = role;
+    let is_third_party = group.contains('.')
+        && ![".k8s.io", ".k8s.aws", ".amazonaws.com"].iter().any(|it| group.ends_with(it));
+    CORE_GROUPS.contains(&group) || (is_third_party && name.contains(':'))
+}
+
 /// Each right that a rule gives, with the part of the rule that gives it.
-fn parts(rule: &PolicyRule, is_built_in: bool) -> Vec<(Right, PolicyRule)> {
+fn parts(rule: &PolicyRule, built_in: Option<&RoleRef>) -> Vec<(Right, PolicyRule)> {
     let owned = |all: &[&str]| all.iter().map(|&it| it.to_owned()).collect::<Vec<_>>();
     let part = |verbs: &[&str], resources: Vec<String>| {
         let allowed =
@@ -124,10 +133,10 @@ fn parts(rule: &PolicyRule, is_built_in: bool) -> Vec<(Right, PolicyRule)> {
         })
     };
     let general = |verbs: &[&str]| {
-        let is_core = rule.api_groups.iter().any(|group| CORE_GROUPS.contains(&&**group));
         let counts = |resource: &&String| !HARMLESS.contains(&(resource, verbs));
-        part(verbs, rule.resources.iter().filter(counts).cloned().collect())
-            .filter(|_| is_core || !is_built_in)
+        part(verbs, rule.resources.iter().filter(counts).cloned().collect()).filter(|_| {
+            built_in.is_none_or(|role| rule.api_groups.iter().any(|it| counts_in(role, it)))
+        })
     };
     let core = |verbs: &[&str], resources: &[&str]| {
         let named: Vec<_> =
@@ -136,7 +145,7 @@ fn parts(rule: &PolicyRule, is_built_in: bool) -> Vec<(Right, PolicyRule)> {
     };
     let parts = [
         (Right::Read, general(READ)),
-        (Right::Write, general(WRITE)),
+        (Right::Write, general(WRITE).or_else(|| general(&["impersonate", "bind", "escalate"]))),
         (Right::Secrets, core(&[READ, WRITE].concat(), &["secrets"])),
         (Right::Exec, core(&["create", "get"], &["pods/exec", "pods/attach"])),
     ];

@@ -1,6 +1,6 @@
 use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
-use crate::access::trust::Trust;
+use crate::access::trust::{Admitted, Trust};
 use crate::access::{Difference, Effective, Route, Via};
 use crate::drift::changes::{
     ChangeKind, Changes, PrincipalChange, RecordedAccess, RoleTrust, RouteToAdmin,
@@ -51,9 +51,16 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
 
 fn wider_trust(cx: &RuleContext<'_>, trust: &RoleTrust) -> Option<FindingBuilder> {
     let (role, wider, added) = (&trust.role, trust.wider.as_ref()?, trust.added());
-    let name = |trustee| Trust::new(cx.fleet).name_of(trustee, role);
-    let evidence = added.iter().map(|trustee| {
-        let parts: Vec<_> = [name(trustee)].into_iter().chain(trustee.conditions()).collect();
+    let name = |Admitted { trustee, dropped }: &Admitted| {
+        let name = Trust::new(cx.fleet).name_of(trustee, role);
+        if dropped.is_empty() {
+            name
+        } else {
+            format!("{name}, without the condition \"{}\"", dropped.join("; "))
+        }
+    };
+    let evidence = added.iter().map(|it| {
+        let parts: Vec<_> = [name(it)].into_iter().chain(it.trustee.conditions()).collect();
         Evidence::new(Source::Iam, format!("since {:.0}: {}", wider.seen_at, parts.join("; ")))
     });
     let who = cx.access.get(&role.key());

@@ -51,7 +51,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         .confidence(route.confidence)
         .evidence(route.numbered().map(|step| Evidence::new(Source::Rbac, step)))
         .evidence(cx.both_sides(who))
-        .relying_on_trust_of(route.steps.iter().filter_map(|step| step.assumes.clone()));
+        .relying_on_trust_of(route.steps.iter().flat_map(|step| step.assumes.clone()));
         // Unread RBAC might make it an admin already.
         Some(if cx.access.rbac.is_some() {
             finding

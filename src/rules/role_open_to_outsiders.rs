@@ -12,7 +12,8 @@ const RULE: Rule = Rule {
     severity: Severity::High,
     title: "Strangers can assume a mapped role",
     finds: "The trust policy of a mapped role, or of a role that can assume it, admits `*` with no \
-        effective limit, or a shared OIDC issuer such as GitHub's with no tenant pinned. Neither \
+        effective limit, or a shared OIDC issuer such as GitHub's with no tenant pinned, or the guests of a \
+        Cognito identity pool. Neither \
         `repo:acme*` nor an `…IfExists` or `ForAllValues` test of the organization is a limit. \
         Critical if the role is admin or can become admin. The confidence is medium if a \
         condition such as an external ID stands in the way.",

@@ -10,7 +10,7 @@ pub(super) const READ: &[&str] = &["get", "list", "watch"];
 pub(super) const CHANGE: &[&str] = &["update", "patch"];
 pub(super) const WRITE: &[&str] = &["create", "update", "patch"];
 /// Each makes pods, as any service account that its template names.
-pub(super) const CONTROLLERS: [(&str, &[&str]); 3] = [
+pub(in crate::access) const CONTROLLERS: [(&str, &[&str]); 3] = [
     ("apps", &["deployments", "daemonsets", "statefulsets", "replicasets"]),
     ("batch", &["jobs", "cronjobs"]),
     ("", &["replicationcontrollers"]),

@@ -12,6 +12,7 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fmt;
 
+pub(super) use holder::CONTROLLERS;
 pub(crate) use holder::is_step;
 
 use self::holder::Holder;
@@ -19,7 +20,7 @@ use self::steps::Edge;
 use self::stock::{STOCK_CONTROLLER, STOCK_USER};
 use super::permissions::{Decision, Granted, Permission, Rules};
 use super::rbac::EVERYONE;
-use super::trust::{Callers, Trust, Trustee};
+use super::trust::{Callers, Hop, Trust, Trustee};
 use super::{Access, Effective, RbacIndex};
 use crate::model::{
     Binding, Cluster, Confidence, Principal, RbacSubject, RoleRef, SERVICE_ACCOUNT,
@@ -50,8 +51,8 @@ pub(crate) struct Step {
     pub action: String,
     /// The policy or binding that allows it.
     pub by: String,
-    /// The mapped role whose trust policy it relies on.
-    pub assumes: Option<Principal>,
+    /// The roles whose trust policies it relies on.
+    pub assumes: Vec<Principal>,
 }
 
 impl Escalation {
@@ -98,11 +99,14 @@ enum Target<'a> {
     Mapped(usize),
 }
 
-/// A mapped role that service accounts of the cluster itself can assume.
+/// A way in which service accounts of the cluster itself can assume a mapped role.
 struct IrsaRole<'a> {
-    role: &'a Principal,
+    /// The role that trusts them, then each that is assumed next, up to the mapped one.
+    roles: Vec<Principal>,
     effective: &'a Effective,
     trustees: Vec<Trustee>,
+    /// Whether each role surely can assume the next.
+    is_certain: bool,
 }
 
 /// What is the same for every search in one cluster.
@@ -149,12 +153,22 @@ impl Access {
     pub(crate) fn irsa<'a>(&'a self, cluster: &'a Cluster, fleet: &'a Snapshot) -> Irsa<'a> {
         let (trust, issuer) = (Trust::new(fleet), cluster.oidc_issuer().unwrap_or_default());
         let is_own = |it: &Trustee| matches!(&it.callers, Callers::Oidc { issuer: its, .. } if its == issuer);
-        let roles = self.working().filter(|_| !issuer.is_empty()).filter_map(|(who, effective)| {
-            let trustees = trust.trustees(&who.principal).ok()?.into_iter().filter(is_own);
-            let trustees: Vec<_> = trustees.collect();
-            (!trustees.is_empty()).then_some(IrsaRole { role: &who.principal, effective, trustees })
-        });
-        Irsa { trust, issuer, roles: roles.collect() }
+        let mut roles = Vec::new();
+        for (who, effective) in self.working().filter(|_| !issuer.is_empty()) {
+            for Hop { via, conditions, trustees, .. } in trust.behind(&who.principal) {
+                let trustees: Vec<_> = trustees.into_iter().flatten().filter(is_own).collect();
+                if !trustees.is_empty() {
+                    let chain = via.into_iter().chain([who.true_arn().clone()]).collect();
+                    roles.push(IrsaRole {
+                        roles: chain,
+                        effective,
+                        trustees,
+                        is_certain: conditions.is_empty(),
+                    });
+                }
+            }
+        }
+        Irsa { trust, issuer, roles }
     }
 }
 
@@ -191,17 +205,28 @@ impl<'a> Routes<'a> {
     }
 
     /// The names in a trust policy may be patterns, which then stand for themselves.
-    fn irsa_roles_of(&self, namespace: &str, name: &str) -> Vec<(usize, &'a Principal)> {
+    fn irsa_roles_of(
+        &self,
+        namespace: &str,
+        name: &str,
+    ) -> Vec<(usize, &'a [Principal], Confidence)> {
         let Some(irsa) = self.irsa else { return Vec::new() };
         let subject = format!("{SERVICE_ACCOUNT}{namespace}:{name}");
         let account = Callers::Oidc { issuer: irsa.issuer.to_owned(), subject };
-        let admits = |role: &IrsaRole<'_>| {
-            role.trustees
+        let admitted = |(index, way): (usize, &'a IrsaRole<'a>)| {
+            let first = way.roles.first()?;
+            let trustees = way
+                .trustees
                 .iter()
-                .any(|it| irsa.trust.limited_to(it, account.clone(), role.role).is_some())
+                .filter_map(|it| irsa.trust.limited_to(it, account.clone(), first));
+            let is_certain = trustees.map(|it| it.is_certain()).max()? && way.is_certain;
+            Some((
+                index,
+                &*way.roles,
+                if is_certain { Confidence::High } else { Confidence::Medium },
+            ))
         };
-        let roles = irsa.roles.iter().enumerate().filter(|(_, role)| admits(role));
-        roles.map(|(index, role)| (index, role.role)).collect()
+        irsa.roles.iter().enumerate().filter_map(admitted).collect()
     }
 
     /// The shortest of the most certain routes.
@@ -210,14 +235,25 @@ impl<'a> Routes<'a> {
             return Escalation::Admin;
         }
         let mut doubts = BTreeSet::new();
-        let Some(any) = self.search(effective, Confidence::Low, &mut doubts) else {
+        let Some(any) = self.search(effective, Confidence::Low, &|_| false, &mut doubts) else {
             let doubts: Vec<_> = effective.unknowns(self.rbac).into_iter().chain(doubts).collect();
             return if doubts.is_empty() { Escalation::None } else { Escalation::Unknown(doubts) };
         };
         let surer =
             [Confidence::High, Confidence::Medium].into_iter().filter(|it| *it > any.confidence);
-        let surer = surer.into_iter().find_map(|least| self.search(effective, least, &mut doubts));
+        let surer = surer
+            .into_iter()
+            .find_map(|least| self.search(effective, least, &|_| false, &mut doubts));
         Escalation::Route(surer.unwrap_or(any))
+    }
+
+    /// The shortest certain route to admin, or to a permission that passes the test.
+    pub(super) fn to(
+        &self,
+        effective: &'a Effective,
+        is_goal: &dyn Fn(&Granted<'_>) -> bool,
+    ) -> Option<Route> {
+        self.search(effective, Confidence::High, is_goal, &mut BTreeSet::new())
     }
 
     /// Breadth first, over the steps of at least this confidence.
@@ -225,6 +261,7 @@ impl<'a> Routes<'a> {
         &self,
         start: &'a Effective,
         least: Confidence,
+        is_goal: &dyn Fn(&Granted<'_>) -> bool,
         doubts: &mut BTreeSet<String>,
     ) -> Option<Route> {
         let mut queue = VecDeque::from([Visit::of(start)]);
@@ -254,11 +291,16 @@ impl<'a> Routes<'a> {
                 let step = Step {
                     action,
                     by: allowed.by.to_string(),
-                    assumes: mapped.map(|it| it.role.clone()),
+                    assumes: mapped.map(|it| it.roles.clone()).unwrap_or_default(),
                 };
                 next.steps =
                     from.steps.iter().cloned().chain([(step, allowed.confidence)]).collect();
-                if to == Target::Admin || admin.is_some() {
+                let bound =
+                    next.bindings.iter().map(|&it| Granted { origin: it, permission: it.into() });
+                if to == Target::Admin
+                    || admin.is_some()
+                    || next.holder.granted().chain(bound).any(|it| is_goal(&it))
+                {
                     let confidence = next.steps.iter().map(|(_, it)| *it).min()?;
                     let steps = next.steps.into_iter().map(|(step, _)| step).collect();
                     return Some(Route { steps, confidence });

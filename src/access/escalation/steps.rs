@@ -8,7 +8,7 @@ use super::holder::{
 };
 use super::{Routes, STOCK_CONTROLLER, STOCK_USER, Target};
 use crate::access::{MASTERS, RbacIndex};
-use crate::model::{Binding, Confidence, RbacSubject, RoleRef, SERVICE_ACCOUNT};
+use crate::model::{Binding, Confidence, Principal, RbacSubject, RoleRef, SERVICE_ACCOUNT};
 
 pub(super) struct Edge<'a> {
     pub to: Target<'a>,
@@ -170,11 +170,12 @@ impl<'a> Routes<'a> {
                 });
                 usable.min_by_key(|(_, allowed)| std::cmp::Reverse(allowed.confidence))
             };
-            for (index, role) in self.irsa_roles_of(namespace, name) {
+            for (index, roles, limit) in self.irsa_roles_of(namespace, name) {
+                let roles: Vec<_> = roles.iter().map(Principal::short).collect();
                 edges.extend(best(true).map(|(action, allowed)| Edge {
                     to: Target::Mapped(index),
-                    action: format!("{action}, and assume {} with its token", role.short()),
-                    allowed,
+                    action: format!("{action}, and assume {}", roles.join(" and then ")),
+                    allowed: allowed.at_most(limit),
                 }));
             }
             if let Some((action, allowed)) = best(false) {

@@ -1,15 +1,16 @@
 //! Whether a trustee takes in strangers, or more of a tenant than an admin role should.
 
-use super::callers::{Callers, PRINCIPAL_ACCOUNT, Place};
-use super::pattern::is_exact;
-use super::provider::{Provider, tenant_claims};
+use super::callers::{Callers, PRINCIPAL_ACCOUNT, PRINCIPAL_ARN, Place};
+use super::pattern::{covers, is_exact};
+use super::provider::{COGNITO, Provider, SHARED_WITH_OWN_SUBJECTS, tenant_claims};
 use super::trustee::Trustee;
 use crate::model::Confidence;
 use crate::parse::trust_policy::Condition;
 
 /// Keys that a stranger cannot give a chosen value. An external ID is no secret.
-const LIMITING_KEYS: [&str; 6] = [
+const LIMITING_KEYS: [&str; 7] = [
     PRINCIPAL_ACCOUNT,
+    PRINCIPAL_ARN,
     "aws:userid",
     "aws:SourceIp",
     "aws:SourceVpc",
@@ -44,9 +45,27 @@ const ANY_NAME: &str = "0f3a9c7e1b";
 impl Trustee {
     /// How sure it is that callers with no tie to the organization get in.
     pub(crate) fn admits_strangers(&self) -> Option<Confidence> {
+        // Anyone can be a guest of an identity pool, whose ID is public.
+        let is_for_guests = |it: &Condition| {
+            self.callers.claim(it).is_some_and(|claim| claim == "amr")
+                && it
+                    .patterns()
+                    .is_some_and(|all| all.iter().any(|it| covers(it, "unauthenticated")))
+        };
         let is_open = match &self.callers {
             Callers::Iam { account: None, .. } => {
                 self.organizations().is_none() && !self.requires.iter().any(|it| self.limits(it))
+            }
+            Callers::Oidc { issuer, .. }
+                if issuer == COGNITO && self.requires.iter().any(is_for_guests) =>
+            {
+                true
+            }
+            Callers::Oidc { issuer, subject } if SHARED_WITH_OWN_SUBJECTS.contains(&&**issuer) => {
+                let is_about_tenant =
+                    |it| self.callers.claim(it).is_some_and(|claim| claim != "aud");
+                subject == "*"
+                    && !self.requires.iter().any(|it| is_about_tenant(it) || self.limits(it))
             }
             Callers::Oidc { issuer, subject } => tenant_claims(issuer).is_some_and(|claims| {
                 let pins = |it: &Condition| match self.callers.claim(it) {
@@ -73,7 +92,8 @@ impl Trustee {
 
     fn limits(&self, condition: &Condition) -> bool {
         let is_narrow = |value: &String| {
-            value.split(':').next().is_some_and(is_exact) && !value.ends_with("/0")
+            let owner = if condition.has_key(PRINCIPAL_ARN) { 4 } else { 0 };
+            value.split(':').nth(owner).is_some_and(is_exact) && !value.ends_with("/0")
         };
         LIMITING_KEYS.iter().any(|key| condition.has_key(key))
             && !condition.is_negated
@@ -86,21 +106,18 @@ impl Trustee {
     pub(super) fn breadth(&self, place: Place<'_>) -> Option<(&'static str, Confidence)> {
         let Callers::Oidc { issuer, subject } = &self.callers else { return None };
         let pins_branch = |it: &Condition| {
-            let is_pinned = |value: &str| !value.ends_with("/*") && value != "*";
-            self.callers.claim(it).is_some_and(|claim| BRANCH_CLAIMS.contains(&&*claim))
-                && self.rejects_absent(it)
-                && is_always(it, is_pinned)
+            let claim = self.callers.claim(it).filter(|claim| BRANCH_CLAIMS.contains(&&**claim));
+            claim.is_some_and(|claim| {
+                self.rejects_absent(it) && is_always(it, |value| is_pinned(&claim, value))
+            })
         };
         if self.requires.iter().any(pins_branch) {
             return None;
         }
         // A real subject with the same tenant, or any name where the pattern has none.
-        let part = |index| {
-            let part = subject.split(':').nth(index).unwrap_or("*");
-            part.replace('*', ANY_NAME).replace('?', "0")
-        };
+        let part = |index| instance_of(subject.split(':').nth(index).unwrap_or("*"));
         let (sure, owner) = (Confidence::High, part(1));
-        let examples = match Provider::of(issuer) {
+        let mut examples = match Provider::of(issuer) {
             Provider::Github => vec![
                 (format!("repo:{owner}:ref:refs/heads/{ANY_NAME}"), "any branch", sure),
                 (format!("repo:{owner}:pull_request"), "any pull request", sure),
@@ -115,15 +132,19 @@ impl Trustee {
                 )]
             }
             // A plan runs code, and a workspace plans pull requests unless it is told not to.
-            Provider::TerraformCloud => vec![(
-                format!(
-                    "organization:{owner}:project:{}:workspace:{}:run_phase:plan",
-                    part(3),
-                    part(5)
-                ),
-                "any plan, and so any pull request",
-                Confidence::Medium,
-            )],
+            Provider::TerraformCloud => {
+                let (head, _) = subject.split_once(":run_phase:").unwrap_or((subject, ""));
+                let whole =
+                    format!("organization:{owner}:project:{}:workspace:{}", part(3), part(5));
+                let plan = |head| {
+                    (
+                        format!("{head}:run_phase:plan"),
+                        "the plan of any pull request",
+                        Confidence::Medium,
+                    )
+                };
+                vec![plan(whole), plan(instance_of(head))]
+            }
             Provider::Eks => vec![(
                 format!("system:serviceaccount:{ANY_NAME}:{ANY_NAME}"),
                 "any service account of a cluster",
@@ -131,6 +152,15 @@ impl Trustee {
             )],
             Provider::Other => Vec::new(),
         };
+        // GitHub lets an organization choose the parts of its subjects.
+        let names_branch =
+            subject.contains("refs/") || subject.split(':').any(|it| BRANCH_CLAIMS.contains(&it));
+        if Provider::of(issuer) == Provider::Github
+            && TENANT_PARTS.iter().any(|it| subject.split(':').next() == Some(it))
+            && !names_branch
+        {
+            examples.push((instance_of(subject), "any branch", Confidence::Medium));
+        }
         let admits = |subject: &String| {
             let one = Callers::Oidc { issuer: issuer.clone(), subject: subject.clone() };
             self.limited_to(one, place).is_some()
@@ -138,6 +168,23 @@ impl Trustee {
         let example = examples.into_iter().find(|(subject, ..)| admits(subject));
         example.map(|(_, what, confidence)| (what, confidence))
     }
+}
+
+fn instance_of(pattern: &str) -> String {
+    pattern.replace('*', ANY_NAME).replace('?', "0")
+}
+
+/// Whether a pattern for one of [`BRANCH_CLAIMS`] keeps out code that nobody has reviewed.
+fn is_pinned(claim: &str, pattern: &str) -> bool {
+    let branch = format!("refs/heads/{ANY_NAME}");
+    let workflow = instance_of(pattern.split('@').next().unwrap_or_default());
+    let unreviewed: &[&str] = match claim {
+        "ref_protected" => &["false"],
+        "terraform_run_phase" => &["plan"],
+        "job_workflow_ref" | "workflow_ref" => &[&format!("{workflow}@{branch}")],
+        _ => &[ANY_NAME, &branch, "refs/pull/1/merge"],
+    };
+    !unreviewed.iter().any(|it| covers(pattern, it))
 }
 
 fn is_always(condition: &Condition, test: impl Fn(&str) -> bool) -> bool {

@@ -12,7 +12,7 @@ mod provider;
 mod tests;
 mod trustee;
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 pub(crate) use assumer::{Assumer, AssumerKind};
 pub(crate) use callers::Callers;
@@ -129,6 +129,43 @@ impl<'a> Trust<'a> {
         hops
     }
 
+    /// The other direction: `callers`, and every scanned role that they may assume, nearest first.
+    /// `is_start` picks more roles to start from.
+    pub(crate) fn assumable_from(
+        self,
+        callers: &[Principal],
+        is_start: impl Fn(&Trustee, &Principal) -> bool,
+    ) -> Vec<Principal> {
+        let mut reached = callers.to_vec();
+        let mut by_account = BTreeMap::<_, Vec<_>>::new();
+        let listings = self.fleet.accounts.values().filter_map(|account| account.iam.value());
+        for role in listings.flat_map(|iam| iam.matching(|_| true)) {
+            for trustee in self.trustees(&role).into_iter().flatten() {
+                if let Callers::Iam { account, .. } = trustee.callers {
+                    by_account.entry(account).or_default().push((trustee, role.clone()));
+                } else if is_start(&trustee, &role) {
+                    reached.push(role.clone());
+                }
+            }
+        }
+        let mut seen = BTreeSet::new();
+        reached.retain(|it| seen.insert(it.key()));
+        let mut next = 0;
+        while let Some(from) = reached.get(next) {
+            let (account, caller) = (from.account, Callers::from(from));
+            for trusted in [Some(account), None] {
+                let Some(trustees) = by_account.get_mut(&trusted) else { continue };
+                let admitting = trustees.extract_if(.., |(it, role)| {
+                    it.callers.covers(&caller)
+                        && self.limited_to(it, caller.clone(), role).is_some()
+                });
+                reached.extend(admitting.map(|(_, role)| role).filter(|it| seen.insert(it.key())));
+            }
+            next += 1;
+        }
+        reached
+    }
+
     /// Those that any cluster maps, or that lead to a mapped role.
     pub(crate) fn identity_center_roles(self) -> Vec<Principal> {
         let mut mapped = BTreeSet::new();
@@ -205,18 +242,29 @@ impl<'a> Trust<'a> {
     }
 }
 
-/// Whom the policy `after` admits to a role, and `before` does not. `None` if `after` is not
-/// understood. It takes nothing from a scan, so that scans of different scopes agree.
-pub(crate) fn newly_admitted(role: &Principal, before: &str, after: &str) -> Option<Vec<Trustee>> {
-    let trustees = |text| {
-        let statements = trust_policy::parse(text).ok()?;
-        Some(trustee::trustees(&statements, Place { role, organization: None }, &|it| it))
+/// Callers that a trust policy admits, and an earlier one did not.
+pub(crate) struct Admitted {
+    pub trustee: Trustee,
+    /// If the earlier policy had them too, its conditions that are gone.
+    pub dropped: Vec<String>,
+}
+
+/// `None` if `after` is not understood. It takes nothing from a scan, so that scans of different
+/// scopes agree.
+pub(crate) fn newly_admitted(role: &Principal, before: &str, after: &str) -> Option<Vec<Admitted>> {
+    let place = Place { role, organization: None };
+    let trustees =
+        |text| Some(trustee::trustees(&trust_policy::parse(text).ok()?, place, &|it| it));
+    let before = trustees(before).unwrap_or_default();
+    let added =
+        trustees(after)?.into_iter().filter(|new| !before.iter().any(|old| old.covers(new, place)));
+    let admitted = |trustee: Trustee| {
+        let earlier = before.iter().find_map(|old| old.limited_to(trustee.callers.clone(), place));
+        let mut dropped = earlier.map(|old| old.conditions()).unwrap_or_default();
+        dropped.retain(|condition| !trustee.conditions().contains(condition));
+        Admitted { trustee, dropped }
     };
-    let (before, mut after) = (trustees(before).unwrap_or_default(), trustees(after)?);
-    after.retain(|new| {
-        !before.iter().any(|old| old.covers(new, Place { role, organization: None }))
-    });
-    Some(after)
+    Some(added.map(admitted).collect())
 }
 
 impl Trustee {

@@ -10,6 +10,16 @@ pub(crate) enum Provider {
 }
 
 const GITHUB: &str = "token.actions.githubusercontent.com";
+pub(super) const COGNITO: &str = "cognito-identity.amazonaws.com";
+/// More issuers that IAM lists as shared by all their customers. Their subjects are not parsed.
+pub(super) const SHARED_WITH_OWN_SUBJECTS: [&str; 6] = [
+    "oidc.codefresh.io",
+    "proidc.upbound.io",
+    "scalr.io",
+    "studio.datachain.ai/api",
+    "tokens.cloud.shisho.dev",
+    "vstoken.actions.githubusercontent.com",
+];
 const TERRAFORM_CLOUD: [&str; 2] = ["app.terraform.io", "app.eu.terraform.io"];
 
 impl Provider {
@@ -40,7 +50,7 @@ pub(super) fn tenant_claims(issuer: &str) -> Option<&'static [&'static str]> {
         "gitlab.com" => &["namespace_id", "namespace_path", "project_id", "project_path"],
         _ if TERRAFORM_CLOUD.contains(&issuer) => &["terraform_organization_id"],
         "agent.buildkite.com" => &["organization_id", "organization_slug"],
-        "cognito-identity.amazonaws.com" | "api.pulumi.com/oidc" | "oidc.vercel.com" => &["aud"],
+        COGNITO | "api.pulumi.com/oidc" | "oidc.vercel.com" => &["aud"],
         "accounts.google.com" => &["aud", "email"],
         _ => return None,
     })

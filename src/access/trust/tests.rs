@@ -196,6 +196,9 @@ fn a_wildcard_is_open_unless_a_condition_fails_for_strangers() {
         (vec![anyone("IpAddress", "aws:SourceIp", "0.0.0.0/0")], Some(Medium)),
         (vec![anyone("StringEquals", ORG, ORGANIZATION)], None),
         (vec![anyone("StringEquals", ORG, "${aws:ResourceOrgID}")], None),
+        (vec![anyone("StringEquals", "aws:ResourceOrgID", "${aws:PrincipalOrgID}")], None),
+        (vec![anyone("StringEquals", "aws:ResourceAccount", "${aws:PrincipalAccount}")], None),
+        (vec![anyone("StringEqualsIgnoreCase", ARN, &role("ops"))], None),
         (vec![anyone("ForAnyValue:StringLike", paths, "o-1/*")], None),
         (vec![anyone("ForAllValues:StringLike", paths, "o-1/*").when("Null", paths, false)], None),
         (vec![anyone("StringEqualsIfExists", "aws:PrincipalAccount", MEMBER)], None),
@@ -222,12 +225,20 @@ fn a_wildcard_is_open_unless_a_condition_fails_for_strangers() {
 #[test]
 fn a_shared_issuer_is_open_unless_a_tenant_is_pinned() {
     let claim = |name, value| issuer(GITHUB).when("StringLike", &format!("{GITHUB}:{name}"), value);
+    let pool =
+        |amr| {
+            let cognito = super::provider::COGNITO;
+            (issuer(cognito).when("StringEquals", &format!("{cognito}:aud"), "us-east-1:pool"))
+                .when("ForAnyValue:StringLike", &format!("{cognito}:amr"), amr)
+        };
     let open =
         ["*", "repo:*", "repo:acme*", "repo:*/app:*", "*acme/app*", "repo:*:environment:prod"];
     let others = [
         claim("aud", "sts.amazonaws.com"),
         subject("gitlab.com", "project_path:*"),
         issuer("app.terraform.io"),
+        issuer("scalr.io"),
+        pool("unauthenticated"),
     ];
     for statement in open.map(|it| subject(GITHUB, it)).into_iter().chain(others) {
         assert_eq!(strangers(std::slice::from_ref(&statement)), Some(High), "{statement}");
@@ -240,6 +251,8 @@ fn a_shared_issuer_is_open_unless_a_tenant_is_pinned() {
         subject("app.terraform.io", "organization:acme:*"),
         issuer(&format!("{GITHUB}/acme")),
         issuer("gitlab.example.com"),
+        subject("scalr.io", "account:acme:*"),
+        pool("authenticated"),
         issuer(ISSUER),
     ];
     for statement in pinned.map(|it| subject(GITHUB, it)).into_iter().chain(others) {
@@ -251,6 +264,7 @@ fn a_shared_issuer_is_open_unless_a_tenant_is_pinned() {
 fn breadth_within_a_tenant() {
     let github = |pattern: &str| subject(GITHUB, &format!("repo:acme/{pattern}"));
     let key = |claim| format!("{GITHUB}:{claim}");
+    let with = |claim, pattern: &str| github("app:*").when("StringLike", &key(claim), pattern);
     let workspace = |phase| {
         subject(
             "app.terraform.io",
@@ -265,7 +279,25 @@ fn breadth_within_a_tenant() {
         (github("app:pull_request"), Some("any pull request")),
         (github("app:*").when("StringNotLike", &key("sub"), "*:pull_request"), Some("any branch")),
         (subject("gitlab.com", "project_path:a/b:ref_type:branch:ref:*"), Some("any branch")),
-        (workspace("*"), Some("any plan, and so any pull request")),
+        (workspace("*"), Some("the plan of any pull request")),
+        (
+            subject("app.terraform.io", "organization:a:*:workspace:w:run_phase:*"),
+            Some("the plan of any pull request"),
+        ),
+        (subject(GITHUB, "repository_owner:acme:*"), Some("any branch")),
+        (with("job_workflow_ref", "acme/app/deploy.yml@*"), Some("any branch")),
+        (with("job_workflow_ref", "acme/app/deploy.yml*"), Some("any branch")),
+        (with("ref", "refs/pull/*/merge"), Some("any branch")),
+        (
+            subject("gitlab.com", "project_path:a/b:*").when(
+                "StringEquals",
+                "gitlab.com:ref_protected",
+                "false",
+            ),
+            Some("any branch"),
+        ),
+        (with("job_workflow_ref", "acme/app/*@refs/heads/main"), None),
+        (subject(GITHUB, "repository_owner:acme:environment:prod"), None),
         (issuer(ISSUER), Some("any service account of a cluster")),
         (
             allow("*").when("StringEquals", ORG, "o-other"),

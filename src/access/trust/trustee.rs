@@ -96,6 +96,16 @@ fn applies_to(statement: &Statement, callers: &Callers) -> bool {
 /// With the variables filled in that stand for the role's own account and organization.
 fn conditions_of(statement: &Statement, place: Place<'_>) -> impl Iterator<Item = Condition> {
     statement.conditions.iter().cloned().map(move |mut condition| {
+        // The same comparison, written from the role's side.
+        for (of_role, of_caller) in
+            [("aws:ResourceAccount", PRINCIPAL_ACCOUNT), ("aws:ResourceOrgID", PRINCIPAL_ORG)]
+        {
+            if condition.has_key(of_role) && condition.values == [format!("${{{of_caller}}}")] {
+                let (key, values) = (of_caller.to_owned(), vec![format!("${{{of_role}}}")]);
+                condition =
+                    Condition { key, values, if_exists: false, set_operator: None, ..condition };
+            }
+        }
         let own = place.organization.filter(|it| it.members.contains(&place.role.account));
         for value in condition.values.iter_mut().filter(|value| value.contains("${")) {
             *value = value.replace("${aws:ResourceAccount}", &place.role.account.to_string());
@@ -197,10 +207,12 @@ impl Trustee {
         Some(self)
     }
 
-    /// Whether it admits all that `other` does. It errs toward no.
+    /// Whether it admits all that `other` does. It errs toward no. Trust in an account does not cover
+    /// naming one of its roles, which then needs no policy of its own.
     pub(super) fn covers(&self, other: &Self, place: Place<'_>) -> bool {
         self.limited_to(other.callers.clone(), place).is_some_and(|own| {
-            own.requires.iter().all(|own| other.requires.iter().any(|it| it.implies(own)))
+            (other.is_delegated || !own.is_delegated)
+                && own.requires.iter().all(|own| other.requires.iter().any(|it| it.implies(own)))
                 && own.unless.iter().all(|denial| other.unless.contains(denial))
         })
     }

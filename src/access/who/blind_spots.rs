@@ -37,7 +37,8 @@ pub(super) fn everywhere(
     ];
     if question.can.is_some() {
         all.push(general(
-            "What a node may do for its own pods, such as read their Secrets: that is not RBAC.",
+            "What a node may do for its own pods, which is not RBAC; and what one may do as a service \
+             account, unless it is to Secrets, workloads or RBAC.",
         ));
     }
     all.extend(without_sign_in_log(selected.clusters.iter().copied()).map(general));

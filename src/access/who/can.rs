@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-use super::resources::built_in;
+use super::resources::{built_in, subresources};
+use crate::access::escalation::CONTROLLERS;
 use crate::access::permissions::{Decision, Granted, Request};
-use crate::access::{Effective, MASTERS, RbacIndex};
+use crate::access::{Access, Effective, MASTERS, RbacIndex, Route};
 use crate::model::is_label;
 
 const VERBS: [&str; 17] = [
@@ -97,6 +98,13 @@ impl Action {
                 ));
             }
         };
+        if known.is_some() && !subresource.is_empty() && !subresources().any(|it| it == subresource)
+        {
+            let meant = nearest(subresource, subresources());
+            return Err(format!(
+                "{subresource:?} is no built-in subresource; did you mean {meant}?"
+            ));
+        }
         let place = match namespace {
             // A RoleBinding can allow requests for its own namespace's object.
             _ if known.is_some_and(|it| !it.is_namespaced)
@@ -109,6 +117,11 @@ impl Action {
         };
         let resource = [name, subresource].join("/").trim_end_matches('/').to_owned();
         Ok(Self { verb, group: group.to_owned(), resource, place })
+    }
+
+    /// The steps that give it the permissions of someone who may.
+    pub(super) fn route(&self, effective: &Effective, access: &Access) -> Option<Route> {
+        access.routes().to(effective, &|granted| self.allowed_by(granted, "") == Decision::Yes)
     }
 
     fn allowed_by(&self, granted: &Granted<'_>, name: &str) -> Decision {
@@ -154,7 +167,15 @@ impl Action {
     /// How a grant that does not allow the request still gets some or all of what it would give.
     pub(super) fn workaround(&self, effective: &Effective) -> Option<String> {
         let same_result: &[&str] = match &*self.verb {
-            "get" | "list" | "watch" if !self.resource.contains('/') => &["get", "list", "watch"],
+            // The reply to a change has the object.
+            "get" if !self.resource.contains('/') => &["list", "watch", "patch", "update"],
+            "list" | "watch" if !self.resource.contains('/') => &["get", "list", "watch"],
+            // Before Kubernetes 1.35, `get` is enough over WebSocket.
+            "create"
+                if matches!(&*self.resource, "pods/exec" | "pods/attach" | "pods/portforward") =>
+            {
+                &["get"]
+            }
             "update" | "patch" => &["update", "patch"],
             "delete" => &["deletecollection"],
             _ => &[],
@@ -177,15 +198,28 @@ impl Action {
             })
         };
         let by_pod = || {
-            let pods = Self { verb: "create".into(), resource: "pods".into(), ..self.clone() };
-            let is_mountable =
-                matches!((&*self.verb, &*self.group, &*self.resource), ("get", "", "secrets"));
-            let origin = pods
-                .origins(effective, Decision::Yes)
+            let is_mountable = matches!(
+                (&*self.verb, &*self.group, &*self.resource),
+                ("get", "", "secrets" | "configmaps")
+            );
+            let controllers =
+                CONTROLLERS.iter().flat_map(|(group, all)| all.iter().map(move |it| (*group, *it)));
+            let changes =
+                controllers.flat_map(|it| ["create", "patch", "update"].map(|verb| (verb, it)));
+            let ways = [("create", ("", "pods"))]
                 .into_iter()
-                .next()
-                .filter(|_| is_mountable)?;
-            Some(format!("can {pods}, which can mount them: {origin}"))
+                .chain(changes)
+                .chain([("create", ("", "pods/exec"))]);
+            ways.filter(|_| is_mountable).find_map(|(verb, (group, resource))| {
+                let way = Self {
+                    verb: verb.into(),
+                    group: group.into(),
+                    resource: resource.into(),
+                    place: self.place.clone(),
+                };
+                let origin = way.origins(effective, Decision::Yes).into_iter().next()?;
+                Some(format!("can {way}, and a pod can mount them: {origin}"))
+            })
         };
         by_verb.or_else(by_name).or_else(by_pod)
     }

@@ -105,7 +105,7 @@ fn add_routes_through_iam(rows: &mut [AccessRow]) {
             let escalation = if assumer.can_assume == Decision::Yes {
                 let by = format!("the trust policy of {}", assumer.role.short());
                 let rest = strong.escalation.route();
-                let first = Step { action, by, assumes: Some(role.clone()) };
+                let first = Step { action, by, assumes: vec![role.clone()] };
                 Escalation::Route(Route {
                     steps: [first]
                         .into_iter()

@@ -17,7 +17,7 @@ pub(crate) use no_access::NoAccess;
 pub(crate) use sought::Sought;
 
 use self::listing::Behind;
-use crate::access::trust::{Assumer, AssumerKind, Trust};
+use crate::access::trust::{Assumer, AssumerKind, Callers, Trust};
 use crate::access::{Access, Admin, Decision, Escalation, LastUse, Purpose};
 use crate::model::{Cluster, Gap, Principal, Selected, Snapshot};
 
@@ -65,6 +65,8 @@ pub(crate) fn answer_exactly(
     fleet: &Snapshot,
 ) -> Answer {
     let callers = question.principal.as_ref().map(|it| it.callers(fleet)).unwrap_or_default();
+    let reach = question.principal.as_ref().map(|it| it.reach(&callers, Trust::new(fleet)));
+    let reach = reach.unwrap_or_default();
     let answer = Answer {
         as_of: fleet.taken_at,
         access: Vec::new(),
@@ -72,13 +74,14 @@ pub(crate) fn answer_exactly(
         no_access: Vec::new(),
         not_covered: blind_spots::everywhere(question, selected, fleet),
         gaps: Vec::new(),
-        is_name_known: !callers.is_empty(),
+        is_name_known: !reach.is_empty(),
         part_of_name: None,
     };
     let mut search = Search {
         question,
         fleet,
         callers,
+        reach,
         behind: Behind::new(fleet),
         answer,
         unknown: Vec::new(),
@@ -97,6 +100,8 @@ struct Search<'a> {
     fleet: &'a Snapshot,
     /// See [`Sought::callers`].
     callers: Vec<Principal>,
+    /// See [`Sought::reach`].
+    reach: Vec<Principal>,
     behind: Behind<'a>,
     answer: Answer,
     /// For the roles behind which the principal that is sought may be hidden.
@@ -129,10 +134,11 @@ impl Search<'_> {
         }
         if let Some(action) = &self.question.can {
             indirect.retain_mut(|row| {
-                decide(action, row, &access) != Decision::No || detour(action, row).is_some()
+                decide(action, row, &access) != Decision::No
+                    || detour(action, row, &access).is_some()
             });
             for mut row in rows.extract_if(.., |row| decide(action, row, &access) == Decision::No) {
-                if let Some(detour) = detour(action, &row) {
+                if let Some(detour) = detour(action, &row, &access) {
                     row.reasons.insert(0, detour);
                     indirect.push(row);
                 } else if sought.is_some() {
@@ -224,12 +230,14 @@ impl Search<'_> {
     ) -> Option<(String, &'r Assumer)> {
         row.assumers().find_map(|assumer| {
             let trustee = assumer.trustee.as_ref()?;
+            let Callers::Iam { account, .. } = trustee.callers else { return None };
             let admitted =
                 |caller: &&Principal| trust.limited_to(trustee, *caller, &assumer.role).is_some();
-            let caller = self.callers.iter().find(admitted)?;
+            let others = self.reach.iter().filter(|it| account.is_none_or(|id| id == it.account));
+            let caller = others.filter(|it| it.key() != assumer.role.key()).find(admitted)?;
             Some((
                 format!(
-                    "{} of {} may be able to assume it, depending on policies that are not read",
+                    "as {} of {}, it may be able to assume it, depending on policies that are not read",
                     caller.short(),
                     caller.account
                 ),
@@ -271,11 +279,12 @@ fn decide(action: &Action, row: &mut AccessRow, access: &Access) -> Decision {
 }
 
 /// How a row that may not make the request can still get its result.
-fn detour(action: &Action, row: &AccessRow) -> Option<String> {
-    let workaround = action.workaround(row.effective.as_ref()?);
+fn detour(action: &Action, row: &AccessRow, access: &Access) -> Option<String> {
+    let effective = row.effective.as_ref()?;
     let as_admin = || {
         matches!(row.escalation, Escalation::Route(_))
             .then(|| format!("can {action} once it is admin"))
     };
-    workaround.or_else(as_admin)
+    let as_other = || Some(format!("can {}, and then {action}", action.route(effective, access)?));
+    action.workaround(effective).or_else(as_admin).or_else(as_other)
 }

@@ -49,3 +49,10 @@ pub(super) fn built_in() -> impl Iterator<Item = BuiltIn> {
         each(namespaced, true).chain(each(others, false))
     })
 }
+
+/// Of any built-in resource. Those of a node include the kubelet's own.
+pub(super) fn subresources() -> impl Iterator<Item = &'static str> {
+    "approval attach binding checkpoint configz ephemeralcontainers eviction exec finalize finalizers \
+     healthz log metrics pods portforward proxy resize scale stats status token"
+        .split_whitespace()
+}

@@ -2,8 +2,8 @@
 
 use wildmatch::WildMatch;
 
-use crate::access::Decision;
-use crate::access::trust::{Assumer, AssumerKind, Callers, Trust};
+use crate::access::trust::{Assumer, AssumerKind, Callers, Trust, Trustee};
+use crate::access::{Decision, Existence};
 use crate::model::{Principal, Reading, Snapshot};
 
 #[derive(Debug, Clone)]
@@ -96,22 +96,30 @@ impl Sought {
                     || group.is_some_and(|it| self.pattern.matches(it))
             }
             (Kind::Group | Kind::Service, _) => self.pattern.matches(&assumer.name),
-            (_, Some(trustee)) => {
-                let Callers::Oidc { issuer, subject } = &trustee.callers else { return false };
-                let asked = Callers::Oidc { issuer: issuer.clone(), subject: self.text.clone() };
-                self.pattern.matches(subject)
-                    || (self.text.contains(':')
-                        && trust.limited_to(trustee, asked, &assumer.role).is_some())
-            }
+            (_, Some(trustee)) => self.is_subject_of(trustee, &assumer.role, trust),
             (_, None) => false,
         }
     }
 
-    /// The roles and users as which it may call STS: itself, or a person's own roles.
+    fn is_subject_of(&self, trustee: &Trustee, role: &Principal, trust: Trust<'_>) -> bool {
+        let Callers::Oidc { issuer, subject } = &trustee.callers else { return false };
+        let asked = || Callers::Oidc { issuer: issuer.clone(), subject: self.text.clone() };
+        self.arn.is_none()
+            && (self.pattern.matches(subject)
+                || (self.text.contains(':') && trust.limited_to(trustee, asked(), role).is_some()))
+    }
+
+    /// Its `callers`, then every role that it may assume from them or with a token, mapped or not.
+    pub(super) fn reach(&self, callers: &[Principal], trust: Trust<'_>) -> Vec<Principal> {
+        trust.assumable_from(callers, |trustee, role| self.is_subject_of(trustee, role, trust))
+    }
+
+    /// The roles and users as which it may call STS: itself, or a person's or group's own roles.
     pub(crate) fn callers(&self, fleet: &Snapshot) -> Vec<Principal> {
         let trust = Trust::new(fleet);
         if let Some(arn) = &self.arn {
-            return vec![trust.true_arn(arn.clone())];
+            let exists = Existence::of(arn, None, fleet) != Existence::Deleted;
+            return Vec::from_iter(exists.then(|| trust.true_arn(arn.clone())));
         }
         let listings = fleet.accounts.values().filter_map(|account| account.iam.value());
         let everyone = listings.flat_map(|iam| iam.matching(|_| true));
@@ -121,7 +129,12 @@ impl Sought {
                 let mut members =
                     assignment.value().into_iter().flat_map(|it| directory.members(it));
                 members.any(|member| {
-                    member.person.is_enabled() && self.pattern.matches(&member.person.name)
+                    let group = member.group.map(|(_, group)| &group.name);
+                    member.person.is_enabled()
+                        && [&member.person.name]
+                            .into_iter()
+                            .chain(group)
+                            .any(|it| self.pattern.matches(it))
                 })
             });
             callers.extend(

@@ -1,7 +1,7 @@
 //! `history`: a cluster's timeline, and its earlier aws-auth.
 
 use super::Exit;
-use super::output::Sink;
+use super::output::{Sink, TextOrJson};
 use crate::app::failure::Failure;
 use crate::app::pipeline::Store;
 use crate::app::settings::ConfigOption;
@@ -31,12 +31,6 @@ impl StateOption {
     }
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
-}
-
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// The cluster, by name or ARN.
@@ -51,7 +45,7 @@ pub(super) struct Args {
     patch: bool,
     /// The format of the timeline.
     #[arg(long, default_value = "text")]
-    format: Format,
+    format: TextOrJson,
     #[command(flatten)]
     sink: Sink,
     #[command(flatten)]
@@ -78,8 +72,8 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     }
     let history = History::new(&state, timeline, &overrides, jiff::Timestamp::now());
     match args.format {
-        Format::Text => args.sink.write(storage, |out| history.write_text(out)).await?,
-        Format::Json => args.sink.write(storage, |out| history.write_json(out)).await?,
+        TextOrJson::Text => args.sink.write(storage, |out| history.write_text(out)).await?,
+        TextOrJson::Json => args.sink.write(storage, |out| history.write_json(out)).await?,
     }
     Ok(Exit::Clean)
 }

@@ -1,6 +1,6 @@
 //! `migrate`: the verdict, steps and code for the move to `API`.
 
-use super::output::Sink;
+use super::output::{Sink, TextOrJson};
 use super::selection::SelectionOptions;
 use super::{Exit, complain};
 use crate::app::failure::Failure;
@@ -10,12 +10,6 @@ use crate::aws::storage::{Location, Storage};
 use crate::model::{Cluster, Selection, Snapshot};
 use crate::output::migration::Form;
 use crate::remediate::migrate::{Plan, Ranking};
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
-}
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -30,16 +24,16 @@ pub(super) struct Args {
     emit: Option<Form>,
     /// The format of the plan or the ranking; `json` is the same as `--emit json`.
     #[arg(long, default_value = "text")]
-    format: Format,
+    format: TextOrJson,
     #[command(flatten)]
     sink: Sink,
 }
 
 pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
     let form = match (args.emit, args.format) {
-        (form, Format::Text) => form,
-        (None | Some(Form::Json), Format::Json) => Some(Form::Json),
-        (Some(form), Format::Json) => {
+        (form, TextOrJson::Text) => form,
+        (None | Some(Form::Json), TextOrJson::Json) => Some(Form::Json),
+        (Some(form), TextOrJson::Json) => {
             return Err(Failure::input(format!("--emit {form} is not JSON; drop --format json")));
         }
     };

@@ -81,6 +81,12 @@ impl Sink {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub(super) enum TextOrJson {
+    Text,
+    Json,
+}
+
 /// For an answer from a snapshot, whose gaps no report has dealt with.
 pub(super) fn accept_gaps(gaps: &mut Vec<Gap>, fleet: &Snapshot, overrides: &Overrides) {
     for gap in gaps.iter_mut() {

@@ -1,7 +1,7 @@
 //! `revoke`: the plan that takes a principal's access away.
 
 use super::Exit;
-use super::output::{Sink, accept_gaps, exit_for};
+use super::output::{Sink, TextOrJson, accept_gaps, exit_for};
 use super::selection::SelectionOptions;
 use crate::access::who::Sought;
 use crate::app::failure::Failure;
@@ -10,12 +10,6 @@ use crate::app::settings::{AuditOptions, Bound, ConfigOption, Given};
 use crate::aws::storage::{Location, Storage};
 use crate::model::Selection;
 use crate::remediate::revoke::Revocation;
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
-}
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -32,7 +26,7 @@ pub(super) struct Args {
     declared: Option<Vec<Bound>>,
     /// The format of the plan.
     #[arg(long, default_value = "text")]
-    format: Format,
+    format: TextOrJson,
     #[command(flatten)]
     sink: Sink,
     #[command(flatten)]
@@ -51,8 +45,8 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     plan.gaps.extend(declared.gaps);
     accept_gaps(&mut plan.gaps, &fleet, &settings.config.overrides);
     match args.format {
-        Format::Text => args.sink.write_coloured(storage, |out| plan.write_text(out)).await?,
-        Format::Json => args.sink.write(storage, |out| plan.write_json(out)).await?,
+        TextOrJson::Text => args.sink.write_coloured(storage, |out| plan.write_text(out)).await?,
+        TextOrJson::Json => args.sink.write(storage, |out| plan.write_json(out)).await?,
     }
     Ok(if plan.is_proved() { exit_for(&plan.gaps) } else { Exit::Gaps })
 }

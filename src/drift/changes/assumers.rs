@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Changes, Observation, Topic};
-use crate::access::trust::{Trustee, newly_admitted};
+use crate::access::trust::{Admitted, newly_admitted};
 use crate::access::{PrincipalAccess, Usual};
 use crate::model::text_safety::some_of;
 use crate::model::{Principal, PrincipalKey, Snapshot, is_default};
@@ -30,7 +30,7 @@ pub(crate) struct WiderTrust {
 
 impl RoleTrust {
     /// Whom the latest policy admits, and the accepted one does not.
-    pub(crate) fn added(&self) -> Vec<Trustee> {
+    pub(crate) fn added(&self) -> Vec<Admitted> {
         let added = self
             .wider
             .as_ref()

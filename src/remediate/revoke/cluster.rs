@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 
 use super::commands::{Edit, chain};
 use super::{Part, rows};
+use crate::access::trust::{AssumerKind, Trust};
 use crate::access::{
     Access, Admin, Decision, Difference, Effective, PrincipalAccess, Purpose, Usual, Via,
 };
 use crate::drift::declared::{Declared, Owner};
+use crate::model::text_safety::some_of;
 use crate::model::{Cluster, EntryType, Mode, Principal, Snapshot, WriterKind};
 use crate::parse::aws_auth::{AwsAuth, DataKey, Row};
 
@@ -186,12 +188,13 @@ impl<'a> ClusterPlanner<'a> {
                 ));
             }
             let last = self.cluster.sign_in_log().and_then(|log| log.callers.get(&principal.key()));
-            match last.filter(|_| self.access.get(&principal.key()).is_none()) {
-                Some(last) if last.is_creator_in(self.access.mode) => steps.push(format!(
+            let username = self.access.get(&principal.key()).map(|who| who.configured().1.username);
+            match last {
+                Some(last) if last.is_creator_in(self.access.mode) && username.as_ref() != Some(&last.username) => steps.push(format!(
                     "By hand: {name} is the cluster's creator. Change the mode to {}, which cannot be undone, and delete the entry that EKS then makes for it.",
                     Mode::ApiAndConfigMap
                 )),
-                Some(last) if self.access.complete().is_err() => steps.push(format!(
+                Some(last) if username.is_none() && self.access.complete().is_err() => steps.push(format!(
                     "By hand: {name} signed in on {} through a mapping that was not read. Find and remove it.",
                     last.at.strftime("%F")
                 )),
@@ -250,6 +253,21 @@ impl<'a> ClusterPlanner<'a> {
                 Purpose::People => (who.usual == Some(Usual::Auditor))
                     .then(|| format!("The auditor reads the cluster as {name}.")),
             });
+        }
+        for who in self.targets().filter(|who| who.effective.is_some()) {
+            let mut behind = Trust::exhaustive(self.fleet).assumers(&who.principal);
+            behind.retain(|it| {
+                !matches!(it.kind, AssumerKind::Service | AssumerKind::Group | AssumerKind::Unknown)
+                    && it.can_assume != Decision::No
+            });
+            let names: BTreeSet<_> = behind.iter().map(|it| it.kind.label(&it.name)).collect();
+            if !names.is_empty() {
+                let names = some_of(&Vec::from_iter(names));
+                warnings.push(format!(
+                    "All who assume {} lose this access: {names}.",
+                    who.principal.short()
+                ));
+            }
         }
         if self.targets().any(PrincipalAccess::is_admin) {
             let recovery = match self.access.mode {

@@ -64,6 +64,10 @@ pub(crate) enum TargetError {
     )]
     Unknown(String),
     #[error(
+        "that is one person's session of a role that others share; give the person's username, or {0} to revoke the role from all"
+    )]
+    Session(Principal),
+    #[error(
         "{name:?} names several; give one of these, or a pattern with * to mean them all: {}",
         some_of(all)
     )]
@@ -101,7 +105,9 @@ impl Revocation {
         parts.extend(person::plan(&targets, &answer, fleet));
         let Answer { as_of, mut not_covered, gaps, indirect, .. } = answer;
         not_covered.extend(indirect.chunk_by(|a, b| a.cluster == b.cluster).map(may_assume));
-        Ok(Self { principal: sought.text.clone(), as_of, parts, not_covered, gaps })
+        let principal =
+            sought.arn.as_ref().map_or_else(|| sought.text.clone(), ToString::to_string);
+        Ok(Self { principal, as_of, parts, not_covered, gaps })
     }
 
     pub(crate) fn is_proved(&self) -> bool {
@@ -111,6 +117,10 @@ impl Revocation {
 
 /// The ARNs and names of all who are meant. A name must not take away more than its one owner's access.
 fn targets(sought: &Sought, answer: &Answer) -> Result<BTreeSet<String>, TargetError> {
+    let shared = sought.arn.as_ref().filter(|role| role.permission_set().is_some());
+    if let Some(role) = shared.filter(|_| sought.text.contains(":assumed-role/")) {
+        return Err(TargetError::Session(role.clone()));
+    }
     if !answer.is_name_known {
         return Err(TargetError::Unknown(sought.text.clone()));
     }

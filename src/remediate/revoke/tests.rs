@@ -113,11 +113,14 @@ fn a_way_in_that_is_not_its_own_mapping_is_never_called_revoked() {
     assert!(part.commands.is_empty() && part.result.contains("would gain access"), "{part:?}");
 
     let creator = Row::new(&eve, "kubernetes-admin", &["system:masters"]);
-    let part = only_part(
-        &config_map("prod").logged_for(9).signed_in(creator, days_ago(1)).snapshot(),
-        &eve,
-    );
-    assert!(part.is_revoked == Decision::No && part.steps[0].contains("creator"), "{part:?}");
+    let logged = config_map("prod").logged_for(9).signed_in(creator, days_ago(1));
+    for cluster in [logged.clone(), logged.row(Row::admin(&eve))] {
+        let part = only_part(&cluster.snapshot(), &eve);
+        assert!(
+            part.is_revoked == Decision::No && part.steps.concat().contains("creator"),
+            "{part:?}"
+        );
+    }
 
     let pipeline = "repo:a/b:ref:refs/heads/main";
     let trusting =
@@ -135,6 +138,7 @@ fn a_name_must_be_whole_and_have_one_owner() {
         .entry(Entry::viewer(&role_in(MEMBER, "Deployer")))
         .snapshot();
     assert!(matches!(plan(&fleet, "Deploy"), Err(TargetError::Unknown(_))));
+    assert!(matches!(plan(&fleet, &role("Deplyer")), Err(TargetError::Unknown(_))));
     assert!(matches!(plan(&fleet, "Deployer"), Err(TargetError::Ambiguous { .. })));
     assert_eq!(actions(&only_part(&fleet, "Deployer*")).len(), 2);
     assert_eq!(actions(&only_part(&fleet, &role("Deployer"))).len(), 1);
@@ -159,6 +163,10 @@ fn a_person_leaves_the_group_and_loses_the_assignment() {
             .any(|it| it.contains("Nobody else is behind role/AWSReservedSSO_Admin"))
     );
     assert!(matches!(plan(&fleet, "staff"), Err(TargetError::Ambiguous { .. })));
+    let session =
+        format!("arn:aws:sts::{HUB}:assumed-role/AWSReservedSSO_View_0123456789abcdef/ana");
+    assert!(matches!(plan(&fleet, &session), Err(TargetError::Session(_))));
+    assert!(only_part(&fleet, &sso("View")).warnings[0].ends_with("lose this access: ana, bo."));
 }
 
 proptest! {
@@ -179,7 +187,8 @@ proptest! {
         let cluster = Cluster::empty("prod", crate::model::Mode::ApiAndConfigMap).aws_auth_key("x", "mapRoles", &written);
         let cluster = entries.iter().fold(cluster, |it, who| it.entry(Entry::viewer(&arns[*who])));
 
-        let parts = plan(&cluster.snapshot(), &arns[0]).unwrap().parts;
+        let fleet = Fleet::new().create_principal(&arns[0], days_ago(900)).snapshot([&cluster]);
+        let parts = plan(&fleet, &arns[0]).unwrap().parts;
         let text = parts.first().and_then(|it| patched(it).remove("mapRoles")).unwrap_or(written);
         let left: Vec<_> = AwsAuth::parse_key("mapRoles", &text).unwrap().roles.into_iter().map(|it| (it.arn, it.groups)).collect();
         let others = rows.into_iter().filter(|it| ![0, 3, 4].map(|who| &arns[who]).contains(&&it.arn));

@@ -55,6 +55,13 @@ fn a_route_through_irsa_is_resolved_only_by_reading_the_trust_policy() {
         case("ci").has(RULE, "medium").says("service account ci/runner, and assume role/Admin"),
         case("shop").stays_quiet(),
     ]);
+    let chain = Fleet::new()
+        .trusting(&role("Admin"), &[trust::allow(&role("Pod"))])
+        .trusting(&role("Pod"), &irsa);
+    check([case("ci")
+        .in_fleet(&chain)
+        .has(RULE, "medium")
+        .says("assume role/Pod and then role/Admin")]);
     assert!(
         !case("ci")
             .in_fleet(&fleet.unread_in(HUB, Source::Iam))

@@ -128,13 +128,10 @@ fn a_trust_policy_that_admits_more_is_a_change_of_its_own() {
     assert_eq!(trusting(&[guarded(&["a"]), main.clone()]).1, NOTHING);
     assert_eq!(trusting(&[allow(HUB), main.clone()]).1, ["new access-changed Admin"]);
     assert_eq!(
-        trusting(&[allow(&role("Ops")), main.clone()]),
+        trusting(&[guarded(&["c"]), main.clone()]),
         (vec!["open high access-changed Admin".into()], vec![])
     );
-    assert_eq!(
-        trusting(&[allow(&role("Ops")), allow(&role("Eve"))]).1,
-        ["worse access-changed Admin"]
-    );
+    assert_eq!(trusting(&[guarded(&["c"]), allow(&role("Eve"))]).1, ["worse access-changed Admin"]);
     assert_eq!(trusting(std::slice::from_ref(&main)).1, ["resolved access-changed Admin"]);
     trusting(&[main, allow(&role("Eve"))]);
 
@@ -151,6 +148,32 @@ fn a_trust_policy_that_admits_more_is_a_change_of_its_own() {
         changes(&scans.scan()),
         ["open medium access-changed Admin", "resolved medium access-changed Admin"]
     );
+}
+
+#[test]
+fn naming_a_role_of_a_trusted_account_or_dropping_a_condition_admits_more() {
+    let mfa = allow(HUB).when("Bool", "aws:MultiFactorAuthPresent", true);
+    for (before, after, words) in [
+        (allow(HUB), vec![allow(HUB), allow(&role("Eve"))], "role/Eve"),
+        (mfa, vec![allow(HUB)], "without the condition"),
+    ] {
+        let mut scans = Scans::new(&api("prod"));
+        scans.fleet = Fleet::new().trusting(&role("Admin"), &[before]);
+        scans.scan();
+        scans.fleet = Fleet::new().trusting(&role("Admin"), &after);
+        let scan = scans.scan();
+        assert_eq!(changes(&scan), ["new high access-changed Admin"]);
+        scan.prints(words);
+    }
+}
+
+#[test]
+fn a_role_that_is_built_in_only_by_name_counts() {
+    let mut scans = Scans::baseline(&with_dev());
+    let argo = cluster_role("system:argo", &[rule(&["argoproj.io"], &["applications"], &["*"])]);
+    scans
+        .after(|it| it.rbac(argo).rbac(bind("devs", "system:argo")))
+        .prints("gains read, write on the whole cluster");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use super::*;
 use crate::access::who::Action;
 use crate::testing::rbac::{cluster_role, named, role_binding, rule};
 use crate::testing::trust::{GITHUB, Statement, allow, subject};
-use crate::testing::{HUB, SSO_PATH, api, config_map, days_ago, dual};
+use crate::testing::{HUB, MEMBER, SSO_PATH, api, config_map, days_ago, dual, role_in};
 
 fn can(fleet: &Snapshot, principal: Option<&str>, words: &str) -> Answer {
     let words: Vec<_> = words.split(' ').collect();
@@ -79,6 +79,61 @@ fn can_joins_policies_and_rbac_and_sets_other_ways_apart() {
 }
 
 #[test]
+fn a_secret_is_also_within_reach_of_a_workload_a_change_and_another_identity() {
+    let (reader, rbac) = (Subject::ServiceAccount("payments", "app"), "rbac.authorization.k8s.io");
+    for (rules, words) in [
+        (
+            vec![rule(&["apps"], &["deployments"], &["patch"])],
+            "can patch deployments.apps in payments, and a pod can mount",
+        ),
+        (vec![rule(&[""], &["pods/exec"], &["create"])], "can create pods/exec in payments"),
+        (vec![rule(&[""], &["secrets"], &["patch"])], "can patch secrets in payments"),
+        (
+            vec![rule(&[""], &["serviceaccounts"], &["impersonate"])],
+            "can impersonate the service account payments/app, and then get secrets",
+        ),
+        (
+            vec![
+                named(rule(&[rbac], &["clusterroles"], &["bind"]), &["edit"]),
+                rule(&[rbac], &["rolebindings"], &["create"]),
+            ],
+            "can bind itself to the ClusterRole edit in payments",
+        ),
+    ] {
+        let fleet = (payments().entry(Entry::standard(&role("Ci")).groups(&["ci"])))
+            .rbac(role_binding("payments", "app", "ClusterRole", "Reader", reader))
+            .rbac(cluster_role("ci", &rules))
+            .rbac(role_binding("payments", "ci", "ClusterRole", "ci", Subject::Group("ci")))
+            .snapshot();
+        let answer = can(&fleet, Some("Ci"), "get secrets payments");
+        assert!(
+            names(&answer.indirect) == ["Ci no"] && shown(&answer).contains(words),
+            "{}",
+            shown(&answer)
+        );
+        assert!(!answer.indirect[0].rights.is_empty(), "{words}");
+        assert!(can(&fleet, Some("Ci"), "get secrets shop").indirect.is_empty(), "{words}");
+    }
+}
+
+#[test]
+fn whoever_gets_into_a_trusted_account_may_assume_its_role() {
+    let (pipeline, staff) = ("repo:acme/infra:pull_request", sso("Staff"));
+    let (first, second) = (role_in(MEMBER, "First"), role("Second"));
+    let fleet = (Fleet::new().account(MEMBER).assigning(&staff, Some("staff"), &["ana"]))
+        .trusting(&first, &[subject(GITHUB, "repo:acme/infra:*")])
+        .trusting(&second, &[allow(&first)])
+        .trusting(&role("Admin"), &[allow(HUB)])
+        .snapshot([&api("prod")]);
+    for who in [pipeline, "staff", "ana", &first] {
+        assert_eq!(names(&ask(&fleet, Some(who), false).indirect), ["Admin"], "{who}");
+    }
+    for who in ["repo:acme/other:pull_request", &role("Misspelt")] {
+        assert!(ask(&fleet, Some(who), false).indirect.is_empty(), "{who}");
+    }
+}
+
+#[test]
 fn a_resource_is_found_in_its_group_or_refused() {
     let action = |verb, resource| Action::new(verb, resource, None).map(|it| it.to_string());
     for written in ["deployments/scale", "deployments.apps/scale", "Deployments/scale.apps"] {
@@ -93,6 +148,7 @@ fn a_resource_is_found_in_its_group_or_refused() {
         ("get", "secret", "did you mean secrets"),
         ("get", "deployments.app", "did you mean deployments"),
         ("get", "certificates", "PLURAL.GROUP"),
+        ("create", "pods/exce", "did you mean exec"),
         ("get", "role.rbac.authorization.k8s.io", "did you mean roles"),
     ] {
         assert!(action(verb, resource).unwrap_err().contains(hint), "{resource}");
