@@ -64,6 +64,10 @@ pub(crate) enum TargetError {
     )]
     Unknown(String),
     #[error(
+        "IAM has no {0}, and nothing that was read maps it; check the spelling, or scan again if it is new"
+    )]
+    NotInIam(Principal),
+    #[error(
         "that is one person's session of a role that others share; give the person's username, or {0} to revoke the role from all"
     )]
     Session(Principal),
@@ -122,7 +126,8 @@ fn targets(sought: &Sought, answer: &Answer) -> Result<BTreeSet<String>, TargetE
         return Err(TargetError::Session(role.clone()));
     }
     if !answer.is_name_known {
-        return Err(TargetError::Unknown(sought.text.clone()));
+        let unknown = || TargetError::Unknown(sought.text.clone());
+        return Err(sought.arn.clone().map_or_else(unknown, TargetError::NotInIam));
     }
     let name_of = |principal: &Principal| principal.as_caller().to_string();
     let mut all = BTreeMap::new();

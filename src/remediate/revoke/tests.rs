@@ -138,7 +138,7 @@ fn a_name_must_be_whole_and_have_one_owner() {
         .entry(Entry::viewer(&role_in(MEMBER, "Deployer")))
         .snapshot();
     assert!(matches!(plan(&fleet, "Deploy"), Err(TargetError::Unknown(_))));
-    assert!(matches!(plan(&fleet, &role("Deplyer")), Err(TargetError::Unknown(_))));
+    assert!(matches!(plan(&fleet, &role("Deplyer")), Err(TargetError::NotInIam(_))));
     assert!(matches!(plan(&fleet, "Deployer"), Err(TargetError::Ambiguous { .. })));
     assert_eq!(actions(&only_part(&fleet, "Deployer*")).len(), 2);
     assert_eq!(actions(&only_part(&fleet, &role("Deployer"))).len(), 1);

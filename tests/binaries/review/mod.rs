@@ -142,9 +142,9 @@ fn revoke_names_the_code_and_what_was_not_read() {
     let plan = revoke("--principal eve --cluster prod --format json").exits(0);
     assert_eq!(plan.list("parts")[0]["is_revoked"], "yes");
     revoke("--principal ev").exits(2).complains("whole name");
-    revoke(&format!("--principal {} --cluster prod", role("Other")))
-        .exits(0)
-        .prints("Nothing that was read");
+    let other = format!("--principal {} --cluster prod", role("Other"));
+    revoke(&other).exits(2).complains("IAM has no");
+    revoke(&other.replace("111111111111", "999999999999")).exits(0).prints("Nothing that was read");
 }
 
 #[test]

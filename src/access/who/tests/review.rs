@@ -244,7 +244,7 @@ fn a_condition_that_is_open_for_a_set_of_callers_is_decided_for_one_of_them() {
         .snapshot([&api("prod")]);
     let can_assume = |who: &str| {
         let answer = ask(&fleet, Some(who), false);
-        let named = answer.access.iter().flat_map(|row| row.assumers());
+        let named = answer.access.iter().flat_map(crate::access::who::AccessRow::assumers);
         let named = named.filter(|it| it.name == who).map(|it| it.can_assume.to_string());
         (named.collect::<Vec<_>>().join(" "), answer.indirect.len())
     };
