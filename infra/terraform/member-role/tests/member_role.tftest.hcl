@@ -73,7 +73,7 @@ run "allows_what_the_cloudformation_template_allows" {
       [statement.Effect, statement.Action, statement.Resource]
       ] == [
       for statement in yamldecode(replace(replace(replace(
-        regex("(?s) +Policies:.*?\n\n", file("../../member-role.yaml")),
+        regex("(?s)( +Policies:.*?) +- !If", file("../../member-role.yaml"))[0],
         "!Sub ", ""), "$${AWS::Partition}", "aws-us-gov"), "$${AWS::AccountId}", "222222222222"
       )).Policies[0].PolicyDocument.Statement :
       [statement.Effect, statement.Action, flatten([statement.Resource])]
@@ -119,7 +119,9 @@ run "reads_people_if_asked" {
   }
 
   assert {
-    condition     = contains(jsondecode(aws_iam_role_policy.read_people[0].policy).Statement[0].Action, "sso:ListAccountAssignments")
-    error_message = "The role must be able to list assignments."
+    condition = jsondecode(aws_iam_role_policy.read_people[0].policy) == yamldecode(
+      regex("(?s)( +- PolicyName: read-people.*?) +- !Ref", file("../../member-role.yaml"))[0]
+    )[0].PolicyDocument
+    error_message = "The policy differs from the one in member-role.yaml."
   }
 }
