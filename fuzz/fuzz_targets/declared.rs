@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| _ = eks_access_auditor::fuzz::declared(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    eks_access_auditor::fuzz::declared(bytes);
+});
