@@ -1,5 +1,6 @@
 //! What one identity holds that can be a step toward admin.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use crate::access::permissions::{Decision, Granted, Request, Rules};
@@ -67,32 +68,60 @@ pub(super) enum Object<'a> {
     Some,
 }
 
+/// The grants with known rules, of which one at least is a step.
 #[derive(Clone, Default)]
 pub(super) struct Holder<'a> {
-    /// Those with known rules, of which one at least is a step.
-    steps: Vec<Granted<'a>>,
+    /// For the whole cluster, or for a pattern of namespaces.
+    wide: Vec<Granted<'a>>,
+    /// Indexed, since a group may be bound in hundreds.
+    by_namespace: BTreeMap<&'a str, Vec<Granted<'a>>>,
 }
 
 impl<'a> FromIterator<Granted<'a>> for Holder<'a> {
     fn from_iter<I: IntoIterator<Item = Granted<'a>>>(all: I) -> Self {
         let has_step = |it: &Granted<'_>| matches!(it.permission.rules, Rules::Exactly(rules) if rules.iter().any(is_step));
-        Self { steps: all.into_iter().filter(has_step).collect() }
+        let mut holder = Self::default();
+        for granted in all.into_iter().filter(has_step) {
+            match granted.permission.namespace.filter(|it| !it.contains('*')) {
+                Some(name) => holder.by_namespace.entry(name).or_default().push(granted),
+                None => holder.wide.push(granted),
+            }
+        }
+        holder
     }
 }
 
 impl<'a> Holder<'a> {
     pub(super) fn granted(&self) -> impl Iterator<Item = Granted<'a>> {
-        self.steps.iter().copied()
+        self.wide.iter().chain(self.by_namespace.values().flatten()).copied()
     }
 
-    /// Only what applies in a namespace.
-    pub(super) fn within(&self, namespace: &str) -> Self {
-        let applies = |it: &Granted<'_>| it.permission.applies_in(Some(namespace)) != Decision::No;
-        Self { steps: self.granted().filter(applies).collect() }
+    /// Those that its grants name, and those of `known` in which a wider grant applies.
+    pub(super) fn namespaces(&self, known: impl Iterator<Item = &'a str>) -> BTreeSet<&'a str> {
+        let mut all: BTreeSet<_> =
+            self.granted().filter_map(|it| it.permission.namespace).collect();
+        if !self.wide.is_empty() {
+            all.extend(known.filter(|it| self.granted_in(Some(it)).next().is_some()));
+        }
+        all
+    }
+
+    /// What applies in a namespace, or with `None` on the whole cluster.
+    fn granted_in(
+        &self,
+        namespace: Option<&str>,
+    ) -> impl Iterator<Item = (Granted<'a>, Confidence)> {
+        let own = namespace.and_then(|name| self.by_namespace.get(name));
+        let candidates = self.wide.iter().chain(own.into_iter().flatten());
+        candidates.filter_map(move |&it| match it.permission.applies_in(namespace) {
+            Decision::No => None,
+            Decision::Unknown => Some((it, Confidence::Medium)),
+            Decision::Yes => Some((it, Confidence::High)),
+        })
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.steps.is_empty()
+        self.granted().next().is_none()
     }
 
     pub(super) fn admin(&self) -> Option<Allowed<'a>> {
@@ -136,19 +165,16 @@ impl<'a> Holder<'a> {
             rule.allows_some(&[verb], group, &[resource])
                 && (rule.resource_names.is_empty() || rule.resource_names.iter().any(is_named))
         };
-        self.granted().filter_map(move |Granted { origin, permission }| {
-            let confidence = match permission.applies_in(namespace) {
-                Decision::No => return None,
-                Decision::Unknown => Confidence::Medium,
-                Decision::Yes => Confidence::High,
-            };
-            let is_allowed = permission.known_rules().iter().any(|rule| {
-                verbs
-                    .iter()
-                    .any(|verb| resources.iter().any(|resource| allows(rule, verb, resource)))
-            });
-            is_allowed.then_some(Allowed { by: origin, confidence })
-        })
+        self.granted_in(namespace).filter_map(
+            move |(Granted { origin, permission }, confidence)| {
+                let is_allowed = permission.known_rules().iter().any(|rule| {
+                    verbs
+                        .iter()
+                        .any(|verb| resources.iter().any(|resource| allows(rule, verb, resource)))
+                });
+                is_allowed.then_some(Allowed { by: origin, confidence })
+            },
+        )
     }
 
     /// Each policy or binding that lets it change what aws-auth says.

@@ -54,7 +54,7 @@ impl<'a> Routes<'a> {
             low(webhook),
         );
 
-        let namespaces = self.namespaces(holder);
+        let namespaces = holder.namespaces(self.service_accounts.keys().copied());
         edges.extend(self.impersonation(holder, &namespaces));
         for scope in namespaces.iter().copied().map(Some).chain([None]) {
             edges.extend(self.binding(holder, scope));
@@ -62,16 +62,9 @@ impl<'a> Routes<'a> {
         }
         edges.extend(bindings.iter().filter_map(|own| escalation(holder, own)));
         for namespace in namespaces {
-            edges.extend(self.service_accounts(&holder.within(namespace), namespace));
+            edges.extend(self.service_accounts(holder, namespace));
         }
         edges
-    }
-
-    /// Those in which it holds something, and a service account may be worth taking.
-    fn namespaces(&self, holder: &Holder<'a>) -> BTreeSet<&'a str> {
-        let own = holder.granted().filter_map(|it| it.permission.namespace);
-        let known = self.service_accounts.keys().copied();
-        known.filter(|namespace| !holder.within(namespace).is_empty()).chain(own).collect()
     }
 
     fn impersonation(&self, holder: &Holder<'a>, namespaces: &BTreeSet<&'a str>) -> Vec<Edge<'a>> {
