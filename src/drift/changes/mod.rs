@@ -8,6 +8,7 @@ mod assumers;
 mod attribution;
 mod bindings;
 mod presence;
+mod principals;
 mod recorded;
 mod replay;
 mod rollback;
@@ -17,7 +18,7 @@ mod timeline;
 mod transient;
 mod trust;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use self::trust::TrustCheck;
 pub(crate) use admission::Admission;
@@ -36,12 +37,10 @@ pub(crate) use transient::{Transient, TransientGrant};
 use self::bindings::BindingStore;
 use self::presence::Presence;
 use self::recorded::Validity;
-use self::replay::{Replaced, Replay};
-use crate::access::{Access, Admin, Difference, RbacIndex, Routes, Via};
+use self::replay::Replay;
+use crate::access::{Access, Admin, Difference, RbacIndex, Via};
 use crate::drift::declared::Declared;
-use crate::model::{
-    Author, CLOCK_SKEW, Cluster, Mode, Principal, PrincipalKey, Source, is_default,
-};
+use crate::model::{Author, CLOCK_SKEW, Cluster, Mode, Principal, PrincipalKey, is_default};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Changes {
@@ -189,25 +188,6 @@ impl Changes {
         self.replay.entries.forget_future(latest);
     }
 
-    /// `hint` is the field manager that wrote aws-auth, if this scan found it edited.
-    fn observe_principals(&mut self, seen: Observation<'_>, hint: Option<&Author>) {
-        let present = seen.access.principals().map(|who| who.principal.key());
-        let known = self.accepted.keys().chain(self.principals.keys()).cloned();
-        let routes = seen.access.routes();
-        for key in present.chain(known).collect::<BTreeSet<_>>() {
-            self.observe_principal(&key, seen, &routes, hint);
-        }
-        let mode = seen.access.mode;
-        if self.entries_seen_in.replace(mode) == Some(Mode::ConfigMap) && mode.uses_entries() {
-            self.mark_creator(seen.at);
-        }
-        self.saw_rows |= seen.access.complete().is_ok();
-        self.saw_rbac |= seen.access.complete().is_ok() && seen.access.rbac.is_some();
-        let recorded =
-            self.accepted.values().chain(self.principals.values().flat_map(|it| &it.now));
-        self.bindings.retain(&recorded.flat_map(|it| &it.bindings).flatten().collect());
-    }
-
     fn observe_mode(&mut self, seen: Observation<'_>) {
         let (last_mode, mode) = (self.last_mode(), seen.access.mode);
         if mode != last_mode {
@@ -222,184 +202,6 @@ impl Changes {
         if mode == self.accepted_mode || seen.declared.and_then(Declared::mode) == Some(mode) {
             self.accept_mode();
         }
-    }
-
-    fn observe_principal(
-        &mut self,
-        key: &PrincipalKey,
-        seen: Observation<'_>,
-        routes: &Routes<'_>,
-        hint: Option<&Author>,
-    ) {
-        let mut before = self.accepted.get(key).cloned();
-        let last =
-            self.principals.get(key).map_or_else(|| before.clone(), |change| change.now.clone());
-        let last = last.as_ref();
-        let who = seen.access.get(key);
-        let recorded = who.map(|who| {
-            RecordedAccess::of(who, [last, before.as_ref()], seen, routes, &mut self.bindings)
-        });
-        let now = recorded.as_ref();
-        let Some(principal) = now.or(last).or(before.as_ref()).map(|s| s.principal.clone()) else {
-            return;
-        };
-        let is_same_grant = RecordedAccess::same_grant(last, now);
-        if let Some(entry) = last.filter(|it| it.via == Via::AccessEntry && !is_same_grant) {
-            let until = seen.cluster.read_by(Source::AccessEntries).unwrap_or(seen.at);
-            let since = self.principals.get(key).map(|change| change.seen_at);
-            self.replay
-                .entries
-                .record_replaced(key, Replaced { grant: entry.grant.clone(), since, until });
-        }
-        if !is_same_grant && !self.may_be_unread(last, now, seen) {
-            self.accept_if_proved(key, seen.at);
-            before = self.accepted.get(key).cloned();
-        }
-        let before = before.as_ref();
-        if self.is_baseline(key, now, seen) {
-            self.accept(key, recorded);
-            return;
-        }
-        if self.may_be_unread(last, now, seen) || routine::may_be_routine(before, now, seen) {
-            return;
-        }
-
-        let rbac = seen.access.rbac.as_ref();
-        let (step, total) = (self.difference(last, now, rbac), self.difference(before, now, rbac));
-        let moved = !step.is_equivalent();
-        let log = log_of(last, now, seen.access.mode);
-        let between = log.and_then(|log| self.between(log, seen));
-        let author = hint.filter(|_| log == Some(Log::AuditLog)).cloned();
-        if let Some(what) = self.describe_step(last, now, &step, rbac) {
-            let topic = Topic::Principal(key.clone());
-            self.await_author(Some(topic.clone()), between, seen.at);
-            self.timeline.record_with(
-                seen.at,
-                topic,
-                &format!("{principal}: {what}"),
-                author.clone(),
-            );
-        }
-        let via = |recorded: Option<&RecordedAccess>| recorded.map(|recorded| recorded.via);
-        // `principal-deleted` and `principal-recreated` report what IAM alone took away.
-        let is_gone_from_iam = is_same_grant
-            && RecordedAccess::in_effect(last).is_some()
-            && RecordedAccess::in_effect(now).is_none();
-        let is_declared = |declared: &Declared| {
-            can_be_declared(before, now, &total)
-                && declared.explains(&principal, who, via(before), seen.access)
-        };
-        let open = self.principals.get_mut(key);
-        if total.is_equivalent()
-            || is_gone_from_iam
-            || routine::is_routine(RecordedAccess::in_effect(before), now, &total, seen)
-        {
-            let admin_was_known = before.is_none_or(|before| before.admin != Admin::Unknown);
-            self.accept(
-                key,
-                if admin_was_known { self.unknown_admin_as_no(recorded) } else { recorded },
-            );
-        } else if seen.declared.is_some_and(is_declared) {
-            self.accept(key, recorded);
-        } else if let (false, Some(change)) = (moved, open) {
-            change.now = recorded;
-        } else {
-            let is_further =
-                (step.may_gain() && total.may_gain()) || (step.may_lose() && total.may_lose());
-            let sequence = self.principals.get(key).filter(|_| !is_further).map(|it| it.sequence);
-            self.sequence = self.sequence.saturating_add(sequence.is_none().into());
-            let wiped = now.is_none() && via(before) == Some(Via::AwsAuth) && is_wiped(seen.access);
-            let change = PrincipalChange {
-                principal,
-                before: before.cloned(),
-                now: recorded,
-                seen_at: seen.at,
-                author,
-                trust: TrustCheck::after(
-                    self.principals.remove(key).map(|open| open.trust),
-                    between,
-                ),
-                kind: if wiped { ChangeKind::AwsAuthWiped } else { ChangeKind::Ordinary },
-                sequence: sequence.unwrap_or(self.sequence),
-            };
-            self.principals.insert(key.clone(), change);
-        }
-    }
-
-    /// For the timeline. `None` if nothing happened.
-    fn describe_step(
-        &self,
-        last: Option<&RecordedAccess>,
-        now: Option<&RecordedAccess>,
-        step: &Difference,
-        rbac: Option<&RbacIndex>,
-    ) -> Option<String> {
-        let works = [last, now].into_iter().all(|it| RecordedAccess::in_effect(it).is_some());
-        if !works || !RecordedAccess::same_grant(last, now) || step.admin_gained || step.admin_lost
-        {
-            let [was, is] = [last, now].map(RecordedAccess::describe);
-            return (!step.is_equivalent() || is_worth_recording(last, now))
-                .then(|| format!("was {was}; now {is}"));
-        }
-        let clause = |verb, it: &Difference| {
-            let route = it.route_gained.then(|| "a route to admin".to_owned());
-            let parts: Vec<_> =
-                route.into_iter().chain(it.rights_gained().map(ToString::to_string)).collect();
-            (!parts.is_empty()).then(|| format!("{verb} through RBAC: {}", parts.join("; ")))
-        };
-        let clauses = [clause("gained", step), clause("lost", &self.difference(now, last, rbac))];
-        clauses.into_iter().flatten().reduce(|gained, lost| format!("{gained}; {lost}"))
-    }
-
-    /// Whether it only comes from a source that is read for the first time.
-    fn is_baseline(
-        &self,
-        key: &PrincipalKey,
-        now: Option<&RecordedAccess>,
-        seen: Observation<'_>,
-    ) -> bool {
-        let entry = seen.access.get(key).and_then(|who| who.entry.as_ref());
-        match (self.accepted.get(key), now.map(|now| now.via)) {
-            _ if self.entries_seen_in.is_none() => true,
-            _ if self.principals.contains_key(key) => false,
-            (None, Some(Via::AwsAuth)) => !self.saw_rows,
-            (None, Some(Via::MapAccounts)) => !self.saw_rbac,
-            (Some(before), Some(_))
-                if before.validity == Validity::Unchecked
-                    && RecordedAccess::in_effect(now).is_none() =>
-            {
-                RecordedAccess::same_grant(Some(before), now)
-            }
-            // Its username is a service account's, whose bindings were not collected before.
-            (Some(before), Some(_))
-                if before.route.is_none()
-                    && now.is_some_and(|now| now.route.is_some() && now.grant == before.grant)
-                    && before.grant.service_account(&before.principal).is_some() =>
-            {
-                true
-            }
-            // The entry turns out to be stale, so that the row applies.
-            (Some(before), Some(Via::AwsAuth | Via::MapAccounts)) => {
-                (before.validity == Validity::Unchecked || !self.saw_rows)
-                    && entry.is_some_and(|entry| before.grant == entry.into())
-            }
-            _ => false,
-        }
-    }
-
-    /// Whether a principal that seems to have no access may have some in an unread source.
-    fn may_be_unread(
-        &self,
-        last: Option<&RecordedAccess>,
-        now: Option<&RecordedAccess>,
-        seen: Observation<'_>,
-    ) -> bool {
-        let needs_rbac = last.is_some_and(|last| {
-            last.via == Via::MapAccounts && seen.access.maps_account(last.principal.account)
-        });
-        RecordedAccess::in_effect(now).is_none()
-            && ((self.saw_rows && seen.access.complete().is_err())
-                || (needs_rbac && seen.access.rbac.is_none()))
     }
 
     pub(crate) fn difference(
@@ -443,16 +245,6 @@ impl Changes {
         self.mode.as_ref().map_or(self.accepted_mode, |change| change.to)
     }
 
-    /// Turning entries on makes one for the hidden creator, which gains nothing by it.
-    fn mark_creator(&mut self, at: Timestamp) {
-        let mut new_admins = self.principals.values_mut().filter(|change| {
-            change.seen_at == at && change.now.as_ref().is_some_and(RecordedAccess::is_like_creator)
-        });
-        if let (Some(only), None) = (new_admins.next(), new_admins.next()) {
-            only.kind = ChangeKind::EntriesEnabled;
-        }
-    }
-
     fn accept(&mut self, key: &PrincipalKey, recorded: Option<RecordedAccess>) {
         self.principals.remove(key);
         match recorded {
@@ -486,38 +278,4 @@ fn log_of(
     let has_entry = [before, now].into_iter().flatten().any(|it| it.via == Via::AccessEntry);
     let log = if has_entry || !mode.uses_aws_auth() { Log::Cloudtrail } else { Log::AuditLog };
     (!RecordedAccess::same_grant(before, now)).then_some(log)
-}
-
-/// Declared state says nothing of RBAC or IAM, so it cannot explain what they alone changed.
-fn can_be_declared(
-    before: Option<&RecordedAccess>,
-    now: Option<&RecordedAccess>,
-    difference: &Difference,
-) -> bool {
-    let worked = RecordedAccess::in_effect(before);
-    match now.map(|now| now.via) {
-        Some(Via::MapAccounts) => {
-            worked.is_some_and(|it| it.via != Via::MapAccounts) && !difference.may_gain()
-        }
-        // An entry that works again has been created again.
-        Some(Via::AccessEntry) => !RecordedAccess::same_grant(worked, now),
-        Some(Via::AwsAuth) | None => !RecordedAccess::same_grant(before, now),
-    }
-}
-
-/// An edit that changes no permission today, but may once RBAC or IAM changes.
-fn is_worth_recording(last: Option<&RecordedAccess>, now: Option<&RecordedAccess>) -> bool {
-    match (RecordedAccess::in_effect(last), RecordedAccess::in_effect(now)) {
-        (Some(last), Some(now)) => {
-            last.grant.groups != now.grant.groups
-                && ![last, now].iter().all(|it| it.is_admin() || it.grant.is_for_nodes())
-        }
-        _ => !RecordedAccess::same_grant(last, now),
-    }
-}
-
-/// Gone or empty, as opposed to unparsable, which has a rule of its own.
-fn is_wiped(access: &Access) -> bool {
-    let aws_auth = access.live_aws_auth();
-    aws_auth.is_some_and(|it| it.rows().next().is_none() && !timeline::is_unparsable(it))
 }
