@@ -29,9 +29,8 @@ pub(super) fn rewriters<'a>(
         let is_by_aws = who.usual == Some(Usual::ServiceLinked) && access.via == Via::AccessEntry;
         is_live && !is_by_aws && !access.is_admin()
     });
-    others.filter_map(move |(who, access)| {
-        Some((who, access, access.aws_auth_write_reasons(exists).into_iter().next()?))
-    })
+    others
+        .filter_map(move |(who, access)| Some((who, access, access.aws_auth_write_reason(exists)?)))
 }
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {

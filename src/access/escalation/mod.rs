@@ -173,12 +173,10 @@ impl Access {
 }
 
 impl Effective {
-    /// Each policy or binding that lets it change what aws-auth says.
-    pub(crate) fn aws_auth_write_reasons(&self, aws_auth_exists: bool) -> Vec<String> {
+    /// A policy or binding that lets it change what aws-auth says.
+    pub(crate) fn aws_auth_write_reason(&self, aws_auth_exists: bool) -> Option<String> {
         let writers = self.granted().collect::<Holder<'_>>().aws_auth_writers(aws_auth_exists);
-        let mut reasons: Vec<_> = writers.iter().map(|it| it.by.to_string()).collect();
-        reasons.dedup();
-        reasons
+        writers.first().map(|it| it.by.to_string())
     }
 }
 

@@ -216,7 +216,7 @@ impl RowContext<'_> {
             bindings.iter().filter(|it| !it.is_default_discovery() && !it.is_for_masters());
         row.reasons.extend(relevant.map(ToString::to_string));
         row.reasons.extend(effective.unknowns(self.access.rbac.as_ref()));
-        let writes = !effective.aws_auth_write_reasons(self.access.aws_auth_exists).is_empty();
+        let writes = effective.aws_auth_write_reason(self.access.aws_auth_exists).is_some();
         let escalation = match self.escalation(&effective) {
             Escalation::None if *admin == Admin::Unknown => Escalation::Unknown(vec![
                 "it may have access policies, which the log does not show".to_owned(),
