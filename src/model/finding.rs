@@ -43,6 +43,9 @@ pub(crate) struct Finding {
     /// Stable across scans.
     pub id: String,
     pub rule: String,
+    /// The ID of the policy that it violates.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policy: Option<String>,
     pub severity: Severity,
     pub confidence: Confidence,
     pub status: Status,

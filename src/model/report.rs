@@ -12,6 +12,8 @@ pub(crate) struct Report {
     pub generated_at: Timestamp,
     pub coverage: Coverage,
     pub clusters: Vec<ClusterSummary>,
+    /// In the order of the config.
+    pub policies: Vec<PolicySummary>,
     pub findings: Vec<Finding>,
     pub gaps: Vec<Gap>,
     pub notes: Vec<String>,
@@ -25,6 +27,7 @@ impl Report {
             generated_at,
             coverage: Coverage::default(),
             clusters: Vec::new(),
+            policies: Vec::new(),
             findings: Vec::new(),
             gaps: Vec::new(),
             notes: Vec::new(),
@@ -86,12 +89,44 @@ pub(crate) struct ClusterSummary {
     /// Null if the cluster could not be described.
     pub authentication_mode: Option<Mode>,
     pub migration: Migration,
+    /// The result of each policy that applies to the cluster, or may.
+    pub policies: Vec<PolicyResult>,
     /// Present if aws-auth was read from a copy instead of the cluster.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub aws_auth_copy: Option<CopyNote>,
     /// Filled only for the HTML report.
     #[serde(skip)]
     pub principals: Vec<PrincipalSummary>,
+}
+
+/// One of the config's policies, with its number of clusters for each result.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub(crate) struct PolicySummary {
+    pub id: String,
+    /// What it demands, and of which clusters, in a sentence.
+    pub requirement: String,
+    pub severity: Severity,
+    pub pass: usize,
+    pub fail: usize,
+    pub unknown: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+pub(crate) struct PolicyResult {
+    /// The policy's ID.
+    pub policy: String,
+    pub result: Compliance,
+    /// What could not be decided, and why.
+    pub unknowns: Vec<String>,
+}
+
+word_enum! { "lowercase",
+    /// A mute does not turn a failure into a pass.
+    pub(crate) enum Compliance {
+        Pass,
+        Unknown,
+        Fail,
+    }
 }
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]

@@ -127,6 +127,7 @@ fn summary(
         account_name: fleet.accounts.get(&cluster.arn.account).and_then(|a| a.name.clone()),
         authentication_mode: cluster.mode(),
         migration: migrate::verdict(cluster, access, fleet),
+        policies: Vec::new(),
         aws_auth_copy: match &cluster.aws_auth {
             Reading::Copy { at, origin, .. } => {
                 Some(CopyNote { origin: origin.clone(), as_of: *at })

@@ -172,6 +172,7 @@ impl FindingBuilder {
             first_seen: None,
             last_seen: None,
             mute: None,
+            policy: None,
         };
         RaisedFinding {
             finding,

@@ -78,6 +78,7 @@ impl Sample<'_> {
             first_seen: None,
             last_seen: None,
             mute: None,
+            policy: None,
         }
     }
 
@@ -113,6 +114,7 @@ impl Sample<'_> {
             account_name: Some(self.text("retail")),
             authentication_mode: Some(mode),
             migration: Migration { verdict, blockers: Vec::new(), unknowns: Vec::new() },
+            policies: Vec::new(),
             aws_auth_copy: None,
             principals: vec![PrincipalSummary {
                 principal: self.text(FARGATE),
