@@ -23,7 +23,7 @@ use crate::output::summary::ClusterReport;
 use crate::parse::aws_auth::{AwsAuth, DataKey, render_rows};
 use crate::parse::log_event::{self, AuthenticatorLine, AwsAuthWrite};
 use crate::parse::{text, trust_policy};
-use crate::rules::offline::lint;
+use crate::rules::offline::{Standards, lint};
 use crate::state::config::{Overrides, RouteOptions, Routing};
 use crate::state::{ClusterState, Config, FleetState, Readings, evaluate, evaluate_fleet};
 
@@ -53,7 +53,9 @@ pub fn aws_auth(bytes: &[u8]) -> bool {
 
 /// A file given to `lint`, through to the excerpts that point into it.
 pub fn manifest(bytes: &[u8]) -> bool {
-    let Ok(Ok(linted)) = text::decode(bytes).map(|text| lint::lint("file", &text, AT)) else {
+    let Ok(Ok(linted)) =
+        text::decode(bytes).map(|text| lint::lint("file", &text, &Standards::NONE, AT))
+    else {
         return false;
     };
     show(&Report { findings: linted.findings, ..Report::empty(AT) });
@@ -160,6 +162,7 @@ fn config() -> Config {
     let routing = Routing::new(Vec::new(), RouteOptions::default(), Severity::Info);
     Config {
         overrides: Overrides::default(),
+        policies: None,
         routing: routing.expect("no routes are valid routes"),
         trusted_accounts: Vec::new(),
         lapse_after: None,

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Access, Grant, RbacIndex, is_node_group};
+use super::{Access, Effective, Grant, RbacIndex, is_node_group};
 use crate::model::{
     AUDITOR_GROUP, AccessPolicy, EntryType, PolicyRule, PolicyScope, Principal, is_reserved_name,
 };
@@ -79,6 +79,25 @@ impl Usual {
 
     pub(crate) fn covers(self, principal: &Principal, grant: &Grant) -> bool {
         self.extras(principal, grant).is_empty()
+    }
+}
+
+impl Effective {
+    /// Without the policies that such a role usually has.
+    pub(crate) fn without_policies_of(&self, usual: Option<Usual>) -> Self {
+        let mut rest = self.clone();
+        rest.grant.policies.retain(|policy| !usual.is_some_and(|it| it.has_policy(policy)));
+        rest
+    }
+
+    /// Also without the bindings that come with Kubernetes, EKS or `onboard`.
+    pub(super) fn beyond(&self, usual: Usual) -> Self {
+        let mut rest = self.without_policies_of(Some(usual));
+        rest.bindings.retain(|bound| match usual {
+            Usual::Auditor => *bound.held_as != *AUDITOR_GROUP,
+            _ => !["system:", "eks:"].iter().any(|it| bound.binding.name.starts_with(it)),
+        });
+        rest
     }
 }
 

@@ -29,6 +29,9 @@ pub(crate) struct AlertEvent {
 pub(crate) enum Closure {
     Acknowledged,
     ClusterDeleted,
+    /// The policy no longer selects the cluster.
+    OutOfScope,
+    PolicyRemoved,
 }
 
 /// What caused an alert. For people, the alerts of one incident are one message.

@@ -7,6 +7,7 @@ mod config_map;
 mod denied_regions;
 mod directory;
 mod entry;
+mod filter;
 mod finding;
 mod fix;
 mod gap;
@@ -24,6 +25,7 @@ mod sources;
 pub(crate) mod text_safety;
 mod versioned;
 mod word_enum;
+mod word_or;
 
 pub(crate) use alert::{AlertEvent, AlertKind, Closure, Incident, Subject};
 pub(crate) use arn::{
@@ -38,6 +40,7 @@ pub(crate) use config_map::{ConfigMap, WriterKind};
 pub(crate) use denied_regions::{DENIED_BY_ORGANIZATION, DENIED_EXPLICITLY};
 pub(crate) use directory::{Assignment, Directory, Group, Instance, Person, PersonStatus};
 pub(crate) use entry::{AccessEntry, AccessPolicy, EntryType, PolicyScope, is_reserved_name};
+pub(crate) use filter::{ClusterFilter, Labels, Selects, Tags};
 pub(crate) use finding::{
     Author, AuthorSource, Confidence, Evidence, Excerpt, Finding, MuteNote, Severity, Status,
     stable_id,
@@ -59,6 +62,7 @@ pub(crate) use sign_ins::{LastSignIn, SignInLog, UNSEARCHED_USERNAMES, is_search
 pub(crate) use snapshot::{Account, Organization, Snapshot};
 pub(crate) use versioned::{FormatError, Version, from_versioned_json, is_default};
 pub(crate) use word_enum::word_enum;
+pub(crate) use word_or::WordOr;
 
 /// The role that the auditor assumes in each account, unless the settings name another.
 pub(crate) const DEFAULT_ROLE_NAME: &str = "EksAccessAuditor";

@@ -1,11 +1,13 @@
 //! The data of a report. The parts that derive `Serialize` exist only to be written, and are public:
 //! add fields, never rename them.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::model::{ClusterArn, Finding, Gap, Mode, Severity, word_enum};
+use crate::model::{ClusterArn, Finding, Gap, Labels, Mode, Severity, word_enum};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Report {
@@ -86,6 +88,10 @@ pub(crate) struct Coverage {
 pub(crate) struct ClusterSummary {
     pub arn: ClusterArn,
     pub account_name: Option<String>,
+    /// The IDs of the root and the units above its account. Empty if they were never read.
+    pub organizational_units: Vec<String>,
+    /// As they were last read. Null if they never were.
+    pub tags: Option<BTreeMap<String, String>>,
     /// Null if the cluster could not be described.
     pub authentication_mode: Option<Mode>,
     pub migration: Migration,
@@ -97,6 +103,17 @@ pub(crate) struct ClusterSummary {
     /// Filled only for the HTML report.
     #[serde(skip)]
     pub principals: Vec<PrincipalSummary>,
+}
+
+impl ClusterSummary {
+    pub(crate) fn labels(&self) -> Labels {
+        Labels {
+            arn: Some(self.arn.clone()),
+            name: Some(self.arn.name.clone()),
+            units: self.organizational_units.clone(),
+            tags: self.tags.clone().map(Into::into),
+        }
+    }
 }
 
 /// One of the config's policies, with its number of clusters for each result.

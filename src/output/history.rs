@@ -62,7 +62,7 @@ impl<'a> History<'a> {
         events.sort_by_key(|event| event.seen_at);
         let mut open: Vec<_> = state.open_findings.findings().cloned().collect();
         for finding in &mut open {
-            overrides.apply(finding, now);
+            overrides.apply(finding, &state.labels(), now);
         }
         Self { state, events, open }
     }

@@ -6,7 +6,7 @@ use super::message::count;
 use crate::access::who::without_sign_in_log;
 use crate::access::{Access, Grant, winning_rows};
 use crate::model::report::{ClusterSummary, CopyNote, Coverage, PrincipalSummary, Report};
-use crate::model::{Cluster, Finding, Gap, Reading, Snapshot, Unread};
+use crate::model::{Cluster, Finding, Gap, Labels, Reading, Snapshot, Unread};
 use crate::remediate::migrate;
 use crate::state::{Config, Evaluation};
 
@@ -28,8 +28,17 @@ impl ClusterReport {
         config: &Config,
         with_principals: bool,
     ) -> Self {
-        let Evaluation { findings, gaps, is_superseded, awaits_logs, resolved, mut notes, .. } =
-            evaluation;
+        let Evaluation {
+            findings,
+            gaps,
+            is_superseded,
+            awaits_logs,
+            resolved,
+            mut notes,
+            policies,
+            labels,
+            ..
+        } = evaluation;
         let Some((cluster, access)) = &resolved else {
             return Self { summary: None, findings, gaps, notes, is_superseded, awaits_logs };
         };
@@ -44,7 +53,10 @@ impl ClusterReport {
                 .ok()
                 .and_then(|access| unchecked_accounts(cluster, access, fleet, config))
         };
-        let summary = Some(summary(cluster, access.as_ref(), fleet, with_principals));
+        let summary = Some(ClusterSummary {
+            policies,
+            ..summary((cluster, labels), access.as_ref(), fleet, with_principals)
+        });
         notes.extend(note);
         Self { summary, findings, gaps, notes, is_superseded, awaits_logs }
     }
@@ -73,8 +85,13 @@ impl Report {
             ..self.coverage
         };
         self.gaps.iter_mut().for_each(|gap| config.overrides.accept(gap, now));
+        self.policies = config.policies().iter().map(|it| it.summary(&self.clusters)).collect();
         if with_config_notes {
-            self.notes.extend(config.overrides.notes(&self.findings, &self.gaps, now));
+            self.notes.extend(config.overrides.notes(self));
+            let unused = self.policies.iter().filter(|it| it.pass + it.fail + it.unknown == 0);
+            self.notes.extend(unused.map(|it| {
+                format!("Policy {} selects no cluster in this run. Check its `where`; tags are case-sensitive.", it.id)
+            }));
         }
         self.notes.extend(disabled_regions(fleet));
         self.notes.extend(without_sign_in_log(fleet.clusters.iter()));
@@ -117,7 +134,7 @@ fn disabled_regions(fleet: &Snapshot) -> impl Iterator<Item = String> {
 }
 
 fn summary(
-    cluster: &Cluster,
+    (cluster, labels): (&Cluster, Labels),
     access: Result<&Access, &Unread>,
     fleet: &Snapshot,
     with_principals: bool,
@@ -125,6 +142,8 @@ fn summary(
     ClusterSummary {
         arn: cluster.arn.clone(),
         account_name: fleet.accounts.get(&cluster.arn.account).and_then(|a| a.name.clone()),
+        organizational_units: labels.units,
+        tags: labels.tags.map(|tags| tags.known),
         authentication_mode: cluster.mode(),
         migration: migrate::verdict(cluster, access, fleet),
         policies: Vec::new(),

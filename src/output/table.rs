@@ -1,6 +1,7 @@
 //! Aligned columns for the terminal.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::iter;
 
 use textwrap::core::display_width;
@@ -34,6 +35,11 @@ pub(crate) fn render(headers: &[&str], rows: &[Vec<String>]) -> String {
         table.push('\n');
     }
     table
+}
+
+/// A cluster's tags as one cell.
+pub(crate) fn tags(tags: &BTreeMap<String, String>) -> String {
+    tags.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join("; ")
 }
 
 #[cfg(test)]

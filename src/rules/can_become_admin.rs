@@ -51,7 +51,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         .confidence(route.confidence)
         .evidence(route.numbered().map(|step| Evidence::new(Source::Rbac, step)))
         .evidence(cx.both_sides(who))
-        .relying_on_trust_of(route.steps.iter().flat_map(|step| step.assumes.clone()));
+        .relying_on_trust_of(route.assumes().cloned());
         // Unread RBAC might make it an admin already.
         Some(if cx.access.rbac.is_some() {
             finding
@@ -66,8 +66,5 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
 fn beyond_usual(cx: &RuleContext<'_>, who: &PrincipalAccess, access: &Effective) -> Effective {
     let may_be_capability =
         cx.cluster.capability_roles.items().is_err().then_some(Usual::Capability);
-    let usual = who.usual.or(may_be_capability);
-    let mut access = access.clone();
-    access.grant.policies.retain(|policy| !usual.is_some_and(|usual| usual.has_policy(policy)));
-    access
+    access.without_policies_of(who.usual.or(may_be_capability))
 }

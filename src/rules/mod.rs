@@ -34,6 +34,7 @@ mod node_role_path_missing;
 mod node_role_unmapped;
 mod plan_removes_access;
 mod plan_will_fail;
+mod policy_violation;
 mod principal_deleted;
 mod principal_recreated;
 mod revert_pending;
@@ -46,6 +47,7 @@ mod username_shared;
 
 mod kit;
 pub(crate) mod offline;
+pub(crate) mod policy;
 #[cfg(test)]
 mod tests;
 

@@ -27,11 +27,12 @@ impl ClusterState {
         let config = context.config;
         let (Some(period), Some(changes)) = (config.lapse_after, &self.changes) else { return };
         let now = context.fleet.taken_at.min(context.now);
+        let labels = self.labels();
         let has_lapsed = |finding: &&Finding| {
             // Access that changed again starts its period again.
             let changed_at =
                 finding.principal_key().and_then(|key| Some(changes.principals.get(&key)?.seen_at));
-            config.overrides.severity_of(finding) <= Severity::Medium
+            config.overrides.severity_of(finding, &labels) <= Severity::Medium
                 && !self.open_findings.has_unsent_update(&finding.id)
                 && finding
                     .first_seen

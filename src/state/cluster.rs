@@ -14,8 +14,8 @@ use crate::access::Access;
 use crate::drift::changes::{Changes, LogQuery, Observation};
 use crate::drift::declared::Declared;
 use crate::model::{
-    Cause, Cluster, ClusterArn, ConfigMap, Probe, Reading, SignInLog, Snapshot, Source, Unread,
-    Version, is_default, is_in_future,
+    Cause, Cluster, ClusterArn, ConfigMap, Labels, Probe, Reading, SignInLog, Snapshot, Source,
+    Unread, Version, is_default, is_in_future,
 };
 use crate::rules::RULES_VERSION;
 use crate::state::config::RoutingLabels;
@@ -41,6 +41,9 @@ pub(crate) struct ClusterState {
     /// The [`RULES_VERSION`] of the release that last ran the rules.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) rules_version: u32,
+    /// The IDs of the policies in the config of the last run that had one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) policies: BTreeSet<String>,
     pub probe: Probe,
     #[serde(default, skip_serializing_if = "is_default")]
     pub sign_ins: Option<SignInLog>,
@@ -106,6 +109,7 @@ impl ClusterState {
             failing: BTreeSet::new(),
             known_iam: KnownIam::default(),
             rules_version: RULES_VERSION,
+            policies: BTreeSet::new(),
             probe: Probe::default(),
             sign_ins: None,
             changes: None,
@@ -116,6 +120,13 @@ impl ClusterState {
 
     pub(crate) fn last_scanned(&self) -> Option<Timestamp> {
         self.read_times.get(Source::Cluster)
+    }
+
+    /// As they were last read.
+    pub(crate) fn labels(&self) -> Labels {
+        let RoutingLabels { units, tags } = self.routing_labels.clone();
+        let (arn, name) = (Some(self.cluster.clone()), Some(self.cluster.name.clone()));
+        Labels { arn, name, units, tags: self.last_scanned().map(|_| tags.into()) }
     }
 
     pub(crate) fn last_aws_auth(&self) -> Option<Reading<ConfigMap>> {

@@ -9,11 +9,12 @@ use super::{AbsenceReason, ClusterState, Config, Context, PendingAlert};
 use crate::access::Access;
 use crate::drift::changes::{Changes, Logs, Observation, ReplayInputs, Topic};
 use crate::drift::declared::Declared;
+use crate::model::report::PolicyResult;
 use crate::model::{
-    AlertKind, Cause, Cluster, Finding, Gap, Principal, Probe, SignInLog, Snapshot, Source,
+    AlertKind, Cause, Cluster, Finding, Gap, Labels, Principal, Probe, SignInLog, Snapshot, Source,
     Subject, Unread, is_in_future,
 };
-
+use crate::rules::policy::Assessment;
 use crate::rules::{Incidents, LOCKED_OUT, RULES_VERSION, Rule, RuleContext, SourcesSeen};
 use crate::state::config::RoutingLabels;
 
@@ -42,8 +43,10 @@ pub(crate) struct Evaluation<'a> {
     pub is_superseded: bool,
     /// Whether a log may name an author or show an undone edit within minutes.
     pub awaits_logs: bool,
-    /// What became of alerts that were never delivered.
+    /// What became of violations that nobody fixed, and of alerts that were never delivered.
     pub notes: Vec<String>,
+    pub policies: Vec<PolicyResult>,
+    pub labels: Labels,
     /// The cluster without outdated readings, and its access. `None` if it is absent.
     pub resolved: Option<(Cow<'a, Cluster>, Result<Access, Unread>)>,
 }
@@ -64,7 +67,7 @@ pub(crate) fn evaluate<'a>(
         changes.forget_future(now);
         state.read_times.start_replay(changes);
     }
-    let rules_version = state.rules_version;
+    let (rules_version, known_policies) = (state.rules_version, state.policies.clone());
     match readings.cluster {
         Err(reason) => result.gaps.extend(state.record_absence(reason, fleet, now)),
         Ok(cluster) => {
@@ -72,6 +75,10 @@ pub(crate) fn evaluate<'a>(
             let access = Access::resolve(&filtered.for_report, fleet);
             result.gaps = Access::gaps(access.as_ref().ok(), &filtered.for_report, fleet);
             result.is_superseded = !filtered.is_usable || !filtered.superseded.is_empty();
+            if !filtered.is_late {
+                state.record_units(fleet);
+            }
+            let mut results = None;
             if filtered.is_usable {
                 let cluster = &filtered.usable();
                 let narrowed = result.is_superseded.then(|| Access::resolve(cluster, fleet));
@@ -80,24 +87,32 @@ pub(crate) fn evaluate<'a>(
                     let access = &state.known_iam.update(access, cluster, fleet, now);
                     let seen = Observation { cluster, access, declared, at: fleet.taken_at };
                     result.awaits_logs = state.record_changes(seen, logs, context);
-                    state.run_rules(seen, context);
+                    let policies = state.assess((cluster, Some(access)), context);
+                    result.notes = state.end_violations(&policies, context);
+                    state.run_rules(seen, &policies, context);
                     state.close_findings_without_rule(context);
+                    results = Some(policies).filter(|_| !result.is_superseded);
                 }
             }
+            let results = results.unwrap_or_else(|| {
+                state.assess((&filtered.for_report, access.as_ref().ok()), context)
+            });
+            result.policies = results.iter().filter_map(Assessment::result).collect();
             state.explain_lock_out(&filtered.for_report, &mut result.gaps);
             if !filtered.is_late {
-                state.record_units(fleet);
                 state.record_gaps(&filtered.for_report, &result.gaps, fleet.taken_at);
             }
             result.resolved = Some((filtered.for_report, access));
         }
     }
-    // What new rules find or rate higher was there all along, so it joins the digest of a first
-    // scan.
+    // What new rules or policies find, or rate higher, was there all along, so it joins the digest
+    // of a first scan.
     let has_new_rules = rules_version < state.rules_version;
     let is_first = |kind, subject: &Subject| {
         let is_fault = matches!(subject, Subject::Finding(it) if !it.is_about_a_change());
+        let policy = if let Subject::Finding(it) = subject { it.policy.as_ref() } else { None };
         state.first_scan
+            || (kind == AlertKind::New && policy.is_some_and(|id| !known_policies.contains(id)))
             || (has_new_rules
                 && (kind == AlertKind::Worse || (is_fault && kind != AlertKind::Resolved)))
     };
@@ -114,8 +129,11 @@ pub(crate) fn evaluate<'a>(
         };
         Incidents::new(&cx, changes, fleet.taken_at).of(alerts)
     };
-    let queued = state.open_findings.queue_alerts(context, labels, is_first, incidents);
-    result.notes = queued.notes.iter().map(|note| format!("{}: {note}", state.cluster)).collect();
+    result.labels = state.labels();
+    let queued =
+        state.open_findings.queue_alerts(context, (&result.labels, labels), is_first, incidents);
+    let notes = result.notes.iter().chain(&queued.notes);
+    result.notes = notes.map(|note| format!("{}: {note}", state.cluster)).collect();
     (result.findings, result.alerts) = (queued.findings, queued.alerts);
     (state, result)
 }
@@ -200,8 +218,14 @@ impl ClusterState {
     }
 
     /// Runs the rules, and compares their findings with the open ones.
-    fn run_rules(&mut self, seen: Observation<'_>, context: Context<'_>) {
+    fn run_rules(
+        &mut self,
+        seen: Observation<'_>,
+        policies: &[Assessment<'_>],
+        context: Context<'_>,
+    ) {
         let cx = RuleContext {
+            policies,
             trusted_accounts: &context.config.trusted_accounts,
             declared: seen.declared,
             changes: self.changes.as_ref(),
@@ -210,7 +234,11 @@ impl ClusterState {
         };
         let is_first_failure = |source| !self.first_scan && !self.last_unread.contains(&source);
         let were_sources_read = |finding: &Finding, sources_seen: &SourcesSeen| {
-            Rule::named(&finding.rule).is_ok_and(|rule| sources_seen.is_seen_in(&cx, rule))
+            let is_assessed = finding.policy.as_ref().is_none_or(|id| {
+                policies.iter().any(|it| it.policy.id == *id && it.can_resolve(finding))
+            });
+            is_assessed
+                && Rule::named(&finding.rule).is_ok_and(|rule| sources_seen.is_seen_in(&cx, rule))
         };
         self.open_findings.update_findings(
             cx.evaluate(),

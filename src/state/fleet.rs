@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::open_findings::OpenFindings;
 use super::{Config, Context, PendingAlert, RETENTION};
 use crate::model::{
-    AccountId, Cause, Gap, Snapshot, Source, Subject, Version, is_default, is_in_future,
+    AccountId, Cause, Gap, Labels, Snapshot, Source, Subject, Version, is_default, is_in_future,
 };
 use crate::state::config::RoutingLabels;
 
@@ -60,8 +60,12 @@ pub(crate) fn evaluate_fleet(
     }
     let labels = |gap: &Subject| RoutingLabels::of_account(gap.account(), fleet);
     let context = Context { fleet, config, now };
-    let queued =
-        state.open_findings.queue_alerts(context, labels, |_, _| first_scan, |_| Vec::new());
+    let queued = state.open_findings.queue_alerts(
+        context,
+        (&Labels::default(), labels),
+        |_, _| first_scan,
+        |_| Vec::new(),
+    );
     (state, queued.alerts, queued.notes)
 }
 

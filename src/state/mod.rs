@@ -13,6 +13,7 @@ mod known_iam;
 mod open_findings;
 mod outbox;
 mod people;
+mod policies;
 mod read_times;
 #[cfg(test)]
 mod tests;
@@ -29,6 +30,7 @@ pub(crate) use outbox::PendingAlert;
 pub(crate) use people::People;
 
 use crate::model::{AccountId, Snapshot};
+use crate::rules::policy::Policy;
 use crate::state::config::{Overrides, Routing};
 
 /// How long the state keeps what no scan confirms any more, such as a deleted cluster.
@@ -38,12 +40,20 @@ const RETENTION: SignedDuration = SignedDuration::from_hours(90 * 24);
 #[derive(Debug)]
 pub(crate) struct Config {
     pub overrides: Overrides,
+    /// `None` without a config file.
+    pub policies: Option<Vec<Policy>>,
     pub routing: Routing,
     pub trusted_accounts: Vec<AccountId>,
     pub lapse_after: Option<SignedDuration>,
     pub summary_every: Option<SignedDuration>,
     /// Where the state is, for the commands in fixes and messages.
     pub state: Option<String>,
+}
+
+impl Config {
+    pub(crate) fn policies(&self) -> &[Policy] {
+        self.policies.as_deref().unwrap_or_default()
+    }
 }
 
 /// What is the same for every cluster of a run.

@@ -194,6 +194,14 @@ impl OpenFindings {
         self.end(id, Some(Closure::Acknowledged));
     }
 
+    /// Every format shows the summary, so that is where the reason goes.
+    pub(super) fn end_unfixed(&mut self, id: &str, closure: Closure, why: &str) {
+        if let Some(open) = self.findings.get_mut(id) {
+            open.finding.summary.extend(["; ", why]);
+        }
+        self.end(id, Some(closure));
+    }
+
     /// Only a destination that keeps records gets the resolution.
     pub(super) fn end_without_alert(&mut self, id: &str, routing: &Routing) {
         if let Some(open) = self.findings.get_mut(id) {

@@ -36,6 +36,7 @@ pub(crate) use output::{Output, text};
 pub(crate) use rbac::{Subject, bind};
 
 use crate::model::{Cause, Mode, Principal, Unread};
+use crate::rules::policy::{Policy, PolicyOptions};
 
 pub(crate) const HUB: &str = "111111111111";
 pub(crate) const MEMBER: &str = "222222222222";
@@ -110,4 +111,10 @@ pub(crate) fn denied() -> Unread {
 
 fn owned(texts: &[&str]) -> Vec<String> {
     texts.iter().map(|&text| text.to_owned()).collect()
+}
+
+/// Each as an item of `policies`, on one line.
+pub(crate) fn policies(all: &[&str]) -> Vec<Policy> {
+    let config = format!("policies: [{}]", all.join(", "));
+    serde_saphyr::from_str::<PolicyOptions>(&config).unwrap().validate().unwrap()
 }

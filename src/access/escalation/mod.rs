@@ -76,6 +76,11 @@ impl fmt::Display for Step {
 }
 
 impl Route {
+    /// The roles whose trust policies it relies on.
+    pub(crate) fn assumes(&self) -> impl Iterator<Item = &Principal> {
+        self.steps.iter().flat_map(|step| &step.assumes)
+    }
+
     /// Each step as evidence.
     pub(crate) fn numbered(&self) -> impl Iterator<Item = String> {
         self.steps.iter().zip(1..).map(|(step, number)| format!("step {number}: {step}"))
@@ -135,19 +140,7 @@ struct Visit<'a> {
 impl Access {
     /// The routes inside Kubernetes.
     pub(crate) fn routes(&self) -> Routes<'_> {
-        let mut routes = Routes {
-            rbac: self.rbac.as_ref(),
-            aws_auth_exists: self.mode.uses_aws_auth().then_some(self.aws_auth_exists),
-            service_accounts: BTreeMap::new(),
-            irsa: None,
-        };
-        let users = self.rbac.iter().flat_map(RbacIndex::usernames);
-        users.chain([STOCK_CONTROLLER]).for_each(|username| routes.add_service_account(username));
-        let groups = self.rbac.iter().flat_map(RbacIndex::group_names);
-        for namespace in groups.filter_map(|group| group.strip_prefix("system:serviceaccounts:")) {
-            routes.service_accounts.entry(namespace).or_default();
-        }
-        routes
+        Routes::new(self.rbac.as_ref(), self.mode.uses_aws_auth().then_some(self.aws_auth_exists))
     }
 
     pub(crate) fn irsa<'a>(&'a self, cluster: &'a Cluster, fleet: &'a Snapshot) -> Irsa<'a> {
@@ -181,6 +174,18 @@ impl Effective {
 }
 
 impl<'a> Routes<'a> {
+    pub(super) fn new(rbac: Option<&'a RbacIndex>, aws_auth_exists: Option<bool>) -> Self {
+        let mut routes =
+            Self { rbac, aws_auth_exists, service_accounts: BTreeMap::new(), irsa: None };
+        let users = rbac.into_iter().flat_map(RbacIndex::usernames);
+        users.chain([STOCK_CONTROLLER]).for_each(|username| routes.add_service_account(username));
+        let groups = rbac.into_iter().flat_map(RbacIndex::group_names);
+        for namespace in groups.filter_map(|group| group.strip_prefix("system:serviceaccounts:")) {
+            routes.service_accounts.entry(namespace).or_default();
+        }
+        routes
+    }
+
     /// Also the routes through a mapped role that a service account can assume.
     pub(crate) fn with_irsa(mut self, irsa: &'a Irsa<'a>) -> Self {
         for trustee in irsa.roles.iter().flat_map(|role| &role.trustees) {

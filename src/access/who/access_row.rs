@@ -19,6 +19,8 @@ pub(crate) struct AccessRow {
     pub principal: String,
     /// `None` for a whole account.
     pub identity: Option<Principal>,
+    /// [`Principal::anyone_in`] that account.
+    pub whole_account: Option<Principal>,
     pub purpose: Purpose,
     /// False for a mapping that has no effect.
     pub works: bool,
@@ -60,12 +62,26 @@ impl AccessRow {
         self.is_assumed && self.assumers().all(|it| it.can_assume == Decision::No)
     }
 
+    /// Short enough for a sentence.
+    pub(crate) fn short_name(&self) -> String {
+        match (&self.identity, &self.whole_account) {
+            (Some(principal), _) => principal.short(),
+            (None, Some(anyone)) => format!("anyone in account {}", anyone.account),
+            (None, None) => self.principal.clone(),
+        }
+    }
+
+    /// With every mapping read, only the creator gets in without one.
+    pub(super) fn is_creator(&self, access: &Access) -> bool {
+        self.works && self.via.is_none() && access.complete().is_ok()
+    }
+
     pub(super) fn is_of(&self, principal: &Principal) -> bool {
         self.identity.as_ref().is_some_and(|own| own.key() == principal.key())
     }
 
     pub(super) fn for_whole_account(self) -> Self {
-        Self { identity: None, last_use: LastUse::Unknown, ..self }
+        Self { identity: None, whole_account: self.identity, last_use: LastUse::Unknown, ..self }
     }
 
     pub(super) fn set_assumers(&mut self, assumers: &[Assumer], log: Option<&SignInLog>) {
@@ -182,6 +198,7 @@ impl RowContext<'_> {
             cluster: self.cluster.arn.clone(),
             principal: principal.to_string(),
             identity: Some(principal.clone()),
+            whole_account: None,
             purpose: if grant.is_for_nodes() { Purpose::Node } else { Purpose::People },
             works: false,
             via: Some(via),

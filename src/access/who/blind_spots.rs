@@ -77,6 +77,10 @@ fn outside_the_scan(fleet: &Snapshot) -> Vec<NotCovered> {
     limits.into_iter().filter(|(_, scanned)| !scanned.is_empty()).map(describe).collect()
 }
 
+pub(super) fn has_hidden_creator(access: &Access, rows: &[AccessRow]) -> bool {
+    access.mode == Mode::ConfigMap && !rows.iter().any(|row| row.is_creator(access))
+}
+
 pub(super) fn in_cluster(
     question: &Question,
     cluster: &Cluster,
@@ -84,8 +88,7 @@ pub(super) fn in_cluster(
     rows: &[AccessRow],
 ) -> Vec<NotCovered> {
     let mut all = Vec::new();
-    let is_creator = |row: &AccessRow| row.works && row.via.is_none() && access.complete().is_ok();
-    if access.mode == Mode::ConfigMap && !rows.iter().any(is_creator) {
+    if has_hidden_creator(access, rows) {
         all.push("Its creator, who is admin in CONFIG_MAP mode and is listed nowhere.".to_owned());
     }
     if question.admins_only || question.can.is_some() {

@@ -71,7 +71,7 @@ impl Action {
             namespace.filter(|it| !is_label(it, "-") || it.to_lowercase() != *it)
         {
             return Err(format!(
-                "{namespace:?} is not the name of a namespace; leave -n out for any"
+                "{namespace:?} is not the name of a namespace; leave it out for any"
             ));
         }
         // kubectl puts the subresource after the group, and RBAC's rules before it.

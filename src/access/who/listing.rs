@@ -16,8 +16,8 @@ pub(super) struct Behind<'a> {
 }
 
 impl<'a> Behind<'a> {
-    pub(super) fn new(fleet: &'a Snapshot) -> Self {
-        Self { trust: Trust::exhaustive(fleet), known: BTreeMap::new() }
+    pub(super) fn new(trust: Trust<'a>) -> Self {
+        Self { trust, known: BTreeMap::new() }
     }
 
     fn of(&mut self, role: &Principal) -> Rc<[Assumer]> {

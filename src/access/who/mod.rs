@@ -3,6 +3,7 @@
 mod access_row;
 mod blind_spots;
 mod can;
+mod holders;
 mod listing;
 mod no_access;
 mod resources;
@@ -13,6 +14,7 @@ mod tests;
 pub(crate) use access_row::AccessRow;
 pub(crate) use blind_spots::{NotCovered, without_sign_in_log};
 pub(crate) use can::Action;
+pub(crate) use holders::{Holders, Holding, Level};
 pub(crate) use no_access::NoAccess;
 pub(crate) use sought::Sought;
 
@@ -82,7 +84,7 @@ pub(crate) fn answer_exactly(
         fleet,
         callers,
         reach,
-        behind: Behind::new(fleet),
+        behind: Behind::new(Trust::exhaustive(fleet)),
         answer,
         unknown: Vec::new(),
     };

@@ -29,14 +29,14 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
-    let overrides = args.config.overrides(storage).await?;
+    let config = args.config.offline(storage).await?;
     let (name, bytes) = read_input(storage, &args.plan, MAX_BYTES).await?;
     let plan = Document::parse(&name, &bytes).map_err(Failure::input)?;
     let fleet = match &args.snapshot {
         Some(location) => Some(read_snapshot(storage, location).await.map_err(Failure::input)?),
         None => None,
     };
-    let report =
-        plan_check::check(&plan, fleet.as_ref(), args.cluster.as_deref(), Timestamp::now());
-    args.report.finish(storage, report.map_err(Failure::input)?, &overrides).await
+    let (cluster, now) = (args.cluster.as_deref(), Timestamp::now());
+    let report = config.check(now, |by| plan_check::check(&plan, fleet.as_ref(), cluster, by, now));
+    args.report.finish(storage, report.map_err(Failure::input)?, &config.overrides).await
 }

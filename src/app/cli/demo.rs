@@ -6,7 +6,7 @@ use super::Exit;
 use super::output::ReportOptions;
 use crate::app::failure::Failure;
 use crate::app::pipeline::{self, Inputs, Pipeline};
-use crate::app::settings::Given;
+use crate::app::settings::{ConfigFile, Given};
 use crate::aws::storage::{Location, Storage};
 use crate::model::Snapshot;
 use crate::rules::command::word;
@@ -26,8 +26,10 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     if let Some(location) = &args.save_snapshot {
         pipeline::save_snapshot(storage, location, &fleet).await?;
     }
-    // Default settings, so that made-up findings never reach a real topic or state.
-    let settings = &Given::default().resolve(storage).await?;
+    // Never the user's settings, so that made-up findings reach no real topic or state.
+    let config = ConfigFile::parse(include_str!("demo-config.yaml"));
+    let settings =
+        &config.and_then(|it| Given::default().with(it)).map_err(Failure::configuration)?;
     let outcome = Pipeline::new(settings, storage, args.report.purpose())
         .audit(&fleet, Inputs::default())
         .await;

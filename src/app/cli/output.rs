@@ -123,7 +123,7 @@ impl ReportOptions {
         })
     }
 
-    /// For a report on files, which has no state: applies the config, then concludes.
+    /// For a report on files, which has no state: accepts gaps, then concludes.
     pub(super) async fn finish(
         &self,
         storage: &Storage,
@@ -131,7 +131,6 @@ impl ReportOptions {
         overrides: &Overrides,
     ) -> Result<Exit, Failure> {
         let now = Timestamp::now();
-        report.findings.iter_mut().for_each(|finding| overrides.apply(finding, now));
         report.gaps.iter_mut().for_each(|gap| overrides.accept(gap, now));
         report.sort();
         let (failures, superseded, unfinished) = Default::default();

@@ -59,7 +59,7 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
         }
         _ => None,
     };
-    let overrides = args.config.overrides(storage).await?;
+    let overrides = args.config.offline(storage).await?.overrides;
     let fleet = read_snapshot(storage, &args.snapshot).await.map_err(Failure::input)?;
     let selected = Selection::from(args.selection).select(&fleet).map_err(Failure::input)?;
     let question = Question { principal: args.principal, admins_only: args.admin, can };

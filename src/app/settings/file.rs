@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::options::{AlertOptions, AuditOptions, ScanOptions, ShardOptions};
+use crate::rules::policy::{Policy, PolicyOptions};
 use crate::state::config::{Overrides, RouteOptions};
 
 /// The settings of eks-access-auditor. A flag or an `AUDITOR_*` variable overrides its key.
@@ -24,14 +25,19 @@ pub(crate) struct ConfigFile {
     pub routes: RouteOptions,
     #[schemars(flatten)]
     pub overrides: Overrides,
+    /// `None` without a file.
+    #[schemars(flatten, with = "PolicyOptions")]
+    pub policies: Option<Vec<Policy>>,
 }
 
 impl ConfigFile {
     pub(super) const MAX_BYTES: u64 = 1 << 20;
 
-    pub(super) fn parse(text: &str) -> Result<Self, String> {
+    pub(crate) fn parse(text: &str) -> Result<Self, String> {
         let keys: Option<BTreeMap<String, Option<IgnoredAny>>> = part(text)?;
-        let Some(keys) = keys else { return Ok(Self::default()) };
+        let Some(keys) = keys else {
+            return Ok(Self { policies: Some(Vec::new()), ..Self::default() });
+        };
         let schema = schemars::schema_for!(Self);
         let known = schema.get("properties").and_then(|known| known.as_object());
         let known: Vec<_> = known.into_iter().flatten().map(|(key, _)| key.as_str()).collect();
@@ -39,13 +45,17 @@ impl ConfigFile {
             return Err(unknown_key(key, &known));
         }
         // Read group by group: serde's `flatten` would lose line numbers and leading zeros.
+        let policies = part::<PolicyOptions>(text)?.validate()?;
+        let (routes, overrides): (RouteOptions, Overrides) = (part(text)?, part(text)?);
+        routes.validate(&policies).and_then(|()| overrides.validate(&policies))?;
         Ok(Self {
             scan: part(text)?,
             audit: part(text)?,
             alerts: part(text)?,
             shards: part(text)?,
-            routes: part(text)?,
-            overrides: part(text)?,
+            routes,
+            overrides,
+            policies: Some(policies),
         })
     }
 }

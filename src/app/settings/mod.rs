@@ -6,7 +6,7 @@ mod value;
 
 use std::num::NonZeroUsize;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 pub(crate) use self::file::ConfigFile;
 pub(crate) use self::options::{AlertOptions, AuditOptions, ScanOptions, ShardOptions};
@@ -15,10 +15,12 @@ use crate::app::failure::Failure;
 use crate::aws::publish;
 use crate::aws::storage::{Location, Storage};
 use crate::model::{
-    DEFAULT_CONCURRENCY, DEFAULT_EKS_BURST, DEFAULT_EKS_RATE, DEFAULT_ROLE_NAME, PrivateEndpoints,
-    Scope, Severity,
+    AccountId, DEFAULT_CONCURRENCY, DEFAULT_EKS_BURST, DEFAULT_EKS_RATE, DEFAULT_ROLE_NAME,
+    PrivateEndpoints, Scope, Severity,
 };
 use crate::parse::text;
+use crate::rules::offline::Standards;
+use crate::rules::policy::Policy;
 use crate::state::Config;
 use crate::state::config::{Destination, Overrides, RouteOptions, Routing};
 
@@ -26,7 +28,7 @@ const DEFAULT_SHARD_SIZE: NonZeroUsize = NonZeroUsize::new(100).expect("100 is n
 
 #[derive(Debug, Clone, Default, clap::Args)]
 pub(crate) struct ConfigOption {
-    /// A YAML file of settings, mutes and routes: a path or an `s3://` URL.
+    /// A YAML file of settings, policies, mutes and routes: a path or an `s3://` URL.
     #[arg(long, env = "AUDITOR_CONFIG", value_name = "FILE")]
     config: Option<Location>,
 }
@@ -60,6 +62,27 @@ pub(crate) struct Settings {
     pub config: Config,
 }
 
+/// The part of the config that needs no scan and no state.
+pub(crate) struct OfflineConfig {
+    pub overrides: Overrides,
+    policies: Vec<Policy>,
+    trusted_accounts: Vec<AccountId>,
+}
+
+impl OfflineConfig {
+    pub(crate) fn check<T>(&self, now: Timestamp, check: impl FnOnce(&Standards<'_>) -> T) -> T {
+        let Self { overrides, policies, trusted_accounts } = self;
+        let apply_overrides =
+            &|finding: &mut _, cluster: &_| overrides.apply(finding, cluster, now);
+        check(&Standards { policies, trusted_accounts, apply_overrides })
+    }
+}
+
+/// The scanned accounts stay trusted in a rescan that is narrowed to one of them.
+fn trusted_accounts(listed: Option<Vec<AccountId>>, scanned: &[AccountId]) -> Vec<AccountId> {
+    listed.filter(|it| !it.is_empty()).map(|it| [&it, scanned].concat()).unwrap_or_default()
+}
+
 impl ConfigOption {
     async fn read(&self, storage: &Storage) -> Result<ConfigFile, Failure> {
         let Some(location) = &self.config else { return Ok(ConfigFile::default()) };
@@ -67,14 +90,15 @@ impl ConfigOption {
         let object = storage.require(location, ConfigFile::MAX_BYTES).await;
         let bytes = object.map_err(Failure::configuration)?.bytes;
         let text = text::decode(&bytes).map_err(|error| invalid(error.to_string()))?;
-        let file = ConfigFile::parse(&text).map_err(invalid)?;
-        file.overrides.validate().map_err(invalid)?;
-        Ok(file)
+        ConfigFile::parse(&text).map_err(invalid)
     }
 
-    /// For commands that check a file, and so take nothing else from the config.
-    pub(crate) async fn overrides(&self, storage: &Storage) -> Result<Overrides, Failure> {
-        Ok(self.read(storage).await?.overrides)
+    /// For commands that check a file or answer from a snapshot, and so send nothing.
+    pub(crate) async fn offline(&self, storage: &Storage) -> Result<OfflineConfig, Failure> {
+        let ConfigFile { scan, audit, overrides, policies, .. } = self.read(storage).await?;
+        let scanned = scan.accounts.unwrap_or_default();
+        let trusted_accounts = trusted_accounts(audit.trusted_accounts, &scanned);
+        Ok(OfflineConfig { overrides, policies: policies.unwrap_or_default(), trusted_accounts })
     }
 
     /// For commands that only open the state.
@@ -93,7 +117,7 @@ impl Given {
         self.with(file).map_err(Failure::configuration)
     }
 
-    fn with(self, file: ConfigFile) -> Result<Settings, String> {
+    pub(crate) fn with(self, file: ConfigFile) -> Result<Settings, String> {
         let (audit, alerts) = (self.audit.or(file.audit), self.alerts.or(file.alerts));
         let (scope, shards) = (scope(self.scan.or(file.scan))?, self.shards.or(file.shards));
         if audit.state.is_none() && alerts.summary_every.is_some() {
@@ -105,11 +129,7 @@ impl Given {
             Some(cluster) => Ok((cluster, location)),
             None => Err(format!("an exported aws-auth names no cluster; write CLUSTER={location}")),
         };
-        let mut trusted_accounts = audit.trusted_accounts.unwrap_or_default();
-        if !trusted_accounts.is_empty() {
-            // They stay trusted in a rescan that is narrowed to one of them.
-            trusted_accounts.extend(&scope.accounts);
-        }
+        let trusted_accounts = trusted_accounts(audit.trusted_accounts, &scope.accounts);
         let state = audit.state.as_ref().map(Location::absolute);
         Ok(Settings {
             scope,
@@ -131,6 +151,7 @@ impl Given {
                 summary_every: alerts.summary_every.map(|period| period.0),
                 routing: routing(alerts, file.routes)?,
                 overrides: file.overrides,
+                policies: file.policies,
                 state,
             },
         })

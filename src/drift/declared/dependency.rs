@@ -20,6 +20,12 @@ pub(crate) enum DependencyKind {
         /// The plan creates another with the same name.
         is_recreated: bool,
     },
+    /// A role or user that the plan creates, or keeps and maps anew. Only its name is known.
+    ManagedIdentity {
+        name: String,
+        is_user: bool,
+        is_new: bool,
+    },
     /// An Identity Center permission set that is destroyed, and its roles with it.
     PermissionSet {
         name: String,

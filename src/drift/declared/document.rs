@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{ClusterHint, Dependency, Unsupported};
 use crate::access::Grant;
-use crate::model::{AccessPolicy, EntryType, Mode, Principal, Version};
+use crate::model::{AccessPolicy, EntryType, Mode, Principal, Tags, Version};
 use crate::parse::aws_auth::DataKey;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -185,6 +185,9 @@ pub(crate) enum Body {
     Cluster {
         mode: Option<Mode>,
         creator_is_admin: bool,
+        /// Only in a plan, for the `where` of a policy.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        tags: Option<Tags>,
     },
     AwsAuth(Writer),
     Entry(Entry),
@@ -209,6 +212,9 @@ pub(crate) enum Body {
         side: Side,
         field: String,
         principal: Option<Principal>,
+        /// What it gives, if only its principal is unknown.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        grant: Option<Grant>,
     },
 }
 
@@ -223,7 +229,7 @@ pub(crate) enum Side {
 
 impl Body {
     pub(super) fn unknown(side: Side, field: &str, principal: Option<Principal>) -> Self {
-        Self::Unknown { side, field: field.to_owned(), principal }
+        Self::Unknown { side, field: field.to_owned(), principal, grant: None }
     }
 
     pub(crate) fn side(&self) -> Option<Side> {
@@ -249,6 +255,10 @@ impl Body {
 
     pub(crate) fn mode(&self) -> Option<Mode> {
         if let Self::Cluster { mode, .. } = self { *mode } else { None }
+    }
+
+    pub(crate) fn tags(&self) -> Option<&Tags> {
+        if let Self::Cluster { tags, .. } = self { tags.as_ref() } else { None }
     }
 
     pub(crate) fn writer(&self) -> Option<&Writer> {

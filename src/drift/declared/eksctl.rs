@@ -76,7 +76,7 @@ fn node_entries(config: &Value) -> Result<Vec<(String, Body)>, FileError> {
 fn mode(access: &Value) -> Body {
     let creator_is_admin = access["bootstrapClusterCreatorAdminPermissions"] != false;
     match access["authenticationMode"].as_str().map(str::parse).transpose() {
-        Ok(mode) => Body::Cluster { mode, creator_is_admin },
+        Ok(mode) => Body::Cluster { mode, creator_is_admin, tags: None },
         Err(_) => Body::unknown(Side::Mode, "authenticationMode", None),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{ClusterHint, Document, Origin, Resource};
+use super::{Body, ClusterHint, Document, Origin, Resource, ResourceAction};
 use crate::model::{Cause, Unread, Version};
 
 /// The module and each one above it, ending with the root.
@@ -37,6 +37,17 @@ fn complete_hints(resources: &mut [Resource]) {
 impl Document {
     pub(super) fn new(extracted_from: Origin, mut resources: Vec<Resource>) -> Self {
         complete_hints(&mut resources);
+        // Only `check-plan` needs tags, and an extract holds no more than is needed.
+        for resource in
+            resources.iter_mut().filter(|_| !matches!(extracted_from, Origin::Plan { .. }))
+        {
+            if let ResourceAction::Keep { now } | ResourceAction::Lookup { now } =
+                &mut resource.change
+                && let Body::Cluster { tags, .. } = now
+            {
+                *tags = None;
+            }
+        }
         let name = String::new();
         Self {
             schema_version: Version,

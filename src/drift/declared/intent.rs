@@ -166,7 +166,7 @@ impl Declared {
     /// Adds anything but a writer of aws-auth.
     pub(super) fn add(&mut self, body: &Body, label: Label) {
         match body {
-            Body::Cluster { mode, creator_is_admin } => {
+            Body::Cluster { mode, creator_is_admin, .. } => {
                 self.modes.extend(mode.map(|mode| (mode, label)));
                 self.creator_is_admin |= creator_is_admin;
             }

@@ -44,6 +44,9 @@ impl Baseline {
         let (planned_data, seen_keys) = planned_data(target, live_data.as_ref());
 
         let mut cluster = target.live.cloned().unwrap_or_else(|| Cluster::placeholder(mode, now));
+        if let Some(arn) = &target.hint.arn {
+            cluster.arn = arn.clone();
+        }
         match &mut cluster.details {
             Reading::Read { value, .. } => value.mode = mode,
             other => *other = Cluster::placeholder(mode, now).details,

@@ -31,6 +31,16 @@ impl<'a> ClusterPlan<'a> {
         })
     }
 
+    /// The resource of a new cluster whose creator becomes admin.
+    pub(crate) fn admin_creator(&self) -> Option<&'a Resource> {
+        self.resources.iter().copied().find(|resource| match &resource.change {
+            ResourceAction::Create { after: Body::Cluster { creator_is_admin, .. } } => {
+                *creator_is_admin
+            }
+            _ => false,
+        })
+    }
+
     pub(crate) fn planned_mode(&self) -> Option<(Mode, &Resource)> {
         self.resources.iter().find_map(|it| Some((it.change.written()?.mode()?, *it)))
     }
@@ -50,6 +60,10 @@ pub(crate) fn changes_access(resource: &Resource) -> bool {
             ResourceAction::Update { before: Body::Entry(before), after: Body::Entry(after) } => {
                 before.grant() != after.grant()
             }
+            ResourceAction::Update {
+                before: Body::Cluster { mode, creator_is_admin, .. },
+                after: Body::Cluster { mode: new_mode, creator_is_admin: stays_admin, .. },
+            } => (mode, creator_is_admin) != (new_mode, stays_admin),
             // A writer of aws-auth may send all its keys again, whatever the reason for the update.
             ResourceAction::Update { before, after } => before != after || after.writer().is_some(),
             _ => true,

@@ -9,7 +9,7 @@ use crate::access::{
 use crate::drift::declared::{
     Body, Dependency, DependencyKind, NextRole, Resource, ResourceAction,
 };
-use crate::model::{EntryType, Identity, Principal};
+use crate::model::{EntryType, Identity, Principal, PrincipalKind};
 use crate::parse::aws_auth::AwsAuth;
 
 /// The resource by which a role or user is destroyed or renamed.
@@ -39,6 +39,33 @@ impl<'a> ClusterPlan<'a> {
                 .then_some(Deletion { address, is_recreated: false }),
             _ => None,
         })
+    }
+
+    /// Whether the plan creates or keeps it. A plan does not say in which account.
+    pub(crate) fn manages(&self, who: &Principal) -> bool {
+        self.managed_identities(who).next().is_some()
+    }
+
+    /// Only in the account of the plan's own cluster, where an old row takes effect again.
+    fn creates(&self, who: &Principal) -> bool {
+        !self.only_iam
+            && self.live.is_some_and(|live| live.arn.account == who.account)
+            && self.managed_identities(who).any(|is_new| is_new)
+    }
+
+    /// For each with that name, whether it is new.
+    fn managed_identities(&self, who: &Principal) -> impl Iterator<Item = bool> {
+        self.dependencies.iter().filter_map(move |it| match &it.kind {
+            DependencyKind::ManagedIdentity { name, is_user, is_new } => {
+                let is_same_kind = *is_user == (who.kind == PrincipalKind::User);
+                (is_same_kind && name.eq_ignore_ascii_case(&who.name)).then_some(*is_new)
+            }
+            _ => None,
+        })
+    }
+
+    pub(crate) fn creates_mapped_identity(&self) -> bool {
+        self.live.is_some() && self.mappings().iter().any(|(who, _)| self.creates(who))
     }
 
     pub(super) fn ends(&self, who: &Principal) -> bool {
@@ -146,7 +173,7 @@ impl<'a> ClusterPlan<'a> {
         destroyed.filter(move |(_, role)| !is_kept(role) && self.other_use_of(role).is_some())
     }
 
-    /// Which of the principals that the plan destroys in IAM exist after the apply.
+    /// Which of the principals that the plan destroys or creates in IAM exist after the apply.
     pub(super) fn iam_after(&self, before: &Access, now: Timestamp) -> Assumed {
         let existence = |who: &PrincipalAccess, is_recreated: bool| {
             let key = who.principal.key();
@@ -172,6 +199,10 @@ impl<'a> ClusterPlan<'a> {
             }
         };
         let after = |who: &PrincipalAccess| {
+            if who.existence == Existence::Deleted && self.creates(&who.principal) {
+                let created = Identity { arn: who.principal.clone(), created_at: now };
+                return Some((who.principal.key(), Existence::Exists(created)));
+            }
             let is_recreated = self.deletion_of(&who.principal)?.is_recreated;
             Some((who.principal.key(), existence(who, is_recreated)?))
         };

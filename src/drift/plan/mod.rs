@@ -6,6 +6,7 @@ mod bindings;
 mod cluster_plan;
 mod dependencies;
 mod entries;
+mod labels;
 mod releases;
 mod simulation;
 
@@ -26,7 +27,7 @@ use apply::apply;
 
 pub(crate) struct Simulated<'a> {
     pub baseline: Baseline,
-    /// Empty unless the snapshot has the cluster.
+    /// Empty without a snapshot.
     pub iam: Cow<'a, Snapshot>,
     /// One for each version of the baseline after the apply, then those during it.
     pub phases: Vec<Result<Simulation<'a>, Unread>>,
@@ -40,7 +41,6 @@ pub(crate) fn simulate<'a>(
 ) -> Simulated<'a> {
     let baseline = Baseline::of(target, now);
     let runs: Vec<_> = baseline.versions().map(|it| apply(it, baseline.mode, target)).collect();
-    let fleet = fleet.filter(|_| target.live.is_some());
     let iam = fleet.map_or_else(|| Cow::Owned(Snapshot::empty(now)), Cow::Borrowed);
     let scanned =
         target.live.zip(fleet).and_then(|(live, fleet)| Access::resolve(live, fleet).ok());

@@ -28,6 +28,7 @@ pub(crate) struct Simulation<'a> {
     pub refusals: Vec<Refusal>,
     /// Whether the mode and every source of access in it are known, so that a loss is certain.
     pub is_certain: bool,
+    pub knows_mode: bool,
     pub plan: ClusterPlan<'a>,
     /// What the plan does to the cluster's own resource and to those that write aws-auth.
     steps: Vec<&'a Resource>,
@@ -73,6 +74,7 @@ impl<'a> Simulation<'a> {
             after,
             refusals: applied.refusals.clone(),
             is_certain: !baseline.mode_is_assumed && baseline.sees_all_entries && sees_rows,
+            knows_mode: !baseline.mode_is_assumed || target.planned_mode().is_some(),
             steps,
             entry_steps,
             plan: target.clone(),

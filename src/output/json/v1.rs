@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
-use crate::model::report::{ClusterSummary, Coverage, Loaded, PlannedChange};
+use crate::model::report::{ClusterSummary, Coverage, Loaded, PlannedChange, PolicySummary};
 use crate::model::{
     self, AccountId, Author, Cause, ClusterArn, Confidence, Evidence, MuteNote, Severity, Source,
     Status, Version,
@@ -25,6 +25,8 @@ pub(crate) struct Report<'a> {
     coverage: &'a Coverage,
     /// Sorted by ARN.
     clusters: &'a [ClusterSummary],
+    /// In the order of the config.
+    policies: &'a [PolicySummary],
     /// Worst first.
     #[serde(serialize_with = "one_at_a_time")]
     #[schemars(with = "Vec<Finding<'a>>")]
@@ -52,6 +54,7 @@ impl<'a> From<&'a model::report::Report> for Report<'a> {
             generated_at: report.generated_at,
             coverage: &report.coverage,
             clusters: &report.clusters,
+            policies: &report.policies,
             findings: &report.findings,
             gaps: list(&report.gaps),
             notes: &report.notes,
@@ -66,6 +69,9 @@ pub(crate) struct Finding<'a> {
     /// Stable across scans.
     id: &'a str,
     pub(super) rule: &'a str,
+    /// The ID of the policy that it violates.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    policy: Option<&'a str>,
     pub(super) severity: Severity,
     pub(super) confidence: Confidence,
     status: Status,
@@ -92,6 +98,7 @@ impl<'a> From<&'a model::Finding> for Finding<'a> {
         Self {
             id: &finding.id,
             rule: &finding.rule,
+            policy: finding.policy.as_deref(),
             severity: finding.severity,
             confidence: finding.confidence,
             status: finding.status,

@@ -1,4 +1,4 @@
-//! One row for each finding and each gap, so that no gap is lost on the way to a spreadsheet.
+//! One row for each finding, gap and policy result, so that no gap is lost on the way to a spreadsheet.
 
 use std::io::{self, Write};
 
@@ -6,9 +6,10 @@ use serde::{Serialize, Serializer};
 
 use super::grouping::by_cluster;
 use super::{excerpt, wording};
-use crate::model::report::{ClusterSummary, Report};
+use crate::model::report::{ClusterSummary, PolicyResult, Report};
 use crate::model::text_safety::spreadsheet_safe;
 use crate::model::{ClusterArn, Finding, Gap};
+use crate::output::table;
 
 /// Declares the row and its header together, because a report with no rows needs the header too.
 macro_rules! columns {
@@ -41,7 +42,10 @@ columns!(
     changed_by,
     first_seen,
     last_seen,
-    muted
+    muted,
+    policy,
+    organizational_units,
+    tags
 );
 
 #[derive(Default)]
@@ -73,8 +77,11 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         .from_writer(out);
     let findings = report.findings.iter().map(|f| finding(f, location(f.cluster.as_ref())));
     let gaps = report.gaps.iter().map(|g| gap(g, location(g.cluster.as_ref())));
+    let results = report.clusters.iter().flat_map(|cluster| {
+        cluster.policies.iter().map(|it| policy_result(it, location(Some(&cluster.arn))))
+    });
     csv.write_record(HEADER).map_err(io_error)?;
-    findings.chain(gaps).try_for_each(|row| csv.serialize(row)).map_err(io_error)?;
+    findings.chain(gaps).chain(results).try_for_each(|row| csv.serialize(row)).map_err(io_error)?;
     csv.flush()
 }
 
@@ -94,6 +101,8 @@ fn location(arn: Option<&ClusterArn>, cluster: Option<&ClusterSummary>) -> Row {
         cluster: optional(arn),
         authentication_mode: optional(cluster.map(wording::mode)),
         verdict: optional(cluster.map(|cluster| cluster.migration.verdict)),
+        organizational_units: optional(cluster.map(|it| it.organizational_units.join(" "))),
+        tags: optional(cluster.and_then(|it| it.tags.as_ref()).map(table::tags)),
         ..Row::default()
     }
 }
@@ -107,6 +116,7 @@ fn finding(finding: &Finding, location: Row) -> Row {
         kind: cell("finding"),
         id: cell(&finding.id),
         rule: cell(&finding.rule),
+        policy: optional(finding.policy.as_ref()),
         severity: cell(&finding.severity),
         confidence: cell(&finding.confidence),
         status: cell(&finding.status),
@@ -134,6 +144,16 @@ fn gap(gap: &Gap, location: Row) -> Row {
         evidence: Cell(format!("{}, {}", gap.kind, wording::gap_weight(gap))),
         fix: Cell(gap.fix.replace('\n', " ")),
         muted: optional(gap.accepted.as_ref().map(wording::mute)),
+        ..location
+    }
+}
+
+fn policy_result(result: &PolicyResult, location: Row) -> Row {
+    Row {
+        kind: cell("policy"),
+        policy: cell(&result.policy),
+        status: cell(&result.result),
+        evidence: Cell(result.unknowns.join(" | ")),
         ..location
     }
 }

@@ -44,6 +44,7 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     }
     let quiet: Vec<_> = quiet.iter().filter_map(|(_, g)| Some((g.summary?, g.gaps))).collect();
     quiet_clusters(&quiet, !loud.is_empty(), out)?;
+    policies(report, out)?;
     if let Some(changed) = &report.changes {
         changes(changed, report, out)?;
     }
@@ -198,14 +199,23 @@ fn quiet_clusters(
     titled_table(heading, &headers, &clusters.iter().map(row).collect::<Vec<_>>(), out)
 }
 
+fn policies(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    if report.policies.is_empty() {
+        return Ok(());
+    }
+    let rows: Vec<_> = report.policies.iter().map(wording::policy_row).collect();
+    titled_table("Policies", &wording::POLICY_HEADERS, &rows, out)?;
+    let unknown = wording::unknown_results(report);
+    unknown.iter().try_for_each(|line| paragraph("  ", "- ", line, out))?;
+    if unknown.is_empty() { Ok(()) } else { writeln!(out) }
+}
+
 fn changes(changes: &[PlannedChange], report: &Report, out: &mut dyn Write) -> io::Result<()> {
     if changes.is_empty() {
         return writeln!(out, "{}\n", wording::no_changes(report));
     }
     let (headers, rows) = wording::change_table(changes);
-    let headers: Vec<_> = headers.iter().map(|header| header.to_uppercase()).collect();
-    let headers: Vec<_> = headers.iter().map(String::as_str).collect();
-    titled_table("Changes in access", &headers, &rows, out)
+    titled_table("Changes in access", headers, &rows, out)
 }
 
 fn titled_table(
@@ -214,8 +224,10 @@ fn titled_table(
     rows: &[Vec<String>],
     out: &mut dyn Write,
 ) -> io::Result<()> {
+    let headers: Vec<_> = headers.iter().map(|header| header.to_uppercase()).collect();
+    let headers: Vec<_> = headers.iter().map(String::as_str).collect();
     writeln!(out, "{HEADING}{heading}{HEADING:#}\n")?;
-    writeln!(out, "{}", textwrap::indent(&table::render(headers, rows), "  "))
+    writeln!(out, "{}", textwrap::indent(&table::render(&headers, rows), "  "))
 }
 
 fn gap(group: &GapGroup<'_>, out: &mut dyn Write) -> io::Result<()> {

@@ -1,20 +1,29 @@
 //! Phrases that every format shares. Each format still escapes what it gets from here.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use strum::VariantArray;
 
-use crate::model::report::{ClusterSummary, CopyNote, Migration, PlannedChange, Report, Verdict};
+use crate::model::report::{
+    ClusterSummary, Compliance, CopyNote, Migration, PlannedChange, PolicySummary, Report, Verdict,
+};
+use crate::model::text_safety::some_of;
 use crate::model::{Confidence, Finding, Gap, MuteNote, Severity, Status};
 pub(super) use crate::output::message::count;
 
 /// Whether the lack of a finding proves nothing, for some part of what was asked for.
 pub(super) fn is_incomplete(report: &Report) -> bool {
-    !report.gaps.is_empty() || report.coverage.clusters_read < report.coverage.clusters
+    !report.gaps.is_empty()
+        || report.coverage.clusters_read < report.coverage.clusters
+        || report.policies.iter().any(|policy| policy.unknown > 0)
 }
 
 /// The whole result in one line.
 pub(super) fn outcome(report: &Report) -> String {
-    let sentences = [Some(findings(report)), Some(coverage(report)), gaps(report)];
+    let sentences =
+        [Some(findings(report)), policies(report), Some(coverage(report)), gaps(report)];
     sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
@@ -33,6 +42,58 @@ pub(super) fn findings(report: &Report) -> String {
         }
     };
     if inactive.is_empty() { format!("{active}.") } else { format!("{active}; {inactive}.") }
+}
+
+/// Counts a cluster once for each of its policies.
+fn policies(report: &Report) -> Option<String> {
+    let sum = |count: fn(&PolicySummary) -> usize| report.policies.iter().map(count).sum();
+    let results = [
+        (sum(|it| it.fail), "fail"),
+        (sum(|it| it.unknown), "unknown"),
+        (sum(|it| it.pass), "pass"),
+    ];
+    Some(tally(results)).filter(|it| !it.is_empty()).map(|it| format!("Policy results: {it}."))
+}
+
+pub(super) const POLICY_HEADERS: [&str; 6] =
+    ["Policy", "Severity", "Pass", "Fail", "Unknown", "Requirement"];
+
+pub(super) fn policy_row(policy: &PolicySummary) -> Vec<String> {
+    let PolicySummary { id, requirement, severity, pass, fail, unknown } = policy;
+    let cells: [&dyn ToString; 6] = [id, severity, pass, fail, unknown, requirement];
+    cells.map(ToString::to_string).into()
+}
+
+/// For each policy and reason, a line that names the clusters whose result is unknown.
+pub(super) fn unknown_results(report: &Report) -> Vec<String> {
+    const REASONS_SHOWN: usize = 5;
+    let mut lines = Vec::new();
+    for PolicySummary { id, .. } in &report.policies {
+        let mut by_reason = BTreeMap::<_, Vec<_>>::new();
+        for cluster in &report.clusters {
+            let own = cluster
+                .policies
+                .iter()
+                .filter(|it| it.policy == *id && it.result == Compliance::Unknown);
+            for why in own.filter_map(|it| it.unknowns.first()) {
+                by_reason.entry(why).or_default().push(cluster.arn.name.clone());
+            }
+        }
+        let mut reasons = Vec::from_iter(by_reason);
+        reasons.sort_by_key(|(_, clusters)| Reverse(clusters.len()));
+        let rest = reasons.split_off(reasons.len().min(REASONS_SHOWN));
+        lines.extend(
+            reasons
+                .iter()
+                .map(|(why, names)| format!("{id} is unknown in {}: {why}.", some_of(names))),
+        );
+        let more: usize = rest.iter().map(|(_, clusters)| clusters.len()).sum();
+        lines.extend(
+            (more > 0)
+                .then(|| format!("{id} is unknown in {more} more, which --format csv lists.")),
+        );
+    }
+    lines
 }
 
 pub(super) fn coverage(report: &Report) -> String {

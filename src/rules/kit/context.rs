@@ -11,12 +11,14 @@ use crate::model::{
 };
 use crate::parse::aws_auth::Row;
 use crate::rules::can_become_admin::CAN_BECOME_ADMIN;
+use crate::rules::policy::Assessment;
 
 pub(crate) struct RuleContext<'a> {
     pub cluster: &'a Cluster,
     pub access: &'a Access,
     pub fleet: &'a Snapshot,
     pub trusted_accounts: &'a [AccountId],
+    pub policies: &'a [Assessment<'a>],
     pub declared: Option<&'a Declared>,
     /// The open changes. `None` for a file or a plan.
     pub changes: Option<&'a Changes>,
@@ -28,7 +30,7 @@ pub(crate) struct RuleContext<'a> {
 }
 
 impl<'a> RuleContext<'a> {
-    /// With no state, declared access or plan.
+    /// With no state, policies, declared access or plan.
     pub(crate) fn new(cluster: &'a Cluster, access: &'a Access, fleet: &'a Snapshot) -> Self {
         let quoter = Quoter::new(cluster.aws_auth.value());
         Self {
@@ -36,6 +38,7 @@ impl<'a> RuleContext<'a> {
             access,
             fleet,
             trusted_accounts: &[],
+            policies: &[],
             changes: None,
             state: None,
             declared: None,

@@ -18,6 +18,7 @@ pub(crate) struct FindingBuilder {
     fix: Fix,
     principal: Option<String>,
     tag: String,
+    policy: Option<String>,
     severity: Option<Severity>,
     confidence: Confidence,
     evidence: Vec<Evidence>,
@@ -27,6 +28,8 @@ pub(crate) struct FindingBuilder {
     is_held: bool,
     /// The roles whose trust policies it rests on.
     pub(super) trust_of: Vec<Principal>,
+    /// If it needs fewer sources than its rule uses.
+    pub(super) sources: Option<&'static [Source]>,
 }
 
 /// A finding, with what the state needs to resolve it later.
@@ -57,6 +60,8 @@ impl FindingBuilder {
             sequence: 0,
             is_held: false,
             trust_of: Vec::new(),
+            sources: None,
+            policy: None,
         }
     }
 
@@ -80,6 +85,10 @@ impl FindingBuilder {
     /// depend on layout or wording.
     pub(crate) fn tag(self, tag: impl Into<String>) -> Self {
         Self { tag: tag.into(), ..self }
+    }
+
+    pub(crate) fn violating(self, policy: &str) -> Self {
+        Self { policy: Some(policy.to_owned()), ..self.tag(policy) }
     }
 
     pub(crate) fn severity(self, severity: Severity) -> Self {
@@ -123,6 +132,11 @@ impl FindingBuilder {
     /// Only a scan that reads the trust policies of these roles can resolve it.
     pub(crate) fn relying_on_trust_of(self, roles: impl IntoIterator<Item = Principal>) -> Self {
         Self { trust_of: roles.into_iter().take(MAX_EVIDENCE).collect(), ..self }
+    }
+
+    /// A scan can resolve it without the other sources that its rule uses.
+    pub(crate) fn relying_only_on(self, sources: &'static [Source]) -> Self {
+        Self { sources: Some(sources), ..self }
     }
 
     fn parsed_principal(&self) -> Option<Principal> {
@@ -172,7 +186,7 @@ impl FindingBuilder {
             first_seen: None,
             last_seen: None,
             mute: None,
-            policy: None,
+            policy: self.policy,
         };
         RaisedFinding {
             finding,

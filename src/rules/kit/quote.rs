@@ -30,7 +30,7 @@ impl<'a> Quoter<'a> {
         Self(Text::File { path, lines: split(text), manifest })
     }
 
-    pub(super) fn file(&self) -> Option<&'a str> {
+    pub(crate) fn file(&self) -> Option<&'a str> {
         match self.0 {
             Text::File { path, .. } => Some(path),
             Text::Cluster { .. } => None,

@@ -63,6 +63,7 @@ pub(crate) enum Family {
     Principals,
     #[strum(to_string = "Out-of-band changes")]
     Changes,
+    Policies,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -21,7 +21,8 @@ pub(crate) struct SourcesSeen {
 impl SourcesSeen {
     /// For a finding about no one principal, the IAM of every principal counts.
     pub(super) fn of(cx: &RuleContext<'_>, rule: &Rule, finding: &FindingBuilder) -> Self {
-        let named = || rule.needs.iter().chain(rule.uses).chain([&Source::Cluster]);
+        let uses = finding.sources.unwrap_or(rule.uses);
+        let named = || rule.needs.iter().chain(uses).chain([&Source::Cluster]);
         let mut iam = BTreeSet::new();
         if named().any(|source| *source == Source::Iam) {
             match finding.account() {

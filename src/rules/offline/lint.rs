@@ -1,46 +1,57 @@
 //! Checks an aws-auth manifest offline.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
+use super::Standards;
 use crate::access::Access;
 use crate::model::report::{Loaded, LoadedRow};
-use crate::model::{Cluster, Finding, Mode, Reading, Snapshot};
+use crate::model::{Cluster, Finding, Labels, Mode, Reading, Selects, Snapshot};
 use crate::parse::aws_auth::manifest::{self, Manifest};
 use crate::parse::aws_auth::{AwsAuth, Row};
+use crate::rules::policy::{Policy, Requirement, assess};
 use crate::rules::{Kind, Quoter, Rule, RuleContext};
 
 pub(crate) struct Linted {
     pub findings: Vec<Finding>,
     /// One for each aws-auth in the file.
     pub loaded: Vec<Loaded>,
+    /// What the file does not settle about the policies.
+    pub notes: BTreeSet<String>,
 }
 
 /// The error names the cause and the fix, but not the file.
-pub(crate) fn lint(path: &str, text: &str, now: Timestamp) -> Result<Linted, String> {
+pub(crate) fn lint(
+    path: &str,
+    text: &str,
+    standards: &Standards<'_>,
+    now: Timestamp,
+) -> Result<Linted, String> {
     let mut findings = BTreeMap::new();
-    let mut loaded = Vec::new();
+    let (mut loaded, mut notes) = (Vec::new(), BTreeSet::new());
     for (index, manifest) in
         manifest::read(text).map_err(|error| error.to_string())?.iter().enumerate()
     {
-        let (found, aws_auth) = evaluate(path, text, manifest, now)?;
+        let (found, aws_auth) =
+            evaluate((path, text, manifest), standards.policies, &mut notes, now)?;
         for mut finding in found {
             // The same mistake in a second aws-auth of one file is a second finding.
             if findings.contains_key(&finding.id) {
                 finding.id = crate::model::stable_id(&[&finding.id, &index.to_string()]);
             }
+            (standards.apply_overrides)(&mut finding, &Labels::default());
             findings.insert(finding.id.clone(), finding);
         }
         loaded.push(Loaded::from(&aws_auth));
     }
-    Ok(Linted { findings: findings.into_values().collect(), loaded })
+    Ok(Linted { findings: findings.into_values().collect(), loaded, notes })
 }
 
 fn evaluate(
-    path: &str,
-    text: &str,
-    manifest: &Manifest,
+    (path, text, manifest): (&str, &str, &Manifest),
+    policies: &[Policy],
+    notes: &mut BTreeSet<String>,
     now: Timestamp,
 ) -> Result<(Vec<Finding>, AwsAuth), String> {
     let mut cluster = Cluster::placeholder(Mode::ConfigMap, now);
@@ -51,7 +62,19 @@ fn evaluate(
     aws_auth.problems.extend(manifest.problems.iter().cloned());
     let aws_auth = aws_auth.clone();
 
+    let mut policies = assess(policies, &Labels::default(), (&cluster, Some(&access)), &fleet, now);
+    policies.retain(|it| {
+        let id = &it.policy.id;
+        let needs_cluster = it.scope != Selects::Yes || matches!(it.policy.requirement, Requirement::Mode(_));
+        if needs_cluster {
+            notes.insert(format!("Policy {id} was not applied, since it depends on the cluster. `check-plan` and `scan` apply it."));
+        } else {
+            notes.extend(it.undecided_principals().map(|who| format!("{path} does not settle policy {id} for {who}.")));
+        }
+        !needs_cluster
+    });
     let cx = RuleContext {
+        policies: &policies,
         quoter: Quoter::for_file(path, text, manifest),
         ..RuleContext::new(&cluster, &access, &fleet)
     };

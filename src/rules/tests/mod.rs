@@ -35,6 +35,7 @@ mod node_role_path_missing;
 mod node_role_unmapped;
 mod plan_removes_access;
 mod plan_will_fail;
+mod policy_violation;
 mod principal_deleted;
 mod principal_recreated;
 mod revert_pending;

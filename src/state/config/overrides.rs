@@ -10,10 +10,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
+use crate::model::report::Report;
 use crate::model::{
-    AccountId, Cause, ClusterArn, Finding, Gap, MuteNote, Principal, Severity, Source, Status,
+    AccountId, Cause, ClusterArn, ClusterFilter, Finding, Gap, Labels, MuteNote, Principal,
+    Selects, Severity, Source, Status, WordOr,
 };
 use crate::rules::Rule;
+use crate::rules::policy::Policy;
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -22,12 +25,21 @@ pub(crate) struct Overrides {
     mutes: Vec<Mute>,
     /// An accepted gap stays in reports, and reaches no destination or exit code.
     accepted_gaps: Vec<AcceptedGap>,
-    /// The severity of every finding of a rule, by rule ID.
-    severities: BTreeMap<String, Severity>,
+    /// By rule ID, the severity of all its findings, or a list of which the first match counts.
+    severities: BTreeMap<String, WordOr<Severity, Vec<SeverityWhere>>>,
     /// The ARNs of the roles and users that may change access, such as pipelines. `*` stands for
     /// any text. What a log proves to be theirs goes to the timeline without an alert, unless it
     /// may give admin, or cuts off nodes or the last admin.
     trusted_writers: Vec<String>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct SeverityWhere {
+    /// Default: every cluster.
+    #[serde(default, rename = "where")]
+    filter: ClusterFilter,
+    severity: Severity,
 }
 
 /// Matches a finding if every field that is given does.
@@ -35,6 +47,10 @@ pub(crate) struct Overrides {
 #[serde(deny_unknown_fields)]
 struct Mute {
     rule: Option<String>,
+    /// The ID of the policy that it violates.
+    policy: Option<String>,
+    #[serde(default, rename = "where")]
+    filter: ClusterFilter,
     account: Option<AccountId>,
     /// A name or ARN. `*` stands for any text.
     cluster: Option<String>,
@@ -67,10 +83,10 @@ struct AcceptedGap {
 
 /// A mute or an accepted gap.
 trait Exception {
-    type Item;
+    type Item<'a>: Copy;
     const KEY: &str;
 
-    fn matches(&self, item: &Self::Item) -> bool;
+    fn matches(&self, item: Self::Item<'_>) -> bool;
     fn matches_everything(&self) -> bool;
     fn note(&self) -> MuteNote;
 }
@@ -91,12 +107,14 @@ fn principal_matches(pattern: &str, principal: &str) -> bool {
 }
 
 impl Exception for Mute {
-    type Item = Finding;
+    type Item<'a> = (&'a Finding, &'a Labels);
     const KEY: &str = "mutes";
 
-    fn matches(&self, finding: &Finding) -> bool {
+    fn matches(&self, (finding, labels): Self::Item<'_>) -> bool {
         let (cluster, principal) = (finding.cluster.as_ref(), finding.principal.as_deref());
         self.rule.as_ref().is_none_or(|rule| *rule == finding.rule)
+            && (self.policy.is_none() || self.policy == finding.policy)
+            && self.filter.selects(labels) == Selects::Yes
             && self.account.is_none_or(|account| cluster.is_some_and(|arn| arn.account == account))
             && cluster_matches(self.cluster.as_deref(), cluster)
             && (self.principal.as_ref())
@@ -104,7 +122,10 @@ impl Exception for Mute {
     }
 
     fn matches_everything(&self) -> bool {
-        matches!(self, Self { rule: None, account: None, cluster: None, principal: None, .. })
+        matches!(
+            self,
+            Self { rule: None, policy: None, account: None, cluster: None, principal: None, .. }
+        ) && self.filter.is_everything()
     }
 
     fn note(&self) -> MuteNote {
@@ -113,7 +134,7 @@ impl Exception for Mute {
 }
 
 impl Exception for AcceptedGap {
-    type Item = Gap;
+    type Item<'a> = &'a Gap;
     const KEY: &str = "accepted_gaps";
 
     fn matches(&self, gap: &Gap) -> bool {
@@ -152,7 +173,7 @@ fn expired_on(note: &MuteNote, now: Timestamp) -> Option<Date> {
     note.expires.filter(|last_day| *last_day < now.to_zoned(TimeZone::UTC).date())
 }
 
-fn active<E: Exception>(all: &[E], item: &E::Item, now: Timestamp) -> Option<MuteNote> {
+fn active<E: Exception>(all: &[E], item: E::Item<'_>, now: Timestamp) -> Option<MuteNote> {
     let matching = all.iter().filter(|exception| exception.matches(item));
     matching.map(E::note).find(|note| expired_on(note, now).is_none())
 }
@@ -196,12 +217,12 @@ fn check_writer(pattern: &str) -> Result<(), String> {
     Err(format!("{pattern:?} in trusted_writers {problem}"))
 }
 
-fn notes<E: Exception>(all: &[E], items: &[E::Item], now: Timestamp) -> Vec<String> {
+fn notes<E: Exception>(all: &[E], items: &[E::Item<'_>], now: Timestamp) -> Vec<String> {
     let describe = |(number, exception): (usize, &E)| {
         let note = exception.note();
         let problem = match expired_on(&note, now) {
             Some(last_day) => format!("expired after {last_day}"),
-            None if items.iter().any(|item| exception.matches(item)) => return None,
+            None if items.iter().any(|item| exception.matches(*item)) => return None,
             None => "matches nothing in this run".to_owned(),
         };
         Some(format!(
@@ -215,7 +236,17 @@ fn notes<E: Exception>(all: &[E], items: &[E::Item], now: Timestamp) -> Vec<Stri
 }
 
 impl Overrides {
-    pub(crate) fn validate(&self) -> Result<(), String> {
+    pub(crate) fn validate(&self, policies: &[Policy]) -> Result<(), String> {
+        for (number, mute) in (1..).zip(&self.mutes) {
+            let invalid = |problem| format!("item {number} of mutes: {problem}");
+            mute.filter.validate().map_err(invalid)?;
+            Policy::check_ids(&mute.policy, policies).map_err(invalid)?;
+        }
+        for (rule, severities) in &self.severities {
+            let WordOr::Long(all) = severities else { continue };
+            let checked = all.iter().try_for_each(|it| it.filter.validate());
+            checked.map_err(|problem| format!("{rule} in severities: {problem}"))?;
+        }
         let muted = self.mutes.iter().filter_map(|mute| mute.rule.as_ref());
         for id in muted.chain(self.severities.keys()).collect::<BTreeSet<_>>() {
             Rule::named(id).map_err(|unknown| unknown.to_string())?;
@@ -233,20 +264,32 @@ impl Overrides {
     }
 
     /// Gives a finding its configured severity, and mutes it if an unexpired mute matches.
-    pub(crate) fn apply(&self, finding: &mut Finding, now: Timestamp) {
-        finding.severity = self.severity_of(finding);
-        finding.mute = self.mute_for(finding, now);
+    /// A `where` that `cluster` cannot decide does not match.
+    pub(crate) fn apply(&self, finding: &mut Finding, cluster: &Labels, now: Timestamp) {
+        finding.severity = self.severity_of(finding, cluster);
+        finding.mute = self.mute_for(finding, cluster, now);
         if finding.mute.is_some() {
             finding.status = Status::Muted;
         }
     }
 
-    pub(crate) fn mute_for(&self, finding: &Finding, now: Timestamp) -> Option<MuteNote> {
-        active(&self.mutes, finding, now)
+    pub(crate) fn mute_for(
+        &self,
+        finding: &Finding,
+        cluster: &Labels,
+        now: Timestamp,
+    ) -> Option<MuteNote> {
+        active(&self.mutes, (finding, cluster), now)
     }
 
-    pub(crate) fn severity_of(&self, finding: &Finding) -> Severity {
-        self.severities.get(&finding.rule).copied().unwrap_or(finding.severity)
+    pub(crate) fn severity_of(&self, finding: &Finding, cluster: &Labels) -> Severity {
+        let configured = self.severities.get(&finding.rule).and_then(|it| match it {
+            WordOr::Word(severity) => Some(*severity),
+            WordOr::Long(all) => {
+                Some(all.iter().find(|it| it.filter.selects(cluster) == Selects::Yes)?.severity)
+            }
+        });
+        configured.unwrap_or(finding.severity)
     }
 
     pub(crate) fn accept(&self, gap: &mut Gap, now: Timestamp) {
@@ -254,7 +297,14 @@ impl Overrides {
     }
 
     /// A note for each mute or accepted gap that has expired or matches nothing.
-    pub(crate) fn notes(&self, findings: &[Finding], gaps: &[Gap], now: Timestamp) -> Vec<String> {
-        [notes(&self.mutes, findings, now), notes(&self.accepted_gaps, gaps, now)].concat()
+    pub(crate) fn notes(&self, report: &Report) -> Vec<String> {
+        let labels: BTreeMap<_, _> =
+            report.clusters.iter().map(|it| (&it.arn, it.labels())).collect();
+        let unknown = Labels::default();
+        let labels_of = |it: &Finding| it.cluster.as_ref().and_then(|arn| labels.get(arn));
+        let findings: Vec<_> =
+            report.findings.iter().map(|it| (it, labels_of(it).unwrap_or(&unknown))).collect();
+        let (gaps, now) = (Vec::from_iter(&report.gaps), report.generated_at);
+        [notes(&self.mutes, &findings, now), notes(&self.accepted_gaps, &gaps, now)].concat()
     }
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Destination;
 use crate::model::{AccountId, Severity, Snapshot, Subject};
 use crate::rules::Rule;
+use crate::rules::policy::Policy;
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -19,6 +20,13 @@ pub(crate) struct RouteOptions {
     /// Where an alert goes if no route matches. Default: `slack`, `email` and `chat`, and each of
     /// `destinations` that no route names.
     default_route: Option<BTreeSet<String>>,
+}
+
+impl RouteOptions {
+    pub(crate) fn validate(&self, policies: &[Policy]) -> Result<(), String> {
+        let named = self.routes.iter().flat_map(|route| &route.policies);
+        Policy::check_ids(named, policies).map_err(|problem| format!("in routes, {problem}"))
+    }
 }
 
 /// Matches if every field that is given does; a list matches if any of its items does.
@@ -36,6 +44,9 @@ struct Route {
     /// Rule IDs. A route that names rules gets no gaps.
     #[serde(default)]
     rules: Vec<String>,
+    /// Policy IDs. A route that names policies gets only their violations.
+    #[serde(default)]
+    policies: Vec<String>,
     /// The least severity. A gap counts as high.
     severity: Option<Severity>,
     /// Names of destinations.
@@ -135,13 +146,11 @@ impl Route {
         fn allows<T: PartialEq>(list: &[T], mut values: impl Iterator<Item = T>) -> bool {
             list.is_empty() || values.any(|value| list.contains(&value))
         }
-        let rule = match subject {
-            Subject::Finding(finding) => Some(finding.rule.clone()),
-            Subject::Gap(_) => None,
-        };
+        let finding = if let Subject::Finding(finding) = subject { Some(finding) } else { None };
         allows(&self.accounts, subject.account().into_iter())
             && allows(&self.organizational_units, labels.units.iter().cloned())
-            && allows(&self.rules, rule.into_iter())
+            && allows(&self.rules, finding.iter().map(|it| it.rule.clone()))
+            && allows(&self.policies, finding.iter().filter_map(|it| it.policy.clone()))
             && self.tags.iter().all(|(key, value)| labels.tags.get(key) == Some(value))
             && self.severity.is_none_or(|least| subject.severity() >= least)
     }

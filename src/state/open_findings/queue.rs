@@ -7,7 +7,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::{Ended, OpenFindings};
-use crate::model::{AlertEvent, AlertKind, Finding, Incident, Status, Subject};
+use crate::model::{AlertEvent, AlertKind, Finding, Incident, Labels, Status, Subject};
 use crate::state::Context;
 use crate::state::config::{Routing, RoutingLabels};
 use crate::state::outbox::{Notified, PendingAlert};
@@ -28,7 +28,7 @@ impl OpenFindings {
     pub(in crate::state) fn queue_alerts(
         &mut self,
         context: Context<'_>,
-        routing_labels: impl Fn(&Subject) -> RoutingLabels,
+        (cluster, routing_labels): (&Labels, impl Fn(&Subject) -> RoutingLabels),
         is_first: impl Fn(AlertKind, &Subject) -> bool,
         incidents: impl FnOnce(&[(AlertKind, &Subject)]) -> Vec<Option<Arc<Incident>>>,
     ) -> Queued {
@@ -36,17 +36,17 @@ impl OpenFindings {
             (&context.config.overrides, &context.config.routing, context.now);
         let mut notes = self.expire_destinations(routing, now);
         let audience = |subject: &Subject| routing.audience(subject, &routing_labels(subject));
-        let mut due = self.route_earlier_changes(context, audience);
+        let mut due = self.route_earlier_changes(context, cluster, audience);
         let mut findings = Vec::new();
         let mut closures = BTreeMap::new();
         for Ended { mut subject, mut notified, closure } in mem::take(&mut self.ended) {
             closures.extend(closure.map(|closure| (subject.id(), closure)));
             if let Subject::Finding(finding) = &mut subject {
                 let finding = Arc::make_mut(finding);
-                if overrides.mute_for(finding, now).is_some() {
+                if overrides.mute_for(finding, cluster, now).is_some() {
                     notified.forget(routing);
                 }
-                finding.severity = overrides.severity_of(finding);
+                finding.severity = overrides.severity_of(finding, cluster);
                 // A recreated cluster can raise a finding that was just resolved for the deleted
                 // one.
                 if !self.findings.contains_key(&finding.id) {
@@ -69,7 +69,7 @@ impl OpenFindings {
         };
         for open in self.findings.values_mut() {
             let mut finding = open.finding.clone();
-            overrides.apply(&mut finding, now);
+            overrides.apply(&mut finding, cluster, now);
             let update = (Subject::Finding(finding.clone().into()), open.sequence);
             if !open.is_held {
                 raise_alert(update, &mut open.notified, finding.mute.is_some());
@@ -147,6 +147,7 @@ impl OpenFindings {
     fn route_earlier_changes<'a>(
         &mut self,
         context: Context<'_>,
+        cluster: &Labels,
         audience: impl Fn(&Subject) -> BTreeSet<&'a str>,
     ) -> Vec<(AlertKind, Update, BTreeSet<String>)> {
         let (overrides, routing, now) =
@@ -158,7 +159,7 @@ impl OpenFindings {
                 open.sequence == *sequence && open.finding.evidence == finding.evidence
             });
             let mut shown = finding.clone();
-            overrides.apply(&mut shown, now);
+            overrides.apply(&mut shown, cluster, now);
             let is_muted = shown.mute.is_some();
             let subject = Subject::Finding(shown.into());
             let mut to = audience(&subject);

@@ -47,7 +47,7 @@ fn a_mute_or_accepted_gap_needs_a_match_a_reason_and_an_owner() {
         ("severities: {edit-wars: low}", "did you mean edit-war?"),
     ];
     for (config, complaint) in cases {
-        let error = serde_saphyr::from_str::<Overrides>(config).unwrap().validate().unwrap_err();
+        let error = serde_saphyr::from_str::<Overrides>(config).unwrap().validate(&[]).unwrap_err();
         assert!(error.contains(complaint), "{error}");
     }
 }

@@ -7,6 +7,7 @@ mod format;
 mod further;
 mod gaps;
 mod incidents;
+mod policies;
 mod replay;
 mod review;
 mod routine;
@@ -42,6 +43,7 @@ impl Scans {
         let topic = vec![("sns", Destination::Sns("topic".to_owned()))];
         let config = Config {
             overrides: Overrides::default(),
+            policies: None,
             routing: Routing::new(topic, RouteOptions::default(), Severity::Medium).unwrap(),
             trusted_accounts: Vec::new(),
             lapse_after: None,

@@ -160,7 +160,7 @@ fn a_pattern_that_cannot_be_meant_is_refused() {
     for (name, problem) in
         [("role/*", "everyone"), ("assumed-role/Ci/*", "session"), ("Ci", "not the ARN")]
     {
-        assert!(trusting(name).validate().unwrap_err().contains(problem), "{name}");
+        assert!(trusting(name).validate(&[]).unwrap_err().contains(problem), "{name}");
     }
-    assert_eq!(trusting("role/ci/*").validate(), Ok(()));
+    assert_eq!(trusting("role/ci/*").validate(&[]), Ok(()));
 }

@@ -80,6 +80,7 @@ fn config(has_destination: bool) -> Config {
         Vec::from_iter(has_destination.then(|| ("sns", Destination::Sns("topic".to_owned()))));
     Config {
         overrides: Overrides::default(),
+        policies: None,
         routing: Routing::new(topic, RouteOptions::default(), Severity::Low).unwrap(),
         trusted_accounts: Vec::new(),
         lapse_after: None,

@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::raw::{Raw, part};
+use crate::access::Grant;
 use crate::drift::declared::error::FileError;
 use crate::drift::declared::fields::{strings, text};
 use crate::drift::declared::{Body, ClusterHint, Entry, Side, WriteScope, Writer, kubernetes};
-use crate::model::{AccessPolicy, EntryType, PolicyScope, Principal};
+use crate::model::{AccessPolicy, AccountId, EntryType, PolicyScope, Principal, Tags};
 use crate::parse::aws_auth::DataKey;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -137,7 +138,18 @@ impl Attributes {
             return Body::unknown(Side::Mode, "authentication_mode", None);
         }
         let creator_is_admin = config["bootstrap_cluster_creator_admin_permissions"] != false;
-        Body::Cluster { mode, creator_is_admin }
+        Body::Cluster { mode, creator_is_admin, tags: self.tags() }
+    }
+
+    /// `tags_all` adds the provider's default tags.
+    fn tags(&self) -> Option<Tags> {
+        let has_more = self.is_partly_unknown("/tags") || self.is_partly_unknown("/tags_all");
+        let maps: Vec<_> =
+            ["tags", "tags_all"].iter().filter_map(|it| self.values.get(it)).collect();
+        let pairs = maps.iter().filter_map(|map| map.as_object()).flatten();
+        let known =
+            pairs.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned())));
+        (has_more || !maps.is_empty()).then(|| Tags { known: known.collect(), has_more })
     }
 
     fn principal(&self, field: &str) -> Option<Principal> {
@@ -145,9 +157,22 @@ impl Attributes {
     }
 
     fn access(&self) -> Result<Body, FileError> {
-        let Some(principal) = self.principal("principal_arn") else {
-            return Ok(Body::unknown(Side::Entries, "principal_arn", None));
+        if let Some(principal) = self.principal("principal_arn") {
+            return self.access_of(principal);
+        }
+        let anyone = Principal::anyone_in("aws", AccountId::NONE);
+        let grant = match self.access_of(anyone.clone()) {
+            Ok(Body::Entry(entry)) => Some(entry.grant()),
+            Ok(Body::Policy { policy, .. }) => {
+                Some(Grant { policies: [policy].into(), ..Grant::of_account(&anyone) })
+            }
+            _ => None,
         };
+        let field = "principal_arn".to_owned();
+        Ok(Body::Unknown { side: Side::Entries, field, principal: None, grant })
+    }
+
+    fn access_of(&self, principal: Principal) -> Result<Body, FileError> {
         let fields = ["type", "kubernetes_groups", "user_name", "policy_arn", "access_scope"];
         let is_missing = |field: &&str| self.is_partly_unknown(&format!("/{field}"));
         if let Some(field) = fields.into_iter().find(is_missing) {

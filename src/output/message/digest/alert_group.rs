@@ -114,7 +114,8 @@ impl<'a> AlertGroup<'a> {
                 let arn = finding.principal.as_deref().unwrap_or_default();
                 let parsed = arn.parse::<Principal>();
                 let name = parsed.map_or_else(|_| arn.to_owned(), |principal| principal.short());
-                format!("finding {} {}", finding.rule, name.to_lowercase())
+                let policy = finding.policy.as_ref().map(|id| format!(" {id}")).unwrap_or_default();
+                format!("finding {} {}{policy}", finding.rule, name.to_lowercase())
             }
         }
     }
@@ -151,6 +152,7 @@ impl<'a> AlertGroup<'a> {
         match self.closure() {
             Some(Closure::Acknowledged) => "Acknowledged, not undone",
             Some(Closure::ClusterDeleted) => "Ended with the cluster's deletion",
+            Some(Closure::OutOfScope | Closure::PolicyRemoved) => "Ended without a fix",
             None if has_no_edit && self.finding().is_some_and(Finding::is_about_a_change) => {
                 "Declared, expired or undone"
             }

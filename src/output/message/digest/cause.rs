@@ -76,10 +76,12 @@ impl<'a> SharedCause<'a> {
                     Transition::New => "New",
                     Transition::Worse => "Worse",
                     Transition::OpenedAndResolved => "New and resolved",
-                    Transition::Resolved if self.worst.closure() == Some(Closure::Acknowledged) => {
-                        "Acknowledged"
-                    }
-                    Transition::Resolved => "Resolved",
+                    Transition::Resolved => match self.worst.closure() {
+                        Some(Closure::Acknowledged) => "Acknowledged",
+                        Some(Closure::OutOfScope) => "Out of scope",
+                        Some(Closure::PolicyRemoved) => "Policy removed",
+                        Some(Closure::ClusterDeleted) | None => "Resolved",
+                    },
                 };
                 let (place, findings) =
                     (self.extent(), self.worst.members().filter_map(AlertGroup::finding).count());

@@ -30,6 +30,20 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     }
     let (full, brief): (Vec<_>, Vec<_>) =
         report.findings.iter().partition(|f| f.is_active() && f.severity > Severity::Info);
+    // A plan check has no policy results, so these take no room in a comment.
+    if !report.policies.is_empty() {
+        let policies = report
+            .policies
+            .iter()
+            .map(|it| row(wording::policy_row(it).iter().map(|cell| prose(cell))));
+        page.section("Policies", &table_head(&wording::POLICY_HEADERS), policies)?;
+        let unknown = wording::unknown_results(report).into_iter();
+        page.section(
+            "Unknown results",
+            "",
+            unknown.map(|line| format!("- Policy {}\n", prose(&line))),
+        )?;
+    }
     page.section("Findings", "", full.into_iter().map(in_full))?;
     page.section("Not read", "", gap_groups(report).iter().map(gap))?;
     let changes = changes.iter().map(|cells| row(cells.iter().map(|cell| prose(cell))));

@@ -112,6 +112,8 @@ impl Sample<'_> {
         ClusterSummary {
             arn: arn(name),
             account_name: Some(self.text("retail")),
+            organizational_units: vec!["r-ab12".to_owned(), "ou-ab12-retail01".to_owned()],
+            tags: Some([("team".to_owned(), self.text("payments"))].into()),
             authentication_mode: Some(mode),
             migration: Migration { verdict, blockers: Vec::new(), unknowns: Vec::new() },
             policies: Vec::new(),

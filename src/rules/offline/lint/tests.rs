@@ -1,7 +1,8 @@
 use serde_json::{Value, json};
 
 use crate::model::report::Report;
-use crate::testing::{NOW, Output, Row, fixture, report, role, user};
+use crate::rules::offline::Standards;
+use crate::testing::{NOW, Output, Row, fixture, policies, report, role, user};
 
 const HEAD: &str =
     "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: aws-auth\n  namespace: kube-system\n";
@@ -13,7 +14,7 @@ fn manifest(roles: &str) -> String {
 }
 
 fn report_on(text: &str) -> Report {
-    let mut linted = super::lint("aws-auth.yaml", text, NOW).unwrap();
+    let mut linted = super::lint("aws-auth.yaml", text, &Standards::NONE, NOW).unwrap();
     Report { findings: linted.findings, loaded: linted.loaded.pop(), ..Report::empty(NOW) }
 }
 
@@ -163,7 +164,48 @@ fn a_row_without_a_username_and_an_inline_patch_are_pointed_out() {
     let linted =
         lint(fixture("accidents/row-without-username.yaml")).exits(0).prints("kubectl top");
     assert_eq!(linted.rules(), ["mapping-malformed"]);
-    let error =
-        super::lint("flux.yaml", &fixture("accidents/flux-inline-patch.yaml"), NOW).err().unwrap();
+    let error = super::lint(
+        "flux.yaml",
+        &fixture("accidents/flux-inline-patch.yaml"),
+        &Standards::NONE,
+        NOW,
+    )
+    .err()
+    .unwrap();
     assert!(error.contains("flux build kustomization"), "{error}");
+}
+
+#[test]
+fn a_file_is_checked_against_the_policies_that_it_can_settle() {
+    let policies = &policies(&[
+        "{id: admins, access: admin, only: ['arn:aws:iam::*:role/Admin']}",
+        "{id: prod, where: {tags: {env: prod}}, access: any, only: []}",
+        "{id: api, mode: API}",
+    ]);
+    let rows = [
+        Row::node(&role("Nodes")),
+        Row::admin(&role("Admin")),
+        Row::admin(&role("Ops")),
+        Row::new(&role("Dev"), "dev", &["dev"]),
+    ];
+    let text = manifest(&rows.map(|row| row.yaml()).concat());
+    let linted =
+        super::lint("a.yaml", &text, &Standards { policies, ..Standards::NONE }, NOW).unwrap();
+    let [finding] = &linted.findings[..] else { panic!("{:?}", linted.findings) };
+    assert_eq!(
+        (finding.policy.as_deref(), &finding.principal),
+        (Some("admins"), &Some(role("Ops")))
+    );
+    assert!(finding.evidence[0].excerpt.is_some());
+    let starts = [
+        "Policy api was not applied",
+        "Policy prod was not applied",
+        "a.yaml does not settle policy admins for role/Dev:",
+    ];
+    assert_eq!(linted.notes.len(), starts.len());
+    assert!(
+        linted.notes.iter().zip(starts).all(|(note, start)| note.starts_with(start)),
+        "{:?}",
+        linted.notes
+    );
 }

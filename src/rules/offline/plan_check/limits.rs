@@ -6,7 +6,8 @@ use crate::model::report::Report;
 use crate::model::{Cause, Cluster, Gap, Mode, Source, Unread};
 use crate::parse::aws_auth::DataKey;
 
-const PASS_SNAPSHOT: &str = "Run `scan --save-snapshot FILE`, and pass that file as --snapshot.";
+pub(super) const PASS_SNAPSHOT: &str =
+    "Run `scan --save-snapshot FILE`, and pass that file as --snapshot.";
 
 pub(super) fn report(target: &ClusterPlan<'_>, baseline: &Baseline, report: &mut Report) {
     let mode_after =
@@ -23,7 +24,8 @@ pub(super) fn report(target: &ClusterPlan<'_>, baseline: &Baseline, report: &mut
         let is_new =
             target.creates_cluster() && matches!(resource.change, ResourceAction::Create { .. });
         if let Some(fields) = body.unknown_fields().filter(|_| is_new) {
-            // Nobody has access to a new cluster yet, so nothing can hide a loss.
+            // Nobody has access to a new cluster yet, so nothing can hide a loss. A policy that
+            // needs the value adds a gap.
             report.notes.push(format!(
                 "{address}: {fields} is known only after apply, and was not checked."
             ));

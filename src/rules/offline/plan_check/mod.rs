@@ -1,21 +1,21 @@
 //! Checks a Terraform plan: simulates it on each cluster, and runs the rules on the result.
 
+mod introduced;
 mod limits;
+mod policies;
 mod targets;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
+use super::Standards;
 use crate::drift::declared::{Document, Origin};
-use crate::drift::plan::{ClusterPlan, Simulated, Simulation, simulate};
+use crate::drift::plan::{ClusterPlan, Simulated, simulate};
 use crate::model::report::{PlannedChange, Report};
-use crate::model::{
-    Cause, ClusterArn, Finding, Gap, SelectError, Severity, Snapshot, Source, Unread,
-};
-use crate::rules::{Family, Rule, RuleContext};
+use crate::model::{Cause, Finding, Gap, SelectError, Snapshot, Source, Unread};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum PlanError {
@@ -36,6 +36,7 @@ pub(crate) fn check(
     plan: &Document,
     fleet: Option<&Snapshot>,
     cluster: Option<&str>,
+    standards: &Standards<'_>,
     now: Timestamp,
 ) -> Result<Report, PlanError> {
     let Origin::Plan { made_at, errored } = plan.extracted_from else {
@@ -50,11 +51,13 @@ pub(crate) fn check(
     }
     let plan_is_newer = made_at.zip(fleet).is_none_or(|(made, fleet)| made >= fleet.taken_at);
     let mut changes = Vec::new();
-    for target in targets::find(plan, fleet, cluster, plan_is_newer, &mut report)? {
+    for target in
+        targets::find(plan, fleet, cluster, (plan_is_newer, standards.policies), &mut report)?
+    {
         let owners = target.destroyed_owners();
         let mut target = target;
         target.resources.extend(&owners);
-        changes.extend(evaluate(&target, &simulate(&target, fleet, now), &mut report));
+        changes.extend(evaluate(&target, &simulate(&target, fleet, now), standards, &mut report));
     }
     report.changes = Some(changes);
     report.sort();
@@ -65,6 +68,7 @@ pub(crate) fn check(
 fn evaluate(
     target: &ClusterPlan<'_>,
     result: &Simulated,
+    standards: &Standards<'_>,
     report: &mut Report,
 ) -> Vec<PlannedChange> {
     limits::report(target, &result.baseline, report);
@@ -72,11 +76,16 @@ fn evaluate(
     // is one, else the one during it.
     let mut findings = BTreeMap::<String, Finding>::new();
     let mut changes = BTreeMap::new();
+    let (fleet, now) = (&*result.iam, report.generated_at);
+    let labels = target.labels(Some(fleet));
     for phase in &result.phases {
         match phase {
             Err(why) => report.gaps.push(limits::gap(target, why.cause.clone(), &why.fix)),
             Ok(phase) => {
-                for finding in new_findings(target.hint.arn.as_ref(), phase, &result.iam) {
+                let assessed =
+                    policies::assessments(standards.policies, phase, &labels, fleet, now);
+                policies::report(phase, &assessed, report);
+                for finding in introduced::findings(phase, fleet, standards, &assessed) {
                     if findings.get(&finding.id).is_none_or(|old| old.severity < finding.severity) {
                         findings.insert(finding.id.clone(), finding);
                     }
@@ -87,29 +96,7 @@ fn evaluate(
             }
         }
     }
+    findings.values_mut().for_each(|finding| (standards.apply_overrides)(finding, &labels[1]));
     report.findings.extend(findings.into_values());
     changes.into_values().collect()
-}
-
-/// The findings of the plan rules, and the mistakes that the plan introduces or makes worse.
-fn new_findings(arn: Option<&ClusterArn>, plan: &Simulation<'_>, iam: &Snapshot) -> Vec<Finding> {
-    const BROKEN_NODES: &str = "node-role-misconfigured";
-    let is_lint = |rule: &Rule| rule.family == Family::AwsAuth || rule.id == BROKEN_NODES;
-    let old = RuleContext::new(&plan.cluster_before, &plan.before, iam).evaluate_as(arn, is_lint);
-    let old: BTreeMap<_, _> =
-        old.into_iter().map(|it| (it.finding.id, it.finding.severity)).collect();
-    let cx = RuleContext::new(&plan.cluster_after, &plan.after, iam);
-    let cx = RuleContext { plan: Some(plan), ..cx };
-    let fired = cx.evaluate_as(arn, |rule| is_lint(rule) || rule.needs.contains(&Source::Plan));
-    let fired: Vec<_> = fired.into_iter().map(|fired| fired.finding).collect();
-    // Nodes that are cut off get one finding.
-    let cut_off = fired
-        .iter()
-        .filter(|it| it.rule == "plan-removes-access" && it.severity == Severity::Critical);
-    let cut_off: BTreeSet<_> = cut_off.map(Finding::principal_key).collect();
-    let is_new = |new: &Finding| {
-        old.get(&new.id).is_none_or(|was| *was < new.severity)
-            && !(new.rule == BROKEN_NODES && cut_off.contains(&new.principal_key()))
-    };
-    fired.into_iter().filter(is_new).collect()
 }

@@ -1,18 +1,20 @@
 //! Which clusters a plan can affect. A plan that touches no grant, and nothing that one depends
 //! on, has none.
 
+use super::policies::changes_scope;
 use super::{PlanError, limits};
 use crate::drift::declared::{ClusterHint, Dependency, DependencyKind, Document};
 use crate::drift::plan::{ClusterPlan, Ownership, changes_access};
 use crate::model::report::Report;
 use crate::model::{Cause, Cluster, Gap, SelectError, Snapshot, Source, Unread};
+use crate::rules::policy::Policy;
 
 /// `given` names the cluster of the resources that name none.
 pub(super) fn find<'a>(
     plan: &'a Document,
     fleet: Option<&'a Snapshot>,
     given: Option<&str>,
-    plan_is_newer: bool,
+    (plan_is_newer, policies): (bool, &[Policy]),
     report: &mut Report,
 ) -> Result<Vec<ClusterPlan<'a>>, PlanError> {
     let new = |hint, resources, live| ClusterPlan {
@@ -34,7 +36,7 @@ pub(super) fn find<'a>(
         let live = fleet.map(|fleet| live_cluster(fleet, &target.hint, plan)).transpose();
         target.live = live.as_ref().ok().copied().flatten().flatten();
         limits::report_bindings(&target, report);
-        if !is_affected(&target) {
+        if !is_affected(&target) && !changes_scope(policies, &target.labels(fleet)) {
             // Without its cluster, a release or a binding may be that of any in the snapshot.
             let all =
                 fleet.filter(|_| target.live.is_none()).into_iter().flat_map(|it| &it.clusters);
@@ -82,6 +84,7 @@ pub(super) fn find<'a>(
 fn is_affected(target: &ClusterPlan<'_>) -> bool {
     target.resources.iter().any(|resource| changes_access(resource))
         || target.is_affected_by_iam()
+        || target.creates_mapped_identity()
         || target.shared_node_groups().next().is_some()
         || target.adds_nodes_with_wrong_grant()
         || may_lock_out(target)

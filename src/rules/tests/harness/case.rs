@@ -7,18 +7,20 @@ use crate::access::Access;
 use crate::drift::changes::{Changes, Observation, ReplayInputs};
 use crate::drift::declared::{Declared, Document, Sources, bind};
 use crate::model::report::Report;
-use crate::model::{AccountId, Gap, Snapshot, Source};
-use crate::rules::offline::plan_check;
+use crate::model::{AccountId, Gap, Labels, Snapshot, Source};
+use crate::rules::offline::{Standards, plan_check};
+use crate::rules::policy::{Policy, assess};
 use crate::rules::{RaisedFinding, Rule, RuleContext};
 use crate::testing::logs::{self, Journal};
 use crate::testing::terraform::{plan, unknown};
-use crate::testing::{Cluster, Fleet, HUB, NOW, report};
+use crate::testing::{Cluster, Fleet, HUB, NOW, policies, report};
 
 #[derive(Clone)]
 pub(crate) struct Case {
     pub cluster: Cluster,
     fleet: Fleet,
     trusted_accounts: Vec<AccountId>,
+    policies: Vec<Policy>,
     /// What earlier scans saw, an hour apart and oldest first.
     earlier: Vec<Cluster>,
     /// The writes since the scan before the last.
@@ -33,6 +35,7 @@ impl Cluster {
             cluster: self,
             fleet: Fleet::new(),
             trusted_accounts: Vec::new(),
+            policies: Vec::new(),
             earlier: Vec::new(),
             journal: Journal::default(),
             declared: Vec::new(),
@@ -49,6 +52,10 @@ impl Case {
     pub(crate) fn trusting(mut self, account: &str) -> Self {
         self.trusted_accounts.push(account.parse().unwrap());
         self
+    }
+
+    pub(crate) fn under(self, policy: &str) -> Self {
+        Self { policies: policies(&[policy]), ..self }
     }
 
     /// Passes Terraform states or plans as `--declared`.
@@ -122,7 +129,9 @@ impl Case {
         let snapshot = self.snapshot();
         if let Some(changes) = &self.plan {
             let plan = document("plan.json", &plan(changes));
-            let report = plan_check::check(&plan, Some(&snapshot), None, NOW).unwrap();
+            let (policies, trusted_accounts) = (&self.policies, &self.trusted_accounts);
+            let standards = Standards { policies, trusted_accounts, ..Standards::NONE };
+            let report = plan_check::check(&plan, Some(&snapshot), None, &standards, NOW).unwrap();
             return Outcome::new(report, Vec::new());
         }
         let mut report = Report::empty(NOW);
@@ -171,7 +180,9 @@ impl Case {
         let access = Access::resolve(cluster, snapshot).ok()?;
         let (declared, _) = self.bind(snapshot);
         let changes = self.changes(snapshot, declared.as_ref());
+        let labels = Labels::of(cluster, snapshot);
         Some(task(&RuleContext {
+            policies: &assess(&self.policies, &labels, (cluster, Some(&access)), snapshot, NOW),
             trusted_accounts: &self.trusted_accounts,
             declared: declared.as_ref(),
             changes: changes.as_ref(),

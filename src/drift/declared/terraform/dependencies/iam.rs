@@ -35,6 +35,21 @@ pub(super) fn read(change: &Change<'_>, all: &[Change<'_>]) -> Vec<DependencyKin
     }
 }
 
+/// `is_mapped` takes a name, and says whether a change of access mentions it.
+pub(super) fn managed(
+    change: &Change<'_>,
+    is_mapped: impl Fn(&str) -> bool,
+) -> Option<DependencyKind> {
+    let names = ["name", "role_name", "user_name"].into_iter().filter(|_| change.is(IDENTITIES));
+    let name = names.filter_map(|field| text(&change.after[field])).next()?;
+    let (is_user, is_new) = (change.planned.type_name.ends_with("_user"), change.does("create"));
+    (is_new || is_mapped(&name)).then_some(DependencyKind::ManagedIdentity {
+        name,
+        is_user,
+        is_new,
+    })
+}
+
 /// A user can be renamed in place, after which its row no longer matches.
 fn identity(change: &Change<'_>, all: &[Change<'_>]) -> Option<DependencyKind> {
     let Change { before, after, planned } = change;

@@ -5,6 +5,7 @@ mod kubernetes;
 
 use serde_json::Value;
 
+use super::attributes::Kind;
 use super::plan::ResourceChange;
 use super::raw::{Raw, part};
 use crate::drift::declared::error::FileError;
@@ -56,7 +57,13 @@ pub(super) fn read(changes: &[ResourceChange<'_>]) -> Result<Vec<Dependency>, Fi
             kinds.into_iter().map(|kind| Dependency { address: change.address.clone(), kind }),
         );
     };
+    let grants =
+        managed().filter(|it| Kind::of(&it.mode, &it.type_name).is_some() && !it.does("no-op"));
+    let grants: String =
+        grants.filter_map(|it| it.change.after).map(|it| it.get().to_lowercase()).collect();
     for change in &in_iam {
+        let is_mapped = |name: &str| grants.contains(&format!("/{}", name.to_lowercase()));
+        add(change.planned, Vec::from_iter(iam::managed(change, is_mapped)));
         add(change.planned, iam::read(change, &in_iam));
     }
     for change in managed() {

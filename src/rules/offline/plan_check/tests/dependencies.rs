@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::{changes, losses, run};
 use crate::drift::declared::Document;
 use crate::model::{Snapshot, Source};
+use crate::rules::offline::Standards;
 use crate::rules::offline::plan_check::check;
 use crate::testing::terraform::{Resource, plan, unknown};
 use crate::testing::{
@@ -18,7 +19,7 @@ fn accident(name: &str, cluster: &str) -> Output {
         Document::parse(name, fixture(&format!("accidents/plan-{name}.json")).as_bytes()).unwrap();
     // An extract keeps all that the check needs.
     let plan = Document::parse(name, json!(plan).to_string().as_bytes()).unwrap();
-    report::output(&check(&plan, Some(&fleet), Some(cluster), NOW).unwrap())
+    report::output(&check(&plan, Some(&fleet), Some(cluster), &Standards::NONE, NOW).unwrap())
 }
 
 pub(super) fn against(cluster: &Cluster, changes: &[Value]) -> Output {

@@ -1,6 +1,7 @@
 //! Plans from real OpenTofu. The modules below have the plans made for one test.
 
 mod dependencies;
+mod gains;
 mod nodes;
 mod scenarios;
 
@@ -8,13 +9,14 @@ use serde_json::Value;
 
 use crate::drift::declared::Document;
 use crate::model::{Mode, Snapshot, Source};
+use crate::rules::offline::Standards;
 use crate::testing::{Cluster, Entry, Fleet, NOW, Output, Row, fixture, report, role, time};
 
 const RULE: &str = "plan-removes-access";
 
 fn run(plan: &str, fleet: Option<&Snapshot>) -> Output {
     let plan = Document::parse("plan.json", plan.as_bytes()).unwrap();
-    report::output(&super::check(&plan, fleet, None, NOW).unwrap())
+    report::output(&super::check(&plan, fleet, None, &Standards::NONE, NOW).unwrap())
 }
 
 fn alone(plan: &str) -> Output {
@@ -75,7 +77,8 @@ fn a_fargate_row_that_an_entry_covers_may_go_with_a_warning() {
 #[test]
 fn aws_auth_means_nothing_in_api_mode() {
     for plan in ["revert.plan.json", "move.plan.json", "unknown.plan.json"] {
-        assert!(against(plan, Cluster::healthy("prod", Mode::Api)).exits(0).rules().is_empty());
+        let output = against(plan, Cluster::healthy("prod", Mode::Api)).exits(0);
+        assert!(output.rules().iter().all(|rule| *rule == "inert-aws-auth"), "{output}");
     }
 }
 
@@ -147,7 +150,7 @@ fn a_mode_change_is_stopped_if_it_cuts_off_a_row_and_a_gap_if_the_rows_are_unrea
     let output = against("api-mode.plan.json", cluster).exits(1);
     assert_eq!(losses(&output), ["Admin high", "Dev high"]);
     let ready = half_migrated().entry(Entry::admin(&role("Admin")));
-    assert!(against("api-mode.plan.json", ready.clone()).exits(0).rules().is_empty());
+    assert_eq!(against("api-mode.plan.json", ready.clone()).exits(0).rules(), ["inert-aws-auth"]);
     alone("api-mode.plan.json").exits(3).prints("does not show who is in it");
     against("api-mode.plan.json", ready.unread(Source::AwsAuth)).exits(3);
 }

@@ -186,7 +186,7 @@ fn a_whole_migration_in_one_plan_passes_and_eks_makes_the_node_entries() {
         Resource::policy("prod", &role("Admin"), "ClusterAdmin", &[]).created(),
     ];
     let fleet = cluster.snapshot();
-    assert!(check(&fleet, &changes).exits(0).rules().is_empty());
+    assert!(check(&fleet, &changes).exits(0).rules_above_low().is_empty());
     changes.push(Resource::entry("prod", &role("Nodes")).with("type", "EC2_LINUX").created());
     assert_eq!(check(&fleet, &changes).prints("409").rules(), ["plan-will-fail"]);
 }
@@ -216,7 +216,11 @@ fn two_spellings_of_one_role_in_a_plan_collide() {
 fn a_standard_entry_over_a_node_row_cuts_the_nodes_off() {
     let (row, entry) = (Resource::map_roles(&[node()]), Resource::entry("prod", &role("Nodes")));
     assert_eq!(losses(&alone(&[row.kept(), entry.created()])), ["Nodes critical"]);
-    assert!(alone(&[row.kept(), entry.with("type", "EC2_LINUX").created()]).rules().is_empty());
+    assert!(
+        alone(&[row.kept(), entry.with("type", "EC2_LINUX").created()])
+            .rules_above_low()
+            .is_empty()
+    );
 }
 
 #[test]

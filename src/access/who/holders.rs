@@ -1,0 +1,239 @@
+//! Who holds some level of access to one cluster, for policies and the report.
+
+use std::fmt;
+
+use super::listing::{self, Behind};
+use super::{AccessRow, Action, blind_spots};
+use crate::access::trust::Trust;
+use crate::access::{
+    Access, Decision, Effective, Escalation, Existence, Grant, Purpose, RbacIndex, Route, Routes,
+    Usual, Via,
+};
+use crate::model::{AccountId, Cluster, Principal, Reading, Snapshot, Source};
+
+#[derive(Debug, Clone)]
+pub(crate) enum Level {
+    Any,
+    /// With those who can become admin.
+    Admin,
+    Can(Action),
+}
+
+/// Everyone who can get in to one cluster.
+pub(crate) struct Holders<'a> {
+    pub rows: Vec<AccessRow>,
+    pub has_hidden_creator: bool,
+    cluster: &'a Cluster,
+    access: &'a Access,
+}
+
+/// How one principal holds a level, or may.
+pub(crate) struct Holding {
+    pub is_certain: bool,
+    /// What gives it that level, or what leaves it unknown.
+    pub reasons: Vec<String>,
+    /// The steps that it has to take first.
+    pub route: Option<Route>,
+    /// Whether it holds nothing but what AWS or `onboard` gives to such a role.
+    pub is_usual: bool,
+}
+
+impl Holding {
+    fn certain(reasons: Vec<String>) -> Self {
+        Self { is_certain: true, reasons, route: None, is_usual: false }
+    }
+
+    fn possible(reasons: Vec<String>) -> Self {
+        Self { is_certain: false, ..Self::certain(reasons) }
+    }
+
+    fn by(route: Route) -> Self {
+        Self {
+            reasons: route.numbered().collect(),
+            route: Some(route),
+            ..Self::certain(Vec::new())
+        }
+    }
+}
+
+impl<'a> Holders<'a> {
+    pub(crate) fn of(cluster: &'a Cluster, access: &'a Access, fleet: &Snapshot) -> Self {
+        let behind = &mut Behind::new(Trust::new(fleet));
+        let mut rows = listing::rows(cluster, access, fleet, None, behind);
+        let has_hidden_creator = blind_spots::has_hidden_creator(access, &rows);
+        let is_deleted = |row: &AccessRow| {
+            let seen = row.identity.as_ref().filter(|_| row.via.is_none());
+            seen.is_some_and(|it| Existence::of(it, row.last_use.at(), fleet) == Existence::Deleted)
+        };
+        rows.retain(|row| row.works && !is_deleted(row));
+        Self { rows, has_hidden_creator, cluster, access }
+    }
+
+    /// Each reason why someone may have access who is not among the rows.
+    pub(crate) fn missing(&self) -> Vec<String> {
+        let mode = self.access.mode;
+        let entries = self.cluster.entries.current().err().filter(|_| mode.uses_entries());
+        let rows = match &self.cluster.aws_auth {
+            _ if !mode.uses_aws_auth() => None,
+            Reading::Copy { .. } => Some("aws-auth is a copy, and may have changed since"),
+            _ => self.access.aws_auth.is_err().then_some("aws-auth was not read"),
+        };
+        let reasons = [
+            entries.map(|_| "the access entries were not read"),
+            rows,
+            self.has_hidden_creator.then_some(
+                "the cluster's creator is admin in CONFIG_MAP mode, and is listed nowhere",
+            ),
+        ];
+        reasons.into_iter().flatten().map(str::to_owned).collect()
+    }
+
+    /// Whether RBAC is known only from a copy, so that anyone may hold more by now.
+    pub(crate) fn has_old_rbac(&self) -> bool {
+        matches!(self.cluster.rbac, Reading::Copy { .. })
+    }
+
+    /// The ARN with its path, and whether that path is known. A row or a log leaves a role's out.
+    pub(crate) fn full_arn<'r>(&'r self, who: &'r Principal) -> (&'r Principal, bool) {
+        match self.access.get(&who.key()) {
+            Some(it) => {
+                (it.true_arn(), it.entry.is_some() || matches!(it.existence, Existence::Exists(_)))
+            }
+            None => (who, false),
+        }
+    }
+
+    /// `None` if it surely does not hold that level.
+    pub(crate) fn holding(&self, row: &AccessRow, level: &Level) -> Option<Holding> {
+        let effective = row.effective.as_ref()?;
+        let usual = self.usual(row);
+        let admin = self.as_admin(row, effective, usual);
+        let mut holding = match level {
+            Level::Admin => admin?,
+            Level::Any => {
+                let is_usual =
+                    self.holds_only(row, usual) && !admin.is_some_and(|it| it.is_certain);
+                Holding { is_usual, ..Holding::certain(Vec::new()) }
+            }
+            Level::Can(action) => {
+                let beyond = usual.map(|usual| effective.beyond(usual));
+                self.as_allowed(action, beyond.as_ref().unwrap_or(effective), admin)?
+            }
+        };
+        if row.via.is_none() && !row.is_creator(self.access) {
+            return Some(Holding::possible(vec!["its mapping was not read".to_owned()]));
+        }
+        if holding.is_usual && usual == Some(Usual::Capability) && self.lacks_capabilities() {
+            let why = format!("{} was not read", Source::Capabilities);
+            return Some(Holding::possible(vec![why]));
+        }
+        holding.is_usual |= !holding.is_certain && self.holds_only(row, usual);
+        Some(holding)
+    }
+
+    fn lacks_capabilities(&self) -> bool {
+        self.cluster.capability_roles.items().is_err()
+    }
+
+    /// Wider than [`crate::access::PrincipalAccess::usual`]: nodes that EKS does not manage count,
+    /// and so does another deployment's auditor.
+    fn usual(&self, row: &AccessRow) -> Option<Usual> {
+        let who = row.identity.as_ref()?;
+        let has_capability_policy =
+            row.grant.policies.iter().any(|policy| policy.is_for_capability());
+        let others = [
+            (Usual::Node, row.purpose == Purpose::Node),
+            (Usual::Auditor, self.access.is_like_auditors(who, &row.grant)),
+            (Usual::Capability, has_capability_policy && self.lacks_capabilities()),
+        ];
+        let known = self.access.get(&who.key()).and_then(|it| it.usual);
+        known.or_else(|| others.into_iter().find_map(|(usual, holds)| holds.then_some(usual)))
+    }
+
+    fn holds_only(&self, row: &AccessRow, usual: Option<Usual>) -> bool {
+        usual.zip(row.identity.as_ref()).is_some_and(|(usual, who)| {
+            usual.covers(who, &row.grant) || self.access.is_like_auditors(who, &row.grant)
+        })
+    }
+
+    fn as_admin(
+        &self,
+        row: &AccessRow,
+        effective: &Effective,
+        usual: Option<Usual>,
+    ) -> Option<Holding> {
+        let is_through_iam = row.escalation.route().is_some_and(|it| it.assumes().next().is_some());
+        let escalation = match usual {
+            _ if usual.is_none() || effective.is_admin() => row.escalation.clone(),
+            // AWS makes the entry of a service-linked role, and the bindings of its names.
+            Some(Usual::ServiceLinked) if effective.via == Via::AccessEntry => Escalation::None,
+            _ if is_through_iam && row.purpose == Purpose::People => row.escalation.clone(),
+            _ => self.access.routes().of(&effective.without_policies_of(usual)),
+        };
+        match escalation {
+            Escalation::Admin => Some(Holding::certain(effective.admin_reasons())),
+            Escalation::Route(route) => Some(Holding::by(route)),
+            Escalation::Unknown(why) => Some(Holding::possible(why)),
+            Escalation::None => None,
+        }
+    }
+
+    /// Whoever can get the same result in another way counts, as in `who --can`.
+    fn as_allowed(
+        &self,
+        action: &Action,
+        effective: &Effective,
+        admin: Option<Holding>,
+    ) -> Option<Holding> {
+        let verdict = action.verdict(effective, self.access.rbac.as_ref());
+        if verdict.decision == Decision::Yes {
+            return Some(Holding::certain(verdict.reasons));
+        }
+        let (admin, may_be_admin): (Vec<_>, _) = admin.into_iter().partition(|it| it.is_certain);
+        let doubt = || match verdict.decision {
+            Decision::Unknown => {
+                Some(Holding::possible(effective.unknowns(self.access.rbac.as_ref())))
+                    .filter(|it| !it.reasons.is_empty())
+                    .or_else(|| Some(Holding::possible(verdict.reasons.clone())))
+            }
+            _ => may_be_admin.into_iter().next(),
+        };
+        (action.workaround(effective).map(|how| Holding::certain(vec![how])))
+            .or_else(|| admin.into_iter().next())
+            .or_else(|| action.route(effective, self.access).map(Holding::by))
+            .or_else(doubt)
+    }
+}
+
+impl Level {
+    /// Whether a grant to a principal that is not yet known needs a listing at this level, in a
+    /// cluster with no bindings of its own yet.
+    pub(crate) fn may_come_with(&self, grant: &Grant) -> bool {
+        let (anyone, rbac) = (Principal::anyone_in("aws", AccountId::NONE), RbacIndex::default());
+        let whole = Effective::new(&anyone, Via::AccessEntry, grant.clone(), Some(&rbac));
+        let beyond = whole.without_policies_of(Some(Usual::Node));
+        let is_for_nodes = grant.is_for_nodes() || grant.policies != beyond.grant.policies;
+        let may_be_admin =
+            || Routes::new(Some(&rbac), None).of(&beyond).decision() == Decision::Yes;
+        match self {
+            Self::Any => !is_for_nodes,
+            Self::Admin => may_be_admin(),
+            Self::Can(action) => {
+                may_be_admin()
+                    || action.verdict(&beyond, Some(&rbac)).decision != Decision::No
+                    || action.workaround(&beyond).is_some()
+            }
+        }
+    }
+}
+
+/// Completes "may …".
+impl fmt::Display for Level {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Any => f.write_str("have access"),
+            Self::Admin => f.write_str("be admin"),
+            Self::Can(action) => action.fmt(f),
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! What a plan leaves undecided about the policies.
+
+use std::cell::LazyCell;
+
+use jiff::Timestamp;
+
+use super::limits::{self, PASS_SNAPSHOT};
+use crate::access::{Access, Relation};
+use crate::drift::declared::{Body, Side};
+use crate::drift::plan::{ClusterPlan, Phase, Simulation};
+use crate::model::report::Report;
+use crate::model::{Gap, Labels, Selects, Snapshot};
+use crate::rules::policy::{Assessment, Policy, Requirement, Violation, assess};
+
+/// Before and after the apply.
+pub(super) fn assessments<'a>(
+    policies: &'a [Policy],
+    plan: &Simulation<'_>,
+    [old, new]: &[Labels; 2],
+    fleet: &Snapshot,
+    now: Timestamp,
+) -> [Vec<Assessment<'a>>; 2] {
+    let policies = if plan.phase == Phase::AfterApply { policies } else { &[] };
+    let of = |labels, cluster, access: &Access| {
+        let mut all = assess(policies, labels, (cluster, Some(access)), fleet, now);
+        // An assumed mode violates nothing.
+        for one in all.iter_mut().filter(|_| !plan.knows_mode) {
+            one.violations.retain(|it| !matches!(it, Violation::Mode));
+        }
+        all
+    };
+    [of(old, &plan.cluster_before, &plan.before), of(new, &plan.cluster_after, &plan.after)]
+}
+
+/// Whether the plan's tags move the cluster into or out of a policy's scope, or may.
+pub(super) fn changes_scope(policies: &[Policy], [old, new]: &[Labels; 2]) -> bool {
+    let selects = |policy: &Policy, labels| std::mem::discriminant(&policy.filter.selects(labels));
+    policies.iter().any(|policy| selects(policy, old) != selects(policy, new))
+}
+
+pub(super) fn report(
+    plan: &Simulation<'_>,
+    [old, new]: &[Vec<Assessment<'_>>; 2],
+    report: &mut Report,
+) {
+    let (target, changed) = (&plan.plan, LazyCell::new(|| changed_names(plan)));
+    for (old, new) in old.iter().zip(new) {
+        let (id, is_new) = (&new.policy.id, target.creates_cluster());
+        let old = (!is_new && !matches!(old.scope, Selects::No(_))).then_some(old);
+        if let Selects::No(why) = &new.scope {
+            let note =
+                format!("The plan takes {} out of the scope of policy {id}: {why}.", target.hint);
+            if old.is_some_and(|it| it.scope == Selects::Yes) && !report.notes.contains(&note) {
+                report.notes.push(note);
+            }
+            continue;
+        }
+        if let Selects::Unknown(why) = new.scope {
+            let is_old = |it: &&Violation| {
+                old.is_some_and(|old| {
+                    old.violations.iter().any(|was| was.subject() == it.subject())
+                })
+            };
+            if let Some(violation) = new.violations.iter().find(|it| !is_old(it)) {
+                let cause = format!(
+                    "{} would violate policy {id} if that applies to {}, but {why}",
+                    violation.subject(),
+                    target.hint
+                );
+                let fix = if is_new {
+                    "Give the cluster tags that are known before the apply, its ARN as --cluster, \
+                    and a --snapshot with its account."
+                } else {
+                    PASS_SNAPSHOT
+                };
+                report.gaps.push(limits::gap(target, cause, fix));
+            }
+        }
+        let needed = if is_new { unknown_values(plan, new) } else { Vec::new() };
+        for (what, fix) in needed {
+            report.gaps.push(limits::gap(
+                target,
+                format!("{what}, and policy {id} depends on it"),
+                fix,
+            ));
+        }
+        for (why, names) in &new.undecided {
+            let was_undecided = |name: &&String| {
+                old.is_some_and(|old| old.undecided.values().any(|all| all.contains(name)))
+                    && !changed.contains(name)
+            };
+            for name in names.iter().filter(|name| !was_undecided(name)) {
+                let cause = format!("whether {name} violates policy {id} is unknown: {why}");
+                let fix = "Pass a --snapshot that has the cluster's RBAC and IAM, or scan after the apply.";
+                report.gaps.push(Gap { essential: false, ..limits::gap(target, cause, fix) });
+            }
+        }
+    }
+}
+
+fn changed_names(plan: &Simulation<'_>) -> Vec<String> {
+    let changes = plan.access_changes(&plan.after).into_iter();
+    let gains = changes.filter(|it| it.difference.relation() != Relation::Narrower);
+    gains.map(|it| it.who.principal.short()).collect()
+}
+
+/// What a new cluster will have that the policy would have to know, each with its fix. In any other
+/// cluster, every unknown value is a gap already.
+fn unknown_values(
+    plan: &Simulation<'_>,
+    assessment: &Assessment<'_>,
+) -> Vec<(String, &'static str)> {
+    const KNOW_IT: &str = "Build the value from known parts, such as the account and the role's \
+        name, or apply what it depends on first (-target); then plan again.";
+    let (target, requirement) = (&plan.plan, &assessment.policy.requirement);
+    let mut needed = Vec::new();
+    for resource in &target.resources {
+        let Some(body) = resource.change.written() else { continue };
+        if let Some(fields) = body.unknown_fields().filter(|_| depends_on(requirement, body, plan))
+        {
+            needed.push((
+                format!("{}: {fields} is known only after apply", resource.address),
+                KNOW_IT,
+            ));
+        }
+    }
+    match requirement {
+        Requirement::Mode(_) if !plan.knows_mode && needed.is_empty() => needed.push((
+            format!("the plan does not give the mode of {}", target.hint),
+            "Set authentication_mode in access_config.",
+        )),
+        Requirement::Mode(_) => {}
+        Requirement::Access(..) => needed.extend(creator(target)),
+    }
+    needed
+}
+
+fn creator(target: &ClusterPlan<'_>) -> Option<(String, &'static str)> {
+    let what = format!(
+        "{} makes whoever applies it admin, which the plan does not name",
+        target.admin_creator()?.address
+    );
+    let fix = "Set bootstrap_cluster_creator_admin_permissions to false, and give the admins \
+        access entries.";
+    Some((what, fix))
+}
+
+fn depends_on(requirement: &Requirement, body: &Body, plan: &Simulation<'_>) -> bool {
+    match (requirement, body) {
+        (Requirement::Mode(_), _) => body.side() == Some(Side::Mode),
+        (Requirement::Access(level, _), Body::Unknown { grant: Some(grant), .. }) => {
+            level.may_come_with(grant)
+        }
+        (Requirement::Access(..), Body::AwsAuth(_)) => plan.after.mode.uses_aws_auth(),
+        (Requirement::Access(..), _) => body.side() == Some(Side::Entries),
+    }
+}

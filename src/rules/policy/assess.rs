@@ -1,0 +1,187 @@
+//! Whether one cluster complies with each policy.
+
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use super::{Pattern, Policy, Principals, Requirement};
+use crate::access::who::{AccessRow, Holders, Holding, Level};
+use crate::access::{Access, Decision};
+use crate::model::report::{Compliance, PolicyResult};
+use crate::model::text_safety::some_of;
+use crate::model::{Cluster, Finding, Labels, Principal, Selects, Severity, Snapshot, Source};
+
+pub(crate) struct Assessment<'a> {
+    pub policy: &'a Policy,
+    pub scope: Selects,
+    /// Of a violation today.
+    pub severity: Severity,
+    /// Also filled if the scope is unknown, where they are only what would be violations.
+    pub violations: Vec<Violation>,
+    /// By reason, the principals that may violate it.
+    pub undecided: BTreeMap<String, Vec<String>>,
+    /// Each reason why there may be violators that nothing shows.
+    pub missing: Vec<String>,
+    pub has_hidden_creator: bool,
+}
+
+pub(crate) enum Violation {
+    Mode,
+    Access {
+        row: Box<AccessRow>,
+        holding: Holding,
+        /// The item of `never` that it matches. `None` if it is missing from `only`.
+        never: Option<String>,
+    },
+}
+
+impl Violation {
+    /// Who or what violates the policy.
+    pub(crate) fn subject(&self) -> &str {
+        match self {
+            Self::Mode => "the mode",
+            Self::Access { row, .. } => &row.principal,
+        }
+    }
+}
+
+/// `access` is `None` if the cluster could not be described.
+pub(crate) fn assess<'a>(
+    policies: &'a [Policy],
+    labels: &Labels,
+    (cluster, access): (&Cluster, Option<&Access>),
+    fleet: &Snapshot,
+    now: Timestamp,
+) -> Vec<Assessment<'a>> {
+    let today = now.to_zoned(TimeZone::UTC).date();
+    let holders =
+        access.map(|access| (access, LazyCell::new(|| Holders::of(cluster, access, fleet))));
+    let assess = |policy: &'a Policy| {
+        let is_early = policy.by.is_some_and(|by| today < by);
+        let mut result = Assessment {
+            policy,
+            scope: policy.filter.selects(labels),
+            severity: if is_early { policy.severity.min(Severity::Low) } else { policy.severity },
+            violations: Vec::new(),
+            undecided: BTreeMap::new(),
+            missing: Vec::new(),
+            has_hidden_creator: false,
+        };
+        match (&holders, &policy.requirement) {
+            _ if matches!(result.scope, Selects::No(_)) => {}
+            (None, _) => result.missing.push("the cluster could not be described".to_owned()),
+            (Some((access, _)), Requirement::Mode(least)) => {
+                result.violations.extend((access.mode < *least).then_some(Violation::Mode));
+            }
+            (Some((_, holders)), Requirement::Access(level, principals)) => {
+                result.add_holders(holders, level, principals);
+            }
+        }
+        result
+    };
+    policies.iter().map(assess).collect()
+}
+
+impl Assessment<'_> {
+    fn add_holders(&mut self, holders: &Holders<'_>, level: &Level, principals: &Principals) {
+        self.missing = holders.missing();
+        self.has_hidden_creator = holders.has_hidden_creator;
+        if holders.has_old_rbac() && !matches!(level, Level::Any) {
+            self.missing.push("RBAC is a copy, and may have changed since".to_owned());
+        }
+        for row in &holders.rows {
+            let (is_banned, never) = principals.bans(row, holders);
+            let is_unlisted = principals.leaves_out(row, holders);
+            if is_banned.max(is_unlisted) == Decision::No {
+                continue;
+            }
+            let Some(holding) = holders.holding(row, level) else { continue };
+            let is_forbidden = match holding.is_usual {
+                // `never` names whom it means, so it has no exceptions that are certain.
+                true if holding.is_certain => is_banned,
+                true => Decision::No,
+                false => is_banned.max(is_unlisted),
+            };
+            let reason = match is_forbidden {
+                Decision::No => continue,
+                Decision::Yes if holding.is_certain => {
+                    let never =
+                        never.filter(|_| is_banned == Decision::Yes).map(ToString::to_string);
+                    let row = Box::new(row.clone());
+                    self.violations.push(Violation::Access { row, holding, never });
+                    continue;
+                }
+                Decision::Yes => holding.reasons.join("; "),
+                Decision::Unknown => "the role's path is not known".to_owned(),
+            };
+            self.undecided.entry(reason).or_default().push(row.short_name());
+        }
+    }
+
+    /// One line for each reason.
+    pub(crate) fn undecided_principals(&self) -> impl Iterator<Item = String> {
+        self.undecided.iter().map(|(why, names)| format!("{}: {why}", some_of(names)))
+    }
+
+    /// Whether an open violation that this scan does not raise again may be resolved. A creator is
+    /// no less admin for having stayed away.
+    pub(crate) fn can_resolve(&self, violation: &Finding) -> bool {
+        let is_creator = violation.evidence.iter().any(|it| it.source == Source::SignIns);
+        self.scope == Selects::Yes && !(is_creator && self.has_hidden_creator)
+    }
+
+    /// `None` if the policy is not for this cluster.
+    pub(crate) fn result(&self) -> Option<PolicyResult> {
+        let unknowns: Vec<_> = match self.scope {
+            Selects::No(_) => return None,
+            Selects::Unknown(why) => vec![format!("the policy may apply, but {why}")],
+            Selects::Yes => {
+                self.missing.iter().cloned().chain(self.undecided_principals()).collect()
+            }
+        };
+        let result = if self.scope == Selects::Yes && !self.violations.is_empty() {
+            Compliance::Fail
+        } else if unknowns.is_empty() {
+            Compliance::Pass
+        } else {
+            Compliance::Unknown
+        };
+        Some(PolicyResult { policy: self.policy.id.clone(), result, unknowns })
+    }
+}
+
+impl Principals {
+    /// With the pattern that comes closest. Nothing in a mapped account stops a banned principal.
+    fn bans(&self, row: &AccessRow, holders: &Holders<'_>) -> (Decision, Option<&Pattern>) {
+        let all =
+            self.never.iter().map(|it| (fit(it, row, holders, Pattern::overlaps_account), it));
+        all.max_by_key(|(fit, _)| *fit).map_or((Decision::No, None), |(fit, it)| (fit, Some(it)))
+    }
+
+    fn leaves_out(&self, row: &AccessRow, holders: &Holders<'_>) -> Decision {
+        let Some(only) = &self.only else { return Decision::No };
+        match only.iter().map(|it| fit(it, row, holders, Pattern::covers_account)).max() {
+            Some(Decision::Yes) => Decision::No,
+            Some(Decision::Unknown) => Decision::Unknown,
+            Some(Decision::No) | None => Decision::Yes,
+        }
+    }
+}
+
+fn fit(
+    pattern: &Pattern,
+    row: &AccessRow,
+    holders: &Holders<'_>,
+    fits_account: fn(&Pattern, &Principal) -> bool,
+) -> Decision {
+    match (&row.identity, &row.whole_account) {
+        (Some(who), _) => {
+            let (arn, is_path_known) = holders.full_arn(who);
+            pattern.matches(arn, is_path_known)
+        }
+        (None, Some(anyone)) if fits_account(pattern, anyone) => Decision::Yes,
+        (None, _) => Decision::No,
+    }
+}

@@ -1,0 +1,149 @@
+//! Policies as the config file has them.
+
+use std::collections::BTreeSet;
+
+use jiff::civil::Date;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_saphyr::Spanned;
+
+use super::{Pattern, Policy, Principals, Requirement};
+use crate::access::who::{Action, Level};
+use crate::model::{ClusterFilter, Mode, Severity, WordOr, is_label};
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct PolicyOptions {
+    /// What the organization demands of its clusters. A violation is a `policy-violation` finding.
+    #[schemars(with = "Vec<Written>")]
+    policies: Vec<Spanned<Written>>,
+}
+
+/// Has either `mode`, or `access` with `only`, `never` or both.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Policy")]
+struct Written {
+    /// Letters, digits, `-`, `_` and `.`. It is part of each violation's ID.
+    id: String,
+    /// Default: every cluster.
+    #[serde(default, rename = "where")]
+    #[schemars(with = "Option<ClusterFilter>")]
+    filter: Option<Spanned<ClusterFilter>>,
+    #[schemars(with = "Option<WordOr<Broad, Can>>")]
+    access: Option<Spanned<WordOr<Broad, Can>>>,
+    /// The ARNs of all who may hold that access. `*` stands for any text.
+    #[schemars(with = "Option<Vec<String>>")]
+    only: Option<Vec<Spanned<String>>>,
+    /// The ARNs of those who may not hold it. `*` stands for any text.
+    #[schemars(with = "Option<Vec<String>>")]
+    never: Option<Vec<Spanned<String>>>,
+    /// The authentication mode that a cluster must have reached.
+    mode: Option<Mode>,
+    /// Before this day, in UTC, a violation is low.
+    by: Option<Date>,
+    /// Default: high.
+    severity: Option<Severity>,
+}
+
+/// `admin` includes those who can become admin.
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+enum Broad {
+    Any,
+    Admin,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(inline)]
+struct Can {
+    /// A verb and a resource, such as `get secrets`.
+    can: String,
+    /// Default: any.
+    namespace: Option<String>,
+}
+
+/// A problem, with the line that it is on.
+struct Mistake(u64, String);
+
+fn at<T>(place: &Spanned<T>) -> impl Fn(String) -> Mistake + use<T> {
+    let line = place.referenced.line();
+    move |problem| Mistake(line, problem)
+}
+
+impl PolicyOptions {
+    pub(crate) fn validate(self) -> Result<Vec<Policy>, String> {
+        let mut ids = BTreeSet::new();
+        let checked = self.policies.iter().map(|written| {
+            let id = &written.value.id;
+            let policy = if ids.insert(id) {
+                policy(written)
+            } else {
+                Err(at(written)("another policy has this ID; give each its own".to_owned()))
+            };
+            policy
+                .map_err(|Mistake(line, problem)| format!("line {line}: policy {id:?}: {problem}"))
+        });
+        checked.collect()
+    }
+}
+
+fn policy(written: &Spanned<Written>) -> Result<Policy, Mistake> {
+    let Written { id, filter, access, only, never, mode, by, severity } = &written.value;
+    let refuse = |problem: &str| Err(at(written)(problem.to_owned()));
+    if !is_label(id, "-_.") || id.len() > 64 {
+        return refuse("an ID has 1 to 64 letters, digits, `-`, `_` and `.`");
+    }
+    if let Some(filter) = filter {
+        filter.value.validate().map_err(at(filter))?;
+    }
+    let requirement = match (mode, access, only, never) {
+        (Some(Mode::ConfigMap), ..) => {
+            return refuse("every cluster has reached CONFIG_MAP; write API_AND_CONFIG_MAP or API");
+        }
+        (Some(mode), None, None, None) => Requirement::Mode(*mode),
+        (Some(_), ..) => return refuse("it has both `mode` and access; make them two policies"),
+        (None, None, None, None) => return refuse("it demands nothing; give `access` or `mode`"),
+        (None, None, ..) => {
+            return refuse("it needs `access`: any, admin or { can: VERB RESOURCE }");
+        }
+        (None, Some(_), None, None) => return refuse("it needs `only` or `never`, to say who"),
+        (None, Some(_), _, Some(never)) if never.is_empty() => {
+            return refuse("`never` is empty; list ARNs, or write `only: []` for nobody");
+        }
+        (None, Some(access), only, never) => {
+            let only = only.as_deref().map(patterns).transpose()?;
+            let never = patterns(never.as_deref().unwrap_or_default())?;
+            Requirement::Access(
+                level(&access.value).map_err(at(access))?,
+                Principals { only, never },
+            )
+        }
+    };
+    Ok(Policy {
+        id: id.clone(),
+        filter: filter.as_ref().map(|it| it.value.clone()).unwrap_or_default(),
+        requirement,
+        by: *by,
+        severity: severity.unwrap_or(Severity::High),
+    })
+}
+
+fn patterns(written: &[Spanned<String>]) -> Result<Vec<Pattern>, Mistake> {
+    written.iter().map(|it| it.value.parse().map_err(at(it))).collect()
+}
+
+fn level(access: &WordOr<Broad, Can>) -> Result<Level, String> {
+    match access {
+        WordOr::Word(Broad::Any) => Ok(Level::Any),
+        WordOr::Word(Broad::Admin) => Ok(Level::Admin),
+        WordOr::Long(Can { can, namespace }) => {
+            let [verb, resource] = can.split_whitespace().collect::<Vec<_>>()[..] else {
+                return Err(format!("{can:?} is not a verb and a resource, such as get secrets"));
+            };
+            Action::new(verb, resource, namespace.as_deref()).map(Level::Can)
+        }
+    }
+}

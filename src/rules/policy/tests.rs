@@ -1,0 +1,123 @@
+use super::{PolicyOptions, assess};
+use crate::access::Access;
+use crate::model::report::Compliance::{self, Fail, Pass, Unknown};
+use crate::model::{Labels, Reading, Snapshot, Source};
+use crate::testing::{
+    Cluster, Entry, Fleet, HUB, NOW, Row, api, config_map, days_ago, denied, dual, policies, role,
+    user,
+};
+
+const ADMINS: &str = "{id: p, access: admin, only: ['arn:aws:iam::*:role/Admin']}";
+const NO_USERS: &str = "{id: p, access: any, never: ['arn:*:iam::*:user/*']}";
+
+fn result_in(fleet: &Snapshot, policy: &str) -> Option<(Compliance, String)> {
+    let (cluster, policies) = (&fleet.clusters[0], policies(&[policy]));
+    let access = Access::resolve(cluster, fleet).ok();
+    let all =
+        assess(&policies, &Labels::of(cluster, fleet), (cluster, access.as_ref()), fleet, NOW);
+    all[0].result().map(|it| (it.result, it.unknowns.join("\n")))
+}
+
+#[track_caller]
+fn assert_result(cluster: &Cluster, policy: &str, expected: Compliance, why: &str) {
+    let (result, unknowns) = result_in(&cluster.snapshot(), policy).unwrap();
+    assert_eq!(result, expected, "{unknowns}");
+    assert!(unknowns.contains(why) && unknowns.is_empty() == why.is_empty(), "{unknowns}");
+}
+
+#[test]
+fn unread_is_never_a_pass() {
+    let prod = dual("prod").entry(Entry::viewer(&role("Ops")));
+    assert_result(&prod, ADMINS, Pass, "");
+    for (source, why) in [
+        (Source::Cluster, "could not be described"),
+        (Source::AccessEntries, "entries were not read"),
+        (Source::AwsAuth, "aws-auth was not read"),
+        (Source::Rbac, "role/Ops: RBAC could not be read"),
+    ] {
+        assert_result(&prod.clone().unread(source), ADMINS, Unknown, why);
+    }
+    let mut copied = prod.snapshot();
+    let (value, origin) = (copied.clusters[0].aws_auth.value().cloned(), "a file".to_owned());
+    copied.clusters[0].aws_auth = Reading::Copy { at: NOW, value, origin, unread: denied() };
+    assert_eq!(result_in(&copied, ADMINS).unwrap().0, Unknown);
+}
+
+#[test]
+fn a_source_that_a_policy_does_not_depend_on_may_be_unread() {
+    let private = api("prod").unread(Source::AwsAuth).unread(Source::Rbac);
+    assert_result(&private, NO_USERS, Pass, "");
+    assert_result(&private.unread(Source::AccessEntries), "{id: p, mode: API}", Pass, "");
+}
+
+#[test]
+fn a_known_violation_fails_whatever_is_unread() {
+    let prod = dual("prod").entry(Entry::viewer(&user("sam"))).unread(Source::AwsAuth);
+    assert_result(&prod, NO_USERS, Fail, "aws-auth was not read");
+}
+
+#[test]
+fn the_hidden_creator_is_unknown_until_it_signs_in() {
+    let creator = |arn: &str| {
+        let row = Row::new(arn, "kubernetes-admin", &["system:masters"]);
+        config_map("prod").logged_for(90).signed_in(row, days_ago(1))
+    };
+    assert_result(&config_map("prod"), NO_USERS, Unknown, "creator");
+    let (pipeline, prod) = (role("Pipeline"), creator(&role("Pipeline")));
+    let fleet = Fleet::new().create_principal(&pipeline, days_ago(900)).snapshot([&prod]);
+    assert_eq!([NO_USERS, ADMINS].map(|it| result_in(&fleet, it).unwrap().0), [Pass, Fail]);
+    // IAM no longer has it.
+    assert_result(&prod, ADMINS, Pass, "");
+}
+
+#[test]
+fn the_path_of_a_row_comes_from_iam() {
+    let policy =
+        "{id: p, access: admin, only: ['arn:aws:iam::*:role/Admin', 'arn:aws:iam::*:role/sre/*']}";
+    let prod = dual("prod").row(Row::admin(&role("Ops")));
+    let with = |fleet: Fleet| result_in(&fleet.snapshot([&prod]), policy).unwrap().0;
+    assert_eq!(with(Fleet::new().create_principal(&role("sre/Ops"), days_ago(900))), Pass);
+    assert_eq!(with(Fleet::new()), Fail);
+    assert_eq!(with(Fleet::new().unread_in(HUB, Source::Iam)), Unknown);
+}
+
+#[test]
+fn a_cluster_that_may_be_in_scope_is_unknown_and_one_that_is_not_has_no_result() {
+    let scoped = |filter: &str| format!("{{id: p, where: {filter}, mode: API}}");
+    let prod = dual("prod").tag("env", "prod");
+    assert_result(&prod, &scoped("{tags: {env: prod}}"), Fail, "");
+    assert_eq!(result_in(&prod.snapshot(), &scoped("{tags: {env: dev}}")), None);
+    assert_result(&prod, &scoped("{organizational_units: [ou-a-b]}"), Unknown, "units");
+    assert_result(&prod.unread(Source::Cluster), &scoped("{tags: {env: dev}}"), Unknown, "tags");
+}
+
+#[test]
+fn a_mistake_is_an_error_with_its_line() {
+    for (lines, line, complaint) in [
+        ("access: admin", 3, "needs `only` or `never`"),
+        ("only: []", 3, "needs `access`"),
+        ("severity: low", 3, "demands nothing"),
+        ("mode: API|access: any|only: []", 3, "two policies"),
+        ("mode: CONFIG_MAP", 3, "every cluster has reached"),
+        ("access: any|never: []", 3, "`never` is empty"),
+        ("mode: API|where: {tags: {}}", 5, "`tags` in `where` is empty"),
+        ("mode: API|where: {organizational_units: [Production]}", 5, "like ou-"),
+        ("only: []|access: {can: get secret}", 5, "did you mean secrets?"),
+        ("only: []|access: {can: secrets}", 5, "a verb and a resource"),
+        ("access: any|never:|  - '*'|  - platform-admin", 7, "not the ARN of a role or user"),
+        ("access: any|never: ['arn:aws:iam::1234:user/*']", 5, "12 digits"),
+        ("access: any|never: ['arn:aws:iam::*:users/*']", 5, "must end in"),
+        ("access: any|never: ['arn:aws:iam::*:group/ops']", 5, "must end in"),
+        ("access: any|never: ['arn:aws:sts::*:assumed-role/a/b']", 5, "names a session"),
+        ("mode: API\n  - id: first|mode: API", 5, "another policy has this ID"),
+        ("mode: API\n  - id: a b|mode: API", 5, "an ID has"),
+    ] {
+        let text = format!("policies:\n  - {{id: first, mode: API}}\n  - id: p|{lines}\n")
+            .replace('|', "\n    ");
+        let error = serde_saphyr::from_str::<PolicyOptions>(&text).unwrap().validate().unwrap_err();
+        assert!(
+            error.starts_with(&format!("line {line}: ")) && error.contains(complaint),
+            "{text}{error}"
+        );
+    }
+}

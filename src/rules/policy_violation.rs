@@ -1,0 +1,133 @@
+use super::kit::command;
+use super::policy::{Assessment, Requirement, Violation};
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext, config_map_only};
+use crate::access::who::{AccessRow, Holding, Level};
+use crate::model::{Confidence, Evidence, Mode, Selects, Severity, Source};
+
+inventory::submit!(RULE);
+
+const RULE: Rule = Rule {
+    id: "policy-violation",
+    family: Family::Policies,
+    kind: Kind::Fault,
+    severity: Severity::High,
+    title: "Access or a mode breaks one of your policies",
+    finds: "A principal holds access that one of the config's `policies` does not allow it, or a \
+        cluster has not reached the mode that one demands. The finding has the policy's severity, \
+        and is low before its `by` date.",
+    why: "The policy is your organization's own statement of who may have which access, whatever \
+        manages the cluster.",
+    fix: "Remove the access, or migrate the cluster. If it is intended, change the policy, or mute \
+        the finding with an owner and a reason.",
+    needs: &[],
+    uses: &[
+        Source::AccessEntries,
+        Source::AwsAuth,
+        Source::Rbac,
+        Source::Iam,
+        Source::SignIns,
+        Source::Capabilities,
+    ],
+    check,
+};
+
+fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
+    let mut findings = Vec::new();
+    for assessment in cx.policies.iter().filter(|it| it.scope == Selects::Yes) {
+        let Assessment { policy, severity, violations, .. } = assessment;
+        for violation in violations {
+            let finding = match (violation, &policy.requirement) {
+                (Violation::Access { row, holding, never }, Requirement::Access(level, _)) => {
+                    of_access(cx, &policy.id, level, (row, holding), never.as_deref())
+                }
+                (_, Requirement::Mode(least)) => of_mode(cx, &policy.id, *least),
+                (Violation::Mode, Requirement::Access(..)) => continue,
+            };
+            let demand = format!("policy {}: {policy}", policy.id);
+            findings.push(
+                finding.violating(&policy.id).severity(*severity).note(Source::Cluster, demand),
+            );
+        }
+    }
+    findings
+}
+
+fn of_mode(cx: &RuleContext<'_>, id: &str, least: Mode) -> FindingBuilder {
+    let (mode, arn) = (cx.access.mode, &cx.cluster.arn);
+    let summary = format!("The cluster's mode is {mode}, and policy {id} demands {least}");
+    let finding = if least == Mode::Api {
+        FindingBuilder::new(summary, "Move its access to access entries. This prints the steps:")
+            .commands(command::migrate(arn))
+    } else {
+        let exception = config_map_only::exception(cx);
+        let fix = format!(
+            "Turn on access entries. This is one-way, and removes nobody's access{exception}."
+        );
+        FindingBuilder::new(summary, fix).commands([command::set_mode(arn, least)])
+    };
+    finding.relying_only_on(&[])
+}
+
+fn of_access(
+    cx: &RuleContext<'_>,
+    id: &str,
+    level: &Level,
+    (row, holding): (&AccessRow, &Holding),
+    never: Option<&str>,
+) -> FindingBuilder {
+    let holds = match (level, &holding.route) {
+        (Level::Any, _) => "has access".to_owned(),
+        (Level::Admin, None) => "is cluster admin".to_owned(),
+        (Level::Admin, Some(_)) => "can become admin".to_owned(),
+        (Level::Can(action), _) => format!("can {action}"),
+    };
+    let who = cx.access.principals().find(|it| Some(&it.principal) == row.identity.as_ref());
+    let (name, breach) =
+        (row.short_name(), if never.is_some() { "forbids" } else { "does not allow" });
+    let summary = format!("{name} {holds}, which policy {id} {breach}");
+    let or_allow = match never {
+        Some(pattern) => format!("or narrow {pattern} in the policy's `never`"),
+        None => "or add it to the policy's `only`".to_owned(),
+    };
+    let finding = match (&row.identity, row.via, level) {
+        (None, ..) => FindingBuilder::new(
+            summary,
+            "Map the roles that need access, then remove the account from mapAccounts.",
+        ),
+        (_, None, _) => FindingBuilder::new(
+            summary,
+            "It created the cluster. Turn access entries on, which cannot be undone, and delete \
+            the entry that EKS then gives it:",
+        )
+        .commands([command::set_mode(&cx.cluster.arn, Mode::ApiAndConfigMap)])
+        .note(Source::SignIns, format!("nothing maps it, and it {}", row.last_use)),
+        (Some(principal), _, Level::Any) if cx.quoter.file().is_none() => FindingBuilder::new(
+            summary,
+            format!("Remove its access, {or_allow}. This prints the steps to remove it:"),
+        )
+        .commands(command::revoke(&cx.cluster.arn, principal)),
+        _ => FindingBuilder::new(
+            summary,
+            format!("Take away what gives it that access, {or_allow}."),
+        ),
+    };
+    let reasons = holding.reasons.iter().map(|it| Evidence::new(Source::Rbac, it));
+    let finding = finding
+        .about(&row.principal)
+        .confidence(holding.route.as_ref().map_or(Confidence::High, |route| route.confidence))
+        .evidence(who.map(|who| cx.both_sides(who)).unwrap_or_default())
+        .evidence(reasons.filter(|_| !row.grant.is_admin_outright()))
+        .relying_on_trust_of(holding.route.iter().flat_map(|route| route.assumes().cloned()));
+    match row.via {
+        None => finding,
+        Some(_) if matches!(level, Level::Any) => {
+            finding.relying_only_on(&[Source::AccessEntries, Source::AwsAuth, Source::Iam])
+        }
+        Some(_) => finding.relying_only_on(&[
+            Source::AccessEntries,
+            Source::AwsAuth,
+            Source::Iam,
+            Source::Rbac,
+        ]),
+    }
+}

@@ -1,0 +1,61 @@
+//! Policies between scans: their scope, and how violations end when nobody has fixed them.
+
+use super::{ClusterState, Context};
+use crate::access::Access;
+use crate::drift::changes::Topic;
+use crate::model::{Closure, Cluster, Labels, Selects};
+use crate::rules::policy::{Assessment, assess};
+
+impl ClusterState {
+    /// By the units that were last read, so that an unread organization changes no result. The tags
+    /// of a cluster that was not described may have changed, so they count as unknown.
+    pub(super) fn assess<'a>(
+        &self,
+        (cluster, access): (&Cluster, Option<&Access>),
+        Context { fleet, config, now }: Context<'a>,
+    ) -> Vec<Assessment<'a>> {
+        let tags = self.labels().tags.filter(|_| access.is_some());
+        assess(config.policies(), &Labels { tags, ..self.labels() }, (cluster, access), fleet, now)
+    }
+
+    /// Ends the violations of each policy that the config no longer has, or that no longer selects
+    /// this cluster. Returns a note for each such policy.
+    pub(super) fn end_violations(
+        &mut self,
+        assessments: &[Assessment<'_>],
+        context: Context<'_>,
+    ) -> Vec<String> {
+        // A run by hand, without `--config`, must not resolve what the scheduled one will raise again.
+        if context.config.policies.is_none() {
+            let has_violations = self.open_findings.findings().any(|it| it.policy.is_some());
+            let note =
+                "its policy violations are from an earlier run, since this one has no config.";
+            return Vec::from_iter(has_violations.then(|| note.to_owned()));
+        }
+        self.policies = assessments.iter().map(|it| it.policy.id.clone()).collect();
+        let mut notes = Vec::new();
+        let violations = self.open_findings.findings();
+        let violations: Vec<_> =
+            violations.filter_map(|it| Some((it.id.clone(), it.policy.clone()?))).collect();
+        for (id, policy) in violations {
+            let scope = assessments.iter().find(|it| it.policy.id == policy).map(|it| &it.scope);
+            let (closure, why) = match scope {
+                Some(Selects::Yes | Selects::Unknown(_)) => continue,
+                Some(Selects::No(why)) => (
+                    Closure::OutOfScope,
+                    format!("the cluster left the policy's scope, since {why}"),
+                ),
+                None => (Closure::PolicyRemoved, "the config no longer has the policy".to_owned()),
+            };
+            self.open_findings.end_unfixed(&id, closure, &why);
+            let note = format!("the violations of policy {policy} ended without a fix: {why}.");
+            if !notes.contains(&note) {
+                if let Some(changes) = &mut self.changes {
+                    changes.timeline.record(context.fleet.taken_at, Topic::Note, &note);
+                }
+                notes.push(note);
+            }
+        }
+        notes
+    }
+}
