@@ -188,7 +188,7 @@ fn a_whole_migration_in_one_plan_passes_and_eks_makes_the_node_entries() {
     let fleet = cluster.snapshot();
     assert!(check(&fleet, &changes).exits(0).rules_above_low().is_empty());
     changes.push(Resource::entry("prod", &role("Nodes")).with("type", "EC2_LINUX").created());
-    assert_eq!(check(&fleet, &changes).prints("409").rules(), ["plan-will-fail"]);
+    assert_eq!(check(&fleet, &changes).prints("409").rules_above_low(), ["plan-will-fail"]);
 }
 
 #[test]
