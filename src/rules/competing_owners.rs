@@ -11,7 +11,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::High,
     title: "Two resources write the same key of aws-auth",
-    finds: "Two declared resources write the same aws-auth key. eksctl counts if the other \
+    finds: "Two declared resources write the same aws-auth key. eksctl or Cluster API counts if the other \
         resource lacks one of its rows. A `kubernetes_config_map` that only creates the object for \
         a `kubernetes_config_map_v1_data` to fill does not count.",
     why: "Each replaces the whole key, so whichever is applied last erases the rows of the other, \

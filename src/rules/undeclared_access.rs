@@ -63,7 +63,7 @@ fn row(cx: &RuleContext<'_>, declared: &Declared, who: &PrincipalAccess) -> Opti
     let is_admin =
         Effective::new(&who.principal, Via::AwsAuth, grant.clone(), cx.access.rbac.as_ref())
             .is_admin();
-    // eksctl adds the rows of its self-managed node groups without listing them.
+    // eksctl and Cluster API add the rows of their self-managed nodes without listing them.
     let is_implicit = is_node
         && Usual::Node.covers(&who.principal, &grant)
         && declared.overwriters(DataKey::Roles).next().is_none();

@@ -1,15 +1,15 @@
-//! `extract`: reduce a state or plan to its access resources.
+//! `extract`: reduce a state, plan, template or manifest to its access resources.
 
 use super::Exit;
 use super::output::{Sink, read_input};
 use crate::app::failure::Failure;
 use crate::aws::storage::{Location, Storage};
-use crate::drift::declared::{ClusterHint, Document, MAX_BYTES, Origin};
+use crate::drift::declared::{ClusterHint, Document, FORMS, MAX_BYTES, Origin};
 use crate::output::write_json;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// A state, `show -json` of a state or plan, a manifest or an eksctl file; `-` is standard input.
+    /// Any file that `scan --declared` reads; `-` is standard input.
     file: Location,
     /// The name or ARN of the cluster, for resources that name none.
     #[arg(long)]
@@ -23,10 +23,7 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     let mut document = Document::parse(&name, &bytes).map_err(Failure::input)?;
     // An empty state or plan is written all the same: it must replace the extract before it.
     if document.is_empty() && document.extracted_from == Origin::Manifests {
-        return Err(Failure::input(format!(
-            "{name} declares no cluster access; give a Terraform state, `terraform show -json` of \
-             a state or plan, an aws-auth manifest or an eksctl file"
-        )));
+        return Err(Failure::input(format!("{name} declares no cluster access; give {FORMS}")));
     }
     document.cluster = args.cluster.or(document.cluster);
     let clusters = document.by_cluster(None).map_err(Failure::input)?;

@@ -21,7 +21,7 @@ pub(super) struct Args {
     principal: Sought,
     #[command(flatten)]
     selection: SelectionOptions,
-    /// Terraform state or plans, manifests or eksctl files, to name the code that declares it.
+    /// Sources as for `scan --declared`, to name the code that declares it.
     #[arg(long, env = "AUDITOR_DECLARED", value_name = "[CLUSTER=]PATH", value_delimiter = ',')]
     declared: Option<Vec<Bound>>,
     /// The format of the plan.

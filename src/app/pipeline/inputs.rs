@@ -99,8 +99,8 @@ async fn read_document(
     let bytes = storage.require(file, declared::MAX_BYTES).await?.bytes;
     match declared::read(&file.to_string(), &bytes) {
         Ok(None) if is_named => {
-            let fix = "Give a Terraform state or plan, a manifest or an eksctl file that does.";
-            Err(StorageError::unusable(file, &"it declares no cluster access", fix))
+            let fix = format!("Give {}.", declared::FORMS);
+            Err(StorageError::unusable(file, &"it declares no cluster access", &fix))
         }
         read => read
             .map_err(|error| StorageError::unusable(file, &error.cause, "Correct or remove it.")),

@@ -77,7 +77,7 @@ pub(crate) struct AuditOptions {
     /// Where to keep state between scans: a folder or `s3://bucket/prefix`. Without it, every finding is new.
     #[arg(long, env = "AUDITOR_STATE", value_name = "PATH")]
     pub state: Option<Location>,
-    /// Terraform state or plans, manifests or eksctl files: files, folders or `s3://` prefixes.
+    /// Terraform, CloudFormation, CDK, Pulumi, eksctl or Kubernetes sources: files, folders or `s3://` prefixes.
     #[arg(long, env = "AUDITOR_DECLARED", value_name = "[CLUSTER=]PATH", value_delimiter = ',')]
     pub declared: Option<Vec<Bound>>,
     /// An exported aws-auth, to check when the cluster's own cannot be read.

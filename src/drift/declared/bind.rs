@@ -91,7 +91,7 @@ pub(crate) fn bind<'a>(
         }
     }
     for (arn, parts) in parts {
-        let (mut declared, unread) = Declared::merge(&parts);
+        let (mut declared, unread) = Declared::merge(arn, &parts);
         if incomplete.contains(arn) {
             declared.mark_incomplete();
         }

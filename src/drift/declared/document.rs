@@ -33,11 +33,12 @@ pub(crate) struct Document {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub(crate) enum Origin {
-    /// All versions of one state share a lineage. `show -json` gives neither field.
+    /// Of Terraform or Pulumi. All versions of one state share a lineage. `show -json` gives
+    /// neither field.
     State { lineage: Option<String>, serial: Option<u64> },
     /// An errored plan lacks some of its changes.
     Plan { made_at: Option<Timestamp>, errored: bool },
-    /// Kubernetes manifests and eksctl configuration.
+    /// Kubernetes manifests, eksctl configuration and CloudFormation templates.
     Manifests,
 }
 
@@ -68,6 +69,9 @@ pub(crate) struct Resource {
     /// A replacement with `create_before_destroy`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub creates_first: bool,
+    /// The partition `aws` and the account `000000000000` stand for those of its cluster.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_cluster_account: bool,
     #[serde(flatten)]
     pub change: ResourceAction,
 }
@@ -80,6 +84,7 @@ impl Resource {
             module: String::new(),
             cluster,
             creates_first: false,
+            in_cluster_account: false,
             change,
         }
     }
@@ -306,7 +311,7 @@ pub(crate) enum WriteScope {
     /// The keys that it lists, and destroying it changes nothing: a `local_file` that a provisioner
     /// applies, or a `kubectl_manifest` with `apply_only`.
     File,
-    /// The rows that it lists: eksctl.
+    /// The rows that it lists: eksctl and Cluster API.
     Rows,
 }
 

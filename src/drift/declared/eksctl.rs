@@ -5,38 +5,31 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::error::FileError;
-use super::fields::{list, strings, text};
-use super::kubernetes::is_placeholder;
-use super::{Body, ClusterHint, Entry, Resource, Side, WriteScope, Writer};
-use crate::model::{AccessPolicy, EntryType, PolicyScope, Principal};
+use super::fields::{is_placeholder, list, literal, strings, text};
+use super::{Body, ClusterHint, Resource, WriteScope, Writer, eks_api};
+use crate::model::EntryType;
 use crate::parse::aws_auth::DataKey;
 
-pub(super) fn resources(documents: &[Value]) -> Result<Vec<Resource>, FileError> {
-    let configs = documents.iter().filter(|object| {
-        object["kind"] == "ClusterConfig"
-            && object["apiVersion"]
-                .as_str()
-                .is_some_and(|version| version.starts_with("eksctl.io/"))
-    });
-    Ok(configs.map(cluster_config).collect::<Result<Vec<_>, _>>()?.concat())
-}
-
-fn cluster_config(config: &Value) -> Result<Vec<Resource>, FileError> {
-    let literal = |field| text(&config["metadata"][field]).filter(|text| !is_placeholder(text));
-    let cluster =
-        ClusterHint { name: literal("name"), region: literal("region"), ..ClusterHint::default() };
+/// `None` for any other object.
+pub(super) fn resources(config: &Value) -> Result<Option<Vec<Resource>>, FileError> {
+    let is_eksctl = config["apiVersion"].as_str().is_some_and(|it| it.starts_with("eksctl.io/"));
+    if !is_eksctl || config["kind"] != "ClusterConfig" {
+        return Ok(None);
+    }
+    let [name, region] = ["name", "region"].map(|field| literal(&config["metadata"][field]));
+    let cluster = ClusterHint::new(name, region, None);
     let access = &config["accessConfig"];
-    let mut bodies = vec![("accessConfig".to_owned(), mode(access))];
+    let mut bodies = vec![("accessConfig".to_owned(), eks_api::cluster(config))];
     if !config["iamIdentityMappings"].is_null() {
         bodies.push(("iamIdentityMappings".to_owned(), mappings(config)?));
     }
     for (index, item) in list(access, "accessEntries")?.iter().enumerate() {
         let address = format!("accessEntries[{index}]");
-        bodies.extend(entry(item)?.into_iter().map(|body| (address.clone(), body)));
+        bodies.extend(eks_api::entry(item)?.into_iter().map(|body| (address.clone(), body)));
     }
     bodies.extend(node_entries(config)?);
     let resource = |(address, body)| Resource::kept(address, cluster.clone(), body);
-    Ok(bodies.into_iter().map(resource).collect())
+    Ok(Some(bodies.into_iter().map(resource).collect()))
 }
 
 /// eksctl makes these itself. CloudFormation shortens the names of the roles that it creates.
@@ -73,14 +66,6 @@ fn node_entries(config: &Value) -> Result<Vec<(String, Body)>, FileError> {
     Ok(bodies)
 }
 
-fn mode(access: &Value) -> Body {
-    let creator_is_admin = access["bootstrapClusterCreatorAdminPermissions"] != false;
-    match access["authenticationMode"].as_str().map(str::parse).transpose() {
-        Ok(mode) => Body::Cluster { mode, creator_is_admin, tags: None },
-        Err(_) => Body::unknown(Side::Mode, "authenticationMode", None),
-    }
-}
-
 fn mappings(config: &Value) -> Result<Body, FileError> {
     let unknown = Ok(Body::AwsAuth(Writer::unknown(WriteScope::Rows, false)));
     let mut rows = BTreeMap::<_, Vec<_>>::new();
@@ -104,33 +89,4 @@ fn mappings(config: &Value) -> Result<Body, FileError> {
     let data = rows.into_iter().map(|(key, rows)| (key, Some(Value::from(rows).to_string())));
     let (scope, data) = (WriteScope::Rows, data.collect());
     Ok(Body::AwsAuth(Writer { scope, data, forces: false, drifted: false }))
-}
-
-/// The entry, then its policies.
-fn entry(item: &Value) -> Result<Vec<Body>, FileError> {
-    let Some(principal) = text(&item["principalARN"]).and_then(|arn| arn.parse::<Principal>().ok())
-    else {
-        return Ok(vec![Body::unknown(Side::Entries, "principalARN", None)]);
-    };
-    if item.to_string().contains("${") {
-        return Ok(vec![Body::unknown(Side::Entries, "a value", Some(principal))]);
-    }
-    let mut bodies = vec![Body::Entry(Entry {
-        username: text(&item["kubernetesUsername"]),
-        groups: strings(item, "kubernetesGroups")?,
-        ..Entry::new(principal.clone(), text(&item["type"]).map_or(EntryType::Standard, Into::into))
-    })];
-    for policy in list(item, "accessPolicies")? {
-        let arn = text(&policy["policyARN"])
-            .ok_or_else(|| FileError::WrongType("policyARN".to_owned(), "an ARN"))?;
-        let scope = &policy["accessScope"];
-        let scope = if scope["type"] == "namespace" {
-            PolicyScope::Namespaces(strings(scope, "namespaces")?)
-        } else {
-            PolicyScope::Cluster
-        };
-        let policy = AccessPolicy::from_arn(&arn, scope);
-        bodies.push(Body::Policy { principal: principal.clone(), policy });
-    }
-    Ok(bodies)
 }

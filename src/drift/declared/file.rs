@@ -1,10 +1,14 @@
 //! Detects the type of a file, and passes it to the matching reader.
 
 use super::error::{DeclaredError, FileError, MAX_BYTES};
-use super::{Document, Origin, Unsupported, eksctl, kubernetes, terraform};
+use super::{Document, Origin, manifests, pulumi, terraform};
 use crate::model::{FormatError, from_versioned_json};
-use crate::parse::aws_auth::DataKey;
-use crate::parse::{text, yaml};
+use crate::parse::text;
+
+/// What is read, for messages.
+pub(crate) const FORMS: &str = "a Terraform state or `terraform show -json` of a state or plan, a \
+    CloudFormation or CDK template, a Pulumi stack export, an eksctl file, or a manifest of \
+    aws-auth, ACK, Crossplane or Cluster API";
 
 /// `Ok(None)` is a file that declares nothing about access.
 pub(crate) fn read(name: &str, bytes: &[u8]) -> Result<Option<Document>, DeclaredError> {
@@ -52,21 +56,12 @@ fn parse(name: &str, bytes: &[u8]) -> Result<Document, FileError> {
         }
         _ => {}
     }
-    // A folder of manifests also holds templates and settings, which need not even be YAML.
-    let mut resources = Vec::new();
-    if mentions(&["eksctl.io"]) {
-        resources.extend(eksctl::resources(&yaml::documents_as_json(&text)?)?);
+    if mentions(&pulumi::MARKERS)
+        && let Ok(file) = serde_json::from_str::<pulumi::File<'_>>(&text)
+    {
+        return file.read();
     }
-    let unsupported = Unsupported::find(&text);
-    let has_rows = mentions(&DataKey::ALL.map(DataKey::as_str));
-    if has_rows || mentions(&["aws-auth"]) {
-        match kubernetes::resources(&text) {
-            Ok(found) => resources.extend(found),
-            Err(error) if has_rows && unsupported.is_none() => return Err(error),
-            Err(_) => {}
-        }
-    }
-    Ok(Document { unsupported, ..Document::new(Origin::Manifests, resources) })
+    manifests::read(&text)
 }
 
 fn read_extract(text: &str) -> Result<Document, FileError> {
@@ -88,7 +83,7 @@ pub(crate) fn is_candidate(path: &str) -> bool {
     let mut parts = path.rsplit(['/', '\\']);
     let file = parts.next().unwrap_or_default();
     // S3 backends often use a key with no extension, such as `prod/eks/tfstate`.
-    (has_extension(file, &["tfstate", "json", "yaml", "yml"])
+    (has_extension(file, &["tfstate", "json", "yaml", "yml", "template"])
         || (file.ends_with("state") && !file.contains('.')))
         && !file.starts_with('.')
         && ![".tf.json", ".tfvars.json", "-lock.json"].iter().any(|end| file.ends_with(end))

@@ -1,9 +1,14 @@
-//! Reads aws-auth manifests, as files and as the text inside a Terraform resource.
+//! Reads aws-auth manifests, as files and inside the resources of other tools.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
 
 use super::error::FileError;
+use super::fields::{field, is_placeholder};
 use super::{Body, ClusterHint, Resource, WriteScope, Writer};
 use crate::parse::aws_auth::manifest::{self, Manifest, ManifestError};
-use crate::parse::aws_auth::{AwsAuth, DataKey};
+use crate::parse::aws_auth::{AwsAuth, DataKey, Row, render_rows};
 
 /// Used as the address of a manifest.
 const ADDRESS: &str = "ConfigMap aws-auth";
@@ -40,17 +45,58 @@ pub(super) fn writer(manifest: &Manifest, scope: WriteScope) -> Writer {
     Writer { scope, data, forces: true, drifted: false }
 }
 
+/// What a tool declares by writing this object. Nothing, unless it is aws-auth.
+pub(super) fn object(object: &Value, scope: WriteScope) -> Vec<Body> {
+    let [name, namespace] = ["name", "namespace"].map(|it| field(field(object, "metadata"), it));
+    let data = field(object, "data");
+    let is_unknown = |value: &Value| value.as_str().is_some_and(is_placeholder);
+    let has_rows = DataKey::ALL.iter().any(|key| data.get(key.as_str()).is_some());
+    let is_aws_auth = object["kind"] == "ConfigMap"
+        && (name == "aws-auth" || (is_unknown(name) && has_rows))
+        && (namespace == "kube-system" || namespace.is_null() || is_unknown(namespace));
+    if !is_aws_auth {
+        return Vec::new();
+    }
+    let written = DataKey::ALL.into_iter().map(|key| (key, field(data, key.as_str())));
+    let written = written.filter(|(_, value)| !value.is_null());
+    let data = written.map(|(key, value)| (key, value.as_str().map(str::to_owned)));
+    bodies(data, scope)
+}
+
+/// The writer of `data`. If some rows of a key are not known, a second writer has the others, so
+/// that those are still compared with the cluster.
+pub(super) fn bodies(
+    data: impl Iterator<Item = (DataKey, Option<String>)>,
+    scope: WriteScope,
+) -> Vec<Body> {
+    let (mut whole, mut known_rows) = (BTreeMap::new(), BTreeMap::new());
+    for (key, mut text) in data {
+        if let Some(partial) = text.take_if(|text| has_placeholder(key.as_str(), text))
+            && let Ok(parsed) = AwsAuth::parse_key(key.as_str(), &partial)
+        {
+            let rows: Vec<_> = parsed.rows().filter(|row| is_literal(row)).cloned().collect();
+            if !rows.is_empty() {
+                known_rows.insert(key.to_string(), Some(render_rows(key, &rows)));
+            }
+        }
+        whole.insert(key.to_string(), text);
+    }
+    let known_rows = (!known_rows.is_empty()).then_some((WriteScope::Rows, known_rows));
+    let writer =
+        |(scope, data)| Body::AwsAuth(Writer { scope, data, forces: true, drifted: false });
+    [(scope, whole)].into_iter().chain(known_rows).map(writer).collect()
+}
+
 /// Whether the rows still hold a template placeholder, and so are not known.
 fn has_placeholder(key: &str, text: &str) -> bool {
     AwsAuth::parse_key(key, text).is_ok_and(|parsed| {
-        let mut names = parsed.rows().flat_map(|row| row.groups.iter().chain([&row.username]));
-        names.any(|name| name.contains("${"))
-            || parsed.rows().any(|row| is_placeholder(&row.arn))
+        !parsed.rows().all(is_literal)
             || parsed.accounts.iter().any(|row| is_placeholder(&row.account))
             || (!parsed.problems.is_empty() && text.contains("${"))
     })
 }
 
-pub(super) fn is_placeholder(value: &str) -> bool {
-    value.contains(['$', '<', '{'])
+fn is_literal(row: &Row) -> bool {
+    !is_placeholder(&row.arn)
+        && !row.groups.iter().chain([&row.username]).any(|it| it.contains("${"))
 }

@@ -8,7 +8,7 @@ use super::{
     rows_by_arn,
 };
 use crate::access::Grant;
-use crate::model::{Cause, Unread};
+use crate::model::{Cause, ClusterArn, Unread};
 use crate::parse::aws_auth::{AwsAuth, DataKey};
 
 /// The resources that one document has for one cluster.
@@ -19,7 +19,10 @@ pub(super) struct ClusterResources<'a> {
 
 impl Declared {
     /// Also returns the reason for each part that is unknown.
-    pub(super) fn merge(parts: &[ClusterResources<'_>]) -> (Self, Vec<Unread>) {
+    pub(super) fn merge(
+        cluster: &ClusterArn,
+        parts: &[ClusterResources<'_>],
+    ) -> (Self, Vec<Unread>) {
         let (mut declared, mut unread) = (Self::default(), Vec::new());
         for part in current(parts) {
             let file = &part.document.name;
@@ -29,6 +32,7 @@ impl Declared {
                 unread.push(Unread::new(Cause::Failed, cause, "Fix the error and plan again."));
             }
             for resource in part.resources.iter().filter(|resource| !resource.is_context()) {
+                let resource = &*resource.deployed_to(cluster);
                 let label = format!("{} in {file}", resource.address);
                 let body = resource.change.latest();
                 let Some(side) = body.side() else {
@@ -40,11 +44,7 @@ impl Declared {
                 }
                 if let Some(fields) = body.unknown_fields() {
                     declared.incomplete.insert(side);
-                    unread.push(Unread::new(
-                        Cause::Failed,
-                        format!("{label}: {fields} is a placeholder, or known only after apply"),
-                        "Give the rendered file, or a plan or state from after the apply.",
-                    ));
+                    unread.push(why_unknown(&part.document.extracted_from, &label, &fields));
                 }
                 if let Some(body) = resource.change.wanted() {
                     declared.add(body, label.clone());
@@ -81,6 +81,25 @@ impl Declared {
         self.owners.push(Owner { label: label.to_owned(), key, overwrites, content, rows });
         unread
     }
+}
+
+fn why_unknown(origin: &Origin, label: &str, fields: &str) -> Unread {
+    let (what, fix) = match origin {
+        Origin::Plan { .. } => (
+            "a placeholder, or known only after apply",
+            "Give a plan or state from after the apply.",
+        ),
+        Origin::State { .. } => (
+            "a placeholder, a secret, or part of an unfinished update",
+            "Finish the update, and do not mark the value as secret. Or accept this gap in the config.",
+        ),
+        Origin::Manifests => (
+            "a placeholder, or a reference that the file does not settle",
+            "Give the rendered file, or write the value out: parameters, imports and generated \
+             names are not known. Or accept this gap in the config.",
+        ),
+    };
+    Unread::new(Cause::Failed, format!("{label}: {fields} is {what}"), fix)
 }
 
 /// The text that the next apply leaves in each key. A key that a plan drops ends up empty.

@@ -1,11 +1,14 @@
-//! What Terraform, manifests and eksctl files say that a cluster's access should be.
+//! What infrastructure code and manifests say that a cluster's access should be.
 //!
 //! A file becomes a [`Document`], which keeps only its access resources. [`bind`] sorts those by
 //! cluster into one [`Declared`] each, which the rules compare with the live cluster.
 
 mod bind;
+mod cloudformation;
+mod controllers;
 mod dependency;
 mod document;
+mod eks_api;
 mod eksctl;
 mod error;
 mod fields;
@@ -14,7 +17,10 @@ mod group;
 mod hint;
 mod intent;
 mod kubernetes;
+mod manifests;
 mod merge;
+mod pulumi;
+mod template;
 mod terraform;
 #[cfg(test)]
 mod tests;
@@ -28,7 +34,7 @@ pub(crate) use document::{
     Body, Document, Entry, Origin, Resource, ResourceAction, Side, WriteScope, Writer,
 };
 pub(crate) use error::MAX_BYTES;
-pub(crate) use file::{is_candidate, read};
+pub(crate) use file::{FORMS, is_candidate, read};
 pub(crate) use hint::ClusterHint;
 pub(crate) use intent::{Declared, Owner, rows_by_arn};
 use unsupported::Unsupported;

@@ -1,12 +1,14 @@
-//! Recognises the files that declare access in a format that this release cannot read. Skipping
-//! one would make its grants look undeclared.
+//! Recognises access that is declared in a form that the readers do not cover, such as a template
+//! that a controller renders. Skipping it would make its grants look undeclared.
+
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::ClusterHint;
+use super::error::FileError;
 use crate::model::{Cause, Unread, is_label};
-use crate::parse::yaml;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Unsupported {
@@ -18,7 +20,7 @@ pub(crate) struct Unsupported {
 const ROWS: &[&str] = &["mapRoles", "mapUsers", "mapAccounts"];
 
 /// A file is of a format if it has a word of each of the two lists. The first match counts.
-const FORMATS: [(&str, &[&str], &[&str]); 11] = [
+const FORMATS: [(&str, &[&str], &[&str]); 12] = [
     ("ACK", &["eks.services.k8s.aws/"], &["AccessEntry", "authenticationMode"]),
     (
         "Crossplane",
@@ -36,6 +38,11 @@ const FORMATS: [(&str, &[&str], &[&str]); 11] = [
         "CloudFormation",
         &["AWS::EKS::", "AWSQS::EKS::"],
         &["::AccessEntry", "AuthenticationMode", "KubernetesApiAccess"],
+    ),
+    (
+        "a CloudFormation custom resource",
+        &["Custom::", "AWS::CloudFormation::CustomResource", "AWSQS::Kubernetes::"],
+        ROWS,
     ),
     ("Pulumi", &["aws:eks/access", "aws:eks:Access", "aws-native:eks:Access"], &["type"]),
     ("Pulumi", &["kubernetes:core/v1:ConfigMap"], ROWS),
@@ -58,27 +65,41 @@ impl Unsupported {
         Self { format: format.to_owned(), clusters }
     }
 
-    pub(super) fn find(text: &str) -> Option<Self> {
+    /// For any cluster, because the text is not parsed.
+    pub(super) fn in_text(text: &str) -> Option<Self> {
         let mentions = |words: &[&str]| words.iter().any(|word| text.contains(word));
         // The definition of a resource type has all of its words.
         let (format, ..) =
             (FORMATS.iter().find(|(_, tool, access)| mentions(tool) && mentions(access)))
                 .filter(|_| !text.contains("openAPIV3Schema"))?;
+        Some(Self::new(format, Vec::new()))
+    }
+
+    /// For the clusters that the value names.
+    pub(super) fn in_value(value: &Value) -> Option<Self> {
+        let Self { format, .. } = Self::in_text(&value.to_string())?;
         let mut clusters = Vec::new();
-        for document in &yaml::documents_as_json(text).unwrap_or_default() {
-            find_clusters(document, &mut clusters);
-        }
-        clusters.sort();
-        clusters.dedup();
-        Some(Self::new(format, clusters))
+        find_clusters(value, &mut clusters);
+        Self::join(vec![Self::new(&format, clusters)])
+    }
+
+    /// Named for the first.
+    pub(super) fn join(all: Vec<Self>) -> Option<Self> {
+        let format = all.first()?.format.clone();
+        let clusters: BTreeSet<_> = all.into_iter().flat_map(|it| it.clusters).collect();
+        Some(Self::new(&format, clusters.into_iter().collect()))
+    }
+
+    pub(super) fn because(self, cause: &FileError) -> Self {
+        Self { format: format!("{} ({cause})", self.format), ..self }
     }
 
     pub(super) fn why(&self, file: &str) -> Unread {
         let cause =
-            format!("{file} declares access with {}, which this release cannot read", self.format);
-        let fix = "Until it is given as a Terraform state or a rendered manifest, no access in its \
-                   cluster is reported as undeclared. If that is fine, accept this gap in the \
-                   config, by its `input`.";
+            format!("{file} declares access with {}, in a form that is not read", self.format);
+        let fix = "Give the rendered manifest, template, state or stack export; if this is an \
+                   extract, make it again. Until then, no access in its cluster is reported as \
+                   undeclared. If that is fine, accept this gap in the config, by its `input`.";
         Unread::new(Cause::Failed, cause, fix)
     }
 }

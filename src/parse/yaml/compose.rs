@@ -49,6 +49,8 @@ pub(super) struct Composer<'a> {
     written_values: usize,
     values: usize,
     bytes: usize,
+    /// Turns `!Name value` into a map of `!Name` to the value. Go ignores such tags.
+    pub keeps_tags: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -63,7 +65,16 @@ impl<'a> Composer<'a> {
         parser.set_encoding(Encoding::Utf8);
         parser.set_input(BufReader::with_capacity(READ_AHEAD_BYTES, input.as_bytes()));
         let (cursor, anchors) = (source.cursor(), HashMap::new());
-        Self { source, parser, cursor, anchors, written_values: 0, values: 0, bytes: 0 }
+        Self {
+            source,
+            parser,
+            cursor,
+            anchors,
+            written_values: 0,
+            values: 0,
+            bytes: 0,
+            keeps_tags: false,
+        }
     }
 
     fn event(&mut self) -> Result<Event, Stop> {
@@ -118,6 +129,7 @@ impl<'a> Composer<'a> {
         if self.values > MAX_VALUES {
             return Err(OverLimit::Values.into());
         }
+        let kept_tag = if self.keeps_tags { local_tag(&event) } else { None };
         let (anchor, value, height, end) = match event.data {
             EventData::Alias { anchor } => {
                 let (value, height) = self.alias(&anchor, start, nesting)?;
@@ -149,7 +161,12 @@ impl<'a> Composer<'a> {
             }
             _ => return Err(invalid(start, "did not find expected node content")),
         };
-        let value = Rc::new(value);
+        let mut value = Rc::new(value);
+        if let Some(tag) = kept_tag {
+            let key = Rc::new(Value::Scalar(Scalar::new(tag, None, Style::SingleQuoted)));
+            let [key, tagged] = [key, value].map(|value| Node { start, end, value });
+            value = Rc::new(Value::Map(vec![MapEntry { key, value: tagged }]));
+        }
         // A child that took the same name keeps it.
         if let Some(slot @ None) = anchor.and_then(|name| self.anchors.get_mut(&name)) {
             let (values, bytes) = (self.values - values_before, self.bytes - bytes_before);
@@ -236,6 +253,16 @@ impl<'a> Composer<'a> {
             _ => Ok(()),
         }
     }
+}
+
+fn local_tag(event: &Event) -> Option<String> {
+    let (EventData::Scalar { tag, .. }
+    | EventData::SequenceStart { tag, .. }
+    | EventData::MappingStart { tag, .. }) = &event.data
+    else {
+        return None;
+    };
+    tag.clone().filter(|tag| tag.starts_with('!') && tag != "!")
 }
 
 fn has_escaped_slash(written: &str) -> bool {

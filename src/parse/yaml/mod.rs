@@ -42,7 +42,12 @@ pub(crate) fn first_document(text: &str) -> Result<FirstDocument, Error> {
 
 /// The documents of a YAML or JSON file, without the empty ones.
 pub(crate) fn documents(text: &str) -> Result<Vec<Node>, Error> {
+    compose_all(text, false)
+}
+
+fn compose_all(text: &str, keeps_tags: bool) -> Result<Vec<Node>, Error> {
     read(text, Flavor::of_file(text), |composer: &mut Composer| {
+        composer.keeps_tags = keeps_tags;
         let mut documents = Vec::new();
         while let Some(root) = composer.document()? {
             if !root.is_null() {
@@ -53,10 +58,11 @@ pub(crate) fn documents(text: &str) -> Result<Vec<Node>, Error> {
     })
 }
 
-/// [`documents`], converted as Kubernetes tools convert them.
+/// [`documents`], converted as Kubernetes tools convert them, except that a tag such as
+/// CloudFormation's `!Ref name` becomes `{"!Ref": "name"}`.
 pub(crate) fn documents_as_json(text: &str) -> Result<Vec<serde_json::Value>, Error> {
     let convert = |root: &Node| check_convertible(root).map(|()| to_json(root));
-    Ok(documents(text)?.iter().map(convert).collect::<Result<_, _>>()?)
+    Ok(compose_all(text, true)?.iter().map(convert).collect::<Result<_, _>>()?)
 }
 
 /// Runs `compose` over the text, again after each swap that the parser turns out to need.

@@ -123,6 +123,7 @@ impl ResourceChange<'_> {
             module: self.module_address.clone().unwrap_or_default(),
             cluster,
             creates_first: *actions == ["create", "delete"],
+            in_cluster_account: false,
             change,
         };
         Ok(changes.into_iter().map(resource).collect())

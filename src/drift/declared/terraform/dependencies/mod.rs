@@ -92,7 +92,7 @@ pub(super) fn read(changes: &[ResourceChange<'_>]) -> Result<Vec<Dependency>, Fi
 fn changes_access_in_stack(Change { before, after, .. }: &Change<'_>) -> bool {
     let mut templates = [before, after].into_iter().filter_map(|it| it["template_body"].as_str());
     ["template_body", "parameters"].iter().any(|field| before[field] != after[field])
-        && templates.any(|template| Unsupported::find(template).is_some())
+        && templates.any(|template| Unsupported::in_text(template).is_some())
 }
 
 /// In its address or any of its values, in any case and with either separator.

@@ -1,5 +1,8 @@
 //! From a file to the findings of the cluster that it is for.
 
+mod cloudformation;
+mod formats;
+
 use serde_json::json;
 
 use super::{Document, Sources, bind};
@@ -14,7 +17,9 @@ const REVERT: [&str; 1] = ["prod: revert-pending Fargate high"];
 /// Each finding that cites the file, as `CLUSTER: RULE NAME SEVERITY`, and the gaps.
 fn check(clusters: &[Cluster], given: Option<&str>, text: &str) -> (Vec<String>, Vec<Gap>) {
     let fleet = Fleet::new().snapshot(clusters);
-    let document = Document::parse("file", text.as_bytes()).unwrap();
+    // Whatever is read must survive `extract`.
+    let extract = serde_json::to_vec(&Document::parse("file", text.as_bytes()).unwrap()).unwrap();
+    let document = Document::parse("file", &extract).unwrap();
     let bindings = bind(
         &Sources { documents: vec![(given.map(str::to_owned), document)], unread: Vec::new() },
         &fleet,
@@ -188,28 +193,12 @@ fn undeclared(files: &[&str]) -> (Vec<String>, Vec<String>) {
 }
 
 #[test]
-fn access_in_an_unsupported_format_is_a_gap_and_makes_nothing_undeclared() {
+fn an_entry_of_another_tool_is_declared_and_an_inline_patch_is_a_gap() {
     let plan = "terraform-beside-ack/plan.json";
     assert_eq!(undeclared(&[plan]).0.len(), 1);
-    let (found, gaps) = undeclared(&[plan, "terraform-beside-ack/entry.json"]);
-    assert!(found.is_empty() && gaps.len() == 1, "{found:?} {gaps:?}");
-    for (file, format) in [
-        ("ack.json", "ACK"),
-        ("cdk.json", "CDK"),
-        ("cloudformation.json", "CloudFormation"),
-        ("cluster-api.json", "Cluster API"),
-        ("crossplane.json", "Crossplane"),
-        ("pulumi.json", "Pulumi"),
-        ("flux-inline-patch.yaml", "Flux"),
-    ] {
-        let (found, gaps) = undeclared(&[plan, file]);
-        assert_eq!(
-            gaps,
-            [format!("{file} declares access with {format}, which this release cannot read")]
-        );
-        // A file that names another cluster leaves this one as it is.
-        assert_eq!(found.is_empty(), matches!(format, "Pulumi" | "Flux"), "{file}");
-    }
+    assert_eq!(undeclared(&[plan, "terraform-beside-ack/entry.json"]), (Vec::new(), Vec::new()));
+    let gap = "flux-inline-patch.yaml declares access with Flux, in a form that is not read";
+    assert_eq!(undeclared(&[plan, "flux-inline-patch.yaml"]), (Vec::new(), vec![gap.to_owned()]));
 }
 
 #[test]

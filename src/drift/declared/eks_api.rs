@@ -1,0 +1,82 @@
+//! Reads the objects of the EKS API, which every tool but Terraform writes in much the same way.
+
+use serde_json::Value;
+
+use super::error::FileError;
+use super::fields::{field, has_placeholder, list, literal, strings, text};
+use super::{Body, Entry, Side};
+use crate::model::{AccessPolicy, EntryType, PolicyScope, Principal};
+
+const PRINCIPAL: &str = "principalArn";
+
+/// `cluster` holds `accessConfig`.
+pub(super) fn cluster(cluster: &Value) -> Body {
+    let access = field(cluster, "accessConfig");
+    let bootstrap = field(access, "bootstrapClusterCreatorAdminPermissions");
+    let creator_is_admin = *bootstrap != false && *bootstrap != "false";
+    let mode = field(access, "authenticationMode");
+    match constant(mode).and_then(|mode| mode.parse().ok()) {
+        None if !mode.is_null() => Body::unknown(Side::Mode, "authenticationMode", None),
+        mode => Body::Cluster { mode, creator_is_admin, tags: None },
+    }
+}
+
+/// The entry, then its policies.
+pub(super) fn entry(item: &Value) -> Result<Vec<Body>, FileError> {
+    let username = ["username", "kubernetesUsername"];
+    let fields = ["type", "kubernetesGroups", "accessPolicies", username[0], username[1]];
+    let principal = match principal(item, &fields) {
+        Ok(principal) => principal,
+        Err(unknown) => return Ok(vec![*unknown]),
+    };
+    let kind = constant(field(item, "type")).map_or(EntryType::Standard, Into::into);
+    let username = username.iter().find_map(|name| text(field(item, name)));
+    let mut bodies = vec![Body::Entry(Entry {
+        omitted: username.is_none().then(|| Entry::USERNAME.to_owned()).into_iter().collect(),
+        username,
+        groups: strings(item, "kubernetesGroups")?,
+        ..Entry::new(principal.clone(), kind)
+    })];
+    for item in list(item, "accessPolicies")? {
+        bodies.push(Body::Policy { principal: principal.clone(), policy: policy(item)? });
+    }
+    Ok(bodies)
+}
+
+/// A policy association that is a resource of its own.
+pub(super) fn association(item: &Value) -> Result<Body, FileError> {
+    Ok(match principal(item, &["policyArn", "accessScope"]) {
+        Ok(principal) => Body::Policy { principal, policy: policy(item)? },
+        Err(unknown) => *unknown,
+    })
+}
+
+/// The principal, if it and all of `fields` are known.
+fn principal(item: &Value, fields: &[&str]) -> Result<Principal, Box<Body>> {
+    let principal = literal(field(item, PRINCIPAL)).and_then(|arn| arn.parse().ok());
+    match (principal, fields.iter().find(|name| has_placeholder(field(item, name)))) {
+        (Some(principal), None) => Ok(principal),
+        (None, _) => Err(Body::unknown(Side::Entries, PRINCIPAL, None).into()),
+        (principal, Some(name)) => Err(Body::unknown(Side::Entries, name, principal).into()),
+    }
+}
+
+fn policy(item: &Value) -> Result<AccessPolicy, FileError> {
+    let arn = text(field(item, "policyArn"))
+        .ok_or_else(|| FileError::WrongType("policyArn".to_owned(), "an ARN"))?;
+    let scope = field(item, "accessScope");
+    let scope = match constant(field(scope, "type")).as_deref() {
+        Some("NAMESPACE") => PolicyScope::Namespaces(strings(scope, "namespaces")?),
+        Some("CLUSTER") | None => PolicyScope::Cluster,
+        Some(_) => {
+            let expected = "`cluster` or `namespace`";
+            return Err(FileError::WrongType("the type of an accessScope".to_owned(), expected));
+        }
+    };
+    Ok(AccessPolicy::from_arn(&arn, scope))
+}
+
+/// Cluster API writes these in lower case.
+fn constant(value: &Value) -> Option<String> {
+    text(value).map(|text| text.to_ascii_uppercase())
+}

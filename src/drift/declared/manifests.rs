@@ -1,0 +1,78 @@
+//! Passes each document of a YAML or JSON file to the reader that knows it.
+
+use serde_json::Value;
+
+use super::controllers::{self, Objects};
+use super::error::FileError;
+use super::{Document, Origin, Unsupported, cloudformation, eksctl, kubernetes, template};
+use crate::parse::aws_auth::DataKey;
+use crate::parse::yaml;
+
+/// A folder of manifests also holds templates and settings, which need not even be YAML. So a file
+/// is parsed only if its words show that it may declare access.
+pub(super) fn read(text: &str) -> Result<Document, FileError> {
+    let mentions = |words: &[&str]| words.iter().any(|word| text.contains(word));
+    let is_eksctl = mentions(&["eksctl.io"]);
+    let unsupported = Unsupported::in_text(text);
+    let is_worth_parsing = is_eksctl
+        || unsupported.is_some()
+        || mentions(&cloudformation::MARKERS)
+        || mentions(&controllers::MARKERS);
+    let mut found = Found::default();
+    match is_worth_parsing.then(|| yaml::documents_as_json(text)) {
+        Some(Ok(documents)) => found.add(&documents)?,
+        Some(Err(error)) if is_eksctl => return Err(error.into()),
+        Some(Err(error)) => {
+            found.unsupported.extend(unsupported.map(|it| it.because(&error.into())))
+        }
+        None => {}
+    }
+    let has_rows = mentions(&DataKey::ALL.map(DataKey::as_str));
+    if has_rows || mentions(&["aws-auth"]) {
+        match kubernetes::resources(text) {
+            Ok(resources) => found.in_cluster.extend(resources),
+            Err(error) if has_rows && found.unsupported.is_empty() => return Err(error),
+            Err(_) => {}
+        }
+    }
+    let mut document = Document::new(Origin::Manifests, found.in_cluster);
+    document.resources.extend(template::resources(found.declarations));
+    Ok(Document { unsupported: Unsupported::join(found.unsupported), ..document })
+}
+
+#[derive(Default)]
+struct Found {
+    /// aws-auth beside an eksctl config is for that cluster. Beside a controller's objects, it is
+    /// for the cluster that the controller runs in.
+    in_cluster: Vec<super::Resource>,
+    declarations: Vec<template::Declaration>,
+    unsupported: Vec<Unsupported>,
+}
+
+impl Found {
+    fn add(&mut self, documents: &[Value]) -> Result<(), FileError> {
+        let all: Vec<_> = documents.iter().flat_map(items).collect();
+        let objects = Objects::new(&all);
+        for object in all {
+            if cloudformation::is_template(object) {
+                let (declarations, unsupported) = cloudformation::read(object)?;
+                self.declarations.extend(declarations);
+                self.unsupported.extend(unsupported);
+            } else if let Some(resources) = eksctl::resources(object)? {
+                self.in_cluster.extend(resources);
+            } else if let Some(declaration) = objects.read(object)? {
+                self.declarations.push(declaration);
+            } else {
+                self.unsupported.extend(Unsupported::in_value(object));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `kubectl get` wraps several objects in a `List`.
+fn items(document: &Value) -> &[Value] {
+    let is_list = document["kind"].as_str().is_some_and(|kind| kind.ends_with("List"));
+    let list = if is_list { &document["items"] } else { document };
+    list.as_array().map_or(std::slice::from_ref(document), Vec::as_slice)
+}
