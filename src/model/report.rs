@@ -4,10 +4,11 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use jiff::civil::Date;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::model::{ClusterArn, Finding, Gap, Labels, Mode, Severity, word_enum};
+use crate::model::{AccountId, ClusterArn, Finding, Gap, Labels, Mode, Severity, word_enum};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Report {
@@ -21,6 +22,12 @@ pub(crate) struct Report {
     pub notes: Vec<String>,
     pub loaded: Option<Loaded>,
     pub changes: Option<Vec<PlannedChange>>,
+    /// Read or not.
+    pub accounts: BTreeMap<AccountId, AccountSummary>,
+    /// The tag that names a cluster's team.
+    pub team_tag: String,
+    /// `None` for a report on files, or on some clusters only.
+    pub trend: Option<Trend>,
 }
 
 impl Report {
@@ -35,6 +42,9 @@ impl Report {
             notes: Vec::new(),
             loaded: None,
             changes: None,
+            accounts: BTreeMap::new(),
+            team_tag: String::new(),
+            trend: None,
         }
     }
 
@@ -67,6 +77,50 @@ impl Report {
     pub(crate) fn active_at(&self, severity: Severity) -> usize {
         self.active().filter(|finding| finding.severity == severity).count()
     }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct AccountSummary {
+    pub name: Option<String>,
+    pub units: Vec<String>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Trend {
+    /// No state is kept, so there will never be an earlier day.
+    NoState,
+    /// `earlier` is in order, and may be empty.
+    Days { earlier: Vec<Day>, today: Day },
+}
+
+/// The totals of a day's last scan. The state stores these: add optional fields, never rename one.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Day {
+    /// In UTC.
+    pub date: Date,
+    /// A digest of the accounts and Regions that the scan was asked for.
+    pub scope: String,
+    pub clusters_read: usize,
+    pub stages: BTreeMap<Stage, usize>,
+    /// The active ones.
+    pub findings: BTreeMap<Severity, usize>,
+    /// Counts a cluster once for each of its policies.
+    pub policy_results: BTreeMap<Compliance, usize>,
+}
+
+impl Day {
+    pub(crate) fn clusters(&self) -> usize {
+        self.stages.values().fold(0, |sum, count| sum.saturating_add(*count))
+    }
+}
+
+/// How often each item occurs.
+pub(crate) fn counts<T: Ord>(items: impl IntoIterator<Item = T>) -> BTreeMap<T, usize> {
+    let mut counts = BTreeMap::new();
+    for item in items {
+        *counts.entry(item).or_default() += 1;
+    }
+    counts
 }
 
 /// How much of what was asked for was read.
@@ -103,6 +157,9 @@ pub(crate) struct ClusterSummary {
     /// Filled only for the HTML report.
     #[serde(skip)]
     pub principals: Vec<PrincipalSummary>,
+    /// Filled only for the HTML report.
+    #[serde(skip)]
+    pub roster: Roster,
 }
 
 impl ClusterSummary {
@@ -157,6 +214,7 @@ pub(crate) struct CopyNote {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub(crate) struct Migration {
     pub verdict: Verdict,
+    pub stage: Stage,
     pub blockers: Vec<Blocker>,
     /// The evidence that is missing.
     pub unknowns: Vec<String>,
@@ -171,11 +229,69 @@ word_enum! { "lowercase",
     }
 }
 
+word_enum! { "kebab-case",
+    /// The verdict, with `blocked` divided into `in-progress`, `not-started` and `needs-decision`.
+    pub(crate) enum Stage {
+        Done,
+        Ready,
+        InProgress,
+        NotStarted,
+        NeedsDecision,
+        Unknown,
+    }
+}
+
+impl Stage {
+    pub(crate) fn label(self) -> &'static str {
+        match self {
+            Self::Done => "done",
+            Self::Ready => "ready",
+            Self::InProgress => "in progress",
+            Self::NotStarted => "not started",
+            Self::NeedsDecision => "needs a decision",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub(crate) struct Blocker {
     pub principal: Option<String>,
     pub reason: String,
     pub fix: String,
+    /// Whether someone has to choose how to remove it. `migrate` writes the steps for any other.
+    pub needs_decision: bool,
+}
+
+/// Who gets in to one cluster, apart from nodes, AWS services and the auditor with their usual access.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Roster {
+    /// Admins first.
+    pub holders: Vec<Holder>,
+    /// Each reason why someone may be missing.
+    pub missing: Vec<String>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Holder {
+    pub principal: String,
+    /// Such as `admin`, `write` or `read`.
+    pub level: &'static str,
+    pub rights: String,
+    /// How it is admin, can become admin, or may be.
+    pub admin: Option<AdminRoute>,
+    /// The people and pipelines that can assume it, up to a limit.
+    pub behind: Vec<String>,
+    /// How many more there are.
+    pub more_behind: usize,
+    pub last_use: String,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct AdminRoute {
+    /// `admin`, `can become admin` or `may be admin`.
+    pub level: &'static str,
+    pub steps: Vec<String>,
 }
 
 /// One principal's aws-auth row and access entry, each described in a line.

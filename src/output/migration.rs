@@ -1,15 +1,11 @@
-//! A migration plan in the form that was asked for, and the fleet's ranking.
+//! A migration plan in the form that was asked for.
 
 use serde_json::{Value, json};
 
-use super::json::{v1, write_json};
-use super::table;
-use crate::model::text_safety::printable;
+use super::json::write_json;
 use crate::model::{AccessEntry, Version, word_enum};
 use crate::remediate::migrate::emit::{cloudformation, module, request, script, terraform};
-use crate::remediate::migrate::{
-    MissingEvidence, Plan, RankedCluster, Ranking, Work, admin_binding,
-};
+use crate::remediate::migrate::{MissingEvidence, Plan, admin_binding};
 
 word_enum! { "lowercase",
     pub(crate) enum Form {
@@ -76,37 +72,6 @@ impl MissingEvidence {
             "steps": null,
             "usage": self.usage,
         }))
-    }
-}
-
-impl Ranking {
-    pub(crate) fn json(&self) -> String {
-        let gaps: Vec<v1::Gap<'_>> = v1::list(&self.gaps);
-        render(&json!({ "schema_version": Version::<1>, "clusters": self.clusters, "gaps": gaps }))
-    }
-
-    pub(crate) fn text(&self) -> String {
-        let headers = ["CLUSTER", "MODE", "VERDICT", "STEPS", "NEW ENTRIES", "DECISIONS"];
-        let rows: Vec<_> = self.clusters.iter().map(RankedCluster::cells).collect();
-        let gaps = self.gaps.iter().map(|gap| {
-            format!("Clusters may be missing from {}: {}\n", gap.location(), printable(&gap.cause))
-        });
-        let footer = "\nAdd --cluster NAME for a cluster's steps. A ? marks missing evidence.\n";
-        table::render(&headers, &rows) + footer + &gaps.collect::<String>()
-    }
-}
-
-impl RankedCluster {
-    fn cells(&self) -> Vec<String> {
-        let count = |of: fn(Work) -> usize| self.left.map_or("?".to_owned(), |w| of(w).to_string());
-        vec![
-            self.arn.to_string(),
-            self.authentication_mode.map_or("?".to_owned(), |mode| mode.to_string()),
-            self.migration.verdict.to_string(),
-            count(|work| work.steps),
-            count(|work| work.entries),
-            count(|work| work.decisions),
-        ]
     }
 }
 

@@ -3,10 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::message::count;
+use super::roster::roster;
 use crate::access::who::without_sign_in_log;
 use crate::access::{Access, Grant, winning_rows};
-use crate::model::report::{ClusterSummary, CopyNote, Coverage, PrincipalSummary, Report};
-use crate::model::{Cluster, Finding, Gap, Labels, Reading, Snapshot, Unread};
+use crate::model::report::{
+    AccountSummary, ClusterSummary, CopyNote, Coverage, PrincipalSummary, Report, Roster,
+};
+use crate::model::{Account, Cluster, Finding, Gap, Labels, Reading, Snapshot, Unread};
 use crate::remediate::migrate;
 use crate::state::{Config, Evaluation};
 
@@ -84,6 +87,9 @@ impl Report {
             clusters: fleet.clusters.len(),
             ..self.coverage
         };
+        let account =
+            |it: &Account| AccountSummary { name: it.name.clone(), units: it.units.clone() };
+        self.accounts = fleet.accounts.iter().map(|(id, it)| (*id, account(it))).collect();
         self.gaps.iter_mut().for_each(|gap| config.overrides.accept(gap, now));
         self.policies = config.policies().iter().map(|it| it.summary(&self.clusters)).collect();
         if with_config_notes {
@@ -154,9 +160,11 @@ fn summary(
             _ => None,
         },
         principals: access.ok().filter(|_| with_principals).map(principals).unwrap_or_default(),
+        roster: if with_principals { roster(cluster, access, fleet) } else { Roster::default() },
     }
 }
 
+/// Those with a row or with no access. The roster has all there is to say about the others.
 fn principals(access: &Access) -> Vec<PrincipalSummary> {
     let unread = |is_unread: bool| is_unread.then(|| "unread".to_owned());
     let mut all = BTreeMap::new();
@@ -169,7 +177,7 @@ fn principals(access: &Access) -> Vec<PrincipalSummary> {
         );
     }
     let rows_unread = access.mode.uses_aws_auth() && access.aws_auth.is_err();
-    for who in access.principals() {
+    for who in access.principals().filter(|who| who.row.is_some() || who.effective.is_none()) {
         let summary = PrincipalSummary {
             principal: who.principal.to_string(),
             row: who.row_grant().map(|grant| grant.to_string()).or_else(|| unread(rows_unread)),

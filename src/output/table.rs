@@ -1,12 +1,13 @@
-//! Aligned columns for the terminal.
+//! Tables: aligned columns for the terminal, and CSV for a spreadsheet.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::io::{self, Write};
 use std::iter;
 
 use textwrap::core::display_width;
 
-use crate::model::text_safety::printable;
+use crate::model::text_safety::{printable, spreadsheet_safe};
 
 const GUTTER: usize = 2;
 
@@ -35,6 +36,25 @@ pub(crate) fn render(headers: &[&str], rows: &[Vec<String>]) -> String {
         table.push('\n');
     }
     table
+}
+
+/// CSV in which no cell is a formula.
+pub(crate) struct Sheet<'a, const COLUMNS: usize>(csv::Writer<&'a mut dyn Write>);
+
+impl<'a, const COLUMNS: usize> Sheet<'a, COLUMNS> {
+    pub(crate) fn new(out: &'a mut dyn Write, headers: [&str; COLUMNS]) -> io::Result<Self> {
+        let mut sheet = Self(csv::Writer::from_writer(out));
+        sheet.row(headers)?;
+        Ok(sheet)
+    }
+
+    pub(crate) fn row(&mut self, cells: [&str; COLUMNS]) -> io::Result<()> {
+        Ok(self.0.write_record(cells.map(|cell| spreadsheet_safe(cell).into_owned()))?)
+    }
+
+    pub(crate) fn finish(mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }
 
 /// A cluster's tags as one cell.

@@ -6,7 +6,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::open_findings::OpenFindings;
+use super::trend::Days;
 use super::{Config, Context, PendingAlert, RETENTION};
+use crate::model::report::{Day, Trend};
 use crate::model::{
     AccountId, Cause, Gap, Labels, Snapshot, Source, Subject, Version, is_default, is_in_future,
 };
@@ -32,6 +34,8 @@ pub(crate) struct FleetState {
     /// When the stack's own prefix for declared access last held a file.
     #[serde(default, skip_serializing_if = "is_default")]
     pub declared_at: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    days: Days,
 }
 
 /// [`evaluate`](super::evaluate) for the fleet. `gaps` are all those of the run. Also returns the
@@ -118,6 +122,16 @@ impl FleetState {
             let scanned = self.accounts_scanned_at.entry(*id).or_insert(at);
             *scanned = at.max(*scanned);
         }
+    }
+
+    /// Call it before [`evaluate_fleet`]. An old snapshot is not recorded, since the findings in
+    /// its report are those of the later scans.
+    pub(crate) fn record_day(&mut self, today: Day, taken_at: Timestamp, now: Timestamp) -> Trend {
+        let is_outdated = self.scanned_at.is_some_and(|at| at > taken_at && !is_in_future(at, now));
+        if !is_outdated && !is_in_future(taken_at, now) {
+            self.days.record(today.clone());
+        }
+        Trend::Days { earlier: self.days.before(&today), today }
     }
 
     /// The names of the destinations that are due a summary.

@@ -17,6 +17,7 @@ mod policies;
 mod read_times;
 #[cfg(test)]
 mod tests;
+pub(crate) mod trend;
 mod unrouted;
 pub(crate) mod watch;
 

@@ -72,7 +72,7 @@ fn healthy_clusters_are_ranked_by_what_is_left() {
         ("a-done", "done"),
     ];
     assert_eq!(order, expected);
-    migrate(&fake, "").exits(0).prints("NEW ENTRIES");
+    migrate(&fake, "").exits(0).prints("ENTRIES TO CREATE");
     migrate(&fake, "--cluster a-done").exits(0).prints("Nothing is left to do");
 }
 

@@ -11,6 +11,8 @@ mod sought;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
+
 pub(crate) use access_row::AccessRow;
 pub(crate) use blind_spots::{NotCovered, without_sign_in_log};
 pub(crate) use can::Action;
@@ -21,7 +23,7 @@ pub(crate) use sought::Sought;
 use self::listing::Behind;
 use crate::access::trust::{Assumer, AssumerKind, Callers, Trust};
 use crate::access::{Access, Admin, Decision, Escalation, LastUse, Purpose};
-use crate::model::{Cluster, Gap, Principal, Selected, Snapshot};
+use crate::model::{Cluster, ClusterArn, Gap, Labels, Principal, Selected, Snapshot};
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Question {
@@ -41,6 +43,8 @@ pub(crate) struct Answer {
     /// Access that this answer cannot show.
     pub not_covered: Vec<NotCovered>,
     pub gaps: Vec<Gap>,
+    /// Of each cluster that was asked about.
+    pub labels: BTreeMap<ClusterArn, Labels>,
     /// Whether anyone has the name that was asked for.
     pub is_name_known: bool,
     /// That name, if nobody has it and it was taken for a part of a name.
@@ -76,6 +80,11 @@ pub(crate) fn answer_exactly(
         no_access: Vec::new(),
         not_covered: blind_spots::everywhere(question, selected, fleet),
         gaps: Vec::new(),
+        labels: selected
+            .clusters
+            .iter()
+            .map(|it| (it.arn.clone(), Labels::of(it, fleet)))
+            .collect(),
         is_name_known: !reach.is_empty(),
         part_of_name: None,
     };

@@ -4,8 +4,8 @@ use jiff::Timestamp;
 
 use super::Exit;
 use super::output::{ReportOptions, read_input};
+use super::snapshot::read_snapshot;
 use crate::app::failure::Failure;
-use crate::app::pipeline::read_snapshot;
 use crate::app::settings::ConfigOption;
 use crate::aws::storage::{Location, Storage};
 use crate::drift::declared::{Document, MAX_BYTES};
@@ -16,8 +16,9 @@ pub(super) struct Args {
     /// The output of `terraform show -json PLAN`, or an extract of it; `-` is standard input.
     #[arg(value_name = "PLAN.json")]
     plan: Location,
-    /// A file written by `scan --save-snapshot`, for the access that the plan does not show.
-    #[arg(long, value_name = "FILE")]
+    /// For the access that the plan does not show: a file written by `scan --save-snapshot`, or
+    /// the `--reports` location, for its latest.
+    #[arg(long, value_name = "PATH")]
     snapshot: Option<Location>,
     /// The name or ARN of the cluster, for resources that name none.
     #[arg(long)]
@@ -33,7 +34,7 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     let (name, bytes) = read_input(storage, &args.plan, MAX_BYTES).await?;
     let plan = Document::parse(&name, &bytes).map_err(Failure::input)?;
     let fleet = match &args.snapshot {
-        Some(location) => Some(read_snapshot(storage, location).await.map_err(Failure::input)?),
+        Some(location) => Some(read_snapshot(storage, location).await?),
         None => None,
     };
     let (cluster, now) = (args.cluster.as_deref(), Timestamp::now());

@@ -1,10 +1,10 @@
 //! `migrate`: the verdict, steps and code for the move to `API`.
 
-use super::output::{Sink, TextOrJson};
+use super::output::{Sink, TableFormat as Format};
 use super::selection::SelectionOptions;
+use super::snapshot::read_snapshot;
 use super::{Exit, complain};
 use crate::app::failure::Failure;
-use crate::app::pipeline::read_snapshot;
 use crate::app::settings::words;
 use crate::aws::storage::{Location, Storage};
 use crate::model::{Cluster, Selection, Snapshot};
@@ -13,8 +13,8 @@ use crate::remediate::migrate::{Plan, Ranking};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// A file or `s3://` object written by `scan --save-snapshot`.
-    #[arg(long, value_name = "FILE")]
+    /// A file written by `scan --save-snapshot`, or the `--reports` location, for its latest.
+    #[arg(long, value_name = "PATH")]
     snapshot: Location,
     // One cluster that is named gets a plan. Any other selection is ranked by what is left to do.
     #[command(flatten)]
@@ -22,35 +22,42 @@ pub(super) struct Args {
     /// Print the plan as code.
     #[arg(long, value_name = "FORM", value_parser = words::<Form>())]
     emit: Option<Form>,
-    /// The format of the plan or the ranking; `json` is the same as `--emit json`.
+    /// The format of the plan or the ranking; `json` is the same as `--emit json`, and `csv` is
+    /// always the ranking.
     #[arg(long, default_value = "text")]
-    format: TextOrJson,
+    format: Format,
     #[command(flatten)]
     sink: Sink,
 }
 
 pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
     let form = match (args.emit, args.format) {
-        (form, TextOrJson::Text) => form,
-        (None | Some(Form::Json), TextOrJson::Json) => Some(Form::Json),
-        (Some(form), TextOrJson::Json) => {
-            return Err(Failure::input(format!("--emit {form} is not JSON; drop --format json")));
+        (form, Format::Text) | (form @ None, Format::Csv) => form,
+        (None | Some(Form::Json), Format::Json) => Some(Form::Json),
+        (Some(form), _) => {
+            return Err(Failure::input(format!("--emit {form} has its own format; drop --format")));
         }
     };
-    let fleet = read_snapshot(storage, &args.snapshot).await.map_err(Failure::input)?;
+    let fleet = read_snapshot(storage, &args.snapshot).await?;
     let selection = Selection::from(args.selection);
     let selected = selection.select(&fleet).map_err(Failure::input)?;
-    let (text, exit) =
-        match (selected.clusters.first().filter(|_| selection.names_one_cluster()), form) {
-            (Some(cluster), _) => plan(cluster, &fleet, form)?,
-            (None, None) => (Some(Ranking::of(selected, &fleet).text()), Exit::Clean),
-            (None, Some(Form::Json)) => (Some(Ranking::of(selected, &fleet).json()), Exit::Clean),
-            (None, Some(form)) => {
+    let one = selection.names_one_cluster() && args.format != Format::Csv;
+    let Some(cluster) = selected.clusters.first().filter(|_| one) else {
+        let write = match form {
+            None if args.format == Format::Csv => Ranking::write_csv,
+            None => Ranking::write_text,
+            Some(Form::Json) => Ranking::write_json,
+            Some(form) => {
                 return Err(Failure::input(format!(
                     "--emit {form} is for one cluster; add --cluster"
                 )));
             }
         };
+        let ranking = Ranking::of(selected, &fleet);
+        args.sink.write(storage, |out| write(&ranking, out)).await?;
+        return Ok(Exit::Clean);
+    };
+    let (text, exit) = plan(cluster, &fleet, form)?;
     if let Some(text) = text {
         args.sink.write(storage, |out| out.write_all(text.as_bytes())).await?;
     }

@@ -15,6 +15,7 @@ mod reference;
 mod revoke;
 mod scan;
 mod selection;
+mod snapshot;
 mod who;
 
 use std::io::Write;

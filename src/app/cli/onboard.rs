@@ -1,9 +1,10 @@
 //! `onboard`: the smallest grant that lets the auditor read each cluster.
 
 use super::output::Sink;
+use super::snapshot::read_snapshot;
 use super::{Exit, complain, scan};
 use crate::app::failure::Failure;
-use crate::app::pipeline::{Pipeline, Purpose, read_snapshot};
+use crate::app::pipeline::{Pipeline, Purpose};
 use crate::app::settings::{ConfigOption, Given, ScanOptions, Settings, words};
 use crate::aws::storage::{Location, Storage};
 use crate::model::{Principal, PrincipalKind, Scope, Snapshot};
@@ -11,8 +12,8 @@ use crate::remediate::onboard::{Auditor, GrantFormat, Onboarding};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Take the clusters from this file, written by `scan --save-snapshot`, instead of scanning.
-    #[arg(long, value_name = "FILE")]
+    /// Take the clusters from this snapshot, or the latest in this `--reports` location, instead of scanning.
+    #[arg(long, value_name = "PATH")]
     snapshot: Option<Location>,
     /// The form of the grant.
     #[arg(long, value_name = "FORM", default_value = "cli", value_parser = words::<GrantFormat>())]
@@ -40,7 +41,7 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     let mut settings = given.resolve(storage).await?;
     settings.scope.unused_after = None;
     let fleet = match &args.snapshot {
-        Some(location) => read_snapshot(storage, location).await.map_err(Failure::input)?,
+        Some(location) => read_snapshot(storage, location).await?,
         None => look(&settings, storage).await?,
     };
     let role = || Auditor::RoleNamed(settings.scope.role_name.clone());

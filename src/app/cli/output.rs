@@ -87,6 +87,13 @@ pub(super) enum TextOrJson {
     Json,
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub(super) enum TableFormat {
+    Text,
+    Json,
+    Csv,
+}
+
 /// For an answer from a snapshot, whose gaps no report has dealt with.
 pub(super) fn accept_gaps(gaps: &mut Vec<Gap>, fleet: &Snapshot, overrides: &Overrides) {
     for gap in gaps.iter_mut() {

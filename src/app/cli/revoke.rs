@@ -3,9 +3,10 @@
 use super::Exit;
 use super::output::{Sink, TextOrJson, accept_gaps, exit_for};
 use super::selection::SelectionOptions;
+use super::snapshot::read_snapshot;
 use crate::access::who::Sought;
 use crate::app::failure::Failure;
-use crate::app::pipeline::{Inputs, read_snapshot};
+use crate::app::pipeline::Inputs;
 use crate::app::settings::{AuditOptions, Bound, ConfigOption, Given};
 use crate::aws::storage::{Location, Storage};
 use crate::model::Selection;
@@ -13,8 +14,8 @@ use crate::remediate::revoke::Revocation;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// A file or `s3://` object written by `scan --save-snapshot`.
-    #[arg(long, value_name = "FILE")]
+    /// A file written by `scan --save-snapshot`, or the `--reports` location, for its latest.
+    #[arg(long, value_name = "PATH")]
     snapshot: Location,
     /// An ARN; or the whole name of a role, user, permission set or person, or a pipeline's subject.
     #[arg(long, value_parser = Sought::parse)]
@@ -37,7 +38,7 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     let audit = AuditOptions { declared: args.declared, ..AuditOptions::default() };
     let settings =
         Given { config: args.config, audit, ..Given::default() }.resolve(storage).await?;
-    let fleet = read_snapshot(storage, &args.snapshot).await.map_err(Failure::input)?;
+    let fleet = read_snapshot(storage, &args.snapshot).await?;
     let selected = Selection::from(args.selection).select(&fleet).map_err(Failure::input)?;
     let declared = Inputs::read_declared(&settings, storage).await.or_fail()?.bind(&fleet);
     let plan = Revocation::plan(&args.principal, &selected, &fleet, &declared.by_cluster);

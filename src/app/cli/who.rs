@@ -1,26 +1,19 @@
 //! `who`: effective access, and the reason for it.
 
 use super::Exit;
-use super::output::{Sink, accept_gaps, exit_for};
+use super::output::{Sink, TableFormat as Format, accept_gaps, exit_for};
 use super::selection::SelectionOptions;
+use super::snapshot::read_snapshot;
 use crate::access::who::{Action, Question, Sought, answer};
 use crate::app::failure::Failure;
-use crate::app::pipeline::read_snapshot;
 use crate::app::settings::ConfigOption;
 use crate::aws::storage::{Location, Storage};
 use crate::model::Selection;
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
-    Csv,
-}
-
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// A file or `s3://` object written by `scan --save-snapshot`.
-    #[arg(long, value_name = "FILE")]
+    /// A file written by `scan --save-snapshot`, or the `--reports` location, for its latest.
+    #[arg(long, value_name = "PATH")]
     snapshot: Location,
     /// Only this role, user, permission set, person, group or pipeline: an ARN, a name, a part of
     /// one, or a pattern in which `*` stands for any text.
@@ -60,7 +53,7 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
         _ => None,
     };
     let overrides = args.config.offline(storage).await?.overrides;
-    let fleet = read_snapshot(storage, &args.snapshot).await.map_err(Failure::input)?;
+    let fleet = read_snapshot(storage, &args.snapshot).await?;
     let selected = Selection::from(args.selection).select(&fleet).map_err(Failure::input)?;
     let question = Question { principal: args.principal, admins_only: args.admin, can };
     let mut answer = answer(&question, &selected, &fleet);

@@ -10,6 +10,9 @@ use crate::model::report::Report;
 use crate::output::report::{self, Format, RuleDoc};
 use crate::rules::Rule;
 
+/// Follows the time of the scan in the name of each snapshot among the stored reports.
+pub(crate) const STORED_SNAPSHOT: &str = "snapshot.json";
+
 /// Renders a report, with the explanations of the rules.
 pub(crate) fn render(report: &Report, format: Format, out: &mut dyn Write) -> io::Result<()> {
     let doc =
@@ -57,7 +60,7 @@ impl Pipeline<'_> {
                     self.storage.write(&location, |out| render(report, format, out)).await;
                 written.map_err(Failure::storage)?;
             }
-            let Some(location) = of_full_scan("snapshot.json") else { return Ok(()) };
+            let Some(location) = of_full_scan(STORED_SNAPSHOT) else { return Ok(()) };
             save_snapshot(self.storage, &location, fleet).await
         };
         let Some(deadlines) = self.deadlines else { return keep.await };

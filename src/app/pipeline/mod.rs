@@ -27,7 +27,7 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 
 pub(crate) use deadlines::Deadlines;
-pub(crate) use evidence::{render, save_snapshot};
+pub(crate) use evidence::{STORED_SNAPSHOT, render, save_snapshot};
 pub(crate) use inputs::{Inputs, read_snapshot, read_snapshots};
 pub(crate) use store::{STATES_AT_ONCE, Store};
 
@@ -40,12 +40,12 @@ use crate::aws::collect::{Collector, Progress};
 use crate::aws::storage::{Storage, StorageError};
 use crate::drift::changes::Logs;
 use crate::drift::declared;
-use crate::model::report::Report;
+use crate::model::report::{Report, Trend};
 use crate::model::{ClusterArn, Gap, Snapshot, Source};
 use crate::output::summary::ClusterReport;
 use crate::parse::log_event::Write;
 use crate::state::watch::Unfinished;
-use crate::state::{ClusterState, FleetState, Readings, evaluate, evaluate_fleet};
+use crate::state::{ClusterState, FleetState, Readings, evaluate, evaluate_fleet, trend};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Pipeline<'a> {
@@ -168,15 +168,19 @@ impl<'a> Pipeline<'a> {
 
         // 3 and 4, for the fleet.
         report.gaps.extend(fleet_state.error().map(|error| state_gap(None, error)));
+        let today = trend::today(&report, fleet).filter(|_| is_full);
         let saved = self.store(|by| by.publish).save(fleet_state, |mut state, now| {
             let due = state.summaries_due(config, now);
             if let Some(StackPrefix::HasFiles) = inputs.stack_declared {
                 state.declared_at = Some(now);
             }
+            let trend = today.clone().map(|today| state.record_day(today, fleet.taken_at, now));
             let (state, alerts, notes) = evaluate_fleet(state, fleet, &report.gaps, config, now);
-            (state, (alerts, notes, due))
+            (state, (alerts, notes, due, trend))
         });
-        let ((alerts, notes, summaries_due), error) = saved.await;
+        let ((alerts, notes, summaries_due, trend), error) = saved.await;
+        report.trend = trend.map(|it| if config.state.is_some() { it } else { Trend::NoState });
+        report.team_tag.clone_from(&self.settings.team_tag);
         report.notes.extend(notes.iter().map(|note| format!("Outside any cluster: {note}")));
         report.gaps.extend(error.iter().map(|error| state_gap(None, error)));
         report.finish(fleet, config, is_full);

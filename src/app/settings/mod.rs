@@ -57,6 +57,7 @@ pub(crate) struct Settings {
     pub snapshots: Vec<Location>,
     pub max_snapshot_age: SignedDuration,
     pub reports: Option<Location>,
+    pub team_tag: String,
     pub shards: Option<Location>,
     pub shard_size: NonZeroUsize,
     pub config: Config,
@@ -143,6 +144,7 @@ impl Given {
                 .max_snapshot_age
                 .map_or(SignedDuration::from_hours(24), |p| p.0),
             reports: audit.reports,
+            team_tag: audit.team_tag.unwrap_or_else(|| "team".to_owned()),
             shards: shards.shards,
             shard_size: shards.shard_size.unwrap_or(DEFAULT_SHARD_SIZE),
             config: Config {

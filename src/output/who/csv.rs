@@ -6,17 +6,9 @@ use std::io::{self, Write};
 
 use crate::access::trust::{Assumer, AssumerKind};
 use crate::access::who::{AccessRow, Answer};
-use crate::access::{Admin, Decision, LastUse, Purpose, Right};
-use crate::model::text_safety::spreadsheet_safe;
+use crate::access::{Decision, LastUse};
 use crate::model::{ClusterArn, PrincipalKind};
-
-struct Sheet<'a, const COLUMNS: usize>(csv::Writer<&'a mut dyn Write>);
-
-impl<const COLUMNS: usize> Sheet<'_, COLUMNS> {
-    fn row(&mut self, cells: [&str; COLUMNS]) -> io::Result<()> {
-        Ok(self.0.write_record(cells.map(|cell| spreadsheet_safe(cell).into_owned()))?)
-    }
-}
+use crate::output::table::{self, Sheet};
 
 /// What one person or pipeline has in one cluster at one level, through however many roles.
 #[derive(Default)]
@@ -39,25 +31,36 @@ impl Answer {
             .chain(self.indirect.iter().map(|row| (row, true)))
     }
 
+    /// The units, then the tags.
+    fn label_cells(&self, cluster: &ClusterArn) -> [String; 2] {
+        let Some(labels) = self.labels.get(cluster) else { return Default::default() };
+        [labels.units.join("; "), labels.tags.iter().map(|it| table::tags(&it.known)).collect()]
+    }
+
     /// A row for each principal and cluster.
     pub(crate) fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
-        let mut sheet = Sheet(csv::Writer::from_writer(out));
-        sheet.row([
-            "cluster",
-            "principal",
-            "access",
-            "via",
-            "username",
-            "groups",
-            "policies",
-            "reasons",
-            "can_become_admin",
-            "rights",
-            "assumable_by",
-            "last_use",
-            "can",
-        ])?;
+        let mut sheet = Sheet::new(
+            out,
+            [
+                "cluster",
+                "principal",
+                "access",
+                "via",
+                "username",
+                "groups",
+                "policies",
+                "reasons",
+                "can_become_admin",
+                "rights",
+                "assumable_by",
+                "last_use",
+                "can",
+                "organizational_units",
+                "tags",
+            ],
+        )?;
         for (row, is_indirect) in self.all_rows() {
+            let [units, tags] = self.label_cells(&row.cluster);
             let assumers: Vec<_> = row.assumers().map(|it| it.kind.label(&it.name)).collect();
             sheet.row([
                 &row.cluster.to_string(),
@@ -73,33 +76,41 @@ impl Answer {
                 &assumers.join("; "),
                 &row.last_use.to_string(),
                 &row.can.map(|can| can.to_string()).unwrap_or_default(),
+                &units,
+                &tags,
             ])?;
         }
         for (place, what) in super::unseen(&self.not_covered, &self.gaps) {
-            sheet.row([&place, "", "not seen", "", "", "", "", &what, "", "", "", "", ""])?;
+            sheet
+                .row([&place, "", "not seen", "", "", "", "", &what, "", "", "", "", "", "", ""])?;
         }
-        sheet.0.flush()
+        sheet.finish()
     }
 
     /// A row for each person or pipeline, cluster and level of access.
     pub(crate) fn write_sign_off(&self, out: &mut dyn Write) -> io::Result<()> {
-        let mut sheet = Sheet(csv::Writer::from_writer(out));
-        sheet.row([
-            "who",
-            "kind",
-            "status",
-            "cluster",
-            "level",
-            "has_it",
-            "rights",
-            "roles",
-            "via",
-            "conditions",
-            "last_use",
-            "last_use_of_roles",
-        ])?;
+        let mut sheet = Sheet::new(
+            out,
+            [
+                "who",
+                "kind",
+                "status",
+                "cluster",
+                "level",
+                "has_it",
+                "rights",
+                "roles",
+                "via",
+                "conditions",
+                "last_use",
+                "last_use_of_roles",
+                "organizational_units",
+                "tags",
+            ],
+        )?;
         let list = |all: &BTreeSet<String>| joined(all, " | ");
         for ((kind, who, cluster, level), it) in self.sign_offs() {
+            let [units, tags] = self.label_cells(cluster);
             let [own, of_roles] =
                 [0, 1].map(|which| latest(&it.last_uses.iter().map(|it| it[which]).collect()));
             sheet.row([
@@ -115,12 +126,16 @@ impl Answer {
                 &list(&it.conditions),
                 &own.to_string(),
                 &of_roles.to_string(),
+                &units,
+                &tags,
             ])?;
         }
         for (place, what) in super::unseen(&self.not_covered, &self.gaps) {
-            sheet.row(["", "", "", &place, "not seen", "unknown", "", "", "", &what, "", ""])?;
+            sheet.row([
+                "", "", "", &place, "not seen", "unknown", "", "", "", &what, "", "", "", "",
+            ])?;
         }
-        sheet.0.flush()
+        sheet.finish()
     }
 
     fn sign_offs(&self) -> BTreeMap<(AssumerKind, String, &ClusterArn, &'static str), SignOff> {
@@ -144,12 +159,7 @@ impl Answer {
                     it.conditions.extend(assumer.conditions.iter().cloned());
                 }
             };
-            // Those behind a role or a group have rows of their own.
-            let is_last = |it: &Assumer| !matches!(it.kind, AssumerKind::Role | AssumerKind::Group);
-            let has_last = row.assumers().any(is_last);
-            for (assumer, last_use) in
-                row.assumable_by.iter().filter(|(it, _)| is_last(it) || !has_last)
-            {
+            for (assumer, last_use) in row.last_assumers() {
                 add(assumer.kind, &assumer.name, Some(assumer), *last_use);
             }
             if row.assumable_by.is_empty() {
@@ -175,33 +185,5 @@ fn latest(all: &BTreeSet<LastUse>) -> LastUse {
         Some(&at @ LastUse::At(_)) => at,
         Some(&none) if !all.contains(&LastUse::Unknown) => none,
         _ => LastUse::Unknown,
-    }
-}
-
-impl AccessRow {
-    fn review_level(&self) -> &'static str {
-        let has = |wanted| self.rights.iter().any(|right| right == wanted);
-        match self.escalation.decision() {
-            _ if self.admin == Admin::Yes => "admin",
-            Decision::Yes => "can become admin",
-            _ if self.admin == Admin::Unknown => "unknown",
-            _ if has(Right::Write) || has(Right::Exec) => "write",
-            _ if self.purpose == Purpose::Node => "node",
-            _ if !self.rights.is_empty() => "read",
-            Decision::Unknown => "unknown",
-            Decision::No => "sign-in only",
-        }
-    }
-
-    fn review_rights(&self) -> Vec<String> {
-        if self.admin == Admin::Yes {
-            return vec!["everything".to_owned()];
-        }
-        let route = self.escalation.route().map(|route| format!("can {route}"));
-        (!self.rights.is_empty())
-            .then(|| self.rights.to_string())
-            .into_iter()
-            .chain(route)
-            .collect()
     }
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::access::who::{AccessRow, Answer, NoAccess, NotCovered};
 use crate::access::{Decision, LastUse};
-use crate::model::Version;
+use crate::model::{Labels, Version};
 use crate::output::json::{v1, write_json};
 
 #[derive(Serialize)]
@@ -20,14 +20,29 @@ struct Who<'a> {
     no_access: &'a [NoAccess],
     blind_spots: &'a [NotCovered],
     gaps: Vec<v1::Gap<'a>>,
+    clusters: Vec<Value>,
 }
 
 impl Answer {
     pub(crate) fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
         let Self { as_of, access, indirect, no_access, not_covered: blind_spots, gaps, .. } = self;
         let (schema_version, gaps) = (Version, v1::list(gaps));
+        let cluster = |(arn, labels): (_, &Labels)| {
+            let tags = labels.tags.as_ref().map(|tags| &tags.known);
+            json!({ "arn": arn, "organizational_units": labels.units, "tags": tags })
+        };
+        let clusters = self.labels.iter().map(cluster).collect();
         write_json(
-            &Who { schema_version, as_of: *as_of, access, indirect, no_access, blind_spots, gaps },
+            &Who {
+                schema_version,
+                as_of: *as_of,
+                access,
+                indirect,
+                no_access,
+                blind_spots,
+                gaps,
+                clusters,
+            },
             out,
         )
     }

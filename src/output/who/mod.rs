@@ -6,8 +6,9 @@ mod text;
 
 pub(super) use text::write_unseen;
 
+use crate::access::trust::{Assumer, AssumerKind};
 use crate::access::who::{AccessRow, NotCovered};
-use crate::access::{Admin, Escalation};
+use crate::access::{Admin, Decision, Escalation, LastUse, Purpose, Right};
 use crate::model::Gap;
 
 impl AccessRow {
@@ -20,12 +21,45 @@ impl AccessRow {
         }
     }
 
-    fn source(&self) -> String {
+    pub(super) fn source(&self) -> String {
         self.via.map_or("authenticator log".to_owned(), |via| via.to_string())
     }
 
     fn policies(&self) -> Vec<String> {
         self.grant.policies.iter().map(ToString::to_string).collect()
+    }
+
+    pub(super) fn review_level(&self) -> &'static str {
+        let has = |wanted| self.rights.iter().any(|right| right == wanted);
+        match self.escalation.decision() {
+            _ if self.admin == Admin::Yes => "admin",
+            Decision::Yes => "can become admin",
+            _ if self.admin == Admin::Unknown => "unknown",
+            _ if has(Right::Write) || has(Right::Exec) => "write",
+            _ if self.purpose == Purpose::Node => "node",
+            _ if !self.rights.is_empty() => "read",
+            Decision::Unknown => "unknown",
+            Decision::No => "sign-in only",
+        }
+    }
+
+    pub(super) fn review_rights(&self) -> Vec<String> {
+        if self.admin == Admin::Yes {
+            return vec!["everything".to_owned()];
+        }
+        let route = self.escalation.route().map(|route| format!("can {route}"));
+        (!self.rights.is_empty())
+            .then(|| self.rights.to_string())
+            .into_iter()
+            .chain(route)
+            .collect()
+    }
+
+    /// The people and pipelines, without the groups and roles that they come through.
+    pub(super) fn last_assumers(&self) -> impl Iterator<Item = &(Assumer, LastUse)> {
+        let is_last = |it: &Assumer| !matches!(it.kind, AssumerKind::Role | AssumerKind::Group);
+        let has_last = self.assumers().any(is_last);
+        self.assumable_by.iter().filter(move |(it, _)| is_last(it) || !has_last)
     }
 
     /// Its reasons, then those for the answer to whether it can become admin.

@@ -274,6 +274,7 @@ impl<'a> Planner<'a> {
             principal: None,
             reason: format!("The cluster would need {entries} entries; EKS allows {MAX_ENTRIES}"),
             fix: "Remove rows, or let several principals assume one role.".to_owned(),
+            needs_decision: true,
         }));
         let then = access.without_aws_auth(outcome, fleet);
         plan.changes = change::between(now, &then, &left_out, &cluster.arn);

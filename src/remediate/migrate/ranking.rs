@@ -1,10 +1,12 @@
 //! The fleet, with the clusters that are nearest to `API` first.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use super::Plan;
-use crate::model::report::{Migration, Verdict};
-use crate::model::{Cluster, ClusterArn, Gap, Mode, Selected, Snapshot};
+use crate::model::report::{Migration, Stage, Verdict, counts};
+use crate::model::{Cluster, ClusterArn, Gap, Labels, Mode, Selected, Snapshot};
 
 #[derive(Debug)]
 pub(crate) struct Ranking {
@@ -16,6 +18,9 @@ pub(crate) struct Ranking {
 #[derive(Debug, Serialize)]
 pub(crate) struct RankedCluster {
     pub arn: ClusterArn,
+    pub organizational_units: Vec<String>,
+    /// Null if the cluster could not be described.
+    pub tags: Option<BTreeMap<String, String>>,
     pub authentication_mode: Option<Mode>,
     pub migration: Migration,
     /// Null if missing evidence allows no plan.
@@ -31,6 +36,15 @@ pub(crate) struct Work {
     pub steps: usize,
 }
 
+#[derive(Debug, Serialize)]
+pub(crate) struct Totals {
+    pub clusters: usize,
+    pub stages: BTreeMap<Stage, usize>,
+    /// Of the clusters that have a plan.
+    pub left: Work,
+    pub without_plan: usize,
+}
+
 impl RankedCluster {
     fn of(cluster: &Cluster, fleet: &Snapshot) -> Self {
         let (migration, left) = match Plan::make(cluster, fleet) {
@@ -44,7 +58,15 @@ impl RankedCluster {
             }
             Err(refusal) => (refusal.today, None),
         };
-        Self { arn: cluster.arn.clone(), authentication_mode: cluster.mode(), migration, left }
+        let Labels { units, tags, .. } = Labels::of(cluster, fleet);
+        Self {
+            arn: cluster.arn.clone(),
+            organizational_units: units,
+            tags: tags.map(|tags| tags.known),
+            authentication_mode: cluster.mode(),
+            migration,
+            left,
+        }
     }
 }
 
@@ -58,5 +80,20 @@ impl Ranking {
         });
         let gaps = selected.gaps.into_iter().filter(|gap| gap.essential).collect();
         Self { clusters, gaps }
+    }
+
+    pub(crate) fn totals(&self) -> Totals {
+        let planned = || self.clusters.iter().filter_map(|cluster| cluster.left);
+        let sum = |of: fn(Work) -> usize| planned().map(of).sum();
+        Totals {
+            clusters: self.clusters.len(),
+            stages: counts(self.clusters.iter().map(|cluster| cluster.migration.stage)),
+            left: Work {
+                decisions: sum(|work| work.decisions),
+                entries: sum(|work| work.entries),
+                steps: sum(|work| work.steps),
+            },
+            without_plan: self.clusters.len() - planned().count(),
+        }
     }
 }

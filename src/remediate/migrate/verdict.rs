@@ -6,7 +6,7 @@ use super::evidence::{self, Unverified, is_unverified};
 use super::limit::Limit;
 use super::node::{self, NodeRole};
 use crate::access::{Access, Admin, Effective, Existence, PrincipalAccess, Purpose, Via};
-use crate::model::report::{Blocker, Migration, Verdict};
+use crate::model::report::{Blocker, Migration, Stage, Verdict};
 use crate::model::{AccessPolicy, AccountId, Cluster, Mode, Principal, Snapshot, Source, Unread};
 
 pub(crate) fn verdict(
@@ -16,7 +16,8 @@ pub(crate) fn verdict(
 ) -> Migration {
     let (blockers, unknowns) = match access {
         Ok(now) if now.mode == Mode::Api => {
-            return Migration { verdict: Verdict::Done, blockers: vec![], unknowns: vec![] };
+            let (verdict, stage) = (Verdict::Done, Stage::Done);
+            return Migration { verdict, stage, blockers: vec![], unknowns: vec![] };
         }
         Ok(now) => ApiModeCheck::run(cluster, now, fleet),
         Err(unread) => (Vec::new(), vec![evidence::describe(Source::Cluster, unread)]),
@@ -26,7 +27,15 @@ pub(crate) fn verdict(
         (true, false) => Verdict::Unknown,
         (true, true) => Verdict::Ready,
     };
-    Migration { verdict, blockers, unknowns }
+    let stage = match verdict {
+        Verdict::Done => Stage::Done,
+        Verdict::Ready => Stage::Ready,
+        Verdict::Unknown => Stage::Unknown,
+        Verdict::Blocked if blockers.iter().any(|it| it.needs_decision) => Stage::NeedsDecision,
+        Verdict::Blocked if cluster.mode() == Some(Mode::ConfigMap) => Stage::NotStarted,
+        Verdict::Blocked => Stage::InProgress,
+    };
+    Migration { verdict, stage, blockers, unknowns }
 }
 
 /// The accounts that `mapAccounts` admits. Other items of that list match no caller.
@@ -81,6 +90,7 @@ impl<'a> ApiModeCheck<'a> {
                 principal: None,
                 reason: "The mode is CONFIG_MAP, so nobody has an access entry".to_owned(),
                 fix: "Go to API_AND_CONFIG_MAP first; EKS does not let you skip it.".to_owned(),
+                needs_decision: false,
             });
         }
         self.blockers.extend(mapped_accounts(self.now).into_iter().map(|account| {
@@ -92,6 +102,7 @@ impl<'a> ApiModeCheck<'a> {
                 fix: "Give an entry to each of its roles and users that signs in, then remove the \
                   account from mapAccounts."
                     .to_owned(),
+                needs_decision: true,
             }
         }));
     }
@@ -109,6 +120,7 @@ impl<'a> ApiModeCheck<'a> {
                 problems[0].message
             ),
             fix: format!("Repair {key}, or remove what does not load, and scan again."),
+            needs_decision: true,
         }));
     }
 
@@ -131,7 +143,7 @@ impl<'a> ApiModeCheck<'a> {
         };
         let limits = Limit::of_row(&who.principal, &now.grant, false, &self.cluster.arn);
         let reason = format!("{} {state}", who.principal.short());
-        self.block(who.true_arn(), reason, fix.to_owned(), &limits);
+        self.blockers.push(blocker(who.true_arn(), reason, fix.to_owned(), &limits));
     }
 
     fn check_node(&mut self, node: &NodeRole<'_>) {
@@ -159,18 +171,9 @@ impl<'a> ApiModeCheck<'a> {
         let row = node.who.and_then(PrincipalAccess::row_grant);
         let limits = row.map(|row| Limit::of_row(&node.role, &row, true, &self.cluster.arn));
         let reason = format!("{}, the role of {}, {state}", node.role.short(), node.serves);
-        self.block(&node.role, reason, fix, &limits.unwrap_or_default());
-    }
-
-    fn block(&mut self, principal: &Principal, reason: String, fix: String, limits: &[Limit]) {
-        let reasons = std::iter::once(reason).chain(limits.iter().map(Limit::reason));
-        let can_have_entry = !limits.iter().any(Limit::prevents_entry);
-        let fixes = can_have_entry.then_some(fix).into_iter();
-        self.blockers.push(Blocker {
-            principal: Some(principal.to_string()),
-            reason: reasons.collect::<Vec<_>>().join("; "),
-            fix: fixes.chain(limits.iter().map(Limit::workaround)).collect::<Vec<_>>().join(" "),
-        });
+        let mut blocker = blocker(&node.role, reason, fix, &limits.unwrap_or_default());
+        blocker.needs_decision |= node.existence == Existence::Deleted || node.is_shared;
+        self.blockers.push(blocker);
     }
 
     fn check_admin(&mut self) {
@@ -194,6 +197,10 @@ impl<'a> ApiModeCheck<'a> {
                 fix: "Create an entry with AmazonEKSClusterAdminPolicy for a role that your team \
                       can assume."
                     .to_owned(),
+                // An admin's row becomes an entry like any other.
+                needs_decision: !self.now.working().any(|(who, effective)| {
+                    who.purpose == Purpose::People && effective.admin != Admin::No
+                }),
             });
         }
         self.unknowns.extend(unknowns);
@@ -225,5 +232,17 @@ impl<'a> ApiModeCheck<'a> {
         let is_marked = grant.policies.iter().any(AccessPolicy::is_for_capability);
         let unread = self.cluster.capability_roles.current().err().filter(|_| is_marked)?;
         unknown(evidence::describe(Source::Capabilities, unread))
+    }
+}
+
+fn blocker(principal: &Principal, reason: String, fix: String, limits: &[Limit]) -> Blocker {
+    let reasons = std::iter::once(reason).chain(limits.iter().map(Limit::reason));
+    let can_have_entry = !limits.iter().any(Limit::prevents_entry);
+    let fixes = can_have_entry.then_some(fix).into_iter();
+    Blocker {
+        principal: Some(principal.to_string()),
+        reason: reasons.collect::<Vec<_>>().join("; "),
+        fix: fixes.chain(limits.iter().map(Limit::workaround)).collect::<Vec<_>>().join(" "),
+        needs_decision: !limits.iter().all(Limit::is_fixed_by_renaming),
     }
 }

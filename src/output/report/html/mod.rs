@@ -1,8 +1,13 @@
 //! One self-contained page. All content is markup, so it reads without its script, which only
 //! filters and pages the lists.
 
-mod chart;
+mod gaps;
+mod overview;
+mod places;
+mod totals;
+mod trend;
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::fmt;
 use std::io::{self, Write};
@@ -13,12 +18,13 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
 use strum::VariantArray;
 
-use self::chart::Chart;
-use super::grouping::{ByCluster, active_first, by_cluster, gap_groups};
+use self::places::Places;
+use self::totals::{Segment, Totals};
+use super::grouping::{ByCluster, active_first, by_cluster};
 use super::{RuleDoc, excerpt, wording};
-use crate::model::report::{ClusterSummary, Report, Verdict};
+use crate::model::Severity;
+use crate::model::report::{ClusterSummary, Compliance, PolicySummary, Report, Stage, Trend};
 use crate::model::text_safety::printable;
-use crate::model::{ClusterArn, Severity};
 
 const STYLE: &str = include_str!("report.css");
 const SCRIPT: &str = include_str!("report.js");
@@ -26,8 +32,9 @@ const SCRIPT: &str = include_str!("report.js");
 pub(super) fn write(report: &Report, rules: &[RuleDoc], out: &mut dyn Write) -> io::Result<()> {
     let fired: BTreeSet<_> = report.findings.iter().map(|finding| finding.rule.as_str()).collect();
     let rules = rules.iter().filter(|rule| fired.contains(rule.id)).collect();
-    let page = Page { report, fired, rules, groups: by_cluster(report), chart: Chart::of(report) };
-    page.write_into(out)
+    let places = Places::of(report);
+    let totals = Totals::of(report, &places);
+    Page { report, fired, rules, groups: by_cluster(report), places, totals }.write_into(out)
 }
 
 #[derive(Template)]
@@ -37,14 +44,8 @@ struct Page<'a> {
     fired: BTreeSet<&'a str>,
     rules: Vec<&'a RuleDoc>,
     groups: ByCluster<'a>,
-    chart: Chart,
-}
-
-/// A line of the coverage summary.
-struct Share {
-    label: &'static str,
-    read: usize,
-    total: usize,
+    places: Places<'a>,
+    totals: Totals,
 }
 
 impl Page<'_> {
@@ -57,22 +58,24 @@ impl Page<'_> {
         )
     }
 
-    fn shares(&self) -> impl Iterator<Item = Share> {
-        let coverage = &self.report.coverage;
-        [
-            ("Accounts", coverage.accounts_read, coverage.accounts),
-            ("Regions", coverage.regions_read, coverage.regions),
-            ("Clusters", coverage.clusters_read, coverage.clusters),
-            ("Files", coverage.files, coverage.files),
-        ]
-        .into_iter()
-        .map(|(label, read, total)| Share { label, read, total })
-        .filter(|share| share.total > 0)
+    fn results(policy: &PolicySummary) -> Vec<Segment> {
+        totals::stack([
+            (Compliance::Pass, policy.pass),
+            (Compliance::Fail, policy.fail),
+            (Compliance::Unknown, policy.unknown),
+        ])
     }
 
-    fn account(&self, arn: &ClusterArn) -> String {
-        let cluster = self.groups.get(&Some(arn)).and_then(|group| group.summary);
-        cluster.map_or_else(|| arn.account.to_string(), wording::account)
+    /// Of those in the table of who has what.
+    fn levels(&self) -> BTreeSet<&'static str> {
+        self.report.clusters.iter().flat_map(|it| &it.roster.holders).map(|it| it.level).collect()
+    }
+
+    /// Says in how many clusters the roster may lack someone.
+    fn roster_limit(&self) -> Option<String> {
+        let short = self.report.clusters.iter().filter(|it| !it.roster.missing.is_empty()).count();
+        (short > 0)
+            .then(|| format!("The list may be incomplete in {}.", wording::count(short, "cluster")))
     }
 
     /// How many active findings and gaps the cluster has.
@@ -91,11 +94,9 @@ impl Page<'_> {
     /// Those with the most left to do come first.
     fn clusters(&self) -> Vec<&ClusterSummary> {
         let mut clusters: Vec<_> = self.report.clusters.iter().collect();
-        clusters.sort_by_key(|cluster| match cluster.migration.verdict {
-            Verdict::Blocked => 0,
-            Verdict::Unknown => 1,
-            Verdict::Ready => 2,
-            Verdict::Done => 3,
+        clusters.sort_by_key(|cluster| {
+            let stage = cluster.migration.stage;
+            (stage != Stage::NeedsDecision, Reverse(stage))
         });
         clusters
     }

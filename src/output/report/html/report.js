@@ -4,6 +4,26 @@
 /** A longer list prints one line an item, apart from the items that the reader opened. */
 const MOST_PRINTED_IN_FULL = 200;
 
+/** More rows than this would be a book, and take the browser minutes. */
+const MOST_PRINTED = 3000;
+
+/** @typedef {{ label: string, fits: (item: HTMLElement) => boolean }} Filter */
+
+/**
+ * The filters of `#scope`. What is not known of an item matches, so that no filter hides a gap.
+ * @param {HTMLFormElement | null} form
+ * @returns {Filter[]}
+ */
+function scopeFilters(form) {
+  const menus = [...(form?.querySelectorAll("select") ?? [])].filter((menu) => menu.value);
+  return menus.map(({ name, value, selectedOptions }) => {
+    // The value of a unit lists its accounts.
+    const [key, wanted] = name === "team" ? [name, [value]] : ["account", value.split(" ")];
+    const values = new Set([...wanted, undefined]);
+    return { label: `${name}: ${selectedOptions[0].text}`, fits: (item) => values.has(item.dataset[key]) };
+  });
+}
+
 /** A section whose `[data-items]` element holds the items, with a pager and perhaps a form. */
 class List {
   /**
@@ -11,6 +31,7 @@ class List {
    * @param {Element} container
    */
   constructor(section, container) {
+    this.section = section;
     this.items = /** @type {HTMLElement[]} */ ([...container.children]);
     this.matches = this.items;
     this.pageSize = Number(section.dataset.pageSize);
@@ -20,7 +41,10 @@ class List {
     this.more = /** @type {HTMLElement} */ (section.querySelector(".more"));
     /** @type {Map<HTMLElement, string>} */
     this.texts = new Map();
+    /** @type {Filter[]} */
+    this.scope = [];
     this.filters = "";
+    this.total = this.items.length;
 
     this.form?.addEventListener("input", () => this.filter());
     this.form?.addEventListener("submit", (event) => event.preventDefault());
@@ -35,19 +59,59 @@ class List {
     return text;
   }
 
-  /** An item must hold every word of the search, and each menu's value in its `data-` attribute. */
+  /**
+   * An item must hold every word of the search, and each menu's value in its `data-` attribute.
+   * @param {string} name
+   * @param {string} value
+   * @returns {Filter}
+   */
+  filterOf(name, value) {
+    const words = value.toLowerCase().split(/\s+/);
+    return {
+      label: `${name}: ${value}`,
+      fits: (item) =>
+        name === "search"
+          ? words.every((word) => this.textOf(item).includes(word))
+          : (item.dataset[name] ?? "").split("|").includes(value),
+    };
+  }
+
+  /**
+   * An item with `[data-lines]` is in scope if one of those is, and shows only those that are.
+   * @param {HTMLElement} item
+   */
+  isInScope(item) {
+    /** @param {HTMLElement} element */
+    const fits = (element) => this.scope.every((filter) => filter.fits(element));
+    if (!item.classList.contains("gap")) return fits(item);
+    const lines = /** @type {HTMLElement[]} */ ([...item.querySelectorAll("[data-lines] > *")]);
+    for (const line of lines) line.hidden = !fits(line);
+    const shown = lines.filter((line) => !line.hidden).length;
+    item.querySelector("[data-count]")?.replaceChildren(shown < lines.length ? `${shown} of ` : "");
+    return shown > 0;
+  }
+
   filter() {
-    const fields = [...new FormData(this.form ?? undefined)]
-      .map(([name, value]) => ({ name, value: String(value).trim() }))
-      .filter(({ value }) => value);
-    this.matches = fields.reduce((items, { name, value }) => {
-      if (name !== "search") return items.filter((item) => item.dataset[name] === value);
-      const words = value.toLowerCase().split(/\s+/);
-      return items.filter((item) => words.every((word) => this.textOf(item).includes(word)));
-    }, this.items);
-    this.filters = fields.map(({ name, value }) => `${name}: ${value}`).join(", ");
+    const fields = new Map([...new FormData(this.form ?? undefined)].map(([name, value]) => [name, String(value).trim()]));
+    // This menu chooses between lists, and has no "All".
+    const items = this.items.filter((item) => item.dataset.by === fields.get("by"));
+    fields.delete("by");
+    const own = [...fields].filter(([, value]) => value).map(([name, value]) => this.filterOf(name, value));
+    this.matches = items.filter((item) => this.isInScope(item) && own.every((filter) => filter.fits(item)));
+    this.filters = [...this.scope, ...own].map((filter) => filter.label).join(", ");
+    this.total = items.length;
     this.limit = this.pageSize;
     this.show(this.limit);
+  }
+
+  /**
+   * Sets the form to the `data-` attributes of a link that leads here.
+   * @param {HTMLElement} link
+   */
+  follow(link) {
+    this.form?.reset();
+    for (const menu of this.form?.querySelectorAll("select") ?? []) menu.value = link.dataset[menu.name] ?? "";
+    this.filter();
   }
 
   showMore() {
@@ -55,8 +119,8 @@ class List {
     this.limit *= 4;
     this.show(this.limit);
     // The button may be gone now, and the keyboard should go on from the first new item.
-    const target = next.querySelector("summary") ?? Object.assign(next, { tabIndex: -1 });
-    target.focus();
+    const target = next.querySelector(":scope > summary") ?? Object.assign(next, { tabIndex: -1 });
+    /** @type {HTMLElement} */ (target).focus();
   }
 
   /** @param {number} limit */
@@ -64,7 +128,7 @@ class List {
     const shown = new Set(this.matches.slice(0, limit));
     for (const item of this.items) item.classList.toggle("shown", shown.has(item));
     this.more.hidden = shown.size === this.matches.length;
-    const total = this.items.length;
+    const { total } = this;
     if (this.filters) {
       const part = this.more.hidden ? "" : ` Showing ${shown.size}.`;
       this.status.textContent = `${this.matches.length} of ${total} match (${this.filters}).${part}`;
@@ -78,7 +142,8 @@ class List {
    * @returns {() => void} Puts the list back as it was.
    */
   expandForPrint() {
-    this.show(Infinity);
+    this.show(MOST_PRINTED);
+    if (this.matches.length > MOST_PRINTED) this.status.append(" Filter to print the others.");
     let closed = this.matches.filter((item) => item.matches("details:not([open])"));
     if (closed.length > MOST_PRINTED_IN_FULL) {
       this.status.append(` Filter to ${MOST_PRINTED_IN_FULL} or fewer to print their details.`);
@@ -100,6 +165,23 @@ document.addEventListener("DOMContentLoaded", () => {
     const container = section.querySelector("[data-items]");
     return container ? [new List(section, container)] : [];
   });
+  const scope = /** @type {HTMLFormElement | null} */ (document.querySelector("#scope"));
+  const applyScope = () => {
+    for (const list of lists.filter(({ section }) => scope?.parentElement?.contains(section))) {
+      list.scope = scopeFilters(scope);
+      list.filter();
+    }
+  };
+  scope?.addEventListener("input", applyScope);
+  // A browser that reloads the page restores the menus.
+  addEventListener("pageshow", () => scopeFilters(scope).length && applyScope());
+  for (const link of /** @type {NodeListOf<HTMLAnchorElement>} */ (document.querySelectorAll("#overview table a"))) {
+    link.addEventListener("click", () => {
+      scope?.reset();
+      applyScope();
+      lists.find(({ section }) => link.hash === `#${section.id}`)?.follow(link);
+    });
+  }
   addEventListener("beforeprint", () => {
     for (const list of lists) addEventListener("afterprint", list.expandForPrint(), { once: true });
   });

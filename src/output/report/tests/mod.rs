@@ -213,7 +213,8 @@ fn csv_has_one_row_each_and_no_formula() {
     let mut report = HOSTILE.fleet();
     report.findings[0].summary = "=HYPERLINK(1)".to_owned();
     let text = shown(&report, Format::Csv);
-    assert_eq!(text.lines().count(), 1 + report.findings.len() + report.gaps.len());
+    let results = report.clusters.iter().flat_map(|cluster| &cluster.policies).count();
+    assert_eq!(text.lines().count(), 1 + report.findings.len() + report.gaps.len() + results);
     let first = csv::Reader::from_reader(text.as_bytes()).records().next().unwrap().unwrap();
     assert!(first.iter().any(|cell| cell == "'=HYPERLINK(1)"));
 }

@@ -3,8 +3,9 @@
 use jiff::Timestamp;
 
 use crate::model::report::{
-    Blocker, ClusterSummary, CopyNote, Coverage, Loaded, Migration, PlannedChange,
-    PrincipalSummary, Report, Verdict,
+    AccountSummary, AdminRoute, Blocker, ClusterSummary, Compliance, CopyNote, Coverage, Holder,
+    Loaded, Migration, PlannedChange, PolicyResult, PolicySummary, PrincipalSummary, Report,
+    Roster, Stage, Verdict,
 };
 use crate::model::{
     Author, AuthorSource, Cause, ClusterArn, Confidence, Evidence, Excerpt, Finding, Gap, Mode,
@@ -109,13 +110,35 @@ impl Sample<'_> {
     }
 
     pub(super) fn cluster(&self, name: &str, mode: Mode, verdict: Verdict) -> ClusterSummary {
+        let stage = match verdict {
+            Verdict::Done => Stage::Done,
+            Verdict::Ready => Stage::Ready,
+            Verdict::Blocked => Stage::NotStarted,
+            Verdict::Unknown => Stage::Unknown,
+        };
+        let holder = Holder {
+            principal: self.text("role/deployer"),
+            level: "can become admin",
+            rights: self.text("edit in shop"),
+            admin: Some(AdminRoute {
+                level: "can become admin",
+                steps: vec![self.text("1. Create a pod")],
+            }),
+            behind: (1..=6).map(|n| self.text(&format!("person{n}@example.com"))).collect(),
+            more_behind: 2,
+            last_use: "2026-03-09".to_owned(),
+        };
         ClusterSummary {
+            roster: Roster {
+                holders: vec![holder],
+                missing: vec![self.text("aws-auth was not read")],
+            },
             arn: arn(name),
             account_name: Some(self.text("retail")),
             organizational_units: vec!["r-ab12".to_owned(), "ou-ab12-retail01".to_owned()],
             tags: Some([("team".to_owned(), self.text("payments"))].into()),
             authentication_mode: Some(mode),
-            migration: Migration { verdict, blockers: Vec::new(), unknowns: Vec::new() },
+            migration: Migration { verdict, stage, blockers: Vec::new(), unknowns: Vec::new() },
             policies: Vec::new(),
             aws_auth_copy: None,
             principals: vec![PrincipalSummary {
@@ -138,14 +161,35 @@ impl Sample<'_> {
             principal: Some(self.text(FARGATE)),
             reason: self.text("Its row has no entry."),
             fix: self.text("Create one.").parse().unwrap(),
+            needs_decision: false,
         });
+        let result =
+            |result, unknowns| PolicyResult { policy: "admins".to_owned(), result, unknowns };
+        shop.policies.push(result(Compliance::Fail, Vec::new()));
         let mut private = self.cluster("private", Mode::ApiAndConfigMap, Verdict::Unknown);
+        private
+            .policies
+            .push(result(Compliance::Unknown, vec![self.text("aws-auth was not read")]));
         private.migration.unknowns.push(self.text("aws-auth was not read."));
         private.aws_auth_copy =
             Some(CopyNote { origin: self.text("the audit log"), as_of: at("07T08:00") });
         let denied = Unread::new(Cause::Denied, self.text("An SCP denies it."), self.text("Ask."));
         let region = Gap::in_account(shop.arn.account, Source::Region, &denied);
+        let account = AccountSummary {
+            name: shop.account_name.clone(),
+            units: shop.organizational_units.clone(),
+        };
         let mut report = Report {
+            accounts: [(shop.arn.account, account)].into(),
+            team_tag: "team".to_owned(),
+            policies: vec![PolicySummary {
+                id: "admins".to_owned(),
+                requirement: self.text("Only role/platform may be admin."),
+                severity: Severity::High,
+                pass: 0,
+                fail: 1,
+                unknown: 1,
+            }],
             coverage: Coverage {
                 accounts: 1,
                 accounts_read: 1,

@@ -1,0 +1,101 @@
+//! Totals for the fleet, and by team, account and unit.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use strum::VariantArray;
+
+use super::places::{Place, Places};
+use crate::model::Severity;
+use crate::model::report::{Compliance, Report, Stage};
+
+/// A part of a stacked bar.
+pub(super) struct Segment {
+    /// Its class in the style sheet.
+    pub tone: String,
+    pub start: usize,
+    pub length: usize,
+}
+
+pub(super) fn stack(parts: impl IntoIterator<Item = (impl ToString, usize)>) -> Vec<Segment> {
+    let mut end = 0_usize;
+    let segment = |(tone, length): (_, usize)| {
+        let start = end;
+        end = end.saturating_add(length);
+        Segment { tone: ToString::to_string(&tone), start, length }
+    };
+    parts.into_iter().map(segment).collect()
+}
+
+/// A count for each of `keys`, with the zeros.
+pub(super) fn each<'a, K: Ord + Copy>(
+    keys: &'a [K],
+    counts: &'a BTreeMap<K, usize>,
+) -> impl Iterator<Item = (K, usize)> + 'a {
+    keys.iter().map(|key| (*key, counts.get(key).copied().unwrap_or(0)))
+}
+
+#[derive(Default)]
+pub(super) struct Total {
+    stages: BTreeMap<Stage, usize>,
+    pub clusters: usize,
+    /// Active findings that are critical or high.
+    pub serious: usize,
+    pub others: usize,
+    /// Clusters that fail a policy.
+    pub failing: usize,
+    pub gaps: usize,
+}
+
+impl Total {
+    pub(super) fn segments(&self) -> Vec<Segment> {
+        stack(each(Stage::VARIANTS, &self.stages))
+    }
+}
+
+pub(super) struct Totals {
+    pub fleet: Total,
+    /// By `team`, `account` and `unit`, where there are any. The worst come first.
+    pub groupings: Vec<(&'static str, Vec<(String, Total)>)>,
+}
+
+impl Totals {
+    pub(super) fn of(report: &Report, places: &Places<'_>) -> Self {
+        let (mut fleet, has_teams) = (Total::default(), !places.teams().is_empty());
+        let mut groupings = ["team", "account", "unit"].map(|by| (by, BTreeMap::<_, Total>::new()));
+        let mut add = |Place { account, team }: Place<'_>, change: &dyn Fn(&mut Total)| {
+            change(&mut fleet);
+            let Some(account) = account else { return };
+            let team = has_teams.then(|| team.unwrap_or("(not read)").to_owned());
+            let units = places.units_of(account).map(str::to_owned).collect();
+            let labels = [Vec::from_iter(team), vec![places.account(account)], units];
+            for ((_, totals), labels) in groupings.iter_mut().zip(labels) {
+                labels.into_iter().for_each(|label| change(totals.entry(label).or_default()));
+            }
+        };
+        for cluster in &report.clusters {
+            add(places.cluster(&cluster.arn), &|total| {
+                total.clusters += 1;
+                *total.stages.entry(cluster.migration.stage).or_default() += 1;
+                total.failing +=
+                    usize::from(cluster.policies.iter().any(|it| it.result == Compliance::Fail));
+            });
+        }
+        for finding in report.active() {
+            add(places.optional(finding.cluster.as_ref()), &|total| {
+                let is_serious = finding.severity >= Severity::High;
+                *(if is_serious { &mut total.serious } else { &mut total.others }) += 1;
+            });
+        }
+        for gap in &report.gaps {
+            add(places.gap(gap), &|total| total.gaps += 1);
+        }
+        let worst_first = |(by, totals)| {
+            let mut rows = Vec::<(String, Total)>::from_iter(totals);
+            rows.sort_by_key(|(_, it)| Reverse((it.serious, it.failing, it.gaps, it.clusters)));
+            (by, rows)
+        };
+        let groupings = groupings.into_iter().filter(|(_, totals)| !totals.is_empty());
+        Self { fleet, groupings: groupings.map(worst_first).collect() }
+    }
+}

@@ -1,0 +1,78 @@
+//! Who has what in one cluster, in the words of the HTML report.
+
+use std::collections::BTreeSet;
+
+use crate::access::trust::Assumer;
+use crate::access::who::{AccessRow, Holders, Holding, Level};
+use crate::access::{Access, Decision, LastUse};
+use crate::model::report::{AdminRoute, Holder, Roster};
+use crate::model::{Cluster, Snapshot, Unread};
+
+/// A permission set may be assigned to everyone, in every cluster.
+const MOST_BEHIND: usize = 50;
+
+pub(super) fn roster(
+    cluster: &Cluster,
+    access: Result<&Access, &Unread>,
+    fleet: &Snapshot,
+) -> Roster {
+    let Ok(access) = access else {
+        return Roster {
+            holders: Vec::new(),
+            missing: vec!["the cluster was not read".to_owned()],
+        };
+    };
+    let all = Holders::of(cluster, access, fleet);
+    let listed =
+        all.rows.iter().filter(|row| !all.holding(row, &Level::Any).is_some_and(|it| it.is_usual));
+    let mut holders: Vec<_> =
+        listed.map(|row| holder(row, all.holding(row, &Level::Admin))).collect();
+    holders.sort_by_key(|it| (it.admin.is_none(), it.admin.as_ref().map(|admin| admin.level)));
+    let mut missing = all.missing();
+    missing.extend(
+        all.has_old_rbac().then(|| "RBAC is a copy, and may have changed since".to_owned()),
+    );
+    Roster { holders, missing }
+}
+
+fn holder(row: &AccessRow, admin: Option<Holding>) -> Holder {
+    let able = row.last_assumers().filter(|(it, _)| it.can_assume != Decision::No);
+    let behind: BTreeSet<_> = able.map(|(it, last_use)| (it.kind, name(it, *last_use))).collect();
+    Holder {
+        principal: match &row.identity {
+            Some(own) if own.account == row.cluster.account => own.short(),
+            Some(_) => row.principal.clone(),
+            None => row.short_name(),
+        },
+        level: row.review_level(),
+        rights: row.review_rights().join("; "),
+        admin: admin.map(|admin| admin_route(row, admin)),
+        more_behind: behind.len().saturating_sub(MOST_BEHIND),
+        behind: behind.into_iter().take(MOST_BEHIND).map(|(_, name)| name).collect(),
+        last_use: match row.last_use {
+            LastUse::At(at) => at.strftime("%F").to_string(),
+            LastUse::NoneSince(since) => format!("none since {}", since.strftime("%F")),
+            LastUse::Unknown => "unknown".to_owned(),
+        },
+    }
+}
+
+fn name(assumer: &Assumer, last_use: LastUse) -> String {
+    let name = assumer.kind.label(&assumer.name);
+    match (assumer.can_assume, last_use.at()) {
+        (_, Some(at)) => format!("{name} (used {})", at.strftime("%F")),
+        (Decision::Yes, None) => name,
+        _ => format!("{name} (not certain)"),
+    }
+}
+
+fn admin_route(row: &AccessRow, Holding { is_certain, reasons, route, .. }: Holding) -> AdminRoute {
+    match (is_certain, route) {
+        (true, None) => {
+            let steps = vec![format!("{}: {}", row.source(), reasons.join(", "))];
+            AdminRoute { level: "admin", steps }
+        }
+        (true, Some(_)) => AdminRoute { level: "can become admin", steps: reasons },
+        (false, _) => AdminRoute { level: "may be admin", steps: reasons },
+    }
+}

@@ -1,0 +1,97 @@
+//! One record of totals a day, for the report's charts.
+
+use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
+
+use crate::model::report::{Day, Report, counts};
+use crate::model::{Snapshot, stable_id};
+
+const DAYS_KEPT: i32 = 366;
+
+/// In order of date, with one at most for each.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Days(Vec<Day>);
+
+/// `None` for a scan of some clusters, whose totals say nothing about the fleet.
+pub(crate) fn today(report: &Report, fleet: &Snapshot) -> Option<Day> {
+    let accounts = fleet.only_accounts.iter().map(ToString::to_string);
+    let mut scope: Vec<_> = accounts.chain(fleet.only_regions.iter().cloned()).collect();
+    scope.sort();
+    let results = report.clusters.iter().flat_map(|cluster| &cluster.policies);
+    fleet.only_clusters.is_empty().then(|| Day {
+        date: fleet.taken_at.to_zoned(TimeZone::UTC).date(),
+        scope: stable_id(&[&fleet.organization.is_some().to_string(), &scope.join(",")]),
+        clusters_read: report.coverage.clusters_read,
+        stages: counts(report.clusters.iter().map(|cluster| cluster.migration.stage)),
+        findings: counts(report.active().map(|finding| finding.severity)),
+        policy_results: counts(results.map(|it| it.result)),
+    })
+}
+
+/// Someone may scan one account against the whole fleet's state. That must neither replace the
+/// fleet's record nor be compared with it. A scope that has grown keeps its past.
+fn covers(later: &Day, earlier: &Day) -> bool {
+    later.scope == earlier.scope || later.clusters() >= earlier.clusters()
+}
+
+impl Days {
+    pub(super) fn record(&mut self, today: Day) {
+        let age = |day: &Day| (today.date - day.date).get_days();
+        self.0.retain(|day| match age(day) {
+            0 => !covers(&today, day),
+            age => (0..DAYS_KEPT).contains(&age),
+        });
+        if self.0.last().is_none_or(|last| last.date < today.date) {
+            self.0.push(today);
+        }
+    }
+
+    pub(super) fn before(&self, today: &Day) -> Vec<Day> {
+        self.0.iter().filter(|day| day.date < today.date && covers(today, day)).cloned().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::ToSpan;
+    use jiff::civil::date;
+
+    use super::*;
+    use crate::model::report::Stage;
+
+    fn day(number: i32, scope: &str, clusters: usize) -> Day {
+        Day {
+            date: date(2026, 1, 1) + number.days(),
+            scope: scope.to_owned(),
+            clusters_read: clusters,
+            stages: [(Stage::Done, clusters)].into(),
+            findings: [].into(),
+            policy_results: [].into(),
+        }
+    }
+
+    fn recorded(all: impl IntoIterator<Item = Day>) -> Days {
+        let mut days = Days::default();
+        all.into_iter().for_each(|day| days.record(day));
+        days
+    }
+
+    #[test]
+    fn the_last_scan_of_a_day_counts_and_a_year_is_kept() {
+        let days = recorded((0..800).flat_map(|n| [day(n, "org", 9), day(n, "org", 8)]));
+        assert_eq!(days.0, Vec::from_iter((434..800).map(|n| day(n, "org", 8))));
+    }
+
+    #[test]
+    fn a_narrower_scan_neither_replaces_nor_shows_the_fleets_days() {
+        let days = recorded([day(0, "org", 9), day(1, "org", 9), day(1, "one", 2)]);
+        assert_eq!(days.before(&day(2, "org", 9)), [day(0, "org", 9), day(1, "org", 9)]);
+        assert_eq!(days.before(&day(2, "one", 2)), []);
+        assert_eq!(days.before(&day(1, "wider", 20)), [day(0, "org", 9)]);
+    }
+
+    #[test]
+    fn the_days_of_a_wrong_clock_are_dropped() {
+        assert_eq!(recorded([day(0, "org", 9), day(40, "org", 9), day(1, "org", 9)]).0.len(), 2);
+    }
+}
