@@ -81,7 +81,7 @@ impl Ranking {
                 &entries,
                 &decisions,
                 &Vec::from_iter(notes).join(" | "),
-                &it.organizational_units.join("; "),
+                &it.organizational_units.join(" "),
                 &it.tags.as_ref().map(table::tags).unwrap_or_default(),
             ])?;
         }

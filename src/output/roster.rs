@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::access::trust::Assumer;
+use crate::access::trust::{Assumer, AssumerKind};
 use crate::access::who::{AccessRow, Holders, Holding, Level};
 use crate::access::{Access, Decision, LastUse};
 use crate::model::report::{AdminRoute, Holder, Roster};
@@ -62,6 +62,8 @@ fn name(assumer: &Assumer, last_use: LastUse) -> String {
     match (assumer.can_assume, last_use.at()) {
         (_, Some(at)) => format!("{name} (used {})", at.strftime("%F")),
         (Decision::Yes, None) => name,
+        // These names say so themselves.
+        _ if matches!(assumer.kind, AssumerKind::Account | AssumerKind::Unknown) => name,
         _ => format!("{name} (not certain)"),
     }
 }

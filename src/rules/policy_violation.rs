@@ -118,16 +118,9 @@ fn of_access(
         .evidence(who.map(|who| cx.both_sides(who)).unwrap_or_default())
         .evidence(reasons.filter(|_| !row.grant.is_admin_outright()))
         .relying_on_trust_of(holding.route.iter().flat_map(|route| route.assumes().cloned()));
-    match row.via {
-        None => finding,
-        Some(_) if matches!(level, Level::Any) => {
-            finding.relying_only_on(&[Source::AccessEntries, Source::AwsAuth, Source::Iam])
-        }
-        Some(_) => finding.relying_only_on(&[
-            Source::AccessEntries,
-            Source::AwsAuth,
-            Source::Iam,
-            Source::Rbac,
-        ]),
-    }
+    // Not on sign-ins: `Assessment::can_resolve` knows when a creator may still be admin.
+    finding.relying_only_on(match level {
+        Level::Any => &[Source::AccessEntries, Source::AwsAuth, Source::Iam],
+        _ => &[Source::AccessEntries, Source::AwsAuth, Source::Iam, Source::Rbac],
+    })
 }

@@ -97,7 +97,7 @@ pub(crate) fn evaluate<'a>(
             let results = results.unwrap_or_else(|| {
                 state.assess((&filtered.for_report, access.as_ref().ok()), context)
             });
-            result.policies = results.iter().filter_map(Assessment::result).collect();
+            result.policies = state.policy_results(&results);
             state.explain_lock_out(&filtered.for_report, &mut result.gaps);
             if !filtered.is_late {
                 state.record_gaps(&filtered.for_report, &result.gaps, fleet.taken_at);

@@ -3,6 +3,7 @@
 use super::{ClusterState, Context};
 use crate::access::Access;
 use crate::drift::changes::Topic;
+use crate::model::report::{Compliance, PolicyResult};
 use crate::model::{Closure, Cluster, Labels, Selects};
 use crate::rules::policy::{Assessment, assess};
 
@@ -16,6 +17,18 @@ impl ClusterState {
     ) -> Vec<Assessment<'a>> {
         let tags = self.labels().tags.filter(|_| access.is_some());
         assess(config.policies(), &Labels { tags, ..self.labels() }, (cluster, access), fleet, now)
+    }
+
+    /// A policy does not pass while one of its violations is open.
+    pub(super) fn policy_results(&self, assessments: &[Assessment<'_>]) -> Vec<PolicyResult> {
+        let mut results: Vec<_> = assessments.iter().filter_map(Assessment::result).collect();
+        for it in results.iter_mut().filter(|it| it.result == Compliance::Pass) {
+            if self.open_findings.findings().any(|open| open.policy.as_ref() == Some(&it.policy)) {
+                it.result = Compliance::Unknown;
+                it.unknowns.push("a source that showed an open violation was not read".to_owned());
+            }
+        }
+        results
     }
 
     /// Ends the violations of each policy that the config no longer has, or that no longer selects

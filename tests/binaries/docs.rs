@@ -14,7 +14,11 @@ fn stage() -> Fake {
     fake.bucket("my-bucket");
     fake.add(Cluster::healthy("ledger", Mode::ConfigMap));
     let prod = fake.add(Cluster::healthy("prod", Mode::Dual).tag("env", "prod"));
-    fake.cli(&format!("scan --state {STATE} --save-snapshot snapshot.json")).run().exits(0);
+    fake.cli(&format!(
+        "scan --state {STATE} --reports s3://my-bucket/reports --save-snapshot snapshot.json"
+    ))
+    .run()
+    .exits(0);
     for name in ["fleet.json", "live.json", "vpc-a.json", "vpc-b.json"] {
         fake.write(name, fake.read("snapshot.json"));
     }

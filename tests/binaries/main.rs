@@ -14,6 +14,7 @@ mod lambda;
 mod lint;
 mod migrate;
 mod onboard;
+mod policies;
 mod reference;
 mod release;
 mod reports;

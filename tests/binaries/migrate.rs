@@ -1,5 +1,7 @@
 //! The verdict in a scan, and `migrate` on that scan's snapshot.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use crate::support::{
@@ -46,7 +48,7 @@ fn healthy_clusters_are_ranked_by_what_is_left() {
     let fake = Fake::start();
     fake.add(Cluster::healthy("a-done", Mode::Api));
     fake.add(Cluster::healthy("b-hidden", Mode::Dual).forbid("configmaps"));
-    fake.add(Cluster::healthy("c-old", Mode::ConfigMap));
+    fake.add(Cluster::healthy("c-old", Mode::ConfigMap).tag("team", "web"));
     fake.add(Cluster::healthy("d-ready", Mode::Dual));
     fake.add(Cluster::healthy("b-open", Mode::Dual).aws_auth_key(
         "x",
@@ -72,7 +74,19 @@ fn healthy_clusters_are_ranked_by_what_is_left() {
         ("a-done", "done"),
     ];
     assert_eq!(order, expected);
-    migrate(&fake, "").exits(0).prints("ENTRIES TO CREATE");
+    let totals = &ranking.json()["totals"];
+    assert_eq!(
+        totals["stages"],
+        json!({"done": 1, "ready": 1, "not-started": 1, "needs-decision": 1, "unknown": 1})
+    );
+    let sheet = migrate(&fake, "--format csv").exits(0).stdout;
+    let rows: Vec<BTreeMap<String, String>> =
+        csv::Reader::from_reader(sheet.as_bytes()).deserialize().map(Result::unwrap).collect();
+    assert_eq!([&rows[1]["status"], &rows[1]["tags"]], ["not started", "team=web"]);
+    assert!(rows[2]["notes"].starts_with("mapAccounts"), "{sheet}");
+    let steps: u64 = rows.iter().filter_map(|row| row["steps_left"].parse::<u64>().ok()).sum();
+    assert!(steps > 0 && totals["left"]["steps"] == steps, "{sheet}");
+    migrate(&fake, "").exits(0).prints("ENTRIES TO CREATE").prints("5 clusters (done: 1, ready: 1");
     migrate(&fake, "--cluster a-done").exits(0).prints("Nothing is left to do");
 }
 
@@ -343,6 +357,31 @@ fn names_from_a_cluster_cannot_inject_terminal_escapes() {
             .never_mentions("\u{202e}")
             .never_mentions("\nrm");
     }
+}
+
+#[test]
+fn the_status_says_whether_the_steps_alone_finish_the_move() {
+    let federated = format!("arn:aws:sts::{MEMBER}:federated-user/ann");
+    for (cluster, stage) in [
+        (dual().row(Row::admin(&role("Ops"))), "in-progress"),
+        (dual().without_entry(&role("Admin")).row(Row::admin(&role("Admin"))), "in-progress"),
+        (dual().row(Row::new(&role("Dev"), "system:dev", &["dev"])), "in-progress"),
+        (dual().row(Row::admin(&federated)), "needs-decision"),
+        (dual().without_entry(&role("Admin")), "needs-decision"),
+    ] {
+        let plan = plan(&fake_with(cluster), "blocked");
+        assert_eq!(plan.json()["migration"]["stage"], stage, "{plan}");
+    }
+}
+
+#[test]
+fn the_emitted_template_reads_back_as_declared_state() {
+    let fake = fake_with(dual().row(Row::admin(&role("Ops"))));
+    fake.cli(SCAN).run();
+    migrate(&fake, "--cluster prod --emit cloudformation --output access.yaml").exits(0);
+    let scan = fake.cli("scan --declared access.yaml").json();
+    assert_eq!(scan.finding("declared-access-drift")["principal"], role("Ops"));
+    assert!(scan.gaps().is_empty(), "{scan}");
 }
 
 #[test]

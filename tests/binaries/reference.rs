@@ -37,6 +37,7 @@ const CATALOGUE: [(&str, &[&str]); 5] = [
             "mode-changed",
             "node-role-path-missing",
             "plan-removes-access",
+            "policy-violation",
             "plan-will-fail",
             "principal-deleted",
             "transient-access",

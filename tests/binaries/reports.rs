@@ -118,3 +118,52 @@ fn text_from_a_cluster_forges_no_command_and_no_escape() {
         shown.never_mentions("\u{1b}").never_mentions("\u{202e}").never_mentions("\nforged");
     }
 }
+
+#[test]
+fn each_day_leaves_one_record_and_the_page_compares_with_a_week_ago() {
+    let fake = Fake::start();
+    let legacy = fake.add(Cluster::healthy("legacy", Mode::ConfigMap));
+    fake.add(Cluster::healthy("modern", Mode::Api));
+    let taken = |name: &str, days_ago: i64| {
+        fake.cli(&format!("scan --save-snapshot {name}")).run();
+        let at = |ago| jiff::Timestamp::now() - jiff::SignedDuration::from_hours(24 * ago);
+        let [today, then] = [0, days_ago].map(|ago| format!("\"{}", at(ago).strftime("%F")));
+        fake.write(name, fake.read(name).replace(&today, &then));
+    };
+    let page = |command: &str| fake.cli(&format!("{command} --format html")).run();
+    taken("old.json", 7);
+    taken("older.json", 9);
+    page("audit old.json").prints("This run kept no state");
+    page("audit old.json --state state").prints("No earlier day is on record");
+    page("audit older.json --state state");
+
+    fake.edit(&legacy, |_| Cluster::healthy("legacy", Mode::Api));
+    page("scan --state state");
+    page("scan --state state --cluster legacy").never_mentions("Over time");
+    page("scan --state state")
+        .prints("Since a week ago")
+        .prints(r#"Clusters migrated</th><td>1</td><td>2</td><td class="better">+1"#);
+    let state: serde_json::Value = serde_json::from_str(&fake.read("state/fleet.json")).unwrap();
+    let stages = state["days"].as_array().unwrap().iter().map(|day| day["stages"].clone());
+    assert_eq!(Vec::from_iter(stages), [json!({"done": 1, "not-started": 1}), json!({"done": 2})]);
+}
+
+#[test]
+fn the_reports_location_stands_for_its_latest_snapshot() {
+    let fake = Fake::start();
+    let places = ["reports".to_owned(), format!("{}/reports", fake.bucket("hub"))];
+    for name in ["first", "second"] {
+        fake.add(Cluster::healthy(name, Mode::Api).tag("team", name));
+        for place in &places {
+            fake.cli(&format!("scan --reports {place}")).run().exits(0);
+        }
+    }
+    for place in places {
+        for command in ["who", "migrate"] {
+            let output = fake.cli(&format!("{command} --snapshot {place} --format csv")).run();
+            output.exits(0).prints("team=second").complains("Z-snapshot.json");
+        }
+    }
+    fake.write("empty/report.json", "{}");
+    fake.cli("who --snapshot empty").run().exits(2).complains("holds no stored snapshot");
+}

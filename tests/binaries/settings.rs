@@ -131,6 +131,9 @@ fn the_demo_ignores_real_settings_and_shows_its_findings() {
             "can-become-admin",
             "config-map-only",
             "dual-conflict",
+            "policy-violation",
+            "policy-violation",
+            "policy-violation",
             "revert-pending",
             "role-trust-too-broad",
             "unlisted-access"

@@ -1,10 +1,13 @@
 //! The HTML report, in a real browser.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use crate::browser::{Browser, DOWN, ENTER, TAB};
-use crate::support::{Api, Cluster, Entry, Fake, HUB, Mode, Row, role};
+use crate::support::{Api, Cluster, Entry, Fake, HUB, MEMBER, Mode, Row, role};
 
+const SCAN: &str = "scan --org --config auditor.yaml --team-tag owner";
 const STATUS: &str = "#findings [role=status]";
 
 /// A cluster on which a view-only entry overrides the admin row of `name`.
@@ -20,12 +23,17 @@ fn open(fake: &Fake, command: &str) -> Browser {
 
 fn small_fleet() -> (Fake, Browser) {
     let fake = Fake::start();
-    fake.add(shadowing("shop", "Ops"));
-    fake.add(shadowing("batch", "Data"));
+    fake.add(shadowing("shop", "Ops").tag("owner", "web"));
+    fake.add(shadowing("batch", "Data").tag("owner", "data"));
     fake.add(Cluster::healthy("legacy", Mode::ConfigMap));
-    fake.add(Cluster::healthy("modern", Mode::Api));
-    fake.add(Cluster::healthy("locked", Mode::ConfigMap).api(Api::Unauthorized));
-    let browser = open(&fake, "scan");
+    fake.add(Cluster::healthy_in(MEMBER, "us-east-1", "modern", Mode::Api));
+    for (name, owner) in [("locked", "web"), ("vault", "data")] {
+        fake.add(
+            Cluster::healthy(name, Mode::ConfigMap).api(Api::Unauthorized).tag("owner", owner),
+        );
+    }
+    fake.write("auditor.yaml", "policies: [{id: api, mode: API, by: 2999-01-01}]");
+    let browser = open(&fake, SCAN);
     (fake, browser)
 }
 
@@ -42,28 +50,58 @@ fn printed(browser: &Browser, selector: &str) -> Vec<String> {
 
 #[test]
 #[ignore = "needs Chromium"]
-fn coverage_comes_first_and_the_chart_counts_every_verdict() {
+fn the_first_screen_has_the_state_the_worst_finding_and_the_policies() {
     let (fake, browser) = small_fleet();
-    assert_eq!(browser.shown("h2")[0], "Coverage");
-    assert!(browser.shown(".banner")[0].starts_with("INCOMPLETE"));
-    assert!(browser.shown(".figures dd").contains(&"4 of 5".to_owned()));
+    assert_eq!(
+        browser.shown("h2")[0],
+        "2 high findings in 2 clusters; 5 clusters fail a policy; 1 of 6 clusters migrated."
+    );
+    assert!(browser.shown(".banner")[0].starts_with("Read 4 of 6 clusters"));
+    assert!(browser.shown(".worst a")[0].starts_with("dual-conflict"));
+    assert_eq!(browser.shown(".policies td"), ["1", "5", "0"]);
+    let bottom = "document.querySelector('#overview').getBoundingClientRect().bottom";
+    assert_eq!(browser.evaluate(&format!("{bottom} < 720")), true);
+    assert_eq!(browser.shown(".total td")[1..8], ["6", "1", "2", "0", "3", "0", "0"]);
+    assert_eq!(browser.shown(".finding").len(), fake.cli(SCAN).json().list("findings").len());
 
-    let report = fake.cli("scan").json();
-    let counts = ["done", "ready", "blocked", "unknown"].map(|verdict| {
-        let clusters = report.list("clusters").iter();
-        clusters.filter(|cluster| cluster["migration"]["verdict"] == verdict).count().to_string()
-    });
-    assert_eq!(browser.shown(".chart [data-items] td")[1..], counts);
-    assert_eq!(browser.shown(".finding").len(), report.list("findings").len());
+    browser.focus(".policies a");
+    browser.press(ENTER);
+    assert_eq!(browser.shown(".cluster summary b"), ["modern"]);
     assert_eq!(browser.console(), [] as [Value; 0]);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_team_or_account_filters_every_list_and_has_its_totals() {
+    let (_fake, browser) = small_fleet();
+    assert_eq!(browser.shown(".totals [data-items] th"), ["data", "web", "(no tag)"]);
+    browser.focus("#totals select");
+    browser.press(DOWN);
+    assert!(browser.shown(".totals [data-items] th")[1].contains(MEMBER));
+
+    browser.focus("#scope [name=team]");
+    browser.press("web");
+    for list in [".finding summary b", ".roster td:first-child b", ".cluster summary b"] {
+        let names = BTreeSet::from_iter(browser.shown(list));
+        assert_eq!(Vec::from_iter(names), ["locked", "shop"], "{list}");
+    }
+    assert_eq!(browser.shown("#admins tbody th"), ["role/Admin"]);
+    assert_eq!(browser.shown("#access tbody th"), ["role/Admin", "role/Ops"]);
+    assert!(browser.shown("#admins .unseen")[0].contains("aws-auth was not read"));
+    assert!(browser.shown(".gap summary")[0].ends_with("1 of 2 places"));
+    let lines = printed(&browser, ".gap li");
+    assert!(lines.len() == 1 && lines[0].contains("cluster/locked"), "{lines:?}");
+
+    browser.press(&[TAB, DOWN, DOWN].concat());
+    assert!(browser.shown(".cluster, .gap").is_empty());
 }
 
 #[test]
 #[ignore = "needs Chromium"]
 fn the_keyboard_alone_searches_filters_and_opens_a_finding() {
     let (_fake, browser) = small_fleet();
-    // The third link leads to the findings, whose first control is the search box.
-    browser.press(&[TAB, TAB, TAB, ENTER, TAB, "SHOP eks"].concat());
+    // The second link leads to the findings, whose first control is the search box.
+    browser.press(&[TAB, TAB, ENTER, TAB, "SHOP eks"].concat());
     let in_shop = browser.shown(".finding summary b");
     assert!(in_shop.len() > 1 && in_shop.iter().all(|name| name == "shop"), "{in_shop:?}");
 
@@ -81,7 +119,7 @@ fn the_keyboard_alone_searches_filters_and_opens_a_finding() {
 fn a_principals_row_and_entry_are_side_by_side() {
     let (_fake, browser) = small_fleet();
     browser.focus("#clusters input");
-    browser.press(&["role/ops", TAB, TAB, ENTER].concat());
+    browser.press(&["role/ops", TAB, TAB, TAB, ENTER].concat());
     assert_eq!(browser.shown(".cluster summary b"), ["shop"]);
     let cells = browser.shown(".principals tbody tr > *");
     let ops = cells.chunks(4).find(|cells| cells[0] == role("Ops")).expect("a line for Ops");
@@ -150,20 +188,19 @@ fn three_thousand_clusters_can_be_paged_and_searched() {
     fake.write("fleet.json", multiplied(&fake.read("hub.json"), 1_000));
     let browser = open(&fake, "audit fleet.json");
 
-    assert_eq!(
-        browser.evaluate("document.querySelectorAll('.principals tbody tr').length"),
-        39_000
-    );
-    assert_eq!(browser.shown("#migration [role=status]"), ["Showing 12 of 1000."]);
-    assert_eq!(browser.shown("#clusters [role=status]"), ["Showing 50 of 3000."]);
+    assert_eq!(browser.shown("#totals [role=status]"), ["Showing 12 of 1000."]);
+    assert_eq!(browser.shown("#access [role=status]"), ["Showing 25 of 30000."]);
+    assert_eq!(browser.shown("#clusters [role=status]"), ["Showing 25 of 3000."]);
 
     browser.focus("#clusters .more");
     browser.press(&[ENTER, ENTER].concat());
-    assert_eq!(browser.shown(".cluster summary").len(), 200);
-    assert_eq!(browser.shown(".cluster:nth-child(51)[open] .principals tbody tr").len(), 13);
+    assert_eq!(browser.shown(".cluster summary").len(), 100);
+    assert_eq!(browser.shown(".cluster:nth-child(26)[open] .principals tbody tr").len(), 3);
 
     for (section, items, expected) in [
-        ("migration", ".chart [data-items] tr", 1),
+        ("totals", ".totals [data-items] tr", 1),
+        ("admins", "#admins tbody tr", 3),
+        ("access", "#access tbody tr", 25),
         ("findings", "[data-rule=dual-conflict]", 3),
         ("clusters", ".cluster", 3),
     ] {
@@ -171,6 +208,6 @@ fn three_thousand_clusters_can_be_paged_and_searched() {
         browser.press("500000000999");
         assert_eq!(browser.shown(items).len(), expected, "{section}");
     }
-    assert_eq!(printed(&browser, ".principals tbody tr").len(), 3 * 13);
+    assert_eq!(printed(&browser, "#access tbody tr").len(), 30);
     assert_eq!(browser.console(), [] as [Value; 0]);
 }

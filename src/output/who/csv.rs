@@ -34,7 +34,7 @@ impl Answer {
     /// The units, then the tags.
     fn label_cells(&self, cluster: &ClusterArn) -> [String; 2] {
         let Some(labels) = self.labels.get(cluster) else { return Default::default() };
-        [labels.units.join("; "), labels.tags.iter().map(|it| table::tags(&it.known)).collect()]
+        [labels.units.join(" "), labels.tags.iter().map(|it| table::tags(&it.known)).collect()]
     }
 
     /// A row for each principal and cluster.

@@ -20,6 +20,7 @@ fn state_of_version_1_opens_whole() {
         "../../../tests/fixtures/state/v1/cluster.json"
     ));
     assert_opens_whole::<FleetState>(include_str!("../../../tests/fixtures/state/v1/fleet.json"));
+    assert_opens_whole::<FleetState>(include_str!("../../../tests/fixtures/state/v1/days.json"));
     assert_opens_whole::<WatchIndex>(include_str!("../../../tests/fixtures/state/v1/watch.json"));
     assert_opens_whole::<ClusterState>(include_str!(
         "../../../tests/fixtures/state/v1/replaying.json"

@@ -104,6 +104,18 @@ fn a_creator_who_stays_away_is_still_in_violation() {
     scans.config.policies = Some(policies(&[ADMINS]));
     assert_eq!(scans.scan().finding(RULE)["status"], "new");
     assert_eq!(scans.after(|_| quiet).finding(RULE)["status"], "open");
+    // Once the cluster has entries, they show whether the creator is admin.
+    let scan = scans.after(|_| api("prod").tag("env", "prod"));
+    assert_eq!(scan.finding(RULE)["status"], "resolved");
+}
+
+#[test]
+fn a_policy_does_not_pass_while_its_violation_is_open() {
+    let mut scans = violating();
+    scans.edit(|it| it.without_entry(&role("Ops")));
+    let scan = scans.scan_without(&[Source::Rbac]);
+    assert_eq!(scan.finding(RULE)["status"], "open");
+    scan.prints("a source that showed an open violation was not read");
 }
 
 #[test]

@@ -4,6 +4,8 @@
 mod gaps;
 mod overview;
 mod places;
+#[cfg(test)]
+mod tests;
 mod totals;
 mod trend;
 
@@ -71,11 +73,15 @@ impl Page<'_> {
         self.report.clusters.iter().flat_map(|it| &it.roster.holders).map(|it| it.level).collect()
     }
 
-    /// Says in how many clusters the roster may lack someone.
-    fn roster_limit(&self) -> Option<String> {
-        let short = self.report.clusters.iter().filter(|it| !it.roster.missing.is_empty()).count();
-        (short > 0)
-            .then(|| format!("The list may be incomplete in {}.", wording::count(short, "cluster")))
+    /// Says where the roster may lack someone.
+    fn roster_limits(&self) -> String {
+        let Report { clusters, gaps, .. } = self.report;
+        let short = clusters.iter().filter(|it| !it.roster.missing.is_empty()).count();
+        let within = (short > 0)
+            .then(|| format!("It may be incomplete in {}.", wording::count(short, "cluster")));
+        let unlisted = (gaps.iter().any(|gap| gap.essential && gap.cluster.is_none()))
+            .then(|| "It lacks the clusters of accounts or Regions that were not read.".to_owned());
+        Vec::from_iter(within.into_iter().chain(unlisted)).join(" ")
     }
 
     /// How many active findings and gaps the cluster has.

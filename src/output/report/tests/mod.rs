@@ -1,4 +1,4 @@
-mod sample;
+pub(super) mod sample;
 
 use std::io;
 

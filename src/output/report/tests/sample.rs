@@ -15,26 +15,26 @@ use crate::output::report::RuleDoc;
 
 const FARGATE: &str = "arn:aws:iam::111122223333:role/fargate-pods";
 
-pub(super) struct Sample<'a> {
+pub(crate) struct Sample<'a> {
     /// Added to each string that could come from outside.
     pub suffix: &'a str,
 }
 
-pub(super) const PLAIN: Sample<'_> = Sample { suffix: "" };
+pub(crate) const PLAIN: Sample<'_> = Sample { suffix: "" };
 
 fn at(time: &str) -> Timestamp {
     format!("2026-03-{time}:00Z").parse().unwrap()
 }
 
-pub(super) fn empty() -> Report {
+pub(crate) fn empty() -> Report {
     Report::empty(at("10T09:00"))
 }
 
-pub(super) fn arn(name: &str) -> ClusterArn {
+pub(crate) fn arn(name: &str) -> ClusterArn {
     format!("arn:aws:eks:eu-west-1:111122223333:cluster/{name}").parse().unwrap()
 }
 
-pub(super) fn rules() -> Vec<RuleDoc> {
+pub(crate) fn rules() -> Vec<RuleDoc> {
     let explanation =
         "**What it finds.** A row that `mapRoles` will lose.\n\nDeclare it.\n".to_owned();
     vec![RuleDoc { id: "revert-pending", title: "The next apply erases a row", explanation }]
@@ -50,7 +50,7 @@ impl Sample<'_> {
         MuteNote { reason, owner, expires: "2026-04-30".parse().ok() }
     }
 
-    pub(super) fn excerpt(&self, file: Option<&str>) -> Excerpt {
+    pub(crate) fn excerpt(&self, file: Option<&str>) -> Excerpt {
         Excerpt {
             file: file.map(|file| self.text(file)),
             key: self.text("mapRoles"),
@@ -109,7 +109,7 @@ impl Sample<'_> {
         }
     }
 
-    pub(super) fn cluster(&self, name: &str, mode: Mode, verdict: Verdict) -> ClusterSummary {
+    pub(crate) fn cluster(&self, name: &str, mode: Mode, verdict: Verdict) -> ClusterSummary {
         let stage = match verdict {
             Verdict::Done => Stage::Done,
             Verdict::Ready => Stage::Ready,
@@ -150,12 +150,12 @@ impl Sample<'_> {
         }
     }
 
-    pub(super) fn gap(&self, cluster: &str, source: Source) -> Gap {
+    pub(crate) fn gap(&self, cluster: &str, source: Source) -> Gap {
         let (cause, fix) = (self.text("No answer in 15 s."), self.text("Scan from its VPC."));
         Gap::in_cluster(&arn(cluster), source, &Unread::new(Cause::Unreachable, cause, fix))
     }
 
-    pub(super) fn fleet(&self) -> Report {
+    pub(crate) fn fleet(&self) -> Report {
         let mut shop = self.cluster("shop", Mode::ConfigMap, Verdict::Blocked);
         shop.migration.blockers.push(Blocker {
             principal: Some(self.text(FARGATE)),
@@ -236,7 +236,7 @@ impl Sample<'_> {
         report
     }
 
-    pub(super) fn lint(&self) -> Report {
+    pub(crate) fn lint(&self) -> Report {
         Report {
             coverage: Coverage { files: 1, ..Coverage::default() },
             findings: vec![self.detailed(None, Some("./k8s/aws auth.yaml"))],
@@ -245,7 +245,7 @@ impl Sample<'_> {
         }
     }
 
-    pub(super) fn plan(&self) -> Report {
+    pub(crate) fn plan(&self) -> Report {
         let change = |effect, before: Option<&str>, after: Option<&str>| PlannedChange {
             cluster: Some(self.text("shop")),
             principal: self.text(FARGATE),
