@@ -24,7 +24,7 @@ word_enum! { "kebab-case",
         Capabilities,
         Rbac,
         Iam,
-        /// Terraform state and plans, manifests and eksctl files.
+        /// The files given to `--declared`.
         Declared,
         /// The plan given to `check-plan`.
         Plan,

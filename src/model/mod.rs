@@ -4,6 +4,7 @@ mod alert;
 mod arn;
 mod cluster;
 mod config_map;
+pub(crate) mod date;
 mod denied_regions;
 mod directory;
 mod entry;

@@ -13,6 +13,8 @@ use crate::model::{AccountId, ClusterArn, Finding, Gap, Labels, Mode, Severity, 
 #[derive(Debug, Clone)]
 pub(crate) struct Report {
     pub generated_at: Timestamp,
+    /// When the scan began, if that was not just now.
+    pub as_of: Option<Timestamp>,
     pub coverage: Coverage,
     pub clusters: Vec<ClusterSummary>,
     /// In the order of the config.
@@ -34,6 +36,7 @@ impl Report {
     pub(crate) fn empty(generated_at: Timestamp) -> Self {
         Self {
             generated_at,
+            as_of: None,
             coverage: Coverage::default(),
             clusters: Vec::new(),
             policies: Vec::new(),

@@ -101,9 +101,9 @@ impl Report {
         }
         self.notes.extend(disabled_regions(fleet));
         self.notes.extend(without_sign_in_log(fleet.clusters.iter()));
-        if now.duration_since(fleet.taken_at).as_hours() >= 1 {
-            self.notes.push(format!("This describes the clusters as of {:.0}.", fleet.taken_at));
-        }
+        self.as_of = Some(fleet.taken_at).filter(|at| now.duration_since(*at).as_hours() >= 1);
+        self.notes
+            .extend(self.as_of.map(|at| format!("This describes the clusters as of {at:.0}.")));
         self.sort();
     }
 

@@ -376,7 +376,7 @@ fn the_status_says_whether_the_steps_alone_finish_the_move() {
 
 #[test]
 fn the_emitted_template_reads_back_as_declared_state() {
-    let fake = fake_with(dual().row(Row::admin(&role("Ops"))));
+    let fake = fake_with(dual().row(Row::new(&role("Ops"), "ops", &["operators"])));
     fake.cli(SCAN).run();
     migrate(&fake, "--cluster prod --emit cloudformation --output access.yaml").exits(0);
     let scan = fake.cli("scan --declared access.yaml").json();

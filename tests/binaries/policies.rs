@@ -84,8 +84,10 @@ fn the_gate_stops_a_new_admin_and_not_one_that_was_there() {
 #[test]
 fn lint_applies_the_policies_that_need_no_cluster() {
     let fake = with_config();
-    let rows = rows(&[Row::admin(&role("Ops")), Row::new(&user("ann"), "ann", &["viewers"])]);
-    fake.write("aws-auth.json", manifest(&rows).to_string());
+    let mut manifest = manifest(&rows(&[Row::admin(&role("Ops"))]));
+    manifest["data"]["mapUsers"] =
+        json!([{"userarn": user("ann"), "username": "ann"}]).to_string().into();
+    fake.write("aws-auth.json", manifest.to_string());
     let lint = fake.cli("lint aws-auth.json --config auditor.yaml").json().exits(1);
     assert_eq!(lint.finding("policy-violation")["policy"], "no-users");
     assert!(json!(lint.list("notes")).to_string().contains("admins"), "{lint}");

@@ -201,7 +201,7 @@ fn three_thousand_clusters_can_be_paged_and_searched() {
         ("totals", ".totals [data-items] tr", 1),
         ("admins", "#admins tbody tr", 3),
         ("access", "#access tbody tr", 25),
-        ("findings", "[data-rule=dual-conflict]", 3),
+        ("findings", ".finding[data-rule=dual-conflict]", 3),
         ("clusters", ".cluster", 3),
     ] {
         browser.focus(&format!("#{section} input"));

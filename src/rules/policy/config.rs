@@ -41,6 +41,7 @@ struct Written {
     /// The authentication mode that a cluster must have reached.
     mode: Option<Mode>,
     /// Before this day, in UTC, a violation is low.
+    #[serde(default, deserialize_with = "crate::model::date::optional")]
     by: Option<Date>,
     /// Default: high.
     severity: Option<Severity>,

@@ -59,6 +59,7 @@ struct Mute {
     reason: String,
     owner: String,
     /// The last day on which it applies, in UTC.
+    #[serde(default, deserialize_with = "crate::model::date::optional")]
     expires: Option<Date>,
 }
 
@@ -78,6 +79,7 @@ struct AcceptedGap {
     reason: String,
     owner: String,
     /// The last day on which it applies, in UTC.
+    #[serde(default, deserialize_with = "crate::model::date::optional")]
     expires: Option<Date>,
 }
 

@@ -97,7 +97,16 @@ impl Page<'_> {
         }
     }
 
-    /// Those with the most left to do come first.
+    fn left_to_do(cluster: &ClusterSummary) -> String {
+        let blockers = &cluster.migration.blockers;
+        match (blockers.iter().filter(|it| it.needs_decision).count(), blockers.len()) {
+            (_, 0) => String::new(),
+            (0, all) => format!("{all} to do before API mode"),
+            (decisions, _) => format!("{decisions} to decide"),
+        }
+    }
+
+    /// Those that wait for a decision come first, and those that are done last.
     fn clusters(&self) -> Vec<&ClusterSummary> {
         let mut clusters: Vec<_> = self.report.clusters.iter().collect();
         clusters.sort_by_key(|cluster| {
