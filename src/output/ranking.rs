@@ -14,8 +14,12 @@ use crate::remediate::migrate::{RankedCluster, Ranking, Work};
 impl Ranking {
     pub(crate) fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
         let gaps: Vec<v1::Gap<'_>> = v1::list(&self.gaps);
-        let (version, totals) = (Version::<1>, self.totals());
-        let document = json!({ "schema_version": version, "clusters": self.clusters, "totals": totals, "gaps": gaps });
+        let document = json!({
+            "schema_version": Version::<1>,
+            "clusters": self.clusters,
+            "totals": self.totals(),
+            "gaps": gaps,
+        });
         write_json(&document, out)
     }
 
@@ -33,7 +37,7 @@ impl Ranking {
         rows.push(row(["Total", "", ""].map(str::to_owned), Some(totals.left)));
         writeln!(out, "{}", table::render(&headers, &rows))?;
         let stages = totals.stages.iter().map(|(stage, n)| format!("{}: {n}", stage.label()));
-        let stages = Vec::from_iter(stages).join(", ");
+        let stages = stages.collect::<Vec<_>>().join(", ");
         let stages = if stages.is_empty() { stages } else { format!(" ({stages})") };
         writeln!(out, "{}{stages}.", count(totals.clusters, "cluster"))?;
         if totals.without_plan > 0 {
@@ -80,7 +84,7 @@ impl Ranking {
                 &steps,
                 &entries,
                 &decisions,
-                &Vec::from_iter(notes).join(" | "),
+                &notes.collect::<Vec<_>>().join(" | "),
                 &it.organizational_units.join(" "),
                 &it.tags.as_ref().map(table::tags).unwrap_or_default(),
             ])?;

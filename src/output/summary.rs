@@ -96,7 +96,8 @@ impl Report {
             self.notes.extend(config.overrides.notes(self));
             let unused = self.policies.iter().filter(|it| it.pass + it.fail + it.unknown == 0);
             self.notes.extend(unused.map(|it| {
-                format!("Policy {} selects no cluster in this run. Check its `where`; tags are case-sensitive.", it.id)
+                let advice = "Check its `where`; tags are case-sensitive.";
+                format!("Policy {} selects no cluster in this run. {advice}", it.id)
             }));
         }
         self.notes.extend(disabled_regions(fleet));

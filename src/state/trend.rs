@@ -79,7 +79,7 @@ mod tests {
     #[test]
     fn the_last_scan_of_a_day_counts_and_a_year_is_kept() {
         let days = recorded((0..800).flat_map(|n| [day(n, "org", 9), day(n, "org", 8)]));
-        assert_eq!(days.0, Vec::from_iter((434..800).map(|n| day(n, "org", 8))));
+        assert_eq!(days.0, (434..800).map(|n| day(n, "org", 8)).collect::<Vec<_>>());
     }
 
     #[test]

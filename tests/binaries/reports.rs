@@ -145,7 +145,10 @@ fn each_day_leaves_one_record_and_the_page_compares_with_a_week_ago() {
         .prints(r#"Clusters migrated</th><td>1</td><td>2</td><td class="better">+1"#);
     let state: serde_json::Value = serde_json::from_str(&fake.read("state/fleet.json")).unwrap();
     let stages = state["days"].as_array().unwrap().iter().map(|day| day["stages"].clone());
-    assert_eq!(Vec::from_iter(stages), [json!({"done": 1, "not-started": 1}), json!({"done": 2})]);
+    assert_eq!(
+        stages.collect::<Vec<_>>(),
+        [json!({"done": 1, "not-started": 1}), json!({"done": 2})]
+    );
 }
 
 #[test]

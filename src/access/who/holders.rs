@@ -9,7 +9,7 @@ use crate::access::{
     Access, Decision, Effective, Escalation, Existence, Grant, Purpose, RbacIndex, Route, Routes,
     Usual, Via,
 };
-use crate::model::{AccountId, Cluster, Principal, Reading, Snapshot, Source};
+use crate::model::{AccessPolicy, AccountId, Cluster, Principal, Reading, Snapshot, Source};
 
 #[derive(Debug, Clone)]
 pub(crate) enum Level {
@@ -139,8 +139,7 @@ impl<'a> Holders<'a> {
     /// and so does another deployment's auditor.
     fn usual(&self, row: &AccessRow) -> Option<Usual> {
         let who = row.identity.as_ref()?;
-        let has_capability_policy =
-            row.grant.policies.iter().any(|policy| policy.is_for_capability());
+        let has_capability_policy = row.grant.policies.iter().any(AccessPolicy::is_for_capability);
         let others = [
             (Usual::Node, row.purpose == Purpose::Node),
             (Usual::Auditor, self.access.is_like_auditors(who, &row.grant)),

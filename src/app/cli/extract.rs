@@ -27,7 +27,9 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     }
     document.cluster = args.cluster.or(document.cluster);
     let clusters = document.by_cluster(None).map_err(Failure::input)?;
-    if clusters.is_empty() {
+    if let Some(unsupported) = &document.unsupported {
+        tracing::warn!("{}; a scan reports that as a gap", unsupported.why(&name).cause);
+    } else if clusters.is_empty() {
         tracing::warn!("{name} declares no cluster access");
     } else if clusters.keys().any(ClusterHint::is_blank) {
         tracing::warn!("{name} does not say which cluster it is for; name it with --cluster");

@@ -41,6 +41,7 @@ fn parse(name: &str, bytes: &[u8]) -> Result<Document, FileError> {
         return if is_yaml || is_state { Ok(empty) } else { Err(FileError::Empty) };
     }
     let mentions = |words: &[&str]| words.iter().any(|word| text.contains(word));
+    let is_known_json = || mentions(&terraform::MARKERS) || mentions(&[pulumi::URN]);
     match serde_json::from_str::<terraform::File<'_>>(&text) {
         // serde would take a list of the right length for the struct.
         Ok(_) if !text.trim_start().starts_with('{') => {}
@@ -49,9 +50,7 @@ fn parse(name: &str, bytes: &[u8]) -> Result<Document, FileError> {
         Err(_) if mentions(&["\"@module\":\"terraform.ui\"", "\"@module\":\"tofu.ui\""]) => {
             return Err(FileError::PlanLog);
         }
-        Err(error)
-            if is_state || (!is_yaml && (error.is_eof() || mentions(&terraform::MARKERS))) =>
-        {
+        Err(error) if is_state || (!is_yaml && (error.is_eof() || is_known_json())) => {
             return Err(error.into());
         }
         _ => {}

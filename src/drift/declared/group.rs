@@ -34,19 +34,20 @@ fn complete_hints(resources: &mut [Resource]) {
     }
 }
 
+fn forget_tags(resource: &mut Resource) {
+    if let ResourceAction::Keep { now } | ResourceAction::Lookup { now } = &mut resource.change
+        && let Body::Cluster { tags, .. } = now
+    {
+        *tags = None;
+    }
+}
+
 impl Document {
     pub(super) fn new(extracted_from: Origin, mut resources: Vec<Resource>) -> Self {
         complete_hints(&mut resources);
         // Only `check-plan` needs tags, and an extract holds no more than is needed.
-        for resource in
-            resources.iter_mut().filter(|_| !matches!(extracted_from, Origin::Plan { .. }))
-        {
-            if let ResourceAction::Keep { now } | ResourceAction::Lookup { now } =
-                &mut resource.change
-                && let Body::Cluster { tags, .. } = now
-            {
-                *tags = None;
-            }
+        if !matches!(extracted_from, Origin::Plan { .. }) {
+            resources.iter_mut().for_each(forget_tags);
         }
         let name = String::new();
         Self {

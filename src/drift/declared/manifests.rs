@@ -23,7 +23,7 @@ pub(super) fn read(text: &str) -> Result<Document, FileError> {
         Some(Ok(documents)) => found.add(&documents)?,
         Some(Err(error)) if is_eksctl => return Err(error.into()),
         Some(Err(error)) => {
-            found.unsupported.extend(unsupported.map(|it| it.because(&error.into())))
+            found.unsupported.extend(unsupported.map(|it| it.because(&error.into())));
         }
         None => {}
     }

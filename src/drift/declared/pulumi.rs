@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -9,8 +10,9 @@ use super::error::FileError;
 use super::fields::{field, literal};
 use super::{Body, ClusterHint, Document, Origin, Resource, Side, WriteScope, eks_api, kubernetes};
 
+pub(super) const URN: &str = "\"urn:pulumi:";
 /// A stack has one of these even when it is empty. Other files may have a `deployment` too.
-pub(super) const MARKERS: [&str; 3] = ["urn:pulumi:", "\"magic\"", "\"inputs\""];
+pub(super) const MARKERS: [&str; 3] = [URN, "\"magic\"", "\"inputs\""];
 
 /// The key that marks a secret, an asset or a resource reference. `--show-secrets` keeps it.
 const SIGNATURE: &str = "4dabf18193072939515e22adb298388d";
@@ -20,7 +22,7 @@ const UNKNOWN: &str = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 #[derive(Deserialize)]
 pub(super) struct File<'a> {
     #[serde(rename = "version")]
-    _version: u32,
+    _version: IgnoredAny,
     #[serde(borrow, alias = "checkpoint")]
     deployment: &'a RawValue,
 }
@@ -92,7 +94,7 @@ impl File<'_> {
         }
         // A URN begins with the stack and the project.
         let lineage = states.first().filter(|state| !state.urn.is_empty());
-        let lineage = lineage.map(|it| Vec::from_iter(it.urn.split("::").take(2)).join("::"));
+        let lineage = lineage.map(|it| it.urn.split("::").take(2).collect::<Vec<_>>().join("::"));
         let serial = stack.manifest.and_then(|it| it.time?.as_millisecond().try_into().ok());
         Ok(Document::new(Origin::State { lineage, serial }, resources))
     }

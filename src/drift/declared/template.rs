@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use super::{Body, ClusterHint, Resource};
-use crate::model::{AccountId, ClusterArn};
+use crate::model::{AccountId, ClusterArn, is_label};
 
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum Target {
@@ -15,8 +15,10 @@ pub(super) enum Target {
 }
 
 impl Target {
+    /// A name that EKS would refuse is some tool's placeholder.
     pub(super) fn new(hint: ClusterHint, reference: &impl ToString) -> Self {
-        if hint.is_blank() { Self::Unresolved(reference.to_string()) } else { Self::Named(hint) }
+        let is_named = hint.name.as_ref().is_some_and(|name| is_label(name, "-_"));
+        if is_named { Self::Named(hint) } else { Self::Unresolved(reference.to_string()) }
     }
 }
 

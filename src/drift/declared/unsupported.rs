@@ -94,7 +94,7 @@ impl Unsupported {
         Self { format: format!("{} ({cause})", self.format), ..self }
     }
 
-    pub(super) fn why(&self, file: &str) -> Unread {
+    pub(crate) fn why(&self, file: &str) -> Unread {
         let cause =
             format!("{file} declares access with {}, in a form that is not read", self.format);
         let fix = "Give the rendered manifest, template, state or stack export; if this is an \

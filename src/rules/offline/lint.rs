@@ -65,11 +65,16 @@ fn evaluate(
     let mut policies = assess(policies, &Labels::default(), (&cluster, Some(&access)), &fleet, now);
     policies.retain(|it| {
         let id = &it.policy.id;
-        let needs_cluster = it.scope != Selects::Yes || matches!(it.policy.requirement, Requirement::Mode(_));
+        let needs_cluster =
+            it.scope != Selects::Yes || matches!(it.policy.requirement, Requirement::Mode(_));
         if needs_cluster {
-            notes.insert(format!("Policy {id} was not applied, since it depends on the cluster. `check-plan` and `scan` apply it."));
+            notes.insert(format!(
+                "Policy {id} was not applied, since it depends on the cluster. `check-plan` and \
+                 `scan` apply it."
+            ));
         } else {
-            notes.extend(it.undecided_principals().map(|who| format!("{path} does not settle policy {id} for {who}.")));
+            let note = |who| format!("{path} does not settle policy {id} for {who}.");
+            notes.extend(it.undecided_principals().map(note));
         }
         !needs_cluster
     });

@@ -92,6 +92,20 @@ fn a_reference_that_leaves_the_file_is_unknown() {
 }
 
 #[test]
+fn a_name_that_no_cluster_can_have_is_unknown() {
+    let text =
+        source("cluster-api.yaml").replace("eksClusterName: prod", "eksClusterName: '@NAME@'");
+    assert_refused(check(&[prod(), dual("staging")], None, &text), "does not say which cluster");
+}
+
+#[test]
+fn a_damaged_pulumi_export_is_an_error_with_its_line() {
+    let text = source("pulumi.json").replacen("\"magic\"", "magic", 1);
+    let error = Document::parse("stack.json", text.as_bytes()).unwrap_err().to_string();
+    assert!(error.contains("the JSON is invalid at line 6"), "{error}");
+}
+
+#[test]
 fn cluster_api_names_a_cluster_for_its_namespace_by_default() {
     let text = source("cluster-api.yaml")
         .replace("  eksClusterName: prod\n", "")

@@ -25,7 +25,7 @@ pub(super) struct Line<'a> {
 
 impl Line<'_> {
     pub(super) fn sources(&self) -> String {
-        Vec::from_iter(self.sources.iter().map(ToString::to_string)).join(", ")
+        self.sources.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
     }
 }
 

@@ -81,7 +81,7 @@ impl Page<'_> {
             .then(|| format!("It may be incomplete in {}.", wording::count(short, "cluster")));
         let unlisted = (gaps.iter().any(|gap| gap.essential && gap.cluster.is_none()))
             .then(|| "It lacks the clusters of accounts or Regions that were not read.".to_owned());
-        Vec::from_iter(within.into_iter().chain(unlisted)).join(" ")
+        within.into_iter().chain(unlisted).collect::<Vec<_>>().join(" ")
     }
 
     /// How many active findings and gaps the cluster has.

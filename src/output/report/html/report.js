@@ -77,7 +77,7 @@ class List {
   }
 
   /**
-   * An item with `[data-lines]` is in scope if one of those is, and shows only those that are.
+   * A cause of gaps is in scope if one of its lines is, and shows only those that are.
    * @param {HTMLElement} item
    */
   isInScope(item) {
@@ -92,7 +92,8 @@ class List {
   }
 
   filter() {
-    const fields = new Map([...new FormData(this.form ?? undefined)].map(([name, value]) => [name, String(value).trim()]));
+    const entries = [...new FormData(this.form ?? undefined)];
+    const fields = new Map(entries.map(([name, value]) => [name, String(value).trim()]));
     // This menu chooses between lists, and has no "All".
     const items = this.items.filter((item) => item.dataset.by === fields.get("by"));
     fields.delete("by");
@@ -175,7 +176,7 @@ document.addEventListener("DOMContentLoaded", () => {
   scope?.addEventListener("input", applyScope);
   // A browser that reloads the page restores the menus.
   addEventListener("pageshow", () => scopeFilters(scope).length && applyScope());
-  for (const link of /** @type {NodeListOf<HTMLAnchorElement>} */ (document.querySelectorAll("#overview table a"))) {
+  for (const link of [...document.links].filter((it) => it.closest("#overview table"))) {
     link.addEventListener("click", () => {
       scope?.reset();
       applyScope();

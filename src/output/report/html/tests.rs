@@ -38,7 +38,7 @@ fn one_fault_in_many_clusters_leaves_room_for_the_others() {
     report.sort();
     let worst = overview::worst(&report);
     assert_eq!(
-        Vec::from_iter(worst.iter().map(|it| (it.first.severity, it.others))),
+        worst.iter().map(|it| (it.first.severity, it.others)).collect::<Vec<_>>(),
         [(Severity::Critical, 0), (Severity::High, 299), (Severity::Low, 0)]
     );
 }
@@ -53,7 +53,7 @@ fn totals_keep_untagged_and_unread_clusters_apart() {
         rows.iter().map(move |(label, it)| (*by, &**label, it.clusters, it.serious, it.gaps))
     });
     assert_eq!(
-        Vec::from_iter(rows),
+        rows.collect::<Vec<_>>(),
         [
             ("team", "payments", 2, 1, 1),
             ("team", "(not read)", 1, 0, 2),
@@ -85,7 +85,11 @@ fn gaps_that_differ_only_in_ids_are_one_cause_with_a_line_for_each_cluster() {
     );
     assert!(shared.worst.essential);
     assert_eq!(
-        Vec::from_iter(shared.lines.iter().map(|it| format!("{}: {}", it.sources(), it.details))),
+        shared
+            .lines
+            .iter()
+            .map(|it| format!("{}: {}", it.sources(), it.details))
+            .collect::<Vec<_>>(),
         ["aws-auth, rbac: 10.0.0.0/8, vpc-a, a", "aws-auth: 10.1.0.0/16, 10.2.0.0/16, vpc-b, it"]
     );
 }
@@ -117,6 +121,6 @@ fn today_is_compared_with_a_week_ago_or_the_nearest_day_that_is_named() {
 #[test]
 fn a_day_without_a_scan_is_blank_in_the_chart() {
     let [migration, findings] = trend::charts(&[day(20, 1), day(1, 4)], &day(0, 5));
-    assert_eq!(Vec::from_iter(migration.bars.iter().map(|bar| bar.x)), [0, 19, 20]);
+    assert_eq!(migration.bars.iter().map(|bar| bar.x).collect::<Vec<_>>(), [0, 19, 20]);
     assert_eq!((migration.from, migration.height, findings.height), (date(2026, 3, 11), 9, 1));
 }

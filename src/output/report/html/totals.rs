@@ -70,7 +70,9 @@ impl Totals {
             let units = places.units_of(account).map(str::to_owned).collect();
             let labels = [Vec::from_iter(team), vec![places.account(account)], units];
             for ((_, totals), labels) in groupings.iter_mut().zip(labels) {
-                labels.into_iter().for_each(|label| change(totals.entry(label).or_default()));
+                for label in labels {
+                    change(totals.entry(label).or_default());
+                }
             }
         };
         for cluster in &report.clusters {

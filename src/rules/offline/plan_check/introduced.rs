@@ -49,7 +49,9 @@ pub(super) fn findings(
         *worst = loss.severity.max(*worst);
     }
     found.retain(|finding| !repeats_a_loss(finding, &losses) && is_founded(finding, plan));
-    found.iter_mut().for_each(|finding| point_at_code(finding, plan));
+    for finding in &mut found {
+        point_at_code(finding, plan);
+    }
     found.extend(missing_from_iam(plan, fleet));
     found
 }

@@ -96,7 +96,9 @@ fn evaluate(
             }
         }
     }
-    findings.values_mut().for_each(|finding| (standards.apply_overrides)(finding, &labels[1]));
+    for finding in findings.values_mut() {
+        (standards.apply_overrides)(finding, &labels[1]);
+    }
     report.findings.extend(findings.into_values());
     changes.into_values().collect()
 }

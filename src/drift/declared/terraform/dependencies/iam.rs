@@ -40,8 +40,9 @@ pub(super) fn managed(
     change: &Change<'_>,
     is_mapped: impl Fn(&str) -> bool,
 ) -> Option<DependencyKind> {
-    let names = ["name", "role_name", "user_name"].into_iter().filter(|_| change.is(IDENTITIES));
-    let name = names.filter_map(|field| text(&change.after[field])).next()?;
+    let mut names =
+        ["name", "role_name", "user_name"].into_iter().filter(|_| change.is(IDENTITIES));
+    let name = names.find_map(|field| text(&change.after[field]))?;
     let (is_user, is_new) = (change.planned.type_name.ends_with("_user"), change.does("create"));
     (is_new || is_mapped(&name)).then_some(DependencyKind::ManagedIdentity {
         name,
