@@ -237,6 +237,12 @@ impl Body {
         Self::Unknown { side, field: field.to_owned(), principal, grant: None }
     }
 
+    /// In place of `bodies`, one unknown for each side that they declare.
+    pub(super) fn all_unknown(bodies: &[Self], field: &str) -> Vec<Self> {
+        let sides: BTreeSet<_> = bodies.iter().filter_map(Self::side).collect();
+        sides.into_iter().map(|side| Self::unknown(side, field, None)).collect()
+    }
+
     pub(crate) fn side(&self) -> Option<Side> {
         match self {
             Self::Cluster { .. } => Some(Side::Mode),

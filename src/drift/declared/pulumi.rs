@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use super::error::FileError;
 use super::fields::{field, literal};
-use super::{Body, ClusterHint, Document, Origin, Resource, Side, WriteScope, eks_api, kubernetes};
+use super::{Body, ClusterHint, Document, Origin, Resource, WriteScope, eks_api, kubernetes};
 
 pub(super) const URN: &str = "\"urn:pulumi:";
 /// A stack has one of these even when it is empty. Other files may have a `deployment` too.
@@ -82,8 +82,7 @@ impl File<'_> {
         for (state, is_pending) in all.filter(|(state, _)| !state.delete && !state.external) {
             let Some((cluster, mut bodies)) = state.read(&states)? else { continue };
             if is_pending {
-                let side = bodies.first().and_then(Body::side).unwrap_or(Side::Entries);
-                bodies = vec![Body::unknown(side, "its last change", None)];
+                bodies = Body::all_unknown(&bodies, "its last change");
             }
             let name = state.urn.splitn(4, "::").last().unwrap_or_default();
             let address = format!("{} {name}", state.kind).trim_end().to_owned();

@@ -50,8 +50,7 @@ pub(super) fn resources(declarations: Vec<Declaration>) -> Vec<Resource> {
         };
         // The user can name one cluster for a file, and it could be either.
         if cluster.is_blank() && declares_access.len() > 1 {
-            let side = bodies.first().and_then(Body::side);
-            bodies = Vec::from_iter(side.map(|it| Body::unknown(it, "the cluster's name", None)));
+            bodies = Body::all_unknown(&bodies, "the cluster's name");
         }
         resources.extend(bodies.into_iter().map(|body| Resource {
             in_cluster_account,

@@ -37,8 +37,7 @@ pub(super) fn read(root: &Value) -> Result<(Vec<Declaration>, Option<Unsupported
             continue;
         }
         if is_created.is_none() && !matches!(bodies[..], [Body::Cluster { mode: None, .. }]) {
-            let side = bodies.first().and_then(Body::side);
-            bodies = Vec::from_iter(side.map(|side| Body::unknown(side, "Condition", None)));
+            bodies = Body::all_unknown(&bodies, "Condition");
         }
         let cluster = template.resolve(&cluster);
         let target = Target::new(ClusterHint::new(literal(&cluster), None, None), &cluster);

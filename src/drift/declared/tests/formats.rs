@@ -99,6 +99,18 @@ fn a_name_that_no_cluster_can_have_is_unknown() {
 }
 
 #[test]
+fn an_object_of_an_unknown_cluster_leaves_all_that_it_declares_unknown() {
+    let named = |name| {
+        let text = source("cluster-api.yaml");
+        text.replace("eksClusterName: prod", &format!("eksClusterName: {name}"))
+    };
+    let text = ["prod", "$BLUE", "$GREEN"].map(named).join("---\n");
+    let (findings, gaps) = check(&with_eve(), Some("prod"), &text);
+    assert_eq!(findings, [""; 0]);
+    assert!(!gaps.is_empty() && gaps.iter().all(|gap| gap.cause.contains("the cluster's name")));
+}
+
+#[test]
 fn a_damaged_pulumi_export_is_an_error_with_its_line() {
     let text = source("pulumi.json").replacen("\"magic\"", "magic", 1);
     let error = Document::parse("stack.json", text.as_bytes()).unwrap_err().to_string();
