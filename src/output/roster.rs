@@ -28,11 +28,7 @@ pub(super) fn roster(
     let mut holders: Vec<_> =
         listed.map(|row| holder(row, all.holding(row, &Level::Admin))).collect();
     holders.sort_by_key(|it| (it.admin.is_none(), it.admin.as_ref().map(|admin| admin.level)));
-    let mut missing = all.missing();
-    missing.extend(
-        all.has_old_rbac().then(|| "RBAC is a copy, and may have changed since".to_owned()),
-    );
-    Roster { holders, missing }
+    Roster { holders, missing: all.missing(&Level::Admin) }
 }
 
 fn holder(row: &AccessRow, admin: Option<Holding>) -> Holder {

@@ -69,8 +69,8 @@ impl<'a> Holders<'a> {
         Self { rows, has_hidden_creator, cluster, access }
     }
 
-    /// Each reason why someone may have access who is not among the rows.
-    pub(crate) fn missing(&self) -> Vec<String> {
+    /// Each reason why someone may hold that level although the rows do not show it.
+    pub(crate) fn missing(&self, level: &Level) -> Vec<String> {
         let mode = self.access.mode;
         let entries = self.cluster.entries.current().err().filter(|_| mode.uses_entries());
         let rows = match &self.cluster.aws_auth {
@@ -78,19 +78,17 @@ impl<'a> Holders<'a> {
             Reading::Copy { .. } => Some("aws-auth is a copy, and may have changed since"),
             _ => self.access.aws_auth.is_err().then_some("aws-auth was not read"),
         };
+        let has_old_rbac =
+            matches!(self.cluster.rbac, Reading::Copy { .. }) && !matches!(level, Level::Any);
         let reasons = [
             entries.map(|_| "the access entries were not read"),
             rows,
             self.has_hidden_creator.then_some(
                 "the cluster's creator is admin in CONFIG_MAP mode, and is listed nowhere",
             ),
+            has_old_rbac.then_some("RBAC is a copy, and may have changed since"),
         ];
         reasons.into_iter().flatten().map(str::to_owned).collect()
-    }
-
-    /// Whether RBAC is known only from a copy, so that anyone may hold more by now.
-    pub(crate) fn has_old_rbac(&self) -> bool {
-        matches!(self.cluster.rbac, Reading::Copy { .. })
     }
 
     /// The ARN with its path, and whether that path is known. A row or a log leaves a role's out.

@@ -10,7 +10,7 @@ use crate::model::report::{
     ClusterSummary, Compliance, CopyNote, Migration, PlannedChange, PolicySummary, Report, Verdict,
 };
 use crate::model::text_safety::some_of;
-use crate::model::{Confidence, Finding, Gap, MuteNote, Severity, Status};
+use crate::model::{AccountId, Confidence, Finding, Gap, MuteNote, Severity, Status};
 pub(super) use crate::output::message::count;
 
 /// Whether the lack of a finding proves nothing, for some part of what was asked for.
@@ -151,10 +151,11 @@ pub(super) fn mode(cluster: &ClusterSummary) -> String {
 }
 
 pub(super) fn account(cluster: &ClusterSummary) -> String {
-    match &cluster.account_name {
-        Some(name) => format!("{name} ({})", cluster.arn.account),
-        None => cluster.arn.account.to_string(),
-    }
+    named_account(cluster.arn.account, cluster.account_name.as_deref())
+}
+
+pub(super) fn named_account(id: AccountId, name: Option<&str>) -> String {
+    name.map_or_else(|| id.to_string(), |name| format!("{name} ({id})"))
 }
 
 /// The status and confidence, where they are not the usual `new` and `high`.

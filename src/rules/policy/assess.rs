@@ -86,11 +86,8 @@ pub(crate) fn assess<'a>(
 
 impl Assessment<'_> {
     fn add_holders(&mut self, holders: &Holders<'_>, level: &Level, principals: &Principals) {
-        self.missing = holders.missing();
+        self.missing = holders.missing(level);
         self.has_hidden_creator = holders.has_hidden_creator;
-        if holders.has_old_rbac() && !matches!(level, Level::Any) {
-            self.missing.push("RBAC is a copy, and may have changed since".to_owned());
-        }
         for row in &holders.rows {
             let (is_banned, never) = principals.bans(row, holders);
             let is_unlisted = principals.leaves_out(row, holders);

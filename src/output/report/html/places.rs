@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::model::report::Report;
 use crate::model::{AccountId, ClusterArn, Gap};
+use crate::output::report::wording;
 
 /// The team of a cluster without the tag. AWS allows no brackets in a tag.
 const NO_TEAM: &str = "(no tag)";
@@ -48,8 +49,8 @@ impl<'a> Places<'a> {
     }
 
     pub(super) fn account(&self, id: AccountId) -> String {
-        let name = self.report.accounts.get(&id).and_then(|account| account.name.as_ref());
-        name.map_or_else(|| id.to_string(), |name| format!("{name} ({id})"))
+        let name = self.report.accounts.get(&id).and_then(|account| account.name.as_deref());
+        wording::named_account(id, name)
     }
 
     /// Labels and IDs, in the order of the labels.
