@@ -4,7 +4,7 @@ Description: eks-access-auditor, which audits aws-auth and access entries across
 
 # Every parameter is optional. With none, the function audits its own account.
 # docs/deployment.md explains the parameters and docs/security.md the permissions.
-# infra/generate.py writes the five blocks marked "Generated". Edit the rest here.
+# infra/generate.py writes the blocks marked "Generated". Edit the rest here.
 Parameters:
   # What to scan
   OrganizationId:
@@ -41,6 +41,11 @@ Parameters:
     Default: ""
     AllowedPattern: "([a-z0-9-]+(,[a-z0-9-]+)*)?"
     Description: Rescan a cluster when its access changes in these Regions, comma-separated. Needs a CloudTrail trail.
+  EnableRelays:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Read private clusters through the relays of infra/terraform/relay, and allow the roles to invoke those.
   UnusedAfter:
     Type: String
     Default: 90d
@@ -208,6 +213,7 @@ Mappings:
     "off": {Rate: rate(1 day)}
 
 Conditions:
+  InvokesRelays: !Equals [!Ref EnableRelays, "true"]
   ReadsPeople: !Equals [!Ref IdentityCenterAccountId, !Ref AWS::AccountId]
   HasWatch: !Not [!Equals [!Ref WatchInterval, "off"]]
   HasOrganization: !Not [!Equals [!Ref OrganizationId, ""]]
@@ -291,7 +297,7 @@ Resources:
           AUDITOR_SLACK_WEBHOOK: !Ref SlackWebhookSecretArn
           AUDITOR_SECURITY_HUB: !If [HasSecurityHub, "true", ""]
           AUDITOR_ALERT_ON: !Ref AlertOn
-          AUDITOR_PRIVATE_ENDPOINTS: !If [HasVpc, "", skip]
+          AUDITOR_PRIVATE_ENDPOINTS: !If [InvokesRelays, relay, !If [HasVpc, "", skip]]
 
   LogGroup:
     Type: AWS::Logs::LogGroup
@@ -381,6 +387,19 @@ Resources:
                     - sso:ListInstances # Find the instance and its identity store.
                     - sso:ListPermissionSets # Find the permission sets.
                   Resource: "*"
+          - !Ref AWS::NoValue
+        # Generated from infra/member-role.yaml.
+        - !If
+          - InvokesRelays
+          - PolicyName: invoke-relays
+            PolicyDocument:
+              Version: "2012-10-17"
+              Statement:
+                - Sid: InvokeRelays
+                  Effect: Allow
+                  Action:
+                    - lambda:InvokeFunction # Read aws-auth and RBAC behind a private endpoint.
+                  Resource: !Sub arn:${AWS::Partition}:lambda:*:${AWS::AccountId}:function:eks-access-auditor-relay-vpc-*
           - !Ref AWS::NoValue
         # The other calls that the function makes.
         - PolicyName: run-audit
@@ -1077,6 +1096,7 @@ Resources:
         - {ParameterKey: ExternalId, ParameterValue: !Ref ExternalId}
         - {ParameterKey: OperatorRoleArns, ParameterValue: !Ref OperatorRoleArns}
         - {ParameterKey: IdentityCenterAccountId, ParameterValue: !Ref IdentityCenterAccountId}
+        - {ParameterKey: EnableRelays, ParameterValue: !Ref EnableRelays}
       # Generated from infra/member-role.yaml.
       TemplateBody: |
         AWSTemplateFormatVersion: "2010-09-09"
@@ -1117,8 +1137,14 @@ Resources:
             Default: ""
             AllowedPattern: '(\d{12})?'
             Description: In this account alone, also allow reading Identity Center's assignments, groups and users.
+          EnableRelays:
+            Type: String
+            Default: "false"
+            AllowedValues: ["true", "false"]
+            Description: Also allow invoking the relays that read private clusters.
 
         Conditions:
+          InvokesRelays: !Equals [!Ref EnableRelays, "true"]
           ReadsPeople: !Equals [!Ref IdentityCenterAccountId, !Ref AWS::AccountId]
           HasOrganization: !Not [!Equals [!Ref OrganizationId, ""]]
           HasExternalId: !Not [!Equals [!Ref ExternalId, ""]]
@@ -1217,6 +1243,18 @@ Resources:
                             - sso:ListInstances # Find the instance and its identity store.
                             - sso:ListPermissionSets # Find the permission sets.
                           Resource: "*"
+                  - !Ref AWS::NoValue
+                - !If
+                  - InvokesRelays
+                  - PolicyName: invoke-relays
+                    PolicyDocument:
+                      Version: "2012-10-17"
+                      Statement:
+                        - Sid: InvokeRelays
+                          Effect: Allow
+                          Action:
+                            - lambda:InvokeFunction # Read aws-auth and RBAC behind a private endpoint.
+                          Resource: !Sub arn:${AWS::Partition}:lambda:*:${AWS::AccountId}:function:eks-access-auditor-relay-vpc-*
                   - !Ref AWS::NoValue
 
         Outputs:

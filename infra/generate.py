@@ -17,7 +17,7 @@ FORWARDING = "infra/event-forwarding.yaml"
 TERRAFORM = "infra/terraform/member-role/{policy}.yaml.tftpl"
 SECURITY = "docs/security.md"
 
-READ_POLICIES = ["read-account", "read-people"]
+READ_POLICIES = ["read-account", "read-people", "invoke-relays"]
 COMMENT = r"(?m)^ *#.*\n| +#.*"
 # The sixth field of an ARN, or "*". The colons in `${AWS::Partition}` separate nothing.
 RESOURCE = r'arn:(?:(?:\$\{[^}]*\}|[^:$\s])*:){4}([^\s"]+)|"(\*)"'

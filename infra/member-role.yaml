@@ -36,8 +36,14 @@ Parameters:
     Default: ""
     AllowedPattern: '(\d{12})?'
     Description: In this account alone, also allow reading Identity Center's assignments, groups and users.
+  EnableRelays:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Also allow invoking the relays that read private clusters.
 
 Conditions:
+  InvokesRelays: !Equals [!Ref EnableRelays, "true"]
   ReadsPeople: !Equals [!Ref IdentityCenterAccountId, !Ref AWS::AccountId]
   HasOrganization: !Not [!Equals [!Ref OrganizationId, ""]]
   HasExternalId: !Not [!Equals [!Ref ExternalId, ""]]
@@ -136,6 +142,18 @@ Resources:
                     - sso:ListInstances # Find the instance and its identity store.
                     - sso:ListPermissionSets # Find the permission sets.
                   Resource: "*"
+          - !Ref AWS::NoValue
+        - !If
+          - InvokesRelays
+          - PolicyName: invoke-relays
+            PolicyDocument:
+              Version: "2012-10-17"
+              Statement:
+                - Sid: InvokeRelays
+                  Effect: Allow
+                  Action:
+                    - lambda:InvokeFunction # Read aws-auth and RBAC behind a private endpoint.
+                  Resource: !Sub arn:${AWS::Partition}:lambda:*:${AWS::AccountId}:function:eks-access-auditor-relay-vpc-*
           - !Ref AWS::NoValue
 
 Outputs:

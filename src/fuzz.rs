@@ -180,7 +180,14 @@ fn audit(state: ClusterState, cluster: &Cluster, declared: Option<&Declared>, fl
 }
 
 fn show(report: &Report) {
-    report::render(report, Format::Text, &[], &mut std::io::sink()).expect("a sink takes anything");
+    report::render(
+        report,
+        Format::Text,
+        &[],
+        crate::model::Width::of_terminal(40),
+        &mut std::io::sink(),
+    )
+    .expect("a sink takes anything");
 }
 
 #[cfg(test)]

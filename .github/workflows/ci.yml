@@ -33,6 +33,8 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
+      # The relay's test makes a network namespace without being root.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
 
   # Separate from .ci/run, because it needs the RustSec database.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use super::{Access, Effective, Grant, RbacIndex, is_node_group};
 use crate::model::{
-    AUDITOR_GROUP, AccessPolicy, EntryType, PolicyRule, PolicyScope, Principal, is_reserved_name,
+    AUDITOR_GROUP, AccessPolicy, EntryType, PolicyRule, Principal, is_reserved_name,
 };
 
 /// Why a principal has a usual grant.
@@ -26,10 +26,7 @@ impl Usual {
         match self {
             // Each service brings policies of its own, more than this release can list.
             Self::ServiceLinked => !policy.is_for_people(),
-            Self::Auditor => {
-                is_named("AmazonEKSViewPolicy")
-                    && policy.scope == PolicyScope::Namespaces(["kube-system".to_owned()].into())
-            }
+            Self::Auditor => *policy == AccessPolicy::auditor_view(),
             _ if is_named("AmazonEKSPodIdentityPolicy") => true,
             Self::Node => {
                 is_named(&AccessPolicy::auto_node().name) || is_named("AmazonEKSHybridPolicy")

@@ -92,6 +92,11 @@ pub(crate) struct ClusterArn {
 }
 
 impl ClusterArn {
+    /// For a list in which whole ARNs would be too long.
+    pub(crate) fn short(&self) -> String {
+        format!("{}/{}/{}", self.account, self.region, self.name)
+    }
+
     /// Users name a cluster by its ARN or by its bare name.
     pub(crate) fn is_named(&self, name_or_arn: &str) -> bool {
         self.name == name_or_arn || name_or_arn.parse().is_ok_and(|arn: Self| arn == *self)

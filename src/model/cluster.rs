@@ -106,6 +106,16 @@ impl Network {
         let cidrs = &self.public_access_cidrs;
         self.public_access && (cidrs.is_empty() || cidrs.iter().any(|cidr| cidr == "0.0.0.0/0"))
     }
+
+    /// The VPC whose relay can read the cluster, if it may need one.
+    pub(crate) fn relay_vpc(&self) -> Option<&str> {
+        self.vpc.as_deref().filter(|_| self.private_access && !self.is_open_to_all())
+    }
+}
+
+/// Never taken from a tag, which would let whoever can tag a cluster collect the auditor's tokens.
+pub(crate) fn relay_name(vpc: &str) -> String {
+    format!("eks-access-auditor-relay-{vpc}")
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -139,6 +149,9 @@ pub(crate) struct Probe {
     pub retry_at: Option<Timestamp>,
     /// A digest of the cluster's network settings and of where the scan ran.
     pub route: Option<String>,
+    /// Whether the last answer came through a relay.
+    #[serde(skip_serializing_if = "is_default")]
+    pub relayed: bool,
     /// The audit log holds no unseen write to aws-auth before this time.
     pub log_searched_to: Option<Timestamp>,
     /// A later time window with no write in it, while the search back to that time is unfinished.

@@ -105,6 +105,12 @@ impl AccessPolicy {
         Self { name: "AmazonEKSAutoNodePolicy".to_owned(), scope: PolicyScope::Cluster }
     }
 
+    /// What `onboard --grant view-policy` gives.
+    pub(crate) fn auditor_view() -> Self {
+        let scope = PolicyScope::Namespaces(["kube-system".to_owned()].into());
+        Self { name: "AmazonEKSViewPolicy".to_owned(), scope }
+    }
+
     pub(crate) fn is_cluster_admin(&self) -> bool {
         self.name == Self::CLUSTER_ADMIN && self.scope == PolicyScope::Cluster
     }

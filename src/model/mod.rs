@@ -25,6 +25,7 @@ mod snapshot;
 mod sources;
 pub(crate) mod text_safety;
 mod versioned;
+mod width;
 mod word_enum;
 mod word_or;
 
@@ -35,7 +36,7 @@ pub(crate) use arn::{
 };
 pub(crate) use cluster::{
     Cluster, ClusterDetails, FargateProfile, Freshness, Mode, Network, NodeGroup, Probe, Refusal,
-    ServerIdentity, SignIn,
+    ServerIdentity, SignIn, relay_name,
 };
 pub(crate) use config_map::{ConfigMap, WriterKind};
 pub(crate) use denied_regions::{DENIED_BY_ORGANIZATION, DENIED_EXPLICITLY};
@@ -62,10 +63,13 @@ pub(crate) use selection::{Selected, Selection, Tag};
 pub(crate) use sign_ins::{LastSignIn, SignInLog, UNSEARCHED_USERNAMES, is_searched_username};
 pub(crate) use snapshot::{Account, Organization, Snapshot};
 pub(crate) use versioned::{FormatError, Version, from_versioned_json, is_default};
+pub(crate) use width::Width;
 pub(crate) use word_enum::word_enum;
 pub(crate) use word_or::WordOr;
 
 /// The role that the auditor assumes in each account, unless the settings name another.
 pub(crate) const DEFAULT_ROLE_NAME: &str = "EksAccessAuditor";
+/// The role of the Lambda function, unless its template names another.
+pub(crate) const DEFAULT_HUB_ROLE_NAME: &str = "EksAccessAuditorHub";
 /// The Kubernetes group to which `infra/rbac.yaml` binds what the auditor reads.
 pub(crate) const AUDITOR_GROUP: &str = "eks-access-auditor";

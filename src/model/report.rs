@@ -8,7 +8,7 @@ use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{AccountId, ClusterArn, Finding, Gap, Labels, Mode, Severity, word_enum};
+use crate::model::{AccountId, ClusterArn, Finding, Fix, Gap, Labels, Mode, Severity, word_enum};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Report {
@@ -22,6 +22,8 @@ pub(crate) struct Report {
     pub findings: Vec<Finding>,
     pub gaps: Vec<Gap>,
     pub notes: Vec<String>,
+    /// What to run to close the gaps. Only text shows it.
+    pub next_steps: Vec<Fix>,
     pub loaded: Option<Loaded>,
     pub changes: Option<Vec<PlannedChange>>,
     /// Read or not.
@@ -43,6 +45,7 @@ impl Report {
             findings: Vec::new(),
             gaps: Vec::new(),
             notes: Vec::new(),
+            next_steps: Vec::new(),
             loaded: None,
             changes: None,
             accounts: BTreeMap::new(),
@@ -134,6 +137,9 @@ pub(crate) struct Coverage {
     /// Counted once for each account.
     pub regions: usize,
     pub regions_read: usize,
+    /// Each Region once, however many accounts have it.
+    #[serde(skip)]
+    pub distinct_regions: usize,
     pub clusters: usize,
     /// Clusters whose mode, and every source that grants access in that mode, were read.
     pub clusters_read: usize,

@@ -1,6 +1,7 @@
 //! What a scan covers, and its rate limits.
 
 use std::num::{NonZeroU32, NonZeroUsize};
+use std::path::PathBuf;
 
 use jiff::SignedDuration;
 
@@ -27,6 +28,9 @@ pub(crate) struct Scope {
     pub external_id: Option<String>,
     pub skip: Vec<OptionalSource>,
     pub private_endpoints: PrivateEndpoints,
+    /// With neither of these, no kubeconfig is read.
+    pub kubeconfig: Option<PathBuf>,
+    pub context: Option<String>,
     /// The account that administers Identity Center, if people are to be read.
     pub identity_center: Option<AccountId>,
     /// `None` leaves sign-ins unread.
@@ -54,5 +58,7 @@ word_enum! { "kebab-case",
         Try,
         /// For a scan that runs outside every VPC.
         Skip,
+        /// Through the relay in the cluster's VPC, and without one as `try`.
+        Relay,
     }
 }

@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AccountId, Cluster, ClusterArn, Directory, Gap, Iam, Reading, Source, Unread, Version,
+    AccountId, Cluster, ClusterArn, Directory, Gap, Iam, Principal, Reading, Source, Unread,
+    Version,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -28,6 +29,9 @@ pub(crate) struct Snapshot {
     /// The names of the roles or users as which the auditor called, other than the default one.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub auditor_names: BTreeSet<String>,
+    /// The role or user whose credentials the scan began with. A role lacks its path.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scanned_by: Option<Principal>,
     /// `None` without `identity_center`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub directory: Option<Reading<Directory>>,
@@ -93,6 +97,7 @@ impl Snapshot {
             only_regions: Vec::new(),
             only_clusters: Vec::new(),
             auditor_names: BTreeSet::new(),
+            scanned_by: None,
             directory: None,
             clusters: Vec::new(),
         }

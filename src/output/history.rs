@@ -6,9 +6,9 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::json::{v1, write_json};
-use super::table;
+use super::{table, write_fitted};
 use crate::drift::changes::Timeline;
-use crate::model::{Author, Finding, Version};
+use crate::model::{Author, Finding, Version, Width};
 use crate::state::ClusterState;
 use crate::state::config::Overrides;
 
@@ -82,7 +82,11 @@ impl<'a> History<'a> {
         write_json(&document, out)
     }
 
-    pub(crate) fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
+    pub(crate) fn write_text(&self, width: Width, out: &mut dyn Write) -> io::Result<()> {
+        write_fitted(width, out, |out| self.write_lines(width, out))
+    }
+
+    fn write_lines(&self, width: Width, out: &mut dyn Write) -> io::Result<()> {
         let time = |at: Option<Timestamp>| at.map(|at| format!("{at:.0}")).unwrap_or_default();
         writeln!(
             out,
@@ -105,7 +109,7 @@ impl<'a> History<'a> {
             ]
         });
         let events: Vec<_> = events.collect();
-        writeln!(out, "{}", table::render(&["SEEN", "REVISION", "WHAT"], &events))?;
+        writeln!(out, "{}", table::render(&["SEEN", "REVISION", "WHAT"], &events, width))?;
         let row = |it: &Finding| {
             let severity =
                 format!("{}{}", it.severity, if it.mute.is_some() { ", muted" } else { "" });
@@ -116,7 +120,7 @@ impl<'a> History<'a> {
             writeln!(
                 out,
                 "{}",
-                table::render(&["OPEN SINCE", "ID", "SEVERITY", "RULE", "FINDING"], &open)
+                table::render(&["OPEN SINCE", "ID", "SEVERITY", "RULE", "FINDING"], &open, width)
             )?;
         }
         writeln!(out, "To print an earlier aws-auth as a manifest, add --revision N.")

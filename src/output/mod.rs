@@ -13,3 +13,18 @@ pub(crate) mod table;
 mod who;
 
 pub(crate) use json::write_json;
+
+use std::io::{self, Write};
+
+use crate::model::Width;
+
+/// Wraps the lines that `fill` writes, which must hold no command.
+fn write_fitted(
+    width: Width,
+    out: &mut dyn Write,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut text = Vec::new();
+    fill(&mut text)?;
+    out.write_all(width.lines(&String::from_utf8_lossy(&text)).as_bytes())
+}

@@ -7,8 +7,9 @@ use serde_json::json;
 use super::json::{v1, write_json};
 use super::message::count;
 use super::table::{self, Sheet};
+use super::write_fitted;
 use crate::model::text_safety::printable;
-use crate::model::{Gap, Version};
+use crate::model::{Gap, Version, Width};
 use crate::remediate::migrate::{RankedCluster, Ranking, Work};
 
 impl Ranking {
@@ -23,7 +24,11 @@ impl Ranking {
         write_json(&document, out)
     }
 
-    pub(crate) fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
+    pub(crate) fn write_text(&self, width: Width, out: &mut dyn Write) -> io::Result<()> {
+        write_fitted(width, out, |out| self.write_lines(width, out))
+    }
+
+    fn write_lines(&self, width: Width, out: &mut dyn Write) -> io::Result<()> {
         let headers =
             ["CLUSTER", "MODE", "STATUS", "STEPS LEFT", "ENTRIES TO CREATE", "DECISIONS NEEDED"];
         let row = |labels: [String; 3], left| [labels, work(left, "?")].concat();
@@ -35,7 +40,7 @@ impl Ranking {
             .collect();
         let totals = self.totals();
         rows.push(row(["Total", "", ""].map(str::to_owned), Some(totals.left)));
-        writeln!(out, "{}", table::render(&headers, &rows))?;
+        writeln!(out, "{}", table::render(&headers, &rows, width))?;
         let stages = totals.stages.iter().map(|(stage, n)| format!("{}: {n}", stage.label()));
         let stages = stages.collect::<Vec<_>>().join(", ");
         let stages = if stages.is_empty() { stages } else { format!(" ({stages})") };

@@ -6,9 +6,9 @@ use serde_json::json;
 
 use super::json::{v1, write_json};
 use super::who::write_unseen;
-use crate::model::Version;
+use super::write_fitted;
 use crate::model::text_safety::printable;
-use crate::remediate::code::paragraph;
+use crate::model::{Version, Width};
 use crate::remediate::revoke::{Part, Revocation};
 
 impl Revocation {
@@ -26,42 +26,44 @@ impl Revocation {
         write_json(&document, out)
     }
 
-    pub(crate) fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
+    pub(crate) fn write_text(&self, width: Width, out: &mut dyn Write) -> io::Result<()> {
         let name = printable(&self.principal);
-        match self.parts.as_slice() {
-            [] => writeln!(out, "Nothing that was read gives {name} access.\n")?,
-            _ => writeln!(out, "To revoke the access of {name}. Nothing has been changed.\n")?,
-        }
+        let title = match self.parts.as_slice() {
+            [] => format!("Nothing that was read gives {name} access."),
+            _ => format!("To revoke the access of {name}. Nothing has been changed."),
+        };
+        writeln!(out, "{}", width.lines(&title))?;
         for part in &self.parts {
-            writeln!(out, "{}", part.text())?;
+            writeln!(out, "{}", part.text(width))?;
         }
-        write_unseen(&self.not_covered, &self.gaps, out)?;
+        write_fitted(width, out, |out| write_unseen(&self.not_covered, &self.gaps, out))?;
         writeln!(out, "\nAs of {:.0}.", self.as_of)
     }
 }
 
 impl Part {
-    fn text(&self) -> String {
+    fn text(&self, width: Width) -> String {
         let each = |lead: &str, texts: &[String]| {
-            texts.iter().map(|it| paragraph(lead, it)).collect::<String>()
+            texts.iter().map(|it| width.paragraph(lead, it)).collect::<String>()
         };
         let steps = self
             .steps
             .iter()
             .zip(1..)
-            .map(|(step, number)| paragraph(&format!("  {number}. "), step));
+            .map(|(step, number)| width.paragraph(&format!("  {number}. "), step));
         let source = |place: &String| {
-            paragraph("  ", &format!("Remove it from the code too, or it comes back: {place}"))
+            width
+                .paragraph("  ", &format!("Remove it from the code too, or it comes back: {place}"))
         };
-        let commands: String =
-            self.commands.iter().map(|line| ["    ", &printable(line), "\n"].concat()).collect();
+        let lines = self.commands.iter().flat_map(|command| width.command(4, command));
+        let commands: String = lines.map(|line| ["    ", &line, "\n"].concat()).collect();
         [
-            paragraph("", &self.place),
+            width.paragraph("", &self.place),
             each("  Has: ", &self.has),
             each("  WARNING: ", &self.warnings),
             steps.collect(),
             self.declared_in.iter().map(source).collect(),
-            paragraph("  ", &self.result),
+            width.paragraph("  ", &self.result),
             if commands.is_empty() { commands } else { format!("\n{commands}") },
         ]
         .concat()

@@ -79,11 +79,14 @@ impl Report {
     pub(crate) fn finish(&mut self, fleet: &Snapshot, config: &Config, with_config_notes: bool) {
         let now = self.generated_at;
         let listings = || fleet.accounts.values().flat_map(|account| account.regions.values());
+        let regions: BTreeSet<_> =
+            fleet.accounts.values().flat_map(|it| it.regions.keys()).collect();
         self.coverage = Coverage {
             accounts: fleet.accounts.len(),
             accounts_read: fleet.accounts.values().filter(|it| it.unread.is_none()).count(),
             regions: listings().count(),
             regions_read: listings().filter(|listing| listing.current().is_ok()).count(),
+            distinct_regions: regions.len(),
             clusters: fleet.clusters.len(),
             ..self.coverage
         };

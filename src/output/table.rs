@@ -7,35 +7,54 @@ use std::iter;
 
 use textwrap::core::display_width;
 
+use crate::model::Width;
 use crate::model::text_safety::{printable, spreadsheet_safe};
 
 const GUTTER: usize = 2;
+/// Less is too little to wrap the last column in.
+const NARROWEST_COLUMN: usize = 24;
 
-/// One line for the headers and one for each row, each ending in a newline.
-pub(crate) fn render(headers: &[&str], rows: &[Vec<String>]) -> String {
+/// One line for the headers and one for each row. In a terminal that is too narrow for that, the
+/// last column wraps, or else each row is a paragraph.
+pub(crate) fn render(headers: &[&str], rows: &[Vec<String>], width: Width) -> String {
     let lines: Vec<Vec<Cow<'_, str>>> =
         iter::once(headers.iter().map(|header| printable(header)).collect())
             .chain(rows.iter().map(|row| row.iter().map(|cell| printable(cell)).collect()))
             .collect();
-    let columns = lines.iter().map(Vec::len).max().unwrap_or(0);
-    let widths: Vec<usize> = (0..columns)
-        .map(|column| {
-            let cells = lines.iter().filter_map(|line| line.get(column));
-            cells.map(|cell| display_width(cell)).max().unwrap_or(0)
-        })
-        .collect();
-
-    let mut table = String::new();
-    for cells in &lines {
-        let mut line = String::new();
-        for (cell, width) in cells.iter().zip(&widths) {
-            line.push_str(cell);
-            line.extend(iter::repeat_n(' ', width - display_width(cell) + GUTTER));
-        }
-        table.push_str(line.trim_end());
-        table.push('\n');
+    let widest = |column: usize| {
+        let cells = lines.iter().filter_map(|line| line.get(column));
+        cells.map(|cell| display_width(cell)).max().unwrap_or(0)
+    };
+    let last = headers.len().saturating_sub(1);
+    let widths: Vec<usize> = (0..last).map(|column| widest(column) + GUTTER).collect();
+    let margin: usize = widths.iter().sum();
+    let columns = width.columns().unwrap_or(usize::MAX);
+    let last_cells = lines.iter().filter_map(|line| line.get(last));
+    let longest_word = last_cells.flat_map(|cell| cell.split(' ')).map(display_width).max();
+    if margin + widest(last).min(NARROWEST_COLUMN).max(longest_word.unwrap_or(0)) > columns {
+        return rows.iter().map(|row| record(headers, row, width)).collect();
     }
-    table
+    let line = |cells: &Vec<Cow<'_, str>>| {
+        let mut lead = String::new();
+        for (cell, width) in cells.iter().zip(&widths) {
+            lead.push_str(cell);
+            lead.extend(iter::repeat_n(' ', width - display_width(cell)));
+        }
+        match cells.get(last).map_or("", |cell| cell) {
+            long if margin + display_width(long) > columns => {
+                width.hang(columns, &lead, margin, long)
+            }
+            cell => (lead + cell).trim_end().to_owned() + "\n",
+        }
+    };
+    lines.iter().map(line).collect()
+}
+
+fn record(headers: &[&str], row: &[String], width: Width) -> String {
+    let Some((first, rest)) = row.split_first() else { return String::new() };
+    let cells = headers.iter().skip(1).zip(rest).filter(|(_, cell)| !cell.is_empty());
+    let cells = cells.map(|(header, cell)| format!("{}: {cell}", header.to_lowercase()));
+    width.lines(&printable(first)) + &width.paragraph("  ", &cells.collect::<Vec<_>>().join("; "))
 }
 
 /// CSV in which no cell is a formula.
@@ -69,6 +88,23 @@ mod tests {
     #[test]
     fn columns_line_up_by_what_is_shown() {
         let rows = [["運用", "a"], ["x\ny", ""]].map(|row| row.map(String::from).to_vec());
-        assert_eq!(render(&["WHO", "HOW"], &rows), "WHO   HOW\n運用  a\nx\\ny\n");
+        assert_eq!(render(&["WHO", "HOW"], &rows, Width::default()), "WHO   HOW\n運用  a\nx\\ny\n");
+    }
+
+    #[test]
+    fn a_narrow_terminal_wraps_the_last_column_or_gets_paragraphs() {
+        let narrow = |who: &str, how: &str| {
+            render(&["WHO", "HOW"], &[vec![who.to_owned(), how.to_owned()]], Width::of_terminal(40))
+        };
+        let (long, how) =
+            ("a-name-that-leaves-no-room", "by a row of aws-auth that an entry overrides");
+        assert_eq!(
+            narrow("ana", how),
+            "WHO  HOW\nana  by a row of aws-auth that an entry\n     overrides\n"
+        );
+        assert_eq!(
+            narrow(long, "by a row of aws-auth"),
+            format!("{long}\n  how: by a row of aws-auth\n")
+        );
     }
 }

@@ -36,7 +36,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
 }
 
 /// EKS gives each managed node role an entry, which overrides whatever else its row grants.
-pub(super) fn exception(cx: &RuleContext<'_>) -> String {
+pub(crate) fn exception(cx: &RuleContext<'_>) -> String {
     let is_narrowed = |(who, access): &(&PrincipalAccess, &Effective)| {
         let uses = cx.access.node_uses.get(&who.principal.key());
         let is_windows = uses.into_iter().flatten().any(|used| used.kind == NodeKind::Windows);

@@ -52,6 +52,7 @@ pub(crate) mod policy;
 mod tests;
 
 pub(crate) use auditor_locked_out::LOCKED_OUT;
+pub(crate) use config_map_only::exception as dual_mode_exception;
 pub(crate) use transient_access::TRANSIENT;
 
 pub(crate) use kit::command;

@@ -57,7 +57,14 @@ pub(crate) struct Unfinished {
 #[serde(tag = "by", rename_all = "kebab-case")]
 pub(crate) enum Check {
     /// Only for an endpoint that answered the last scan, so that a silent one is left alone.
-    Kubernetes { endpoint: String, identity: ServerIdentity, answer: Answer },
+    Kubernetes {
+        endpoint: String,
+        identity: ServerIdentity,
+        /// Present if it answered through that VPC's relay.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        relay_vpc: Option<String>,
+        answer: Answer,
+    },
     AuditLog {
         /// No write up to this time is news.
         known_to: Option<Timestamp>,
@@ -117,7 +124,10 @@ impl Check {
             _ => probe.sign_in.as_ref().map(|_| Answer::Refused),
         };
         Some(match answer.zip(server) {
-            Some((answer, (endpoint, identity))) => Self::Kubernetes { endpoint, identity, answer },
+            Some((answer, (endpoint, identity))) => {
+                let relay_vpc = details.network.vpc.clone().filter(|_| probe.relayed);
+                Self::Kubernetes { endpoint, identity, relay_vpc, answer }
+            }
             None if has_log => {
                 let known_to = probe.log_last_write.max(reading.at()).max(details.created_at);
                 Self::AuditLog { known_to, resource_version, window: probe.log_window }

@@ -7,7 +7,7 @@ use crate::access::Access;
 use crate::drift::declared::Declared;
 use crate::model::AlertEvent;
 use crate::model::report::Report;
-use crate::model::{Cluster, Finding, Gap, Severity, Snapshot};
+use crate::model::{Cluster, Finding, Gap, Severity, Snapshot, Width};
 use crate::output::message::{Locations, digest, email};
 use crate::output::report::{Format, render};
 use crate::output::summary::ClusterReport;
@@ -59,7 +59,7 @@ pub(crate) fn printed(stdout: String, code: i32) -> Output {
 
 fn rendered(report: &Report, format: Format) -> String {
     let mut out = Vec::new();
-    render(report, format, &[], &mut out).unwrap();
+    render(report, format, &[], Width::default(), &mut out).unwrap();
     String::from_utf8(out).unwrap()
 }
 

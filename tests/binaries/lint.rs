@@ -124,3 +124,27 @@ fn input_past_the_limits_is_refused() {
         lint(text).exits(2).complains(limit);
     }
 }
+
+#[test]
+fn the_hook_passes_over_templates_and_says_everything_once() {
+    let hooks = fs::read_to_string(repo_path(".pre-commit-hooks.yaml")).unwrap();
+    let entry = hooks.lines().find_map(|line| line.strip_prefix("  entry: eks-access-auditor "));
+    let fake = Fake::start();
+    fake.write("chart.yaml", fixture("manifests/helm.yaml.tpl"));
+    fake.write("quoted.yaml", manifest("- rolearn: '{{ .Values.role }}'\n  username: a"));
+    fake.write("good.yaml", manifest(&Row::admin(&role("Ops")).yaml()));
+    fake.write(
+        "typo.yaml",
+        manifest(&Row::admin(&role("Ops")).yaml().replace("  groups", " groups")),
+    );
+    fake.write("other.yaml", "kind: Deployment\n");
+    let hook = |files: &str| fake.cli(&format!("{} {files}", entry.unwrap())).run();
+    let says_once = |output: Output, text: &str| {
+        assert_eq!((output.stdout.clone() + &output.stderr).matches(text).count(), 1, "{output}");
+    };
+    says_once(hook("chart.yaml quoted.yaml").exits(0).never_mentions("No findings"), "Skipped");
+    says_once(hook("chart.yaml good.yaml").exits(0).prints("Read 1 file"), "chart.yaml");
+    hook("chart.yaml typo.yaml").exits(1);
+    says_once(hook("other.yaml good.yaml").exits(2), "no aws-auth ConfigMap");
+    fake.cli("lint chart.yaml").run().exits(2);
+}

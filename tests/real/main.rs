@@ -12,6 +12,8 @@ mod moto;
 mod onboard;
 mod permissions;
 mod rbac;
+mod relay;
+mod release;
 mod revoke;
 
 // The permission model is no public API, so `permissions` compiles its source with these types.

@@ -3,7 +3,10 @@
 use serde_json::{Value, json};
 
 use crate::migrate::{aws_auth_data, serve};
-use crate::support::{Cluster, ClusterId, Fake, HUB, Identity, Mode, Output, Row, role, time};
+use crate::support::{
+    Api, Cluster, ClusterId, Entry, Fake, Fault, HUB, Identity, MEMBER, Mode, Output, REGION, Row,
+    When, role, role_in, time,
+};
 use crate::tools::{ApiServer, tool};
 
 const AUDITOR: &str = "EksAccessAuditor";
@@ -130,4 +133,97 @@ fn the_terraform_and_the_manifest_make_the_same_objects() {
     emit(&fake, "manifest", "grant.yaml");
     server.tool("kubectl diff --server-side -f grant.yaml").run().exits(0);
     assert_eq!(aws_auth_data(&server), before);
+}
+
+const ADMIN: &str = "OrganizationAccountAccessRole";
+const THIRD: &str = "333333333333";
+const VIEW: &str = "AmazonEKSViewPolicy";
+
+/// Private clusters in two member accounts, which let the caller assume only [`ADMIN`].
+fn organization() -> (Fake, [ClusterId; 4]) {
+    let fake = Fake::start();
+    let private = |account, name, mode| {
+        Cluster::healthy_in(account, REGION, name, mode).private().api(Api::Refused)
+    };
+    let with_view = |account, namespaces| {
+        Entry::standard(&role_in(account, AUDITOR)).groups(&["readers"]).policy(VIEW, namespaces)
+    };
+    let clusters = [
+        private(MEMBER, "old", Mode::ConfigMap),
+        private(MEMBER, "wide", Mode::Api).entry(with_view(MEMBER, &[])),
+        private(THIRD, "dual", Mode::Dual),
+        private(THIRD, "narrow", Mode::Api).entry(with_view(THIRD, &["team"])),
+    ];
+    let clusters = clusters.map(|cluster| fake.add(cluster));
+    for account in [MEMBER, THIRD] {
+        fake.world().account(account).auditor_role = Some(ADMIN);
+        fake.world().create_principal(&role_in(account, AUDITOR), time("2020-01-01T00:00:00Z"));
+    }
+    (fake, clusters)
+}
+
+fn view_scope(fake: &Fake, id: &ClusterId) -> Option<Vec<String>> {
+    let mut scope = fake.cluster(id).entries.get(&id.role(AUDITOR))?.policies.get(VIEW)?.clone();
+    scope.sort();
+    Some(scope)
+}
+
+fn assert_granted_and_nothing_lost(fake: &Fake, [_, wide, dual, narrow]: &[ClusterId; 4]) {
+    assert_eq!(view_scope(fake, dual).unwrap(), ["kube-system"]);
+    assert_eq!(view_scope(fake, narrow).unwrap(), ["kube-system", "team"]);
+    assert_eq!(view_scope(fake, wide).unwrap(), [] as [&str; 0]);
+    assert!(fake.cluster(wide).entries[&wide.role(AUDITOR)].groups.contains(&"readers".into()));
+}
+
+#[test]
+#[ignore = "needs the AWS CLI, jq and shellcheck"]
+fn one_script_grants_the_view_policy_in_every_account() {
+    let (fake, clusters) = organization();
+    let flags = format!("--org --grant view-policy --switch-to-dual-mode --admin-role {ADMIN}");
+    fake.cli(&format!("onboard {flags} --output grant.sh")).run().exits(0);
+    tool(&fake, "shellcheck grant.sh").run().exits(0);
+    let run = |flags: &str| tool(&fake, &format!("bash grant.sh {flags}")).run();
+    let writes = || {
+        let is_write =
+            |it: &&str| ["Create", "Update", "Associate"].iter().any(|verb| it.starts_with(verb));
+        fake.take_calls().iter().map(|call| call.operation.as_str()).filter(is_write).count()
+    };
+    run("--dry-run")
+        .exits(0)
+        .complains("switch to API_AND_CONFIG_MAP (ONE-WAY)")
+        .complains("Clusters: 4");
+    run("").exits(1).complains("add --yes");
+    assert_eq!(writes(), 0);
+
+    fake.inject(When::operation("CreateAccessEntry").cluster("old"), Fault::Denied);
+    run("--yes")
+        .exits(1)
+        .complains(&format!("Failed: {}", clusters[0].arn()))
+        .complains("Granted: 3. Failed: 1.");
+    assert_granted_and_nothing_lost(&fake, &clusters);
+    fake.heal();
+    run("--yes").exits(0).complains("Granted: 4. Failed: 0.").never_mentions("fakeSe");
+    assert_eq!(fake.cluster(&clusters[0]).mode, Mode::Dual);
+    assert_eq!(view_scope(&fake, &clusters[0]).unwrap(), ["kube-system"]);
+
+    writes();
+    fake.world().account(MEMBER).auditor_role = None;
+    run("--yes").exits(1).complains("cannot assume").complains("Granted: 2. Failed: 2.");
+    assert_eq!(writes(), 0);
+}
+
+#[test]
+#[ignore = "needs OpenTofu"]
+fn the_terraform_grants_the_view_policy_in_every_account() {
+    let (fake, clusters) = organization();
+    let emit = format!(
+        "onboard --org --grant view-policy --admin-role {ADMIN} --emit terraform -o grant.tf"
+    );
+    fake.cli(&emit).run().exits(3).complains("cluster/old");
+    for command in ["fmt -check -diff", "init", "apply -auto-approve"] {
+        tool(&fake, &format!("tofu {command} -no-color")).run().exits(0);
+    }
+    assert_granted_and_nothing_lost(&fake, &clusters);
+    fake.cli(&emit).run().exits(3);
+    tool(&fake, "tofu plan -detailed-exitcode -no-color").run().exits(0);
 }

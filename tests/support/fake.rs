@@ -54,6 +54,7 @@ impl Fake {
             folder: folder.path().to_owned(),
             world: Mutex::new(World::new(region)),
             api_servers: Mutex::default(),
+            functions: Mutex::default(),
             calls: Mutex::default(),
             faults: Mutex::default(),
         });

@@ -24,6 +24,8 @@ pub(crate) enum Fault {
     Garbage,
     /// The call takes effect, and the reply has this status and body.
     Reply(u16, &'static str),
+    /// The reply says to ask at this URL instead.
+    Redirect(String),
     /// The call takes no effect and is never answered.
     Hang,
     Delay(Duration),

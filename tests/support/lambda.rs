@@ -35,6 +35,22 @@ pub(crate) enum Outcome {
     Exited,
 }
 
+impl Outcome {
+    /// What `Invoke` answers.
+    pub(super) fn into_reply(self) -> Reply {
+        let json = |body: Value| Reply::new("application/json", body.to_string());
+        let failed = |error| json(error).header("x-amz-function-error", "Unhandled");
+        match self {
+            Self::Response(response) => json(response),
+            Self::Error(error) | Self::InitError(error) => failed(error),
+            Self::TimedOut | Self::Exited => {
+                failed(serde_json::json!({"errorType": "Sandbox.Timedout"}))
+            }
+        }
+        .header("x-amzn-requestid", super::wire::UUID)
+    }
+}
+
 pub(crate) struct Invocation {
     pub outcome: Outcome,
     /// Everything that the process printed since it started.
@@ -43,6 +59,15 @@ pub(crate) struct Invocation {
 
 impl Fake {
     pub(crate) fn lambda(&self, environment: &[(&str, &str)]) -> Lambda {
+        self.lambda_by(environment, |_| String::new())
+    }
+
+    /// `launcher` is given the Runtime API's address, and returns the words to start the binary with.
+    pub(crate) fn lambda_by(
+        &self,
+        environment: &[(&str, &str)],
+        launcher: impl FnOnce(std::net::SocketAddr) -> String,
+    ) -> Lambda {
         let (events, queue) = unbounded_channel();
         let (report, outcomes) = mpsc::channel();
         let api = Arc::new(RuntimeApi { queue: Mutex::new(queue), report });
@@ -57,7 +82,7 @@ impl Fake {
         let mut command = self.command("/bin/sh");
         command
             // Lambda's own limit on file descriptors.
-            .args(["-c", r#"ulimit -n 1024 && exec "$0""#])
+            .args(["-c", &format!(r#"ulimit -n 1024 && exec {} "$0""#, launcher(address))])
             .arg(program)
             .env("AWS_LAMBDA_RUNTIME_API", address.to_string())
             .env("AWS_LAMBDA_FUNCTION_NAME", FUNCTION)
@@ -171,16 +196,7 @@ impl Fake {
             } else {
                 Outcome::TimedOut
             };
-            let failed =
-                |error: Value| Reply::json(error).header("x-amz-function-error", "Unhandled");
-            match outcome {
-                Outcome::Response(response) => Reply::json(response),
-                Outcome::Error(error) | Outcome::InitError(error) => failed(error),
-                Outcome::TimedOut | Outcome::Exited => {
-                    failed(serde_json::json!({"errorType": "Sandbox.Timedout"}))
-                }
-            }
-            .header("x-amzn-requestid", super::wire::UUID)
+            outcome.into_reply()
         });
         let (socket, address) = server::bind();
         server::listen(&self.shared.runtime, socket, move |stream| {

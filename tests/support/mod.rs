@@ -29,6 +29,7 @@
 //! - **Who did it.** `Cluster::audited` logs an aws-auth write; `fake.trail` a CloudTrail event.
 //! - **Who is behind a role.** `world().trust` sets a trust policy, `world().directory` has Identity
 //!   Center, and `Cluster::signed_in` logs a sign-in.
+//! - **A private cluster.** `fake.relay` deploys a relay; `port_forward` and `proxy` are other ways in.
 //! - **No AWS needed?** `cli("lint -").stdin(text).run()`.
 //!
 //! `AUDITOR_TEST_CLI` and `AUDITOR_TEST_LAMBDA` point the tests at other builds of the binaries.
@@ -51,6 +52,7 @@ mod slack;
 pub(crate) mod terraform;
 mod token;
 pub(crate) mod trust;
+mod tunnel;
 mod wire;
 mod world;
 
@@ -66,6 +68,7 @@ pub(crate) use lambda::{Invocation, Lambda, Outcome};
 pub(crate) use output::Output;
 pub(crate) use process::Process;
 pub(crate) use slack::{WEBHOOK_SECRET, slack_text};
+pub(crate) use token::token_of;
 pub(crate) use world::{
     Account, Api, AwsAuth, Cluster, ClusterId, Entry, LogGroup, Mode, NodeGroup, Row, Subject,
     World, days_ago, rbac,

@@ -1,9 +1,10 @@
 //! Serves HTTP, and takes each call through the log, the faults and its handler.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
@@ -16,6 +17,7 @@ use tokio::net::{TcpSocket, TcpStream};
 use tokio::runtime::Handle;
 
 use super::api_servers::ApiServers;
+use super::aws::lambda;
 use super::call::{Call, Context, Routed};
 use super::fake::Fake;
 use super::fault::{Fault, Hook, When};
@@ -30,6 +32,8 @@ pub(crate) struct Shared {
     pub folder: PathBuf,
     pub world: Mutex<World>,
     pub api_servers: Mutex<ApiServers>,
+    /// By ARN.
+    pub functions: Mutex<BTreeMap<String, Weak<lambda::Function>>>,
     pub calls: Mutex<Vec<Call>>,
     pub faults: Mutex<Vec<(When, Fault)>>,
 }
@@ -108,6 +112,7 @@ impl Shared {
         }
         let answer = match faults.iter().find_map(|fault| fault.refusal(&call, protocol)) {
             Some(refusal) => Err(refusal),
+            None if let Some(reply) = lambda::invoke(&self, &call, &request).await => Ok(reply),
             None => handler(&mut Context {
                 world: &mut lock(&self.world),
                 call: &call,
@@ -123,6 +128,7 @@ impl Shared {
                 Fault::Reply(status, body) => {
                     reply = Reply::new("application/json", *body).status(*status);
                 }
+                Fault::Redirect(to) => reply = reply.status(307).header("location", to.clone()),
                 Fault::CutShort => return cut_short(reply),
                 _ => {}
             }

@@ -71,6 +71,23 @@ pub(crate) fn verify(
     Ok(caller)
 }
 
+/// A token as `aws eks get-token` makes it.
+pub(crate) fn token_of(caller: &Identity, cluster: &str) -> String {
+    const HOST: &str = "sts.us-east-1.amazonaws.com";
+    let now = Timestamp::now();
+    let scope =
+        format!("{}/{}/us-east-1/sts/aws4_request", caller.access_key(), now.strftime("%Y%m%d"));
+    let values =
+        [scope, now.strftime("%Y%m%dT%H%M%SZ").to_string(), "60".into(), caller.session_token()];
+    let fixed = FIXED_PARAMS.map(|(name, value)| (name, value.to_owned()));
+    let params = OTHER_PARAMS.into_iter().zip(values).chain(fixed);
+    let mut params: Params = params.map(|(name, value)| (name.to_owned(), value)).collect();
+    params
+        .insert("X-Amz-Signature".into(), signature(&caller.secret_key(), HOST, &params, cluster));
+    let url = Url::parse_with_params(&format!("https://{HOST}/"), &params).expect("a URL");
+    format!("k8s-aws-v1.{}", URL_SAFE_NO_PAD.encode(url.as_str()))
+}
+
 fn require(condition: bool, otherwise: &'static str) -> Result<(), &'static str> {
     condition.then_some(()).ok_or(otherwise)
 }

@@ -7,10 +7,12 @@ data "aws_caller_identity" "current" {}
 locals {
   hub = "arn:${data.aws_partition.current.partition}:iam::${var.hub_account_id}"
 
-  read_policy = yamldecode(templatefile("${path.module}/read-account.yaml.tftpl", {
+  here = {
     partition = data.aws_partition.current.partition
     account   = data.aws_caller_identity.current.account_id
-  }))
+  }
+
+  read_policy = yamldecode(templatefile("${path.module}/read-account.yaml.tftpl", local.here))
 
   caller = {
     "aws:PrincipalAccount" = var.hub_account_id
@@ -60,4 +62,12 @@ resource "aws_iam_role_policy" "read_people" {
   name   = "read-people"
   role   = aws_iam_role.this.name
   policy = jsonencode(yamldecode(templatefile("${path.module}/read-people.yaml.tftpl", {})))
+}
+
+resource "aws_iam_role_policy" "invoke_relays" {
+  count = var.enable_relays ? 1 : 0
+
+  name   = "invoke-relays"
+  role   = aws_iam_role.this.name
+  policy = jsonencode(yamldecode(templatefile("${path.module}/invoke-relays.yaml.tftpl", local.here)))
 }

@@ -64,6 +64,12 @@ variable "read_identity_center" {
   default     = false
 }
 
+variable "enable_relays" {
+  description = "Also allow invoking the relays that read private clusters."
+  type        = bool
+  default     = false
+}
+
 variable "permissions_boundary" {
   description = "The ARN of a permissions boundary for the role."
   type        = string

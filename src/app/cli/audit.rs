@@ -1,7 +1,7 @@
 //! `audit`: check saved snapshots.
 
-use super::Exit;
 use super::output::ReportOptions;
+use super::{Exit, next_steps};
 use crate::app::failure::Failure;
 use crate::app::pipeline::{self, Inputs, Pipeline};
 use crate::app::settings::{AlertOptions, AuditOptions, ConfigOption, Given};
@@ -57,6 +57,10 @@ pub(super) async fn audit_and_report(
     let mut outcome = run.audit(fleet, inputs).await;
     if let Some(file) = save_snapshot {
         outcome.failures.extend(pipeline::save_snapshot(run.storage, file, fleet).await.err());
+    }
+    if run.collector.is_some() {
+        let (scope, profile) = (&run.settings.scope, run.storage.profile());
+        outcome.report.next_steps = next_steps::after(&outcome.report, fleet, scope, profile);
     }
     report.show(run.storage, &outcome).await
 }

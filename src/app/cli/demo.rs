@@ -4,6 +4,7 @@ use std::io::Write;
 
 use super::Exit;
 use super::output::ReportOptions;
+use super::terminal::stderr_width;
 use crate::app::failure::Failure;
 use crate::app::pipeline::{self, Inputs, Pipeline};
 use crate::app::settings::{ConfigFile, Given};
@@ -48,7 +49,9 @@ fn next_commands(snapshot: Option<&Location>) -> String {
     ];
     let questions =
         questions.map(|(command, flags)| format!("{command} --snapshot {file} {flags}"));
+    let lines = save.into_iter().chain(questions);
     let lines =
-        save.into_iter().chain(questions).map(|line| format!("  eks-access-auditor {line}\n"));
+        lines.flat_map(|line| stderr_width().command(2, &format!("eks-access-auditor {line}")));
+    let lines = lines.map(|line| format!("  {line}\n"));
     ["\nNext, try an access review:\n".to_owned()].into_iter().chain(lines).collect()
 }

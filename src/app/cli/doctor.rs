@@ -3,16 +3,16 @@
 use std::io::{self, Write};
 
 use anstyle::AnsiColor;
+use indexmap::{IndexMap, IndexSet};
 
 use super::Exit;
 use super::output::Sink;
 use crate::app::failure::Failure;
 use crate::app::pipeline::{Inputs, Pipeline, Purpose, Store};
 use crate::app::settings::{Given, Settings};
-use crate::aws::collect::{Check, Collector};
+use crate::aws::collect::{Check, CollectError, Collector};
 use crate::aws::storage::{Location, Storage, StorageError};
-use crate::model::Unread;
-use crate::model::text_safety::printable;
+use crate::model::{Unread, Width};
 use crate::state::FleetState;
 
 #[derive(clap::Args)]
@@ -28,24 +28,22 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     let collector = Collector::connect(storage.sdk().await, settings.scope.clone()).await;
     let mut checks = match &collector {
         Ok(collector) => collector.doctor().await,
-        Err(error) => vec![essential("credentials", Err(error.0.clone()))],
+        Err(CollectError::Credentials(why)) => vec![Check::once("credentials", Err(why.clone()))],
+        Err(CollectError::Kubeconfig(why)) => vec![Check::once("kubeconfig", Err(why.clone()))],
     };
     checks.extend(check_files(settings, storage).await);
     let run = Pipeline::new(settings, storage, Purpose::Audit { principals: false });
     let publisher = Pipeline { collector: collector.as_ref().ok(), ..run }.publisher(None).await;
     for (name, destination) in settings.config.routing.destinations() {
-        checks.push(essential(&format!("destination {name}"), publisher.check(destination).await));
+        checks
+            .push(Check::once(&format!("destination {name}"), publisher.check(destination).await));
     }
-    args.sink.write_coloured(storage, |out| write(&checks, out)).await?;
+    args.sink.write_coloured(storage, |out| write(&checks, args.sink.width(), out)).await?;
     Ok(match checks.iter().find(|check| check.essential && check.outcome.is_err()) {
         Some(_) if collector.is_err() => Exit::Failed,
         Some(_) => Exit::Gaps,
         None => Exit::Clean,
     })
-}
-
-fn essential(subject: &str, outcome: Result<String, Unread>) -> Check {
-    Check { subject: subject.to_owned(), outcome, essential: true }
 }
 
 async fn check_files(settings: &Settings, storage: &Storage) -> Vec<Check> {
@@ -64,32 +62,59 @@ async fn check_files(settings: &Settings, storage: &Storage) -> Vec<Check> {
                 .await
                 .map(|()| format!("{root} can be read and written; clusters in it: {count}"))
         };
-        checks.push(essential("state", tried.await.map_err(StorageError::into_unread)));
+        checks.push(Check::once("state", tried.await.map_err(StorageError::into_unread)));
     }
     if let Some(root) = &settings.reports {
         let tried = writable(root).await.map(|()| format!("{root} can be written"));
-        checks.push(essential("reports", tried.map_err(StorageError::into_unread)));
+        checks.push(Check::once("reports", tried.map_err(StorageError::into_unread)));
     }
     let inputs = Inputs::read(settings, storage).await;
     checks.extend(inputs.gaps.iter().map(|gap| {
-        essential(&gap.source.to_string(), Err(Unread::new(gap.kind, &gap.cause, &gap.fix)))
+        Check::once(&gap.source.to_string(), Err(Unread::new(gap.kind, &gap.cause, &gap.fix)))
     }));
     checks
 }
 
-fn write(checks: &[Check], out: &mut dyn Write) -> io::Result<()> {
-    for Check { subject, outcome, essential } in checks {
-        let (colour, label, text) = match outcome {
-            Ok(proved) => (AnsiColor::Green, "ok  ", proved),
-            Err(why) if *essential => (AnsiColor::Red, "FAIL", &why.cause),
-            Err(why) => (AnsiColor::Yellow, "warn", &why.cause),
-        };
+/// What passed in accounts and clusters is counted. What failed is listed once for each cause.
+fn write(checks: &[Check], width: Width, out: &mut dyn Write) -> io::Result<()> {
+    let label = |colour: AnsiColor, word: &str| {
         let style = colour.on_default().bold();
-        writeln!(out, "{style}{label}{style:#}  {}: {}", printable(subject), printable(text))?;
-        if let Err(why) = outcome {
-            writeln!(out, "      fix: {}", printable(&why.fix))?;
+        format!("{style}{word:<4}{style:#}  ")
+    };
+    let (ok, mut text) = (label(AnsiColor::Green, "ok"), String::new());
+    let (mut passed, mut failed) = (IndexMap::<_, usize>::new(), IndexMap::<_, Vec<_>>::new());
+    for check @ Check { subject, place, outcome, .. } in checks {
+        match (outcome, place) {
+            (Ok(proved), None) => text += &width.paragraph(&ok, &format!("{subject}: {proved}")),
+            (Ok(_), Some(_)) => *passed.entry(subject).or_default() += 1,
+            (Err(why), _) => failed.entry(&why.cause).or_default().push((check, &why.fix)),
         }
     }
+    if !passed.is_empty() {
+        let counts = passed.iter().map(|(subject, count)| format!("{subject} ({count})"));
+        text += &width.paragraph(&ok, &join(counts));
+    }
+    let is_essential = |all: &Vec<(&Check, _)>| all.iter().any(|(check, _)| check.essential);
+    failed.sort_by_cached_key(|_, all| !is_essential(all));
+    for (cause, all) in &failed {
+        let (colour, word) =
+            if is_essential(all) { (AnsiColor::Red, "FAIL") } else { (AnsiColor::Yellow, "warn") };
+        let subjects = join(all.iter().map(|(check, _)| check.subject.clone()));
+        text += "\n";
+        text += &width.paragraph(&label(colour, word), &format!("{subjects}: {cause}"));
+        let places = join(all.iter().filter_map(|(check, _)| check.place.clone()));
+        if !places.is_empty() {
+            text += &width.paragraph("      in ", &places);
+        }
+        let fix = all[0].1;
+        let lead = if all.iter().all(|(_, other)| *other == fix) { "" } else { "(for the first) " };
+        text += &width.paragraph("      fix: ", &format!("{lead}{fix}"));
+    }
     let passed = checks.iter().filter(|check| check.outcome.is_ok()).count();
-    writeln!(out, "\n{passed} of {} checks passed.", checks.len())
+    writeln!(out, "{text}\n{passed} of {} checks passed.", checks.len())
+}
+
+/// Each once.
+fn join(items: impl Iterator<Item = String>) -> String {
+    items.collect::<IndexSet<_>>().into_iter().collect::<Vec<_>>().join(", ")
 }

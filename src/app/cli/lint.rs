@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::output::{ReportOptions, read_input};
-use super::{Exit, complain};
+use super::{Exit, complain, tell};
 use crate::app::failure::Failure;
 use crate::app::settings::{ConfigOption, OfflineConfig};
 use crate::aws::storage::{Location, Storage};
 use crate::model::report::Report;
-use crate::parse::aws_auth::manifest::MAX_FILE_BYTES;
+use crate::parse::aws_auth::manifest::{MAX_FILE_BYTES, is_template};
 use crate::parse::text;
 use crate::rules::offline::lint::{Linted, lint};
 
@@ -19,6 +19,9 @@ pub(super) struct Args {
     /// YAML or JSON manifests, exports or patches; `-` is standard input.
     #[arg(required = true, value_name = "FILE")]
     files: Vec<Location>,
+    /// Pass over Helm and Terraform templates with a note, as the pre-commit hook does.
+    #[arg(long)]
+    skip_templates: bool,
     #[command(flatten)]
     config: ConfigOption,
     #[command(flatten)]
@@ -29,9 +32,11 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     let config = args.config.offline(storage).await?;
     let mut report = Report::empty(Timestamp::now());
     let (mut loaded, mut notes) = (Vec::new(), BTreeSet::new());
+    let (mut templates, mut all_checked) = (Vec::new(), true);
     for location in &args.files {
-        match lint_file(storage, location, &config, report.generated_at).await {
-            Ok(linted) => {
+        match lint_file(storage, location, &args, &config, report.generated_at).await {
+            Ok(None) => templates.push(location.to_string()),
+            Ok(Some(linted)) => {
                 report.coverage.files += 1;
                 report.findings.extend(linted.findings);
                 loaded.extend(linted.loaded);
@@ -39,30 +44,47 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
             }
             // A hook passes many files at once, and one bad file should not hide the others' faults.
             Err(failure) => {
+                all_checked = false;
                 complain(&failure);
-                report.notes.push(format!("Not checked: {failure}"));
+                if !args.report.is_printed_as_text() {
+                    report.notes.push(format!("Not checked: {failure}"));
+                }
             }
         }
     }
-    report.notes.extend(notes);
-    let all_checked = report.coverage.files == args.files.len();
+    let skipped = (!templates.is_empty()).then(|| {
+        format!(
+            "Skipped, since a template can be checked only once it is rendered: {}. Pipe the output \
+             of `helm template` or `templatefile` to `lint -`.",
+            templates.join(", ")
+        )
+    });
     if report.coverage.files == 0 {
-        return Ok(Exit::Failed);
+        if let Some(note) = skipped {
+            tell(&format!("note: {note}"));
+        }
+        return Ok(if all_checked { Exit::Clean } else { Exit::Failed });
     }
+    report.notes.extend(skipped.into_iter().chain(notes));
     // Of several aws-auth in one file, the last is the one that `kubectl apply` leaves in place.
     report.loaded = loaded.pop().filter(|_| args.files.len() == 1);
     let exit = args.report.finish(storage, report, &config.overrides).await?;
     Ok(if all_checked { exit } else { Exit::Failed })
 }
 
+/// `None` for a template that is skipped.
 async fn lint_file(
     storage: &Storage,
     location: &Location,
+    args: &Args,
     config: &OfflineConfig,
     now: Timestamp,
-) -> Result<Linted, Failure> {
+) -> Result<Option<Linted>, Failure> {
     let (name, bytes) = read_input(storage, location, MAX_FILE_BYTES as u64).await?;
     let text = text::decode(&bytes).map_err(|error| error.to_string());
-    text.and_then(|text| config.check(now, |by| lint(&name, &text, by, now)))
+    if args.skip_templates && text.as_deref().is_ok_and(is_template) {
+        return Ok(None);
+    }
+    text.and_then(|text| config.check(now, |by| lint(&name, &text, by, now)).map(Some))
         .map_err(|problem| Failure::input(format!("{name}: {problem}")))
 }

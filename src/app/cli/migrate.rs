@@ -1,21 +1,20 @@
 //! `migrate`: the verdict, steps and code for the move to `API`.
 
+use std::io::Write;
+
+use super::fleet::{FleetOptions, SELECTS_CLUSTERS, SelectionOptions};
 use super::output::{Sink, TableFormat as Format};
-use super::selection::SelectionOptions;
-use super::snapshot::read_snapshot;
 use super::{Exit, complain};
 use crate::app::failure::Failure;
 use crate::app::settings::words;
-use crate::aws::storage::{Location, Storage};
-use crate::model::{Cluster, Selection, Snapshot};
+use crate::aws::storage::Storage;
+use crate::model::{Cluster, Snapshot, Width};
 use crate::output::migration::Form;
 use crate::remediate::migrate::{Plan, Ranking};
 
 #[derive(clap::Args)]
+#[command(mut_arg("clusters", |arg| arg.help(SELECTS_CLUSTERS)))]
 pub(super) struct Args {
-    /// A file written by `scan --save-snapshot`, or the `--reports` location, for its latest.
-    #[arg(long, value_name = "PATH")]
-    snapshot: Location,
     // One cluster that is named gets a plan. Any other selection is ranked by what is left to do.
     #[command(flatten)]
     selection: SelectionOptions,
@@ -28,6 +27,8 @@ pub(super) struct Args {
     format: Format,
     #[command(flatten)]
     sink: Sink,
+    #[command(flatten)]
+    fleet: FleetOptions,
 }
 
 pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
@@ -38,26 +39,23 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
             return Err(Failure::input(format!("--emit {form} has its own format; drop --format")));
         }
     };
-    let fleet = read_snapshot(storage, &args.snapshot).await?;
-    let selection = Selection::from(args.selection);
+    let (fleet, selection) = args.fleet.select(args.selection, storage).await?;
     let selected = selection.select(&fleet).map_err(Failure::input)?;
     let one = selection.names_one_cluster() && args.format != Format::Csv;
     let Some(cluster) = selected.clusters.first().filter(|_| one) else {
-        let write = match form {
-            None if args.format == Format::Csv => Ranking::write_csv,
-            None => Ranking::write_text,
-            Some(Form::Json) => Ranking::write_json,
-            Some(form) => {
-                return Err(Failure::input(format!(
-                    "--emit {form} is for one cluster; add --cluster"
-                )));
-            }
-        };
+        if let Some(form) = form.filter(|form| !matches!(form, Form::Json)) {
+            return Err(Failure::input(format!("--emit {form} is for one cluster; add --cluster")));
+        }
         let ranking = Ranking::of(selected, &fleet);
-        args.sink.write(storage, |out| write(&ranking, out)).await?;
+        let write = |out: &mut dyn Write| match form {
+            None if args.format == Format::Csv => ranking.write_csv(out),
+            None => ranking.write_text(args.sink.width(), out),
+            Some(_) => ranking.write_json(out),
+        };
+        args.sink.write(storage, write).await?;
         return Ok(Exit::Clean);
     };
-    let (text, exit) = plan(cluster, &fleet, form)?;
+    let (text, exit) = plan(cluster, &fleet, form, args.sink.width())?;
     if let Some(text) = text {
         args.sink.write(storage, |out| out.write_all(text.as_bytes())).await?;
     }
@@ -69,14 +67,15 @@ fn plan(
     cluster: &Cluster,
     fleet: &Snapshot,
     form: Option<Form>,
+    width: Width,
 ) -> Result<(Option<String>, Exit), Failure> {
     let (text, missing) = match Plan::make(cluster, fleet) {
         Ok(plan) => {
-            let text = form.map_or_else(|| Ok(plan.text()), |form| plan.emit(form));
+            let text = form.map_or_else(|| Ok(plan.text(width)), |form| plan.emit(form));
             (Some(text.map_err(Failure::input)?), plan.unknowns.clone())
         }
         Err(refusal) => match form {
-            None => (Some(refusal.text()), refusal.missing),
+            None => (Some(refusal.text(width)), refusal.missing),
             Some(Form::Json) => (Some(refusal.json()), refusal.missing),
             Some(_) => (None, refusal.missing),
         },

@@ -6,16 +6,17 @@ mod check_plan;
 mod demo;
 mod doctor;
 mod extract;
+mod fleet;
 mod history;
 mod lint;
 mod migrate;
+mod next_steps;
 mod onboard;
 mod output;
 mod reference;
 mod revoke;
 mod scan;
-mod selection;
-mod snapshot;
+mod terminal;
 mod who;
 
 use std::io::Write;
@@ -25,7 +26,7 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::app::failure::{Failure, without_webhooks};
 use crate::app::logging;
-use crate::app::settings::reading_variables;
+use crate::app::settings::{CredentialOptions, reading_variables};
 use crate::aws::storage::Storage;
 use crate::model::text_safety::printable;
 
@@ -38,6 +39,14 @@ const EXIT_CODES: &str = "Exit codes:
 /// Who really has access to your EKS clusters, what changed, and is it safe to retire aws-auth?
 #[derive(Parser)]
 #[command(name = "eks-access-auditor", version, after_help = EXIT_CODES)]
+struct Cli {
+    #[command(flatten)]
+    credentials: CredentialOptions,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
 enum Command {
     /// Audit a built-in sample organization, with no credentials and no network
     Demo(demo::Args),
@@ -57,7 +66,7 @@ enum Command {
     Revoke(revoke::Args),
     /// Plan the move from aws-auth to access entries, or rank the fleet by what is left
     Migrate(migrate::Args),
-    /// Print the smallest grant that lets the auditor read each cluster
+    /// Print the grants and relays that let the auditor read each cluster
     Onboard(onboard::Args),
     /// Show a cluster's timeline, or an earlier aws-auth as a manifest
     History(history::Args),
@@ -102,7 +111,7 @@ impl Command {
             Self::Rules(args) => reference::rules(&args),
             Self::Explain { rule } => reference::explain(&rule),
             Self::Schema { of } => reference::schema(of),
-            Self::Completions { shell } => reference::completions(shell, &mut Self::command()),
+            Self::Completions { shell } => reference::completions(shell, &mut Cli::command()),
         }
     }
 }
@@ -110,9 +119,11 @@ impl Command {
 /// Runs the command that the process was started with.
 #[must_use]
 pub fn main() -> ExitCode {
-    let matches = reading_variables(Command::command()).try_get_matches();
-    let exit = match matches.and_then(|matches| Command::from_arg_matches(&matches)) {
-        Ok(command) => execute(command).unwrap_or_else(|failure| {
+    // Zero turns wrapping off.
+    let columns = terminal::stdout_width().columns().unwrap_or(0);
+    let matches = reading_variables(Cli::command()).term_width(columns).try_get_matches();
+    let exit = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
+        Ok(cli) => execute(cli).unwrap_or_else(|failure| {
             complain(&failure);
             Exit::Failed
         }),
@@ -126,15 +137,20 @@ pub fn main() -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
-fn execute(command: Command) -> Result<Exit, Failure> {
+fn execute(Cli { credentials, command }: Cli) -> Result<Exit, Failure> {
     logging::for_people();
     let runtime = tokio::runtime::Runtime::new().map_err(Failure::configuration)?;
-    let exit = runtime.block_on(Box::pin(command.run(&Storage::default())));
+    let exit = runtime.block_on(Box::pin(command.run(&Storage::with_profile(credentials.profile))));
     // A name lookup that hangs would otherwise hold the process after its work is done.
     runtime.shutdown_background();
     exit
 }
 
 fn complain(failure: &Failure) {
-    _ = writeln!(std::io::stderr(), "error: {}", printable(&failure.to_string()));
+    tell(&format!("error: {failure}"));
+}
+
+/// One message on standard error.
+fn tell(message: &str) {
+    _ = write!(std::io::stderr(), "{}", terminal::stderr_width().lines(&printable(message)));
 }

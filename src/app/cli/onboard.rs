@@ -1,24 +1,39 @@
-//! `onboard`: the smallest grant that lets the auditor read each cluster.
+//! `onboard`: what lets the auditor read each cluster.
 
+use indexmap::IndexMap;
+
+use super::fleet::{look, read_snapshot};
 use super::output::Sink;
-use super::snapshot::read_snapshot;
-use super::{Exit, complain, scan};
+use super::{Exit, complain};
 use crate::app::failure::Failure;
-use crate::app::pipeline::{Pipeline, Purpose};
 use crate::app::settings::{ConfigOption, Given, ScanOptions, Settings, words};
 use crate::aws::storage::{Location, Storage};
-use crate::model::{Principal, PrincipalKind, Scope, Snapshot};
-use crate::remediate::onboard::{Auditor, GrantFormat, Onboarding};
+use crate::model::text_safety::some_of;
+use crate::model::{OptionalSource, Principal, PrivateEndpoints, Scope, Snapshot};
+use crate::remediate::onboard::{GrantFormat, GrantKind, Onboarding, Request, is_grantable};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// Take the clusters from this snapshot, or the latest in this `--reports` location, instead of scanning.
     #[arg(long, value_name = "PATH")]
     snapshot: Option<Location>,
-    /// The form of the grant.
+    /// A script, Terraform or a manifest for the grant; or `relays`, the Terraform for private endpoints.
     #[arg(long, value_name = "FORM", default_value = "cli", value_parser = words::<GrantFormat>())]
     emit: GrantFormat,
-    /// Grant to this role or user, not to `--role-name` in each cluster's account.
+    /// `rbac` is the smallest grant, and takes kubectl. `view-policy` takes only the AWS API, but
+    /// also shows the pods, logs and ConfigMaps of kube-system, and leaves RBAC unread.
+    #[arg(long, value_name = "KIND", default_value = "rbac", value_parser = words::<GrantKind>())]
+    grant: GrantKind,
+    /// The role to assume in each other account, to find its clusters and to make the changes.
+    #[arg(long, value_name = "NAME", value_parser = role_name)]
+    admin_role: Option<String>,
+    /// Have the script switch `CONFIG_MAP` clusters to `API_AND_CONFIG_MAP` first. This is one-way.
+    #[arg(long)]
+    switch_to_dual_mode: bool,
+    /// Create an entry even where aws-auth is unread. It overrides any row that the principal has.
+    #[arg(long)]
+    assume_no_row: bool,
+    /// Grant to this role or user. Default: the member role, or where none is used, the caller.
     #[arg(long, value_name = "ARN", value_parser = grantee)]
     principal: Option<Principal>,
     #[command(flatten)]
@@ -31,43 +46,91 @@ pub(super) struct Args {
 
 fn grantee(arn: &str) -> Result<Principal, String> {
     let principal = arn.parse::<Principal>().map_err(|error| error.to_string())?;
-    let is_ordinary = matches!(principal.kind, PrincipalKind::Role | PrincipalKind::User)
-        && !principal.is_service_linked();
-    is_ordinary.then_some(principal).ok_or_else(|| "give an ordinary IAM role or user".to_owned())
+    Some(principal).filter(is_grantable).ok_or_else(|| "give an ordinary IAM role or user".into())
+}
+
+fn role_name(name: &str) -> Result<String, &'static str> {
+    let is_allowed = |it: char| it.is_ascii_alphanumeric() || "+=,.@_-/".contains(it);
+    let name = Some(name.trim_start_matches('/'))
+        .filter(|it| !it.is_empty() && it.chars().all(is_allowed));
+    name.map(str::to_owned).ok_or("give NAME or PATH/NAME, not an ARN")
+}
+
+impl Args {
+    fn conflict(&self) -> Option<&'static str> {
+        match (self.emit, self.grant) {
+            (GrantFormat::Cli, _) => None,
+            _ if self.switch_to_dual_mode => Some(
+                "only the script can switch a mode; use --emit cli, or set authentication_mode in \
+                 the code that manages the cluster",
+            ),
+            (GrantFormat::Manifest, GrantKind::ViewPolicy) => {
+                Some("--grant view-policy has no Kubernetes objects; use --emit cli or terraform")
+            }
+            (GrantFormat::Relays, GrantKind::ViewPolicy) => {
+                Some("--emit relays grants nothing; drop --grant, and write the grant separately")
+            }
+            _ => None,
+        }
+    }
+
+    /// Of all that a scan reads, this needs only IAM, entries and aws-auth.
+    fn scan_scope(&self, mut scope: Scope) -> Scope {
+        (scope.unused_after, scope.identity_center) = (None, None);
+        scope.skip.push(OptionalSource::Rbac);
+        if self.emit == GrantFormat::Relays {
+            scope.skip.push(OptionalSource::AuditLog);
+            scope.private_endpoints = PrivateEndpoints::Skip;
+        }
+        Scope { role_name: self.admin_role.clone().unwrap_or(scope.role_name), ..scope }
+    }
 }
 
 pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
-    let given = Given { config: args.config, scan: args.scan, ..Given::default() };
-    let mut settings = given.resolve(storage).await?;
-    settings.scope.unused_after = None;
+    if let Some(conflict) = args.conflict() {
+        return Err(Failure::input(conflict));
+    }
+    let given = Given { config: args.config.clone(), scan: args.scan.clone(), ..Given::default() };
+    let settings = given.resolve(storage).await?;
+    let scope = settings.scope.clone();
     let fleet = match &args.snapshot {
         Some(location) => read_snapshot(storage, location).await?,
-        None => look(&settings, storage).await?,
+        None => {
+            look(Settings { scope: args.scan_scope(scope.clone()), ..settings }, storage).await?
+        }
     };
-    let role = || Auditor::RoleNamed(settings.scope.role_name.clone());
-    let auditor = args.principal.map_or_else(role, Auditor::Principal);
-    let onboarding = Onboarding::of(&fleet, &settings.scope, &auditor);
-    for location in &onboarding.left_out {
-        complain(&Failure::input(format!("no grant for {location}")));
+    let caller = fleet.scanned_by.as_ref().filter(|_| args.snapshot.is_none());
+    let request = Request {
+        kind: args.grant,
+        principal: args.principal,
+        member_role: scope.role_name.clone(),
+        admin_role: args.admin_role,
+        own_account: caller.map(|caller| caller.account),
+        switches_to_dual_mode: args.switch_to_dual_mode,
+        assumes_no_row: args.assume_no_row,
+    };
+    let onboarding = Onboarding::of(&fleet, &scope, request);
+    let mut by_reason = IndexMap::<_, Vec<_>>::new();
+    for (place, why) in &onboarding.left_out {
+        by_reason.entry(why).or_default().push(place.clone());
+    }
+    for (why, places) in by_reason {
+        complain(&Failure::input(format!("left out {}: {why}", some_of(&places))));
     }
     let exit = if onboarding.left_out.is_empty() { Exit::Clean } else { Exit::Gaps };
     if exit == Exit::Clean {
-        refuse_unknown_names(&fleet, &settings.scope)?;
+        refuse_unknown_names(&fleet, &scope)?;
     }
     match onboarding.emit(args.emit) {
         Some(text) => args.sink.write(storage, |out| out.write_all(text.as_bytes())).await?,
         None if exit == Exit::Clean => {
-            return Err(Failure::input("no cluster was found; check --account and --region"));
+            let kind = if args.emit == GrantFormat::Relays { " that needs a relay" } else { "" };
+            let problem = format!("no cluster{kind} was found; check --account and --region");
+            return Err(Failure::input(problem));
         }
         None => {}
     }
     Ok(exit)
-}
-
-async fn look(settings: &Settings, storage: &Storage) -> Result<Snapshot, Failure> {
-    let collector = scan::connect(settings, storage).await?;
-    let run = Pipeline::new(settings, storage, Purpose::Audit { principals: false });
-    Ok(scan::with_progress(&run, &collector).await)
 }
 
 fn refuse_unknown_names(fleet: &Snapshot, scope: &Scope) -> Result<(), Failure> {

@@ -3,15 +3,17 @@
 use std::io::{self, BufWriter, ErrorKind, Write};
 
 use anstream::adapter::strip_bytes;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::Timestamp;
+use strum::VariantNames;
 
-use super::{Exit, complain};
+use super::{Exit, complain, terminal};
 use crate::app::failure::Failure;
 use crate::app::pipeline::{self, Outcome, Purpose};
 use crate::app::settings::words;
 use crate::aws::storage::{Location, Storage};
 use crate::model::report::Report;
-use crate::model::{Gap, Severity, Snapshot};
+use crate::model::{Gap, Severity, Snapshot, Width};
 use crate::output::report::Format;
 use crate::state::config::Overrides;
 
@@ -30,9 +32,19 @@ pub(super) struct ReportOptions {
     format: Format,
     #[command(flatten)]
     sink: Sink,
-    /// Exit with 1 if there is a finding of this severity or above.
-    #[arg(long, default_value = "high", value_parser = words::<Severity>())]
-    fail_on: Severity,
+    /// Exit with 1 if there is a finding of this severity or above. With `never`, gaps still give 3.
+    #[arg(long, default_value = "high", value_parser = FailOn::parser())]
+    fail_on: FailOn,
+}
+
+#[derive(Clone, Copy)]
+struct FailOn(Option<Severity>);
+
+impl FailOn {
+    fn parser() -> impl TypedValueParser<Value = Self> {
+        PossibleValuesParser::new([Severity::VARIANTS, &["never"]].concat())
+            .map(|word| Self(word.parse().ok()))
+    }
 }
 
 /// Writes to standard output. A reader that has seen enough, like `head`, is no error.
@@ -47,17 +59,23 @@ pub(super) fn print(fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Resu
 }
 
 impl Sink {
+    fn file(&self) -> Option<&Location> {
+        self.output.as_ref().filter(|location| location.to_string() != "-")
+    }
+
+    pub(super) fn width(&self) -> Width {
+        self.file().map_or_else(terminal::stdout_width, |_| Width::default())
+    }
+
     /// Writes exactly what `fill` produces.
     pub(super) async fn write(
         &self,
         storage: &Storage,
         fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> Result<(), Failure> {
-        match &self.output {
-            Some(location) if location.to_string() != "-" => {
-                storage.write(location, fill).await.map_err(Failure::storage)
-            }
-            _ => print(fill),
+        match self.file() {
+            Some(location) => storage.write(location, fill).await.map_err(Failure::storage),
+            None => print(fill),
         }
     }
 
@@ -111,10 +129,16 @@ impl ReportOptions {
         Purpose::Audit { principals: self.format == Format::Html }
     }
 
+    /// Whether the report appears beside standard error, so that saying a thing in both repeats it.
+    pub(super) fn is_printed_as_text(&self) -> bool {
+        self.format == Format::Text && self.sink.file().is_none()
+    }
+
     /// Shows the report, then whatever failed along the way.
     pub(super) async fn show(&self, storage: &Storage, outcome: &Outcome) -> Result<Exit, Failure> {
         let Outcome { report, failures, .. } = outcome;
-        let render = |out: &mut dyn Write| pipeline::render(report, self.format, out);
+        let width = self.sink.width();
+        let render = |out: &mut dyn Write| pipeline::render(report, self.format, width, out);
         let written = match self.format {
             Format::Text => self.sink.write_coloured(storage, render).await,
             _ => self.sink.write(storage, render).await,
@@ -123,7 +147,7 @@ impl ReportOptions {
         written?;
         Ok(if !failures.is_empty() {
             Exit::Failed
-        } else if report.has_finding_at(self.fail_on) {
+        } else if self.fail_on.0.is_some_and(|least| report.has_finding_at(least)) {
             Exit::Findings
         } else {
             exit_for(&report.gaps)

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::Exit;
 use super::output::print;
+use super::terminal::stdout_width;
 use crate::app::failure::Failure;
 use crate::app::settings::ConfigFile;
 use crate::model::Severity;
@@ -13,8 +14,6 @@ use crate::output::json::sns::SnsMessage;
 use crate::output::json::{schema_of, v1};
 use crate::output::{table, write_json};
 use crate::rules::Rule;
-
-const WIDTH: usize = 90;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
@@ -60,7 +59,11 @@ pub(super) fn rules(args: &RulesArgs) -> Result<Exit, Failure> {
             write!(
                 out,
                 "{}",
-                table::render(&["RULE", "SEVERITY", "WHAT"], &rows.collect::<Vec<_>>())
+                table::render(
+                    &["RULE", "SEVERITY", "WHAT"],
+                    &rows.collect::<Vec<_>>(),
+                    stdout_width()
+                )
             )
         }
         Format::Json => {
@@ -104,8 +107,10 @@ fn catalogue(out: &mut dyn Write) -> io::Result<()> {
 
 pub(super) fn explain(id: &str) -> Result<Exit, Failure> {
     let rule = Rule::named(id).map_err(Failure::input)?;
-    let text = textwrap::fill(&rule.explanation().replace("**", ""), WIDTH);
-    show(|out| write!(out, "{} ({}): {}\n\n{text}", rule.id, rule.severity, rule.title))
+    let (width, explanation) = (stdout_width(), rule.explanation().replace("**", ""));
+    let title = width.lines(&format!("{} ({}): {}", rule.id, rule.severity, rule.title));
+    let text: String = explanation.lines().map(|line| width.paragraph("", line)).collect();
+    show(|out| write!(out, "{title}\n{text}"))
 }
 
 pub(super) fn schema(of: Document) -> Result<Exit, Failure> {

@@ -40,7 +40,7 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
         collector: Some(&collector),
         ..Pipeline::new(settings, storage, args.report.purpose())
     };
-    let mut fleet = inputs.complete_scan(with_progress(&run, &collector).await, settings);
+    let mut fleet = inputs.complete_scan(with_progress(&run, &collector).await?, settings);
     let unsaved = run.add_people(&mut fleet).await;
     let exit =
         audit_and_report(&run, &fleet, inputs, args.save_snapshot.as_ref(), &args.report).await?;
@@ -48,9 +48,12 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
 }
 
 /// Scans, with a progress bar if standard error is a terminal.
-pub(super) async fn with_progress(run: &Pipeline<'_>, collector: &Collector) -> Snapshot {
+pub(super) async fn with_progress(
+    run: &Pipeline<'_>,
+    collector: &Collector,
+) -> Result<Snapshot, Failure> {
     let bar = ProgressBar::new(0).with_message("listing accounts");
-    if let Ok(style) = ProgressStyle::with_template("{spinner} [{bar:30}] {msg} ({elapsed})") {
+    if let Ok(style) = ProgressStyle::with_template("{spinner} [{bar:20}] {elapsed} {wide_msg}") {
         bar.set_style(style.progress_chars("=> "));
     }
     bar.enable_steady_tick(Duration::from_millis(120));
@@ -73,5 +76,6 @@ pub(super) async fn with_progress(run: &Pipeline<'_>, collector: &Collector) -> 
     };
     let snapshot = run.scan(collector, plan, progress).await;
     handle.finish_and_clear();
-    snapshot
+    collector.check_contexts().map_err(Failure::configuration)?;
+    Ok(snapshot)
 }

@@ -1,20 +1,15 @@
 //! `who`: effective access, and the reason for it.
 
 use super::Exit;
+use super::fleet::{FleetOptions, SELECTS_CLUSTERS, SelectionOptions};
 use super::output::{Sink, TableFormat as Format, accept_gaps, exit_for};
-use super::selection::SelectionOptions;
-use super::snapshot::read_snapshot;
 use crate::access::who::{Action, Question, Sought, answer};
 use crate::app::failure::Failure;
-use crate::app::settings::ConfigOption;
-use crate::aws::storage::{Location, Storage};
-use crate::model::Selection;
+use crate::aws::storage::Storage;
 
 #[derive(clap::Args)]
+#[command(mut_arg("clusters", |arg| arg.help(SELECTS_CLUSTERS)))]
 pub(super) struct Args {
-    /// A file written by `scan --save-snapshot`, or the `--reports` location, for its latest.
-    #[arg(long, value_name = "PATH")]
-    snapshot: Location,
     /// Only this role, user, permission set, person, group or pipeline: an ARN, a name, a part of
     /// one, or a pattern in which `*` stands for any text.
     #[arg(long, value_parser = Sought::parse)]
@@ -39,7 +34,7 @@ pub(super) struct Args {
     #[command(flatten)]
     sink: Sink,
     #[command(flatten)]
-    config: ConfigOption,
+    fleet: FleetOptions,
 }
 
 pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
@@ -52,14 +47,18 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
         }
         _ => None,
     };
-    let overrides = args.config.offline(storage).await?.overrides;
-    let fleet = read_snapshot(storage, &args.snapshot).await?;
-    let selected = Selection::from(args.selection).select(&fleet).map_err(Failure::input)?;
+    let overrides = args.fleet.config.offline(storage).await?.overrides;
+    let (fleet, selection) = args.fleet.select(args.selection, storage).await?;
+    let selected = selection.select(&fleet).map_err(Failure::input)?;
     let question = Question { principal: args.principal, admins_only: args.admin, can };
     let mut answer = answer(&question, &selected, &fleet);
     accept_gaps(&mut answer.gaps, &fleet, &overrides);
     match args.format {
-        Format::Text => args.sink.write_coloured(storage, |out| answer.write_text(out)).await?,
+        Format::Text => {
+            args.sink
+                .write_coloured(storage, |out| answer.write_text(args.sink.width(), out))
+                .await?
+        }
         Format::Json => args.sink.write(storage, |out| answer.write_json(out)).await?,
         Format::Csv if args.sign_off => {
             args.sink.write(storage, |out| answer.write_sign_off(out)).await?;

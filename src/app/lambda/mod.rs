@@ -1,6 +1,7 @@
 //! The Lambda function: reads an event, runs the pipeline, and answers with a small summary.
 
 mod event;
+mod relay;
 mod rescan;
 mod shards;
 mod watch;
@@ -59,8 +60,14 @@ pub fn main() -> ExitCode {
         let span = tracing::info_span!("invocation", request_id = context.request_id);
         Box::pin(invoke(storage, payload, context).instrument(span))
     });
+    let serve = async {
+        match std::env::var("_HANDLER").as_deref() {
+            Ok(relay::HANDLER) => relay::serve().await,
+            _ => lambda_runtime::run(handler).await,
+        }
+    };
     let runtime = tokio::runtime::Runtime::new().map_err(lambda_runtime::Error::from);
-    match runtime.and_then(|runtime| runtime.block_on(lambda_runtime::run(handler))) {
+    match runtime.and_then(|runtime| runtime.block_on(serve)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             tracing::error!(%error, "the Lambda runtime stopped");

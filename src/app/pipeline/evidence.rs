@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use super::Pipeline;
 use crate::app::failure::Failure;
 use crate::aws::storage::{Location, Storage};
-use crate::model::Snapshot;
 use crate::model::report::Report;
+use crate::model::{Snapshot, Width};
 use crate::output::report::{self, Format, RuleDoc};
 use crate::rules::Rule;
 
@@ -14,10 +14,15 @@ use crate::rules::Rule;
 pub(crate) const STORED_SNAPSHOT: &str = "snapshot.json";
 
 /// Renders a report, with the explanations of the rules.
-pub(crate) fn render(report: &Report, format: Format, out: &mut dyn Write) -> io::Result<()> {
+pub(crate) fn render(
+    report: &Report,
+    format: Format,
+    width: Width,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let doc =
         |rule: &&Rule| RuleDoc { id: rule.id, title: rule.title, explanation: rule.explanation() };
-    report::render(report, format, &Rule::all().iter().map(doc).collect::<Vec<_>>(), out)
+    report::render(report, format, &Rule::all().iter().map(doc).collect::<Vec<_>>(), width, out)
 }
 
 pub(crate) async fn save_snapshot(
@@ -56,8 +61,10 @@ impl Pipeline<'_> {
                 (Format::Html, self.report_location(fleet)),
             ] {
                 let Some(location) = location else { continue };
-                let written =
-                    self.storage.write(&location, |out| render(report, format, out)).await;
+                let written = self
+                    .storage
+                    .write(&location, |out| render(report, format, Width::default(), out))
+                    .await;
                 written.map_err(Failure::storage)?;
             }
             let Some(location) = of_full_scan(STORED_SNAPSHOT) else { return Ok(()) };

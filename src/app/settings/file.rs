@@ -5,14 +5,16 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use super::options::{AlertOptions, AuditOptions, ScanOptions, ShardOptions};
+use super::options::{AlertOptions, AuditOptions, CredentialOptions, ScanOptions, ShardOptions};
 use crate::rules::policy::{Policy, PolicyOptions};
 use crate::state::config::{Overrides, RouteOptions};
 
 /// The settings of eks-access-auditor. A flag or an `AUDITOR_*` variable overrides its key.
-#[derive(Debug, Default, JsonSchema)]
+#[derive(Debug, Clone, Default, JsonSchema)]
 #[schemars(title = "Config", deny_unknown_fields)]
 pub(crate) struct ConfigFile {
+    #[schemars(flatten)]
+    pub credentials: CredentialOptions,
     #[schemars(flatten)]
     pub scan: ScanOptions,
     #[schemars(flatten)]
@@ -49,6 +51,7 @@ impl ConfigFile {
         let (routes, overrides): (RouteOptions, Overrides) = (part(text)?, part(text)?);
         routes.validate(&policies).and_then(|()| overrides.validate(&policies))?;
         Ok(Self {
+            credentials: part(text)?,
             scan: part(text)?,
             audit: part(text)?,
             alerts: part(text)?,

@@ -5,11 +5,15 @@ mod options;
 mod value;
 
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
+use tokio::sync::OnceCell;
 
 pub(crate) use self::file::ConfigFile;
-pub(crate) use self::options::{AlertOptions, AuditOptions, ScanOptions, ShardOptions};
+pub(crate) use self::options::{
+    AlertOptions, AuditOptions, CredentialOptions, ScanOptions, ShardOptions,
+};
 pub(crate) use self::value::{Bound, words};
 use crate::app::failure::Failure;
 use crate::aws::publish;
@@ -31,6 +35,9 @@ pub(crate) struct ConfigOption {
     /// A YAML file of settings, policies, mutes and routes: a path or an `s3://` URL.
     #[arg(long, env = "AUDITOR_CONFIG", value_name = "FILE")]
     config: Option<Location>,
+    /// Read once, since it may be a pipe.
+    #[arg(skip)]
+    file: Arc<OnceCell<ConfigFile>>,
 }
 
 /// The settings given as flags or variables. A command leaves out the groups that it does not take.
@@ -86,12 +93,21 @@ fn trusted_accounts(listed: Option<Vec<AccountId>>, scanned: &[AccountId]) -> Ve
 
 impl ConfigOption {
     async fn read(&self, storage: &Storage) -> Result<ConfigFile, Failure> {
+        self.file.get_or_try_init(|| self.load(storage)).await.cloned()
+    }
+
+    async fn load(&self, storage: &Storage) -> Result<ConfigFile, Failure> {
         let Some(location) = &self.config else { return Ok(ConfigFile::default()) };
         let invalid = |problem: String| Failure::configuration(format!("{location}: {problem}"));
         let object = storage.require(location, ConfigFile::MAX_BYTES).await;
         let bytes = object.map_err(Failure::configuration)?.bytes;
         let text = text::decode(&bytes).map_err(|error| invalid(error.to_string()))?;
-        ConfigFile::parse(&text).map_err(invalid)
+        let file = ConfigFile::parse(&text).map_err(invalid)?;
+        if file.credentials.profile.as_ref().is_some_and(|name| !storage.default_to_profile(name)) {
+            let problem = "a config in S3 cannot choose the profile that reads it; use --profile";
+            return Err(invalid(problem.to_owned()));
+        }
+        Ok(file)
     }
 
     /// For commands that check a file or answer from a snapshot, and so send nothing.
@@ -181,6 +197,8 @@ fn scope(options: ScanOptions) -> Result<Scope, String> {
         external_id: options.external_id,
         skip: options.skip.unwrap_or_default(),
         private_endpoints: options.private_endpoints.unwrap_or(PrivateEndpoints::Try),
+        kubeconfig: options.kubeconfig,
+        context: options.context,
         identity_center: options.identity_center,
         unused_after: options.unused_after.map(|period| period.0),
         concurrency: options.concurrency.unwrap_or(DEFAULT_CONCURRENCY),

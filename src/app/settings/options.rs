@@ -1,6 +1,7 @@
 //! Each setting, defined once for its flag, its variable and its key in the config file.
 
 use std::num::{NonZeroU32, NonZeroUsize};
+use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -19,6 +20,14 @@ macro_rules! falls_back {
             }
         }
     };
+}
+
+#[derive(Debug, Clone, Default, clap::Args, Deserialize, JsonSchema)]
+pub(crate) struct CredentialOptions {
+    /// Use this profile of the AWS config, even if the environment holds credentials.
+    #[arg(long, global = true, env = "AUDITOR_PROFILE", value_name = "NAME")]
+    #[arg(help_heading = "Credentials")]
+    pub profile: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, clap::Args, Deserialize, JsonSchema)]
@@ -48,9 +57,15 @@ pub(crate) struct ScanOptions {
     #[arg(long, env = "AUDITOR_SKIP")]
     #[arg(value_parser = words::<OptionalSource>(), value_delimiter = ',')]
     pub skip: Option<Vec<OptionalSource>>,
-    /// Whether to try clusters whose public endpoint is off. Default: `try`.
+    /// How to read a private endpoint: `try` it, `skip` it, or use the `relay` in its VPC. Default: `try`.
     #[arg(long, env = "AUDITOR_PRIVATE_ENDPOINTS", value_parser = words::<PrivateEndpoints>())]
     pub private_endpoints: Option<PrivateEndpoints>,
+    /// Read each cluster through its context in this kubeconfig, if it has one.
+    #[arg(long, env = "AUDITOR_KUBECONFIG", value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// Read the cluster that this kubeconfig context leads to through it, with its credentials.
+    #[arg(long, env = "AUDITOR_CONTEXT", value_name = "NAME")]
+    pub context: Option<String>,
     /// Read who is behind Identity Center's roles, from the account that administers it.
     #[arg(long, env = "AUDITOR_IDENTITY_CENTER", value_name = "ACCOUNT")]
     pub identity_center: Option<AccountId>,
@@ -69,7 +84,7 @@ pub(crate) struct ScanOptions {
 }
 
 falls_back!(ScanOptions: org, accounts, regions, clusters, role_name, external_id, skip,
-    private_endpoints, identity_center, unused_after, concurrency, eks_rate, eks_burst);
+    private_endpoints, kubeconfig, context, identity_center, unused_after, concurrency, eks_rate, eks_burst);
 
 #[derive(Debug, Clone, Default, clap::Args, Deserialize, JsonSchema)]
 #[command(next_help_heading = "Audit")]

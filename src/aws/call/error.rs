@@ -8,6 +8,8 @@ use aws_credential_types::provider::error::CredentialsError;
 use aws_sdk_sts::config::http::HttpResponse;
 use aws_sdk_sts::error::{ProvideErrorMetadata, SdkError};
 
+use crate::model::Unread;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum ErrorClass {
     Transient,
@@ -47,6 +49,14 @@ pub(crate) enum CallError {
     Malformed,
     /// A complete reply that cannot be used. Completes "the reply …".
     Unusable(String),
+    TooLarge {
+        limit_mib: usize,
+    },
+    /// The relay failed, and not the server behind it.
+    Relay {
+        why: Unread,
+        class: ErrorClass,
+    },
     NoCredentials,
     OutOfTime,
 }
@@ -136,7 +146,9 @@ impl Classified for CallError {
             },
             Self::TimedOut | Self::NoConnection => ErrorClass::Unreachable,
             Self::ConnectionLost | Self::Malformed => ErrorClass::Transient,
+            Self::Relay { class, .. } => *class,
             Self::UntrustedCertificate
+            | Self::TooLarge { .. }
             | Self::Unusable(_)
             | Self::NoCredentials
             | Self::OutOfTime => ErrorClass::Permanent,
@@ -186,8 +198,13 @@ impl CallError {
                     return Self::NoConnection;
                 }
                 _ if error.is::<CredentialsError>() => return Self::NoCredentials,
-                // hyper gives a failed lookup no type that can be named.
-                _ if error.to_string().starts_with("dns error") => return Self::NoConnection,
+                // hyper gives a failed lookup or a proxy's refusal no type that can be named.
+                _ if ["dns error", "tunnel error", "SOCKS error"]
+                    .iter()
+                    .any(|start| error.to_string().starts_with(start)) =>
+                {
+                    return Self::NoConnection;
+                }
                 _ => {}
             }
             if let Some(rustls::Error::InvalidCertificate(_)) = error.downcast_ref() {

@@ -14,6 +14,10 @@ impl CallError {
                                needs a NAT gateway or an endpoint for this service.";
         let (kind, what, fix) = match self {
             Self::OutOfTime => return out_of_time(),
+            Self::Relay { why, .. } => return why.clone(),
+            Self::TooLarge { limit_mib } => {
+                return Self::Unusable(format!("is larger than {limit_mib} MiB")).explain(call);
+            }
             Self::Rejected(rejection) if rejection.kind() == RejectionKind::Throttled => (
                 Cause::Failed,
                 "was throttled on every attempt".to_owned(),
@@ -41,7 +45,7 @@ impl CallError {
             Self::NoCredentials => (
                 Cause::Denied,
                 "could not be signed, as credentials are missing or have expired".to_owned(),
-                "Set AWS_PROFILE, run `aws sso login`, or set AWS_ACCESS_KEY_ID and \
+                "Set AWS_PROFILE or --profile, run `aws sso login`, or set AWS_ACCESS_KEY_ID and \
                  AWS_SECRET_ACCESS_KEY. `eks-access-auditor demo` needs no credentials.",
             ),
         };

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use aws_config::environment::EnvironmentVariableRegionProvider;
 use aws_config::meta::region::RegionProviderChain;
-use aws_config::profile::ProfileFileRegionProvider;
+use aws_config::profile::{ProfileFileCredentialsProvider, ProfileFileRegionProvider};
+use aws_config::provider_config::ProviderConfig;
 use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, SdkConfig};
@@ -33,16 +34,32 @@ pub(crate) struct Sdk {
 impl Sdk {
     /// Makes no call: credentials are loaded on first use, and instance metadata is not asked for
     /// a Region.
-    pub(crate) async fn load() -> Self {
+    pub(crate) async fn load(profile: Option<&str>) -> Self {
+        let mut of_profile = ProfileFileRegionProvider::builder();
+        if let Some(name) = profile {
+            of_profile = of_profile.profile_name(name);
+        }
         let region = RegionProviderChain::first_try(EnvironmentVariableRegionProvider::new())
-            .or_else(ProfileFileRegionProvider::new())
-            .or_else(DEFAULT_REGION);
+            .or_else(of_profile.build())
+            .or_else(DEFAULT_REGION)
+            .region()
+            .await;
         let timeouts = TimeoutConfig::builder()
             .connect_timeout(Duration::from_secs(4))
             .operation_attempt_timeout(Duration::from_secs(9))
             .operation_timeout(Duration::from_secs(20))
             .build();
-        let loader = aws_config::defaults(BehaviorVersion::latest()).http_client(http_client());
+        let client = http_client();
+        let mut loader =
+            aws_config::defaults(BehaviorVersion::latest()).http_client(client.clone());
+        if let Some(name) = profile {
+            // The default chain would prefer the environment's credentials, as the AWS CLI does not.
+            let settings = ProviderConfig::without_region().with_region(region.clone());
+            let credentials = ProfileFileCredentialsProvider::builder()
+                .configure(&settings.with_http_client(client))
+                .profile_name(name);
+            loader = loader.profile_name(name).credentials_provider(credentials.build());
+        }
         let config = loader.region(region).timeout_config(timeouts).load().await;
 
         let is_chosen = |attempts: &u32| {

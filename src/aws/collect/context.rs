@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::kubernetes::BindingPool;
+use super::kubernetes::{BindingPool, Contexts};
 use super::session::Sessions;
 use crate::aws::call::RetryPolicy;
 use crate::model::{
@@ -38,6 +38,7 @@ pub(crate) enum Progress {
 pub(super) struct Scan {
     pub scope: Arc<Scope>,
     pub sessions: Arc<Sessions>,
+    pub contexts: Arc<Contexts>,
     pub retry: RetryPolicy,
     /// The plan, without its accounts.
     pub plan: Snapshot,

@@ -90,20 +90,31 @@ impl CredentialSource {
                 let loaded = tokio::time::timeout(OWN_CREDENTIALS_TIMEOUT, loading).await;
                 loaded
                     .map_err(|_| missing())?
-                    .map_err(|error| login_unsupported(&error).unwrap_or_else(missing))
+                    .map_err(|error| unusable_profile(&error).unwrap_or_else(missing))
             }
         }
     }
 }
 
-/// The SDK reads the profiles that `aws login` writes only with a feature that this build lacks.
-fn login_unsupported(error: &CredentialsError) -> Option<Unread> {
-    let cause = "the profile uses `aws login`, whose sessions this build cannot read";
-    let fix = "Run `eval \"$(aws configure export-credentials --format env)\"` first, or make \
-        `aws configure export-credentials --profile NAME` the credential_process of another \
-        profile.";
-    let is_login = DisplayErrorContext(error).to_string().contains("credentials-login");
-    is_login.then(|| Unread::new(Cause::Denied, cause, fix))
+fn unusable_profile(error: &CredentialsError) -> Option<Unread> {
+    let text = DisplayErrorContext(error).to_string();
+    // The SDK reads the profiles that `aws login` writes only with a feature that this build lacks.
+    let (cause, fix) = if text.contains("credentials-login") {
+        (
+            "the profile uses `aws login`, whose sessions this build cannot read",
+            "Run `eval \"$(aws configure export-credentials --format env)\"` first, or make \
+             `aws configure export-credentials --profile NAME` the credential_process of another \
+             profile.",
+        )
+    } else if text.contains("was not defined") {
+        (
+            "the AWS config has no profile named as --profile, AWS_PROFILE or a source_profile says",
+            "`aws configure list-profiles` lists them.",
+        )
+    } else {
+        return None;
+    };
+    Some(Unread::new(Cause::Denied, cause, fix))
 }
 
 pub(super) struct MemberRole {
@@ -145,9 +156,11 @@ impl MemberRole {
             Some(_) => "that --external-id is the one it expects",
             None => "whether it expects an --external-id",
         };
+        // Without the account, so that reports can group accounts by the cause.
+        let name = self.arn.split_once(":role/").map_or(&*self.arn, |(_, name)| name);
         Unread::new(
             Cause::Denied,
-            format!("sts:AssumeRole was denied for {}", self.arn),
+            format!("sts:AssumeRole was denied for the role {name}"),
             format!(
                 "Deploy the member role in this account (StackSets skip the management account). \
                  If it is there, check that its trust policy admits the auditor, {external_id}, \

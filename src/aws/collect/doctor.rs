@@ -8,9 +8,7 @@ use jiff::Timestamp;
 use super::cluster_log::{self, ClusterLog};
 use super::{Collector, PreviousScan, cloudtrail};
 use crate::access::trust::Trust;
-use crate::model::{
-    Account, AccountId, Cause, Cluster, OptionalSource, Reading, Snapshot, Source, Unread,
-};
+use crate::model::{Account, AccountId, Cause, Cluster, OptionalSource, Snapshot, Source, Unread};
 
 const ACCOUNTS_AT_ONCE: usize = 32;
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(30);
@@ -18,16 +16,22 @@ const LOOKUP_TIMEOUT: Duration = Duration::from_secs(30);
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Check {
     pub subject: String,
-    /// What works, or why it does not.
+    /// The account, Region or cluster, for a check that is made in each.
+    pub place: Option<String>,
+    /// Why it does not work. If it does and has no place, what it showed.
     pub outcome: Result<String, Unread>,
     /// Whether a failure hides who has access.
     pub essential: bool,
 }
 
 impl Check {
-    fn of<T>(subject: String, essential: bool, reading: &Reading<T>, works: &str) -> Self {
-        let outcome = reading.current().map(|_| works.to_owned()).map_err(Unread::clone);
-        Self { subject, outcome, essential }
+    pub(crate) fn once(subject: &str, outcome: Result<String, Unread>) -> Self {
+        Self { subject: subject.to_owned(), place: None, outcome, essential: true }
+    }
+
+    fn at(place: &impl ToString, subject: &str, essential: bool, failure: Option<&Unread>) -> Self {
+        let outcome = failure.cloned().map_or_else(|| Ok(String::new()), Err);
+        Self { subject: subject.to_owned(), place: Some(place.to_string()), outcome, essential }
     }
 }
 
@@ -37,16 +41,16 @@ impl Collector {
     pub(crate) async fn doctor(&self) -> Vec<Check> {
         let snapshot = self.scan(self.plan().await, PreviousScan::default(), None, |_| ()).await;
         let (partition, account) = self.identity();
-        let mut checks = vec![Check {
-            subject: "credentials".to_owned(),
-            outcome: Ok(format!("valid, for account {account} in partition {partition}")),
-            essential: true,
-        }];
+        let valid = format!("valid, for account {account} in partition {partition}");
+        let mut checks = vec![Check::once("credentials", Ok(valid))];
         if let Some(organization) = &snapshot.organization {
-            let members = organization.value().map_or(0, |found| found.members.len());
-            let works = format!("accounts listed: {members}");
-            checks.push(Check::of("organization".to_owned(), true, organization, &works));
+            let members = organization.current().map(|it| it.map_or(0, |it| it.members.len()));
+            let listed = members.map(|members| format!("accounts listed: {members}"));
+            checks.push(Check::once("organization", listed.map_err(Unread::clone)));
         }
+        checks.extend(
+            self.contexts.check_used().err().map(|why| Check::once("kubeconfig", Err(why))),
+        );
         let ids: Vec<_> = snapshot.accounts.keys().copied().collect();
         let accounts = stream::iter(ids).map(|id| self.check_account(&snapshot, id));
         checks.extend(accounts.buffered(ACCOUNTS_AT_ONCE).concat().await);
@@ -59,41 +63,30 @@ impl Collector {
 
     /// Those that the settings turn on. One role stands for all of Identity Center's.
     async fn check_review_sources(&self, snapshot: &Snapshot) -> Vec<Check> {
-        let check = |subject, outcome: Result<(), Unread>| Check {
-            subject,
-            outcome: outcome.map(|()| "can be read".to_owned()),
-            essential: false,
-        };
         let is_wanted =
             |it: &&Cluster| self.scope.unused_after.is_some() && it.details.value().is_some();
         let logs = stream::iter(snapshot.clusters.iter().filter(is_wanted)).map(async |cluster| {
-            check(format!("{}: authenticator log", cluster.arn), self.check_sign_ins(cluster).await)
+            let failure = self.check_sign_ins(cluster).await.err();
+            Check::at(&cluster.arn.short(), "authenticator log", false, failure.as_ref())
         });
         let mut checks: Vec<_> = logs.buffered(ACCOUNTS_AT_ONCE).collect().await;
         if let Some(account) = self.scope.identity_center {
             let mut roles = Trust::exhaustive(snapshot).identity_center_roles();
             roles.truncate(1);
-            let outcome = self.read_directory(account, &roles, None).await.map(drop);
-            checks.push(check(format!("account {account}: Identity Center"), outcome));
+            let failure = self.read_directory(account, &roles, None).await.err();
+            checks.push(Check::at(&account, "Identity Center", false, failure.as_ref()));
         }
         checks
     }
 
     async fn check_account(&self, snapshot: &Snapshot, id: AccountId) -> Vec<Check> {
         let Some(account) = snapshot.accounts.get(&id) else { return Vec::new() };
-        let access = if id == self.sessions.own_account {
-            "the auditor's own account needs no role".to_owned()
-        } else {
-            format!("{} trusts the auditor", self.sessions.role_arn(id))
-        };
-        let outcome = account.unread.clone().map_or(Ok(access), Err);
-        let mut checks = vec![Check { subject: format!("account {id}"), outcome, essential: true }];
+        let mut checks = vec![Check::at(&id, "account", true, account.unread.as_ref())];
         if account.unread.is_some() {
             return checks;
         }
         checks.extend(check_regions(id, account));
-        let iam = "roles and users can be listed";
-        checks.push(Check::of(format!("account {id}: IAM"), false, &account.iam, iam));
+        checks.push(Check::at(&id, "IAM", false, account.iam.current().err()));
         let clusters: Vec<_> = snapshot.clusters.iter().filter(|c| c.arn.account == id).collect();
         checks.extend(Box::pin(self.check_attribution(id, &clusters)).await);
         checks.extend(clusters.into_iter().flat_map(check_cluster));
@@ -105,10 +98,8 @@ impl Collector {
     async fn check_attribution(&self, id: AccountId, clusters: &[&Cluster]) -> Vec<Check> {
         let retry = self.sessions.retry_until(None).at_most(LOOKUP_TIMEOUT);
         let wanted = |source| !self.scope.skip.contains(&source);
-        let check = |source: &str, outcome: Result<(), Unread>| Check {
-            subject: format!("account {id}: {source}"),
-            outcome: outcome.map(|()| "can be searched for who made a change".to_owned()),
-            essential: false,
+        let check = |source, outcome: Result<(), Unread>| {
+            Check::at(&id, source, false, outcome.as_ref().err())
         };
         let mut checks = Vec::new();
         let logged = clusters.iter().find(|c| c.details.value().is_some_and(|d| d.audit_logging));
@@ -136,25 +127,12 @@ impl Collector {
 }
 
 fn check_regions(id: AccountId, account: &Account) -> Vec<Check> {
-    let failed = |part: &str, why: &Unread| Check {
-        subject: format!("account {id}: {part}"),
-        outcome: Err(why.clone()),
-        essential: true,
-    };
-    let mut checks: Vec<_> =
-        account.regions_unread.iter().map(|why| failed("Regions", why)).collect();
-    let mut listed = 0;
-    for (region, listing) in &account.regions {
-        match listing.current() {
-            Ok(_) => listed += 1,
-            Err(why) => checks.push(failed(region, why)),
-        }
-    }
-    if listed > 0 {
-        let outcome = Ok(format!("Regions in which they can be listed: {listed}"));
-        checks.push(Check { subject: format!("account {id}: clusters"), outcome, essential: true });
-    }
-    checks
+    let regions =
+        account.regions_unread.iter().map(|why| Check::at(&id, "Regions", true, Some(why)));
+    let listings = account.regions.iter().map(|(region, listing)| {
+        Check::at(&format!("{id}/{region}"), "cluster listing", true, listing.current().err())
+    });
+    regions.chain(listings).collect()
 }
 
 fn check_cluster(cluster: &Cluster) -> Vec<Check> {
@@ -170,15 +148,8 @@ fn check_cluster(cluster: &Cluster) -> Vec<Check> {
         _ => true,
     };
     let checks = cluster.sources().filter(|status| applies(status.source)).map(|status| {
-        let works = match status.source {
-            Source::AwsAuth => "the endpoint is reachable and the auditor may read it",
-            _ => "can be read",
-        };
-        Check {
-            subject: format!("{}: {}", cluster.arn, status.label),
-            outcome: status.unread.cloned().map_or_else(|| Ok(works.to_owned()), Err),
-            essential: cluster.is_essential(status.source),
-        }
+        let essential = cluster.is_essential(status.source);
+        Check::at(&cluster.arn.short(), status.label, essential, status.unread)
     });
     checks.collect()
 }

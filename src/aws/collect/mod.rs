@@ -8,6 +8,7 @@ mod context;
 mod credentials;
 mod doctor;
 mod eks;
+mod endpoint;
 mod iam;
 mod identity_center;
 mod kubernetes;
@@ -27,30 +28,39 @@ use jiff::Timestamp;
 
 pub(crate) use context::{PreviousRead, PreviousScan, Progress};
 pub(crate) use doctor::Check;
+pub(crate) use kubernetes::RelayEndpoints;
 
 use crate::aws::call::{DEFAULT_REGION, Sdk};
 use crate::model::{AccountId, Cause, ClusterArn, Partition, Reading, Scope, Unread};
+use kubernetes::Contexts;
 use session::Sessions;
 
 #[derive(Debug, thiserror::Error)]
-#[error("cannot use AWS: {0}")]
-pub(crate) struct CollectError(pub Unread);
+pub(crate) enum CollectError {
+    #[error("cannot use AWS: {0}")]
+    Credentials(Unread),
+    #[error(transparent)]
+    Kubeconfig(Unread),
+}
 
 pub(crate) struct Collector {
     scope: Arc<Scope>,
     sessions: Arc<Sessions>,
+    contexts: Arc<Contexts>,
     trail: cloudtrail::TrailCache,
 }
 
 impl Collector {
     /// Finds out whose credentials these are.
     pub(crate) async fn connect(sdk: &Sdk, scope: Scope) -> Result<Self, CollectError> {
+        let contexts = Contexts::load(&scope).await.map_err(CollectError::Kubeconfig)?;
         let scope = Arc::new(scope);
         let config = sdk.config.to_builder().region(home_region(&sdk.config, &scope)).build();
         let sessions = Sessions::open(&config, sdk.retry, Arc::clone(&scope)).await;
         Ok(Self {
             scope,
-            sessions: Arc::new(sessions.map_err(CollectError)?),
+            sessions: Arc::new(sessions.map_err(CollectError::Credentials)?),
+            contexts: Arc::new(contexts),
             trail: cloudtrail::TrailCache::default(),
         })
     }
@@ -62,6 +72,11 @@ impl Collector {
         let scope = Scope::clone(&self.scope);
         let scope = Scope { accounts: Vec::new(), regions: Vec::new(), clusters, ..scope };
         Self { scope: Arc::new(scope), ..self }
+    }
+
+    /// After a scan: an error if a kubeconfig or a context was given, and led to no cluster of it.
+    pub(crate) fn check_contexts(&self) -> Result<(), CollectError> {
+        self.contexts.check_used().map_err(CollectError::Kubeconfig)
     }
 
     /// The partition and account of the auditor's own credentials.

@@ -27,6 +27,7 @@ impl Collector {
         let names = member_role.into_iter().chain(own.filter(|name| !name.is_empty()));
         plan.auditor_names =
             names.filter(|name| *name != DEFAULT_ROLE_NAME).map(str::to_owned).collect();
+        plan.scanned_by.clone_from(&self.sessions.own_principal);
         let mut members = Members::new();
         if self.scope.org {
             let organization = self.members().await.map(|(listed, id)| {

@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::kubernetes::https_proxy;
 use crate::model::{ClusterDetails, Probe, stable_id};
 
 const FIRST_BACKOFF: SignedDuration = SignedDuration::from_mins(30);
@@ -13,13 +14,14 @@ const MAX_BACKOFF: SignedDuration = SignedDuration::from_hours(24);
 static HOST: LazyLock<String> = LazyLock::new(|| {
     let named = ["AWS_LAMBDA_FUNCTION_NAME", "HOSTNAME", "COMPUTERNAME"].map(std::env::var);
     let name = named.into_iter().find_map(Result::ok);
-    name.or_else(|| std::fs::read_to_string("/etc/hostname").ok()).unwrap_or_default()
+    let name = name.or_else(|| std::fs::read_to_string("/etc/hostname").ok()).unwrap_or_default();
+    format!("{}{}", name.trim(), if https_proxy().is_some() { " with a proxy" } else { "" })
 });
 
 /// A hash of all that decides whether the endpoint is reachable, as far as EKS shows it.
 pub(super) fn route(cluster: &ClusterDetails) -> String {
     let network = serde_json::to_string(&cluster.network).unwrap_or_default();
-    stable_id(&[HOST.trim(), cluster.endpoint.as_deref().unwrap_or_default(), &network])
+    stable_id(&[&HOST, cluster.endpoint.as_deref().unwrap_or_default(), &network])
 }
 
 impl Probe {

@@ -40,6 +40,7 @@ impl Collector {
         let scan = Arc::new(Scan {
             scope: Arc::clone(&self.scope),
             sessions: Arc::clone(&self.sessions),
+            contexts: Arc::clone(&self.contexts),
             retry: self.sessions.retry_until(deadline),
             plan: plan.clone(),
             previous,

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::Collector;
 use super::cluster_log::{self, ClusterLog};
 use super::context::crashed;
-use super::kubernetes::{self, ApiServer};
+use super::kubernetes::{self, ApiServer, Route, Target};
 use super::scan::ENDPOINTS_AT_ONCE;
 use super::session::Sessions;
 use crate::aws::call::RetryPolicy;
@@ -57,10 +57,11 @@ async fn has_moved(
     retry: RetryPolicy,
 ) -> Result<bool, Unread> {
     match check {
-        Check::Kubernetes { endpoint, identity, answer } => {
-            let credentials = sessions.enter(arn.account, retry).await?.credentials().await?;
-            let server =
-                ApiServer::new(Some(&endpoint), Some(&identity), &arn.region, credentials, retry)?;
+        Check::Kubernetes { endpoint, identity, relay_vpc, answer } => {
+            let session = sessions.enter(arn.account, retry).await?;
+            let route = relay_vpc.as_deref().map_or(Route::Direct, |vpc| Route::Relay { vpc });
+            let target = Target { arn, endpoint: &endpoint, identity: &identity };
+            let server = ApiServer::new(target, route, &session).await?;
             let now = match server.aws_auth().await {
                 Ok(Some(config_map)) => Answer::Version(config_map.resource_version),
                 Ok(None) => Answer::Absent,

@@ -6,6 +6,7 @@ mod location;
 mod s3;
 
 use std::io::{self, Write};
+use std::sync::OnceLock;
 
 use jiff::Timestamp;
 pub(crate) use location::Location;
@@ -18,6 +19,7 @@ use crate::model::{Cause, Gap, Source, Unread};
 /// Loads the SDK's settings on first use, so that commands on local files never look for them.
 #[derive(Default)]
 pub(crate) struct Storage {
+    profile: OnceLock<String>,
     sdk: OnceCell<Sdk>,
     s3: OnceCell<s3::Client>,
 }
@@ -86,8 +88,25 @@ pub(crate) fn read_stream(stream: impl io::Read, limit: u64) -> Result<Vec<u8>, 
 }
 
 impl Storage {
+    pub(crate) fn with_profile(profile: Option<String>) -> Self {
+        Self { profile: profile.map(OnceLock::from).unwrap_or_default(), ..Self::default() }
+    }
+
+    pub(crate) fn profile(&self) -> Option<&str> {
+        self.profile.get().map(String::as_str)
+    }
+
+    /// Has no effect after another profile is chosen. False if other credentials are in use already.
+    pub(crate) fn default_to_profile(&self, name: &str) -> bool {
+        let is_in_time = self.profile().is_some() || !self.sdk.initialized();
+        if is_in_time {
+            self.profile.get_or_init(|| name.to_owned());
+        }
+        is_in_time
+    }
+
     pub(crate) async fn sdk(&self) -> &Sdk {
-        self.sdk.get_or_init(|| Box::pin(Sdk::load())).await
+        self.sdk.get_or_init(|| Box::pin(Sdk::load(self.profile()))).await
     }
 
     async fn s3(&self) -> &s3::Client {

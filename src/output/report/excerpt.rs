@@ -2,8 +2,8 @@
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
-use crate::model::Excerpt;
 use crate::model::text_safety::printable;
+use crate::model::{Excerpt, Width};
 
 /// `file:line:column`, or `mapRoles:line:column` for a ConfigMap read from a cluster.
 pub(super) fn location(excerpt: &Excerpt) -> String {
@@ -12,7 +12,7 @@ pub(super) fn location(excerpt: &Excerpt) -> String {
 }
 
 /// The numbered lines, with the position underlined.
-pub(super) fn draw(excerpt: &Excerpt, renderer: Renderer) -> String {
+pub(super) fn draw(excerpt: &Excerpt, renderer: Renderer, width: Width) -> String {
     let marked_line = excerpt.line.checked_sub(excerpt.first_line);
     let mut source = String::new();
     let mut span = None;
@@ -41,13 +41,13 @@ pub(super) fn draw(excerpt: &Excerpt, renderer: Renderer) -> String {
         .annotation(AnnotationKind::Primary.span(span));
     // The parser has already cut long lines.
     renderer
-        .term_width(source.len() + 100)
+        .term_width(width.columns().unwrap_or(source.len() + 100))
         .render(&[Group::with_level(Level::ERROR).element(snippet)])
 }
 
 /// The location above the lines, without colours.
 pub(super) fn plain(excerpt: &Excerpt) -> Vec<String> {
-    let drawing = draw(excerpt, Renderer::plain());
+    let drawing = draw(excerpt, Renderer::plain(), Width::default());
     let lines = drawing.lines().map(str::to_owned);
     std::iter::once(format!("--> {}", location(excerpt))).chain(lines).collect()
 }

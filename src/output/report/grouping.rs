@@ -1,6 +1,7 @@
 //! Lookups and groups that several formats need.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::model::report::{ClusterSummary, Report};
 use crate::model::{ClusterArn, Finding, Gap};
@@ -42,27 +43,70 @@ pub(super) fn active_first(report: &Report) -> impl Iterator<Item = &Finding> {
     report.active().chain(report.findings.iter().filter(|finding| !finding.is_active()))
 }
 
-/// Gaps that differ only in their place.
+/// In fewer clusters, a finding is easier to act on beside the cluster's others.
+const FEWEST_TO_SHARE: usize = 4;
+
+/// Takes out each finding that reads the same in several clusters, with its copies.
+pub(super) fn take_shared<'a>(clusters: &mut ByCluster<'a>) -> Vec<Vec<&'a Finding>> {
+    let key = |it: &'a Finding| {
+        let evidence: Vec<_> = it.evidence.iter().map(|it| &it.text).collect();
+        let author = it.changed_by.as_ref().map(ToString::to_string);
+        (&it.rule, it.severity, it.confidence, &it.summary, &it.fix.text, evidence, author)
+    };
+    let mut alike = BTreeMap::<_, Vec<_>>::new();
+    for finding in clusters.values().flat_map(|group| group.findings.iter().copied()) {
+        if finding.is_active() && finding.cluster.is_some() {
+            alike.entry(key(finding)).or_default().push(finding);
+        }
+    }
+    alike.retain(|_, all| all.chunk_by(|a, b| a.cluster == b.cluster).count() >= FEWEST_TO_SHARE);
+    for group in clusters.values_mut() {
+        group.findings.retain(|it| !it.is_active() || !alike.contains_key(&key(it)));
+    }
+    alike.into_values().collect()
+}
+
+/// The gaps of one cause, in any source and place.
 pub(super) struct GapGroup<'a> {
+    /// One that hides who has access, if any does.
     pub first: &'a Gap,
-    pub locations: Vec<String>,
+    all: Vec<&'a Gap>,
 }
 
 impl GapGroup<'_> {
-    /// The first few locations, and how many more there are.
-    pub(super) fn some_locations(&self) -> (&[String], usize) {
-        let shown = self.locations.len().min(5);
-        (&self.locations[..shown], self.locations.len() - shown)
+    pub(super) fn sources(&self) -> String {
+        let sources: BTreeSet<_> = self.all.iter().map(|gap| gap.source).collect();
+        sources.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+    }
+
+    /// One gap for each place.
+    pub(super) fn places(&self) -> Vec<&Gap> {
+        let mut seen = BTreeSet::new();
+        self.all.iter().copied().filter(|gap| seen.insert(gap.location())).collect()
+    }
+
+    /// The fixes differ if each names its own VPC or security group.
+    pub(super) fn fix(&self) -> String {
+        let is_for_all = self.all.iter().all(|gap| gap.fix == self.first.fix);
+        let lead = if is_for_all { "" } else { "(for the first; --format csv has each) " };
+        format!("{lead}{}", self.first.fix)
     }
 }
 
-/// Those that hide who has access come first, and accepted ones last.
+/// Those that hide who has access come first, then the widest, and accepted ones last.
 pub(super) fn gap_groups(report: &Report) -> Vec<GapGroup<'_>> {
+    let mut gaps: Vec<_> = report.gaps.iter().collect();
+    gaps.sort_by_key(|gap| !gap.essential);
     let mut groups = BTreeMap::new();
-    for gap in &report.gaps {
-        let key = (&gap.accepted, !gap.essential, gap.source, gap.kind, &gap.cause, &gap.fix);
-        let group = groups.entry(key).or_insert(GapGroup { first: gap, locations: Vec::new() });
-        group.locations.push(gap.location());
+    for gap in gaps {
+        let key = (&gap.accepted, gap.kind, &gap.cause);
+        groups.entry(key).or_insert(GapGroup { first: gap, all: Vec::new() }).all.push(gap);
     }
-    groups.into_values().collect()
+    let mut groups: Vec<_> = groups.into_values().collect();
+    groups.sort_by_cached_key(|group| {
+        // An unread account or Region may hide any number of clusters.
+        let Gap { accepted, essential, cluster, source, .. } = group.first;
+        (accepted.is_some(), !essential, cluster.is_some(), Reverse(group.places().len()), *source)
+    });
+    groups
 }

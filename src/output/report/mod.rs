@@ -15,7 +15,7 @@ use std::io::{self, BufWriter, Write};
 
 use super::json::{v1, write_json};
 use crate::model::report::Report;
-use crate::model::word_enum;
+use crate::model::{Width, word_enum};
 
 word_enum! { "lowercase",
     pub(crate) enum Format {
@@ -41,11 +41,12 @@ pub(crate) fn render(
     report: &Report,
     format: Format,
     rules: &[RuleDoc],
+    width: Width,
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let out = &mut BufWriter::new(out);
     match format {
-        Format::Text => text::write(report, out),
+        Format::Text => text::write(report, width, out),
         Format::Json => write_json(&v1::Report::from(report), out),
         Format::Sarif => sarif::write(report, rules, out),
         Format::Csv => csv::write(report, out),

@@ -8,20 +8,21 @@ use std::io::{self, Write};
 
 use annotate_snippets::Renderer;
 use anstyle::{AnsiColor, Style};
-use textwrap::{Options, WordSplitter};
 
-use super::grouping::{ClusterGroup, GapGroup, by_cluster, gap_groups};
+use super::grouping::{ClusterGroup, GapGroup, by_cluster, gap_groups, take_shared};
 use super::{excerpt, wording};
 use crate::model::report::{ClusterSummary, Loaded, PlannedChange, Report};
 use crate::model::text_safety::printable;
-use crate::model::{ClusterArn, Finding, Severity};
+use crate::model::{ClusterArn, Finding, Gap, Severity, Width};
 use crate::output::table;
 
-const WIDTH: usize = 100;
 const FIX: &str = "fix: ";
 const INDENT: &str = "    ";
 /// Beyond this, a table of clusters with nothing to say would push the findings off the screen.
 const MOST_QUIET_CLUSTERS: usize = 25;
+/// Those with gaps are named again under their cause.
+const MOST_WITH_GAPS: usize = 10;
+const PLACES_SHOWN: usize = 4;
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
@@ -29,40 +30,32 @@ const HEADING: Style = Style::new().bold().underline();
 const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 const COMMAND: Style = AnsiColor::Cyan.on_default();
 
-pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let (mut loud, quiet): (Vec<_>, Vec<_>) = by_cluster(report).into_iter().partition(|(_, g)| {
-        !g.findings.is_empty() || g.summary.is_some_and(|s| s.aws_auth_copy.is_some())
-    });
-    loud.sort_by_cached_key(|(_, group)| {
-        Reverse(group.active().map(|finding| finding.severity).collect::<Vec<_>>())
-    });
-    for (arn, group) in &loud {
-        if let Some(arn) = arn {
-            cluster_heading(arn, group, report, out)?;
-        }
-        findings(&group.findings, out)?;
-    }
-    let quiet: Vec<_> = quiet.iter().filter_map(|(_, g)| Some((g.summary?, g.gaps))).collect();
-    quiet_clusters(&quiet, !loud.is_empty(), out)?;
-    policies(report, out)?;
+pub(super) fn write(report: &Report, width: Width, out: &mut dyn Write) -> io::Result<()> {
+    let mut page = Page { width, out };
+    page.clusters(report)?;
+    page.policies(report)?;
     if let Some(changed) = &report.changes {
-        changes(changed, report, out)?;
+        page.changes(changed, report)?;
     }
     if !report.gaps.is_empty() {
-        writeln!(out, "{HEADING}Not read{HEADING:#}\n")?;
-        gap_groups(report).iter().try_for_each(|group| gap(group, out))?;
+        page.heading("Not read")?;
+        gap_groups(report).iter().try_for_each(|group| page.gap(group))?;
     }
-    if !report.notes.is_empty() {
-        report.notes.iter().try_for_each(|note| paragraph("", "note: ", note, out))?;
-        writeln!(out)?;
+    report.notes.iter().try_for_each(|note| page.paragraph("", "note: ", note))?;
+    for step in &report.next_steps {
+        page.paragraph("", "next: ", &step.text)?;
+        page.commands(2, &step.commands)?;
+    }
+    if !report.notes.is_empty() || !report.next_steps.is_empty() {
+        page.line("")?;
     }
     if let Some(Loaded { roles, users, accounts }) = &report.loaded {
         let counts = [(roles.len(), "role"), (users.len(), "user"), (accounts.len(), "account")];
         let [roles, users, accounts] = counts.map(|(number, noun)| wording::count(number, noun));
-        writeln!(out, "The authenticator loads {roles}, {users} and {accounts}.")?;
+        page.line(&format!("The authenticator loads {roles}, {users} and {accounts}."))?;
     }
     let style = if wording::is_incomplete(report) { WARNING } else { BOLD };
-    writeln!(out, "{style}{}{style:#}", wording::outcome(report))
+    page.line(&format!("{style}{}{style:#}", wording::outcome(report)))
 }
 
 fn severity_style(severity: Severity) -> Style {
@@ -75,37 +68,6 @@ fn severity_style(severity: Severity) -> Style {
     }
 }
 
-fn cluster_heading(
-    arn: &ClusterArn,
-    group: &ClusterGroup<'_>,
-    report: &Report,
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    let account = group.summary.map_or_else(|| arn.account.to_string(), wording::account);
-    let ClusterArn { name, region, .. } = arn;
-    writeln!(out, "{HEADING}{name}{HEADING:#} in {region}, account {}", printable(&account))?;
-    if let Some(cluster) = group.summary {
-        let (mode, migration) = (wording::mode(cluster), wording::migration(&cluster.migration));
-        write!(out, "mode {mode}, migration {migration}")?;
-        if group.gaps > 0 {
-            write!(out, ", {WARNING}{}{WARNING:#}", wording::count(group.gaps, "gap"))?;
-        }
-        writeln!(out)?;
-        if let Some(copy) = &cluster.aws_auth_copy {
-            paragraph("", "note: ", &wording::copy(copy, report.generated_at), out)?;
-        }
-    }
-    writeln!(out)
-}
-
-fn findings(findings: &[&Finding], out: &mut dyn Write) -> io::Result<()> {
-    let (full, brief): (Vec<&Finding>, Vec<_>) =
-        findings.iter().partition(|f| f.is_active() && f.severity > Severity::Info);
-    full.iter().try_for_each(|finding| in_full(finding, out))?;
-    brief.iter().try_for_each(|finding| in_one_line(finding, out))?;
-    if brief.is_empty() { Ok(()) } else { writeln!(out) }
-}
-
 /// Severity, rule and whatever is unusual about the finding.
 fn title(finding: &Finding, style: Style) -> String {
     let (severity, rule) = (finding.severity, printable(&finding.rule));
@@ -116,136 +78,222 @@ fn title(finding: &Finding, style: Style) -> String {
     }
 }
 
-fn in_one_line(finding: &Finding, out: &mut dyn Write) -> io::Result<()> {
-    write!(out, "{}: ", title(finding, DIM))?;
-    let mut excerpts = finding.evidence.iter().filter_map(|evidence| evidence.excerpt.as_ref());
-    if let Some(in_file) = excerpts.find(|excerpt| excerpt.file.is_some()) {
-        write!(out, "{}: ", excerpt::location(in_file))?;
-    }
-    write!(out, "{}", printable(&finding.summary))?;
-    if let Some(mute) = &finding.mute {
-        write!(out, " (muted {})", printable(&wording::mute(mute)))?;
-    }
-    writeln!(out, "  {DIM}id {}{DIM:#}", printable(&finding.id))
+/// `a, b and 3 more, …`.
+fn some_places(all: impl ExactSizeIterator<Item = String>) -> String {
+    let more = all.len().saturating_sub(PLACES_SHOWN);
+    let shown = all.take(PLACES_SHOWN).collect::<Vec<_>>().join(", ");
+    if more == 0 { shown } else { format!("{shown} and {more} more, which --format csv lists") }
 }
 
-fn in_full(finding: &Finding, out: &mut dyn Write) -> io::Result<()> {
-    let title = title(finding, severity_style(finding.severity));
-    writeln!(out, "{title}  {DIM}id {}{DIM:#}", printable(&finding.id))?;
-    paragraph(INDENT, "", &finding.summary, out)?;
-    for evidence in &finding.evidence {
-        paragraph(INDENT, "- ", &format!("{}: {}", evidence.source, evidence.text), out)?;
-        if let Some(place) = &evidence.excerpt {
-            writeln!(out, "{INDENT}  --> {}", excerpt::location(place))?;
-            for line in excerpt::draw(place, Renderer::styled()).lines() {
-                writeln!(out, "{INDENT}  {line}")?;
+enum Section<'a> {
+    Cluster(Option<&'a ClusterArn>, ClusterGroup<'a>),
+    /// One finding, in several clusters.
+    Shared(Vec<&'a Finding>),
+}
+
+struct Page<'a> {
+    width: Width,
+    out: &'a mut dyn Write,
+}
+
+impl Page<'_> {
+    /// The text may have colours, so what came from outside must be printable already.
+    fn line(&mut self, text: &str) -> io::Result<()> {
+        write!(self.out, "{}", self.width.lines(&format!("{text}\n")))
+    }
+
+    fn heading(&mut self, text: &str) -> io::Result<()> {
+        self.line(&format!("{HEADING}{text}{HEADING:#}\n"))
+    }
+
+    fn paragraph(&mut self, indent: &str, label: &str, text: &str) -> io::Result<()> {
+        write!(
+            self.out,
+            "{}",
+            self.width.paragraph(&format!("{indent}{BOLD}{label}{BOLD:#}"), text)
+        )
+    }
+
+    fn commands(&mut self, margin: usize, commands: &[String]) -> io::Result<()> {
+        let mut lines = commands.iter().flat_map(|command| self.width.command(margin, command));
+        lines.try_for_each(|line| writeln!(self.out, "{:margin$}{COMMAND}{line}{COMMAND:#}", ""))
+    }
+
+    fn table(&mut self, heading: &str, headers: &[&str], rows: &[Vec<String>]) -> io::Result<()> {
+        let headers: Vec<_> = headers.iter().map(|header| header.to_uppercase()).collect();
+        let headers: Vec<_> = headers.iter().map(String::as_str).collect();
+        self.heading(heading)?;
+        let table = table::render(&headers, rows, self.width.less(2));
+        writeln!(self.out, "{}", textwrap::indent(&table, "  "))
+    }
+
+    fn clusters(&mut self, report: &Report) -> io::Result<()> {
+        let mut clusters = by_cluster(report);
+        let shared = take_shared(&mut clusters);
+        let (loud, quiet): (Vec<_>, Vec<_>) = clusters.into_iter().partition(|(_, g)| {
+            !g.findings.is_empty() || g.summary.is_some_and(|s| s.aws_auth_copy.is_some())
+        });
+        let loud = loud.into_iter().map(|(arn, group)| Section::Cluster(arn, group));
+        let mut sections: Vec<_> = shared.into_iter().map(Section::Shared).chain(loud).collect();
+        sections.sort_by_cached_key(|section| {
+            Reverse(match section {
+                Section::Cluster(_, group) => group.active().map(|it| it.severity).collect(),
+                Section::Shared(all) => all.iter().map(|it| it.severity).collect::<Vec<_>>(),
+            })
+        });
+        for section in &sections {
+            match section {
+                Section::Cluster(arn, group) => {
+                    arn.iter().try_for_each(|arn| self.cluster_heading(arn, group, report))?;
+                    self.findings(&group.findings)?;
+                }
+                Section::Shared(all) => self.shared(all)?,
             }
         }
+        let quiet: Vec<_> = quiet.iter().filter_map(|(_, g)| Some((g.summary?, g.gaps))).collect();
+        self.quiet_clusters(&quiet, !sections.is_empty())
     }
-    if let Some(author) = &finding.changed_by {
-        paragraph(INDENT, "changed by: ", &author.to_string(), out)?;
-    }
-    paragraph(INDENT, FIX, &finding.fix.text, out)?;
-    let margin = INDENT.len() + FIX.len();
-    for command in &finding.fix.commands {
-        writeln!(out, "{:margin$}{COMMAND}{}{COMMAND:#}", "", printable(command))?;
-    }
-    writeln!(out)
-}
 
-/// Wraps at spaces only, so that an ARN can be copied.
-fn paragraph(indent: &str, label: &str, text: &str, out: &mut dyn Write) -> io::Result<()> {
-    let margin = indent.len() + label.len();
-    let options =
-        Options::new(WIDTH - margin).break_words(false).word_splitter(WordSplitter::NoHyphenation);
-    for (index, line) in textwrap::wrap(&printable(text), options).iter().enumerate() {
-        match index {
-            0 => writeln!(out, "{indent}{BOLD}{label}{BOLD:#}{line}"),
-            _ => writeln!(out, "{:margin$}{line}", ""),
+    fn cluster_heading(
+        &mut self,
+        arn: &ClusterArn,
+        group: &ClusterGroup<'_>,
+        report: &Report,
+    ) -> io::Result<()> {
+        let account = group.summary.map_or_else(|| arn.account.to_string(), wording::account);
+        let (ClusterArn { name, region, .. }, account) = (arn, printable(&account));
+        self.line(&format!("{HEADING}{name}{HEADING:#} in {region}, account {account}"))?;
+        if let Some(cluster) = group.summary {
+            let (mode, migration) =
+                (wording::mode(cluster), wording::migration(&cluster.migration));
+            let gaps = match group.gaps {
+                0 => String::new(),
+                gaps => format!(", {WARNING}{}{WARNING:#}", wording::count(gaps, "gap")),
+            };
+            self.line(&format!("mode {mode}, migration {migration}{gaps}"))?;
+            if let Some(copy) = &cluster.aws_auth_copy {
+                self.paragraph("", "note: ", &wording::copy(copy, report.generated_at))?;
+            }
+        }
+        self.line("")
+    }
+
+    fn shared(&mut self, all: &[&Finding]) -> io::Result<()> {
+        let mut clusters: Vec<_> = all.iter().filter_map(|it| it.cluster.as_ref()).collect();
+        clusters.dedup();
+        let title = format!("{HEADING}{}{HEADING:#}", wording::count(clusters.len(), "cluster"));
+        self.line(&format!("{title} have this finding; its ID and commands are the first one's"))?;
+        self.paragraph("", "in ", &some_places(clusters.iter().map(|arn| arn.short())))?;
+        self.line("")?;
+        self.findings(&all[..1])
+    }
+
+    fn findings(&mut self, findings: &[&Finding]) -> io::Result<()> {
+        let (full, brief): (Vec<&Finding>, Vec<_>) =
+            findings.iter().partition(|f| f.is_active() && f.severity > Severity::Info);
+        full.iter().try_for_each(|finding| self.in_full(finding))?;
+        brief.iter().try_for_each(|finding| self.in_one_line(finding))?;
+        if brief.is_empty() { Ok(()) } else { self.line("") }
+    }
+
+    fn in_one_line(&mut self, finding: &Finding) -> io::Result<()> {
+        let mut excerpts = finding.evidence.iter().filter_map(|evidence| evidence.excerpt.as_ref());
+        let in_file = excerpts.find(|excerpt| excerpt.file.is_some());
+        let place = in_file.map(|it| excerpt::location(it) + ": ").unwrap_or_default();
+        let mute = finding.mute.as_ref().map(|mute| format!(" (muted {})", wording::mute(mute)));
+        let text = format!("{place}{}{}", finding.summary, mute.unwrap_or_default());
+        let (title, id) = (title(finding, DIM), printable(&finding.id));
+        self.line(&format!("{title}: {}  {DIM}id {id}{DIM:#}", printable(&text)))
+    }
+
+    fn in_full(&mut self, finding: &Finding) -> io::Result<()> {
+        let title = title(finding, severity_style(finding.severity));
+        self.line(&format!("{title}  {DIM}id {}{DIM:#}", printable(&finding.id)))?;
+        self.paragraph(INDENT, "", &finding.summary)?;
+        for evidence in &finding.evidence {
+            self.paragraph(INDENT, "- ", &format!("{}: {}", evidence.source, evidence.text))?;
+            if let Some(place) = &evidence.excerpt {
+                self.line(&format!("{INDENT}  --> {}", excerpt::location(place)))?;
+                let room = self.width.less(INDENT.len() + 2);
+                for line in excerpt::draw(place, Renderer::styled(), room).lines() {
+                    writeln!(self.out, "{INDENT}  {line}")?;
+                }
+            }
+        }
+        if let Some(author) = &finding.changed_by {
+            self.paragraph(INDENT, "changed by: ", &author.to_string())?;
+        }
+        self.paragraph(INDENT, FIX, &finding.fix.text)?;
+        self.commands(INDENT.len() + FIX.len(), &finding.fix.commands)?;
+        self.line("")
+    }
+
+    fn quiet_clusters(
+        &mut self,
+        clusters: &[(&ClusterSummary, usize)],
+        follow_others: bool,
+    ) -> io::Result<()> {
+        if clusters.is_empty() {
+            return Ok(());
+        }
+        // Not "clusters without findings": an unread cluster has none either.
+        let heading = if follow_others { "Other clusters" } else { "Clusters" };
+        let with_gaps = clusters.iter().filter(|(_, gaps)| *gaps > 0).count();
+        if clusters.len() > MOST_QUIET_CLUSTERS || with_gaps > MOST_WITH_GAPS {
+            let verdicts = wording::verdicts(&clusters.iter().map(|(c, _)| *c).collect::<Vec<_>>());
+            let summary = format!("migration {verdicts}; --format markdown lists them");
+            return self.line(&format!("{HEADING}{heading}{HEADING:#}: {summary}\n"));
+        }
+        let row = |&(cluster, gaps): &(&ClusterSummary, usize)| {
+            vec![
+                cluster.arn.name.clone(),
+                cluster.arn.region.clone(),
+                wording::account(cluster),
+                wording::mode(cluster),
+                wording::migration(&cluster.migration),
+                gaps.to_string(),
+            ]
+        };
+        let headers = ["CLUSTER", "REGION", "ACCOUNT", "MODE", "MIGRATION", "GAPS"];
+        self.table(heading, &headers, &clusters.iter().map(row).collect::<Vec<_>>())
+    }
+
+    fn policies(&mut self, report: &Report) -> io::Result<()> {
+        if report.policies.is_empty() {
+            return Ok(());
+        }
+        let rows: Vec<_> = report.policies.iter().map(wording::policy_row).collect();
+        self.table("Policies", &wording::POLICY_HEADERS, &rows)?;
+        let unknown = wording::unknown_results(report);
+        unknown.iter().try_for_each(|line| self.paragraph("  ", "- ", line))?;
+        if unknown.is_empty() { Ok(()) } else { self.line("") }
+    }
+
+    fn changes(&mut self, changes: &[PlannedChange], report: &Report) -> io::Result<()> {
+        if changes.is_empty() {
+            return self.line(&format!("{}\n", wording::no_changes(report)));
+        }
+        let (headers, rows) = wording::change_table(changes);
+        self.table("Changes in access", headers, &rows)
+    }
+
+    fn gap(&mut self, group: &GapGroup<'_>) -> io::Result<()> {
+        let (gap, places) = (group.first, group.places());
+        let style = if gap.blocks_all_clear() { WARNING } else { DIM };
+        let (sources, kind, weight) = (group.sources(), gap.kind, wording::gap_weight(gap));
+        self.line(&format!("  {style}gap{style:#} {BOLD}{sources}{BOLD:#} ({kind}, {weight})"))?;
+        let place = |gap: &&Gap| match (&gap.cluster, &gap.account, &gap.region) {
+            _ if places.len() == 1 => gap.location(),
+            (Some(cluster), ..) => cluster.short(),
+            (None, Some(account), Some(region)) => format!("{account}/{region}"),
+            _ => gap.location(),
+        };
+        self.paragraph(INDENT, "in ", &some_places(places.iter().map(place)))?;
+        self.paragraph(INDENT, "cause: ", &gap.cause)?;
+        match &gap.accepted {
+            Some(note) => self.paragraph(INDENT, "accepted ", &wording::mute(note)),
+            None => self.paragraph(INDENT, FIX, &group.fix()),
         }?;
+        self.line("")
     }
-    Ok(())
-}
-
-fn quiet_clusters(
-    clusters: &[(&ClusterSummary, usize)],
-    follow_others: bool,
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    if clusters.is_empty() {
-        return Ok(());
-    }
-    // Not "clusters without findings": an unread cluster has none either.
-    let heading = if follow_others { "Other clusters" } else { "Clusters" };
-    if clusters.len() > MOST_QUIET_CLUSTERS {
-        let verdicts = wording::verdicts(&clusters.iter().map(|(c, _)| *c).collect::<Vec<_>>());
-        let advice = "--format markdown lists them";
-        return writeln!(
-            out,
-            "{HEADING}{heading}{HEADING:#}\n\n  migration {verdicts}; {advice}\n"
-        );
-    }
-    let row = |&(cluster, gaps): &(&ClusterSummary, usize)| {
-        vec![
-            cluster.arn.name.clone(),
-            cluster.arn.region.clone(),
-            wording::account(cluster),
-            wording::mode(cluster),
-            wording::migration(&cluster.migration),
-            gaps.to_string(),
-        ]
-    };
-    let headers = ["CLUSTER", "REGION", "ACCOUNT", "MODE", "MIGRATION", "GAPS"];
-    titled_table(heading, &headers, &clusters.iter().map(row).collect::<Vec<_>>(), out)
-}
-
-fn policies(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    if report.policies.is_empty() {
-        return Ok(());
-    }
-    let rows: Vec<_> = report.policies.iter().map(wording::policy_row).collect();
-    titled_table("Policies", &wording::POLICY_HEADERS, &rows, out)?;
-    let unknown = wording::unknown_results(report);
-    unknown.iter().try_for_each(|line| paragraph("  ", "- ", line, out))?;
-    if unknown.is_empty() { Ok(()) } else { writeln!(out) }
-}
-
-fn changes(changes: &[PlannedChange], report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    if changes.is_empty() {
-        return writeln!(out, "{}\n", wording::no_changes(report));
-    }
-    let (headers, rows) = wording::change_table(changes);
-    titled_table("Changes in access", headers, &rows, out)
-}
-
-fn titled_table(
-    heading: &str,
-    headers: &[&str],
-    rows: &[Vec<String>],
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    let headers: Vec<_> = headers.iter().map(|header| header.to_uppercase()).collect();
-    let headers: Vec<_> = headers.iter().map(String::as_str).collect();
-    writeln!(out, "{HEADING}{heading}{HEADING:#}\n")?;
-    writeln!(out, "{}", textwrap::indent(&table::render(&headers, rows), "  "))
-}
-
-fn gap(group: &GapGroup<'_>, out: &mut dyn Write) -> io::Result<()> {
-    let gap = group.first;
-    let style = if gap.blocks_all_clear() { WARNING } else { DIM };
-    let (source, kind, weight) = (gap.source, gap.kind, wording::gap_weight(gap));
-    writeln!(out, "  {style}gap{style:#} {BOLD}{source}{BOLD:#} ({kind}, {weight})")?;
-    let (locations, more) = group.some_locations();
-    for location in locations {
-        writeln!(out, "{INDENT}in {}", printable(location))?;
-    }
-    if more > 0 {
-        writeln!(out, "{INDENT}and in {more} more, which --format csv lists")?;
-    }
-    paragraph(INDENT, "cause: ", &gap.cause, out)?;
-    match &gap.accepted {
-        Some(note) => paragraph(INDENT, "accepted ", &wording::mute(note), out),
-        None => paragraph(INDENT, FIX, &gap.fix, out),
-    }?;
-    writeln!(out)
 }

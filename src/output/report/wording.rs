@@ -103,10 +103,16 @@ pub(super) fn coverage(report: &Report) -> String {
         parts.push(format!("{} of {}", read.clusters_read, count(read.clusters, "cluster")));
     }
     if read.accounts > 0 {
-        parts.push(format!("{} of {}", read.accounts_read, count(read.accounts, "account")));
-    }
-    if read.regions > 0 {
-        parts.push(format!("{} of {}", read.regions_read, count(read.regions, "Region")));
+        let mut accounts = count(read.accounts, "account");
+        if read.accounts_read < read.accounts {
+            accounts = format!("{} of {accounts}", read.accounts_read);
+        }
+        let regions = count(read.distinct_regions, "Region");
+        let unlisted = match read.regions.saturating_sub(read.regions_read) {
+            0 => String::new(),
+            failed => format!(" ({} failed)", count(failed, "cluster listing")),
+        };
+        parts.push(format!("from {regions} in {accounts}{unlisted}"));
     }
     if read.files > 0 {
         parts.push(count(read.files, "file"));

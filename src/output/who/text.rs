@@ -8,9 +8,10 @@ use anstyle::{AnsiColor, Style};
 use crate::access::trust::{Assumer, AssumerKind};
 use crate::access::who::{AccessRow, Answer, NoAccess, NotCovered};
 use crate::access::{Decision, LastUse, Route};
-use crate::model::Gap;
 use crate::model::text_safety::{printable, some_of};
+use crate::model::{Gap, Width};
 use crate::output::message::count;
+use crate::output::write_fitted;
 
 const HEADING: Style = Style::new().bold();
 const ADMIN: Style = AnsiColor::Red.on_default().bold();
@@ -19,7 +20,11 @@ const ASSUMERS_SHOWN: usize = 12;
 const MISSES_SHOWN: usize = 5;
 
 impl Answer {
-    pub(crate) fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
+    pub(crate) fn write_text(&self, width: Width, out: &mut dyn Write) -> io::Result<()> {
+        write_fitted(width, out, |out| self.write_lines(out))
+    }
+
+    fn write_lines(&self, out: &mut dyn Write) -> io::Result<()> {
         if let Some(part) = &self.part_of_name {
             writeln!(out, "Nobody is named {part:?}, so these are the names that contain it.\n")?;
         }

@@ -1,6 +1,6 @@
 //! HCL, laid out as `terraform fmt` would.
 
-use crate::model::stable_id;
+use crate::model::{PolicyScope, stable_id};
 
 const NAME_LENGTH: usize = 48;
 
@@ -40,6 +40,15 @@ pub(crate) fn block(head: &str, attributes: &[(&str, String)], nested: &[String]
 
 pub(crate) fn import(address: String, id: &str) -> String {
     block("import", &[("to", address), ("id", string(id))], &[])
+}
+
+pub(crate) fn scope_attributes(scope: &PolicyScope) -> Vec<(&'static str, String)> {
+    match scope {
+        PolicyScope::Cluster => vec![("type", string("cluster"))],
+        PolicyScope::Namespaces(names) => {
+            vec![("type", string("namespace")), ("namespaces", list(names))]
+        }
+    }
 }
 
 /// A scan does not read an entry's tags, so its import would otherwise strip them.

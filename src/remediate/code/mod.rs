@@ -3,20 +3,12 @@
 pub(crate) mod hcl;
 pub(crate) mod shell;
 
+use crate::model::Width;
 use crate::model::text_safety::printable;
 
-const WIDTH: usize = 98;
-
-/// Wraps at spaces only, so that an ARN can be copied whole. The text cannot end a line itself.
+/// Prose for a [`comment`], whatever the terminal.
 pub(crate) fn paragraph(lead: &str, text: &str) -> String {
-    let hanging = " ".repeat(lead.len());
-    let options = textwrap::Options::new(WIDTH)
-        .initial_indent(lead)
-        .subsequent_indent(&hanging)
-        .break_words(false)
-        .word_separator(textwrap::WordSeparator::AsciiSpace)
-        .word_splitter(textwrap::WordSplitter::NoHyphenation);
-    textwrap::fill(&printable(text), options) + "\n"
+    Width::default().hang(98, lead, lead.len(), &printable(text))
 }
 
 /// A comment in shell, HCL and YAML alike.

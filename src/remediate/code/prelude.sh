@@ -10,9 +10,10 @@ stop() {
   exit 1
 }
 
-for tool in aws kubectl jq; do
-  command -v "$tool" >/dev/null || stop "$tool is not on PATH. Install it."
-done
+need() { command -v "$1" >/dev/null || stop "$1 is not on PATH. Install it."; }
+
+need aws
+need jq
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 context=''
@@ -49,12 +50,36 @@ describe_cluster() {
   mode=$(jq --raw-output '.cluster.accessConfig.authenticationMode // "CONFIG_MAP"' <<<"$described")
 }
 
-# connect ARN: points aws and kubectl at that cluster, whatever the current context is.
-connect() {
-  local server
+# choose_cluster ARN: points the functions here at that cluster.
+choose_cluster() {
   arn=$1 name=${1##*/}
   region=$(cut -d: -f4 <<<"$arn")
   describe_cluster
+}
+
+# start_mode_change MODE: prints the ID of the update.
+start_mode_change() {
+  aws eks update-cluster-config --region "$region" --name "$name" \
+    --access-config "authenticationMode=$1" --query update.id --output text
+}
+
+# await_mode_change MODE ID
+await_mode_change() {
+  local status tries
+  for ((tries = 0; tries < 180; tries++)); do
+    status=$(aws eks describe-update --region "$region" --name "$name" --update-id "$2" \
+      --query update.status --output text)
+    [[ $status == InProgress ]] || break
+    sleep 10
+  done
+  [[ $status == Successful ]] || stop "the update $2 is $status."
+  describe_cluster
+  [[ $mode == "$1" ]] || stop "the mode is $mode, not $1."
+}
+
+# Points kubectl at the chosen cluster, whatever the current context is.
+connect() {
+  local server
   if [[ -n $context ]]; then
     target=(--context "$context")
     server=$(kubectl config view --minify "${target[@]}" --output 'jsonpath={.clusters[0].cluster.server}')

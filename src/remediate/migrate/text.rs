@@ -4,89 +4,107 @@ use super::Plan;
 use super::change::MigrationEffect;
 use super::plan::MissingEvidence;
 use super::usage::{Usage, UsedMapping};
-use crate::model::Mode;
 use crate::model::report::Migration;
-use crate::remediate::code::paragraph;
+use crate::model::{Mode, Width};
 
 pub(super) fn section(title: &str, items: impl IntoIterator<Item = String>) -> String {
     let body: String = items.into_iter().collect();
     if body.is_empty() { body } else { format!("\n{title}\n{body}") }
 }
 
-fn bullet(text: &str) -> String {
-    paragraph("  - ", text)
+fn bullet(width: Width, text: &str) -> String {
+    width.paragraph("  - ", text)
 }
 
-fn blockers(today: &Migration) -> String {
-    let items = today.blockers.iter().map(|it| bullet(&format!("{}. {}", it.reason, it.fix)));
+fn blockers(width: Width, today: &Migration) -> String {
+    let items =
+        today.blockers.iter().map(|it| bullet(width, &format!("{}. {}", it.reason, it.fix)));
     section("Blockers", items)
 }
 
 /// One line for each field, because two grants and an ARN fit no terminal's width.
-fn record<'a>(name: &str, cells: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
-    let cells = cells.into_iter().map(|(label, cell)| paragraph(&format!("    {label:<7} "), cell));
-    paragraph("  ", name) + &cells.collect::<String>()
+fn record<'a>(
+    width: Width,
+    name: &str,
+    cells: impl IntoIterator<Item = (&'a str, &'a str)>,
+) -> String {
+    let cells =
+        cells.into_iter().map(|(label, cell)| width.paragraph(&format!("    {label:<7} "), cell));
+    width.paragraph("  ", name) + &cells.collect::<String>()
 }
 
 impl Plan {
-    pub(crate) fn text(&self) -> String {
+    pub(crate) fn text(&self, width: Width) -> String {
         let Self { cluster, mode, as_of, today, .. } = self;
         let head =
             format!("{cluster}\nMode {mode} as of {as_of:.0}. Verdict: {}.\n", today.verdict);
         if *mode == Mode::Api {
-            return head + "Nothing is left to do.\n" + &self.caveats();
+            return width.lines(&(head + "Nothing is left to do.\n" + &self.caveats_within(width)));
         }
         let steps = (1..).zip(self.steps()).map(|(number, step)| {
             let warning = if step.one_way { " (ONE-WAY: it cannot be undone)" } else { "" };
-            let details: String = step.details.iter().map(|d| paragraph("     - ", d)).collect();
+            let details: String =
+                step.details.iter().map(|d| width.paragraph("     - ", d)).collect();
             format!("{number:>3}. {}{warning}\n{details}", step.title)
         });
-        [
+        let sections = [
             head,
-            blockers(today),
-            section("Missing evidence", today.unknowns.iter().map(|unknown| bullet(unknown))),
+            blockers(width, today),
+            section(
+                "Missing evidence",
+                today.unknowns.iter().map(|unknown| bullet(width, unknown)),
+            ),
             section("Steps", steps),
-            self.differences(),
-            usage(self.usage.as_ref()),
-        ]
-        .concat()
+            self.differences(width),
+            usage(width, self.usage.as_ref()),
+        ];
+        width.lines(&sections.concat())
     }
 
     /// The warnings at the top of all generated code, for a reader who has not seen the plan.
     pub(super) fn caveats(&self) -> String {
-        if self.mode == Mode::Api {
-            return section("INCOMPLETE", self.unknowns.iter().map(|line| bullet(line)));
-        }
-        let title = "INCOMPLETE: keep the rows and the mode until this is dealt with";
-        section(title, self.by_hand_details().iter().map(|line| bullet(line))) + &self.differences()
+        self.caveats_within(Width::default())
     }
 
-    fn differences(&self) -> String {
+    fn caveats_within(&self, width: Width) -> String {
+        if self.mode == Mode::Api {
+            return section("INCOMPLETE", self.unknowns.iter().map(|line| bullet(width, line)));
+        }
+        let title = "INCOMPLETE: keep the rows and the mode until this is dealt with";
+        section(title, self.by_hand_details().iter().map(|line| bullet(width, line)))
+            + &self.differences(width)
+    }
+
+    fn differences(&self, width: Width) -> String {
         let same = self.changes.is_empty().then(|| "  Nobody's access changes.\n".to_owned());
         let scope = if self.unknowns.is_empty() { "" } else { ", for those whom the plan covers" };
         let overridden = self.overridden.iter().map(|it| {
             let effect = format!("compared with its row, it already {}", it.difference);
             let cells = [("row", &*it.row), ("entry", &it.entry), ("effect", &effect)];
-            record(&it.principal.to_string(), cells)
+            record(width, &it.principal.to_string(), cells)
         });
         [
             section(
                 &format!("Before and after{scope}"),
-                self.changes.iter().map(change).chain(same),
+                self.changes.iter().map(|it| change(width, it)).chain(same),
             ),
             section("Rows that an entry already overrides; the entry stays as it is", overridden),
-            section("Notes", self.notes.iter().map(|note| bullet(note))),
+            section("Notes", self.notes.iter().map(|note| bullet(width, note))),
         ]
         .concat()
     }
 }
 
-fn usage(usage: Option<&Usage>) -> String {
+fn usage(width: Width, usage: Option<&Usage>) -> String {
     let Some(Usage { rows, through_map_accounts, seen_in_use }) = usage else {
         return String::new();
     };
     let used = |it: &UsedMapping| {
-        record(&it.principal.to_string(), [("has", &*it.grant), ("use", &it.last_use.to_string())])
+        record(
+            width,
+            &it.principal.to_string(),
+            [("has", &*it.grant), ("use", &it.last_use.to_string())],
+        )
     };
     let sections = [
         ("Last use of each row", rows),
@@ -99,7 +117,7 @@ fn usage(usage: Option<&Usage>) -> String {
     sections.map(|(title, all)| section(title, all.iter().map(used))).concat()
 }
 
-fn change(change: &MigrationEffect) -> String {
+fn change(width: Width, change: &MigrationEffect) -> String {
     let effect = change.effect();
     let cells = [
         ("before", change.before.as_deref().unwrap_or("no access")),
@@ -107,19 +125,22 @@ fn change(change: &MigrationEffect) -> String {
         ("effect", &effect),
     ];
     let workarounds = change.workarounds.iter().map(|workaround| ("instead", workaround.as_str()));
-    record(&change.principal, cells.into_iter().chain(workarounds))
+    record(width, &change.principal, cells.into_iter().chain(workarounds))
 }
 
 impl MissingEvidence {
-    pub(crate) fn text(&self) -> String {
+    pub(crate) fn text(&self, width: Width) -> String {
         let Self { cluster, mode, today, missing, .. } = self;
         let mode = mode.map_or("unknown".to_owned(), |mode| mode.to_string());
-        [
+        let sections = [
             format!("{cluster}\nMode {mode}. Verdict: {}.\n", today.verdict),
-            blockers(today),
-            section("No safe plan can be made without this", missing.iter().map(|m| bullet(m))),
-            usage(self.usage.as_ref()),
-        ]
-        .concat()
+            blockers(width, today),
+            section(
+                "No safe plan can be made without this",
+                missing.iter().map(|m| bullet(width, m)),
+            ),
+            usage(width, self.usage.as_ref()),
+        ];
+        width.lines(&sections.concat())
     }
 }

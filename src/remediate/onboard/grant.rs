@@ -1,43 +1,47 @@
-//! For each cluster, how the auditor's principal gets into the group.
+//! For each cluster, how the auditor's principal gets in, or why it cannot.
 
-use crate::access::{Access, Existence, PrincipalAccess};
+use super::request::{GrantKind, Request};
+use crate::access::{Access, PrincipalAccess};
 use crate::model::{
-    AccessEntry, Cluster, ClusterArn, EntryType, Mode, Principal, PrincipalKind, Scope, Snapshot,
+    AccessEntry, Cluster, ClusterArn, EntryType, Mode, Principal, PrincipalKind, Refusal, Scope,
+    Snapshot,
 };
 use crate::parse::aws_auth::{DataKey, quoted};
 use crate::remediate::code::{comment, paragraph};
+use crate::rules::{RuleContext, dual_mode_exception};
 
 pub(super) const GROUP: &str = crate::model::AUDITOR_GROUP;
 pub(super) const RBAC: &str = include_str!("../../../infra/rbac.yaml");
 
-/// Who calls the clusters.
-#[derive(Debug)]
-pub(crate) enum Auditor {
-    /// The role of this name, which may start with a path, in each cluster's account.
-    RoleNamed(String),
-    Principal(Principal),
-}
-
 #[derive(Debug)]
 pub(crate) struct Onboarding {
+    pub(super) request: Request,
     pub(super) grants: Vec<ClusterGrant>,
-    /// Each account, Region or cluster that gets no grant, with the reason.
-    pub left_out: Vec<String>,
+    /// The clusters that may need a relay, each with its VPC.
+    pub(super) private: Vec<(ClusterArn, String)>,
+    /// Each account, Region or cluster that gets nothing, with the reason.
+    pub left_out: Vec<(String, String)>,
 }
 
 #[derive(Debug)]
 pub(super) struct ClusterGrant {
     pub cluster: ClusterArn,
+    /// As it is before any switch.
     pub mode: Mode,
+    pub switches: bool,
     pub principal: Principal,
     pub membership: Membership,
+    /// Whether an entry can be created without a look at aws-auth.
+    pub has_no_row_to_lose: bool,
     notes: Vec<String>,
 }
 
-/// How the principal gets into the group.
+/// How the principal gets in.
 #[derive(Debug)]
 pub(super) enum Membership {
     NewEntry,
+    /// Whoever ran the scan may be admin by a row that was not read, which an entry would override.
+    NewEntryIfNoRow,
     ExistingEntry(Box<AccessEntry>),
     NewRow,
     /// It has a row, which a second row or an entry would override.
@@ -46,7 +50,7 @@ pub(super) enum Membership {
 
 impl Onboarding {
     /// For the clusters that `scope` selects, which a saved snapshot may have more than.
-    pub(crate) fn of(fleet: &Snapshot, scope: &Scope, auditor: &Auditor) -> Self {
+    pub(crate) fn of(fleet: &Snapshot, scope: &Scope, request: Request) -> Self {
         let in_account = |id| scope.accounts.is_empty() || scope.accounts.contains(&id);
         let in_region = |name: &_| scope.regions.is_empty() || scope.regions.contains(name);
         let clusters = fleet.clusters.iter().filter(|Cluster { arn, .. }| {
@@ -64,68 +68,81 @@ impl Onboarding {
                 && gap.account.is_none_or(in_account)
                 && gap.region.as_ref().is_none_or(in_region)
         });
-        let left_out = gaps.map(|gap| format!("{}: {}. {}", gap.location(), gap.cause, gap.fix));
-        let mut all = Self { grants: Vec::new(), left_out: left_out.collect() };
+        let mut left_out: Vec<_> =
+            gaps.map(|gap| (gap.location(), format!("{}. {}", gap.cause, gap.fix))).collect();
+        let (mut grants, mut private) = (Vec::new(), Vec::new());
         for cluster in clusters {
-            match Access::resolve(cluster, fleet) {
-                Ok(access) => {
-                    all.grants.push(ClusterGrant::of(&cluster.arn, &access, fleet, auditor));
-                }
-                Err(why) => {
-                    all.left_out.push(format!("{}: {why}", cluster.arn));
-                }
+            let vpc = cluster.details.value().and_then(|details| details.network.relay_vpc());
+            private.extend(vpc.map(|vpc| (cluster.arn.clone(), vpc.to_owned())));
+            match ClusterGrant::of(cluster, fleet, &request) {
+                Ok(grant) => grants.push(grant),
+                Err(why) => left_out.push((cluster.arn.to_string(), why)),
             }
         }
-        all
+        Self { request, grants, private, left_out }
     }
 
     pub(super) fn preface(&self, usage: &str) -> String {
-        let purpose = "Lets eks-access-auditor read aws-auth and list RBAC, and nothing else. In its \
-            own account the Lambda calls as the hub's role: name that with --principal.";
-        let left_out = self.left_out.iter().map(|line| paragraph("LEFT OUT ", line));
-        comment(&(paragraph("", purpose) + &paragraph("", usage) + &left_out.collect::<String>()))
-    }
-}
-
-impl Auditor {
-    fn in_account_of(&self, cluster: &ClusterArn) -> Principal {
-        match self {
-            Self::Principal(principal) => principal.clone(),
-            Self::RoleNamed(name) => {
-                let name = name.trim_start_matches('/');
-                let (path, name) = name.split_at(name.rfind('/').map_or(0, |slash| slash + 1));
-                Principal {
-                    partition: cluster.partition.clone(),
-                    account: cluster.account,
-                    kind: PrincipalKind::Role,
-                    path: path.to_owned(),
-                    name: name.to_owned(),
-                }
+        let purpose = match self.request.kind {
+            GrantKind::Rbac => {
+                "Lets eks-access-auditor read aws-auth and list RBAC, and nothing else."
             }
-        }
+            GrantKind::ViewPolicy => {
+                "Lets eks-access-auditor read aws-auth, by AmazonEKSViewPolicy on kube-system. That \
+                 also shows the namespace's pods, logs and other ConfigMaps, though not its Secrets. \
+                 RBAC stays unread, so access by groups and bindings stays unknown."
+            }
+        };
+        let switch = self.grants.iter().any(|grant| grant.switches).then_some(
+            "ONE-WAY: it switches CONFIG_MAP clusters to API_AND_CONFIG_MAP. EKS then gives each \
+             managed node role an entry, which overrides any other groups in its row. Change the \
+             mode in the code that manages those clusters too.",
+        );
+        self.preface_for(&[purpose, usage].into_iter().chain(switch).collect::<Vec<_>>())
+    }
+
+    pub(super) fn preface_for(&self, paragraphs: &[&str]) -> String {
+        let left_out = self.left_out.iter();
+        let left_out =
+            left_out.map(|(place, why)| paragraph("LEFT OUT ", &format!("{place}: {why}")));
+        comment(
+            &paragraphs.iter().map(|text| paragraph("", text)).chain(left_out).collect::<String>(),
+        )
     }
 }
 
 impl ClusterGrant {
-    fn of(cluster: &ClusterArn, access: &Access, fleet: &Snapshot, auditor: &Auditor) -> Self {
-        let mut principal = auditor.in_account_of(cluster);
-        let mut notes = Vec::new();
-        match Existence::of(&principal, None, fleet) {
-            Existence::Exists(real) => principal = real.arn,
-            Existence::Deleted => notes.push(format!(
-                "{principal} does not exist. Create it first, or name another with --principal."
-            )),
-            Existence::Unknown | Existence::Undecided => {}
-        }
-        let who = access.get(&principal.key());
+    /// The error is the reason to leave the cluster out, with the fix.
+    fn of(cluster: &Cluster, fleet: &Snapshot, request: &Request) -> Result<Self, String> {
+        let access = &Access::resolve(cluster, fleet).map_err(|why| why.to_string())?;
+        let grantee = request.grantee(&cluster.arn, fleet);
+        let key = grantee.principal.key();
+        let who = access.get(&key);
         let row = who.and_then(|who| who.row.as_ref());
+        let sign_in = cluster.probe.sign_in.as_ref().filter(|it| it.caller.key() == key);
+        let answer = sign_in.map(|it| it.refusal);
+        let has_no_row_to_lose = access.mode == Mode::Api
+            || (row.is_none()
+                && (cluster.aws_auth.current().is_ok()
+                    || answer == Some(Some(Refusal::Unauthorized))
+                    || grantee.is_only_an_auditor()
+                    || request.assumes_no_row));
+
+        let switches = request.switches_to_dual_mode && access.mode == Mode::ConfigMap;
+        if switches {
+            let exception = dual_mode_exception(&RuleContext::new(cluster, access, fleet));
+            if !exception.is_empty() {
+                return Err(format!("the switch to dual mode keeps all access{exception}."));
+            }
+        }
         let membership = match (who.and_then(|who| who.entry.clone()), row) {
             (Some(entry), _) => Membership::ExistingEntry(Box::new(entry)),
             (None, Some(_)) => Membership::ExistingRow,
-            (None, None) if access.mode.uses_entries() => Membership::NewEntry,
-            (None, None) => Membership::NewRow,
+            (None, None) if !access.mode.uses_entries() && !switches => Membership::NewRow,
+            (None, None) if grantee.is_caller && !has_no_row_to_lose => Membership::NewEntryIfNoRow,
+            (None, None) => Membership::NewEntry,
         };
-        notes.extend(match &membership {
+        let obstacle = match &membership {
             Membership::ExistingEntry(entry)
                 if entry.entry_type != EntryType::Standard
                     || who.is_some_and(PrincipalAccess::entry_is_stale) =>
@@ -138,8 +155,49 @@ impl ClusterGrant {
                 Some(format!("It has an aws-auth row, which stays. Add the group {GROUP} to it."))
             }
             _ => None,
-        });
-        Self { cluster: cluster.clone(), mode: access.mode, principal, membership, notes }
+        };
+        let grant = Self {
+            cluster: cluster.arn.clone(),
+            mode: access.mode,
+            switches,
+            principal: grantee.principal,
+            membership,
+            has_no_row_to_lose,
+            notes: grantee.note.into_iter().collect(),
+        };
+        match request.kind {
+            GrantKind::Rbac => {
+                Ok(Self { notes: [grant.notes, Vec::from_iter(obstacle)].concat(), ..grant })
+            }
+            GrantKind::ViewPolicy => grant.by_api_alone(answer == Some(None), obstacle),
+        }
+    }
+
+    /// Such a grant cannot look at aws-auth when it is applied, so the scan must settle that.
+    fn by_api_alone(self, reads_already: bool, obstacle: Option<String>) -> Result<Self, String> {
+        let why = match self.membership {
+            Membership::ExistingRow if reads_already => {
+                return Ok(Self { switches: false, ..self });
+            }
+            Membership::ExistingEntry(_) => return obstacle.map_or(Ok(self), Err),
+            Membership::NewEntry if self.has_no_row_to_lose => return Ok(self),
+            Membership::ExistingRow => {
+                "the principal has an aws-auth row, which an entry would override. Use --grant rbac."
+            }
+            Membership::NewRow => {
+                "a CONFIG_MAP cluster takes no access entry. Use --grant rbac, or add \
+                 --switch-to-dual-mode, which is one-way."
+            }
+            Membership::NewEntry | Membership::NewEntryIfNoRow => {
+                "aws-auth was not read, and an entry would override any row that the principal has \
+                 there. If it has none, add --assume-no-row."
+            }
+        };
+        Err(why.to_owned())
+    }
+
+    pub(super) fn uses_entries(&self) -> bool {
+        self.mode.uses_entries() || self.switches
     }
 
     pub(super) fn heading(&self) -> String {
@@ -155,6 +213,16 @@ impl ClusterGrant {
         let field = DataKey::of(&self.principal).arn_field();
         let arn = quoted(&self.principal.as_caller().to_string());
         format!("{{{field}: {arn}, username: \"{username}\", groups: [{GROUP}]}}")
+    }
+
+    /// For the formats that cannot look at aws-auth when they are applied.
+    pub(super) fn unread_row_advice(&self) -> String {
+        let advice = format!(
+            "aws-auth was not read, and an entry would override any row of {}. Use --emit cli, or \
+             add --assume-no-row.",
+            self.principal
+        );
+        comment(&paragraph("", &advice))
     }
 
     /// For the formats that cannot add one row without owning all the others.

@@ -19,6 +19,7 @@ fn membership(grant: &ClusterGrant) -> String {
         Membership::ExistingEntry(entry) if !entry.groups.iter().any(|group| group == GROUP) => {
             comment(&format!("Add the group {GROUP} to the access entry of {principal}."))
         }
+        Membership::NewEntryIfNoRow => grant.unread_row_advice(),
         Membership::NewRow => grant.row_advice(),
         Membership::ExistingEntry(_) | Membership::ExistingRow => String::new(),
     }

@@ -1,28 +1,35 @@
-//! The smallest grant that lets the auditor read a cluster: one group, and RBAC for that group.
+//! What lets the auditor read a cluster: a grant in it, and a relay if its endpoint is private.
 
 mod grant;
 mod manifest;
+mod relays;
+mod request;
 mod script;
 mod terraform;
 
-pub(crate) use grant::{Auditor, Onboarding};
+pub(crate) use grant::Onboarding;
+pub(crate) use request::{GrantKind, Request, is_grantable};
 
-#[derive(Clone, Copy, strum::EnumString, strum::VariantNames)]
+#[derive(Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum GrantFormat {
     Cli,
     Terraform,
     Manifest,
+    /// Terraform for relays, with no grant.
+    Relays,
 }
 
 impl Onboarding {
-    /// `None` if there is no cluster to grant in.
+    /// `None` if there is no cluster to do it in.
     pub(crate) fn emit(&self, format: GrantFormat) -> Option<String> {
-        (!self.grants.is_empty()).then(|| match format {
-            GrantFormat::Cli => script::emit(self),
-            GrantFormat::Terraform => terraform::emit(self),
-            GrantFormat::Manifest => manifest::emit(self),
-        })
+        match format {
+            GrantFormat::Relays => (!self.private.is_empty()).then(|| relays::emit(self)),
+            _ if self.grants.is_empty() => None,
+            GrantFormat::Cli => Some(script::emit(self)),
+            GrantFormat::Terraform => Some(terraform::emit(self)),
+            GrantFormat::Manifest => Some(manifest::emit(self)),
+        }
     }
 }
 
@@ -34,8 +41,16 @@ mod tests {
     use crate::model::{DEFAULT_ROLE_NAME, PrivateEndpoints, Scope};
     use crate::testing::{Cluster, Entry, Output, Row, api, dual, report, role};
 
-    fn terraform(cluster: &Cluster) -> Output {
-        let auditor = Auditor::RoleNamed(DEFAULT_ROLE_NAME.to_owned());
+    fn terraform(kind: GrantKind, cluster: &Cluster) -> Output {
+        let request = Request {
+            kind,
+            principal: None,
+            member_role: DEFAULT_ROLE_NAME.to_owned(),
+            admin_role: None,
+            own_account: None,
+            switches_to_dual_mode: false,
+            assumes_no_row: false,
+        };
         let scope = Scope {
             org: false,
             accounts: Vec::new(),
@@ -45,29 +60,37 @@ mod tests {
             external_id: None,
             skip: Vec::new(),
             private_endpoints: PrivateEndpoints::Try,
+            kubeconfig: None,
+            context: None,
             identity_center: None,
             unused_after: None,
             concurrency: NonZero::<usize>::MIN,
             eks_rate: NonZero::<u32>::MIN,
             eks_burst: NonZero::<u32>::MIN,
         };
-        let onboarding = Onboarding::of(&cluster.snapshot(), &scope, &auditor);
+        let onboarding = Onboarding::of(&cluster.snapshot(), &scope, request);
         assert!(onboarding.left_out.is_empty());
         report::printed(onboarding.emit(GrantFormat::Terraform).unwrap(), 0)
     }
 
     #[test]
     fn an_existing_row_is_not_overridden_by_a_new_entry() {
-        terraform(&dual("prod").row(Row::new(&role(DEFAULT_ROLE_NAME), "audit", &["readers"])))
-            .prints("It has an aws-auth row, which stays")
-            .never_mentions("aws_eks_access_entry");
+        terraform(
+            GrantKind::Rbac,
+            &dual("prod").row(Row::new(&role(DEFAULT_ROLE_NAME), "audit", &["readers"])),
+        )
+        .prints("It has an aws-auth row, which stays")
+        .never_mentions("aws_eks_access_entry");
     }
 
     #[test]
     fn an_existing_entry_is_imported_with_its_groups() {
         let auditor = role(DEFAULT_ROLE_NAME);
-        terraform(&api("prod").entry(Entry::standard(&auditor).groups(&["readers"])))
-            .prints(r#"["eks-access-auditor", "readers"]"#)
-            .prints(&format!("prod:{auditor}"));
+        terraform(
+            GrantKind::Rbac,
+            &api("prod").entry(Entry::standard(&auditor).groups(&["readers"])),
+        )
+        .prints(r#"["eks-access-auditor", "readers"]"#)
+        .prints(&format!("prod:{auditor}"));
     }
 }

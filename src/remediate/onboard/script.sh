@@ -1,96 +1,99 @@
-(($# == 0)) || stop "this script takes no arguments."
 account=$(aws sts get-caller-identity --query Account --output text)
-granted=0 failed=0 skipped=0
+dry_run=false confirmed=false elsewhere=0
+arns=() functions=() inputs=() failures=()
 
-# has_row JSON: whether aws-auth names the principal outside a comment.
-has_row() {
-  local named
-  named=$(jq --argjson who "$1" '($who.caller | ascii_downcase) as $arn
-    | [.data.mapRoles, .data.mapUsers | strings | split("\n")[] | select(test("^\\s*#") | not)
-      | ascii_downcase | split($arn)[1:][] | select(test("^[a-z0-9+=.@_/-]|^,[a-z0-9]") | not)]
-    | length > 0' <<<"$aws_auth") || exit
-  [[ $named == true ]]
+while (($#)); do
+  case $1 in
+    --dry-run) dry_run=true ;;
+    --yes) confirmed=true ;;
+    --admin-role) admin_role=${2:?--admin-role needs the name of a role} && shift ;;
+    *) stop "unknown argument $1. The top of this script lists them." ;;
+  esac
+  shift
+done
+
+# grant ARN FUNCTION JSON: adds a cluster to the plan.
+grant() {
+  if [[ -z $admin_role && $1 != *":$account:"* ]]; then
+    elsewhere=$((elsewhere + 1))
+  else
+    arns+=("$1") functions+=("$2") inputs+=("$3")
+  fi
 }
 
-leave_row_alone() {
-  jq_test "$aws_auth" --argjson who "$1" --arg group "$group" "
-    [.data[] | split(\$who.caller) | join(\"\") | contains(\$group)] | any" ||
-    stop "aws-auth has a row for the principal, which stays as it is. Add the group $group to it."
-  say "aws-auth has a row for the principal already. If scans are refused, see that it has the group $group."
-}
-
-by_aws_auth_row() {
-  local data
-  [[ $mode == CONFIG_MAP ]] || stop "the mode is now $mode. Make a new script."
-  read_aws_auth
-  if has_row "$1"; then
-    leave_row_alone "$1"
-    return
-  fi
-  # The row goes first, at the list's own indentation, and every other byte stays. First is safe
-  # whatever follows, and of two rows for one ARN the later wins.
-  data=$(jq --argjson who "$1" '(.data[$who.key] // "") as $text
-    | ($text | capture("\\A(?<head>(?:[ \\t]*(?:#[^\\n]*|---[ \\t]*)?\\r?\\n)*)").head) as $head
-    | $text[$head | length:] as $body
-    | {($who.key): (
-        if $body | test("\\A\\s*(\\[\\s*\\]|null|~|\"\"|\u0027\u0027|#[^\\n]*)?\\s*\\z") then $head + "- " + $who.row + "\n"
-        elif $body | test("\\A *-\\s") then $head + ($body | capture("\\A(?<indent> *)").indent) + "- " + $who.row + "\n" + $body
-        elif $body | test("\\A *\\[") then $head + ($body | index("[") + 1 | $body[:.] + $who.row + ", " + $body[.:])
-        else empty end)}' <<<"$aws_auth")
-  [[ -n $data ]] || stop "aws-auth does not hold a plain list. Check it with eks-access-auditor lint."
-  if [[ $aws_auth == null ]]; then
-    jq '{apiVersion: "v1", kind: "ConfigMap", metadata: {name: "aws-auth", namespace: "kube-system"}, data: .}' <<<"$data" |
-      kube create --field-manager eks-access-auditor --filename - >&2
-    return
-  fi
-  back_up_aws_auth
-  write_aws_auth "$data"
-  say "If a tool manages aws-auth, add the row to its source too: - $(jq --raw-output .row <<<"$1")"
-}
-
-by_access_entry() {
-  local found input
-  found=$(find_entry "$1")
-  if [[ $found != null ]]; then
-    jq_test "$found" '.type == "STANDARD"' || stop "the principal has an entry of a node type."
-    input=$(jq --arg group "$group" 'select(any(.kubernetesGroups[]?; . == $group) | not)
-      | {principalArn, username, kubernetesGroups: (.kubernetesGroups + [$group])}' <<<"$found")
-    [[ -z $input ]] || entry_call update-access-entry "$input" >/dev/null
-    return
-  fi
-  if [[ $mode != API ]]; then
-    read_aws_auth
-    # An entry would override the row, and take its other groups away.
-    if has_row "$1"; then
-      leave_row_alone "$1"
-      return
-    fi
-  fi
+# With the group even beside a policy, so that the RBAC objects work whenever they are applied.
+create_entry() {
+  local input
   input=$(jq --arg group "$group" '{principalArn, kubernetesGroups: [$group]}' <<<"$1")
   entry_call create-access-entry "$input" >/dev/null
 }
 
-# grant ARN FUNCTION JSON: one cluster's failure does not hold up the others.
-grant() {
-  if [[ $(cut -d: -f5 <<<"$1") != "$account" ]]; then
-    skipped=$((skipped + 1))
-    return
+# Each cluster gets a new session, so that none expires during a long run.
+assume_admin_role() {
+  local role issued
+  [[ -n $admin_role ]] || return 0
+  role=arn:$(cut -d: -f2 <<<"$1"):iam::$(cut -d: -f5 <<<"$1"):role/$admin_role
+  if issued=$(aws sts assume-role --role-arn "$role" --role-session-name eks-access-auditor-onboard \
+    --query 'Credentials.[AccessKeyId,SecretAccessKey,SessionToken]' --output text 2>"$work/error"); then
+    read -r AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN < <(printf '%s\n' "$issued")
+    export AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN
+  elif [[ $1 != *":$account:"* ]]; then
+    # The caller's own account often has no such role, and needs none.
+    stop "cannot assume $role: $(cat "$work/error")"
   fi
-  say "$1"
+}
+
+# attempt INDEX FUNCTION: one cluster's failure does not hold up the others.
+attempt() {
+  [[ -z ${failures[$1]:-} ]] || return 0
+  say "${arns[$1]}"
   # Inside an `if`, bash would ignore every failure of the subshell but the last.
   set +e
   (
     set -e
-    connect "$1"
-    kube apply --server-side --field-manager eks-access-auditor --filename "$work/rbac.yaml" >&2
-    "$2" "$3"
+    assume_admin_role "${arns[$1]}"
+    choose_cluster "${arns[$1]}"
+    "$2" "$1"
   )
   local status=$?
   set -e
-  if ((status == 0)); then granted=$((granted + 1)); else failed=$((failed + 1)); fi
+  ((status == 0)) || failures[$1]=${arns[$1]}
+}
+
+# A switch takes minutes, so all are started before any is waited for.
+start_switch() {
+  [[ $mode != CONFIG_MAP ]] || start_mode_change API_AND_CONFIG_MAP >"$work/update.$1"
+}
+
+give_grant() {
+  [[ ! -f $work/update.$1 ]] || await_mode_change API_AND_CONFIG_MAP "$(cat "$work/update.$1")"
+  "${functions[$1]}" "${inputs[$1]}"
+}
+
+confirm() {
+  local answer
+  $confirmed && return
+  if [[ -t 0 ]]; then
+    read -r -p "Go ahead? Type yes: " answer
+    [[ $answer == yes ]] || stop "nothing was changed."
+  elif [[ -n $admin_role || ${inputs[*]} == *'"switch":true'* ]]; then
+    stop "nothing was changed. There is no terminal to confirm in, so add --yes."
+  fi
 }
 
 finish() {
-  say "Granted: $granted. Failed: $failed. In other accounts than $account: $skipped."
-  ((failed == 0 && granted > 0))
+  local index total=${#arns[@]}
+  ((total > 0)) || stop "no cluster of this script is in account $account. Add --admin-role NAME."
+  say "Plan, for each cluster that lacks it:"
+  printf '%s\n' "${inputs[@]}" | jq --raw-output '"  \(.cluster)\n    \(.plan)"' >&2
+  say "Clusters: $total. In other accounts than $account: $elsewhere. Left out by onboard: $left_out."
+  $dry_run && return
+  confirm
+  for index in "${!arns[@]}"; do
+    [[ ${inputs[index]} != *'"switch":true'* ]] || attempt "$index" start_switch
+  done
+  for index in "${!arns[@]}"; do attempt "$index" give_grant; done
+  ((${#failures[@]} == 0)) || printf 'Failed: %s\n' "${failures[@]}" >&2
+  say "Granted: $((total - ${#failures[@]})). Failed: ${#failures[@]}. In other accounts than $account: $elsewhere. Left out by onboard: $left_out."
+  ((${#failures[@]} == 0))
 }

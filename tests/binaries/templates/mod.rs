@@ -10,7 +10,7 @@ use wildmatch::WildMatch;
 use self::cloudformation::{Stack, each, text};
 use crate::support::docs::repo_file;
 use crate::support::{
-    Call, Cluster, Entry, Fake, HUB, MEMBER, Mode, REGION, Row, When, eventbridge_event, role,
+    Api, Call, Cluster, Entry, Fake, HUB, MEMBER, Mode, REGION, Row, When, eventbridge_event, role,
     trail_event,
 };
 
@@ -59,6 +59,7 @@ fn hub_stack(fake: &Fake) -> Stack {
         ("EnableSecurityHub", &security_hub),
         ("SlackWebhookSecretArn", &secret),
         ("ShardSize", "1"),
+        ("EnableRelays", "true"),
         ("Bucket", "hub"),
         ("Bucket.Arn", "arn:aws:s3:::hub"),
         ("IdentityCenterAccountId", HUB),
@@ -89,8 +90,10 @@ fn the_policies_allow_every_call_and_nothing_that_is_never_called() {
         let people = fake.world().permission_set(account, "Ops");
         fake.world().assign(&people, Some("ops"), &["ana"]);
         let cluster = cluster.entry(Entry::viewer(&people)).logging_sign_ins(0..2);
+        let cluster = cluster.private().api(Api::Healthy);
         fake.add(cluster.capability("argo", "ARGOCD", &argo).audited(&role("Admin"), "ana"))
     });
+    let _relays = clusters.each_ref().map(|cluster| fake.relay(&[cluster]));
     let variables = function_variables(&stack);
     let lambda =
         fake.lambda(&variables.iter().map(|(name, value)| (&**name, &**value)).collect::<Vec<_>>());
@@ -122,20 +125,22 @@ fn the_policies_allow_every_call_and_nothing_that_is_never_called() {
         &own.flat_map(|policy| allowed(&stack.evaluate(policy))).collect(),
         &by(HUB),
     );
-    let of_member = |administrator| -> BTreeSet<_> {
+    let of_member = |administrator, relays| -> BTreeSet<_> {
         let member = Stack::new(
             "infra/member-role.yaml",
             MEMBER,
-            &[("IdentityCenterAccountId", administrator)],
+            &[("IdentityCenterAccountId", administrator), ("EnableRelays", relays)],
         );
         each(&member.get("/Resources/MemberRole/Properties/Policies"))
             .iter()
             .flat_map(allowed)
             .collect()
     };
-    assert_exactly_enough(&of_member(HUB), &by(MEMBER));
-    assert_eq!(of_member(""), of_member(HUB));
-    assert_eq!(of_member(MEMBER).len(), of_member("").len() + 7);
+    assert_exactly_enough(&of_member(HUB, "true"), &by(MEMBER));
+    let least = of_member("", "false");
+    assert_eq!(of_member(HUB, "false"), least);
+    assert_eq!(of_member(MEMBER, "false").len(), least.len() + 7);
+    assert_eq!(of_member("", "true").len(), least.len() + 1);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Port, tool};
+use super::{Port, find, tool};
 use crate::support::{Api, Authority, AwsAuth, Cli, Cluster, ClusterId, Fake, Process};
 
 const ADMIN_TOKEN: &str = "test-admin-token";
@@ -15,6 +15,7 @@ pub(crate) struct ApiServer {
     pub(crate) kubeconfig: String,
     fake: Fake,
     folder: String,
+    launcher: String,
     _processes: [Process; 2],
     _ports: [Port; 3],
 }
@@ -22,6 +23,12 @@ pub(crate) struct ApiServer {
 impl ApiServer {
     /// The server starts with no aws-auth, whatever the fake cluster has.
     pub(crate) fn start(fake: &Fake, cluster: &ClusterId) -> Self {
+        Self::start_by(fake, cluster, "env")
+    }
+
+    /// `launcher` is the words that start the servers, and each tool that talks to them.
+    pub(crate) fn start_by(fake: &Fake, cluster: &ClusterId, launcher: &str) -> Self {
+        let tool = |command_line: &str| launched(fake, launcher, command_line);
         let ports = [(); 3].map(|()| Port::reserve());
         let [api, clients, peers] = &ports;
         let folder = format!("api-server-{}", api.number());
@@ -34,8 +41,8 @@ impl ApiServer {
              --listen-client-urls {client_url} --advertise-client-urls {client_url} \
              --listen-peer-urls {peer_url} --initial-advertise-peer-urls {peer_url}"
         );
-        let etcd = tool(fake, &etcd).spawn();
-        etcd.wait_until(|| clients.is_listening());
+        let etcd = tool(&etcd).spawn();
+        etcd.wait_until(|| etcd.output().stderr.contains("ready to serve client requests"));
 
         let Authority { ca_pem, certificate, key } = Authority::generate();
         let ClusterId { account, region, name } = cluster;
@@ -58,8 +65,7 @@ impl ApiServer {
              --authentication-token-webhook-version v1 --authentication-token-webhook-cache-ttl 0s",
             api.number()
         );
-        let server = tool(fake, &server).spawn();
-        server.wait_until(|| api.is_listening());
+        let server = tool(&server).spawn();
 
         let url = format!("https://{}", api.address);
         let target = json!({"server": url, "certificate-authority": write("ca.crt", &ca_pem)});
@@ -67,15 +73,16 @@ impl ApiServer {
             write("kubeconfig.json", &kubeconfig(&target, &json!({"token": ADMIN_TOKEN})));
         for path in ["/readyz", "/api/v1/namespaces/kube-system"] {
             let get = format!("kubectl --kubeconfig {folder}/kubeconfig.json get --raw {path}");
-            server.wait_until(|| tool(fake, &get).run().code == Some(0));
+            server.wait_until(|| tool(&get).run().code == Some(0));
         }
         fake.edit(cluster, |cluster| cluster.api(Api::External { url, ca_pem }));
-        Self { kubeconfig, fake: fake.clone(), folder, _processes: [server, etcd], _ports: ports }
+        let (fake, launcher) = (fake.clone(), launcher.to_owned());
+        Self { kubeconfig, fake, folder, launcher, _processes: [server, etcd], _ports: ports }
     }
 
     /// As `tool`, with kubectl and OpenTofu's Kubernetes provider acting as this server's admin.
     pub(crate) fn tool(&self, command_line: &str) -> Cli {
-        tool(&self.fake, command_line)
+        launched(&self.fake, &self.launcher, command_line)
             .env("KUBECONFIG", &self.kubeconfig)
             .env("KUBE_CONFIG_PATH", &self.kubeconfig)
     }
@@ -119,6 +126,11 @@ impl ApiServer {
         assert_eq!(statuses.len(), specs.len());
         statuses
     }
+}
+
+fn launched(fake: &Fake, launcher: &str, command_line: &str) -> Cli {
+    let (program, arguments) = command_line.split_once(' ').unwrap_or((command_line, ""));
+    tool(fake, &format!("{launcher} '{}' {arguments}", find(program).display()))
 }
 
 fn kubeconfig(cluster: &Value, user: &Value) -> String {

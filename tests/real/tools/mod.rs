@@ -16,6 +16,7 @@
 mod api_server;
 mod dice;
 mod moto;
+mod network;
 
 use std::env;
 use std::net::{Ipv4Addr, SocketAddr, TcpStream};
@@ -26,6 +27,7 @@ use tokio::net::TcpSocket;
 pub(crate) use api_server::ApiServer;
 pub(crate) use dice::Dice;
 pub(crate) use moto::Moto;
+pub(crate) use network::Network;
 
 use crate::support::{Cli, Fake, repo_path};
 
@@ -38,6 +40,7 @@ fn search_path() -> Vec<PathBuf> {
     installed
         .into_iter()
         .chain(env::split_paths(&env::var_os("PATH").unwrap_or_default()))
+        .chain(["/usr/sbin".into()])
         .collect()
 }
 

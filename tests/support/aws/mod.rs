@@ -7,6 +7,7 @@ mod eks;
 mod eks_writes;
 mod iam;
 mod identity_center;
+pub(crate) mod lambda;
 mod log_filter;
 mod logs;
 mod organizations;
@@ -25,12 +26,13 @@ use super::world::World;
 /// Fills in what the call is about, and picks its handler.
 type Router = fn(&Request, &mut Call) -> Option<Handler>;
 
-const SERVICES: [(&str, Protocol, Router); 13] = [
+const SERVICES: [(&str, Protocol, Router); 14] = [
     ("eks", Protocol::RestJson, eks::route),
     ("account", Protocol::RestJson, account::route),
     ("cloudtrail", Protocol::AwsJson, cloudtrail::route),
     ("iam", Protocol::Query, iam::route),
     ("identitystore", Protocol::AwsJson, identity_center::route),
+    ("lambda", Protocol::RestJson, lambda::route),
     ("logs", Protocol::AwsJson, logs::route),
     ("organizations", Protocol::AwsJson, organizations::route),
     ("s3", Protocol::S3, s3::route),

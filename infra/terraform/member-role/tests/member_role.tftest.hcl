@@ -125,3 +125,25 @@ run "reads_people_if_asked" {
     error_message = "The policy differs from the one in member-role.yaml."
   }
 }
+
+run "invokes_no_relay_by_default" {
+  command = plan
+
+  assert {
+    condition     = length(aws_iam_role_policy.invoke_relays) == 0
+    error_message = "Invoking relays must be opt-in."
+  }
+}
+
+run "invokes_only_relays_if_asked" {
+  command = plan
+
+  variables {
+    enable_relays = true
+  }
+
+  assert {
+    condition     = jsondecode(aws_iam_role_policy.invoke_relays[0].policy).Statement[0].Resource == "arn:aws-us-gov:lambda:*:222222222222:function:eks-access-auditor-relay-vpc-*"
+    error_message = "The role may invoke only its own account's relays."
+  }
+}

@@ -34,7 +34,7 @@ fn only_row(answer: &Answer) -> Value {
 
 fn shown(answer: &Answer) -> String {
     let mut text = Vec::new();
-    answer.write_text(&mut text).unwrap();
+    answer.write_text(crate::model::Width::default(), &mut text).unwrap();
     String::from_utf8(text).unwrap()
 }
 

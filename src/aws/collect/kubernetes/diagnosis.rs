@@ -1,10 +1,8 @@
 //! Why a cluster's API server could not be read, going by the cluster's own settings.
 
+use super::{ApiServer, Transport};
 use crate::aws::call::CallError;
 use crate::model::{Cause, ClusterDetails, Mode, Network, Unread};
-
-const FROM_INSIDE: &str = "Or run `scan --save-snapshot` from a network that can reach it, and \
-                           merge the result.";
 
 /// A new route or security group rule does not show in the cluster's settings.
 const BACKOFF: &str = "Scans with --state try again at growing intervals, up to a day; `doctor` \
@@ -16,11 +14,53 @@ pub(in crate::aws::collect) enum Wanted {
     Rbac,
 }
 
-pub(in crate::aws::collect) fn explain(
-    error: &CallError,
-    wanted: Wanted,
-    cluster: &ClusterDetails,
-) -> Unread {
+impl ApiServer {
+    /// A cause names no cluster, VPC or address, so that reports can group clusters by it.
+    pub(in crate::aws::collect) fn explain(
+        &self,
+        error: &CallError,
+        wanted: Wanted,
+        cluster: &ClusterDetails,
+    ) -> Unread {
+        let is_silent = error.is_unreachable() && matches!(wanted, Wanted::AwsAuth);
+        let silent = |cause: &str, fix: &str| Unread::new(Cause::Unreachable, cause, fix);
+        match (&self.transport, error) {
+            (_, CallError::Relay { why, .. }) => why.clone(),
+            (Transport::Relay(_), _) if is_silent => silent(
+                "the endpoint did not answer the relay",
+                &format!(
+                    "Check the relay's subnets and the VPC's network ACLs and DNS, and {}",
+                    open_port(&cluster.network, "the relay")
+                ),
+            ),
+            (Transport::Proxy(_), _) if is_silent => silent(
+                "the endpoint did not answer through the proxy that HTTPS_PROXY names",
+                "Check that the proxy is up, takes its credentials and can reach the endpoint, or \
+                 add the endpoint to NO_PROXY.",
+            ),
+            (Transport::Context { name, .. }, _) if is_silent => silent(
+                &format!("the context {name} did not answer"),
+                "Check that its tunnel or proxy is up.",
+            ),
+            (Transport::Context { name, .. }, CallError::UntrustedCertificate) => silent(
+                &format!(
+                    "the context {name} does not lead to this cluster: the certificate there is not from the cluster's CA"
+                ),
+                "Check where its tunnel leads, or choose another --context. No token was sent.",
+            ),
+            (Transport::Context { name, .. }, _) if let Some(refusal) = super::refusal(error) => {
+                Unread::new(
+                    Cause::Denied,
+                    format!("Kubernetes refused the user of the context {name} ({refusal})"),
+                    "Use a context whose user has the rights in infra/rbac.yaml.",
+                )
+            }
+            _ => by_any_route(error, wanted, cluster),
+        }
+    }
+}
+
+fn by_any_route(error: &CallError, wanted: Wanted, cluster: &ClusterDetails) -> Unread {
     const ONBOARD: &str = "`eks-access-auditor onboard` prints the smallest grant.";
     let status = error.rejection().map(|answer| answer.status);
     let denied = |cause, fix| Unread::new(Cause::Denied, cause, format!("{fix} {ONBOARD}"));
@@ -76,34 +116,29 @@ pub(in crate::aws::collect) fn explain(
 /// The same whether the connection timed out, was refused, or was not tried again yet.
 pub(in crate::aws::collect) fn unreachable(network: &Network) -> Unread {
     let (cause, fix) = if !network.public_access {
-        (
-            "it is private only".to_owned(),
-            format!("{} {FROM_INSIDE} {BACKOFF}", private_route(network)),
-        )
+        ("it is private only", format!("{} {BACKOFF}", private_routes(network)))
     } else if network.is_open_to_all() {
-        let mut fix = "Check that the auditor can reach the internet on port 443 without a \
-                        proxy; inside a VPC, that takes a NAT gateway."
+        let mut fix = "Check that the auditor can reach the internet on port 443, directly or by \
+                       HTTPS_PROXY; inside a VPC, that takes a NAT gateway."
             .to_owned();
         // Inside the cluster's VPC the name resolves to the private endpoint.
         if network.private_access {
             fix += " Inside the cluster's own VPC, ";
-            fix += &open_port(network);
+            fix += &open_port(network, "the auditor");
         }
-        ("it is public, so the fault is on the way or in the control plane".to_owned(), fix)
+        ("it is public, so the fault is on the way or in the control plane", fix)
     } else {
-        let cidrs = network.public_access_cidrs.join(", ");
-        let mut fix = "Give the auditor a fixed address (a Lambda needs a VPC with a NAT \
-                        gateway) and add it to publicAccessCidrs. "
-            .to_owned();
-        if network.private_access {
-            fix += "The private endpoint is another way. ";
-            fix += &private_route(network);
-            fix += " ";
-        }
-        (
-            format!("its publicAccessCidrs admit only {cidrs}"),
-            format!("{fix}{FROM_INSIDE} {BACKOFF}"),
-        )
+        let private = if network.private_access {
+            format!("Or use the private endpoint. {}", private_routes(network))
+        } else {
+            "Or merge a snapshot that was saved in a network that they admit.".to_owned()
+        };
+        let fix = format!(
+            "Its publicAccessCidrs admit only {}. Give the auditor a fixed address (a Lambda needs \
+             a VPC with a NAT gateway) and add it. {private} {BACKOFF}",
+            network.public_access_cidrs.join(", ")
+        );
+        ("it admits only some addresses", fix)
     };
     Unread::new(Cause::Unreachable, format!("the endpoint did not answer; {cause}"), fix)
 }
@@ -112,16 +147,21 @@ pub(in crate::aws::collect) fn private_and_skipped(network: &Network) -> Unread 
     Unread::new(
         Cause::Skipped,
         "the endpoint is private only, and the settings skip private endpoints",
-        format!("Set `private_endpoints` to `try`. {} {FROM_INSIDE}", private_route(network)),
+        private_routes(network) + " The last takes `private_endpoints: try`.",
     )
 }
 
-fn private_route(network: &Network) -> String {
-    let vpc = network.vpc.as_deref().unwrap_or("the cluster's VPC");
-    format!("Run the auditor in {vpc} or a network routed to it, and {}", open_port(network))
+fn private_routes(network: &Network) -> String {
+    format!(
+        "Deploy infra/terraform/relay in {}, and scan with --private-endpoints relay (the \
+         template's EnableRelays). Or use a tunnel's --context. Or run the auditor in a network \
+         routed there, and {}",
+        network.vpc.as_deref().unwrap_or("the cluster's VPC"),
+        open_port(network, "the auditor")
+    )
 }
 
-fn open_port(network: &Network) -> String {
+fn open_port(network: &Network, caller: &str) -> String {
     let own = network.cluster_security_group.as_ref();
     let own = own.map(|group| format!("the cluster security group {group}"));
     let additional = Some(network.additional_security_groups.join(", "))
@@ -132,5 +172,5 @@ fn open_port(network: &Network) -> String {
         (Some(only), None) | (None, Some(only)) => only,
         (None, None) => "a security group of the control plane's network interfaces".to_owned(),
     };
-    format!("allow port 443 from the auditor in {groups}.")
+    format!("allow port 443 from {caller} in {groups}.")
 }

@@ -1,72 +1,114 @@
 //! Reading a cluster's own API server.
 
 mod diagnosis;
+mod https;
+mod kubeconfig;
 mod rbac;
+mod relay;
 mod token;
 
 use std::time::{Duration, SystemTime};
 
-use aws_credential_types::Credentials;
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
-use kube::client::Body;
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 use serde_json::Value;
 use tokio::time::timeout;
-use tracing::Dispatch;
-use tracing::instrument::WithSubscriber;
 
-pub(super) use diagnosis::{Wanted, explain, private_and_skipped, unreachable};
+pub(super) use diagnosis::{Wanted, private_and_skipped, unreachable};
+pub(super) use kubeconfig::{Context, Contexts, https_proxy};
 pub(super) use rbac::BindingPool;
+pub(crate) use relay::Endpoints as RelayEndpoints;
 
+use self::https::{Https, Read, Response, Server, lacking};
+use self::relay::Relay;
+use super::session::Session;
 use crate::aws::call::{CallError, Rejection, RetryPolicy, required};
-use crate::model::{Cause, ConfigMap, Refusal, ServerIdentity, Unread};
+use crate::model::{ClusterArn, ClusterDetails, ConfigMap, Refusal, ServerIdentity, Unread};
 
-const AWS_AUTH_PATH: &str = "/api/v1/namespaces/kube-system/configmaps/aws-auth";
-/// An endpoint that times out is tried twice, and so costs twice this.
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(6);
 /// For one request with all its retries, however slowly the bytes come.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(14);
-/// Room for a ConfigMap of 1 MiB in which JSON escapes every byte.
-const LARGEST_REPLY_MIB: usize = 16;
+
+/// A cluster's API server, as EKS describes it.
+#[derive(Clone, Copy)]
+pub(super) struct Target<'a> {
+    pub arn: &'a ClusterArn,
+    pub endpoint: &'a str,
+    pub identity: &'a ServerIdentity,
+}
+
+impl<'a> Target<'a> {
+    pub(super) fn of(arn: &'a ClusterArn, details: &'a ClusterDetails) -> Result<Self, Unread> {
+        let endpoint = details.endpoint.as_ref().ok_or_else(|| lacking("HTTPS endpoint"))?;
+        let identity = details.server_identity.as_ref();
+        Ok(Self {
+            arn,
+            endpoint,
+            identity: identity.ok_or_else(|| lacking("certificate authority"))?,
+        })
+    }
+
+    fn server(self) -> Result<Server, Unread> {
+        Server::new(self.endpoint, &self.identity.certificate_authority)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Route<'a> {
+    /// To the endpoint, or to the proxy that the environment names.
+    Direct,
+    Relay {
+        vpc: &'a str,
+    },
+    Context(&'a Context),
+}
+
+enum Transport {
+    Direct(Https),
+    Proxy(Https),
+    Context { name: String, https: Https },
+    Relay(Relay),
+}
 
 pub(super) struct ApiServer {
-    client: kube::Client,
+    transport: Transport,
     retry: RetryPolicy,
 }
 
 impl ApiServer {
     /// Trusts the certificates of the cluster's CA bundle, and no others. Sends nothing yet.
-    pub(super) fn new(
-        endpoint: Option<&str>,
-        identity: Option<&ServerIdentity>,
-        region: &str,
-        credentials: Credentials,
-        retry: RetryPolicy,
+    pub(super) async fn new(
+        target: Target<'_>,
+        route: Route<'_>,
+        session: &Session,
     ) -> Result<Self, Unread> {
-        let lacking = |what: &str| {
-            let cause = format!("eks:DescribeCluster gave no usable {what}");
-            Unread::new(Cause::Failed, cause, "Scan again, and check the cluster's health in EKS.")
+        let (server, region) = (target.server()?, &target.arn.region);
+        let token = async {
+            let (credentials, audience) =
+                (session.credentials().await?, &target.identity.token_audience);
+            token::mint(credentials, region, audience, SystemTime::now())
+                .ok_or_else(|| lacking("name or ID"))
         };
-        let endpoint = endpoint.and_then(|url| url.parse().ok());
-        // Over plain HTTP the token would be anyone's.
-        let endpoint = endpoint.filter(|url: &http::Uri| url.scheme_str() == Some("https"));
-        let mut config = kube::Config::new(endpoint.ok_or_else(|| lacking("HTTPS endpoint"))?);
-        let identity = identity.ok_or_else(|| lacking("certificate authority"))?;
-        let roots = certificates(&identity.certificate_authority);
-        config.root_cert = Some(roots.ok_or_else(|| lacking("certificate authority"))?);
-        let token = token::mint(credentials, region, &identity.token_audience, SystemTime::now());
-        config.auth_info.token = Some(token.ok_or_else(|| lacking("name or ID"))?);
-        config.default_retry = false;
-        let client = config.try_into().map_err(|_| lacking("certificate authority"))?;
-        Ok(Self { client, retry })
+        let transport = match route {
+            Route::Context(context) => Transport::Context {
+                name: context.name.clone(),
+                https: context.connect(server).await?,
+            },
+            Route::Relay { vpc } => {
+                Transport::Relay(Relay::new(&session.sdk_in(region), target, vpc, token.await?))
+            }
+            Route::Direct => {
+                let mut config = kube::Config::new(server.url.clone());
+                config.auth_info.token = Some(token.await?);
+                config.proxy_url = kubeconfig::proxy_for(&server.url);
+                let transport =
+                    if config.proxy_url.is_some() { Transport::Proxy } else { Transport::Direct };
+                transport(Https::new(config, server).map_err(|_| lacking("certificate authority"))?)
+            }
+        };
+        Ok(Self { transport, retry: session.caller.retry })
     }
 
     /// `None` if Kubernetes itself says that there is no aws-auth.
     pub(super) async fn aws_auth(&self) -> Result<Option<ConfigMap>, CallError> {
-        self.get(AWS_AUTH_PATH, |status, body| {
+        self.get(&Read::AwsAuth, |status, body| {
             let object: Value = serde_json::from_slice(body).unwrap_or_default();
             match status {
                 200 => required(ConfigMap::from_served_aws_auth(&object)).map(Some),
@@ -79,26 +121,22 @@ impl ApiServer {
 
     async fn get<T>(
         &self,
-        path: &str,
-        read: impl Fn(u16, &[u8]) -> Result<T, CallError>,
+        read: &Read,
+        parse: impl Fn(u16, &[u8]) -> Result<T, CallError>,
     ) -> Result<T, CallError> {
-        let attempt = || async {
-            let request = http::Request::get(path).header("accept", "application/json");
-            let request = required(request.body(Body::empty()).ok())?;
-            // kube logs each failed attempt as an error, without saying which cluster it was.
-            let sending = self.client.send(request).with_subscriber(Dispatch::none());
-            let reply = timeout(ANSWER_TIMEOUT, sending).await.map_err(|_| CallError::TimedOut)?;
-            let reply = reply.map_err(|error| CallError::from_transport(&error))?;
-            let status = reply.status().as_u16();
-            match Limited::new(reply.into_body(), LARGEST_REPLY_MIB << 20).collect().await {
-                Ok(body) => read(status, &body.to_bytes()),
-                Err(error) if error.is::<LengthLimitError>() => {
-                    Err(CallError::Unusable(format!("is larger than {LARGEST_REPLY_MIB} MiB")))
-                }
-                Err(_) => Err(CallError::ConnectionLost),
+        let parse = |Response { status, body }| parse(status, &body);
+        match &self.transport {
+            // The SDK bounds each attempt, and its timeout is not the endpoint's fault.
+            Transport::Relay(relay) => {
+                self.retry.run(|| async { parse(relay.send(read).await?) }).await
             }
-        };
-        timeout(REQUEST_TIMEOUT, self.retry.run(attempt)).await.unwrap_or(Err(CallError::TimedOut))
+            Transport::Direct(https)
+            | Transport::Proxy(https)
+            | Transport::Context { https, .. } => {
+                let retried = self.retry.run(|| async { parse(https.send(read).await?) });
+                timeout(REQUEST_TIMEOUT, retried).await.unwrap_or(Err(CallError::TimedOut))
+            }
+        }
     }
 }
 
@@ -122,11 +160,4 @@ fn rejected(status: u16, body: &[u8]) -> CallError {
     let object: Value = serde_json::from_slice(body).unwrap_or_default();
     let code = object["reason"].as_str().unwrap_or_default().to_owned();
     CallError::Rejected(Rejection { status, code, message: String::new() })
-}
-
-/// While a CA is being rotated, the bundle holds both the old one and the new.
-fn certificates(bundle: &str) -> Option<Vec<Vec<u8>>> {
-    let pem = STANDARD.decode(bundle.trim()).ok()?;
-    let all = CertificateDer::pem_slice_iter(&pem).map(|der| Some(der.ok()?.to_vec()));
-    all.collect::<Option<Vec<_>>>().filter(|all| !all.is_empty())
 }

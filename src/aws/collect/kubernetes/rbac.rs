@@ -1,13 +1,14 @@
 //! The four RBAC lists, reduced to the bindings that can apply to an IAM principal or lead one to admin.
 
 use std::collections::{HashMap, HashSet};
+use std::num::NonZeroU16;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use super::https::{RbacKind, Read};
 use super::{ApiServer, rejected};
 use crate::access::is_step;
 use crate::aws::call::{CallError, Pager, required};
@@ -15,7 +16,7 @@ use crate::model::{
     Binding, PolicyRule, Rbac, RbacSubject, RoleRef, SERVICE_ACCOUNT, ServiceAccounts,
 };
 
-const PAGE_SIZE: usize = 500;
+const PAGE_SIZE: NonZeroU16 = NonZeroU16::new(500).unwrap();
 /// For all pages of all four lists.
 const RBAC_TIMEOUT: Duration = Duration::from_mins(2);
 
@@ -95,11 +96,11 @@ impl ApiServer {
     /// The lists are read one after another, so that a cluster takes one connection.
     async fn joined_bindings(&self) -> Result<Vec<Binding>, CallError> {
         let mut bindings = Vec::new();
-        for kind in ["ClusterRoleBinding", "RoleBinding"] {
+        for kind in [RbacKind::ClusterRoleBinding, RbacKind::RoleBinding] {
             self.each(kind, |served| bindings.extend(with_subjects(served))).await?;
         }
         let mut bound: HashMap<_, _> = bindings.iter().map(|b| (role_key(b), Vec::new())).collect();
-        for kind in ["ClusterRole", "Role"] {
+        for kind in [RbacKind::ClusterRole, RbacKind::Role] {
             self.each(kind, |ServedRole { metadata, rules }| {
                 if let Some(slot) = bound.get_mut(&(metadata.namespace, metadata.name)) {
                     *slot = rules.unwrap_or_default();
@@ -116,27 +117,26 @@ impl ApiServer {
 
     async fn each<T: DeserializeOwned>(
         &self,
-        kind: &str,
+        kind: RbacKind,
         mut take: impl FnMut(T),
     ) -> Result<(), CallError> {
-        let read = |status, body: &[u8]| {
+        let parse = |status, body: &[u8]| {
             if status != 200 {
                 return Err(rejected(status, body));
             }
             let list = serde_json::from_slice::<List<T>>(body).ok();
-            required(list.filter(|list| list.kind.strip_suffix("List") == Some(kind)))
+            required(list.filter(|list| list.kind == format!("{kind}List")))
         };
-        let resource = kind.to_ascii_lowercase();
-        let first = format!("/apis/rbac.authorization.k8s.io/v1/{resource}s?limit={PAGE_SIZE}");
-        let mut pager = Pager::default();
+        let (mut pager, mut limit) = (Pager::default(), PAGE_SIZE);
         loop {
-            let path = pager.token().map_or_else(
-                || first.clone(),
-                |token| {
-                    format!("{first}&continue={}", utf8_percent_encode(&token, NON_ALPHANUMERIC))
-                },
-            );
-            let page = self.get(&path, read).await?;
+            let read = Read::List { kind, limit, r#continue: pager.token() };
+            let page = match (self.get(&read, parse).await, NonZeroU16::new(limit.get() / 4)) {
+                (Err(CallError::TooLarge { .. }), Some(smaller)) => {
+                    limit = smaller;
+                    continue;
+                }
+                (page, _) => page?,
+            };
             page.items.into_iter().for_each(&mut take);
             if !pager.advance(page.metadata.r#continue)? {
                 return Ok(());

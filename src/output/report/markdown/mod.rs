@@ -138,16 +138,17 @@ fn in_full(finding: &Finding) -> String {
 }
 
 fn gap(group: &GapGroup<'_>) -> String {
-    let gap = group.first;
-    let (locations, more) = group.some_locations();
-    let locations = locations.iter().map(|place| prose(place));
+    const SHOWN: usize = 5;
+    let (gap, places) = (group.first, group.places());
+    let more = places.len().saturating_sub(SHOWN);
+    let locations = places.iter().take(SHOWN).map(|gap| prose(&gap.location()));
     let locations: Vec<_> =
         locations.chain((more > 0).then(|| format!("and {more} more"))).collect();
     let ending = match &gap.accepted {
         Some(note) => format!("**Accepted** {}\n\n", prose(&wording::mute(note))),
-        None => format!("**Fix:** {}\n\n", prose(&gap.fix)),
+        None => format!("**Fix:** {}\n\n", prose(&group.fix())),
     };
-    let (source, kind, weight) = (gap.source, gap.kind, wording::gap_weight(gap));
+    let (source, kind, weight) = (group.sources(), gap.kind, wording::gap_weight(gap));
     let (locations, cause) = (locations.join("; "), prose(&gap.cause));
     format!(
         "#### `{source}` ({kind}, {weight})\n\nIn {locations}.\n\n**Cause:** {cause}\n\n{ending}"

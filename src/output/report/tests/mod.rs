@@ -26,7 +26,7 @@ fn formats() -> impl Iterator<Item = Format> {
 /// The report, without the colours of text.
 fn shown(report: &Report, format: Format) -> String {
     let mut out = Vec::new();
-    render(report, format, &sample::rules(), &mut out).unwrap();
+    render(report, format, &sample::rules(), crate::model::Width::default(), &mut out).unwrap();
     let out = String::from_utf8(out).unwrap();
     if format != Format::Text {
         return out;
@@ -248,7 +248,8 @@ fn a_closed_pipe_is_reported_as_one() {
     }
     let long = Sample { suffix: &"x".repeat(20_000) }.fleet();
     for (report, format) in formats().flat_map(|f| [(sample::empty(), f), (long.clone(), f)]) {
-        let error = render(&report, format, &[], &mut Closed).unwrap_err();
+        let error =
+            render(&report, format, &[], crate::model::Width::default(), &mut Closed).unwrap_err();
         assert_eq!(error.kind(), io::ErrorKind::BrokenPipe, "{format}");
     }
 }

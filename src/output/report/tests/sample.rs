@@ -195,6 +195,7 @@ impl Sample<'_> {
                 accounts_read: 1,
                 regions: 2,
                 regions_read: 1,
+                distinct_regions: 2,
                 clusters: 4,
                 clusters_read: 2,
                 files: 0,

@@ -81,6 +81,12 @@ pub(super) fn template(
     })
 }
 
+pub(super) fn uses_helm_values(line: &str) -> bool {
+    let mut actions = line.split("{{").skip(1).filter_map(|rest| Some(rest.split_once("}}")?.0));
+    !line.trim_start().starts_with('#')
+        && actions.any(|action| [".Values", ".Release."].iter().any(|it| action.contains(it)))
+}
+
 /// The authenticator's own templates, such as `{{SessionName}}`, are a single capitalised word.
 fn is_helm_action(after_braces: &str) -> bool {
     !after_braces.trim_start().starts_with(|first: char| first.is_ascii_uppercase())

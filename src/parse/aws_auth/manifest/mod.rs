@@ -43,6 +43,14 @@ pub(crate) fn read(text: &str) -> Result<Vec<Manifest>, ManifestError> {
     found?.into_iter().map(|found| Manifest::new(text, found)).collect()
 }
 
+/// Whether the file must be rendered before it says anything, even if it is valid YAML as it is.
+pub(crate) fn is_template(text: &str) -> bool {
+    match read(text) {
+        Err(ManifestError::HelmTemplate { .. } | ManifestError::TerraformTemplate { .. }) => true,
+        _ => text.lines().any(error::uses_helm_values),
+    }
+}
+
 impl Manifest {
     /// Where a position in the text of a data key lies in the file.
     pub(crate) fn locate(&self, data_key: &str, span: Span) -> Span {

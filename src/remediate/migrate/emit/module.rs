@@ -1,6 +1,6 @@
 //! The `access_entries` input of terraform-aws-modules/eks, which v20 and v21 spell alike.
 
-use super::template::{self, TemplateEntry, policy_name, scope_attributes};
+use super::template::{self, TemplateEntry, policy_name};
 use crate::model::AccessPolicy;
 use crate::remediate::code::hcl;
 use crate::remediate::migrate::Plan;
@@ -23,7 +23,7 @@ pub(crate) fn emit(plan: &Plan) -> String {
 fn entry(plan: &Plan, item: &TemplateEntry<'_>) -> String {
     let association = |policy: &AccessPolicy| {
         let arn = hcl::string(&policy.arn(&plan.cluster.partition));
-        let scope = hcl::block("access_scope =", &scope_attributes(&policy.scope), &[]);
+        let scope = hcl::block("access_scope =", &hcl::scope_attributes(&policy.scope), &[]);
         hcl::block(&format!("{} =", policy_name(policy)), &[("policy_arn", arn)], &[scope])
     };
     let policies: Vec<_> = item.entry.policies.iter().map(association).collect();

@@ -15,7 +15,9 @@ begin() {
     shift
   done
   [[ -z $switch || $switch == "${cluster##*/}" ]] || stop "this script is for ${cluster##*/}, not $switch."
-  connect "$cluster"
+  need kubectl
+  choose_cluster "$cluster"
+  connect
   if [[ $mode == API ]]; then
     say "$name is in API mode already."
     exit 0
@@ -53,19 +55,10 @@ wait_for_eks() {
 }
 
 set_mode() {
-  local id status tries
+  local id
   [[ $mode != "$1" ]] || return 0
-  id=$(aws eks update-cluster-config --region "$region" --name "$name" \
-    --access-config "authenticationMode=$1" --query update.id --output text)
-  for ((tries = 0; tries < 180; tries++)); do
-    status=$(aws eks describe-update --region "$region" --name "$name" --update-id "$id" \
-      --query update.status --output text)
-    [[ $status == InProgress ]] || break
-    sleep 10
-  done
-  [[ $status == Successful ]] || stop "the update $id is $status."
-  describe_cluster
-  [[ $mode == "$1" ]] || stop "the mode is $mode, not $1."
+  id=$(start_mode_change "$1")
+  await_mode_change "$1" "$id"
   changed=true
   wait_for_eks
 }

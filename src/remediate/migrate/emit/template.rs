@@ -1,9 +1,7 @@
 //! What the Terraform, module and CloudFormation formats have in common.
 
 use super::request::{chosen_groups, chosen_username};
-use crate::model::{
-    AccessEntry, AccessPolicy, ClusterArn, EntryType, Mode, PolicyScope, PrincipalKind,
-};
+use crate::model::{AccessEntry, AccessPolicy, ClusterArn, EntryType, Mode, PrincipalKind};
 use crate::remediate::code::{comment, hcl, paragraph};
 use crate::remediate::migrate::Plan;
 use crate::remediate::migrate::text::section;
@@ -69,15 +67,6 @@ impl TemplateEntry<'_> {
 pub(super) fn policy_name(policy: &AccessPolicy) -> String {
     let name = policy.name.strip_prefix("AmazonEKS").unwrap_or(&policy.name);
     hcl::identifier(name.strip_suffix("Policy").unwrap_or(name), &policy.name)
-}
-
-pub(super) fn scope_attributes(scope: &PolicyScope) -> Vec<(&'static str, String)> {
-    match scope {
-        PolicyScope::Cluster => vec![("type", hcl::string("cluster"))],
-        PolicyScope::Namespaces(names) => {
-            vec![("type", hcl::string("namespace")), ("namespaces", hcl::list(names))]
-        }
-    }
 }
 
 pub(super) fn variable(plan: &Plan) -> Option<String> {

@@ -1,6 +1,6 @@
 //! Plain resources of the AWS provider, with `import` blocks for the entries that exist.
 
-use super::template::{self, TemplateEntry, policy_name, scope_attributes};
+use super::template::{self, TemplateEntry, policy_name};
 use crate::remediate::code::hcl;
 use crate::remediate::migrate::Plan;
 
@@ -31,7 +31,7 @@ fn resources(plan: &Plan, item: &TemplateEntry<'_>) -> Vec<String> {
             ("principal_arn", format!("{entry}.principal_arn")),
             ("policy_arn", hcl::string(&policy.arn(&cluster.partition))),
         ];
-        let scope = hcl::block("access_scope", &scope_attributes(&policy.scope), &[]);
+        let scope = hcl::block("access_scope", &hcl::scope_attributes(&policy.scope), &[]);
         let head = format!("resource \"aws_eks_access_policy_association\" \"{name}\"");
         blocks.push(hcl::block(&head, &attributes, &[scope]));
         let address = format!("aws_eks_access_policy_association.{name}");

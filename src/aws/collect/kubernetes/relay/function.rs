@@ -1,0 +1,76 @@
+//! The relay's side: one fixed read of an endpoint that it was deployed with.
+
+use std::collections::BTreeSet;
+use std::str::FromStr;
+use std::time::Duration;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+use tokio::time::timeout;
+
+use super::{LARGEST_REPLY_MIB, Outcome, PROTOCOL, Reply, Request};
+use crate::aws::call::CallError;
+use crate::aws::collect::kubernetes::https::{Https, Response, Server};
+
+/// With a cold start, still less than the hub waits for one call.
+const READ_TIMEOUT: Duration = Duration::from_secs(7);
+
+/// The SHA-256 of `ENDPOINT CA` for each cluster. Lambda's 4 KB of variables would hold only two
+/// of the CAs themselves.
+pub(crate) struct Endpoints(BTreeSet<Vec<u8>>);
+
+impl FromStr for Endpoints {
+    type Err = &'static str;
+
+    fn from_str(list: &str) -> Result<Self, Self::Err> {
+        let digest =
+            |text| STANDARD.decode(text).ok().filter(|it| it.len() == Sha256::output_size());
+        let digests = list.split(',').map(digest).collect::<Option<_>>();
+        digests.map(Self).ok_or("it must list SHA-256 digests in Base64, with commas between them")
+    }
+}
+
+impl Endpoints {
+    /// Logs the outcome, and nothing of a request but an endpoint that is on the list.
+    pub(crate) async fn answer(&self, payload: Value) -> impl serde::Serialize + use<> {
+        let request = serde_json::from_value::<Request>(payload).ok();
+        let (endpoint, outcome) = match request.filter(|request| request.protocol == PROTOCOL) {
+            None => (None, Outcome::Unsupported),
+            Some(request) if !self.has(&request) => (None, Outcome::UnknownEndpoint),
+            Some(request) => (Some(request.endpoint.clone()), read(request).await),
+        };
+        tracing::info!(endpoint, outcome = <&str>::from(&outcome), "relayed");
+        Reply { protocol: PROTOCOL, outcome }
+    }
+
+    fn has(&self, Request { endpoint, certificate_authority, .. }: &Request) -> bool {
+        self.0.contains(&Sha256::digest(format!("{endpoint} {certificate_authority}"))[..])
+    }
+}
+
+async fn read(request: Request) -> Outcome<Box<RawValue>> {
+    let Ok(server) = Server::new(&request.endpoint, &request.certificate_authority) else {
+        return Outcome::UnknownEndpoint;
+    };
+    let mut config = kube::Config::new(server.url.clone());
+    config.auth_info.token = Some(request.token.into());
+    let Ok(https) = Https::new(config, server) else { return Outcome::Unsupported };
+    match timeout(READ_TIMEOUT, https.send(&request.read)).await.unwrap_or(Err(CallError::TimedOut))
+    {
+        Ok(response) => answered(&response),
+        Err(CallError::TooLarge { .. }) => Outcome::TooLarge,
+        Err(CallError::UntrustedCertificate) => Outcome::UntrustedCertificate,
+        Err(error) if error.is_unreachable() => Outcome::Unreachable,
+        Err(_) => Outcome::ConnectionLost,
+    }
+}
+
+fn answered(Response { status, body }: &Response) -> Outcome<Box<RawValue>> {
+    // Written anew, since Kubernetes spends six bytes on each `<`, `>` and `&`.
+    let body = to_raw_value(&serde_json::from_slice(body).unwrap_or(json!(null))).ok();
+    let body = body.filter(|body| body.get().len() <= LARGEST_REPLY_MIB << 20);
+    body.map_or(Outcome::TooLarge, |body| Outcome::Answered { status: *status, body })
+}
