@@ -3,7 +3,7 @@ Transform: AWS::Serverless-2016-10-31
 Description: eks-access-auditor, which audits aws-auth and access entries across EKS clusters.
 
 # Every parameter is optional. With none, the function audits its own account.
-# docs/deployment.md explains the parameters and docs/security.md the permissions.
+# docs/hub.md explains the parameters and docs/security.md the permissions.
 # infra/generate.py writes the blocks marked "Generated". Edit the rest here.
 Parameters:
   # What to scan

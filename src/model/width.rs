@@ -80,11 +80,18 @@ impl Width {
         let room = self.less(margin).0.filter(|room| is_shell && display_width(&command) > *room);
         let Some(room) = room else { return vec![command.into_owned()] };
         let mut lines = vec![String::new()];
-        for word in shell_words(&command) {
+        let words = shell_words(&command);
+        // A flag stays with its value, if the two fit a line.
+        let is_pair = |flag: &&str, value: &&str| {
+            flag.starts_with("--")
+                && !value.starts_with('-')
+                && flag.len() + value.len() + 5 <= room
+        };
+        for word in words.chunk_by(is_pair).map(|pair| pair.join(" ")) {
             match lines.last_mut() {
-                Some(line) if line.is_empty() => line.push_str(word),
-                Some(line) if display_width(line) + display_width(word) + 3 <= room => {
-                    line.extend([" ", word]);
+                Some(line) if line.is_empty() => line.push_str(&word),
+                Some(line) if display_width(line) + display_width(&word) + 3 <= room => {
+                    line.extend([" ", &word]);
                 }
                 last => {
                     last.into_iter().for_each(|line| line.push_str(" \\"));

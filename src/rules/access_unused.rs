@@ -60,7 +60,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
                 format!("{} {has}, with no sign-in seen since {since}", who.principal.short()),
                 fix,
             )
-            .commands(command::revoke(&cx.cluster.arn, &who.principal))
+            .commands([command::revoke(&cx.cluster.arn, &who.principal)])
             .about(&who.principal)
             .severity_if(access.is_admin(), Severity::Medium)
             .confidence(Confidence::Medium)

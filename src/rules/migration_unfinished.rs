@@ -37,6 +37,6 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     };
     let summary = format!("The move to access entries is unfinished: {rows}");
     let finding = FindingBuilder::new(summary, "See what is left to do:")
-        .commands(command::migrate(&cx.cluster.arn));
+        .commands([command::migrate(&cx.cluster.arn)]);
     vec![finding.note(Source::Cluster, "the authentication mode is API_AND_CONFIG_MAP")]
 }

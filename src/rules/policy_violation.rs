@@ -57,7 +57,7 @@ fn of_mode(cx: &RuleContext<'_>, id: &str, least: Mode) -> FindingBuilder {
     let summary = format!("The cluster's mode is {mode}, and policy {id} demands {least}");
     let finding = if least == Mode::Api {
         FindingBuilder::new(summary, "Move its access to access entries. This prints the steps:")
-            .commands(command::migrate(arn))
+            .commands([command::migrate(arn)])
     } else {
         let exception = config_map_only::exception(cx);
         let fix = format!(
@@ -105,7 +105,7 @@ fn of_access(
             summary,
             format!("Remove its access, {or_allow}. This prints the steps to remove it:"),
         )
-        .commands(command::revoke(&cx.cluster.arn, principal)),
+        .commands([command::revoke(&cx.cluster.arn, principal)]),
         _ => FindingBuilder::new(
             summary,
             format!("Take away what gives it that access, {or_allow}."),

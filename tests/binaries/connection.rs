@@ -13,9 +13,7 @@ fn a_profile_outranks_the_credentials_in_the_environment() {
     let fake = Fake::start();
     fake.add(Cluster::healthy("hub", Mode::Api));
     fake.add(Cluster::healthy_in(MEMBER, REGION, "member", Mode::Api));
-    let keys = Identity::new(MEMBER, "Ops").environment();
-    let keys = keys.map(|(name, value)| format!("{} = {value}\n", name.to_lowercase())).concat();
-    fake.write(".aws/credentials", format!("[team]\n{keys}"));
+    fake.profile("team", &Identity::new(MEMBER, "Ops"));
     fake.write("auditor.yaml", "profile: team\n");
     for flags in ["--profile team", "--config auditor.yaml"] {
         fake.cli(&format!("{SCAN} {flags}")).json().exits(0).prints("member").never_mentions(HUB);

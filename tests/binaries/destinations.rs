@@ -245,7 +245,11 @@ fn doctor_tries_every_destination_and_alerts_nobody() {
     let (topic, secret) = (fake.topic("alerts"), fake.secret("slack", &fake.slack_webhook("ops")));
     let hub = if cfg!(feature = "security-hub") { "--security-hub" } else { "" };
     let doctor = format!("doctor --topic-arn {topic} --slack-webhook {secret} {hub}");
-    fake.cli(&doctor).run().exits(0).prints("nothing was sent").prints("nothing was posted");
+    fake.cli(&doctor)
+        .run()
+        .exits(0)
+        .prints("as invalid, not as denied")
+        .prints("nothing was posted");
     assert!(fake.take_published(&topic).is_empty() && fake.take_slack("ops").is_empty());
     assert!(fake.world().security_hub.findings.is_empty());
 

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use serde_json::json;
+
 use crate::support::docs::{commands, config_examples, pages, repo_file};
-use crate::support::{Cluster, Fake, Mode, Row, cli, repo_path, role};
+use crate::support::{Api, Cluster, Fake, HUB, Identity, Mode, Row, cli, repo_path, role};
 
 const STATE: &str = "s3://my-bucket/state";
 
@@ -13,7 +15,13 @@ fn stage() -> Fake {
     let fake = Fake::start();
     fake.bucket("my-bucket");
     fake.add(Cluster::healthy("ledger", Mode::ConfigMap));
-    let prod = fake.add(Cluster::healthy("prod", Mode::Dual).tag("env", "prod"));
+    let prod = fake.add(Cluster::healthy("prod", Mode::Dual).tag("env", "prod").private().api(Api::Healthy));
+    fake.profile("platform", &Identity::new(HUB, "Platform"));
+    let kubeconfig = json!({
+        "clusters": [{"name": "prod", "cluster": {"server": fake.endpoint_of(&prod).0}}],
+        "contexts": [{"name": "bastion", "context": {"cluster": "prod"}}],
+    });
+    fake.write(".kube/config", kubeconfig.to_string());
     fake.cli(&format!(
         "scan --state {STATE} --reports s3://my-bucket/reports --save-snapshot snapshot.json"
     ))

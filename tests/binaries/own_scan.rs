@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::docs::repo_file;
-use crate::support::{Api, Cluster, Fake, HUB, MEMBER, Mode, REGION, Row, When, role};
+use crate::support::{Api, Cluster, Fake, Fault, HUB, MEMBER, Mode, REGION, Row, When, role};
 
 fn fleet() -> Fake {
     let fake = Fake::start();
@@ -45,6 +45,10 @@ fn a_question_needs_exactly_one_source_and_writes_nothing() {
     let shared = fake.cli("who --snapshot s.json").env("AUDITOR_ORG", "true");
     shared.env("AUDITOR_CLUSTERS", "dev").run().exits(0).prints("cluster/prod");
     assert_eq!(fake.calls().len(), 0);
+
+    fake.inject(When::operation("AssumeRole"), Fault::Denied);
+    fake.cli("migrate --org --cluster dev").run().exits(2).complains("sts:AssumeRole was denied");
+    fake.heal();
 
     let (state, topic) = (fake.bucket("hub"), fake.topic("findings"));
     fake.write("auditor.yaml", format!("org: true\nstate: {state}/state\ntopic_arn: {topic}\n"));

@@ -46,7 +46,7 @@ fn a_first_scan_says_each_cause_once_and_what_to_run_next() {
         fake.cli(command).run().exits(0);
     }
     assert_eq!(fake.read("relays.tf").matches("\nmodule ").count(), 18);
-    scan.prints("from 3 Regions in 18 accounts").prints("10 clusters have this finding");
+    scan.prints("from 3 Regions in 18 accounts").prints("The same in 10 clusters");
 }
 
 #[test]

@@ -42,6 +42,7 @@ fn the_module_examples_in_the_deployment_guide_validate() {
     let modules: Vec<_> =
         examples("hcl").into_iter().filter(|example| example.contains("./infra/")).collect();
     assert_eq!(modules.len(), 2);
+    fake.write("eks-access-auditor-lambda.zip", "Only its digest is read.");
     std::os::unix::fs::symlink(repo_path("infra"), fake.path("infra")).unwrap();
     fake.write("main.tf", modules.concat());
     tool(&fake, "tofu init -backend=false").run().exits(0);

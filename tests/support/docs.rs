@@ -39,10 +39,10 @@ pub(crate) fn examples(language: &str) -> Vec<String> {
     examples
 }
 
-/// Every YAML example but that of pre-commit.
+/// Every YAML example but those of pre-commit and GitHub Actions.
 pub(crate) fn config_examples() -> Vec<String> {
     let mut configs = examples("yaml");
-    configs.retain(|example| !example.starts_with("repos:"));
+    configs.retain(|example| !example.starts_with("repos:") && !example.starts_with("jobs:"));
     assert!(configs.len() > 3, "{configs:#?}");
     configs
 }
@@ -56,6 +56,7 @@ pub(crate) fn commands(program: &str) -> Vec<String> {
         .flat_map(|line| line.split(" | "))
         .filter_map(|command| command.trim_start().strip_prefix(program)?.strip_prefix(' '))
         .flat_map(|arguments| arguments.split(" > ").take(1))
+        .flat_map(|arguments| arguments.split(" || ").take(1))
         .map(str::to_owned)
         .collect();
     assert!(!found.is_empty(), "no example in the docs runs `{program}`");

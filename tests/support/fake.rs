@@ -181,6 +181,12 @@ impl Fake {
         self.path(name)
     }
 
+    /// Gives the home folder an AWS profile with these credentials.
+    pub(crate) fn profile(&self, name: &str, identity: &Identity) {
+        let keys = identity.environment().map(|(key, value)| format!("{} = {value}\n", key.to_lowercase()));
+        self.write(".aws/credentials", format!("[{name}]\n{}", keys.concat()));
+    }
+
     pub(crate) fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
     }

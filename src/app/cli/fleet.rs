@@ -15,6 +15,9 @@ pub(super) const SELECTS_CLUSTERS: &str =
 
 #[derive(clap::Args)]
 pub(super) struct FleetOptions {
+    // First, since clap takes the values of the other fields out of the matches.
+    #[command(flatten)]
+    typed: Typed,
     /// Instead of scanning, use a file written by `scan --save-snapshot`, or the latest in a
     /// `--reports` location.
     #[arg(long, value_name = "PATH")]
@@ -23,8 +26,6 @@ pub(super) struct FleetOptions {
     pub config: ConfigOption,
     #[command(flatten)]
     scan: ScanOptions,
-    #[command(flatten)]
-    typed: Typed,
 }
 
 /// The flags on the command line. Variables and the config file are shared with `scan`, so they
@@ -88,9 +89,16 @@ impl FleetOptions {
         let mut settings = self.settings(self.scan.clone(), storage).await?;
         let scope = &mut settings.scope;
         scope.org |= !selection.units.is_empty();
-        let is_narrowed = !(scope.regions.is_empty() && scope.clusters.is_empty());
-        let has_scope = scope.org || !scope.accounts.is_empty() || is_narrowed;
-        if !has_scope && !self.typed.any_of(&["tags", "context", "kubeconfig", "profile"]) {
+        let has_scope = scope.org
+            || [
+                scope.accounts.len(),
+                scope.regions.len(),
+                scope.clusters.len(),
+                selection.tags.len(),
+            ] != [0; 4]
+            || self.has_typed_scope()
+            || storage.profile().is_some();
+        if !has_scope {
             return Err(Failure::input(
                 "give --snapshot, or a scope to scan: --org, --account, --region or --cluster",
             ));
@@ -99,7 +107,7 @@ impl FleetOptions {
         if scope.clusters.iter().any(|name| name.contains('*')) {
             scope.clusters.clear();
         }
-        Ok((look(settings, storage).await?, selection))
+        Ok((self.scan_for_clusters(settings, storage).await?, selection))
     }
 
     /// For `check-plan`, which works offline unless it is given a snapshot or a scope.
@@ -113,7 +121,29 @@ impl FleetOptions {
         let mut settings =
             self.settings(ScanOptions { clusters, ..self.scan.clone() }, storage).await?;
         (settings.scope.unused_after, settings.scope.identity_center) = (None, None);
-        look(settings, storage).await.map(Some)
+        self.scan_for_clusters(settings, storage).await.map(Some)
+    }
+
+    /// A named cluster may be missing only because its account or Region could not be read.
+    async fn scan_for_clusters(
+        &self,
+        settings: Settings,
+        storage: &Storage,
+    ) -> Result<Snapshot, Failure> {
+        let fleet = look(settings, storage).await?;
+        let is_missing = |name: &String| {
+            !name.contains('*') && !fleet.clusters.iter().any(|it| it.arn.is_named(name))
+        };
+        let missing = self.clusters().into_iter().find(is_missing);
+        match missing.zip(fleet.fleet_gaps().into_iter().find(|gap| gap.essential)) {
+            Some((name, gap)) => Err(Failure::input(format!(
+                "{name} was not found, and {} could not be read: {}. {}",
+                gap.location(),
+                gap.cause,
+                gap.fix
+            ))),
+            None => Ok(fleet),
+        }
     }
 
     fn has_typed_scope(&self) -> bool {

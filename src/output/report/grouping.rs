@@ -88,7 +88,7 @@ impl GapGroup<'_> {
     /// The fixes differ if each names its own VPC or security group.
     pub(super) fn fix(&self) -> String {
         let is_for_all = self.all.iter().all(|gap| gap.fix == self.first.fix);
-        let lead = if is_for_all { "" } else { "(for the first; --format csv has each) " };
+        let lead = if is_for_all { "" } else { "(for the first) " };
         format!("{lead}{}", self.first.fix)
     }
 }

@@ -22,7 +22,7 @@ const INDENT: &str = "    ";
 const MOST_QUIET_CLUSTERS: usize = 25;
 /// Those with gaps are named again under their cause.
 const MOST_WITH_GAPS: usize = 10;
-const PLACES_SHOWN: usize = 4;
+const PLACES_SHOWN: usize = 5;
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
@@ -78,11 +78,14 @@ fn title(finding: &Finding, style: Style) -> String {
     }
 }
 
-/// `a, b and 3 more, …`.
-fn some_places(all: impl ExactSizeIterator<Item = String>) -> String {
-    let more = all.len().saturating_sub(PLACES_SHOWN);
-    let shown = all.take(PLACES_SHOWN).collect::<Vec<_>>().join(", ");
-    if more == 0 { shown } else { format!("{shown} and {more} more, which --format csv lists") }
+/// All of a few places, or else a count and the first.
+fn some_places(all: &[String], noun: &str) -> String {
+    match all {
+        [first, ..] if all.len() > PLACES_SHOWN => {
+            format!("{}, such as {first}; --format csv lists them", wording::count(all.len(), noun))
+        }
+        _ => all.join(", "),
+    }
 }
 
 enum Section<'a> {
@@ -179,11 +182,12 @@ impl Page<'_> {
     }
 
     fn shared(&mut self, all: &[&Finding]) -> io::Result<()> {
-        let mut clusters: Vec<_> = all.iter().filter_map(|it| it.cluster.as_ref()).collect();
+        let clusters = all.iter().filter_map(|it| it.cluster.as_ref().map(ClusterArn::short));
+        let mut clusters: Vec<_> = clusters.collect();
         clusters.dedup();
-        let title = format!("{HEADING}{}{HEADING:#}", wording::count(clusters.len(), "cluster"));
-        self.line(&format!("{title} have this finding; its ID and commands are the first one's"))?;
-        self.paragraph("", "in ", &some_places(clusters.iter().map(|arn| arn.short())))?;
+        let (places, note) =
+            (some_places(&clusters, "cluster"), "The ID and commands are the first one's.");
+        self.line(&format!("{HEADING}The same{HEADING:#} in {places}. {note}"))?;
         self.line("")?;
         self.findings(&all[..1])
     }
@@ -288,7 +292,13 @@ impl Page<'_> {
             (None, Some(account), Some(region)) => format!("{account}/{region}"),
             _ => gap.location(),
         };
-        self.paragraph(INDENT, "in ", &some_places(places.iter().map(place)))?;
+        let noun = match (&gap.cluster, &gap.region) {
+            (Some(_), _) => "cluster",
+            (None, Some(_)) => "Region",
+            (None, None) => "account",
+        };
+        let places: Vec<_> = places.iter().map(place).collect();
+        self.paragraph(INDENT, "in ", &some_places(&places, noun))?;
         self.paragraph(INDENT, "cause: ", &gap.cause)?;
         match &gap.accepted {
             Some(note) => self.paragraph(INDENT, "accepted ", &wording::mute(note)),

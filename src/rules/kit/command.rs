@@ -81,21 +81,15 @@ pub(crate) fn set_mode(ClusterArn { region, name, .. }: &ClusterArn, mode: Mode)
     )
 }
 
-/// A scan of the cluster, and a command that takes its snapshot.
-fn on_snapshot(name: &str, cluster: &ClusterArn, options: &str) -> [String; 2] {
-    let file = format!("{}-snapshot.json", cluster.name);
-    [
-        format!("eks-access-auditor scan --cluster {cluster} --save-snapshot ./{file}"),
-        format!("eks-access-auditor {name} --snapshot ./{file} --cluster {cluster}{options}"),
-    ]
+pub(crate) fn migrate(cluster: &ClusterArn) -> String {
+    format!("eks-access-auditor migrate --cluster {cluster}")
 }
 
-pub(crate) fn migrate(cluster: &ClusterArn) -> [String; 2] {
-    on_snapshot("migrate", cluster, "")
-}
-
-pub(crate) fn revoke(cluster: &ClusterArn, principal: &Principal) -> [String; 2] {
-    on_snapshot("revoke", cluster, &format!(" --principal {}", word(&principal.to_string())))
+pub(crate) fn revoke(cluster: &ClusterArn, principal: &Principal) -> String {
+    format!(
+        "eks-access-auditor revoke --cluster {cluster} --principal {}",
+        word(&principal.to_string())
+    )
 }
 
 /// The start of a command that opens the state. Without a location, it takes `AUDITOR_STATE`.

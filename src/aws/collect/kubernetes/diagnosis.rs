@@ -5,8 +5,7 @@ use crate::aws::call::CallError;
 use crate::model::{Cause, ClusterDetails, Mode, Network, Unread};
 
 /// A new route or security group rule does not show in the cluster's settings.
-const BACKOFF: &str = "Scans with --state try again at growing intervals, up to a day; `doctor` \
-                     tries at once.";
+const BACKOFF: &str = "Scans with --state back off; `doctor` retries at once.";
 
 #[derive(Debug, Clone, Copy)]
 pub(in crate::aws::collect) enum Wanted {
@@ -128,14 +127,14 @@ pub(in crate::aws::collect) fn unreachable(network: &Network) -> Unread {
         }
         ("it is public, so the fault is on the way or in the control plane", fix)
     } else {
-        let private = if network.private_access {
-            format!("Or use the private endpoint. {}", private_routes(network))
+        let other = if network.private_access {
+            relay(network)
         } else {
-            "Or merge a snapshot that was saved in a network that they admit.".to_owned()
+            "merge a snapshot from such a network".to_owned()
         };
         let fix = format!(
-            "Its publicAccessCidrs admit only {}. Give the auditor a fixed address (a Lambda needs \
-             a VPC with a NAT gateway) and add it. {private} {BACKOFF}",
+            "Its publicAccessCidrs admit only {}. Add the auditor's address (a Lambda needs a NAT \
+             gateway), or {other}. {BACKOFF}",
             network.public_access_cidrs.join(", ")
         );
         ("it admits only some addresses", fix)
@@ -147,17 +146,22 @@ pub(in crate::aws::collect) fn private_and_skipped(network: &Network) -> Unread 
     Unread::new(
         Cause::Skipped,
         "the endpoint is private only, and the settings skip private endpoints",
-        private_routes(network) + " The last takes `private_endpoints: try`.",
+        private_routes(network) + " That takes `private_endpoints: try`.",
     )
 }
 
 fn private_routes(network: &Network) -> String {
     format!(
-        "Deploy infra/terraform/relay in {}, and scan with --private-endpoints relay (the \
-         template's EnableRelays). Or use a tunnel's --context. Or run the auditor in a network \
-         routed there, and {}",
-        network.vpc.as_deref().unwrap_or("the cluster's VPC"),
+        "Use a tunnel's --context, or {}. Or run the auditor in a network routed there, and {}",
+        relay(network),
         open_port(network, "the auditor")
+    )
+}
+
+fn relay(network: &Network) -> String {
+    let vpc = network.vpc.as_deref().unwrap_or("the cluster's VPC");
+    format!(
+        "deploy infra/terraform/relay in {vpc} and set --private-endpoints relay (EnableRelays)"
     )
 }
 

@@ -7,7 +7,7 @@ use crate::model::{Cause, Cluster, Gap, Mode, Source, Unread};
 use crate::parse::aws_auth::DataKey;
 
 pub(super) const PASS_SNAPSHOT: &str =
-    "Run `scan --save-snapshot FILE`, and pass that file as --snapshot.";
+    "Add --account or --region to scan the cluster, or give a --snapshot.";
 
 pub(super) fn report(target: &ClusterPlan<'_>, baseline: &Baseline, report: &mut Report) {
     let mode_after =

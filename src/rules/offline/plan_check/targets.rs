@@ -62,7 +62,7 @@ pub(super) fn find<'a>(
             }
             (_, Some(_), _) => {
                 let cause = format!("the snapshot does not hold {}", target.hint);
-                let fix = "Scan that cluster with --save-snapshot, or leave --snapshot out.";
+                let fix = "Give a scope or a --snapshot that has that cluster, or neither.";
                 report.gaps.push(limits::gap(&target, cause, fix));
             }
             (_, None, _) => {}
