@@ -9,7 +9,8 @@ use super::text_safety::printable;
 const PROSE: usize = 100;
 const NARROWEST: usize = 40;
 /// Any other line of a fix may be YAML, which a break would damage.
-const PROGRAMS: [&str; 4] = ["aws ", "kubectl ", "eks-access-auditor ", "terraform "];
+const PROGRAMS: [&str; 6] =
+    ["aws ", "{ aws ", "eks-access-auditor ", "kubectl ", "printf ", "terraform "];
 
 /// The default is for a file or a pipe, where only prose is wrapped, so that `grep` finds whole rows.
 #[derive(Debug, Clone, Copy, Default)]
@@ -76,7 +77,9 @@ impl Width {
     /// One line of a fix, continued with backslashes where a shell reads it the same.
     pub(crate) fn command(self, margin: usize, command: &str) -> Vec<String> {
         let command = printable(command);
-        let is_shell = PROGRAMS.iter().any(|program| command.starts_with(program));
+        // Quotes start anew inside a substitution, which `shell_words` does not follow.
+        let is_shell =
+            PROGRAMS.iter().any(|it| command.starts_with(it)) && !command.contains("\"$(");
         let room = self.less(margin).0.filter(|room| is_shell && display_width(&command) > *room);
         let Some(room) = room else { return vec![command.into_owned()] };
         let mut lines = vec![String::new()];

@@ -51,9 +51,9 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         let has = if access.is_admin() { "is cluster admin" } else { "has access" };
         let fix = match access.via {
             Via::MapAccounts => {
-                "Ask its owner, then remove the bindings to its ARN. These print the steps:"
+                "Ask its owner, then remove the bindings to its ARN. This prints the steps:"
             }
-            _ => "Ask its owner, then remove the access. These print the steps:",
+            _ => "Ask its owner, then remove the access. This prints the steps:",
         };
         Some(
             FindingBuilder::new(

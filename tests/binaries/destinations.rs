@@ -249,7 +249,7 @@ fn doctor_tries_every_destination_and_alerts_nobody() {
         .run()
         .exits(0)
         .prints("as invalid, not as denied")
-        .prints("nothing was posted");
+        .prints("refused an empty test message, as a live");
     assert!(fake.take_published(&topic).is_empty() && fake.take_slack("ops").is_empty());
     assert!(fake.world().security_hub.findings.is_empty());
 

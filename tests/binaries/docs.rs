@@ -15,7 +15,8 @@ fn stage() -> Fake {
     let fake = Fake::start();
     fake.bucket("my-bucket");
     fake.add(Cluster::healthy("ledger", Mode::ConfigMap));
-    let prod = fake.add(Cluster::healthy("prod", Mode::Dual).tag("env", "prod").private().api(Api::Healthy));
+    let prod = fake
+        .add(Cluster::healthy("prod", Mode::Dual).tag("env", "prod").private().api(Api::Healthy));
     fake.profile("platform", &Identity::new(HUB, "Platform"));
     let kubeconfig = json!({
         "clusters": [{"name": "prod", "cluster": {"server": fake.endpoint_of(&prod).0}}],

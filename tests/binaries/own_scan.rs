@@ -83,7 +83,7 @@ fn the_plan_that_repairs_a_broken_cluster_passes() {
         "change": {"actions": ["update"], "before": object(&broken), "after": object(&good), "after_unknown": {}},
     });
     // The typo may have locked the auditor out too.
-    for (api, scan_exit) in [(Api::Healthy, 0), (Api::Unauthorized, 3)] {
+    for (api, exit) in [(Api::Healthy, 0), (Api::Unauthorized, 3)] {
         let fake = Fake::start();
         fake.add(
             Cluster::healthy("prod", Mode::ConfigMap)
@@ -95,7 +95,8 @@ fn the_plan_that_repairs_a_broken_cluster_passes() {
             json!({"format_version": "1.2", "resource_changes": [change]}).to_string(),
         );
         fake.cli("scan").run().exits(if api == Api::Healthy { 1 } else { 3 });
-        fake.cli("scan --fail-on never").run().exits(scan_exit);
-        fake.cli(&format!("check-plan plan.json --account {HUB} --cluster prod")).run().exits(0);
+        fake.cli("scan --fail-on never").run().exits(exit);
+        fake.cli(&format!("check-plan plan.json --account {HUB} --cluster prod")).run().exits(exit);
+        fake.cli("check-plan plan.json").run().exits(0);
     }
 }

@@ -46,7 +46,8 @@ fn a_first_scan_says_each_cause_once_and_what_to_run_next() {
         fake.cli(command).run().exits(0);
     }
     assert_eq!(fake.read("relays.tf").matches("\nmodule ").count(), 18);
-    scan.prints("from 3 Regions in 18 accounts").prints("The same in 10 clusters");
+    assert!(scan.stdout.replace("\n ", "").contains("from 3 Regions in 18 accounts."));
+    scan.prints("In 10 clusters, such as");
 }
 
 #[test]
@@ -86,7 +87,8 @@ fn text_fits_80_columns_and_splits_no_name() {
             assert_eq!(words, 1, "{command} has a line that could be wrapped:\n{line}");
         }
         let arns = |text: &str| -> BTreeSet<String> {
-            let prose = text.lines().filter(|line| !line.contains(" | "));
+            // A numbered line of aws-auth is cut to fit.
+            let prose = text.lines().filter(|line| line.split_whitespace().nth(1) != Some("|"));
             let words = prose.flat_map(str::split_whitespace).filter(|it| it.starts_with("arn:"));
             words.map(|it| it.trim_end_matches([';', ',']).to_owned()).collect()
         };

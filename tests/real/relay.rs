@@ -72,6 +72,7 @@ fn a_cluster_that_only_its_relay_can_reach_is_scanned_and_watched() {
     let relayed = scan("--private-endpoints relay --save-snapshot s.json").exits(0);
     assert_eq!((relayed.verdict("prod"), relayed.gaps()), ("ready", &[][..]));
     assert_eq!(fake.read("s.json").matches("\"big-").count(), 30);
+    server.kubectl("delete --wait=false", &objects[1..]);
 
     let state = fake.bucket("hub") + "/state";
     let hub = fake.lambda(&[

@@ -69,7 +69,7 @@ fn the_action_runs_the_packaged_cli_unless_its_checksum_is_wrong() {
 }
 
 #[test]
-#[ignore = "needs zip, tar, cfn-lint and the AWS CLI"]
+#[ignore = "needs zip, tar and the AWS CLI"]
 fn the_bundle_deploys_its_zip_with_no_build() {
     let fake = Fake::start();
     fake.bucket("artifacts");
@@ -90,7 +90,10 @@ fn the_bundle_deploys_its_zip_with_no_build() {
     tool(&fake, upload).run().exits(0);
     let packaged = fake.read("packaged.yaml");
     let code = packaged.split("CodeUri: ").nth(1).and_then(|rest| rest.lines().next()).unwrap();
-    tool(&fake, &format!("aws s3 cp {code} uploaded.zip")).run().exits(0);
+    let key = code.strip_prefix("s3://artifacts/").unwrap();
+    tool(&fake, &format!("aws s3api get-object --bucket artifacts --key {key} uploaded.zip"))
+        .run()
+        .exits(0);
     tool(&fake, "cmp uploaded.zip dist/eks-access-auditor-lambda.zip").run().exits(0);
     let list = "import zipfile; [print(it.filename, oct(it.external_attr >> 16)) for it in zipfile.ZipFile('uploaded.zip').infolist()]";
     assert_eq!(tool(&fake, "python3 -c").arg(list).run().stdout, "bootstrap 0o100755\n");

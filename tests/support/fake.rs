@@ -183,7 +183,9 @@ impl Fake {
 
     /// Gives the home folder an AWS profile with these credentials.
     pub(crate) fn profile(&self, name: &str, identity: &Identity) {
-        let keys = identity.environment().map(|(key, value)| format!("{} = {value}\n", key.to_lowercase()));
+        let keys = identity
+            .environment()
+            .map(|(key, value)| format!("{} = {value}\n", key.to_lowercase()));
         self.write(".aws/credentials", format!("[{name}]\n{}", keys.concat()));
     }
 

@@ -162,9 +162,10 @@ impl MemberRole {
             Cause::Denied,
             format!("sts:AssumeRole was denied for the role {name}"),
             format!(
-                "Deploy the member role in this account (StackSets skip the management account). \
+                "Deploy the member role, {} (StackSets skip the management account). \
                  If it is there, check that its trust policy admits the auditor, {external_id}, \
-                 and that the auditor is allowed sts:AssumeRole on it."
+                 and that the auditor is allowed sts:AssumeRole on it.",
+                self.arn
             ),
         )
     }

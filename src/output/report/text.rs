@@ -23,6 +23,7 @@ const MOST_QUIET_CLUSTERS: usize = 25;
 /// Those with gaps are named again under their cause.
 const MOST_WITH_GAPS: usize = 10;
 const PLACES_SHOWN: usize = 5;
+const ABRIDGED: &str = "IDs and fixes are the first place's. --format csv lists every place.";
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
@@ -31,7 +32,7 @@ const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 const COMMAND: Style = AnsiColor::Cyan.on_default();
 
 pub(super) fn write(report: &Report, width: Width, out: &mut dyn Write) -> io::Result<()> {
-    let mut page = Page { width, out };
+    let mut page = Page { width, out, is_abridged: false };
     page.clusters(report)?;
     page.policies(report)?;
     if let Some(changed) = &report.changes {
@@ -41,12 +42,14 @@ pub(super) fn write(report: &Report, width: Width, out: &mut dyn Write) -> io::R
         page.heading("Not read")?;
         gap_groups(report).iter().try_for_each(|group| page.gap(group))?;
     }
-    report.notes.iter().try_for_each(|note| page.paragraph("", "note: ", note))?;
+    let abridged = page.is_abridged.then_some(ABRIDGED);
+    let notes: Vec<_> = report.notes.iter().map(String::as_str).chain(abridged).collect();
+    notes.iter().try_for_each(|note| page.paragraph("", "note: ", note))?;
     for step in &report.next_steps {
         page.paragraph("", "next: ", &step.text)?;
         page.commands(2, &step.commands)?;
     }
-    if !report.notes.is_empty() || !report.next_steps.is_empty() {
+    if !notes.is_empty() || !report.next_steps.is_empty() {
         page.line("")?;
     }
     if let Some(Loaded { roles, users, accounts }) = &report.loaded {
@@ -78,16 +81,6 @@ fn title(finding: &Finding, style: Style) -> String {
     }
 }
 
-/// All of a few places, or else a count and the first.
-fn some_places(all: &[String], noun: &str) -> String {
-    match all {
-        [first, ..] if all.len() > PLACES_SHOWN => {
-            format!("{}, such as {first}; --format csv lists them", wording::count(all.len(), noun))
-        }
-        _ => all.join(", "),
-    }
-}
-
 enum Section<'a> {
     Cluster(Option<&'a ClusterArn>, ClusterGroup<'a>),
     /// One finding, in several clusters.
@@ -97,9 +90,22 @@ enum Section<'a> {
 struct Page<'a> {
     width: Width,
     out: &'a mut dyn Write,
+    /// Whether one cluster or account has stood for others.
+    is_abridged: bool,
 }
 
 impl Page<'_> {
+    /// All of a few places, or else a count and the first.
+    fn some_places(&mut self, all: &[String], noun: &str) -> String {
+        match all {
+            [first, ..] if all.len() > PLACES_SHOWN => {
+                self.is_abridged = true;
+                format!("{}, such as {first}", wording::count(all.len(), noun))
+            }
+            _ => all.join(", "),
+        }
+    }
+
     /// The text may have colours, so what came from outside must be printable already.
     fn line(&mut self, text: &str) -> io::Result<()> {
         write!(self.out, "{}", self.width.lines(&format!("{text}\n")))
@@ -136,6 +142,7 @@ impl Page<'_> {
         let (loud, quiet): (Vec<_>, Vec<_>) = clusters.into_iter().partition(|(_, g)| {
             !g.findings.is_empty() || g.summary.is_some_and(|s| s.aws_auth_copy.is_some())
         });
+        let follow_others = !loud.is_empty();
         let loud = loud.into_iter().map(|(arn, group)| Section::Cluster(arn, group));
         let mut sections: Vec<_> = shared.into_iter().map(Section::Shared).chain(loud).collect();
         sections.sort_by_cached_key(|section| {
@@ -154,7 +161,7 @@ impl Page<'_> {
             }
         }
         let quiet: Vec<_> = quiet.iter().filter_map(|(_, g)| Some((g.summary?, g.gaps))).collect();
-        self.quiet_clusters(&quiet, !sections.is_empty())
+        self.quiet_clusters(&quiet, follow_others)
     }
 
     fn cluster_heading(
@@ -185,10 +192,9 @@ impl Page<'_> {
         let clusters = all.iter().filter_map(|it| it.cluster.as_ref().map(ClusterArn::short));
         let mut clusters: Vec<_> = clusters.collect();
         clusters.dedup();
-        let (places, note) =
-            (some_places(&clusters, "cluster"), "The ID and commands are the first one's.");
-        self.line(&format!("{HEADING}The same{HEADING:#} in {places}. {note}"))?;
-        self.line("")?;
+        let places = self.some_places(&clusters, "cluster");
+        self.is_abridged = true;
+        self.line(&format!("{HEADING}In{HEADING:#} {places}"))?;
         self.findings(&all[..1])
     }
 
@@ -298,7 +304,8 @@ impl Page<'_> {
             (None, None) => "account",
         };
         let places: Vec<_> = places.iter().map(place).collect();
-        self.paragraph(INDENT, "in ", &some_places(&places, noun))?;
+        let places = self.some_places(&places, noun);
+        self.paragraph(INDENT, "in ", &places)?;
         self.paragraph(INDENT, "cause: ", &gap.cause)?;
         match &gap.accepted {
             Some(note) => self.paragraph(INDENT, "accepted ", &wording::mute(note)),

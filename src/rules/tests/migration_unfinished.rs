@@ -19,7 +19,7 @@ fn it_counts_the_rows_that_still_grant_access() {
             .row(Row::admin(&role("Admin")))
             .has(RULE, "low")
             .says("1 aws-auth row still grants access")
-            .fix("migrate --snapshot"),
+            .fix("migrate --cluster"),
         api("done")
             .stays_quiet()
             .without("config-map-only")

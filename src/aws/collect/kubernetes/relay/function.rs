@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
-use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tokio::time::timeout;
 
 use super::{LARGEST_REPLY_MIB, Outcome, PROTOCOL, Reply, Request};
 use crate::aws::call::CallError;
-use crate::aws::collect::kubernetes::https::{Https, Response, Server};
+use crate::aws::collect::kubernetes::https::{Https, Read, Response, Server};
 
 /// With a cold start, still less than the hub waits for one call.
 const READ_TIMEOUT: Duration = Duration::from_secs(7);
@@ -60,7 +60,7 @@ async fn read(request: Request) -> Outcome<Box<RawValue>> {
     let Ok(https) = Https::new(config, server) else { return Outcome::Unsupported };
     match timeout(READ_TIMEOUT, https.send(&request.read)).await.unwrap_or(Err(CallError::TimedOut))
     {
-        Ok(response) => answered(&response),
+        Ok(response) => answered(&response, &request.read),
         Err(CallError::TooLarge { .. }) => Outcome::TooLarge,
         Err(CallError::UntrustedCertificate) => Outcome::UntrustedCertificate,
         Err(error) if error.is_unreachable() => Outcome::Unreachable,
@@ -68,9 +68,14 @@ async fn read(request: Request) -> Outcome<Box<RawValue>> {
     }
 }
 
-fn answered(Response { status, body }: &Response) -> Outcome<Box<RawValue>> {
-    // Written anew, since Kubernetes spends six bytes on each `<`, `>` and `&`.
-    let body = to_raw_value(&serde_json::from_slice(body).unwrap_or(json!(null))).ok();
-    let body = body.filter(|body| body.get().len() <= LARGEST_REPLY_MIB << 20);
-    body.map_or(Outcome::TooLarge, |body| Outcome::Answered { status: *status, body })
+fn answered(Response { status, body }: &Response, read: &Read) -> Outcome<Box<RawValue>> {
+    let body = match read {
+        // It has no smaller page, and Kubernetes spends six bytes on each `<`, `>` and `&` of it.
+        Read::AwsAuth => serde_json::from_slice::<Value>(body).and_then(|it| to_raw_value(&it)),
+        Read::List { .. } => serde_json::from_slice(body),
+    };
+    match body.unwrap_or_default() {
+        body if body.get().len() > LARGEST_REPLY_MIB << 20 => Outcome::TooLarge,
+        body => Outcome::Answered { status: *status, body },
+    }
 }
