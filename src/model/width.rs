@@ -74,15 +74,22 @@ impl Width {
         format!("{}{:spare$}{name}", label.map(|it| format!("{it}\n")).unwrap_or_default(), "")
     }
 
+    /// An item of a list: prose, or a command that must stay fit to paste.
+    pub(crate) fn item(self, lead: &str, text: &str) -> String {
+        if !is_shell(text) {
+            return self.paragraph(lead, text);
+        }
+        let lines = self.command(lead.len(), text);
+        format!("{lead}{}\n", lines.join(&format!("\n{:1$}", "", lead.len())))
+    }
+
     /// One line of a fix, continued with backslashes where a shell reads it the same.
     pub(crate) fn command(self, margin: usize, command: &str) -> Vec<String> {
         let command = printable(command);
-        // Quotes start anew inside a substitution, which `shell_words` does not follow.
-        let is_shell =
-            PROGRAMS.iter().any(|it| command.starts_with(it)) && !command.contains("\"$(");
-        let room = self.less(margin).0.filter(|room| is_shell && display_width(&command) > *room);
+        let is_too_long = |room: &usize| is_shell(&command) && display_width(&command) > *room;
+        let room = self.less(margin).0.filter(is_too_long);
         let Some(room) = room else { return vec![command.into_owned()] };
-        let mut lines = vec![String::new()];
+        let (mut lines, mut line) = (Vec::new(), String::new());
         let words = shell_words(&command);
         // A flag stays with its value, if the two fit a line.
         let is_pair = |flag: &&str, value: &&str| {
@@ -91,19 +98,22 @@ impl Width {
                 && flag.len() + value.len() + 5 <= room
         };
         for word in words.chunk_by(is_pair).map(|pair| pair.join(" ")) {
-            match lines.last_mut() {
-                Some(line) if line.is_empty() => line.push_str(&word),
-                Some(line) if display_width(line) + display_width(&word) + 3 <= room => {
-                    line.extend([" ", &word]);
-                }
-                last => {
-                    last.into_iter().for_each(|line| line.push_str(" \\"));
-                    lines.push(format!("  {word}"));
-                }
+            if line.is_empty() {
+                line = word;
+            } else if display_width(&line) + display_width(&word) + 3 <= room {
+                line.extend([" ", &word]);
+            } else {
+                lines.push(std::mem::replace(&mut line, format!("  {word}")) + " \\");
             }
         }
+        lines.push(line);
         lines
     }
+}
+
+fn is_shell(line: &str) -> bool {
+    // Quotes start anew inside a substitution, which `shell_words` does not follow.
+    PROGRAMS.iter().any(|program| line.starts_with(program)) && !line.contains("\"$(")
 }
 
 /// Splits at the spaces that are outside quotes and before any comment, and keeps the quotes.

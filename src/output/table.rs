@@ -50,11 +50,15 @@ pub(crate) fn render(headers: &[&str], rows: &[Vec<String>], width: Width) -> St
     lines.iter().map(line).collect()
 }
 
+/// Short cells share a line.
 fn record(headers: &[&str], row: &[String], width: Width) -> String {
     let Some((first, rest)) = row.split_first() else { return String::new() };
     let cells = headers.iter().skip(1).zip(rest).filter(|(_, cell)| !cell.is_empty());
     let cells = cells.map(|(header, cell)| format!("{}: {cell}", header.to_lowercase()));
-    width.lines(&printable(first)) + &width.paragraph("  ", &cells.collect::<Vec<_>>().join("; "))
+    let cells: Vec<_> = cells.collect();
+    let lines = cells.chunk_by(|a, b| a.len().max(b.len()) <= NARROWEST_COLUMN);
+    let lines = lines.map(|short| format!("\n  {}", printable(&short.join("; "))));
+    width.lines(&(printable(first).into_owned() + &lines.collect::<String>()))
 }
 
 /// CSV in which no cell is a formula.

@@ -117,6 +117,10 @@ fn no_entry_is_created_where_it_might_override_an_admins_row() {
     }
 
     fake.add(Cluster::healthy("by-row", Mode::Dual).row(Row::admin(&role("Ops"))));
+    let granted =
+        Row::new(&role("EksAccessAuditor"), "eks-access-auditor", &["eks-access-auditor"]);
+    fake.add(Cluster::healthy("granted", Mode::ConfigMap).row(granted));
+    onboard("--grant view-policy --cluster granted").exits(0).prints("granted by_existing_row");
     let for_ops = format!("--grant view-policy --assume-no-row --principal {}", role("Ops"));
     onboard(&for_ops).exits(3).complains("cluster/by-row: the principal has an aws-auth row");
 }

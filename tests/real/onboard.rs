@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use crate::migrate::{aws_auth_data, serve};
 use crate::support::{
-    Api, Cluster, ClusterId, Entry, Fake, Fault, HUB, Identity, MEMBER, Mode, Output, REGION, Row,
-    When, role, role_in, time,
+    Api, CALLER_ROLE, Cluster, ClusterId, Entry, Fake, Fault, HUB, Identity, MEMBER, Mode, Output,
+    REGION, Row, When, role, role_in, time,
 };
 use crate::tools::{ApiServer, tool};
 
@@ -92,6 +92,11 @@ fn the_script_adds_one_row_and_keeps_the_others_in_any_layout() {
     server.tool("kubectl -n kube-system delete configmap aws-auth").run().exits(0);
     grant(&fake).exits(0);
     assert_eq!(loaded_roles(&fake, &server), [row]);
+
+    let before = aws_auth_data(&server);
+    emit(&fake, &format!("cli --principal {}", role(CALLER_ROLE)), "grant.sh");
+    grant(&fake).exits(0).complains("gets in with no row");
+    assert_eq!(aws_auth_data(&server), before);
 }
 
 #[test]
@@ -162,16 +167,16 @@ fn organization() -> (Fake, [ClusterId; 4]) {
     (fake, clusters)
 }
 
-fn view_scope(fake: &Fake, id: &ClusterId) -> Option<Vec<String>> {
-    let mut scope = fake.cluster(id).entries.get(&id.role(AUDITOR))?.policies.get(VIEW)?.clone();
+fn view_scope(fake: &Fake, id: &ClusterId) -> Vec<String> {
+    let mut scope = fake.cluster(id).entries[&id.role(AUDITOR)].policies[VIEW].clone();
     scope.sort();
-    Some(scope)
+    scope
 }
 
 fn assert_granted_and_nothing_lost(fake: &Fake, [_, wide, dual, narrow]: &[ClusterId; 4]) {
-    assert_eq!(view_scope(fake, dual).unwrap(), ["kube-system"]);
-    assert_eq!(view_scope(fake, narrow).unwrap(), ["kube-system", "team"]);
-    assert_eq!(view_scope(fake, wide).unwrap(), [] as [&str; 0]);
+    assert_eq!(view_scope(fake, dual), ["kube-system"]);
+    assert_eq!(view_scope(fake, narrow), ["kube-system", "team"]);
+    assert_eq!(view_scope(fake, wide), [] as [&str; 0]);
     assert!(fake.cluster(wide).entries[&wide.role(AUDITOR)].groups.contains(&"readers".into()));
 }
 
@@ -204,7 +209,7 @@ fn one_script_grants_the_view_policy_in_every_account() {
     fake.heal();
     run("--yes").exits(0).complains("Granted: 4. Failed: 0.").never_mentions("fakeSe");
     assert_eq!(fake.cluster(&clusters[0]).mode, Mode::Dual);
-    assert_eq!(view_scope(&fake, &clusters[0]).unwrap(), ["kube-system"]);
+    assert_eq!(view_scope(&fake, &clusters[0]), ["kube-system"]);
 
     writes();
     fake.world().account(MEMBER).auditor_role = None;

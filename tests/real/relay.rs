@@ -13,14 +13,15 @@ use crate::tools::{ApiServer, Network, tool};
 fn planned_function(fake: &Fake) -> Value {
     let onboard = "onboard --org --emit relays --admin-role EksAccessAuditor --output relays.tf";
     fake.cli(onboard).run().exits(0);
-    std::os::unix::fs::symlink(repo_path("infra"), fake.path("infra")).unwrap();
+    std::os::unix::fs::symlink(repo_path("infra"), fake.path("infra")).expect("a link");
     fake.write("eks-access-auditor-lambda.zip", "Only its digest is planned.");
     for command in ["fmt -check -diff", "init", "plan -out plan"] {
         tool(fake, &format!("tofu {command} -no-color")).run().exits(0);
     }
     let plan = tool(fake, "tofu show -json plan").run().exits(0);
     let mut changes = plan.list("resource_changes").iter();
-    changes.find(|it| it["type"] == "aws_lambda_function").unwrap()["change"]["after"].clone()
+    changes.find(|it| it["type"] == "aws_lambda_function").expect("a function")["change"]["after"]
+        .clone()
 }
 
 #[test]

@@ -13,7 +13,7 @@ fn package(fake: &Fake, arguments: &str) {
 
 /// Runs the steps of `action.yml` as a runner would, up to the first that fails.
 fn run_action(fake: &Fake, inputs: &[(&str, &str)]) -> Output {
-    let action: Value = serde_saphyr::from_str(&repo_file("action.yml")).unwrap();
+    let action: Value = serde_saphyr::from_str(&repo_file("action.yml")).expect("YAML");
     let evaluate = |expression: &str| {
         let name = expression.trim_matches(['$', '{', '}', ' ']).strip_prefix("inputs.")?;
         let given = inputs.iter().find(|(given, _)| *given == name).map(|(_, value)| *value);
@@ -22,19 +22,23 @@ fn run_action(fake: &Fake, inputs: &[(&str, &str)]) -> Output {
     let files =
         ["GITHUB_PATH", "GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY"].map(|it| (it, fake.write(it, "")));
     let mut output = None;
-    for step in action["runs"]["steps"].as_array().unwrap() {
-        let script = format!("PATH=$(cat GITHUB_PATH):$PATH; {}", step["run"].as_str().unwrap());
+    for step in action["runs"]["steps"].as_array().expect("steps") {
+        let script =
+            format!("PATH=$(cat GITHUB_PATH):$PATH; {}", step["run"].as_str().expect("a script"));
         let mut bash = tool(fake, "bash -e -c").arg(script);
         bash = bash.env("GITHUB_ACTION_PATH", repo_path("")).env("RUNNER_TEMP", fake.path(""));
         bash = files.iter().fold(bash, |bash, (name, path)| bash.env(name, path));
-        for (name, expression) in step["env"].as_object().unwrap() {
-            bash = bash.env(name, evaluate(expression.as_str().unwrap()).unwrap_or_default());
+        for (name, expression) in step["env"].as_object().expect("variables") {
+            bash = bash.env(
+                name,
+                evaluate(expression.as_str().expect("an expression")).unwrap_or_default(),
+            );
         }
         if output.insert(bash.run()).code != Some(0) {
             break;
         }
     }
-    output.unwrap()
+    output.expect("a step")
 }
 
 #[test]

@@ -245,7 +245,7 @@ clusters:
       state: unread
       kind: unreachable
       cause: the endpoint is private only, and did not answer
-      cure: Run the auditor in or routed to vpc-0a1b2c3d, with port 443 open on the cluster security group sg-0e4f5a6b; or merge a snapshot taken there.
+      cure: Use a tunnel's --context, or deploy infra/terraform/relay in vpc-0a1b2c3d and set --private-endpoints relay (EnableRelays).
     node_groups: { state: read, at: *at, value: [{ <<: *group, role: "arn:aws:iam::444455556666:role/warehouse-nodes" }] }
     fargate_profiles: *none
     capability_roles: *none

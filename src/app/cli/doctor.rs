@@ -38,7 +38,7 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
         checks
             .push(Check::once(&format!("destination {name}"), publisher.check(destination).await));
     }
-    args.sink.write_coloured(storage, |out| write(&checks, args.sink.width(), out)).await?;
+    args.sink.write_text(storage, |width, out| write(&checks, width, out)).await?;
     Ok(match checks.iter().find(|check| check.essential && check.outcome.is_err()) {
         Some(_) if collector.is_err() => Exit::Failed,
         Some(_) => Exit::Gaps,
@@ -92,7 +92,7 @@ fn write(checks: &[Check], width: Width, out: &mut dyn Write) -> io::Result<()> 
     }
     if !passed.is_empty() {
         let counts = passed.iter().map(|(subject, count)| format!("{subject} ({count})"));
-        text += &width.paragraph(&ok, &join(counts));
+        text += &width.paragraph(&ok, &format!("passed, in this many places: {}", join(counts)));
     }
     let is_essential = |all: &Vec<(&Check, _)>| all.iter().any(|(check, _)| check.essential);
     failed.sort_by_cached_key(|_, all| !is_essential(all));

@@ -73,7 +73,7 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     let history = History::new(&state, timeline, &overrides, jiff::Timestamp::now());
     match args.format {
         TextOrJson::Text => {
-            args.sink.write(storage, |out| history.write_text(args.sink.width(), out)).await?
+            args.sink.write_text(storage, |width, out| history.write_text(width, out)).await?;
         }
         TextOrJson::Json => args.sink.write(storage, |out| history.write_json(out)).await?,
     }

@@ -79,12 +79,13 @@ impl Sink {
         }
     }
 
-    /// For text with colours, which only a terminal keeps.
-    pub(super) async fn write_coloured(
+    /// For text of the terminal's width. Only a terminal keeps its colours.
+    pub(super) async fn write_text(
         &self,
         storage: &Storage,
-        fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+        fill: impl FnOnce(Width, &mut dyn Write) -> io::Result<()>,
     ) -> Result<(), Failure> {
+        let fill = |out: &mut dyn Write| fill(self.width(), out);
         let wants_colour =
             anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
         if wants_colour && self.output.is_none() {
@@ -137,11 +138,10 @@ impl ReportOptions {
     /// Shows the report, then whatever failed along the way.
     pub(super) async fn show(&self, storage: &Storage, outcome: &Outcome) -> Result<Exit, Failure> {
         let Outcome { report, failures, .. } = outcome;
-        let width = self.sink.width();
-        let render = |out: &mut dyn Write| pipeline::render(report, self.format, width, out);
+        let render = |width, out: &mut dyn Write| pipeline::render(report, self.format, width, out);
         let written = match self.format {
-            Format::Text => self.sink.write_coloured(storage, render).await,
-            _ => self.sink.write(storage, render).await,
+            Format::Text => self.sink.write_text(storage, render).await,
+            _ => self.sink.write(storage, |out| render(Width::default(), out)).await,
         };
         failures.iter().for_each(complain);
         written?;

@@ -44,7 +44,7 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     accept_gaps(&mut plan.gaps, &fleet, &settings.config.overrides);
     match args.format {
         TextOrJson::Text => {
-            args.sink.write_coloured(storage, |out| plan.write_text(args.sink.width(), out)).await?
+            args.sink.write_text(storage, |width, out| plan.write_text(width, out)).await?;
         }
         TextOrJson::Json => args.sink.write(storage, |out| plan.write_json(out)).await?,
     }

@@ -55,9 +55,7 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     accept_gaps(&mut answer.gaps, &fleet, &overrides);
     match args.format {
         Format::Text => {
-            args.sink
-                .write_coloured(storage, |out| answer.write_text(args.sink.width(), out))
-                .await?
+            args.sink.write_text(storage, |width, out| answer.write_text(width, out)).await?;
         }
         Format::Json => args.sink.write(storage, |out| answer.write_json(out)).await?,
         Format::Csv if args.sign_off => {

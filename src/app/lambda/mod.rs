@@ -84,7 +84,7 @@ async fn invoke(
     let started = Instant::now();
     let deadlines =
         Deadlines::within(context.deadline().duration_since(SystemTime::now()).unwrap_or_default());
-    let handled = handle(storage, &payload, deadlines).await;
+    let handled = Box::pin(handle(storage, &payload, deadlines)).await;
     let done =
         handled.unwrap_or_else(|failure| Done { failures: vec![failure], ..Done::default() });
     for failure in &done.failures {

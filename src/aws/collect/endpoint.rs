@@ -80,7 +80,7 @@ impl Endpoint<'_> {
             .zip(refusal)
             .map(|(caller, refusal)| SignIn { caller, refusal });
         let Err(unread) = read.aws_auth.current().map(drop).map_err(Unread::clone) else {
-            return (read, Probe { sign_in, relayed, ..Probe::default() });
+            return (read, Probe { relayed, sign_in, ..Probe::default() });
         };
         (probe.sign_in, probe.relayed, probe.log_unread) = (sign_in, relayed, None);
         match read.connection {

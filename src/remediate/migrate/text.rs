@@ -43,8 +43,7 @@ impl Plan {
         }
         let steps = (1..).zip(self.steps()).map(|(number, step)| {
             let warning = if step.one_way { " (ONE-WAY: it cannot be undone)" } else { "" };
-            let details: String =
-                step.details.iter().map(|d| width.paragraph("     - ", d)).collect();
+            let details: String = step.details.iter().map(|d| width.item("     - ", d)).collect();
             format!("{number:>3}. {}{warning}\n{details}", step.title)
         });
         let sections = [

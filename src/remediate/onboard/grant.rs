@@ -33,7 +33,7 @@ pub(super) struct ClusterGrant {
     pub membership: Membership,
     /// Whether an entry can be created without a look at aws-auth.
     pub has_no_row_to_lose: bool,
-    notes: Vec<String>,
+    pub notes: Vec<String>,
 }
 
 /// How the principal gets in.

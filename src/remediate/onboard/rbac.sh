@@ -20,6 +20,13 @@ leave_row_alone() {
   say "aws-auth has a row for the principal already. If scans are refused, see that it has the group $group."
 }
 
+is_running_as() {
+  local me
+  me=$(aws sts get-caller-identity --query Arn --output text) || exit
+  jq_test "$1" --arg me "$me" "
+    .caller == (\$me | sub(\":sts:(?<id>.*):assumed-role/(?<name>[^/]+)/.*\"; \":iam:\(.id):role/\(.name)\"))"
+}
+
 by_aws_auth_row() {
   local data
   [[ $mode == CONFIG_MAP ]] || stop "the mode is now $mode. Make a new script."
@@ -27,6 +34,10 @@ by_aws_auth_row() {
   read_aws_auth
   if has_row "$1"; then
     leave_row_alone "$1"
+    return
+  fi
+  if is_running_as "$1"; then
+    say "It gets in with no row, as the cluster's creator does. A row might narrow that, so none is added."
     return
   fi
   # The row goes first, at the list's own indentation, and every other byte stays. First is safe

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::grant::{ClusterGrant, GROUP, Membership, Onboarding, RBAC};
 use super::request::GrantKind;
-use crate::model::AccessPolicy;
+use crate::model::{AccessPolicy, Width};
 use crate::parse::aws_auth::DataKey;
 use crate::remediate::code::{comment, shell};
 
@@ -48,31 +48,26 @@ pub(super) fn emit(onboarding: &Onboarding) -> String {
 
 fn call(grant: &ClusterGrant, kind: GrantKind) -> String {
     let principal = &grant.principal;
-    let (function, plan) = match (kind, &grant.membership) {
+    let by_rbac = if grant.uses_entries() { "by_access_entry" } else { "by_aws_auth_row" };
+    let (function, action) = match (kind, &grant.membership) {
         (GrantKind::ViewPolicy, Membership::ExistingRow) => {
-            ("by_existing_row", format!("nothing: {principal} reads aws-auth already"))
+            ("by_existing_row", "nothing: its aws-auth row lets it in already")
         }
-        (GrantKind::ViewPolicy, _) => (
-            "by_view_policy",
-            format!("give {principal} an entry with {}", AccessPolicy::auditor_view()),
-        ),
-        (GrantKind::Rbac, Membership::ExistingRow) => {
-            let function = if grant.uses_entries() { "by_access_entry" } else { "by_aws_auth_row" };
-            (function, format!("apply the RBAC objects, and leave the row of {principal} as it is"))
+        (GrantKind::ViewPolicy, _) => {
+            ("by_view_policy", "an access entry, with AmazonEKSViewPolicy on kube-system")
         }
-        (GrantKind::Rbac, _) if grant.uses_entries() => (
-            "by_access_entry",
-            format!("apply the RBAC objects, and give {principal} an entry in {GROUP}"),
-        ),
-        (GrantKind::Rbac, _) => (
-            "by_aws_auth_row",
-            format!("apply the RBAC objects, and add a row for {principal} to aws-auth"),
-        ),
+        (GrantKind::Rbac, Membership::ExistingRow) => (by_rbac, "the RBAC objects; its row stays"),
+        (GrantKind::Rbac, _) if grant.uses_entries() => {
+            (by_rbac, "the RBAC objects, and an access entry in their group")
+        }
+        (GrantKind::Rbac, _) => (by_rbac, "the RBAC objects, and an aws-auth row in their group"),
     };
-    let switch = if grant.switches { "switch to API_AND_CONFIG_MAP (ONE-WAY), then " } else { "" };
+    let switch = grant.switches.then(|| "switch to API_AND_CONFIG_MAP (ONE-WAY)".to_owned());
+    let notes = grant.notes.iter().map(|note| format!("NOTE {note}"));
+    let steps = switch.into_iter().chain([format!("give {principal} {action}")]).chain(notes);
+    let plan: String = steps.map(|step| Width::of_terminal(80).paragraph("  ", &step)).collect();
     let mut input = json!({
-        "cluster": grant.cluster,
-        "plan": format!("{switch}{plan}"),
+        "plan": format!("{}\n{plan}", grant.cluster),
         "switch": grant.switches,
         "principalArn": principal,
     });

@@ -82,11 +82,12 @@ confirm() {
 }
 
 finish() {
-  local index total=${#arns[@]}
+  local index total=${#arns[@]} untouched="Left out by onboard: $left_out."
+  ((elsewhere == 0)) || untouched+=$'\n'"In other accounts than $account: $elsewhere. Add --admin-role NAME for those."
   ((total > 0)) || stop "no cluster of this script is in account $account. Add --admin-role NAME."
   say "Plan, for each cluster that lacks it:"
-  printf '%s\n' "${inputs[@]}" | jq --raw-output '"  \(.cluster)\n    \(.plan)"' >&2
-  say "Clusters: $total. In other accounts than $account: $elsewhere. Left out by onboard: $left_out."
+  printf '%s\n' "${inputs[@]}" | jq --join-output .plan >&2
+  say "Clusters: $total. $untouched"
   $dry_run && return
   confirm
   for index in "${!arns[@]}"; do
@@ -94,6 +95,6 @@ finish() {
   done
   for index in "${!arns[@]}"; do attempt "$index" give_grant; done
   ((${#failures[@]} == 0)) || printf 'Failed: %s\n' "${failures[@]}" >&2
-  say "Granted: $((total - ${#failures[@]})). Failed: ${#failures[@]}. In other accounts than $account: $elsewhere. Left out by onboard: $left_out."
+  say "Granted: $((total - ${#failures[@]})). Failed: ${#failures[@]}. $untouched"
   ((${#failures[@]} == 0))
 }

@@ -16,4 +16,4 @@ by_view_policy() {
   [[ -z $input ]] || entry_call associate-access-policy "$input" >/dev/null
 }
 
-by_existing_row() { say "It reads aws-auth already, by its row."; }
+by_existing_row() { say "Its aws-auth row lets it in already."; }

@@ -65,7 +65,7 @@ pub(super) fn report(target: &ClusterPlan<'_>, baseline: &Baseline, report: &mut
         Some(at) => report.notes.push(format!("The live access{of} comes from the snapshot taken at {at:.0}.")),
         None if target.creates_cluster() => {}
         None => report.notes.push(format!(
-            "Only the rows and entries{of} that the plan shows were checked. Pass --snapshot to check the others."
+            "Only the rows and entries{of} that the plan shows were checked. Pass --snapshot or --account to check the others."
         )),
     }
 }

@@ -124,7 +124,7 @@ fn report_unchecked(plan: &Document, fleet: Option<&Snapshot>, report: &mut Repo
     }
     let unchecked =
         match fleet.map(|fleet| fleet.clusters.iter().filter(|it| is_unread(it)).count()) {
-            None => "Pass --snapshot to check every cluster that maps them".to_owned(),
+            None => "Pass --snapshot or --org to check every cluster that maps them".to_owned(),
             Some(0) => return,
             Some(count) => {
                 format!("Clusters that the snapshot could not read, and that may map them: {count}")

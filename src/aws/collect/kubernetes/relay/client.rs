@@ -68,7 +68,7 @@ impl Relay {
                 Ok(Response { status, body: body.get().into() })
             }
             Some(Outcome::TooLarge) => Err(CallError::TooLarge { limit_mib: LARGEST_REPLY_MIB }),
-            Some(Outcome::Unreachable) => Err(CallError::NoConnection),
+            Some(Outcome::Unreachable) => Err(CallError::TimedOut),
             Some(Outcome::UntrustedCertificate) => Err(CallError::UntrustedCertificate),
             Some(Outcome::ConnectionLost) => Err(CallError::ConnectionLost),
             Some(Outcome::UnknownEndpoint) => Err(permanent(
