@@ -145,6 +145,8 @@ fn the_hook_passes_over_templates_and_says_everything_once() {
     says_once(hook("chart.yaml quoted.yaml").exits(0).never_mentions("No findings"), "Skipped");
     says_once(hook("chart.yaml good.yaml").exits(0).prints("Read 1 file"), "chart.yaml");
     hook("chart.yaml typo.yaml").exits(1);
+    fake.write("braces.yaml", manifest("- rolearn: a\n  username: {{sessionName}}"));
+    hook("braces.yaml").exits(2);
     says_once(hook("other.yaml good.yaml").exits(2), "no aws-auth ConfigMap");
     fake.cli("lint chart.yaml").run().exits(2);
 }

@@ -134,6 +134,17 @@ fn a_new_relay_is_used_at_once_although_the_endpoint_is_backed_off_from() {
     scan().prints("did not answer the relay");
 }
 
+#[test]
+fn the_first_relayed_reading_is_a_baseline() {
+    let fake = Fake::start();
+    let prod = fake.add(private("prod", Mode::ConfigMap));
+    let scan =
+        |way| fake.cli(&format!("scan --org --state state --private-endpoints {way}")).json();
+    scan("skip").exits(3);
+    let _relay = fake.relay(&[&prod]);
+    assert_eq!(scan("relay").exits(0).rules(), ["config-map-only"]);
+}
+
 fn request(fake: &Fake, id: &ClusterId, read: &Value) -> Value {
     let (endpoint, ca) = fake.endpoint_of(id);
     json!({"protocol": 1, "endpoint": endpoint, "certificate_authority": ca, "token": "s3cret", "read": read})

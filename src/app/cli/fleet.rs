@@ -90,12 +90,10 @@ impl FleetOptions {
         let scope = &mut settings.scope;
         scope.org |= !selection.units.is_empty();
         let has_scope = scope.org
-            || [
-                scope.accounts.len(),
-                scope.regions.len(),
-                scope.clusters.len(),
-                selection.tags.len(),
-            ] != [0; 4]
+            || !scope.accounts.is_empty()
+            || !scope.regions.is_empty()
+            || !scope.clusters.is_empty()
+            || !selection.tags.is_empty()
             || self.has_typed_scope()
             || storage.profile().is_some();
         if !has_scope {

@@ -176,7 +176,8 @@ impl ClusterGrant {
     /// Such a grant cannot look at aws-auth when it is applied, so the scan must settle that.
     fn by_api_alone(self, reads_already: bool, obstacle: Option<String>) -> Result<Self, String> {
         let why = match self.membership {
-            Membership::ExistingRow if reads_already => {
+            // A row in the auditor's group is the other kind of grant.
+            Membership::ExistingRow if reads_already || obstacle.is_none() => {
                 return Ok(Self { switches: false, ..self });
             }
             Membership::ExistingEntry(_) => return obstacle.map_or(Ok(self), Err),

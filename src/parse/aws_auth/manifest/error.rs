@@ -81,10 +81,11 @@ pub(super) fn template(
     })
 }
 
-pub(super) fn uses_helm_values(line: &str) -> bool {
+pub(super) fn uses_helm_objects(line: &str) -> bool {
+    const MARKS: [&str; 5] = [".Values", ".Release.", ".Files.", "include \"", "template \""];
     let mut actions = line.split("{{").skip(1).filter_map(|rest| Some(rest.split_once("}}")?.0));
     !line.trim_start().starts_with('#')
-        && actions.any(|action| [".Values", ".Release."].iter().any(|it| action.contains(it)))
+        && actions.any(|action| MARKS.iter().any(|it| action.contains(it)))
 }
 
 /// The authenticator's own templates, such as `{{SessionName}}`, are a single capitalised word.

@@ -43,12 +43,11 @@ pub(crate) fn read(text: &str) -> Result<Vec<Manifest>, ManifestError> {
     found?.into_iter().map(|found| Manifest::new(text, found)).collect()
 }
 
-/// Whether the file must be rendered before it says anything, even if it is valid YAML as it is.
+/// Whether the file is surely a template, even if it is valid YAML as it is. A mistyped
+/// `{{sessionName}}` also looks like Helm to [`read`], and must not pass for it.
 pub(crate) fn is_template(text: &str) -> bool {
-    match read(text) {
-        Err(ManifestError::HelmTemplate { .. } | ManifestError::TerraformTemplate { .. }) => true,
-        _ => text.lines().any(error::uses_helm_values),
-    }
+    text.lines().any(error::uses_helm_objects)
+        || matches!(read(text), Err(ManifestError::TerraformTemplate { .. }))
 }
 
 impl Manifest {
