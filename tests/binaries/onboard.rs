@@ -117,6 +117,9 @@ fn no_entry_is_created_where_it_might_override_an_admins_row() {
     }
 
     fake.add(Cluster::healthy("by-row", Mode::Dual).row(Row::admin(&role("Ops"))));
+    let broken = Row::admin(&role(CALLER_ROLE)).yaml().replace("  groups", " groups");
+    fake.add(Cluster::healthy("typo", Mode::Dual).aws_auth_key("kubectl", "mapRoles", &broken));
+    onboard("--grant view-policy --cluster typo").exits(3).complains("may map the principal");
     let granted =
         Row::new(&role("EksAccessAuditor"), "eks-access-auditor", &["eks-access-auditor"]);
     fake.add(Cluster::healthy("granted", Mode::ConfigMap).row(granted));

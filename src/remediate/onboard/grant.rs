@@ -111,6 +111,16 @@ impl Onboarding {
     }
 }
 
+/// Goes by the text, since a row in a key that does not parse counts again once that is fixed.
+fn is_absent_from_aws_auth(principal: &Principal, cluster: &Cluster) -> bool {
+    let name = format!("/{}", principal.name.to_lowercase());
+    let may_map = |(key, text): (&String, &String)| {
+        text.to_lowercase().contains(&name)
+            || (key == DataKey::Accounts.as_str() && text.contains(&principal.account.to_string()))
+    };
+    cluster.aws_auth.current().is_ok_and(|it| !it.is_some_and(|it| it.data.iter().any(may_map)))
+}
+
 impl ClusterGrant {
     /// The error is the reason to leave the cluster out, with the fix.
     fn of(cluster: &Cluster, fleet: &Snapshot, request: &Request) -> Result<Self, String> {
@@ -123,7 +133,7 @@ impl ClusterGrant {
         let answer = sign_in.map(|it| it.refusal);
         let has_no_row_to_lose = access.mode == Mode::Api
             || (row.is_none()
-                && (cluster.aws_auth.current().is_ok()
+                && (is_absent_from_aws_auth(&grantee.principal, cluster)
                     || answer == Some(Some(Refusal::Unauthorized))
                     || grantee.is_only_an_auditor()
                     || request.assumes_no_row));
@@ -169,15 +179,18 @@ impl ClusterGrant {
             GrantKind::Rbac => {
                 Ok(Self { notes: [grant.notes, Vec::from_iter(obstacle)].concat(), ..grant })
             }
-            GrantKind::ViewPolicy => grant.by_api_alone(answer == Some(None), obstacle),
+            GrantKind::ViewPolicy => {
+                // Unless the cluster says otherwise, a row in the auditor's group is the other grant.
+                let row_works = answer.map_or(obstacle.is_none(), |refusal| refusal.is_none());
+                grant.by_api_alone(row_works, obstacle)
+            }
         }
     }
 
     /// Such a grant cannot look at aws-auth when it is applied, so the scan must settle that.
-    fn by_api_alone(self, reads_already: bool, obstacle: Option<String>) -> Result<Self, String> {
+    fn by_api_alone(self, row_works: bool, obstacle: Option<String>) -> Result<Self, String> {
         let why = match self.membership {
-            // A row in the auditor's group is the other kind of grant.
-            Membership::ExistingRow if reads_already || obstacle.is_none() => {
+            Membership::ExistingRow if row_works => {
                 return Ok(Self { switches: false, ..self });
             }
             Membership::ExistingEntry(_) => return obstacle.map_or(Ok(self), Err),
@@ -190,8 +203,8 @@ impl ClusterGrant {
                  --switch-to-dual-mode, which is one-way."
             }
             Membership::NewEntry | Membership::NewEntryIfNoRow => {
-                "aws-auth was not read, and an entry would override any row that the principal has \
-                 there. If it has none, add --assume-no-row."
+                "aws-auth was not read, or may map the principal, and an entry would override that. \
+                 If it has no row, add --assume-no-row."
             }
         };
         Err(why.to_owned())
@@ -219,8 +232,8 @@ impl ClusterGrant {
     /// For the formats that cannot look at aws-auth when they are applied.
     pub(super) fn unread_row_advice(&self) -> String {
         let advice = format!(
-            "aws-auth was not read, and an entry would override any row of {}. Use --emit cli, or \
-             add --assume-no-row.",
+            "aws-auth was not read, or may map {}, and an entry would override that. Use --emit \
+             cli, or add --assume-no-row.",
             self.principal
         );
         comment(&paragraph("", &advice))
