@@ -12,8 +12,9 @@ MEMBER = "infra/member-role.yaml"
 FORWARDING = "infra/event-forwarding.yaml"
 TERRAFORM = "infra/terraform/member-role/read-account.yaml.tftpl"
 PEOPLE = "infra/terraform/member-role/read-people.yaml.tftpl"
+RELAYS = "infra/terraform/member-role/invoke-relays.yaml.tftpl"
 SECURITY = "docs/security.md"
-FILES = [HUB, MEMBER, FORWARDING, TERRAFORM, PEOPLE, SECURITY]
+FILES = [HUB, MEMBER, FORWARDING, TERRAFORM, PEOPLE, RELAYS, SECURITY]
 
 ACTION = "- eks:DescribeCluster #"
 NEW_ACTION = "- eks:ListInsights # Read insights.\n" + " " * 18 + ACTION
