@@ -36,6 +36,11 @@ Parameters:
     Default: 5m
     AllowedValues: [2m, 5m, 10m, 15m, "off"]
     Description: Time between the light passes that look for edits of aws-auth.
+  ReportInterval:
+    Type: String
+    Default: ""
+    AllowedPattern: '([1-9]\d{0,2}[hd])?'
+    Description: Store reports only this often, such as 24h, and when a scan finds a change. If empty, the config file sets it, or else every scan stores them.
   ChangeAlertRegions:
     Type: String
     Default: ""
@@ -255,6 +260,9 @@ Resources:
       Architectures: [x86_64]
       MemorySize: !Ref MemorySize
       Timeout: 900
+      # Reports are written to /tmp and uploaded from there.
+      EphemeralStorage:
+        Size: !If [IsSharded, 4096, 1024]
       Role: !GetAtt HubRole.Arn
       LoggingConfig:
         LogGroup: !Ref LogGroup
@@ -284,6 +292,7 @@ Resources:
           AUDITOR_CONFIG: !Ref ConfigUrl
           AUDITOR_STATE: !Sub s3://${Bucket}/state
           AUDITOR_REPORTS: !Sub s3://${Bucket}/reports
+          AUDITOR_REPORT_EVERY: !Ref ReportInterval
           AUDITOR_SHARDS: !If [IsSharded, !Sub "s3://${Bucket}/shards", ""]
           AUDITOR_SHARD_SIZE: !Ref ShardSize
           AUDITOR_SNAPSHOTS: !Sub s3://${Bucket}/snapshots/

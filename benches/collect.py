@@ -27,6 +27,7 @@ ROLE = "EksAccessAuditor"
 AWS_AUTH = "/api/v1/namespaces/kube-system/configmaps/aws-auth"
 RBAC = "/apis/rbac.authorization.k8s.io/v1/"
 RBAC_KINDS = ("clusterrolebindings", "rolebindings", "clusterroles", "roles")
+WITHOUT_POLICIES = ("EC2_LINUX", "EC2_WINDOWS", "FARGATE_LINUX")
 
 SESSION = boto3.Session()
 # Clients are thread-safe, but the session that makes them is not.
@@ -88,8 +89,10 @@ def read_cluster(eks: "EKSClient", keys: Keys, name: str) -> Iterator[object]:
     policies = eks.get_paginator("list_associated_access_policies")
     for entries in eks.get_paginator("list_access_entries").paginate(clusterName=name):
         for arn in entries["accessEntries"]:
-            yield eks.describe_access_entry(clusterName=name, principalArn=arn)
-            yield from policies.paginate(clusterName=name, principalArn=arn)
+            entry = eks.describe_access_entry(clusterName=name, principalArn=arn)
+            yield entry
+            if entry["accessEntry"]["type"] not in WITHOUT_POLICIES:
+                yield from policies.paginate(clusterName=name, principalArn=arn)
     for groups in eks.get_paginator("list_nodegroups").paginate(clusterName=name):
         for group in groups["nodegroups"]:
             yield eks.describe_nodegroup(clusterName=name, nodegroupName=group)

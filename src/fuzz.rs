@@ -25,6 +25,7 @@ use crate::parse::log_event::{self, AuthenticatorLine, AwsAuthWrite};
 use crate::parse::{text, trust_policy};
 use crate::rules::offline::{Standards, lint};
 use crate::state::config::{Overrides, RouteOptions, Routing};
+use crate::state::times::{FleetTimes, TimePatch};
 use crate::state::{ClusterState, Config, FleetState, Readings, evaluate, evaluate_fleet};
 
 const AT: Timestamp = Timestamp::constant(1_800_000_000, 0);
@@ -138,7 +139,10 @@ pub fn state(bytes: &[u8]) -> bool {
         let fleet = sample_fleet();
         evaluate_fleet(state, &fleet, &fleet.fleet_gaps(), &config(), AT)
     });
-    of_cluster.is_ok() || of_fleet.is_ok()
+    let of_times = from_versioned_json::<FleetTimes>(bytes);
+    let patched = TimePatch::between(bytes, bytes).and_then(|patch| patch.apply(bytes));
+    assert_eq!(patched.as_deref(), Some(bytes));
+    of_cluster.is_ok() || of_fleet.is_ok() || of_times.is_ok()
 }
 
 /// A saved snapshot, through the rules, the verdict and `who`.

@@ -1,13 +1,15 @@
 //! Scans of a whole organization.
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
 use serde_json::{Value, json};
 
+use crate::hub::{self, count_calls, deploy};
 use crate::measure::{self, Cost, Table};
 use crate::organization::{self, CLUSTERS_IN_AN_ACCOUNT, Furnishing};
-use crate::support::{Cli, ClusterId, Fake, Lambda, Row};
+use crate::support::{Cli, ClusterId, Fake, Fault, Lambda, Row, When};
 
 const SCAN: &str = "scan --org --format json";
 const ROOMY_MIB: u64 = 8192;
@@ -25,7 +27,7 @@ pub(crate) fn start_up(_: &mut Table) {
     times.sort();
     Table::note(&format!("Start-up, median of {}: {:.1?}", times.len(), times[times.len() / 2]));
     let fake = organization::of(1, Furnishing::LivedIn);
-    Table::row("Lambda, one account", scan_by_lambda(&deploy(&fake), 1));
+    Table::row("Lambda, one account", hub::scan(&deploy(&fake), 1));
 }
 
 /// The calls of each run, which also shows that boto3 has the same work to do.
@@ -43,66 +45,82 @@ pub(crate) fn calls(table: &mut Table) {
     let theirs = counted("boto3", scan_by_boto3(&fake, ACCOUNTS));
     table.target(ours == theirs, "both make the same calls");
     let lambda = deploy(&fake);
-    counted("Lambda, first scan", scan_by_lambda(&lambda, ACCOUNTS));
-    counted("Lambda, next scan", scan_by_lambda(&lambda, ACCOUNTS));
+    counted("Lambda, first scan", hub::scan(&lambda, ACCOUNTS));
+    counted("Lambda, next scan", hub::scan(&lambda, ACCOUNTS));
 }
 
 pub(crate) fn beside_boto3(table: &mut Table) {
     let fake = organization::of(100, Furnishing::Sparse);
     let boto3 = scan_by_boto3(&fake, 100);
     Table::row("boto3, 100 accounts", boto3);
-    let (cli, lambda) = (scan_by_cli(&fake, 100), scan_by_lambda(&bare_lambda(&fake), 100));
+    let (cli, lambda) = (scan_by_cli(&fake, 100), hub::scan(&bare_lambda(&fake), 100));
     for (name, cost) in [("CLI", cli), ("Lambda", lambda)] {
         let (sooner, cheaper) =
             (boto3.seconds / cost.seconds, boto3.cpu_seconds / cost.cpu_seconds);
         Table::row(&format!("{name}: {sooner:.1} times sooner, 1/{cheaper:.1} of the CPU"), cost);
-        table.target(sooner >= 8.0 && cheaper >= 8.0, "8 times sooner, on an eighth of the CPU");
+        table.target(sooner >= 20.0 && cheaper >= 20.0, "20 times sooner, on 1/20 of the CPU");
     }
 }
 
 /// No state, no alerts and no stored reports.
 pub(crate) fn bare(table: &mut Table) {
-    let small = scan_by_lambda(&bare_lambda(&organization::of(100, Furnishing::Sparse)), 100);
+    let small = hub::scan(&bare_lambda(&organization::of(100, Furnishing::Sparse)), 100);
     Table::row("Lambda, 100 accounts", small);
     let fake = organization::of(1000, Furnishing::Sparse);
-    let large = scan_by_lambda(&bare_lambda(&fake), 1000);
-    within_budget(table, "Lambda, 1,000 accounts", large);
+    let large = hub::scan(&bare_lambda(&fake), 1000);
+    table.row_within("Lambda, 1,000 accounts", large, 40.0, 128.0);
     table.target(large.cpu_seconds < 12.0 * small.cpu_seconds, "CPU grows linearly");
-    within_budget(table, "CLI, 1,000 accounts", scan_by_cli(&fake, 1000));
+    Table::row("CLI, 1,000 accounts", scan_by_cli(&fake, 1000));
 }
 
 pub(crate) fn deployed(table: &mut Table) {
-    as_deployed(table, Furnishing::Sparse);
+    as_deployed(table, Furnishing::Sparse, hub::variables, (60.0, 192.0));
 }
 
 pub(crate) fn lived_in(table: &mut Table) {
-    as_deployed(table, Furnishing::LivedIn);
+    as_deployed(table, Furnishing::LivedIn, hub::variables, (60.0, 192.0));
 }
 
-/// The second scan runs in the same process, as on a warm Lambda.
-fn as_deployed(table: &mut Table, furnishing: Furnishing) {
+pub(crate) fn all_sources(table: &mut Table) {
+    as_deployed(table, Furnishing::Full, hub::with_all_sources, (900.0, 512.0));
+}
+
+/// Each scan has a new process, so that its memory is its own.
+fn as_deployed(
+    table: &mut Table,
+    furnishing: Furnishing,
+    variables: fn(&Fake) -> hub::Variables,
+    (seconds, megabytes): (f64, f64),
+) {
     let fake = organization::of(1000, furnishing);
-    let lambda = deploy(&fake);
-    for name in ["first scan", "next scan"] {
-        within_budget(table, &format!("1,000 accounts, {name}"), scan_by_lambda(&lambda, 1000));
-        let alerts = fake.take_published(&fake.topic("findings")).len();
-        let mut world = fake.world();
-        let objects = &mut world.bucket("hub").objects;
-        let mut bytes = BTreeMap::<_, usize>::new();
-        for (key, body) in &*objects {
-            let kind =
-                if key.starts_with("state/") { Some("state") } else { key.rsplit('-').next() };
-            *bytes.entry(kind.unwrap_or_default()).or_default() += body.len();
-        }
-        Table::note(&format!("{alerts} alerts; bytes stored: {bytes:?}"));
-        objects.retain(|key, _| key.starts_with("state/"));
-    }
+    let scan = || hub::scan(&fake.lambda(&hub::borrowed(&variables(&fake))), 1000);
+    Table::row("1,000 accounts, first scan", scan());
+    hub::note_output(&fake);
+    let writes = count_state_writes(&fake);
+    table.row_within("1,000 accounts, next scan", scan(), seconds, megabytes);
+    hub::note_output(&fake);
+    check_state_writes(table, &writes);
+}
+
+pub(crate) fn count_state_writes(fake: &Fake) -> Arc<AtomicUsize> {
+    let writes = Arc::<AtomicUsize>::default();
+    let counted = Arc::clone(&writes);
+    let count = Fault::after(move |_, _| _ = counted.fetch_add(1, Ordering::Relaxed));
+    let is_write = When::service("s3").and(|it| it.operation == "PutObject").resource("/state/");
+    fake.inject(is_write, count);
+    writes
+}
+
+pub(crate) fn check_state_writes(table: &mut Table, writes: &AtomicUsize) {
+    let writes = writes.load(Ordering::Relaxed);
+    Table::note(&format!("{writes} writes of state"));
+    table.target(writes <= 5, "5 writes of state");
 }
 
 /// A pass over an unchanged fleet in a new process, and one after an edit in ten clusters.
 pub(crate) fn watch(table: &mut Table) {
     let fake = organization::of(1000, Furnishing::Sparse);
-    scan_by_lambda(&deploy(&fake), 1000);
+    hub::scan(&deploy(&fake), 1000);
     let (lambda, event) = (deploy(&fake), json!({"step": "watch"}));
     fake.world().log_calls = true;
     let (cost, answer) = measure::invocation(&lambda, &event);
@@ -116,8 +134,10 @@ pub(crate) fn watch(table: &mut Table) {
         "a call for each cluster and account, and one for the index",
     );
 
+    Table::row("The same, warm", measure::invocation(&lambda, &event).0);
+
     for number in 1..=10 {
-        let id = ClusterId::new(&format!("2{number:011}"), "us-east-1", "prod");
+        let id = ClusterId::new(&organization::member(number), "us-east-1", "prod");
         fake.edit(&id, |cluster| cluster.row(Row::admin(&id.role("Intruder"))));
     }
     let (cost, answer) = measure::invocation(&lambda, &event);
@@ -125,42 +145,8 @@ pub(crate) fn watch(table: &mut Table) {
     Table::row("3,000 clusters, ten edited", cost);
 }
 
-fn count_calls(fake: &Fake) -> BTreeMap<String, usize> {
-    let mut counts = BTreeMap::new();
-    for call in fake.take_calls() {
-        *counts.entry(format!("{}:{}", call.service, call.operation)).or_default() += 1;
-    }
-    counts
-}
-
-fn within_budget(table: &mut Table, name: &str, cost: Cost) {
-    Table::row(name, cost);
-    table.target(cost.seconds <= 90.0, "within 90 s");
-    table.target(cost.megabytes <= 256.0, "within 256 MB");
-}
-
 fn bare_lambda(fake: &Fake) -> Lambda {
     fake.lambda(&[("AUDITOR_ORG", "true")])
-}
-
-/// With the variables that template.yaml sets by default.
-fn deploy(fake: &Fake) -> Lambda {
-    let bucket = fake.bucket("hub");
-    fake.lambda(&[
-        ("AUDITOR_ORG", "true"),
-        ("AUDITOR_STATE", &format!("{bucket}/state")),
-        ("AUDITOR_REPORTS", &format!("{bucket}/reports")),
-        ("AUDITOR_SNAPSHOTS", &format!("{bucket}/snapshots/")),
-        ("AUDITOR_TOPIC_ARN", &fake.topic("findings")),
-        ("AUDITOR_PRIVATE_ENDPOINTS", "skip"),
-    ])
-}
-
-fn scan_by_lambda(lambda: &Lambda, accounts: usize) -> Cost {
-    let (cost, answer) = measure::invocation(lambda, &json!({}));
-    assert_eq!(answer["gaps"], 0, "{answer}");
-    assert_eq!(answer["clusters_read"], accounts * CLUSTERS_IN_AN_ACCOUNT, "{answer}");
-    cost
 }
 
 fn scan_by_cli(fake: &Fake, accounts: usize) -> Cost {

@@ -1,10 +1,14 @@
 //! Measures the release binaries against the tests' fake AWS. docs/performance.md has the method.
 
+mod adverse;
 mod fleet;
+mod hub;
 mod large_cluster;
 mod limits;
 mod measure;
+mod month;
 mod organization;
+mod sharded;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
@@ -14,14 +18,18 @@ use measure::Table;
 
 type Scenario = fn(&mut Table);
 
-const SCENARIOS: [(&str, Scenario); 9] = [
+const SCENARIOS: [(&str, Scenario); 13] = [
     ("start-up", fleet::start_up),
     ("calls", fleet::calls),
     ("boto3", fleet::beside_boto3),
     ("bare", fleet::bare),
     ("deployed", fleet::deployed),
     ("lived-in", fleet::lived_in),
+    ("all-sources", fleet::all_sources),
+    ("adverse", adverse::run),
     ("watch", fleet::watch),
+    ("month", month::run),
+    ("sharded", sharded::run),
     ("large-cluster", large_cluster::run),
     ("limits", limits::run),
 ];

@@ -23,6 +23,17 @@ pub(crate) struct Cost {
     pub descriptors: Option<usize>,
 }
 
+impl Cost {
+    pub(crate) fn worst(self, other: Self) -> Self {
+        Self {
+            seconds: self.seconds.max(other.seconds),
+            cpu_seconds: self.cpu_seconds.max(other.cpu_seconds),
+            megabytes: self.megabytes.max(other.megabytes),
+            descriptors: self.descriptors.max(other.descriptors),
+        }
+    }
+}
+
 /// Runs a program with Lambda's 1,024 descriptors, and with at most `cap` MiB of heap and stacks.
 pub(crate) fn program(
     fake: &Fake,
@@ -104,6 +115,12 @@ impl Table {
         let Cost { seconds, cpu_seconds, megabytes, descriptors } = cost;
         let descriptors = descriptors.map(|count| count.to_string()).unwrap_or_default();
         println!("| {name} | {seconds:.2} | {cpu_seconds:.2} | {megabytes:.0} | {descriptors} |");
+    }
+
+    pub(crate) fn row_within(&mut self, name: &str, cost: Cost, seconds: f64, megabytes: f64) {
+        Self::row(name, cost);
+        self.target(cost.seconds <= seconds, &format!("within {seconds} s"));
+        self.target(cost.megabytes <= megabytes, &format!("within {megabytes} MB"));
     }
 
     pub(crate) fn note(text: &str) {

@@ -4,11 +4,14 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::support::{Cluster, Entry, Fake, HUB, Mode, Row, Subject, rbac, role_in, time};
+use crate::support::trust::{self, GITHUB, Statement};
+use crate::support::{
+    Cluster, ClusterId, Entry, Fake, HUB, Mode, Row, Subject, World, days_ago, rbac, role_in, time,
+};
 
 pub(crate) const CLUSTERS_IN_AN_ACCOUNT: usize = 3;
 const LATENCY: Duration = Duration::from_millis(50);
-const REGIONS: &str = "us-east-1 us-east-2 us-west-1 us-west-2 ca-central-1 sa-east-1 eu-west-1 \
+pub(crate) const REGIONS: &str = "us-east-1 us-east-2 us-west-1 us-west-2 ca-central-1 sa-east-1 eu-west-1 \
     eu-west-2 eu-west-3 eu-central-1 eu-north-1 ap-south-1 ap-northeast-1 ap-northeast-2 \
     ap-northeast-3 ap-southeast-1 ap-southeast-2";
 const CLUSTERS: [(&str, &str); CLUSTERS_IN_AN_ACCOUNT] =
@@ -21,6 +24,12 @@ pub(crate) enum Furnishing {
     Sparse,
     /// 170 RBAC objects in a cluster, about what EKS starts with, and 100 more roles in an account.
     LivedIn,
+    /// Also trust policies of the usual kinds, Identity Center, and both logs in every cluster.
+    Full,
+}
+
+pub(crate) fn member(number: usize) -> String {
+    format!("2{number:011}")
 }
 
 pub(crate) fn empty() -> Fake {
@@ -37,9 +46,9 @@ pub(crate) fn of(accounts: usize, furnishing: Furnishing) -> Fake {
     let fake = empty();
     let mut world = fake.world();
     world.latency = LATENCY;
-    let is_lived_in = furnishing == Furnishing::LivedIn;
+    let is_lived_in = furnishing != Furnishing::Sparse;
     let (rbac, other_roles) = if is_lived_in { (stock_rbac(), 100) } else { (Vec::new(), 0) };
-    let members = (1..accounts).map(|number| format!("2{number:011}"));
+    let members = (1..accounts).map(member);
     for account in members.chain([HUB.to_owned()]) {
         for region in REGIONS.split_whitespace() {
             world.account(&account).region(region);
@@ -50,10 +59,66 @@ pub(crate) fn of(accounts: usize, furnishing: Furnishing) -> Fake {
         for number in 0..other_roles {
             let role = role_in(&account, &format!("service-role/application-task-role-{number}"));
             world.create_principal(&role, time("2025-01-01T00:00:00Z"));
+            if furnishing == Furnishing::Full {
+                world.trust(&role, &trust_policy(&account, number));
+            }
+        }
+        if furnishing == Furnishing::Full {
+            add_people_and_logs(&mut world, &account);
         }
     }
     drop(world);
     fake
+}
+
+/// In turn: a service, a service account, a pipeline, and a role with an administrator's account.
+fn trust_policy(account: &str, number: usize) -> Vec<Value> {
+    let issuer = ClusterId::new(account, "us-east-1", "prod").issuer();
+    let audience = |statement: Value, issuer: &str| {
+        statement.when("StringEquals", &format!("{issuer}:aud"), "sts.amazonaws.com")
+    };
+    match number % 4 {
+        0 => vec![trust::service("ecs-tasks.amazonaws.com").when(
+            "StringEquals",
+            "aws:SourceAccount",
+            account,
+        )],
+        1 => vec![audience(
+            trust::subject(&issuer, &format!("system:serviceaccount:apps:app-{number}")),
+            &issuer,
+        )],
+        2 => vec![audience(
+            trust::subject(GITHUB, &format!("repo:example/app-{number}:ref:refs/heads/main")),
+            GITHUB,
+        )],
+        _ => vec![
+            trust::allow(&role_in(account, "service-role/application-task-role-2")),
+            trust::allow(&format!("arn:aws:iam::{HUB}:root")).when(
+                "Bool",
+                "aws:MultiFactorAuthPresent",
+                "true",
+            ),
+        ],
+    }
+}
+
+/// Ten people are admins through Identity Center, and every team has signed in this week.
+fn add_people_and_logs(world: &mut World, account: &str) {
+    let admins = world.permission_set(account, "Platform");
+    let people: Vec<_> = (0..10).map(|number| format!("user-{number}@example.com")).collect();
+    world.assign(&admins, Some("platform"), &people.iter().map(String::as_str).collect::<Vec<_>>());
+    for (name, region) in CLUSTERS {
+        let id = ClusterId::new(account, region, name);
+        let mut cluster =
+            world.cluster(&id).expect("a cluster").clone().entry(Entry::admin(&admins));
+        for number in 0..9 {
+            let team = id.role(&format!("{name}-team-{number}"));
+            world.trust(&team, &trust_policy(account, number));
+            cluster = cluster.signed_in(&Row::new(&team, "team", &["developers"]), days_ago(2));
+        }
+        world
+            .add(cluster.logging_sign_ins(0..7).audited(&id.role("Admin"), "ann").tag("env", name));
+    }
 }
 
 /// Has 13 principals, in the mode that costs most calls. Three have a row and an entry, and for

@@ -55,6 +55,11 @@ pub(crate) fn is_reserved_name(name: &str) -> bool {
 }
 
 impl EntryType {
+    /// EKS refuses a policy on these three. It may allow one on the newer types for nodes.
+    pub(crate) fn takes_policies(&self) -> bool {
+        !matches!(self, Self::Ec2Linux | Self::Ec2Windows | Self::FargateLinux)
+    }
+
     /// Whether the type is one that this release knows to be for nodes.
     pub(crate) fn is_node(&self) -> bool {
         !matches!(self, Self::Standard | Self::Other(_))

@@ -52,6 +52,14 @@ impl<T> Reading<T> {
         self.known().ok().flatten()
     }
 
+    /// Keeps only whether it was read.
+    pub(super) fn outline(&self) -> Self {
+        match self {
+            Self::Read { at, .. } | Self::Absent { at } => Self::Absent { at: *at },
+            Self::Copy { unread, .. } | Self::Unread(unread) => Self::Unread(unread.clone()),
+        }
+    }
+
     /// The time at which [`Self::known`] was true.
     pub(crate) fn at(&self) -> Option<Timestamp> {
         match self {

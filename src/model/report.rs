@@ -1,7 +1,10 @@
 //! The data of a report. The parts that derive `Serialize` exist only to be written, and are public:
 //! add fields, never rename them.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::io;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use jiff::civil::Date;
@@ -32,6 +35,16 @@ pub(crate) struct Report {
     pub team_tag: String,
     /// `None` for a report on files, or on some clusters only.
     pub trend: Option<Trend>,
+    /// If present, `clusters` and `findings` are abridged: see [`Self::whole_cluster`] and
+    /// [`Self::whole_finding`].
+    pub details: Option<Arc<dyn Details>>,
+}
+
+/// Where a report that is too large for memory has its clusters and findings whole. Each gives
+/// `None` for what was not abridged.
+pub(crate) trait Details: std::fmt::Debug + Send + Sync {
+    fn cluster(&self, arn: &ClusterArn) -> io::Result<Option<ClusterSummary>>;
+    fn finding(&self, id: &str) -> io::Result<Option<Finding>>;
 }
 
 impl Report {
@@ -51,7 +64,21 @@ impl Report {
             accounts: BTreeMap::new(),
             team_tag: String::new(),
             trend: None,
+            details: None,
         }
+    }
+
+    pub(crate) fn whole_cluster<'a>(
+        &self,
+        cluster: &'a ClusterSummary,
+    ) -> io::Result<Cow<'a, ClusterSummary>> {
+        let whole = self.details.as_ref().map_or(Ok(None), |it| it.cluster(&cluster.arn))?;
+        Ok(whole.map_or(Cow::Borrowed(cluster), Cow::Owned))
+    }
+
+    pub(crate) fn whole_finding<'a>(&self, finding: &'a Finding) -> io::Result<Cow<'a, Finding>> {
+        let whole = self.details.as_ref().map_or(Ok(None), |it| it.finding(&finding.id))?;
+        Ok(whole.map_or(Cow::Borrowed(finding), Cow::Owned))
     }
 
     /// Puts every list in its documented order, so that equal inputs give equal output.
@@ -147,7 +174,7 @@ pub(crate) struct Coverage {
     pub files: usize,
 }
 
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct ClusterSummary {
     pub arn: ClusterArn,
     pub account_name: Option<String>,
@@ -171,7 +198,32 @@ pub(crate) struct ClusterSummary {
     pub roster: Roster,
 }
 
+/// A summary that is stored with the fields that the public JSON leaves out.
+#[derive(Clone, Deserialize)]
+#[serde(from = "(ClusterSummary, Vec<PrincipalSummary>, Roster)")]
+pub(crate) struct WholeSummary(pub ClusterSummary);
+
+impl Serialize for WholeSummary {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        (&self.0, &self.0.principals, &self.0.roster).serialize(to)
+    }
+}
+
+impl From<(ClusterSummary, Vec<PrincipalSummary>, Roster)> for WholeSummary {
+    fn from(
+        (summary, principals, roster): (ClusterSummary, Vec<PrincipalSummary>, Roster),
+    ) -> Self {
+        Self(ClusterSummary { principals, roster, ..summary })
+    }
+}
+
 impl ClusterSummary {
+    /// Drops the lists that no total needs.
+    pub(crate) fn abridge(&mut self) {
+        (self.migration.blockers, self.migration.unknowns) = Default::default();
+        (self.principals, self.roster.holders) = Default::default();
+    }
+
     pub(crate) fn labels(&self) -> Labels {
         Labels {
             arn: Some(self.arn.clone()),
@@ -194,7 +246,7 @@ pub(crate) struct PolicySummary {
     pub unknown: usize,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct PolicyResult {
     /// The policy's ID.
     pub policy: String,
@@ -212,7 +264,7 @@ word_enum! { "lowercase",
     }
 }
 
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct CopyNote {
     /// Completes "taken from …".
     pub origin: String,
@@ -220,7 +272,7 @@ pub(crate) struct CopyNote {
 }
 
 /// Whether the cluster could go to `API` today, with nobody losing access and an admin left.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Migration {
     pub verdict: Verdict,
     pub stage: Stage,
@@ -263,7 +315,7 @@ impl Stage {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Blocker {
     pub principal: Option<String>,
     pub reason: String,
@@ -273,7 +325,7 @@ pub(crate) struct Blocker {
 }
 
 /// Who gets in to one cluster, apart from nodes, AWS services and the auditor with their usual access.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Roster {
     /// Admins first.
     pub holders: Vec<Holder>,
@@ -281,11 +333,11 @@ pub(crate) struct Roster {
     pub missing: Vec<String>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Holder {
     pub principal: String,
     /// Such as `admin`, `write` or `read`.
-    pub level: &'static str,
+    pub level: Cow<'static, str>,
     pub rights: String,
     /// How it is admin, can become admin, or may be.
     pub admin: Option<AdminRoute>,
@@ -296,15 +348,15 @@ pub(crate) struct Holder {
     pub last_use: String,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct AdminRoute {
     /// `admin`, `can become admin` or `may be admin`.
-    pub level: &'static str,
+    pub level: Cow<'static, str>,
     pub steps: Vec<String>,
 }
 
 /// One principal's aws-auth row and access entry, each described in a line.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct PrincipalSummary {
     pub principal: String,
     pub row: Option<String>,

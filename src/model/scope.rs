@@ -14,7 +14,7 @@ pub(crate) const DEFAULT_EKS_RATE: NonZeroU32 = NonZeroU32::new(20).unwrap();
 /// Enough for an ordinary cluster to be read without a pause.
 pub(crate) const DEFAULT_EKS_BURST: NonZeroU32 = NonZeroU32::new(40).unwrap();
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Scope {
     /// Every active account of the organization, narrowed by `accounts` if that is set.
     pub org: bool,

@@ -103,6 +103,34 @@ impl Snapshot {
         }
     }
 
+    /// The accounts and clusters, without what their sources held. That is enough for the gaps and
+    /// totals of a fleet, and for no rule.
+    pub(crate) fn outline(&self) -> Self {
+        let outline = |it: &Account| Account { iam: it.iam.outline(), ..it.clone() };
+        Self {
+            accounts: self.accounts.iter().map(|(id, account)| (*id, outline(account))).collect(),
+            clusters: self.clusters.iter().map(Cluster::outline).collect(),
+            ..Self::empty(self.taken_at)
+        }
+    }
+
+    pub(crate) fn without_accounts(&self) -> Self {
+        let mut head = Self {
+            organization: self.organization.clone(),
+            auditor_names: self.auditor_names.clone(),
+            scanned_by: self.scanned_by.clone(),
+            directory: self.directory.clone(),
+            ..Self::empty(self.taken_at)
+        };
+        head.take_narrowing(self);
+        head
+    }
+
+    pub(crate) fn keep_accounts(&mut self, is_kept: impl Fn(AccountId) -> bool) {
+        self.accounts.retain(|id, _| is_kept(*id));
+        self.clusters.retain(|cluster| is_kept(cluster.arn.account));
+    }
+
     /// The one cluster that a user means by this name or ARN.
     pub(crate) fn cluster(&self, name_or_arn: &str) -> Result<&Cluster, super::arn::SelectError> {
         let arn = ClusterArn::select(self.clusters.iter().map(|c| &c.arn), name_or_arn)?;

@@ -54,6 +54,14 @@ macro_rules! sources {
                 })*
             }
 
+            /// Keeps whether each source was read, and nothing of what it held.
+            pub(crate) fn outline(&self) -> Self {
+                let sign_ins = self.sign_ins.clone().filter(|_| self.lacks_sign_in_log());
+                let (arn, probe, read_until) = (self.arn.clone(), Probe::default(), BTreeMap::new());
+                $(let $field = self.$field.outline();)*
+                Self { arn, probe, read_until, sign_ins, merged_from: None, $($field),* }
+            }
+
             pub(super) fn expire_readings(&mut self, oldest: Timestamp) {
                 $(self.$field.expire(oldest);)*
             }

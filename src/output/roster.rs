@@ -27,7 +27,7 @@ pub(super) fn roster(
         all.rows.iter().filter(|row| !all.holding(row, &Level::Any).is_some_and(|it| it.is_usual));
     let mut holders: Vec<_> =
         listed.map(|row| holder(row, all.holding(row, &Level::Admin))).collect();
-    holders.sort_by_key(|it| (it.admin.is_none(), it.admin.as_ref().map(|admin| admin.level)));
+    holders.sort_by_key(|it| (it.admin.is_none(), it.admin.as_ref().map(|it| it.level.clone())));
     Roster { holders, missing: all.missing(&Level::Admin) }
 }
 
@@ -40,7 +40,7 @@ fn holder(row: &AccessRow, admin: Option<Holding>) -> Holder {
             Some(_) => row.principal.clone(),
             None => row.short_name(),
         },
-        level: row.review_level(),
+        level: row.review_level().into(),
         rights: row.review_rights().join("; "),
         admin: admin.map(|admin| admin_route(row, admin)),
         more_behind: behind.len().saturating_sub(MOST_BEHIND),
@@ -68,9 +68,9 @@ fn admin_route(row: &AccessRow, Holding { is_certain, reasons, route, .. }: Hold
     match (is_certain, route) {
         (true, None) => {
             let steps = vec![format!("{}: {}", row.source(), reasons.join(", "))];
-            AdminRoute { level: "admin", steps }
+            AdminRoute { level: "admin".into(), steps }
         }
-        (true, Some(_)) => AdminRoute { level: "can become admin", steps: reasons },
-        (false, _) => AdminRoute { level: "may be admin", steps: reasons },
+        (true, Some(_)) => AdminRoute { level: "can become admin".into(), steps: reasons },
+        (false, _) => AdminRoute { level: "may be admin".into(), steps: reasons },
     }
 }

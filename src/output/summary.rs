@@ -2,21 +2,27 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::{Deserialize, Serialize};
+
 use super::message::count;
 use super::roster::roster;
 use crate::access::who::without_sign_in_log;
 use crate::access::{Access, Grant, winning_rows};
 use crate::model::report::{
     AccountSummary, ClusterSummary, CopyNote, Coverage, PrincipalSummary, Report, Roster,
+    WholeSummary,
 };
-use crate::model::{Account, Cluster, Finding, Gap, Labels, Reading, Snapshot, Unread};
+use crate::model::{
+    Account, Cluster, Finding, Gap, Labels, Reading, Snapshot, Status, Unread, stable_id,
+};
 use crate::remediate::migrate;
 use crate::state::{Config, Evaluation};
 
 /// One cluster's part of the report. It holds no resolved access, which is large.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct ClusterReport {
-    summary: Option<ClusterSummary>,
-    findings: Vec<Finding>,
+    pub summary: Option<WholeSummary>,
+    pub findings: Vec<Finding>,
     gaps: Vec<Gap>,
     notes: Vec<String>,
     /// Whether an overlapping or later scan superseded some of its readings.
@@ -56,10 +62,10 @@ impl ClusterReport {
                 .ok()
                 .and_then(|access| unchecked_accounts(cluster, access, fleet, config))
         };
-        let summary = Some(ClusterSummary {
+        let summary = Some(WholeSummary(ClusterSummary {
             policies,
             ..summary((cluster, labels), access.as_ref(), fleet, with_principals)
-        });
+        }));
         notes.extend(note);
         Self { summary, findings, gaps, notes, is_superseded, awaits_logs }
     }
@@ -69,7 +75,7 @@ impl Report {
     pub(crate) fn add_cluster(&mut self, part: ClusterReport) {
         let is_read = part.summary.is_some() && !part.gaps.iter().any(|gap| gap.essential);
         self.coverage.clusters_read += usize::from(is_read);
-        self.clusters.extend(part.summary);
+        self.clusters.extend(part.summary.map(|it| it.0));
         self.findings.extend(part.findings);
         self.gaps.extend(part.gaps);
         self.notes.extend(part.notes);
@@ -109,6 +115,16 @@ impl Report {
         self.notes
             .extend(self.as_of.map(|at| format!("This describes the clusters as of {at:.0}.")));
         self.sort();
+    }
+
+    /// Differs if a cluster, its mode, a finding or a gap does.
+    pub(crate) fn digest(&self) -> String {
+        let clusters =
+            self.clusters.iter().map(|it| format!("{} {:?}", it.arn, it.authentication_mode));
+        let open = self.findings.iter().filter(|it| it.status != Status::Resolved);
+        let findings = open.map(|it| format!("{} {} {}", it.id, it.severity, it.is_active()));
+        let lines = clusters.chain(findings).chain(self.gaps.iter().map(Gap::id));
+        lines.fold(String::new(), |digest, line| stable_id(&[&digest, &line]))
     }
 
     /// A misspelt `--cluster`, or a list of closed accounts, must not pass for a clean result.

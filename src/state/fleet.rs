@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::open_findings::OpenFindings;
@@ -36,6 +36,29 @@ pub(crate) struct FleetState {
     pub declared_at: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "is_default")]
     days: Days,
+    /// Kept only with `report_every`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_report: Option<StoredReport>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct StoredReport {
+    pub at: Timestamp,
+    /// Of its clusters, findings and gaps.
+    pub digest: String,
+}
+
+impl StoredReport {
+    pub(crate) fn is_due_after(&self, last: &Self, every: SignedDuration) -> bool {
+        self.digest != last.digest
+            || has_passed(every, last.at, self.at)
+            || is_in_future(last.at, self.at)
+    }
+}
+
+/// Without slack, something daily on a daily schedule would miss every other run by seconds.
+fn has_passed(period: SignedDuration, since: Timestamp, now: Timestamp) -> bool {
+    now.duration_since(since) >= period - period / 100
 }
 
 /// [`evaluate`](super::evaluate) for the fleet. `gaps` are all those of the run. Also returns the
@@ -134,13 +157,16 @@ impl FleetState {
         Trend::Days { earlier: self.days.before(&today), today }
     }
 
+    /// Whether the state lists the clusters of more than a few rescans.
+    pub(crate) fn has_scanned_accounts(&self) -> bool {
+        !self.accounts_scanned_at.is_empty() || !is_default(&self.days)
+    }
+
     /// The names of the destinations that are due a summary.
     pub(crate) fn summaries_due(&self, config: &Config, now: Timestamp) -> Vec<String> {
         let Some(every) = config.summary_every else { return Vec::new() };
-        // Without slack, a daily summary on a daily schedule would miss every other run by seconds.
-        let due = self.summarised.iter().filter(|(name, last)| {
-            config.routing.has(name) && now.duration_since(**last) >= every - every / 100
-        });
+        let due = (self.summarised.iter())
+            .filter(|(name, last)| config.routing.has(name) && has_passed(every, **last, now));
         due.map(|(name, _)| name.clone()).collect()
     }
 

@@ -17,6 +17,7 @@ mod policies;
 mod read_times;
 #[cfg(test)]
 mod tests;
+pub(crate) mod times;
 pub(crate) mod trend;
 mod unrouted;
 pub(crate) mod watch;
@@ -26,7 +27,7 @@ use jiff::{SignedDuration, Timestamp};
 pub(crate) use absence::AbsenceReason;
 pub(crate) use cluster::ClusterState;
 pub(crate) use evaluate::{Evaluation, Readings, evaluate};
-pub(crate) use fleet::{FleetState, evaluate_fleet};
+pub(crate) use fleet::{FleetState, StoredReport, evaluate_fleet};
 pub(crate) use outbox::PendingAlert;
 pub(crate) use people::People;
 

@@ -9,10 +9,10 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::RETENTION;
-use super::outbox::{Notified, Outbox};
+use super::outbox::{Notified, Outbox, PendingAlert};
 use super::unrouted::{SeenChange, Unrouted};
 use crate::model::{
-    Cause, Closure, Finding, Gap, Source, Status, Subject, is_default, is_in_future,
+    AccountId, Cause, Closure, Finding, Gap, Source, Status, Subject, is_default, is_in_future,
 };
 use crate::rules::{RaisedFinding, SourcesSeen};
 use crate::state::config::Routing;
@@ -74,6 +74,15 @@ impl From<OpenGap> for Ended {
 impl OpenFindings {
     pub(crate) fn findings(&self) -> impl Iterator<Item = &Finding> {
         self.findings.values().map(|open| &open.finding)
+    }
+
+    /// The accounts whose IAM it takes to resolve the findings.
+    pub(crate) fn iam_accounts(&self) -> impl Iterator<Item = AccountId> {
+        self.findings.values().flat_map(|open| open.sources_seen.accounts())
+    }
+
+    pub(crate) fn pending(&self) -> &[PendingAlert] {
+        &self.outbox.pending
     }
 
     pub(super) fn is_empty(&self) -> bool {

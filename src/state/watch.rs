@@ -88,12 +88,16 @@ pub(crate) enum Answer {
 }
 
 /// What one scan adds to the index.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct IndexUpdate {
     clusters: BTreeMap<ClusterArn, Watched>,
 }
 
 impl IndexUpdate {
+    pub(crate) fn extend(&mut self, other: Self) {
+        self.clusters.extend(other.clusters);
+    }
+
     /// Takes each server's identity out of the scan, since no report needs it. Call it before other
     /// snapshots are merged in: a file must not choose where the auditor sends its tokens.
     pub(crate) fn take_from(scan: &mut Snapshot, reads_audit_log: bool) -> Self {

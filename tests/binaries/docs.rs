@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::json;
 
-use crate::support::docs::{commands, config_examples, pages, repo_file};
+use crate::support::docs::{commands, config_examples, examples_in, pages, repo_file};
 use crate::support::{Api, Cluster, Fake, HUB, Identity, Mode, Row, cli, repo_path, role};
 
 const STATE: &str = "s3://my-bucket/state";
@@ -60,6 +60,51 @@ fn every_command_in_the_docs_runs() {
         let output = fake.cli(&command).stdin(piped).run();
         assert!(matches!(output.code, Some(0 | 1 | 3)), "{command}\n{output}");
     }
+}
+
+/// Dates and times become `#`.
+fn masked(line: &str) -> String {
+    let word = |word: &str| {
+        let shape = word.replace(|it: char| it.is_ascii_digit(), "9");
+        let is_time = ["9999-99-99", "99:99"].iter().any(|part| shape.contains(part));
+        if is_time { "#".to_owned() } else { word.to_owned() }
+    };
+    line.trim_end().split(' ').map(word).collect::<Vec<_>>().join(" ")
+}
+
+/// A page's `console` blocks run in order, on the demo's snapshot and the files of `docs/examples`.
+/// `...` stands for any lines, or for the rest of one.
+#[test]
+fn the_output_in_the_docs_is_what_the_commands_print() {
+    let (mut checked, mut wrong) = (0, Vec::new());
+    let snapshot = Fake::start();
+    snapshot.cli("demo --save-snapshot snapshot.json").run().exits(0);
+    for page in pages() {
+        let fake = Fake::start();
+        fake.write("snapshot.json", snapshot.read("snapshot.json"));
+        for file in std::fs::read_dir(repo_path("docs/examples")).unwrap().map(Result::unwrap) {
+            fake.write(file.file_name().to_str().unwrap(), std::fs::read(file.path()).unwrap());
+        }
+        let blocks = format!("\n{}", examples_in(&page, "console").concat());
+        for example in blocks.split("\n$ ").skip(1) {
+            let mut shown = example.lines();
+            let command = shown.next().and_then(|it| it.strip_prefix("eks-access-auditor "));
+            let output = fake.cli(command.expect(example)).run();
+            let mut streams = [&output.stdout, &output.stderr].map(|it| it.lines().map(masked));
+            for line in shown.map(masked).filter(|line| !["", "..."].contains(&line.trim())) {
+                let is_it = |it: String| {
+                    line.strip_suffix(" ...").map_or(it == line, |start| it.starts_with(start))
+                };
+                let found = streams.iter_mut().find(|lines| (**lines).clone().any(is_it));
+                if !found.is_some_and(|lines| lines.any(is_it)) {
+                    wrong.push(format!("{page}: {command:?} does not print {line:?}"));
+                }
+                checked += 1;
+            }
+        }
+        assert!(fake.calls().is_empty(), "an example in {page} calls AWS");
+    }
+    assert!(wrong.is_empty() && checked > 100, "{checked} lines: {wrong:#?}");
 }
 
 #[test]

@@ -1,12 +1,13 @@
-//! Every call of one full scan, broken in every way, one at a time.
+//! Every call of a full scan, a sharded one and a watch pass, broken in every way, one at a time.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::{
-    Call, Cluster, Entry, Fake, Fault, MEMBER, Mode, Output, REGION, Row, When, role,
+    Api, Call, Cluster, ClusterId, Entry, Fake, Fault, HUB, MEMBER, Mode, Outcome, Output, REGION,
+    Row, When, role,
 };
 
 /// Most runs only wait for a timeout or a retry.
@@ -21,8 +22,12 @@ struct Scene {
 type Objects = BTreeMap<String, Vec<u8>>;
 
 fn name(call: &Call) -> String {
-    // Reports are named by their time.
-    let resource = call.resource.split_once("/reports/").map_or(&*call.resource, |_| "a report");
+    // Reports and sharded runs are named by their time.
+    let resource = match call.resource.split('/').collect::<Vec<_>>()[..] {
+        [_, "reports", ..] => "a report",
+        [_, "shards", _, file] => file,
+        _ => &call.resource,
+    };
     format!("{} {} by {} on {resource}", call.service, call.operation, call.account)
 }
 
@@ -47,12 +52,69 @@ impl Scene {
     fn after(state: &Objects) -> Self {
         let scene = Self::new();
         scene.fake.world().bucket("hub").objects.clone_from(state);
-        let id = crate::support::ClusterId::new(MEMBER, REGION, "prod");
+        scene.add_admins();
+        scene
+    }
+
+    fn add_admins(&self) {
+        let id = ClusterId::new(MEMBER, REGION, "prod");
         let (entry, row) = (Entry::admin(&id.role("Intruder")), Row::admin(&id.role("Admin2")));
-        scene
-            .fake
-            .edit(&id, |cluster| cluster.entry(entry).row(row).audited(&role("Admin"), "ana"));
-        scene
+        self.fake.edit(&id, |cluster| cluster.entry(entry).row(row).audited(&role("Admin"), "ana"));
+    }
+
+    fn break_call(&self, broken: &str, fault: Fault) {
+        let broken = broken.to_owned();
+        self.fake.inject(When::any().and(move |call| name(call) == broken), fault);
+    }
+
+    /// The Lambda with every source, a relay, and a second cluster that does not change. Returns
+    /// the calls of a watch pass and a sharded scan, for which `before` is the preparation.
+    fn in_lambda(before: impl FnOnce(&Self)) -> BTreeSet<String> {
+        let scene = Self::new();
+        let Self { fake, topic, .. } = &scene;
+        let prod = ClusterId::new(MEMBER, REGION, "prod");
+        let people = fake.world().permission_set(HUB, "Platform");
+        fake.world().assign(&people, Some("platform"), &["jane@example.com"]);
+        fake.add(
+            Cluster::healthy("calm", Mode::Api).entry(Entry::admin(&people)).logging_sign_ins(0..2),
+        );
+        fake.edit(&prod, |cluster| cluster.private().api(Api::Healthy));
+        let (_relay, slack) = (fake.relay(&[&prod]), fake.slack_webhook("team"));
+        let mut variables = vec![
+            ("AUDITOR_ORG", "true"),
+            ("AUDITOR_STATE", "s3://hub/state"),
+            ("AUDITOR_REPORTS", "s3://hub/reports"),
+            ("AUDITOR_REPORT_EVERY", "1d"),
+            ("AUDITOR_SHARDS", "s3://hub/shards"),
+            ("AUDITOR_TOPIC_ARN", topic),
+            ("AUDITOR_SLACK_WEBHOOK", &slack),
+            ("AUDITOR_PRIVATE_ENDPOINTS", "relay"),
+        ];
+        fake.lambda(&variables).invoke(&json!({})).response();
+        fake.take_events(topic);
+        scene.add_admins();
+        variables.extend([("AUDITOR_UNUSED_AFTER", "90d"), ("AUDITOR_IDENTITY_CENTER", HUB)]);
+        let lambda = fake.lambda(&variables);
+        let step = |event: Value| {
+            let invocation = lambda.invoke(&event);
+            match invocation.outcome {
+                Outcome::Response(answer) => Some(answer),
+                Outcome::Error(_) => None,
+                other => panic!("{other:?} at {event}\n{}", invocation.output),
+            }
+        };
+        fake.take_calls();
+        before(&scene);
+        if let Some(plan) = step(json!({"step": "plan"})) {
+            step(json!({"step": "shard", "run": plan["run"], "shard": 0}));
+            step(json!({"step": "merge", "run": plan["run"]}));
+        }
+        step(json!({"step": "watch"}));
+        let calls = fake.take_calls().iter().map(name).collect();
+        fake.heal();
+        assert_eq!(lambda.invoke(&json!({})).response()["gaps"], 0);
+        scene.check_alerts(false);
+        calls
     }
 
     fn scan(&self) -> Output {
@@ -61,8 +123,7 @@ impl Scene {
 
     fn check(&self, broken: &str, fault: Fault) {
         let is_lock_out = broken.contains("get configmaps") && matches!(fault, Fault::Denied);
-        let broken = broken.to_owned();
-        self.fake.inject(When::any().and(move |call| name(call) == broken), fault);
+        self.break_call(broken, fault);
         let output = self.scan();
         assert!(
             matches!(output.code, Some(1..=3)) && !output.stderr.contains("panicked"),
@@ -81,7 +142,10 @@ impl Scene {
         self.fake.heal();
         let healed = self.scan().exits(1);
         assert!(healed.gaps().is_empty(), "{healed}");
+        self.check_alerts(is_lock_out);
+    }
 
+    fn check_alerts(&self, is_lock_out: bool) {
         let mut events = self.fake.take_events(&self.topic);
         let lock_outs = events.extract_if(.., |it| it["finding"]["rule"] == "auditor-locked-out");
         assert_eq!(lock_outs.count(), if is_lock_out { 2 } else { 0 }, "its start and its end");
@@ -120,7 +184,22 @@ fn no_fault_panics_loses_an_alert_resolves_a_finding_or_gives_ready() {
     assert_eq!(sound.scan().exits(1).findings("access-changed").len(), 2);
     let calls: BTreeSet<_> = sound.fake.calls().iter().map(name).collect();
     assert!(calls.len() > 40, "{calls:#?}");
+    sweep(&calls, |call, fault| Scene::after(&state).check(call, fault));
+}
 
+#[test]
+#[ignore = "takes minutes"]
+fn no_fault_of_a_shard_a_relay_or_identity_center_loses_an_alert_or_resolves_a_finding() {
+    let mut calls = Scene::in_lambda(|_| ());
+    let services = ["identitystore ", "lambda ", "logs ", "s3 ", "sso "];
+    calls.retain(|call| services.iter().any(|service| call.starts_with(service)));
+    for part in ["Invoke", "ListInstances", "times.json", "watch.json", "result-0.json"] {
+        assert!(calls.iter().any(|call| call.contains(part)), "{part}: {calls:#?}");
+    }
+    sweep(&calls, |call, fault| _ = Scene::in_lambda(|scene| scene.break_call(call, fault)));
+}
+
+fn sweep(calls: &BTreeSet<String>, check: impl Fn(&str, Fault) + Sync) {
     let faults = [
         ("hanging", Fault::Hang),
         ("throttled", Fault::Throttled),
@@ -135,8 +214,7 @@ fn no_fault_panics_loses_an_alert_resolves_a_finding_or_gives_ready() {
         while let Some((call, (how, fault))) =
             std::iter::from_fn(|| cases.lock().unwrap().next()).next()
         {
-            let check =
-                std::panic::AssertUnwindSafe(|| Scene::after(&state).check(call, fault.clone()));
+            let check = std::panic::AssertUnwindSafe(|| check(call, fault.clone()));
             if std::panic::catch_unwind(check).is_err() {
                 failed.lock().unwrap().push(format!("{how}: {call}"));
             }

@@ -17,7 +17,7 @@ use super::kubernetes;
 use super::server::{self, Shared, lock};
 use super::world::{Api, Cluster, ClusterId};
 
-/// A new CA, and a certificate for 127.0.0.1 that it signed.
+/// A new CA, and a certificate that it signed.
 pub(crate) struct Authority {
     pub ca_pem: String,
     pub certificate: rcgen::Certificate,
@@ -26,23 +26,27 @@ pub(crate) struct Authority {
 
 impl Authority {
     pub(crate) fn generate() -> Self {
-        Self::try_generate().expect("a certificate")
+        Self::for_hosts(vec!["127.0.0.1".to_owned()])
     }
 
-    fn try_generate() -> Result<Self, rcgen::Error> {
+    pub(crate) fn for_hosts(hosts: Vec<String>) -> Self {
+        Self::try_generate(hosts).expect("a certificate")
+    }
+
+    fn try_generate(hosts: Vec<String>) -> Result<Self, rcgen::Error> {
         let mut ca = CertificateParams::default();
         ca.distinguished_name.push(DnType::CommonName, "kubernetes");
         ca.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         let ca = CertifiedIssuer::self_signed(ca, KeyPair::generate()?)?;
         let key = KeyPair::generate()?;
-        let mut server = CertificateParams::new(["127.0.0.1".to_owned()])?;
+        let mut server = CertificateParams::new(hosts)?;
         // Every CA here has the same name, so OpenSSL needs this to pick one from a bundle.
         server.use_authority_key_identifier_extension = true;
         let certificate = server.signed_by(&key, &ca)?;
         Ok(Self { ca_pem: ca.pem(), certificate, key })
     }
 
-    fn acceptor(&self) -> TlsAcceptor {
+    pub(crate) fn acceptor(&self) -> TlsAcceptor {
         let key = PrivatePkcs8KeyDer::from(self.key.serialize_der());
         let mut config =
             ServerConfig::builder_with_provider(Arc::new(aws_lc_rs::default_provider()))

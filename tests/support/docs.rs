@@ -5,7 +5,7 @@ use std::path::Path;
 use super::repo_path;
 
 /// A block marked `bash` or `yml`, or not marked, would escape the tests of examples.
-const LANGUAGES: [&str; 6] = ["hcl", "json", "rust", "sh", "text", "yaml"];
+const LANGUAGES: [&str; 7] = ["console", "hcl", "json", "rust", "sh", "text", "yaml"];
 
 pub(crate) fn repo_file(path: &str) -> String {
     std::fs::read_to_string(repo_path(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
@@ -25,17 +25,20 @@ pub(crate) fn pages() -> Vec<String> {
 
 /// The fenced blocks of one language, in every page. Fails if there are none.
 pub(crate) fn examples(language: &str) -> Vec<String> {
+    let examples: Vec<_> = pages().iter().flat_map(|page| examples_in(page, language)).collect();
+    assert!(!examples.is_empty(), "the docs have no {language} example");
+    examples
+}
+
+pub(crate) fn examples_in(page: &str, language: &str) -> Vec<String> {
     let mut examples = Vec::new();
-    for page in pages() {
-        for block in repo_file(&page).split("```").skip(1).step_by(2) {
-            let (marked, code) = block.split_once('\n').unwrap_or((block, ""));
-            assert!(LANGUAGES.contains(&marked), "{page}: mark as one of {LANGUAGES:?}:\n{block}");
-            if marked == language {
-                examples.push(code.to_owned());
-            }
+    for block in repo_file(page).split("```").skip(1).step_by(2) {
+        let (marked, code) = block.split_once('\n').unwrap_or((block, ""));
+        assert!(LANGUAGES.contains(&marked), "{page}: mark as one of {LANGUAGES:?}:\n{block}");
+        if marked == language {
+            examples.push(code.to_owned());
         }
     }
-    assert!(!examples.is_empty(), "the docs have no {language} example");
     examples
 }
 

@@ -14,7 +14,7 @@ use super::call::Call;
 use super::fault::{Fault, When};
 use super::server::{self, Shared, lock};
 use super::world::{Cluster, ClusterId, World, partition};
-use super::{CALLER_ROLE, HUB, REGION, aws, kubernetes, slack};
+use super::{CALLER_ROLE, HUB, REGION, slack};
 
 #[derive(Clone)]
 pub(crate) struct Fake {
@@ -59,15 +59,7 @@ impl Fake {
             faults: Mutex::default(),
         });
         let served = shared.clone();
-        server::listen(runtime.handle(), socket, move |stream| {
-            let shared = served.clone();
-            server::serve(stream, move |request| {
-                let routed = aws::route(&request)
-                    .or_else(|| kubernetes::route_token_review(&request))
-                    .unwrap_or_else(|| slack::route(&request));
-                shared.clone().answer(routed, request)
-            })
-        });
+        server::listen(runtime.handle(), socket, move |stream| served.clone().serve_aws(stream));
         Self { shared, owner: Some(Arc::new(Owner { runtime: Some(runtime), folder })) }
     }
 

@@ -23,6 +23,7 @@ use super::fake::Fake;
 use super::fault::{Fault, Hook, When};
 use super::wire::{Reply, Request};
 use super::world::World;
+use super::{aws, kubernetes, slack};
 
 pub(crate) type Response = http::Response<UnsyncBoxBody<Bytes, io::Error>>;
 
@@ -88,6 +89,16 @@ pub(crate) async fn serve<F>(
 }
 
 impl Shared {
+    pub(crate) async fn serve_aws(self: Arc<Self>, stream: impl AsyncRead + AsyncWrite + Unpin) {
+        let answer = move |request| {
+            let routed = aws::route(&request)
+                .or_else(|| kubernetes::route_token_review(&request))
+                .unwrap_or_else(|| slack::route(&request));
+            self.clone().answer(routed, request)
+        };
+        serve(stream, answer).await;
+    }
+
     pub(crate) async fn answer(
         self: Arc<Self>,
         routed: Routed,

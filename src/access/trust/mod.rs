@@ -185,6 +185,30 @@ impl<'a> Trust<'a> {
             .collect()
     }
 
+    /// The accounts whose IAM says something about who can get in to the clusters. Reading one
+    /// may show more.
+    pub(crate) fn accounts_involved(self) -> BTreeSet<AccountId> {
+        let mut mapped = BTreeSet::new();
+        for cluster in &self.fleet.clusters {
+            let callers = cluster.sign_in_log().into_iter().flat_map(|log| log.callers.values());
+            mapped.extend(callers.map(|last| last.caller.clone()));
+            if let Ok(access) = Access::resolve(cluster, self.fleet) {
+                mapped.extend(access.principals().map(|who| who.principal.clone()));
+                mapped.extend(access.mapped_accounts());
+            }
+        }
+        let hops = mapped.iter().flat_map(|role| self.behind(role));
+        let trustees = hops.flat_map(|hop| hop.trustees.unwrap_or_default());
+        let trusted = trustees.filter_map(|it| match it.callers {
+            // A whole account is never listed.
+            Callers::Iam { account, resource } if resource != "*" || !it.requires.is_empty() => {
+                account
+            }
+            _ => None,
+        });
+        trusted.chain(mapped.iter().map(|it| it.account)).collect()
+    }
+
     /// The roles and users that a pattern matches today. A whole account is never listed.
     fn matched_by(self, trustee: &Trustee, role: &Principal) -> Vec<Trustee> {
         let Callers::Iam { account, resource } = &trustee.callers else { return Vec::new() };

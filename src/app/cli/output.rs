@@ -164,8 +164,7 @@ impl ReportOptions {
         let now = Timestamp::now();
         report.gaps.iter_mut().for_each(|gap| overrides.accept(gap, now));
         report.sort();
-        let (failures, superseded, unfinished) = Default::default();
-        self.show(storage, &Outcome { report, failures, superseded, unfinished }).await
+        self.show(storage, &Outcome::of(report)).await
     }
 }
 

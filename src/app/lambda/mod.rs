@@ -25,7 +25,7 @@ use crate::app::settings::{Given, Settings, ShardOptions, reading_variables};
 use crate::aws::collect::Collector;
 use crate::aws::storage::Storage;
 use crate::model::report::Report;
-use crate::model::{Severity, Snapshot, Status};
+use crate::model::{Severity, Status};
 use crate::output::message::{Metrics, WatchMetrics, metrics_line};
 
 /// The `AUDITOR_*` variables, read by the same parser as the CLI's.
@@ -35,6 +35,13 @@ struct Variables {
     given: Given,
     #[command(flatten)]
     shards: ShardOptions,
+}
+
+/// What one invocation leaves for the next.
+#[derive(Default)]
+struct Warm {
+    storage: Storage,
+    last_pass: watch::LastPass,
 }
 
 /// What one invocation did.
@@ -55,10 +62,10 @@ pub fn main() -> ExitCode {
         tracing::error!("this program runs only inside AWS Lambda; use eks-access-auditor instead");
         return ExitCode::from(2);
     }
-    let storage = &Storage::default();
+    let warm = &Warm::default();
     let handler = service_fn(|LambdaEvent { payload, context }: LambdaEvent<Value>| {
         let span = tracing::info_span!("invocation", request_id = context.request_id);
-        Box::pin(invoke(storage, payload, context).instrument(span))
+        Box::pin(invoke(warm, payload, context).instrument(span))
     });
     let serve = async {
         match std::env::var("_HANDLER").as_deref() {
@@ -77,14 +84,14 @@ pub fn main() -> ExitCode {
 }
 
 async fn invoke(
-    storage: &Storage,
+    warm: &Warm,
     payload: Value,
     context: lambda_runtime::Context,
 ) -> Result<Value, Diagnostic> {
     let started = Instant::now();
     let deadlines =
         Deadlines::within(context.deadline().duration_since(SystemTime::now()).unwrap_or_default());
-    let handled = Box::pin(handle(storage, &payload, deadlines)).await;
+    let handled = Box::pin(handle(warm, &payload, deadlines)).await;
     let done =
         handled.unwrap_or_else(|failure| Done { failures: vec![failure], ..Done::default() });
     for failure in &done.failures {
@@ -112,24 +119,29 @@ async fn invoke(
     Err(Diagnostic { error_type: first.kind.to_string(), error_message: messages.join("; ") })
 }
 
-async fn handle(storage: &Storage, payload: &Value, deadlines: Deadlines) -> Result<Done, Failure> {
+async fn handle(
+    Warm { storage, last_pass }: &Warm,
+    payload: &Value,
+    deadlines: Deadlines,
+) -> Result<Done, Failure> {
     let event =
         Event::read(payload).map_err(|problem| Failure::new(FailureKind::BadEvent, problem))?;
     // Read anew each time, so that a warm function follows a changed config file.
     let settings = &settings(storage).await?;
     let run = Pipeline {
         deadlines: Some(deadlines),
-        ..Pipeline::new(settings, storage, Purpose::Audit { principals: false })
+        ..Pipeline::new(settings, storage, Purpose::Scheduled)
     };
     match event {
         Event::Scan => {
             let collector = connect(&run).await?;
             let inputs = Inputs::read(settings, storage).await;
             let scan = run.scan(&collector, collector.plan().await, |_| ()).await;
-            Ok(audit_fleet(Pipeline { collector: Some(&collector), ..run }, scan, inputs).await)
+            let run = Pipeline { collector: Some(&collector), ..run };
+            Ok(fleet_done(run.audit_and_index(scan, inputs).await.0))
         }
         Event::Changes(changes) => rescan::after_events(run, changes).await,
-        Event::Watch => watch::watch(run).await,
+        Event::Watch => watch::watch(run, last_pass).await,
         Event::Step(step) => shards::step(run, step).await,
     }
 }
@@ -151,8 +163,7 @@ async fn connect(run: &Pipeline<'_>) -> Result<Collector, Failure> {
     connected.map_err(|error| Failure::new(FailureKind::NothingScanned, error))
 }
 
-async fn audit_fleet(run: Pipeline<'_>, scan: Snapshot, inputs: Inputs) -> Done {
-    let (Outcome { report, mut failures, .. }, _) = run.audit_and_index(scan, inputs).await;
+fn fleet_done(Outcome { report, mut failures, .. }: Outcome) -> Done {
     if report.coverage.regions_read == 0
         && let Some(gap) = report.gaps.iter().find(|gap| gap.essential)
     {

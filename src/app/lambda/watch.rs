@@ -1,5 +1,6 @@
 //! The watch pass: finds the clusters whose aws-auth has moved, and rescans them.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -11,13 +12,18 @@ use super::rescan::{Rescan, is_in_scope};
 use super::{Done, connect};
 use crate::app::failure::Failure;
 use crate::app::pipeline::Pipeline;
+use crate::aws::collect::Collector;
 use crate::output::message::WatchMetrics;
 use crate::state::watch::Check;
 
 /// Many silent endpoints must not delay the rescan of those that answered.
 const CHECK_TIMEOUT: Duration = Duration::from_secs(90);
 
-pub(super) async fn watch(run: Pipeline<'_>) -> Result<Done, Failure> {
+/// The collector of the last pass, whose sessions spare a warm function most calls to STS.
+#[derive(Default)]
+pub(super) struct LastPass(Cell<Option<Collector>>);
+
+pub(super) async fn watch(run: Pipeline<'_>, last: &LastPass) -> Result<Done, Failure> {
     if run.settings.state.is_none() {
         return Err(Failure::configuration(
             "the watch pass needs AUDITOR_STATE, where full scans keep its index",
@@ -32,7 +38,10 @@ pub(super) async fn watch(run: Pipeline<'_>) -> Result<Done, Failure> {
         return Ok(Done { answer, watch: Some(WatchMetrics::default()), ..Done::default() });
     }
 
-    let collector = connect(&run).await?;
+    let collector = match last.0.take().filter(|it| it.has_scope(&run.settings.scope)) {
+        Some(collector) => collector,
+        None => connect(&run).await?,
+    };
     let (mut checks, mut due, mut unwatched) = (Vec::new(), BTreeSet::new(), 0);
     for (arn, watched) in index.clusters {
         if !is_in_scope(&arn, &run.settings.scope, collector.identity().1) {
@@ -51,6 +60,10 @@ pub(super) async fn watch(run: Pipeline<'_>) -> Result<Done, Failure> {
     let deadline = run.deadlines.map(|by| by.scan.min(Instant::now() + CHECK_TIMEOUT));
     let (watched, mut changed, mut unchecked) = (checks.len(), 0, 0);
     for (arn, has_moved) in collector.watch(checks, deadline).await {
+        // Its role may have been recreated, or its sessions revoked.
+        if has_moved != Ok(false) {
+            collector.forget_session(arn.account);
+        }
         match has_moved {
             Ok(false) => {}
             Ok(true) => {
@@ -65,9 +78,12 @@ pub(super) async fn watch(run: Pipeline<'_>) -> Result<Done, Failure> {
     }
     tracing::info!(watched, changed, unchecked, unwatched, "watched");
 
+    last.0.set(Some(collector));
+
     let mut done = Done::default();
     if !due.is_empty() {
-        let collector = collector.narrowed_to(&due);
+        // With new sessions: a refusal of an old one is no finding.
+        let collector = connect(&run).await?.narrowed_to(&due);
         (done, ..) = Rescan::new(run, &collector, &[]).await.once().await?;
     }
     done.answer = json!({

@@ -9,12 +9,13 @@ use crate::app::settings::{Bound, Settings};
 use crate::aws::storage::{Location, Storage, StorageError};
 use crate::drift::declared::{self, Document};
 use crate::model::{
-    Cause, ConfigMap, Gap, Reading, Snapshot, Source, Unread, from_versioned_json, is_in_future,
+    AccountId, Cause, ClusterArn, ConfigMap, Gap, Reading, Snapshot, Source, Unread,
+    from_versioned_json, is_in_future,
 };
 use crate::parse::aws_auth::manifest;
 use crate::parse::text;
 
-const MAX_SNAPSHOT_BYTES: u64 = 1 << 30;
+pub(super) const MAX_SNAPSHOT_BYTES: u64 = 1 << 30;
 
 #[derive(Clone, Default)]
 pub(crate) struct Inputs {
@@ -220,22 +221,11 @@ impl Inputs {
         let mut all = std::mem::take(&mut self.snapshots);
         all.extend(own);
         let now = jiff::Timestamp::now();
-        let times = all.iter().map(|it| it.taken_at).chain(self.exports.iter().map(|it| it.at));
-        self.notes.extend(times.filter(|at| is_in_future(*at, now)).map(|at| {
-            format!(
-                "An input is dated {at:.0}, which is in the future, so any other reading takes \
-                precedence."
-            )
-        }));
+        self.note_future(all.iter().map(|it| it.taken_at).collect(), now);
         let mut fleet = Snapshot::merge(all, settings.max_snapshot_age, now)?;
+        self.note_unmatched(&fleet);
         for Export { cluster, location, config_map, at } in self.exports.drain(..) {
-            let arn = match fleet.cluster(&cluster) {
-                Ok(cluster) => cluster.arn.clone(),
-                Err(error) => {
-                    self.notes.push(format!("{location} was not used: {error}."));
-                    continue;
-                }
-            };
+            let Ok(arn) = fleet.cluster(&cluster).map(|it| it.arn.clone()) else { continue };
             let named = fleet.clusters.iter_mut().find(|cluster| cluster.arn == arn);
             if let Some(cluster) = named
                 && let Err(unread) = cluster.aws_auth.current()
@@ -250,9 +240,51 @@ impl Inputs {
         Some(fleet)
     }
 
+    fn note_future(&mut self, snapshots: Vec<jiff::Timestamp>, now: jiff::Timestamp) {
+        let times = snapshots.into_iter().chain(self.exports.iter().map(|it| it.at));
+        self.notes.extend(times.filter(|at| is_in_future(*at, now)).map(|at| {
+            format!(
+                "An input is dated {at:.0}, which is in the future, so any other reading takes \
+                precedence."
+            )
+        }));
+    }
+
+    fn note_unmatched(&mut self, fleet: &Snapshot) {
+        for Export { cluster, location, .. } in &self.exports {
+            let error = fleet.cluster(cluster).err();
+            self.notes.extend(error.map(|error| format!("{location} was not used: {error}.")));
+        }
+    }
+
+    /// The notes of [`Self::complete`], for a fleet that shards have completed.
+    pub(super) fn note_unused(&mut self, fleet: &Snapshot) {
+        let times = self.snapshots.drain(..).map(|it| it.taken_at).collect();
+        self.note_future(times, jiff::Timestamp::now());
+        self.note_unmatched(fleet);
+    }
+
     /// Drops from the other snapshots what is outside the scope of `scan`.
     pub(crate) fn narrow_like(&mut self, scan: &Snapshot) {
         self.snapshots.iter_mut().for_each(|snapshot| snapshot.narrow_like(scan));
+    }
+
+    /// For a shard. `elsewhere` are the clusters of the other shards, if they are known yet. What
+    /// goes by a name that one of them may have is left out.
+    pub(super) fn for_accounts(
+        mut self,
+        is_own: impl Fn(AccountId) -> bool,
+        elsewhere: Option<&[&ClusterArn]>,
+    ) -> Self {
+        self.snapshots.iter_mut().for_each(|snapshot| snapshot.keep_accounts(&is_own));
+        self.exports.retain(|Export { cluster, .. }| {
+            let is_unique = |others: &[&ClusterArn]| !others.iter().any(|it| it.is_named(cluster));
+            cluster.parse::<ClusterArn>().is_ok() || elsewhere.is_some_and(is_unique)
+        });
+        if elsewhere.is_none() {
+            self.declared.postpone_names();
+        }
+        self
     }
 
     /// Like [`Self::complete`], but what the other snapshots add stays within the scan's scope.

@@ -8,7 +8,8 @@ use futures::{StreamExt, stream};
 use super::store::{MAX_STATE_BYTES, STATES_AT_ONCE, Store, Stored};
 use crate::aws::collect::{PreviousRead, PreviousScan};
 use crate::aws::storage::{Expected, StorageError};
-use crate::model::{ClusterArn, FormatError, SignInLog, Snapshot, from_versioned_json};
+use crate::model::{AccountId, ClusterArn, FormatError, SignInLog, Snapshot, from_versioned_json};
+use crate::state::times::TimePatch;
 use crate::state::{AbsenceReason, ClusterState, FleetState};
 
 pub(crate) struct Loaded<T> {
@@ -17,6 +18,8 @@ pub(crate) struct Loaded<T> {
     pub(super) empty: T,
     /// The condition for writing it back, or why it must not be overwritten.
     pub(super) expected: Result<Expected, StorageError>,
+    /// The patch of times that its cluster had, whether or not it applied.
+    pub(super) patch: Option<TimePatch>,
 }
 
 impl<T> Loaded<T> {
@@ -27,6 +30,15 @@ impl<T> Loaded<T> {
     pub(crate) fn into_result(self) -> Result<T, StorageError> {
         self.expected.map(|_| self.state)
     }
+}
+
+/// The little that a scan needs of the state, which as a whole would not fit in memory.
+#[derive(Default)]
+pub(super) struct Previous {
+    pub scan: PreviousScan,
+    pub sign_ins: BTreeMap<ClusterArn, SignInLog>,
+    /// Those whose IAM it takes to resolve the open findings.
+    pub iam_accounts: BTreeSet<AccountId>,
 }
 
 /// The clusters that have state but are not in a scan.
@@ -41,15 +53,31 @@ pub(super) struct Unscanned {
 
 impl Store<'_> {
     /// Loads the state that has the same key as `empty`.
-    pub(crate) async fn load<T: Stored>(self, empty: T) -> Loaded<T> {
-        let (state, expected) = match self.read(&empty.key()).await {
+    pub(crate) async fn load<T: Stored>(&self, empty: T) -> Loaded<T> {
+        let patch = match empty.cluster() {
+            Some(cluster) => self.patch(cluster, None).await.unwrap_or_default(),
+            None => None,
+        };
+        self.load_patched(empty, patch).await
+    }
+
+    pub(super) async fn load_patched<T: Stored>(
+        &self,
+        empty: T,
+        patch: Option<TimePatch>,
+    ) -> Loaded<T> {
+        let (state, expected) = match self.read(&empty.key(), patch.as_ref()).await {
             Ok((state, expected)) => (state, Ok(expected)),
             Err(error) => (None, Err(error)),
         };
-        Loaded { state: state.unwrap_or_else(|| empty.clone()), empty, expected }
+        Loaded { state: state.unwrap_or_else(|| empty.clone()), empty, expected, patch }
     }
 
-    async fn read<T: Stored>(self, key: &str) -> Result<(Option<T>, Expected), StorageError> {
+    async fn read<T: Stored>(
+        &self,
+        key: &str,
+        patch: Option<&TimePatch>,
+    ) -> Result<(Option<T>, Expected), StorageError> {
         let Some(file) = self.root.map(|root| root.join(key)) else {
             return Ok((None, Expected::Nothing));
         };
@@ -57,7 +85,8 @@ impl Store<'_> {
         let Some(object) = object else { return Ok((None, Expected::Nothing)) };
         let fix =
             "It is left as it is. Restore an earlier version, or delete it to take a new baseline.";
-        match from_versioned_json::<T>(&object.bytes) {
+        let patched = patch.and_then(|patch| patch.apply(&object.bytes));
+        match from_versioned_json::<T>(patched.as_ref().unwrap_or(&object.bytes)) {
             Ok(state) if state.key() == key => Ok((Some(state), Expected::Bytes(object))),
             Ok(_) => Err(StorageError::unusable(&file, &"it is the state of another cluster", fix)),
             Err(error @ FormatError::Damaged(_)) if T::IS_DERIVED => {
@@ -68,48 +97,43 @@ impl Store<'_> {
         }
     }
 
-    /// The little that a scan of `plan` needs, since a fleet's whole state would not fit in memory.
     /// Without it, the scan tries every endpoint and searches audit logs from their start.
-    pub(super) async fn previous_scan(
-        self,
-        plan: &Snapshot,
-    ) -> (PreviousScan, BTreeMap<ClusterArn, SignInLog>) {
+    pub(super) async fn previous_scan(&self, plan: &Snapshot) -> Previous {
         let (fleet, stored) = tokio::join!(self.load(FleetState::default()), self.clusters());
         let needed = stored
             .into_iter()
             .flatten()
             .filter(|arn| plan.accounts.contains_key(&arn.account) && plan.wanted(arn));
-        let clusters = stream::iter(needed).map(async |arn| {
-            let state = self.load(ClusterState::new(arn)).await.state;
+        let states = stream::iter(needed).map(|arn| self.load(ClusterState::new(arn)));
+        let mut states = pin!(states.buffer_unordered(STATES_AT_ONCE));
+        let mut previous = Previous::default();
+        previous.scan.go_first = fleet.state.go_first;
+        while let Some(Loaded { state, .. }) = states.next().await {
             let (created_at, aws_auth) = (state.created_at, state.last_aws_auth());
-            (
-                state.cluster,
-                PreviousRead { created_at, probe: state.probe, aws_auth },
-                state.sign_ins,
-            )
-        });
-        let mut clusters = pin!(clusters.buffer_unordered(STATES_AT_ONCE));
-        let mut previous =
-            PreviousScan { go_first: fleet.state.go_first, clusters: BTreeMap::new() };
-        let mut logs = BTreeMap::new();
-        while let Some((arn, read, sign_ins)) = clusters.next().await {
-            logs.extend(sign_ins.map(|log| (arn.clone(), log)));
-            previous.clusters.insert(arn, read);
+            previous.iam_accounts.extend(state.open_findings.iam_accounts());
+            previous.sign_ins.extend(state.sign_ins.map(|log| (state.cluster.clone(), log)));
+            let read = PreviousRead { created_at, probe: state.probe, aws_auth };
+            previous.scan.clusters.insert(state.cluster, read);
         }
-        (previous, logs)
+        previous
     }
+}
 
-    pub(super) async fn unscanned(self, fleet: &Snapshot) -> Unscanned {
+impl Unscanned {
+    /// `stored` have state. Those in accounts that are not `own` are left to other shards.
+    pub(super) fn of(
+        stored: Result<Vec<ClusterArn>, StorageError>,
+        fleet: &Snapshot,
+        is_own: impl Fn(AccountId) -> bool,
+    ) -> Self {
         let scanned: BTreeSet<_> = fleet.clusters.iter().map(|cluster| &cluster.arn).collect();
-        let stored = self.clusters().await;
-        let mut unscanned =
-            Unscanned { error: stored.as_ref().err().cloned(), ..Unscanned::default() };
+        let mut unscanned = Self { error: stored.as_ref().err().cloned(), ..Self::default() };
         for arn in stored.into_iter().flatten().filter(|arn| !scanned.contains(arn)) {
             let reason = AbsenceReason::of(&arn, fleet);
             if matches!(reason, None | Some(AbsenceReason::Unread)) {
                 unscanned.may_exist.push(arn.clone());
             }
-            unscanned.absent.extend(reason.map(|reason| (arn, reason)));
+            unscanned.absent.extend(reason.filter(|_| is_own(arn.account)).map(|why| (arn, why)));
         }
         unscanned
     }

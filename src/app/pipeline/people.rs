@@ -2,11 +2,12 @@
 
 use jiff::Timestamp;
 
+use super::save::OnlyTimes;
 use super::store::Stored;
 use super::{Pipeline, ahead_of};
 use crate::access::trust::Trust;
 use crate::app::failure::{Failure, FailureKind};
-use crate::model::Snapshot;
+use crate::model::{AccountId, Directory, Principal, Reading, Snapshot};
 use crate::state::People;
 
 impl Stored for People {
@@ -18,15 +19,39 @@ impl Stored for People {
 }
 
 impl Pipeline<'_> {
-    /// Never in a shard or a rescan, which together would pass Identity Center's rate limit.
     /// Returns the failure to keep the reading for the next scan.
     pub(crate) async fn add_people(&self, fleet: &mut Snapshot) -> Option<Failure> {
-        let account = self.settings.scope.identity_center.filter(|_| self.is_full())?;
-        let (collector, at) = (self.collector?, Timestamp::now());
-        let mapped = Trust::exhaustive(fleet).identity_center_roles();
+        self.read_people(&self.mapped_roles(fleet), fleet).await
+    }
+
+    /// Identity Center's, if its people are to be read.
+    pub(super) fn mapped_roles(&self, fleet: &Snapshot) -> Vec<Principal> {
+        let roles = |_| Trust::exhaustive(fleet).identity_center_roles();
+        self.directory_account().map(roles).unwrap_or_default()
+    }
+
+    fn directory_account(&self) -> Option<AccountId> {
+        self.settings.scope.identity_center.filter(|_| self.is_full())
+    }
+
+    /// For a shard: the people as the last scan read them.
+    pub(super) async fn stored_people(&self, mapped: &[Principal]) -> Option<Reading<Directory>> {
+        let account = self.directory_account()?;
+        let people = self.store(|by| ahead_of(by.save)).load(People::default()).await.state;
+        Some(people.reading(account, mapped, None))
+    }
+
+    /// Never in a shard or a rescan, which together would pass Identity Center's rate limit.
+    pub(super) async fn read_people(
+        &self,
+        mapped: &[Principal],
+        fleet: &mut Snapshot,
+    ) -> Option<Failure> {
+        let (account, collector, at) =
+            (self.directory_account()?, self.collector?, Timestamp::now());
         let store = self.store(|by| ahead_of(by.save));
         let loaded = store.load(People::default()).await;
-        let due = loaded.state.due(account, &mapped, at);
+        let due = loaded.state.due(account, mapped, at);
         let read = match due.as_slice() {
             [] => Ok(None),
             due => {
@@ -41,11 +66,12 @@ impl Pipeline<'_> {
                     people.record(directory.clone(), now);
                     (people.clone(), people)
                 };
-                store.save(loaded, record).await
+                let (people, saved) = store.save(loaded, OnlyTimes::Write, record).await;
+                (people, saved.err())
             }
             _ => (loaded.state, loaded.expected.err()),
         };
-        fleet.directory = Some(people.reading(account, &mapped, read.err()));
+        fleet.directory = Some(people.reading(account, mapped, read.err()));
         error.map(|error| Failure::new(FailureKind::StateUnusable, error))
     }
 }

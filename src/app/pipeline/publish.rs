@@ -1,9 +1,11 @@
 //! Step 5: sending pending alerts and summaries, and recording what was delivered.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::join_all;
 use futures::{StreamExt, stream};
+use serde::{Deserialize, Serialize};
 
 use super::{Pipeline, STATES_AT_ONCE};
 use crate::app::failure::{Failure, FailureKind};
@@ -17,12 +19,19 @@ use crate::state::config::{Destination, RoutingLabels};
 use crate::state::{ClusterState, FleetState, PendingAlert};
 
 /// What publishing needs from one stored object.
-pub(super) struct Unsent<'a> {
+#[derive(Serialize, Deserialize)]
+pub(super) struct Unsent {
     /// `None` for the fleet.
-    pub cluster: Option<&'a ClusterArn>,
+    pub cluster: Option<ClusterArn>,
     pub alerts: Vec<PendingAlert>,
-    /// Kept only if a summary is due.
+    /// Kept only for summaries.
     pub labels: Option<RoutingLabels>,
+}
+
+impl Unsent {
+    pub(super) fn is_empty(&self) -> bool {
+        self.alerts.is_empty() && self.labels.is_none()
+    }
 }
 
 fn undelivered(name: &str, problem: &str) -> Failure {
@@ -34,26 +43,20 @@ impl Pipeline<'_> {
         &self,
         report: &Report,
         fleet: &Snapshot,
-        unsent: &[Unsent<'_>],
+        unsent: &[Unsent],
         summaries_due: &[String],
     ) -> Vec<Failure> {
         let location = self.report_location(fleet);
         let mut failures = self.publish_alerts(unsent, location.as_ref()).await;
-        if self.is_full() {
-            failures.extend(self.publish_summaries(summaries_due, report, fleet, unsent).await);
-        }
-        // A rescan's report is only for the messages that may refer to it.
-        if self.is_full() || self.has_alerts_for(unsent, Destination::is_for_people) {
-            failures.extend(self.keep_evidence(report, fleet).await.err());
-        }
+        failures.extend(self.publish_summaries(summaries_due, report, fleet, unsent).await);
         failures
     }
 
-    fn has_alerts_for(
-        &self,
-        unsent: &[Unsent<'_>],
-        is_chosen: impl Fn(&Destination) -> bool,
-    ) -> bool {
+    pub(super) fn has_alerts_for_people(&self, unsent: &[Unsent]) -> bool {
+        self.has_alerts_for(unsent, Destination::is_for_people)
+    }
+
+    fn has_alerts_for(&self, unsent: &[Unsent], is_chosen: impl Fn(&Destination) -> bool) -> bool {
         let mut names = unsent.iter().flat_map(|it| &it.alerts).flat_map(|pending| &pending.to);
         names.any(|name| {
             self.settings.config.routing.destinations().get(name).is_some_and(&is_chosen)
@@ -76,11 +79,7 @@ impl Pipeline<'_> {
     }
 
     /// Destinations run concurrently, so that one that is slow or fails delays no other.
-    async fn publish_alerts(
-        &self,
-        unsent: &[Unsent<'_>],
-        report: Option<&Location>,
-    ) -> Vec<Failure> {
+    async fn publish_alerts(&self, unsent: &[Unsent], report: Option<&Location>) -> Vec<Failure> {
         let destinations = self.settings.config.routing.destinations();
         let all = || unsent.iter().flat_map(|it| &it.alerts);
         if !self.has_alerts_for(unsent, |_| true) {
@@ -108,7 +107,7 @@ impl Pipeline<'_> {
     /// If this fails, the next run sends the same events again.
     async fn mark_delivered(
         &self,
-        unsent: &[Unsent<'_>],
+        unsent: &[Unsent],
         delivered: &BTreeMap<&str, BTreeSet<String>>,
     ) -> Option<Failure> {
         let store = self.store(|by| by.end);
@@ -119,7 +118,7 @@ impl Pipeline<'_> {
         };
         let changed = unsent.iter().filter(|it| it.alerts.iter().any(was_sent));
         let saves = stream::iter(changed).map(async |it| {
-            let Some(arn) = it.cluster else {
+            let Some(arn) = &it.cluster else {
                 let empty = FleetState::default();
                 return store
                     .update(empty, |s| s.open_findings.mark_delivered(was_delivered))
@@ -138,7 +137,7 @@ impl Pipeline<'_> {
         due: &[String],
         report: &Report,
         fleet: &Snapshot,
-        unsent: &[Unsent<'_>],
+        unsent: &[Unsent],
     ) -> Vec<Failure> {
         if due.is_empty() {
             return Vec::new();
@@ -146,7 +145,7 @@ impl Pipeline<'_> {
         let (routing, now) = (&self.settings.config.routing, report.generated_at);
         let store = self.store(|by| by.end);
         let labels: BTreeMap<_, _> =
-            unsent.iter().filter_map(|it| it.cluster.zip(it.labels.as_ref())).collect();
+            unsent.iter().filter_map(|it| it.cluster.as_ref().zip(it.labels.as_ref())).collect();
         let is_routed_to = |name: &str, subject: &Subject| {
             let account = RoutingLabels::of_account(subject.account(), fleet);
             let cluster = subject.cluster().and_then(|arn| labels.get(arn).copied());
@@ -157,7 +156,9 @@ impl Pipeline<'_> {
         for (name, to) in routing.destinations().iter().filter(|(name, _)| due.contains(name)) {
             let gaps =
                 report.gaps.iter().filter(|gap| gap.is_worth_an_alert() && gap.accepted.is_none());
-            let open = (report.active().map(|finding| Subject::Finding(finding.clone().into())))
+            // An abridged finding still counts, and can still be routed.
+            let whole = |it| report.whole_finding(it).map_or_else(|_| it.clone(), Cow::into_owned);
+            let open = (report.active().map(|finding| Subject::Finding(whole(finding).into())))
                 .chain(gaps.map(|gap| Subject::Gap(gap.clone().into())));
             let open: Vec<_> = open.filter(|subject| is_routed_to(name, subject)).collect();
             let deadline = self.deadlines.map(|by| by.publish);

@@ -1,9 +1,10 @@
-//! The state folder or prefix: one object for each cluster, and one for the fleet.
+//! The state folder or prefix: one object for each cluster, and a few for the fleet.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, timeout_at};
 
+use super::times::SharedTimes;
 use crate::aws::storage::{Location, Storage, StorageError};
 use crate::model::{Cause, ClusterArn, Unread};
 use crate::state::{ClusterState, FleetState};
@@ -13,12 +14,12 @@ pub(crate) const STATES_AT_ONCE: usize = 48;
 /// For reading and for writing, so that what is written can be read back.
 pub(super) const MAX_STATE_BYTES: u64 = 256 << 20;
 
-#[derive(Clone, Copy)]
 pub(crate) struct Store<'a> {
     pub(super) storage: &'a Storage,
     /// `None` without `--state`: every state then loads empty, and none is saved.
     pub(super) root: Option<&'a Location>,
     deadline: Option<Instant>,
+    pub(super) times: SharedTimes,
 }
 
 pub(crate) trait Stored: Clone + Serialize + DeserializeOwned {
@@ -27,12 +28,24 @@ pub(crate) trait Stored: Clone + Serialize + DeserializeOwned {
 
     /// Its path under the root.
     fn key(&self) -> String;
+
+    /// The cluster whose patch of times applies to it.
+    fn cluster(&self) -> Option<&ClusterArn> {
+        None
+    }
+}
+
+pub(super) fn cluster_key(ClusterArn { partition, account, region, name }: &ClusterArn) -> String {
+    format!("clusters/{partition}/{account}/{region}/{name}.json")
 }
 
 impl Stored for ClusterState {
     fn key(&self) -> String {
-        let ClusterArn { partition, account, region, name } = &self.cluster;
-        format!("clusters/{partition}/{account}/{region}/{name}.json")
+        cluster_key(&self.cluster)
+    }
+
+    fn cluster(&self) -> Option<&ClusterArn> {
+        Some(&self.cluster)
     }
 }
 
@@ -44,7 +57,7 @@ impl Stored for FleetState {
 
 impl<'a> Store<'a> {
     pub(crate) fn new(storage: &'a Storage, root: Option<&'a Location>) -> Self {
-        Self { storage, root, deadline: None }
+        Self { storage, root, deadline: None, times: SharedTimes::default() }
     }
 
     pub(super) fn until(self, deadline: Option<Instant>) -> Self {
@@ -52,7 +65,7 @@ impl<'a> Store<'a> {
     }
 
     /// Every cluster that has state, deleted ones too.
-    pub(crate) async fn clusters(self) -> Result<Vec<ClusterArn>, StorageError> {
+    pub(crate) async fn clusters(&self) -> Result<Vec<ClusterArn>, StorageError> {
         let Some(folder) = self.root.map(|root| root.join("clusters")) else {
             return Ok(Vec::new());
         };
@@ -66,13 +79,13 @@ impl<'a> Store<'a> {
         Ok(files.iter().filter_map(arn).collect())
     }
 
-    pub(super) async fn delete(self, state: &impl Stored) -> Result<(), StorageError> {
+    pub(super) async fn delete(&self, state: &impl Stored) -> Result<(), StorageError> {
         let Some(file) = self.root.map(|root| root.join(&state.key())) else { return Ok(()) };
         self.in_time(&file, self.storage.delete(&file)).await
     }
 
     pub(super) async fn in_time<T>(
-        self,
+        &self,
         location: &Location,
         work: impl Future<Output = Result<T, StorageError>>,
     ) -> Result<T, StorageError> {

@@ -22,28 +22,43 @@ impl Pipeline<'_> {
         loaded.into_result().map_err(Failure::storage)
     }
 
-    /// The index is saved after the audit, so that a run that is killed leaves its changes to be
-    /// found again. Also returns what was audited.
+    pub(super) fn take_index_update(&self, scan: &mut Snapshot) -> IndexUpdate {
+        IndexUpdate::take_from(scan, !self.settings.scope.skip.contains(&OptionalSource::AuditLog))
+    }
+
+    /// Also returns what was audited.
     pub(crate) async fn audit_and_index(
         &self,
         mut scan: Snapshot,
         mut inputs: Inputs,
     ) -> (Outcome, Snapshot) {
-        let reads_audit_log = !self.settings.scope.skip.contains(&OptionalSource::AuditLog);
-        let update = IndexUpdate::take_from(&mut scan, reads_audit_log);
+        let update = self.take_index_update(&mut scan);
         let mut fleet = inputs.complete_scan(scan, self.settings);
         let unsaved = self.add_people(&mut fleet).await;
         let mut outcome = self.audit(&fleet, inputs).await;
         outcome.failures.extend(unsaved);
-        let Outcome { failures, unfinished, .. } = &mut outcome;
+        self.save_index(&update, &fleet, &mut outcome).await;
+        (outcome, fleet)
+    }
+
+    /// Call it after the audit, so that a run that is killed leaves its changes to be found again.
+    pub(super) async fn save_index(
+        &self,
+        update: &IndexUpdate,
+        fleet: &Snapshot,
+        outcome: &mut Outcome,
+    ) {
+        let Outcome { failures, unfinished, .. } = outcome;
+        if self.settings.state.is_none() {
+            return;
+        }
         if !self.is_full() && failures.iter().any(|it| it.kind == FailureKind::DeliveryFailed) {
             unfinished.failed.extend(fleet.clusters.iter().map(|cluster| cluster.arn.clone()));
         }
         let record = |index: &mut WatchIndex| {
-            index.record(&update, &fleet, unfinished, self.is_full(), Timestamp::now());
+            index.record(update, fleet, unfinished, self.is_full(), Timestamp::now());
         };
         let saved = self.store(|by| by.end).update(WatchIndex::default(), record).await;
         failures.extend(saved.err().map(|error| Failure::new(FailureKind::StateUnusable, error)));
-        (outcome, fleet)
     }
 }

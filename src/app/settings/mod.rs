@@ -64,6 +64,7 @@ pub(crate) struct Settings {
     pub snapshots: Vec<Location>,
     pub max_snapshot_age: SignedDuration,
     pub reports: Option<Location>,
+    pub report_every: Option<SignedDuration>,
     pub team_tag: String,
     pub shards: Option<Location>,
     pub shard_size: NonZeroUsize,
@@ -142,6 +143,11 @@ impl Given {
                 "summary_every needs state, to record when the last summary was sent".to_owned()
             );
         }
+        if audit.report_every.is_some() && audit.reports.is_some() && audit.state.is_none() {
+            return Err(
+                "report_every needs state, to record when the last report was stored".to_owned()
+            );
+        }
         let exported = |Bound { cluster, location }| match cluster {
             Some(cluster) => Ok((cluster, location)),
             None => Err(format!("an exported aws-auth names no cluster; write CLUSTER={location}")),
@@ -160,6 +166,7 @@ impl Given {
                 .max_snapshot_age
                 .map_or(SignedDuration::from_hours(24), |p| p.0),
             reports: audit.reports,
+            report_every: audit.report_every.map(|period| period.0),
             team_tag: audit.team_tag.unwrap_or_else(|| "team".to_owned()),
             shards: shards.shards,
             shard_size: shards.shard_size.unwrap_or(DEFAULT_SHARD_SIZE),

@@ -115,13 +115,16 @@ pub(crate) struct AuditOptions {
     /// Store each scan's dated JSON, HTML and snapshot in this folder or `s3://` prefix.
     #[arg(long, env = "AUDITOR_REPORTS", value_name = "PATH")]
     pub reports: Option<Location>,
+    /// Store them only this often, such as `1d`, and whenever a cluster, finding or gap has changed.
+    #[arg(long, env = "AUDITOR_REPORT_EVERY", value_name = "PERIOD")]
+    pub report_every: Option<Period>,
     /// The cluster tag that names a team, for the HTML report's totals and filter. Default: `team`.
     #[arg(long, env = "AUDITOR_TEAM_TAG", value_name = "KEY")]
     pub team_tag: Option<String>,
 }
 
 falls_back!(AuditOptions: state, declared, aws_auth_files, snapshots, max_snapshot_age,
-    trusted_accounts, lapse_after, reports, team_tag);
+    trusted_accounts, lapse_after, reports, report_every, team_tag);
 
 #[derive(Debug, Clone, Default, clap::Args, Deserialize, JsonSchema)]
 #[command(next_help_heading = "Alerts")]

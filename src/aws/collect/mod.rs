@@ -74,6 +74,15 @@ impl Collector {
         Self { scope: Arc::new(scope), ..self }
     }
 
+    pub(crate) fn has_scope(&self, scope: &Scope) -> bool {
+        *self.scope == *scope
+    }
+
+    /// The next call in that account assumes the member role again.
+    pub(crate) fn forget_session(&self, account: AccountId) {
+        self.sessions.forget(account);
+    }
+
     /// After a scan: an error if a kubeconfig or a context was given, and led to no cluster of it.
     pub(crate) fn check_contexts(&self) -> Result<(), CollectError> {
         self.contexts.check_used().map_err(CollectError::Kubeconfig)

@@ -1,6 +1,6 @@
 //! Running a scan: one task for each account.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
@@ -11,9 +11,10 @@ use tokio::time::Instant;
 
 use super::context::{PreviousScan, Progress, Scan, crashed};
 use super::kubernetes::BindingPool;
-use super::{Collector, account, iam};
+use super::{Collector, account, iam, reading};
 use crate::access::Access;
-use crate::model::{Account, Reading, Snapshot};
+use crate::access::trust::Trust;
+use crate::model::{Account, AccountId, OptionalSource, Snapshot, Unread};
 
 /// Enough to fill every slot while most accounts wait for their rate limits.
 const ACCOUNTS_AT_ONCE: usize = 128;
@@ -77,22 +78,53 @@ impl Collector {
 
     /// A mapped principal that IAM did not list may have been created since. Only a listing from
     /// after the mapping was read can show that it is deleted.
-    pub(crate) async fn list_iam_again(&self, fleet: &mut Snapshot, deadline: Option<Instant>) {
+    async fn list_iam_again(&self, fleet: &mut Snapshot, deadline: Option<Instant>) {
         let mut accounts = BTreeSet::new();
         for access in fleet.clusters.iter().filter_map(|it| Access::resolve(it, fleet).ok()) {
             accounts.extend(access.undecided().map(|who| who.principal.account));
         }
+        self.list_iam(fleet, accounts, deadline).await;
+    }
+
+    /// For a shard: adds the accounts of the other shards, with the IAM of those that its clusters
+    /// involve or that are `needed` for their open findings.
+    pub(crate) async fn add_other_accounts(
+        &self,
+        fleet: &mut Snapshot,
+        others: BTreeMap<AccountId, Account>,
+        mut needed: BTreeSet<AccountId>,
+        deadline: Option<Instant>,
+    ) {
+        let mut unlisted: BTreeSet<_> = others.keys().copied().collect();
+        fleet.accounts.extend(others);
+        while !unlisted.is_empty() && !self.scope.skip.contains(&OptionalSource::Iam) {
+            needed.extend(Trust::new(fleet).accounts_involved());
+            let next: BTreeSet<_> = unlisted.extract_if(.., |id| needed.contains(id)).collect();
+            if next.is_empty() {
+                return;
+            }
+            self.list_iam(fleet, next, deadline).await;
+        }
+    }
+
+    async fn list_iam(
+        &self,
+        fleet: &mut Snapshot,
+        accounts: BTreeSet<AccountId>,
+        deadline: Option<Instant>,
+    ) {
         let retry = self.sessions.retry_until(deadline);
         let listings = stream::iter(accounts).map(|id| async move {
-            let session = self.sessions.enter(id, retry).await.ok()?;
+            let session = self.sessions.enter(id, retry).await;
             let at = Timestamp::now();
-            Some((id, Reading::Read { at, value: Box::pin(iam::read(&session)).await.ok()? }))
+            let read = async { Ok::<_, Unread>(Box::pin(iam::read(&session?)).await?) };
+            (id, reading(at, read.await))
         });
         let mut listings = listings.buffer_unordered(ACCOUNTS_AT_ONCE);
-        // After a failure the first listing stays, and each such cluster has a gap.
-        while let Some(listed) = listings.next().await {
-            if let Some((id, iam)) = listed
-                && let Some(account) = fleet.accounts.get_mut(&id)
+        while let Some((id, iam)) = listings.next().await {
+            // After a failure an earlier listing stays, and each such cluster has a gap.
+            if let Some(account) = fleet.accounts.get_mut(&id)
+                && (iam.current().is_ok() || account.iam.current().is_err())
             {
                 account.iam = iam;
             }

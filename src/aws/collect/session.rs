@@ -107,6 +107,12 @@ impl Sessions {
         format!("arn:{}:iam::{account}:role/{}", self.partition, self.scope.role_name)
     }
 
+    pub(super) fn forget(&self, account: AccountId) {
+        if account != self.own_account {
+            self.credentials.lock().unwrap_or_else(PoisonError::into_inner).remove(&account);
+        }
+    }
+
     /// Assumes the member role, unless an earlier session is still good or the account is our own.
     pub(super) async fn enter(
         &self,

@@ -5,17 +5,19 @@ use std::time::Duration;
 
 use aws_sdk_s3::config::timeout::TimeoutConfig;
 use aws_sdk_s3::primitives::ByteStream;
+use hyper::body::Bytes;
 use jiff::Timestamp;
 use tokio::time::timeout;
 
 use super::bucket::Buckets;
-use super::location::as_prefix;
 use super::{Expected, Location, Object, Written, too_large};
 use crate::aws::call::{ActionError, CallError, Caller, RejectionKind, Sdk, required};
 use crate::model::{Cause, Unread};
 
 /// For the body of a large file. The SDK's usual timeouts are meant for small calls.
 const TRANSFER_TIMEOUT: Duration = Duration::from_secs(90);
+/// Bytes a second.
+const SLOWEST_UPLOAD: u64 = 10_000_000;
 /// Without `s3:ListBucket`, a missing object is reported as denied.
 const GET: &str = "s3:GetObject and s3:ListBucket";
 const PUT: &str = "s3:PutObject";
@@ -63,14 +65,19 @@ impl Client {
         }
     }
 
-    pub(super) async fn list(&self, bucket: &str, key: &str) -> Result<Vec<Location>, Unread> {
+    /// Each object with its ETag.
+    pub(super) async fn list(
+        &self,
+        bucket: &str,
+        prefix: &str,
+    ) -> Result<Vec<(Location, String)>, Unread> {
         let files = self.buckets.call(bucket, |s3| {
             self.caller.list(
                 "s3:ListBucket",
                 move |token| {
                     s3.list_objects_v2()
                         .bucket(bucket)
-                        .prefix(as_prefix(key))
+                        .prefix(prefix)
                         .set_continuation_token(token)
                         .send()
                 },
@@ -78,9 +85,12 @@ impl Client {
                     let has_more = required(page.is_truncated)?;
                     let next =
                         has_more.then(|| required(page.next_continuation_token)).transpose()?;
-                    let keys = page.contents.into_iter().flatten().filter_map(|object| object.key);
-                    let file = |key| Location::S3 { bucket: bucket.to_owned(), key };
-                    Ok((keys.filter(|key| !key.ends_with('/')).map(file).collect(), next))
+                    let files = page.contents.into_iter().flatten().filter_map(|object| {
+                        let key = object.key.filter(|key| !key.ends_with('/'))?;
+                        let file = Location::S3 { bucket: bucket.to_owned(), key };
+                        Some((file, object.e_tag.unwrap_or_default()))
+                    });
+                    Ok((files.collect(), next))
                 },
             )
         });
@@ -92,7 +102,7 @@ impl Client {
         bucket: &str,
         key: &str,
         expected: &Expected,
-        bytes: Vec<u8>,
+        bytes: Bytes,
     ) -> Result<Written, Unread> {
         let (if_match, if_none_match) = match expected {
             Expected::Nothing => (None, Some("*".to_owned())),
@@ -116,10 +126,12 @@ impl Client {
     }
 
     pub(super) async fn upload(&self, bucket: &str, key: &str, file: &Path) -> Result<(), Unread> {
+        let limit =
+            TRANSFER_TIMEOUT / 2 + Duration::from_secs(file.metadata()?.len() / SLOWEST_UPLOAD);
         let timeouts = TimeoutConfig::builder()
-            .operation_timeout(TRANSFER_TIMEOUT)
-            .operation_attempt_timeout(TRANSFER_TIMEOUT / 2)
-            .read_timeout(TRANSFER_TIMEOUT / 2);
+            .operation_timeout(limit * 2)
+            .operation_attempt_timeout(limit)
+            .read_timeout(limit);
         let config = aws_sdk_s3::Config::builder().timeout_config(timeouts.build());
         let attempt = async |s3: &aws_sdk_s3::Client| {
             let body = match ByteStream::from_path(file).await {

@@ -22,6 +22,25 @@ pub(crate) struct Sources {
     pub unread: Vec<(Option<String>, Gap)>,
 }
 
+impl Sources {
+    /// For a scan that cannot know the names of the other clusters: sets aside each document that
+    /// does not name its clusters by ARN.
+    pub(crate) fn postpone_names(&mut self) {
+        let has_names = |(given, document): &mut (Option<String>, Document)| {
+            let hints = document.by_cluster(given.as_deref()).unwrap_or_default();
+            hints.keys().any(|hint| hint.arn.is_none())
+        };
+        for (given, Document { name, .. }) in self.documents.extract_if(.., has_names) {
+            let cause = format!(
+                "{name} has no cluster's ARN, and one shard cannot yet tell whether a name is unique"
+            );
+            let why =
+                Unread::new(Cause::InTransition, cause, "Nothing: the next scan compares it.");
+            self.unread.push((given, Gap::in_input(&name, Source::Declared, &why)));
+        }
+    }
+}
+
 /// `elsewhere` are the clusters that earlier scans found and this one did not cover. Without them, a
 /// scan of one account or Region would miss that a name is ambiguous.
 pub(crate) fn bind<'a>(

@@ -37,6 +37,7 @@ pub(crate) struct RuleDoc {
 }
 
 /// Streams a sorted report to `out`. Text always carries colours, for the caller to strip.
+/// Only JSON and HTML can show a report that is abridged.
 pub(crate) fn render(
     report: &Report,
     format: Format,

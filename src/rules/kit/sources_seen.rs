@@ -39,6 +39,11 @@ impl SourcesSeen {
         }
     }
 
+    /// Those whose IAM a scan has to read to resolve the finding.
+    pub(crate) fn accounts(&self) -> impl Iterator<Item = AccountId> {
+        self.iam.iter().copied().chain(self.trust_policies.iter().map(|role| role.account))
+    }
+
     /// Whether this scan read every source of the finding, at least as well.
     pub(crate) fn is_seen_in(&self, cx: &RuleContext<'_>, rule: &Rule) -> bool {
         self.sources.iter().all(|(source, freshness)| cx.freshness(rule, *source) >= *freshness)

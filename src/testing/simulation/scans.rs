@@ -16,6 +16,7 @@ use crate::model::{
 };
 use crate::remediate::migrate::verdict;
 use crate::state::config::{Destination, Overrides, RouteOptions, Routing};
+use crate::state::times::TimePatch;
 use crate::state::{ClusterState, Config, Readings, evaluate};
 use crate::testing::{NOW, PRINCIPALS_CREATED, report};
 
@@ -37,6 +38,7 @@ struct Tally {
     resolutions: usize,
     ready: usize,
     steady: usize,
+    patched: usize,
 }
 
 struct Run<'a> {
@@ -45,6 +47,8 @@ struct Run<'a> {
     now: Timestamp,
     world: World,
     state: ClusterState,
+    /// The state as it was last written. Most scans only patch its times.
+    written: Vec<u8>,
     unfinished: Vec<Scan>,
     /// The latest reading of each source, and when the last of its readings ended.
     seen: World,
@@ -70,9 +74,12 @@ fn no_gain_is_silent_nothing_resolves_unseen_and_ready_loses_nobody() {
         (0..STEPS).for_each(|_| run.step());
         run.finish();
     }
-    let Tally { gains, resolutions, ready, steady } = tally;
+    let Tally { gains, resolutions, ready, steady, patched } = tally;
     println!("{tally:?}");
-    assert!([gains, resolutions, ready, steady].iter().all(|count| *count >= 20), "{tally:?}");
+    assert!(
+        [gains, resolutions, ready, steady, patched].iter().all(|count| *count >= 20),
+        "{tally:?}"
+    );
 }
 
 fn config(has_destination: bool) -> Config {
@@ -109,6 +116,7 @@ impl<'a> Run<'a> {
             dice,
             now: NOW,
             state: ClusterState::new(world.snapshot(NOW).clusters[0].arn.clone()),
+            written: Vec::new(),
             unfinished: Vec::new(),
             seen: world.clone(),
             world,
@@ -214,7 +222,20 @@ impl<'a> Run<'a> {
         };
         let (state, result) = evaluate(self.state.clone(), readings, &config(false), self.now);
         assert!(result.gaps.iter().any(|gap| gap.essential), "seed {}", self.seed);
-        self.state = state;
+        self.save(&state);
+    }
+
+    /// What follows goes on from the stored form.
+    fn save(&mut self, state: &ClusterState) {
+        let new = serde_json::to_vec(state).unwrap();
+        let patched =
+            TimePatch::between(&self.written, &new).and_then(|it| it.apply(&self.written));
+        match &patched {
+            Some(patched) => assert!(*patched == new, "seed {} at {}", self.seed, self.now),
+            None => self.written = new,
+        }
+        self.tally.patched += usize::from(patched.is_some());
+        self.state = serde_json::from_slice(patched.as_ref().unwrap_or(&self.written)).unwrap();
     }
 
     /// Returns the alerts that were delivered.
@@ -228,7 +249,7 @@ impl<'a> Run<'a> {
         };
         let (state, result) =
             evaluate(self.state.clone(), readings, &config(has_destination), self.now);
-        self.state = state;
+        self.save(&state);
         self.check_verdict(scan, &result.resolved.as_ref().unwrap().0, fleet);
         for finding in result
             .findings
@@ -376,7 +397,10 @@ impl<'a> Run<'a> {
     fn check_steady(&mut self) {
         self.tally.steady += 1;
         self.scan_now(&[], true);
-        self.state = serde_json::from_str(&serde_json::to_string(&self.state).unwrap()).unwrap();
+        self.scan_now(&[], true);
+        let written = self.written.clone();
+        self.scan_now(&[], true);
+        assert!(written == self.written, "seed {} at {}: rewritten", self.seed, self.now);
         let at = self.tick();
         let mut alerts = self.evaluate(&Scan::instant(&self.world, at, &[]).as_rescan(), true);
         // One failure of a source that hides no access is no alert either.

@@ -120,3 +120,16 @@ fn organizations_is_called_no_faster_than_its_quota() {
     assert_eq!(pages.len(), 16);
     assert!(pages[15].at - calls[0].at >= Duration::from_secs(1));
 }
+
+#[test]
+fn policies_are_listed_for_each_entry_that_can_have_one() {
+    let fake = Fake::start();
+    let kinds = ["EC2_LINUX", "EC2_WINDOWS", "FARGATE_LINUX", "EC2", "HYBRID_LINUX", "STANDARD"];
+    let entries = kinds.map(|kind| Entry::typed(&role(kind), kind));
+    fake.add(entries.into_iter().fold(Cluster::empty("prod", Mode::Api), Cluster::entry));
+    fake.cli("scan").json();
+    let listed = |kind| {
+        fake.count(When::operation("ListAssociatedAccessPolicies").resource(&format!("/{kind}/")))
+    };
+    assert_eq!(kinds.map(listed), [0, 0, 0, 1, 1, 1]);
+}

@@ -10,6 +10,7 @@ mod mutes;
 mod routes;
 mod state_store;
 mod timeline;
+mod unchanged;
 mod unread;
 
 use std::ops::Deref;

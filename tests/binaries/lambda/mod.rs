@@ -1,6 +1,7 @@
 //! The Lambda, through the Runtime API.
 
 mod changes;
+mod reports;
 mod schedule;
 mod shards;
 mod state_calls;

@@ -3,7 +3,11 @@
 use serde_json::{Value, json};
 
 use super::Hub;
-use crate::support::{HUB, MEMBER, Row, role_in};
+use crate::support::trust::allow;
+use crate::support::{
+    Cluster, ClusterId, Entry, HUB, MEMBER, Mode, REGION, Row, When, role, role_in, slack_text,
+    time,
+};
 
 const THIRD: &str = "333333333333";
 const SHARDED: [(&str, &str); 2] =
@@ -22,15 +26,35 @@ fn fleet() -> Hub {
 }
 
 fn run(hub: &Hub, shards: &[usize]) -> Value {
-    let plan = hub.lambda(&SHARDED).invoke(&json!({"step": "plan"})).response();
-    assert_eq!(plan["shards"], json!([0, 1]));
-    for shard in shards {
-        hub.lambda(&SHARDED)
-            .invoke(&json!({"step": "shard", "run": plan["run"], "shard": shard}))
-            .response();
+    Run::start(hub, shards, &[]).merge()
+}
+
+/// A sharded scan, before its last step.
+struct Run<'a> {
+    hub: &'a Hub,
+    variables: Vec<(&'a str, &'a str)>,
+    id: Value,
+}
+
+impl<'a> Run<'a> {
+    fn start(hub: &'a Hub, shards: &[usize], more: &[(&'a str, &'a str)]) -> Self {
+        let variables = [&SHARDED, more].concat();
+        let mut plan = hub.lambda(&variables).invoke(&json!({"step": "plan"})).response();
+        assert_eq!(plan["shards"], json!([0, 1]));
+        for shard in shards {
+            let step = json!({"step": "shard", "run": plan["run"], "shard": shard});
+            hub.lambda(&variables).invoke(&step).response();
+        }
+        assert!(hub.alerts().is_empty(), "only the last step publishes");
+        Self { hub, variables, id: plan["run"].take() }
     }
-    assert!(hub.alerts().is_empty(), "only the last step publishes");
-    hub.lambda(&SHARDED).invoke(&json!({"step": "merge", "run": plan["run"]})).response()
+
+    fn merge(&self) -> Value {
+        self.hub
+            .lambda(&self.variables)
+            .invoke(&json!({"step": "merge", "run": self.id}))
+            .response()
+    }
 }
 
 fn findings_and_gaps(hub: &Hub) -> Value {
@@ -80,4 +104,117 @@ fn a_step_that_makes_no_sense_is_refused() {
         hub.lambda(&[]).invoke(&json!({"step": "plan"})).error()["errorType"],
         "BadConfiguration"
     );
+}
+
+#[test]
+fn the_stored_snapshot_joins_those_of_the_shards() {
+    let hub = fleet();
+    Run::start(&hub, &[0, 1], &[("AUDITOR_STATE", "")]).merge();
+    hub.assert_reports_follow_from_the_snapshot();
+}
+
+#[test]
+fn the_last_step_of_an_unchanged_fleet_touches_no_cluster() {
+    let hub = fleet();
+    for _ in 0..2 {
+        run(&hub, &[0, 1]);
+        hub.alerts();
+    }
+    hub.fake.take_calls();
+    let next = Run::start(&hub, &[0, 1], &[]);
+    assert_eq!(hub.fake.count(When::operation("PutObject").resource("/state/")), 0);
+    hub.fake.take_calls();
+    assert_eq!(next.merge()["by_severity"]["high"], 4);
+    assert_eq!(hub.fake.count(When::any().resource("/state/clusters/")), 0);
+    assert_eq!(hub.fake.count(When::operation("AssumeRole")), 0);
+    assert!(hub.fake.count(When::operation("PutObject").resource("/state/")) <= 5);
+}
+
+#[test]
+fn an_alert_goes_out_once_whatever_runs_before_the_last_step() {
+    for other in [json!({}), json!("the last step")] {
+        let hub = fleet();
+        let run = Run::start(&hub, &[0, 1], &[]);
+        match other {
+            Value::Object(_) => hub.lambda(&[]).invoke(&other).response(),
+            _ => run.merge(),
+        };
+        assert_eq!(hub.alerts().len(), 4);
+        run.merge();
+        assert_eq!(hub.alerts(), [] as [&str; 0], "after {other}");
+    }
+}
+
+#[test]
+fn a_cause_that_spans_shards_is_one_message() {
+    let hub = fleet();
+    let webhook = hub.fake.slack_webhook("team");
+    let scan = || {
+        Run::start(&hub, &[0, 1], &[("AUDITOR_SLACK_WEBHOOK", &webhook)]).merge();
+        hub.alerts();
+        hub.fake.take_slack("team")
+    };
+    scan();
+    for (account, name) in [(HUB, "a"), (MEMBER, "b"), (THIRD, "c")] {
+        let id = ClusterId::new(account, REGION, name);
+        hub.fake.edit(&id, |cluster| cluster.entry(Entry::admin(&role("Eve"))));
+    }
+    let messages = scan();
+    assert_eq!(messages.len(), 1, "{messages:#?}");
+    assert!(slack_text(&messages[0]).contains("3 clusters"), "{messages:#?}");
+}
+
+#[test]
+fn a_shard_follows_roles_into_the_accounts_of_another() {
+    let [single, sharded] = [fleet(), fleet()];
+    let both = |change: &dyn Fn(&Hub)| {
+        [&single, &sharded].into_iter().for_each(change);
+        single.lambda(&[]).invoke(&json!({})).response();
+        run(&sharded, &[0, 1]);
+        let alerts = sharded.alerts();
+        assert_eq!(alerts, single.alerts());
+        alerts
+    };
+    let (deployer, gone) = (role_in(THIRD, "Deployer"), role_in(THIRD, "Gone"));
+    both(&|hub| {
+        hub.fake.world().trust(&deployer, &[]);
+        hub.fake.world().trust(&role_in(MEMBER, "Admin"), &[allow(&deployer)]);
+    });
+    let opened = both(&|hub| hub.fake.world().trust(&deployer, &[allow("*")]));
+    assert!(opened.iter().any(|alert| alert.ends_with(" b")), "{opened:?}");
+
+    // No row names that account any more, and its IAM must still be read to resolve the finding.
+    let a = ClusterId::new(HUB, REGION, "a");
+    let removed = both(&|hub| hub.fake.edit(&a, |cluster| cluster.without_row(&gone)));
+    assert!(removed.contains(&"resolved principal-deleted a".to_owned()), "{removed:?}");
+    both(&|hub| hub.fake.world().create_principal(&gone, time("2025-01-01T00:00:00Z")));
+}
+
+#[test]
+fn a_name_that_two_shards_have_is_never_taken_for_one_of_them() {
+    let hub = fleet();
+    hub.fake.add(Cluster::healthy_in(THIRD, REGION, "a", Mode::Dual));
+    hub.fake.write(
+        "auth.yaml",
+        crate::support::docs::repo_file("tests/fixtures/manifests/hand-written.yaml"),
+    );
+    let scan = |declared| {
+        Run::start(&hub, &[0, 1], &[("AUDITOR_DECLARED", declared)]).merge();
+        hub.alerts();
+        let report = hub.last_report();
+        let is_compared = report["findings"].to_string().contains("auth.yaml");
+        (is_compared, report["gaps"].to_string().contains("auth.yaml"))
+    };
+    assert_eq!(scan("b=auth.yaml"), (false, true), "the first scan knows no other shard's names");
+    assert_eq!(scan("a=auth.yaml"), (false, true));
+    assert_eq!(scan("b=auth.yaml"), (true, false));
+}
+
+#[test]
+fn a_run_that_began_before_an_upgrade_ends_after_it() {
+    let hub = fleet();
+    let old = Run::start(&hub, &[0, 1], &[("AUDITOR_STATE", "")]);
+    hub.fake.world().bucket("hub").objects.retain(|key, _| !key.contains("/result-"));
+    assert_eq!(Run { variables: SHARDED.into(), ..old }.merge()["clusters_read"], 3);
+    assert!(hub.alerts().contains(&"new principal-deleted a".to_owned()));
 }

@@ -258,3 +258,20 @@ fn the_index_follows_the_fleet_and_takes_no_endpoint_from_a_file() {
     assert_eq!(merging.invoke(&json!({})).response()["clusters"], 2);
     assert_eq!(hub.watch()["watched"], 0);
 }
+
+#[test]
+fn a_warm_function_keeps_its_sessions_until_a_check_fails() {
+    let (hub, _) = scanned(Cluster::healthy_in(MEMBER, REGION, "prod", Mode::Dual));
+    let lambda = hub.lambda(&[]);
+    let pass = || {
+        hub.fake.take_calls();
+        lambda.invoke(&json!({"step": "watch"})).response();
+        hub.fake.count(When::operation("AssumeRole"))
+    };
+    assert_eq!([pass(), pass()], [1, 0]);
+    assert_eq!(json!(hub.calls()), json!({"GetObject": 1, "get configmaps": 1}));
+
+    hub.fake.inject(When::service("kubernetes").times(1), Fault::Denied);
+    assert_eq!([pass(), pass(), pass()], [1, 1, 0], "the rescan, and then the next check");
+    assert_eq!(hub.alerts(), NOTHING);
+}

@@ -1,4 +1,4 @@
-//! Access entries and their policies. There is no batch read: each entry costs two calls.
+//! Access entries and their policies. There is no batch read: each entry costs up to two calls.
 
 use aws_sdk_eks::types::{self, AccessScopeType, AssociatedAccessPolicy};
 
@@ -28,6 +28,9 @@ impl Eks {
             |reply| without_policies(required(reply.access_entry)?),
         );
         let entry = described.await?;
+        if !entry.entry_type.takes_policies() {
+            return Ok(entry);
+        }
         let policies = self.caller.list(
             "eks:ListAssociatedAccessPolicies",
             |token| {

@@ -9,6 +9,7 @@ mod tests;
 mod totals;
 mod trend;
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::fmt;
@@ -69,8 +70,13 @@ impl Page<'_> {
     }
 
     /// Of those in the table of who has what.
-    fn levels(&self) -> BTreeSet<&'static str> {
-        self.report.clusters.iter().flat_map(|it| &it.roster.holders).map(|it| it.level).collect()
+    fn levels(&self) -> io::Result<BTreeSet<Cow<'static, str>>> {
+        let mut levels = BTreeSet::new();
+        for cluster in &self.report.clusters {
+            let cluster = self.report.whole_cluster(cluster)?;
+            levels.extend(cluster.roster.holders.iter().map(|it| it.level.clone()));
+        }
+        Ok(levels)
     }
 
     /// Says where the roster may lack someone.

@@ -118,10 +118,10 @@ impl Sample<'_> {
         };
         let holder = Holder {
             principal: self.text("role/deployer"),
-            level: "can become admin",
+            level: "can become admin".into(),
             rights: self.text("edit in shop"),
             admin: Some(AdminRoute {
-                level: "can become admin",
+                level: "can become admin".into(),
                 steps: vec![self.text("1. Create a pod")],
             }),
             behind: (1..=6).map(|n| self.text(&format!("person{n}@example.com"))).collect(),

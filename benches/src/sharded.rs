@@ -1,0 +1,49 @@
+//! A sharded scan, each step in a new process.
+
+use std::sync::Mutex;
+use std::thread;
+
+use serde_json::{Value, json};
+
+use crate::fleet::{check_state_writes, count_state_writes};
+use crate::hub;
+use crate::measure::{self, Table};
+use crate::organization::{self, Furnishing};
+
+const ACCOUNTS: usize = 10_000;
+/// The state machine runs ten, each on a core of its own.
+const SHARDS_AT_ONCE: usize = 3;
+
+pub(crate) fn run(table: &mut Table) {
+    let fake = organization::of(ACCOUNTS, Furnishing::Sparse);
+    let mut variables = hub::variables(&fake);
+    variables.push(("AUDITOR_SHARDS", "s3://hub/shards".to_owned()));
+    let step = |event: Value| measure::invocation(&fake.lambda(&hub::borrowed(&variables)), &event);
+    let scan = |table: &mut Table, name: &str| {
+        let (cost, plan) = step(json!({"step": "plan"}));
+        table.row_within(&format!("{name}, plan"), cost, 900.0, 512.0);
+        let waiting = Mutex::new(plan["shards"].as_array().expect("shards").iter());
+        let work = || {
+            let next = std::iter::from_fn(|| waiting.lock().expect("no panic").next());
+            let run = |shard| step(json!({"step": "shard", "run": plan["run"], "shard": shard})).0;
+            next.map(run).collect::<Vec<_>>()
+        };
+        let worst = thread::scope(|scope| {
+            let workers = [(); SHARDS_AT_ONCE].map(|()| scope.spawn(work));
+            let costs = workers.into_iter().flat_map(|it| it.join().expect("no panic"));
+            costs.reduce(measure::Cost::worst).expect("a shard")
+        });
+        table.row_within(&format!("{name}, worst of the shards"), worst, 900.0, 512.0);
+        let (cost, answer) = step(json!({"step": "merge", "run": plan["run"]}));
+        table.row_within(&format!("{name}, merge"), cost, 900.0, 512.0);
+        hub::assert_complete(&answer, ACCOUNTS);
+        hub::note_output(&fake);
+    };
+    scan(table, "First scan");
+    let writes = count_state_writes(&fake);
+    scan(table, "Next scan");
+    check_state_writes(table, &writes);
+    let (cost, answer) = step(json!({"step": "watch"}));
+    table.row_within("Watch pass", cost, 900.0, 512.0);
+    assert_eq!(answer["unchecked"], 0, "{answer}");
+}
