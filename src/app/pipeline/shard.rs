@@ -208,8 +208,12 @@ impl Pipeline<'_> {
         // A shard of release 0.1.0 leaves only its snapshot.
         let snapshot = read_snapshot(self.storage, &snapshot_of(folder, shard)).await;
         let (mut scan, own) = (snapshot.map_err(|_| error)?, plan.accounts_of(shard));
-        let others = plan.fleet.accounts.iter().filter(|(id, _)| !own.contains(id));
-        scan.accounts.extend(others.map(|(id, account)| (*id, account.clone())));
+        let mut others = plan.fleet.accounts.clone();
+        others.retain(|id, _| !own.contains(id));
+        if let Some(collector) = self.collector {
+            let deadline = self.deadlines.map(|by| by.scan);
+            collector.add_other_accounts(&mut scan, others, BTreeSet::new(), deadline).await;
+        }
         Ok(self.audit_part(scan, inputs.clone(), |id| own.contains(&id)).await.0)
     }
 
