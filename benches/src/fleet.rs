@@ -54,7 +54,9 @@ pub(crate) fn beside_boto3(table: &mut Table) {
     let boto3 = scan_by_boto3(&fake, 100);
     Table::row("boto3, 100 accounts", boto3);
     let (cli, lambda) = (scan_by_cli(&fake, 100), hub::scan(&bare_lambda(&fake), 100));
-    for (name, cost) in [("CLI", cli), ("Lambda", lambda)] {
+    let wider = fake.lambda(&[("AUDITOR_ORG", "true"), ("AUDITOR_CONCURRENCY", "512")]);
+    let wider = ("Lambda with 512 calls at once", hub::scan(&wider, 100));
+    for (name, cost) in [("CLI", cli), ("Lambda", lambda), wider] {
         let (sooner, cheaper) =
             (boto3.seconds / cost.seconds, boto3.cpu_seconds / cost.cpu_seconds);
         Table::row(&format!("{name}: {sooner:.1} times sooner, 1/{cheaper:.1} of the CPU"), cost);
@@ -92,12 +94,13 @@ fn as_deployed(
     variables: fn(&Fake) -> hub::Variables,
     (seconds, megabytes): (f64, f64),
 ) {
-    let fake = organization::of(1000, furnishing);
-    let scan = || hub::scan(&fake.lambda(&hub::borrowed(&variables(&fake))), 1000);
-    Table::row("1,000 accounts, first scan", scan());
+    let accounts = organization::size_or(1000);
+    let fake = organization::of(accounts, furnishing);
+    let scan = || hub::scan(&fake.lambda(&hub::borrowed(&variables(&fake))), accounts);
+    Table::row(&format!("{accounts} accounts, first scan"), scan());
     hub::note_output(&fake);
     let writes = count_state_writes(&fake);
-    table.row_within("1,000 accounts, next scan", scan(), seconds, megabytes);
+    table.row_within(&format!("{accounts} accounts, next scan"), scan(), seconds, megabytes);
     hub::note_output(&fake);
     check_state_writes(table, &writes);
 }

@@ -28,6 +28,11 @@ pub(crate) enum Furnishing {
     Full,
 }
 
+/// `AUDITOR_BENCH_ACCOUNTS` makes a fleet small enough to profile.
+pub(crate) fn size_or(usual: usize) -> usize {
+    std::env::var("AUDITOR_BENCH_ACCOUNTS").map_or(usual, |it| it.parse().expect("a number"))
+}
+
 pub(crate) fn member(number: usize) -> String {
     format!("2{number:011}")
 }

@@ -10,12 +10,12 @@ use crate::hub;
 use crate::measure::{self, Table};
 use crate::organization::{self, Furnishing};
 
-const ACCOUNTS: usize = 10_000;
 /// The state machine runs ten, each on a core of its own.
 const SHARDS_AT_ONCE: usize = 3;
 
 pub(crate) fn run(table: &mut Table) {
-    let fake = organization::of(ACCOUNTS, Furnishing::Sparse);
+    let accounts = organization::size_or(10_000);
+    let fake = organization::of(accounts, Furnishing::Sparse);
     let mut variables = hub::variables(&fake);
     variables.push(("AUDITOR_SHARDS", "s3://hub/shards".to_owned()));
     let step = |event: Value| measure::invocation(&fake.lambda(&hub::borrowed(&variables)), &event);
@@ -36,7 +36,7 @@ pub(crate) fn run(table: &mut Table) {
         table.row_within(&format!("{name}, worst of the shards"), worst, 900.0, 512.0);
         let (cost, answer) = step(json!({"step": "merge", "run": plan["run"]}));
         table.row_within(&format!("{name}, merge"), cost, 900.0, 512.0);
-        hub::assert_complete(&answer, ACCOUNTS);
+        hub::assert_complete(&answer, accounts);
         hub::note_output(&fake);
     };
     scan(table, "First scan");

@@ -92,12 +92,16 @@ struct Listed {
     trust_policy: Option<Arc<str>>,
 }
 
+fn lowercase(name: &str) -> impl Iterator<Item = u8> {
+    name.bytes().map(|byte| byte.to_ascii_lowercase())
+}
+
 impl Listing {
-    fn starting_with(&self, prefix: &str) -> impl Iterator<Item = &Listed> + use<'_> {
-        let prefix = prefix.to_ascii_lowercase();
-        let start = self.0.partition_point(|it| it.name().to_ascii_lowercase() < prefix);
-        let rest = self.0.iter().skip(start);
-        rest.take_while(move |it| it.name().to_ascii_lowercase().starts_with(&prefix))
+    fn starting_with<'a>(&'a self, prefix: &str) -> impl Iterator<Item = &'a Listed> {
+        let start = self.0.partition_point(|it| lowercase(it.name()).lt(lowercase(prefix)));
+        self.0.iter().skip(start).take_while(move |it| {
+            it.name().get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
+        })
     }
 }
 

@@ -83,8 +83,8 @@ impl Report {
 
     /// Puts every list in its documented order, so that equal inputs give equal output.
     pub(crate) fn sort(&mut self) {
-        self.clusters.sort_by(|a, b| a.arn.cmp(&b.arn));
-        self.findings.sort_by(|a, b| {
+        self.clusters.sort_unstable_by(|a, b| a.arn.cmp(&b.arn));
+        self.findings.sort_unstable_by(|a, b| {
             let order = |f: &'_ Finding| std::cmp::Reverse(f.severity);
             (order(a), &a.cluster, &a.rule, &a.principal, &a.id).cmp(&(
                 order(b),

@@ -23,8 +23,8 @@ const RULE: Rule = Rule {
 };
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
-    let fix = "pin the subject to one branch, environment, run phase or service account. If an \
-        external account is meant to get in, add it to trusted_accounts.";
+    let fix = "admit only one branch, environment, run phase or service account, and no external \
+        account. If one is meant to get in, add it to trusted_accounts.";
     let findings = cx.access.working().filter_map(|(who, access)| {
         let judge = |trustee: &Trustee, role: &Principal| {
             // `external-principal` reports the account of the mapped role itself.

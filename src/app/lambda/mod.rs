@@ -26,7 +26,7 @@ use crate::aws::collect::Collector;
 use crate::aws::storage::Storage;
 use crate::model::report::Report;
 use crate::model::{Severity, Status};
-use crate::output::message::{Metrics, WatchMetrics, metrics_line};
+use crate::output::message::{FleetMetrics, Metrics, WatchMetrics, metrics_line};
 
 /// The `AUDITOR_*` variables, read by the same parser as the CLI's.
 #[derive(clap::Parser)]
@@ -48,8 +48,7 @@ struct Warm {
 #[derive(Default)]
 struct Done {
     answer: Value,
-    /// The report of a whole fleet. A step or a rescan has none.
-    fleet: Option<Report>,
+    fleet: Option<FleetMetrics>,
     watch: Option<WatchMetrics>,
     failures: Vec<Failure>,
 }
@@ -106,14 +105,11 @@ async fn invoke(
             .filter(|f| f.kind == FailureKind::DeliveryFailed)
             .count(),
         seconds: started.elapsed().as_secs_f64(),
+        fleet: done.fleet,
         watch: done.watch,
     };
     let name = &context.env_config.function_name;
-    _ = writeln!(
-        std::io::stdout(),
-        "{}",
-        metrics_line(name, Timestamp::now(), &metrics, done.fleet.as_ref())
-    );
+    _ = writeln!(std::io::stdout(), "{}", metrics_line(name, Timestamp::now(), &metrics));
     let Some(first) = done.failures.first() else { return Ok(done.answer) };
     let messages: Vec<_> = done.failures.iter().map(ToString::to_string).collect();
     Err(Diagnostic { error_type: first.kind.to_string(), error_message: messages.join("; ") })
@@ -174,7 +170,7 @@ fn fleet_done(Outcome { report, mut failures, .. }: Outcome) -> Done {
     Done {
         answer: summary(&report),
         failures: fatal(&report, failures),
-        fleet: Some(report),
+        fleet: Some(FleetMetrics::of(&report)),
         watch: None,
     }
 }

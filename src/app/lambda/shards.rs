@@ -31,7 +31,13 @@ pub(super) async fn step(run: Pipeline<'_>, step: Step) -> Result<Done, Failure>
         Step::Merge { run: id } => {
             let folder = &root.join(&id);
             let plan = Plan::read(run.storage, folder).await?;
-            return Ok(fleet_done(Box::pin(run.merge(plan, folder)).await));
+            let (outcome, change) = Box::pin(run.merge(plan, folder)).await;
+            // First, so that the report and the index are not in memory together.
+            let done = fleet_done(outcome);
+            if let Err(failure) = run.save_index(&change).await {
+                tracing::warn!("{failure}");
+            }
+            return Ok(done);
         }
     };
     Ok(Done { answer, ..Done::default() })

@@ -14,7 +14,7 @@ use super::times::Deferred;
 use super::{Pipeline, Purpose, STATES_AT_ONCE, Store};
 use crate::aws::storage::StorageError;
 use crate::drift::changes::Logs;
-use crate::model::{ClusterArn, Snapshot, Unread};
+use crate::model::{ClusterArn, Finding, Snapshot, Unread};
 use crate::output::summary::ClusterReport;
 use crate::state::{ClusterState, Readings, evaluate};
 
@@ -34,6 +34,8 @@ pub(super) struct Audited {
 #[derive(Default)]
 pub(super) struct Results {
     pub clusters: BTreeMap<ClusterArn, Box<Audited>>,
+    /// Taken out of `clusters`, so that the report can have them without a copy.
+    pub findings: Vec<Finding>,
     pub deferred: Vec<Deferred>,
     /// Present if the report is to be abridged.
     pub spill: Option<Spill>,
@@ -47,6 +49,10 @@ impl Results {
         if let Some(Err(error)) = self.spill.as_mut().map(|it| it.take_from(&mut audited.part)) {
             tracing::warn!(cluster = %audited.arn, %error, "its report stays in memory");
         }
+        if self.clusters.contains_key(&audited.arn) {
+            self.findings.retain(|finding| finding.cluster.as_ref() != Some(&audited.arn));
+        }
+        self.findings.extend(std::mem::take(&mut audited.part.findings));
         self.deferred.extend(audited.deferred.take());
         self.clusters.insert(audited.arn.clone(), Box::new(audited));
     }

@@ -119,12 +119,12 @@ impl Pipeline<'_> {
     async fn add_clusters(
         &self,
         Outcome { report, superseded, unfinished, .. }: &mut Outcome,
-        Results { clusters, spill, mut errors, .. }: Results,
+        Results { clusters, findings, spill, mut errors, .. }: Results,
     ) -> (Vec<Unsent>, Option<Unread>) {
         let (mut all_unsent, mut expired, mut first_error) = (Vec::new(), Vec::new(), None);
         report.details = spill.map(|it| Arc::new(it) as _);
         report.clusters.reserve_exact(clusters.len());
-        report.findings.reserve_exact(clusters.values().map(|it| it.part.findings.len()).sum());
+        report.findings = findings;
         for audited in clusters.into_values() {
             let Audited { arn, part, unsent, has_expired, error, .. } = *audited;
             let has_failed = part.is_superseded || (error.is_some() && !self.is_full());

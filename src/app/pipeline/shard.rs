@@ -14,6 +14,7 @@ use super::evidence::Evidence;
 use super::fleet::Prepared;
 use super::inputs::MAX_SNAPSHOT_BYTES;
 use super::load::Unscanned;
+use super::watch_index::IndexChange;
 use super::{Inputs, Outcome, Pipeline, STATES_AT_ONCE, ahead_of, read_snapshot, save_snapshot};
 use crate::app::failure::Failure;
 use crate::aws::collect::Collector;
@@ -145,13 +146,16 @@ impl Pipeline<'_> {
     }
 
     /// The accounts of a shard that left no result are gaps.
-    pub(crate) async fn merge(&self, plan: Plan, folder: &Location) -> Outcome {
+    pub(crate) async fn merge(&self, plan: Plan, folder: &Location) -> (Outcome, IndexChange) {
         let mut inputs = Inputs::read(self.settings, self.storage).await;
         let mut merged = Merged::new(self.results());
         let (mut done, mut snapshots) = (BTreeSet::new(), Vec::new());
         for shard in plan.shards() {
             match Box::pin(self.part(&plan, (folder, shard), &inputs)).await {
                 Ok(part) => {
+                    if done.is_empty() {
+                        merged.reserve(&part, plan.shards().len());
+                    }
                     merged.add(part);
                     done.extend(plan.accounts_of(shard));
                     snapshots.push(snapshot_of(folder, shard));
@@ -172,7 +176,7 @@ impl Pipeline<'_> {
 
         let Merged { accounts, mut clusters, mut results, index, mapped_roles, declared_gaps } =
             merged;
-        clusters.sort_by(|a, b| a.arn.cmp(&b.arn));
+        clusters.sort_unstable_by(|a, b| a.arn.cmp(&b.arn));
         let mut fleet = Snapshot { accounts, clusters, ..rest };
         inputs.note_unused(&fleet);
         let unread = self.read_people(&Vec::from_iter(mapped_roles), &mut fleet).await;
@@ -189,10 +193,10 @@ impl Pipeline<'_> {
         let evidence = Evidence::Shards(&snapshots);
         let mut outcome = Box::pin(self.conclude(&fleet, prepared, results, evidence)).await;
         outcome.failures.extend(unsaved.into_iter().chain(unread));
+        let mut unfinished = std::mem::take(&mut outcome.unfinished);
         // Their readings are gone by now, so the watch pass takes new ones.
-        outcome.unfinished.failed.extend(lost);
-        self.save_index(&index, &fleet, &mut outcome).await;
-        outcome
+        unfinished.failed.extend(lost);
+        (outcome, IndexChange { update: index, fleet, unfinished })
     }
 
     async fn part(
@@ -258,6 +262,14 @@ impl Merged {
     fn new(results: Results) -> Self {
         let (accounts, clusters, index, mapped_roles, declared_gaps) = Default::default();
         Self { accounts, clusters, results, index, mapped_roles, declared_gaps }
+    }
+
+    /// Room for twice as many of such parts. Unused room takes no memory, where growing would
+    /// hold a list twice.
+    fn reserve(&mut self, part: &Part, parts: usize) {
+        let findings: usize = part.clusters.iter().map(|it| it.part.findings.len()).sum();
+        _ = self.clusters.try_reserve(part.clusters.len() * parts * 2);
+        _ = self.results.findings.try_reserve(findings * parts * 2);
     }
 
     fn add(&mut self, part: Part) {

@@ -6,7 +6,7 @@ use super::store::Stored;
 use super::{Inputs, Outcome, Pipeline, ahead_of};
 use crate::app::failure::{Failure, FailureKind};
 use crate::model::{OptionalSource, Snapshot};
-use crate::state::watch::{IndexUpdate, WatchIndex};
+use crate::state::watch::{IndexUpdate, Unfinished, WatchIndex};
 
 impl Stored for WatchIndex {
     const IS_DERIVED: bool = true;
@@ -14,6 +14,13 @@ impl Stored for WatchIndex {
     fn key(&self) -> String {
         "watch.json".to_owned()
     }
+}
+
+/// What one audit has to tell the index.
+pub(crate) struct IndexChange {
+    pub(super) update: IndexUpdate,
+    pub(super) fleet: Snapshot,
+    pub(super) unfinished: Unfinished,
 }
 
 impl Pipeline<'_> {
@@ -37,28 +44,27 @@ impl Pipeline<'_> {
         let unsaved = self.add_people(&mut fleet).await;
         let mut outcome = self.audit(&fleet, inputs).await;
         outcome.failures.extend(unsaved);
-        self.save_index(&update, &fleet, &mut outcome).await;
-        (outcome, fleet)
+        let mut unfinished = std::mem::take(&mut outcome.unfinished);
+        let is_undelivered =
+            outcome.failures.iter().any(|it| it.kind == FailureKind::DeliveryFailed);
+        if is_undelivered && !self.is_full() {
+            unfinished.failed.extend(fleet.clusters.iter().map(|cluster| cluster.arn.clone()));
+        }
+        let change = IndexChange { update, fleet, unfinished };
+        outcome.failures.extend(self.save_index(&change).await.err());
+        (outcome, change.fleet)
     }
 
     /// Call it after the audit, so that a run that is killed leaves its changes to be found again.
-    pub(super) async fn save_index(
-        &self,
-        update: &IndexUpdate,
-        fleet: &Snapshot,
-        outcome: &mut Outcome,
-    ) {
-        let Outcome { failures, unfinished, .. } = outcome;
+    pub(crate) async fn save_index(&self, change: &IndexChange) -> Result<(), Failure> {
+        let IndexChange { update, fleet, unfinished } = change;
         if self.settings.state.is_none() {
-            return;
-        }
-        if !self.is_full() && failures.iter().any(|it| it.kind == FailureKind::DeliveryFailed) {
-            unfinished.failed.extend(fleet.clusters.iter().map(|cluster| cluster.arn.clone()));
+            return Ok(());
         }
         let record = |index: &mut WatchIndex| {
             index.record(update, fleet, unfinished, self.is_full(), Timestamp::now());
         };
         let saved = self.store(|by| by.end).update(WatchIndex::default(), record).await;
-        failures.extend(saved.err().map(|error| Failure::new(FailureKind::StateUnusable, error)));
+        saved.map_err(|error| Failure::new(FailureKind::StateUnusable, error))
     }
 }

@@ -17,7 +17,7 @@ use crate::access::trust::Trust;
 use crate::model::{Account, AccountId, OptionalSource, Snapshot, Unread};
 
 /// Enough to fill every slot while most accounts wait for their rate limits.
-const ACCOUNTS_AT_ONCE: usize = 128;
+const ACCOUNTS_AT_ONCE: usize = 64;
 /// Each takes a file descriptor.
 pub(super) const ENDPOINTS_AT_ONCE: usize = 128;
 
@@ -70,7 +70,7 @@ impl Collector {
                 plan.clusters.extend(clusters);
             }
         }
-        plan.clusters.sort_by(|a, b| a.arn.cmp(&b.arn));
+        plan.clusters.sort_unstable_by(|a, b| a.arn.cmp(&b.arn));
         let mut fleet = Snapshot { accounts, ..plan };
         self.list_iam_again(&mut fleet, deadline).await;
         fleet

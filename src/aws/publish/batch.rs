@@ -101,6 +101,21 @@ impl Sender {
         transport: &T,
         messages: &[Outgoing<T::Body>],
     ) -> Result<(), SendError> {
+        self.send_part(transport, messages).await?;
+        self.finish()
+    }
+
+    /// `Ok` only if every message of every part arrived.
+    pub(super) fn finish(&mut self) -> Result<(), SendError> {
+        self.first_error.take().map_or(Ok(()), Err)
+    }
+
+    /// An error means that no further part should be tried.
+    pub(super) async fn send_part<T: Transport>(
+        &mut self,
+        transport: &T,
+        messages: &[Outgoing<T::Body>],
+    ) -> Result<(), SendError> {
         let rate_limit = |rate| Arc::new(RateLimit::new(rate, NonZeroU32::MIN));
         self.caller.rate_limit = T::LIMITS.calls_per_second.map(rate_limit);
         let (mut later, mut waiting) = (Vec::new(), BTreeSet::new());
@@ -137,7 +152,7 @@ impl Sender {
         for (message, error) in later {
             self.send_alone(transport, message, error).await?;
         }
-        self.first_error.take().map_or(Ok(()), Err)
+        Ok(())
     }
 
     /// `None` if each message must be sent alone, since one entry can make a whole batch fail.

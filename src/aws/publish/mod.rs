@@ -27,6 +27,9 @@ use crate::output::json;
 use crate::output::message::{self, Locations, Message, TopicMessage, chat, digest, email};
 use crate::state::config::{Destination, Webhook};
 
+/// The first scan of a large fleet has tens of thousands of alerts.
+const RENDERED_AT_ONCE: usize = 2_000;
+
 #[derive(Debug, Default)]
 pub(crate) struct Delivery {
     /// Event IDs.
@@ -94,7 +97,8 @@ impl Publisher {
             #[cfg(not(feature = "security-hub"))]
             Destination::SecurityHub => Err(built_without_security_hub()),
             _ => {
-                let for_programs = || pending.iter().map(as_json).collect();
+                let for_programs =
+                    pending.chunks(RENDERED_AT_ONCE).map(|part| part.iter().map(as_json).collect());
                 self.send(
                     to,
                     || digest::messages(pending, &self.locations),
@@ -116,7 +120,8 @@ impl Publisher {
         deadline: Option<Instant>,
     ) -> Result<(), String> {
         let for_people = || vec![digest::summary(open, at, &self.locations)];
-        let for_programs = || outgoing(for_people(), |_| json::sns::summary(open, at));
+        let for_programs =
+            std::iter::once_with(|| outgoing(for_people(), |_| json::sns::summary(open, at)));
         let sent = self.send(to, for_people, for_programs, &mut Sender::until(deadline)).await;
         sent.map_err(|error| error.to_string())
     }
@@ -149,11 +154,17 @@ impl Publisher {
         &self,
         to: &Destination,
         for_people: impl Fn() -> Vec<Message>,
-        for_programs: impl Fn() -> Vec<Outgoing<TopicMessage>>,
+        for_programs: impl Iterator<Item = Vec<Outgoing<TopicMessage>>>,
         sender: &mut Sender,
     ) -> Result<(), SendError> {
         let (arn, messages) = match to {
-            Destination::Sns(arn) => (arn, for_programs()),
+            Destination::Sns(arn) => {
+                let topic = Topic::new(&self.sdk, arn)?;
+                for part in for_programs {
+                    sender.send_part(&topic, &part).await?;
+                }
+                return sender.finish();
+            }
             Destination::Email(arn) => (arn, outgoing(for_people(), email::message)),
             Destination::Chat(arn) => (arn, outgoing(for_people(), chat::message)),
             Destination::Slack(webhook) => {

@@ -14,7 +14,24 @@ pub(crate) struct Metrics {
     pub failed: bool,
     pub delivery_failures: usize,
     pub seconds: f64,
+    /// Only for a scan of the whole fleet: a part's counts would look like a recovery.
+    pub fleet: Option<FleetMetrics>,
     pub watch: Option<WatchMetrics>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct FleetMetrics([(&'static str, usize); 5]);
+
+impl FleetMetrics {
+    pub(crate) fn of(report: &Report) -> Self {
+        Self([
+            ("ClustersScanned", report.coverage.clusters),
+            ("Gaps", report.gaps.iter().filter(|gap| gap.accepted.is_none()).count()),
+            ("OpenFindings", report.active().count()),
+            ("CriticalFindings", report.active_at(Severity::Critical)),
+            ("HighFindings", report.active_at(Severity::High)),
+        ])
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -24,27 +41,13 @@ pub(crate) struct WatchMetrics {
     pub unchecked: usize,
 }
 
-/// Pass `fleet` only for a scan of the whole fleet: a part's counts would look like a recovery.
-pub(crate) fn metrics_line(
-    function_name: &str,
-    at: Timestamp,
-    metrics: &Metrics,
-    fleet: Option<&Report>,
-) -> String {
+pub(crate) fn metrics_line(function_name: &str, at: Timestamp, metrics: &Metrics) -> String {
     let mut counts = vec![
         ("ScanCompleted", usize::from(metrics.completed)),
         ("ScanFailed", usize::from(metrics.failed)),
         ("DeliveryFailures", metrics.delivery_failures),
     ];
-    if let Some(report) = fleet {
-        counts.extend([
-            ("ClustersScanned", report.coverage.clusters),
-            ("Gaps", report.gaps.iter().filter(|gap| gap.accepted.is_none()).count()),
-            ("OpenFindings", report.active().count()),
-            ("CriticalFindings", report.active_at(Severity::Critical)),
-            ("HighFindings", report.active_at(Severity::High)),
-        ]);
-    }
+    counts.extend(metrics.fleet.into_iter().flat_map(|it| it.0));
     if let Some(WatchMetrics { completed, unchecked }) = metrics.watch {
         counts.extend([("WatchCompleted", usize::from(completed)), ("WatchUnchecked", unchecked)]);
     }

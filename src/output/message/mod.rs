@@ -19,7 +19,7 @@ mod text;
 mod topic;
 
 pub(crate) use content::{Locations, Message};
-pub(crate) use metrics::{Metrics, WatchMetrics, metrics_line};
+pub(crate) use metrics::{FleetMetrics, Metrics, WatchMetrics, metrics_line};
 pub(super) use text::count;
 pub(crate) use text::line;
 pub(crate) use topic::TopicMessage;

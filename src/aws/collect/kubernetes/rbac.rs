@@ -89,7 +89,8 @@ impl ApiServer {
         if service_accounts == ServiceAccounts::Steps {
             bindings.retain_mut(keep_steps);
         }
-        let bindings = bindings.into_iter().map(|binding| pool.share(binding)).collect();
+        // `into_iter` would keep the allocation of the unshared bindings, which is 17 times as large.
+        let bindings = bindings.drain(..).map(|binding| pool.share(binding)).collect();
         Ok(Rbac { bindings, service_accounts })
     }
 

@@ -6,7 +6,7 @@ use super::*;
 use crate::model::AlertKind::{New, Resolved};
 use crate::model::report::Report;
 use crate::output::json::{schema_of, sns as json};
-use crate::output::message::{Metrics, TopicMessage, asff, metrics_line};
+use crate::output::message::{FleetMetrics, Metrics, TopicMessage, asff, metrics_line};
 
 fn body(message: &TopicMessage) -> Value {
     serde_json::from_str(&message.body).unwrap()
@@ -103,8 +103,14 @@ fn asff_limits_hold_for_any_text() {
 
 #[test]
 fn fleet_gauges_appear_only_with_a_report_and_count_only_what_is_active() {
-    let metrics =
-        Metrics { completed: true, failed: false, delivery_failures: 1, seconds: 2.5, watch: None };
+    let metrics = Metrics {
+        completed: true,
+        failed: false,
+        delivery_failures: 1,
+        seconds: 2.5,
+        fleet: None,
+        watch: None,
+    };
     let mut report = Report::empty(noon());
     report.coverage.clusters = 3;
     report.findings = vec![
@@ -113,6 +119,7 @@ fn fleet_gauges_appear_only_with_a_report_and_count_only_what_is_active() {
         Finding { status: Status::Muted, ..conflict(1) },
         Finding { status: Status::Resolved, ..conflict(2) },
     ];
-    let lines = [Some(&report), None].map(|fleet| metrics_line("auditor", noon(), &metrics, fleet));
+    let lines = [Some(FleetMetrics::of(&report)), None]
+        .map(|fleet| metrics_line("auditor", noon(), &Metrics { fleet, ..metrics }));
     insta::assert_snapshot!(lines.join("\n"));
 }
