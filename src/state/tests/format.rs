@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::model::from_versioned_json;
+use crate::state::times::FleetTimes;
 use crate::state::watch::WatchIndex;
 use crate::state::{ClusterState, FleetState, People};
 
@@ -28,5 +29,9 @@ fn state_of_version_1_opens_whole() {
     assert_opens_whole::<ClusterState>(include_str!(
         "../../../tests/fixtures/state/v1/reviewed.json"
     ));
+    assert_opens_whole::<FleetState>(include_str!(
+        "../../../tests/fixtures/state/v1/reported.json"
+    ));
+    assert_opens_whole::<FleetTimes>(include_str!("../../../tests/fixtures/state/v1/times.json"));
     assert_opens_whole::<People>(include_str!("../../../tests/fixtures/state/v1/people.json"));
 }

@@ -33,7 +33,6 @@ pub(super) fn route(request: &Request, call: &mut Call) -> Option<Handler> {
         ("GET", ["fargate-profiles", _]) => ("DescribeFargateProfile", describe_profile),
         ("GET", ["capabilities"]) => ("ListCapabilities", list_capabilities),
         ("GET", ["capabilities", _]) => ("DescribeCapability", describe_capability),
-        ("GET", ["identity-provider-configs"]) => ("ListIdentityProviderConfigs", list_providers),
         ("GET", ["updates"]) => ("ListUpdates", list_updates),
         ("GET", ["updates", _]) => ("DescribeUpdate", describe_update),
         ("POST", ["update-config"]) => ("UpdateClusterConfig", writes::update_cluster_config),
@@ -167,16 +166,6 @@ fn list_capabilities(Context { world, call, request, .. }: &mut Context) -> Answ
         request,
         "capabilities",
         cluster(world, call, request)?.capabilities.iter().map(summary),
-    )
-}
-
-fn list_providers(Context { world, call, request, .. }: &mut Context) -> Answer {
-    let config = |name: &String| json!({"type": "oidc", "name": name});
-    list(
-        world.paging,
-        request,
-        "identityProviderConfigs",
-        cluster(world, call, request)?.oidc_providers.iter().map(config),
     )
 }
 

@@ -133,7 +133,6 @@ pub(crate) struct Cluster {
     pub fargate_issue: Option<&'static str>,
     /// Each capability's type and role.
     pub capabilities: BTreeMap<String, (&'static str, String)>,
-    pub oidc_providers: BTreeSet<String>,
     pub updates: BTreeMap<String, Value>,
     pub vanishing: BTreeSet<String>,
     pub api: Api,
@@ -166,7 +165,6 @@ impl Cluster {
             fargate_profiles: BTreeMap::new(),
             fargate_issue: None,
             capabilities: BTreeMap::new(),
-            oidc_providers: BTreeSet::new(),
             updates: BTreeMap::new(),
             vanishing: BTreeSet::new(),
             api: Api::Healthy,
@@ -257,11 +255,6 @@ impl Cluster {
     /// `kind` is `ACK`, `KRO` or `ARGOCD`.
     pub(crate) fn capability(mut self, name: &str, kind: &'static str, role: &str) -> Self {
         self.capabilities.insert(name.to_owned(), (kind, role.to_owned()));
-        self
-    }
-
-    pub(crate) fn oidc_provider(mut self, name: &str) -> Self {
-        self.oidc_providers.insert(name.to_owned());
         self
     }
 

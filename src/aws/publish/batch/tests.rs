@@ -37,6 +37,7 @@ struct Outcome {
 }
 
 /// A body's first letter is its sequence, and what comes before a `+` is its shorter form.
+/// A `|` starts another part.
 async fn send(
     bodies: &str,
     deadline: Option<Instant>,
@@ -50,8 +51,13 @@ async fn send(
     };
     let (transport, mut sender) =
         (Scripted { answer, calls: Mutex::default() }, Sender::until(deadline));
-    let result =
-        sender.send_all(&transport, &bodies.split(' ').map(message).collect::<Vec<_>>()).await;
+    let send = async {
+        for part in bodies.split(" | ") {
+            sender.send_part(&transport, &part.split(' ').map(message).collect::<Vec<_>>()).await?;
+        }
+        sender.finish()
+    };
+    let result = send.await;
     Outcome {
         calls: transport.calls.into_inner().unwrap().iter().map(|call| call.join(" ")).collect(),
         delivered: Vec::from_iter(sender.delivered).join(" "),
@@ -163,4 +169,13 @@ async fn a_permanent_error_keeps_what_a_concurrent_batch_delivered() {
     })
     .await;
     assert_eq!((&*outcome.delivered, outcome.class), ("a b c g h", Some(ErrorClass::Permanent)));
+}
+
+#[tokio::test]
+async fn a_message_that_fails_holds_back_only_its_own_sequence_in_later_parts() {
+    let outcome = send("a1 b | a2 c", None, |_, bodies| {
+        Ok(bodies.iter().map(|body| fail_if(body == "a1", ErrorClass::InvalidRequest)).collect())
+    })
+    .await;
+    assert_eq!((&*outcome.delivered, outcome.class), ("b c", Some(ErrorClass::InvalidRequest)));
 }
