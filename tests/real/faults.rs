@@ -212,16 +212,16 @@ fn sweep(calls: &BTreeSet<String>, check: impl Fn(&str, Fault) + Sync) {
     let failed = Mutex::new(Vec::new());
     let work = || {
         while let Some((call, (how, fault))) =
-            std::iter::from_fn(|| cases.lock().unwrap().next()).next()
+            std::iter::from_fn(|| cases.lock().expect("a lock").next()).next()
         {
             let check = std::panic::AssertUnwindSafe(|| check(call, fault.clone()));
             if std::panic::catch_unwind(check).is_err() {
-                failed.lock().unwrap().push(format!("{how}: {call}"));
+                failed.lock().expect("a lock").push(format!("{how}: {call}"));
             }
         }
     };
     std::thread::scope(|threads| (0..AT_ONCE).for_each(|_| _ = threads.spawn(work)));
-    let failed = failed.into_inner().unwrap();
-    println!("{} calls, each broken in {} ways", calls.len(), faults.len());
+    let failed = failed.into_inner().expect("a lock");
+    eprintln!("{} calls, each broken in {} ways", calls.len(), faults.len());
     assert!(failed.is_empty(), "{failed:#?}");
 }

@@ -147,7 +147,7 @@ impl Pipeline<'_> {
             let has_expired = state.has_expired(now);
             (state, (part, unsent, has_expired))
         });
-        let ((part, unsent, has_expired), saved) = saved.await;
+        let ((part, unsent, has_expired), saved) = Box::pin(saved).await;
         let (deferred, error) = match saved {
             Ok(deferred) => (deferred, None),
             Err(error) => (None, Some(error.into_unread())),

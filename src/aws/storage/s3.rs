@@ -65,7 +65,7 @@ impl Client {
         }
     }
 
-    /// Each object with its ETag.
+    /// Each object with its `ETag`.
     pub(super) async fn list(
         &self,
         bucket: &str,
