@@ -22,8 +22,8 @@ pub(crate) struct FleetTimes {
 pub(crate) struct TimePatch {
     /// A digest of the stored state. The patch applies to no other.
     base: String,
-    /// Each new time, by its position among the pieces between the quotation marks of that state.
-    times: Box<[(u32, Timestamp)]>,
+    /// Each new time, with its positions among the pieces between the quotation marks of that state.
+    times: Box<[(Timestamp, Box<[u32]>)]>,
 }
 
 /// What one run would do to a cluster's patch.
@@ -53,14 +53,15 @@ fn time(piece: &[u8]) -> Option<Timestamp> {
 impl TimePatch {
     /// `None` if the two differ in more than times.
     pub(crate) fn between(stored: &[u8], new: &[u8]) -> Option<Self> {
-        let (mut before, mut times) = (pieces(stored), Vec::new());
+        let (mut before, mut times) = (pieces(stored), BTreeMap::<_, Vec<_>>::new());
         for (position, piece) in (0..).zip(pieces(new)) {
             let old = before.next()?;
             if old != piece {
-                times.push((position, time(old).and(time(piece))?));
+                times.entry(time(old).and(time(piece))?).or_default().push(position);
             }
         }
-        before.next().is_none().then(|| Self { base: digest(stored), times: times.into() })
+        let times = times.into_iter().map(|(time, positions)| (time, positions.into())).collect();
+        before.next().is_none().then(|| Self { base: digest(stored), times })
     }
 
     /// `None` if the state has been written since the patch was made.
@@ -68,11 +69,12 @@ impl TimePatch {
         if self.base != digest(stored) {
             return None;
         }
-        let (mut patched, mut times) =
-            (Vec::with_capacity(stored.len()), self.times.iter().peekable());
+        let times = self.times.iter().flat_map(|(time, all)| all.iter().map(move |at| (*at, time)));
+        let (mut patched, times) =
+            (Vec::with_capacity(stored.len()), times.collect::<BTreeMap<_, _>>());
         for (position, piece) in (0..).zip(pieces(stored)) {
-            match times.next_if(|(at, _)| *at == position) {
-                Some((_, new)) if time(piece).is_some() => patched.extend(new.to_string().bytes()),
+            match times.get(&position) {
+                Some(new) if time(piece).is_some() => patched.extend(new.to_string().bytes()),
                 _ => patched.extend(piece),
             }
             patched.push(b'"');
@@ -143,7 +145,7 @@ mod tests {
         ] {
             assert_eq!(patch_to(&STORED.replace(old, new)), None, "{new}");
         }
-        let times = [(1, Timestamp::UNIX_EPOCH), (900, Timestamp::UNIX_EPOCH)].into();
+        let times = [(Timestamp::UNIX_EPOCH, [1, 900].into())].into();
         let forged = TimePatch { times, ..patch_to(STORED).unwrap() };
         assert_eq!(forged.apply(STORED.as_bytes()), Some(STORED.into()));
     }

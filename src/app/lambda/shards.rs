@@ -31,10 +31,9 @@ pub(super) async fn step(run: Pipeline<'_>, step: Step) -> Result<Done, Failure>
         Step::Merge { run: id } => {
             let folder = &root.join(&id);
             let plan = Plan::read(run.storage, folder).await?;
-            let (outcome, change) = Box::pin(run.merge(plan, folder)).await;
-            // First, so that the report and the index are not in memory together.
+            let (outcome, index) = Box::pin(run.merge(plan, folder)).await;
             let done = fleet_done(outcome);
-            if let Err(failure) = run.save_index(&change).await {
+            if let Err(failure) = run.save_merged_index(index).await {
                 tracing::warn!("{failure}");
             }
             return Ok(done);

@@ -16,6 +16,7 @@ mod evidence;
 mod fleet;
 mod inputs;
 mod load;
+mod merge;
 mod people;
 mod publish;
 mod save;

@@ -1,49 +1,44 @@
-//! A scan in several invocations. Each shard reads, evaluates and saves its own clusters. The merge
-//! holds only their results, and alone sends alerts and writes reports.
+//! A scan in several invocations. Each shard reads, evaluates and saves its own clusters, and
+//! leaves their results for the [merge](super::merge).
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::ops::Range;
 
-use futures::{StreamExt, stream};
+use futures::StreamExt;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::clusters::{Audited, Results};
-use super::evidence::Evidence;
+use super::clusters::Audited;
 use super::fleet::Prepared;
 use super::inputs::MAX_SNAPSHOT_BYTES;
 use super::load::Unscanned;
-use super::watch_index::IndexChange;
-use super::{Inputs, Outcome, Pipeline, STATES_AT_ONCE, ahead_of, read_snapshot, save_snapshot};
+use super::{Inputs, Pipeline, ahead_of, save_snapshot};
 use crate::app::failure::Failure;
 use crate::aws::collect::Collector;
 use crate::aws::storage::{Location, Storage, StorageError};
-use crate::model::{
-    Account, AccountId, Cause, Cluster, Gap, Principal, Snapshot, Unread, Version,
-    from_versioned_json,
-};
+use crate::model::{AccountId, Gap, Principal, Snapshot, Unread, Version, from_versioned_json};
+use crate::state::FleetState;
 use crate::state::watch::IndexUpdate;
-use crate::state::{ClusterState, FleetState};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Plan {
     schema_version: Version<1>,
     shard_size: NonZeroUsize,
     /// Every account, none of them read.
-    fleet: Snapshot,
+    pub(super) fleet: Snapshot,
 }
 
 /// What a shard leaves for the merge, beside its snapshot.
 #[derive(Serialize, Deserialize)]
-struct Part {
-    schema_version: Version<1>,
-    outline: Snapshot,
-    clusters: Vec<Audited>,
-    index: IndexUpdate,
-    mapped_roles: Vec<Principal>,
-    declared_gaps: Vec<Gap>,
-    state_errors: Vec<Unread>,
+pub(super) struct Part {
+    pub(super) schema_version: Version<1>,
+    pub(super) outline: Snapshot,
+    pub(super) clusters: Vec<Audited>,
+    pub(super) index: IndexUpdate,
+    pub(super) mapped_roles: Vec<Principal>,
+    pub(super) declared_gaps: Vec<Gap>,
+    pub(super) state_errors: Vec<Unread>,
 }
 
 impl Plan {
@@ -63,13 +58,16 @@ impl Plan {
         0..self.fleet.accounts.len().div_ceil(self.shard_size.get())
     }
 
-    fn accounts_of(&self, shard: usize) -> BTreeSet<AccountId> {
+    pub(super) fn accounts_of(&self, shard: usize) -> BTreeSet<AccountId> {
         let size = self.shard_size.get();
         self.fleet.accounts.keys().skip(shard.saturating_mul(size)).take(size).copied().collect()
     }
 }
 
-async fn read<T: DeserializeOwned>(storage: &Storage, file: &Location) -> Result<T, StorageError> {
+pub(super) async fn read<T: DeserializeOwned>(
+    storage: &Storage,
+    file: &Location,
+) -> Result<T, StorageError> {
     let bytes = storage.require(file, MAX_SNAPSHOT_BYTES).await?.bytes;
     from_versioned_json(&bytes)
         .map_err(|why| StorageError::unusable(file, &why, "Start a new run."))
@@ -82,11 +80,11 @@ async fn write(storage: &Storage, file: &Location, value: &impl Serialize) -> Re
         .map_err(Failure::storage)
 }
 
-fn snapshot_of(folder: &Location, shard: usize) -> Location {
+pub(super) fn snapshot_of(folder: &Location, shard: usize) -> Location {
     folder.join(&format!("shard-{shard}.json"))
 }
 
-fn result_of(folder: &Location, shard: usize) -> Location {
+pub(super) fn result_of(folder: &Location, shard: usize) -> Location {
     folder.join(&format!("result-{shard}.json"))
 }
 
@@ -109,7 +107,7 @@ impl Pipeline<'_> {
     }
 
     /// Steps 1 to 4 for the clusters of some accounts. Also returns the snapshot of just those.
-    async fn audit_part(
+    pub(super) async fn audit_part(
         &self,
         mut scan: Snapshot,
         inputs: Inputs,
@@ -143,142 +141,5 @@ impl Pipeline<'_> {
             state_errors: errors.map(StorageError::into_unread).collect(),
         };
         (part, fleet)
-    }
-
-    /// The accounts of a shard that left no result are gaps.
-    pub(crate) async fn merge(&self, plan: Plan, folder: &Location) -> (Outcome, IndexChange) {
-        let mut inputs = Inputs::read(self.settings, self.storage).await;
-        let mut merged = Merged::new(self.results());
-        let (mut done, mut snapshots) = (BTreeSet::new(), Vec::new());
-        for shard in plan.shards() {
-            match Box::pin(self.part(&plan, (folder, shard), &inputs)).await {
-                Ok(part) => {
-                    if done.is_empty() {
-                        merged.reserve(&part, plan.shards().len());
-                    }
-                    merged.add(part);
-                    done.extend(plan.accounts_of(shard));
-                    snapshots.push(snapshot_of(folder, shard));
-                }
-                Err(error) => tracing::warn!(shard, %error, "shard failed"),
-            }
-        }
-
-        // Those accounts, the ones that have left, and the ones that only other snapshots have.
-        let (rest_file, mut rest) = (snapshot_of(folder, plan.shards().end), plan.fleet);
-        for account in rest.accounts.values_mut() {
-            *account = Account::unread(account.name.take(), account.units.clone(), shard_failed());
-        }
-        let (part, rest) = self.audit_part(rest, inputs.clone(), |id| !done.contains(&id)).await;
-        merged.add(part);
-        let unsaved = save_snapshot(self.storage, &rest_file, &rest).await.err();
-        snapshots.push(rest_file);
-
-        let Merged { accounts, mut clusters, mut results, index, mapped_roles, declared_gaps } =
-            merged;
-        clusters.sort_unstable_by(|a, b| a.arn.cmp(&b.arn));
-        let mut fleet = Snapshot { accounts, clusters, ..rest };
-        inputs.note_unused(&fleet);
-        let unread = self.read_people(&Vec::from_iter(mapped_roles), &mut fleet).await;
-        let lost = self.commit(&mut results).await;
-        self.drop_delivered(&mut results).await;
-        let mut prepared = self.prepare(&fleet, inputs).await;
-        // With every cluster in view, the merge describes a gap better than a shard does.
-        let known: BTreeSet<_> = prepared.bindings.gaps.iter().map(Gap::id).collect();
-        prepared
-            .bindings
-            .gaps
-            .extend(declared_gaps.into_iter().filter(|it| !known.contains(&it.id())));
-
-        let evidence = Evidence::Shards(&snapshots);
-        let mut outcome = Box::pin(self.conclude(&fleet, prepared, results, evidence)).await;
-        outcome.failures.extend(unsaved.into_iter().chain(unread));
-        let mut unfinished = std::mem::take(&mut outcome.unfinished);
-        // Their readings are gone by now, so the watch pass takes new ones.
-        unfinished.failed.extend(lost);
-        (outcome, IndexChange { update: index, fleet, unfinished })
-    }
-
-    async fn part(
-        &self,
-        plan: &Plan,
-        (folder, shard): (&Location, usize),
-        inputs: &Inputs,
-    ) -> Result<Part, StorageError> {
-        let error = match read(self.storage, &result_of(folder, shard)).await {
-            Ok(part) => return Ok(part),
-            Err(error) => error,
-        };
-        // A shard of release 0.1.0 leaves only its snapshot.
-        let snapshot = read_snapshot(self.storage, &snapshot_of(folder, shard)).await;
-        let (mut scan, own) = (snapshot.map_err(|_| error)?, plan.accounts_of(shard));
-        let mut others = plan.fleet.accounts.clone();
-        others.retain(|id, _| !own.contains(id));
-        if let Some(collector) = self.collector {
-            let deadline = self.deadlines.map(|by| by.scan);
-            collector.add_other_accounts(&mut scan, others, BTreeSet::new(), deadline).await;
-        }
-        Ok(self.audit_part(scan, inputs.clone(), |id| own.contains(&id)).await.0)
-    }
-
-    /// Since its shard ended, a rescan or an earlier try of this step may have sent an alert.
-    async fn drop_delivered(&self, results: &mut Results) {
-        let store = &self.store(|by| by.save);
-        let due = results.clusters.values_mut().filter(|it| {
-            self.settings.state.is_some() && it.error.is_none() && !it.unsent.alerts.is_empty()
-        });
-        let check = async |audited: &mut Box<Audited>| {
-            let loaded = store.load(ClusterState::new(audited.arn.clone())).await;
-            let Ok(state) = loaded.into_result() else { return };
-            let stored = state.open_findings.pending().iter();
-            let to: BTreeMap<_, _> = stored.map(|it| (&it.alert.event_id, &it.to)).collect();
-            audited.unsent.alerts.retain_mut(|pending| {
-                to.get(&pending.alert.event_id).map(|to| pending.to.clone_from(to)).is_some()
-            });
-        };
-        stream::iter(due).for_each_concurrent(STATES_AT_ONCE, check).await;
-    }
-}
-
-fn shard_failed() -> Unread {
-    Unread::new(
-        Cause::Failed,
-        "its shard of the scan left no result",
-        "See the state machine's Map Run and the function's log. Smaller shards need less time.",
-    )
-}
-
-/// The parts so far.
-struct Merged {
-    accounts: BTreeMap<AccountId, Account>,
-    clusters: Vec<Cluster>,
-    results: Results,
-    index: IndexUpdate,
-    mapped_roles: BTreeSet<Principal>,
-    declared_gaps: BTreeSet<Gap>,
-}
-
-impl Merged {
-    fn new(results: Results) -> Self {
-        let (accounts, clusters, index, mapped_roles, declared_gaps) = Default::default();
-        Self { accounts, clusters, results, index, mapped_roles, declared_gaps }
-    }
-
-    /// Room for twice as many of such parts. Unused room takes no memory, where growing would
-    /// hold a list twice.
-    fn reserve(&mut self, part: &Part, parts: usize) {
-        let findings: usize = part.clusters.iter().map(|it| it.part.findings.len()).sum();
-        _ = self.clusters.try_reserve(part.clusters.len() * parts * 2);
-        _ = self.results.findings.try_reserve(findings * parts * 2);
-    }
-
-    fn add(&mut self, part: Part) {
-        self.accounts.extend(part.outline.accounts);
-        self.clusters.extend(part.outline.clusters);
-        part.clusters.into_iter().for_each(|audited| self.results.add(audited));
-        self.results.errors.extend(part.state_errors);
-        self.index.extend(part.index);
-        self.mapped_roles.extend(part.mapped_roles);
-        self.declared_gaps.extend(part.declared_gaps);
     }
 }

@@ -17,10 +17,10 @@ impl Stored for WatchIndex {
 }
 
 /// What one audit has to tell the index.
-pub(crate) struct IndexChange {
-    pub(super) update: IndexUpdate,
-    pub(super) fleet: Snapshot,
-    pub(super) unfinished: Unfinished,
+pub(super) struct IndexChange {
+    pub update: IndexUpdate,
+    pub fleet: Snapshot,
+    pub unfinished: Unfinished,
 }
 
 impl Pipeline<'_> {
@@ -56,7 +56,7 @@ impl Pipeline<'_> {
     }
 
     /// Call it after the audit, so that a run that is killed leaves its changes to be found again.
-    pub(crate) async fn save_index(&self, change: &IndexChange) -> Result<(), Failure> {
+    pub(super) async fn save_index(&self, change: &IndexChange) -> Result<(), Failure> {
         let IndexChange { update, fleet, unfinished } = change;
         if self.settings.state.is_none() {
             return Ok(());

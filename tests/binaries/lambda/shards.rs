@@ -218,3 +218,12 @@ fn a_run_that_began_before_an_upgrade_ends_after_it() {
     assert_eq!(Run { variables: SHARDED.into(), ..old }.merge()["clusters_read"], 3);
     assert!(hub.alerts().contains(&"new principal-deleted a".to_owned()));
 }
+
+#[test]
+fn the_watch_pass_follows_a_sharded_scan() {
+    let hub = fleet();
+    run(&hub, &[0, 1]);
+    hub.fake.edit(&ClusterId::new(THIRD, REGION, "c"), |it| it.row(Row::admin(&role("Eve"))));
+    let pass = hub.lambda(&SHARDED).invoke(&json!({"step": "watch"})).response();
+    assert_eq!([&pass["watched"], &pass["changed"]], [3, 1]);
+}
