@@ -48,6 +48,7 @@ pub(super) struct Scan {
     /// Separate, so that private clusters that time out delay no public one.
     pub open_endpoints: Semaphore,
     pub restricted_endpoints: Semaphore,
+    pub rbac_reads: Semaphore,
 }
 
 /// Counts an account as in flight. It is released after the last AWS call, so that no other

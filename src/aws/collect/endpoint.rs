@@ -184,6 +184,8 @@ impl Endpoint<'_> {
             } else {
                 ServiceAccounts::Steps
             };
+            // Past the deadline, the first request reports that time ran out.
+            let _slot = self.scan.retry.in_time(self.scan.rbac_reads.acquire()).await;
             let read = server
                 .rbac(&self.scan.bindings, kept)
                 .map_err(|error| explain(&error, Wanted::Rbac));

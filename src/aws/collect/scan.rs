@@ -20,6 +20,8 @@ use crate::model::{Account, AccountId, OptionalSource, Snapshot, Unread};
 const ACCOUNTS_AT_ONCE: usize = 64;
 /// Each takes a file descriptor.
 pub(super) const ENDPOINTS_AT_ONCE: usize = 128;
+/// Each holds a cluster's lists in memory. Only an endpoint that has answered takes one.
+const RBAC_READS_AT_ONCE: usize = 32;
 
 impl Collector {
     /// Reads the accounts of a plan, or of any part of one. Returns by `deadline`, with whatever
@@ -49,6 +51,7 @@ impl Collector {
             bindings: BindingPool::default(),
             open_endpoints: Semaphore::new(ENDPOINTS_AT_ONCE),
             restricted_endpoints: Semaphore::new(ENDPOINTS_AT_ONCE),
+            rbac_reads: Semaphore::new(RBAC_READS_AT_ONCE),
         });
         let permits = Arc::new(Semaphore::new(ACCOUNTS_AT_ONCE.min(self.scope.concurrency.get())));
         let mut tasks = JoinSet::new();

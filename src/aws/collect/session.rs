@@ -15,10 +15,9 @@ use super::credentials::{CredentialCache, CredentialSource, MemberRole};
 use crate::aws::call::{Caller, DEFAULT_REGION, RateLimit, RetryPolicy, required};
 use crate::model::{AccountId, Partition, Principal, Scope, Unread};
 
-/// The APIs that have a rate limit in each account and Region.
+/// The APIs that have a fixed rate limit in each account and Region.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Api {
-    Eks,
     Organizations,
     Logs,
     CloudTrail,
@@ -27,9 +26,8 @@ pub(super) enum Api {
 }
 
 impl Api {
-    fn rate_limit(self, scope: &Scope) -> RateLimit {
+    fn rate_limit(self) -> RateLimit {
         let per_second = match self {
-            Self::Eks => return RateLimit::new(scope.eks_rate, scope.eks_burst),
             Self::Organizations => const { NonZeroU32::new(8).unwrap() },
             // The quota of the slowest Regions. Elsewhere it leaves room for other readers.
             Self::Logs => const { NonZeroU32::new(5).unwrap() },
@@ -183,10 +181,17 @@ impl Session {
         self.sdk.to_builder().region(Region::new(region.to_owned())).build()
     }
 
+    /// For all of a scan's calls to one Region. Its limit is dropped with it, unlike the others,
+    /// since a fleet has one for every Region of every account.
+    pub(super) fn eks_caller(&self) -> Caller {
+        let rate_limit = RateLimit::new(self.scope.eks_rate, self.scope.eks_burst);
+        Caller { rate_limit: Some(Arc::new(rate_limit)), ..self.caller.clone() }
+    }
+
     pub(super) fn rate_limited(&self, api: Api, region: &str) -> Caller {
         let mut rate_limits = self.rate_limits.lock().unwrap_or_else(PoisonError::into_inner);
         let rate_limit = rate_limits.entry((self.account, region.to_owned(), api));
-        let rate_limit = rate_limit.or_insert_with(|| Arc::new(api.rate_limit(&self.scope)));
+        let rate_limit = rate_limit.or_insert_with(|| Arc::new(api.rate_limit()));
         Caller { rate_limit: Some(Arc::clone(rate_limit)), ..self.caller.clone() }
     }
 }

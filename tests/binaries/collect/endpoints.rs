@@ -1,5 +1,7 @@
 //! The clusters' own API servers.
 
+use std::time::Duration;
+
 use serde_json::json;
 
 use super::{explains, scan, text};
@@ -104,6 +106,20 @@ fn bindings_are_joined_to_the_role_of_their_own_namespace() {
         json!([{"user": "system:serviceaccount:a:ci"}])
     );
     assert_eq!(named("weak"), None);
+}
+
+#[test]
+fn rbac_is_read_from_32_clusters_at_most_and_the_others_wait() {
+    let fake = Fake::start();
+    for n in 0..40 {
+        fake.add(Cluster::healthy(&format!("slow-{n}"), Mode::ConfigMap));
+    }
+    fake.inject(When::operation("list clusterrolebindings"), Fault::Delay(Duration::from_secs(2)));
+    scan(&fake, "--eks-burst 1000").complete();
+    let calls = fake.calls();
+    let until_one_ends = calls.iter().take_while(|it| it.operation != "list roles");
+    let started = until_one_ends.filter(|it| it.operation == "list clusterrolebindings").count();
+    assert!((1..=32).contains(&started), "{started}");
 }
 
 #[test]

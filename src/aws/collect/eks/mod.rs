@@ -8,13 +8,13 @@ use std::collections::BTreeSet;
 
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::session::{Api, Session};
+use super::session::Session;
 use crate::aws::call::{ActionError, CallError, Caller, required};
 use crate::model::{Cause, Principal, Unread};
 
 const PAGE_SIZE: i32 = 100;
 /// Items of one list that are described at once.
-const DESCRIBED_AT_ONCE: usize = 16;
+const DESCRIBED_AT_ONCE: usize = 8;
 
 pub(super) struct Eks {
     client: aws_sdk_eks::Client,
@@ -24,7 +24,7 @@ pub(super) struct Eks {
 impl Eks {
     pub(super) fn new(session: &Session, region: &str) -> Self {
         let client = aws_sdk_eks::Client::new(&session.sdk_in(region));
-        Self { client, caller: session.rate_limited(Api::Eks, region) }
+        Self { client, caller: session.eks_caller() }
     }
 
     pub(super) async fn cluster_names(&self) -> Result<BTreeSet<String>, ActionError> {
