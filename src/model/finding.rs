@@ -55,15 +55,16 @@ pub(crate) struct Finding {
     pub summary: String,
     pub evidence: Vec<Evidence>,
     pub fix: Fix,
+    /// Boxed, like `mute`: most of a fleet's many findings have none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub changed_by: Option<Author>,
+    pub changed_by: Option<Box<Author>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first_seen: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_seen: Option<Timestamp>,
     /// Present if the status is `muted`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub mute: Option<MuteNote>,
+    pub mute: Option<Box<MuteNote>>,
 }
 
 impl Finding {

@@ -7,6 +7,7 @@ use std::sync::{Mutex, PoisonError};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use sha2::{Digest, Sha256};
 
 use crate::model::report::{ClusterSummary, Details, WholeSummary};
 use crate::model::{ClusterArn, Finding};
@@ -16,7 +17,15 @@ use crate::output::summary::ClusterReport;
 pub(super) struct Spill {
     file: Mutex<File>,
     /// The offset and length of each record, by the ARN of its cluster or the ID of its finding.
-    records: HashMap<Box<str>, (u64, usize)>,
+    records: HashMap<Key, (u64, usize)>,
+}
+
+/// A digest, which unlike the text needs no allocation.
+type Key = [u8; 16];
+
+fn key(text: &str) -> Key {
+    let digest = Sha256::digest(text);
+    std::array::from_fn(|index| digest[index])
 }
 
 impl Spill {
@@ -27,27 +36,27 @@ impl Spill {
     /// Abridges each item once it is written, so that a full disk loses nothing.
     pub(super) fn take_from(&mut self, part: &mut ClusterReport) -> io::Result<()> {
         if let Some(summary) = &mut part.summary {
-            self.put(&summary.0.arn.to_string(), summary)?;
+            self.put(key(&summary.0.arn.to_string()), summary)?;
             summary.0.abridge();
         }
         for finding in &mut part.findings {
-            self.put(&finding.id, finding)?;
+            self.put(key(&finding.id), finding)?;
             finding.abridge();
         }
         Ok(())
     }
 
-    fn put(&mut self, key: &str, record: &impl Serialize) -> io::Result<()> {
-        self.records.remove(key);
+    fn put(&mut self, key: Key, record: &impl Serialize) -> io::Result<()> {
+        self.records.remove(&key);
         let file = self.file.get_mut().unwrap_or_else(PoisonError::into_inner);
         let (offset, bytes) = (file.seek(SeekFrom::End(0))?, serde_json::to_vec(record)?);
         file.write_all(&bytes)?;
-        self.records.insert(key.into(), (offset, bytes.len()));
+        self.records.insert(key, (offset, bytes.len()));
         Ok(())
     }
 
-    fn get<T: DeserializeOwned>(&self, key: &str) -> io::Result<Option<T>> {
-        let Some(&(offset, length)) = self.records.get(key) else { return Ok(None) };
+    fn get<T: DeserializeOwned>(&self, key: Key) -> io::Result<Option<T>> {
+        let Some(&(offset, length)) = self.records.get(&key) else { return Ok(None) };
         let (mut file, mut bytes) =
             (self.file.lock().unwrap_or_else(PoisonError::into_inner), vec![0; length]);
         file.seek(SeekFrom::Start(offset))?;
@@ -58,10 +67,10 @@ impl Spill {
 
 impl Details for Spill {
     fn cluster(&self, arn: &ClusterArn) -> io::Result<Option<ClusterSummary>> {
-        Ok(self.get(&arn.to_string())?.map(|WholeSummary(summary)| summary))
+        Ok(self.get(key(&arn.to_string()))?.map(|WholeSummary(summary)| summary))
     }
 
     fn finding(&self, id: &str) -> io::Result<Option<Finding>> {
-        self.get(id)
+        self.get(key(id))
     }
 }

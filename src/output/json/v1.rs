@@ -122,10 +122,10 @@ impl<'a> From<&'a model::Finding> for Finding<'a> {
             summary: finding.summary.clone(),
             evidence: &finding.evidence,
             fix: finding.fix.to_string(),
-            changed_by: finding.changed_by.clone(),
+            changed_by: finding.changed_by.as_deref().cloned(),
             first_seen: finding.first_seen,
             last_seen: finding.last_seen,
-            mute: finding.mute.as_ref(),
+            mute: finding.mute.as_deref(),
         }
     }
 }

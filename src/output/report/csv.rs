@@ -127,7 +127,7 @@ fn finding(finding: &Finding, location: Row) -> Row {
         changed_by: optional(finding.changed_by.as_ref()),
         first_seen: optional(finding.first_seen),
         last_seen: optional(finding.last_seen),
-        muted: optional(finding.mute.as_ref().map(wording::mute)),
+        muted: optional(finding.mute.as_deref().map(wording::mute)),
         ..location
     }
 }

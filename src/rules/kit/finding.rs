@@ -182,7 +182,7 @@ impl FindingBuilder {
                 .map(|it| Evidence { text: short(&it.text), ..it })
                 .collect(),
             fix: Fix { text: short(&self.fix.text), ..self.fix },
-            changed_by: self.changed_by,
+            changed_by: self.changed_by.map(Box::new),
             first_seen: None,
             last_seen: None,
             mute: None,

@@ -269,7 +269,7 @@ impl Overrides {
     /// A `where` that `cluster` cannot decide does not match.
     pub(crate) fn apply(&self, finding: &mut Finding, cluster: &Labels, now: Timestamp) {
         finding.severity = self.severity_of(finding, cluster);
-        finding.mute = self.mute_for(finding, cluster, now);
+        finding.mute = self.mute_for(finding, cluster, now).map(Box::new);
         if finding.mute.is_some() {
             finding.status = Status::Muted;
         }

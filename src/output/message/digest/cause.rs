@@ -202,7 +202,7 @@ impl<'a> SharedCause<'a> {
     fn difference(&self, group: &AlertGroup) -> String {
         let mut words = vec![group.location()];
         let author = |it: &AlertGroup| {
-            let of_finding = || it.finding()?.changed_by.as_ref();
+            let of_finding = || it.finding()?.changed_by.as_deref();
             it.incident()
                 .and_then(|it| it.author.as_ref())
                 .or_else(of_finding)

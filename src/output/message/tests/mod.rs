@@ -47,7 +47,7 @@ fn finding(number: usize, rule: &str, severity: Severity) -> Finding {
             "Give the entry the access that is meant.\naws eks update-access-entry --cluster-name {}",
             cluster.name
         ).parse().unwrap(),
-        changed_by: Some(Author { who: "alice".into(), at: None, source: AuthorSource::AuditLog }),
+        changed_by: Some(Author::new("alice", None, AuthorSource::AuditLog).into()),
         cluster: Some(cluster),
         first_seen: Some(noon()),
         last_seen: Some(noon()),

@@ -100,11 +100,11 @@ impl Sample<'_> {
                 ))
                 .parse()
                 .unwrap(),
-            changed_by: Some(Author {
+            changed_by: Some(Box::new(Author {
                 who,
                 at: Some(at("08T07:30")),
                 source: AuthorSource::AuditLog,
-            }),
+            })),
             ..self.finding("revert-pending", Severity::Critical, cluster)
         }
     }
@@ -217,7 +217,7 @@ impl Sample<'_> {
                 self.finding("dead-entry", Severity::Low, Some("batch")),
                 Finding {
                     status: Status::Muted,
-                    mute: Some(self.mute()),
+                    mute: Some(self.mute().into()),
                     ..self.finding("dual-conflict", Severity::Critical, Some("batch"))
                 },
                 Finding {

@@ -175,7 +175,8 @@ impl<'a> Incidents<'a> {
 
     fn edit_of(&self, finding: &Finding, kind: AlertKind) -> Option<Edit> {
         let is_open_change = kind != AlertKind::Resolved && finding.is_about_a_change();
-        let own = |log, seen_at| Edit { log, author: finding.changed_by.clone(), seen_at };
+        let own =
+            |log, seen_at| Edit { log, author: finding.changed_by.as_deref().cloned(), seen_at };
         if finding.rule == TRANSIENT {
             return Some(own(log_of_author(finding.changed_by.as_ref()?), self.at))
                 .filter(|_| is_open_change);
