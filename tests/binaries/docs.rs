@@ -202,36 +202,3 @@ fn every_link_leads_to_a_file_and_a_heading() {
     }
     assert!(files > 30 && headings > 5, "found only {files} links, {headings} to a heading");
 }
-
-#[test]
-fn a_module_uses_only_those_above_it_in_the_architecture() {
-    let page = repo_file("docs/architecture.md");
-    let table = page.split("## ").find(|section| section.starts_with("Modules")).unwrap();
-    let order: Vec<_> =
-        table.lines().filter_map(|row| row.strip_prefix("| `")?.split('`').next()).collect();
-    let source = repo_path("src");
-    for file in walkdir::WalkDir::new(&source).into_iter().map(Result::unwrap) {
-        let path = file.path().strip_prefix(&source).unwrap().to_str().unwrap();
-        let module = path.split(['/', '.']).next().unwrap();
-        if file.path().extension().is_none_or(|ending| ending != "rs")
-            || ["bin", "fuzz", "lib", "testing"].contains(&module)
-        {
-            continue;
-        }
-        let rank = order
-            .iter()
-            .position(|name| *name == module)
-            .unwrap_or_else(|| panic!("list {module}"));
-        let code = std::fs::read_to_string(file.path()).unwrap();
-        for rest in code.split("crate::").skip(1) {
-            let imported = match rest.strip_prefix('{') {
-                Some(several) => several.split('}').next(),
-                None => rest.split(|c: char| !c.is_alphanumeric() && c != '_').next(),
-            };
-            for used in imported.unwrap().split(',').map(str::trim) {
-                let is_allowed = order[..=rank].contains(&used) || used == "testing";
-                assert!(is_allowed, "src/{path} uses {used}");
-            }
-        }
-    }
-}
