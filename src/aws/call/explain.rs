@@ -1,4 +1,4 @@
-//! The cause and the fix of a failed call.
+//! Gives the cause of a failed call, and the fix.
 //!
 //! A server's own message is never quoted: it can hold request IDs, session names or a signed
 //! request, and a gap's text has to be the same in every scan.
@@ -7,7 +7,7 @@ use super::error::{ActionError, CallError, RejectionKind};
 use crate::model::{Cause, DENIED_BY_ORGANIZATION, DENIED_EXPLICITLY, Unread};
 
 impl CallError {
-    /// In words that fit any server. `call` names the request.
+    /// Explains the failure in words that fit any server. `call` names the request.
     pub(crate) fn explain(&self, call: &str) -> Unread {
         const RETRY: &str = "Try again. If it persists, check AWS Health and any proxy on the way.";
         const NETWORK: &str = "Check DNS, proxy settings and routes. Inside a VPC, the auditor \
@@ -80,7 +80,7 @@ impl From<ActionError> for Unread {
                 format!("IAM does not allow {action}"),
                 &format!(
                     "Allow {action} to the member role or, in the auditor's own account, to the \
-                     auditor itself. The templates in infra/ do."
+                     auditor itself. The templates in infra/ grant this permission."
                 ),
             ),
             RejectionKind::KmsKey => denied(
