@@ -1,65 +1,8 @@
-//! What the auditor could not read.
+//! A gap records a source that the auditor could not read, and why.
 
 use serde::{Deserialize, Serialize};
 
-use super::{AccountId, Cause, ClusterArn, MuteNote, Unread, stable_id, word_enum};
-
-word_enum! { "kebab-case",
-    /// Something that the auditor reads.
-    pub(crate) enum Source {
-        /// The organization's list of accounts.
-        Organization,
-        /// The auditor's role in an account.
-        Account,
-        /// An account's list of enabled Regions.
-        Regions,
-        /// A Region's list of clusters.
-        Region,
-        /// A cluster's description, with its authentication mode.
-        Cluster,
-        AccessEntries,
-        AwsAuth,
-        NodeGroups,
-        FargateProfiles,
-        Capabilities,
-        Rbac,
-        Iam,
-        /// The files given to `--declared`.
-        Declared,
-        /// The plan given to `check-plan`.
-        Plan,
-        /// A snapshot or an exported aws-auth that was to be merged in.
-        Snapshot,
-        /// The auditor's own record of earlier scans.
-        State,
-        /// A cluster's audit log, for a copy of aws-auth or the writes to it.
-        AuditLog,
-        /// A Region's CloudTrail events, for the writes to access entries.
-        Cloudtrail,
-        /// A cluster's authenticator log, for the last use of each mapping.
-        SignIns,
-        /// The assignments, groups and users behind Identity Center's roles.
-        IdentityCenter,
-    }
-}
-
-impl Source {
-    /// Whether who has access is unknown without it.
-    pub(super) fn is_essential(self) -> bool {
-        use Source::{AccessEntries, Account, AwsAuth, Cluster, Organization, Plan, Region};
-        matches!(
-            self,
-            Organization
-                | Account
-                | Self::Regions
-                | Region
-                | Cluster
-                | AccessEntries
-                | AwsAuth
-                | Plan
-        )
-    }
-}
+use super::{AccountId, Cause, ClusterArn, GapEffect, MuteNote, Source, Unread, stable_id};
 
 /// A source that was not read. A gap is never a finding, and never a clean result.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -83,7 +26,7 @@ pub(crate) struct Gap {
 }
 
 impl Gap {
-    /// A gap that belongs to no account.
+    /// Returns a gap that belongs to no account.
     pub(crate) fn new(source: Source, unread: &Unread) -> Self {
         Self {
             account: None,
@@ -115,13 +58,14 @@ impl Gap {
         }
     }
 
-    /// Made of the location and the source, so that a changed cause is still the same gap.
+    /// Hashes only the location and the source, so that a gap keeps its ID when its cause changes.
     pub(crate) fn id(&self) -> String {
         let location = self.input.clone().unwrap_or_else(|| self.location());
         stable_id(&["gap", &location, &self.source.to_string()])
     }
 
-    /// Whether it is `old` under another ID: with its file named, or merged with other Regions.
+    /// Whether this gap is `old` under another ID. That happens when the gap now names its file,
+    /// or has been merged with those of other denied Regions.
     pub(crate) fn replaces(&self, old: &Self) -> bool {
         match (&self.input, &old.input) {
             (Some(_), None) => (self.source, &self.cause) == (old.source, &old.cause),
@@ -129,7 +73,7 @@ impl Gap {
         }
     }
 
-    /// The cluster, or as much of its address as applies.
+    /// Names the cluster, or else the account and Region, as far as the gap has them.
     pub(crate) fn location(&self) -> String {
         match (&self.cluster, self.account, &self.region) {
             (Some(cluster), ..) => cluster.to_string(),
@@ -139,10 +83,10 @@ impl Gap {
         }
     }
 
-    /// Whether it hides access or one of the auditor's own inputs. A cluster in transition is routine.
+    /// Whether the gap hides who has access, or is in one of the auditor's own inputs. A cluster
+    /// that is being created or deleted is routine, and raises no alert.
     pub(crate) fn is_worth_an_alert(&self) -> bool {
-        let is_own_input =
-            matches!(self.source, Source::State | Source::Declared | Source::Snapshot);
+        let is_own_input = self.source.gap_effect() == GapEffect::AlertsAtOnce;
         (self.essential || is_own_input) && self.kind != Cause::InTransition
     }
 

@@ -3,6 +3,7 @@
 mod alert;
 mod arn;
 mod cluster;
+mod cluster_sources;
 mod config_map;
 pub(crate) mod date;
 mod denied_regions;
@@ -48,7 +49,7 @@ pub(crate) use finding::{
     stable_id,
 };
 pub(crate) use fix::Fix;
-pub(crate) use gap::{Gap, Source};
+pub(crate) use gap::Gap;
 pub(crate) use iam::{Iam, Identity};
 pub(crate) use partition::Partition;
 pub(crate) use rbac::{
@@ -62,6 +63,7 @@ pub(crate) use scope::{
 pub(crate) use selection::{Selected, Selection, Tag};
 pub(crate) use sign_ins::{LastSignIn, SignInLog, UNSEARCHED_USERNAMES, is_searched_username};
 pub(crate) use snapshot::{Account, Organization, Snapshot};
+pub(crate) use sources::{ClusterApi, GapEffect, Source};
 pub(crate) use versioned::{FormatError, Version, from_versioned_json, is_default};
 pub(crate) use width::Width;
 pub(crate) use word_enum::word_enum;

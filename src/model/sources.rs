@@ -1,108 +1,210 @@
-//! The one list of a cluster's sources, and all that is done to each of them alike.
+//! The table of everything that the auditor reads. To add a source, add a row.
 
-use std::collections::BTreeMap;
+use super::word_enum;
 
-use jiff::Timestamp;
-
-use super::{Cluster, ClusterArn, Freshness, Gap, Mode, Probe, Reading, Source, Unread};
-
-/// How one source of a cluster was read, without its contents.
-pub(crate) struct SourceStatus<'a> {
-    pub source: Source,
-    /// Its name in a sentence.
-    pub label: &'static str,
-    pub freshness: Freshness,
-    /// When the calls for it began.
-    pub at: Option<Timestamp>,
-    /// Present for a copy too.
-    pub unread: Option<&'a Unread>,
-}
-
-// `Cluster::unread` does not compile while a reading of `Cluster` is missing from the list.
-macro_rules! sources {
-    ($($field:ident: $source:ident, $label:literal;)*) => {
-        impl Cluster {
-            /// A cluster of which only the name is known.
-            pub(crate) fn unread(arn: ClusterArn, why: &Unread) -> Self {
-                let (probe, read_until) = (Probe::default(), BTreeMap::new());
-                $(let $field = Reading::Unread(why.clone());)*
-                Self { arn, probe, read_until, sign_ins: None, merged_from: None, $($field),* }
+/// Passes the table to the macro `$generate`. This file generates [`Source`] from the table, and
+/// `cluster_sources` generates the methods that treat all of a cluster's readings alike.
+///
+/// - The row's name is stored and published, in kebab case. Rows are in the order of reports.
+/// - `label` names the source in the output of `doctor`.
+/// - `phrase` completes an alert's title, "Cannot read …".
+/// - `gap` is the [`GapEffect`] of a failed read.
+/// - `reading` is for a source that is read from every cluster. It names the field of `Cluster`
+///   that holds the reading, and the [`ClusterApi`] that serves it.
+macro_rules! source_table {
+    ($generate:ident) => {
+        $generate! {
+            /// The organization's list of accounts.
+            Organization {
+                label: "organization",
+                phrase: "the organization's accounts",
+                gap: HidesAccess,
             }
-
-            pub(crate) fn sources(&self) -> impl Iterator<Item = SourceStatus<'_>> {
-                [$(SourceStatus {
-                    source: Source::$source,
-                    label: $label,
-                    freshness: Freshness::of(&self.$field),
-                    at: self.$field.at(),
-                    unread: self.$field.current().err(),
-                }),*].into_iter()
+            /// The auditor's role in an account.
+            Account {
+                label: "account",
+                phrase: "{place}",
+                gap: HidesAccess,
             }
-
-            pub(crate) fn mark_unread(&mut self, source: Source, why: Unread) {
-                match source {
-                    $(Source::$source => self.$field = Reading::Unread(why),)*
-                    _ => {}
-                }
+            /// An account's list of enabled Regions.
+            Regions {
+                label: "Regions",
+                phrase: "the enabled Regions in {place}",
+                gap: HidesAccess,
             }
-
-            pub(super) fn absorb_readings(&mut self, mut older: Self, now: Timestamp) {
-                $(if self.$field.absorb(older.$field, now) {
-                    let until = older.read_until.remove_entry(&Source::$source);
-                    self.read_until.remove(&Source::$source);
-                    self.read_until.extend(until);
-                })*
+            /// A Region's list of clusters.
+            Region {
+                label: "cluster listing",
+                phrase: "the clusters in {place}",
+                gap: HidesAccess,
             }
-
-            /// Keeps whether each source was read, and nothing of what it held.
-            pub(crate) fn outline(&self) -> Self {
-                let sign_ins = self.sign_ins.clone().filter(|_| self.lacks_sign_in_log());
-                let (arn, probe, read_until) = (self.arn.clone(), Probe::default(), BTreeMap::new());
-                $(let $field = self.$field.outline();)*
-                Self { arn, probe, read_until, sign_ins, merged_from: None, $($field),* }
+            /// A cluster's description, with its authentication mode.
+            Cluster {
+                label: "description",
+                phrase: "{place}",
+                gap: HidesAccess,
+                reading: details from Eks,
             }
-
-            pub(super) fn expire_readings(&mut self, oldest: Timestamp) {
-                $(self.$field.expire(oldest);)*
+            AccessEntries {
+                label: "access entries",
+                phrase: "the access entries in {place}",
+                gap: HidesAccess,
+                reading: entries from EksWithEntries,
+            }
+            AwsAuth {
+                label: "aws-auth",
+                phrase: "aws-auth in {place}",
+                gap: HidesAccess,
+                reading: aws_auth from Kubernetes,
+            }
+            NodeGroups {
+                label: "node groups",
+                phrase: "the node groups in {place}",
+                gap: AlertsIfRepeated,
+                reading: node_groups from Eks,
+            }
+            FargateProfiles {
+                label: "Fargate profiles",
+                phrase: "the Fargate profiles in {place}",
+                gap: AlertsIfRepeated,
+                reading: fargate_profiles from Eks,
+            }
+            Capabilities {
+                label: "capabilities",
+                phrase: "the capabilities in {place}",
+                gap: AlertsIfRepeated,
+                reading: capability_roles from EksWithEntries,
+            }
+            Rbac {
+                label: "RBAC",
+                phrase: "RBAC in {place}",
+                gap: AlertsIfRepeated,
+                reading: rbac from Kubernetes,
+            }
+            Iam {
+                label: "IAM",
+                phrase: "IAM in {place}",
+                gap: IsOnlyReported,
+            }
+            /// The files given to `--declared`.
+            Declared {
+                label: "declared",
+                phrase: "declared access in {place}",
+                gap: AlertsAtOnce,
+            }
+            /// The plan given to `check-plan`.
+            Plan {
+                label: "plan",
+                phrase: "the plan in {place}",
+                gap: HidesAccess,
+            }
+            /// A snapshot or an exported aws-auth that was to be merged in.
+            Snapshot {
+                label: "snapshot",
+                phrase: "a snapshot in {place}",
+                gap: AlertsAtOnce,
+            }
+            /// The auditor's own record of earlier scans.
+            State {
+                label: "state",
+                phrase: "the stored history in {place}",
+                gap: AlertsAtOnce,
+            }
+            /// A cluster's audit log, for a copy of aws-auth or the writes to it.
+            AuditLog {
+                label: "audit logs",
+                phrase: "the audit log in {place}",
+                gap: IsOnlyReported,
+            }
+            /// A Region's CloudTrail events, for the writes to access entries.
+            Cloudtrail {
+                label: "CloudTrail",
+                phrase: "CloudTrail in {place}",
+                gap: IsOnlyReported,
+            }
+            /// A cluster's authenticator log, for the last use of each mapping.
+            SignIns {
+                label: "authenticator log",
+                phrase: "the authenticator log in {place}",
+                gap: IsOnlyReported,
+            }
+            /// The assignments, groups and users behind Identity Center's roles.
+            IdentityCenter {
+                label: "Identity Center",
+                phrase: "Identity Center in {place}",
+                gap: IsOnlyReported,
             }
         }
     };
 }
 
-sources! {
-    details: Cluster, "description";
-    entries: AccessEntries, "access entries";
-    aws_auth: AwsAuth, "aws-auth";
-    node_groups: NodeGroups, "node groups";
-    fargate_profiles: FargateProfiles, "Fargate profiles";
-    capability_roles: Capabilities, "capabilities";
-    rbac: Rbac, "RBAC";
+pub(super) use source_table;
+
+/// What follows when a source cannot be read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum GapEffect {
+    /// The auditor cannot tell who has access. The gap is essential, and raises an alert.
+    HidesAccess,
+    /// One of the auditor's own inputs is missing, which raises an alert.
+    AlertsAtOnce,
+    /// Some rules cannot run. An alert follows if a cluster's source that used to be readable
+    /// fails in two scans in a row.
+    AlertsIfRepeated,
+    /// The gap appears in reports, and raises no alert.
+    IsOnlyReported,
 }
 
-impl Cluster {
-    /// Whether who has access is unknown without this source.
-    pub(crate) fn is_essential(&self, source: Source) -> bool {
-        source.is_essential() && !(source == Source::AwsAuth && self.mode() == Some(Mode::Api))
-    }
+/// The API that serves one of a cluster's readings.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ClusterApi {
+    Eks,
+    /// EKS serves the source only if the authentication mode allows access entries.
+    EksWithEntries,
+    Kubernetes,
+}
 
-    /// The latest time at which the source can have been as it was read.
-    pub(crate) fn read_by(&self, source: Source) -> Option<Timestamp> {
-        let at = self.sources().find(|status| status.source == source)?.at?;
-        Some(self.read_until.get(&source).map_or(at, |until| at.max(*until)))
-    }
+macro_rules! define_source {
+    ($($(#[$doc:meta])* $source:ident {
+        label: $label:literal,
+        phrase: $phrase:literal,
+        gap: $gap:ident,
+        $(reading: $field:ident from $api:ident,)?
+    })*) => {
+        word_enum! { "kebab-case",
+            /// Something that the auditor reads.
+            pub(crate) enum Source { $($(#[$doc])* $source,)* }
+        }
 
-    pub(crate) fn gaps(&self) -> Vec<Gap> {
-        // Nothing else of a cluster is tried without its description: one cause, one gap.
-        let is_described = self.details.current().is_ok();
-        let tried = self.sources().filter(|it| is_described || it.source == Source::Cluster);
-        let gap = |SourceStatus { source, unread, .. }| {
-            let gap = Gap::in_cluster(&self.arn, source, unread?);
-            Some(Gap { essential: self.is_essential(source), ..gap })
-        };
-        let log = self.probe.log_unread.as_ref().filter(|_| self.aws_auth.current().is_err());
-        let log = log.map(|why| Gap::in_cluster(&self.arn, Source::AuditLog, why));
-        let sign_ins = self.sign_ins.as_ref().and_then(|it| it.current().err());
-        let sign_ins = sign_ins.map(|why| Gap::in_cluster(&self.arn, Source::SignIns, why));
-        tried.filter_map(gap).chain(log).chain(sign_ins).collect()
+        impl Source {
+            pub(crate) fn label(self) -> &'static str {
+                match self { $(Self::$source => $label,)* }
+            }
+
+            /// Completes "Cannot read …" for the given account, Region or cluster.
+            pub(crate) fn phrase(self, place: &str) -> String {
+                match self { $(Self::$source => $phrase,)* }.replace("{place}", place)
+            }
+
+            pub(crate) fn gap_effect(self) -> GapEffect {
+                match self { $(Self::$source => GapEffect::$gap,)* }
+            }
+
+            /// Returns `None` unless the source is read from every cluster.
+            pub(crate) fn cluster_api(self) -> Option<ClusterApi> {
+                match self {
+                    $($(Self::$source => Some(ClusterApi::$api),)?)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+source_table!(define_source);
+
+impl Source {
+    /// Whether the auditor cannot tell who has access without this source.
+    pub(crate) fn is_essential(self) -> bool {
+        self.gap_effect() == GapEffect::HidesAccess
     }
 }

@@ -11,16 +11,12 @@ use crate::drift::changes::{Changes, Logs, Observation, ReplayInputs, Topic};
 use crate::drift::declared::Declared;
 use crate::model::report::PolicyResult;
 use crate::model::{
-    AlertKind, Cause, Cluster, Finding, Gap, Labels, Principal, Probe, SignInLog, Snapshot, Source,
-    Subject, Unread, is_in_future,
+    AlertKind, Cause, Cluster, ClusterApi, Finding, Gap, GapEffect, Labels, Principal, Probe,
+    SignInLog, Snapshot, Source, Subject, Unread, is_in_future,
 };
 use crate::rules::policy::Assessment;
 use crate::rules::{Incidents, LOCKED_OUT, RULES_VERSION, Rule, RuleContext, SourcesSeen};
 use crate::state::config::RoutingLabels;
-
-/// The sources of a cluster that are not essential, but that some rules need.
-const OPTIONAL_SOURCES: [Source; 4] =
-    [Source::Rbac, Source::NodeGroups, Source::FargateProfiles, Source::Capabilities];
 
 /// All that was collected about one cluster.
 #[derive(Clone, Copy)]
@@ -207,7 +203,7 @@ impl ClusterState {
             return;
         };
         let is_refusal = |gap: &&mut Gap| {
-            gap.kind == Cause::Denied && matches!(gap.source, Source::AwsAuth | Source::Rbac)
+            gap.kind == Cause::Denied && gap.source.cluster_api() == Some(ClusterApi::Kubernetes)
         };
         for gap in gaps.iter_mut().filter(is_refusal) {
             gap.fix = format!(
@@ -287,9 +283,11 @@ impl ClusterState {
                 self.failing.contains(source)
                     || !(self.first_scan || self.last_unread.contains(source))
             };
-            self.failing = OPTIONAL_SOURCES
-                .into_iter()
-                .filter(|it| unread.contains(it) && was_read(it))
+            self.failing = unread
+                .iter()
+                .copied()
+                .filter(|source| source.gap_effect() == GapEffect::AlertsIfRepeated)
+                .filter(was_read)
                 .collect();
             self.last_unread = unread;
         }

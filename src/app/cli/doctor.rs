@@ -1,9 +1,10 @@
-//! `doctor`: try everything that a scan needs, and say how to fix what fails.
+//! The `doctor` command tries everything that a scan needs, and says how to fix what fails.
 
 use std::io::{self, Write};
 
 use anstyle::AnsiColor;
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
+use itertools::Itertools;
 
 use super::Exit;
 use super::output::Sink;
@@ -12,7 +13,7 @@ use crate::app::pipeline::{Inputs, Pipeline, Purpose, Store};
 use crate::app::settings::{Given, Settings};
 use crate::aws::collect::{Check, CollectError, Collector};
 use crate::aws::storage::{Location, Storage, StorageError};
-use crate::model::{Unread, Width};
+use crate::model::{Source, Unread, Width};
 use crate::state::FleetState;
 
 #[derive(clap::Args)]
@@ -62,7 +63,10 @@ async fn check_files(settings: &Settings, storage: &Storage) -> Vec<Check> {
                 .await
                 .map(|()| format!("{root} can be read and written; clusters in it: {count}"))
         };
-        checks.push(Check::once("state", tried.await.map_err(StorageError::into_unread)));
+        checks.push(Check::once(
+            Source::State.label(),
+            tried.await.map_err(StorageError::into_unread),
+        ));
     }
     if let Some(root) = &settings.reports {
         let tried = writable(root).await.map(|()| format!("{root} can be written"));
@@ -70,19 +74,21 @@ async fn check_files(settings: &Settings, storage: &Storage) -> Vec<Check> {
     }
     let inputs = Inputs::read(settings, storage).await;
     checks.extend(inputs.gaps.iter().map(|gap| {
-        Check::once(&gap.source.to_string(), Err(Unread::new(gap.kind, &gap.cause, &gap.fix)))
+        Check::once(gap.source.label(), Err(Unread::new(gap.kind, &gap.cause, &gap.fix)))
     }));
     checks
 }
 
-/// What passed in accounts and clusters is counted. What failed is listed once for each cause.
+/// Counts the checks that passed in accounts and clusters, and lists failures by cause.
 fn write(checks: &[Check], width: Width, out: &mut dyn Write) -> io::Result<()> {
     let label = |colour: AnsiColor, word: &str| {
         let style = colour.on_default().bold();
         format!("{style}{word:<4}{style:#}  ")
     };
-    let (ok, mut text) = (label(AnsiColor::Green, "ok"), String::new());
-    let (mut passed, mut failed) = (IndexMap::<_, usize>::new(), IndexMap::<_, Vec<_>>::new());
+    let ok = label(AnsiColor::Green, "ok");
+    let mut text = String::new();
+    let mut passed = IndexMap::<_, usize>::new();
+    let mut failed = IndexMap::<_, Vec<_>>::new();
     for check @ Check { subject, place, outcome, .. } in checks {
         match (outcome, place) {
             (Ok(proved), None) => text += &width.paragraph(&ok, &format!("{subject}: {proved}")),
@@ -91,18 +97,19 @@ fn write(checks: &[Check], width: Width, out: &mut dyn Write) -> io::Result<()> 
         }
     }
     if !passed.is_empty() {
-        let counts = passed.iter().map(|(subject, count)| format!("{subject} ({count})"));
-        text += &width.paragraph(&ok, &format!("passed, in this many places: {}", join(counts)));
+        let counts =
+            passed.iter().map(|(subject, count)| format!("{subject} ({count})")).join(", ");
+        text += &width.paragraph(&ok, &format!("passed, in this many places: {counts}"));
     }
     let is_essential = |all: &Vec<(&Check, _)>| all.iter().any(|(check, _)| check.essential);
     failed.sort_by_cached_key(|_, all| !is_essential(all));
     for (cause, all) in &failed {
         let (colour, word) =
             if is_essential(all) { (AnsiColor::Red, "FAIL") } else { (AnsiColor::Yellow, "warn") };
-        let subjects = join(all.iter().map(|(check, _)| check.subject.clone()));
+        let subjects = all.iter().map(|(check, _)| &check.subject).unique().join(", ");
         text += "\n";
         text += &width.paragraph(&label(colour, word), &format!("{subjects}: {cause}"));
-        let places = join(all.iter().filter_map(|(check, _)| check.place.clone()));
+        let places = all.iter().filter_map(|(check, _)| check.place.as_ref()).unique().join(", ");
         if !places.is_empty() {
             text += &width.paragraph("      in ", &places);
         }
@@ -112,9 +119,4 @@ fn write(checks: &[Check], width: Width, out: &mut dyn Write) -> io::Result<()> 
     }
     let passed = checks.iter().filter(|check| check.outcome.is_ok()).count();
     writeln!(out, "{text}\n{passed} of {} checks passed.", checks.len())
-}
-
-/// Each once.
-fn join(items: impl Iterator<Item = String>) -> String {
-    items.collect::<IndexSet<_>>().into_iter().collect::<Vec<_>>().join(", ")
 }

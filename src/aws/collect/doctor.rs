@@ -1,4 +1,4 @@
-//! `doctor`: one scan, listed as what works and what does not.
+//! Runs one scan for `doctor`, and lists which reads work and which do not.
 
 use std::time::Duration;
 
@@ -8,7 +8,9 @@ use jiff::Timestamp;
 use super::cluster_log::{self, ClusterLog};
 use super::{Collector, PreviousScan, cloudtrail};
 use crate::access::trust::Trust;
-use crate::model::{Account, AccountId, Cause, Cluster, OptionalSource, Snapshot, Source, Unread};
+use crate::model::{
+    Account, AccountId, Cause, Cluster, ClusterApi, OptionalSource, Snapshot, Source, Unread,
+};
 
 const ACCOUNTS_AT_ONCE: usize = 32;
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(30);
@@ -18,7 +20,7 @@ pub(crate) struct Check {
     pub subject: String,
     /// The account, Region or cluster, for a check that is made in each.
     pub place: Option<String>,
-    /// Why it does not work. If it does and has no place, what it showed.
+    /// The reason for a failure. A check that passed and has no place says what it found.
     pub outcome: Result<String, Unread>,
     /// Whether a failure hides who has access.
     pub essential: bool,
@@ -29,9 +31,14 @@ impl Check {
         Self { subject: subject.to_owned(), place: None, outcome, essential: true }
     }
 
-    fn at(place: &impl ToString, subject: &str, essential: bool, failure: Option<&Unread>) -> Self {
+    fn at(place: &impl ToString, source: Source, failure: Option<&Unread>) -> Self {
         let outcome = failure.cloned().map_or_else(|| Ok(String::new()), Err);
-        Self { subject: subject.to_owned(), place: Some(place.to_string()), outcome, essential }
+        Self {
+            subject: source.label().to_owned(),
+            place: Some(place.to_string()),
+            outcome,
+            essential: source.is_essential(),
+        }
     }
 }
 
@@ -44,9 +51,11 @@ impl Collector {
         let valid = format!("valid, for account {account} in partition {partition}");
         let mut checks = vec![Check::once("credentials", Ok(valid))];
         if let Some(organization) = &snapshot.organization {
-            let members = organization.current().map(|it| it.map_or(0, |it| it.members.len()));
+            let members = organization
+                .current()
+                .map(|read| read.map_or(0, |organization| organization.members.len()));
             let listed = members.map(|members| format!("accounts listed: {members}"));
-            checks.push(Check::once("organization", listed.map_err(Unread::clone)));
+            checks.push(Check::once(Source::Organization.label(), listed.map_err(Unread::clone)));
         }
         checks.extend(
             self.contexts.check_used().err().map(|why| Check::once("kubeconfig", Err(why))),
@@ -61,48 +70,52 @@ impl Collector {
         checks
     }
 
-    /// Those that the settings turn on. One role stands for all of Identity Center's.
+    /// Checks the authenticator log and Identity Center, if the settings turn them on. Looking up
+    /// one Identity Center role is enough to test the permissions.
     async fn check_review_sources(&self, snapshot: &Snapshot) -> Vec<Check> {
-        let is_wanted =
-            |it: &&Cluster| self.scope.unused_after.is_some() && it.details.value().is_some();
+        let is_wanted = |cluster: &&Cluster| {
+            self.scope.unused_after.is_some() && cluster.details.value().is_some()
+        };
         let logs = stream::iter(snapshot.clusters.iter().filter(is_wanted)).map(async |cluster| {
             let failure = self.check_sign_ins(cluster).await.err();
-            Check::at(&cluster.arn.short(), "authenticator log", false, failure.as_ref())
+            Check::at(&cluster.arn.short(), Source::SignIns, failure.as_ref())
         });
         let mut checks: Vec<_> = logs.buffered(ACCOUNTS_AT_ONCE).collect().await;
         if let Some(account) = self.scope.identity_center {
             let mut roles = Trust::exhaustive(snapshot).identity_center_roles();
             roles.truncate(1);
             let failure = self.read_directory(account, &roles, None).await.err();
-            checks.push(Check::at(&account, "Identity Center", false, failure.as_ref()));
+            checks.push(Check::at(&account, Source::IdentityCenter, failure.as_ref()));
         }
         checks
     }
 
     async fn check_account(&self, snapshot: &Snapshot, id: AccountId) -> Vec<Check> {
         let Some(account) = snapshot.accounts.get(&id) else { return Vec::new() };
-        let mut checks = vec![Check::at(&id, "account", true, account.unread.as_ref())];
+        let mut checks = vec![Check::at(&id, Source::Account, account.unread.as_ref())];
         if account.unread.is_some() {
             return checks;
         }
         checks.extend(check_regions(id, account));
-        checks.push(Check::at(&id, "IAM", false, account.iam.current().err()));
-        let clusters: Vec<_> = snapshot.clusters.iter().filter(|c| c.arn.account == id).collect();
+        checks.push(Check::at(&id, Source::Iam, account.iam.current().err()));
+        let clusters: Vec<_> =
+            snapshot.clusters.iter().filter(|cluster| cluster.arn.account == id).collect();
         checks.extend(Box::pin(self.check_attribution(id, &clusters)).await);
         checks.extend(clusters.into_iter().flat_map(check_cluster));
         checks
     }
 
-    /// A scan without state uses neither permission, so each is tried on one of the account's
-    /// clusters.
+    /// Tries the audit log and CloudTrail on one of the account's clusters, because a scan without
+    /// state reads neither.
     async fn check_attribution(&self, id: AccountId, clusters: &[&Cluster]) -> Vec<Check> {
         let retry = self.sessions.retry_until(None).at_most(LOOKUP_TIMEOUT);
         let wanted = |source| !self.scope.skip.contains(&source);
-        let check = |source, outcome: Result<(), Unread>| {
-            Check::at(&id, source, false, outcome.as_ref().err())
-        };
+        let check =
+            |source, outcome: Result<(), Unread>| Check::at(&id, source, outcome.as_ref().err());
         let mut checks = Vec::new();
-        let logged = clusters.iter().find(|c| c.details.value().is_some_and(|d| d.audit_logging));
+        let logged = clusters
+            .iter()
+            .find(|cluster| cluster.details.value().is_some_and(|details| details.audit_logging));
         if let Some(cluster) = logged.filter(|_| wanted(OptionalSource::AuditLog)) {
             let search = async {
                 let session = self.sessions.enter(id, retry).await?;
@@ -112,7 +125,7 @@ impl Collector {
                     .map_err(cluster_log::explain)?;
                 Ok(())
             };
-            checks.push(check("audit logs", search.await));
+            checks.push(check(Source::AuditLog, search.await));
         }
         if let Some(cluster) = clusters.first().filter(|_| wanted(OptionalSource::Cloudtrail)) {
             let search = async {
@@ -120,7 +133,7 @@ impl Collector {
                 cloudtrail::look_up(&session, &cluster.arn.region, Timestamp::now()).await?;
                 Ok(())
             };
-            checks.push(check("CloudTrail", search.await));
+            checks.push(check(Source::Cloudtrail, search.await));
         }
         checks
     }
@@ -128,28 +141,29 @@ impl Collector {
 
 fn check_regions(id: AccountId, account: &Account) -> Vec<Check> {
     let regions =
-        account.regions_unread.iter().map(|why| Check::at(&id, "Regions", true, Some(why)));
+        account.regions_unread.iter().map(|why| Check::at(&id, Source::Regions, Some(why)));
     let listings = account.regions.iter().map(|(region, listing)| {
-        Check::at(&format!("{id}/{region}"), "cluster listing", true, listing.current().err())
+        Check::at(&format!("{id}/{region}"), Source::Region, listing.current().err())
     });
     regions.chain(listings).collect()
 }
 
 fn check_cluster(cluster: &Cluster) -> Vec<Check> {
-    let rbac_failure = cluster.rbac.current().err();
-    let applies = |source| match (source, cluster.mode()) {
-        (Source::Cluster, _) => true,
+    let aws_auth_failure = cluster.aws_auth.current().err();
+    let applies = |source: Source, failure: Option<&Unread>| match (source, cluster.mode()) {
+        (Source::Cluster, _) | (Source::AwsAuth, Some(_)) => true,
         (_, None) => false,
-        (Source::AccessEntries | Source::Capabilities, Some(mode)) => mode.uses_entries(),
-        // With the same cause as aws-auth, it has the same fix.
-        (Source::Rbac, _) => {
-            rbac_failure.is_none() || rbac_failure != cluster.aws_auth.current().err()
-        }
-        _ => true,
+        (_, Some(mode)) => match source.cluster_api() {
+            Some(ClusterApi::EksWithEntries) => mode.uses_entries(),
+            // A failure that aws-auth shares has the same fix, so it is listed once.
+            Some(ClusterApi::Kubernetes) => failure.is_none() || failure != aws_auth_failure,
+            Some(ClusterApi::Eks) | None => true,
+        },
     };
-    let checks = cluster.sources().filter(|status| applies(status.source)).map(|status| {
-        let essential = cluster.is_essential(status.source);
-        Check::at(&cluster.arn.short(), status.label, essential, status.unread)
+    let tried = cluster.sources().filter(|status| applies(status.source, status.unread));
+    let checks = tried.map(|status| Check {
+        essential: cluster.is_essential(status.source),
+        ..Check::at(&cluster.arn.short(), status.source, status.unread)
     });
     checks.collect()
 }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::alert_group::{AlertGroup, Transition};
 use super::incident;
-use crate::model::{Closure, Source, Subject, stable_id};
+use crate::model::{Closure, Subject, stable_id};
 use crate::output::message::console;
 use crate::output::message::content::{Link, Locations, Message, Part, Tone};
 use crate::output::message::text::{count, line};
@@ -103,7 +103,7 @@ impl<'a> SharedCause<'a> {
                     Transition::OpenedAndResolved => "Temporarily could not read",
                     Transition::Resolved => "Can now read",
                 };
-                format!("{status} {}", unread_source(gap.source, &self.extent()))
+                format!("{status} {}", gap.source.phrase(&self.extent()))
             }
         };
         line(&title, 200)
@@ -218,32 +218,6 @@ impl<'a> SharedCause<'a> {
         words.extend(Some(group.what_happened()).filter(|own| *own != self.worst.what_happened()));
         words.join(". ")
     }
-}
-
-/// Completes "Cannot read …".
-fn unread_source(source: Source, place: &str) -> String {
-    let thing = match source {
-        Source::Account | Source::Cluster => return place.to_owned(),
-        Source::Organization => return "the organization's accounts".to_owned(),
-        Source::Regions => "the enabled Regions",
-        Source::Region => "the clusters",
-        Source::AccessEntries => "the access entries",
-        Source::AwsAuth => "aws-auth",
-        Source::NodeGroups => "the node groups",
-        Source::FargateProfiles => "the Fargate profiles",
-        Source::Capabilities => "the capabilities",
-        Source::Rbac => "RBAC",
-        Source::Iam => "IAM",
-        Source::Declared => "declared access",
-        Source::Plan => "the plan",
-        Source::Snapshot => "a snapshot",
-        Source::AuditLog => "the audit log",
-        Source::Cloudtrail => "CloudTrail",
-        Source::SignIns => "the authenticator log",
-        Source::IdentityCenter => "Identity Center",
-        Source::State => "the stored history",
-    };
-    format!("{thing} in {place}")
 }
 
 pub(super) fn latest(causes: &[SharedCause]) -> Option<Timestamp> {
