@@ -5,11 +5,14 @@ mod excerpt;
 mod grouping;
 mod html;
 mod markdown;
+mod rule_doc;
 mod sarif;
 #[cfg(test)]
 mod tests;
 mod text;
 mod wording;
+
+pub(crate) use rule_doc::RuleDoc;
 
 use std::io::{self, BufWriter, Write};
 
@@ -26,14 +29,6 @@ word_enum! { "lowercase",
         Markdown,
         Html,
     }
-}
-
-/// What SARIF and HTML say about a rule.
-#[derive(Debug, Clone)]
-pub(crate) struct RuleDoc {
-    pub id: &'static str,
-    pub title: &'static str,
-    pub explanation: String,
 }
 
 /// Streams a sorted report to `out`. Text always carries colours, for the caller to strip.

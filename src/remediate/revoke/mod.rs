@@ -2,6 +2,7 @@
 
 mod cluster;
 mod commands;
+mod part;
 mod person;
 mod rows;
 #[cfg(test)]
@@ -10,9 +11,9 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use serde::Serialize;
 
 use self::cluster::ClusterPlanner;
+pub(crate) use self::part::Part;
 use crate::access::Decision;
 use crate::access::trust::AssumerKind;
 use crate::access::who::{AccessRow, Answer, NotCovered, Question, Sought, answer_exactly};
@@ -27,34 +28,6 @@ pub(crate) struct Revocation {
     pub parts: Vec<Part>,
     pub not_covered: Vec<NotCovered>,
     pub gaps: Vec<Gap>,
-}
-
-/// What to do in one cluster, in Identity Center, or to one role. The fields are public.
-#[derive(Debug, Serialize)]
-pub(crate) struct Part {
-    /// The ARN of the cluster, the instance or the role.
-    pub place: String,
-    /// The clusters to which it ends access.
-    pub clusters: Vec<ClusterArn>,
-    pub has: Vec<String>,
-    pub warnings: Vec<String>,
-    /// In order.
-    pub steps: Vec<String>,
-    /// The resources, or failing that the tools, that would bring the access back.
-    pub declared_in: Vec<String>,
-    /// The lines of one shell command, which stops at the first failure. It may do only some steps.
-    pub commands: Vec<String>,
-    /// Whether, on the model, the commands leave it no access and change nobody else's.
-    pub is_revoked: Decision,
-    pub result: String,
-}
-
-impl Part {
-    fn new(place: &impl ToString, clusters: Vec<ClusterArn>) -> Self {
-        let (has, warnings, steps, declared_in, commands, result) = Default::default();
-        let (place, is_revoked) = (place.to_string(), Decision::Unknown);
-        Self { place, clusters, has, warnings, steps, declared_in, commands, is_revoked, result }
-    }
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
