@@ -1,4 +1,7 @@
 //! Fits text to a terminal. Lines break at spaces only, so that a name can be copied whole.
+//!
+//! Never pass a command through here. A command must stay on one line to be safe to paste, and the
+//! terminal wraps a long line itself.
 
 use textwrap::core::display_width;
 use textwrap::{Options, WordSeparator, WordSplitter};
@@ -8,11 +11,9 @@ use super::text_safety::printable;
 /// Longer lines of prose are hard to read, however wide the terminal.
 const PROSE: usize = 100;
 const NARROWEST: usize = 40;
-/// Any other line of a fix may be YAML, which a break would damage.
-const PROGRAMS: [&str; 6] =
-    ["aws ", "{ aws ", "eks-access-auditor ", "kubectl ", "printf ", "terraform "];
 
-/// The default is for a file or a pipe, where only prose is wrapped, so that `grep` finds whole rows.
+/// The width of the output. The default is for a file or a pipe. There only prose is wrapped, so
+/// that `grep` finds whole rows.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Width(Option<usize>);
 
@@ -25,19 +26,20 @@ impl Width {
         self.0
     }
 
-    /// What is left beside a margin.
+    /// Returns the width that is left beside a margin.
     pub(crate) fn less(self, margin: usize) -> Self {
         Self(self.0.map(|columns| columns.saturating_sub(margin)))
     }
 
-    /// Prose that hangs from `lead`. The text cannot end a line itself.
+    /// Wraps prose after `lead`, and indents the later lines as far as `lead` is wide. Line breaks
+    /// in `text` are escaped.
     pub(crate) fn paragraph(self, lead: &str, text: &str) -> String {
         let columns = self.0.map_or(PROSE, |columns| columns.min(PROSE));
         self.hang(columns, lead, display_width(lead), &printable(text))
     }
 
-    /// Wraps each line that is too long, under its own indentation. The lines may have colours, and
-    /// must be printable otherwise.
+    /// Wraps each line that is too long, and keeps its indentation. Colour codes pass through, so
+    /// the caller must already have made any outside text printable.
     pub(crate) fn lines(self, text: &str) -> String {
         let fit = |line: &str| match self.0 {
             Some(columns) if display_width(line) > columns => {
@@ -61,7 +63,7 @@ impl Width {
         lines.iter().map(|line| self.outdent(line) + "\n").collect()
     }
 
-    /// A long name gets the room of its margin, rather than be split by the terminal.
+    /// Moves a long name left into the margin, so that the terminal does not split it.
     fn outdent(self, line: &str) -> String {
         let (Some(columns), Some((head, name))) = (self.0, line.rsplit_once(' ')) else {
             return line.to_owned();
@@ -70,68 +72,13 @@ impl Width {
         if display_width(line) <= columns || spare == 0 {
             return line.to_owned();
         }
-        let label = Some(head.trim_end()).filter(|it| !it.is_empty());
-        format!("{}{:spare$}{name}", label.map(|it| format!("{it}\n")).unwrap_or_default(), "")
+        let label = Some(head.trim_end()).filter(|label| !label.is_empty());
+        format!(
+            "{}{:spare$}{name}",
+            label.map(|label| format!("{label}\n")).unwrap_or_default(),
+            ""
+        )
     }
-
-    /// An item of a list: prose, or a command that must stay fit to paste.
-    pub(crate) fn item(self, lead: &str, text: &str) -> String {
-        if !is_shell(text) {
-            return self.paragraph(lead, text);
-        }
-        let lines = self.command(lead.len(), text);
-        format!("{lead}{}\n", lines.join(&format!("\n{:1$}", "", lead.len())))
-    }
-
-    /// One line of a fix, continued with backslashes where a shell reads it the same.
-    pub(crate) fn command(self, margin: usize, command: &str) -> Vec<String> {
-        let command = printable(command);
-        let is_too_long = |room: &usize| is_shell(&command) && display_width(&command) > *room;
-        let room = self.less(margin).0.filter(is_too_long);
-        let Some(room) = room else { return vec![command.into_owned()] };
-        let (mut lines, mut line) = (Vec::new(), String::new());
-        let words = shell_words(&command);
-        // A flag stays with its value, if the two fit a line.
-        let is_pair = |flag: &&str, value: &&str| {
-            flag.starts_with("--")
-                && !value.starts_with('-')
-                && flag.len() + value.len() + 5 <= room
-        };
-        for word in words.chunk_by(is_pair).map(|pair| pair.join(" ")) {
-            if line.is_empty() {
-                line = word;
-            } else if display_width(&line) + display_width(&word) + 3 <= room {
-                line.extend([" ", &word]);
-            } else {
-                lines.push(std::mem::replace(&mut line, format!("  {word}")) + " \\");
-            }
-        }
-        lines.push(line);
-        lines
-    }
-}
-
-fn is_shell(line: &str) -> bool {
-    // Quotes start anew inside a substitution, which `shell_words` does not follow.
-    PROGRAMS.iter().any(|program| line.starts_with(program)) && !line.contains("\"$(")
-}
-
-/// Splits at the spaces that are outside quotes and before any comment, and keeps the quotes.
-fn shell_words(command: &str) -> Vec<&str> {
-    let (mut words, mut start) = (Vec::new(), 0);
-    for (at, _) in command.match_indices(' ') {
-        let word = &command[start..at];
-        if word.starts_with('#') {
-            break;
-        }
-        // An open quote or a final backslash does not parse.
-        if shlex::split(word).is_some() {
-            words.push(word);
-            start = at + 1;
-        }
-    }
-    words.push(&command[start..]);
-    words
 }
 
 #[cfg(test)]
@@ -155,17 +102,5 @@ mod tests {
         assert_eq!(Width::default().lines(&row), row);
         let wrapped = Width::of_terminal(40).lines(&row);
         assert_eq!(wrapped, "  word word word word word word word\n    word word word\n");
-    }
-
-    #[test]
-    fn a_wrapped_command_has_the_same_words() {
-        let command = r#"aws eks x --a 'b c  d e f g h i j k l m n o p q r s t u' "v \" w" x\ y --z 1 # and a long comment"#;
-        let lines = Width::of_terminal(40).command(4, command);
-        assert!(lines.len() > 3, "{lines:?}");
-        let words = |text: &str| shlex::split(text).unwrap();
-        assert_eq!(words(&lines.join("\n").replace("\\\n", "")), words(command));
-
-        let yaml = format!("    - {}", ["word"; 20].join(" "));
-        assert_eq!(Width::of_terminal(40).command(4, &yaml), [yaml]);
     }
 }

@@ -55,7 +55,7 @@ impl Part {
             width
                 .paragraph("  ", &format!("Remove it from the code too, or it comes back: {place}"))
         };
-        let lines = self.commands.iter().flat_map(|command| width.command(4, command));
+        let lines = self.commands.iter().map(|command| printable(command));
         let commands: String = lines.map(|line| ["    ", &line, "\n"].concat()).collect();
         [
             width.paragraph("", &self.place),

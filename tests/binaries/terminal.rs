@@ -61,11 +61,17 @@ fn doctor_lists_each_failure_under_its_cause_and_counts_the_rest() {
 }
 
 #[test]
-fn text_fits_80_columns_and_splits_no_name() {
+fn text_fits_80_columns_and_splits_no_name_or_command() {
     let fake = Fake::start();
     fake.cli("demo --save-snapshot s.json").run().exits(0);
     fake.cli("audit s.json --state state").run().exits(1);
     fake.write("plan.json", repo_file("tests/fixtures/terraform/revert.plan.json"));
+    let is_command = |line: &str| {
+        let programs =
+            ["aws ", "{ aws ", "eks-access-auditor ", "kubectl ", "printf ", "terraform "];
+        programs.iter().any(|program| line.trim_start_matches([' ', '-']).starts_with(program))
+    };
+    let mut long_commands = 0;
     for command in [
         "demo",
         "who --snapshot s.json",
@@ -82,8 +88,17 @@ fn text_fits_80_columns_and_splits_no_name() {
     ] {
         let narrow = fake.cli(command).env("COLUMNS", "80").run();
         let narrow = narrow.stdout + &narrow.stderr;
+        let piped = fake.cli(command).run();
+        let piped_lines: BTreeSet<_> = piped.stdout.lines().chain(piped.stderr.lines()).collect();
+        for line in narrow.lines().filter(|line| is_command(line) && line.ends_with('\\')) {
+            assert!(piped_lines.contains(line), "{command} breaks a command:\n{line}");
+        }
         for line in narrow.lines().filter(|line| line.chars().count() > 80) {
-            let words = shlex::split(line.trim_end_matches('\\')).map_or(0, |words| words.len());
+            if is_command(line) && piped_lines.contains(line) {
+                long_commands += 1;
+                continue;
+            }
+            let words = shlex::split(line).map_or(0, |words| words.len());
             assert_eq!(words, 1, "{command} has a line that could be wrapped:\n{line}");
         }
         let arns = |text: &str| -> BTreeSet<String> {
@@ -92,6 +107,7 @@ fn text_fits_80_columns_and_splits_no_name() {
             let words = prose.flat_map(str::split_whitespace).filter(|it| it.starts_with("arn:"));
             words.map(|it| it.trim_end_matches([';', ',']).to_owned()).collect()
         };
-        assert_eq!(arns(&narrow), arns(&fake.cli(command).run().stdout), "{command}");
+        assert_eq!(arns(&narrow), arns(&piped.stdout), "{command}");
     }
+    assert!(long_commands > 0, "no command was longer than the terminal");
 }

@@ -124,7 +124,7 @@ impl Page<'_> {
     }
 
     fn commands(&mut self, margin: usize, commands: &[String]) -> io::Result<()> {
-        let mut lines = commands.iter().flat_map(|command| self.width.command(margin, command));
+        let mut lines = commands.iter().map(|command| printable(command));
         lines.try_for_each(|line| writeln!(self.out, "{:margin$}{COMMAND}{line}{COMMAND:#}", ""))
     }
 

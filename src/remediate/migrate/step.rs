@@ -6,6 +6,9 @@ use super::plan::{Plan, StaleEntry, StaleReason};
 use crate::access::Grant;
 use crate::model::{AccessEntry, Binding, Mode};
 
+const BACK_UP: &str =
+    "kubectl --namespace kube-system get configmap aws-auth --output yaml > aws-auth.yaml";
+
 /// In the order in which they are taken.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::VariantArray)]
 #[serde(rename_all = "kebab-case")]
@@ -28,7 +31,23 @@ pub(crate) struct Step {
     pub action: Action,
     pub title: &'static str,
     pub one_way: bool,
-    pub details: Vec<String>,
+    pub details: Vec<Detail>,
+}
+
+/// One line of a step. In JSON, both kinds are plain strings.
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub(crate) enum Detail {
+    Text(String),
+    /// A shell command, which is never wrapped.
+    Command(String),
+}
+
+impl Detail {
+    pub(super) fn as_str(&self) -> &str {
+        let (Self::Text(line) | Self::Command(line)) = self;
+        line
+    }
 }
 
 impl Action {
@@ -62,15 +81,12 @@ impl Plan {
     }
 
     /// Empty if the plan does not need the action.
-    fn details(&self, action: Action) -> Vec<String> {
+    fn details(&self, action: Action) -> Vec<Detail> {
         let group = self.temporary_group.iter();
-        match action {
-            Action::BackUp => only_if(
-                self.aws_auth.is_some(),
-                [
-                    "kubectl --namespace kube-system get configmap aws-auth --output yaml > aws-auth.yaml",
-                ],
-            ),
+        let texts = match action {
+            Action::BackUp => {
+                return self.aws_auth.iter().map(|_| Detail::Command(BACK_UP.to_owned())).collect();
+            }
             Action::EnableEntries => self.enabling_entries(),
             Action::Bind => {
                 let temporary = group.map(|group| {
@@ -106,7 +122,8 @@ impl Plan {
                 ],
             ),
             Action::SwitchToApi => vec!["From then on aws-auth grants nothing.".to_owned()],
-        }
+        };
+        texts.into_iter().map(Detail::Text).collect()
     }
 
     pub(super) fn by_hand_details(&self) -> Vec<String> {

@@ -3,8 +3,10 @@
 use super::Plan;
 use super::change::MigrationEffect;
 use super::plan::MissingEvidence;
+use super::step::Detail;
 use super::usage::{Usage, UsedMapping};
 use crate::model::report::Migration;
+use crate::model::text_safety::printable;
 use crate::model::{Mode, Width};
 
 pub(super) fn section(title: &str, items: impl IntoIterator<Item = String>) -> String {
@@ -43,21 +45,23 @@ impl Plan {
         }
         let steps = (1..).zip(self.steps()).map(|(number, step)| {
             let warning = if step.one_way { " (ONE-WAY: it cannot be undone)" } else { "" };
-            let details: String = step.details.iter().map(|d| width.item("     - ", d)).collect();
-            format!("{number:>3}. {}{warning}\n{details}", step.title)
+            let details = step.details.iter().map(|detail| match detail {
+                Detail::Text(text) => width.paragraph("     - ", text),
+                Detail::Command(command) => format!("     - {}\n", printable(command)),
+            });
+            let title = width.lines(&format!("{number:>3}. {}{warning}", step.title));
+            title + &details.collect::<String>()
         });
-        let sections = [
+        let opening = [
             head,
             blockers(width, today),
             section(
                 "Missing evidence",
                 today.unknowns.iter().map(|unknown| bullet(width, unknown)),
             ),
-            section("Steps", steps),
-            self.differences(width),
-            usage(width, self.usage.as_ref()),
         ];
-        width.lines(&sections.concat())
+        let closing = self.differences(width) + &usage(width, self.usage.as_ref());
+        [width.lines(&opening.concat()), section("Steps", steps), width.lines(&closing)].concat()
     }
 
     /// The warnings at the top of all generated code, for a reader who has not seen the plan.

@@ -73,7 +73,8 @@ fn calls(plan: &Plan, step: &Step) -> Vec<String> {
             .map(move |entry| call(function, &json!({ "principalArn": entry.principal })))
     };
     let plain = |line: &str| std::iter::once(line.to_owned());
-    let advice = step.details.iter().map(|line| call("say_json", &printable(line).into()));
+    let advice =
+        step.details.iter().map(|detail| call("say_json", &printable(detail.as_str()).into()));
     match step.action {
         Action::BackUp => plain("back_up_aws_auth").collect(),
         Action::EnableEntries => {

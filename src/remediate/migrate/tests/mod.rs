@@ -15,7 +15,9 @@ use super::step::Action;
 use super::{Plan, verdict};
 use crate::access::Access;
 use crate::model::report::Verdict;
-use crate::model::{Cause, Cluster, Mode, Principal, PrincipalKey, Reading, Snapshot, Unread};
+use crate::model::{
+    Cause, Cluster, Mode, Principal, PrincipalKey, Reading, Snapshot, Unread, Width,
+};
 use crate::testing::{Row, bind, dual, role};
 
 fn for_many(cases: u32, test: impl Fn(Cluster, Snapshot)) {
@@ -196,6 +198,19 @@ fn rows_that_do_not_load_block_the_move_and_are_never_erased() {
         assert!(plan.trimmed_aws_auth.is_none() && !plan.can_finish(), "{text}");
         assert!(plan.by_hand[0].fix.starts_with(&format!("Repair {key}")), "{text}");
     }
+}
+
+#[test]
+fn a_narrow_terminal_wraps_a_plans_text_but_not_its_command() {
+    let fleet = dual("prod").row(Row::admin(&role("Ops"))).snapshot();
+    let text = Plan::make(&fleet.clusters[0], &fleet).unwrap().text(Width::of_terminal(40));
+    let is_too_long = |line: &&str| line.len() > 40 && line.trim().contains(' ');
+    assert_eq!(
+        Vec::from_iter(text.lines().filter(is_too_long).filter(|line| !line.contains("arn:"))),
+        [
+            "     - kubectl --namespace kube-system get configmap aws-auth --output yaml > aws-auth.yaml"
+        ]
+    );
 }
 
 #[test]
