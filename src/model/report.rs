@@ -350,9 +350,24 @@ pub(crate) struct Holder {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct AdminRoute {
-    /// `admin`, `can become admin` or `may be admin`.
-    pub level: Cow<'static, str>,
+    pub level: AdminLevel,
     pub steps: Vec<String>,
+}
+
+/// How close a principal is to cluster admin. The roster lists admins in this order.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
+pub(crate) enum AdminLevel {
+    #[serde(rename = "admin")]
+    #[strum(to_string = "admin")]
+    Admin,
+    #[serde(rename = "can become admin")]
+    #[strum(to_string = "can become admin")]
+    CanBecomeAdmin,
+    #[serde(rename = "may be admin")]
+    #[strum(to_string = "may be admin")]
+    MayBeAdmin,
 }
 
 /// One principal's aws-auth row and access entry, each described in a line.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::access::trust::{Assumer, AssumerKind};
 use crate::access::who::{AccessRow, Holders, Holding, Level};
 use crate::access::{Access, Decision, LastUse};
-use crate::model::report::{AdminRoute, Holder, Roster};
+use crate::model::report::{AdminLevel, AdminRoute, Holder, Roster};
 use crate::model::{Cluster, Snapshot, Unread};
 
 /// A permission set may be assigned to everyone, in every cluster.
@@ -27,7 +27,7 @@ pub(super) fn roster(
         all.rows.iter().filter(|row| !all.holding(row, &Level::Any).is_some_and(|it| it.is_usual));
     let mut holders: Vec<_> =
         listed.map(|row| holder(row, all.holding(row, &Level::Admin))).collect();
-    holders.sort_by_key(|it| (it.admin.is_none(), it.admin.as_ref().map(|it| it.level.clone())));
+    holders.sort_by_key(|row| (row.admin.is_none(), row.admin.as_ref().map(|route| route.level)));
     Roster { holders, missing: all.missing(&Level::Admin) }
 }
 
@@ -68,9 +68,9 @@ fn admin_route(row: &AccessRow, Holding { is_certain, reasons, route, .. }: Hold
     match (is_certain, route) {
         (true, None) => {
             let steps = vec![format!("{}: {}", row.source(), reasons.join(", "))];
-            AdminRoute { level: "admin".into(), steps }
+            AdminRoute { level: AdminLevel::Admin, steps }
         }
-        (true, Some(_)) => AdminRoute { level: "can become admin".into(), steps: reasons },
-        (false, _) => AdminRoute { level: "may be admin".into(), steps: reasons },
+        (true, Some(_)) => AdminRoute { level: AdminLevel::CanBecomeAdmin, steps: reasons },
+        (false, _) => AdminRoute { level: AdminLevel::MayBeAdmin, steps: reasons },
     }
 }

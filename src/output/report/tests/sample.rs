@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 
 use crate::model::report::{
-    AccountSummary, AdminRoute, Blocker, ClusterSummary, Compliance, CopyNote, Coverage, Holder,
-    Loaded, Migration, PlannedChange, PolicyResult, PolicySummary, PrincipalSummary, Report,
-    Roster, Stage, Verdict,
+    AccountSummary, AdminLevel, AdminRoute, Blocker, ClusterSummary, Compliance, CopyNote,
+    Coverage, Holder, Loaded, Migration, PlannedChange, PolicyResult, PolicySummary,
+    PrincipalSummary, Report, Roster, Stage, Verdict,
 };
 use crate::model::{
     Author, AuthorSource, Cause, ClusterArn, Confidence, Evidence, Excerpt, Finding, Gap, Mode,
@@ -121,7 +121,7 @@ impl Sample<'_> {
             level: "can become admin".into(),
             rights: self.text("edit in shop"),
             admin: Some(AdminRoute {
-                level: "can become admin".into(),
+                level: AdminLevel::CanBecomeAdmin,
                 steps: vec![self.text("1. Create a pod")],
             }),
             behind: (1..=6).map(|n| self.text(&format!("person{n}@example.com"))).collect(),
