@@ -105,6 +105,8 @@ fn what_is_not_a_manifest_is_named_for_what_it_is() {
         assert_eq!(refused.stdout, "");
     }
     lint(*b"data: caf\xe9").exits(2).complains("save it as UTF-8");
+    let unmarked: Vec<u8> = manifest(row).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    lint(unmarked).exits(2).complains("UTF-16 without a byte order mark; save it as UTF-8");
 }
 
 #[test]

@@ -67,6 +67,7 @@ fn a_wrong_config_is_refused_before_any_call() {
         ("org: true\n---\norg: false", "one YAML document"),
         (&format!("org: {}{}", "[".repeat(100), "]".repeat(100)), "plainly"),
         ("- org", "auditor.yaml"),
+        ("#\0\n\0o\0r\0g\0:\0", "UTF-16 without a byte order mark"),
     ] {
         fake.write("auditor.yaml", config);
         fake.cli("scan --config auditor.yaml").run().exits(2).complains(complaint);

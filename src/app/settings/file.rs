@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::options::{AlertOptions, AuditOptions, CredentialOptions, ScanOptions, ShardOptions};
+use crate::parse::text::refuse_nul;
 use crate::rules::policy::{Policy, PolicyOptions};
 use crate::state::config::{Overrides, RouteOptions};
 
@@ -36,6 +37,7 @@ impl ConfigFile {
     pub(super) const MAX_BYTES: u64 = 1 << 20;
 
     pub(crate) fn parse(text: &str) -> Result<Self, String> {
+        refuse_nul(text).map_err(|error| error.to_string())?;
         let keys: Option<BTreeMap<String, Option<IgnoredAny>>> = part(text)?;
         let Some(keys) = keys else {
             return Ok(Self { policies: Some(Vec::new()), ..Self::default() });

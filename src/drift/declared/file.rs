@@ -33,6 +33,7 @@ fn parse(name: &str, bytes: &[u8]) -> Result<Document, FileError> {
         return Err(FileError::BinaryPlan);
     }
     let text = text::decode(bytes)?;
+    text::refuse_nul(&text)?;
     let is_yaml = has_extension(name, &["yaml", "yml"]);
     let is_state = has_extension(name, &["tfstate"]);
     if text.trim().is_empty() {

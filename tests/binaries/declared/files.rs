@@ -68,6 +68,16 @@ fn a_state_saved_by_windows_reads_like_any_other() {
 }
 
 #[test]
+fn utf_16_without_a_byte_order_mark_is_not_skipped_in_a_folder() {
+    let fake = Fake::start();
+    fake.write("code/terraform.tfstate", real("auth.tfstate"));
+    let unmarked: Vec<u8> = "mapRoles: []\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    fake.write("code/aws-auth.yaml", unmarked);
+    let refused = fake.cli("scan --declared code").run().exits(2).complains("aws-auth.yaml");
+    refused.complains("UTF-16 without a byte order mark; save it as UTF-8");
+}
+
+#[test]
 fn folders_and_prefixes_are_read_without_their_clutter() {
     let stale = state(&[Resource::kubectl(&[])]).to_string();
     let files = [

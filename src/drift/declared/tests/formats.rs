@@ -57,6 +57,23 @@ fn each_format_matches_its_cluster_and_shows_each_difference() {
 }
 
 #[test]
+fn utf_16_needs_its_byte_order_mark_and_is_never_skipped() {
+    for (name, _) in FILES {
+        let text = source(name);
+        for order in [u16::to_le_bytes, u16::to_be_bytes] {
+            let encode = |text: &str| text.encode_utf16().flat_map(order).collect::<Vec<_>>();
+            let marked = Document::parse(name, &encode(&format!("\u{feff}{text}"))).unwrap();
+            assert_eq!(marked, Document::parse(name, text.as_bytes()).unwrap());
+            let error = Document::parse(name, &encode(&text)).unwrap_err().to_string();
+            assert!(
+                error.contains("UTF-16 without a byte order mark; save it as UTF-8"),
+                "{error}"
+            );
+        }
+    }
+}
+
+#[test]
 fn no_secret_reaches_an_extract() {
     for (name, _) in FILES {
         let text = source(name);

@@ -1,6 +1,7 @@
 //! Why a file has no usable aws-auth, and what it is if it is not YAML.
 
 use crate::parse::aws_auth::cause::{cause_on_line, lines_until};
+use crate::parse::text::NotText;
 use crate::parse::yaml::{OverLimit, Span, SyntaxError};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -34,6 +35,8 @@ pub(crate) enum ManifestError {
     Describe,
     #[error("invalid YAML at {error}. {advice}")]
     Syntax { error: SyntaxError, advice: String },
+    #[error(transparent)]
+    NotText(#[from] NotText),
     #[error(transparent)]
     OverLimit(#[from] OverLimit),
 }

@@ -11,6 +11,7 @@ use std::collections::BTreeMap;
 use super::problem::{Mistake, quote};
 use super::{DataKey, Loss, Problem, Span, check_size, is_blank};
 use crate::model::ConfigMap;
+use crate::parse::text::refuse_nul;
 use crate::parse::yaml::{self, Node};
 pub(crate) use error::ManifestError;
 use select::Found;
@@ -31,6 +32,7 @@ pub(crate) struct Manifest {
 
 /// Every aws-auth in the file, in order. There is at least one.
 pub(crate) fn read(text: &str) -> Result<Vec<Manifest>, ManifestError> {
+    refuse_nul(text)?;
     let documents = yaml::documents(text).and_then(|documents| {
         documents.iter().try_for_each(yaml::check_convertible)?;
         Ok(documents)

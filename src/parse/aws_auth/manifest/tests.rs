@@ -167,6 +167,14 @@ fn a_file_that_is_not_yaml_is_named() {
 }
 
 #[test]
+fn utf_16_without_a_byte_order_mark_is_refused_and_is_no_template() {
+    let bytes = fixture!("export.yaml").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let file = String::from_utf8(bytes).unwrap();
+    assert!(read(&file).unwrap_err().to_string().contains("UTF-16 without a byte order mark"));
+    assert!(!is_template(&file));
+}
+
+#[test]
 fn placeholders_and_live_mistakes_are_not_called_templates() {
     let tags = |metadata: &str, rows: &str| {
         let auth = only(&format!("{HEAD}{metadata}data:\n  mapRoles: |\n    {rows}\n")).1;
