@@ -7,15 +7,32 @@ use crate::parse::yaml::{Node, Style, SyntaxError};
 
 const FIELDS: [&str; 4] = ["rolearn:", "userarn:", "username:", "groups:"];
 
-/// A tag, what went wrong, and the fix.
-pub(super) type Diagnosis = (&'static str, &'static str, &'static str);
+#[derive(Clone, Copy)]
+pub(super) struct Diagnosis {
+    /// The [`Mistake::tag`].
+    tag: &'static str,
+    pub cause: &'static str,
+    pub fix: &'static str,
+    /// Whether it makes sense for any YAML, such as a whole manifest, and not only for rows.
+    pub fits_any_yaml: bool,
+}
 
-const ODD_SPACE: Diagnosis = (
+impl Diagnosis {
+    const fn of_yaml(tag: &'static str, cause: &'static str, fix: &'static str) -> Self {
+        Self { tag, cause, fix, fits_any_yaml: true }
+    }
+
+    const fn of_rows(tag: &'static str, cause: &'static str, fix: &'static str) -> Self {
+        Self { tag, cause, fix, fits_any_yaml: false }
+    }
+}
+
+const ODD_SPACE: Diagnosis = Diagnosis::of_yaml(
     "odd-space",
     "A non-breaking or invisible space, as pasted from a web page, is not a space to YAML.",
     "Retype the blanks as ordinary spaces.",
 );
-const TEMPLATE: Diagnosis = (
+const TEMPLATE: Diagnosis = Diagnosis::of_rows(
     "template",
     "This looks like a template that was never rendered.",
     "Render the template, and apply its output.",
@@ -23,7 +40,7 @@ const TEMPLATE: Diagnosis = (
 
 pub(super) fn syntax_error(key: DataKey, text: &str, error: &SyntaxError) -> Mistake {
     let (line, earlier) = lines_until(text, error.span);
-    let (tag, cause, fix) = cause_on_line(line, &earlier).unwrap_or((
+    let Diagnosis { tag, cause, fix, .. } = cause_on_line(line, &earlier).unwrap_or(Diagnosis::of_rows(
         "syntax",
         "This line or the one before it may be wrongly indented, or lack a colon, quote or bracket.",
         "Line up the fields of each item, and quote values that hold punctuation.",
@@ -48,11 +65,11 @@ pub(super) fn cause_on_line(line: &str, earlier: &[&str]) -> Option<Diagnosis> {
     let is_field = FIELDS.iter().any(|field| content.starts_with(field));
     let has_fields = FIELDS.iter().filter(|field| line.contains(*field)).count() > 1;
     Some(if line.chars().take_while(|c| c.is_whitespace() || *c == '-').any(|c| c == '\t') {
-        ("tab", "The line is indented with a tab.", "Indent with spaces.")
+        Diagnosis::of_yaml("tab", "The line is indented with a tab.", "Indent with spaces.")
     } else if has_odd_space(line) || has_odd_space(previous) {
         ODD_SPACE
     } else if line.contains("\\n") {
-        (
+        Diagnosis::of_rows(
             "escaped-line-breaks",
             "It holds the two characters `\\n` where line breaks were meant.",
             "Write real line breaks, in a `|` block.",
@@ -60,37 +77,37 @@ pub(super) fn cause_on_line(line: &str, earlier: &[&str]) -> Option<Diagnosis> {
     } else if is_template(content) {
         TEMPLATE
     } else if value.starts_with("{{") || (line.contains("{{") && line.contains('[')) {
-        (
+        Diagnosis::of_yaml(
             "unquoted-braces",
             "Without quotes, `{{` opens a map.",
             "Quote the value, as in `\"{{SessionName}}\"`.",
         )
     } else if DataKey::ALL.iter().any(|key| content.starts_with(key.as_str())) {
-        (
+        Diagnosis::of_rows(
             "nested-data-key",
             "Another data key is indented so far that it became part of this one.",
             "Indent it less, so that it is a key of `data`.",
         )
     } else if has_fields && !line.contains('{') {
-        (
+        Diagnosis::of_rows(
             "folded",
             "Several fields are on one line, as a `>` block or a missing `|` leaves them.",
             "Put each field on a line of its own, in a `|` block.",
         )
     } else if is_field && first_dash.is_some_and(|dash| indent(dash) == indent(line)) {
-        (
+        Diagnosis::of_rows(
             "field-level-with-dash",
             "A field is level with the dash of its item.",
             "Indent the field to line up with the text after the dash, or start an item with `- `.",
         )
     } else if content.starts_with("- ") && first_dash.is_none() && !previous.is_empty() {
-        (
+        Diagnosis::of_rows(
             "missing-dash",
             "The text before this item is not an item.",
             "Start every item with `- `, the first one too.",
         )
     } else if value.starts_with(['*', '@', '`', '%', '&', '!']) {
-        (
+        Diagnosis::of_yaml(
             "unquoted-symbol",
             "The value starts with a symbol that YAML reserves.",
             "Quote the value.",
@@ -113,22 +130,30 @@ fn is_template(content: &str) -> bool {
 pub(super) fn not_a_list(key: DataKey, root: &Node) -> Mistake {
     let text = root.as_str().unwrap_or_default();
     let style = root.scalar().map(|scalar| scalar.style);
-    let (tag, cause, fix) = if style == Some(Style::Block) {
-        (
+    let Diagnosis { tag, cause, fix, .. } = if style == Some(Style::Block) {
+        Diagnosis::of_rows(
             "stray-block-marker",
             "A stray `|` or `>` at the start turns the rest into one string.",
             "Remove that character.",
         )
     } else if style != Some(Style::Plain) && text.trim_start().starts_with(['-', '[']) {
-        ("quoted-list", "The list is inside quotes, as if encoded twice.", "Remove the quotes.")
+        Diagnosis::of_rows(
+            "quoted-list",
+            "The list is inside quotes, as if encoded twice.",
+            "Remove the quotes.",
+        )
     } else if has_odd_space(text) {
         ODD_SPACE
     } else if is_template(text) {
         TEMPLATE
     } else if root.get(key.as_str()).is_some() {
-        ("nested-data-key", "The text repeats the name of its key.", "Remove that line.")
+        Diagnosis::of_rows(
+            "nested-data-key",
+            "The text repeats the name of its key.",
+            "Remove that line.",
+        )
     } else {
-        (
+        Diagnosis::of_rows(
             "missing-dash",
             "A dash, the space after it, or the brackets of a JSON list are missing.",
             "Start every item with `- `, or put JSON items inside `[` and `]`.",

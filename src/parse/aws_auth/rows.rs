@@ -27,28 +27,80 @@ pub(super) fn load(key: DataKey, items: &[Node], mistakes: &mut Vec<Mistake>) ->
         };
         // Any other mistake in the row is the likelier cause of a missing username.
         let unnamed = no_username(&row).filter(|_| decoded.mistakes.is_empty());
-        let found = decoded.mistakes.into_iter().chain(misplaced(&row)).chain(unnamed);
+        let in_fields = decoded.mistakes.into_iter().map(|(_, mistake)| mistake);
+        let found = in_fields.chain(misplaced(&row)).chain(unnamed);
         mistakes.extend(found.map(|mistake| Mistake { arn: Some(row.arn.clone()), ..mistake }));
         rows.push(row);
     }
     rows
 }
 
+/// What a mistake in an item has to do with the item's `rolearn` or `userarn`.
+#[derive(Clone, Copy)]
+enum ArnFault {
+    Repeated,
+    WrongType,
+    /// A field that the authenticator does not know, which may be where the ARN was written.
+    UnknownField {
+        /// The name ends with that of the ARN field, as `-rolearn` does.
+        has_arn_suffix: bool,
+        /// The name looks like a misspelling of `username`, `groups` or a data key.
+        resembles_other_name: bool,
+    },
+    Unrelated,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Likelihood {
+    Likely,
+    Possible,
+}
+
+impl ArnFault {
+    /// How well this fault explains why an item has no ARN, if it can explain that at all.
+    /// `holds_arn` says whether any value of the item looks like an ARN.
+    fn likelihood(self, holds_arn: bool) -> Option<Likelihood> {
+        match self {
+            Self::Unrelated => None,
+            Self::UnknownField { has_arn_suffix: false, .. } if !holds_arn => None,
+            Self::Repeated | Self::UnknownField { resembles_other_name: false, .. } => {
+                Some(Likelihood::Likely)
+            }
+            Self::WrongType | Self::UnknownField { .. } => Some(Likelihood::Possible),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+enum NameKind {
+    Username,
+    Group,
+}
+
+/// The fields of one item, and the mistakes found in them.
 struct Decoded<'a> {
     key: DataKey,
     arn: Option<(&'a str, &'a Node)>,
     username: &'a str,
     groups: Vec<&'a str>,
     has_sso: bool,
-    mistakes: Vec<Mistake>,
+    mistakes: Vec<(ArnFault, Mistake)>,
 }
 
 impl<'a> Decoded<'a> {
     fn new(key: DataKey, item: &'a Node) -> Self {
-        let (groups, mistakes) = (Vec::new(), Vec::new());
-        let mut decoded = Self { key, arn: None, username: "", groups, has_sso: false, mistakes };
+        let mut decoded = Self {
+            key,
+            arn: None,
+            username: "",
+            groups: Vec::new(),
+            has_sso: false,
+            mistakes: Vec::new(),
+        };
         for (entry, _) in item.repeats() {
-            decoded.report(repeated_field(key, entry));
+            let fault = decoded.fault_in(&entry.name(), ArnFault::Repeated);
+            decoded.report_as(fault, repeated_field(key, entry));
         }
         for (name, entry) in item.fields() {
             decoded.field(&name, entry);
@@ -56,11 +108,20 @@ impl<'a> Decoded<'a> {
         decoded
     }
 
+    /// Returns `fault` if `field` is the ARN field.
+    fn fault_in(&self, field: &str, fault: ArnFault) -> ArnFault {
+        if field == self.key.arn_field() { fault } else { ArnFault::Unrelated }
+    }
+
     fn report(&mut self, mistake: Mistake) {
+        self.report_as(ArnFault::Unrelated, mistake);
+    }
+
+    fn report_as(&mut self, fault: ArnFault, mistake: Mistake) {
         if self.mistakes.len() < MAX_FLAWS_PER_ROW
-            && self.mistakes.iter().all(|old| old.tag != mistake.tag)
+            && self.mistakes.iter().all(|(_, old)| old.tag != mistake.tag)
         {
-            self.mistakes.push(mistake);
+            self.mistakes.push((fault, mistake));
         }
     }
 
@@ -74,13 +135,16 @@ impl<'a> Decoded<'a> {
             }
             "username" => {
                 self.username = self.string("username", value).unwrap_or(self.username);
-                self.check_name("username", self.username, value);
+                self.check_name(NameKind::Username, self.username, value);
             }
             "groups" => self.set_groups(value),
             "sso" if self.key == DataKey::Roles => self.has_sso = !value.is_null(),
             // Only the authenticator's file backends use it.
             "userid" => {}
-            _ => return self.report(unknown_field(self.key, name, entry)),
+            _ => {
+                let (fault, mistake) = unknown_field(self.key, name, entry);
+                return self.report_as(fault, mistake);
+            }
         }
         if folded != name {
             let message = format!(
@@ -101,7 +165,8 @@ impl<'a> Decoded<'a> {
             };
             let kind = value.kind();
             let message = format!("In `{field}`, YAML reads {shown} as {kind}, so it is lost.");
-            self.report(Mistake::new(value.span(), format!("wrong-type:{field}"), message, fix));
+            let mistake = Mistake::new(value.span(), format!("wrong-type:{field}"), message, fix);
+            self.report_as(self.fault_in(field, ArnFault::WrongType), mistake);
         }
         value.as_str()
     }
@@ -124,15 +189,15 @@ impl<'a> Decoded<'a> {
             }
             if let Some(group) = self.string("groups", item) {
                 self.groups[index] = group;
-                self.check_name("group", group, item);
+                self.check_name(NameKind::Group, group, item);
             }
         }
     }
 
     /// Looks for a name that loads, but is probably not the one that was meant.
-    fn check_name(&mut self, what: &str, name: &str, node: &Node) {
+    fn check_name(&mut self, kind: NameKind, name: &str, node: &Node) {
         // Commas are normal in a directory name such as `CN=ops,DC=example`.
-        let has_comma = what == "group" && name.contains(',') && !name.contains('=');
+        let has_comma = kind == NameKind::Group && name.contains(',') && !name.contains('=');
         let is_placeholder = name.contains("${") || (name.starts_with('<') && name.ends_with('>'));
         let (tag, problem, fix) = if has_comma || name.contains(" - ") {
             ("joined", "is one name, not several", "Give each group a `- ` line, equally indented.")
@@ -143,10 +208,10 @@ impl<'a> Decoded<'a> {
         } else {
             return;
         };
-        let message = format!("The {what} {} {problem}.", quote(name));
+        let message = format!("The {kind} {} {problem}.", quote(name));
         self.report(Mistake::new(
             node.span(),
-            format!("{tag}-{what}:{}", excerpt(name)),
+            format!("{tag}-{kind}:{}", excerpt(name)),
             message,
             fix,
         ));
@@ -170,13 +235,10 @@ impl<'a> Decoded<'a> {
             "" => "An item".to_owned(),
             name => format!("The item for {}", quote(name)),
         };
-        let explains = |mistake: &Mistake| {
-            mistake.tag.ends_with(field)
-                || (mistake.tag.starts_with("unknown-field") && arn.is_some())
-        };
-        let names_field = |mistake: &Mistake| mistake.fix.contains(field);
+        let rate =
+            |(fault, mistake): (ArnFault, _)| Some((fault.likelihood(arn.is_some())?, mistake));
         let cause =
-            self.mistakes.into_iter().filter(explains).min_by_key(|mistake| !names_field(mistake));
+            self.mistakes.into_iter().filter_map(rate).min_by_key(|(likelihood, _)| *likelihood);
         let (span, reason, fix) = if item.map().is_none() {
             let reason = format!("it is {}, not a set of fields.", item.kind());
             (item.span(), reason, format!("Write `- {field}: ARN`, with a space after the colon."))
@@ -185,7 +247,7 @@ impl<'a> Decoded<'a> {
                           that is off by default.";
             let fix = "Remove `sso`, and give the role's ARN without its path as `rolearn`.";
             (item.span(), reason.into(), fix.into())
-        } else if let Some(cause) = cause {
+        } else if let Some((_, cause)) = cause {
             (cause.span, format!("it has no `{field}`. {}", cause.message), cause.fix)
         } else {
             let fix = format!("Add `{field}`, or remove the dash if this continues another item.");
@@ -211,20 +273,23 @@ fn repeated_field(key: DataKey, entry: &MapEntry) -> Mistake {
     }
 }
 
-fn unknown_field(key: DataKey, name: &str, entry: &MapEntry) -> Mistake {
+fn unknown_field(key: DataKey, name: &str, entry: &MapEntry) -> (ArnFault, Mistake) {
     let field = key.arn_field();
     let other = if key == DataKey::Roles { DataKey::Users } else { DataKey::Roles };
-    let fix = if name.eq_ignore_ascii_case(other.arn_field()) {
-        format!("Move the item to `{other}`, or write `{field}`.")
+    let (fix, resembles_other_name) = if name.eq_ignore_ascii_case(other.arn_field()) {
+        (format!("Move the item to `{other}`, or write `{field}`."), false)
     } else if let Some(meant) = nearest(name, &[field, "username", "groups"]) {
-        format!("Write `{meant}`.")
+        (format!("Write `{meant}`."), meant != field)
     } else if let Some(meant) = DataKey::resembling(name) {
-        format!("Indent `{meant}` less, so that it is a key of `data`.")
+        (format!("Indent `{meant}` less, so that it is a key of `data`."), true)
     } else {
-        format!("Remove it. An item has `{field}`, `username` and `groups`.")
+        (format!("Remove it. An item has `{field}`, `username` and `groups`."), false)
     };
     let message = format!("{} is not a field of {key}, so its value is ignored.", quote(name));
-    Mistake::new(entry.key.span(), format!("unknown-field:{}", excerpt(name)), message, fix)
+    let tag = format!("unknown-field:{}", excerpt(name));
+    let fault =
+        ArnFault::UnknownField { has_arn_suffix: name.ends_with(field), resembles_other_name };
+    (fault, Mistake::new(entry.key.span(), tag, message, fix))
 }
 
 fn groups_not_a_list(value: &Node) -> Mistake {

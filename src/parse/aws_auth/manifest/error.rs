@@ -1,6 +1,6 @@
 //! Why a file has no usable aws-auth, and what it is if it is not YAML.
 
-use crate::parse::aws_auth::cause::{cause_on_line, lines_until};
+use crate::parse::aws_auth::cause::{Diagnosis, cause_on_line, lines_until};
 use crate::parse::text::NotText;
 use crate::parse::yaml::{OverLimit, Span, SyntaxError};
 
@@ -108,10 +108,8 @@ fn advice(text: &str, error: Span) -> String {
     } else if previous.trim_end_matches(['-', '+']).ends_with(": |") && !line.contains('\t') {
         "Indent the text after `|` deeper than its key.".into()
     } else {
-        // The other causes describe a list of rows, not a manifest.
-        let general = ["tab", "odd-space", "unquoted-braces", "unquoted-symbol"];
-        match cause_on_line(line, &earlier).filter(|(tag, ..)| general.contains(tag)) {
-            Some((_, cause, fix)) => format!("{cause} {fix}"),
+        match cause_on_line(line, &earlier).filter(|diagnosis| diagnosis.fits_any_yaml) {
+            Some(Diagnosis { cause, fix, .. }) => format!("{cause} {fix}"),
             None => "Check the indentation and the quotes of this line and the one before.".into(),
         }
     }

@@ -129,6 +129,21 @@ fn a_problem_names_its_row_and_the_likely_word() {
 }
 
 #[test]
+fn an_item_without_an_arn_gets_the_fix_for_the_likeliest_cause() {
+    for (item, fix) in [
+        ("{grops: [a], role_arn: 'arn:a'}", "Write `rolearn`."),
+        ("{grops: [a], userarn: 'arn:a'}", "Move the item to `mapUsers`, or write `rolearn`."),
+        ("{grops: [a], rolearn: 7}", "Put the value in quotes."),
+        ("{rolearn: a, rolearn: 7}", "Keep one. If a new item starts here, put a dash before it."),
+        ("{_rolearn: a}", "Write `rolearn`."),
+        ("{grops: [a]}", "Add `rolearn`, or remove the dash if this continues another item."),
+    ] {
+        let problems = AwsAuth::parse_key("mapRoles", &format!("- {item}")).unwrap().problems;
+        assert_eq!(problems[0].fix, fix, "{item}");
+    }
+}
+
+#[test]
 fn problems_stay_few_short_and_printable() {
     let field = |number| format!("  \"\\e{number}{}\": a\n", "b".repeat(500));
     let text = "- rolearn: a\n".to_owned() + &(0..50).map(field).collect::<String>();
