@@ -60,7 +60,7 @@ impl Found {
                 self.unsupported.extend(unsupported);
             } else if let Some(resources) = eksctl::resources(object)? {
                 self.in_cluster.extend(resources);
-            } else if let Some(declaration) = objects.read(object)? {
+            } else if let Some(declaration) = controllers::read(&objects, object)? {
                 self.declarations.push(declaration);
             } else {
                 self.unsupported.extend(Unsupported::in_value(object));

@@ -2,7 +2,8 @@
 //! its zero.
 
 use super::AccountRow;
-use super::problem::{Mistake, excerpt, quote};
+use super::problem::Mistake;
+use super::spelling::{excerpt, quote};
 use crate::parse::yaml::{Node, Type};
 
 const FIX: &str = "Write each account as a quoted 12-digit ID: `- \"111122223333\"`.";

@@ -1,10 +1,14 @@
 //! The three keys of aws-auth, and their items.
 
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use super::problem::nearest;
+use super::spelling::nearest;
 use crate::model::{Principal, PrincipalKind};
-use crate::parse::yaml::Span;
+use crate::parse::yaml::{OverLimit, Span};
+
+/// The most that Kubernetes stores in the values of one ConfigMap.
+pub(crate) const MAX_CONFIG_MAP_BYTES: usize = 1 << 20;
 
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::IntoStaticStr,
@@ -57,4 +61,16 @@ pub(crate) struct Row {
 pub(crate) struct AccountRow {
     pub account: String,
     pub span: Span,
+}
+
+pub(super) fn check_size(data: &BTreeMap<String, String>) -> Result<(), OverLimit> {
+    if data.values().map(String::len).sum::<usize>() > MAX_CONFIG_MAP_BYTES {
+        let fix = "Kubernetes would refuse it too, so remove mappings";
+        return Err(OverLimit::Size { what: "ConfigMap", limit: MAX_CONFIG_MAP_BYTES, fix });
+    }
+    Ok(())
+}
+
+pub(super) fn is_blank(text: &str) -> bool {
+    matches!(text.trim(), "" | "\"\"" | "''" | "``")
 }

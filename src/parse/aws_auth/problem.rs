@@ -2,8 +2,6 @@
 
 use super::{Row, Span};
 
-/// How many characters of a value a message repeats.
-const MAX_QUOTED: usize = 120;
 pub(super) const NO_USERNAME: &str = "no-username";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -87,30 +85,4 @@ impl Mistake {
     pub(super) fn into_file_problem(self, loss: Loss, data_key: &str) -> Problem {
         Problem { frame: Frame::File, ..self.into_problem(loss, data_key) }
     }
-}
-
-/// A value made short, and with its invisible characters spelt out.
-pub(super) fn excerpt(text: &str) -> String {
-    let mut shown = String::new();
-    for (count, character) in text.chars().enumerate() {
-        match character {
-            _ if count == MAX_QUOTED => return shown + "…",
-            '"' | '\'' | '\\' => shown.push(character),
-            _ => shown.extend(character.escape_debug()),
-        }
-    }
-    shown
-}
-
-pub(super) fn quote(text: &str) -> String {
-    format!("`{}`", excerpt(text))
-}
-
-/// The name that `written` is a likely typo of, ignoring case and punctuation.
-pub(super) fn nearest(written: &str, names: &[&'static str]) -> Option<&'static str> {
-    let letters = written.chars().take(MAX_QUOTED).filter(char::is_ascii_alphanumeric);
-    let letters = letters.collect::<String>().to_ascii_lowercase();
-    let close = names.iter().filter(|name| name.len().abs_diff(letters.len()) <= 2);
-    let scored = close.map(|name| (strsim::osa_distance(&letters, &name.to_lowercase()), *name));
-    scored.filter(|(distance, name)| *distance <= name.len().min(6) / 3).min().map(|(_, name)| name)
 }

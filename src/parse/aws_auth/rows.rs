@@ -1,7 +1,8 @@
 //! The items of `mapRoles` and `mapUsers`, decoded as Go's `encoding/json` fills a struct: names
 //! ignore case, unknown names are skipped, and a value of the wrong type leaves its field alone.
 
-use super::problem::{Mistake, NO_USERNAME, excerpt, nearest, quote};
+use super::problem::{Mistake, NO_USERNAME};
+use super::spelling::{excerpt, nearest, quote};
 use super::{DataKey, Row};
 use crate::parse::yaml::{MapEntry, Node};
 

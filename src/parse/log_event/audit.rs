@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Target, Write, Writer, non_empty};
+use super::json::non_empty;
+use super::{Target, Write, Writer};
 use crate::model::{ConfigMap, Principal};
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -3,7 +3,8 @@
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use super::{EntryCall, Names, Target, Write, Writer, non_empty};
+use super::json::non_empty;
+use super::{EntryCall, Names, Target, Write, Writer};
 use crate::model::{AccessPolicy, ClusterArn, EntryType, Partition, PolicyScope, Principal};
 
 const ENTRY_CALLS: [&str; 5] = [

@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::cloudtrail::EventError;
 use super::*;
-use crate::model::Principal;
+use crate::model::{AccessPolicy, Mode, Principal};
 
 const SESSION: &str = "arn:aws:sts::111122223333:assumed-role/ops/dana";
 

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::dialect::MAX_DIRECTIVE_BYTES;
+use super::dialect::{MAX_DIRECTIVE_BYTES, MAX_SWAPS};
 use super::error::{MAX_DEPTH, MAX_VALUES};
 use super::*;
 

@@ -8,7 +8,6 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::{Value, json};
 
-use super::cluster_settings;
 use crate::drift::declared::fields::{field, has_placeholder};
 use crate::model::AccountId;
 
@@ -180,6 +179,15 @@ impl<'a> Template<'a> {
             "Arn" => Some(format!("arn:{PARTITION}:iam::{ACCOUNT}:{kind}{path}{name}")),
             _ => None,
         }
+    }
+}
+
+/// What holds the name and `accessConfig`, if the resource is a cluster.
+pub(super) fn cluster_settings(resource: &Value) -> Option<&Value> {
+    match resource["Type"].as_str()? {
+        "AWS::EKS::Cluster" => Some(&resource["Properties"]),
+        "Custom::AWSCDK-EKS-Cluster" => Some(&resource["Properties"]["Config"]),
+        _ => None,
     }
 }
 

@@ -4,7 +4,7 @@ mod functions;
 
 use serde_json::{Value, json};
 
-use self::functions::Template;
+use self::functions::{Template, cluster_settings};
 use super::error::FileError;
 use super::fields::{field, literal};
 use super::template::{Declaration, Target};
@@ -68,15 +68,6 @@ fn bodies(
         _ => Vec::new(),
     };
     Ok((field(properties, "ClusterName").clone(), bodies))
-}
-
-/// What holds the name and `accessConfig`, if the resource is a cluster.
-fn cluster_settings(resource: &Value) -> Option<&Value> {
-    match resource["Type"].as_str()? {
-        "AWS::EKS::Cluster" => Some(&resource["Properties"]),
-        "Custom::AWSCDK-EKS-Cluster" => Some(&resource["Properties"]["Config"]),
-        _ => None,
-    }
 }
 
 /// CDK passes a list of objects, as JSON, to `kubectl apply`.

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Objects, annotation, declaration, target};
+use super::objects::{Objects, annotation, declaration, target};
 use crate::drift::declared::eks_api;
 use crate::drift::declared::error::FileError;
 use crate::drift::declared::template::{Declaration, Target};

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{declaration, target};
+use super::objects::{declaration, target};
 use crate::drift::declared::error::FileError;
 use crate::drift::declared::fields::{field, list, text};
 use crate::drift::declared::template::Declaration;

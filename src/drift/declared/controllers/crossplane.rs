@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Objects, annotation, declaration, group_and_kind, target};
+use super::objects::{Objects, annotation, declaration, group_and_kind, target};
 use crate::drift::declared::error::FileError;
 use crate::drift::declared::fields::{literal, text};
 use crate::drift::declared::template::{Declaration, Target};

@@ -5,6 +5,7 @@ mod configuration;
 mod dependencies;
 mod plan;
 mod raw;
+mod resource_change;
 mod state;
 
 use serde::Deserialize;

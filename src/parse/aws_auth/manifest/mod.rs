@@ -1,109 +1,11 @@
 //! Finds aws-auth in a file: a manifest, an export, a list, a patch or a fragment.
 
 mod error;
+mod read;
 mod select;
 mod source_map;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
-
-use super::problem::{Mistake, quote};
-use super::{DataKey, Loss, Problem, Span, check_size, is_blank};
-use crate::model::ConfigMap;
-use crate::parse::text::refuse_nul;
-use crate::parse::yaml::{self, Node};
 pub(crate) use error::ManifestError;
-use select::Found;
-use source_map::SourceMap;
-
-/// The largest file that [`read`] accepts, once decoded.
-pub(crate) const MAX_FILE_BYTES: usize = yaml::MAX_BYTES;
-
-#[derive(Debug, Clone)]
-pub(crate) struct Manifest {
-    pub config_map: ConfigMap,
-    /// Of the file around the data.
-    pub problems: Vec<Problem>,
-    /// A patch or a fragment says nothing about the data keys that it leaves out.
-    pub is_patch: bool,
-    sources: BTreeMap<String, SourceMap>,
-}
-
-/// Every aws-auth in the file, in order. There is at least one.
-pub(crate) fn read(text: &str) -> Result<Vec<Manifest>, ManifestError> {
-    refuse_nul(text)?;
-    let documents = yaml::documents(text).and_then(|documents| {
-        documents.iter().try_for_each(yaml::check_convertible)?;
-        Ok(documents)
-    });
-    let documents = documents.map_err(|error| match error {
-        yaml::Error::OverLimit(limit) => limit.into(),
-        yaml::Error::Syntax(error) => error::not_yaml(text, error),
-    })?;
-    let found = select::all(&documents).map_err(|error| error::describe(text).unwrap_or(error));
-    found?.into_iter().map(|found| Manifest::new(text, found)).collect()
-}
-
-/// Whether the file is surely a template, even if it is valid YAML as it is. A mistyped
-/// `{{sessionName}}` also looks like Helm to [`read`], and must not pass for it.
-pub(crate) fn is_template(text: &str) -> bool {
-    text.lines().any(error::uses_helm_objects)
-        || matches!(read(text), Err(ManifestError::TerraformTemplate { .. }))
-}
-
-impl Manifest {
-    /// Where a position in the text of a data key lies in the file.
-    pub(crate) fn locate(&self, data_key: &str, span: Span) -> Span {
-        self.sources.get(data_key).map_or(Span::START, |source| source.locate(span))
-    }
-
-    fn new(file: &str, found: Found) -> Result<Self, ManifestError> {
-        let object = found.object.map(yaml::to_json).unwrap_or_default();
-        let mut manifest = Self {
-            config_map: ConfigMap { data: BTreeMap::new(), ..ConfigMap::from_object(&object) },
-            problems: found.problems,
-            is_patch: found.is_patch,
-            sources: BTreeMap::new(),
-        };
-        for (name, node) in found.data {
-            if found.must_be_text && !node.is_null() && node.as_str().is_none() {
-                manifest.problems.push(not_text(&name, node));
-            }
-            let (text, source) = source_map::text_of(file, node);
-            manifest.sources.insert(name.clone(), source);
-            manifest.config_map.data.insert(name, text);
-        }
-        check_size(&manifest.config_map.data)?;
-        // A template that reached a cluster unrendered is an outage, to be reported as one.
-        let is_export =
-            ["uid", "resourceVersion"].iter().any(|f| object["metadata"][f].is_string());
-        let template = DataKey::ALL.into_iter().find_map(|key| manifest.template_in(key));
-        template.filter(|_| !is_export).map_or(Ok(manifest), Err)
-    }
-
-    /// A template's directives may be inside a block of text, and leave the file itself valid.
-    fn template_in(&self, key: DataKey) -> Option<ManifestError> {
-        let text = self.config_map.data.get(key.as_str()).filter(|text| !is_blank(text))?;
-        if !["{{", "${", "%{"].iter().any(|opening| text.contains(opening)) {
-            return None;
-        }
-        let error = match yaml::first_document(text) {
-            Ok(document) => yaml::check_convertible(&document.root?).err()?,
-            Err(yaml::Error::Syntax(error)) => error,
-            Err(yaml::Error::OverLimit(_)) => return None,
-        };
-        let in_file = |line| self.locate(key.as_str(), Span { line, ..Span::START }).line;
-        error::template(text, error.span, in_file)
-    }
-}
-
-fn not_text(name: &str, node: &Node) -> Problem {
-    let message = format!(
-        "{} is {}, but a ConfigMap holds only text, so Kubernetes refuses this file.",
-        quote(name),
-        node.kind()
-    );
-    let fix = "Write `|` after the key, and indent the value below it.";
-    Mistake::new(node.span(), "data-not-text", message, fix).into_file_problem(Loss::Part, name)
-}
+pub(crate) use read::{MAX_FILE_BYTES, Manifest, is_template, read};

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::ManifestError;
-use crate::parse::aws_auth::problem::{Mistake, quote};
+use crate::parse::aws_auth::problem::Mistake;
+use crate::parse::aws_auth::spelling::quote;
 use crate::parse::aws_auth::{DataKey, Loss, Problem};
 use crate::parse::yaml::{self, Node};
 

@@ -1,5 +1,6 @@
 use super::*;
-use crate::parse::aws_auth::{AwsAuth, MAX_CONFIG_MAP_BYTES};
+use crate::parse::aws_auth::data::MAX_CONFIG_MAP_BYTES;
+use crate::parse::aws_auth::{AwsAuth, Loss, Span};
 
 const HEAD: &str = "kind: ConfigMap\nmetadata:\n  name: aws-auth\n  namespace: kube-system\n";
 const ROLE: &str = "arn:aws:iam::111122223333:role/admin";

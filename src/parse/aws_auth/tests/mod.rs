@@ -3,6 +3,7 @@ mod properties;
 
 use serde_json::{Value, json};
 
+use super::data::MAX_CONFIG_MAP_BYTES;
 use super::*;
 
 fn loaded(auth: &AwsAuth) -> Value {

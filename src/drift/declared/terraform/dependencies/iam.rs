@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Change;
+use super::change::Change;
 use crate::drift::declared::fields::text;
 use crate::drift::declared::{DependencyKind, NextRole, RoleName};
 use crate::model::Principal;

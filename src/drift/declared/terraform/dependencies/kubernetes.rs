@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Change, mentions_aws_auth};
+use super::change::{Change, mentions_aws_auth};
 use crate::drift::declared::fields::text;
 use crate::drift::declared::{DependencyKind, PlannedBinding, Release, ReleaseAction};
 use crate::model::RbacSubject;

@@ -1,48 +1,17 @@
 //! The resources that grant no access, but that a grant depends on.
 
+mod change;
 mod iam;
 mod kubernetes;
 
-use serde_json::Value;
-
+use self::change::{Change, mentions, mentions_aws_auth};
 use super::attributes::Kind;
-use super::plan::ResourceChange;
-use super::raw::{Raw, part};
+use super::resource_change::ResourceChange;
 use crate::drift::declared::error::FileError;
 use crate::drift::declared::{Dependency, DependencyKind, Unsupported};
 
 /// The `awscc` provider's entry, which this release does not read.
 pub(super) const UNSUPPORTED_TYPE: &str = "awscc_eks_access_entry";
-
-/// A change with its attributes parsed.
-struct Change<'a> {
-    planned: &'a ResourceChange<'a>,
-    before: Value,
-    after: Value,
-}
-
-impl<'a> Change<'a> {
-    fn parse(planned: &'a ResourceChange<'a>) -> Result<Self, FileError> {
-        let values = |raw| part::<Value>(raw, "a resource's attributes");
-        Ok(Self {
-            planned,
-            before: values(planned.change.before)?,
-            after: values(planned.change.after)?,
-        })
-    }
-
-    fn is(&self, type_names: &[&str]) -> bool {
-        type_names.contains(&self.planned.type_name.as_str())
-    }
-
-    fn does(&self, action: &str) -> bool {
-        self.planned.does(action)
-    }
-
-    fn writes(&self) -> bool {
-        self.does("create") || self.does("update")
-    }
-}
 
 pub(super) fn read(changes: &[ResourceChange<'_>]) -> Result<Vec<Dependency>, FileError> {
     let managed = || changes.iter().filter(|change| change.mode != "data");
@@ -93,16 +62,4 @@ fn changes_access_in_stack(Change { before, after, .. }: &Change<'_>) -> bool {
     let mut templates = [before, after].into_iter().filter_map(|it| it["template_body"].as_str());
     ["template_body", "parameters"].iter().any(|field| before[field] != after[field])
         && templates.any(|template| Unsupported::in_text(template).is_some())
-}
-
-/// In its address or any of its values, in any case and with either separator.
-fn mentions(change: &ResourceChange<'_>, word: &str) -> bool {
-    let values = [change.change.before, change.change.after]
-        .map(|raw: Raw<'_>| raw.map_or("", |it| it.get()));
-    let mut texts = values.into_iter().chain([change.address.as_str()]);
-    texts.any(|text| text.to_ascii_lowercase().replace('_', "-").contains(word))
-}
-
-fn mentions_aws_auth(change: &ResourceChange<'_>) -> bool {
-    mentions(change, "aws-auth") || mentions(change, "maproles")
 }
