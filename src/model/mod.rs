@@ -24,6 +24,8 @@ mod selection;
 mod sign_ins;
 mod snapshot;
 mod sources;
+#[cfg(test)]
+pub(crate) mod tests;
 pub(crate) mod text_safety;
 mod versioned;
 mod width;

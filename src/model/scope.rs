@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use jiff::SignedDuration;
 
-use crate::model::{AccountId, word_enum};
+use crate::model::{AccountId, ClusterArn, word_enum};
 
 /// At 50 ms a call this keeps two cores busy, and leaves most of Lambda's 1,024 descriptors free.
 pub(crate) const DEFAULT_CONCURRENCY: NonZeroUsize = NonZeroUsize::new(192).unwrap();
@@ -40,6 +40,23 @@ pub(crate) struct Scope {
     /// EKS calls a second, and at once, in each account and Region.
     pub eks_rate: NonZeroU32,
     pub eks_burst: NonZeroU32,
+}
+
+impl Scope {
+    /// Whether a scan with this scope reads the cluster, if it runs in `own_account`.
+    pub(crate) fn covers(&self, cluster: &ClusterArn, own_account: AccountId) -> bool {
+        let names_it = |name: &String| cluster.is_named(name);
+        let account_fits = if self.accounts.is_empty() {
+            self.org
+                || cluster.account == own_account
+                || self.clusters.contains(&cluster.to_string())
+        } else {
+            self.accounts.contains(&cluster.account)
+        };
+        account_fits
+            && (self.regions.is_empty() || self.regions.contains(&cluster.region))
+            && (self.clusters.is_empty() || self.clusters.iter().any(names_it))
+    }
 }
 
 word_enum! { "kebab-case",

@@ -121,3 +121,51 @@ fn a_mistake_is_an_error_with_its_line() {
         );
     }
 }
+
+#[test]
+fn a_pattern_matches_each_part_of_an_arn_on_its_own() {
+    // A `never` fails if its pattern matches.
+    for (pattern, resource, expected) in [
+        ("*", "role/deploy", Fail),
+        ("ARN:AWS:IAM::111111111111:ROLE/DEPLOY", "role/Deploy", Fail),
+        ("arn:aws:iam::222222222222:role/deploy", "role/deploy", Pass),
+        ("arn:aws:iam::1111*:role/deploy", "role/deploy", Fail),
+        ("arn:aws-cn:iam::*:role/deploy", "role/deploy", Pass),
+        ("arn:aws*:sts:*:*:role/deploy", "role/deploy", Fail),
+        ("arn:aws:iam::*:role/deploy", "role/deploy2", Pass),
+        ("arn:aws:iam::*:role/deploy", "user/deploy", Pass),
+        ("arn:aws:iam::*:role/deploy", "user/x:role/deploy", Pass),
+        ("arn:aws:iam::*:*/deploy", "user/deploy", Fail),
+        ("arn:aws:iam::*:root", "role/deploy", Pass),
+        ("arn:aws:iam::*:role/ci/deploy", "role/other/deploy", Fail),
+        ("arn:aws:iam::*:user/bot", "user/ci/bot", Fail),
+        ("arn:aws:iam::*:user/ci/bot", "user/bot", Fail),
+        ("arn:aws:iam::*:role/dep*", "role/ci/deploy", Fail),
+        ("arn:aws:iam::*:role/dep*", "role/department/admin", Fail),
+        ("arn:aws:iam::*:role/c?/*", "role/ci/deploy", Fail),
+        ("arn:aws:iam::*:role/ci/*", "role/deploy", Pass),
+    ] {
+        let arn = format!("arn:aws:iam::{HUB}:{resource}");
+        let fleet = Cluster::empty("prod", crate::model::Mode::Api).entry(Entry::viewer(&arn));
+        let policy = format!("{{id: p, access: any, never: ['{pattern}']}}");
+        assert_eq!(result_in(&fleet.snapshot(), &policy).unwrap().0, expected, "{pattern} {arn}");
+    }
+}
+
+#[test]
+fn a_pattern_that_is_not_the_arn_of_a_role_or_user_is_refused() {
+    for (pattern, problem) in [
+        ("deploy", "is not the ARN of a role or user"),
+        ("*:role/deploy", "is not the ARN of a role or user"),
+        ("arn:gcp:iam::*:role/deploy", "has no valid partition"),
+        ("arn:aws:iam::1111:role/deploy", "has no valid account"),
+        ("arn:aws:sts::*:assumed-role/deploy/*", "names a session"),
+        ("arn:aws:iam::*:group/deploy", "must end in role/NAME"),
+        ("arn:aws:iam::*:role/deplo?", "must end in role/NAME"),
+    ] {
+        let config = format!("policies: [{{id: p, access: any, never: ['{pattern}']}}]");
+        let options: PolicyOptions = serde_saphyr::from_str(&config).unwrap();
+        let error = options.validate().unwrap_err();
+        assert!(error.contains(&format!("{pattern:?} {problem}")), "{error}");
+    }
+}

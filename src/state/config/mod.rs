@@ -3,6 +3,8 @@
 mod destination;
 mod overrides;
 mod routing;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use destination::{Destination, Webhook};
 pub(crate) use overrides::Overrides;

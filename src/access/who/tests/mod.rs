@@ -1,3 +1,4 @@
+mod principal_flag;
 mod review;
 
 use serde_json::{Value, json};
