@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
+use crate::access::trust::TrustIndex;
 use crate::access::who;
 use crate::drift::changes::Logs;
 use crate::drift::declared::{self, Declared};
@@ -176,10 +177,11 @@ fn config() -> Config {
 }
 
 fn audit(state: ClusterState, cluster: &Cluster, declared: Option<&Declared>, fleet: &Snapshot) {
-    let readings = Readings { fleet, cluster: Ok(cluster), declared, logs: &Logs::default() };
+    let trust = &TrustIndex::new(fleet);
+    let readings = Readings { trust, cluster: Ok(cluster), declared, logs: &Logs::default() };
     let (_, evaluation) = evaluate(state, readings, &config(), AT);
     let mut report = Report::empty(AT);
-    report.add_cluster(ClusterReport::new(evaluation, fleet, &config(), true));
+    report.add_cluster(ClusterReport::new(evaluation, trust, &config(), true));
     show(&report);
 }
 

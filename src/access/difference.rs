@@ -62,7 +62,7 @@ pub(crate) struct Difference {
 
 /// A grant at one time, with the RBAC of that time.
 #[derive(Clone, Copy)]
-pub(crate) struct Held<'a> {
+pub(crate) struct GrantWithRbac<'a> {
     pub grant: &'a Grant,
     /// `None` if unread.
     pub rbac: Option<&'a RbacIndex>,
@@ -78,15 +78,15 @@ impl Difference {
         after: Option<&Grant>,
         rbac: Option<&RbacIndex>,
     ) -> Self {
-        let held = |grant| Held { grant, rbac, is_admin: false };
+        let held = |grant| GrantWithRbac { grant, rbac, is_admin: false };
         Self::over_time(principal, before.map(held), after.map(held))
     }
 
     /// One grant is the same as itself, whatever became of RBAC.
     pub(crate) fn over_time(
         principal: &Principal,
-        before: Option<Held<'_>>,
-        after: Option<Held<'_>>,
+        before: Option<GrantWithRbac<'_>>,
+        after: Option<GrantWithRbac<'_>>,
     ) -> Self {
         if before.map(|it| it.grant) == after.map(|it| it.grant) {
             return Self::default();
@@ -204,7 +204,10 @@ struct Side<'a> {
 }
 
 impl<'a> Side<'a> {
-    fn new(principal: &Principal, Held { grant, rbac, is_admin }: Held<'a>) -> Self {
+    fn new(
+        principal: &Principal,
+        GrantWithRbac { grant, rbac, is_admin }: GrantWithRbac<'a>,
+    ) -> Self {
         let bindings = rbac.map(|rbac| rbac.bound_to(principal, grant));
         let groups = grant.groups.iter().filter(|group| *group != EVERYONE);
         Self {

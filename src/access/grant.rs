@@ -12,7 +12,7 @@ use crate::parse::aws_auth::Row;
 /// The group that Kubernetes lets do anything, without asking RBAC.
 pub(crate) const MASTERS: &str = "system:masters";
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Grant {
     /// `None` if the grant comes from aws-auth.
     #[serde(rename = "type")]

@@ -3,9 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::mapping::Claims;
 use super::permissions::{Decision, Granted};
-use super::{Bound, Claims, Existence, Grant, MASTERS, RbacIndex, Usual};
-use crate::model::{AccessEntry, Principal, PrincipalKind, ServiceAccounts};
+use super::{Bound, Existence, Grant, MASTERS, RbacIndex, StandardGrant};
+use crate::model::{AUDITOR_GROUP, AccessEntry, Principal, PrincipalKind, ServiceAccounts};
 use crate::parse::aws_auth::Row;
 
 #[derive(Debug, Clone)]
@@ -18,7 +19,7 @@ pub(crate) struct PrincipalAccess {
     pub existence: Existence,
     pub purpose: Purpose,
     /// Why it may hold a grant that nobody has to announce or declare.
-    pub usual: Option<Usual>,
+    pub usual: Option<StandardGrant>,
     /// `None` if the principal cannot get in: it is deleted, or none of its mappings works.
     pub effective: Option<Effective>,
 }
@@ -111,6 +112,23 @@ impl Effective {
         unknowns
     }
 
+    /// Without the policies that such a role usually has.
+    pub(crate) fn without_policies_of(&self, usual: Option<StandardGrant>) -> Self {
+        let mut rest = self.clone();
+        rest.grant.policies.retain(|policy| !usual.is_some_and(|it| it.has_policy(policy)));
+        rest
+    }
+
+    /// Also without the bindings that come with Kubernetes, EKS or `onboard`.
+    pub(super) fn beyond(&self, usual: StandardGrant) -> Self {
+        let mut rest = self.without_policies_of(Some(usual));
+        rest.bindings.retain(|bound| match usual {
+            StandardGrant::Auditor => *bound.held_as != *AUDITOR_GROUP,
+            _ => !["system:", "eks:"].iter().any(|it| bound.binding.name.starts_with(it)),
+        });
+        rest
+    }
+
     pub(crate) fn is_admin(&self) -> bool {
         self.admin == Admin::Yes
     }
@@ -137,7 +155,7 @@ impl PrincipalAccess {
     pub(super) fn resolve(
         Claims { principal, row, entry, has_node_row, by_account }: Claims,
         existence: Existence,
-        usual: Option<Usual>,
+        usual: Option<StandardGrant>,
         rbac: Option<&RbacIndex>,
     ) -> Self {
         let purpose = Purpose::People;
@@ -146,10 +164,10 @@ impl PrincipalAccess {
         let is_node =
             who.principal.kind == PrincipalKind::Role && (has_node_row || grant.is_for_nodes());
         who.purpose = match usual {
-            Some(Usual::Node) => Purpose::Node,
-            Some(Usual::ServiceLinked | Usual::Capability) => Purpose::Service,
+            Some(StandardGrant::Node) => Purpose::Node,
+            Some(StandardGrant::ServiceLinked | StandardGrant::Capability) => Purpose::Service,
             // Some teams sign in with the cluster's own role. EKS never gives it a row or admin.
-            Some(Usual::ClusterRole) if who.row.is_none() && !grant.is_admin_outright() => {
+            Some(StandardGrant::ClusterRole) if who.row.is_none() && !grant.is_admin_outright() => {
                 Purpose::Service
             }
             _ if is_node => Purpose::Node,

@@ -121,13 +121,6 @@ impl RbacIndex {
         };
         bindings.into_iter().flatten().map(|binding| &**binding)
     }
-
-    /// The bound usernames that `mapAccounts` would give some caller.
-    pub(super) fn users_named_by_arn(&self) -> impl Iterator<Item = Principal> {
-        self.users.keys().filter_map(|name| {
-            name.parse().ok().filter(|who: &Principal| who.as_caller().to_string() == *name)
-        })
-    }
 }
 
 fn look_up(

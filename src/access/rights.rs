@@ -35,12 +35,12 @@ const HARMLESS: [(&str, &[&str]); 4] = [
 ];
 
 /// A grant's permissions, rule by rule.
-pub(crate) struct Holdings<'a> {
+pub(crate) struct GrantPermissions<'a> {
     /// Each with its role, if that is a built-in one, which upgrades and CRDs widen.
     permissions: Vec<(Permission<'a>, Option<&'a RoleRef>)>,
 }
 
-impl<'a> Holdings<'a> {
+impl<'a> GrantPermissions<'a> {
     pub(crate) fn new(grant: &'a Grant, bindings: &'a [Bound]) -> Self {
         let policies = grant.policies.iter().flat_map(AccessPolicy::permissions);
         let bound = bindings.iter().map(Bound::holding);
@@ -52,7 +52,7 @@ impl<'a> Holdings<'a> {
     }
 
     /// The rights that `before` has neither in that scope nor, rule for rule, in a wider one.
-    pub(crate) fn beyond(&self, before: &Holdings<'_>) -> Rights {
+    pub(crate) fn beyond(&self, before: &GrantPermissions<'_>) -> Rights {
         let had = before.rights();
         let held: Permissions<'_> = before.permissions.iter().map(|(it, _)| *it).collect();
         self.rights_of(|right, permission, built_in| {
@@ -94,7 +94,7 @@ impl<'a> Holdings<'a> {
 
 impl Bound {
     pub(crate) fn rights(&self) -> Rights {
-        Holdings { permissions: vec![self.holding()] }.rights()
+        GrantPermissions { permissions: vec![self.holding()] }.rights()
     }
 
     fn holding(&self) -> (Permission<'_>, Option<&RoleRef>) {

@@ -328,13 +328,13 @@ pub(crate) struct Blocker {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Roster {
     /// Admins first.
-    pub holders: Vec<Holder>,
+    pub holders: Vec<RosterRow>,
     /// Each reason why someone may be missing.
     pub missing: Vec<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Holder {
+pub(crate) struct RosterRow {
     pub principal: String,
     /// Such as `admin`, `write` or `read`.
     pub level: Cow<'static, str>,

@@ -2,39 +2,65 @@
 
 use std::collections::BTreeSet;
 
+use crate::access::listing::{AccessRow, Level, LevelEvidence};
 use crate::access::trust::{Assumer, AssumerKind};
-use crate::access::who::{AccessRow, Holders, Holding, Level};
-use crate::access::{Access, Decision, LastUse};
-use crate::model::report::{AdminLevel, AdminRoute, Holder, Roster};
-use crate::model::{Cluster, Snapshot, Unread};
+use crate::access::{ClusterAnalysis, Decision, LastUse};
+use crate::model::PrincipalKind;
+use crate::model::report::{AdminLevel, AdminRoute, Roster, RosterRow};
 
 /// A permission set may be assigned to everyone, in every cluster.
 const MOST_BEHIND: usize = 50;
 
-pub(super) fn roster(
-    cluster: &Cluster,
-    access: Result<&Access, &Unread>,
-    fleet: &Snapshot,
-) -> Roster {
-    let Ok(access) = access else {
+/// `analysis` is `None` if the cluster could not be described.
+pub(super) fn roster(analysis: Option<&ClusterAnalysis<'_>>) -> Roster {
+    let Some(analysis) = analysis else {
         return Roster {
             holders: Vec::new(),
             missing: vec!["the cluster was not read".to_owned()],
         };
     };
-    let all = Holders::of(cluster, access, fleet);
-    let listed =
-        all.rows.iter().filter(|row| !all.holding(row, &Level::Any).is_some_and(|it| it.is_usual));
-    let mut holders: Vec<_> =
-        listed.map(|row| holder(row, all.holding(row, &Level::Admin))).collect();
-    holders.sort_by_key(|row| (row.admin.is_none(), row.admin.as_ref().map(|route| route.level)));
-    Roster { holders, missing: all.missing(&Level::Admin) }
+    let principals = analysis.principals();
+    let is_standard = |row| principals.holding(row, &Level::Any).is_some_and(|any| any.is_usual);
+    let mut holders: Vec<_> = (principals.rows.iter())
+        .filter(|row| !is_standard(row))
+        .map(|row| roster_row(row, principals.holding(row, &Level::Admin), analysis))
+        .collect();
+    holders.sort_by_key(|row| (row.admin.is_none(), row.admin.as_ref().map(|admin| admin.level)));
+    Roster { holders, missing: principals.missing(&Level::Admin) }
 }
 
-fn holder(row: &AccessRow, admin: Option<Holding>) -> Holder {
-    let able = row.last_assumers().filter(|(it, _)| it.can_assume != Decision::No);
-    let behind: BTreeSet<_> = able.map(|(it, last_use)| (it.kind, name(it, *last_use))).collect();
-    Holder {
+/// Names the first people and pipelines behind a row's role, and counts the rest.
+fn behind(row: &AccessRow, analysis: &ClusterAnalysis<'_>) -> (Vec<String>, usize) {
+    let Some(role) = &row.identity else { return (Vec::new(), 0) };
+    // A pattern may match a role in every account, and there is no room to name who is behind
+    // them all. So each such role past the limit counts as one more name.
+    let mut hops = Vec::new();
+    let mut fleet_wide = 0_usize;
+    for hop in analysis.routes().behind(role).iter() {
+        fleet_wide += usize::from(hop.is_fleet_wide);
+        if !hop.is_fleet_wide || fleet_wide <= MOST_BEHIND {
+            hops.push(hop.clone());
+        }
+    }
+    // The roster names the pattern itself, and never the roles that match it.
+    let assumers =
+        analysis.trust.assumers_where(&hops, |caller| caller.kind != PrincipalKind::Role);
+    let mut row = row.clone();
+    row.set_assumers(&assumers, analysis.cluster().sign_in_log());
+    let able = row.last_assumers().filter(|(assumer, _)| assumer.can_assume != Decision::No);
+    let names: BTreeSet<_> =
+        able.map(|(assumer, last_use)| (assumer.kind, name(assumer, *last_use))).collect();
+    let more = names.len().saturating_sub(MOST_BEHIND) + fleet_wide.saturating_sub(MOST_BEHIND);
+    (names.into_iter().take(MOST_BEHIND).map(|(_, name)| name).collect(), more)
+}
+
+fn roster_row(
+    row: &AccessRow,
+    admin: Option<LevelEvidence>,
+    analysis: &ClusterAnalysis<'_>,
+) -> RosterRow {
+    let (behind, more_behind) = behind(row, analysis);
+    RosterRow {
         principal: match &row.identity {
             Some(own) if own.account == row.cluster.account => own.short(),
             Some(_) => row.principal.clone(),
@@ -43,8 +69,8 @@ fn holder(row: &AccessRow, admin: Option<Holding>) -> Holder {
         level: row.review_level().into(),
         rights: row.review_rights().join("; "),
         admin: admin.map(|admin| admin_route(row, admin)),
-        more_behind: behind.len().saturating_sub(MOST_BEHIND),
-        behind: behind.into_iter().take(MOST_BEHIND).map(|(_, name)| name).collect(),
+        behind,
+        more_behind,
         last_use: match row.last_use {
             LastUse::At(at) => at.strftime("%F").to_string(),
             LastUse::NoneSince(since) => format!("none since {}", since.strftime("%F")),
@@ -64,7 +90,10 @@ fn name(assumer: &Assumer, last_use: LastUse) -> String {
     }
 }
 
-fn admin_route(row: &AccessRow, Holding { is_certain, reasons, route, .. }: Holding) -> AdminRoute {
+fn admin_route(
+    row: &AccessRow,
+    LevelEvidence { is_certain, reasons, route, .. }: LevelEvidence,
+) -> AdminRoute {
     match (is_certain, route) {
         (true, None) => {
             let steps = vec![format!("{}: {}", row.source(), reasons.join(", "))];
@@ -72,5 +101,41 @@ fn admin_route(row: &AccessRow, Holding { is_certain, reasons, route, .. }: Hold
         }
         (true, Some(_)) => AdminRoute { level: AdminLevel::CanBecomeAdmin, steps: reasons },
         (false, _) => AdminRoute { level: AdminLevel::MayBeAdmin, steps: reasons },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::access::trust::TrustIndex;
+    use crate::testing::trust::{GITHUB, Statement, allow, subject};
+    use crate::testing::{Fleet, api, role, role_in};
+
+    /// Gives each account a `Deploy` role with its own repository, and lets them all be admin.
+    fn admin_row(accounts: usize) -> RosterRow {
+        let pattern = allow("*").when("ArnLike", "aws:PrincipalArn", "arn:aws:iam::*:role/Deploy");
+        let mut fleet = Fleet::new().trusting(&role("Admin"), &[pattern]);
+        for account in 1..=accounts {
+            let repository = subject(GITHUB, &format!("repo:acme/app{account}:environment:prod"));
+            fleet = fleet.trusting(&role_in(&format!("{account:012}"), "Deploy"), &[repository]);
+        }
+        let snapshot = fleet.snapshot([&api("prod")]);
+        let trust = TrustIndex::new(&snapshot);
+        let analysis = ClusterAnalysis::new(&snapshot.clusters[0], &trust).unwrap();
+        let mut rows = roster(Some(&analysis)).holders.into_iter();
+        rows.find(|row| row.principal == "role/Admin").unwrap()
+    }
+
+    #[test]
+    fn the_roster_follows_a_pattern_for_any_account() {
+        let pipeline = "GitHub repo:acme/app1:environment:prod (not certain)";
+        assert_eq!(admin_row(1).behind[0], pipeline);
+    }
+
+    #[test]
+    fn the_roster_counts_the_matches_that_it_has_no_room_for() {
+        let names = |row: RosterRow| row.behind.len() + row.more_behind;
+        assert_eq!(admin_row(80).behind.len(), MOST_BEHIND);
+        assert_eq!(names(admin_row(80)), names(admin_row(0)) + 80);
     }
 }

@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::message::count;
 use super::roster::roster;
+use crate::access::trust::TrustIndex;
 use crate::access::who::without_sign_in_log;
-use crate::access::{Access, Grant, winning_rows};
+use crate::access::{Access, ClusterAnalysis, Grant, winning_rows};
 use crate::model::report::{
     AccountSummary, ClusterSummary, CopyNote, Coverage, PrincipalSummary, Report, Roster,
     WholeSummary,
@@ -33,10 +34,11 @@ pub(crate) struct ClusterReport {
 impl ClusterReport {
     pub(crate) fn new(
         evaluation: Evaluation<'_>,
-        fleet: &Snapshot,
+        trust: &TrustIndex<'_>,
         config: &Config,
         with_principals: bool,
     ) -> Self {
+        let fleet = trust.fleet;
         let Evaluation {
             findings,
             gaps,
@@ -48,7 +50,7 @@ impl ClusterReport {
             labels,
             ..
         } = evaluation;
-        let Some((cluster, access)) = &resolved else {
+        let Some((cluster, analysis)) = &resolved else {
             return Self { summary: None, findings, gaps, notes, is_superseded, awaits_logs };
         };
         let note = if is_superseded {
@@ -57,14 +59,14 @@ impl ClusterReport {
                 cluster.arn
             ))
         } else {
-            access
+            analysis
                 .as_ref()
                 .ok()
-                .and_then(|access| unchecked_accounts(cluster, access, fleet, config))
+                .and_then(|analysis| unchecked_accounts(cluster, analysis.access(), fleet, config))
         };
         let summary = Some(WholeSummary(ClusterSummary {
             policies,
-            ..summary((cluster, labels), access.as_ref(), fleet, with_principals)
+            ..summary(cluster, labels, analysis.as_ref(), fleet, with_principals)
         }));
         notes.extend(note);
         Self { summary, findings, gaps, notes, is_superseded, awaits_logs }
@@ -160,11 +162,13 @@ fn disabled_regions(fleet: &Snapshot) -> impl Iterator<Item = String> {
 }
 
 fn summary(
-    (cluster, labels): (&Cluster, Labels),
-    access: Result<&Access, &Unread>,
+    cluster: &Cluster,
+    labels: Labels,
+    analysis: Result<&ClusterAnalysis<'_>, &Unread>,
     fleet: &Snapshot,
     with_principals: bool,
 ) -> ClusterSummary {
+    let access = analysis.map(ClusterAnalysis::access);
     ClusterSummary {
         arn: cluster.arn.clone(),
         account_name: fleet.accounts.get(&cluster.arn.account).and_then(|a| a.name.clone()),
@@ -180,7 +184,7 @@ fn summary(
             _ => None,
         },
         principals: access.ok().filter(|_| with_principals).map(principals).unwrap_or_default(),
-        roster: if with_principals { roster(cluster, access, fleet) } else { Roster::default() },
+        roster: if with_principals { roster(analysis.ok()) } else { Roster::default() },
     }
 }
 

@@ -27,7 +27,7 @@ pub(crate) enum PolicyPrincipal {
     Federated(String),
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Condition {
     /// Without its prefix, its `Not` and its `IfExists`.
     pub operator: String,
@@ -38,7 +38,7 @@ pub(crate) struct Condition {
     pub values: Vec<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumString)]
 pub(crate) enum SetOperator {
     ForAllValues,
     ForAnyValue,

@@ -1,7 +1,7 @@
 use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
-use crate::access::trust::{Admitted, Trust};
-use crate::access::{Difference, Effective, Route, Via};
+use crate::access::trust::Admitted;
+use crate::access::{Difference, PrincipalAccess, Route, Via};
 use crate::drift::changes::{
     ChangeKind, Changes, PrincipalChange, RecordedAccess, RoleTrust, RouteToAdmin,
 };
@@ -52,7 +52,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
 fn wider_trust(cx: &RuleContext<'_>, trust: &RoleTrust) -> Option<FindingBuilder> {
     let (role, wider, added) = (&trust.role, trust.wider.as_ref()?, trust.added());
     let name = |Admitted { trustee, dropped }: &Admitted| {
-        let name = Trust::new(cx.fleet).name_of(trustee, role);
+        let name = cx.analysis.trust.name_of(trustee, role);
         if dropped.is_empty() {
             name
         } else {
@@ -64,8 +64,10 @@ fn wider_trust(cx: &RuleContext<'_>, trust: &RoleTrust) -> Option<FindingBuilder
         Evidence::new(Source::Iam, format!("since {:.0}: {}", wider.seen_at, parts.join("; ")))
     });
     let who = cx.access.get(&role.key());
-    let is_admin =
-        who.and_then(|who| who.effective.as_ref()).is_some_and(|it| cx.leads_to_admin(it));
+    let routes = cx.analysis.routes();
+    let escalation =
+        who.and_then(|who| Some(routes.in_kubernetes(&who.principal, who.effective.as_ref()?)));
+    let is_admin = escalation.is_some_and(|escalation| escalation.is_certain());
     let names: Vec<_> = added.iter().map(name).collect();
     Some(
         FindingBuilder::new(
@@ -86,9 +88,7 @@ fn finding(cx: &RuleContext<'_>, changes: &Changes, change: &PrincipalChange) ->
     let difference = changes.difference(before, now, cx.access.rbac.as_ref());
     let (what, severity, confidence) = rate(cx, change, &difference);
     let who = cx.access.get(&change.principal.key());
-    let effective = who.and_then(|who| who.effective.as_ref());
-    let reasons =
-        effective.into_iter().flat_map(|effective| rbac_reasons(cx, effective, &difference));
+    let reasons = who.into_iter().flat_map(|who| rbac_reasons(cx, who, &difference));
     FindingBuilder::new(format!("{} {what}", change.principal.short()), command::UNDO_OR_ACK)
         .note(Source::State, format!("before: {}", RecordedAccess::describe(before)))
         .note(
@@ -109,9 +109,10 @@ fn finding(cx: &RuleContext<'_>, changes: &Changes, change: &PrincipalChange) ->
 /// What in today's RBAC gives it what it gained.
 fn rbac_reasons(
     cx: &RuleContext<'_>,
-    effective: &Effective,
+    who: &PrincipalAccess,
     difference: &Difference,
 ) -> Vec<String> {
+    let Some(effective) = &who.effective else { return Vec::new() };
     let mut reasons =
         if effective.grant.is_admin_outright() { Vec::new() } else { effective.admin_reasons() };
     if let Some(gained) = difference.rights_gained() {
@@ -119,8 +120,8 @@ fn rbac_reasons(
         reasons.extend(giving.map(ToString::to_string));
     }
     if difference.route_gained {
-        reasons
-            .extend(cx.access.routes().of(effective).route().into_iter().flat_map(Route::numbered));
+        let escalation = cx.analysis.routes().in_kubernetes(&who.principal, effective);
+        reasons.extend(escalation.route().into_iter().flat_map(Route::numbered));
     }
     reasons
 }

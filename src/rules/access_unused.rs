@@ -1,6 +1,6 @@
 use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
-use crate::access::{Existence, Purpose, Usual, Via};
+use crate::access::{Existence, Purpose, StandardGrant, Via};
 use crate::model::{Confidence, Severity, Source};
 
 inventory::submit!(RULE);
@@ -29,7 +29,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     };
     let people = cx.access.working().filter(|(who, access)| {
         who.purpose == Purpose::People
-            && who.usual != Some(Usual::Auditor)
+            && who.usual != Some(StandardGrant::Auditor)
             && !cx.access.is_like_auditors(&who.principal, &access.grant)
     });
     let findings = people.filter_map(|(who, access)| {

@@ -23,11 +23,10 @@ const RULE: Rule = Rule {
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let rows = cx.access.live_aws_auth().into_iter().flat_map(|aws_auth| &aws_auth.accounts);
-    let is_open = cx
-        .access
-        .mapped_accounts()
-        .first()
-        .is_some_and(|anyone| cx.leads_to_admin(&cx.access.unnamed(anyone)));
+    let Some(anyone) = cx.access.mapped_accounts().pop_first() else { return Vec::new() };
+    let escalation = cx.analysis.routes().with_irsa(&anyone, &cx.access.unnamed(&anyone));
+    let is_open = escalation.is_certain();
+    let route = escalation.route().filter(|_| is_open);
     let reach = if is_open { "sign in and become admin" } else { "sign in" };
     let findings = rows.filter(|row| row.account.parse::<AccountId>().is_ok()).map(|row| {
         let text = format!("mapAccounts lists {}", row.account);
@@ -37,6 +36,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         )
         .tag(&row.account)
         .severity_if(is_open, Severity::High)
+        .relying_on_trust_of(route.iter().flat_map(|route| route.assumes().cloned()))
         .evidence([cx.quoter.quote(DataKey::Accounts.as_str(), row.span, None, text)])
     });
     findings.collect()

@@ -1,6 +1,6 @@
 use super::can_rewrite_aws_auth::rewriters;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
-use crate::access::{Admin, Effective, PrincipalAccess, Usual, Via};
+use crate::access::{Admin, Effective, PrincipalAccess, StandardGrant, Via};
 use crate::model::{Evidence, Severity, Source};
 
 inventory::submit!(RULE);
@@ -30,14 +30,13 @@ pub(super) const CAN_BECOME_ADMIN: &str = "can-become-admin";
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let reported: Vec<_> = rewriters(cx).map(|(who, ..)| &who.principal).collect();
     let others = cx.access.working().filter(|(who, access)| {
-        let is_by_aws = who.usual == Some(Usual::ServiceLinked) && access.via == Via::AccessEntry;
+        let is_by_aws =
+            who.usual == Some(StandardGrant::ServiceLinked) && access.via == Via::AccessEntry;
         !access.is_admin() && !is_by_aws && !reported.contains(&&who.principal)
     });
     let others: Vec<_> = others.map(|(who, access)| (who, beyond_usual(cx, who, access))).collect();
-    let irsa = cx.access.irsa(cx.cluster, cx.fleet);
-    let routes = cx.access.routes().with_irsa(&irsa);
     let findings = others.iter().filter_map(|(who, access)| {
-        let escalation = routes.of(access);
+        let escalation = cx.analysis.routes().with_irsa(&who.principal, access);
         let route = escalation.route()?;
         let admin = if access.admin == Admin::No { "admin" } else { "known to be admin" };
         let finding = FindingBuilder::new(
@@ -65,6 +64,6 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
 /// Without the policies that EKS itself gives to such a role.
 fn beyond_usual(cx: &RuleContext<'_>, who: &PrincipalAccess, access: &Effective) -> Effective {
     let may_be_capability =
-        cx.cluster.capability_roles.items().is_err().then_some(Usual::Capability);
+        cx.cluster.capability_roles.items().is_err().then_some(StandardGrant::Capability);
     access.without_policies_of(who.usual.or(may_be_capability))
 }

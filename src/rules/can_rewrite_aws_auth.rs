@@ -1,5 +1,5 @@
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
-use crate::access::{Admin, Effective, Escalation, PrincipalAccess, Usual, Via};
+use crate::access::{Admin, Effective, Escalation, PrincipalAccess, StandardGrant, Via};
 use crate::model::{Confidence, Evidence, Severity, Source};
 
 inventory::submit!(RULE);
@@ -26,7 +26,8 @@ pub(super) fn rewriters<'a>(
 ) -> impl Iterator<Item = (&'a PrincipalAccess, &'a Effective, String)> + use<'a> {
     let (is_live, exists) = (cx.access.mode.uses_aws_auth(), cx.access.aws_auth_exists);
     let others = cx.access.working().filter(move |(who, access)| {
-        let is_by_aws = who.usual == Some(Usual::ServiceLinked) && access.via == Via::AccessEntry;
+        let is_by_aws =
+            who.usual == Some(StandardGrant::ServiceLinked) && access.via == Via::AccessEntry;
         is_live && !is_by_aws && !access.is_admin()
     });
     others
@@ -40,7 +41,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
             "{} is not {admin} but can rewrite aws-auth, and so become admin: {reason}",
             who.principal.short(),
         );
-        let in_api_mode = cx.access.routes().without_aws_auth().of(access);
+        let in_api_mode = cx.analysis.routes().in_api_mode(&who.principal, access);
         let fix = match &in_api_mode {
             Escalation::None => {
                 "Keep that permission out of kube-system, or move the cluster to API mode."

@@ -62,4 +62,4 @@ pub(crate) use kit::{
 
 /// Raise it with each release that adds a rule or widens one. What such a release finds at its
 /// first scan is sent as one digest.
-pub(crate) const RULES_VERSION: u32 = 1;
+pub(crate) const RULES_VERSION: u32 = 2;

@@ -1,7 +1,7 @@
 use super::kit::command;
 use super::policy::{Assessment, Requirement, Violation};
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext, config_map_only};
-use crate::access::who::{AccessRow, Holding, Level};
+use crate::access::listing::{AccessRow, Level, LevelEvidence};
 use crate::model::{Confidence, Evidence, Mode, Selects, Severity, Source};
 
 inventory::submit!(RULE);
@@ -72,7 +72,7 @@ fn of_access(
     cx: &RuleContext<'_>,
     id: &str,
     level: &Level,
-    (row, holding): (&AccessRow, &Holding),
+    (row, holding): (&AccessRow, &LevelEvidence),
     never: Option<&str>,
 ) -> FindingBuilder {
     let holds = match (level, &holding.route) {

@@ -1,7 +1,7 @@
 use super::kit::Objection;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
-use crate::access::trust::{Callers, Trustee};
-use crate::model::{Principal, Severity, Source};
+use crate::access::trust::{Callers, Exposure, Trustee};
+use crate::model::{Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -25,18 +25,19 @@ const RULE: Rule = Rule {
 };
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
-    let judge = |trustee: &Trustee, _: &Principal| {
+    let judge = |trustee: &Trustee, exposure: &Exposure| {
+        let Exposure::Strangers(confidence) = *exposure else { return None };
         let who = match &trustee.callers {
             Callers::Oidc { issuer, .. } => format!("strangers with a token from {issuer}"),
             _ => "strangers with any AWS account".to_owned(),
         };
-        Some(Objection { who, confidence: trustee.admits_strangers()? })
+        Some(Objection { who, confidence })
     };
     let fix = "name your own principals, require your aws:PrincipalOrgID with StringEquals, or \
         pin the token's subject to your own repository or project.";
     let findings = cx.access.working().filter_map(|(who, access)| {
         let finding = cx.trust_finding(who, access, judge, fix)?;
-        Some(finding.severity_if(cx.leads_to_admin(access), Severity::Critical))
+        Some(finding.severity_if(cx.leads_to_admin(who, access), Severity::Critical))
     });
     findings.collect()
 }

@@ -1,7 +1,7 @@
 use super::kit::Objection;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
-use crate::access::trust::{Trust, Trustee};
-use crate::model::{Principal, Severity, Source};
+use crate::access::trust::{Exposure, Trustee};
+use crate::model::{Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -25,15 +25,21 @@ const RULE: Rule = Rule {
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let fix = "admit only one branch, environment, run phase or service account, and no external \
         account. If one is meant to get in, add it to trusted_accounts.";
-    let findings = cx.access.working().filter_map(|(who, access)| {
-        let judge = |trustee: &Trustee, role: &Principal| {
+    let admins = cx.access.working().filter(|(who, access)| cx.leads_to_admin(who, access));
+    let findings = admins.filter_map(|(who, access)| {
+        let judge = |_: &Trustee, exposure: &Exposure| match exposure {
+            Exposure::Strangers(_) => None,
             // `external-principal` reports the account of the mapped role itself.
-            let is_external =
-                |account| cx.external(account).filter(|_| account != who.principal.account);
-            let (who, confidence) = Trust::new(cx.fleet).excess(trustee, role, is_external)?;
-            Some(Objection { who, confidence })
+            Exposure::Account(account) if *account == who.principal.account => None,
+            Exposure::Account(account) => {
+                let confidence = cx.external(*account)?;
+                Some(Objection { who: format!("the external account {account}"), confidence })
+            }
+            Exposure::Broad(callers, confidence) => {
+                Some(Objection { who: callers.clone(), confidence: *confidence })
+            }
         };
-        cx.trust_finding(who, access, judge, fix).filter(|_| cx.leads_to_admin(access))
+        cx.trust_finding(who, access, judge, fix)
     });
     findings.collect()
 }

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
-use crate::access::{Effective, Grant, PrincipalAccess, Purpose, Usual, Via};
+use crate::access::{Effective, Grant, PrincipalAccess, Purpose, StandardGrant, Via};
 use crate::drift::declared::{Declared, Side};
 use crate::model::{AccessEntry, AccessPolicy, Cluster, Severity, Source};
 use crate::parse::aws_auth::{DataKey, Row};
@@ -65,7 +65,7 @@ fn row(cx: &RuleContext<'_>, declared: &Declared, who: &PrincipalAccess) -> Opti
             .is_admin();
     // eksctl and Cluster API add the rows of their self-managed nodes without listing them.
     let is_implicit = is_node
-        && Usual::Node.covers(&who.principal, &grant)
+        && StandardGrant::Node.covers(&who.principal, &grant)
         && declared.overwriters(DataKey::Roles).next().is_none();
     let is_expected = is_implicit || needs_no_declaration(cx, who, &grant);
     if declared.rows(&row.arn).next().is_some() || (is_expected && !is_admin) {
@@ -127,7 +127,7 @@ fn entry(cx: &RuleContext<'_>, declared: &Declared, who: &PrincipalAccess) -> Ve
         let finding = finding.about(&who.principal).tag("entry").evidence(live());
         return vec![finding.severity_if(who.is_admin(), Severity::High)];
     }
-    let usual = who.usual.or(grant.is_for_nodes().then_some(Usual::Node));
+    let usual = who.usual.or(grant.is_for_nodes().then_some(StandardGrant::Node));
     let is_undeclared = |policy: &&AccessPolicy| {
         declared.policies_of(&key).all(|wanted| wanted.name != policy.name)
             && !usual.is_some_and(|usual| usual.has_policy(policy) || !policy.is_known())
@@ -176,7 +176,7 @@ fn harm_of_deleting(
         _ if who.effective.as_ref().is_none_or(|it| it.via != Via::AccessEntry) => None,
         (Purpose::Node, _) => Some("cut off any nodes that use the role".to_owned()),
         (Purpose::Service, _) => Some("cut off the AWS service that uses the role".to_owned()),
-        _ if who.usual == Some(Usual::Auditor) => Some("cut off the auditor".to_owned()),
+        _ if who.usual == Some(StandardGrant::Auditor) => Some("cut off the auditor".to_owned()),
         (_, Some(row)) => Some(format!("make its aws-auth row apply again ({row})")),
         _ if cx.access.complete().is_err() => {
             Some("make any aws-auth row that it has apply again".to_owned())
@@ -196,12 +196,12 @@ fn needs_no_declaration(cx: &RuleContext<'_>, who: &PrincipalAccess, grant: &Gra
         && grant.policies.iter().any(AccessPolicy::is_for_capability);
     // AWS gives its nodes and services policies that are newer than this release.
     let policies = grant.policies.iter().filter(|it| it.is_known()).cloned().collect();
-    let is_aws = who.usual != Some(Usual::Auditor);
+    let is_aws = who.usual != Some(StandardGrant::Auditor);
     who.is_usual(grant)
         || (is_aws && who.is_usual(&Grant { policies, ..grant.clone() }))
         || cx.access.is_like_auditors(&who.principal, grant)
-        || (may_be_node && Usual::Node.covers(&who.principal, grant))
-        || (may_be_capability && Usual::Capability.covers(&who.principal, grant))
+        || (may_be_node && StandardGrant::Node.covers(&who.principal, grant))
+        || (may_be_capability && StandardGrant::Capability.covers(&who.principal, grant))
 }
 
 /// EKS does not mark the creator's entry. It is a plain admin entry, older than anyone else's, and

@@ -10,9 +10,7 @@ use super::RETENTION;
 use super::known_iam::KnownIam;
 use super::open_findings::OpenFindings;
 use super::read_times::ReadTimes;
-use crate::access::Access;
-use crate::drift::changes::{Changes, LogQuery, Observation};
-use crate::drift::declared::Declared;
+use crate::drift::changes::{Changes, LogQuery};
 use crate::model::{
     Cause, Cluster, ClusterArn, ConfigMap, Labels, Probe, Reading, SignInLog, Snapshot, Source,
     Unread, Version, is_default, is_in_future,
@@ -203,21 +201,14 @@ impl ClusterState {
         &self,
         cluster: &Cluster,
         fleet: &Snapshot,
-        declared: Option<&Declared>,
         now: Timestamp,
     ) -> Option<LogQuery> {
         let filtered = self.filter_readings(cluster, fleet, now);
         if !filtered.is_usable || self.is_recreated(cluster) {
             return None;
         }
-        // The same comparison as in `evaluate`, on a copy, so that the two cannot disagree.
         let mut changes = self.changes.clone()?;
         self.read_times.start_replay(&mut changes);
-        let cluster = &filtered.usable();
-        let (access, at) = (Access::resolve(cluster, fleet).ok()?, fleet.taken_at);
-        let access = &self.known_iam.clone().update(&access, cluster, fleet, now);
-        let seen = Observation { cluster, access, declared, at };
-        changes.observe(seen);
-        Some(changes.log_query(seen))
+        changes.into_log_query(&filtered.usable())
     }
 }

@@ -6,7 +6,8 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::{AbsenceReason, ClusterState, Config, Context, PendingAlert};
-use crate::access::Access;
+use crate::access::trust::TrustIndex;
+use crate::access::{Access, ClusterAnalysis};
 use crate::drift::changes::{Changes, Logs, Observation, ReplayInputs, Topic};
 use crate::drift::declared::Declared;
 use crate::model::report::PolicyResult;
@@ -21,7 +22,8 @@ use crate::state::config::RoutingLabels;
 /// All that was collected about one cluster.
 #[derive(Clone, Copy)]
 pub(crate) struct Readings<'a> {
-    pub fleet: &'a Snapshot,
+    /// The trust policies of the fleet's snapshot, which also holds that snapshot.
+    pub trust: &'a TrustIndex<'a>,
     pub cluster: Result<&'a Cluster, AbsenceReason>,
     pub declared: Option<&'a Declared>,
     /// The answers to [`ClusterState::log_query`].
@@ -43,8 +45,8 @@ pub(crate) struct Evaluation<'a> {
     pub notes: Vec<String>,
     pub policies: Vec<PolicyResult>,
     pub labels: Labels,
-    /// The cluster without outdated readings, and its access. `None` if it is absent.
-    pub resolved: Option<(Cow<'a, Cluster>, Result<Access, Unread>)>,
+    /// The cluster without outdated readings, and its analysis. `None` if it is absent.
+    pub resolved: Option<(Cow<'a, Cluster>, Result<ClusterAnalysis<'a>, Unread>)>,
 }
 
 /// Pure, so that after a write conflict it can run again on the other run's state.
@@ -54,7 +56,8 @@ pub(crate) fn evaluate<'a>(
     config: &Config,
     now: Timestamp,
 ) -> (ClusterState, Evaluation<'a>) {
-    let Readings { fleet, declared, logs, .. } = readings;
+    let Readings { trust, declared, logs, .. } = readings;
+    let fleet = trust.fleet;
     let context = Context { fleet, config, now };
     let mut result = Evaluation::default();
     state.read_times.forget_future(now);
@@ -68,37 +71,42 @@ pub(crate) fn evaluate<'a>(
         Err(reason) => result.gaps.extend(state.record_absence(reason, fleet, now)),
         Ok(cluster) => {
             let filtered = state.filter_readings(cluster, fleet, now);
-            let access = Access::resolve(&filtered.for_report, fleet);
-            result.gaps = Access::gaps(access.as_ref().ok(), &filtered.for_report, fleet);
+            let analysis = analyse(filtered.for_report.clone(), trust);
+            result.gaps = analysis
+                .as_ref()
+                .map_or_else(|_| filtered.for_report.gaps(), ClusterAnalysis::gaps);
             result.is_superseded = !filtered.is_usable || !filtered.superseded.is_empty();
             if !filtered.is_late {
                 state.record_units(fleet);
             }
             let mut results = None;
             if filtered.is_usable {
-                let cluster = &filtered.usable();
-                let narrowed = result.is_superseded.then(|| Access::resolve(cluster, fleet));
-                if let Ok(access) = narrowed.as_ref().unwrap_or(&access) {
-                    state.record_cluster(cluster, filtered.is_late, context);
-                    let access = &state.known_iam.update(access, cluster, fleet, now);
-                    let seen = Observation { cluster, access, declared, at: fleet.taken_at };
+                // Readings that a later scan has superseded are reported, but change no state.
+                let narrowed = match filtered.usable() {
+                    Cow::Owned(usable) => Some(analyse(Cow::Owned(usable), trust)),
+                    Cow::Borrowed(_) => None,
+                };
+                if let Ok(usable) = narrowed.as_ref().unwrap_or(&analysis) {
+                    state.record_cluster(usable.cluster(), filtered.is_late, context);
+                    let corrected =
+                        usable.assuming(&state.known_iam.update(usable.access(), fleet, now));
+                    let usable = corrected.as_ref().unwrap_or(usable);
+                    let seen = Observation::new(usable, declared);
                     result.awaits_logs = state.record_changes(seen, logs, context);
-                    let policies = state.assess((cluster, Some(access)), context);
+                    let policies = state.assess(Some(usable), context);
                     result.notes = state.end_violations(&policies, context);
-                    state.run_rules(seen, &policies, context);
+                    state.run_rules(usable, declared, &policies, context);
                     state.close_findings_without_rule(context);
                     results = Some(policies).filter(|_| !result.is_superseded);
                 }
             }
-            let results = results.unwrap_or_else(|| {
-                state.assess((&filtered.for_report, access.as_ref().ok()), context)
-            });
+            let results = results.unwrap_or_else(|| state.assess(analysis.as_ref().ok(), context));
             result.policies = state.policy_results(&results);
             state.explain_lock_out(&filtered.for_report, &mut result.gaps);
             if !filtered.is_late {
                 state.record_gaps(&filtered.for_report, &result.gaps, fleet.taken_at);
             }
-            result.resolved = Some((filtered.for_report, access));
+            result.resolved = Some((filtered.for_report, analysis));
         }
     }
     // What new rules or policies find, or rate higher, was there all along, so it joins the digest
@@ -114,14 +122,13 @@ pub(crate) fn evaluate<'a>(
     };
     let labels = |_: &_| state.routing_labels.clone();
     let incidents = |alerts: &[(AlertKind, &Subject)]| {
-        let (Some((cluster, Ok(access))), Some(changes)) = (&result.resolved, &state.changes)
-        else {
+        let (Some((_, Ok(analysis))), Some(changes)) = (&result.resolved, &state.changes) else {
             return Vec::new();
         };
         let cx = RuleContext {
             changes: Some(changes),
             state: config.state.as_deref(),
-            ..RuleContext::new(cluster, access, fleet)
+            ..RuleContext::new(analysis)
         };
         Incidents::new(&cx, changes, fleet.taken_at).of(alerts)
     };
@@ -132,6 +139,14 @@ pub(crate) fn evaluate<'a>(
     result.notes = notes.map(|note| format!("{}: {note}", state.cluster)).collect();
     (result.findings, result.alerts) = (queued.findings, queued.alerts);
     (state, result)
+}
+
+fn analyse<'a>(
+    cluster: Cow<'a, Cluster>,
+    trust: &'a TrustIndex<'a>,
+) -> Result<ClusterAnalysis<'a>, Unread> {
+    let access = Access::resolve(&cluster, trust.fleet)?;
+    Ok(ClusterAnalysis::with_access(cluster, Cow::Owned(access), trust))
 }
 
 impl ClusterState {
@@ -181,11 +196,11 @@ impl ClusterState {
         self.first_scan |= self.changes.is_none();
         let changes = self.changes.get_or_insert_with(|| Changes::starting_in(seen.access.mode));
         changes.observe(seen);
-        let Context { fleet, config, now } = context;
-        changes.observe_assumers(seen, fleet);
+        let Context { config, now, .. } = context;
+        changes.observe_assumers(seen);
         let trusts = |writer: &Principal| config.overrides.trusts(writer);
         let is_trusted = config.overrides.has_trusted_writers().then_some(&trusts as _);
-        let replayed = changes.replay(ReplayInputs { seen, logs, fleet, is_trusted, now });
+        let replayed = changes.replay(ReplayInputs { seen, logs, is_trusted, now });
         self.open_findings.withdraw_held(|finding| {
             replayed
                 .trusted
@@ -216,17 +231,18 @@ impl ClusterState {
     /// Runs the rules, and compares their findings with the open ones.
     fn run_rules(
         &mut self,
-        seen: Observation<'_>,
+        analysis: &ClusterAnalysis<'_>,
+        declared: Option<&Declared>,
         policies: &[Assessment<'_>],
         context: Context<'_>,
     ) {
         let cx = RuleContext {
             policies,
             trusted_accounts: &context.config.trusted_accounts,
-            declared: seen.declared,
+            declared,
             changes: self.changes.as_ref(),
             state: context.config.state.as_deref(),
-            ..RuleContext::new(seen.cluster, seen.access, context.fleet)
+            ..RuleContext::new(analysis)
         };
         let is_first_failure = |source| !self.first_scan && !self.last_unread.contains(&source);
         let were_sources_read = |finding: &Finding, sources_seen: &SourcesSeen| {
@@ -240,7 +256,7 @@ impl ClusterState {
             cx.evaluate(),
             is_first_failure,
             were_sources_read,
-            seen.at,
+            context.fleet.taken_at,
         );
     }
 

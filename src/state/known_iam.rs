@@ -1,14 +1,13 @@
 //! The mappings that IAM last showed not to work. A scan that cannot read IAM, or does not cover
 //! that account, must not bring them back.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::access::{Access, Assumed, Existence, PrincipalAccess};
-use crate::model::{Cluster, Identity, PrincipalKey, Snapshot, is_in_future, stable_id};
+use crate::model::{Identity, PrincipalKey, Snapshot, is_in_future, stable_id};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct KnownIam(BTreeMap<PrincipalKey, Listed>);
@@ -28,14 +27,8 @@ impl KnownIam {
         self.0.insert(key, Listed { at, identity: None, row: None });
     }
 
-    /// Records what this scan's IAM shows, and returns the access under the latest of both.
-    pub(super) fn update<'a>(
-        &mut self,
-        access: &'a Access,
-        cluster: &Cluster,
-        fleet: &Snapshot,
-        now: Timestamp,
-    ) -> Cow<'a, Access> {
+    /// Records what this scan's IAM shows, and returns what earlier scans know better.
+    pub(super) fn update(&mut self, access: &Access, fleet: &Snapshot, now: Timestamp) -> Assumed {
         let is_all_read = access.complete().is_ok() && access.rbac.is_some();
         self.0.retain(|key, known| match access.get(key) {
             Some(who) => known.still_applies_to(who, access),
@@ -64,11 +57,7 @@ impl KnownIam {
                 self.0.remove(&key);
             }
         }
-        if assumed.is_empty() {
-            Cow::Borrowed(access)
-        } else {
-            Cow::Owned(access.assuming(&assumed, cluster, fleet))
-        }
+        assumed
     }
 }
 

@@ -1,10 +1,10 @@
 //! Policies between scans: their scope, and how violations end when nobody has fixed them.
 
 use super::{ClusterState, Context};
-use crate::access::Access;
+use crate::access::ClusterAnalysis;
 use crate::drift::changes::Topic;
 use crate::model::report::{Compliance, PolicyResult};
-use crate::model::{Closure, Cluster, Labels, Selects};
+use crate::model::{Closure, Labels, Selects};
 use crate::rules::policy::{Assessment, assess};
 
 impl ClusterState {
@@ -12,11 +12,11 @@ impl ClusterState {
     /// of a cluster that was not described may have changed, so they count as unknown.
     pub(super) fn assess<'a>(
         &self,
-        (cluster, access): (&Cluster, Option<&Access>),
-        Context { fleet, config, now }: Context<'a>,
+        analysis: Option<&ClusterAnalysis<'_>>,
+        Context { config, now, .. }: Context<'a>,
     ) -> Vec<Assessment<'a>> {
-        let tags = self.labels().tags.filter(|_| access.is_some());
-        assess(config.policies(), &Labels { tags, ..self.labels() }, (cluster, access), fleet, now)
+        let tags = self.labels().tags.filter(|_| analysis.is_some());
+        assess(config.policies(), &Labels { tags, ..self.labels() }, analysis, now)
     }
 
     /// A policy does not pass while one of its violations is open.

@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::Output;
-use crate::access::Access;
+use crate::access::ClusterAnalysis;
+use crate::access::trust::TrustIndex;
 use crate::drift::declared::Declared;
 use crate::model::AlertEvent;
 use crate::model::report::Report;
@@ -17,7 +18,7 @@ use crate::state::{Config, Evaluation};
 /// The report of a scan of one cluster.
 pub(crate) fn of_scan(evaluation: Evaluation<'_>, fleet: &Snapshot, config: &Config) -> Report {
     let mut report = Report::empty(fleet.taken_at);
-    report.add_cluster(ClusterReport::new(evaluation, fleet, config, false));
+    report.add_cluster(ClusterReport::new(evaluation, &TrustIndex::new(fleet), config, false));
     report.finish(fleet, config, true);
     report
 }
@@ -28,8 +29,9 @@ pub(crate) fn findings(
     fleet: &Snapshot,
     declared: Option<&Declared>,
 ) -> Vec<Finding> {
-    let access = Access::resolve(cluster, fleet).unwrap();
-    let raised = RuleContext { declared, ..RuleContext::new(cluster, &access, fleet) }.evaluate();
+    let trust = TrustIndex::new(fleet);
+    let analysis = ClusterAnalysis::new(cluster, &trust).unwrap();
+    let raised = RuleContext { declared, ..RuleContext::new(&analysis) }.evaluate();
     raised.into_iter().map(|raised| raised.finding).collect()
 }
 

@@ -3,12 +3,36 @@
 
 use std::collections::BTreeSet;
 
-use super::holder::{
-    Allowed, CHANGE, CONTROLLERS, Holder, Object, RBAC, READ, WEBHOOKS, WRITE, surest,
+use super::irsa::{Irsa, IrsaRole};
+use super::permissions::{
+    Allowed, CHANGE, CONTROLLERS, EscalationPermissions, Object, RBAC, READ, WEBHOOKS, WRITE,
+    surest,
 };
-use super::{Routes, STOCK_CONTROLLER, STOCK_USER, Target};
+use super::service_accounts::ServiceAccountNames;
+use super::stock::{STOCK_CONTROLLER, STOCK_USER};
+use crate::access::trust::TrustIndex;
 use crate::access::{MASTERS, RbacIndex};
 use crate::model::{Binding, Confidence, Principal, RbacSubject, RoleRef, SERVICE_ACCOUNT};
+
+/// Finds the steps that are possible in one cluster.
+pub(super) struct StepFinder<'a> {
+    pub rbac: Option<&'a RbacIndex>,
+    /// `None` if rewriting aws-auth is no step.
+    pub aws_auth_exists: Option<bool>,
+    pub service_accounts: &'a ServiceAccountNames,
+    /// `None` if assuming a mapped role is no step.
+    pub irsa: Option<(&'a Irsa, &'a TrustIndex<'a>)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Target<'a> {
+    Admin,
+    Subject(RbacSubject),
+    /// What it had, and this role in a namespace or everywhere.
+    Role(RoleRef, Option<&'a str>),
+    /// An index into [`Irsa::roles`].
+    Mapped(usize),
+}
 
 pub(super) struct Edge<'a> {
     pub to: Target<'a>,
@@ -30,9 +54,17 @@ struct Way<'a> {
     reaches_iam: bool,
 }
 
-impl<'a> Routes<'a> {
+impl<'a> StepFinder<'a> {
+    pub(super) fn irsa_role(&self, position: usize) -> Option<&'a IrsaRole> {
+        self.irsa?.0.roles.get(position)
+    }
+
     /// Every step that `holder` can take. `bindings` are all of its own, steps or not.
-    pub(super) fn edges(&self, holder: &Holder<'a>, bindings: &[&'a Binding]) -> Vec<Edge<'a>> {
+    pub(super) fn edges(
+        &self,
+        holder: &EscalationPermissions<'a>,
+        bindings: &[&'a Binding],
+    ) -> Vec<Edge<'a>> {
         let mut edges = Vec::new();
         let mut add = |to, action: &str, allowed: Option<Allowed<'a>>| {
             edges.extend(allowed.map(|allowed| Edge { to, action: action.to_owned(), allowed }));
@@ -54,7 +86,7 @@ impl<'a> Routes<'a> {
             low(webhook),
         );
 
-        let namespaces = holder.namespaces(self.service_accounts.keys().copied());
+        let namespaces = holder.namespaces(self.service_accounts.namespaces());
         edges.extend(self.impersonation(holder, &namespaces));
         for scope in namespaces.iter().copied().map(Some).chain([None]) {
             edges.extend(self.binding(holder, scope));
@@ -67,7 +99,11 @@ impl<'a> Routes<'a> {
         edges
     }
 
-    fn impersonation(&self, holder: &Holder<'a>, namespaces: &BTreeSet<&'a str>) -> Vec<Edge<'a>> {
+    fn impersonation(
+        &self,
+        holder: &EscalationPermissions<'a>,
+        namespaces: &BTreeSet<&'a str>,
+    ) -> Vec<Edge<'a>> {
         let may = |resource, object: Object<'_>, namespace| {
             holder.may(IMPERSONATE, ("", &[resource]), object, namespace)
         };
@@ -99,7 +135,7 @@ impl<'a> Routes<'a> {
     }
 
     /// Binding a role that it does not hold.
-    fn binding(&self, holder: &Holder<'a>, scope: Option<&'a str>) -> Vec<Edge<'a>> {
+    fn binding(&self, holder: &EscalationPermissions<'a>, scope: Option<&'a str>) -> Vec<Edge<'a>> {
         let may_bind = |resource, object: Object<'_>| {
             holder.may(&["bind"], (RBAC, &[resource]), object, scope)
         };
@@ -133,9 +169,13 @@ impl<'a> Routes<'a> {
         roles.into_iter().filter_map(edge).collect()
     }
 
-    fn service_accounts(&self, holder: &Holder<'a>, namespace: &'a str) -> Vec<Edge<'a>> {
+    fn service_accounts(
+        &self,
+        holder: &EscalationPermissions<'a>,
+        namespace: &'a str,
+    ) -> Vec<Edge<'a>> {
         let for_any = ways_to_any(holder, namespace);
-        let bound = self.service_accounts.get(namespace).into_iter().flatten().copied();
+        let bound = self.service_accounts.in_namespace(namespace);
         let mut edges = Vec::new();
         // Every namespace has `default`, which holds what its groups are bound to.
         for name in bound.chain(["default"]) {
@@ -163,7 +203,9 @@ impl<'a> Routes<'a> {
                 });
                 usable.min_by_key(|(_, allowed)| std::cmp::Reverse(allowed.confidence))
             };
-            for (index, roles, limit) in self.irsa_roles_of(namespace, name) {
+            let assumable =
+                self.irsa.map(|(irsa, trust)| irsa.assumable_by(namespace, name, trust));
+            for (index, roles, limit) in assumable.unwrap_or_default() {
                 let roles: Vec<_> = roles.iter().map(Principal::short).collect();
                 edges.extend(best(true).map(|(action, allowed)| Edge {
                     to: Target::Mapped(index),
@@ -187,12 +229,12 @@ impl<'a> Routes<'a> {
 }
 
 /// Half of a step, which any other grant may complete.
-pub(super) fn may_impersonate_masters(holder: &Holder<'_>) -> bool {
+pub(super) fn may_impersonate_masters(holder: &EscalationPermissions<'_>) -> bool {
     holder.may(IMPERSONATE, ("", &["groups"]), Object::Named(MASTERS), None).is_some()
 }
 
 /// The ways that work for every service account of a namespace.
-fn ways_to_any<'a>(holder: &Holder<'a>, namespace: &str) -> Vec<Way<'a>> {
+fn ways_to_any<'a>(holder: &EscalationPermissions<'a>, namespace: &str) -> Vec<Way<'a>> {
     let may = |verbs, group, resources: &[&str]| {
         holder.may(verbs, (group, resources), Object::Some, Some(namespace))
     };
@@ -235,7 +277,7 @@ fn ways_to_any<'a>(holder: &Holder<'a>, namespace: &str) -> Vec<Way<'a>> {
 }
 
 /// Adding rules to a role that it is bound to.
-fn escalation<'a>(holder: &Holder<'a>, own: &'a Binding) -> Option<Edge<'a>> {
+fn escalation<'a>(holder: &EscalationPermissions<'a>, own: &'a Binding) -> Option<Edge<'a>> {
     let scope = own.namespace.as_deref();
     let (resource, name, namespace) = match &own.role {
         RoleRef::ClusterRole(name) => ("clusterroles", name, None),
@@ -251,7 +293,7 @@ fn escalation<'a>(holder: &Holder<'a>, own: &'a Binding) -> Option<Edge<'a>> {
 }
 
 /// Making a role of its own, and then binding it, or binding it first and then adding the rules.
-fn new_role<'a>(holder: &Holder<'a>, scope: Option<&'a str>) -> Option<Edge<'a>> {
+fn new_role<'a>(holder: &EscalationPermissions<'a>, scope: Option<&'a str>) -> Option<Edge<'a>> {
     let (roles, bindings) = if scope.is_some() {
         ("roles", "rolebindings")
     } else {

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::holder::RBAC;
+use super::permissions::RBAC;
 use crate::access::everything;
 use crate::access::permissions::Rules;
 use crate::access::rbac::EVERYONE;

@@ -1,4 +1,6 @@
 use super::Escalation;
+use crate::access::ClusterAnalysis;
+use crate::access::trust::TrustIndex;
 use crate::model::Confidence::{self, High, Low, Medium};
 use crate::model::{Mode, PolicyRule, Source};
 use crate::testing::rbac::{
@@ -39,9 +41,11 @@ fn dev_with(namespace: &str, rules: &[PolicyRule]) -> Cluster {
 }
 
 fn escalation(cluster: &Cluster) -> Escalation {
-    let access = cluster.access();
-    let dev = access.get(&principal(&role("Dev")).key()).unwrap();
-    access.routes().of(dev.effective.as_ref().unwrap())
+    let snapshot = cluster.snapshot();
+    let trust = TrustIndex::new(&snapshot);
+    let analysis = ClusterAnalysis::new(&snapshot.clusters[0], &trust).unwrap();
+    let dev = analysis.access().get(&principal(&role("Dev")).key()).unwrap();
+    analysis.routes().in_kubernetes(&dev.principal, dev.effective.as_ref().unwrap())
 }
 
 #[track_caller]

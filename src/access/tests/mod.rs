@@ -1,2 +1,3 @@
 mod difference;
+mod mapping;
 mod permissions;

@@ -1,11 +1,14 @@
 //! Those behind a role, as a review names them: roles, pipelines, services, groups and people.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use serde::Serialize;
 
 use super::provider::Provider;
-use super::{Callers, Hop, Trust, Trustee};
+use super::{Callers, Hop, TrustIndex, Trustee};
 use crate::access::permissions::Decision;
-use crate::model::{PersonStatus, Principal, PrincipalKind, Reading, word_enum};
+use crate::model::{PersonStatus, Principal, PrincipalKey, PrincipalKind, Reading, word_enum};
 
 word_enum! { "kebab-case",
     pub(crate) enum AssumerKind {
@@ -70,29 +73,89 @@ pub(crate) struct Assumer {
     pub trustee: Option<Trustee>,
 }
 
-impl Trust<'_> {
-    /// Everyone behind a mapped role, nearest first.
-    pub(crate) fn assumers(self, mapped: &Principal) -> Vec<Assumer> {
+impl TrustIndex<'_> {
+    /// Lists everyone behind a mapped role, nearest first. `hops` come from [`Self::behind`].
+    pub(crate) fn assumers(&self, hops: &[Arc<Hop>]) -> Vec<Assumer> {
+        self.assumers_where(hops, |_| true)
+    }
+
+    /// Like [`Self::assumers`], but `is_listed` picks which matches of a pattern to list.
+    pub(crate) fn assumers_where(
+        &self,
+        hops: &[Arc<Hop>],
+        is_listed: impl Fn(&Principal) -> bool,
+    ) -> Vec<Assumer> {
+        let Some(mapped) = hops.first().map(|hop| hop.role.key()) else { return Vec::new() };
         let mut assumers = Vec::new();
-        for hop in self.behind(mapped) {
+        for hop in hops {
+            let way = self.way_from(hop);
             if hop.role.is_of_identity_center() {
-                assumers.extend(self.people(&hop));
+                assumers.extend(self.people(&way));
                 continue;
             }
-            match &hop.trustees {
-                Ok(trustees) => assumers.extend(trustees.iter().map(|it| self.assumer(it, &hop))),
-                Err(why) => assumers.push(hop.unknown(&why.to_string())),
+            match hop.trustees() {
+                Ok(trustees) => {
+                    let mut trustees = trustees.to_vec();
+                    for (position, matches) in &hop.policy.patterns {
+                        let listed = matches.values().filter(|caller| is_listed(caller));
+                        trustees.extend(
+                            listed.filter_map(|caller| self.matched(hop, *position, caller)),
+                        );
+                    }
+                    // A cycle leads back to the mapped role itself.
+                    trustees.retain(|trustee| {
+                        trustee
+                            .principal(&hop.role.partition)
+                            .is_none_or(|named| named.key() != mapped)
+                    });
+                    assumers.extend(trustees.iter().map(|trustee| self.assumer(trustee, &way)));
+                }
+                Err(why) => assumers.push(way.unknown(&why.to_string())),
             }
         }
-        // A cycle leads back to the role itself.
-        assumers
-            .retain(|it| it.name.parse::<Principal>().map_or(true, |it| it.key() != mapped.key()));
         assumers
     }
 
-    fn assumer(self, trustee: &Trustee, hop: &Hop) -> Assumer {
-        let (kind, name) = self.describe(trustee, &hop.role);
-        let mut assumer = hop.assumer(kind, name);
+    /// Lists which of the `wanted` roles and users are behind a mapped role, nearest first.
+    pub(crate) fn assumers_among<'k>(
+        &self,
+        hops: &[Arc<Hop>],
+        wanted: &'k BTreeSet<PrincipalKey>,
+    ) -> Vec<(&'k PrincipalKey, Assumer)> {
+        let Some(mapped) = hops.first().map(|hop| hop.role.key()) else { return Vec::new() };
+        let mut assumers = Vec::new();
+        for hop in hops.iter().filter(|hop| !hop.role.is_of_identity_center()) {
+            let named = hop.policy.named.iter().filter_map(|(position, key, _)| {
+                Some((wanted.get(key)?, hop.policy.known_trustees()[*position].clone()))
+            });
+            let matched = hop.policy.patterns.iter().flat_map(|(position, matches)| {
+                wanted
+                    .iter()
+                    .filter_map(|key| Some((key, self.matched(hop, *position, matches.get(key)?)?)))
+            });
+            for (key, trustee) in named.chain(matched).filter(|(key, _)| **key != mapped) {
+                assumers.push((key, self.assumer(&trustee, &self.way_from(hop))));
+            }
+        }
+        assumers
+    }
+
+    /// Narrows the pattern at `position` in the hop's trust policy to one of its matches.
+    fn matched(&self, hop: &Hop, position: usize, caller: &Principal) -> Option<Trustee> {
+        self.limited_to(&hop.policy.known_trustees()[position], caller, &hop.role)
+    }
+
+    fn way_from(&self, hop: &Hop) -> Way {
+        Way {
+            role: Principal::clone(&hop.role),
+            via: hop.via().map(ToString::to_string).collect(),
+            conditions: hop.conditions(self),
+        }
+    }
+
+    fn assumer(&self, trustee: &Trustee, way: &Way) -> Assumer {
+        let (kind, name) = self.describe(trustee, &way.role);
+        let mut assumer = way.assumer(kind, name);
         assumer.conditions.splice(0..0, trustee.undecided());
         if !trustee.is_certain() {
             assumer.can_assume = Decision::Unknown;
@@ -101,7 +164,7 @@ impl Trust<'_> {
     }
 
     /// One caller in place of the set that takes it in, if that decides every condition.
-    pub(crate) fn surely_among(self, set: &Assumer, caller: Callers) -> Option<Assumer> {
+    pub(crate) fn surely_among(&self, set: &Assumer, caller: Callers) -> Option<Assumer> {
         let wide = set.trustee.as_ref()?;
         let is_rest_certain = set.conditions.len() == wide.undecided().len();
         let one = self
@@ -119,12 +182,12 @@ impl Trust<'_> {
     }
 
     /// A trustee of `role`, for a sentence.
-    pub(crate) fn name_of(self, trustee: &Trustee, role: &Principal) -> String {
+    pub(crate) fn name_of(&self, trustee: &Trustee, role: &Principal) -> String {
         let (kind, name) = self.describe(trustee, role);
         kind.label(&name)
     }
 
-    fn describe(self, trustee: &Trustee, role: &Principal) -> (AssumerKind, String) {
+    fn describe(&self, trustee: &Trustee, role: &Principal) -> (AssumerKind, String) {
         use AssumerKind as Kind;
         if let Some(named) = trustee.principal(&role.partition) {
             let kind = if named.kind == PrincipalKind::Role { Kind::Role } else { Kind::User };
@@ -154,9 +217,9 @@ impl Trust<'_> {
                     Provider::Gitlab => known(Kind::Gitlab),
                     Provider::TerraformCloud => known(Kind::TerraformCloud),
                     Provider::Eks => {
-                        let mut clusters = self.fleet.clusters.iter();
-                        let cluster = clusters.find(|it| it.oidc_issuer() == Some(issuer));
-                        let place = cluster.map_or_else(|| issuer.clone(), |it| it.arn.to_string());
+                        let cluster = self.cluster_with_issuer(issuer);
+                        let place = cluster
+                            .map_or_else(|| issuer.clone(), |cluster| cluster.arn.to_string());
                         (Kind::Irsa, format!("{subject} in {place}"))
                     }
                     Provider::Other => (Kind::Oidc, format!("{subject} from {issuer}")),
@@ -172,28 +235,28 @@ impl Trust<'_> {
     }
 
     /// Only Identity Center writes the trust policy of its roles, and it admits those assigned.
-    fn people(self, hop: &Hop) -> Vec<Assumer> {
+    fn people(&self, way: &Way) -> Vec<Assumer> {
         let directory = match self.fleet.directory.as_ref().map(Reading::known) {
             Some(Ok(Some(directory))) => directory,
-            Some(Err(unread)) => return vec![hop.unknown(&unread.cause)],
+            Some(Err(unread)) => return vec![way.unknown(&unread.cause)],
             _ => {
                 return vec![
-                    hop.unknown("Identity Center was not read; scan with --identity-center"),
+                    way.unknown("Identity Center was not read; scan with --identity-center"),
                 ];
             }
         };
-        let assignment = match directory.roles.get(&hop.role.key()).map(Reading::known) {
+        let assignment = match directory.roles.get(&way.role.key()).map(Reading::known) {
             Some(Ok(Some(assignment))) => assignment,
             Some(Ok(None)) => {
-                return vec![hop.unknown("Identity Center has no such permission set")];
+                return vec![way.unknown("Identity Center has no such permission set")];
             }
-            Some(Err(unread)) => return vec![hop.unknown(&unread.cause)],
-            None => return vec![hop.unknown("its assignments have not been read yet")],
+            Some(Err(unread)) => return vec![way.unknown(&unread.cause)],
+            None => return vec![way.unknown("its assignments have not been read yet")],
         };
         let groups = directory.groups_of(assignment);
-        let groups = groups.map(|(_, group)| hop.assumer(AssumerKind::Group, group.name.clone()));
+        let groups = groups.map(|(_, group)| way.assumer(AssumerKind::Group, group.name.clone()));
         let people = directory.members(assignment).map(|member| {
-            let mut assumer = hop.assumer(AssumerKind::Person, member.person.name.clone());
+            let mut assumer = way.assumer(AssumerKind::Person, member.person.name.clone());
             assumer
                 .via
                 .splice(0..0, member.group.map(|(_, group)| format!("group {}", group.name)));
@@ -208,12 +271,19 @@ impl Trust<'_> {
     }
 }
 
-impl Hop {
+/// The way from a hop's role to the mapped role, which all who can assume that role share.
+struct Way {
+    role: Principal,
+    via: Vec<String>,
+    conditions: Vec<String>,
+}
+
+impl Way {
     fn assumer(&self, kind: AssumerKind, name: String) -> Assumer {
         Assumer {
             kind,
             name,
-            via: self.via.iter().map(ToString::to_string).collect(),
+            via: self.via.clone(),
             can_assume: if self.conditions.is_empty() { Decision::Yes } else { Decision::Unknown },
             conditions: self.conditions.clone(),
             status: None,

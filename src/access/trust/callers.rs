@@ -9,7 +9,7 @@ pub(super) const PRINCIPAL_ARN: &str = "aws:PrincipalArn";
 pub(super) const PRINCIPAL_ACCOUNT: &str = "aws:PrincipalAccount";
 pub(super) const PRINCIPAL_ORG: &str = "aws:PrincipalOrgID";
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Callers {
     Iam {
         /// `None` for every AWS account.

@@ -4,7 +4,7 @@ use super::callers::{Callers, PRINCIPAL_ACCOUNT, PRINCIPAL_ARN, Place};
 use super::pattern::{covers, is_exact};
 use super::provider::{COGNITO, Provider, SHARED_WITH_OWN_SUBJECTS, tenant_claims};
 use super::trustee::Trustee;
-use crate::model::Confidence;
+use crate::model::{AccountId, Confidence};
 use crate::parse::trust_policy::Condition;
 
 /// Keys that a stranger cannot give a chosen value. An external ID is no secret.
@@ -42,9 +42,45 @@ const BRANCH_CLAIMS: [&str; 6] = [
 /// Stands for a branch, a namespace or another name that no policy mentions.
 const ANY_NAME: &str = "0f3a9c7e1b";
 
+/// How a trustee may admit more than it should. This depends on no cluster.
+#[derive(Debug)]
+pub(crate) enum Exposure {
+    /// Callers with no tie to the organization get in.
+    Strangers(Confidence),
+    /// The callers are in this account, which may be external.
+    Account(AccountId),
+    /// These callers, such as "any branch", are too many for an admin role.
+    Broad(String, Confidence),
+}
+
 impl Trustee {
+    pub(super) fn exposure(&self, place: Place<'_>) -> Option<Exposure> {
+        if let Some(confidence) = self.admits_strangers() {
+            return Some(Exposure::Strangers(confidence));
+        }
+        match &self.callers {
+            Callers::Iam { account: Some(account), .. } => {
+                self.organizations().is_none().then_some(Exposure::Account(*account))
+            }
+            Callers::Iam { account: None, .. } => {
+                let own = place.organization?.id.as_deref()?;
+                let paths = self.organizations()?.into_iter();
+                let mut ids = paths.filter_map(|path| path.split('/').next());
+                let other = ids.find(|id| *id != own && id.starts_with("o-"))?;
+                Some(Exposure::Broad(
+                    format!("the external organization {other}"),
+                    Confidence::High,
+                ))
+            }
+            _ => {
+                let (callers, confidence) = self.breadth(place)?;
+                Some(Exposure::Broad(callers.to_owned(), confidence))
+            }
+        }
+    }
+
     /// How sure it is that callers with no tie to the organization get in.
-    pub(crate) fn admits_strangers(&self) -> Option<Confidence> {
+    pub(super) fn admits_strangers(&self) -> Option<Confidence> {
         // Anyone can be a guest of an identity pool, whose ID is public.
         let is_for_guests = |it: &Condition| {
             self.callers.claim(it).is_some_and(|claim| claim == "amr")
@@ -103,7 +139,7 @@ impl Trustee {
     }
 
     /// What it admits beyond one branch or service account, such as "any branch".
-    pub(super) fn breadth(&self, place: Place<'_>) -> Option<(&'static str, Confidence)> {
+    fn breadth(&self, place: Place<'_>) -> Option<(&'static str, Confidence)> {
         let Callers::Oidc { issuer, subject } = &self.callers else { return None };
         let pins_branch = |it: &Condition| {
             let claim = self.callers.claim(it).filter(|claim| BRANCH_CLAIMS.contains(&&**claim));

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::Trust;
+use super::{Exposure, TrustIndex};
 use crate::model::Confidence::{self, High, Medium};
 use crate::model::Source;
 use crate::testing::trust::{
@@ -24,11 +24,8 @@ fn lines(fleet: &Fleet) -> Vec<String> {
         let parts: Vec<_> = [head].into_iter().chain(it.conditions.clone()).chain(via).collect();
         parts.join("; ").replace("arn:aws:iam::", "").replace(HUB, "HUB").replace(MEMBER, "MEMBER")
     };
-    Trust::exhaustive(&snapshot)
-        .assumers(&principal(&role("Admin")))
-        .into_iter()
-        .map(line)
-        .collect()
+    let trust = TrustIndex::new(&snapshot);
+    trust.assumers(&trust.behind(&principal(&role("Admin")))).into_iter().map(line).collect()
 }
 
 #[test]
@@ -175,7 +172,8 @@ fn a_pattern_for_a_permission_set_leads_to_its_people() {
 
 fn strangers(statements: &[Value]) -> Option<Confidence> {
     let snapshot = fleet(statements).snapshot([]);
-    let trustees = Trust::new(&snapshot).trustees(&principal(&role("Admin"))).unwrap();
+    let hops = TrustIndex::new(&snapshot).behind(&principal(&role("Admin")));
+    let trustees = hops[0].trustees().unwrap();
     assert!(!trustees.is_empty(), "{statements:?}");
     trustees.iter().filter_map(super::Trustee::admits_strangers).max()
 }
@@ -314,8 +312,21 @@ fn breadth_within_a_tenant() {
     ] {
         let (snapshot, admin) =
             (fleet(std::slice::from_ref(&statement)).snapshot([]), principal(&role("Admin")));
-        let trust = Trust::new(&snapshot);
-        let excess = trust.excess(&trust.trustees(&admin).unwrap()[0], &admin, |_| None);
-        assert_eq!(excess.as_ref().map(|(what, _)| what.as_str()), expected, "{statement}");
+        let hops = TrustIndex::new(&snapshot).behind(&admin);
+        assert!(!hops[0].trustees().unwrap().is_empty(), "{statement}");
+        let broad = hops[0].exposures().find_map(|(_, exposure)| match exposure {
+            Exposure::Broad(callers, _) => Some(callers.as_str()),
+            Exposure::Strangers(_) | Exposure::Account(_) => None,
+        });
+        assert_eq!(broad, expected, "{statement}");
     }
+}
+
+#[test]
+fn threads_share_the_parsed_policies_of_one_index() {
+    let snapshot = fleet(&[allow(&user("sam"))]).snapshot([]);
+    let trust = TrustIndex::new(&snapshot);
+    let policy_of = |arn: String| trust.behind(&principal(&arn))[0].policy.clone();
+    let other = std::thread::scope(|scope| scope.spawn(|| policy_of(role("ADMIN"))).join());
+    assert!(std::sync::Arc::ptr_eq(&policy_of(role("Admin")), &other.unwrap()));
 }

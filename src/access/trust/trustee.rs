@@ -8,7 +8,7 @@ use crate::model::{AccountId, Principal};
 use crate::parse::trust_policy::{Condition, PolicyPrincipal, Statement};
 
 /// Callers that a trust policy admits, if the conditions that could not be decided hold.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Trustee {
     pub callers: Callers,
     pub(super) requires: Vec<Condition>,
@@ -215,6 +215,24 @@ impl Trustee {
                 && own.requires.iter().all(|own| other.requires.iter().any(|it| it.implies(own)))
                 && own.unless.iter().all(|denial| other.unless.contains(denial))
         })
+    }
+
+    /// The one role or user that it is about, if it is about one.
+    pub(crate) fn principal(&self, partition: &str) -> Option<Principal> {
+        self.callers.arn(partition).filter(|arn| super::pattern::is_exact(arn))?.parse().ok()
+    }
+
+    /// Its conditions, and the policies of a named caller, which are not read.
+    pub(crate) fn undecided(&self) -> Vec<String> {
+        let own = match &self.callers {
+            Callers::Iam { account: Some(account), resource }
+                if self.is_delegated && resource != "*" =>
+            {
+                Some(format!("if its policies in account {account} allow it"))
+            }
+            _ => None,
+        };
+        self.conditions().into_iter().chain(own).collect()
     }
 
     /// Each condition that could not be decided.

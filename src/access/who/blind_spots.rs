@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::{AccessRow, Question};
+use super::Question;
 use crate::access::Access;
+use crate::access::listing::{AccessRow, has_hidden_creator};
 use crate::access::trust::Assumer;
 use crate::model::text_safety::some_of;
-use crate::model::{Cluster, ClusterArn, Mode, Selected, Snapshot};
+use crate::model::{Cluster, ClusterArn, Selected, Snapshot};
 
 #[derive(Debug, Clone, Serialize)]
 pub(crate) struct NotCovered {
@@ -75,10 +76,6 @@ fn outside_the_scan(fleet: &Snapshot) -> Vec<NotCovered> {
         general(format!("{what} other than {}: the scan left them out.", scanned.join(", ")))
     };
     limits.into_iter().filter(|(_, scanned)| !scanned.is_empty()).map(describe).collect()
-}
-
-pub(super) fn has_hidden_creator(access: &Access, rows: &[AccessRow]) -> bool {
-    access.mode == Mode::ConfigMap && !rows.iter().any(|row| row.is_creator(access))
 }
 
 pub(super) fn in_cluster(

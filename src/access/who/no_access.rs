@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use super::{AccessRow, Action, Sought};
+use super::Sought;
+use crate::access::listing::{AccessRow, Action};
 use crate::access::{Access, Decision};
 use crate::model::{ClusterArn, Mode, Principal};
 use crate::parse::aws_auth::AwsAuth;

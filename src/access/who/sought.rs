@@ -2,9 +2,9 @@
 
 use wildmatch::WildMatch;
 
-use crate::access::trust::{Assumer, AssumerKind, Callers, Trust, Trustee};
+use crate::access::trust::{Assumer, AssumerKind, Callers, TrustIndex, Trustee};
 use crate::access::{Decision, Existence};
-use crate::model::{Principal, Reading, Snapshot};
+use crate::model::{Principal, Reading};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Sought {
@@ -61,7 +61,7 @@ impl Sought {
         &self,
         assumer: &Assumer,
         callers: &[Principal],
-        trust: Trust<'_>,
+        trust: &TrustIndex<'_>,
     ) -> Option<Assumer> {
         let is_named = self.is(assumer, trust);
         let surely = |caller| trust.surely_among(assumer, caller);
@@ -85,7 +85,7 @@ impl Sought {
     }
 
     /// Whether it is this assumer, or one of the pipelines or pods that its pattern stands for.
-    fn is(&self, assumer: &Assumer, trust: Trust<'_>) -> bool {
+    fn is(&self, assumer: &Assumer, trust: &TrustIndex<'_>) -> bool {
         use AssumerKind as Kind;
         match (assumer.kind, &assumer.trustee) {
             (Kind::Role | Kind::User, _) => assumer.name.parse().is_ok_and(|it| self.matches(&it)),
@@ -101,7 +101,7 @@ impl Sought {
         }
     }
 
-    fn is_subject_of(&self, trustee: &Trustee, role: &Principal, trust: Trust<'_>) -> bool {
+    fn is_subject_of(&self, trustee: &Trustee, role: &Principal, trust: &TrustIndex<'_>) -> bool {
         let Callers::Oidc { issuer, subject } = &trustee.callers else { return false };
         let asked = || Callers::Oidc { issuer: issuer.clone(), subject: self.text.clone() };
         self.arn.is_none()
@@ -110,13 +110,13 @@ impl Sought {
     }
 
     /// Its `callers`, then every role that it may assume from them or with a token, mapped or not.
-    pub(super) fn reach(&self, callers: &[Principal], trust: Trust<'_>) -> Vec<Principal> {
+    pub(super) fn reach(&self, callers: &[Principal], trust: &TrustIndex<'_>) -> Vec<Principal> {
         trust.assumable_from(callers, |trustee, role| self.is_subject_of(trustee, role, trust))
     }
 
     /// The roles and users as which it may call STS: itself, or a person's or group's own roles.
-    pub(crate) fn callers(&self, fleet: &Snapshot) -> Vec<Principal> {
-        let trust = Trust::new(fleet);
+    pub(crate) fn callers(&self, trust: &TrustIndex<'_>) -> Vec<Principal> {
+        let fleet = trust.fleet;
         if let Some(arn) = &self.arn {
             let exists = Existence::of(arn, None, fleet) != Existence::Deleted;
             return Vec::from_iter(exists.then(|| trust.true_arn(arn.clone())));

@@ -3,7 +3,8 @@
 use super::Exit;
 use super::fleet::{FleetOptions, SELECTS_CLUSTERS, SelectionOptions};
 use super::output::{Sink, TableFormat as Format, accept_gaps, exit_for};
-use crate::access::who::{Action, Question, Sought, answer};
+use crate::access::listing::Action;
+use crate::access::who::{Question, Sought, answer};
 use crate::app::failure::Failure;
 use crate::aws::storage::Storage;
 

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::cluster_log::{self, ClusterLog};
 use super::{Collector, PreviousScan, cloudtrail};
-use crate::access::trust::Trust;
+use crate::access::trust::TrustIndex;
 use crate::model::{
     Account, AccountId, Cause, Cluster, ClusterApi, OptionalSource, Snapshot, Source, Unread,
 };
@@ -82,7 +82,7 @@ impl Collector {
         });
         let mut checks: Vec<_> = logs.buffered(ACCOUNTS_AT_ONCE).collect().await;
         if let Some(account) = self.scope.identity_center {
-            let mut roles = Trust::exhaustive(snapshot).identity_center_roles();
+            let mut roles = TrustIndex::new(snapshot).identity_center_roles();
             roles.truncate(1);
             let failure = self.read_directory(account, &roles, None).await.err();
             checks.push(Check::at(&account, Source::IdentityCenter, failure.as_ref()));

@@ -12,8 +12,8 @@ use tokio::time::Instant;
 use super::context::{PreviousScan, Progress, Scan, crashed};
 use super::kubernetes::BindingPool;
 use super::{Collector, account, iam, reading};
-use crate::access::Access;
-use crate::access::trust::Trust;
+use crate::access::trust::TrustIndex;
+use crate::access::{Existence, mapped_principals};
 use crate::model::{Account, AccountId, OptionalSource, Snapshot, Unread};
 
 /// Enough to fill every slot while most accounts wait for their rate limits.
@@ -82,10 +82,11 @@ impl Collector {
     /// A mapped principal that IAM did not list may have been created since. Only a listing from
     /// after the mapping was read can show that it is deleted.
     async fn list_iam_again(&self, fleet: &mut Snapshot, deadline: Option<Instant>) {
-        let mut accounts = BTreeSet::new();
-        for access in fleet.clusters.iter().filter_map(|it| Access::resolve(it, fleet).ok()) {
-            accounts.extend(access.undecided().map(|who| who.principal.account));
-        }
+        let accounts = (fleet.clusters.iter())
+            .flat_map(|cluster| mapped_principals(cluster, fleet))
+            .filter(|(_, existence)| *existence == Existence::Undecided)
+            .map(|(principal, _)| principal.account)
+            .collect();
         self.list_iam(fleet, accounts, deadline).await;
     }
 
@@ -101,7 +102,8 @@ impl Collector {
         let mut unlisted: BTreeSet<_> = others.keys().copied().collect();
         fleet.accounts.extend(others);
         while !unlisted.is_empty() && !self.scope.skip.contains(&OptionalSource::Iam) {
-            needed.extend(Trust::new(fleet).accounts_involved());
+            // Each round adds listings to the snapshot, so each needs its own index.
+            needed.extend(TrustIndex::new(fleet).accounts_involved());
             let next: BTreeSet<_> = unlisted.extract_if(.., |id| needed.contains(id)).collect();
             if next.is_empty() {
                 return;

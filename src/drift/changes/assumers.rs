@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Changes, Observation, Topic};
 use crate::access::trust::{Admitted, newly_admitted};
-use crate::access::{PrincipalAccess, Usual};
+use crate::access::{PrincipalAccess, StandardGrant};
 use crate::model::text_safety::some_of;
-use crate::model::{Principal, PrincipalKey, Snapshot, is_default};
+use crate::model::{Principal, PrincipalKey, is_default};
 
 /// The trust policy of a mapped role, as JSON.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -43,17 +43,18 @@ impl RoleTrust {
 fn is_tracked(who: &PrincipalAccess) -> bool {
     !who.true_arn().has_service_path()
         && !who.true_arn().is_of_identity_center()
-        && who.usual != Some(Usual::Auditor)
+        && who.usual != Some(StandardGrant::Auditor)
 }
 
 impl Changes {
-    pub(crate) fn observe_assumers(&mut self, seen: Observation<'_>, fleet: &Snapshot) {
+    pub(crate) fn observe_assumers(&mut self, seen: Observation<'_>) {
         if seen.access.complete().is_ok() {
             self.role_trust
                 .retain(|key, _| seen.access.get(key).is_some_and(|who| who.effective.is_some()));
         }
         for (who, _) in seen.access.working().filter(|(who, _)| is_tracked(who)) {
-            let Some(iam) = fleet.accounts.get(&who.principal.account).map(|it| &it.iam) else {
+            let Some(iam) = seen.fleet.accounts.get(&who.principal.account).map(|it| &it.iam)
+            else {
                 continue;
             };
             let policy =
@@ -62,7 +63,7 @@ impl Changes {
                 self.observe_trust_policy(who.true_arn(), policy, listed_at.min(seen.at), seen.at);
             }
         }
-        self.observe_people(seen, fleet);
+        self.observe_people(seen);
     }
 
     fn observe_trust_policy(
@@ -111,8 +112,9 @@ impl Changes {
     }
 
     /// People join and leave groups every day, so this goes to the timeline only.
-    fn observe_people(&mut self, seen: Observation<'_>, fleet: &Snapshot) {
-        let Some(reading) = fleet.directory.as_ref().filter(|it| it.at() > self.people_seen_at)
+    fn observe_people(&mut self, seen: Observation<'_>) {
+        let Some(reading) =
+            seen.fleet.directory.as_ref().filter(|it| it.at() > self.people_seen_at)
         else {
             return;
         };

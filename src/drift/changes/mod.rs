@@ -38,9 +38,11 @@ use self::bindings::BindingStore;
 use self::presence::Presence;
 use self::recorded::Validity;
 use self::replay::Replay;
-use crate::access::{Access, Admin, Difference, RbacIndex, Via};
+use crate::access::{Access, Admin, ClusterAnalysis, Difference, RbacIndex, Routes, Via};
 use crate::drift::declared::Declared;
-use crate::model::{Author, CLOCK_SKEW, Cluster, Mode, Principal, PrincipalKey, is_default};
+use crate::model::{
+    Author, CLOCK_SKEW, Cluster, Mode, Principal, PrincipalKey, Snapshot, is_default,
+};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Changes {
@@ -121,8 +123,23 @@ pub(crate) enum ChangeKind {
 pub(crate) struct Observation<'a> {
     pub cluster: &'a Cluster,
     pub access: &'a Access,
+    pub routes: Routes<'a>,
+    pub fleet: &'a Snapshot,
     pub declared: Option<&'a Declared>,
     pub at: Timestamp,
+}
+
+impl<'a> Observation<'a> {
+    pub(crate) fn new(analysis: &'a ClusterAnalysis<'a>, declared: Option<&'a Declared>) -> Self {
+        Self {
+            cluster: analysis.cluster(),
+            access: analysis.access(),
+            routes: analysis.routes(),
+            fleet: analysis.trust.fleet,
+            declared,
+            at: analysis.trust.fleet.taken_at,
+        }
+    }
 }
 
 impl PrincipalChange {
@@ -173,11 +190,13 @@ impl Changes {
         self.observe_mode(seen);
         if seen.cluster.entries.current().is_ok() {
             self.observe_principals(seen, hint.as_ref());
-            self.replay.entries.observe(seen);
+            self.replay.entries.observe(seen.cluster);
             self.presence.observe(seen);
         }
         let replaced = self.timeline.revisions.iter().nth_back(1).filter(|_| is_edited);
-        self.replay.rows.observe(seen, replaced);
+        if seen.access.aws_auth.is_ok() {
+            self.replay.rows.observe(seen.cluster, replaced);
+        }
         self.observe_sign_in(seen);
     }
 

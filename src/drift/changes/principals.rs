@@ -11,7 +11,7 @@ use super::{
     ChangeKind, Changes, Observation, PrincipalChange, RecordedAccess, Topic, log_of, routine,
     timeline,
 };
-use crate::access::{Access, Admin, Difference, RbacIndex, Routes, Via};
+use crate::access::{Access, Admin, Difference, RbacIndex, Via};
 use crate::drift::declared::Declared;
 use crate::model::{Author, Mode, PrincipalKey, Source};
 
@@ -20,9 +20,8 @@ impl Changes {
     pub(super) fn observe_principals(&mut self, seen: Observation<'_>, hint: Option<&Author>) {
         let present = seen.access.principals().map(|who| who.principal.key());
         let known = self.accepted.keys().chain(self.principals.keys()).cloned();
-        let routes = seen.access.routes();
         for key in present.chain(known).collect::<BTreeSet<_>>() {
-            self.observe_principal(&key, seen, &routes, hint);
+            self.observe_principal(&key, seen, hint);
         }
         let mode = seen.access.mode;
         if self.entries_seen_in.replace(mode) == Some(Mode::ConfigMap) && mode.uses_entries() {
@@ -39,7 +38,6 @@ impl Changes {
         &mut self,
         key: &PrincipalKey,
         seen: Observation<'_>,
-        routes: &Routes<'_>,
         hint: Option<&Author>,
     ) {
         let mut before = self.accepted.get(key).cloned();
@@ -47,9 +45,8 @@ impl Changes {
             self.principals.get(key).map_or_else(|| before.clone(), |change| change.now.clone());
         let last = last.as_ref();
         let who = seen.access.get(key);
-        let recorded = who.map(|who| {
-            RecordedAccess::of(who, [last, before.as_ref()], seen, routes, &mut self.bindings)
-        });
+        let recorded = who
+            .map(|who| RecordedAccess::of(who, [last, before.as_ref()], seen, &mut self.bindings));
         let now = recorded.as_ref();
         let Some(principal) = now.or(last).or(before.as_ref()).map(|s| s.principal.clone()) else {
             return;

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::Observation;
 use super::bindings::{BindingStore, Digest};
 use crate::access::{
-    Admin, Difference, Effective, Escalation, Grant, Held, Holdings, PrincipalAccess, RbacIndex,
-    Routes, Usual, Via,
+    Admin, Difference, Effective, Escalation, Grant, GrantPermissions, GrantWithRbac,
+    PrincipalAccess, RbacIndex, StandardGrant, Via,
 };
 use crate::model::text_safety::clip;
 use crate::model::{Confidence, Principal, ServiceAccounts, stable_id};
@@ -89,7 +89,6 @@ impl RecordedAccess {
         who: &PrincipalAccess,
         earlier: [Option<&Self>; 2],
         seen: Observation<'_>,
-        routes: &Routes<'_>,
         store: &mut BindingStore,
     ) -> Self {
         let rbac = seen.access.rbac.as_ref();
@@ -97,7 +96,7 @@ impl RecordedAccess {
             let (via, grant) = who.configured();
             Effective::new(&who.principal, via, grant, rbac)
         });
-        let escalation = routes.of(&effective);
+        let escalation = seen.routes.in_kubernetes(&who.principal, &effective);
         let Effective { via, grant, bindings, admin, .. } = effective;
         let (is_usual, grant) = (who.is_usual(&grant), shortened(grant));
         let earlier = || earlier.into_iter().flatten();
@@ -113,8 +112,8 @@ impl RecordedAccess {
         };
         let made_by_aws = match who.usual {
             _ if admin == Admin::Yes => false,
-            Some(Usual::Node) if grant.is_for_nodes() => true,
-            Some(usual) if is_usual => usual != Usual::Auditor,
+            Some(StandardGrant::Node) if grant.is_for_nodes() => true,
+            Some(usual) if is_usual => usual != StandardGrant::Auditor,
             // A node role's entry can outlive its node group.
             _ => earlier().any(|it| it.grant == grant && it.made_by_aws),
         };
@@ -194,7 +193,7 @@ impl RecordedAccess {
             let rbac = sides.map(|side| Some(store.index(side?.bindings.as_ref()?, today)));
             let [before, now] = [0, 1].map(|side| {
                 let (recorded, rbac) = (sides[side]?, rbac[side].as_ref().or(today));
-                Some(Held { grant: &recorded.grant, rbac, is_admin: recorded.is_admin() })
+                Some(GrantWithRbac { grant: &recorded.grant, rbac, is_admin: recorded.is_admin() })
             });
             difference = Difference::over_time(&either.principal, before, now);
         } else if let [Some(before), Some(now)] = sides
@@ -204,7 +203,7 @@ impl RecordedAccess {
             && old != new
         {
             let [old, new] = [old, new].map(|names| store.bound(names));
-            let [old, new] = [&old, &new].map(|bound| Holdings::new(&now.grant, bound));
+            let [old, new] = [&old, &new].map(|bound| GrantPermissions::new(&now.grant, bound));
             difference = Difference::of_rights(new.beyond(&old));
         }
         let [old_route, new_route] = sides.map(|side| side?.route);

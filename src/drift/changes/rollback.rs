@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::rows::Data;
 use super::{Changes, Revision};
-use crate::access::{Grant, Usual, winning_rows};
+use crate::access::{Grant, StandardGrant, winning_rows};
 use crate::model::Principal;
 use crate::parse::aws_auth::{AwsAuth, DataKey, Row, render_rows};
 
@@ -38,7 +38,7 @@ impl Changes {
                 let is_by_eks = self.accepted(&key).is_some_and(|it| it.made_by_aws);
                 if is_by_eks
                     && !old_rows.contains_key(&key)
-                    && Usual::Node.covers(&role, &row.into())
+                    && StandardGrant::Node.covers(&role, &row.into())
                 {
                     added.insert(key, (role, row.clone()));
                 }

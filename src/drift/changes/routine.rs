@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{Observation, RecordedAccess};
-use crate::access::{Difference, Right, Usual, Via};
+use crate::access::{Difference, Right, StandardGrant, Via};
 use crate::model::{AUDITOR_GROUP, AccessPolicy};
 use crate::parse::aws_auth::DataKey;
 
@@ -34,19 +34,19 @@ pub(super) fn is_routine(
     };
     let extras = |recorded: &RecordedAccess| usual.extras(&now.principal, &recorded.grant);
     let is_expected = match usual {
-        Usual::ServiceLinked if now.via == Via::AccessEntry => true,
+        StandardGrant::ServiceLinked if now.via == Via::AccessEntry => true,
         _ if before.is_some() && difference.route_gained => false,
         // RBAC may bind another username to more. EMR and Batch get a Role in each of their
         // namespaces.
-        Usual::ServiceLinked => before.is_none_or(|before| before.grant == now.grant),
+        StandardGrant::ServiceLinked => before.is_none_or(|before| before.grant == now.grant),
         _ if difference.rights_gained().is_some_and(|it| it.iter().any(|it| it != Right::Read)) => {
             false
         }
-        Usual::Auditor => {
+        StandardGrant::Auditor => {
             let policies = before.map(|it| it.grant.policies.clone()).unwrap_or_default();
             now.grant.groups.contains(AUDITOR_GROUP) && now.grant.policies == policies
         }
-        Usual::Node | Usual::ClusterRole | Usual::Capability => true,
+        StandardGrant::Node | StandardGrant::ClusterRole | StandardGrant::Capability => true,
     };
     is_expected
         && !now.is_admin()
@@ -74,10 +74,10 @@ pub(super) fn may_be_routine(
             let is_for_capability =
                 !policies.is_empty() && policies.iter().all(AccessPolicy::is_for_capability);
             (grant.is_for_nodes()
-                && Usual::Node.covers(principal, grant)
+                && StandardGrant::Node.covers(principal, grant)
                 && is_missed_by(node_lists))
                 || (is_for_capability
-                    && Usual::Capability.covers(principal, grant)
+                    && StandardGrant::Capability.covers(principal, grant)
                     && is_missed_by(cluster.capability_roles.at()))
         }
         _ => false,

@@ -7,7 +7,7 @@ use super::Changes;
 use super::recorded::shortened;
 use super::replay::{Effect, Log, ReplayInputs};
 use super::rows::Mapping;
-use crate::access::{Difference, Effective, Escalation, Grant, Usual, Via};
+use crate::access::{Difference, Effective, Escalation, Grant, StandardGrant, Via};
 use crate::model::{Author, AuthorSource, EntryType, Principal, PrincipalKey};
 use crate::parse::log_event::Write;
 
@@ -92,13 +92,14 @@ impl Changes {
         let is_call = added_by.source == AuthorSource::Cloudtrail;
         // Anyone who can write aws-auth can take one of EKS's usernames.
         let is_usual = is_call
-            || Usual::Node.covers(principal, grant)
-            || (principal.is_service_linked() && Usual::ServiceLinked.covers(principal, grant));
+            || StandardGrant::Node.covers(principal, grant)
+            || (principal.is_service_linked()
+                && StandardGrant::ServiceLinked.covers(principal, grant));
         if write.writer.is_eks && is_usual && !effective.is_admin() {
             return;
         }
-        let is_trusted =
-            inputs.trusts(write) && inputs.seen.access.routes().of(&effective) == Escalation::None;
+        let is_trusted = inputs.trusts(write)
+            && inputs.seen.routes.in_kubernetes(principal, &effective) == Escalation::None;
         // The lookup will show who really made the call.
         if is_trusted && !is_proof && is_call && inputs.has(Log::Cloudtrail) {
             return;

@@ -229,7 +229,7 @@ impl Changes {
         let leads_to_admin = |it: &RecordedAccess| {
             let effective =
                 Effective::new(&it.principal, it.via, it.grant.clone(), access.rbac.as_ref());
-            access.routes().of(&effective) != Escalation::None
+            inputs.seen.routes.in_kubernetes(&it.principal, &effective) != Escalation::None
         };
         let may_have_been_admin = before.is_some_and(|it| it.admin != Admin::No);
         change.kind != ChangeKind::Ordinary

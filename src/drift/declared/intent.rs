@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use wildmatch::WildMatch;
 
 use super::{Body, Entry, Side};
-use crate::access::{Access, Difference, Grant, PrincipalAccess, Relation, Usual, Via};
+use crate::access::{Access, Difference, Grant, PrincipalAccess, Relation, StandardGrant, Via};
 use crate::model::{
     AccessPolicy, EntryType, Freshness, Mode, Principal, PrincipalKey, PrincipalKind,
 };
@@ -124,7 +124,7 @@ impl Declared {
         let fitting = self.node_entries.iter().filter(|(kind, name)| {
             live.entry_type.as_ref() == Some(kind)
                 && name.matches(&role.name)
-                && Usual::Node.covers(role, live)
+                && StandardGrant::Node.covers(role, live)
         });
         fitting.map(|(_, name)| name)
     }

@@ -4,8 +4,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
+use crate::access::listing::AccessRow;
 use crate::access::trust::{Assumer, AssumerKind};
-use crate::access::who::{AccessRow, Answer};
+use crate::access::who::Answer;
 use crate::access::{Decision, LastUse};
 use crate::model::{ClusterArn, PrincipalKind};
 use crate::output::table::{self, Sheet};

@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::access::who::{AccessRow, Answer, NoAccess, NotCovered};
+use crate::access::listing::AccessRow;
+use crate::access::who::{Answer, NoAccess, NotCovered};
 use crate::access::{Decision, LastUse};
 use crate::model::{Labels, Version};
 use crate::output::json::{v1, write_json};

@@ -6,8 +6,9 @@ mod text;
 
 pub(super) use text::write_unseen;
 
+use crate::access::listing::AccessRow;
 use crate::access::trust::{Assumer, AssumerKind};
-use crate::access::who::{AccessRow, NotCovered};
+use crate::access::who::NotCovered;
 use crate::access::{Admin, Decision, Escalation, LastUse, Purpose, Right};
 use crate::model::Gap;
 

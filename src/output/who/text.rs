@@ -5,8 +5,9 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 
+use crate::access::listing::AccessRow;
 use crate::access::trust::{Assumer, AssumerKind};
-use crate::access::who::{AccessRow, Answer, NoAccess, NotCovered};
+use crate::access::who::{Answer, NoAccess, NotCovered};
 use crate::access::{Decision, LastUse, Route};
 use crate::model::text_safety::{printable, some_of};
 use crate::model::{Gap, Width};

@@ -1,7 +1,8 @@
 //! For each cluster, how the auditor's principal gets in, or why it cannot.
 
 use super::request::{GrantKind, Request};
-use crate::access::{Access, PrincipalAccess};
+use crate::access::trust::TrustIndex;
+use crate::access::{Access, ClusterAnalysis, PrincipalAccess};
 use crate::model::{
     AccessEntry, Cluster, ClusterArn, EntryType, Mode, Principal, PrincipalKind, Refusal, Scope,
     Snapshot,
@@ -71,10 +72,11 @@ impl Onboarding {
         let mut left_out: Vec<_> =
             gaps.map(|gap| (gap.location(), format!("{}. {}", gap.cause, gap.fix))).collect();
         let (mut grants, mut private) = (Vec::new(), Vec::new());
+        let trust = TrustIndex::new(fleet);
         for cluster in clusters {
             let vpc = cluster.details.value().and_then(|details| details.network.relay_vpc());
             private.extend(vpc.map(|vpc| (cluster.arn.clone(), vpc.to_owned())));
-            match ClusterGrant::of(cluster, fleet, &request) {
+            match ClusterGrant::of(cluster, &trust, &request) {
                 Ok(grant) => grants.push(grant),
                 Err(why) => left_out.push((cluster.arn.to_string(), why)),
             }
@@ -123,8 +125,10 @@ fn is_absent_from_aws_auth(principal: &Principal, cluster: &Cluster) -> bool {
 
 impl ClusterGrant {
     /// The error is the reason to leave the cluster out, with the fix.
-    fn of(cluster: &Cluster, fleet: &Snapshot, request: &Request) -> Result<Self, String> {
-        let access = &Access::resolve(cluster, fleet).map_err(|why| why.to_string())?;
+    fn of(cluster: &Cluster, trust: &TrustIndex<'_>, request: &Request) -> Result<Self, String> {
+        let fleet = trust.fleet;
+        let analysis = ClusterAnalysis::new(cluster, trust).map_err(|why| why.to_string())?;
+        let access = analysis.access();
         let grantee = request.grantee(&cluster.arn, fleet);
         let key = grantee.principal.key();
         let who = access.get(&key);
@@ -140,7 +144,7 @@ impl ClusterGrant {
 
         let switches = request.switches_to_dual_mode && access.mode == Mode::ConfigMap;
         if switches {
-            let exception = dual_mode_exception(&RuleContext::new(cluster, access, fleet));
+            let exception = dual_mode_exception(&RuleContext::new(&analysis));
             if !exception.is_empty() {
                 return Err(format!("the switch to dual mode keeps all access{exception}."));
             }

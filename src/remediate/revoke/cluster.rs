@@ -4,34 +4,30 @@ use std::collections::BTreeSet;
 
 use super::commands::{Edit, chain};
 use super::{Part, rows};
-use crate::access::trust::{AssumerKind, Trust};
+use crate::access::trust::AssumerKind;
 use crate::access::{
-    Access, Admin, Decision, Difference, Effective, PrincipalAccess, Purpose, Usual, Via,
+    Access, Admin, ClusterAnalysis, Decision, Difference, Effective, PrincipalAccess, Purpose,
+    StandardGrant, Via,
 };
 use crate::drift::declared::{Declared, Owner};
 use crate::model::text_safety::some_of;
-use crate::model::{Cluster, EntryType, Mode, Principal, Snapshot, WriterKind};
+use crate::model::{Cluster, EntryType, Mode, Principal, WriterKind};
 use crate::parse::aws_auth::{AwsAuth, DataKey, Row};
 
 pub(super) struct ClusterPlanner<'a> {
+    analysis: &'a ClusterAnalysis<'a>,
     cluster: &'a Cluster,
-    fleet: &'a Snapshot,
-    access: Access,
+    access: &'a Access,
     principals: &'a [Principal],
     part: Part,
     edits: Vec<Edit>,
 }
 
 impl<'a> ClusterPlanner<'a> {
-    /// `None` if the cluster was not described, which is a gap.
-    pub(super) fn new(
-        cluster: &'a Cluster,
-        fleet: &'a Snapshot,
-        principals: &'a [Principal],
-    ) -> Option<Self> {
-        let access = Access::resolve(cluster, fleet).ok()?;
+    pub(super) fn new(analysis: &'a ClusterAnalysis<'a>, principals: &'a [Principal]) -> Self {
+        let cluster = analysis.cluster();
         let part = Part::new(&cluster.arn, vec![cluster.arn.clone()]);
-        Some(Self { cluster, fleet, access, principals, part, edits: Vec::new() })
+        Self { analysis, cluster, access: analysis.access(), principals, part, edits: Vec::new() }
     }
 
     fn is_target(&self, principal: &Principal) -> bool {
@@ -60,15 +56,16 @@ impl<'a> ClusterPlanner<'a> {
         self.remove_entries(are_rows_gone);
         let mut edited = self.cluster.clone();
         self.edits.iter().for_each(|edit| edit.apply(&mut edited));
-        let after = Access::resolve(&edited, self.fleet).ok()?;
-        let remaining = self.remaining(&after);
+        let edited = ClusterAnalysis::new(&edited, self.analysis.trust).ok()?;
+        let after = edited.access();
+        let remaining = self.remaining(after);
         self.part.steps.extend(remaining.iter().cloned());
         if self.part.steps.is_empty() {
             return None;
         }
-        self.warn(&after);
+        self.warn(after);
         self.part.declared_in = self.declared_in(declared);
-        let (is_revoked, result) = match self.side_effect(&after) {
+        let (is_revoked, result) = match self.side_effect(after) {
             Some(effect) => {
                 self.edits.clear();
                 (
@@ -222,7 +219,7 @@ impl<'a> ClusterPlanner<'a> {
         let mut everyone =
             self.access.principals().chain(after.principals()).map(|who| &who.principal);
         everyone.find_map(|who| {
-            let (before, now) = (grant(&self.access, who), grant(after, who));
+            let (before, now) = (grant(self.access, who), grant(after, who));
             if !self.is_target(who) {
                 return (before != now).then(|| format!("the access of {who} would change"));
             }
@@ -250,12 +247,13 @@ impl<'a> ClusterPlanner<'a> {
                 Purpose::Service => Some(format!(
                     "An AWS service uses {name}, and may stop working or map it again."
                 )),
-                Purpose::People => (who.usual == Some(Usual::Auditor))
+                Purpose::People => (who.usual == Some(StandardGrant::Auditor))
                     .then(|| format!("The auditor reads the cluster as {name}.")),
             });
         }
         for who in self.targets().filter(|who| who.effective.is_some()) {
-            let mut behind = Trust::exhaustive(self.fleet).assumers(&who.principal);
+            let hops = self.analysis.routes().behind(&who.principal);
+            let mut behind = self.analysis.trust.assumers(&hops);
             behind.retain(|it| {
                 !matches!(it.kind, AssumerKind::Service | AssumerKind::Group | AssumerKind::Unknown)
                     && it.can_assume != Decision::No

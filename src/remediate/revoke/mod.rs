@@ -14,9 +14,10 @@ use jiff::Timestamp;
 
 use self::cluster::ClusterPlanner;
 pub(crate) use self::part::Part;
-use crate::access::Decision;
-use crate::access::trust::AssumerKind;
-use crate::access::who::{AccessRow, Answer, NotCovered, Question, Sought, answer_exactly};
+use crate::access::listing::AccessRow;
+use crate::access::trust::{AssumerKind, TrustIndex};
+use crate::access::who::{Answer, NotCovered, Question, Sought, answer_exactly};
+use crate::access::{ClusterAnalysis, Decision};
 use crate::drift::declared::Declared;
 use crate::model::text_safety::some_of;
 use crate::model::{ClusterArn, Gap, Principal, Selected, Snapshot};
@@ -59,7 +60,8 @@ impl Revocation {
         declared: &BTreeMap<ClusterArn, Declared>,
     ) -> Result<Self, TargetError> {
         let question = Question { principal: Some(sought.clone()), ..Question::default() };
-        let mut answer = answer_exactly(&question, selected, fleet);
+        let trust = &TrustIndex::new(fleet);
+        let mut answer = answer_exactly(&question, selected, trust);
         answer.access.extend(answer.indirect.extract_if(.., |row| row.is_only_assigned()));
         let targets = targets(sought, &answer)?;
         let own = answer
@@ -70,16 +72,18 @@ impl Revocation {
         let mut principals: Vec<_> = own.chain(sought.arn.clone()).collect();
         // Where nothing names it, `mapAccounts` may still admit it.
         if principals.is_empty() {
-            principals.extend(sought.callers(fleet).into_iter().filter(|it| sought.matches(it)));
+            principals.extend(sought.callers(trust).into_iter().filter(|it| sought.matches(it)));
         }
         principals.sort_by_cached_key(Principal::key);
         principals.dedup_by_key(|it| it.key());
         let in_clusters = selected.clusters.iter().filter_map(|cluster| {
-            ClusterPlanner::new(cluster, fleet, &principals)?.plan(declared.get(&cluster.arn))
+            // A cluster that was not described is a gap already.
+            let analysis = ClusterAnalysis::new(cluster, trust).ok()?;
+            ClusterPlanner::new(&analysis, &principals).plan(declared.get(&cluster.arn))
         });
         let mut parts: Vec<_> = in_clusters.collect();
         parts.extend(trust_policies(&answer));
-        parts.extend(person::plan(&targets, &answer, fleet));
+        parts.extend(person::plan(&targets, &answer, trust));
         let Answer { as_of, mut not_covered, gaps, indirect, .. } = answer;
         not_covered.extend(indirect.chunk_by(|a, b| a.cluster == b.cluster).map(may_assume));
         let principal =

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use super::Part;
 use super::commands::chain;
-use crate::access::trust::{AssumerKind, Trust};
+use crate::access::trust::{AssumerKind, TrustIndex};
 use crate::access::who::Answer;
-use crate::access::{Access, Decision, PrincipalAccess};
+use crate::access::{ClusterAnalysis, Decision};
 use crate::model::{ClusterArn, Directory, Instance, Principal, Reading, Snapshot};
 use crate::rules::command::word;
 
@@ -18,7 +18,12 @@ enum Link<'a> {
 }
 
 /// `None` if no person among `targets` has access.
-pub(super) fn plan(targets: &BTreeSet<String>, answer: &Answer, fleet: &Snapshot) -> Option<Part> {
+pub(super) fn plan(
+    targets: &BTreeSet<String>,
+    answer: &Answer,
+    trust: &TrustIndex<'_>,
+) -> Option<Part> {
+    let fleet = trust.fleet;
     let directory = fleet.directory.as_ref()?.value()?;
     let rows = answer.access.iter().filter(|row| row.is_assumed);
     let people = rows.flat_map(|row| row.assumers().map(move |it| (row, it)));
@@ -37,14 +42,15 @@ pub(super) fn plan(targets: &BTreeSet<String>, answer: &Answer, fleet: &Snapshot
     for link in &links {
         link.remove_from(&mut edited);
     }
-    let (before, after) = (reach(directory, fleet), reach(&edited, fleet));
-    let lost: Vec<_> = before.difference(&after).collect();
+    let comparison = compare(directory, &edited, trust);
+    let Comparison { before, after, .. } = &comparison;
+    let lost: Vec<_> = before.difference(after).collect();
     let clusters: BTreeSet<_> = lost.iter().map(|(cluster, ..)| (*cluster).clone()).collect();
     let asked: BTreeSet<_> = people.iter().map(|(row, _)| &row.cluster).collect();
     let keeps_access =
         after.iter().any(|(cluster, _, name)| asked.contains(cluster) && targets.contains(name));
     let is_exact = !keeps_access
-        && after.is_subset(&before)
+        && after.is_subset(before)
         && lost.iter().all(|(.., name)| targets.contains(name));
 
     let mut part = Part::new(&directory.instance.arn, clusters.into_iter().collect());
@@ -53,7 +59,7 @@ pub(super) fn plan(targets: &BTreeSet<String>, answer: &Answer, fleet: &Snapshot
         .map(|(cluster, role, name)| format!("{name}: {cluster}, as {}", role.short()))
         .collect();
     part.steps = links.iter().filter_map(|link| link.step(directory)).collect();
-    part.warnings = warnings(&links, &lost, &after, fleet);
+    part.warnings = warnings(&links, &lost, &comparison, fleet);
     let commands = links.iter().filter_map(|link| link.command(directory)).collect();
     part.commands = chain(directory.instance.account, commands);
     let result = if is_exact {
@@ -67,27 +73,41 @@ pub(super) fn plan(targets: &BTreeSet<String>, answer: &Answer, fleet: &Snapshot
 /// A cluster, a role that it maps, and a person behind that role.
 type Reach<'a> = (&'a ClusterArn, Principal, String);
 
-fn reach<'a>(directory: &Directory, fleet: &'a Snapshot) -> BTreeSet<Reach<'a>> {
-    let trust = Trust::exhaustive(fleet);
-    let mut all = BTreeSet::new();
-    for cluster in &fleet.clusters {
-        let Ok(access) = Access::resolve(cluster, fleet) else { continue };
-        for (who, _) in access.working() {
-            let hops = trust.behind(&who.principal);
-            let assignments = hops.iter().filter_map(|hop| directory.assignment(&hop.role));
-            let people = assignments.flat_map(|it| directory.members(it));
-            all.extend(
-                people.map(|it| (&cluster.arn, who.principal.clone(), it.person.name.clone())),
-            );
+/// Who gets in through Identity Center, before and after the edits.
+#[derive(Default)]
+struct Comparison<'a> {
+    before: BTreeSet<Reach<'a>>,
+    after: BTreeSet<Reach<'a>>,
+    admins: BTreeSet<(&'a ClusterArn, Principal)>,
+}
+
+/// Covers every cluster, selected or not, because a group may give access to any of them.
+fn compare<'a>(before: &Directory, after: &Directory, trust: &'a TrustIndex<'a>) -> Comparison<'a> {
+    let mut comparison = Comparison::default();
+    for cluster in &trust.fleet.clusters {
+        let Ok(analysis) = ClusterAnalysis::new(cluster, trust) else { continue };
+        for (who, access) in analysis.access().working() {
+            let hops = analysis.routes().behind(&who.principal);
+            for (directory, reach) in
+                [(before, &mut comparison.before), (after, &mut comparison.after)]
+            {
+                let assignments = hops.iter().filter_map(|hop| directory.assignment(&hop.role));
+                for member in assignments.flat_map(|assignment| directory.members(assignment)) {
+                    reach.insert((&cluster.arn, who.principal.clone(), member.person.name.clone()));
+                }
+            }
+            if access.is_admin() {
+                comparison.admins.insert((&cluster.arn, who.principal.clone()));
+            }
         }
     }
-    all
+    comparison
 }
 
 fn warnings(
     links: &BTreeSet<Link<'_>>,
     lost: &[&Reach<'_>],
-    after: &BTreeSet<Reach<'_>>,
+    Comparison { after, admins, .. }: &Comparison<'_>,
     fleet: &Snapshot,
 ) -> Vec<String> {
     let mut warnings = vec![
@@ -103,14 +123,7 @@ fn warnings(
         .iter()
         .filter(|(cluster, role, _)| !after.iter().any(|it| (it.0, &it.1) == (*cluster, role)));
     for (cluster, role, _) in emptied {
-        let access = fleet
-            .clusters
-            .iter()
-            .find(|it| it.arn == **cluster)
-            .and_then(|it| Access::resolve(it, fleet).ok());
-        if access
-            .is_some_and(|access| access.get(&role.key()).is_some_and(PrincipalAccess::is_admin))
-        {
+        if admins.contains(&(*cluster, role.clone())) {
             warnings.push(format!(
                 "Nobody else is behind {}, which is admin of {cluster}.",
                 role.short()

@@ -1,9 +1,14 @@
 //! Findings about who is behind a mapped role.
 
+use std::cmp::Reverse;
+use std::iter::once;
+
+use itertools::Itertools;
+
 use super::{FindingBuilder, RuleContext};
-use crate::access::trust::{Hop, Trust, Trustee};
-use crate::access::{Effective, PrincipalAccess};
-use crate::model::{AccountId, Confidence, Evidence, Principal, Source};
+use crate::access::trust::{Exposure, Hop, Trustee};
+use crate::access::{Effective, PrincipalAccess, Route};
+use crate::model::{AccountId, Confidence, Evidence, Source};
 
 /// A trustee that a rule objects to.
 pub(crate) struct Objection {
@@ -27,53 +32,54 @@ impl RuleContext<'_> {
         }
     }
 
-    /// Whether whoever holds this access surely has, or can take, full control.
-    pub(crate) fn leads_to_admin(&self, access: &Effective) -> bool {
-        let escalation = self.access.routes().of(access);
-        access.is_admin() || escalation.route().is_some_and(|it| it.confidence == Confidence::High)
+    /// Whether the principal surely has, or can take, full control.
+    pub(crate) fn leads_to_admin(&self, who: &PrincipalAccess, access: &Effective) -> bool {
+        self.analysis.routes().with_irsa(&who.principal, access).is_certain()
     }
 
-    /// One finding for all the trustees behind a role that `judge` objects to. It gets each with
-    /// the role whose policy has it.
+    /// Builds one finding for all the trustees behind a role that `judge` objects to.
     pub(crate) fn trust_finding(
         &self,
         who: &PrincipalAccess,
         access: &Effective,
-        judge: impl Fn(&Trustee, &Principal) -> Option<Objection>,
+        judge: impl Fn(&Trustee, &Exposure) -> Option<Objection>,
         fix: &str,
     ) -> Option<FindingBuilder> {
-        let trust = Trust::new(self.fleet);
-        let hops = trust.behind(&who.principal);
-        let trustees =
-            hops.iter().flat_map(|hop| hop.trustees.iter().flatten().map(move |it| (hop, it)));
-        let found: Vec<_> =
-            trustees.filter_map(|(hop, it)| Some((hop, it, judge(it, &hop.role)?))).collect();
+        let trust = self.analysis.trust;
+        let hops = self.analysis.routes().behind(&who.principal);
+        let mut found = Vec::new();
+        for hop in hops.iter() {
+            for (trustee, exposure) in hop.exposures() {
+                found.extend(judge(trustee, exposure).map(|objection| (hop, trustee, objection)));
+            }
+        }
         // The first role's own policies, which are not read, may stop the next step.
         let confidence = |hop: &Hop, objection: &Objection| {
-            objection.confidence.min(if hop.conditions.is_empty() {
-                Confidence::High
-            } else {
-                Confidence::Medium
-            })
+            let limit = if hop.is_certain(trust) { Confidence::High } else { Confidence::Medium };
+            objection.confidence.min(limit)
         };
         let (hop, _, worst) =
-            found.iter().min_by_key(|(hop, _, it)| std::cmp::Reverse(confidence(hop, it)))?;
-        let has = match (access.is_admin(), self.leads_to_admin(access)) {
-            (true, _) => "is cluster admin",
-            (_, true) => "can become admin",
-            _ => "has access",
+            found.iter().min_by_key(|(hop, _, objection)| Reverse(confidence(hop, objection)))?;
+        let escalation = self.analysis.routes().with_irsa(&who.principal, access);
+        let route = escalation.route().filter(|_| escalation.is_certain());
+        let has = match route {
+            _ if access.is_admin() => "is cluster admin",
+            Some(_) => "can become admin",
+            None => "has access",
         };
-        let through = hop.via.first().map(|role| format!(", through {role}")).unwrap_or_default();
+        let through = hop.via().next().map(|role| format!(", through {role}")).unwrap_or_default();
         let evidence = found.iter().map(|(hop, trustee, _)| {
-            let conditions = trustee.conditions().into_iter().chain(hop.conditions.iter().cloned());
-            let parts: Vec<_> =
-                [trust.name_of(trustee, &hop.role)].into_iter().chain(conditions).collect();
+            let conditions = trustee.conditions().into_iter().chain(hop.conditions(trust));
+            let admitted = once(trust.name_of(trustee, &hop.role)).chain(conditions).join("; ");
             Evidence::new(
                 Source::Iam,
-                format!("the trust policy of {} admits {}", hop.role, parts.join("; ")),
+                format!("the trust policy of {} admits {admitted}", hop.role),
             )
         });
-        let roles = found.iter().flat_map(|(hop, ..)| &hop.via).chain([&who.principal]);
+        // The finding also rests on the roles that its route to admin assumes.
+        let roles = (route.into_iter().flat_map(Route::assumes))
+            .chain(found.iter().flat_map(|(hop, ..)| hop.via()))
+            .chain([&who.principal]);
         Some(
             FindingBuilder::new(
                 format!(

@@ -1,7 +1,7 @@
 //! Everything that a rule may look at.
 
 use super::{FindingBuilder, Quoter, RaisedFinding, Rule, SourcesSeen};
-use crate::access::{Access, NodeUse, PrincipalAccess};
+use crate::access::{Access, ClusterAnalysis, NodeUse, PrincipalAccess};
 use crate::drift::changes::Changes;
 use crate::drift::declared::Declared;
 use crate::drift::plan::Simulation;
@@ -14,6 +14,8 @@ use crate::rules::can_become_admin::CAN_BECOME_ADMIN;
 use crate::rules::policy::Assessment;
 
 pub(crate) struct RuleContext<'a> {
+    pub analysis: &'a ClusterAnalysis<'a>,
+    /// This and the next two fields are shortcuts into `analysis`.
     pub cluster: &'a Cluster,
     pub access: &'a Access,
     pub fleet: &'a Snapshot,
@@ -31,12 +33,14 @@ pub(crate) struct RuleContext<'a> {
 
 impl<'a> RuleContext<'a> {
     /// With no state, policies, declared access or plan.
-    pub(crate) fn new(cluster: &'a Cluster, access: &'a Access, fleet: &'a Snapshot) -> Self {
+    pub(crate) fn new(analysis: &'a ClusterAnalysis<'a>) -> Self {
+        let cluster = analysis.cluster();
         let quoter = Quoter::new(cluster.aws_auth.value());
         Self {
+            analysis,
             cluster,
-            access,
-            fleet,
+            access: analysis.access(),
+            fleet: analysis.trust.fleet,
             trusted_accounts: &[],
             policies: &[],
             changes: None,

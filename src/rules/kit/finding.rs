@@ -104,7 +104,7 @@ impl FindingBuilder {
     }
 
     pub(crate) fn evidence(mut self, evidence: impl IntoIterator<Item = Evidence>) -> Self {
-        self.evidence.extend(evidence);
+        self.evidence.extend(evidence.into_iter().take(MAX_EVIDENCE - self.evidence.len()));
         self
     }
 
@@ -178,7 +178,6 @@ impl FindingBuilder {
             evidence: self
                 .evidence
                 .into_iter()
-                .take(MAX_EVIDENCE)
                 .map(|it| Evidence { text: short(&it.text), ..it })
                 .collect(),
             fix: Fix { text: short(&self.fix.text), ..self.fix },

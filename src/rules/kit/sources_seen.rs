@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::{FindingBuilder, Rule, RuleContext};
-use crate::access::trust::Trust;
 use crate::model::{AccountId, Freshness, Principal, Source, is_default};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,7 +47,7 @@ impl SourcesSeen {
     pub(crate) fn is_seen_in(&self, cx: &RuleContext<'_>, rule: &Rule) -> bool {
         self.sources.iter().all(|(source, freshness)| cx.freshness(rule, *source) >= *freshness)
             && self.iam.iter().all(|account| iam_is_read(cx, *account))
-            && self.trust_policies.iter().all(|role| Trust::new(cx.fleet).trustees(role).is_ok())
+            && self.trust_policies.iter().all(|role| cx.analysis.trust.knows_trustees(role))
     }
 }
 

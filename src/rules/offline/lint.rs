@@ -1,11 +1,13 @@
 //! Checks an aws-auth manifest offline.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
 use super::Standards;
-use crate::access::Access;
+use crate::access::trust::TrustIndex;
+use crate::access::{Access, ClusterAnalysis};
 use crate::model::report::{Loaded, LoadedRow};
 use crate::model::{Cluster, Finding, Labels, Mode, Reading, Selects, Snapshot};
 use crate::parse::aws_auth::manifest::{self, Manifest};
@@ -61,8 +63,10 @@ fn evaluate(
     let aws_auth = access.aws_auth.as_mut().map_err(|unread| unread.to_string())?;
     aws_auth.problems.extend(manifest.problems.iter().cloned());
     let aws_auth = aws_auth.clone();
+    let trust = TrustIndex::new(&fleet);
+    let analysis = ClusterAnalysis::with_access(Cow::Owned(cluster), Cow::Owned(access), &trust);
 
-    let mut policies = assess(policies, &Labels::default(), (&cluster, Some(&access)), &fleet, now);
+    let mut policies = assess(policies, &Labels::default(), Some(&analysis), now);
     policies.retain(|it| {
         let id = &it.policy.id;
         let needs_cluster =
@@ -81,7 +85,7 @@ fn evaluate(
     let cx = RuleContext {
         policies: &policies,
         quoter: Quoter::for_file(path, text, manifest),
-        ..RuleContext::new(&cluster, &access, &fleet)
+        ..RuleContext::new(&analysis)
     };
     // A file does not say which mode its cluster is in, nor who is admin through an entry.
     let applies = |rule: &Rule| matches!(rule.kind, Kind::Fault);

@@ -1,17 +1,16 @@
 //! Whether one cluster complies with each policy.
 
-use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::{Pattern, Policy, Principals, Requirement};
-use crate::access::who::{AccessRow, Holders, Holding, Level};
-use crate::access::{Access, Decision};
+use crate::access::listing::{AccessRow, ClusterPrincipals, Level, LevelEvidence};
+use crate::access::{ClusterAnalysis, Decision};
 use crate::model::report::{Compliance, PolicyResult};
 use crate::model::text_safety::some_of;
-use crate::model::{Cluster, Finding, Labels, Principal, Selects, Severity, Snapshot, Source};
+use crate::model::{Finding, Labels, Principal, Selects, Severity, Source};
 
 pub(crate) struct Assessment<'a> {
     pub policy: &'a Policy,
@@ -31,7 +30,7 @@ pub(crate) enum Violation {
     Mode,
     Access {
         row: Box<AccessRow>,
-        holding: Holding,
+        holding: LevelEvidence,
         /// The item of `never` that it matches. `None` if it is missing from `only`.
         never: Option<String>,
     },
@@ -47,17 +46,14 @@ impl Violation {
     }
 }
 
-/// `access` is `None` if the cluster could not be described.
+/// `analysis` is `None` if the cluster could not be described.
 pub(crate) fn assess<'a>(
     policies: &'a [Policy],
     labels: &Labels,
-    (cluster, access): (&Cluster, Option<&Access>),
-    fleet: &Snapshot,
+    analysis: Option<&ClusterAnalysis<'_>>,
     now: Timestamp,
 ) -> Vec<Assessment<'a>> {
     let today = now.to_zoned(TimeZone::UTC).date();
-    let holders =
-        access.map(|access| (access, LazyCell::new(|| Holders::of(cluster, access, fleet))));
     let assess = |policy: &'a Policy| {
         let is_early = policy.by.is_some_and(|by| today < by);
         let mut result = Assessment {
@@ -69,14 +65,16 @@ pub(crate) fn assess<'a>(
             missing: Vec::new(),
             has_hidden_creator: false,
         };
-        match (&holders, &policy.requirement) {
+        match (analysis, &policy.requirement) {
             _ if matches!(result.scope, Selects::No(_)) => {}
             (None, _) => result.missing.push("the cluster could not be described".to_owned()),
-            (Some((access, _)), Requirement::Mode(least)) => {
-                result.violations.extend((access.mode < *least).then_some(Violation::Mode));
+            (Some(analysis), Requirement::Mode(least)) => {
+                result
+                    .violations
+                    .extend((analysis.access().mode < *least).then_some(Violation::Mode));
             }
-            (Some((_, holders)), Requirement::Access(level, principals)) => {
-                result.add_holders(holders, level, principals);
+            (Some(analysis), Requirement::Access(level, principals)) => {
+                result.add_holders(&analysis.principals(), level, principals);
             }
         }
         result
@@ -85,10 +83,15 @@ pub(crate) fn assess<'a>(
 }
 
 impl Assessment<'_> {
-    fn add_holders(&mut self, holders: &Holders<'_>, level: &Level, principals: &Principals) {
+    fn add_holders(
+        &mut self,
+        holders: &ClusterPrincipals<'_>,
+        level: &Level,
+        principals: &Principals,
+    ) {
         self.missing = holders.missing(level);
         self.has_hidden_creator = holders.has_hidden_creator;
-        for row in &holders.rows {
+        for &row in &holders.rows {
             let (is_banned, never) = principals.bans(row, holders);
             let is_unlisted = principals.leaves_out(row, holders);
             if is_banned.max(is_unlisted) == Decision::No {
@@ -151,13 +154,17 @@ impl Assessment<'_> {
 
 impl Principals {
     /// With the pattern that comes closest. Nothing in a mapped account stops a banned principal.
-    fn bans(&self, row: &AccessRow, holders: &Holders<'_>) -> (Decision, Option<&Pattern>) {
+    fn bans(
+        &self,
+        row: &AccessRow,
+        holders: &ClusterPrincipals<'_>,
+    ) -> (Decision, Option<&Pattern>) {
         let all =
             self.never.iter().map(|it| (fit(it, row, holders, Pattern::overlaps_account), it));
         all.max_by_key(|(fit, _)| *fit).map_or((Decision::No, None), |(fit, it)| (fit, Some(it)))
     }
 
-    fn leaves_out(&self, row: &AccessRow, holders: &Holders<'_>) -> Decision {
+    fn leaves_out(&self, row: &AccessRow, holders: &ClusterPrincipals<'_>) -> Decision {
         let Some(only) = &self.only else { return Decision::No };
         match only.iter().map(|it| fit(it, row, holders, Pattern::covers_account)).max() {
             Some(Decision::Yes) => Decision::No,
@@ -170,7 +177,7 @@ impl Principals {
 fn fit(
     pattern: &Pattern,
     row: &AccessRow,
-    holders: &Holders<'_>,
+    holders: &ClusterPrincipals<'_>,
     fits_account: fn(&Pattern, &Principal) -> bool,
 ) -> Decision {
     match (&row.identity, &row.whole_account) {

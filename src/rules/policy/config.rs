@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_saphyr::Spanned;
 
 use super::{Pattern, Policy, Principals, Requirement};
-use crate::access::who::{Action, Level};
+use crate::access::listing::{Action, Level};
 use crate::model::{ClusterFilter, Mode, Severity, WordOr, is_label};
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]

@@ -14,7 +14,7 @@ pub(crate) use assess::{Assessment, Violation, assess};
 pub(crate) use config::PolicyOptions;
 
 use self::pattern::Pattern;
-use crate::access::who::Level;
+use crate::access::listing::Level;
 use crate::model::report::{ClusterSummary, Compliance, PolicySummary};
 use crate::model::{ClusterFilter, Mode, Severity};
 

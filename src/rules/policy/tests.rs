@@ -1,5 +1,6 @@
 use super::{PolicyOptions, assess};
-use crate::access::Access;
+use crate::access::ClusterAnalysis;
+use crate::access::trust::TrustIndex;
 use crate::model::report::Compliance::{self, Fail, Pass, Unknown};
 use crate::model::{Labels, Reading, Snapshot, Source};
 use crate::testing::{
@@ -12,9 +13,9 @@ const NO_USERS: &str = "{id: p, access: any, never: ['arn:*:iam::*:user/*']}";
 
 fn result_in(fleet: &Snapshot, policy: &str) -> Option<(Compliance, String)> {
     let (cluster, policies) = (&fleet.clusters[0], policies(&[policy]));
-    let access = Access::resolve(cluster, fleet).ok();
-    let all =
-        assess(&policies, &Labels::of(cluster, fleet), (cluster, access.as_ref()), fleet, NOW);
+    let trust = TrustIndex::new(fleet);
+    let analysis = ClusterAnalysis::new(cluster, &trust).ok();
+    let all = assess(&policies, &Labels::of(cluster, fleet), analysis.as_ref(), NOW);
     all[0].result().map(|it| (it.result, it.unknowns.join("\n")))
 }
 

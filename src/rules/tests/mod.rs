@@ -46,6 +46,7 @@ mod undeclared_access;
 mod unlisted_access;
 mod username_shared;
 
+mod any_account;
 mod fixtures;
 mod harness;
 mod ids;

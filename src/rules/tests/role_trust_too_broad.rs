@@ -31,3 +31,27 @@ fn an_account_is_external_unless_it_is_a_member_or_trusted() {
             .confidence("medium"),
     ]);
 }
+
+#[test]
+fn a_route_to_admin_through_irsa_counts() {
+    let runner = trust::subject(ISSUER, "system:serviceaccount:ci:runner");
+    let ops = role_in(MEMBER, "Ops");
+    let fleet = Fleet::new()
+        .org()
+        .account(MEMBER)
+        .trusting(&ops, &[runner])
+        .trusting(&role("Ci"), &[trust::subject(GITHUB, "repo:acme/app:*")]);
+    let editor_in = |namespace| {
+        let editor = Entry::standard(&role("Ci")).policy("AmazonEKSEditPolicy", &[namespace]);
+        api("prod").entry(Entry::admin(&ops)).entry(editor).case().in_fleet(&fleet)
+    };
+    let outcome = editor_in("ci").run();
+    assert_eq!(outcome.finding("can-become-admin")["confidence"], "high");
+    let summary = outcome.finding(RULE)["summary"].as_str().unwrap();
+    assert_eq!(summary, "role/Ci can become admin, and any branch can assume it");
+    check([editor_in("shop").stays_quiet()]);
+
+    let without_route = editor_in("ci").in_fleet(&fleet.clone().unread_in(MEMBER, Source::Iam));
+    assert!(without_route.run().findings_of(RULE).is_empty());
+    assert!(!without_route.could_resolve_all(&outcome, RULE));
+}

@@ -175,12 +175,14 @@ fn nodes_that_eks_does_not_manage_are_as_critical_as_those_it_does() {
 
 #[test]
 fn what_new_rules_find_after_an_upgrade_joins_the_first_scan_digest() {
-    let mut scans = Scans::baseline(&api("prod"));
-    scans.state.rules_version = 0;
-    scans.after(|cluster| with_admin("Eve")(cluster.fargate_issue("AccessDenied")));
-    let first = scans
-        .pending
-        .iter()
-        .map(|it| format!("{} {}", it.alert.subject.severity(), it.alert.first_scan));
-    assert_eq!(sorted(first), ["high false", "high true"]);
+    for earlier_version in 0..crate::rules::RULES_VERSION {
+        let mut scans = Scans::baseline(&api("prod"));
+        scans.state.rules_version = earlier_version;
+        scans.after(|cluster| with_admin("Eve")(cluster.fargate_issue("AccessDenied")));
+        let first = scans
+            .pending
+            .iter()
+            .map(|it| format!("{} {}", it.alert.subject.severity(), it.alert.first_scan));
+        assert_eq!(sorted(first), ["high false", "high true"]);
+    }
 }

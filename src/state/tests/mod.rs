@@ -17,6 +17,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::config::{Destination, Overrides, RouteOptions, Routing};
 use super::{ClusterState, Config, PendingAlert, Readings, evaluate};
+use crate::access::trust::TrustIndex;
 use crate::model::{Finding, Mode, Severity, Source, Subject};
 use crate::parse::log_event::Write;
 use crate::testing::logs::{self, Journal};
@@ -114,12 +115,13 @@ impl Scans {
         self.now += SignedDuration::from_mins(1);
         let cluster = unread.iter().fold(self.cluster.clone(), |it, source| it.unread(*source));
         let fleet = &self.fleet.clone().at(self.now).snapshot([&cluster]);
-        let query = self.state.log_query(&fleet.clusters[0], fleet, None, self.now);
+        let query = self.state.log_query(&fleet.clusters[0], fleet, self.now);
         let mut logs = self.journal.answer(query.unwrap_or_default(), self.now);
         logs.audit_log.take_if(|_| !cluster.details.audit_logging);
         logs.events = std::mem::take(&mut self.events);
+        let trust = &TrustIndex::new(fleet);
         let readings =
-            Readings { fleet, cluster: Ok(&fleet.clusters[0]), declared: None, logs: &logs };
+            Readings { trust, cluster: Ok(&fleet.clusters[0]), declared: None, logs: &logs };
         let (state, evaluation) = evaluate(self.state.clone(), readings, &self.config, self.now);
         self.state = serde_json::from_value(serde_json::json!(state)).unwrap();
         self.pending.clone_from(&evaluation.alerts);

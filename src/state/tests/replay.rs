@@ -160,7 +160,7 @@ fn the_audit_log_is_asked_only_from_a_move_until_delivery_is_over() {
             Fleet::new().at(scans.now + SignedDuration::from_mins(1)).snapshot([&scans.cluster]);
         scans
             .state
-            .log_query(&fleet.clusters[0], &fleet, None, fleet.taken_at)
+            .log_query(&fleet.clusters[0], &fleet, fleet.taken_at)
             .unwrap()
             .audit_log
             .is_some()

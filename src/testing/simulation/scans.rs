@@ -9,6 +9,7 @@ use super::oracle::{Abilities, JOIN, SIGN_IN};
 use super::reading::{SOURCES, Scan};
 use super::world::{EVERYONE, Typo, Who, World, arn};
 use crate::access::Access;
+use crate::access::trust::TrustIndex;
 use crate::drift::changes::Logs;
 use crate::model::report::Verdict;
 use crate::model::{
@@ -215,7 +216,7 @@ impl<'a> Run<'a> {
     fn audit_from_the_future(&mut self) {
         let fleet = &World::new(self.world.mode).snapshot(self.now + SignedDuration::from_mins(10));
         let readings = Readings {
-            fleet,
+            trust: &TrustIndex::new(fleet),
             cluster: Ok(&fleet.clusters[0]),
             declared: None,
             logs: &Logs::default(),
@@ -242,7 +243,7 @@ impl<'a> Run<'a> {
     fn evaluate(&mut self, scan: &Scan, has_destination: bool) -> Vec<String> {
         let (fleet, was_open) = (&scan.snapshot(), self.open_ids());
         let readings = Readings {
-            fleet,
+            trust: &TrustIndex::new(fleet),
             cluster: Ok(&fleet.clusters[0]),
             declared: None,
             logs: &Logs::default(),

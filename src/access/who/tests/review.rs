@@ -1,7 +1,7 @@
 //! The questions of an access review.
 
 use super::*;
-use crate::access::who::Action;
+use crate::access::listing::Action;
 use crate::testing::rbac::{cluster_role, named, role_binding, rule};
 use crate::testing::trust::{GITHUB, Statement, allow, subject};
 use crate::testing::{HUB, MEMBER, SSO_PATH, api, config_map, days_ago, dual, role_in};
@@ -19,8 +19,8 @@ fn can(fleet: &Snapshot, principal: Option<&str>, words: &str) -> Answer {
     )
 }
 
-fn names(rows: &[crate::access::who::AccessRow]) -> Vec<String> {
-    let name = |row: &crate::access::who::AccessRow| {
+fn names(rows: &[crate::access::listing::AccessRow]) -> Vec<String> {
+    let name = |row: &crate::access::listing::AccessRow| {
         let can = row.can.map(|it| format!(" {it}")).unwrap_or_default();
         format!("{}{can}", row.principal.rsplit('/').next().unwrap())
     };
@@ -244,7 +244,7 @@ fn a_condition_that_is_open_for_a_set_of_callers_is_decided_for_one_of_them() {
         .snapshot([&api("prod")]);
     let can_assume = |who: &str| {
         let answer = ask(&fleet, Some(who), false);
-        let named = answer.access.iter().flat_map(crate::access::who::AccessRow::assumers);
+        let named = answer.access.iter().flat_map(crate::access::listing::AccessRow::assumers);
         let named = named.filter(|it| it.name == who).map(|it| it.can_assume.to_string());
         (named.collect::<Vec<_>>().join(" "), answer.indirect.len())
     };

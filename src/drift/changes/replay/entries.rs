@@ -10,8 +10,8 @@ use super::{Effect, Effects, HORIZON, ReplayInputs, before};
 use crate::access::{Access, Grant, PrincipalAccess, Via};
 use crate::drift::changes::rows::Mapping;
 use crate::drift::changes::timeline::keep_last;
-use crate::drift::changes::{Changes, Observation, Topic};
-use crate::model::{EntryType, Mode, Principal, PrincipalKey};
+use crate::drift::changes::{Changes, Topic};
+use crate::model::{Cluster, EntryType, Mode, Principal, PrincipalKey};
 use crate::parse::log_event::{EntryCall, LATE_DELIVERY, Names, Target, Write};
 
 /// A reading that begins sooner than this after a call may not show it yet.
@@ -57,17 +57,17 @@ impl Position {
         self.times.map(|times| times.cursor)
     }
 
-    pub(super) fn query(&self, seen: Observation<'_>) -> Option<Timestamp> {
+    pub(super) fn query(&self, mode: Mode) -> Option<Timestamp> {
         let times = self.times.filter(|times| times.last_read > times.first_read)?;
-        seen.access.mode.uses_entries().then_some(times.cursor)
+        mode.uses_entries().then_some(times.cursor)
     }
 
-    pub(in crate::drift::changes) fn observe(&mut self, seen: Observation<'_>) {
-        let Some(at) = seen.cluster.entries.at() else { return };
+    pub(in crate::drift::changes) fn observe(&mut self, cluster: &Cluster) {
+        let Some(at) = cluster.entries.at() else { return };
         self.start(at);
         let Some(times) = &mut self.times else { return };
         times.last_read = times.last_read.max(at);
-        if seen.access.mode == Mode::ConfigMap {
+        if cluster.mode() == Some(Mode::ConfigMap) {
             // The call that turns entries on comes some minutes before the new mode.
             times.cursor = before(times.last_read, LATE_DELIVERY);
         }

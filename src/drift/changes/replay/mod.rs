@@ -17,8 +17,8 @@ pub(super) use self::entries::{Replaced, apply};
 use super::attribution::PendingAuthor;
 use super::trust::AcceptedEarly;
 use super::{Changes, Observation, Topic};
-use crate::access::{Existence, Grant};
-use crate::model::{Principal, PrincipalKey, Snapshot, is_default, stable_id};
+use crate::access::{Existence, Grant, load_aws_auth};
+use crate::model::{Cluster, Principal, PrincipalKey, is_default, stable_id};
 use crate::parse::log_event::Write;
 
 /// Writes that could not be read for this long are given up.
@@ -93,7 +93,6 @@ pub(crate) struct Search {
 pub(crate) struct ReplayInputs<'a> {
     pub seen: Observation<'a>,
     pub logs: &'a Logs,
-    pub fleet: &'a Snapshot,
     /// Whether a principal is among the trusted writers. `None` if there are none.
     pub is_trusted: Option<&'a dyn Fn(&Principal) -> bool>,
     pub now: Timestamp,
@@ -134,7 +133,7 @@ impl ReplayInputs<'_> {
 
     /// With its path and in its own case, which the audit log and aws-auth leave out.
     pub(super) fn as_in_iam(&self, principal: &Principal) -> Principal {
-        match Existence::of(principal, None, self.fleet) {
+        match Existence::of(principal, None, self.seen.fleet) {
             Existence::Exists(real) if real.arn.key() == principal.key() => real.arn,
             _ => principal.clone(),
         }
@@ -189,9 +188,22 @@ impl Changes {
         }
     }
 
-    /// Call it after [`Self::observe`].
-    pub(crate) fn log_query(&self, seen: Observation<'_>) -> LogQuery {
-        LogQuery { audit_log: self.replay.rows.span(), cloudtrail: self.replay.entries.query(seen) }
+    /// Says what to ask the logs before [`Self::observe`] sees this cluster. It moves the cursors as
+    /// `observe` will, so call it on a copy. `None` if the cluster was not described.
+    pub(crate) fn into_log_query(self, cluster: &Cluster) -> Option<LogQuery> {
+        let mode = cluster.mode()?;
+        let Replay { mut rows, mut entries, .. } = self.replay;
+        if cluster.entries.current().is_ok() {
+            entries.observe(cluster);
+        }
+        if load_aws_auth(cluster).is_ok() {
+            let data = cluster.aws_auth.value().map(|config_map| &config_map.data);
+            rows.observe(
+                cluster,
+                self.timeline.revisions.last().filter(|last| last.data() != data),
+            );
+        }
+        Some(LogQuery { audit_log: rows.span(), cloudtrail: entries.query(mode) })
     }
 
     /// Call it after [`Self::observe`], with or without logs.

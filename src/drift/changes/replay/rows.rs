@@ -7,8 +7,8 @@ use super::{Effect, Effects, HORIZON, Log, ReplayInputs, Search, Span, before};
 use crate::access::Access;
 use crate::drift::changes::rows::{Data, Rows};
 use crate::drift::changes::timeline::{Revision, keep_last};
-use crate::drift::changes::{Changes, Observation, Topic};
-use crate::model::{PrincipalKey, Reading, Source};
+use crate::drift::changes::{Changes, Topic};
+use crate::model::{Cluster, Mode, PrincipalKey, Reading, Source};
 use crate::parse::log_event::{LATE_DELIVERY, Target, Write};
 
 const MAX_READINGS: usize = 20;
@@ -63,14 +63,14 @@ impl Position {
         self.cursor.as_ref().map(|&Cursor { from, to, window, .. }| Span { from, to, window })
     }
 
-    /// `replaced` is the revision before this reading, if their data differ.
+    /// Call this only if aws-auth loads. `replaced` is the revision before it, if they differ.
     pub(in crate::drift::changes) fn observe(
         &mut self,
-        seen: Observation<'_>,
+        cluster: &Cluster,
         replaced: Option<&Revision>,
     ) {
-        let reading = &seen.cluster.aws_auth;
-        let (Some(at), Ok(_)) = (reading.at(), &seen.access.aws_auth) else { return };
+        let reading = &cluster.aws_auth;
+        let Some(at) = reading.at() else { return };
         let version = reading.value().and_then(|it| it.resource_version.clone());
         let is_newer = Some(at) >= self.known_to || replaced.is_some();
         let has_moved = self
@@ -81,7 +81,7 @@ impl Position {
 
         if let Some(known_to) = self.known_to
             && (replaced.is_some() || (is_newer && has_moved))
-            && seen.access.mode.uses_aws_auth()
+            && cluster.mode().is_some_and(Mode::uses_aws_auth)
         {
             let data = replaced.map_or(reading.value().map(|it| &it.data), Revision::data);
             let mut cursor = self.cursor.take().unwrap_or_else(|| Cursor {
@@ -90,7 +90,7 @@ impl Position {
                 to: at,
                 readings: Vec::new(),
                 has_last_write: false,
-                window: seen.cluster.probe.log_window,
+                window: cluster.probe.log_window,
             });
             cursor.readings.push(at);
             keep_last(&mut cursor.readings, MAX_READINGS);
@@ -101,7 +101,7 @@ impl Position {
         }
         // A copy has the time of its write, and holds for as long as the log shows no other.
         let searched =
-            seen.cluster.probe.log_searched_to.filter(|_| matches!(reading, Reading::Copy { .. }));
+            cluster.probe.log_searched_to.filter(|_| matches!(reading, Reading::Copy { .. }));
         self.known_to =
             self.known_to.max(Some(at)).max(searched.map(|to| before(to, LATE_DELIVERY)));
     }

@@ -4,8 +4,8 @@ use jiff::Timestamp;
 
 use crate::model::report::{
     AccountSummary, AdminLevel, AdminRoute, Blocker, ClusterSummary, Compliance, CopyNote,
-    Coverage, Holder, Loaded, Migration, PlannedChange, PolicyResult, PolicySummary,
-    PrincipalSummary, Report, Roster, Stage, Verdict,
+    Coverage, Loaded, Migration, PlannedChange, PolicyResult, PolicySummary, PrincipalSummary,
+    Report, Roster, RosterRow, Stage, Verdict,
 };
 use crate::model::{
     Author, AuthorSource, Cause, ClusterArn, Confidence, Evidence, Excerpt, Finding, Gap, Mode,
@@ -116,7 +116,7 @@ impl Sample<'_> {
             Verdict::Blocked => Stage::NotStarted,
             Verdict::Unknown => Stage::Unknown,
         };
-        let holder = Holder {
+        let holder = RosterRow {
             principal: self.text("role/deployer"),
             level: "can become admin".into(),
             rights: self.text("edit in shop"),

@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::access::Existence;
+use crate::access::{ClusterAnalysis, Existence};
 use crate::drift::declared::Side;
 use crate::drift::plan::{Phase, Simulation};
 use crate::model::{
-    AccountId, Confidence, Evidence, Finding, Fix, Principal, PrincipalKey, Severity, Snapshot,
-    Source,
+    AccountId, Confidence, Evidence, Finding, Fix, Principal, PrincipalKey, Severity, Source,
 };
 use crate::rules::offline::Standards;
 use crate::rules::policy::Assessment;
@@ -17,29 +16,32 @@ const LOSS: &str = "plan-removes-access";
 const DELETED: &str = "principal-deleted";
 const BROKEN_NODES: &str = "node-role-misconfigured";
 
-/// `policies` are the assessments before and after the apply.
+/// The analyses and the assessments are those before and after the apply.
 pub(super) fn findings(
     plan: &Simulation<'_>,
-    fleet: &Snapshot,
+    [before, after]: &[ClusterAnalysis<'_>; 2],
     standards: &Standards<'_>,
     policies: &[Vec<Assessment<'_>>; 2],
 ) -> Vec<Finding> {
     let arn = plan.plan.hint.arn.as_ref();
     // Without the cluster's own account, its own principals would look external.
-    let knows_account = arn.is_some() || fleet.organization.is_some();
+    let knows_account = arn.is_some() || after.trust.fleet.organization.is_some();
     let trusted_accounts: &[AccountId] =
         if knows_account { standards.trusted_accounts } else { &[] };
     let run = |cx: RuleContext<'_>| cx.evaluate_as(arn, |rule| applies(rule, plan));
     let old: BTreeMap<_, _> = if plan.plan.creates_cluster() {
         BTreeMap::new()
     } else {
-        let before = RuleContext::new(&plan.cluster_before, &plan.before, fleet);
+        let before = RuleContext::new(before);
         let raised = run(RuleContext { trusted_accounts, policies: &policies[0], ..before });
         raised.into_iter().map(|it| (it.finding.id, it.finding.severity)).collect()
     };
-    let after = RuleContext::new(&plan.cluster_after, &plan.after, fleet);
-    let raised =
-        run(RuleContext { trusted_accounts, policies: &policies[1], plan: Some(plan), ..after });
+    let raised = run(RuleContext {
+        trusted_accounts,
+        policies: &policies[1],
+        plan: Some(plan),
+        ..RuleContext::new(after)
+    });
     let mut found: Vec<_> = raised.into_iter().map(|it| it.finding).collect();
     found.retain(|new| old.get(&new.id).is_none_or(|was| *was < new.severity));
 
@@ -52,7 +54,7 @@ pub(super) fn findings(
     for finding in &mut found {
         point_at_code(finding, plan);
     }
-    found.extend(missing_from_iam(plan, fleet));
+    found.extend(missing_from_iam(plan, after));
     found
 }
 
@@ -122,23 +124,20 @@ fn point_at_code(finding: &mut Finding, plan: &Simulation<'_>) {
 /// The newly mapped principals that neither the snapshot nor the plan has. One may have been
 /// created since the snapshot, so every other rule takes it to exist, and this is never above
 /// medium.
-fn missing_from_iam(plan: &Simulation<'_>, fleet: &Snapshot) -> Vec<Finding> {
+fn missing_from_iam(plan: &Simulation<'_>, after: &ClusterAnalysis<'_>) -> Vec<Finding> {
     let missing = plan.after.principals().map(|who| &who.principal).filter(|who| {
         plan.before.get(&who.key()).is_none()
-            && Existence::of(who, None, fleet) == Existence::Deleted
+            && Existence::of(who, None, after.trust.fleet) == Existence::Deleted
             && !plan.plan.manages(who)
     });
     let missing: BTreeSet<_> = missing.map(Principal::key).collect();
-    if missing.is_empty() {
-        return Vec::new();
-    }
     let assumed = missing.iter().map(|key| (key.clone(), Existence::Deleted)).collect();
-    let access = plan.after.assuming(&assumed, &plan.cluster_after, fleet);
-    let cx = RuleContext::new(&plan.cluster_after, &access, fleet);
+    let Some(analysis) = after.assuming(&assumed) else { return Vec::new() };
+    let cx = RuleContext::new(&analysis);
     let raised = cx.evaluate_as(plan.plan.hint.arn.as_ref(), |rule| rule.id == DELETED);
     let findings = raised.into_iter().map(|raised| raised.finding).filter_map(|finding| {
         let key = finding.principal_key().filter(|key| missing.contains(key))?;
-        let name = access.get(&key)?.principal.short();
+        let name = cx.access.get(&key)?.principal.short();
         let text =
             "Correct the ARN, or create it first. If it is newer than the snapshot, scan again.";
         let mut finding = Finding {

@@ -7,11 +7,14 @@ mod targets;
 #[cfg(test)]
 mod tests;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
 use super::Standards;
+use crate::access::ClusterAnalysis;
+use crate::access::trust::TrustIndex;
 use crate::drift::declared::{Document, Origin};
 use crate::drift::plan::{ClusterPlan, Simulated, simulate};
 use crate::model::report::{PlannedChange, Report};
@@ -78,14 +81,26 @@ fn evaluate(
     let mut changes = BTreeMap::new();
     let (fleet, now) = (&*result.iam, report.generated_at);
     let labels = target.labels(Some(fleet));
+    let trust = &TrustIndex::new(fleet);
     for phase in &result.phases {
         match phase {
             Err(why) => report.gaps.push(limits::gap(target, why.cause.clone(), &why.fix)),
             Ok(phase) => {
+                let analyse = |cluster, access| {
+                    ClusterAnalysis::with_access(
+                        Cow::Borrowed(cluster),
+                        Cow::Borrowed(access),
+                        trust,
+                    )
+                };
+                let analyses = [
+                    analyse(&phase.cluster_before, &phase.before),
+                    analyse(&phase.cluster_after, &phase.after),
+                ];
                 let assessed =
-                    policies::assessments(standards.policies, phase, &labels, fleet, now);
+                    policies::assessments(standards.policies, phase, &labels, &analyses, now);
                 policies::report(phase, &assessed, report);
-                for finding in introduced::findings(phase, fleet, standards, &assessed) {
+                for finding in introduced::findings(phase, &analyses, standards, &assessed) {
                     if findings.get(&finding.id).is_none_or(|old| old.severity < finding.severity) {
                         findings.insert(finding.id.clone(), finding);
                     }

@@ -5,11 +5,11 @@ use std::cell::LazyCell;
 use jiff::Timestamp;
 
 use super::limits::{self, PASS_SNAPSHOT};
-use crate::access::{Access, Relation};
+use crate::access::{ClusterAnalysis, Relation};
 use crate::drift::declared::{Body, Side};
 use crate::drift::plan::{ClusterPlan, Phase, Simulation};
 use crate::model::report::Report;
-use crate::model::{Gap, Labels, Selects, Snapshot};
+use crate::model::{Gap, Labels, Selects};
 use crate::rules::policy::{Assessment, Policy, Requirement, Violation, assess};
 
 /// Before and after the apply.
@@ -17,19 +17,19 @@ pub(super) fn assessments<'a>(
     policies: &'a [Policy],
     plan: &Simulation<'_>,
     [old, new]: &[Labels; 2],
-    fleet: &Snapshot,
+    [before, after]: &[ClusterAnalysis<'_>; 2],
     now: Timestamp,
 ) -> [Vec<Assessment<'a>>; 2] {
     let policies = if plan.phase == Phase::AfterApply { policies } else { &[] };
-    let of = |labels, cluster, access: &Access| {
-        let mut all = assess(policies, labels, (cluster, Some(access)), fleet, now);
+    let of = |labels, analysis: &ClusterAnalysis<'_>| {
+        let mut all = assess(policies, labels, Some(analysis), now);
         // An assumed mode violates nothing.
         for one in all.iter_mut().filter(|_| !plan.knows_mode) {
             one.violations.retain(|it| !matches!(it, Violation::Mode));
         }
         all
     };
-    [of(old, &plan.cluster_before, &plan.before), of(new, &plan.cluster_after, &plan.after)]
+    [of(old, before), of(new, after)]
 }
 
 /// Whether the plan's tags move the cluster into or out of a policy's scope, or may.

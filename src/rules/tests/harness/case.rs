@@ -3,7 +3,8 @@
 use jiff::SignedDuration;
 use serde_json::Value;
 
-use crate::access::Access;
+use crate::access::ClusterAnalysis;
+use crate::access::trust::TrustIndex;
 use crate::drift::changes::{Changes, Observation, ReplayInputs};
 use crate::drift::declared::{Declared, Document, Sources, bind};
 use crate::model::report::Report;
@@ -139,9 +140,10 @@ impl Case {
         let raised = self.in_context(&snapshot, |cx| cx.evaluate()).unwrap_or_default();
         report.findings.extend(raised.iter().map(|raised| raised.finding.clone()));
         let cluster = &snapshot.clusters[0];
-        let access = Access::resolve(cluster, &snapshot).ok();
+        let trust = TrustIndex::new(&snapshot);
+        let analysis = ClusterAnalysis::new(cluster, &trust);
         report.gaps.extend(snapshot.fleet_gaps());
-        report.gaps.extend(Access::gaps(access.as_ref(), cluster, &snapshot));
+        report.gaps.extend(analysis.map_or_else(|_| cluster.gaps(), |analysis| analysis.gaps()));
         report.gaps.extend(self.bind(&snapshot).1);
         report.sort();
         Outcome::new(report, raised)
@@ -177,17 +179,18 @@ impl Case {
         task: impl FnOnce(&RuleContext<'_>) -> T,
     ) -> Option<T> {
         let cluster = &snapshot.clusters[0];
-        let access = Access::resolve(cluster, snapshot).ok()?;
+        let trust = TrustIndex::new(snapshot);
+        let analysis = ClusterAnalysis::new(cluster, &trust).ok()?;
         let (declared, _) = self.bind(snapshot);
         let changes = self.changes(snapshot, declared.as_ref());
         let labels = Labels::of(cluster, snapshot);
         Some(task(&RuleContext {
-            policies: &assess(&self.policies, &labels, (cluster, Some(&access)), snapshot, NOW),
+            policies: &assess(&self.policies, &labels, Some(&analysis), NOW),
             trusted_accounts: &self.trusted_accounts,
             declared: declared.as_ref(),
             changes: changes.as_ref(),
             state: Some("s3://audit/state"),
-            ..RuleContext::new(cluster, &access, snapshot)
+            ..RuleContext::new(&analysis)
         }))
     }
 
@@ -198,12 +201,14 @@ impl Case {
         });
         for snapshot in earlier.collect::<Vec<_>>().iter().rev().chain([last]) {
             let (cluster, at) = (&snapshot.clusters[0], snapshot.taken_at);
-            let access = &Access::resolve(cluster, snapshot).unwrap();
-            let seen = Observation { cluster, access, declared, at };
+            let trust = TrustIndex::new(snapshot);
+            let analysis = ClusterAnalysis::new(cluster, &trust).unwrap();
+            let seen = Observation::new(&analysis, declared);
+            let query = changes.clone().into_log_query(cluster).unwrap();
             changes.observe(seen);
-            changes.observe_assumers(seen, snapshot);
-            let logs = &self.journal.answer(changes.log_query(seen), at);
-            changes.replay(ReplayInputs { seen, logs, fleet: snapshot, is_trusted: None, now: at });
+            changes.observe_assumers(seen);
+            let logs = &self.journal.answer(query, at);
+            changes.replay(ReplayInputs { seen, logs, is_trusted: None, now: at });
         }
         Some(changes)
     }

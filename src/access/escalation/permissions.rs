@@ -70,14 +70,14 @@ pub(super) enum Object<'a> {
 
 /// The grants with known rules, of which one at least is a step.
 #[derive(Clone, Default)]
-pub(super) struct Holder<'a> {
+pub(super) struct EscalationPermissions<'a> {
     /// For the whole cluster, or for a pattern of namespaces.
     wide: Vec<Granted<'a>>,
     /// Indexed, since a group may be bound in hundreds.
     by_namespace: BTreeMap<&'a str, Vec<Granted<'a>>>,
 }
 
-impl<'a> FromIterator<Granted<'a>> for Holder<'a> {
+impl<'a> FromIterator<Granted<'a>> for EscalationPermissions<'a> {
     fn from_iter<I: IntoIterator<Item = Granted<'a>>>(all: I) -> Self {
         let has_step = |it: &Granted<'_>| matches!(it.permission.rules, Rules::Exactly(rules) if rules.iter().any(is_step));
         let mut holder = Self::default();
@@ -91,7 +91,7 @@ impl<'a> FromIterator<Granted<'a>> for Holder<'a> {
     }
 }
 
-impl<'a> Holder<'a> {
+impl<'a> EscalationPermissions<'a> {
     pub(super) fn granted(&self) -> impl Iterator<Item = Granted<'a>> {
         self.wide.iter().chain(self.by_namespace.values().flatten()).copied()
     }

@@ -2,14 +2,14 @@
 
 use std::fmt;
 
-use super::listing::{self, Behind};
-use super::{AccessRow, Action, blind_spots};
-use crate::access::trust::Trust;
+use super::rows::has_hidden_creator;
+use super::{AccessRow, Action};
+use crate::access::escalation::route_in_new_cluster;
 use crate::access::{
     Access, Decision, Effective, Escalation, Existence, Grant, Purpose, RbacIndex, Route, Routes,
-    Usual, Via,
+    StandardGrant, Via,
 };
-use crate::model::{AccessPolicy, AccountId, Cluster, Principal, Reading, Snapshot, Source};
+use crate::model::{AccessPolicy, AccountId, Cluster, Principal, Reading, Source};
 
 #[derive(Debug, Clone)]
 pub(crate) enum Level {
@@ -20,15 +20,16 @@ pub(crate) enum Level {
 }
 
 /// Everyone who can get in to one cluster.
-pub(crate) struct Holders<'a> {
-    pub rows: Vec<AccessRow>,
+pub(crate) struct ClusterPrincipals<'a> {
+    pub rows: Vec<&'a AccessRow>,
     pub has_hidden_creator: bool,
     cluster: &'a Cluster,
     access: &'a Access,
+    routes: Routes<'a>,
 }
 
 /// How one principal holds a level, or may.
-pub(crate) struct Holding {
+pub(crate) struct LevelEvidence {
     pub is_certain: bool,
     /// What gives it that level, or what leaves it unknown.
     pub reasons: Vec<String>,
@@ -38,7 +39,7 @@ pub(crate) struct Holding {
     pub is_usual: bool,
 }
 
-impl Holding {
+impl LevelEvidence {
     fn certain(reasons: Vec<String>) -> Self {
         Self { is_certain: true, reasons, route: None, is_usual: false }
     }
@@ -56,17 +57,21 @@ impl Holding {
     }
 }
 
-impl<'a> Holders<'a> {
-    pub(crate) fn of(cluster: &'a Cluster, access: &'a Access, fleet: &Snapshot) -> Self {
-        let behind = &mut Behind::new(Trust::new(fleet));
-        let mut rows = listing::rows(cluster, access, fleet, None, behind);
-        let has_hidden_creator = blind_spots::has_hidden_creator(access, &rows);
+impl<'a> ClusterPrincipals<'a> {
+    pub(in crate::access) fn new(rows: &'a [AccessRow], routes: Routes<'a>) -> Self {
         let is_deleted = |row: &AccessRow| {
-            let seen = row.identity.as_ref().filter(|_| row.via.is_none());
-            seen.is_some_and(|it| Existence::of(it, row.last_use.at(), fleet) == Existence::Deleted)
+            let only_in_log = row.identity.as_ref().filter(|_| row.via.is_none());
+            only_in_log.is_some_and(|caller| {
+                Existence::of(caller, row.last_use.at(), routes.trust.fleet) == Existence::Deleted
+            })
         };
-        rows.retain(|row| row.works && !is_deleted(row));
-        Self { rows, has_hidden_creator, cluster, access }
+        Self {
+            rows: rows.iter().filter(|row| row.works && !is_deleted(row)).collect(),
+            has_hidden_creator: has_hidden_creator(routes.access, rows),
+            cluster: routes.cluster,
+            access: routes.access,
+            routes,
+        }
     }
 
     /// Each reason why someone may hold that level although the rows do not show it.
@@ -102,7 +107,7 @@ impl<'a> Holders<'a> {
     }
 
     /// `None` if it surely does not hold that level.
-    pub(crate) fn holding(&self, row: &AccessRow, level: &Level) -> Option<Holding> {
+    pub(crate) fn holding(&self, row: &AccessRow, level: &Level) -> Option<LevelEvidence> {
         let effective = row.effective.as_ref()?;
         let usual = self.usual(row);
         let admin = self.as_admin(row, effective, usual);
@@ -111,7 +116,7 @@ impl<'a> Holders<'a> {
             Level::Any => {
                 let is_usual =
                     self.holds_only(row, usual) && !admin.is_some_and(|it| it.is_certain);
-                Holding { is_usual, ..Holding::certain(Vec::new()) }
+                LevelEvidence { is_usual, ..LevelEvidence::certain(Vec::new()) }
             }
             Level::Can(action) => {
                 let beyond = usual.map(|usual| effective.beyond(usual));
@@ -119,11 +124,12 @@ impl<'a> Holders<'a> {
             }
         };
         if row.via.is_none() && !row.is_creator(self.access) {
-            return Some(Holding::possible(vec!["its mapping was not read".to_owned()]));
+            return Some(LevelEvidence::possible(vec!["its mapping was not read".to_owned()]));
         }
-        if holding.is_usual && usual == Some(Usual::Capability) && self.lacks_capabilities() {
+        if holding.is_usual && usual == Some(StandardGrant::Capability) && self.lacks_capabilities()
+        {
             let why = format!("{} was not read", Source::Capabilities);
-            return Some(Holding::possible(vec![why]));
+            return Some(LevelEvidence::possible(vec![why]));
         }
         holding.is_usual |= !holding.is_certain && self.holds_only(row, usual);
         Some(holding)
@@ -135,19 +141,19 @@ impl<'a> Holders<'a> {
 
     /// Wider than [`crate::access::PrincipalAccess::usual`]: nodes that EKS does not manage count,
     /// and so does another deployment's auditor.
-    fn usual(&self, row: &AccessRow) -> Option<Usual> {
+    fn usual(&self, row: &AccessRow) -> Option<StandardGrant> {
         let who = row.identity.as_ref()?;
         let has_capability_policy = row.grant.policies.iter().any(AccessPolicy::is_for_capability);
         let others = [
-            (Usual::Node, row.purpose == Purpose::Node),
-            (Usual::Auditor, self.access.is_like_auditors(who, &row.grant)),
-            (Usual::Capability, has_capability_policy && self.lacks_capabilities()),
+            (StandardGrant::Node, row.purpose == Purpose::Node),
+            (StandardGrant::Auditor, self.access.is_like_auditors(who, &row.grant)),
+            (StandardGrant::Capability, has_capability_policy && self.lacks_capabilities()),
         ];
         let known = self.access.get(&who.key()).and_then(|it| it.usual);
         known.or_else(|| others.into_iter().find_map(|(usual, holds)| holds.then_some(usual)))
     }
 
-    fn holds_only(&self, row: &AccessRow, usual: Option<Usual>) -> bool {
+    fn holds_only(&self, row: &AccessRow, usual: Option<StandardGrant>) -> bool {
         usual.zip(row.identity.as_ref()).is_some_and(|(usual, who)| {
             usual.covers(who, &row.grant) || self.access.is_like_auditors(who, &row.grant)
         })
@@ -157,20 +163,24 @@ impl<'a> Holders<'a> {
         &self,
         row: &AccessRow,
         effective: &Effective,
-        usual: Option<Usual>,
-    ) -> Option<Holding> {
+        usual: Option<StandardGrant>,
+    ) -> Option<LevelEvidence> {
         let is_through_iam = row.escalation.route().is_some_and(|it| it.assumes().next().is_some());
         let escalation = match usual {
             _ if usual.is_none() || effective.is_admin() => row.escalation.clone(),
             // AWS makes the entry of a service-linked role, and the bindings of its names.
-            Some(Usual::ServiceLinked) if effective.via == Via::AccessEntry => Escalation::None,
+            Some(StandardGrant::ServiceLinked) if effective.via == Via::AccessEntry => {
+                Escalation::None
+            }
             _ if is_through_iam && row.purpose == Purpose::People => row.escalation.clone(),
-            _ => self.access.routes().of(&effective.without_policies_of(usual)),
+            _ => self
+                .routes
+                .in_kubernetes(row.identity.as_ref()?, &effective.without_policies_of(usual)),
         };
         match escalation {
-            Escalation::Admin => Some(Holding::certain(effective.admin_reasons())),
-            Escalation::Route(route) => Some(Holding::by(route)),
-            Escalation::Unknown(why) => Some(Holding::possible(why)),
+            Escalation::Admin => Some(LevelEvidence::certain(effective.admin_reasons())),
+            Escalation::Route(route) => Some(LevelEvidence::by(route)),
+            Escalation::Unknown(why) => Some(LevelEvidence::possible(why)),
             Escalation::None => None,
         }
     }
@@ -180,24 +190,24 @@ impl<'a> Holders<'a> {
         &self,
         action: &Action,
         effective: &Effective,
-        admin: Option<Holding>,
-    ) -> Option<Holding> {
+        admin: Option<LevelEvidence>,
+    ) -> Option<LevelEvidence> {
         let verdict = action.verdict(effective, self.access.rbac.as_ref());
         if verdict.decision == Decision::Yes {
-            return Some(Holding::certain(verdict.reasons));
+            return Some(LevelEvidence::certain(verdict.reasons));
         }
         let (admin, may_be_admin): (Vec<_>, _) = admin.into_iter().partition(|it| it.is_certain);
         let doubt = || match verdict.decision {
             Decision::Unknown => {
-                Some(Holding::possible(effective.unknowns(self.access.rbac.as_ref())))
+                Some(LevelEvidence::possible(effective.unknowns(self.access.rbac.as_ref())))
                     .filter(|it| !it.reasons.is_empty())
-                    .or_else(|| Some(Holding::possible(verdict.reasons.clone())))
+                    .or_else(|| Some(LevelEvidence::possible(verdict.reasons.clone())))
             }
             _ => may_be_admin.into_iter().next(),
         };
-        (action.workaround(effective).map(|how| Holding::certain(vec![how])))
+        (action.workaround(effective).map(|how| LevelEvidence::certain(vec![how])))
             .or_else(|| admin.into_iter().next())
-            .or_else(|| action.route(effective, self.access).map(Holding::by))
+            .or_else(|| action.route(effective, self.routes).map(LevelEvidence::by))
             .or_else(doubt)
     }
 }
@@ -208,10 +218,9 @@ impl Level {
     pub(crate) fn may_come_with(&self, grant: &Grant) -> bool {
         let (anyone, rbac) = (Principal::anyone_in("aws", AccountId::NONE), RbacIndex::default());
         let whole = Effective::new(&anyone, Via::AccessEntry, grant.clone(), Some(&rbac));
-        let beyond = whole.without_policies_of(Some(Usual::Node));
+        let beyond = whole.without_policies_of(Some(StandardGrant::Node));
         let is_for_nodes = grant.is_for_nodes() || grant.policies != beyond.grant.policies;
-        let may_be_admin =
-            || Routes::new(Some(&rbac), None).of(&beyond).decision() == Decision::Yes;
+        let may_be_admin = || route_in_new_cluster(&beyond).decision() == Decision::Yes;
         match self {
             Self::Any => !is_for_nodes,
             Self::Admin => may_be_admin(),

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use crate::access::escalation::Irsa;
 use crate::access::trust::{Assumer, AssumerKind};
 use crate::access::{
-    Access, Admin, Decision, Effective, Escalation, Existence, Grant, Holdings, LastUse, MASTERS,
-    PrincipalAccess, Purpose, Rights, Via, caller_of,
+    Access, Admin, Decision, Effective, Escalation, Existence, Grant, GrantPermissions, LastUse,
+    MASTERS, PrincipalAccess, Purpose, Rights, Routes, Via, caller_of,
 };
 use crate::model::{Cluster, ClusterArn, LastSignIn, Principal, SignInLog};
 use crate::parse::aws_auth::{AwsAuth, Problem, Row};
@@ -36,20 +35,21 @@ pub(crate) struct AccessRow {
     pub escalation: Escalation,
     pub rights: Rights,
     pub last_use: LastUse,
-    /// Each with its own last use, which is known for people only.
+    /// Empty until [`Self::set_assumers`] is called. The last use is known for people only.
     pub assumable_by: Vec<(Assumer, LastUse)>,
     /// The answer to `--can`.
     pub can: Option<Decision>,
     /// Whether the question is about someone behind this role, and not about the role.
     pub is_assumed: bool,
-    pub(super) effective: Option<Effective>,
+    pub(in crate::access) effective: Option<Effective>,
 }
 
+/// Builds the rows of one cluster.
 #[derive(Clone, Copy)]
 pub(super) struct RowContext<'a> {
     pub cluster: &'a Cluster,
     pub access: &'a Access,
-    pub irsa: &'a Irsa<'a>,
+    pub routes: Routes<'a>,
 }
 
 impl AccessRow {
@@ -84,7 +84,7 @@ impl AccessRow {
         Self { identity: None, whole_account: self.identity, last_use: LastUse::Unknown, ..self }
     }
 
-    pub(super) fn set_assumers(&mut self, assumers: &[Assumer], log: Option<&SignInLog>) {
+    pub(crate) fn set_assumers(&mut self, assumers: &[Assumer], log: Option<&SignInLog>) {
         // Whoever goes on to another role names that session as they please.
         let is_direct = |it: &&Assumer| it.kind == AssumerKind::Person && self.is_of(&it.role);
         let people: Vec<_> = assumers.iter().filter(is_direct).map(|it| it.name.as_str()).collect();
@@ -101,7 +101,11 @@ impl AccessRow {
     }
 }
 
-impl RowContext<'_> {
+impl<'a> RowContext<'a> {
+    pub(super) fn new(routes: Routes<'a>) -> Self {
+        Self { cluster: routes.cluster, access: routes.access, routes }
+    }
+
     pub(super) fn named(self, who: &PrincipalAccess) -> AccessRow {
         let Some(effective) = &who.effective else {
             let (via, grant) = who.configured();
@@ -234,7 +238,7 @@ impl RowContext<'_> {
         row.reasons.extend(relevant.map(ToString::to_string));
         row.reasons.extend(effective.unknowns(self.access.rbac.as_ref()));
         let writes = effective.aws_auth_write_reason(self.access.aws_auth_exists).is_some();
-        let escalation = match self.escalation(&effective) {
+        let escalation = match self.routes.with_irsa(principal, &effective) {
             Escalation::None if *admin == Admin::Unknown => Escalation::Unknown(vec![
                 "it may have access policies, which the log does not show".to_owned(),
             ]),
@@ -250,7 +254,7 @@ impl RowContext<'_> {
             },
             bindings: bindings.iter().map(|bound| bound.binding.to_string()).collect(),
             escalation,
-            rights: Holdings::new(grant, bindings).rights(),
+            rights: GrantPermissions::new(grant, bindings).rights(),
             last_use: log.map_or(LastUse::Unknown, |log| {
                 log.last_use(principal, existence, &grant.username)
             }),

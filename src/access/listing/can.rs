@@ -5,7 +5,7 @@ use std::fmt;
 use super::resources::{built_in, subresources};
 use crate::access::escalation::CONTROLLERS;
 use crate::access::permissions::{Decision, Granted, Request};
-use crate::access::{Access, Effective, MASTERS, RbacIndex, Route};
+use crate::access::{Effective, MASTERS, RbacIndex, Route, Routes};
 use crate::model::is_label;
 
 const VERBS: [&str; 17] = [
@@ -47,7 +47,7 @@ enum Place {
     Cluster,
 }
 
-pub(super) struct Verdict {
+pub(in crate::access) struct Verdict {
     pub decision: Decision,
     /// What allows it, or what leaves it unknown.
     pub reasons: Vec<String>,
@@ -120,8 +120,12 @@ impl Action {
     }
 
     /// The steps that give it the permissions of someone who may.
-    pub(super) fn route(&self, effective: &Effective, access: &Access) -> Option<Route> {
-        access.routes().to(effective, &|granted| self.allowed_by(granted, "") == Decision::Yes)
+    pub(in crate::access) fn route(
+        &self,
+        effective: &Effective,
+        routes: Routes<'_>,
+    ) -> Option<Route> {
+        routes.to_permission(effective, &|granted| self.allowed_by(granted, "") == Decision::Yes)
     }
 
     fn allowed_by(&self, granted: &Granted<'_>, name: &str) -> Decision {
@@ -141,7 +145,11 @@ impl Action {
         origins
     }
 
-    pub(super) fn verdict(&self, effective: &Effective, rbac: Option<&RbacIndex>) -> Verdict {
+    pub(in crate::access) fn verdict(
+        &self,
+        effective: &Effective,
+        rbac: Option<&RbacIndex>,
+    ) -> Verdict {
         let allowing = if effective.grant.groups.contains(MASTERS) {
             vec![format!("the group {MASTERS}")]
         } else {
@@ -165,7 +173,7 @@ impl Action {
     }
 
     /// How a grant that does not allow the request still gets some or all of what it would give.
-    pub(super) fn workaround(&self, effective: &Effective) -> Option<String> {
+    pub(in crate::access) fn workaround(&self, effective: &Effective) -> Option<String> {
         let same_result: &[&str] = match &*self.verb {
             // The reply to a change has the object.
             "get" if !self.resource.contains('/') => &["list", "watch", "patch", "update"],
@@ -225,7 +233,7 @@ impl Action {
     }
 
     /// What it may do that is closest: the same elsewhere, or something else to the resource.
-    pub(super) fn nearest_miss(&self, effective: &Effective) -> Option<String> {
+    pub(in crate::access) fn nearest_miss(&self, effective: &Effective) -> Option<String> {
         let anywhere = Self { place: Place::SomeNamespace, ..self.clone() };
         let elsewhere =
             effective.granted().filter(|it| anywhere.allowed_by(it, "") == Decision::Yes);

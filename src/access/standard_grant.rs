@@ -3,14 +3,14 @@
 
 use std::collections::BTreeSet;
 
-use super::{Access, Effective, Grant, RbacIndex, is_node_group};
+use super::{Grant, RbacIndex, is_node_group};
 use crate::model::{
     AUDITOR_GROUP, AccessPolicy, EntryType, PolicyRule, Principal, is_reserved_name,
 };
 
 /// Why a principal has a usual grant.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Usual {
+pub(crate) enum StandardGrant {
     /// For a managed node group, a Fargate profile, Auto Mode or `HyperPod`.
     Node,
     ServiceLinked,
@@ -20,7 +20,7 @@ pub(crate) enum Usual {
     Auditor,
 }
 
-impl Usual {
+impl StandardGrant {
     pub(crate) fn has_policy(self, policy: &AccessPolicy) -> bool {
         let is_named = |name: &str| policy.name == name;
         match self {
@@ -76,41 +76,6 @@ impl Usual {
 
     pub(crate) fn covers(self, principal: &Principal, grant: &Grant) -> bool {
         self.extras(principal, grant).is_empty()
-    }
-}
-
-impl Effective {
-    /// Without the policies that such a role usually has.
-    pub(crate) fn without_policies_of(&self, usual: Option<Usual>) -> Self {
-        let mut rest = self.clone();
-        rest.grant.policies.retain(|policy| !usual.is_some_and(|it| it.has_policy(policy)));
-        rest
-    }
-
-    /// Also without the bindings that come with Kubernetes, EKS or `onboard`.
-    pub(super) fn beyond(&self, usual: Usual) -> Self {
-        let mut rest = self.without_policies_of(Some(usual));
-        rest.bindings.retain(|bound| match usual {
-            Usual::Auditor => *bound.held_as != *AUDITOR_GROUP,
-            _ => !["system:", "eks:"].iter().any(|it| bound.binding.name.starts_with(it)),
-        });
-        rest
-    }
-}
-
-impl Access {
-    /// Whether the grant allows no more than an auditor's, whoever holds it. Another deployment, or
-    /// a scan inside the network, may call as any principal.
-    pub(crate) fn is_like_auditors(&self, principal: &Principal, grant: &Grant) -> bool {
-        let rbac = self.rbac.as_ref();
-        let is_name_unused = !is_reserved_name(&grant.username)
-            && rbac
-                .is_none_or(|rbac| rbac.bound_to_username(principal, &grant.username).is_empty());
-        let renamed = Grant { username: AUDITOR_GROUP.to_owned(), ..grant.clone() };
-        grant.groups.contains(AUDITOR_GROUP)
-            && is_name_unused
-            && Usual::Auditor.covers(principal, &renamed)
-            && is_auditor_group_intact(principal, rbac)
     }
 }
 

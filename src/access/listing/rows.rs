@@ -1,53 +1,35 @@
 //! Everyone who has, or seems to have, access to one cluster.
 
-use std::collections::BTreeMap;
-use std::rc::Rc;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::Sought;
 use super::access_row::{AccessRow, RowContext};
-use crate::access::trust::{Assumer, Trust};
-use crate::access::{Access, Decision, Effective, Escalation, Route, Step, Unnamed};
-use crate::model::{Cluster, Confidence, Principal, PrincipalKey, Snapshot};
+use crate::access::{Access, Decision, Escalation, Route, Routes, Step, Unnamed};
+use crate::model::{Confidence, Mode, Principal, PrincipalKey};
 
-/// Who is behind each role. Most roles are mapped in several clusters.
-pub(super) struct Behind<'a> {
-    pub trust: Trust<'a>,
-    known: BTreeMap<PrincipalKey, Rc<[Assumer]>>,
-}
-
-impl<'a> Behind<'a> {
-    pub(super) fn new(trust: Trust<'a>) -> Self {
-        Self { trust, known: BTreeMap::new() }
-    }
-
-    fn of(&mut self, role: &Principal) -> Rc<[Assumer]> {
-        let trust = self.trust;
-        Rc::clone(self.known.entry(role.key()).or_insert_with(|| trust.assumers(role).into()))
-    }
-}
-
-pub(super) fn rows(
-    cluster: &Cluster,
-    access: &Access,
-    fleet: &Snapshot,
-    sought: Option<&Sought>,
-    behind: &mut Behind<'_>,
-) -> Vec<AccessRow> {
-    let irsa = access.irsa(cluster, fleet);
-    let cx = RowContext { cluster, access, irsa: &irsa };
-    let mut rows: Vec<_> = access.principals().map(|who| cx.named(who)).collect();
+pub(in crate::access) fn rows(routes: Routes<'_>) -> Vec<AccessRow> {
+    let cx = RowContext::new(routes);
+    let mut rows: Vec<_> = cx.access.principals().map(|who| cx.named(who)).collect();
     rows.extend(cx.unmatched_rows());
     rows.extend(cx.lost_rows());
     rows.extend(seen_in_use(cx));
-    for row in rows.iter_mut().filter(|row| row.works) {
-        if let Some(principal) = &row.identity {
-            let assumers = behind.of(principal);
-            row.set_assumers(&assumers, cluster.sign_in_log());
-        }
-    }
-    add_routes_through_iam(&mut rows);
-    rows.extend(whole_accounts(cx, sought.and_then(|it| it.arn.as_ref()), &rows));
+    add_routes_through_iam(&mut rows, routes);
+    rows.extend(whole_accounts(cx, None, &rows));
     rows
+}
+
+/// Replaces the rows for whole accounts by what `mapAccounts` gives to `caller`.
+pub(in crate::access) fn narrow_accounts_to(
+    caller: &Principal,
+    rows: &mut Vec<AccessRow>,
+    routes: Routes<'_>,
+) {
+    rows.retain(|row| row.whole_account.is_none());
+    rows.extend(whole_accounts(RowContext::new(routes), Some(caller), rows));
+}
+
+/// Whether the cluster's creator is admin, although no row shows who that is.
+pub(in crate::access) fn has_hidden_creator(access: &Access, rows: &[AccessRow]) -> bool {
+    access.mode == Mode::ConfigMap && !rows.iter().any(|row| row.is_creator(access))
 }
 
 /// The callers that only the authenticator's log shows.
@@ -94,13 +76,14 @@ fn whole_accounts(
 }
 
 /// A principal that a stronger mapped role trusts by name gets that role's access too.
-fn add_routes_through_iam(rows: &mut [AccessRow]) {
+fn add_routes_through_iam(rows: &mut [AccessRow], routes: Routes<'_>) {
+    let working = rows.iter().filter(|row| row.works).filter_map(|row| row.identity.as_ref());
+    let working: BTreeSet<_> = working.map(Principal::key).collect();
     let mut found = BTreeMap::<PrincipalKey, Escalation>::new();
     for strong in rows.iter().filter(|row| row.works && row.escalation.decision() == Decision::Yes)
     {
         let Some(role) = &strong.identity else { continue };
-        for assumer in strong.assumers() {
-            let Ok(weak) = assumer.name.parse::<Principal>() else { continue };
+        for (weak, assumer) in routes.trust.assumers_among(&routes.behind(role), &working) {
             let action = format!("assume {}", role.short());
             let escalation = if assumer.can_assume == Decision::Yes {
                 let by = format!("the trust policy of {}", assumer.role.short());
@@ -119,8 +102,8 @@ fn add_routes_through_iam(rows: &mut [AccessRow]) {
                     assumer.conditions.join("; ")
                 )])
             };
-            if found.get(&weak.key()).is_none_or(|known| escalation.is_surer_than(known)) {
-                found.insert(weak.key(), escalation);
+            if found.get(weak).is_none_or(|known| escalation.is_surer_than(known)) {
+                found.insert(weak.clone(), escalation);
             }
         }
     }
@@ -140,11 +123,5 @@ impl Escalation {
             (*it == Self::Admin, it.decision(), route)
         };
         rank(self) > rank(other)
-    }
-}
-
-impl RowContext<'_> {
-    pub(super) fn escalation(&self, effective: &Effective) -> Escalation {
-        self.access.routes().with_irsa(self.irsa).of(effective)
     }
 }

@@ -1,0 +1,139 @@
+//! Finds the principals that aws-auth and the access entries map, without working out their access.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::existence::MappingTimes;
+use super::{Existence, Grant};
+use crate::model::{
+    AccessEntry, AccountId, Cause, Cluster, Mode, Principal, PrincipalKey, RbacSubject, Snapshot,
+    Unread,
+};
+use crate::parse::aws_auth::{AwsAuth, Row};
+
+/// What each source says of one principal.
+pub(super) struct Claims {
+    pub principal: Principal,
+    pub row: Option<Row>,
+    pub entry: Option<AccessEntry>,
+    /// Even one that a later row overrides.
+    pub has_node_row: bool,
+    /// `mapAccounts` admits it, and a binding names its ARN.
+    pub by_account: bool,
+}
+
+impl Claims {
+    fn of(principal: Principal) -> Self {
+        Self { principal, row: None, entry: None, has_node_row: false, by_account: false }
+    }
+}
+
+pub(super) fn entries_in(mode: Mode, cluster: &Cluster) -> Result<&[AccessEntry], &Unread> {
+    if mode.uses_entries() { cluster.entries.items() } else { Ok(&[]) }
+}
+
+pub(crate) fn load_aws_auth(cluster: &Cluster) -> Result<AwsAuth, Unread> {
+    let Some(config_map) = cluster.aws_auth.known().map_err(Clone::clone)? else {
+        return Ok(AwsAuth::default());
+    };
+    AwsAuth::parse(&config_map.data).map_err(|limit| {
+        let fix = "Rewrite aws-auth as plain lists, without deep nesting or repeated aliases.";
+        Unread::new(Cause::Failed, format!("aws-auth was not checked: {limit}"), fix)
+    })
+}
+
+/// The caller that a row's ARN matches. The authenticator compares it, as written, with an ARN
+/// that has no role path.
+pub(crate) fn caller_of(row: &Row) -> Option<Principal> {
+    row.arn.parse().ok().filter(|principal: &Principal| *principal == principal.as_caller())
+}
+
+/// The row that the authenticator picks for each caller: the last in `mapRoles`, else the last in
+/// `mapUsers`.
+pub(crate) fn winning_rows(aws_auth: &AwsAuth) -> BTreeMap<PrincipalKey, (Principal, &Row)> {
+    let weakest_first = aws_auth.users.iter().chain(&aws_auth.roles);
+    weakest_first.filter_map(|row| caller_of(row).map(|who| (who.key(), (who, row)))).collect()
+}
+
+/// Lists whom a cluster maps, and whether IAM has each. Collection uses this to decide what else to
+/// read. An account in `mapAccounts` is listed as [`Principal::anyone_in`] that account.
+pub(crate) fn mapped_principals(
+    cluster: &Cluster,
+    fleet: &Snapshot,
+) -> Vec<(Principal, Existence)> {
+    let Some(mode) = cluster.mode() else { return Vec::new() };
+    let aws_auth = mode.uses_aws_auth().then(|| load_aws_auth(cluster).ok()).flatten();
+    let times = MappingTimes::of(cluster, fleet);
+    // While the entries are unread, any row might be overridden by one.
+    let named =
+        entries_in(mode, cluster).map(|entries| claims(cluster, aws_auth.as_ref(), entries));
+    let named =
+        named.unwrap_or_default().into_values().map(|Claims { principal, row, entry, .. }| {
+            let existence = times.existence(&principal, row.is_some(), entry.as_ref(), fleet);
+            (principal, existence)
+        });
+    let accounts = accounts(aws_auth.as_ref(), partition(cluster)).into_iter();
+    named.chain(accounts.map(|anyone| (anyone, Existence::Unknown))).collect()
+}
+
+/// `None` for a file, which may be meant for any partition.
+pub(super) fn partition(cluster: &Cluster) -> Option<&str> {
+    (cluster.arn.account != AccountId::NONE).then_some(&cluster.arn.partition)
+}
+
+/// Returns [`Principal::anyone_in`] each account in `mapAccounts`.
+pub(super) fn accounts(aws_auth: Option<&AwsAuth>, partition: Option<&str>) -> BTreeSet<Principal> {
+    let rows = aws_auth.into_iter().flat_map(|aws_auth| &aws_auth.accounts);
+    let anyone = |account| Principal::anyone_in(partition.unwrap_or("aws"), account);
+    rows.filter_map(|row| row.account.parse().ok()).map(anyone).collect()
+}
+
+/// `aws_auth` is `None` if it is unread, or if the mode ignores it.
+pub(super) fn claims(
+    cluster: &Cluster,
+    aws_auth: Option<&AwsAuth>,
+    entries: &[AccessEntry],
+) -> BTreeMap<PrincipalKey, Claims> {
+    let mut claims = BTreeMap::new();
+    if let Some(aws_auth) = aws_auth {
+        for (key, (principal, row)) in winning_rows(aws_auth) {
+            claims.insert(key, Claims { row: Some(row.clone()), ..Claims::of(principal) });
+        }
+        for row in aws_auth.rows().filter(|row| Grant::from(*row).is_for_nodes()) {
+            if let Some(claims) = caller_of(row).and_then(|role| claims.get_mut(&role.key())) {
+                claims.has_node_row = true;
+            }
+        }
+        for principal in bound_callers(cluster, aws_auth) {
+            claims.entry(principal.key()).or_insert(Claims::of(principal)).by_account = true;
+        }
+        if let Some(partition) = partition(cluster) {
+            claims.retain(|_, claims| claims.principal.partition == partition);
+        }
+    }
+    for entry in entries {
+        let principal = &entry.principal;
+        let claims = claims.entry(principal.key()).or_insert_with(|| Claims::of(principal.clone()));
+        claims.principal = principal.clone();
+        claims.entry = Some(entry.clone());
+    }
+    claims
+}
+
+/// `mapAccounts` admits anyone under their own ARN, which matters once RBAC binds that ARN.
+fn bound_callers(cluster: &Cluster, aws_auth: &AwsAuth) -> Vec<Principal> {
+    let accounts: BTreeSet<_> = aws_auth.accounts.iter().map(|row| &row.account).collect();
+    let Some(rbac) = cluster.rbac.value().filter(|_| !accounts.is_empty()) else {
+        return Vec::new();
+    };
+    let subjects = rbac.bindings.iter().flat_map(|binding| &binding.subjects);
+    let usernames = subjects.filter_map(|subject| match subject {
+        RbacSubject::User(name) => Some(name),
+        RbacSubject::Group(_) => None,
+    });
+    let caller = |name: &String| {
+        let caller: Principal = name.parse().ok()?;
+        let is_admitted = accounts.contains(&caller.account.to_string());
+        (is_admitted && caller.as_caller().to_string() == *name).then_some(caller)
+    };
+    usernames.collect::<BTreeSet<_>>().into_iter().filter_map(caller).collect()
+}

@@ -1,0 +1,228 @@
+//! Resolves each principal's access from the mode, aws-auth, access entries, policies and RBAC.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::existence::MappingTimes;
+use super::mapping::{self, Claims, entries_in, load_aws_auth};
+use super::standard_grant::is_auditor_group_intact;
+use super::{
+    Admin, Assumed, Effective, Existence, Grant, NodeUse, PrincipalAccess, Purpose, RbacIndex,
+    StandardGrant, Via, node,
+};
+use crate::model::{
+    AUDITOR_GROUP, AccessEntry, AccountId, Cause, Cluster, DEFAULT_ROLE_NAME, EntryType, Mode,
+    Principal, PrincipalKey, Reading, Snapshot, Unread, is_reserved_name,
+};
+use crate::parse::aws_auth::{AwsAuth, Problem, Row};
+
+/// The access to one cluster, as far as its sources were read.
+///
+/// To ask "what if", change a clone of the [`Cluster`] and resolve that.
+#[derive(Debug, Clone)]
+pub(crate) struct Access {
+    pub mode: Mode,
+    /// What the authenticator would load, whether or not the mode lets it count.
+    pub aws_auth: Result<AwsAuth, Unread>,
+    /// Also true if it is unread.
+    pub aws_auth_exists: bool,
+    /// `None` if RBAC was not read.
+    pub rbac: Option<RbacIndex>,
+    /// The node groups and Fargate profiles that each role serves.
+    pub node_uses: BTreeMap<PrincipalKey, Vec<NodeUse>>,
+    /// Empty if the entries are unread, since any row might be overridden by one.
+    principals: BTreeMap<PrincipalKey, PrincipalAccess>,
+    entries_unread: Option<Unread>,
+    /// `None` for a file, which may be meant for any.
+    partition: Option<String>,
+}
+
+impl Access {
+    /// Fails only if the mode is unknown. `fleet` supplies each account's IAM.
+    pub(crate) fn resolve(cluster: &Cluster, fleet: &Snapshot) -> Result<Self, Unread> {
+        let Some(details) = cluster.details.known().map_err(Clone::clone)? else {
+            return Err(Unread::new(Cause::Failed, "the cluster is gone", "Scan again."));
+        };
+        let entries = entries_in(details.mode, cluster);
+        let mut access = Self {
+            mode: details.mode,
+            aws_auth: load_aws_auth(cluster),
+            aws_auth_exists: !matches!(cluster.aws_auth, Reading::Absent { .. }),
+            rbac: cluster.rbac.value().map(RbacIndex::new),
+            node_uses: node::uses(cluster),
+            principals: BTreeMap::new(),
+            entries_unread: entries.err().cloned(),
+            partition: mapping::partition(cluster).map(str::to_owned),
+        };
+        access.principals =
+            access.resolve_principals(cluster, entries.ok(), fleet, &Assumed::new());
+        Ok(access)
+    }
+
+    /// The access that the same cluster would give in `API` mode.
+    pub(crate) fn without_aws_auth(&self, cluster: &Cluster, fleet: &Snapshot) -> Self {
+        let mut access = Self {
+            mode: Mode::Api,
+            aws_auth: Ok(AwsAuth::default()),
+            aws_auth_exists: false,
+            rbac: self.rbac.clone(),
+            node_uses: self.node_uses.clone(),
+            principals: BTreeMap::new(),
+            entries_unread: self.entries_unread.clone(),
+            partition: self.partition.clone(),
+        };
+        let entries = cluster.entries.items().ok().filter(|_| self.mode.uses_entries());
+        access.principals = access.resolve_principals(cluster, entries, fleet, &Assumed::new());
+        access
+    }
+
+    /// The same access, with what an earlier scan learned from IAM.
+    pub(crate) fn assuming(&self, assumed: &Assumed, cluster: &Cluster, fleet: &Snapshot) -> Self {
+        let entries = entries_in(self.mode, cluster).ok();
+        Self {
+            principals: self.resolve_principals(cluster, entries, fleet, assumed),
+            ..self.clone()
+        }
+    }
+
+    /// The principals of which only a later listing of IAM can say whether they exist.
+    pub(crate) fn undecided(&self) -> impl Iterator<Item = &PrincipalAccess> {
+        self.principals().filter(|who| who.existence == Existence::Undecided)
+    }
+
+    /// aws-auth, if it was read and the mode lets it grant anything.
+    pub(crate) fn live_aws_auth(&self) -> Option<&AwsAuth> {
+        self.aws_auth.as_ref().ok().filter(|_| self.mode.uses_aws_auth())
+    }
+
+    /// The mistakes in an aws-auth that counts.
+    pub(crate) fn problems(&self) -> impl Iterator<Item = &Problem> {
+        self.live_aws_auth().into_iter().flat_map(|aws_auth| &aws_auth.problems)
+    }
+
+    /// Those of them that keep rows from loading.
+    pub(crate) fn hidden_rows(&self) -> impl Iterator<Item = &Problem> {
+        self.problems().filter(|problem| problem.hides_rows())
+    }
+
+    /// Whether every source that grants access in this mode is known, so that a principal who is
+    /// not listed has none.
+    pub(crate) fn complete(&self) -> Result<(), &Unread> {
+        match (&self.entries_unread, &self.aws_auth) {
+            (Some(unread), _) => Err(unread),
+            (None, Err(unread)) if self.mode.uses_aws_auth() => Err(unread),
+            (None, _) => Ok(()),
+        }
+    }
+
+    pub(crate) fn principals(&self) -> impl Iterator<Item = &PrincipalAccess> {
+        self.principals.values()
+    }
+
+    pub(crate) fn get(&self, key: &PrincipalKey) -> Option<&PrincipalAccess> {
+        self.principals.get(key)
+    }
+
+    pub(crate) fn has_entry(&self, key: &PrincipalKey) -> bool {
+        self.get(key).is_some_and(|who| who.entry.is_some())
+    }
+
+    /// The principals that can really get in, each with what it gets.
+    pub(crate) fn working(&self) -> impl Iterator<Item = (&PrincipalAccess, &Effective)> {
+        self.principals().filter_map(|who| Some((who, who.effective.as_ref()?)))
+    }
+
+    /// Whether a person or pipeline with an IAM identity is admin. The hidden creator of a
+    /// `CONFIG_MAP` cluster does not count.
+    pub(crate) fn has_admin(&self) -> Admin {
+        let people = self.working().filter(|(who, _)| who.purpose == Purpose::People);
+        let best = people.map(|(_, effective)| effective.admin).max().unwrap_or(Admin::No);
+        let accounts = self.mapped_accounts().into_iter().map(|anyone| self.unnamed(&anyone).admin);
+        let unseen = self.complete().err().map(|_| Admin::Unknown);
+        accounts.chain(unseen).fold(best, Admin::max)
+    }
+
+    /// [`Principal::anyone_in`] each account in `mapAccounts`.
+    pub(crate) fn mapped_accounts(&self) -> BTreeSet<Principal> {
+        mapping::accounts(self.live_aws_auth(), self.partition.as_deref())
+    }
+
+    pub(crate) fn maps_account(&self, account: AccountId) -> bool {
+        self.mapped_accounts().iter().any(|anyone| anyone.account == account)
+    }
+
+    /// What `mapAccounts` gives a caller that no row or entry names.
+    pub(crate) fn unnamed(&self, caller: &Principal) -> Effective {
+        Effective::new(caller, Via::MapAccounts, Grant::of_account(caller), self.rbac.as_ref())
+    }
+
+    /// Whether the principal is of another partition, whose tokens the cluster cannot verify.
+    pub(crate) fn is_out_of_reach(&self, principal: &Principal) -> bool {
+        self.partition.as_ref().is_some_and(|own| *own != principal.partition)
+    }
+
+    /// Whether this row, which no caller matches, is the one with the role's path that EKS wants
+    /// beside the working row of a managed node role.
+    pub(crate) fn is_second_row_with_path(&self, row: &Row) -> bool {
+        let Ok(role) = row.arn.parse::<Principal>() else { return false };
+        let serves = |used: &NodeUse| used.role.to_string().eq_ignore_ascii_case(&row.arn);
+        role != role.as_caller()
+            && self.node_uses.get(&role.key()).is_some_and(|uses| uses.iter().any(serves))
+    }
+
+    fn resolve_principals(
+        &self,
+        cluster: &Cluster,
+        entries: Option<&[AccessEntry]>,
+        fleet: &Snapshot,
+        assumed: &Assumed,
+    ) -> BTreeMap<PrincipalKey, PrincipalAccess> {
+        let Some(entries) = entries else { return BTreeMap::new() };
+        let capabilities = cluster.capability_roles.items().unwrap_or_default().iter();
+        let capabilities: BTreeSet<_> = capabilities.map(Principal::key).collect();
+        let cluster_role =
+            cluster.details.value().and_then(|it| Some(it.cluster_role.as_ref()?.key()));
+        let times = MappingTimes::of(cluster, fleet);
+        let resolve = |(key, claims): (PrincipalKey, Claims)| {
+            let Claims { principal, row, entry, .. } = &claims;
+            let is_hyperpod =
+                entry.as_ref().is_some_and(|it| it.entry_type == EntryType::HyperpodLinux);
+            // Anyone can choose the name. Only a row lacks the path that proves it.
+            let is_service_linked =
+                principal.is_service_linked() && (entry.is_none() || principal.has_service_path());
+            let reasons = [
+                (StandardGrant::Node, self.node_uses.contains_key(&key) || is_hyperpod),
+                (StandardGrant::ServiceLinked, is_service_linked),
+                (StandardGrant::Capability, capabilities.contains(&key)),
+                (StandardGrant::ClusterRole, cluster_role.as_ref() == Some(&key)),
+                (StandardGrant::Auditor, self.is_auditor(principal, cluster, fleet)),
+            ];
+            let usual = reasons.into_iter().find_map(|(usual, holds)| holds.then_some(usual));
+            let existence = (assumed.get(&key).cloned()).unwrap_or_else(|| {
+                times.existence(principal, row.is_some(), entry.as_ref(), fleet)
+            });
+            (key, PrincipalAccess::resolve(claims, existence, usual, self.rbac.as_ref()))
+        };
+        mapping::claims(cluster, self.live_aws_auth(), entries).into_iter().map(resolve).collect()
+    }
+
+    fn is_auditor(&self, principal: &Principal, cluster: &Cluster, fleet: &Snapshot) -> bool {
+        let mut names = fleet.auditor_names.iter().map(String::as_str).chain([DEFAULT_ROLE_NAME]);
+        principal.account == cluster.arn.account
+            && names.any(|name| name.eq_ignore_ascii_case(&principal.name))
+            && is_auditor_group_intact(principal, self.rbac.as_ref())
+    }
+
+    /// Whether the grant allows no more than an auditor's, whoever holds it. Another deployment, or
+    /// a scan inside the network, may call as any principal.
+    pub(crate) fn is_like_auditors(&self, principal: &Principal, grant: &Grant) -> bool {
+        let rbac = self.rbac.as_ref();
+        let is_name_unused = !is_reserved_name(&grant.username)
+            && rbac
+                .is_none_or(|rbac| rbac.bound_to_username(principal, &grant.username).is_empty());
+        let renamed = Grant { username: AUDITOR_GROUP.to_owned(), ..grant.clone() };
+        grant.groups.contains(AUDITOR_GROUP)
+            && is_name_unused
+            && StandardGrant::Auditor.covers(principal, &renamed)
+            && is_auditor_group_intact(principal, rbac)
+    }
+}

@@ -1,0 +1,31 @@
+//! Compares two versions of a trust policy.
+
+use super::callers::Place;
+use super::trustee::{self, Trustee};
+use crate::model::Principal;
+use crate::parse::trust_policy;
+
+/// Callers that a trust policy admits, and an earlier one did not.
+pub(crate) struct Admitted {
+    pub trustee: Trustee,
+    /// If the earlier policy had them too, its conditions that are gone.
+    pub dropped: Vec<String>,
+}
+
+/// `None` if `after` is not understood. It takes nothing from a scan, so that scans of different
+/// scopes agree.
+pub(crate) fn newly_admitted(role: &Principal, before: &str, after: &str) -> Option<Vec<Admitted>> {
+    let place = Place { role, organization: None };
+    let trustees =
+        |text| Some(trustee::trustees(&trust_policy::parse(text).ok()?, place, &|it| it));
+    let before = trustees(before).unwrap_or_default();
+    let added =
+        trustees(after)?.into_iter().filter(|new| !before.iter().any(|old| old.covers(new, place)));
+    let admitted = |trustee: Trustee| {
+        let earlier = before.iter().find_map(|old| old.limited_to(trustee.callers.clone(), place));
+        let mut dropped = earlier.map(|old| old.conditions()).unwrap_or_default();
+        dropped.retain(|condition| !trustee.conditions().contains(condition));
+        Admitted { trustee, dropped }
+    };
+    Some(added.map(admitted).collect())
+}
