@@ -1,4 +1,4 @@
-//! A finding in the terms and within the limits of the AWS Security Finding Format.
+//! Converts findings to the AWS Security Finding Format (ASFF), within its limits.
 
 use std::collections::BTreeMap;
 
@@ -10,9 +10,9 @@ use crate::model::{AlertEvent, AlertKind, ClusterArn, Confidence, Finding, Sever
 
 const REMEDIATION_BYTES: usize = 512;
 const FIELD_BYTES: usize = 2048;
-const MOST_EVIDENCE: usize = 10;
+const MAX_EVIDENCE: usize = 10;
 
-/// What differs from one finding to the next. No text is blank, which Security Hub refuses.
+/// The ASFF fields that differ between findings. None is blank, because Security Hub refuses that.
 #[derive(Debug)]
 pub(crate) struct Asff {
     pub id: String,
@@ -30,11 +30,11 @@ pub(crate) struct Asff {
     pub archived: bool,
 }
 
-/// Security Hub holds states, not events: each finding goes once, as in its latest alert, with
-/// the IDs of all its alerts. Gaps are left out.
+/// Returns each finding once, as its latest alert has it, with the IDs of all its alerts. Security
+/// Hub keeps only a finding's current state. Gaps are left out.
 ///
-/// An update counts only if its time is later than the last. Two alerts can share a time
-/// (one snapshot, audited twice), so the time of sending is used.
+/// Security Hub ignores an update that is no later than the previous one. Two alerts share a time
+/// when one snapshot is audited twice, so each update carries the time of sending.
 pub(crate) fn findings(pending: &[AlertEvent], now: Timestamp) -> Vec<(Asff, Vec<String>)> {
     let mut latest = BTreeMap::new();
     for alert in pending {
@@ -73,7 +73,8 @@ fn convert(alert: &AlertEvent, finding: &Finding, now: Timestamp) -> Asff {
         },
         title: line(&format!("{}{}", finding.rule, place.unwrap_or_default()), 256),
         description: or_rule(&finding.summary, 1024),
-        // A cut command is unsafe, so it is left out. The product fields have room for more.
+        // Half a command is unsafe, so a long fix loses its commands here. The `Fix` product
+        // field has more room.
         remediation: or_rule(fix.as_deref().unwrap_or(&finding.fix.text), REMEDIATION_BYTES),
         source_url: finding.cluster.as_ref().and_then(console::access_tab),
         cluster: finding.cluster.clone(),
@@ -94,7 +95,7 @@ fn product_fields(alert: &AlertEvent, finding: &Finding) -> BTreeMap<String, Str
         ("EvidenceCount", Some(finding.evidence.len().to_string())),
     ];
     let named = named.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
-    let evidence = (1..=MOST_EVIDENCE).zip(&finding.evidence).map(|(number, evidence)| {
+    let evidence = (1..=MAX_EVIDENCE).zip(&finding.evidence).map(|(number, evidence)| {
         (format!("Evidence{number}"), format!("{}: {}", evidence.source, evidence.text))
     });
     named

@@ -1,8 +1,8 @@
-//! Links into the AWS console.
+//! Builds links into the AWS console.
 
 use crate::model::ClusterArn;
 
-/// The cluster's Access tab. The isolated partitions have no public console, and get no link.
+/// Returns the URL of the cluster's Access tab. The isolated partitions have no public console.
 pub(crate) fn access_tab(cluster: &ClusterArn) -> Option<String> {
     let ClusterArn { partition, region, name, .. } = cluster;
     let host = match partition.as_str() {

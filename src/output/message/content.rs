@@ -1,23 +1,22 @@
-//! One message for people, before it takes the markup of email, chat or Slack.
+//! Holds the content of a message for people, without the markup of email, chat or Slack.
 
 use jiff::Timestamp;
 
 use super::PRODUCT;
-use super::text::line;
+use super::text::{disarm_markup, is_too_long, line};
 use crate::model::Severity;
-use crate::model::text_safety::CUT;
 
 /// Every text is one printable line of bounded length, but may still hold markup characters.
 #[derive(Debug, Clone)]
 pub(crate) struct Message {
-    /// The same whenever the same events are sent again.
+    /// The ID stays the same when the same alerts are sent again.
     pub id: String,
     /// The alerts that this message delivers.
     pub event_ids: Vec<String>,
-    /// Shared by the messages of one cause, from its start to its end.
+    /// All messages about one cause share a chat thread, from the first alert to the resolution.
     pub(super) thread: String,
     pub(super) tone: Tone,
-    /// Made of the auditor's own words, IDs and cluster names only. So are the headings.
+    /// The title and the headings hold only the auditor's own words, IDs and cluster names.
     pub title: String,
     pub(super) parts: Vec<Part>,
     pub(super) link: Option<Link>,
@@ -32,18 +31,18 @@ pub(crate) struct Locations {
 }
 
 impl Message {
-    /// The least that any destination shows of a message.
+    /// Every destination has room for a message of this size.
     const ROOM_BYTES: usize = 7_000;
 
-    /// Whether some destination gets less than all of it.
+    /// Whether any destination will show less than the whole content.
     pub(super) fn is_cut(&self) -> bool {
         let bytes: usize = self.parts.iter().map(Part::bytes).sum();
         bytes > Self::ROOM_BYTES || self.parts.iter().any(Part::is_cut)
     }
 
-    /// The most bytes that any part may take of `total`. Short parts leave their share to the rest,
-    /// and a long one cannot push the fix or a gap out.
-    pub(super) fn share(&self, mut total: usize) -> usize {
+    /// Divides `total` bytes among the parts, and returns the most that one part may take. Short
+    /// parts leave their unused share to the others. A long part cannot push out a fix or a gap.
+    pub(super) fn bytes_per_part(&self, mut total: usize) -> usize {
         let mut sizes: Vec<_> = self.parts.iter().map(Part::bytes).collect();
         sizes.sort_unstable();
         for (done, size) in sizes.iter().enumerate() {
@@ -69,7 +68,7 @@ pub(super) enum Tone {
 }
 
 impl Tone {
-    /// Slack's name for it, which Amazon Q understands too.
+    /// Returns Slack's name for the emoji, which Amazon Q understands too.
     pub(super) fn emoji(self) -> &'static str {
         match self {
             Self::Finding(Severity::Critical) => ":rotating_light:",
@@ -93,23 +92,33 @@ pub(super) struct Link {
 pub(super) struct Part {
     pub heading: Option<String>,
     pub lines: Vec<String>,
-    /// Whole or absent: half a command could do harm.
+    /// A command is shown whole or not at all, because half a command could do harm.
     pub command: Option<String>,
-    /// Whether it leaves out items.
+    /// Whether the part leaves out items that the report has.
     pub is_partial: bool,
+    /// Whether a line was too long to show whole.
+    pub has_cut_line: bool,
 }
 
 impl Part {
     /// Replaces a command that cannot be shown exactly.
     pub(super) const SEE_REPORT: &str = "The command for this is in the report.";
+    /// The most that Slack takes in one section.
+    pub(super) const ROOM_BYTES: usize = 3000;
     const LINE_BYTES: usize = 700;
+    const ITEM_BYTES: usize = 350;
     const COMMAND_BYTES: usize = 1500;
     const FIX_LINES: usize = 3;
 
     pub(super) fn text(lines: impl IntoIterator<Item = String>) -> Self {
-        let lines = lines.into_iter().filter(|text| !text.trim().is_empty());
-        let lines = lines.map(|text| line(&text, Self::LINE_BYTES)).collect();
-        Self { heading: None, lines, command: None, is_partial: false }
+        let texts: Vec<_> = lines.into_iter().filter(|text| !text.trim().is_empty()).collect();
+        Self {
+            heading: None,
+            lines: texts.iter().map(|text| line(text, Self::LINE_BYTES)).collect(),
+            command: None,
+            is_partial: false,
+            has_cut_line: texts.iter().any(|text| is_too_long(text, Self::LINE_BYTES)),
+        }
     }
 
     pub(super) fn titled(heading: &str, lines: impl IntoIterator<Item = String>) -> Self {
@@ -123,18 +132,19 @@ impl Part {
         most: usize,
     ) -> Self {
         let others = items.len().saturating_sub(most);
-        let shown = items.take(most).map(|item| format!("- {}", line(&item, 350)));
-        let lines = shown.chain((others > 0).then(|| format!("- and {others} more")));
-        Self { is_partial: others > 0, ..Self::titled(heading, lines) }
+        let shown: Vec<_> = items.take(most).collect();
+        let has_cut_line = shown.iter().any(|item| is_too_long(item, Self::ITEM_BYTES));
+        let lines = shown.iter().map(|item| format!("- {}", line(item, Self::ITEM_BYTES)));
+        let lines = lines.chain((others > 0).then(|| format!("- and {others} more")));
+        Self { is_partial: others > 0, has_cut_line, ..Self::titled(heading, lines) }
     }
 
     pub(super) fn fix(heading: &str, text: &str, commands: &[String]) -> Self {
-        let (mut part, command) = (
-            Self::titled(heading, text.split_inclusive(". ").fold(Vec::new(), Self::fill)),
-            commands.join("\n"),
-        );
-        let exact = |text: &String| line(text, Self::COMMAND_BYTES) == *text;
-        if command.len() > Self::COMMAND_BYTES || !commands.iter().all(exact) {
+        let lines = text.split_inclusive(". ").fold(Vec::new(), Self::add_sentence);
+        let mut part = Self::titled(heading, lines);
+        let command = commands.join("\n");
+        let is_unchanged = |text: &String| line(text, Self::COMMAND_BYTES) == *text;
+        if command.len() > Self::COMMAND_BYTES || !commands.iter().all(is_unchanged) {
             part.lines.push(Self::SEE_REPORT.to_owned());
             part.is_partial = true;
         } else if !command.is_empty() {
@@ -143,8 +153,9 @@ impl Part {
         part
     }
 
-    /// Starts a line for a sentence that would not fit on the last, so that no warning is cut off.
-    fn fill(mut lines: Vec<String>, sentence: &str) -> Vec<String> {
+    /// Starts a new line if the sentence does not fit on the current one, so that a warning at the
+    /// end of a fix is not cut off.
+    fn add_sentence(mut lines: Vec<String>, sentence: &str) -> Vec<String> {
         let is_last = lines.len() == Self::FIX_LINES;
         match lines.last_mut() {
             Some(last) if is_last || last.len() + sentence.len() <= Self::LINE_BYTES => {
@@ -155,16 +166,16 @@ impl Part {
         lines
     }
 
-    /// No less than any destination needs for it, with its escapes and markup.
+    /// Returns an upper bound on the size of the part at any destination, with escapes and markup.
     fn bytes(&self) -> usize {
         let texts = self.heading.iter().chain(&self.lines).chain(&self.command);
-        texts.map(|text| super::chat::inert(text).len() + 1).sum::<usize>() + 16
+        texts.map(|text| disarm_markup(text).len() + 1).sum::<usize>() + 16
     }
 
     fn is_cut(&self) -> bool {
         self.is_partial
-            || self.bytes() > super::slack::SECTION_BYTES
-            || self.lines.iter().any(|line| line.ends_with(CUT))
+            || self.bytes() > Self::ROOM_BYTES
+            || self.has_cut_line
             || self.command.as_ref().is_some_and(|command| command.contains(['`', '@']))
     }
 

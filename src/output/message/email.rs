@@ -1,4 +1,4 @@
-//! A message as plain text, for a topic's email subscribers.
+//! Formats a message as plain text, for a topic's email subscribers.
 
 use super::content::Part;
 use super::{Message, TopicMessage};
@@ -15,7 +15,7 @@ fn paragraph(part: &Part) -> String {
     let indent = if part.heading.is_some() { "  " } else { "" };
     let mut lines: Vec<_> = part.heading.iter().cloned().collect();
     lines.extend(part.lines.iter().map(|line| format!("{indent}{line}")));
-    // Not indented, since that would change a command that holds YAML.
+    // The command is not indented, because that would change any YAML in it.
     lines.extend(part.command.as_ref().map(|command| format!("\n{command}")));
     lines.join("\n")
 }

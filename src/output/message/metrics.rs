@@ -1,4 +1,4 @@
-//! CloudWatch metrics, as a log line in the embedded metric format.
+//! Writes CloudWatch metrics as a log line in the embedded metric format.
 
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
@@ -6,15 +6,16 @@ use serde_json::{Map, Value, json};
 use crate::model::Severity;
 use crate::model::report::Report;
 
-/// How one invocation went.
+/// The metrics of one Lambda invocation.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Metrics {
-    /// A scan of the whole fleet succeeded.
+    /// Whether a scan of the whole fleet succeeded.
     pub completed: bool,
     pub failed: bool,
     pub delivery_failures: usize,
     pub seconds: f64,
-    /// Only for a scan of the whole fleet: a part's counts would look like a recovery.
+    /// Only a scan of the whole fleet has these. The lower counts of a partial scan would look
+    /// like a recovery.
     pub fleet: Option<FleetMetrics>,
     pub watch: Option<WatchMetrics>,
 }
@@ -36,7 +37,7 @@ impl FleetMetrics {
 
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct WatchMetrics {
-    /// It checked at least half of its clusters, and delivered its alerts.
+    /// Whether the watch pass checked at least half of its clusters, and delivered its alerts.
     pub completed: bool,
     pub unchecked: usize,
 }
@@ -47,16 +48,17 @@ pub(crate) fn metrics_line(function_name: &str, at: Timestamp, metrics: &Metrics
         ("ScanFailed", usize::from(metrics.failed)),
         ("DeliveryFailures", metrics.delivery_failures),
     ];
-    counts.extend(metrics.fleet.into_iter().flat_map(|it| it.0));
+    counts.extend(metrics.fleet.into_iter().flat_map(|fleet| fleet.0));
     if let Some(WatchMetrics { completed, unchecked }) = metrics.watch {
         counts.extend([("WatchCompleted", usize::from(completed)), ("WatchUnchecked", unchecked)]);
     }
-    // Twelve passes an hour would hide the length of a scan.
+    // A watch pass reports no duration, because twelve short passes an hour would hide a scan's.
     let seconds =
         metrics.watch.is_none().then(|| ("ScanSeconds", "Seconds", json!(metrics.seconds)));
     let values = counts.into_iter().map(|(name, count)| (name, "Count", json!(count)));
 
-    let (mut line, mut definitions) = (Map::new(), Vec::new());
+    let mut line = Map::new();
+    let mut definitions = Vec::new();
     for (name, unit, value) in values.chain(seconds) {
         definitions.push(json!({ "Name": name, "Unit": unit }));
         line.insert(name.into(), value);

@@ -1,9 +1,9 @@
-//! What each destination is sent. Nothing here does I/O; `publish` does the sending.
+//! Builds the messages for each destination. `aws::publish` sends them.
 
 #[cfg(any(test, feature = "security-hub"))]
 #[cfg_attr(
     not(feature = "security-hub"),
-    allow(dead_code, reason = "only its sender reads it all")
+    allow(dead_code, reason = "only the Security Hub publisher reads every field")
 )]
 pub(crate) mod asff;
 pub(crate) mod chat;

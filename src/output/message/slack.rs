@@ -1,6 +1,6 @@
-//! A message in Slack's Block Kit.
+//! Formats a message in Slack's Block Kit.
 //!
-//! Outside text goes in `plain_text` objects, where Slack reads no markup, and is escaped as well.
+//! Text that others wrote is escaped, and goes in `plain_text` objects, which take no markup.
 
 use serde_json::{Value, json};
 
@@ -9,7 +9,7 @@ use super::content::Part;
 use super::text::{clip_entities, entities};
 
 const HEADER_BYTES: usize = 150;
-pub(super) const SECTION_BYTES: usize = 3000;
+const SECTION_BYTES: usize = Part::ROOM_BYTES;
 /// Slack also refuses a message whose blocks are too long together, at a size it does not state.
 const ALL_TEXT_BYTES: usize = 10_000;
 
@@ -21,7 +21,7 @@ pub(crate) fn message(message: &Message) -> Value {
         "text": { "type": "plain_text", "text": header, "emoji": true },
     })];
 
-    let share = message.share(ALL_TEXT_BYTES).min(SECTION_BYTES);
+    let share = message.bytes_per_part(ALL_TEXT_BYTES).min(SECTION_BYTES);
     blocks.extend(message.parts.iter().flat_map(|part| texts(part, share)).map(section));
     if let Some(link) = &message.link {
         let link = format!("<{}|{}>", entities(&link.url), entities(&link.label));
@@ -49,8 +49,8 @@ fn texts(part: &Part, limit: usize) -> Vec<Value> {
     if let Some(command) = &part.command {
         let fenced = format!("```{}```", entities(command));
         // A backtick could close the fence.
-        let shown = fenced.len() <= SECTION_BYTES && !command.contains('`');
-        texts.push(if shown { markup(&fenced) } else { plain(Part::SEE_REPORT, limit) });
+        let can_show = fenced.len() <= SECTION_BYTES && !command.contains('`');
+        texts.push(if can_show { markup(&fenced) } else { plain(Part::SEE_REPORT, limit) });
     }
     texts
 }
@@ -59,7 +59,7 @@ fn section(text: Value) -> Value {
     Value::from_iter([("type", "section".into()), ("text", text)])
 }
 
-/// With `emoji` on, Slack would draw the `:aws:` of an ARN.
+/// With `emoji` on, Slack would draw the `:aws:` in an ARN as an emoji.
 fn plain(text: &str, limit: usize) -> Value {
     json!({ "type": "plain_text", "text": clip_entities(&entities(text), limit), "emoji": false })
 }

@@ -1,10 +1,10 @@
-//! A message for an SNS topic, whatever its body holds.
+//! Wraps a body of any format as a message for an SNS topic.
 
 use super::text::line;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct TopicMessage {
-    /// What a FIFO topic removes duplicates by.
+    /// A FIFO topic uses this as the deduplication ID.
     pub id: String,
     pub subject: String,
     pub body: String,
@@ -16,14 +16,14 @@ impl TopicMessage {
     pub(crate) const MAX_BYTES: usize = 262_144;
 
     pub(crate) fn new(id: &str, title: &str, body: &str) -> Self {
-        // SNS takes fewer than 100 characters, and some of its documents say only ASCII.
+        // A subject must be under 100 characters, and some SNS documents allow only ASCII.
         let subject = format!("[EKS access] {title}").replace(|c: char| !c.is_ascii(), "?");
-        // XML, and so SQS, has no place for these two. In JSON the escapes mean the same.
+        // SQS refuses these two characters, as XML does. In a JSON body, the escapes mean the same.
         let body = body.replace('\u{fffe}', r"\ufffe").replace('\u{ffff}', r"\uffff");
         Self { id: id.to_owned(), subject: line(&subject, 99), body, attributes: Vec::new() }
     }
 
-    /// No less than what SNS counts against [`Self::MAX_BYTES`].
+    /// Returns an upper bound on the size that SNS counts against [`Self::MAX_BYTES`].
     pub(crate) fn bytes(&self) -> usize {
         let attributes =
             self.attributes.iter().map(|(name, value)| name.len() + "String".len() + value.len());

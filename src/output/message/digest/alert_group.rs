@@ -1,21 +1,22 @@
-//! The pending alerts of one finding or gap, as one change.
+//! Combines the pending alerts of one finding or gap, and describes their net effect.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use jiff::Timestamp;
 
 use crate::model::{
     AlertEvent, AlertKind, Closure, Confidence, Finding, Incident, Principal, Severity, Subject,
 };
 
-/// In order of urgency.
+/// The net effect of a group's alerts, in order of urgency.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Transition {
-    /// Nothing happened: it is part of a summary.
+    /// The group has no alerts. A summary lists the finding or gap because it is open.
     StillOpen,
     New,
     Worse,
-    /// It began and ended before the destination could be reached.
+    /// The finding or gap began and ended before the destination could be reached.
     OpenedAndResolved,
     Resolved,
 }
@@ -26,13 +27,30 @@ impl Transition {
     }
 }
 
+/// How a finding ended. A resolved change may still be in the cluster, and a message must say so.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+pub(super) enum Ending {
+    #[strum(to_string = "Acknowledged, not undone")]
+    Acknowledged,
+    /// A change was resolved, and no known edit explains why.
+    #[strum(to_string = "Declared, expired or undone")]
+    Unexplained,
+    #[strum(to_string = "Ended with the cluster's deletion")]
+    ClusterDeleted,
+    /// The policy was removed, or no longer selects the cluster.
+    #[strum(to_string = "Ended without a fix")]
+    PolicyLifted,
+    #[strum(to_string = "No longer the case")]
+    Fixed,
+}
+
 pub(super) struct AlertGroup<'a> {
-    /// As the latest alert has it.
+    /// The finding or gap, as the latest alert describes it.
     pub subject: &'a Subject,
     pub at: Timestamp,
-    /// Oldest first.
+    /// The alerts, oldest first.
     pub events: Vec<&'a AlertEvent>,
-    /// The others of its incident, in the order in which to show them.
+    /// The other groups of the same incident, in the order in which to show them.
     pub related: Vec<Self>,
 }
 
@@ -41,7 +59,7 @@ impl<'a> AlertGroup<'a> {
         Self { subject, at, events: Vec::new(), related: Vec::new() }
     }
 
-    pub(super) fn begin(event: &'a AlertEvent) -> Self {
+    pub(super) fn of_one(event: &'a AlertEvent) -> Self {
         Self { subject: &event.subject, at: event.at, events: vec![event], related: Vec::new() }
     }
 
@@ -50,20 +68,22 @@ impl<'a> AlertGroup<'a> {
         for event in oldest_first {
             let group =
                 groups.entry(event.subject.id()).or_insert(Self::open(&event.subject, event.at));
-            (group.subject, group.at) = (&event.subject, event.at);
+            group.subject = &event.subject;
+            group.at = event.at;
             group.events.push(event);
         }
         groups.into_values().collect()
     }
 
-    /// Itself, and then the others of its incident.
+    /// Returns this group, and then the other groups of its incident.
     pub(super) fn members(&self) -> impl Iterator<Item = &Self> {
         std::iter::once(self).chain(&self.related)
     }
 
-    /// The cause of its latest alert or, if it began and ended while pending, of its first.
+    /// Returns the incident that caused the latest alert. If the finding began and ended while its
+    /// alerts were pending, returns the incident that began it.
     pub(super) fn incident(&self) -> Option<&'a Incident> {
-        let is_over = self.change() == Transition::OpenedAndResolved;
+        let is_over = self.transition() == Transition::OpenedAndResolved;
         if is_over { self.events.first() } else { self.events.last() }?.incident.as_deref()
     }
 
@@ -74,13 +94,14 @@ impl<'a> AlertGroup<'a> {
         }
     }
 
-    /// What happened after the first scan gets its own message, even if that scan's are pending.
+    /// Whether the group belongs in the first scan's digest. A finding that appears or worsens
+    /// later gets its own message, even if the first scan's alerts are still pending.
     pub(super) fn is_from_first_scan(&self) -> bool {
-        let mut starts = self.events.iter().filter(|e| e.kind != AlertKind::Resolved);
+        let mut starts = self.events.iter().filter(|event| event.kind != AlertKind::Resolved);
         self.events.iter().any(|event| event.first_scan) && starts.all(|event| event.first_scan)
     }
 
-    pub(super) fn change(&self) -> Transition {
+    pub(super) fn transition(&self) -> Transition {
         let began = self.events.iter().any(|event| event.kind == AlertKind::New);
         match (self.events.last().map(|event| event.kind), began) {
             (None, _) => Transition::StillOpen,
@@ -91,8 +112,8 @@ impl<'a> AlertGroup<'a> {
         }
     }
 
-    /// A gap has no severity, but is sorted among findings.
-    pub(super) fn weight(&self) -> Severity {
+    /// Gives a gap a severity too, so that gaps can be sorted among findings.
+    pub(super) fn urgency(&self) -> Severity {
         match self.subject {
             Subject::Finding(finding) => finding.severity,
             Subject::Gap(gap) if gap.essential => Severity::High,
@@ -100,14 +121,13 @@ impl<'a> AlertGroup<'a> {
         }
     }
 
-    /// The same for one mistake made in many clusters. A role is compared by its name, since each
-    /// account has its own copy.
-    pub(super) fn cause(&self) -> String {
-        let causes: BTreeSet<_> = self.members().map(Self::own_cause).collect();
-        Vec::from_iter(causes).join("\n")
+    /// Returns a key that is the same for one mistake made in many clusters. Roles are compared by
+    /// name, because each account has its own copy. Chat thread IDs are hashed from this key.
+    pub(super) fn cause_key(&self) -> String {
+        self.members().map(Self::own_cause_key).sorted().dedup().join("\n")
     }
 
-    fn own_cause(&self) -> String {
+    fn own_cause_key(&self) -> String {
         match self.subject {
             Subject::Gap(gap) => format!("gap {} {}", gap.source, gap.kind),
             Subject::Finding(finding) => {
@@ -120,7 +140,7 @@ impl<'a> AlertGroup<'a> {
         }
     }
 
-    /// The cluster's name, or as much of an address as there is.
+    /// Returns the cluster's name, or else the account and Region of a gap.
     pub(super) fn short_location(&self) -> String {
         match (self.subject.cluster(), self.subject) {
             (Some(cluster), _) => cluster.name.clone(),
@@ -129,7 +149,8 @@ impl<'a> AlertGroup<'a> {
         }
     }
 
-    /// `prod (eu-west-1, account 111122223333 payments)`. The name comes last: it may get cut.
+    /// Returns, for example, `prod (eu-west-1, account 111122223333 payments)`. The account's name
+    /// comes last, because the end of a long line is cut off.
     pub(super) fn location(&self) -> String {
         let name = self.events.iter().rev().find_map(|event| event.account_name.as_deref());
         match (self.subject.cluster(), name) {
@@ -146,51 +167,54 @@ impl<'a> AlertGroup<'a> {
         self.events.last()?.closure
     }
 
-    /// A resolved change may well remain in the cluster, so this must not always say otherwise.
-    pub(super) fn ending(&self) -> &'static str {
+    pub(super) fn ending(&self) -> Ending {
         let has_no_edit = self.events.last().is_some_and(|last| last.incident.is_none());
         match self.closure() {
-            Some(Closure::Acknowledged) => "Acknowledged, not undone",
-            Some(Closure::ClusterDeleted) => "Ended with the cluster's deletion",
-            Some(Closure::OutOfScope | Closure::PolicyRemoved) => "Ended without a fix",
+            Some(Closure::Acknowledged) => Ending::Acknowledged,
+            Some(Closure::ClusterDeleted) => Ending::ClusterDeleted,
+            Some(Closure::OutOfScope | Closure::PolicyRemoved) => Ending::PolicyLifted,
             None if has_no_edit && self.finding().is_some_and(Finding::is_about_a_change) => {
-                "Declared, expired or undone"
+                Ending::Unexplained
             }
-            None => "No longer the case",
+            None => Ending::Fixed,
         }
     }
 
     pub(super) fn what_happened(&self) -> String {
-        let (text, ended) = match self.subject {
-            Subject::Finding(finding) => (&finding.summary, self.ending()),
-            Subject::Gap(gap) => (&gap.cause, "The cause was"),
-        };
-        if self.change().is_resolved() { format!("{ended}: {text}") } else { text.clone() }
+        let is_resolved = self.transition().is_resolved();
+        match self.subject {
+            Subject::Finding(finding) if is_resolved => {
+                format!("{}: {}", self.ending(), finding.summary)
+            }
+            Subject::Finding(finding) => finding.summary.clone(),
+            Subject::Gap(gap) if is_resolved => format!("The cause was: {}", gap.cause),
+            Subject::Gap(gap) => gap.cause.clone(),
+        }
     }
 
-    /// The text and the commands of the fix, unless it is resolved.
+    /// Returns the text and the commands of the fix, unless the finding or gap is resolved.
     pub(super) fn fix(&self) -> Option<(&'a str, &'a [String])> {
-        (!self.change().is_resolved()).then_some(match self.subject {
+        (!self.transition().is_resolved()).then_some(match self.subject {
             Subject::Finding(finding) => (&finding.fix.text, &finding.fix.commands),
             Subject::Gap(gap) => (&gap.fix, &[]),
         })
     }
 
-    /// Who made the change that raised the finding.
+    /// Names who made the change that raised the finding.
     pub(super) fn author(&self) -> Option<String> {
         let Subject::Finding(finding) = self.subject else { return None };
-        let verb = if self.change().is_resolved() { "First caused" } else { "Changed" };
+        let verb = if self.transition().is_resolved() { "First caused" } else { "Changed" };
         finding.changed_by.as_ref().map(|author| format!("{verb} by: {author}"))
     }
 
-    /// Where, to whom and by whom, as labelled lines.
+    /// Returns labelled lines that give the location, the principal, the author and any doubt.
     pub(super) fn facts(&self) -> Vec<String> {
         let label = if self.subject.cluster().is_some() { "Cluster" } else { "Where" };
         let mut facts = vec![format!("{label}: {}", self.location())];
         if let Subject::Finding(finding) = self.subject {
             facts.extend(finding.principal.as_ref().map(|arn| format!("Principal: {arn}")));
-            let is_resolved = self.change() == Transition::Resolved;
-            let by_incident = self.incident().and_then(|it| it.author.as_ref());
+            let is_resolved = self.transition() == Transition::Resolved;
+            let by_incident = self.incident().and_then(|incident| incident.author.as_ref());
             facts.extend(self.author());
             facts.extend(by_incident.filter(|_| is_resolved || finding.changed_by.is_none()).map(
                 |author| format!("{} by: {author}", if is_resolved { "Fixed" } else { "Changed" }),
@@ -202,10 +226,11 @@ impl<'a> AlertGroup<'a> {
         facts
     }
 
-    /// Present if several alerts were pending. The latest are the ones to keep.
+    /// Lists the latest alerts with their times, if more than one was pending.
     pub(super) fn timeline(&self) -> Option<String> {
         let recent = self.events.iter().skip(self.events.len().saturating_sub(6));
-        let steps: Vec<_> = recent.map(|e| format!("{} at {:.0}", e.kind, e.at)).collect();
+        let steps: Vec<_> =
+            recent.map(|event| format!("{} at {:.0}", event.kind, event.at)).collect();
         (steps.len() > 1).then(|| format!("While this alert was pending: {}", steps.join(", ")))
     }
 }

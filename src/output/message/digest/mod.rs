@@ -2,6 +2,7 @@
 
 mod alert_group;
 mod cause;
+mod full;
 mod incident;
 mod overview;
 
@@ -16,10 +17,10 @@ use super::{Locations, Message};
 use crate::model::{AlertEvent, Subject, stable_id};
 use crate::rules::command::{on_state, word};
 
-/// Past this many in a run, causes share one closing message.
+/// At most this many causes get a message each. The rest of a run share one overview.
 const MAX_CAUSES: usize = 10;
 
-/// Every alert is in exactly one message. The most urgent come first.
+/// Puts every alert in exactly one message, and returns the most urgent message first.
 pub(crate) fn messages(pending: &[AlertEvent], locations: &Locations) -> Vec<Message> {
     let (first_scan, later): (Vec<_>, Vec<_>) =
         AlertGroup::gather(pending).into_iter().partition(AlertGroup::is_from_first_scan);
@@ -27,7 +28,7 @@ pub(crate) fn messages(pending: &[AlertEvent], locations: &Locations) -> Vec<Mes
     let overflow = causes.split_off(causes.len().min(MAX_CAUSES));
 
     let whole = |cause| {
-        with_report(SharedCause::message(cause, locations), std::slice::from_ref(cause), locations)
+        with_report(full::message(cause, locations), std::slice::from_ref(cause), locations)
     };
     let mut messages: Vec<_> = causes.iter().map(whole).collect();
     messages.extend(condense("First scan", &SharedCause::group(first_scan), locations));
@@ -35,22 +36,23 @@ pub(crate) fn messages(pending: &[AlertEvent], locations: &Locations) -> Vec<Mes
     messages
 }
 
-/// One message for all of `causes`. A single alert or incident needs no digest.
+/// Returns one overview of all `causes`, or the full message if there is only one alert or
+/// incident.
 fn condense(kind: &str, causes: &[SharedCause], locations: &Locations) -> Option<Message> {
     let message = match causes {
-        [only] if !only.is_shared() => only.message(locations),
+        [only] if !only.is_shared() => full::message(only, locations),
         _ => overview::message(kind, causes, cause::latest(causes)?),
     };
     Some(with_report(message, causes, locations))
 }
 
-/// Ends a message that is cut short with the way to all of it.
+/// Adds a last part that says where the full report is, if the message leaves anything out.
 fn with_report(mut message: Message, causes: &[SharedCause], locations: &Locations) -> Message {
     if !message.is_cut() {
         return message;
     }
     let clusters: BTreeSet<_> =
-        causes.iter().flat_map(SharedCause::groups).map(|it| it.subject.cluster()).collect();
+        causes.iter().flat_map(SharedCause::groups).map(|group| group.subject.cluster()).collect();
     let heading = "The full report";
     message.parts.push(match (locations, &Vec::from_iter(clusters)[..]) {
         (Locations { report: Some(url), .. }, _) if url.starts_with("s3://") => {
@@ -62,13 +64,13 @@ fn with_report(mut message: Message, causes: &[SharedCause], locations: &Locatio
         }
         _ => Part::titled(
             heading,
-            ["It is the output of the run. To keep it, set `reports`.".to_owned()],
+            ["The report is the output of this run. To store it, set `reports`.".to_owned()],
         ),
     });
     message
 }
 
-/// What is still open.
+/// Returns an overview of the findings and gaps that are still open.
 pub(crate) fn summary(open: &[Subject], at: Timestamp, locations: &Locations) -> Message {
     let causes =
         SharedCause::group(open.iter().map(|subject| AlertGroup::open(subject, at)).collect());
@@ -76,7 +78,7 @@ pub(crate) fn summary(open: &[Subject], at: Timestamp, locations: &Locations) ->
     with_report(Message { id, ..overview::message("Still open", &causes, at) }, &causes, locations)
 }
 
-/// The title that a message of this alert alone would have.
+/// Returns the title that a message of this alert alone would have.
 pub(crate) fn title(alert: &AlertEvent) -> String {
-    SharedCause::of(AlertGroup::begin(alert)).title()
+    full::title(&SharedCause::of(AlertGroup::of_one(alert)))
 }

@@ -1,18 +1,20 @@
-//! Many causes as one short message: the worst by name, the rest by number.
+//! Writes one short message about many causes. It describes the worst, and counts the rest.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::alert_group::AlertGroup;
 use super::cause::{SharedCause, identify};
+use super::full;
 use crate::model::{Severity, Subject, stable_id};
 use crate::output::message::content::{Message, Part, Tone};
 use crate::output::message::text::count;
 
 const NAMED_FINDINGS: usize = 5;
-/// Counted apart, so that no number of findings can hide a gap.
+/// Gaps have their own limit, so that no number of findings can hide a gap.
 const NAMED_GAPS: usize = 2;
 const COUNTED_KINDS: usize = 12;
 
@@ -24,7 +26,7 @@ pub(super) fn message(kind: &str, causes: &[SharedCause], at: Timestamp) -> Mess
     let tally = Tally::of(causes.iter().flat_map(SharedCause::groups));
 
     let mut parts = vec![Part::text([tally.sentence()])];
-    parts.extend(named.map(|cause| name(cause)));
+    parts.extend(named.map(|cause| describe(cause)));
     parts.push(count_by_kind(rest.flat_map(|cause| cause.groups())));
     parts.retain(|part| !part.is_empty());
 
@@ -41,7 +43,7 @@ pub(super) fn message(kind: &str, causes: &[SharedCause], at: Timestamp) -> Mess
     }
 }
 
-fn name(cause: &SharedCause) -> Part {
+fn describe(cause: &SharedCause) -> Part {
     let worst = &cause.worst;
     let example = if cause.is_shared() { "For example: " } else { "" };
     let mut lines = vec![format!("{example}{}", worst.what_happened())];
@@ -50,19 +52,19 @@ fn name(cause: &SharedCause) -> Part {
         (sentences, []) => format!("Fix: {sentences}"),
         (sentences, _) => format!("Fix: {sentences} [command in the report]"),
     }));
-    Part { is_partial: true, ..Part::titled(&cause.title(), lines) }
+    Part { is_partial: true, ..Part::titled(&full::title(cause), lines) }
 }
 
 fn count_by_kind<'a>(groups: impl Iterator<Item = &'a AlertGroup<'a>>) -> Part {
     let mut counts = BTreeMap::<_, usize>::new();
     for group in groups {
-        let over = group.change().is_resolved();
-        let ended = if over { ", ended" } else { "" };
+        let is_resolved = group.transition().is_resolved();
+        let ended = if is_resolved { ", ended" } else { "" };
         let kind = match group.subject {
             Subject::Finding(finding) => format!("{} ({}{ended})", finding.rule, finding.severity),
             Subject::Gap(gap) => format!("{} (gap{ended})", gap.source),
         };
-        *counts.entry((over, Reverse(group.weight()), kind)).or_default() += 1;
+        *counts.entry((is_resolved, Reverse(group.urgency()), kind)).or_default() += 1;
     }
     let heading = format!("{} more, in the report", counts.values().sum::<usize>());
     let lines = counts.into_iter().map(|((.., kind), number)| format!("{kind}: {number}"));
@@ -71,7 +73,7 @@ fn count_by_kind<'a>(groups: impl Iterator<Item = &'a AlertGroup<'a>>) -> Part {
 
 #[derive(Default)]
 struct Tally {
-    /// Of the findings that are open.
+    /// The number of open findings of each severity.
     severities: BTreeMap<Reverse<Severity>, usize>,
     clusters: usize,
     gaps: usize,
@@ -80,10 +82,11 @@ struct Tally {
 
 impl Tally {
     fn of<'a>(groups: impl Iterator<Item = &'a AlertGroup<'a>>) -> Self {
-        let (mut tally, mut clusters) = (Self::default(), BTreeSet::new());
+        let mut tally = Self::default();
+        let mut clusters = BTreeSet::new();
         for group in groups {
             match group.subject {
-                _ if group.change().is_resolved() => tally.ended += 1,
+                _ if group.transition().is_resolved() => tally.ended += 1,
                 Subject::Gap(_) => tally.gaps += 1,
                 Subject::Finding(finding) => {
                     *tally.severities.entry(Reverse(finding.severity)).or_default() += 1;
@@ -108,8 +111,11 @@ impl Tally {
     fn sentence(&self) -> String {
         let mut sentences = Vec::new();
         if !self.severities.is_empty() {
-            let each = self.severities.iter().map(|(level, n)| format!("{n} {}", level.0));
-            let each = each.collect::<Vec<_>>().join(", ");
+            let each = self
+                .severities
+                .iter()
+                .map(|(level, number)| format!("{number} {}", level.0))
+                .join(", ");
             sentences.push(format!("Findings in {}: {each}.", count(self.clusters, "cluster")));
         }
         if self.gaps > 0 {
@@ -120,8 +126,9 @@ impl Tally {
             sentences.push(format!("{} ended.", count(self.ended, "alert")));
         }
         if sentences.is_empty() {
-            // Not an all clear: routes, mutes and `alert_on` have filtered the list.
-            return "Of the findings and gaps that are sent here, none is open.".to_owned();
+            // This must not read as an all clear, because routes, mutes and `alert_on` filter the
+            // list.
+            return "No open finding or gap is routed to this destination.".to_owned();
         }
         sentences.join(" ")
     }

@@ -1,4 +1,4 @@
-//! How many messages people get, and what they say.
+//! Tests how many messages people get, and what the messages say.
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -66,7 +66,8 @@ fn what_worsens_after_an_undelivered_first_scan_gets_its_own_message() {
 
 #[test]
 fn causes_past_the_tenth_are_counted_and_the_worst_are_not_among_them() {
-    let mut pending: Vec<_> = (0..30).map(|n| of_its_own_rule(n, Severity::Medium)).collect();
+    let mut pending: Vec<_> =
+        (0..30).map(|number| of_its_own_rule(number, Severity::Medium)).collect();
     pending.push(of_its_own_rule(99, Severity::Critical));
     let titles = titles(&pending);
     assert_eq!(titles.len(), 11);

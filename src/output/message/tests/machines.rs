@@ -1,4 +1,4 @@
-//! The JSON message, ASFF and the metrics.
+//! Tests the formats that programs read: the JSON message, ASFF and the metrics.
 
 use serde_json::{Value, json};
 

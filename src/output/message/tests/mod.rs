@@ -1,4 +1,4 @@
-//! Sample alerts, shared by the tests of every format.
+//! Builds the sample alerts that the tests of every format share.
 
 mod digest;
 mod machines;
@@ -23,7 +23,7 @@ fn noon() -> Timestamp {
     "2026-03-02T12:00:00Z".parse().unwrap()
 }
 
-/// Each is in an account of its own.
+/// Each numbered cluster is in an account of its own.
 fn cluster(number: usize) -> ClusterArn {
     let account = 111_122_223_000 + number;
     format!("arn:aws:eks:eu-west-1:{account}:cluster/prod-{number}").parse().unwrap()
@@ -60,7 +60,7 @@ fn conflict(number: usize) -> Finding {
     finding(number, "dual-conflict", Severity::High)
 }
 
-/// A finding with `text` wherever a cluster or a person could have put it.
+/// Returns an alert with `text` in every field that a cluster or a person can influence.
 fn filled_with(text: &str, mut finding: Finding) -> AlertEvent {
     finding.principal = Some(text.into());
     finding.summary = text.into();

@@ -1,4 +1,4 @@
-//! The markup and the limits of email, chat and Slack.
+//! Tests the markup and the limits of email, chat and Slack.
 
 use serde_json::Value;
 
@@ -10,7 +10,7 @@ fn only_message(alert: AlertEvent) -> Message {
     message
 }
 
-/// A notice of each shape, with `text` in every place that outside text reaches.
+/// Returns a message of each shape, with `text` in every field that others can influence.
 fn messages_filled_with(text: &str) -> Vec<Message> {
     let shared = (0..30).map(|number| filled_with(text, conflict(number)));
     let distinct = |number| finding(number, &format!("rule-{number}"), Severity::Medium);
@@ -96,6 +96,17 @@ fn a_command_is_shown_exactly_or_not_at_all() {
             assert!(!shown.contains("kubectl") && shown.contains("in the report"), "{shown}");
         }
     }
+}
+
+#[test]
+fn a_message_points_to_the_report_only_if_a_line_was_cut() {
+    let points_to_report =
+        |finding| email::message(&only_message(new(finding))).body.contains("The full report");
+    let evidence = vec![Evidence::new(Source::AwsAuth, "x".repeat(400))];
+    assert!(points_to_report(Finding { evidence, ..conflict(0) }));
+    assert!(points_to_report(Finding { summary: "x".repeat(800), ..conflict(0) }));
+    assert!(points_to_report(Finding { summary: "\u{1b}".repeat(400), ..conflict(0) }));
+    assert!(!points_to_report(Finding { summary: "A name may end in...".into(), ..conflict(0) }));
 }
 
 #[test]
