@@ -26,6 +26,7 @@ mod snapshot;
 mod sources;
 #[cfg(test)]
 pub(crate) mod tests;
+mod text_pattern;
 pub(crate) mod text_safety;
 mod versioned;
 mod width;
@@ -66,6 +67,7 @@ pub(crate) use selection::{Selected, Selection, Tag};
 pub(crate) use sign_ins::{LastSignIn, SignInLog, UNSEARCHED_USERNAMES, is_searched_username};
 pub(crate) use snapshot::{Account, Organization, Snapshot};
 pub(crate) use sources::{ClusterApi, GapEffect, Source};
+pub(crate) use text_pattern::TextPattern;
 pub(crate) use versioned::{FormatError, Version, from_versioned_json, is_default};
 pub(crate) use width::Width;
 pub(crate) use word_enum::word_enum;

@@ -65,6 +65,9 @@ pub(crate) struct Assumer {
     /// Of a person, if Identity Center gives it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<PersonStatus>,
+    /// The Identity Center group through which a person is assigned.
+    #[serde(skip)]
+    pub group: Option<String>,
     /// The role that it assumes first.
     #[serde(skip)]
     pub role: Principal,
@@ -257,9 +260,9 @@ impl TrustIndex<'_> {
         let groups = groups.map(|(_, group)| way.assumer(AssumerKind::Group, group.name.clone()));
         let people = directory.members(assignment).map(|member| {
             let mut assumer = way.assumer(AssumerKind::Person, member.person.name.clone());
-            assumer
-                .via
-                .splice(0..0, member.group.map(|(_, group)| format!("group {}", group.name)));
+            assumer.group = member.group.map(|(_, group)| group.name.clone());
+            let label = assumer.group.as_deref().map(|name| AssumerKind::Group.label(name));
+            assumer.via.splice(0..0, label);
             assumer.status = member.person.status;
             if !member.person.is_enabled() {
                 assumer.can_assume = Decision::No;
@@ -287,6 +290,7 @@ impl Way {
             can_assume: if self.conditions.is_empty() { Decision::Yes } else { Decision::Unknown },
             conditions: self.conditions.clone(),
             status: None,
+            group: None,
             role: self.role.clone(),
             trustee: None,
         }

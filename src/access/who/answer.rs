@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{NoAccess, NotCovered, Question, Sought, blind_spots};
+use super::{NoAccess, NotCovered, PrincipalQuery, Question, blind_spots};
 use crate::access::listing::{self, AccessRow, Action};
 use crate::access::trust::{Assumer, AssumerKind, Callers, TrustIndex};
 use crate::access::{
@@ -33,8 +33,11 @@ pub(crate) struct Answer {
 pub(crate) fn answer(question: &Question, selected: &Selected<'_>, fleet: &Snapshot) -> Answer {
     let trust = &TrustIndex::new(fleet);
     let exact = answer_exactly(question, selected, trust);
-    let Some(part) =
-        question.principal.as_ref().filter(|_| !exact.is_name_known).and_then(Sought::as_part)
+    let Some(part) = question
+        .principal
+        .as_ref()
+        .filter(|_| !exact.is_name_known)
+        .and_then(PrincipalQuery::as_part)
     else {
         return exact;
     };
@@ -50,9 +53,9 @@ pub(crate) fn answer_exactly(
     trust: &TrustIndex<'_>,
 ) -> Answer {
     let fleet = trust.fleet;
-    let sought = question.principal.as_ref();
-    let callers = sought.map(|sought| sought.callers(trust)).unwrap_or_default();
-    let reach = sought.map(|sought| sought.reach(&callers, trust)).unwrap_or_default();
+    let query = question.principal.as_ref();
+    let callers = query.map(|query| query.callers(trust)).unwrap_or_default();
+    let reach = query.map(|query| query.reach(&callers, trust)).unwrap_or_default();
     let answer = Answer {
         as_of: fleet.taken_at,
         access: Vec::new(),
@@ -89,23 +92,23 @@ pub(crate) fn answer_exactly(
 struct Search<'a> {
     question: &'a Question,
     trust: &'a TrustIndex<'a>,
-    /// See [`Sought::callers`].
+    /// See [`PrincipalQuery::callers`].
     callers: Vec<Principal>,
-    /// See [`Sought::reach`].
+    /// See [`PrincipalQuery::reach`].
     reach: Vec<Principal>,
     /// Who is behind each role. Most roles are mapped in several clusters.
     assumers: BTreeMap<PrincipalKey, Vec<Assumer>>,
     answer: Answer,
-    /// For the roles behind which the principal that is sought may be hidden.
+    /// For the roles behind which the principal that was asked for may be hidden.
     unknown: Vec<Assumer>,
 }
 
 impl Search<'_> {
     fn add(&mut self, cluster: &Cluster) {
-        let sought = self.question.principal.as_ref();
+        let query = self.question.principal.as_ref();
         let Ok(analysis) = ClusterAnalysis::new(cluster, self.trust) else {
             self.answer.gaps.extend(cluster.gaps());
-            self.answer.no_access.extend(sought.map(|_| NoAccess::undescribed(&cluster.arn)));
+            self.answer.no_access.extend(query.map(|_| NoAccess::undescribed(&cluster.arn)));
             return;
         };
         self.answer.gaps.extend(analysis.gaps());
@@ -115,7 +118,7 @@ impl Search<'_> {
         for row in &mut rows {
             self.add_assumers(row, routes);
         }
-        if let Some(caller) = sought.and_then(|sought| sought.arn.as_ref()) {
+        if let Some(caller) = query.and_then(|query| query.arn.as_ref()) {
             listing::narrow_accounts_to(caller, &mut rows, routes);
         }
         self.answer.not_covered.extend(blind_spots::in_cluster(
@@ -125,8 +128,8 @@ impl Search<'_> {
             &rows,
         ));
         let mut indirect = Vec::new();
-        if let Some(sought) = sought {
-            (rows, indirect) = self.of_principal(sought, cluster, access, &rows);
+        if let Some(query) = query {
+            (rows, indirect) = self.of_principal(query, cluster, access, &rows);
         }
         if self.question.admins_only {
             indirect.retain(|row| row.escalation.decision() != Decision::No);
@@ -140,7 +143,7 @@ impl Search<'_> {
                 if let Some(detour) = detour(action, &row, routes) {
                     row.reasons.insert(0, detour);
                     indirect.push(row);
-                } else if sought.is_some() {
+                } else if query.is_some() {
                     self.answer.no_access.push(NoAccess::denied(action, &row));
                 }
             }
@@ -159,7 +162,7 @@ impl Search<'_> {
     /// Its own rows and those of the roles that it can assume; then those that it may assume.
     fn of_principal(
         &mut self,
-        sought: &Sought,
+        query: &PrincipalQuery,
         cluster: &Cluster,
         access: &Access,
         all: &[AccessRow],
@@ -170,7 +173,7 @@ impl Search<'_> {
         let known_unknowns = self.unknown.len();
         for row in all {
             // A name may be that of any role in an account that `mapAccounts` admits.
-            if row.identity.as_ref().is_none_or(|own| sought.matches(own)) {
+            if row.identity.as_ref().is_none_or(|own| query.matches(own)) {
                 self.answer.is_name_known |= row.identity.is_some();
                 rows.push(row.clone());
                 continue;
@@ -178,7 +181,7 @@ impl Search<'_> {
             let behind = |assumable_by| AccessRow { assumable_by, is_assumed: true, ..row.clone() };
             let mut named = Vec::new();
             for (assumer, last_use) in &row.assumable_by {
-                let own = sought.among(assumer, &self.callers, trust).map(|it| (it, *last_use));
+                let own = query.among(assumer, &self.callers, trust).map(|it| (it, *last_use));
                 named.extend(own.filter(|it| !named.contains(it)));
             }
             if !named.is_empty() {
@@ -198,7 +201,7 @@ impl Search<'_> {
                 // No role or user is behind a role of Identity Center.
                 let may_hide = |it: &&Assumer| {
                     let is_iam =
-                        sought.arn.is_some() || self.callers.iter().any(|it| sought.matches(it));
+                        query.arn.is_some() || self.callers.iter().any(|it| query.matches(it));
                     it.kind == AssumerKind::Unknown && !(is_iam && it.role.is_of_identity_center())
                 };
                 let hiding: Vec<_> = row.assumers().filter(may_hide).cloned().collect();
@@ -220,7 +223,7 @@ impl Search<'_> {
                 .filter(|it| it.kind == AssumerKind::Person);
             let people: Vec<_> = people.map(|it| it.name.as_str()).collect();
             self.answer.no_access.push(NoAccess::explain(
-                sought,
+                query,
                 &cluster.arn,
                 access,
                 doubt,

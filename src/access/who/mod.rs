@@ -3,13 +3,13 @@
 mod answer;
 mod blind_spots;
 mod no_access;
+mod principal_query;
 mod question;
-mod sought;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use answer::{Answer, answer, answer_exactly};
 pub(crate) use blind_spots::{NotCovered, without_sign_in_log};
 pub(crate) use no_access::NoAccess;
+pub(crate) use principal_query::PrincipalQuery;
 pub(crate) use question::Question;
-pub(crate) use sought::Sought;

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::Sought;
+use super::PrincipalQuery;
 use crate::access::listing::{AccessRow, Action};
 use crate::access::{Access, Decision};
 use crate::model::{ClusterArn, Mode, Principal};
@@ -43,7 +43,7 @@ impl NoAccess {
 
     /// `doubt` is what else may let it in. `people` are the names of those behind the mapped roles.
     pub(super) fn explain(
-        sought: &Sought,
+        query: &PrincipalQuery,
         cluster: &ClusterArn,
         access: &Access,
         doubt: Option<&str>,
@@ -69,16 +69,16 @@ impl NoAccess {
             cluster: cluster.clone(),
             has_access,
             reason,
-            nearest_miss: nearest(sought, access, people),
+            nearest_miss: nearest(query, access, people),
         }
     }
 }
 
-fn nearest(sought: &Sought, access: &Access, people: &[&str]) -> Option<String> {
-    let name = sought.arn.as_ref().map_or(&sought.text, |arn| &arn.name).to_lowercase();
+fn nearest(query: &PrincipalQuery, access: &Access, people: &[&str]) -> Option<String> {
+    let name = query.arn.as_ref().map_or(&query.text, |arn| &arn.name).to_lowercase();
     for row in access.aws_auth.iter().flat_map(AwsAuth::rows) {
         match row.arn.parse::<Principal>() {
-            Ok(named) if access.mode == Mode::Api && sought.matches(&named) => {
+            Ok(named) if access.mode == Mode::Api && query.matches(&named) => {
                 return Some(format!("aws-auth has a row for {named}, which API mode ignores"));
             }
             Err(_) if row.arn.to_lowercase().split('/').any(|part| part.trim() == name) => {
@@ -90,7 +90,7 @@ fn nearest(sought: &Sought, access: &Access, people: &[&str]) -> Option<String> 
     let likeness =
         |other: &str| strsim::normalized_damerau_levenshtein(&name, &other.to_lowercase());
     let mapped = access.principals().map(|who| {
-        let (other, asked) = (&who.principal, sought.arn.as_ref());
+        let (other, asked) = (&who.principal, query.arn.as_ref());
         let set = asked.and_then(Principal::permission_set);
         let (score, how) = if asked.is_some_and(|it| it.account != other.account)
             && other.name.eq_ignore_ascii_case(&name)

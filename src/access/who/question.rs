@@ -1,11 +1,11 @@
 //! What the user asks `who`.
 
-use super::Sought;
+use super::PrincipalQuery;
 use crate::access::listing::Action;
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Question {
-    pub principal: Option<Sought>,
+    pub principal: Option<PrincipalQuery>,
     pub admins_only: bool,
     pub can: Option<Action>,
 }

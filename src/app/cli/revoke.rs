@@ -3,7 +3,7 @@
 use super::Exit;
 use super::fleet::{FleetOptions, SELECTS_CLUSTERS, SelectionOptions};
 use super::output::{Sink, TextOrJson, accept_gaps, exit_for};
-use crate::access::who::Sought;
+use crate::access::who::PrincipalQuery;
 use crate::app::failure::Failure;
 use crate::app::pipeline::Inputs;
 use crate::app::settings::{AuditOptions, Bound, Given};
@@ -14,8 +14,8 @@ use crate::remediate::revoke::Revocation;
 #[command(mut_arg("clusters", |arg| arg.help(SELECTS_CLUSTERS)))]
 pub(super) struct Args {
     /// An ARN; or the whole name of a role, user, permission set or person, or a pipeline's subject.
-    #[arg(long, value_parser = Sought::parse)]
-    principal: Sought,
+    #[arg(long, value_parser = PrincipalQuery::parse)]
+    principal: PrincipalQuery,
     #[command(flatten)]
     selection: SelectionOptions,
     /// Sources as for `scan --declared`, to name the code that declares it.

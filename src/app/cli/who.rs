@@ -4,7 +4,7 @@ use super::Exit;
 use super::fleet::{FleetOptions, SELECTS_CLUSTERS, SelectionOptions};
 use super::output::{Sink, TableFormat as Format, accept_gaps, exit_for};
 use crate::access::listing::Action;
-use crate::access::who::{Question, Sought, answer};
+use crate::access::who::{PrincipalQuery, Question, answer};
 use crate::app::failure::Failure;
 use crate::aws::storage::Storage;
 
@@ -13,8 +13,8 @@ use crate::aws::storage::Storage;
 pub(super) struct Args {
     /// Only this role, user, permission set, person, group or pipeline: an ARN, a name, a part of
     /// one, or a pattern in which `*` stands for any text.
-    #[arg(long, value_parser = Sought::parse)]
-    principal: Option<Sought>,
+    #[arg(long, value_parser = PrincipalQuery::parse)]
+    principal: Option<PrincipalQuery>,
     #[command(flatten)]
     selection: SelectionOptions,
     /// Only cluster admins. Those who can become admin are listed apart.

@@ -97,8 +97,7 @@ fn other_way(row: &AccessRow) -> Vec<String> {
 /// A group's members share its line, unless the question is about them.
 fn assumer_lines(row: &AccessRow) -> Vec<String> {
     let is_in = |person: &Assumer, group: &Assumer| {
-        person.role == group.role
-            && person.via.first() == Some(&AssumerKind::Group.label(&group.name))
+        person.role == group.role && person.group.as_ref() == Some(&group.name)
     };
     let groups: Vec<_> = row.assumers().filter(|it| it.kind == AssumerKind::Group).collect();
     let is_folded = |it: &Assumer| !row.is_assumed && groups.iter().any(|group| is_in(it, group));

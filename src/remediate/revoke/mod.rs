@@ -16,7 +16,7 @@ use self::cluster::ClusterPlanner;
 pub(crate) use self::part::Part;
 use crate::access::listing::AccessRow;
 use crate::access::trust::{AssumerKind, TrustIndex};
-use crate::access::who::{Answer, NotCovered, Question, Sought, answer_exactly};
+use crate::access::who::{Answer, NotCovered, PrincipalQuery, Question, answer_exactly};
 use crate::access::{ClusterAnalysis, Decision};
 use crate::drift::declared::Declared;
 use crate::model::text_safety::some_of;
@@ -54,25 +54,25 @@ pub(crate) enum TargetError {
 
 impl Revocation {
     pub(crate) fn plan(
-        sought: &Sought,
+        query: &PrincipalQuery,
         selected: &Selected<'_>,
         fleet: &Snapshot,
         declared: &BTreeMap<ClusterArn, Declared>,
     ) -> Result<Self, TargetError> {
-        let question = Question { principal: Some(sought.clone()), ..Question::default() };
+        let question = Question { principal: Some(query.clone()), ..Question::default() };
         let trust = &TrustIndex::new(fleet);
         let mut answer = answer_exactly(&question, selected, trust);
         answer.access.extend(answer.indirect.extract_if(.., |row| row.is_only_assigned()));
-        let targets = targets(sought, &answer)?;
+        let targets = targets(query, &answer)?;
         let own = answer
             .access
             .iter()
             .filter(|row| !row.is_assumed)
             .filter_map(|row| row.identity.clone());
-        let mut principals: Vec<_> = own.chain(sought.arn.clone()).collect();
+        let mut principals: Vec<_> = own.chain(query.arn.clone()).collect();
         // Where nothing names it, `mapAccounts` may still admit it.
         if principals.is_empty() {
-            principals.extend(sought.callers(trust).into_iter().filter(|it| sought.matches(it)));
+            principals.extend(query.callers(trust).into_iter().filter(|it| query.matches(it)));
         }
         principals.sort_by_cached_key(Principal::key);
         principals.dedup_by_key(|it| it.key());
@@ -86,8 +86,7 @@ impl Revocation {
         parts.extend(person::plan(&targets, &answer, trust));
         let Answer { as_of, mut not_covered, gaps, indirect, .. } = answer;
         not_covered.extend(indirect.chunk_by(|a, b| a.cluster == b.cluster).map(may_assume));
-        let principal =
-            sought.arn.as_ref().map_or_else(|| sought.text.clone(), ToString::to_string);
+        let principal = query.arn.as_ref().map_or_else(|| query.text.clone(), ToString::to_string);
         Ok(Self { principal, as_of, parts, not_covered, gaps })
     }
 
@@ -97,14 +96,14 @@ impl Revocation {
 }
 
 /// The ARNs and names of all who are meant. A name must not take away more than its one owner's access.
-fn targets(sought: &Sought, answer: &Answer) -> Result<BTreeSet<String>, TargetError> {
-    let shared = sought.arn.as_ref().filter(|role| role.permission_set().is_some());
-    if let Some(role) = shared.filter(|_| sought.text.contains(":assumed-role/")) {
+fn targets(query: &PrincipalQuery, answer: &Answer) -> Result<BTreeSet<String>, TargetError> {
+    let shared = query.arn.as_ref().filter(|role| role.permission_set().is_some());
+    if let Some(role) = shared.filter(|_| query.text.contains(":assumed-role/")) {
         return Err(TargetError::Session(role.clone()));
     }
     if !answer.is_name_known {
-        let unknown = || TargetError::Unknown(sought.text.clone());
-        return Err(sought.arn.clone().map_or_else(unknown, TargetError::NotInIam));
+        let unknown = || TargetError::Unknown(query.text.clone());
+        return Err(query.arn.clone().map_or_else(unknown, TargetError::NotInIam));
     }
     let name_of = |principal: &Principal| principal.as_caller().to_string();
     let mut all = BTreeMap::new();
@@ -115,9 +114,9 @@ fn targets(sought: &Sought, answer: &Answer) -> Result<BTreeSet<String>, TargetE
         all.extend(own.chain(behind).map(|name| (name.to_lowercase(), name)));
     }
     // One subject may match the patterns of several trust policies.
-    if all.len() > 1 && !sought.is_pattern() && !sought.text.contains(':') {
+    if all.len() > 1 && !query.is_pattern() && !query.text.contains(':') {
         return Err(TargetError::Ambiguous {
-            name: sought.text.clone(),
+            name: query.text.clone(),
             all: all.into_values().collect(),
         });
     }

@@ -5,7 +5,7 @@ use proptest::test_runner::{Config, RngSeed};
 
 use super::{Part, Revocation, TargetError};
 use crate::access::Decision;
-use crate::access::who::Sought;
+use crate::access::who::PrincipalQuery;
 use crate::model::{Selection, Snapshot, Source};
 use crate::parse::aws_auth::AwsAuth;
 use crate::testing::rbac::{Subject, cluster_role_binding};
@@ -17,7 +17,7 @@ use crate::testing::{
 
 fn plan(fleet: &Snapshot, name: &str) -> Result<Revocation, TargetError> {
     let selected = Selection::default().select(fleet).unwrap();
-    Revocation::plan(&Sought::parse(name).unwrap(), &selected, fleet, &BTreeMap::new())
+    Revocation::plan(&PrincipalQuery::parse(name).unwrap(), &selected, fleet, &BTreeMap::new())
 }
 
 fn only_part(fleet: &Snapshot, name: &str) -> Part {

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::{Pattern, Policy, Principals, Requirement};
+use super::{Policy, Principals, Requirement};
 use crate::access::listing::{AccessRow, ClusterPrincipals, Level, LevelEvidence};
-use crate::access::{ClusterAnalysis, Decision};
+use crate::access::{ClusterAnalysis, Decision, PrincipalPattern};
 use crate::model::report::{Compliance, PolicyResult};
 use crate::model::text_safety::some_of;
 use crate::model::{Finding, Labels, Principal, Selects, Severity, Source};
@@ -158,15 +158,17 @@ impl Principals {
         &self,
         row: &AccessRow,
         holders: &ClusterPrincipals<'_>,
-    ) -> (Decision, Option<&Pattern>) {
-        let all =
-            self.never.iter().map(|it| (fit(it, row, holders, Pattern::overlaps_account), it));
+    ) -> (Decision, Option<&PrincipalPattern>) {
+        let all = self
+            .never
+            .iter()
+            .map(|it| (fit(it, row, holders, PrincipalPattern::overlaps_account), it));
         all.max_by_key(|(fit, _)| *fit).map_or((Decision::No, None), |(fit, it)| (fit, Some(it)))
     }
 
     fn leaves_out(&self, row: &AccessRow, holders: &ClusterPrincipals<'_>) -> Decision {
         let Some(only) = &self.only else { return Decision::No };
-        match only.iter().map(|it| fit(it, row, holders, Pattern::covers_account)).max() {
+        match only.iter().map(|it| fit(it, row, holders, PrincipalPattern::covers_account)).max() {
             Some(Decision::Yes) => Decision::No,
             Some(Decision::Unknown) => Decision::Unknown,
             Some(Decision::No) | None => Decision::Yes,
@@ -175,15 +177,15 @@ impl Principals {
 }
 
 fn fit(
-    pattern: &Pattern,
+    pattern: &PrincipalPattern,
     row: &AccessRow,
     holders: &ClusterPrincipals<'_>,
-    fits_account: fn(&Pattern, &Principal) -> bool,
+    fits_account: fn(&PrincipalPattern, &Principal) -> bool,
 ) -> Decision {
     match (&row.identity, &row.whole_account) {
         (Some(who), _) => {
             let (arn, is_path_known) = holders.full_arn(who);
-            pattern.matches(arn, is_path_known)
+            pattern.decide(arn, is_path_known)
         }
         (None, Some(anyone)) if fits_account(pattern, anyone) => Decision::Yes,
         (None, _) => Decision::No,

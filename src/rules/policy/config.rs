@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_saphyr::Spanned;
 
-use super::{Pattern, Policy, Principals, Requirement};
+use super::{Policy, Principals, Requirement};
+use crate::access::PrincipalPattern;
 use crate::access::listing::{Action, Level};
 use crate::model::{ClusterFilter, Mode, Severity, WordOr, is_label};
 
@@ -132,8 +133,8 @@ fn policy(written: &Spanned<Written>) -> Result<Policy, Mistake> {
     })
 }
 
-fn patterns(written: &[Spanned<String>]) -> Result<Vec<Pattern>, Mistake> {
-    written.iter().map(|it| it.value.parse().map_err(at(it))).collect()
+fn patterns(written: &[Spanned<String>]) -> Result<Vec<PrincipalPattern>, Mistake> {
+    written.iter().map(|item| PrincipalPattern::of_policy(&item.value).map_err(at(item))).collect()
 }
 
 fn level(access: &WordOr<Broad, Can>) -> Result<Level, String> {

@@ -2,7 +2,6 @@
 
 mod assess;
 mod config;
-mod pattern;
 #[cfg(test)]
 mod tests;
 
@@ -13,7 +12,7 @@ use jiff::civil::Date;
 pub(crate) use assess::{Assessment, Violation, assess};
 pub(crate) use config::PolicyOptions;
 
-use self::pattern::Pattern;
+use crate::access::PrincipalPattern;
 use crate::access::listing::Level;
 use crate::model::report::{ClusterSummary, Compliance, PolicySummary};
 use crate::model::{ClusterFilter, Mode, Severity};
@@ -37,8 +36,8 @@ pub(crate) enum Requirement {
 /// Who may hold the access.
 #[derive(Debug, Clone)]
 pub(crate) struct Principals {
-    only: Option<Vec<Pattern>>,
-    never: Vec<Pattern>,
+    only: Option<Vec<PrincipalPattern>>,
+    never: Vec<PrincipalPattern>,
 }
 
 impl Policy {
@@ -74,7 +73,7 @@ impl Policy {
 /// Such as "In every cluster, the mode must be API by 2027-03-31."
 impl fmt::Display for Policy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let list = |all: &[Pattern], joint| {
+        let list = |all: &[PrincipalPattern], joint| {
             all.iter().map(ToString::to_string).collect::<Vec<_>>().join(joint)
         };
         let (demand, since) = match &self.requirement {

@@ -3,7 +3,7 @@ mod review;
 
 use serde_json::{Value, json};
 
-use super::{Answer, Question, Sought, answer};
+use super::{Answer, PrincipalQuery, Question, answer};
 use crate::model::{Mode, Selection, Snapshot, Source};
 use crate::testing::rbac::cluster_role_binding;
 use crate::testing::{
@@ -11,7 +11,7 @@ use crate::testing::{
 };
 
 fn ask(fleet: &Snapshot, principal: Option<&str>, admins_only: bool) -> Answer {
-    let principal = principal.map(|text| Sought::parse(text).unwrap());
+    let principal = principal.map(|text| PrincipalQuery::parse(text).unwrap());
     put(fleet, &Question { principal, admins_only, can: None })
 }
 

@@ -12,7 +12,7 @@ fn can(fleet: &Snapshot, principal: Option<&str>, words: &str) -> Answer {
     put(
         fleet,
         &Question {
-            principal: principal.map(|it| Sought::parse(it).unwrap()),
+            principal: principal.map(|it| PrincipalQuery::parse(it).unwrap()),
             admins_only: false,
             can,
         },
