@@ -1,18 +1,48 @@
-//! The `where` of a policy, a mute or a severity: which clusters it is for.
+//! Decides which clusters a setting or a flag applies to.
+//!
+//! Every syntax converts to a [`ClusterFilter`], and chooses then whether its text has wildcards:
+//!
+//! | Syntax | Cluster | Tag value | If a label is not known |
+//! | --- | --- | --- | --- |
+//! | `where` | Wildcards | Wildcards | A policy is undecided, and nothing else matches |
+//! | A mute or an accepted gap | Wildcards, also in the whole ARN | | No match |
+//! | A route | | Literal | No match |
+//! | The flags of a question | Wildcards if it has a `*` | Wildcards | The cluster is kept |
+//! | The flags of a scan | Literal | | |
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::fmt;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use wildmatch::WildMatch;
+use serde::Deserialize;
 
-use super::{AccountId, Cluster, ClusterArn, Snapshot, is_default, is_label};
+use super::{AccountId, ClusterArn, Gap, TextPattern, is_label};
+
+/// Selects a cluster if every field does. A list selects a cluster if any of its items does, and
+/// `None` selects every cluster. In the config, a filter is written as a [`WhereClause`].
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(from = "WhereClause")]
+pub(crate) struct ClusterFilter {
+    pub accounts: Option<Vec<AccountId>>,
+    pub regions: Option<Vec<TextPattern>>,
+    pub units: Option<Vec<String>>,
+    pub clusters: Option<Vec<ClusterPattern>>,
+    /// The cluster must have every key, with one of that key's values.
+    pub tags: Option<BTreeMap<String, Vec<TextPattern>>>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum ClusterPattern {
+    Name(TextPattern),
+    Arn(TextPattern),
+}
 
 /// Selects a cluster if every field that is given does; a list does if any of its items does.
-#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct ClusterFilter {
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename = "ClusterFilter")]
+pub(crate) struct WhereClause {
     accounts: Option<Vec<AccountId>>,
     /// IDs such as `ou-ab12-cdef3456`, at any depth above the account.
     organizational_units: Option<Vec<String>>,
@@ -22,26 +52,21 @@ pub(crate) struct ClusterFilter {
     tags: Option<BTreeMap<String, String>>,
 }
 
-/// What is known of a cluster that a filter can ask about. The default knows nothing.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Labels {
-    pub arn: Option<ClusterArn>,
-    /// A plan may give only this.
-    pub name: Option<String>,
-    /// Every account is under the root at least, so none means that they were not read.
-    pub units: Vec<String>,
-    pub tags: Option<Tags>,
+/// What a filter is asked about: a cluster, or an account or Region that may hold clusters. A field
+/// that is `None` or empty is not known.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Candidate<'a> {
+    pub account: Option<AccountId>,
+    pub region: Option<&'a str>,
+    pub arn: Option<&'a ClusterArn>,
+    pub name: Option<&'a str>,
+    pub units: &'a [String],
+    pub tags: Option<&'a BTreeMap<String, String>>,
+    pub may_have_more_tags: bool,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Tags {
-    pub known: BTreeMap<String, String>,
-    /// Whether a plan adds others, which are known only after apply.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub has_more: bool,
-}
-
-/// Each reason is a clause about the cluster, such as "it has no tag env".
+/// A filter's answer, ordered so that `max` is "or" and `min` is "and". Each reason is a clause
+/// about the cluster, such as "it has no tag env".
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Selects {
     No(String),
@@ -49,123 +74,211 @@ pub(crate) enum Selects {
     Yes,
 }
 
-impl From<BTreeMap<String, String>> for Tags {
-    fn from(known: BTreeMap<String, String>) -> Self {
-        Self { known, has_more: false }
-    }
-}
-
-impl Labels {
-    /// Without its tags.
-    pub(crate) fn of_arn(arn: &ClusterArn, fleet: &Snapshot) -> Self {
-        let units = fleet.accounts.get(&arn.account).map(|it| it.units.clone()).unwrap_or_default();
-        Self { arn: Some(arn.clone()), name: Some(arn.name.clone()), units, tags: None }
-    }
-
-    pub(crate) fn of(cluster: &Cluster, fleet: &Snapshot) -> Self {
-        let tags = cluster.details.value().map(|details| details.tags.clone().into());
-        Self { tags, ..Self::of_arn(&cluster.arn, fleet) }
-    }
-}
-
-impl Selects {
-    fn unless(is_selected: bool, why_not: impl FnOnce() -> String) -> Self {
-        if is_selected { Self::Yes } else { Self::No(why_not()) }
-    }
-}
-
 impl ClusterFilter {
+    /// Converts the `--account`, `--region` and `--cluster` of a scan, which take no wildcards.
+    pub(crate) fn of_scan(accounts: &[AccountId], regions: &[String], clusters: &[String]) -> Self {
+        let clusters = clusters.iter().map(|name| ClusterPattern::new(TextPattern::literal(name)));
+        Self {
+            accounts: unless_empty(accounts.iter().copied()),
+            regions: unless_empty(regions.iter().map(|region| TextPattern::literal(region))),
+            clusters: unless_empty(clusters),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn selects<'a>(&self, candidate: impl Into<Candidate<'a>>) -> Selects {
+        let candidate = &candidate.into();
+        let account = self.accounts.iter().map(|accounts| match candidate.account {
+            Some(own) => Selects::when(accounts.contains(&own), || {
+                format!("its account {own} is not listed")
+            }),
+            None => Selects::Unknown("its account is not known"),
+        });
+        let region = self.regions.iter().map(|regions| match candidate.region {
+            Some(own) => Selects::when(regions.iter().any(|region| region.matches(own)), || {
+                format!("its Region {own} is not listed")
+            }),
+            None => Selects::Unknown("its Region is not known"),
+        });
+        let units = self.units.iter().map(|units| match candidate.units {
+            [] => Selects::Unknown("its organizational units are not known"),
+            own => Selects::when(own.iter().any(|unit| units.contains(unit)), || {
+                format!("its account is not under {}", units.join(" or "))
+            }),
+        });
+        let name = self.clusters.iter().map(|patterns| selects_name(patterns, candidate));
+        let tags = self.tags.iter().flatten();
+        let tags = tags.map(|(key, values)| selects_tag(key, values, candidate));
+        account.chain(region).chain(units).chain(name).chain(tags).min().unwrap_or(Selects::Yes)
+    }
+
+    /// Whether the filter certainly selects the candidate.
+    pub(crate) fn matches<'a>(&self, candidate: impl Into<Candidate<'a>>) -> bool {
+        self.selects(candidate) == Selects::Yes
+    }
+
+    /// Whether nothing that is known about the candidate rules it out.
+    pub(crate) fn may_match<'a>(&self, candidate: impl Into<Candidate<'a>>) -> bool {
+        !matches!(self.selects(candidate), Selects::No(_))
+    }
+
     pub(crate) fn is_everything(&self) -> bool {
         *self == Self::default()
     }
 
-    /// An empty list might mean all or none, and is usually a template's mistake.
+    /// Checks a filter that was written as `where`. An empty list there is refused, because it
+    /// might mean all or none, and is usually a mistake in a template.
     pub(crate) fn validate(&self) -> Result<(), String> {
-        let empty = [
+        let lengths = [
             ("accounts", self.accounts.as_ref().map(Vec::len)),
-            ("organizational_units", self.organizational_units.as_ref().map(Vec::len)),
+            ("organizational_units", self.units.as_ref().map(Vec::len)),
             ("clusters", self.clusters.as_ref().map(Vec::len)),
             ("tags", self.tags.as_ref().map(BTreeMap::len)),
         ];
-        if let Some((key, _)) = empty.iter().find(|(_, items)| *items == Some(0)) {
+        if let Some((key, _)) = lengths.iter().find(|(_, length)| *length == Some(0)) {
             return Err(format!("`{key}` in `where` is empty; fill it in, or leave it out"));
         }
         let is_id =
             |id: &&String| (id.starts_with("ou-") || id.starts_with("r-")) && is_label(id, "-");
-        match self.organizational_units.iter().flatten().find(|id| !is_id(id)) {
+        match self.units.iter().flatten().find(|id| !is_id(id)) {
             Some(unit) => Err(format!(
                 "{unit:?} is not the ID of an organizational unit; write it like ou-ab12-cdef3456"
             )),
             None => Ok(()),
         }
     }
-
-    pub(crate) fn selects(&self, cluster: &Labels) -> Selects {
-        let account = self.accounts.iter().map(|accounts| match &cluster.arn {
-            Some(ClusterArn { account, .. }) => Selects::unless(accounts.contains(account), || {
-                format!("its account {account} is not listed")
-            }),
-            None => Selects::Unknown("its account is not known"),
-        });
-        let units = self.organizational_units.iter().map(|units| match &cluster.units[..] {
-            [] => Selects::Unknown("its organizational units are not known"),
-            own => Selects::unless(own.iter().any(|it| units.contains(it)), || {
-                format!("its account is not under {}", units.join(" or "))
-            }),
-        });
-        let names = self.clusters.iter().filter_map(|patterns| {
-            patterns.iter().map(|pattern| selects_name(pattern, cluster)).max()
-        });
-        let tags = self.tags.iter().flatten().map(|(key, value)| selects_tag(key, value, cluster));
-        account.chain(units).chain(names).chain(tags).min().unwrap_or(Selects::Yes)
-    }
 }
 
-fn selects_name(pattern: &str, cluster: &Labels) -> Selects {
-    let arn = cluster.arn.as_ref().map(ToString::to_string);
-    match if pattern.contains(':') { &arn } else { &cluster.name } {
-        Some(own) => {
-            Selects::unless(WildMatch::new(pattern).matches(own), || "it is not listed".to_owned())
+/// Converts a list of a syntax in which an empty list selects every cluster.
+pub(crate) fn unless_empty<T>(items: impl IntoIterator<Item = T>) -> Option<Vec<T>> {
+    Some(Vec::from_iter(items)).filter(|items| !items.is_empty())
+}
+
+fn selects_name(patterns: &[ClusterPattern], candidate: &Candidate<'_>) -> Selects {
+    let arn = LazyCell::new(|| candidate.arn.map(ToString::to_string));
+    let mut is_undecided = false;
+    for pattern in patterns {
+        let is_match = match pattern {
+            ClusterPattern::Name(pattern) => candidate.name.map(|own| pattern.matches(own)),
+            ClusterPattern::Arn(pattern) => arn.as_deref().map(|own| pattern.matches(own)),
+        };
+        match is_match {
+            Some(true) => return Selects::Yes,
+            Some(false) => {}
+            None => is_undecided = true,
         }
-        None => Selects::Unknown("its name or ARN is not known"),
+    }
+    if is_undecided {
+        Selects::Unknown("its name or ARN is not known")
+    } else {
+        Selects::No("it is not listed".to_owned())
     }
 }
 
-fn selects_tag(key: &str, pattern: &str, cluster: &Labels) -> Selects {
-    match cluster.tags.as_ref().map(|tags| (tags.known.get(key), tags.has_more)) {
-        Some((Some(own), _)) => Selects::unless(WildMatch::new(pattern).matches(own), || {
+fn selects_tag(key: &str, values: &[TextPattern], candidate: &Candidate<'_>) -> Selects {
+    match candidate.tags.map(|tags| tags.get(key)) {
+        Some(Some(own)) => Selects::when(values.iter().any(|value| value.matches(own)), || {
             format!("its tag {key} is {own:?}")
         }),
-        Some((None, false)) => Selects::No(format!("it has no tag {key}")),
-        Some((None, true)) | None => Selects::Unknown("its tags are not known"),
+        Some(None) if !candidate.may_have_more_tags => Selects::No(format!("it has no tag {key}")),
+        _ => Selects::Unknown("its tags are not known"),
     }
 }
 
-/// Such as "clusters tagged env=prod in account 111122223333".
+impl Selects {
+    fn when(is_selected: bool, why_not: impl FnOnce() -> String) -> Self {
+        if is_selected { Self::Yes } else { Self::No(why_not()) }
+    }
+}
+
+impl ClusterPattern {
+    /// No cluster's name has a colon, so a pattern with a colon is for the ARN.
+    pub(crate) fn new(pattern: TextPattern) -> Self {
+        if pattern.as_str().contains(':') { Self::Arn(pattern) } else { Self::Name(pattern) }
+    }
+
+    /// Converts the `cluster` of a mute or an accepted gap. It matches the name or the ARN, whether
+    /// or not it has a colon.
+    pub(crate) fn name_or_arn(text: &str) -> Vec<Self> {
+        let pattern = TextPattern::with_wildcards(text);
+        vec![Self::Name(pattern.clone()), Self::Arn(pattern)]
+    }
+}
+
+impl From<WhereClause> for ClusterFilter {
+    fn from(clause: WhereClause) -> Self {
+        let cluster = |name: &String| ClusterPattern::new(TextPattern::with_wildcards(name));
+        let tag = |(key, value): (_, String)| (key, vec![TextPattern::with_wildcards(&value)]);
+        Self {
+            accounts: clause.accounts,
+            regions: None,
+            units: clause.organizational_units,
+            clusters: clause.clusters.map(|names| names.iter().map(cluster).collect()),
+            tags: clause.tags.map(|tags| tags.into_iter().map(tag).collect()),
+        }
+    }
+}
+
+impl<'a> From<&'a ClusterArn> for Candidate<'a> {
+    fn from(arn: &'a ClusterArn) -> Self {
+        Self {
+            account: Some(arn.account),
+            region: Some(&arn.region),
+            arn: Some(arn),
+            name: Some(&arn.name),
+            ..Self::default()
+        }
+    }
+}
+
+impl<'a> From<&'a Gap> for Candidate<'a> {
+    fn from(gap: &'a Gap) -> Self {
+        Self {
+            account: gap.account,
+            region: gap.region.as_deref(),
+            ..gap.cluster.as_ref().map(Self::from).unwrap_or_default()
+        }
+    }
+}
+
+impl From<AccountId> for Candidate<'_> {
+    fn from(account: AccountId) -> Self {
+        Self { account: Some(account), ..Self::default() }
+    }
+}
+
+/// Writes a phrase such as "clusters tagged env=prod in account 111122223333".
 impl fmt::Display for ClusterFilter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(if self.is_everything() { "every cluster" } else { "clusters" })?;
-        if let Some(names) = &self.clusters {
-            write!(f, " named {}", names.join(" or "))?;
+        if let Some(clusters) = &self.clusters {
+            let names = clusters
+                .iter()
+                .map(|(ClusterPattern::Name(text) | ClusterPattern::Arn(text))| text);
+            write!(f, " named {}", names.format(" or "))?;
         }
         if let Some(tags) = &self.tags {
-            let tags: Vec<_> = tags.iter().map(|(key, value)| format!("{key}={value}")).collect();
-            write!(f, " tagged {}", tags.join(" and "))?;
+            let tags =
+                tags.iter().map(|(key, values)| format!("{key}={}", values.iter().join(" or ")));
+            write!(f, " tagged {}", tags.format(" and "))?;
         }
         if let Some(accounts) = &self.accounts {
-            let accounts: Vec<_> = accounts.iter().map(ToString::to_string).collect();
-            write!(f, " in account {}", accounts.join(" or "))?;
+            write!(f, " in account {}", accounts.iter().format(" or "))?;
         }
-        match &self.organizational_units {
-            Some(units) => write!(f, " under {}", units.join(" or ")),
-            None => Ok(()),
+        if let Some(regions) = &self.regions {
+            write!(f, " in {}", regions.iter().format(" or "))?;
         }
+        if let Some(units) = &self.units {
+            write!(f, " under {}", units.join(" or "))?;
+        }
+        Ok(())
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::{Labels, Tags};
     use crate::testing::{HUB, api};
 
     fn selects(filter: &str, labels: &Labels) -> Selects {
@@ -206,7 +319,8 @@ mod tests {
         assert!(matches!(selects("{tags: {env: a}, clusters: [b]}", &unread), Selects::No(_)));
         assert_eq!(selects("{}", &Labels::default()), Selects::Yes);
 
-        let partly = Labels { tags: shop().tags.map(|it| Tags { has_more: true, ..it }), ..shop() };
+        let partly =
+            Labels { tags: shop().tags.map(|tags| Tags { has_more: true, ..tags }), ..shop() };
         assert!(matches!(selects("{tags: {env: dev}}", &partly), Selects::No(_)));
         assert!(matches!(selects("{tags: {team: a}}", &partly), Selects::Unknown(_)));
     }

@@ -14,6 +14,7 @@ mod finding;
 mod fix;
 mod gap;
 mod iam;
+mod labels;
 mod merge;
 mod partition;
 mod rbac;
@@ -46,7 +47,9 @@ pub(crate) use config_map::{ConfigMap, WriterKind};
 pub(crate) use denied_regions::{DENIED_BY_ORGANIZATION, DENIED_EXPLICITLY};
 pub(crate) use directory::{Assignment, Directory, Group, Instance, Person, PersonStatus};
 pub(crate) use entry::{AccessEntry, AccessPolicy, EntryType, PolicyScope, is_reserved_name};
-pub(crate) use filter::{ClusterFilter, Labels, Selects, Tags};
+pub(crate) use filter::{
+    Candidate, ClusterFilter, ClusterPattern, Selects, WhereClause, unless_empty,
+};
 pub(crate) use finding::{
     Author, AuthorSource, Confidence, Evidence, Excerpt, Finding, MuteNote, Severity, Status,
     stable_id,
@@ -54,6 +57,7 @@ pub(crate) use finding::{
 pub(crate) use fix::Fix;
 pub(crate) use gap::Gap;
 pub(crate) use iam::{Iam, Identity};
+pub(crate) use labels::{Labels, Tags};
 pub(crate) use partition::Partition;
 pub(crate) use rbac::{
     Binding, PolicyRule, Rbac, RbacSubject, RoleRef, SERVICE_ACCOUNT, ServiceAccounts,

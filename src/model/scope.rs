@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use jiff::SignedDuration;
 
-use crate::model::{AccountId, ClusterArn, word_enum};
+use crate::model::{AccountId, ClusterArn, ClusterFilter, word_enum};
 
 /// At 50 ms a call this keeps two cores busy, and leaves most of Lambda's 1,024 descriptors free.
 pub(crate) const DEFAULT_CONCURRENCY: NonZeroUsize = NonZeroUsize::new(192).unwrap();
@@ -43,19 +43,19 @@ pub(crate) struct Scope {
 }
 
 impl Scope {
+    /// Selects the clusters that `accounts`, `regions` and `clusters` allow.
+    pub(crate) fn filter(&self) -> ClusterFilter {
+        ClusterFilter::of_scan(&self.accounts, &self.regions, &self.clusters)
+    }
+
     /// Whether a scan with this scope reads the cluster, if it runs in `own_account`.
     pub(crate) fn covers(&self, cluster: &ClusterArn, own_account: AccountId) -> bool {
-        let names_it = |name: &String| cluster.is_named(name);
-        let account_fits = if self.accounts.is_empty() {
-            self.org
-                || cluster.account == own_account
-                || self.clusters.contains(&cluster.to_string())
-        } else {
-            self.accounts.contains(&cluster.account)
-        };
-        account_fits
-            && (self.regions.is_empty() || self.regions.contains(&cluster.region))
-            && (self.clusters.is_empty() || self.clusters.iter().any(names_it))
+        // A scan leaves its own account only for the organization, a listed account or an ARN.
+        let reaches_account = cluster.account == own_account
+            || self.org
+            || !self.accounts.is_empty()
+            || self.clusters.contains(&cluster.to_string());
+        reaches_account && self.filter().matches(cluster)
     }
 }
 

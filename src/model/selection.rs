@@ -1,10 +1,13 @@
-//! Which clusters of a snapshot a command is about.
+//! The `--cluster`, `--tag` and `--ou` flags, which select the clusters that a question is about.
 
 use std::str::FromStr;
 
-use wildmatch::WildMatch;
+use itertools::Itertools;
 
-use super::{AccountId, Cluster, Gap, SelectError, Snapshot};
+use super::{
+    Candidate, Cluster, ClusterFilter, ClusterPattern, Gap, Labels, SelectError, Snapshot,
+    TextPattern, unless_empty,
+};
 
 /// A cluster must match one of the names, one of the units, and one value for each tag's key.
 #[derive(Debug, Clone, Default)]
@@ -18,8 +21,7 @@ pub(crate) struct Selection {
 #[derive(Debug, Clone)]
 pub(crate) struct Tag {
     key: String,
-    /// A pattern.
-    value: String,
+    value: TextPattern,
 }
 
 impl FromStr for Tag {
@@ -30,16 +32,16 @@ impl FromStr for Tag {
             .split_once('=')
             .filter(|(key, _)| !key.is_empty())
             .ok_or("write it like env=prod")?;
-        Ok(Self { key: key.to_owned(), value: value.to_owned() })
+        Ok(Self { key: key.to_owned(), value: TextPattern::with_wildcards(value) })
     }
 }
 
 pub(crate) struct Selected<'a> {
-    /// With those whose tags are unread, since they may match.
+    /// Includes clusters whose tags or organizational units were not read, since they may match.
     pub clusters: Vec<&'a Cluster>,
     /// The gaps above the level of a cluster that matter to the selection.
     pub gaps: Vec<Gap>,
-    /// False if each cluster was named, so that none can be missing.
+    /// False if the user named every cluster, so that none can be missing.
     pub is_open_ended: bool,
 }
 
@@ -52,65 +54,69 @@ impl Selection {
         self.is_by_name() && self.clusters.len() == 1
     }
 
-    /// A selection of nothing is an error, since its empty answer would read as "nobody".
+    fn filter(&self) -> ClusterFilter {
+        let tags = self.tags.iter().map(|tag| (tag.key.clone(), tag.value.clone()));
+        ClusterFilter {
+            units: unless_empty(self.units.iter().cloned()),
+            clusters: unless_empty(self.clusters.iter().map(|name| cluster_pattern(name))),
+            tags: Some(tags.into_group_map().into_iter().collect()),
+            ..ClusterFilter::default()
+        }
+    }
+
+    /// Fails if the flags select nothing, because an empty answer would read as "nobody".
     pub(crate) fn select<'a>(&self, fleet: &'a Snapshot) -> Result<Selected<'a>, SelectError> {
-        let mut clusters = Vec::new();
-        for name in &self.clusters {
-            clusters.extend(named(name, fleet)?);
-        }
-        if self.clusters.is_empty() {
-            clusters.extend(&fleet.clusters);
-        }
-        clusters.sort_by_key(|cluster| &cluster.arn);
-        clusters.dedup_by_key(|cluster| &cluster.arn);
-        let known_units = || fleet.accounts.values().flat_map(|account| &account.units);
-        if let Some(unit) = self.units.iter().find(|unit| !known_units().any(|it| it == *unit)) {
-            return Err(SelectError::UnknownUnit(unit.clone()));
-        }
-        clusters.retain(|it| self.may_be_in_units(it.arn.account, fleet) && self.may_have_tags(it));
+        self.check_names_and_units(fleet)?;
+        let filter = self.filter();
+        let clusters: Vec<_> = (fleet.clusters.iter())
+            .filter(|cluster| filter.may_match(&Labels::of(cluster, fleet)))
+            .sorted_by_key(|cluster| &cluster.arn)
+            .dedup_by(|a, b| a.arn == b.arn)
+            .collect();
         if clusters.is_empty() && !(self.tags.is_empty() && self.clusters.is_empty()) {
             return Err(SelectError::NoneLeft);
         }
         let mut gaps = fleet.fleet_gaps();
         gaps.retain(|gap| match gap.account {
+            // Every named cluster was found, so an unread account or Region hides none of them.
             _ if self.is_by_name() && gap.essential => false,
             Some(account) if self.is_by_name() => {
-                clusters.iter().any(|it| it.arn.account == account)
+                clusters.iter().any(|cluster| cluster.arn.account == account)
             }
-            Some(account) => self.may_be_in_units(account, fleet),
+            Some(account) => {
+                filter.may_match(Candidate { units: fleet.units_of(account), ..account.into() })
+            }
             None => true,
         });
         Ok(Selected { clusters, gaps, is_open_ended: !self.is_by_name() })
     }
 
-    /// Every member is under the root at least, so no units means that they were not read.
-    fn may_be_in_units(&self, account: AccountId, fleet: &Snapshot) -> bool {
-        let units = fleet.accounts.get(&account).map(|it| &it.units).filter(|it| !it.is_empty());
-        self.units.is_empty()
-            || units.is_none_or(|own| own.iter().any(|it| self.units.contains(it)))
-    }
-
-    fn may_have_tags(&self, cluster: &Cluster) -> bool {
-        let Some(details) = cluster.details.value() else { return true };
-        self.tags.iter().all(|Tag { key, .. }| {
-            let mut wanted = self.tags.iter().filter(|tag| tag.key == *key);
-            details
-                .tags
-                .get(key)
-                .is_some_and(|own| wanted.any(|it| WildMatch::new(&it.value).matches(own)))
-        })
+    /// A name must mean exactly one cluster, a pattern at least one, and a unit must be known.
+    fn check_names_and_units(&self, fleet: &Snapshot) -> Result<(), SelectError> {
+        for name in &self.clusters {
+            if !name.contains('*') {
+                fleet.cluster(name)?;
+                continue;
+            }
+            let clusters = Some(vec![cluster_pattern(name)]);
+            let filter = ClusterFilter { clusters, ..ClusterFilter::default() };
+            if !fleet.clusters.iter().any(|cluster| filter.matches(&cluster.arn)) {
+                return Err(SelectError::Unknown(name.clone()));
+            }
+        }
+        let is_known = |unit| fleet.accounts.values().any(|account| account.units.contains(unit));
+        match self.units.iter().find(|unit| !is_known(unit)) {
+            Some(unit) => Err(SelectError::UnknownUnit(unit.clone())),
+            None => Ok(()),
+        }
     }
 }
 
-fn named<'a>(name: &str, fleet: &'a Snapshot) -> Result<Vec<&'a Cluster>, SelectError> {
-    if !name.contains('*') {
-        return Ok(vec![fleet.cluster(name)?]);
-    }
-    let pattern = WildMatch::new(name);
-    let is_arn = name.contains(':');
-    let matches = |it: &&Cluster| {
-        pattern.matches(&if is_arn { it.arn.to_string() } else { it.arn.name.clone() })
-    };
-    let found: Vec<_> = fleet.clusters.iter().filter(matches).collect();
-    if found.is_empty() { Err(SelectError::Unknown(name.to_owned())) } else { Ok(found) }
+/// Text without a `*` is a whole name or ARN, even if it has a `?`.
+fn cluster_pattern(text: &str) -> ClusterPattern {
+    ClusterPattern::new(if text.contains('*') {
+        TextPattern::with_wildcards(text)
+    } else {
+        TextPattern::literal(text)
+    })
 }

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AccountId, Cluster, ClusterArn, Directory, Gap, Iam, Principal, Reading, Source, Unread,
-    Version,
+    AccountId, Candidate, Cluster, ClusterArn, ClusterFilter, Directory, Gap, Iam, Principal,
+    Reading, Source, Unread, Version,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -163,11 +163,19 @@ impl Snapshot {
         self.accounts.get(&arn.account)?.regions.get(&arn.region)
     }
 
-    /// Whether the scan was not narrowed to leave this cluster out.
+    /// The root and the organizational units above an account. Empty if they were not read.
+    pub(crate) fn units_of(&self, account: AccountId) -> &[String] {
+        self.accounts.get(&account).map_or(&[], |account| &account.units)
+    }
+
+    /// Selects the clusters that the scan's `--account`, `--region` and `--cluster` allow.
+    pub(crate) fn filter(&self) -> ClusterFilter {
+        ClusterFilter::of_scan(&self.only_accounts, &self.only_regions, &self.only_clusters)
+    }
+
+    /// Whether the scan's `--account`, `--region` and `--cluster` allow this cluster.
     pub(crate) fn wanted(&self, arn: &ClusterArn) -> bool {
-        allows(&self.only_accounts, &arn.account)
-            && allows(&self.only_regions, &arn.region)
-            && (self.only_clusters.is_empty() || self.only_clusters.iter().any(|n| arn.is_named(n)))
+        self.filter().matches(arn)
     }
 
     pub(crate) fn is_narrowed_within_accounts(&self) -> bool {
@@ -176,10 +184,13 @@ impl Snapshot {
 
     /// Drops what `scan` was narrowed to leave out.
     pub(crate) fn narrow_like(&mut self, scan: &Self) {
-        self.clusters.retain(|cluster| scan.wanted(&cluster.arn));
-        self.accounts.retain(|id, _| allows(&scan.only_accounts, id));
+        let filter = scan.filter();
+        self.clusters.retain(|cluster| filter.matches(&cluster.arn));
+        self.accounts.retain(|id, _| filter.may_match(*id));
         for account in self.accounts.values_mut() {
-            account.regions.retain(|region, _| allows(&scan.only_regions, region));
+            account.regions.retain(|region, _| {
+                filter.may_match(Candidate { region: Some(region), ..Candidate::default() })
+            });
         }
     }
 
@@ -188,9 +199,4 @@ impl Snapshot {
         self.only_regions.clone_from(&other.only_regions);
         self.only_clusters.clone_from(&other.only_clusters);
     }
-}
-
-/// An empty list narrows nothing.
-fn allows<T: PartialEq>(only: &[T], value: &T) -> bool {
-    only.is_empty() || only.contains(value)
 }

@@ -52,23 +52,13 @@ pub(super) enum Membership {
 impl Onboarding {
     /// For the clusters that `scope` selects, which a saved snapshot may have more than.
     pub(crate) fn of(fleet: &Snapshot, scope: &Scope, request: Request) -> Self {
-        let in_account = |id| scope.accounts.is_empty() || scope.accounts.contains(&id);
-        let in_region = |name: &_| scope.regions.is_empty() || scope.regions.contains(name);
-        let clusters = fleet.clusters.iter().filter(|Cluster { arn, .. }| {
-            let is_named = scope.clusters.iter().any(|name| arn.is_named(name));
-            in_account(arn.account)
-                && in_region(&arn.region)
-                && (is_named || scope.clusters.is_empty())
-        });
-        // Where the named clusters were found, what could not be listed does not matter.
+        let filter = scope.filter();
+        let clusters = fleet.clusters.iter().filter(|cluster| filter.matches(&cluster.arn));
+        // If every named cluster was found, an unread account or Region hides none of them.
         let is_found = |name: &String| clusters.clone().any(|cluster| cluster.arn.is_named(name));
         let all_found = !scope.clusters.is_empty() && scope.clusters.iter().all(is_found);
-        let gaps = fleet.fleet_gaps().into_iter().filter(|gap| {
-            gap.essential
-                && !all_found
-                && gap.account.is_none_or(in_account)
-                && gap.region.as_ref().is_none_or(in_region)
-        });
+        let gaps = fleet.fleet_gaps().into_iter();
+        let gaps = gaps.filter(|gap| gap.essential && !all_found && filter.may_match(gap));
         let mut left_out: Vec<_> =
             gaps.map(|gap| (gap.location(), format!("{}. {}", gap.cause, gap.fix))).collect();
         let (mut grants, mut private) = (Vec::new(), Vec::new());

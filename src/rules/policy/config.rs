@@ -10,7 +10,7 @@ use serde_saphyr::Spanned;
 use super::{Policy, Principals, Requirement};
 use crate::access::PrincipalPattern;
 use crate::access::listing::{Action, Level};
-use crate::model::{ClusterFilter, Mode, Severity, WordOr, is_label};
+use crate::model::{ClusterFilter, Mode, Severity, WhereClause, WordOr, is_label};
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -29,7 +29,7 @@ struct Written {
     id: String,
     /// Default: every cluster.
     #[serde(default, rename = "where")]
-    #[schemars(with = "Option<ClusterFilter>")]
+    #[schemars(with = "Option<WhereClause>")]
     filter: Option<Spanned<ClusterFilter>>,
     #[schemars(with = "Option<WordOr<Broad, Can>>")]
     access: Option<Spanned<WordOr<Broad, Can>>>,

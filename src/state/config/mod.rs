@@ -1,6 +1,10 @@
-//! What the user can decide: destinations, routes and mutes. `settings` reads them in.
+//! The parts of the config that decide which alerts are sent, and where. `app::settings` reads them
+//! from the file.
 
+mod accepted_gap;
 mod destination;
+mod exception;
+mod mute;
 mod overrides;
 mod routing;
 #[cfg(test)]

@@ -1,12 +1,15 @@
-//! Which destinations get which findings and gaps.
+//! Decides which destinations get the alerts about each finding and gap.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Destination;
-use crate::model::{AccountId, Severity, Snapshot, Subject};
+use crate::model::{
+    AccountId, Candidate, ClusterFilter, Severity, Snapshot, Subject, TextPattern, unless_empty,
+};
 use crate::rules::Rule;
 use crate::rules::policy::Policy;
 
@@ -16,6 +19,7 @@ pub(crate) struct RouteOptions {
     /// Further destinations, by a name of your choice.
     destinations: BTreeMap<String, Destination>,
     /// An alert goes to every route that matches it.
+    #[schemars(with = "Vec<WrittenRoute>")]
     routes: Vec<Route>,
     /// Where an alert goes if no route matches. Default: `slack`, `email` and `chat`, and each of
     /// `destinations` that no route names.
@@ -29,10 +33,20 @@ impl RouteOptions {
     }
 }
 
-/// Matches if every field that is given does; a list matches if any of its items does.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug, Clone, Deserialize)]
+#[serde(from = "WrittenRoute")]
 struct Route {
+    filter: ClusterFilter,
+    rules: Vec<String>,
+    policies: Vec<String>,
+    severity: Option<Severity>,
+    to: BTreeSet<String>,
+}
+
+/// Matches if every field that is given does; a list matches if any of its items does.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename = "Route")]
+struct WrittenRoute {
     #[serde(default)]
     accounts: Vec<AccountId>,
     /// IDs such as `ou-ab12-cdef3456`, at any depth above the account.
@@ -53,7 +67,21 @@ struct Route {
     to: BTreeSet<String>,
 }
 
-/// What routes match on: the organizational units and cluster tags of an alert's subject.
+impl From<WrittenRoute> for Route {
+    fn from(route: WrittenRoute) -> Self {
+        let tag = |(key, value): (_, String)| (key, vec![TextPattern::literal(&value)]);
+        let filter = ClusterFilter {
+            accounts: unless_empty(route.accounts),
+            units: unless_empty(route.organizational_units),
+            tags: Some(route.tags.into_iter().map(tag).collect()),
+            ..ClusterFilter::default()
+        };
+        let WrittenRoute { rules, policies, severity, to, .. } = route;
+        Self { filter, rules, policies, severity, to }
+    }
+}
+
+/// The organizational units and cluster tags of an alert's subject, on which routes match.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct RoutingLabels {
     pub units: Vec<String>,
@@ -62,15 +90,15 @@ pub(crate) struct RoutingLabels {
 
 impl RoutingLabels {
     pub(crate) fn of_account(id: Option<AccountId>, fleet: &Snapshot) -> Self {
-        let account = id.and_then(|id| fleet.accounts.get(&id));
-        Self { units: account.map(|it| it.units.clone()).unwrap_or_default(), ..Self::default() }
+        let units = id.map(|id| fleet.units_of(id).to_vec()).unwrap_or_default();
+        Self { units, ..Self::default() }
     }
 }
 
 #[derive(Debug, Clone)]
 pub(crate) struct Routing {
     destinations: BTreeMap<String, Destination>,
-    /// Machine-readable destinations, which get everything, whatever the routes say.
+    /// The built-in destinations that programs read. They get every alert, whatever the routes say.
     always: BTreeSet<String>,
     routes: Vec<Route>,
     default_route: BTreeSet<String>,
@@ -100,12 +128,11 @@ impl Routing {
         }
         let default_route = default_route.unwrap_or(unrouted);
         if let Some(name) =
-            routed.into_iter().chain(&default_route).find(|n| !destinations.contains_key(*n))
+            routed.into_iter().chain(&default_route).find(|name| !destinations.contains_key(*name))
         {
-            let known: Vec<_> = destinations.keys().map(String::as_str).collect();
             return Err(format!(
                 "a route names the destination {name:?}; add it to destinations, or use one of [{}]",
-                known.join(", ")
+                destinations.keys().join(", ")
             ));
         }
         for id in routes.iter().flat_map(|route| &route.rules) {
@@ -129,7 +156,7 @@ impl Routing {
 
     /// The names of the destinations that get alerts about `subject`.
     pub(crate) fn audience(&self, subject: &Subject, labels: &RoutingLabels) -> BTreeSet<&str> {
-        // A gap passes any threshold: it might hide a finding of any severity.
+        // A gap passes every threshold, because it might hide a finding of any severity.
         if matches!(subject, Subject::Finding(finding) if finding.severity < self.alert_on) {
             return BTreeSet::new();
         }
@@ -143,15 +170,19 @@ impl Routing {
 
 impl Route {
     fn matches(&self, subject: &Subject, labels: &RoutingLabels) -> bool {
-        fn allows<T: PartialEq>(list: &[T], mut values: impl Iterator<Item = T>) -> bool {
-            list.is_empty() || values.any(|value| list.contains(&value))
-        }
         let finding = if let Subject::Finding(finding) = subject { Some(finding) } else { None };
-        allows(&self.accounts, subject.account().into_iter())
-            && allows(&self.organizational_units, labels.units.iter().cloned())
-            && allows(&self.rules, finding.iter().map(|it| it.rule.clone()))
-            && allows(&self.policies, finding.iter().filter_map(|it| it.policy.clone()))
-            && self.tags.iter().all(|(key, value)| labels.tags.get(key) == Some(value))
+        let allows = |ids: &[String], id: Option<&String>| {
+            ids.is_empty() || id.is_some_and(|id| ids.contains(id))
+        };
+        let candidate = Candidate {
+            account: subject.account(),
+            units: &labels.units,
+            tags: Some(&labels.tags),
+            ..Candidate::default()
+        };
+        self.filter.matches(candidate)
+            && allows(&self.rules, finding.map(|finding| &finding.rule))
+            && allows(&self.policies, finding.and_then(|finding| finding.policy.as_ref()))
             && self.severity.is_none_or(|least| subject.severity() >= least)
     }
 }

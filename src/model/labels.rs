@@ -1,0 +1,57 @@
+//! What is known about a cluster for the purpose of selecting it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Candidate, Cluster, ClusterArn, Snapshot, is_default};
+
+/// A cluster's name, organizational units and tags. By default, none of them is known.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Labels {
+    pub arn: Option<ClusterArn>,
+    /// A Terraform plan may give the name without the ARN.
+    pub name: Option<String>,
+    /// Every account is under the root at least, so an empty list means that they were not read.
+    pub units: Vec<String>,
+    pub tags: Option<Tags>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Tags {
+    pub known: BTreeMap<String, String>,
+    /// Whether a plan adds other tags, which are known only after apply.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_more: bool,
+}
+
+impl From<BTreeMap<String, String>> for Tags {
+    fn from(known: BTreeMap<String, String>) -> Self {
+        Self { known, has_more: false }
+    }
+}
+
+impl Labels {
+    /// Leaves the tags unknown.
+    pub(crate) fn of_arn(arn: &ClusterArn, fleet: &Snapshot) -> Self {
+        let units = fleet.units_of(arn.account).to_vec();
+        Self { arn: Some(arn.clone()), name: Some(arn.name.clone()), units, tags: None }
+    }
+
+    pub(crate) fn of(cluster: &Cluster, fleet: &Snapshot) -> Self {
+        let tags = cluster.details.value().map(|details| details.tags.clone().into());
+        Self { tags, ..Self::of_arn(&cluster.arn, fleet) }
+    }
+}
+
+impl<'a> From<&'a Labels> for Candidate<'a> {
+    fn from(labels: &'a Labels) -> Self {
+        Self {
+            name: labels.name.as_deref(),
+            units: &labels.units,
+            tags: labels.tags.as_ref().map(|tags| &tags.known),
+            may_have_more_tags: labels.tags.as_ref().is_some_and(|tags| tags.has_more),
+            ..labels.arn.as_ref().map(Self::from).unwrap_or_default()
+        }
+    }
+}
