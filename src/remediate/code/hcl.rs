@@ -1,10 +1,12 @@
-//! HCL, laid out as `terraform fmt` would.
+//! Writes HCL in the layout of `terraform fmt`.
+
+use itertools::Itertools;
 
 use crate::model::{PolicyScope, stable_id};
 
 const NAME_LENGTH: usize = 48;
 
-/// A literal that starts no template, whatever it holds.
+/// Quotes text as a string literal. `$` and `%` are escaped, so that they start no template.
 pub(crate) fn string(text: &str) -> String {
     let escape = |character: char| match character {
         '"' | '\\' => format!("\\{character}"),
@@ -16,11 +18,11 @@ pub(crate) fn string(text: &str) -> String {
 }
 
 pub(crate) fn list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    let items: Vec<_> = items.into_iter().map(|item| string(item.as_ref())).collect();
-    format!("[{}]", items.join(", "))
+    format!("[{}]", items.into_iter().map(|item| string(item.as_ref())).join(", "))
 }
 
-/// An identifier that resembles `label`, and that only the same `identity` gets.
+/// Makes an identifier from `label`, which keeps it readable, and a hash of `identity`, which keeps
+/// it unique.
 pub(crate) fn identifier(label: &str, identity: &str) -> String {
     let plain = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '_' };
     let label: String = label.chars().take(NAME_LENGTH).map(plain).collect();
@@ -28,13 +30,12 @@ pub(crate) fn identifier(label: &str, identity: &str) -> String {
     format!("{lead}{label}_{:.8}", stable_id(&[identity]))
 }
 
-/// `head { … }`, from one-line attributes and then nested blocks.
+/// Writes `head { … }`, with the one-line attributes and then the nested blocks.
 pub(crate) fn block(head: &str, attributes: &[(&str, String)], nested: &[String]) -> String {
     let width = attributes.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
-    let lines: Vec<_> =
-        attributes.iter().map(|(name, value)| format!("{name:<width$} = {value}\n")).collect();
-    let lines = Some(lines.concat()).filter(|lines| !lines.is_empty());
-    let body = lines.into_iter().chain(nested.iter().cloned()).collect::<Vec<_>>().join("\n");
+    let mut lines = attributes.iter().map(|(name, value)| format!("{name:<width$} = {value}\n"));
+    let lines = Some(lines.join("")).filter(|lines| !lines.is_empty());
+    let body = lines.into_iter().chain(nested.iter().cloned()).join("\n");
     format!("{head} {{\n{}}}\n", textwrap::indent(&body, "  "))
 }
 
@@ -51,7 +52,8 @@ pub(crate) fn scope_attributes(scope: &PolicyScope) -> Vec<(&'static str, String
     }
 }
 
-/// A scan does not read an entry's tags, so its import would otherwise strip them.
+/// A scan does not read an access entry's tags. Without this block, Terraform would remove them
+/// from an entry that it imports.
 pub(crate) fn keep_tags() -> String {
     block("lifecycle", &[("ignore_changes", "[tags]".to_owned())], &[])
 }

@@ -1,4 +1,4 @@
-//! Writes shell and HCL in which names from a cluster stay data.
+//! Writes shell and HCL, quoted so that a name read from a cluster can never run as code.
 
 pub(crate) mod hcl;
 pub(crate) mod shell;
@@ -6,12 +6,12 @@ pub(crate) mod shell;
 use crate::model::Width;
 use crate::model::text_safety::printable;
 
-/// Prose for a [`comment`], whatever the terminal.
+/// Wraps prose for a [`comment`] at a fixed width, whatever the width of the terminal.
 pub(crate) fn paragraph(lead: &str, text: &str) -> String {
     Width::default().hang(98, lead, lead.len(), &printable(text))
 }
 
-/// A comment in shell, HCL and YAML alike.
+/// Turns text into a comment that is valid in shell, HCL and YAML.
 pub(crate) fn comment(text: &str) -> String {
     text.lines().map(|line| format!("# {}", printable(line)).trim_end().to_owned() + "\n").collect()
 }

@@ -21,7 +21,7 @@ context=''
 # jq_test JSON [JQ-OPTION...] FILTER
 jq_test() { jq --exit-status "${@:2}" <<<"$1" >/dev/null; }
 
-# entry_call OPERATION JSON: an EKS call about one principal of the cluster.
+# entry_call OPERATION JSON: makes an EKS call about one principal of the cluster.
 entry_call() {
   local input
   input=$(jq --ascii-output --arg name "$name" '.clusterName = $name' <<<"$2") || exit

@@ -1,16 +1,16 @@
-//! Bash. Outside text is passed as JSON, because the AWS CLI would read a bare argument that starts
-//! with `file://` or a dash as a file or an option.
+//! Helps to write bash. A script passes untrusted text as JSON, because the AWS CLI would read a
+//! bare argument that starts with `file://` or a dash as a file or an option.
 
 use serde_json::Value;
 
 /// Functions that every emitted script starts with.
 pub(crate) const PRELUDE: &str = include_str!("prelude.sh");
 
-/// One word of printable ASCII that holds `value` as JSON.
+/// Quotes `value` as JSON in one shell word of printable ASCII.
 pub(crate) fn json(value: &Value) -> String {
     let mut word = String::from("'");
     for character in value.to_string().chars() {
-        // These occur only inside JSON strings, where an escape means the same.
+        // The other characters occur only inside JSON strings, where an escape means the same.
         if matches!(character, ' '..='~') && !matches!(character, '\'' | '$' | '`') {
             word.push(character);
         } else {

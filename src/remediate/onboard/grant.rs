@@ -1,4 +1,4 @@
-//! For each cluster, how the auditor's principal gets in, or why it cannot.
+//! Decides how the auditor's principal gets access to each cluster, or why it cannot.
 
 use super::request::{GrantKind, Request};
 use crate::access::trust::TrustIndex;
@@ -19,38 +19,40 @@ pub(crate) struct Onboarding {
     pub(super) request: Request,
     pub(super) grants: Vec<ClusterGrant>,
     /// The clusters that may need a relay, each with its VPC.
-    pub(super) private: Vec<(ClusterArn, String)>,
-    /// Each account, Region or cluster that gets nothing, with the reason.
+    pub(super) private_clusters: Vec<(ClusterArn, String)>,
+    /// Each account, Region or cluster that gets no grant, with the reason.
     pub left_out: Vec<(String, String)>,
 }
 
 #[derive(Debug)]
 pub(super) struct ClusterGrant {
     pub cluster: ClusterArn,
-    /// As it is before any switch.
+    /// The authentication mode before any switch.
     pub mode: Mode,
+    /// Whether the script switches the cluster from `CONFIG_MAP` to `API_AND_CONFIG_MAP`.
     pub switches: bool,
     pub principal: Principal,
     pub membership: Membership,
-    /// Whether an entry can be created without a look at aws-auth.
+    /// Whether an access entry is safe to create without first checking aws-auth for a row.
     pub has_no_row_to_lose: bool,
     pub notes: Vec<String>,
 }
 
-/// How the principal gets in.
+/// The access entry or aws-auth row that gives the principal access.
 #[derive(Debug)]
 pub(super) enum Membership {
     NewEntry,
-    /// Whoever ran the scan may be admin by a row that was not read, which an entry would override.
+    /// The principal ran the scan, and may be admin through an aws-auth row that was not read. An
+    /// access entry would override that row.
     NewEntryIfNoRow,
     ExistingEntry(Box<AccessEntry>),
     NewRow,
-    /// It has a row, which a second row or an entry would override.
+    /// The principal has a row, which a second row or an access entry would override.
     ExistingRow,
 }
 
 impl Onboarding {
-    /// For the clusters that `scope` selects, which a saved snapshot may have more than.
+    /// Plans a grant for each cluster that `scope` selects. A saved snapshot may hold others too.
     pub(crate) fn of(fleet: &Snapshot, scope: &Scope, request: Request) -> Self {
         let filter = scope.filter();
         let clusters = fleet.clusters.iter().filter(|cluster| filter.matches(&cluster.arn));
@@ -61,19 +63,21 @@ impl Onboarding {
         let gaps = gaps.filter(|gap| gap.essential && !all_found && filter.may_match(gap));
         let mut left_out: Vec<_> =
             gaps.map(|gap| (gap.location(), format!("{}. {}", gap.cause, gap.fix))).collect();
-        let (mut grants, mut private) = (Vec::new(), Vec::new());
         let trust = TrustIndex::new(fleet);
+        let mut grants = Vec::new();
+        let mut private_clusters = Vec::new();
         for cluster in clusters {
             let vpc = cluster.details.value().and_then(|details| details.network.relay_vpc());
-            private.extend(vpc.map(|vpc| (cluster.arn.clone(), vpc.to_owned())));
+            private_clusters.extend(vpc.map(|vpc| (cluster.arn.clone(), vpc.to_owned())));
             match ClusterGrant::of(cluster, &trust, &request) {
                 Ok(grant) => grants.push(grant),
                 Err(why) => left_out.push((cluster.arn.to_string(), why)),
             }
         }
-        Self { request, grants, private, left_out }
+        Self { request, grants, private_clusters, left_out }
     }
 
+    /// Writes the opening comment of a grant, which says what the grant allows and how to apply it.
     pub(super) fn preface(&self, usage: &str) -> String {
         let purpose = match self.request.kind {
             GrantKind::Rbac => {
@@ -93,6 +97,7 @@ impl Onboarding {
         self.preface_for(&[purpose, usage].into_iter().chain(switch).collect::<Vec<_>>())
     }
 
+    /// Writes the paragraphs as a comment, followed by whatever was left out.
     pub(super) fn preface_for(&self, paragraphs: &[&str]) -> String {
         let left_out = self.left_out.iter();
         let left_out =
@@ -103,14 +108,18 @@ impl Onboarding {
     }
 }
 
-/// Goes by the text, since a row in a key that does not parse counts again once that is fixed.
+/// Searches the raw text of aws-auth, because a row in a key that does not parse takes effect again
+/// once the key is fixed.
 fn is_absent_from_aws_auth(principal: &Principal, cluster: &Cluster) -> bool {
     let name = format!("/{}", principal.name.to_lowercase());
     let may_map = |(key, text): (&String, &String)| {
         text.to_lowercase().contains(&name)
             || (key == DataKey::Accounts.as_str() && text.contains(&principal.account.to_string()))
     };
-    cluster.aws_auth.current().is_ok_and(|it| !it.is_some_and(|it| it.data.iter().any(may_map)))
+    cluster
+        .aws_auth
+        .current()
+        .is_ok_and(|found| !found.is_some_and(|aws_auth| aws_auth.data.iter().any(may_map)))
 }
 
 impl ClusterGrant {
@@ -123,12 +132,12 @@ impl ClusterGrant {
         let key = grantee.principal.key();
         let who = access.get(&key);
         let row = who.and_then(|who| who.row.as_ref());
-        let sign_in = cluster.probe.sign_in.as_ref().filter(|it| it.caller.key() == key);
-        let answer = sign_in.map(|it| it.refusal);
+        let sign_in = cluster.probe.sign_in.as_ref().filter(|sign_in| sign_in.caller.key() == key);
         let has_no_row_to_lose = access.mode == Mode::Api
             || (row.is_none()
                 && (is_absent_from_aws_auth(&grantee.principal, cluster)
-                    || answer == Some(Some(Refusal::Unauthorized))
+                    || sign_in
+                        .is_some_and(|sign_in| sign_in.refusal == Some(Refusal::Unauthorized))
                     || grantee.is_only_an_auditor()
                     || request.assumes_no_row));
 
@@ -174,15 +183,18 @@ impl ClusterGrant {
                 Ok(Self { notes: [grant.notes, Vec::from_iter(obstacle)].concat(), ..grant })
             }
             GrantKind::ViewPolicy => {
-                // Unless the cluster says otherwise, a row in the auditor's group is the other grant.
-                let row_works = answer.map_or(obstacle.is_none(), |refusal| refusal.is_none());
-                grant.by_api_alone(row_works, obstacle)
+                // If the scan did not sign in as this principal, assume that a row in the auditor's
+                // group works, because `--grant rbac` creates such a row.
+                let row_works =
+                    sign_in.map_or(obstacle.is_none(), |sign_in| sign_in.refusal.is_none());
+                grant.with_view_policy(row_works, obstacle)
             }
         }
     }
 
-    /// Such a grant cannot look at aws-auth when it is applied, so the scan must settle that.
-    fn by_api_alone(self, row_works: bool, obstacle: Option<String>) -> Result<Self, String> {
+    /// A `view-policy` grant uses only the AWS API and cannot read aws-auth when it is applied. So
+    /// the scan must show that a new access entry would override no row.
+    fn with_view_policy(self, row_works: bool, obstacle: Option<String>) -> Result<Self, String> {
         let why = match self.membership {
             Membership::ExistingRow if row_works => {
                 return Ok(Self { switches: false, ..self });
@@ -214,7 +226,7 @@ impl ClusterGrant {
         comment(&(head + &notes.collect::<String>()))
     }
 
-    /// In flow style, which is a valid item of a YAML list of either style.
+    /// Writes the aws-auth row in flow style, which is valid in a YAML list of either style.
     pub(super) fn row(&self) -> String {
         let is_role = self.principal.kind == PrincipalKind::Role;
         let username = format!("{GROUP}{}", if is_role { ":{{SessionName}}" } else { "" });
@@ -223,7 +235,7 @@ impl ClusterGrant {
         format!("{{{field}: {arn}, username: \"{username}\", groups: [{GROUP}]}}")
     }
 
-    /// For the formats that cannot look at aws-auth when they are applied.
+    /// Terraform and manifests cannot check aws-auth when they are applied, so they print this.
     pub(super) fn unread_row_advice(&self) -> String {
         let advice = format!(
             "aws-auth was not read, or may map {}, and an entry would override that. Use --emit \
@@ -233,7 +245,7 @@ impl ClusterGrant {
         comment(&paragraph("", &advice))
     }
 
-    /// For the formats that cannot add one row without owning all the others.
+    /// Terraform and manifests cannot add one row without owning all the others, so they print this.
     pub(super) fn row_advice(&self) -> String {
         let key = DataKey::of(&self.principal);
         let advice = format!(

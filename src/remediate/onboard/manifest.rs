@@ -1,4 +1,7 @@
-//! The RBAC objects. aws-auth is never among them: applying it would replace every row.
+//! Writes the RBAC objects as a manifest. The manifest never includes aws-auth, because applying
+//! that ConfigMap would replace every row.
+
+use itertools::Itertools;
 
 use super::grant::{ClusterGrant, GROUP, Membership, Onboarding, RBAC};
 use crate::remediate::code::comment;
@@ -6,8 +9,9 @@ use crate::remediate::code::comment;
 pub(super) fn emit(onboarding: &Onboarding) -> String {
     let usage = "Apply this to each cluster, and put the principal in the group as shown for it.";
     let clusters = onboarding.grants.iter().map(|grant| grant.heading() + &membership(grant));
-    let parts = [onboarding.preface(usage)].into_iter().chain(clusters).chain([RBAC.to_owned()]);
-    parts.collect::<Vec<_>>().join("\n")
+    let mut parts =
+        [onboarding.preface(usage)].into_iter().chain(clusters).chain([RBAC.to_owned()]);
+    parts.join("\n")
 }
 
 fn membership(grant: &ClusterGrant) -> String {

@@ -1,4 +1,5 @@
-//! What lets the auditor read a cluster: a grant in it, and a relay if its endpoint is private.
+//! Writes the code that lets the auditor read a cluster: a grant in the cluster, and a relay if its
+//! endpoint is private.
 
 mod grant;
 mod manifest;
@@ -6,6 +7,8 @@ mod relays;
 mod request;
 mod script;
 mod terraform;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use grant::Onboarding;
 pub(crate) use request::{GrantKind, Request, is_grantable};
@@ -16,106 +19,19 @@ pub(crate) enum GrantFormat {
     Cli,
     Terraform,
     Manifest,
-    /// Terraform for relays, with no grant.
+    /// Terraform that deploys relays and grants nothing.
     Relays,
 }
 
 impl Onboarding {
-    /// `None` if there is no cluster to do it in.
+    /// Returns `None` if the code would apply to no cluster.
     pub(crate) fn emit(&self, format: GrantFormat) -> Option<String> {
         match format {
-            GrantFormat::Relays => (!self.private.is_empty()).then(|| relays::emit(self)),
+            GrantFormat::Relays => (!self.private_clusters.is_empty()).then(|| relays::emit(self)),
             _ if self.grants.is_empty() => None,
             GrantFormat::Cli => Some(script::emit(self)),
             GrantFormat::Terraform => Some(terraform::emit(self)),
             GrantFormat::Manifest => Some(manifest::emit(self)),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use itertools::Itertools;
-
-    use super::*;
-    use crate::model::tests::{SCAN_FLAGS, clusters_where, four_clusters, scope};
-    use crate::model::{DEFAULT_ROLE_NAME, Reading, Source};
-    use crate::testing::{
-        Cluster, Entry, Fleet, HUB, Output, Row, api, denied, dual, report, role,
-    };
-
-    fn request(kind: GrantKind) -> Request {
-        Request {
-            kind,
-            principal: None,
-            member_role: DEFAULT_ROLE_NAME.to_owned(),
-            admin_role: None,
-            own_account: None,
-            switches_to_dual_mode: false,
-            assumes_no_row: false,
-        }
-    }
-
-    fn terraform(kind: GrantKind, cluster: &Cluster) -> Output {
-        let onboarding = Onboarding::of(&cluster.snapshot(), &scope(""), request(kind));
-        assert!(onboarding.left_out.is_empty());
-        report::printed(onboarding.emit(GrantFormat::Terraform).unwrap(), 0)
-    }
-
-    #[test]
-    fn an_existing_row_is_not_overridden_by_a_new_entry() {
-        terraform(
-            GrantKind::Rbac,
-            &dual("prod").row(Row::new(&role(DEFAULT_ROLE_NAME), "audit", &["readers"])),
-        )
-        .prints("It has an aws-auth row, which stays")
-        .never_mentions("aws_eks_access_entry");
-    }
-
-    #[test]
-    fn an_existing_entry_is_imported_with_its_groups() {
-        let auditor = role(DEFAULT_ROLE_NAME);
-        terraform(
-            GrantKind::Rbac,
-            &api("prod").entry(Entry::standard(&auditor).groups(&["readers"])),
-        )
-        .prints(r#"["eks-access-auditor", "readers"]"#)
-        .prints(&format!("prod:{auditor}"));
-    }
-
-    #[test]
-    fn the_flags_select_clusters_from_a_snapshot_as_they_do_in_a_scan() {
-        let fleet = four_clusters(&Fleet::new());
-        for (flags, expected) in SCAN_FLAGS {
-            let onboarding = Onboarding::of(&fleet, &scope(flags), request(GrantKind::Rbac));
-            let selected = clusters_where(&fleet, |cluster| {
-                onboarding.grants.iter().any(|grant| grant.cluster == cluster.arn)
-                    || onboarding.left_out.iter().any(|(arn, _)| *arn == cluster.arn.to_string())
-            });
-            assert_eq!(selected, *expected, "{flags}");
-        }
-    }
-
-    #[test]
-    fn an_unread_account_or_region_is_left_out_only_if_it_may_hold_a_selected_cluster() {
-        let mut fleet = four_clusters(&Fleet::new().unread_in("444444444444", Source::Account));
-        fleet.clusters.retain(|cluster| cluster.details.value().is_some());
-        let hub = fleet.accounts.get_mut(&HUB.parse().unwrap()).unwrap();
-        hub.regions.insert("eu-north-1".to_owned(), Reading::Unread(denied()));
-        let both = "account 111111111111, eu-north-1; account 444444444444";
-        for (flags, expected) in [
-            ("", both),
-            ("--account 222222222222", ""),
-            ("--account 111111111111", "account 111111111111, eu-north-1"),
-            ("--region us-east-1", "account 444444444444"),
-            ("--cluster prod", ""),
-            ("--cluster prod --cluster missing", both),
-            ("--cluster prod --region eu-north-1", both),
-            ("--cluster arn:aws:eks:us-east-1:222222222222:cluster/missing", both),
-        ] {
-            let onboarding = Onboarding::of(&fleet, &scope(flags), request(GrantKind::Rbac));
-            let mut places = onboarding.left_out.iter().map(|(place, _)| place);
-            assert_eq!(places.join("; "), expected, "{flags}");
         }
     }
 }

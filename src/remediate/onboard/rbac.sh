@@ -40,8 +40,8 @@ by_aws_auth_row() {
     say "It gets in with no row, as the cluster's creator does. A row might narrow that, so none is added."
     return
   fi
-  # The row goes first, at the list's own indentation, and every other byte stays. First is safe
-  # whatever follows, and of two rows for one ARN the later wins.
+  # The new row goes first, at the list's own indentation, and every other byte stays. There it
+  # cannot override another row, because the later of two rows for one ARN wins.
   data=$(jq --argjson who "$1" '(.data[$who.key] // "") as $text
     | ($text | capture("\\A(?<head>(?:[ \\t]*(?:#[^\\n]*|---[ \\t]*)?\\r?\\n)*)").head) as $head
     | $text[$head | length:] as $body

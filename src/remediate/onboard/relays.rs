@@ -1,4 +1,4 @@
-//! Terraform that deploys `infra/terraform/relay` in each VPC whose clusters may need it.
+//! Writes Terraform that deploys `infra/terraform/relay` in each VPC whose clusters may need it.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,7 @@ const PURPOSE: &str = "Deploys a relay in each VPC with a private endpoint. Put 
 
 pub(super) fn emit(onboarding: &Onboarding) -> String {
     let mut by_vpc = BTreeMap::<_, Vec<_>>::new();
-    for (cluster, vpc) in &onboarding.private {
+    for (cluster, vpc) in &onboarding.private_clusters {
         by_vpc.entry((cluster.account, &cluster.region, vpc)).or_default().push(cluster);
     }
     let package = [
@@ -22,7 +22,7 @@ pub(super) fn emit(onboarding: &Onboarding) -> String {
     ];
     let mut blocks =
         vec![onboarding.preface_for(&[PURPOSE]), hcl::block("variable \"package\"", &package, &[])];
-    let clusters = onboarding.private.iter().map(|(cluster, _)| cluster);
+    let clusters = onboarding.private_clusters.iter().map(|(cluster, _)| cluster);
     blocks.extend(aws_providers("relay", clusters, &onboarding.request));
     for ((account, _, vpc), clusters) in by_vpc {
         let attributes = [

@@ -1,4 +1,4 @@
-//! What is to be granted, and to whom.
+//! The grant that the user asked for, and the principal that gets it in each cluster.
 
 use crate::access::Existence;
 use crate::model::{
@@ -9,9 +9,9 @@ use crate::model::{
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 pub(crate) enum GrantKind {
-    /// A group, and `infra/rbac.yaml` for it.
+    /// The principal joins a Kubernetes group, to which `infra/rbac.yaml` binds its roles.
     Rbac,
-    /// An entry with `AmazonEKSViewPolicy` on `kube-system`.
+    /// The principal gets an access entry with `AmazonEKSViewPolicy` on `kube-system`.
     ViewPolicy,
 }
 
@@ -20,31 +20,35 @@ pub(crate) struct Request {
     pub kind: GrantKind,
     /// The grantee in every cluster, if the user chose one.
     pub principal: Option<Principal>,
-    /// It may start with a path.
+    /// The name of the role that scans assume in each account. The name may start with a path.
     pub member_role: String,
     /// The role that makes the changes in each account.
     pub admin_role: Option<String>,
-    /// The account of whoever asks, unless the clusters come from a snapshot.
+    /// The account of the user's credentials. `None` if the clusters come from a snapshot.
     pub own_account: Option<AccountId>,
     pub switches_to_dual_mode: bool,
+    /// Whether the user states that the principal has no aws-auth row.
     pub assumes_no_row: bool,
 }
 
 /// The principal that calls a cluster, with its true path if IAM was read.
 pub(super) struct Grantee {
     pub principal: Principal,
-    /// It is whoever ran the scan, and may well be an admin.
+    /// Whether the principal is the one that ran the scan, which may well be an admin.
     pub is_caller: bool,
     pub note: Option<String>,
 }
 
 impl Request {
-    /// A scan assumes no role in its own account.
+    /// Chooses the principal that will call this cluster. A scan assumes no role in its own
+    /// account, so there the grantee may be the hub role or the caller.
     pub(super) fn grantee(&self, cluster: &ClusterArn, fleet: &Snapshot) -> Grantee {
-        let [member, hub] = [&*self.member_role, DEFAULT_HUB_ROLE_NAME].map(|it| role(it, cluster));
-        let exists = |it| matches!(Existence::of(it, None, fleet), Existence::Exists(_));
+        let [member, hub] =
+            [&*self.member_role, DEFAULT_HUB_ROLE_NAME].map(|name| role(name, cluster));
+        let exists = |role| matches!(Existence::of(role, None, fleet), Existence::Exists(_));
         let caller = fleet.scanned_by.as_ref();
-        let caller = caller.filter(|it| it.account == cluster.account && is_grantable(it));
+        let caller =
+            caller.filter(|caller| caller.account == cluster.account && is_grantable(caller));
         let spans_accounts = fleet.organization.is_some() || fleet.accounts.len() > 1;
         let has_member_role = exists(&member) || self.member_role != DEFAULT_ROLE_NAME;
         let (principal, is_caller) = match (&self.principal, caller) {
@@ -72,6 +76,7 @@ impl Request {
         Grantee { principal, is_caller, note }
     }
 
+    /// Returns the role to assume for changes to this cluster. The user's own account needs none.
     pub(super) fn admin_role_in(&self, cluster: &ClusterArn) -> Option<Principal> {
         let name = self.admin_role.as_ref().filter(|_| self.own_account != Some(cluster.account));
         name.map(|name| role(name, cluster))
@@ -79,7 +84,8 @@ impl Request {
 }
 
 impl Grantee {
-    /// Whether it is one of the templates' roles, which have no access to lose but the auditor's.
+    /// Whether the principal is a role that the auditor's templates create. Such a role has no
+    /// other access to lose.
     pub(super) fn is_only_an_auditor(&self) -> bool {
         [DEFAULT_ROLE_NAME, DEFAULT_HUB_ROLE_NAME].contains(&self.principal.name.as_str())
     }

@@ -1,5 +1,7 @@
-//! A bash script: the functions of `script.sh` and of one kind of grant, then each cluster.
+//! Writes the grant as a bash script: the functions of `script.sh`, those of the chosen kind of
+//! grant, and one call for each cluster.
 
+use itertools::Itertools;
 use serde_json::json;
 
 use super::grant::{ClusterGrant, GROUP, Membership, Onboarding, RBAC};
@@ -33,8 +35,8 @@ pub(super) fn emit(onboarding: &Onboarding) -> String {
         ),
     };
     let preface = onboarding.preface(&format!("{needs} {USAGE}"));
-    let (admin_role, left_out) = (request.admin_role.as_deref(), onboarding.left_out.len());
-    let admin_role = admin_role.unwrap_or_default();
+    let admin_role = request.admin_role.as_deref().unwrap_or_default();
+    let left_out = onboarding.left_out.len();
     let head = [
         format!("#!/usr/bin/env bash\n{preface}{}", comment(FLAGS)),
         shell::PRELUDE.to_owned(),
@@ -43,7 +45,7 @@ pub(super) fn emit(onboarding: &Onboarding) -> String {
         functions,
     ];
     let calls = onboarding.grants.iter().map(|grant| call(grant, request.kind));
-    head.into_iter().chain(calls).chain(["finish\n".to_owned()]).collect::<Vec<_>>().join("\n")
+    head.into_iter().chain(calls).chain(["finish\n".to_owned()]).join("\n")
 }
 
 fn call(grant: &ClusterGrant, kind: GrantKind) -> String {

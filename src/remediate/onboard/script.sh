@@ -21,7 +21,7 @@ grant() {
   fi
 }
 
-# With the group even beside a policy, so that the RBAC objects work whenever they are applied.
+# The entry always gets the group, so that the RBAC objects work if they are applied later.
 create_entry() {
   local input
   input=$(jq --arg group "$group" '{principalArn, kubernetesGroups: [$group]}' <<<"$1")
@@ -43,7 +43,7 @@ assume_admin_role() {
   fi
 }
 
-# attempt INDEX FUNCTION: one cluster's failure does not hold up the others.
+# attempt INDEX FUNCTION: runs the function for one cluster. A failure does not stop the others.
 attempt() {
   [[ -z ${failures[$1]:-} ]] || return 0
   say "${arns[$1]}"
@@ -60,7 +60,7 @@ attempt() {
   ((status == 0)) || failures[$1]=${arns[$1]}
 }
 
-# A switch takes minutes, so all are started before any is waited for.
+# A mode switch takes minutes, so the script starts them all before it waits for any.
 start_switch() {
   [[ $mode != CONFIG_MAP ]] || start_mode_change API_AND_CONFIG_MAP >"$work/update.$1"
 }

@@ -1,5 +1,5 @@
-//! A root module with an AWS provider for each account and Region. It never writes aws-auth,
-//! because Terraform can own `mapRoles` only as a whole.
+//! Writes the grant as a Terraform root module, with an AWS provider for each account and Region.
+//! The module never writes aws-auth, because Terraform can own `mapRoles` only as a whole.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,7 +16,8 @@ pub(super) fn emit(onboarding: &Onboarding) -> String {
     let source = |name: &str| {
         hcl::block(&format!("{name} ="), &[("source", format!("\"hashicorp/{name}\""))], &[])
     };
-    let (mut providers, mut locals) = (vec![source("aws")], None);
+    let mut providers = vec![source("aws")];
+    let mut locals = None;
     if request.kind == GrantKind::Rbac {
         providers.push(source("kubernetes"));
         let objects = "auditor_objects = { for text in split(\"\\n---\\n\", local.auditor_rbac) : \
@@ -46,7 +47,7 @@ pub(super) fn emit(onboarding: &Onboarding) -> String {
     blocks.join("\n")
 }
 
-/// `purpose` lets the files for grants and for relays share a folder.
+/// The alias starts with `purpose`, so that the files for grants and for relays can share a folder.
 pub(super) fn aws_alias(purpose: &str, ClusterArn { account, region, .. }: &ClusterArn) -> String {
     format!("{purpose}_{account}_{}", region.replace('-', "_"))
 }
@@ -56,7 +57,8 @@ pub(super) fn aws_providers<'a>(
     clusters: impl Iterator<Item = &'a ClusterArn>,
     request: &Request,
 ) -> Vec<String> {
-    let by_alias: BTreeMap<_, _> = clusters.map(|it| (aws_alias(purpose, it), it)).collect();
+    let by_alias: BTreeMap<_, _> =
+        clusters.map(|cluster| (aws_alias(purpose, cluster), cluster)).collect();
     let provider = |(alias, cluster): (String, &ClusterArn)| {
         let attributes = [
             ("alias", hcl::string(&alias)),
@@ -103,12 +105,15 @@ fn rbac(cluster: &ClusterArn, name: &str, request: &Request) -> [String; 3] {
     ]
 }
 
-/// A policy has one scope on an entry, so one that is there already is imported and kept.
+/// An access entry has only one scope for each policy. So if the policy is already associated, the
+/// module imports the association and keeps its scope.
 fn view_policy(grant: &ClusterGrant, name: &str) -> Vec<String> {
-    let (wanted, entry) = (AccessPolicy::auditor_view(), format!("aws_eks_access_entry.{name}"));
+    let wanted = AccessPolicy::auditor_view();
+    let entry = format!("aws_eks_access_entry.{name}");
     let held = match &grant.membership {
         Membership::ExistingEntry(entry) => {
-            entry.policies.iter().find(|it| it.name == wanted.name).map(|it| (entry, &it.scope))
+            let policy = entry.policies.iter().find(|policy| policy.name == wanted.name);
+            policy.map(|policy| (entry, &policy.scope))
         }
         _ => None,
     };

@@ -7,7 +7,7 @@ by_view_policy() {
   else
     jq_test "$found" '.type == "STANDARD"' || stop "the principal has an entry of a node type."
   fi
-  # A policy has one scope on an entry, so a new one must keep what the old one had.
+  # An entry has one scope for each policy, so the new scope must include the old one.
   input=$(entry_call list-associated-access-policies "$(jq '{principalArn}' <<<"$1")" |
     jq --argjson who "$1" '[.associatedAccessPolicies[] | select(.policyArn == $who.policyArn).accessScope][0]
       | select(.type != "cluster" and (any(.namespaces[]?; . == "kube-system") | not))

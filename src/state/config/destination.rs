@@ -1,4 +1,4 @@
-//! Where alerts go.
+//! The kinds of destination that alerts can be sent to.
 
 use std::fmt;
 
