@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+use itertools::Itertools;
+
 use crate::modules::Dependency;
 
 /// For each sibling, the siblings that it uses, and the names that it takes from each.
@@ -52,7 +54,7 @@ fn describe(folder: &str, graph: &Graph, mut circle: Vec<&str>) -> String {
     circle.push(circle[0]);
     let mut lines = vec![format!("src/{folder}: {}", circle.join(" -> "))];
     for pair in circle.windows(2) {
-        let names = Vec::from_iter(graph[pair[0]][pair[1]].iter().copied()).join(", ");
+        let names = graph[pair[0]][pair[1]].iter().join(", ");
         lines.push(format!("    {} uses {}: {names}", pair[0], pair[1]));
     }
     lines.join("\n")

@@ -206,7 +206,7 @@ fn a_narrow_terminal_wraps_a_plans_text_but_not_its_command() {
     let text = Plan::make(&fleet.clusters[0], &fleet).unwrap().text(Width::of_terminal(40));
     let is_too_long = |line: &&str| line.len() > 40 && line.trim().contains(' ');
     assert_eq!(
-        Vec::from_iter(text.lines().filter(is_too_long).filter(|line| !line.contains("arn:"))),
+        text.lines().filter(is_too_long).filter(|line| !line.contains("arn:")).collect::<Vec<_>>(),
         [
             "     - kubectl --namespace kube-system get configmap aws-auth --output yaml > aws-auth.yaml"
         ]
