@@ -1,4 +1,5 @@
-//! Bytes to model: text, YAML as Go reads it, aws-auth as the authenticator does, and log lines.
+//! Turns bytes into the model. YAML is read as Go reads it, and aws-auth as the authenticator does.
+//! Log events and trust policies are read here too.
 
 pub(crate) mod aws_auth;
 pub(crate) mod log_event;

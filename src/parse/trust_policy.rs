@@ -1,4 +1,4 @@
-//! A role's trust policy, as IAM's JSON grammar defines it.
+//! Reads a role's trust policy, as IAM's JSON grammar defines it.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -6,7 +6,8 @@ use std::fmt;
 use serde::Deserialize;
 use serde_json::Value;
 
-/// Several times IAM's own quota. Patterns are compared in quadratic time.
+/// This is several times IAM's own quota. A limit is needed because comparing patterns takes
+/// quadratic time.
 const MAX_BYTES: usize = 32 << 10;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -21,7 +22,7 @@ pub(crate) struct Statement {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum PolicyPrincipal {
-    /// `*`, an account, an ARN, or the ID of a deleted principal.
+    /// Holds `*`, an account, an ARN, or the ID of a deleted principal.
     Aws(String),
     Service(String),
     Federated(String),
@@ -29,7 +30,7 @@ pub(crate) enum PolicyPrincipal {
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Condition {
-    /// Without its prefix, its `Not` and its `IfExists`.
+    /// The operator without its set prefix, `Not` and `IfExists`, such as `StringEquals`.
     pub operator: String,
     pub is_negated: bool,
     pub if_exists: bool,
@@ -54,7 +55,8 @@ struct Document {
     statement: Value,
 }
 
-/// An element that this release does not know might narrow or widen the statement.
+/// A statement as JSON. Unknown elements are refused, because they might narrow or widen the
+/// statement.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase", deny_unknown_fields)]
 struct WrittenStatement {
@@ -81,7 +83,9 @@ pub(crate) fn parse(text: &str) -> Result<Vec<Statement>, PolicyError> {
     let invalid = |error: serde_json::Error| PolicyError(error.to_string());
     let Document { statement } = serde_json::from_str(text).map_err(invalid)?;
     let statements = one_or_many(&statement).iter();
-    statements.map(|it| WrittenStatement::deserialize(it).map_err(invalid)?.read()).collect()
+    statements
+        .map(|written| WrittenStatement::deserialize(written).map_err(invalid)?.read())
+        .collect()
 }
 
 impl WrittenStatement {
@@ -97,7 +101,8 @@ impl WrittenStatement {
                 conditions.push(Condition::new(operator, key, texts(values)?));
             }
         }
-        let (is_allow, principals) = (self.effect == Effect::Allow, principals(&self.principal)?);
+        let is_allow = self.effect == Effect::Allow;
+        let principals = principals(&self.principal)?;
         Ok(Statement { is_allow, principals, actions, is_not_action, conditions })
     }
 }
@@ -125,7 +130,7 @@ fn one_or_many(value: &Value) -> &[Value] {
     value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }
 
-/// Numbers and Booleans may go without their quotes.
+/// Reads one string or a list of strings. IAM allows numbers and Booleans without quotes.
 fn texts(value: &Value) -> Result<Vec<String>, PolicyError> {
     let text = |value: &Value| match value {
         Value::String(text) => Ok(text.clone()),
@@ -140,7 +145,7 @@ impl Condition {
         let prefixed =
             written.split_once(':').and_then(|(set, rest)| Some((set.parse().ok()?, rest)));
         let (set_operator, operator) =
-            prefixed.map_or((None, written), |(set, it)| (Some(set), it));
+            prefixed.map_or((None, written), |(set, rest)| (Some(set), rest));
         let bare = operator.strip_suffix("IfExists");
         let operator = bare.unwrap_or(operator);
         Self {
@@ -161,7 +166,8 @@ impl fmt::Display for Condition {
             write!(f, "{set}:")?;
         }
         let types = ["String", "Arn", "Numeric", "Date"];
-        let kind = types.into_iter().find(|it| self.operator.starts_with(it)).unwrap_or_default();
+        let kind =
+            types.into_iter().find(|kind| self.operator.starts_with(kind)).unwrap_or_default();
         let test = self.operator.strip_prefix(kind).unwrap_or_default();
         let not = if self.is_negated { "Not" } else { "" };
         let if_exists = if self.if_exists { "IfExists" } else { "" };

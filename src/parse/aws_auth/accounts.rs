@@ -1,5 +1,5 @@
-//! `mapAccounts`, which Go decodes into strings without interpreting them: `012345678901` keeps
-//! its zero.
+//! Reads `mapAccounts`. Go decodes its items into strings without interpreting them, so
+//! `012345678901` keeps its leading zero.
 
 use super::AccountRow;
 use super::problem::Mistake;
@@ -20,7 +20,7 @@ pub(super) fn load(items: &[Node], mistakes: &mut Vec<Mistake>) -> Vec<AccountRo
         if scalar.resolved == Type::Mistagged {
             let message = "An item does not fit its tag, so it and all later items are dropped.";
             mistakes.push(Mistake::new(span, "mistagged-item", message, FIX).losing_rows());
-            // Go had already made the list, at its full length.
+            // Go has already allocated the list at its full length, so the other items stay empty.
             accounts.resize(items.len(), AccountRow { account: String::new(), span });
             break;
         }

@@ -1,5 +1,5 @@
-//! The likely cause when the text of a key is not a YAML list. A parser's own words, such as
-//! "did not find expected key", rarely name it.
+//! Finds the likely cause when the text of a data key is not a YAML list. The parser's own words,
+//! such as "did not find expected key", rarely name the cause.
 
 use super::problem::Mistake;
 use super::{DataKey, Span};
@@ -49,7 +49,7 @@ pub(super) fn syntax_error(key: DataKey, text: &str, error: &SyntaxError) -> Mis
     Mistake::new(error.span, tag, message, fix).losing_rows()
 }
 
-/// The line of `span`, and all the lines before it.
+/// Returns the line of `span`, and all the lines before it.
 pub(super) fn lines_until(text: &str, span: Span) -> (&str, Vec<&str>) {
     let mut earlier: Vec<&str> = text.split('\n').take(span.line).collect();
     (earlier.pop().unwrap_or_default(), earlier)
@@ -160,7 +160,7 @@ pub(super) fn not_a_list(key: DataKey, root: &Node) -> Mistake {
         )
     };
     let message = format!("{key} holds {}, not a list. {cause}", root.kind());
-    // Unindented rows after a stray `|` end it, and leave it empty.
+    // A stray `|` above unindented rows also gives an empty string, but then the rows are lost.
     let is_empty_string = root.as_str() == Some("") && style != Some(Style::Block);
     if root.map().is_some_and(<[_]>::is_empty) || is_empty_string {
         let message = format!("{key} holds {}, not a list, though an empty one.", root.kind());
@@ -169,11 +169,13 @@ pub(super) fn not_a_list(key: DataKey, root: &Node) -> Mistake {
     Mistake::new(root.span(), tag, message, fix).losing_rows()
 }
 
-/// Text after the first document, which begins at `span`.
+/// Explains why the text from `span` on is not part of the first document.
 pub(super) fn ignored_text(text: &str, span: Span) -> Mistake {
     let before = || text.split('\n').take(span.line);
     let content = before().skip_while(|line| line.trim().is_empty() || line.starts_with('#'));
-    let (tag, cause, fix) = if content.skip(1).any(|l| l.starts_with("---") || l.starts_with("..."))
+    let (tag, cause, fix) = if content
+        .skip(1)
+        .any(|line| line.starts_with("---") || line.starts_with("..."))
     {
         ("second-document", "Only the first YAML document is read", "Remove the `---` or `...`.")
     } else if before().any(|line| line.trim_start().starts_with('[')) {

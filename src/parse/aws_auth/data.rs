@@ -1,4 +1,4 @@
-//! The three keys of aws-auth, and their items.
+//! The three data keys of aws-auth, the items that they hold, and the limit on their size.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -7,7 +7,7 @@ use super::spelling::nearest;
 use crate::model::{Principal, PrincipalKind};
 use crate::parse::yaml::{OverLimit, Span};
 
-/// The most that Kubernetes stores in the values of one ConfigMap.
+/// Kubernetes stores at most this many bytes in the values of one ConfigMap.
 pub(crate) const MAX_CONFIG_MAP_BYTES: usize = 1 << 20;
 
 #[derive(
@@ -27,17 +27,17 @@ impl DataKey {
         self.into()
     }
 
-    /// The key that holds the row of this principal.
+    /// Returns the data key that a row for this principal belongs in.
     pub(crate) fn of(principal: &Principal) -> Self {
         if principal.kind == PrincipalKind::Role { Self::Roles } else { Self::Users }
     }
 
-    /// The field of a row that holds its ARN.
+    /// Names the field that holds the ARN in this key's rows.
     pub(crate) fn arn_field(self) -> &'static str {
         if self == Self::Users { "userarn" } else { "rolearn" }
     }
 
-    /// The data key that `written` is, or was probably meant to be.
+    /// Returns the data key that `written` is, or was probably meant to be.
     pub(super) fn resembling(written: &str) -> Option<&'static str> {
         nearest(written, &Self::ALL.map(Self::as_str))
     }
@@ -50,9 +50,9 @@ pub(crate) struct Row {
     pub arn: String,
     pub username: String,
     pub groups: Vec<String>,
-    /// The ARN's value.
+    /// The position of the ARN's value.
     pub span: Span,
-    /// The whole item.
+    /// The lines of the whole item.
     pub lines: RangeInclusive<usize>,
 }
 
@@ -71,6 +71,7 @@ pub(super) fn check_size(data: &BTreeMap<String, String>) -> Result<(), OverLimi
     Ok(())
 }
 
+/// Whether a data key holds only blanks or an empty pair of quotes.
 pub(super) fn is_blank(text: &str) -> bool {
     matches!(text.trim(), "" | "\"\"" | "''" | "``")
 }

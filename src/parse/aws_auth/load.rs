@@ -8,7 +8,7 @@ use super::spelling::quote;
 use super::{AccountRow, DataKey, Loss, Problem, Row, accounts, cause, lost, rows};
 use crate::parse::yaml::{self, Node, OverLimit, Span, SyntaxError};
 
-/// What the authenticator loads, in file order and with duplicates kept.
+/// The rows that the authenticator loads, in file order and with duplicates kept.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct AwsAuth {
     pub roles: Vec<Row>,
@@ -39,7 +39,7 @@ impl AwsAuth {
         Self::parse(&[(key.to_owned(), text.to_owned())].into())
     }
 
-    /// Roles, then users: the order in which the authenticator searches them.
+    /// Yields the roles and then the users, which is the order in which the authenticator searches.
     pub(crate) fn rows(&self) -> impl Iterator<Item = &Row> {
         self.roles.iter().chain(&self.users)
     }
@@ -79,6 +79,7 @@ impl AwsAuth {
         Ok(())
     }
 
+    /// Guesses at the rows of a key that are written but do not load.
     fn unloaded_rows(&self, name: &str, text: &str) -> Vec<Row> {
         let loaded: BTreeSet<_> = self.rows().map(|row| row.arn.to_lowercase()).collect();
         let is_users = DataKey::resembling(name) == Some(DataKey::Users.as_str());
@@ -88,11 +89,12 @@ impl AwsAuth {
         rows
     }
 
-    /// Gives each row that does not load to the nearest problem that can be its cause.
+    /// Attaches each row that does not load to the nearest problem that could be the cause.
     fn find_lost_rows(&mut self, name: &str, text: &str) {
         let causes = self.problems.iter().enumerate();
-        let causes = causes.filter(|(_, it)| it.data_key == name && it.hides_rows());
-        let by_line: BTreeMap<_, _> = causes.map(|(index, it)| (it.span.line, index)).collect();
+        let causes = causes.filter(|(_, problem)| problem.data_key == name && problem.hides_rows());
+        let by_line: BTreeMap<_, _> =
+            causes.map(|(index, problem)| (problem.span.line, index)).collect();
         if by_line.is_empty() {
             return;
         }

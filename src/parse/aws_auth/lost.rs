@@ -1,5 +1,5 @@
-//! Guesses at the rows in text that does not load. A guess is only ever shown or rated; it grants
-//! nothing.
+//! Guesses at the rows in text that does not load. A guess is shown to the user and affects a
+//! finding's severity, but never counts as access.
 
 use super::{DataKey, Row, Span};
 
@@ -10,7 +10,7 @@ enum Field {
     Groups,
 }
 
-/// Goes by the words alone, since the layout is what went wrong.
+/// Looks only at the words and ignores their layout, because the layout is what went wrong.
 pub(super) fn guess_rows(key: DataKey, text: &str) -> Vec<Row> {
     let blank = |line| Row {
         key,
@@ -20,8 +20,10 @@ pub(super) fn guess_rows(key: DataKey, text: &str) -> Vec<Row> {
         span: Span { line, ..Span::START },
         lines: line..=line,
     };
-    let (mut rows, mut row) = (Vec::new(), blank(1));
-    let (mut fields, mut is_after_dash) = (Vec::new(), false);
+    let mut rows = Vec::new();
+    let mut row = blank(1);
+    let mut fields = Vec::new();
+    let mut is_after_dash = false;
     for (line, word) in words(text) {
         let field = field_named(word);
         if field.is_some_and(|field| is_after_dash || fields.contains(&field)) {
@@ -38,7 +40,8 @@ pub(super) fn guess_rows(key: DataKey, text: &str) -> Vec<Row> {
                     rows.push(std::mem::replace(&mut row, blank(line)));
                     fields.clear();
                 }
-                (row.arn, row.span.line) = (word.into(), line);
+                row.arn = word.into();
+                row.span.line = line;
             }
             (_, Some(Field::Groups)) => row.groups.push(word.into()),
             _ => {}
@@ -58,12 +61,12 @@ fn field_named(word: &str) -> Option<Field> {
     }
 }
 
-/// Each word outside a comment, with its line.
+/// Yields each word outside a comment, with its line number.
 fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
     (1..).zip(text.lines()).flat_map(|(line, content)| {
         let words = content.split_whitespace().take_while(|word| !word.starts_with('#'));
         let words = words.flat_map(|word| word.split(['"', '\'', ',', '[', ']']));
-        // The brace of a flow map goes, and those of `{{SessionName}}` stay.
+        // Strip the braces of a flow map, but keep those of `{{SessionName}}`.
         let bare =
             |word| if str::contains(word, "{{") { word } else { word.trim_matches(['{', '}']) };
         words.map(bare).filter(|word| !word.is_empty()).map(move |word| (line, word))

@@ -1,14 +1,15 @@
-//! What does not load, or is probably a mistake, in the text of aws-auth.
+//! Describes text in aws-auth that does not load, or that is probably a mistake.
 
 use super::{Row, Span};
 
 pub(super) const NO_USERNAME: &str = "no-username";
 
+/// How much of a data key a problem keeps from loading.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Loss {
-    /// The key holds rows, or what was meant as rows, but none loads.
+    /// The key holds rows, or text that was meant as rows, but none of them loads.
     WholeKey,
-    /// Some rows, or what was meant as rows, do not load.
+    /// Some rows, or some text that was meant as rows, do not load.
     Rows,
     /// Some of the text is ignored, or may not mean what it seems to.
     Part,
@@ -25,18 +26,19 @@ pub(crate) enum Frame {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Problem {
     pub loss: Loss,
-    /// As written, so possibly misspelt.
+    /// The data key as it is written, which may be misspelt.
     pub data_key: String,
     pub span: Span,
     pub frame: Frame,
-    /// The loaded row that it concerns.
+    /// The ARN of the row that has the problem, if that row loads.
     pub arn: Option<String>,
-    /// Distinguishes the problems of one row or key, whatever the layout: `unknown-field:group`.
+    /// Tells apart the problems of one row or key, such as `unknown-field:group`. Finding IDs are
+    /// hashed from the tag, so it must never change or depend on the text's layout.
     pub tag: String,
     /// What is wrong, and the likely cause.
     pub message: String,
     pub fix: String,
-    /// What seem to be the rows that it keeps from loading.
+    /// A guess at the rows that this problem keeps from loading.
     pub lost: Vec<Row>,
 }
 
@@ -51,7 +53,8 @@ impl Problem {
     }
 }
 
-/// A problem before it is known whether anything else in its key loads.
+/// A [`Problem`] that has no [`Loss`] yet, because that depends on whether anything else in its key
+/// loads.
 pub(super) struct Mistake {
     pub span: Span,
     pub arn: Option<String>,
@@ -68,8 +71,14 @@ impl Mistake {
         message: impl Into<String>,
         fix: impl Into<String>,
     ) -> Self {
-        let (tag, message, fix) = (tag.into(), message.into(), fix.into());
-        Self { span, arn: None, tag, message, fix, loses_rows: false }
+        Self {
+            span,
+            arn: None,
+            tag: tag.into(),
+            message: message.into(),
+            fix: fix.into(),
+            loses_rows: false,
+        }
     }
 
     pub(super) fn losing_rows(self) -> Self {
@@ -78,8 +87,18 @@ impl Mistake {
 
     pub(super) fn into_problem(self, loss: Loss, data_key: &str) -> Problem {
         let Self { span, arn, tag, message, fix, .. } = self;
-        let (data_key, frame) = (data_key.to_owned(), Frame::DataKey);
-        Problem { loss, data_key, span, frame, arn, tag, message, fix, lost: Vec::new() }
+        let data_key = data_key.to_owned();
+        Problem {
+            loss,
+            data_key,
+            span,
+            frame: Frame::DataKey,
+            arn,
+            tag,
+            message,
+            fix,
+            lost: Vec::new(),
+        }
     }
 
     pub(super) fn into_file_problem(self, loss: Loss, data_key: &str) -> Problem {

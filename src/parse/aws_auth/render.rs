@@ -8,7 +8,7 @@ use crate::parse::yaml::is_plain_string;
 const MANIFEST_HEAD: &str =
     "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: aws-auth\n  namespace: kube-system\n";
 
-/// The text of `mapRoles` or `mapUsers`. For `mapAccounts`, a row's `arn` is the account.
+/// Writes the text of a data key. For `mapAccounts`, a row's `arn` holds the account ID.
 pub(crate) fn render_rows<'a>(key: DataKey, rows: impl IntoIterator<Item = &'a Row>) -> String {
     let mut lines = Vec::new();
     for row in rows {
@@ -28,12 +28,12 @@ pub(crate) fn render_rows<'a>(key: DataKey, rows: impl IntoIterator<Item = &'a R
     if lines.is_empty() { "[]\n".to_owned() } else { lines.concat() }
 }
 
-/// The kube-system/aws-auth ConfigMap with exactly this data.
+/// Writes the kube-system/aws-auth ConfigMap with exactly this data.
 pub(crate) fn render_manifest(data: &BTreeMap<String, String>) -> String {
     render_patch(data, &[])
 }
 
-/// The same as a merge patch, which also removes these keys.
+/// Writes a merge patch for aws-auth that sets `data` and deletes the `removed` keys.
 pub(crate) fn render_patch(data: &BTreeMap<String, String>, removed: &[String]) -> String {
     let mut parts = vec![MANIFEST_HEAD.to_owned()];
     parts.push(
@@ -73,7 +73,7 @@ fn scalar(text: &str) -> String {
     if is_plain { text.to_owned() } else { quoted(text) }
 }
 
-/// A YAML string that reads back exactly.
+/// Writes a double-quoted YAML string that reads back exactly.
 pub(crate) fn quoted(text: &str) -> String {
     let escape = |character| match character {
         '"' | '\\' => format!("\\{character}"),
@@ -85,7 +85,8 @@ pub(crate) fn quoted(text: &str) -> String {
     format!("\"{}\"", text.chars().map(escape).collect::<String>())
 }
 
-/// False for control, formatting and direction characters, and for every blank but the space.
+/// Returns false for control, formatting and direction characters, and for every blank but the
+/// space.
 fn is_visible(character: char) -> bool {
     matches!(character, ' '..='~') || character.escape_debug().len() == 1
 }

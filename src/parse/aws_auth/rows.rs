@@ -1,4 +1,4 @@
-//! The items of `mapRoles` and `mapUsers`, decoded as Go's `encoding/json` fills a struct: names
+//! Reads the items of `mapRoles` and `mapUsers` as Go's `encoding/json` fills a struct. Names
 //! ignore case, unknown names are skipped, and a value of the wrong type leaves its field alone.
 
 use super::problem::{Mistake, NO_USERNAME};
@@ -6,8 +6,8 @@ use super::spelling::{excerpt, nearest, quote};
 use super::{DataKey, Row};
 use crate::parse::yaml::{MapEntry, Node};
 
-/// More than this says nothing new about a row.
-const MAX_FLAWS_PER_ROW: usize = 8;
+/// A row reports at most this many mistakes, because more would tell the user nothing new.
+const MAX_MISTAKES_PER_ROW: usize = 8;
 
 pub(super) fn load(key: DataKey, items: &[Node], mistakes: &mut Vec<Mistake>) -> Vec<Row> {
     let mut rows = Vec::new();
@@ -26,7 +26,8 @@ pub(super) fn load(key: DataKey, items: &[Node], mistakes: &mut Vec<Mistake>) ->
             span: node.span(),
             lines: item.start.line..=item.end.line,
         };
-        // Any other mistake in the row is the likelier cause of a missing username.
+        // Report a missing username only if the row has no other mistake, which would be its likely
+        // cause.
         let unnamed = no_username(&row).filter(|_| decoded.mistakes.is_empty());
         let in_fields = decoded.mistakes.into_iter().map(|(_, mistake)| mistake);
         let found = in_fields.chain(misplaced(&row)).chain(unnamed);
@@ -119,7 +120,7 @@ impl<'a> Decoded<'a> {
     }
 
     fn report_as(&mut self, fault: ArnFault, mistake: Mistake) {
-        if self.mistakes.len() < MAX_FLAWS_PER_ROW
+        if self.mistakes.len() < MAX_MISTAKES_PER_ROW
             && self.mistakes.iter().all(|(_, old)| old.tag != mistake.tag)
         {
             self.mistakes.push((fault, mistake));
@@ -140,7 +141,7 @@ impl<'a> Decoded<'a> {
             }
             "groups" => self.set_groups(value),
             "sso" if self.key == DataKey::Roles => self.has_sso = !value.is_null(),
-            // Only the authenticator's file backends use it.
+            // Only the authenticator's file backends use `userid`.
             "userid" => {}
             _ => {
                 let (fault, mistake) = unknown_field(self.key, name, entry);
@@ -181,7 +182,7 @@ impl<'a> Decoded<'a> {
             }
             return;
         };
-        // Go reuses the list that another spelling of `groups` left, item by item.
+        // If another spelling of `groups` came first, Go overwrites that list item by item.
         self.groups.resize(items.len(), "");
         for (index, item) in items.iter().enumerate() {
             if item.is_null() || item.as_str() == Some("") {
@@ -218,6 +219,7 @@ impl<'a> Decoded<'a> {
         ));
     }
 
+    /// Explains why the authenticator drops this item.
     fn dropped(self, item: &Node) -> Mistake {
         let field = self.key.arn_field();
         if item.is_null() {
@@ -229,8 +231,11 @@ impl<'a> Decoded<'a> {
             );
         }
         let values = item.map().unwrap_or_default().iter().map(|entry| &entry.value);
-        let arn =
-            values.chain([item]).filter_map(Node::as_str).filter(|s| s.contains("arn:")).min();
+        let arn = values
+            .chain([item])
+            .filter_map(Node::as_str)
+            .filter(|text| text.contains("arn:"))
+            .min();
         let name = arn.unwrap_or(self.username);
         let subject = match name {
             "" => "An item".to_owned(),
@@ -303,7 +308,7 @@ fn groups_not_a_list(value: &Node) -> Mistake {
     Mistake::new(value.span(), "wrong-type:groups", message, fix)
 }
 
-/// See aws/aws-cdk#5263.
+/// The failures that the message mentions are reported in aws/aws-cdk#5263.
 fn no_username(row: &Row) -> Option<Mistake> {
     let message = "The row has no `username`. Requests that the API server passes on, such as \
                    those of `kubectl top`, are reported to fail without one.";
@@ -311,6 +316,7 @@ fn no_username(row: &Row) -> Option<Mistake> {
     row.username.is_empty().then(|| Mistake::new(row.span, NO_USERNAME, message, fix))
 }
 
+/// Reports a role that is listed under `mapUsers`, or a user under `mapRoles`.
 fn misplaced(row: &Row) -> Option<Mistake> {
     let (kind, _) = row.arn.splitn(6, ':').nth(5)?.split_once('/')?;
     let expected = match kind {

@@ -1,9 +1,9 @@
 //! Quotes a value for a message, and finds the name that a misspelling stands for.
 
-/// How many characters of a value a message repeats.
+/// A message quotes at most this many characters of a value.
 const MAX_QUOTED: usize = 120;
 
-/// A value made short, and with its invisible characters spelt out.
+/// Shortens a value, and escapes its invisible characters.
 pub(super) fn excerpt(text: &str) -> String {
     let mut shown = String::new();
     for (count, character) in text.chars().enumerate() {
@@ -20,7 +20,7 @@ pub(super) fn quote(text: &str) -> String {
     format!("`{}`", excerpt(text))
 }
 
-/// The name that `written` is a likely typo of, ignoring case and punctuation.
+/// Returns the name that `written` is probably a typo of, ignoring case and punctuation.
 pub(super) fn nearest(written: &str, names: &[&'static str]) -> Option<&'static str> {
     let letters = written.chars().take(MAX_QUOTED).filter(char::is_ascii_alphanumeric);
     let letters = letters.collect::<String>().to_ascii_lowercase();

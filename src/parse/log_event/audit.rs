@@ -1,4 +1,4 @@
-//! Writes to aws-auth, from the lines of the control plane's audit log.
+//! Reads the writes to aws-auth from the lines of the control plane's audit log.
 
 use std::collections::BTreeMap;
 
@@ -26,7 +26,8 @@ pub(crate) enum WriteResult {
 }
 
 impl AwsAuthWrite {
-    /// `None` for every other line: reads, other objects, refusals, dry runs and garbage.
+    /// Returns `None` unless the line records a write to aws-auth that took effect. Reads, other
+    /// objects, refused requests, dry runs and malformed lines are all skipped.
     pub(crate) fn from_line(line: &str) -> Option<Self> {
         let event: Value = serde_json::from_str(line).ok()?;
         let (object, verb) = (&event["objectRef"], event["verb"].as_str()?);
@@ -42,7 +43,7 @@ impl AwsAuthWrite {
         let response = &event["responseObject"];
         // A finalizer keeps a deleted ConfigMap in effect, and the response is then the object.
         let has_finalizer =
-            response["metadata"]["finalizers"].as_array().is_some_and(|f| !f.is_empty());
+            response["metadata"]["finalizers"].as_array().is_some_and(|names| !names.is_empty());
         let result = if verb == "delete" && !has_finalizer {
             WriteResult::Deleted
         } else {
@@ -68,16 +69,20 @@ impl From<AwsAuthWrite> for Write {
 
 fn is_dry_run(event: &Value) -> bool {
     let query = event["requestURI"].as_str().and_then(|uri| uri.split_once('?'));
-    let in_query = query.is_some_and(|(_, query)| query.split('&').any(|p| p == "dryRun=All"));
-    // A deletion carries its options in the body. The caller controls any other body.
+    let in_query =
+        query.is_some_and(|(_, query)| query.split('&').any(|parameter| parameter == "dryRun=All"));
+    // A deletion carries its options in the request body. The body of any other request is the
+    // object, in which the caller could write `dryRun` to hide a real write.
     let in_options = event["verb"] == "delete" && event["requestObject"]["dryRun"][0] == "All";
     in_query || in_options
 }
 
-/// Goes by the IAM session where the log has it, since aws-auth can give anyone any username.
+/// Names the writer by its IAM session if the log has one, because aws-auth can give anyone any
+/// username.
 fn writer(event: &Value) -> Writer {
     let user = &event["user"];
-    let (session, username) = (non_empty(&user["extra"]["arn"][0]), non_empty(&user["username"]));
+    let session = non_empty(&user["extra"]["arn"][0]);
+    let username = non_empty(&user["username"]);
     let own = session.or(username).unwrap_or("an unnamed user");
     Writer {
         name: match non_empty(&event["impersonatedUser"]["username"]) {

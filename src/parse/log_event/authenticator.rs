@@ -1,4 +1,4 @@
-//! The authenticator's `access granted` lines, which are logfmt with Go's quoting.
+//! Reads the authenticator's `access granted` lines, which are logfmt with Go's quoting.
 
 use std::collections::BTreeMap;
 
@@ -11,9 +11,9 @@ pub(crate) enum AuthenticatorLine {
         username: String,
         groups: Vec<String>,
     },
-    /// Another message, or a sign-in of a node or of EKS itself.
+    /// The line holds another message, or a sign-in of a node or of EKS itself.
     Other,
-    /// Someone may have signed in.
+    /// The line could not be parsed, so it may hide a sign-in.
     Unreadable,
 }
 
@@ -22,7 +22,8 @@ impl AuthenticatorLine {
         let Some(mut fields) = fields(line) else { return Self::Unreadable };
         let Some(message) = fields.remove("msg") else { return Self::Unreadable };
         let username = fields.remove("username").unwrap_or_default();
-        // The authenticator leaves the ARN out for the accounts that EKS tells it to: its own.
+        // The authenticator omits the ARN for the accounts that EKS tells it to scrub, which are
+        // EKS's own.
         let arn = fields.get("arn");
         let Some(arn) =
             arn.filter(|_| message == "access granted" && is_searched_username(&username))
@@ -41,7 +42,8 @@ impl AuthenticatorLine {
 }
 
 fn fields(line: &str) -> Option<BTreeMap<&str, String>> {
-    let (mut fields, mut rest) = (BTreeMap::new(), line.trim());
+    let mut fields = BTreeMap::new();
+    let mut rest = line.trim();
     while !rest.is_empty() {
         let (key, after) = rest.split_once('=').filter(|(key, _)| !key.contains(' '))?;
         let (value, after) = if let Some(quoted) = after.strip_prefix('"') {
@@ -56,9 +58,11 @@ fn fields(line: &str) -> Option<BTreeMap<&str, String>> {
     Some(fields)
 }
 
-/// The text up to the closing quote, and what follows. Escaped control characters stay escaped.
+/// Splits the text at the closing quote, into the value and the rest. Escaped control characters
+/// stay escaped.
 fn unquote(quoted: &str) -> Option<(String, &str)> {
-    let (mut value, mut characters) = (String::new(), quoted.chars());
+    let mut value = String::new();
+    let mut characters = quoted.chars();
     loop {
         match characters.next()? {
             '"' => return Some((value, characters.as_str())),
@@ -87,7 +91,7 @@ mod tests {
         let granted = |username: &str, groups: &[&str]| Granted {
             caller: principal(&arn),
             username: username.to_owned(),
-            groups: groups.iter().map(|&it| it.to_owned()).collect(),
+            groups: groups.iter().map(|&group| group.to_owned()).collect(),
         };
         let plain =
             format!(r#"arn="{arn}" groups="[a b:c]" session= path=/authenticate username=ops"#);

@@ -1,4 +1,5 @@
-//! Calls to EKS that change access, as CloudTrail records them and EventBridge forwards them.
+//! Reads the EKS calls that change access, as CloudTrail records them and EventBridge forwards
+//! them.
 
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
@@ -15,7 +16,7 @@ const ENTRY_CALLS: [&str; 5] = [
     "DeleteAccessEntry",
 ];
 const MODE_CALL: &str = "UpdateClusterConfig";
-/// EKS itself maps or unmaps a role after each of these.
+/// EKS itself maps or unmaps a role after each of these calls.
 const NODE_CALLS: [&str; 4] =
     ["CreateNodegroup", "DeleteNodegroup", "CreateFargateProfile", "DeleteFargateProfile"];
 
@@ -27,7 +28,8 @@ pub(crate) enum EventError {
     NoCluster(String),
 }
 
-/// The cluster to rescan after an EventBridge event. `None` for a failed or irrelevant call.
+/// Returns the cluster to rescan after an EventBridge event, or `None` if the call failed or cannot
+/// change access.
 pub(crate) fn changed_cluster(event: &Value) -> Result<Option<ClusterArn>, EventError> {
     if event["source"] != "aws.eks" || event["detail-type"] != "AWS API Call via CloudTrail" {
         return Ok(None);
@@ -42,20 +44,21 @@ pub(crate) fn changed_cluster(event: &Value) -> Result<Option<ClusterArn>, Event
         let found = non_empty(&record[inner]).or_else(|| non_empty(&event[outer]));
         found.ok_or(EventError::Missing(outer))
     };
-    let (account, region) =
-        (either("recipientAccountId", "account")?, either("awsRegion", "region")?);
+    let account = either("recipientAccountId", "account")?;
+    let region = either("awsRegion", "region")?;
     let name = cluster_name(record).ok_or(EventError::Missing("detail.requestParameters.name"))?;
     let partition = Partition::of_region(region).name;
     let arn = format!("arn:{partition}:eks:{region}:{account}:cluster/{name}");
     arn.parse().map(Some).map_err(|_| EventError::NoCluster(arn))
 }
 
-/// The calls that [`access_write`] knows.
+/// Lists the calls that [`access_write`] can read.
 pub(crate) fn access_calls() -> Vec<&'static str> {
     [&ENTRY_CALLS[..], &[MODE_CALL]].concat()
 }
 
-/// The name of the cluster whose mode or entries a CloudTrail record changed, and how.
+/// Reads a CloudTrail record that changed an authentication mode or an access entry. Returns the
+/// cluster's name and the change.
 pub(crate) fn access_write(record: &str) -> Option<(String, Write)> {
     let record: Value = serde_json::from_str(record).ok()?;
     if record["eventSource"] != "eks.amazonaws.com" || failed(&record) {
@@ -70,8 +73,8 @@ pub(crate) fn access_write(record: &str) -> Option<(String, Write)> {
             Target::Entry(principal(request["principalArn"].as_str()?)?, entry_call(call, request)?)
         }
     };
-    let (at, writer) =
-        (record["eventTime"].as_str()?.parse().ok()?, writer(&record["userIdentity"]));
+    let at = record["eventTime"].as_str()?.parse().ok()?;
+    let writer = writer(&record["userIdentity"]);
     Some((cluster_name(&record)?.to_owned(), Write { target, at, writer }))
 }
 
@@ -83,7 +86,8 @@ fn entry_call(call: &str, request: &Value) -> Option<EntryCall> {
         username: non_empty(&request["username"]).map(str::to_owned),
         groups: texts(&request["kubernetesGroups"]),
     };
-    // A policy or scope that the record lacks counts as unknown and cluster-wide.
+    // If the record lacks the policy, the policy counts as unknown. If it lacks the scope, the
+    // policy counts as cluster-wide.
     let policy = || {
         let arn = non_empty(&request["policyArn"]).unwrap_or("an unnamed policy");
         let scope = &request["accessScope"];
@@ -129,7 +133,7 @@ fn cluster_name(record: &Value) -> Option<&str> {
     non_empty(&request["clusterName"]).or_else(|| non_empty(&request["name"]))
 }
 
-/// CloudTrail leaves the ARN percent-encoded where the call had it in its path.
+/// CloudTrail leaves the ARN percent-encoded if the ARN was part of the request's path.
 fn principal(arn: &str) -> Option<Principal> {
     arn.parse().ok().or_else(|| percent_decode_str(arn).decode_utf8().ok()?.parse().ok())
 }

@@ -1,4 +1,5 @@
-//! Readers of audit-log lines and CloudTrail events: who changed a cluster's access, and when.
+//! Reads control plane logs and CloudTrail events, to learn who signed in to a cluster and who
+//! changed its access.
 
 mod audit;
 mod authenticator;

@@ -1,3 +1,5 @@
+//! Tests the readers of audit log lines and CloudTrail events.
+
 use serde_json::{Value, json};
 
 use super::cloudtrail::EventError;
@@ -6,7 +8,7 @@ use crate::model::{AccessPolicy, Mode, Principal};
 
 const SESSION: &str = "arn:aws:sts::111122223333:assumed-role/ops/dana";
 
-/// `base` with the value at each JSON pointer replaced.
+/// Returns `base` with the value at each JSON pointer replaced.
 fn with(mut base: Value, changes: &[(&str, Value)]) -> Value {
     for (pointer, value) in changes {
         *base.pointer_mut(pointer).unwrap() = value.clone();

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::model::{AccessPolicy, Author, AuthorSource, EntryType, Mode, Principal};
 
-/// How long after its time an event may reach CloudWatch Logs or CloudTrail.
+/// An event may reach CloudWatch Logs or CloudTrail this long after it happened.
 pub(crate) const LATE_DELIVERY: SignedDuration = SignedDuration::from_mins(15);
 
 /// A change that succeeded and was not a dry run.
@@ -19,18 +19,19 @@ pub(crate) struct Write {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Writer {
-    /// For people. Part of it is the caller's own choice.
+    /// The name that reports show. Do not trust it, because the caller chooses part of it.
     pub name: String,
     /// The role or user that AWS authenticated.
     pub principal: Option<Principal>,
-    /// Whether it is EKS itself, mapping or unmapping a role.
+    /// Whether the writer is EKS itself, mapping or unmapping a role.
     pub is_eks: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Target {
     AwsAuth {
-        /// What it held after the write, if that was logged. Empty after a deletion.
+        /// The ConfigMap's data after the write, if the log has it. The map is empty after a
+        /// deletion.
         data: Option<BTreeMap<String, String>>,
         resource_version: Option<String>,
     },
@@ -44,11 +45,12 @@ pub(crate) enum EntryCall {
     Update(Names),
     Delete,
     Associate(AccessPolicy),
-    /// The policy's name.
+    /// Holds the name of the access policy.
     Disassociate(String),
 }
 
-/// The names that a call gives an entry. `None` for one that it leaves out.
+/// The username and groups that a call gives an access entry. A field is `None` if the call leaves
+/// it out.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Names {
     pub username: Option<String>,

@@ -11,12 +11,13 @@ use super::error::{Error, MAX_ALIAS_RATIO, MAX_BYTES, MAX_DEPTH, MAX_VALUES, Ove
 use super::position::Cursor;
 use super::{MapEntry, Node, Position, Scalar, Span, Style, SyntaxError, Value};
 
-/// Go reads this far ahead, so a forbidden character later than that after the first document
-/// goes unnoticed.
+/// Go reads this far ahead. It does not notice a forbidden character that lies further than this
+/// past the end of the first document.
 const READ_AHEAD_BYTES: usize = 512;
 /// Go applies the alias ratio only to documents with more values than this.
 const SMALL_DOCUMENT_VALUES: usize = 1000;
 
+/// Why the composer stopped: the parser failed, or the composer itself refused the text.
 pub(super) enum Stop {
     Parser(libyaml_safer::Error),
     Refused(Error),
@@ -32,7 +33,7 @@ fn invalid(at: Position, problem: impl Into<String>) -> Stop {
     Stop::Refused(SyntaxError::new(at.span(), problem).into())
 }
 
-/// A finished node, and what each alias of it costs.
+/// A finished node that has an anchor, and what each alias of the node counts toward the limits.
 struct Anchored {
     value: Rc<Value>,
     values: usize,
@@ -44,12 +45,15 @@ pub(super) struct Composer<'a> {
     source: &'a ParserInput<'a>,
     parser: Parser<BufReader<&'a [u8]>>,
     cursor: Cursor<'a>,
-    /// `None` while the node is still open.
+    /// An anchor maps to `None` until its node is complete.
     anchors: HashMap<String, Option<Anchored>>,
+    /// The number of values that the text spells out.
     written_values: usize,
+    /// The number of values so far, with aliases expanded.
     values: usize,
+    /// The size of the scalars so far, with aliases expanded.
     bytes: usize,
-    /// Turns `!Name value` into a map of `!Name` to the value. Go ignores such tags.
+    /// Whether to turn `!Name value` into a map from `!Name` to the value. Go ignores such tags.
     pub keeps_tags: bool,
 }
 
@@ -64,12 +68,11 @@ impl<'a> Composer<'a> {
         let mut parser = Parser::new();
         parser.set_encoding(Encoding::Utf8);
         parser.set_input(BufReader::with_capacity(READ_AHEAD_BYTES, input.as_bytes()));
-        let (cursor, anchors) = (source.cursor(), HashMap::new());
         Self {
             source,
             parser,
-            cursor,
-            anchors,
+            cursor: source.cursor(),
+            anchors: HashMap::new(),
             written_values: 0,
             values: 0,
             bytes: 0,
@@ -81,7 +84,7 @@ impl<'a> Composer<'a> {
         self.parser.parse().map_err(Stop::Parser)
     }
 
-    /// The root of the next document, or `None` at the end of the text.
+    /// Returns the root of the next document, or `None` at the end of the text.
     pub(super) fn document(&mut self) -> Result<Option<Node>, Stop> {
         self.anchors.clear();
         loop {
@@ -104,7 +107,7 @@ impl<'a> Composer<'a> {
         }
     }
 
-    /// Where the text goes on with anything but comments and empty documents.
+    /// Finds the next text that is neither a comment nor an empty document.
     pub(super) fn next_content(&mut self) -> Option<Span> {
         let mark = loop {
             match self.parser.parse() {
@@ -120,10 +123,12 @@ impl<'a> Composer<'a> {
         Some(self.cursor.seek(mark.map_or(0, |mark| mark.index)).span())
     }
 
-    /// The node that `event` opens, and how many levels of lists and maps it has.
+    /// Builds the node that `event` opens. Also returns how many levels of lists and maps the node
+    /// has.
     fn node(&mut self, event: Event, nesting: Nesting) -> Result<(Node, usize), Stop> {
         let start = self.cursor.seek(event.start_mark.index);
-        let (values_before, bytes_before) = (self.values, self.bytes);
+        let values_before = self.values;
+        let bytes_before = self.bytes;
         self.written_values += 1;
         self.values += 1;
         if self.values > MAX_VALUES {
@@ -167,9 +172,10 @@ impl<'a> Composer<'a> {
             let [key, tagged] = [key, value].map(|value| Node { start, end, value });
             value = Rc::new(Value::Map(vec![MapEntry { key, value: tagged }]));
         }
-        // A child that took the same name keeps it.
+        // If a child reused this anchor's name, the name goes on referring to the child.
         if let Some(slot @ None) = anchor.and_then(|name| self.anchors.get_mut(&name)) {
-            let (values, bytes) = (self.values - values_before, self.bytes - bytes_before);
+            let values = self.values - values_before;
+            let bytes = self.bytes - bytes_before;
             *slot = Some(Anchored { value: Rc::clone(&value), values, bytes, height });
         }
         Ok((Node { start, end, value }, height))
@@ -188,11 +194,13 @@ impl<'a> Composer<'a> {
         if nesting.depth > MAX_DEPTH {
             return Err(OverLimit::Depth.into());
         }
-        let (mut children, mut tallest) = (Vec::<Node>::new(), 0);
+        let mut children = Vec::<Node>::new();
+        let mut tallest = 0;
         loop {
             let event = self.event()?;
             if matches!(event.data, EventData::SequenceEnd | EventData::MappingEnd) {
-                // An indented block is closed by whatever follows it, after any comments.
+                // The end event of an indented block lies at the next content, after any comments.
+                // So the block is taken to end with its last child.
                 let end = match children.last() {
                     Some(last) if !in_brackets => last.end,
                     _ => self.cursor.seek_end(event.end_mark.index),
@@ -230,7 +238,7 @@ impl<'a> Composer<'a> {
         Ok((Rc::clone(&anchored.value), anchored.height))
     }
 
-    /// Refuses what libyaml began to accept after Go's port of it was made.
+    /// Refuses the syntax that libyaml began to accept only after it was ported to Go.
     fn check_scalar(
         &self,
         text: &str,

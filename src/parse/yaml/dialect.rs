@@ -1,4 +1,4 @@
-//! Makes `libyaml-safer` agree with Go, and keeps input that would make it panic away from it.
+//! Makes `libyaml-safer` agree with Go, and shields it from input that would make it panic.
 //!
 //! The parser sees a copy of the text in which a few characters are swapped, one for one, for
 //! substitutes from a private-use plane. Scalars get the real characters back.
@@ -13,7 +13,8 @@ const SUBSTITUTE_BOM: char = '\u{10fffb}';
 const SUBSTITUTE_COLON: char = '\u{10fffc}';
 const SUBSTITUTE_NOTHING: char = '\u{10fffd}';
 
-/// Each swap costs another pass over the text, so both their number and their sum are limited.
+/// Each swap costs another pass over the text, so both the number of swaps and the total bytes
+/// reread are limited.
 pub(super) const MAX_SWAPS: usize = 32;
 pub(super) const MAX_REREAD_BYTES: usize = 1 << 20;
 /// The parser searches and copies `%TAG` directives for every tag.
@@ -22,12 +23,12 @@ pub(super) const MAX_DIRECTIVE_BYTES: usize = 1024;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Flavor {
     Yaml,
-    /// Has two escapes that Go's YAML lacks: `\/` and surrogate pairs.
+    /// JSON has two escapes that Go's YAML lacks: `\/` and surrogate pairs.
     Json,
 }
 
 impl Flavor {
-    /// `kubectl` decides by the first character too.
+    /// Decides by the first character, as `kubectl` does.
     pub(super) fn of_file(text: &str) -> Self {
         let is_json = text.trim_start_matches(BOM).trim_start().starts_with('{');
         if is_json { Self::Json } else { Self::Yaml }
@@ -87,7 +88,8 @@ impl<'a> ParserInput<'a> {
         text.chars().filter_map(restore).collect()
     }
 
-    /// A substitute that the text itself holds, raw or escaped, would be restored by mistake.
+    /// Refuses text that already holds a substitute, raw or escaped, because [`Self::restore`]
+    /// would change that character by mistake.
     pub(super) fn check_substitutes(&self) -> Result<(), OverLimit> {
         let text = self.original;
         if self.has_substitutes
@@ -99,13 +101,15 @@ impl<'a> ParserInput<'a> {
         Ok(())
     }
 
+    /// Whether the parser failed on a comma or a bracket in a tag.
     pub(super) fn is_odd_tag(&self, error: &libyaml_safer::Error) -> bool {
         error.context().is_some_and(|context| context.to_lowercase().contains("tag"))
             && self.split_at(error).is_some_and(|(_, rest)| rest.starts_with([',', '[', ']']))
     }
 
-    /// The parser panics on a tag that a comma follows, as in `[!a, b]`. To learn whether such a
-    /// `!` starts a tag, try `@` in its place, which is an error there and ordinary text elsewhere.
+    /// The parser panics on a tag that is followed by a comma, as in `[!a, b]`. This returns a copy
+    /// of the text with `@` in place of each `!` that might start such a tag. Parsing the copy is
+    /// safe: `@` is an error where a tag would start, and ordinary text elsewhere.
     pub(super) fn tag_probe(&self) -> Option<String> {
         if !self.parsed.contains('!') {
             return None;
@@ -121,7 +125,7 @@ impl<'a> ParserInput<'a> {
         (probe != self.parsed).then_some(probe)
     }
 
-    /// Whether this error, from parsing the [`Self::tag_probe`], shows such a tag.
+    /// Whether this error, from parsing the [`Self::tag_probe`], shows a tag followed by a comma.
     pub(super) fn probe_found_tag(&self, error: &libyaml_safer::Error) -> bool {
         self.split_at(error).is_some_and(|(_, rest)| rest.starts_with('!'))
             && error.problem() == "found character that cannot start any token"
@@ -131,7 +135,8 @@ impl<'a> ParserInput<'a> {
         self.parsed.split_at_checked(usize::try_from(error.problem_mark()?.index).ok()?)
     }
 
-    /// Hides what the parser refused, if Go accepts it.
+    /// Swaps the characters that the parser refused for substitutes. Returns `None` if Go refuses
+    /// them too.
     pub(super) fn swap_at(&mut self, error: &libyaml_safer::Error) -> Option<()> {
         let (before, rest) = self.split_at(error)?;
         let at = before.len();
@@ -156,7 +161,7 @@ impl<'a> ParserInput<'a> {
     }
 
     pub(super) fn describe(&self, error: &libyaml_safer::Error) -> SyntaxError {
-        // These two are noticed lines after their cause.
+        // The parser notices these two errors several lines after their cause.
         let noticed_late = ["could not find expected ':'", "found unexpected end of stream"];
         let mark = if noticed_late.contains(&error.problem()) {
             error.context_mark()
@@ -177,8 +182,9 @@ impl<'a> ParserInput<'a> {
     }
 }
 
-/// The parser panics if the input ends inside a block scalar or an escape. Unlike a line feed,
-/// these line breaks can be distinguished from the text's own and taken off again.
+/// Returns a line break to append to the text, because the parser panics if the input ends inside a
+/// block scalar or an escape. Unlike a line feed, this break can be told from the text's own, and
+/// so removed again.
 fn final_break(text: &str) -> char {
     if text.contains('\u{2028}') { '\u{2029}' } else { '\u{2028}' }
 }

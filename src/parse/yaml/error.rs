@@ -1,17 +1,17 @@
-//! The limits on input, and the errors.
+//! The limits on YAML input, and the errors of reading it.
 
 use super::Span;
 
-/// The most text in one input, as written and with its aliases expanded.
+/// One input may hold this much text, both as written and with its aliases expanded.
 pub(crate) const MAX_BYTES: usize = 8 << 20;
-/// The most scalars, lists and maps in one input, with its aliases expanded.
+/// One input may hold this many scalars, lists and maps, with its aliases expanded.
 pub(crate) const MAX_VALUES: usize = 250_000;
-/// The deepest nesting of lists and maps.
+/// Lists and maps may be nested this deep.
 pub(crate) const MAX_DEPTH: usize = 64;
-/// The most values that aliases may stand for, for each value written out. Go has the same limit.
+/// Aliases may stand for this many values for each value written out. Go has the same limit.
 pub(crate) const MAX_ALIAS_RATIO: usize = 99;
 
-/// We stopped reading, so we cannot say what the text holds.
+/// Reading stopped at a limit, so the content of the text is unknown.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum OverLimit {
     #[error("the {what} is larger than the limit of {} MiB; {fix}", limit >> 20)]

@@ -1,16 +1,16 @@
-//! The conversion to JSON of `sigs.k8s.io/yaml`, which refuses some well-formed YAML.
+//! Converts YAML to JSON as `sigs.k8s.io/yaml` does, which refuses some well-formed YAML.
 
 use serde_json::{Number, Value as Json};
 
 use super::{Node, SyntaxError, Type, Value};
 
-/// Fails where Go fails, which loses the whole document.
+/// Fails wherever Go's conversion fails. Go then loses the whole document.
 pub(crate) fn check_convertible(root: &Node) -> Result<(), SyntaxError> {
     check_decodable(root)?;
     check_encodable(root)
 }
 
-/// Covers everything that is written, even a value that a later key replaces.
+/// Checks every value that is written, even one that a later key replaces.
 fn check_decodable(node: &Node) -> Result<(), SyntaxError> {
     let refuse = |node: &Node, problem| Err(SyntaxError::new(node.span(), problem));
     match node.value() {
@@ -32,6 +32,7 @@ fn check_decodable(node: &Node) -> Result<(), SyntaxError> {
     }
 }
 
+/// Checks only the values that take effect, because Go encodes no others as JSON.
 fn check_encodable(node: &Node) -> Result<(), SyntaxError> {
     match node.value() {
         Value::Scalar(scalar) => match scalar.resolved {
@@ -55,7 +56,7 @@ fn check_encodable(node: &Node) -> Result<(), SyntaxError> {
     }
 }
 
-/// What [`check_convertible`] refuses comes out as null or as text.
+/// Converts any node. A value that [`check_convertible`] refuses becomes null or a string.
 pub(crate) fn to_json(node: &Node) -> Json {
     match node.value() {
         Value::List(items) => items.iter().map(to_json).collect(),

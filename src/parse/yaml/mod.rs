@@ -1,4 +1,4 @@
-//! YAML as Kubernetes reads it (`gopkg.in/yaml.v2`), with positions and within limits.
+//! Reads YAML as Kubernetes does (`gopkg.in/yaml.v2`), keeps positions, and enforces limits.
 //!
 //! That library and `libyaml-safer` are both ports of libyaml, so they agree on broken text too.
 

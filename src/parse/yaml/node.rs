@@ -1,11 +1,12 @@
-//! The tree of one document.
+//! The tree of nodes that represents one YAML document.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::{Position, Scalar, Span, Type};
 
-/// An alias has a position of its own and shares the value of its anchor.
+/// A value and its position. An alias has a position of its own, and shares the value of its
+/// anchor.
 #[derive(Debug, Clone)]
 pub(crate) struct Node {
     pub start: Position,
@@ -17,7 +18,7 @@ pub(crate) struct Node {
 pub(crate) enum Value {
     Scalar(Scalar),
     List(Vec<Node>),
-    /// As written, with repeated keys and merge keys.
+    /// The entries as they are written, including repeated keys and merge keys.
     Map(Vec<MapEntry>),
 }
 
@@ -32,12 +33,12 @@ impl MapEntry {
         self.key.scalar().is_some_and(|key| key.resolved == Type::Merge)
     }
 
-    /// The key as JSON spells it.
+    /// Returns the key as JSON spells it.
     pub(crate) fn name(&self) -> String {
         self.key.scalar().map(Scalar::key_name).unwrap_or_default()
     }
 
-    /// The maps that a merge key brings in.
+    /// Returns the maps that a merge key brings in.
     pub(super) fn merged(&self) -> &[Node] {
         self.value.list().unwrap_or(std::slice::from_ref(&self.value))
     }
@@ -64,7 +65,7 @@ impl Node {
         if let Value::Map(entries) = self.value() { Some(entries) } else { None }
     }
 
-    /// The text of a string, but not of a number or a boolean.
+    /// Returns the text of a string, and `None` for any other value, even a number or a boolean.
     pub(crate) fn as_str(&self) -> Option<&str> {
         let is_string = |scalar: &&Scalar| matches!(scalar.resolved, Type::String | Type::Merge);
         self.scalar().filter(is_string).map(|scalar| scalar.text.as_str())
@@ -74,7 +75,7 @@ impl Node {
         self.scalar().is_some_and(|scalar| scalar.resolved == Type::Null)
     }
 
-    /// The entries of a map that take effect, in the order in which Go writes them as JSON.
+    /// Returns the entries of a map that take effect, in the order in which Go writes them as JSON.
     pub(crate) fn fields(&self) -> BTreeMap<String, &MapEntry> {
         let mut fields = BTreeMap::new();
         self.apply_to(&mut fields);
@@ -85,8 +86,8 @@ impl Node {
         self.fields().get(name).map(|entry| &entry.value)
     }
 
-    /// Go applies entries in order, so that, against the specification, a merge overrides the
-    /// keys written before it.
+    /// Go applies entries in order. So a merge overrides the keys written before it, although the
+    /// YAML specification says otherwise.
     fn apply_to<'a>(&'a self, fields: &mut BTreeMap<String, &'a MapEntry>) {
         for entry in self.map().unwrap_or_default() {
             if entry.is_merge() {
@@ -97,14 +98,14 @@ impl Node {
         }
     }
 
-    /// Each entry whose key an earlier one already has, with that earlier entry.
+    /// Pairs each entry that repeats a key with the previous entry for that key.
     pub(crate) fn repeats(&self) -> Vec<(&MapEntry, &MapEntry)> {
         let mut seen = BTreeMap::new();
         let written = self.map().unwrap_or_default().iter().filter(|entry| !entry.is_merge());
         written.filter_map(|entry| Some((entry, seen.insert(entry.name(), entry)?))).collect()
     }
 
-    /// The kind of value, for a message.
+    /// Names the kind of value, for use in a message.
     pub(crate) fn kind(&self) -> &'static str {
         match self.value() {
             Value::List(_) => "a list",

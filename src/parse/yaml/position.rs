@@ -3,7 +3,7 @@
 use std::iter::Zip;
 use std::str::Chars;
 
-/// A stretch of one line: 1-based, and counted in characters.
+/// A range within one line. Lines and columns start at 1, and columns count characters.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Span {
     pub line: usize,
@@ -19,7 +19,7 @@ impl Span {
 pub(crate) struct Position {
     pub line: usize,
     pub column: usize,
-    /// In bytes.
+    /// The number of bytes from the start of the text.
     pub offset: usize,
 }
 
@@ -36,7 +36,7 @@ impl Position {
         }
     }
 
-    /// The span up to `end`, or of one character if that lies on another line.
+    /// Returns the span up to `end`, or a span of one character if `end` is on another line.
     pub(crate) fn until(self, end: Self) -> Span {
         let length = if end.line == self.line { end.column.saturating_sub(self.column) } else { 1 };
         Span { line: self.line, column: self.column, length: length.max(1) }
@@ -47,8 +47,8 @@ impl Position {
     }
 }
 
-/// Turns the parser's offsets into positions in the original text. It only moves forward, which
-/// keeps a long one-line document linear.
+/// Turns the parser's offsets into positions in the original text. The cursor only moves forward,
+/// so a long one-line document takes linear time.
 pub(super) struct Cursor<'a> {
     characters: Zip<Chars<'a>, Chars<'a>>,
     parsed_offset: u64,
@@ -57,7 +57,7 @@ pub(super) struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    /// `parsed` holds one character for each of `original`, which begins at `start`.
+    /// `parsed` must hold one character for each character of `original`, which begins at `start`.
     pub(super) fn new(original: &'a str, parsed: &'a str, start: Position) -> Self {
         let characters = original.chars().zip(parsed.chars());
         Self { characters, parsed_offset: 0, position: start, visible_end: start }
@@ -76,7 +76,7 @@ impl<'a> Cursor<'a> {
         self.position
     }
 
-    /// Like `seek`, but leaves out trailing blanks and line breaks.
+    /// Moves as `seek` does, but returns the position before any trailing blanks and line breaks.
     pub(super) fn seek_end(&mut self, parsed_offset: u64) -> Position {
         self.seek(parsed_offset);
         self.visible_end

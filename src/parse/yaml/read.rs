@@ -4,14 +4,15 @@ use super::compose::{Composer, Stop};
 use super::dialect::{Flavor, MAX_REREAD_BYTES, MAX_SWAPS, ParserInput};
 use super::{Error, Node, OverLimit, Span, check_convertible, to_json};
 
-/// Go takes these characters as part of the tag. The parser cannot.
+/// Go takes a comma or a bracket as part of a tag, but our parser cannot.
 const ODD_TAG: OverLimit = OverLimit::Syntax("a YAML tag (`!name`) with a comma or a bracket");
 
-/// What Go's `yaml.Unmarshal` reads, which stops without complaint after one document.
+/// The part of a text that Go's `yaml.Unmarshal` reads. Go stops after one document, and reports no
+/// error.
 #[derive(Debug)]
 pub(crate) struct FirstDocument {
     pub root: Option<Node>,
-    /// Where the text that it never reads begins.
+    /// The start of the text that Go never reads.
     pub ignored: Option<Span>,
 }
 
@@ -23,7 +24,7 @@ pub(crate) fn first_document(text: &str) -> Result<FirstDocument, Error> {
     })
 }
 
-/// The documents of a YAML or JSON file, without the empty ones.
+/// Returns the documents of a YAML or JSON file, without the empty ones.
 pub(crate) fn documents(text: &str) -> Result<Vec<Node>, Error> {
     compose_all(text, false)
 }
@@ -41,14 +42,15 @@ fn compose_all(text: &str, keeps_tags: bool) -> Result<Vec<Node>, Error> {
     })
 }
 
-/// [`documents`], converted as Kubernetes tools convert them, except that a tag such as
+/// Converts the [`documents`] to JSON as Kubernetes tools do, except that a tag such as
 /// CloudFormation's `!Ref name` becomes `{"!Ref": "name"}`.
 pub(crate) fn documents_as_json(text: &str) -> Result<Vec<serde_json::Value>, Error> {
     let convert = |root: &Node| check_convertible(root).map(|()| to_json(root));
     Ok(compose_all(text, true)?.iter().map(convert).collect::<Result<_, _>>()?)
 }
 
-/// Runs `compose` over the text, again after each swap that the parser turns out to need.
+/// Runs `compose` over the text. If the parser refuses something that Go accepts, swaps those
+/// characters and starts again.
 fn read<T>(
     text: &str,
     flavor: Flavor,

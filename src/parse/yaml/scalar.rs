@@ -1,4 +1,4 @@
-//! The type that Go gives a scalar: YAML 1.1, less its base-60 numbers.
+//! Gives a scalar the type that Go gives it. Go follows YAML 1.1, but has no base-60 numbers.
 
 use base64::Engine;
 use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
@@ -16,9 +16,9 @@ pub(crate) enum Type {
     Bool(bool),
     Int(i128),
     Float(f64),
-    /// Dates too, which reach JSON as they were written.
+    /// A date is a string too, because it reaches JSON as it was written.
     String,
-    /// `<<`, which is a string anywhere but in a key.
+    /// `<<` merges maps when it is a key, and is a string anywhere else.
     Merge,
     /// The text does not fit its tag, as in `!!int ten`.
     Mistagged,
@@ -29,7 +29,7 @@ pub(crate) enum Style {
     Plain,
     SingleQuoted,
     DoubleQuoted,
-    /// After `|` or `>`.
+    /// The text follows `|` or `>`.
     Block,
 }
 
@@ -65,7 +65,7 @@ impl Scalar {
     }
 }
 
-/// Whether the text, written without quotes, has the type of a string.
+/// Whether the text is still read as a string when it is written without quotes.
 pub(crate) fn is_plain_string(text: &str) -> bool {
     infer(text) == Type::String
 }
@@ -91,7 +91,7 @@ fn number(text: &str) -> Option<Type> {
     let is_digit = |character: char| character.is_ascii_digit();
     let may_be_number = match text.chars().next()? {
         '0'..='9' | '+' | '-' => true,
-        // Go's own number syntax applies here, which wants a digit on each side of an underscore.
+        // Go's own number syntax applies here, and requires a digit on each side of an underscore.
         '.' => text
             .split('_')
             .zip(text.split('_').skip(1))

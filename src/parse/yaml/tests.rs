@@ -1,3 +1,5 @@
+//! Tests the YAML reader's positions, its limits, and its conversion to JSON.
+
 use serde_json::json;
 
 use super::dialect::{MAX_DIRECTIVE_BYTES, MAX_SWAPS};

@@ -1,4 +1,4 @@
-//! Why a file has no usable aws-auth, and what it is if it is not YAML.
+//! Explains why a file has no usable aws-auth. If the file is not YAML, says what it is instead.
 
 use crate::parse::aws_auth::cause::{Diagnosis, cause_on_line, lines_until};
 use crate::parse::text::NotText;
@@ -11,7 +11,7 @@ pub(crate) enum ManifestError {
          `kubectl get configmap aws-auth -n kube-system -o yaml`"
     )]
     NoAwsAuth,
-    /// There is no aws-auth either, but something that is easily taken for it.
+    /// The file has no aws-auth, but holds something that is easily mistaken for it.
     #[error("no aws-auth ConfigMap in it: {0}")]
     LookAlike(String),
     #[error(
@@ -46,14 +46,14 @@ pub(super) fn not_yaml(text: &str, error: SyntaxError) -> ManifestError {
         let openings = ["resource \"", "module \"", "data \"", "locals ", "variable \""];
         openings.iter().any(|opening| line.starts_with(opening)) && line.trim_end().ends_with('{')
     };
-    describe(text)
+    kubectl_describe(text)
         .or_else(|| text.lines().any(is_block).then_some(ManifestError::TerraformCode))
         .or_else(|| template(text, error.span, |line| line))
         .unwrap_or_else(|| ManifestError::Syntax { advice: advice(text, error.span), error })
 }
 
-/// `kubectl describe` underlines its `Data` heading, and each key.
-pub(super) fn describe(text: &str) -> Option<ManifestError> {
+/// Recognises the output of `kubectl describe`, which underlines its `Data` heading and each key.
+pub(super) fn kubectl_describe(text: &str) -> Option<ManifestError> {
     let lines = || text.lines().map(str::trim_end);
     let mut pairs = lines().zip(lines().skip(1));
     let is_heading = |pair: (&str, &str)| {
@@ -62,7 +62,8 @@ pub(super) fn describe(text: &str) -> Option<ManifestError> {
     pairs.any(is_heading).then_some(ManifestError::Describe)
 }
 
-/// Reports a template only for a directive on a line of its own, or one next to the error.
+/// Recognises a template by a directive that starts a line or that is next to the syntax error.
+/// `in_file` turns a line number of `text` into a line number of the file.
 pub(super) fn template(
     text: &str,
     error: Span,
@@ -88,7 +89,7 @@ pub(super) fn uses_helm_objects(line: &str) -> bool {
     const MARKS: [&str; 5] = [".Values", ".Release.", ".Files.", "include \"", "template \""];
     let mut actions = line.split("{{").skip(1).filter_map(|rest| Some(rest.split_once("}}")?.0));
     !line.trim_start().starts_with('#')
-        && actions.any(|action| MARKS.iter().any(|it| action.contains(it)))
+        && actions.any(|action| MARKS.iter().any(|mark| action.contains(mark)))
 }
 
 /// The authenticator's own templates, such as `{{SessionName}}`, are a single capitalised word.

@@ -19,14 +19,15 @@ pub(crate) const MAX_FILE_BYTES: usize = yaml::MAX_BYTES;
 #[derive(Debug, Clone)]
 pub(crate) struct Manifest {
     pub config_map: ConfigMap,
-    /// Of the file around the data.
+    /// The problems of the YAML around the data, such as a repeated key.
     pub problems: Vec<Problem>,
-    /// A patch or a fragment says nothing about the data keys that it leaves out.
+    /// Whether this is a patch or a fragment, which says nothing about the data keys that it leaves
+    /// out.
     pub is_patch: bool,
     sources: BTreeMap<String, SourceMap>,
 }
 
-/// Every aws-auth in the file, in order. There is at least one.
+/// Returns every aws-auth in the file, in order. A file with none is an error.
 pub(crate) fn read(text: &str) -> Result<Vec<Manifest>, ManifestError> {
     refuse_nul(text)?;
     let documents = yaml::documents(text).and_then(|documents| {
@@ -37,19 +38,21 @@ pub(crate) fn read(text: &str) -> Result<Vec<Manifest>, ManifestError> {
         yaml::Error::OverLimit(limit) => limit.into(),
         yaml::Error::Syntax(error) => error::not_yaml(text, error),
     })?;
-    let found = select::all(&documents).map_err(|error| error::describe(text).unwrap_or(error));
+    let found =
+        select::all(&documents).map_err(|error| error::kubectl_describe(text).unwrap_or(error));
     found?.into_iter().map(|found| Manifest::new(text, found)).collect()
 }
 
-/// Whether the file is surely a template, even if it is valid YAML as it is. A mistyped
-/// `{{sessionName}}` also looks like Helm to [`read`], and must not pass for it.
+/// Whether the file is surely a template, even if it is also valid YAML. This does not rely on
+/// [`ManifestError::HelmTemplate`], because a mistyped `{{sessionName}}` causes that error too, and
+/// such a file must not be skipped.
 pub(crate) fn is_template(text: &str) -> bool {
     text.lines().any(error::uses_helm_objects)
         || matches!(read(text), Err(ManifestError::TerraformTemplate { .. }))
 }
 
 impl Manifest {
-    /// Where a position in the text of a data key lies in the file.
+    /// Turns a position in the text of a data key into a position in the file.
     pub(crate) fn locate(&self, data_key: &str, span: Span) -> Span {
         self.sources.get(data_key).map_or(Span::START, |source| source.locate(span))
     }
@@ -73,12 +76,13 @@ impl Manifest {
         check_size(&manifest.config_map.data)?;
         // A template that reached a cluster unrendered is an outage, to be reported as one.
         let is_export =
-            ["uid", "resourceVersion"].iter().any(|f| object["metadata"][f].is_string());
+            ["uid", "resourceVersion"].iter().any(|field| object["metadata"][field].is_string());
         let template = DataKey::ALL.into_iter().find_map(|key| manifest.template_in(key));
         template.filter(|_| !is_export).map_or(Ok(manifest), Err)
     }
 
-    /// A template's directives may be inside a block of text, and leave the file itself valid.
+    /// Looks for a template's directives inside the text of a data key, where they leave the file
+    /// itself valid YAML.
     fn template_in(&self, key: DataKey) -> Option<ManifestError> {
         let text = self.config_map.data.get(key.as_str()).filter(|text| !is_blank(text))?;
         if !["{{", "${", "%{"].iter().any(|opening| text.contains(opening)) {

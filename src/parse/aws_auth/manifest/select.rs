@@ -8,13 +8,15 @@ use crate::parse::aws_auth::spelling::quote;
 use crate::parse::aws_auth::{DataKey, Loss, Problem};
 use crate::parse::yaml::{self, Node};
 
+/// One aws-auth that a file holds, before its data is turned into text.
 #[derive(Default)]
 pub(super) struct Found<'a> {
     /// The Kubernetes object, unless this is a fragment.
     pub object: Option<&'a Node>,
     pub data: BTreeMap<String, &'a Node>,
     pub is_patch: bool,
-    /// False for a fragment, which some tool may yet turn into text.
+    /// Whether each value must be a string. The values of a fragment need not be, because a tool
+    /// may still turn them into text.
     pub must_be_text: bool,
     pub problems: Vec<Problem>,
 }
@@ -60,7 +62,8 @@ fn metadata<'a>(node: &'a Node, field: &str) -> Option<&'a str> {
     text(node.get("metadata")?, field)
 }
 
-/// Misspellings count, so that they get reported. Another file's `maxUsers` does not.
+/// A misspelt data key counts, so that it gets reported. An unrelated key such as `maxUsers` does
+/// not.
 fn is_data_key(name: &str) -> bool {
     name.get(..3).is_some_and(|start| start.eq_ignore_ascii_case("map"))
         && DataKey::resembling(name).is_some()
@@ -74,15 +77,18 @@ fn data_of(map: &Node) -> BTreeMap<String, &Node> {
     map.fields().into_iter().map(|(name, entry)| (name, &entry.value)).collect()
 }
 
-/// No namespace leaves the choice to `kubectl -n`, and a placeholder to whoever fills it in.
+/// Returns the object's namespace if that is surely not `kube-system`. A missing namespace is left
+/// to `kubectl -n`, and a placeholder to whoever fills it in.
 fn foreign_namespace(node: &Node) -> Option<&str> {
     metadata(node, "namespace")
         .filter(|name| *name != "kube-system" && !name.contains(['$', '{', '<']))
 }
 
-/// A ConfigMap, or a merge patch for one.
+/// Reads the node as the aws-auth ConfigMap, or as a merge patch for it.
 fn object(node: &Node) -> Option<Found<'_>> {
-    let (kind, name, data) = (text(node, "kind"), metadata(node, "name"), node.get("data"));
+    let kind = text(node, "kind");
+    let name = metadata(node, "name");
+    let data = node.get("data");
     let is_aws_auth = match name {
         Some(name) => name == "aws-auth" && (kind.is_some() || !has_data_key(node)),
         None => data.is_some_and(has_data_key),
@@ -109,12 +115,12 @@ fn object(node: &Node) -> Option<Found<'_>> {
         let mistake = Mistake::new(data.span(), "data-not-a-map", message, fix);
         problems.push(mistake.into_file_problem(Loss::WholeKey, "data"));
     }
-    let (data, is_patch) =
-        (data.map(data_of).unwrap_or_default(), kind.is_none() && name.is_none());
+    let data = data.map(data_of).unwrap_or_default();
+    let is_patch = kind.is_none() && name.is_none();
     Some(Found { object: Some(node), data, is_patch, must_be_text: true, problems })
 }
 
-/// Bare data keys, a JSON patch, or the bare rows of one key.
+/// Reads the node as bare data keys, as a JSON patch, or as the bare rows of one key.
 fn fragment(node: &Node) -> Option<Found<'_>> {
     let mut found = Found { is_patch: true, ..Found::default() };
     if node.get("kind").is_none() && has_data_key(node) {
@@ -160,10 +166,12 @@ fn repeated_keys(map: &Node) -> Vec<Problem> {
     problems.collect()
 }
 
-/// Data keys that a mistake in indentation or spelling left outside `data`.
+/// Reports the data keys that a mistake in indentation or spelling left outside `data`.
 fn stray_keys(object: &Node) -> Vec<Problem> {
     let mut parents = vec![object];
-    parents.extend(data_of(object).into_iter().filter(|(name, _)| name != "data").map(|(_, n)| n));
+    parents.extend(
+        data_of(object).into_iter().filter(|(name, _)| name != "data").map(|(_, node)| node),
+    );
     parents.extend(object.get("metadata").and_then(|metadata| metadata.get("data")));
     let stray = |key: DataKey| {
         let entry = parents.iter().find_map(|parent| parent.fields().remove(key.as_str()))?;
@@ -179,7 +187,8 @@ fn stray_keys(object: &Node) -> Vec<Problem> {
     DataKey::ALL.into_iter().filter_map(stray).collect()
 }
 
-/// A kustomization, Flux's or kustomize's own, or a `HelmRelease`, with an inline patch.
+/// Whether the node is a kustomization (kustomize's or Flux's) or a `HelmRelease`, and has an
+/// inline patch that mentions aws-auth.
 fn patches_aws_auth(node: &Node) -> bool {
     let spec = node.get("spec").unwrap_or(node);
     let lists = ["patches", "patchesStrategicMerge", "patchesJson6902", "postRenderers"];
@@ -187,8 +196,10 @@ fn patches_aws_auth(node: &Node) -> bool {
     patches.any(|patches| yaml::to_json(patches).to_string().contains("aws-auth"))
 }
 
+/// Explains why the node is not aws-auth, if a user might think that it is.
 fn look_alike(node: &Node) -> Option<String> {
-    let (kind, name) = (text(node, "kind").unwrap_or("ConfigMap"), metadata(node, "name"));
+    let kind = text(node, "kind").unwrap_or("ConfigMap");
+    let name = metadata(node, "name");
     let data = node.get("data");
     let has_rows = data.is_some_and(has_data_key);
     let server_config = data.and_then(|data| text(data, "config.yaml"));

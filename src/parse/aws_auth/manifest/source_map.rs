@@ -1,4 +1,4 @@
-//! The text of a data key, and where each of its characters is in the file.
+//! Extracts the text of a data key, and records where each of its characters is in the file.
 //!
 //! Indenting, folding and wrapping change only blanks. So in every style of scalar, the nth
 //! visible character of the text is the nth that the file spells out.
@@ -8,7 +8,8 @@ use crate::parse::yaml::{self, Node, Position, Span, Style};
 #[derive(Debug, Clone)]
 pub(super) struct SourceMap {
     whole: Span,
-    /// In the order of the text. Each lasts until the next, or to the end of its line.
+    /// The ranges are in the order of the text. Each one lasts until the next begins, or to the end
+    /// of its line.
     runs: Vec<MappedRange>,
 }
 
@@ -18,7 +19,8 @@ struct MappedRange {
     file: Position,
 }
 
-/// A real list or map stands for the YAML that it is written in.
+/// Returns the text of a data key's value. For a list or a map, that is the YAML in which the value
+/// is written.
 pub(super) fn text_of(file: &str, node: &Node) -> (String, SourceMap) {
     let written = file.get(node.start.offset..node.end.offset).unwrap_or_default();
     let (text, style) = match node.scalar() {
@@ -41,7 +43,7 @@ pub(super) fn text_of(file: &str, node: &Node) -> (String, SourceMap) {
     (text, map)
 }
 
-/// The written form of a list or map, unless it needs an anchor from elsewhere in the file.
+/// Returns a list or map as it is written, unless it needs an anchor from elsewhere in the file.
 fn standalone(written: &str, node: &Node) -> Option<String> {
     let is_indented = written.starts_with(|first: char| !"[{*&!".contains(first));
     let indent = " ".repeat(if is_indented { node.start.column - 1 } else { 0 });
@@ -104,7 +106,8 @@ impl<'a> VisibleChars<'a> {
         self.characters.next().inspect(|&character| self.position.advance(character))
     }
 
-    /// What follows a backslash, as far as it matters here: a blank, or something else.
+    /// Consumes what follows a backslash. The result need only show whether the character is a
+    /// blank.
     fn take_escape(&mut self) -> Option<char> {
         let digits = match self.take_one()? {
             'x' => 2,
@@ -115,7 +118,7 @@ impl<'a> VisibleChars<'a> {
         };
         let digits: String = (0..digits).filter_map(|_| self.take_one()).collect();
         Some(match u32::from_str_radix(&digits, 16).ok()? {
-            // A surrogate pair counts once.
+            // Treat the low half of a surrogate pair as a blank, so that the pair counts once.
             0xdc00..=0xdfff => ' ',
             code => char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER),
         })

@@ -1,3 +1,5 @@
+//! Tests how aws-auth is found in each form of file, and how other files are refused.
+
 use super::*;
 use crate::parse::aws_auth::data::MAX_CONFIG_MAP_BYTES;
 use crate::parse::aws_auth::{AwsAuth, Loss, Span};
@@ -51,7 +53,7 @@ fn every_form_loads_the_same_rows_and_points_at_them() {
         for file in &variants {
             let (manifest, auth) = only(file);
             let rows: Vec<_> =
-                auth.rows().map(|r| (&*r.arn, &*r.username, r.groups.join(","))).collect();
+                auth.rows().map(|row| (&*row.arn, &*row.username, row.groups.join(","))).collect();
             let admin = (ROLE, "admin:{{SessionName}}", "system:masters".into());
             assert_eq!(rows, [admin, (USER, "sam", String::new())], "{file}");
             assert_eq!((&manifest.problems, &auth.problems), (&vec![], &vec![]), "{file}");
@@ -77,7 +79,7 @@ fn each_aws_auth_of_a_file_is_returned() {
     let file = format!("{HEAD}data: {{mapRoles: a}}\n---\n{HEAD}data: {{mapRoles: b}}\n");
     let manifests = read(&file).unwrap();
     assert_eq!(
-        manifests.iter().map(|m| &m.config_map.data["mapRoles"]).collect::<Vec<_>>(),
+        manifests.iter().map(|manifest| &manifest.config_map.data["mapRoles"]).collect::<Vec<_>>(),
         ["a", "b"]
     );
 }
@@ -142,8 +144,11 @@ fn mistakes_in_the_outer_file_are_problems() {
     ];
     for (file, tag, loss, line, loaded) in cases {
         let (manifest, auth) = only(&file);
-        let found: Vec<_> =
-            manifest.problems.iter().map(|p| (&*p.tag, p.loss, p.span.line)).collect();
+        let found: Vec<_> = manifest
+            .problems
+            .iter()
+            .map(|problem| (&*problem.tag, problem.loss, problem.span.line))
+            .collect();
         assert_eq!((found, auth.roles.len()), (vec![(tag, loss, line)], loaded), "{file}");
     }
 }

@@ -1,3 +1,5 @@
+//! Tests that aws-auth loads as it does in the authenticator.
+
 mod problems;
 mod properties;
 
@@ -8,14 +10,16 @@ use super::*;
 
 fn loaded(auth: &AwsAuth) -> Value {
     let rows = |rows: &[Row]| -> Value {
-        let row = |r: &Row| json!({"arn": r.arn, "username": r.username, "groups": r.groups});
+        let row =
+            |row: &Row| json!({"arn": row.arn, "username": row.username, "groups": row.groups});
         rows.iter().map(row).collect()
     };
     let accounts: Vec<_> = auth.accounts.iter().map(|row| &row.account).collect();
     json!({"roles": rows(&auth.roles), "users": rows(&auth.users), "accounts": accounts})
 }
 
-/// `loaded` and `parse_error` agree with the Go libraries that the authenticator uses.
+/// In each case, `loaded` and `parse_error` agree with the Go libraries that the authenticator
+/// uses.
 fn cases() -> Vec<Value> {
     serde_json::from_str(include_str!("../../../../tests/fixtures/aws-auth-cases.json")).unwrap()
 }

@@ -1,3 +1,5 @@
+//! Tests which problem each mistake in aws-auth causes.
+
 use super::{cases, parse_case};
 use crate::parse::aws_auth::{AwsAuth, Loss, Problem};
 
@@ -6,8 +8,8 @@ fn assert_problems(key: &str, loss: Loss, cases: &[(&str, &str, usize)]) {
         let problems = AwsAuth::parse_key(key, text).unwrap().problems;
         let found: Vec<_> = problems
             .iter()
-            .filter(|p| !p.is_missing_username())
-            .map(|p| (p.loss, &*p.tag, p.span.line))
+            .filter(|problem| !problem.is_missing_username())
+            .map(|problem| (problem.loss, &*problem.tag, problem.span.line))
             .collect();
         assert_eq!(found, [(loss, tag, line)], "{text}");
     }
@@ -149,5 +151,9 @@ fn problems_stay_few_short_and_printable() {
     let text = "- rolearn: a\n".to_owned() + &(0..50).map(field).collect::<String>();
     let problems = AwsAuth::parse_key("mapRoles", &text).unwrap().problems;
     assert_eq!(problems.len(), 8);
-    assert!(problems.iter().all(|p| p.message.len() < 300 && !p.message.contains('\u{1b}')));
+    assert!(
+        problems
+            .iter()
+            .all(|problem| problem.message.len() < 300 && !problem.message.contains('\u{1b}'))
+    );
 }

@@ -1,5 +1,8 @@
+//! Property tests of reading and writing aws-auth.
+
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -8,7 +11,7 @@ use proptest::test_runner::RngSeed;
 use super::loaded;
 use crate::parse::aws_auth::{AwsAuth, DataKey, Row, Span, manifest, render_manifest, render_rows};
 
-/// Text made of the pieces that mean something to YAML or to the reader.
+/// Generates text from the pieces that mean something to YAML or to the reader.
 fn noise() -> impl Strategy<Value = String> {
     const PIECES: &str = "- § §  §\n§\n  §\r\n§\t§: §:§,§[§]§{§}§{{§\"§'§\\§|§>§|+2§#§?§&a §*a§<<: §!§!!int §\
         %§---§...§\u{feff}§\u{85}§\u{2028}§\u{a0}§é§0§~§no§a§rolearn: §groups: §data: §mapRoles: §${";
@@ -19,7 +22,8 @@ fn noise() -> impl Strategy<Value = String> {
 
 type Item = Vec<(&'static str, Vec<&'static str>)>;
 
-/// Valid and invalid items. A field with one value is a scalar, and any other a list.
+/// Generates valid and invalid items. A field with one value is a scalar, and any other field is a
+/// list.
 fn items() -> impl Strategy<Value = Vec<Item>> {
     let name = select(&["rolearn", "roleARN", "username", "groups", "group"][..]);
     let value = select(&["arn:a", "arn:b", "system:masters", "off", "12", "null", "'a, b'"][..]);
@@ -33,12 +37,11 @@ fn flow_value(values: &[&str]) -> String {
 
 fn flow(items: &[Item]) -> String {
     let field = |(name, values): &(&str, Vec<&str>)| format!("\"{name}\": {}", flow_value(values));
-    let item =
-        |item: &Item| format!("{{{}}}", item.iter().map(field).collect::<Vec<_>>().join(", "));
-    format!("[{}]", items.iter().map(item).collect::<Vec<_>>().join(", "))
+    let item = |item: &Item| format!("{{{}}}", item.iter().map(field).join(", "));
+    format!("[{}]", items.iter().map(item).join(", "))
 }
 
-/// With the fields in the opposite order.
+/// Writes the items in block style, with the fields in the opposite order to [`flow`].
 fn block(items: &[Item], indent: usize, line_end: &str) -> String {
     let mut lines = Vec::new();
     for item in items {
@@ -52,7 +55,7 @@ fn block(items: &[Item], indent: usize, line_end: &str) -> String {
             }
         }
     }
-    lines.iter().map(|line| format!("{:indent$}{line}", "")).collect::<Vec<_>>().join(line_end)
+    lines.iter().map(|line| format!("{:indent$}{line}", "")).join(line_end)
 }
 
 proptest! {
@@ -86,7 +89,9 @@ proptest! {
     ) {
         let result = |text: &str| {
             let auth = AwsAuth::parse_key("mapRoles", text).unwrap();
-            (loaded(&auth), auth.problems.into_iter().map(|p| (p.loss, p.arn, p.tag)).collect::<Vec<_>>())
+            let problems = auth.problems.iter();
+            let problems = problems.map(|found| (found.loss, found.arn.clone(), found.tag.clone()));
+            (loaded(&auth), problems.collect::<Vec<_>>())
         };
         let block = format!("{start}{}", block(&items, indent, line_end));
         prop_assert_eq!(result(&block), result(&flow(&items)));
