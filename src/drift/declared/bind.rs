@@ -2,19 +2,24 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
+
 use super::merge::ClusterResources;
 use super::{ClusterHint, Declared, Document};
 use crate::model::{Cause, ClusterArn, Gap, Snapshot, Source, Unread};
 
+/// What the `--declared` files say about each cluster, and what could not be read or matched.
 #[derive(Debug, Default)]
 pub(crate) struct Bindings {
     pub by_cluster: BTreeMap<ClusterArn, Declared>,
     pub gaps: Vec<Gap>,
-    /// For the report: each `CLUSTER=PATH` whose cluster was not seen, which may be a typo.
+    /// One note for the report about each `CLUSTER=PATH` whose cluster the scan did not find,
+    /// because the name may be a typo.
     pub notes: Vec<String>,
 }
 
-/// What `--declared` gave, each with the `CLUSTER` of `CLUSTER=PATH`, if that was given.
+/// The inputs of `--declared`. Each is paired with the `CLUSTER` of `CLUSTER=PATH`, if the user
+/// gave one.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Sources {
     pub documents: Vec<(Option<String>, Document)>,
@@ -23,8 +28,8 @@ pub(crate) struct Sources {
 }
 
 impl Sources {
-    /// For a scan that cannot know the names of the other clusters: sets aside each document that
-    /// does not name its clusters by ARN.
+    /// Turns each document that does not name its clusters by ARN into a gap. A shard calls this
+    /// when it cannot know the names of the other shards' clusters.
     pub(crate) fn postpone_names(&mut self) {
         let has_names = |(given, document): &mut (Option<String>, Document)| {
             let hints = document.by_cluster(given.as_deref()).unwrap_or_default();
@@ -41,8 +46,10 @@ impl Sources {
     }
 }
 
-/// `elsewhere` are the clusters that earlier scans found and this one did not cover. Without them, a
-/// scan of one account or Region would miss that a name is ambiguous.
+/// Assigns the resources of each document to a cluster, and merges the resources of each cluster.
+///
+/// `elsewhere` lists the clusters that earlier scans found and this scan did not cover. Without
+/// them, a scan of one account or Region would miss that a name is ambiguous.
 pub(crate) fn bind<'a>(
     sources: &Sources,
     fleet: &Snapshot,
@@ -54,7 +61,7 @@ pub(crate) fn bind<'a>(
     let is_unfiltered = fleet.only_accounts.is_empty() && fleet.only_clusters.is_empty();
     let mut bindings = Bindings::default();
     let mut parts = BTreeMap::<_, Vec<_>>::new();
-    // Clusters that a source which could not be bound may describe.
+    // These clusters may be described by a source that could not be read or matched.
     let mut incomplete = BTreeSet::new();
     let mut record_unread = |hint: &ClusterHint, gap: Gap| {
         incomplete.extend(known.iter().filter(|arn| hint.fits(arn)));
@@ -82,8 +89,8 @@ pub(crate) fn bind<'a>(
             let hints: BTreeSet<_> = document
                 .resources
                 .iter()
-                .map(|it| &it.cluster)
-                .filter(|it| !it.is_blank())
+                .map(|resource| &resource.cluster)
+                .filter(|hint| !hint.is_blank())
                 .collect();
             incomplete.extend(known.iter().filter(|arn| hints.iter().any(|hint| hint.fits(arn))));
             BTreeMap::new()
@@ -131,8 +138,12 @@ fn known_clusters(fleet: &Snapshot) -> BTreeSet<ClusterArn> {
         for (region, listing) in &listings.regions {
             let names = listing.value().into_iter().flatten();
             for name in names.filter(|name| !scanned.contains(&(account, region, name))) {
-                let (partition, region, name) = (partition.clone(), region.clone(), name.clone());
-                known.insert(ClusterArn { partition, account, region, name });
+                known.insert(ClusterArn {
+                    partition: partition.clone(),
+                    account,
+                    region: region.clone(),
+                    name: name.clone(),
+                });
             }
         }
     }
@@ -151,8 +162,8 @@ fn ambiguous(document: &Document, hint: &ClusterHint, fitting: &[&ClusterArn]) -
     let (cause, cluster) = if hint.is_blank() {
         (format!("{name} does not say which cluster it is for"), "CLUSTER")
     } else {
-        let arns: Vec<_> = fitting.iter().map(ToString::to_string).collect();
-        (format!("{name} is for {hint}, the name of several clusters: {}", arns.join(", ")), "ARN")
+        let arns = fitting.iter().join(", ");
+        (format!("{name} is for {hint}, the name of several clusters: {arns}"), "ARN")
     };
     let fix =
         format!("Pass it as `--declared {cluster}={name}`, or run `extract --cluster {cluster}`.");

@@ -1,4 +1,5 @@
-//! What a plan does to the things that grants depend on. None of them names a cluster.
+//! A plan's changes to the things that access depends on, such as IAM roles and Helm releases. None
+//! of these resources names a cluster.
 
 use serde::{Deserialize, Serialize};
 
@@ -20,13 +21,14 @@ pub(crate) enum DependencyKind {
         /// The plan creates another with the same name.
         is_recreated: bool,
     },
-    /// A role or user that the plan creates, or keeps and maps anew. Only its name is known.
+    /// A role or user that the plan creates, or that it keeps and mentions in a change of access.
+    /// Only the name is known.
     ManagedIdentity {
         name: String,
         is_user: bool,
         is_new: bool,
     },
-    /// An Identity Center permission set that is destroyed, and its roles with it.
+    /// An Identity Center permission set that is destroyed together with its roles.
     PermissionSet {
         name: String,
     },
@@ -38,28 +40,29 @@ pub(crate) enum DependencyKind {
     NodesDestroyed {
         role_name: String,
     },
-    /// What runs as `from` no longer can, although the role may stay.
+    /// Nodes that run as the role `from` can no longer do so, although the role itself may stay.
     RoleChange {
         from: RoleName,
         to: NextRole,
     },
-    /// A change of one is a removal and an addition.
+    /// A binding that is added or removed. An updated binding appears as a removal and an addition.
     Binding(PlannedBinding),
     Release(Release),
     /// A change of access in a form that this release cannot read.
     Unsupported,
 }
 
+/// The role that nodes run as after a [`DependencyKind::RoleChange`].
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum NextRole {
-    /// Its name, in the same account.
+    /// Holds the name of a role in the same account.
     Role(String),
     None,
     Unknown,
 }
 
-/// An instance profile gives only the name of its role.
+/// A role that is known by name and not by ARN, because an instance profile gives only the name.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct RoleName {
     pub name: String,
@@ -70,7 +73,7 @@ impl RoleName {
     pub(crate) fn fits(&self, role: &Principal) -> bool {
         role.kind == PrincipalKind::Role
             && role.name.eq_ignore_ascii_case(&self.name)
-            && self.account.is_none_or(|it| it == role.account)
+            && self.account.is_none_or(|account| account == role.account)
     }
 }
 
@@ -89,14 +92,16 @@ impl PlannedBinding {
     }
 }
 
-/// Something that applies Kubernetes objects which the plan does not show, and that is changed.
+/// A Helm, Flux or Argo CD release that the plan changes. The plan does not show the Kubernetes
+/// objects that the release applies.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Release {
     pub name: String,
-    /// Helm's own, which deletes its objects. What Flux and Argo CD delete depends on settings.
+    /// Whether this is a `helm_release`, which deletes its objects when it is destroyed. What Flux
+    /// and Argo CD delete depends on their settings.
     pub is_helm: bool,
     pub action: ReleaseAction,
-    /// Whether its name, chart or values mention aws-auth.
+    /// Whether the release's name, chart or values mention aws-auth.
     pub mentions_aws_auth: bool,
 }
 
@@ -106,7 +111,7 @@ pub(crate) struct Release {
 pub(crate) enum ReleaseAction {
     Destroys,
     Updates,
-    /// It is installed or updated, and takes over the objects that already exist.
+    /// The release is installed or updated, and takes over the objects that already exist.
     #[strum(to_string = "sets take_ownership on")]
     Adopts,
 }

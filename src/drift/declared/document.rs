@@ -1,9 +1,10 @@
-//! The access resources of one file, and nothing else from it.
+//! Holds the resources of one file that concern access, and nothing else from that file.
 //!
 //! `extract` stores these types as they are: add optional fields, and never rename one.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -19,11 +20,11 @@ pub(crate) struct Document {
     /// The file's path or URL.
     #[serde(skip)]
     pub name: String,
-    /// From `extract --cluster`. It means what `CLUSTER=PATH` does.
+    /// The cluster given to `extract --cluster`. It has the same effect as `CLUSTER=PATH`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster: Option<String>,
     pub resources: Vec<Resource>,
-    /// Only in a plan.
+    /// Only a plan has dependencies.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub dependencies: Vec<Dependency>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -33,17 +34,18 @@ pub(crate) struct Document {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub(crate) enum Origin {
-    /// Of Terraform or Pulumi. All versions of one state share a lineage. `show -json` gives
-    /// neither field.
+    /// A Terraform state or a Pulumi stack. All versions of one state share a lineage. The output
+    /// of `show -json` has neither field.
     State { lineage: Option<String>, serial: Option<u64> },
-    /// An errored plan lacks some of its changes.
+    /// A Terraform plan. An errored plan lacks some of its changes.
     Plan { made_at: Option<Timestamp>, errored: bool },
     /// Kubernetes manifests, eksctl configuration and CloudFormation templates.
     Manifests,
 }
 
 impl Document {
-    /// Whether it declares no access. A failed plan may have stopped before those resources.
+    /// Whether the document declares no access. A failed plan is never empty, because it may have
+    /// stopped before it reached those resources.
     pub(crate) fn is_empty(&self) -> bool {
         !self.is_errored_plan()
             && self.unsupported.is_none()
@@ -62,14 +64,15 @@ pub(crate) struct Resource {
     /// The address in the state, if a plan moves the resource.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub moved_from: Option<String>,
-    /// Empty for the root module.
+    /// The module's address, which is empty for the root module.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub module: String,
     pub cluster: ClusterHint,
-    /// A replacement with `create_before_destroy`.
+    /// Whether the resource is replaced with `create_before_destroy`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub creates_first: bool,
-    /// The partition `aws` and the account `000000000000` stand for those of its cluster.
+    /// If this is true, the partition `aws` and the account `000000000000` in the resource's ARNs
+    /// stand for those of its cluster.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub in_cluster_account: bool,
     #[serde(flatten)]
@@ -97,13 +100,13 @@ impl Resource {
         matches!(self.change, ResourceAction::Lookup { .. })
     }
 
-    /// Whether it declares no access, and only helps to interpret other resources.
+    /// Whether the resource declares no access, and only helps to interpret other resources.
     pub(crate) fn is_context(&self) -> bool {
         self.is_lookup() || matches!(self.change.latest(), Body::Nodes { .. })
     }
 }
 
-/// Only a plan holds anything but `Keep` and `Lookup`.
+/// What an apply does to a resource. Files other than plans hold only `Keep` and `Lookup`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "action", rename_all = "kebab-case")]
 pub(crate) enum ResourceAction {
@@ -135,7 +138,7 @@ pub(crate) enum ResourceAction {
 }
 
 impl ResourceAction {
-    /// What the tool last saw.
+    /// Returns the resource as the tool last saw it.
     pub(crate) fn before(&self) -> Option<&Body> {
         match self {
             Self::Keep { now } | Self::Lookup { now } => Some(now),
@@ -147,7 +150,7 @@ impl ResourceAction {
         }
     }
 
-    /// What an apply writes.
+    /// Returns what an apply creates or updates.
     pub(crate) fn written(&self) -> Option<&Body> {
         match self {
             Self::Create { after } | Self::Update { after, .. } | Self::Replace { after, .. } => {
@@ -157,7 +160,7 @@ impl ResourceAction {
         }
     }
 
-    /// What an apply deletes, if only to create it again.
+    /// Returns what an apply deletes, even if the apply then creates it again.
     pub(crate) fn destroyed(&self) -> Option<&Body> {
         match self {
             Self::Replace { before, .. } | Self::Delete { before } => Some(before),
@@ -165,7 +168,7 @@ impl ResourceAction {
         }
     }
 
-    /// What the source wants to exist.
+    /// Returns what the code says should exist.
     pub(crate) fn wanted(&self) -> Option<&Body> {
         match self {
             Self::Keep { now } => Some(now),
@@ -184,13 +187,15 @@ impl ResourceAction {
     }
 }
 
+/// What a resource says about access.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Body {
     Cluster {
         mode: Option<Mode>,
         creator_is_admin: bool,
-        /// Only in a plan, for the `where` of a policy.
+        /// Tags are kept only in a plan, where `check-plan` matches them against a policy's
+        /// `where`.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         tags: Option<Tags>,
     },
@@ -200,13 +205,14 @@ pub(crate) enum Body {
         principal: Principal,
         policy: AccessPolicy,
     },
-    /// A managed node group or a Fargate profile, named for the entry type that EKS gives it.
+    /// A managed node group or a Fargate profile. `entry_type` is the type of the access entry that
+    /// EKS creates for its role.
     Nodes {
         name: String,
         role: Option<Principal>,
         entry_type: EntryType,
     },
-    /// The entry that eksctl makes for the role of nodes that it creates.
+    /// The access entry that eksctl creates for the role of its nodes.
     NodeEntry {
         entry_type: EntryType,
         /// The name of the role, in which `*` stands for any text.
@@ -217,7 +223,7 @@ pub(crate) enum Body {
         side: Side,
         field: String,
         principal: Option<Principal>,
-        /// What it gives, if only its principal is unknown.
+        /// The access that the resource gives, if only its principal is unknown.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         grant: Option<Grant>,
     },
@@ -237,7 +243,7 @@ impl Body {
         Self::Unknown { side, field: field.to_owned(), principal, grant: None }
     }
 
-    /// In place of `bodies`, one unknown for each side that they declare.
+    /// Returns one unknown body for each side that `bodies` declare, to use in their place.
     pub(super) fn all_unknown(bodies: &[Self], field: &str) -> Vec<Self> {
         let sides: BTreeSet<_> = bodies.iter().filter_map(Self::side).collect();
         sides.into_iter().map(|side| Self::unknown(side, field, None)).collect()
@@ -253,7 +259,7 @@ impl Body {
         }
     }
 
-    /// The principal of an entry or a policy.
+    /// Returns the principal of an access entry or a policy association.
     pub(crate) fn principal(&self) -> Option<&Principal> {
         match self {
             Self::Entry(Entry { principal, .. }) | Self::Policy { principal, .. } => {
@@ -276,14 +282,14 @@ impl Body {
         if let Self::AwsAuth(writer) = self { Some(writer) } else { None }
     }
 
-    /// The names of the values that are missing, if any are.
+    /// Lists the fields whose values are unknown, if there are any.
     pub(crate) fn unknown_fields(&self) -> Option<String> {
         match self {
             Self::Unknown { field, .. } => Some(field.clone()),
             Self::AwsAuth(writer) => {
                 let keys = writer.data.iter().filter(|(_, text)| text.is_none());
-                let keys: Vec<_> = keys.map(|(key, _)| key.as_str()).collect();
-                (!keys.is_empty()).then(|| keys.join(", "))
+                let keys = keys.map(|(key, _)| key).join(", ");
+                (!keys.is_empty()).then_some(keys)
             }
             _ => None,
         }
@@ -295,11 +301,13 @@ impl Body {
 pub(crate) struct Writer {
     #[serde(rename = "reach")]
     pub scope: WriteScope,
-    /// Only the three keys that the authenticator reads. `None` is a value that is not known.
+    /// Holds only the three keys that the authenticator reads. A value is `None` if it is unknown.
     pub data: BTreeMap<String, Option<String>>,
-    /// It takes a key from another writer, where the default is to fail.
+    /// Whether the resource takes a key over from another field manager. By default, the apply
+    /// fails instead.
     pub forces: bool,
-    /// The provider has seen the live object differ from `data`, and does not say how.
+    /// Whether the provider has seen the live object differ from `data`. The provider does not say
+    /// how.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub drifted: bool,
 }
@@ -308,33 +316,34 @@ pub(crate) struct Writer {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum WriteScope {
-    /// The object and all its keys: `kubernetes_config_map`.
+    /// The writer owns the object and all its keys, as `kubernetes_config_map` does.
     Everything,
-    /// The object and the keys that it lists: a manifest.
+    /// The writer owns the object and the keys that it lists, as a manifest does.
     Object,
-    /// The keys that it lists: `kubernetes_config_map_v1_data`.
+    /// The writer owns only the keys that it lists, as `kubernetes_config_map_v1_data` does.
     Keys,
-    /// The keys that it lists, and destroying it changes nothing: a `local_file` that a provisioner
-    /// applies, or a `kubectl_manifest` with `apply_only`.
+    /// The writer sets the keys that it lists, but destroying the writer changes nothing. Examples
+    /// are a `local_file` that a provisioner applies, and a `kubectl_manifest` with `apply_only`.
     File,
-    /// The rows that it lists: eksctl and Cluster API.
+    /// The writer owns only the rows that it lists, as eksctl and Cluster API do.
     Rows,
 }
 
 impl Writer {
-    /// A writer of which not even the keys are known.
+    /// Returns a writer whose data is wholly unknown, so that it may write any key.
     pub(super) fn unknown(scope: WriteScope, forces: bool) -> Self {
         let data = DataKey::ALL.map(|key| (key.to_string(), None)).into();
         Self { scope, data, forces, drifted: false }
     }
 }
 
+/// A declared access entry, without its policies.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Entry {
     pub principal: Principal,
     #[serde(rename = "type")]
     pub kind: EntryType,
-    /// `None` leaves it to EKS.
+    /// If this is `None`, EKS chooses the username.
     pub username: Option<String>,
     pub groups: BTreeSet<String>,
     /// The attributes that the code omits. A plan shows their live values as if they were wanted.
@@ -346,12 +355,13 @@ impl Entry {
     pub(super) const GROUPS: &str = "kubernetes_groups";
     pub(super) const USERNAME: &str = "user_name";
 
-    /// With the username that EKS chooses, and no groups.
+    /// Returns an entry with no groups, whose username EKS chooses.
     pub(crate) fn new(principal: Principal, kind: EntryType) -> Self {
         Self { principal, kind, username: None, groups: BTreeSet::new(), omitted: BTreeSet::new() }
     }
 
-    /// What the code asks for, as opposed to what an apply would leave in place.
+    /// Returns the entry that the code asks for. An apply would instead keep the live values of the
+    /// omitted attributes.
     pub(super) fn as_coded(&self) -> Self {
         let mut entry = self.clone();
         if self.omitted.contains(Self::GROUPS) {
@@ -363,7 +373,8 @@ impl Entry {
         entry
     }
 
-    /// Policies aside. EKS chooses the username and groups of every type but `STANDARD`.
+    /// Whether the live grant agrees with this entry, ignoring policies. EKS chooses the username
+    /// and groups of every type but `STANDARD`, so for those only the type is compared.
     pub(crate) fn matches(&self, live: &Grant) -> bool {
         live.entry_type.as_ref() == Some(&self.kind)
             && (self.kind != EntryType::Standard

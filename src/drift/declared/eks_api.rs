@@ -9,7 +9,7 @@ use crate::model::{AccessPolicy, EntryType, PolicyScope, Principal};
 
 const PRINCIPAL: &str = "principalArn";
 
-/// `cluster` holds `accessConfig`.
+/// Reads the authentication settings of an object that has an `accessConfig` field.
 pub(super) fn cluster(cluster: &Value) -> Body {
     let access = field(cluster, "accessConfig");
     let bootstrap = field(access, "bootstrapClusterCreatorAdminPermissions");
@@ -21,7 +21,7 @@ pub(super) fn cluster(cluster: &Value) -> Body {
     }
 }
 
-/// The entry, then its policies.
+/// Reads an access entry. Returns the entry first, and then its policies.
 pub(super) fn entry(item: &Value) -> Result<Vec<Body>, FileError> {
     let username = ["username", "kubernetesUsername"];
     let fields = ["type", "kubernetesGroups", "accessPolicies", username[0], username[1]];
@@ -43,7 +43,7 @@ pub(super) fn entry(item: &Value) -> Result<Vec<Body>, FileError> {
     Ok(bodies)
 }
 
-/// A policy association that is a resource of its own.
+/// Reads a policy association that is a resource of its own.
 pub(super) fn association(item: &Value) -> Result<Body, FileError> {
     Ok(match principal(item, &["policyArn", "accessScope"]) {
         Ok(principal) => Body::Policy { principal, policy: policy(item)? },
@@ -51,7 +51,8 @@ pub(super) fn association(item: &Value) -> Result<Body, FileError> {
     })
 }
 
-/// The principal, if it and all of `fields` are known.
+/// Returns the principal if it and all the `fields` are known. Otherwise the error is the
+/// [`Body::Unknown`] that stands for the resource.
 fn principal(item: &Value, fields: &[&str]) -> Result<Principal, Box<Body>> {
     let principal = literal(field(item, PRINCIPAL)).and_then(|arn| arn.parse().ok());
     match (principal, fields.iter().find(|name| has_placeholder(field(item, name)))) {
@@ -76,7 +77,7 @@ fn policy(item: &Value) -> Result<AccessPolicy, FileError> {
     Ok(AccessPolicy::from_arn(&arn, scope))
 }
 
-/// Cluster API writes these in lower case.
+/// Reads one of the API's constants, such as `STANDARD`. Cluster API writes them in lower case.
 fn constant(value: &Value) -> Option<String> {
     text(value).map(|text| text.to_ascii_uppercase())
 }

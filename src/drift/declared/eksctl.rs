@@ -10,9 +10,10 @@ use super::{Body, ClusterHint, Resource, WriteScope, Writer, eks_api};
 use crate::model::EntryType;
 use crate::parse::aws_auth::DataKey;
 
-/// `None` for any other object.
+/// Returns `None` if the object is not a `ClusterConfig`.
 pub(super) fn resources(config: &Value) -> Result<Option<Vec<Resource>>, FileError> {
-    let is_eksctl = config["apiVersion"].as_str().is_some_and(|it| it.starts_with("eksctl.io/"));
+    let is_eksctl =
+        config["apiVersion"].as_str().is_some_and(|version| version.starts_with("eksctl.io/"));
     if !is_eksctl || config["kind"] != "ClusterConfig" {
         return Ok(None);
     }
@@ -32,7 +33,8 @@ pub(super) fn resources(config: &Value) -> Result<Option<Vec<Resource>>, FileErr
     Ok(Some(bodies.into_iter().map(resource).collect()))
 }
 
-/// eksctl makes these itself. CloudFormation shortens the names of the roles that it creates.
+/// Lists the access entries that eksctl itself creates for nodes. A generated role is matched by a
+/// pattern, because CloudFormation shortens the role's name.
 fn node_entries(config: &Value) -> Result<Vec<(String, Body)>, FileError> {
     let entry = |entry_type, given: Option<String>, made: &str| {
         let name = given
@@ -44,7 +46,8 @@ fn node_entries(config: &Value) -> Result<Vec<(String, Body)>, FileError> {
     };
     let mut bodies = Vec::new();
     for (index, group) in list(config, "nodeGroups")?.iter().enumerate() {
-        let is_windows = group["amiFamily"].as_str().is_some_and(|it| it.starts_with("Windows"));
+        let is_windows =
+            group["amiFamily"].as_str().is_some_and(|family| family.starts_with("Windows"));
         let kind = if is_windows { EntryType::Ec2Windows } else { EntryType::Ec2Linux };
         let iam = &group["iam"];
         let given = text(&iam["instanceRoleARN"]).or_else(|| text(&iam["instanceRoleName"]));
@@ -73,20 +76,26 @@ fn mappings(config: &Value) -> Result<Body, FileError> {
         if item.to_string().contains("${") {
             return unknown;
         }
-        let (username, groups) = (&item["username"], strings(item, "groups")?);
+        let username = &item["username"];
+        let groups = strings(item, "groups")?;
         let (key, row) = match (text(&item["arn"]), &item["account"]) {
             (Some(arn), _) => {
                 let Ok(principal) = arn.parse() else { return unknown };
                 let key = DataKey::of(&principal);
                 (key, json!({ key.arn_field(): arn, "username": username, "groups": groups }))
             }
-            // `serviceName` stands for a service-linked role, which is never undeclared.
+            // This item has `serviceName`, which stands for a service-linked role. Such a role is
+            // never reported as undeclared.
             (None, Value::Null) => continue,
             (None, account) => (DataKey::Accounts, account.clone()),
         };
         rows.entry(key.to_string()).or_default().push(row);
     }
     let data = rows.into_iter().map(|(key, rows)| (key, Some(Value::from(rows).to_string())));
-    let (scope, data) = (WriteScope::Rows, data.collect());
-    Ok(Body::AwsAuth(Writer { scope, data, forces: false, drifted: false }))
+    Ok(Body::AwsAuth(Writer {
+        scope: WriteScope::Rows,
+        data: data.collect(),
+        forces: false,
+        drifted: false,
+    }))
 }

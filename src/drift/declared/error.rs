@@ -1,4 +1,4 @@
-//! Why a file cannot be used. State files hold secrets, so no error carries text from the file.
+//! Explains why a file cannot be used. State files hold secrets, so no error quotes the file.
 
 use crate::parse::aws_auth::manifest::ManifestError;
 use crate::parse::{text, yaml};
@@ -9,7 +9,7 @@ pub(crate) const MAX_BYTES: u64 = 256 << 20;
 #[error("cannot use {name}: {cause}")]
 pub(crate) struct DeclaredError {
     pub name: String,
-    /// The cause and the fix, without the name.
+    /// The cause and the fix, without the file's name.
     pub cause: FileError,
 }
 

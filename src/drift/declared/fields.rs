@@ -6,13 +6,13 @@ use serde_json::Value;
 
 use super::error::FileError;
 
-/// Tools write an unset string as null or as empty.
+/// Returns a string that is set. Tools write an unset string as null or as an empty string.
 pub(super) fn text(value: &Value) -> Option<String> {
     value.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
 }
 
-/// Tools spell the fields of the EKS API in different cases: `principalArn`, `PrincipalArn`,
-/// `principalARN`. The fields of a placeholder are placeholders.
+/// Looks up a field in any case, because tools differ: `principalArn`, `PrincipalArn`,
+/// `principalARN`. Every field of a placeholder is that placeholder.
 pub(super) fn field<'a>(parent: &'a Value, name: &str) -> &'a Value {
     match parent {
         Value::Object(fields) => {
@@ -26,22 +26,25 @@ pub(super) fn field<'a>(parent: &'a Value, name: &str) -> &'a Value {
     }
 }
 
-/// Whether any part is still to be filled in. `{{SessionName}}` is filled in at sign-in.
+/// Whether any part of the value is still to be filled in by a tool. `{{SessionName}}` does not
+/// count, because the authenticator fills it in at sign-in.
 pub(super) fn has_placeholder(value: &Value) -> bool {
     match value {
-        Value::String(text) => ["$", "<", "{{ ", "{{.", "{{-"].iter().any(|it| text.contains(it)),
+        Value::String(text) => {
+            ["$", "<", "{{ ", "{{.", "{{-"].iter().any(|mark| text.contains(mark))
+        }
         Value::Array(items) => items.iter().any(has_placeholder),
         Value::Object(fields) => fields.values().any(has_placeholder),
         _ => false,
     }
 }
 
-/// Text with no placeholder in it.
+/// Returns a name or an ARN that has no placeholder in it.
 pub(super) fn literal(value: &Value) -> Option<String> {
     text(value).filter(|text| !is_placeholder(text))
 }
 
-/// For a name or an ARN, in which none of these characters is valid.
+/// Whether a name or an ARN holds a placeholder. None of these characters is valid in either.
 pub(super) fn is_placeholder(value: &str) -> bool {
     value.contains(['$', '<', '{'])
 }

@@ -5,18 +5,18 @@ use super::{Document, Origin, manifests, pulumi, terraform};
 use crate::model::{FormatError, from_versioned_json};
 use crate::parse::text;
 
-/// What is read, for messages.
+/// Lists the supported kinds of file, for use in messages.
 pub(crate) const FORMS: &str = "a Terraform state or `terraform show -json` of a state or plan, a \
     CloudFormation or CDK template, a Pulumi stack export, an eksctl file, or a manifest of \
     aws-auth, ACK, Crossplane or Cluster API";
 
-/// `Ok(None)` is a file that declares nothing about access.
+/// Returns `Ok(None)` for a file that declares nothing about access.
 pub(crate) fn read(name: &str, bytes: &[u8]) -> Result<Option<Document>, DeclaredError> {
     Ok(Some(Document::parse(name, bytes)?).filter(|document| !document.is_empty()))
 }
 
 impl Document {
-    /// A file of no known kind counts as manifests, none of which concerns access.
+    /// A file of no known kind gives a document with no resources.
     pub(crate) fn parse(name: &str, bytes: &[u8]) -> Result<Self, DeclaredError> {
         match parse(name, bytes) {
             Ok(document) => Ok(Self { name: name.to_owned(), ..document }),
@@ -44,7 +44,7 @@ fn parse(name: &str, bytes: &[u8]) -> Result<Document, FileError> {
     let mentions = |words: &[&str]| words.iter().any(|word| text.contains(word));
     let is_known_json = || mentions(&terraform::MARKERS) || mentions(&[pulumi::URN]);
     match serde_json::from_str::<terraform::File<'_>>(&text) {
-        // serde would take a list of the right length for the struct.
+        // serde would also fill the struct from a JSON list of the right length.
         Ok(_) if !text.trim_start().starts_with('{') => {}
         Ok(file) if file.is_extract() => return read_extract(&text),
         Ok(file) if file.is_terraform() => return file.read(),

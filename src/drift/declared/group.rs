@@ -5,14 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Body, ClusterHint, Document, Origin, Resource, ResourceAction};
 use crate::model::{Cause, Unread, Version};
 
-/// The module and each one above it, ending with the root.
+/// Yields the module and each module above it, ending with the root.
 fn ancestors(module: &str) -> impl Iterator<Item = &str> {
     let parents = module.rmatch_indices(".module.").filter_map(|(end, _)| module.get(..end));
     std::iter::once(module).chain(parents).chain([""])
 }
 
 /// Completes each hint from the resources of the nearest module that names a fitting cluster,
-/// unless that module names two. aws-auth never names its cluster, and a policy gives no ARN.
+/// unless that module names two. This is needed because aws-auth never names its cluster, and a
+/// policy association gives no ARN.
 fn complete_hints(resources: &mut [Resource]) {
     let mut named = BTreeMap::<String, BTreeSet<ClusterHint>>::new();
     for resource in resources.iter().filter(|resource| !resource.cluster.is_blank()) {
@@ -61,8 +62,8 @@ impl Document {
         }
     }
 
-    /// The resources by cluster. `given` is the user's name for the cluster of those that name
-    /// none; without it, they are listed under a blank hint.
+    /// Groups the resources by cluster. `given` is the cluster that the user chose for the
+    /// resources that name none. Without `given`, those are listed under a blank hint.
     pub(crate) fn by_cluster(
         &self,
         given: Option<&str>,
@@ -72,13 +73,16 @@ impl Document {
         Ok(groups)
     }
 
-    /// Also lists the clusters for which it declares no access.
+    /// Works like [`Self::by_cluster`], but keeps the clusters for which the document declares no
+    /// access.
     pub(crate) fn with_context_by_cluster(
         &self,
         given: Option<&str>,
     ) -> Result<BTreeMap<ClusterHint, Vec<&Resource>>, Unread> {
         let given = given.or(self.cluster.as_deref()).map(ClusterHint::named).unwrap_or_default();
-        let hints = || self.resources.iter().map(|r| &r.cluster).filter(|hint| !hint.is_blank());
+        let hints = || {
+            self.resources.iter().map(|resource| &resource.cluster).filter(|hint| !hint.is_blank())
+        };
         let fitting = || hints().filter(|hint| !given.is_blank() && !hint.contradicts(&given));
         let overrides = !given.is_blank() && fitting().next().is_none();
         // A data source may read any cluster, so the user's choice overrides it.

@@ -1,4 +1,4 @@
-//! What a file says about the cluster of a resource.
+//! Holds what a file says about the cluster that a resource belongs to.
 
 use std::fmt;
 
@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::ClusterArn;
 
-/// As much of a cluster's address as a file gives.
+/// A cluster's name, Region and ARN, as far as a file gives them.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct ClusterHint {
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -18,7 +18,8 @@ pub(crate) struct ClusterHint {
 }
 
 impl ClusterHint {
-    /// `arn` is that of the cluster, or of an entry, node group or profile in it.
+    /// `arn` is the ARN of the cluster, or of one of its access entries, node groups or Fargate
+    /// profiles.
     pub(super) fn new(name: Option<String>, region: Option<String>, arn: Option<&str>) -> Self {
         let cluster = |arn: &str| {
             let (head, path) = arn.split_once('/')?;
@@ -50,7 +51,7 @@ impl ClusterHint {
         !self.contradicts(&cluster.clone().into())
     }
 
-    /// The union of two hints, if they can mean one cluster.
+    /// Combines two hints, if they can mean the same cluster.
     pub(super) fn joined(&self, other: &Self) -> Option<Self> {
         (!self.contradicts(other)).then(|| Self {
             name: self.name.clone().or_else(|| other.name.clone()),

@@ -1,4 +1,4 @@
-//! All that the sources of one cluster declare.
+//! Holds everything that the sources of one cluster declare, and compares live access with it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -17,16 +17,16 @@ pub(crate) type Label = String;
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Declared {
     pub modes: BTreeMap<Mode, Label>,
-    /// EKS was asked to make an admin entry for the cluster's creator.
+    /// Whether EKS was asked to create an admin entry for the cluster's creator.
     pub creator_is_admin: bool,
     pub owners: Vec<Owner>,
     pub entries: BTreeMap<PrincipalKey, Vec<(Entry, Label)>>,
     pub policies: BTreeMap<PrincipalKey, Vec<(Principal, AccessPolicy, Label)>>,
-    /// The type and the role's name of each entry that eksctl makes for nodes.
+    /// The type and the role name pattern of each entry that eksctl creates for nodes.
     node_entries: Vec<(EntryType, WildMatch)>,
     /// The files that manage each side.
     pub(super) files: BTreeMap<Side, BTreeSet<String>>,
-    /// The sides of which something is declared but not known.
+    /// The sides for which something is declared but unknown.
     pub(super) incomplete: BTreeSet<Side>,
 }
 
@@ -35,23 +35,23 @@ pub(crate) struct Declared {
 pub(crate) struct Owner {
     pub label: Label,
     pub key: DataKey,
-    /// It replaces the key's text, where eksctl only adds rows to it.
+    /// Whether the resource replaces the key's whole text. eksctl and Cluster API only add rows.
     pub overwrites: bool,
-    /// What the key would load. `None` if that is not known.
+    /// What the authenticator would load from the key, or `None` if that is unknown.
     pub content: Option<AwsAuth>,
-    /// By ARN in lower case.
+    /// The rows of `content`, by ARN in lower case.
     pub rows: BTreeMap<String, Row>,
 }
 
-/// The row that counts for each ARN as written, in lower case. Unlike effective access, this
-/// keeps the rows that no caller matches, such as the row with a node role's path.
+/// Maps each ARN, as written but in lower case, to the row that takes precedence. Unlike effective
+/// access, this keeps the rows that no caller matches, such as a row with a node role's path.
 pub(crate) fn rows_by_arn(aws_auth: &AwsAuth) -> BTreeMap<String, &Row> {
     let by_precedence = aws_auth.users.iter().chain(&aws_auth.roles);
     by_precedence.map(|row| (row.arn.to_lowercase(), row)).collect()
 }
 
 impl Declared {
-    /// `None` also if two sources disagree.
+    /// Returns `None` if no source declares a mode, or if two sources disagree.
     pub(crate) fn mode(&self) -> Option<Mode> {
         self.modes.keys().next().copied().filter(|_| self.modes.len() == 1)
     }
@@ -61,17 +61,18 @@ impl Declared {
         if self.incomplete.is_empty() { Freshness::Current } else { Freshness::Copy }
     }
 
-    /// The files that manage this side, if what they leave out of it is undeclared.
+    /// Returns the files that manage this side, unless part of the side is unknown. Access that
+    /// these files leave out is undeclared.
     pub(crate) fn covering(&self, side: Side) -> Option<&BTreeSet<String>> {
         self.files.get(&side).filter(|_| !self.incomplete.contains(&side))
     }
 
-    /// The resources that write the whole text of this key.
+    /// Yields the resources that write the whole text of this key.
     pub(crate) fn overwriters(&self, key: DataKey) -> impl Iterator<Item = &Owner> {
         self.owners.iter().filter(move |owner| owner.key == key && owner.overwrites)
     }
 
-    /// Every declared row with this ARN.
+    /// Yields every declared row with this ARN.
     pub(crate) fn rows(&self, arn: &str) -> impl Iterator<Item = (&Row, &Owner)> {
         let arn = arn.to_lowercase();
         self.owners.iter().filter_map(move |owner| Some((owner.rows.get(&arn)?, owner)))
@@ -86,9 +87,9 @@ impl Declared {
         self.policies.get(key).into_iter().flatten().map(|(_, policy, _)| policy)
     }
 
-    /// Whether the sources account for this principal's present access. `now` is `None` if it has
-    /// neither row nor entry. `was` is where its earlier access came from: only a source that
-    /// covers that side can explain a loss.
+    /// Whether the sources account for this principal's present access. `now` is `None` if the
+    /// principal has neither a row nor an entry. `was` is where its earlier access came from; only
+    /// a source that covers that side can explain a loss.
     pub(crate) fn explains(
         &self,
         principal: &Principal,
@@ -105,7 +106,8 @@ impl Declared {
             Some((Via::MapAccounts, _)) => self.maps_account(&principal.account.to_string()),
             None => was.is_some(),
         };
-        // What it has now won only because the stronger sources have nothing for it.
+        // If the principal's earlier source of access took precedence over its present one, the
+        // principal has lost the earlier one. The files must explain that loss too.
         let via = now.map(|(via, _)| via);
         let lost =
             was.filter(|was| Some(*was) != via && via.is_none_or(|_| *was != Via::MapAccounts));
@@ -114,13 +116,17 @@ impl Declared {
             && lost.is_none_or(|lost| self.removes(principal, lost, access))
     }
 
-    /// Whether it may be the plain entry that a tool makes for nodes which it declares.
+    /// Whether `live` may be the standard entry that eksctl creates for its declared nodes.
     pub(crate) fn may_imply(&self, role: &Principal, live: &Grant) -> bool {
-        self.implying(role, live).next().is_some()
+        self.node_entry_patterns(role, live).next().is_some()
     }
 
-    /// The patterns of role names by which it may be.
-    fn implying(&self, role: &Principal, live: &Grant) -> impl Iterator<Item = &WildMatch> {
+    /// Yields the role name patterns of the node entries that match this role and grant.
+    fn node_entry_patterns(
+        &self,
+        role: &Principal,
+        live: &Grant,
+    ) -> impl Iterator<Item = &WildMatch> {
         let fitting = self.node_entries.iter().filter(|(kind, name)| {
             live.entry_type.as_ref() == Some(kind)
                 && name.matches(&role.name)
@@ -138,11 +144,13 @@ impl Declared {
         };
         let policies = Difference::of_policies(principal, self.policies_of(&key), &live.policies);
         // A file that does not name the role of its nodes explains no change.
-        let is_implied = self.implying(principal, live).any(|name| name.pattern() != "*");
+        let is_implied =
+            self.node_entry_patterns(principal, live).any(|name| name.pattern() != "*");
         (entry_matches && policies.relation() == Relation::Same) || is_implied
     }
 
-    /// Whether a file that manages the source of its earlier access leaves the principal out.
+    /// Whether the files manage the source of the principal's earlier access, and leave the
+    /// principal out.
     fn removes(&self, principal: &Principal, was: Via, access: &Access) -> bool {
         let key = match was {
             Via::AccessEntry => return self.covering(Side::Entries).is_some(),
@@ -163,7 +171,8 @@ impl Declared {
         self.incomplete.extend([Side::Mode, Side::AwsAuth, Side::Entries]);
     }
 
-    /// Adds anything but a writer of aws-auth.
+    /// Adds what a resource declares. A writer of aws-auth is ignored here, because `add_owner`
+    /// adds it.
     pub(super) fn add(&mut self, body: &Body, label: Label) {
         match body {
             Body::Cluster { mode, creator_is_admin, .. } => {

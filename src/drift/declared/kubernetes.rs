@@ -10,7 +10,7 @@ use super::{Body, ClusterHint, Resource, WriteScope, Writer};
 use crate::parse::aws_auth::manifest::{self, Manifest, ManifestError};
 use crate::parse::aws_auth::{AwsAuth, DataKey, Row, render_rows};
 
-/// Used as the address of a manifest.
+/// A manifest has no address of its own, so it gets this one.
 const ADDRESS: &str = "ConfigMap aws-auth";
 
 pub(super) fn resources(text: &str) -> Result<Vec<Resource>, FileError> {
@@ -25,7 +25,7 @@ pub(super) fn resources(text: &str) -> Result<Vec<Resource>, FileError> {
     Ok(manifests(text)?.into_iter().enumerate().map(resource).collect())
 }
 
-/// Every aws-auth in the text, if there is any.
+/// Returns every aws-auth in the text. A text with none is not an error.
 pub(super) fn manifests(text: &str) -> Result<Vec<Manifest>, FileError> {
     match manifest::read(text) {
         Ok(manifests) => Ok(manifests),
@@ -37,7 +37,7 @@ pub(super) fn manifests(text: &str) -> Result<Vec<Manifest>, FileError> {
     }
 }
 
-/// Keeps the keys that the authenticator reads. Others may hold anything.
+/// Keeps only the keys that the authenticator reads, because other keys may hold secrets.
 pub(super) fn writer(manifest: &Manifest, scope: WriteScope) -> Writer {
     let text = |key: &DataKey| manifest.config_map.data.get_key_value(key.as_str());
     let data = DataKey::ALL.iter().filter_map(text);
@@ -45,9 +45,10 @@ pub(super) fn writer(manifest: &Manifest, scope: WriteScope) -> Writer {
     Writer { scope, data, forces: true, drifted: false }
 }
 
-/// What a tool declares by writing this object. Nothing, unless it is aws-auth.
+/// Returns what a tool declares by writing this object. That is nothing, unless the object is
+/// aws-auth.
 pub(super) fn object(object: &Value, scope: WriteScope) -> Vec<Body> {
-    let [name, namespace] = ["name", "namespace"].map(|it| field(field(object, "metadata"), it));
+    let [name, namespace] = ["name", "namespace"].map(|key| field(field(object, "metadata"), key));
     let data = field(object, "data");
     let is_unknown = |value: &Value| value.as_str().is_some_and(is_placeholder);
     let has_rows = DataKey::ALL.iter().any(|key| data.get(key.as_str()).is_some());
@@ -63,8 +64,8 @@ pub(super) fn object(object: &Value, scope: WriteScope) -> Vec<Body> {
     bodies(data, scope)
 }
 
-/// The writer of `data`. If some rows of a key are not known, a second writer has the others, so
-/// that those are still compared with the cluster.
+/// Returns the writer of `data`. If some rows of a key are unknown, a second writer holds the known
+/// rows, so that those are still compared with the cluster.
 pub(super) fn bodies(
     data: impl Iterator<Item = (DataKey, Option<String>)>,
     scope: WriteScope,
@@ -87,7 +88,7 @@ pub(super) fn bodies(
     [(scope, whole)].into_iter().chain(known_rows).map(writer).collect()
 }
 
-/// Whether the rows still hold a template placeholder, and so are not known.
+/// Whether any row of the key still holds a template's placeholder, and so is unknown.
 fn has_placeholder(key: &str, text: &str) -> bool {
     AwsAuth::parse_key(key, text).is_ok_and(|parsed| {
         !parsed.rows().all(is_literal)
@@ -98,5 +99,5 @@ fn has_placeholder(key: &str, text: &str) -> bool {
 
 fn is_literal(row: &Row) -> bool {
     !is_placeholder(&row.arn)
-        && !row.groups.iter().chain([&row.username]).any(|it| it.contains("${"))
+        && !row.groups.iter().chain([&row.username]).any(|name| name.contains("${"))
 }

@@ -9,7 +9,7 @@ use crate::parse::aws_auth::DataKey;
 use crate::parse::yaml;
 
 /// A folder of manifests also holds templates and settings, which need not even be YAML. So a file
-/// is parsed only if its words show that it may declare access.
+/// is parsed only if it has a keyword that shows that it may declare access.
 pub(super) fn read(text: &str) -> Result<Document, FileError> {
     let mentions = |words: &[&str]| words.iter().any(|word| text.contains(word));
     let is_eksctl = mentions(&["eksctl.io"]);
@@ -23,7 +23,7 @@ pub(super) fn read(text: &str) -> Result<Document, FileError> {
         Some(Ok(documents)) => found.add(&documents)?,
         Some(Err(error)) if is_eksctl => return Err(error.into()),
         Some(Err(error)) => {
-            found.unsupported.extend(unsupported.map(|it| it.because(&error.into())));
+            found.unsupported.extend(unsupported.map(|access| access.because(&error.into())));
         }
         None => {}
     }
@@ -42,8 +42,9 @@ pub(super) fn read(text: &str) -> Result<Document, FileError> {
 
 #[derive(Default)]
 struct Found {
-    /// aws-auth beside an eksctl config is for that cluster. Beside a controller's objects, it is
-    /// for the cluster that the controller runs in.
+    /// The aws-auth manifests and eksctl configs of the file. These are kept apart from
+    /// `declarations` because aws-auth beside an eksctl config is for that config's cluster, while
+    /// aws-auth beside a controller's objects is for the cluster that the controller runs in.
     in_cluster: Vec<super::Resource>,
     declarations: Vec<template::Declaration>,
     unsupported: Vec<Unsupported>,
@@ -70,7 +71,7 @@ impl Found {
     }
 }
 
-/// `kubectl get` wraps several objects in a `List`.
+/// Returns the objects of a document. `kubectl get` wraps several objects in a `List`.
 fn items(document: &Value) -> &[Value] {
     let is_list = document["kind"].as_str().is_some_and(|kind| kind.ends_with("List"));
     let list = if is_list { &document["items"] } else { document };

@@ -18,13 +18,14 @@ pub(super) struct ClusterResources<'a> {
 }
 
 impl Declared {
-    /// Also returns the reason for each part that is unknown.
+    /// Merges the resources of one cluster. Also returns the reason for each part that is unknown.
     pub(super) fn merge(
         cluster: &ClusterArn,
         parts: &[ClusterResources<'_>],
     ) -> (Self, Vec<Unread>) {
-        let (mut declared, mut unread) = (Self::default(), Vec::new());
-        for part in current(parts) {
+        let mut declared = Self::default();
+        let mut unread = Vec::new();
+        for part in preferred_versions(parts) {
             let file = &part.document.name;
             if part.document.is_errored_plan() {
                 declared.mark_incomplete();
@@ -59,6 +60,7 @@ impl Declared {
         (declared, unread)
     }
 
+    /// Records that a resource writes this key. Returns the reason if the text cannot be read.
     fn add_owner(
         &mut self,
         label: &str,
@@ -102,7 +104,8 @@ fn why_unknown(origin: &Origin, label: &str, fields: &str) -> Unread {
     Unread::new(Cause::Failed, format!("{label}: {fields} is {what}"), fix)
 }
 
-/// The text that the next apply leaves in each key. A key that a plan drops ends up empty.
+/// Yields the text that the next apply leaves in each key, or `None` if that text is unknown. A key
+/// that a plan drops ends up empty.
 fn keys_written(change: &ResourceAction) -> impl Iterator<Item = (DataKey, Option<&str>)> {
     let wanted = change.wanted().and_then(Body::writer);
     let dropped = change.before().and_then(Body::writer);
@@ -115,11 +118,13 @@ fn keys_written(change: &ResourceAction) -> impl Iterator<Item = (DataKey, Optio
     })
 }
 
-/// Whether another resource of the same file is the real writer: this one is being deleted, or
-/// only creates the ConfigMap for a `kubernetes_config_map_v1_data` to fill.
+/// Whether another resource of the same file is the real writer of aws-auth. That is so if this
+/// resource is being deleted, or if it only creates the ConfigMap for a
+/// `kubernetes_config_map_v1_data` to fill.
 ///
-/// The second kind sets `ignore_changes`, which no state or plan records. It is detected by
-/// sharing a module with the real writer, as in terraform-aws-modules/eks, or by equal content.
+/// A resource that only creates the ConfigMap sets `ignore_changes`, which no state or plan
+/// records. It is recognised because it shares a module with the real writer, as in
+/// terraform-aws-modules/eks, or because both have the same content.
 fn is_superseded(resource: &Resource, siblings: &[&Resource]) -> bool {
     let mut writers = siblings.iter().filter_map(|other| {
         Some((other, other.change.wanted()?.writer()?))
@@ -129,7 +134,8 @@ fn is_superseded(resource: &Resource, siblings: &[&Resource]) -> bool {
         ResourceAction::Delete { .. } => writers.next().is_some(),
         ResourceAction::Update { before, after } if before != after => false,
         change => {
-            let creator = change.latest().writer().filter(|w| w.scope == WriteScope::Everything);
+            let creator =
+                change.latest().writer().filter(|writer| writer.scope == WriteScope::Everything);
             creator.is_some_and(|creator| {
                 writers.any(|(other, writer)| {
                     let is_pair = !other.module.is_empty() && other.module == resource.module;
@@ -153,9 +159,10 @@ fn agree(creator: &Writer, updater: &Writer) -> bool {
     keys.all(|key| meaning(creator, key) == meaning(updater, key))
 }
 
-/// Leaves out each resource of which a preferred version was given. A state records what Terraform
-/// last saw and a plan what it wants, so plans come first; then the newer file does.
-fn current<'a>(parts: &[ClusterResources<'a>]) -> Vec<ClusterResources<'a>> {
+/// Keeps only the preferred version of each resource. A plan is preferred to a state, because a
+/// state records what Terraform last saw and a plan records what Terraform wants. Among files of
+/// one kind, the newer file is preferred.
+fn preferred_versions<'a>(parts: &[ClusterResources<'a>]) -> Vec<ClusterResources<'a>> {
     let mut parts: Vec<_> = parts.iter().collect();
     parts.sort_by_key(|part| match part.document.extracted_from {
         Origin::Plan { made_at, .. } => Reverse((true, made_at, None)),
@@ -175,7 +182,8 @@ fn current<'a>(parts: &[ClusterResources<'a>]) -> Vec<ClusterResources<'a>> {
                 _ => same_state(better, document).is_none() && version.change == resource.change,
             })
         };
-        let resources: Vec<_> = resources.iter().copied().filter(|r| !is_outdated(r)).collect();
+        let resources: Vec<_> =
+            resources.iter().copied().filter(|resource| !is_outdated(resource)).collect();
         for resource in &resources {
             for address in resource.moved_from.iter().chain([&resource.address]) {
                 taken.entry(address).or_default().push((document, resource));
@@ -186,7 +194,7 @@ fn current<'a>(parts: &[ClusterResources<'a>]) -> Vec<ClusterResources<'a>> {
     kept
 }
 
-/// Whether two files are versions of one state. `None` if either does not say.
+/// Whether two files are versions of one state. Returns `None` if either file has no lineage.
 fn same_state(a: &Document, b: &Document) -> Option<bool> {
     match (&a.extracted_from, &b.extracted_from) {
         (Origin::State { lineage: Some(a), .. }, Origin::State { lineage: Some(b), .. }) => {

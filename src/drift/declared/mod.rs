@@ -1,4 +1,4 @@
-//! What infrastructure code and manifests say that a cluster's access should be.
+//! Reads what infrastructure code and manifests say a cluster's access should be.
 //!
 //! A file becomes a [`Document`], which keeps only its access resources. [`bind`] sorts those by
 //! cluster into one [`Declared`] each, which the rules compare with the live cluster.

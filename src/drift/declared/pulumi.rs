@@ -1,5 +1,6 @@
 //! Reads `pulumi stack export`, and the checkpoint that a self-managed backend stores.
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -11,12 +12,13 @@ use super::fields::{field, literal};
 use super::{Body, ClusterHint, Document, Origin, Resource, WriteScope, eks_api, kubernetes};
 
 pub(super) const URN: &str = "\"urn:pulumi:";
-/// A stack has one of these even when it is empty. Other files may have a `deployment` too.
+/// A stack has one of these even when it is empty. The `deployment` field alone is not enough,
+/// because other files have one too.
 pub(super) const MARKERS: [&str; 3] = [URN, "\"magic\"", "\"inputs\""];
 
 /// The key that marks a secret, an asset or a resource reference. `--show-secrets` keeps it.
 const SIGNATURE: &str = "4dabf18193072939515e22adb298388d";
-/// Stands for a value that is not yet known.
+/// Pulumi writes this in place of a value that is not yet known.
 const UNKNOWN: &str = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 
 #[derive(Deserialize)]
@@ -29,11 +31,11 @@ pub(super) struct File<'a> {
 
 #[derive(Deserialize)]
 struct Deployment<'a> {
-    /// In a checkpoint, this holds the rest.
+    /// A checkpoint nests the other fields in this one.
     #[serde(borrow)]
     latest: Option<Box<Deployment<'a>>>,
     manifest: Option<Manifest>,
-    resources: Option<Vec<State<'a>>>,
+    resources: Option<Vec<ResourceState<'a>>>,
     pending_operations: Option<Vec<Operation<'a>>>,
 }
 
@@ -45,23 +47,23 @@ struct Manifest {
 #[derive(Deserialize)]
 struct Operation<'a> {
     #[serde(borrow)]
-    resource: State<'a>,
+    resource: ResourceState<'a>,
 }
 
 #[derive(Deserialize, Default)]
 #[serde(default)]
-struct State<'a> {
+struct ResourceState<'a> {
     urn: String,
     #[serde(rename = "type")]
     kind: String,
     parent: String,
     /// The provider's URN, then its ID.
     provider: String,
-    /// It was replaced, and is still to be deleted.
+    /// The resource was replaced, and is still to be deleted.
     delete: bool,
-    /// The program only reads it.
+    /// The program only reads the resource.
     external: bool,
-    /// What the program asked for. A refresh changes the outputs.
+    /// The inputs are what the program asked for. A refresh changes the outputs.
     #[serde(borrow)]
     inputs: Option<&'a RawValue>,
     outputs: Option<&'a RawValue>,
@@ -93,13 +95,14 @@ impl File<'_> {
         }
         // A URN begins with the stack and the project.
         let lineage = states.first().filter(|state| !state.urn.is_empty());
-        let lineage = lineage.map(|it| it.urn.split("::").take(2).collect::<Vec<_>>().join("::"));
-        let serial = stack.manifest.and_then(|it| it.time?.as_millisecond().try_into().ok());
+        let lineage = lineage.map(|state| state.urn.split("::").take(2).join("::"));
+        let serial =
+            stack.manifest.and_then(|manifest| manifest.time?.as_millisecond().try_into().ok());
         Ok(Document::new(Origin::State { lineage, serial }, resources))
     }
 }
 
-impl State<'_> {
+impl ResourceState<'_> {
     fn is_cluster(&self) -> bool {
         matches!(&*self.kind, "aws:eks/cluster:Cluster" | "aws-native:eks:Cluster")
     }
@@ -138,21 +141,23 @@ impl State<'_> {
         Ok(ClusterHint::new(name, find("region"), arn.as_deref()))
     }
 
-    /// The cluster of the stack whose endpoint is in the kubeconfig of this resource's provider.
+    /// Finds the one cluster of the stack whose endpoint is in the kubeconfig of this resource's
+    /// provider.
     fn provider_cluster(&self, stack: &[Self]) -> ClusterHint {
         let find = || {
             let (urn, _id) = self.provider.rsplit_once("::")?;
             let kubeconfig = stack.iter().find(|state| state.urn == urn)?.inputs?.get();
-            let endpoint = |it: &Self| literal(&without_secrets(it.outputs).ok()?["endpoint"]);
-            let mut clusters = (stack.iter().filter(|it| it.is_cluster()))
-                .filter(|it| endpoint(it).is_some_and(|url| kubeconfig.contains(&url)));
+            let endpoint =
+                |state: &Self| literal(&without_secrets(state.outputs).ok()?["endpoint"]);
+            let mut clusters = (stack.iter().filter(|state| state.is_cluster()))
+                .filter(|state| endpoint(state).is_some_and(|url| kubeconfig.contains(&url)));
             clusters.next().filter(|_| clusters.next().is_none())?.cluster().ok()
         };
         find().unwrap_or_default()
     }
 }
 
-/// With a placeholder for each secret, encrypted or not.
+/// Parses the value, and puts a placeholder in place of each secret, whether encrypted or not.
 fn without_secrets(raw: Option<&RawValue>) -> Result<Value, FileError> {
     fn redact(value: &mut Value) {
         if value.get(SIGNATURE).is_some() || value == UNKNOWN {

@@ -1,5 +1,6 @@
-//! What templates and controllers' manifests have in common: a resource's cluster may be a
-//! reference that the file does not settle, and no file says which account it is deployed to.
+//! Handles what CloudFormation templates and controllers' manifests have in common. A resource's
+//! cluster may be a reference that the file does not resolve, and no file says which account it is
+//! deployed to.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -7,15 +8,17 @@ use std::collections::BTreeMap;
 use super::{Body, ClusterHint, Resource};
 use crate::model::{AccountId, ClusterArn, is_label};
 
+/// The cluster that a declaration is for.
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum Target {
     Named(ClusterHint),
-    /// The same text is the same cluster. It is never stored.
+    /// Holds a reference that the file does not resolve. Equal references mean the same cluster.
+    /// The text is never stored.
     Unresolved(String),
 }
 
 impl Target {
-    /// A name that EKS would refuse is some tool's placeholder.
+    /// A name that EKS would refuse is taken for some tool's placeholder.
     pub(super) fn new(hint: ClusterHint, reference: &impl ToString) -> Self {
         let is_named = hint.name.as_ref().is_some_and(|name| is_label(name, "-_"));
         if is_named { Self::Named(hint) } else { Self::Unresolved(reference.to_string()) }
@@ -32,7 +35,8 @@ pub(super) struct Declaration {
 }
 
 pub(super) fn resources(declarations: Vec<Declaration>) -> Vec<Resource> {
-    // A cluster with neither a name nor any access would only make the file ambiguous.
+    // Drop a cluster that has no name and declares no access, because it would only make the file
+    // ambiguous.
     let mut declares_access = BTreeMap::<String, bool>::new();
     for Declaration { target, bodies, .. } in &declarations {
         if let Target::Unresolved(reference) = target {
@@ -48,7 +52,8 @@ pub(super) fn resources(declarations: Vec<Declaration>) -> Vec<Resource> {
             Target::Unresolved(reference) if !declares_access.contains_key(&reference) => continue,
             Target::Unresolved(_) => ClusterHint::default(),
         };
-        // The user can name one cluster for a file, and it could be either.
+        // The user can name only one cluster for a file. If the file has several unnamed clusters,
+        // that name could mean any of them.
         if cluster.is_blank() && declares_access.len() > 1 {
             bodies = Body::all_unknown(&bodies, "the cluster's name");
         }
@@ -61,7 +66,7 @@ pub(super) fn resources(declarations: Vec<Declaration>) -> Vec<Resource> {
 }
 
 impl Resource {
-    /// With the partition and account of its cluster filled in.
+    /// Returns the resource with the partition and account of its cluster filled in.
     pub(super) fn deployed_to(&self, cluster: &ClusterArn) -> Cow<'_, Self> {
         let fill = || {
             let change = serde_json::to_string(&self.change).ok()?;

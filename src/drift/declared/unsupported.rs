@@ -19,7 +19,8 @@ pub(crate) struct Unsupported {
 
 const ROWS: &[&str] = &["mapRoles", "mapUsers", "mapAccounts"];
 
-/// A file is of a format if it has a word of each of the two lists. The first match counts.
+/// Each format has a name, keywords that show the tool, and keywords that show access. A file is in
+/// the first format for which it has a keyword from both lists.
 const FORMATS: [(&str, &[&str], &[&str]); 12] = [
     ("ACK", &["eks.services.k8s.aws/"], &["AccessEntry", "authenticationMode"]),
     (
@@ -65,17 +66,17 @@ impl Unsupported {
         Self { format: format.to_owned(), clusters }
     }
 
-    /// For any cluster, because the text is not parsed.
+    /// Searches text that is not parsed, so the result applies to any cluster.
     pub(super) fn in_text(text: &str) -> Option<Self> {
         let mentions = |words: &[&str]| words.iter().any(|word| text.contains(word));
-        // The definition of a resource type has all of its words.
+        // A CustomResourceDefinition has all the keywords of its type, but declares no access.
         let (format, ..) =
             (FORMATS.iter().find(|(_, tool, access)| mentions(tool) && mentions(access)))
                 .filter(|_| !text.contains("openAPIV3Schema"))?;
         Some(Self::new(format, Vec::new()))
     }
 
-    /// For the clusters that the value names.
+    /// Searches a parsed value. The result applies to the clusters that the value names.
     pub(super) fn in_value(value: &Value) -> Option<Self> {
         let Self { format, .. } = Self::in_text(&value.to_string())?;
         let mut clusters = Vec::new();
@@ -83,10 +84,10 @@ impl Unsupported {
         Self::join(vec![Self::new(&format, clusters)])
     }
 
-    /// Named for the first.
+    /// Combines the clusters of all, under the format of the first.
     pub(super) fn join(all: Vec<Self>) -> Option<Self> {
         let format = all.first()?.format.clone();
-        let clusters: BTreeSet<_> = all.into_iter().flat_map(|it| it.clusters).collect();
+        let clusters: BTreeSet<_> = all.into_iter().flat_map(|access| access.clusters).collect();
         Some(Self::new(&format, clusters.into_iter().collect()))
     }
 

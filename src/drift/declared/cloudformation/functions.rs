@@ -1,6 +1,6 @@
-//! Evaluates intrinsic functions and conditions, as far as the template alone settles them.
+//! Evaluates intrinsic functions and conditions, as far as the template alone decides them.
 //!
-//! Whatever it does not settle becomes a placeholder, `${...}`. That includes every parameter: a
+//! Every other value becomes a placeholder, `${...}`. That includes every parameter, because a
 //! deployment may override the default, and the default of a `NoEcho` parameter is a secret.
 
 use std::cell::Cell;
@@ -14,7 +14,7 @@ use crate::model::AccountId;
 const PARTITION: &str = "${AWS::Partition}";
 const ACCOUNT: &str = "${AWS::AccountId}";
 
-/// References may form a cycle, or double the text at each step.
+/// Evaluation is limited, because references may form a cycle or double the text at each step.
 const MAX_DEPTH: usize = 100;
 const MAX_BYTES: usize = 32 << 20;
 const BYTES_PER_VALUE: usize = 32;
@@ -30,14 +30,14 @@ impl<'a> Template<'a> {
         Self { root, depth: Cell::new(0), bytes: Cell::new(0) }
     }
 
-    /// The stack's partition and account come out as `aws` and `000000000000`.
+    /// Evaluates an expression. The stack's partition and account become `aws` and `000000000000`.
     pub(super) fn resolve(&self, expression: &Value) -> Value {
         let text = self.evaluate(expression).to_string();
         let text = text.replace(PARTITION, "aws").replace(ACCOUNT, &AccountId::NONE.to_string());
         serde_json::from_str(&text).unwrap_or_else(|_| placeholder(expression))
     }
 
-    /// Whether the resource is created. `None` if the deployment decides.
+    /// Whether the resource is created. Returns `None` if that depends on the deployment.
     pub(super) fn creates(&self, resource: &Value) -> Option<bool> {
         resource.get("Condition").map_or(Some(true), |name| self.condition(name))
     }
@@ -57,6 +57,7 @@ impl<'a> Template<'a> {
         })
     }
 
+    /// Counts bytes toward [`MAX_BYTES`], and returns `None` once the limit is passed.
     fn spend(&self, bytes: usize) -> Option<()> {
         self.bytes.set(self.bytes.get().saturating_add(bytes));
         (self.bytes.get() <= MAX_BYTES).then_some(())
@@ -64,14 +65,16 @@ impl<'a> Template<'a> {
 
     fn try_evaluate(&self, expression: &Value) -> Option<Value> {
         Some(match expression {
-            // A dynamic reference, such as one to Secrets Manager.
+            // A dynamic reference, such as one to Secrets Manager, becomes a placeholder.
             Value::String(text) => {
                 self.spend(text.len())?;
                 text.replace("{{resolve:", "${resolve:").into()
             }
-            Value::Array(items) => {
-                items.iter().map(|item| self.evaluate(item)).filter(|it| !it.is_null()).collect()
-            }
+            Value::Array(items) => items
+                .iter()
+                .map(|item| self.evaluate(item))
+                .filter(|value| !value.is_null())
+                .collect(),
             Value::Object(fields) if fields.contains_key("Fn::Transform") => return None,
             Value::Object(fields) => {
                 if let Some((key, argument)) = fields.iter().next().filter(|_| fields.len() == 1)
@@ -107,7 +110,8 @@ impl<'a> Template<'a> {
                 parts.join(&separator).into()
             }
             "Split" => {
-                let (separator, whole) = (literal(0).filter(|it| !it.is_empty())?, literal(1)?);
+                let separator = literal(0).filter(|separator| !separator.is_empty())?;
+                let whole = literal(1)?;
                 self.spend(whole.matches(&separator).count() * BYTES_PER_VALUE)?;
                 whole.split(&separator).collect()
             }
@@ -118,8 +122,9 @@ impl<'a> Template<'a> {
             }
             "If" => match self.condition(&argument[0]) {
                 Some(holds) => self.evaluate(&argument[if holds { 1 } else { 2 }]),
-                None => Some(self.evaluate(&argument[1]))
-                    .filter(|it| !has_placeholder(it) && *it == self.evaluate(&argument[2]))?,
+                None => Some(self.evaluate(&argument[1])).filter(|value| {
+                    !has_placeholder(value) && *value == self.evaluate(&argument[2])
+                })?,
             },
             "Condition" => self.condition(argument)?.into(),
             "Equals" => (literal(0)? == literal(1)?).into(),
@@ -161,7 +166,8 @@ impl<'a> Template<'a> {
         }
     }
 
-    /// `None` also if CloudFormation generates the name.
+    /// Returns the name or ARN of a role or user, or the name of a cluster. Returns `None` for
+    /// anything else, and for a name that CloudFormation generates.
     fn attribute(&self, path: &str) -> Option<String> {
         let (id, attribute) = path.split_once('.').unwrap_or((path, ""));
         let resource = self.root["Resources"].get(id)?;
@@ -182,7 +188,7 @@ impl<'a> Template<'a> {
     }
 }
 
-/// What holds the name and `accessConfig`, if the resource is a cluster.
+/// If the resource is a cluster, returns the object that holds its name and `accessConfig`.
 pub(super) fn cluster_settings(resource: &Value) -> Option<&Value> {
     match resource["Type"].as_str()? {
         "AWS::EKS::Cluster" => Some(&resource["Properties"]),
@@ -191,7 +197,7 @@ pub(super) fn cluster_settings(resource: &Value) -> Option<&Value> {
     }
 }
 
-/// `Sub` for `Fn::Sub` or `!Sub`.
+/// Returns the function that a key calls, such as `Sub` for `Fn::Sub` or `!Sub`.
 fn function_name(key: &str) -> Option<&str> {
     let bare = matches!(key, "Ref" | "Condition").then_some(key);
     bare.or_else(|| key.strip_prefix("Fn::")).or_else(|| key.strip_prefix('!'))
@@ -206,7 +212,7 @@ fn text(value: &Value) -> Option<String> {
     }
 }
 
-/// The same for the same expression, and safe to join into JSON.
+/// Equal expressions get the same placeholder. It needs no escaping, so it can be joined into JSON.
 fn placeholder(expression: &Value) -> Value {
     let mut hasher = DefaultHasher::new();
     expression.hash(&mut hasher);

@@ -14,7 +14,7 @@ use super::{Body, ClusterHint, Unsupported, WriteScope, Writer, eks_api, kuberne
 pub(super) const MARKERS: [&str; 4] =
     ["AWS::EKS::", "AWSQS::", "Custom::", "AWS::CloudFormation::CustomResource"];
 
-/// The transforms that leave EKS resources as they are written.
+/// These transforms leave EKS resources as they are written.
 const HARMLESS_TRANSFORMS: [&str; 3] =
     ["AWS::Serverless", "AWS::LanguageExtensions", "AWS::SecretsManager"];
 
@@ -22,7 +22,7 @@ pub(super) fn is_template(document: &Value) -> bool {
     document["Resources"].is_object()
 }
 
-/// What it declares, and the resources that declare access in a way that is not read.
+/// Returns what the template declares, and any access that it declares in an unsupported form.
 pub(super) fn read(root: &Value) -> Result<(Vec<Declaration>, Option<Unsupported>), FileError> {
     let template = Template::new(root);
     let (mut declarations, mut unsupported) = (Vec::new(), Vec::new());
@@ -50,7 +50,8 @@ pub(super) fn read(root: &Value) -> Result<(Vec<Declaration>, Option<Unsupported
     Ok((declarations, Unsupported::join(unsupported)))
 }
 
-/// The expression that names the resource's cluster, and the access that it declares.
+/// Returns the expression that names the resource's cluster, and the access that the resource
+/// declares.
 fn bodies(
     template: &Template<'_>,
     id: &str,
@@ -74,9 +75,10 @@ fn bodies(
 fn cdk_manifest(id: &str, manifest: &Value) -> Vec<Body> {
     let text = manifest.as_str().unwrap_or_default();
     match serde_json::from_str::<Vec<Value>>(text) {
-        Ok(objects) => {
-            objects.iter().flat_map(|it| kubernetes::object(it, WriteScope::Object)).collect()
-        }
+        Ok(objects) => objects
+            .iter()
+            .flat_map(|object| kubernetes::object(object, WriteScope::Object))
+            .collect(),
         Err(_) if id.contains("AwsAuth") || text.contains("aws-auth") => {
             vec![Body::AwsAuth(Writer::unknown(WriteScope::Object, true))]
         }

@@ -1,4 +1,4 @@
-//! AWS Controllers for Kubernetes.
+//! Reads the EKS resources of AWS Controllers for Kubernetes (ACK).
 
 use serde_json::Value;
 
@@ -37,7 +37,7 @@ fn cluster_of_entry(objects: &Objects<'_>, entry: &Value) -> Target {
         return named(entry, &entry["spec"]["clusterName"]);
     }
     let namespace = from.get("namespace").unwrap_or(&entry["metadata"]["namespace"]);
-    match objects.only((GROUP, "Cluster"), namespace, |it| it["name"] == from["name"]) {
+    match objects.only(GROUP, "Cluster", namespace, |metadata| metadata["name"] == from["name"]) {
         Some(cluster) => named(cluster, &cluster["spec"]["name"]),
         None => named(entry, &Value::Array(vec![namespace.clone(), from["name"].clone()])),
     }

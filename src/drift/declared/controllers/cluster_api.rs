@@ -1,4 +1,4 @@
-//! The AWS provider of Cluster API.
+//! Reads the `AWSManagedControlPlane` of Cluster API's AWS provider.
 
 use serde_json::Value;
 
@@ -11,7 +11,7 @@ use crate::parse::aws_auth::DataKey;
 
 pub(super) const GROUP: &str = "controlplane.cluster.x-k8s.io";
 
-/// The provider replaces a default name of this length with a hash.
+/// The provider replaces a default name of at least this length with a hash.
 const HASHED_LENGTH: usize = 100;
 
 pub(super) fn read(object: &Value) -> Result<Declaration, FileError> {
@@ -24,8 +24,8 @@ pub(super) fn read(object: &Value) -> Result<Declaration, FileError> {
             bodies.extend(eks_api::entry(entry)?);
         }
     }
-    // It adds these rows and those of its nodes, and removes none.
-    if let Some(config) = spec.get("iamAuthenticatorConfig").filter(|it| !it.is_null()) {
+    // The provider adds these rows and the rows of its nodes, and never removes a row.
+    if let Some(config) = spec.get("iamAuthenticatorConfig").filter(|config| !config.is_null()) {
         let keys = [DataKey::Roles, DataKey::Users].map(|key| (key, field(config, key.as_str())));
         let data = keys.into_iter().filter(|(_, rows)| !rows.is_null());
         let data = data.map(|(key, rows)| (key, rows.is_array().then(|| rows.to_string())));
@@ -34,7 +34,8 @@ pub(super) fn read(object: &Value) -> Result<Declaration, FileError> {
     Ok(declaration(object, target(&name(object), &spec["region"], &Value::Null), bodies))
 }
 
-/// Not a string if the file does not settle it.
+/// Returns the cluster's name. If the file does not decide the name, returns the object's metadata,
+/// which serves as a reference.
 fn name(object: &Value) -> Value {
     let metadata = &object["metadata"];
     let default = || {

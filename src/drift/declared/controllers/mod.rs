@@ -12,7 +12,7 @@ use self::objects::group_and_kind;
 use super::error::FileError;
 use super::template::Declaration;
 
-/// A file with none of these holds no such object.
+/// A file with none of these holds no object that these readers know.
 pub(super) const MARKERS: [&str; 4] =
     ["eks.services.k8s.aws/", ".upbound.io/", ".crossplane.io/", "AWSManagedControlPlane"];
 

@@ -20,10 +20,12 @@ impl<'a> Objects<'a> {
         Self(by_kind)
     }
 
-    /// The one object of this kind that `fits`, in the namespace or in none.
+    /// Finds the only object of this kind and namespace whose metadata `fits`. A null namespace
+    /// matches the objects that have none.
     pub(super) fn only(
         &self,
-        (group, kind): (&str, &str),
+        group: &str,
+        kind: &str,
         namespace: &Value,
         fits: impl Fn(&Value) -> bool,
     ) -> Option<&'a Value> {
@@ -36,7 +38,7 @@ impl<'a> Objects<'a> {
 }
 
 pub(super) fn group_and_kind(object: &Value) -> (&str, &str) {
-    let version = object["apiVersion"].as_str().and_then(|it| it.split_once('/'));
+    let version = object["apiVersion"].as_str().and_then(|version| version.split_once('/'));
     (version.map_or("", |(group, _)| group), object["kind"].as_str().unwrap_or_default())
 }
 
@@ -44,7 +46,7 @@ pub(super) fn annotation<'a>(object: &'a Value, name: &str) -> &'a Value {
     &object["metadata"]["annotations"][name]
 }
 
-/// `arn` is in the status of an object that was exported from a cluster.
+/// Only an object that was exported from a cluster has an `arn`, which is in its status.
 pub(super) fn target(name: &Value, region: &Value, arn: &Value) -> Target {
     Target::new(ClusterHint::new(literal(name), literal(region), arn.as_str()), name)
 }

@@ -1,4 +1,4 @@
-//! What each resource type says about access.
+//! Reads what the attributes of each Terraform resource type say about access.
 
 use std::collections::BTreeSet;
 
@@ -22,7 +22,7 @@ pub(super) enum Kind {
     FargateProfile,
     ConfigMap(WriteScope),
     Manifest,
-    /// A manifest held as text in this attribute.
+    /// The resource holds a manifest as text, in the attribute with this name.
     Text(&'static str),
 }
 
@@ -53,7 +53,7 @@ pub(super) struct Attributes {
     values: Value,
     /// Mirrors `values`, with `true` wherever a value is known only after apply.
     unknown: Value,
-    /// If its name is unknown, the object is taken for aws-auth.
+    /// Whether to take the object for aws-auth if its name is unknown.
     presumed: bool,
     /// See [`Entry::omitted`].
     omitted: BTreeSet<String>,
@@ -94,12 +94,12 @@ impl Attributes {
         Self { omitted, ..self }
     }
 
-    /// What the configuration asks for.
+    /// Reads what the configuration asks for.
     pub(super) fn wanted(&self) -> Read {
         self.read("manifest")
     }
 
-    /// What the provider last saw in the cluster.
+    /// Reads what the provider last saw in the cluster.
     pub(super) fn seen(&self) -> Read {
         self.read(if self.values["object"].is_null() { "manifest" } else { "object" })
     }
@@ -117,7 +117,8 @@ impl Attributes {
             Kind::Text(field) => return Ok(self.text_manifest(field).map(without_cluster)),
         };
         let arn = text(&self.values["arn"]).or_else(|| text(&self.values["access_entry_arn"]));
-        let (name, region) = (text(&self.values[name]), text(&self.values["region"]));
+        let name = text(&self.values[name]);
+        let region = text(&self.values["region"]);
         Ok(Some((ClusterHint::new(name, region, arn.as_deref()), body)))
     }
 
@@ -141,11 +142,11 @@ impl Attributes {
         Body::Cluster { mode, creator_is_admin, tags: self.tags() }
     }
 
-    /// `tags_all` adds the provider's default tags.
+    /// Reads `tags` and also `tags_all`, which adds the provider's default tags.
     fn tags(&self) -> Option<Tags> {
         let has_more = self.is_partly_unknown("/tags") || self.is_partly_unknown("/tags_all");
         let maps: Vec<_> =
-            ["tags", "tags_all"].iter().filter_map(|it| self.values.get(it)).collect();
+            ["tags", "tags_all"].iter().filter_map(|field| self.values.get(field)).collect();
         let pairs = maps.iter().filter_map(|map| map.as_object()).flatten();
         let known =
             pairs.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned())));
@@ -243,7 +244,8 @@ impl Attributes {
         forces: bool,
     ) -> Option<Writer> {
         let at = |pointer: &str| self.values.pointer(pointer).unwrap_or(&Value::Null);
-        let (name, namespace) = (format!("{metadata}/name"), format!("{metadata}/namespace"));
+        let name = format!("{metadata}/name");
+        let namespace = format!("{metadata}/namespace");
         let maps_roles = || self.presumed || at(data).get(DataKey::Roles.as_str()).is_some();
         let is_aws_auth = (at(&name) == "aws-auth" || (self.is_unknown(&name) && maps_roles()))
             && (at(&namespace) == "kube-system" || self.is_unknown(&namespace));
@@ -269,9 +271,10 @@ impl Attributes {
         let Ok(manifests) = kubernetes::manifests(body) else {
             return (!is_file).then(|| Writer::unknown(scope, true));
         };
-        // The kubectl providers keep only hashes of what they wrote and what is live, or a summary.
+        // The kubectl providers do not store the live object. They keep either hashes of the
+        // written and the live object, or a summary of the drift.
         let [written, live] =
-            ["yaml_incluster", "live_manifest_incluster"].map(|f| text(&self.values[f]));
+            ["yaml_incluster", "live_manifest_incluster"].map(|field| text(&self.values[field]));
         let drifted = written.zip(live).is_some_and(|(written, live)| written != live)
             || text(&self.values["drift"]).is_some();
         Some(Writer { drifted, ..kubernetes::writer(manifests.last()?, scope) })

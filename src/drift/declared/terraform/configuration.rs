@@ -1,6 +1,7 @@
 //! Distinguishes a value that depends on another resource from one that is left to EKS.
 //!
-//! A plan marks both as unknown when it creates an access entry. Only the configuration differs.
+//! A plan marks both as unknown when it creates an access entry, so only the plan's `configuration`
+//! tells them apart.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -36,13 +37,15 @@ struct Block<'a> {
 }
 
 impl Configuration<'_> {
-    /// The attributes that an entry at this address leaves to EKS. One that comes from a variable
-    /// counts too: modules pass null that way, and a plan does not show what locals hold.
+    /// Returns the attributes that the entry at this address leaves to EKS. An attribute that comes
+    /// from a variable or a local counts too, because modules pass null that way and a plan does
+    /// not show what locals hold.
     pub(super) fn defaulted(&self, address: &str) -> BTreeSet<&'static str> {
         let expressions: Value =
-            self.block(address).and_then(|b| scalar(b.expressions)).unwrap_or_default();
-        let is_input =
-            |name: &str| ["var.", "each.", "local.", "count."].iter().any(|p| name.starts_with(p));
+            self.block(address).and_then(|block| scalar(block.expressions)).unwrap_or_default();
+        let is_input = |name: &str| {
+            ["var.", "each.", "local.", "count."].iter().any(|prefix| name.starts_with(prefix))
+        };
         let is_defaulted = |field: &&str| {
             let references = expressions[*field]["references"].as_array().into_iter().flatten();
             references.filter_map(Value::as_str).all(is_input)
@@ -50,12 +53,14 @@ impl Configuration<'_> {
         DEFAULTED.into_iter().filter(is_defaulted).collect()
     }
 
-    /// The attributes that the code of an entry surely leaves out, or sets to null.
+    /// Returns the attributes that the entry's code surely leaves out, or sets to null.
     pub(super) fn omitted(&self, address: &str) -> BTreeSet<String> {
-        let expressions: Option<Value> = self.block(address).and_then(|b| scalar(b.expressions));
+        let expressions: Option<Value> =
+            self.block(address).and_then(|block| scalar(block.expressions));
         let is_omitted = |field: &&str| {
             expressions.as_ref().is_some_and(|all| {
-                all.get(*field).is_none_or(|it| it.get("constant_value") == Some(&Value::Null))
+                all.get(*field)
+                    .is_none_or(|expression| expression.get("constant_value") == Some(&Value::Null))
             })
         };
         DEFAULTED.into_iter().filter(is_omitted).map(str::to_owned).collect()
@@ -63,10 +68,13 @@ impl Configuration<'_> {
 
     fn block(&self, address: &str) -> Option<&Block<'_>> {
         let address = without_keys(address);
-        let (mut module, mut rest) = (&self.root_module, address.as_str());
-        while let Some((name, inner)) = rest.strip_prefix("module.").and_then(|r| r.split_once('.'))
+        let mut module = &self.root_module;
+        let mut rest = address.as_str();
+        while let Some((name, inner)) =
+            rest.strip_prefix("module.").and_then(|path| path.split_once('.'))
         {
-            (module, rest) = (&module.module_calls.get(name)?.root_module, inner);
+            module = &module.module_calls.get(name)?.root_module;
+            rest = inner;
         }
         module.resources.iter().find(|block| block.address == rest)
     }

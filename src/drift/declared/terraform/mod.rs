@@ -14,11 +14,12 @@ use self::raw::{Raw, part, scalar};
 use super::error::FileError;
 use super::{Document, Origin, Unsupported};
 
-/// Text that identifies one of these files, or an extract of one, when it is not valid JSON.
+/// These keywords identify a Terraform file, or an extract, even when it is not valid JSON.
 pub(super) const MARKERS: [&str; 4] =
     ["\"terraform_version\"", "\"format_version\"", "\"resource_changes\"", "\"extracted_from\""];
 
-/// The top level of any JSON object.
+/// The top-level fields that tell the kinds of file apart. All are optional, so any JSON object
+/// fits.
 #[derive(Deserialize)]
 pub(super) struct File<'a> {
     #[serde(borrow)]

@@ -1,4 +1,4 @@
-//! The changes in a plan.
+//! Reads the resources of a plan, from its changes and its prior state.
 
 use std::collections::BTreeSet;
 
@@ -38,7 +38,8 @@ pub(super) fn read(
         resources.extend(change.resources(&configuration)?);
     }
     // Data sources, and whatever `-target` left out, appear only in the prior state.
-    let addresses = changes.iter().flat_map(|c| c.previous_address.iter().chain([&c.address]));
+    let addresses =
+        changes.iter().flat_map(|change| change.previous_address.iter().chain([&change.address]));
     let planned: BTreeSet<_> = addresses.map(String::as_str).collect();
     let prior: PriorState<'_> = part(prior, "prior_state")?;
     resources.extend(state::shown(&prior.values, |address| !planned.contains(address))?);

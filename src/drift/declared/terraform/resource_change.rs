@@ -37,7 +37,8 @@ impl ResourceChange<'_> {
         self.change.actions.iter().any(|listed| listed == action)
     }
 
-    /// Two, if the change moves the resource to another cluster.
+    /// Returns the resource if it concerns access. A change that moves the resource to another
+    /// cluster gives two: a removal and a creation.
     pub(super) fn resources(
         &self,
         configuration: &Configuration<'_>,

@@ -1,4 +1,4 @@
-//! The two layouts of a state.
+//! Reads the two layouts of a state: the raw file, and the output of `show -json`.
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -24,12 +24,13 @@ pub(super) struct Block<'a> {
 #[derive(Deserialize)]
 struct Instance<'a> {
     index_key: Option<Value>,
-    /// An old object that awaits its deletion.
+    /// This is set on an old object that was replaced and is still to be deleted.
     deposed: Option<String>,
     #[serde(borrow)]
     attributes: Raw<'a>,
 }
 
+/// Reads the resources of a raw state file.
 pub(super) fn raw(blocks: Vec<Block<'_>>) -> Result<Vec<Resource>, FileError> {
     let mut resources = Vec::new();
     for Block { module, mode, type_name, name, instances } in blocks {
@@ -57,12 +58,12 @@ pub(super) struct Values<'a> {
 struct Module<'a> {
     address: String,
     #[serde(borrow)]
-    resources: Vec<Shown<'a>>,
+    resources: Vec<ShownResource<'a>>,
     child_modules: Vec<Module<'a>>,
 }
 
 #[derive(Deserialize)]
-struct Shown<'a> {
+struct ShownResource<'a> {
     address: String,
     #[serde(default)]
     mode: String,
@@ -73,7 +74,7 @@ struct Shown<'a> {
     values: Raw<'a>,
 }
 
-/// Reads the resources at the addresses that are `wanted`.
+/// Reads the resources of `show -json` whose addresses are `wanted`.
 pub(super) fn shown(
     values: &Values<'_>,
     wanted: impl Fn(&str) -> bool,

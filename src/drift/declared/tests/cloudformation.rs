@@ -1,4 +1,4 @@
-//! What a template settles, and what it leaves to the deployment.
+//! Tests which values a CloudFormation template decides, and which it leaves to the deployment.
 
 use serde_json::{Value, json};
 
@@ -114,7 +114,7 @@ fn macros_loops_and_custom_resources_are_gaps() {
     }
 }
 
-/// CDK's aws-auth, with one row for the admin and one for a role of the stack.
+/// Builds a CDK template whose aws-auth has one row for the admin and one for a role of the stack.
 fn cdk(node_role: &Value) -> String {
     let rows = json!([
         {"rolearn": role("Admin"), "username": "admin", "groups": ["system:masters"]},

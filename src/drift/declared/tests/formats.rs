@@ -1,4 +1,4 @@
-//! The formats besides Terraform and eksctl. Each fixture declares the same access to `prod`.
+//! Tests the formats besides Terraform and eksctl. Each fixture declares the same access to `prod`.
 
 use serde_json::{Value, json};
 
@@ -7,7 +7,7 @@ use crate::drift::declared::{Document, Sources, bind, is_candidate};
 use crate::model::Mode;
 use crate::testing::{Cluster, Entry, Row, dual, fixture, role, user};
 
-/// With whether it declares aws-auth too.
+/// Each fixture's name, and whether the fixture also declares aws-auth.
 const FILES: [(&str, bool); 6] = [
     ("cloudformation.yaml", false),
     ("cdk.template.json", true),
@@ -140,7 +140,10 @@ fn cluster_api_names_a_cluster_for_its_namespace_by_default() {
         .replace("  eksClusterName: prod\n", "")
         .replace("name: main", "name: eu.main");
     let findings = found(&[dual("fleet_eu_main"), dual("eu_main")], None, &text);
-    assert!(!findings.is_empty() && findings.iter().all(|it| it.starts_with("fleet_eu_main:")));
+    assert!(
+        !findings.is_empty()
+            && findings.iter().all(|finding| finding.starts_with("fleet_eu_main:"))
+    );
 }
 
 #[test]

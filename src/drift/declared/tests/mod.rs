@@ -1,4 +1,4 @@
-//! From a file to the findings of the cluster that it is for.
+//! Tests the whole path from a file to the findings of the cluster that the file describes.
 
 mod cloudformation;
 mod formats;
@@ -14,7 +14,8 @@ use crate::testing::{
 
 const REVERT: [&str; 1] = ["prod: revert-pending Fargate high"];
 
-/// Each finding that cites the file, as `CLUSTER: RULE NAME SEVERITY`, and the gaps.
+/// Returns the findings of the rules about declared state, each as `CLUSTER: RULE NAME SEVERITY`,
+/// and the gaps.
 fn check(clusters: &[Cluster], given: Option<&str>, text: &str) -> (Vec<String>, Vec<Gap>) {
     let fleet = Fleet::new().snapshot(clusters);
     // Whatever is read must survive `extract`.
@@ -30,9 +31,12 @@ fn check(clusters: &[Cluster], given: Option<&str>, text: &str) -> (Vec<String>,
     let mut found = Vec::new();
     for cluster in &fleet.clusters {
         let findings = report::findings(cluster, &fleet, bindings.by_cluster.get(&cluster.arn));
-        for it in findings.iter().filter(|it| rules.contains(&&*it.rule)) {
-            let name = it.principal.as_deref().unwrap_or("-").rsplit('/').next().unwrap();
-            found.push(format!("{}: {} {name} {}", cluster.arn.name, it.rule, it.severity));
+        for finding in findings.iter().filter(|finding| rules.contains(&&*finding.rule)) {
+            let name = finding.principal.as_deref().unwrap_or("-").rsplit('/').next().unwrap();
+            found.push(format!(
+                "{}: {} {name} {}",
+                cluster.arn.name, finding.rule, finding.severity
+            ));
         }
     }
     found.sort();
@@ -169,7 +173,7 @@ fn the_arn_of_one_entry_identifies_the_cluster_of_the_others() {
     assert!(found(&fleet, None, &state(&resources).to_string()).is_empty());
 }
 
-/// The undeclared principals of a snapshot, and the causes of its gaps.
+/// Returns the undeclared principals of the fixture snapshot, and the causes of the gaps.
 fn undeclared(files: &[&str]) -> (Vec<String>, Vec<String>) {
     let fleet: Snapshot = serde_json::from_str(&fixture("accidents/snapshot.json")).unwrap();
     let document = |name: &&str| {
@@ -183,12 +187,12 @@ fn undeclared(files: &[&str]) -> (Vec<String>, Vec<String>) {
         &fleet,
         [],
     );
-    let findings = fleet
-        .clusters
-        .iter()
-        .flat_map(|it| report::findings(it, &fleet, bindings.by_cluster.get(&it.arn)));
-    let undeclared =
-        findings.filter(|it| it.rule == "undeclared-access").filter_map(|it| it.principal);
+    let findings = fleet.clusters.iter().flat_map(|cluster| {
+        report::findings(cluster, &fleet, bindings.by_cluster.get(&cluster.arn))
+    });
+    let undeclared = findings
+        .filter(|finding| finding.rule == "undeclared-access")
+        .filter_map(|finding| finding.principal);
     (undeclared.collect(), bindings.gaps.iter().map(|gap| gap.cause.clone()).collect())
 }
 

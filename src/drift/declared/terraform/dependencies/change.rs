@@ -36,10 +36,11 @@ impl<'a> Change<'a> {
     }
 }
 
-/// In its address or any of its values, in any case and with either separator.
+/// Whether the word is in the resource's address or in any of its values. Case is ignored, and `_`
+/// counts as `-`.
 pub(super) fn mentions(change: &ResourceChange<'_>, word: &str) -> bool {
     let values = [change.change.before, change.change.after]
-        .map(|raw: Raw<'_>| raw.map_or("", |it| it.get()));
+        .map(|raw: Raw<'_>| raw.map_or("", |raw| raw.get()));
     let mut texts = values.into_iter().chain([change.address.as_str()]);
     texts.any(|text| text.to_ascii_lowercase().replace('_', "-").contains(word))
 }

@@ -1,4 +1,5 @@
-//! Changes to releases that may own aws-auth, to bindings, and to the roles of node classes.
+//! Reads a plan's changes to releases that may own aws-auth, to ClusterRoleBindings, and to the
+//! roles of node classes.
 
 use serde_json::{Value, json};
 
@@ -14,7 +15,7 @@ pub(super) fn is_relevant(type_name: &str) -> bool {
 }
 
 pub(super) fn read(change: &Change<'_>) -> Vec<DependencyKind> {
-    let [before, after] = [&change.before, &change.after].map(|it| object(change, it));
+    let [before, after] = [&change.before, &change.after].map(|values| object(change, values));
     let either = if before.is_null() { &after } else { &before };
     match either["kind"].as_str() {
         Some("HelmRelease" | "Kustomization" | "Application") => {
@@ -29,7 +30,7 @@ pub(super) fn read(change: &Change<'_>) -> Vec<DependencyKind> {
     }
 }
 
-/// The resource as a Kubernetes object.
+/// Converts the resource's values to a Kubernetes object.
 fn object(change: &Change<'_>, values: &Value) -> Value {
     let metadata = &values["metadata"][0];
     let named = |kind: &Value| json!({"kind": kind, "metadata": {"name": values["name"]}});
@@ -40,7 +41,9 @@ fn object(change: &Change<'_>, values: &Value) -> Value {
         "kubernetes_manifest" => values["manifest"].clone(),
         "kubectl_manifest" => {
             let documents = values["yaml_body"].as_str().map(yaml::documents_as_json);
-            documents.and_then(|it| it.ok()?.pop()).unwrap_or_else(|| named(&values["kind"]))
+            documents
+                .and_then(|parsed| parsed.ok()?.pop())
+                .unwrap_or_else(|| named(&values["kind"]))
         }
         _ => json!({
             "kind": "ClusterRoleBinding", "metadata": metadata,
@@ -57,14 +60,15 @@ fn release(change: &Change<'_>, object: &Value) -> Option<Release> {
         (ReleaseAction::Updates, change.does("update")),
     ];
     let (action, _) = actions.into_iter().find(|(_, applies)| *applies)?;
-    let (name, is_helm) = (text(&object["metadata"]["name"])?, change.is(&["helm_release"]));
+    let name = text(&object["metadata"]["name"])?;
+    let is_helm = change.is(&["helm_release"]);
     Some(Release { name, is_helm, action, mentions_aws_auth })
 }
 
 fn bindings(change: &Change<'_>, before: &Value, after: &Value) -> Vec<DependencyKind> {
     let (old, new) = (binding(before), binding(after));
     if change.writes() && new.is_none() {
-        let was_admin = old.is_some_and(|it| it.is_cluster_admin() && !it.subjects.is_empty());
+        let was_admin = old.is_some_and(|old| old.is_cluster_admin() && !old.subjects.is_empty());
         return Vec::from_iter(was_admin.then_some(DependencyKind::Unsupported));
     }
     if old == new || change.does("forget") {
@@ -72,10 +76,10 @@ fn bindings(change: &Change<'_>, before: &Value, after: &Value) -> Vec<Dependenc
     }
     let removed = old.map(|old| PlannedBinding { is_removed: true, ..old });
     let all = removed.into_iter().chain(new);
-    all.filter(|it| !it.subjects.is_empty()).map(DependencyKind::Binding).collect()
+    all.filter(|binding| !binding.subjects.is_empty()).map(DependencyKind::Binding).collect()
 }
 
-/// `None` if any part of it is known only after apply.
+/// Returns `None` if any part of the binding is known only after apply.
 fn binding(object: &Value) -> Option<PlannedBinding> {
     let mut subjects = Vec::new();
     for subject in object["subjects"].as_array()? {
@@ -85,6 +89,7 @@ fn binding(object: &Value) -> Option<PlannedBinding> {
             _ => {}
         }
     }
-    let (name, role) = (text(&object["metadata"]["name"])?, text(&object["roleRef"]["name"])?);
+    let name = text(&object["metadata"]["name"])?;
+    let role = text(&object["roleRef"]["name"])?;
     Some(PlannedBinding { name, role, subjects, is_removed: false })
 }
