@@ -1,7 +1,8 @@
-//! What the targets in `fuzz/` run: each reader of outside data, and what consumes its result.
+//! The functions that the targets in `fuzz/` call. Each runs one reader of outside data, and the
+//! code that consumes its result.
 //!
-//! Each returns whether its reader accepted the input. Tests compile this too, so that it keeps
-//! building between fuzzing runs.
+//! Each function returns whether its reader accepted the input. The tests compile this module too,
+//! so that it keeps building between fuzzing runs.
 
 #![allow(clippy::missing_panics_doc, reason = "a panic is how a target reports a fault")]
 #![allow(clippy::must_use_candidate, reason = "a fuzzer needs only the panics")]
@@ -39,21 +40,21 @@ fn sample_fleet() -> Snapshot {
     FLEET.with(Clone::clone)
 }
 
-/// The text of one data key. What loads must survive being written out again.
+/// Parses the text of a data key. The rows that load must load the same after being written out.
 pub fn aws_auth(bytes: &[u8]) -> bool {
     let text = String::from_utf8_lossy(bytes);
     let data = DataKey::ALL.map(|key| (key.to_string(), text.to_string()));
     let Ok(loaded) = AwsAuth::parse(&data.into()) else { return false };
     let written = [(DataKey::Roles.to_string(), render_rows(DataKey::Roles, &loaded.roles))];
     let Ok(again) = AwsAuth::parse(&BTreeMap::from(written)) else { return false };
-    let [again, loaded] = [again, loaded].map(|of| {
-        of.roles.into_iter().map(|row| (row.arn, row.username, row.groups)).collect::<Vec<_>>()
+    let [again, loaded] = [again, loaded].map(|auth| {
+        auth.roles.into_iter().map(|row| (row.arn, row.username, row.groups)).collect::<Vec<_>>()
     });
     assert_eq!(again, loaded);
     !loaded.is_empty()
 }
 
-/// A file given to `lint`, through to the excerpts that point into it.
+/// Lints a file and renders the report, with the excerpts that point into the file.
 pub fn manifest(bytes: &[u8]) -> bool {
     let Ok(Ok(linted)) =
         text::decode(bytes).map(|text| lint::lint("file", &text, &Standards::NONE, AT))
@@ -64,18 +65,18 @@ pub fn manifest(bytes: &[u8]) -> bool {
     true
 }
 
-/// An ARN reads back as it prints.
+/// Parses an ARN, which must print in a form that reads back the same.
 pub fn arn(bytes: &[u8]) -> bool {
     let text = String::from_utf8_lossy(bytes);
     let principal = text.parse::<Principal>().inspect(|principal| {
         assert_eq!(principal.key(), principal.as_caller().key());
         assert_eq!(principal.to_string().parse().as_ref(), Ok(principal));
     });
-    let cluster = text.parse::<ClusterArn>().inspect(|it| assert_eq!(it.to_string(), text));
+    let cluster = text.parse::<ClusterArn>().inspect(|arn| assert_eq!(arn.to_string(), text));
     principal.is_ok() || cluster.is_ok()
 }
 
-/// Terraform state or a plan, a manifest, an eksctl file or an extract.
+/// Reads a `--declared` file of any kind, and audits the sample fleet against it.
 pub fn declared(bytes: &[u8]) -> bool {
     let Ok(Some(document)) = declared::read("file", bytes) else { return false };
     let fleet = sample_fleet();
@@ -89,12 +90,12 @@ pub fn declared(bytes: &[u8]) -> bool {
     !bindings.by_cluster.is_empty()
 }
 
-/// A line of the control-plane audit log.
+/// Parses a line of the control plane's audit log.
 pub fn log_line(bytes: &[u8]) -> bool {
     AwsAuthWrite::from_line(&String::from_utf8_lossy(bytes)).is_some()
 }
 
-/// A line of the authenticator's log.
+/// Parses a line of the authenticator's log. The sign-in must survive being stored.
 pub fn sign_in(bytes: &[u8]) -> bool {
     let line = AuthenticatorLine::parse(&String::from_utf8_lossy(bytes));
     let AuthenticatorLine::Granted { caller, username, groups } = line else { return false };
@@ -105,7 +106,7 @@ pub fn sign_in(bytes: &[u8]) -> bool {
     true
 }
 
-/// The trust policy of every role in a fleet, through the rules and `who`.
+/// Gives the trust policy to every role of the sample fleet, and runs the rules and `who`.
 pub fn trust_policy(bytes: &[u8]) -> bool {
     let text = String::from_utf8_lossy(bytes);
     if trust_policy::parse(&text).is_err() {
@@ -122,7 +123,7 @@ pub fn trust_policy(bytes: &[u8]) -> bool {
     true
 }
 
-/// An EventBridge event, with the CloudTrail record in it.
+/// Reads an EventBridge event, and the CloudTrail record in it.
 pub fn event(bytes: &[u8]) -> bool {
     let Ok(event) = serde_json::from_slice(bytes) else { return false };
     let Ok(Some(cluster)) = log_event::changed_cluster(&event) else { return false };
@@ -130,7 +131,7 @@ pub fn event(bytes: &[u8]) -> bool {
         .is_some_and(|(name, _)| name == cluster.name)
 }
 
-/// A stored state, evaluated with a scan.
+/// Reads a stored state, and evaluates it with a scan of the sample fleet.
 pub fn state(bytes: &[u8]) -> bool {
     let of_cluster = from_versioned_json::<ClusterState>(bytes).map(|state| {
         let fleet = sample_fleet();
@@ -146,7 +147,7 @@ pub fn state(bytes: &[u8]) -> bool {
     of_cluster.is_ok() || of_fleet.is_ok() || of_times.is_ok()
 }
 
-/// A saved snapshot, through the rules, the verdict and `who`.
+/// Reads a saved snapshot, and runs the rules, the verdict and `who` on it.
 pub fn snapshot(bytes: &[u8]) -> bool {
     let Ok(fleet) = from_versioned_json::<Snapshot>(bytes) else { return false };
     audit_all(&fleet);
@@ -204,7 +205,7 @@ mod tests {
         arn, aws_auth, declared, event, log_line, manifest, sign_in, snapshot, state, trust_policy,
     };
 
-    /// How many of the files in and below `folder` the target accepts.
+    /// Counts the files in and below `folder` that the target accepts.
     fn feed(folder: &Path, target: fn(&[u8]) -> bool) -> usize {
         let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
         let accepted = paths.map(|path| match std::fs::read(&path) {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::ClusterPlan;
 use super::entries::{add_entries_of_nodes, change_entries, destroy_entry};
+use super::{ClusterPlan, Refusal};
 use crate::access::node_uses;
 use crate::drift::declared::{Body, Resource, ResourceAction, WriteScope, Writer};
 use crate::model::{
@@ -15,55 +15,19 @@ use crate::parse::aws_auth::{AwsAuth, DataKey, Row, render_rows};
 
 type Data = BTreeMap<String, String>;
 
-/// A change that EKS or Kubernetes will reject.
-#[derive(Debug, Clone)]
-pub(crate) enum Refusal {
-    EntryExists {
-        address: String,
-        principal: Principal,
-    },
-    /// The entry of `principal` is destroyed after one is created whose principal is not known.
-    EntryMayExist {
-        address: String,
-        principal: Principal,
-    },
-    EntriesOff {
-        address: String,
-        principal: Principal,
-    },
-    /// A group or username that EKS keeps for itself.
-    ReservedName {
-        address: String,
-        principal: Principal,
-        name: String,
-    },
-    ModeStep {
-        address: String,
-        from: Mode,
-        to: Mode,
-    },
-    ConfigMapExists {
-        address: String,
-    },
-    /// A server-side apply without force, of a key that another field manager holds.
-    FieldConflict {
-        address: String,
-        key: String,
-        manager: String,
-    },
-}
-
 pub(super) struct Applied {
     pub before: Cluster,
     pub after: Cluster,
-    /// Terraform may delete one resource and create another in either order. This is the cluster
-    /// if the deletion of aws-auth comes last.
+    /// The cluster as it is if the deletion of aws-auth comes last. Terraform may delete one
+    /// resource and create another in either order.
     pub during: Option<Cluster>,
     pub refusals: Vec<Refusal>,
 }
 
 pub(super) fn apply(before: Cluster, old_mode: Mode, target: &ClusterPlan<'_>) -> Applied {
-    let (mut after, mut during, mut refusals) = (before.clone(), None, Vec::new());
+    let mut after = before.clone();
+    let mut during = None;
+    let mut refusals = Vec::new();
     let mode = change_mode(old_mode, target, &mut refusals);
     if let Reading::Read { value, .. } = &mut after.details {
         value.mode = mode;
@@ -80,7 +44,8 @@ pub(super) fn apply(before: Cluster, old_mode: Mode, target: &ClusterPlan<'_>) -
     }
 
     let exists = target.live.is_some_and(|live| live.aws_auth.value().is_some());
-    let destroyed = target.resources.iter().filter_map(|r| r.change.destroyed()?.writer());
+    let destroyed =
+        target.resources.iter().filter_map(|resource| resource.change.destroyed()?.writer());
     let destroyed: Vec<_> = destroyed.collect();
     if let Reading::Read { value: map, .. } = &mut after.aws_auth {
         let old = map.data.clone();
@@ -104,7 +69,8 @@ pub(super) fn apply(before: Cluster, old_mode: Mode, target: &ClusterPlan<'_>) -
     Applied { before, after, during, refusals }
 }
 
-/// EKS refuses a skipped mode. It is simulated anyway, because later plans will get there.
+/// Returns the mode after the apply. EKS refuses to skip a mode, but the skip is simulated anyway,
+/// because later plans will reach that mode.
 fn change_mode(from: Mode, target: &ClusterPlan<'_>, refusals: &mut Vec<Refusal>) -> Mode {
     let Some((to, resource)) = target.planned_mode() else { return from };
     let in_place = matches!(resource.change, ResourceAction::Update { .. });
@@ -114,7 +80,8 @@ fn change_mode(from: Mode, target: &ClusterPlan<'_>, refusals: &mut Vec<Refusal>
     to.max(from)
 }
 
-/// kubectl applies over an object that exists, and the Kubernetes provider does not.
+/// Whether the resource fails if aws-auth already exists. The Kubernetes provider does, while
+/// kubectl applies over the existing object.
 fn creates_object(resource: &Resource) -> bool {
     let ResourceAction::Create { after: Body::AwsAuth(writer) } = &resource.change else {
         return false;
@@ -128,7 +95,8 @@ fn field_conflict(resource: &Resource, live: &ConfigMap) -> Option<Refusal> {
         && !writer.forces
         && !creates_object(resource);
     writer.data.iter().filter(|_| is_server_side).find_map(|(key, text)| {
-        let manager = live.last_writer(key).filter(|it| it.operation != "Apply")?.name.clone();
+        let manager =
+            live.last_writer(key).filter(|manager| manager.operation != "Apply")?.name.clone();
         (text.as_ref()? != live.data.get(key)?).then(|| Refusal::FieldConflict {
             address: resource.address.clone(),
             key: key.clone(),
@@ -137,15 +105,17 @@ fn field_conflict(resource: &Resource, live: &ConfigMap) -> Option<Refusal> {
     })
 }
 
-/// EKS unmaps a role along with its last node group. That matters only if other nodes use it.
+/// EKS unmaps a role when the role's last node group is deleted. That matters only if other nodes
+/// use the role.
 fn unmap_shared_roles(cluster: &mut Cluster, target: &ClusterPlan<'_>) {
     let still_managed = node_uses(cluster);
     for (_, role) in
-        target.shared_node_groups().filter(|(_, it)| !still_managed.contains_key(&it.key()))
+        target.shared_node_groups().filter(|(_, role)| !still_managed.contains_key(&role.key()))
     {
-        // EKS removes only an entry that it made.
-        let is_declared = target.resources.iter().any(|it| {
-            it.change.wanted().and_then(Body::principal).is_some_and(|it| it.key() == role.key())
+        // EKS removes an entry only if EKS created it.
+        let is_declared = target.resources.iter().any(|resource| {
+            let principal = resource.change.wanted().and_then(Body::principal);
+            principal.is_some_and(|principal| principal.key() == role.key())
         });
         if !is_declared && let Reading::Read { value: entries, .. } = &mut cluster.entries {
             destroy_entry(entries, role);
@@ -153,8 +123,9 @@ fn unmap_shared_roles(cluster: &mut Cluster, target: &ClusterPlan<'_>) {
         if let Reading::Read { value: map, .. } = &mut cluster.aws_auth
             && let Ok(loaded) = AwsAuth::parse(&map.data)
         {
-            let is_other =
-                |row: &&Row| !row.arn.parse().is_ok_and(|it: Principal| it.key() == role.key());
+            let is_other = |row: &&Row| {
+                !row.arn.parse().is_ok_and(|mapped: Principal| mapped.key() == role.key())
+            };
             map.data.insert(
                 DataKey::Roles.to_string(),
                 render_rows(DataKey::Roles, loaded.roles.iter().filter(is_other)),
@@ -173,14 +144,16 @@ fn destroy(data: &mut Data, writers: &[&Writer]) {
     }
 }
 
-/// An unknown text leaves the `old` one in place: it is a gap, and must not count as a loss.
+/// Writes a resource's keys into `data`. A key whose new text is unknown keeps its `old` text,
+/// because an unknown value is a gap and must not count as a loss.
 fn write(data: &mut Data, old: &Data, change: &ResourceAction) {
     let Some(after) = change.written().and_then(Body::writer) else { return };
     let before = change.before().and_then(Body::writer);
     if let Some(before) = before {
         data.retain(|key, _| after.data.contains_key(key) || !before.data.contains_key(key));
     }
-    // `kubernetes_config_map` patches the keys that changed. The others send all their keys.
+    // `kubernetes_config_map` patches only the keys that changed. Other writers send all their
+    // keys.
     let patches =
         after.scope == WriteScope::Everything && matches!(change, ResourceAction::Update { .. });
     for (key, text) in &after.data {
@@ -193,10 +166,12 @@ fn write(data: &mut Data, old: &Data, change: &ResourceAction) {
 
 fn change_nodes(cluster: &mut Cluster, target: &ClusterPlan<'_>) {
     let written = target.resources.iter().filter_map(|resource| resource.change.written());
-    // A replacement whose role is not known may keep using the old one, unless that is destroyed.
+    // A replacement whose role is unknown may keep using the old role, unless that role is
+    // destroyed.
     let has_unknown = written.clone().any(|body| matches!(body, Body::Nodes { role: None, .. }));
     for body in target.resources.iter().filter_map(|resource| resource.change.destroyed()) {
-        if !has_unknown || matches!(body, Body::Nodes { role: Some(role), .. } if target.ends(role))
+        if !has_unknown
+            || matches!(body, Body::Nodes { role: Some(role), .. } if target.removes_for_good(role))
         {
             remove_nodes(cluster, body);
         }
@@ -217,7 +192,7 @@ fn remove_nodes(cluster: &mut Cluster, body: &Body) {
     }
 }
 
-/// Adds a node group or Fargate profile, unless the cluster has it.
+/// Adds a node group or Fargate profile, unless the cluster already has one of that name.
 pub(super) fn add_nodes(cluster: &mut Cluster, body: &Body, at: Timestamp) {
     fn add<T: Clone>(list: &mut Reading<Vec<T>>, at: Timestamp, new: T, same: impl Fn(&T) -> bool) {
         let mut value = list.items().unwrap_or_default().to_vec();
@@ -227,8 +202,11 @@ pub(super) fn add_nodes(cluster: &mut Cluster, body: &Body, at: Timestamp) {
         *list = Reading::Read { at, value };
     }
     let Body::Nodes { name: wanted, role: Some(role), entry_type } = body else { return };
-    let (name, role, status) = (wanted.clone(), role.clone(), "in the plan".to_owned());
-    let (created_at, health_issues) = (None, Vec::new());
+    let name = wanted.clone();
+    let role = role.clone();
+    let status = "in the plan".to_owned();
+    let created_at = None;
+    let health_issues = Vec::new();
     if *entry_type == EntryType::FargateLinux {
         let profile = FargateProfile { name, role, status, created_at, health_issues };
         add(&mut cluster.fargate_profiles, at, profile, |other| other.name == *wanted);

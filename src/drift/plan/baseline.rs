@@ -1,4 +1,4 @@
-//! The cluster before the apply, built from the snapshot and the plan's prior state.
+//! Builds the cluster as it is before the apply, from the snapshot and the plan's prior state.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,8 +13,8 @@ use crate::parse::aws_auth::DataKey;
 
 pub(crate) struct Baseline {
     cluster: Cluster,
-    /// aws-auth as the plan saw it, if that differs from the snapshot's. Either can be the stale
-    /// one (`-refresh=false`), so both are simulated.
+    /// The data of aws-auth as the plan saw it, if that differs from the snapshot. Either one can
+    /// be stale (a plan may use `-refresh=false`), so both are simulated.
     planned_data: Option<BTreeMap<String, String>>,
     pub mode: Mode,
     pub mode_is_assumed: bool,
@@ -31,8 +31,10 @@ impl Baseline {
         let known_mode = seen().filter_map(Body::mode).chain(live_mode).max();
         let known_mode = known_mode
             .or(target.planned_mode().filter(|_| target.creates_cluster()).map(|(mode, _)| mode));
-        let has_entries =
-            target.resources.iter().any(|r| r.change.latest().side() == Some(Side::Entries));
+        let has_entries = target
+            .resources
+            .iter()
+            .any(|resource| resource.change.latest().side() == Some(Side::Entries));
         let mode =
             known_mode.unwrap_or(if has_entries { Mode::ApiAndConfigMap } else { Mode::ConfigMap });
 
@@ -70,6 +72,7 @@ impl Baseline {
         }
     }
 
+    /// Yields the cluster once for each version of aws-auth.
     pub(super) fn versions(&self) -> impl Iterator<Item = Cluster> {
         let planned = self.planned_data.iter().map(|data| {
             let mut cluster = self.cluster.clone();
@@ -82,14 +85,19 @@ impl Baseline {
     }
 }
 
+/// Returns the data of aws-auth as the plan saw it, and the keys whose content is known.
 fn planned_data(
     target: &ClusterPlan<'_>,
     live: Option<&BTreeMap<String, String>>,
 ) -> (BTreeMap<String, String>, BTreeSet<DataKey>) {
-    // An unchanged resource may hold nothing but the text that it once wrote.
-    let trusted = target.resources.iter().filter(|r| live.is_none() || changes_access(r));
-    let mut writers: Vec<_> = trusted.filter_map(|r| r.change.before()?.writer()).collect();
-    // These two refresh their data from the cluster, so they go last and win.
+    // An unchanged resource may hold only the text that it once wrote, so the snapshot is preferred
+    // to it.
+    let trusted =
+        target.resources.iter().filter(|resource| live.is_none() || changes_access(resource));
+    let mut writers: Vec<_> =
+        trusted.filter_map(|resource| resource.change.before()?.writer()).collect();
+    // Writers with these two scopes refresh their data from the cluster, so they go last and take
+    // precedence.
     writers.sort_by_key(|writer| matches!(writer.scope, WriteScope::Everything | WriteScope::Keys));
     let mut data = live.cloned().unwrap_or_default();
     for writer in &writers {
@@ -123,7 +131,8 @@ fn entries(
             put_entry(&mut entries, entry);
         }
     }
-    // A policy needs an entry. If the plan does not make one, it is there already.
+    // A policy association needs an access entry. If the plan has none for it, the entry must
+    // already exist.
     let bodies = || target.resources.iter().map(|resource| resource.change.latest());
     let in_plan: BTreeSet<_> = bodies()
         .filter(|body| !matches!(body, Body::Policy { .. }))

@@ -5,22 +5,23 @@ use std::collections::BTreeMap;
 use crate::drift::declared::{Body, ClusterHint, Dependency, Resource, ResourceAction, Side};
 use crate::model::{Cluster, Mode};
 
-/// The resources that a plan has for one cluster, and what a snapshot knows of that cluster.
+/// The resources that a plan has for one cluster, and what a snapshot knows about that cluster.
 #[derive(Clone)]
 pub(crate) struct ClusterPlan<'a> {
     pub hint: ClusterHint,
     pub resources: Vec<&'a Resource>,
     pub live: Option<&'a Cluster>,
-    /// The plan was made after the snapshot, so its prior state takes precedence.
+    /// Whether the plan was made after the snapshot. If so, its prior state takes precedence.
     pub plan_is_newer: bool,
-    /// Of the whole plan.
+    /// The dependencies of the whole plan, because a dependency names no cluster.
     pub dependencies: &'a [Dependency],
-    /// The plan does not manage this cluster, and reaches it only through a role or user.
+    /// Whether the plan affects this cluster only through a role or user, and does not manage it.
     pub only_iam: bool,
 }
 
 impl<'a> ClusterPlan<'a> {
-    /// For changes inside a cluster, which can only be one that the plan manages and that exists.
+    /// Yields the dependencies that may change objects inside this cluster. There are none unless
+    /// the plan manages the cluster and the cluster already exists.
     pub(super) fn own_dependencies(&self) -> impl Iterator<Item = &'a Dependency> {
         self.dependencies.iter().filter(|_| !self.only_iam && !self.creates_cluster())
     }
@@ -31,7 +32,7 @@ impl<'a> ClusterPlan<'a> {
         })
     }
 
-    /// The resource of a new cluster whose creator becomes admin.
+    /// Returns the resource that creates the cluster, if the cluster's creator becomes admin.
     pub(crate) fn admin_creator(&self) -> Option<&'a Resource> {
         self.resources.iter().copied().find(|resource| match &resource.change {
             ResourceAction::Create { after: Body::Cluster { creator_is_admin, .. } } => {
@@ -42,10 +43,12 @@ impl<'a> ClusterPlan<'a> {
     }
 
     pub(crate) fn planned_mode(&self) -> Option<(Mode, &Resource)> {
-        self.resources.iter().find_map(|it| Some((it.change.written()?.mode()?, *it)))
+        self.resources
+            .iter()
+            .find_map(|resource| Some((resource.change.written()?.mode()?, *resource)))
     }
 
-    /// The data of aws-auth, if the snapshot knows it.
+    /// Returns the data of aws-auth, if the snapshot knows it.
     pub(crate) fn live_data(&self) -> Option<BTreeMap<String, String>> {
         Some(self.live?.aws_auth.known().ok()?.map(|map| map.data.clone()).unwrap_or_default())
     }

@@ -1,4 +1,5 @@
-//! How a plan reaches a cluster through IAM, and through the node groups for which EKS keeps a row.
+//! Works out how a plan affects a cluster through IAM, and through the node groups whose roles EKS
+//! maps.
 
 use jiff::Timestamp;
 
@@ -12,10 +13,10 @@ use crate::drift::declared::{
 use crate::model::{EntryType, Identity, Principal, PrincipalKind};
 use crate::parse::aws_auth::AwsAuth;
 
-/// The resource by which a role or user is destroyed or renamed.
+/// The resource that destroys or renames a role or user.
 pub(crate) struct Deletion<'a> {
     pub address: &'a str,
-    /// The plan creates another with the same name.
+    /// Whether the plan creates another role or user with the same name.
     pub is_recreated: bool,
 }
 
@@ -32,7 +33,8 @@ impl<'a> ClusterPlan<'a> {
                 (principal.name.eq_ignore_ascii_case(&who.name) && principal.key() == who.key())
                     .then_some(Deletion { address, is_recreated: *is_recreated })
             }
-            // The roles of a new permission set end in other random text.
+            // A new permission set's roles get a new random suffix, so they are never the same
+            // roles.
             DependencyKind::PermissionSet { name } => who
                 .permission_set()?
                 .eq_ignore_ascii_case(name)
@@ -41,21 +43,24 @@ impl<'a> ClusterPlan<'a> {
         })
     }
 
-    /// Whether the plan creates or keeps it. A plan does not say in which account.
+    /// Whether the plan creates or keeps a role or user of this name. A plan does not say in which
+    /// account.
     pub(crate) fn manages(&self, who: &Principal) -> bool {
         self.managed_identities(who).next().is_some()
     }
 
-    /// Only in the account of the plan's own cluster, where an old row takes effect again.
+    /// Whether the plan creates this role or user, so that an old row for it takes effect again. A
+    /// plan is assumed to work in the account of the cluster that it manages.
     fn creates(&self, who: &Principal) -> bool {
         !self.only_iam
             && self.live.is_some_and(|live| live.arn.account == who.account)
             && self.managed_identities(who).any(|is_new| is_new)
     }
 
-    /// For each with that name, whether it is new.
+    /// For each role or user of this name that the plan manages, yields whether the plan creates
+    /// it.
     fn managed_identities(&self, who: &Principal) -> impl Iterator<Item = bool> {
-        self.dependencies.iter().filter_map(move |it| match &it.kind {
+        self.dependencies.iter().filter_map(move |dependency| match &dependency.kind {
             DependencyKind::ManagedIdentity { name, is_user, is_new } => {
                 let is_same_kind = *is_user == (who.kind == PrincipalKind::User);
                 (is_same_kind && name.eq_ignore_ascii_case(&who.name)).then_some(*is_new)
@@ -68,16 +73,18 @@ impl<'a> ClusterPlan<'a> {
         self.live.is_some() && self.mappings().iter().any(|(who, _)| self.creates(who))
     }
 
-    pub(super) fn ends(&self, who: &Principal) -> bool {
-        self.deletion_of(who).is_some_and(|it| !it.is_recreated)
+    /// Whether the plan destroys this role or user and does not create it again.
+    pub(super) fn removes_for_good(&self, who: &Principal) -> bool {
+        self.deletion_of(who).is_some_and(|deletion| !deletion.is_recreated)
     }
 
-    /// Each with its address, and only for the roles that the cluster maps.
+    /// Yields the changes of node role, each with its address, for the roles that the cluster maps.
     pub(crate) fn role_changes(&self) -> impl Iterator<Item = (&'a str, Principal, &'a NextRole)> {
         self.dependencies.iter().filter_map(|Dependency { address, kind }| match kind {
             // A name alone says nothing about a cluster that the plan does not manage.
             DependencyKind::RoleChange { from, to } if from.account.is_some() || !self.only_iam => {
-                let (role, _) = self.mappings().into_iter().find(|(it, _)| from.fits(it))?;
+                let (role, _) =
+                    self.mappings().into_iter().find(|(mapped, _)| from.fits(mapped))?;
                 Some((&**address, role, to))
             }
             _ => None,
@@ -88,7 +95,7 @@ impl<'a> ClusterPlan<'a> {
         self.deletion_of(self.live?.details.value()?.cluster_role.as_ref()?)
     }
 
-    /// Whether the plan changes IAM for a role or user that the cluster needs, as far as is known.
+    /// Whether the plan is known to change a role or user that the cluster needs.
     pub(crate) fn is_affected_by_iam(&self) -> bool {
         let destroys_mapped =
             || self.mappings().iter().any(|(who, _)| self.deletion_of(who).is_some());
@@ -109,10 +116,14 @@ impl<'a> ClusterPlan<'a> {
     }
 
     fn grant_of(&self, who: &Principal) -> Option<Grant> {
-        self.mappings().into_iter().rfind(|(it, _)| it.key() == who.key()).map(|(_, grant)| grant)
+        self.mappings()
+            .into_iter()
+            .rfind(|(mapped, _)| mapped.key() == who.key())
+            .map(|(_, grant)| grant)
     }
 
-    /// The rows and entries before the apply, in the plan and in the snapshot. A later one wins.
+    /// Lists the rows and entries before the apply, from the plan and from the snapshot. A later
+    /// item takes precedence over an earlier one.
     fn mappings(&self) -> Vec<(Principal, Grant)> {
         let bodies = || self.resources.iter().filter_map(|resource| resource.change.before());
         let texts = bodies().filter_map(Body::writer).flat_map(|writer| &writer.data);
@@ -125,14 +136,18 @@ impl<'a> ClusterPlan<'a> {
             .filter_map(|row| Some((caller_of(row)?, row.into())));
         let declared = bodies().filter_map(|body| match body {
             Body::Entry(entry) => Some((entry.principal.clone(), entry.grant())),
-            _ => body.principal().map(|it| (it.clone(), Grant::of_account(it))),
+            _ => {
+                body.principal().map(|principal| (principal.clone(), Grant::of_account(principal)))
+            }
         });
         let entries = self.live.and_then(|live| live.entries.value()).into_iter().flatten();
-        rows.chain(declared).chain(entries.map(|it| (it.principal.clone(), it.into()))).collect()
+        rows.chain(declared)
+            .chain(entries.map(|entry| (entry.principal.clone(), entry.into())))
+            .collect()
     }
 
     pub(crate) fn destroys_nodes_of(&self, role: &Principal) -> bool {
-        self.dependencies.iter().any(|it| match &it.kind {
+        self.dependencies.iter().any(|dependency| match &dependency.kind {
             DependencyKind::NodesDestroyed { role_name } => {
                 role_name.eq_ignore_ascii_case(&role.name)
             }
@@ -140,21 +155,25 @@ impl<'a> ClusterPlan<'a> {
         })
     }
 
-    /// What shows that nodes outside every node group run as this role, and outlast the apply.
+    /// Returns the reason to believe that nodes outside every node group run as this role and
+    /// outlast the apply, if there is one.
     pub(crate) fn other_use_of(&self, role: &Principal) -> Option<String> {
-        let user = self.dependencies.iter().find(|it| match &it.kind {
+        let user = self.dependencies.iter().find(|dependency| match &dependency.kind {
             DependencyKind::InstanceProfile { role_name } => {
                 role_name.eq_ignore_ascii_case(&role.name)
             }
-            DependencyKind::RoleChange { from, .. } => from.fits(role) && self.ends(role),
+            DependencyKind::RoleChange { from, .. } => {
+                from.fits(role) && self.removes_for_good(role)
+            }
             _ => false,
         });
-        let is_for_karpenter = role.is_named_for_karpenter() && !self.ends(role);
+        let is_for_karpenter = role.is_named_for_karpenter() && !self.removes_for_good(role);
         let by_name = is_for_karpenter.then(|| "the role is named for Karpenter".to_owned());
-        user.map(|it| format!("{} has the role", it.address)).or(by_name)
+        user.map(|user| format!("{} has the role", user.address)).or(by_name)
     }
 
-    /// The destroyed node groups whose role other nodes use, and no group of the plan keeps.
+    /// Yields each destroyed node group whose role other nodes still use, unless the plan keeps
+    /// another node group with that role.
     pub(crate) fn shared_node_groups(&self) -> impl Iterator<Item = (&'a Resource, &'a Principal)> {
         let role = |body: Option<&'a Body>| match body? {
             Body::Nodes { role, entry_type, .. } if *entry_type != EntryType::FargateLinux => {
@@ -165,15 +184,18 @@ impl<'a> ClusterPlan<'a> {
         let is_kept = move |wanted: &Principal| {
             self.resources
                 .iter()
-                .filter_map(|it| role(it.change.wanted()))
-                .any(|it| it.key() == wanted.key())
+                .filter_map(|resource| role(resource.change.wanted()))
+                .any(|kept| kept.key() == wanted.key())
         };
-        let destroyed =
-            self.resources.iter().filter_map(move |it| Some((*it, role(it.change.destroyed())?)));
+        let destroyed = self
+            .resources
+            .iter()
+            .filter_map(move |resource| Some((*resource, role(resource.change.destroyed())?)));
         destroyed.filter(move |(_, role)| !is_kept(role) && self.other_use_of(role).is_some())
     }
 
-    /// Which of the principals that the plan destroys or creates in IAM exist after the apply.
+    /// Works out which of the roles and users that the plan destroys or creates exist after the
+    /// apply.
     pub(super) fn iam_after(&self, before: &Access, now: Timestamp) -> Assumed {
         let existence = |who: &PrincipalAccess, is_recreated: bool| {
             let key = who.principal.key();
@@ -185,7 +207,8 @@ impl<'a> ClusterPlan<'a> {
                 _ => false,
             });
             match &who.entry {
-                // Running instances lose their credentials with the role, whatever takes its name.
+                // Running instances lose their credentials with the role, even if a new role takes
+                // its name.
                 _ if !is_recreated || who.purpose == Purpose::Node => Some(Existence::Deleted),
                 Some(_) if has_new_entry => None,
                 Some(entry) if entry.created_at.is_some() && who.row.is_some() => {

@@ -9,7 +9,8 @@ use crate::model::{
     AccessEntry, AccessPolicy, Cluster, EntryType, Mode, Principal, PrincipalKey, is_reserved_name,
 };
 
-/// Turning access entries on makes one for the role of each node group and Fargate profile.
+/// When access entries are turned on, EKS creates one for the role of each node group and Fargate
+/// profile.
 pub(super) fn add_entries_of_nodes(cluster: &Cluster, entries: &mut Vec<AccessEntry>) {
     for uses in node_uses(cluster).into_values() {
         let is_widest = |used: &&NodeUse| used.kind.includes_linux();
@@ -25,19 +26,24 @@ pub(super) fn change_entries(
     target: &ClusterPlan<'_>,
     refusals: &mut Vec<Refusal>,
 ) {
-    let mut failed = refuse(entries, mode, target, refusals);
+    let mut failed = refuse_creations(entries, mode, target, refusals);
     failed.extend(refuse_reserved_names(target, refusals));
-    let has_failed = |body: &Body| body.principal().is_some_and(|it| failed.contains(&it.key()));
+    let has_failed =
+        |body: &Body| body.principal().is_some_and(|principal| failed.contains(&principal.key()));
     let is_known = |resource: &&Resource| resource.change.latest().unknown_fields().is_none();
-    // What fails to be created first is never destroyed.
-    let is_applied = |it: &&Resource| !(it.creates_first && has_failed(it.change.latest()));
+    // With `create_before_destroy`, the old resource stays if its replacement cannot be created.
+    let is_applied =
+        |resource: &&Resource| !(resource.creates_first && has_failed(resource.change.latest()));
     let resources = || target.resources.iter().copied().filter(is_known).filter(is_applied);
     for body in resources().filter_map(|resource| resource.change.destroyed()) {
         destroy(entries, body);
     }
-    // The policies of an entry that fails depend on it, and are skipped.
-    let written =
-        || resources().filter_map(|it| it.change.written()).filter(|body| !has_failed(body));
+    // The policy associations of a failed entry depend on that entry, so Terraform skips them.
+    let written = || {
+        resources()
+            .filter_map(|resource| resource.change.written())
+            .filter(|body| !has_failed(body))
+    };
     for body in written() {
         if let Body::Entry(entry) = body {
             put_entry(entries, entry);
@@ -48,16 +54,19 @@ pub(super) fn change_entries(
             put_policy(entries, principal, policy);
         }
     }
-    // A policy has one association, so destroying the old one last removes the new one.
-    let is_late = |it: &&Resource| it.creates_first || target.is_moved_association(it);
-    for body in resources().filter(is_late).filter_map(|it| it.change.destroyed()) {
+    // An entry has only one association for each policy, so destroying the old resource last also
+    // removes the new one.
+    let is_late =
+        |resource: &&Resource| resource.creates_first || target.is_moved_association(resource);
+    for body in resources().filter(is_late).filter_map(|resource| resource.change.destroyed()) {
         destroy(entries, body);
     }
 }
 
 impl ClusterPlan<'_> {
-    /// Whether it is destroyed while the same one is created at another address, in either order.
-    /// If their entry is destroyed too, that orders them.
+    /// Whether this policy association is destroyed while the same association is created at
+    /// another address. Terraform may do the two in either order, unless their entry is destroyed
+    /// too.
     pub(crate) fn is_moved_association(&self, old: &Resource) -> bool {
         let ResourceAction::Delete { before: Body::Policy { principal, policy } } = &old.change
         else {
@@ -66,19 +75,20 @@ impl ClusterPlan<'_> {
         let others = || {
             self.resources
                 .iter()
-                .map(|it| &it.change)
-                .filter(|it| it.latest().principal() == Some(principal))
+                .map(|resource| &resource.change)
+                .filter(|change| change.latest().principal() == Some(principal))
         };
         let is_same = |body: &Body| match body {
             Body::Policy { policy: new, .. } => new.name == policy.name,
             _ => false,
         };
         others().filter_map(ResourceAction::written).any(is_same)
-            && !others().any(|it| matches!(it.destroyed(), Some(Body::Entry(_))))
+            && !others().any(|change| matches!(change.destroyed(), Some(Body::Entry(_))))
     }
 }
 
-/// Returns the principals whose entry cannot be written. A name that is already there is EKS's own.
+/// Refuses each entry that gains a reserved name, and returns those entries' principals. A reserved
+/// name that an entry already has was set by EKS, and is allowed.
 fn refuse_reserved_names(
     target: &ClusterPlan<'_>,
     refusals: &mut Vec<Refusal>,
@@ -100,8 +110,8 @@ fn refuse_reserved_names(
     refused.collect()
 }
 
-/// Returns the principals whose entry surely cannot be created.
-fn refuse(
+/// Refuses each entry whose creation may fail. Returns the principals for which it surely fails.
+fn refuse_creations(
     entries: &[AccessEntry],
     mode: Mode,
     target: &ClusterPlan<'_>,
@@ -112,13 +122,13 @@ fn refuse(
         _ => None,
     };
     let mut taken: BTreeSet<_> = entries.iter().map(|entry| entry.principal.key()).collect();
-    // An entry that another resource deletes may still be there when this one is created, or not.
+    // An entry that another resource deletes may or may not be gone when the new entry is created.
     let destroyed_early = target
         .resources
         .iter()
-        .filter(|it| !it.creates_first)
-        .filter_map(|it| entry_of(it.change.destroyed()));
-    let staying = &taken - &destroyed_early.map(|it| it.key()).collect();
+        .filter(|resource| !resource.creates_first)
+        .filter_map(|resource| entry_of(resource.change.destroyed()));
+    let staying = &taken - &destroyed_early.map(|principal| principal.key()).collect();
     let mut failed = BTreeSet::new();
     for resource in &target.resources {
         let (ResourceAction::Create { after } | ResourceAction::Replace { after, .. }) =
@@ -126,7 +136,8 @@ fn refuse(
         else {
             continue;
         };
-        let (address, old) = (resource.address.clone(), entry_of(resource.change.destroyed()));
+        let address = resource.address.clone();
+        let old = entry_of(resource.change.destroyed());
         match (entry_of(Some(after)), old) {
             (Some(principal), _) if !mode.uses_entries() => {
                 refusals.push(Refusal::EntriesOff { address, principal });
@@ -147,7 +158,7 @@ fn refuse(
 
 fn may_be_for(unknown: &Body, principal: &Principal) -> bool {
     let Body::Unknown { side: Side::Entries, principal: known, .. } = unknown else { return false };
-    known.as_ref().is_none_or(|it| it.key() == principal.key())
+    known.as_ref().is_none_or(|known| known.key() == principal.key())
 }
 
 pub(super) fn destroy_entry(entries: &mut Vec<AccessEntry>, principal: &Principal) {
@@ -156,7 +167,8 @@ pub(super) fn destroy_entry(entries: &mut Vec<AccessEntry>, principal: &Principa
 
 fn destroy(entries: &mut Vec<AccessEntry>, body: &Body) {
     match body {
-        // Its policies go with it, even those whose own resources the plan leaves alone.
+        // Deleting an entry also deletes its policy associations, even those that the plan leaves
+        // alone.
         Body::Entry(gone) => destroy_entry(entries, &gone.principal),
         Body::Policy { principal, policy } => {
             if let Some(entry) = find(entries, principal) {

@@ -1,4 +1,5 @@
-//! The cluster's name, account and tags before and after the apply, for a `where`.
+//! Works out the cluster's name, account and tags before and after the apply, which a policy's
+//! `where` is matched against.
 
 use super::ClusterPlan;
 use crate::drift::declared::Body;
@@ -13,8 +14,10 @@ impl ClusterPlan<'_> {
         };
         let changes = || self.resources.iter().map(|resource| &resource.change);
         let seen = changes().find_map(|change| change.before().and_then(Body::tags));
-        let live =
-            self.live.and_then(|live| live.details.value()).map(|it| Tags::from(it.tags.clone()));
+        let live = self
+            .live
+            .and_then(|live| live.details.value())
+            .map(|details| Tags::from(details.tags.clone()));
         let before = match (live, seen) {
             // The provider may be set to ignore some tags.
             (Some(mut live), Some(seen)) if self.plan_is_newer => {
@@ -26,7 +29,7 @@ impl ClusterPlan<'_> {
         let after = match changes().find_map(|change| change.written().and_then(Body::tags)) {
             Some(written) => {
                 let mut known = before.clone().unwrap_or_default().known;
-                known.retain(|key, _| !seen.is_some_and(|it| it.known.contains_key(key)));
+                known.retain(|key, _| !seen.is_some_and(|seen| seen.known.contains_key(key)));
                 known.extend(written.known.clone());
                 Some(Tags { known, has_more: written.has_more })
             }

@@ -1,4 +1,5 @@
-//! What a Terraform plan would do to a cluster, found by applying it to a model of that cluster.
+//! Finds what a Terraform plan would do to a cluster, by applying the plan to a model of that
+//! cluster.
 
 mod apply;
 mod baseline;
@@ -7,77 +8,15 @@ mod cluster_plan;
 mod dependencies;
 mod entries;
 mod labels;
+mod refusal;
 mod releases;
+mod simulate;
 mod simulation;
 
-use std::borrow::Cow;
-
-use jiff::Timestamp;
-
-pub(crate) use apply::Refusal;
 pub(crate) use baseline::Baseline;
 pub(crate) use cluster_plan::{ClusterPlan, changes_access};
 pub(crate) use dependencies::Deletion;
+pub(crate) use refusal::Refusal;
 pub(crate) use releases::Ownership;
+pub(crate) use simulate::{Simulated, simulate};
 pub(crate) use simulation::{AccessChange, Phase, Simulation};
-
-use crate::access::{Access, Assumed, Existence};
-use crate::model::{Cluster, Snapshot, Unread};
-use apply::apply;
-
-pub(crate) struct Simulated<'a> {
-    pub baseline: Baseline,
-    /// Empty without a snapshot.
-    pub iam: Cow<'a, Snapshot>,
-    /// One for each version of the baseline after the apply, then those during it.
-    pub phases: Vec<Result<Simulation<'a>, Unread>>,
-}
-
-/// Applies a plan to its cluster, and resolves access before and after.
-pub(crate) fn simulate<'a>(
-    target: &ClusterPlan<'a>,
-    fleet: Option<&'a Snapshot>,
-    now: Timestamp,
-) -> Simulated<'a> {
-    let baseline = Baseline::of(target, now);
-    let runs: Vec<_> = baseline.versions().map(|it| apply(it, baseline.mode, target)).collect();
-    let iam = fleet.map_or_else(|| Cow::Owned(Snapshot::empty(now)), Cow::Borrowed);
-    let scanned =
-        target.live.zip(fleet).and_then(|(live, fleet)| Access::resolve(live, fleet).ok());
-    let resolve =
-        |cluster: &Cluster, planned: Assumed| resolve(cluster, &iam, scanned.as_ref(), planned);
-    let after = runs.iter().map(|run| (run, (Phase::AfterApply, &run.after)));
-    let during =
-        runs.iter().filter_map(|run| Some((run, (Phase::DuringApply, run.during.as_ref()?))));
-    let phases = after.chain(during).map(|(run, (phase, cluster))| {
-        let before = resolve(&run.before, Assumed::new())?;
-        let after = resolve(cluster, target.iam_after(&before, now))?;
-        Ok(Simulation::new(target, &baseline, run, (phase, cluster), [before, after]))
-    });
-    Simulated { phases: phases.collect(), baseline, iam }
-}
-
-/// Fails if a source of access is unknown. A principal that only the plan mentions may have been
-/// created since the snapshot, or by this plan, and must not count as deleted.
-fn resolve(
-    cluster: &Cluster,
-    iam: &Snapshot,
-    scanned: Option<&Access>,
-    planned: Assumed,
-) -> Result<Access, Unread> {
-    let access = Access::resolve(cluster, iam)?;
-    access.complete().map_err(Unread::clone)?;
-    let mut assumed = planned;
-    for who in access.principals() {
-        let key = who.principal.key();
-        let existence = match (scanned.and_then(|it| it.get(&key)), &who.existence) {
-            (Some(known), _) => known.existence.clone(),
-            (None, Existence::Deleted) => Existence::Unknown,
-            (None, existence) => existence.clone(),
-        };
-        if existence != who.existence {
-            assumed.entry(key).or_insert(existence);
-        }
-    }
-    Ok(if assumed.is_empty() { access } else { access.assuming(&assumed, cluster, iam) })
-}

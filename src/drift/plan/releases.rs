@@ -1,4 +1,4 @@
-//! The Helm, Flux and Argo CD releases that a plan changes, and whether they own aws-auth.
+//! Finds the Helm, Flux and Argo CD releases that a plan changes, and whether they own aws-auth.
 
 use std::collections::BTreeMap;
 
@@ -36,7 +36,7 @@ impl Release {
         }
     }
 
-    /// `None` if the ConfigMap does not say.
+    /// Returns `None` if the ConfigMap's labels and field managers do not show who owns it.
     fn ownership_of(&self, map: &ConfigMap) -> Option<Ownership> {
         let label = |name: &str| map.labels.get(name).map(String::as_str);
         if !self.is_helm {
@@ -71,10 +71,11 @@ impl<'a> ClusterPlan<'a> {
         })
     }
 
-    /// Destroying the release that owns aws-auth is the same as destroying a manifest of it.
+    /// Returns a deletion of aws-auth for each destroyed release that owns it. Destroying such a
+    /// release has the same effect as destroying a manifest of aws-auth.
     pub(crate) fn destroyed_owners(&self) -> Vec<Resource> {
-        let owners = self.releases().filter(|(_, it, owns)| {
-            it.action == ReleaseAction::Destroys && *owns == Ownership::Yes
+        let owners = self.releases().filter(|(_, release, owns)| {
+            release.action == ReleaseAction::Destroys && *owns == Ownership::Yes
         });
         let resource = |(address, ..): (&str, _, _)| {
             let writer = Writer {

@@ -1,9 +1,9 @@
-//! One phase of a simulated apply: the input of the rules that check a plan.
+//! One phase of a simulated apply, which is the input of the rules that check a plan.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::apply::{Applied, Refusal};
-use super::{Baseline, ClusterPlan, changes_access};
+use super::apply::Applied;
+use super::{Baseline, ClusterPlan, Refusal, changes_access};
 use crate::access::{Access, Admin, Difference, Effective, PrincipalAccess, Relation};
 use crate::drift::declared::{Body, Resource, ResourceAction, Side, WriteScope};
 use crate::model::report::PlannedChange;
@@ -13,7 +13,7 @@ use crate::parse::aws_auth::DataKey;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Phase {
     AfterApply,
-    /// After aws-auth is destroyed, and before anything writes it again, if anything does.
+    /// The time after aws-auth is destroyed, and before any resource writes it again.
     DuringApply,
 }
 
@@ -26,17 +26,18 @@ pub(crate) struct Simulation<'a> {
     pub before: Access,
     pub after: Access,
     pub refusals: Vec<Refusal>,
-    /// Whether the mode and every source of access in it are known, so that a loss is certain.
+    /// Whether the mode and every source of access that the mode uses are known, so that a loss is
+    /// certain.
     pub is_certain: bool,
     pub knows_mode: bool,
     pub plan: ClusterPlan<'a>,
     /// What the plan does to the cluster's own resource and to those that write aws-auth.
     steps: Vec<&'a Resource>,
-    /// What it does to each principal's entry and policies.
+    /// What the plan does to each principal's entry and policies.
     entry_steps: BTreeMap<PrincipalKey, Vec<&'a Resource>>,
 }
 
-/// A principal whose access differs in meaning.
+/// A principal whose access the plan changes in effect, and not only in how it is written.
 pub(crate) struct AccessChange<'a> {
     pub who: &'a PrincipalAccess,
     pub was: Option<&'a Effective>,
@@ -49,11 +50,15 @@ impl<'a> Simulation<'a> {
         target: &ClusterPlan<'a>,
         baseline: &Baseline,
         applied: &Applied,
-        (phase, cluster): (Phase, &Cluster),
-        [before, after]: [Access; 2],
+        phase: Phase,
+        cluster: &Cluster,
+        before: Access,
+        after: Access,
     ) -> Self {
-        let (mut steps, mut entry_steps) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
-        for resource in target.resources.iter().copied().filter(|r| changes_access(r)) {
+        let mut steps = Vec::new();
+        let mut entry_steps = BTreeMap::<_, Vec<_>>::new();
+        for resource in target.resources.iter().copied().filter(|resource| changes_access(resource))
+        {
             let bodies = resource.change.before().into_iter().chain(resource.change.written());
             let keys = bodies.filter_map(Body::principal).map(Principal::key);
             for key in keys.collect::<BTreeSet<_>>() {
@@ -89,14 +94,16 @@ impl<'a> Simulation<'a> {
         self.entry_steps.get(key).map_or(&[], Vec::as_slice)
     }
 
-    /// The resource whose deletion takes the cluster, or aws-auth, with it.
+    /// Returns the resource whose deletion also deletes the cluster or aws-auth, depending on
+    /// `side`.
     pub(crate) fn deletion(&self, side: Side) -> Option<&'a Resource> {
         let is_file =
             |body: &Body| body.writer().is_some_and(|writer| writer.scope == WriteScope::File);
         self.steps_on(side).find(|step| step.change.destroyed().is_some_and(|body| !is_file(body)))
     }
 
-    /// Leaves out a principal whose entry is not yet known: that is a gap.
+    /// Lists the principals whose access changes. A principal whose entry is not yet known is left
+    /// out, because that is reported as a gap.
     pub(crate) fn access_changes<'b>(&'b self, after: &'b Access) -> Vec<AccessChange<'b>> {
         let is_gone = self.deletion(Side::Mode).is_some();
         let added =
@@ -111,7 +118,8 @@ impl<'a> Simulation<'a> {
             let (was, now) = (effective(&self.before), effective(after).filter(|_| !is_gone));
             let (old, new) = (was.map(|was| &was.grant), now.map(|now| &now.grant));
             // Gaining or losing all access already shows in the grants.
-            let admin = [was, now].map(|it| it.map_or(Admin::Unknown, |it| it.admin));
+            let admin = [was, now]
+                .map(|effective| effective.map_or(Admin::Unknown, |effective| effective.admin));
             let difference = Difference::between(&who.principal, old, new, after.rbac.as_ref())
                 .with_admin(admin);
             (difference.relation() != Relation::Same).then_some(AccessChange {
@@ -124,7 +132,7 @@ impl<'a> Simulation<'a> {
         self.before.principals().chain(added).filter_map(change).collect()
     }
 
-    /// The accounts that `mapAccounts` admits in `access` and not in `other`.
+    /// Lists the accounts that `mapAccounts` admits in `access` and not in `other`.
     pub(crate) fn accounts_only_in<'b>(access: &'b Access, other: &'b Access) -> Vec<&'b str> {
         let accounts = |access: &'b Access| -> BTreeSet<&'b str> {
             let rows = access.live_aws_auth().into_iter().flat_map(|aws_auth| &aws_auth.accounts);
@@ -161,7 +169,7 @@ impl<'a> Simulation<'a> {
 }
 
 impl Resource {
-    /// What the plan does to it, in Terraform's words.
+    /// Says what the plan does to the resource, in Terraform's words.
     pub(crate) fn step(&self) -> String {
         let verb = match self.change {
             ResourceAction::Create { .. } => "created",
