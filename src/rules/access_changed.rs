@@ -34,6 +34,7 @@ const RULE: Rule = Rule {
     fix: "Undo it, declare it, or accept it with `ack`. It stays open until then.",
     needs: &[Source::AccessEntries],
     uses: &[Source::AwsAuth, Source::Rbac],
+    uses_service_accounts: false,
     check,
 };
 

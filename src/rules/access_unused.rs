@@ -19,6 +19,7 @@ const RULE: Rule = Rule {
     fix: "Ask its owner, then remove it with the steps of `revoke`. Mute it for an emergency role.",
     needs: &[Source::AccessEntries, Source::SignIns],
     uses: &[Source::AwsAuth, Source::Rbac, Source::Iam],
+    uses_service_accounts: false,
     check,
 };
 

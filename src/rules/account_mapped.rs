@@ -18,6 +18,7 @@ const RULE: Rule = Rule {
     fix: "Map the principals that need access one by one, then remove the account.",
     needs: &[Source::AwsAuth],
     uses: &[Source::Rbac],
+    uses_service_accounts: false,
     check,
 };
 

@@ -1,6 +1,6 @@
 use super::kit::command::word;
 use super::kit::rollback;
-use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
+use super::{Family, FindingBuilder, Kind, LOCKED_OUT, Rule, RuleContext};
 use crate::access::Via;
 use crate::drift::changes::{Admission, Changes};
 use crate::model::text_safety::some_of;
@@ -24,10 +24,9 @@ const RULE: Rule = Rule {
         access, accept that with `ack`.",
     needs: &[],
     uses: &[],
+    uses_service_accounts: false,
     check,
 };
-
-pub(crate) const LOCKED_OUT: &str = "auditor-locked-out";
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let Some(changes) = cx.changes else { return Vec::new() };

@@ -21,6 +21,7 @@ const RULE: Rule = Rule {
         accept it with `ack`.",
     needs: &[Source::AccessEntries],
     uses: &[Source::AwsAuth],
+    uses_service_accounts: false,
     check,
 };
 

@@ -19,6 +19,7 @@ const RULE: Rule = Rule {
     fix: "Correct the text at the line and column given. Run `lint` before applying.",
     needs: &[Source::AwsAuth],
     uses: &[],
+    uses_service_accounts: false,
     check,
 };
 

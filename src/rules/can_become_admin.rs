@@ -6,7 +6,7 @@ use crate::model::{Evidence, Severity, Source};
 inventory::submit!(RULE);
 
 const RULE: Rule = Rule {
-    id: CAN_BECOME_ADMIN,
+    id: "can-become-admin",
     family: Family::Principals,
     kind: Kind::Fault,
     severity: Severity::Medium,
@@ -22,10 +22,9 @@ const RULE: Rule = Rule {
     fix: "Take away the permission of any one step. If it is meant to be admin, say so in its grant.",
     needs: &[Source::AccessEntries],
     uses: &[Source::AwsAuth, Source::Rbac, Source::Iam, Source::Capabilities],
+    uses_service_accounts: true,
     check,
 };
-
-pub(super) const CAN_BECOME_ADMIN: &str = "can-become-admin";
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let reported: Vec<_> = rewriters(cx).map(|(who, ..)| &who.principal).collect();

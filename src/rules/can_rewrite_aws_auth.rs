@@ -17,6 +17,7 @@ const RULE: Rule = Rule {
         that namespace's service accounts, which the Edit and Admin policies also open.",
     needs: &[Source::AccessEntries],
     uses: &[Source::AwsAuth, Source::Rbac, Source::Iam],
+    uses_service_accounts: false,
     check,
 };
 

@@ -20,6 +20,7 @@ const RULE: Rule = Rule {
         block, because destroying it empties the key.",
     needs: &[Source::Declared],
     uses: &[],
+    uses_service_accounts: false,
     check,
 };
 

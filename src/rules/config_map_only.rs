@@ -20,6 +20,7 @@ const RULE: Rule = Rule {
         remaining steps.",
     needs: &[],
     uses: &[],
+    uses_service_accounts: false,
     check,
 };
 

@@ -22,6 +22,7 @@ const RULE: Rule = Rule {
     fix: "Apply the code if it is right. Otherwise change it to match the cluster.",
     needs: &[Source::Declared],
     uses: &[Source::AwsAuth, Source::AccessEntries, Source::Rbac],
+    uses_service_accounts: false,
     check,
 };
 

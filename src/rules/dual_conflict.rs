@@ -20,6 +20,7 @@ const RULE: Rule = Rule {
     fix: "Give the entry the access that you mean, then remove the row.",
     needs: &[Source::AwsAuth, Source::AccessEntries],
     uses: &[Source::Rbac, Source::Iam],
+    uses_service_accounts: false,
     check,
 };
 

@@ -20,6 +20,7 @@ const RULE: Rule = Rule {
         Fargate pods are reported to have failed without theirs.",
     needs: &[Source::AwsAuth, Source::AccessEntries],
     uses: &[Source::Rbac, Source::Iam],
+    uses_service_accounts: false,
     check,
 };
 

@@ -22,6 +22,7 @@ const RULE: Rule = Rule {
         entry. The finding is resolved when the week has passed, or with `ack`.",
     needs: &[],
     uses: &[Source::AwsAuth],
+    uses_service_accounts: false,
     check,
 };
 

@@ -16,6 +16,7 @@ const RULE: Rule = Rule {
     fix: "Remove the access, or add the account to `trusted_accounts`.",
     needs: &[Source::AccessEntries],
     uses: &[Source::AwsAuth, Source::Organization, Source::Rbac],
+    uses_service_accounts: false,
     check,
 };
 

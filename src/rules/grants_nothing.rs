@@ -16,6 +16,7 @@ const RULE: Rule = Rule {
     fix: "Attach a policy, bind the group, or remove the mapping.",
     needs: &[Source::AccessEntries, Source::Rbac],
     uses: &[Source::AwsAuth, Source::Iam, Source::Capabilities],
+    uses_service_accounts: false,
     check,
 };
 

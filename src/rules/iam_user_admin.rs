@@ -14,6 +14,7 @@ const RULE: Rule = Rule {
     fix: "Give admin to a role that people assume, then remove the user's mapping.",
     needs: &[Source::AccessEntries],
     uses: &[Source::AwsAuth, Source::Rbac, Source::Iam],
+    uses_service_accounts: false,
     check,
 };
 

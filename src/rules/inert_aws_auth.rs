@@ -15,6 +15,7 @@ const RULE: Rule = Rule {
     fix: "Delete the ConfigMap, and remove it from the code that applies it.",
     needs: &[Source::AwsAuth],
     uses: &[],
+    uses_service_accounts: false,
     check,
 };
 

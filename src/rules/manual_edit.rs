@@ -17,6 +17,7 @@ const RULE: Rule = Rule {
     fix: "Put the change into the code that owns aws-auth and apply it from there.",
     needs: &[Source::AwsAuth],
     uses: &[],
+    uses_service_accounts: false,
     check,
 };
 

@@ -19,6 +19,7 @@ const RULE: Rule = Rule {
     fix: "Merge the rows into one. A node role keeps only its node row.",
     needs: &[Source::AwsAuth],
     uses: &[],
+    uses_service_accounts: false,
     check,
 };
 

@@ -24,6 +24,7 @@ const RULE: Rule = Rule {
     fix: "Correct the text at the line and column given.",
     needs: &[Source::AwsAuth],
     uses: &[],
+    uses_service_accounts: false,
     check,
 };
 

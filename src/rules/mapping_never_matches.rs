@@ -23,6 +23,7 @@ const RULE: Rule = Rule {
     fix: "Use the ARN that the finding gives, or remove the row.",
     needs: &[Source::AwsAuth],
     uses: &[Source::AccessEntries, Source::NodeGroups, Source::FargateProfiles, Source::Iam],
+    uses_service_accounts: false,
     check,
 };
 

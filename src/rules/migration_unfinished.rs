@@ -18,6 +18,7 @@ const RULE: Rule = Rule {
     fix: "Follow the steps that `migrate` prints.",
     needs: &[],
     uses: &[Source::AwsAuth, Source::AccessEntries],
+    uses_service_accounts: false,
     check,
 };
 

@@ -51,13 +51,12 @@ pub(crate) mod policy;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use auditor_locked_out::LOCKED_OUT;
 pub(crate) use config_map_only::exception as dual_mode_exception;
-pub(crate) use transient_access::TRANSIENT;
 
 pub(crate) use kit::command;
 pub(crate) use kit::{
-    Family, FindingBuilder, Incidents, Kind, Quoter, RaisedFinding, Rule, RuleContext, SourcesSeen,
+    Family, FindingBuilder, Incidents, Kind, LOCKED_OUT, Quoter, RaisedFinding, Rule, RuleContext,
+    SourcesSeen, TRANSIENT,
 };
 
 /// Raise it with each release that adds a rule or widens one. What such a release finds at its

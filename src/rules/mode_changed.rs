@@ -16,6 +16,7 @@ const RULE: Rule = Rule {
     fix: "Declare the new mode, or accept it with `ack`. It stays open until then.",
     needs: &[],
     uses: &[],
+    uses_service_accounts: false,
     check,
 };
 

@@ -26,6 +26,7 @@ const RULE: Rule = Rule {
         Source::FargateProfiles,
         Source::Capabilities,
     ],
+    uses_service_accounts: false,
     check,
 };
 

@@ -21,6 +21,7 @@ const RULE: Rule = Rule {
         `eks:` roles and bindings in the cluster are intact.",
     needs: &[],
     uses: &[Source::NodeGroups, Source::FargateProfiles],
+    uses_service_accounts: false,
     check,
 };
 

@@ -21,6 +21,7 @@ const RULE: Rule = Rule {
         Source::FargateProfiles,
         Source::Iam,
     ],
+    uses_service_accounts: false,
     check,
 };
 

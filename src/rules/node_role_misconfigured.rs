@@ -22,6 +22,7 @@ const RULE: Rule = Rule {
     fix: "Correct the row, or recreate the entry: its type cannot be changed.",
     needs: &[Source::AccessEntries],
     uses: &[Source::AwsAuth, Source::NodeGroups, Source::FargateProfiles, Source::Iam],
+    uses_service_accounts: false,
     check,
 };
 

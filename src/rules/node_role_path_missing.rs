@@ -20,6 +20,7 @@ const RULE: Rule = Rule {
     fix: "Keep both rows in the code that owns aws-auth.",
     needs: &[Source::AwsAuth, Source::NodeGroups],
     uses: &[],
+    uses_service_accounts: false,
     check,
 };
 

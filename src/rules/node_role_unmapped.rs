@@ -23,6 +23,7 @@ const RULE: Rule = Rule {
         aws-auth.",
     needs: &[Source::AwsAuth, Source::AccessEntries],
     uses: &[Source::NodeGroups, Source::FargateProfiles, Source::Iam],
+    uses_service_accounts: false,
     check,
 };
 

@@ -33,6 +33,7 @@ const RULE: Rule = Rule {
         `removed` and `import` blocks, so that nothing is destroyed.",
     needs: &[Source::Plan],
     uses: &[],
+    uses_service_accounts: false,
     check,
 };
 

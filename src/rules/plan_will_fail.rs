@@ -19,6 +19,7 @@ const RULE: Rule = Rule {
     fix: "Import what exists, or drop its declaration. Change the mode one step at a time.",
     needs: &[Source::Plan],
     uses: &[],
+    uses_service_accounts: false,
     check,
 };
 

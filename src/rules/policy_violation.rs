@@ -28,6 +28,7 @@ const RULE: Rule = Rule {
         Source::SignIns,
         Source::Capabilities,
     ],
+    uses_service_accounts: false,
     check,
 };
 

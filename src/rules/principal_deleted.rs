@@ -20,6 +20,7 @@ const RULE: Rule = Rule {
     fix: "Remove the row or entry, and map the replacement if it needs the same access.",
     needs: &[Source::AccessEntries, Source::Iam],
     uses: &[Source::AwsAuth, Source::Rbac],
+    uses_service_accounts: false,
     check,
 };
 

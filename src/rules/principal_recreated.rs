@@ -18,6 +18,7 @@ const RULE: Rule = Rule {
     fix: "Delete the entry and create it again, with its groups and policies.",
     needs: &[Source::AccessEntries, Source::Iam],
     uses: &[],
+    uses_service_accounts: false,
     check,
 };
 

@@ -26,6 +26,7 @@ const RULE: Rule = Rule {
         access entry.",
     needs: &[Source::AwsAuth],
     uses: &[Source::AccessEntries, Source::NodeGroups, Source::FargateProfiles, Source::Declared],
+    uses_service_accounts: false,
     check,
 };
 

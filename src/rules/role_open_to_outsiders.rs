@@ -21,6 +21,7 @@ const RULE: Rule = Rule {
     fix: "Name the accounts, the organization or the repository in the trust policy.",
     needs: &[Source::AccessEntries],
     uses: &[Source::AwsAuth, Source::Rbac, Source::Iam],
+    uses_service_accounts: false,
     check,
 };
 

@@ -19,6 +19,7 @@ const RULE: Rule = Rule {
     fix: "Pin the branch, environment or service account, or add the account to `trusted_accounts`.",
     needs: &[Source::AccessEntries],
     uses: &[Source::AwsAuth, Source::Rbac, Source::Iam, Source::Organization],
+    uses_service_accounts: true,
     check,
 };
 

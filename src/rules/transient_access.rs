@@ -1,7 +1,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::kit::command::word;
-use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext, TRANSIENT};
 use crate::access::Via;
 use crate::drift::changes::{Transient, TransientGrant, after};
 use crate::model::{AuthorSource, ClusterArn, Confidence, Evidence, Principal, Severity, Source};
@@ -26,10 +26,9 @@ const RULE: Rule = Rule {
     fix: "Find out who did it and what the principal did meanwhile, then accept it with `ack`.",
     needs: &[],
     uses: &[Source::AwsAuth, Source::AccessEntries],
+    uses_service_accounts: false,
     check,
 };
-
-pub(crate) const TRANSIENT: &str = "transient-access";
 
 /// A token stays valid for this long after its grant is gone, if the API server has cached it.
 const TOKEN_LIFE: SignedDuration = SignedDuration::from_mins(15);

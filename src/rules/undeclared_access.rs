@@ -33,6 +33,7 @@ const RULE: Rule = Rule {
         Source::FargateProfiles,
         Source::Capabilities,
     ],
+    uses_service_accounts: false,
     check,
 };
 

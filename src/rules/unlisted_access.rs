@@ -22,6 +22,7 @@ const RULE: Rule = Rule {
         For anyone else, find out who mapped it.",
     needs: &[Source::AccessEntries, Source::AwsAuth, Source::SignIns],
     uses: &[Source::Rbac],
+    uses_service_accounts: false,
     check,
 };
 

@@ -17,6 +17,7 @@ const RULE: Rule = Rule {
     fix: "Give each its own username, with `{{SessionName}}` in it for a role.",
     needs: &[Source::AccessEntries],
     uses: &[Source::AwsAuth, Source::Iam],
+    uses_service_accounts: false,
     check,
 };
 

@@ -1,43 +1,13 @@
 //! Changes in who is behind a mapped role: its trust policy, and Identity Center's membership.
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
+use super::role_trust::{RoleTrust, WiderTrust};
 use super::{Changes, Observation, Topic};
-use crate::access::trust::{Admitted, newly_admitted};
+use crate::access::trust::newly_admitted;
 use crate::access::{PrincipalAccess, StandardGrant};
 use crate::model::text_safety::some_of;
-use crate::model::{Principal, PrincipalKey, is_default};
-
-/// The trust policy of a mapped role, as JSON.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct RoleTrust {
-    pub role: Principal,
-    accepted: String,
-    /// The listing that first had the latest policy. An overlapping scan may bring an older one.
-    listed_at: Timestamp,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub wider: Option<WiderTrust>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct WiderTrust {
-    policy: String,
-    pub seen_at: Timestamp,
-    /// Rises whenever it admits still more, which is a new alert.
-    pub sequence: u64,
-}
-
-impl RoleTrust {
-    /// Whom the latest policy admits, and the accepted one does not.
-    pub(crate) fn added(&self) -> Vec<Admitted> {
-        let added = self
-            .wider
-            .as_ref()
-            .and_then(|it| newly_admitted(&self.role, &self.accepted, &it.policy));
-        added.unwrap_or_default()
-    }
-}
+use crate::model::{Principal, PrincipalKey};
 
 /// AWS writes the policies of its own roles, and the auditor's template that of the auditor.
 fn is_tracked(who: &PrincipalAccess) -> bool {

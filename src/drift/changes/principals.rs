@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
+use super::accepted::log_of;
+use super::progress::entries::Replaced;
 use super::recorded::Validity;
-use super::replay::{Log, Replaced};
-use super::trust::TrustCheck;
+use super::trust_check::TrustCheck;
 use super::{
-    ChangeKind, Changes, Observation, PrincipalChange, RecordedAccess, Topic, log_of, routine,
+    ChangeKind, Changes, Log, Observation, PrincipalChange, RecordedAccess, Topic, routine,
     timeline,
 };
 use crate::access::{Access, Admin, Difference, RbacIndex, Via};

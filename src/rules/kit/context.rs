@@ -1,16 +1,15 @@
 //! Everything that a rule may look at.
 
-use super::{FindingBuilder, Quoter, RaisedFinding, Rule, SourcesSeen};
+use super::{FindingBuilder, Quoter};
 use crate::access::{Access, ClusterAnalysis, NodeUse, PrincipalAccess};
 use crate::drift::changes::Changes;
 use crate::drift::declared::Declared;
 use crate::drift::plan::Simulation;
 use crate::model::{
-    AccountId, Cluster, ClusterArn, Confidence, ConfigMap, Evidence, Freshness, Principal,
-    PrincipalKind, ServiceAccounts, Severity, Snapshot, Source,
+    AccountId, Cluster, Confidence, ConfigMap, Evidence, Principal, PrincipalKind, Severity,
+    Snapshot, Source,
 };
 use crate::parse::aws_auth::Row;
-use crate::rules::can_become_admin::CAN_BECOME_ADMIN;
 use crate::rules::policy::Assessment;
 
 pub(crate) struct RuleContext<'a> {
@@ -48,67 +47,6 @@ impl<'a> RuleContext<'a> {
             declared: None,
             plan: None,
             quoter,
-        }
-    }
-
-    /// Runs every rule that has the sources it needs.
-    pub(crate) fn evaluate(&self) -> Vec<RaisedFinding> {
-        self.evaluate_as(Some(&self.cluster.arn), |_| true)
-    }
-
-    /// For a file, whose findings belong to no cluster.
-    pub(crate) fn evaluate_as(
-        &self,
-        cluster: Option<&ClusterArn>,
-        wanted: impl Fn(&Rule) -> bool,
-    ) -> Vec<RaisedFinding> {
-        let able =
-            |rule: &Rule| rule.needs.iter().all(|s| self.freshness(rule, *s) != Freshness::Unread);
-        let mut fired = Vec::new();
-        let mut ids = std::collections::BTreeSet::new();
-        for rule in Rule::all().iter().filter(|rule| wanted(rule) && able(rule)) {
-            for finding in (rule.check)(self) {
-                let sources_seen = SourcesSeen::of(self, rule, &finding);
-                let one = finding.finish(rule, cluster, self.quoter.file(), sources_seen);
-                if ids.insert(one.finding.id.clone()) {
-                    fired.push(one);
-                }
-            }
-        }
-        fired
-    }
-
-    /// How well a source is known, for the purposes of `rule`. IAM is tracked by account instead.
-    pub(super) fn freshness(&self, rule: &Rule, source: Source) -> Freshness {
-        let cluster = self.cluster;
-        match source {
-            // In API mode aws-auth grants nothing, which is all that the other families ask.
-            Source::AwsAuth
-                if !self.access.mode.uses_aws_auth() && rule.family != super::Family::Mode =>
-            {
-                Freshness::of(&cluster.details)
-            }
-            Source::AwsAuth if self.access.aws_auth.is_err() => Freshness::Unread,
-            Source::Organization => {
-                self.fleet.organization.as_ref().map_or(Freshness::Unread, Freshness::of)
-            }
-            Source::Declared => self.declared.map_or(Freshness::Unread, Declared::freshness),
-            Source::Plan if self.plan.is_some() => Freshness::Current,
-            Source::Iam => Freshness::Current,
-            Source::SignIns if cluster.lacks_sign_in_log() => Freshness::Unread,
-            Source::SignIns => cluster.sign_ins.as_ref().map_or(Freshness::Unread, Freshness::of),
-            // Without the bindings of service accounts, a route to admin may be missing.
-            Source::Rbac
-                if rule.id == CAN_BECOME_ADMIN
-                    && cluster
-                        .rbac
-                        .value()
-                        .is_some_and(|it| it.service_accounts == ServiceAccounts::Unread) =>
-            {
-                Freshness::of(&cluster.rbac).min(Freshness::Copy)
-            }
-            _ => (cluster.sources().find(|status| status.source == source))
-                .map_or(Freshness::Unread, |status| status.freshness),
         }
     }
 

@@ -1,48 +1,29 @@
 //! A finding as a rule writes it, before it has an ID.
 
-use super::{Rule, SourcesSeen};
-use crate::model::text_safety::{clip, printable};
-use crate::model::{
-    AccountId, Author, ClusterArn, Confidence, Evidence, Finding, Fix, Principal, Severity, Source,
-    Status, stable_id,
-};
+use crate::model::text_safety::printable;
+use crate::model::{AccountId, Author, Confidence, Evidence, Fix, Principal, Severity, Source};
 
-/// The state stores each finding, and aws-auth allows a name of a megabyte.
-const MAX_TEXT_BYTES: usize = 4_000;
 const MAX_EVIDENCE: usize = 40;
 
 #[derive(Debug)]
 #[must_use]
 pub(crate) struct FindingBuilder {
-    summary: String,
-    fix: Fix,
-    principal: Option<String>,
-    tag: String,
-    policy: Option<String>,
-    severity: Option<Severity>,
-    confidence: Confidence,
-    evidence: Vec<Evidence>,
-    changed_by: Option<Author>,
-    unless_cleared_by: Option<Source>,
-    sequence: u64,
-    is_held: bool,
+    pub(super) summary: String,
+    pub(super) fix: Fix,
+    pub(super) principal: Option<String>,
+    pub(super) tag: String,
+    pub(super) policy: Option<String>,
+    pub(super) severity: Option<Severity>,
+    pub(super) confidence: Confidence,
+    pub(super) evidence: Vec<Evidence>,
+    pub(super) changed_by: Option<Author>,
+    pub(super) unless_cleared_by: Option<Source>,
+    pub(super) sequence: u64,
+    pub(super) is_held: bool,
     /// The roles whose trust policies it rests on.
     pub(super) trust_of: Vec<Principal>,
     /// If it needs fewer sources than its rule uses.
     pub(super) sources: Option<&'static [Source]>,
-}
-
-/// A finding, with what the state needs to resolve it later.
-#[derive(Debug, Clone)]
-pub(crate) struct RaisedFinding {
-    pub finding: Finding,
-    pub sources_seen: SourcesSeen,
-    /// The unread source that might have cleared it.
-    pub unless_cleared_by: Option<Source>,
-    /// Rises when a change goes further, which alerts again.
-    pub sequence: u64,
-    /// Whether its alert waits for a log that may show a trusted writer.
-    pub is_held: bool,
 }
 
 impl FindingBuilder {
@@ -139,7 +120,7 @@ impl FindingBuilder {
         Self { sources: Some(sources), ..self }
     }
 
-    fn parsed_principal(&self) -> Option<Principal> {
+    pub(super) fn parsed_principal(&self) -> Option<Principal> {
         self.principal.as_ref()?.parse().ok()
     }
 
@@ -149,59 +130,5 @@ impl FindingBuilder {
 
     pub(super) fn account(&self) -> Option<AccountId> {
         self.parsed_principal().map(|principal| principal.account)
-    }
-
-    /// `file` replaces the cluster in the ID of a finding that has none.
-    pub(crate) fn finish(
-        self,
-        rule: &Rule,
-        cluster: Option<&ClusterArn>,
-        file: Option<&str>,
-        sources_seen: SourcesSeen,
-    ) -> RaisedFinding {
-        let place =
-            cluster.map_or_else(|| file.unwrap_or_default().to_owned(), ToString::to_string);
-        let who = match self.parsed_principal() {
-            Some(principal) => principal.key().as_str().to_owned(),
-            None => self.principal.as_deref().unwrap_or_default().to_lowercase(),
-        };
-        let short = |text: &str| clip(text, MAX_TEXT_BYTES);
-        let finding = Finding {
-            id: stable_id(&[rule.id, &place, &who, &self.tag]),
-            rule: rule.id.to_owned(),
-            severity: self.severity.unwrap_or(rule.severity),
-            confidence: self.confidence,
-            status: Status::New,
-            cluster: cluster.cloned(),
-            principal: self.principal.as_deref().map(short),
-            summary: short(&self.summary),
-            evidence: self
-                .evidence
-                .into_iter()
-                .map(|it| Evidence { text: short(&it.text), ..it })
-                .collect(),
-            fix: Fix { text: short(&self.fix.text), ..self.fix },
-            changed_by: self.changed_by.map(Box::new),
-            first_seen: None,
-            last_seen: None,
-            mute: None,
-            policy: self.policy,
-        };
-        RaisedFinding {
-            finding,
-            sources_seen,
-            unless_cleared_by: self.unless_cleared_by,
-            sequence: self.sequence,
-            is_held: self.is_held,
-        }
-    }
-}
-
-impl Finding {
-    /// For a finding about a principal in a cluster.
-    pub(crate) fn has_tag(&self, tag: &str) -> bool {
-        self.cluster.as_ref().zip(self.principal_key()).is_some_and(|(cluster, who)| {
-            self.id == stable_id(&[&self.rule, &cluster.to_string(), who.as_str(), tag])
-        })
     }
 }

@@ -3,17 +3,21 @@
 mod behind;
 pub(crate) mod command;
 mod context;
+mod evaluate;
 mod finding;
 mod incident;
 mod quote;
 pub(super) mod rollback;
 mod rule;
+mod rule_ids;
 mod sources_seen;
 
 pub(crate) use behind::Objection;
 pub(crate) use context::RuleContext;
-pub(crate) use finding::{FindingBuilder, RaisedFinding};
+pub(crate) use evaluate::RaisedFinding;
+pub(crate) use finding::FindingBuilder;
 pub(crate) use incident::Incidents;
 pub(crate) use quote::Quoter;
 pub(crate) use rule::{Family, Kind, Rule};
+pub(crate) use rule_ids::{LOCKED_OUT, TRANSIENT};
 pub(crate) use sources_seen::SourcesSeen;

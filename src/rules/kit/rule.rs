@@ -22,6 +22,9 @@ pub(crate) struct Rule {
     pub needs: &'static [Source],
     /// The rule also runs without these. A finding raised with one is not resolved without it.
     pub uses: &'static [Source],
+    /// Whether its findings rest on routes to admin. If so, a snapshot that lacks the bindings of
+    /// service accounts cannot resolve them.
+    pub uses_service_accounts: bool,
     pub check: fn(&RuleContext<'_>) -> Vec<FindingBuilder>,
 }
 

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{FindingBuilder, Rule, RuleContext};
-use crate::model::{AccountId, Freshness, Principal, Source, is_default};
+use super::{Family, FindingBuilder, Rule, RuleContext};
+use crate::drift::declared::Declared;
+use crate::model::{AccountId, Freshness, Principal, ServiceAccounts, Source, is_default};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct SourcesSeen {
@@ -48,6 +49,40 @@ impl SourcesSeen {
         self.sources.iter().all(|(source, freshness)| cx.freshness(rule, *source) >= *freshness)
             && self.iam.iter().all(|account| iam_is_read(cx, *account))
             && self.trust_policies.iter().all(|role| cx.analysis.trust.knows_trustees(role))
+    }
+}
+
+impl RuleContext<'_> {
+    /// How well a source is known, for the purposes of `rule`. IAM is tracked by account instead.
+    pub(super) fn freshness(&self, rule: &Rule, source: Source) -> Freshness {
+        let cluster = self.cluster;
+        match source {
+            // In API mode aws-auth grants nothing, which is all that the other families ask.
+            Source::AwsAuth if !self.access.mode.uses_aws_auth() && rule.family != Family::Mode => {
+                Freshness::of(&cluster.details)
+            }
+            Source::AwsAuth if self.access.aws_auth.is_err() => Freshness::Unread,
+            Source::Organization => {
+                self.fleet.organization.as_ref().map_or(Freshness::Unread, Freshness::of)
+            }
+            Source::Declared => self.declared.map_or(Freshness::Unread, Declared::freshness),
+            Source::Plan if self.plan.is_some() => Freshness::Current,
+            Source::Iam => Freshness::Current,
+            Source::SignIns if cluster.lacks_sign_in_log() => Freshness::Unread,
+            Source::SignIns => cluster.sign_ins.as_ref().map_or(Freshness::Unread, Freshness::of),
+            // Without the bindings of service accounts, a route to admin may be missing.
+            Source::Rbac
+                if rule.uses_service_accounts
+                    && cluster
+                        .rbac
+                        .value()
+                        .is_some_and(|it| it.service_accounts == ServiceAccounts::Unread) =>
+            {
+                Freshness::of(&cluster.rbac).min(Freshness::Copy)
+            }
+            _ => (cluster.sources().find(|status| status.source == source))
+                .map_or(Freshness::Unread, |status| status.freshness),
+        }
     }
 }
 

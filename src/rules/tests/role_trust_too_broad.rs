@@ -55,3 +55,9 @@ fn a_route_to_admin_through_irsa_counts() {
     assert!(without_route.run().findings_of(RULE).is_empty());
     assert!(!without_route.could_resolve_all(&outcome, RULE));
 }
+
+#[test]
+fn a_snapshot_without_service_accounts_resolves_nothing() {
+    let old = example().with(Cluster::without_service_accounts);
+    assert!(!old.could_resolve_all(&example().run(), RULE));
+}

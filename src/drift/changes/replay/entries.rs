@@ -1,128 +1,20 @@
 //! The writes to access entries and the mode, from CloudTrail. Nothing shows that entries were
 //! left alone, so every scan asks.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
-use serde::{Deserialize, Serialize};
 
-use super::{Effect, Effects, HORIZON, ReplayInputs, before};
 use crate::access::{Access, Grant, PrincipalAccess, Via};
+use crate::drift::changes::effects::{Effect, Effects, ReplayInputs, apply};
+use crate::drift::changes::logs::{HORIZON, before};
 use crate::drift::changes::rows::Mapping;
-use crate::drift::changes::timeline::keep_last;
 use crate::drift::changes::{Changes, Topic};
-use crate::model::{Cluster, EntryType, Mode, Principal, PrincipalKey};
-use crate::parse::log_event::{EntryCall, LATE_DELIVERY, Names, Target, Write};
+use crate::model::PrincipalKey;
+use crate::parse::log_event::{EntryCall, Names, Target, Write};
 
 /// A reading that begins sooner than this after a call may not show it yet.
 pub(crate) const ENTRY_PROPAGATION: SignedDuration = SignedDuration::from_secs(5);
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(in crate::drift::changes) struct Position {
-    times: Option<Times>,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    replaced: BTreeMap<PrincipalKey, Vec<Replaced>>,
-}
-
-/// An entry that scans have seen, and that is gone or changed.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(in crate::drift::changes) struct Replaced {
-    pub grant: Grant,
-    /// The first scan with it. `None` if it was accepted.
-    pub since: Option<Timestamp>,
-    /// The first reading without it.
-    pub until: Timestamp,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-struct Times {
-    /// Of the baseline. Earlier calls are not replayed.
-    first_read: Timestamp,
-    last_read: Timestamp,
-    cursor: Timestamp,
-}
-
-const MAX_REPLACED: usize = 20;
-
-impl Position {
-    pub(super) fn start(&mut self, at: Timestamp) {
-        self.times.get_or_insert(Times { first_read: at, last_read: at, cursor: at });
-    }
-
-    pub(super) fn known_to(&self) -> Option<Timestamp> {
-        self.times.map(|times| times.last_read)
-    }
-
-    pub(super) fn cursor(&self) -> Option<Timestamp> {
-        self.times.map(|times| times.cursor)
-    }
-
-    pub(super) fn query(&self, mode: Mode) -> Option<Timestamp> {
-        let times = self.times.filter(|times| times.last_read > times.first_read)?;
-        mode.uses_entries().then_some(times.cursor)
-    }
-
-    pub(in crate::drift::changes) fn observe(&mut self, cluster: &Cluster) {
-        let Some(at) = cluster.entries.at() else { return };
-        self.start(at);
-        let Some(times) = &mut self.times else { return };
-        times.last_read = times.last_read.max(at);
-        if cluster.mode() == Some(Mode::ConfigMap) {
-            // The call that turns entries on comes some minutes before the new mode.
-            times.cursor = before(times.last_read, LATE_DELIVERY);
-        }
-    }
-
-    pub(in crate::drift::changes) fn record_replaced(
-        &mut self,
-        key: &PrincipalKey,
-        replaced: Replaced,
-    ) {
-        let all = self.replaced.entry(key.clone()).or_default();
-        all.retain(|known| (&known.grant, known.since) != (&replaced.grant, replaced.since));
-        all.push(replaced);
-        keep_last(all, MAX_REPLACED);
-    }
-
-    pub(in crate::drift::changes) fn forget_future(&mut self, now: Timestamp) {
-        if let Some(Times { first_read, last_read, cursor }) = &mut self.times {
-            for time in [first_read, last_read, cursor] {
-                *time = now.min(*time);
-            }
-        }
-    }
-}
-
-/// The entry after a call. With none before it, only what the call itself gives.
-pub(in crate::drift::changes) fn apply(
-    call: &EntryCall,
-    principal: &Principal,
-    entry: Option<Grant>,
-) -> Option<Grant> {
-    let blank = |entry_type: &EntryType| Grant {
-        entry_type: Some(entry_type.clone()),
-        username: principal.default_username(),
-        groups: BTreeSet::new(),
-        policies: BTreeSet::new(),
-    };
-    let named = |Names { username, groups }: &Names, entry: Grant| Grant {
-        username: username.clone().unwrap_or(entry.username),
-        groups: groups.clone().unwrap_or(entry.groups),
-        ..entry
-    };
-    let mut entry = entry.unwrap_or_else(|| blank(&EntryType::Standard));
-    match call {
-        EntryCall::Delete => return None,
-        EntryCall::Create(entry_type, names) => entry = named(names, blank(entry_type)),
-        EntryCall::Update(names) => entry = named(names, entry),
-        EntryCall::Disassociate(name) => entry.policies.retain(|it| it.name != *name),
-        EntryCall::Associate(policy) => {
-            entry.policies.retain(|it| it.name != policy.name);
-            entry.policies.insert(policy.clone());
-        }
-    }
-    Some(entry)
-}
 
 /// Orders the calls of one second. What the entry still has was removed first and given again, as
 /// when Terraform replaces it.

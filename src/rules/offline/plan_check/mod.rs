@@ -1,5 +1,6 @@
 //! Checks a Terraform plan: simulates it on each cluster, and runs the rules on the result.
 
+mod error;
 mod introduced;
 mod limits;
 mod policies;
@@ -12,27 +13,14 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
+pub(crate) use self::error::PlanError;
 use super::Standards;
 use crate::access::ClusterAnalysis;
 use crate::access::trust::TrustIndex;
 use crate::drift::declared::{Document, Origin};
 use crate::drift::plan::{ClusterPlan, Simulated, simulate};
 use crate::model::report::{PlannedChange, Report};
-use crate::model::{Cause, Finding, Gap, SelectError, Snapshot, Source, Unread};
-
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum PlanError {
-    #[error(
-        "{0} is not a plan; run `terraform plan -out PLAN`, then `terraform show -json PLAN > plan.json`"
-    )]
-    NotAPlan(String),
-    #[error("{0}")]
-    UnknownCluster(Unread),
-    #[error("{0} does not say which cluster of the snapshot it is for; name it with --cluster")]
-    AmbiguousCluster(String),
-    #[error(transparent)]
-    Select(#[from] SelectError),
-}
+use crate::model::{Cause, Finding, Gap, Snapshot, Source, Unread};
 
 /// `cluster` names the cluster of the resources that name none.
 pub(crate) fn check(

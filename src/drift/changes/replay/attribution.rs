@@ -1,92 +1,17 @@
 //! Naming the author of each change, in the scan that finds it or in a later one.
 
 use jiff::{SignedDuration, Timestamp};
-use serde::{Deserialize, Serialize};
 
-use super::replay::{Effect, Effects, Log, ReplayInputs, before};
-use super::timeline::Topic;
-use super::{Changes, Observation};
+use crate::drift::changes::effects::{Effect, Effects, Interval, ReplayInputs};
+use crate::drift::changes::logs::{Log, before};
+use crate::drift::changes::progress::PendingAuthor;
+use crate::drift::changes::{Changes, Topic};
 use crate::model::{Author, AuthorSource};
-use crate::parse::log_event::{LATE_DELIVERY, Target};
 
 /// A log that cannot be read for this long leaves a change without its author.
 const GIVE_UP_AFTER: SignedDuration = SignedDuration::from_hours(24);
 
-/// A change whose author a log may still name.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct PendingAuthor {
-    /// `None` for a revision of aws-auth.
-    topic: Option<Topic>,
-    seen_at: Timestamp,
-    #[serde(flatten)]
-    between: Interval,
-    /// The best author so far: proved, then not trusted, then latest.
-    found: Option<(bool, bool, Timestamp)>,
-}
-
-/// The two readings between which a change was made, and the log that has it.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(super) struct Interval {
-    pub log: Log,
-    pub since: Timestamp,
-    pub until: Timestamp,
-}
-
-impl Interval {
-    pub(super) fn is_after_start(&self, effect: &Effect<'_>) -> bool {
-        match effect.write.target {
-            Target::AwsAuth { .. } => effect.write.at > self.since,
-            // CloudTrail's times are whole seconds.
-            Target::Entry(..) => effect.write.at.as_second() >= self.since.as_second(),
-            // The mode changes some minutes after its call.
-            Target::Mode(_) => effect.write.at >= before(self.since, LATE_DELIVERY),
-        }
-    }
-
-    pub(super) fn may_still_arrive(&self, now: Timestamp) -> bool {
-        before(now, LATE_DELIVERY) < self.until
-    }
-}
-
-impl<'a> Effects<'a> {
-    /// A principal that has no write of its own may have lost its row with a change of mode.
-    pub(super) fn of(&self, topic: &Topic, log: Log) -> impl Iterator<Item = &Effect<'a>> {
-        let own = match topic {
-            Topic::Principal(key) => self.principals.get(key),
-            Topic::Mode | Topic::Note => None,
-        };
-        let is_cutoff = move |effect: &&Effect<'_>| {
-            log == Log::Cloudtrail
-                && matches!(effect.write.target, Target::Mode(mode) if !mode.uses_aws_auth())
-        };
-        let is_mode = *topic == Topic::Mode;
-        let modes =
-            self.mode.iter().filter(move |effect| is_mode || (own.is_none() && is_cutoff(effect)));
-        own.into_iter().flatten().chain(modes)
-    }
-}
-
 impl Changes {
-    /// `None` for a first reading. Call it before the replay's positions move.
-    pub(super) fn between(&self, log: Log, seen: Observation<'_>) -> Option<Interval> {
-        let until = match log {
-            Log::AuditLog => seen.cluster.aws_auth.at(),
-            Log::Cloudtrail => seen.cluster.entries.at().or(seen.cluster.details.at()),
-        }?;
-        let since = self.replay.known_to(log)?.min(before(until, SignedDuration::from_millis(1)));
-        Some(Interval { log, since, until })
-    }
-
-    pub(super) fn await_author(
-        &mut self,
-        topic: Option<Topic>,
-        between: Option<Interval>,
-        seen_at: Timestamp,
-    ) {
-        let pending = between.map(|between| PendingAuthor { topic, seen_at, between, found: None });
-        self.replay.pending_authors.extend(pending);
-    }
-
     /// Whether the scan that began `at` found a change whose write belongs in this log.
     pub(crate) fn awaits_author(&self, topic: &Topic, log: Log, at: Timestamp) -> bool {
         let mut pending_authors =

@@ -1,0 +1,209 @@
+//! The accepted access of one cluster, and the open changes from it. The state stores these.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::bindings::BindingStore;
+use super::presence::Presence;
+use super::progress::Progress;
+use super::recorded::Validity;
+use super::trust_check::TrustCheck;
+use super::{Admission, Log, RecordedAccess, RoleTrust, Timeline, Transient, after};
+use crate::access::{Admin, Difference, RbacIndex, Via};
+use crate::model::{Author, CLOCK_SKEW, Mode, Principal, PrincipalKey, is_default};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Changes {
+    pub(super) accepted_mode: Mode,
+    pub(super) accepted: BTreeMap<PrincipalKey, RecordedAccess>,
+    /// Until a source has been seen once, what it holds is a baseline and not a change.
+    pub(super) saw_rows: bool,
+    /// Together with the rows, which is what it takes to see the callers of `mapAccounts`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) saw_rbac: bool,
+    /// The mode when the entries were last known. `None` makes them a baseline, as above.
+    pub(super) entries_seen_in: Option<Mode>,
+    pub mode: Option<ModeChange>,
+    pub principals: BTreeMap<PrincipalKey, PrincipalChange>,
+    pub timeline: Timeline,
+    #[serde(default, skip_serializing_if = "BindingStore::is_empty")]
+    pub(super) bindings: BindingStore,
+    /// The highest [`PrincipalChange::sequence`] so far.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) sequence: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) replay: Progress,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub transients: BTreeMap<PrincipalKey, Transient>,
+    /// The last write to aws-auth whose content no log or scan shows, with its sequence number.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unlogged: Option<(Author, u64)>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub admissions: BTreeMap<PrincipalKey, Admission>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub presence: Presence,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub role_trust: BTreeMap<PrincipalKey, RoleTrust>,
+    /// The last reading of Identity Center whose changes are in the timeline.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) people_seen_at: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ModeChange {
+    pub from: Mode,
+    pub to: Mode,
+    pub seen_at: Timestamp,
+    pub author: Option<Author>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trust: Option<TrustCheck>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct PrincipalChange {
+    pub principal: Principal,
+    pub before: Option<RecordedAccess>,
+    pub now: Option<RecordedAccess>,
+    pub seen_at: Timestamp,
+    pub author: Option<Author>,
+    #[serde(rename = "occasion")]
+    pub kind: ChangeKind,
+    /// Rises whenever the access moves further from the accepted one, which is a new alert.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sequence: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trust: Option<TrustCheck>,
+}
+
+/// What else happened in the scan that first saw a change.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum ChangeKind {
+    Ordinary,
+    /// aws-auth was gone or empty, and this principal's row with it.
+    AwsAuthWiped,
+    /// Access entries were turned on, and this is the one new admin: probably the creator.
+    EntriesEnabled,
+}
+
+impl PrincipalChange {
+    pub(crate) fn is_trusted(&self) -> bool {
+        self.trust.as_ref().is_some_and(|trust| trust.is_proved)
+    }
+
+    /// The log that has its write. `None` if only RBAC or IAM changed.
+    pub(crate) fn log(&self, mode: Mode) -> Option<Log> {
+        log_of(self.before.as_ref(), self.now.as_ref(), mode)
+    }
+}
+
+impl Changes {
+    pub(crate) fn starting_in(mode: Mode) -> Self {
+        Self {
+            accepted_mode: mode,
+            accepted: BTreeMap::new(),
+            saw_rows: false,
+            saw_rbac: false,
+            entries_seen_in: None,
+            mode: None,
+            principals: BTreeMap::new(),
+            timeline: Timeline::default(),
+            bindings: BindingStore::default(),
+            sequence: 0,
+            replay: Progress::default(),
+            transients: BTreeMap::new(),
+            unlogged: None,
+            admissions: BTreeMap::new(),
+            presence: Presence::default(),
+            role_trust: BTreeMap::new(),
+            people_seen_at: None,
+        }
+    }
+
+    /// For times that a run with a wrong clock recorded.
+    pub(crate) fn forget_future(&mut self, now: Timestamp) {
+        let latest = after(now, CLOCK_SKEW);
+        self.replay.rows.forget_future(latest);
+        self.replay.entries.forget_future(latest);
+    }
+
+    pub(crate) fn difference(
+        &self,
+        before: Option<&RecordedAccess>,
+        now: Option<&RecordedAccess>,
+        today: Option<&RbacIndex>,
+    ) -> Difference {
+        RecordedAccess::difference(before, now, &self.bindings, today)
+    }
+
+    /// With RBAC unread, records no admin, so that an admin who shows later is a change.
+    pub(super) fn unknown_admin_as_no(
+        &self,
+        mut recorded: Option<RecordedAccess>,
+    ) -> Option<RecordedAccess> {
+        if let Some(it) = recorded.as_mut().filter(|it| self.saw_rbac && it.admin == Admin::Unknown)
+        {
+            it.admin = Admin::No;
+        }
+        recorded
+    }
+
+    /// For a state that does not yet record which grants have no effect.
+    pub(crate) fn mark_inactive(&mut self, key: &PrincipalKey) {
+        let latest = match self.principals.get_mut(key) {
+            Some(change) => change.now.as_mut(),
+            None => self.accepted.get_mut(key),
+        };
+        if let Some(recorded) = latest {
+            recorded.validity = Validity::Inactive;
+        }
+    }
+
+    /// The access that was last accepted, or that a trusted writer has set since.
+    pub(crate) fn accepted(&self, key: &PrincipalKey) -> Option<&RecordedAccess> {
+        match self.principals.get(key).filter(|it| it.is_trusted()) {
+            Some(trusted) => trusted.now.as_ref(),
+            None => self.accepted.get(key),
+        }
+    }
+
+    pub(crate) fn last_mode(&self) -> Mode {
+        self.mode.as_ref().map_or(self.accepted_mode, |change| change.to)
+    }
+
+    pub(super) fn accept(&mut self, key: &PrincipalKey, recorded: Option<RecordedAccess>) {
+        self.principals.remove(key);
+        match recorded {
+            Some(recorded) => self.accepted.insert(key.clone(), recorded),
+            None => self.accepted.remove(key),
+        };
+    }
+
+    pub(crate) fn accept_mode(&mut self) {
+        if let Some(change) = self.mode.take() {
+            self.accepted_mode = change.to;
+        }
+    }
+
+    /// Accepts, as last seen, the changes that `chosen` picks.
+    pub(crate) fn accept_where(&mut self, chosen: impl Fn(&PrincipalChange) -> bool) {
+        let changes = self.principals.iter().filter(|(_, change)| chosen(change));
+        for key in changes.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
+            if let Some(change) = self.principals.remove(&key) {
+                self.accept(&key, self.unknown_admin_as_no(change.now));
+            }
+        }
+    }
+}
+
+pub(super) fn log_of(
+    before: Option<&RecordedAccess>,
+    now: Option<&RecordedAccess>,
+    mode: Mode,
+) -> Option<Log> {
+    let has_entry = [before, now].into_iter().flatten().any(|it| it.via == Via::AccessEntry);
+    let log = if has_entry || !mode.uses_aws_auth() { Log::Cloudtrail } else { Log::AuditLog };
+    (!RecordedAccess::same_grant(before, now)).then_some(log)
+}

@@ -1,0 +1,74 @@
+//! Compares one scan's readings with the accepted access, and notes what the logs must explain.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::accepted::ModeChange;
+use super::admission::observe_sign_in;
+use super::effects::Interval;
+use super::progress::PendingAuthor;
+use super::trust_check::TrustCheck;
+use super::{Changes, Log, Observation, Topic, before};
+use crate::drift::declared::Declared;
+use crate::model::PrincipalKey;
+
+impl Changes {
+    /// Compares one scan's readings with the accepted access. [`Self::replay`] adds the logs.
+    pub(crate) fn observe(&mut self, seen: Observation<'_>) {
+        let is_unused_aws_grant = |key: &PrincipalKey| {
+            self.accepted.get(key).is_some_and(|recorded| recorded.is_unused_aws_grant(seen))
+        };
+        let is_edited = self.timeline.observe_aws_auth(seen, is_unused_aws_grant);
+        let mut hint = None;
+        if is_edited {
+            self.await_author(None, self.between(Log::AuditLog, seen), seen.at);
+            hint = self.timeline.revisions.last().and_then(|revision| revision.author.clone());
+        }
+        self.observe_mode(seen);
+        if seen.cluster.entries.current().is_ok() {
+            self.observe_principals(seen, hint.as_ref());
+            self.replay.entries.observe(seen.cluster);
+            self.presence.observe(seen);
+        }
+        let replaced = self.timeline.revisions.iter().nth_back(1).filter(|_| is_edited);
+        if seen.access.aws_auth.is_ok() {
+            self.replay.rows.observe(seen.cluster, replaced);
+        }
+        observe_sign_in(&mut self.admissions, &mut self.timeline, seen);
+    }
+
+    fn observe_mode(&mut self, seen: Observation<'_>) {
+        let (last_mode, mode) = (self.last_mode(), seen.access.mode);
+        if mode != last_mode {
+            let what = format!("the mode went from {last_mode} to {mode}");
+            self.timeline.record(seen.at, Topic::Mode, &what);
+            let from = self.accepted_mode;
+            let between = self.between(Log::Cloudtrail, seen);
+            self.await_author(Some(Topic::Mode), between, seen.at);
+            let trust = TrustCheck::after(self.mode.take().map(|open| open.trust), between);
+            self.mode = Some(ModeChange { from, to: mode, seen_at: seen.at, author: None, trust });
+        }
+        if mode == self.accepted_mode || seen.declared.and_then(Declared::mode) == Some(mode) {
+            self.accept_mode();
+        }
+    }
+
+    /// `None` for a first reading. Call it before the replay's positions move.
+    pub(super) fn between(&self, log: Log, seen: Observation<'_>) -> Option<Interval> {
+        let until = match log {
+            Log::AuditLog => seen.cluster.aws_auth.at(),
+            Log::Cloudtrail => seen.cluster.entries.at().or(seen.cluster.details.at()),
+        }?;
+        let since = self.replay.known_to(log)?.min(before(until, SignedDuration::from_millis(1)));
+        Some(Interval { log, since, until })
+    }
+
+    pub(super) fn await_author(
+        &mut self,
+        topic: Option<Topic>,
+        between: Option<Interval>,
+        seen_at: Timestamp,
+    ) {
+        let pending = between.map(|between| PendingAuthor { topic, seen_at, between, found: None });
+        self.replay.pending_authors.extend(pending);
+    }
+}

@@ -1,0 +1,108 @@
+//! Runs the rules on one cluster, and gives each finding its ID.
+
+use std::collections::BTreeSet;
+
+use super::{FindingBuilder, Rule, RuleContext, SourcesSeen};
+use crate::model::text_safety::clip;
+use crate::model::{ClusterArn, Evidence, Finding, Fix, Freshness, Source, Status, stable_id};
+
+/// The state stores each finding, and aws-auth allows a name of a megabyte.
+const MAX_TEXT_BYTES: usize = 4_000;
+
+/// A finding, with what the state needs to resolve it later.
+#[derive(Debug, Clone)]
+pub(crate) struct RaisedFinding {
+    pub finding: Finding,
+    pub sources_seen: SourcesSeen,
+    /// The unread source that might have cleared it.
+    pub unless_cleared_by: Option<Source>,
+    /// Rises when a change goes further, which alerts again.
+    pub sequence: u64,
+    /// Whether its alert waits for a log that may show a trusted writer.
+    pub is_held: bool,
+}
+
+impl RuleContext<'_> {
+    /// Runs every rule that has the sources it needs.
+    pub(crate) fn evaluate(&self) -> Vec<RaisedFinding> {
+        self.evaluate_as(Some(&self.cluster.arn), |_| true)
+    }
+
+    /// For a file, whose findings belong to no cluster.
+    pub(crate) fn evaluate_as(
+        &self,
+        cluster: Option<&ClusterArn>,
+        wanted: impl Fn(&Rule) -> bool,
+    ) -> Vec<RaisedFinding> {
+        let able =
+            |rule: &Rule| rule.needs.iter().all(|s| self.freshness(rule, *s) != Freshness::Unread);
+        let mut fired = Vec::new();
+        let mut ids = BTreeSet::new();
+        for rule in Rule::all().iter().filter(|rule| wanted(rule) && able(rule)) {
+            for finding in (rule.check)(self) {
+                let sources_seen = SourcesSeen::of(self, rule, &finding);
+                let one = finding.finish(rule, cluster, self.quoter.file(), sources_seen);
+                if ids.insert(one.finding.id.clone()) {
+                    fired.push(one);
+                }
+            }
+        }
+        fired
+    }
+}
+
+impl FindingBuilder {
+    /// `file` replaces the cluster in the ID of a finding that has none.
+    fn finish(
+        self,
+        rule: &Rule,
+        cluster: Option<&ClusterArn>,
+        file: Option<&str>,
+        sources_seen: SourcesSeen,
+    ) -> RaisedFinding {
+        let place =
+            cluster.map_or_else(|| file.unwrap_or_default().to_owned(), ToString::to_string);
+        let who = match self.parsed_principal() {
+            Some(principal) => principal.key().as_str().to_owned(),
+            None => self.principal.as_deref().unwrap_or_default().to_lowercase(),
+        };
+        let short = |text: &str| clip(text, MAX_TEXT_BYTES);
+        let finding = Finding {
+            id: stable_id(&[rule.id, &place, &who, &self.tag]),
+            rule: rule.id.to_owned(),
+            severity: self.severity.unwrap_or(rule.severity),
+            confidence: self.confidence,
+            status: Status::New,
+            cluster: cluster.cloned(),
+            principal: self.principal.as_deref().map(short),
+            summary: short(&self.summary),
+            evidence: self
+                .evidence
+                .into_iter()
+                .map(|it| Evidence { text: short(&it.text), ..it })
+                .collect(),
+            fix: Fix { text: short(&self.fix.text), ..self.fix },
+            changed_by: self.changed_by.map(Box::new),
+            first_seen: None,
+            last_seen: None,
+            mute: None,
+            policy: self.policy,
+        };
+        RaisedFinding {
+            finding,
+            sources_seen,
+            unless_cleared_by: self.unless_cleared_by,
+            sequence: self.sequence,
+            is_held: self.is_held,
+        }
+    }
+}
+
+impl Finding {
+    /// For a finding about a principal in a cluster.
+    pub(crate) fn has_tag(&self, tag: &str) -> bool {
+        self.cluster.as_ref().zip(self.principal_key()).is_some_and(|(cluster, who)| {
+            self.id == stable_id(&[&self.rule, &cluster.to_string(), who.as_str(), tag])
+        })
+    }
+}
