@@ -37,7 +37,8 @@ impl Sources {
         };
         for (given, Document { name, .. }) in self.documents.extract_if(.., has_names) {
             let cause = format!(
-                "{name} has no cluster's ARN, and one shard cannot yet tell whether a name is unique"
+                "{name} has no cluster's ARN, and one shard cannot yet tell whether a name is \
+                 unique"
             );
             let why =
                 Unread::new(Cause::InTransition, cause, "Nothing: the next scan compares it.");

@@ -116,7 +116,8 @@ impl Document {
             return Err(Unread::new(
                 Cause::Failed,
                 format!("{} does not say which of its clusters each aws-auth is for", self.name),
-                "Move each aws-auth resource into one module with its cluster, or into its own state.",
+                "Move each aws-auth resource into one module with its cluster, or into its own \
+                 state.",
             ));
         }
         Ok(groups)

@@ -70,7 +70,8 @@ pub(super) fn bodies(
     data: impl Iterator<Item = (DataKey, Option<String>)>,
     scope: WriteScope,
 ) -> Vec<Body> {
-    let (mut whole, mut known_rows) = (BTreeMap::new(), BTreeMap::new());
+    let mut whole = BTreeMap::new();
+    let mut known_rows = BTreeMap::new();
     for (key, mut text) in data {
         if let Some(partial) = text.take_if(|text| has_placeholder(key.as_str(), text))
             && let Ok(parsed) = AwsAuth::parse_key(key.as_str(), &partial)

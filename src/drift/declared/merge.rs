@@ -93,7 +93,8 @@ fn why_unknown(origin: &Origin, label: &str, fields: &str) -> Unread {
         ),
         Origin::State { .. } => (
             "a placeholder, a secret, or part of an unfinished update",
-            "Finish the update, and do not mark the value as secret. Or accept this gap in the config.",
+            "Finish the update, and do not mark the value as secret. Or accept this gap in the \
+             config.",
         ),
         Origin::Manifests => (
             "a placeholder, or a reference that the file does not settle",

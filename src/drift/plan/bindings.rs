@@ -1,4 +1,4 @@
-//! Applies a plan's changes to ClusterRoleBindings. Only their effect on who is admin is checked.
+//! Applies a plan's changes to cluster role bindings. Only their effect on who is admin is checked.
 
 use std::sync::Arc;
 

@@ -27,8 +27,9 @@ impl<'a> ClusterPlan<'a> {
     }
 
     pub(crate) fn creates_cluster(&self) -> bool {
-        self.resources.iter().any(|resource| {
-            matches!(&resource.change, ResourceAction::Create { after } if after.side() == Some(Side::Mode))
+        self.resources.iter().any(|resource| match &resource.change {
+            ResourceAction::Create { after } => after.side() == Some(Side::Mode),
+            _ => false,
         })
     }
 

@@ -7,13 +7,14 @@ use crate::parse::yaml::{Node, Style, SyntaxError};
 
 const FIELDS: [&str; 4] = ["rolearn:", "userarn:", "username:", "groups:"];
 
+/// A likely cause of broken YAML, and its fix.
 #[derive(Clone, Copy)]
 pub(super) struct Diagnosis {
-    /// The [`Mistake::tag`].
+    /// Becomes the problem's tag, from which a finding ID is hashed.
     tag: &'static str,
     pub cause: &'static str,
     pub fix: &'static str,
-    /// Whether it makes sense for any YAML, such as a whole manifest, and not only for rows.
+    /// Whether the advice suits any YAML, such as a whole manifest, and not only a list of rows.
     pub fits_any_yaml: bool,
 }
 
@@ -37,14 +38,15 @@ const TEMPLATE: Diagnosis = Diagnosis::of_rows(
     "This looks like a template that was never rendered.",
     "Render the template, and apply its output.",
 );
+const OTHER_SYNTAX: Diagnosis = Diagnosis::of_rows(
+    "syntax",
+    "This line or the one before it may be wrongly indented, or lack a colon, quote or bracket.",
+    "Line up the fields of each item, and quote values that hold punctuation.",
+);
 
 pub(super) fn syntax_error(key: DataKey, text: &str, error: &SyntaxError) -> Mistake {
     let (line, earlier) = lines_until(text, error.span);
-    let Diagnosis { tag, cause, fix, .. } = cause_on_line(line, &earlier).unwrap_or(Diagnosis::of_rows(
-        "syntax",
-        "This line or the one before it may be wrongly indented, or lack a colon, quote or bracket.",
-        "Line up the fields of each item, and quote values that hold punctuation.",
-    ));
+    let Diagnosis { tag, cause, fix, .. } = cause_on_line(line, &earlier).unwrap_or(OTHER_SYNTAX);
     let message = format!("{key} is not valid YAML ({}). {cause}", error.problem);
     Mistake::new(error.span, tag, message, fix).losing_rows()
 }

@@ -30,7 +30,8 @@ impl AwsAuthWrite {
     /// objects, refused requests, dry runs and malformed lines are all skipped.
     pub(crate) fn from_line(line: &str) -> Option<Self> {
         let event: Value = serde_json::from_str(line).ok()?;
-        let (object, verb) = (&event["objectRef"], event["verb"].as_str()?);
+        let object = &event["objectRef"];
+        let verb = event["verb"].as_str()?;
         let is_write = object["resource"] == "configmaps"
             && object["namespace"] == "kube-system"
             && object["name"] == "aws-auth"

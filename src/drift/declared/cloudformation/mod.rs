@@ -25,7 +25,8 @@ pub(super) fn is_template(document: &Value) -> bool {
 /// Returns what the template declares, and any access that it declares in an unsupported form.
 pub(super) fn read(root: &Value) -> Result<(Vec<Declaration>, Option<Unsupported>), FileError> {
     let template = Template::new(root);
-    let (mut declarations, mut unsupported) = (Vec::new(), Vec::new());
+    let mut declarations = Vec::new();
+    let mut unsupported = Vec::new();
     for (id, resource) in root["Resources"].as_object().into_iter().flatten() {
         let is_created = template.creates(resource);
         if is_created == Some(false) {

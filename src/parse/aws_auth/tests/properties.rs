@@ -68,14 +68,15 @@ proptest! {
     #[test]
     fn no_text_panics_and_every_problem_lies_within_it(text in noise()) {
         for key in DataKey::ALL {
-            for problem in AwsAuth::parse_key(key.as_str(), &text).map(|auth| auth.problems).unwrap_or_default() {
+            for problem in AwsAuth::parse_key(key.as_str(), &text).unwrap_or_default().problems {
                 let line = text.split('\n').nth(problem.span.line - 1).unwrap();
                 prop_assert!(problem.span.column <= line.chars().count() + 1);
             }
         }
         for file in [format!("mapRoles: {text}"), text] {
             for manifest in manifest::read(&file).unwrap_or_default() {
-                prop_assert!(manifest.locate("mapRoles", Span::START).line <= file.split('\n').count());
+                let start = manifest.locate("mapRoles", Span::START);
+                prop_assert!(start.line <= file.split('\n').count());
             }
         }
     }
@@ -98,14 +99,17 @@ proptest! {
     }
 
     #[test]
-    fn rendered_rows_load_as_they_were(fields in vec((noise(), noise(), vec(noise(), 0..3)), 0..3)) {
+    fn rendered_rows_load_as_they_were(
+        fields in vec((noise(), noise(), vec(noise(), 0..3)), 0..3),
+    ) {
         let fields: Vec<_> = fields.into_iter().filter(|(arn, ..)| !arn.is_empty()).collect();
         let row = |(arn, username, groups)| {
             Row { key: DataKey::Users, arn, username, groups, span: Span::START, lines: 1..=1 }
         };
         let rows: Vec<_> = fields.iter().cloned().map(row).collect();
-        let users = AwsAuth::parse_key("mapUsers", &render_rows(DataKey::Users, &rows)).unwrap().users;
-        let read: Vec<_> = users.into_iter().map(|row| (row.arn, row.username, row.groups)).collect();
+        let text = render_rows(DataKey::Users, &rows);
+        let users = AwsAuth::parse_key("mapUsers", &text).unwrap().users.into_iter();
+        let read: Vec<_> = users.map(|row| (row.arn, row.username, row.groups)).collect();
         prop_assert_eq!(read, fields);
     }
 

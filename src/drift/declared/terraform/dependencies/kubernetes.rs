@@ -1,4 +1,4 @@
-//! Reads a plan's changes to releases that may own aws-auth, to ClusterRoleBindings, and to the
+//! Reads a plan's changes to releases that may own aws-auth, to cluster role bindings, and to the
 //! roles of node classes.
 
 use serde_json::{Value, json};
