@@ -1,4 +1,4 @@
-//! The YAML config file.
+//! Parses and validates the YAML config file.
 
 use std::collections::BTreeMap;
 
@@ -38,7 +38,7 @@ impl ConfigFile {
 
     pub(crate) fn parse(text: &str) -> Result<Self, String> {
         refuse_nul(text).map_err(|error| error.to_string())?;
-        let keys: Option<BTreeMap<String, Option<IgnoredAny>>> = part(text)?;
+        let keys: Option<BTreeMap<String, Option<IgnoredAny>>> = parse_keys(text)?;
         let Some(keys) = keys else {
             return Ok(Self { policies: Some(Vec::new()), ..Self::default() });
         };
@@ -48,16 +48,18 @@ impl ConfigFile {
         if let Some(key) = keys.keys().find(|key| !known.contains(&key.as_str())) {
             return Err(unknown_key(key, &known));
         }
-        // Read group by group: serde's `flatten` would lose line numbers and leading zeros.
-        let policies = part::<PolicyOptions>(text)?.validate()?;
-        let (routes, overrides): (RouteOptions, Overrides) = (part(text)?, part(text)?);
+        // Each group of keys is parsed on its own, because serde's `flatten` would lose line
+        // numbers and the leading zeros of account IDs.
+        let policies = parse_keys::<PolicyOptions>(text)?.validate()?;
+        let routes: RouteOptions = parse_keys(text)?;
+        let overrides: Overrides = parse_keys(text)?;
         routes.validate(&policies).and_then(|()| overrides.validate(&policies))?;
         Ok(Self {
-            credentials: part(text)?,
-            scan: part(text)?,
-            audit: part(text)?,
-            alerts: part(text)?,
-            shards: part(text)?,
+            credentials: parse_keys(text)?,
+            scan: parse_keys(text)?,
+            audit: parse_keys(text)?,
+            alerts: parse_keys(text)?,
+            shards: parse_keys(text)?,
             routes,
             overrides,
             policies: Some(policies),
@@ -65,8 +67,8 @@ impl ConfigFile {
     }
 }
 
-fn part<T: DeserializeOwned>(text: &str) -> Result<T, String> {
-    // The parser's own rendering quotes the file, which may hold a webhook URL.
+fn parse_keys<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    // The parser's own error message quotes the file, which may hold a webhook URL.
     serde_saphyr::from_str(text).map_err(|error| match error.without_snippet() {
         serde_saphyr::Error::SerdeUnknownField { field, expected, location } => {
             format!("line {}: {}", location.line(), unknown_key(field, expected))
@@ -75,7 +77,7 @@ fn part<T: DeserializeOwned>(text: &str) -> Result<T, String> {
             "a config is one YAML document; remove the second `---`".to_owned()
         }
         serde_saphyr::Error::Budget { .. } => {
-            "it nests too deeply or repeats too many aliases; write the settings out plainly"
+            "the config nests too deeply or repeats too many aliases; write the settings out plainly"
                 .to_owned()
         }
         other => other.to_string(),

@@ -1,4 +1,4 @@
-//! Flags, variables and the config file, resolved into what a run needs.
+//! Resolves flags, environment variables and the config file into the settings of a run.
 
 mod file;
 mod options;
@@ -35,12 +35,12 @@ pub(crate) struct ConfigOption {
     /// A YAML file of settings, policies, mutes and routes: a path or an `s3://` URL.
     #[arg(long, env = "AUDITOR_CONFIG", value_name = "FILE")]
     config: Option<Location>,
-    /// Read once, since it may be a pipe.
+    /// The file is read only once, because it may be a pipe.
     #[arg(skip)]
     file: Arc<OnceCell<ConfigFile>>,
 }
 
-/// The settings given as flags or variables. A command leaves out the groups that it does not take.
+/// The settings from flags and variables. A command uses the default for a group that it lacks.
 #[derive(Debug, Clone, Default, clap::Args)]
 pub(crate) struct Given {
     #[command(flatten)]
@@ -87,9 +87,10 @@ impl OfflineConfig {
     }
 }
 
-/// The scanned accounts stay trusted in a rescan that is narrowed to one of them.
+/// Adds the scanned accounts to a list of trusted accounts, so that they stay trusted in a rescan
+/// that is narrowed to one of them. An empty list stays empty.
 fn trusted_accounts(listed: Option<Vec<AccountId>>, scanned: &[AccountId]) -> Vec<AccountId> {
-    listed.filter(|it| !it.is_empty()).map(|it| [&it, scanned].concat()).unwrap_or_default()
+    listed.filter(|ids| !ids.is_empty()).map(|ids| [&ids, scanned].concat()).unwrap_or_default()
 }
 
 impl ConfigOption {
@@ -111,7 +112,8 @@ impl ConfigOption {
         Ok(file)
     }
 
-    /// For commands that check a file or answer from a snapshot, and so send nothing.
+    /// Reads the config for a command that checks a file or answers from a snapshot, and so sends
+    /// no alerts.
     pub(crate) async fn offline(&self, storage: &Storage) -> Result<OfflineConfig, Failure> {
         let ConfigFile { scan, audit, overrides, policies, .. } = self.read(storage).await?;
         let scanned = scan.accounts.unwrap_or_default();
@@ -119,7 +121,7 @@ impl ConfigOption {
         Ok(OfflineConfig { overrides, policies: policies.unwrap_or_default(), trusted_accounts })
     }
 
-    /// For commands that only open the state.
+    /// Reads the config for a command that only opens the state.
     pub(crate) async fn state(
         &self,
         storage: &Storage,
@@ -135,9 +137,12 @@ impl Given {
         self.with(file).map_err(Failure::configuration)
     }
 
+    /// A flag or variable overrides the same setting in the file.
     pub(crate) fn with(self, file: ConfigFile) -> Result<Settings, String> {
-        let (audit, alerts) = (self.audit.or(file.audit), self.alerts.or(file.alerts));
-        let (scope, shards) = (scope(self.scan.or(file.scan))?, self.shards.or(file.shards));
+        let scope = scope(self.scan.or(file.scan))?;
+        let audit = self.audit.or(file.audit);
+        let alerts = self.alerts.or(file.alerts);
+        let shards = self.shards.or(file.shards);
         if audit.state.is_none() && alerts.summary_every.is_some() {
             return Err(
                 "summary_every needs state, to record when the last summary was sent".to_owned()
@@ -164,7 +169,7 @@ impl Given {
             snapshots: audit.snapshots.unwrap_or_default(),
             max_snapshot_age: audit
                 .max_snapshot_age
-                .map_or(SignedDuration::from_hours(24), |p| p.0),
+                .map_or(SignedDuration::from_hours(24), |period| period.0),
             reports: audit.reports,
             report_every: audit.report_every.map(|period| period.0),
             team_tag: audit.team_tag.unwrap_or_else(|| "team".to_owned()),
@@ -238,7 +243,7 @@ pub(crate) fn reading_variables(command: clap::Command) -> clap::Command {
         let is_empty =
             arg.get_env().and_then(std::env::var_os).is_some_and(|value| value.is_empty());
         let arg = if is_empty { arg.env(None) } else { arg };
-        // `--help` would otherwise print the webhook.
+        // `--help` would otherwise print the Slack webhook, which is a secret.
         arg.hide_env_values(true)
     })
 }

@@ -1,4 +1,4 @@
-//! Each setting, defined once for its flag, its variable and its key in the config file.
+//! Defines each setting once, for its flag, its variable and its key in the config file.
 
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;

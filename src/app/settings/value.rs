@@ -1,4 +1,4 @@
-//! Values that are written the same way in a flag, a variable and the config file.
+//! Parses the values that are written the same way in a flag, a variable and the config file.
 
 use std::fmt;
 use std::str::FromStr;
@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Span, SpanRelativeTo};
 use crate::aws::storage::Location;
 use crate::model::stored_as_text;
 
-/// Reads a flag that takes one of an enum's words, and lists them in `--help`.
+/// Parses a flag whose value names a variant of an enum, and lists the names in `--help`.
 pub(crate) fn words<T>() -> impl TypedValueParser<Value = T>
 where
     T: strum::VariantNames + FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
@@ -40,7 +40,7 @@ impl fmt::Display for Period {
 
 stored_as_text!(Period);
 
-/// Checked by shape alone, since AWS keeps adding Regions.
+/// A Region's name. Only its shape is checked, because AWS keeps adding Regions.
 #[derive(Debug, Clone)]
 pub(crate) struct Region(pub String);
 
@@ -71,7 +71,7 @@ impl fmt::Display for Region {
 
 stored_as_text!(Region);
 
-/// `PATH`, or `CLUSTER=PATH`.
+/// A location that may be bound to one cluster: `PATH` or `CLUSTER=PATH`.
 #[derive(Debug, Clone)]
 pub(crate) struct Bound {
     pub cluster: Option<String>,
@@ -82,7 +82,7 @@ impl FromStr for Bound {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        // A path may hold `=` too, as in `envs/name=prod`; no cluster name holds a slash or a dot.
+        // A path may have `=` too, as in `envs/name=prod`, but no cluster name has a slash or dot.
         let names_cluster =
             |name: &str| name.starts_with("arn:") || !name.contains(['/', '\\', '.']);
         match text.split_once('=').filter(|(cluster, _)| names_cluster(cluster)) {
