@@ -77,7 +77,8 @@ fn parse_keys<T: DeserializeOwned>(text: &str) -> Result<T, String> {
             "a config is one YAML document; remove the second `---`".to_owned()
         }
         serde_saphyr::Error::Budget { .. } => {
-            "the config nests too deeply or repeats too many aliases; write the settings out plainly"
+            "the config nests too deeply or repeats too many aliases; write the settings out \
+            plainly"
                 .to_owned()
         }
         other => other.to_string(),

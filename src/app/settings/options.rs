@@ -84,7 +84,8 @@ pub(crate) struct ScanOptions {
 }
 
 falls_back!(ScanOptions: org, accounts, regions, clusters, role_name, external_id, skip,
-    private_endpoints, kubeconfig, context, identity_center, unused_after, concurrency, eks_rate, eks_burst);
+    private_endpoints, kubeconfig, context, identity_center, unused_after, concurrency,
+    eks_rate, eks_burst);
 
 #[derive(Debug, Clone, Default, clap::Args, Deserialize, JsonSchema)]
 #[command(next_help_heading = "Audit")]

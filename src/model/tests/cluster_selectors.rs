@@ -39,8 +39,13 @@ fn where_takes_wildcards_and_leaves_unread_labels_undecided() {
     ] {
         let filter = filter(yaml);
         let answer = |cluster: &_| filter.selects(&Labels::of(cluster, &fleet));
-        assert_eq!(clusters_where(&fleet, |c| answer(c) == Selects::Yes), selected, "{yaml}");
-        let unknown = clusters_where(&fleet, |c| matches!(answer(c), Selects::Unknown(_)));
+        assert_eq!(
+            clusters_where(&fleet, |cluster| answer(cluster) == Selects::Yes),
+            selected,
+            "{yaml}"
+        );
+        let unknown =
+            clusters_where(&fleet, |cluster| matches!(answer(cluster), Selects::Unknown(_)));
         assert_eq!(unknown, undecided, "{yaml}");
     }
 }
@@ -122,7 +127,9 @@ fn a_question_keeps_the_clusters_that_may_match_and_refuses_to_select_nothing() 
         ("--ou ou-ab12-dev --cluster prod-eu", "none left"),
     ] {
         let outcome = match selection(flags).select(&fleet) {
-            Ok(selected) => selected.clusters.iter().map(|c| nickname(&c.arn)).join(" "),
+            Ok(selected) => {
+                selected.clusters.iter().map(|cluster| nickname(&cluster.arn)).join(" ")
+            }
             Err(SelectError::Ambiguous { .. }) => "ambiguous".to_owned(),
             Err(SelectError::Unknown(_)) => "unknown name".to_owned(),
             Err(SelectError::UnknownUnit(_)) => "unknown unit".to_owned(),
@@ -169,7 +176,11 @@ fn a_narrowed_scan_takes_only_whole_names_and_arns() {
     let fleet = four_clusters(&Fleet::new());
     for (flags, expected) in SCAN_FLAGS {
         let scan = narrowed_scan(flags);
-        assert_eq!(clusters_where(&fleet, |c| scan.wanted(&c.arn)), *expected, "{flags}");
+        assert_eq!(
+            clusters_where(&fleet, |cluster| scan.wanted(&cluster.arn)),
+            *expected,
+            "{flags}"
+        );
         let mut narrowed = fleet.clone();
         narrowed.narrow_like(&scan);
         assert_eq!(clusters_where(&narrowed, |_| true), *expected, "{flags}");

@@ -15,7 +15,9 @@ pub(crate) fn json(value: &Value) -> String {
             word.push(character);
         } else {
             let mut units = [0; 2];
-            word.extend(character.encode_utf16(&mut units).iter().map(|u| format!("\\u{u:04x}")));
+            word.extend(
+                character.encode_utf16(&mut units).iter().map(|unit| format!("\\u{unit:04x}")),
+            );
         }
     }
     word + "'"

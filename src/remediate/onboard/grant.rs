@@ -84,9 +84,9 @@ impl Onboarding {
                 "Lets eks-access-auditor read aws-auth and list RBAC, and nothing else."
             }
             GrantKind::ViewPolicy => {
-                "Lets eks-access-auditor read aws-auth, by AmazonEKSViewPolicy on kube-system. That \
-                 also shows the namespace's pods, logs and other ConfigMaps, though not its Secrets. \
-                 RBAC stays unread, so access by groups and bindings stays unknown."
+                "Lets eks-access-auditor read aws-auth, by AmazonEKSViewPolicy on kube-system. \
+                 That also shows the namespace's pods, logs and other ConfigMaps, though not its \
+                 Secrets. RBAC stays unread, so access by groups and bindings stays unknown."
             }
         };
         let switch = self.grants.iter().any(|grant| grant.switches).then_some(
@@ -163,7 +163,7 @@ impl ClusterGrant {
                 Some("Its entry cannot work: it is stale or of a node type. Delete it.".into())
             }
             Membership::ExistingRow
-                if row.is_some_and(|row| !row.groups.iter().any(|g| g == GROUP)) =>
+                if row.is_some_and(|row| !row.groups.iter().any(|group| group == GROUP)) =>
             {
                 Some(format!("It has an aws-auth row, which stays. Add the group {GROUP} to it."))
             }
@@ -202,15 +202,16 @@ impl ClusterGrant {
             Membership::ExistingEntry(_) => return obstacle.map_or(Ok(self), Err),
             Membership::NewEntry if self.has_no_row_to_lose => return Ok(self),
             Membership::ExistingRow => {
-                "the principal has an aws-auth row, which an entry would override. Use --grant rbac."
+                "the principal has an aws-auth row, which an entry would override. Use --grant \
+                 rbac."
             }
             Membership::NewRow => {
                 "a CONFIG_MAP cluster takes no access entry. Use --grant rbac, or add \
                  --switch-to-dual-mode, which is one-way."
             }
             Membership::NewEntry | Membership::NewEntryIfNoRow => {
-                "aws-auth was not read, or may map the principal, and an entry would override that. \
-                 If it has no row, add --assume-no-row."
+                "aws-auth was not read, or may map the principal, and an entry would override \
+                 that. If it has no row, add --assume-no-row."
             }
         };
         Err(why.to_owned())
@@ -245,7 +246,7 @@ impl ClusterGrant {
         comment(&paragraph("", &advice))
     }
 
-    /// Terraform and manifests cannot add one row without owning all the others, so they print this.
+    /// Terraform and manifests cannot add one row without owning the others, so they print this.
     pub(super) fn row_advice(&self) -> String {
         let key = DataKey::of(&self.principal);
         let advice = format!(

@@ -7,8 +7,8 @@ use super::terraform::{aws_alias, aws_providers};
 use crate::remediate::code::hcl;
 
 const PURPOSE: &str = "Deploys a relay in each VPC with a private endpoint. Put this file beside \
-    infra/ and the release's zip. A relay serves only the clusters that are listed for it, so write \
-    this file again when a VPC gets a cluster, and with the same scope.";
+    infra/ and the release's zip. A relay serves only the clusters that are listed for it, so \
+    write this file again when a VPC gets a cluster, and with the same scope.";
 
 pub(super) fn emit(onboarding: &Onboarding) -> String {
     let mut by_vpc = BTreeMap::<_, Vec<_>>::new();

@@ -1,4 +1,4 @@
-//! Policies as the config file has them.
+//! Parses and validates the `policies` of the config file.
 
 use std::collections::BTreeSet;
 
@@ -16,15 +16,15 @@ use crate::model::{ClusterFilter, Mode, Severity, WhereClause, WordOr, is_label}
 #[serde(default)]
 pub(crate) struct PolicyOptions {
     /// What the organization demands of its clusters. A violation is a `policy-violation` finding.
-    #[schemars(with = "Vec<Written>")]
-    policies: Vec<Spanned<Written>>,
+    #[schemars(with = "Vec<WrittenPolicy>")]
+    policies: Vec<Spanned<WrittenPolicy>>,
 }
 
 /// Has either `mode`, or `access` with `only`, `never` or both.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Policy")]
-struct Written {
+struct WrittenPolicy {
     /// Letters, digits, `-`, `_` and `.`. It is part of each violation's ID.
     id: String,
     /// Default: every cluster.
@@ -67,9 +67,10 @@ struct Can {
     namespace: Option<String>,
 }
 
-/// A problem, with the line that it is on.
+/// A line of the config file, and the problem on that line.
 struct Mistake(u64, String);
 
+/// Returns a function that places a problem on the line of this value.
 fn at<T>(place: &Spanned<T>) -> impl Fn(String) -> Mistake + use<T> {
     let line = place.referenced.line();
     move |problem| Mistake(line, problem)
@@ -92,8 +93,8 @@ impl PolicyOptions {
     }
 }
 
-fn policy(written: &Spanned<Written>) -> Result<Policy, Mistake> {
-    let Written { id, filter, access, only, never, mode, by, severity } = &written.value;
+fn policy(written: &Spanned<WrittenPolicy>) -> Result<Policy, Mistake> {
+    let WrittenPolicy { id, filter, access, only, never, mode, by, severity } = &written.value;
     let refuse = |problem: &str| Err(at(written)(problem.to_owned()));
     if !is_label(id, "-_.") || id.len() > 64 {
         return refuse("an ID has 1 to 64 letters, digits, `-`, `_` and `.`");
@@ -126,7 +127,7 @@ fn policy(written: &Spanned<Written>) -> Result<Policy, Mistake> {
     };
     Ok(Policy {
         id: id.clone(),
-        filter: filter.as_ref().map(|it| it.value.clone()).unwrap_or_default(),
+        filter: filter.as_ref().map(|filter| filter.value.clone()).unwrap_or_default(),
         requirement,
         by: *by,
         severity: severity.unwrap_or(Severity::High),

@@ -128,7 +128,7 @@ impl Overrides {
             LabelledFinding { finding, labels: labels.unwrap_or(&unknown) }
         });
         let now = report.generated_at;
-        let mut notes = exception::unused(&self.mutes, &Vec::from_iter(findings), now);
+        let mut notes = exception::unused(&self.mutes, &findings.collect::<Vec<_>>(), now);
         notes.extend(exception::unused(&self.accepted_gaps, &Vec::from_iter(&report.gaps), now));
         notes
     }

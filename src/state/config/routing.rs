@@ -131,7 +131,8 @@ impl Routing {
             routed.into_iter().chain(&default_route).find(|name| !destinations.contains_key(*name))
         {
             return Err(format!(
-                "a route names the destination {name:?}; add it to destinations, or use one of [{}]",
+                "a route names the destination {name:?}; add it to destinations, or use one of \
+                [{}]",
                 destinations.keys().join(", ")
             ));
         }

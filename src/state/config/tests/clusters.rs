@@ -130,7 +130,11 @@ fn a_route_compares_tags_literally_and_takes_an_empty_list_for_every_cluster() {
     ] {
         let routed = clusters_where(&fleet, |cluster| {
             let labels = RoutingLabels {
-                tags: cluster.details.value().map(|d| d.tags.clone()).unwrap_or_default(),
+                tags: cluster
+                    .details
+                    .value()
+                    .map(|details| details.tags.clone())
+                    .unwrap_or_default(),
                 ..RoutingLabels::of_account(Some(cluster.arn.account), &fleet)
             };
             routes(fields, &Subject::Finding(Arc::new(finding(Some(&cluster.arn), None))), &labels)
