@@ -27,7 +27,7 @@ use crate::parse::log_event::{self, AuthenticatorLine, AwsAuthWrite};
 use crate::parse::{text, trust_policy};
 use crate::rules::offline::{Standards, lint};
 use crate::state::config::{Overrides, RouteOptions, Routing};
-use crate::state::times::{FleetTimes, TimePatch};
+use crate::state::upgrade::{self, SavedTimes};
 use crate::state::{ClusterState, Config, FleetState, Readings, evaluate, evaluate_fleet};
 
 const AT: Timestamp = Timestamp::constant(1_800_000_000, 0);
@@ -81,7 +81,8 @@ pub fn declared(bytes: &[u8]) -> bool {
     let Ok(Some(document)) = declared::read("file", bytes) else { return false };
     let fleet = sample_fleet();
     let documents = vec![(Some("ledger".to_owned()), document)];
-    let bindings = declared::bind(&declared::Sources { documents, unread: Vec::new() }, &fleet, []);
+    let bindings =
+        declared::bind(&declared::Sources { documents, unread: Vec::new() }, &fleet.outline(), []);
     for cluster in &fleet.clusters {
         if let Some(declared) = bindings.by_cluster.get(&cluster.arn) {
             audit(ClusterState::new(cluster.arn.clone()), cluster, Some(declared), &fleet);
@@ -133,17 +134,17 @@ pub fn event(bytes: &[u8]) -> bool {
 
 /// Reads a stored state, and evaluates it with a scan of the sample fleet.
 pub fn state(bytes: &[u8]) -> bool {
-    let of_cluster = from_versioned_json::<ClusterState>(bytes).map(|state| {
+    let of_cluster = from_versioned_json::<ClusterState>(bytes).map(|mut state| {
+        upgrade::cluster_state(&mut state);
         let fleet = sample_fleet();
         fleet.clusters.iter().for_each(|cluster| audit(state.clone(), cluster, None, &fleet));
     });
-    let of_fleet = from_versioned_json::<FleetState>(bytes).map(|state| {
+    let of_fleet = from_versioned_json::<FleetState>(bytes).map(|mut state| {
+        upgrade::fleet_state(&mut state);
         let fleet = sample_fleet();
-        evaluate_fleet(state, &fleet, &fleet.fleet_gaps(), &config(), AT)
+        evaluate_fleet(state, &fleet.outline(), &fleet.fleet_gaps(), &config(), AT)
     });
-    let of_times = from_versioned_json::<FleetTimes>(bytes);
-    let patched = TimePatch::between(bytes, bytes).and_then(|patch| patch.apply(bytes));
-    assert_eq!(patched.as_deref(), Some(bytes));
+    let of_times = from_versioned_json::<SavedTimes>(bytes);
     of_cluster.is_ok() || of_fleet.is_ok() || of_times.is_ok()
 }
 

@@ -1,8 +1,10 @@
-//! Settings, the pipeline, and the two programs that run it.
+//! The CLI and the Lambda function, and what they share: the settings, the run and the state store.
 
 pub mod cli;
 mod failure;
 pub mod lambda;
 mod logging;
-mod pipeline;
+mod run;
 mod settings;
+mod snapshots;
+mod store;

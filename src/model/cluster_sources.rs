@@ -62,18 +62,6 @@ macro_rules! define_cluster_methods {
                 })?)*
             }
 
-            /// Keeps whether each source was read, and drops its contents.
-            pub(crate) fn outline(&self) -> Self {
-                Self {
-                    arn: self.arn.clone(),
-                    $($($field: self.$field.outline(),)?)*
-                    sign_ins: self.sign_ins.clone().filter(|_| self.lacks_sign_in_log()),
-                    read_until: BTreeMap::new(),
-                    merged_from: None,
-                    probe: Probe::default(),
-                }
-            }
-
             pub(super) fn expire_readings(&mut self, oldest: Timestamp) {
                 $($(self.$field.expire(oldest);)?)*
             }

@@ -72,12 +72,6 @@ impl Finding {
         Some(self.principal.as_ref()?.parse::<Principal>().ok()?.key())
     }
 
-    /// Drops the text that no total, filter or order needs.
-    pub(crate) fn abridge(&mut self) {
-        (self.summary, self.evidence, self.changed_by) = Default::default();
-        (self.fix.text, self.fix.commands) = Default::default();
-    }
-
     /// Whether it counts towards alerts and the exit code.
     pub(crate) fn is_active(&self) -> bool {
         matches!(self.status, Status::New | Status::Open)

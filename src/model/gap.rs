@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{AccountId, Cause, ClusterArn, GapEffect, MuteNote, Source, Unread, stable_id};
+use super::{
+    AccountId, Cause, ClusterArn, GapEffect, MuteNote, Source, Unread, is_default, stable_id,
+};
 
 /// A source that was not read. A gap is never a finding, and never a clean result.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -18,6 +20,9 @@ pub(crate) struct Gap {
     pub cause: String,
     #[serde(rename = "cure")]
     pub fix: String,
+    /// Whether a policy's explicit Deny refused the call, as opposed to a missing Allow.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_explicit_deny: bool,
     /// Whether the gap hides who has access. Such a gap gives exit code 3 unless it is accepted.
     pub essential: bool,
     /// Present if the config accepts this gap.
@@ -37,6 +42,7 @@ impl Gap {
             kind: unread.kind,
             cause: unread.cause.clone(),
             fix: unread.fix.clone(),
+            is_explicit_deny: unread.is_explicit_deny,
             essential: source.is_essential(),
             accepted: None,
         }
@@ -64,13 +70,13 @@ impl Gap {
         stable_id(&["gap", &location, &self.source.to_string()])
     }
 
-    /// Whether this gap is `old` under another ID. That happens when the gap now names its file,
-    /// or has been merged with those of other denied Regions.
+    pub(super) fn is_denied_region(&self) -> bool {
+        self.source == Source::Region && self.is_explicit_deny
+    }
+
+    /// Whether this is the one gap for all denied Regions, and `old` is a gap that it stands for.
     pub(crate) fn replaces(&self, old: &Self) -> bool {
-        match (&self.input, &old.input) {
-            (Some(_), None) => (self.source, &self.cause) == (old.source, &old.cause),
-            _ => self.is_denied_region() && self.account.is_none() && old.is_denied_region(),
-        }
+        self.is_denied_region() && self.account.is_none() && old.is_denied_region()
     }
 
     /// Names the cluster, or else the account and Region, as far as the gap has them.

@@ -16,6 +16,7 @@ mod gap;
 mod iam;
 mod labels;
 mod merge;
+mod outline;
 mod partition;
 mod rbac;
 mod reading;
@@ -44,7 +45,6 @@ pub(crate) use cluster::{
     ServerIdentity, SignIn, relay_name,
 };
 pub(crate) use config_map::{ConfigMap, WriterKind};
-pub(crate) use denied_regions::{DENIED_BY_ORGANIZATION, DENIED_EXPLICITLY};
 pub(crate) use directory::{Assignment, Directory, Group, Instance, Person, PersonStatus};
 pub(crate) use entry::{AccessEntry, AccessPolicy, EntryType, PolicyScope, is_reserved_name};
 pub(crate) use filter::{
@@ -58,6 +58,7 @@ pub(crate) use fix::Fix;
 pub(crate) use gap::Gap;
 pub(crate) use iam::{Iam, Identity};
 pub(crate) use labels::{Labels, Tags};
+pub(crate) use outline::FleetOutline;
 pub(crate) use partition::Partition;
 pub(crate) use rbac::{
     Binding, PolicyRule, Rbac, RbacSubject, RoleRef, SERVICE_ACCOUNT, ServiceAccounts,
@@ -72,7 +73,7 @@ pub(crate) use sign_ins::{LastSignIn, SignInLog, UNSEARCHED_USERNAMES, is_search
 pub(crate) use snapshot::{Account, Organization, Snapshot};
 pub(crate) use sources::{ClusterApi, GapEffect, Source};
 pub(crate) use text_pattern::TextPattern;
-pub(crate) use versioned::{FormatError, Version, from_versioned_json, is_default};
+pub(crate) use versioned::{FormatError, Version, Versioned, from_versioned_json, is_default};
 pub(crate) use width::Width;
 pub(crate) use word_enum::word_enum;
 pub(crate) use word_or::WordOr;

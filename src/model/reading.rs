@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::word_enum;
+use super::{is_default, word_enum};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "state", rename_all = "kebab-case")]
@@ -52,14 +52,6 @@ impl<T> Reading<T> {
         self.known().ok().flatten()
     }
 
-    /// Keeps only whether it was read.
-    pub(super) fn outline(&self) -> Self {
-        match self {
-            Self::Read { at, .. } | Self::Absent { at } => Self::Absent { at: *at },
-            Self::Copy { unread, .. } | Self::Unread(unread) => Self::Unread(unread.clone()),
-        }
-    }
-
     /// The time at which [`Self::known`] was true.
     pub(crate) fn at(&self) -> Option<Timestamp> {
         match self {
@@ -93,11 +85,19 @@ pub(crate) struct Unread {
     pub cause: String,
     #[serde(rename = "cure")]
     pub fix: String,
+    /// Whether a policy's explicit Deny refused the call, as opposed to a missing Allow.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_explicit_deny: bool,
 }
 
 impl Unread {
     pub(crate) fn new(kind: Cause, cause: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { kind, cause: cause.into(), fix: fix.into() }
+        Self { kind, cause: cause.into(), fix: fix.into(), is_explicit_deny: false }
+    }
+
+    /// For a call that a policy's explicit Deny refused.
+    pub(crate) fn explicit_deny(cause: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { is_explicit_deny: true, ..Self::new(Cause::Denied, cause, fix) }
     }
 
     /// Whether the next attempt may succeed with nothing changed.

@@ -3,8 +3,6 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::io;
-use std::sync::Arc;
 
 use jiff::Timestamp;
 use jiff::civil::Date;
@@ -35,16 +33,6 @@ pub(crate) struct Report {
     pub team_tag: String,
     /// `None` for a report on files, or on some clusters only.
     pub trend: Option<Trend>,
-    /// If present, `clusters` and `findings` are abridged: see [`Self::whole_cluster`] and
-    /// [`Self::whole_finding`].
-    pub details: Option<Arc<dyn Details>>,
-}
-
-/// Where a report that is too large for memory has its clusters and findings whole. Each gives
-/// `None` for what was not abridged.
-pub(crate) trait Details: std::fmt::Debug + Send + Sync {
-    fn cluster(&self, arn: &ClusterArn) -> io::Result<Option<ClusterSummary>>;
-    fn finding(&self, id: &str) -> io::Result<Option<Finding>>;
 }
 
 impl Report {
@@ -64,21 +52,7 @@ impl Report {
             accounts: BTreeMap::new(),
             team_tag: String::new(),
             trend: None,
-            details: None,
         }
-    }
-
-    pub(crate) fn whole_cluster<'a>(
-        &self,
-        cluster: &'a ClusterSummary,
-    ) -> io::Result<Cow<'a, ClusterSummary>> {
-        let whole = self.details.as_ref().map_or(Ok(None), |it| it.cluster(&cluster.arn))?;
-        Ok(whole.map_or(Cow::Borrowed(cluster), Cow::Owned))
-    }
-
-    pub(crate) fn whole_finding<'a>(&self, finding: &'a Finding) -> io::Result<Cow<'a, Finding>> {
-        let whole = self.details.as_ref().map_or(Ok(None), |it| it.finding(&finding.id))?;
-        Ok(whole.map_or(Cow::Borrowed(finding), Cow::Owned))
     }
 
     /// Puts every list in its documented order, so that equal inputs give equal output.
@@ -218,12 +192,6 @@ impl From<(ClusterSummary, Vec<PrincipalSummary>, Roster)> for WholeSummary {
 }
 
 impl ClusterSummary {
-    /// Drops the lists that no total needs.
-    pub(crate) fn abridge(&mut self) {
-        (self.migration.blockers, self.migration.unknowns) = Default::default();
-        (self.principals, self.roster.holders) = Default::default();
-    }
-
     pub(crate) fn labels(&self) -> Labels {
         Labels {
             arn: Some(self.arn.clone()),

@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     AccountId, Candidate, Cluster, ClusterArn, ClusterFilter, Directory, Gap, Iam, Principal,
-    Reading, Source, Unread, Version,
+    Reading, Source, Unread, Version, Versioned,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Snapshot {
-    pub schema_version: Version<1>,
+    pub schema_version: Version<{ Snapshot::VERSION }>,
     /// When the scan began.
     pub taken_at: Timestamp,
     /// `None` unless the scan asked for the organization.
@@ -37,6 +37,10 @@ pub(crate) struct Snapshot {
     pub directory: Option<Reading<Directory>>,
     /// Sorted by ARN.
     pub clusters: Vec<Cluster>,
+}
+
+impl Versioned for Snapshot {
+    const VERSION: u32 = 1;
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -103,29 +107,6 @@ impl Snapshot {
         }
     }
 
-    /// The accounts and clusters, without what their sources held. That is enough for the gaps and
-    /// totals of a fleet, and for no rule.
-    pub(crate) fn outline(&self) -> Self {
-        let outline = |it: &Account| Account { iam: it.iam.outline(), ..it.clone() };
-        Self {
-            accounts: self.accounts.iter().map(|(id, account)| (*id, outline(account))).collect(),
-            clusters: self.clusters.iter().map(Cluster::outline).collect(),
-            ..Self::empty(self.taken_at)
-        }
-    }
-
-    pub(crate) fn without_accounts(&self) -> Self {
-        let mut head = Self {
-            organization: self.organization.clone(),
-            auditor_names: self.auditor_names.clone(),
-            scanned_by: self.scanned_by.clone(),
-            directory: self.directory.clone(),
-            ..Self::empty(self.taken_at)
-        };
-        head.take_narrowing(self);
-        head
-    }
-
     pub(crate) fn keep_accounts(&mut self, is_kept: impl Fn(AccountId) -> bool) {
         self.accounts.retain(|id, _| is_kept(*id));
         self.clusters.retain(|cluster| is_kept(cluster.arn.account));
@@ -176,10 +157,6 @@ impl Snapshot {
     /// Whether the scan's `--account`, `--region` and `--cluster` allow this cluster.
     pub(crate) fn wanted(&self, arn: &ClusterArn) -> bool {
         self.filter().matches(arn)
-    }
-
-    pub(crate) fn is_narrowed_within_accounts(&self) -> bool {
-        !self.only_regions.is_empty() || !self.only_clusters.is_empty()
     }
 
     /// Drops what `scan` was narrowed to leave out.

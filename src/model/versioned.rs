@@ -45,15 +45,47 @@ pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-/// Reads a stored file of format version 1.
-pub(crate) fn from_versioned_json<T: DeserializeOwned>(json: &[u8]) -> Result<T, FormatError> {
+/// A kind of stored file. Each kind numbers its own versions.
+pub(crate) trait Versioned: DeserializeOwned {
+    /// The `schema_version` that this release reads and writes.
+    const VERSION: u32;
+}
+
+pub(crate) fn from_versioned_json<T: Versioned>(json: &[u8]) -> Result<T, FormatError> {
     #[derive(Deserialize)]
     struct Header {
         schema_version: u32,
     }
 
     serde_json::from_slice(json).map_err(|error| match serde_json::from_slice(json) {
-        Ok(Header { schema_version }) if schema_version > 1 => FormatError::Newer(schema_version),
+        Ok(Header { schema_version }) if schema_version > T::VERSION => {
+            FormatError::Newer(schema_version)
+        }
         _ => error.into(),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Debug, Deserialize)]
+    struct Third {
+        #[serde(rename = "schema_version")]
+        _version: Version<{ Third::VERSION }>,
+    }
+
+    impl Versioned for Third {
+        const VERSION: u32 = 3;
+    }
+
+    #[test]
+    fn only_a_version_above_that_of_the_format_is_from_a_later_release() {
+        let read = |version: u32| {
+            from_versioned_json::<Third>(format!(r#"{{"schema_version":{version}}}"#).as_bytes())
+        };
+        assert!(matches!(read(2), Err(FormatError::Damaged(_))));
+        assert!(read(3).is_ok());
+        assert!(matches!(read(4), Err(FormatError::Newer(4))));
+    }
 }

@@ -14,21 +14,18 @@ use crate::model::report::{
     WholeSummary,
 };
 use crate::model::{
-    Account, Cluster, Finding, Gap, Labels, Reading, Snapshot, Status, Unread, stable_id,
+    Cluster, Finding, FleetOutline, Gap, Labels, Reading, Snapshot, Status, Unread, stable_id,
 };
 use crate::remediate::migrate;
 use crate::state::{Config, Evaluation};
 
 /// One cluster's part of the report. It holds no resolved access, which is large.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct ClusterReport {
     pub summary: Option<WholeSummary>,
     pub findings: Vec<Finding>,
     gaps: Vec<Gap>,
     notes: Vec<String>,
-    /// Whether an overlapping or later scan superseded some of its readings.
-    pub is_superseded: bool,
-    pub awaits_logs: bool,
 }
 
 impl ClusterReport {
@@ -40,18 +37,10 @@ impl ClusterReport {
     ) -> Self {
         let fleet = trust.fleet;
         let Evaluation {
-            findings,
-            gaps,
-            is_superseded,
-            awaits_logs,
-            resolved,
-            mut notes,
-            policies,
-            labels,
-            ..
+            findings, gaps, is_superseded, resolved, mut notes, policies, labels, ..
         } = evaluation;
         let Some((cluster, analysis)) = &resolved else {
-            return Self { summary: None, findings, gaps, notes, is_superseded, awaits_logs };
+            return Self { summary: None, findings, gaps, notes };
         };
         let note = if is_superseded {
             Some(format!(
@@ -69,7 +58,7 @@ impl ClusterReport {
             ..summary(cluster, labels, analysis.as_ref(), fleet, with_principals)
         }));
         notes.extend(note);
-        Self { summary, findings, gaps, notes, is_superseded, awaits_logs }
+        Self { summary, findings, gaps, notes }
     }
 }
 
@@ -84,23 +73,29 @@ impl Report {
     }
 
     /// Call it once every cluster and gap has been added.
-    pub(crate) fn finish(&mut self, fleet: &Snapshot, config: &Config, with_config_notes: bool) {
+    pub(crate) fn finish(
+        &mut self,
+        fleet: &FleetOutline,
+        config: &Config,
+        with_config_notes: bool,
+    ) {
         let now = self.generated_at;
         let listings = || fleet.accounts.values().flat_map(|account| account.regions.values());
         let regions: BTreeSet<_> =
             fleet.accounts.values().flat_map(|it| it.regions.keys()).collect();
         self.coverage = Coverage {
             accounts: fleet.accounts.len(),
-            accounts_read: fleet.accounts.values().filter(|it| it.unread.is_none()).count(),
+            accounts_read: fleet.accounts.values().filter(|account| account.was_entered).count(),
             regions: listings().count(),
             regions_read: listings().filter(|listing| listing.current().is_ok()).count(),
             distinct_regions: regions.len(),
             clusters: fleet.clusters.len(),
             ..self.coverage
         };
-        let account =
-            |it: &Account| AccountSummary { name: it.name.clone(), units: it.units.clone() };
-        self.accounts = fleet.accounts.iter().map(|(id, it)| (*id, account(it))).collect();
+        let accounts = fleet.accounts.iter().map(|(id, account)| {
+            (*id, AccountSummary { name: account.name.clone(), units: account.units.clone() })
+        });
+        self.accounts = accounts.collect();
         self.gaps.iter_mut().for_each(|gap| config.overrides.accept(gap, now));
         self.policies = config.policies().iter().map(|it| it.summary(&self.clusters)).collect();
         if with_config_notes {
@@ -112,7 +107,8 @@ impl Report {
             }));
         }
         self.notes.extend(disabled_regions(fleet));
-        self.notes.extend(without_sign_in_log(fleet.clusters.iter()));
+        let unlogged = fleet.clusters.iter().filter(|(_, cluster)| cluster.lacks_sign_in_log);
+        self.notes.extend(without_sign_in_log(unlogged.map(|(arn, _)| arn)));
         self.as_of = Some(fleet.taken_at).filter(|at| now.duration_since(*at).as_hours() >= 1);
         self.notes
             .extend(self.as_of.map(|at| format!("This describes the clusters as of {at:.0}.")));
@@ -130,11 +126,11 @@ impl Report {
     }
 
     /// A misspelt `--cluster`, or a list of closed accounts, must not pass for a clean result.
-    pub(crate) fn unmatched_scope(&self, fleet: &Snapshot) -> Option<String> {
+    pub(crate) fn unmatched_scope(&self, fleet: &FleetOutline) -> Option<String> {
         if self.gaps.iter().any(|gap| gap.blocks_all_clear() && gap.cluster.is_none()) {
             return None;
         }
-        let clusters = fleet.clusters.iter().map(|cluster| &cluster.arn);
+        let clusters = fleet.clusters.keys();
         let known: Vec<_> =
             clusters.chain(self.findings.iter().filter_map(|f| f.cluster.as_ref())).collect();
         match fleet.only_clusters.iter().find(|name| !known.iter().any(|arn| arn.is_named(name))) {
@@ -148,9 +144,9 @@ impl Report {
 }
 
 /// The Regions that were asked for by name, and are off in some accounts.
-fn disabled_regions(fleet: &Snapshot) -> impl Iterator<Item = String> {
+fn disabled_regions(fleet: &FleetOutline) -> impl Iterator<Item = String> {
     fleet.only_regions.iter().filter_map(|region| {
-        let read = fleet.accounts.values().filter(|account| account.unread.is_none());
+        let read = fleet.accounts.values().filter(|account| account.was_entered);
         let off = read.filter(|account| !account.regions.contains_key(region)).count();
         (off > 0).then(|| {
             format!(

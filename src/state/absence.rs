@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::ClusterState;
 use crate::drift::changes::Topic;
 use crate::model::{
-    Account, Cause, ClusterArn, Gap, Reading, Snapshot, Source, Unread, is_in_future,
+    Cause, ClusterArn, FleetOutline, Gap, Reading, Snapshot, Source, Unread, is_in_future,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,23 +22,19 @@ pub(crate) enum AbsenceReason {
 
 impl AbsenceReason {
     /// `None` if the cluster is outside the scope of the scan.
-    pub(crate) fn of(arn: &ClusterArn, fleet: &Snapshot) -> Option<Self> {
+    pub(crate) fn of(arn: &ClusterArn, fleet: &FleetOutline) -> Option<Self> {
         if !fleet.wanted(arn) {
             return None;
         }
-        match (fleet.listing(arn), fleet.accounts.get(&arn.account)) {
-            (Some(Reading::Read { at, value }), _) if !value.contains(&arn.name) => {
-                Some(Self::Deleted(*at))
-            }
-            (None, Some(Account { unread: None, regions_unread: None, .. })) => {
-                Some(Self::RegionDisabled)
-            }
-            (Some(_), _) | (None, Some(_)) => Some(Self::Unread),
-            (None, None) => match fleet.organization.as_ref()?.current() {
-                Ok(_) => Some(Self::AccountLeft),
-                Err(_) => Some(Self::Unread),
-            },
-        }
+        let Some(account) = fleet.accounts.get(&arn.account) else {
+            let was_listed = fleet.was_organization_read?;
+            return Some(if was_listed { Self::AccountLeft } else { Self::Unread });
+        };
+        Some(match account.regions.get(&arn.region) {
+            Some(Reading::Read { at, value }) if !value.contains(&arn.name) => Self::Deleted(*at),
+            None if account.were_regions_listed => Self::RegionDisabled,
+            _ => Self::Unread,
+        })
     }
 }
 

@@ -13,14 +13,14 @@ use super::read_times::ReadTimes;
 use crate::drift::changes::{Changes, LogQuery};
 use crate::model::{
     Cause, Cluster, ClusterArn, ConfigMap, Labels, Probe, Reading, SignInLog, Snapshot, Source,
-    Unread, Version, is_default, is_in_future,
+    Unread, Version, Versioned, is_default, is_in_future,
 };
 use crate::rules::RULES_VERSION;
 use crate::state::config::RoutingLabels;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ClusterState {
-    schema_version: Version<1>,
+    schema_version: Version<{ ClusterState::VERSION }>,
     pub cluster: ClusterArn,
     pub created_at: Option<Timestamp>,
     pub deleted_at: Option<Timestamp>,
@@ -51,6 +51,10 @@ pub(crate) struct ClusterState {
     pub open_findings: OpenFindings,
     #[serde(skip)]
     pub(super) first_scan: bool,
+}
+
+impl Versioned for ClusterState {
+    const VERSION: u32 = 1;
 }
 
 /// One scan's readings of a cluster, compared with the times in its state.
@@ -207,8 +211,6 @@ impl ClusterState {
         if !filtered.is_usable || self.is_recreated(cluster) {
             return None;
         }
-        let mut changes = self.changes.clone()?;
-        self.read_times.start_replay(&mut changes);
-        changes.into_log_query(&filtered.usable())
+        self.changes.clone()?.into_log_query(&filtered.usable())
     }
 }

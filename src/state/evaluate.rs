@@ -17,7 +17,7 @@ use crate::model::{
 };
 use crate::rules::policy::Assessment;
 use crate::rules::{Incidents, LOCKED_OUT, RULES_VERSION, Rule, RuleContext, SourcesSeen};
-use crate::state::config::RoutingLabels;
+use crate::state::open_findings::AlertContext;
 
 /// All that was collected about one cluster.
 #[derive(Clone, Copy)]
@@ -64,7 +64,6 @@ pub(crate) fn evaluate<'a>(
     state.open_findings.forget_future(now);
     if let Some(changes) = &mut state.changes {
         changes.forget_future(now);
-        state.read_times.start_replay(changes);
     }
     let (rules_version, known_policies) = (state.rules_version, state.policies.clone());
     match readings.cluster {
@@ -120,7 +119,6 @@ pub(crate) fn evaluate<'a>(
             || (has_new_rules
                 && (kind == AlertKind::Worse || (is_fault && kind != AlertKind::Resolved)))
     };
-    let labels = |_: &_| state.routing_labels.clone();
     let incidents = |alerts: &[(AlertKind, &Subject)]| {
         let (Some((_, Ok(analysis))), Some(changes)) = (&result.resolved, &state.changes) else {
             return Vec::new();
@@ -133,8 +131,15 @@ pub(crate) fn evaluate<'a>(
         Incidents::new(&cx, changes, fleet.taken_at).of(alerts)
     };
     result.labels = state.labels();
-    let queued =
-        state.open_findings.queue_alerts(context, (&result.labels, labels), is_first, incidents);
+    let alert_context = AlertContext {
+        config,
+        now,
+        scanned_at: fleet.taken_at,
+        cluster: &result.labels,
+        routing_labels: &|_| state.routing_labels.clone(),
+        account_name: &|id| fleet.accounts.get(&id)?.name.clone(),
+    };
+    let queued = state.open_findings.queue_alerts(alert_context, is_first, incidents);
     let notes = result.notes.iter().chain(&queued.notes);
     result.notes = notes.map(|note| format!("{}: {note}", state.cluster)).collect();
     (result.findings, result.alerts) = (queued.findings, queued.alerts);
@@ -157,7 +162,7 @@ impl ClusterState {
             (self.open_findings, self.routing_labels) = (old.open_findings, old.routing_labels);
             self.open_findings.end_everything();
         }
-        self.upgrade();
+        self.rules_version = self.rules_version.max(RULES_VERSION);
         self.accept_lapsed(context);
         if let Some(details) = cluster.details.value().filter(|_| !is_late) {
             (self.created_at, self.deleted_at) = (details.created_at, None);
@@ -175,19 +180,6 @@ impl ClusterState {
             self.sign_ins = Some(log.clone());
         }
         self.read_times.record(cluster, context.now);
-    }
-
-    /// Release 0.1.0 recorded a deleted principal only in its finding.
-    fn upgrade(&mut self) {
-        let deleted = self
-            .open_findings
-            .findings()
-            .filter(|it| self.rules_version == 0 && it.rule == "principal-deleted");
-        for (key, at) in deleted.filter_map(|it| it.principal_key().zip(it.last_seen)) {
-            self.changes.iter_mut().for_each(|changes| changes.mark_inactive(&key));
-            self.known_iam.mark_deleted(key, at);
-        }
-        self.rules_version = self.rules_version.max(RULES_VERSION);
     }
 
     /// Compares the readings with the accepted access, and replays the logs. Returns whether they
@@ -276,9 +268,9 @@ impl ClusterState {
 
     /// Every member is under the root at least, so no units means that they were not read.
     fn record_units(&mut self, fleet: &Snapshot) {
-        let units = RoutingLabels::of_account(Some(self.cluster.account), fleet).units;
-        if !units.is_empty() {
-            self.routing_labels.units = units;
+        let account = fleet.accounts.get(&self.cluster.account);
+        if let Some(account) = account.filter(|account| !account.units.is_empty()) {
+            self.routing_labels.units.clone_from(&account.units);
         }
     }
 

@@ -8,6 +8,7 @@ use std::mem;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+pub(super) use self::queue::AlertContext;
 use super::RETENTION;
 use super::outbox::{Notified, Outbox, PendingAlert};
 use super::unrouted::{SeenChange, Unrouted};
@@ -165,6 +166,14 @@ impl OpenFindings {
         });
         for id in resolved.map(|open| open.finding.id.clone()).collect::<Vec<_>>() {
             self.end(&id, None);
+        }
+    }
+
+    /// Lets a conversion of stored data change each open gap, and with it the gap's ID.
+    pub(super) fn edit_gaps(&mut self, edit: impl Fn(&mut Gap)) {
+        for mut open in mem::take(&mut self.gaps).into_values() {
+            edit(&mut open.gap);
+            self.gaps.insert(open.gap.id(), open);
         }
     }
 

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    AccountId, Cause, Directory, Principal, Reading, Unread, Version, is_in_future,
+    AccountId, Cause, Directory, Principal, Reading, Unread, Version, Versioned, is_in_future,
 };
 
 /// A little under a day, or a daily scan would read it every other day.
@@ -12,9 +12,13 @@ const FRESH_FOR: SignedDuration = SignedDuration::from_mins(24 * 60 - 15);
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct People {
-    schema_version: Version<1>,
+    schema_version: Version<{ People::VERSION }>,
     read_at: Timestamp,
     directory: Option<Directory>,
+}
+
+impl Versioned for People {
+    const VERSION: u32 = 1;
 }
 
 impl People {

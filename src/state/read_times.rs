@@ -6,7 +6,6 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::drift::changes::Changes;
 use crate::model::{Cluster, Source, is_in_future};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -43,11 +42,6 @@ impl ReadTimes {
                     .extend(cluster.read_until.get(&source).map(|it| (source, now.min(*it))));
             }
         }
-    }
-
-    /// A state from before the logs were replayed goes on from its last readings.
-    pub(super) fn start_replay(&self, changes: &mut Changes) {
-        changes.start_replay(self.get(Source::AwsAuth), self.get(Source::AccessEntries));
     }
 
     pub(super) fn set(&mut self, source: Source, at: Timestamp) {

@@ -4,7 +4,7 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use crate::model::report::{Day, Report, counts};
-use crate::model::{Snapshot, stable_id};
+use crate::model::{FleetOutline, stable_id};
 
 const DAYS_KEPT: i32 = 366;
 
@@ -13,14 +13,14 @@ const DAYS_KEPT: i32 = 366;
 pub(super) struct Days(Vec<Day>);
 
 /// `None` for a scan of some clusters, whose totals say nothing about the fleet.
-pub(crate) fn today(report: &Report, fleet: &Snapshot) -> Option<Day> {
+pub(crate) fn today(report: &Report, fleet: &FleetOutline) -> Option<Day> {
     let accounts = fleet.only_accounts.iter().map(ToString::to_string);
     let mut scope: Vec<_> = accounts.chain(fleet.only_regions.iter().cloned()).collect();
     scope.sort();
     let results = report.clusters.iter().flat_map(|cluster| &cluster.policies);
     fleet.only_clusters.is_empty().then(|| Day {
         date: fleet.taken_at.to_zoned(TimeZone::UTC).date(),
-        scope: stable_id(&[&fleet.organization.is_some().to_string(), &scope.join(",")]),
+        scope: stable_id(&[&fleet.was_organization_read.is_some().to_string(), &scope.join(",")]),
         clusters_read: report.coverage.clusters_read,
         stages: counts(report.clusters.iter().map(|cluster| cluster.migration.stage)),
         findings: counts(report.active().map(|finding| finding.severity)),

@@ -7,17 +7,21 @@ use serde::{Deserialize, Serialize};
 
 use super::AbsenceReason;
 use crate::model::{
-    Cluster, ClusterArn, Reading, ServerIdentity, Snapshot, Unread, Version, is_default,
-    is_in_future,
+    Cluster, ClusterArn, FleetOutline, Reading, ServerIdentity, Snapshot, Source, Version,
+    Versioned, is_default, is_in_future,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct WatchIndex {
-    schema_version: Version<1>,
+    schema_version: Version<{ WatchIndex::VERSION }>,
     /// The start of the latest full scan. `None` before the first.
     pub scanned_at: Option<Timestamp>,
     /// Every cluster, so that a late scan cannot bring back one that has left aws-auth.
     pub clusters: BTreeMap<ClusterArn, Watched>,
+}
+
+impl Versioned for WatchIndex {
+    const VERSION: u32 = 1;
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -146,25 +150,24 @@ impl WatchIndex {
     pub(crate) fn record(
         &mut self,
         update: &IndexUpdate,
-        fleet: &Snapshot,
+        fleet: &FleetOutline,
         unfinished: &Unfinished,
         is_full: bool,
         now: Timestamp,
     ) {
-        let present: BTreeSet<_> = fleet.clusters.iter().map(|cluster| &cluster.arn).collect();
         let is_later = |known: &Watched, than| {
             known.described_at > than && !is_in_future(known.described_at, now)
         };
         self.clusters.retain(|arn, known| {
-            present.contains(arn)
+            fleet.clusters.contains_key(arn)
                 || is_later(known, fleet.taken_at)
                 || match AbsenceReason::of(arn, fleet) {
                     Some(reason) => reason == AbsenceReason::Unread,
                     None => !is_full,
                 }
         });
-        for cluster in &fleet.clusters {
-            let (arn, new) = (&cluster.arn, update.clusters.get(&cluster.arn));
+        for (arn, cluster) in &fleet.clusters {
+            let new = update.clusters.get(arn);
             let known = self.clusters.get(arn);
             if known.is_some_and(|known| {
                 is_later(known, new.map_or(fleet.taken_at, |it| it.described_at))
@@ -172,12 +175,11 @@ impl WatchIndex {
                 continue;
             }
             // One error must not end the checks of an endpoint that used to answer.
-            let has_error = cluster.aws_auth.current().is_err_and(Unread::is_retryable)
+            let has_error = cluster.retryable.contains(&Source::AwsAuth)
                 && new.is_some_and(|it| it.check == Check::Impossible);
             let Some(watched) = new.filter(|_| !has_error).or(known).or(new) else { continue };
-            let is_unread = new.is_none()
-                || has_error
-                || cluster.entries.current().is_err_and(Unread::is_retryable);
+            let is_unread =
+                new.is_none() || has_error || cluster.retryable.contains(&Source::AccessEntries);
             let failures = match known {
                 _ if !is_unread && !unfinished.failed.contains(arn) => 0,
                 // A fleet that cannot be read must not be rescanned at every pass.

@@ -19,7 +19,7 @@ use crate::state::{Config, Evaluation};
 pub(crate) fn of_scan(evaluation: Evaluation<'_>, fleet: &Snapshot, config: &Config) -> Report {
     let mut report = Report::empty(fleet.taken_at);
     report.add_cluster(ClusterReport::new(evaluation, &TrustIndex::new(fleet), config, false));
-    report.finish(fleet, config, true);
+    report.finish(&fleet.outline(), config, true);
     report
 }
 

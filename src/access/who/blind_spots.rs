@@ -42,7 +42,8 @@ pub(super) fn everywhere(
              account, unless it is to Secrets, workloads or RBAC.",
         ));
     }
-    all.extend(without_sign_in_log(selected.clusters.iter().copied()).map(general));
+    let unlogged = selected.clusters.iter().filter(|cluster| cluster.lacks_sign_in_log());
+    all.extend(without_sign_in_log(unlogged.map(|cluster| &cluster.arn)).map(general));
     if selected.is_open_ended {
         all.extend(outside_the_scan(fleet));
     }
@@ -51,10 +52,9 @@ pub(super) fn everywhere(
 
 /// One line for all the clusters whose sign-ins were asked for, and are not logged.
 pub(crate) fn without_sign_in_log<'a>(
-    clusters: impl Iterator<Item = &'a Cluster>,
+    clusters: impl Iterator<Item = &'a ClusterArn>,
 ) -> Option<String> {
-    let names: Vec<_> =
-        clusters.filter(|it| it.lacks_sign_in_log()).map(|it| it.arn.name.clone()).collect();
+    let names: Vec<_> = clusters.map(|arn| arn.name.clone()).collect();
     (!names.is_empty()).then(|| {
         format!(
             "Last use is unknown until the `authenticator` control-plane log is turned on in {}.",

@@ -3,11 +3,11 @@
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 
-use super::Exit;
+use super::exit::Exit;
 use super::history::StateOption;
 use super::output::print;
 use crate::app::failure::Failure;
-use crate::app::pipeline::{STATES_AT_ONCE, Store};
+use crate::app::store::{STATES_AT_ONCE, Store};
 use crate::aws::storage::Storage;
 use crate::model::text_safety::printable;
 use crate::model::{ClusterArn, Finding};

@@ -1,12 +1,13 @@
 //! `audit`: check saved snapshots.
 
+use super::exit::Exit;
+use super::next_steps;
 use super::output::ReportOptions;
-use super::{Exit, next_steps};
 use crate::app::failure::Failure;
-use crate::app::pipeline::{self, Inputs, Pipeline};
+use crate::app::run::{self, Inputs, Outcome, RunContext, Shard};
 use crate::app::settings::{AlertOptions, AuditOptions, ConfigOption, Given};
+use crate::app::snapshots;
 use crate::aws::storage::{Location, Storage};
-use crate::model::Snapshot;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -29,38 +30,36 @@ pub(super) struct Args {
 pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
     let Args { files, save_snapshot, config, audit, alerts, report } = args;
     let settings = &Given { config, audit, alerts, ..Given::default() }.resolve(storage).await?;
-    let mut inputs = Inputs::read(settings, storage).await.or_fail()?;
-    let mut snapshots = Vec::new();
+    let inputs = Inputs::read(settings, storage).await.or_fail()?;
+    let mut saved = Vec::new();
     for location in &files {
-        let found = pipeline::read_snapshots(storage, location).await;
+        let found = snapshots::read_all(storage, location).await;
         if found.is_empty() {
             return Err(Failure::input(format!(
                 "{location} holds no snapshot; save one with `scan --save-snapshot`"
             )));
         }
-        snapshots.extend(found.into_iter().collect::<Result<Vec<_>, _>>().map_err(Failure::input)?);
+        saved.extend(found.into_iter().collect::<Result<Vec<_>, _>>().map_err(Failure::input)?);
     }
-    let fleet =
-        inputs.complete(snapshots, settings).ok_or_else(|| Failure::input("give a snapshot"))?;
-    let run = Pipeline::new(settings, storage, report.purpose());
-    audit_and_report(&run, &fleet, inputs, save_snapshot.as_ref(), &report).await
+    let cx = RunContext::new(settings, storage, report.purpose());
+    run_and_report(&cx, Shard::saved(saved), inputs, save_snapshot.as_ref(), &report).await
 }
 
-/// How both `audit` and `scan` end.
-pub(super) async fn audit_and_report(
-    run: &Pipeline<'_>,
-    fleet: &Snapshot,
+/// Both `audit` and `scan` end with this.
+pub(super) async fn run_and_report(
+    cx: &RunContext<'_>,
+    shard: Shard,
     inputs: Inputs,
     save_snapshot: Option<&Location>,
-    report: &ReportOptions,
+    options: &ReportOptions,
 ) -> Result<Exit, Failure> {
-    let mut outcome = run.audit(fleet, inputs).await;
+    let (Outcome { mut report, mut failures, .. }, fleet) = run::run(cx, shard, inputs).await?;
     if let Some(file) = save_snapshot {
-        outcome.failures.extend(pipeline::save_snapshot(run.storage, file, fleet).await.err());
+        failures.extend(snapshots::save(cx.storage, file, &fleet).await.err());
     }
-    if run.collector.is_some() {
-        let (scope, profile) = (&run.settings.scope, run.storage.profile());
-        outcome.report.next_steps = next_steps::after(&outcome.report, fleet, scope, profile);
+    if cx.collector.is_some() {
+        report.next_steps =
+            next_steps::after(&report, &fleet, &cx.settings.scope, cx.storage.profile());
     }
-    report.show(run.storage, &outcome).await
+    options.show(cx.storage, &report, &failures).await
 }

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::Exit;
+use super::exit::Exit;
 use super::fleet::FleetOptions;
 use super::output::{ReportOptions, read_input};
 use crate::app::failure::Failure;

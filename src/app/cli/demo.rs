@@ -1,13 +1,13 @@
-//! `demo`: the real pipeline on a built-in organization.
+//! `demo`: a real run on a built-in organization.
 
 use std::io::Write;
 
-use super::Exit;
+use super::exit::Exit;
 use super::output::ReportOptions;
-use super::terminal::stderr_width;
 use crate::app::failure::Failure;
-use crate::app::pipeline::{self, Inputs, Pipeline};
+use crate::app::run::{self, Inputs, RunContext, Shard};
 use crate::app::settings::{ConfigFile, Given};
+use crate::app::snapshots;
 use crate::aws::storage::{Location, Storage};
 use crate::model::Snapshot;
 use crate::rules::command::word;
@@ -25,16 +25,15 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     let fleet: Snapshot =
         serde_saphyr::from_str(include_str!("demo.yaml")).map_err(Failure::input)?;
     if let Some(location) = &args.save_snapshot {
-        pipeline::save_snapshot(storage, location, &fleet).await?;
+        snapshots::save(storage, location, &fleet).await?;
     }
     // Never the user's settings, so that made-up findings reach no real topic or state.
     let config = ConfigFile::parse(include_str!("demo-config.yaml"));
     let settings =
         &config.and_then(|it| Given::default().with(it)).map_err(Failure::configuration)?;
-    let outcome = Pipeline::new(settings, storage, args.report.purpose())
-        .audit(&fleet, Inputs::default())
-        .await;
-    args.report.show(storage, &outcome).await?;
+    let cx = RunContext::new(settings, storage, args.report.purpose());
+    let (outcome, _) = run::run(&cx, Shard::saved(vec![fleet]), Inputs::default()).await?;
+    args.report.show(storage, &outcome.report, &outcome.failures).await?;
     _ = write!(std::io::stderr(), "{}", next_commands(args.save_snapshot.as_ref()));
     Ok(Exit::Clean)
 }
@@ -49,9 +48,7 @@ fn next_commands(snapshot: Option<&Location>) -> String {
     ];
     let questions =
         questions.map(|(command, flags)| format!("{command} --snapshot {file} {flags}"));
-    let lines = save.into_iter().chain(questions);
     let lines =
-        lines.flat_map(|line| stderr_width().command(2, &format!("eks-access-auditor {line}")));
-    let lines = lines.map(|line| format!("  {line}\n"));
+        save.into_iter().chain(questions).map(|line| format!("  eks-access-auditor {line}\n"));
     ["\nNext, try an access review:\n".to_owned()].into_iter().chain(lines).collect()
 }

@@ -6,11 +6,12 @@ use anstyle::AnsiColor;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::Exit;
+use super::exit::Exit;
 use super::output::Sink;
 use crate::app::failure::Failure;
-use crate::app::pipeline::{Inputs, Pipeline, Purpose, Store};
+use crate::app::run::{self, Inputs, Purpose, RunContext};
 use crate::app::settings::{Given, Settings};
+use crate::app::store::Store;
 use crate::aws::collect::{Check, CollectError, Collector};
 use crate::aws::storage::{Location, Storage, StorageError};
 use crate::model::{Source, Unread, Width};
@@ -33,8 +34,9 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
         Err(CollectError::Kubeconfig(why)) => vec![Check::once("kubeconfig", Err(why.clone()))],
     };
     checks.extend(check_files(settings, storage).await);
-    let run = Pipeline::new(settings, storage, Purpose::Audit { principals: false });
-    let publisher = Pipeline { collector: collector.as_ref().ok(), ..run }.publisher(None).await;
+    let mut cx = RunContext::new(settings, storage, Purpose::Command { lists_principals: false });
+    cx.collector = collector.as_ref().ok();
+    let publisher = run::publisher(&cx, None).await;
     for (name, destination) in settings.config.routing.destinations() {
         checks
             .push(Check::once(&format!("destination {name}"), publisher.check(destination).await));

@@ -1,6 +1,6 @@
 //! `extract`: reduce a state, plan, template or manifest to its access resources.
 
-use super::Exit;
+use super::exit::Exit;
 use super::output::{Sink, read_input};
 use crate::app::failure::Failure;
 use crate::aws::storage::{Location, Storage};

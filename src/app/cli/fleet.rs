@@ -3,10 +3,12 @@
 use clap::parser::ValueSource;
 use clap::{ArgMatches, FromArgMatches};
 
-use super::{scan, tell};
+use super::exit::tell;
+use super::scan;
 use crate::app::failure::Failure;
-use crate::app::pipeline::{self, Inputs, Pipeline, Purpose, STORED_SNAPSHOT};
+use crate::app::run::{self, Inputs, Purpose, RunContext};
 use crate::app::settings::{ConfigOption, Given, ScanOptions, Settings};
+use crate::app::snapshots;
 use crate::aws::storage::{Location, Storage};
 use crate::model::{Selection, Snapshot, Tag};
 
@@ -168,12 +170,11 @@ impl FleetOptions {
 pub(super) async fn look(settings: Settings, storage: &Storage) -> Result<Snapshot, Failure> {
     // A question writes no state, and is not answered from a backoff in it.
     let settings = &Settings { state: None, declared: Vec::new(), ..settings };
-    let mut inputs = Inputs::read(settings, storage).await.or_fail()?;
+    let inputs = Inputs::read(settings, storage).await.or_fail()?;
     let collector = scan::connect(settings, storage).await?;
-    let run = Pipeline::new(settings, storage, Purpose::Audit { principals: false });
-    let run = Pipeline { collector: Some(&collector), ..run };
-    let mut fleet = inputs.complete_scan(scan::with_progress(&run, &collector).await?, settings);
-    run.add_people(&mut fleet).await.map_or(Ok(fleet), Err)
+    let purpose = Purpose::Command { lists_principals: false };
+    let cx = RunContext::new(settings, storage, purpose).with_collector(&collector);
+    Box::pin(run::collect_only(&cx, scan::shard_with_progress_bar(&collector).await, inputs)).await
 }
 
 pub(super) async fn read_snapshot(
@@ -181,7 +182,7 @@ pub(super) async fn read_snapshot(
     location: &Location,
 ) -> Result<Snapshot, Failure> {
     let file = latest(storage, location).await?;
-    let snapshot = pipeline::read_snapshot(storage, &file).await.map_err(Failure::input)?;
+    let snapshot = snapshots::read(storage, &file).await.map_err(Failure::input)?;
     if file != *location {
         tell(&format!("Using {file}"));
     }
@@ -193,7 +194,7 @@ async fn latest(storage: &Storage, location: &Location) -> Result<Location, Fail
     if matches!(location, Location::S3 { key, .. } if key.to_lowercase().ends_with(".json")) {
         return Ok(location.clone());
     }
-    let ending = format!("Z-{STORED_SNAPSHOT}");
+    let ending = format!("Z-{}", snapshots::STORED_NAME);
     let files = storage.expand(location, |name| name.ends_with(&ending)).await;
     // The name begins with the time of the scan.
     let name = |file: &Location| file.to_string().rsplit(['/', '\\']).next().map(str::to_owned);

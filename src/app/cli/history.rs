@@ -1,10 +1,10 @@
 //! `history`: a cluster's timeline, and its earlier aws-auth.
 
-use super::Exit;
+use super::exit::Exit;
 use super::output::{Sink, TextOrJson};
 use crate::app::failure::Failure;
-use crate::app::pipeline::Store;
 use crate::app::settings::ConfigOption;
+use crate::app::store::Store;
 use crate::aws::storage::{Location, Storage};
 use crate::drift::changes::{Revision, Rollback, Timeline};
 use crate::model::ClusterArn;

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
+use super::exit::{Exit, complain, tell};
 use super::output::{ReportOptions, read_input};
-use super::{Exit, complain, tell};
 use crate::app::failure::Failure;
 use crate::app::settings::{ConfigOption, OfflineConfig};
 use crate::aws::storage::{Location, Storage};

@@ -2,9 +2,9 @@
 
 use std::io::Write;
 
+use super::exit::{Exit, complain};
 use super::fleet::{FleetOptions, SELECTS_CLUSTERS, SelectionOptions};
 use super::output::{Sink, TableFormat as Format};
-use super::{Exit, complain};
 use crate::app::failure::Failure;
 use crate::app::settings::words;
 use crate::aws::storage::Storage;

@@ -5,6 +5,7 @@ mod audit;
 mod check_plan;
 mod demo;
 mod doctor;
+mod exit;
 mod extract;
 mod fleet;
 mod history;
@@ -24,11 +25,11 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
 
+use self::exit::{Exit, complain};
 use crate::app::failure::{Failure, without_webhooks};
 use crate::app::logging;
 use crate::app::settings::{CredentialOptions, reading_variables};
 use crate::aws::storage::Storage;
-use crate::model::text_safety::printable;
 
 const EXIT_CODES: &str = "Exit codes:
   0  nothing at --fail-on or above
@@ -84,14 +85,6 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Exit {
-    Clean = 0,
-    Findings = 1,
-    Failed = 2,
-    Gaps = 3,
-}
-
 impl Command {
     async fn run(self, storage: &Storage) -> Result<Exit, Failure> {
         match self {
@@ -144,13 +137,4 @@ fn execute(Cli { credentials, command }: Cli) -> Result<Exit, Failure> {
     // A name lookup that hangs would otherwise hold the process after its work is done.
     runtime.shutdown_background();
     exit
-}
-
-fn complain(failure: &Failure) {
-    tell(&format!("error: {failure}"));
-}
-
-/// One message on standard error.
-fn tell(message: &str) {
-    _ = write!(std::io::stderr(), "{}", terminal::stderr_width().lines(&printable(message)));
 }

@@ -2,9 +2,9 @@
 
 use indexmap::IndexMap;
 
+use super::exit::{Exit, complain};
 use super::fleet::{look, read_snapshot};
 use super::output::Sink;
-use super::{Exit, complain};
 use crate::app::failure::Failure;
 use crate::app::settings::{ConfigOption, Given, ScanOptions, Settings, words};
 use crate::aws::storage::{Location, Storage};

@@ -7,9 +7,10 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::Timestamp;
 use strum::VariantNames;
 
-use super::{Exit, complain, terminal};
+use super::exit::{Exit, complain};
+use super::terminal;
 use crate::app::failure::Failure;
-use crate::app::pipeline::{self, Outcome, Purpose};
+use crate::app::run::{self, Purpose};
 use crate::app::settings::words;
 use crate::aws::storage::{Location, Storage};
 use crate::model::report::Report;
@@ -118,7 +119,7 @@ pub(super) fn accept_gaps(gaps: &mut Vec<Gap>, fleet: &Snapshot, overrides: &Ove
     for gap in gaps.iter_mut() {
         overrides.accept(gap, Timestamp::now());
     }
-    fleet.merge_denied_regions(gaps, |_| false);
+    fleet.outline().merge_denied_regions(gaps, |_| false);
 }
 
 pub(super) fn exit_for(gaps: &[Gap]) -> Exit {
@@ -127,7 +128,7 @@ pub(super) fn exit_for(gaps: &[Gap]) -> Exit {
 
 impl ReportOptions {
     pub(super) fn purpose(&self) -> Purpose<'static> {
-        Purpose::Audit { principals: self.format == Format::Html }
+        Purpose::Command { lists_principals: self.format == Format::Html }
     }
 
     /// Whether the report appears beside standard error, so that saying a thing in both repeats it.
@@ -136,9 +137,13 @@ impl ReportOptions {
     }
 
     /// Shows the report, then whatever failed along the way.
-    pub(super) async fn show(&self, storage: &Storage, outcome: &Outcome) -> Result<Exit, Failure> {
-        let Outcome { report, failures, .. } = outcome;
-        let render = |width, out: &mut dyn Write| pipeline::render(report, self.format, width, out);
+    pub(super) async fn show(
+        &self,
+        storage: &Storage,
+        report: &Report,
+        failures: &[Failure],
+    ) -> Result<Exit, Failure> {
+        let render = |width, out: &mut dyn Write| run::render(report, self.format, width, out);
         let written = match self.format {
             Format::Text => self.sink.write_text(storage, render).await,
             _ => self.sink.write(storage, |out| render(Width::default(), out)).await,
@@ -164,7 +169,7 @@ impl ReportOptions {
         let now = Timestamp::now();
         report.gaps.iter_mut().for_each(|gap| overrides.accept(gap, now));
         report.sort();
-        self.show(storage, &Outcome::of(report)).await
+        self.show(storage, &report, &[]).await
     }
 }
 

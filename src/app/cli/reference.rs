@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::Exit;
+use super::exit::Exit;
 use super::output::print;
 use super::terminal::stdout_width;
 use crate::app::failure::Failure;

@@ -1,11 +1,11 @@
 //! `revoke`: the plan that takes a principal's access away.
 
-use super::Exit;
+use super::exit::Exit;
 use super::fleet::{FleetOptions, SELECTS_CLUSTERS, SelectionOptions};
 use super::output::{Sink, TextOrJson, accept_gaps, exit_for};
 use crate::access::who::PrincipalQuery;
 use crate::app::failure::Failure;
-use crate::app::pipeline::Inputs;
+use crate::app::run::Inputs;
 use crate::app::settings::{AuditOptions, Bound, Given};
 use crate::aws::storage::Storage;
 use crate::remediate::revoke::Revocation;

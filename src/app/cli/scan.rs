@@ -5,15 +5,14 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::Exit;
-use super::audit::audit_and_report;
+use super::audit::run_and_report;
+use super::exit::Exit;
 use super::output::ReportOptions;
 use crate::app::failure::Failure;
-use crate::app::pipeline::{Inputs, Pipeline};
+use crate::app::run::{Inputs, RunContext, Shard};
 use crate::app::settings::{Given, Settings};
 use crate::aws::collect::{Collector, Progress};
 use crate::aws::storage::{Location, Storage};
-use crate::model::Snapshot;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -34,24 +33,16 @@ pub(super) async fn connect(settings: &Settings, storage: &Storage) -> Result<Co
 
 pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
     let settings = &args.given.resolve(storage).await?;
-    let mut inputs = Inputs::read(settings, storage).await.or_fail()?;
+    let inputs = Inputs::read(settings, storage).await.or_fail()?;
     let collector = connect(settings, storage).await?;
-    let run = Pipeline {
-        collector: Some(&collector),
-        ..Pipeline::new(settings, storage, args.report.purpose())
-    };
-    let mut fleet = inputs.complete_scan(with_progress(&run, &collector).await?, settings);
-    let unsaved = run.add_people(&mut fleet).await;
-    let exit =
-        audit_and_report(&run, &fleet, inputs, args.save_snapshot.as_ref(), &args.report).await?;
-    unsaved.map_or(Ok(exit), Err)
+    let cx = RunContext::new(settings, storage, args.report.purpose()).with_collector(&collector);
+    let shard = shard_with_progress_bar(&collector).await;
+    run_and_report(&cx, shard, inputs, args.save_snapshot.as_ref(), &args.report).await
 }
 
-/// Scans, with a progress bar if standard error is a terminal.
-pub(super) async fn with_progress(
-    run: &Pipeline<'_>,
-    collector: &Collector,
-) -> Result<Snapshot, Failure> {
+/// Lists the accounts to scan. If standard error is a terminal, a progress bar shows there until
+/// the shard has read its clusters.
+pub(super) async fn shard_with_progress_bar(collector: &Collector) -> Shard {
     let bar = ProgressBar::new(0).with_message("listing accounts");
     if let Ok(style) = ProgressStyle::with_template("{spinner} [{bar:20}] {elapsed} {wide_msg}") {
         bar.set_style(style.progress_chars("=> "));
@@ -61,21 +52,17 @@ pub(super) async fn with_progress(
     let accounts = plan.accounts.len();
     bar.set_length(accounts as u64);
     let counts = [const { AtomicUsize::new(0) }; 3];
-    let handle = bar.clone();
-    let progress = move |event: Progress| {
+    Shard::scan_with_progress(plan, move |event| {
+        let [entered, read, found] = &counts;
         let (count, done, added) = match event {
-            Progress::AccountDone => (&counts[0], 1, 0),
-            Progress::ClusterDone => (&counts[1], 1, 0),
-            Progress::ClusterFound => (&counts[2], 0, 1),
+            Progress::AccountDone => (entered, 1, 0),
+            Progress::ClusterDone => (read, 1, 0),
+            Progress::ClusterFound => (found, 0, 1),
         };
         count.fetch_add(1, Ordering::Relaxed);
         bar.inc_length(added);
         bar.inc(done);
         let [entered, read, found] = counts.each_ref().map(|count| count.load(Ordering::Relaxed));
         bar.set_message(format!("{entered}/{accounts} accounts, {read}/{found} clusters"));
-    };
-    let snapshot = run.scan(collector, plan, progress).await;
-    handle.finish_and_clear();
-    collector.check_contexts().map_err(Failure::configuration)?;
-    Ok(snapshot)
+    })
 }

@@ -1,6 +1,6 @@
 //! `who`: effective access, and the reason for it.
 
-use super::Exit;
+use super::exit::Exit;
 use super::fleet::{FleetOptions, SELECTS_CLUSTERS, SelectionOptions};
 use super::output::{Sink, TableFormat as Format, accept_gaps, exit_for};
 use crate::access::listing::Action;

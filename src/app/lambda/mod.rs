@@ -1,8 +1,11 @@
-//! The Lambda function: reads an event, runs the pipeline, and answers with a small summary.
+//! The Lambda function: it reads an event, starts the run that the event asks for, and answers
+//! with a few totals.
 
+mod answer;
 mod event;
 mod relay;
 mod rescan;
+mod scan;
 mod shards;
 mod watch;
 
@@ -11,24 +14,22 @@ use std::process::ExitCode;
 use std::time::{Instant, SystemTime};
 
 use clap::{CommandFactory, FromArgMatches};
+use itertools::Itertools;
 use jiff::Timestamp;
 use lambda_runtime::{Diagnostic, LambdaEvent, service_fn};
-use serde_json::{Value, json};
-use strum::VariantArray;
+use serde_json::Value;
 use tracing::Instrument;
 
+use self::answer::InvocationResult;
 use self::event::Event;
 use crate::app::failure::{Failure, FailureKind};
 use crate::app::logging;
-use crate::app::pipeline::{Deadlines, Inputs, Outcome, Pipeline, Purpose};
+use crate::app::run::{Deadlines, Purpose, RunContext};
 use crate::app::settings::{Given, Settings, ShardOptions, reading_variables};
-use crate::aws::collect::Collector;
 use crate::aws::storage::Storage;
-use crate::model::report::Report;
-use crate::model::{Severity, Status};
-use crate::output::message::{FleetMetrics, Metrics, WatchMetrics, metrics_line};
+use crate::output::message::{Metrics, metrics_line};
 
-/// The `AUDITOR_*` variables, read by the same parser as the CLI's.
+/// The `AUDITOR_*` variables. The CLI's own parser reads them.
 #[derive(clap::Parser)]
 struct Variables {
     #[command(flatten)]
@@ -37,20 +38,11 @@ struct Variables {
     shards: ShardOptions,
 }
 
-/// What one invocation leaves for the next.
+/// What a warm function keeps from one invocation to the next.
 #[derive(Default)]
 struct Warm {
     storage: Storage,
     last_pass: watch::LastPass,
-}
-
-/// What one invocation did.
-#[derive(Default)]
-struct Done {
-    answer: Value,
-    fleet: Option<FleetMetrics>,
-    watch: Option<WatchMetrics>,
-    failures: Vec<Failure>,
 }
 
 /// Serves invocations until the runtime stops.
@@ -91,54 +83,45 @@ async fn invoke(
     let deadlines =
         Deadlines::within(context.deadline().duration_since(SystemTime::now()).unwrap_or_default());
     let handled = Box::pin(handle(warm, &payload, deadlines)).await;
-    let done =
-        handled.unwrap_or_else(|failure| Done { failures: vec![failure], ..Done::default() });
-    for failure in &done.failures {
+    let InvocationResult { answer, fleet, watch, failures } = handled.unwrap_or_else(|failure| {
+        InvocationResult { failures: vec![failure], ..InvocationResult::default() }
+    });
+    for failure in &failures {
         tracing::error!(kind = %failure.kind, "{failure}");
     }
+    let undelivered = failures.iter().filter(|failure| failure.kind == FailureKind::DeliveryFailed);
     let metrics = Metrics {
-        completed: done.fleet.is_some() && done.failures.is_empty(),
-        failed: !done.failures.is_empty(),
-        delivery_failures: done
-            .failures
-            .iter()
-            .filter(|f| f.kind == FailureKind::DeliveryFailed)
-            .count(),
+        completed: fleet.is_some() && failures.is_empty(),
+        failed: !failures.is_empty(),
+        delivery_failures: undelivered.count(),
         seconds: started.elapsed().as_secs_f64(),
-        fleet: done.fleet,
-        watch: done.watch,
+        fleet,
+        watch,
     };
     let name = &context.env_config.function_name;
     _ = writeln!(std::io::stdout(), "{}", metrics_line(name, Timestamp::now(), &metrics));
-    let Some(first) = done.failures.first() else { return Ok(done.answer) };
-    let messages: Vec<_> = done.failures.iter().map(ToString::to_string).collect();
-    Err(Diagnostic { error_type: first.kind.to_string(), error_message: messages.join("; ") })
+    let Some(first) = failures.first() else { return Ok(answer) };
+    Err(Diagnostic {
+        error_type: first.kind.to_string(),
+        error_message: failures.iter().join("; "),
+    })
 }
 
 async fn handle(
     Warm { storage, last_pass }: &Warm,
     payload: &Value,
     deadlines: Deadlines,
-) -> Result<Done, Failure> {
+) -> Result<InvocationResult, Failure> {
     let event =
         Event::read(payload).map_err(|problem| Failure::new(FailureKind::BadEvent, problem))?;
-    // Read anew each time, so that a warm function follows a changed config file.
+    // Each invocation reads the settings again, so a warm function follows a changed config file.
     let settings = &settings(storage).await?;
-    let run = Pipeline {
-        deadlines: Some(deadlines),
-        ..Pipeline::new(settings, storage, Purpose::Scheduled)
-    };
+    let cx = RunContext::new(settings, storage, Purpose::FullScan).with_deadlines(deadlines);
     match event {
-        Event::Scan => {
-            let collector = connect(&run).await?;
-            let inputs = Inputs::read(settings, storage).await;
-            let scan = run.scan(&collector, collector.plan().await, |_| ()).await;
-            let run = Pipeline { collector: Some(&collector), ..run };
-            Ok(fleet_done(run.audit_and_index(scan, inputs).await.0))
-        }
-        Event::Changes(changes) => rescan::after_events(run, changes).await,
-        Event::Watch => watch::watch(run, last_pass).await,
-        Event::Step(step) => shards::step(run, step).await,
+        Event::Scan => scan::full_scan(cx).await,
+        Event::Changes(changes) => rescan::after_events(cx, changes).await,
+        Event::Watch => watch::watch(cx, last_pass).await,
+        Event::Step(step) => shards::step(cx, step).await,
     }
 }
 
@@ -152,68 +135,4 @@ async fn settings(storage: &Storage) -> Result<Settings, Failure> {
             Failure::configuration(format!("an AUDITOR_* variable is wrong: {problem}"))
         })?;
     Given { shards, ..given }.resolve(storage).await
-}
-
-async fn connect(run: &Pipeline<'_>) -> Result<Collector, Failure> {
-    let connected = Collector::connect(run.storage.sdk().await, run.settings.scope.clone()).await;
-    connected.map_err(|error| Failure::new(FailureKind::NothingScanned, error))
-}
-
-fn fleet_done(Outcome { report, mut failures, .. }: Outcome) -> Done {
-    if report.coverage.regions_read == 0
-        && let Some(gap) = report.gaps.iter().find(|gap| gap.essential)
-    {
-        let message =
-            format!("nothing could be scanned; in {}: {}. {}", gap.location(), gap.cause, gap.fix);
-        failures.insert(0, Failure::new(FailureKind::NothingScanned, message));
-    }
-    Done {
-        answer: summary(&report),
-        failures: fatal(&report, failures),
-        fleet: Some(FleetMetrics::of(&report)),
-        watch: None,
-    }
-}
-
-/// A state error loses no alert and raises one of its own, so it is only logged.
-fn fatal(report: &Report, mut failures: Vec<Failure>) -> Vec<Failure> {
-    for failure in failures.extract_if(.., |failure| failure.kind == FailureKind::StateUnusable) {
-        tracing::warn!("{failure}");
-    }
-    for gap in &report.gaps {
-        let (location, source) = (gap.location(), gap.source);
-        if gap.is_worth_an_alert() && gap.accepted.is_none() {
-            tracing::warn!(place = location, %source, cause = gap.cause, cure = gap.fix, "gap");
-        }
-    }
-    failures
-}
-
-/// Also logs it, with the report's notes.
-fn summary(report: &Report) -> Value {
-    let with_status =
-        |status| report.findings.iter().filter(|finding| finding.status == status).count();
-    let by_severity = Severity::VARIANTS
-        .iter()
-        .map(|severity| (severity.to_string(), report.active_at(*severity).into()));
-    let summary = json!({
-        "schema_version": 1,
-        "accounts": report.coverage.accounts,
-        "accounts_read": report.coverage.accounts_read,
-        "clusters": report.coverage.clusters,
-        "clusters_read": report.coverage.clusters_read,
-        "findings": report.active().count(),
-        "by_severity": Value::Object(by_severity.collect()),
-        "new": with_status(Status::New),
-        "resolved": with_status(Status::Resolved),
-        "muted": with_status(Status::Muted),
-        "gaps": report.gaps.len(),
-    });
-    for note in &report.notes {
-        tracing::info!(note, "note");
-    }
-    let (clusters, findings, gaps) =
-        (report.coverage.clusters, report.active().count(), report.gaps.len());
-    tracing::info!(clusters, findings, gaps, "audited");
-    summary
 }

@@ -1,4 +1,4 @@
-//! Rescanning just the clusters that an event names, or that the watch pass found changed.
+//! Rescans only the clusters that an event names, or that the watch pass found changed.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -7,108 +7,118 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 use tokio::time::Instant;
 
+use super::answer::InvocationResult;
 use super::event::Changes;
-use super::{Done, connect, fatal, summary};
+use super::scan::connect;
 use crate::app::failure::{Failure, FailureKind};
-use crate::app::pipeline::{Inputs, Outcome, Pipeline, Purpose};
+use crate::app::run::{self, Inputs, Purpose, RunContext, Shard};
 use crate::aws::collect::Collector;
 use crate::drift::changes::ENTRY_PROPAGATION;
-use crate::model::{AccountId, Cluster, ClusterArn, Scope, Snapshot, Unread};
+use crate::model::{Cluster, ClusterArn, Snapshot, Unread};
 use crate::parse::log_event::{Target, Write};
 
-/// Seconds between polls while a change is in progress, for an event that SQS will not redeliver.
+/// While a change is in progress, the function waits this many seconds between its rescans. It does
+/// so only for an event that SQS will not deliver again.
 const PAUSES: [u64; 7] = [2, 5, 15, 30, 60, 60, 120];
 
-/// A pipeline for a few clusters.
-pub(super) struct Rescan<'a> {
-    run: Pipeline<'a>,
-    collector: &'a Collector,
+/// What one rescan did.
+pub(super) struct Rescan {
+    pub invocation: InvocationResult,
+    /// These clusters were still changing, or an overlapping scan saved other readings of them.
+    unsettled: BTreeSet<ClusterArn>,
+    /// The description or the access entries of these clusters may be readable at another try.
+    failed: BTreeSet<ClusterArn>,
+}
+
+/// Runs the clusters that `collector` is narrowed to. `writes` are those that events described.
+pub(super) async fn rescan(
+    cx: &RunContext<'_>,
+    collector: &Collector,
+    writes: &[(ClusterArn, Write)],
     inputs: Inputs,
+) -> Result<Rescan, Failure> {
+    let mut plan = collector.plan().await;
+    keep_members(&mut plan).map_err(|why| {
+        let message =
+            format!("no rescan without knowing that its account is in the organization: {why}");
+        Failure::new(FailureKind::NothingScanned, message)
+    })?;
+    let mut cx = cx.clone().with_collector(collector);
+    cx.purpose = Purpose::Rescan(writes);
+    let (mut outcome, snapshot) = run::run(&cx, Shard::scan(plan), inputs).await?;
+    let arns_where = |is_chosen: fn(&Cluster) -> bool| {
+        let chosen = snapshot.clusters.iter().filter(move |cluster| is_chosen(cluster));
+        chosen.map(|cluster| cluster.arn.clone())
+    };
+    Ok(Rescan {
+        unsettled: arns_where(is_changing).chain(outcome.superseded.drain(..)).collect(),
+        failed: arns_where(has_failed).collect(),
+        invocation: InvocationResult::of_run(outcome),
+    })
 }
 
-impl<'a> Rescan<'a> {
-    /// `collector` is narrowed to the clusters.
-    pub(super) async fn new(
-        run: Pipeline<'a>,
-        collector: &'a Collector,
-        events: &'a [(ClusterArn, Write)],
-    ) -> Self {
-        let run = Pipeline { collector: Some(collector), purpose: Purpose::Rescan(events), ..run };
-        Self { run, collector, inputs: Inputs::read(run.settings, run.storage).await }
-    }
-
-    /// Also returns what was read, and the clusters that an overlapping scan superseded.
-    pub(super) async fn once(&mut self) -> Result<(Done, Snapshot, Vec<ClusterArn>), Failure> {
-        let Self { run, collector, inputs } = self;
-        let mut plan = collector.plan().await;
-        keep_members(&mut plan).map_err(|why| {
-            let message =
-                format!("no rescan without knowing that its account is in the organization: {why}");
-            Failure::new(FailureKind::NothingScanned, message)
-        })?;
-        inputs.narrow_like(&plan);
-        let scan = run.scan(collector, plan, |_| ()).await;
-        let (Outcome { report, failures, superseded, .. }, fleet) =
-            run.audit_and_index(scan, inputs.clone()).await;
-        let done = Done {
-            answer: summary(&report),
-            failures: fatal(&report, failures),
-            ..Done::default()
-        };
-        Ok((done, fleet, superseded))
-    }
-}
-
-pub(super) async fn after_events(run: Pipeline<'_>, changes: Changes) -> Result<Done, Failure> {
-    let Changes { mut calls, queued, unreadable } = changes;
-    let collector = connect(&run).await?;
-    calls.retain(|call| is_in_scope(&call.cluster, &run.settings.scope, collector.identity().1));
-    let clusters: BTreeSet<_> = calls.iter().map(|call| &call.cluster).collect();
-    let mut done =
-        Done { answer: json!({ "schema_version": 1, "clusters": 0 }), ..Done::default() };
-    let mut unfinished = BTreeSet::new();
-    if !clusters.is_empty() {
-        let collector = collector.narrowed_to(clusters.iter().copied());
-        let writes: Vec<_> =
-            calls.iter().filter_map(|c| Some((c.cluster.clone(), c.write.clone()?))).collect();
-        let mut rescan = Rescan::new(run, &collector, &writes).await;
+pub(super) async fn after_events(
+    cx: RunContext<'_>,
+    Changes { mut calls, queued, unreadable }: Changes,
+) -> Result<InvocationResult, Failure> {
+    let collector = connect(&cx).await?;
+    // An event never widens what the schedule would scan.
+    calls.retain(|call| cx.settings.scope.covers(&call.cluster, collector.identity().1));
+    let mut unfinished: BTreeSet<_> = calls.iter().map(|call| call.cluster.clone()).collect();
+    let mut invocation = InvocationResult::answering(json!({ "schema_version": 1, "clusters": 0 }));
+    if !unfinished.is_empty() {
+        let collector = collector.narrowed_to(&unfinished);
+        let writes: Vec<_> = calls
+            .iter()
+            .filter_map(|call| Some((call.cluster.clone(), call.write.clone()?)))
+            .collect();
+        let inputs = Inputs::read(cx.settings, cx.storage).await;
         tokio::time::sleep(until_propagated(&writes)).await;
-        let mut pauses = PAUSES.into_iter().map(Duration::from_secs);
-        loop {
-            let (fleet, superseded);
-            (done, fleet, superseded) = match rescan.once().await {
-                Err(failure) if queued => {
-                    tracing::warn!("{failure}");
-                    unfinished = clusters.into_iter().cloned().collect();
-                    break;
-                }
-                outcome => outcome?,
-            };
-            let again =
-                fleet.clusters.iter().filter(|c| is_changing(c) || (queued && has_failed(c)));
-            unfinished = again.map(|c| c.arn.clone()).chain(superseded).collect();
-            let has_time = |pause: &Duration| {
-                run.deadlines.is_none_or(|d| Instant::now() + *pause * 2 < d.scan)
-            };
-            match pauses.next().filter(has_time) {
-                Some(pause) if !queued && !unfinished.is_empty() && done.failures.is_empty() => {
-                    tokio::time::sleep(pause).await;
-                }
-                _ => break,
+        if !queued {
+            return rescan_until_settled(&cx, &collector, &writes, &inputs).await;
+        }
+        match rescan(&cx, &collector, &writes, inputs).await {
+            Ok(done) => {
+                unfinished = &done.unsettled | &done.failed;
+                invocation = done.invocation;
             }
+            Err(failure) => tracing::warn!("{failure}"),
         }
     }
+    // SQS delivers the messages in `batchItemFailures` again later.
     if queued {
         let later = calls.iter().filter(|call| unfinished.contains(&call.cluster));
         let later = later.filter_map(|call| call.message_id.as_ref()).chain(&unreadable);
-        done.answer["batchItemFailures"] =
+        invocation.answer["batchItemFailures"] =
             later.map(|id| json!({ "itemIdentifier": id })).collect();
     }
-    Ok(done)
+    Ok(invocation)
 }
 
-/// A reading must be late enough to tell an entry that is gone again from one that is not there
-/// yet.
+/// Rescans until no cluster is changing any more, a rescan fails, or time runs short.
+async fn rescan_until_settled(
+    cx: &RunContext<'_>,
+    collector: &Collector,
+    writes: &[(ClusterArn, Write)],
+    inputs: &Inputs,
+) -> Result<InvocationResult, Failure> {
+    let deadline = cx.deadline(|deadlines| deadlines.scan);
+    let has_time = |pause: &Duration| deadline.is_none_or(|end| Instant::now() + *pause * 2 < end);
+    let mut pauses = PAUSES.into_iter().map(Duration::from_secs);
+    loop {
+        let Rescan { invocation, unsettled, .. } =
+            rescan(cx, collector, writes, inputs.clone()).await?;
+        match pauses.next().filter(has_time) {
+            Some(pause) if !unsettled.is_empty() && invocation.failures.is_empty() => {
+                tokio::time::sleep(pause).await;
+            }
+            _ => return Ok(invocation),
+        }
+    }
+}
+
+/// How long to wait until EKS lists the entries that were just written. An earlier reading could
+/// not tell an entry that was deleted again from one that has not appeared yet.
 fn until_propagated(writes: &[(ClusterArn, Write)]) -> Duration {
     let entries = writes.iter().filter(|(_, write)| matches!(write.target, Target::Entry(..)));
     let least_age = entries.map(|(_, write)| Timestamp::now().duration_since(write.at)).min();
@@ -117,20 +127,7 @@ fn until_propagated(writes: &[(ClusterArn, Write)]) -> Duration {
     left.unwrap_or_default().unsigned_abs()
 }
 
-/// An event never widens what the schedule would scan.
-pub(super) fn is_in_scope(cluster: &ClusterArn, scope: &Scope, own_account: AccountId) -> bool {
-    let names_it = |name: &String| cluster.is_named(name);
-    let account_fits = if scope.accounts.is_empty() {
-        scope.org || cluster.account == own_account || scope.clusters.contains(&cluster.to_string())
-    } else {
-        scope.accounts.contains(&cluster.account)
-    };
-    account_fits
-        && (scope.regions.is_empty() || scope.regions.contains(&cluster.region))
-        && (scope.clusters.is_empty() || scope.clusters.iter().any(names_it))
-}
-
-/// Anyone who can put an event on the bus chooses its account.
+/// Drops the accounts outside the organization, because whoever sends an event can name any account.
 fn keep_members(plan: &mut Snapshot) -> Result<(), Unread> {
     if let Some(reading) = &plan.organization
         && let Some(organization) = reading.current().map_err(Unread::clone)?
@@ -140,13 +137,13 @@ fn keep_members(plan: &mut Snapshot) -> Result<(), Unread> {
     Ok(())
 }
 
-/// Whether the source that an event is about failed transiently.
+/// Whether a source that events are about could not be read, and may be readable at another try.
 fn has_failed(cluster: &Cluster) -> bool {
     let causes = [cluster.details.current().err(), cluster.entries.current().err()];
     causes.into_iter().flatten().any(Unread::is_retryable)
 }
 
-/// A mode change, or the creation of a node group or Fargate profile, ends well after its event.
+/// A change of mode, or the creation of a node group or Fargate profile, ends long after its event.
 fn is_changing(cluster: &Cluster) -> bool {
     let groups = cluster.node_groups.items().unwrap_or_default().iter().map(|group| &group.status);
     let profiles =

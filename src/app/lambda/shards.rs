@@ -1,43 +1,134 @@
-//! The steps of a scan that is too large for one invocation.
+//! A scan that is too large for one invocation. The state machine calls these steps in order: the
+//! plan, each shard, and the merge. They pass their work to each other through files in S3.
 
+use serde::Serialize;
 use serde_json::json;
 
+use super::answer::InvocationResult;
 use super::event::Step;
-use super::{Done, connect, fleet_done};
+use super::scan::connect;
 use crate::app::failure::Failure;
-use crate::app::pipeline::{Pipeline, Plan};
+use crate::app::run::{self, Inputs, RunContext, ShardPlan, ShardResult};
+use crate::app::snapshots;
+use crate::aws::storage::{Location, Storage, StorageError};
+use crate::model::{Snapshot, Versioned, from_versioned_json};
 
-pub(super) async fn step(run: Pipeline<'_>, step: Step) -> Result<Done, Failure> {
-    let root = run.settings.shards.as_ref();
-    let root = root.ok_or_else(|| {
+pub(super) async fn step(cx: RunContext<'_>, step: Step) -> Result<InvocationResult, Failure> {
+    let root = cx.settings.shards.as_ref().ok_or_else(|| {
         Failure::configuration("a sharded scan needs AUDITOR_SHARDS, an s3:// prefix")
     })?;
-    let collector = &connect(&run).await?;
-    let run = Pipeline { collector: Some(collector), ..run };
-    let answer = match step {
+    let collector = &connect(&cx).await?;
+    let cx = &cx.with_collector(collector);
+    let files = |run: &str| RunFiles { storage: cx.storage, folder: root.join(run) };
+    match step {
         Step::Plan => {
             let fleet = collector.plan().await;
-            let id = fleet.taken_at.strftime("%Y%m%dT%H%M%S-%N").to_string();
-            let plan = Plan::new(fleet, run.settings.shard_size);
-            plan.write(run.storage, &root.join(&id)).await?;
-            json!({ "run": id, "shards": plan.shards().collect::<Vec<_>>() })
+            let run = fleet.taken_at.strftime("%Y%m%dT%H%M%S-%N").to_string();
+            let plan = ShardPlan::new(fleet, cx.settings.shard_size);
+            let files = files(&run);
+            files.write(&files.plan(), &plan).await?;
+            let shards = Vec::from_iter(plan.shard_numbers());
+            Ok(InvocationResult::answering(json!({ "run": run, "shards": shards })))
         }
-        Step::Shard { run: id, shard } => {
-            let folder = &root.join(&id);
-            let plan = Plan::read(run.storage, folder).await?;
-            let clusters = Box::pin(run.run_shard(collector, plan, (folder, shard))).await?;
-            json!({ "run": id, "shard": shard, "clusters": clusters })
+        Step::Shard { run, shard } => {
+            let clusters = Box::pin(scan_shard(cx, &files(&run), shard)).await?;
+            let answer = json!({ "run": run, "shard": shard, "clusters": clusters });
+            Ok(InvocationResult::answering(answer))
         }
-        Step::Merge { run: id } => {
-            let folder = &root.join(&id);
-            let plan = Plan::read(run.storage, folder).await?;
-            let (outcome, index) = Box::pin(run.merge(plan, folder)).await;
-            let done = fleet_done(outcome);
-            if let Err(failure) = run.save_merged_index(index).await {
-                tracing::warn!("{failure}");
-            }
-            return Ok(done);
+        Step::Merge { run } => Box::pin(merge(cx, &files(&run))).await,
+    }
+}
+
+/// Returns the number of clusters in the shard.
+async fn scan_shard(
+    cx: &RunContext<'_>,
+    files: &RunFiles<'_>,
+    number: usize,
+) -> Result<usize, Failure> {
+    let plan: ShardPlan = files.read(&files.plan()).await.map_err(Failure::storage)?;
+    let mut inputs = Inputs::read(cx.settings, cx.storage).await;
+    let (result, snapshot) = run::run_shard(cx, plan.into_shard(number), &mut inputs).await?;
+    // The result is written last, so a shard that has a result has a snapshot too.
+    files.write(&files.snapshot(number), &snapshot).await?;
+    files.write(&files.result(number), &result).await?;
+    Ok(snapshot.clusters.len())
+}
+
+/// Runs a last shard for the accounts that have no result, and finishes the run.
+async fn merge(cx: &RunContext<'_>, files: &RunFiles<'_>) -> Result<InvocationResult, Failure> {
+    let plan: ShardPlan = files.read(&files.plan()).await.map_err(Failure::storage)?;
+    let mut results = Vec::new();
+    for shard in plan.shard_numbers() {
+        match files.read::<ShardResult>(&files.result(shard)).await {
+            Ok(result) => results.push((shard, result)),
+            Err(error) => tracing::warn!(shard, %error, "shard failed"),
         }
-    };
-    Ok(Done { answer, ..Done::default() })
+    }
+    let finished: Vec<_> = results.iter().map(|(shard, _)| *shard).collect();
+
+    let mut inputs = Inputs::read(cx.settings, cx.storage).await;
+    let last_shard = plan.into_last_shard(&results);
+    let (mut merged, mut snapshot) = Box::pin(run::run_shard(cx, last_shard, &mut inputs)).await?;
+    results.into_iter().for_each(|(_, result)| merged.add(result));
+    let mut outcome = Box::pin(run::finish(cx, merged, &inputs)).await;
+
+    // This frees the report before the snapshots are loaded, because both are large.
+    let due_snapshot = outcome.due_snapshot.take();
+    let mut invocation = InvocationResult::of_full_scan(outcome);
+    if let Some(due) = due_snapshot {
+        let stored = async {
+            add_snapshots(cx, files, &finished, &mut snapshot).await.map_err(Failure::storage)?;
+            due.store(cx, &snapshot).await
+        };
+        stored.await.unwrap_or_else(|failure| invocation.add_failure(failure));
+    }
+    Ok(invocation)
+}
+
+/// Adds the accounts and clusters of these shards to the snapshot of the last shard.
+async fn add_snapshots(
+    cx: &RunContext<'_>,
+    files: &RunFiles<'_>,
+    shards: &[usize],
+    whole: &mut Snapshot,
+) -> Result<(), StorageError> {
+    let store = cx.store_until(|deadlines| deadlines.end);
+    for file in shards.iter().map(|shard| files.snapshot(*shard)) {
+        let part = store.in_time(&file, snapshots::read(cx.storage, &file)).await?;
+        whole.accounts.extend(part.accounts);
+        whole.clusters.extend(part.clusters);
+    }
+    whole.clusters.sort_unstable_by(|a, b| a.arn.cmp(&b.arn));
+    Ok(())
+}
+
+/// The folder of one sharded scan.
+struct RunFiles<'a> {
+    storage: &'a Storage,
+    folder: Location,
+}
+
+impl RunFiles<'_> {
+    fn plan(&self) -> Location {
+        self.folder.join("plan.json")
+    }
+
+    fn snapshot(&self, shard: usize) -> Location {
+        self.folder.join(&format!("shard-{shard}.json"))
+    }
+
+    fn result(&self, shard: usize) -> Location {
+        self.folder.join(&format!("result-{shard}.json"))
+    }
+
+    async fn read<T: Versioned>(&self, file: &Location) -> Result<T, StorageError> {
+        let bytes = self.storage.require(file, snapshots::MAX_BYTES).await?.bytes;
+        from_versioned_json(&bytes)
+            .map_err(|why| StorageError::unusable(file, &why, "Start a new run."))
+    }
+
+    async fn write(&self, file: &Location, value: &impl Serialize) -> Result<(), Failure> {
+        let written = self.storage.write(file, |out| Ok(serde_json::to_writer(out, value)?)).await;
+        written.map_err(Failure::storage)
+    }
 }

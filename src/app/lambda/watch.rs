@@ -1,4 +1,4 @@
-//! The watch pass: finds the clusters whose aws-auth has moved, and rescans them.
+//! The watch pass: finds the clusters whose aws-auth has changed, and rescans them.
 
 use std::cell::Cell;
 use std::collections::BTreeSet;
@@ -8,10 +8,11 @@ use jiff::Timestamp;
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::rescan::{Rescan, is_in_scope};
-use super::{Done, connect};
+use super::answer::InvocationResult;
+use super::rescan::rescan;
+use super::scan::connect;
 use crate::app::failure::Failure;
-use crate::app::pipeline::Pipeline;
+use crate::app::run::{self, Inputs, RunContext};
 use crate::aws::collect::Collector;
 use crate::output::message::WatchMetrics;
 use crate::state::watch::Check;
@@ -19,32 +20,39 @@ use crate::state::watch::Check;
 /// Many silent endpoints must not delay the rescan of those that answered.
 const CHECK_TIMEOUT: Duration = Duration::from_secs(90);
 
-/// The collector of the last pass, whose sessions spare a warm function most calls to STS.
+/// The collector of the last pass. A warm function reuses its sessions, which saves most STS calls.
 #[derive(Default)]
 pub(super) struct LastPass(Cell<Option<Collector>>);
 
-pub(super) async fn watch(run: Pipeline<'_>, last: &LastPass) -> Result<Done, Failure> {
-    if run.settings.state.is_none() {
+pub(super) async fn watch(
+    cx: RunContext<'_>,
+    last: &LastPass,
+) -> Result<InvocationResult, Failure> {
+    if cx.settings.state.is_none() {
         return Err(Failure::configuration(
             "the watch pass needs AUDITOR_STATE, where full scans keep its index",
         ));
     }
-    let index = run.load_index().await?;
+    let index = run::load_watch_index(&cx).await?;
     if index.scanned_at.is_none() {
         let note = "nothing is watched until a full scan has listed the clusters; send {} to \
                 start one";
         tracing::info!("{note}");
         let answer = json!({ "schema_version": 1, "watched": 0, "note": note });
-        return Ok(Done { answer, watch: Some(WatchMetrics::default()), ..Done::default() });
+        let watch = Some(WatchMetrics::default());
+        return Ok(InvocationResult { watch, ..InvocationResult::answering(answer) });
     }
 
-    let collector = match last.0.take().filter(|it| it.has_scope(&run.settings.scope)) {
+    let collector = match last.0.take().filter(|collector| collector.has_scope(&cx.settings.scope))
+    {
         Some(collector) => collector,
-        None => connect(&run).await?,
+        None => connect(&cx).await?,
     };
-    let (mut checks, mut due, mut unwatched) = (Vec::new(), BTreeSet::new(), 0);
+    let mut checks = Vec::new();
+    let mut due = BTreeSet::new();
+    let mut unwatched = 0;
     for (arn, watched) in index.clusters {
-        if !is_in_scope(&arn, &run.settings.scope, collector.identity().1) {
+        if !cx.settings.scope.covers(&arn, collector.identity().1) {
             continue;
         }
         due.extend(watched.is_due().then(|| arn.clone()));
@@ -54,13 +62,15 @@ pub(super) async fn watch(run: Pipeline<'_>, last: &LastPass) -> Result<Done, Fa
             check => checks.push((arn, check)),
         }
     }
-    // If time runs out, the next pass starts elsewhere.
+    // Each pass starts at another cluster, so that a lack of time does not always skip the same ones.
     let start = Timestamp::now().subsec_microsecond().unsigned_abs() as usize % checks.len().max(1);
     checks.rotate_left(start);
-    let deadline = run.deadlines.map(|by| by.scan.min(Instant::now() + CHECK_TIMEOUT));
-    let (watched, mut changed, mut unchecked) = (checks.len(), 0, 0);
+    let deadline = cx.deadline(|deadlines| deadlines.scan.min(Instant::now() + CHECK_TIMEOUT));
+    let watched = checks.len();
+    let mut changed = 0;
+    let mut unchecked = 0;
     for (arn, has_moved) in collector.watch(checks, deadline).await {
-        // Its role may have been recreated, or its sessions revoked.
+        // The member role may have been recreated, or its sessions revoked.
         if has_moved != Ok(false) {
             collector.forget_session(arn.account);
         }
@@ -72,7 +82,7 @@ pub(super) async fn watch(run: Pipeline<'_>, last: &LastPass) -> Result<Done, Fa
             }
             Err(why) => {
                 unchecked += 1;
-                tracing::warn!(cluster = %arn, cause = why.cause, cure = why.fix, "not checked");
+                tracing::warn!(cluster = %arn, cause = why.cause, fix = why.fix, "not checked");
             }
         }
     }
@@ -80,11 +90,12 @@ pub(super) async fn watch(run: Pipeline<'_>, last: &LastPass) -> Result<Done, Fa
 
     last.0.set(Some(collector));
 
-    let mut done = Done::default();
+    let mut done = InvocationResult::default();
     if !due.is_empty() {
-        // With new sessions: a refusal of an old one is no finding.
-        let collector = connect(&run).await?.narrowed_to(&due);
-        (done, ..) = Rescan::new(run, &collector, &[]).await.once().await?;
+        // The rescan opens new sessions, because the refusal of an old one must not be a finding.
+        let collector = connect(&cx).await?.narrowed_to(&due);
+        let inputs = Inputs::read(cx.settings, cx.storage).await;
+        done = rescan(&cx, &collector, &[], inputs).await?.invocation;
     }
     done.answer = json!({
         "schema_version": 1,
@@ -95,5 +106,5 @@ pub(super) async fn watch(run: Pipeline<'_>, last: &LastPass) -> Result<Done, Fa
         "rescan": done.answer,
     });
     let completed = done.failures.is_empty() && unchecked * 2 <= watched;
-    Ok(Done { watch: Some(WatchMetrics { completed, unchecked }), ..done })
+    Ok(InvocationResult { watch: Some(WatchMetrics { completed, unchecked }), ..done })
 }

@@ -4,7 +4,7 @@
 //! request, and a gap's text has to be the same in every scan.
 
 use super::error::{ActionError, CallError, RejectionKind};
-use crate::model::{Cause, DENIED_BY_ORGANIZATION, DENIED_EXPLICITLY, Unread};
+use crate::model::{Cause, Unread};
 
 impl CallError {
     /// Explains the failure in words that fit any server. `call` names the request.
@@ -66,16 +66,18 @@ impl From<ActionError> for Unread {
         let Some(rejection) = error.rejection() else { return error.explain(action) };
         let denied = |cause: String, fix: &str| Self::new(Cause::Denied, cause, fix);
         match rejection.kind() {
-            _ if rejection.names_organization_policy() => denied(
-                format!("{DENIED_BY_ORGANIZATION} {action}"),
+            _ if rejection.names_organization_policy() => Self::explicit_deny(
+                format!("a service control policy or resource control policy denies {action}"),
                 "Exempt the auditor's role from that policy. If the denial is intended, accept \
                  this gap in the config, or leave the Region out with --region.",
             ),
-            RejectionKind::Denied if rejection.message.contains("explicit deny") => denied(
-                format!("{DENIED_EXPLICITLY} {action}"),
-                "Look for the Deny in service control policies, then in the role's own policies \
+            RejectionKind::Denied if rejection.message.contains("explicit deny") => {
+                Self::explicit_deny(
+                    format!("an explicit deny blocks {action}"),
+                    "Look for the Deny in service control policies, then in the role's own policies \
                  and permissions boundary. If it is intended, accept this gap in the config.",
-            ),
+                )
+            }
             RejectionKind::Denied => denied(
                 format!("IAM does not allow {action}"),
                 &format!(

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use tempfile::NamedTempFile;
@@ -53,28 +53,16 @@ pub(super) fn read(path: &Path, limit: u64) -> Result<Option<Object>, Unread> {
 }
 
 pub(super) fn list(folder: &Path) -> Result<Vec<Location>, Unread> {
-    Ok(files(folder, 1)?.into_iter().map(Location::Local).collect())
-}
-
-pub(super) fn tags(path: &Path) -> Result<Vec<(Location, String)>, Unread> {
-    let mut tags = Vec::new();
-    for file in files(path, 0)? {
-        tags.extend(read(&file, u64::MAX)?.map(|object| (Location::Local(file), object.tag())));
-    }
-    Ok(tags)
-}
-
-fn files(path: &Path, min_depth: usize) -> Result<Vec<PathBuf>, Unread> {
-    if !path.try_exists()? {
+    if !folder.try_exists()? {
         return Ok(Vec::new());
     }
-    let walk = walkdir::WalkDir::new(path).follow_links(true).min_depth(min_depth).into_iter();
+    let walk = walkdir::WalkDir::new(folder).follow_links(true).min_depth(1).into_iter();
     let mut files = Vec::new();
     for entry in walk.filter_entry(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."))
     {
         let entry = entry.map_err(io::Error::from)?;
         if entry.file_type().is_file() {
-            files.push(entry.into_path());
+            files.push(Location::Local(entry.into_path()));
         }
     }
     Ok(files)

@@ -5,14 +5,12 @@ mod disk;
 mod location;
 mod s3;
 
-use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::sync::OnceLock;
 
 use hyper::body::Bytes;
 use jiff::Timestamp;
 pub(crate) use location::Location;
-use sha2::{Digest, Sha256};
 use tokio::sync::OnceCell;
 use tokio::task::block_in_place;
 
@@ -33,12 +31,6 @@ pub(crate) struct Object {
     etag: Option<String>,
 }
 
-impl Object {
-    fn tag(&self) -> String {
-        self.etag.clone().unwrap_or_else(|| hex::encode(Sha256::digest(&self.bytes)))
-    }
-}
-
 /// What a file must still hold for a write to go ahead.
 pub(crate) enum Expected {
     Nothing,
@@ -46,17 +38,8 @@ pub(crate) enum Expected {
 }
 
 impl Expected {
-    pub(crate) fn bytes(&self) -> Option<&[u8]> {
-        if let Self::Bytes(object) = self { Some(&object.bytes) } else { None }
-    }
-
-    /// Differs once the file holds something else. See [`Storage::tags`].
-    pub(crate) fn tag(&self) -> Option<String> {
-        if let Self::Bytes(object) = self { Some(object.tag()) } else { None }
-    }
-
     pub(crate) fn holds(&self, bytes: &[u8]) -> bool {
-        self.bytes() == Some(bytes)
+        matches!(self, Self::Bytes(object) if object.bytes == bytes)
     }
 }
 
@@ -162,27 +145,12 @@ impl Storage {
         let mut files = match location {
             Location::Local(path) => block_in_place(|| disk::list(path)),
             Location::S3 { bucket, key } => {
-                let listed =
-                    Box::pin(self.s3().await.list(bucket, &location::as_prefix(key))).await;
-                listed.map(|all| all.into_iter().map(|(file, _)| file).collect())
+                Box::pin(self.s3().await.list(bucket, &location::as_prefix(key))).await
             }
         }
         .map_err(|problem| StorageError::new("list", location, problem))?;
         files.sort();
         Ok(files)
-    }
-
-    /// The [`Expected::tag`] of one file, or of each below a folder. S3 gives 1,000 in a call.
-    pub(crate) async fn tags(
-        &self,
-        location: &Location,
-    ) -> Result<BTreeMap<Location, String>, StorageError> {
-        match location {
-            Location::Local(path) => block_in_place(|| disk::tags(path)),
-            Location::S3 { bucket, key } => Box::pin(self.s3().await.list(bucket, key)).await,
-        }
-        .map(BTreeMap::from_iter)
-        .map_err(|problem| StorageError::new("list", location, problem))
     }
 
     /// The files under `location` that `wanted` picks by relative path, or else `location` itself.

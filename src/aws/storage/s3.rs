@@ -65,12 +65,7 @@ impl Client {
         }
     }
 
-    /// Each object with its `ETag`.
-    pub(super) async fn list(
-        &self,
-        bucket: &str,
-        prefix: &str,
-    ) -> Result<Vec<(Location, String)>, Unread> {
+    pub(super) async fn list(&self, bucket: &str, prefix: &str) -> Result<Vec<Location>, Unread> {
         let files = self.buckets.call(bucket, |s3| {
             self.caller.list(
                 "s3:ListBucket",
@@ -87,8 +82,7 @@ impl Client {
                         has_more.then(|| required(page.next_continuation_token)).transpose()?;
                     let files = page.contents.into_iter().flatten().filter_map(|object| {
                         let key = object.key.filter(|key| !key.ends_with('/'))?;
-                        let file = Location::S3 { bucket: bucket.to_owned(), key };
-                        Some((file, object.e_tag.unwrap_or_default()))
+                        Some(Location::S3 { bucket: bucket.to_owned(), key })
                     });
                     Ok((files.collect(), next))
                 },

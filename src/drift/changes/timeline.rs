@@ -110,6 +110,13 @@ impl Timeline {
         keep_last(&mut self.events, MAX_EVENTS);
     }
 
+    /// Shortens each event to the limit that new events have.
+    pub(crate) fn clip_events(&mut self) {
+        for event in self.events.iter_mut().filter(|event| event.what.len() > MAX_TEXT_BYTES) {
+            event.what = clip(&event.what, MAX_TEXT_BYTES);
+        }
+    }
+
     pub(super) fn record_flip(
         &mut self,
         arn: &str,
@@ -144,10 +151,6 @@ impl Timeline {
         is_unused_aws_grant: impl Fn(&PrincipalKey) -> bool,
     ) -> bool {
         self.flips.retain(|flip| seen.at.duration_since(flip.seen_at) < FLIP_WINDOW);
-        // A state of release 0.1.0 may hold events of any length.
-        for event in self.events.iter_mut().filter(|event| event.what.len() > MAX_TEXT_BYTES) {
-            event.what = clip(&event.what, MAX_TEXT_BYTES);
-        }
         let (Ok(config_map), Ok(_)) = (seen.cluster.aws_auth.known(), &seen.access.aws_auth) else {
             return false;
         };

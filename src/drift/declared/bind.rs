@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::merge::ClusterResources;
 use super::{ClusterHint, Declared, Document};
-use crate::model::{Cause, ClusterArn, Gap, Snapshot, Source, Unread};
+use crate::model::{Cause, ClusterArn, FleetOutline, Gap, Source, Unread};
 
 /// What the `--declared` files say about each cluster, and what could not be read or matched.
 #[derive(Debug, Default)]
@@ -53,12 +53,11 @@ impl Sources {
 /// them, a scan of one account or Region would miss that a name is ambiguous.
 pub(crate) fn bind<'a>(
     sources: &Sources,
-    fleet: &Snapshot,
+    fleet: &FleetOutline,
     elsewhere: impl IntoIterator<Item = &'a ClusterArn>,
 ) -> Bindings {
     let mut known = known_clusters(fleet);
     known.extend(elsewhere.into_iter().cloned());
-    let scanned: BTreeSet<_> = fleet.clusters.iter().map(|cluster| &cluster.arn).collect();
     let is_unfiltered = fleet.only_accounts.is_empty() && fleet.only_clusters.is_empty();
     let mut bindings = Bindings::default();
     let mut parts = BTreeMap::<_, Vec<_>>::new();
@@ -105,7 +104,7 @@ pub(crate) fn bind<'a>(
                         .notes
                         .push(format!("{name} is for {hint}, which this scan did not find"));
                 }
-                _ if !fitting.iter().any(|arn| scanned.contains(arn)) => {}
+                _ if !fitting.iter().any(|arn| fleet.clusters.contains_key(arn)) => {}
                 [only] if !hint.is_blank() || is_full_scan(fleet) => {
                     parts.entry(only).or_default().push(ClusterResources { document, resources });
                 }
@@ -129,12 +128,12 @@ pub(crate) fn bind<'a>(
 }
 
 /// Listings name the clusters that `--cluster` left out too, and those may have the same name.
-fn known_clusters(fleet: &Snapshot) -> BTreeSet<ClusterArn> {
-    let mut known: BTreeSet<_> = fleet.clusters.iter().map(|cluster| cluster.arn.clone()).collect();
+fn known_clusters(fleet: &FleetOutline) -> BTreeSet<ClusterArn> {
+    let mut known: BTreeSet<_> = fleet.clusters.keys().cloned().collect();
     // Credentials reach one partition only.
     let Some(partition) = known.first().map(|arn| arn.partition.clone()) else { return known };
     let scanned: BTreeSet<_> =
-        fleet.clusters.iter().map(|c| (c.arn.account, &c.arn.region, &c.arn.name)).collect();
+        fleet.clusters.keys().map(|arn| (arn.account, &arn.region, &arn.name)).collect();
     for (&account, listings) in &fleet.accounts {
         for (region, listing) in &listings.regions {
             let names = listing.value().into_iter().flatten();
@@ -152,10 +151,10 @@ fn known_clusters(fleet: &Snapshot) -> BTreeSet<ClusterArn> {
 }
 
 /// Whether the only cluster that the scan knows can be assumed to be the only one.
-fn is_full_scan(fleet: &Snapshot) -> bool {
+fn is_full_scan(fleet: &FleetOutline) -> bool {
     let is_narrowed = !fleet.only_accounts.is_empty() || !fleet.only_regions.is_empty();
-    fleet.fleet_gaps().iter().all(|gap| !gap.essential)
-        && !(fleet.organization.is_some() && is_narrowed)
+    fleet.gaps.iter().all(|gap| !gap.essential)
+        && !(fleet.was_organization_read.is_some() && is_narrowed)
 }
 
 fn ambiguous(document: &Document, hint: &ClusterHint, fitting: &[&ClusterArn]) -> Unread {

@@ -10,12 +10,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{ClusterHint, Dependency, Unsupported};
 use crate::access::Grant;
-use crate::model::{AccessPolicy, EntryType, Mode, Principal, Tags, Version};
+use crate::model::{AccessPolicy, EntryType, Mode, Principal, Tags, Version, Versioned};
 use crate::parse::aws_auth::DataKey;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Document {
-    pub schema_version: Version<1>,
+    pub schema_version: Version<{ Document::VERSION }>,
     pub extracted_from: Origin,
     /// The file's path or URL.
     #[serde(skip)]
@@ -29,6 +29,10 @@ pub(crate) struct Document {
     pub dependencies: Vec<Dependency>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unsupported: Option<Unsupported>,
+}
+
+impl Versioned for Document {
+    const VERSION: u32 = 1;
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -6,8 +6,7 @@
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
-use serde::ser::{Error as _, SerializeSeq};
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
 use crate::model::report::{ClusterSummary, Coverage, Loaded, PlannedChange, PolicySummary};
 use crate::model::{
@@ -25,15 +24,11 @@ pub(crate) struct Report<'a> {
     generated_at: Timestamp,
     coverage: &'a Coverage,
     /// Sorted by ARN.
-    #[serde(serialize_with = "each_cluster")]
-    #[schemars(with = "Vec<ClusterSummary>")]
-    clusters: &'a model::report::Report,
+    clusters: &'a [ClusterSummary],
     /// In the order of the config.
     policies: &'a [PolicySummary],
     /// Worst first.
-    #[serde(serialize_with = "each_finding")]
-    #[schemars(with = "Vec<Finding<'a>>")]
-    findings: &'a model::report::Report,
+    findings: Vec<Finding<'a>>,
     gaps: Vec<Gap<'a>>,
     /// Notes that are neither findings nor gaps, such as a mute that matches nothing.
     notes: &'a [String],
@@ -45,32 +40,15 @@ pub(crate) struct Report<'a> {
     changes: Option<&'a [PlannedChange]>,
 }
 
-fn each_cluster<S: Serializer>(report: &model::report::Report, to: S) -> Result<S::Ok, S::Error> {
-    let mut list = to.serialize_seq(Some(report.clusters.len()))?;
-    for cluster in &report.clusters {
-        list.serialize_element(&report.whole_cluster(cluster).map_err(S::Error::custom)?)?;
-    }
-    list.end()
-}
-
-fn each_finding<S: Serializer>(report: &model::report::Report, to: S) -> Result<S::Ok, S::Error> {
-    let mut list = to.serialize_seq(Some(report.findings.len()))?;
-    for finding in &report.findings {
-        let whole = report.whole_finding(finding).map_err(S::Error::custom)?;
-        list.serialize_element(&Finding::from(&*whole))?;
-    }
-    list.end()
-}
-
 impl<'a> From<&'a model::report::Report> for Report<'a> {
     fn from(report: &'a model::report::Report) -> Self {
         Self {
             schema_version: Version,
             generated_at: report.generated_at,
             coverage: &report.coverage,
-            clusters: report,
+            clusters: &report.clusters,
             policies: &report.policies,
-            findings: report,
+            findings: list(&report.findings),
             gaps: list(&report.gaps),
             notes: &report.notes,
             loaded: report.loaded.as_ref(),

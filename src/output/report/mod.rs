@@ -32,7 +32,6 @@ word_enum! { "lowercase",
 }
 
 /// Streams a sorted report to `out`. Text always carries colours, for the caller to strip.
-/// Only JSON and HTML can show a report that is abridged.
 pub(crate) fn render(
     report: &Report,
     format: Format,

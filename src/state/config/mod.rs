@@ -7,9 +7,11 @@ mod exception;
 mod mute;
 mod overrides;
 mod routing;
+mod settings;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use destination::{Destination, Webhook};
 pub(crate) use overrides::Overrides;
 pub(crate) use routing::{RouteOptions, Routing, RoutingLabels};
+pub(crate) use settings::Config;

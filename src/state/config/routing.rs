@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Destination;
 use crate::model::{
-    AccountId, Candidate, ClusterFilter, Severity, Snapshot, Subject, TextPattern, unless_empty,
+    AccountId, Candidate, ClusterFilter, FleetOutline, Severity, Subject, TextPattern, unless_empty,
 };
 use crate::rules::Rule;
 use crate::rules::policy::Policy;
@@ -89,9 +89,12 @@ pub(crate) struct RoutingLabels {
 }
 
 impl RoutingLabels {
-    pub(crate) fn of_account(id: Option<AccountId>, fleet: &Snapshot) -> Self {
-        let units = id.map(|id| fleet.units_of(id).to_vec()).unwrap_or_default();
-        Self { units, ..Self::default() }
+    pub(crate) fn of_account(id: Option<AccountId>, fleet: &FleetOutline) -> Self {
+        let account = id.and_then(|id| fleet.accounts.get(&id));
+        Self {
+            units: account.map(|account| account.units.clone()).unwrap_or_default(),
+            ..Self::default()
+        }
     }
 }
 

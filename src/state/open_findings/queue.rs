@@ -7,11 +7,23 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::{Ended, OpenFindings};
-use crate::model::{AlertEvent, AlertKind, Finding, Incident, Labels, Status, Subject};
-use crate::state::Context;
-use crate::state::config::{Routing, RoutingLabels};
+use crate::model::{AccountId, AlertEvent, AlertKind, Finding, Incident, Labels, Status, Subject};
+use crate::state::config::{Config, Routing, RoutingLabels};
 use crate::state::outbox::{Notified, PendingAlert};
 use crate::state::unrouted::SeenChange;
+
+/// What decides where the alerts of one stored object go, and what they say.
+#[derive(Clone, Copy)]
+pub(in crate::state) struct AlertContext<'a> {
+    pub config: &'a Config,
+    pub now: Timestamp,
+    /// When the scan began.
+    pub scanned_at: Timestamp,
+    /// Mutes and severities select by these labels. They are empty for the fleet's own state.
+    pub cluster: &'a Labels,
+    pub routing_labels: &'a dyn Fn(&Subject) -> RoutingLabels,
+    pub account_name: &'a dyn Fn(AccountId) -> Option<String>,
+}
 
 /// The result of [`OpenFindings::queue_alerts`].
 pub(in crate::state) struct Queued {
@@ -27,16 +39,15 @@ impl OpenFindings {
     /// picks those for the digest of a first scan, and `incidents` gives the cause of the others.
     pub(in crate::state) fn queue_alerts(
         &mut self,
-        context: Context<'_>,
-        (cluster, routing_labels): (&Labels, impl Fn(&Subject) -> RoutingLabels),
+        context: AlertContext<'_>,
         is_first: impl Fn(AlertKind, &Subject) -> bool,
         incidents: impl FnOnce(&[(AlertKind, &Subject)]) -> Vec<Option<Arc<Incident>>>,
     ) -> Queued {
-        let (overrides, routing, now) =
-            (&context.config.overrides, &context.config.routing, context.now);
+        let AlertContext { config, now, cluster, routing_labels, .. } = context;
+        let Config { overrides, routing, .. } = config;
         let mut notes = self.expire_destinations(routing, now);
         let audience = |subject: &Subject| routing.audience(subject, &routing_labels(subject));
-        let mut due = self.route_earlier_changes(context, cluster, audience);
+        let mut due = self.route_earlier_changes(context, audience);
         let mut findings = Vec::new();
         let mut closures = BTreeMap::new();
         for Ended { mut subject, mut notified, closure } in mem::take(&mut self.ended) {
@@ -87,7 +98,7 @@ impl OpenFindings {
             open.finding.status = Status::Open;
         }
         // A scan that did not cover a gap's account may lack the labels that route it.
-        for open in self.gaps.values_mut().filter(|open| open.last_seen == context.fleet.taken_at) {
+        for open in self.gaps.values_mut().filter(|open| open.last_seen == context.scanned_at) {
             overrides.accept(&mut open.gap, now);
             let update = (Subject::Gap(open.gap.clone().into()), 0);
             raise_alert(update, &mut open.notified, open.gap.accepted.is_some());
@@ -112,7 +123,6 @@ impl OpenFindings {
             if later.is_empty() { Vec::new() } else { incidents(&later) }.into_iter();
         let mut batch = self.outbox.batch(now);
         for (kind, (subject, sequence), to) in due {
-            let account = subject.account().and_then(|id| context.fleet.accounts.get(&id));
             let first_scan = is_first(kind, &subject);
             let (closure, has_cause) = (closure_of(kind, &subject), has_cause(kind, &subject));
             let alert = AlertEvent {
@@ -120,7 +130,7 @@ impl OpenFindings {
                 kind,
                 at: batch.at,
                 first_scan,
-                account_name: account.and_then(|it| it.name.clone()),
+                account_name: subject.account().and_then(context.account_name),
                 subject,
                 incident: if has_cause { incidents.next().flatten() } else { None },
                 closure,
@@ -146,12 +156,10 @@ impl OpenFindings {
     /// The alerts for what runs without these destinations saw, and no open finding still says.
     fn route_earlier_changes<'a>(
         &mut self,
-        context: Context<'_>,
-        cluster: &Labels,
+        AlertContext { config, now, cluster, .. }: AlertContext<'_>,
         audience: impl Fn(&Subject) -> BTreeSet<&'a str>,
     ) -> Vec<(AlertKind, Update, BTreeSet<String>)> {
-        let (overrides, routing, now) =
-            (&context.config.overrides, &context.config.routing, context.now);
+        let Config { overrides, routing, .. } = config;
         let mut due = Vec::new();
         for SeenChange { finding, sequence, routed_for, .. } in &self.unrouted.0 {
             let open = self.findings.get_mut(&finding.id);

@@ -2,15 +2,13 @@
 //! default and is left out while it has it, and any other change is a new version.
 
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::model::from_versioned_json;
-use crate::state::times::FleetTimes;
+use crate::model::{Versioned, from_versioned_json};
 use crate::state::watch::WatchIndex;
 use crate::state::{ClusterState, FleetState, People};
 
-fn assert_opens_whole<T: Serialize + DeserializeOwned>(stored: &str) {
+fn assert_opens_whole<T: Serialize + Versioned>(stored: &str) {
     let state: T = from_versioned_json(stored.as_bytes()).unwrap();
     assert_eq!(serde_json::to_value(state).unwrap(), stored.parse::<Value>().unwrap());
 }
@@ -32,6 +30,5 @@ fn state_of_version_1_opens_whole() {
     assert_opens_whole::<FleetState>(include_str!(
         "../../../tests/fixtures/state/v1/reported.json"
     ));
-    assert_opens_whole::<FleetTimes>(include_str!("../../../tests/fixtures/state/v1/times.json"));
     assert_opens_whole::<People>(include_str!("../../../tests/fixtures/state/v1/people.json"));
 }

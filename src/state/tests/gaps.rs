@@ -1,7 +1,7 @@
 //! The gaps that belong to no cluster: one alert for each cause, whatever its ID becomes.
 
 use super::*;
-use crate::model::{Cause, DENIED_EXPLICITLY, Gap, Snapshot, Unread};
+use crate::model::{Cause, Gap, Snapshot, Unread};
 use crate::state::{FleetState, evaluate_fleet};
 use crate::testing::MEMBER;
 
@@ -10,7 +10,7 @@ fn alerts(scans: &[(&Snapshot, Vec<Gap>)]) -> Vec<String> {
     let (config, mut state) = (Scans::new(&dual("prod")).config, FleetState::default());
     let scan = |(fleet, gaps): &(&Snapshot, Vec<Gap>)| {
         let pending;
-        (state, pending, _) = evaluate_fleet(state.clone(), fleet, gaps, &config, NOW);
+        (state, pending, _) = evaluate_fleet(state.clone(), &fleet.outline(), gaps, &config, NOW);
         state.open_findings.mark_delivered(|_, _| true);
         sorted(pending.iter().map(|it| it.alert.kind.to_string())).join(" ")
     };
@@ -37,7 +37,7 @@ fn each_input_has_its_own_gap_and_can_be_accepted_alone() {
 
 #[test]
 fn denied_regions_alert_once_and_only_a_scan_of_every_account_ends_that() {
-    let why = Unread::new(Cause::Denied, DENIED_EXPLICITLY, "");
+    let why = Unread::explicit_deny("denied", "");
     let in_account = Gap::in_account(MEMBER.parse().unwrap(), Source::Region, &why);
     let one = |region: &str| Gap { region: Some(region.to_owned()), ..in_account.clone() };
     let (all, other) = (&Fleet::new().account(MEMBER).snapshot([]), &Fleet::new().snapshot([]));

@@ -12,6 +12,7 @@ mod replay;
 mod review;
 mod routine;
 mod trust;
+mod upgrade;
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -124,6 +125,7 @@ impl Scans {
             Readings { trust, cluster: Ok(&fleet.clusters[0]), declared: None, logs: &logs };
         let (state, evaluation) = evaluate(self.state.clone(), readings, &self.config, self.now);
         self.state = serde_json::from_value(serde_json::json!(state)).unwrap();
+        super::upgrade::cluster_state(&mut self.state);
         self.pending.clone_from(&evaluation.alerts);
         self.awaits_logs = evaluation.awaits_logs;
         report::output(&report::of_scan(evaluation, fleet, &self.config))

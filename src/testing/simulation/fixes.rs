@@ -56,7 +56,8 @@ fn findings(world: &World, now: Timestamp) -> Vec<Finding> {
     let code = state(&[Resource::entry("prod", &arn("Dev"))]).to_string();
     let documents = vec![(None, Document::parse("main.tfstate", code.as_bytes()).unwrap())];
     let fleet = world.snapshot(now);
-    let declared = bind(&Sources { documents, unread: Vec::new() }, &fleet, []).by_cluster;
+    let declared =
+        bind(&Sources { documents, unread: Vec::new() }, &fleet.outline(), []).by_cluster;
     report::findings(&fleet.clusters[0], &fleet, declared.values().next())
 }
 

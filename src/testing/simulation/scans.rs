@@ -17,7 +17,7 @@ use crate::model::{
 };
 use crate::remediate::migrate::verdict;
 use crate::state::config::{Destination, Overrides, RouteOptions, Routing};
-use crate::state::times::TimePatch;
+use crate::state::upgrade;
 use crate::state::{ClusterState, Config, Readings, evaluate};
 use crate::testing::{NOW, PRINCIPALS_CREATED, report};
 
@@ -39,7 +39,6 @@ struct Tally {
     resolutions: usize,
     ready: usize,
     steady: usize,
-    patched: usize,
 }
 
 struct Run<'a> {
@@ -48,8 +47,6 @@ struct Run<'a> {
     now: Timestamp,
     world: World,
     state: ClusterState,
-    /// The state as it was last written. Most scans only patch its times.
-    written: Vec<u8>,
     unfinished: Vec<Scan>,
     /// The latest reading of each source, and when the last of its readings ended.
     seen: World,
@@ -75,12 +72,9 @@ fn no_gain_is_silent_nothing_resolves_unseen_and_ready_loses_nobody() {
         (0..STEPS).for_each(|_| run.step());
         run.finish();
     }
-    let Tally { gains, resolutions, ready, steady, patched } = tally;
+    let Tally { gains, resolutions, ready, steady } = tally;
     println!("{tally:?}");
-    assert!(
-        [gains, resolutions, ready, steady, patched].iter().all(|count| *count >= 20),
-        "{tally:?}"
-    );
+    assert!([gains, resolutions, ready, steady].iter().all(|count| *count >= 20), "{tally:?}");
 }
 
 fn config(has_destination: bool) -> Config {
@@ -117,7 +111,6 @@ impl<'a> Run<'a> {
             dice,
             now: NOW,
             state: ClusterState::new(world.snapshot(NOW).clusters[0].arn.clone()),
-            written: Vec::new(),
             unfinished: Vec::new(),
             seen: world.clone(),
             world,
@@ -228,15 +221,8 @@ impl<'a> Run<'a> {
 
     /// What follows goes on from the stored form.
     fn save(&mut self, state: &ClusterState) {
-        let new = serde_json::to_vec(state).unwrap();
-        let patched =
-            TimePatch::between(&self.written, &new).and_then(|it| it.apply(&self.written));
-        match &patched {
-            Some(patched) => assert!(*patched == new, "seed {} at {}", self.seed, self.now),
-            None => self.written = new,
-        }
-        self.tally.patched += usize::from(patched.is_some());
-        self.state = serde_json::from_slice(patched.as_ref().unwrap_or(&self.written)).unwrap();
+        self.state = serde_json::from_slice(&serde_json::to_vec(state).unwrap()).unwrap();
+        upgrade::cluster_state(&mut self.state);
     }
 
     /// Returns the alerts that were delivered.
@@ -399,9 +385,9 @@ impl<'a> Run<'a> {
         self.tally.steady += 1;
         self.scan_now(&[], true);
         self.scan_now(&[], true);
-        let written = self.written.clone();
+        let before = without_times(&self.state);
         self.scan_now(&[], true);
-        assert!(written == self.written, "seed {} at {}: rewritten", self.seed, self.now);
+        assert!(before == without_times(&self.state), "seed {} at {}", self.seed, self.now);
         let at = self.tick();
         let mut alerts = self.evaluate(&Scan::instant(&self.world, at, &[]).as_rescan(), true);
         // One failure of a source that hides no access is no alert either.
@@ -429,4 +415,11 @@ impl<'a> Run<'a> {
         }
         self.tally.gains += self.gains.len();
     }
+}
+
+/// The stored form of a state, split at its quotation marks, with every time left out.
+fn without_times(state: &ClusterState) -> Vec<String> {
+    let json = serde_json::to_string(state).unwrap();
+    let pieces = json.split('"').filter(|piece| piece.parse::<Timestamp>().is_err());
+    pieces.map(str::to_owned).collect()
 }

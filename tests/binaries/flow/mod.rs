@@ -7,10 +7,10 @@ mod changes;
 mod expiry;
 mod history;
 mod mutes;
+mod overlap;
 mod routes;
 mod state_store;
 mod timeline;
-mod unchanged;
 mod unread;
 
 use std::ops::Deref;

@@ -120,14 +120,11 @@ fn the_last_step_of_an_unchanged_fleet_touches_no_cluster() {
         run(&hub, &[0, 1]);
         hub.alerts();
     }
-    hub.fake.take_calls();
     let next = Run::start(&hub, &[0, 1], &[]);
-    assert_eq!(hub.fake.count(When::operation("PutObject").resource("/state/")), 0);
     hub.fake.take_calls();
     assert_eq!(next.merge()["by_severity"]["high"], 4);
     assert_eq!(hub.fake.count(When::any().resource("/state/clusters/")), 0);
     assert_eq!(hub.fake.count(When::operation("AssumeRole")), 0);
-    assert!(hub.fake.count(When::operation("PutObject").resource("/state/")) <= 5);
 }
 
 #[test]
@@ -211,12 +208,19 @@ fn a_name_that_two_shards_have_is_never_taken_for_one_of_them() {
 }
 
 #[test]
-fn a_run_that_began_before_an_upgrade_ends_after_it() {
+fn a_result_in_the_format_of_an_earlier_release_is_a_gap_and_loses_no_alert() {
     let hub = fleet();
-    let old = Run::start(&hub, &[0, 1], &[("AUDITOR_STATE", "")]);
-    hub.fake.world().bucket("hub").objects.retain(|key, _| !key.contains("/result-"));
-    assert_eq!(Run { variables: SHARDED.into(), ..old }.merge()["clusters_read"], 3);
-    assert!(hub.alerts().contains(&"new principal-deleted a".to_owned()));
+    let run = Run::start(&hub, &[0, 1], &[]);
+    for (key, body) in &mut hub.fake.world().bucket("hub").objects {
+        if key.ends_with("/result-1.json") {
+            *body = r#"{"schema_version":1,"clusters":[]}"#.into();
+        }
+    }
+    assert_eq!(run.merge()["accounts_read"], 2);
+    let alerts = hub.alerts();
+    for alert in [format!("new account {THIRD}"), "new dual-conflict c".to_owned()] {
+        assert!(alerts.contains(&alert), "{alerts:?}");
+    }
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::Hub;
-use crate::support::{Api, Cluster, Entry, Fault, HUB, MEMBER, Mode, REGION, When, role};
+use crate::support::{Api, Cluster, Fault, HUB, MEMBER, Mode, REGION, When};
 
 const CLUSTERS: [&str; 3] = ["public", "private", "other"];
 
@@ -32,14 +32,14 @@ fn reads(hub: &Hub, variables: &[(&str, &str)], event: &Value) -> [usize; 3] {
 }
 
 #[test]
-fn a_shard_or_a_narrowed_scan_reads_only_the_state_of_its_own_clusters() {
+fn a_shard_or_a_narrowed_scan_reads_the_state_of_its_own_clusters_once() {
     let hub = scanned();
     let sharded = [("AUDITOR_SHARDS", "s3://hub/shards"), ("AUDITOR_SHARD_SIZE", "1")];
     let plan = hub.lambda(&sharded).invoke(&json!({"step": "plan"})).response();
     let shard = json!({"step": "shard", "run": plan["run"], "shard": 1});
-    assert_eq!(reads(&hub, &sharded, &shard), [0, 0, 2]);
-    assert_eq!(reads(&hub, &[("AUDITOR_CLUSTERS", "private")], &json!({})), [0, 2, 0]);
-    assert_eq!(reads(&hub, &[], &json!({})), [2, 2, 2]);
+    assert_eq!(reads(&hub, &sharded, &shard), [0, 0, 1]);
+    assert_eq!(reads(&hub, &[("AUDITOR_CLUSTERS", "private")], &json!({})), [0, 1, 0]);
+    assert_eq!(reads(&hub, &[], &json!({})), [1, 1, 1]);
 }
 
 #[test]
@@ -52,25 +52,30 @@ fn a_store_that_hangs_leaves_time_to_scan_and_publish() {
 }
 
 #[test]
-fn a_scan_of_an_unchanged_fleet_writes_no_state_of_a_cluster() {
-    let hub = scanned();
-    let logged = Cluster::healthy("logged", Mode::Dual).audited(&role("Admin"), "ann");
-    hub.fake.add(logged.logging_sign_ins(0..3));
-    let prod = hub.add_conflicted(MEMBER, "prod");
-    let written = || {
-        hub.fake.take_calls();
-        let variables = [("AUDITOR_UNUSED_AFTER", "90d"), ("AUDITOR_PRIVATE_ENDPOINTS", "skip")];
-        hub.lambda(&variables).invoke(&json!({})).response();
-        let writes = hub.fake.take_calls().into_iter().filter(|it| it.operation == "PutObject");
-        let keys = writes.filter_map(|it| Some(it.resource.split_once("/state/")?.1.to_owned()));
-        keys.filter(|key| key.starts_with("clusters/")).collect::<Vec<_>>()
-    };
-    assert!(!written().is_empty());
-    written();
-    assert_eq!([written(), written()], [[] as [String; 0], []]);
-    assert!(hub.fake.world().bucket("hub").text("state/times.json").contains("cluster/logged"));
+fn a_state_that_fails_to_load_before_the_scan_is_loaded_again_after_it() {
+    let hub = Hub::start();
+    hub.add_conflicted(HUB, "prod");
+    hub.lambda(&[]).invoke(&json!({})).response();
+    assert_eq!(hub.alerts(), ["new dual-conflict prod"]);
+    hub.fake.inject(When::operation("GetObject").resource("/prod.json").times(1), Fault::Denied);
+    assert_eq!(hub.lambda(&[]).invoke(&json!({})).response()["gaps"], 0);
+    assert_eq!(hub.alerts(), [] as [&str; 0]);
+}
 
-    hub.fake.edit(&prod, |cluster| cluster.entry(Entry::viewer(&role("Eve"))));
-    assert!(written().iter().all(|key| key.ends_with("/prod.json")));
-    assert!(hub.alerts().contains(&"new access-changed prod".to_owned()));
+#[test]
+fn an_alert_that_another_run_delivers_during_a_scan_is_not_sent_again() {
+    let hub = Hub::start();
+    hub.add_conflicted(MEMBER, "prod");
+    hub.fake.inject(When::service("sns"), Fault::Denied);
+    hub.lambda(&[]).invoke(&json!({})).error();
+    hub.fake.heal();
+    // A scan cannot read the account, so it has no reason to write the cluster's state.
+    hub.fake.world().account(MEMBER).auditor_role = None;
+    let topic = hub.topic.clone();
+    let other_run = Fault::before(move |fake, _| {
+        Hub { fake: fake.clone(), topic: topic.clone() }.lambda(&[]).invoke(&json!({})).response();
+    });
+    hub.fake.inject(When::operation("ListClusters").times(1), other_run);
+    hub.lambda(&[]).invoke(&json!({})).response();
+    assert_eq!(hub.alerts(), [&format!("new account {MEMBER}"), "new dual-conflict prod"]);
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::interface::Lists;
 use super::{
-    HOUR, Release, assert_same, configured, files_under, finding_ids, members, parse, text,
+    HOUR, Release, assert_same, configured, files_under, finding_ids, members, parse, text, times,
 };
 
 /// Every leaf as `PATH = VALUE`.
@@ -45,19 +45,26 @@ fn the_snapshot_and_the_extracts_open_whole() {
 
 #[test]
 fn the_state_opens_whole() {
+    let mut with_later_times = 0;
     for release in Release::all() {
         let fake = release.install(HOUR);
-        let names = files_under(&release.0, "state");
-        let loaded: Vec<_> = names.iter().map(|name| fake.read(name)).collect();
+        // `audit` saves no other file. The unit tests of `state` open the others.
+        let mut names = files_under(&release.0, "state/clusters");
+        names.push("state/fleet.json".to_owned());
+        let loaded: Vec<_> =
+            names.iter().map(|name| times::read_with_times(&release, &fake, name)).collect();
+        let installed: Vec<_> = names.iter().map(|name| fake.read(name)).collect();
         // A snapshot that is older than the state changes nothing, so this only loads and saves.
         fake.write("older.json", release.aged("snapshot.json", HOUR * 2));
         fake.cli("audit older.json --state state").run().exits(1);
-        for (name, loaded) in names.iter().zip(loaded) {
+        for ((name, installed), loaded) in names.iter().zip(installed).zip(loaded) {
             // `install` indents the files, and the auditor does not.
-            assert!(fake.read(name) != loaded, "{name} was not saved, so this shows nothing");
+            assert!(fake.read(name) != installed, "{name} was not saved, so this shows nothing");
             assert_whole(name, &loaded, &fake.read(name));
+            with_later_times += usize::from(loaded != installed);
         }
     }
+    assert!(with_later_times >= 10, "times.json applied to only {with_later_times} clusters");
 }
 
 pub(super) fn finding_lists(release: &Release) -> Lists {

@@ -27,6 +27,8 @@ pub(super) enum Step {
     Ack(&'static str),
     /// Scan while every destination but `chat` is down.
     ScanInOutage,
+    /// Let the Lambda scan during that outage. Only the Lambda keeps the watch pass's index.
+    ScanByLambda,
 }
 
 /// Takes the fleet through its history. The recorder acts at each step, and the tests at none.
@@ -72,6 +74,7 @@ pub(super) fn build(fake: &Fake, mut act: impl FnMut(&Fake, Step)) {
     fake.edit(&contested, remove_row);
     fake.edit(&shop, |cluster| cluster.without_entry(&role("Visitor")));
     act(fake, Step::ScanInOutage);
+    act(fake, Step::ScanByLambda);
 }
 
 fn viewer(name: &str) -> Entry {
@@ -209,6 +212,11 @@ fn add_unchanging(fake: &Fake) {
     fake.add(Cluster::healthy("healthy-eks", Mode::Api).capability("cd", "ARGOCD", &role("Argo")));
     fake.add(conflicted(Cluster::healthy("no-rbac-eks", Mode::Dual)).forbid("clusterroles"));
     fake.add(Cluster::healthy("exported-eks", Mode::ConfigMap).forbid("configmaps"));
+
+    let platform = fake.world().permission_set(HUB, "Platform");
+    fake.world().assign(&platform, Some("platform"), &["jane@example.com"]);
+    let people = Cluster::healthy("people-eks", Mode::Api).entry(Entry::viewer(&platform));
+    fake.add(people.logging_sign_ins(0..3));
 }
 
 fn declared_resources() -> Vec<Resource> {
@@ -268,6 +276,9 @@ pub(super) fn config(fake: &Fake) -> Value {
         "aws_auth_files": ["exported-eks=aws-auth.yaml"],
         "trusted_accounts": [TRUSTED],
         "lapse_after": "30d",
+        "identity_center": HUB,
+        "unused_after": "90d",
+        "policies": [{"id": "no-iam-users", "access": "any", "never": ["arn:*:iam::*:user/*"]}],
         "topic_arn": fake.topic("sns"),
         "email_topic_arn": fake.topic("email"),
         "chat_topic_arn": fake.topic("chat"),
@@ -326,6 +337,13 @@ pub(super) fn config_with_every_key(fake: &Fake) -> Value {
         "reports": "reports",
         "shards": "s3://hub/shards",
         "shard_size": 50,
+        "report_every": "24h",
+        "team_tag": "owner",
+        "trusted_writers": [role("Pipeline")],
+        // A value for one of these would name a file outside the fixtures.
+        "profile": null,
+        "kubeconfig": null,
+        "context": null,
     });
     config.as_object_mut().expect("a map").extend(more.as_object().expect("a map").clone());
     config

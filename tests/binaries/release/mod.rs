@@ -6,6 +6,7 @@ mod files;
 mod fleet;
 mod interface;
 mod record;
+mod times;
 mod upgrade;
 
 use std::collections::BTreeSet;
@@ -59,6 +60,7 @@ impl Release {
             let is_state = name.starts_with("state/");
             fake.write(&name, if is_state { self.aged(&name, age) } else { self.read(&name) });
         }
+        times::follow_aging(self, &fake);
         fake
     }
 

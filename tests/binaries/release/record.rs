@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::PathBuf;
 
+use serde_json::json;
+
 use super::fleet::{self, Step};
 use super::{Release, configured, files, files_under, interface, text};
 use crate::support::{Fake, Fault, When, repo_path, role};
@@ -34,6 +36,10 @@ fn record_this_release() {
                 fake.inject(When::service("slack"), Fault::Error(404, "no_service"));
                 fake.world().security_hub.disabled = true;
                 last_scan = Some(scan().exits(2));
+            }
+            Step::ScanByLambda => {
+                let scan = fake.lambda(&[("AUDITOR_CONFIG", "config.yaml")]).invoke(&json!({}));
+                assert_eq!(scan.error()["errorType"], "DeliveryFailed");
             }
             Step::Ack(name) => {
                 let changes = last_scan.as_ref().expect("a scan").findings("access-changed");

@@ -41,7 +41,8 @@ fn fields(value: &Value, names: &[&str]) -> String {
 fn the_first_scan_resends_resolves_and_invents_nothing() {
     for release in Release::all() {
         let fake = release.install(HOUR);
-        let names = files_under(&release.0, "state");
+        let mut names = files_under(&release.0, "state/clusters");
+        names.push("state/fleet.json".to_owned());
         let stored = Stored(names.iter().map(|name| parse(&fake.read(name))).collect());
         let timelines = timelines(&fake, &stored);
 

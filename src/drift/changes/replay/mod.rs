@@ -30,7 +30,7 @@ pub(crate) struct Replayed {
 }
 
 impl Changes {
-    /// For a state from before the logs were replayed.
+    /// Starts the replay of each log at the time given, unless it has started already.
     pub(crate) fn start_replay(
         &mut self,
         rows_read: Option<Timestamp>,

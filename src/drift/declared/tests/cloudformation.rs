@@ -72,7 +72,7 @@ fn the_stacks_account_and_partition_are_those_of_the_cluster() {
     cluster.arn.partition = "aws-us-gov".to_owned();
     let document = Document::parse("file", source("cloudformation.yaml").as_bytes()).unwrap();
     let sources = Sources { documents: vec![(None, document)], unread: Vec::new() };
-    let bound = bind(&sources, &cluster.snapshot(), []);
+    let bound = bind(&sources, &cluster.snapshot().outline(), []);
     let entries = bound.by_cluster[&cluster.arn].entries.values().flatten();
     assert_eq!(
         entries.map(|(entry, _)| entry.principal.to_string()).collect::<Vec<_>>(),

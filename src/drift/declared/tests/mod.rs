@@ -23,7 +23,7 @@ fn check(clusters: &[Cluster], given: Option<&str>, text: &str) -> (Vec<String>,
     let document = Document::parse("file", &extract).unwrap();
     let bindings = bind(
         &Sources { documents: vec![(given.map(str::to_owned), document)], unread: Vec::new() },
-        &fleet,
+        &fleet.outline(),
         [],
     );
     let rules =
@@ -184,7 +184,7 @@ fn undeclared(files: &[&str]) -> (Vec<String>, Vec<String>) {
     };
     let bindings = bind(
         &Sources { documents: files.iter().map(document).collect(), unread: Vec::new() },
-        &fleet,
+        &fleet.outline(),
         [],
     );
     let findings = fleet.clusters.iter().flat_map(|cluster| {
@@ -231,7 +231,7 @@ fn eksctl_declares_karpenters_entry_and_a_profile_explains_no_change() {
     ] {
         let text = format!("{}{setting}\n", eksctl(&user("ops")));
         let documents = vec![(None, Document::parse("eksctl.yaml", text.as_bytes()).unwrap())];
-        let bound = bind(&Sources { documents, unread: Vec::new() }, &fleet, []);
+        let bound = bind(&Sources { documents, unread: Vec::new() }, &fleet.outline(), []);
         let declared = &bound.by_cluster[&cluster.arn];
         assert!(declared.may_imply(&who.principal, &who.configured().1));
         assert_eq!(declared.explains(&who.principal, Some(who), None, &access), explains);

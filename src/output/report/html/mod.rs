@@ -9,7 +9,6 @@ mod tests;
 mod totals;
 mod trend;
 
-use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::fmt;
@@ -69,14 +68,10 @@ impl Page<'_> {
         ])
     }
 
-    /// Of those in the table of who has what.
-    fn levels(&self) -> io::Result<BTreeSet<Cow<'static, str>>> {
-        let mut levels = BTreeSet::new();
-        for cluster in &self.report.clusters {
-            let cluster = self.report.whole_cluster(cluster)?;
-            levels.extend(cluster.roster.holders.iter().map(|it| it.level.clone()));
-        }
-        Ok(levels)
+    /// The levels of access that occur in the roster.
+    fn levels(&self) -> BTreeSet<&str> {
+        let rows = self.report.clusters.iter().flat_map(|cluster| &cluster.roster.holders);
+        rows.map(|row| &*row.level).collect()
     }
 
     /// Says where the roster may lack someone.

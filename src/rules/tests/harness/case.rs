@@ -165,8 +165,11 @@ impl Case {
     fn bind(&self, snapshot: &Snapshot) -> (Option<Declared>, Vec<Gap>) {
         let files = self.declared.iter().zip(1..);
         let files = files.map(|(file, number)| (None, document(&format!("{number}.json"), file)));
-        let mut bindings =
-            bind(&Sources { documents: files.collect(), unread: Vec::new() }, snapshot, []);
+        let mut bindings = bind(
+            &Sources { documents: files.collect(), unread: Vec::new() },
+            &snapshot.outline(),
+            [],
+        );
         let declared = bindings.by_cluster.remove(&self.cluster.arn);
         assert_eq!(declared.is_none(), self.declared.is_empty(), "{:?}", bindings.gaps);
         (declared, bindings.gaps)

@@ -135,7 +135,7 @@ fn a_route_compares_tags_literally_and_takes_an_empty_list_for_every_cluster() {
                     .value()
                     .map(|details| details.tags.clone())
                     .unwrap_or_default(),
-                ..RoutingLabels::of_account(Some(cluster.arn.account), &fleet)
+                ..RoutingLabels::of_account(Some(cluster.arn.account), &fleet.outline())
             };
             routes(fields, &Subject::Finding(Arc::new(finding(Some(&cluster.arn), None))), &labels)
         });
@@ -155,7 +155,7 @@ fn a_route_matches_a_gap_above_a_cluster_by_its_account() {
         ("tags: {env: prod}", [false, false]),
     ] {
         let routed = [&in_account, &in_organization].map(|gap| {
-            let labels = RoutingLabels::of_account(gap.account, &fleet);
+            let labels = RoutingLabels::of_account(gap.account, &fleet.outline());
             routes(fields, &Subject::Gap(Box::new(gap.clone())), &labels)
         });
         assert_eq!(routed, expected, "{fields}");

@@ -1,0 +1,122 @@
+//! Step 3: auditing each cluster of a shard, and saving its state.
+
+use std::collections::BTreeSet;
+
+use futures::{StreamExt, stream};
+use jiff::Timestamp;
+
+use super::context::{Purpose, RunContext};
+use super::inputs::Inputs;
+use super::result::{ClusterResult, ShardAudit};
+use super::shard::Share;
+use super::states::StoredStates;
+use crate::access::trust::TrustIndex;
+use crate::app::store::{Loaded, STATES_AT_ONCE, Saved};
+use crate::aws::storage::StorageError;
+use crate::drift::changes::Logs;
+use crate::drift::declared;
+use crate::model::{ClusterArn, Gap};
+use crate::output::summary::ClusterReport;
+use crate::state::{AbsenceReason, ClusterState, Readings, evaluate};
+
+/// Audits the clusters in the snapshot, and those that have state but are missing from it.
+pub(super) async fn clusters(
+    cx: &RunContext<'_>,
+    trust: &TrustIndex<'_>,
+    share: &Share,
+    mut states: StoredStates,
+    inputs: &Inputs,
+) -> ShardAudit {
+    let snapshot = trust.fleet;
+    let outline = snapshot.outline();
+    let missing: Vec<_> = (states.listed.iter().flatten())
+        .filter(|arn| !outline.clusters.contains_key(arn))
+        .map(|arn| (arn, AbsenceReason::of(arn, &outline)))
+        .collect();
+    let unscanned: Vec<_> = (missing.iter())
+        .filter(|(_, reason)| matches!(reason, None | Some(AbsenceReason::Unread)))
+        .map(|(arn, _)| *arn)
+        .collect();
+    let sources = inputs.declared_for_shard(&states.fleet);
+    let bindings = declared::bind(&sources, &outline, unscanned.iter().copied());
+
+    let present = snapshot.clusters.iter().map(|cluster| (&cluster.arn, Ok(cluster)));
+    let absent = missing.iter().filter(|(arn, _)| share.has(arn.account));
+    let absent = absent.filter_map(|(arn, reason)| Some((*arn, Err((*reason)?))));
+    let no_logs = &Logs::default();
+    let audits = stream::iter(present.chain(absent)).map(|(arn, cluster)| {
+        let declared = bindings.by_cluster.get(arn);
+        let readings = Readings { trust, cluster, declared, logs: no_logs };
+        Box::pin(audit_cluster(cx, arn, states.clusters.remove(arn), readings))
+    });
+    ShardAudit {
+        clusters: audits.buffer_unordered(STATES_AT_ONCE).collect().await,
+        unscanned: unscanned.into_iter().filter(|arn| share.has(arn.account)).cloned().collect(),
+        declared_gaps: bindings.gaps,
+        state_errors: Vec::from_iter(states.listed.err().map(StorageError::into_unread)),
+    }
+}
+
+async fn audit_cluster(
+    cx: &RunContext<'_>,
+    arn: &ClusterArn,
+    loaded: Option<Loaded<ClusterState>>,
+    readings: Readings<'_>,
+) -> ClusterResult {
+    let config = &cx.settings.config;
+    let lists_principals = cx.settings.reports.is_some()
+        || matches!(cx.purpose, Purpose::Command { lists_principals: true });
+    let store = cx.store_until(|deadlines| deadlines.save);
+    let loaded = match loaded {
+        Some(loaded) => loaded,
+        None => store.load(ClusterState::new(arn.clone())).await,
+    };
+    let (logs, log_gaps) = &read_logs(cx, &loaded.state, readings).await;
+
+    // After a write conflict, the store calls this closure again with the other run's state.
+    let saving = store.save(loaded, |state, now| {
+        let (state, mut evaluation) = evaluate(state, Readings { logs, ..readings }, config, now);
+        let has_gap: BTreeSet<_> = evaluation.gaps.iter().map(|gap| gap.source).collect();
+        evaluation
+            .gaps
+            .extend(log_gaps.iter().filter(|gap| !has_gap.contains(&gap.source)).cloned());
+        let result = ClusterResult {
+            arn: arn.clone(),
+            pending: std::mem::take(&mut evaluation.alerts),
+            routing_labels: state.routing_labels.clone(),
+            is_superseded: evaluation.is_superseded,
+            awaits_logs: evaluation.awaits_logs,
+            has_expired: state.has_expired(now),
+            report: ClusterReport::new(evaluation, readings.trust, config, lists_principals),
+            was_just_written: false,
+            state_error: None,
+        };
+        (state, result)
+    });
+    let (result, saved) = Box::pin(saving).await;
+    ClusterResult {
+        was_just_written: matches!(saved, Ok(Saved::Written)),
+        state_error: saved.err().map(StorageError::into_unread),
+        ..result
+    }
+}
+
+/// Reads the audit log and CloudTrail for the writes since the stored readings. If a log fails
+/// now, the next scan asks for the same span again.
+async fn read_logs(
+    cx: &RunContext<'_>,
+    state: &ClusterState,
+    readings: Readings<'_>,
+) -> (Logs, Vec<Gap>) {
+    let (Some(collector), Ok(cluster)) = (cx.collector, readings.cluster) else {
+        return Default::default();
+    };
+    let query = state.log_query(cluster, readings.trust.fleet, Timestamp::now());
+    let deadline = cx.deadline(|deadlines| deadlines.logs);
+    let (mut logs, gaps) = collector.read_logs(cluster, query.unwrap_or_default(), deadline).await;
+    if let Purpose::Rescan(writes) = cx.purpose {
+        let own = writes.iter().filter(|(arn, _)| *arn == cluster.arn);
+        logs.events = own.map(|(_, write)| write.clone()).collect();
+    }
+    (logs, gaps)
+}

@@ -1,0 +1,76 @@
+//! Step 5: the state that belongs to the fleet as a whole.
+
+use super::context::RunContext;
+use super::deadlines::ahead_of;
+use super::inputs::Inputs;
+use super::result::ShardResult;
+use crate::app::store::{Loaded, STATES_AT_ONCE};
+use crate::aws::storage::StorageError;
+use crate::model::report::{Report, Trend};
+use crate::model::{Gap, Source};
+use crate::state::{ClusterState, FleetState, PendingAlert, StoredReport, evaluate_fleet, trend};
+
+/// What the later steps need of the fleet's state.
+pub(super) struct FleetResult {
+    /// The undelivered alerts about gaps that belong to no cluster.
+    pub alerts: Vec<PendingAlert>,
+    /// The names of the destinations that get a summary in this run.
+    pub summaries_due: Vec<String>,
+    pub last_report: Option<StoredReport>,
+}
+
+/// Loads the fleet's state. A failure is recorded in `result`, so that it becomes a gap and alerts.
+pub(super) async fn load(cx: &RunContext<'_>, result: &mut ShardResult) -> Loaded<FleetState> {
+    let store = cx.store_until(|deadlines| ahead_of(deadlines.publish));
+    let loaded = store.load(FleetState::default()).await;
+    result.audit.state_errors.extend(loaded.error().cloned().map(StorageError::into_unread));
+    loaded
+}
+
+/// Deletes the states of a few clusters that are long gone. Later runs delete the others.
+pub(super) async fn delete_expired_states(cx: &RunContext<'_>, result: &mut ShardResult) {
+    let store = cx.store_until(|deadlines| deadlines.save);
+    let clusters = result.audit.clusters.iter();
+    let expired = clusters.filter(|cluster| cluster.has_expired && cluster.state_error.is_none());
+    for cluster in expired.take(STATES_AT_ONCE) {
+        if let Err(error) = store.delete(&ClusterState::new(cluster.arn.clone())).await {
+            // The other deletions would fail in the same way.
+            result.audit.state_errors.push(error.into_unread());
+            return;
+        }
+    }
+}
+
+/// Compares the report's gaps with the open ones, saves the fleet's state, and completes the report.
+pub(super) async fn evaluate_and_save(
+    cx: &RunContext<'_>,
+    loaded: Loaded<FleetState>,
+    result: &mut ShardResult,
+    inputs: &Inputs,
+    report: &mut Report,
+) -> FleetResult {
+    let config = &cx.settings.config;
+    let outline = &result.outline;
+    let today = trend::today(report, outline).filter(|_| cx.is_full_scan());
+    let store = cx.store_until(|deadlines| deadlines.publish);
+    let saving = store.save(loaded, |mut state, now| {
+        let summaries_due =
+            if cx.is_full_scan() { state.summaries_due(config, now) } else { Vec::new() };
+        let last_report = state.last_report.clone();
+        if inputs.has_files_in_stack_prefix() {
+            state.declared_at = Some(now);
+        }
+        let trend = today.clone().map(|today| state.record_day(today, outline.taken_at, now));
+        let (state, alerts, notes) = evaluate_fleet(state, outline, &report.gaps, config, now);
+        (state, (FleetResult { alerts, summaries_due, last_report }, trend, notes))
+    });
+    let ((fleet, trend, notes), saved) = saving.await;
+
+    let error = saved.err().map(StorageError::into_unread);
+    report.gaps.extend(error.iter().map(|why| Gap::new(Source::State, why)));
+    report.trend = trend.map(|trend| if config.state.is_some() { trend } else { Trend::NoState });
+    report.notes.extend(notes.iter().map(|note| format!("Outside any cluster: {note}")));
+    report.finish(outline, config, cx.is_full_scan());
+    result.audit.state_errors.extend(error);
+    fleet
+}

@@ -1,0 +1,137 @@
+//! One run of the auditor, from the stored state to the alerts. Every scan and audit is this file.
+//!
+//! [`run_shard`] reads and audits the clusters of some accounts, and [`finish`] reports on the
+//! whole fleet. [`run`] does both for a single shard that has every account. The state machine
+//! calls the same two functions in separate invocations: see `app/lambda/shards.rs`.
+//!
+//! Findings and their pending alerts are saved before anything is sent. So a crash can repeat an
+//! alert, but cannot lose one.
+
+mod audit;
+mod collect;
+mod context;
+mod deadlines;
+mod fleet;
+mod inputs;
+mod merge;
+mod people;
+mod publish;
+mod reports;
+mod result;
+mod shard;
+mod states;
+#[cfg(test)]
+mod tests;
+mod watch_index;
+
+pub(crate) use self::context::{Purpose, RunContext};
+pub(crate) use self::deadlines::Deadlines;
+pub(crate) use self::inputs::Inputs;
+pub(crate) use self::publish::publisher;
+use self::reports::DueSnapshot;
+pub(crate) use self::reports::render;
+pub(crate) use self::result::ShardResult;
+pub(crate) use self::shard::{Shard, ShardPlan};
+use self::states::StoredStates;
+pub(crate) use self::watch_index::load as load_watch_index;
+use crate::access::trust::TrustIndex;
+use crate::app::failure::{Failure, FailureKind};
+use crate::model::report::Report;
+use crate::model::{ClusterArn, Snapshot};
+
+/// What a run found, and what went wrong after the clusters were read.
+pub(crate) struct Outcome {
+    pub report: Report,
+    /// The report is complete even if there are failures.
+    pub failures: Vec<Failure>,
+    /// An overlapping run has saved its own readings of these clusters, so ours were ignored.
+    pub superseded: Vec<ClusterArn>,
+    /// Present if the run stored its reports, and the snapshot has yet to be stored beside them.
+    pub due_snapshot: Option<DueSnapshot>,
+}
+
+/// Runs an unsharded scan, a rescan or an audit of saved snapshots. Also returns what was audited.
+pub(crate) async fn run(
+    cx: &RunContext<'_>,
+    shard: Shard,
+    mut inputs: Inputs,
+) -> Result<(Outcome, Snapshot), Failure> {
+    let (result, snapshot) = Box::pin(run_shard(cx, shard, &mut inputs)).await?;
+    let mut outcome = Box::pin(finish(cx, result, &inputs)).await;
+    if let Some(due) = outcome.due_snapshot.take() {
+        outcome.failures.extend(due.store(cx, &snapshot).await.err());
+    }
+    Ok((outcome, snapshot))
+}
+
+/// Reads, evaluates and saves the clusters of one shard, and sends nothing. Also returns the
+/// snapshot of the shard's own accounts.
+pub(crate) async fn run_shard(
+    cx: &RunContext<'_>,
+    Shard { source, share }: Shard,
+    inputs: &mut Inputs,
+) -> Result<(ShardResult, Snapshot), Failure> {
+    // 1. Load the stored state.
+    let states = StoredStates::load(cx, &source, &share).await;
+
+    // 2. Collect a snapshot, from AWS or from files, and add the people behind its roles.
+    let (mut snapshot, index) = collect::snapshot(cx, source, &share, &states, inputs).await?;
+    let mapped_roles = people::mapped_roles(cx, &snapshot, &share);
+    let people_failure = people::add_to(cx, &mut snapshot, &share, &mapped_roles).await;
+
+    // 3. Audit each cluster: read its logs, run the rules, queue its alerts and save its state.
+    let audit = audit::clusters(cx, &TrustIndex::new(&snapshot), &share, states, inputs).await;
+
+    share.keep_own_part(&mut snapshot);
+    let result = ShardResult::new(snapshot.outline(), audit, index, mapped_roles, people_failure);
+    Ok((result, snapshot))
+}
+
+/// Ends a run. `result` holds the results of all its shards.
+pub(crate) async fn finish(
+    cx: &RunContext<'_>,
+    mut result: ShardResult,
+    inputs: &Inputs,
+) -> Outcome {
+    // 4. Merge the clusters' results into one report.
+    let fleet_state = fleet::load(cx, &mut result).await;
+    fleet::delete_expired_states(cx, &mut result).await;
+    let mut report = merge::report(cx, &mut result, inputs, &fleet_state.state);
+
+    // 5. Queue the alerts for gaps that belong to no cluster, and save the fleet's state.
+    let fleet = fleet::evaluate_and_save(cx, fleet_state, &mut result, inputs, &mut report).await;
+    let mut failures = result.take_failures();
+
+    // 6. Send the pending alerts and the summaries, and record what arrived.
+    let unsent = publish::unsent(cx, &mut result, fleet.alerts).await;
+    let is_linked = publish::has_alerts_for_people(cx, &unsent) || !fleet.summaries_due.is_empty();
+    failures.extend(publish::alerts(cx, &result.outline, unsent).await);
+    failures.extend(publish::summaries(cx, &result, &report, &fleet.summaries_due).await);
+
+    // 7. Tell the watch pass what this run saw.
+    let index_failure = watch_index::save(cx, &result, &failures).await.err();
+
+    // 8. Store the reports, if a message links to them or they are due.
+    let stored = reports::store(cx, &report, &result.outline, is_linked, fleet.last_report).await;
+    let due_snapshot = stored.unwrap_or_else(|failure| {
+        failures.push(failure);
+        None
+    });
+
+    let unmatched = report.unmatched_scope(&result.outline).filter(|_| cx.is_full_scan());
+    failures.extend(unmatched.map(|why| Failure::new(FailureKind::NothingScanned, why)));
+    failures.extend(index_failure);
+    Outcome { report, failures, superseded: result.superseded(), due_snapshot }
+}
+
+/// Does only steps 1 and 2, for a command such as `who`, which answers from a snapshot.
+pub(crate) async fn collect_only(
+    cx: &RunContext<'_>,
+    Shard { source, share }: Shard,
+    mut inputs: Inputs,
+) -> Result<Snapshot, Failure> {
+    let states = StoredStates::load(cx, &source, &share).await;
+    let (mut snapshot, _) = collect::snapshot(cx, source, &share, &states, &mut inputs).await?;
+    let mapped_roles = people::mapped_roles(cx, &snapshot, &share);
+    people::add_to(cx, &mut snapshot, &share, &mapped_roles).await.map_or(Ok(snapshot), Err)
+}

@@ -1,0 +1,76 @@
+//! The end of step 2: reading which people can use each mapped Identity Center role.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use super::context::RunContext;
+use super::deadlines::ahead_of;
+use super::shard::Share;
+use crate::access::trust::TrustIndex;
+use crate::app::failure::{Failure, FailureKind};
+use crate::aws::collect::Collector;
+use crate::model::{AccountId, Principal, Snapshot};
+use crate::state::People;
+
+/// The collector and the account for reading Identity Center, or `None` if this run does not read
+/// it. Rescans never do, because together they would exceed its rate limit.
+fn identity_center<'a>(cx: &RunContext<'a>) -> Option<(&'a Collector, AccountId)> {
+    cx.collector.zip(cx.settings.scope.identity_center).filter(|_| cx.is_full_scan())
+}
+
+/// The Identity Center roles that lead to a cluster. The last shard gets those of every shard.
+pub(super) fn mapped_roles(
+    cx: &RunContext<'_>,
+    snapshot: &Snapshot,
+    share: &Share,
+) -> Vec<Principal> {
+    if identity_center(cx).is_none() {
+        return Vec::new();
+    }
+    let mut roles = BTreeSet::from_iter(TrustIndex::new(snapshot).identity_center_roles());
+    if let Share::Rest { mapped_roles, .. } = share {
+        roles.extend(mapped_roles.iter().cloned());
+    }
+    Vec::from_iter(roles)
+}
+
+/// Puts the people in the snapshot. Returns a failure if the reading could not be stored.
+///
+/// Only the last or only shard calls Identity Center, because of its rate limit. The other shards
+/// use the reading that the previous scan stored.
+pub(super) async fn add_to(
+    cx: &RunContext<'_>,
+    snapshot: &mut Snapshot,
+    share: &Share,
+    mapped_roles: &[Principal],
+) -> Option<Failure> {
+    let (collector, account) = identity_center(cx)?;
+    let store = cx.store_until(|deadlines| ahead_of(deadlines.save));
+    let loaded = store.load(People::default()).await;
+    if let Share::Only(_) = share {
+        snapshot.directory = Some(loaded.state.reading(account, mapped_roles, None));
+        return None;
+    }
+
+    let due = loaded.state.due(account, mapped_roles, Timestamp::now());
+    let read = if due.is_empty() {
+        Ok(None)
+    } else {
+        let deadline = cx.deadline(|deadlines| deadlines.scan);
+        Box::pin(collector.read_directory(account, &due, deadline)).await.map(Some)
+    };
+    let (people, error) = if let Ok(Some(directory)) = &read {
+        let record = |mut people: People, now| {
+            people.record(directory.clone(), now);
+            (people.clone(), people)
+        };
+        let (people, saved) = store.save(loaded, record).await;
+        (people, saved.err())
+    } else {
+        let error = loaded.error().cloned();
+        (loaded.state, error)
+    };
+    snapshot.directory = Some(people.reading(account, mapped_roles, read.err()));
+    error.map(|error| Failure::new(FailureKind::StateUnusable, error))
+}

@@ -1,0 +1,198 @@
+//! Step 6: sending the pending alerts and the summaries, and recording what was delivered.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::future::join_all;
+use futures::{StreamExt, stream};
+
+use super::context::RunContext;
+use super::reports;
+use super::result::{ClusterResult, ShardResult};
+use crate::app::failure::{Failure, FailureKind};
+use crate::app::store::STATES_AT_ONCE;
+use crate::aws::collect::Collector;
+use crate::aws::publish::Publisher;
+use crate::aws::storage::Location;
+use crate::model::report::Report;
+use crate::model::{ClusterArn, FleetOutline, Subject};
+use crate::output::message::Locations;
+use crate::state::config::{Destination, RoutingLabels};
+use crate::state::{ClusterState, FleetState, PendingAlert};
+
+/// The pending alerts of one stored object.
+pub(super) struct Unsent {
+    /// This is `None` for the fleet's state.
+    cluster: Option<ClusterArn>,
+    alerts: Vec<PendingAlert>,
+}
+
+/// Takes the pending alerts of every cluster, and adds those of the fleet.
+pub(super) async fn unsent(
+    cx: &RunContext<'_>,
+    result: &mut ShardResult,
+    fleet_alerts: Vec<PendingAlert>,
+) -> Vec<Unsent> {
+    let clusters = &mut result.audit.clusters;
+    let may_be_outdated = clusters.iter_mut().filter(|cluster| {
+        let is_stored = cx.settings.state.is_some() && cluster.state_error.is_none();
+        is_stored && !cluster.was_just_written && !cluster.pending.is_empty()
+    });
+    stream::iter(may_be_outdated)
+        .for_each_concurrent(STATES_AT_ONCE, |cluster| drop_delivered(cx, cluster))
+        .await;
+
+    let with_alerts = clusters.iter_mut().filter(|cluster| !cluster.pending.is_empty());
+    let of_clusters = with_alerts.map(|cluster| Unsent {
+        cluster: Some(cluster.arn.clone()),
+        alerts: std::mem::take(&mut cluster.pending),
+    });
+    of_clusters.chain([Unsent { cluster: None, alerts: fleet_alerts }]).collect()
+}
+
+/// Since the cluster's state was loaded, a rescan or an earlier attempt at this step may have sent
+/// its alerts. If the state cannot be read now, they are sent again.
+async fn drop_delivered(cx: &RunContext<'_>, cluster: &mut ClusterResult) {
+    let store = cx.store_until(|deadlines| deadlines.save);
+    let loaded = store.load(ClusterState::new(cluster.arn.clone())).await;
+    let Ok(state) = loaded.into_result() else { return };
+    let stored = state.open_findings.pending().iter();
+    let still_due: BTreeMap<_, _> =
+        stored.map(|pending| (&pending.alert.event_id, &pending.to)).collect();
+    cluster.pending.retain_mut(|pending| {
+        still_due.get(&pending.alert.event_id).map(|to| pending.to.clone_from(to)).is_some()
+    });
+}
+
+pub(super) fn has_alerts_for_people(cx: &RunContext<'_>, unsent: &[Unsent]) -> bool {
+    destinations_of(cx, unsent).any(Destination::is_for_people)
+}
+
+/// The destination of each pending alert, if this run has that destination.
+fn destinations_of<'a>(
+    cx: &'a RunContext<'_>,
+    unsent: &'a [Unsent],
+) -> impl Iterator<Item = &'a Destination> {
+    let names = unsent.iter().flat_map(|object| &object.alerts).flat_map(|pending| &pending.to);
+    names.filter_map(|name| cx.settings.config.routing.destinations().get(name))
+}
+
+/// `report` is where the messages say that the HTML report is.
+pub(crate) async fn publisher(cx: &RunContext<'_>, report: Option<&Location>) -> Publisher {
+    let sdk = cx.storage.sdk().await;
+    let identity = |collector: &Collector| {
+        let (partition, account) = collector.identity();
+        (partition.to_owned(), account)
+    };
+    // Security Hub needs the auditor's own account, even in a run that scans nothing.
+    let mut destinations = cx.settings.config.routing.destinations().values();
+    let hub = match cx.collector {
+        None if destinations.any(|destination| *destination == Destination::SecurityHub) => {
+            Collector::connect(sdk, cx.settings.scope.clone()).await.ok().as_ref().map(identity)
+        }
+        collector => collector.map(identity),
+    };
+    let state = cx.settings.config.state.clone();
+    Publisher::new(sdk, hub, Locations { state, report: report.map(Location::absolute) })
+}
+
+/// Sends to all destinations at once, so that one that is slow or fails delays no other.
+pub(super) async fn alerts(
+    cx: &RunContext<'_>,
+    outline: &FleetOutline,
+    unsent: Vec<Unsent>,
+) -> Vec<Failure> {
+    if destinations_of(cx, &unsent).next().is_none() {
+        return Vec::new();
+    }
+    let publisher = &publisher(cx, reports::html_location(cx, outline).as_ref()).await;
+    let deadline = cx.deadline(|deadlines| deadlines.publish);
+    let sends =
+        cx.settings.config.routing.destinations().iter().map(async |(name, destination)| {
+            let pending = unsent.iter().flat_map(|object| &object.alerts);
+            let due = pending.filter(|pending| pending.to.contains(name));
+            let mut due: Vec<_> = due.map(|pending| pending.alert.clone()).collect();
+            due.sort_by_key(|alert| alert.at);
+            (name.as_str(), publisher.deliver(destination, &due, deadline).await)
+        });
+    let mut failures = Vec::new();
+    let mut delivered = BTreeMap::new();
+    for (name, delivery) in join_all(sends).await {
+        tracing::info!(destination = name, delivered = delivery.delivered.len(), "published");
+        failures.extend(delivery.error.map(|problem| undelivered(name, &problem)));
+        delivered.insert(name, delivery.delivered);
+    }
+    failures.extend(mark_delivered(cx, &unsent, &delivered).await);
+    failures
+}
+
+/// `delivered` has the event IDs that reached each destination. If they cannot be recorded, the
+/// next run sends the same events again.
+async fn mark_delivered(
+    cx: &RunContext<'_>,
+    unsent: &[Unsent],
+    delivered: &BTreeMap<&str, BTreeSet<String>>,
+) -> Option<Failure> {
+    let store = cx.store_until(|deadlines| deadlines.end);
+    let was_delivered =
+        |name: &str, id: &str| delivered.get(name).is_some_and(|ids| ids.contains(id));
+    let was_sent = |PendingAlert { alert, to }: &PendingAlert| {
+        to.iter().any(|name| was_delivered(name, &alert.event_id))
+    };
+    let changed = unsent.iter().filter(|object| object.alerts.iter().any(was_sent));
+    let saves = stream::iter(changed).map(async |object| {
+        if let Some(arn) = &object.cluster {
+            let mark = |state: &mut ClusterState| state.open_findings.mark_delivered(was_delivered);
+            store.update(ClusterState::new(arn.clone()), mark).await
+        } else {
+            let mark = |state: &mut FleetState| state.open_findings.mark_delivered(was_delivered);
+            store.update(FleetState::default(), mark).await
+        }
+    });
+    let saved: Vec<_> = saves.buffer_unordered(STATES_AT_ONCE).collect().await;
+    Some(Failure::new(FailureKind::StateUnusable, saved.into_iter().find_map(Result::err)?))
+}
+
+/// Sends each destination in `due` a summary of the findings and gaps that are open on its routes.
+pub(super) async fn summaries(
+    cx: &RunContext<'_>,
+    result: &ShardResult,
+    report: &Report,
+    due: &[String],
+) -> Vec<Failure> {
+    if due.is_empty() {
+        return Vec::new();
+    }
+    let routing = &cx.settings.config.routing;
+    let now = report.generated_at;
+    let clusters = result.audit.clusters.iter();
+    let labels: BTreeMap<_, _> =
+        clusters.map(|cluster| (&cluster.arn, &cluster.routing_labels)).collect();
+    let is_routed_to = |name: &str, subject: &Subject| {
+        let of_account = RoutingLabels::of_account(subject.account(), &result.outline);
+        let of_cluster = subject.cluster().and_then(|arn| labels.get(arn).copied());
+        routing.audience(subject, of_cluster.unwrap_or(&of_account)).contains(name)
+    };
+    let publisher = publisher(cx, reports::html_location(cx, &result.outline).as_ref()).await;
+    let store = cx.store_until(|deadlines| deadlines.end);
+    let mut failures = Vec::new();
+    for (name, destination) in routing.destinations().iter().filter(|(name, _)| due.contains(name))
+    {
+        let findings = report.active().map(|finding| Subject::Finding(finding.clone().into()));
+        let gaps =
+            report.gaps.iter().filter(|gap| gap.is_worth_an_alert() && gap.accepted.is_none());
+        let open = findings.chain(gaps.map(|gap| Subject::Gap(gap.clone().into())));
+        let open: Vec<_> = open.filter(|subject| is_routed_to(name, subject)).collect();
+        let deadline = cx.deadline(|deadlines| deadlines.publish);
+        if let Err(problem) = publisher.summarise(destination, &open, now, deadline).await {
+            failures.push(undelivered(name, &problem));
+            continue;
+        }
+        let recorded = store.update(FleetState::default(), |state| state.record_summary(name, now));
+        failures.extend(recorded.await.err().map(Failure::storage));
+    }
+    failures
+}
+
+fn undelivered(name: &str, problem: &str) -> Failure {
+    Failure::new(FailureKind::DeliveryFailed, format!("could not deliver to {name}: {problem}"))
+}

@@ -1,0 +1,98 @@
+//! What a shard hands to the end of the run. A sharded scan passes it through S3.
+
+use serde::{Deserialize, Serialize};
+
+use crate::app::failure::{Failure, FailureKind};
+use crate::model::{ClusterArn, FleetOutline, Gap, Principal, Unread, Version, Versioned};
+use crate::output::summary::ClusterReport;
+use crate::state::PendingAlert;
+use crate::state::config::RoutingLabels;
+use crate::state::watch::IndexUpdate;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ShardResult {
+    schema_version: Version<{ ShardResult::VERSION }>,
+    pub(super) outline: FleetOutline,
+    pub(super) audit: ShardAudit,
+    /// What the watch pass needs to know of the shard's clusters.
+    pub(super) index: IndexUpdate,
+    /// The Identity Center roles that lead to the shard's clusters.
+    pub(super) mapped_roles: Vec<Principal>,
+    /// Why `people.json` was not saved. Only the last shard saves it, so this is never stored.
+    #[serde(skip)]
+    people_failure: Option<Failure>,
+}
+
+impl Versioned for ShardResult {
+    const VERSION: u32 = 2;
+}
+
+/// The results of auditing a shard's clusters.
+#[derive(Serialize, Deserialize)]
+pub(super) struct ShardAudit {
+    pub clusters: Vec<ClusterResult>,
+    /// These clusters have state and may still exist, but the scan skipped them or could not list
+    /// them.
+    pub unscanned: Vec<ClusterArn>,
+    /// The declared sources that the shard could not compare with a cluster.
+    pub declared_gaps: Vec<Gap>,
+    /// The failures of the state store that concern no single cluster.
+    pub state_errors: Vec<Unread>,
+}
+
+/// What the run keeps of one cluster after its state is saved.
+#[derive(Serialize, Deserialize)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a separate fact")]
+pub(super) struct ClusterResult {
+    pub arn: ClusterArn,
+    pub report: ClusterReport,
+    /// Every undelivered alert, including those of earlier runs.
+    pub pending: Vec<PendingAlert>,
+    pub routing_labels: RoutingLabels,
+    /// Whether an overlapping run saved its readings first, so that some of ours were ignored.
+    pub is_superseded: bool,
+    /// Whether a log may name an author or show an undone edit within minutes.
+    pub awaits_logs: bool,
+    /// Whether the cluster was deleted so long ago that its state can go.
+    pub has_expired: bool,
+    /// Whether this invocation wrote the state. If not, `pending` may be out of date.
+    #[serde(skip)]
+    pub was_just_written: bool,
+    /// Why the state was not loaded or not saved.
+    pub state_error: Option<Unread>,
+}
+
+impl ShardResult {
+    pub(super) fn new(
+        outline: FleetOutline,
+        audit: ShardAudit,
+        index: IndexUpdate,
+        mapped_roles: Vec<Principal>,
+        people_failure: Option<Failure>,
+    ) -> Self {
+        Self { schema_version: Version, outline, audit, index, mapped_roles, people_failure }
+    }
+
+    /// Adds the result of another shard to that of the last shard.
+    pub(crate) fn add(&mut self, other: Self) {
+        self.outline.add(other.outline);
+        self.audit.clusters.extend(other.audit.clusters);
+        self.audit.unscanned.extend(other.audit.unscanned);
+        self.audit.declared_gaps.extend(other.audit.declared_gaps);
+        self.audit.state_errors.extend(other.audit.state_errors);
+        self.index.extend(other.index);
+    }
+
+    pub(super) fn superseded(&self) -> Vec<ClusterArn> {
+        let superseded = self.audit.clusters.iter().filter(|cluster| cluster.is_superseded);
+        superseded.map(|cluster| cluster.arn.clone()).collect()
+    }
+
+    /// The failures of the state store. The report has a gap for each, so the first one is enough.
+    pub(super) fn take_failures(&mut self) -> Vec<Failure> {
+        let of_clusters = self.audit.clusters.iter().flat_map(|cluster| &cluster.state_error);
+        let first = self.audit.state_errors.iter().chain(of_clusters).next();
+        let first = first.map(|error| Failure::new(FailureKind::StateUnusable, error));
+        first.into_iter().chain(self.people_failure.take()).collect()
+    }
+}

@@ -1,0 +1,112 @@
+//! The names in a snapshot and whether each source was read, without what the sources held.
+//!
+//! The end of a run needs no more than this, so a sharded scan never holds every cluster's access
+//! while it reports and alerts.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Account, AccountId, Cluster, ClusterArn, ClusterFilter, Gap, Reading, Snapshot, Source, Unread,
+};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct FleetOutline {
+    /// When the scan began.
+    pub taken_at: Timestamp,
+    /// Whether the organization's accounts were listed. This is `None` if the scan did not try.
+    pub was_organization_read: Option<bool>,
+    /// The `--account`, `--region` and `--cluster` values that narrowed the scan.
+    pub only_accounts: Vec<AccountId>,
+    pub only_regions: Vec<String>,
+    pub only_clusters: Vec<String>,
+    /// Every account that the scan was to cover, whether or not it was read.
+    pub accounts: BTreeMap<AccountId, AccountOutline>,
+    pub clusters: BTreeMap<ClusterArn, ClusterOutline>,
+    /// The gaps in the organization, its accounts, their Regions and Identity Center.
+    pub gaps: BTreeSet<Gap>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct AccountOutline {
+    pub name: Option<String>,
+    /// The IDs of the root and the organizational units above the account.
+    pub units: Vec<String>,
+    /// Whether the auditor could assume its role in the account.
+    pub was_entered: bool,
+    /// Whether the account's enabled Regions were listed, and did not have to be guessed.
+    pub were_regions_listed: bool,
+    pub was_iam_read: bool,
+    /// Each Region in scope, with the names of all its clusters, even in a narrowed scan.
+    pub regions: BTreeMap<String, Reading<BTreeSet<String>>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ClusterOutline {
+    /// The sources whose read failed, and may succeed if it is tried again.
+    pub retryable: Vec<Source>,
+    /// Whether sign-ins were asked for, and the cluster's authenticator log is off.
+    pub lacks_sign_in_log: bool,
+}
+
+impl Snapshot {
+    pub(crate) fn outline(&self) -> FleetOutline {
+        let accounts = self.accounts.iter().map(|(id, account)| (*id, account.into()));
+        let clusters = self.clusters.iter().map(|cluster| (cluster.arn.clone(), cluster.into()));
+        FleetOutline {
+            taken_at: self.taken_at,
+            was_organization_read: self.organization.as_ref().map(|org| org.current().is_ok()),
+            only_accounts: self.only_accounts.clone(),
+            only_regions: self.only_regions.clone(),
+            only_clusters: self.only_clusters.clone(),
+            accounts: accounts.collect(),
+            clusters: clusters.collect(),
+            gaps: BTreeSet::from_iter(self.fleet_gaps()),
+        }
+    }
+}
+
+impl From<&Account> for AccountOutline {
+    fn from(account: &Account) -> Self {
+        Self {
+            name: account.name.clone(),
+            units: account.units.clone(),
+            was_entered: account.unread.is_none(),
+            were_regions_listed: account.unread.is_none() && account.regions_unread.is_none(),
+            was_iam_read: account.iam.current().is_ok(),
+            regions: account.regions.clone(),
+        }
+    }
+}
+
+impl From<&Cluster> for ClusterOutline {
+    fn from(cluster: &Cluster) -> Self {
+        let failed =
+            cluster.sources().filter(|status| status.unread.is_some_and(Unread::is_retryable));
+        Self {
+            retryable: failed.map(|status| status.source).collect(),
+            lacks_sign_in_log: cluster.lacks_sign_in_log(),
+        }
+    }
+}
+
+impl FleetOutline {
+    /// Adds the accounts of another shard of the same scan.
+    pub(crate) fn add(&mut self, other: Self) {
+        self.accounts.extend(other.accounts);
+        self.clusters.extend(other.clusters);
+        self.gaps.extend(other.gaps);
+    }
+
+    /// Whether the scan's scope includes this cluster.
+    pub(crate) fn wanted(&self, arn: &ClusterArn) -> bool {
+        ClusterFilter::of_scan(&self.only_accounts, &self.only_regions, &self.only_clusters)
+            .matches(arn)
+    }
+
+    pub(crate) fn is_narrowed_within_accounts(&self) -> bool {
+        !self.only_regions.is_empty() || !self.only_clusters.is_empty()
+    }
+}

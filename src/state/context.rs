@@ -1,0 +1,14 @@
+//! What is the same for every step of one cluster's evaluation.
+
+use jiff::Timestamp;
+
+use super::config::Config;
+use crate::model::Snapshot;
+
+#[derive(Clone, Copy)]
+pub(super) struct Context<'a> {
+    pub fleet: &'a Snapshot,
+    pub config: &'a Config,
+    /// The time of the run. For `audit`, this is later than the time of the snapshot.
+    pub now: Timestamp,
+}

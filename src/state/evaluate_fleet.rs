@@ -1,0 +1,124 @@
+//! Evaluates the fleet as a whole: the gaps that belong to no cluster, and their alerts.
+
+use jiff::Timestamp;
+
+use super::config::{Config, RoutingLabels};
+use super::fleet::FleetState;
+use super::open_findings::AlertContext;
+use super::outbox::PendingAlert;
+use super::retention::RETENTION;
+use super::upgrade;
+use crate::model::{Cause, FleetOutline, Gap, Labels, Source, is_in_future};
+
+/// [`evaluate`](super::evaluate) for the fleet. `gaps` are all those of the run. Also returns the
+/// pending alerts, and notes on those that were dropped.
+pub(crate) fn evaluate_fleet(
+    mut state: FleetState,
+    fleet: &FleetOutline,
+    gaps: &[Gap],
+    config: &Config,
+    now: Timestamp,
+) -> (FleetState, Vec<PendingAlert>, Vec<String>) {
+    let first_scan = state.scanned_at.is_none();
+    state.scanned_at = state.scanned_at.max(Some(fleet.taken_at)).min(Some(now));
+    upgrade::name_inputs_of_gaps(&mut state, gaps);
+    state.expire(config, now);
+    state.record_gaps(fleet, gaps);
+    if fleet.only_clusters.is_empty() {
+        let late = gaps.iter().filter(|gap| gap.kind == Cause::OutOfTime);
+        let late = late.filter_map(|gap| gap.account).collect();
+        // Accounts that were already waiting go before the others, so that none starves.
+        let still_waiting = &state.go_first & &late;
+        state.go_first = if still_waiting.is_empty() { late } else { still_waiting };
+    }
+    // The period starts with a destination's first run, whose digest has the same content.
+    for name in config.routing.destinations().keys().filter(|_| config.summary_every.is_some()) {
+        state.summarised.entry(name.clone()).or_insert(now);
+    }
+    let context = AlertContext {
+        config,
+        now,
+        scanned_at: fleet.taken_at,
+        cluster: &Labels::default(),
+        routing_labels: &|gap| RoutingLabels::of_account(gap.account(), fleet),
+        account_name: &|id| fleet.accounts.get(&id)?.name.clone(),
+    };
+    let queued = state.open_findings.queue_alerts(context, |_, _| first_scan, |_| Vec::new());
+    (state, queued.alerts, queued.notes)
+}
+
+impl FleetState {
+    /// Forgets the accounts and destinations that are long gone, and the times of a wrong clock.
+    fn expire(&mut self, config: &Config, now: Timestamp) {
+        let is_kept = |at: &Timestamp| now.duration_since(*at) <= RETENTION;
+        let gone =
+            self.accounts_scanned_at.extract_if(.., |_, at| !is_kept(at) || is_in_future(*at, now));
+        for (id, _) in gone {
+            self.iam_failed.remove(&id);
+        }
+        self.summarised.retain(|name, at| {
+            (config.routing.has(name) || is_kept(at)) && !is_in_future(*at, now)
+        });
+        self.declared_at = self.declared_at.filter(is_kept);
+        self.open_findings.forget_future(now);
+        self.open_findings.expire_gaps(now);
+    }
+
+    fn record_gaps(&mut self, fleet: &FleetOutline, gaps: &[Gap]) {
+        let at = fleet.taken_at;
+        // A cluster's own state holds the gaps in its readings.
+        let is_own = |gap: &&Gap| {
+            gap.cluster.is_none() || matches!(gap.source, Source::Declared | Source::State)
+        };
+        // In an account that a later scan covered, an earlier one neither opens nor closes a gap.
+        let is_outdated = |gap: &Gap| {
+            let scanned = gap.account.and_then(|id| self.accounts_scanned_at.get(&id));
+            gap.source != Source::State && scanned.is_some_and(|scanned| *scanned > at)
+        };
+        let gaps: Vec<_> =
+            gaps.iter().filter(is_own).filter(|gap| !is_outdated(gap)).cloned().collect();
+        let has_failed_twice = |gap: &Gap| {
+            gap.source == Source::Iam
+                && gap.account.is_some_and(|id| self.iam_failed.get(&id) == Some(&true))
+        };
+        let has_all_accounts = (fleet.was_organization_read.is_some()
+            && fleet.only_accounts.is_empty())
+            || self.accounts_scanned_at.keys().all(|id| fleet.accounts.contains_key(id));
+        let is_closed =
+            |gap: &Gap, last_seen| last_seen <= at && was_read(gap, fleet, has_all_accounts);
+        self.open_findings.update_gaps(&gaps, at, has_failed_twice, is_closed);
+        for (id, account) in fleet.accounts.iter().filter(|(_, account)| account.was_entered) {
+            let has_failed = !account.was_iam_read;
+            if !has_failed || self.iam_failed.contains_key(id) {
+                self.iam_failed.insert(*id, has_failed);
+            }
+        }
+        for id in fleet.accounts.keys().filter(|_| !fleet.is_narrowed_within_accounts()) {
+            let scanned = self.accounts_scanned_at.entry(*id).or_insert(at);
+            *scanned = at.max(*scanned);
+        }
+    }
+}
+
+/// Whether a scan that does not report `gap` did read its source.
+fn was_read(gap: &Gap, fleet: &FleetOutline, has_all_accounts: bool) -> bool {
+    let account = gap.account.and_then(|id| fleet.accounts.get(&id));
+    let entered = account.filter(|account| account.was_entered);
+    let read_all_regions = entered.is_some() && !fleet.is_narrowed_within_accounts();
+    match (gap.source, &gap.cluster) {
+        (Source::Organization, _) => fleet.was_organization_read.is_some(),
+        (Source::Account | Source::Iam, _) => entered.is_some(),
+        (Source::Regions, _) => read_all_regions,
+        // The one gap for all denied Regions, whose fix is to narrow the scan to the others.
+        (Source::Region, _) if gap.account.is_none() => {
+            has_all_accounts && fleet.only_clusters.is_empty()
+        }
+        (Source::Region, _) => {
+            let listing =
+                entered.zip(gap.region.as_ref()).and_then(|(a, region)| a.regions.get(region));
+            listing.map_or(read_all_regions, |listing| listing.current().is_ok())
+        }
+        (_, Some(cluster)) => fleet.wanted(cluster) && entered.is_some(),
+        (_, None) => !fleet.is_narrowed_within_accounts(),
+    }
+}

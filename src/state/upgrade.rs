@@ -1,0 +1,121 @@
+//! Every conversion of what an earlier release stored.
+//!
+//! The store and the reader of snapshots call these functions on each object that they open, so
+//! the rest of the code sees only today's form. Each conversion leaves a current object as it is.
+//! `tests/fixtures/release-*` holds the files that they are tested on.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+
+use super::cluster::ClusterState;
+use super::fleet::FleetState;
+use crate::model::{ClusterArn, Gap, Reading, Snapshot, Source, Version, Versioned};
+
+pub(crate) fn cluster_state(state: &mut ClusterState) {
+    record_deleted_principals(state);
+    let Some(changes) = &mut state.changes else { return };
+    // A state from before the logs were replayed has no cursors. They start at its last readings.
+    let read_at = |source| state.read_times.get(source);
+    changes.start_replay(read_at(Source::AwsAuth), read_at(Source::AccessEntries));
+    // The first release did not limit the length of an event.
+    changes.timeline.clip_events();
+}
+
+/// The first release recorded a deleted principal only in its finding.
+fn record_deleted_principals(state: &mut ClusterState) {
+    if state.rules_version > 0 {
+        return;
+    }
+    let findings = state.open_findings.findings();
+    let deleted = findings.filter(|finding| finding.rule == "principal-deleted");
+    for (key, at) in deleted.filter_map(|finding| finding.principal_key().zip(finding.last_seen)) {
+        state.changes.iter_mut().for_each(|changes| changes.mark_inactive(&key));
+        state.known_iam.mark_deleted(key, at);
+    }
+}
+
+pub(crate) fn fleet_state(state: &mut FleetState) {
+    state.open_findings.edit_gaps(|gap| {
+        gap.is_explicit_deny |= gap.source == Source::Region && names_explicit_deny(&gap.cause);
+    });
+}
+
+/// The first release did not record which file a gap was in, and the file is now part of the gap's
+/// ID. Only a run's `gaps` can tell the file, so this conversion waits until the fleet is evaluated.
+pub(super) fn name_inputs_of_gaps(state: &mut FleetState, gaps: &[Gap]) {
+    let is_reported = |old: &Gap| gaps.iter().any(|gap| gap.id() == old.id());
+    state.open_findings.edit_gaps(|old| {
+        let is_same =
+            |gap: &&Gap| gap.input.is_some() && gap.source == old.source && gap.cause == old.cause;
+        if old.input.is_none()
+            && let Some(same) = gaps.iter().find(is_same).filter(|_| !is_reported(old))
+        {
+            old.input.clone_from(&same.input);
+        }
+    });
+}
+
+pub(crate) fn snapshot(snapshot: &mut Snapshot) {
+    for listing in snapshot.accounts.values_mut().flat_map(|account| account.regions.values_mut()) {
+        if let Reading::Unread(unread) | Reading::Copy { unread, .. } = listing {
+            unread.is_explicit_deny |= names_explicit_deny(&unread.cause);
+        }
+    }
+}
+
+/// Before 0.2.0, only the words of a cause said that a policy had denied the call. These are the
+/// words that those releases stored, so they must not follow today's messages.
+fn names_explicit_deny(cause: &str) -> bool {
+    ["a service control policy or resource control policy denies", "an explicit deny blocks"]
+        .iter()
+        .any(|opening| cause.starts_with(opening))
+}
+
+/// The contents of `times.json`, which nothing writes any more.
+///
+/// Before 0.2.0, a scan did not rewrite a cluster's state if only times had changed in it. It put
+/// the new times in this file, as a patch of the stored bytes. A patch applies only to those bytes,
+/// so it lapses when the state is next written.
+#[derive(Default, Deserialize)]
+pub(crate) struct SavedTimes {
+    #[serde(rename = "schema_version")]
+    _version: Version<{ SavedTimes::VERSION }>,
+    clusters: BTreeMap<ClusterArn, TimePatch>,
+}
+
+impl Versioned for SavedTimes {
+    const VERSION: u32 = 1;
+}
+
+#[derive(Deserialize)]
+struct TimePatch {
+    /// The first half of the SHA-256 digest of the stored state, in hexadecimal.
+    base: String,
+    /// Each new time, and where it goes. A position counts the pieces of the stored state when it
+    /// is split at every quotation mark.
+    times: Vec<(Timestamp, Vec<usize>)>,
+}
+
+impl SavedTimes {
+    /// Returns the cluster's state with its later times, or `None` if no patch applies to `stored`.
+    pub(crate) fn apply(&self, cluster: &ClusterArn, stored: &[u8]) -> Option<Vec<u8>> {
+        let patch = self.clusters.get(cluster)?;
+        if patch.base != hex::encode(&Sha256::digest(stored)[..16]) {
+            return None;
+        }
+        let mut pieces: Vec<_> =
+            str::from_utf8(stored).ok()?.split('"').map(str::to_owned).collect();
+        for (time, positions) in &patch.times {
+            for position in positions {
+                let piece = pieces.get_mut(*position);
+                if let Some(piece) = piece.filter(|piece| piece.parse::<Timestamp>().is_ok()) {
+                    *piece = time.to_string();
+                }
+            }
+        }
+        Some(pieces.join("\"").into_bytes())
+    }
+}
