@@ -19,7 +19,10 @@ fn a_profile_outranks_the_credentials_in_the_environment() {
         fake.cli(&format!("{SCAN} {flags}")).json().exits(0).prints("member").never_mentions(HUB);
     }
     fake.cli("who --profile team").run().exits(0).prints("cluster/member");
-    fake.cli(&format!("{SCAN} --profile tema")).run().exits(2).complains("no profile named");
+    fake.cli(&format!("{SCAN} --profile tema"))
+        .run()
+        .exits(2)
+        .complains("no profile with the name");
 
     let config = fake.bucket("settings") + "/auditor.yaml";
     fake.world().bucket("settings").put("auditor.yaml", "profile: team\n");

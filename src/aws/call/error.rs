@@ -10,15 +10,17 @@ use aws_sdk_sts::error::{ProvideErrorMetadata, SdkError};
 
 use crate::model::Unread;
 
+/// Decides whether a failed call is retried, and how.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum ErrorClass {
     Transient,
     Throttled {
         retry_after: Option<Duration>,
     },
-    /// Each attempt may cost a whole timeout, so there is only one retry.
+    /// The server did not answer. Each attempt may cost a whole timeout, so there is only one
+    /// retry.
     Unreachable,
-    /// The server will never take this request, but may take others.
+    /// The server will never accept this request, but it may accept others.
     InvalidRequest,
     /// No request will succeed until someone acts.
     Permanent,
@@ -30,7 +32,9 @@ impl ErrorClass {
     }
 }
 
+/// An error that the retry loop can classify.
 pub(crate) trait Classified {
+    /// Builds the error for a call that the deadline cut off.
     const OUT_OF_TIME: fn() -> Self;
 
     fn class(&self) -> ErrorClass;
@@ -45,14 +49,14 @@ pub(crate) enum CallError {
     UntrustedCertificate,
     /// The connection broke before the end of the reply.
     ConnectionLost,
-    /// A reply that claims success but is not what the API promises.
+    /// The reply claims success, but is not what the API promises.
     Malformed,
-    /// A complete reply that cannot be used. Completes "the reply …".
+    /// The reply is complete but cannot be used. The text completes "gave a reply that …".
     Unusable(String),
     TooLarge {
         limit_mib: usize,
     },
-    /// The relay failed, and not the server behind it.
+    /// The relay itself failed, rather than the API server behind it.
     Relay {
         why: Unread,
         class: ErrorClass,
@@ -61,11 +65,11 @@ pub(crate) enum CallError {
     OutOfTime,
 }
 
-/// An error response.
+/// An error response from a server.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Rejection {
     pub status: u16,
-    /// Empty if the response was not in the API's own error format.
+    /// The code is empty if the response was not in the API's own error format.
     pub code: String,
     pub message: String,
 }
@@ -76,18 +80,19 @@ pub(crate) enum RejectionKind {
     Transient,
     KmsKey,
     Denied,
-    /// Also how a Region answers an account that has not enabled it.
+    /// The credentials were not recognised. A Region also gives this answer to an account that has
+    /// not enabled the Region.
     UnknownToken,
     ExpiredToken,
     BadSignature,
     NotFound,
-    /// A 403 with any other code.
+    /// The status is 403, and the code belongs to no other kind.
     Forbidden,
     InvalidRequest,
 }
 
-/// Parts of error codes, which services spell with varying prefixes and suffixes. The first match
-/// counts.
+/// Substrings of the error codes of each kind. Services spell the same code with different prefixes
+/// and suffixes. The first match wins.
 const CODES: [(RejectionKind, &[&str]); 8] = [
     (
         RejectionKind::Throttled,
@@ -108,12 +113,13 @@ const CODES: [(RejectionKind, &[&str]); 8] = [
 
 impl Rejection {
     pub(crate) fn kind(&self) -> RejectionKind {
-        let known = CODES.iter().find(|(_, parts)| parts.iter().any(|it| self.code.contains(it)));
+        let known =
+            CODES.iter().find(|(_, parts)| parts.iter().any(|part| self.code.contains(part)));
         match (known, self.status) {
             (_, 429) => RejectionKind::Throttled,
             (Some((kind, _)), _) => *kind,
             (None, 408 | 500..) => RejectionKind::Transient,
-            // Without a code, the response was damaged on the way or is a proxy's.
+            // A response without a code was damaged on the way, or came from a proxy.
             (None, _) if self.code.is_empty() => RejectionKind::Transient,
             (None, 403) => RejectionKind::Forbidden,
             (None, _) => RejectionKind::InvalidRequest,
@@ -126,7 +132,7 @@ impl Rejection {
             .any(|policy| self.message.contains(policy))
     }
 
-    /// `HTTP 500 ServerException`.
+    /// Returns the status and the code, such as `HTTP 500 ServerException`.
     pub(crate) fn label(&self) -> String {
         let code: String = self.code.chars().filter(char::is_ascii_alphanumeric).take(64).collect();
         format!("HTTP {} {code}", self.status).trim_end().to_owned()
@@ -184,7 +190,7 @@ impl CallError {
         self.class() == ErrorClass::Unreachable
     }
 
-    /// Looks through the layers of an HTTP client's error for what went wrong underneath.
+    /// Classifies an HTTP client's error by walking its chain of sources.
     pub(crate) fn from_transport(error: &(dyn Error + 'static)) -> Self {
         use io::ErrorKind as Kind;
         let mut layer = Some(error);
@@ -198,7 +204,7 @@ impl CallError {
                     return Self::NoConnection;
                 }
                 _ if error.is::<CredentialsError>() => return Self::NoCredentials,
-                // hyper gives a failed lookup or a proxy's refusal no type that can be named.
+                // hyper exports no type for a failed DNS lookup or for a proxy's refusal.
                 _ if ["dns error", "tunnel error", "SOCKS error"]
                     .iter()
                     .any(|start| error.to_string().starts_with(start)) =>
@@ -220,7 +226,8 @@ impl CallError {
     }
 }
 
-/// A field that the API always sends. A reply without it must not pass for an empty one.
+/// Unwraps a field that the API always sends, so that a reply without the field is never taken for
+/// an empty result.
 pub(crate) fn required<T>(field: Option<T>) -> Result<T, CallError> {
     field.ok_or(CallError::Malformed)
 }
@@ -228,7 +235,7 @@ pub(crate) fn required<T>(field: Option<T>) -> Result<T, CallError> {
 /// A failed call to AWS.
 #[derive(Debug, Clone)]
 pub(crate) struct ActionError {
-    /// As IAM spells it: `eks:ListClusters`.
+    /// The IAM action, such as `eks:ListClusters`.
     pub action: &'static str,
     pub error: CallError,
 }
@@ -242,12 +249,13 @@ impl ActionError {
         self.error.rejection().map(Rejection::kind)
     }
 
-    /// Goes by the code, since a proxy's 404 says nothing about the resource.
+    /// Checks the code and not the status, because a proxy's 404 says nothing about the resource.
     pub(crate) fn is_not_found(&self) -> bool {
         self.code() == Some("ResourceNotFoundException")
     }
 
-    /// A denial that is not from a policy of the organization, which has a fix of its own.
+    /// Whether IAM denied the call. A denial by a service control policy or a resource control
+    /// policy does not count, because it needs a different fix.
     pub(crate) fn is_iam_denial(&self) -> bool {
         self.kind() == Some(RejectionKind::Denied)
             && !self.error.rejection().is_some_and(Rejection::names_organization_policy)

@@ -1,7 +1,8 @@
-//! Retries and deadlines.
+//! Retries a call, within a deadline.
 //!
-//! The SDK's own retries are off. They draw on a token bucket that a fleet's calls would empty,
-//! bypass the rate limits, and see neither missing fields nor the failed entries of a batch.
+//! The SDK's own retries are turned off. They draw on a token bucket that a fleet's calls would
+//! empty, and they bypass the rate limits. They also notice neither missing fields nor the failed
+//! entries of a batch.
 
 use std::time::Duration;
 
@@ -15,14 +16,15 @@ const MAX_DELAY: Duration = Duration::from_secs(2);
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct RetryPolicy {
     pub attempts: u32,
-    /// How many of them may fail other than by throttling.
+    /// How many attempts may fail for a reason other than throttling.
     pub max_errors: u32,
     pub first_delay: Duration,
     pub deadline: Option<Instant>,
 }
 
 impl RetryPolicy {
-    /// If one call in ten fails, a scan of 100,000 calls then has a gap one time in a thousand.
+    /// With eight attempts, if one attempt in ten fails, one scan of 100,000 calls in a thousand
+    /// has a gap.
     pub(super) const DEFAULT: Self = Self {
         attempts: 8,
         max_errors: u32::MAX,
@@ -30,7 +32,7 @@ impl RetryPolicy {
         deadline: None,
     };
 
-    /// The same, but giving up after `limit` at the latest.
+    /// Returns this policy with a deadline no later than `limit` from now.
     pub(crate) fn at_most(self, limit: Duration) -> Self {
         let end = Instant::now() + limit;
         Self { deadline: Some(self.deadline.map_or(end, |deadline| deadline.min(end))), ..self }
@@ -44,7 +46,7 @@ impl RetryPolicy {
         self.deadline.is_none_or(|end| delay < end.saturating_duration_since(Instant::now()))
     }
 
-    /// Starts nothing after the deadline, and drops what is still running at it.
+    /// Runs `work` until the deadline. If the deadline has passed, `work` is not started.
     pub(crate) async fn in_time<T>(self, work: impl Future<Output = T>) -> Result<T, CallError> {
         match self.deadline {
             None => Ok(work.await),
@@ -63,7 +65,8 @@ impl RetryPolicy {
             .with_max_delay(MAX_DELAY)
             .with_max_times(self.attempts.saturating_sub(1) as usize)
             .with_jitter();
-        let (mut errors, mut times_unreachable) = (0, 0);
+        let mut errors = 0;
+        let mut times_unreachable = 0;
         let should_retry = move |error: &E| {
             errors += u32::from(!matches!(error.class(), ErrorClass::Throttled { .. }));
             times_unreachable += u32::from(error.class() == ErrorClass::Unreachable);

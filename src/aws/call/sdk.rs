@@ -16,31 +16,32 @@ use aws_smithy_http_client::{Builder, Connector};
 use aws_smithy_runtime_api::client::http::{HttpClient, SharedHttpClient, http_client_fn};
 use aws_smithy_runtime_api::client::runtime_components::RuntimeComponents;
 
-use super::RetryPolicy;
+use super::retry::RetryPolicy;
 
 pub(crate) const DEFAULT_REGION: &str = "us-east-1";
 
-/// Each Region's EKS is a host with a pool of its own, and Lambda has 1,024 descriptors in all.
+/// EKS has a host and a connection pool for each Region, and Lambda allows only 1,024 file
+/// descriptors in all.
 const IDLE_CONNECTIONS_PER_HOST: usize = 24;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub(crate) struct Sdk {
-    /// With the SDK's own retries turned off.
+    /// The SDK's own retries are turned off in this config.
     pub(in crate::aws) config: SdkConfig,
     pub(in crate::aws) retry: RetryPolicy,
 }
 
 impl Sdk {
-    /// Makes no call: credentials are loaded on first use, and instance metadata is not asked for
-    /// a Region.
+    /// Loads the settings without a network call. Credentials are loaded on first use, and instance
+    /// metadata is never asked for a Region.
     pub(crate) async fn load(profile: Option<&str>) -> Self {
-        let mut of_profile = ProfileFileRegionProvider::builder();
+        let mut profile_region = ProfileFileRegionProvider::builder();
         if let Some(name) = profile {
-            of_profile = of_profile.profile_name(name);
+            profile_region = profile_region.profile_name(name);
         }
         let region = RegionProviderChain::first_try(EnvironmentVariableRegionProvider::new())
-            .or_else(of_profile.build())
+            .or_else(profile_region.build())
             .or_else(DEFAULT_REGION)
             .region()
             .await;
@@ -53,7 +54,8 @@ impl Sdk {
         let mut loader =
             aws_config::defaults(BehaviorVersion::latest()).http_client(client.clone());
         if let Some(name) = profile {
-            // The default chain would prefer the environment's credentials, as the AWS CLI does not.
+            // As in the AWS CLI, a named profile wins over credentials in the environment. The
+            // SDK's default chain would prefer the environment.
             let settings = ProviderConfig::without_region().with_region(region.clone());
             let credentials = ProfileFileCredentialsProvider::builder()
                 .configure(&settings.with_http_client(client))
@@ -62,11 +64,11 @@ impl Sdk {
         }
         let config = loader.region(region).timeout_config(timeouts).load().await;
 
-        let is_chosen = |attempts: &u32| {
+        let is_set_by_user = |attempts: &u32| {
             std::env::var_os("AWS_MAX_ATTEMPTS").is_some()
                 || *attempts != RetryConfig::standard().max_attempts()
         };
-        let attempts = config.retry_config().map(RetryConfig::max_attempts).filter(is_chosen);
+        let attempts = config.retry_config().map(RetryConfig::max_attempts).filter(is_set_by_user);
         let attempts = attempts.unwrap_or(RetryPolicy::DEFAULT.attempts);
         Self {
             config: config.into_builder().retry_config(RetryConfig::disabled()).build(),
@@ -85,7 +87,7 @@ fn http_client() -> SharedHttpClient {
         connector.set_sleep_impl(components.and_then(RuntimeComponents::sleep_impl));
         connector.tls_provider(Provider::Rustls(CryptoMode::AwsLc)).build()
     });
-    // Unwrapped, it would parse every root certificate again for each SDK client that is built,
-    // and a scan builds one for each account and Region.
+    // Without this wrapper, every new SDK client would parse all root certificates again, and a
+    // scan builds a client for each account and Region.
     http_client_fn(move |settings, components| pooled.http_connector(settings, components))
 }

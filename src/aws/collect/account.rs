@@ -1,4 +1,4 @@
-//! One account: its Regions, their clusters, and IAM.
+//! Reads one account: its Regions, the clusters in them, and IAM.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -10,13 +10,15 @@ use tokio::task::JoinSet;
 use super::context::{AccountPermit, Progress, Scan, crashed};
 use super::eks::Eks;
 use super::organization::pinned;
+use super::readings::{reading, skipped};
 use super::regions::{self, RegionStatus};
 use super::session::Session;
-use super::{cluster, iam, reading, skipped};
+use super::{cluster, iam};
 use crate::aws::call::{CallError, RejectionKind};
 use crate::model::{Account, AccountId, Cluster, ClusterArn, Iam, OptionalSource, Reading, Unread};
 
-/// The name and units of the result are left for the caller to fill in.
+/// Reads an account and its clusters. The caller fills in the account's name and organizational
+/// units.
 pub(super) async fn read(
     scan: &Arc<Scan>,
     id: AccountId,
@@ -27,7 +29,7 @@ pub(super) async fn read(
         Err(why) => return (Account::unread(None, Vec::new(), why), Vec::new()),
     };
     let iam = Box::pin(read_iam(scan, &session, Arc::clone(&permit)));
-    let everywhere = async {
+    let all_regions = async {
         let found = Box::pin(regions::in_scope(&session, &requested_regions(scan, id))).await;
         let regions = found.statuses.into_iter().map(|(region, status)| {
             Box::pin(read_region(scan, &session, region, status, Arc::clone(&permit)))
@@ -36,8 +38,9 @@ pub(super) async fn read(
         drop(permit);
         (regions.await, found.unread)
     };
-    let (iam, (read, regions_unread)) = tokio::join!(iam, everywhere);
-    let (mut regions, mut clusters) = (BTreeMap::new(), Vec::new());
+    let (iam, (read, regions_unread)) = tokio::join!(iam, all_regions);
+    let mut regions = BTreeMap::new();
+    let mut clusters = Vec::new();
     for mut region in read.into_iter().flatten() {
         regions.insert(region.name, region.listing);
         clusters.append(&mut region.clusters);
@@ -55,7 +58,7 @@ async fn read_iam(scan: &Scan, session: &Session, _permit: AccountPermit) -> Rea
     reading(Timestamp::now(), iam::read(session).await)
 }
 
-/// Empty for all that are enabled.
+/// Returns the Regions that the scan is limited to. An empty list means every enabled Region.
 fn requested_regions(scan: &Scan, account: AccountId) -> Vec<String> {
     if !scan.scope.regions.is_empty() {
         return scan.scope.regions.clone();
@@ -70,7 +73,8 @@ struct RegionRead {
     clusters: Vec<Cluster>,
 }
 
-/// `None` for a Region that is off. It gets no listing, since its clusters may still exist.
+/// Returns `None` for a disabled Region. Such a Region gets no listing, not even an empty one,
+/// because its clusters may still exist.
 async fn read_region(
     scan: &Arc<Scan>,
     session: &Arc<Session>,
@@ -91,18 +95,22 @@ async fn read_region(
         }
     };
     let mut names: BTreeSet<_> = arns.iter().map(|arn| arn.name.clone()).collect();
-    let (mut tasks, mut unfinished) = (JoinSet::new(), BTreeSet::new());
+    let mut tasks = JoinSet::new();
+    let mut unfinished = BTreeSet::new();
     for arn in arns.into_iter().filter(|arn| scan.plan.wanted(arn)) {
         (scan.progress)(Progress::ClusterFound);
         unfinished.insert(arn.clone());
-        let (scan, session) = (Arc::clone(scan), Arc::clone(session));
-        let (eks, permit) = (Arc::clone(&eks), Arc::clone(&permit));
+        let scan = Arc::clone(scan);
+        let session = Arc::clone(session);
+        let eks = Arc::clone(&eks);
+        let permit = Arc::clone(&permit);
         tasks.spawn(async move {
             let cluster = cluster::read(&scan, &session, eks, &arn, permit).await;
             (arn, cluster)
         });
     }
-    drop((eks, permit));
+    drop(eks);
+    drop(permit);
     let mut clusters = Vec::new();
     while let Some(finished) = tasks.join_next().await {
         (scan.progress)(Progress::ClusterDone);
@@ -117,6 +125,7 @@ async fn read_region(
     Some(RegionRead { name: region, listing: Reading::Read { at, value: names }, clusters })
 }
 
+/// Lists the clusters of a Region. Returns `None` if the Region is disabled.
 async fn list(
     scan: &Scan,
     session: &Session,
@@ -136,7 +145,8 @@ async fn list(
         }
         names => names?,
     };
-    let (partition, account) = (&scan.sessions.partition, session.account);
+    let partition = &scan.sessions.partition;
+    let account = session.account;
     let arn = |name| format!("arn:{partition}:eks:{region}:{account}:cluster/{name}").parse();
     let arns = names.into_iter().map(arn).collect::<Result<_, _>>();
     arns.map(Some).map_err(|_| CallError::Malformed.explain("eks:ListClusters"))

@@ -1,4 +1,4 @@
-//! The calls that changed access in a Region, from CloudTrail's event history.
+//! Finds the calls that changed access in a Region, in CloudTrail's event history.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -8,18 +8,18 @@ use aws_sdk_cloudtrail::primitives::DateTime;
 use aws_sdk_cloudtrail::types::{LookupAttribute, LookupAttributeKey};
 use jiff::{SignedDuration, Timestamp};
 
-use super::Collector;
-use super::session::{Api, Session};
+use super::session::{Api, Session, Sessions};
 use crate::aws::call::{ActionError, CallError, Page, RetryPolicy, required};
 use crate::drift::changes::{Search, before};
 use crate::model::{AccountId, ClusterArn, Unread};
 use crate::parse::log_event::{self, LATE_DELIVERY, Write};
 
 const ACTION: &str = "cloudtrail:LookupEvents";
-/// The clusters of a Region were last read within one scan's length of each other.
+/// The clusters of a Region were last read within one scan of each other. A lookup starts this much
+/// earlier than its first cluster needs, so that it also serves the others.
 const LONGEST_SCAN: SignedDuration = SignedDuration::from_mins(15);
 
-/// With the name of its cluster.
+/// A write, with the name of the cluster that it changed.
 type RegionWrite = (String, Write);
 
 struct Lookup {
@@ -30,7 +30,8 @@ struct Lookup {
 
 type SharedLookup = Arc<tokio::sync::Mutex<Option<Lookup>>>;
 
-/// A lookup covers a whole Region, at two calls a second. So the clusters of one scan share it.
+/// Lets the clusters of one scan share a lookup. A lookup covers a whole Region, and CloudTrail
+/// allows only two calls a second.
 #[derive(Default)]
 pub(super) struct TrailCache(Mutex<HashMap<(AccountId, String), SharedLookup>>);
 
@@ -39,27 +40,28 @@ impl TrailCache {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).clear();
     }
 
-    fn of(&self, cluster: &ClusterArn) -> SharedLookup {
+    fn lookup_for(&self, cluster: &ClusterArn) -> SharedLookup {
         let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         Arc::clone(all.entry((cluster.account, cluster.region.clone())).or_default())
     }
-}
 
-impl Collector {
-    pub(super) async fn read_trail(
+    /// Returns a cluster's writes from `since` on.
+    pub(super) async fn search(
         &self,
+        sessions: &Sessions,
         arn: &ClusterArn,
         since: Timestamp,
         retry: RetryPolicy,
     ) -> Result<Search, Unread> {
-        let shared = self.trail.of(arn);
+        let shared = self.lookup_for(arn);
         let mut lookup = shared.lock().await;
         let Lookup { at, found, .. } =
             if let Some(done) = lookup.as_ref().filter(|done| done.from <= since) {
                 done
             } else {
-                let (from, at) = (before(since, LONGEST_SCAN), Timestamp::now());
-                let session = self.sessions.enter(arn.account, retry).await?;
+                let from = before(since, LONGEST_SCAN);
+                let at = Timestamp::now();
+                let session = sessions.enter(arn.account, retry).await?;
                 let found = look_up(&session, &arn.region, from).await.map_err(Unread::from);
                 lookup.insert(Lookup { from, at, found })
             };
@@ -79,8 +81,11 @@ impl Collector {
     }
 }
 
-/// A lookup takes one filter. By source it would page through every read of every scan, so it asks
-/// for all writes. Where those fill more than a page, it asks for each of our calls by name.
+/// Returns the writes to access in a Region from `since` on.
+///
+/// A lookup takes only one filter. Filtering by event source would page through every read that any
+/// scan has made, so the first call asks for all writes. If those fill more than one page, each
+/// call that can change access is looked up by name instead.
 pub(super) async fn look_up(
     session: &Session,
     region: &str,
@@ -108,7 +113,7 @@ pub(super) async fn look_up(
             );
         }
     }
-    // Each list is newest first.
+    // CloudTrail lists the newest event first.
     writes.reverse();
     Ok(writes)
 }

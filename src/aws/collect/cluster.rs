@@ -1,4 +1,4 @@
-//! One cluster: from the EKS API, and from its Kubernetes API server.
+//! Reads one cluster from the EKS API and from its Kubernetes API server.
 
 use std::sync::Arc;
 
@@ -7,11 +7,11 @@ use jiff::Timestamp;
 use super::context::{AccountPermit, Scan};
 use super::eks::Eks;
 use super::endpoint::Endpoint;
+use super::readings::{skipped, timed};
 use super::session::Session;
-use super::{skipped, timed};
 use crate::model::{Cluster, ClusterArn, OptionalSource, Reading, Source};
 
-/// `None` if the cluster has been deleted since it was listed.
+/// Returns `None` if the cluster has been deleted since it was listed.
 pub(super) async fn read(
     scan: &Scan,
     session: &Session,

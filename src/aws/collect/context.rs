@@ -1,4 +1,4 @@
-//! What the tasks of one scan share.
+//! The data that the tasks of one scan share.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -16,13 +16,13 @@ use crate::model::{
 /// What a scan needs from the stored state.
 #[derive(Default)]
 pub(crate) struct PreviousScan {
-    /// The accounts to start with.
+    /// The accounts that are scanned first.
     pub go_first: BTreeSet<AccountId>,
     pub clusters: BTreeMap<ClusterArn, PreviousRead>,
 }
 
 pub(crate) struct PreviousRead {
-    /// If the cluster has been recreated since, the rest is ignored.
+    /// If the cluster has been recreated since this time, the other fields are ignored.
     pub created_at: Option<Timestamp>,
     pub probe: Probe,
     pub aws_auth: Option<Reading<ConfigMap>>,
@@ -40,22 +40,23 @@ pub(super) struct Scan {
     pub sessions: Arc<Sessions>,
     pub contexts: Arc<Contexts>,
     pub retry: RetryPolicy,
-    /// The plan, without its accounts.
+    /// The scan's plan, with its accounts taken out.
     pub plan: Snapshot,
     pub previous: PreviousScan,
     pub progress: Box<dyn Fn(Progress) + Send + Sync>,
     pub bindings: BindingPool,
-    /// Separate, so that private clusters that time out delay no public one.
+    /// Open and restricted endpoints have separate slots, so that private clusters that time out do
+    /// not delay public ones.
     pub open_endpoints: Semaphore,
     pub restricted_endpoints: Semaphore,
     pub rbac_reads: Semaphore,
 }
 
-/// Counts an account as in flight. It is released after the last AWS call, so that no other
-/// account waits while one of this account's endpoints times out.
+/// Counts an account as being scanned. The permit is released after the account's last AWS call, so
+/// that no other account waits while one of this account's endpoints times out.
 pub(super) type AccountPermit = Arc<OwnedSemaphorePermit>;
 
-/// The placeholder for a task's result, which remains if the task panics.
+/// Returns the placeholder for a task's result. The placeholder remains if the task panics.
 pub(super) fn crashed() -> Unread {
     Unread::new(
         Cause::Failed,

@@ -1,4 +1,4 @@
-//! The auditor's own credentials, and those of the member role in each account.
+//! Loads and renews the auditor's own credentials, and those of the member role in each account.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -16,13 +16,20 @@ use crate::model::{Cause, Unread};
 const SESSION_NAME: &str = "eks-access-auditor";
 /// Credentials are renewed this long before they expire.
 const RENEWAL_MARGIN: Duration = Duration::from_mins(5);
-/// Long enough for a `credential_process` that asks a person for a second factor.
+/// A `credential_process` may ask a person for a second factor, which takes time.
 const OWN_CREDENTIALS_TIMEOUT: Duration = Duration::from_mins(1);
 
-/// Credentials that renew themselves. The SDK's cache will not do: a cluster's token is signed
-/// outside the SDK, and a refused role needs a better explanation than its error.
+/// Credentials that renew themselves.
+///
+/// The SDK's own cache is not enough. A cluster's token is signed outside the SDK, and a refused
+/// role needs a better explanation than the SDK's error.
 #[derive(Clone)]
-pub(super) struct CredentialCache(Arc<(CredentialSource, tokio::sync::Mutex<Option<Cached>>)>);
+pub(super) struct CredentialCache(Arc<Shared>);
+
+struct Shared {
+    source: CredentialSource,
+    cached: tokio::sync::Mutex<Option<Cached>>,
+}
 
 struct Cached {
     credentials: Credentials,
@@ -36,19 +43,20 @@ pub(super) enum CredentialSource {
 
 impl CredentialCache {
     pub(super) fn new(source: CredentialSource) -> Self {
-        Self(Arc::new((source, tokio::sync::Mutex::default())))
+        Self(Arc::new(Shared { source, cached: tokio::sync::Mutex::default() }))
     }
 
     pub(super) async fn current(&self) -> Result<Credentials, Unread> {
-        let (source, cached) = &*self.0;
+        let Shared { source, cached } = &*self.0;
         let mut cached = cached.lock().await;
         let now = SystemTime::now();
-        if let Some(cached) = cached.as_ref().filter(|l| l.renew_at.is_none_or(|time| now < time)) {
+        let is_fresh = |cached: &&Cached| cached.renew_at.is_none_or(|time| now < time);
+        if let Some(cached) = cached.as_ref().filter(is_fresh) {
             return Ok(cached.credentials.clone());
         }
         let credentials = match Box::pin(source.load()).await {
             Ok(credentials) => credentials,
-            // Within the margin, the old ones still work.
+            // The renewal failed, but the old credentials work until they expire.
             Err(why) => {
                 let old = cached.take().map(|cached| cached.credentials);
                 old.filter(|old| old.expiry().is_some_and(|end| now < end)).ok_or(why)?
@@ -108,7 +116,8 @@ fn unusable_profile(error: &CredentialsError) -> Option<Unread> {
         )
     } else if text.contains("was not defined") {
         (
-            "the AWS config has no profile named as --profile, AWS_PROFILE or a source_profile says",
+            "the AWS config has no profile with the name that --profile, AWS_PROFILE or a \
+             source_profile gives",
             "`aws configure list-profiles` lists them.",
         )
     } else {
@@ -118,7 +127,7 @@ fn unusable_profile(error: &CredentialsError) -> Option<Unread> {
 }
 
 pub(super) struct MemberRole {
-    /// Signs as the auditor itself.
+    /// This config signs with the auditor's own credentials.
     pub sdk: SdkConfig,
     pub arn: String,
     pub external_id: Option<String>,
@@ -128,7 +137,8 @@ pub(super) struct MemberRole {
 impl MemberRole {
     async fn assume(&self) -> Result<Credentials, Unread> {
         let mut outcome = self.assume_through(&self.sdk).await;
-        // The member has STS turned off in our Region. It cannot be turned off in us-east-1.
+        // The member account may have deactivated STS in the auditor's Region. STS cannot be
+        // deactivated in us-east-1.
         if outcome.as_ref().is_err_and(|error| error.code() == Some("RegionDisabledException"))
             && self.arn.starts_with("arn:aws:")
         {
@@ -151,12 +161,13 @@ impl MemberRole {
         if !error.is_iam_denial() {
             return error.into();
         }
-        // STS gives one answer for all of these, so that nobody can probe for role names.
+        // STS gives the same denial for every cause that the fix lists, so that nobody can probe
+        // for role names.
         let external_id = match self.external_id {
             Some(_) => "that --external-id is the one it expects",
             None => "whether it expects an --external-id",
         };
-        // Without the account, so that reports can group accounts by the cause.
+        // The cause leaves out the account, so that reports can group accounts by cause.
         let name = self.arn.split_once(":role/").map_or(&*self.arn, |(_, name)| name);
         Unread::new(
             Cause::Denied,

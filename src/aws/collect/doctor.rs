@@ -5,8 +5,10 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 
+use super::cloudtrail;
 use super::cluster_log::{self, ClusterLog};
-use super::{Collector, PreviousScan, cloudtrail};
+use super::collector::Collector;
+use super::context::PreviousScan;
 use crate::access::trust::TrustIndex;
 use crate::model::{
     Account, AccountId, Cause, Cluster, ClusterApi, OptionalSource, Snapshot, Source, Unread,
@@ -18,7 +20,7 @@ const LOOKUP_TIMEOUT: Duration = Duration::from_secs(30);
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Check {
     pub subject: String,
-    /// The account, Region or cluster, for a check that is made in each.
+    /// The account, Region or cluster that was checked. It is `None` for a check made only once.
     pub place: Option<String>,
     /// The reason for a failure. A check that passed and has no place says what it found.
     pub outcome: Result<String, Unread>,

@@ -1,4 +1,4 @@
-//! One cluster's aws-auth and RBAC, by whichever route reaches its API server.
+//! Reads a cluster's aws-auth and RBAC by whichever route reaches its API server.
 
 use futures::TryFutureExt;
 use jiff::Timestamp;
@@ -6,8 +6,9 @@ use jiff::Timestamp;
 use super::cluster_log::ClusterLog;
 use super::context::Scan;
 use super::kubernetes::{self, ApiServer, Route, Target, Wanted};
+use super::probe;
+use super::readings::{skipped, timed};
 use super::session::Session;
-use super::{probe, skipped, timed};
 use crate::aws::call::{CallError, out_of_time};
 use crate::model::{
     ClusterArn, ClusterDetails, ConfigMap, OptionalSource, PrivateEndpoints, Probe, Rbac, Reading,
@@ -25,16 +26,19 @@ pub(super) struct Endpoint<'a> {
 pub(super) struct ServerRead {
     pub aws_auth: Reading<ConfigMap>,
     pub rbac: Reading<Rbac>,
-    /// When the calls for each of the two ended, if it was read.
+    /// The times at which the calls for aws-auth and for RBAC ended. A source may have no entry if
+    /// it was not read.
     pub until: Vec<(Source, Timestamp)>,
     connection: Connection,
     is_relayed: bool,
 }
 
+/// How the API server responded to the request for aws-auth.
 enum Connection {
     Allowed,
     Refused(Refusal),
-    /// With something else, such as an error or the wrong certificate.
+    /// The server neither allowed nor refused the request. It sent an error, for example, or the
+    /// wrong certificate.
     Answered,
     Unreachable,
     NotTried,
@@ -53,8 +57,11 @@ impl ServerRead {
 }
 
 impl Endpoint<'_> {
+    /// Reads aws-auth and RBAC, and updates the cluster's probe. If aws-auth cannot be read, a copy
+    /// from the audit log may take its place.
     pub(super) async fn read(&self) -> (ServerRead, Probe) {
-        let (details, scope) = (self.details, &self.scan.scope);
+        let details = self.details;
+        let scope = &self.scan.scope;
         let route = probe::route(details);
         let previous = self.scan.previous.clusters.get(self.arn);
         let previous = previous.filter(|previous| previous.created_at == details.created_at);
@@ -82,7 +89,9 @@ impl Endpoint<'_> {
         let Err(unread) = read.aws_auth.current().map(drop).map_err(Unread::clone) else {
             return (read, Probe { relayed, sign_in, ..Probe::default() });
         };
-        (probe.sign_in, probe.relayed, probe.log_unread) = (sign_in, relayed, None);
+        probe.sign_in = sign_in;
+        probe.relayed = relayed;
+        probe.log_unread = None;
         match read.connection {
             Connection::Allowed | Connection::Refused(_) | Connection::Answered => {
                 probe.record_answer();
@@ -102,12 +111,14 @@ impl Endpoint<'_> {
         (read, probe)
     }
 
-    /// A context if there is one. Otherwise the relay, and failing that the endpoint itself, so
-    /// that turning relays on never reads less.
+    /// Uses a kubeconfig context if one leads to the cluster. Otherwise tries the relay, and then
+    /// the endpoint itself, so that turning relays on never makes a scan read less.
     async fn by_best_route(&self, target: Target<'_>, is_backing_off: bool) -> ServerRead {
-        let (network, setting) = (&self.details.network, self.scan.scope.private_endpoints);
+        let network = &self.details.network;
+        let setting = self.scan.scope.private_endpoints;
         if let Some(context) = self.scan.contexts.find(target) {
-            // Its result says nothing of the auditor's own route, or of its own grant.
+            // A context has its own route and user, so the result says nothing about the auditor's
+            // route or grant.
             let read = self.request_with_slot(target, Route::Context(context)).await;
             return ServerRead { connection: Connection::NotTried, ..read };
         }
@@ -158,7 +169,7 @@ impl Endpoint<'_> {
                 let why = explain(&error, Wanted::AwsAuth);
                 let refusal = kubernetes::refusal(&error);
                 connection = refusal.map_or(Connection::Answered, Connection::Refused);
-                // In these cases RBAC would fail the same way, and perhaps as slowly.
+                // After these errors, reading RBAC would fail the same way, and perhaps as slowly.
                 match error {
                     CallError::OutOfTime => return Err(why),
                     _ if error.is_unreachable() || matches!(error, CallError::Relay { .. }) => {
@@ -177,14 +188,15 @@ impl Endpoint<'_> {
         let rbac = if self.scan.scope.skip.contains(&OptionalSource::Rbac) {
             skipped("rbac")
         } else {
-            // Only a row can give a principal the username of a service account.
-            let mut texts = aws_auth.value().into_iter().flat_map(|it| it.data.values());
+            // Only a row of aws-auth can give a principal the username of a service account.
+            let mut texts =
+                aws_auth.value().into_iter().flat_map(|config_map| config_map.data.values());
             let kept = if texts.any(|text| text.contains("serviceaccount")) {
                 ServiceAccounts::All
             } else {
                 ServiceAccounts::Steps
             };
-            // Past the deadline, the first request reports that time ran out.
+            // If the deadline passes during this wait, the first request reports that time ran out.
             let _slot = self.scan.retry.in_time(self.scan.rbac_reads.acquire()).await;
             let read = server
                 .rbac(&self.scan.bindings, kept)

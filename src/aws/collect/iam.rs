@@ -1,4 +1,4 @@
-//! An account's users, and its roles with their trust policies.
+//! Lists an account's IAM users, and its roles with their trust policies.
 
 use aws_sdk_iam::config::interceptors::AfterDeserializationInterceptorContextRef;
 use aws_sdk_iam::config::{ConfigBag, Intercept, RuntimeComponents};
@@ -7,24 +7,25 @@ use aws_sdk_iam::primitives::DateTime;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
+use super::readings::timestamp;
 use super::session::Session;
-use super::timestamp;
 use crate::aws::call::{ActionError, CallError, Page, required};
 use crate::model::{Iam, Identity};
 
 const PAGE_SIZE: i32 = 1_000;
 
 pub(super) async fn read(session: &Session) -> Result<Iam, ActionError> {
-    let config = aws_sdk_iam::config::Builder::from(&session.sdk).interceptor(WholeListing).build();
+    let config =
+        aws_sdk_iam::config::Builder::from(&session.sdk).interceptor(RequireWholeListing).build();
     let client = aws_sdk_iam::Client::from_conf(config);
     let roles = session.caller.list(
         "iam:ListRoles",
         |marker| client.list_roles().max_items(PAGE_SIZE).set_marker(marker).send(),
         |reply| {
-            let roles = reply
-                .roles
-                .iter()
-                .map(|role| (role.arn(), role.create_date, role.assume_role_policy_document()));
+            let roles = reply.roles.iter().map(|role| {
+                let trust_policy = role.assume_role_policy_document().map(decode);
+                Ok((identity(role.arn(), role.create_date)?, trust_policy))
+            });
             page(roles, reply.is_truncated, reply.marker)
         },
     );
@@ -32,46 +33,47 @@ pub(super) async fn read(session: &Session) -> Result<Iam, ActionError> {
         "iam:ListUsers",
         |marker| client.list_users().max_items(PAGE_SIZE).set_marker(marker).send(),
         |reply| {
-            let users = reply.users.iter().map(|user| (user.arn(), user.create_date, None));
+            let users =
+                reply.users.iter().map(|user| Ok((identity(user.arn(), user.create_date)?, None)));
             page(users, reply.is_truncated, reply.marker)
         },
     );
-    // Not `try_join`: which failure is reported must not depend on which came first.
+    // `try_join` would report whichever failure came first, which can differ between scans.
     let (roles, users) = tokio::join!(roles, users);
     Ok(roles?.into_iter().chain(users?).collect())
 }
 
-fn page<'a>(
-    identities: impl Iterator<Item = (&'a str, DateTime, Option<&'a str>)>,
-    is_truncated: bool,
-    marker: Option<String>,
-) -> Result<Page<(Identity, Option<String>)>, CallError> {
-    let identities = identities.map(|(arn, created, trust_policy)| {
-        // The SDK fills in a missing date with zero.
-        let created_at = timestamp(created).filter(|time| time.as_second() != 0);
-        let identity =
-            Identity { arn: required(arn.parse().ok())?, created_at: required(created_at)? };
-        Ok((identity, trust_policy.map(decode)))
-    });
-    let next = is_truncated.then(|| required(marker.filter(|m| !m.is_empty()))).transpose()?;
-    Ok((identities.collect::<Result<_, CallError>>()?, next))
+fn identity(arn: &str, created: DateTime) -> Result<Identity, CallError> {
+    // The SDK fills in a missing date with zero.
+    let created_at = timestamp(created).filter(|time| time.as_second() != 0);
+    Ok(Identity { arn: required(arn.parse().ok())?, created_at: required(created_at)? })
 }
 
-/// IAM sends a policy percent-encoded, and laid out as it was written.
+fn page<T>(
+    items: impl Iterator<Item = Result<T, CallError>>,
+    is_truncated: bool,
+    marker: Option<String>,
+) -> Result<Page<T>, CallError> {
+    let marker = marker.filter(|marker| !marker.is_empty());
+    let next = is_truncated.then(|| required(marker)).transpose()?;
+    Ok((items.collect::<Result<_, _>>()?, next))
+}
+
+/// Decodes and compacts a policy. IAM sends it percent-encoded, with its author's whitespace.
 fn decode(encoded: &str) -> String {
     let text = percent_decode_str(encoded).decode_utf8_lossy();
     serde_json::from_str::<Value>(&text)
         .map_or_else(|_| text.to_string(), |policy| policy.to_string())
 }
 
-/// The SDK reads XML that stops short, or lacks its list, as a complete and shorter list. Every
-/// principal that is missing from it would be reported as deleted.
+/// Rejects a reply whose XML is cut short or lacks its list. The SDK would read such a reply as a
+/// complete but shorter list, and every missing principal would be reported as deleted.
 #[derive(Debug)]
-struct WholeListing;
+struct RequireWholeListing;
 
-impl Intercept for WholeListing {
+impl Intercept for RequireWholeListing {
     fn name(&self) -> &'static str {
-        "WholeListing"
+        "RequireWholeListing"
     }
 
     fn read_after_deserialization(

@@ -1,4 +1,4 @@
-//! The groups and users that are assigned to Identity Center's roles.
+//! Reads the groups and users that are assigned to Identity Center's roles.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -9,7 +9,8 @@ use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-use super::Collector;
+use super::collector::Collector;
+use super::readings::reading;
 use super::session::{Api, Session};
 use crate::aws::call::{ActionError, Caller, RetryPolicy, required};
 use crate::model::{
@@ -19,20 +20,21 @@ use crate::model::{
 
 const PAGE_SIZE: i32 = 100;
 const CALLS_AT_ONCE: usize = 8;
-/// For the assignments, which take a call for each role. The rest waits for the next scan.
+/// The time allowed for reading assignments, which takes a call for each role. The roles that are
+/// left over wait for the next scan.
 const ROLES_BUDGET: Duration = Duration::from_mins(2);
 
 struct IdentityCenter {
     admin: aws_sdk_ssoadmin::Client,
     store: aws_sdk_identitystore::Client,
-    /// The quota is for all of sso-admin together.
+    /// All sso-admin actions share one quota, and so one caller.
     admin_caller: Caller,
     store_caller: Caller,
 }
 
 impl Collector {
-    /// Reads the assignments of `roles`, and their groups and users. A role for which time runs
-    /// out is left out.
+    /// Reads the assignments of `roles`, and the groups and users in them. If time runs out, the
+    /// remaining roles are left out.
     pub(crate) async fn read_directory(
         &self,
         account: AccountId,
@@ -80,8 +82,8 @@ impl IdentityCenter {
         }
     }
 
-    /// With the ARN of each permission set, by name. An account may also have an instance of its
-    /// own, which has no permission sets.
+    /// Finds the instance that has permission sets, and returns it with their ARNs by name. The
+    /// account may also have an account instance, which has no permission sets.
     async fn instance(
         &self,
         account: AccountId,
@@ -91,11 +93,10 @@ impl IdentityCenter {
             "sso:ListInstances",
             |token| self.admin.list_instances().max_results(PAGE_SIZE).set_next_token(token).send(),
             |page| {
-                let ids = required(page.instances)?.into_iter();
-                Ok((
-                    ids.filter_map(|it| it.instance_arn.zip(it.identity_store_id)).collect(),
-                    page.next_token,
-                ))
+                let ids = required(page.instances)?
+                    .into_iter()
+                    .filter_map(|instance| instance.instance_arn.zip(instance.identity_store_id));
+                Ok((ids.collect(), page.next_token))
             },
         );
         let mut failure = None;
@@ -114,8 +115,12 @@ impl IdentityCenter {
         Err(failure.unwrap_or_else(|| {
             Unread::new(
                 Cause::Failed,
-                format!("account {account} administers no Identity Center instance with permission sets in {region}"),
-                "Give the management account, or Identity Center's delegated administrator.",
+                format!(
+                    "account {account} administers no Identity Center instance with permission \
+                     sets in {region}"
+                ),
+                "Set the Identity Center account to the management account or to the delegated \
+                 administrator.",
             )
         }))
     }
@@ -141,7 +146,7 @@ impl IdentityCenter {
                         .permission_set_arn(&arn)
                         .send()
                 },
-                |reply| required(reply.permission_set.and_then(|it| it.name)),
+                |reply| required(reply.permission_set.and_then(|set| set.name)),
             );
             match name.await {
                 Err(error) if error.is_not_found() => Ok(None),
@@ -153,6 +158,8 @@ impl IdentityCenter {
         Ok(named.into_iter().flatten().collect())
     }
 
+    /// Adds each role's assignment to the directory. Fails only if a read failed and no role has an
+    /// assignment to show.
     async fn read_assignments(
         &self,
         directory: &mut Directory,
@@ -165,10 +172,9 @@ impl IdentityCenter {
             let at = Timestamp::now();
             let reading = match role.permission_set().and_then(|name| permission_sets.get(name)) {
                 _ if budget.is_expired() => return None,
-                Some(set) => super::reading(
-                    at,
-                    self.assignment(instance, set, role.account).await.map_err(explain),
-                ),
+                Some(set) => {
+                    reading(at, self.assignment(instance, set, role.account).await.map_err(explain))
+                }
                 None => Reading::Absent { at },
             };
             Some((role.key(), reading))
@@ -176,9 +182,9 @@ impl IdentityCenter {
         let all: Vec<_> = stream::iter(roles).map(read).buffered(CALLS_AT_ONCE).collect().await;
         directory.roles.extend(all.into_iter().flatten());
         let mut readings = directory.roles.values();
-        let failure = readings.clone().find_map(|it| it.current().err());
+        let failure = readings.clone().find_map(|reading| reading.current().err());
         failure
-            .filter(|_| readings.all(|it| it.value().is_none()))
+            .filter(|_| readings.all(|reading| reading.value().is_none()))
             .map_or(Ok(()), |why| Err(why.clone()))
     }
 
@@ -195,12 +201,12 @@ impl IdentityCenter {
             "sso:ListAccountAssignments",
             |token| request.clone().set_next_token(token).send(),
             |page| {
-                let assigned = required(page.account_assignments)?.into_iter().map(|it| {
-                    match it.principal_type {
-                        Some(PrincipalType::Group) => Ok((true, required(it.principal_id)?)),
-                        Some(PrincipalType::User) => Ok((false, required(it.principal_id)?)),
-                        _ => required(None),
-                    }
+                let assigned = required(page.account_assignments)?.into_iter().map(|row| match row
+                    .principal_type
+                {
+                    Some(PrincipalType::Group) => Ok((true, required(row.principal_id)?)),
+                    Some(PrincipalType::User) => Ok((false, required(row.principal_id)?)),
+                    _ => required(None),
                 });
                 Ok((assigned.collect::<Result<_, _>>()?, page.next_token))
             },
@@ -215,16 +221,17 @@ impl IdentityCenter {
 
     async fn read_groups(&self, directory: &mut Directory) -> Result<(), ActionError> {
         let store = &directory.instance.identity_store;
-        let wanted: BTreeSet<_> =
-            directory.roles.values().filter_map(Reading::value).flat_map(|it| &it.groups).collect();
+        let assignments = directory.roles.values().filter_map(Reading::value);
+        let wanted: BTreeSet<_> = assignments.flat_map(|assignment| &assignment.groups).collect();
         let request = self.store.list_groups().identity_store_id(store).max_results(PAGE_SIZE);
         let groups = self.store_caller.list(
             "identitystore:ListGroups",
             |token| request.clone().set_next_token(token).send(),
             |page| {
-                let groups = page.groups.into_iter().filter(|it| wanted.contains(&it.group_id));
-                let named = groups.map(|it| {
-                    (it.display_name.unwrap_or_else(|| it.group_id.clone()), it.group_id)
+                let groups =
+                    page.groups.into_iter().filter(|group| wanted.contains(&group.group_id));
+                let named = groups.map(|group| {
+                    (group.display_name.unwrap_or_else(|| group.group_id.clone()), group.group_id)
                 });
                 Ok((named.collect(), page.next_token))
             },
@@ -239,7 +246,7 @@ impl IdentityCenter {
                     let members = page
                         .group_memberships
                         .iter()
-                        .map(|it| required(it.member_id()?.as_user_id().ok().cloned()).ok());
+                        .map(|membership| membership.member_id()?.as_user_id().ok().cloned());
                     Ok((members.map(required).collect::<Result<_, _>>()?, page.next_token))
                 },
             );
@@ -256,27 +263,29 @@ impl IdentityCenter {
         Ok(())
     }
 
-    /// A page has a hundred users, so listing them all takes fewer calls than describing a few.
-    /// It also has addresses and phone numbers, which go no further than here.
+    /// Lists all users and keeps the assigned ones. A page holds a hundred users, so listing takes
+    /// fewer calls than describing each one. The reply also has addresses and phone numbers, which
+    /// are dropped here.
     async fn read_users(&self, directory: &mut Directory) -> Result<(), ActionError> {
-        let assigned = directory.roles.values().filter_map(Reading::value).flat_map(|it| &it.users);
-        let wanted: BTreeSet<_> =
-            assigned.chain(directory.groups.values().flat_map(|it| &it.members)).collect();
+        let assignments = directory.roles.values().filter_map(Reading::value);
+        let assigned = assignments.flat_map(|assignment| &assignment.users);
+        let members = directory.groups.values().flat_map(|group| &group.members);
+        let wanted: BTreeSet<_> = assigned.chain(members).collect();
         let request = self.store.list_users().identity_store_id(&directory.instance.identity_store);
         let users = self.store_caller.list(
             "identitystore:ListUsers",
             |token| request.clone().max_results(PAGE_SIZE).set_next_token(token).send(),
             |page| {
-                let users =
-                    page.users.into_iter().filter(|it| wanted.contains(&it.user_id)).map(|it| {
-                        let status = match it.user_status {
-                            Some(UserStatus::Enabled) => Some(PersonStatus::Enabled),
-                            Some(UserStatus::Disabled) => Some(PersonStatus::Disabled),
-                            _ => None,
-                        };
-                        let name = it.user_name.unwrap_or_else(|| it.user_id.clone());
-                        (it.user_id, Person { name, status })
-                    });
+                let users = page.users.into_iter().filter(|user| wanted.contains(&user.user_id));
+                let users = users.map(|user| {
+                    let status = match user.user_status {
+                        Some(UserStatus::Enabled) => Some(PersonStatus::Enabled),
+                        Some(UserStatus::Disabled) => Some(PersonStatus::Disabled),
+                        _ => None,
+                    };
+                    let name = user.user_name.unwrap_or_else(|| user.user_id.clone());
+                    (user.user_id, Person { name, status })
+                });
                 Ok((users.collect(), page.next_token))
             },
         );

@@ -1,21 +1,21 @@
-//! The writes between two readings: from the audit log for aws-auth, and from CloudTrail for
-//! entries and the mode.
+//! Finds the writes between two readings of a cluster. The audit log has the writes to aws-auth,
+//! and CloudTrail has those to access entries and to the authentication mode.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-use super::Collector;
 use super::cluster_log::{self, ClusterLog};
+use super::collector::Collector;
 use crate::aws::call::RetryPolicy;
 use crate::drift::changes::{LogQuery, Logs, Search, Span};
 use crate::model::{Cause, Cluster, ClusterArn, Gap, OptionalSource, Source, Unread};
 
-/// An alert must not wait long for its author.
+/// The logs only add the author to an alert, so they must not hold the alert up for long.
 const TIMEOUT: Duration = Duration::from_secs(30);
 
-/// What a log gave, and why it gave no more.
+/// What the search of a log found, and why the search is incomplete.
 type Answer = (Option<Search>, Option<Unread>);
 
 impl Collector {
@@ -25,7 +25,8 @@ impl Collector {
         query: LogQuery,
         deadline: Option<Instant>,
     ) -> (Logs, Vec<Gap>) {
-        let (arn, retry) = (&cluster.arn, self.sessions.retry_until(deadline).at_most(TIMEOUT));
+        let arn = &cluster.arn;
+        let retry = self.sessions.retry_until(deadline).at_most(TIMEOUT);
         let is_wanted = |source| !self.scope.skip.contains(&source);
         let is_logged = cluster.details.value().is_some_and(|details| details.audit_logging);
         let from_log = async {
@@ -39,7 +40,7 @@ impl Collector {
             else {
                 return (None, None);
             };
-            match self.read_trail(arn, since, retry).await {
+            match self.trail.search(&self.sessions, arn, since, retry).await {
                 Ok(search) => (Some(search), None),
                 Err(why) => failed(why, since, None),
             }
@@ -80,7 +81,8 @@ impl Collector {
     }
 }
 
-/// A log that was not denied may answer next time, and so counts as one that has nothing yet.
+/// Builds the answer for a log that could not be searched. Unless access was denied, the log may
+/// answer next time, so the result is a search that has covered nothing yet.
 fn failed(why: Unread, from: Timestamp, window: Option<u32>) -> Answer {
     let nothing = Search { from, to: from, complete_to: from, writes: Vec::new(), window };
     ((why.kind != Cause::Denied).then_some(nothing), Some(why))

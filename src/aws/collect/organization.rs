@@ -1,22 +1,24 @@
-//! Which accounts a scan covers.
+//! Decides which accounts a scan covers.
 
 use std::collections::BTreeMap;
 
 use aws_sdk_organizations::types::{self, AccountState, AccountStatus};
 use jiff::Timestamp;
 
+use super::collector::Collector;
+use super::readings::reading;
 use super::session::Api;
-use super::{Collector, reading};
 use crate::aws::call::{ActionError, CallError, out_of_time, required};
 use crate::model::{
     Account, AccountId, Cause, ClusterArn, DEFAULT_ROLE_NAME, Organization, Snapshot, Unread,
 };
 
-/// Each member, with its entry in the plan if it is active.
+/// The organization's accounts. An active account has its entry for the plan, and any other has
+/// `None`.
 type Members = BTreeMap<AccountId, Option<Account>>;
 
 impl Collector {
-    /// The accounts in scope, none of them read yet.
+    /// Returns a snapshot that lists the accounts in scope, with none of them read yet.
     pub(crate) async fn plan(&self) -> Snapshot {
         let mut plan = Snapshot::empty(Timestamp::now());
         plan.only_accounts.clone_from(&self.scope.accounts);
@@ -52,7 +54,7 @@ impl Collector {
         plan
     }
 
-    /// With the organization's ID.
+    /// Returns the organization's accounts and its ID.
     async fn members(&self) -> Result<(Members, Option<String>), Unread> {
         const ACTION: &str = "organizations:ListAccounts";
         let sessions = &self.sessions;
@@ -75,7 +77,7 @@ impl Collector {
             )
             .await
             .map_err(explain)?;
-        // An organization has its management account at the least.
+        // Every organization has at least its management account.
         if members.is_empty() {
             return Err(CallError::Malformed.explain(ACTION));
         }
@@ -84,15 +86,16 @@ impl Collector {
     }
 }
 
-/// The clusters that a scan is narrowed to, if ARNs say where every one of them is.
+/// Returns the clusters that a scan is limited to, if all of them are given as ARNs. Otherwise they
+/// could be anywhere, and the list is empty.
 pub(super) fn pinned(only_clusters: &[String]) -> Vec<ClusterArn> {
     only_clusters.iter().map(|name| name.parse()).collect::<Result<_, _>>().unwrap_or_default()
 }
 
 fn member(account: types::Account) -> Result<(AccountId, Option<Account>), CallError> {
     let id = required(account.id().and_then(|id| id.parse().ok()))?;
-    // `Status` is retired, and counts only where an endpoint does not send `State` yet.
-    // A state that this release does not know is no proof that the account is closed.
+    // AWS has retired `Status`, so it counts only where an endpoint does not send `State` yet. An
+    // account in a state that this release does not know may still be in use, so it is scanned.
     let active = match account.state() {
         Some(state) => {
             *state == AccountState::Active || !AccountState::values().contains(&state.as_str())

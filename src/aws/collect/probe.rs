@@ -1,4 +1,4 @@
-//! Backing off from an endpoint that no scan has been able to reach.
+//! Backs off from an endpoint that recent scans could not reach.
 
 use std::sync::LazyLock;
 
@@ -10,7 +10,8 @@ use crate::model::{ClusterDetails, Probe, stable_id};
 const FIRST_BACKOFF: SignedDuration = SignedDuration::from_mins(30);
 const MAX_BACKOFF: SignedDuration = SignedDuration::from_hours(24);
 
-/// Where this process runs. An endpoint that one host cannot reach may be reachable from another.
+/// Identifies where this process runs. An endpoint that one host cannot reach may be reachable from
+/// another.
 static HOST: LazyLock<String> = LazyLock::new(|| {
     let named = ["AWS_LAMBDA_FUNCTION_NAME", "HOSTNAME", "COMPUTERNAME"].map(std::env::var);
     let name = named.into_iter().find_map(Result::ok);
@@ -18,7 +19,8 @@ static HOST: LazyLock<String> = LazyLock::new(|| {
     format!("{}{}", name.trim(), if https_proxy().is_some() { " with a proxy" } else { "" })
 });
 
-/// A hash of all that decides whether the endpoint is reachable, as far as EKS shows it.
+/// Hashes what decides whether the endpoint is reachable: this host, and the network settings that
+/// EKS shows.
 pub(super) fn route(cluster: &ClusterDetails) -> String {
     let network = serde_json::to_string(&cluster.network).unwrap_or_default();
     stable_id(&[&HOST, cluster.endpoint.as_deref().unwrap_or_default(), &network])
@@ -41,7 +43,9 @@ impl Probe {
     }
 
     pub(super) fn record_answer(&mut self) {
-        (self.failures, self.retry_at, self.route) = (0, None, None);
+        self.failures = 0;
+        self.retry_at = None;
+        self.route = None;
     }
 }
 
@@ -51,7 +55,8 @@ mod tests {
 
     #[test]
     fn backoff_starts_at_the_second_failure_and_grows_to_a_day() {
-        let (mut probe, now) = (Probe::default(), Timestamp::UNIX_EPOCH);
+        let mut probe = Probe::default();
+        let now = Timestamp::UNIX_EPOCH;
         let mut fail = || {
             probe.record_unreachable("a".to_owned(), now);
             probe.retry_at.map(|time| time.as_second() / 60)

@@ -1,4 +1,4 @@
-//! Which Regions of an account to look in.
+//! Decides which Regions of an account to look in.
 
 use std::collections::BTreeMap;
 
@@ -13,17 +13,18 @@ use crate::model::Unread;
 pub(super) enum RegionStatus {
     Enabled,
     Disabled,
-    /// An opt-in Region, which is off if it does not recognise the credentials.
+    /// The Region is opt-in, and its status could not be read. It counts as disabled if it does not
+    /// recognise the credentials.
     Unknown,
 }
 
 pub(super) struct Regions {
     pub statuses: BTreeMap<String, RegionStatus>,
-    /// Why they had to be guessed.
+    /// Why the Regions could not be listed, if they had to be guessed.
     pub unread: Option<Unread>,
 }
 
-/// The Regions that were asked for or, if none were, the enabled ones.
+/// Returns the Regions that were asked for or, if none were, the enabled ones.
 pub(super) async fn in_scope(session: &Session, asked: &[String]) -> Regions {
     if asked.is_empty() {
         return discover(session).await;
@@ -32,15 +33,19 @@ pub(super) async fn in_scope(session: &Session, asked: &[String]) -> Regions {
     let all_default = asked.iter().all(|region| partition.default_regions.contains(&&**region));
     let listed = if all_default { Ok(BTreeMap::new()) } else { list(session).await };
     let status = |region: &String| match &listed {
-        // A name that AWS does not list is tried, so that a typo is a gap and not an empty Region.
+        // A Region that AWS does not list is still tried, so that a typo is reported as a gap.
         Ok(listed) => listed.get(region).copied().unwrap_or(RegionStatus::Enabled),
-        // The caller's own token may be from global STS, which enabled opt-in Regions refuse too.
+        // The auditor's own token may come from the global STS endpoint. Even an enabled opt-in
+        // Region refuses such a token, so in the auditor's own account a refusal proves nothing.
         Err(_) if !session.is_own && partition.opt_in_regions.contains(&&**region) => {
             RegionStatus::Unknown
         }
         Err(_) => RegionStatus::Enabled,
     };
-    Regions { statuses: asked.iter().map(|r| (r.clone(), status(r))).collect(), unread: None }
+    Regions {
+        statuses: asked.iter().map(|region| (region.clone(), status(region))).collect(),
+        unread: None,
+    }
 }
 
 async fn discover(session: &Session) -> Regions {
@@ -77,7 +82,7 @@ async fn list(session: &Session) -> Result<BTreeMap<String, RegionStatus>, Actio
             },
         )
         .await?;
-    // Some Regions cannot be turned off.
+    // Some Regions cannot be disabled, so a list without an enabled Region is incomplete.
     if !regions.iter().any(|(_, status)| *status == RegionStatus::Enabled) {
         return Err(ActionError { action: ACTION, error: CallError::Malformed });
     }

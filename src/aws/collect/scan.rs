@@ -1,4 +1,4 @@
-//! Running a scan: one task for each account.
+//! Runs a scan, with one task for each account.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -9,18 +9,21 @@ use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
+use super::collector::Collector;
 use super::context::{PreviousScan, Progress, Scan, crashed};
 use super::kubernetes::BindingPool;
-use super::{Collector, account, iam, reading};
+use super::readings::reading;
+use super::{account, iam};
 use crate::access::trust::TrustIndex;
 use crate::access::{Existence, mapped_principals};
 use crate::model::{Account, AccountId, OptionalSource, Snapshot, Unread};
 
-/// Enough to fill every slot while most accounts wait for their rate limits.
+/// This many accounts keep every call slot busy, even while most wait for their rate limits.
 const ACCOUNTS_AT_ONCE: usize = 64;
-/// Each takes a file descriptor.
+/// Each connection to an endpoint takes a file descriptor.
 pub(super) const ENDPOINTS_AT_ONCE: usize = 128;
-/// Each holds a cluster's lists in memory. Only an endpoint that has answered takes one.
+/// Each read holds a cluster's RBAC lists in memory. A cluster takes a slot only after its endpoint
+/// has answered.
 const RBAC_READS_AT_ONCE: usize = 32;
 
 impl Collector {
@@ -59,7 +62,7 @@ impl Collector {
             let Ok(permit) = Arc::clone(&permits).acquire_owned().await else { break };
             let scan = Arc::clone(&scan);
             tasks.spawn(async move {
-                // Boxed, so that a finished task does not hold its memory until it is joined.
+                // Boxing lets a finished task free its memory before it is joined.
                 let read = Box::pin(account::read(&scan, id, Arc::new(permit))).await;
                 (scan.progress)(Progress::AccountDone);
                 (id, read)
@@ -79,8 +82,8 @@ impl Collector {
         fleet
     }
 
-    /// A mapped principal that IAM did not list may have been created since. Only a listing from
-    /// after the mapping was read can show that it is deleted.
+    /// Lists IAM again where a mapped principal was missing. The principal may have been created
+    /// since the first listing. Only a listing made after the mapping was read proves a deletion.
     async fn list_iam_again(&self, fleet: &mut Snapshot, deadline: Option<Instant>) {
         let accounts = (fleet.clusters.iter())
             .flat_map(|cluster| mapped_principals(cluster, fleet))
@@ -90,8 +93,8 @@ impl Collector {
         self.list_iam(fleet, accounts, deadline).await;
     }
 
-    /// For a shard: adds the accounts of the other shards, with the IAM of those that its clusters
-    /// involve or that are `needed` for their open findings.
+    /// Adds the other shards' accounts to a shard's snapshot. Lists IAM in the accounts that this
+    /// shard's clusters involve, and in those that are `needed` for the clusters' open findings.
     pub(crate) async fn add_other_accounts(
         &self,
         fleet: &mut Snapshot,
@@ -127,7 +130,8 @@ impl Collector {
         });
         let mut listings = listings.buffer_unordered(ACCOUNTS_AT_ONCE);
         while let Some((id, iam)) = listings.next().await {
-            // After a failure an earlier listing stays, and each such cluster has a gap.
+            // A failed listing does not replace an earlier successful one. Each cluster that needed
+            // the newer listing reports a gap.
             if let Some(account) = fleet.accounts.get_mut(&id)
                 && (iam.current().is_ok() || account.iam.current().is_err())
             {

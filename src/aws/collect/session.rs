@@ -1,4 +1,4 @@
-//! The credentials for each account, and the rate limits that apply there.
+//! Keeps the credentials for each account, and the rate limits that apply there.
 
 use std::collections::HashMap;
 use std::num::NonZeroU32;
@@ -29,24 +29,25 @@ impl Api {
     fn rate_limit(self) -> RateLimit {
         let per_second = match self {
             Self::Organizations => const { NonZeroU32::new(8).unwrap() },
-            // The quota of the slowest Regions. Elsewhere it leaves room for other readers.
+            // This is the quota in the slowest Regions. Elsewhere it leaves room for other readers.
             Self::Logs => const { NonZeroU32::new(5).unwrap() },
             Self::CloudTrail => const { NonZeroU32::new(2).unwrap() },
-            // Of a quota of 20 that provisioning and the console share.
+            // The quota is 20, and provisioning and the console use it too.
             Self::IdentityCenter | Self::IdentityStore => const { NonZeroU32::new(15).unwrap() },
         };
-        // The others document no burst.
+        // Only Organizations documents a burst.
         let burst = if self == Self::Organizations { per_second } else { NonZeroU32::MIN };
         RateLimit::new(per_second, burst)
     }
 }
 
+/// The auditor's own identity, and the credentials of every account that it has entered.
 pub(super) struct Sessions {
     pub partition: String,
     pub own_account: AccountId,
-    /// The role or user whose credentials these are.
+    /// The role or user that the auditor runs as.
     pub own_principal: Option<Principal>,
-    /// Signs as the auditor itself.
+    /// This config signs with the auditor's own credentials.
     sdk: SdkConfig,
     scope: Arc<Scope>,
     caller: Caller,
@@ -111,7 +112,8 @@ impl Sessions {
         }
     }
 
-    /// Assumes the member role, unless an earlier session is still good or the account is our own.
+    /// Returns a session in the account. Assumes the member role, unless the account is the
+    /// auditor's own or earlier credentials are still valid.
     pub(super) async fn enter(
         &self,
         account: AccountId,
@@ -158,9 +160,9 @@ pub(super) struct Session {
     pub account: AccountId,
     pub is_own: bool,
     pub principal: Option<Principal>,
-    /// For global services.
+    /// The config for global services. [`Self::sdk_in`] gives the config for one Region.
     pub sdk: SdkConfig,
-    /// For APIs with no rate limit of ours.
+    /// The caller for APIs on which the auditor sets no rate limit.
     pub caller: Caller,
     credentials: CredentialCache,
     scope: Arc<Scope>,
@@ -181,8 +183,9 @@ impl Session {
         self.sdk.to_builder().region(Region::new(region.to_owned())).build()
     }
 
-    /// For all of a scan's calls to one Region. Its limit is dropped with it, unlike the others,
-    /// since a fleet has one for every Region of every account.
+    /// Returns a caller that all of a scan's EKS calls to one Region must share. Unlike the other
+    /// rate limits, this one is dropped with its caller, because a fleet needs one for every Region
+    /// of every account.
     pub(super) fn eks_caller(&self) -> Caller {
         let rate_limit = RateLimit::new(self.scope.eks_rate, self.scope.eks_burst);
         Caller { rate_limit: Some(Arc::new(rate_limit)), ..self.caller.clone() }

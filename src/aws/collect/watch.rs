@@ -1,4 +1,4 @@
-//! The watch pass: one call for each cluster, to learn whether its aws-auth has moved.
+//! The watch pass makes one call for each cluster, to learn whether its aws-auth has changed.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,8 +8,8 @@ use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-use super::Collector;
 use super::cluster_log::{self, ClusterLog};
+use super::collector::Collector;
 use super::context::crashed;
 use super::kubernetes::{self, ApiServer, Route, Target};
 use super::scan::ENDPOINTS_AT_ONCE;
@@ -20,11 +20,12 @@ use crate::model::{ClusterArn, Unread};
 use crate::parse::log_event::{AwsAuthWrite, WriteResult};
 use crate::state::watch::{Answer, Check};
 
-/// The longest interval between two passes, and the time that an event may take to arrive.
+/// A search goes back far enough to cover the longest interval between two passes, plus the time
+/// that an event may take to arrive.
 const LOOK_BACK: SignedDuration = SignedDuration::from_mins(30);
 
 impl Collector {
-    /// Whether each cluster's aws-auth has moved, or why that is unknown.
+    /// Returns whether each cluster's aws-auth has changed, or why that is unknown.
     pub(crate) async fn watch(
         &self,
         checks: Vec<(ClusterArn, Check)>,
@@ -32,13 +33,14 @@ impl Collector {
     ) -> BTreeMap<ClusterArn, Result<bool, Unread>> {
         let retry = self.sessions.retry_until(deadline);
         let slots = Arc::new(Semaphore::new(ENDPOINTS_AT_ONCE.min(self.scope.concurrency.get())));
-        let (mut results, mut tasks) = (BTreeMap::new(), JoinSet::new());
+        let mut results = BTreeMap::new();
+        let mut tasks = JoinSet::new();
         for (arn, check) in checks {
             results.insert(arn.clone(), Err(crashed()));
             let Ok(slot) = Arc::clone(&slots).acquire_owned().await else { break };
             let sessions = Arc::clone(&self.sessions);
             tasks.spawn(async move {
-                let result = Box::pin(has_moved(&sessions, &arn, check, retry)).await;
+                let result = Box::pin(has_changed(&sessions, &arn, check, retry)).await;
                 drop(slot);
                 (arn, result)
             });
@@ -50,7 +52,7 @@ impl Collector {
     }
 }
 
-async fn has_moved(
+async fn has_changed(
     sessions: &Sessions,
     arn: &ClusterArn,
     check: Check,
@@ -75,14 +77,14 @@ async fn has_moved(
             let start = before(Timestamp::now(), LOOK_BACK);
             let log = ClusterLog::new(&session, arn);
             let newest = log.newest(known_to.map_or(start, |known| known.max(start)), window).await;
-            let is_news = |write: AwsAuthWrite| {
+            let is_new = |write: AwsAuthWrite| {
                 let version = match write.result {
                     WriteResult::Held(config_map) => config_map.resource_version,
                     WriteResult::Deleted | WriteResult::NotLogged => None,
                 };
                 Some(write.at) > known_to && (version.is_none() || version != resource_version)
             };
-            Ok(newest.map_err(cluster_log::explain)?.is_some_and(is_news))
+            Ok(newest.map_err(cluster_log::explain)?.is_some_and(is_new))
         }
         Check::Impossible | Check::Needless => Ok(false),
     }

@@ -1,4 +1,4 @@
-//! The ARNs of topics and secrets, which say in which Region to call.
+//! Parses the ARNs of SNS topics and of secrets, to learn which Region to call.
 
 use aws_config::{Region, SdkConfig};
 
@@ -13,10 +13,10 @@ pub(super) struct RegionalArn<'a> {
 
 impl<'a> RegionalArn<'a> {
     pub(super) fn topic(text: &'a str) -> Result<Self, SendError> {
-        let named =
+        let has_valid_name =
             |arn: &Self| is_label(arn.resource.strip_suffix(".fifo").unwrap_or(arn.resource), "-_");
-        Self::parse(text, "sns").filter(named).ok_or_else(|| {
-            // What is not even an ARN may be a webhook in the wrong setting.
+        Self::parse(text, "sns").filter(has_valid_name).ok_or_else(|| {
+            // Text that is no ARN may be a webhook URL in the wrong setting, so it is not shown.
             let shown = if text.starts_with("arn:") { text } else { "the topic given" };
             SendError::permanent(
                 format!("{shown} is not the ARN of an SNS topic"),

@@ -1,4 +1,4 @@
-//! Sends messages in batches. What fails stays pending, for the next run.
+//! Sends messages in batches. A message that fails stays pending for the next run.
 
 use std::collections::BTreeSet;
 use std::num::NonZeroU32;
@@ -12,16 +12,16 @@ use super::error::SendError;
 use crate::aws::call::{Caller, ErrorClass, RateLimit, RetryPolicy};
 use crate::model::Cause;
 
-/// The time that may pass without a delivery: short of the 20 s that the docs promise.
+/// Sending stops after this long without a delivery. The docs promise at most 20 seconds.
 const MAX_WAIT: Duration = Duration::from_secs(18);
 
 pub(super) struct Outgoing<B> {
     /// The alerts that this message delivers.
     pub event_ids: Vec<String>,
-    /// Of the messages that share this, none is sent until the one before it has arrived.
+    /// Messages with the same sequence are sent in order, each after the previous one has arrived.
     pub sequence: String,
     pub body: B,
-    /// Sent instead of a body that is refused.
+    /// A shorter body, which is sent if the destination refuses `body`.
     pub shorter: Option<B>,
 }
 
@@ -32,22 +32,26 @@ pub(super) struct Limits {
     pub calls_per_second: Option<NonZeroU32>,
 }
 
-/// A sequence, and a body.
-pub(super) type Entry<'a, B> = (&'a str, &'a B);
+/// One entry of a batch.
+pub(super) struct Entry<'a, B> {
+    pub sequence: &'a str,
+    pub body: &'a B,
+}
 
-/// One for each entry of a batch, in its order.
+/// One result for each entry of a batch, in the batch's order.
 pub(super) type EntryResults = Vec<Result<(), SendError>>;
 
+/// The API of one kind of destination.
 pub(super) trait Transport {
     type Body;
     const LIMITS: Limits;
 
-    /// What a body counts against [`Limits::batch_bytes`].
+    /// Returns how many bytes of [`Limits::batch_bytes`] a body takes.
     fn bytes(_: &Self::Body) -> usize {
         0
     }
 
-    /// One call, with no retry.
+    /// Sends the batch once, without retrying.
     async fn send(&self, batch: &[Entry<'_, Self::Body>]) -> Result<EntryResults, SendError>;
 
     async fn send_one(&self, entry: Entry<'_, Self::Body>) -> Result<(), SendError> {
@@ -55,14 +59,14 @@ pub(super) trait Transport {
     }
 }
 
-/// One run's calls to one destination.
+/// Makes one run's calls to one destination.
 pub(super) struct Sender {
-    /// Event IDs. They count even if a later call fails.
+    /// The IDs of the events that have arrived. They stay delivered even if a later call fails.
     pub delivered: BTreeSet<String>,
     deadline: Option<Instant>,
-    /// Its deadline moves on with each delivery.
+    /// Each delivery extends this caller's deadline, up to `deadline`.
     caller: Caller,
-    /// The rest of each stays pending.
+    /// The sequences in which a message has failed. Their later messages stay pending.
     failed_sequences: BTreeSet<String>,
     first_error: Option<SendError>,
     failures_in_a_row: u32,
@@ -70,13 +74,11 @@ pub(super) struct Sender {
 
 impl Sender {
     pub(super) fn until(deadline: Option<Instant>) -> Self {
-        let caller = Caller::new(retry_until(deadline), usize::MAX);
-        let (delivered, failed_sequences) = Default::default();
         Self {
-            delivered,
+            delivered: BTreeSet::new(),
             deadline,
-            caller,
-            failed_sequences,
+            caller: Caller::new(retry_until(deadline), usize::MAX),
+            failed_sequences: BTreeSet::new(),
             first_error: None,
             failures_in_a_row: 0,
         }
@@ -95,7 +97,7 @@ impl Sender {
         })
     }
 
-    /// `Ok` only if every message arrived.
+    /// Sends the messages, and returns `Ok` only if all of them arrived.
     pub(super) async fn send_all<T: Transport>(
         &mut self,
         transport: &T,
@@ -105,12 +107,12 @@ impl Sender {
         self.finish()
     }
 
-    /// `Ok` only if every message of every part arrived.
+    /// Returns `Ok` only if every message of every part arrived.
     pub(super) fn finish(&mut self) -> Result<(), SendError> {
         self.first_error.take().map_or(Ok(()), Err)
     }
 
-    /// An error means that no further part should be tried.
+    /// Sends one part of a run's messages. After an error, no further part should be sent.
     pub(super) async fn send_part<T: Transport>(
         &mut self,
         transport: &T,
@@ -118,18 +120,24 @@ impl Sender {
     ) -> Result<(), SendError> {
         let rate_limit = |rate| Arc::new(RateLimit::new(rate, NonZeroU32::MIN));
         self.caller.rate_limit = T::LIMITS.calls_per_second.map(rate_limit);
-        let (mut later, mut waiting) = (Vec::new(), BTreeSet::new());
+        let mut later = Vec::new();
+        let mut waiting = BTreeSet::new();
         for mut round in rounds::<T>(messages) {
             for batch in &mut round {
                 batch.retain(|message| !self.failed_sequences.contains(&message.sequence));
-                let successors = batch.extract_if(.., |it| waiting.contains(&it.sequence));
+                let successors =
+                    batch.extract_if(.., |message| waiting.contains(&message.sequence));
                 later.extend(successors.map(|message| (message, None)));
             }
-            let answers = join_all(round.iter().map(|it| self.send_together(transport, it))).await;
-            // First, so that an error in one batch loses no delivery of another.
+            let answers =
+                join_all(round.iter().map(|batch| self.send_together(transport, batch))).await;
+            // Record the deliveries first, so that an error in one batch does not lose those of
+            // another.
             for (batch, answer) in round.iter().zip(&answers) {
                 let results = batch.iter().zip(answer.iter().flatten().flatten());
-                results.filter(|(_, result)| result.is_ok()).for_each(|(it, _)| self.record(it));
+                for (message, _) in results.filter(|(_, result)| result.is_ok()) {
+                    self.record(message);
+                }
             }
             for (batch, answer) in round.into_iter().zip(answers) {
                 let Some(results) = answer? else {
@@ -138,7 +146,7 @@ impl Sender {
                     }
                     continue;
                 };
-                // Entries that failed are sent last, so that no number of them delays the others.
+                // Failed entries are retried last, so that they never delay the other messages.
                 for (message, result) in batch.into_iter().zip(results) {
                     let Err(error) = result else { continue };
                     if error.class == ErrorClass::Permanent {
@@ -155,7 +163,8 @@ impl Sender {
         Ok(())
     }
 
-    /// `None` if each message must be sent alone, since one entry can make a whole batch fail.
+    /// Sends a batch in one call. Returns `None` if each message must be sent alone instead: the
+    /// batch has only one, or it failed in a way that a single entry can cause.
     async fn send_together<T: Transport>(
         &self,
         transport: &T,
@@ -164,7 +173,10 @@ impl Sender {
         if batch.len() < 2 {
             return Ok(None);
         }
-        let entries: Vec<_> = batch.iter().map(|it| (&*it.sequence, &it.body)).collect();
+        let entries: Vec<_> = batch
+            .iter()
+            .map(|message| Entry { sequence: &message.sequence, body: &message.body })
+            .collect();
         match self.call(|| transport.send(&entries)).await {
             Err(SendError {
                 class: ErrorClass::InvalidRequest | ErrorClass::Transient, ..
@@ -173,20 +185,22 @@ impl Sender {
         }
     }
 
-    /// `in_batch` is its error as an entry of a batch. Fails only if sending must stop.
+    /// Sends one message by itself. `batch_error` is the error that the message already got as an
+    /// entry of a batch. Fails only if all sending must stop.
     async fn send_alone<T: Transport>(
         &mut self,
         transport: &T,
         message: &Outgoing<T::Body>,
-        in_batch: Option<SendError>,
+        batch_error: Option<SendError>,
     ) -> Result<(), SendError> {
         if self.failed_sequences.contains(&message.sequence) {
             return Ok(());
         }
         let is_refusal = |error: &SendError| error.class == ErrorClass::InvalidRequest;
-        let send = async |body| self.call(|| transport.send_one((&message.sequence, body))).await;
-        let has_answered = in_batch.is_some();
-        let mut result = match in_batch.filter(is_refusal) {
+        let sequence = &message.sequence;
+        let send = async |body| self.call(|| transport.send_one(Entry { sequence, body })).await;
+        let has_answered = batch_error.is_some();
+        let mut result = match batch_error.filter(is_refusal) {
             Some(refusal) => Err(refusal),
             None => send(&message.body).await,
         };
@@ -201,13 +215,13 @@ impl Sender {
         };
         self.failures_in_a_row += u32::from(!has_answered && !is_refusal(&error));
         match error.class {
-            // If two messages in a row keep failing, it is the destination that is down.
+            // One failing message is skipped. Two in a row mean that the destination is down.
             ErrorClass::InvalidRequest | ErrorClass::Transient if self.failures_in_a_row < 2 => {
                 self.failed_sequences.insert(message.sequence.clone());
                 self.first_error.get_or_insert(error);
                 Ok(())
             }
-            // If refusals used up the time, they are the cause.
+            // If earlier failures used up the time, report the first of them as the cause.
             _ if self.caller.retry.is_expired() => Err(self.first_error.take().unwrap_or(error)),
             _ => Err(error),
         }
@@ -215,26 +229,29 @@ impl Sender {
 
     fn record<B>(&mut self, message: &Outgoing<B>) {
         self.delivered.extend(message.event_ids.iter().cloned());
-        (self.caller.retry, self.failures_in_a_row) = (retry_until(self.deadline), 0);
+        self.caller.retry = retry_until(self.deadline);
+        self.failures_in_a_row = 0;
     }
 }
 
 fn retry_until(deadline: Option<Instant>) -> RetryPolicy {
-    // Few errors are retried, because a Slack message whose reply was lost is posted again.
+    // Errors get few retries, because retrying after a lost reply posts a Slack message twice.
     let first_delay = Duration::from_millis(200);
     RetryPolicy { attempts: 8, max_errors: 4, first_delay, deadline }.at_most(MAX_WAIT)
 }
 
-/// The batches that may be sent at once. They hold at most one message of any sequence.
+/// The batches that may be sent at once. Together they hold at most one message of each sequence.
 type Round<'a, B> = Vec<Vec<&'a Outgoing<B>>>;
 
-/// In order and within the limits. The first is one batch, in case the destination is down.
+/// Groups the messages into rounds, in order and within the transport's limits. The first round has
+/// only one batch, in case the destination is down.
 fn rounds<T: Transport>(messages: &[Outgoing<T::Body>]) -> Vec<Round<'_, T::Body>> {
-    let (mut rounds, mut bytes) = (Vec::<Round<'_, _>>::new(), 0);
+    let mut rounds = Vec::<Round<'_, _>>::new();
+    let mut bytes = 0;
     for message in messages {
         let size = T::bytes(&message.body);
         let calls = if rounds.len() > 1 { T::LIMITS.calls_at_once } else { 1 };
-        let is_other = |it: &&Outgoing<_>| it.sequence != message.sequence;
+        let is_other = |other: &&Outgoing<_>| other.sequence != message.sequence;
         let mut round = rounds.last_mut().filter(|round| round.iter().flatten().all(is_other));
         let batch = round.as_mut().and_then(|round| round.last_mut()).filter(|batch| {
             batch.len() < T::LIMITS.batch_entries && bytes + size <= T::LIMITS.batch_bytes

@@ -1,4 +1,4 @@
-//! Why a destination did not take a message.
+//! Explains why a destination did not accept a message.
 
 use crate::aws::call::{
     ActionError, CallError, Classified, ErrorClass, Rejection, RejectionKind, out_of_time,
@@ -25,8 +25,8 @@ impl SendError {
     }
 
     pub(super) fn no_answer(cause: impl AsRef<str>) -> Self {
-        let fix =
-            "Check the network path to it; inside a VPC that takes a NAT gateway or an endpoint.";
+        let fix = "Check the network path to the destination. Inside a VPC, the auditor needs a \
+                   NAT gateway or an endpoint.";
         Self::new(ErrorClass::Unreachable, Cause::Unreachable, cause, fix)
     }
 }
@@ -45,7 +45,7 @@ impl From<SendError> for Unread {
     }
 }
 
-/// The one call made to an AWS service, with the fixes that are particular to it.
+/// The one action that publishing calls on an AWS service, and the fixes for its errors.
 pub(super) struct Service {
     pub name: &'static str,
     pub action: &'static str,
@@ -65,21 +65,24 @@ impl Service {
             Some(RejectionKind::Throttled) => (Cause::Failed, "If it persists, raise the quota."),
             _ => return SendError { class, why: error.into() },
         };
-        // Unlike a gap, this is neither stored nor compared, so it can quote the service.
-        let said = error.error.rejection().map(|it| format!("{}: {}", it.code, it.message));
+        // Unlike a gap, this error is neither stored nor compared, so it can quote the service.
+        let rejection = error.error.rejection();
+        let said = rejection.map(|answer| format!("{}: {}", answer.code, answer.message));
         let cause = format!("{} answered {}", self.name, said.unwrap_or_default());
         SendError::new(class, kind, cause.trim_end_matches(": "), fix)
     }
 
-    /// For an entry that failed inside an HTTP 200.
+    /// Builds the error for an entry that failed although its batch got an HTTP 200.
     pub(super) fn entry_error(
         &self,
         code: &str,
         message: &str,
         is_sender_fault: bool,
     ) -> SendError {
-        let (code, message) = (code.to_owned(), message.to_owned());
-        let status = if is_sender_fault { 400 } else { 500 };
-        self.error(CallError::Rejected(Rejection { status, code, message }))
+        self.error(CallError::Rejected(Rejection {
+            status: if is_sender_fault { 400 } else { 500 },
+            code: code.to_owned(),
+            message: message.to_owned(),
+        }))
     }
 }

@@ -1,4 +1,4 @@
-//! Sends alerts. `output` has their text, and the caller knows which are pending.
+//! Sends alerts. The `output` module renders them, and the caller tracks which are pending.
 
 mod address;
 mod batch;
@@ -27,18 +27,18 @@ use crate::output::json;
 use crate::output::message::{self, Locations, Message, TopicMessage, chat, digest, email};
 use crate::state::config::{Destination, Webhook};
 
-/// The first scan of a large fleet has tens of thousands of alerts.
+/// Alerts are rendered in parts, because the first scan of a large fleet has tens of thousands.
 const RENDERED_AT_ONCE: usize = 2_000;
 
 #[derive(Debug, Default)]
 pub(crate) struct Delivery {
-    /// Event IDs.
+    /// The IDs of the events that arrived.
     pub delivered: BTreeSet<String>,
-    /// The cause and the fix, if any alert is still pending. It holds no secret.
+    /// The cause and the fix, if any alert is still pending. The text holds no secret.
     pub error: Option<String>,
 }
 
-/// Checks what can be checked of a destination without a call. Never echoes a webhook.
+/// Checks a destination as far as possible without a call. The error never quotes a webhook.
 pub(crate) fn validate(to: &Destination) -> Result<(), String> {
     let checked = match to {
         Destination::Sns(arn) | Destination::Email(arn) | Destination::Chat(arn) => {
@@ -71,8 +71,8 @@ impl Publisher {
         Self { sdk: sdk.config.clone(), hub, locations }
     }
 
-    /// Sends `pending`, which is oldest first. Gives up on a failing destination within 20 s, and
-    /// on any at `deadline`.
+    /// Sends `pending`, which is ordered oldest first. Gives up on a failing destination within 20
+    /// seconds, and on any destination at `deadline`.
     pub(crate) async fn deliver(
         &self,
         to: &Destination,
@@ -111,7 +111,8 @@ impl Publisher {
         Delivery { delivered: sender.delivered, error: outcome.err().map(|why| why.to_string()) }
     }
 
-    /// Sends one message about what is still open. Security Hub shows that by itself.
+    /// Sends one message that lists what is still open. Security Hub gets none, because it already
+    /// shows what is open.
     pub(crate) async fn summarise(
         &self,
         to: &Destination,
@@ -126,7 +127,8 @@ impl Publisher {
         sent.map_err(|error| error.to_string())
     }
 
-    /// Tries a destination without sending an alert. `Ok` says what that did and did not prove.
+    /// Tests a destination without sending an alert. The `Ok` text says what the test did and did
+    /// not prove.
     pub(crate) async fn check(&self, to: &Destination) -> Result<String, Unread> {
         let sender = Sender::until(None);
         let proved = match to {
@@ -149,7 +151,7 @@ impl Publisher {
         Ok(proved.to_owned())
     }
 
-    /// Renders only the form of the messages that the destination takes.
+    /// Renders the messages in the one form that the destination takes, and sends them.
     async fn send(
         &self,
         to: &Destination,
@@ -177,7 +179,7 @@ impl Publisher {
         sender.send_all(&Topic::new(&self.sdk, arn)?, &messages).await
     }
 
-    /// Reads the secret each time, so that a warm Lambda picks up a rotated webhook.
+    /// Reads the webhook's secret on every call, so that a warm Lambda picks up a rotated webhook.
     async fn slack(&self, webhook: &Webhook, sender: &Sender) -> Result<Slack, SendError> {
         let source = WebhookSource::parse(webhook)?;
         Slack::new(sender.call(|| source.resolve(&self.sdk)).await?)

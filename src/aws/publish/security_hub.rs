@@ -1,7 +1,7 @@
 //! Imports findings into Security Hub in the auditor's own account and Region.
 //!
-//! Security Hub takes findings only for the caller's account, so the member account shows in each
-//! finding's resource.
+//! Security Hub accepts findings only for the caller's own account, so each finding names the
+//! member account in its resource.
 
 use std::num::NonZeroU32;
 
@@ -35,7 +35,7 @@ pub(super) async fn deliver(
     pending: &[AlertEvent],
     sender: &mut Sender,
 ) -> Result<(), SendError> {
-    // Security Hub takes only findings.
+    // Security Hub takes only findings, so alerts about gaps count as delivered.
     let gaps = pending.iter().filter(|alert| matches!(alert.subject, Subject::Gap(_)));
     sender.delivered.extend(gaps.map(|alert| alert.event_id.clone()));
 
@@ -75,22 +75,23 @@ impl Hub {
         Ok(Self { client: Client::new(sdk), account: *account, product_arn })
     }
 
-    /// Imports a finding that lacks required fields, which Security Hub refuses.
+    /// Tests the destination by importing a finding without its required fields, which Security Hub
+    /// refuses.
     pub(super) async fn probe(&self) -> Result<&'static str, SendError> {
-        let incomplete = self.identified("eks-access-auditor/doctor").build();
+        let incomplete = self.finding_with_id("eks-access-auditor/doctor").build();
         let results = self.import(vec![incomplete]).await;
         match results.and_then(|results| results.into_iter().collect()) {
             Err(SendError { class: ErrorClass::InvalidRequest, .. }) => {
                 Ok("Security Hub refused an incomplete test finding as invalid, not as denied; \
-                    nothing was imported. Not proved: whatever it checks only for a valid finding, \
-                    which may include being enabled.")
+                    nothing was imported. This does not prove that Security Hub is enabled, or \
+                    that it would accept a valid finding.")
             }
             Ok(()) => Ok("Security Hub accepted a test finding."),
             Err(error) => Err(error),
         }
     }
 
-    fn identified(&self, id: &str) -> AwsSecurityFindingBuilder {
+    fn finding_with_id(&self, id: &str) -> AwsSecurityFindingBuilder {
         AwsSecurityFinding::builder()
             .schema_version("2018-10-08")
             .id(id)
@@ -105,7 +106,7 @@ impl Hub {
             .confidence(asff.confidence)
             .types(FINDING_TYPE);
         let recommendation = Recommendation::builder().text(&asff.remediation).build();
-        self.identified(&asff.id)
+        self.finding_with_id(&asff.id)
             .product_name("eks-access-auditor")
             .company_name("eks-access-auditor")
             .generator_id(&asff.generator_id)
@@ -131,7 +132,8 @@ impl Hub {
             .r#type("AwsEksCluster")
             .id(cluster.to_string())
             .region(&cluster.region)
-            // The format's list of partitions is incomplete, and the field is optional.
+            // The format does not list every partition. The field is optional, so an unlisted one
+            // is left out.
             .set_partition(Partition::try_parse(&cluster.partition).ok())
             .build()
     }
@@ -141,7 +143,7 @@ impl Hub {
         let answer = self.client.batch_import_findings().set_findings(Some(findings)).send().await;
         let answer = answer.map_err(|error| SECURITY_HUB.error(error))?;
 
-        // Findings fail inside an HTTP 200, even when Security Hub is not enabled.
+        // A failed finding is reported inside an HTTP 200, even when Security Hub is not enabled.
         let entry_result = |id: &Option<String>| {
             let failed = answer.failed_findings().iter().find(|failed| failed.id == *id);
             failed.map_or(Ok(()), |failed| {
@@ -162,7 +164,8 @@ impl Transport for Hub {
     type Body = Asff;
     const LIMITS: Limits = Limits {
         batch_entries: 100,
-        // The API takes 6 MB in a call; this leaves room for JSON's escapes and the other fields.
+        // The API takes 6 MB in one call. This limit leaves room for JSON's escapes and for the
+        // fields that `bytes` does not count.
         batch_bytes: 2_000_000,
         calls_at_once: 1,
         calls_per_second: NonZeroU32::new(10),
@@ -173,6 +176,6 @@ impl Transport for Hub {
     }
 
     async fn send(&self, batch: &[Entry<'_, Asff>]) -> Result<EntryResults, SendError> {
-        self.import(batch.iter().map(|(_, asff)| self.finding(asff)).collect()).await
+        self.import(batch.iter().map(|entry| self.finding(entry.body)).collect()).await
     }
 }

@@ -1,4 +1,4 @@
-//! Posts to a Slack incoming webhook. No error here holds its URL.
+//! Posts to a Slack incoming webhook. The URL is a secret, so no error here includes it.
 
 use std::error::Error;
 use std::num::NonZeroU32;
@@ -16,9 +16,9 @@ use crate::model::Cause;
 const NEW_WEBHOOK: &str = "Check that the URL is that of a live incoming webhook, for a channel \
                            that exists and allows posting.";
 const CHECK_STATUS: &str = "If it persists, check Slack's status page.";
-/// Leaves time for a retry after a connection that hangs.
+/// This timeout leaves time to retry after a connection hangs.
 const TIMEOUT: Duration = Duration::from_secs(8);
-/// Slack answers with a word or two.
+/// Slack answers with a word or two, so reading stops after this many bytes.
 const ANSWER_BYTES: usize = 1024;
 
 pub(super) struct Slack {
@@ -31,11 +31,12 @@ impl Slack {
         // A redirect would take the alert to an address that nobody configured.
         let mut client = Client::builder().redirect(redirect::Policy::none()).timeout(TIMEOUT);
         if url.is_loopback() {
-            // Through a proxy, plain HTTP would leave the machine.
+            // A proxy would carry the plain HTTP request off this machine.
             client = client.no_proxy();
         }
         if url.expose().scheme() == "http" {
-            // Otherwise a machine without CA certificates could not even build the client.
+            // Plain HTTP needs no CA certificates, and a machine without any could not otherwise
+            // build the client.
             client = client.tls_certs_only([]);
         }
         let client = client.build().map_err(|error| {
@@ -45,15 +46,15 @@ impl Slack {
         Ok(Self { client, url })
     }
 
-    /// Posts a message with no text, which a live webhook refuses as such.
+    /// Tests the webhook by posting an empty message, which a live webhook refuses as invalid.
     pub(super) async fn probe(&self) -> Result<&'static str, SendError> {
         match self.post("{}").await {
             Err(SendError { class: ErrorClass::InvalidRequest, .. }) => {
                 Ok("The webhook refused an empty test message, as a live one does; nothing was \
-                    posted. Not proved: that its channel still takes messages.")
+                    posted. This does not prove that its channel still takes messages.")
             }
             Ok(()) => Ok("The webhook accepted an empty test message, which Slack itself would \
-                          refuse. Not proved: that messages reach a channel."),
+                          refuse. Messages may not reach a channel."),
             Err(error) => Err(error),
         }
     }
@@ -92,7 +93,7 @@ impl Slack {
     ) -> Result<(), SendError> {
         let about_the_message = ["payload", "blocks", "text", "attachments", "too_long"];
         let (class, kind, fix) = match status.as_u16() {
-            // A web page with status 200 is a wrong URL or a proxy, not a delivery.
+            // A web page with status 200 comes from a wrong URL or a proxy, and is no delivery.
             200..=299 if matches!(body, "ok" | "") => return Ok(()),
             429 => (
                 ErrorClass::Throttled { retry_after },
@@ -131,14 +132,14 @@ impl Transport for Slack {
 
     async fn send(&self, batch: &[Entry<'_, String>]) -> Result<EntryResults, SendError> {
         let mut results = Vec::new();
-        for (_, payload) in batch {
-            results.push(self.post(payload).await);
+        for entry in batch {
+            results.push(self.post(entry.body).await);
         }
         Ok(results)
     }
 }
 
-/// The innermost error says what happened; the outer ones only say where.
+/// Returns the innermost error, which says what happened. The outer errors only say where.
 fn root_cause(error: &(dyn Error + 'static)) -> String {
     std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
 }

@@ -32,18 +32,19 @@ impl<'a> Topic<'a> {
         Ok(Self { client: Client::new(&arn.in_its_region(sdk)), arn })
     }
 
-    /// Publishes an empty message, which SNS refuses.
+    /// Tests the topic by publishing an empty message, which SNS refuses.
     pub(super) async fn probe(&self) -> Result<&'static str, SendError> {
         let Err(error) = self.client.publish().topic_arn(self.arn.text).message("").send().await
         else {
-            return Ok("The topic accepted an empty test message. Not proved: its subscriptions.");
+            return Ok("The topic accepted an empty test message. Its subscriptions were not \
+                       tested.");
         };
         let about_the_topic = error.message().is_some_and(|text| text.contains("TopicArn"));
         match error.code() {
             Some("InvalidParameter" | "ValidationError") if !about_the_topic => {
                 Ok("SNS refused an empty test message as invalid, not as denied; nothing was \
-                    sent. Not proved: the topic's KMS key, its subscriptions, and whatever SNS \
-                    checks only for a valid message.")
+                    sent. This does not test the topic's KMS key, its subscriptions, or anything \
+                    else that SNS checks only for a valid message.")
             }
             _ => Err(SNS.error(error)),
         }
@@ -52,7 +53,7 @@ impl<'a> Topic<'a> {
     fn entry(
         &self,
         position: usize,
-        (sequence, message): Entry<'_, TopicMessage>,
+        Entry { sequence, body: message }: &Entry<'_, TopicMessage>,
     ) -> Result<PublishBatchRequestEntry, BuildError> {
         let mut entry = PublishBatchRequestEntry::builder()
             .id(position.to_string())
@@ -63,7 +64,7 @@ impl<'a> Topic<'a> {
             entry = entry.message_attributes(*name, value.build()?);
         }
         if self.arn.is_fifo() {
-            entry = entry.message_group_id(sequence).message_deduplication_id(&message.id);
+            entry = entry.message_group_id(*sequence).message_deduplication_id(&message.id);
         }
         entry.build()
     }
@@ -84,7 +85,7 @@ impl Transport for Topic<'_> {
 
     async fn send(&self, batch: &[Entry<'_, TopicMessage>]) -> Result<EntryResults, SendError> {
         let entries = (batch.iter().enumerate())
-            .map(|(position, message)| self.entry(position, *message))
+            .map(|(position, entry)| self.entry(position, entry))
             .collect::<Result<_, _>>()
             .map_err(|error| SendError::permanent(error.to_string(), REPORT_BUG))?;
         let request = self.client.publish_batch().topic_arn(self.arn.text);
@@ -94,7 +95,8 @@ impl Transport for Topic<'_> {
     }
 }
 
-/// Entries fail inside an HTTP 200, and only one that is listed as successful has arrived.
+/// SNS reports failed entries inside an HTTP 200. An entry has arrived only if the reply lists it
+/// as successful.
 fn entry_result(answer: &PublishBatchOutput, id: &str) -> Result<(), SendError> {
     if answer.successful().iter().any(|entry| entry.id() == Some(id)) {
         return Ok(());

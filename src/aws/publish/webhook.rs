@@ -1,4 +1,4 @@
-//! Finds the URL of a Slack webhook. No error here holds any of it.
+//! Finds the URL of a Slack webhook. The URL is a secret, so no error here includes any of it.
 
 use aws_config::SdkConfig;
 use serde_json::{Map, Value};
@@ -16,7 +16,8 @@ const SECRETS_MANAGER: Service = Service {
     if_invalid: "Check that the Slack webhook's secret is not scheduled for deletion.",
 };
 
-/// HTTPS, or plain HTTP that stays on this machine. It has no `Debug`, so it cannot be logged.
+/// An HTTPS URL, or a plain HTTP URL on this machine. The type has no `Debug`, so that the URL
+/// cannot be logged.
 #[derive(Clone)]
 pub(super) struct WebhookUrl(Url);
 
@@ -27,7 +28,8 @@ impl WebhookUrl {
         (scheme == "https" || (scheme == "http" && url.is_loopback())).then_some(url)
     }
 
-    /// The bare URL, or a JSON object with one URL in it, as the console's key/value form makes.
+    /// Reads a secret that holds either the bare URL or a JSON object with exactly one URL. The
+    /// Secrets Manager console stores key/value pairs as such an object.
     fn from_secret(secret: &str) -> Option<Self> {
         let secret = secret.trim_start_matches('\u{feff}');
         let Ok(object) = serde_json::from_str::<Map<String, Value>>(secret) else {

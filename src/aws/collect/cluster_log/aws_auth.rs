@@ -1,4 +1,4 @@
-//! The writes to aws-auth in a cluster's audit log.
+//! Finds the writes to aws-auth in a cluster's audit log.
 
 use aws_sdk_cloudwatchlogs::types::FilteredLogEvent;
 use jiff::Timestamp;
@@ -29,16 +29,18 @@ impl Line for AwsAuthWrite {
 }
 
 impl ClusterLog<'_> {
-    /// The writes of a span, from its start and as far as time allows.
+    /// Returns the writes in a span. The search begins at the start of the span, and goes as far as
+    /// time allows.
     pub(in crate::aws::collect) async fn replay(
         &self,
         Span { from, to, window }: Span,
     ) -> (Search, Option<ActionError>) {
-        // The control plane's clock may be ahead of ours.
+        // The control plane's clock may be ahead of the auditor's.
         let end = after(to, CLOCK_SKEW).min(self.now).max(to);
         let Progress::<AwsAuthWrite> { lines: mut writes, reached, window, error, .. } =
             self.search(from, end, Order::OldestFirst, Window(window)).await;
-        // A tool that applies the same data every minute leaves the version as it is.
+        // A tool may apply the same data every minute. Such writes leave the resource version
+        // unchanged, so only the first is kept.
         writes.dedup_by(|later, earlier| {
             later.result != WriteResult::NotLogged && later.result == earlier.result
         });
@@ -47,7 +49,7 @@ impl ClusterLog<'_> {
         (Search { from, to: reached, complete_to, writes, window: window.0 }, error)
     }
 
-    /// The newest write from `start` on. It takes one query, unless the log is slow.
+    /// Returns the newest write from `start` on. That takes one query, unless the log is slow.
     pub(in crate::aws::collect) async fn newest(
         &self,
         start: Timestamp,

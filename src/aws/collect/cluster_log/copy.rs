@@ -1,4 +1,4 @@
-//! The copy of aws-auth that the last logged write gives.
+//! Rebuilds a copy of aws-auth from the last write in the audit log.
 
 use jiff::Timestamp;
 
@@ -8,8 +8,8 @@ use crate::model::{ConfigMap, Probe, Reading, Unread};
 use crate::parse::log_event::{AwsAuthWrite, LATE_DELIVERY, WriteResult};
 
 impl ClusterLog<'_> {
-    /// The best substitute for an aws-auth that could not be read: the last write in the log or, if
-    /// the log has none that is newer, what was `known` before.
+    /// Returns the best substitute for an aws-auth that could not be read. That is the last write
+    /// in the log or, if the log has no newer write, the reading that was `known` before.
     pub(in crate::aws::collect) async fn copy(
         &self,
         created_at: Option<Timestamp>,
@@ -31,8 +31,8 @@ impl ClusterLog<'_> {
                     WriteResult::Held(config_map) => Some(config_map),
                     WriteResult::Deleted => None,
                     WriteResult::NotLogged => {
-                        // Later scans have to find this write again, or they would trust the
-                        // older copy that it replaced.
+                        // The log does not show what this write stored. Later scans must find the
+                        // write again, or they would trust the older copy that it replaced.
                         let clear_to = probe.log_searched_to.replace(write.at);
                         probe.log_clear =
                             clear_to.map(|to| (after(write.at, LATE_DELIVERY).min(to), to));
@@ -50,8 +50,9 @@ impl ClusterLog<'_> {
         Reading::Copy { at, value, origin, unread }
     }
 
-    /// Searches back to `floor`, on both sides of the span that earlier scans found clear. The two
-    /// run at once, so that a slow newest part does not keep the older from advancing.
+    /// Searches back to `floor` for the newest write, and skips the span in which earlier scans
+    /// found none. The parts before and after that span are searched at the same time, so that a
+    /// slow newer part does not hold up the older one.
     async fn last_write(&self, floor: Timestamp, probe: &mut Probe) -> Option<AwsAuthWrite> {
         let search =
             |start, end| self.search(start, end, Order::NewestFirst, Window(probe.log_window));
@@ -62,14 +63,14 @@ impl ClusterLog<'_> {
         );
         probe.log_window = [&newer, &older]
             .into_iter()
-            .filter_map(|it| it.window.0)
-            .filter(|it| Some(*it) != probe.log_window)
+            .filter_map(|progress| progress.window.0)
+            .filter(|seconds| Some(*seconds) != probe.log_window)
             .min()
             .or(probe.log_window);
         if let Some(error) = newer.error.take().or(older.error.take()) {
             probe.log_unread = unsearchable(&error);
             let Unread { cause, fix, .. } = explain(error);
-            tracing::warn!(cluster = %self.cluster, cause, cure = fix, "cannot search the audit log");
+            tracing::warn!(cluster = %self.cluster, cause, fix, "cannot search the audit log");
         }
 
         let Progress { is_finished, reached, .. } = newer;

@@ -1,4 +1,4 @@
-//! Searching a cluster's control-plane log group, whose streams hold the audit and authenticator logs.
+//! Searches a cluster's control plane log group, which holds the audit and authenticator logs.
 
 mod aws_auth;
 mod copy;
@@ -18,11 +18,11 @@ use crate::aws::call::{ActionError, CallError, Caller, Pager, RejectionKind, req
 use crate::model::{Cause, ClusterArn, Unread};
 
 const ACTION: &str = "logs:FilterLogEvents";
-/// 2024-01-01. `FilterLogEvents` refuses to go newest first from an earlier start.
+/// This is 2024-01-01. `FilterLogEvents` refuses to search newest first from an earlier start.
 const EARLIEST_START: Timestamp = Timestamp::constant(1_704_067_200, 0);
-/// For all that one scan asks of one log.
+/// All the queries of one [`ClusterLog`] must finish within this time.
 const SEARCH_TIMEOUT: Duration = Duration::from_secs(30);
-/// A time window that takes longer than these is searched in shorter windows.
+/// A window that takes more time or more pages than this is searched again in shorter windows.
 const WINDOW_TIMEOUT: Duration = Duration::from_secs(12);
 const WINDOW_PAGES: usize = 20;
 
@@ -30,17 +30,17 @@ pub(super) struct ClusterLog<'a> {
     cluster: &'a ClusterArn,
     client: aws_sdk_cloudwatchlogs::Client,
     caller: Caller,
-    /// Where every search ends.
+    /// No search goes past this time, unless the control plane's clock is ahead.
     now: Timestamp,
 }
 
-/// What one kind of search looks for.
+/// A kind of log line that a search looks for.
 trait Line: Sized + PartialEq {
     const STREAM_PREFIX: &str;
 
     fn pattern() -> &'static str;
 
-    /// What is kept of one page.
+    /// Parses one page of events into the lines that are worth keeping.
     fn read(events: Vec<FilteredLogEvent>) -> Result<Vec<Self>, CallError>;
 
     fn at(&self) -> Timestamp;
@@ -48,18 +48,19 @@ trait Line: Sized + PartialEq {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Order {
+    /// Searches the whole span from its start.
     OldestFirst,
-    /// Stops at the first line.
+    /// Searches from the end of the span, and stops at the first line that it finds.
     NewestFirst,
-    /// The newest window first, and all of each.
+    /// Searches the newest window first, and reads every line of each window.
     Backward,
 }
 
 /// How far a search of a span got.
 struct Progress<T> {
-    /// Oldest first within each window.
+    /// The lines found. Those of one window are ordered oldest first.
     lines: Vec<T>,
-    /// All between this and the end at which it started has been searched.
+    /// Everything between the search's starting point and this time has been searched.
     reached: Timestamp,
     is_finished: bool,
     window: Window,
@@ -74,8 +75,8 @@ impl<'a> ClusterLog<'a> {
         Self { cluster, client, caller, now: Timestamp::now() }
     }
 
-    /// Pages do not say how far they got, so a log that is too slow for one query is searched in
-    /// windows, whose length adapts to it.
+    /// Searches a span of the log. A page does not say how far in time the query got, so a log that
+    /// is too slow for one query is searched in windows. Their length adapts to the log's speed.
     async fn search<T: Line>(
         &self,
         start: Timestamp,
@@ -88,8 +89,10 @@ impl<'a> ClusterLog<'a> {
             Progress { lines: Vec::new(), reached, is_finished: start >= end, window, error: None };
         while !progress.is_finished && !self.caller.retry.is_expired() {
             let next = progress.window.step(progress.reached, goal);
-            let (from, to) = (next.min(progress.reached), next.max(progress.reached));
-            let (mut lines, began) = (Vec::new(), Instant::now());
+            let from = next.min(progress.reached);
+            let to = next.max(progress.reached);
+            let mut lines = Vec::new();
+            let began = Instant::now();
             let pages = match timeout(WINDOW_TIMEOUT, self.pages(from, to, order, &mut lines)).await
             {
                 Ok(Err(error)) if error.error == CallError::OutOfTime => break,
@@ -114,7 +117,8 @@ impl<'a> ClusterLog<'a> {
                 break;
             }
         }
-        // Windows share the millisecond at which they meet.
+        // Neighbouring windows share the millisecond at which they meet, so a line can appear
+        // twice.
         progress.lines.dedup();
         progress
     }
@@ -126,7 +130,8 @@ impl<'a> ClusterLog<'a> {
             .start_time(start.max(EARLIEST_START).as_millisecond())
     }
 
-    /// Returns how many pages it took, or `None` if they were too many.
+    /// Reads one window into `lines`. Returns the number of pages, or `None` if there were too
+    /// many.
     async fn pages<T: Line>(
         &self,
         start: Timestamp,
@@ -135,7 +140,8 @@ impl<'a> ClusterLog<'a> {
         lines: &mut Vec<T>,
     ) -> Result<Option<usize>, ActionError> {
         let request = (self.request(T::STREAM_PREFIX, start).filter_pattern(T::pattern()))
-            // Left open at the present, since the control plane's clock may be ahead of ours.
+            // A window that ends now gets no end time, because the control plane's clock may be
+            // ahead of the auditor's.
             .set_end_time((end < self.now).then(|| end.as_millisecond()))
             .start_from_head(order != Order::NewestFirst);
         let mut pager = Pager::default();
@@ -156,7 +162,7 @@ impl<'a> ClusterLog<'a> {
     }
 }
 
-/// Why the log group cannot be searched as it is set up, if that is the cause.
+/// Explains the error if the log group's own settings prevent every search.
 pub(super) fn unsearchable(error: &ActionError) -> Option<Unread> {
     let answer = error.error.rejection()?;
     let message = answer.message.to_lowercase();

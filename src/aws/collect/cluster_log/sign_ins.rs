@@ -1,5 +1,6 @@
-//! The last sign-in of each caller, from the authenticator's log: forward from a cursor once a day,
-//! and backward over as many scans as it takes.
+//! Finds each caller's last sign-in in the authenticator log. Once a day, the search goes forward
+//! from where it stopped. It also goes backward through the review period, over as many scans as
+//! that takes.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -14,7 +15,7 @@ use super::{
     ACTION, ClusterLog, EARLIEST_START, Line, Order, Progress, WINDOW_PAGES, Window, explain,
 };
 use crate::aws::call::{ActionError, CallError, Pager, RetryPolicy, required};
-use crate::aws::collect::Collector;
+use crate::aws::collect::collector::Collector;
 use crate::drift::changes::{after, before};
 use crate::model::{
     Cause, Cluster, ClusterArn, LastSignIn, Reading, SignInLog, UNSEARCHED_USERNAMES, Unread,
@@ -23,10 +24,11 @@ use crate::model::{
 use crate::parse::log_event::{AuthenticatorLine, LATE_DELIVERY};
 
 const DAY: SignedDuration = SignedDuration::from_hours(24);
-/// How often a searched span is checked for having any line at all. Nodes and EKS itself sign in
-/// every few minutes, so a day without one means that the log was off, or has expired.
+/// A searched span is checked at this interval for whether it has any lines at all. Nodes and EKS
+/// itself sign in every few minutes, so a day without a line means that the log was off or has
+/// expired.
 const CHECK_EVERY: SignedDuration = SignedDuration::from_hours(7 * 24);
-/// No cluster's search starts later than this after the first.
+/// No cluster's search starts later than this long after the first cluster's.
 const FLEET_BUDGET: Duration = Duration::from_mins(2);
 const CLUSTERS_AT_ONCE: usize = 128;
 
@@ -49,7 +51,8 @@ impl Line for SignInLine {
     }
 
     fn read(events: Vec<FilteredLogEvent>) -> Result<Vec<Self>, CallError> {
-        let (mut callers, mut unreadable) = (BTreeMap::new(), None);
+        let mut callers = BTreeMap::new();
+        let mut unreadable = None;
         for event in events {
             let at = time_of(&event)?;
             match AuthenticatorLine::parse(required(event.message())?) {
@@ -60,7 +63,7 @@ impl Line for SignInLine {
                 AuthenticatorLine::Other => {}
             }
         }
-        let read = callers.into_values().map(|it| Self { at: it.at, sign_in: Some(it) });
+        let read = callers.into_values().map(|last| Self { at: last.at, sign_in: Some(last) });
         Ok(read.chain(unreadable.map(|at| Self { at, sign_in: None })).collect())
     }
 
@@ -73,23 +76,26 @@ fn time_of(event: &FilteredLogEvent) -> Result<Timestamp, CallError> {
     required(event.timestamp.and_then(|at| Timestamp::from_millisecond(at).ok()))
 }
 
-/// One cluster's log, and how much of it is wanted.
+/// The search of one cluster's log: what is known so far, and the span that is wanted.
 struct Task<'a> {
     cluster: &'a mut Cluster,
     log: SignInLog,
-    /// When the scan began to read the cluster. Its mappings explain no later sign-in.
+    /// The time at which the scan began to read the cluster. The mappings that it read cannot
+    /// explain a later sign-in.
     end: Timestamp,
-    /// The log group outlives a cluster, so older lines may be those of an earlier one.
+    /// The search goes back no further than this. The log group outlives a cluster, so older lines
+    /// may belong to an earlier cluster with the same name.
     floor: Timestamp,
 }
 
 impl Task<'_> {
-    /// A new log is due at once. The cursor lags the scan, so a daily scan is due every day.
+    /// Whether to search forward. A new log is due at once. `log.to` lags behind the scan that set
+    /// it, so a daily scan finds the log due every day.
     fn is_due(&self) -> bool {
         self.log.from == self.log.to || self.end.duration_since(self.log.to) >= DAY
     }
 
-    /// How far back the search has to get.
+    /// Returns how far back the search has to go.
     fn goal(&self) -> Timestamp {
         self.log.period_start().max(self.floor)
     }
@@ -98,7 +104,7 @@ impl Task<'_> {
         !self.is_due() && self.log.from <= self.goal()
     }
 
-    /// `error` is what stopped this scan's search.
+    /// Stores the result in the cluster. `error` is what stopped this scan's search.
     fn finish(self, error: Option<Unread>) {
         let SignInLog { from, to, unreadable_at, .. } = self.log;
         let unfinished = (!self.is_finished()).then(|| {
@@ -128,8 +134,9 @@ impl Task<'_> {
 }
 
 impl Collector {
-    /// Comes after the scan, so that it delays nothing essential. `stored` is what earlier scans
-    /// found, which is all that a rescan uses.
+    /// Adds the sign-ins to each cluster. This runs after the scan, so that it delays nothing
+    /// essential. `stored` holds what earlier scans found. A rescan uses only that, and searches no
+    /// log.
     pub(crate) async fn read_sign_ins(
         &self,
         clusters: &mut [Cluster],
@@ -145,11 +152,12 @@ impl Collector {
                 cluster.sign_ins = Some(Reading::Absent { at: *end });
                 continue;
             }
-            let (end, floor) = (*end, details.created_at.unwrap_or_default().max(EARLIEST_START));
+            let end = *end;
+            let floor = details.created_at.unwrap_or_default().max(EARLIEST_START);
             let new = SignInLog::starting_at(before(end, LATE_DELIVERY), unused_after);
-            // After a long pause, starting again is less to search than catching up.
-            let is_usable = |it: &SignInLog| {
-                it.to >= new.period_start().max(floor) && !is_in_future(it.to, end)
+            // After a long pause, starting again leaves less to search than catching up does.
+            let is_usable = |log: &SignInLog| {
+                log.to >= new.period_start().max(floor) && !is_in_future(log.to, end)
             };
             let known = stored.remove(&cluster.arn).filter(is_usable);
             if known.is_some() || !is_rescan {
@@ -166,20 +174,25 @@ impl Collector {
         let budget = retry.at_most(FLEET_BUDGET);
         let search = async |mut task: Task<'_>| {
             let is_skipped = is_rescan || task.is_finished() || budget.is_expired();
-            let error =
-                if is_skipped { None } else { Box::pin(self.extend(&mut task, retry)).await.err() };
+            let error = if is_skipped {
+                None
+            } else {
+                Box::pin(self.search_sign_ins(&mut task, retry)).await.err()
+            };
             task.finish(error);
         };
         stream::iter(tasks).for_each_concurrent(CLUSTERS_AT_ONCE, search).await;
     }
 
-    /// Records progress only for a span that was both searched and checked.
-    async fn extend(&self, task: &mut Task<'_>, retry: RetryPolicy) -> Result<(), Unread> {
+    /// Extends the searched span forward and then backward. A span counts only after it has also
+    /// been checked for days without lines.
+    async fn search_sign_ins(&self, task: &mut Task<'_>, retry: RetryPolicy) -> Result<(), Unread> {
         let arn = task.cluster.arn.clone();
         let session = self.sessions.enter(arn.account, retry).await?;
-        // Each has a time limit of its own, so that a slow search leaves time for its check.
-        let (source, checker) =
-            (ClusterLog::new(&session, &arn), || ClusterLog::new(&session, &arn));
+        // Each `ClusterLog` has its own time limit, so a slow search still leaves time for the
+        // check.
+        let source = ClusterLog::new(&session, &arn);
+        let checker = || ClusterLog::new(&session, &arn);
         if task.is_due() {
             let start = task.log.to;
             let progress = source
@@ -190,17 +203,18 @@ impl Collector {
                     Window(task.log.window),
                 )
                 .await;
-            let (reached, error) = absorb(progress, &mut task.log);
+            let (reached, error) = record(progress, &mut task.log);
             let to = reached.min(before(task.end, LATE_DELIVERY));
             let resumed = checker().end_of_silence(start, to).await.map_err(explain)?;
-            (task.log.to, task.log.logged_since) =
-                (to.max(start), resumed.unwrap_or(task.log.logged_since));
+            task.log.to = to.max(start);
+            task.log.logged_since = resumed.unwrap_or(task.log.logged_since);
             error?;
         }
-        let (goal, end) = (task.goal(), task.log.from);
+        let goal = task.goal();
+        let end = task.log.from;
         if goal < end {
             let progress = source.search(goal, end, Order::Backward, Window(task.log.window)).await;
-            let (reached, error) = absorb(progress, &mut task.log);
+            let (reached, error) = record(progress, &mut task.log);
             if task.log.logged_since == end {
                 let resumed = checker().end_of_silence(reached, end).await.map_err(explain)?;
                 task.log.logged_since = resumed.unwrap_or(reached);
@@ -212,14 +226,18 @@ impl Collector {
         Ok(())
     }
 
-    /// For `doctor`.
+    /// Checks for `doctor` that the authenticator log is on and can be searched.
     pub(in crate::aws::collect) async fn check_sign_ins(
         &self,
         cluster: &Cluster,
     ) -> Result<(), Unread> {
         if !cluster.details.value().is_some_and(|details| details.authenticator_logging) {
             let fix = "Add `authenticator` to the cluster's control-plane log types.";
-            return Err(Unread::new(Cause::Skipped, "it is off, so last use is unknown", fix));
+            return Err(Unread::new(
+                Cause::Skipped,
+                "the authenticator log is off, so last use is unknown",
+                fix,
+            ));
         }
         let session =
             self.sessions.enter(cluster.arn.account, self.sessions.retry_until(None)).await?;
@@ -228,8 +246,9 @@ impl Collector {
     }
 }
 
-/// Returns how far the search got, and what stopped it.
-fn absorb(progress: Progress<SignInLine>, log: &mut SignInLog) -> (Timestamp, Result<(), Unread>) {
+/// Adds the lines that a search found to `log`. Returns how far the search got, and what stopped
+/// it.
+fn record(progress: Progress<SignInLine>, log: &mut SignInLog) -> (Timestamp, Result<(), Unread>) {
     for SignInLine { at, sign_in } in progress.lines {
         match sign_in {
             Some(sign_in) => sign_in.add_to(&mut log.callers),
@@ -241,7 +260,7 @@ fn absorb(progress: Progress<SignInLine>, log: &mut SignInLog) -> (Timestamp, Re
 }
 
 impl ClusterLog<'_> {
-    /// When the last stretch without lines ended, if one that starts in this span is found.
+    /// Samples a span for silences of a day or more, and returns when the last one found ended.
     async fn end_of_silence(
         &self,
         mut from: Timestamp,

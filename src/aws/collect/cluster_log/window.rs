@@ -1,15 +1,17 @@
-//! How much of a log's time one query covers.
+//! Adapts the span of time that one log query covers.
 
 use jiff::{SignedDuration, Timestamp};
 
-/// In seconds. `None` until a query has been too slow.
+/// The length of a window in seconds. It is `None`, which means unlimited, until a query has been
+/// too slow.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Window(pub Option<u32>);
 
 impl Window {
     const LONGEST_RETRY: u32 = 3_600;
 
-    /// One window from `from` toward `goal`, which may be earlier.
+    /// Returns the time that is one window from `from` toward `goal`. The goal may be the earlier
+    /// of the two.
     pub(super) fn step(self, from: Timestamp, goal: Timestamp) -> Timestamp {
         let Some(length) = self.0.map(|seconds| SignedDuration::from_secs(seconds.max(1).into()))
         else {
@@ -22,7 +24,8 @@ impl Window {
         self.0 = self.0.map(|seconds| seconds.saturating_mul(2));
     }
 
-    /// After a query of this length was too slow. Returns whether a shorter one is possible.
+    /// Shortens the window after a query of length `tried` was too slow. Returns whether a shorter
+    /// query is possible.
     pub(super) fn shorten(&mut self, tried: SignedDuration) -> bool {
         let quarter = u32::try_from(tried.as_secs() / 4).unwrap_or(u32::MAX);
         self.0 = Some(quarter.clamp(1, Self::LONGEST_RETRY));
@@ -36,8 +39,10 @@ mod tests {
 
     #[test]
     fn a_window_shrinks_to_a_second_and_never_passes_its_goal() {
-        let (start, end) = (Timestamp::UNIX_EPOCH, Timestamp::constant(1_000_000, 0));
-        let (mut window, mut lengths) = (Window(None), Vec::new());
+        let start = Timestamp::UNIX_EPOCH;
+        let end = Timestamp::constant(1_000_000, 0);
+        let mut window = Window(None);
+        let mut lengths = Vec::new();
         assert_eq!(window.step(start, end), end);
         while window.shorten(window.step(start, end).duration_since(start)) {
             lengths.push(end.duration_since(window.step(end, start)).as_secs());

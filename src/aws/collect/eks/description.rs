@@ -1,14 +1,14 @@
-//! `DescribeCluster`.
+//! Reads a cluster's settings with `DescribeCluster`.
 
 use aws_sdk_eks::types::{self, ClusterStatus, LogType, VpcConfigResponse};
 
 use super::Eks;
 use crate::aws::call::{CallError, required};
-use crate::aws::collect::timestamp;
+use crate::aws::collect::readings::timestamp;
 use crate::model::{Cause, ClusterDetails, Network, ServerIdentity, Unread};
 
 impl Eks {
-    /// `None` if the cluster has been deleted since it was listed.
+    /// Returns `None` if the cluster has been deleted since it was listed.
     pub(in crate::aws::collect) async fn describe(
         &self,
         name: &str,
@@ -39,7 +39,7 @@ fn not_running(status: &ClusterStatus) -> Option<Unread> {
         ClusterStatus::Creating | ClusterStatus::Deleting | ClusterStatus::Pending => {
             (Cause::InTransition, "Scan again once it is active or gone.")
         }
-        // It may last, and the cluster may be in use meanwhile.
+        // An unknown status may last, and the cluster may be in use meanwhile.
         _ => (
             Cause::Failed,
             "This release does not know that status. See the cluster in EKS, and upgrade \
@@ -60,13 +60,14 @@ fn description(name: &str, cluster: types::Cluster) -> Result<ClusterDetails, Ca
         setups.any(|setup| setup.enabled() == Some(true) && setup.types().contains(&kind))
     };
     let issuer = cluster.identity().and_then(|identity| identity.oidc()?.issuer());
-    // A local cluster on Outposts goes by its ID, except for the newer kind with its own etcd hosts.
+    // A token for a local cluster on Outposts names the cluster's ID. The newer kind of local
+    // cluster, which has its own etcd hosts, uses the name like any other.
     let token_audience = match cluster.outpost_config() {
         Some(outpost) if outpost.etcd_instance_type().is_none() => required(cluster.id())?,
         _ => name,
     };
-    let auto_mode = cluster.compute_config().filter(|it| it.enabled != Some(false));
-    let node_role = auto_mode.and_then(|it| it.node_role_arn());
+    let auto_mode = cluster.compute_config().filter(|compute| compute.enabled != Some(false));
+    let node_role = auto_mode.and_then(|compute| compute.node_role_arn());
     let bundle = cluster.certificate_authority().and_then(|authority| authority.data.clone());
     Ok(ClusterDetails {
         server_identity: bundle.map(|certificate_authority| ServerIdentity {
@@ -80,7 +81,7 @@ fn description(name: &str, cluster: types::Cluster) -> Result<ClusterDetails, Ca
         authenticator_logging: is_logged(LogType::Authenticator),
         oidc_issuer: issuer.map(|url| url.trim_start_matches("https://").to_owned()),
         cluster_role: cluster.role_arn().and_then(|arn| arn.parse().ok()),
-        auto_mode: cluster.compute_config().and_then(|it| it.enabled) == Some(true),
+        auto_mode: cluster.compute_config().and_then(|compute| compute.enabled) == Some(true),
         auto_mode_node_role: node_role.and_then(|arn| arn.parse().ok()),
         tags: cluster.tags.into_iter().flatten().collect(),
         endpoint: cluster.endpoint,

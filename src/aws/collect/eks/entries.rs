@@ -1,10 +1,11 @@
-//! Access entries and their policies. There is no batch read: each entry costs up to two calls.
+//! Reads access entries and their policies. EKS has no batch read, so each entry costs up to two
+//! calls.
 
 use aws_sdk_eks::types::{self, AccessScopeType, AssociatedAccessPolicy};
 
 use super::{Eks, PAGE_SIZE, describe_each, principal};
 use crate::aws::call::{ActionError, CallError, required};
-use crate::aws::collect::timestamp;
+use crate::aws::collect::readings::timestamp;
 use crate::model::{AccessEntry, AccessPolicy, PolicyScope, Unread};
 
 impl Eks {

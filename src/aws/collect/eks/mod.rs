@@ -1,4 +1,4 @@
-//! The EKS API of one account and Region.
+//! Calls the EKS API of one account and Region.
 
 mod description;
 mod entries;
@@ -13,7 +13,7 @@ use crate::aws::call::{ActionError, CallError, Caller, required};
 use crate::model::{Cause, Principal, Unread};
 
 const PAGE_SIZE: i32 = 100;
-/// Items of one list that are described at once.
+/// This many items of one list are described at once.
 const DESCRIBED_AT_ONCE: usize = 8;
 
 pub(super) struct Eks {
@@ -37,8 +37,8 @@ impl Eks {
     }
 }
 
-/// Describes each listed item, in order of name. One that has vanished since is left out; any
-/// other failure fails the whole list, which would otherwise pass for complete.
+/// Describes each listed item, in order of name. An item that has been deleted since the listing is
+/// left out. Any other failure fails the whole list, because a partial list would look complete.
 async fn describe_each<T, F>(
     listed: Result<Vec<String>, ActionError>,
     describe: impl Fn(String) -> F,

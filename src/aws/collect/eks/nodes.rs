@@ -1,10 +1,10 @@
-//! Node groups, Fargate profiles and capabilities: the things whose roles EKS maps by itself.
+//! Reads node groups, Fargate profiles and capabilities. EKS maps their roles by itself.
 
 use aws_sdk_eks::types;
 
 use super::{Eks, PAGE_SIZE, describe_each, principal};
 use crate::aws::call::{ActionError, CallError, Rejection, required};
-use crate::aws::collect::timestamp;
+use crate::aws::collect::readings::timestamp;
 use crate::model::{FargateProfile, NodeGroup, Principal, Unread};
 
 impl Eks {
@@ -64,7 +64,8 @@ impl Eks {
             "eks:ListCapabilities",
             |token| list.clone().set_next_token(token).send(),
             |page| {
-                let names = required(page.capabilities)?.into_iter().map(|c| c.capability_name);
+                let capabilities = required(page.capabilities)?.into_iter();
+                let names = capabilities.map(|capability| capability.capability_name);
                 Ok((required(names.collect())?, page.next_token))
             },
         );
@@ -84,20 +85,20 @@ impl Eks {
     }
 }
 
-/// How a Region answers an operation that it does not have yet.
+/// Whether the error means that the Region does not offer the operation yet.
 fn is_not_offered(error: &ActionError) -> bool {
     let unrouted = "Unable to determine service/operation name";
     error.code() == Some("UnknownOperationException")
         || error.error.rejection().is_some_and(|answer| answer.message.contains(unrouted))
 }
 
-/// Where EKS has no Fargate it answers `AccessDeniedException` (eksctl-io/eksctl#1825). A real
-/// denial names the caller or a policy.
+/// Whether the error means that the Region has no Fargate. EKS answers `AccessDeniedException`
+/// there (eksctl-io/eksctl#1825), but only a real denial names the caller or a policy.
 fn has_no_fargate(error: &ActionError, partition: &str) -> bool {
     let names_a_cause = |message: &str| {
         ["not authorized to perform", "policy", "explicit deny", "arn:"]
             .iter()
-            .any(|it| message.contains(it))
+            .any(|phrase| message.contains(phrase))
     };
     let is_regional = |answer: &Rejection| {
         partition == "aws-us-gov" || !(answer.message.is_empty() || names_a_cause(&answer.message))

@@ -1,12 +1,14 @@
-//! Why a cluster's API server could not be read, going by the cluster's own settings.
+//! Explains why a cluster's API server could not be read, using the cluster's own settings.
 
-use super::{ApiServer, Transport};
+use super::api_server::{ApiServer, Transport, refusal};
 use crate::aws::call::CallError;
 use crate::model::{Cause, ClusterDetails, Mode, Network, Unread};
 
-/// A new route or security group rule does not show in the cluster's settings.
+/// A new route or security group rule does not show in the cluster's settings, so it does not end
+/// the backoff.
 const BACKOFF: &str = "Scans with --state back off; `doctor` retries at once.";
 
+/// What the failed request asked for.
 #[derive(Debug, Clone, Copy)]
 pub(in crate::aws::collect) enum Wanted {
     AwsAuth,
@@ -14,7 +16,8 @@ pub(in crate::aws::collect) enum Wanted {
 }
 
 impl ApiServer {
-    /// A cause names no cluster, VPC or address, so that reports can group clusters by it.
+    /// Explains a failed request. The cause names no cluster, VPC or address, so that reports can
+    /// group clusters by cause.
     pub(in crate::aws::collect) fn explain(
         &self,
         error: &CallError,
@@ -43,11 +46,12 @@ impl ApiServer {
             ),
             (Transport::Context { name, .. }, CallError::UntrustedCertificate) => silent(
                 &format!(
-                    "the context {name} does not lead to this cluster: the certificate there is not from the cluster's CA"
+                    "the context {name} does not lead to this cluster: the certificate there is \
+                     not from the cluster's CA"
                 ),
                 "Check where its tunnel leads, or choose another --context. No token was sent.",
             ),
-            (Transport::Context { name, .. }, _) if let Some(refusal) = super::refusal(error) => {
+            (Transport::Context { name, .. }, _) if let Some(refusal) = refusal(error) => {
                 Unread::new(
                     Cause::Denied,
                     format!("Kubernetes refused the user of the context {name} ({refusal})"),
@@ -59,6 +63,7 @@ impl ApiServer {
     }
 }
 
+/// Explains the failures whose cause and fix do not depend on the route.
 fn by_any_route(error: &CallError, wanted: Wanted, cluster: &ClusterDetails) -> Unread {
     const ONBOARD: &str = "`eks-access-auditor onboard` prints the smallest grant.";
     let status = error.rejection().map(|answer| answer.status);
@@ -68,7 +73,8 @@ fn by_any_route(error: &CallError, wanted: Wanted, cluster: &ClusterDetails) -> 
             "Kubernetes does not know the auditor's role (401 Unauthorized)",
             match cluster.mode {
                 Mode::ConfigMap => {
-                    "Add a row for the role to aws-auth: a CONFIG_MAP cluster takes no access entry."
+                    "Add a row for the role to aws-auth: a CONFIG_MAP cluster takes no access \
+                     entry."
                 }
                 Mode::ApiAndConfigMap | Mode::Api => "Create an access entry for the role.",
             },
@@ -77,7 +83,8 @@ fn by_any_route(error: &CallError, wanted: Wanted, cluster: &ClusterDetails) -> 
             "Kubernetes knows the auditor's role but does not let it get aws-auth (403 Forbidden)",
             match cluster.mode {
                 Mode::ConfigMap => {
-                    "Apply the auditor's RBAC manifest, and put its group in the role's aws-auth row."
+                    "Apply the auditor's RBAC manifest, and put its group in the role's aws-auth \
+                     row."
                 }
                 Mode::ApiAndConfigMap | Mode::Api => {
                     "Apply the auditor's RBAC manifest and put its group on the role's access \
@@ -112,7 +119,8 @@ fn by_any_route(error: &CallError, wanted: Wanted, cluster: &ClusterDetails) -> 
     }
 }
 
-/// The same whether the connection timed out, was refused, or was not tried again yet.
+/// Explains an endpoint that did not answer. The text is the same whether the connection timed out,
+/// was refused, or was skipped during a backoff.
 pub(in crate::aws::collect) fn unreachable(network: &Network) -> Unread {
     let (cause, fix) = if !network.public_access {
         ("it is private only", format!("{} {BACKOFF}", private_routes(network)))
@@ -120,7 +128,7 @@ pub(in crate::aws::collect) fn unreachable(network: &Network) -> Unread {
         let mut fix = "Check that the auditor can reach the internet on port 443, directly or by \
                        HTTPS_PROXY; inside a VPC, that takes a NAT gateway."
             .to_owned();
-        // Inside the cluster's VPC the name resolves to the private endpoint.
+        // Inside the cluster's VPC, the endpoint's name resolves to the private endpoint.
         if network.private_access {
             fix += " Inside the cluster's own VPC, ";
             fix += &open_port(network, "the auditor");
@@ -146,7 +154,7 @@ pub(in crate::aws::collect) fn private_and_skipped(network: &Network) -> Unread 
     Unread::new(
         Cause::Skipped,
         "the endpoint is private only, and the settings skip private endpoints",
-        private_routes(network) + " That takes `private_endpoints: try`.",
+        private_routes(network) + " To connect directly, also set `private_endpoints: try`.",
     )
 }
 

@@ -1,4 +1,4 @@
-//! The only requests that the auditor makes of Kubernetes, and the connection that carries them.
+//! Defines the only requests that the auditor makes of Kubernetes, and sends them over HTTPS.
 
 use std::num::NonZeroU16;
 use std::time::Duration;
@@ -18,12 +18,12 @@ use tracing::instrument::WithSubscriber;
 use crate::aws::call::{CallError, required};
 use crate::model::{Cause, Unread};
 
-/// An endpoint that times out is tried twice, and so costs twice this.
+/// An endpoint that times out is tried twice, so it costs twice this time.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(6);
-/// Room for a ConfigMap of 1 MiB in which JSON escapes every byte.
+/// This leaves room for a ConfigMap of 1 MiB in which JSON escapes every byte.
 const LARGEST_REPLY_MIB: usize = 16;
 
-/// Part of the relay's protocol.
+/// A request to the API server. Its serialised form is part of the relay's protocol.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
 pub(super) enum Read {
@@ -61,7 +61,7 @@ pub(super) struct Server {
 
 impl Server {
     pub(super) fn new(endpoint: &str, certificate_authority: &str) -> Result<Self, Unread> {
-        // Over plain HTTP the token would be anyone's.
+        // Over plain HTTP, anyone on the path could read the token.
         let url = endpoint.parse().ok().filter(|url: &http::Uri| url.scheme_str() == Some("https"));
         Ok(Self {
             url: url.ok_or_else(|| lacking("HTTPS endpoint"))?,
@@ -76,7 +76,7 @@ pub(super) fn lacking(what: &str) -> Unread {
     Unread::new(Cause::Failed, cause, "Scan again, and check the cluster's health in EKS.")
 }
 
-/// While a CA is being rotated, the bundle holds both the old one and the new.
+/// Decodes a CA bundle. While a CA is being rotated, the bundle holds both the old and the new one.
 fn certificates(bundle: &str) -> Option<Vec<Vec<u8>>> {
     let pem = STANDARD.decode(bundle.trim()).ok()?;
     let all = CertificateDer::pem_slice_iter(&pem).map(|der| Some(der.ok()?.to_vec()));
@@ -88,24 +88,26 @@ pub(super) struct Response {
     pub body: Vec<u8>,
 }
 
-/// Follows no redirect.
+/// A client for one API server. It follows no redirects.
 pub(super) struct Https(kube::Client);
 
 impl Https {
-    /// Wherever `config` leads, the peer must prove that it is `server` before it gets a request.
-    /// Sends nothing yet, but runs the config's credential plugin.
+    /// Builds a client that sends requests only to a peer that proves to be `server`, whichever
+    /// address `config` has. This sends nothing yet, but it runs the config's credential plugin.
     pub(super) fn new(mut config: kube::Config, server: Server) -> Result<Self, Box<kube::Error>> {
         config.root_cert = Some(server.roots);
         config.tls_server_name = server.url.host().map(str::to_owned);
-        (config.accept_invalid_certs, config.default_retry) = (false, false);
+        config.accept_invalid_certs = false;
+        config.default_retry = false;
         Ok(Self(config.try_into()?))
     }
 
-    /// One attempt.
+    /// Sends the request once, without retrying.
     pub(super) async fn send(&self, read: &Read) -> Result<Response, CallError> {
         let request = http::Request::get(read.path()).header("accept", "application/json");
         let request = required(request.body(Body::empty()).ok())?;
-        // kube logs each failed attempt as an error, without saying which cluster it was.
+        // kube's logging is off, because it logs every failed attempt as an error without naming
+        // the cluster.
         let sending = self.0.send(request).with_subscriber(Dispatch::none());
         let reply = timeout(ANSWER_TIMEOUT, sending).await.map_err(|_| CallError::TimedOut)?;
         let reply = reply.map_err(|error| CallError::from_transport(&error))?;

@@ -1,4 +1,4 @@
-//! Connections that are set up as kubectl's are: by a kubeconfig's contexts, and by `HTTPS_PROXY`.
+//! Sets up connections as kubectl does, from a kubeconfig's contexts and from `HTTPS_PROXY`.
 
 use std::net::IpAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -7,18 +7,19 @@ use hyper_util::client::proxy::matcher::Matcher;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError, NamedContext};
 use tokio::sync::Semaphore;
 
-use super::Target;
 use super::https::{Https, Server};
+use super::target::Target;
 use crate::model::{Cause, ClusterArn, Scope, Unread};
 
-/// Each is a process such as the AWS CLI.
+/// Limits how many credential plugins run at once. Each is a process, such as the AWS CLI.
 static CREDENTIAL_PLUGINS: Semaphore = Semaphore::const_new(4);
 
-/// The contexts that the settings offer, the current one first.
+/// The kubeconfig contexts that the settings allow. The chosen or current context comes first.
 #[derive(Default)]
 pub(in crate::aws::collect) struct Contexts {
     all: Vec<Context>,
-    /// How the settings name them. `None` if they name no kubeconfig and no context.
+    /// Describes the contexts in messages. It is `None` if the settings name neither a kubeconfig
+    /// nor a context.
     given_as: Option<String>,
 }
 
@@ -26,7 +27,7 @@ pub(in crate::aws::collect) struct Context {
     pub(super) name: String,
     cluster_name: String,
     config: kube::Config,
-    /// It is the chosen context, and the scan is of one cluster.
+    /// Whether this is the chosen context and the scan is limited to one cluster.
     is_for_only_cluster: bool,
     is_used: AtomicBool,
 }
@@ -45,7 +46,9 @@ impl Contexts {
         };
         let file = file.map_err(|error| unusable("the kubeconfig", &error))?;
         let chosen = scope.context.as_ref().or(file.current_context.as_ref());
-        let is_offered = |it: &&NamedContext| scope.context.as_ref().is_none_or(|n| *n == it.name);
+        let is_offered = |context: &&NamedContext| {
+            scope.context.as_ref().is_none_or(|name| *name == context.name)
+        };
         let mut all = Vec::new();
         for context in file.contexts.iter().filter(is_offered) {
             let is_chosen = Some(&context.name) == chosen;
@@ -67,25 +70,27 @@ impl Contexts {
         Ok(Self { all, given_as: Some(given_as) })
     }
 
-    /// The context that claims to lead to this cluster. TLS then settles whether it does.
+    /// Returns the context that claims to lead to this cluster. TLS later proves whether it does.
     pub(in crate::aws::collect) fn find(&self, target: Target<'_>) -> Option<&Context> {
-        let (chosen, server) = (self.all.first()?, target.server().ok()?);
-        let named = self.all.iter().find(|context| context.names(target.arn, &server));
-        // A tunnel that is set up to skip TLS checks says nothing about where it leads.
+        let chosen = self.all.first()?;
+        let server = target.server().ok()?;
+        let named = self.all.iter().find(|context| context.points_to(target.arn, &server));
+        // A tunnel's context that skips TLS checks has no CA, so nothing in it says where it leads.
         let may_lead_here = chosen.is_for_only_cluster && chosen.config.root_cert.is_none();
         let found = named.or(may_lead_here.then_some(chosen))?;
         found.is_used.store(true, Ordering::Relaxed);
         Some(found)
     }
 
-    /// After a scan: an error if the settings offer contexts, and none was for any of its clusters.
+    /// Fails if the settings offer contexts and the scan used none of them. Call this after a scan.
     pub(in crate::aws::collect) fn check_used(&self) -> Result<(), Unread> {
         let is_used = self.all.iter().any(|context| context.is_used.load(Ordering::Relaxed));
         let Some(given_as) = self.given_as.as_ref().filter(|_| !is_used) else { return Ok(()) };
         Err(Unread::new(
             Cause::Failed,
             format!(
-                "{given_as} is for another cluster than those scanned, going by its endpoint and CA"
+                "{given_as} is for another cluster: its endpoint and CA match none of the \
+                 scanned clusters"
             ),
             "Choose the cluster's own context, or the --profile, --account and --region of the \
              context's cluster. For a context with no CA, name the cluster with --cluster.",
@@ -100,8 +105,8 @@ impl Context {
         is_for_only_cluster: bool,
     ) -> Result<Self, Unread> {
         let context = named.context.clone().unwrap_or_default();
-        let cluster = file.clusters.iter().find(|it| it.name == context.cluster);
-        let user = file.auth_infos.iter().find(|it| Some(&it.name) == context.user.as_ref());
+        let cluster = file.clusters.iter().find(|cluster| cluster.name == context.cluster);
+        let user = file.auth_infos.iter().find(|user| Some(&user.name) == context.user.as_ref());
         let own = Kubeconfig {
             clusters: cluster.into_iter().cloned().collect(),
             auth_infos: user.into_iter().cloned().collect(),
@@ -113,7 +118,7 @@ impl Context {
         let config = kube::Config::from_custom_kubeconfig(own, &options).await;
         let mut config =
             config.map_err(|error| unusable(&format!("the context {name}"), &error))?;
-        if cluster.and_then(|it| it.cluster.as_ref()?.proxy_url.as_ref()).is_none() {
+        if cluster.and_then(|entry| entry.cluster.as_ref()?.proxy_url.as_ref()).is_none() {
             // kubectl never applies HTTPS_PROXY to a tunnel on this machine.
             let url = &config.cluster_url;
             config.proxy_url = proxy_for(url).filter(|_| !url.host().is_some_and(is_loopback));
@@ -122,7 +127,8 @@ impl Context {
         Ok(Self { name, cluster_name: context.cluster, config, is_for_only_cluster, is_used })
     }
 
-    fn names(&self, arn: &ClusterArn, server: &Server) -> bool {
+    /// Whether the context has the cluster's address, TLS name, CA or ARN.
+    fn points_to(&self, arn: &ClusterArn, server: &Server) -> bool {
         let kube::Config { cluster_url, tls_server_name, root_cert, .. } = &self.config;
         let tls_name = tls_server_name.as_deref().zip(server.url.host());
         cluster_url.authority() == server.url.authority()
@@ -131,7 +137,7 @@ impl Context {
             || self.cluster_name == arn.to_string()
     }
 
-    /// With the context's own address, proxy and credentials.
+    /// Builds a client with the context's own address, proxy and credentials.
     pub(super) async fn connect(&self, server: Server) -> Result<Https, Unread> {
         let name = &self.name;
         if self.config.cluster_url.scheme_str() != Some("https") {
@@ -143,9 +149,10 @@ impl Context {
                 "Forward the endpoint's port 443 instead of running `kubectl proxy`.",
             ));
         }
-        let (config, _slot) = (self.config.clone(), CREDENTIAL_PLUGINS.acquire().await);
+        let config = self.config.clone();
+        let _slot = CREDENTIAL_PLUGINS.acquire().await;
         let connected = tokio::task::spawn_blocking(|| Https::new(config, server)).await;
-        // The error would quote the plugin's output, which may be a token.
+        // The error is dropped, because it would quote the plugin's output, which may be a token.
         connected.ok().and_then(Result::ok).ok_or_else(|| {
             Unread::new(
                 Cause::Denied,
@@ -161,21 +168,21 @@ fn is_loopback(host: &str) -> bool {
     host == "localhost" || address.is_ok_and(|address| address.is_loopback())
 }
 
-/// The value of `HTTPS_PROXY`, which kubectl and the AWS SDK also take without a scheme.
+/// Returns the value of `HTTPS_PROXY`. As in kubectl and the AWS SDK, the scheme is optional.
 pub(in crate::aws::collect) fn https_proxy() -> Option<http::Uri> {
     let set = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
     let value = set("HTTPS_PROXY").or_else(|| set("https_proxy"))?;
     if value.contains("://") { value } else { format!("http://{value}") }.parse().ok()
 }
 
-/// `NO_PROXY` is read by the code that reads it for the AWS SDK.
+/// Returns the proxy to use for `url`. The same library reads `NO_PROXY` here and in the AWS SDK.
 pub(super) fn proxy_for(url: &http::Uri) -> Option<http::Uri> {
     https_proxy().filter(|_| Matcher::from_env().intercept(url).is_some())
 }
 
 fn unusable(what: &str, error: &KubeconfigError) -> Unread {
     let problem = match error {
-        // The parser would quote the file, which holds tokens and keys.
+        // The parser's message would quote the file, which holds tokens and keys.
         KubeconfigError::Parse(error) => {
             let line = error.location().map(|at| format!(" at line {}", at.line()));
             format!("it is not a valid kubeconfig{}", line.unwrap_or_default())

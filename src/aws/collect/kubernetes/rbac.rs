@@ -1,4 +1,5 @@
-//! The four RBAC lists, reduced to the bindings that can apply to an IAM principal or lead one to admin.
+//! Reads the four RBAC lists. Keeps only the bindings that can apply to an IAM principal, or can
+//! lead one to cluster admin.
 
 use std::collections::{HashMap, HashSet};
 use std::num::NonZeroU16;
@@ -8,8 +9,8 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use super::api_server::{ApiServer, rejected};
 use super::https::{RbacKind, Read};
-use super::{ApiServer, rejected};
 use crate::access::is_step;
 use crate::aws::call::{CallError, Pager, required};
 use crate::model::{
@@ -17,10 +18,10 @@ use crate::model::{
 };
 
 const PAGE_SIZE: NonZeroU16 = NonZeroU16::new(500).unwrap();
-/// For all pages of all four lists.
+/// All pages of all four lists must be read within this time.
 const RBAC_TIMEOUT: Duration = Duration::from_mins(2);
 
-/// One copy of each distinct binding in a fleet.
+/// Holds one copy of each distinct binding, which the clusters of a fleet share.
 #[derive(Default)]
 pub(in crate::aws::collect) struct BindingPool(Mutex<HashSet<Arc<Binding>>>);
 
@@ -89,20 +90,23 @@ impl ApiServer {
         if service_accounts == ServiceAccounts::Steps {
             bindings.retain_mut(keep_steps);
         }
-        // `into_iter` would keep the allocation of the unshared bindings, which is 17 times as large.
+        // `into_iter` would reuse the allocation of the unshared bindings, which is 17 times as
+        // large.
         let bindings = bindings.drain(..).map(|binding| pool.share(binding)).collect();
         Ok(Rbac { bindings, service_accounts })
     }
 
-    /// The lists are read one after another, so that a cluster takes one connection.
+    /// Returns the bindings, each with the rules of its role. The lists are read one after another,
+    /// so that a cluster needs only one connection.
     async fn joined_bindings(&self) -> Result<Vec<Binding>, CallError> {
         let mut bindings = Vec::new();
         for kind in [RbacKind::ClusterRoleBinding, RbacKind::RoleBinding] {
-            self.each(kind, |served| bindings.extend(with_subjects(served))).await?;
+            self.for_each_item(kind, |served| bindings.extend(with_subjects(served))).await?;
         }
-        let mut bound: HashMap<_, _> = bindings.iter().map(|b| (role_key(b), Vec::new())).collect();
+        let mut bound: HashMap<_, _> =
+            bindings.iter().map(|binding| (role_key(binding), Vec::new())).collect();
         for kind in [RbacKind::ClusterRole, RbacKind::Role] {
-            self.each(kind, |ServedRole { metadata, rules }| {
+            self.for_each_item(kind, |ServedRole { metadata, rules }| {
                 if let Some(slot) = bound.get_mut(&(metadata.namespace, metadata.name)) {
                     *slot = rules.unwrap_or_default();
                 }
@@ -116,7 +120,8 @@ impl ApiServer {
         Ok(bindings)
     }
 
-    async fn each<T: DeserializeOwned>(
+    /// Passes every item of a list to `take`. If a page is too large, smaller pages are requested.
+    async fn for_each_item<T: DeserializeOwned>(
         &self,
         kind: RbacKind,
         mut take: impl FnMut(T),
@@ -128,7 +133,8 @@ impl ApiServer {
             let list = serde_json::from_slice::<List<T>>(body).ok();
             required(list.filter(|list| list.kind == format!("{kind}List")))
         };
-        let (mut pager, mut limit) = (Pager::default(), PAGE_SIZE);
+        let mut pager = Pager::default();
+        let mut limit = PAGE_SIZE;
         loop {
             let read = Read::List { kind, limit, r#continue: pager.token() };
             let page = match (self.get(&read, parse).await, NonZeroU16::new(limit.get() / 4)) {
@@ -146,15 +152,16 @@ impl ApiServer {
     }
 }
 
-/// Bindings to control-plane users stay: aws-auth can give a principal any username at all.
+/// Converts a binding, unless it has no subjects. Bindings to control plane users are kept, because
+/// aws-auth can give a principal any username.
 fn with_subjects(served: ServedBinding) -> Option<Binding> {
     let Metadata { name, namespace } = served.metadata;
     let subjects = served.subjects?.into_iter().filter_map(|subject| match &*subject.kind {
         "User" => Some(RbacSubject::User(subject.name)),
         "Group" => Some(RbacSubject::Group(subject.name)),
         "ServiceAccount" => {
-            let own =
-                subject.namespace.filter(|it| !it.is_empty()).or_else(|| namespace.clone())?;
+            let own = subject.namespace.filter(|namespace| !namespace.is_empty());
+            let own = own.or_else(|| namespace.clone())?;
             Some(RbacSubject::User(format!("{SERVICE_ACCOUNT}{own}:{}", subject.name)))
         }
         _ => None,
@@ -167,10 +174,13 @@ fn with_subjects(served: ServedBinding) -> Option<Binding> {
     (!subjects.is_empty()).then_some(Binding { name, namespace, subjects, role, rules: Vec::new() })
 }
 
-/// Cuts a binding to service accounts alone down to the steps toward admin. Returns whether any
-/// of it is left.
+/// If a binding's subjects are all service accounts, keeps only its rules that can be a step toward
+/// cluster admin. Returns whether the binding is still needed.
 fn keep_steps(binding: &mut Binding) -> bool {
-    let is_service_account = |it: &RbacSubject| matches!(it, RbacSubject::User(name) if name.starts_with(SERVICE_ACCOUNT));
+    let is_service_account = |subject: &RbacSubject| match subject {
+        RbacSubject::User(name) => name.starts_with(SERVICE_ACCOUNT),
+        RbacSubject::Group(_) => false,
+    };
     if !binding.subjects.iter().all(is_service_account) {
         return true;
     }

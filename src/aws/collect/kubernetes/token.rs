@@ -1,4 +1,5 @@
-//! The bearer token of aws-iam-authenticator: a presigned `GetCallerIdentity`.
+//! Creates the bearer token for aws-iam-authenticator, which is a presigned `GetCallerIdentity`
+//! URL.
 
 use std::time::{Duration, SystemTime};
 
@@ -13,7 +14,7 @@ use secrecy::SecretString;
 
 use crate::model::Partition;
 
-/// `None` if the Region or the audience cannot be part of a request.
+/// Returns `None` if the Region or the audience cannot be part of an HTTP request.
 pub(super) fn mint(
     credentials: Credentials,
     region: &str,
@@ -24,7 +25,7 @@ pub(super) fn mint(
     let url = format!("https://sts.{region}.{suffix}/?Action=GetCallerIdentity&Version=2011-06-15");
     let mut settings = SigningSettings::default();
     settings.signature_location = SignatureLocation::QueryParams;
-    // Required, but ignored: a token lasts 15 minutes.
+    // The signer requires an expiry, but the server ignores it: a token lasts 15 minutes.
     settings.expires_in = Some(Duration::from_mins(1));
     let identity = credentials.into();
     let params = SigningParams::builder().identity(&identity).region(region).name("sts");

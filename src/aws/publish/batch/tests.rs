@@ -1,10 +1,10 @@
-//! Batching, against a transport that follows a script.
+//! Tests batching against a transport that follows a script.
 
 use std::sync::Mutex;
 
 use super::*;
 
-/// Answers each call from its number and its bodies, and records them.
+/// A transport that records every call. `answer` gets the call's number and its bodies.
 struct Scripted<F> {
     answer: F,
     calls: Mutex<Vec<Vec<String>>>,
@@ -21,7 +21,7 @@ impl<F: Fn(usize, &[String]) -> Result<EntryResults, SendError>> Transport for S
 
     async fn send(&self, batch: &[Entry<'_, String>]) -> Result<EntryResults, SendError> {
         tokio::task::yield_now().await;
-        let bodies: Vec<_> = batch.iter().map(|(_, body)| (*body).clone()).collect();
+        let bodies: Vec<_> = batch.iter().map(|entry| entry.body.clone()).collect();
         let mut calls = self.calls.lock().unwrap();
         let answer = (self.answer)(calls.len(), &bodies);
         calls.push(bodies);
@@ -36,8 +36,8 @@ struct Outcome {
     class: Option<ErrorClass>,
 }
 
-/// A body's first letter is its sequence, and what comes before a `+` is its shorter form.
-/// A `|` starts another part.
+/// Sends `bodies`, which are separated by spaces. A body's first letter is its sequence, and the
+/// text before a `+` is its shorter form. A `|` starts another part.
 async fn send(
     bodies: &str,
     deadline: Option<Instant>,
@@ -49,8 +49,8 @@ async fn send(
         body: body.to_owned(),
         shorter: body.split_once('+').map(|(shorter, _)| shorter.to_owned()),
     };
-    let (transport, mut sender) =
-        (Scripted { answer, calls: Mutex::default() }, Sender::until(deadline));
+    let transport = Scripted { answer, calls: Mutex::default() };
+    let mut sender = Sender::until(deadline);
     let send = async {
         for part in bodies.split(" | ") {
             sender.send_part(&transport, &part.split(' ').map(message).collect::<Vec<_>>()).await?;
@@ -75,7 +75,8 @@ fn accept(bodies: &[String]) -> EntryResults {
 
 #[tokio::test]
 async fn batches_keep_to_both_limits_and_hold_one_message_of_a_sequence() {
-    let outcome = send("a b c d e-is-nineteen-bytes f1 f2", None, |_, b| Ok(accept(b))).await;
+    let outcome =
+        send("a b c d e-is-nineteen-bytes f1 f2", None, |_, bodies| Ok(accept(bodies))).await;
     assert_eq!(outcome.calls, ["a b c", "d e-is-nineteen-bytes", "f1", "f2"]);
     assert_eq!(outcome.class, None);
 }
@@ -119,7 +120,8 @@ async fn a_permanent_error_or_too_long_a_retry_after_ends_the_run_and_keeps_what
     for class in [ErrorClass::Permanent, ErrorClass::Throttled { retry_after: Some(Duration::MAX) }]
     {
         let outcome =
-            send("a b c d", None, |call, b| fail_if(call > 0, class).map(|()| accept(b))).await;
+            send("a b c d", None, |call, bodies| fail_if(call > 0, class).map(|()| accept(bodies)))
+                .await;
         assert_eq!(outcome.calls, ["a b c", "d"]);
         assert_eq!((&*outcome.delivered, outcome.class), ("a b c", Some(class)));
     }
@@ -158,7 +160,8 @@ async fn entries_that_keep_failing_are_sent_last_and_stop_no_others() {
 #[tokio::test]
 async fn throttling_gets_more_attempts_than_an_error() {
     let throttled = ErrorClass::Throttled { retry_after: None };
-    let outcome = send("a", None, |call, b| fail_if(call < 4, throttled).map(|()| accept(b))).await;
+    let outcome =
+        send("a", None, |call, bodies| fail_if(call < 4, throttled).map(|()| accept(bodies))).await;
     assert_eq!((&*outcome.delivered, outcome.calls.len()), ("a", 5));
 }
 

@@ -1,16 +1,16 @@
-//! The hub's side: invoking a relay, and saying what to do about one that does not work.
+//! The hub's side of the relay: invokes the function, and explains its failures.
 
 use aws_config::SdkConfig;
 use aws_sdk_lambda::primitives::Blob;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::value::RawValue;
 
-use super::{LARGEST_REPLY_MIB, Outcome, PROTOCOL, Reply, Request};
+use super::protocol::{LARGEST_REPLY_MIB, Outcome, PROTOCOL, Reply, Request};
 use crate::aws::call::{
     ActionError, CallError, Classified, ErrorClass, Rejection, RejectionKind, required,
 };
-use crate::aws::collect::kubernetes::Target;
 use crate::aws::collect::kubernetes::https::{Read, Response};
+use crate::aws::collect::kubernetes::target::Target;
 use crate::model::{Cause, ClusterArn, Unread, relay_name};
 
 const MODULE: &str = "infra/terraform/relay";
@@ -25,14 +25,15 @@ pub(in crate::aws::collect::kubernetes) struct Relay {
 }
 
 impl Relay {
-    /// The relay of a VPC, in the cluster's own account and Region.
+    /// Builds a client for a VPC's relay, which is in the cluster's own account and Region.
     pub(in crate::aws::collect::kubernetes) fn new(
         sdk: &SdkConfig,
         target: Target<'_>,
         vpc: &str,
         token: SecretString,
     ) -> Self {
-        let (ClusterArn { partition, region, account, .. }, name) = (target.arn, relay_name(vpc));
+        let ClusterArn { partition, region, account, .. } = target.arn;
+        let name = relay_name(vpc);
         Self {
             client: aws_sdk_lambda::Client::new(sdk),
             arn: format!("arn:{partition}:lambda:{region}:{account}:function:{name}"),
@@ -43,7 +44,8 @@ impl Relay {
         }
     }
 
-    /// One attempt. What the endpoint did is the same error as without a relay.
+    /// Sends the request once, without retrying. A failure of the endpoint gives the same error as
+    /// it would without a relay.
     pub(in crate::aws::collect::kubernetes) async fn send(
         &self,
         read: &Read,
@@ -60,7 +62,7 @@ impl Relay {
         let output =
             Box::pin(invoke.send()).await.map_err(|error| self.not_invoked(error.into()))?;
         let payload = output.payload().filter(|_| output.function_error().is_none());
-        let reply = payload.and_then(|it| serde_json::from_slice(it.as_ref()).ok());
+        let reply = payload.and_then(|payload| serde_json::from_slice(payload.as_ref()).ok());
         let Reply::<&RawValue> { protocol, outcome } = reply.ok_or_else(|| self.crashed())?;
         let outcome = serde_json::from_str::<Outcome<&RawValue>>(outcome.get()).ok();
         match outcome.filter(|_| protocol == PROTOCOL) {
@@ -82,7 +84,7 @@ impl Relay {
             )),
             _ if protocol > PROTOCOL => Err(permanent(
                 Cause::Failed,
-                "the relay is of a later release than the auditor",
+                "the relay is from a later release than the auditor",
                 format!("Upgrade the auditor, or deploy {} from this release's zip.", self.name),
             )),
             Some(Outcome::Unsupported) | None => Err(permanent(
@@ -104,7 +106,8 @@ impl Relay {
     }
 
     fn not_invoked(&self, error: CallError) -> CallError {
-        let (name, class) = (&self.name, error.class());
+        let name = &self.name;
+        let class = error.class();
         let error = ActionError { action: "lambda:InvokeFunction", error };
         let why = match error.code().unwrap_or_default() {
             _ if error.is_not_found() => Unread::new(
@@ -115,13 +118,16 @@ impl Relay {
             "ResourceNotReadyException" | "ResourceConflictException" | "ENINotReadyException" => {
                 return permanent(
                     Cause::Failed,
-                    "the relay was idle or has just been deployed, and Lambda is connecting it to its VPC",
+                    "the relay was idle or has just been deployed, and Lambda is connecting it to \
+                     its VPC",
                     format!(
-                        "Scan again in a few minutes. If it persists, see the state of {name} in Lambda."
+                        "Scan again in a few minutes. If it persists, see the state of {name} in \
+                         Lambda."
                     ),
                 );
             }
-            // Lambda could not start it in the VPC, or decrypt its variables.
+            // Lambda could not start the function in the VPC, or could not decrypt its environment
+            // variables.
             code if ["EC2", "ENI", "InvalidSe", "InvalidSubnet", "KMS", "Subnet"]
                 .iter()
                 .any(|start| code.starts_with(start)) =>
@@ -131,7 +137,8 @@ impl Relay {
                     Cause::Failed,
                     &format!("Lambda could not start the relay ({label})"),
                     format!(
-                        "Check the subnets, security group and role of {name}, or apply {MODULE} again."
+                        "Check the subnets, security group and role of {name}, or apply {MODULE} \
+                         again."
                     ),
                 );
             }

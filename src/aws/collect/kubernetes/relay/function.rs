@@ -1,4 +1,5 @@
-//! The relay's side: one fixed read of an endpoint that it was deployed with.
+//! The function's side of the relay: makes one of the fixed reads, and only from an endpoint that
+//! the relay was deployed with.
 
 use std::collections::BTreeSet;
 use std::str::FromStr;
@@ -11,15 +12,15 @@ use serde_json::value::{RawValue, to_raw_value};
 use sha2::{Digest, Sha256};
 use tokio::time::timeout;
 
-use super::{LARGEST_REPLY_MIB, Outcome, PROTOCOL, Reply, Request};
+use super::protocol::{LARGEST_REPLY_MIB, Outcome, PROTOCOL, Reply, Request};
 use crate::aws::call::CallError;
 use crate::aws::collect::kubernetes::https::{Https, Read, Response, Server};
 
-/// With a cold start, still less than the hub waits for one call.
+/// Even with a cold start added, this is less than the hub waits for one call.
 const READ_TIMEOUT: Duration = Duration::from_secs(7);
 
-/// The SHA-256 of `ENDPOINT CA` for each cluster. Lambda's 4 KB of variables would hold only two
-/// of the CAs themselves.
+/// The clusters that a relay may read, each as the SHA-256 digest of `ENDPOINT CA`. Lambda allows 4
+/// KB of environment variables, which would hold only two whole CAs.
 pub(crate) struct Endpoints(BTreeSet<Vec<u8>>);
 
 impl FromStr for Endpoints {
@@ -27,14 +28,15 @@ impl FromStr for Endpoints {
 
     fn from_str(list: &str) -> Result<Self, Self::Err> {
         let digest =
-            |text| STANDARD.decode(text).ok().filter(|it| it.len() == Sha256::output_size());
+            |text| STANDARD.decode(text).ok().filter(|bytes| bytes.len() == Sha256::output_size());
         let digests = list.split(',').map(digest).collect::<Option<_>>();
         digests.map(Self).ok_or("it must list SHA-256 digests in Base64, with commas between them")
     }
 }
 
 impl Endpoints {
-    /// Logs the outcome, and nothing of a request but an endpoint that is on the list.
+    /// Answers one request from the hub. The log gets the outcome and, if the endpoint is on the
+    /// list, the endpoint. Nothing else of the request is logged.
     pub(crate) async fn answer(&self, payload: Value) -> impl serde::Serialize + use<> {
         let request = serde_json::from_value::<Request>(payload).ok();
         let (endpoint, outcome) = match request.filter(|request| request.protocol == PROTOCOL) {
@@ -70,8 +72,11 @@ async fn read(request: Request) -> Outcome<Box<RawValue>> {
 
 fn answered(Response { status, body }: &Response, read: &Read) -> Outcome<Box<RawValue>> {
     let body = match read {
-        // It has no smaller page, and Kubernetes spends six bytes on each `<`, `>` and `&` of it.
-        Read::AwsAuth => serde_json::from_slice::<Value>(body).and_then(|it| to_raw_value(&it)),
+        // aws-auth cannot be split into pages, so it is encoded again to shrink it. Kubernetes
+        // spends six bytes on each `<`, `>` and `&`.
+        Read::AwsAuth => {
+            serde_json::from_slice::<Value>(body).and_then(|object| to_raw_value(&object))
+        }
         Read::List { .. } => serde_json::from_slice(body),
     };
     match body.unwrap_or_default() {
