@@ -1,4 +1,4 @@
-//! `ack`: accept a change of access.
+//! The `ack` command, which accepts changes of access and so resolves their findings.
 
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
@@ -24,7 +24,7 @@ pub(super) struct Args {
     /// Accept every open change of that cluster.
     #[arg(long, requires = "cluster", conflicts_with = "ids")]
     all: bool,
-    /// Why, for the cluster's timeline.
+    /// The reason for accepting the change, which the cluster's timeline records.
     #[arg(long)]
     reason: Option<String>,
     /// Also accept a change that has gone further than its last alert says.
@@ -49,11 +49,13 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     let mut states = stream::iter(&clusters)
         .map(|arn| store.load(ClusterState::new(arn.clone())))
         .buffered(STATES_AT_ONCE);
-    let (mut found, mut unreadable, mut unannounced) = (Vec::new(), None, None);
+    let mut found = Vec::new();
+    let mut unreadable = None;
+    let mut unannounced = None;
     while let Some(state) = states.next().await {
         match state.into_result() {
             Ok(state) => {
-                for finding in state.open_findings.findings().filter(|f| is_chosen(f)) {
+                for finding in state.open_findings.findings().filter(|finding| is_chosen(finding)) {
                     if !args.force && state.open_findings.has_unsent_update(&finding.id) {
                         unannounced = Some(finding.clone());
                     }
@@ -77,11 +79,16 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     }
     let reason_note = args.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
     let mut lines = Vec::new();
-    for arn in clusters.iter().filter(|arn| found.iter().any(|f| f.cluster.as_ref() == Some(arn))) {
+    for arn in clusters
+        .iter()
+        .filter(|arn| found.iter().any(|finding| finding.cluster.as_ref() == Some(arn)))
+    {
         let acknowledged = store.update(ClusterState::new(arn.clone()), |state| {
             // A scan may have saved a further change in the meantime.
             let is_as_checked = |finding: &Finding| {
-                found.iter().any(|it| it.id == finding.id && it.evidence == finding.evidence)
+                found
+                    .iter()
+                    .any(|checked| checked.id == finding.id && checked.evidence == finding.evidence)
             };
             state.acknowledge(is_as_checked, &reason_note, Timestamp::now())
         });

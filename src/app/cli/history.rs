@@ -1,4 +1,6 @@
-//! `history`: a cluster's timeline, and its earlier aws-auth.
+//! The `history` command, which prints a cluster's timeline or an earlier revision of its aws-auth.
+
+use itertools::Itertools;
 
 use super::exit::Exit;
 use super::output::{Sink, TextOrJson};
@@ -13,7 +15,7 @@ use crate::parse::aws_auth::{render_manifest, render_patch};
 use crate::state::ClusterState;
 use crate::state::config::Overrides;
 
-/// Where the state is, for the commands that need nothing else.
+/// The location of the state, for the commands that read no cluster.
 #[derive(clap::Args)]
 pub(super) struct StateOption {
     /// The state that scans keep: a folder or `s3://bucket/prefix`.
@@ -95,8 +97,8 @@ fn patch(Rollback { data, removed_keys, kept, unaccepted }: Rollback) -> String 
 fn find(timeline: &Timeline, number: u32) -> Result<&Revision, String> {
     let Some(revision) = timeline.revisions.iter().find(|revision| revision.number == number)
     else {
-        let kept: Vec<_> = timeline.revisions.iter().map(|r| r.number.to_string()).collect();
-        return Err(format!("revision {number} is not kept; these are: [{}]", kept.join(", ")));
+        let kept = timeline.revisions.iter().map(|revision| revision.number).join(", ");
+        return Err(format!("revision {number} is not kept; these are: [{kept}]"));
     };
     match &revision.config_map {
         Some(_) => Ok(revision),

@@ -1,10 +1,13 @@
-//! `migrate`: the verdict, steps and code for the move to `API`.
+//! The `migrate` command, which plans a cluster's move to the `API` authentication mode.
+//!
+//! If the user names one cluster, the command prints its plan. For any other selection, it ranks
+//! the clusters by what is left to do.
 
 use std::io::Write;
 
 use super::exit::{Exit, complain};
-use super::fleet::{FleetOptions, SELECTS_CLUSTERS, SelectionOptions};
-use super::output::{Sink, TableFormat as Format};
+use super::output::TableFormat as Format;
+use super::question::QuestionOptions;
 use crate::app::failure::Failure;
 use crate::app::settings::words;
 use crate::aws::storage::Storage;
@@ -13,11 +16,7 @@ use crate::output::migration::Form;
 use crate::remediate::migrate::{Plan, Ranking};
 
 #[derive(clap::Args)]
-#[command(mut_arg("clusters", |arg| arg.help(SELECTS_CLUSTERS)))]
 pub(super) struct Args {
-    // One cluster that is named gets a plan. Any other selection is ranked by what is left to do.
-    #[command(flatten)]
-    selection: SelectionOptions,
     /// Print the plan as code.
     #[arg(long, value_name = "FORM", value_parser = words::<Form>())]
     emit: Option<Form>,
@@ -26,12 +25,11 @@ pub(super) struct Args {
     #[arg(long, default_value = "text")]
     format: Format,
     #[command(flatten)]
-    sink: Sink,
-    #[command(flatten)]
-    fleet: FleetOptions,
+    question: QuestionOptions,
 }
 
 pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
+    let QuestionOptions { selection, sink, source } = args.question;
     let form = match (args.emit, args.format) {
         (form, Format::Text) | (form @ None, Format::Csv) => form,
         (None | Some(Form::Json), Format::Json) => Some(Form::Json),
@@ -39,30 +37,31 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
             return Err(Failure::input(format!("--emit {form} has its own format; drop --format")));
         }
     };
-    let (fleet, selection) = args.fleet.select(args.selection, storage).await?;
+    let (fleet, selection) = source.select(selection, storage).await?;
     let selected = selection.select(&fleet).map_err(Failure::input)?;
-    let one = selection.names_one_cluster() && args.format != Format::Csv;
-    let Some(cluster) = selected.clusters.first().filter(|_| one) else {
+    let wants_plan = selection.names_one_cluster() && args.format != Format::Csv;
+    let Some(cluster) = selected.clusters.first().filter(|_| wants_plan) else {
         if let Some(form) = form.filter(|form| !matches!(form, Form::Json)) {
             return Err(Failure::input(format!("--emit {form} is for one cluster; add --cluster")));
         }
         let ranking = Ranking::of(selected, &fleet);
         let write = |out: &mut dyn Write| match form {
             None if args.format == Format::Csv => ranking.write_csv(out),
-            None => ranking.write_text(args.sink.width(), out),
+            None => ranking.write_text(sink.width(), out),
             Some(_) => ranking.write_json(out),
         };
-        args.sink.write(storage, write).await?;
+        sink.write(storage, write).await?;
         return Ok(Exit::Clean);
     };
-    let (text, exit) = plan(cluster, &fleet, form, args.sink.width())?;
+    let (text, exit) = plan(cluster, &fleet, form, sink.width())?;
     if let Some(text) = text {
-        args.sink.write(storage, |out| out.write_all(text.as_bytes())).await?;
+        sink.write(storage, |out| out.write_all(text.as_bytes())).await?;
     }
     Ok(exit)
 }
 
-/// Gives no text where an empty script or template could pass for one with nothing to do.
+/// If there is no safe plan, this returns no code at all, because an empty script or template would
+/// look like a plan with nothing to do.
 fn plan(
     cluster: &Cluster,
     fleet: &Snapshot,

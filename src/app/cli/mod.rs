@@ -14,6 +14,7 @@ mod migrate;
 mod next_steps;
 mod onboard;
 mod output;
+mod question;
 mod reference;
 mod revoke;
 mod scan;

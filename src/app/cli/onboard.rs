@@ -1,4 +1,4 @@
-//! `onboard`: what lets the auditor read each cluster.
+//! The `onboard` command, which prints the code that lets the auditor read each cluster.
 
 use indexmap::IndexMap;
 
@@ -14,10 +14,12 @@ use crate::remediate::onboard::{GrantFormat, GrantKind, Onboarding, Request, is_
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Take the clusters from this snapshot, or the latest in this `--reports` location, instead of scanning.
+    /// Take the clusters from this snapshot, or the latest in this `--reports` location, instead of
+    /// scanning.
     #[arg(long, value_name = "PATH")]
     snapshot: Option<Location>,
-    /// A script, Terraform or a manifest for the grant; or `relays`, the Terraform for private endpoints.
+    /// A script, Terraform or a manifest for the grant; or `relays`, the Terraform for private
+    /// endpoints.
     #[arg(long, value_name = "FORM", default_value = "cli", value_parser = words::<GrantFormat>())]
     emit: GrantFormat,
     /// `rbac` is the smallest grant, and takes kubectl. `view-policy` takes only the AWS API, but
@@ -30,10 +32,12 @@ pub(super) struct Args {
     /// Have the script switch `CONFIG_MAP` clusters to `API_AND_CONFIG_MAP` first. This is one-way.
     #[arg(long)]
     switch_to_dual_mode: bool,
-    /// Create an entry even where aws-auth is unread. It overrides any row that the principal has.
+    /// Create an access entry even if aws-auth could not be read. The entry overrides any row that
+    /// the principal has.
     #[arg(long)]
     assume_no_row: bool,
-    /// Grant to this role or user. Default: the member role, or where none is used, the caller.
+    /// Grant to this role or user. Default: the role that scans assume, or the caller where
+    /// they assume none.
     #[arg(long, value_name = "ARN", value_parser = grantee)]
     principal: Option<Principal>,
     #[command(flatten)]
@@ -50,9 +54,9 @@ fn grantee(arn: &str) -> Result<Principal, String> {
 }
 
 fn role_name(name: &str) -> Result<String, &'static str> {
-    let is_allowed = |it: char| it.is_ascii_alphanumeric() || "+=,.@_-/".contains(it);
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "+=,.@_-/".contains(c);
     let name = Some(name.trim_start_matches('/'))
-        .filter(|it| !it.is_empty() && it.chars().all(is_allowed));
+        .filter(|name| !name.is_empty() && name.chars().all(is_allowed));
     name.map(str::to_owned).ok_or("give NAME or PATH/NAME, not an ARN")
 }
 
@@ -74,9 +78,10 @@ impl Args {
         }
     }
 
-    /// Of all that a scan reads, this needs only IAM, entries and aws-auth.
+    /// Leaves out the sources that onboarding does not need. It needs IAM, entries and aws-auth.
     fn scan_scope(&self, mut scope: Scope) -> Scope {
-        (scope.unused_after, scope.identity_center) = (None, None);
+        scope.unused_after = None;
+        scope.identity_center = None;
         scope.skip.push(OptionalSource::Rbac);
         if self.emit == GrantFormat::Relays {
             scope.skip.push(OptionalSource::AuditLog);
@@ -134,7 +139,7 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
 }
 
 fn refuse_unknown_names(fleet: &Snapshot, scope: &Scope) -> Result<(), Failure> {
-    let is_known = |name: &&String| fleet.clusters.iter().any(|it| it.arn.is_named(name));
+    let is_known = |name: &&String| fleet.clusters.iter().any(|cluster| cluster.arn.is_named(name));
     match scope.clusters.iter().find(|name| !is_known(name)) {
         Some(name) => fleet.cluster(name).map(|_| ()).map_err(Failure::input),
         None => Ok(()),

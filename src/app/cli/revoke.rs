@@ -1,8 +1,8 @@
-//! `revoke`: the plan that takes a principal's access away.
+//! The `revoke` command, which prints a plan to remove a principal's access.
 
 use super::exit::Exit;
-use super::fleet::{FleetOptions, SELECTS_CLUSTERS, SelectionOptions};
-use super::output::{Sink, TextOrJson, accept_gaps, exit_for};
+use super::output::{TextOrJson, accept_gaps, exit_for};
+use super::question::QuestionOptions;
 use crate::access::who::PrincipalQuery;
 use crate::app::failure::Failure;
 use crate::app::run::Inputs;
@@ -11,31 +11,26 @@ use crate::aws::storage::Storage;
 use crate::remediate::revoke::Revocation;
 
 #[derive(clap::Args)]
-#[command(mut_arg("clusters", |arg| arg.help(SELECTS_CLUSTERS)))]
 pub(super) struct Args {
     /// An ARN; or the whole name of a role, user, permission set or person, or a pipeline's subject.
     #[arg(long, value_parser = PrincipalQuery::parse)]
     principal: PrincipalQuery,
-    #[command(flatten)]
-    selection: SelectionOptions,
-    /// Sources as for `scan --declared`, to name the code that declares it.
+    /// Sources as for `scan --declared`. The plan then names the code that declares the access.
     #[arg(long, env = "AUDITOR_DECLARED", value_name = "[CLUSTER=]PATH", value_delimiter = ',')]
     declared: Option<Vec<Bound>>,
     /// The format of the plan.
     #[arg(long, default_value = "text")]
     format: TextOrJson,
     #[command(flatten)]
-    sink: Sink,
-    #[command(flatten)]
-    fleet: FleetOptions,
+    question: QuestionOptions,
 }
 
 pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
+    let QuestionOptions { selection, sink, source } = args.question;
     let audit = AuditOptions { declared: args.declared, ..AuditOptions::default() };
-    let settings = Given { config: args.fleet.config.clone(), audit, ..Given::default() }
-        .resolve(storage)
-        .await?;
-    let (fleet, selection) = args.fleet.select(args.selection, storage).await?;
+    let settings =
+        Given { config: source.config.clone(), audit, ..Given::default() }.resolve(storage).await?;
+    let (fleet, selection) = source.select(selection, storage).await?;
     let selected = selection.select(&fleet).map_err(Failure::input)?;
     let declared = Inputs::read_declared(&settings, storage).await.or_fail()?.bind(&fleet);
     let plan = Revocation::plan(&args.principal, &selected, &fleet, &declared.by_cluster);
@@ -44,9 +39,9 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     accept_gaps(&mut plan.gaps, &fleet, &settings.config.overrides);
     match args.format {
         TextOrJson::Text => {
-            args.sink.write_text(storage, |width, out| plan.write_text(width, out)).await?;
+            sink.write_text(storage, |width, out| plan.write_text(width, out)).await?;
         }
-        TextOrJson::Json => args.sink.write(storage, |out| plan.write_json(out)).await?,
+        TextOrJson::Json => sink.write(storage, |out| plan.write_json(out)).await?,
     }
     Ok(if plan.is_proved() { exit_for(&plan.gaps) } else { Exit::Gaps })
 }

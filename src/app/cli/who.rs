@@ -1,26 +1,24 @@
-//! `who`: effective access, and the reason for it.
+//! The `who` command, which lists who has access to each cluster, and why.
 
 use super::exit::Exit;
-use super::fleet::{FleetOptions, SELECTS_CLUSTERS, SelectionOptions};
-use super::output::{Sink, TableFormat as Format, accept_gaps, exit_for};
+use super::output::{TableFormat as Format, accept_gaps, exit_for};
+use super::question::QuestionOptions;
 use crate::access::listing::Action;
 use crate::access::who::{PrincipalQuery, Question, answer};
 use crate::app::failure::Failure;
 use crate::aws::storage::Storage;
 
 #[derive(clap::Args)]
-#[command(mut_arg("clusters", |arg| arg.help(SELECTS_CLUSTERS)))]
 pub(super) struct Args {
     /// Only this role, user, permission set, person, group or pipeline: an ARN, a name, a part of
     /// one, or a pattern in which `*` stands for any text.
     #[arg(long, value_parser = PrincipalQuery::parse)]
     principal: Option<PrincipalQuery>,
-    #[command(flatten)]
-    selection: SelectionOptions,
-    /// Only cluster admins. Those who can become admin are listed apart.
+    /// Only cluster admins. Those who can become admin are listed separately.
     #[arg(long)]
     admin: bool,
-    /// Only those who may do this, such as `get secrets`, `create pods/exec` or `patch deployments.apps`.
+    /// Only those who may do this, such as `get secrets`, `create pods/exec` or `patch
+    /// deployments.apps`.
     #[arg(long, num_args = 2, value_names = ["VERB", "RESOURCE"], action = clap::ArgAction::Set)]
     can: Option<Vec<String>>,
     /// The namespace for --can. Default: any.
@@ -33,12 +31,11 @@ pub(super) struct Args {
     #[arg(long, default_value = "text", default_value_if("sign_off", "true", "csv"))]
     format: Format,
     #[command(flatten)]
-    sink: Sink,
-    #[command(flatten)]
-    fleet: FleetOptions,
+    question: QuestionOptions,
 }
 
 pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
+    let QuestionOptions { selection, sink, source } = args.question;
     if args.sign_off && args.format != Format::Csv {
         return Err(Failure::input("--sign-off is a form of CSV; drop --format"));
     }
@@ -48,21 +45,21 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
         }
         _ => None,
     };
-    let overrides = args.fleet.config.offline(storage).await?.overrides;
-    let (fleet, selection) = args.fleet.select(args.selection, storage).await?;
+    let overrides = source.config.offline(storage).await?.overrides;
+    let (fleet, selection) = source.select(selection, storage).await?;
     let selected = selection.select(&fleet).map_err(Failure::input)?;
     let question = Question { principal: args.principal, admins_only: args.admin, can };
     let mut answer = answer(&question, &selected, &fleet);
     accept_gaps(&mut answer.gaps, &fleet, &overrides);
     match args.format {
         Format::Text => {
-            args.sink.write_text(storage, |width, out| answer.write_text(width, out)).await?;
+            sink.write_text(storage, |width, out| answer.write_text(width, out)).await?;
         }
-        Format::Json => args.sink.write(storage, |out| answer.write_json(out)).await?,
+        Format::Json => sink.write(storage, |out| answer.write_json(out)).await?,
         Format::Csv if args.sign_off => {
-            args.sink.write(storage, |out| answer.write_sign_off(out)).await?;
+            sink.write(storage, |out| answer.write_sign_off(out)).await?;
         }
-        Format::Csv => args.sink.write(storage, |out| answer.write_csv(out)).await?,
+        Format::Csv => sink.write(storage, |out| answer.write_csv(out)).await?,
     }
     Ok(exit_for(&answer.gaps))
 }

@@ -1,0 +1,16 @@
+//! The flags that `who`, `revoke` and `migrate` share.
+
+use super::fleet::{FleetOptions, SELECTS_CLUSTERS, SelectionOptions};
+use super::output::Sink;
+
+/// Which clusters a question is about, where they are read from, and where the answer goes.
+#[derive(clap::Args)]
+#[command(mut_arg("clusters", |arg| arg.help(SELECTS_CLUSTERS)))]
+pub(super) struct QuestionOptions {
+    #[command(flatten)]
+    pub selection: SelectionOptions,
+    #[command(flatten)]
+    pub sink: Sink,
+    #[command(flatten)]
+    pub source: FleetOptions,
+}
