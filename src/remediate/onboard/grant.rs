@@ -2,7 +2,7 @@
 
 use super::request::{GrantKind, Request};
 use crate::access::trust::TrustIndex;
-use crate::access::{Access, ClusterAnalysis, PrincipalAccess};
+use crate::access::{ClusterAnalysis, PrincipalAccess};
 use crate::model::{
     AccessEntry, Cluster, ClusterArn, EntryType, Mode, Principal, PrincipalKind, Refusal, Scope,
     Snapshot,
