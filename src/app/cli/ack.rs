@@ -120,7 +120,8 @@ fn check(ids: &[String], found: &[Finding]) -> Result<(), String> {
     }
     match found.iter().find(|finding| !finding.is_about_a_change()) {
         Some(Finding { id, rule, .. }) => Err(format!(
-            "{id} is a {rule} finding, which is resolved when its cause is fixed; to silence it, add a mute to the config"
+            "{id} is a {rule} finding, which is resolved when its cause is fixed; to silence \
+            it, add a mute to the config"
         )),
         None => Ok(()),
     }

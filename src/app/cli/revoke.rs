@@ -12,7 +12,8 @@ use crate::remediate::revoke::Revocation;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// An ARN; or the whole name of a role, user, permission set or person, or a pipeline's subject.
+    /// An ARN; or the whole name of a role, user, permission set or person, or a pipeline's
+    /// subject.
     #[arg(long, value_parser = PrincipalQuery::parse)]
     principal: PrincipalQuery,
     /// Sources as for `scan --declared`. The plan then names the code that declares the access.
