@@ -1,4 +1,4 @@
-//! A cluster's timeline and open findings, as text and JSON.
+//! Writes a cluster's timeline and open findings as text or JSON, for the `history` command.
 
 use std::io::{self, Write};
 
@@ -14,17 +14,18 @@ use crate::state::config::Overrides;
 
 pub(crate) struct History<'a> {
     state: &'a ClusterState,
-    /// Oldest first.
+    /// The revisions of aws-auth and the other changes in access, oldest first.
     events: Vec<Event<'a>>,
-    /// With the config's mutes and severities.
+    /// The open findings, with the config's mutes and severity overrides applied.
     open: Vec<Finding>,
 }
 
 struct Event<'a> {
     seen_at: Timestamp,
+    /// The number of the aws-auth revision. It is `None` for any other kind of event.
     revision: Option<u32>,
     what: &'a str,
-    /// For a revision, how it differs from the one before.
+    /// How this revision differs from the previous one. It is empty for other events.
     details: Vec<String>,
     changed_by: Option<&'a Author>,
 }
@@ -36,8 +37,11 @@ impl<'a> History<'a> {
         overrides: &Overrides,
         now: Timestamp,
     ) -> Self {
-        let rows: Vec<_> =
-            timeline.revisions.iter().map(|it| it.rows(&state.cluster.partition)).collect();
+        let rows: Vec<_> = timeline
+            .revisions
+            .iter()
+            .map(|revision| revision.rows(&state.cluster.partition))
+            .collect();
         let details = rows.windows(2).map(|pair| pair[0].describe_all(&pair[1]));
         let details = std::iter::once(Vec::new()).chain(details);
         let revisions = timeline.revisions.iter().zip(details).map(|(revision, details)| Event {
@@ -110,10 +114,19 @@ impl<'a> History<'a> {
         });
         let events: Vec<_> = events.collect();
         writeln!(out, "{}", table::render(&["SEEN", "REVISION", "WHAT"], &events, width))?;
-        let row = |it: &Finding| {
-            let severity =
-                format!("{}{}", it.severity, if it.mute.is_some() { ", muted" } else { "" });
-            vec![time(it.first_seen), it.id.clone(), severity, it.rule.clone(), it.summary.clone()]
+        let row = |finding: &Finding| {
+            let severity = format!(
+                "{}{}",
+                finding.severity,
+                if finding.mute.is_some() { ", muted" } else { "" }
+            );
+            vec![
+                time(finding.first_seen),
+                finding.id.clone(),
+                severity,
+                finding.rule.clone(),
+                finding.summary.clone(),
+            ]
         };
         let open: Vec<_> = self.open.iter().map(row).collect();
         if !open.is_empty() {

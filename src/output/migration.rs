@@ -1,4 +1,4 @@
-//! A migration plan in the form that was asked for.
+//! Writes a migration plan in the format that the user asked for.
 
 use serde_json::{Value, json};
 
@@ -29,7 +29,7 @@ impl Plan {
     }
 }
 
-/// For other programs. Add fields, never rename them.
+/// Writes the plan as public JSON. Fields may be added, but never renamed.
 fn json(plan: &Plan) -> String {
     let entries = |entries: &mut dyn Iterator<Item = &AccessEntry>| -> Value {
         entries.map(|entry| request::entry(entry, &plan.cluster.partition)).collect()
@@ -61,7 +61,8 @@ fn json(plan: &Plan) -> String {
 }
 
 impl MissingEvidence {
-    /// The same document with no steps, rather than with an empty list of them.
+    /// Writes the JSON for a cluster that has no plan. `steps` is null, because an empty list would
+    /// mean that nothing is left to do.
     pub(crate) fn json(&self) -> String {
         render(&json!({
             "schema_version": Version::<1>,
@@ -77,7 +78,7 @@ impl MissingEvidence {
 
 fn render(document: &Value) -> String {
     let mut bytes = Vec::new();
-    // Neither a `Value` nor a `Vec` can fail.
+    // Writing a `Value` to a `Vec` cannot fail.
     let _ = write_json(document, &mut bytes);
     String::from_utf8_lossy(&bytes).into_owned()
 }

@@ -1,4 +1,4 @@
-//! What users and their programs read: reports, alert messages and the public JSON.
+//! Writes what users and their programs read: reports, alert messages and the public JSON.
 
 pub(crate) mod history;
 pub(crate) mod json;
@@ -18,7 +18,8 @@ use std::io::{self, Write};
 
 use crate::model::Width;
 
-/// Wraps the lines that `fill` writes, which must hold no command.
+/// Wraps the lines that `fill` writes to the terminal's width. `fill` must not write a shell
+/// command, because wrapping would break it.
 fn write_fitted(
     width: Width,
     out: &mut dyn Write,

@@ -1,7 +1,8 @@
-//! The fleet's ranking by what is left of its migration, as text, JSON and CSV.
+//! Writes the ranking of clusters by their remaining migration work, as text, JSON or CSV.
 
 use std::io::{self, Write};
 
+use itertools::Itertools;
 use serde_json::json;
 
 use super::json::{v1, write_json};
@@ -31,18 +32,21 @@ impl Ranking {
     fn write_lines(&self, width: Width, out: &mut dyn Write) -> io::Result<()> {
         let headers =
             ["CLUSTER", "MODE", "STATUS", "STEPS LEFT", "ENTRIES TO CREATE", "DECISIONS NEEDED"];
-        let row = |labels: [String; 3], left| [labels, work(left, "?")].concat();
+        let row = |labels: [String; 3], left| [labels, work_cells(left, "?")].concat();
         let mut rows: Vec<_> = (self.clusters.iter())
-            .map(|it| {
-                let stage = it.migration.stage.label().to_owned();
-                row([it.arn.to_string(), it.mode("?"), stage], it.left)
+            .map(|cluster| {
+                let stage = cluster.migration.stage.label().to_owned();
+                row([cluster.arn.to_string(), cluster.mode("?"), stage], cluster.left)
             })
             .collect();
         let totals = self.totals();
         rows.push(row(["Total", "", ""].map(str::to_owned), Some(totals.left)));
         writeln!(out, "{}", table::render(&headers, &rows, width))?;
-        let stages = totals.stages.iter().map(|(stage, n)| format!("{}: {n}", stage.label()));
-        let stages = stages.collect::<Vec<_>>().join(", ");
+        let stages = totals
+            .stages
+            .iter()
+            .map(|(stage, clusters)| format!("{}: {clusters}", stage.label()))
+            .join(", ");
         let stages = if stages.is_empty() { stages } else { format!(" ({stages})") };
         writeln!(out, "{}{stages}.", count(totals.clusters, "cluster"))?;
         if totals.without_plan > 0 {
@@ -53,12 +57,12 @@ impl Ranking {
             )?;
         }
         for gap in &self.gaps {
-            writeln!(out, "{}", printable(&missing(gap)))?;
+            writeln!(out, "{}", printable(&describe_gap(gap)))?;
         }
         writeln!(out, "Add --cluster NAME for a cluster's steps.")
     }
 
-    /// It has no row of totals, which would be counted twice in a spreadsheet.
+    /// The CSV has no row of totals, because a spreadsheet's sum would then count everything twice.
     pub(crate) fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut sheet = Sheet::new(
             out,
@@ -76,28 +80,43 @@ impl Ranking {
                 "tags",
             ],
         )?;
-        for it in &self.clusters {
-            let [steps, entries, decisions] = work(it.left, "");
-            let to_decide = it.migration.blockers.iter().filter(|it| it.needs_decision);
-            let notes = to_decide.map(|it| it.reason.clone()).chain(it.migration.unknowns.clone());
+        for cluster in &self.clusters {
+            let [steps, entries, decisions] = work_cells(cluster.left, "");
+            let to_decide =
+                cluster.migration.blockers.iter().filter(|blocker| blocker.needs_decision);
+            let mut notes = to_decide
+                .map(|blocker| blocker.reason.clone())
+                .chain(cluster.migration.unknowns.clone());
             sheet.row([
-                &it.arn.to_string(),
-                &it.arn.account.to_string(),
-                &it.arn.region,
-                &it.mode(""),
-                it.migration.stage.label(),
+                &cluster.arn.to_string(),
+                &cluster.arn.account.to_string(),
+                &cluster.arn.region,
+                &cluster.mode(""),
+                cluster.migration.stage.label(),
                 &steps,
                 &entries,
                 &decisions,
-                &notes.collect::<Vec<_>>().join(" | "),
-                &it.organizational_units.join(" "),
-                &it.tags.as_ref().map(table::tags).unwrap_or_default(),
+                &notes.join(" | "),
+                &cluster.organizational_units.join(" "),
+                &cluster.tags.as_ref().map(table::tags).unwrap_or_default(),
             ])?;
         }
         for gap in &self.gaps {
             let account = gap.account.map(|id| id.to_string()).unwrap_or_default();
             let region = gap.region.as_deref().unwrap_or_default();
-            sheet.row(["", &account, region, "", "not seen", "", "", "", &missing(gap), "", ""])?;
+            sheet.row([
+                "",
+                &account,
+                region,
+                "",
+                "not seen",
+                "",
+                "",
+                "",
+                &describe_gap(gap),
+                "",
+                "",
+            ])?;
         }
         sheet.finish()
     }
@@ -109,12 +128,13 @@ impl RankedCluster {
     }
 }
 
-fn work(left: Option<Work>, unknown: &str) -> [String; 3] {
+/// Returns the numbers of steps, entries and decisions, or `unknown` for each if there is no plan.
+fn work_cells(left: Option<Work>, unknown: &str) -> [String; 3] {
     left.map_or([unknown; 3].map(str::to_owned), |work| {
         [work.steps, work.entries, work.decisions].map(|count| count.to_string())
     })
 }
 
-fn missing(gap: &Gap) -> String {
+fn describe_gap(gap: &Gap) -> String {
     format!("Clusters may be missing from {}: {}", gap.location(), gap.cause)
 }

@@ -1,4 +1,4 @@
-//! The plan of `revoke` as text and JSON.
+//! Writes the plan of `revoke` as text or JSON.
 
 use std::io::{self, Write};
 
@@ -12,7 +12,7 @@ use crate::model::{Version, Width};
 use crate::remediate::revoke::{Part, Revocation};
 
 impl Revocation {
-    /// For other programs. Add fields, never rename them.
+    /// Writes the plan as public JSON. Fields may be added, but never renamed.
     pub(crate) fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
         let gaps: Vec<v1::Gap<'_>> = v1::list(&self.gaps);
         let document = json!({
@@ -43,8 +43,8 @@ impl Revocation {
 
 impl Part {
     fn text(&self, width: Width) -> String {
-        let each = |lead: &str, texts: &[String]| {
-            texts.iter().map(|it| width.paragraph(lead, it)).collect::<String>()
+        let paragraphs = |lead: &str, texts: &[String]| {
+            texts.iter().map(|text| width.paragraph(lead, text)).collect::<String>()
         };
         let steps = self
             .steps
@@ -59,8 +59,8 @@ impl Part {
         let commands: String = lines.map(|line| ["    ", &line, "\n"].concat()).collect();
         [
             width.paragraph("", &self.place),
-            each("  Has: ", &self.has),
-            each("  WARNING: ", &self.warnings),
+            paragraphs("  Has: ", &self.has),
+            paragraphs("  WARNING: ", &self.warnings),
             steps.collect(),
             self.declared_in.iter().map(source).collect(),
             width.paragraph("  ", &self.result),

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::message::count;
@@ -19,7 +20,7 @@ use crate::model::{
 use crate::remediate::migrate;
 use crate::state::{Config, Evaluation};
 
-/// One cluster's part of the report. It holds no resolved access, which is large.
+/// One cluster's part of the report. It leaves out the cluster's resolved access, which is large.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct ClusterReport {
     pub summary: Option<WholeSummary>,
@@ -66,13 +67,14 @@ impl Report {
     pub(crate) fn add_cluster(&mut self, part: ClusterReport) {
         let is_read = part.summary.is_some() && !part.gaps.iter().any(|gap| gap.essential);
         self.coverage.clusters_read += usize::from(is_read);
-        self.clusters.extend(part.summary.map(|it| it.0));
+        self.clusters.extend(part.summary.map(|whole| whole.0));
         self.findings.extend(part.findings);
         self.gaps.extend(part.gaps);
         self.notes.extend(part.notes);
     }
 
-    /// Call it once every cluster and gap has been added.
+    /// Adds the coverage, policy results and notes, and sorts the report. Call this after every
+    /// cluster and gap has been added.
     pub(crate) fn finish(
         &mut self,
         fleet: &FleetOutline,
@@ -82,7 +84,7 @@ impl Report {
         let now = self.generated_at;
         let listings = || fleet.accounts.values().flat_map(|account| account.regions.values());
         let regions: BTreeSet<_> =
-            fleet.accounts.values().flat_map(|it| it.regions.keys()).collect();
+            fleet.accounts.values().flat_map(|account| account.regions.keys()).collect();
         self.coverage = Coverage {
             accounts: fleet.accounts.len(),
             accounts_read: fleet.accounts.values().filter(|account| account.was_entered).count(),
@@ -97,13 +99,17 @@ impl Report {
         });
         self.accounts = accounts.collect();
         self.gaps.iter_mut().for_each(|gap| config.overrides.accept(gap, now));
-        self.policies = config.policies().iter().map(|it| it.summary(&self.clusters)).collect();
+        self.policies =
+            config.policies().iter().map(|policy| policy.summary(&self.clusters)).collect();
         if with_config_notes {
             self.notes.extend(config.overrides.notes(self));
-            let unused = self.policies.iter().filter(|it| it.pass + it.fail + it.unknown == 0);
-            self.notes.extend(unused.map(|it| {
+            let unused = self
+                .policies
+                .iter()
+                .filter(|policy| policy.pass + policy.fail + policy.unknown == 0);
+            self.notes.extend(unused.map(|policy| {
                 let advice = "Check its `where`; tags are case-sensitive.";
-                format!("Policy {} selects no cluster in this run. {advice}", it.id)
+                format!("Policy {} selects no cluster in this run. {advice}", policy.id)
             }));
         }
         self.notes.extend(disabled_regions(fleet));
@@ -115,24 +121,32 @@ impl Report {
         self.sort();
     }
 
-    /// Differs if a cluster, its mode, a finding or a gap does.
+    /// Returns a hash that changes when a cluster, its authentication mode, a finding or a gap
+    /// changes. A run uses the hash to tell whether its report differs from the last stored one.
     pub(crate) fn digest(&self) -> String {
-        let clusters =
-            self.clusters.iter().map(|it| format!("{} {:?}", it.arn, it.authentication_mode));
-        let open = self.findings.iter().filter(|it| it.status != Status::Resolved);
-        let findings = open.map(|it| format!("{} {} {}", it.id, it.severity, it.is_active()));
+        let clusters = self
+            .clusters
+            .iter()
+            .map(|cluster| format!("{} {:?}", cluster.arn, cluster.authentication_mode));
+        let open = self.findings.iter().filter(|finding| finding.status != Status::Resolved);
+        let findings = open
+            .map(|finding| format!("{} {} {}", finding.id, finding.severity, finding.is_active()));
         let lines = clusters.chain(findings).chain(self.gaps.iter().map(Gap::id));
         lines.fold(String::new(), |digest, line| stable_id(&[&digest, &line]))
     }
 
-    /// A misspelt `--cluster`, or a list of closed accounts, must not pass for a clean result.
+    /// Returns an error message if a requested cluster was not found, or if no account is active. A
+    /// misspelt `--cluster`, or a list of closed accounts, must not look like a clean result.
     pub(crate) fn unmatched_scope(&self, fleet: &FleetOutline) -> Option<String> {
+        // The cluster may be in an account or Region that was not read, and the gap already says
+        // so.
         if self.gaps.iter().any(|gap| gap.blocks_all_clear() && gap.cluster.is_none()) {
             return None;
         }
         let clusters = fleet.clusters.keys();
-        let known: Vec<_> =
-            clusters.chain(self.findings.iter().filter_map(|f| f.cluster.as_ref())).collect();
+        let known: Vec<_> = clusters
+            .chain(self.findings.iter().filter_map(|finding| finding.cluster.as_ref()))
+            .collect();
         match fleet.only_clusters.iter().find(|name| !known.iter().any(|arn| arn.is_named(name))) {
             Some(name) => Some(format!(
                 "no cluster named {name:?} was found; check the name, the account and the Region"
@@ -143,7 +157,7 @@ impl Report {
     }
 }
 
-/// The Regions that were asked for by name, and are off in some accounts.
+/// Returns a note for each requested Region that is not enabled in some of the accounts.
 fn disabled_regions(fleet: &FleetOutline) -> impl Iterator<Item = String> {
     fleet.only_regions.iter().filter_map(|region| {
         let read = fleet.accounts.values().filter(|account| account.was_entered);
@@ -167,7 +181,10 @@ fn summary(
     let access = analysis.map(ClusterAnalysis::access);
     ClusterSummary {
         arn: cluster.arn.clone(),
-        account_name: fleet.accounts.get(&cluster.arn.account).and_then(|a| a.name.clone()),
+        account_name: fleet
+            .accounts
+            .get(&cluster.arn.account)
+            .and_then(|account| account.name.clone()),
         organizational_units: labels.units,
         tags: labels.tags.map(|tags| tags.known),
         authentication_mode: cluster.mode(),
@@ -184,13 +201,16 @@ fn summary(
     }
 }
 
-/// Those with a row or with no access. The roster has all there is to say about the others.
+/// Lists the principals that have an aws-auth row, or whose mapping gives no access. The roster
+/// already describes all the others.
 fn principals(access: &Access) -> Vec<PrincipalSummary> {
     let unread = |is_unread: bool| is_unread.then(|| "unread".to_owned());
     let mut all = BTreeMap::new();
-    // With the entries unread, effective access is unknown, but the rows are still shown.
+    // If the access entries were not read, effective access is unknown, but the rows are still
+    // shown.
     for (key, (principal, row)) in access.live_aws_auth().map(winning_rows).unwrap_or_default() {
-        let (principal, row) = (principal.to_string(), Some(Grant::from(row).to_string()));
+        let principal = principal.to_string();
+        let row = Some(Grant::from(row).to_string());
         all.insert(
             key,
             PrincipalSummary { principal, row, entry: unread(true), effective: "unknown".into() },
@@ -214,7 +234,8 @@ fn principals(access: &Access) -> Vec<PrincipalSummary> {
     all.into_values().collect()
 }
 
-/// `external-principal` needs an organization or a list of trusted accounts.
+/// Returns a note if the cluster admits other accounts and `external-principal` cannot check them.
+/// That rule needs an organization or a list of trusted accounts.
 fn unchecked_accounts(
     cluster: &Cluster,
     access: &Access,
@@ -226,12 +247,11 @@ fn unchecked_accounts(
     }
     let accounts = access.working().map(|(who, _)| who.principal.account);
     let others: BTreeSet<_> = accounts.filter(|id| !fleet.accounts.contains_key(id)).collect();
-    let others: Vec<_> = others.iter().map(ToString::to_string).collect();
     (!others.is_empty()).then(|| {
         format!(
             "{} admits principals of {}. To check for external principals, give --org or --trusted-account.",
             cluster.arn,
-            others.join(", ")
+            others.iter().join(", ")
         )
     })
 }

@@ -1,21 +1,23 @@
-//! Tables: aligned columns for the terminal, and CSV for a spreadsheet.
+//! Writes tables, as aligned columns for a terminal or as CSV for a spreadsheet.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::iter;
 
+use itertools::Itertools;
 use textwrap::core::display_width;
 
 use crate::model::Width;
 use crate::model::text_safety::{printable, spreadsheet_safe};
 
+/// The number of spaces between two columns.
 const GUTTER: usize = 2;
-/// Less is too little to wrap the last column in.
+/// The last column is never wrapped to fewer characters than this.
 const NARROWEST_COLUMN: usize = 24;
 
-/// One line for the headers and one for each row. In a terminal that is too narrow for that, the
-/// last column wraps, or else each row is a paragraph.
+/// Renders one line for the headers and one for each row. If the terminal is too narrow for that,
+/// the last column wraps. If it is narrower still, each row becomes a paragraph.
 pub(crate) fn render(headers: &[&str], rows: &[Vec<String>], width: Width) -> String {
     let lines: Vec<Vec<Cow<'_, str>>> =
         iter::once(headers.iter().map(|header| printable(header)).collect())
@@ -50,18 +52,18 @@ pub(crate) fn render(headers: &[&str], rows: &[Vec<String>], width: Width) -> St
     lines.iter().map(line).collect()
 }
 
-/// Short cells share a line.
+/// Renders one row as a paragraph of `header: value` pairs. Adjacent short pairs share a line.
 fn record(headers: &[&str], row: &[String], width: Width) -> String {
     let Some((first, rest)) = row.split_first() else { return String::new() };
     let cells = headers.iter().skip(1).zip(rest).filter(|(_, cell)| !cell.is_empty());
     let cells = cells.map(|(header, cell)| format!("{}: {cell}", header.to_lowercase()));
     let cells: Vec<_> = cells.collect();
-    let lines = cells.chunk_by(|a, b| a.len().max(b.len()) <= NARROWEST_COLUMN);
+    let lines = cells.chunk_by(|left, right| left.len().max(right.len()) <= NARROWEST_COLUMN);
     let lines = lines.map(|short| format!("\n  {}", printable(&short.join("; "))));
     width.lines(&(printable(first).into_owned() + &lines.collect::<String>()))
 }
 
-/// CSV in which no cell is a formula.
+/// A CSV writer that escapes any cell that a spreadsheet would run as a formula.
 pub(crate) struct Sheet<'a, const COLUMNS: usize>(csv::Writer<&'a mut dyn Write>);
 
 impl<'a, const COLUMNS: usize> Sheet<'a, COLUMNS> {
@@ -80,9 +82,9 @@ impl<'a, const COLUMNS: usize> Sheet<'a, COLUMNS> {
     }
 }
 
-/// A cluster's tags as one cell.
+/// Joins a cluster's tags into one cell.
 pub(crate) fn tags(tags: &BTreeMap<String, String>) -> String {
-    tags.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join("; ")
+    tags.iter().map(|(key, value)| format!("{key}={value}")).join("; ")
 }
 
 #[cfg(test)]
@@ -100,8 +102,8 @@ mod tests {
         let narrow = |who: &str, how: &str| {
             render(&["WHO", "HOW"], &[vec![who.to_owned(), how.to_owned()]], Width::of_terminal(40))
         };
-        let (long, how) =
-            ("a-name-that-leaves-no-room", "by a row of aws-auth that an entry overrides");
+        let long = "a-name-that-leaves-no-room";
+        let how = "by a row of aws-auth that an entry overrides";
         assert_eq!(
             narrow("ana", how),
             "WHO  HOW\nana  by a row of aws-auth that an entry\n     overrides\n"

@@ -1,4 +1,5 @@
-//! Plans that a user carries out, and their code: the move to `API` mode and the auditor's grant.
+//! Makes the plans that a user carries out, and writes their code. A plan migrates a cluster to
+//! `API` mode, gives the auditor access, or revokes someone's access.
 
 pub(crate) mod code;
 pub(crate) mod migrate;

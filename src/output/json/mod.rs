@@ -1,4 +1,4 @@
-//! The public JSON, and a writer whose output is also safe to show on a terminal.
+//! Defines the public JSON, and writes JSON that is also safe to show on a terminal.
 
 pub(crate) mod sns;
 pub(crate) mod v1;
@@ -20,12 +20,14 @@ pub(crate) fn write_json(value: &impl Serialize, out: &mut dyn Write) -> io::Res
     writeln!(out)
 }
 
-/// Adds the escapes that JSON allows but does not demand: C1 controls, direction marks and such.
+/// A writer that escapes the unprintable characters that JSON allows unescaped, such as C1 controls
+/// and direction marks.
 struct Escaping<'a>(&'a mut dyn Write);
 
 impl Write for Escaping<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        // The serializer never splits a character, and a bare newline is its own layout.
+        // The serializer never splits a character between two writes. It escapes the newlines in
+        // strings, so a bare newline is part of the layout and stays.
         let mut rest = str::from_utf8(bytes).map_err(io::Error::other)?;
         while let Some((at, hidden)) =
             rest.char_indices().find(|&(_, c)| c != '\n' && is_unprintable(c))

@@ -1,4 +1,4 @@
-//! The SNS message for programs. It is public: add fields, never rename them.
+//! Builds the SNS message for programs. Its JSON is public: fields may be added, but never renamed.
 
 use std::collections::BTreeMap;
 
@@ -11,20 +11,21 @@ use crate::model::text_safety::clip;
 use crate::model::{AccountId, AlertEvent, AlertKind, ClusterArn, Severity, Subject, Version};
 use crate::output::message::{Locations, TopicMessage, console, digest, line};
 
-/// Even if every byte of every text takes six in JSON, a message of such texts fits.
+/// A text in an oversized message is cut to this length. The message then fits in SNS, even if JSON
+/// escapes every byte of every text as six bytes.
 const CUT_TEXT_BYTES: usize = 4096;
 
 /// One alert from eks-access-auditor.
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct SnsMessage<'a> {
     schema_version: Version<1>,
-    /// Delivery is at least once, and a repeat carries the same ID.
+    /// The alert's ID. An alert may be delivered more than once, and a repeat has the same ID.
     event_id: String,
-    /// Null in a summary.
+    /// What happened to the finding or gap. It is null in a summary.
     event: Option<AlertKind>,
-    /// When the auditor noticed, which may be long before delivery.
+    /// When the auditor noticed the event, which may be long before delivery.
     time: Timestamp,
-    /// Whether it comes from the first scan of its cluster, where everything is new.
+    /// Whether the alert comes from the first scan of its cluster, in which every finding is new.
     first_scan: bool,
     account: Option<AccountId>,
     account_name: Option<String>,
@@ -33,7 +34,8 @@ pub(crate) struct SnsMessage<'a> {
     console_url: Option<String>,
     #[serde(flatten)]
     content: Content<'a>,
-    /// Present only if the message was too large. The report has the whole of it.
+    /// What was left out because the message was too large. It is absent if nothing was left out.
+    /// The report has the full text.
     #[serde(skip_serializing_if = "Option::is_none")]
     truncated: Option<Truncated>,
 }
@@ -45,7 +47,7 @@ enum Content<'a> {
         finding: Finding<'a>,
     },
     Gap {
-        /// The same when the gap opens and when it closes.
+        /// The gap's ID, which is the same when the gap opens and when it closes.
         gap_id: String,
         gap: Gap<'a>,
     },
@@ -54,7 +56,7 @@ enum Content<'a> {
     },
 }
 
-/// What is open, of all that is routed to this topic.
+/// The counts of the open findings and gaps that are routed to this topic.
 #[derive(Default, Serialize, JsonSchema)]
 struct Summary {
     findings: usize,
@@ -71,7 +73,8 @@ struct Truncated {
     text_cut: bool,
 }
 
-/// As much of the alert as SNS takes by default.
+/// Builds an alert's message. If the message exceeds the default size limit of SNS, evidence is
+/// dropped first, and then long texts are cut.
 pub(crate) fn alert(alert: &AlertEvent) -> TopicMessage {
     let mut message = SnsMessage::about(alert);
     let title = digest::title(alert);
@@ -87,8 +90,8 @@ pub(crate) fn alert(alert: &AlertEvent) -> TopicMessage {
     }
 }
 
-/// The alert without evidence or long texts, for a topic that refused the whole of it.
-/// `None` if there is nothing to leave out.
+/// Builds an alert's message without evidence or long texts, for a topic that refused the full
+/// message. Returns `None` if there is nothing to leave out.
 pub(crate) fn shortest(alert: &AlertEvent) -> Option<TopicMessage> {
     let mut message = SnsMessage::about(alert);
     while message.halve_evidence() {}
@@ -153,7 +156,7 @@ impl<'a> SnsMessage<'a> {
         }
     }
 
-    /// Whether there was any evidence to leave out.
+    /// Drops the second half of the finding's evidence. Returns false if there was none to drop.
     fn halve_evidence(&mut self) -> bool {
         let Content::Finding { finding } = &mut self.content else { return false };
         let before = finding.evidence.len();
@@ -181,7 +184,9 @@ impl<'a> SnsMessage<'a> {
         }
     }
 
-    /// Raw delivery to SQS discards a message with more than ten, and SNS refuses an empty one.
+    /// Returns the message attributes, which subscriptions can filter on. There must be at most
+    /// ten, or raw delivery to SQS discards the message. SNS refuses an attribute with an empty
+    /// value.
     fn attributes(&self) -> Vec<(&'static str, String)> {
         let mut all = match &self.content {
             Content::Finding { finding } => vec![

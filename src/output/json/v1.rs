@@ -1,8 +1,8 @@
-//! Version 1 of the public JSON: add fields, never rename or remove them.
+//! Defines version 1 of the public JSON. Fields may be added, but never renamed or removed.
 //!
 //! Findings and gaps have their own types here, so that their stored form can change without
-//! changing what users' programs read. Any type that derives `JsonSchema` is public in this way, and
-//! its doc comments are the descriptions in `docs/schemas`.
+//! changing what users' programs read. Any type that derives `JsonSchema` is public too, and its
+//! doc comments become the descriptions in `docs/schemas`.
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -14,6 +14,7 @@ use crate::model::{
     Status, Version,
 };
 
+/// Converts findings or gaps to their public types.
 pub(crate) fn list<'a, T: 'a, V: From<&'a T>>(items: impl IntoIterator<Item = &'a T>) -> Vec<V> {
     items.into_iter().map(V::from).collect()
 }
@@ -23,19 +24,19 @@ pub(crate) struct Report<'a> {
     schema_version: Version<1>,
     generated_at: Timestamp,
     coverage: &'a Coverage,
-    /// Sorted by ARN.
+    /// The clusters, sorted by ARN.
     clusters: &'a [ClusterSummary],
-    /// In the order of the config.
+    /// The policies, in the order in which the config lists them.
     policies: &'a [PolicySummary],
-    /// Worst first.
+    /// The findings, with the worst first.
     findings: Vec<Finding<'a>>,
     gaps: Vec<Gap<'a>>,
     /// Notes that are neither findings nor gaps, such as a mute that matches nothing.
     notes: &'a [String],
-    /// From `lint` of one file: what the authenticator loads from it.
+    /// What the authenticator loads from the file. It is present only when `lint` checks one file.
     #[serde(skip_serializing_if = "Option::is_none")]
     loaded: Option<&'a Loaded>,
-    /// From `check-plan`: who loses or gains access.
+    /// Who loses or gains access. It is present only in the report of `check-plan`.
     #[serde(skip_serializing_if = "Option::is_none")]
     changes: Option<&'a [PlannedChange]>,
 }
@@ -59,21 +60,21 @@ impl<'a> From<&'a model::report::Report> for Report<'a> {
 
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct Finding<'a> {
-    /// Stable across scans.
+    /// The finding's ID, which is the same in every scan.
     id: &'a str,
     pub(super) rule: &'a str,
-    /// The ID of the policy that it violates.
+    /// The ID of the violated policy, if the finding is about one.
     #[serde(skip_serializing_if = "Option::is_none")]
     policy: Option<&'a str>,
     pub(super) severity: Severity,
     pub(super) confidence: Confidence,
     status: Status,
     cluster: Option<&'a ClusterArn>,
-    /// An ARN, as its source spells it.
+    /// The principal's ARN, spelled as it is in the source.
     pub(super) principal: Option<String>,
     pub(super) summary: String,
     pub(super) evidence: &'a [Evidence],
-    /// Sentences, then perhaps a command on a line of its own.
+    /// How to fix the problem. Any command follows the text, on a line of its own.
     pub(super) fix: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) changed_by: Option<Author>,
@@ -81,7 +82,7 @@ pub(crate) struct Finding<'a> {
     first_seen: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     last_seen: Option<Timestamp>,
-    /// Present if the status is `muted`.
+    /// The mute that applies. It is present if the status is `muted`.
     #[serde(skip_serializing_if = "Option::is_none")]
     mute: Option<&'a MuteNote>,
 }
@@ -120,11 +121,11 @@ pub(crate) struct Gap<'a> {
     pub(super) source: Source,
     kind: Cause,
     pub(super) cause: String,
-    /// The fix.
+    /// How to fix the gap.
     pub(super) cure: String,
     /// Whether the gap hides who has access. Such a gap gives exit code 3 unless it is accepted.
     pub(super) essential: bool,
-    /// Present if the config accepts this gap.
+    /// Who accepted the gap, and why. It is present if the config accepts this gap.
     #[serde(skip_serializing_if = "Option::is_none")]
     accepted: Option<&'a MuteNote>,
 }

@@ -1,7 +1,9 @@
-//! One row for each finding, gap and policy result, so that no gap is lost on the way to a spreadsheet.
+//! Writes the report as CSV. Gaps and policy results get rows as findings do, so that a spreadsheet
+//! never hides a gap.
 
 use std::io::{self, Write};
 
+use itertools::Itertools;
 use serde::{Serialize, Serializer};
 
 use super::grouping::by_cluster;
@@ -11,7 +13,8 @@ use crate::model::text_safety::spreadsheet_safe;
 use crate::model::{ClusterArn, Finding, Gap};
 use crate::output::table;
 
-/// Declares the row and its header together, because a report with no rows needs the header too.
+/// Declares `Row` and `HEADER` from one list. The `csv` crate could derive the header from the
+/// first row, but a report with no rows needs a header too.
 macro_rules! columns {
     ($($column:ident),*) => {
         #[derive(Default, Serialize)]
@@ -48,6 +51,7 @@ columns!(
     tags
 );
 
+/// A cell that is escaped when it is written, so that a spreadsheet cannot run it as a formula.
 #[derive(Default)]
 struct Cell(String);
 
@@ -70,22 +74,26 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let location = |arn: Option<&ClusterArn>| {
         location(arn, clusters.get(&arn).and_then(|cluster| cluster.summary))
     };
-    // Quoting every cell also protects those whose spreadsheet splits at semicolons.
+    // Every cell is quoted, so that a spreadsheet that splits at semicolons cannot split a cell and
+    // find a formula in it.
     let mut csv = csv::WriterBuilder::new()
         .has_headers(false)
         .quote_style(csv::QuoteStyle::Always)
         .from_writer(out);
-    let findings = report.findings.iter().map(|f| finding(f, location(f.cluster.as_ref())));
-    let gaps = report.gaps.iter().map(|g| gap(g, location(g.cluster.as_ref())));
+    let findings = report
+        .findings
+        .iter()
+        .map(|finding| finding_row(finding, location(finding.cluster.as_ref())));
+    let gaps = report.gaps.iter().map(|gap| gap_row(gap, location(gap.cluster.as_ref())));
     let results = report.clusters.iter().flat_map(|cluster| {
-        cluster.policies.iter().map(|it| policy_result(it, location(Some(&cluster.arn))))
+        cluster.policies.iter().map(|result| policy_row(result, location(Some(&cluster.arn))))
     });
     csv.write_record(HEADER).map_err(io_error)?;
     findings.chain(gaps).chain(results).try_for_each(|row| csv.serialize(row)).map_err(io_error)?;
     csv.flush()
 }
 
-/// Keeps the kind of the error, by which callers know a closed pipe.
+/// Converts the error and keeps its kind, which callers use to recognise a closed pipe.
 fn io_error(error: csv::Error) -> io::Error {
     match error.kind() {
         csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
@@ -93,6 +101,7 @@ fn io_error(error: csv::Error) -> io::Error {
     }
 }
 
+/// Returns a row in which only the columns that describe the cluster are filled.
 fn location(arn: Option<&ClusterArn>, cluster: Option<&ClusterSummary>) -> Row {
     Row {
         account: optional(arn.map(|arn| arn.account)),
@@ -101,14 +110,16 @@ fn location(arn: Option<&ClusterArn>, cluster: Option<&ClusterSummary>) -> Row {
         cluster: optional(arn),
         authentication_mode: optional(cluster.map(wording::mode)),
         verdict: optional(cluster.map(|cluster| cluster.migration.verdict)),
-        organizational_units: optional(cluster.map(|it| it.organizational_units.join(" "))),
-        tags: optional(cluster.and_then(|it| it.tags.as_ref()).map(table::tags)),
+        organizational_units: optional(
+            cluster.map(|cluster| cluster.organizational_units.join(" ")),
+        ),
+        tags: optional(cluster.and_then(|cluster| cluster.tags.as_ref()).map(table::tags)),
         ..Row::default()
     }
 }
 
-fn finding(finding: &Finding, location: Row) -> Row {
-    let evidence = finding.evidence.iter().map(|evidence| match &evidence.excerpt {
+fn finding_row(finding: &Finding, location: Row) -> Row {
+    let mut evidence = finding.evidence.iter().map(|evidence| match &evidence.excerpt {
         Some(at) => format!("{} ({}): {}", evidence.source, excerpt::location(at), evidence.text),
         None => format!("{}: {}", evidence.source, evidence.text),
     });
@@ -122,7 +133,7 @@ fn finding(finding: &Finding, location: Row) -> Row {
         status: cell(&finding.status),
         principal: optional(finding.principal.as_ref()),
         summary: cell(&finding.summary),
-        evidence: Cell(evidence.collect::<Vec<_>>().join(" | ")),
+        evidence: Cell(evidence.join(" | ")),
         fix: Cell(finding.fix.one_line()),
         changed_by: optional(finding.changed_by.as_ref()),
         first_seen: optional(finding.first_seen),
@@ -132,7 +143,7 @@ fn finding(finding: &Finding, location: Row) -> Row {
     }
 }
 
-fn gap(gap: &Gap, location: Row) -> Row {
+fn gap_row(gap: &Gap, location: Row) -> Row {
     Row {
         kind: cell("gap"),
         id: Cell(gap.id()),
@@ -141,14 +152,14 @@ fn gap(gap: &Gap, location: Row) -> Row {
         region: optional(gap.region.as_ref()),
         source: cell(&gap.source),
         summary: cell(&gap.cause),
-        evidence: Cell(format!("{}, {}", gap.kind, wording::gap_weight(gap))),
+        evidence: Cell(format!("{}, {}", gap.kind, wording::gap_effect(gap))),
         fix: Cell(gap.fix.replace('\n', " ")),
         muted: optional(gap.accepted.as_ref().map(wording::mute)),
         ..location
     }
 }
 
-fn policy_result(result: &PolicyResult, location: Row) -> Row {
+fn policy_row(result: &PolicyResult, location: Row) -> Row {
     Row {
         kind: cell("policy"),
         policy: cell(&result.policy),

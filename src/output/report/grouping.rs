@@ -1,7 +1,9 @@
-//! Lookups and groups that several formats need.
+//! Groups a report's findings and gaps in the ways that several formats need.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
 
 use crate::model::report::{ClusterSummary, Report};
 use crate::model::{ClusterArn, Finding, Gap};
@@ -9,9 +11,9 @@ use crate::model::{ClusterArn, Finding, Gap};
 /// Everything that the report holds about one cluster.
 #[derive(Default)]
 pub(super) struct ClusterGroup<'a> {
-    /// Missing for a deleted cluster, whose findings are resolved.
+    /// The summary is `None` for a deleted cluster, whose findings are resolved.
     pub summary: Option<&'a ClusterSummary>,
-    /// Active ones first, then worst first.
+    /// The active findings and then the others, each with the worst first.
     pub findings: Vec<&'a Finding>,
     pub gaps: usize,
 }
@@ -22,7 +24,7 @@ impl ClusterGroup<'_> {
     }
 }
 
-/// `None` holds the findings about files.
+/// The groups by cluster. The key `None` holds the findings about files.
 pub(super) type ByCluster<'a> = BTreeMap<Option<&'a ClusterArn>, ClusterGroup<'a>>;
 
 pub(super) fn by_cluster(report: &Report) -> ByCluster<'_> {
@@ -43,15 +45,24 @@ pub(super) fn active_first(report: &Report) -> impl Iterator<Item = &Finding> {
     report.active().chain(report.findings.iter().filter(|finding| !finding.is_active()))
 }
 
-/// In fewer clusters, a finding is easier to act on beside the cluster's others.
+/// Identical findings are shown together if at least this many clusters have them. With fewer
+/// clusters, a finding is easier to act on beside the other findings of its cluster.
 const FEWEST_TO_SHARE: usize = 4;
 
-/// Takes out each finding that reads the same in several clusters, with its copies.
+/// Removes the active findings that read the same in several clusters, and returns them in groups.
 pub(super) fn take_shared<'a>(clusters: &mut ByCluster<'a>) -> Vec<Vec<&'a Finding>> {
-    let key = |it: &'a Finding| {
-        let evidence: Vec<_> = it.evidence.iter().map(|it| &it.text).collect();
-        let author = it.changed_by.as_ref().map(ToString::to_string);
-        (&it.rule, it.severity, it.confidence, &it.summary, &it.fix.text, evidence, author)
+    let key = |finding: &'a Finding| {
+        let evidence: Vec<_> = finding.evidence.iter().map(|evidence| &evidence.text).collect();
+        let author = finding.changed_by.as_ref().map(ToString::to_string);
+        (
+            &finding.rule,
+            finding.severity,
+            finding.confidence,
+            &finding.summary,
+            &finding.fix.text,
+            evidence,
+            author,
+        )
     };
     let mut alike = BTreeMap::<_, Vec<_>>::new();
     for finding in clusters.values().flat_map(|group| group.findings.iter().copied()) {
@@ -59,33 +70,35 @@ pub(super) fn take_shared<'a>(clusters: &mut ByCluster<'a>) -> Vec<Vec<&'a Findi
             alike.entry(key(finding)).or_default().push(finding);
         }
     }
-    alike.retain(|_, all| all.chunk_by(|a, b| a.cluster == b.cluster).count() >= FEWEST_TO_SHARE);
+    alike.retain(|_, all| {
+        all.chunk_by(|left, right| left.cluster == right.cluster).count() >= FEWEST_TO_SHARE
+    });
     for group in clusters.values_mut() {
-        group.findings.retain(|it| !it.is_active() || !alike.contains_key(&key(it)));
+        group.findings.retain(|finding| !finding.is_active() || !alike.contains_key(&key(finding)));
     }
     alike.into_values().collect()
 }
 
-/// The gaps of one cause, in any source and place.
+/// The gaps that have the same cause, whatever their source and location.
 pub(super) struct GapGroup<'a> {
-    /// One that hides who has access, if any does.
+    /// The gap that represents the group. If any gap hides who has access, this one does.
     pub first: &'a Gap,
     all: Vec<&'a Gap>,
 }
 
 impl GapGroup<'_> {
     pub(super) fn sources(&self) -> String {
-        let sources: BTreeSet<_> = self.all.iter().map(|gap| gap.source).collect();
-        sources.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+        self.all.iter().map(|gap| gap.source).sorted().dedup().join(", ")
     }
 
-    /// One gap for each place.
+    /// Returns one gap for each distinct location.
     pub(super) fn places(&self) -> Vec<&Gap> {
         let mut seen = BTreeSet::new();
         self.all.iter().copied().filter(|gap| seen.insert(gap.location())).collect()
     }
 
-    /// The fixes differ if each names its own VPC or security group.
+    /// Returns the first gap's fix, and says so if the other fixes differ. They differ when each
+    /// names its own VPC or security group.
     pub(super) fn fix(&self) -> String {
         let is_for_all = self.all.iter().all(|gap| gap.fix == self.first.fix);
         let lead = if is_for_all { "" } else { "(for the first) " };
@@ -93,7 +106,8 @@ impl GapGroup<'_> {
     }
 }
 
-/// Those that hide who has access come first, then the widest, and accepted ones last.
+/// Groups the gaps by cause. Groups that hide who has access come first, and accepted groups last.
+/// Within those, accounts and Regions come before clusters, and larger groups before smaller.
 pub(super) fn gap_groups(report: &Report) -> Vec<GapGroup<'_>> {
     let mut gaps: Vec<_> = report.gaps.iter().collect();
     gaps.sort_by_key(|gap| !gap.essential);

@@ -1,4 +1,4 @@
-//! The result of an audit, and one file for each format that it is shown in.
+//! Writes the report of an audit. Each format has its own module.
 
 mod csv;
 mod excerpt;
@@ -31,7 +31,8 @@ word_enum! { "lowercase",
     }
 }
 
-/// Streams a sorted report to `out`. Text always carries colours, for the caller to strip.
+/// Streams a sorted report to `out`. The text format always has colours, which the caller strips if
+/// they are not wanted.
 pub(crate) fn render(
     report: &Report,
     format: Format,

@@ -1,4 +1,4 @@
-//! The description of a rule that SARIF and HTML reports include.
+//! Defines the description of a rule that SARIF and HTML reports include.
 
 #[derive(Debug, Clone)]
 pub(crate) struct RuleDoc {

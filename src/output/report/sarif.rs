@@ -1,8 +1,9 @@
-//! SARIF 2.1.0, within what GitHub code scanning reads.
+//! Writes the report as SARIF 2.1.0, using only the parts that GitHub code scanning reads.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
+use itertools::Itertools;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
@@ -77,7 +78,8 @@ fn has_read_anything(report: &Report) -> bool {
 }
 
 fn rule_table(report: &Report, rules: &[RuleDoc]) -> Vec<Value> {
-    // GitHub takes the security severity from the rule, so each gets that of its worst finding.
+    // GitHub takes the security severity from the rule and not from the result. So each rule gets
+    // the severity of its worst finding.
     let mut worst = BTreeMap::new();
     for finding in report.active() {
         let severity = worst.entry(finding.rule.as_str()).or_insert(finding.severity);
@@ -99,7 +101,8 @@ fn rule_table(report: &Report, rules: &[RuleDoc]) -> Vec<Value> {
     rules.iter().map(describe).collect()
 }
 
-/// A score inside GitHub's band of the same name. Zero means no security severity.
+/// Returns a score in GitHub's range for the severity of the same name. To GitHub, zero means that
+/// there is no security severity.
 fn score(severity: Severity) -> &'static str {
     match severity {
         Severity::Critical => "9.5",
@@ -111,13 +114,14 @@ fn score(severity: Severity) -> &'static str {
 }
 
 fn results<S: Serializer>(report: &Report, serializer: S) -> Result<S::Ok, S::Error> {
-    // Code scanning closes an alert when its result is gone. It ignores `suppressions`
-    // (github/codeql-action#1230), so a muted finding is left out too.
+    // Code scanning closes an alert when its result is gone, so resolved findings are left out. It
+    // ignores `suppressions` (github/codeql-action#1230), so muted findings are left out too.
     serializer.collect_seq(report.active().map(result))
 }
 
 fn result(finding: &Finding) -> Value {
-    let evidence = finding.evidence.iter().map(|e| format!("{}: {}", e.source, e.text));
+    let evidence =
+        finding.evidence.iter().map(|evidence| format!("{}: {}", evidence.source, evidence.text));
     let author = finding.changed_by.iter().map(|author| format!("Changed by {author}"));
     let lines = [finding.summary.clone()]
         .into_iter()
@@ -134,7 +138,7 @@ fn result(finding: &Finding) -> Value {
         },
         "message": message(lines),
         "locations": [location(finding)],
-        // The only fingerprint that GitHub reads.
+        // GitHub reads only this fingerprint.
         "partialFingerprints": { "primaryLocationLineHash": finding.id },
         "fingerprints": { "findingId/v1": finding.id },
         "suppressions": [],
@@ -147,19 +151,20 @@ fn result(finding: &Finding) -> Value {
     })
 }
 
-/// In a SARIF message, brackets make a link and braces a placeholder.
+/// Joins and escapes the lines of a SARIF message, in which brackets would make a link and braces a
+/// placeholder.
 fn message(lines: impl IntoIterator<Item = String>) -> Value {
     let escape = |line: String| {
         let line = printable(&line).replace('\\', r"\\").replace('[', r"\[").replace(']', r"\]");
         line.replace('{', "{{").replace('}', "}}")
     };
-    json!({ "text": lines.into_iter().map(escape).collect::<Vec<_>>().join("\n") })
+    json!({ "text": lines.into_iter().map(escape).join("\n") })
 }
 
 fn location(finding: &Finding) -> Value {
     let mut excerpts = finding.evidence.iter().filter_map(|evidence| evidence.excerpt.as_ref());
     let in_file = excerpts.find_map(|excerpt| Some((excerpt.file.as_ref()?, excerpt)));
-    // GitHub refuses a result without a physical location, so a cluster gets a path of its own.
+    // GitHub refuses a result without a physical location, so a cluster gets a made-up path.
     let (path, region) = match (in_file, &finding.cluster) {
         (Some((file, excerpt)), _) => (file.clone(), region(excerpt)),
         (None, Some(ClusterArn { account, region, name, .. })) => {
@@ -196,7 +201,7 @@ fn notifications<S: Serializer>(report: &Report, serializer: S) -> Result<S::Ok,
             "Not read: {} in {} ({}).",
             gap.source,
             gap.location(),
-            wording::gap_weight(gap)
+            wording::gap_effect(gap)
         );
         json!({
             "level": if gap.blocks_all_clear() { "error" } else { "warning" },
@@ -204,7 +209,9 @@ fn notifications<S: Serializer>(report: &Report, serializer: S) -> Result<S::Ok,
             "properties": v1::Gap::from(gap),
         })
     });
-    let notes =
-        report.notes.iter().map(|n| json!({ "level": "note", "message": message([n.clone()]) }));
+    let notes = report
+        .notes
+        .iter()
+        .map(|note| json!({ "level": "note", "message": message([note.clone()]) }));
     serializer.collect_seq(gaps.chain(notes))
 }

@@ -1,6 +1,6 @@
-//! The report for a person on call: worst first, grouped by cluster.
+//! Writes the report as text for a person on call, grouped by cluster and with the worst first.
 //!
-//! Outside text goes through `printable` and never starts a line, so it cannot pass for a heading,
+//! Untrusted text goes through `printable` and never starts a line, so it cannot imitate a heading,
 //! a finding or the last line.
 
 use std::cmp::Reverse;
@@ -18,12 +18,16 @@ use crate::output::table;
 
 const FIX: &str = "fix: ";
 const INDENT: &str = "    ";
-/// Beyond this, a table of clusters with nothing to say would push the findings off the screen.
+/// The table of clusters without findings has at most this many rows. A longer table would push the
+/// findings off the screen, so one line of totals replaces it.
 const MOST_QUIET_CLUSTERS: usize = 25;
-/// Those with gaps are named again under their cause.
+/// Totals also replace that table if more than this many of its clusters have gaps, because the
+/// section on gaps lists those clusters again.
 const MOST_WITH_GAPS: usize = 10;
+/// A list of more locations than this is shortened to a count and one example.
 const PLACES_SHOWN: usize = 5;
-const ABRIDGED: &str = "IDs and fixes are the first place's. --format csv lists every place.";
+const ABRIDGED: &str =
+    "Each group shows only its first member's ID and fix. --format csv lists every member.";
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
@@ -71,9 +75,10 @@ fn severity_style(severity: Severity) -> Style {
     }
 }
 
-/// Severity, rule and whatever is unusual about the finding.
+/// Returns the finding's severity and rule, with its status and confidence if they are unusual.
 fn title(finding: &Finding, style: Style) -> String {
-    let (severity, rule) = (finding.severity, printable(&finding.rule));
+    let severity = finding.severity;
+    let rule = printable(&finding.rule);
     let title = format!("  {style}{severity}{style:#} {BOLD}{rule}{BOLD:#}");
     match wording::qualifiers(finding).join(", ") {
         usual if usual.is_empty() => title,
@@ -83,19 +88,19 @@ fn title(finding: &Finding, style: Style) -> String {
 
 enum Section<'a> {
     Cluster(Option<&'a ClusterArn>, ClusterGroup<'a>),
-    /// One finding, in several clusters.
+    /// The copies of a finding that several clusters have.
     Shared(Vec<&'a Finding>),
 }
 
 struct Page<'a> {
     width: Width,
     out: &'a mut dyn Write,
-    /// Whether one cluster or account has stood for others.
+    /// Whether the page has shown one cluster or account in place of a whole group.
     is_abridged: bool,
 }
 
 impl Page<'_> {
-    /// All of a few places, or else a count and the first.
+    /// Lists the locations if there are few. Otherwise it returns their number and the first one.
     fn some_places(&mut self, all: &[String], noun: &str) -> String {
         match all {
             [first, ..] if all.len() > PLACES_SHOWN => {
@@ -106,7 +111,8 @@ impl Page<'_> {
         }
     }
 
-    /// The text may have colours, so what came from outside must be printable already.
+    /// Writes a line without escaping it, because it may contain colours. The caller must pass any
+    /// untrusted text through `printable` first.
     fn line(&mut self, text: &str) -> io::Result<()> {
         write!(self.out, "{}", self.width.lines(&format!("{text}\n")))
     }
@@ -139,16 +145,22 @@ impl Page<'_> {
     fn clusters(&mut self, report: &Report) -> io::Result<()> {
         let mut clusters = by_cluster(report);
         let shared = take_shared(&mut clusters);
-        let (loud, quiet): (Vec<_>, Vec<_>) = clusters.into_iter().partition(|(_, g)| {
-            !g.findings.is_empty() || g.summary.is_some_and(|s| s.aws_auth_copy.is_some())
+        // A loud cluster has findings or a note, and gets a section. A quiet one gets a table row.
+        let (loud, quiet): (Vec<_>, Vec<_>) = clusters.into_iter().partition(|(_, group)| {
+            !group.findings.is_empty()
+                || group.summary.is_some_and(|summary| summary.aws_auth_copy.is_some())
         });
-        let follow_others = !loud.is_empty();
+        let follows_sections = !loud.is_empty();
         let loud = loud.into_iter().map(|(arn, group)| Section::Cluster(arn, group));
         let mut sections: Vec<_> = shared.into_iter().map(Section::Shared).chain(loud).collect();
         sections.sort_by_cached_key(|section| {
             Reverse(match section {
-                Section::Cluster(_, group) => group.active().map(|it| it.severity).collect(),
-                Section::Shared(all) => all.iter().map(|it| it.severity).collect::<Vec<_>>(),
+                Section::Cluster(_, group) => {
+                    group.active().map(|finding| finding.severity).collect()
+                }
+                Section::Shared(all) => {
+                    all.iter().map(|finding| finding.severity).collect::<Vec<_>>()
+                }
             })
         });
         for section in &sections {
@@ -160,8 +172,9 @@ impl Page<'_> {
                 Section::Shared(all) => self.shared(all)?,
             }
         }
-        let quiet: Vec<_> = quiet.iter().filter_map(|(_, g)| Some((g.summary?, g.gaps))).collect();
-        self.quiet_clusters(&quiet, follow_others)
+        let quiet: Vec<_> =
+            quiet.iter().filter_map(|(_, group)| Some((group.summary?, group.gaps))).collect();
+        self.quiet_clusters(&quiet, follows_sections)
     }
 
     fn cluster_heading(
@@ -171,11 +184,12 @@ impl Page<'_> {
         report: &Report,
     ) -> io::Result<()> {
         let account = group.summary.map_or_else(|| arn.account.to_string(), wording::account);
-        let (ClusterArn { name, region, .. }, account) = (arn, printable(&account));
+        let account = printable(&account);
+        let ClusterArn { name, region, .. } = arn;
         self.line(&format!("{HEADING}{name}{HEADING:#} in {region}, account {account}"))?;
         if let Some(cluster) = group.summary {
-            let (mode, migration) =
-                (wording::mode(cluster), wording::migration(&cluster.migration));
+            let mode = wording::mode(cluster);
+            let migration = wording::migration(&cluster.migration);
             let gaps = match group.gaps {
                 0 => String::new(),
                 gaps => format!(", {WARNING}{}{WARNING:#}", wording::count(gaps, "gap")),
@@ -189,7 +203,8 @@ impl Page<'_> {
     }
 
     fn shared(&mut self, all: &[&Finding]) -> io::Result<()> {
-        let clusters = all.iter().filter_map(|it| it.cluster.as_ref().map(ClusterArn::short));
+        let clusters =
+            all.iter().filter_map(|finding| finding.cluster.as_ref().map(ClusterArn::short));
         let mut clusters: Vec<_> = clusters.collect();
         clusters.dedup();
         let places = self.some_places(&clusters, "cluster");
@@ -199,8 +214,9 @@ impl Page<'_> {
     }
 
     fn findings(&mut self, findings: &[&Finding]) -> io::Result<()> {
-        let (full, brief): (Vec<&Finding>, Vec<_>) =
-            findings.iter().partition(|f| f.is_active() && f.severity > Severity::Info);
+        let (full, brief): (Vec<&Finding>, Vec<_>) = findings
+            .iter()
+            .partition(|finding| finding.is_active() && finding.severity > Severity::Info);
         full.iter().try_for_each(|finding| self.in_full(finding))?;
         brief.iter().try_for_each(|finding| self.in_one_line(finding))?;
         if brief.is_empty() { Ok(()) } else { self.line("") }
@@ -209,10 +225,11 @@ impl Page<'_> {
     fn in_one_line(&mut self, finding: &Finding) -> io::Result<()> {
         let mut excerpts = finding.evidence.iter().filter_map(|evidence| evidence.excerpt.as_ref());
         let in_file = excerpts.find(|excerpt| excerpt.file.is_some());
-        let place = in_file.map(|it| excerpt::location(it) + ": ").unwrap_or_default();
+        let place = in_file.map(|excerpt| excerpt::location(excerpt) + ": ").unwrap_or_default();
         let mute = finding.mute.as_ref().map(|mute| format!(" (muted {})", wording::mute(mute)));
         let text = format!("{place}{}{}", finding.summary, mute.unwrap_or_default());
-        let (title, id) = (title(finding, DIM), printable(&finding.id));
+        let title = title(finding, DIM);
+        let id = printable(&finding.id);
         self.line(&format!("{title}: {}  {DIM}id {id}{DIM:#}", printable(&text)))
     }
 
@@ -241,16 +258,19 @@ impl Page<'_> {
     fn quiet_clusters(
         &mut self,
         clusters: &[(&ClusterSummary, usize)],
-        follow_others: bool,
+        follows_sections: bool,
     ) -> io::Result<()> {
         if clusters.is_empty() {
             return Ok(());
         }
-        // Not "clusters without findings": an unread cluster has none either.
-        let heading = if follow_others { "Other clusters" } else { "Clusters" };
+        // The heading does not say "without findings". That would sound like an all clear, and a
+        // cluster that was not read has no findings either.
+        let heading = if follows_sections { "Other clusters" } else { "Clusters" };
         let with_gaps = clusters.iter().filter(|(_, gaps)| *gaps > 0).count();
         if clusters.len() > MOST_QUIET_CLUSTERS || with_gaps > MOST_WITH_GAPS {
-            let verdicts = wording::verdicts(&clusters.iter().map(|(c, _)| *c).collect::<Vec<_>>());
+            let verdicts = wording::verdicts(
+                &clusters.iter().map(|(cluster, _)| *cluster).collect::<Vec<_>>(),
+            );
             let summary = format!("migration {verdicts}; --format markdown lists them");
             return self.line(&format!("{HEADING}{heading}{HEADING:#}: {summary}\n"));
         }
@@ -288,10 +308,13 @@ impl Page<'_> {
     }
 
     fn gap(&mut self, group: &GapGroup<'_>) -> io::Result<()> {
-        let (gap, places) = (group.first, group.places());
+        let gap = group.first;
+        let places = group.places();
         let style = if gap.blocks_all_clear() { WARNING } else { DIM };
-        let (sources, kind, weight) = (group.sources(), gap.kind, wording::gap_weight(gap));
-        self.line(&format!("  {style}gap{style:#} {BOLD}{sources}{BOLD:#} ({kind}, {weight})"))?;
+        let sources = group.sources();
+        let kind = gap.kind;
+        let effect = wording::gap_effect(gap);
+        self.line(&format!("  {style}gap{style:#} {BOLD}{sources}{BOLD:#} ({kind}, {effect})"))?;
         let place = |gap: &&Gap| match (&gap.cluster, &gap.account, &gap.region) {
             _ if places.len() == 1 => gap.location(),
             (Some(cluster), ..) => cluster.short(),

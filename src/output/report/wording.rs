@@ -1,8 +1,9 @@
-//! Phrases that every format shares. Each format still escapes what it gets from here.
+//! Builds the phrases that the formats share. They are not escaped, so each format must do that.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use strum::VariantArray;
 
@@ -13,23 +14,25 @@ use crate::model::text_safety::some_of;
 use crate::model::{AccountId, Confidence, Finding, Gap, MuteNote, Severity, Status};
 pub(super) use crate::output::message::count;
 
-/// Whether the lack of a finding proves nothing, for some part of what was asked for.
+/// Whether some of the requested scope was not checked, so that having no findings proves nothing.
 pub(super) fn is_incomplete(report: &Report) -> bool {
     !report.gaps.is_empty()
         || report.coverage.clusters_read < report.coverage.clusters
         || report.policies.iter().any(|policy| policy.unknown > 0)
 }
 
-/// The whole result in one line.
+/// Sums up the whole report in one line.
 pub(super) fn outcome(report: &Report) -> String {
     let sentences =
         [Some(findings(report)), policies(report), Some(coverage(report)), gaps(report)];
-    sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
+    sentences.into_iter().flatten().join(" ")
 }
 
 pub(super) fn findings(report: &Report) -> String {
-    let with_status = |status| report.findings.iter().filter(|f| f.status == status).count();
-    let inactive = tally([Status::Muted, Status::Resolved].map(|s| (with_status(s), s)));
+    let with_status =
+        |status| report.findings.iter().filter(|finding| finding.status == status).count();
+    let inactive =
+        tally([Status::Muted, Status::Resolved].map(|status| (with_status(status), status)));
     let active = match report.active().count() {
         0 => {
             let kind = if inactive.is_empty() { "" } else { " active" };
@@ -37,22 +40,27 @@ pub(super) fn findings(report: &Report) -> String {
             format!("No{kind} findings{limit}")
         }
         total => {
-            let severities = Severity::VARIANTS.iter().rev().map(|&s| (report.active_at(s), s));
+            let severities = Severity::VARIANTS
+                .iter()
+                .rev()
+                .map(|&severity| (report.active_at(severity), severity));
             format!("{} ({})", count(total, "finding"), tally(severities))
         }
     };
     if inactive.is_empty() { format!("{active}.") } else { format!("{active}; {inactive}.") }
 }
 
-/// Counts a cluster once for each of its policies.
+/// Totals the policy results. A cluster counts once for each policy that selects it.
 fn policies(report: &Report) -> Option<String> {
     let sum = |count: fn(&PolicySummary) -> usize| report.policies.iter().map(count).sum();
     let results = [
-        (sum(|it| it.fail), "fail"),
-        (sum(|it| it.unknown), "unknown"),
-        (sum(|it| it.pass), "pass"),
+        (sum(|policy| policy.fail), "fail"),
+        (sum(|policy| policy.unknown), "unknown"),
+        (sum(|policy| policy.pass), "pass"),
     ];
-    Some(tally(results)).filter(|it| !it.is_empty()).map(|it| format!("Policy results: {it}."))
+    Some(tally(results))
+        .filter(|totals| !totals.is_empty())
+        .map(|totals| format!("Policy results: {totals}."))
 }
 
 pub(super) const POLICY_HEADERS: [&str; 6] =
@@ -64,7 +72,7 @@ pub(super) fn policy_row(policy: &PolicySummary) -> Vec<String> {
     cells.map(ToString::to_string).into()
 }
 
-/// For each policy and reason, a line that names the clusters whose result is unknown.
+/// Returns a line for each policy and reason, which names the clusters whose result is unknown.
 pub(super) fn unknown_results(report: &Report) -> Vec<String> {
     const REASONS_SHOWN: usize = 5;
     let mut lines = Vec::new();
@@ -74,8 +82,8 @@ pub(super) fn unknown_results(report: &Report) -> Vec<String> {
             let own = cluster
                 .policies
                 .iter()
-                .filter(|it| it.policy == *id && it.result == Compliance::Unknown);
-            for why in own.filter_map(|it| it.unknowns.first()) {
+                .filter(|result| result.policy == *id && result.result == Compliance::Unknown);
+            for why in own.filter_map(|result| result.unknowns.first()) {
                 by_reason.entry(why).or_default().push(cluster.arn.name.clone());
             }
         }
@@ -134,14 +142,16 @@ pub(super) fn gaps(report: &Report) -> Option<String> {
     }
 }
 
-/// `2 high, 1 low`, without the zeros.
+/// Formats counts as `2 high, 1 low`, and leaves out the zeros.
 fn tally(counts: impl IntoIterator<Item = (usize, impl std::fmt::Display)>) -> String {
     let present = counts.into_iter().filter(|(number, _)| *number > 0);
-    present.map(|(number, label)| format!("{number} {label}")).collect::<Vec<_>>().join(", ")
+    present.map(|(number, label)| format!("{number} {label}")).join(", ")
 }
 
+/// Counts the clusters with each migration verdict.
 pub(super) fn verdicts(clusters: &[&ClusterSummary]) -> String {
-    let with = |verdict| clusters.iter().filter(|c| c.migration.verdict == verdict).count();
+    let with =
+        |verdict| clusters.iter().filter(|cluster| cluster.migration.verdict == verdict).count();
     tally(Verdict::VARIANTS.iter().map(|&verdict| (with(verdict), verdict)))
 }
 
@@ -164,7 +174,7 @@ pub(super) fn named_account(id: AccountId, name: Option<&str>) -> String {
     name.map_or_else(|| id.to_string(), |name| format!("{name} ({id})"))
 }
 
-/// The status and confidence, where they are not the usual `new` and `high`.
+/// Returns the finding's status unless it is `new`, and its confidence unless it is `high`.
 pub(super) fn qualifiers(finding: &Finding) -> Vec<String> {
     let status = match (finding.status, finding.first_seen) {
         (Status::New, _) => None,
@@ -176,14 +186,14 @@ pub(super) fn qualifiers(finding: &Finding) -> Vec<String> {
     status.into_iter().chain(doubt).collect()
 }
 
-/// Completes "muted …" or "accepted …".
+/// Returns the words that follow "muted" or "accepted": by whom, until when and why.
 pub(super) fn mute(note: &MuteNote) -> String {
     let until = note.expires.map(|date| format!(" until {date}")).unwrap_or_default();
     format!("by {}{until}: {}", note.owner, note.reason)
 }
 
-/// The effect of a gap.
-pub(super) fn gap_weight(gap: &Gap) -> &'static str {
+/// Says how a gap affects the result.
+pub(super) fn gap_effect(gap: &Gap) -> &'static str {
     match (&gap.accepted, gap.essential) {
         (Some(_), _) => "accepted",
         (None, true) => "hides who has access",
@@ -191,6 +201,7 @@ pub(super) fn gap_weight(gap: &Gap) -> &'static str {
     }
 }
 
+/// Says that aws-auth comes from a copy, and gives the copy's age and origin.
 pub(super) fn copy(note: &CopyNote, now: Timestamp) -> String {
     let minutes = usize::try_from(now.duration_since(note.as_of).as_mins()).unwrap_or(0);
     let age = match minutes {
@@ -215,7 +226,8 @@ pub(super) fn no_changes(report: &Report) -> &'static str {
     }
 }
 
-/// Headers and rows, losses first. The cluster has a column only if the plan names one.
+/// Returns the headers and rows of the table of planned changes, with losses first. The table has a
+/// cluster column only if the plan names a cluster.
 pub(super) fn change_table(
     changes: &[PlannedChange],
 ) -> (&'static [&'static str], Vec<Vec<String>>) {
@@ -233,8 +245,8 @@ pub(super) fn change_table(
     (&HEADERS[..columns], rows.collect())
 }
 
-/// The parts of `text`, each with whether a pair of `marker` encloses it. If one marker lacks its
-/// partner, they are all just text.
+/// Splits `text` at `marker`, and says of each part whether a pair of markers encloses it. If the
+/// number of markers is odd, the whole text is returned as one plain part.
 pub(super) fn enclosed<'a>(
     text: &'a str,
     marker: &'a str,

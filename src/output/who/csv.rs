@@ -1,8 +1,10 @@
-//! The answer of `who` for a spreadsheet. What is unseen gets rows too, so that a review of the
-//! sheet alone cannot miss it.
+//! Writes the answer of `who` as CSV. Whatever could not be seen also gets a row, so that someone
+//! who reviews only the spreadsheet cannot miss it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
+
+use itertools::Itertools;
 
 use crate::access::listing::AccessRow;
 use crate::access::trust::{Assumer, AssumerKind};
@@ -11,7 +13,8 @@ use crate::access::{Decision, LastUse};
 use crate::model::{ClusterArn, PrincipalKind};
 use crate::output::table::{self, Sheet};
 
-/// What one person or pipeline has in one cluster at one level, through however many roles.
+/// The access that one person or pipeline has in one cluster at one level, through any number of
+/// roles.
 #[derive(Default)]
 struct SignOff {
     status: String,
@@ -20,11 +23,12 @@ struct SignOff {
     roles: BTreeSet<String>,
     via: BTreeSet<String>,
     conditions: BTreeSet<String>,
+    /// For each role, the last sign-in of this person or pipeline, and the last sign-in of anyone.
     last_uses: Vec<[LastUse; 2]>,
 }
 
 impl Answer {
-    /// Each row, with whether it is one of `indirect`.
+    /// Returns every row, each with a flag that is true if its access is indirect.
     fn all_rows(&self) -> impl Iterator<Item = (&AccessRow, bool)> {
         self.access
             .iter()
@@ -32,13 +36,13 @@ impl Answer {
             .chain(self.indirect.iter().map(|row| (row, true)))
     }
 
-    /// The units, then the tags.
+    /// Returns the cells for a cluster's organizational units and for its tags.
     fn label_cells(&self, cluster: &ClusterArn) -> [String; 2] {
         let Some(labels) = self.labels.get(cluster) else { return Default::default() };
-        [labels.units.join(" "), labels.tags.iter().map(|it| table::tags(&it.known)).collect()]
+        [labels.units.join(" "), labels.tags.iter().map(|tags| table::tags(&tags.known)).collect()]
     }
 
-    /// A row for each principal and cluster.
+    /// Writes one row for each principal and cluster.
     pub(crate) fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut sheet = Sheet::new(
             out,
@@ -62,19 +66,20 @@ impl Answer {
         )?;
         for (row, is_indirect) in self.all_rows() {
             let [units, tags] = self.label_cells(&row.cluster);
-            let assumers: Vec<_> = row.assumers().map(|it| it.kind.label(&it.name)).collect();
+            let assumers =
+                row.assumers().map(|assumer| assumer.kind.label(&assumer.name)).join("; ");
             sheet.row([
                 &row.cluster.to_string(),
                 &row.principal,
                 if is_indirect { "indirect" } else { row.level() },
                 &row.source(),
                 &row.grant.username,
-                &joined(&row.grant.groups, "; "),
+                &row.grant.groups.iter().join("; "),
                 &row.policies().join("; "),
                 &row.all_reasons().join(" | "),
                 &row.escalation.decision().to_string(),
                 &row.rights.to_string(),
-                &assumers.join("; "),
+                &assumers,
                 &row.last_use.to_string(),
                 &row.can.map(|can| can.to_string()).unwrap_or_default(),
                 &units,
@@ -88,7 +93,7 @@ impl Answer {
         sheet.finish()
     }
 
-    /// A row for each person or pipeline, cluster and level of access.
+    /// Writes one row for each person or pipeline, cluster and level of access.
     pub(crate) fn write_sign_off(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut sheet = Sheet::new(
             out,
@@ -109,22 +114,22 @@ impl Answer {
                 "tags",
             ],
         )?;
-        let list = |all: &BTreeSet<String>| joined(all, " | ");
-        for ((kind, who, cluster, level), it) in self.sign_offs() {
+        let list = |all: &BTreeSet<String>| all.iter().join(" | ");
+        for ((kind, who, cluster, level), sign_off) in self.sign_offs() {
             let [units, tags] = self.label_cells(cluster);
-            let [own, of_roles] =
-                [0, 1].map(|which| latest(&it.last_uses.iter().map(|it| it[which]).collect()));
+            let [own, of_roles] = [0, 1]
+                .map(|which| latest(&sign_off.last_uses.iter().map(|pair| pair[which]).collect()));
             sheet.row([
                 &who,
                 &kind.to_string(),
-                &it.status,
+                &sign_off.status,
                 &cluster.to_string(),
                 level,
-                &it.has_it.unwrap_or(Decision::Unknown).to_string(),
-                &list(&it.rights),
-                &list(&it.roles),
-                &list(&it.via),
-                &list(&it.conditions),
+                &sign_off.has_it.unwrap_or(Decision::Unknown).to_string(),
+                &list(&sign_off.rights),
+                &list(&sign_off.roles),
+                &list(&sign_off.via),
+                &list(&sign_off.conditions),
                 &own.to_string(),
                 &of_roles.to_string(),
                 &units,
@@ -142,29 +147,35 @@ impl Answer {
     fn sign_offs(&self) -> BTreeMap<(AssumerKind, String, &ClusterArn, &'static str), SignOff> {
         let mut all = BTreeMap::<_, SignOff>::new();
         for (row, is_indirect) in self.all_rows().filter(|(row, _)| row.works) {
-            // Only an indirect row that is assumed may not be theirs at all.
+            // The access is in doubt if the answer to `--can` is unknown, or if it is indirect
+            // access of a role that the person must first assume.
             let is_sure = !(is_indirect && row.is_assumed) && row.can != Some(Decision::Unknown);
             let most = if is_sure { Decision::Yes } else { Decision::Unknown };
             let mut add = |kind, name: &str, assumer: Option<&Assumer>, last_use| {
-                let it = all
+                let sign_off = all
                     .entry((kind, name.to_owned(), &row.cluster, row.review_level()))
                     .or_default();
-                it.has_it = it.has_it.max(Some(assumer.map_or(most, |it| it.can_assume.min(most))));
-                it.rights.extend(row.review_rights());
-                it.roles.insert(row.principal.clone());
-                it.conditions.extend(row.reasons.first().filter(|_| is_indirect).cloned());
-                it.last_uses.push([last_use, row.last_use]);
+                sign_off.has_it = sign_off
+                    .has_it
+                    .max(Some(assumer.map_or(most, |assumer| assumer.can_assume.min(most))));
+                sign_off.rights.extend(row.review_rights());
+                sign_off.roles.insert(row.principal.clone());
+                sign_off.conditions.extend(row.reasons.first().filter(|_| is_indirect).cloned());
+                sign_off.last_uses.push([last_use, row.last_use]);
                 if let Some(assumer) = assumer {
-                    it.status = assumer.status.map(|it| it.to_string()).unwrap_or_default();
-                    it.via.extend((!assumer.via.is_empty()).then(|| assumer.via.join(", then ")));
-                    it.conditions.extend(assumer.conditions.iter().cloned());
+                    sign_off.status =
+                        assumer.status.map(|status| status.to_string()).unwrap_or_default();
+                    sign_off
+                        .via
+                        .extend((!assumer.via.is_empty()).then(|| assumer.via.join(", then ")));
+                    sign_off.conditions.extend(assumer.conditions.iter().cloned());
                 }
             };
             for (assumer, last_use) in row.last_assumers() {
                 add(assumer.kind, &assumer.name, Some(assumer), *last_use);
             }
             if row.assumable_by.is_empty() {
-                let kind = match row.identity.as_ref().map(|it| it.kind) {
+                let kind = match row.identity.as_ref().map(|identity| identity.kind) {
                     None => AssumerKind::Account,
                     Some(PrincipalKind::Role) => AssumerKind::Role,
                     Some(_) => AssumerKind::User,
@@ -176,11 +187,8 @@ impl Answer {
     }
 }
 
-fn joined(all: &BTreeSet<String>, separator: &str) -> String {
-    all.iter().map(String::as_str).collect::<Vec<_>>().join(separator)
-}
-
-/// No sign-in is seen only if none is through any of the roles.
+/// Returns the latest sign-in through any of the roles. If there is none and the use of one role is
+/// unknown, the result is unknown too.
 fn latest(all: &BTreeSet<LastUse>) -> LastUse {
     match all.last() {
         Some(&at @ LastUse::At(_)) => at,

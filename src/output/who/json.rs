@@ -1,4 +1,4 @@
-//! The public JSON of `who`. Add fields, never rename them.
+//! Writes the public JSON of `who`. Fields may be added, but never renamed.
 
 use std::io::{self, Write};
 
@@ -27,7 +27,6 @@ struct Who<'a> {
 impl Answer {
     pub(crate) fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
         let Self { as_of, access, indirect, no_access, not_covered: blind_spots, gaps, .. } = self;
-        let (schema_version, gaps) = (Version, v1::list(gaps));
         let cluster = |(arn, labels): (_, &Labels)| {
             let tags = labels.tags.as_ref().map(|tags| &tags.known);
             json!({ "arn": arn, "organizational_units": labels.units, "tags": tags })
@@ -35,13 +34,13 @@ impl Answer {
         let clusters = self.labels.iter().map(cluster).collect();
         write_json(
             &Who {
-                schema_version,
+                schema_version: Version,
                 as_of: *as_of,
                 access,
                 indirect,
                 no_access,
                 blind_spots,
-                gaps,
+                gaps: v1::list(gaps),
                 clusters,
             },
             out,
@@ -55,13 +54,16 @@ fn with_last_use(mut object: Value, last_use: LastUse) -> Value {
     object
 }
 
-/// One row at a time, since a fleet's people would not fit in memory as one `Value`.
+/// Rows are serialized one at a time, because all the people of a fleet would not fit in memory as
+/// one `Value`.
 impl Serialize for AccessRow {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let route = self.escalation.route();
         let steps = route.into_iter().flat_map(|route| &route.steps).map(ToString::to_string);
-        let assumers =
-            self.assumable_by.iter().map(|(it, last_use)| with_last_use(json!(it), *last_use));
+        let assumers = self
+            .assumable_by
+            .iter()
+            .map(|(assumer, last_use)| with_last_use(json!(assumer), *last_use));
         let decision = self.escalation.decision();
         let mut row = json!({
             "cluster": self.cluster,

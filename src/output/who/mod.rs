@@ -1,4 +1,4 @@
-//! The answer of `who` as text, JSON and CSV.
+//! Writes the answer of `who` as text, JSON or CSV.
 
 mod csv;
 mod json;
@@ -22,6 +22,7 @@ impl AccessRow {
         }
     }
 
+    /// Names the mechanism that gives the access, or the log if only the log shows the access.
     pub(super) fn source(&self) -> String {
         self.via.map_or("authenticator log".to_owned(), |via| via.to_string())
     }
@@ -30,6 +31,7 @@ impl AccessRow {
         self.grant.policies.iter().map(ToString::to_string).collect()
     }
 
+    /// Returns the level of access that the sign-off sheet and the roster show.
     pub(super) fn review_level(&self) -> &'static str {
         let has = |wanted| self.rights.iter().any(|right| right == wanted);
         match self.escalation.decision() {
@@ -44,6 +46,7 @@ impl AccessRow {
         }
     }
 
+    /// Returns the rights that the sign-off sheet and the roster show, with any route to admin.
     pub(super) fn review_rights(&self) -> Vec<String> {
         if self.admin == Admin::Yes {
             return vec!["everything".to_owned()];
@@ -56,14 +59,16 @@ impl AccessRow {
             .collect()
     }
 
-    /// The people and pipelines, without the groups and roles that they come through.
+    /// Returns the people and pipelines that can assume the role, without the groups and roles that
+    /// they come through. If there are only groups and roles, it returns those.
     pub(super) fn last_assumers(&self) -> impl Iterator<Item = &(Assumer, LastUse)> {
-        let is_last = |it: &Assumer| !matches!(it.kind, AssumerKind::Role | AssumerKind::Group);
+        let is_last =
+            |assumer: &Assumer| !matches!(assumer.kind, AssumerKind::Role | AssumerKind::Group);
         let has_last = self.assumers().any(is_last);
-        self.assumable_by.iter().filter(move |(it, _)| is_last(it) || !has_last)
+        self.assumable_by.iter().filter(move |(assumer, _)| is_last(assumer) || !has_last)
     }
 
-    /// Its reasons, then those for the answer to whether it can become admin.
+    /// Returns the reasons for the row's access, followed by why it can or might become admin.
     fn all_reasons(&self) -> Vec<String> {
         let mut reasons = self.reasons.clone();
         match &self.escalation {
@@ -81,7 +86,8 @@ impl AccessRow {
     }
 }
 
-/// Each with its location, which is empty for one that holds everywhere.
+/// Returns a location and a description for each limit and gap of an answer. The location is empty
+/// for a limit that applies to every cluster.
 fn unseen<'a>(
     not_covered: &'a [NotCovered],
     gaps: &'a [Gap],

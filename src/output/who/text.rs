@@ -1,4 +1,4 @@
-//! The answer of `who` for a terminal.
+//! Writes the answer of `who` for a terminal.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -16,8 +16,9 @@ use crate::output::write_fitted;
 
 const HEADING: Style = Style::new().bold();
 const ADMIN: Style = AnsiColor::Red.on_default().bold();
-/// JSON and CSV have them all.
+/// The text lists at most this many assumers of a role. JSON and CSV list them all.
 const ASSUMERS_SHOWN: usize = 12;
+/// The text explains the lack of access for at most this many clusters.
 const MISSES_SHOWN: usize = 5;
 
 impl Answer {
@@ -35,7 +36,7 @@ impl Answer {
         }
         if !self.indirect.is_empty() {
             writeln!(out, "{HEADING}Possibly, or in another way{HEADING:#}\n")?;
-            write_rows(&self.indirect, other_way, out)?;
+            write_rows(&self.indirect, indirect_details, out)?;
         }
         write_no_access(&self.no_access, out)?;
         write_unseen(&self.not_covered, &self.gaps, out)?;
@@ -43,6 +44,7 @@ impl Answer {
     }
 }
 
+/// Writes the "Not seen" section, which lists the limits and gaps of an answer.
 pub(in crate::output) fn write_unseen(
     not_covered: &[NotCovered],
     gaps: &[Gap],
@@ -61,14 +63,17 @@ fn write_rows(
     lines: fn(&AccessRow) -> Vec<String>,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    for rows in rows.chunk_by(|a, b| a.cluster == b.cluster) {
+    for rows in rows.chunk_by(|left, right| left.cluster == right.cluster) {
         writeln!(out, "{HEADING}{}{HEADING:#}", rows[0].cluster)?;
         for row in rows {
             let style =
                 if row.escalation.decision() == Decision::Yes { ADMIN } else { Style::new() };
             let route = row.escalation.route().map_or("", |_| ", but can become admin");
-            let doubt =
-                if row.can == Some(Decision::Unknown) { "; unknown whether it can" } else { "" };
+            let doubt = if row.can == Some(Decision::Unknown) {
+                "; the answer to --can is unknown"
+            } else {
+                ""
+            };
             writeln!(
                 out,
                 "  {}  {style}{}{route}{style:#}{doubt}",
@@ -89,26 +94,30 @@ fn details(row: &AccessRow) -> Vec<String> {
     row.all_reasons().into_iter().chain(last_use).chain(assumer_lines(row)).collect()
 }
 
-fn other_way(row: &AccessRow) -> Vec<String> {
+fn indirect_details(row: &AccessRow) -> Vec<String> {
     let steps = row.escalation.route().into_iter().flat_map(Route::numbered);
     row.reasons.iter().take(1).cloned().chain(steps).chain(assumer_lines(row)).collect()
 }
 
-/// A group's members share its line, unless the question is about them.
+/// Returns a line for each assumer of the role. A group's members are listed on the group's line,
+/// unless the user asked about those people.
 fn assumer_lines(row: &AccessRow) -> Vec<String> {
     let is_in = |person: &Assumer, group: &Assumer| {
         person.role == group.role && person.group.as_ref() == Some(&group.name)
     };
-    let groups: Vec<_> = row.assumers().filter(|it| it.kind == AssumerKind::Group).collect();
-    let is_folded = |it: &Assumer| !row.is_assumed && groups.iter().any(|group| is_in(it, group));
-    let shown = row.assumable_by.iter().filter(|(it, _)| !is_folded(it));
+    let groups: Vec<_> =
+        row.assumers().filter(|assumer| assumer.kind == AssumerKind::Group).collect();
+    let is_folded =
+        |assumer: &Assumer| !row.is_assumed && groups.iter().any(|group| is_in(assumer, group));
+    let shown = row.assumable_by.iter().filter(|(assumer, _)| !is_folded(assumer));
     let mut lines: Vec<_> = shown
         .map(|(assumer, last_use)| {
             let mut parts = vec![assumer.kind.label(&assumer.name)];
             if assumer.kind == AssumerKind::Group && !row.is_assumed {
-                let members =
-                    row.assumers().filter(|it| is_in(it, assumer) && it.can_assume != Decision::No);
-                let names: Vec<_> = members.map(|it| it.name.clone()).collect();
+                let members = row
+                    .assumers()
+                    .filter(|member| is_in(member, assumer) && member.can_assume != Decision::No);
+                let names: Vec<_> = members.map(|member| member.name.clone()).collect();
                 let names = if names.is_empty() { "nobody".into() } else { some_of(&names) };
                 parts[0] = format!("{} ({names})", parts[0]);
             }
@@ -131,14 +140,15 @@ fn assumer_lines(row: &AccessRow) -> Vec<String> {
     lines
 }
 
-/// In a large fleet, most clusters have the same reason and nothing near.
+/// Explains why there is no access in the first few clusters, and counts the others. Clusters with
+/// a near miss come first, because in a large fleet most of the rest have the same reason.
 fn write_no_access(all: &[NoAccess], out: &mut dyn Write) -> io::Result<()> {
     if all.is_empty() {
         return Ok(());
     }
     writeln!(out, "{HEADING}Why not{HEADING:#}")?;
     let mut all: Vec<_> = all.iter().collect();
-    all.sort_by_key(|it| it.nearest_miss.is_none());
+    all.sort_by_key(|denial| denial.nearest_miss.is_none());
     let (shown, rest) = all.split_at(all.len().min(MISSES_SHOWN));
     for NoAccess { cluster, has_access, reason, nearest_miss } in shown {
         writeln!(out, "  {cluster}  {has_access}: {}", printable(reason))?;
@@ -147,8 +157,8 @@ fn write_no_access(all: &[NoAccess], out: &mut dyn Write) -> io::Result<()> {
         }
     }
     let mut counts = BTreeMap::<_, usize>::new();
-    for it in rest {
-        *counts.entry(it.has_access).or_default() += 1;
+    for denial in rest {
+        *counts.entry(denial.has_access).or_default() += 1;
     }
     for (has_access, clusters) in counts {
         let clusters = count(clusters, "more cluster");

@@ -1,4 +1,4 @@
-//! Every way in which access after the move differs from access now.
+//! Lists every way in which access after the migration differs from access now.
 
 use std::collections::BTreeSet;
 
@@ -13,14 +13,17 @@ use crate::access::{
 };
 use crate::model::{ClusterArn, Principal, PrincipalKey};
 
+/// How the migration changes one principal's access.
 #[derive(Debug, Serialize)]
 pub(crate) struct MigrationEffect {
-    /// An ARN, or the callers that `mapAccounts` admits.
+    /// The principal's ARN, or a description of the callers that `mapAccounts` admits.
     pub principal: String,
-    /// Null where there is no access.
+    /// The access now, or `None` if there is none.
     pub before: Option<String>,
+    /// The access after the migration, or `None` if there is none.
     pub after: Option<String>,
-    /// With nothing lost or gained, only names change.
+    /// The privileges lost. If `lost` and `gained` are both empty, only the username or groups
+    /// change.
     pub lost: Vec<String>,
     pub gained: Vec<String>,
     pub workarounds: Vec<String>,
@@ -37,13 +40,14 @@ impl MigrationEffect {
     }
 }
 
-/// A row that its entry has already put out of force. The move changes nothing for it.
+/// An aws-auth row that a different access entry already overrides. The migration does not change
+/// this principal's access.
 #[derive(Debug, Serialize)]
 pub(crate) struct Overridden {
     pub principal: Principal,
     pub row: String,
     pub entry: String,
-    /// What the entry does, compared with the row.
+    /// What the entry gains and loses, compared with the row.
     pub difference: String,
 }
 
@@ -62,6 +66,8 @@ impl Overridden {
     }
 }
 
+/// Compares the access `now` with the access after the migration, `then`. The principals in
+/// `left_out` are skipped, because the plan does not cover them.
 pub(super) fn between(
     now: &Access,
     then: &Access,
@@ -93,17 +99,19 @@ fn compare(
     cluster: &ClusterArn,
 ) -> Option<MigrationEffect> {
     let principal = then.or(now)?.true_arn();
-    let (before, after) =
-        (now.and_then(|w| w.effective.as_ref()), then.and_then(|w| w.effective.as_ref()));
+    let before = now.and_then(|who| who.effective.as_ref());
+    let after = then.and_then(|who| who.effective.as_ref());
     let is_node = after.is_some_and(|after| after.grant.is_for_nodes());
-    let (old, new) = (before.map(|it| &it.grant), after.map(|it| &it.grant));
+    let [old, new] = [before, after].map(|side| side.map(|effective| &effective.grant));
     let difference = Difference::between(principal, old, new, rbac);
     let mut lost = describe(&difference.lost, difference.admin_lost);
     let gained = describe(&difference.gained, difference.admin_gained);
     if lost.is_empty() && before.is_some() && after.is_none() {
         lost.push(Privilege::SignIn.to_string());
     }
-    let names = |side: Option<&Effective>| side.map(|e| names(principal, &e.grant, is_node));
+    let names = |side: Option<&Effective>| {
+        side.map(|effective| names(principal, &effective.grant, is_node))
+    };
     if lost.is_empty() && gained.is_empty() && names(before) == names(after) {
         return None;
     }
@@ -123,13 +131,15 @@ fn compare(
     })
 }
 
-/// What admission webhooks and the audit log see, less what a node's type stands for.
+/// Returns the username and groups that admission webhooks and the audit log see. A node's standard
+/// groups are left out, because its entry type stands for them.
 fn names(principal: &Principal, grant: &Grant, is_node: bool) -> (String, BTreeSet<String>) {
-    let groups = chosen_groups(principal, grant).filter(|g| !(is_node && is_node_group(g)));
+    let groups = chosen_groups(principal, grant).filter(|group| !(is_node && is_node_group(group)));
     (fill_in(&grant.username, principal), groups.collect())
 }
 
-/// A name that allows nothing today is no loss or gain here: the plan shows it as another name.
+/// Describes lost or gained privileges. A group or node name that allows nothing today is left out,
+/// because the plan shows it as a change of name.
 fn describe(privileges: &[Privilege], is_admin: bool) -> Vec<String> {
     let shown = privileges.iter().filter(|privilege| match privilege {
         Privilege::Node(_) => true,

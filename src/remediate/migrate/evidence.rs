@@ -1,4 +1,4 @@
-//! The sources that must have been read for a verdict or a plan to be reliable.
+//! Checks that the sources that a verdict or a plan depends on were read.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,7 +11,8 @@ pub(super) fn describe(source: Source, unread: &Unread) -> String {
     format!("{source} could not be read: {}. {}", unread.cause.trim_end_matches('.'), unread.fix)
 }
 
-/// The sources that every answer depends on, where the cluster itself did not supply them.
+/// Describes each source that every verdict and plan needs, and that was not read live. A copy does
+/// not count.
 pub(super) fn unread_sources(cluster: &Cluster, access: &Access) -> Vec<String> {
     let entries = cluster.entries.current().err().filter(|_| access.mode.uses_entries());
     let aws_auth = cluster.aws_auth.current().err().or(access.aws_auth.as_ref().err());
@@ -25,7 +26,8 @@ pub(super) fn unread_sources(cluster: &Cluster, access: &Access) -> Vec<String> 
     sources.into_iter().filter_map(|(source, why)| Some(describe(source, why?))).collect()
 }
 
-/// Whether IAM might have deleted or recreated the principal unnoticed. A root user never is.
+/// Whether the principal may have been deleted or recreated in IAM without the scan seeing it. That
+/// can happen only to a role or an IAM user.
 pub(super) fn is_unverified(principal: &Principal, existence: &Existence) -> bool {
     !existence.is_known() && matches!(principal.kind, PrincipalKind::Role | PrincipalKind::User)
 }
@@ -56,8 +58,7 @@ fn describe_account(account: AccountId, names: &BTreeSet<String>, fleet: &Snapsh
     let why = match fleet.accounts.get(&account).map(|account| account.iam.current()) {
         Some(Err(unread)) => describe(Source::Iam, unread),
         Some(Ok(_)) => {
-            "IAM was listed at another time than the cluster was read. Scan both in one run."
-                .to_owned()
+            "IAM and the cluster were read at different times. Scan both in one run.".to_owned()
         }
         None => format!(
             "That account was not scanned. Scan it too (--account {account}). If you cannot, \

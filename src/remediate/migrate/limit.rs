@@ -1,6 +1,6 @@
-//! What aws-auth can express and an access entry cannot, each with its workaround.
+//! Describes what aws-auth can express and an access entry cannot, with a workaround for each.
 //!
-//! The limits are those of "Create access entries" in the EKS User Guide.
+//! These limits come from "Create access entries" in the EKS User Guide.
 
 use crate::access::{Grant, MASTERS, fill_in, is_node_group};
 use crate::model::{ClusterArn, Principal, PrincipalKind, is_reserved_name};
@@ -10,6 +10,7 @@ pub(super) const MIGRATED_PREFIX: &str = "migrated:";
 
 const SESSION_VARIABLES: [&str; 2] = ["{{SessionName}}", "{{SessionNameRaw}}"];
 
+/// A reason why an access entry cannot reproduce an aws-auth row. `reason` explains each variant.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Limit {
     ServiceLinkedRole(String),
@@ -23,7 +24,7 @@ pub(super) enum Limit {
 }
 
 impl Limit {
-    /// What keeps the principal from having any entry of the type that it needs.
+    /// Returns the limit that keeps the principal from having any entry of the type that it needs.
     pub(super) fn of_principal(
         principal: &Principal,
         is_node: bool,
@@ -41,7 +42,9 @@ impl Limit {
     }
 
     pub(super) fn of_username(name: &str) -> Option<Self> {
-        let plain = SESSION_VARIABLES.iter().fold(name.to_owned(), |n, v| n.replace(v, "-"));
+        let plain = SESSION_VARIABLES
+            .iter()
+            .fold(name.to_owned(), |text, variable| text.replace(variable, "-"));
         if plain.contains("{{") {
             Some(Self::Variable(name.to_owned()))
         } else if is_reserved_name(name) {
@@ -60,7 +63,7 @@ impl Limit {
         }
     }
 
-    /// Every limit that prevents an entry equivalent to this row.
+    /// Returns every limit that prevents an entry from being equivalent to this row.
     pub(super) fn of_row(
         principal: &Principal,
         row: &Grant,
@@ -77,7 +80,7 @@ impl Limit {
             return Vec::from_iter((!extra.is_empty()).then_some(Self::GroupsOnNode(extra)));
         }
         if row.is_admin_outright() {
-            // No name adds anything to the cluster admin policy.
+            // The cluster admin policy allows everything, so the username and groups do not matter.
             return Vec::new();
         }
         let username = Self::of_username(&fill_in(&row.username, principal));
@@ -91,7 +94,7 @@ impl Limit {
         )
     }
 
-    /// Whether a plan works around it automatically, with another name.
+    /// Whether a plan works around this limit by itself, by using another name.
     pub(super) fn is_fixed_by_renaming(&self) -> bool {
         matches!(
             self,
@@ -116,7 +119,7 @@ impl Limit {
                 format!("EKS requires a colon before the session name in the username {name}")
             }
             Self::ReservedGroup(name) => format!("EKS reserves the group {name}"),
-            Self::Variable(name) => format!("an entry is not known to fill in {name}"),
+            Self::Variable(name) => format!("EKS is not known to fill in {name} for an entry"),
         }
     }
 
@@ -149,7 +152,8 @@ impl Limit {
     }
 }
 
-/// A row's groups, less the two that an entry gets by other means.
+/// Returns a row's groups, except two that an entry needs no group for. The cluster admin policy
+/// replaces `system:masters`, and every caller is in `system:authenticated`.
 pub(super) fn chosen_groups(principal: &Principal, row: &Grant) -> impl Iterator<Item = String> {
     let groups = row.groups.iter().map(|group| fill_in(group, principal));
     groups.filter(|group| !["", MASTERS, "system:authenticated"].contains(&group.as_str()))

@@ -1,4 +1,4 @@
-//! The move from aws-auth to access entries: whether it is safe, and how to make it.
+//! Decides whether a cluster can safely move from aws-auth to access entries, and plans the move.
 
 mod change;
 pub(crate) mod emit;

@@ -1,41 +1,45 @@
-//! Which roles serve nodes, and so need an entry of a node type.
+//! Finds the roles that nodes use, each of which needs an access entry of a node type.
 
 use std::collections::BTreeMap;
 
 use crate::access::{Access, Existence, Grant, NodeKind, PrincipalAccess, Via};
 use crate::model::{Principal, PrincipalKey, Snapshot};
 
-/// The role of managed node groups, Fargate profiles, or nodes that only aws-auth shows.
+/// The role of a managed node group or Fargate profile, or of nodes that only aws-auth reveals.
 #[derive(Debug)]
 pub(super) struct NodeRole<'a> {
-    /// With its path, if that is known.
+    /// The role's ARN, which includes its path if the path is known.
     pub role: Principal,
+    /// The role's row and entry. It is `None` if the role has neither.
     pub who: Option<&'a PrincipalAccess>,
     pub existence: Existence,
-    /// The kind whose entry type the role needs.
+    /// The kind of node, which decides the entry type that the role needs.
     pub kind: NodeKind,
-    /// The kind that EKS assumes. `None` for Karpenter, self-managed and hybrid nodes.
+    /// The kind of node that EKS takes the role to serve. It is `None` for Karpenter, self-managed
+    /// and hybrid nodes, which EKS does not manage.
     pub managed_as: Option<NodeKind>,
-    /// It serves both Fargate and EC2, which no one entry type does.
+    /// Whether the role serves both Fargate and EC2. No entry type covers both.
     pub is_shared: bool,
-    /// Completes "the role of …".
+    /// What uses the role, in words that can follow "the role of".
     pub serves: String,
 }
 
 impl NodeRole<'_> {
-    /// The entry that is in effect, if one is.
+    /// Returns the grant of the role's access entry, if that entry is in effect.
     pub(super) fn working_entry(&self) -> Option<&Grant> {
         let effective = self.who?.effective.as_ref()?;
         (effective.via == Via::AccessEntry).then_some(&effective.grant)
     }
 
+    /// Whether the role already has an entry that lets its nodes join.
     pub(super) fn is_covered(&self) -> bool {
         self.working_entry().is_some_and(|entry| self.kind.faults(entry).is_empty())
     }
 }
 
-/// Kubernetes takes a caller for a node only if both its name and its group say so. A person who
-/// was put in `system:nodes` by mistake must not be given a node's entry.
+/// Returns the kind of node that a row is for. Kubernetes treats a caller as a node only if both
+/// its username and its group say so. A person who was put in `system:nodes` by mistake must not be
+/// given a node's entry.
 pub(super) fn kind_of_row(row: &Grant) -> Option<NodeKind> {
     let is_node = row.username.starts_with("system:node:") && row.groups.contains("system:nodes");
     row.row_node_kind().filter(|_| is_node)
@@ -74,7 +78,7 @@ pub(super) fn roles<'a>(
             who,
             existence: who.map_or_else(
                 || Existence::of(&used.role, used.created_at, fleet),
-                |w| w.existence.clone(),
+                |who| who.existence.clone(),
             ),
             kind: if is_windows { NodeKind::Windows } else { used.kind },
             managed_as: Some(used.kind),

@@ -1,4 +1,4 @@
-//! Notes on the rows and entries that a plan does not carry over.
+//! Writes a plan's notes, which are mostly about the rows and entries that it does not carry over.
 
 use std::collections::BTreeSet;
 
@@ -12,18 +12,21 @@ pub(super) fn about(cluster: &Cluster, now: &Access) -> Vec<String> {
     let mut notes = Vec::new();
     if let Some(aws_auth) = now.live_aws_auth() {
         notes.extend(aws_auth.rows().filter_map(|row| about_row(row, now)));
-        notes.extend(aws_auth.problems.iter().filter(|it| !it.is_missing_username()).map(
-            |problem| {
-                format!(
-                    "In {}, only what loads is carried over. {}",
-                    problem.data_key, problem.message
-                )
-            },
-        ));
+        notes.extend(
+            aws_auth.problems.iter().filter(|problem| !problem.is_missing_username()).map(
+                |problem| {
+                    format!(
+                        "In {}, only what loads is carried over. {}",
+                        problem.data_key, problem.message
+                    )
+                },
+            ),
+        );
     }
     notes.extend(now.principals().filter_map(about_entry));
     let managers = cluster.aws_auth.value().into_iter().flat_map(|map| &map.managers);
-    let owners = managers.filter(|m| m.kind() == WriterKind::Declarative && !m.keys.is_empty());
+    let owners = managers
+        .filter(|manager| manager.kind() == WriterKind::Declarative && !manager.keys.is_empty());
     let owners: BTreeSet<_> = owners.map(|manager| &manager.name).collect();
     notes.extend(owners.into_iter().map(|owner| {
         format!(
@@ -34,6 +37,7 @@ pub(super) fn about(cluster: &Cluster, now: &Access) -> Vec<String> {
     notes
 }
 
+/// Explains why a row is not carried over, or warns that its entry will admit more callers.
 fn about_row(row: &Row, now: &Access) -> Option<String> {
     let why = match caller_of(row).and_then(|caller| now.get(&caller.key())) {
         None if now.is_second_row_with_path(row) => return None,
@@ -51,6 +55,7 @@ fn about_row(row: &Row, now: &Access) -> Option<String> {
     Some(format!("The row for {} is not carried over: {why}.", row.arn))
 }
 
+/// Warns if a row admits only EC2 instances, because its entry cannot have that restriction.
 fn about_instances(who: &PrincipalAccess) -> Option<String> {
     let row = &who.effective.as_ref().filter(|now| now.via == Via::AwsAuth)?.grant;
     (row.needs_instance() && kind_of_row(row).is_none()).then(|| {
@@ -62,8 +67,10 @@ fn about_instances(who: &PrincipalAccess) -> Option<String> {
     })
 }
 
+/// Returns a note if an entry is stale, or still has the temporary group of an earlier migration.
 fn about_entry(who: &PrincipalAccess) -> Option<String> {
-    let (entry, name) = (who.entry.as_ref()?, &who.principal);
+    let entry = who.entry.as_ref()?;
+    let name = &who.principal;
     if who.entry_is_stale() && who.effective.is_some() {
         Some(format!(
             "The entry of {name} belongs to a deleted principal with the same name. Its \

@@ -1,4 +1,5 @@
-//! One cluster's migration to `API`, as data. `planner` makes it; `step` puts it in order.
+//! Defines the plan for migrating one cluster to `API` mode. `planner` makes the plan, and `step`
+//! turns it into ordered steps.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,6 +14,7 @@ use crate::model::{
 
 pub(super) const TEMPORARY_GROUP: &str = "eks-access-auditor:temporary-admin";
 
+/// The `data` of the aws-auth ConfigMap.
 pub(super) type Data = BTreeMap<String, String>;
 
 #[derive(Debug)]
@@ -20,27 +22,32 @@ pub(crate) struct Plan {
     pub cluster: ClusterArn,
     pub as_of: Timestamp,
     pub mode: Mode,
+    /// The verdict on the cluster as it is now.
     pub today: Migration,
-    /// What EKS creates when entries are turned on, the hidden creator's entry aside.
+    /// The entries that EKS creates when access entries are turned on. The entry for the cluster's
+    /// creator is not listed, because the creator is hidden until then.
     pub by_eks: Vec<AccessEntry>,
-    /// Copies of the bindings of names that EKS refuses, for their replacement names.
+    /// The RBAC bindings to create. Each copies a binding of a name that EKS refuses, and binds the
+    /// replacement name instead.
     pub bindings: Vec<Binding>,
-    /// Keeps admin access between the creation of their entry and of its policy.
+    /// A group that keeps each admin's access between the creation of their entry and the
+    /// attachment of its policy.
     pub temporary_group: Option<String>,
     pub stale: Vec<StaleEntry>,
-    /// In their final form.
+    /// The entries to create, as they will be at the end: with their policies, and without the
+    /// temporary group.
     pub new_entries: Vec<AccessEntry>,
     pub kept: Vec<KeptEntry>,
-    /// `None` if there is no aws-auth.
+    /// The data of aws-auth as scanned, or `None` if there is no aws-auth.
     pub aws_auth: Option<Data>,
-    /// `None` if there is no row to remove.
+    /// The data of aws-auth after the plan removes rows, or `None` if it removes none.
     pub trimmed_aws_auth: Option<Data>,
     pub changes: Vec<MigrationEffect>,
     pub overridden: Vec<Overridden>,
     pub notes: Vec<String>,
-    /// What would still block the move after every step that can be scripted.
+    /// The blockers that would remain after every step that can be scripted.
     pub by_hand: Vec<Blocker>,
-    /// The evidence without which the plan stops before removing rows.
+    /// The evidence that is missing. If any is, the plan stops before it removes rows.
     pub unknowns: Vec<String>,
     pub usage: Option<Usage>,
 }
@@ -52,13 +59,16 @@ pub(crate) struct StaleEntry {
     pub reason: StaleReason,
 }
 
-/// Also distinguishes the entry from its replacement, so that a second run deletes nothing.
+/// Why an entry must be deleted. The script also uses this to tell the entry from its replacement,
+/// so that a second run deletes nothing.
 #[derive(Debug)]
 pub(crate) enum StaleReason {
-    /// Its role or user was deleted, and another was created with the same name.
+    /// The entry's role or user was deleted, and another was created with the same name.
     Recreated {
+        /// When the stale entry was created.
         created_at: Timestamp,
     },
+    /// The entry has this type, and its nodes need another.
     WrongType(EntryType),
 }
 
@@ -66,13 +76,14 @@ pub(crate) enum StaleReason {
 #[derive(Debug)]
 pub(crate) struct KeptEntry {
     pub entry: AccessEntry,
-    /// EKS or another service manages it, so no template should import it.
+    /// Whether EKS or another service manages the entry. If so, no template should import it.
     pub is_managed: bool,
-    /// A row, a node or the admin check depends on it.
+    /// Whether the migration depends on the entry, because it replaces a row, admits nodes or makes
+    /// someone admin. The script verifies such entries.
     pub is_relied_on: bool,
 }
 
-/// Why there is no plan.
+/// The reason why no plan could be made, with what is known about the cluster anyway.
 #[derive(Debug)]
 pub(crate) struct MissingEvidence {
     pub cluster: ClusterArn,
@@ -83,6 +94,7 @@ pub(crate) struct MissingEvidence {
 }
 
 impl Plan {
+    /// Whether the plan can reach `API` mode with no work by hand and no further evidence.
     pub(super) fn can_finish(&self) -> bool {
         self.unknowns.is_empty() && self.by_hand.is_empty()
     }
@@ -91,7 +103,7 @@ impl Plan {
         self.new_entries.iter().filter(|entry| is_admin(entry))
     }
 
-    /// The group that a new entry has until its policy is attached.
+    /// Returns the temporary group that a new admin entry has until its policy is attached.
     pub(super) fn temporary_group_of(&self, entry: &AccessEntry) -> Option<&str> {
         self.temporary_group.as_deref().filter(|_| is_admin(entry))
     }
@@ -100,7 +112,7 @@ impl Plan {
         self.stale.iter().map(|stale| stale.principal.key()).collect()
     }
 
-    /// The entries that EKS creates, less those that then have to be replaced.
+    /// Returns the entries that EKS creates, except those that the plan then replaces.
     pub(super) fn lasting_by_eks(&self) -> impl Iterator<Item = &AccessEntry> {
         let stale = self.stale_keys();
         self.by_eks.iter().filter(move |entry| !stale.contains(&entry.principal.key()))

@@ -1,4 +1,5 @@
-//! Decides what to create, then resolves the cluster that would result to see what is left.
+//! Makes a migration plan. It decides what to create, and then resolves the access of the resulting
+//! cluster to see what would still block the migration.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -21,7 +22,7 @@ use crate::model::{
 };
 use crate::parse::aws_auth::{DataKey, Row, render_rows};
 
-/// A quota that AWS does not raise.
+/// The most access entries that a cluster can have. AWS does not raise this quota.
 const MAX_ENTRIES: usize = 3000;
 
 type Nodes<'a> = BTreeMap<PrincipalKey, NodeRole<'a>>;
@@ -32,8 +33,13 @@ impl Plan {
             let access = Access::resolve(cluster, fleet);
             let today = verdict(cluster, access.as_ref(), fleet);
             let usage = access.ok().and_then(|access| Usage::of(cluster, &access));
-            let (cluster, mode) = (cluster.arn.clone(), cluster.mode());
-            Box::new(MissingEvidence { cluster, mode, today, missing, usage })
+            Box::new(MissingEvidence {
+                cluster: cluster.arn.clone(),
+                mode: cluster.mode(),
+                today,
+                missing,
+                usage,
+            })
         };
         let resolve = |cluster: &Cluster| {
             Access::resolve(cluster, fleet)
@@ -60,7 +66,8 @@ impl Plan {
             return Err(refuse(missing));
         }
         planner.keep_entries(&nodes);
-        // Rewriting a key would erase the rows in it that do not load.
+        // If some rows do not load, aws-auth is left alone, because rewriting their key would erase
+        // them.
         if now.hidden_rows().next().is_none() {
             planner.plan_row_removal(&nodes);
         }
@@ -75,7 +82,8 @@ struct Planner<'a> {
     fleet: &'a Snapshot,
     plan: Plan,
     unverified: Unverified,
-    /// Those whose entry cannot be written without their account's IAM.
+    /// The principals that get no entry, because their account's IAM could not confirm that they
+    /// exist.
     left_out: BTreeSet<PrincipalKey>,
 }
 
@@ -125,7 +133,8 @@ impl<'a> Planner<'a> {
         }
         let wrong_type = node.working_entry().and_then(|entry| entry.entry_type.clone());
         if let Some(found) = wrong_type.or(by_eks.map(NodeKind::entry_type)) {
-            let principal = node.who.and_then(|who| who.entry.as_ref()).map(|e| &e.principal);
+            let principal =
+                node.who.and_then(|who| who.entry.as_ref()).map(|entry| &entry.principal);
             let principal = principal.unwrap_or(&node.role).clone();
             self.plan.stale.push(StaleEntry { principal, reason: StaleReason::WrongType(found) });
         } else {
@@ -134,7 +143,8 @@ impl<'a> Planner<'a> {
         self.plan.new_entries.push(node_entry(&node.role, node.kind));
     }
 
-    /// Returns the evidence that was needed and is missing.
+    /// Plans the entries of the principals that are not nodes. If the plan needs RBAC and RBAC was
+    /// not read, it returns a message that says so.
     fn plan_others(&mut self, nodes: &Nodes<'_>) -> Option<String> {
         let mut translator = Translator::new(self.now.rbac.as_ref());
         for (who, effective) in self.now.working() {
@@ -150,7 +160,7 @@ impl<'a> Planner<'a> {
                 self.plan.new_entries.push(translator.standard_entry(who.true_arn(), effective));
             }
         }
-        // Only RBAC says what mapAccounts and a node's extra groups grant.
+        // Only RBAC shows what `mapAccounts` and a node's extra groups grant.
         let needs_rbac = translator.relied_on_rbac
             || !mapped_accounts(self.now).is_empty()
             || nodes.values().any(|node| self.drops_names(node));
@@ -162,6 +172,7 @@ impl<'a> Planner<'a> {
         Some(evidence::describe(Source::Rbac, unread))
     }
 
+    /// Whether the node's new entry would lose a username or group that the node has now.
     fn drops_names(&self, node: &NodeRole<'_>) -> bool {
         let now = node.who.and_then(|who| who.effective.as_ref()).filter(|_| !node.is_covered());
         now.is_some_and(|now| {
@@ -170,6 +181,8 @@ impl<'a> Planner<'a> {
         })
     }
 
+    /// Whether the plan can give the principal an entry. A principal that IAM could not confirm is
+    /// recorded as left out.
     fn can_have_entry(&mut self, principal: &Principal, found: &Existence, is_node: bool) -> bool {
         if Limit::of_principal(principal, is_node, &self.cluster.arn).is_some() {
             return false;
@@ -182,12 +195,14 @@ impl<'a> Planner<'a> {
         true
     }
 
-    /// A group that somebody already has would make them admin.
+    /// Picks a name for the temporary group that no row or entry uses. Anyone who already had the
+    /// group would become admin.
     fn unused_group(&self) -> String {
         let grants =
             self.now.principals().flat_map(|who| [Some(who.configured().1), who.row_grant()]);
         let taken: BTreeSet<_> = grants.flatten().flat_map(|grant| grant.groups).collect();
-        let (mut group, mut number) = (TEMPORARY_GROUP.to_owned(), 1);
+        let mut group = TEMPORARY_GROUP.to_owned();
+        let mut number = 1;
         while taken.contains(&group) {
             number += 1;
             group = format!("{TEMPORARY_GROUP}-{number}");
@@ -218,8 +233,9 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// The rows of managed nodes and Fargate stay: without them, users report Fargate pods that
-    /// do not start and node groups that turn `DEGRADED`, even with entries.
+    /// Plans the removal of rows from aws-auth. The rows of managed node groups and Fargate
+    /// profiles stay. Without them, users report Fargate pods that do not start and node groups
+    /// that turn `DEGRADED`, even when the entries exist.
     fn plan_row_removal(&mut self, nodes: &Nodes<'_>) {
         let (Some(loaded), Some(data)) = (self.now.live_aws_auth(), &self.plan.aws_auth) else {
             return;
@@ -240,12 +256,15 @@ impl<'a> Planner<'a> {
         self.plan.trimmed_aws_auth = (trimmed != *data).then_some(trimmed);
     }
 
-    /// The cluster as it would be just before the last step.
+    /// Returns the cluster as it would be just before the switch to `API` mode.
     fn outcome(&self) -> Cluster {
-        let (plan, at, stale) = (&self.plan, self.plan.as_of, self.plan.stale_keys());
+        let plan = &self.plan;
+        let at = plan.as_of;
+        let stale = plan.stale_keys();
         let mut cluster = self.cluster.clone();
         let existing = self.now.principals().filter_map(|who| who.entry.as_ref());
-        let left = existing.chain(&plan.by_eks).filter(|e| !stale.contains(&e.principal.key()));
+        let left =
+            existing.chain(&plan.by_eks).filter(|entry| !stale.contains(&entry.principal.key()));
         cluster.entries =
             Reading::Read { at, value: left.chain(&plan.new_entries).cloned().collect() };
         if let Reading::Read { value: details, .. } = &mut cluster.details {

@@ -1,4 +1,4 @@
-//! The fleet, with the clusters that are nearest to `API` first.
+//! Ranks the fleet's clusters by how little work they need to reach `API` mode.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,7 @@ use crate::model::{Cluster, ClusterArn, Gap, Labels, Mode, Selected, Snapshot};
 #[derive(Debug)]
 pub(crate) struct Ranking {
     pub clusters: Vec<RankedCluster>,
-    /// Accounts and Regions whose clusters could not even be listed.
+    /// The gaps of the accounts and Regions whose clusters could not be listed.
     pub gaps: Vec<Gap>,
 }
 
@@ -19,18 +19,20 @@ pub(crate) struct Ranking {
 pub(crate) struct RankedCluster {
     pub arn: ClusterArn,
     pub organizational_units: Vec<String>,
-    /// Null if the cluster could not be described.
+    /// The cluster's tags, or `None` if the cluster could not be described.
     pub tags: Option<BTreeMap<String, String>>,
     pub authentication_mode: Option<Mode>,
     pub migration: Migration,
-    /// Null if missing evidence allows no plan.
+    /// The remaining work, or `None` if too much evidence is missing to make a plan.
     pub left: Option<Work>,
 }
 
-/// Ordered by effort: a decision costs more than any number of scripted steps.
+/// The work that a migration still needs. The order of the fields sets the ranking: one decision
+/// costs more than any number of entries or scripted steps.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub(crate) struct Work {
-    /// Losses to accept or work around, and steps to take by hand.
+    /// The number of losses to accept or work around, steps to take by hand, and pieces of missing
+    /// evidence.
     pub decisions: usize,
     pub entries: usize,
     pub steps: usize,
@@ -40,7 +42,7 @@ pub(crate) struct Work {
 pub(crate) struct Totals {
     pub clusters: usize,
     pub stages: BTreeMap<Stage, usize>,
-    /// Of the clusters that have a plan.
+    /// The remaining work of the clusters that have a plan.
     pub left: Work,
     pub without_plan: usize,
 }
@@ -73,10 +75,15 @@ impl RankedCluster {
 impl Ranking {
     pub(crate) fn of(selected: Selected<'_>, fleet: &Snapshot) -> Self {
         let mut clusters: Vec<_> =
-            selected.clusters.iter().map(|c| RankedCluster::of(c, fleet)).collect();
-        clusters.sort_by_key(|it| {
-            let verdict = it.migration.verdict;
-            (verdict == Verdict::Done, verdict != Verdict::Ready, it.left.is_none(), it.left)
+            selected.clusters.iter().map(|cluster| RankedCluster::of(cluster, fleet)).collect();
+        clusters.sort_by_key(|cluster| {
+            let verdict = cluster.migration.verdict;
+            (
+                verdict == Verdict::Done,
+                verdict != Verdict::Ready,
+                cluster.left.is_none(),
+                cluster.left,
+            )
         });
         let gaps = selected.gaps.into_iter().filter(|gap| gap.essential).collect();
         Self { clusters, gaps }

@@ -1,5 +1,6 @@
-//! A plan's steps, in order and in words.
+//! Turns a plan into ordered steps, and describes each step.
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::plan::{Plan, StaleEntry, StaleReason};
@@ -9,7 +10,7 @@ use crate::model::{AccessEntry, Binding, Mode};
 const BACK_UP: &str =
     "kubectl --namespace kube-system get configmap aws-auth --output yaml > aws-auth.yaml";
 
-/// In the order in which they are taken.
+/// The kinds of step, in the order in which they are taken.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::VariantArray)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Action {
@@ -80,7 +81,7 @@ impl Plan {
         steps.filter(|step| !step.details.is_empty()).collect()
     }
 
-    /// Empty if the plan does not need the action.
+    /// Returns the lines of an action's step. There are none if the plan does not need the action.
     fn details(&self, action: Action) -> Vec<Detail> {
         let group = self.temporary_group.iter();
         let texts = match action {
@@ -91,15 +92,17 @@ impl Plan {
             Action::Bind => {
                 let temporary = group.map(|group| {
                     format!(
-                        "Temporarily, group {group} to ClusterRole cluster-admin. An entry replaces \
-                         its row at once, before its policy is attached; this group keeps admin \
-                         access in between."
+                        "Temporarily bind group {group} to ClusterRole cluster-admin. An entry \
+                         replaces its row at once, before its policy is attached; this group keeps \
+                         admin access in between."
                     )
                 });
                 temporary.chain(self.bindings.iter().map(describe_copy)).collect()
             }
             Action::DeleteEntries => self.stale.iter().map(describe_stale).collect(),
-            Action::CreateEntries => self.new_entries.iter().map(|e| self.creating(e)).collect(),
+            Action::CreateEntries => {
+                self.new_entries.iter().map(|entry| self.creating(entry)).collect()
+            }
             Action::AttachPolicies => {
                 self.new_admins().map(|entry| format!("To {}", entry.principal)).collect()
             }
@@ -127,7 +130,8 @@ impl Plan {
     }
 
     pub(super) fn by_hand_details(&self) -> Vec<String> {
-        let blockers = self.by_hand.iter().map(|it| format!("{}. {}", it.reason, it.fix));
+        let blockers =
+            self.by_hand.iter().map(|blocker| format!("{}. {}", blocker.reason, blocker.fix));
         let then = only_if(!self.can_finish(), ["Then scan again and make a new plan."]);
         blockers.chain(self.unknowns.iter().cloned()).chain(then).collect()
     }
@@ -157,7 +161,7 @@ impl Plan {
 
     fn verifying(&self) -> String {
         let expected = if self.losses().any(|change| change.after.is_none()) {
-            "only those who are to lose all access may still block"
+            "the only blockers left must be those who will lose all access"
         } else {
             "the verdict must be ready"
         };
@@ -172,11 +176,10 @@ fn only_if<const N: usize>(condition: bool, lines: [&str; N]) -> Vec<String> {
 }
 
 fn describe_copy(binding: &Binding) -> String {
-    let subjects: Vec<_> = binding.subjects.iter().map(ToString::to_string).collect();
     let scope = binding.namespace.as_deref().unwrap_or("the whole cluster");
     format!(
-        "Permanently, {} to {} in {scope}, in place of a name that EKS refuses.",
-        subjects.join(", "),
+        "Permanently bind {} to {} in {scope}, in place of a name that EKS refuses.",
+        binding.subjects.iter().join(", "),
         binding.role
     )
 }

@@ -1,4 +1,4 @@
-//! A plan for people to read.
+//! Writes a plan as text for people to read.
 
 use super::Plan;
 use super::change::MigrationEffect;
@@ -9,6 +9,7 @@ use crate::model::report::Migration;
 use crate::model::text_safety::printable;
 use crate::model::{Mode, Width};
 
+/// Returns a title followed by its items, or nothing if there are no items.
 pub(super) fn section(title: &str, items: impl IntoIterator<Item = String>) -> String {
     let body: String = items.into_iter().collect();
     if body.is_empty() { body } else { format!("\n{title}\n{body}") }
@@ -19,12 +20,15 @@ fn bullet(width: Width, text: &str) -> String {
 }
 
 fn blockers(width: Width, today: &Migration) -> String {
-    let items =
-        today.blockers.iter().map(|it| bullet(width, &format!("{}. {}", it.reason, it.fix)));
+    let items = today
+        .blockers
+        .iter()
+        .map(|blocker| bullet(width, &format!("{}. {}", blocker.reason, blocker.fix)));
     section("Blockers", items)
 }
 
-/// One line for each field, because two grants and an ARN fit no terminal's width.
+/// Writes a name, and then each field on its own line. A table would not do, because two grants and
+/// an ARN are too wide for a terminal.
 fn record<'a>(
     width: Width,
     name: &str,
@@ -64,7 +68,7 @@ impl Plan {
         [width.lines(&opening.concat()), section("Steps", steps), width.lines(&closing)].concat()
     }
 
-    /// The warnings at the top of all generated code, for a reader who has not seen the plan.
+    /// Returns the warnings that open all generated code, for a reader who has not seen the plan.
     pub(super) fn caveats(&self) -> String {
         self.caveats_within(Width::default())
     }
@@ -81,15 +85,15 @@ impl Plan {
     fn differences(&self, width: Width) -> String {
         let same = self.changes.is_empty().then(|| "  Nobody's access changes.\n".to_owned());
         let scope = if self.unknowns.is_empty() { "" } else { ", for those whom the plan covers" };
-        let overridden = self.overridden.iter().map(|it| {
-            let effect = format!("compared with its row, it already {}", it.difference);
-            let cells = [("row", &*it.row), ("entry", &it.entry), ("effect", &effect)];
-            record(width, &it.principal.to_string(), cells)
+        let overridden = self.overridden.iter().map(|mapping| {
+            let effect = format!("compared with its row, mapping already {}", mapping.difference);
+            let cells = [("row", &*mapping.row), ("entry", &mapping.entry), ("effect", &effect)];
+            record(width, &mapping.principal.to_string(), cells)
         });
         [
             section(
                 &format!("Before and after{scope}"),
-                self.changes.iter().map(|it| change(width, it)).chain(same),
+                self.changes.iter().map(|effect| change(width, effect)).chain(same),
             ),
             section("Rows that an entry already overrides; the entry stays as it is", overridden),
             section("Notes", self.notes.iter().map(|note| bullet(width, note))),
@@ -102,18 +106,18 @@ fn usage(width: Width, usage: Option<&Usage>) -> String {
     let Some(Usage { rows, through_map_accounts, seen_in_use }) = usage else {
         return String::new();
     };
-    let used = |it: &UsedMapping| {
+    let used = |mapping: &UsedMapping| {
         record(
             width,
-            &it.principal.to_string(),
-            [("has", &*it.grant), ("use", &it.last_use.to_string())],
+            &mapping.principal.to_string(),
+            [("has", &*mapping.grant), ("use", &mapping.last_use.to_string())],
         )
     };
     let sections = [
         ("Last use of each row", rows),
         ("Who signs in through mapAccounts", through_map_accounts),
         (
-            "Mappings seen in use; partial evidence, since one that nobody used is missing",
+            "Mappings seen in use; partial evidence, because unused mappings are not listed",
             seen_in_use,
         ),
     ];
@@ -140,7 +144,7 @@ impl MissingEvidence {
             blockers(width, today),
             section(
                 "No safe plan can be made without this",
-                missing.iter().map(|m| bullet(width, m)),
+                missing.iter().map(|line| bullet(width, line)),
             ),
             usage(width, self.usage.as_ref()),
         ];

@@ -1,4 +1,4 @@
-//! From what aws-auth grants to the entry that grants the same.
+//! Translates what aws-auth grants into an access entry that grants the same.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -19,12 +19,13 @@ pub(super) fn node_entry(role: &Principal, kind: NodeKind) -> AccessEntry {
     }
 }
 
-/// Translates rows, and gathers the bindings that their replacement names need.
+/// Translates rows into entries, and collects the RBAC bindings that any replacement names need.
 pub(super) struct Translator<'a> {
     rbac: Option<&'a RbacIndex>,
-    /// By the namespace and name of the binding that each copies.
+    /// Each binding to copy and the subjects of its copy, keyed by the binding's namespace and
+    /// name.
     copies: BTreeMap<(Option<String>, String), (Binding, BTreeSet<RbacSubject>)>,
-    /// Whether some name had to change, which is safe only if RBAC is known.
+    /// Whether a username or group had to change. Such a change is safe only if RBAC was read.
     pub relied_on_rbac: bool,
 }
 
@@ -75,6 +76,8 @@ impl<'a> Translator<'a> {
         }
     }
 
+    /// Chooses the entry's username. It is the row's own if EKS accepts that. Otherwise it is a
+    /// replacement name if RBAC binds the row's name, or else the default of EKS.
     fn username(&mut self, principal: &Principal, row: &Grant) -> String {
         let name = fill_in(&row.username, principal);
         let limit = Limit::of_username(&name);
@@ -92,7 +95,7 @@ impl<'a> Translator<'a> {
         if is_bound(&name) && !matches!(limit, Some(Limit::Variable(_))) {
             format!("{MIGRATED_PREFIX}{name}")
         } else if is_bound(&default) {
-            // The default would bring access that the row never gave.
+            // RBAC binds the default username, which would give access that the row never gave.
             format!("{MIGRATED_PREFIX}{default}")
         } else {
             default
@@ -109,9 +112,11 @@ impl<'a> Translator<'a> {
     pub(super) fn into_bindings(self) -> Vec<Binding> {
         let finish = |(binding, subjects): (Binding, BTreeSet<RbacSubject>)| {
             let subjects: Vec<_> = subjects.into_iter().collect();
-            // A later plan for other subjects must not overwrite this one's copy.
+            // The name includes a hash of the subjects, so that a later plan for other subjects
+            // does not overwrite this copy.
             let spelt: Vec<_> = subjects.iter().map(ToString::to_string).collect();
-            let parts: Vec<_> = [&binding.name].into_iter().chain(&spelt).map(|p| &**p).collect();
+            let parts: Vec<_> =
+                [&binding.name].into_iter().chain(&spelt).map(|part| &**part).collect();
             let name = format!("eks-access-auditor:migrated-{}", stable_id(&parts));
             Binding { name, subjects, ..binding }
         };
@@ -119,7 +124,8 @@ impl<'a> Translator<'a> {
     }
 }
 
-/// Binds a group to `cluster-admin`, the role that `system:masters` and the admin policy equal.
+/// Binds a group to `cluster-admin`, which gives the same access as `system:masters` and the
+/// cluster admin policy.
 pub(crate) fn admin_binding(group: &str) -> Binding {
     Binding {
         name: group.to_owned(),

@@ -1,4 +1,5 @@
-//! What the authenticator's log says of the rows to be migrated. It never changes a verdict.
+//! Reports when each mapping was last used, from the authenticator log. This never changes a
+//! verdict.
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -6,13 +7,15 @@ use serde::Serialize;
 use crate::access::{Access, LastUse, Purpose, Unnamed};
 use crate::model::{Cluster, LastSignIn, Principal};
 
-/// The fields are public.
+/// The use of a cluster's mappings. The field names are part of the public JSON.
 #[derive(Debug, Default, Serialize)]
 pub(crate) struct Usage {
-    /// Each row that a person or pipeline gets in by.
+    /// The rows that people and pipelines sign in through.
     pub rows: Vec<UsedMapping>,
+    /// The callers that signed in through `mapAccounts`.
     pub through_map_accounts: Vec<UsedMapping>,
-    /// For an aws-auth that could not be read. A row that nobody used is missing.
+    /// The mappings that the log shows in use, when aws-auth could not be read. A row that nobody
+    /// used does not appear.
     pub seen_in_use: Vec<UsedMapping>,
 }
 
@@ -28,19 +31,18 @@ pub(crate) struct UsedMapping {
 
 impl UsedMapping {
     fn new(principal: &Principal, grant: &impl ToString, last_use: LastUse) -> Self {
-        let (last_used, no_sign_in_since) = (last_use.at(), last_use.none_since());
         Self {
             principal: principal.clone(),
             grant: grant.to_string(),
-            last_used,
-            no_sign_in_since,
+            last_used: last_use.at(),
+            no_sign_in_since: last_use.none_since(),
             last_use,
         }
     }
 }
 
 impl Usage {
-    /// `None` if sign-ins were not read.
+    /// Returns `None` if sign-ins were not read, or if the cluster no longer uses aws-auth.
     pub(super) fn of(cluster: &Cluster, access: &Access) -> Option<Self> {
         let log = cluster.sign_in_log().filter(|_| access.mode.uses_aws_auth())?;
         let by_row =

@@ -1,6 +1,9 @@
-//! Whether a cluster could go to `API` today: its access now, compared with its access then.
+//! Decides whether a cluster could switch to `API` mode today, by comparing its access now with its
+//! access after the switch.
 
 use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
 
 use super::evidence::{self, Unverified, is_unverified};
 use super::limit::Limit;
@@ -16,8 +19,12 @@ pub(crate) fn verdict(
 ) -> Migration {
     let (blockers, unknowns) = match access {
         Ok(now) if now.mode == Mode::Api => {
-            let (verdict, stage) = (Verdict::Done, Stage::Done);
-            return Migration { verdict, stage, blockers: vec![], unknowns: vec![] };
+            return Migration {
+                verdict: Verdict::Done,
+                stage: Stage::Done,
+                blockers: vec![],
+                unknowns: vec![],
+            };
         }
         Ok(now) => ApiModeCheck::run(cluster, now, fleet),
         Err(unread) => (Vec::new(), vec![evidence::describe(Source::Cluster, unread)]),
@@ -31,14 +38,17 @@ pub(crate) fn verdict(
         Verdict::Done => Stage::Done,
         Verdict::Ready => Stage::Ready,
         Verdict::Unknown => Stage::Unknown,
-        Verdict::Blocked if blockers.iter().any(|it| it.needs_decision) => Stage::NeedsDecision,
+        Verdict::Blocked if blockers.iter().any(|blocker| blocker.needs_decision) => {
+            Stage::NeedsDecision
+        }
         Verdict::Blocked if cluster.mode() == Some(Mode::ConfigMap) => Stage::NotStarted,
         Verdict::Blocked => Stage::InProgress,
     };
     Migration { verdict, stage, blockers, unknowns }
 }
 
-/// The accounts that `mapAccounts` admits. Other items of that list match no caller.
+/// Returns the accounts that `mapAccounts` admits. An item that is not an account ID matches no
+/// caller, and is skipped.
 pub(super) fn mapped_accounts(access: &Access) -> BTreeSet<AccountId> {
     let rows = access.live_aws_auth().into_iter().flat_map(|aws_auth| &aws_auth.accounts);
     rows.filter_map(|row| row.account.parse().ok()).collect()
@@ -47,6 +57,7 @@ pub(super) fn mapped_accounts(access: &Access) -> BTreeSet<AccountId> {
 struct ApiModeCheck<'a> {
     cluster: &'a Cluster,
     now: &'a Access,
+    /// The access that the cluster would have in `API` mode.
     then: Access,
     blockers: Vec<Blocker>,
     unknowns: Vec<String>,
@@ -54,6 +65,7 @@ struct ApiModeCheck<'a> {
 }
 
 impl<'a> ApiModeCheck<'a> {
+    /// Returns the blockers, and the descriptions of any missing evidence.
     fn run(cluster: &'a Cluster, now: &'a Access, fleet: &Snapshot) -> (Vec<Blocker>, Vec<String>) {
         let mut check = Self {
             cluster,
@@ -107,7 +119,7 @@ impl<'a> ApiModeCheck<'a> {
         }));
     }
 
-    /// These rows do not parse, and the switch would make that permanent.
+    /// Blocks on rows that do not load. The switch would make their loss of access permanent.
     fn check_hidden_rows(&mut self) {
         let mut by_key = BTreeMap::<_, Vec<_>>::new();
         for problem in self.now.hidden_rows() {
@@ -127,7 +139,9 @@ impl<'a> ApiModeCheck<'a> {
     fn check_principal(&mut self, who: &PrincipalAccess, now: &Effective) {
         let then = self.then.get(&who.principal.key());
         if then.is_some_and(|then| then.effective.is_some()) {
-            // If the entry is stale, only the row works. With no row, nothing changes.
+            // The principal has an entry. If IAM could not confirm the principal, that entry may be
+            // stale, and then only the row works. Without a row, the switch changes nothing either
+            // way.
             if who.row.is_some() && is_unverified(&who.principal, &who.existence) {
                 self.unverified.add(&who.principal);
             }
@@ -176,8 +190,10 @@ impl<'a> ApiModeCheck<'a> {
         self.blockers.push(blocker);
     }
 
+    /// Checks that at least one person would still be admin after the switch.
     fn check_admin(&mut self) {
-        let (mut unknowns, mut unverified) = (BTreeSet::new(), Vec::new());
+        let mut unknowns = BTreeSet::new();
+        let mut unverified = Vec::new();
         for (who, effective) in self.then.working() {
             if who.purpose != Purpose::People || !self.might_be_admin(effective) {
                 continue;
@@ -197,7 +213,8 @@ impl<'a> ApiModeCheck<'a> {
                 fix: "Create an entry with AmazonEKSClusterAdminPolicy for a role that your team \
                       can assume."
                     .to_owned(),
-                // An admin's row becomes an entry like any other.
+                // If someone is admin through a row today, the plan gives them an entry, so no
+                // decision is needed.
                 needs_decision: !self.now.working().any(|(who, effective)| {
                     who.purpose == Purpose::People && effective.admin != Admin::No
                 }),
@@ -214,7 +231,7 @@ impl<'a> ApiModeCheck<'a> {
     }
 
     fn why_admin_is_unknown(&self, who: &PrincipalAccess, effective: &Effective) -> Option<String> {
-        let unknown = |why| Some(format!("An admin may not be left. {why}"));
+        let unknown = |why| Some(format!("The cluster might be left without an admin. {why}"));
         let grant = &effective.grant;
         if let Err(unread) = self.cluster.rbac.current()
             && !grant.is_admin_outright()
@@ -228,7 +245,8 @@ impl<'a> ApiModeCheck<'a> {
                 who.principal.short()
             ));
         }
-        // The role of a capability is not an admin that a person can use. EKS gives it such a policy.
+        // The role of an EKS capability is not an admin that a person can use. EKS gives such a
+        // role a capability policy, so an entry with one counts only if the capabilities were read.
         let is_marked = grant.policies.iter().any(AccessPolicy::is_for_capability);
         let unread = self.cluster.capability_roles.current().err().filter(|_| is_marked)?;
         unknown(evidence::describe(Source::Capabilities, unread))
@@ -236,13 +254,13 @@ impl<'a> ApiModeCheck<'a> {
 }
 
 fn blocker(principal: &Principal, reason: String, fix: String, limits: &[Limit]) -> Blocker {
-    let reasons = std::iter::once(reason).chain(limits.iter().map(Limit::reason));
+    let mut reasons = std::iter::once(reason).chain(limits.iter().map(Limit::reason));
     let can_have_entry = !limits.iter().any(Limit::prevents_entry);
     let fixes = can_have_entry.then_some(fix).into_iter();
     Blocker {
         principal: Some(principal.to_string()),
-        reason: reasons.collect::<Vec<_>>().join("; "),
-        fix: fixes.chain(limits.iter().map(Limit::workaround)).collect::<Vec<_>>().join(" "),
+        reason: reasons.join("; "),
+        fix: fixes.chain(limits.iter().map(Limit::workaround)).join(" "),
         needs_decision: !limits.iter().all(Limit::is_fixed_by_renaming),
     }
 }

@@ -1,35 +1,39 @@
-//! Gaps by cause, with one line for each place.
+//! Groups the gaps by cause for the HTML report, with one line for each location.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
 
 use crate::model::report::Report;
 use crate::model::{Gap, Source};
 
 const ELIDED: &str = "…";
 
+/// The gaps whose cause and fix are the same, apart from the IDs in them.
 pub(super) struct CauseGroup<'a> {
-    /// One that hides who has access, if any does.
+    /// The gap that represents the group. If any gap hides who has access, this one does.
     pub worst: &'a Gap,
     pub cause: String,
     pub fix: String,
     pub lines: Vec<Line<'a>>,
 }
 
+/// The gaps of a group that are in one location.
 pub(super) struct Line<'a> {
     pub gap: &'a Gap,
     sources: BTreeSet<Source>,
-    /// What the group's cause and fix leave out, such as the ID of the cluster's VPC.
+    /// The IDs that the group's cause and fix leave out, such as the ID of the cluster's VPC.
     pub details: String,
 }
 
 impl Line<'_> {
     pub(super) fn sources(&self) -> String {
-        self.sources.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+        self.sources.iter().join(", ")
     }
 }
 
-/// Those that hide who has access come first, and accepted ones last.
+/// Groups the gaps. Groups that hide who has access come first, and accepted groups last.
 pub(super) fn by_cause(report: &Report) -> Vec<CauseGroup<'_>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for gap in &report.gaps {
@@ -40,7 +44,7 @@ pub(super) fn by_cause(report: &Report) -> Vec<CauseGroup<'_>> {
     let groups = groups.into_iter().filter_map(|((_, cause, fix), gaps)| {
         let (worst, _) = gaps.iter().min_by_key(|(gap, _)| !gap.essential)?;
         let is_alike =
-            gaps.iter().all(|(it, _)| (&it.cause, &it.fix) == (&worst.cause, &worst.fix));
+            gaps.iter().all(|(gap, _)| (&gap.cause, &gap.fix) == (&worst.cause, &worst.fix));
         let (cause, fix) =
             if is_alike { (worst.cause.clone(), worst.fix.clone()) } else { (cause, fix) };
         let mut lines = BTreeMap::new();
@@ -53,15 +57,17 @@ pub(super) fn by_cause(report: &Report) -> Vec<CauseGroup<'_>> {
         Some(CauseGroup { worst, cause, fix, lines: lines.into_values().collect() })
     });
     let mut groups: Vec<_> = groups.collect();
-    groups.sort_by_key(|it| {
-        (it.worst.accepted.is_some(), !it.worst.essential, Reverse(it.lines.len()))
+    groups.sort_by_key(|group| {
+        (group.worst.accepted.is_some(), !group.worst.essential, Reverse(group.lines.len()))
     });
     groups
 }
 
-/// Moves to `ids` the words that differ from one place to the next.
+/// Replaces each word that is specific to the gap's location with an ellipsis, and adds the word to
+/// `ids`.
 fn without_ids<'a>(text: &'a str, gap: &Gap, ids: &mut Vec<&'a str>) -> String {
-    let (mut words, mut previous) = (Vec::<String>::new(), "");
+    let mut words = Vec::<String>::new();
+    let mut previous = "";
     for word in text.split(' ') {
         let id = word.trim_matches(|c: char| c.is_ascii_punctuation());
         let is_id = ["arn:", "vpc-", "sg-"].iter().any(|prefix| id.starts_with(prefix))
@@ -77,7 +83,7 @@ fn without_ids<'a>(text: &'a str, gap: &Gap, ids: &mut Vec<&'a str>) -> String {
         if !ids.contains(&id) {
             ids.push(id);
         }
-        // A list of any length reads the same.
+        // A list of IDs becomes one ellipsis, so that lists of different lengths still match.
         let listed = words.pop_if(|last| last.ends_with("…,"));
         let opening = listed.as_deref().map_or("", |last| last.trim_end_matches("…,"));
         words.push(format!("{opening}{}", word.replace(id, ELIDED)));

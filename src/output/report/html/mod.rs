@@ -1,5 +1,5 @@
-//! One self-contained page. All content is markup, so it reads without its script, which only
-//! filters and pages the lists.
+//! Writes the report as one self-contained HTML page. All the content is in the markup, so the page
+//! is readable without its script, which only filters and pages the lists.
 
 mod gaps;
 mod overview;
@@ -17,6 +17,7 @@ use std::io::{self, Write};
 use askama::Template;
 use askama::filters::{Escaper, Html};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use itertools::Itertools;
 use sha2::{Digest, Sha256};
 use strum::VariantArray;
 
@@ -43,6 +44,7 @@ pub(super) fn write(report: &Report, rules: &[RuleDoc], out: &mut dyn Write) -> 
 #[template(path = "page.html", config = "src/output/report/html/askama.toml")]
 struct Page<'a> {
     report: &'a Report,
+    /// The IDs of the rules that have a finding in this report.
     fired: BTreeSet<&'a str>,
     rules: Vec<&'a RuleDoc>,
     groups: ByCluster<'a>,
@@ -51,15 +53,18 @@ struct Page<'a> {
 }
 
 impl Page<'_> {
-    /// Lets the page run its own style and script, and load nothing.
-    fn policy() -> String {
-        let [style, script] = [STYLE, SCRIPT].map(|t| BASE64_STANDARD.encode(Sha256::digest(t)));
+    /// Returns a policy that lets the page use its own style sheet and script, and load nothing
+    /// else.
+    fn content_security_policy() -> String {
+        let [style, script] =
+            [STYLE, SCRIPT].map(|text| BASE64_STANDARD.encode(Sha256::digest(text)));
         format!(
             "default-src 'none'; style-src 'sha256-{style}'; script-src 'sha256-{script}'; \
              base-uri 'none'; form-action 'none'"
         )
     }
 
+    /// Returns the segments of the bar that shows a policy's results.
     fn results(policy: &PolicySummary) -> Vec<Segment> {
         totals::stack([
             (Compliance::Pass, policy.pass),
@@ -68,24 +73,24 @@ impl Page<'_> {
         ])
     }
 
-    /// The levels of access that occur in the roster.
+    /// Returns the levels of access that occur in the roster.
     fn levels(&self) -> BTreeSet<&str> {
         let rows = self.report.clusters.iter().flat_map(|cluster| &cluster.roster.holders);
         rows.map(|row| &*row.level).collect()
     }
 
-    /// Says where the roster may lack someone.
+    /// Says where the roster may be missing someone.
     fn roster_limits(&self) -> String {
         let Report { clusters, gaps, .. } = self.report;
-        let short = clusters.iter().filter(|it| !it.roster.missing.is_empty()).count();
+        let short = clusters.iter().filter(|cluster| !cluster.roster.missing.is_empty()).count();
         let within = (short > 0)
             .then(|| format!("It may be incomplete in {}.", wording::count(short, "cluster")));
         let unlisted = (gaps.iter().any(|gap| gap.essential && gap.cluster.is_none()))
             .then(|| "It lacks the clusters of accounts or Regions that were not read.".to_owned());
-        within.into_iter().chain(unlisted).collect::<Vec<_>>().join(" ")
+        within.into_iter().chain(unlisted).join(" ")
     }
 
-    /// How many active findings and gaps the cluster has.
+    /// Says how many active findings and gaps the cluster has.
     fn tally(&self, cluster: &ClusterSummary) -> String {
         let group = self.groups.get(&Some(&cluster.arn));
         let (findings, gaps) = group.map_or((0, 0), |group| (group.active().count(), group.gaps));
@@ -100,14 +105,15 @@ impl Page<'_> {
 
     fn left_to_do(cluster: &ClusterSummary) -> String {
         let blockers = &cluster.migration.blockers;
-        match (blockers.iter().filter(|it| it.needs_decision).count(), blockers.len()) {
+        match (blockers.iter().filter(|blocker| blocker.needs_decision).count(), blockers.len()) {
             (_, 0) => String::new(),
             (0, all) => format!("{all} to do before API mode"),
             (decisions, _) => format!("{decisions} to decide"),
         }
     }
 
-    /// Those that wait for a decision come first, and those that are done last.
+    /// Returns the clusters, with those that need a decision first and those that are migrated
+    /// last.
     fn clusters(&self) -> Vec<&ClusterSummary> {
         let mut clusters: Vec<_> = self.report.clusters.iter().collect();
         clusters.sort_by_key(|cluster| {
@@ -118,7 +124,7 @@ impl Page<'_> {
     }
 }
 
-/// The escaper of every value in the templates, so that none can miss `printable`.
+/// Escapes every value in the templates, so that no value can bypass `printable`.
 #[derive(Clone, Copy)]
 struct Printable;
 

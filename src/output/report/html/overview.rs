@@ -1,4 +1,4 @@
-//! The first screen: the state in a sentence, and the worst findings.
+//! Builds the first screen of the HTML report: a one-sentence summary and the worst findings.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,12 +9,14 @@ use crate::output::report::wording::{self, count};
 
 const WORST_SHOWN: usize = 5;
 
+/// Sums up the serious findings, the policy results and the progress of the migration.
 pub(super) fn sentence(report: &Report) -> String {
     if report.clusters.is_empty() {
         return wording::findings(report);
     }
     let limit = if wording::is_incomplete(report) { " in what could be read" } else { "" };
-    let serious = [Severity::Critical, Severity::High].map(|it| (report.active_at(it), it));
+    let serious =
+        [Severity::Critical, Severity::High].map(|severity| (report.active_at(severity), severity));
     let serious = serious.iter().filter(|(number, _)| *number > 0);
     let serious: Vec<_> =
         serious.map(|(number, severity)| format!("{number} {severity}")).collect();
@@ -27,38 +29,44 @@ pub(super) fn sentence(report: &Report) -> String {
             format!("{} {noun} in {}", serious.join(" and "), count(clusters.len(), "cluster"))
         }
     };
+    // A cluster counts once, under its worst policy result.
     let worst = |result| {
-        let all = report.clusters.iter().map(|it| it.policies.iter().map(|it| it.result).max());
+        let all = report
+            .clusters
+            .iter()
+            .map(|cluster| cluster.policies.iter().map(|policy| policy.result).max());
         all.filter(|worst| *worst == Some(result)).count()
     };
     let policies = match [Compliance::Fail, Compliance::Unknown, Compliance::Pass].map(worst) {
         [0, 0, 0] => String::new(),
         [0, 0, _] if report.gaps.iter().any(|gap| gap.essential) => {
-            "; every policy passes where it could be checked".to_owned()
+            "; every policy passes where cluster could be checked".to_owned()
         }
         [0, 0, _] => "; every policy passes".to_owned(),
         [0, unknown, _] => format!("; compliance is unknown in {}", count(unknown, "cluster")),
         [1, ..] => "; 1 cluster fails a policy".to_owned(),
         [failing, ..] => format!("; {failing} clusters fail a policy"),
     };
-    let done = report.clusters.iter().filter(|it| it.migration.stage == Stage::Done).count();
+    let done =
+        report.clusters.iter().filter(|cluster| cluster.migration.stage == Stage::Done).count();
     format!("{findings}{policies}; {done} of {} migrated.", count(report.clusters.len(), "cluster"))
 }
 
-/// The active findings of one rule, or one policy, and severity.
-pub(super) struct Worst<'a> {
+/// The active findings that have the same rule, policy and severity.
+pub(super) struct FindingGroup<'a> {
     pub first: &'a Finding,
     pub others: usize,
 }
 
-/// One fault in hundreds of clusters takes one line, and leaves room for the others.
-pub(super) fn worst(report: &Report) -> Vec<Worst<'_>> {
+/// Returns the worst groups of findings. Grouping gives a fault in hundreds of clusters one line,
+/// which leaves room for other faults.
+pub(super) fn worst(report: &Report) -> Vec<FindingGroup<'_>> {
     let mut groups = BTreeMap::new();
     for first in report.active().filter(|finding| finding.severity > Severity::Info) {
         groups
             .entry((Reverse(first.severity), &first.rule, &first.policy))
-            .and_modify(|group: &mut Worst<'_>| group.others += 1)
-            .or_insert(Worst { first, others: 0 });
+            .and_modify(|group: &mut FindingGroup<'_>| group.others += 1)
+            .or_insert(FindingGroup { first, others: 0 });
     }
     let mut groups: Vec<_> = groups.into_values().collect();
     groups.sort_by_key(|group| Reverse((group.first.severity, group.others)));

@@ -1,4 +1,5 @@
-//! The account, units and team of each line, by which the page is filtered and totalled.
+//! Finds the account, organizational units and team of each item on the page. The filters and the
+//! totals use them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,10 +7,12 @@ use crate::model::report::Report;
 use crate::model::{AccountId, ClusterArn, Gap};
 use crate::output::report::wording;
 
-/// The team of a cluster without the tag. AWS allows no brackets in a tag.
+/// The team of a cluster that lacks the team tag. No real team has this name, because AWS allows no
+/// brackets in a tag.
 const NO_TEAM: &str = "(no tag)";
 
-/// What is not known of a line matches every filter, so that no filter hides what was not read.
+/// The account and team of an item. An unknown value matches every filter, so that no filter hides
+/// what was not read.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Place<'a> {
     pub account: Option<AccountId>,
@@ -24,7 +27,7 @@ pub(super) struct Places<'a> {
 impl<'a> Places<'a> {
     pub(super) fn of(report: &'a Report) -> Self {
         let teams = report.clusters.iter().filter_map(|cluster| {
-            let team = cluster.tags.as_ref()?.get(&report.team_tag).filter(|it| !it.is_empty());
+            let team = cluster.tags.as_ref()?.get(&report.team_tag).filter(|team| !team.is_empty());
             Some((&cluster.arn, team.map_or(NO_TEAM, String::as_str)))
         });
         Self { report, teams: teams.collect() }
@@ -42,7 +45,7 @@ impl<'a> Places<'a> {
         Place { account: gap.account, ..self.optional(gap.cluster.as_ref()) }
     }
 
-    /// Empty if no cluster has the tag.
+    /// Returns the teams, or an empty set if no cluster has the team tag.
     pub(super) fn teams(&self) -> BTreeSet<&'a str> {
         let teams: BTreeSet<_> = self.teams.values().copied().collect();
         if teams.iter().all(|team| *team == NO_TEAM) { BTreeSet::new() } else { teams }
@@ -53,18 +56,20 @@ impl<'a> Places<'a> {
         wording::named_account(id, name)
     }
 
-    /// Labels and IDs, in the order of the labels.
+    /// Returns each account's label and ID, sorted by label.
     pub(super) fn accounts(&self) -> BTreeMap<String, AccountId> {
         self.report.accounts.keys().map(|id| (self.account(*id), *id)).collect()
     }
 
-    /// The root is above every account, and so is left out.
+    /// Returns the organizational units above an account. The root is left out, because every
+    /// account is under it.
     pub(super) fn units_of(&self, id: AccountId) -> impl Iterator<Item = &'a str> + use<'a> {
         let units = self.report.accounts.get(&id).into_iter().flat_map(|account| &account.units);
         units.map(String::as_str).filter(|unit| !unit.starts_with("r-"))
     }
 
-    /// Each with the IDs of its accounts, and of those whose units were not read.
+    /// Returns each organizational unit with the IDs of its accounts, separated by spaces. An
+    /// account whose units were not read is listed under every unit.
     pub(super) fn units(&self) -> BTreeMap<&'a str, String> {
         let unread = self.report.accounts.iter().filter(|(_, account)| account.units.is_empty());
         let unread: Vec<_> = unread.map(|(id, _)| id.to_string()).collect();

@@ -1,30 +1,31 @@
 // Filters and pages the report's lists. It reads the markup and never writes any.
 "use strict";
 
-/** A longer list prints one line an item, apart from the items that the reader opened. */
+/** A list with more closed items than this prints them closed, without their details. */
 const MOST_PRINTED_IN_FULL = 200;
 
-/** More rows than this would be a book, and take the browser minutes. */
+/** At most this many items of a list are printed, because more would take the browser minutes. */
 const MOST_PRINTED = 3000;
 
 /** @typedef {{ label: string, fits: (item: HTMLElement) => boolean }} Filter */
 
 /**
- * The filters of `#scope`. What is not known of an item matches, so that no filter hides a gap.
+ * Returns the filters that are set in `#scope`. An item whose team or account is unknown matches,
+ * so that no filter hides a gap.
  * @param {HTMLFormElement | null} form
  * @returns {Filter[]}
  */
 function scopeFilters(form) {
   const menus = [...(form?.querySelectorAll("select") ?? [])].filter((menu) => menu.value);
   return menus.map(({ name, value, selectedOptions }) => {
-    // The value of a unit lists its accounts.
+    // The value of an organizational unit's option is the list of its account IDs.
     const [key, wanted] = name === "team" ? [name, [value]] : ["account", value.split(" ")];
     const values = new Set([...wanted, undefined]);
     return { label: `${name}: ${selectedOptions[0].text}`, fits: (item) => values.has(item.dataset[key]) };
   });
 }
 
-/** A section whose `[data-items]` element holds the items, with a pager and perhaps a form. */
+/** A section with a list of items in its `[data-items]` element, a pager, and perhaps a form. */
 class List {
   /**
    * @param {HTMLElement} section
@@ -60,7 +61,8 @@ class List {
   }
 
   /**
-   * An item must hold every word of the search, and each menu's value in its `data-` attribute.
+   * Returns the filter for one form field. An item matches a search if it contains every word, and
+   * a menu if its `data-` attribute of the same name lists the chosen value.
    * @param {string} name
    * @param {string} value
    * @returns {Filter}
@@ -77,7 +79,8 @@ class List {
   }
 
   /**
-   * A cause of gaps is in scope if one of its lines is, and shows only those that are.
+   * Tells whether an item matches the filters of `#scope`. A group of gaps matches if any of its
+   * lines does, and its other lines are hidden.
    * @param {HTMLElement} item
    */
   isInScope(item) {
@@ -94,7 +97,7 @@ class List {
   filter() {
     const entries = [...new FormData(this.form ?? undefined)];
     const fields = new Map(entries.map(([name, value]) => [name, String(value).trim()]));
-    // This menu chooses between lists, and has no "All".
+    // The "by" menu is not a filter: it chooses which list to show, and has no "All" option.
     const items = this.items.filter((item) => item.dataset.by === fields.get("by"));
     fields.delete("by");
     const own = [...fields].filter(([, value]) => value).map(([name, value]) => this.filterOf(name, value));
@@ -106,7 +109,7 @@ class List {
   }
 
   /**
-   * Sets the form to the `data-` attributes of a link that leads here.
+   * Sets the form's menus from the `data-` attributes of a link to this section.
    * @param {HTMLElement} link
    */
   follow(link) {
@@ -119,7 +122,7 @@ class List {
     const next = this.matches[this.limit];
     this.limit *= 4;
     this.show(this.limit);
-    // The button may be gone now, and the keyboard should go on from the first new item.
+    // The button may be hidden now, so the keyboard focus moves to the first new item.
     const target = next.querySelector(":scope > summary") ?? Object.assign(next, { tabIndex: -1 });
     /** @type {HTMLElement} */ (target).focus();
   }
@@ -139,8 +142,8 @@ class List {
   }
 
   /**
-   * Paper has no "Show more", and nothing on it can be opened.
-   * @returns {() => void} Puts the list back as it was.
+   * Shows and opens the items before printing, because a reader cannot do that on paper.
+   * @returns {() => void} A function that restores the list.
    */
   expandForPrint() {
     this.show(MOST_PRINTED);
@@ -158,7 +161,8 @@ class List {
   }
 }
 
-// This hides the items at once, so that a large fleet is not laid out while it loads.
+// This class hides the items at once, so that the browser does not lay out a large fleet while the
+// page loads.
 document.documentElement.classList.add("scripted");
 
 document.addEventListener("DOMContentLoaded", () => {
@@ -174,9 +178,9 @@ document.addEventListener("DOMContentLoaded", () => {
     }
   };
   scope?.addEventListener("input", applyScope);
-  // A browser that reloads the page restores the menus.
+  // A browser restores the menus when it reloads the page, so their filters must be applied again.
   addEventListener("pageshow", () => scopeFilters(scope).length && applyScope());
-  for (const link of [...document.links].filter((it) => it.closest("#overview table"))) {
+  for (const link of [...document.links].filter((link) => link.closest("#overview table"))) {
     link.addEventListener("click", () => {
       scope?.reset();
       applyScope();

@@ -1,4 +1,5 @@
-//! The figures and groups of the page. `tests/real/html.rs` has what needs a browser.
+//! Tests the figures and groups of the page. The tests that need a browser are in
+//! `tests/real/html.rs`.
 
 use jiff::ToSpan;
 use jiff::civil::date;
@@ -24,8 +25,10 @@ fn the_sentence_is_no_all_clear_while_anything_is_unread() {
         (Compliance::Fail, "compliance is unknown in 1 cluster"),
         (Compliance::Unknown, "every policy passes where it could be checked"),
     ] {
-        let results = report.clusters.iter_mut().flat_map(|it| &mut it.policies);
-        results.filter(|it| it.result == from).for_each(|it| it.result = Compliance::Pass);
+        let results = report.clusters.iter_mut().flat_map(|cluster| &mut cluster.policies);
+        results
+            .filter(|policy| policy.result == from)
+            .for_each(|policy| policy.result = Compliance::Pass);
         assert_eq!(overview::sentence(&report), format!("{none}; {expected}; {migrated}"));
     }
 }
@@ -38,7 +41,7 @@ fn one_fault_in_many_clusters_leaves_room_for_the_others() {
     report.sort();
     let worst = overview::worst(&report);
     assert_eq!(
-        worst.iter().map(|it| (it.first.severity, it.others)).collect::<Vec<_>>(),
+        worst.iter().map(|group| (group.first.severity, group.others)).collect::<Vec<_>>(),
         [(Severity::Critical, 0), (Severity::High, 299), (Severity::Low, 0)]
     );
 }
@@ -50,7 +53,8 @@ fn totals_keep_untagged_and_unread_clusters_apart() {
     report.clusters[1].tags = None;
     let totals = Totals::of(&report, &Places::of(&report));
     let rows = totals.groupings.iter().flat_map(|(by, rows)| {
-        rows.iter().map(move |(label, it)| (*by, &**label, it.clusters, it.serious, it.gaps))
+        rows.iter()
+            .map(move |(label, total)| (*by, &**label, total.clusters, total.serious, total.gaps))
     });
     assert_eq!(
         rows.collect::<Vec<_>>(),
@@ -88,7 +92,7 @@ fn gaps_that_differ_only_in_ids_are_one_cause_with_a_line_for_each_cluster() {
         shared
             .lines
             .iter()
-            .map(|it| format!("{}: {}", it.sources(), it.details))
+            .map(|line| format!("{}: {}", line.sources(), line.details))
             .collect::<Vec<_>>(),
         ["aws-auth, rbac: 10.0.0.0/8, vpc-a, a", "aws-auth: 10.1.0.0/16, 10.2.0.0/16, vpc-b, it"]
     );
@@ -109,7 +113,7 @@ fn day(ago: i32, done: usize) -> Day {
 fn today_is_compared_with_a_week_ago_or_the_nearest_day_that_is_named() {
     let since = |earlier: &[Day]| {
         let (when, changes) = trend::since(earlier, &day(0, 5))?;
-        let migrated = changes.iter().find(|it| it.label == "Clusters migrated")?;
+        let migrated = changes.iter().find(|change| change.label == "Clusters migrated")?;
         Some(format!("{when}: {} {}", migrated.difference(), migrated.tone()))
     };
     assert_eq!(since(&[day(8, 1), day(7, 2), day(6, 3)]).unwrap(), "a week ago: +3 better");

@@ -1,4 +1,4 @@
-//! Totals for the fleet, and by team, account and unit.
+//! Computes the totals of the fleet, and of each team, account and organizational unit.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -11,12 +11,13 @@ use crate::model::report::{Compliance, Report, Stage};
 
 /// A part of a stacked bar.
 pub(super) struct Segment {
-    /// Its class in the style sheet.
+    /// The CSS class that gives the segment its colour.
     pub tone: String,
     pub start: usize,
     pub length: usize,
 }
 
+/// Lays the parts end to end. Each part is a CSS class and a length.
 pub(super) fn stack(parts: impl IntoIterator<Item = (impl ToString, usize)>) -> Vec<Segment> {
     let mut end = 0_usize;
     let segment = |(tone, length): (_, usize)| {
@@ -27,8 +28,8 @@ pub(super) fn stack(parts: impl IntoIterator<Item = (impl ToString, usize)>) -> 
     parts.into_iter().map(segment).collect()
 }
 
-/// A count for each of `keys`, with the zeros.
-pub(super) fn each<'a, K: Ord + Copy>(
+/// Returns the count of each key, which is zero if `counts` lacks the key.
+pub(super) fn counts_of<'a, K: Ord + Copy>(
     keys: &'a [K],
     counts: &'a BTreeMap<K, usize>,
 ) -> impl Iterator<Item = (K, usize)> + 'a {
@@ -39,29 +40,32 @@ pub(super) fn each<'a, K: Ord + Copy>(
 pub(super) struct Total {
     stages: BTreeMap<Stage, usize>,
     pub clusters: usize,
-    /// Active findings that are critical or high.
+    /// The number of active findings that are critical or high.
     pub serious: usize,
+    /// The number of other active findings.
     pub others: usize,
-    /// Clusters that fail a policy.
+    /// The number of clusters that fail a policy.
     pub failing: usize,
     pub gaps: usize,
 }
 
 impl Total {
     pub(super) fn segments(&self) -> Vec<Segment> {
-        stack(each(Stage::VARIANTS, &self.stages))
+        stack(counts_of(Stage::VARIANTS, &self.stages))
     }
 }
 
 pub(super) struct Totals {
     pub fleet: Total,
-    /// By `team`, `account` and `unit`, where there are any. The worst come first.
+    /// The rows for `team`, `account` and `unit`, with the worst rows first. A grouping without
+    /// rows is left out.
     pub groupings: Vec<(&'static str, Vec<(String, Total)>)>,
 }
 
 impl Totals {
     pub(super) fn of(report: &Report, places: &Places<'_>) -> Self {
-        let (mut fleet, has_teams) = (Total::default(), !places.teams().is_empty());
+        let mut fleet = Total::default();
+        let has_teams = !places.teams().is_empty();
         let mut groupings = ["team", "account", "unit"].map(|by| (by, BTreeMap::<_, Total>::new()));
         let mut add = |Place { account, team }: Place<'_>, change: &dyn Fn(&mut Total)| {
             change(&mut fleet);
@@ -79,8 +83,9 @@ impl Totals {
             add(places.cluster(&cluster.arn), &|total| {
                 total.clusters += 1;
                 *total.stages.entry(cluster.migration.stage).or_default() += 1;
-                total.failing +=
-                    usize::from(cluster.policies.iter().any(|it| it.result == Compliance::Fail));
+                total.failing += usize::from(
+                    cluster.policies.iter().any(|policy| policy.result == Compliance::Fail),
+                );
             });
         }
         for finding in report.active() {
@@ -94,7 +99,9 @@ impl Totals {
         }
         let worst_first = |(by, totals)| {
             let mut rows = Vec::<(String, Total)>::from_iter(totals);
-            rows.sort_by_key(|(_, it)| Reverse((it.serious, it.failing, it.gaps, it.clusters)));
+            rows.sort_by_key(|(_, total)| {
+                Reverse((total.serious, total.failing, total.gaps, total.clusters))
+            });
             (by, rows)
         };
         let groupings = groupings.into_iter().filter(|(_, totals)| !totals.is_empty());

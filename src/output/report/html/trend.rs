@@ -1,27 +1,27 @@
-//! The charts of the daily records, and what changed in a week.
+//! Builds the charts of the daily totals, and the table of what changed in the last week.
 
 use jiff::civil::Date;
 use strum::VariantArray;
 
-use super::totals::{Segment, each, stack};
+use super::totals::{Segment, counts_of, stack};
 use crate::model::Severity;
 use crate::model::report::{Compliance, Day, Stage};
 
 const WEEK: i32 = 7;
-/// So that the bars of the first few days are not a screen wide.
+/// A chart spans at least this many days, so that the first few bars are not as wide as the screen.
 const LEAST_DAYS: i32 = 14;
 pub(super) const SEVERITIES: [Severity; 4] =
     [Severity::Critical, Severity::High, Severity::Medium, Severity::Low];
 
-/// A bar for each day that has a record, with the latest at the right.
+/// A chart with one bar for each recorded day, and the latest day on the right.
 pub(super) struct Chart {
     pub title: &'static str,
-    /// The class in the style sheet and the label of each part of a bar.
+    /// The CSS class and the label of each segment of a bar.
     pub series: Vec<(String, String)>,
     pub bars: Vec<Bar>,
-    /// In days.
+    /// The number of days that the chart spans.
     pub width: i32,
-    /// The tallest bar, and never zero.
+    /// The height of the tallest bar, which is at least 1.
     pub height: usize,
     pub from: Date,
     pub to: Date,
@@ -33,12 +33,12 @@ pub(super) struct Bar {
     pub segments: Vec<Segment>,
 }
 
-/// One figure, then and now.
+/// One figure's value on an earlier day and today.
 pub(super) struct Change {
     pub label: &'static str,
     pub then: usize,
     pub now: usize,
-    is_good: bool,
+    is_higher_better: bool,
 }
 
 impl Change {
@@ -52,7 +52,7 @@ impl Change {
     pub(super) fn tone(&self) -> &'static str {
         match self.now == self.then {
             true => "none",
-            false if (self.now > self.then) == self.is_good => "better",
+            false if (self.now > self.then) == self.is_higher_better => "better",
             false => "worse",
         }
     }
@@ -76,26 +76,32 @@ pub(super) fn charts(earlier: &[Day], today: &Day) -> [Chart; 2] {
         let from = today.date.saturating_sub(jiff::SignedDuration::from_hours(24) * (width - 1));
         Chart { title, series, bars, width, height, from, to: today.date }
     };
-    let stages = Stage::VARIANTS.iter().map(|it| (it.to_string(), it.label().to_owned())).collect();
-    let severities = SEVERITIES.map(|it| (it.to_string(), it.to_string())).into();
+    let stages =
+        Stage::VARIANTS.iter().map(|stage| (stage.to_string(), stage.label().to_owned())).collect();
+    let severities = SEVERITIES.map(|severity| (severity.to_string(), severity.to_string())).into();
     [
         chart("Clusters by migration status", stages, &|day| {
-            stack(each(Stage::VARIANTS, &day.stages))
+            stack(counts_of(Stage::VARIANTS, &day.stages))
         }),
-        chart("Open findings", severities, &|day| stack(each(&SEVERITIES, &day.findings))),
+        chart("Open findings", severities, &|day| stack(counts_of(&SEVERITIES, &day.findings))),
     ]
 }
 
-/// The last record that is a week old, or else the oldest, and what has changed since.
+/// Compares today with the latest record that is at least a week old, or else with the oldest
+/// record. Returns a label for that day, and the changes.
 pub(super) fn since(earlier: &[Day], today: &Day) -> Option<(String, Vec<Change>)> {
     let then = earlier.iter().rfind(|day| age(day, today) >= WEEK).or(earlier.first())?;
-    let change = |label, is_good, of: &dyn Fn(&Day) -> Option<usize>| {
+    let change = |label, is_higher_better, of: &dyn Fn(&Day) -> Option<usize>| {
         let [then, now] = [then, today].map(|day| of(day).unwrap_or(0));
-        Change { label, then, now, is_good }
+        Change { label, then, now, is_higher_better }
     };
-    let stage = |label, is_good, it| change(label, is_good, &|day| day.stages.get(&it).copied());
-    let finding = |label, it| change(label, false, &|day| day.findings.get(&it).copied());
-    let policy = |label, it| change(label, false, &|day| day.policy_results.get(&it).copied());
+    let stage = |label, is_higher_better, stage| {
+        change(label, is_higher_better, &|day| day.stages.get(&stage).copied())
+    };
+    let finding =
+        |label, severity| change(label, false, &|day| day.findings.get(&severity).copied());
+    let policy =
+        |label, result| change(label, false, &|day| day.policy_results.get(&result).copied());
     let mut changes = vec![
         finding("Critical findings", Severity::Critical),
         finding("High findings", Severity::High),

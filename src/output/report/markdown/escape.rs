@@ -1,18 +1,23 @@
-//! Outside text in GitHub's Markdown.
+//! Escapes untrusted text for GitHub's Markdown.
 //!
-//! A backslash does not stop GitHub from making a mention, an issue link or an emoji; only code
-//! does. So whatever is not a plain word is set as code, which also suits ARNs.
+//! A backslash does not stop GitHub from making a mention, an issue link or an emoji. Only code
+//! formatting does. So anything that is not a plain word is formatted as code, which also suits
+//! ARNs.
+
+use itertools::Itertools;
 
 use crate::model::text_safety::printable;
 use crate::output::report::wording::enclosed;
 
-/// A sentence that is safe in a paragraph or a table cell. Pairs of backticks still mark code.
+/// Makes a sentence safe for a paragraph or a table cell. Pairs of backticks still mark code.
 pub(super) fn prose(text: &str) -> String {
-    let words = |text: &str| text.split(' ').map(word).collect::<Vec<_>>().join(" ");
+    let words = |text: &str| text.split(' ').map(word).join(" ");
     let parts = enclosed(text.trim_matches(' '), "`");
     parts.map(|(part, is_code)| if is_code { code(part) } else { words(part) }).collect()
 }
 
+/// Formats a word as code, apart from the punctuation around it, unless it is a plain word or a
+/// short number.
 fn word(word: &str) -> String {
     let opened = word.trim_start_matches(['(', '"']);
     let core = opened.trim_end_matches([')', '"', '.', ',', ';', ':']);
@@ -25,7 +30,8 @@ fn word(word: &str) -> String {
     format!("{}{}{}", &word[..word.len() - opened.len()], code(core), &opened[core.len()..])
 }
 
-/// A code span. The two characters that could end it, or its table cell, are spelled out.
+/// Returns a code span. A backtick would end the span and a `|` would end its table cell, so both
+/// are written as escapes.
 pub(super) fn code(text: &str) -> String {
     if text.is_empty() {
         return String::new();
@@ -33,12 +39,12 @@ pub(super) fn code(text: &str) -> String {
     format!("`{}`", printable(text).replace('`', r"\u{60}").replace('|', r"\u{7c}"))
 }
 
-/// A fenced block that none of its lines can close, or nothing if there are no lines.
+/// Returns a fenced block that none of its lines can close, or nothing if there are no lines.
 pub(super) fn code_block(lines: &[impl AsRef<str>]) -> String {
     if lines.is_empty() {
         return String::new();
     }
-    let body = lines.iter().map(|line| printable(line.as_ref())).collect::<Vec<_>>().join("\n");
+    let body = lines.iter().map(|line| printable(line.as_ref())).join("\n");
     let body = if body.contains("```") { body.replace('`', r"\u{60}") } else { body };
     format!("```text\n{body}\n```\n\n")
 }

@@ -1,8 +1,10 @@
-//! GitHub's Markdown, for a pull-request comment, a job summary or a wiki.
+//! Writes the report as GitHub's Markdown, for a pull request comment, a job summary or a wiki.
 
 mod escape;
 
 use std::io::{self, Write};
+
+use itertools::Itertools;
 
 use self::escape::{code, code_block, prose};
 use super::grouping::{GapGroup, gap_groups};
@@ -10,10 +12,11 @@ use super::{excerpt, wording};
 use crate::model::report::{ClusterSummary, Report};
 use crate::model::{Finding, Severity};
 
-/// GitHub refuses a comment of over 65,536 characters. The rest is for the lines that say what was
-/// left out, and for whatever a workflow adds.
+/// The items of a comment may take this many bytes. GitHub refuses a comment of over 65,536
+/// characters, and the difference leaves room for the lines that say what was left out, and for
+/// whatever a workflow adds.
 const COMMENT_BUDGET: usize = 60_000;
-/// What a section may use even if those before it have taken all they could.
+/// Each section can use at least this many bytes, however long the earlier sections are.
 const SECTION_RESERVE: usize = 4_000;
 const SECTIONS: usize = 6;
 
@@ -28,14 +31,16 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     if is_comment && changes.is_empty() {
         write!(page.out, "{}\n\n", wording::no_changes(report))?;
     }
-    let (full, brief): (Vec<_>, Vec<_>) =
-        report.findings.iter().partition(|f| f.is_active() && f.severity > Severity::Info);
-    // A plan check has no policy results, so these take no room in a comment.
+    let (full, brief): (Vec<_>, Vec<_>) = report
+        .findings
+        .iter()
+        .partition(|finding| finding.is_active() && finding.severity > Severity::Info);
+    // A plan check has no policy results, so `SECTIONS` does not count these two sections.
     if !report.policies.is_empty() {
         let policies = report
             .policies
             .iter()
-            .map(|it| row(wording::policy_row(it).iter().map(|cell| prose(cell))));
+            .map(|policy| row(wording::policy_row(policy).iter().map(|cell| prose(cell))));
         page.section("Policies", &table_head(&wording::POLICY_HEADERS), policies)?;
         let unknown = wording::unknown_results(report).into_iter();
         page.section(
@@ -50,13 +55,18 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     page.section("Changes in access", &table_head(headers), changes)?;
     page.section("Info, muted and resolved", "", brief.into_iter().map(in_one_line))?;
     let head = table_head(&["Cluster", "Region", "Account", "Mode", "Migration", "Notes"]);
-    page.section("Clusters", &head, report.clusters.iter().map(|c| cluster(c, report)))?;
-    page.section("Notes", "", report.notes.iter().map(|n| format!("- Note: {}\n", prose(n))))
+    page.section(
+        "Clusters",
+        &head,
+        report.clusters.iter().map(|cluster| cluster_row(cluster, report)),
+    )?;
+    page.section("Notes", "", report.notes.iter().map(|note| format!("- Note: {}\n", prose(note))))
 }
 
 struct Page<'a> {
     out: &'a mut dyn Write,
-    /// In bytes, of which there are never fewer than characters.
+    /// The number of bytes left. GitHub counts characters, and a text never has more characters
+    /// than bytes.
     room: usize,
 }
 
@@ -97,25 +107,27 @@ impl Page<'_> {
 }
 
 fn row(cells: impl IntoIterator<Item = String>) -> String {
-    format!("| {} |\n", cells.into_iter().collect::<Vec<_>>().join(" | "))
+    format!("| {} |\n", cells.into_iter().join(" | "))
 }
 
 fn table_head(headers: &[&str]) -> String {
     row(headers.iter().map(ToString::to_string)) + &row(headers.iter().map(|_| "---".to_owned()))
 }
 
-/// The cluster, whatever is unusual about the finding, and its ID.
+/// Lists the finding's cluster, any unusual status or confidence, and its ID.
 fn particulars(finding: &Finding) -> String {
     let cluster = finding.cluster.iter().map(|arn| code(&arn.to_string()));
     let id = format!("ID {}", code(&finding.id));
-    cluster.chain(wording::qualifiers(finding)).chain([id]).collect::<Vec<_>>().join(", ")
+    cluster.chain(wording::qualifiers(finding)).chain([id]).join(", ")
 }
 
 fn in_one_line(finding: &Finding) -> String {
-    let (severity, rule, summary) =
-        (finding.severity, code(&finding.rule), prose(&finding.summary));
+    let severity = finding.severity;
+    let rule = code(&finding.rule);
+    let summary = prose(&finding.summary);
     let mute = finding.mute.as_ref().map(|mute| format!("; muted {}", prose(&wording::mute(mute))));
-    let (mute, particulars) = (mute.unwrap_or_default(), particulars(finding));
+    let mute = mute.unwrap_or_default();
+    let particulars = particulars(finding);
     format!("- {severity} {rule}: {summary} ({particulars}{mute})\n")
 }
 
@@ -139,36 +151,39 @@ fn in_full(finding: &Finding) -> String {
 
 fn gap(group: &GapGroup<'_>) -> String {
     const SHOWN: usize = 5;
-    let (gap, places) = (group.first, group.places());
+    let gap = group.first;
+    let places = group.places();
     let more = places.len().saturating_sub(SHOWN);
     let locations = places.iter().take(SHOWN).map(|gap| prose(&gap.location()));
-    let locations: Vec<_> =
-        locations.chain((more > 0).then(|| format!("and {more} more"))).collect();
+    let locations = locations.chain((more > 0).then(|| format!("and {more} more"))).join("; ");
     let ending = match &gap.accepted {
         Some(note) => format!("**Accepted** {}\n\n", prose(&wording::mute(note))),
         None => format!("**Fix:** {}\n\n", prose(&group.fix())),
     };
-    let (source, kind, weight) = (group.sources(), gap.kind, wording::gap_weight(gap));
-    let (locations, cause) = (locations.join("; "), prose(&gap.cause));
+    let source = group.sources();
+    let kind = gap.kind;
+    let effect = wording::gap_effect(gap);
+    let cause = prose(&gap.cause);
     format!(
-        "#### `{source}` ({kind}, {weight})\n\nIn {locations}.\n\n**Cause:** {cause}\n\n{ending}"
+        "#### `{source}` ({kind}, {effect})\n\nIn {locations}.\n\n**Cause:** {cause}\n\n{ending}"
     )
 }
 
-fn cluster(cluster: &ClusterSummary, report: &Report) -> String {
+fn cluster_row(cluster: &ClusterSummary, report: &Report) -> String {
     let migration = &cluster.migration;
     let blockers = migration.blockers.iter().map(|blocker| match &blocker.principal {
         Some(principal) => format!("{}: {}", code(principal), prose(&blocker.reason)),
         None => prose(&blocker.reason),
     });
     let unknowns = migration.unknowns.iter().map(|unknown| prose(unknown));
-    let copy = cluster.aws_auth_copy.iter().map(|c| prose(&wording::copy(c, report.generated_at)));
+    let copy =
+        cluster.aws_auth_copy.iter().map(|copy| prose(&wording::copy(copy, report.generated_at)));
     row([
         code(&cluster.arn.name),
         code(&cluster.arn.region),
         prose(&wording::account(cluster)),
         code(&wording::mode(cluster)),
         wording::migration(migration),
-        blockers.chain(unknowns).chain(copy).collect::<Vec<_>>().join("<br>"),
+        blockers.chain(unknowns).chain(copy).join("<br>"),
     ])
 }

@@ -1,3 +1,5 @@
+//! Tests every report format, with ordinary text and with hostile text.
+
 pub(super) mod sample;
 
 use std::io;
@@ -23,7 +25,7 @@ fn formats() -> impl Iterator<Item = Format> {
     Format::VARIANTS.iter().map(|name| name.parse().unwrap())
 }
 
-/// The report, without the colours of text.
+/// Renders the report, and strips the colours from the text format.
 fn shown(report: &Report, format: Format) -> String {
     let mut out = Vec::new();
     render(report, format, &sample::rules(), crate::model::Width::default(), &mut out).unwrap();
@@ -122,7 +124,9 @@ fn a_plan_with_a_gap_or_a_finding_does_not_promise_that_nothing_changes() {
 fn text_stays_short_when_a_large_fleet_shares_one_gap() {
     let names = || (0..300).map(|number| format!("c{number:03}"));
     let report = Report {
-        clusters: names().map(|n| PLAIN.cluster(&n, Mode::ConfigMap, Verdict::Unknown)).collect(),
+        clusters: names()
+            .map(|name| PLAIN.cluster(&name, Mode::ConfigMap, Verdict::Unknown))
+            .collect(),
         gaps: names().map(|name| PLAIN.gap(&name, Source::AwsAuth)).collect(),
         coverage: Coverage { clusters: 300, ..Coverage::default() },
         ..sample::empty()
@@ -132,11 +136,14 @@ fn text_stays_short_when_a_large_fleet_shares_one_gap() {
 
 #[test]
 fn no_format_lets_outside_text_start_a_line_or_hide() {
-    for (report, format) in hostile_reports().iter().flat_map(|r| formats().map(move |f| (r, f))) {
+    for (report, format) in
+        hostile_reports().iter().flat_map(|report| formats().map(move |format| (report, format)))
+    {
         let shown = shown(report, format);
         assert!(shown.contains("FORGED"));
         assert_eq!(shown.chars().find(|&c| c != '\n' && is_unprintable(c)), None, "{format}");
-        // A fix has lines of its own, which Markdown and HTML set in a block of code.
+        // Only text is checked. A fix may have several lines, and Markdown and HTML put those in a
+        // code block, where they can safely start a line.
         if format == Format::Text {
             assert!(!shown.contains("\nFORGED") && !shown.contains("\n  FORGED"));
         }
@@ -200,7 +207,7 @@ fn sarif_is_a_success_if_anything_was_read_and_has_no_muted_finding() {
     let mut report = PLAIN.fleet();
     assert!(
         report.gaps.iter().any(|gap| gap.essential)
-            && report.findings.iter().any(|it| it.mute.is_some())
+            && report.findings.iter().any(|finding| finding.mute.is_some())
     );
     assert_eq!(run(&report)["results"].as_array().unwrap().len(), report.active().count());
     assert_eq!(run(&report)["invocations"][0]["executionSuccessful"], true);
@@ -247,7 +254,9 @@ fn a_closed_pipe_is_reported_as_one() {
         }
     }
     let long = Sample { suffix: &"x".repeat(20_000) }.fleet();
-    for (report, format) in formats().flat_map(|f| [(sample::empty(), f), (long.clone(), f)]) {
+    for (report, format) in
+        formats().flat_map(|format| [(sample::empty(), format), (long.clone(), format)])
+    {
         let error =
             render(&report, format, &[], crate::model::Width::default(), &mut Closed).unwrap_err();
         assert_eq!(error.kind(), io::ErrorKind::BrokenPipe, "{format}");

@@ -1,4 +1,4 @@
-//! Reports that use every field.
+//! Builds sample reports that use every field.
 
 use jiff::Timestamp;
 
@@ -16,7 +16,7 @@ use crate::output::report::RuleDoc;
 const FARGATE: &str = "arn:aws:iam::111122223333:role/fargate-pods";
 
 pub(crate) struct Sample<'a> {
-    /// Added to each string that could come from outside.
+    /// A text that is appended to each string that could be untrusted.
     pub suffix: &'a str,
 }
 
@@ -46,7 +46,8 @@ impl Sample<'_> {
     }
 
     fn mute(&self) -> MuteNote {
-        let (reason, owner) = (self.text("Planned for April."), self.text("platform"));
+        let reason = self.text("Planned for April.");
+        let owner = self.text("platform");
         MuteNote { reason, owner, expires: "2026-04-30".parse().ok() }
     }
 
@@ -124,7 +125,9 @@ impl Sample<'_> {
                 level: AdminLevel::CanBecomeAdmin,
                 steps: vec![self.text("1. Create a pod")],
             }),
-            behind: (1..=6).map(|n| self.text(&format!("person{n}@example.com"))).collect(),
+            behind: (1..=6)
+                .map(|number| self.text(&format!("person{number}@example.com")))
+                .collect(),
             more_behind: 2,
             last_use: "2026-03-09".to_owned(),
         };
@@ -151,7 +154,8 @@ impl Sample<'_> {
     }
 
     pub(crate) fn gap(&self, cluster: &str, source: Source) -> Gap {
-        let (cause, fix) = (self.text("No answer in 15 s."), self.text("Scan from its VPC."));
+        let cause = self.text("No answer in 15 s.");
+        let fix = self.text("Scan from its VPC.");
         Gap::in_cluster(&arn(cluster), source, &Unread::new(Cause::Unreachable, cause, fix))
     }
 

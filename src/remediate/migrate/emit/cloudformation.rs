@@ -1,4 +1,4 @@
-//! A template of the new entries. Those that exist stay outside the stack.
+//! Writes a CloudFormation template of the new entries. Existing entries stay outside the stack.
 
 use super::request::{chosen_groups, chosen_username};
 use super::template::{self, TemplateEntry};
@@ -28,7 +28,8 @@ pub(crate) fn emit(plan: &Plan) -> Result<String, TemplateError> {
     if plan.new_entries.len() > MAX_RESOURCES {
         return Err(TemplateError::TooMany(plan.new_entries.len()));
     }
-    // Usernames and groups with such braces never get into a plan, but a role's path may.
+    // Only ARNs need this check. A username or group that contains `{{resolve:` never gets into a
+    // plan, but a role's path may contain it.
     let mut arns = plan.new_entries.iter().map(|entry| entry.principal.to_string());
     if let Some(arn) = arns.find(|arn| arn.contains("{{resolve:")) {
         return Err(TemplateError::DynamicReference(arn));
@@ -56,7 +57,8 @@ pub(crate) fn emit(plan: &Plan) -> Result<String, TemplateError> {
     Ok(lines.join("\n") + "\n")
 }
 
-fn resource(plan: &Plan, TemplateEntry { entry, name, .. }: &TemplateEntry<'_>) -> Vec<String> {
+fn resource(plan: &Plan, item: &TemplateEntry<'_>) -> Vec<String> {
+    let TemplateEntry { entry, name, .. } = item;
     let mut properties = vec![
         format!("ClusterName: {}", quoted(&plan.cluster.name)),
         format!("PrincipalArn: {}", quoted(&entry.principal.to_string())),
@@ -66,12 +68,13 @@ fn resource(plan: &Plan, TemplateEntry { entry, name, .. }: &TemplateEntry<'_>) 
     let temporary = plan
         .temporary_group_of(entry)
         .map(|group| format!("!If [Has{PARAMETER}, {}, !Ref AWS::NoValue]", quoted(group)));
-    let groups: Vec<_> = chosen_groups(entry).iter().map(|g| quoted(g)).chain(temporary).collect();
+    let groups: Vec<_> =
+        chosen_groups(entry).iter().map(|group| quoted(group)).chain(temporary).collect();
     if !groups.is_empty() {
         properties.push("KubernetesGroups:".to_owned());
         properties.extend(groups.iter().map(|group| format!("  - {group}")));
     }
-    // A new entry has the cluster admin policy or none.
+    // A new entry has either the cluster admin policy or no policy.
     if let Some(policy) = entry.policies.first() {
         properties.extend([
             "AccessPolicies:".to_owned(),

@@ -1,4 +1,4 @@
-//! A plan as code, with one file for each format.
+//! Writes a plan as code. Each format has its own file.
 
 pub(crate) mod cloudformation;
 pub(crate) mod module;

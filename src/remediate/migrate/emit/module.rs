@@ -1,4 +1,5 @@
-//! The `access_entries` input of terraform-aws-modules/eks, which v20 and v21 spell alike.
+//! Writes the `access_entries` input of terraform-aws-modules/eks, which is the same in v20 and
+//! v21.
 
 use super::template::{self, TemplateEntry, policy_name};
 use crate::model::AccessPolicy;
@@ -34,7 +35,8 @@ fn entry(plan: &Plan, item: &TemplateEntry<'_>) -> String {
 }
 
 fn imports(plan: &Plan, item: &TemplateEntry<'_>) -> Vec<String> {
-    let (cluster, name) = (&plan.cluster, &item.name);
+    let cluster = &plan.cluster;
+    let name = &item.name;
     let entry = format!("module.eks.aws_eks_access_entry.this[\"{name}\"]");
     let policies = item.entry.policies.iter().filter_map(|policy| {
         let key = format!("{name}_{}", policy_name(policy));

@@ -1,4 +1,4 @@
-//! The requests that EKS and Kubernetes take, in their own JSON.
+//! Builds the JSON of the requests that a plan makes to EKS and Kubernetes.
 
 use serde_json::{Value, json};
 
@@ -9,7 +9,8 @@ use crate::remediate::migrate::limit::Limit;
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
-/// `None` where EKS picks the username, or would refuse this one.
+/// Returns the username to send to EKS, or `None` if EKS picks the username or would refuse this
+/// one.
 pub(super) fn chosen_username(entry: &AccessEntry) -> Option<&str> {
     let is_chosen = entry.entry_type == EntryType::Standard
         && !entry.username.is_empty()
@@ -18,12 +19,14 @@ pub(super) fn chosen_username(entry: &AccessEntry) -> Option<&str> {
     is_chosen.then_some(&entry.username)
 }
 
-/// Empty where EKS picks the groups.
+/// Returns the groups to send to EKS. There are none unless the entry is `STANDARD`, because EKS
+/// picks the groups of other types.
 pub(super) fn chosen_groups(entry: &AccessEntry) -> &[String] {
     if entry.entry_type == EntryType::Standard { &entry.groups } else { &[] }
 }
 
-/// The input of `CreateAccessEntry`, with that of each `AssociateAccessPolicy` under `policies`.
+/// Builds the input of `CreateAccessEntry`. An extra `policies` field holds the input of each
+/// `AssociateAccessPolicy` call.
 pub(crate) fn entry(entry: &AccessEntry, partition: &str) -> Value {
     let mut input = json!({ "principalArn": entry.principal, "type": entry.entry_type });
     if let Some(username) = chosen_username(entry) {
@@ -32,11 +35,12 @@ pub(crate) fn entry(entry: &AccessEntry, partition: &str) -> Value {
     if let groups @ [_, ..] = chosen_groups(entry) {
         input["kubernetesGroups"] = groups.into();
     }
-    input["policies"] = entry.policies.iter().map(|one| policy(one, partition)).collect();
+    input["policies"] =
+        entry.policies.iter().map(|policy| association(policy, partition)).collect();
     input
 }
 
-fn policy(policy: &AccessPolicy, partition: &str) -> Value {
+fn association(policy: &AccessPolicy, partition: &str) -> Value {
     let scope = match &policy.scope {
         PolicyScope::Cluster => json!({ "type": "cluster" }),
         PolicyScope::Namespaces(names) => json!({ "type": "namespace", "namespaces": names }),

@@ -1,4 +1,5 @@
-//! A bash script: the functions of `script.sh`, then one call for each thing that the plan does.
+//! Writes a plan as a bash script. The script has the functions of `script.sh`, followed by one
+//! call for each thing that the plan does.
 
 use serde_json::{Value, json};
 
@@ -29,14 +30,17 @@ pub(crate) fn emit(plan: &Plan) -> String {
     }
     let purpose =
         format!("Moves {cluster} from aws-auth to access entries.\nScanned {as_of:.0}.\n");
-    let (early, late) = plan.losses().partition::<Vec<_>, _>(|change| change.after.is_some());
+    // Those who keep some access lose the rest as soon as their entry is created. Those who get no
+    // entry lose their access only when the rows are removed.
+    let (by_entries, by_removal) =
+        plan.losses().partition::<Vec<_>, _>(|change| change.after.is_some());
     let trimmed = plan.trimmed_aws_auth.as_ref().or(plan.aws_auth.as_ref());
     let facts = [
         format!("scanned_aws_auth={}", shell::json(&json!(plan.aws_auth))),
         format!("trimmed_aws_auth={}", shell::json(&json!(trimmed))),
         format!("temporary_group='{}'", plan.temporary_group.as_deref().unwrap_or_default()),
-        format!("losses_by_entries={}", early.len()),
-        format!("losses_by_removal={}", late.len()),
+        format!("losses_by_entries={}", by_entries.len()),
+        format!("losses_by_removal={}", by_removal.len()),
         format!("begin {cluster} \"$@\"\n"),
     ];
     let mut parts = vec![
@@ -85,7 +89,10 @@ fn calls(plan: &Plan, step: &Step) -> Vec<String> {
         Action::Bind => {
             let temporary = plan.temporary_group.as_deref().map(admin_binding);
             let bindings = temporary.iter().chain(&plan.bindings).map(request::binding);
-            bindings.map(|it| call("create_binding", &it)).chain(plain("wait_for_eks")).collect()
+            bindings
+                .map(|binding| call("create_binding", &binding))
+                .chain(plain("wait_for_eks"))
+                .collect()
         }
         Action::DeleteEntries => {
             plan.stale.iter().map(|stale| call("delete_entry", &identify(stale))).collect()
@@ -109,6 +116,7 @@ fn calls(plan: &Plan, step: &Step) -> Vec<String> {
     }
 }
 
+/// Identifies a stale entry in a way that does not match its replacement.
 fn identify(StaleEntry { principal, reason }: &StaleEntry) -> Value {
     match reason {
         StaleReason::Recreated { created_at } => {

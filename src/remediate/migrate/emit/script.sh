@@ -1,5 +1,7 @@
+# The functions below carry out the migration. The calls at the end of this script are its steps.
 prepare=false remove=false switch='' accept=false changed=false
 
+# begin CLUSTER_ARN [FLAG...]: reads the flags, connects, and checks the cluster against the scan.
 begin() {
   local cluster=$1
   shift
@@ -26,6 +28,7 @@ begin() {
   $rows_removed || need_acceptance "$losses_by_entries"
 }
 
+# need_acceptance LOSSES: stops if anyone loses access, unless --accept-losses was given.
 need_acceptance() {
   (($1 == 0)) || $accept ||
     stop "what comes next takes access away. Read LOSES at the top of this script, then add --accept-losses."
@@ -35,7 +38,9 @@ aws_auth_is() {
   printf '%s\n' "$aws_auth" "$1" | jq --exit-status --slurp '(.[0].data // {}) == (.[1] // {})' >/dev/null
 }
 
-# Once the rows are gone, every entry was in place, so whatever is missing now was deleted on purpose.
+# Stops unless aws-auth is as the scan saw it, or as this script leaves it. Rows are removed only
+# after every entry is in place, so an entry or binding that is missing after that was deleted on
+# purpose, and is not created again.
 check_aws_auth() {
   read_aws_auth
   rows_removed=false
@@ -48,7 +53,7 @@ say_json() { jq --raw-output . <<<"$1" >&2; }
 
 principal_of() { jq --raw-output .principalArn <<<"$1"; }
 
-# EKS takes some seconds to act on a change.
+# Waits after a change, because EKS takes some seconds to act on it.
 wait_for_eks() {
   if $changed; then sleep "${SETTLE_SECONDS:-15}"; fi
   changed=false
@@ -69,7 +74,7 @@ create_binding() {
   changed=true
 }
 
-# policies_of JSON: sorted, and in the form in which the plan lists them.
+# policies_of JSON: prints an entry's policies, sorted and in the form that the plan uses.
 policies_of() {
   entry_call list-associated-access-policies "$(jq '{principalArn}' <<<"$1")" |
     jq '[.associatedAccessPolicies[] | {policyArn, accessScope: (.accessScope
@@ -90,11 +95,11 @@ is_admin() {
   makes_admin "$policies"
 }
 
-# delete_entry JSON: only the entry that the scan saw, never the one that replaced it.
+# delete_entry JSON: deletes the entry that the scan saw, but never the entry that replaced it.
 delete_entry() {
   local found seen file
   found=$(find_entry "$1")
-  # Version 1 of the AWS CLI prints a time as seconds; version 2 as text, in the local zone.
+  # Version 1 of the AWS CLI prints a time as seconds. Version 2 prints text, in the local zone.
   seen=$(jq --argjson seen "$1" '
     def zone: (capture("(?<sign>[+-])(?<h>..):(?<m>..)$") | ((.h | tonumber) * 3600 + (.m | tonumber) * 60)
       * (if .sign == "-" then -1 else 1 end)) // 0;
@@ -114,9 +119,10 @@ stop_here_if_preparing() {
   exit 0
 }
 
-stop_for_work_by_hand() { stop "the rest of the move needs the above."; }
+stop_for_work_by_hand() { stop "the migration cannot continue until the work above is done."; }
 
-# matches FOUND WANTED [GROUP]: in type, and in username and groups unless EKS picks those.
+# matches FOUND WANTED [GROUP]: tests whether two entries have the same type. STANDARD entries must
+# also have the same username and groups, where GROUP is one more group that FOUND must have.
 matches() {
   jq_test "$1" --argjson want "$2" --arg extra "${3:-}" "
     .type == \$want.type and (.type != \"STANDARD\" or (
@@ -133,7 +139,7 @@ create_entry() {
   local found input extra=''
   found=$(find_entry "$1")
   if wants_admin "$1"; then
-    # Any admin entry will do, such as the one that EKS makes for the cluster's creator.
+    # Any existing admin entry is enough, such as the one that EKS makes for the cluster's creator.
     if [[ $found != null ]] && is_admin "$1"; then return; fi
     extra=$temporary_group
   fi

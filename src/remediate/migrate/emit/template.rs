@@ -1,4 +1,4 @@
-//! What the Terraform, module and CloudFormation formats have in common.
+//! Holds the code that the Terraform, module and CloudFormation formats share.
 
 use super::request::{chosen_groups, chosen_username};
 use crate::model::{AccessEntry, AccessPolicy, ClusterArn, EntryType, Mode, PrincipalKind};
@@ -9,10 +9,12 @@ use crate::remediate::migrate::text::section;
 /// The Terraform variable that removes the temporary group.
 pub(super) const VARIABLE: &str = "temporary_admin_group";
 
-/// An entry to declare.
+/// An access entry that a template declares.
 pub(super) struct TemplateEntry<'a> {
     pub entry: &'a AccessEntry,
+    /// Whether the entry already exists, and so must be imported instead of created.
     pub exists: bool,
+    /// The entry's identifier in the template.
     pub name: String,
 }
 
@@ -26,7 +28,8 @@ pub(super) fn entries(plan: &Plan) -> impl Iterator<Item = TemplateEntry<'_>> {
 }
 
 impl TemplateEntry<'_> {
-    /// Named as both `aws_eks_access_entry` and the module name them.
+    /// Returns the entry's attributes, which have the same names in `aws_eks_access_entry` and in
+    /// the module.
     pub(super) fn attributes(&self, plan: &Plan) -> Vec<(&'static str, String)> {
         let entry = self.entry;
         let mut attributes = vec![
@@ -40,7 +43,8 @@ impl TemplateEntry<'_> {
                 let all = hcl::list(groups.iter().map(String::as_str).chain([temporary]));
                 Some(format!("var.{VARIABLE} ? {all} : {}", hcl::list(groups)))
             }
-            // Left out, the attribute would adopt any group that is added by hand.
+            // An empty list is written too. Without the attribute, Terraform would accept any group
+            // that someone adds by hand.
             None => (entry.entry_type == EntryType::Standard).then(|| hcl::list(groups)),
         };
         attributes.extend(groups.map(|groups| ("kubernetes_groups", groups)));
@@ -78,12 +82,15 @@ pub(super) fn variable(plan: &Plan) -> Option<String> {
     Some(hcl::block(&format!("variable \"{VARIABLE}\""), &attributes, &[]))
 }
 
+/// Describes the variable or parameter that turns the temporary group off, if the plan has that
+/// group.
 pub(super) fn switch_description(plan: &Plan) -> Option<String> {
     let group = plan.temporary_group.as_ref()?;
     Some(format!("Put new admins in {group}. Set to false once their policies are attached."))
 }
 
-/// The opening comment: how the template fits between the steps that no template can take.
+/// Writes the opening comment, which says when to apply the template and when to run the script.
+/// The script takes the steps that no template can.
 pub(super) fn preface(plan: &Plan, how_to_apply: &str, switch: &str) -> String {
     let Plan { cluster, as_of, .. } = plan;
     let mut steps = Vec::new();

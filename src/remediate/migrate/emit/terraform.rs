@@ -1,4 +1,4 @@
-//! Plain resources of the AWS provider, with `import` blocks for the entries that exist.
+//! Writes plain resources of Terraform's AWS provider, with `import` blocks for existing entries.
 
 use super::template::{self, TemplateEntry, policy_name};
 use crate::remediate::code::hcl;
@@ -15,7 +15,8 @@ pub(crate) fn emit(plan: &Plan) -> String {
 }
 
 fn resources(plan: &Plan, item: &TemplateEntry<'_>) -> Vec<String> {
-    let (cluster, name) = (&plan.cluster, &item.name);
+    let cluster = &plan.cluster;
+    let name = &item.name;
     let entry = format!("aws_eks_access_entry.{name}");
     let mut attributes = vec![("cluster_name", hcl::string(&cluster.name))];
     attributes.extend(item.attributes(plan));

@@ -1,4 +1,4 @@
-//! Small clusters in which rows, entries, IAM, nodes and RBAC disagree in every way.
+//! Generates small clusters in which rows, entries, IAM, nodes and RBAC disagree in every way.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -76,12 +76,12 @@ enum Workload {
 #[derive(Debug, Clone)]
 struct TestPrincipal {
     account: &'static str,
-    /// The ARN's resource, less a number that makes it unique in its account.
+    /// The resource part of the ARN. A number is appended to make it unique in its account.
     resource: &'static str,
-    life: IamState,
-    job: Workload,
+    iam_state: IamState,
+    workload: Workload,
     rows: Vec<(&'static str, Vec<&'static str>)>,
-    /// The mistake of writing a role's path into aws-auth.
+    /// Whether the rows make the mistake of including the role's path.
     row_has_path: bool,
     entry: Option<(EntryType, Vec<&'static str>, Option<&'static str>)>,
 }
@@ -95,6 +95,7 @@ pub(super) struct ClusterSpec {
     groups: Vec<&'static str>,
 }
 
+/// Picks `usual` three times in four, and otherwise one of `odd`.
 fn mostly<T: Clone + std::fmt::Debug + 'static>(
     usual: T,
     odd: &[T],
@@ -115,20 +116,24 @@ fn actor() -> impl Strategy<Value = TestPrincipal> {
         select(policies.to_vec()),
     );
     let resources = ["role/team/r", "user/ci/u", "role/aws-service-role/x/AWSServiceRoleForX"];
-    let jobs = ["AL2023", "WINDOWS_CORE", "CUSTOM"].map(Workload::NodeGroup);
+    let node_groups = ["AL2023", "WINDOWS_CORE", "CUSTOM"].map(Workload::NodeGroup);
     (
         mostly(HOME, &[OTHER]),
         mostly("role/r", &resources),
         mostly(IamState::Alive, &[IamState::Recreated, IamState::Deleted]),
-        mostly(Workload::None, &[&jobs[..], &[Workload::Fargate, Workload::Capability]].concat()),
+        mostly(
+            Workload::None,
+            &[&node_groups[..], &[Workload::Fargate, Workload::Capability]].concat(),
+        ),
         collection::vec(row, 0..3),
         any::<bool>(),
         option::of(entry),
     )
-        .prop_map(|(account, resource, life, job, rows, row_has_path, entry)| {
-            let can_work = account == HOME && resource.starts_with("role/") && resource.len() < 12;
-            let job = if can_work { job } else { Workload::None };
-            TestPrincipal { account, resource, life, job, rows, row_has_path, entry }
+        .prop_map(|(account, resource, iam_state, workload, rows, row_has_path, entry)| {
+            let can_run_workloads =
+                account == HOME && resource.starts_with("role/") && resource.len() < 12;
+            let workload = if can_run_workloads { workload } else { Workload::None };
+            TestPrincipal { account, resource, iam_state, workload, rows, row_has_path, entry }
         })
 }
 
@@ -136,8 +141,8 @@ fn plain_admin() -> TestPrincipal {
     TestPrincipal {
         account: HOME,
         resource: "role/r",
-        life: IamState::Alive,
-        job: Workload::None,
+        iam_state: IamState::Alive,
+        workload: Workload::None,
         rows: vec![("ana", vec!["system:masters"])],
         row_has_path: false,
         entry: Some((EntryType::Standard, vec!["owners"], None)),
@@ -178,7 +183,7 @@ impl TestPrincipal {
         // EKS gives the role of a capability a policy of its own.
         let policies = policy
             .into_iter()
-            .chain((self.job == Workload::Capability).then_some("AmazonEKSKROPolicy"));
+            .chain((self.workload == Workload::Capability).then_some("AmazonEKSKROPolicy"));
         let policies = policies.map(|name| AccessPolicy::from_arn(name, PolicyScope::Cluster));
         let mut entry = AccessEntry {
             principal: principal.clone(),
@@ -200,7 +205,8 @@ impl TestPrincipal {
 impl ClusterSpec {
     fn principals(&self) -> impl Iterator<Item = (&TestPrincipal, Principal)> {
         self.actors.iter().enumerate().map(|(index, actor)| {
-            // Pairs share a number, so that the two accounts have principals with the same name.
+            // Neighbours in different accounts share a number, so that the two accounts have
+            // principals with the same name.
             let twin = &self.actors[index - index % 2];
             let number = if twin.account == actor.account { index } else { index - index % 2 };
             let arn = format!("arn:aws:iam::{}:{}{number}", actor.account, actor.resource);
@@ -213,7 +219,7 @@ impl ClusterSpec {
         for account in [HOME, OTHER] {
             let mut iam = Vec::new();
             for (actor, arn) in self.principals().filter(|(actor, _)| actor.account == account) {
-                let created = match actor.life {
+                let created = match actor.iam_state {
                     IamState::Alive => 50,
                     IamState::Recreated => 200,
                     IamState::Deleted => continue,
@@ -223,7 +229,7 @@ impl ClusterSpec {
             let blank = Account::unread(None, Vec::new(), Unread::new(Cause::Skipped, "", ""));
             let known = Account {
                 unread: None,
-                iam: read(iam.into_iter().map(|it| (it, None)).collect::<Iam>()),
+                iam: read(iam.into_iter().map(|identity| (identity, None)).collect::<Iam>()),
                 ..blank
             };
             fleet.accounts.insert(account.parse().unwrap(), known);
@@ -257,11 +263,15 @@ impl ClusterSpec {
         let mut data = BTreeMap::from([("mapRoles".to_owned(), rows.to_string())]);
         data.extend(self.maps_account.then(|| ("mapAccounts".to_owned(), format!("['{OTHER}']"))));
         let entries = self.principals().filter_map(|(actor, who)| actor.entry(&who));
-        let (mut groups, mut profiles, mut capabilities) = (Vec::new(), Vec::new(), Vec::new());
+        let mut groups = Vec::new();
+        let mut profiles = Vec::new();
+        let mut capabilities = Vec::new();
         for (actor, role) in self.principals() {
-            let (name, status) = (role.name.clone(), "ACTIVE".to_owned());
-            let (created_at, health_issues) = (None, Vec::new());
-            match actor.job {
+            let name = role.name.clone();
+            let status = "ACTIVE".to_owned();
+            let created_at = None;
+            let health_issues = Vec::new();
+            match actor.workload {
                 Workload::NodeGroup(ami) => {
                     let ami_type = Some(ami.to_owned());
                     groups.push(NodeGroup {

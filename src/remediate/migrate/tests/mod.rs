@@ -1,4 +1,5 @@
-//! Applies plans to generated clusters, one call at a time. `tests/binaries` has worked examples.
+//! Applies plans to generated clusters, one API call at a time. `tests/binaries` has worked
+//! examples.
 
 mod generate;
 mod model;
@@ -52,7 +53,8 @@ fn no_step_gives_or_takes_access_that_the_plan_does_not_name() {
         let losing = keys(plan.losses().map(|change| &change.principal));
         let gaining = plan.changes.iter().filter(|change| !change.gained.is_empty());
         let gaining = keys(gaining.map(|change| &change.principal));
-        // While an entry of the wrong type is replaced, its nodes have what their row gives.
+        // While an entry of the wrong type is being replaced, its nodes have only their row's
+        // access.
         let retyped =
             plan.stale.iter().filter(|stale| matches!(stale.reason, StaleReason::WrongType(_)));
         let in_window: BTreeSet<_> = retyped.map(|stale| stale.principal.key()).collect();
@@ -73,7 +75,8 @@ fn no_step_gives_or_takes_access_that_the_plan_does_not_name() {
                 let is_named = |named: &BTreeSet<_>, key| {
                     named.contains(key) || (window_is_open && in_window.contains(key))
                 };
-                let (gained, lost) = (now.beyond(&start), start.beyond(&now));
+                let gained = now.beyond(&start);
+                let lost = start.beyond(&now);
                 assert!(
                     gained.iter().all(|key| is_named(&gaining, key)),
                     "{step:?} gives {gained:?}"
@@ -97,8 +100,8 @@ fn ready_means_that_the_switch_changes_nothing() {
         if verdict_of(&cluster, &fleet) == Verdict::Ready {
             let mut switched = cluster.clone();
             model::set_mode(&mut switched, Mode::Api);
-            let (now, then) =
-                (AccessSummary::of(&cluster, &fleet), AccessSummary::of(&switched, &fleet));
+            let now = AccessSummary::of(&cluster, &fleet);
+            let then = AccessSummary::of(&switched, &fleet);
             assert_eq!((now.beyond(&then), then.beyond(&now)), (vec![], vec![]));
             assert!(!then.admins.is_empty());
             ready.set(ready.get() + 1);
@@ -119,14 +122,19 @@ fn hide<T: Clone>(reading: &mut Reading<T>, keep_copy: bool) {
 
 type Hide = fn(&mut Cluster, &mut Snapshot, bool);
 
-/// Each way to hide a source, and whether every answer rests on that source.
+/// Each way to hide a source, with whether every verdict depends on that source.
 const HIDINGS: [(Hide, bool); 10] = [
     (|cluster, _, copy| hide(&mut cluster.details, copy), true),
     (|cluster, _, copy| hide(&mut cluster.entries, copy), true),
     (|cluster, _, copy| hide(&mut cluster.aws_auth, copy), true),
     (|cluster, _, copy| hide(&mut cluster.node_groups, copy), true),
     (|cluster, _, copy| hide(&mut cluster.fargate_profiles, copy), true),
-    (|_, fleet, copy| fleet.accounts.values_mut().for_each(|it| hide(&mut it.iam, copy)), true),
+    (
+        |_, fleet, copy| {
+            fleet.accounts.values_mut().for_each(|account| hide(&mut account.iam, copy))
+        },
+        true,
+    ),
     (|cluster, _, copy| hide(&mut cluster.capability_roles, copy), false),
     (|cluster, _, copy| hide(&mut cluster.rbac, copy), false),
     (|cluster, fleet, _| _ = fleet.accounts.remove(&cluster.arn.account), false),
@@ -141,7 +149,8 @@ fn hiding_a_source_never_makes_a_cluster_ready() {
         ready.set(ready.get() + usize::from(was_ready));
         for (index, (hide, is_required)) in HIDINGS.into_iter().enumerate() {
             for keep_copy in [false, true] {
-                let (mut cluster, mut fleet) = (cluster.clone(), fleet.clone());
+                let mut cluster = cluster.clone();
+                let mut fleet = fleet.clone();
                 hide(&mut cluster, &mut fleet, keep_copy);
                 let is_ready = verdict_of(&cluster, &fleet) == Verdict::Ready;
                 assert!(

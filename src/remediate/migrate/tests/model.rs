@@ -1,4 +1,4 @@
-//! A model of EKS during a migration, and a measure of access that shares no code with the planner's.
+//! Models EKS during a migration, and measures access without using the planner's comparison.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -70,7 +70,9 @@ impl<'a> Model<'a> {
                     self.entry(&whole.principal).groups.clone_from(&whole.groups);
                     check(&self.cluster);
                 }
-                value(&mut self.cluster.rbac).bindings.retain(|it| Some(&*it.name) != temporary);
+                value(&mut self.cluster.rbac)
+                    .bindings
+                    .retain(|binding| Some(&*binding.name) != temporary);
             }
             Action::RemoveRows => {
                 value(&mut self.cluster.aws_auth).data = plan.trimmed_aws_auth.clone().unwrap();
@@ -91,7 +93,7 @@ impl<'a> Model<'a> {
     }
 
     fn find(&self, principal: &Principal) -> Option<usize> {
-        self.cluster.entries.items().unwrap().iter().position(|it| it.principal == *principal)
+        self.cluster.entries.items().unwrap().iter().position(|entry| entry.principal == *principal)
     }
 
     fn entry(&mut self, principal: &Principal) -> &mut AccessEntry {
@@ -99,7 +101,7 @@ impl<'a> Model<'a> {
         &mut value(&mut self.cluster.entries)[index]
     }
 
-    /// Refuses what EKS refuses.
+    /// Creates an entry, and panics if EKS would refuse it.
     fn create(&mut self, entry: AccessEntry) {
         assert_eq!(self.find(&entry.principal), None, "a second entry");
         assert!(!entry.principal.name.starts_with("AWSServiceRoleFor"));
@@ -109,7 +111,12 @@ impl<'a> Model<'a> {
             assert!(
                 session.is_empty() || (lead.contains(':') && session.starts_with("SessionName"))
             );
-            assert!(entry.groups.iter().all(|it| !it.starts_with("system:") && !it.contains("{{")));
+            assert!(
+                entry
+                    .groups
+                    .iter()
+                    .all(|group| !group.starts_with("system:") && !group.contains("{{"))
+            );
         } else {
             assert_eq!(entry.principal.account, self.cluster.arn.account);
         }
@@ -120,7 +127,7 @@ impl<'a> Model<'a> {
 /// What each principal can do.
 pub(super) struct AccessSummary {
     by_principal: BTreeMap<PrincipalKey, BTreeSet<String>>,
-    /// People, not nodes or services.
+    /// The admins who are people, and not nodes or services.
     pub admins: BTreeSet<PrincipalKey>,
     pub node_roles: BTreeSet<PrincipalKey>,
 }
@@ -146,11 +153,12 @@ impl AccessSummary {
         }
     }
 
-    /// Those who can do something here that they cannot in `other`.
+    /// Returns the principals that can do something here that they cannot do in `other`.
     pub(super) fn beyond(&self, other: &Self) -> Vec<PrincipalKey> {
         let has_more = |(key, mine): &(&PrincipalKey, &BTreeSet<String>)| {
             other.by_principal.get(key).is_none_or(|theirs| {
-                mine.difference(theirs).any(|it| it.starts_with("node") || !theirs.contains(ADMIN))
+                mine.difference(theirs)
+                    .any(|ability| ability.starts_with("node") || !theirs.contains(ADMIN))
             })
         };
         self.by_principal.iter().filter(has_more).map(|(key, _)| key.clone()).collect()
@@ -176,7 +184,7 @@ fn abilities(effective: &Effective) -> BTreeSet<String> {
             _ => &[],
         };
     let roles = effective.bindings.iter().map(|bound| match &bound.subject {
-        // A binding to a username with a session in it holds for that session alone.
+        // If the username contains a session name, a binding to it applies only to that session.
         RbacSubject::User(name) if bound.by_session_name => {
             format!("{} as {}", bound.binding.role, name.trim_start_matches("migrated:"))
         }
