@@ -2,15 +2,16 @@
 //!
 //! The library exists for its two binaries; `docs/architecture.md` describes its layers.
 
-// Without the binaries, nothing calls the core but its own tests.
+// Without the `aws` feature there are no binaries, so only the tests call the core.
 #![cfg_attr(not(feature = "aws"), allow(dead_code, unused_imports))]
-// What builds without `aws` is the core. It opens no file, reads no clock and sees no variable.
+// The core is what builds without `aws`. It may not open a file, read the clock or read an
+// environment variable.
 #![cfg_attr(
     not(any(feature = "aws", test)),
     deny(clippy::disallowed_methods, clippy::disallowed_types)
 )]
 
-// In the order of the pipeline. Each may use only those before it.
+// The modules are listed from the lowest layer up. Each may use only those listed before it.
 mod model;
 
 mod parse;

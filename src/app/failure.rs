@@ -1,15 +1,16 @@
-//! Why a command or an invocation could not do its job.
+//! A failure says why a command or a Lambda invocation could not do its job.
 
 use std::fmt::Display;
 
-/// The names are the Lambda's error types, which alarms and retry rules match.
+/// The Lambda reports a variant's name as its error type. Alarms and retry rules match these names.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
 pub(crate) enum FailureKind {
     BadConfiguration,
     BadInput,
     BadEvent,
     StorageFailed,
-    /// Reported as a gap too, which is all that the Lambda does about it.
+    /// The stored state could not be read or saved. This is also reported as a gap, so the Lambda
+    /// only logs it and the invocation does not fail.
     StateUnusable,
     DeliveryFailed,
     NothingScanned,
@@ -19,7 +20,7 @@ pub(crate) enum FailureKind {
 #[error("{message}")]
 pub(crate) struct Failure {
     pub kind: FailureKind,
-    /// The cause and the fix.
+    /// The message says what went wrong and how to fix it.
     message: String,
 }
 
@@ -41,7 +42,8 @@ impl Failure {
     }
 }
 
-/// Hides whatever looks like a webhook, in case one in the wrong setting is being echoed.
+/// Hides anything that looks like a webhook URL. Such a URL is a secret, and an error message may
+/// quote one that was put in the wrong setting.
 pub(crate) fn without_webhooks(message: &str) -> String {
     let hide = |word: &'_ str| match word.find("http://").or_else(|| word.find("https://")) {
         Some(start) if word.contains("/services/") || word.contains("hooks.") => {

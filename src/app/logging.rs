@@ -1,11 +1,12 @@
-//! Logs, on standard error.
+//! Sets up logging to standard error, as plain text for the CLI and as JSON for the Lambda.
 
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt;
 use tracing_subscriber::prelude::*;
 
-/// Only this crate may log: at debug level the SDK and the HTTP clients print URLs and headers.
+/// Lets only this crate log, because at debug level the SDK and the HTTP clients print URLs and
+/// headers.
 fn own_events(default: Level) -> Targets {
     let level = std::env::var("AUDITOR_LOG").ok().and_then(|level| level.parse().ok());
     Targets::new().with_target(env!("CARGO_CRATE_NAME"), level.unwrap_or(default))

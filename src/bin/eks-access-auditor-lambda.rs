@@ -1,4 +1,4 @@
-//! The Lambda function.
+//! The binary of the Lambda function.
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -1,4 +1,4 @@
-//! The command line.
+//! The binary of the command-line tool.
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

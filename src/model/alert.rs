@@ -1,4 +1,4 @@
-//! One event to send to a destination.
+//! An alert tells a destination that a finding or gap is new, worse or resolved.
 
 use std::sync::Arc;
 
@@ -9,11 +9,11 @@ use super::{AccountId, Author, ClusterArn, Finding, Fix, Gap, Severity, word_enu
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct AlertEvent {
-    /// The same on every retry.
+    /// The ID stays the same when delivery is retried, so that a receiver can drop duplicates.
     pub event_id: String,
     pub kind: AlertKind,
     pub at: Timestamp,
-    /// Whether it comes from the first scan of its cluster, where everything is new.
+    /// Whether the alert comes from the first scan of its cluster, in which every finding is new.
     pub first_scan: bool,
     pub account_name: Option<String>,
     pub subject: Subject,
@@ -34,17 +34,17 @@ pub(crate) enum Closure {
     PolicyRemoved,
 }
 
-/// What caused an alert. For people, the alerts of one incident are one message.
+/// The event that caused an alert. People get all the alerts of one incident in one message.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Incident {
-    /// Tells apart the incidents of one cluster.
+    /// This ID is unique only within one cluster.
     pub id: String,
-    /// A few of the auditor's own words, such as "aws-auth was edited".
+    /// A short title in the auditor's own words, such as "aws-auth was edited".
     pub title: String,
-    /// The rows or keys that it touched.
+    /// The rows or keys that the incident touched.
     pub details: Vec<String>,
     pub author: Option<Author>,
-    /// With the number of its revision.
+    /// The number of an earlier revision of aws-auth, and the commands that restore that revision.
     pub rollback: Option<(u32, Fix)>,
 }
 
@@ -60,14 +60,14 @@ word_enum! { "lowercase",
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Subject {
-    /// Shared, since each destination gets its own list of alerts.
+    /// The finding is shared, because each destination gets its own list of alerts.
     Finding(Arc<Finding>),
-    /// New when the source cannot be read, resolved when it can again.
+    /// A gap is new when its source cannot be read, and resolved when the source is read again.
     Gap(Box<Gap>),
 }
 
 impl Subject {
-    /// The same in every alert about one finding or gap.
+    /// Returns the ID of the finding or gap, which is the same in every alert about it.
     pub(crate) fn id(&self) -> String {
         match self {
             Self::Finding(finding) => finding.id.clone(),
@@ -75,7 +75,7 @@ impl Subject {
         }
     }
 
-    /// A gap counts as high: it may hide a finding of any severity.
+    /// A gap counts as high, because it may hide a finding of any severity.
     pub(crate) fn severity(&self) -> Severity {
         match self {
             Self::Finding(finding) => finding.severity,

@@ -1,4 +1,4 @@
-//! Account IDs and the two kinds of ARN that the auditor compares.
+//! Account IDs, the ARNs of clusters, and the ARNs of IAM principals.
 
 use std::fmt;
 use std::str::FromStr;
@@ -45,7 +45,7 @@ impl NameError {
     }
 }
 
-/// Twelve digits.
+/// An AWS account ID, which is written as twelve digits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct AccountId(u64);
 
@@ -74,6 +74,7 @@ impl fmt::Display for AccountId {
 
 stored_as_text!(AccountId);
 
+/// Whether the text is not empty, and has only ASCII letters, digits and the given punctuation.
 pub(crate) fn is_label(text: &str, punctuation: &str) -> bool {
     !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
 }
@@ -82,7 +83,8 @@ fn is_partition(text: &str) -> bool {
     is_label(text, "-") && (text == "aws" || text.starts_with("aws-"))
 }
 
-/// Parsing admits only EKS's own alphabet, so each part is safe in a path or a URL.
+/// The ARN of an EKS cluster. Parsing accepts only the characters that EKS allows, so each part is
+/// safe to use in a path or a URL.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct ClusterArn {
     pub partition: String,
@@ -92,7 +94,7 @@ pub(crate) struct ClusterArn {
 }
 
 impl ClusterArn {
-    /// For a list in which whole ARNs would be too long.
+    /// Returns `ACCOUNT/REGION/NAME`, for lists in which whole ARNs would be too long.
     pub(crate) fn short(&self) -> String {
         format!("{}/{}/{}", self.account, self.region, self.name)
     }
@@ -102,7 +104,7 @@ impl ClusterArn {
         self.name == name_or_arn || name_or_arn.parse().is_ok_and(|arn: Self| arn == *self)
     }
 
-    /// The one cluster among `candidates` that a user means.
+    /// Finds the one candidate that has this name or ARN. It is an error if none or several do.
     pub(crate) fn select<'a>(
         candidates: impl IntoIterator<Item = &'a Self>,
         name_or_arn: &str,
@@ -144,8 +146,12 @@ impl FromStr for ClusterArn {
             && is_label(region, "-")
             && is_label(name, "-_")
         {
-            let (partition, region, name) = (partition.into(), region.into(), name.into());
-            return Ok(Self { partition, account, region, name });
+            return Ok(Self {
+                partition: partition.into(),
+                account,
+                region: region.into(),
+                name: name.into(),
+            });
         }
         Err(NameError::new(text, "a cluster ARN (arn:PARTITION:eks:REGION:ACCOUNT:cluster/NAME)"))
     }
@@ -170,37 +176,45 @@ pub(crate) enum PrincipalKind {
 
 const IDENTITY_CENTER_PATH: &str = "aws-reserved/sso.amazonaws.com/";
 
-/// An identity that can call a cluster, spelt as its source spelt it.
+/// An IAM identity that can call a cluster. It keeps the case and path with which its source wrote
+/// the name, so use [`Self::key`] to tell whether two are the same identity.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Principal {
     pub partition: String,
     pub account: AccountId,
     pub kind: PrincipalKind,
-    /// Empty, or ending in a slash: `platform/ci/`.
+    /// The IAM path without its leading slash, such as `platform/ci/`. It is empty for the root
+    /// path.
     pub path: String,
     pub name: String,
 }
 
 impl Principal {
-    /// The role or user behind a caller's ARN. A role's session has no path.
+    /// Returns the role or user behind a caller's ARN. The ARN of an assumed-role session does not
+    /// show the role's path, so such a role comes back without one.
     pub(crate) fn of_caller(arn: &str) -> Option<Self> {
         let Some((head, rest)) = arn.split_once(":assumed-role/") else { return arn.parse().ok() };
         let (name, _session) = rest.split_once('/')?;
         format!("{}:role/{name}", head.replacen(":sts:", ":iam:", 1)).parse().ok()
     }
 
-    /// A placeholder for the callers of an account in `mapAccounts`: its role `*`.
+    /// Returns a role named `*`, which stands for every caller from an account in `mapAccounts`.
     pub(crate) fn anyone_in(partition: &str, account: AccountId) -> Self {
-        let (partition, path, name) = (partition.to_owned(), String::new(), "*".to_owned());
-        Self { partition, account, kind: PrincipalKind::Role, path, name }
+        Self {
+            partition: partition.to_owned(),
+            account,
+            kind: PrincipalKind::Role,
+            path: String::new(),
+            name: "*".to_owned(),
+        }
     }
 
-    /// The same for every spelling of one principal.
+    /// Returns a key that is the same for every spelling of this principal's ARN.
     pub(crate) fn key(&self) -> PrincipalKey {
         PrincipalKey(self.as_caller().to_string().to_ascii_lowercase())
     }
 
-    /// The ARN that the authenticator sees: STS drops a role's path, but not a user's.
+    /// Returns the ARN that the authenticator sees. STS drops a role's path, but not a user's.
     pub(crate) fn as_caller(&self) -> Self {
         match self.kind {
             PrincipalKind::Role => Self { path: String::new(), ..self.clone() },
@@ -208,7 +222,7 @@ impl Principal {
         }
     }
 
-    /// Goes by the name, because aws-auth holds these roles without the path that marks them.
+    /// Also checks the name, because aws-auth lists a service-linked role without its path.
     pub(crate) fn is_service_linked(&self) -> bool {
         self.kind == PrincipalKind::Role
             && (self.has_service_path()
@@ -219,8 +233,10 @@ impl Principal {
         self.path.starts_with("aws-service-role/")
     }
 
-    /// As Karpenter's own template, eksctl and the usual Terraform module name its node role. The
-    /// node group that runs its controller is often named for it too.
+    /// Whether the name looks like one that Karpenter's CloudFormation template, eksctl or the
+    /// usual Terraform module gives to Karpenter's node role. A name that also has "nodegroup" does
+    /// not count, because the node group that runs the controller is often named after Karpenter
+    /// too.
     pub(crate) fn is_named_for_karpenter(&self) -> bool {
         let name = self.name.to_ascii_lowercase().replace(['-', '_'], "");
         self.kind == PrincipalKind::Role
@@ -240,7 +256,8 @@ impl Principal {
         self.path.starts_with(IDENTITY_CENTER_PATH) && self.permission_set().is_some()
     }
 
-    /// The Region of the instance that created this role, which the path leaves out for us-east-1.
+    /// Returns the Region of the Identity Center instance that created this role. The role's path
+    /// names the Region, unless that is us-east-1.
     pub(crate) fn identity_center_region(&self) -> Option<&str> {
         match self.path.strip_prefix(IDENTITY_CENTER_PATH)?.trim_end_matches('/') {
             "" => (self.partition == "aws").then_some("us-east-1"),
@@ -248,7 +265,7 @@ impl Principal {
         }
     }
 
-    /// The username that EKS gives an access entry which names none.
+    /// Returns the username that EKS gives to an access entry that was created without one.
     pub(crate) fn default_username(&self) -> String {
         let Self { partition, account, name, .. } = self;
         match self.kind {
@@ -259,7 +276,7 @@ impl Principal {
         }
     }
 
-    /// Short enough for a sentence: `role/deployer`.
+    /// Returns a name that is short enough for a sentence, such as `role/deployer`.
     pub(crate) fn short(&self) -> String {
         match self.kind {
             PrincipalKind::Role => format!("role/{}", self.name),
@@ -270,7 +287,8 @@ impl Principal {
     }
 
     fn read(text: &str) -> Option<Self> {
-        // The authenticator compares whole ARNs in lower case, so the fixed words may have any.
+        // The authenticator compares whole ARNs in lower case, so fixed words such as `arn` and
+        // `role` may be written in any case.
         let [arn, partition, service, "", account, resource] =
             text.splitn(6, ':').collect::<Vec<_>>()[..]
         else {
@@ -290,8 +308,8 @@ impl Principal {
             && is_partition(&partition)
             && path.bytes().all(|byte| byte.is_ascii_graphic())
             && (kind == PrincipalKind::Root || is_label(name, "+=,.@_-"));
-        let (account, path, name) = (account.parse().ok()?, path.into(), name.into());
-        valid.then_some(Self { partition, account, kind, path, name })
+        let account = account.parse().ok()?;
+        valid.then_some(Self { partition, account, kind, path: path.into(), name: name.into() })
     }
 }
 
@@ -357,7 +375,7 @@ mod tests {
     }
 
     #[test]
-    fn what_no_caller_can_be_is_no_principal() {
+    fn an_arn_that_no_caller_can_have_is_not_a_principal() {
         for arn in [
             "arn:aws:iam::111122223333:group/builders",
             "arn:aws:iam::111122223333:role/",

@@ -1,4 +1,4 @@
-//! Everything that was read of one cluster.
+//! Everything that a scan read about one cluster.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,7 @@ use super::{
 };
 
 word_enum! { "SCREAMING_SNAKE_CASE",
-    /// A cluster's authentication mode, in the order of the one-way changes between them.
+    /// A cluster's authentication mode. EKS lets a cluster move only to a later mode in this list.
     pub(crate) enum Mode {
         ConfigMap,
         ApiAndConfigMap,
@@ -33,22 +33,23 @@ impl Mode {
 pub(crate) struct Cluster {
     pub arn: ClusterArn,
     pub details: Reading<ClusterDetails>,
-    /// Absent in `CONFIG_MAP` mode.
+    /// The access entries are absent in `CONFIG_MAP` mode.
     pub entries: Reading<Vec<AccessEntry>>,
     pub aws_auth: Reading<ConfigMap>,
     pub node_groups: Reading<Vec<NodeGroup>>,
     pub fargate_profiles: Reading<Vec<FargateProfile>>,
-    /// The roles of managed ACK, kro and Argo CD, for which EKS makes entries by itself.
+    /// The roles of the cluster's EKS capabilities (ACK, kro and Argo CD). EKS creates their access
+    /// entries itself.
     pub capability_roles: Reading<Vec<Principal>>,
     pub rbac: Reading<Rbac>,
-    /// `None` without `unused_after`, absent if the log is off, and a copy while the search is
-    /// unfinished.
+    /// The sign-ins from the authenticator log. This is `None` unless `unused_after` is set. The
+    /// reading is absent if the log is off, and is a copy until the search has finished.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sign_ins: Option<Reading<SignInLog>>,
-    /// When the calls for each source ended. A reading's own time is when they began.
+    /// When the calls for each source ended. The time in the reading itself is when they began.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub read_until: BTreeMap<Source, Timestamp>,
-    /// In a merged snapshot, the start of the older scan that aws-auth comes from.
+    /// If a merge took aws-auth from an older snapshot, this is when that older scan began.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub merged_from: Option<Timestamp>,
     #[serde(default)]
@@ -59,33 +60,34 @@ pub(crate) struct Cluster {
 pub(crate) struct ClusterDetails {
     pub mode: Mode,
     pub status: String,
-    /// Tells a recreated cluster from the deleted one of the same name.
+    /// The creation time tells a recreated cluster from a deleted one of the same name.
     pub created_at: Option<Timestamp>,
     pub tags: BTreeMap<String, String>,
     pub endpoint: Option<String>,
-    /// For the watch pass, which does not describe clusters.
+    /// This is kept for the watch pass, which calls the API server without describing the cluster.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub server_identity: Option<ServerIdentity>,
     pub network: Network,
     pub audit_logging: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub authenticator_logging: bool,
-    /// Of its service accounts' tokens, without `https://`.
+    /// The issuer of the cluster's service account tokens, without `https://`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub oidc_issuer: Option<String>,
     pub cluster_role: Option<Principal>,
-    /// Whether Auto Mode runs nodes.
+    /// Whether EKS Auto Mode manages nodes for the cluster.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub auto_mode: bool,
-    /// The role of Auto Mode's built-in node pools, if any is on.
+    /// The node role of Auto Mode's built-in node pools, if any of them is enabled.
     pub auto_mode_node_role: Option<Principal>,
 }
 
-/// What it takes to verify a cluster's API server, and to sign a token for it.
+/// What the auditor needs to verify a cluster's API server, and to sign a token for that server.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct ServerIdentity {
-    /// Base64 of one or more PEM certificates.
+    /// One or more PEM certificates, encoded in Base64.
     pub certificate_authority: String,
+    /// The name that a token is signed for. Some local clusters on Outposts use their ID instead.
     pub token_audience: String,
 }
 
@@ -95,25 +97,28 @@ pub(crate) struct Network {
     pub private_access: bool,
     pub public_access_cidrs: Vec<String>,
     pub vpc: Option<String>,
-    /// The group that EKS creates. Old clusters have none.
+    /// The security group that EKS creates for the cluster. Old clusters have none.
     pub cluster_security_group: Option<String>,
     pub additional_security_groups: Vec<String>,
 }
 
 impl Network {
-    /// Whether the endpoint takes connections from any address. No list means EKS's default.
+    /// Whether the endpoint takes connections from any address. An empty list of CIDR blocks means
+    /// EKS's default, which is `0.0.0.0/0`.
     pub(crate) fn is_open_to_all(&self) -> bool {
         let cidrs = &self.public_access_cidrs;
         self.public_access && (cidrs.is_empty() || cidrs.iter().any(|cidr| cidr == "0.0.0.0/0"))
     }
 
-    /// The VPC whose relay can read the cluster, if it may need one.
+    /// Returns the cluster's VPC if reading the cluster may take a relay there. That is so when the
+    /// private endpoint is on and the public one is off or restricted.
     pub(crate) fn relay_vpc(&self) -> Option<&str> {
         self.vpc.as_deref().filter(|_| self.private_access && !self.is_open_to_all())
     }
 }
 
-/// Never taken from a tag, which would let whoever can tag a cluster collect the auditor's tokens.
+/// Returns the name of a VPC's relay function. The name is never taken from a tag, because anyone
+/// who can tag a cluster could then collect the auditor's tokens.
 pub(crate) fn relay_name(vpc: &str) -> String {
     format!("eks-access-auditor-relay-{vpc}")
 }
@@ -125,7 +130,7 @@ pub(crate) struct NodeGroup {
     pub status: String,
     pub created_at: Option<Timestamp>,
     pub ami_type: Option<String>,
-    /// Each as `CODE: message`.
+    /// Each issue is written as `CODE: message`.
     pub health_issues: Vec<String>,
 }
 
@@ -135,38 +140,41 @@ pub(crate) struct FargateProfile {
     pub role: Principal,
     pub status: String,
     pub created_at: Option<Timestamp>,
-    /// Each as `CODE: message`.
+    /// Each issue is written as `CODE: message`.
     pub health_issues: Vec<String>,
 }
 
-/// What the next scan needs to back off from an unreachable endpoint, and to resume a log search.
+/// What a scan learned from trying the cluster's endpoint and audit log. The next scan uses this to
+/// back off from an unreachable endpoint, and to resume a log search.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Probe {
-    /// Scans in a row that could not reach the endpoint.
+    /// How many scans in a row could not reach the endpoint.
     pub failures: u32,
-    /// The endpoint is not tried until then, unless `route` changes.
+    /// Scans do not try the endpoint before this time, unless `route` changes.
     pub retry_at: Option<Timestamp>,
-    /// A digest of the cluster's network settings and of where the scan ran.
+    /// A hash of the cluster's network settings and of where the scan ran.
     pub route: Option<String>,
     /// Whether the last answer came through a relay.
     #[serde(skip_serializing_if = "is_default")]
     pub relayed: bool,
-    /// The audit log holds no unseen write to aws-auth before this time.
+    /// Searches of the audit log have missed no write to aws-auth before this time.
     pub log_searched_to: Option<Timestamp>,
-    /// A later time window with no write in it, while the search back to that time is unfinished.
+    /// A period after `log_searched_to` that was searched and had no write. This is set only while
+    /// the time between the two has yet to be searched.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub log_clear: Option<(Timestamp, Timestamp)>,
-    /// Why the audit log can never be searched as it is set up.
+    /// Why the audit log cannot be searched, if the cause will last until someone changes the
+    /// setup.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub log_unread: Option<Unread>,
-    /// How many seconds of a slow audit log one search can cover.
+    /// If searches of the audit log are slow, this is how many seconds of log one search can cover.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub log_window: Option<u32>,
     /// The time of the newest write to aws-auth that a search has found.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub log_last_write: Option<Timestamp>,
-    /// `None` if this scan got no clear answer from the API server.
+    /// This is `None` if the API server neither allowed nor refused this scan's request.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sign_in: Option<SignIn>,
 }
@@ -175,7 +183,7 @@ pub(crate) struct Probe {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct SignIn {
     pub caller: Principal,
-    /// `None` if it was allowed.
+    /// This is `None` if the request was allowed.
     pub refusal: Option<Refusal>,
 }
 
@@ -188,7 +196,7 @@ pub(crate) enum Refusal {
     Forbidden,
 }
 
-/// How well a source is known.
+/// Whether a source was read directly, is known only from a copy, or is not known at all.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Freshness {
@@ -208,10 +216,15 @@ impl Freshness {
 }
 
 impl Cluster {
-    /// A placeholder cluster for checking a file: it has a mode, and nothing of it is read.
+    /// Returns a stand-in cluster for checking a file offline. Only its authentication mode is
+    /// known.
     pub(crate) fn placeholder(mode: Mode, at: Timestamp) -> Self {
-        let (partition, region, name) = ("aws".into(), "REGION".into(), "CLUSTER".into());
-        let arn = ClusterArn { partition, account: AccountId::NONE, region, name };
+        let arn = ClusterArn {
+            partition: "aws".into(),
+            account: AccountId::NONE,
+            region: "REGION".into(),
+            name: "CLUSTER".into(),
+        };
         let value = ClusterDetails {
             mode,
             status: "ACTIVE".to_owned(),
@@ -239,7 +252,8 @@ impl Cluster {
         self.details.value()?.oidc_issuer.as_deref()
     }
 
-    /// EKS turns no log on by default, so this is a note, and no gap.
+    /// Whether the authenticator log is off. EKS turns no log on by default, so reports mention
+    /// this in a note and do not count it as a gap.
     pub(crate) fn lacks_sign_in_log(&self) -> bool {
         matches!(self.sign_ins, Some(Reading::Absent { .. }))
     }

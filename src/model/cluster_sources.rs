@@ -77,7 +77,8 @@ impl Cluster {
         source.is_essential() && !(source == Source::AwsAuth && self.mode() == Some(Mode::Api))
     }
 
-    /// Returns when the calls that read the source ended. The reading may be as recent as that.
+    /// Returns when the calls that read the source ended. The reading may show a change made as
+    /// late as that.
     pub(crate) fn read_by(&self, source: Source) -> Option<Timestamp> {
         let at = self.sources().find(|status| status.source == source)?.at?;
         Some(self.read_until.get(&source).map_or(at, |until| at.max(*until)))

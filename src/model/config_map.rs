@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -10,14 +11,15 @@ use super::{Author, AuthorSource};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
-/// Annotations that name an owner. Others are dropped: they may hold anything.
+/// The annotations that name the tool that owns the ConfigMap. Other annotations are dropped,
+/// because they may hold anything.
 const OWNER_ANNOTATIONS: [&str; 3] =
     ["meta.helm.sh/release-name", "helm.sh/resource-policy", "argocd.argoproj.io/tracking-id"];
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct ConfigMap {
     pub data: BTreeMap<String, String>,
-    /// Labels, and the annotations that name an owner.
+    /// The labels, together with the annotations in [`OWNER_ANNOTATIONS`].
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -25,7 +27,8 @@ pub(crate) struct ConfigMap {
     /// The `data` of the last client-side `kubectl apply`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_applied: Option<BTreeMap<String, String>>,
-    /// Moves with each write that changes the object, so it also shows an edit that was undone.
+    /// The version changes with each write that changes the object, so it reveals even an edit that
+    /// was undone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resource_version: Option<String>,
 }
@@ -33,9 +36,9 @@ pub(crate) struct ConfigMap {
 /// One entry of `managedFields`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct FieldManager {
-    /// Chosen by the client, so only a hint.
+    /// The client chooses this name, so it is only a hint about who wrote.
     pub name: String,
-    /// `Apply` (server-side) or `Update`.
+    /// This is `Apply` for a server-side apply, and `Update` for any other write.
     pub operation: String,
     pub time: Option<Timestamp>,
     /// The data keys that this manager owns.
@@ -45,7 +48,8 @@ pub(crate) struct FieldManager {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum WriterKind {
     Eks,
-    /// A tool that writes whole keys from a source of its own, again and again.
+    /// A tool such as Terraform or Helm, which repeatedly overwrites whole keys from its own
+    /// source.
     Declarative,
     /// A person at a terminal or in a browser.
     Interactive,
@@ -89,7 +93,7 @@ impl FieldManager {
 }
 
 impl ConfigMap {
-    /// Reads a Kubernetes object in its JSON form. Whatever has the wrong type is left out.
+    /// Reads a Kubernetes object from its JSON. A value of the wrong type is left out.
     pub(crate) fn from_object(object: &Value) -> Self {
         let metadata = &object["metadata"];
         let mut annotations = strings(&metadata["annotations"]);
@@ -110,8 +114,8 @@ impl ConfigMap {
         }
     }
 
-    /// Reads what a server sent as aws-auth. `None` for anything else, which must not pass for
-    /// a ConfigMap that maps nobody.
+    /// Reads an API server's reply to a request for aws-auth. Returns `None` if the reply is
+    /// anything else, so that it is never mistaken for a ConfigMap that maps nobody.
     pub(crate) fn from_served_aws_auth(object: &Value) -> Option<Self> {
         let data = &object["data"];
         let is_aws_auth = object["kind"] == "ConfigMap"
@@ -120,7 +124,8 @@ impl ConfigMap {
         is_aws_auth.then(|| Self::from_object(object))
     }
 
-    /// Who last wrote a data key. Several own it only if they wrote the same text.
+    /// Returns the manager that last wrote a data key. A key has several managers only if they all
+    /// wrote the same text.
     pub(crate) fn last_writer(&self, key: &str) -> Option<&FieldManager> {
         let owners = self.managers.iter().filter(|manager| manager.keys.contains(key));
         owners.max_by_key(|manager| manager.time)
@@ -145,8 +150,7 @@ fn field_manager(entry: &Value) -> FieldManager {
 
 impl std::fmt::Display for FieldManager {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let keys: Vec<_> = self.keys.iter().map(String::as_str).collect();
-        write!(f, "{} holds {}", self.name, keys.join(", "))?;
+        write!(f, "{} holds {}", self.name, self.keys.iter().join(", "))?;
         self.time.map_or(Ok(()), |time| write!(f, " and last wrote at {time:.0}"))
     }
 }

@@ -1,5 +1,7 @@
-//! Control Tower denies most Regions and still lists them as enabled. That is one cause with one
-//! fix, however many accounts and Regions it covers.
+//! Merges the gaps of denied Regions into one gap.
+//!
+//! Control Tower denies most Regions, yet AWS still lists them as enabled. That is one cause with
+//! one fix, however many accounts and Regions it covers.
 
 use std::collections::BTreeSet;
 
@@ -8,8 +10,9 @@ use itertools::Itertools;
 use super::{FleetOutline, Gap, Source, Unread};
 
 impl FleetOutline {
-    /// Replaces the gaps of the denied Regions with one gap. An accepted gap stays. So does the gap
-    /// of a Region that `had_clusters`, because leaving that Region out of the scan is no fix.
+    /// Replaces the gaps of the denied Regions with one gap. An accepted gap is kept. So is the gap
+    /// of a Region that `had_clusters`, because leaving that Region out of the scan would hide
+    /// them.
     pub(crate) fn merge_denied_regions(
         &self,
         gaps: &mut Vec<Gap>,

@@ -1,4 +1,5 @@
-//! The people behind Identity Center's roles. Of each, only the ID, name and status are kept.
+//! The people who can use Identity Center's roles. The auditor keeps only each person's ID,
+//! username and status.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,26 +10,28 @@ use super::{AccountId, Principal, PrincipalKey, Reading, is_default, word_enum};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Directory {
     pub instance: Instance,
-    /// Absent if the instance has no permission set of the role's name.
+    /// Who is assigned to each role. A reading is absent if the instance has no permission set with
+    /// the name that the role's name contains.
     pub roles: BTreeMap<PrincipalKey, Reading<Assignment>>,
-    /// By ID. An assignment can outlive its group or user, which is then missing here.
+    /// Groups and users are keyed by ID. An assignment can outlive its group or user, so an
+    /// assigned ID may be missing from these maps.
     pub groups: BTreeMap<String, Group>,
     pub users: BTreeMap<String, Person>,
-    /// Who got and lost each role since the reading before this one.
+    /// Who gained and lost each role since the previous reading of Identity Center.
     #[serde(default, skip_serializing_if = "is_default")]
     pub changes: BTreeMap<PrincipalKey, MembershipChange>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Instance {
-    /// The one that administers it.
+    /// The account that administers the instance.
     pub account: AccountId,
     pub region: String,
     pub arn: String,
     pub identity_store: String,
 }
 
-/// Who is assigned one permission set in one account.
+/// The IDs of the users and groups that are assigned one permission set in one account.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Assignment {
     pub permission_set_arn: String,
@@ -44,9 +47,9 @@ pub(crate) struct Group {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Person {
-    /// The name with which they sign in.
+    /// The username with which the person signs in.
     pub name: String,
-    /// `None` if Identity Center does not say.
+    /// This is `None` if Identity Center reports no status.
     pub status: Option<PersonStatus>,
 }
 
@@ -63,12 +66,12 @@ pub(crate) struct MembershipChange {
     pub removed: Vec<String>,
 }
 
-/// One way in which a person has a role.
+/// One way in which a person has a role: by a direct assignment, or through one group.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Membership<'a> {
     pub user_id: &'a str,
     pub person: &'a Person,
-    /// With its ID. `None` for an assignment of their own.
+    /// The group's ID and the group. This is `None` if the person is assigned directly.
     pub group: Option<(&'a str, &'a Group)>,
 }
 
@@ -80,8 +83,13 @@ impl Person {
 
 impl Directory {
     pub(crate) fn new(instance: Instance) -> Self {
-        let (roles, groups, users, changes) = Default::default();
-        Self { instance, roles, groups, users, changes }
+        Self {
+            instance,
+            roles: BTreeMap::new(),
+            groups: BTreeMap::new(),
+            users: BTreeMap::new(),
+            changes: BTreeMap::new(),
+        }
     }
 
     pub(crate) fn assignment(&self, role: &Principal) -> Option<&Assignment> {
@@ -99,25 +107,26 @@ impl Directory {
         &'a self,
         assignment: &'a Assignment,
     ) -> impl Iterator<Item = Membership<'a>> {
-        let own = assignment.users.iter().map(|id| (id, None));
+        let direct = assignment.users.iter().map(|id| (id, None));
         let by_group = (self.groups_of(assignment))
             .flat_map(|group| group.1.members.iter().map(move |id| (id, Some(group))));
-        own.chain(by_group).filter_map(|(user_id, group)| {
+        direct.chain(by_group).filter_map(|(user_id, group)| {
             Some(Membership { user_id, person: self.users.get(user_id)?, group })
         })
     }
 
-    /// Fills in [`Self::changes`]. A role that is read for the first time is a baseline.
+    /// Fills in [`Self::changes`]. A role has no changes unless both readings have its assignments.
     pub(crate) fn compare_with(&mut self, earlier: &Self) {
         let names = |directory: &Self, role| {
             let members = directory.members(directory.roles.get(role)?.value()?);
-            let enabled = members.filter(|it| it.person.is_enabled());
-            Some(enabled.map(|it| it.person.name.clone()).collect::<BTreeSet<_>>())
+            let enabled = members.filter(|member| member.person.is_enabled());
+            Some(enabled.map(|member| member.person.name.clone()).collect::<BTreeSet<_>>())
         };
         let changes = self.roles.keys().filter_map(|role| {
-            let (before, now) = (names(earlier, role)?, names(self, role)?);
-            let [added, removed] = [(&now, &before), (&before, &now)]
-                .map(|(more, less)| more.difference(less).cloned().collect());
+            let before = names(earlier, role)?;
+            let now = names(self, role)?;
+            let added = now.difference(&before).cloned().collect();
+            let removed = before.difference(&now).cloned().collect();
             (before != now).then(|| (role.clone(), MembershipChange { added, removed }))
         });
         self.changes = changes.collect();

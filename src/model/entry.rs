@@ -1,8 +1,9 @@
-//! Access entries and their policies.
+//! EKS access entries and their access policies.
 
 use std::collections::BTreeSet;
 use std::fmt;
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +17,7 @@ pub(crate) struct AccessEntry {
     pub username: String,
     pub groups: Vec<String>,
     pub policies: Vec<AccessPolicy>,
-    /// `None` for an entry that is only planned.
+    /// This is `None` for an entry that is planned and does not exist yet.
     pub created_at: Option<Timestamp>,
 }
 
@@ -41,26 +42,29 @@ pub(crate) enum EntryType {
     FargateLinux,
     HybridLinux,
     HyperpodLinux,
-    /// Auto Mode.
+    /// The type for the nodes of EKS Auto Mode.
     Ec2,
-    /// Newer than this release. What it grants is unknown, not nothing.
+    /// A type that this release does not know. Its access counts as unknown, and never as none.
     #[strum(default)]
     Other(String),
 }
 
-/// Whether EKS keeps this username or group for itself, and refuses it in an entry.
+/// Whether EKS reserves this username or group name, and so refuses it in an access entry.
 pub(crate) fn is_reserved_name(name: &str) -> bool {
     let prefix = name.split_once(':').map_or("", |(prefix, _)| prefix);
-    ["system", "eks", "aws", "amazon", "iam"].iter().any(|it| prefix.eq_ignore_ascii_case(it))
+    ["system", "eks", "aws", "amazon", "iam"]
+        .iter()
+        .any(|reserved| prefix.eq_ignore_ascii_case(reserved))
 }
 
 impl EntryType {
-    /// EKS refuses a policy on these three. It may allow one on the newer types for nodes.
+    /// EKS refuses to associate an access policy with these three types. It may allow a policy on
+    /// the newer node types.
     pub(crate) fn takes_policies(&self) -> bool {
         !matches!(self, Self::Ec2Linux | Self::Ec2Windows | Self::FargateLinux)
     }
 
-    /// Whether the type is one that this release knows to be for nodes.
+    /// Whether this release knows the type as a node type.
     pub(crate) fn is_node(&self) -> bool {
         !matches!(self, Self::Standard | Self::Other(_))
     }
@@ -89,7 +93,7 @@ pub(crate) struct AccessPolicy {
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum PolicyScope {
     Cluster,
-    /// Names, or patterns such as `dev-*`.
+    /// Each item is a namespace's name, or a pattern such as `dev-*`.
     Namespaces(BTreeSet<String>),
 }
 
@@ -100,17 +104,17 @@ impl AccessPolicy {
         Self { name: arn.rsplit_once('/').map_or(arn, |(_, name)| name).to_owned(), scope }
     }
 
-    /// What `system:masters` becomes in an access entry.
+    /// Returns the policy that takes the place of `system:masters` in an access entry.
     pub(crate) fn cluster_admin() -> Self {
         Self { name: Self::CLUSTER_ADMIN.to_owned(), scope: PolicyScope::Cluster }
     }
 
-    /// What the nodes of Auto Mode need beside their entry.
+    /// Returns the policy that the access entry of Auto Mode's node role needs.
     pub(crate) fn auto_node() -> Self {
         Self { name: "AmazonEKSAutoNodePolicy".to_owned(), scope: PolicyScope::Cluster }
     }
 
-    /// What `onboard --grant view-policy` gives.
+    /// Returns the policy that `onboard --grant view-policy` gives to the auditor.
     pub(crate) fn auditor_view() -> Self {
         let scope = PolicyScope::Namespaces(["kube-system".to_owned()].into());
         Self { name: "AmazonEKSViewPolicy".to_owned(), scope }
@@ -130,8 +134,7 @@ impl fmt::Display for AccessPolicy {
         match &self.scope {
             PolicyScope::Cluster => write!(f, "{} on the whole cluster", self.name),
             PolicyScope::Namespaces(names) => {
-                let names: Vec<_> = names.iter().map(String::as_str).collect();
-                write!(f, "{} in {}", self.name, names.join(", "))
+                write!(f, "{} in {}", self.name, names.iter().join(", "))
             }
         }
     }

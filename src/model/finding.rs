@@ -1,4 +1,5 @@
-//! A finding, as rules raise it and the state stores it. `output::json::v1` has its public form.
+//! A finding, in the form that rules raise and the state stores. Its public JSON form is in
+//! `output::json::v1`.
 
 use jiff::Timestamp;
 use jiff::civil::Date;
@@ -20,8 +21,8 @@ word_enum! { "lowercase",
 }
 
 word_enum! { "lowercase",
-    /// How sure the auditor is. Below high, a finding is based on a hint or on
-    /// unconfirmed AWS behaviour.
+    /// How sure the auditor is of a finding. Confidence is below high if the finding is based on a
+    /// hint, or on AWS behaviour that is not confirmed.
     pub(crate) enum Confidence {
         Low,
         Medium,
@@ -40,29 +41,29 @@ word_enum! { "lowercase",
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Finding {
-    /// Stable across scans.
+    /// The ID is the same in every scan.
     pub id: String,
     pub rule: String,
-    /// The ID of the policy that it violates.
+    /// The ID of the violated policy, if the finding is a policy violation.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub policy: Option<String>,
     pub severity: Severity,
     pub confidence: Confidence,
     pub status: Status,
     pub cluster: Option<ClusterArn>,
-    /// An ARN, as its source spells it.
+    /// The principal's ARN, spelt as it is in aws-auth or whichever source named it.
     pub principal: Option<String>,
     pub summary: String,
     pub evidence: Vec<Evidence>,
     pub fix: Fix,
-    /// Boxed, like `mute`: most of a fleet's many findings have none.
+    /// This and `mute` are boxed to save memory, because most of a fleet's findings have neither.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changed_by: Option<Box<Author>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first_seen: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_seen: Option<Timestamp>,
-    /// Present if the status is `muted`.
+    /// This is set if the status is `muted`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mute: Option<Box<MuteNote>>,
 }
@@ -72,7 +73,7 @@ impl Finding {
         Some(self.principal.as_ref()?.parse::<Principal>().ok()?.key())
     }
 
-    /// Whether it counts towards alerts and the exit code.
+    /// Whether the finding counts towards alerts and the exit code.
     pub(crate) fn is_active(&self) -> bool {
         matches!(self.status, Status::New | Status::Open)
     }
@@ -92,8 +93,9 @@ impl Evidence {
     }
 }
 
-/// A position in aws-auth, with the lines around it. Positions count characters from 1: within the
-/// file if there is one, else within the data key's text.
+/// A position in aws-auth, with the lines around it. Lines and columns start at 1, and columns
+/// count characters. The position is within `file` if that is given, and otherwise within the text
+/// of the data key.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Excerpt {
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -103,9 +105,9 @@ pub(crate) struct Excerpt {
     pub line: usize,
     pub column: usize,
     pub length: usize,
-    /// The number of the first of `lines`.
+    /// The line number of the first item in `lines`.
     pub first_line: usize,
-    /// The column at which each of `lines` starts. Above 1 only if a long line was cut.
+    /// The column at which each item in `lines` starts. It is above 1 only if a long line was cut.
     pub first_column: usize,
     pub lines: Vec<String>,
 }
@@ -119,12 +121,13 @@ pub(crate) struct Author {
 }
 
 impl Author {
-    /// Whoever writes chooses the name, and the state keeps it many times.
+    /// Clips the name, because the writer can choose a name of any length and the state stores it
+    /// many times.
     pub(crate) fn new(who: &str, at: Option<Timestamp>, source: AuthorSource) -> Self {
         Self { who: clip(who, 600), at, source }
     }
 
-    /// As opposed to a hint.
+    /// Whether a log names the author. The name in `managedFields` is only a hint.
     pub(crate) fn is_from_a_log(&self) -> bool {
         self.source != AuthorSource::ManagedFields
     }
@@ -135,7 +138,7 @@ impl Author {
 pub(crate) enum AuthorSource {
     AuditLog,
     Cloudtrail,
-    /// Names a program, not a person, and is only a hint.
+    /// The `managedFields` of aws-auth, which name a program and not a person. This is only a hint.
     ManagedFields,
 }
 
@@ -153,7 +156,7 @@ impl std::fmt::Display for Author {
     }
 }
 
-/// Why a finding is muted, or a gap accepted.
+/// Why a finding is muted, or why a gap is accepted.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct MuteNote {
     pub reason: String,
@@ -161,7 +164,8 @@ pub(crate) struct MuteNote {
     pub expires: Option<Date>,
 }
 
-/// An ID made of `parts` alone. Stored state depends on it: it must never change.
+/// Hashes `parts`, and nothing else, into an ID. Stored state holds these IDs, so the algorithm
+/// must never change.
 pub(crate) fn stable_id(parts: &[&str]) -> String {
     let mut hash = Sha256::new();
     for part in parts {

@@ -1,4 +1,4 @@
-//! What to do about a finding.
+//! A fix tells the user what to do about a finding.
 
 use std::convert::Infallible;
 use std::fmt;
@@ -6,16 +6,17 @@ use std::str::FromStr;
 
 use super::stored_as_text;
 
-/// Stored as one string: the text, then a line for each command.
+/// A fix is stored as one string, with the text on the first line and one command on each later
+/// line.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Fix {
     pub text: String,
-    /// Leading spaces count, since the lines may be YAML.
+    /// Leading spaces must be kept, because the lines may be YAML.
     pub commands: Vec<String>,
 }
 
 impl Fix {
-    /// For a field that cannot hold several lines.
+    /// Joins the text and the commands, for an output field that cannot hold several lines.
     pub(crate) fn one_line(&self) -> String {
         self.to_string().replace('\n', " ")
     }

@@ -25,7 +25,7 @@ pub(crate) struct Gap {
     pub is_explicit_deny: bool,
     /// Whether the gap hides who has access. Such a gap gives exit code 3 unless it is accepted.
     pub essential: bool,
-    /// Present if the config accepts this gap.
+    /// This is set if the config accepts the gap.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub accepted: Option<MuteNote>,
 }

@@ -1,4 +1,4 @@
-//! The roles and users of an account.
+//! The IAM roles and users of one account.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -21,74 +21,78 @@ pub(crate) struct Identity {
 }
 
 impl Iam {
-    /// The role or user of that name, whatever its path.
+    /// Finds the role or user with the principal's name, ignoring case and path.
     pub(crate) fn by_name(&self, principal: &Principal) -> Option<Identity> {
         self.find(principal)?.identity()
     }
 
-    /// As JSON. `None` also for a role in a snapshot of release 0.1.0.
+    /// Returns the role's trust policy as JSON. Snapshots from release 0.1.0 hold no trust
+    /// policies, so this may be `None` for a role that exists.
     pub(crate) fn trust_policy(&self, role: &Principal) -> Option<&str> {
         self.find(role)?.trust_policy.as_deref()
     }
 
-    /// In order of name, whatever the case.
+    /// Returns the roles in order of name. Both the prefix and the order ignore case.
     pub(crate) fn roles_starting_with(&self, prefix: &str) -> impl Iterator<Item = Identity> {
-        self.roles.starting_with(prefix).filter_map(Listed::identity)
+        self.roles.starting_with(prefix).filter_map(CompactIdentity::identity)
     }
 
-    /// The roles and users whose ARN passes the test.
+    /// Returns the roles and users whose ARN passes the test.
     pub(crate) fn matching(&self, test: impl Fn(&str) -> bool) -> impl Iterator<Item = Principal> {
         let all = self.roles.0.iter().chain(&self.users.0);
         all.filter(move |listed| test(&listed.arn)).filter_map(|listed| listed.arn.parse().ok())
     }
 
-    fn find(&self, principal: &Principal) -> Option<&Listed> {
+    fn find(&self, principal: &Principal) -> Option<&CompactIdentity> {
         let listing = if principal.kind == PrincipalKind::Role { &self.roles } else { &self.users };
         let first = listing.starting_with(&principal.name).next();
         first.filter(|listed| listed.name().eq_ignore_ascii_case(&principal.name))
     }
 }
 
-/// Each role comes with its trust policy.
+/// Collects pairs of an identity and its trust policy. A user has no trust policy.
 impl FromIterator<(Identity, Option<String>)> for Iam {
     fn from_iter<I: IntoIterator<Item = (Identity, Option<String>)>>(identities: I) -> Self {
         let stored = identities.into_iter().map(|(Identity { arn, created_at }, trust_policy)| {
-            Stored { arn, created_at, trust_policy: trust_policy.map(Into::into) }.with_name()
+            StoredIdentity { arn, created_at, trust_policy: trust_policy.map(Into::into) }
+                .with_name()
         });
         let (roles, users): (ByName, _) =
-            stored.partition(|(_, it)| it.arn.kind == PrincipalKind::Role);
+            stored.partition(|(_, identity)| identity.arn.kind == PrincipalKind::Role);
         Self { roles: roles.into(), users: users.into() }
     }
 }
 
 #[derive(Serialize, Deserialize)]
-struct Stored {
+struct StoredIdentity {
     arn: Principal,
     created_at: Timestamp,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     trust_policy: Option<Arc<str>>,
 }
 
-impl Stored {
+impl StoredIdentity {
     fn with_name(self) -> (String, Self) {
         (self.arn.name.to_ascii_lowercase(), self)
     }
 }
 
-/// By name in lower case: IAM names are unique whatever their case.
-type ByName = BTreeMap<String, Stored>;
+/// The form in which a snapshot stores roles or users. The key is the name in lower case, because
+/// IAM does not allow two names that differ only in case.
+type ByName = BTreeMap<String, StoredIdentity>;
 
-/// A [`ByName`] in a third of the memory. A fleet has a hundred thousand roles, and few are ever
-/// looked up, so each ARN and policy stays text until it is.
+/// Holds the same data as a [`ByName`] in a third of the memory, sorted by name in lower case. A
+/// fleet can have a hundred thousand roles and few are ever looked up, so an ARN is parsed only on
+/// lookup.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "ByName", into = "ByName")]
-struct Listing(Vec<Listed>);
+struct Listing(Vec<CompactIdentity>);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-struct Listed {
+struct CompactIdentity {
     arn: Box<str>,
     created_at: Timestamp,
-    /// Shared, because most roles trust one of a few services.
+    /// Roles with the same policy share its text, because most roles trust one of a few services.
     trust_policy: Option<Arc<str>>,
 }
 
@@ -97,15 +101,18 @@ fn lowercase(name: &str) -> impl Iterator<Item = u8> {
 }
 
 impl Listing {
-    fn starting_with<'a>(&'a self, prefix: &str) -> impl Iterator<Item = &'a Listed> {
-        let start = self.0.partition_point(|it| lowercase(it.name()).lt(lowercase(prefix)));
-        self.0.iter().skip(start).take_while(move |it| {
-            it.name().get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
+    fn starting_with<'a>(&'a self, prefix: &str) -> impl Iterator<Item = &'a CompactIdentity> {
+        let start = self.0.partition_point(|listed| lowercase(listed.name()).lt(lowercase(prefix)));
+        self.0.iter().skip(start).take_while(move |listed| {
+            listed
+                .name()
+                .get(..prefix.len())
+                .is_some_and(|start| start.eq_ignore_ascii_case(prefix))
         })
     }
 }
 
-impl Listed {
+impl CompactIdentity {
     fn name(&self) -> &str {
         self.arn.rsplit_once('/').map_or("", |(_, name)| name)
     }
@@ -117,31 +124,33 @@ impl Listed {
 
 impl From<ByName> for Listing {
     fn from(identities: ByName) -> Self {
-        let policies: BTreeSet<_> = identities.values().flat_map(|it| &it.trust_policy).collect();
-        let listed = identities.values().map(|it| Listed {
-            arn: it.arn.to_string().as_str().into(),
-            created_at: it.created_at,
-            trust_policy: it
+        let policies: BTreeSet<_> =
+            identities.values().flat_map(|stored| &stored.trust_policy).collect();
+        let listed = identities.values().map(|stored| CompactIdentity {
+            arn: stored.arn.to_string().as_str().into(),
+            created_at: stored.created_at,
+            trust_policy: stored
                 .trust_policy
                 .as_ref()
-                .and_then(|it| policies.get(it))
+                .and_then(|policy| policies.get(policy))
                 .copied()
                 .cloned(),
         });
         let mut listed: Vec<_> = listed.collect();
-        // The keys of a snapshot that was edited by hand need not be the names.
-        listed.sort_by_cached_key(|it| it.name().to_ascii_lowercase());
+        // Sort again, because in a snapshot that was edited by hand the keys may not be the names.
+        listed.sort_by_cached_key(|identity| identity.name().to_ascii_lowercase());
         Self(listed)
     }
 }
 
 impl From<Listing> for ByName {
     fn from(listing: Listing) -> Self {
-        let stored =
-            listing.0.into_iter().filter_map(|Listed { arn, created_at, trust_policy }| {
-                Some(Stored { arn: arn.parse().ok()?, created_at, trust_policy })
-            });
-        stored.map(Stored::with_name).collect()
+        let stored = listing.0.into_iter().filter_map(
+            |CompactIdentity { arn, created_at, trust_policy }| {
+                Some(StoredIdentity { arn: arn.parse().ok()?, created_at, trust_policy })
+            },
+        );
+        stored.map(StoredIdentity::with_name).collect()
     }
 }
 
@@ -175,7 +184,7 @@ mod tests {
     }
 
     #[test]
-    fn it_is_stored_by_name_and_reads_back_the_same() {
+    fn identities_are_stored_by_name_and_read_back_unchanged() {
         let stored = serde_json::to_value(iam()).unwrap();
         assert_eq!(stored["roles"]["ops"]["arn"], "arn:aws:iam::111111111111:role/team/OPS");
         assert_eq!(stored["roles"]["ops"]["trust_policy"], "{}");

@@ -1,4 +1,4 @@
-//! What is known about a cluster for the purpose of selecting it.
+//! Labels are the facts about a cluster that a filter can select it by.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,8 @@ pub(crate) struct Labels {
     pub arn: Option<ClusterArn>,
     /// A Terraform plan may give the name without the ARN.
     pub name: Option<String>,
-    /// Every account is under the root at least, so an empty list means that they were not read.
+    /// The organization's root and the units above the account. Every account is under the root, so
+    /// an empty list means that the units were not read.
     pub units: Vec<String>,
     pub tags: Option<Tags>,
 }
@@ -32,7 +33,7 @@ impl From<BTreeMap<String, String>> for Tags {
 }
 
 impl Labels {
-    /// Leaves the tags unknown.
+    /// Returns the labels that follow from the ARN alone. The tags stay unknown.
     pub(crate) fn of_arn(arn: &ClusterArn, fleet: &Snapshot) -> Self {
         let units = fleet.units_of(arn.account).to_vec();
         Self { arn: Some(arn.clone()), name: Some(arn.name.clone()), units, tags: None }

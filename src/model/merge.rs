@@ -1,4 +1,5 @@
-//! Merging snapshots from different networks, shards or times.
+//! Merges snapshots that were taken from different networks, by different shards or at different
+//! times.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -9,10 +10,11 @@ use jiff::{SignedDuration, Timestamp};
 use super::{Account, Cause, Cluster, Mode, Reading, Snapshot, Unread, is_in_future};
 
 impl<T> Reading<T> {
-    /// Keeps the newer reading, and returns whether that is `other`. Of two failures, keeps its
-    /// own.
+    /// Replaces this reading with `other` if `other` is newer, and returns whether it did. If both
+    /// are unread, this one stays.
     pub(crate) fn absorb(&mut self, other: Self, now: Timestamp) -> bool {
-        let rank = |it: &Self| (it.at().map(|at| recency(at, now)), it.current().is_ok());
+        let rank =
+            |reading: &Self| (reading.at().map(|at| recency(at, now)), reading.current().is_ok());
         let is_newer = rank(&other) > rank(self);
         if is_newer {
             *self = other;
@@ -20,7 +22,7 @@ impl<T> Reading<T> {
         is_newer
     }
 
-    /// Turns a reading from before `oldest` into a copy.
+    /// Turns a reading that was taken before `oldest` into a copy.
     pub(super) fn expire(&mut self, oldest: Timestamp) {
         let Some(at) = self.at().filter(|at| *at < oldest && self.current().is_ok()) else {
             return;
@@ -39,8 +41,8 @@ impl<T> Reading<T> {
 }
 
 impl Snapshot {
-    /// The freshest reading of each source wins. One that is more than `max_age` older than the
-    /// newest snapshot counts only as a copy.
+    /// Keeps the newest reading of each source. A reading that is more than `max_age` older than
+    /// the newest snapshot becomes a copy. Returns `None` if there is no snapshot.
     pub(crate) fn merge(
         mut snapshots: Vec<Self>,
         max_age: SignedDuration,
@@ -52,9 +54,11 @@ impl Snapshot {
             return Some(merged);
         }
         let newest = mem::take(&mut merged.clusters).into_iter();
-        let mut clusters: BTreeMap<_, _> = newest.map(|c| (c.arn.clone(), c)).collect();
+        let mut clusters: BTreeMap<_, _> =
+            newest.map(|cluster| (cluster.arn.clone(), cluster)).collect();
         for older in snapshots.into_iter().rev() {
-            // The result claims only the scope that one of the scans had by itself.
+            // The merged snapshot takes an older scan's scope only if that contains its own.
+            // Combining two scopes could claim clusters that neither scan covered.
             let is_as_wide = covers(&older.only_regions, &merged.only_regions)
                 && covers(&older.only_clusters, &merged.only_clusters);
             if is_as_wide && covers(&older.only_accounts, &merged.only_accounts) {
@@ -64,23 +68,24 @@ impl Snapshot {
             absorb_optional(&mut merged.directory, older.directory, now);
             merged.auditor_names.extend(older.auditor_names);
             for (id, account) in older.accounts {
-                add(merged.accounts.entry(id), account, |ours, theirs| {
+                insert_or_absorb(merged.accounts.entry(id), account, |ours, theirs| {
                     ours.absorb(theirs, is_as_wide, now);
                 });
             }
             for mut cluster in older.clusters {
                 cluster.merged_from.get_or_insert(older.taken_at);
-                add(clusters.entry(cluster.arn.clone()), cluster, |ours, theirs| {
+                insert_or_absorb(clusters.entry(cluster.arn.clone()), cluster, |ours, theirs| {
                     ours.absorb(theirs, now);
                 });
             }
         }
-        merged.clusters = clusters.into_values().filter(|c| !merged.is_deleted(c)).collect();
+        merged.clusters =
+            clusters.into_values().filter(|cluster| !merged.is_deleted(cluster)).collect();
         merged.expire(merged.taken_at.checked_sub(max_age).unwrap_or(Timestamp::MIN));
         Some(merged)
     }
 
-    /// Whether the freshest listing of its Region no longer has this cluster.
+    /// Whether the newest listing of the cluster's Region no longer has the cluster.
     fn is_deleted(&self, cluster: &Cluster) -> bool {
         let names = self.listing(&cluster.arn).and_then(Reading::value);
         names.is_some_and(|names| !names.contains(&cluster.arn.name))
@@ -105,15 +110,17 @@ fn absorb_optional<T>(ours: &mut Option<Reading<T>>, theirs: Option<Reading<T>>,
     }
 }
 
+/// Returns a sort key that puts later times last, except that a time in the future comes first.
 fn recency(at: Timestamp, now: Timestamp) -> (bool, Timestamp) {
     (!is_in_future(at, now), at)
 }
 
+/// Whether `wide` selects everything that `narrow` does. An empty list selects everything.
 fn covers<T: PartialEq>(wide: &[T], narrow: &[T]) -> bool {
     wide.is_empty() || (!narrow.is_empty() && narrow.iter().all(|item| wide.contains(item)))
 }
 
-fn add<K: Ord, V>(slot: Entry<'_, K, V>, value: V, absorb: impl FnOnce(&mut V, V)) {
+fn insert_or_absorb<K: Ord, V>(slot: Entry<'_, K, V>, value: V, absorb: impl FnOnce(&mut V, V)) {
     match slot {
         Entry::Vacant(slot) => _ = slot.insert(value),
         Entry::Occupied(slot) => absorb(slot.into_mut(), value),
@@ -121,7 +128,8 @@ fn add<K: Ord, V>(slot: Entry<'_, K, V>, value: V, absorb: impl FnOnce(&mut V, V
 }
 
 impl Account {
-    /// An older scan of fewer Regions does not cover an account that the newer could not read.
+    /// If the newer scan could not read this account, the older scan closes that gap only if it
+    /// `is_as_wide`, which means that it covered at least the same Regions and clusters.
     fn absorb(&mut self, older: Self, is_as_wide: bool, now: Timestamp) {
         if is_as_wide && older.unread.is_none() && self.unread.is_some() {
             (self.unread, self.regions_unread) = (None, older.regions_unread);
@@ -132,14 +140,18 @@ impl Account {
         }
         self.iam.absorb(older.iam, now);
         for (region, listing) in older.regions {
-            add(self.regions.entry(region), listing, |ours, theirs| _ = ours.absorb(theirs, now));
+            insert_or_absorb(self.regions.entry(region), listing, |ours, theirs| {
+                _ = ours.absorb(theirs, now)
+            });
         }
     }
 }
 
 impl Cluster {
     fn absorb(&mut self, mut older: Self, now: Timestamp) {
-        let created_at = |cluster: &Self| cluster.details.value().and_then(|d| d.created_at);
+        let created_at =
+            |cluster: &Self| cluster.details.value().and_then(|details| details.created_at);
+        // The older readings are of no use if the cluster was deleted and created again since.
         if created_at(self).zip(created_at(&older)).is_some_and(|(ours, theirs)| ours != theirs) {
             return;
         }
@@ -149,7 +161,8 @@ impl Cluster {
         }
         absorb_optional(&mut self.sign_ins, older.sign_ins.take(), now);
         self.absorb_readings(older, now);
-        // "No entries" read in CONFIG_MAP mode says nothing about a cluster whose mode has changed.
+        // An older scan in `CONFIG_MAP` mode found no access entries. That says nothing about the
+        // entries after the mode has changed, so they stay unread.
         if let (Reading::Absent { .. }, Some(unread)) = (&self.entries, unread_entries)
             && self.mode().is_some_and(Mode::uses_entries)
         {

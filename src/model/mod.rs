@@ -1,4 +1,4 @@
-//! The types that every layer shares. No I/O, no clock.
+//! The types that every layer shares. Nothing here does I/O or reads the clock.
 
 mod alert;
 mod arn;
@@ -82,5 +82,5 @@ pub(crate) use word_or::WordOr;
 pub(crate) const DEFAULT_ROLE_NAME: &str = "EksAccessAuditor";
 /// The role of the Lambda function, unless its template names another.
 pub(crate) const DEFAULT_HUB_ROLE_NAME: &str = "EksAccessAuditorHub";
-/// The Kubernetes group to which `infra/rbac.yaml` binds what the auditor reads.
+/// The Kubernetes group that `infra/rbac.yaml` gives the auditor's read permissions to.
 pub(crate) const AUDITOR_GROUP: &str = "eks-access-auditor";

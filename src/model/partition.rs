@@ -1,14 +1,14 @@
-//! AWS's partitions: separate clouds, each with its own ARNs, hosts and Regions.
+//! AWS's partitions, which are separate clouds with their own ARNs, host names and Regions.
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Partition {
     pub name: &'static str,
     pub dns_suffix: &'static str,
-    /// What the name of each of its Regions starts with.
+    /// The prefix that the names of all the partition's Regions share.
     region_prefix: &'static str,
-    /// Enabled in every account.
+    /// The Regions that are enabled in every account.
     pub default_regions: &'static [&'static str],
-    /// The Regions known to this release that an account has to turn on.
+    /// The Regions that an account has to opt in to, as far as this release knows them.
     pub opt_in_regions: &'static [&'static str],
 }
 
@@ -57,18 +57,33 @@ const COMMERCIAL: Partition = Partition {
 };
 
 const OTHERS: &[Partition] = &[
-    Partition::apart("aws-cn", "amazonaws.com.cn", "cn-", &["cn-north-1", "cn-northwest-1"]),
-    Partition::apart("aws-us-gov", "amazonaws.com", "us-gov-", &["us-gov-east-1", "us-gov-west-1"]),
-    Partition::apart("aws-eusc", "amazonaws.eu", "eusc-", &["eusc-de-east-1"]),
-    Partition::apart("aws-iso", "c2s.ic.gov", "us-iso-", &["us-iso-east-1", "us-iso-west-1"]),
-    Partition::apart(
+    Partition::non_commercial(
+        "aws-cn",
+        "amazonaws.com.cn",
+        "cn-",
+        &["cn-north-1", "cn-northwest-1"],
+    ),
+    Partition::non_commercial(
+        "aws-us-gov",
+        "amazonaws.com",
+        "us-gov-",
+        &["us-gov-east-1", "us-gov-west-1"],
+    ),
+    Partition::non_commercial("aws-eusc", "amazonaws.eu", "eusc-", &["eusc-de-east-1"]),
+    Partition::non_commercial(
+        "aws-iso",
+        "c2s.ic.gov",
+        "us-iso-",
+        &["us-iso-east-1", "us-iso-west-1"],
+    ),
+    Partition::non_commercial(
         "aws-iso-b",
         "sc2s.sgov.gov",
         "us-isob-",
         &["us-isob-east-1", "us-isob-west-1"],
     ),
-    Partition::apart("aws-iso-e", "cloud.adc-e.uk", "eu-isoe-", &["eu-isoe-west-1"]),
-    Partition::apart(
+    Partition::non_commercial("aws-iso-e", "cloud.adc-e.uk", "eu-isoe-", &["eu-isoe-west-1"]),
+    Partition::non_commercial(
         "aws-iso-f",
         "csp.hci.ic.gov",
         "us-isof-",
@@ -77,7 +92,7 @@ const OTHERS: &[Partition] = &[
 ];
 
 impl Partition {
-    const fn apart(
+    const fn non_commercial(
         name: &'static str,
         dns_suffix: &'static str,
         region_prefix: &'static str,
@@ -86,7 +101,8 @@ impl Partition {
         Self { name, dns_suffix, region_prefix, default_regions, opt_in_regions: &[] }
     }
 
-    /// Like the SDKs, takes a Region that fits no other partition for a commercial one.
+    /// A Region that matches no other partition is taken to be commercial, as it is in the AWS
+    /// SDKs.
     pub(crate) fn of_region(region: &str) -> &'static Self {
         OTHERS.iter().find(|other| region.starts_with(other.region_prefix)).unwrap_or(&COMMERCIAL)
     }

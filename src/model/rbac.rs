@@ -1,32 +1,34 @@
-//! The part of a cluster's RBAC that can apply to an IAM principal, or lead one to admin.
+//! The part of a cluster's RBAC that can apply to an IAM principal, or can be a step on a
+//! principal's route to admin.
 
 use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-/// With `NAMESPACE:NAME`, the username of a service account.
+/// A service account's username is this prefix followed by `NAMESPACE:NAME`.
 pub(crate) const SERVICE_ACCOUNT: &str = "system:serviceaccount:";
 
-/// Bindings, each joined to the rules of its role. Unbound roles are left out.
+/// A cluster's bindings, each with the rules of its role. A role that nothing binds is left out.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Rbac {
-    /// Shared, because most bindings are the same in every cluster of a fleet.
+    /// Clusters share equal bindings in memory, because most are the same across a fleet.
     pub bindings: Vec<Arc<Binding>>,
     #[serde(default, skip_serializing_if = "ServiceAccounts::is_unread")]
     pub service_accounts: ServiceAccounts,
 }
 
-/// How much was kept of what is bound to service accounts alone, which is most of a cluster's RBAC.
+/// How much the scan kept of the bindings whose subjects are all service accounts. Those bindings
+/// are most of a cluster's RBAC.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum ServiceAccounts {
-    /// In a snapshot of release 0.1.0.
+    /// None were kept. Snapshots from release 0.1.0 have this value.
     #[default]
     Unread,
-    /// The rules that can be a step of a route to admin.
+    /// Only the rules that can be a step of a route to admin were kept.
     Steps,
-    /// Everything, since aws-auth may give a principal the username of one.
+    /// Every rule was kept, because aws-auth may give a principal a service account's username.
     All,
 }
 
@@ -40,19 +42,19 @@ impl ServiceAccounts {
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Binding {
     pub name: String,
-    /// `None` for a ClusterRoleBinding.
+    /// This is `None` for a ClusterRoleBinding.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
     pub subjects: Vec<RbacSubject>,
     pub role: RoleRef,
-    /// Empty if the role does not exist.
+    /// The rules of the role. The list is empty if the role does not exist.
     pub rules: Vec<PolicyRule>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum RbacSubject {
-    /// Or a service account, which RBAC knows by its username.
+    /// A user or a service account. RBAC matches both by username.
     User(String),
     Group(String),
 }
@@ -64,7 +66,7 @@ pub(crate) enum RoleRef {
     ClusterRole(String),
 }
 
-/// Spelt as Kubernetes spells it, so that its replies decode directly.
+/// One rule of a role. The fields have Kubernetes's names, so that its replies decode directly.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct PolicyRule {

@@ -1,4 +1,5 @@
-//! The result of reading one source. Unread is never the same as empty.
+//! A reading is the result of reading one source. A failed read is recorded, and is never treated
+//! as an empty value.
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -12,17 +13,17 @@ pub(crate) enum Reading<T> {
         at: Timestamp,
         value: T,
     },
-    /// The source answered that there is no such thing.
+    /// The source answered that the thing does not exist.
     Absent {
         at: Timestamp,
     },
-    /// The source was not read, but this is what it held at some time. A copy can raise
-    /// findings; it is still a gap, and proves nothing about the present.
+    /// The source was not read, but what it held at an earlier time is known. A copy can raise
+    /// findings. It still counts as a gap, because it proves nothing about the present.
     Copy {
         at: Timestamp,
-        /// `None` if the thing was absent at that time.
+        /// This is `None` if the thing did not exist at that time.
         value: Option<T>,
-        /// Completes "taken from …".
+        /// Where the copy came from. The text completes the phrase "taken from …".
         origin: String,
         unread: Unread,
     },
@@ -30,7 +31,8 @@ pub(crate) enum Reading<T> {
 }
 
 impl<T> Reading<T> {
-    /// The value, or that of a copy. `Ok(None)` is "absent".
+    /// Returns the value that was read, or else the value of a copy. `Ok(None)` means that the
+    /// thing does not exist.
     pub(crate) fn known(&self) -> Result<Option<&T>, &Unread> {
         match self {
             Self::Copy { value, .. } => Ok(value.as_ref()),
@@ -38,7 +40,8 @@ impl<T> Reading<T> {
         }
     }
 
-    /// Only what the source itself said. `Ok(None)` is "absent".
+    /// Returns the value only if the source itself was read, so a copy gives an error. `Ok(None)`
+    /// means that the thing does not exist.
     pub(crate) fn current(&self) -> Result<Option<&T>, &Unread> {
         match self {
             Self::Read { value, .. } => Ok(Some(value)),
@@ -47,12 +50,12 @@ impl<T> Reading<T> {
         }
     }
 
-    /// The value, for callers to whom absent and unread are the same.
+    /// Returns the value that was read or copied, for callers that treat absent and unread alike.
     pub(crate) fn value(&self) -> Option<&T> {
         self.known().ok().flatten()
     }
 
-    /// The time at which [`Self::known`] was true.
+    /// Returns the time that the reading or copy describes.
     pub(crate) fn at(&self) -> Option<Timestamp> {
         match self {
             Self::Read { at, .. } | Self::Absent { at } | Self::Copy { at, .. } => Some(*at),
@@ -62,17 +65,17 @@ impl<T> Reading<T> {
 }
 
 impl<T> Reading<Vec<T>> {
-    /// The known items, where an absent list is an empty one.
+    /// Returns the items that were read or copied. An absent list counts as empty.
     pub(crate) fn items(&self) -> Result<&[T], &Unread> {
         Ok(self.known()?.map_or(&[], Vec::as_slice))
     }
 }
 
-/// How far two working clocks can differ.
+/// The most that the clocks of two healthy machines are expected to differ.
 pub(crate) const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(1);
 
-/// Whether a time is further ahead than two working clocks can differ. Nobody knows when a reading
-/// with such a time was taken, so it never takes precedence.
+/// Whether `at` is further ahead of `now` than clock skew can explain. The real time of such a
+/// reading is unknown, so it never takes precedence over another reading.
 pub(crate) fn is_in_future(at: Timestamp, now: Timestamp) -> bool {
     at.duration_since(now) > CLOCK_SKEW
 }
@@ -95,12 +98,12 @@ impl Unread {
         Self { kind, cause: cause.into(), fix: fix.into(), is_explicit_deny: false }
     }
 
-    /// For a call that a policy's explicit Deny refused.
+    /// Describes a call that an explicit Deny in a policy refused.
     pub(crate) fn explicit_deny(cause: impl Into<String>, fix: impl Into<String>) -> Self {
         Self { is_explicit_deny: true, ..Self::new(Cause::Denied, cause, fix) }
     }
 
-    /// Whether the next attempt may succeed with nothing changed.
+    /// Whether the next attempt may succeed even if nobody changes anything.
     pub(crate) fn is_retryable(&self) -> bool {
         matches!(self.kind, Cause::Failed | Cause::OutOfTime)
     }
@@ -110,13 +113,13 @@ word_enum! { "kebab-case",
     pub(crate) enum Cause {
         /// IAM, a service control policy or Kubernetes refused the call.
         Denied,
-        /// No connection, no answer in time, or the wrong certificate.
+        /// The connection failed or timed out, or the server had the wrong certificate.
         Unreachable,
         /// The source answered with an error, or with something unusable.
         Failed,
         /// The cluster is being created or deleted.
         InTransition,
-        /// The run stopped before it got here.
+        /// The run ran out of time before it could read this source.
         OutOfTime,
         /// The last reading is too old.
         Stale,

@@ -1,5 +1,7 @@
-//! The data of a report. The parts that derive `Serialize` exist only to be written, and are public:
-//! add fields, never rename them.
+//! The data that a report shows.
+//!
+//! The types that derive `JsonSchema` are part of the public JSON report. Their fields may be added
+//! to, but never renamed.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -14,24 +16,26 @@ use crate::model::{AccountId, ClusterArn, Finding, Fix, Gap, Labels, Mode, Sever
 #[derive(Debug, Clone)]
 pub(crate) struct Report {
     pub generated_at: Timestamp,
-    /// When the scan began, if that was not just now.
+    /// When the scan began. This is set only if that was an hour or more before the report.
     pub as_of: Option<Timestamp>,
     pub coverage: Coverage,
     pub clusters: Vec<ClusterSummary>,
-    /// In the order of the config.
+    /// The policies are in the same order as in the config.
     pub policies: Vec<PolicySummary>,
     pub findings: Vec<Finding>,
     pub gaps: Vec<Gap>,
     pub notes: Vec<String>,
-    /// What to run to close the gaps. Only text shows it.
+    /// The commands that close the gaps. Only the text report shows them.
     pub next_steps: Vec<Fix>,
+    /// What the authenticator would load from aws-auth. Only `lint` of a single file sets this.
     pub loaded: Option<Loaded>,
+    /// The changes of access that a Terraform plan makes. Only `check-plan` sets this.
     pub changes: Option<Vec<PlannedChange>>,
-    /// Read or not.
+    /// Every account in scope, whether or not it was read.
     pub accounts: BTreeMap<AccountId, AccountSummary>,
     /// The tag that names a cluster's team.
     pub team_tag: String,
-    /// `None` for a report on files, or on some clusters only.
+    /// This is `None` for a report on files, or on only some of the clusters.
     pub trend: Option<Trend>,
 }
 
@@ -59,7 +63,7 @@ impl Report {
     pub(crate) fn sort(&mut self) {
         self.clusters.sort_unstable_by(|a, b| a.arn.cmp(&b.arn));
         self.findings.sort_unstable_by(|a, b| {
-            let order = |f: &'_ Finding| std::cmp::Reverse(f.severity);
+            let order = |finding: &'_ Finding| std::cmp::Reverse(finding.severity);
             (order(a), &a.cluster, &a.rule, &a.principal, &a.id).cmp(&(
                 order(b),
                 &b.cluster,
@@ -96,22 +100,23 @@ pub(crate) struct AccountSummary {
 pub(crate) enum Trend {
     /// No state is kept, so there will never be an earlier day.
     NoState,
-    /// `earlier` is in order, and may be empty.
+    /// `earlier` has the oldest day first, and may be empty.
     Days { earlier: Vec<Day>, today: Day },
 }
 
-/// The totals of a day's last scan. The state stores these: add optional fields, never rename one.
+/// The totals of a day's last scan. The state stores this type, so a new field must be optional and
+/// no field may be renamed.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Day {
-    /// In UTC.
+    /// The date in UTC.
     pub date: Date,
-    /// A digest of the accounts and Regions that the scan was asked for.
+    /// A hash of the accounts and Regions that the scan was asked to cover.
     pub scope: String,
     pub clusters_read: usize,
     pub stages: BTreeMap<Stage, usize>,
-    /// The active ones.
+    /// The number of active findings of each severity.
     pub findings: BTreeMap<Severity, usize>,
-    /// Counts a cluster once for each of its policies.
+    /// A cluster is counted once for each policy that applies to it.
     pub policy_results: BTreeMap<Compliance, usize>,
 }
 
@@ -121,7 +126,7 @@ impl Day {
     }
 }
 
-/// How often each item occurs.
+/// Counts how often each item occurs.
 pub(crate) fn counts<T: Ord>(items: impl IntoIterator<Item = T>) -> BTreeMap<T, usize> {
     let mut counts = BTreeMap::new();
     for item in items {
@@ -130,21 +135,22 @@ pub(crate) fn counts<T: Ord>(items: impl IntoIterator<Item = T>) -> BTreeMap<T, 
     counts
 }
 
-/// How much of what was asked for was read.
+/// How much of the requested scope was read.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, JsonSchema)]
 pub(crate) struct Coverage {
     pub accounts: usize,
     pub accounts_read: usize,
-    /// Counted once for each account.
+    /// The number of Regions in scope. A Region is counted once for each account.
     pub regions: usize,
     pub regions_read: usize,
-    /// Each Region once, however many accounts have it.
+    /// The number of different Regions, however many accounts use each.
     #[serde(skip)]
     pub distinct_regions: usize,
     pub clusters: usize,
-    /// Clusters whose mode, and every source that grants access in that mode, were read.
+    /// The number of clusters for which the authentication mode was read, along with every source
+    /// that grants access in that mode.
     pub clusters_read: usize,
-    /// Files checked by `lint` or `check-plan`.
+    /// The number of files that `lint` or `check-plan` checked.
     pub files: usize,
 }
 
@@ -152,27 +158,29 @@ pub(crate) struct Coverage {
 pub(crate) struct ClusterSummary {
     pub arn: ClusterArn,
     pub account_name: Option<String>,
-    /// The IDs of the root and the units above its account. Empty if they were never read.
+    /// The IDs of the root and the organizational units above the cluster's account. The list is
+    /// empty if they were never read.
     pub organizational_units: Vec<String>,
-    /// As they were last read. Null if they never were.
+    /// The cluster's tags, as they were last read. This is null if they were never read.
     pub tags: Option<BTreeMap<String, String>>,
-    /// Null if the cluster could not be described.
+    /// This is null if the cluster could not be described.
     pub authentication_mode: Option<Mode>,
     pub migration: Migration,
-    /// The result of each policy that applies to the cluster, or may.
+    /// The result of each policy that applies, or may apply, to the cluster.
     pub policies: Vec<PolicyResult>,
-    /// Present if aws-auth was read from a copy instead of the cluster.
+    /// This is present if aws-auth was read from a copy instead of from the cluster.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub aws_auth_copy: Option<CopyNote>,
-    /// Filled only for the HTML report.
+    /// This is filled in only for the HTML report.
     #[serde(skip)]
     pub principals: Vec<PrincipalSummary>,
-    /// Filled only for the HTML report.
+    /// This is filled in only for the HTML report.
     #[serde(skip)]
     pub roster: Roster,
 }
 
-/// A summary that is stored with the fields that the public JSON leaves out.
+/// Serialises a summary together with `principals` and `roster`, which the public JSON leaves out.
+/// A shard stores its summaries in this form.
 #[derive(Clone, Deserialize)]
 #[serde(from = "(ClusterSummary, Vec<PrincipalSummary>, Roster)")]
 pub(crate) struct WholeSummary(pub ClusterSummary);
@@ -184,9 +192,8 @@ impl Serialize for WholeSummary {
 }
 
 impl From<(ClusterSummary, Vec<PrincipalSummary>, Roster)> for WholeSummary {
-    fn from(
-        (summary, principals, roster): (ClusterSummary, Vec<PrincipalSummary>, Roster),
-    ) -> Self {
+    fn from(stored: (ClusterSummary, Vec<PrincipalSummary>, Roster)) -> Self {
+        let (summary, principals, roster) = stored;
         Self(ClusterSummary { principals, roster, ..summary })
     }
 }
@@ -202,11 +209,11 @@ impl ClusterSummary {
     }
 }
 
-/// One of the config's policies, with its number of clusters for each result.
+/// One of the config's policies, with the number of clusters that got each result.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub(crate) struct PolicySummary {
     pub id: String,
-    /// What it demands, and of which clusters, in a sentence.
+    /// A sentence that says what the policy requires, and of which clusters.
     pub requirement: String,
     pub severity: Severity,
     pub pass: usize,
@@ -224,7 +231,8 @@ pub(crate) struct PolicyResult {
 }
 
 word_enum! { "lowercase",
-    /// A mute does not turn a failure into a pass.
+    /// Whether a cluster complies with a policy. Muting a finding does not turn a failure into a
+    /// pass.
     pub(crate) enum Compliance {
         Pass,
         Unknown,
@@ -234,12 +242,13 @@ word_enum! { "lowercase",
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct CopyNote {
-    /// Completes "taken from …".
+    /// Where the copy came from. The text completes the phrase "taken from …".
     pub origin: String,
     pub as_of: Timestamp,
 }
 
-/// Whether the cluster could go to `API` today, with nobody losing access and an admin left.
+/// Whether the cluster could switch to `API` mode today, so that nobody loses access and at least
+/// one admin remains.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Migration {
     pub verdict: Verdict,
@@ -288,30 +297,32 @@ pub(crate) struct Blocker {
     pub principal: Option<String>,
     pub reason: String,
     pub fix: String,
-    /// Whether someone has to choose how to remove it. `migrate` writes the steps for any other.
+    /// Whether a person has to decide how to remove the blocker. `migrate` writes the steps for
+    /// every other blocker.
     pub needs_decision: bool,
 }
 
-/// Who gets in to one cluster, apart from nodes, AWS services and the auditor with their usual access.
+/// Who has access to one cluster. Nodes, AWS services and the auditor are left out if they have
+/// only their standard grant.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Roster {
-    /// Admins first.
+    /// Admins come first.
     pub holders: Vec<RosterRow>,
-    /// Each reason why someone may be missing.
+    /// The reasons why the list may be incomplete.
     pub missing: Vec<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct RosterRow {
     pub principal: String,
-    /// Such as `admin`, `write` or `read`.
+    /// The level of access, such as `admin`, `write` or `read`.
     pub level: Cow<'static, str>,
     pub rights: String,
-    /// How it is admin, can become admin, or may be.
+    /// This is set if the principal is admin, can become admin, or may be admin.
     pub admin: Option<AdminRoute>,
-    /// The people and pipelines that can assume it, up to a limit.
+    /// The people and pipelines that can assume the role. A long list is cut short.
     pub behind: Vec<String>,
-    /// How many more there are.
+    /// How many were cut from `behind`.
     pub more_behind: usize,
     pub last_use: String,
 }
@@ -338,13 +349,13 @@ pub(crate) enum AdminLevel {
     MayBeAdmin,
 }
 
-/// One principal's aws-auth row and access entry, each described in a line.
+/// One principal's aws-auth row and access entry, each described in one line.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct PrincipalSummary {
     pub principal: String,
     pub row: Option<String>,
     pub entry: Option<String>,
-    /// The access that results, and which side gives it.
+    /// The access that the principal ends up with, and whether the row or the entry gives it.
     pub effective: String,
 }
 
@@ -362,16 +373,17 @@ pub(crate) struct LoadedRow {
     pub groups: Vec<String>,
 }
 
-/// What applying a plan does to one principal.
+/// How one principal's access changes if a Terraform plan is applied.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 #[schemars(rename = "AccessChange")]
 pub(crate) struct PlannedChange {
-    /// The cluster's ARN, or its name if the plan gives no more.
+    /// The cluster's ARN, or its name if the plan does not give the ARN.
     pub cluster: Option<String>,
     pub principal: String,
-    /// `loses`, `gains` or `changes`.
+    /// One of `loses`, `gains` and `changes`.
     pub effect: &'static str,
-    /// Null where there is no access.
+    /// The access before the plan is applied. This is null if the principal had none.
     pub before: Option<String>,
+    /// The access after the plan is applied. This is null if the principal will have none.
     pub after: Option<String>,
 }

@@ -7,38 +7,44 @@ use jiff::SignedDuration;
 
 use crate::model::{AccountId, ClusterArn, ClusterFilter, word_enum};
 
-/// At 50 ms a call this keeps two cores busy, and leaves most of Lambda's 1,024 descriptors free.
+/// If a call takes 50 ms, this many calls at once keep two cores busy. They also leave most of
+/// Lambda's 1,024 file descriptors free.
 pub(crate) const DEFAULT_CONCURRENCY: NonZeroUsize = NonZeroUsize::new(192).unwrap();
-/// EKS publishes no rates, and nodes fail to join when `DescribeCluster` is throttled.
+/// The rate is cautious, because EKS publishes no rate limits and nodes fail to join when
+/// `DescribeCluster` is throttled.
 pub(crate) const DEFAULT_EKS_RATE: NonZeroU32 = NonZeroU32::new(20).unwrap();
-/// Enough for an ordinary cluster to be read without a pause.
+/// This burst is large enough to read an ordinary cluster without a pause.
 pub(crate) const DEFAULT_EKS_BURST: NonZeroU32 = NonZeroU32::new(40).unwrap();
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Scope {
-    /// Every active account of the organization, narrowed by `accounts` if that is set.
+    /// Whether to scan the organization's active accounts. If `accounts` is set too, only those are
+    /// scanned.
     pub org: bool,
-    /// With neither this nor `org`, the caller's own account.
+    /// If this is empty and `org` is off, the scan covers the caller's own account.
     pub accounts: Vec<AccountId>,
-    /// Empty for each account's enabled Regions.
+    /// An empty list means each account's enabled Regions.
     pub regions: Vec<String>,
-    /// Names or ARNs. Empty for all.
+    /// The names or ARNs of the clusters to scan. An empty list means every cluster.
     pub clusters: Vec<String>,
     pub role_name: String,
     pub external_id: Option<String>,
     pub skip: Vec<OptionalSource>,
     pub private_endpoints: PrivateEndpoints,
-    /// With neither of these, no kubeconfig is read.
+    /// A kubeconfig is read only if `kubeconfig` or `context` is set.
     pub kubeconfig: Option<PathBuf>,
     pub context: Option<String>,
-    /// The account that administers Identity Center, if people are to be read.
+    /// The account that administers Identity Center. If this is `None`, Identity Center is not
+    /// read.
     pub identity_center: Option<AccountId>,
-    /// `None` leaves sign-ins unread.
+    /// How long access must go without a sign-in to count as unused. If this is `None`, sign-ins
+    /// are not read.
     pub unused_after: Option<SignedDuration>,
-    /// AWS calls in flight at once.
+    /// The most AWS calls that may be in flight at once.
     pub concurrency: NonZeroUsize,
-    /// EKS calls a second, and at once, in each account and Region.
+    /// The most EKS calls a second in each account and Region.
     pub eks_rate: NonZeroU32,
+    /// The most EKS calls that each account and Region may get in one burst.
     pub eks_burst: NonZeroU32,
 }
 
@@ -50,7 +56,7 @@ impl Scope {
 
     /// Whether a scan with this scope reads the cluster, if it runs in `own_account`.
     pub(crate) fn covers(&self, cluster: &ClusterArn, own_account: AccountId) -> bool {
-        // A scan leaves its own account only for the organization, a listed account or an ARN.
+        // A scan reaches another account only through `--org`, `--account` or a cluster's ARN.
         let reaches_account = cluster.account == own_account
             || self.org
             || !self.accounts.is_empty()
@@ -63,7 +69,8 @@ word_enum! { "kebab-case",
     pub(crate) enum OptionalSource {
         Rbac,
         Iam,
-        /// The control-plane audit log, for copies of aws-auth and for attribution.
+        /// The control plane's audit log, which gives copies of aws-auth and the authors of
+        /// changes.
         AuditLog,
         Cloudtrail,
     }
@@ -73,9 +80,9 @@ word_enum! { "kebab-case",
     /// What to do about a cluster whose public endpoint is off.
     pub(crate) enum PrivateEndpoints {
         Try,
-        /// For a scan that runs outside every VPC.
+        /// Do not try to connect. This suits a scan that runs outside every VPC.
         Skip,
-        /// Through the relay in the cluster's VPC, and without one as `try`.
+        /// Use the relay in the cluster's VPC. If the VPC has no relay, behave like `try`.
         Relay,
     }
 }

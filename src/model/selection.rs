@@ -9,10 +9,11 @@ use super::{
     TextPattern, unless_empty,
 };
 
-/// A cluster must match one of the names, one of the units, and one value for each tag's key.
+/// A cluster must match one of the names and one of the organizational units. For each tag key, it
+/// must also match one of the values given for that key.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Selection {
-    /// Names, ARNs or patterns.
+    /// Each item is a cluster's name, its ARN, or a pattern.
     pub clusters: Vec<String>,
     pub tags: Vec<Tag>,
     pub units: Vec<String>,
@@ -37,11 +38,13 @@ impl FromStr for Tag {
 }
 
 pub(crate) struct Selected<'a> {
-    /// Includes clusters whose tags or organizational units were not read, since they may match.
+    /// This includes the clusters whose tags or organizational units were not read, because they
+    /// may match.
     pub clusters: Vec<&'a Cluster>,
-    /// The gaps above the level of a cluster that matter to the selection.
+    /// The gaps in the organization, accounts, Regions and Identity Center that affect the
+    /// selection.
     pub gaps: Vec<Gap>,
-    /// False if the user named every cluster, so that none can be missing.
+    /// This is false if the user named each cluster, because no gap can then hide a selected one.
     pub is_open_ended: bool,
 }
 
@@ -91,7 +94,8 @@ impl Selection {
         Ok(Selected { clusters, gaps, is_open_ended: !self.is_by_name() })
     }
 
-    /// A name must mean exactly one cluster, a pattern at least one, and a unit must be known.
+    /// Checks that each name matches exactly one cluster, that each pattern matches at least one,
+    /// and that each organizational unit is known.
     fn check_names_and_units(&self, fleet: &Snapshot) -> Result<(), SelectError> {
         for name in &self.clusters {
             if !name.contains('*') {

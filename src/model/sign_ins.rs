@@ -1,4 +1,5 @@
-//! What a cluster's authenticator log shows: each caller's last sign-in, and the time searched.
+//! What a cluster's authenticator log shows: each caller's last sign-in, and which period has been
+//! searched.
 
 use std::collections::BTreeMap;
 
@@ -9,9 +10,10 @@ use sha2::{Digest, Sha256};
 use super::text_safety::clip;
 use super::{Principal, PrincipalKey, is_default};
 
-/// Nodes and EKS's own components are nearly all of the log, so the search leaves them out.
+/// The search leaves out usernames with these prefixes, because the sign-ins of nodes and of EKS's
+/// own components make up nearly all of the log.
 pub(crate) const UNSEARCHED_USERNAMES: [&str; 2] = ["system:node:", "eks:"];
-/// As long as IAM keeps a role's last use.
+/// A sign-in is kept for 400 days, which is as long as IAM keeps a role's last use.
 const KEPT_FOR: SignedDuration = SignedDuration::from_hours(400 * 24);
 const MAX_NAME_BYTES: usize = 300;
 const MAX_GROUPS: usize = 32;
@@ -23,15 +25,16 @@ pub(crate) fn is_searched_username(username: &str) -> bool {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SignInLog {
     pub unused_after: SignedDuration,
-    /// All between these two has been searched.
+    /// The whole period between `from` and `to` has been searched.
     pub from: Timestamp,
     pub to: Timestamp,
-    /// Later than `from` if the log starts later, or was off for a while.
+    /// The log has been on without a break since this time. It is later than `from` if the log
+    /// begins later, or was off for a while.
     pub logged_since: Timestamp,
-    /// The last line that may be a sign-in and could not be read.
+    /// The time of the last line that may be a sign-in but could not be parsed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unreadable_at: Option<Timestamp>,
-    /// How many seconds of a slow log one query can cover.
+    /// If searches of the log are slow, this is how many seconds of log one search can cover.
     #[serde(default, skip_serializing_if = "is_default")]
     pub window: Option<u32>,
     pub callers: BTreeMap<PrincipalKey, LastSignIn>,
@@ -39,13 +42,13 @@ pub(crate) struct SignInLog {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct LastSignIn {
-    /// A role has no path here.
+    /// If the caller is a role, its path is missing.
     pub caller: Principal,
     pub at: Timestamp,
     pub username: String,
     pub groups: Vec<String>,
-    /// For an Identity Center role, the last sign-in under each username. The key is a digest,
-    /// since a username holds a person's name.
+    /// For an Identity Center role, this has the last sign-in under each username. The key is a
+    /// hash of the username, because the username contains a person's name.
     #[serde(default, skip_serializing_if = "is_default")]
     usernames: BTreeMap<String, Timestamp>,
 }
@@ -70,11 +73,13 @@ impl LastSignIn {
         }
     }
 
+    /// Returns the last sign-in under this username. Only Identity Center roles record that.
     pub(crate) fn under(&self, username: &str) -> Option<Timestamp> {
         self.usernames.get(&digest(username)).copied()
     }
 
-    /// Adds this sign-in to those of its caller, in any order of time.
+    /// Merges this sign-in into its caller's record, and keeps the latest times. Sign-ins may be
+    /// added in any order.
     pub(crate) fn add_to(mut self, callers: &mut BTreeMap<PrincipalKey, Self>) {
         let key = self.caller.key();
         if let Some(mut other) = callers.remove(&key) {
@@ -94,35 +99,48 @@ impl LastSignIn {
 }
 
 impl SignInLog {
-    /// With nothing searched yet.
+    /// Returns a log in which nothing has been searched yet.
     pub(crate) fn starting_at(at: Timestamp, unused_after: SignedDuration) -> Self {
-        let (unreadable_at, window, callers) = Default::default();
-        Self { unused_after, from: at, to: at, logged_since: at, unreadable_at, window, callers }
+        Self {
+            unused_after,
+            from: at,
+            to: at,
+            logged_since: at,
+            unreadable_at: None,
+            window: None,
+            callers: BTreeMap::new(),
+        }
     }
 
-    /// The start of the period for which access has to be unused.
+    /// Access counts as unused if it has had no sign-in since this time.
     pub(crate) fn period_start(&self) -> Timestamp {
         self.to.checked_sub(self.unused_after).unwrap_or(Timestamp::MIN)
     }
 
-    /// From when on the log shows every sign-in. `None` if it shows no time at all.
+    /// Returns the time since which the log shows every sign-in, or `None` if there is no such
+    /// period.
     pub(crate) fn complete_since(&self) -> Option<Timestamp> {
         let since = self.unreadable_at.map_or(self.logged_since, |at| at.max(self.logged_since));
         (since < self.to).then_some(since)
     }
 
+    /// Drops the sign-ins that are older than both [`KEPT_FOR`] and `unused_after`.
     pub(crate) fn expire(&mut self) {
-        let (to, kept_for) = (self.to, KEPT_FOR.max(self.unused_after));
+        let to = self.to;
+        let kept_for = KEPT_FOR.max(self.unused_after);
         self.callers.retain(|_, last| {
             last.usernames.retain(|_, at| to.duration_since(*at) <= kept_for);
             to.duration_since(last.at) <= kept_for
         });
-        // Or an expired sign-in would read as none.
+        // Shorten the searched period too. Otherwise it would seem that a caller whose sign-in was
+        // just dropped had not signed in during that period.
         let oldest = to.checked_sub(kept_for).unwrap_or(Timestamp::MIN);
-        (self.from, self.logged_since) = (self.from.max(oldest), self.logged_since.max(oldest));
+        self.from = self.from.max(oldest);
+        self.logged_since = self.logged_since.max(oldest);
     }
 
-    /// Whether it is at least as recent as `other`, and then reaches at least as far back.
+    /// Whether this log was searched to a later time than `other`. If both end at the same time,
+    /// this one must reach at least as far back.
     pub(crate) fn supersedes(&self, other: &Self) -> bool {
         (self.to, other.from) >= (other.to, self.from)
     }

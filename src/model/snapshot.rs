@@ -1,4 +1,4 @@
-//! The result of a scan: the only input that the rules need.
+//! A snapshot holds everything that one scan read. The rules need no other input.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,9 +15,9 @@ pub(crate) struct Snapshot {
     pub schema_version: Version<{ Snapshot::VERSION }>,
     /// When the scan began.
     pub taken_at: Timestamp,
-    /// `None` unless the scan asked for the organization.
+    /// This is `None` unless the scan was asked to cover the organization.
     pub organization: Option<Reading<Organization>>,
-    /// The accounts that the scan was to cover, read or not.
+    /// Every account that the scan was to cover, whether or not it was read.
     pub accounts: BTreeMap<AccountId, Account>,
     /// The `--account`, `--region` and `--cluster` values that narrowed the scan.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -26,16 +26,17 @@ pub(crate) struct Snapshot {
     pub only_regions: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub only_clusters: Vec<String>,
-    /// The names of the roles or users as which the auditor called, other than the default one.
+    /// The names of the roles or users that the auditor made its calls as, apart from the default
+    /// role.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub auditor_names: BTreeSet<String>,
-    /// The role or user whose credentials the scan began with. A role lacks its path.
+    /// The role or user whose credentials the scan began with. A role's path is missing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub scanned_by: Option<Principal>,
-    /// `None` without `identity_center`.
+    /// What was read from Identity Center. This is `None` unless `identity_center` is set.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub directory: Option<Reading<Directory>>,
-    /// Sorted by ARN.
+    /// The clusters are sorted by ARN.
     pub clusters: Vec<Cluster>,
 }
 
@@ -47,7 +48,7 @@ impl Versioned for Snapshot {
 pub(crate) struct Organization {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
-    /// Every member, whatever its state.
+    /// Every member account, whether or not it is active.
     pub members: BTreeSet<AccountId>,
 }
 
@@ -58,7 +59,7 @@ pub(crate) struct Account {
     pub units: Vec<String>,
     /// Why the account's role could not be assumed.
     pub unread: Option<Unread>,
-    /// Why its enabled Regions had to be guessed.
+    /// Why the account's enabled Regions could not be listed, and had to be guessed.
     pub regions_unread: Option<Unread>,
     /// Each Region in scope, with the names of all its clusters, even in a narrowed scan.
     pub regions: BTreeMap<String, Reading<BTreeSet<String>>>,
@@ -66,27 +67,28 @@ pub(crate) struct Account {
 }
 
 impl Account {
-    /// An account that was not read.
+    /// Returns an account that could not be read.
     pub(crate) fn unread(name: Option<String>, units: Vec<String>, why: Unread) -> Self {
-        let (iam, regions) = (Reading::Unread(why.clone()), BTreeMap::new());
-        Self { name, units, unread: Some(why), regions_unread: None, regions, iam }
+        let iam = Reading::Unread(why.clone());
+        Self { name, units, unread: Some(why), regions_unread: None, regions: BTreeMap::new(), iam }
     }
 
     fn gaps(&self, id: AccountId) -> Vec<Gap> {
         if let Some(unread) = &self.unread {
             return vec![Gap::in_account(id, Source::Account, unread)];
         }
-        let whole = [
+        let account_wide = [
             (Source::Regions, self.regions_unread.as_ref()),
             (Source::Iam, self.iam.current().err()),
         ];
-        let whole =
-            whole.into_iter().filter_map(|(source, why)| Some(Gap::in_account(id, source, why?)));
+        let account_wide = account_wide
+            .into_iter()
+            .filter_map(|(source, why)| Some(Gap::in_account(id, source, why?)));
         let regions = self.regions.iter().filter_map(|(region, listing)| {
             let gap = Gap::in_account(id, Source::Region, listing.current().err()?);
             Some(Gap { region: Some(region.clone()), ..gap })
         });
-        whole.chain(regions).collect()
+        account_wide.chain(regions).collect()
     }
 }
 
@@ -112,14 +114,15 @@ impl Snapshot {
         self.clusters.retain(|cluster| is_kept(cluster.arn.account));
     }
 
-    /// The one cluster that a user means by this name or ARN.
+    /// Finds the one cluster that has this name or ARN.
     pub(crate) fn cluster(&self, name_or_arn: &str) -> Result<&Cluster, super::arn::SelectError> {
-        let arn = ClusterArn::select(self.clusters.iter().map(|c| &c.arn), name_or_arn)?;
+        let arn =
+            ClusterArn::select(self.clusters.iter().map(|cluster| &cluster.arn), name_or_arn)?;
         let found = self.clusters.iter().find(|cluster| cluster.arn == *arn);
         found.ok_or_else(|| super::arn::SelectError::Unknown(name_or_arn.to_owned()))
     }
 
-    /// The gaps above the level of a cluster.
+    /// Returns the gaps in the organization, its accounts, their Regions and Identity Center.
     pub(crate) fn fleet_gaps(&self) -> Vec<Gap> {
         let organization = self.organization.as_ref().and_then(|org| org.current().err());
         let accounts = self.accounts.iter().flat_map(|(id, account)| account.gaps(*id));
@@ -131,20 +134,24 @@ impl Snapshot {
             .collect()
     }
 
-    /// One gap, however many roles it hides.
+    /// Identity Center gets one gap, however many of its roles were not read.
     fn directory_gap(&self) -> Option<Gap> {
         let directory = self.directory.as_ref()?;
-        let mut roles = directory.value().into_iter().flat_map(|it| it.roles.values());
-        let unread = directory.current().err().or_else(|| roles.find_map(|it| it.current().err()));
+        let mut roles =
+            directory.value().into_iter().flat_map(|directory| directory.roles.values());
+        let unread =
+            directory.current().err().or_else(|| roles.find_map(|role| role.current().err()));
         Some(Gap::new(Source::IdentityCenter, unread?))
     }
 
-    /// The listing of the Region that this cluster would be in, if the scan covered that Region.
+    /// Returns the names of the clusters in this ARN's account and Region, if the scan covered that
+    /// Region.
     pub(crate) fn listing(&self, arn: &ClusterArn) -> Option<&Reading<BTreeSet<String>>> {
         self.accounts.get(&arn.account)?.regions.get(&arn.region)
     }
 
-    /// The root and the organizational units above an account. Empty if they were not read.
+    /// Returns the root and the organizational units above an account. The list is empty if they
+    /// were not read.
     pub(crate) fn units_of(&self, account: AccountId) -> &[String] {
         self.accounts.get(&account).map_or(&[], |account| &account.units)
     }
@@ -159,7 +166,7 @@ impl Snapshot {
         self.filter().matches(arn)
     }
 
-    /// Drops what `scan` was narrowed to leave out.
+    /// Drops the accounts, Regions and clusters that are outside the scope of `scan`.
     pub(crate) fn narrow_like(&mut self, scan: &Self) {
         let filter = scan.filter();
         self.clusters.retain(|cluster| filter.matches(&cluster.arn));
@@ -171,6 +178,7 @@ impl Snapshot {
         }
     }
 
+    /// Copies the `--account`, `--region` and `--cluster` values of another scan.
     pub(crate) fn take_narrowing(&mut self, other: &Self) {
         self.only_accounts.clone_from(&other.only_accounts);
         self.only_regions.clone_from(&other.only_regions);

@@ -1,12 +1,13 @@
-//! Keeps text that others wrote from acting as anything but text.
+//! Makes untrusted text safe to show, so that it cannot control a terminal or run as a spreadsheet
+//! formula.
 
 use std::borrow::Cow;
 use std::fmt::Write as _;
 
-/// Ends a text that was cut short.
+/// This marks the end of a text that was cut short.
 pub(crate) const CUT: &str = "...";
 
-/// At most `limit` bytes of `text`.
+/// Cuts `text` to at most `limit` bytes, including the mark that shows the cut.
 pub(crate) fn clip(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         return text.to_owned();
@@ -17,7 +18,7 @@ pub(crate) fn clip(text: &str, limit: usize) -> String {
 
 pub(crate) const NAMES_SHOWN: usize = 8;
 
-/// `a, b and 3 more`.
+/// Lists the first few names and counts the rest, as in `a, b and 3 more`.
 pub(crate) fn some_of(names: &[String]) -> String {
     match names.split_at_checked(NAMES_SHOWN) {
         Some((shown, rest @ [_, ..])) => format!("{} and {} more", shown.join(", "), rest.len()),
@@ -25,9 +26,9 @@ pub(crate) fn some_of(names: &[String]) -> String {
     }
 }
 
-/// Spells out every character that could end a line, drive a terminal, reorder text or hide in it.
+/// Escapes every character that could end a line, control a terminal, reorder text or be invisible.
 ///
-/// Backslashes stay as they are, so applying this twice changes nothing more.
+/// Backslashes are not escaped, so applying this a second time changes nothing.
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(is_unprintable) {
         return Cow::Borrowed(text);
@@ -60,9 +61,10 @@ pub(crate) fn is_unprintable(character: char) -> bool {
         )
 }
 
-/// A printable cell that a spreadsheet shows instead of running it as a formula.
+/// Makes a cell printable, and stops a spreadsheet from running it as a formula.
 pub(crate) fn spreadsheet_safe(cell: &str) -> Cow<'_, str> {
-    // Spreadsheets trim leading spaces on import, and some read the full-width signs too.
+    // Spreadsheets trim leading spaces on import, and some also start a formula at the full-width
+    // forms of these characters.
     const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
     let cell = printable(cell);
     if cell.trim_start().starts_with(FORMULA_STARTS) { format!("'{cell}").into() } else { cell }

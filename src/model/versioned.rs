@@ -1,4 +1,5 @@
-//! Stored files carry a version, and a file from a later release is refused whole.
+//! Every stored file has a format version. A file from a later release is refused, and never read
+//! in part.
 
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -40,7 +41,8 @@ pub(crate) enum FormatError {
     Damaged(#[from] serde_json::Error),
 }
 
-/// A field that a format gained later is left out while it has its default.
+/// Use this with `skip_serializing_if`, to leave a field out of a file while it has its default
+/// value.
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }

@@ -9,17 +9,17 @@ use textwrap::{Options, WordSeparator, WordSplitter};
 use super::text_safety::printable;
 
 /// Longer lines of prose are hard to read, however wide the terminal.
-const PROSE: usize = 100;
-const NARROWEST: usize = 40;
+const MAX_PROSE_COLUMNS: usize = 100;
+const MIN_COLUMNS: usize = 40;
 
-/// The width of the output. The default is for a file or a pipe. There only prose is wrapped, so
+/// The width of the output. The default is for a file or a pipe, where only prose is wrapped, so
 /// that `grep` finds whole rows.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Width(Option<usize>);
 
 impl Width {
     pub(crate) fn of_terminal(columns: usize) -> Self {
-        Self(Some(columns.max(NARROWEST)))
+        Self(Some(columns.max(MIN_COLUMNS)))
     }
 
     pub(crate) fn columns(self) -> Option<usize> {
@@ -34,7 +34,7 @@ impl Width {
     /// Wraps prose after `lead`, and indents the later lines as far as `lead` is wide. Line breaks
     /// in `text` are escaped.
     pub(crate) fn paragraph(self, lead: &str, text: &str) -> String {
-        let columns = self.0.map_or(PROSE, |columns| columns.min(PROSE));
+        let columns = self.0.map_or(MAX_PROSE_COLUMNS, |columns| columns.min(MAX_PROSE_COLUMNS));
         self.hang(columns, lead, display_width(lead), &printable(text))
     }
 
@@ -51,6 +51,8 @@ impl Width {
         text.lines().map(fit).collect()
     }
 
+    /// Wraps `text` at `columns`. The first line starts with `lead`, and each later line with
+    /// `margin` spaces.
     pub(crate) fn hang(self, columns: usize, lead: &str, margin: usize, text: &str) -> String {
         let hanging = " ".repeat(margin);
         let options = Options::new(columns)

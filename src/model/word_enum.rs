@@ -1,6 +1,6 @@
-//! Enums whose variants are spelt the same way in JSON, flags, the config and text.
+//! A macro for enums whose variants are spelt the same way in JSON, flags, the config and messages.
 
-/// Takes the spelling, as in serde's `rename_all`, and then the enum.
+/// The first argument is a case style, as in serde's `rename_all`. The enum's definition follows.
 macro_rules! word_enum {
     ($case:literal, $(#[$attribute:meta])* $visibility:vis enum $name:ident $variants:tt) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,4 +1,4 @@
-//! A config value that has a short form of one word.
+//! A config value that can be written either as one word or in a long form, as a map or a list.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, Deserialize, Deserializer, IntoDeserializer};
 
-/// serde's `untagged` would replace each error with one that has neither cause nor line.
+/// Either a single word or the long form.
 #[derive(Debug, Clone, JsonSchema)]
 #[schemars(untagged, inline)]
 pub(crate) enum WordOr<W, L> {
@@ -37,6 +37,8 @@ impl<'de, W: Deserialize<'de>, L: Deserialize<'de>> de::Visitor<'de> for Visitor
     }
 }
 
+// Deriving this with serde's `untagged` would replace each error with one that gives neither the
+// cause nor the line.
 impl<'de, W: Deserialize<'de>, L: Deserialize<'de>> Deserialize<'de> for WordOr<W, L> {
     fn deserialize<D: Deserializer<'de>>(value: D) -> Result<Self, D::Error> {
         value.deserialize_any(Visitor(PhantomData))

@@ -1,5 +1,7 @@
-//! A client for each bucket, in that bucket's Region. The SDK follows no redirect
-//! (awslabs/aws-sdk-rust#183), and Lambda does not let anyone set `AWS_REGION`.
+//! Keeps an S3 client for each bucket, in that bucket's Region.
+//!
+//! A bucket may be in another Region than the auditor. The SDK does not follow S3's redirects
+//! (awslabs/aws-sdk-rust#183), and Lambda does not let users set `AWS_REGION`.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -14,10 +16,16 @@ use crate::model::is_label;
 
 pub(super) struct Buckets {
     config: Config,
-    clients: Mutex<HashMap<String, (Client, Redirect)>>,
+    clients: Mutex<HashMap<String, BucketClient>>,
 }
 
-/// The Region that S3 named when it refused a request as sent to the wrong one.
+struct BucketClient {
+    client: Client,
+    redirect: Redirect,
+}
+
+/// An interceptor that records the bucket's real Region when S3 refuses a request that was sent to
+/// the wrong one.
 #[derive(Debug, Clone, Default)]
 struct Redirect(Arc<OnceLock<String>>);
 
@@ -26,7 +34,8 @@ impl Buckets {
         Self { config, clients: Mutex::default() }
     }
 
-    /// Calls once more if the first answer names another Region.
+    /// Makes the call with the bucket's client. If S3 answers that the bucket is in another Region,
+    /// makes the call once more there.
     pub(super) async fn call<T, F>(
         &self,
         bucket: &str,
@@ -46,15 +55,17 @@ impl Buckets {
     fn client(&self, bucket: &str) -> Client {
         let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
         let connect = |region: Option<Region>| {
-            let (redirect, mut config) = (Redirect::default(), self.config.to_builder());
+            let redirect = Redirect::default();
+            let mut config = self.config.to_builder();
             config.set_region(region.or_else(|| self.config.region().cloned()));
-            (Client::from_conf(config.interceptor(redirect.clone()).build()), redirect)
+            let client = Client::from_conf(config.interceptor(redirect.clone()).build());
+            BucketClient { client, redirect }
         };
         let known = clients.entry(bucket.to_owned()).or_insert_with(|| connect(None));
-        if let Some(region) = known.1.0.get() {
+        if let Some(region) = known.redirect.0.get() {
             *known = connect(Some(Region::new(region.clone())));
         }
-        known.0.clone()
+        known.client.clone()
     }
 }
 
@@ -71,7 +82,7 @@ impl Intercept for Redirect {
     ) -> Result<(), BoxError> {
         let reply = context.response();
         let is_refused = matches!(reply.status().as_u16(), 301 | 307 | 400);
-        // The name becomes part of a host name.
+        // Check the Region's name, because it becomes part of a host name.
         let region = reply.headers().get("x-amz-bucket-region").filter(|name| is_label(name, "-"));
         if let Some(region) = region.filter(|_| is_refused) {
             _ = self.0.set(region.to_owned());

@@ -1,4 +1,7 @@
-//! Files on disk. A write is a rename, so a kill leaves the old file or the new one.
+//! Reads and writes files on disk.
+//!
+//! A write fills a temporary file and then renames it, so a killed process leaves either the old
+//! file or the new one.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, Read, Write};
@@ -7,11 +10,13 @@ use std::time::Duration;
 
 use tempfile::NamedTempFile;
 
-use super::{Expected, Location, Object, Written, too_large};
+use super::location::Location;
+use super::object::{Expected, Object, Written, too_large};
 use crate::model::{Cause, Unread};
 
-/// Of the temporary files in any folder, and of those in a folder that [`write_if`] locks.
+/// The prefix of a temporary file that is written without a lock.
 pub(super) const PREFIX: &str = ".eks-access-auditor.tmp";
+/// The prefix of a temporary file that [`write_if`] writes while it holds the folder's lock.
 const LOCKED_PREFIX: &str = ".tmp";
 const RANDOM_CHARACTERS: usize = 6;
 
@@ -27,7 +32,8 @@ impl From<io::Error> for Unread {
     }
 }
 
-/// Room for `expected` bytes is taken at once: a buffer that grows can claim twice its contents.
+/// Reads at most `limit` bytes, and fails if there are more. Reserves `expected` bytes first,
+/// because a buffer that grows as it fills can take twice the memory that it needs.
 pub(super) fn read_to_limit(
     stream: impl Read,
     expected: u64,
@@ -79,7 +85,8 @@ pub(super) fn write_if(path: &Path, expected: &Expected, bytes: &[u8]) -> Result
     if !unchanged {
         return Ok(Written::Conflict);
     }
-    // Every writer of this folder holds the lock, so these are from runs that were killed.
+    // Every writer in this folder holds the lock, so any temporary file with this prefix was left
+    // by a run that was killed.
     remove_leftovers(folder_of(path)?, LOCKED_PREFIX, Duration::ZERO);
     replace(path, LOCKED_PREFIX, |out| out.write_all(bytes)).map(|()| Written::Done)
 }
@@ -91,13 +98,14 @@ pub(super) fn delete(path: &Path) -> Result<(), Unread> {
     }
 }
 
-/// Failing to remove one harms nothing, and the next write tries again.
+/// Removes the temporary files that are at least `least_age` old. Errors are ignored, because a
+/// leftover file does no harm and the next write tries again.
 fn remove_leftovers(folder: &Path, prefix: &str, least_age: Duration) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         let name = entry.file_name();
         let random = name.to_str().and_then(|name| name.strip_prefix(prefix));
         let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
-        if random.is_some_and(|it| it.len() == RANDOM_CHARACTERS)
+        if random.is_some_and(|random| random.len() == RANDOM_CHARACTERS)
             && age().unwrap_or_default() >= least_age
         {
             _ = fs::remove_file(entry.path());
@@ -127,13 +135,15 @@ fn replace(
     Ok(())
 }
 
+/// Fills a temporary file in `folder`. The file is deleted when it is dropped.
 pub(super) fn stage(
     folder: &Path,
     prefix: &str,
     fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<NamedTempFile, Unread> {
     remove_leftovers(folder, PREFIX, Duration::from_hours(1));
-    // Made by hand so that it gets the permissions of the umask, not 0600.
+    // Create the file ourselves, so that its permissions follow the umask. `tempfile` would use
+    // 0600.
     let file = tempfile::Builder::new()
         .prefix(prefix)
         .rand_bytes(RANDOM_CHARACTERS)

@@ -1,4 +1,4 @@
-//! A file, folder, S3 object or S3 prefix.
+//! A location names a local file or folder, or an S3 object or prefix.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -13,7 +13,8 @@ pub(crate) enum Location {
 }
 
 impl Location {
-    /// For a message, whose reader has another working folder.
+    /// Returns the absolute path or the URL, for a message whose reader may be in another working
+    /// directory.
     pub(crate) fn absolute(&self) -> String {
         match self {
             Self::Local(path) => {

@@ -1,53 +1,30 @@
-//! Reading and writing whole files, on disk or in S3.
+//! Reads and writes whole files, on disk or in S3.
 
 mod bucket;
 mod disk;
 mod location;
+mod object;
 mod s3;
 
 use std::io::{self, Write};
 use std::sync::OnceLock;
 
 use hyper::body::Bytes;
-use jiff::Timestamp;
 pub(crate) use location::Location;
+pub(crate) use object::{Expected, Object, Written};
 use tokio::sync::OnceCell;
 use tokio::task::block_in_place;
 
 use crate::aws::call::Sdk;
 use crate::model::{Cause, Gap, Source, Unread};
 
-/// Loads the SDK's settings on first use, so that commands on local files never look for them.
+/// Reads and writes local and S3 files. The AWS configuration is loaded on first use, so a command
+/// that uses only local files never looks for it.
 #[derive(Default)]
 pub(crate) struct Storage {
     profile: OnceLock<String>,
     sdk: OnceCell<Sdk>,
     s3: OnceCell<s3::Client>,
-}
-
-pub(crate) struct Object {
-    pub bytes: Vec<u8>,
-    pub modified: Option<Timestamp>,
-    etag: Option<String>,
-}
-
-/// What a file must still hold for a write to go ahead.
-pub(crate) enum Expected {
-    Nothing,
-    Bytes(Object),
-}
-
-impl Expected {
-    pub(crate) fn holds(&self, bytes: &[u8]) -> bool {
-        matches!(self, Self::Bytes(object) if object.bytes == bytes)
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Written {
-    Done,
-    /// Another run wrote first. Nothing was changed.
-    Conflict,
 }
 
 #[derive(Debug, Clone, thiserror::Error)]
@@ -63,7 +40,7 @@ impl StorageError {
         Self { action, location: location.clone(), problem }
     }
 
-    /// The file was read, and what it holds cannot be used.
+    /// Describes a file that was read, but whose contents cannot be used.
     pub(crate) fn unusable(location: &Location, cause: &impl ToString, fix: &str) -> Self {
         Self::new("use", location, Unread::new(Cause::Failed, cause.to_string(), fix))
     }
@@ -76,11 +53,6 @@ impl StorageError {
         let Self { action, location, problem } = self;
         Unread { cause: format!("cannot {action} {location}: {}", problem.cause), ..problem }
     }
-}
-
-fn too_large(limit: u64) -> Unread {
-    let cause = format!("it is larger than the limit of {} MiB", limit >> 20);
-    Unread::new(Cause::Failed, cause, "Check that it is the right file, or split it.")
 }
 
 /// Reads a stream such as standard input, refusing more than `limit` bytes.
@@ -97,7 +69,8 @@ impl Storage {
         self.profile.get().map(String::as_str)
     }
 
-    /// Has no effect after another profile is chosen. False if other credentials are in use already.
+    /// Uses this AWS profile, unless a profile was already chosen. Returns false if it is too late,
+    /// because the SDK was already loaded without a profile.
     pub(crate) fn default_to_profile(&self, name: &str) -> bool {
         let is_in_time = self.profile().is_some() || !self.sdk.initialized();
         if is_in_time {
@@ -114,7 +87,7 @@ impl Storage {
         self.s3.get_or_init(|| async { s3::Client::new(self.sdk().await) }).await
     }
 
-    /// `None` only if there is no such file; a refusal stays an error.
+    /// Returns `None` only if the file does not exist. A refused read is an error.
     pub(crate) async fn read(
         &self,
         location: &Location,
@@ -129,6 +102,7 @@ impl Storage {
         .map_err(|problem| StorageError::new("read", location, problem))
     }
 
+    /// Like [`Self::read`], but a missing file is an error.
     pub(crate) async fn require(
         &self,
         location: &Location,
@@ -140,7 +114,8 @@ impl Storage {
         })
     }
 
-    /// The files in and below a folder or prefix, sorted. Empty if there is no such folder.
+    /// Lists the files in and below a folder or prefix, in sorted order. The list is empty if the
+    /// folder does not exist.
     pub(crate) async fn list(&self, location: &Location) -> Result<Vec<Location>, StorageError> {
         let mut files = match location {
             Location::Local(path) => block_in_place(|| disk::list(path)),
@@ -153,7 +128,8 @@ impl Storage {
         Ok(files)
     }
 
-    /// The files under `location` that `wanted` picks by relative path, or else `location` itself.
+    /// If `location` is a folder or prefix, lists the files under it whose relative path passes
+    /// `wanted`. Otherwise returns `location` itself.
     pub(crate) async fn expand(
         &self,
         location: &Location,
@@ -165,7 +141,7 @@ impl Storage {
             Location::S3 { key, .. } => location::as_prefix(key) == *key,
         };
         let mut files = match self.list(location).await {
-            // An object can be readable where its bucket is not listable.
+            // The caller may be allowed to read an object but not to list its bucket.
             Err(_) if !is_folder => Vec::new(),
             listed => listed?,
         };
@@ -205,7 +181,8 @@ impl Storage {
         .map_err(|problem| StorageError::new("delete", location, problem))
     }
 
-    /// Writes all that `fill` produces or nothing. It goes through a file, so size costs no memory.
+    /// Writes all that `fill` produces, or nothing. The output goes through a temporary file, so it
+    /// is never held in memory.
     pub(crate) async fn write(
         &self,
         location: &Location,

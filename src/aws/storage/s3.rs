@@ -1,4 +1,4 @@
-//! Objects in S3, with conditional writes.
+//! Reads and writes objects in S3. A write can be conditional on the object's `ETag`.
 
 use std::path::Path;
 use std::time::Duration;
@@ -10,15 +10,17 @@ use jiff::Timestamp;
 use tokio::time::timeout;
 
 use super::bucket::Buckets;
-use super::{Expected, Location, Object, Written, too_large};
+use super::location::Location;
+use super::object::{Expected, Object, Written, too_large};
 use crate::aws::call::{ActionError, CallError, Caller, RejectionKind, Sdk, required};
 use crate::model::{Cause, Unread};
 
-/// For the body of a large file. The SDK's usual timeouts are meant for small calls.
+/// The time allowed for transferring a large file. The SDK's usual timeouts are meant for small
+/// calls.
 const TRANSFER_TIMEOUT: Duration = Duration::from_secs(90);
-/// Bytes a second.
-const SLOWEST_UPLOAD: u64 = 10_000_000;
-/// Without `s3:ListBucket`, a missing object is reported as denied.
+/// An upload's timeout grows with the size of the file, and allows for this speed.
+const MIN_UPLOAD_BYTES_PER_SECOND: u64 = 10_000_000;
+/// A read needs both permissions. Without `s3:ListBucket`, S3 reports a missing object as denied.
 const GET: &str = "s3:GetObject and s3:ListBucket";
 const PUT: &str = "s3:PutObject";
 
@@ -29,7 +31,7 @@ pub(super) struct Client {
 
 impl Client {
     pub(super) fn new(Sdk { config, retry }: &Sdk) -> Self {
-        // A custom endpoint has no DNS name for each bucket.
+        // Use path-style URLs with a custom endpoint, which has no DNS name for each bucket.
         let custom =
             config.endpoint_url().is_some() || std::env::var_os("AWS_ENDPOINT_URL_S3").is_some();
         let config = aws_sdk_s3::config::Builder::from(config).force_path_style(custom).build();
@@ -47,7 +49,8 @@ impl Client {
             if reply.content_length.is_some_and(|length| length.unsigned_abs() > limit) {
                 return Ok(Err(too_large(limit)));
             }
-            let modified = reply.last_modified.and_then(|t| Timestamp::from_second(t.secs()).ok());
+            let modified =
+                reply.last_modified.and_then(|time| Timestamp::from_second(time.secs()).ok());
             let body = timeout(TRANSFER_TIMEOUT, reply.body.collect()).await;
             let body = body.or(Err(CallError::TimedOut))?.or(Err(CallError::ConnectionLost))?;
             Ok(Ok(Object { bytes: body.to_vec(), modified, etag: reply.e_tag }))
@@ -120,8 +123,8 @@ impl Client {
     }
 
     pub(super) async fn upload(&self, bucket: &str, key: &str, file: &Path) -> Result<(), Unread> {
-        let limit =
-            TRANSFER_TIMEOUT / 2 + Duration::from_secs(file.metadata()?.len() / SLOWEST_UPLOAD);
+        let limit = TRANSFER_TIMEOUT / 2
+            + Duration::from_secs(file.metadata()?.len() / MIN_UPLOAD_BYTES_PER_SECOND);
         let timeouts = TimeoutConfig::builder()
             .operation_timeout(limit * 2)
             .operation_attempt_timeout(limit)
@@ -175,7 +178,7 @@ fn explain(error: ActionError) -> Unread {
         ("PermanentRedirect" | "AuthorizationHeaderMalformed", _) => (
             Cause::Failed,
             "The bucket is in another Region, and S3 did not say which. Use a bucket in the \
-            auditor's own.",
+            auditor's own Region.",
         ),
         (_, Some(RejectionKind::Throttled)) => (Cause::Failed, "Try again."),
         _ => return ActionError { action: "the request to S3", ..error }.into(),
