@@ -163,7 +163,23 @@ pub(crate) struct NodeUse {
     pub name: String,
     pub status: String,
     pub created_at: Option<jiff::Timestamp>,
-    pub health_issues: Vec<String>,
+    pub health_issues: Vec<HealthIssue>,
+}
+
+/// A problem that EKS reports for a node group or a Fargate profile.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct HealthIssue {
+    code: String,
+    /// The code and the message, as EKS gave them.
+    pub text: String,
+}
+
+impl HealthIssue {
+    /// A snapshot stores each issue as `CODE: MESSAGE`.
+    fn parse(text: &str) -> Self {
+        let code = text.split_once(':').map_or(text, |(code, _)| code);
+        Self { code: code.to_owned(), text: text.to_owned() }
+    }
 }
 
 impl NodeUse {
@@ -173,7 +189,11 @@ impl NodeUse {
     }
 
     pub(crate) fn is_denied(&self) -> bool {
-        self.health_issues.iter().any(|issue| issue.starts_with("AccessDenied"))
+        self.has_issue("AccessDenied")
+    }
+
+    pub(crate) fn has_issue(&self, code: &str) -> bool {
+        self.health_issues.iter().any(|issue| issue.code == code)
     }
 
     pub(crate) fn source(&self) -> Source {
@@ -217,7 +237,7 @@ pub(crate) fn uses(cluster: &Cluster) -> BTreeMap<PrincipalKey, Vec<NodeUse>> {
             name: name.clone(),
             status: status.clone(),
             created_at,
-            health_issues: issues.clone(),
+            health_issues: issues.iter().map(|issue| HealthIssue::parse(issue)).collect(),
         });
     }
     uses

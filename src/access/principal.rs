@@ -19,7 +19,7 @@ pub(crate) struct PrincipalAccess {
     pub existence: Existence,
     pub purpose: Purpose,
     /// Why it may hold a grant that nobody has to announce or declare.
-    pub usual: Option<StandardGrant>,
+    pub standard: Option<StandardGrant>,
     /// `None` if the principal cannot get in: it is deleted, or none of its mappings works.
     pub effective: Option<Effective>,
 }
@@ -113,16 +113,16 @@ impl Effective {
     }
 
     /// Without the policies that such a role usually has.
-    pub(crate) fn without_policies_of(&self, usual: Option<StandardGrant>) -> Self {
+    pub(crate) fn without_policies_of(&self, standard: Option<StandardGrant>) -> Self {
         let mut rest = self.clone();
-        rest.grant.policies.retain(|policy| !usual.is_some_and(|it| it.has_policy(policy)));
+        rest.grant.policies.retain(|policy| !standard.is_some_and(|it| it.has_policy(policy)));
         rest
     }
 
     /// Also without the bindings that come with Kubernetes, EKS or `onboard`.
-    pub(super) fn beyond(&self, usual: StandardGrant) -> Self {
-        let mut rest = self.without_policies_of(Some(usual));
-        rest.bindings.retain(|bound| match usual {
+    pub(super) fn beyond(&self, standard: StandardGrant) -> Self {
+        let mut rest = self.without_policies_of(Some(standard));
+        rest.bindings.retain(|bound| match standard {
             StandardGrant::Auditor => *bound.held_as != *AUDITOR_GROUP,
             _ => !["system:", "eks:"].iter().any(|it| bound.binding.name.starts_with(it)),
         });
@@ -155,15 +155,15 @@ impl PrincipalAccess {
     pub(super) fn resolve(
         Claims { principal, row, entry, has_node_row, by_account }: Claims,
         existence: Existence,
-        usual: Option<StandardGrant>,
+        standard: Option<StandardGrant>,
         rbac: Option<&RbacIndex>,
     ) -> Self {
         let purpose = Purpose::People;
-        let mut who = Self { principal, row, entry, existence, purpose, usual, effective: None };
+        let mut who = Self { principal, row, entry, existence, purpose, standard, effective: None };
         let (via, grant) = who.configured();
         let is_node =
             who.principal.kind == PrincipalKind::Role && (has_node_row || grant.is_for_nodes());
-        who.purpose = match usual {
+        who.purpose = match standard {
             Some(StandardGrant::Node) => Purpose::Node,
             Some(StandardGrant::ServiceLinked | StandardGrant::Capability) => Purpose::Service,
             // Some teams sign in with the cluster's own role. EKS never gives it a row or admin.
@@ -201,8 +201,8 @@ impl PrincipalAccess {
         }
     }
 
-    pub(crate) fn is_usual(&self, grant: &Grant) -> bool {
-        self.usual.is_some_and(|usual| usual.covers(&self.principal, grant))
+    pub(crate) fn is_standard(&self, grant: &Grant) -> bool {
+        self.standard.is_some_and(|standard| standard.covers(&self.principal, grant))
     }
 
     pub(crate) fn row_grant(&self) -> Option<Grant> {

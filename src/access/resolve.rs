@@ -196,11 +196,12 @@ impl Access {
                 (StandardGrant::ClusterRole, cluster_role.as_ref() == Some(&key)),
                 (StandardGrant::Auditor, self.is_auditor(principal, cluster, fleet)),
             ];
-            let usual = reasons.into_iter().find_map(|(usual, holds)| holds.then_some(usual));
+            let standard =
+                reasons.into_iter().find_map(|(standard, holds)| holds.then_some(standard));
             let existence = (assumed.get(&key).cloned()).unwrap_or_else(|| {
                 times.existence(principal, row.is_some(), entry.as_ref(), fleet)
             });
-            (key, PrincipalAccess::resolve(claims, existence, usual, self.rbac.as_ref()))
+            (key, PrincipalAccess::resolve(claims, existence, standard, self.rbac.as_ref()))
         };
         mapping::claims(cluster, self.live_aws_auth(), entries).into_iter().map(resolve).collect()
     }

@@ -43,7 +43,7 @@ pub(crate) struct GrantPermissions<'a> {
 impl<'a> GrantPermissions<'a> {
     pub(crate) fn new(grant: &'a Grant, bindings: &'a [Bound]) -> Self {
         let policies = grant.policies.iter().flat_map(AccessPolicy::permissions);
-        let bound = bindings.iter().map(Bound::holding);
+        let bound = bindings.iter().map(Bound::permission_and_role);
         Self { permissions: policies.map(|it| (it, None)).chain(bound).collect() }
     }
 
@@ -94,10 +94,10 @@ impl<'a> GrantPermissions<'a> {
 
 impl Bound {
     pub(crate) fn rights(&self) -> Rights {
-        GrantPermissions { permissions: vec![self.holding()] }.rights()
+        GrantPermissions { permissions: vec![self.permission_and_role()] }.rights()
     }
 
-    fn holding(&self) -> (Permission<'_>, Option<&RoleRef>) {
+    fn permission_and_role(&self) -> (Permission<'_>, Option<&RoleRef>) {
         (self.permission(), Some(&self.binding.role).filter(|role| is_built_in(role)))
     }
 }

@@ -47,14 +47,14 @@ impl StandardGrant {
         }
         // Only AWS can put a reserved name in an entry.
         let is_by_aws = |name: &str| is_entry && is_reserved_name(name);
-        let is_usual_group = |group: &str| match self {
+        let is_standard_group = |group: &str| match self {
             Self::Auditor => group == AUDITOR_GROUP,
             Self::Node => is_node_group(group) || is_by_aws(group),
             _ => is_by_aws(group),
         };
         let name = grant.username.as_str();
         let is_default = is_entry && name.eq_ignore_ascii_case(&principal.default_username());
-        let is_usual_name = match self {
+        let is_standard_name = match self {
             Self::Node => name.starts_with("system:node:") || is_by_aws(name),
             Self::ServiceLinked => !name.starts_with("system:") && !name.starts_with("eks:"),
             Self::ClusterRole | Self::Capability => is_default || is_by_aws(name),
@@ -62,15 +62,15 @@ impl StandardGrant {
                 is_default || name.trim_end_matches(":{{SessionName}}") == AUDITOR_GROUP
             }
         };
-        let is_usual_type = match &grant.entry_type {
+        let is_standard_type = match &grant.entry_type {
             None => !matches!(self, Self::ClusterRole | Self::Capability),
             Some(kind) => (*kind == EntryType::Standard) != (self == Self::Node),
         };
-        let groups = grant.groups.iter().filter(|group| !is_usual_group(group));
+        let groups = grant.groups.iter().filter(|group| !is_standard_group(group));
         (groups.map(|group| format!("group {group}")))
             .chain(policies)
-            .chain((!is_usual_name).then(|| format!("username {name}")))
-            .chain((!is_usual_type).then(|| "kind of mapping".to_owned()))
+            .chain((!is_standard_name).then(|| format!("username {name}")))
+            .chain((!is_standard_type).then(|| "kind of mapping".to_owned()))
             .collect()
     }
 

@@ -20,10 +20,11 @@ pub(super) fn roster(analysis: Option<&ClusterAnalysis<'_>>) -> Roster {
         };
     };
     let principals = analysis.principals();
-    let is_standard = |row| principals.holding(row, &Level::Any).is_some_and(|any| any.is_usual);
+    let is_standard =
+        |row| principals.evidence(row, &Level::Any).is_some_and(|any| any.is_standard);
     let mut holders: Vec<_> = (principals.rows.iter())
         .filter(|row| !is_standard(row))
-        .map(|row| roster_row(row, principals.holding(row, &Level::Admin), analysis))
+        .map(|row| roster_row(row, principals.evidence(row, &Level::Admin), analysis))
         .collect();
     holders.sort_by_key(|row| (row.admin.is_none(), row.admin.as_ref().map(|admin| admin.level)));
     Roster { holders, missing: principals.missing(&Level::Admin) }

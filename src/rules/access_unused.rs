@@ -30,7 +30,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     };
     let people = cx.access.working().filter(|(who, access)| {
         who.purpose == Purpose::People
-            && who.usual != Some(StandardGrant::Auditor)
+            && who.standard != Some(StandardGrant::Auditor)
             && !cx.access.is_like_auditors(&who.principal, &access.grant)
     });
     let findings = people.filter_map(|(who, access)| {

@@ -30,10 +30,11 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let reported: Vec<_> = rewriters(cx).map(|(who, ..)| &who.principal).collect();
     let others = cx.access.working().filter(|(who, access)| {
         let is_by_aws =
-            who.usual == Some(StandardGrant::ServiceLinked) && access.via == Via::AccessEntry;
+            who.standard == Some(StandardGrant::ServiceLinked) && access.via == Via::AccessEntry;
         !access.is_admin() && !is_by_aws && !reported.contains(&&who.principal)
     });
-    let others: Vec<_> = others.map(|(who, access)| (who, beyond_usual(cx, who, access))).collect();
+    let others: Vec<_> =
+        others.map(|(who, access)| (who, beyond_standard(cx, who, access))).collect();
     let findings = others.iter().filter_map(|(who, access)| {
         let escalation = cx.analysis.routes().with_irsa(&who.principal, access);
         let route = escalation.route()?;
@@ -61,8 +62,8 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
 }
 
 /// Without the policies that EKS itself gives to such a role.
-fn beyond_usual(cx: &RuleContext<'_>, who: &PrincipalAccess, access: &Effective) -> Effective {
+fn beyond_standard(cx: &RuleContext<'_>, who: &PrincipalAccess, access: &Effective) -> Effective {
     let may_be_capability =
         cx.cluster.capability_roles.items().is_err().then_some(StandardGrant::Capability);
-    access.without_policies_of(who.usual.or(may_be_capability))
+    access.without_policies_of(who.standard.or(may_be_capability))
 }

@@ -28,7 +28,7 @@ pub(super) fn rewriters<'a>(
     let (is_live, exists) = (cx.access.mode.uses_aws_auth(), cx.access.aws_auth_exists);
     let others = cx.access.working().filter(move |(who, access)| {
         let is_by_aws =
-            who.usual == Some(StandardGrant::ServiceLinked) && access.via == Via::AccessEntry;
+            who.standard == Some(StandardGrant::ServiceLinked) && access.via == Via::AccessEntry;
         is_live && !is_by_aws && !access.is_admin()
     });
     others

@@ -42,7 +42,7 @@ pub(crate) fn exception(cx: &RuleContext<'_>) -> String {
         let uses = cx.access.node_uses.get(&who.principal.key());
         let is_windows = uses.into_iter().flatten().any(|used| used.kind == NodeKind::Windows);
         uses.is_some()
-            && (!who.is_usual(&access.grant)
+            && (!who.is_standard(&access.grant)
                 || (access.grant.row_node_kind() == Some(NodeKind::Windows) && !is_windows))
     };
     let names: Vec<_> =

@@ -44,7 +44,7 @@ pub(super) fn compare(cx: &RuleContext<'_>, who: &PrincipalAccess) -> Option<Dif
 pub(super) fn is_conflict(who: &PrincipalAccess, difference: &Difference) -> bool {
     let unknown_type =
         who.entry.as_ref().is_some_and(|e| matches!(e.entry_type, EntryType::Other(_)));
-    let is_by_service = who.purpose == Purpose::Service && who.is_usual(&who.configured().1);
+    let is_by_service = who.purpose == Purpose::Service && who.is_standard(&who.configured().1);
     !difference.is_equivalent() && !is_by_service && !unknown_type
 }
 

@@ -76,7 +76,5 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
 }
 
 fn issue(used: &NodeUse) -> Option<(&'static str, &'static str)> {
-    CODES
-        .into_iter()
-        .find(|(code, _)| used.health_issues.iter().any(|issue| issue.starts_with(code)))
+    CODES.into_iter().find(|(code, _)| used.has_issue(code))
 }

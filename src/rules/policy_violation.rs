@@ -38,8 +38,8 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         let Assessment { policy, severity, violations, .. } = assessment;
         for violation in violations {
             let finding = match (violation, &policy.requirement) {
-                (Violation::Access { row, holding, never }, Requirement::Access(level, _)) => {
-                    of_access(cx, &policy.id, level, (row, holding), never.as_deref())
+                (Violation::Access { row, evidence, never }, Requirement::Access(level, _)) => {
+                    of_access(cx, &policy.id, level, (row, evidence), never.as_deref())
                 }
                 (_, Requirement::Mode(least)) => of_mode(cx, &policy.id, *least),
                 (Violation::Mode, Requirement::Access(..)) => continue,
@@ -73,10 +73,10 @@ fn of_access(
     cx: &RuleContext<'_>,
     id: &str,
     level: &Level,
-    (row, holding): (&AccessRow, &LevelEvidence),
+    (row, evidence): (&AccessRow, &LevelEvidence),
     never: Option<&str>,
 ) -> FindingBuilder {
-    let holds = match (level, &holding.route) {
+    let holds = match (level, &evidence.route) {
         (Level::Any, _) => "has access".to_owned(),
         (Level::Admin, None) => "is cluster admin".to_owned(),
         (Level::Admin, Some(_)) => "can become admin".to_owned(),
@@ -112,13 +112,13 @@ fn of_access(
             format!("Take away what gives it that access, {or_allow}."),
         ),
     };
-    let reasons = holding.reasons.iter().map(|it| Evidence::new(Source::Rbac, it));
+    let reasons = evidence.reasons.iter().map(|it| Evidence::new(Source::Rbac, it));
     let finding = finding
         .about(&row.principal)
-        .confidence(holding.route.as_ref().map_or(Confidence::High, |route| route.confidence))
+        .confidence(evidence.route.as_ref().map_or(Confidence::High, |route| route.confidence))
         .evidence(who.map(|who| cx.both_sides(who)).unwrap_or_default())
         .evidence(reasons.filter(|_| !row.grant.is_admin_outright()))
-        .relying_on_trust_of(holding.route.iter().flat_map(|route| route.assumes().cloned()));
+        .relying_on_trust_of(evidence.route.iter().flat_map(|route| route.assumes().cloned()));
     // Not on sign-ins: `Assessment::can_resolve` knows when a creator may still be admin.
     finding.relying_only_on(match level {
         Level::Any => &[Source::AccessEntries, Source::AwsAuth, Source::Iam],

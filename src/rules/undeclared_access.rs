@@ -128,10 +128,10 @@ fn entry(cx: &RuleContext<'_>, declared: &Declared, who: &PrincipalAccess) -> Ve
         let finding = finding.about(&who.principal).tag("entry").evidence(live());
         return vec![finding.severity_if(who.is_admin(), Severity::High)];
     }
-    let usual = who.usual.or(grant.is_for_nodes().then_some(StandardGrant::Node));
+    let standard = who.standard.or(grant.is_for_nodes().then_some(StandardGrant::Node));
     let is_undeclared = |policy: &&AccessPolicy| {
         declared.policies_of(&key).all(|wanted| wanted.name != policy.name)
-            && !usual.is_some_and(|usual| usual.has_policy(policy) || !policy.is_known())
+            && !standard.is_some_and(|standard| standard.has_policy(policy) || !policy.is_known())
     };
     let finding = |policy: &AccessPolicy| {
         let summary = format!("{name} has {policy}, which no source declares");
@@ -177,7 +177,7 @@ fn harm_of_deleting(
         _ if who.effective.as_ref().is_none_or(|it| it.via != Via::AccessEntry) => None,
         (Purpose::Node, _) => Some("cut off any nodes that use the role".to_owned()),
         (Purpose::Service, _) => Some("cut off the AWS service that uses the role".to_owned()),
-        _ if who.usual == Some(StandardGrant::Auditor) => Some("cut off the auditor".to_owned()),
+        _ if who.standard == Some(StandardGrant::Auditor) => Some("cut off the auditor".to_owned()),
         (_, Some(row)) => Some(format!("make its aws-auth row apply again ({row})")),
         _ if cx.access.complete().is_err() => {
             Some("make any aws-auth row that it has apply again".to_owned())
@@ -197,9 +197,9 @@ fn needs_no_declaration(cx: &RuleContext<'_>, who: &PrincipalAccess, grant: &Gra
         && grant.policies.iter().any(AccessPolicy::is_for_capability);
     // AWS gives its nodes and services policies that are newer than this release.
     let policies = grant.policies.iter().filter(|it| it.is_known()).cloned().collect();
-    let is_aws = who.usual != Some(StandardGrant::Auditor);
-    who.is_usual(grant)
-        || (is_aws && who.is_usual(&Grant { policies, ..grant.clone() }))
+    let is_aws = who.standard != Some(StandardGrant::Auditor);
+    who.is_standard(grant)
+        || (is_aws && who.is_standard(&Grant { policies, ..grant.clone() }))
         || cx.access.is_like_auditors(&who.principal, grant)
         || (may_be_node && StandardGrant::Node.covers(&who.principal, grant))
         || (may_be_capability && StandardGrant::Capability.covers(&who.principal, grant))

@@ -30,7 +30,10 @@ impl IrsaRole {
         issuer: &str,
         trust: &TrustIndex<'_>,
     ) -> Option<Self> {
-        let has_issuer = |trustee: &&Trustee| matches!(&trustee.callers, Callers::Oidc { issuer: trusted, .. } if trusted == issuer);
+        let has_issuer = |trustee: &&Trustee| match &trustee.callers {
+            Callers::Oidc { issuer: trusted, .. } => trusted == issuer,
+            _ => false,
+        };
         let trustees: Vec<_> = hop.trustees().ok()?.iter().filter(has_issuer).cloned().collect();
         if trustees.is_empty() {
             return None;

@@ -80,14 +80,14 @@ pub(super) struct EscalationPermissions<'a> {
 impl<'a> FromIterator<Granted<'a>> for EscalationPermissions<'a> {
     fn from_iter<I: IntoIterator<Item = Granted<'a>>>(all: I) -> Self {
         let has_step = |it: &Granted<'_>| matches!(it.permission.rules, Rules::Exactly(rules) if rules.iter().any(is_step));
-        let mut holder = Self::default();
+        let mut permissions = Self::default();
         for granted in all.into_iter().filter(has_step) {
             match granted.permission.namespace.filter(|it| !it.contains('*')) {
-                Some(name) => holder.by_namespace.entry(name).or_default().push(granted),
-                None => holder.wide.push(granted),
+                Some(name) => permissions.by_namespace.entry(name).or_default().push(granted),
+                None => permissions.wide.push(granted),
             }
         }
-        holder
+        permissions
     }
 }
 

@@ -15,7 +15,7 @@ use crate::access::{Effective, RbacIndex};
 use crate::model::{Binding, Confidence, RbacSubject, RoleRef, ServiceAccounts};
 
 struct Visit<'a> {
-    holder: EscalationPermissions<'a>,
+    permissions: EscalationPermissions<'a>,
     bindings: Vec<&'a Binding>,
     steps: Vec<(Step, Confidence)>,
 }
@@ -68,13 +68,13 @@ impl<'a> StepFinder<'a> {
         let mut queue = VecDeque::from([Visit::of(start)]);
         let mut seen = BTreeSet::new();
         while let Some(from) = queue.pop_front() {
-            if from.holder.is_empty() {
+            if from.permissions.is_empty() {
                 continue;
             }
-            if steps::may_impersonate_masters(&from.holder) {
+            if steps::may_impersonate_masters(&from.permissions) {
                 doubts.insert("it may impersonate system:masters together with any user that it may impersonate".to_owned());
             }
-            for Edge { to, action, allowed } in self.edges(&from.holder, &from.bindings) {
+            for Edge { to, action, allowed } in self.edges(&from.permissions, &from.bindings) {
                 if allowed.confidence < least || !seen.insert(to.clone()) {
                     continue;
                 }
@@ -83,7 +83,7 @@ impl<'a> StepFinder<'a> {
                 let mut next = self.arrive(&to, &from, doubts);
                 let admin = match mapped {
                     Some(role) => role.effective.admin_reasons().into_iter().next(),
-                    None => next.holder.admin().map(|it| it.by.to_string()),
+                    None => next.permissions.admin().map(|it| it.by.to_string()),
                 };
                 let action = match admin.as_ref().filter(|_| !matches!(to, Target::Role(..))) {
                     Some(reason) => format!("{action}, which is admin by {reason}"),
@@ -100,7 +100,7 @@ impl<'a> StepFinder<'a> {
                     next.bindings.iter().map(|&it| Granted { origin: it, permission: it.into() });
                 if to == Target::Admin
                     || admin.is_some()
-                    || next.holder.granted().chain(bound).any(|it| is_goal(&it))
+                    || next.permissions.granted().chain(bound).any(|it| is_goal(&it))
                 {
                     let confidence = next.steps.iter().map(|(_, it)| *it).min()?;
                     let steps = next.steps.into_iter().map(|(step, _)| step).collect();
@@ -156,7 +156,7 @@ impl<'a> StepFinder<'a> {
             }
             Target::Role(role, namespace) => {
                 bindings.clone_from(&from.bindings);
-                granted.extend(from.holder.granted());
+                granted.extend(from.permissions.granted());
                 match self.rules_of(role, *namespace) {
                     Some(rules) => {
                         let permission = Permission { rules, namespace: *namespace };
@@ -168,7 +168,7 @@ impl<'a> StepFinder<'a> {
                 }
             }
         }
-        Visit { holder: granted.into_iter().collect(), bindings, steps: Vec::new() }
+        Visit { permissions: granted.into_iter().collect(), bindings, steps: Vec::new() }
     }
 
     fn rules_of(&self, role: &RoleRef, namespace: Option<&str>) -> Option<Rules<'a>> {
@@ -189,6 +189,6 @@ impl<'a> Visit<'a> {
         let own = effective.bindings.iter().map(|bound| &*bound.binding);
         let everyone = RbacSubject::Group(EVERYONE.to_owned());
         let bindings = own.chain(stock::bindings_of(&everyone)).collect();
-        Self { holder: effective.granted().collect(), bindings, steps: Vec::new() }
+        Self { permissions: effective.granted().collect(), bindings, steps: Vec::new() }
     }
 }

@@ -59,10 +59,10 @@ impl<'a> StepFinder<'a> {
         self.irsa?.0.roles.get(position)
     }
 
-    /// Every step that `holder` can take. `bindings` are all of its own, steps or not.
+    /// Every step that an identity can take. `bindings` are all of its own, steps or not.
     pub(super) fn edges(
         &self,
-        holder: &EscalationPermissions<'a>,
+        permissions: &EscalationPermissions<'a>,
         bindings: &[&'a Binding],
     ) -> Vec<Edge<'a>> {
         let mut edges = Vec::new();
@@ -70,42 +70,42 @@ impl<'a> StepFinder<'a> {
             edges.extend(allowed.map(|allowed| Edge { to, action: action.to_owned(), allowed }));
         };
         if let Some(exists) = self.aws_auth_exists {
-            add(Target::Admin, "rewrite aws-auth", surest(holder.aws_auth_writers(exists)));
+            add(Target::Admin, "rewrite aws-auth", surest(permissions.aws_auth_writers(exists)));
         }
         let low = |allowed: Option<Allowed<'a>>| allowed.map(|it| it.at_most(Confidence::Low));
-        let proxy = holder.may(&["get", "create"], ("", &["nodes/proxy"]), Object::Some, None);
+        let proxy = permissions.may(&["get", "create"], ("", &["nodes/proxy"]), Object::Some, None);
         add(
             Target::Admin,
             "run commands in any pod through nodes/proxy, and take its token",
             low(proxy),
         );
-        let webhook = holder.may(WRITE, WEBHOOKS, Object::Some, None);
+        let webhook = permissions.may(WRITE, WEBHOOKS, Object::Some, None);
         add(
             Target::Admin,
             "register an admission webhook, which sees or alters every write",
             low(webhook),
         );
 
-        let namespaces = holder.namespaces(self.service_accounts.namespaces());
-        edges.extend(self.impersonation(holder, &namespaces));
+        let namespaces = permissions.namespaces(self.service_accounts.namespaces());
+        edges.extend(self.impersonation(permissions, &namespaces));
         for scope in namespaces.iter().copied().map(Some).chain([None]) {
-            edges.extend(self.binding(holder, scope));
-            edges.extend(new_role(holder, scope));
+            edges.extend(self.binding(permissions, scope));
+            edges.extend(new_role(permissions, scope));
         }
-        edges.extend(bindings.iter().filter_map(|own| escalation(holder, own)));
+        edges.extend(bindings.iter().filter_map(|own| escalation(permissions, own)));
         for namespace in namespaces {
-            edges.extend(self.service_accounts(holder, namespace));
+            edges.extend(self.service_accounts(permissions, namespace));
         }
         edges
     }
 
     fn impersonation(
         &self,
-        holder: &EscalationPermissions<'a>,
+        permissions: &EscalationPermissions<'a>,
         namespaces: &BTreeSet<&'a str>,
     ) -> Vec<Edge<'a>> {
         let may = |resource, object: Object<'_>, namespace| {
-            holder.may(IMPERSONATE, ("", &[resource]), object, namespace)
+            permissions.may(IMPERSONATE, ("", &[resource]), object, namespace)
         };
         let some_user = may("users", Object::Some, None);
         let some_account =
@@ -135,9 +135,13 @@ impl<'a> StepFinder<'a> {
     }
 
     /// Binding a role that it does not hold.
-    fn binding(&self, holder: &EscalationPermissions<'a>, scope: Option<&'a str>) -> Vec<Edge<'a>> {
+    fn binding(
+        &self,
+        permissions: &EscalationPermissions<'a>,
+        scope: Option<&'a str>,
+    ) -> Vec<Edge<'a>> {
         let may_bind = |resource, object: Object<'_>| {
-            holder.may(&["bind"], (RBAC, &[resource]), object, scope)
+            permissions.may(&["bind"], (RBAC, &[resource]), object, scope)
         };
         if may_bind("clusterroles", Object::Some)
             .or_else(|| may_bind("roles", Object::Some))
@@ -150,7 +154,7 @@ impl<'a> StepFinder<'a> {
         let bindings = self.rbac.into_iter().flat_map(RbacIndex::bindings);
         let in_scope: Vec<_> = bindings.filter(|it| it.namespace.as_deref() == scope).collect();
         let named =
-            ["cluster-admin"].into_iter().chain(holder.names(&["bind"], RBAC, "clusterroles"));
+            ["cluster-admin"].into_iter().chain(permissions.names(&["bind"], RBAC, "clusterroles"));
         let mut roles: Vec<_> = named.map(|name| RoleRef::ClusterRole(name.to_owned())).collect();
         roles.extend(in_scope.iter().map(|it| it.role.clone()));
         let edge = |role: RoleRef| {
@@ -160,8 +164,9 @@ impl<'a> StepFinder<'a> {
             };
             // A binding's role is fixed, but its subjects are not.
             let mut existing = in_scope.iter().filter(|it| it.role == role);
-            let write = (holder.may(&["create"], kind, Object::Some, scope)).or_else(|| {
-                existing.find_map(|it| holder.may(CHANGE, kind, Object::Named(&it.name), scope))
+            let write = (permissions.may(&["create"], kind, Object::Some, scope)).or_else(|| {
+                existing
+                    .find_map(|it| permissions.may(CHANGE, kind, Object::Named(&it.name), scope))
             });
             let action = format!("bind itself to the {role} {}", place(scope));
             Some(Edge { allowed: allowed?.and(write)?, to: Target::Role(role, scope), action })
@@ -171,16 +176,16 @@ impl<'a> StepFinder<'a> {
 
     fn service_accounts(
         &self,
-        holder: &EscalationPermissions<'a>,
+        permissions: &EscalationPermissions<'a>,
         namespace: &'a str,
     ) -> Vec<Edge<'a>> {
-        let for_any = ways_to_any(holder, namespace);
+        let for_any = ways_to_any(permissions, namespace);
         let bound = self.service_accounts.in_namespace(namespace);
         let mut edges = Vec::new();
         // Every namespace has `default`, which holds what its groups are bound to.
         for name in bound.chain(["default"]) {
             let named = |verbs, resource| {
-                holder.may(verbs, ("", &[resource]), Object::Named(name), Some(namespace))
+                permissions.may(verbs, ("", &[resource]), Object::Named(name), Some(namespace))
             };
             let way = |action, reaches_iam, allowed: Option<_>| {
                 Some(Way { action, allowed: allowed?, needs_running_pod: false, reaches_iam })
@@ -229,21 +234,21 @@ impl<'a> StepFinder<'a> {
 }
 
 /// Half of a step, which any other grant may complete.
-pub(super) fn may_impersonate_masters(holder: &EscalationPermissions<'_>) -> bool {
-    holder.may(IMPERSONATE, ("", &["groups"]), Object::Named(MASTERS), None).is_some()
+pub(super) fn may_impersonate_masters(permissions: &EscalationPermissions<'_>) -> bool {
+    permissions.may(IMPERSONATE, ("", &["groups"]), Object::Named(MASTERS), None).is_some()
 }
 
 /// The ways that work for every service account of a namespace.
-fn ways_to_any<'a>(holder: &EscalationPermissions<'a>, namespace: &str) -> Vec<Way<'a>> {
+fn ways_to_any<'a>(permissions: &EscalationPermissions<'a>, namespace: &str) -> Vec<Way<'a>> {
     let may = |verbs, group, resources: &[&str]| {
-        holder.may(verbs, (group, resources), Object::Some, Some(namespace))
+        permissions.may(verbs, (group, resources), Object::Some, Some(namespace))
     };
     let controllers =
         CONTROLLERS.iter().filter_map(|(group, resources)| may(WRITE, group, resources));
     let workload = surest(may(&["create"], "", &["pods"]).into_iter().chain(controllers));
     // The reply to a change has the Secret too.
     let read = may(READ, "", &["secrets"]).or_else(|| may(CHANGE, "", &["secrets"]));
-    let read_any = holder.may(
+    let read_any = permissions.may(
         &[READ, CHANGE].concat(),
         ("", &["secrets"]),
         Object::Named(""),
@@ -277,13 +282,14 @@ fn ways_to_any<'a>(holder: &EscalationPermissions<'a>, namespace: &str) -> Vec<W
 }
 
 /// Adding rules to a role that it is bound to.
-fn escalation<'a>(holder: &EscalationPermissions<'a>, own: &'a Binding) -> Option<Edge<'a>> {
+fn escalation<'a>(permissions: &EscalationPermissions<'a>, own: &'a Binding) -> Option<Edge<'a>> {
     let scope = own.namespace.as_deref();
     let (resource, name, namespace) = match &own.role {
         RoleRef::ClusterRole(name) => ("clusterroles", name, None),
         RoleRef::Role(name) => ("roles", name, scope),
     };
-    let may = |verbs, name| holder.may(verbs, (RBAC, &[resource]), Object::Named(name), namespace);
+    let may =
+        |verbs, name| permissions.may(verbs, (RBAC, &[resource]), Object::Named(name), namespace);
     let direct = may(&["escalate"], name).and_then(|it| it.and(may(CHANGE, name)));
     // These three take in the rules of any new ClusterRole with the right label.
     let is_aggregated = namespace.is_none() && matches!(&**name, "view" | "edit" | "admin");
@@ -293,13 +299,17 @@ fn escalation<'a>(holder: &EscalationPermissions<'a>, own: &'a Binding) -> Optio
 }
 
 /// Making a role of its own, and then binding it, or binding it first and then adding the rules.
-fn new_role<'a>(holder: &EscalationPermissions<'a>, scope: Option<&'a str>) -> Option<Edge<'a>> {
+fn new_role<'a>(
+    permissions: &EscalationPermissions<'a>,
+    scope: Option<&'a str>,
+) -> Option<Edge<'a>> {
     let (roles, bindings) = if scope.is_some() {
         ("roles", "rolebindings")
     } else {
         ("clusterroles", "clusterrolebindings")
     };
-    let may = |verbs, resource| holder.may(verbs, (RBAC, &[resource]), Object::Named(""), scope);
+    let may =
+        |verbs, resource| permissions.may(verbs, (RBAC, &[resource]), Object::Named(""), scope);
     let allowed = (may(&["escalate"], roles)?.and(may(&["create"], roles))?)
         .and(may(&["create"], bindings))?
         .and(may(&["bind", "update", "patch"], roles))?;

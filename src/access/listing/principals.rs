@@ -36,12 +36,12 @@ pub(crate) struct LevelEvidence {
     /// The steps that it has to take first.
     pub route: Option<Route>,
     /// Whether it holds nothing but what AWS or `onboard` gives to such a role.
-    pub is_usual: bool,
+    pub is_standard: bool,
 }
 
 impl LevelEvidence {
     fn certain(reasons: Vec<String>) -> Self {
-        Self { is_certain: true, reasons, route: None, is_usual: false }
+        Self { is_certain: true, reasons, route: None, is_standard: false }
     }
 
     fn possible(reasons: Vec<String>) -> Self {
@@ -107,41 +107,43 @@ impl<'a> ClusterPrincipals<'a> {
     }
 
     /// `None` if it surely does not hold that level.
-    pub(crate) fn holding(&self, row: &AccessRow, level: &Level) -> Option<LevelEvidence> {
+    pub(crate) fn evidence(&self, row: &AccessRow, level: &Level) -> Option<LevelEvidence> {
         let effective = row.effective.as_ref()?;
-        let usual = self.usual(row);
-        let admin = self.as_admin(row, effective, usual);
-        let mut holding = match level {
+        let standard = self.standard(row);
+        let admin = self.as_admin(row, effective, standard);
+        let mut evidence = match level {
             Level::Admin => admin?,
             Level::Any => {
-                let is_usual =
-                    self.holds_only(row, usual) && !admin.is_some_and(|it| it.is_certain);
-                LevelEvidence { is_usual, ..LevelEvidence::certain(Vec::new()) }
+                let is_standard =
+                    self.holds_only(row, standard) && !admin.is_some_and(|it| it.is_certain);
+                LevelEvidence { is_standard, ..LevelEvidence::certain(Vec::new()) }
             }
             Level::Can(action) => {
-                let beyond = usual.map(|usual| effective.beyond(usual));
+                let beyond = standard.map(|standard| effective.beyond(standard));
                 self.as_allowed(action, beyond.as_ref().unwrap_or(effective), admin)?
             }
         };
         if row.via.is_none() && !row.is_creator(self.access) {
             return Some(LevelEvidence::possible(vec!["its mapping was not read".to_owned()]));
         }
-        if holding.is_usual && usual == Some(StandardGrant::Capability) && self.lacks_capabilities()
+        if evidence.is_standard
+            && standard == Some(StandardGrant::Capability)
+            && self.lacks_capabilities()
         {
             let why = format!("{} was not read", Source::Capabilities);
             return Some(LevelEvidence::possible(vec![why]));
         }
-        holding.is_usual |= !holding.is_certain && self.holds_only(row, usual);
-        Some(holding)
+        evidence.is_standard |= !evidence.is_certain && self.holds_only(row, standard);
+        Some(evidence)
     }
 
     fn lacks_capabilities(&self) -> bool {
         self.cluster.capability_roles.items().is_err()
     }
 
-    /// Wider than [`crate::access::PrincipalAccess::usual`]: nodes that EKS does not manage count,
-    /// and so does another deployment's auditor.
-    fn usual(&self, row: &AccessRow) -> Option<StandardGrant> {
+    /// Wider than [`crate::access::PrincipalAccess::standard`]: nodes that EKS does not manage
+    /// count, and so does another deployment's auditor.
+    fn standard(&self, row: &AccessRow) -> Option<StandardGrant> {
         let who = row.identity.as_ref()?;
         let has_capability_policy = row.grant.policies.iter().any(AccessPolicy::is_for_capability);
         let others = [
@@ -149,13 +151,13 @@ impl<'a> ClusterPrincipals<'a> {
             (StandardGrant::Auditor, self.access.is_like_auditors(who, &row.grant)),
             (StandardGrant::Capability, has_capability_policy && self.lacks_capabilities()),
         ];
-        let known = self.access.get(&who.key()).and_then(|it| it.usual);
-        known.or_else(|| others.into_iter().find_map(|(usual, holds)| holds.then_some(usual)))
+        let known = self.access.get(&who.key()).and_then(|it| it.standard);
+        known.or_else(|| others.into_iter().find_map(|(standard, holds)| holds.then_some(standard)))
     }
 
-    fn holds_only(&self, row: &AccessRow, usual: Option<StandardGrant>) -> bool {
-        usual.zip(row.identity.as_ref()).is_some_and(|(usual, who)| {
-            usual.covers(who, &row.grant) || self.access.is_like_auditors(who, &row.grant)
+    fn holds_only(&self, row: &AccessRow, standard: Option<StandardGrant>) -> bool {
+        standard.zip(row.identity.as_ref()).is_some_and(|(standard, who)| {
+            standard.covers(who, &row.grant) || self.access.is_like_auditors(who, &row.grant)
         })
     }
 
@@ -163,11 +165,11 @@ impl<'a> ClusterPrincipals<'a> {
         &self,
         row: &AccessRow,
         effective: &Effective,
-        usual: Option<StandardGrant>,
+        standard: Option<StandardGrant>,
     ) -> Option<LevelEvidence> {
         let is_through_iam = row.escalation.route().is_some_and(|it| it.assumes().next().is_some());
-        let escalation = match usual {
-            _ if usual.is_none() || effective.is_admin() => row.escalation.clone(),
+        let escalation = match standard {
+            _ if standard.is_none() || effective.is_admin() => row.escalation.clone(),
             // AWS makes the entry of a service-linked role, and the bindings of its names.
             Some(StandardGrant::ServiceLinked) if effective.via == Via::AccessEntry => {
                 Escalation::None
@@ -175,7 +177,7 @@ impl<'a> ClusterPrincipals<'a> {
             _ if is_through_iam && row.purpose == Purpose::People => row.escalation.clone(),
             _ => self
                 .routes
-                .in_kubernetes(row.identity.as_ref()?, &effective.without_policies_of(usual)),
+                .in_kubernetes(row.identity.as_ref()?, &effective.without_policies_of(standard)),
         };
         match escalation {
             Escalation::Admin => Some(LevelEvidence::certain(effective.admin_reasons())),

@@ -76,6 +76,13 @@ pub(crate) struct Assumer {
     pub trustee: Option<Trustee>,
 }
 
+impl Assumer {
+    /// `None` unless the assumer is one role or user.
+    pub(crate) fn principal(&self) -> Option<Principal> {
+        self.trustee.as_ref()?.principal(&self.role.partition)
+    }
+}
+
 impl TrustIndex<'_> {
     /// Lists everyone behind a mapped role, nearest first. `hops` come from [`Self::behind`].
     pub(crate) fn assumers(&self, hops: &[Arc<Hop>]) -> Vec<Assumer> {

@@ -82,7 +82,7 @@ impl PrincipalQuery {
         use AssumerKind as Kind;
         match (assumer.kind, &assumer.trustee) {
             (Kind::Role | Kind::User, _) => {
-                assumer.name.parse().is_ok_and(|arn| self.matches(&arn))
+                assumer.principal().is_some_and(|arn| self.matches(&arn))
             }
             _ if self.arn.is_some() => false,
             (Kind::Person, _) => self.names_person(&assumer.name, assumer.group.as_deref()),

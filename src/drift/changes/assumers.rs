@@ -13,7 +13,7 @@ use crate::model::{Principal, PrincipalKey};
 fn is_tracked(who: &PrincipalAccess) -> bool {
     !who.true_arn().has_service_path()
         && !who.true_arn().is_of_identity_center()
-        && who.usual != Some(StandardGrant::Auditor)
+        && who.standard != Some(StandardGrant::Auditor)
 }
 
 impl Changes {

@@ -98,7 +98,7 @@ impl RecordedAccess {
         });
         let escalation = seen.routes.in_kubernetes(&who.principal, &effective);
         let Effective { via, grant, bindings, admin, .. } = effective;
-        let (is_usual, grant) = (who.is_usual(&grant), shortened(grant));
+        let (is_standard, grant) = (who.is_standard(&grant), shortened(grant));
         let earlier = || earlier.into_iter().flatten();
         let same_names = earlier()
             .find(|it| it.grant.username == grant.username && it.grant.groups == grant.groups);
@@ -110,10 +110,10 @@ impl RecordedAccess {
             (Admin::Unknown, Some(_)) => Admin::No,
             (known, _) => known,
         };
-        let made_by_aws = match who.usual {
+        let made_by_aws = match who.standard {
             _ if admin == Admin::Yes => false,
             Some(StandardGrant::Node) if grant.is_for_nodes() => true,
-            Some(usual) if is_usual => usual != StandardGrant::Auditor,
+            Some(standard) if is_standard => standard != StandardGrant::Auditor,
             // A node role's entry can outlive its node group.
             _ => earlier().any(|it| it.grant == grant && it.made_by_aws),
         };

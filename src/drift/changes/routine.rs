@@ -29,11 +29,11 @@ pub(super) fn is_routine(
     let Some(now) = now else {
         return before.is_none_or(|before| before.is_unused_aws_grant(seen));
     };
-    let Some(usual) = seen.access.get(&now.principal.key()).and_then(|who| who.usual) else {
+    let Some(standard) = seen.access.get(&now.principal.key()).and_then(|who| who.standard) else {
         return false;
     };
-    let extras = |recorded: &RecordedAccess| usual.extras(&now.principal, &recorded.grant);
-    let is_expected = match usual {
+    let extras = |recorded: &RecordedAccess| standard.extras(&now.principal, &recorded.grant);
+    let is_expected = match standard {
         StandardGrant::ServiceLinked if now.via == Via::AccessEntry => true,
         _ if before.is_some() && difference.route_gained => false,
         // RBAC may bind another username to more. EMR and Batch get a Role in each of their

@@ -247,7 +247,7 @@ impl<'a> ClusterPlanner<'a> {
                 Purpose::Service => Some(format!(
                     "An AWS service uses {name}, and may stop working or map it again."
                 )),
-                Purpose::People => (who.usual == Some(StandardGrant::Auditor))
+                Purpose::People => (who.standard == Some(StandardGrant::Auditor))
                     .then(|| format!("The auditor reads the cluster as {name}.")),
             });
         }

@@ -110,7 +110,8 @@ fn targets(query: &PrincipalQuery, answer: &Answer) -> Result<BTreeSet<String>, 
     for row in &answer.access {
         let own = row.identity.iter().filter(|_| !row.is_assumed).map(name_of);
         let behind = row.assumers().filter(|it| row.is_assumed && it.kind != AssumerKind::Group);
-        let behind = behind.map(|it| it.name.parse().map_or(it.name.clone(), |arn| name_of(&arn)));
+        let behind = behind
+            .map(|assumer| assumer.principal().map_or(assumer.name.clone(), |arn| name_of(&arn)));
         all.extend(own.chain(behind).map(|name| (name.to_lowercase(), name)));
     }
     // One subject may match the patterns of several trust policies.

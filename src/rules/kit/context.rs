@@ -113,7 +113,7 @@ impl FindingBuilder {
         self.evidence(uses.into_iter().map(|used| {
             let mut text = format!("{used} ({}) uses {}", used.status, used.role);
             for issue in &used.health_issues {
-                text.extend(["; health: ", issue]);
+                text.extend(["; health: ", &issue.text]);
             }
             Evidence::new(used.source(), text)
         }))

@@ -30,7 +30,7 @@ pub(crate) enum Violation {
     Mode,
     Access {
         row: Box<AccessRow>,
-        holding: LevelEvidence,
+        evidence: LevelEvidence,
         /// The item of `never` that it matches. `None` if it is missing from `only`.
         never: Option<String>,
     },
@@ -74,7 +74,7 @@ pub(crate) fn assess<'a>(
                     .extend((analysis.access().mode < *least).then_some(Violation::Mode));
             }
             (Some(analysis), Requirement::Access(level, principals)) => {
-                result.add_holders(&analysis.principals(), level, principals);
+                result.add_principals(&analysis.principals(), level, principals);
             }
         }
         result
@@ -83,37 +83,37 @@ pub(crate) fn assess<'a>(
 }
 
 impl Assessment<'_> {
-    fn add_holders(
+    fn add_principals(
         &mut self,
-        holders: &ClusterPrincipals<'_>,
+        listed: &ClusterPrincipals<'_>,
         level: &Level,
         principals: &Principals,
     ) {
-        self.missing = holders.missing(level);
-        self.has_hidden_creator = holders.has_hidden_creator;
-        for &row in &holders.rows {
-            let (is_banned, never) = principals.bans(row, holders);
-            let is_unlisted = principals.leaves_out(row, holders);
+        self.missing = listed.missing(level);
+        self.has_hidden_creator = listed.has_hidden_creator;
+        for &row in &listed.rows {
+            let (is_banned, never) = principals.bans(row, listed);
+            let is_unlisted = principals.leaves_out(row, listed);
             if is_banned.max(is_unlisted) == Decision::No {
                 continue;
             }
-            let Some(holding) = holders.holding(row, level) else { continue };
-            let is_forbidden = match holding.is_usual {
+            let Some(evidence) = listed.evidence(row, level) else { continue };
+            let is_forbidden = match evidence.is_standard {
                 // `never` names whom it means, so it has no exceptions that are certain.
-                true if holding.is_certain => is_banned,
+                true if evidence.is_certain => is_banned,
                 true => Decision::No,
                 false => is_banned.max(is_unlisted),
             };
             let reason = match is_forbidden {
                 Decision::No => continue,
-                Decision::Yes if holding.is_certain => {
+                Decision::Yes if evidence.is_certain => {
                     let never =
                         never.filter(|_| is_banned == Decision::Yes).map(ToString::to_string);
                     let row = Box::new(row.clone());
-                    self.violations.push(Violation::Access { row, holding, never });
+                    self.violations.push(Violation::Access { row, evidence, never });
                     continue;
                 }
-                Decision::Yes => holding.reasons.join("; "),
+                Decision::Yes => evidence.reasons.join("; "),
                 Decision::Unknown => "the role's path is not known".to_owned(),
             };
             self.undecided.entry(reason).or_default().push(row.short_name());
@@ -157,18 +157,18 @@ impl Principals {
     fn bans(
         &self,
         row: &AccessRow,
-        holders: &ClusterPrincipals<'_>,
+        listed: &ClusterPrincipals<'_>,
     ) -> (Decision, Option<&PrincipalPattern>) {
         let all = self
             .never
             .iter()
-            .map(|it| (fit(it, row, holders, PrincipalPattern::overlaps_account), it));
+            .map(|it| (fit(it, row, listed, PrincipalPattern::overlaps_account), it));
         all.max_by_key(|(fit, _)| *fit).map_or((Decision::No, None), |(fit, it)| (fit, Some(it)))
     }
 
-    fn leaves_out(&self, row: &AccessRow, holders: &ClusterPrincipals<'_>) -> Decision {
+    fn leaves_out(&self, row: &AccessRow, listed: &ClusterPrincipals<'_>) -> Decision {
         let Some(only) = &self.only else { return Decision::No };
-        match only.iter().map(|it| fit(it, row, holders, PrincipalPattern::covers_account)).max() {
+        match only.iter().map(|it| fit(it, row, listed, PrincipalPattern::covers_account)).max() {
             Some(Decision::Yes) => Decision::No,
             Some(Decision::Unknown) => Decision::Unknown,
             Some(Decision::No) | None => Decision::Yes,
@@ -179,12 +179,12 @@ impl Principals {
 fn fit(
     pattern: &PrincipalPattern,
     row: &AccessRow,
-    holders: &ClusterPrincipals<'_>,
+    listed: &ClusterPrincipals<'_>,
     fits_account: fn(&PrincipalPattern, &Principal) -> bool,
 ) -> Decision {
     match (&row.identity, &row.whole_account) {
         (Some(who), _) => {
-            let (arn, is_path_known) = holders.full_arn(who);
+            let (arn, is_path_known) = listed.full_arn(who);
             pattern.decide(arn, is_path_known)
         }
         (None, Some(anyone)) if fits_account(pattern, anyone) => Decision::Yes,

@@ -42,8 +42,8 @@ impl Changes {
         }
     }
 
-    /// Says what to ask the logs before [`Self::observe`] sees this cluster. It moves the cursors as
-    /// `observe` will, so call it on a copy. `None` if the cluster was not described.
+    /// Says what to ask the logs before [`Self::observe`] sees this cluster. It moves the cursors
+    /// as `observe` will, so call it on a copy. `None` if the cluster was not described.
     pub(crate) fn into_log_query(self, cluster: &Cluster) -> Option<LogQuery> {
         let mode = cluster.mode()?;
         let Progress { mut rows, mut entries, .. } = self.replay;

@@ -55,11 +55,11 @@ impl Changes {
         let added_by = write.author();
         let is_call = added_by.source == AuthorSource::Cloudtrail;
         // Anyone who can write aws-auth can take one of EKS's usernames.
-        let is_usual = is_call
+        let is_standard = is_call
             || StandardGrant::Node.covers(principal, grant)
             || (principal.is_service_linked()
                 && StandardGrant::ServiceLinked.covers(principal, grant));
-        if write.writer.is_eks && is_usual && !effective.is_admin() {
+        if write.writer.is_eks && is_standard && !effective.is_admin() {
             return;
         }
         let is_trusted = inputs.trusts(write)
