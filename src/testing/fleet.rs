@@ -5,7 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Cluster, HUB, NOW, PRINCIPALS_CREATED, denied, principal, trust};
+use super::builders::{Cluster, HUB, PRINCIPALS_CREATED, REGION};
+use super::convert::{denied, principal};
+use super::suite::NOW;
+use super::trust;
+use crate::access::Access;
 use crate::model::{
     Account, AccountId, Directory, Group, Iam, Identity, Instance, Organization, Person,
     PersonStatus, Principal, PrincipalKey, PrincipalKind, Reading, Snapshot, Source,
@@ -86,7 +90,7 @@ impl Fleet {
         let mut directory = self
             .directory
             .take()
-            .and_then(|it| it.value().cloned())
+            .and_then(|reading| reading.value().cloned())
             .unwrap_or(Directory::new(instance));
         let ids: BTreeSet<_> = people.iter().map(|name| format!("id-{name}")).collect();
         for name in people {
@@ -133,9 +137,9 @@ impl Fleet {
     pub(crate) fn snapshot<'a>(&self, clusters: impl IntoIterator<Item = &'a Cluster>) -> Snapshot {
         let at = self.at;
         let mut clusters: Vec<_> = clusters.into_iter().collect();
-        clusters.sort_by_key(|cluster| &cluster.arn);
+        clusters.sort_by_key(|cluster| cluster.arn());
         let mut members = self.accounts.clone();
-        members.extend(clusters.iter().map(|cluster| cluster.arn.account));
+        members.extend(clusters.iter().map(|cluster| cluster.arn().account));
         let accounts = members.iter().map(|id| (*id, self.read_account(*id, &clusters))).collect();
         let organization = self.organization.clone().map(|read| match read {
             Ok(()) => Reading::Read {
@@ -144,7 +148,7 @@ impl Fleet {
             },
             Err(why) => Reading::Unread(why),
         });
-        clusters.retain(|cluster| !self.unread.contains(&(cluster.arn.account, Source::Account)));
+        clusters.retain(|cluster| !self.unread.contains(&(cluster.arn().account, Source::Account)));
         let clusters = clusters.iter().map(|cluster| cluster.build_at(at)).collect();
         let directory = self.directory.clone();
         Snapshot { organization, accounts, directory, clusters, ..Snapshot::empty(at) }
@@ -156,9 +160,9 @@ impl Fleet {
         if self.unread.contains(&(id, Source::Account)) {
             return Account::unread(name, Vec::new(), denied());
         }
-        let mut regions = BTreeMap::from([(super::REGION.to_owned(), BTreeSet::new())]);
-        for Cluster { arn, .. } in clusters.iter().filter(|cluster| cluster.arn.account == id) {
-            regions.entry(arn.region.clone()).or_default().insert(arn.name.clone());
+        let mut regions = BTreeMap::from([(REGION.to_owned(), BTreeSet::new())]);
+        for arn in clusters.iter().map(|cluster| cluster.arn()).filter(|arn| arn.account == id) {
+            regions.entry(arn.region).or_default().insert(arn.name);
         }
         let regions = regions.into_iter().map(|(name, value)| (name, Reading::Read { at, value }));
         let iam = if self.unread.contains(&(id, Source::Iam)) {
@@ -171,7 +175,8 @@ impl Fleet {
     }
 
     fn iam(&self, account: AccountId, clusters: &[&Cluster]) -> Iam {
-        let mut named: Vec<_> = clusters.iter().flat_map(|cluster| cluster.principals()).collect();
+        let arns = clusters.iter().flat_map(|cluster| cluster.principals());
+        let mut named: Vec<Principal> = arns.filter_map(|arn| arn.parse().ok()).collect();
         // aws-auth names roles without their paths, so the longest spelling is the true one. Of
         // those, the first is kept.
         named.reverse();
@@ -196,5 +201,16 @@ impl Fleet {
             (identity, is_role.then_some(policy))
         };
         by_name.into_values().flatten().map(with_policy).collect()
+    }
+}
+
+impl Cluster {
+    /// A scan of this cluster alone.
+    pub(crate) fn snapshot(&self) -> Snapshot {
+        Fleet::new().snapshot([self])
+    }
+
+    pub(crate) fn access(&self) -> Access {
+        Access::resolve(&self.build(), &self.snapshot()).unwrap()
     }
 }

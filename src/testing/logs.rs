@@ -2,7 +2,8 @@
 
 use jiff::Timestamp;
 
-use super::{Cluster, principal, role};
+use super::builders::{AwsAuth, Cluster, Entry, role};
+use super::convert::principal;
 use crate::drift::changes::{LogQuery, Logs, Search, before};
 use crate::parse::log_event::{EntryCall, LATE_DELIVERY, Names, Target, Write, Writer};
 
@@ -18,11 +19,8 @@ pub(crate) fn write(by: &str, at: Timestamp, target: Target) -> Write {
 
 /// The writes that turn one cluster into the other, as the two logs have them.
 pub(crate) fn targets(old: &Cluster, new: &Cluster) -> Vec<Target> {
-    let mut targets = Vec::from_iter(
-        (old.details.mode != new.details.mode).then_some(Target::Mode(new.details.mode)),
-    );
-    let [before, after] =
-        [old, new].map(|it| it.aws_auth.as_ref().map(super::aws_auth::AwsAuth::build));
+    let mut targets = Vec::from_iter((old.mode != new.mode).then_some(Target::Mode(new.mode)));
+    let [before, after] = [old, new].map(|cluster| cluster.aws_auth.as_ref().map(AwsAuth::build));
     if before != after {
         let after = after.unwrap_or_default();
         targets.push(Target::AwsAuth {
@@ -30,25 +28,26 @@ pub(crate) fn targets(old: &Cluster, new: &Cluster) -> Vec<Target> {
             resource_version: after.resource_version,
         });
     }
-    for gone in old.entries.iter().filter(|(arn, _)| !new.entries.contains_key(*arn)) {
-        targets.push(Target::Entry(gone.1.principal.clone(), EntryCall::Delete));
+    for gone in old.entries.keys().filter(|arn| !new.entries.contains_key(*arn)) {
+        targets.push(Target::Entry(principal(gone), EntryCall::Delete));
     }
     for (arn, entry) in &new.entries {
+        let entry = entry.build();
         let names = Names {
             username: Some(entry.username.clone()),
             groups: Some(entry.groups.iter().cloned().collect()),
         };
-        let earlier = old.entries.get(arn);
-        let had = earlier.map_or(&[][..], |it| &it.policies);
-        let first = match earlier {
+        let earlier = old.entries.get(arn).map(Entry::build);
+        let had = earlier.as_ref().map_or(&[][..], |earlier| &earlier.policies);
+        let first = match &earlier {
             None => Some(EntryCall::Create(entry.entry_type.clone(), names)),
-            Some(it) => ((&it.username, &it.groups) != (&entry.username, &entry.groups))
+            Some(earlier) => (earlier.username != entry.username || earlier.groups != entry.groups)
                 .then_some(EntryCall::Update(names)),
         };
-        let dropped = had.iter().filter(|it| !entry.policies.contains(it));
-        let added = entry.policies.iter().filter(|it| !had.contains(it));
+        let dropped = had.iter().filter(|policy| !entry.policies.contains(policy));
+        let added = entry.policies.iter().filter(|policy| !had.contains(policy));
         let calls = (first.into_iter())
-            .chain(dropped.map(|it| EntryCall::Disassociate(it.name.clone())))
+            .chain(dropped.map(|policy| EntryCall::Disassociate(policy.name.clone())))
             .chain(added.cloned().map(EntryCall::Associate));
         targets.extend(calls.map(|call| Target::Entry(entry.principal.clone(), call)));
     }

@@ -251,7 +251,7 @@ fn a_person_in_the_node_groups_gets_a_standard_entry() {
 fn a_node_role_needs_an_entry_of_its_type() {
     let mut windows = Row::node(&role("Windows"));
     windows.groups.push("eks:kube-proxy-windows".into());
-    let custom = NodeGroup { ami_type: "CUSTOM", ..NodeGroup::linux(&role("Windows")) };
+    let custom = NodeGroup::linux(&role("Windows")).ami_type("CUSTOM");
     let cluster = dual()
         .without_entry(&role("Fargate"))
         .row(Row::node(&role("Karpenter")))

@@ -12,10 +12,11 @@ use tokio::net::{TcpSocket, TcpStream};
 use tokio_rustls::TlsAcceptor;
 
 use super::aws::credentials::Identity;
+use super::builders::{Cluster, ClusterId};
 use super::call::Call;
 use super::kubernetes;
 use super::server::{self, Shared, lock};
-use super::world::{Api, Cluster, ClusterId};
+use super::suite::Api;
 
 /// A new CA, and a certificate that it signed.
 pub(crate) struct Authority {
@@ -73,14 +74,14 @@ pub(crate) struct ApiServers {
 /// The URL and the CA bundle that `DescribeCluster` gives.
 pub(crate) fn endpoint(shared: &Arc<Shared>, cluster: &Cluster, share: bool) -> (String, String) {
     let mut servers = lock(&shared.api_servers);
-    let owner = (!share || cluster.api == Api::Hanging).then(|| cluster.id.clone());
+    let owner = (!share || cluster.conditions.api == Api::Hanging).then(|| cluster.id.clone());
     let ClusterId { account, region, name } = &cluster.id;
     let prefix =
         if owner.is_some() { String::new() } else { format!("/{account}/{region}/{name}") };
     let (address, ca) =
         servers.listeners.entry(owner).or_insert_with_key(|owner| start(shared, owner.clone()));
     let (url, ca) = (format!("https://{address}{prefix}"), ca.clone());
-    match &cluster.api {
+    match &cluster.conditions.api {
         Api::Healthy | Api::Unauthorized | Api::Hanging => (url, ca),
         Api::WrongCa => (url, OTHER_CA.clone()),
         Api::RotatingCa => (url, OTHER_CA.clone() + &ca),
@@ -107,8 +108,9 @@ async fn connection(
     owner: Option<ClusterId>,
     mut stream: TcpStream,
 ) {
-    let hangs =
-        |id: &&ClusterId| lock(&shared.world).cluster(id).is_some_and(|it| it.api == Api::Hanging);
+    let hangs = |id: &&ClusterId| {
+        lock(&shared.world).cluster(id).is_some_and(|it| it.conditions.api == Api::Hanging)
+    };
     if let Some(id) = owner.as_ref().filter(hangs) {
         let call = Call::new("kubernetes", Identity::default(), &id.region);
         shared.record(&Call {

@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::aws::credentials::Identity;
+use super::builders::{ClusterId, partition};
 use super::server::Shared;
 use super::wire::{Answer, Protocol, Refusal, Request};
-use super::world::{ClusterId, World, partition};
+use super::world::World;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Call {

@@ -10,10 +10,11 @@ use tokio::runtime::Runtime;
 
 use super::aws::credentials::Identity;
 use super::aws::sns::Message;
+use super::builders::{Cluster, ClusterId, partition};
 use super::call::Call;
 use super::fault::{Fault, When};
 use super::server::{self, Shared, lock};
-use super::world::{Cluster, ClusterId, World, partition};
+use super::world::World;
 use super::{CALLER_ROLE, HUB, REGION, slack};
 
 #[derive(Clone)]

@@ -3,13 +3,13 @@
 use serde_json::{Value, json};
 
 use super::aws::credentials::Identity;
+use super::builders::{AwsAuth, Cluster, ClusterId, UUID, account_of, principal_name, rbac};
 use super::call::{Call, Context, Handler, Routed, unsupported};
 use super::server::{Shared, lock};
+use super::suite::{Api, Mode};
 use super::token;
-use super::wire::{Answer, Protocol, Refusal, Reply, Request, UUID, items, text};
-use super::world::{
-    Api, AwsAuth, Cluster, ClusterId, Mode, World, account_of, principal_name, rbac,
-};
+use super::wire::{Answer, Protocol, Refusal, Reply, Request, items, text};
+use super::world::World;
 
 pub(crate) fn route(shared: &Shared, id: &ClusterId, request: &Request) -> Routed {
     let (operation, handler): (String, Handler) = match request.segments().as_slice() {
@@ -30,7 +30,9 @@ pub(crate) fn route(shared: &Shared, id: &ClusterId, request: &Request) -> Route
     let mut world = lock(&shared.world);
     let caller = authenticate(shared, &mut world, id, token.unwrap_or_default())
         .filter(|caller| caller.account == id.account)
-        .filter(|_| world.cluster(id).is_some_and(|cluster| cluster.api != Api::Unauthorized));
+        .filter(|_| {
+            world.cluster(id).is_some_and(|cluster| cluster.conditions.api != Api::Unauthorized)
+        });
     let unauthorized: Handler = |_| Err(Refusal::new(401, "Unauthorized", "Unauthorized"));
     let handler = if caller.is_some() { handler } else { unauthorized };
     let call = Call::new("kubernetes", caller.unwrap_or_default(), &id.region);
@@ -54,7 +56,7 @@ fn authenticate(
 fn authorize<'a>(world: &'a mut World, call: &Call) -> Result<&'a mut Cluster, Refusal> {
     let (_, resource) = call.operation.split_once(' ').unwrap_or_default();
     let cluster = world.cluster(&call.cluster_id());
-    let allowed = cluster.filter(|cluster| !cluster.forbidden.contains(resource));
+    let allowed = cluster.filter(|cluster| !cluster.conditions.forbidden.contains(resource));
     allowed.ok_or_else(|| call.denied(Protocol::Kubernetes, ""))
 }
 

@@ -47,7 +47,7 @@ impl Outcome {
                 failed(serde_json::json!({"errorType": "Sandbox.Timedout"}))
             }
         }
-        .header("x-amzn-requestid", super::wire::UUID)
+        .header("x-amzn-requestid", super::builders::UUID)
     }
 }
 

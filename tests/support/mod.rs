@@ -16,6 +16,7 @@
 //! let summary = fake.lambda(&[("AUDITOR_ORG", "true")]).invoke(&json!({})).response();
 //! ```
 //!
+//! - **A cluster** (`builders/`). The unit tests use the same builders.
 //! - **The world** (`world/`). The caller is [`CALLER_ROLE`] in [`HUB`], the management account,
 //!   in [`REGION`]. Adding a cluster creates its account, enables its Region and creates the IAM
 //!   principals it names in known accounts. `fake.world()` locks everything else for editing
@@ -38,6 +39,7 @@
 
 mod api_servers;
 mod aws;
+mod builders;
 mod call;
 mod cli;
 pub(crate) mod docs;
@@ -49,6 +51,7 @@ mod output;
 mod process;
 mod server;
 mod slack;
+mod suite;
 pub(crate) mod terraform;
 mod token;
 pub(crate) mod trust;
@@ -60,6 +63,10 @@ pub(crate) use api_servers::Authority;
 pub(crate) use aws::cloudtrail::{eventbridge_event, trail_event};
 pub(crate) use aws::credentials::{Identity, SECRET_KEY, SESSION_TOKEN};
 pub(crate) use aws::sns::Message;
+pub(crate) use builders::{
+    AwsAuth, Cluster, ClusterId, Entry, HUB, MEMBER, NodeGroup, REGION, Row, Subject, days_ago,
+    rbac, repo_path, role, role_in, time, user,
+};
 pub(crate) use call::Call;
 pub(crate) use cli::{Cli, Kill, cli};
 pub(crate) use fake::Fake;
@@ -68,36 +75,8 @@ pub(crate) use lambda::{Invocation, Lambda, Outcome};
 pub(crate) use output::Output;
 pub(crate) use process::Process;
 pub(crate) use slack::{WEBHOOK_SECRET, slack_text};
+pub(crate) use suite::{Api, LogGroup, Mode};
 pub(crate) use token::token_of;
-pub(crate) use world::{
-    Account, Api, AwsAuth, Cluster, ClusterId, Entry, LogGroup, Mode, NodeGroup, Row, Subject,
-    World, days_ago, rbac,
-};
+pub(crate) use world::{Account, World};
 
-pub(crate) const HUB: &str = "111111111111";
-pub(crate) const MEMBER: &str = "222222222222";
-pub(crate) const REGION: &str = "us-east-1";
 pub(crate) const CALLER_ROLE: &str = "AuditorHub";
-
-/// The ARN of a role in [`HUB`]. The name may start with a path.
-pub(crate) fn role(name: &str) -> String {
-    role_in(HUB, name)
-}
-
-pub(crate) fn role_in(account: &str, name: &str) -> String {
-    format!("arn:aws:iam::{account}:role/{name}")
-}
-
-/// The ARN of a user in [`HUB`].
-pub(crate) fn user(name: &str) -> String {
-    format!("arn:aws:iam::{HUB}:user/{name}")
-}
-
-/// A file of the repository, as an absolute path.
-pub(crate) fn repo_path(path: &str) -> String {
-    format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))
-}
-
-pub(crate) fn time(rfc_3339: &str) -> jiff::Timestamp {
-    rfc_3339.parse().expect("an RFC 3339 time")
-}

@@ -10,8 +10,8 @@ use sha2::{Digest, Sha256};
 use url::{Position, Url};
 
 use super::aws::credentials::Identity;
+use super::builders::partition;
 use super::wire::Params;
-use super::world::partition;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 const FIXED_PARAMS: [(&str, &str); 4] = [

@@ -8,6 +8,8 @@ use hyper::body::Bytes;
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
+use super::builders::UUID;
+
 pub(crate) use super::output::{items, text};
 
 pub(crate) type Params = BTreeMap<String, String>;
@@ -108,9 +110,6 @@ fn drop_nulls(value: &mut Value) {
         _ => {}
     }
 }
-
-/// Stands wherever AWS puts an identifier that nobody reads.
-pub(crate) const UUID: &str = "5ec6a7b2-0d1f-4c3e-9a58-7f2b41c0de99";
 
 /// An XML element around other elements.
 pub(crate) fn tag(name: &str, inner: impl Display) -> String {

@@ -1,12 +1,14 @@
+use serde_json::Value;
+
 use super::Escalation;
 use crate::access::ClusterAnalysis;
 use crate::access::trust::TrustIndex;
 use crate::model::Confidence::{self, High, Low, Medium};
-use crate::model::{Mode, PolicyRule, Source};
+use crate::model::{Mode, Source};
 use crate::testing::rbac::{
     Subject, cluster_role, cluster_role_binding, named, role_binding, rule,
 };
-use crate::testing::{Cluster, Entry, api, bind, principal, role};
+use crate::testing::{Cluster, Entry, api, bind, principal, role, text};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
@@ -23,20 +25,15 @@ fn cluster() -> Cluster {
 }
 
 /// An empty namespace is the whole cluster.
-fn giving(
-    cluster: Cluster,
-    subject: Subject<'_>,
-    namespace: &str,
-    rules: &[PolicyRule],
-) -> Cluster {
-    let name = format!("given-{namespace}-{}", rules[0].resources[0]);
+fn giving(cluster: Cluster, subject: Subject<'_>, namespace: &str, rules: &[Value]) -> Cluster {
+    let name = format!("given-{namespace}-{}", text(&rules[0]["resources"][0]));
     cluster.rbac(cluster_role(&name, rules)).rbac(match namespace {
         "" => cluster_role_binding(&name, &name, subject),
         _ => role_binding(namespace, &name, "ClusterRole", &name, subject),
     })
 }
 
-fn dev_with(namespace: &str, rules: &[PolicyRule]) -> Cluster {
+fn dev_with(namespace: &str, rules: &[Value]) -> Cluster {
     giving(cluster(), Subject::Group("devs"), namespace, rules)
 }
 
@@ -60,11 +57,11 @@ fn assert_route(cluster: &Cluster, confidence: Confidence, steps: &[&str]) {
     );
 }
 
-fn core(resource: &str, verbs: &[&str]) -> PolicyRule {
+fn core(resource: &str, verbs: &[&str]) -> Value {
     rule(&[""], &[resource], verbs)
 }
 
-fn rbac(resource: &str, verbs: &[&str]) -> PolicyRule {
+fn rbac(resource: &str, verbs: &[&str]) -> Value {
     rule(&[RBAC], &[resource], verbs)
 }
 
@@ -97,7 +94,7 @@ fn cluster_wide_steps() {
     let webhooks =
         rule(&["admissionregistration.k8s.io"], &["mutatingwebhookconfigurations"], &["create"]);
     let bindings = |verb| rbac("clusterrolebindings", &[verb]);
-    let cases: [(&[PolicyRule], _, &[&str]); 9] = [
+    let cases: [(&[Value], _, &[&str]); 9] = [
         (&[core("users", &["impersonate"])], High, &["impersonate the user root"]),
         (
             &[impersonate("users", "x"), core("groups", &["impersonate"])],
@@ -132,7 +129,7 @@ fn cluster_wide_steps() {
 
 #[test]
 fn half_of_a_step_is_no_route() {
-    let cases: [&[PolicyRule]; 9] = [
+    let cases: [&[Value]; 9] = [
         &[rbac("clusterroles", &["bind"])],
         &[rbac("clusterroles", &["escalate"])],
         &[rbac("clusterrolebindings", &["*"]), rbac("clusterroles", &["create", "update"])],

@@ -49,7 +49,7 @@ fn a_declared_entry_policy_or_mode_that_differs_is_drift() {
     let (dev, cluster) = (role("Dev"), api("prod"));
     let mut resources = admin_entry();
     resources.extend([
-        Resource::cluster(&cluster.arn, Mode::Api),
+        Resource::cluster(&cluster.arn(), Mode::Api),
         Resource::entry("prod", &role("team/Dev")).with("kubernetes_groups", ["a"]),
         Resource::policy("prod", &dev, "Edit", &["x", "y"]),
         Resource::entry("prod", &role("Nodes")).with("type", "EC2_LINUX"),

@@ -76,8 +76,8 @@ fn an_entry_that_differs_from_its_row_is_a_conflict() {
 fn the_fix_names_the_policy_of_the_clusters_partition() {
     for region in OTHER_PARTITIONS {
         let cluster = Cluster::healthy_in(HUB, region, "shadowed", Mode::ApiAndConfigMap);
-        let ops = cluster.role("Ops");
-        let policy = format!("arn:{}:eks::aws:cluster-access-policy/", cluster.arn.partition);
+        let ops = cluster.id.role("Ops");
+        let policy = format!("arn:{}:eks::aws:cluster-access-policy/", cluster.id.partition());
         check([cluster
             .row(Row::admin(&ops))
             .entry(Entry::viewer(&ops))

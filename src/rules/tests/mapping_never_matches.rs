@@ -61,7 +61,8 @@ fn an_arn_that_no_caller_has_never_matches() {
 fn a_row_copied_from_another_partition_is_no_admin() {
     for region in OTHER_PARTITIONS {
         let cluster = Cluster::healthy_in(HUB, region, "copied", Mode::ApiAndConfigMap);
-        let (admin, ops, commercial) = (cluster.role("Admin"), cluster.role("Ops"), role("Ops"));
+        let (admin, ops, commercial) =
+            (cluster.id.role("Admin"), cluster.id.role("Ops"), role("Ops"));
         check([cluster
             .without_entry(&admin)
             .row(Row::admin(&commercial))

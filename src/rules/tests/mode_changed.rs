@@ -14,7 +14,7 @@ fn near_miss(cluster: Cluster) -> Cluster {
 fn a_declared_mode_is_no_change() {
     let cluster = dual("prod");
     let declaring = |mode| {
-        let declared = [state(&[Resource::cluster(&cluster.arn, mode)])];
+        let declared = [state(&[Resource::cluster(&cluster.arn(), mode)])];
         cluster.clone().case().then(|cluster| cluster.mode(Mode::Api)).declared(&declared)
     };
     check([

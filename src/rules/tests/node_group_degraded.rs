@@ -2,7 +2,7 @@ use super::*;
 
 rule_tests!("node-group-degraded", requires: [NodeGroups]);
 
-fn degraded(cluster: Cluster, code: &str) -> Cluster {
+fn degraded(cluster: Cluster, code: &'static str) -> Cluster {
     cluster.node_group("workers", NodeGroup::linux(&role("Nodes")).degraded(code, "No access."))
 }
 

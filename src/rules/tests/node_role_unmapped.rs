@@ -76,11 +76,7 @@ fn a_role_with_no_working_row_or_entry_is_unmapped() {
 fn auto_mode_needs_an_entry_and_its_policy() {
     let auto = role("Auto");
     let entry = || Entry::typed(&auto, "EC2");
-    let without_pools = |name| {
-        let mut cluster = api(name);
-        cluster.details.auto_mode = true;
-        cluster
-    };
+    let without_pools = |name| api(name).described(&json!({"computeConfig": {"enabled": true}}));
     check([
         api("no-entry")
             .auto_mode(&auto)
@@ -102,7 +98,6 @@ fn auto_mode_needs_an_entry_and_its_policy() {
 
 #[test]
 fn a_node_group_that_is_newer_than_the_reading_of_aws_auth_is_not_unmapped() {
-    let mut group = NodeGroup::linux(&role("New"));
-    group.0.created_at = Some(time("2026-01-01T00:00:05Z"));
+    let group = NodeGroup::linux(&role("New")).created(time("2026-01-01T00:00:05Z"));
     check([config_map("prod").node_group("new", group).stays_quiet()]);
 }

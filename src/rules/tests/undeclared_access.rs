@@ -44,7 +44,7 @@ fn entries_and_policies_that_no_source_has_are_undeclared() {
 #[test]
 fn a_source_covers_only_the_side_that_it_manages() {
     let cluster = dual("prod").row(Row::admin(&role("Admin"))).row(Row::admin(&role("Ops")));
-    let mode = Resource::cluster(&cluster.arn, Mode::ApiAndConfigMap);
+    let mode = Resource::cluster(&cluster.arn(), Mode::ApiAndConfigMap);
     assert_quiet(&scan(cluster.clone(), &[state(&admin_entry())]));
     assert_quiet(&scan(cluster.clone(), &[state(&[mode])]));
     assert_eq!(found(&scan(cluster, &[rows_state()])), ["undeclared-access Ops high"]);
@@ -57,7 +57,7 @@ fn the_creators_entry_is_declared_by_the_bootstrap_flag_and_a_later_admin_is_not
     let cluster = base.clone().entry(Entry::admin(&role("Creator")));
     let declared = |flag: bool| {
         let config = json!([{"authentication_mode": "API", "bootstrap_cluster_creator_admin_permissions": flag}]);
-        let resource = Resource::cluster(&base.arn, Mode::Api).with("access_config", config);
+        let resource = Resource::cluster(&base.arn(), Mode::Api).with("access_config", config);
         [state(&[admin_entry(), vec![resource]].concat())]
     };
     assert_quiet(&scan(cluster.clone(), &declared(true)));

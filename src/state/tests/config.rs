@@ -16,7 +16,7 @@ fn a_mute_matches_only_if_every_field_does() {
         (json!({"account": HUB}), true),
         (json!({"account": MEMBER}), false),
         (json!({"cluster": "prod-*"}), true),
-        (json!({"cluster": cluster.arn}), true),
+        (json!({"cluster": cluster.arn()}), true),
         (json!({"cluster": "prod"}), false),
         (json!({"principal": role("OPS")}), true),
         (json!({"principal": role("team/*")}), true),

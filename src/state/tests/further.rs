@@ -82,9 +82,8 @@ fn every_route_to_more_access_is_a_change() {
         .entry(Entry::typed(&role("Auto"), "EC2").policy("AmazonEKSAutoNodePolicy", &[]));
     let mut scans = Scans::baseline(&before);
     let scan = scans.after(|cluster| {
-        let widened = |name| {
-            Entry(cluster.entries[&role(name)].clone()).policy("AmazonEKSAdminPolicy", &["a"])
-        };
+        let widened =
+            |name| cluster.entries[&role(name)].clone().policy("AmazonEKSAdminPolicy", &["a"]);
         (cluster.clone().entry(widened("EksCluster")).entry(widened("Auto")))
             .without_row(&role("Ci"))
             .row(Row::new(&role("Ci"), account, &[]))

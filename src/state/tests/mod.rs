@@ -52,7 +52,7 @@ impl Scans {
             summary_every: None,
             state: Some("s3://audit/state".to_owned()),
         };
-        let state = ClusterState::new(cluster.arn.clone());
+        let state = ClusterState::new(cluster.arn());
         Self {
             cluster: cluster.clone(),
             fleet: Fleet::new(),
@@ -118,7 +118,7 @@ impl Scans {
         let fleet = &self.fleet.clone().at(self.now).snapshot([&cluster]);
         let query = self.state.log_query(&fleet.clusters[0], fleet, self.now);
         let mut logs = self.journal.answer(query.unwrap_or_default(), self.now);
-        logs.audit_log.take_if(|_| !cluster.details.audit_logging);
+        logs.audit_log.take_if(|_| cluster.audit_log.is_none());
         logs.events = std::mem::take(&mut self.events);
         let trust = &TrustIndex::new(fleet);
         let readings =

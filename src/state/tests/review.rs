@@ -1,10 +1,10 @@
 //! Changes in what RBAC gives a grant that stays the same, and in who is behind a role.
 
+use serde_json::Value;
+
 use super::*;
 use crate::model::Reading;
-use crate::testing::rbac::{
-    Object, Subject, cluster_role, cluster_role_binding, role_binding, rule,
-};
+use crate::testing::rbac::{Subject, cluster_role, cluster_role_binding, role_binding, rule};
 use crate::testing::trust::{GITHUB, Statement, allow, subject};
 use crate::testing::{HUB, SSO_PATH, api, bind};
 
@@ -16,11 +16,11 @@ fn with_dev() -> Cluster {
         .rbac(devs_in("docs", "view"))
 }
 
-fn devs_in(namespace: &str, role: &str) -> Object {
+fn devs_in(namespace: &str, role: &str) -> Value {
     role_binding(namespace, role, "ClusterRole", role, Subject::Group("devs"))
 }
 
-fn strong_account(namespace: &str) -> Object {
+fn strong_account(namespace: &str) -> Value {
     cluster_role_binding("strong", "cluster-admin", Subject::ServiceAccount(namespace, "strong"))
 }
 

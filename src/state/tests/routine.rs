@@ -4,7 +4,7 @@ use super::*;
 use crate::testing::{NodeGroup, bind};
 
 fn with_more_nodes(cluster: Cluster) -> Cluster {
-    let (nodes, pods, mode) = (role("Blue"), role("BluePods"), cluster.details.mode);
+    let (nodes, pods, mode) = (role("Blue"), role("BluePods"), cluster.mode);
     let mut cluster =
         cluster.node_group("blue", NodeGroup::linux(&nodes)).fargate_profile("blue", &pods);
     if mode != Mode::Api {
@@ -97,7 +97,7 @@ fn services_make_and_remove_their_own_entries_without_an_alert() {
 fn switch_to_dual(cluster: Cluster) -> Cluster {
     let own = dual("prod").without_entry(&role("Admin")).entries.into_values();
     let cluster = with_admin("Creator")(cluster.mode(Mode::ApiAndConfigMap));
-    own.fold(cluster, |cluster, entry| cluster.entry(Entry(entry).created(NOW)))
+    own.fold(cluster, |cluster, entry| cluster.entry(entry.created(NOW)))
 }
 
 #[test]

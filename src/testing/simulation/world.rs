@@ -145,7 +145,7 @@ impl World {
         }
         for (who, it) in &self.entries {
             let mut entry = Entry::typed(&arn(who), &it.kind).created(it.created_at);
-            entry.0.groups.extend(it.groups.clone());
+            entry.groups.extend(it.groups.clone());
             for (policy, namespaces) in &it.policies {
                 entry = entry
                     .policy(policy, &namespaces.iter().map(String::as_str).collect::<Vec<_>>());

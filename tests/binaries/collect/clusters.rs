@@ -17,7 +17,7 @@ fn a_cluster_is_read_in_full() {
             .tag("team", "core")
             .entry(developer.policy("AmazonEKSEditPolicy", &["dev-*"]))
             .node_group("workers", sick)
-            .capability("argo", "ARGOCD", &role("Argo")),
+            .capability(&role("Argo")),
     );
     let scan = scan(&fake, "").complete();
     let prod = scan.cluster("prod");

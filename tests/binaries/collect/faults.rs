@@ -34,7 +34,7 @@ const SOURCES: [(&str, &str); 21] = [
 
 fn fleet() -> Fake {
     let fake = Fake::start();
-    fake.add(Cluster::healthy("prod", Mode::Dual).capability("ack", "ACK", &role("Ack")));
+    fake.add(Cluster::healthy("prod", Mode::Dual).capability(&role("Ack")));
     fake.add(Cluster::healthy_in(MEMBER, REGION, "old", Mode::ConfigMap));
     fake.add(Cluster::healthy_in(MEMBER, "eu-west-1", "new", Mode::Api));
     fake.world().create_principal(&user("dana"), jiff::Timestamp::constant(1_700_000_000, 0));

@@ -114,7 +114,7 @@ fn the_search_advances_although_even_the_newest_hour_is_too_slow() {
     let fake = Fake::start();
     let written = Timestamp::now() - SignedDuration::from_mins(75);
     let cluster = logged(refusing_private_cluster().created(hours_ago(2)), written, |_| {});
-    fake.add(Cluster { log_group: LogGroup::Slow(80), ..cluster });
+    fake.add(cluster.log_group(LogGroup::Slow(80)));
     let scan_with_pages = |pages: usize| {
         fake.heal();
         fake.inject(When::service("logs").starting_at(pages + 1), Fault::Denied);

@@ -26,7 +26,7 @@ fn a_log_group_that_cannot_be_searched_is_a_gap_with_its_fix() {
     ] {
         let fake = Fake::start();
         let cluster = Cluster::healthy("prod", Mode::ConfigMap).audited(&role("Admin"), "ann");
-        fake.add(Cluster { log_group, ..cluster.forbid("configmaps") });
+        fake.add(cluster.forbid("configmaps").log_group(log_group));
         scan(&fake, "").has_gap("audit-log", kind, &words);
     }
 }

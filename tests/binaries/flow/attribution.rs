@@ -121,8 +121,8 @@ fn an_entry_that_came_and_went_is_found_in_a_quiet_region_and_in_a_busy_one() {
 
 #[test]
 fn the_replay_of_a_slow_log_goes_on_from_its_cursor() {
-    let slow = Cluster { log_group: LogGroup::Slow(100), ..Cluster::healthy("prod", Mode::Dual) };
-    let (scans, prod) = Scans::of(Cluster { audit_log: Some(Vec::new()), ..slow });
+    let slow = Cluster::healthy("prod", Mode::Dual).log_group(LogGroup::Slow(100));
+    let (scans, prod) = Scans::of(slow.audit_logging());
     scans.rewrite(&key_of(&prod), |state| turn_back(state, SignedDuration::from_mins(70)));
     let write = |cluster: Cluster, minutes_ago| {
         let event = cluster.audit_event(

@@ -12,7 +12,7 @@ fn troubled() -> Cluster {
     cluster
         .node_group("stray", NodeGroup::linux(&role("Stray")))
         .fargate_profile("stray", &role("StrayPods"))
-        .capability("cd", "ARGOCD", &role("Argo"))
+        .capability(&role("Argo"))
         .entry(argo)
         .entry(Entry::viewer(&role("Gone")))
         .entry(Entry::viewer(&crate::support::role("Colleague")))

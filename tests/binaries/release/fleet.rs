@@ -209,7 +209,7 @@ fn add_unchanging(fake: &Fake) {
         .entry(scoped("Editor", EDIT, &["web"]))
         .entry(Entry::admin(&role("EntryAdmin")).created(LAST_FIXED_TIME));
     fake.add(declared);
-    fake.add(Cluster::healthy("healthy-eks", Mode::Api).capability("cd", "ARGOCD", &role("Argo")));
+    fake.add(Cluster::healthy("healthy-eks", Mode::Api).capability(&role("Argo")));
     fake.add(conflicted(Cluster::healthy("no-rbac-eks", Mode::Dual)).forbid("clusterroles"));
     fake.add(Cluster::healthy("exported-eks", Mode::ConfigMap).forbid("configmaps"));
 

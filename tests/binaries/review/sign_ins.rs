@@ -88,7 +88,7 @@ fn nothing_is_called_unused_where_the_log_does_not_reach() {
         (prod(Mode::ConfigMap).logging_sign_ins(0..20).logging_sign_ins(41..100), "none for 19", 0),
         (strange(prod(Mode::ConfigMap).logging_sign_ins(0..100)), "none for 5", 1),
         (prod(Mode::ConfigMap).logging_sign_ins(0..100).created(days_ago(10)), "none for 10", 0),
-        (Cluster { log_group: LogGroup::InfrequentAccess, ..prod(Mode::ConfigMap) }, "unknown", 1),
+        (prod(Mode::ConfigMap).log_group(LogGroup::InfrequentAccess), "unknown", 1),
     ] {
         let fake = Fake::start();
         fake.add(cluster);
@@ -103,7 +103,10 @@ fn a_log_that_is_turned_off_is_a_note_and_resolves_nothing() {
     let fake = Fake::start();
     let id = fake.add(prod(Mode::ConfigMap).logging_sign_ins(0..100));
     scan(&fake, ON).finding("access-unused");
-    fake.edit(&id, |it| Cluster { authenticator_log: Vec::new(), ..it });
+    fake.edit(&id, |mut cluster| {
+        cluster.conditions.authenticator_log.clear();
+        cluster
+    });
     let report = scan(&fake, ON).prints("control-plane log is turned on in prod");
     assert_eq!(
         (&report.finding("access-unused")["status"], report.gaps().len()),
@@ -116,10 +119,7 @@ fn a_log_that_is_turned_off_is_a_note_and_resolves_nothing() {
 #[test]
 fn a_slow_log_is_filled_in_over_several_scans() {
     let fake = Fake::start();
-    fake.add(Cluster {
-        log_group: LogGroup::Slow(2 * 86_400),
-        ..prod(Mode::ConfigMap).logging_sign_ins(0..100)
-    });
+    fake.add(prod(Mode::ConfigMap).logging_sign_ins(0..100).log_group(LogGroup::Slow(2 * 86_400)));
     // Stands for the end of the scan's budget, partway through the search.
     fake.inject(When::service("logs").nth(28), Fault::Denied);
     let first = scan(&fake, ON);

@@ -39,7 +39,7 @@ fn clusters() -> Vec<Cluster> {
     };
     let hybrid_row =
         Row::new(&hybrid, "system:node:{{SessionName}}", &["system:bootstrappers", "system:nodes"]);
-    let custom = NodeGroup { ami_type: "CUSTOM", ..NodeGroup::linux(&own) };
+    let custom = NodeGroup::linux(&own).ami_type("CUSTOM");
     vec![
         config_map("config-map"),
         dual("dual"),
@@ -61,7 +61,7 @@ fn clusters() -> Vec<Cluster> {
                     .policy("AWSBatchClusterPolicy", &[]),
             ),
         dual("capability")
-            .capability("argo", "ARGOCD", &argo)
+            .capability(&argo)
             .entry(Entry::standard(&argo).policy("AmazonEKSArgoCDPolicy", &["argocd"])),
         both_rows(config_map("both-rows")),
         both_rows(dual("both-rows-and-entry")).entry(Entry::typed(&pathed, "EC2_LINUX")),

@@ -7,10 +7,8 @@ mod unread;
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
-
-use crate::support::rbac::cluster_role_binding;
-use crate::support::{Cluster, Fake, Mode, Output, Subject};
+use crate::support::rbac::bind;
+use crate::support::{Cluster, Fake, Mode, Output};
 
 fn config_map(name: &str) -> Cluster {
     Cluster::healthy(name, Mode::ConfigMap)
@@ -22,11 +20,6 @@ fn dual(name: &str) -> Cluster {
 
 fn api(name: &str) -> Cluster {
     Cluster::healthy(name, Mode::Api)
-}
-
-/// Binds a group to a ClusterRole everywhere.
-fn bind(group: &str, cluster_role: &str) -> Value {
-    cluster_role_binding(group, cluster_role, Subject::Group(group))
 }
 
 /// Scans the clusters, and checks that the saved snapshot audits to the same result.

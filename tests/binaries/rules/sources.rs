@@ -32,7 +32,7 @@ fn check(fake: &Fake, flags: &str, cases: &[Case]) {
 fn eks_gives_entries_node_groups_profiles_and_capabilities() {
     let [admin, nodes, fargate, other] = ["Admin", "Nodes", "Fargate", "Other"].map(role);
     let degraded = NodeGroup::linux(&other).degraded("AccessDenied", "No access.");
-    let creating = NodeGroup { status: "CREATING", ..NodeGroup::linux(&other) };
+    let creating = NodeGroup::linux(&other).status("CREATING");
     let editor = |scope| Entry::standard(&other).policy("AmazonEKSEditPolicy", &[scope]);
     let named = Entry::standard(&other).username("other").groups(&["viewers"]);
     let cases = [
@@ -52,8 +52,7 @@ fn eks_gives_entries_node_groups_profiles_and_capabilities() {
             Some(("node-role-misconfigured", "--type EC2_WINDOWS")),
         ),
         (
-            Cluster { fargate_issue: Some("AccessDenied"), ..dual("profile") }
-                .without_row(&fargate),
+            dual("profile").fargate_issue("AccessDenied").without_row(&fargate),
             Some(("node-role-unmapped", "Put the row back")),
         ),
         (
@@ -62,10 +61,7 @@ fn eks_gives_entries_node_groups_profiles_and_capabilities() {
                 .entry(Entry::typed(&other, "EC2").policy("AmazonEKSClusterAdminPolicy", &[])),
             Some(("node-role-elevated", "role/Other")),
         ),
-        (
-            api("capability").capability("kro", "KRO", &admin),
-            Some(("no-admin-left", "is cluster admin")),
-        ),
+        (api("capability").capability(&admin), Some(("no-admin-left", "is cluster admin"))),
     ];
     check(&Fake::start(), "", &cases);
 }

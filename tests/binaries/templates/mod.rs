@@ -91,7 +91,7 @@ fn the_policies_allow_every_call_and_nothing_that_is_never_called() {
         fake.world().assign(&people, Some("ops"), &["ana"]);
         let cluster = cluster.entry(Entry::viewer(&people)).logging_sign_ins(0..2);
         let cluster = cluster.private().api(Api::Healthy);
-        fake.add(cluster.capability("argo", "ARGOCD", &argo).audited(&role("Admin"), "ana"))
+        fake.add(cluster.capability(&argo).audited(&role("Admin"), "ana"))
     });
     let _relays = clusters.each_ref().map(|cluster| fake.relay(&[cluster]));
     let variables = function_variables(&stack);

@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 
 use super::eks::epoch;
 use super::{page_size, require_region};
+use crate::support::builders::{ClusterId, UUID, account_of, principal_name};
 use crate::support::call::{Call, Context, Handler};
 use crate::support::time;
-use crate::support::wire::{Answer, Refusal, Reply, Request, UUID, items, text};
-use crate::support::world::{ClusterId, account_of, principal_name};
+use crate::support::wire::{Answer, Refusal, Reply, Request, items, text};
 
 /// The record of an EKS call that a session of `role` has just made.
 /// `parameters` are those of the request, such as `principalArn`, without the cluster's name.

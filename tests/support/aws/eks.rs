@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 
 use super::{eks_writes as writes, page_size, require_region};
 use crate::support::api_servers;
+use crate::support::builders::{Cluster, Entry, UUID, account_of, merge, principal_name};
 use crate::support::call::{Call, Context, Handler};
-use crate::support::wire::{Answer, Refusal, Reply, Request, UUID};
-use crate::support::world::{
-    Cluster, Entry, Mode, Paging, World, account_of, merge, principal_name,
-};
+use crate::support::suite::Mode;
+use crate::support::wire::{Answer, Refusal, Reply, Request};
+use crate::support::world::{Paging, World};
 
 pub(super) fn route(request: &Request, call: &mut Call) -> Option<Handler> {
     let path = request.segments();
@@ -83,7 +83,13 @@ pub(super) fn cluster<'a>(
     require_region(world, call)?;
     let cluster =
         world.cluster(&call.cluster_id()).ok_or_else(|| not_found("cluster", &request.path[1]))?;
-    match request.path.iter().skip(1).step_by(2).find(|name| cluster.vanishing.contains(*name)) {
+    match request
+        .path
+        .iter()
+        .skip(1)
+        .step_by(2)
+        .find(|name| cluster.conditions.vanishing.contains(*name))
+    {
         Some(name) => Err(not_found("resource", name)),
         None => Ok(cluster),
     }
@@ -160,17 +166,22 @@ fn list_profiles(Context { world, call, request, .. }: &mut Context) -> Answer {
 }
 
 fn list_capabilities(Context { world, call, request, .. }: &mut Context) -> Answer {
-    let summary = |(name, (kind, _)): (&String, &(&str, String))| json!({"capabilityName": name, "arn": capability_arn(call, name), "type": kind, "status": "ACTIVE"});
+    let summary = |name: &String| json!({"capabilityName": name, "arn": capability_arn(call, name), "type": "ARGOCD", "status": "ACTIVE"});
     list(
         world.paging,
         request,
         "capabilities",
-        cluster(world, call, request)?.capabilities.iter().map(summary),
+        cluster(world, call, request)?.capabilities.keys().map(summary),
     )
 }
 
 fn list_updates(Context { world, call, request, .. }: &mut Context) -> Answer {
-    list(world.paging, request, "updateIds", cluster(world, call, request)?.updates.keys())
+    list(
+        world.paging,
+        request,
+        "updateIds",
+        cluster(world, call, request)?.conditions.updates.keys(),
+    )
 }
 
 fn describe_cluster(Context { world, call, request, shared }: &mut Context) -> Answer {
@@ -192,7 +203,7 @@ fn describe_cluster(Context { world, call, request, shared }: &mut Context) -> A
         },
         "logging": {"clusterLogging": [
             {"types": ["audit"], "enabled": cluster.audit_log.is_some()},
-            {"types": ["authenticator"], "enabled": !cluster.authenticator_log.is_empty()},
+            {"types": ["authenticator"], "enabled": !cluster.conditions.authenticator_log.is_empty()},
             {"types": ["api", "controllerManager", "scheduler"], "enabled": false},
         ]},
         "health": {"issues": []}, "tags": {},
@@ -234,7 +245,8 @@ fn describe_node_group(Context { world, call, request, .. }: &mut Context) -> An
     );
     Ok(Reply::json(json!({"nodegroup": {
         "nodegroupName": name, "nodegroupArn": call.resource, "clusterName": call.cluster,
-        "createdAt": epoch(cluster.created), "status": group.status, "nodeRole": group.role,
+        "createdAt": epoch(group.created.unwrap_or(cluster.created)),
+        "status": group.status, "nodeRole": group.role,
         "amiType": group.ami_type, "capacityType": "ON_DEMAND", "instanceTypes": ["m7i.large"],
         "scalingConfig": {"minSize": 1, "maxSize": 3, "desiredSize": 2},
         "health": {"issues": issues.collect::<Vec<_>>()}, "tags": {},
@@ -255,17 +267,19 @@ fn describe_profile(Context { world, call, request, .. }: &mut Context) -> Answe
 
 fn describe_capability(Context { world, call, request, .. }: &mut Context) -> Answer {
     let (cluster, name) = (cluster(world, call, request)?, &request.path[3]);
-    let (kind, role) =
-        cluster.capabilities.get(name).ok_or_else(|| not_found("capability", name))?;
+    let role = cluster.capabilities.get(name).ok_or_else(|| not_found("capability", name))?;
     Ok(Reply::json(json!({"capability": {
-        "capabilityName": name, "arn": call.resource, "clusterName": call.cluster, "type": kind,
+        "capabilityName": name, "arn": call.resource, "clusterName": call.cluster, "type": "ARGOCD",
         "roleArn": role, "status": "ACTIVE", "createdAt": epoch(cluster.created),
     }})))
 }
 
 fn describe_update(Context { world, call, request, .. }: &mut Context) -> Answer {
     let id = &request.path[3];
-    let update =
-        cluster(world, call, request)?.updates.get(id).ok_or_else(|| not_found("update", id))?;
+    let update = cluster(world, call, request)?
+        .conditions
+        .updates
+        .get(id)
+        .ok_or_else(|| not_found("update", id))?;
     Ok(Reply::json(json!({"update": update})))
 }

@@ -6,9 +6,10 @@ use serde_json::{Value, json};
 use super::eks::{
     cluster, entry, entry_reply, epoch, not_found, policy_arn, policy_json, require_entries,
 };
+use crate::support::builders::{Entry, account_of, principal_name};
 use crate::support::call::Context;
+use crate::support::suite::Mode;
 use crate::support::wire::{Answer, Refusal, Reply, strings, text};
-use crate::support::world::{Entry, Mode, account_of, principal_name};
 
 const TYPES: [&str; 7] = [
     "STANDARD",
@@ -45,12 +46,12 @@ pub(super) fn update_cluster_config(Context { world, call, request, .. }: &mut C
             )));
         }
     };
-    let id = format!("update-{}", cluster.updates.len() + 1);
+    let id = format!("update-{}", cluster.conditions.updates.len() + 1);
     let mut update = json!({
         "id": id, "status": "Successful", "type": "AccessConfigUpdate", "createdAt": epoch(now),
         "params": [{"type": "AuthenticationMode", "value": wanted}], "errors": [],
     });
-    cluster.updates.insert(id, update.clone());
+    cluster.conditions.updates.insert(id, update.clone());
     update["status"] = json!("InProgress");
     Ok(Reply::json(json!({"update": update})))
 }

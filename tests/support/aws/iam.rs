@@ -4,10 +4,11 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use sha2::{Digest, Sha256};
 
 use super::page_size;
+use crate::support::builders::principal_name;
 use crate::support::call::{Call, Context, Handler};
 use crate::support::trust;
 use crate::support::wire::{Answer, Refusal, Reply, Request, fields, tag};
-use crate::support::world::{Account, Principal, principal_name};
+use crate::support::world::{Account, Principal};
 
 pub(super) fn route(request: &Request, call: &mut Call) -> Option<Handler> {
     match call.operation.as_str() {

@@ -3,9 +3,10 @@
 use serde_json::{Value, json};
 
 use super::page_size;
+use crate::support::builders::principal_name;
 use crate::support::call::{Call, Context, Handler};
 use crate::support::wire::{Answer, Refusal, Reply, Request, text};
-use crate::support::world::{Directory, principal_name};
+use crate::support::world::Directory;
 
 const INSTANCE: &str = "arn:aws:sso:::instance/ssoins-0123456789abcdef";
 const STORE: &str = "d-0123456789";

@@ -28,7 +28,7 @@ fn filter_log_events(Context { world, call, request, .. }: &mut Context) -> Answ
     require_region(world, call)?;
     let (input, paging) = (request.json(), world.paging);
     let invalid = |message| Refusal::new(400, "InvalidParameterException", message);
-    match world.cluster(&call.cluster_id()).map(|cluster| cluster.log_group) {
+    match world.cluster(&call.cluster_id()).map(|cluster| cluster.conditions.log_group) {
         Some(LogGroup::InfrequentAccess) => {
             let message = "This operation is only supported on the Standard log class.";
             return Err(Refusal::new(400, "InvalidOperationException", message));
@@ -40,13 +40,17 @@ fn filter_log_events(Context { world, call, request, .. }: &mut Context) -> Answ
         }
         Some(LogGroup::Standard | LogGroup::Slow(_)) | None => {}
     }
-    let group = world.cluster(&call.cluster_id()).map(|cluster| cluster.log_group);
+    let group = world.cluster(&call.cluster_id()).map(|cluster| cluster.conditions.log_group);
     let cluster = world.cluster(&call.cluster_id()).map(|cluster| &*cluster);
     let cluster = cluster
-        .filter(|it| it.audit_log.is_some() || !it.authenticator_log.is_empty())
+        .filter(|it| it.audit_log.is_some() || !it.conditions.authenticator_log.is_empty())
         .ok_or_else(|| {
-        Refusal::new(400, "ResourceNotFoundException", "The specified log group does not exist.")
-    })?;
+            Refusal::new(
+                400,
+                "ResourceNotFoundException",
+                "The specified log group does not exist.",
+            )
+        })?;
     let filter = Filter::parse(text(&input["filterPattern"]))
         .ok_or_else(|| invalid("Invalid filter pattern"))?;
     let range =
@@ -65,7 +69,7 @@ fn filter_log_events(Context { world, call, request, .. }: &mut Context) -> Answ
     let audit =
         cluster.audit_log.iter().flatten().map(|it| (time(text(&it["stageTimestamp"])), AUDIT, it));
     let authenticator =
-        cluster.authenticator_log.iter().map(|(at, line)| (*at, AUTHENTICATOR, line));
+        cluster.conditions.authenticator_log.iter().map(|(at, line)| (*at, AUTHENTICATOR, line));
     let mut events: Vec<_> = (audit.chain(authenticator).enumerate())
         .map(|(id, (at, stream, event))| (at.as_millisecond(), id, stream, event))
         .filter(|(at, _, stream, event)| {

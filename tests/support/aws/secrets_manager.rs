@@ -2,8 +2,9 @@
 
 use serde_json::json;
 
+use crate::support::builders::UUID;
 use crate::support::call::{Call, Context, Handler};
-use crate::support::wire::{Answer, Refusal, Reply, Request, UUID};
+use crate::support::wire::{Answer, Refusal, Reply, Request};
 
 pub(super) fn route(request: &Request, call: &mut Call) -> Option<Handler> {
     request.json()["SecretId"].as_str()?.clone_into(&mut call.resource);

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+use crate::support::builders::UUID;
 use crate::support::call::{Call, Context, Handler};
-use crate::support::wire::{Answer, Params, Refusal, Reply, Request, UUID, fields, tag};
+use crate::support::wire::{Answer, Params, Refusal, Reply, Request, fields, tag};
 use crate::support::world::World;
 
 const MAX_BYTES: usize = 262_144;

@@ -3,9 +3,9 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::credentials::Identity;
+use crate::support::builders::{account_of, principal_name};
 use crate::support::call::{Call, Context, Handler};
 use crate::support::wire::{Answer, Protocol, Refusal, Reply, Request, fields, tag};
-use crate::support::world::{account_of, principal_name};
 
 pub(super) fn route(request: &Request, call: &mut Call) -> Option<Handler> {
     match call.operation.as_str() {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Cluster, PRINCIPALS_CREATED};
+use crate::support::builders::{Cluster, PRINCIPALS_CREATED, principal_name};
 
 pub(crate) struct Account {
     pub name: String,
@@ -96,8 +96,4 @@ fn key(arn: &str) -> Option<(&'static str, String)> {
     let (kind, _) = resource.split_once('/')?;
     let kind = ["role", "user"].into_iter().find(|known| *known == kind)?;
     Some((kind, principal_name(arn).to_lowercase()))
-}
-
-pub(crate) fn principal_name(arn: &str) -> &str {
-    arn.rsplit(['/', ':']).next().unwrap_or_default()
 }

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{World, account_of, owned, principal_name};
+use super::World;
+use crate::support::builders::{account_of, owned, principal_name};
 
 /// Each `USER` or `GROUP` with its name.
 type Assignees = BTreeSet<(&'static str, String)>;

@@ -1,12 +1,10 @@
 //! Everything that the fake services know.
 
 mod account;
-mod aws_auth;
-mod cluster;
+mod audit_log;
+mod conditions;
 mod directory;
-mod entry;
 mod paging;
-pub(crate) mod rbac;
 mod sign_ins;
 
 use std::collections::BTreeMap;
@@ -15,19 +13,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::Value;
 
-pub(crate) use account::{Account, Principal, principal_name};
-pub(crate) use aws_auth::{AwsAuth, Row};
-pub(crate) use cluster::{Api, Cluster, ClusterId, LogGroup, Mode, NodeGroup, merge};
+pub(crate) use account::{Account, Principal};
 pub(crate) use directory::Directory;
-pub(crate) use entry::Entry;
 pub(crate) use paging::Paging;
-pub(crate) use rbac::Subject;
-pub(crate) use sign_ins::days_ago;
 
-use super::HUB;
 use super::aws::s3::Bucket;
 use super::aws::security_hub::SecurityHub;
 use super::aws::sns::Topic;
+use super::builders::{Cluster, ClusterId, HUB, PRINCIPALS_CREATED, account_of, principal_name};
 
 #[expect(clippy::struct_excessive_bools, reason = "independent switches")]
 pub(crate) struct World {
@@ -90,7 +83,7 @@ impl World {
     pub(crate) fn add(&mut self, cluster: Cluster) -> ClusterId {
         let id = cluster.id.clone();
         self.account(&id.account);
-        for arn in cluster.principals() {
+        for arn in cluster.principals().chain([cluster.creator.as_str()]) {
             if let Some(account) = self.accounts.get_mut(account_of(arn)) {
                 account.imply_principal(arn);
             }
@@ -115,29 +108,4 @@ impl World {
     pub(crate) fn delete_principal(&mut self, arn: &str) {
         self.account(account_of(arn)).set_principal(arn, None);
     }
-}
-
-pub(crate) fn account_of(arn: &str) -> &str {
-    arn.split(':').nth(4).unwrap_or_default()
-}
-
-pub(crate) fn partition(region: &str) -> &'static str {
-    let prefixes = [
-        ("cn-", "aws-cn"),
-        ("us-gov-", "aws-us-gov"),
-        ("eusc-", "aws-eusc"),
-        ("us-iso-", "aws-iso"),
-        ("us-isob-", "aws-iso-b"),
-        ("eu-isoe-", "aws-iso-e"),
-        ("us-isof-", "aws-iso-f"),
-    ];
-    prefixes.iter().find(|(prefix, _)| region.starts_with(prefix)).map_or("aws", |(_, name)| name)
-}
-
-/// Unless a test says otherwise, principals date from 1 January 2025 and clusters from 1 June.
-const PRINCIPALS_CREATED: Timestamp = Timestamp::constant(1_735_689_600, 0);
-const CLUSTERS_CREATED: Timestamp = Timestamp::constant(1_748_736_000, 0);
-
-fn owned(texts: &[&str]) -> Vec<String> {
-    texts.iter().map(|&text| text.to_owned()).collect()
 }

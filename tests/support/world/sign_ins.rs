@@ -4,14 +4,10 @@ use std::ops::Range;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Cluster, ClusterId, Row};
-
-pub(crate) fn days_ago(days: i64) -> Timestamp {
-    Timestamp::now() - SignedDuration::from_hours(days * 24)
-}
+use crate::support::builders::{Cluster, ClusterId, Row, days_ago};
 
 impl ClusterId {
-    /// Of its service accounts' tokens, without `https://`.
+    /// The issuer of the cluster's service account tokens, without `https://`.
     pub(crate) fn issuer(&self) -> String {
         format!("oidc.eks.{}.amazonaws.com/id/{}{}", self.region, self.account, self.name)
     }
@@ -47,7 +43,9 @@ impl Cluster {
     }
 
     pub(crate) fn authenticator_line(mut self, at: Timestamp, fields: &str) -> Self {
-        self.authenticator_log.push((at, format!("time=\"{at:.0}\" level=info {fields}").into()));
+        self.conditions
+            .authenticator_log
+            .push((at, format!("time=\"{at:.0}\" level=info {fields}").into()));
         self
     }
 }

@@ -68,12 +68,11 @@ fn the_long_and_short_forms_agree() {
 
 #[test]
 fn the_stacks_account_and_partition_are_those_of_the_cluster() {
-    let mut cluster = Cluster::healthy_in(MEMBER, REGION, "prod", Mode::ApiAndConfigMap);
-    cluster.arn.partition = "aws-us-gov".to_owned();
+    let cluster = Cluster::healthy_in(MEMBER, "us-gov-west-1", "prod", Mode::ApiAndConfigMap);
     let document = Document::parse("file", source("cloudformation.yaml").as_bytes()).unwrap();
     let sources = Sources { documents: vec![(None, document)], unread: Vec::new() };
     let bound = bind(&sources, &cluster.snapshot().outline(), []);
-    let entries = bound.by_cluster[&cluster.arn].entries.values().flatten();
+    let entries = bound.by_cluster[&cluster.arn()].entries.values().flatten();
     assert_eq!(
         entries.map(|(entry, _)| entry.principal.to_string()).collect::<Vec<_>>(),
         ["Admin", "Dev"].map(|name| format!("arn:aws-us-gov:iam::{MEMBER}:role/{name}"))

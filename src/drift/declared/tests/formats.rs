@@ -214,7 +214,7 @@ fn the_later_of_an_export_and_a_checkpoint_counts() {
     let read = |file: &Value| (None, Document::parse("file", file.to_string().as_bytes()).unwrap());
     let sources = Sources { documents: files.iter().rev().map(read).collect(), unread: Vec::new() };
     let bound = bind(&sources, &prod().snapshot().outline(), []);
-    assert_eq!(bound.by_cluster[&prod().arn].entries.len(), 1);
+    assert_eq!(bound.by_cluster[&prod().arn()].entries.len(), 1);
 }
 
 #[test]

@@ -139,9 +139,9 @@ fn a_placeholder_is_a_gap_and_makes_nothing_undeclared() {
 #[test]
 fn aws_auth_belongs_to_the_one_cluster_of_its_nearest_module() {
     let fleet = ["blue", "green"].map(config_map);
-    let clusters = fleet.each_ref().map(|Cluster { arn, .. }| {
-        Resource::cluster(arn, Mode::ConfigMap)
-            .in_module(&format!("module.{}.module.eks", arn.name))
+    let clusters = fleet.each_ref().map(|Cluster { id, .. }| {
+        Resource::cluster(&id.arn(), Mode::ConfigMap)
+            .in_module(&format!("module.{}.module.eks", id.name))
     });
     let file = |writers: &[Resource]| state(&[&clusters[..], writers].concat()).to_string();
     let without_fargate = || Resource::map_roles(&all_rows()[..2]);
@@ -232,7 +232,7 @@ fn eksctl_declares_karpenters_entry_and_a_profile_explains_no_change() {
         let text = format!("{}{setting}\n", eksctl(&user("ops")));
         let documents = vec![(None, Document::parse("eksctl.yaml", text.as_bytes()).unwrap())];
         let bound = bind(&Sources { documents, unread: Vec::new() }, &fleet.outline(), []);
-        let declared = &bound.by_cluster[&cluster.arn];
+        let declared = &bound.by_cluster[&cluster.arn()];
         assert!(declared.may_imply(&who.principal, &who.configured().1));
         assert_eq!(declared.explains(&who.principal, Some(who), None, &access), explains);
     }

@@ -108,9 +108,7 @@ impl Case {
                 };
                 Some(case.planned(&self.plan.as_ref()?.iter().map(hide).collect::<Vec<_>>()))
             }
-            Source::AccessEntries | Source::Capabilities
-                if !self.cluster.details.mode.uses_entries() =>
-            {
+            Source::AccessEntries | Source::Capabilities if !self.cluster.mode.uses_entries() => {
                 None
             }
             Source::SignIns if !self.cluster.has_sign_ins() => None,
@@ -170,7 +168,7 @@ impl Case {
             &snapshot.outline(),
             [],
         );
-        let declared = bindings.by_cluster.remove(&self.cluster.arn);
+        let declared = bindings.by_cluster.remove(&self.cluster.arn());
         assert_eq!(declared.is_none(), self.declared.is_empty(), "{:?}", bindings.gaps);
         (declared, bindings.gaps)
     }
@@ -198,7 +196,7 @@ impl Case {
     }
 
     fn changes(&self, last: &Snapshot, declared: Option<&Declared>) -> Option<Changes> {
-        let mut changes = Changes::starting_in(self.earlier.first()?.details.mode);
+        let mut changes = Changes::starting_in(self.earlier.first()?.mode);
         let earlier = self.earlier.iter().rev().zip(1..).map(|(cluster, hours)| {
             self.fleet.clone().at(NOW - SignedDuration::from_hours(hours)).snapshot([cluster])
         });

@@ -124,7 +124,7 @@ impl Expectation {
         if self.gaps != gaps {
             failures.push(format!("has the gaps {gaps:?}, not {:?}", self.gaps));
         }
-        failures.iter().map(|failure| format!("{} {failure}", self.case.cluster.arn.name)).collect()
+        failures.iter().map(|failure| format!("{} {failure}", self.case.cluster.id.name)).collect()
     }
 }
 

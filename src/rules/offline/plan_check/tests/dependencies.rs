@@ -161,7 +161,7 @@ fn only_the_release_that_owns_aws_auth_matters() {
 fn a_plan_that_only_creates_a_cluster_passes_with_a_note() {
     let new = api("new");
     let changes = [
-        Resource::cluster(&new.arn, new.details.mode).created(),
+        Resource::cluster(&new.arn(), new.mode).created(),
         unknown(Resource::entry("new", &role("Admin")).created(), "principal_arn"),
     ];
     for output in [alone(&changes), against(&api("prod"), &changes)] {
@@ -255,7 +255,7 @@ fn a_permission_set_takes_its_roles_with_it() {
 fn a_role_may_be_mapped_in_the_plans_cluster_if_that_is_unread() {
     let cluster = config_map("prod").unread(Source::AwsAuth);
     let changes =
-        [Resource::cluster(&cluster.arn, cluster.details.mode).kept(), iam_role("Old").destroyed()];
+        [Resource::cluster(&cluster.arn(), cluster.mode).kept(), iam_role("Old").destroyed()];
     against(&cluster, &changes).exits(3);
     assert_silent(against(&cluster, &changes[..1]));
 }

@@ -29,7 +29,7 @@ fn grant(arn: &str, policy: &str) -> [Value; 2] {
 }
 
 fn tagged(env: &str) -> Resource {
-    Resource::cluster(&api("prod").arn, Mode::Api).with("tags_all", json!({"env": env}))
+    Resource::cluster(&api("prod").arn(), Mode::Api).with("tags_all", json!({"env": env}))
 }
 
 fn new_cluster(env: &str) -> Value {

@@ -97,6 +97,6 @@ fn auto_mode_needs_its_policy_and_a_cluster_its_role() {
     let cluster = api("prod").auto_mode(&role("Auto")).entry(entry);
     against(&cluster, &[Resource::policy("prod", &role("Auto"), "AutoNode", &[]).destroyed()])
         .exits(1);
-    let own = iam_role(&cluster.details.cluster_role.as_ref().unwrap().name);
+    let own = iam_role("EksCluster");
     against(&cluster, &[own.destroyed()]).exits(1).prints("cluster's own IAM role");
 }

@@ -178,7 +178,7 @@ fn the_row_of_a_deleted_role_may_go() {
 #[test]
 fn a_whole_migration_in_one_plan_passes_and_eks_makes_the_node_entries() {
     let cluster = Cluster::healthy("prod", Mode::ConfigMap);
-    let mode = |mode| Resource::cluster(&cluster.arn, mode);
+    let mode = |mode| Resource::cluster(&cluster.arn(), mode);
     let mut changes = vec![
         mode(Mode::ConfigMap).updated_to(&mode(Mode::ApiAndConfigMap)),
         rewrite(&[admin(), node()], &[Row::fargate(&role("Fargate"))]),
@@ -194,7 +194,7 @@ fn a_whole_migration_in_one_plan_passes_and_eks_makes_the_node_entries() {
 #[test]
 fn dual_mode_cannot_be_skipped_and_entries_need_it() {
     let cluster = Cluster::healthy("prod", Mode::ConfigMap);
-    let mode = |mode| Resource::cluster(&cluster.arn, mode);
+    let mode = |mode| Resource::cluster(&cluster.arn(), mode);
     let fleet = cluster.snapshot();
     let output = check(&fleet, &[mode(Mode::ConfigMap).updated_to(&mode(Mode::Api))]).exits(1);
     assert_eq!(losses(&output), ["Admin critical"]);
@@ -238,7 +238,7 @@ fn deleting_or_narrowing_entries_is_checked_too() {
 #[test]
 fn replacing_the_cluster_is_one_critical_finding() {
     let cluster = Cluster::healthy("prod", Mode::Api);
-    let resource = Resource::cluster(&cluster.arn, Mode::Api);
+    let resource = Resource::cluster(&cluster.arn(), Mode::Api);
     assert_eq!(
         losses(&against(&cluster, &[resource.replaced_by(&resource)])),
         ["everyone critical"]

@@ -1,129 +1,28 @@
-//! A cluster and its builders. Those for aws-auth are beside `AwsAuth`.
+//! A cluster and its builders.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{AwsAuth, CLUSTERS_CREATED, Entry, Row, partition};
-use crate::support::wire::UUID;
-use crate::support::{HUB, REGION};
+use super::aws_auth::{AwsAuth, Row, key_and_field, yaml};
+use super::entry::Entry;
+use super::names::{ClusterId, HUB, REGION, principal_name};
+use super::node_group::NodeGroup;
+use super::suite::{Conditions, Mode};
+use super::times::{CLUSTERS_CREATED, time};
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct ClusterId {
-    pub account: String,
-    pub region: String,
-    pub name: String,
-}
-
-impl ClusterId {
-    pub(crate) fn new(account: &str, region: &str, name: &str) -> Self {
-        Self { account: account.to_owned(), region: region.to_owned(), name: name.to_owned() }
-    }
-
-    pub(crate) fn partition(&self) -> &'static str {
-        partition(&self.region)
-    }
-
-    pub(crate) fn arn(&self) -> String {
-        format!(
-            "arn:{}:eks:{}:{}:cluster/{}",
-            self.partition(),
-            self.region,
-            self.account,
-            self.name
-        )
-    }
-
-    /// The ARN of a role in the cluster's account.
-    pub(crate) fn role(&self, name: &str) -> String {
-        format!("arn:{}:iam::{}:role/{name}", self.partition(), self.account)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr, strum::EnumString)]
-pub(crate) enum Mode {
-    #[strum(serialize = "CONFIG_MAP")]
-    ConfigMap,
-    #[strum(serialize = "API_AND_CONFIG_MAP")]
-    Dual,
-    #[strum(serialize = "API")]
-    Api,
-}
-
-impl Mode {
-    pub(crate) const ALL: [Self; 3] = [Self::ConfigMap, Self::Dual, Self::Api];
-
-    pub(crate) fn name(self) -> &'static str {
-        self.into()
-    }
-}
-
-/// How the Kubernetes API server behaves.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Api {
-    Healthy,
-    /// Healthy, with its CA second in a bundle of two.
-    RotatingCa,
-    Unauthorized,
-    WrongCa,
-    /// Accepts and says nothing. Each attempt is logged as the operation `connect`.
-    Hanging,
-    Refused,
-    /// A server that the test started itself.
-    External {
-        url: String,
-        ca_pem: String,
-    },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum LogGroup {
-    Standard,
-    InfrequentAccess,
-    /// With a customer managed key that the caller may not use.
-    Encrypted,
-    /// So large that each page gets through only this many seconds of it.
-    Slow(i64),
-}
-
-#[derive(Clone)]
-pub(crate) struct NodeGroup {
-    pub role: String,
-    pub ami_type: &'static str,
-    pub status: &'static str,
-    /// The code and message of each health issue.
-    pub issues: Vec<(&'static str, String)>,
-}
-
-impl NodeGroup {
-    pub(crate) fn linux(role: &str) -> Self {
-        Self {
-            role: role.to_owned(),
-            ami_type: "AL2023_x86_64_STANDARD",
-            status: "ACTIVE",
-            issues: Vec::new(),
-        }
-    }
-
-    pub(crate) fn windows(role: &str) -> Self {
-        Self { ami_type: "WINDOWS_CORE_2022_x86_64", ..Self::linux(role) }
-    }
-
-    pub(crate) fn degraded(mut self, code: &'static str, message: &str) -> Self {
-        self.issues.push((code, message.to_owned()));
-        Self { status: "DEGRADED", ..self }
-    }
-}
+/// The field manager of EKS's own writes.
+const EKS: &str = "vpcLambda";
 
 #[derive(Clone)]
 pub(crate) struct Cluster {
     pub id: ClusterId,
     pub mode: Mode,
     pub created: Timestamp,
-    /// Hidden until the cluster leaves `CONFIG_MAP`, when it gets an admin entry.
+    /// The creator is hidden until the cluster leaves `CONFIG_MAP`, and then gets an admin entry.
     pub creator: String,
-    /// Merged over what `DescribeCluster` would say. Null removes a member.
+    /// These members override the reply of `DescribeCluster`. Null removes a member.
     pub description: Value,
     pub entries: BTreeMap<String, Entry>,
     pub node_groups: BTreeMap<String, NodeGroup>,
@@ -131,23 +30,18 @@ pub(crate) struct Cluster {
     pub fargate_profiles: BTreeMap<String, String>,
     /// The code of a health issue that every profile has.
     pub fargate_issue: Option<&'static str>,
-    /// Each capability's type and role.
-    pub capabilities: BTreeMap<String, (&'static str, String)>,
-    pub updates: BTreeMap<String, Value>,
-    pub vanishing: BTreeSet<String>,
-    pub api: Api,
-    pub forbidden: BTreeSet<&'static str>,
+    /// Each capability's role.
+    pub capabilities: BTreeMap<String, String>,
     pub aws_auth: Option<AwsAuth>,
     pub rbac: Vec<Value>,
-    /// Absent while audit logging is off.
+    /// `None` means that audit logging is off.
     pub audit_log: Option<Vec<Value>>,
-    /// Each line is a string. The log is off while there is none.
-    pub authenticator_log: Vec<(Timestamp, Value)>,
-    pub log_group: LogGroup,
+    /// What a scan meets when it reads the cluster. Each suite has its own builders for this.
+    pub conditions: Conditions,
 }
 
 impl Cluster {
-    /// No entries, no aws-auth and no nodes.
+    /// The cluster has no access entries, no aws-auth and no nodes.
     pub(crate) fn empty(name: &str, mode: Mode) -> Self {
         Self::empty_in(HUB, REGION, name, mode)
     }
@@ -165,19 +59,14 @@ impl Cluster {
             fargate_profiles: BTreeMap::new(),
             fargate_issue: None,
             capabilities: BTreeMap::new(),
-            updates: BTreeMap::new(),
-            vanishing: BTreeSet::new(),
-            api: Api::Healthy,
-            forbidden: BTreeSet::new(),
             aws_auth: None,
             rbac: Vec::new(),
             audit_log: None,
-            authenticator_log: Vec::new(),
-            log_group: LogGroup::Standard,
+            conditions: Conditions::default(),
         }
     }
 
-    /// Has the roles `Admin`, `Nodes` (node group `workers`) and `Fargate` (profile `pods`).
+    /// The cluster maps `Admin`, `Nodes` (node group `workers`) and `Fargate` (profile `pods`).
     /// In dual mode the admin has only an entry, and the other two have rows as well.
     pub(crate) fn healthy(name: &str, mode: Mode) -> Self {
         Self::healthy_in(HUB, REGION, name, mode)
@@ -252,9 +141,14 @@ impl Cluster {
         self
     }
 
-    /// `kind` is `ACK`, `KRO` or `ARGOCD`.
-    pub(crate) fn capability(mut self, name: &str, kind: &'static str, role: &str) -> Self {
-        self.capabilities.insert(name.to_owned(), (kind, role.to_owned()));
+    /// Gives every Fargate profile a health issue with this code.
+    pub(crate) fn fargate_issue(self, code: &'static str) -> Self {
+        Self { fargate_issue: Some(code), ..self }
+    }
+
+    /// Adds a capability, such as managed Argo CD, and names it after its role.
+    pub(crate) fn capability(mut self, role: &str) -> Self {
+        self.capabilities.insert(principal_name(role).to_lowercase(), role.to_owned());
         self
     }
 
@@ -273,60 +167,104 @@ impl Cluster {
         self.described(&json!({"computeConfig": config}))
     }
 
-    /// Turns the public endpoint off, which makes the API server hang.
-    pub(crate) fn private(self) -> Self {
-        let access = json!({"endpointPublicAccess": false, "endpointPrivateAccess": true});
-        self.described(&json!({"resourcesVpcConfig": access})).api(Api::Hanging)
-    }
-
-    pub(crate) fn api(self, api: Api) -> Self {
-        Self { api, ..self }
-    }
-
-    /// Answers 403 for a Kubernetes resource, such as `configmaps` or `clusterroles`.
-    pub(crate) fn forbid(mut self, resource: &'static str) -> Self {
-        self.forbidden.insert(resource);
+    pub(crate) fn audit_logging(mut self) -> Self {
+        self.audit_log.get_or_insert_default();
         self
     }
 
-    /// The cluster, entry, node group or profile of this name or ARN is listed but not found.
-    pub(crate) fn vanishing(mut self, name: &str) -> Self {
-        self.vanishing.insert(name.to_owned());
-        self
-    }
-
-    /// Adds an object made with the `rbac` module.
+    /// Adds a role or binding from the `rbac` module. Every cluster has `rbac::DEFAULTS` too.
     pub(crate) fn rbac(mut self, object: Value) -> Self {
         self.rbac.push(object);
         self
     }
 
-    /// What a token's `x-k8s-aws-id` must be: the ID on the older kind of Outposts cluster.
-    pub(crate) fn token_audience(&self) -> &str {
-        let outpost = &self.description["outpostConfig"];
-        if outpost.is_object() && outpost["etcdInstanceType"].is_null() {
-            UUID
-        } else {
-            &self.id.name
-        }
-    }
-
-    /// Every ARN that may name a principal.
-    pub(super) fn principals(&self) -> impl Iterator<Item = &str> {
+    /// Every ARN in the cluster that may name a principal, except the hidden creator's.
+    pub(crate) fn principals(&self) -> impl Iterator<Item = &str> {
         let texts = self.aws_auth.iter().flat_map(|aws_auth| aws_auth.data.values());
         let words = texts
             .flat_map(|text| text.split(|c: char| c.is_whitespace() || "\"',{}[]".contains(c)));
         (self.entries.keys())
             .chain(self.node_groups.values().map(|group| &group.role))
             .chain(self.fargate_profiles.values())
-            .chain(self.capabilities.values().map(|(_, role)| role))
-            .chain([&self.creator])
+            .chain(self.capabilities.values())
             .map(String::as_str)
             .chain(self.description["computeConfig"]["nodeRoleArn"].as_str())
-            .chain(words.filter(|word| word.starts_with("arn:")))
+            .chain(words.filter(|word| word.contains(':')))
     }
 }
 
+/// The builders that edit aws-auth.
+impl Cluster {
+    /// Appends a row. The key keeps its field manager, and a new key belongs to EKS.
+    pub(crate) fn row(self, row: Row) -> Self {
+        let manager = self.key(key_and_field(&row.arn).0).0;
+        self.row_by(&manager, row)
+    }
+
+    /// Appends a row as a field manager such as `kubectl-edit` or `Terraform`.
+    #[expect(clippy::needless_pass_by_value, reason = "reads like the other builders")]
+    pub(crate) fn row_by(self, manager: &str, row: Row) -> Self {
+        let (key, _) = key_and_field(&row.arn);
+        let text = self.key(key).1 + &row.yaml();
+        self.aws_auth_key(manager, key, &text)
+    }
+
+    pub(crate) fn without_row(self, arn: &str) -> Self {
+        let (key, field) = key_and_field(arn);
+        let (manager, text) = self.key(key);
+        let mut rows: Vec<Value> = serde_saphyr::from_str(&text).expect("a key that parses");
+        assert!(rows.iter().any(|row| row[field] == arn), "aws-auth has no row for {arn}");
+        rows.retain(|row| row[field] != arn);
+        self.aws_auth_key(&manager, key, &yaml(&rows))
+    }
+
+    /// Replaces a whole key with any text.
+    pub(crate) fn aws_auth_key(mut self, manager: &str, key: &str, text: &str) -> Self {
+        self.aws_auth.get_or_insert_default().write(manager, key, Some(text));
+        self
+    }
+
+    /// Sets `managedFields` to say that the manager wrote the key on this day (`2025-07-01`).
+    /// A new key holds an empty list.
+    pub(crate) fn written(mut self, manager: &str, key: &str, day: &str) -> Self {
+        let aws_auth = self.aws_auth.get_or_insert_default();
+        let text = aws_auth.data.get(key).map_or("[]", String::as_str).to_owned();
+        aws_auth.write(manager, key, Some(&text));
+        aws_auth.written.insert(manager.to_owned(), time(&format!("{day}T00:00:00Z")));
+        self
+    }
+
+    pub(crate) fn aws_auth_label(mut self, name: &str, value: &str) -> Self {
+        self.aws_auth.get_or_insert_default().labels.insert(name.to_owned(), value.to_owned());
+        self
+    }
+
+    /// Records the present data as what `kubectl apply` last applied.
+    pub(crate) fn last_applied(mut self) -> Self {
+        let aws_auth = self.aws_auth.get_or_insert_default();
+        let metadata = json!({"name": "aws-auth", "namespace": "kube-system"});
+        let applied = json!({"apiVersion": "v1", "data": aws_auth.data, "kind": "ConfigMap", "metadata": metadata});
+        let name = "kubectl.kubernetes.io/last-applied-configuration";
+        aws_auth.annotations.insert(name.to_owned(), format!("{applied}\n"));
+        self
+    }
+
+    pub(crate) fn without_aws_auth(self) -> Self {
+        Self { aws_auth: None, ..self }
+    }
+
+    /// A key's manager and text.
+    fn key(&self, key: &str) -> (String, String) {
+        let known =
+            self.aws_auth.as_ref().and_then(|map| map.owners.get(key).zip(map.data.get(key)));
+        known.map_or_else(
+            || (EKS.to_owned(), String::new()),
+            |(owner, text)| (owner.clone(), text.clone()),
+        )
+    }
+}
+
+/// Copies the members of `patch` into `target`, at every depth.
 pub(crate) fn merge(target: &mut Value, patch: &Value) {
     match patch.as_object().filter(|_| target.is_object()) {
         Some(members) => members.iter().for_each(|(name, member)| merge(&mut target[name], member)),

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::{CLUSTERS_CREATED, account_of, owned, principal_name};
+use super::names::{account_of, owned, principal_name};
+use super::times::CLUSTERS_CREATED;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Entry {
@@ -33,7 +34,8 @@ impl Entry {
         Self::standard(arn).policy("AmazonEKSViewPolicy", &[])
     }
 
-    /// An entry with the groups that EKS gives its type. Only `EC2_LINUX`'s are on record.
+    /// An entry with the groups that EKS gives its type. We have a record of those groups only for
+    /// `EC2_LINUX`.
     pub(crate) fn typed(arn: &str, kind: &str) -> Self {
         let groups: &[&str] = match kind {
             "STANDARD" => &[],
@@ -61,6 +63,7 @@ impl Entry {
         Self { groups: owned(groups), ..self }
     }
 
+    /// Adds a policy, or replaces its scope. No namespaces means the whole cluster.
     pub(crate) fn policy(mut self, name: &str, namespaces: &[&str]) -> Self {
         self.policies.insert(name.to_owned(), owned(namespaces));
         self
@@ -71,7 +74,8 @@ impl Entry {
     }
 
     pub(crate) fn effective_username(&self) -> String {
-        let (arn, partition) = (&self.arn, self.arn.split(':').nth(1).unwrap_or_default());
+        let arn = &self.arn;
+        let partition = arn.split(':').nth(1).unwrap_or_default();
         self.username.clone().unwrap_or_else(|| match self.kind.as_str() {
             "STANDARD" if arn.contains(":role/") => format!(
                 "arn:{partition}:sts::{}:assumed-role/{}/{{{{SessionName}}}}",

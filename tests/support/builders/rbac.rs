@@ -1,4 +1,4 @@
-//! RBAC objects, for `Cluster::rbac`.
+//! Builds the roles and bindings that `Cluster::rbac` takes.
 
 use std::sync::LazyLock;
 
@@ -10,12 +10,18 @@ pub(crate) const GROUP: &str = "rbac.authorization.k8s.io";
 pub(crate) enum Subject<'a> {
     User(&'a str),
     Group(&'a str),
-    /// Its namespace and name.
+    /// The service account's namespace and name.
     ServiceAccount(&'a str, &'a str),
 }
 
 pub(crate) fn rule(groups: &[&str], resources: &[&str], verbs: &[&str]) -> Value {
     json!({"apiGroups": groups, "resources": resources, "verbs": verbs})
+}
+
+/// Limits a rule to the objects with these names.
+pub(crate) fn named(mut rule: Value, names: &[&str]) -> Value {
+    rule["resourceNames"] = json!(names);
+    rule
 }
 
 pub(crate) fn cluster_role(name: &str, rules: &[Value]) -> Value {
@@ -24,6 +30,11 @@ pub(crate) fn cluster_role(name: &str, rules: &[Value]) -> Value {
 
 pub(crate) fn role(namespace: &str, name: &str, rules: &[Value]) -> Value {
     object("Role", Some(namespace), name, json!({"rules": rules}))
+}
+
+/// Binds a group to a ClusterRole everywhere. The binding has the group's name.
+pub(crate) fn bind(group: &str, cluster_role: &str) -> Value {
+    cluster_role_binding(group, cluster_role, Subject::Group(group))
 }
 
 pub(crate) fn cluster_role_binding(name: &str, cluster_role: &str, subject: Subject) -> Value {
@@ -59,7 +70,7 @@ fn object(kind: &str, namespace: Option<&str>, name: &str, mut body: Value) -> V
     body
 }
 
-/// A short version of what every cluster has.
+/// A short version of the roles and bindings that every cluster has.
 pub(crate) static DEFAULTS: LazyLock<Vec<Value>> = LazyLock::new(|| {
     let read = ["get", "list", "watch"];
     let write = ["get", "list", "watch", "create", "update", "patch", "delete"];
