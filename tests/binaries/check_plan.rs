@@ -11,7 +11,7 @@ fn scanned(clusters: impl IntoIterator<Item = Cluster>) -> Fake {
     for cluster in clusters {
         fake.add(cluster);
     }
-    fake.cli("scan --save-snapshot live.json").run();
+    fake.cli("scan --save-snapshot live.json").run().exits(0);
     fake
 }
 
@@ -85,11 +85,19 @@ fn only_a_plan_is_accepted() {
 
 #[test]
 fn an_extract_of_a_plan_gives_the_same_result_as_the_plan() {
-    for plan in ["revert", "move", "unknown", "adopt", "api-mode", "replace-entry", "new-cluster"] {
+    for (plan, code) in [
+        ("revert", 1),
+        ("move", 1),
+        ("unknown", 3),
+        ("adopt", 3),
+        ("api-mode", 3),
+        ("replace-entry", 1),
+        ("new-cluster", 0),
+    ] {
         let plan = format!("{plan}.plan.json");
         let extract = cli("extract").arg(fixture(&plan)).run().exits(0).never_mentions("canary");
-        let (direct, reduced) = (alone(&plan), cli("check-plan -").stdin(extract.stdout).json());
-        assert_eq!(direct.code, reduced.code, "{plan}");
+        let direct = alone(&plan).exits(code);
+        let reduced = cli("check-plan -").stdin(extract.stdout).json().exits(code);
         for part in ["findings", "gaps", "changes", "notes"] {
             assert_eq!(direct.list(part), reduced.list(part), "{plan}");
         }

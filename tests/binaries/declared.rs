@@ -63,35 +63,38 @@ fn a_missing_or_unknown_source_resolves_nothing_and_raises_nothing() {
     let fake = Fake::start();
     let id = fake.add(prod(Mode::ConfigMap).row(Row::admin(&role("Eve"))));
     let expected = ["undeclared-access Eve high"];
-    assert_eq!(found(&rescan(&fake, &[rows_state()])), expected);
-    assert_eq!(found(&rescan(&fake, &[])), expected);
+    assert_eq!(found(&rescan(&fake, &[rows_state()]).exits(1)), expected);
+    assert_eq!(found(&rescan(&fake, &[]).exits(1)), expected);
     let writer = Resource::map_roles(&all_rows());
-    let output = rescan(&fake, &[plan(&[unknown(writer.updated_to(&writer), "data")])]);
+    let output = rescan(&fake, &[plan(&[unknown(writer.updated_to(&writer), "data")])]).exits(1);
     assert_eq!(
         (found(&output), &output.gap()["source"]),
         (expected.map(String::from).into(), &json!("declared"))
     );
     fake.edit(&id, |cluster| cluster.without_row(&role("Eve")));
-    assert_eq!(rescan(&fake, &[rows_state()]).finding("undeclared-access")["status"], "resolved");
+    assert_eq!(
+        rescan(&fake, &[rows_state()]).exits(0).finding("undeclared-access")["status"],
+        "resolved"
+    );
 }
 
 #[test]
 fn a_change_is_explained_only_by_a_source_that_manages_its_side() {
     let (ops, fake) = (role("Ops"), Fake::start());
     let id = fake.add(prod(Mode::Dual).row(Row::admin(&ops)));
-    rescan(&fake, &[]);
+    rescan(&fake, &[]).exits(0);
     fake.edit(&id, |cluster| cluster.without_row(&ops).entry(Entry::viewer(&role("Dev"))));
     let open = |declared: &[Value]| {
-        let output = rescan(&fake, declared);
+        let output = rescan(&fake, declared).exits(0);
         let open =
             output.findings("access-changed").into_iter().filter(|f| f["status"] != "resolved");
         open.map(|finding| finding["principal"].as_str().unwrap().to_owned()).collect::<Vec<_>>()
     };
     let entries = |policy| {
-        state(&[
-            Resource::entry("prod", &role("Dev")),
-            Resource::policy("prod", &role("Dev"), policy, &[]),
-        ])
+        let mut resources = admin_entry();
+        resources.push(Resource::entry("prod", &role("Dev")));
+        resources.push(Resource::policy("prod", &role("Dev"), policy, &[]));
+        state(&resources)
     };
     assert_eq!(open(&[entries("Edit")]).len(), 2);
     assert_eq!(open(&[entries("View")]), std::slice::from_ref(&ops));

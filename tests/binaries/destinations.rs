@@ -255,6 +255,6 @@ fn doctor_tries_every_destination_and_alerts_nobody() {
 
     fake.inject(When::service("sns"), Fault::Denied);
     fake.world().slack.clear();
-    let ill = fake.cli(&doctor).run().prints("sns:Publish").prints("no_service");
-    assert_ne!(ill.never_mentions(WEBHOOK_SECRET).code, Some(0));
+    let failing = fake.cli(&doctor).run().exits(3);
+    failing.prints("sns:Publish").prints("no_service").never_mentions(WEBHOOK_SECRET);
 }

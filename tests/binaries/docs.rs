@@ -4,23 +4,58 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde_json::json;
+use wildmatch::WildMatch;
 
 use crate::support::docs::{commands, config_examples, examples_in, pages, repo_file};
-use crate::support::{Api, Cluster, Fake, HUB, Identity, Mode, Row, cli, repo_path, role};
+use crate::support::{
+    Api, Cluster, Fake, HUB, Identity, Mode, Row, cli, repo_path, role, token_of,
+};
 
 const STATE: &str = "s3://my-bucket/state";
+
+/// The commands in `sh` blocks that do not exit with 0 on [`stage`]. A `*` matches any text.
+const SHELL_CODES: &[(&str, i32)] = &[
+    // The role `Unplanned` has become admin. That finding is high until an example acknowledges it.
+    ("scan --org --state s3://my-bucket/state", 1),
+    ("scan --org --state s3://my-bucket/state --slack-webhook *", 1),
+    // The plan erases the Fargate row that `ledger` needs, and the row of `Unplanned` in `prod`.
+    ("check-plan plan.json *", 1),
+    // This grant leaves out `ledger`, which is in `CONFIG_MAP` mode.
+    ("onboard * --grant view-policy *", 3),
+];
+
+/// The commands in `console` blocks that do not exit with 0. The first match counts.
+const CONSOLE_CODES: &[(&str, i32)] = &[
+    // These show findings that are high or critical.
+    ("audit *", 1),
+    ("check-plan *", 1),
+    ("lint *", 1),
+    // The demo cannot read `warehouse`, so an answer is complete only if it leaves that cluster out.
+    ("who * --cluster *", 0),
+    ("who * --tag team=payments *", 0),
+    ("who --snapshot snapshot.json *", 3),
+    ("revoke --snapshot snapshot.json *", 3),
+];
+
+fn expected_code(codes: &[(&str, i32)], command: &str) -> i32 {
+    let found = codes.iter().find(|(pattern, _)| WildMatch::new(pattern).matches(command.trim()));
+    found.map_or(0, |(_, code)| *code)
+}
 
 /// The clusters, files and history that the examples use.
 fn stage() -> Fake {
     let fake = Fake::start();
     fake.bucket("my-bucket");
+    fake.world().account(HUB).region("eu-west-1");
     fake.add(Cluster::healthy("ledger", Mode::ConfigMap));
     let prod = fake
         .add(Cluster::healthy("prod", Mode::Dual).tag("env", "prod").private().api(Api::Healthy));
-    fake.profile("platform", &Identity::new(HUB, "Platform"));
+    let platform = Identity::new(HUB, "Platform");
+    fake.profile("platform", &platform);
     let kubeconfig = json!({
         "clusters": [{"name": "prod", "cluster": {"server": fake.endpoint_of(&prod).0}}],
-        "contexts": [{"name": "bastion", "context": {"cluster": "prod"}}],
+        "users": [{"name": "me", "user": {"token": token_of(&platform, "prod")}}],
+        "contexts": [{"name": "bastion", "context": {"cluster": "prod", "user": "me"}}],
     });
     fake.write(".kube/config", kubeconfig.to_string());
     fake.cli(&format!(
@@ -41,7 +76,7 @@ fn stage() -> Fake {
 #[test]
 fn every_command_in_the_docs_runs() {
     let fake = stage();
-    let change = fake.cli(&format!("scan --state {STATE}")).json();
+    let change = fake.cli(&format!("scan --state {STATE}")).json().exits(1);
     let secret = fake.secret("slack", &fake.slack_webhook("team"));
     let placeholders = [
         ("FINDING_ID", change.finding("access-changed")["id"].as_str().unwrap()),
@@ -58,7 +93,7 @@ fn every_command_in_the_docs_runs() {
         let piped =
             fake.read(if command.starts_with("lint") { "aws-auth.yaml" } else { "plan.json" });
         let output = fake.cli(&command).stdin(piped).run();
-        assert!(matches!(output.code, Some(0 | 1 | 3)), "{command}\n{output}");
+        assert_eq!(output.code, Some(expected_code(SHELL_CODES, &command)), "{command}\n{output}");
     }
 }
 
@@ -89,7 +124,12 @@ fn the_output_in_the_docs_is_what_the_commands_print() {
         for example in blocks.split("\n$ ").skip(1) {
             let mut shown = example.lines();
             let command = shown.next().and_then(|it| it.strip_prefix("eks-access-auditor "));
-            let output = fake.cli(command.expect(example)).run();
+            let command = command.expect(example);
+            let output = fake.cli(command).run();
+            let code = expected_code(CONSOLE_CODES, command);
+            if output.code != Some(code) {
+                wrong.push(format!("{page}: {command:?} exits with {:?}, not {code}", output.code));
+            }
             let mut streams = [&output.stdout, &output.stderr].map(|it| it.lines().map(masked));
             for line in shown.map(masked).filter(|line| !["", "..."].contains(&line.trim())) {
                 let is_it = |it: String| {
@@ -112,9 +152,11 @@ fn every_config_example_is_accepted() {
     let fake = Fake::start();
     for config in config_examples() {
         fake.write("auditor.yaml", &config);
-        // `doctor` resolves every setting, sends nothing, and exits 2 only for a bad one.
+        // `doctor` resolves every setting, sends nothing, and exits with 2 only for a bad one.
+        // It exits with 3 if the config names a topic or a bucket, since this fake has none.
+        let code = if config.contains(":sns:") || config.contains("s3://") { 3 } else { 0 };
         let output = fake.cli("doctor --config auditor.yaml").run();
-        assert!(matches!(output.code, Some(0 | 3)), "{config}\n{output}");
+        assert_eq!(output.code, Some(code), "{config}\n{output}");
     }
 }
 

@@ -56,7 +56,8 @@ fn every_form_and_encoding_of_a_manifest_loads_the_same() {
 
 #[test]
 fn a_fault_of_the_file_is_shown_with_the_lines_before_it() {
-    let linted = lint(format!("{}mapUsers: x\n", manifest("- rolearn: a:b\n  username: c")));
+    let linted =
+        lint(format!("{}mapUsers: x\n", manifest("- rolearn: a:b\n  username: c"))).exits(1);
     let at = &linted.finding("aws-auth-unparsable")["evidence"][0]["excerpt"];
     assert_eq!(at["lines"], json!(["    - rolearn: a:b", "      username: c", "mapUsers: x"]));
     assert_eq!(at["file"], "<stdin>");

@@ -25,10 +25,16 @@ fn migrate(fake: &Fake, arguments: &str) -> Output {
     fake.cli(&format!("migrate --snapshot fleet.json {arguments}")).run()
 }
 
-/// Scans, checks the verdict of the report, and returns the plan.
+/// Returns the plan after a scan that exits with 0.
 #[track_caller]
 fn plan(fake: &Fake, verdict: &str) -> Output {
-    let scan = fake.cli(SCAN).json();
+    plan_after(fake, 0, verdict)
+}
+
+/// Scans, checks the scan's exit code and verdict, and returns the plan.
+#[track_caller]
+fn plan_after(fake: &Fake, scan_code: i32, verdict: &str) -> Output {
+    let scan = fake.cli(SCAN).json().exits(scan_code);
     assert_eq!(scan.verdict("prod"), verdict, "{scan}");
     let plan = migrate(fake, "--cluster prod --emit json");
     assert_eq!(plan.json()["migration"], scan.cluster("prod")["migration"]);
@@ -55,7 +61,7 @@ fn healthy_clusters_are_ranked_by_what_is_left() {
         "mapAccounts",
         "['222222222222']",
     ));
-    fake.cli(SCAN).run();
+    fake.cli(SCAN).run().exits(3);
 
     let ranking = migrate(&fake, "--format json").exits(0);
     let order: Vec<_> = (ranking.list("clusters").iter())
@@ -135,13 +141,14 @@ fn a_config_map_cluster_gets_every_step_in_order() {
 fn a_stale_entry_covers_no_row() {
     let fake = fake_with(dual().row(Row::admin(&role("Ops"))).entry(Entry::admin(&role("Ops"))));
     assert_eq!(
-        actions(&plan(&fake, "ready")),
+        actions(&plan(&fake, "ready").exits(0)),
         ["back-up", "verify", "remove-rows", "switch-to-api"]
     );
 
     fake.world().delete_principal(&role("Ops"));
     fake.world().create_principal(&role("Ops"), jiff::Timestamp::now());
-    let plan = plan(&fake, "blocked")
+    let plan = plan_after(&fake, 1, "blocked")
+        .exits(0)
         .prints("a deleted principal with the same name")
         .prints("this restores that access");
     assert_eq!(plan.json()["entries"]["delete"], json!([role("Ops")]));
@@ -168,7 +175,7 @@ fn an_entry_in_an_account_that_was_not_scanned_is_not_known_to_work() {
     fake.world().account(MEMBER);
     let prod = fake.add(dual().row(Row::admin(&theirs)).entry(Entry::admin(&theirs)));
     plan(&fake, "unknown").exits(3).prints("That account was not scanned");
-    assert_eq!(fake.cli("scan --org --region us-east-1").json().verdict("prod"), "ready");
+    assert_eq!(fake.cli("scan --org --region us-east-1").json().exits(0).verdict("prod"), "ready");
 
     fake.edit(&prod, |cluster| cluster.without_row(&theirs));
     plan(&fake, "ready").exits(0);
@@ -177,10 +184,10 @@ fn an_entry_in_an_account_that_was_not_scanned_is_not_known_to_work() {
 #[test]
 fn a_row_that_its_entry_overrides_is_shown_and_not_restored() {
     let fake = fake_with(dual().row(Row::admin(&role("Ops"))).entry(Entry::viewer(&role("Ops"))));
-    let plan = plan(&fake, "ready").exits(0);
+    let plan = plan_after(&fake, 1, "ready").exits(0);
     assert_eq!(*created(&plan), json!([]));
     assert_eq!(plan.list("overridden")[0]["principal"], role("Ops"));
-    migrate(&fake, "--cluster prod").prints("already loses group system:masters");
+    migrate(&fake, "--cluster prod").exits(0).prints("already loses group system:masters");
 }
 
 #[test]
@@ -190,7 +197,7 @@ fn rows_that_never_worked_block_nothing_and_are_named() {
         dual().row(Row::admin(&role("team/Ops"))).row(Row::admin(&role("Gone"))).row(instance);
     let fake = fake_with(rows);
     fake.world().delete_principal(&role("Gone"));
-    let plan = plan(&fake, "ready").exits(0);
+    let plan = plan_after(&fake, 1, "ready").exits(0);
     assert_eq!(*created(&plan), json!([]));
     assert_eq!(plan.list("notes").len(), 3, "{plan}");
     plan.prints("no caller matches").prints("no longer exists").prints("a user has no");
@@ -215,7 +222,7 @@ fn reserved_names_get_replacements_with_the_same_roles() {
         bound,
         [json!(["migrated:system:viewers", "view", null]), json!(["migrated:ana", "edit", "shop"])]
     );
-    migrate(&fake, "--cluster prod").prints("same access, other names");
+    migrate(&fake, "--cluster prod").exits(0).prints("same access, other names");
 }
 
 #[test]
@@ -225,7 +232,8 @@ fn what_no_entry_can_express_is_a_reported_loss_with_a_workaround() {
     elevated.groups.push("system:masters".into());
     let cluster =
         dual().row(batch).row(elevated).aws_auth_key("x", "mapAccounts", "['222222222222']");
-    let plan = plan(&fake_with(cluster), "blocked").exits(0).prints("Batch compute environment");
+    let plan =
+        plan_after(&fake_with(cluster), 1, "blocked").exits(0).prints("Batch compute environment");
 
     assert_eq!(plan.json()["migration"]["blockers"].as_array().unwrap().len(), 3);
     let lost: Vec<_> = plan
@@ -242,7 +250,8 @@ fn what_no_entry_can_express_is_a_reported_loss_with_a_workaround() {
 #[test]
 fn a_person_in_the_node_groups_gets_a_standard_entry() {
     let groups = ["system:masters", "system:nodes", "system:bootstrappers"];
-    let plan = plan(&fake_with(dual().row(Row::new(&role("Ops"), "ops", &groups))), "blocked");
+    let plan =
+        plan(&fake_with(dual().row(Row::new(&role("Ops"), "ops", &groups))), "blocked").exits(0);
     assert_eq!(created(&plan)[0]["type"], "STANDARD");
     assert_eq!(plan.list("changes")[0]["lost"], json!([]));
 }
@@ -259,7 +268,7 @@ fn a_node_role_needs_an_entry_of_its_type() {
         .node_group("custom", custom)
         .row(windows)
         .entry(Entry::typed(&role("Windows"), "EC2_LINUX"));
-    let plan = plan(&fake_with(cluster), "blocked")
+    let plan = plan_after(&fake_with(cluster), 1, "blocked")
         .exits(0)
         .prints("its nodes have only their aws-auth row");
     let types: Vec<_> = created(&plan).as_array().unwrap().iter().map(|it| &it["type"]).collect();
@@ -272,7 +281,7 @@ fn an_admin_must_be_left() {
     let owners = rbac::cluster_role_binding("owners", "cluster-admin", Subject::Group("owners"));
     let fake = Fake::start();
     let prod = fake.add(dual().entry(Entry::standard(&role("Admin")).groups(&["owners"])));
-    let blocked = plan(&fake, "blocked").exits(0).prints("No admin would be left");
+    let blocked = plan_after(&fake, 1, "blocked").exits(0).prints("No admin would be left");
     assert!(actions(&blocked).contains(&"by-hand"));
 
     fake.edit(&prod, |cluster| cluster.rbac(owners));
@@ -285,17 +294,21 @@ fn an_admin_must_be_left() {
 
 #[test]
 fn missing_evidence_gives_no_code() {
-    for operation in [
-        "DescribeCluster",
-        "ListAccessEntries",
-        "ListNodegroups",
-        "ListFargateProfiles",
-        "ListRoles",
-        "get configmaps",
+    for (operation, scan_code) in [
+        ("DescribeCluster", 3),
+        ("ListAccessEntries", 3),
+        ("ListNodegroups", 0),
+        ("ListFargateProfiles", 0),
+        ("ListRoles", 0),
+        ("get configmaps", 3),
     ] {
         let fake = fake_with(dual());
         fake.inject(When::operation(operation), Fault::Denied);
-        assert_eq!(plan(&fake, "unknown").exits(3).json()["steps"], Value::Null, "{operation}");
+        assert_eq!(
+            plan_after(&fake, scan_code, "unknown").exits(3).json()["steps"],
+            Value::Null,
+            "{operation}"
+        );
         migrate(&fake, "--cluster prod").exits(3).prints("No safe plan can be made");
         migrate(&fake, "--cluster prod --emit cli --output move.sh")
             .exits(3)
@@ -314,7 +327,7 @@ fn a_known_blocker_takes_precedence_over_missing_evidence() {
 #[test]
 fn terraform_imports_what_exists_and_skips_entries_that_eks_manages() {
     let fake = fake_with(dual().row(Row::admin(&role("Ops"))));
-    plan(&fake, "blocked");
+    plan(&fake, "blocked").exits(0);
     let code = migrate(&fake, "--cluster prod --emit terraform").exits(0).stdout;
     let body = hcl::parse(&code).unwrap();
     let values = |kind: &str, name: &str| -> Vec<String> {
@@ -342,7 +355,7 @@ fn terraform_imports_what_exists_and_skips_entries_that_eks_manages() {
 fn names_from_a_cluster_cannot_inject_terminal_escapes() {
     let fake =
         fake_with(dual().row(Row::new(&role("Dev"), "system:\u{1b}[2J\nrm", &["\u{202e}x"])));
-    plan(&fake, "blocked");
+    plan(&fake, "blocked").exits(0);
     for form in [
         "",
         "--emit terraform",
@@ -362,14 +375,14 @@ fn names_from_a_cluster_cannot_inject_terminal_escapes() {
 #[test]
 fn the_status_says_whether_the_steps_alone_finish_the_move() {
     let federated = format!("arn:aws:sts::{MEMBER}:federated-user/ann");
-    for (cluster, stage) in [
-        (dual().row(Row::admin(&role("Ops"))), "in-progress"),
-        (dual().without_entry(&role("Admin")).row(Row::admin(&role("Admin"))), "in-progress"),
-        (dual().row(Row::new(&role("Dev"), "system:dev", &["dev"])), "in-progress"),
-        (dual().row(Row::admin(&federated)), "needs-decision"),
-        (dual().without_entry(&role("Admin")), "needs-decision"),
+    for (cluster, scan_code, stage) in [
+        (dual().row(Row::admin(&role("Ops"))), 0, "in-progress"),
+        (dual().without_entry(&role("Admin")).row(Row::admin(&role("Admin"))), 0, "in-progress"),
+        (dual().row(Row::new(&role("Dev"), "system:dev", &["dev"])), 0, "in-progress"),
+        (dual().row(Row::admin(&federated)), 0, "needs-decision"),
+        (dual().without_entry(&role("Admin")), 1, "needs-decision"),
     ] {
-        let plan = plan(&fake_with(cluster), "blocked");
+        let plan = plan_after(&fake_with(cluster), scan_code, "blocked").exits(0);
         assert_eq!(plan.json()["migration"]["stage"], stage, "{plan}");
     }
 }
@@ -377,9 +390,9 @@ fn the_status_says_whether_the_steps_alone_finish_the_move() {
 #[test]
 fn the_emitted_template_reads_back_as_declared_state() {
     let fake = fake_with(dual().row(Row::new(&role("Ops"), "ops", &["operators"])));
-    fake.cli(SCAN).run();
+    fake.cli(SCAN).run().exits(0);
     migrate(&fake, "--cluster prod --emit cloudformation --output access.yaml").exits(0);
-    let scan = fake.cli("scan --declared access.yaml").json();
+    let scan = fake.cli("scan --declared access.yaml --fail-on never").json().exits(0);
     assert_eq!(scan.finding("declared-access-drift")["principal"], role("Ops"));
     assert!(scan.gaps().is_empty(), "{scan}");
 }
@@ -388,7 +401,7 @@ fn the_emitted_template_reads_back_as_declared_state() {
 fn bad_input_is_refused() {
     let fake = fake_with(dual());
     migrate(&fake, "").exits(2).complains("fleet.json");
-    fake.cli(SCAN).run();
+    fake.cli(SCAN).run().exits(0);
     migrate(&fake, "--cluster staging").exits(2).complains("no known cluster is named");
     migrate(&fake, "--emit cli").exits(2).complains("add --cluster");
     migrate(&fake, "--cluster prod --emit pulumi").exits(2).complains("cloudformation");

@@ -40,7 +40,7 @@ fn a_snapshot_is_narrowed_like_a_scan() {
     let fake = Fake::start();
     fake.add(Cluster::healthy("hub", Mode::Api));
     fake.add(Cluster::healthy_in(MEMBER, REGION, "member", Mode::Api));
-    fake.cli("scan --org --region us-east-1 --save-snapshot fleet.json").run();
+    fake.cli("scan --org --region us-east-1 --save-snapshot fleet.json").run().exits(0);
     fake.take_calls();
     let onboard = |flags: &str| fake.cli(&format!("onboard --snapshot fleet.json {flags}")).run();
 

@@ -11,7 +11,7 @@ fn fleet() -> Fake {
         Cluster::healthy("prod", Mode::ConfigMap).row(Row::admin(&role("Ops"))).tag("env", "prod"),
     );
     fake.add(Cluster::healthy_in(MEMBER, REGION, "dev", Mode::Dual));
-    fake.cli("scan --org --save-snapshot s.json").run();
+    fake.cli("scan --org --save-snapshot s.json").run().exits(0);
     fake.take_calls();
     fake
 }
@@ -28,10 +28,10 @@ fn a_scope_gives_the_answer_that_its_snapshot_gives() {
         "revoke --principal Ops",
     ] {
         let answer = |source: &str| {
-            let output = fake.cli(&format!("{question} {source}")).json();
+            let output = fake.cli(&format!("{question} {source}")).json().exits(0);
             let mut answer = output.json().clone();
             answer["as_of"].take();
-            (output.code, answer)
+            answer
         };
         assert_eq!(answer("--org"), answer("--snapshot s.json"), "{question}");
     }
@@ -65,7 +65,8 @@ fn check_plan_stays_offline_unless_its_command_line_has_a_scope() {
     check("--config auditor.yaml").env("AUDITOR_REGIONS", REGION).json().exits(1);
     assert_eq!(fake.calls().len(), 0);
 
-    let (live, stored) = (check("--org").json().exits(1), check("--snapshot s.json").json());
+    let (live, stored) =
+        (check("--org").json().exits(1), check("--snapshot s.json").json().exits(1));
     assert_eq!(live.rules(), stored.rules());
     assert_eq!(fake.count(When::operation("DescribeCluster")), 2, "other clusters may map a role");
 }

@@ -27,7 +27,7 @@ fn assert_every_read_was_relayed(fake: &Fake) {
 fn a_relayed_reading_is_as_good_as_a_direct_one() {
     let fake = Fake::start();
     let (prod, dev) = (fake.add(private("prod", Mode::Dual)), fake.add(private("dev", Mode::Api)));
-    let direct = fake.cli("scan --org --region us-east-1").json();
+    let direct = fake.cli("scan --org --region us-east-1").json().exits(0);
     assert_eq!(fake.count(When::service("lambda")), 0);
 
     let relay = fake.relay(&[&prod, &dev]);

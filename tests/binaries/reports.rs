@@ -28,7 +28,7 @@ fn no_format_loses_a_gap_or_changes_the_exit_code() {
     for format in FORMATS {
         fake.cli(&format!("audit scan.json --format {format}")).run().exits(3).prints("401");
     }
-    let text = fake.cli("audit scan.json").run().stdout;
+    let text = fake.cli("audit scan.json").run().exits(3).stdout;
     let last_line = text.lines().last().unwrap();
     assert!(
         last_line.contains("Read 0 of 1 cluster") && last_line.contains("INCOMPLETE"),
@@ -38,8 +38,8 @@ fn no_format_loses_a_gap_or_changes_the_exit_code() {
 
 #[test]
 fn csv_has_a_row_for_each_finding_and_gap() {
-    let report = cli("demo").json();
-    let csv = cli("demo --format csv").run().stdout;
+    let report = cli("demo").json().exits(0);
+    let csv = cli("demo --format csv").run().exits(0).stdout;
     let rows: Vec<BTreeMap<String, String>> =
         csv::Reader::from_reader(csv.as_bytes()).deserialize().map(Result::unwrap).collect();
     for (kind, list, field) in [("finding", "findings", "summary"), ("gap", "gaps", "cause")] {
@@ -51,7 +51,7 @@ fn csv_has_a_row_for_each_finding_and_gap() {
 
 #[test]
 fn sarif_describes_each_rule_that_it_cites() {
-    let sarif = cli("demo --format sarif").run();
+    let sarif = cli("demo --format sarif").run().exits(0);
     let run = &sarif.json()["runs"][0];
     let names = |list: &serde_json::Value, field: &str| -> BTreeSet<String> {
         list.as_array().unwrap().iter().map(|item| item[field].to_string()).collect()
@@ -72,9 +72,13 @@ fn text_and_sarif_point_at_the_same_place_in_a_linted_file() {
         ),
     );
     let underline = format!(" {}\n", "^".repeat(GROUP.len()));
-    fake.cli("lint 'aws auth.yaml'").run().prints("--> aws auth.yaml:6:16").prints(&underline);
+    fake.cli("lint 'aws auth.yaml'")
+        .run()
+        .exits(0)
+        .prints("--> aws auth.yaml:6:16")
+        .prints(&underline);
 
-    let sarif = fake.cli("lint 'aws auth.yaml' --format sarif").run();
+    let sarif = fake.cli("lint 'aws auth.yaml' --format sarif").run().exits(0);
     let results = sarif.json()["runs"][0]["results"].as_array().unwrap();
     let result = results.iter().find(|result| result["ruleId"] == "mapping-never-matches").unwrap();
     assert_eq!(
@@ -114,7 +118,8 @@ fn text_from_a_cluster_forges_no_command_and_no_escape() {
         "{fix}"
     );
     for format in FORMATS {
-        let shown = fake.cli(&format!("audit scan.json --format {format}")).run().prints("forged");
+        let shown =
+            fake.cli(&format!("audit scan.json --format {format}")).run().exits(1).prints("forged");
         shown.never_mentions("\u{1b}").never_mentions("\u{202e}").never_mentions("\nforged");
     }
 }
@@ -125,12 +130,12 @@ fn each_day_leaves_one_record_and_the_page_compares_with_a_week_ago() {
     let legacy = fake.add(Cluster::healthy("legacy", Mode::ConfigMap));
     fake.add(Cluster::healthy("modern", Mode::Api));
     let taken = |name: &str, days_ago: i64| {
-        fake.cli(&format!("scan --save-snapshot {name}")).run();
+        fake.cli(&format!("scan --save-snapshot {name}")).run().exits(0);
         let at = |ago| jiff::Timestamp::now() - jiff::SignedDuration::from_hours(24 * ago);
         let [today, then] = [0, days_ago].map(|ago| format!("\"{}", at(ago).strftime("%F")));
         fake.write(name, fake.read(name).replace(&today, &then));
     };
-    let page = |command: &str| fake.cli(&format!("{command} --format html")).run();
+    let page = |command: &str| fake.cli(&format!("{command} --format html")).run().exits(0);
     taken("old.json", 7);
     taken("older.json", 9);
     page("audit old.json").prints("This run kept no state");

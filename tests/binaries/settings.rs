@@ -113,7 +113,9 @@ fn a_scan_that_cannot_tell_who_is_outside_says_so() {
         Cluster::healthy("prod", Mode::Api)
             .entry(Entry::viewer(&role_in("999999999999", "Vendor"))),
     );
-    let notes = |flags: &str| fake.cli(&format!("scan {flags}")).json().json()["notes"].to_string();
+    let notes = |flags: &str| {
+        fake.cli(&format!("scan {flags}")).json().exits(0).json()["notes"].to_string()
+    };
     assert!(notes("").contains("admits principals of 999999999999"));
     assert_eq!([notes("--org"), notes("--trusted-account 999999999999")], ["[]", "[]"]);
 }

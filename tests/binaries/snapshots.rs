@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::support::{
-    Api, Cluster, ClusterId, Entry, Fake, Fault, MEMBER, Mode, REGION, Row, When, repo_path, role,
-    time,
+    Api, Cluster, ClusterId, Entry, Fake, Fault, MEMBER, Mode, Output, REGION, Row, When,
+    repo_path, role, time,
 };
 
 fn conflicted(name: &str) -> Cluster {
@@ -13,9 +13,8 @@ fn conflicted(name: &str) -> Cluster {
         .entry(Entry::viewer(&role("Ops")))
 }
 
-fn save(fake: &Fake, arguments: &str) {
-    let scan = fake.cli(&format!("scan --save-snapshot {arguments}")).run();
-    assert_ne!(scan.code, Some(2), "{scan}");
+fn save(fake: &Fake, arguments: &str) -> Output {
+    fake.cli(&format!("scan --save-snapshot {arguments}")).run()
 }
 
 fn refuse(fake: &Fake, id: &ClusterId) {
@@ -44,10 +43,10 @@ fn scans_from_two_networks_add_up_in_either_order() {
     let fake = Fake::start();
     let (east, west) =
         (fake.add(conflicted("east")), fake.add(conflicted("west").api(Api::Unauthorized)));
-    save(&fake, "nets/a.json");
+    save(&fake, "nets/a.json").exits(1);
     refuse(&fake, &east);
     fake.add(conflicted(&west.name));
-    save(&fake, "nets/b.json");
+    save(&fake, "nets/b.json").exits(1);
     for files in ["nets/a.json nets/b.json", "nets/b.json nets/a.json", "nets"] {
         let audit = fake.cli(&format!("audit {files}")).json().exits(1);
         assert_eq!((audit.findings("dual-conflict").len(), audit.gaps().len()), (2, 0), "{files}");
@@ -59,13 +58,13 @@ fn the_freshest_reading_wins_and_a_deleted_or_recreated_cluster_keeps_nothing() 
     let fake = Fake::start();
     let [fixed, deleted, recreated] =
         ["fixed", "deleted", "recreated"].map(|name| fake.add(conflicted(name)));
-    save(&fake, "old.json");
+    save(&fake, "old.json").exits(1);
     fake.edit(&fixed, |cluster| cluster.without_row(&role("Ops")));
     fake.remove(&deleted);
     fake.edit(&recreated, |cluster| {
         cluster.created(time("2026-06-01T00:00:00Z")).api(Api::Unauthorized)
     });
-    save(&fake, "new.json");
+    save(&fake, "new.json").exits(3);
     let audit = fake.cli("audit new.json old.json").json().exits(3);
     assert_eq!(audit.list("clusters").len(), 2);
     assert_eq!((audit.verdict("fixed"), audit.verdict("recreated")), ("ready", "unknown"));
@@ -75,12 +74,12 @@ fn the_freshest_reading_wins_and_a_deleted_or_recreated_cluster_keeps_nothing() 
 fn an_old_reading_raises_findings_but_is_a_gap_and_never_ready() {
     let fake = Fake::start();
     let ids = [fake.add(conflicted("prod")), fake.add(Cluster::healthy("tidy", Mode::Dual))];
-    save(&fake, "old.json");
+    save(&fake, "old.json").exits(1);
     backdate(&fake, "old.json");
     for id in &ids {
         refuse(&fake, id);
     }
-    save(&fake, "new.json");
+    save(&fake, "new.json").exits(3);
     let audit = fake.cli("audit old.json new.json").json().exits(1);
     assert_eq!(
         (audit.rules_above_low(), audit.verdict("tidy")),
@@ -89,7 +88,10 @@ fn an_old_reading_raises_findings_but_is_a_gap_and_never_ready() {
     assert!(audit.gaps().iter().any(|gap| gap["source"] == "aws-auth" && gap["kind"] == "stale"));
     assert_eq!(audit.cluster("tidy")["aws_auth_copy"]["as_of"], "2026-06-01T00:00:00Z");
     assert_eq!(
-        fake.cli("audit old.json new.json --max-snapshot-age 9999d").json().verdict("tidy"),
+        fake.cli("audit old.json new.json --max-snapshot-age 9999d")
+            .json()
+            .exits(1)
+            .verdict("tidy"),
         "ready"
     );
 }
@@ -99,15 +101,16 @@ fn an_older_scan_fills_only_the_gaps_that_it_really_covered() {
     let fake = Fake::start();
     let moved = fake.add(Cluster::healthy("moved", Mode::ConfigMap));
     fake.add(Cluster::healthy_in(MEMBER, REGION, "theirs", Mode::Api));
-    save(&fake, "whole.json --org");
-    save(&fake, &format!("narrow.json --org --region {REGION}"));
+    save(&fake, "whole.json --org").exits(0);
+    save(&fake, &format!("narrow.json --org --region {REGION}")).exits(0);
     fake.world().account(MEMBER).auditor_role = None;
     fake.edit(&moved, |cluster| cluster.mode(Mode::Dual));
     fake.inject(When::operation("ListAccessEntries"), Fault::Denied);
-    save(&fake, "new.json --org");
+    save(&fake, "new.json --org").exits(3);
     let sources = |files: &str| -> Vec<Value> {
         fake.cli(&format!("audit {files}"))
             .json()
+            .exits(3)
             .gaps()
             .iter()
             .map(|gap| gap["source"].clone())
@@ -141,7 +144,10 @@ fn an_export_replaces_an_unread_aws_auth_and_the_report_says_so() {
     fake.cli(&format!("{scan} --cluster tidy")).run().exits(3).prints("the file tidy.json");
 
     fake.add(Cluster::healthy("prod", Mode::Dual).entry(Entry::viewer(&role("Ops"))));
-    assert!(fake.cli(scan).json().findings("dual-conflict").is_empty(), "the live one wins");
+    assert!(
+        fake.cli(scan).json().exits(3).findings("dual-conflict").is_empty(),
+        "the live one wins"
+    );
     fake.write("prod.json", r#"{"data": {"mapUsers": "[]"}}"#);
     fake.cli(scan).run().exits(2).complains("it is a patch");
 }

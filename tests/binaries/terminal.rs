@@ -72,23 +72,23 @@ fn text_fits_80_columns_and_splits_no_name_or_command() {
         programs.iter().any(|program| line.trim_start_matches([' ', '-']).starts_with(program))
     };
     let mut long_commands = 0;
-    for command in [
-        "demo",
-        "who --snapshot s.json",
-        "who --snapshot s.json --principal nobody",
-        "revoke --snapshot s.json --principal deployer",
-        "migrate --snapshot s.json",
-        "migrate --snapshot s.json --cluster ledger",
-        "migrate --snapshot s.json --cluster nowhere",
-        "check-plan plan.json",
-        "history ledger --state state",
-        "rules",
-        "explain dual-conflict",
-        "scan --help",
+    for (command, code) in [
+        ("demo", 0),
+        ("who --snapshot s.json", 3),
+        ("who --snapshot s.json --principal nobody", 3),
+        ("revoke --snapshot s.json --principal deployer", 3),
+        ("migrate --snapshot s.json", 0),
+        ("migrate --snapshot s.json --cluster ledger", 0),
+        ("migrate --snapshot s.json --cluster nowhere", 2),
+        ("check-plan plan.json", 1),
+        ("history --cluster ledger --state state", 0),
+        ("rules", 0),
+        ("explain dual-conflict", 0),
+        ("scan --help", 0),
     ] {
-        let narrow = fake.cli(command).env("COLUMNS", "80").run();
+        let narrow = fake.cli(command).env("COLUMNS", "80").run().exits(code);
         let narrow = narrow.stdout + &narrow.stderr;
-        let piped = fake.cli(command).run();
+        let piped = fake.cli(command).run().exits(code);
         let piped_lines: BTreeSet<_> = piped.stdout.lines().chain(piped.stderr.lines()).collect();
         for line in narrow.lines().filter(|line| is_command(line) && line.ends_with('\\')) {
             assert!(piped_lines.contains(line), "{command} breaks a command:\n{line}");

@@ -7,12 +7,12 @@ use crate::support::{
     Cluster, Entry, Fake, Fault, HUB, MEMBER, Mode, Output, Row, Subject, When, role, role_in,
 };
 
-fn scanned(fake: &Fake, flags: &str, clusters: impl IntoIterator<Item = Cluster>) {
+fn scanned(fake: &Fake, flags: &str, clusters: impl IntoIterator<Item = Cluster>) -> Output {
     for cluster in clusters {
         fake.add(cluster);
     }
     fake.cli(&format!("scan --eks-rate 1000 --eks-burst 1000 --save-snapshot fleet.json {flags}"))
-        .run();
+        .run()
 }
 
 fn who(fake: &Fake, flags: &str) -> Output {
@@ -21,7 +21,7 @@ fn who(fake: &Fake, flags: &str) -> Output {
 
 /// Each row as `cluster principal via admin`, with the ARNs cut short.
 fn access_rows(fake: &Fake, flags: &str) -> Vec<String> {
-    let answer = who(fake, &format!("{flags} --format json"));
+    let answer = who(fake, &format!("{flags} --format json")).exits(0);
     let line = |access_row: &Value| {
         let words = ["cluster", "principal", "via", "admin"]
             .map(|member| access_row[member].as_str().expect("text"));
@@ -32,7 +32,7 @@ fn access_rows(fake: &Fake, flags: &str) -> Vec<String> {
 
 /// The only row.
 fn access_row(fake: &Fake, flags: &str) -> Value {
-    let answer = who(fake, &format!("{flags} --format json"));
+    let answer = who(fake, &format!("{flags} --format json")).exits(0);
     assert_eq!(answer.list("access").len(), 1, "{answer}");
     answer.list("access")[0].clone()
 }
@@ -56,7 +56,7 @@ fn fleet() -> Fake {
             )
             .rbac(role_binding("dev", "typo", "Role", "missing", Subject::Group("devs"))),
     ];
-    scanned(&fake, "--org", clusters);
+    scanned(&fake, "--org", clusters).exits(1);
     fake
 }
 
@@ -98,11 +98,13 @@ fn says_who_can_get_into_a_cluster_and_why() {
     );
     who(&fake, "--cluster by-row").exits(0).prints("Its creator").prints("OIDC");
     who(&fake, "--cluster by-rbac")
+        .exits(0)
         .prints("role/team/Ops  admin")
         .prints("ClusterRoleBinding operators gives group ops the ClusterRole cluster-admin")
         .never_mentions("system:discovery")
         .never_mentions("Its creator");
     who(&fake, "--cluster shadowed")
+        .exits(0)
         .prints("not admin")
         .prints("overrides its aws-auth row: groups system:masters")
         .prints("the Role missing, which is empty or does not exist")
@@ -136,20 +138,21 @@ fn text_from_a_cluster_stays_text() {
     let cluster = Cluster::empty("odd", Mode::Dual)
         .aws_auth_key("eksctl", "mapRoles", &rows.to_string())
         .rbac(cluster_role_binding(name, "view", Subject::User(name)));
-    scanned(&fake, "", [cluster]);
+    scanned(&fake, "", [cluster]).exits(1);
     assert_eq!(access_row(&fake, "")["username"], name);
     for format in ["text", "csv"] {
         let shown = fake
             .cli(&format!("who --snapshot fleet.json --format {format}"))
             .env("CLICOLOR_FORCE", "1")
-            .run();
+            .run()
+            .exits(0);
         shown
             .prints(r"\u{1b}[2J\nforged")
             .never_mentions("\u{1b}[2J")
             .never_mentions("\nforged")
             .never_mentions("\u{202e}");
     }
-    who(&fake, "--format csv").prints(",\"'=1+1").prints(",'@group,");
+    who(&fake, "--format csv").exits(0).prints(",\"'=1+1").prints(",'@group,");
 }
 
 #[test]
@@ -162,7 +165,7 @@ fn an_answer_says_what_the_scan_missed_or_left_out() {
         Cluster::healthy("no-rows", Mode::ConfigMap).forbid("configmaps"),
         Cluster::healthy("no-entries", Mode::Dual).row(Row::admin(&role("Ops"))),
     ];
-    scanned(&fake, "--org", clusters);
+    scanned(&fake, "--org", clusters).exits(3);
     who(&fake, "--cluster read").exits(0);
     who(&fake, "--cluster no-rows").exits(3).prints("aws-auth could not be read");
     // An entry might override the row.
@@ -175,7 +178,7 @@ fn an_answer_says_what_the_scan_missed_or_left_out() {
         .prints(&format!("account {MEMBER}"))
         .never_mentions("left them out");
 
-    scanned(&fake, "--cluster read --region us-east-1", []);
+    scanned(&fake, "--cluster read --region us-east-1", []).exits(0);
     who(&fake, "--admin")
         .exits(0)
         .prints(&format!("Clusters in accounts other than {HUB}"))
@@ -190,5 +193,5 @@ fn an_answer_says_what_the_scan_missed_or_left_out() {
 fn the_demo_gives_a_snapshot_to_try() {
     let fake = Fake::start();
     fake.cli("demo --save-snapshot fleet.json").run().exits(0);
-    assert!(!access_rows(&fake, "--admin").is_empty());
+    assert!(!who(&fake, "--admin --format json").exits(3).list("access").is_empty());
 }

@@ -191,10 +191,12 @@ fn each_route_that_the_auditor_finds_ends_in_admin_and_no_other_does() {
     let (fake, attempts) = (Fake::start(), attempts());
     let (id, server) = start(&fake, &attempts);
     let _token_controller = server.start_token_controller();
-    fake.cli("scan --save-snapshot fleet.json").run();
+    fake.cli("scan --save-snapshot fleet.json").run().exits(1);
     for Attempt { name, steps, script, .. } in attempts {
-        let answer =
-            fake.cli(&format!("who --snapshot fleet.json --principal {}", role(name))).json();
+        let answer = fake
+            .cli(&format!("who --snapshot fleet.json --principal {}", role(name)))
+            .json()
+            .exits(0);
         let found = answer.list("access")[0]["escalation"].as_array().expect("steps").clone();
         let is_as_expected =
             found.iter().zip(steps).all(|(step, words)| step.to_string().contains(words));

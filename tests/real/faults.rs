@@ -125,10 +125,13 @@ impl Scene {
         let is_lock_out = broken.contains("get configmaps") && matches!(fault, Fault::Denied);
         self.break_call(broken, fault);
         let output = self.scan();
-        assert!(
-            matches!(output.code, Some(1..=3)) && !output.stderr.contains("panicked"),
-            "{output}"
-        );
+        // The high `dual-conflict` stays open whatever cannot be read. Only a call that signs in,
+        // stores or delivers can fail the run, and the run then says why.
+        let calls = ["sts GetCallerIdentity ", "s3 ", "secretsmanager ", "slack ", "sns "];
+        let can_fail = calls.iter().any(|call| broken.starts_with(call));
+        let code = if can_fail && output.stderr.contains("error: ") { 2 } else { 1 };
+        let output = output.exits(code);
+        assert!(!output.stderr.contains("panicked"), "{output}");
         if !output.stdout.is_empty() {
             assert!(
                 output.list("findings").iter().all(|finding| finding["status"] != "resolved"),

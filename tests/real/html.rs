@@ -62,7 +62,10 @@ fn the_first_screen_has_the_state_the_worst_finding_and_the_policies() {
     let bottom = "document.querySelector('#overview').getBoundingClientRect().bottom";
     assert_eq!(browser.evaluate(&format!("{bottom} < 720")), true);
     assert_eq!(browser.shown(".total td")[1..8], ["6", "1", "2", "0", "3", "0", "0"]);
-    assert_eq!(browser.shown(".finding").len(), fake.cli(SCAN).json().list("findings").len());
+    assert_eq!(
+        browser.shown(".finding").len(),
+        fake.cli(SCAN).json().exits(1).list("findings").len()
+    );
 
     browser.focus(".policies a");
     browser.press(ENTER);

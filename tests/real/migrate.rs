@@ -8,7 +8,7 @@ use crate::support::{
 };
 use crate::tools::{ApiServer, tool};
 
-const SCAN: &str = "scan --region us-east-1 --save-snapshot fleet.json";
+const SCAN: &str = "scan --region us-east-1 --fail-on never --save-snapshot fleet.json";
 
 /// Each would do something if a shell, the AWS CLI, HCL or YAML took it for code.
 const AWKWARD: [&str; 6] = [
@@ -72,7 +72,7 @@ fn run(fake: &Fake, flags: &str) -> Output {
 }
 
 fn verdict(fake: &Fake) -> String {
-    fake.cli(SCAN).json().verdict("prod").to_owned()
+    fake.cli(SCAN).json().exits(0).verdict("prod").to_owned()
 }
 
 fn take_writes(fake: &Fake) -> Vec<String> {
@@ -240,7 +240,7 @@ fn the_cloudformation_passes_cfn_lint() {
     ] {
         let fake = Fake::start();
         fake.add(cluster);
-        fake.cli(SCAN).run();
+        fake.cli(SCAN).run().exits(0);
         emit(&fake, "cloudformation", file);
         tool(&fake, &format!("cfn-lint {file}")).run().exits(0);
     }

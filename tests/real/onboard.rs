@@ -38,7 +38,7 @@ fn set_roles(server: &ApiServer, text: &str) {
 fn loaded_roles(fake: &Fake, server: &ApiServer) -> Vec<Value> {
     let manifest =
         server.tool("kubectl -n kube-system get configmap aws-auth -o yaml").run().stdout;
-    fake.cli("lint -").stdin(manifest).json().json()["loaded"]["roles"]
+    fake.cli("lint - --fail-on never").stdin(manifest).json().exits(0).json()["loaded"]["roles"]
         .as_array()
         .expect("roles")
         .clone()
@@ -105,10 +105,10 @@ fn after_the_script_the_auditor_scans_without_a_gap() {
     let (fake, prod, server) = start(Mode::Dual);
     let as_auditor = Identity::new(HUB, AUDITOR).environment();
     let scan = || {
-        let cli = fake.cli("scan --region us-east-1");
+        let cli = fake.cli("scan --region us-east-1 --fail-on never");
         as_auditor.iter().fold(cli, |cli, (name, value)| cli.env(name, value)).json()
     };
-    assert!(!scan().gaps().is_empty());
+    assert!(!scan().exits(3).gaps().is_empty());
     emit(&fake, "cli", "grant.sh");
 
     let before = aws_auth_data(&server);
@@ -119,7 +119,7 @@ fn after_the_script_the_auditor_scans_without_a_gap() {
     set_roles(&server, before["mapRoles"].as_str().unwrap());
     grant(&fake).exits(0);
     grant(&fake).exits(0);
-    assert_eq!(scan().gaps(), [] as [Value; 0]);
+    assert_eq!(scan().exits(0).gaps(), [] as [Value; 0]);
     assert_eq!(aws_auth_data(&server), before);
 }
 

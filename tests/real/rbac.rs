@@ -216,7 +216,9 @@ fn who_agrees_with_subject_access_review() {
         server.kubectl("create --validate=false", &bindings);
         let applying = bindings_that_apply(&server, &callers);
         server.kubectl("create --validate=false", &roles[2..]);
-        fake.cli("scan --skip iam --eks-rate 1000 --save-snapshot fleet.json").run();
+        fake.cli("scan --fail-on never --skip iam --eks-rate 1000 --save-snapshot fleet.json")
+            .run()
+            .exits(0);
         let answer = fake.cli("who --snapshot fleet.json").json().exits(0);
 
         for ((caller, applying), (admin, writes)) in

@@ -10,7 +10,7 @@ fn changed_fleet() -> Fake {
     let fake = Fake::start();
     let logging = |name| Cluster::healthy(name, Mode::Dual).audited(&role("Admin"), "founder");
     let (prod, quiet) = (fake.add(logging("prod")), fake.add(logging("quiet")));
-    scan(&fake, "--state state");
+    scan(&fake, "--state state").exits(0);
     fake.edit(&prod, |cluster| {
         let cluster = cluster.row(Row::admin(&role("ByRow"))).audited(&role("Admin"), "dana");
         cluster.entry(Entry::admin(&role("ByEntry")))
@@ -34,7 +34,7 @@ fn author<'a>(scan: &'a Scan, name: &str) -> &'a Value {
 fn only_a_changed_cluster_is_looked_up_and_each_author_is_named() {
     let fake = changed_fleet();
     assert_eq!(fake.count(When::service("logs")) + fake.count(When::service("cloudtrail")), 0);
-    let scan = scan(&fake, "--state state");
+    let scan = scan(&fake, "--state state").exits(1);
     assert!(text(&author(&scan, "ByRow")["who"]).ends_with("/Admin/dana"));
     assert!(text(&author(&scan, "ByEntry")["who"]).ends_with("/Admin/eve"));
     assert_eq!(fake.count(When::service("logs").cluster("quiet")), 0);
@@ -44,7 +44,7 @@ fn only_a_changed_cluster_is_looked_up_and_each_author_is_named() {
 fn a_denied_source_costs_only_its_own_authors() {
     let fake = changed_fleet();
     fake.inject(When::service("cloudtrail"), Fault::Denied);
-    let scan = scan(&fake, "--state state");
+    let scan = scan(&fake, "--state state").exits(1);
     let gap = scan.report.gap();
     assert_eq!((text(&gap["source"]), &gap["essential"]), ("cloudtrail", &Value::Bool(false)));
     assert_eq!(author(&scan, "ByRow")["source"], "audit-log");

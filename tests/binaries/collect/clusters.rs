@@ -19,7 +19,7 @@ fn a_cluster_is_read_in_full() {
             .node_group("workers", sick)
             .capability(&role("Argo")),
     );
-    let scan = scan(&fake, "").complete();
+    let scan = scan(&fake, "").exits(1).complete();
     let prod = scan.cluster("prod");
     assert_eq!(prod["details"]["value"]["mode"], "API_AND_CONFIG_MAP");
     assert_eq!(prod["details"]["value"]["tags"]["team"], "core");
@@ -38,7 +38,7 @@ fn a_cluster_is_read_in_full() {
 fn a_config_map_cluster_is_never_asked_for_entries_or_capabilities() {
     let fake = Fake::start();
     fake.add(Cluster::healthy("old", Mode::ConfigMap));
-    assert_eq!(scan(&fake, "").complete().cluster("old")["entries"]["state"], "absent");
+    assert_eq!(scan(&fake, "").exits(0).complete().cluster("old")["entries"]["state"], "absent");
     for operation in ["ListAccessEntries", "ListCapabilities"] {
         assert_eq!(fake.count(When::operation(operation)), 0);
     }
@@ -49,7 +49,7 @@ fn what_vanishes_after_it_was_listed_is_left_out() {
     let fake = Fake::start();
     fake.add(Cluster::healthy("gone", Mode::Api).vanishing("gone"));
     fake.add(Cluster::healthy("prod", Mode::Api).vanishing(&role("Admin")).vanishing("workers"));
-    let scan = scan(&fake, "").complete();
+    let scan = scan(&fake, "").exits(1).complete();
     assert_eq!(scan.names(), ["prod"]);
     assert_eq!(scan.cluster("prod")["entries"]["value"].as_array().unwrap().len(), 3);
     assert_eq!(scan.cluster("prod")["node_groups"]["value"], json!([]));
@@ -60,7 +60,11 @@ fn one_unreadable_entry_makes_all_of_them_unread() {
     let fake = Fake::start();
     fake.add(Cluster::healthy("prod", Mode::Api));
     fake.inject(When::operation("ListAssociatedAccessPolicies").nth(2), Fault::Denied);
-    scan(&fake, "").has_gap("access-entries", "denied", &["eks:ListAssociatedAccessPolicies"]);
+    scan(&fake, "").exits(3).has_gap(
+        "access-entries",
+        "denied",
+        &["eks:ListAssociatedAccessPolicies"],
+    );
 }
 
 #[test]
@@ -76,7 +80,7 @@ fn a_cluster_that_is_not_running_or_has_no_known_mode_is_unread() {
         fake.add(Cluster::healthy(name, Mode::Dual).described(description));
     }
     fake.add(Cluster::healthy("updating", Mode::Dual).described(&json!({"status": "UPDATING"})));
-    let scan = scan(&fake, "");
+    let scan = scan(&fake, "").exits(3);
     assert_eq!(scan.report.gaps().len(), cases.len());
     for (name, _, kind, phrase) in cases {
         explains(&scan.cluster(name)["details"], kind, &[phrase]);
@@ -87,7 +91,7 @@ fn a_cluster_that_is_not_running_or_has_no_known_mode_is_unread() {
 fn skipped_sources_are_gaps_and_cost_no_calls() {
     let fake = Fake::start();
     fake.add(Cluster::healthy("prod", Mode::Dual));
-    let scan = scan(&fake, "--skip rbac,iam");
+    let scan = scan(&fake, "--skip rbac,iam").exits(0);
     scan.has_gap("rbac", "skipped", &[]);
     scan.has_gap("iam", "skipped", &[]);
     assert_eq!((fake.count(When::service("iam")), fake.count(When::service("kubernetes"))), (0, 1));
@@ -97,7 +101,7 @@ fn skipped_sources_are_gaps_and_cost_no_calls() {
 fn eks_is_called_no_faster_than_the_rate() {
     let fake = Fake::start();
     fake.add(Cluster::healthy("prod", Mode::Api));
-    scan(&fake, "--eks-rate 10 --eks-burst 1").complete();
+    scan(&fake, "--eks-rate 10 --eks-burst 1").exits(0).complete();
     let calls = fake.calls();
     let times: Vec<_> = calls.iter().filter(|c| c.service == "eks").map(|c| c.at).collect();
     // From before the first call was cleared, so that a slow machine can only add to it.
@@ -113,7 +117,7 @@ fn organizations_is_called_no_faster_than_its_quota() {
         fake.world().account(&format!("3333333333{number}")).state = "SUSPENDED";
     }
     fake.world().paging.size = Some(1);
-    scan(&fake, "--org").complete();
+    scan(&fake, "--org").exits(0).complete();
     let calls = fake.calls();
     let pages: Vec<_> = calls.iter().filter(|call| call.service == "organizations").collect();
     // Eight pages go at once, and the other eight take a second.
@@ -127,7 +131,7 @@ fn policies_are_listed_for_each_entry_that_can_have_one() {
     let kinds = ["EC2_LINUX", "EC2_WINDOWS", "FARGATE_LINUX", "EC2", "HYBRID_LINUX", "STANDARD"];
     let entries = kinds.map(|kind| Entry::typed(&role(kind), kind));
     fake.add(entries.into_iter().fold(Cluster::empty("prod", Mode::Api), Cluster::entry));
-    fake.cli("scan").json();
+    fake.cli("scan").json().exits(1);
     let listed = |kind| {
         fake.count(When::operation("ListAssociatedAccessPolicies").resource(&format!("/{kind}/")))
     };

@@ -15,7 +15,7 @@ fn each_kind_of_refusal_has_its_own_fix() {
     fake.add(Cluster::healthy("forbidden", Mode::Dual).forbid("configmaps"));
     fake.add(Cluster::healthy("no-rbac", Mode::Dual).forbid("clusterroles"));
     fake.add(Cluster::healthy("impostor", Mode::Dual).api(Api::WrongCa));
-    let scan = scan(&fake, "");
+    let scan = scan(&fake, "").exits(3);
     let aws_auth = |name| &scan.cluster(name)["aws_auth"];
     explains(aws_auth("old"), "denied", &["401", "row", "eks-access-auditor onboard"]);
     explains(aws_auth("new"), "denied", &["401", "Create an access entry"]);
@@ -44,7 +44,7 @@ fn an_unreachable_endpoint_is_diagnosed_from_the_cluster_settings() {
     add("additional", private(None, &["sg-a"]));
     add("neither", private(None, &[]));
     add("listed", json!({"publicAccessCidrs": ["192.0.2.0/24"]}));
-    let scan = scan(&fake, "");
+    let scan = scan(&fake, "").exits(3);
     let says = |name, phrases| explains(&scan.cluster(name)["aws_auth"], "unreachable", phrases);
     says("both", &["private only", "cluster security group sg-own", "additional security group"]);
     says("additional", &["auditor in an additional security group (sg-a)."]);
@@ -65,14 +65,14 @@ fn rotating_cas_outposts_and_a_missing_aws_auth_are_all_read() {
     fake.add(Cluster::healthy("by-id", Mode::ConfigMap).described(&outpost(None)));
     fake.add(Cluster::healthy("by-name", Mode::Dual).described(&outpost(Some("m5d.large"))));
     fake.add(Cluster::empty("bare", Mode::Dual));
-    assert_eq!(scan(&fake, "").complete().cluster("bare")["aws_auth"]["state"], "absent");
+    assert_eq!(scan(&fake, "").exits(1).complete().cluster("bare")["aws_auth"]["state"], "absent");
 }
 
 #[test]
 fn no_token_goes_to_a_plain_http_endpoint() {
     let fake = Fake::start();
     fake.add(Cluster::healthy("prod", Mode::Dual).described(&json!({"endpoint": fake.endpoint()})));
-    scan(&fake, "").has_gap("aws-auth", "failed", &["HTTPS"]);
+    scan(&fake, "").exits(3).has_gap("aws-auth", "failed", &["HTTPS"]);
 }
 
 #[test]
@@ -95,7 +95,7 @@ fn bindings_are_joined_to_the_role_of_their_own_namespace() {
             .rbac(robot("strong", "admin"))
             .rbac(robot("weak", "view")),
     );
-    let scan = scan(&fake, "").complete();
+    let scan = scan(&fake, "").exits(0).complete();
     let bindings = scan.cluster("prod")["rbac"]["value"]["bindings"].as_array().unwrap();
     let named = |name| bindings.iter().find(|binding| text(&binding["name"]) == name);
     assert_eq!(named("local").unwrap()["rules"][0]["resources"], json!(["pods"]));
@@ -115,7 +115,7 @@ fn rbac_is_read_from_32_clusters_at_most_and_the_others_wait() {
         fake.add(Cluster::healthy(&format!("slow-{n}"), Mode::ConfigMap));
     }
     fake.inject(When::operation("list clusterrolebindings"), Fault::Delay(Duration::from_secs(2)));
-    scan(&fake, "--eks-burst 1000").complete();
+    scan(&fake, "--eks-burst 1000").exits(0).complete();
     let calls = fake.calls();
     let until_one_ends = calls.iter().take_while(|it| it.operation != "list roles");
     let started = until_one_ends.filter(|it| it.operation == "list clusterrolebindings").count();
@@ -131,7 +131,7 @@ fn silent_endpoints_hold_up_no_other_cluster() {
     fake.add(Cluster::healthy_in(MEMBER, REGION, "later", Mode::Dual));
     fake.add(Cluster::healthy("mute", Mode::Dual));
     fake.inject(When::service("kubernetes").cluster("mute"), Fault::Hang);
-    let scan = scan(&fake, "--org --concurrency 1 --eks-burst 200");
+    let scan = scan(&fake, "--org --concurrency 1 --eks-burst 200").exits(3);
     explains(&scan.cluster("silent-0")["aws_auth"], "unreachable", &["did not answer"]);
     explains(&scan.cluster("mute")["rbac"], "unreachable", &["did not answer"]);
     assert_eq!(fake.count(When::service("kubernetes").cluster("mute")), 2);

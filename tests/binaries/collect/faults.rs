@@ -32,6 +32,15 @@ const SOURCES: [(&str, &str); 21] = [
     ("list clusterrolebindings", "rbac"),
 ];
 
+/// Only a gap that hides who has access changes the exit code. Without the list of Regions the scan
+/// tries them all, and the fake refuses those that are not enabled.
+fn code_without(source: &str) -> i32 {
+    match source {
+        "iam" | "node-groups" | "fargate-profiles" | "capabilities" | "rbac" => 0,
+        _ => 3,
+    }
+}
+
 fn fleet() -> Fake {
     let fake = Fake::start();
     fake.add(Cluster::healthy("prod", Mode::Dual).capability(&role("Ack")));
@@ -44,23 +53,23 @@ fn fleet() -> Fake {
 #[test]
 fn small_and_empty_pages_change_nothing() {
     let fake = fleet();
-    let plain = scan(&fake, "--org").complete();
+    let plain = scan(&fake, "--org").exits(0).complete();
     fake.world().paging.size = Some(1);
     fake.world().paging.empty_pages = true;
-    assert_eq!(scan(&fake, "--org --eks-burst 200").facts(), plain.facts());
+    assert_eq!(scan(&fake, "--org --eks-burst 200").exits(0).facts(), plain.facts());
 }
 
 #[test]
 fn one_failure_in_ten_calls_changes_nothing() {
     let fake = fleet();
-    let plain = scan(&fake, "--org").complete();
+    let plain = scan(&fake, "--org").exits(0).complete();
     for fault in [Fault::Throttled, Fault::ServerError, Fault::CutShort, Fault::Garbage] {
         fake.heal();
         fake.inject(When::any().every(10), fault.clone());
         for (operation, _) in SOURCES {
             fake.inject(When::operation(operation).times(1), fault.clone());
         }
-        assert_eq!(scan(&fake, "--org").facts(), plain.facts());
+        assert_eq!(scan(&fake, "--org").exits(0).facts(), plain.facts());
     }
 }
 
@@ -71,7 +80,7 @@ fn a_damaged_not_found_is_asked_for_again() {
     for operation in ["get configmaps", "DescribeNodegroup"] {
         fake.inject(When::operation(operation).times(1), Fault::Reply(404, "noise"));
     }
-    assert_eq!(scan(&fake, "").complete().cluster("prod")["aws_auth"]["state"], "absent");
+    assert_eq!(scan(&fake, "").exits(0).complete().cluster("prod")["aws_auth"]["state"], "absent");
 }
 
 fn every_source_is_unread_after(fault: &Fault) {
@@ -79,7 +88,11 @@ fn every_source_is_unread_after(fault: &Fault) {
     for (operation, source) in SOURCES {
         fake.heal();
         fake.inject(When::operation(operation).account(HUB).times(1), fault.clone());
-        scan_without_retries(&fake, "--org").has_gap(source, "failed", &[]);
+        scan_without_retries(&fake, "--org").exits(code_without(source)).has_gap(
+            source,
+            "failed",
+            &[],
+        );
     }
 }
 
@@ -118,7 +131,11 @@ fn replies_with_the_right_outline_and_nothing_in_it_are_unread() {
         fake.heal();
         fake.inject(When::operation(operation).account(HUB).times(1), Fault::Reply(200, body));
         let (_, source) = SOURCES.iter().find(|(name, _)| *name == operation).unwrap();
-        scan_without_retries(&fake, "--org").has_gap(source, "failed", &["malformed"]);
+        scan_without_retries(&fake, "--org").exits(code_without(source)).has_gap(
+            source,
+            "failed",
+            &["malformed"],
+        );
     }
 }
 
@@ -130,7 +147,7 @@ fn a_page_token_that_repeats_ends_the_listing_as_a_gap() {
     let roles = r#"{"kind": "RoleList", "metadata": {"continue": "again"}, "items": []}"#;
     fake.inject(When::operation("ListAccessEntries"), Fault::Reply(200, entries));
     fake.inject(When::operation("list roles"), Fault::Reply(200, roles));
-    let scan = scan(&fake, "");
+    let scan = scan(&fake, "").exits(3);
     scan.has_gap("access-entries", "failed", &[]);
     scan.has_gap("rbac", "failed", &[]);
 }
@@ -144,15 +161,15 @@ fn an_oversized_kubernetes_reply_is_refused_and_one_at_the_limit_is_read() {
     let largest = Fault::Reply(200, &too_large[..16 << 20]);
     fake.inject(When::operation("get configmaps").nth(1), largest);
     fake.inject(When::operation("get configmaps").nth(2), Fault::Reply(200, too_large));
-    scan(&fake, "").complete();
-    scan(&fake, "").has_gap("aws-auth", "failed", &["16 MiB"]);
+    scan(&fake, "").exits(0).complete();
+    scan(&fake, "").exits(3).has_gap("aws-auth", "failed", &["16 MiB"]);
 }
 
 #[test]
 fn a_hanging_aws_call_is_given_up_on() {
     let fake = fleet();
     fake.inject(When::operation("ListNodegroups").cluster("prod"), Fault::Hang);
-    let scan = scan_without_retries(&fake, "");
+    let scan = scan_without_retries(&fake, "").exits(0);
     scan.has_gap("node-groups", "unreachable", &["eks:ListNodegroups"]);
     assert_eq!(scan.cluster("prod")["entries"]["state"], "read");
 }

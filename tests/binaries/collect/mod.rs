@@ -18,28 +18,37 @@ struct Scan {
     snapshot: Value,
 }
 
-fn scan(fake: &Fake, arguments: &str) -> Scan {
-    Scan::of(fake, fake.cli(&format!("scan {arguments}")))
+#[must_use = "nothing runs until `exits`"]
+struct ScanCommand<'a> {
+    fake: &'a Fake,
+    command: Cli,
 }
 
-/// For faults that last, where more attempts would only take longer.
-fn scan_without_retries(fake: &Fake, arguments: &str) -> Scan {
-    Scan::of(fake, fake.cli(&format!("scan {arguments}")).env("AWS_MAX_ATTEMPTS", "1"))
+fn scan<'a>(fake: &'a Fake, arguments: &str) -> ScanCommand<'a> {
+    ScanCommand { fake, command: fake.cli(&format!("scan {arguments}")) }
 }
 
-impl Scan {
-    /// Also holds every scan to keeping its secrets.
-    fn of(fake: &Fake, command: Cli) -> Self {
-        let mut report = command.arg("--save-snapshot").arg("snapshot.json").json();
-        assert!(matches!(report.code, Some(0 | 1 | 3)), "{report}");
-        let snapshot = fake.read("snapshot.json");
+/// When a fault lasts, more attempts would only make the test slower.
+fn scan_without_retries<'a>(fake: &'a Fake, arguments: &str) -> ScanCommand<'a> {
+    ScanCommand { fake, command: scan(fake, arguments).command.env("AWS_MAX_ATTEMPTS", "1") }
+}
+
+impl ScanCommand<'_> {
+    /// Runs the scan, and checks its exit code and that it gave away no secret.
+    #[track_caller]
+    fn exits(self, code: i32) -> Scan {
+        let mut report =
+            self.command.arg("--save-snapshot").arg("snapshot.json").json().exits(code);
+        let snapshot = self.fake.read("snapshot.json");
         for secret in ["k8s-aws-v1", SECRET_KEY, SESSION_TOKEN] {
             report = report.never_mentions(secret);
             assert!(!snapshot.contains(secret), "{secret} is in the snapshot");
         }
-        Self { report, snapshot: serde_json::from_str(&snapshot).expect("a JSON snapshot") }
+        Scan { report, snapshot: serde_json::from_str(&snapshot).expect("a JSON snapshot") }
     }
+}
 
+impl Scan {
     fn clusters(&self) -> &[Value] {
         self.snapshot["clusters"].as_array().expect("a list of clusters")
     }

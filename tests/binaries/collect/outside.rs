@@ -13,9 +13,9 @@ fn a_region_without_fargate_has_no_profiles_and_a_real_denial_is_a_gap() {
     let fake = Fake::start();
     fake.add(Cluster::empty("prod", Mode::Dual).entry(Entry::admin(&role("Admin"))));
     fake.world().account(HUB).region(REGION).lacks_fargate = true;
-    assert_eq!(scan(&fake, "").complete().report.verdict("prod"), "ready");
+    assert_eq!(scan(&fake, "").exits(0).complete().report.verdict("prod"), "ready");
     fake.inject(When::operation("ListFargateProfiles"), Fault::Denied);
-    scan(&fake, "").has_gap("fargate-profiles", "denied", &["eks:ListFargateProfiles"]);
+    scan(&fake, "").exits(0).has_gap("fargate-profiles", "denied", &["eks:ListFargateProfiles"]);
 }
 
 #[test]
@@ -27,7 +27,7 @@ fn a_log_group_that_cannot_be_searched_is_a_gap_with_its_fix() {
         let fake = Fake::start();
         let cluster = Cluster::healthy("prod", Mode::ConfigMap).audited(&role("Admin"), "ann");
         fake.add(cluster.forbid("configmaps").log_group(log_group));
-        scan(&fake, "").has_gap("audit-log", kind, &words);
+        scan(&fake, "").exits(3).has_gap("audit-log", kind, &words);
     }
 }
 
@@ -43,14 +43,13 @@ fn the_regions_that_control_tower_denies_are_one_gap() {
     let is_denied =
         When::operation("ListClusters").and(|call| ![REGION, "eu-west-1"].contains(&&*call.region));
     fake.inject(is_denied, Fault::DeniedByScp);
-    let denied = scan(&fake, "--org");
+    let denied = scan(&fake, "--org").exits(3);
     denied.has_gap(
         "region",
         "denied",
         &["2 accounts, in eu-west-2, sa-east-1", "to eu-west-1,us-east-1."],
     );
-    denied.report.exits(3);
-    scan(&fake, "--org --region eu-west-1,us-east-1").complete();
+    scan(&fake, "--org --region eu-west-1,us-east-1").exits(0).complete();
 }
 
 #[test]
@@ -60,7 +59,7 @@ fn a_bucket_in_another_region_is_called_there() {
     for bucket in ["state", "reports"] {
         fake.world().bucket(bucket).region = Some("eu-central-1");
     }
-    scan(&fake, "--state s3://state/auditor --reports s3://reports/auditor").complete();
+    scan(&fake, "--state s3://state/auditor --reports s3://reports/auditor").exits(0).complete();
     assert_eq!(fake.world().bucket("state").keys("auditor/").len(), 2);
     assert_eq!(fake.world().bucket("reports").keys("auditor/").len(), 3);
 }
@@ -79,7 +78,7 @@ fn auto_mode_without_node_pools_needs_an_entry_for_its_nodes() {
     let fake = Fake::start();
     let config = json!({"computeConfig": {"enabled": true, "nodePools": []}});
     fake.add(Cluster::healthy("prod", Mode::Api).described(&config));
-    let report = scan(&fake, "").complete().report.exits(1);
+    let report = scan(&fake, "").exits(1).complete().report;
     assert!(text(&report.finding("node-role-unmapped")["summary"]).contains("Auto Mode"));
 }
 
@@ -98,7 +97,7 @@ fn a_role_that_is_created_and_mapped_during_a_scan_is_not_deleted() {
         When::operation("get configmaps"),
         Fault::Delay(std::time::Duration::from_millis(500)),
     );
-    let report = scan(&fake, "--org").complete().report;
+    let report = scan(&fake, "--org").exits(1).complete().report;
     assert_eq!(report.finding("principal-deleted")["principal"], gone);
     assert_eq!(report.verdict("prod"), "blocked");
 }
@@ -110,9 +109,9 @@ fn an_earlier_snapshot_of_iam_says_nothing_of_a_later_row() {
     fake.world().account(MEMBER);
     fake.cli(&format!("scan --account {MEMBER} --save-snapshot member.json")).run().exits(0);
     fake.edit(&prod, |cluster| cluster.row(Row::admin(&role_in(MEMBER, "New"))));
-    fake.cli("scan --save-snapshot hub.json").run();
-    let both = fake.cli("audit member.json hub.json --save-snapshot both.json").json();
+    fake.cli("scan --save-snapshot hub.json").run().exits(0);
+    let both = fake.cli("audit member.json hub.json --save-snapshot both.json").json().exits(0);
     assert!(both.findings("principal-deleted").is_empty(), "{both}");
     assert_eq!((both.verdict("prod"), text(&both.gap()["source"])), ("blocked", "iam"));
-    fake.cli("who --admin --snapshot both.json").run().prints("role/New");
+    fake.cli("who --admin --snapshot both.json").run().exits(0).prints("role/New");
 }

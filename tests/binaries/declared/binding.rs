@@ -26,7 +26,7 @@ fn a_source_that_names_no_cluster_is_not_guessed_between_two() {
     let (fake, [_, green]) = two_clusters();
     fake.write("auth.tfstate", state(&[without_fargate()]).to_string());
     for options in ["", "--cluster green"] {
-        let output = fake.cli(&format!("scan --declared auth.tfstate {options}")).json();
+        let output = fake.cli(&format!("scan --declared auth.tfstate {options}")).json().exits(0);
         assert_refused(&output.prints("CLUSTER=auth.tfstate"), "does not say which cluster");
     }
     fake.cli("extract auth.tfstate --cluster green --output green.json").run().exits(0);
@@ -36,6 +36,7 @@ fn a_source_that_names_no_cluster_is_not_guessed_between_two() {
     }
     fake.cli("scan --declared gren=auth.tfstate")
         .run()
+        .exits(0)
         .prints("gren, which this scan did not find");
 }
 
@@ -44,7 +45,10 @@ fn a_source_is_not_bound_to_a_cluster_that_it_contradicts() {
     let (fake, [blue, _]) = two_clusters();
     let resources = [Resource::cluster(&blue.arn(), Mode::ConfigMap.name()), without_fargate()];
     fake.write("blue.tfstate", state(&resources).to_string());
-    assert_refused(&fake.cli("scan --declared green=blue.tfstate").json(), "but describes");
+    assert_refused(
+        &fake.cli("scan --declared green=blue.tfstate").json().exits(0),
+        "but describes",
+    );
     let narrowed = fake.cli("scan --declared blue.tfstate --cluster green").json().exits(0);
     assert!(narrowed.gaps().is_empty() && found(&narrowed).is_empty(), "{narrowed}");
 }
@@ -61,10 +65,12 @@ fn clusters_with_one_name_need_an_arn_even_in_a_narrowed_scan() {
         fake.write("entries.tfstate", state(&admin_entry()).to_string());
         for options in ["", &format!("--cluster {}", ours.arn()), &narrowing] {
             let scan = format!("scan --org --state state --declared entries.tfstate {options}");
-            assert_refused(&fake.cli(&scan).json(), "the name of several clusters");
+            assert_refused(&fake.cli(&scan).json().exits(0), "the name of several clusters");
         }
-        let output =
-            fake.cli(&format!("scan --org --declared {}=entries.tfstate", ours.arn())).json();
+        let output = fake
+            .cli(&format!("scan --org --declared {}=entries.tfstate", ours.arn()))
+            .json()
+            .exits(1);
         assert_eq!(found(&output), ["undeclared-access Eve high"]);
     }
 }

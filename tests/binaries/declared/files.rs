@@ -36,7 +36,8 @@ fn real_states_plans_and_their_extracts_show_the_pending_revert() {
         "extract-v1.json",
     ] {
         for text in [real(name), extracted(name)] {
-            let output = scan_file(prod(Mode::ConfigMap), name, text).never_mentions("canary");
+            let output =
+                scan_file(prod(Mode::ConfigMap), name, text).exits(1).never_mentions("canary");
             assert_eq!(found(&output), REVERT, "{name}");
         }
     }
@@ -46,10 +47,11 @@ fn real_states_plans_and_their_extracts_show_the_pending_revert() {
 fn real_entries_in_nested_modules_are_read_from_either_layout_of_state() {
     for name in ["eks.tfstate", "eks.show.json"] {
         let cluster = prod(Mode::Dual).entry(Entry::admin(&role("Deployer")));
-        let output = scan_file(cluster, name, real(name));
+        let output = scan_file(cluster, name, real(name)).exits(1);
         assert_eq!(found(&output), ["undeclared-access Admin high"]);
         let output =
-            scan_file(prod(Mode::Api).without_entry(&role("Admin")), name, extracted(name));
+            scan_file(prod(Mode::Api).without_entry(&role("Admin")), name, extracted(name))
+                .exits(1);
         assert_eq!(
             found(&output),
             ["declared-access-drift - medium", "declared-access-drift Deployer medium"]
@@ -63,7 +65,7 @@ fn a_state_saved_by_windows_reads_like_any_other() {
     let text = format!("\u{feff}{}", real("auth.tfstate").replace('\n', "\r\n"));
     let utf_16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
     for bytes in [text.into_bytes(), utf_16] {
-        assert_eq!(found(&scan_file(prod(Mode::ConfigMap), "a.tfstate", bytes)), REVERT);
+        assert_eq!(found(&scan_file(prod(Mode::ConfigMap), "a.tfstate", bytes).exits(1)), REVERT);
     }
 }
 
@@ -101,7 +103,7 @@ fn folders_and_prefixes_are_read_without_their_clutter() {
         fake.world().bucket("states").put(&format!("code/{name}"), text.as_bytes());
     }
     for source in ["code".to_owned(), format!("{bucket}/code/")] {
-        assert_eq!(found(&fake.cli("scan --declared").arg(source).json()), REVERT);
+        assert_eq!(found(&fake.cli("scan --declared").arg(source).json().exits(1)), REVERT);
     }
 }
 

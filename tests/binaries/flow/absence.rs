@@ -11,9 +11,9 @@ fn a_named_region_that_is_turned_off_keeps_its_findings() {
     let scans = Scans::on(Store::Folder);
     scans.add(with_conflict(Cluster::healthy_in(HUB, "ap-east-1", "prod", Mode::Dual)));
     let regions = "--region us-east-1,ap-east-1";
-    scans.baseline(regions);
+    scans.baseline(regions).exits(1);
     scans.world().account(HUB).regions.remove("ap-east-1");
-    let scan = scans.scan(regions).prints("ap-east-1 was not scanned in 1 account");
+    let scan = scans.scan(regions).exits(1).prints("ap-east-1 was not scanned in 1 account");
     assert_eq!(
         (text(&scan.finding("dual-conflict")["status"]), text(&scan.gap()["source"])),
         ("open", "region")
@@ -44,7 +44,7 @@ fn a_snapshot_from_the_future_hides_nothing_after_it() {
     scans.edit(&prod, with_admin("Eve"));
     scans.scan("--merge ahead.json").exits(1);
     assert_eq!(scans.alerts(), ["new access-changed Eve"]);
-    let again = scans.command("audit ahead.json").json();
+    let again = scans.command("audit ahead.json").json().exits(1);
     assert_eq!(changes(&again), ["open high access-changed Eve"]);
     assert!(text(&again.gap()["cause"]).contains("dated in the future"), "{again}");
 }
@@ -72,14 +72,14 @@ fn the_lambda_keeps_the_good_files_of_a_prefix_and_misses_those_that_were_there(
     scans.world().bucket(BUCKET).objects.remove("declared/auth.json");
     assert_eq!(alerts(), ["new gap declared"]);
 
-    let misspelt = scans.cli("scan --declared s3://audit/declard/").json();
+    let misspelt = scans.cli("scan --declared s3://audit/declard/").json().exits(0);
     assert!(text(&misspelt.gap()["cause"]).contains("declard/ holds no file"), "{misspelt}");
 }
 
 #[test]
 fn ack_accepts_only_what_was_announced() {
     let (scans, prod) = Scans::of(Cluster::healthy("prod", Mode::Api));
-    scans.after(&prod, with_viewer("Eve"));
+    scans.after(&prod, with_viewer("Eve")).exits(0);
     scans.edit(&prod, with_admin("Eve"));
     scans.command("scan").without_env("AUDITOR_TOPIC_ARN").run().exits(1);
     let ack = |flags: &str| scans.command(&format!("ack --all --cluster prod {flags}")).run();

@@ -38,7 +38,7 @@ fn people_get_one_digest_then_silence_then_one_message_for_one_cause() {
     for id in &fleet {
         scans.edit(id, with_admin("Eve"));
     }
-    scans.scan(&slack);
+    scans.scan(&slack).exits(1);
     assert_posted(&scans, "New (high): access-changed in 3 clusters");
     let messages = scans.messages(&scans.topic);
     assert_eq!(messages.len(), 3);
@@ -48,12 +48,12 @@ fn people_get_one_digest_then_silence_then_one_message_for_one_cause() {
 #[test]
 fn a_higher_severity_alerts_a_lower_does_not_and_each_event_has_its_own_id() {
     let (scans, prod) = Scans::of(Cluster::healthy("prod", Mode::Api));
-    scans.after(&prod, with_viewer("Eve"));
-    scans.after(&prod, with_admin("Eve"));
-    scans.after(&prod, with_viewer("Eve"));
-    scans.after(&prod, with_admin("Eve"));
-    scans.after(&prod, |cluster| cluster.without_entry(&role("Eve")));
-    scans.after(&prod, with_viewer("Eve"));
+    scans.after(&prod, with_viewer("Eve")).exits(0);
+    scans.after(&prod, with_admin("Eve")).exits(1);
+    scans.after(&prod, with_viewer("Eve")).exits(0);
+    scans.after(&prod, with_admin("Eve")).exits(1);
+    scans.after(&prod, |cluster| cluster.without_entry(&role("Eve"))).exits(0);
+    scans.after(&prod, with_viewer("Eve")).exits(0);
     let messages = scans.messages(&scans.topic);
     let events: Vec<_> = messages.iter().map(|message| text(&message["event"])).collect();
     assert_eq!(events, ["new", "worse", "worse", "resolved", "new"]);
@@ -65,16 +65,19 @@ fn a_higher_severity_alerts_a_lower_does_not_and_each_event_has_its_own_id() {
 #[test]
 fn below_the_threshold_nothing_begins_or_ends() {
     let (scans, prod) = Scans::of(Cluster::healthy("prod", Mode::Api));
-    let after = |change: &dyn Fn(Cluster) -> Cluster| {
+    let after = |change: &dyn Fn(Cluster) -> Cluster, code| {
         scans.edit(&prod, change);
-        scans.scan("--alert-on high");
+        scans.scan("--alert-on high").exits(code);
         scans.alerts()
     };
-    assert_eq!(after(&|it| with_viewer("Bob")(with_viewer("Eve")(it))), NOTHING);
-    assert_eq!(after(&|it| it.without_entry(&role("Bob"))), NOTHING);
-    assert_eq!(after(&|it| with_admin("Eve")(it)), ["new access-changed Eve"]);
-    assert_eq!(after(&|it| with_viewer("Eve")(it)), NOTHING);
-    assert_eq!(after(&|it| it.without_entry(&role("Eve"))), ["resolved access-changed Eve"]);
+    assert_eq!(after(&|cluster| with_viewer("Bob")(with_viewer("Eve")(cluster)), 0), NOTHING);
+    assert_eq!(after(&|cluster| cluster.without_entry(&role("Bob")), 0), NOTHING);
+    assert_eq!(after(&|cluster| with_admin("Eve")(cluster), 1), ["new access-changed Eve"]);
+    assert_eq!(after(&|cluster| with_viewer("Eve")(cluster), 0), NOTHING);
+    assert_eq!(
+        after(&|cluster| cluster.without_entry(&role("Eve")), 0),
+        ["resolved access-changed Eve"]
+    );
 }
 
 #[test]
@@ -103,7 +106,7 @@ fn a_destination_that_was_down_gets_what_it_missed_and_no_other_gets_it_again() 
         let scans = Scans::on(store);
         let slack = slack(&scans);
         let prod = scans.add(Cluster::healthy("prod", Mode::Api));
-        scans.baseline(&slack);
+        scans.baseline(&slack).exits(0);
         scans.edit(&prod, with_admin("Eve"));
         scans.inject(When::service("sns"), Fault::Denied);
         let scan = scans.scan(&slack).exits(2).complains("could not deliver to sns");
@@ -143,12 +146,12 @@ fn a_scan_by_hand_does_not_steal_an_alert_from_the_scheduled_one() {
     let by_hand = || scans.cli("scan --state state --config mine.yaml").run().exits(0);
     scans.write("mine.yaml", "mutes: [{rule: access-changed, reason: mine, owner: me}]");
     by_hand();
-    scans.scan("");
+    scans.scan("").exits(1);
     assert_eq!(scans.alerts(), ["new access-changed Eve"]);
     by_hand();
     scans.write("mine.yaml", "severities: {access-changed: low}");
     by_hand();
-    scans.scan("");
+    scans.scan("").exits(1);
     assert_eq!(scans.alerts(), NOTHING, "nor does it make one be sent again");
 }
 
@@ -157,10 +160,10 @@ fn a_summary_comes_once_a_period_and_is_retried() {
     let scans = Scans::on(Store::Folder);
     let prod = scans.add(conflicted("prod"));
     let scan = || scans.scan("--summary-every 7d");
-    scan();
+    scan().exits(1);
     assert_eq!(scans.alerts(), ["new dual-conflict Ops"]);
     scans.wait_days(&prod, 6);
-    scan();
+    scan().exits(1);
     assert_eq!(scans.alerts(), NOTHING);
 
     // A weekly schedule may start a little early.
@@ -168,7 +171,7 @@ fn a_summary_comes_once_a_period_and_is_retried() {
     scans.inject(When::service("sns").times(1), Fault::Denied);
     scan().exits(2);
     scan().exits(1);
-    scan();
+    scan().exits(1);
     let [summary] = &scans.messages(&scans.topic)[..] else { panic!("one summary") };
     assert_eq!(summary["summary"]["findings_by_rule"], serde_json::json!({"dual-conflict": 1}));
 }
@@ -178,25 +181,25 @@ fn a_summary_comes_once_a_period_and_is_retried() {
 fn security_hub_is_refreshed_and_archives_what_ends_even_if_it_lapsed_or_was_muted() {
     let scans = Scans::on(Store::Folder);
     let prod = scans.add(conflicted("prod"));
-    let records = |arguments: &str| {
-        scans.scan(&format!("--security-hub {arguments}"));
+    let records = |arguments: &str, code| {
+        scans.scan(&format!("--security-hub {arguments}")).exits(code);
         let imported = std::mem::take(&mut scans.world().security_hub.findings).into_values();
         sorted(
             imported.map(|it| format!("{} {}", text(&it["RecordState"]), text(&it["GeneratorId"]))),
         )
     };
     let record = |state: &str, rule: &str| format!("{state} eks-access-auditor/{rule}");
-    assert_eq!(records(""), [record("ACTIVE", "dual-conflict")]);
+    assert_eq!(records("", 1), [record("ACTIVE", "dual-conflict")]);
     scans.edit(&prod, with_viewer("Eve"));
-    assert_eq!(records(""), [record("ACTIVE", "access-changed")]);
+    assert_eq!(records("", 1), [record("ACTIVE", "access-changed")]);
     scans.alerts();
 
     scans.wait_days(&prod, 31);
     let expected = [record("ACTIVE", "dual-conflict"), record("ARCHIVED", "access-changed")];
-    assert_eq!(records("--lapse-after 30d"), expected);
+    assert_eq!(records("--lapse-after 30d", 1), expected);
     scans.write("muted.yaml", "mutes: [{rule: dual-conflict, reason: known, owner: ann}]");
-    assert_eq!(records("--config muted.yaml"), NOTHING);
+    assert_eq!(records("--config muted.yaml", 0), NOTHING);
     scans.edit(&prod, without_conflict);
-    assert_eq!(records("--config muted.yaml"), [record("ARCHIVED", "dual-conflict")]);
+    assert_eq!(records("--config muted.yaml", 0), [record("ARCHIVED", "dual-conflict")]);
     assert_eq!(scans.alerts(), NOTHING);
 }

@@ -36,16 +36,17 @@ fn logged() -> Cluster {
 fn the_audit_log_names_the_writer_of_each_row_and_of_a_deletion() {
     let (scans, prod) = with_all_logs(logged());
     scans.edit(&prod, |cluster| by_hand("Eve")(cluster).audited(&role("Admin"), "ann"));
-    scans.after(&prod, |cluster| by_hand("Bob")(cluster).audited(&role("Admin"), "ben"));
+    scans.after(&prod, |cluster| by_hand("Bob")(cluster).audited(&role("Admin"), "ben")).exits(1);
     let messages = scans.messages(&scans.topic);
     let alert = messages.iter().find(|message| headline(message) == "new access-changed Eve");
     assert!(text(&alert.expect("an alert")["finding"]["changed_by"]["who"]).ends_with("/ann"));
-    let later = scans.scan("");
+    let later = scans.scan("").exits(1);
     assert_eq!(author(&later, "access-changed Eve"), "audit-log ann");
     assert_eq!(author(&later, "access-changed Bob"), "audit-log ben");
 
     scans.command("ack --all --cluster prod").run().exits(0);
-    let scan = scans.after(&prod, |it| it.without_aws_auth().audited(&role("Admin"), "cy"));
+    let scan =
+        scans.after(&prod, |it| it.without_aws_auth().audited(&role("Admin"), "cy")).exits(1);
     assert_eq!(author(&scan, "aws-auth-deleted"), "audit-log cy");
 }
 
@@ -61,7 +62,9 @@ fn cloudtrail_names_who_changed_an_entry_or_the_mode() {
     record(&prod, "UpdateClusterConfig", "ann", mode);
     record(&prod, "AssociateAccessPolicy", "ben", eve.clone());
     record(&other, "AssociateAccessPolicy", "cy", eve);
-    let scan = scans.after(&prod, |it| with_viewer("Bob")(with_admin("Eve")(it.mode(Mode::Dual))));
+    let scan = scans
+        .after(&prod, |it| with_viewer("Bob")(with_admin("Eve")(it.mode(Mode::Dual))))
+        .exits(1);
     assert_eq!(author(&scan, "mode-changed"), "cloudtrail ann");
     assert_eq!(author(&scan, "access-changed Eve"), "cloudtrail ben");
     assert_eq!(author(&scan, "access-changed Bob"), "nobody");
@@ -94,11 +97,11 @@ fn a_scan_asks_cloudtrail_once_and_the_audit_log_only_where_aws_auth_has_moved()
             _ => None,
         }))
     };
-    scans.baseline("");
+    scans.baseline("").exits(0);
     assert_eq!(asked(), NOTHING);
-    scans.scan("");
+    scans.scan("").exits(0);
     assert_eq!(asked(), ["CloudTrail"]);
-    scans.after(&prod, by_hand("Eve"));
+    scans.after(&prod, by_hand("Eve")).exits(1);
     assert_eq!(asked(), ["CloudTrail", "prod"]);
 }
 
@@ -114,7 +117,7 @@ fn an_entry_that_came_and_went_is_found_in_a_quiet_region_and_in_a_busy_one() {
             scans.trail(&prod, trail_event(&prod, call, &role("Admin"), "ann", eve.clone()));
         });
         std::thread::sleep(std::time::Duration::from_secs(1));
-        assert_eq!(author(&scans.scan(""), "transient-access Eve"), "cloudtrail ann");
+        assert_eq!(author(&scans.scan("").exits(0), "transient-access Eve"), "cloudtrail ann");
         assert_eq!(scans.count(When::operation("LookupEvents")), lookups);
     }
 }
@@ -138,12 +141,14 @@ fn the_replay_of_a_slow_log_goes_on_from_its_cursor() {
         When::service("logs").starting_at(33),
         Fault::Error(400, "InvalidParameterException"),
     );
-    let first = scans.scan("");
+    let first = scans.scan("").exits(1);
     assert!(first.gaps().iter().any(|gap| gap["source"] == "audit-log"), "{first}");
     assert!(text(&first.finding("transient-access")["summary"]).contains("at most 1h"), "{first}");
 
     scans.heal();
-    assert!(text(&scans.scan("").finding("transient-access")["summary"]).contains("for 40m"));
+    assert!(
+        text(&scans.scan("").exits(1).finding("transient-access")["summary"]).contains("for 40m")
+    );
     assert_eq!(scans.alerts(), ["new transient-access Eve"]);
 }
 
@@ -160,8 +165,11 @@ fn a_trusted_writer_is_matched_by_its_path_in_iam_and_not_by_its_session() {
     };
     add("Bob", "Deploy", "build-7");
     add("Eve", "Admin", "Deploy");
-    assert_eq!(changes(&scans.scan("--config auditor.yaml")), ["new medium access-changed Eve"]);
-    scans.command("history --cluster prod").run().prints("Deploy/build-7");
+    assert_eq!(
+        changes(&scans.scan("--config auditor.yaml").exits(0)),
+        ["new medium access-changed Eve"]
+    );
+    scans.command("history --cluster prod").run().exits(0).prints("Deploy/build-7");
 }
 
 #[test]
@@ -169,12 +177,15 @@ fn a_write_conflict_does_not_read_the_logs_again() {
     let log_calls = |conflicts: usize| {
         let scans = Scans { skip: "", ..Scans::on(Store::S3) };
         let prod = scans.add(logged());
-        scans.baseline("");
+        scans.baseline("").exits(0);
         let state = || When::operation("PutObject").resource("prod.json");
         scans.inject(state().times(conflicts), Fault::Error(412, "PreconditionFailed"));
         scans.take_calls();
         let edit = |it| with_admin("Bob")(by_hand("Eve")(it)).audited(&role("Admin"), "ann");
-        assert_eq!(author(&scans.after(&prod, edit), "access-changed Eve"), "audit-log ann");
+        assert_eq!(
+            author(&scans.after(&prod, edit).exits(1), "access-changed Eve"),
+            "audit-log ann"
+        );
         // One write saves the findings, and one records that their alerts were delivered.
         assert_eq!(scans.count(state()), conflicts + 2);
         ["FilterLogEvents", "LookupEvents"].map(|call| scans.count(When::operation(call)))
@@ -186,25 +197,28 @@ fn a_write_conflict_does_not_read_the_logs_again() {
 fn an_earlier_write_is_not_blamed_while_the_real_one_has_not_been_logged() {
     let (scans, prod) = with_all_logs(Cluster::healthy("prod", Mode::Api));
     scans.wait_days(&prod, 2);
-    scans.after(&prod, |cluster| cluster.forbid("configmaps"));
+    scans.after(&prod, |cluster| cluster.forbid("configmaps")).exits(1);
     let parameters = json!({"principalArn": role("Eve")});
     let mut old = trail_event(&prod, "DeleteAccessEntry", &role("Admin"), "ann", parameters);
     turn_back(&mut old, SignedDuration::from_hours(24));
     scans.trail(&prod, old);
-    assert_eq!(author(&scans.after(&prod, with_admin("Eve")), "access-changed Eve"), "nobody");
+    assert_eq!(
+        author(&scans.after(&prod, with_admin("Eve")).exits(1), "access-changed Eve"),
+        "nobody"
+    );
 }
 
 #[test]
 fn the_clusters_of_a_region_share_one_lookup() {
     let scans = Scans { skip: "", ..Scans::on(Store::Folder) };
     let clusters = ["a", "b", "c"].map(|name| scans.add(Cluster::healthy(name, Mode::Api)));
-    scans.baseline("");
+    scans.baseline("").exits(0);
     for id in &clusters {
         let entry = json!({"principalArn": role(&id.name)});
         scans.trail(id, trail_event(id, "CreateAccessEntry", &role("Admin"), &id.name, entry));
         scans.edit(id, with_admin(&id.name));
     }
-    let scan = scans.scan("");
+    let scan = scans.scan("").exits(1);
     for name in ["a", "b", "c"] {
         assert_eq!(author(&scan, &format!("access-changed {name}")), format!("cloudtrail {name}"));
     }

@@ -8,7 +8,7 @@ fn the_alerts_of_a_removed_destination_expire_and_the_report_says_so() {
     let (scans, prod) = Scans::of(Cluster::healthy("prod", Mode::Api));
     scans.inject(When::service("sns"), Fault::Denied);
     scans.after(&prod, with_admin("Eve")).exits(2);
-    let without_topic = || scans.command("scan").without_env("AUDITOR_TOPIC_ARN").json();
+    let without_topic = || scans.command("scan").without_env("AUDITOR_TOPIC_ARN").json().exits(1);
     without_topic().never_mentions("expired");
     scans.wait_days(&prod, 15);
     without_topic().prints("pending alerts for sns expired");

@@ -43,7 +43,7 @@ fn without_state_every_finding_is_new_and_nothing_is_a_change() {
     let prod = fake.add(conflicted("prod"));
     fake.cli("scan").json().exits(1);
     fake.edit(&prod, with_admin("Eve"));
-    let scan = fake.cli("scan").json();
+    let scan = fake.cli("scan").json().exits(1);
     assert_eq!(scan.finding("dual-conflict")["status"], "new");
     assert_eq!(changes(&scan), NOTHING);
 }
@@ -53,12 +53,12 @@ fn a_deleted_cluster_resolves_its_findings_and_a_recreated_one_gets_a_new_baseli
     for store in STORES {
         let scans = Scans::on(store);
         let prod = scans.add(conflicted("prod"));
-        scans.baseline("--save-snapshot alive.json");
+        scans.baseline("--save-snapshot alive.json").exits(1);
         scans.remove(&prod);
         assert_eq!(scans.scan("").exits(0).finding("dual-conflict")["status"], "resolved");
         assert_eq!(scans.alerts(), ["resolved dual-conflict Ops"]);
         assert!(scans.scan("").exits(0).list("findings").is_empty());
-        assert_eq!(scans.command("audit alive.json").json().rules(), NOTHING);
+        assert_eq!(scans.command("audit alive.json").json().exits(0).rules(), NOTHING);
 
         let recreated = Cluster::healthy("prod", Mode::Api).created(Timestamp::now());
         scans.add(with_admin("Eve")(recreated));
@@ -69,11 +69,13 @@ fn a_deleted_cluster_resolves_its_findings_and_a_recreated_one_gets_a_new_baseli
 
 #[test]
 fn a_cluster_recreated_between_two_scans_inherits_nothing() {
-    let (scans, prod) = Scans::of(conflicted("prod"));
-    scans.after(&prod, with_admin("Eve"));
+    let scans = Scans::on(Store::Folder);
+    let prod = scans.add(conflicted("prod"));
+    scans.baseline("").exits(1);
+    scans.after(&prod, with_admin("Eve")).exits(1);
     scans.alerts();
     scans.add(with_admin("Bob")(conflicted("prod")).created(Timestamp::now()));
-    let scan = scans.scan("");
+    let scan = scans.scan("").exits(1);
     assert_eq!(scan.finding("dual-conflict")["status"], "new");
     assert_eq!(changes(&scan), ["resolved high access-changed Eve"]);
     let alerts: Vec<_> = scans.messages(&scans.topic).iter().map(headline).collect();
@@ -87,18 +89,19 @@ fn a_narrowed_scan_leaves_the_rest_alone() {
     scans.add(Cluster::healthy("calm", Mode::Api));
     scans.add(with_conflict(Cluster::healthy_in(MEMBER, "eu-west-1", "far", Mode::Dual)));
     scans.world().account("333333333333").auditor_role = None;
-    scans.baseline("--org");
+    scans.baseline("--org").exits(1);
     let narrowings = [
-        "",
-        &format!("--org --account {HUB}"),
-        &format!("--org --region {REGION}"),
-        "--org --cluster calm",
+        ("", 0),
+        (&format!("--org --account {HUB}"), 0),
+        // These two still cover the account that refuses the auditor.
+        (&format!("--org --region {REGION}"), 3),
+        ("--org --cluster calm", 3),
     ];
-    for narrowing in narrowings {
-        assert!(scans.scan(narrowing).list("findings").is_empty(), "{narrowing}");
+    for (narrowing, code) in narrowings {
+        assert!(scans.scan(narrowing).exits(code).list("findings").is_empty(), "{narrowing}");
         assert_eq!(scans.alerts(), NOTHING, "{narrowing}");
     }
-    assert_eq!(scans.scan("--org").finding("dual-conflict")["status"], "open");
+    assert_eq!(scans.scan("--org").exits(1).finding("dual-conflict")["status"], "open");
     assert_eq!(scans.alerts(), NOTHING);
 }
 
@@ -116,15 +119,15 @@ fn an_older_snapshot_does_not_replace_newer_state() {
 
     scans.add(with_conflict(Cluster::healthy_in(MEMBER, REGION, "joined", Mode::Dual)));
     scans.add(conflicted("younger"));
-    scans.baseline("--org");
+    scans.baseline("--org").exits(1);
     scans.edit(&prod, with_admin("Eve"));
-    let latest = scans.baseline("--org");
+    let latest = scans.baseline("--org").exits(1);
     for name in ["before", "partial"] {
         let audit = scans.command(&format!("audit {name}.json")).json().exits(1);
         assert_eq!(audit.rules(), latest.rules(), "{name}");
         assert_eq!(scans.alerts(), NOTHING, "{name}");
     }
-    assert_eq!(changes(&scans.scan("--org")), ["open high access-changed Eve"]);
+    assert_eq!(changes(&scans.scan("--org").exits(1)), ["open high access-changed Eve"]);
     assert_eq!(scans.alerts(), NOTHING);
 }
 
@@ -133,17 +136,17 @@ fn an_account_that_leaves_is_a_gap_and_resolves_nothing() {
     let scans = Scans::on(Store::S3);
     scans.add(with_conflict(Cluster::healthy_in(MEMBER, REGION, "one", Mode::Dual)));
     scans.add(Cluster::healthy_in(MEMBER, REGION, "two", Mode::Api));
-    scans.baseline("--org");
+    scans.baseline("--org").exits(1);
 
     scans.world().account(MEMBER).in_organization = false;
     let scan = scans.scan("--org --fail-on critical").exits(3);
     assert_eq!(scan.gap()["account"], MEMBER);
     assert_eq!(scan.finding("dual-conflict")["status"], "open");
-    scans.scan("--org");
+    scans.scan("--org").exits(1);
     assert_eq!(scans.alerts(), ["new gap account"]);
 
     scans.world().account(MEMBER).in_organization = true;
-    assert!(scans.scan("--org").gaps().is_empty());
+    assert!(scans.scan("--org").exits(1).gaps().is_empty());
     assert_eq!(scans.alerts(), ["resolved gap account"]);
 }
 

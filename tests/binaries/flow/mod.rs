@@ -56,17 +56,18 @@ impl Scans {
         Self { topic: fake.topic("alerts"), fake, store, skip: "cloudtrail" }
     }
 
-    /// Adds a cluster, and gets its first scan out of the way.
+    /// Adds a cluster that has no high finding, and gets its first scan out of the way.
     fn of(cluster: Cluster) -> (Self, ClusterId) {
         let scans = Self::on(Store::Folder);
         let id = scans.add(cluster);
-        scans.baseline("");
+        scans.baseline("").exits(0);
         (scans, id)
     }
 
+    /// Scans, and discards the alerts.
+    #[must_use = "check the exit code"]
     fn baseline(&self, arguments: &str) -> Output {
         let scan = self.scan(arguments);
-        assert_ne!(scan.code, Some(2), "{scan}");
         self.alerts();
         scan
     }

@@ -22,7 +22,11 @@ fn a_muted_finding_is_visible_and_silent_until_the_mute_expires() {
     until("2999-01-01");
     let muted = scans.scan(SCAN).exits(0);
     assert_eq!(muted.finding("dual-conflict")["mute"]["owner"], "ann");
-    scans.command("history --cluster prod --config config.yaml").run().prints("high, muted");
+    scans
+        .command("history --cluster prod --config config.yaml")
+        .run()
+        .exits(0)
+        .prints("high, muted");
     assert_eq!(scans.alerts(), NOTHING);
 
     until("2020-01-01");
@@ -79,7 +83,7 @@ fn a_severity_from_the_config_decides_alerts_and_the_exit_code() {
     assert_eq!(scans.alerts(), ["new dual-conflict Ops"]);
     scan("critical").exits(1);
     assert_eq!(scans.alerts(), ["worse dual-conflict Ops"]);
-    scans.command("history --cluster prod --config config.yaml").run().prints("critical");
+    scans.command("history --cluster prod --config config.yaml").run().exits(0).prints("critical");
 }
 
 #[test]

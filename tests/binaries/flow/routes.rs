@@ -67,17 +67,17 @@ fn an_alert_takes_every_route_that_matches_or_else_the_default() {
     assert_eq!(scans.alerts().len(), 6, "--topic-arn gets everything");
 
     scans.edit(&tagged, |cluster| cluster.tag("env", "prod"));
-    scans.scan(SCAN);
+    scans.scan(SCAN).exits(1);
     assert_eq!(received(&scans), ["both: new tagged"]);
     scans.edit(&tagged, |cluster| without_conflict(cluster).tag("team", "other"));
-    scans.scan(SCAN);
+    scans.scan(SCAN).exits(1);
     assert_eq!(received(&scans), ["tag: resolved tagged", "both: resolved tagged"]);
 }
 
 #[test]
 fn gaps_are_routed_too_and_never_reroute_a_finding() {
     let (scans, _) = routed_fleet();
-    let scan = || scans.scan(&format!("{SCAN} --summary-every 1d"));
+    let scan = || scans.scan(&format!("{SCAN} --summary-every 1d")).exits(1);
     scan();
     received(&scans);
     scans.inject(When::operation("DescribeCluster").cluster("tagged"), Fault::Denied);

@@ -9,7 +9,7 @@ use crate::support::{Fault, Kill, MEMBER, When};
 fn with_changes(store: Store) -> (Scans, ClusterId) {
     let scans = Scans::on(store);
     let prod = scans.add(Cluster::healthy("prod", Mode::Api));
-    scans.baseline("--org");
+    scans.baseline("--org").exits(0);
     scans.edit(&prod, with_admin("Eve"));
     scans.world().account(MEMBER).auditor_role = None;
     (scans, prod)
@@ -109,7 +109,7 @@ fn a_run_that_is_overtaken_keeps_what_the_other_wrote() {
         let scans = Scans::on(Store::S3);
         let prod = scans.add(conflicted("prod"));
         if !is_first_write {
-            scans.baseline("");
+            scans.baseline("").exits(1);
         }
         let (id, topic, skip) = (prod.clone(), scans.topic.clone(), scans.skip);
         let overtake = Fault::before(move |fake, _| {
@@ -162,7 +162,7 @@ fn damaged_or_newer_state_is_reported_and_left_alone() {
         let scans = Scans::on(store);
         let [prod, calm] =
             [conflicted("prod"), Cluster::healthy("calm", Mode::Api)].map(|it| scans.add(it));
-        scans.baseline("");
+        scans.baseline("").exits(1);
         for key in [&key_of(&prod), FLEET] {
             let good = scans.stored(key);
             let newer = good.replace("\"schema_version\":1", "\"schema_version\":2");
@@ -212,7 +212,9 @@ fn state_of_version_1_carries_on() {
 
 #[test]
 fn the_finding_of_a_removed_rule_closes_without_an_alert() {
-    let (scans, prod) = Scans::of(conflicted("prod"));
+    let scans = Scans::on(Store::Folder);
+    let prod = scans.add(conflicted("prod"));
+    scans.baseline("").exits(1);
     let stored = scans.stored(&key_of(&prod));
     scans.store(&key_of(&prod), &stored.replace("\"dual-conflict\"", "\"removed-rule\""));
     let scan = scans.after(&prod, super::without_conflict);

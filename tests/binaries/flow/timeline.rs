@@ -16,10 +16,12 @@ fn the_fix_for_a_deletion_prints_the_aws_auth_that_was_lost() {
         let odd = "# kept by hand\r\n- {userarn: 'arn:aws:iam::111111111111:user/ann', username: \"ü: x\"}  ";
         let cluster = Cluster::healthy("prod", Mode::ConfigMap).aws_auth_key("x", "mapUsers", odd);
         let prod = scans.add(cluster);
-        scans.baseline("");
-        scans.after(&prod, |it| it.row(Row::admin(&role("Ops"))).audited(&role("Admin"), "ann"));
+        scans.baseline("").exits(0);
+        scans
+            .after(&prod, |it| it.row(Row::admin(&role("Ops"))).audited(&role("Admin"), "ann"))
+            .exits(1);
         let good = scans.cluster(&prod).aws_auth.expect("aws-auth").manifest();
-        let scan = scans.after(&prod, Cluster::without_aws_auth);
+        let scan = scans.after(&prod, Cluster::without_aws_auth).exits(1);
 
         let fix = text(&scan.finding("aws-auth-deleted")["fix"]);
         let (_, command) = fix.split_once("\neks-access-auditor ").expect("a command");
@@ -27,7 +29,8 @@ fn the_fix_for_a_deletion_prints_the_aws_auth_that_was_lost() {
         let manifest = scans.read("aws-auth-111111111111-us-east-1-prod-2.yaml");
         let printed: Value = serde_saphyr::from_str(&manifest).expect("YAML");
         assert_eq!(printed["data"], good["data"]);
-        let loaded = |text: String| scans.cli("lint -").stdin(text).json().json()["loaded"].clone();
+        let loaded =
+            |text: String| scans.cli("lint -").stdin(text).json().exits(0).json()["loaded"].clone();
         let rows = loaded(manifest);
         assert_eq!(rows["roles"].as_array().map(Vec::len), Some(4), "{rows}");
         assert_eq!(rows, loaded(good.to_string()));
@@ -47,7 +50,9 @@ fn the_fix_for_a_deletion_prints_the_aws_auth_that_was_lost() {
 #[test]
 fn text_from_a_cluster_cannot_steer_the_terminal() {
     let (scans, prod) = Scans::of(Cluster::healthy("prod", Mode::ConfigMap));
-    scans.after(&prod, |it| it.row_by("\u{1b}[2J", Row::new(&role("Eve"), "e", &["\u{1b}[2J"])));
+    scans
+        .after(&prod, |it| it.row_by("\u{1b}[2J", Row::new(&role("Eve"), "e", &["\u{1b}[2J"])))
+        .exits(0);
     for command in [
         "history --cluster prod",
         "history --cluster prod --revision 2",
@@ -70,9 +75,11 @@ fn events_and_revisions_are_bounded() {
         *kept = (1..=20).map(numbered).collect();
     });
     let rows = (0..250).map(|n| Row::new(&role(&format!("R{n}")), "r", &["g"]).yaml());
-    scans.after(&prod, |cluster| cluster.aws_auth_key("x", "mapRoles", &rows.collect::<String>()));
+    scans
+        .after(&prod, |cluster| cluster.aws_auth_key("x", "mapRoles", &rows.collect::<String>()))
+        .exits(1);
     assert_eq!(revisions(&scans), (2..=21).collect::<Vec<_>>());
-    let history = scans.command("history --cluster prod").json();
+    let history = scans.command("history --cluster prod").json().exits(0);
     assert_eq!(history.list("timeline").len(), 200 + 20);
 }
 
@@ -81,7 +88,7 @@ fn large_revisions_are_bounded_by_size() {
     let (scans, prod) = Scans::of(Cluster::healthy("prod", Mode::ConfigMap));
     for filler in ["a", "b", "c"] {
         let comment = format!("# {}\n", filler.repeat(900_000));
-        scans.after(&prod, |cluster| cluster.aws_auth_key("x", "mapUsers", &comment));
+        scans.after(&prod, |cluster| cluster.aws_auth_key("x", "mapUsers", &comment)).exits(0);
     }
     assert_eq!(revisions(&scans), [3, 4]);
 }
@@ -95,19 +102,21 @@ fn a_patch_keeps_the_row_that_eks_added_after_the_alert() {
     {
         let (scans, prod) = Scans::of(cluster.clone());
         let (batch, eve) = (role("Batch"), Row::admin(&crate::support::user("eve")));
-        scans.after(&prod, |it| it.row(eve));
-        scans.after(&prod, |it| {
-            it.fargate_profile("batch", &batch).aws_auth_key(
-                "x",
-                "mapRoles",
-                &Row::fargate(&batch).yaml(),
-            )
-        });
+        scans.after(&prod, |it| it.row(eve)).exits(1);
+        scans
+            .after(&prod, |it| {
+                it.fargate_profile("batch", &batch).aws_auth_key(
+                    "x",
+                    "mapRoles",
+                    &Row::fargate(&batch).yaml(),
+                )
+            })
+            .exits(1);
         let patch = scans.command("history --cluster prod --revision 1 --patch").run().exits(0);
         let patch = patch.complains("role/Batch").prints("mapUsers: null").stdout;
         let manifest = patch.replace("  mapUsers: null\n", "");
-        let loaded =
-            scans.cli("lint -").stdin(manifest).json().json()["loaded"]["roles"].to_string();
+        let loaded = scans.cli("lint -").stdin(manifest).json().exits(0).json()["loaded"]["roles"]
+            .to_string();
         assert!(loaded.contains(&batch) && loaded.contains(&role("Admin")), "{patch}");
     }
 }

@@ -32,7 +32,7 @@ fn each_source_in_turn() {
     let scans = Scans::on(Store::S3);
     let prod = scans.add(troubled());
     scans.world().delete_principal(&prod.role("Gone"));
-    scans.baseline("--org");
+    scans.baseline("--org").exits(1);
     scans.edit(&prod, |cluster| {
         let devs = rbac::cluster_role_binding("devs", "cluster-admin", Subject::Group("devs"));
         cluster
@@ -44,8 +44,8 @@ fn each_source_in_turn() {
         let findings = scan.list("findings").iter();
         sorted(findings.map(|f| format!("{} {} {}", f["status"], f["severity"], name(f))))
     };
-    scans.baseline("--org");
-    let whole = scans.scan("--org --alert-on info");
+    scans.baseline("--org").exits(1);
+    let whole = scans.scan("--org --alert-on info").exits(1);
     scans.alerts();
     for rule in ["node-role-unmapped", "principal-deleted", "external-principal", "iam-user-admin"]
     {
@@ -69,11 +69,15 @@ fn each_source_in_turn() {
     ];
     for (operation, source, is_alerted) in sources {
         scans.inject(When::operation(operation), failure(operation));
-        let partial = scans.scan("--org --alert-on info");
+        let partial = scans.scan("--org --alert-on info").exits(1);
         scans.heal();
         assert!(partial.gaps().iter().any(|gap| gap["source"] == source), "{partial}");
         assert_eq!(active(&partial), active(&whole), "{source}");
-        assert_eq!(active(&scans.scan("--org --alert-on info")), active(&whole), "{source}");
+        assert_eq!(
+            active(&scans.scan("--org --alert-on info").exits(1)),
+            active(&whole),
+            "{source}"
+        );
         let mut alerts = scans.alerts();
         // Without the list of Regions, some that are not enabled are tried too.
         alerts.retain(|line| source != "regions" || !line.ends_with(" region"));
@@ -93,7 +97,7 @@ fn a_change_made_during_a_gap_is_found_when_the_gap_closes() {
         assert_eq!(changes(&scans.scan("").exits(3)), NOTHING, "{operation}");
         scans.heal();
     }
-    let scan = scans.scan("");
+    let scan = scans.scan("").exits(1);
     assert_eq!(changes(&scan), ["new critical aws-auth-deleted"]);
     assert!(text(&scan.finding("aws-auth-deleted")["fix"]).contains("--revision 1"), "{scan}");
 }
@@ -104,23 +108,29 @@ fn a_source_read_for_the_first_time_is_a_baseline() {
         .row(Row::admin(&role("Ops")))
         .entry(Entry::standard(&role("Dev")).groups(&["devs"]))
         .rbac(rbac::cluster_role_binding("devs", "cluster-admin", Subject::Group("devs")));
-    for operation in ["get configmaps", "ListAccessEntries", "list clusterroles", "DescribeCluster"]
-    {
+    for (operation, code) in [
+        ("get configmaps", 3),
+        ("ListAccessEntries", 3),
+        ("list clusterroles", 0),
+        ("DescribeCluster", 3),
+    ] {
         let scans = Scans::on(Store::Folder);
         scans.add(cluster.clone());
         scans.inject(When::operation(operation), Fault::Denied);
-        assert_eq!(scans.baseline("").gaps().len(), 1);
+        assert_eq!(scans.baseline("").exits(code).gaps().len(), 1);
         scans.heal();
-        assert_eq!(changes(&scans.scan("")), NOTHING, "{operation}");
+        assert_eq!(changes(&scans.scan("").exits(0)), NOTHING, "{operation}");
     }
 }
 
 #[test]
 fn an_entry_that_gains_admin_alerts_even_while_the_cluster_refuses_the_auditor() {
     let (scans, prod) = Scans::of(Cluster::healthy("prod", Mode::Dual));
-    scans.after(&prod, with_viewer("Eve"));
+    scans.after(&prod, with_viewer("Eve")).exits(0);
     scans.alerts();
-    scans.after(&prod, |cluster| with_admin("Eve")(cluster.api(crate::support::Api::Unauthorized)));
+    scans
+        .after(&prod, |cluster| with_admin("Eve")(cluster.api(crate::support::Api::Unauthorized)))
+        .exits(1);
     assert_eq!(
         scans.alerts(),
         ["new auditor-locked-out AuditorHub", "new gap aws-auth", "worse access-changed Eve"]
@@ -130,21 +140,21 @@ fn an_entry_that_gains_admin_alerts_even_while_the_cluster_refuses_the_auditor()
 #[test]
 fn a_copy_from_the_audit_log_does_not_end_a_change() {
     let (scans, prod) = Scans::of(Cluster::healthy("prod", Mode::Dual));
-    scans.after(&prod, |cluster| cluster.row(Row::admin(&role("Eve"))));
+    scans.after(&prod, |cluster| cluster.row(Row::admin(&role("Eve")))).exits(1);
     let undo = |cluster: Cluster| cluster.without_row(&role("Eve")).audited(&role("Admin"), "ann");
     scans.inject(When::operation("get configmaps"), Fault::Denied);
-    assert_eq!(changes(&scans.after(&prod, undo)), ["open high access-changed Eve"]);
+    assert_eq!(changes(&scans.after(&prod, undo).exits(1)), ["open high access-changed Eve"]);
     scans.heal();
-    assert_eq!(changes(&scans.scan("")), ["resolved high access-changed Eve"]);
+    assert_eq!(changes(&scans.scan("").exits(0)), ["resolved high access-changed Eve"]);
 }
 
 #[test]
 fn an_old_reading_of_rbac_from_another_network_does_not_undo_a_change() {
     let dev = Entry::standard(&role("Dev")).groups(&["devs"]);
     let (scans, prod) = Scans::of(Cluster::healthy("prod", Mode::Api).entry(dev));
-    scans.scan("--save-snapshot old.json");
+    scans.scan("--save-snapshot old.json").exits(0);
     let binding = rbac::cluster_role_binding("devs", "cluster-admin", Subject::Group("devs"));
-    scans.after(&prod, |cluster| cluster.rbac(binding));
+    scans.after(&prod, |cluster| cluster.rbac(binding)).exits(1);
     scans.edit(&prod, |cluster| cluster.forbid("clusterroles"));
-    assert_eq!(changes(&scans.scan("--merge old.json")), ["open high access-changed Dev"]);
+    assert_eq!(changes(&scans.scan("--merge old.json").exits(1)), ["open high access-changed Dev"]);
 }

@@ -24,7 +24,7 @@ fn who(fake: &Fake, flags: &str) -> Output {
 fn found(fake: &Fake, list: &str, flags: &str) -> Vec<String> {
     let short =
         |arn: &Value| arn.as_str().and_then(|it| it.rsplit('/').next()).expect("an ARN").to_owned();
-    let answer = who(fake, &format!("{flags} --format json"));
+    let answer = who(fake, &format!("{flags} --format json")).exits(0);
     answer
         .list(list)
         .iter()
@@ -46,7 +46,7 @@ fn can_is_answered_for_the_clusters_that_are_selected() {
     fake.add(with_editors(
         Cluster::empty_in(MEMBER, REGION, "prod-1", Mode::Api).tag("env", "prod"),
     ));
-    scan(&fake, "--org");
+    scan(&fake, "--org").exits(1);
     for flags in [
         "--tag env=prod",
         "--ou ou-fake-prod0001",
@@ -57,7 +57,7 @@ fn can_is_answered_for_the_clusters_that_are_selected() {
             found(&fake, "access", &format!("--can get secrets -n payments {flags}")),
             ["prod-1 Pay"]
         );
-        let ranking = fake.cli(&format!("migrate --snapshot fleet.json {flags}")).json();
+        let ranking = fake.cli(&format!("migrate --snapshot fleet.json {flags}")).json().exits(0);
         assert_eq!(ranking.list("clusters").len(), 1, "{flags}");
     }
     who(&fake, "--can get secrets -n payments --principal sho --cluster dev-1")
@@ -103,7 +103,7 @@ fn a_scan_follows_a_service_account_into_iam_and_back() {
         ["can-become-admin", "can-become-admin", "role-open-to-outsiders"]
     );
     assert_eq!(found(&fake, "indirect", "--admin"), ["prod Ci", "prod Jobs"]);
-    let answer = who(&fake, "--principal Admin --format json");
+    let answer = who(&fake, "--principal Admin --format json").exits(0);
     let behind = &answer.list("access")[0]["assumable_by"];
     assert_eq!(
         [&behind[0]["kind"], &behind[2]["name"], &behind[2]["via"]],
@@ -120,7 +120,7 @@ fn a_row_with_the_username_of_a_service_account_has_all_its_bindings() {
             .row(Row::new(&role("Ci"), "system:serviceaccount:ci:reader", &[]))
             .rbac(cluster_role_binding("reader", "view", Subject::ServiceAccount("ci", "reader"))),
     );
-    scan(&fake, "");
+    scan(&fake, "").exits(1);
     assert_eq!(found(&fake, "access", "--can list pods"), ["prod Ci"]);
     assert_eq!(found(&fake, "access", "--can delete pods"), [""; 0]);
 }
@@ -131,7 +131,7 @@ fn revoke_names_the_code_and_what_was_not_read() {
     fake.add(Cluster::healthy("prod", Mode::Dual).row(Row::admin(&eve)).entry(Entry::viewer(&eve)));
     let hidden = fake.add(Cluster::healthy("hidden", Mode::Dual).forbid("configmaps"));
     fake.write("eks.tfstate", state(&[Resource::entry("prod", &eve)]).to_string());
-    scan(&fake, "");
+    scan(&fake, "").exits(1);
     let revoke = |flags: &str| fake.cli(&format!("revoke --snapshot fleet.json {flags}")).run();
     revoke("--principal eve --declared eks.tfstate")
         .exits(3)
@@ -153,7 +153,11 @@ fn each_command_that_the_demo_suggests_has_an_answer() {
     let demo = fake.cli("demo").run().exits(0);
     let commands =
         demo.stderr.lines().filter_map(|line| line.strip_prefix("  eks-access-auditor "));
-    let printed: Vec<_> = commands.map(|command| fake.cli(command).run().stdout).collect();
+    // The demo has a cluster that cannot be read, so no answer about all clusters is complete.
+    let codes = [0, 3, 3, 3];
+    let printed: Vec<_> = (commands.enumerate())
+        .map(|(index, command)| fake.cli(command).run().exits(codes[index]).stdout)
+        .collect();
     assert_eq!(printed.len(), 4);
     for (text, words) in
         printed[1..].iter().zip(["group payments-developers", "role/on-call", "echo Done"])

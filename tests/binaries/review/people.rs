@@ -35,21 +35,22 @@ fn directory_calls(fake: &Fake) -> usize {
 #[test]
 fn a_person_is_found_and_only_id_name_and_status_are_kept() {
     let (fake, _) = organization();
-    scan(&fake, "--org");
+    scan(&fake, "--org").exits(0);
     assert_eq!(directory_calls(&fake), 0);
     who(&fake, "--principal jane@example.com")
+        .exits(0)
         .prints("unknown: no aws-auth row")
         .prints("--identity-center");
 
     (fake.world().paging.size, fake.world().paging.empty_pages) = (Some(1), true);
-    assert!(scan(&fake, ON).gaps().is_empty());
+    assert!(scan(&fake, ON).exits(0).gaps().is_empty());
     who(&fake, "--principal jane@example.com")
         .exits(0)
         .prints("  admin")
         .prints("through group platform");
     assert_eq!(found(&fake, "access", "--principal Platform_Admin").len(), 1);
     assert_eq!(found(&fake, "access", "--principal left@example.com"), [""; 0]);
-    let sheet = who(&fake, "--sign-off").stdout;
+    let sheet = who(&fake, "--sign-off").exits(0).stdout;
     let people: Vec<_> = sheet
         .lines()
         .filter(|line| line.contains(",person,"))
@@ -76,7 +77,7 @@ fn with_state_it_is_read_once_a_day_and_within_its_rate() {
         fake.world().permission_set(HUB, &format!("Set{number}"));
     }
     let flags = &format!("{ON} --state state");
-    scan(&fake, flags);
+    scan(&fake, flags).exits(0);
     let times: Vec<_> = fake
         .take_calls()
         .into_iter()
@@ -89,7 +90,7 @@ fn with_state_it_is_read_once_a_day_and_within_its_rate() {
     );
 
     fake.world().assign(&admin, None, &["new@example.com"]);
-    scan(&fake, flags);
+    scan(&fake, flags).exits(0);
     assert_eq!(directory_calls(&fake), 0);
     assert_eq!(found(&fake, "access", "--principal jane@example.com").len(), 1);
 
@@ -100,12 +101,15 @@ fn with_state_it_is_read_once_a_day_and_within_its_rate() {
         When::operation("ListUsers").and(|call| call.service == "identitystore"),
         Fault::Denied,
     );
-    assert_eq!(scan(&fake, flags).gap()["source"], "identity-center");
+    assert_eq!(scan(&fake, flags).exits(0).gap()["source"], "identity-center");
     assert_eq!(found(&fake, "access", "--principal jane@example.com").len(), 1);
 
     fake.heal();
-    assert!(scan(&fake, flags).findings("access-changed").is_empty());
-    fake.cli("history --state state --cluster prod").run().prints("was given to new@example.com");
+    assert!(scan(&fake, flags).exits(0).findings("access-changed").is_empty());
+    fake.cli("history --state state --cluster prod")
+        .run()
+        .exits(0)
+        .prints("was given to new@example.com");
 }
 
 #[test]
@@ -130,6 +134,6 @@ fn a_failure_is_one_gap_that_hides_no_access() {
         fake.inject(When::operation(operation), Fault::Denied);
         assert!(gap(ON).contains("IdentityCenterAccountId"), "{operation}");
         who(&fake, "--principal jane@example.com").exits(0).prints("unknown: no aws-auth row");
-        fake.cli(&format!("doctor {ON}")).run().prints(operation);
+        fake.cli(&format!("doctor {ON}")).run().exits(0).prints(operation);
     }
 }

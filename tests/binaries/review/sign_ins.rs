@@ -19,7 +19,7 @@ fn prod(mode: Mode) -> Cluster {
 }
 
 fn use_of(fake: &Fake, name: &str) -> String {
-    let answer = who(fake, &format!("--principal {name} --format json"));
+    let answer = who(fake, &format!("--principal {name} --format json")).exits(0);
     let days = |at: &Value| {
         at.as_str()
             .map(|at| days_ago(0).duration_since(at.parse().expect("a time")).as_hours() / 24)
@@ -49,7 +49,7 @@ fn the_log_is_read_once_and_then_once_a_day_from_its_cursor() {
     fake.world().create_principal(&user("founder"), days_ago(400));
     let id =
         fake.add(prod(Mode::ConfigMap).logging_sign_ins(0..100).signed_in(&creator, days_ago(3)));
-    scan(&fake, "");
+    scan(&fake, "").exits(0);
     assert_eq!((log_calls(&fake), use_of(&fake, "Idle")), (0, "unknown".to_owned()));
 
     let first = scan(&fake, ON).exits(1);
@@ -60,14 +60,14 @@ fn the_log_is_read_once_and_then_once_a_day_from_its_cursor() {
         ["Admin", "Dev", "Idle", "Nodes"].map(|it| use_of(&fake, it)),
         ["used 1", "used 40", "none for 90", "unknown"]
     );
-    who(&fake, "--admin").prints("user/founder  admin").never_mentions("Its creator");
+    who(&fake, "--admin").exits(0).prints("user/founder  admin").never_mentions("Its creator");
 
     fake.edit(&id, |it| it.signed_in(&Row::new(&role("Idle"), "idle", &[]), days_ago(0)));
-    assert_eq!(scan(&fake, ON).finding("access-unused")["status"], "open");
+    assert_eq!(scan(&fake, ON).exits(1).finding("access-unused")["status"], "open");
     assert_eq!(log_calls(&fake), 0);
     edit_stored(&fake, "to", 1);
     fake.inject(When::service("logs"), Fault::Denied);
-    let denied = scan(&fake, ON);
+    let denied = scan(&fake, ON).exits(1);
     assert_eq!(
         (&denied.gap()["source"], &denied.gap()["essential"]),
         (&json!("sign-ins"), &json!(false))
@@ -75,7 +75,7 @@ fn the_log_is_read_once_and_then_once_a_day_from_its_cursor() {
     assert_eq!(denied.finding("access-unused")["status"], "open");
     fake.heal();
     fake.take_calls();
-    assert_eq!(scan(&fake, ON).finding("access-unused")["status"], "resolved");
+    assert_eq!(scan(&fake, ON).exits(1).finding("access-unused")["status"], "resolved");
     assert!(log_calls(&fake) <= 4);
 }
 
@@ -102,18 +102,18 @@ fn nothing_is_called_unused_where_the_log_does_not_reach() {
 fn a_log_that_is_turned_off_is_a_note_and_resolves_nothing() {
     let fake = Fake::start();
     let id = fake.add(prod(Mode::ConfigMap).logging_sign_ins(0..100));
-    scan(&fake, ON).finding("access-unused");
+    scan(&fake, ON).exits(0).finding("access-unused");
     fake.edit(&id, |mut cluster| {
         cluster.conditions.authenticator_log.clear();
         cluster
     });
-    let report = scan(&fake, ON).prints("control-plane log is turned on in prod");
+    let report = scan(&fake, ON).exits(0).prints("control-plane log is turned on in prod");
     assert_eq!(
         (&report.finding("access-unused")["status"], report.gaps().len()),
         (&json!("open"), 0)
     );
-    who(&fake, "").prints("Last use is unknown");
-    fake.cli(&format!("doctor {ON}")).run().prints("Add `authenticator`");
+    who(&fake, "").exits(0).prints("Last use is unknown");
+    fake.cli(&format!("doctor {ON}")).run().exits(0).prints("Add `authenticator`");
 }
 
 #[test]
@@ -122,7 +122,7 @@ fn a_slow_log_is_filled_in_over_several_scans() {
     fake.add(prod(Mode::ConfigMap).logging_sign_ins(0..100).log_group(LogGroup::Slow(2 * 86_400)));
     // Stands for the end of the scan's budget, partway through the search.
     fake.inject(When::service("logs").nth(28), Fault::Denied);
-    let first = scan(&fake, ON);
+    let first = scan(&fake, ON).exits(0);
     assert!(
         first.findings("access-unused").is_empty() && first.gap()["source"] == "sign-ins",
         "{first}"
@@ -133,7 +133,7 @@ fn a_slow_log_is_filled_in_over_several_scans() {
         "{}",
         use_of(&fake, "Dev")
     );
-    let second = scan(&fake, ON);
+    let second = scan(&fake, ON).exits(0);
     assert!(second.gaps().is_empty(), "{second}");
     assert_eq!(
         (&second.finding("access-unused")["principal"], use_of(&fake, "Dev")),
@@ -149,19 +149,20 @@ fn migrate_shows_last_use_and_the_log_never_gives_ready() {
     let id: ClusterId =
         fake.add(cluster.aws_auth_key("eksctl", "mapAccounts", &format!("['{HUB}']")));
     let migrate = || fake.cli("migrate --snapshot fleet.json --cluster prod");
-    assert!(scan(&fake, ON).findings("unlisted-access").is_empty());
+    assert!(scan(&fake, ON).exits(0).findings("unlisted-access").is_empty());
     migrate()
         .run()
+        .exits(0)
         .prints("Last use of each row")
         .prints("no sign-in seen since")
         .prints("Who signs in through mapAccounts");
     assert_eq!(
-        migrate().json().json()["usage"]["through_map_accounts"][0]["principal"],
+        migrate().json().exits(0).json()["usage"]["through_map_accounts"][0]["principal"],
         role("Caller")
     );
 
     fake.edit(&id, |it| it.forbid("configmaps"));
-    let report = scan(&fake, "--unused-after 90d");
+    let report = scan(&fake, "--unused-after 90d").exits(3);
     assert_eq!((report.verdict("prod"), report.findings("unlisted-access").len()), ("unknown", 0));
     migrate().run().exits(3).prints("Mappings seen in use; partial evidence").prints("groups devs");
     who(&fake, "--principal Dev")

@@ -10,7 +10,7 @@ use crate::support::{
 type Case = (Cluster, Option<(&'static str, &'static str)>);
 
 fn check(fake: &Fake, flags: &str, cases: &[Case]) {
-    let scan = scan(fake, flags, cases.iter().map(|(cluster, _)| cluster.clone()));
+    let scan = scan(fake, flags, cases.iter().map(|(cluster, _)| cluster.clone())).exits(1);
     for (cluster, expected) in cases {
         let name = &cluster.id.name;
         let findings = scan.list("findings").iter().filter(|finding| {

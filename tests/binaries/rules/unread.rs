@@ -82,14 +82,16 @@ fn a_rule_is_skipped_without_its_source_and_its_finding_stays_open() {
     let scan = |flags: &str| {
         fake.cli(&format!("scan --org --eks-rate 1000 --eks-burst 1000 {flags}")).json()
     };
-    assert_eq!(scan("--state state").rules(), ALL);
+    assert_eq!(scan("--state state").exits(1).rules(), ALL);
     for (source, when, lost) in cases {
         fake.inject(when, Fault::Denied);
-        let partial = scan("");
+        // Every high finding rests on the entries, so without them only the gap is left.
+        let code = if ["access-entries", "cluster"].contains(&source) { 3 } else { 1 };
+        let partial = scan("").exits(code);
         let left: Vec<_> = ALL.into_iter().filter(|rule| !lost.contains(rule)).collect();
         assert_eq!(partial.rules(), left, "without {source}");
         assert_eq!(partial.gap()["source"], source);
-        let later = scan("--state state");
+        let later = scan("--state state").exits(1);
         let mut open = later.rules();
         open.retain(|rule| *rule != "auditor-locked-out");
         assert_eq!(open, ALL, "without {source}");
