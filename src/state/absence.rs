@@ -1,4 +1,4 @@
-//! A cluster that has state but is not in the scan.
+//! Handles a cluster that has stored state but is missing from the scan.
 
 use jiff::Timestamp;
 
@@ -10,18 +10,19 @@ use crate::model::{
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum AbsenceReason {
-    /// Its Region was listed at this time, without it.
+    /// The cluster's Region was listed at this time, and the cluster was not in the list.
     Deleted(Timestamp),
-    /// The scan could not read its organization, account or Region.
+    /// The scan could not read the cluster's organization, account or Region.
     Unread,
-    /// Its account is no longer an active member of the organization.
+    /// The cluster's account is no longer an active member of the organization.
     AccountLeft,
-    /// Its Region is no longer enabled in the account, or answers as if it were not.
+    /// The cluster's Region is no longer enabled in the account, or answers as if it were disabled.
     RegionDisabled,
 }
 
 impl AbsenceReason {
-    /// `None` if the cluster is outside the scope of the scan.
+    /// Says why the scan lacks this cluster. Returns `None` if the cluster is outside the scope of
+    /// the scan.
     pub(crate) fn of(arn: &ClusterArn, fleet: &FleetOutline) -> Option<Self> {
         if !fleet.wanted(arn) {
             return None;
@@ -39,7 +40,8 @@ impl AbsenceReason {
 }
 
 impl ClusterState {
-    /// Only deletion resolves findings. Returns a gap if the scan has none that explains the absence.
+    /// Records that the scan lacks the cluster. Its findings are resolved only if it was deleted.
+    /// Returns a gap if none of the scan's own gaps explains the absence.
     pub(super) fn record_absence(
         &mut self,
         reason: AbsenceReason,

@@ -1,4 +1,4 @@
-//! Accepting a change: by `ack`, or after `lapse_after`.
+//! Accepts a change when someone runs `ack`, or when the change has been open for `lapse_after`.
 
 use jiff::Timestamp;
 
@@ -7,8 +7,8 @@ use crate::drift::changes::Topic;
 use crate::model::{Finding, Severity};
 
 impl ClusterState {
-    /// Makes the access that the last scan saw the accepted one, for each change that is `chosen`.
-    /// The next run reports the findings as resolved.
+    /// Accepts each `chosen` change as the last scan saw it, and returns the findings of those
+    /// changes. The next run reports them as resolved.
     pub(crate) fn acknowledge(
         &mut self,
         chosen: impl Fn(&Finding) -> bool,
@@ -17,19 +17,20 @@ impl ClusterState {
     ) -> Vec<Finding> {
         let findings = self.accept_changes(chosen, &format!("acknowledged{reason_note}"), at);
         for finding in &findings {
-            self.open_findings.end_as_seen(&finding.id);
+            self.open_findings.end_acknowledged(&finding.id);
         }
         findings
     }
 
-    /// Call it before the readings are recorded, so that it accepts only what has been reported.
+    /// Accepts the changes of medium severity or less that have been open for `lapse_after`. Call
+    /// this before the readings are recorded, so that it accepts only what has been reported.
     pub(super) fn accept_lapsed(&mut self, context: Context<'_>) {
         let config = context.config;
         let (Some(period), Some(changes)) = (config.lapse_after, &self.changes) else { return };
         let now = context.fleet.taken_at.min(context.now);
         let labels = self.labels();
         let has_lapsed = |finding: &&Finding| {
-            // Access that changed again starts its period again.
+            // If the access has changed again, the period starts again.
             let changed_at =
                 finding.principal_key().and_then(|key| Some(changes.principals.get(&key)?.seen_at));
             config.overrides.severity_of(finding, &labels) <= Severity::Medium
@@ -39,8 +40,12 @@ impl ClusterState {
                     .max(changed_at)
                     .is_some_and(|at| now.duration_since(at) > period)
         };
-        let lapsed: Vec<_> =
-            self.open_findings.findings().filter(has_lapsed).map(|f| f.id.clone()).collect();
+        let lapsed: Vec<_> = self
+            .open_findings
+            .findings()
+            .filter(has_lapsed)
+            .map(|finding| finding.id.clone())
+            .collect();
         for finding in self.accept_changes(|finding| lapsed.contains(&finding.id), "lapsed", now) {
             self.open_findings.end_without_alert(&finding.id, &config.routing);
         }

@@ -24,14 +24,16 @@ pub(crate) struct ClusterState {
     pub cluster: ClusterArn,
     pub created_at: Option<Timestamp>,
     pub deleted_at: Option<Timestamp>,
-    /// Kept, so that an unread cluster or organization does not send alerts down another route.
+    /// The units and tags as they were last read. They are stored so that alerts keep their route
+    /// while the cluster or the organization cannot be read.
     #[serde(rename = "whereabouts")]
     pub routing_labels: RoutingLabels,
     #[serde(flatten)]
     pub(super) read_times: ReadTimes,
     /// The sources that the last scan could not read.
     pub(super) last_unread: BTreeSet<Source>,
-    /// Those of them that an earlier scan could read.
+    /// The sources in `last_unread` that an earlier scan could read, and that alert if they fail
+    /// again.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) failing: BTreeSet<Source>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -45,10 +47,12 @@ pub(crate) struct ClusterState {
     pub probe: Probe,
     #[serde(default, skip_serializing_if = "is_default")]
     pub sign_ins: Option<SignInLog>,
-    /// `None` until the cluster has been described once.
+    /// The accepted access and the changes from it. This is `None` until the cluster has been
+    /// described once.
     pub changes: Option<Changes>,
     #[serde(rename = "ledger")]
     pub open_findings: OpenFindings,
+    /// Whether this run is the first to evaluate the cluster.
     #[serde(skip)]
     pub(super) first_scan: bool,
 }
@@ -59,18 +63,22 @@ impl Versioned for ClusterState {
 
 /// One scan's readings of a cluster, compared with the times in its state.
 pub(super) struct FilteredReadings<'a> {
-    /// For the report. A reading from an old snapshot, or from the future, is unread in it.
+    /// The cluster as the report shows it. A reading from an old snapshot, or from the future, is
+    /// marked as unread.
     pub for_report: Cow<'a, Cluster>,
-    /// The sources that an overlapping scan has read since, which is no gap.
+    /// The sources that an overlapping scan has read since. They are not gaps, but their readings
+    /// must not change the state.
     pub superseded: Vec<Source>,
-    /// Whether the state is from a scan that began later.
+    /// Whether this scan is late, which means that a scan that began after it has already saved the
+    /// state.
     pub is_late: bool,
-    /// Even a late scan may have been the last to read some source.
+    /// Whether any reading may change the state. Even a late scan may have the latest reading of
+    /// some source.
     pub is_usable: bool,
 }
 
 impl FilteredReadings<'_> {
-    /// The readings that may change the state.
+    /// Returns the cluster with only the readings that may change the state.
     pub(super) fn usable(&self) -> Cow<'_, Cluster> {
         let mut usable = Cow::Borrowed(&*self.for_report);
         for source in &self.superseded {
@@ -83,6 +91,7 @@ impl FilteredReadings<'_> {
     }
 }
 
+/// Explains why a reading was set aside.
 fn outdated(is_future: bool) -> Unread {
     let (cause, fix) = if is_future {
         (
@@ -124,7 +133,7 @@ impl ClusterState {
         self.read_times.get(Source::Cluster)
     }
 
-    /// As they were last read.
+    /// Returns the cluster's labels, with its units and tags as they were last read.
     pub(crate) fn labels(&self) -> Labels {
         let RoutingLabels { units, tags } = self.routing_labels.clone();
         let (arn, name) = (Some(self.cluster.clone()), Some(self.cluster.name.clone()));
@@ -139,7 +148,8 @@ impl ClusterState {
         })
     }
 
-    /// Whether it is of a cluster that was deleted long ago, and has nothing left to send.
+    /// Whether the state can be removed, because the cluster was deleted long ago and nothing is
+    /// left to send.
     pub(crate) fn has_expired(&self, now: Timestamp) -> bool {
         self.deleted_at.is_some_and(|at| now.duration_since(at) > RETENTION)
             && self.open_findings.is_empty()
@@ -149,7 +159,8 @@ impl ClusterState {
         self.last_scanned().is_some_and(|scanned| scanned > at)
     }
 
-    /// Leaves out the readings that the state has a newer one for.
+    /// Sets aside each reading that may be older than the stored one, or that is dated in the
+    /// future.
     pub(super) fn filter_readings<'a>(
         &self,
         cluster: &'a Cluster,
@@ -179,7 +190,8 @@ impl ClusterState {
             } else if (source == Source::Cluster && !is_future)
                 || (source == Source::AwsAuth && self.has_same_aws_auth(cluster))
             {
-                // The same as the stored value.
+                // This reading can stay. An older description only makes the scan late, and an
+                // aws-auth with the stored data changes nothing.
             } else if at >= began && !is_future {
                 filtered.superseded.push(source);
             } else {
@@ -200,7 +212,8 @@ impl ClusterState {
         created_at.zip(self.created_at).is_some_and(|(created_at, known)| created_at != known)
     }
 
-    /// What to ask the logs before these readings are evaluated.
+    /// Returns what to ask the logs before these readings are evaluated, or `None` if the answers
+    /// would not be used.
     pub(crate) fn log_query(
         &self,
         cluster: &Cluster,

@@ -1,4 +1,4 @@
-//! What is the same for every step of one cluster's evaluation.
+//! The inputs that every step of one cluster's evaluation shares.
 
 use jiff::Timestamp;
 

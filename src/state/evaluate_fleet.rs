@@ -10,8 +10,9 @@ use super::retention::RETENTION;
 use super::upgrade;
 use crate::model::{Cause, FleetOutline, Gap, Labels, Source, is_in_future};
 
-/// [`evaluate`](super::evaluate) for the fleet. `gaps` are all those of the run. Also returns the
-/// pending alerts, and notes on those that were dropped.
+/// Does for the fleet what [`evaluate`](super::evaluate) does for a cluster. `gaps` are all the
+/// gaps of the run. Returns the new state, the pending alerts, and notes about alerts that were
+/// dropped.
 pub(crate) fn evaluate_fleet(
     mut state: FleetState,
     fleet: &FleetOutline,
@@ -27,11 +28,13 @@ pub(crate) fn evaluate_fleet(
     if fleet.only_clusters.is_empty() {
         let late = gaps.iter().filter(|gap| gap.kind == Cause::OutOfTime);
         let late = late.filter_map(|gap| gap.account).collect();
-        // Accounts that were already waiting go before the others, so that none starves.
+        // Accounts that were already waiting go before the others, so that no account is left out
+        // of every scan.
         let still_waiting = &state.go_first & &late;
         state.go_first = if still_waiting.is_empty() { late } else { still_waiting };
     }
-    // The period starts with a destination's first run, whose digest has the same content.
+    // A destination's first summary is due one period after its first run, because the digest of
+    // that run has the same content.
     for name in config.routing.destinations().keys().filter(|_| config.summary_every.is_some()) {
         state.summarised.entry(name.clone()).or_insert(now);
     }
@@ -48,7 +51,8 @@ pub(crate) fn evaluate_fleet(
 }
 
 impl FleetState {
-    /// Forgets the accounts and destinations that are long gone, and the times of a wrong clock.
+    /// Forgets the accounts and destinations that are long gone, and the future times that a run
+    /// with a wrong clock stored.
     fn expire(&mut self, config: &Config, now: Timestamp) {
         let is_kept = |at: &Timestamp| now.duration_since(*at) <= RETENTION;
         let gone =
@@ -70,7 +74,7 @@ impl FleetState {
         let is_own = |gap: &&Gap| {
             gap.cluster.is_none() || matches!(gap.source, Source::Declared | Source::State)
         };
-        // In an account that a later scan covered, an earlier one neither opens nor closes a gap.
+        // If a later scan has covered an account, this scan neither opens nor closes a gap there.
         let is_outdated = |gap: &Gap| {
             let scanned = gap.account.and_then(|id| self.accounts_scanned_at.get(&id));
             gap.source != Source::State && scanned.is_some_and(|scanned| *scanned > at)
@@ -100,7 +104,8 @@ impl FleetState {
     }
 }
 
-/// Whether a scan that does not report `gap` did read its source.
+/// Whether this scan read the source of a `gap` that it does not report. Otherwise the gap was only
+/// outside the scan's scope.
 fn was_read(gap: &Gap, fleet: &FleetOutline, has_all_accounts: bool) -> bool {
     let account = gap.account.and_then(|id| fleet.accounts.get(&id));
     let entered = account.filter(|account| account.was_entered);
@@ -109,13 +114,15 @@ fn was_read(gap: &Gap, fleet: &FleetOutline, has_all_accounts: bool) -> bool {
         (Source::Organization, _) => fleet.was_organization_read.is_some(),
         (Source::Account | Source::Iam, _) => entered.is_some(),
         (Source::Regions, _) => read_all_regions,
-        // The one gap for all denied Regions, whose fix is to narrow the scan to the others.
+        // This one gap stands for all denied Regions. Its fix is to narrow the scan to the other
+        // Regions, so a scan that is narrowed by Region may close it.
         (Source::Region, _) if gap.account.is_none() => {
             has_all_accounts && fleet.only_clusters.is_empty()
         }
         (Source::Region, _) => {
-            let listing =
-                entered.zip(gap.region.as_ref()).and_then(|(a, region)| a.regions.get(region));
+            let listing = entered
+                .zip(gap.region.as_ref())
+                .and_then(|(account, region)| account.regions.get(region));
             listing.map_or(read_all_regions, |listing| listing.current().is_ok())
         }
         (_, Some(cluster)) => fleet.wanted(cluster) && entered.is_some(),

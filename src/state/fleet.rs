@@ -14,14 +14,14 @@ use crate::model::{AccountId, Version, Versioned, is_default, is_in_future};
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct FleetState {
     schema_version: Version<{ FleetState::VERSION }>,
-    /// The start of the latest scan evaluated.
+    /// The start of the latest scan that was evaluated.
     pub(super) scanned_at: Option<Timestamp>,
     /// The start of the latest scan that covered the whole of each account.
     pub(super) accounts_scanned_at: BTreeMap<AccountId, Timestamp>,
     /// Gaps in the organization, accounts, Regions and the auditor's own inputs.
     #[serde(rename = "ledger")]
     pub open_findings: OpenFindings,
-    /// The accounts that a scan ran out of time for.
+    /// The accounts that a scan ran out of time for. The next scan reads them first.
     pub go_first: BTreeSet<AccountId>,
     /// When each destination last had a summary.
     pub(super) summarised: BTreeMap<String, Timestamp>,
@@ -33,7 +33,7 @@ pub(crate) struct FleetState {
     pub declared_at: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "is_default")]
     days: Days,
-    /// Kept only with `report_every`.
+    /// The report that was last stored. It is recorded only if `report_every` is set.
     #[serde(default, skip_serializing_if = "is_default")]
     pub last_report: Option<StoredReport>,
 }
@@ -45,11 +45,13 @@ impl Versioned for FleetState {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct StoredReport {
     pub at: Timestamp,
-    /// Of its clusters, findings and gaps.
+    /// A hash of the report's clusters, findings and gaps.
     pub digest: String,
 }
 
 impl StoredReport {
+    /// Whether this report should be stored, because it differs from the `last` one or that one is
+    /// too old.
     pub(crate) fn is_due_after(&self, last: &Self, every: SignedDuration) -> bool {
         self.digest != last.digest
             || has_passed(every, last.at, self.at)
@@ -57,14 +59,16 @@ impl StoredReport {
     }
 }
 
-/// Without slack, something daily on a daily schedule would miss every other run by seconds.
+/// Whether the period has passed, give or take 1%. Without that slack, a daily task on a daily
+/// schedule would miss every other run by seconds.
 fn has_passed(period: SignedDuration, since: Timestamp, now: Timestamp) -> bool {
     now.duration_since(since) >= period - period / 100
 }
 
 impl FleetState {
-    /// Call it before [`evaluate_fleet`](super::evaluate_fleet()). An old snapshot is not recorded, since the findings in
-    /// its report are those of the later scans.
+    /// Records today's totals, and returns the trend for the report. Call this before
+    /// [`evaluate_fleet`](super::evaluate_fleet()). The totals of an old snapshot are not recorded,
+    /// because its report has the findings of the later scans.
     pub(crate) fn record_day(&mut self, today: Day, taken_at: Timestamp, now: Timestamp) -> Trend {
         let is_outdated = self.scanned_at.is_some_and(|at| at > taken_at && !is_in_future(at, now));
         if !is_outdated && !is_in_future(taken_at, now) {
@@ -73,7 +77,8 @@ impl FleetState {
         Trend::Days { earlier: self.days.before(&today), today }
     }
 
-    /// Whether the state lists the clusters of more than a few rescans.
+    /// Whether a scan of whole accounts has used this state. If not, the state has only the
+    /// clusters that rescans named.
     pub(crate) fn has_scanned_accounts(&self) -> bool {
         !self.accounts_scanned_at.is_empty() || !is_default(&self.days)
     }

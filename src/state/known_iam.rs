@@ -1,5 +1,6 @@
-//! The mappings that IAM last showed not to work. A scan that cannot read IAM, or does not cover
-//! that account, must not bring them back.
+//! Remembers the mappings that did not work when IAM was last listed, such as those of deleted
+//! roles. A scan that cannot read IAM, or does not cover that account, must not treat them as
+//! working again.
 
 use std::collections::BTreeMap;
 
@@ -10,24 +11,28 @@ use crate::access::{Access, Assumed, Existence, PrincipalAccess};
 use crate::model::{Identity, PrincipalKey, Snapshot, is_in_future, stable_id};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct KnownIam(BTreeMap<PrincipalKey, Listed>);
+pub(super) struct KnownIam(BTreeMap<PrincipalKey, IamRecord>);
 
+/// What one listing of IAM showed about a mapped principal.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-struct Listed {
+struct IamRecord {
     at: Timestamp,
-    /// `None` if it is deleted. Otherwise it is newer than its entry, or has another path.
+    /// The principal as IAM has it, or `None` if it is deleted. One that exists is recorded because
+    /// it is newer than its access entry, or has another path than its mapping.
     identity: Option<Identity>,
-    /// A digest of its row, or of its having none. `None` until aws-auth is read.
+    /// A hash of the principal's aws-auth row, or of an empty text if it has no row. This is `None`
+    /// until aws-auth is read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     row: Option<String>,
 }
 
 impl KnownIam {
     pub(super) fn mark_deleted(&mut self, key: PrincipalKey, at: Timestamp) {
-        self.0.insert(key, Listed { at, identity: None, row: None });
+        self.0.insert(key, IamRecord { at, identity: None, row: None });
     }
 
-    /// Records what this scan's IAM shows, and returns what earlier scans know better.
+    /// Records what this scan's listing of IAM shows. Returns what earlier scans found out about
+    /// the principals for which this scan has no listing, or only an older one.
     pub(super) fn update(&mut self, access: &Access, fleet: &Snapshot, now: Timestamp) -> Assumed {
         let is_all_read = access.complete().is_ok() && access.rbac.is_some();
         self.0.retain(|key, known| match access.get(key) {
@@ -37,9 +42,10 @@ impl KnownIam {
         let mut assumed = Assumed::new();
         for who in access.principals() {
             let key = who.principal.key();
-            let listed_at = fleet.accounts.get(&who.principal.account).and_then(|it| it.iam.at());
+            let listed_at =
+                fleet.accounts.get(&who.principal.account).and_then(|account| account.iam.at());
             let listed_at = listed_at.filter(|_| who.existence.is_known());
-            let is_older = |known: &&Listed| {
+            let is_older = |known: &&IamRecord| {
                 listed_at.is_none_or(|at| {
                     is_in_future(at, now) || (at < known.at && !is_in_future(known.at, now))
                 })
@@ -49,10 +55,10 @@ impl KnownIam {
                     key,
                     known.identity.clone().map_or(Existence::Deleted, Existence::Exists),
                 );
-            } else if let Some(listed) =
-                listed_at.and_then(|at| Listed::of(who, access, at.min(now)))
+            } else if let Some(record) =
+                listed_at.and_then(|at| IamRecord::of(who, access, at.min(now)))
             {
-                self.0.insert(key, listed);
+                self.0.insert(key, record);
             } else {
                 self.0.remove(&key);
             }
@@ -61,8 +67,9 @@ impl KnownIam {
     }
 }
 
-impl Listed {
-    /// `None` if the mapping works as it would with IAM unread.
+impl IamRecord {
+    /// Returns `None` if there is nothing to remember, because a scan without IAM would reach the
+    /// same result.
     fn of(who: &PrincipalAccess, access: &Access, at: Timestamp) -> Option<Self> {
         let identity = match &who.existence {
             Existence::Deleted => None,
@@ -74,7 +81,9 @@ impl Listed {
         Some(Self { at, identity, row: row_digest(who, access) })
     }
 
-    /// A listing says nothing of a mapping that was written after it.
+    /// Whether the mapping is still the one that was checked. A listing says nothing about a
+    /// mapping that was written after it. If the row was unread at the time, this records its hash
+    /// now.
     fn still_applies_to(&mut self, who: &PrincipalAccess, access: &Access) -> bool {
         let row = row_digest(who, access);
         self.row = self.row.take().or_else(|| row.clone());

@@ -6,6 +6,8 @@
 mod absence;
 mod acknowledge;
 mod cluster;
+mod cluster_alerts;
+mod cluster_gaps;
 pub(crate) mod config;
 mod context;
 mod evaluate;

@@ -1,4 +1,5 @@
-//! The open findings and gaps of one stored object, from new to resolved.
+//! Tracks the findings and gaps of one cluster, or of the fleet, from when they are new until they
+//! are resolved.
 
 mod queue;
 
@@ -8,10 +9,10 @@ use std::mem;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-pub(super) use self::queue::AlertContext;
+pub(super) use self::queue::{AlertContext, Queued};
 use super::RETENTION;
 use super::outbox::{Notified, Outbox, PendingAlert};
-use super::unrouted::{SeenChange, Unrouted};
+use super::unrouted::Unrouted;
 use crate::model::{
     AccountId, Cause, Closure, Finding, Gap, Source, Status, Subject, is_default, is_in_future,
 };
@@ -22,7 +23,7 @@ use crate::state::config::Routing;
 pub(crate) struct OpenFindings {
     findings: BTreeMap<String, OpenFinding>,
     gaps: BTreeMap<String, OpenGap>,
-    /// Resolved, but not yet reported or alerted on.
+    /// The findings and gaps that are resolved, and that no run has yet reported or alerted on.
     ended: Vec<Ended>,
     outbox: Outbox,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -31,19 +32,23 @@ pub(crate) struct OpenFindings {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 struct OpenFinding {
-    /// As its rule raised it. Mutes and severities from the config are applied on each run.
+    /// The finding as its rule raised it. Each run applies the config's mutes and severities to a
+    /// copy.
     finding: Finding,
+    /// The sources that a scan must read before it can resolve the finding.
     #[serde(rename = "footing")]
     sources_seen: SourcesSeen,
     #[serde(rename = "told")]
     notified: Notified,
-    /// Of the change that it is about.
+    /// The sequence number of the change that the finding is about.
     #[serde(default, skip_serializing_if = "is_default")]
     sequence: u64,
-    /// Whether its first alert waits for a log that may show a trusted writer.
+    /// Whether the first alert is held back, because a log may yet show that a trusted writer made
+    /// the change.
     #[serde(default, skip_serializing_if = "is_default")]
     is_held: bool,
-    /// Whether this run raised it, or found that its change went further.
+    /// Whether this run raised the finding, raised its severity, stopped holding it back, or found
+    /// that its change went further.
     #[serde(skip)]
     is_updated: bool,
 }
@@ -51,7 +56,7 @@ struct OpenFinding {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 struct OpenGap {
     gap: Gap,
-    /// The start of the latest scan that reported it.
+    /// The start of the latest scan that reported the gap.
     last_seen: Timestamp,
     #[serde(rename = "told")]
     notified: Notified,
@@ -77,7 +82,7 @@ impl OpenFindings {
         self.findings.values().map(|open| &open.finding)
     }
 
-    /// The accounts whose IAM it takes to resolve the findings.
+    /// Returns the accounts whose IAM a scan must read before it can resolve the findings.
     pub(crate) fn iam_accounts(&self) -> impl Iterator<Item = AccountId> {
         self.findings.values().flat_map(|open| open.sources_seen.accounts())
     }
@@ -93,19 +98,21 @@ impl OpenFindings {
             && self.unrouted.0.is_empty()
     }
 
-    /// Whether a change has gone further than any alert about it says.
+    /// Whether the finding's change has gone further since the last alert about it.
     pub(crate) fn has_unsent_update(&self, id: &str) -> bool {
         self.findings.get(id).is_some_and(|open| open.notified.has_unsent_update(open.sequence))
     }
 
-    /// A gap that a run with a wrong clock saw would be taken for newer than every scan.
+    /// Backdates the gaps that a run with a wrong clock dated in the future. Otherwise they would
+    /// seem newer than every scan, and would never close.
     pub(super) fn forget_future(&mut self, now: Timestamp) {
         for open in self.gaps.values_mut().filter(|open| is_in_future(open.last_seen, now)) {
             open.last_seen = open.last_seen.min(now - SignedDuration::from_hours(24));
         }
     }
 
-    /// `was_delivered` takes a destination's name and an event ID.
+    /// Removes the delivered alerts from the outbox. `was_delivered` takes a destination's name and
+    /// an event ID.
     pub(crate) fn mark_delivered(&mut self, was_delivered: impl Fn(&str, &str) -> bool) {
         self.outbox.mark_delivered(was_delivered);
     }
@@ -124,8 +131,8 @@ impl OpenFindings {
             raised_findings
         {
             raised.insert(finding.id.clone());
-            // What only an unread source causes waits for a second failed read. A change never
-            // waits.
+            // If the unread source might have cleared the finding, wait until that source fails a
+            // second time. A new change never waits.
             let known = self.findings.get(&finding.id).map(|open| open.sequence);
             if unless_cleared_by.is_some_and(&is_first_failure)
                 && known.unwrap_or_default() >= sequence
@@ -134,9 +141,14 @@ impl OpenFindings {
             }
             (finding.first_seen, finding.last_seen) = (Some(at), Some(at));
             let Some(open) = self.findings.get_mut(&finding.id) else {
-                let (notified, is_updated) = (Notified::default(), true);
-                let open =
-                    OpenFinding { finding, sources_seen, notified, sequence, is_held, is_updated };
+                let open = OpenFinding {
+                    finding,
+                    sources_seen,
+                    notified: Notified::default(),
+                    sequence,
+                    is_held,
+                    is_updated: true,
+                };
                 self.findings.insert(open.finding.id.clone(), open);
                 continue;
             };
@@ -181,7 +193,8 @@ impl OpenFindings {
         self.gaps.contains_key(&gap.id())
     }
 
-    /// Drops the held findings that turn out to be a trusted writer's. Nobody has heard of them.
+    /// Drops the held findings whose changes turn out to be a trusted writer's. No alert was sent
+    /// about them, so they need no resolution.
     pub(super) fn withdraw_held(&mut self, is_trusted: impl Fn(&Finding) -> bool) {
         self.findings.retain(|_, open| !open.is_held || !is_trusted(&open.finding));
     }
@@ -190,18 +203,18 @@ impl OpenFindings {
         if let Some(OpenFinding { finding, notified, sequence, is_held, .. }) =
             self.findings.remove(id)
         {
-            // Undoing a change in time must not hide it.
+            // A change that was undone while its alert was held back must still be announced.
             if let Some(at) = finding.last_seen.filter(|_| is_held) {
-                let (finding, routed_for) = (finding.clone(), BTreeSet::new());
-                self.unrouted.0.push(SeenChange { finding, sequence, at, routed_for });
+                self.unrouted.add(finding.clone(), sequence, at);
             }
             let finding = Finding { status: Status::Resolved, ..finding };
             self.ended.push(Ended { subject: Subject::Finding(finding.into()), notified, closure });
         }
     }
 
-    /// For a change that someone has acknowledged, and so needs no first alert any more.
-    pub(super) fn end_as_seen(&mut self, id: &str) {
+    /// Ends the finding of a change that someone has acknowledged. A first alert that has not been
+    /// sent yet is no longer needed.
+    pub(super) fn end_acknowledged(&mut self, id: &str) {
         if let Some(open) = self.findings.get_mut(id) {
             open.is_held = false;
         }
@@ -212,7 +225,8 @@ impl OpenFindings {
         self.end(id, Some(Closure::Acknowledged));
     }
 
-    /// Every format shows the summary, so that is where the reason goes.
+    /// Ends a finding that nobody fixed. The reason is added to the summary, because every output
+    /// format shows the summary.
     pub(super) fn end_unfixed(&mut self, id: &str, closure: Closure, why: &str) {
         if let Some(open) = self.findings.get_mut(id) {
             open.finding.summary.extend(["; ", why]);
@@ -220,7 +234,8 @@ impl OpenFindings {
         self.end(id, Some(closure));
     }
 
-    /// Only a destination that keeps records gets the resolution.
+    /// Ends a finding without telling people. Only a destination that keeps records gets the
+    /// resolution.
     pub(super) fn end_without_alert(&mut self, id: &str, routing: &Routing) {
         if let Some(open) = self.findings.get_mut(id) {
             open.notified.forget(routing);
@@ -229,7 +244,7 @@ impl OpenFindings {
         self.end(id, None);
     }
 
-    /// For a cluster that no longer exists.
+    /// Ends every finding and gap, because the cluster no longer exists.
     pub(super) fn end_everything(&mut self) {
         for id in self.findings.keys().cloned().collect::<Vec<_>>() {
             self.end(&id, Some(Closure::ClusterDeleted));
@@ -239,9 +254,11 @@ impl OpenFindings {
         }
     }
 
-    /// Records the gaps of the scan that began `at`. An earlier gap ends only if `is_closed`, given
-    /// when it was last seen, confirms that its source was read. A non-essential one is
-    /// recorded only once it `has_failed_twice`.
+    /// Records the gaps of the scan that began `at`.
+    ///
+    /// A non-essential gap is recorded only once it `has_failed_twice`. An open gap that this scan
+    /// does not report ends only if `is_closed` confirms that its source was read. `is_closed` also
+    /// gets the time when the gap was last seen.
     pub(super) fn update_gaps(
         &mut self,
         gaps: &[Gap],
@@ -251,7 +268,7 @@ impl OpenFindings {
     ) {
         let is_failure = |gap: &Gap| !matches!(gap.kind, Cause::Skipped | Cause::InTransition);
         let is_recorded =
-            |it: &&Gap| it.is_worth_an_alert() || (is_failure(it) && has_failed_twice(it));
+            |gap: &&Gap| gap.is_worth_an_alert() || (is_failure(gap) && has_failed_twice(gap));
         let unread: BTreeSet<_> = gaps.iter().map(Gap::id).collect();
         for gap in gaps.iter().filter(is_recorded) {
             let known = self.gaps.remove(&gap.id()).or_else(|| {

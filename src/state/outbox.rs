@@ -1,4 +1,4 @@
-//! Pending alerts, and which destinations have been notified of each finding or gap.
+//! Stores the pending alerts, and which destinations have been notified of each finding or gap.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,18 +8,19 @@ use serde::{Deserialize, Serialize};
 use crate::model::{AlertEvent, AlertKind, Severity, Subject, is_default, stable_id};
 use crate::state::config::Routing;
 
-/// Security Hub drops a finding that has had no update for 90 days.
+/// A destination that keeps records gets each open finding again after this long, because Security
+/// Hub drops a finding that has had no update for 90 days.
 const REFRESH_RECORDS: SignedDuration = SignedDuration::from_hours(30 * 24);
-/// A destination that no run has had for this long was removed or renamed.
+/// If no run has had a destination for this long, it is taken to be removed or renamed.
 pub(super) const DESTINATION_EXPIRY: SignedDuration = SignedDuration::from_hours(14 * 24);
-/// For the alerts that earlier runs could not deliver.
+/// The undelivered alerts of earlier runs may take up this much of the state.
 const MAX_PENDING_BYTES: usize = 8 << 20;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct PendingAlert {
     #[serde(rename = "announcement")]
     pub alert: AlertEvent,
-    /// The names of the destinations that have not had it yet.
+    /// The names of the destinations that have not had the alert yet.
     pub to: BTreeSet<String>,
 }
 
@@ -41,7 +42,8 @@ impl Notified {
         self.0.keys().cloned().collect()
     }
 
-    /// Whether destinations were told of the finding, and none of them of this update.
+    /// Whether some destinations were told of the finding, but none was told of the change with
+    /// this sequence number.
     pub(super) fn has_unsent_update(&self, sequence: u64) -> bool {
         self.0.values().map(|last| last.sequence).max().is_some_and(|told| told < sequence)
     }
@@ -50,17 +52,20 @@ impl Notified {
         self.0.retain(|name, _| is_kept(name));
     }
 
-    /// For a muted or lapsed finding. A destination that keeps records still needs the resolution,
-    /// and one that is not configured in this run is left to the runs that have it.
+    /// Forgets who was told of a muted or lapsed finding, so that they get no resolution. A
+    /// destination that keeps records is remembered, since it still needs the resolution. So is one
+    /// that this run lacks, since the runs that have it will decide.
     pub(super) fn forget(&mut self, routing: &Routing) {
         self.0.retain(|name, _| !routing.has(name) || routing.keeps_records(name));
     }
 
-    /// Records that `audience` is notified. Returns the destinations that need an alert, by kind.
+    /// Records that the `audience` now knows this severity and sequence number. Returns the
+    /// destinations that need an alert for that, grouped by the kind of alert.
     pub(super) fn notify(
         &mut self,
         audience: BTreeSet<&str>,
-        (severity, sequence): (Severity, u64),
+        severity: Severity,
+        sequence: u64,
         routing: &Routing,
         now: Timestamp,
     ) -> BTreeMap<AlertKind, BTreeSet<String>> {
@@ -80,10 +85,10 @@ impl Notified {
             due.entry(kind).or_default().insert(name.to_owned());
             self.0.insert(name.to_owned(), LastAlert { severity, at: now, sequence });
         }
-        // A lower severity sends no alert, but a later rise does.
+        // A fall in severity sends no alert. It is recorded so that a later rise sends one.
         for (_, last) in self.0.iter_mut().filter(|(name, _)| routing.has(name)) {
-            (last.severity, last.sequence) =
-                (last.severity.min(severity), last.sequence.max(sequence));
+            last.severity = last.severity.min(severity);
+            last.sequence = last.sequence.max(sequence);
         }
         due
     }
@@ -91,8 +96,8 @@ impl Notified {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Outbox {
-    /// Rises with each saved batch of alerts. It makes event IDs differ when a finding comes
-    /// back, and stay the same when a run that failed to save is repeated.
+    /// The number of the last saved batch of alerts. It is hashed into event IDs, so they differ
+    /// when a finding comes back, and stay the same when a run that failed to save is repeated.
     batch: u64,
     #[serde(rename = "owed")]
     pub pending: Vec<PendingAlert>,
@@ -101,7 +106,7 @@ pub(super) struct Outbox {
     pub destinations: BTreeMap<String, Timestamp>,
 }
 
-/// What the alerts of one update share.
+/// The alerts that one evaluation adds to the outbox. They share a number and a time.
 pub(super) struct Batch<'a> {
     outbox: &'a mut Outbox,
     number: u64,
@@ -110,13 +115,15 @@ pub(super) struct Batch<'a> {
 
 impl Outbox {
     pub(super) fn batch(&mut self, at: Timestamp) -> Batch<'_> {
-        // Delivery goes by time, and of two overlapping runs the earlier may be the later to save.
+        // Alerts are delivered in order of time, so a batch is never dated before the last one.
+        // That could happen when the earlier of two overlapping runs saves last.
         let at = self.pending.last().map_or(at, |last| last.alert.at.max(at));
         Batch { number: self.batch.saturating_add(1), outbox: self, at }
     }
 
     /// Records this run's destinations, and drops the alerts that will never be delivered. Returns
-    /// a note for each cause. `notified` are the destinations that have had an open finding.
+    /// a note for each reason why alerts were dropped. `notified` names the destinations that have
+    /// been told of a finding or gap that is still stored.
     pub(super) fn expire(
         &mut self,
         notified: BTreeSet<String>,
@@ -127,7 +134,7 @@ impl Outbox {
             .pending
             .iter()
             .rev()
-            .flat_map(|it| it.to.iter().map(|name| (name.clone(), it.alert.at)));
+            .flat_map(|pending| pending.to.iter().map(|name| (name.clone(), pending.alert.at)));
         for (name, at) in waiting.chain(notified.into_iter().map(|name| (name, now))) {
             self.destinations.entry(name).or_insert(at);
         }
@@ -151,7 +158,7 @@ impl Outbox {
                 )
             }));
         }
-        self.mark_delivered(|name, _| gone.iter().any(|it| it == name));
+        self.mark_delivered(|name, _| gone.iter().any(|expired| expired == name));
 
         let mut bytes = 0;
         let fitting = self.pending.iter().rev().take_while(|pending| {

@@ -1,4 +1,4 @@
-//! The last reading of Identity Center, which scans share for a day.
+//! Stores the last reading of Identity Center, which scans share for a day.
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -7,7 +7,8 @@ use crate::model::{
     AccountId, Cause, Directory, Principal, Reading, Unread, Version, Versioned, is_in_future,
 };
 
-/// A little under a day, or a daily scan would read it every other day.
+/// A reading is fresh for a little under a day. With a full day, a daily scan would read Identity
+/// Center only every other day.
 const FRESH_FOR: SignedDuration = SignedDuration::from_mins(24 * 60 - 15);
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -22,61 +23,66 @@ impl Versioned for People {
 }
 
 impl People {
-    fn of(&self, account: AccountId) -> Option<&Directory> {
-        self.directory.as_ref().filter(|it| it.instance.account == account)
+    fn directory_in(&self, account: AccountId) -> Option<&Directory> {
+        self.directory.as_ref().filter(|directory| directory.instance.account == account)
     }
 
     fn is_fresh(&self, account: AccountId, now: Timestamp) -> bool {
-        self.of(account).is_some()
+        self.directory_in(account).is_some()
             && now.duration_since(self.read_at) < FRESH_FOR
             && !is_in_future(self.read_at, now)
     }
 
-    /// Within the day, only the roles that are new, or whose reading may succeed this time.
+    /// Returns the `mapped` roles whose assignments need to be read. While the stored reading is
+    /// fresh, those are only the new roles and the ones whose failed read is worth a retry.
     pub(crate) fn due(
         &self,
         account: AccountId,
         mapped: &[Principal],
         now: Timestamp,
     ) -> Vec<Principal> {
-        let fresh = self.of(account).filter(|_| self.is_fresh(account, now));
+        let fresh = self.directory_in(account).filter(|_| self.is_fresh(account, now));
         let is_due = |role: &&Principal| {
-            let known = fresh.and_then(|it| it.roles.get(&role.key()));
-            known.is_none_or(|it| it.current().is_err_and(Unread::is_retryable))
+            let known = fresh.and_then(|directory| directory.roles.get(&role.key()));
+            known.is_none_or(|reading| reading.current().is_err_and(Unread::is_retryable))
         };
         mapped.iter().filter(is_due).cloned().collect()
     }
 
-    /// Takes a reading of the roles that were due.
+    /// Stores a reading of the roles that were due.
     pub(crate) fn record(&mut self, mut read: Directory, at: Timestamp) {
         let account = read.instance.account;
         if self.is_fresh(account, at)
             && let Some(known) = &mut self.directory
         {
             known.roles.append(&mut read.roles);
-            // The next day's comparison has to see what has changed since the last one.
+            // Known groups and users keep their stored values, so that the next day's comparison
+            // sees everything that changed since the last comparison.
             read.groups.append(&mut known.groups);
             read.users.append(&mut known.users);
-            (known.groups, known.users) = (read.groups, read.users);
+            known.groups = read.groups;
+            known.users = read.users;
             return;
         }
-        if let Some(earlier) = self.of(account) {
+        if let Some(earlier) = self.directory_in(account) {
             read.compare_with(earlier);
         }
-        (self.read_at, self.directory) = (at, Some(read));
+        self.read_at = at;
+        self.directory = Some(read);
     }
 
-    /// For a snapshot. After a failure, it is a copy of the last reading.
+    /// Returns the reading to put in a snapshot. After a failure, or while some roles are unread,
+    /// it is marked as a copy from earlier scans.
     pub(crate) fn reading(
         self,
         account: AccountId,
         mapped: &[Principal],
         failure: Option<Unread>,
     ) -> Reading<Directory> {
-        let (at, directory) =
-            (self.read_at, self.directory.filter(|it| it.instance.account == account));
+        let at = self.read_at;
+        let directory = self.directory.filter(|directory| directory.instance.account == account);
         let is_read = |role: &Principal| {
-            directory.as_ref().is_some_and(|it| it.roles.contains_key(&role.key()))
+            directory.as_ref().is_some_and(|directory| directory.roles.contains_key(&role.key()))
         };
         let unfinished = (!mapped.iter().all(is_read)).then(|| {
             let cause = "the assignments of some roles have not been read yet";

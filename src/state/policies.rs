@@ -1,4 +1,5 @@
-//! Policies between scans: their scope, and how violations end when nobody has fixed them.
+//! Assesses the policies for one cluster, and ends the violations of those that no longer apply to
+//! it.
 
 use super::{ClusterState, Context};
 use crate::access::ClusterAnalysis;
@@ -8,8 +9,9 @@ use crate::model::{Closure, Labels, Selects};
 use crate::rules::policy::{Assessment, assess};
 
 impl ClusterState {
-    /// By the units that were last read, so that an unread organization changes no result. The tags
-    /// of a cluster that was not described may have changed, so they count as unknown.
+    /// Assesses each policy in the config. Scopes use the organizational units that were last read,
+    /// so that an unread organization changes no result. If the cluster was not described, its tags
+    /// may have changed, so they count as unknown.
     pub(super) fn assess<'a>(
         &self,
         analysis: Option<&ClusterAnalysis<'_>>,
@@ -19,13 +21,20 @@ impl ClusterState {
         assess(config.policies(), &Labels { tags, ..self.labels() }, analysis, now)
     }
 
-    /// A policy does not pass while one of its violations is open.
+    /// Returns the results for the report. A policy does not pass while one of its violations is
+    /// open.
     pub(super) fn policy_results(&self, assessments: &[Assessment<'_>]) -> Vec<PolicyResult> {
         let mut results: Vec<_> = assessments.iter().filter_map(Assessment::result).collect();
-        for it in results.iter_mut().filter(|it| it.result == Compliance::Pass) {
-            if self.open_findings.findings().any(|open| open.policy.as_ref() == Some(&it.policy)) {
-                it.result = Compliance::Unknown;
-                it.unknowns.push("a source that showed an open violation was not read".to_owned());
+        for result in results.iter_mut().filter(|result| result.result == Compliance::Pass) {
+            if self
+                .open_findings
+                .findings()
+                .any(|open| open.policy.as_ref() == Some(&result.policy))
+            {
+                result.result = Compliance::Unknown;
+                result
+                    .unknowns
+                    .push("a source that showed an open violation was not read".to_owned());
             }
         }
         results
@@ -38,20 +47,26 @@ impl ClusterState {
         assessments: &[Assessment<'_>],
         context: Context<'_>,
     ) -> Vec<String> {
-        // A run by hand, without `--config`, must not resolve what the scheduled one will raise again.
+        // A run by hand without `--config` must not resolve violations that the scheduled run will
+        // raise again.
         if context.config.policies.is_none() {
-            let has_violations = self.open_findings.findings().any(|it| it.policy.is_some());
+            let has_violations =
+                self.open_findings.findings().any(|finding| finding.policy.is_some());
             let note =
                 "its policy violations are from an earlier run, since this one has no config.";
             return Vec::from_iter(has_violations.then(|| note.to_owned()));
         }
-        self.policies = assessments.iter().map(|it| it.policy.id.clone()).collect();
+        self.policies = assessments.iter().map(|assessment| assessment.policy.id.clone()).collect();
         let mut notes = Vec::new();
         let violations = self.open_findings.findings();
-        let violations: Vec<_> =
-            violations.filter_map(|it| Some((it.id.clone(), it.policy.clone()?))).collect();
+        let violations: Vec<_> = violations
+            .filter_map(|finding| Some((finding.id.clone(), finding.policy.clone()?)))
+            .collect();
         for (id, policy) in violations {
-            let scope = assessments.iter().find(|it| it.policy.id == policy).map(|it| &it.scope);
+            let scope = assessments
+                .iter()
+                .find(|assessment| assessment.policy.id == policy)
+                .map(|assessment| &assessment.scope);
             let (closure, why) = match scope {
                 Some(Selects::Yes | Selects::Unknown(_)) => continue,
                 Some(Selects::No(why)) => (

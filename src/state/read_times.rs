@@ -1,5 +1,5 @@
-//! When each source of a cluster was last read, so that an older reading cannot replace a newer
-//! one.
+//! Records when each source of a cluster was last read, so that an older reading cannot replace a
+//! newer one.
 
 use std::collections::BTreeMap;
 
@@ -10,9 +10,9 @@ use crate::model::{Cluster, Source, is_in_future};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct ReadTimes {
-    /// When the calls began.
+    /// When the calls for each source began.
     read_at: BTreeMap<Source, Timestamp>,
-    /// When they ended.
+    /// When those calls ended.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     read_until: BTreeMap<Source, Timestamp>,
 }
@@ -22,8 +22,9 @@ impl ReadTimes {
         self.read_at.get(&source).copied()
     }
 
-    /// Whether a reading that began `at` may show an earlier state than the recorded one. Of two
-    /// that overlap, nobody knows which did. The same reading may be given twice.
+    /// Whether the stored reading wins over one that began `at`, because that one may show an
+    /// earlier state. If two readings overlap, nobody knows which is earlier, so the stored one
+    /// wins. A reading does not supersede itself, so a snapshot can be audited twice.
     pub(super) fn supersedes(&self, source: Source, at: Timestamp, now: Timestamp) -> bool {
         let is_overlapped = self.read_until.get(&source).is_some_and(|until| at < *until);
         self.get(source).is_some_and(|known| {
@@ -31,7 +32,8 @@ impl ReadTimes {
         })
     }
 
-    /// Never records a time after `now`, which would supersede every reading until then.
+    /// Records the times of the cluster's readings. No time after `now` is stored, because it would
+    /// supersede every reading until then.
     pub(super) fn record(&mut self, cluster: &Cluster, now: Timestamp) {
         for status in cluster.sources() {
             let source = status.source;
@@ -39,7 +41,7 @@ impl ReadTimes {
             if Some(at) > self.get(source) {
                 self.set(source, at.min(now));
                 self.read_until
-                    .extend(cluster.read_until.get(&source).map(|it| (source, now.min(*it))));
+                    .extend(cluster.read_until.get(&source).map(|until| (source, now.min(*until))));
             }
         }
     }
@@ -49,7 +51,7 @@ impl ReadTimes {
         self.read_until.remove(&source);
     }
 
-    /// For times that a run with a wrong clock recorded.
+    /// Forgets the future times that a run with a wrong clock stored.
     pub(super) fn forget_future(&mut self, now: Timestamp) {
         self.read_at.retain(|_, at| !is_in_future(*at, now));
         self.read_until.retain(|_, at| !is_in_future(*at, now));

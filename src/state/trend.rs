@@ -1,4 +1,4 @@
-//! One record of totals a day, for the report's charts.
+//! Keeps one record of the fleet's totals for each day, for the report's charts.
 
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
@@ -8,11 +8,12 @@ use crate::model::{FleetOutline, stable_id};
 
 const DAYS_KEPT: i32 = 366;
 
-/// In order of date, with one at most for each.
+/// The records in order of date, with at most one for each day.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Days(Vec<Day>);
 
-/// `None` for a scan of some clusters, whose totals say nothing about the fleet.
+/// Returns this scan's totals. Returns `None` for a scan of chosen clusters, whose totals say
+/// nothing about the fleet.
 pub(crate) fn today(report: &Report, fleet: &FleetOutline) -> Option<Day> {
     let accounts = fleet.only_accounts.iter().map(ToString::to_string);
     let mut scope: Vec<_> = accounts.chain(fleet.only_regions.iter().cloned()).collect();
@@ -24,12 +25,13 @@ pub(crate) fn today(report: &Report, fleet: &FleetOutline) -> Option<Day> {
         clusters_read: report.coverage.clusters_read,
         stages: counts(report.clusters.iter().map(|cluster| cluster.migration.stage)),
         findings: counts(report.active().map(|finding| finding.severity)),
-        policy_results: counts(results.map(|it| it.result)),
+        policy_results: counts(results.map(|policy| policy.result)),
     })
 }
 
-/// Someone may scan one account against the whole fleet's state. That must neither replace the
-/// fleet's record nor be compared with it. A scope that has grown keeps its past.
+/// Whether the `later` record may replace the `earlier` one, or be compared with it. Someone may
+/// scan one account against the whole fleet's state, and those totals must do neither. A scope that
+/// has grown keeps its history.
 fn covers(later: &Day, earlier: &Day) -> bool {
     later.scope == earlier.scope || later.clusters() >= earlier.clusters()
 }

@@ -1,5 +1,5 @@
-//! The changes that a run saw without having every destination, as when someone scans by hand. A
-//! later run sends them, even if they have been undone by then.
+//! Keeps the changes that a run saw while it lacked some destinations, as when someone scans by
+//! hand. A later run sends them to those destinations, even if they have been undone by then.
 
 use std::collections::BTreeSet;
 
@@ -19,13 +19,19 @@ pub(super) struct SeenChange {
     pub finding: Finding,
     pub sequence: u64,
     pub at: Timestamp,
-    /// The destinations of the runs that have routed it.
+    /// The destinations of the runs that have already routed this change.
     pub routed_for: BTreeSet<String>,
 }
 
 impl Unrouted {
-    /// Records that a run with the `present` destinations has routed every change, and keeps those
-    /// that one of the `known` ones may still lack. Returns a note if any had to be dropped.
+    /// Adds a change that no run has routed yet.
+    pub(super) fn add(&mut self, finding: Finding, sequence: u64, at: Timestamp) {
+        self.0.push(SeenChange { finding, sequence, at, routed_for: BTreeSet::new() });
+    }
+
+    /// Records that a run with the `present` destinations has routed every change. A change is kept
+    /// while one of the `known` destinations may still lack it. Returns a note if there were too
+    /// many changes to keep.
     pub(super) fn mark_routed(
         &mut self,
         present: &BTreeSet<String>,
@@ -40,8 +46,8 @@ impl Unrouted {
         let count = self.0.drain(..self.0.len().saturating_sub(MAX_CHANGES)).count();
         (count > 0 && !known.is_empty()).then(|| {
             format!(
-                "this run lacks a destination, which gets these changes only if they stay open: \
-                {count}."
+                "this run lacks a destination, and too many changes are waiting for it. The oldest \
+                will be sent there only if they stay open: {count}."
             )
         })
     }

@@ -1,4 +1,5 @@
-//! The index from which the watch pass learns where to look, and what was last seen there.
+//! The contents of `watch.json`, which tell the watch pass how to check each cluster's aws-auth and
+//! what the last scan saw there.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,9 +15,10 @@ use crate::model::{
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct WatchIndex {
     schema_version: Version<{ WatchIndex::VERSION }>,
-    /// The start of the latest full scan. `None` before the first.
+    /// The start of the latest full scan, or `None` before the first one.
     pub scanned_at: Option<Timestamp>,
-    /// Every cluster, so that a late scan cannot bring back one that has left aws-auth.
+    /// Every cluster is listed, even one that no longer uses aws-auth. Otherwise a late scan could
+    /// put that cluster back on watch.
     pub clusters: BTreeMap<ClusterArn, Watched>,
 }
 
@@ -30,16 +32,17 @@ pub(crate) struct Watched {
     pub check: Check,
     #[serde(default, skip_serializing_if = "is_default")]
     awaits_logs: bool,
-    /// Rescans in a row that could not read it, save its state or deliver its alerts.
+    /// How many rescans in a row failed to read the cluster, save its state or deliver its alerts.
     #[serde(default, skip_serializing_if = "is_default")]
     failures: u8,
 }
 
 impl Watched {
-    /// After these, the next full scan is the retry.
+    /// After this many failures the watch pass stops retrying, and leaves the cluster to the next
+    /// full scan.
     const MAX_RETRIES: u8 = 3;
 
-    /// Whether to rescan it whatever the check says.
+    /// Whether the cluster needs a rescan even if its aws-auth has not changed.
     pub(crate) fn is_due(&self) -> bool {
         match self.failures {
             0 => self.awaits_logs,
@@ -48,37 +51,41 @@ impl Watched {
     }
 }
 
-/// The clusters that an audit has left work in.
+/// The clusters in which a run has left work to do.
 #[derive(Default)]
 pub(crate) struct Unfinished {
-    /// Their logs may show more within minutes.
+    /// The clusters whose logs may show more within minutes.
     pub awaiting_logs: BTreeSet<ClusterArn>,
-    /// Their readings are not in the state, or their alerts not delivered.
+    /// The clusters whose state was not saved, or whose alerts were not delivered.
     pub failed: BTreeSet<ClusterArn>,
 }
 
+/// How the watch pass finds out whether a cluster's aws-auth has changed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "by", rename_all = "kebab-case")]
 pub(crate) enum Check {
-    /// Only for an endpoint that answered the last scan, so that a silent one is left alone.
+    /// The pass asks the API server. This needs an endpoint that answered the last scan, so that
+    /// the pass does not wait for one that is unreachable.
     Kubernetes {
         endpoint: String,
         identity: ServerIdentity,
-        /// Present if it answered through that VPC's relay.
+        /// The VPC whose relay reached the endpoint, if a relay was used.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         relay_vpc: Option<String>,
         answer: Answer,
     },
+    /// The pass searches the audit log for writes.
     AuditLog {
-        /// No write up to this time is news.
+        /// Scans already know of every write up to this time.
         known_to: Option<Timestamp>,
         resource_version: Option<String>,
         /// How many seconds of a slow log one query can cover.
         window: Option<u32>,
     },
-    /// Its mode uses aws-auth, and there is neither a path nor an audit log.
+    /// The cluster uses aws-auth, but the auditor can read neither its API server nor its audit
+    /// log.
     Impossible,
-    /// Its mode ignores aws-auth.
+    /// The cluster's authentication mode ignores aws-auth.
     Needless,
 }
 
@@ -102,8 +109,9 @@ impl IndexUpdate {
         self.clusters.extend(other.clusters);
     }
 
-    /// Takes each server's identity out of the scan, since no report needs it. Call it before other
-    /// snapshots are merged in: a file must not choose where the auditor sends its tokens.
+    /// Builds the update, and moves each API server's identity out of the scan, since no report
+    /// needs it. Call this before other snapshots are merged in, because a file must not choose
+    /// where the auditor sends its tokens.
     pub(crate) fn take_from(scan: &mut Snapshot, reads_audit_log: bool) -> Self {
         let watched = |cluster: &mut Cluster| {
             let described_at = cluster.details.at()?;
@@ -120,9 +128,11 @@ impl IndexUpdate {
 impl Check {
     fn take_from(cluster: &mut Cluster, reads_audit_log: bool) -> Option<Self> {
         let Reading::Read { value: details, .. } = &mut cluster.details else { return None };
-        let (probe, reading) = (&cluster.probe, &cluster.aws_auth);
+        let probe = &cluster.probe;
+        let reading = &cluster.aws_auth;
         let server = details.endpoint.clone().zip(details.server_identity.take());
-        let resource_version = reading.value().and_then(|it| it.resource_version.clone());
+        let resource_version =
+            reading.value().and_then(|config_map| config_map.resource_version.clone());
         let has_log = reads_audit_log && details.audit_logging && probe.log_unread.is_none();
         let answer = match reading {
             _ if !details.mode.uses_aws_auth() => return Some(Self::Needless),
@@ -146,7 +156,8 @@ impl Check {
 }
 
 impl WatchIndex {
-    /// Of two overlapping scans, the later description of each cluster stays.
+    /// Adds one scan to the index. If two scans overlap, each cluster keeps the entry of the scan
+    /// that described it later.
     pub(crate) fn record(
         &mut self,
         update: &IndexUpdate,
@@ -170,21 +181,21 @@ impl WatchIndex {
             let new = update.clusters.get(arn);
             let known = self.clusters.get(arn);
             if known.is_some_and(|known| {
-                is_later(known, new.map_or(fleet.taken_at, |it| it.described_at))
+                is_later(known, new.map_or(fleet.taken_at, |new| new.described_at))
             }) {
                 continue;
             }
             // One error must not end the checks of an endpoint that used to answer.
             let has_error = cluster.retryable.contains(&Source::AwsAuth)
-                && new.is_some_and(|it| it.check == Check::Impossible);
+                && new.is_some_and(|new| new.check == Check::Impossible);
             let Some(watched) = new.filter(|_| !has_error).or(known).or(new) else { continue };
             let is_unread =
                 new.is_none() || has_error || cluster.retryable.contains(&Source::AccessEntries);
             let failures = match known {
                 _ if !is_unread && !unfinished.failed.contains(arn) => 0,
                 // A fleet that cannot be read must not be rescanned at every pass.
-                _ if is_full && is_unread => known.map_or(0, |it| it.failures),
-                known => known.map_or(0, |it| it.failures).saturating_add(1),
+                _ if is_full && is_unread => known.map_or(0, |known| known.failures),
+                known => known.map_or(0, |known| known.failures).saturating_add(1),
             };
             let awaits_logs = unfinished.awaiting_logs.contains(arn);
             self.clusters.insert(arn.clone(), Watched { awaits_logs, failures, ..watched.clone() });

@@ -18,12 +18,15 @@ use crate::model::{Author, CLOCK_SKEW, Mode, Principal, PrincipalKey, is_default
 pub(crate) struct Changes {
     pub(super) accepted_mode: Mode,
     pub(super) accepted: BTreeMap<PrincipalKey, RecordedAccess>,
-    /// Until a source has been seen once, what it holds is a baseline and not a change.
+    /// Whether a scan has read the aws-auth rows. The first reading of a source is the baseline, so
+    /// nothing in it counts as a change.
     pub(super) saw_rows: bool,
-    /// Together with the rows, which is what it takes to see the callers of `mapAccounts`.
+    /// Whether a scan has read both RBAC and the rows. It takes both to see the callers that
+    /// `mapAccounts` admits.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) saw_rbac: bool,
-    /// The mode when the entries were last known. `None` makes them a baseline, as above.
+    /// The mode when the access entries were last read. While this is `None`, the next reading is
+    /// the baseline.
     pub(super) entries_seen_in: Option<Mode>,
     pub mode: Option<ModeChange>,
     pub principals: BTreeMap<PrincipalKey, PrincipalChange>,
@@ -33,11 +36,13 @@ pub(crate) struct Changes {
     /// The highest [`PrincipalChange::sequence`] so far.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) sequence: u64,
+    /// How far the logs have been replayed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) replay: Progress,
     #[serde(default, skip_serializing_if = "is_default")]
     pub transients: BTreeMap<PrincipalKey, Transient>,
-    /// The last write to aws-auth whose content no log or scan shows, with its sequence number.
+    /// The author and sequence number of the last write to aws-auth whose content no log or scan
+    /// shows.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unlogged: Option<(Author, u64)>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -46,7 +51,7 @@ pub(crate) struct Changes {
     pub presence: Presence,
     #[serde(default, skip_serializing_if = "is_default")]
     pub role_trust: BTreeMap<PrincipalKey, RoleTrust>,
-    /// The last reading of Identity Center whose changes are in the timeline.
+    /// The time of the last reading of Identity Center whose changes are in the timeline.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) people_seen_at: Option<Timestamp>,
 }
@@ -64,13 +69,16 @@ pub(crate) struct ModeChange {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct PrincipalChange {
     pub principal: Principal,
+    /// The accepted access.
     pub before: Option<RecordedAccess>,
+    /// The access that the last scan saw.
     pub now: Option<RecordedAccess>,
     pub seen_at: Timestamp,
     pub author: Option<Author>,
     #[serde(rename = "occasion")]
     pub kind: ChangeKind,
-    /// Rises whenever the access moves further from the accepted one, which is a new alert.
+    /// This number rises whenever the access moves further from the accepted access. Each rise
+    /// sends a new alert.
     #[serde(default, skip_serializing_if = "is_default")]
     pub sequence: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -82,9 +90,10 @@ pub(crate) struct PrincipalChange {
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum ChangeKind {
     Ordinary,
-    /// aws-auth was gone or empty, and this principal's row with it.
+    /// The principal lost its row because aws-auth was deleted or emptied.
     AwsAuthWiped,
-    /// Access entries were turned on, and this is the one new admin: probably the creator.
+    /// Access entries were turned on, and this principal is the only new admin. It is probably the
+    /// cluster's creator.
     EntriesEnabled,
 }
 
@@ -93,7 +102,8 @@ impl PrincipalChange {
         self.trust.as_ref().is_some_and(|trust| trust.is_proved)
     }
 
-    /// The log that has its write. `None` if only RBAC or IAM changed.
+    /// Returns the log that should show the write behind this change, or `None` if only RBAC or IAM
+    /// changed.
     pub(crate) fn log(&self, mode: Mode) -> Option<Log> {
         log_of(self.before.as_ref(), self.now.as_ref(), mode)
     }
@@ -122,7 +132,7 @@ impl Changes {
         }
     }
 
-    /// For times that a run with a wrong clock recorded.
+    /// Corrects the future times that a run with a wrong clock stored.
     pub(crate) fn forget_future(&mut self, now: Timestamp) {
         let latest = after(now, CLOCK_SKEW);
         self.replay.rows.forget_future(latest);
@@ -138,19 +148,23 @@ impl Changes {
         RecordedAccess::difference(before, now, &self.bindings, today)
     }
 
-    /// With RBAC unread, records no admin, so that an admin who shows later is a change.
+    /// Records "not admin" where unread RBAC leaves that unknown, so that a principal who later
+    /// turns out to be admin is a change. This applies only once RBAC has a baseline.
     pub(super) fn unknown_admin_as_no(
         &self,
         mut recorded: Option<RecordedAccess>,
     ) -> Option<RecordedAccess> {
-        if let Some(it) = recorded.as_mut().filter(|it| self.saw_rbac && it.admin == Admin::Unknown)
+        if let Some(access) = &mut recorded
+            && self.saw_rbac
+            && access.admin == Admin::Unknown
         {
-            it.admin = Admin::No;
+            access.admin = Admin::No;
         }
         recorded
     }
 
-    /// For a state that does not yet record which grants have no effect.
+    /// Marks a principal's latest grant as having no effect. The upgrade calls this for a stored
+    /// state that does not record that.
     pub(crate) fn mark_inactive(&mut self, key: &PrincipalKey) {
         let latest = match self.principals.get_mut(key) {
             Some(change) => change.now.as_mut(),
@@ -161,9 +175,9 @@ impl Changes {
         }
     }
 
-    /// The access that was last accepted, or that a trusted writer has set since.
+    /// Returns the access that was last accepted, or that a trusted writer has set since.
     pub(crate) fn accepted(&self, key: &PrincipalKey) -> Option<&RecordedAccess> {
-        match self.principals.get(key).filter(|it| it.is_trusted()) {
+        match self.principals.get(key).filter(|change| change.is_trusted()) {
             Some(trusted) => trusted.now.as_ref(),
             None => self.accepted.get(key),
         }
@@ -187,7 +201,7 @@ impl Changes {
         }
     }
 
-    /// Accepts, as last seen, the changes that `chosen` picks.
+    /// Accepts each `chosen` change as the last scan saw it.
     pub(crate) fn accept_where(&mut self, chosen: impl Fn(&PrincipalChange) -> bool) {
         let changes = self.principals.iter().filter(|(_, change)| chosen(change));
         for key in changes.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
@@ -198,12 +212,15 @@ impl Changes {
     }
 }
 
+/// Returns the log that should show the write that turned one grant into the other, or `None` if
+/// the grant is the same.
 pub(super) fn log_of(
     before: Option<&RecordedAccess>,
     now: Option<&RecordedAccess>,
     mode: Mode,
 ) -> Option<Log> {
-    let has_entry = [before, now].into_iter().flatten().any(|it| it.via == Via::AccessEntry);
+    let has_entry =
+        [before, now].into_iter().flatten().any(|access| access.via == Via::AccessEntry);
     let log = if has_entry || !mode.uses_aws_auth() { Log::Cloudtrail } else { Log::AuditLog };
     (!RecordedAccess::same_grant(before, now)).then_some(log)
 }

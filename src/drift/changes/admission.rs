@@ -1,4 +1,4 @@
-//! Whether a cluster that once admitted the auditor still does.
+//! Tracks whether a cluster that once admitted the auditor still does.
 
 use std::collections::BTreeMap;
 
@@ -9,20 +9,23 @@ use super::{Observation, Timeline, Topic};
 use crate::access::Via;
 use crate::model::{Principal, PrincipalKey, Refusal, SignIn};
 
-/// A role that no scan has called as for this long is no longer the auditor's.
+/// If no scan has signed in as a role for this long, the role is no longer taken to be the
+/// auditor's.
 const UNUSED_AFTER: SignedDuration = SignedDuration::from_hours(14 * 24);
 
-/// Kept for each caller, since a scan by hand may share the state and never have had access.
+/// The last time that a cluster admitted one caller. Each caller has its own record, because a scan
+/// by hand may share the state and use a role that never had access.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Admission {
     pub caller: Principal,
     pub admitted_at: Timestamp,
-    /// `None` if nothing that was read maps it, as for a cluster's creator.
+    /// How the caller was mapped. This is `None` if no source that was read maps the caller, as for
+    /// a cluster's creator.
     pub via: Option<Via>,
-    /// The revision of aws-auth at that time.
+    /// The revision of aws-auth when the caller was last admitted.
     pub revision: Option<u32>,
     tried_at: Timestamp,
-    /// With the scan that first got it.
+    /// How the caller is refused now, and the time of the first scan that was refused.
     pub refusal: Option<(Refusal, Timestamp)>,
 }
 
@@ -31,9 +34,10 @@ pub(super) fn observe_sign_in(
     timeline: &mut Timeline,
     seen: Observation<'_>,
 ) {
-    admissions.retain(|_, it| {
-        seen.at.duration_since(it.tried_at) < UNUSED_AFTER
-            || Some(&it.caller) == seen.cluster.probe.sign_in.as_ref().map(|it| &it.caller)
+    let current_caller = seen.cluster.probe.sign_in.as_ref().map(|sign_in| &sign_in.caller);
+    admissions.retain(|_, admission| {
+        seen.at.duration_since(admission.tried_at) < UNUSED_AFTER
+            || Some(&admission.caller) == current_caller
     });
     let Some(SignIn { caller, refusal }) = &seen.cluster.probe.sign_in else { return };
     let key = caller.key();
@@ -41,17 +45,18 @@ pub(super) fn observe_sign_in(
         (Some(_), None) => None,
         (Some(refusal), Some(known)) => {
             let since = known.refusal.map(|(_, since)| since);
-            (known.tried_at, known.refusal) = (seen.at, Some((*refusal, since.unwrap_or(seen.at))));
+            known.tried_at = seen.at;
+            known.refusal = Some((*refusal, since.unwrap_or(seen.at)));
             since.is_none().then(|| format!("the auditor is locked out as {caller} ({refusal})"))
         }
         (None, known) => {
             let effective = seen.access.get(&key).and_then(|who| who.effective.as_ref());
-            let was_refused = known.as_ref().is_some_and(|it| it.refusal.is_some());
+            let was_refused = known.as_ref().is_some_and(|known| known.refusal.is_some());
             let admission = Admission {
                 caller: caller.clone(),
                 admitted_at: seen.at,
-                via: effective.map(|it| it.via).or(known.and_then(|it| it.via)),
-                revision: timeline.revisions.last().map(|it| it.number),
+                via: effective.map(|effective| effective.via).or(known.and_then(|known| known.via)),
+                revision: timeline.revisions.last().map(|revision| revision.number),
                 tried_at: seen.at,
                 refusal: None,
             };

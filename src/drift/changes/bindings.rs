@@ -1,4 +1,5 @@
-//! What RBAC gave each recorded grant, so that an old grant is evaluated under the old RBAC.
+//! Stores the RBAC bindings of each recorded grant, so that an old grant is evaluated under the
+//! RBAC of its time.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -8,10 +9,11 @@ use serde::{Deserialize, Serialize};
 use crate::access::{Bound, RbacIndex};
 use crate::model::{Binding, PolicyRule, RbacSubject, RoleRef, stable_id};
 
-/// Names a value by its content.
+/// A hash of a value's content, which serves as the value's key.
 pub(super) type Digest = String;
 
-/// Many principals share a group, and many bindings a role, so each is stored once.
+/// The stored bindings. Many principals share a group, and many bindings share a role, so each
+/// subject and each list of rules is stored once.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct BindingStore {
     subjects: BTreeMap<Digest, SubjectBindings>,
@@ -24,7 +26,7 @@ pub(super) struct BindingStore {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 struct SubjectBindings {
     subject: RbacSubject,
-    /// The namespace, the role and its rules.
+    /// For each binding, its namespace, its role and the key of the role's rules.
     roles: Vec<(Option<String>, RoleRef, Digest)>,
 }
 
@@ -37,10 +39,11 @@ impl BindingStore {
         self.subjects.is_empty()
     }
 
-    /// Leaves out what `system:masters` does not need.
+    /// Stores the bindings, and returns their keys. The bindings of `system:masters` are left out,
+    /// because that group is admin without them.
     pub(super) fn insert(&mut self, bindings: &[Bound]) -> BTreeSet<Digest> {
         let mut by_subject = BTreeMap::<_, Vec<_>>::new();
-        for bound in bindings.iter().filter(|it| !it.is_for_masters()) {
+        for bound in bindings.iter().filter(|bound| !bound.is_for_masters()) {
             by_subject.entry(&bound.subject).or_default().push(&*bound.binding);
         }
         by_subject.into_iter().map(|(subject, all)| self.insert_subject(subject, &all)).collect()
@@ -50,8 +53,9 @@ impl BindingStore {
         if let Some(stored) = self.current.get(subject) {
             return stored.clone();
         }
-        let role =
-            |it: &&Binding| (it.namespace.clone(), it.role.clone(), self.insert_rules(&it.rules));
+        let role = |binding: &&Binding| {
+            (binding.namespace.clone(), binding.role.clone(), self.insert_rules(&binding.rules))
+        };
         let stored = SubjectBindings {
             subject: subject.clone(),
             roles: bindings.iter().map(role).collect(),
@@ -69,18 +73,19 @@ impl BindingStore {
         name
     }
 
-    /// The stored bindings, with what `today` gives every caller.
+    /// Builds an index of the stored bindings with these keys. For what every caller gets, the
+    /// index uses `today`'s bindings in place of the stored ones.
     pub(super) fn index(&self, names: &BTreeSet<Digest>, today: Option<&RbacIndex>) -> RbacIndex {
         let mut index = today.map(RbacIndex::for_everyone).unwrap_or_default();
-        for bound in self.bound(names).into_iter().filter(|it| !it.is_for_everyone()) {
+        for bound in self.bound(names).into_iter().filter(|bound| !bound.is_for_everyone()) {
             index.add(&bound.subject, bound.binding);
         }
         index
     }
 
     pub(super) fn bound(&self, names: &BTreeSet<Digest>) -> Vec<Bound> {
-        let stored = names.iter().filter_map(|it| self.subjects.get(it));
-        let all = stored.flat_map(|it| it.roles.iter().map(|role| (&it.subject, role)));
+        let stored = names.iter().filter_map(|name| self.subjects.get(name));
+        let all = stored.flat_map(|stored| stored.roles.iter().map(|role| (&stored.subject, role)));
         let bound = all.map(|(subject, (namespace, role, rules))| Bound {
             binding: Arc::new(Binding {
                 name: String::new(),
@@ -96,7 +101,7 @@ impl BindingStore {
         bound.collect()
     }
 
-    /// Call it at the end of each scan.
+    /// Drops the bindings and rules that are no longer `used`. Call this at the end of each scan.
     pub(super) fn retain(&mut self, used: &BTreeSet<&Digest>) {
         self.current.clear();
         self.subjects.retain(|name, _| used.contains(name));

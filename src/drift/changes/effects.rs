@@ -30,7 +30,7 @@ pub(super) struct Effect<'a> {
     pub is_proof: bool,
 }
 
-/// Each list is oldest first, by log.
+/// The effects of all replayed writes. Within each list, the writes of one log are oldest first.
 #[derive(Default)]
 pub(super) struct Effects<'a> {
     pub aws_auth: Vec<Effect<'a>>,
@@ -46,7 +46,8 @@ impl ReplayInputs<'_> {
         }
     }
 
-    /// With its path and in its own case, which the audit log and aws-auth leave out.
+    /// Returns the principal as IAM spells it. The audit log and aws-auth leave out its path, and
+    /// may not keep its case.
     pub(super) fn as_in_iam(&self, principal: &Principal) -> Principal {
         match Existence::of(principal, None, self.seen.fleet) {
             Existence::Exists(real) if real.arn.key() == principal.key() => real.arn,
@@ -61,7 +62,8 @@ impl ReplayInputs<'_> {
 }
 
 impl<'a> Effects<'a> {
-    /// A principal that has no write of its own may have lost its row with a change of mode.
+    /// Returns the writes that affected this topic. A principal that has no write of its own may
+    /// have lost its row when the mode stopped using aws-auth, so it gets that change of mode.
     pub(super) fn of(&self, topic: &Topic, log: Log) -> impl Iterator<Item = &Effect<'a>> {
         let own = match topic {
             Topic::Principal(key) => self.principals.get(key),
@@ -78,7 +80,8 @@ impl<'a> Effects<'a> {
     }
 }
 
-/// The two readings between which a change was made, and the log that has it.
+/// The times of the two readings between which a change was made, and the log that should show its
+/// write.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) struct Interval {
     pub log: Log,
@@ -87,7 +90,8 @@ pub(super) struct Interval {
 }
 
 impl Interval {
-    pub(super) fn is_after_start(&self, effect: &Effect<'_>) -> bool {
+    /// Whether the write may have taken effect after the first of the two readings.
+    pub(super) fn began_before(&self, effect: &Effect<'_>) -> bool {
         match effect.write.target {
             Target::AwsAuth { .. } => effect.write.at > self.since,
             // CloudTrail's times are whole seconds.
@@ -97,12 +101,14 @@ impl Interval {
         }
     }
 
+    /// Whether the log may still deliver a write from this interval.
     pub(super) fn may_still_arrive(&self, now: Timestamp) -> bool {
         before(now, LATE_DELIVERY) < self.until
     }
 }
 
-/// The entry after a call. With none before it, only what the call itself gives.
+/// Returns the access entry as a call leaves it, or `None` if the call deletes it. If `entry` is
+/// `None`, the result has only what the call itself gives.
 pub(super) fn apply(
     call: &EntryCall,
     principal: &Principal,
@@ -124,9 +130,9 @@ pub(super) fn apply(
         EntryCall::Delete => return None,
         EntryCall::Create(entry_type, names) => entry = named(names, blank(entry_type)),
         EntryCall::Update(names) => entry = named(names, entry),
-        EntryCall::Disassociate(name) => entry.policies.retain(|it| it.name != *name),
+        EntryCall::Disassociate(name) => entry.policies.retain(|known| known.name != *name),
         EntryCall::Associate(policy) => {
-            entry.policies.retain(|it| it.name != policy.name);
+            entry.policies.retain(|known| known.name != policy.name);
             entry.policies.insert(policy.clone());
         }
     }

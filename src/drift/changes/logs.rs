@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::parse::log_event::Write;
 
-/// Writes that could not be read for this long are given up.
+/// If a log cannot be searched for this long, the replay gives up on the writes that it missed.
 pub(super) const HORIZON: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,15 +19,16 @@ pub(crate) enum Log {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct LogQuery {
     pub audit_log: Option<Span>,
-    /// From when on.
+    /// The time from which to search CloudTrail.
     pub cloudtrail: Option<Timestamp>,
 }
 
+/// The part of the audit log to search.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Span {
     pub from: Timestamp,
     pub to: Timestamp,
-    /// As the last [`Search`] left it.
+    /// The [`Search::window`] that the last search ended with.
     pub window: Option<u32>,
 }
 
@@ -36,18 +37,20 @@ pub(crate) struct Span {
 pub(crate) struct Logs {
     pub audit_log: Option<Search>,
     pub cloudtrail: Option<Search>,
-    /// From the events that started a rescan. They prove nothing, since they can be forged.
+    /// The writes in the events that started a rescan. They prove nothing, because an event can be
+    /// forged.
     pub events: Vec<Write>,
 }
 
+/// The result of searching one log.
 #[derive(Debug, Clone)]
 pub(crate) struct Search {
     pub from: Timestamp,
-    /// How far it got.
+    /// The time that the search reached.
     pub to: Timestamp,
-    /// No write before this time is still to be delivered.
+    /// The log has delivered every write before this time.
     pub complete_to: Timestamp,
-    /// Oldest first.
+    /// The writes that were found, oldest first.
     pub writes: Vec<Write>,
     /// How many seconds of a slow log one request can cover.
     pub window: Option<u32>,

@@ -1,7 +1,11 @@
-//! How a cluster's access differs from what was last accepted.
+//! Tracks how a cluster's access differs from what was last accepted.
 //!
 //! A change is measured against the accepted access, not against the previous scan. So it stays
-//! until it is undone, declared or acknowledged, however many scans see the same state.
+//! open until it is undone, declared or acknowledged, however many scans see the same state.
+//!
+//! Each scan calls [`Changes::observe`], which compares its readings with the accepted access. It
+//! then calls [`Changes::replay`], which goes through the logged writes to find authors and undone
+//! edits.
 
 mod accepted;
 mod admission;

@@ -1,4 +1,4 @@
-//! What one scan gives to the comparison with the accepted access.
+//! The inputs that one scan brings to the comparison with the accepted access.
 
 use jiff::Timestamp;
 
@@ -14,6 +14,7 @@ pub(crate) struct Observation<'a> {
     pub routes: Routes<'a>,
     pub fleet: &'a Snapshot,
     pub declared: Option<&'a Declared>,
+    /// When the scan began.
     pub at: Timestamp,
 }
 

@@ -12,20 +12,22 @@ use crate::drift::declared::Declared;
 use crate::model::PrincipalKey;
 
 impl Changes {
-    /// Compares one scan's readings with the accepted access. [`Self::replay`] adds the logs.
+    /// Compares one scan's readings with the accepted access. Call [`Self::replay`] next, to add
+    /// what the logs show.
     pub(crate) fn observe(&mut self, seen: Observation<'_>) {
         let is_unused_aws_grant = |key: &PrincipalKey| {
             self.accepted.get(key).is_some_and(|recorded| recorded.is_unused_aws_grant(seen))
         };
         let is_edited = self.timeline.observe_aws_auth(seen, is_unused_aws_grant);
-        let mut hint = None;
+        let mut field_manager = None;
         if is_edited {
-            self.await_author(None, self.between(Log::AuditLog, seen), seen.at);
-            hint = self.timeline.revisions.last().and_then(|revision| revision.author.clone());
+            self.await_author(None, self.interval_since_last_reading(Log::AuditLog, seen), seen.at);
+            field_manager =
+                self.timeline.revisions.last().and_then(|revision| revision.author.clone());
         }
         self.observe_mode(seen);
         if seen.cluster.entries.current().is_ok() {
-            self.observe_principals(seen, hint.as_ref());
+            self.observe_principals(seen, field_manager.as_ref());
             self.replay.entries.observe(seen.cluster);
             self.presence.observe(seen);
         }
@@ -37,12 +39,13 @@ impl Changes {
     }
 
     fn observe_mode(&mut self, seen: Observation<'_>) {
-        let (last_mode, mode) = (self.last_mode(), seen.access.mode);
+        let last_mode = self.last_mode();
+        let mode = seen.access.mode;
         if mode != last_mode {
             let what = format!("the mode went from {last_mode} to {mode}");
             self.timeline.record(seen.at, Topic::Mode, &what);
             let from = self.accepted_mode;
-            let between = self.between(Log::Cloudtrail, seen);
+            let between = self.interval_since_last_reading(Log::Cloudtrail, seen);
             self.await_author(Some(Topic::Mode), between, seen.at);
             let trust = TrustCheck::after(self.mode.take().map(|open| open.trust), between);
             self.mode = Some(ModeChange { from, to: mode, seen_at: seen.at, author: None, trust });
@@ -52,8 +55,14 @@ impl Changes {
         }
     }
 
-    /// `None` for a first reading. Call it before the replay's positions move.
-    pub(super) fn between(&self, log: Log, seen: Observation<'_>) -> Option<Interval> {
+    /// Returns the time between the last reading and this one, in which `log` should show the
+    /// write. Returns `None` for a first reading. Call this before the new reading is recorded in
+    /// `self.replay`.
+    pub(super) fn interval_since_last_reading(
+        &self,
+        log: Log,
+        seen: Observation<'_>,
+    ) -> Option<Interval> {
         let until = match log {
             Log::AuditLog => seen.cluster.aws_auth.at(),
             Log::Cloudtrail => seen.cluster.entries.at().or(seen.cluster.details.at()),
@@ -62,6 +71,8 @@ impl Changes {
         Some(Interval { log, since, until })
     }
 
+    /// Notes that a log may name the author of a change. A `topic` of `None` means a revision of
+    /// aws-auth.
     pub(super) fn await_author(
         &mut self,
         topic: Option<Topic>,

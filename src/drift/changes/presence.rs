@@ -1,4 +1,5 @@
-//! When each principal had a working mapping, to tell what a past sign-in came through.
+//! Records when each principal had a working mapping, to tell whether a past sign-in came through
+//! one.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,24 +10,24 @@ use super::{Observation, after};
 use crate::model::{Principal, PrincipalKey, is_default};
 use crate::parse::log_event::LATE_DELIVERY;
 
-/// As long as sign-ins are kept.
+/// Ended mappings are kept as long as sign-ins.
 const KEPT_FOR: SignedDuration = SignedDuration::from_hours(400 * 24);
 const MAX_ENDED: usize = 1_000;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Presence {
-    /// Every mapping that a scan saw from then on is here.
+    /// `mappings` has every mapping that a scan has seen since this time.
     since: Option<Timestamp>,
-    /// An account of `mapAccounts` is here as its role `*`.
-    mappings: BTreeMap<PrincipalKey, Mapped>,
+    /// An account in `mapAccounts` is stored as a role named `*` in that account.
+    mappings: BTreeMap<PrincipalKey, MappedPeriod>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-struct Mapped {
-    /// `None` if it was in the baseline.
+struct MappedPeriod {
+    /// The first scan that saw the mapping, or `None` if the mapping was in the baseline.
     #[serde(default, skip_serializing_if = "is_default")]
     from: Option<Timestamp>,
-    /// `None` while it lasts.
+    /// The first scan without the mapping, or `None` while the mapping lasts.
     #[serde(default, skip_serializing_if = "is_default")]
     until: Option<Timestamp>,
 }
@@ -45,7 +46,7 @@ impl Presence {
         for key in present {
             if self.mappings.get(&key).is_none_or(|known| known.until.is_some()) {
                 self.mappings
-                    .insert(key, Mapped { from: self.since.map(|_| seen.at), until: None });
+                    .insert(key, MappedPeriod { from: self.since.map(|_| seen.at), until: None });
             }
         }
         self.since.get_or_insert(seen.at);
@@ -53,31 +54,36 @@ impl Presence {
     }
 
     fn expire(&mut self, now: Timestamp) {
-        let mut ends: Vec<_> = self.mappings.values().filter_map(|it| it.until).collect();
-        ends.sort_unstable_by(|a, b| b.cmp(a));
+        let mut ends: Vec<_> = self.mappings.values().filter_map(|period| period.until).collect();
+        ends.sort_unstable_by(|left, right| right.cmp(left));
         let expired = ends.iter().find(|end| now.duration_since(**end) > KEPT_FOR);
         if let Some(&newest) = expired.max(ends.get(MAX_ENDED)) {
-            self.mappings.retain(|_, it| it.until.is_none_or(|until| until > newest));
+            self.mappings.retain(|_, period| period.until.is_none_or(|until| until > newest));
             self.since = self.since.max(Some(after(newest, LATE_DELIVERY)));
         }
     }
 
-    /// For a mapping that only a log shows.
+    /// Records a mapping that only a log shows, and that had ended by `at`.
     pub(super) fn record_ended(&mut self, key: PrincipalKey, at: Timestamp) {
-        let mapped = self.mappings.entry(key).or_insert(Mapped { from: None, until: Some(at) });
+        let mapped =
+            self.mappings.entry(key).or_insert(MappedPeriod { from: None, until: Some(at) });
         mapped.until = mapped.until.map(|until| until.max(at));
     }
 
-    /// The scan that first saw its present mapping, unless that was the baseline.
+    /// Returns the time of the scan that first saw the principal's latest mapping, unless that scan
+    /// was the baseline.
     pub(crate) fn mapped_at(&self, principal: &Principal) -> Option<Timestamp> {
         self.mappings.get(&principal.key())?.from
     }
 
-    /// Whether it, or its account, was mapped at that time or later. `None` if no scan can say.
+    /// Whether the caller, or its whole account, was mapped at that time or later. Returns `None`
+    /// if the records do not go back that far.
     pub(crate) fn was_mapped(&self, caller: &Principal, at: Timestamp) -> Option<bool> {
         let keys = [caller.key(), Principal::anyone_in(&caller.partition, caller.account).key()];
-        // A scan reads a cluster some minutes after it begins.
-        let lasted = |it: &Mapped| it.until.is_none_or(|until| after(until, LATE_DELIVERY) >= at);
+        // `until` is when a scan began, and the scan read the cluster some minutes later.
+        let lasted = |period: &MappedPeriod| {
+            period.until.is_none_or(|until| after(until, LATE_DELIVERY) >= at)
+        };
         let was_mapped = keys.iter().filter_map(|key| self.mappings.get(key)).any(lasted);
         (was_mapped || self.since? <= at).then_some(was_mapped)
     }

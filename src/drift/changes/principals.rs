@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::accepted::log_of;
-use super::progress::entries::Replaced;
+use super::progress::entries::ReplacedEntry;
 use super::recorded::Validity;
 use super::trust_check::TrustCheck;
 use super::{
@@ -17,12 +17,17 @@ use crate::drift::declared::Declared;
 use crate::model::{Author, Mode, PrincipalKey, Source};
 
 impl Changes {
-    /// `hint` is the field manager that wrote aws-auth, if this scan found it edited.
-    pub(super) fn observe_principals(&mut self, seen: Observation<'_>, hint: Option<&Author>) {
+    /// `field_manager` is the writer that aws-auth itself names, if this scan found aws-auth
+    /// edited. It stands as the author until a log names a better one.
+    pub(super) fn observe_principals(
+        &mut self,
+        seen: Observation<'_>,
+        field_manager: Option<&Author>,
+    ) {
         let present = seen.access.principals().map(|who| who.principal.key());
         let known = self.accepted.keys().chain(self.principals.keys()).cloned();
         for key in present.chain(known).collect::<BTreeSet<_>>() {
-            self.observe_principal(&key, seen, hint);
+            self.observe_principal(&key, seen, field_manager);
         }
         let mode = seen.access.mode;
         if self.entries_seen_in.replace(mode) == Some(Mode::ConfigMap) && mode.uses_entries() {
@@ -31,15 +36,17 @@ impl Changes {
         self.saw_rows |= seen.access.complete().is_ok();
         self.saw_rbac |= seen.access.complete().is_ok() && seen.access.rbac.is_some();
         let recorded =
-            self.accepted.values().chain(self.principals.values().flat_map(|it| &it.now));
-        self.bindings.retain(&recorded.flat_map(|it| &it.bindings).flatten().collect());
+            self.accepted.values().chain(self.principals.values().flat_map(|change| &change.now));
+        self.bindings.retain(&recorded.flat_map(|access| &access.bindings).flatten().collect());
     }
 
+    /// Compares three versions of one principal's access: `before` is the accepted one, `last` is
+    /// what the last scan saw, and `now` is what this scan sees.
     fn observe_principal(
         &mut self,
         key: &PrincipalKey,
         seen: Observation<'_>,
-        hint: Option<&Author>,
+        field_manager: Option<&Author>,
     ) {
         let mut before = self.accepted.get(key).cloned();
         let last =
@@ -49,22 +56,25 @@ impl Changes {
         let recorded = who
             .map(|who| RecordedAccess::of(who, [last, before.as_ref()], seen, &mut self.bindings));
         let now = recorded.as_ref();
-        let Some(principal) = now.or(last).or(before.as_ref()).map(|s| s.principal.clone()) else {
+        let Some(principal) = now.or(last).or(before.as_ref()).map(|known| known.principal.clone())
+        else {
             return;
         };
         let is_same_grant = RecordedAccess::same_grant(last, now);
-        if let Some(entry) = last.filter(|it| it.via == Via::AccessEntry && !is_same_grant) {
+        if let Some(entry) = last.filter(|last| last.via == Via::AccessEntry && !is_same_grant) {
             let until = seen.cluster.read_by(Source::AccessEntries).unwrap_or(seen.at);
             let since = self.principals.get(key).map(|change| change.seen_at);
             self.replay
                 .entries
-                .record_replaced(key, Replaced { grant: entry.grant.clone(), since, until });
+                .record_replaced(key, ReplacedEntry { grant: entry.grant.clone(), since, until });
         }
         if !is_same_grant && !self.may_be_unread(last, now, seen) {
             self.accept_if_proved(key, seen.at);
             before = self.accepted.get(key).cloned();
         }
         let before = before.as_ref();
+        // Nothing is a change in a baseline, and nothing is decided while a source that could
+        // explain the difference is unread.
         if self.is_baseline(key, now, seen) {
             self.accept(key, recorded);
             return;
@@ -74,11 +84,14 @@ impl Changes {
         }
 
         let rbac = seen.access.rbac.as_ref();
-        let (step, total) = (self.difference(last, now, rbac), self.difference(before, now, rbac));
+        // `step` is the difference from the last scan, and `total` is that from the accepted
+        // access.
+        let step = self.difference(last, now, rbac);
+        let total = self.difference(before, now, rbac);
         let moved = !step.is_equivalent();
         let log = log_of(last, now, seen.access.mode);
-        let between = log.and_then(|log| self.between(log, seen));
-        let author = hint.filter(|_| log == Some(Log::AuditLog)).cloned();
+        let between = log.and_then(|log| self.interval_since_last_reading(log, seen));
+        let author = field_manager.filter(|_| log == Some(Log::AuditLog)).cloned();
         if let Some(what) = self.describe_step(last, now, &step, rbac) {
             let topic = Topic::Principal(key.clone());
             self.await_author(Some(topic.clone()), between, seen.at);
@@ -90,7 +103,8 @@ impl Changes {
             );
         }
         let via = |recorded: Option<&RecordedAccess>| recorded.map(|recorded| recorded.via);
-        // `principal-deleted` and `principal-recreated` report what IAM alone took away.
+        // Access that was lost only through IAM is not a change. The rules `principal-deleted` and
+        // `principal-recreated` report it.
         let is_gone_from_iam = is_same_grant
             && RecordedAccess::in_effect(last).is_some()
             && RecordedAccess::in_effect(now).is_none();
@@ -111,11 +125,15 @@ impl Changes {
         } else if seen.declared.is_some_and(is_declared) {
             self.accept(key, recorded);
         } else if let (false, Some(change)) = (moved, open) {
+            // The open change is still the same, so it keeps its time and author.
             change.now = recorded;
         } else {
+            // The sequence number rises, and sends a new alert, only if the access has moved
+            // further from the accepted access.
             let is_further =
                 (step.may_gain() && total.may_gain()) || (step.may_lose() && total.may_lose());
-            let sequence = self.principals.get(key).filter(|_| !is_further).map(|it| it.sequence);
+            let sequence =
+                self.principals.get(key).filter(|_| !is_further).map(|change| change.sequence);
             self.sequence = self.sequence.saturating_add(sequence.is_none().into());
             let wiped = now.is_none() && via(before) == Some(Via::AwsAuth) && is_wiped(seen.access);
             let change = PrincipalChange {
@@ -135,7 +153,7 @@ impl Changes {
         }
     }
 
-    /// For the timeline. `None` if nothing happened.
+    /// Describes for the timeline what happened since the last scan. Returns `None` if nothing did.
     fn describe_step(
         &self,
         last: Option<&RecordedAccess>,
@@ -143,24 +161,28 @@ impl Changes {
         step: &Difference,
         rbac: Option<&RbacIndex>,
     ) -> Option<String> {
-        let works = [last, now].into_iter().all(|it| RecordedAccess::in_effect(it).is_some());
+        let works =
+            [last, now].into_iter().all(|access| RecordedAccess::in_effect(access).is_some());
         if !works || !RecordedAccess::same_grant(last, now) || step.admin_gained || step.admin_lost
         {
             let [was, is] = [last, now].map(RecordedAccess::describe);
             return (!step.is_equivalent() || is_worth_recording(last, now))
                 .then(|| format!("was {was}; now {is}"));
         }
-        let clause = |verb, it: &Difference| {
-            let route = it.route_gained.then(|| "a route to admin".to_owned());
-            let parts: Vec<_> =
-                route.into_iter().chain(it.rights_gained().map(ToString::to_string)).collect();
+        let clause = |verb, difference: &Difference| {
+            let route = difference.route_gained.then(|| "a route to admin".to_owned());
+            let parts: Vec<_> = route
+                .into_iter()
+                .chain(difference.rights_gained().map(ToString::to_string))
+                .collect();
             (!parts.is_empty()).then(|| format!("{verb} through RBAC: {}", parts.join("; ")))
         };
         let clauses = [clause("gained", step), clause("lost", &self.difference(now, last, rbac))];
         clauses.into_iter().flatten().reduce(|gained, lost| format!("{gained}; {lost}"))
     }
 
-    /// Whether it only comes from a source that is read for the first time.
+    /// Whether the access only seems to have changed, because a source is being read for the first
+    /// time.
     fn is_baseline(
         &self,
         key: &PrincipalKey,
@@ -179,7 +201,8 @@ impl Changes {
             {
                 RecordedAccess::same_grant(Some(before), now)
             }
-            // Its username is a service account's, whose bindings were not collected before.
+            // The principal has a service account's username, and earlier scans did not collect
+            // that service account's bindings.
             (Some(before), Some(_))
                 if before.route.is_none()
                     && now.is_some_and(|now| now.route.is_some() && now.grant == before.grant)
@@ -211,7 +234,9 @@ impl Changes {
                 || (needs_rbac && seen.access.rbac.is_none()))
     }
 
-    /// Turning entries on makes one for the hidden creator, which gains nothing by it.
+    /// Marks the only new admin as the probable creator of the cluster. When access entries are
+    /// turned on, EKS makes one for the creator, who was already an admin without any visible
+    /// mapping.
     fn mark_creator(&mut self, at: Timestamp) {
         let mut new_admins = self.principals.values_mut().filter(|change| {
             change.seen_at == at && change.now.as_ref().is_some_and(RecordedAccess::is_like_creator)
@@ -222,7 +247,8 @@ impl Changes {
     }
 }
 
-/// Declared state says nothing of RBAC or IAM, so it cannot explain what they alone changed.
+/// Whether a declaration could explain this difference. Declared access says nothing about RBAC or
+/// IAM, so it cannot explain a change that only they made.
 fn can_be_declared(
     before: Option<&RecordedAccess>,
     now: Option<&RecordedAccess>,
@@ -231,7 +257,7 @@ fn can_be_declared(
     let worked = RecordedAccess::in_effect(before);
     match now.map(|now| now.via) {
         Some(Via::MapAccounts) => {
-            worked.is_some_and(|it| it.via != Via::MapAccounts) && !difference.may_gain()
+            worked.is_some_and(|worked| worked.via != Via::MapAccounts) && !difference.may_gain()
         }
         // An entry that works again has been created again.
         Some(Via::AccessEntry) => !RecordedAccess::same_grant(worked, now),
@@ -239,19 +265,25 @@ fn can_be_declared(
     }
 }
 
-/// An edit that changes no permission today, but may once RBAC or IAM changes.
+/// Whether an edit that changes no permission today belongs in the timeline, because it may change
+/// one once RBAC or IAM changes.
 fn is_worth_recording(last: Option<&RecordedAccess>, now: Option<&RecordedAccess>) -> bool {
     match (RecordedAccess::in_effect(last), RecordedAccess::in_effect(now)) {
         (Some(last), Some(now)) => {
             last.grant.groups != now.grant.groups
-                && ![last, now].iter().all(|it| it.is_admin() || it.grant.is_for_nodes())
+                && ![last, now]
+                    .iter()
+                    .all(|access| access.is_admin() || access.grant.is_for_nodes())
         }
         _ => !RecordedAccess::same_grant(last, now),
     }
 }
 
-/// Gone or empty, as opposed to unparsable, which has a rule of its own.
+/// Whether aws-auth is gone or empty. An unparsable one does not count, because it has a rule of
+/// its own.
 fn is_wiped(access: &Access) -> bool {
     let aws_auth = access.live_aws_auth();
-    aws_auth.is_some_and(|it| it.rows().next().is_none() && !timeline::is_unparsable(it))
+    aws_auth.is_some_and(|aws_auth| {
+        aws_auth.rows().next().is_none() && !timeline::is_unparsable(aws_auth)
+    })
 }

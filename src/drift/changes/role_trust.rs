@@ -6,12 +6,13 @@ use serde::{Deserialize, Serialize};
 use crate::access::trust::{Admitted, newly_admitted};
 use crate::model::{Principal, is_default};
 
-/// The trust policy of a mapped role, as JSON.
+/// What is known of one mapped role's trust policy. The policies are stored as JSON.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct RoleTrust {
     pub role: Principal,
     pub(super) accepted: String,
-    /// The listing that first had the latest policy. An overlapping scan may bring an older one.
+    /// When IAM was first listed with the latest policy. An overlapping scan may bring an older
+    /// listing, which is ignored.
     pub(super) listed_at: Timestamp,
     #[serde(default, skip_serializing_if = "is_default")]
     pub wider: Option<WiderTrust>,
@@ -21,17 +22,17 @@ pub(crate) struct RoleTrust {
 pub(crate) struct WiderTrust {
     pub(super) policy: String,
     pub seen_at: Timestamp,
-    /// Rises whenever it admits still more, which is a new alert.
+    /// This number rises whenever the policy admits still more. Each rise sends a new alert.
     pub sequence: u64,
 }
 
 impl RoleTrust {
-    /// Whom the latest policy admits, and the accepted one does not.
+    /// Returns those whom the latest policy admits and the accepted policy does not.
     pub(crate) fn added(&self) -> Vec<Admitted> {
         let added = self
             .wider
             .as_ref()
-            .and_then(|it| newly_admitted(&self.role, &self.accepted, &it.policy));
+            .and_then(|wider| newly_admitted(&self.role, &self.accepted, &wider.policy));
         added.unwrap_or_default()
     }
 }

@@ -1,4 +1,4 @@
-//! What to write to put an earlier revision of aws-auth back.
+//! Works out what to write to restore an earlier revision of aws-auth.
 
 use std::collections::BTreeMap;
 
@@ -9,13 +9,13 @@ use crate::model::Principal;
 use crate::parse::aws_auth::{AwsAuth, DataKey, Row, render_rows};
 
 pub(crate) struct Rollback {
-    /// The revision's data, with the rows of `kept`.
+    /// The revision's data, with the rows of the `kept` roles added.
     pub data: Data,
-    /// The keys that have been added since.
+    /// The data keys that were added after the revision, and that the rollback removes.
     pub removed_keys: Vec<String>,
-    /// The roles that EKS has mapped for its nodes since.
+    /// The node roles that EKS mapped after the revision. The rollback keeps their rows.
     pub kept: Vec<Principal>,
-    /// Those who get back a row that is not their accepted access.
+    /// The principals who get back a row that is not their accepted access.
     pub unaccepted: Vec<Principal>,
 }
 
@@ -27,15 +27,18 @@ impl Changes {
     pub(crate) fn rollback(&self, revision: &Revision) -> Rollback {
         let mut data = revision.data().cloned().unwrap_or_default();
         let latest = self.timeline.revisions.last().and_then(Revision::data);
-        let (old, new) = (parse(Some(&data)), parse(latest));
-        let (old_rows, new_rows) = (winning_rows(&old), winning_rows(&new));
+        let old = parse(Some(&data));
+        let new = parse(latest);
+        let old_rows = winning_rows(&old);
+        let new_rows = winning_rows(&new);
 
-        // A later typo may hide such a row, so each revision since counts.
-        let since = self.timeline.revisions.iter().filter(|it| it.number > revision.number);
+        // Look for EKS's node rows in every later revision, because a typo may hide them in the
+        // latest one.
+        let since = self.timeline.revisions.iter().filter(|later| later.number > revision.number);
         let mut added = BTreeMap::new();
-        for later in since.map(|it| parse(it.data())) {
+        for later in since.map(|later| parse(later.data())) {
             for (key, (role, row)) in winning_rows(&later) {
-                let is_by_eks = self.accepted(&key).is_some_and(|it| it.made_by_aws);
+                let is_by_eks = self.accepted(&key).is_some_and(|accepted| accepted.made_by_aws);
                 if is_by_eks
                     && !old_rows.contains_key(&key)
                     && StandardGrant::Node.covers(&role, &row.into())
@@ -51,8 +54,9 @@ impl Changes {
 
         let restored = old_rows.iter().filter(|(key, (_, row))| {
             let grant = Grant::from(*row);
-            let is_harmless =
-                |it: &super::RecordedAccess| it.grant.entry_type.is_some() || it.grant == grant;
+            let is_harmless = |accepted: &super::RecordedAccess| {
+                accepted.grant.entry_type.is_some() || accepted.grant == grant
+            };
             new_rows.get(*key).is_none_or(|(_, now)| Grant::from(*now) != grant)
                 && !self.accepted(key).is_some_and(is_harmless)
         });
@@ -66,7 +70,8 @@ impl Changes {
     }
 }
 
-/// Keeps the text as it is where rows can follow it. Returns whether all rows load.
+/// Adds the rows to `mapRoles`. The existing text is kept if the rows can be appended to it, and is
+/// rendered afresh otherwise. Returns false, and changes nothing, if the rows load in neither form.
 fn append(data: &mut Data, old: &AwsAuth, rows: &[Row]) -> bool {
     let key = DataKey::Roles;
     let text = data.get(key.as_str()).map_or("", |text| text.trim_end());

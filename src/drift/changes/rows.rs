@@ -11,11 +11,11 @@ pub(super) type Data = BTreeMap<String, String>;
 
 #[derive(Debug, Default)]
 pub(crate) struct Rows {
-    /// An account of `mapAccounts` is listed as its root user.
+    /// The mapping of each principal. An account in `mapAccounts` is listed as its root user.
     pub grants: BTreeMap<PrincipalKey, Mapping>,
-    /// Of every row, working or not, in lower case.
+    /// The ARN of every row, working or not, in lower case.
     pub(super) arns: BTreeSet<String>,
-    /// The data keys of which nothing loads.
+    /// The data keys, such as `mapRoles`, from which no row loads.
     pub unparsable: BTreeSet<String>,
     /// Whether the parser stopped at a limit, so that the rows are unknown.
     pub(super) is_over_limit: bool,
@@ -34,9 +34,13 @@ impl Rows {
             return Self { is_over_limit: true, ..Self::default() };
         };
         let accounts = aws_auth.accounts.iter().filter_map(|row| {
-            let (partition, account) = (partition.to_owned(), row.account.parse().ok()?);
-            let (kind, path, name) = (PrincipalKind::Root, String::new(), String::new());
-            let principal = Principal { partition, account, kind, path, name };
+            let principal = Principal {
+                partition: partition.to_owned(),
+                account: row.account.parse().ok()?,
+                kind: PrincipalKind::Root,
+                path: String::new(),
+                name: String::new(),
+            };
             let grant = Grant::of_account(&principal);
             Some((principal.key(), Mapping { principal, via: Via::MapAccounts, grant }))
         });
@@ -56,26 +60,28 @@ impl Rows {
         self.grants.get(key).map(|mapping| &mapping.grant)
     }
 
-    /// The principals whose grant differs in `later`.
+    /// Returns the principals whose grant differs in `later`.
     pub(crate) fn altered<'a>(&'a self, later: &'a Self) -> BTreeSet<&'a PrincipalKey> {
         let all = self.grants.keys().chain(later.grants.keys());
         all.filter(|key| self.grant(key) != later.grant(key)).collect()
     }
 
-    /// Each row that `later` adds (true) or removes. A typo hides every row of its key, and its
-    /// repair brings them back, although nobody removed them.
+    /// Returns the ARN of each row that `later` adds (true) or removes (false). Returns none if
+    /// either version has an unparsable key, because a typo hides every row of its key although
+    /// nobody removed them.
     pub(super) fn flips<'a>(&'a self, later: &'a Self) -> impl Iterator<Item = (&'a String, bool)> {
-        let counts = self.unparsable.is_empty() && later.unparsable.is_empty();
-        let differing = self.arns.symmetric_difference(&later.arns).filter(move |_| counts);
+        let are_both_parsable = self.unparsable.is_empty() && later.unparsable.is_empty();
+        let differing =
+            self.arns.symmetric_difference(&later.arns).filter(move |_| are_both_parsable);
         differing.map(|arn| (arn, later.arns.contains(arn)))
     }
 
-    /// All that `later` changes.
+    /// Describes everything that `later` changes.
     pub(crate) fn describe_all(&self, later: &Self) -> Vec<String> {
         [self.describe_keys(later), self.describe(later, |_| true)].concat()
     }
 
-    /// Each data key that `later` breaks or repairs.
+    /// Describes each data key that `later` breaks or repairs.
     pub(crate) fn describe_keys(&self, later: &Self) -> Vec<String> {
         let broken = later.unparsable.difference(&self.unparsable);
         let repaired = self.unparsable.difference(&later.unparsable);
@@ -84,7 +90,8 @@ impl Rows {
         keys.take(NAMES_SHOWN).collect()
     }
 
-    /// What else `later` changes for the `chosen` principals, such as `removed role/a, role/b`.
+    /// Describes how `later` changes the rows of the `chosen` principals, such as
+    /// `removed role/a, role/b`. Rows that only a typo or its repair affected are left out.
     pub(crate) fn describe(
         &self,
         later: &Self,

@@ -1,4 +1,5 @@
-//! What happened to a cluster, and the earlier versions of its aws-auth. All of it is bounded.
+//! Records what happened to a cluster, and the earlier versions of its aws-auth. Every list has a
+//! size limit.
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -11,15 +12,16 @@ use crate::parse::aws_auth::{AwsAuth, Loss};
 use crate::parse::log_event::Write;
 
 const MAX_EVENTS: usize = 200;
-/// Of an event, and of the ARN of a flip.
+/// An event's text and a flip's ARN are clipped to this length.
 const MAX_TEXT_BYTES: usize = 2_000;
 const MAX_REVISIONS: usize = 20;
-/// The last two revisions stay whatever their size, so that an edit can always be rolled back.
+/// The revisions may take up this much together. The last two stay whatever their size, so that an
+/// edit can always be rolled back.
 const MAX_REVISION_BYTES: usize = 2 << 20;
 const MAX_FLIPS: usize = 500;
 const FLIP_WINDOW: SignedDuration = SignedDuration::from_hours(7 * 24);
 
-/// Each list is oldest first.
+/// One cluster's history. Each list is oldest first.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Timeline {
     pub events: Vec<Event>,
@@ -45,22 +47,25 @@ pub(crate) enum Topic {
     Note,
 }
 
+/// One version of aws-auth that a scan saw.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Revision {
     pub number: u32,
     pub seen_at: Timestamp,
-    /// `None` if there was no aws-auth.
+    /// This is `None` if the cluster had no aws-auth.
     pub config_map: Option<ConfigMap>,
     pub author: Option<Author>,
-    /// Whether no scan could compare it with the accepted access, since the entries were unread.
+    /// Whether no scan could compare this revision with the accepted access, because the access
+    /// entries were unread.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_uncompared: bool,
 }
 
-/// A row that appeared or vanished. A scan and the audit log may both record the same one.
+/// The addition or removal of one aws-auth row. A scan and the audit log may both record the same
+/// flip.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Flip {
-    /// In lower case.
+    /// The row's ARN, in lower case.
     pub arn: String,
     pub added: bool,
     pub seen_at: Timestamp,
@@ -121,30 +126,34 @@ impl Timeline {
         &mut self,
         arn: &str,
         added: bool,
-        (at, seen_at): (Timestamp, Timestamp),
+        at: Timestamp,
+        seen_at: Timestamp,
         author: Option<Author>,
     ) {
         let flip = Flip { arn: clip(arn, MAX_TEXT_BYTES), added, seen_at, at: Some(at), author };
-        let position = self.flips.partition_point(|it| it.time() <= at);
+        let position = self.flips.partition_point(|known| known.time() <= at);
         self.flips.insert(position, flip);
         keep_last(&mut self.flips, MAX_FLIPS);
     }
 
-    /// The revision that the scan which began `at` added, unless it is the baseline.
+    /// Returns the revision that was added by the scan that began `at`, unless that revision is the
+    /// baseline.
     pub(crate) fn new_revision(&self, at: Timestamp) -> Option<&Revision> {
-        self.revisions.last().filter(|it| it.seen_at == at && it.number > 1)
+        self.revisions.last().filter(|revision| revision.seen_at == at && revision.number > 1)
     }
 
-    /// The flips of one row, each once, with the author that the audit log names if it does.
+    /// Returns the flips of one row, without repeats. If a scan and the audit log both recorded a
+    /// flip, the log's record is used, because it names the author.
     pub(crate) fn flips_of(&self, arn: &str) -> Vec<&Flip> {
         let all: Vec<_> = self.flips.iter().filter(|flip| flip.arn == arn).collect();
         let is_logged = |flip: &&&Flip| flip.author.as_ref().is_some_and(Author::is_from_a_log);
-        let repeats = all.chunk_by(|a, b| a.added == b.added);
+        let repeats = all.chunk_by(|first, next| first.added == next.added);
         repeats.filter_map(|same| same.iter().find(is_logged).or(same.first()).copied()).collect()
     }
 
-    /// Returns whether aws-auth differs from an earlier revision. A row whose role
-    /// `is_unused_aws_grant` was removed with its nodes, which does not count towards `edit-war`.
+    /// Records a new revision if aws-auth differs from the last one, and returns whether it did
+    /// differ. EKS removes a row together with its nodes, so the removal of a row that
+    /// `is_unused_aws_grant` is not a flip and does not count towards `edit-war`.
     pub(super) fn observe_aws_auth(
         &mut self,
         seen: Observation<'_>,
@@ -172,18 +181,23 @@ impl Timeline {
         }
         revision.number = last.number.saturating_add(1);
         revision.author = config_map.and_then(|config_map| {
-            let is_changed =
-                |key: &&String| last.data().and_then(|d| d.get(*key)) != config_map.data.get(*key);
-            let writers =
-                config_map.data.keys().filter(is_changed).filter_map(|k| config_map.last_writer(k));
+            let is_changed = |key: &&String| {
+                last.data().and_then(|data| data.get(*key)) != config_map.data.get(*key)
+            };
+            let writers = config_map
+                .data
+                .keys()
+                .filter(is_changed)
+                .filter_map(|key| config_map.last_writer(key));
             writers.max_by_key(|writer| writer.time).map(Author::from)
         });
         let partition = &seen.cluster.arn.partition;
-        let (old, new) = (last.rows(partition), revision.rows(partition));
+        let old = last.rows(partition);
+        let new = revision.rows(partition);
         let at = seen.cluster.aws_auth.at().unwrap_or(seen.at);
         for (arn, added) in old.flips(&new).filter(|_| seen.access.mode.uses_aws_auth()) {
             if added || !arn.parse().is_ok_and(|role: Principal| is_unused_aws_grant(&role.key())) {
-                self.record_flip(arn, added, (at, seen.at), revision.author.clone());
+                self.record_flip(arn, added, at, seen.at, revision.author.clone());
             }
         }
         self.revisions.push(revision);

@@ -1,4 +1,4 @@
-//! Grants that a log shows, and that no reading saw.
+//! Transient access, which a log shows to have come and gone without any scan seeing it.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -6,36 +6,38 @@ use serde::{Deserialize, Serialize};
 use crate::access::{Grant, Via};
 use crate::model::{Author, Principal};
 
-/// All that one principal had in this way since the last acknowledgement.
+/// All the transient access that one principal has had since the last acknowledgement.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Transient {
-    /// For `mapAccounts`, the account's root user.
+    /// The principal or, for `mapAccounts`, the account's root user.
     pub principal: Principal,
-    /// Oldest first, and never empty.
+    /// The grants, oldest first. There is always at least one.
     pub grants: Vec<TransientGrant>,
-    /// Rises each time that it happens again, which is a new alert.
+    /// This number rises each time that the principal gets transient access again. Each rise sends
+    /// a new alert.
     pub sequence: u64,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct TransientGrant {
     pub via: Via,
-    /// For an entry, what one call gave it.
+    /// The row or, for an access entry, what one API call gave the entry.
     pub grant: Grant,
-    /// By the RBAC of the scan that found it.
+    /// Whether the grant was admin, judged by the RBAC of the scan that found it.
     pub is_admin: bool,
     pub added_at: Timestamp,
     pub added_by: Author,
-    /// `None` until a log shows it.
+    /// This is `None` until a log shows the removal.
     pub removed_by: Option<Author>,
-    /// The time of a reading without it.
+    /// The time of a reading that no longer had the grant.
     pub gone_at: Timestamp,
-    /// False while only a forwarded event, or a write without a body, shows it.
+    /// Whether a log proves the grant. A forwarded event, or a logged write without a body, is not
+    /// proof.
     pub is_proved: bool,
 }
 
 impl TransientGrant {
-    /// When it ended, at the latest.
+    /// Returns the latest time at which the grant can have ended.
     pub(crate) fn until(&self) -> Timestamp {
         self.removed_by.as_ref().and_then(|author| author.at).unwrap_or(self.gone_at)
     }

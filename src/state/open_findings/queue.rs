@@ -1,4 +1,4 @@
-//! Which alerts each destination has yet to get about the open and ended findings.
+//! Works out which alerts each destination has yet to get, and puts them in the outbox.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
@@ -7,12 +7,14 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::{Ended, OpenFindings};
-use crate::model::{AccountId, AlertEvent, AlertKind, Finding, Incident, Labels, Status, Subject};
+use crate::model::{
+    AccountId, AlertEvent, AlertKind, Closure, Finding, Incident, Labels, Status, Subject,
+};
 use crate::state::config::{Config, Routing, RoutingLabels};
 use crate::state::outbox::{Notified, PendingAlert};
 use crate::state::unrouted::SeenChange;
 
-/// What decides where the alerts of one stored object go, and what they say.
+/// The inputs that decide where the alerts of one cluster, or of the fleet, go and what they say.
 #[derive(Clone, Copy)]
 pub(in crate::state) struct AlertContext<'a> {
     pub config: &'a Config,
@@ -27,16 +29,28 @@ pub(in crate::state) struct AlertContext<'a> {
 
 /// The result of [`OpenFindings::queue_alerts`].
 pub(in crate::state) struct Queued {
-    /// New, open, muted and newly resolved.
+    /// The findings that are new, open, muted or newly resolved.
     pub findings: Vec<Finding>,
     /// Every pending alert.
     pub alerts: Vec<PendingAlert>,
     pub notes: Vec<String>,
 }
 
+/// An alert that some destinations need, before it is given its event ID.
+struct DueAlert {
+    kind: AlertKind,
+    subject: Subject,
+    /// The sequence number of the change, or 0 if the alert announces none.
+    sequence: u64,
+    to: BTreeSet<String>,
+}
+
 impl OpenFindings {
-    /// Applies the config, and queues the alerts that each destination has not had. `is_first`
-    /// picks those for the digest of a first scan, and `incidents` gives the cause of the others.
+    /// Applies the config's mutes, severities and routes, and queues the alerts that each
+    /// destination has not had.
+    ///
+    /// `is_first` picks the alerts that go in the digest of a first scan. `incidents` returns the
+    /// cause of each of the others, in the order given.
     pub(in crate::state) fn queue_alerts(
         &mut self,
         context: AlertContext<'_>,
@@ -58,73 +72,87 @@ impl OpenFindings {
                     notified.forget(routing);
                 }
                 finding.severity = overrides.severity_of(finding, cluster);
-                // A recreated cluster can raise a finding that was just resolved for the deleted
-                // one.
+                // A recreated cluster can raise the same finding that was just resolved for the
+                // deleted cluster. The report then lists only the open one.
                 if !self.findings.contains_key(&finding.id) {
                     findings.push(finding.clone());
                 }
             }
-            due.push((AlertKind::Resolved, (subject, 0), notified.names()));
+            due.push(DueAlert {
+                kind: AlertKind::Resolved,
+                subject,
+                sequence: 0,
+                to: notified.names(),
+            });
         }
-        let mut raise_alert = |(subject, sequence): Update,
-                               notified: &mut Notified,
-                               is_silenced: bool| {
-            if is_silenced {
-                return notified.forget(routing);
-            }
-            for (kind, to) in
-                notified.notify(audience(&subject), (subject.severity(), sequence), routing, now)
-            {
-                due.push((kind, (subject.clone(), sequence), to));
-            }
-        };
+        let mut raise_alert =
+            |subject: Subject, sequence: u64, notified: &mut Notified, is_silenced: bool| {
+                if is_silenced {
+                    return notified.forget(routing);
+                }
+                for (kind, to) in
+                    notified.notify(audience(&subject), subject.severity(), sequence, routing, now)
+                {
+                    due.push(DueAlert { kind, subject: subject.clone(), sequence, to });
+                }
+            };
         for open in self.findings.values_mut() {
             let mut finding = open.finding.clone();
             overrides.apply(&mut finding, cluster, now);
-            let update = (Subject::Finding(finding.clone().into()), open.sequence);
             if !open.is_held {
-                raise_alert(update, &mut open.notified, finding.mute.is_some());
+                let subject = Subject::Finding(finding.clone().into());
+                raise_alert(subject, open.sequence, &mut open.notified, finding.mute.is_some());
             }
             if mem::take(&mut open.is_updated) && !open.is_held && finding.is_about_a_change() {
-                let (finding, routed_for) = (open.finding.clone(), BTreeSet::new());
-                self.unrouted.0.push(SeenChange {
-                    finding,
-                    sequence: open.sequence,
-                    at: now,
-                    routed_for,
-                });
+                self.unrouted.add(open.finding.clone(), open.sequence, now);
             }
             findings.push(finding);
             open.finding.status = Status::Open;
         }
-        // A scan that did not cover a gap's account may lack the labels that route it.
+        // Only this scan's gaps are routed. If the scan did not cover a gap's account, it may lack
+        // the labels that choose the route.
         for open in self.gaps.values_mut().filter(|open| open.last_seen == context.scanned_at) {
             overrides.accept(&mut open.gap, now);
-            let update = (Subject::Gap(open.gap.clone().into()), 0);
-            raise_alert(update, &mut open.notified, open.gap.accepted.is_some());
+            let subject = Subject::Gap(open.gap.clone().into());
+            raise_alert(subject, 0, &mut open.notified, open.gap.accepted.is_some());
         }
         let present = routing.destinations().keys().cloned().collect();
         let known = self.outbox.destinations.keys().cloned().collect();
         notes.extend(self.unrouted.mark_routed(&present, &known, now));
 
-        due.retain(|(.., to)| !to.is_empty());
+        self.enqueue(due, &closures, context, is_first, incidents);
+        Queued { findings, alerts: self.outbox.pending.clone(), notes }
+    }
+
+    /// Gives each due alert its event ID and its cause, and puts it in the outbox. `closures` says,
+    /// by ID, why a finding or gap ended without a fix.
+    fn enqueue(
+        &mut self,
+        mut due: Vec<DueAlert>,
+        closures: &BTreeMap<String, Closure>,
+        context: AlertContext<'_>,
+        is_first: impl Fn(AlertKind, &Subject) -> bool,
+        incidents: impl FnOnce(&[(AlertKind, &Subject)]) -> Vec<Option<Arc<Incident>>>,
+    ) {
+        due.retain(|alert| !alert.to.is_empty());
         let closure_of = |kind, subject: &Subject| {
             closures.get(&subject.id()).copied().filter(|_| kind == AlertKind::Resolved)
         };
         let has_cause = |kind, subject: &Subject| {
             !is_first(kind, subject) && closure_of(kind, subject).is_none()
         };
-        let later: Vec<_> = due
+        let with_cause: Vec<_> = due
             .iter()
-            .map(|(kind, (subject, _), _)| (*kind, subject))
+            .map(|alert| (alert.kind, &alert.subject))
             .filter(|(kind, subject)| has_cause(*kind, subject))
             .collect();
         let mut incidents =
-            if later.is_empty() { Vec::new() } else { incidents(&later) }.into_iter();
-        let mut batch = self.outbox.batch(now);
-        for (kind, (subject, sequence), to) in due {
+            if with_cause.is_empty() { Vec::new() } else { incidents(&with_cause) }.into_iter();
+        let mut batch = self.outbox.batch(context.now);
+        for DueAlert { kind, subject, sequence, to } in due {
             let first_scan = is_first(kind, &subject);
-            let (closure, has_cause) = (closure_of(kind, &subject), has_cause(kind, &subject));
+            let closure = closure_of(kind, &subject);
+            let has_cause = has_cause(kind, &subject);
             let alert = AlertEvent {
                 event_id: batch.event_id(kind, &subject, sequence),
                 kind,
@@ -137,28 +165,34 @@ impl OpenFindings {
             };
             batch.enqueue(PendingAlert { alert, to });
         }
-        Queued { findings, alerts: self.outbox.pending.clone(), notes }
     }
 
+    /// Forgets the destinations that no recent run has had. Returns notes about the alerts that
+    /// were dropped.
     fn expire_destinations(&mut self, routing: &Routing, now: Timestamp) -> Vec<String> {
         let mut all: Vec<_> = (self.findings.values_mut().map(|open| &mut open.notified))
             .chain(self.gaps.values_mut().map(|open| &mut open.notified))
             .chain(self.ended.iter_mut().map(|ended| &mut ended.notified))
             .collect();
-        let notes =
-            self.outbox.expire(all.iter().flat_map(|it| it.names()).collect(), routing, now);
+        let notes = self.outbox.expire(
+            all.iter().flat_map(|notified| notified.names()).collect(),
+            routing,
+            now,
+        );
         for notified in &mut all {
             notified.retain(|name| self.outbox.destinations.contains_key(name));
         }
         notes
     }
 
-    /// The alerts for what runs without these destinations saw, and no open finding still says.
+    /// Returns the alerts for changes that were seen only by runs without these destinations. A
+    /// change that its open finding still describes is left out, because that finding's own alert
+    /// covers it.
     fn route_earlier_changes<'a>(
         &mut self,
         AlertContext { config, now, cluster, .. }: AlertContext<'_>,
         audience: impl Fn(&Subject) -> BTreeSet<&'a str>,
-    ) -> Vec<(AlertKind, Update, BTreeSet<String>)> {
+    ) -> Vec<DueAlert> {
         let Config { overrides, routing, .. } = config;
         let mut due = Vec::new();
         for SeenChange { finding, sequence, routed_for, .. } in &self.unrouted.0 {
@@ -179,18 +213,16 @@ impl OpenFindings {
                 Some(open) => &mut open.notified,
                 None => &mut ended_for(&mut self.ended, finding).notified,
             };
-            for (kind, to) in notified.notify(to, (subject.severity(), *sequence), routing, now) {
-                due.push((kind, (subject.clone(), *sequence), to));
+            for (kind, to) in notified.notify(to, subject.severity(), *sequence, routing, now) {
+                due.push(DueAlert { kind, subject: subject.clone(), sequence: *sequence, to });
             }
         }
         due
     }
 }
 
-/// What an alert is about, with the sequence number of a change.
-type Update = (Subject, u64);
-
-/// The resolution of a finding that is no longer open, to be sent after its late first alert.
+/// Finds or adds the resolution of a finding that is no longer open. It is sent right after the
+/// finding's late first alert.
 fn ended_for<'a>(all: &'a mut Vec<Ended>, finding: &Finding) -> &'a mut Ended {
     let index =
         all.iter().position(|ended| ended.subject.id() == finding.id).unwrap_or_else(|| {

@@ -1,4 +1,4 @@
-//! The state stays bounded in bytes, whatever a cluster holds.
+//! Tests that the size of the state has a limit, whatever a cluster holds.
 
 use super::*;
 use crate::testing::config_map;
@@ -26,7 +26,8 @@ fn a_huge_name_that_keeps_changing_costs_only_its_last_revisions() {
         assert_eq!(scans.alerts().len(), 8, "the end of the name still counts");
         sizes.push(stored_bytes(&scans));
     }
-    // One more revision, where eight rows would repeat the name in events and findings.
+    // Each round adds one copy of the name, in its revision. The events and findings of the eight
+    // rows must not repeat it.
     assert!(sizes[2] - sizes[1] < NAME_BYTES * 3 / 2 && sizes[0] < NAME_BYTES * 3, "{sizes:?}");
 }
 

@@ -1,4 +1,4 @@
-//! The four rules about changes.
+//! Tests `access-changed`, `aws-auth-deleted`, `edit-war` and `mode-changed` over several scans.
 
 use super::*;
 use crate::testing::rbac::{self, Subject};
@@ -99,7 +99,9 @@ fn an_edit_war_takes_two_rounds_names_both_sides_and_ends_after_a_week() {
         scans.after(add);
         scans.after(remove);
     }
-    assert!(scans.acknowledge_all().iter().any(|it| it.summary.contains("keeps being added")));
+    assert!(
+        scans.acknowledge_all().iter().any(|finding| finding.summary.contains("keeps being added"))
+    );
     assert_eq!(changes(&scans.scan()), ["resolved high edit-war ci"]);
 }
 

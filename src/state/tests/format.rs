@@ -1,5 +1,6 @@
-//! Later releases must read the stored format. Never edit these fixtures: a new field gets a
-//! default and is left out while it has it, and any other change is a new version.
+//! Tests that later releases can read the stored format. Never edit these fixtures. A new field
+//! needs a default, and is not written while it has that value. Any other change needs a new
+//! version.
 
 use serde::Serialize;
 use serde_json::Value;

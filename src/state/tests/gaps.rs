@@ -1,18 +1,20 @@
-//! The gaps that belong to no cluster: one alert for each cause, whatever its ID becomes.
+//! Tests the gaps that belong to no cluster. Each cause gets one alert, even if its gap's ID
+//! changes.
 
 use super::*;
 use crate::model::{Cause, Gap, Snapshot, Unread};
 use crate::state::{FleetState, evaluate_fleet};
 use crate::testing::MEMBER;
 
-/// The kinds of the alerts after each scan.
+/// Evaluates the scans in turn, and returns the kinds of the alerts that each one queued.
 fn alerts(scans: &[(&Snapshot, Vec<Gap>)]) -> Vec<String> {
-    let (config, mut state) = (Scans::new(&dual("prod")).config, FleetState::default());
+    let config = Scans::new(&dual("prod")).config;
+    let mut state = FleetState::default();
     let scan = |(fleet, gaps): &(&Snapshot, Vec<Gap>)| {
         let pending;
         (state, pending, _) = evaluate_fleet(state.clone(), &fleet.outline(), gaps, &config, NOW);
         state.open_findings.mark_delivered(|_, _| true);
-        sorted(pending.iter().map(|it| it.alert.kind.to_string())).join(" ")
+        sorted(pending.iter().map(|pending| pending.alert.kind.to_string())).join(" ")
     };
     scans.iter().map(scan).collect()
 }
@@ -21,9 +23,10 @@ fn alerts(scans: &[(&Snapshot, Vec<Gap>)]) -> Vec<String> {
 fn each_input_has_its_own_gap_and_can_be_accepted_alone() {
     let why = |name| Unread::new(Cause::Failed, format!("{name} is damaged"), "");
     let [mut a, mut b] =
-        ["a.json", "b.json"].map(|it| Gap::in_input(&it, Source::Declared, &why(it)));
-    let (fleet, released) =
-        (&Fleet::new().snapshot([]), Gap::new(Source::Declared, &why("a.json")));
+        ["a.json", "b.json"].map(|file| Gap::in_input(&file, Source::Declared, &why(file)));
+    let fleet = &Fleet::new().snapshot([]);
+    // The first release stored this gap without the name of its file.
+    let released = Gap::new(Source::Declared, &why("a.json"));
     let scans = [vec![released], vec![a.clone()], vec![a.clone(), b.clone()], vec![b.clone()]];
     assert_eq!(alerts(&scans.map(|gaps| (fleet, gaps))), ["new", "", "new", "resolved"]);
 
@@ -40,7 +43,8 @@ fn denied_regions_alert_once_and_only_a_scan_of_every_account_ends_that() {
     let why = Unread::explicit_deny("denied", "");
     let in_account = Gap::in_account(MEMBER.parse().unwrap(), Source::Region, &why);
     let one = |region: &str| Gap { region: Some(region.to_owned()), ..in_account.clone() };
-    let (all, other) = (&Fleet::new().account(MEMBER).snapshot([]), &Fleet::new().snapshot([]));
+    let all = &Fleet::new().account(MEMBER).snapshot([]);
+    let other = &Fleet::new().snapshot([]);
     let merged = || vec![Gap::new(Source::Region, &why)];
     let scans = [
         (all, vec![one("a"), one("b")]),

@@ -1,10 +1,10 @@
-//! Which alerts share a message, and what it says.
+//! Tests which alerts share a message, and what the message says.
 
 use super::*;
 
 use crate::testing::config_map;
 
-/// The messages of the next scan, as email.
+/// Runs the next scan, and returns its messages as emails.
 fn messages(scans: &mut Scans) -> Vec<String> {
     scans.scan();
     let pending: Vec<_> = scans.pending.iter().map(|pending| pending.alert.clone()).collect();
@@ -16,9 +16,9 @@ fn only_message(scans: &mut Scans) -> String {
     <[_; 1]>::try_from(messages(scans)).unwrap_or_else(|all| panic!("{all:#?}"))[0].clone()
 }
 
-fn staffed(people: usize) -> Scans {
+fn with_admin_rows(admins: usize) -> Scans {
     let add = |cluster: Cluster, number| cluster.row(Row::admin(&role(&format!("Dev{number:02}"))));
-    Scans::baseline(&(0..people).fold(config_map("prod").audit_logging(), add))
+    Scans::baseline(&(0..admins).fold(config_map("prod").audit_logging(), add))
 }
 
 fn typo(cluster: Cluster) -> Cluster {
@@ -27,7 +27,7 @@ fn typo(cluster: Cluster) -> Cluster {
 
 #[test]
 fn a_typo_and_its_repair_are_one_message_each() {
-    let mut scans = staffed(2);
+    let mut scans = with_admin_rows(2);
     let good = scans.cluster.clone();
     scans.write("Ann", 0, typo);
     let broken = only_message(&mut scans);
@@ -37,8 +37,8 @@ fn a_typo_and_its_repair_are_one_message_each() {
 
 #[test]
 fn only_a_message_that_is_cut_short_names_the_report() {
-    for (people, is_cut) in [(2, false), (60, true)] {
-        let mut scans = staffed(people);
+    for (admins, is_cut) in [(2, false), (60, true)] {
+        let mut scans = with_admin_rows(admins);
         scans.write("Ann", 0, typo);
         let message = only_message(&mut scans);
         assert_eq!(message.contains("aws s3 cp s3://audit/report.html ."), is_cut, "{message}");
@@ -47,12 +47,15 @@ fn only_a_message_that_is_cut_short_names_the_report() {
 
 #[test]
 fn two_authors_are_two_messages_and_their_acknowledgement_is_one() {
-    let mut scans = staffed(0);
-    scans.write("Ann", 0, |it| it.row(Row::admin(&role("Eve"))).row(Row::admin(&role("Bob"))));
-    scans.write("Ben", 0, |it| it.row(Row::admin(&role("Cy"))));
+    let mut scans = with_admin_rows(0);
+    scans.write("Ann", 0, |cluster| {
+        cluster.row(Row::admin(&role("Eve"))).row(Row::admin(&role("Bob")))
+    });
+    scans.write("Ben", 0, |cluster| cluster.row(Row::admin(&role("Cy"))));
     let all = messages(&mut scans);
-    let by =
-        |name: &str| all.iter().find(|it| it.contains(&format!("Changed by: {name}"))).unwrap();
+    let by = |name: &str| {
+        all.iter().find(|message| message.contains(&format!("Changed by: {name}"))).unwrap()
+    };
     assert_eq!(all.len(), 2);
     assert!(
         by("Ann").contains("The edit added role/Bob, role/Eve.")
@@ -65,12 +68,14 @@ fn two_authors_are_two_messages_and_their_acknowledgement_is_one() {
 
 #[test]
 fn a_rollback_warns_of_what_else_it_would_change() {
-    let mut scans = staffed(0);
-    scans.write("Ann", 0, |it| it.row(Row::admin(&role("Eve"))));
+    let mut scans = with_admin_rows(0);
+    scans.write("Ann", 0, |cluster| cluster.row(Row::admin(&role("Eve"))));
     messages(&mut scans);
     let batch = role("Batch");
-    scans.write("EKS", 0, |it| it.fargate_profile("batch", &batch).row(Row::fargate(&batch)));
-    scans.write("Ann", 0, |it| it.without_row(&role("Eve")).without_row(&role("Admin")));
+    scans.write("EKS", 0, |cluster| {
+        cluster.fargate_profile("batch", &batch).row(Row::fargate(&batch))
+    });
+    scans.write("Ann", 0, |cluster| cluster.without_row(&role("Eve")).without_row(&role("Admin")));
     let message = only_message(&mut scans);
     for part in [
         "--revision 2",
@@ -82,12 +87,12 @@ fn a_rollback_warns_of_what_else_it_would_change() {
 }
 
 #[test]
-fn a_typo_is_its_own_authors_and_its_rollback_names_the_other_edit() {
-    let mut scans = staffed(1);
+fn a_typo_is_blamed_on_its_author_and_its_rollback_names_the_other_edit() {
+    let mut scans = with_admin_rows(1);
     scans.write("Ann", 0, typo);
-    scans.write("Ben", 0, |it| it.row(Row::admin(&crate::testing::user("cy"))));
+    scans.write("Ben", 0, |cluster| cluster.row(Row::admin(&crate::testing::user("cy"))));
     let all = messages(&mut scans);
-    let broke: Vec<_> = all.iter().filter(|it| it.contains("broke mapRoles")).collect();
+    let broke: Vec<_> = all.iter().filter(|message| message.contains("broke mapRoles")).collect();
     let [only] = broke[..] else { panic!("{all:#?}") };
     assert!(only.contains("by: Ann"), "{only}");
     assert!(only.contains("another writer's edit, which added user/cy"), "{only}");
@@ -95,9 +100,12 @@ fn a_typo_is_its_own_authors_and_its_rollback_names_the_other_edit() {
 
 #[test]
 fn terraform_is_named_for_a_row_that_no_scan_saw() {
-    let (mut scans, batch) = (staffed(0), role("Batch"));
-    scans.write("EKS", 0, |it| it.fargate_profile("batch", &batch).row(Row::fargate(&batch)));
-    scans.write("Terraform", 0, |it| it.without_row(&batch));
+    let mut scans = with_admin_rows(0);
+    let batch = role("Batch");
+    scans.write("EKS", 0, |cluster| {
+        cluster.fargate_profile("batch", &batch).row(Row::fargate(&batch))
+    });
+    scans.write("Terraform", 0, |cluster| cluster.without_row(&batch));
     let message = only_message(&mut scans);
     assert!(
         message.contains("removed role/Batch, which had just been added")

@@ -1,4 +1,4 @@
-//! Violations from one scan to the next.
+//! Tests how policy violations open and end from one scan to the next.
 
 use serde_json::json;
 
@@ -9,20 +9,20 @@ const RULE: &str = "policy-violation";
 const ADMINS: &str =
     "{id: admins, where: {tags: {env: prod}}, access: admin, only: ['arn:aws:iam::*:role/Admin']}";
 
-fn under(policy: &str, cluster: &Cluster) -> Scans {
+fn violating_policy(policy: &str, cluster: &Cluster) -> Scans {
     let mut scans = Scans::new(cluster);
     scans.config.policies = Some(policies(&[policy]));
     scans.scan();
-    assert!(scans.alerts().iter().any(|it| it.starts_with("new policy-violation")));
+    assert!(scans.alerts().iter().any(|alert| alert.starts_with("new policy-violation")));
     scans
 }
 
 fn violating() -> Scans {
-    under(ADMINS, &with_admin("Ops")(api("prod").tag("env", "prod")))
+    violating_policy(ADMINS, &with_admin("Ops")(api("prod").tag("env", "prod")))
 }
 
 fn messages(scans: &Scans) -> String {
-    let alerts: Vec<_> = scans.pending.iter().map(|it| it.alert.clone()).collect();
+    let alerts: Vec<_> = scans.pending.iter().map(|pending| pending.alert.clone()).collect();
     report::emails(&alerts, None).concat()
 }
 
@@ -34,15 +34,15 @@ fn a_violation_is_resolved_by_its_fix_and_not_by_an_unread_source() {
         assert_eq!(scan.finding(RULE)["status"], "open");
         assert_eq!(scan.list("policies")[0]["unknown"], 1);
     }
-    let scan = scans.after(|it| it.without_entry(&role("Ops")));
+    let scan = scans.after(|cluster| cluster.without_entry(&role("Ops")));
     assert_eq!(scan.finding(RULE)["status"], "resolved");
     assert_eq!(scan.list("policies")[0]["pass"], 1);
 }
 
 #[test]
 fn a_mode_violation_is_resolved_without_any_source_of_access() {
-    let mut scans = under("{id: api, mode: API}", &dual("prod"));
-    scans.edit(|it| it.mode(Mode::Api));
+    let mut scans = violating_policy("{id: api, mode: API}", &dual("prod"));
+    scans.edit(|cluster| cluster.mode(Mode::Api));
     let scan = scans.scan_without(&[Source::AccessEntries, Source::Rbac, Source::AwsAuth]);
     assert_eq!(scan.finding(RULE)["status"], "resolved");
 }
@@ -50,7 +50,7 @@ fn a_mode_violation_is_resolved_without_any_source_of_access() {
 #[test]
 fn leaving_the_scope_is_said_wherever_the_violation_ends() {
     let mut scans = violating();
-    let scan = scans.after(|it| it.tag("env", "dev"));
+    let scan = scans.after(|cluster| cluster.tag("env", "dev"));
     let why = "left the policy's scope, since its tag env is \"dev\"";
     assert_eq!(scan.finding(RULE)["status"], "resolved");
     for said in [text(&scan.finding(RULE)["summary"]), &scans.timeline(), &messages(&scans)] {
@@ -76,10 +76,10 @@ fn what_a_new_policy_finds_joins_the_digest_and_a_later_violation_does_not() {
     let mut scans = Scans::baseline(&with_admin("Ops")(api("prod").tag("env", "prod")));
     scans.config.policies = Some(policies(&[ADMINS]));
     scans.scan();
-    assert!(scans.pending.iter().all(|it| it.alert.first_scan));
+    assert!(scans.pending.iter().all(|pending| pending.alert.first_scan));
     assert_eq!(scans.alerts(), ["new policy-violation Ops"]);
     scans.after(with_admin("Ci"));
-    assert!(!scans.pending.iter().any(|it| it.alert.first_scan));
+    assert!(!scans.pending.iter().any(|pending| pending.alert.first_scan));
     assert_eq!(messages(&scans).matches("policy admins does not allow").count(), 1);
     assert_eq!(scans.alerts(), ["new access-changed Ci", "new policy-violation Ci"]);
 }
@@ -112,7 +112,7 @@ fn a_creator_who_stays_away_is_still_in_violation() {
 #[test]
 fn a_policy_does_not_pass_while_its_violation_is_open() {
     let mut scans = violating();
-    scans.edit(|it| it.without_entry(&role("Ops")));
+    scans.edit(|cluster| cluster.without_entry(&role("Ops")));
     let scan = scans.scan_without(&[Source::Rbac]);
     assert_eq!(scan.finding(RULE)["status"], "open");
     scan.prints("a source that showed an open violation was not read");
@@ -122,10 +122,12 @@ fn a_policy_does_not_pass_while_its_violation_is_open() {
 fn mutes_severities_and_routes_select_by_policy_and_cluster() {
     let mute = |fields: serde_json::Value| {
         let mut mute = fields;
-        (mute["reason"], mute["owner"]) = (json!("a"), json!("b"));
+        mute["reason"] = json!("a");
+        mute["owner"] = json!("b");
         json!({"mutes": [mute]})
     };
-    let (prod, dev) = (json!({"tags": {"env": "prod"}}), json!({"tags": {"env": "dev"}}));
+    let prod = json!({"tags": {"env": "prod"}});
+    let dev = json!({"tags": {"env": "dev"}});
     let by_tag = json!([{"where": dev, "severity": "low"}, {"where": prod, "severity": "critical"}, {"severity": "info"}]);
     for (config, status, severity) in [
         (mute(json!({"where": prod, "policy": "admins"})), "muted", "high"),
@@ -161,5 +163,8 @@ fn mutes_severities_and_routes_select_by_policy_and_cluster() {
         Routing::new(Vec::new(), serde_json::from_value(routes).unwrap(), Severity::Medium)
             .unwrap();
     scans.scan();
-    assert_eq!(scans.pending.iter().flat_map(|it| &it.to).collect::<Vec<_>>(), ["security"]);
+    assert_eq!(
+        scans.pending.iter().flat_map(|pending| &pending.to).collect::<Vec<_>>(),
+        ["security"]
+    );
 }

@@ -1,4 +1,4 @@
-//! What the logs add to the readings, as their events arrive late, twice or out of order.
+//! Tests what the logs add to the readings, when their events arrive late, twice or out of order.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -52,7 +52,7 @@ fn an_undone_grant_alerts_once_and_stays_until_it_is_acknowledged() {
         assert!(scans.alerts_after(1).contains(&"worse transient-access Eve".to_owned()));
         scans.acknowledge_all();
         assert!(scans.alerts_after(1).iter().all(|alert| alert.starts_with("resolved")));
-        // The same events are read again until their delivery is over.
+        // The same events are read again until the log has delivered everything.
         assert_eq!([1, 30].map(|minutes| scans.alerts_after(minutes)), [NOTHING; 2]);
     }
 }
@@ -91,7 +91,11 @@ fn recreating_aws_auth_is_quiet_unless_its_data_is_never_seen() {
         assert_eq!(scans.alerts_after(1), alerts);
         scans.acknowledge_all();
         assert!(
-            scans.scan().findings("transient-access").iter().all(|it| it["status"] == "resolved")
+            scans
+                .scan()
+                .findings("transient-access")
+                .iter()
+                .all(|finding| finding["status"] == "resolved")
         );
     }
 }
@@ -153,7 +157,7 @@ fn a_late_author_is_filled_in_without_a_second_alert() {
 }
 
 #[test]
-fn the_audit_log_is_asked_only_from_a_move_until_delivery_is_over() {
+fn the_audit_log_is_asked_only_from_a_write_until_delivery_is_over() {
     let mut scans = logged();
     let is_asked = |scans: &Scans| {
         let fleet =
@@ -185,13 +189,14 @@ fn without_an_audit_log_the_timeline_says_once_what_may_be_unseen() {
 }
 
 #[test]
-fn an_event_in_hand_shows_the_past_and_never_the_present() {
+fn a_forwarded_event_shows_the_past_and_never_the_present() {
     let mut scans = logged();
     let at = scans.now + SignedDuration::from_secs(10);
     let forged = |at, old: &Cluster, new: &Cluster| {
         logs::targets(old, new).into_iter().map(|target| logs::write("Ann", at, target)).collect()
     };
-    let (plain, with_eve) = (scans.cluster.clone(), add_entry(scans.cluster.clone()));
+    let plain = scans.cluster.clone();
+    let with_eve = add_entry(scans.cluster.clone());
     for out_of_range in [at - SignedDuration::from_hours(1), at + SignedDuration::from_hours(1)] {
         scans.events = forged(out_of_range, &plain, &with_eve);
         assert_eq!(scans.alerts_after(1), NOTHING);
@@ -221,20 +226,29 @@ proptest! {
     }
 }
 
+/// Each step is the number of a role, whether its writer is trusted, the delay of the log in
+/// minutes, and the minutes until the next scan. No scan follows if that last number is not
+/// positive.
 fn check_steps(steps: &[(usize, bool, i64, i64)]) {
     let mut scans = logged();
     scans.config.overrides = super::trust::trusting("role/Ci");
-    let (mut present, mut alerts) = (BTreeSet::new(), Vec::new());
-    let (mut gained, mut written) = (BTreeSet::new(), BTreeSet::new());
+    let mut present = BTreeSet::new();
+    let mut alerts = Vec::new();
+    let mut gained = BTreeSet::new();
+    let mut written = BTreeSet::new();
     for &(number, is_trusted, delay, wait) in steps {
-        let (name, is_row) = (format!("R{number}"), number < 3);
-        let (arn, is_added) = (role(&name), !present.remove(&number));
+        let name = format!("R{number}");
+        let arn = role(&name);
+        let is_row = number < 3;
+        let is_added = !present.remove(&number);
         present.extend(is_added.then_some(number));
-        scans.write(if is_trusted { "Ci" } else { "Ann" }, delay, |it| match (is_row, is_added) {
-            (true, true) => it.row(Row::new(&arn, "dev", &["devs"])),
-            (true, false) => it.without_row(&arn),
-            (false, true) => it.entry(Entry::viewer(&arn)),
-            (false, false) => it.without_entry(&arn),
+        scans.write(if is_trusted { "Ci" } else { "Ann" }, delay, |cluster| {
+            match (is_row, is_added) {
+                (true, true) => cluster.row(Row::new(&arn, "dev", &["devs"])),
+                (true, false) => cluster.without_row(&arn),
+                (false, true) => cluster.entry(Entry::viewer(&arn)),
+                (false, false) => cluster.without_entry(&arn),
+            }
         });
         if written.insert(name.clone()) && !is_trusted {
             gained.insert(name);
@@ -247,7 +261,7 @@ fn check_steps(steps: &[(usize, bool, i64, i64)]) {
     for name in gained {
         let expected =
             ["access-changed", "transient-access"].map(|rule| format!("new {rule} {name}"));
-        assert!(expected.iter().any(|it| alerts.contains(it)), "{name}: {alerts:?}");
+        assert!(expected.iter().any(|alert| alerts.contains(alert)), "{name}: {alerts:?}");
     }
     assert_eq!((scans.alerts_after(60), scans.awaits_logs), (vec![], false));
 }

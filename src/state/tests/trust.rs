@@ -1,4 +1,4 @@
-//! `trusted_writers`.
+//! Tests which changes the `trusted_writers` setting accepts without an alert.
 
 use super::*;
 use crate::testing::{bind, config_map, rbac};
@@ -38,7 +38,7 @@ fn a_proved_change_goes_only_to_the_timeline_even_if_its_log_is_late() {
 }
 
 #[test]
-fn an_alert_waits_no_longer_than_a_log_may_take_and_a_hint_proves_nothing() {
+fn an_alert_waits_no_longer_than_a_log_may_take_and_a_field_manager_proves_nothing() {
     let mut scans = scans_of(dual("prod"));
     scans.config.overrides = trusting("role/Terraform");
     assert_eq!(changes(&scans.after(add_row)), ["new medium access-changed Dev"]);
@@ -62,17 +62,19 @@ fn a_change_that_is_undone_while_its_alert_waits_is_still_announced() {
 
 #[test]
 fn a_write_by_anyone_else_alerts_whenever_it_arrives() {
-    // The pipeline's write carries Ann's row along, and is delivered first.
+    // Ci's write to aws-auth includes Ann's row, and is delivered before Ann's.
     let mut scans = scans_of(dual("prod"));
     scans.write("Ann", 8, add_row);
     scans.write("Ci", 0, |cluster| cluster.row(Row::new(&role("Qa"), "qa", &["devs"])));
     assert_eq!(scans.alerts_after(1), NOTHING);
     assert_eq!(scans.alerts_after(8), ["new access-changed Dev"]);
 
-    // Ann's call is never delivered, and the pipeline's do not add up to what was read.
+    // Ann's call is never delivered, and Ci's calls do not add up to the entry that was read.
     let mut scans = scans_of(dual("prod"));
     scans.write("Ci", 0, add_entry);
-    scans.edit(|it| it.entry(Entry::viewer(&role("Dev")).policy("AmazonEKSEditPolicy", &["shop"])));
+    scans.edit(|cluster| {
+        cluster.entry(Entry::viewer(&role("Dev")).policy("AmazonEKSEditPolicy", &["shop"]))
+    });
     assert_eq!(scans.alerts_after(1), NOTHING);
     assert_eq!(scans.alerts_after(15), ["new access-changed Dev"]);
 }
@@ -80,7 +82,7 @@ fn a_write_by_anyone_else_alerts_whenever_it_arrives() {
 #[test]
 fn giving_back_what_a_trusted_writer_took_away_is_a_change() {
     let mut scans = scans_of(with_admin("Eve")(dual("prod")));
-    scans.write("Ci", 0, |it| it.without_entry(&role("Eve")));
+    scans.write("Ci", 0, |cluster| cluster.without_entry(&role("Eve")));
     assert_eq!(scans.alerts_after(1), NOTHING);
     scans.write("Ann", 0, with_admin("Eve"));
     assert_eq!(scans.alerts_after(1), ["new access-changed Eve"]);
@@ -92,7 +94,7 @@ fn replacing_a_policy_within_one_second_is_proved_in_any_order() {
         |namespace| Entry::standard(&role("Dev")).policy("AmazonEKSEditPolicy", &[namespace]);
     let mut scans = scans_of(dual("prod").entry(editor("shop")));
     let old = scans.cluster.clone();
-    scans.edit(|it| it.entry(editor("billing")));
+    scans.edit(|cluster| cluster.entry(editor("billing")));
     for target in logs::targets(&old, &scans.cluster).into_iter().rev() {
         scans
             .journal
@@ -114,7 +116,8 @@ fn a_forwarded_event_is_no_proof() {
 
 #[test]
 fn admin_a_route_to_it_and_a_cutoff_alert_at_once() {
-    let (dev, workers) = (role("Dev"), role("Workers"));
+    let dev = role("Dev");
+    let workers = role("Workers");
     let impersonate =
         rbac::named(rbac::rule(&[""], &["groups"], &["impersonate"]), &["system:masters"]);
     let prod = dual("prod")
@@ -123,21 +126,21 @@ fn admin_a_route_to_it_and_a_cutoff_alert_at_once() {
         .rbac(bind("sudo", "sudo"));
     let edit = |namespace| Entry::standard(&dev).policy("AmazonEKSEditPolicy", &[namespace]);
     let cases: [(_, Change<'_>, _); 8] = [
-        (&prod, &|it| it.entry(Entry::admin(&dev)), true),
-        (&prod, &|it| it.entry(edit("kube-system")), true),
-        (&prod, &|it| it.entry(edit("shop")), false),
-        (&prod, &|it| it.row(Row::new(&dev, "dev", &["sudo"])), true),
-        (&prod, &|it| it.without_row(&workers), true),
-        (&config_map("prod"), &|it| it.without_row(&role("Admin")), true),
-        (&config_map("prod").row(Row::admin(&dev)), &|it| it.without_row(&dev), false),
-        (&prod, &|it| it.mode(Mode::Api), true),
+        (&prod, &|cluster| cluster.entry(Entry::admin(&dev)), true),
+        (&prod, &|cluster| cluster.entry(edit("kube-system")), true),
+        (&prod, &|cluster| cluster.entry(edit("shop")), false),
+        (&prod, &|cluster| cluster.row(Row::new(&dev, "dev", &["sudo"])), true),
+        (&prod, &|cluster| cluster.without_row(&workers), true),
+        (&config_map("prod"), &|cluster| cluster.without_row(&role("Admin")), true),
+        (&config_map("prod").row(Row::admin(&dev)), &|cluster| cluster.without_row(&dev), false),
+        (&prod, &|cluster| cluster.mode(Mode::Api), true),
     ];
     for (number, (cluster, change, is_an_alert)) in cases.into_iter().enumerate() {
         let mut scans = scans_of(cluster.clone());
         scans.write("Ci", 0, change);
         let alerts = scans.alerts_after(1);
         assert_eq!(
-            alerts.iter().any(|it| it.contains("access-changed")),
+            alerts.iter().any(|alert| alert.contains("access-changed")),
             is_an_alert,
             "{number}: {alerts:?}"
         );
@@ -148,10 +151,10 @@ fn admin_a_route_to_it_and_a_cutoff_alert_at_once() {
 fn a_harmless_change_of_mode_and_a_passing_grant_are_quiet() {
     let mut scans = scans_of(dual("prod"));
     scans.write("Ci", 0, add_entry);
-    scans.write("Ci", 0, |it| it.without_entry(&role("Dev")).mode(Mode::Api));
+    scans.write("Ci", 0, |cluster| cluster.without_entry(&role("Dev")).mode(Mode::Api));
     assert_eq!([1, 16].map(|minutes| scans.alerts_after(minutes)), [NOTHING; 2]);
     scans.write("Ci", 0, with_admin("Dev"));
-    scans.write("Ci", 0, |it| it.without_entry(&role("Dev")));
+    scans.write("Ci", 0, |cluster| cluster.without_entry(&role("Dev")));
     assert_eq!(scans.alerts_after(1), ["new transient-access Dev"]);
 }
 

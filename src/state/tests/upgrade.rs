@@ -1,4 +1,5 @@
-//! The conversions of what earlier releases stored. `tests/binaries/release` runs whole upgrades.
+//! Tests the conversions of what earlier releases stored. `tests/binaries/release` runs whole
+//! upgrades.
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};

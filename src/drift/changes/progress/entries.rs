@@ -15,24 +15,25 @@ use crate::parse::log_event::LATE_DELIVERY;
 pub(in crate::drift::changes) struct Position {
     pub times: Option<Times>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub replaced: BTreeMap<PrincipalKey, Vec<Replaced>>,
+    pub replaced: BTreeMap<PrincipalKey, Vec<ReplacedEntry>>,
 }
 
-/// An entry that scans have seen, and that is gone or changed.
+/// An access entry that scans have seen, and that has since been deleted or changed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(in crate::drift::changes) struct Replaced {
+pub(in crate::drift::changes) struct ReplacedEntry {
     pub grant: Grant,
-    /// The first scan with it. `None` if it was accepted.
+    /// The first scan that saw the entry, or `None` if the entry was the accepted access.
     pub since: Option<Timestamp>,
-    /// The first reading without it.
+    /// The first reading without the entry.
     pub until: Timestamp,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(in crate::drift::changes) struct Times {
-    /// Of the baseline. Earlier calls are not replayed.
+    /// When the entries were read for the baseline. Earlier calls are not replayed.
     pub first_read: Timestamp,
     pub last_read: Timestamp,
+    /// The next search of CloudTrail starts at this time.
     pub cursor: Timestamp,
 }
 
@@ -51,6 +52,7 @@ impl Position {
         self.times.map(|times| times.cursor)
     }
 
+    /// Returns the time from which to search CloudTrail, or `None` if no search is needed.
     pub(in crate::drift::changes) fn query(&self, mode: Mode) -> Option<Timestamp> {
         let times = self.times.filter(|times| times.last_read > times.first_read)?;
         mode.uses_entries().then_some(times.cursor)
@@ -70,7 +72,7 @@ impl Position {
     pub(in crate::drift::changes) fn record_replaced(
         &mut self,
         key: &PrincipalKey,
-        replaced: Replaced,
+        replaced: ReplacedEntry,
     ) {
         let all = self.replaced.entry(key.clone()).or_default();
         all.retain(|known| (&known.grant, known.since) != (&replaced.grant, replaced.since));

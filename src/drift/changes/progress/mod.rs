@@ -29,7 +29,8 @@ pub(super) struct Progress {
     pub pending_authors: Vec<PendingAuthor>,
     #[serde(skip_serializing_if = "is_default")]
     pub accepted_early: Vec<AcceptedEarly>,
-    /// What has been drawn from each write, so that a second replay repeats nothing.
+    /// The time of each replayed write, with a hash of each fact that was recorded from it. This
+    /// keeps a second replay from recording the fact again.
     #[serde(skip_serializing_if = "is_default")]
     pub recorded: BTreeSet<(Timestamp, String)>,
 }
@@ -37,17 +38,18 @@ pub(super) struct Progress {
 /// A change whose author a log may still name.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct PendingAuthor {
-    /// `None` for a revision of aws-auth.
+    /// What changed, or `None` for a revision of aws-auth.
     pub topic: Option<Topic>,
     pub seen_at: Timestamp,
     #[serde(flatten)]
     pub between: Interval,
-    /// The best author so far: proved, then not trusted, then latest.
+    /// The rank of the best write so far: whether it is proof, whether its writer is untrusted, and
+    /// its time. The write with the highest rank names the author.
     pub found: Option<(bool, bool, Timestamp)>,
 }
 
 impl Progress {
-    /// The time of the last reading of what this log is about.
+    /// Returns the time of the last reading of the source whose writes this log shows.
     pub(super) fn known_to(&self, log: Log) -> Option<Timestamp> {
         match log {
             Log::AuditLog => self.rows.known_to,
@@ -55,7 +57,7 @@ impl Progress {
         }
     }
 
-    /// Whether no write up to this time is still to be replayed.
+    /// Whether every write up to this time has been replayed.
     pub(super) fn is_complete(&self, log: Log, until: Timestamp) -> bool {
         let cursor = match log {
             Log::AuditLog => self.rows.span().map(|span| span.from),
@@ -64,13 +66,14 @@ impl Progress {
         cursor.is_none_or(|cursor| cursor >= until)
     }
 
-    /// No write before this time will be replayed again.
+    /// Returns the time before which no write will be replayed again.
     pub(super) fn oldest_replayed(&self, now: Timestamp) -> Timestamp {
         let cursors = [self.rows.span().map(|span| span.from), self.entries.cursor()];
         cursors.into_iter().flatten().fold(before(now, OLDEST_EVENT), Timestamp::min)
     }
 
-    /// Whether this is the first time that `what` is drawn from the write.
+    /// Notes that the fact `what` has been recorded from this write, and returns whether that is
+    /// the first time.
     pub(super) fn is_new(&mut self, write: &Write, what: &[&str]) -> bool {
         self.recorded.insert((write.at, stable_id(what)))
     }

@@ -13,7 +13,7 @@ const MAX_READINGS: usize = 20;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(in crate::drift::changes) struct Position {
-    /// Up to this time, aws-auth is known to have been as the last revision has it.
+    /// aws-auth is known to have matched the last revision up to this time.
     pub known_to: Option<Timestamp>,
     pub resource_version: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -23,13 +23,14 @@ pub(in crate::drift::changes) struct Position {
 /// The writes that are still to be replayed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(in crate::drift::changes) struct Cursor {
-    /// Those after this time.
+    /// The writes after this time are still to be replayed.
     pub from: Timestamp,
-    /// What aws-auth held then.
+    /// The data of aws-auth at the time `from`.
     pub data: Data,
-    /// Up to the last reading that found it moved.
+    /// The time of the last reading that found aws-auth written.
     pub to: Timestamp,
-    /// The times of the latest such readings. One with the same data again leaves no revision.
+    /// The times of the latest readings that found aws-auth written. The revisions cannot tell
+    /// these, because a reading with unchanged data adds no revision.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub readings: Vec<Timestamp>,
     /// Whether the log has shown the write that the last reading saw.
@@ -42,7 +43,9 @@ impl Position {
         self.cursor.as_ref().map(|&Cursor { from, to, window, .. }| Span { from, to, window })
     }
 
-    /// Call this only if aws-auth loads. `replaced` is the revision before it, if they differ.
+    /// Records a reading of aws-auth, and opens or extends the cursor if aws-auth has been written.
+    /// Call this only if aws-auth loads. `replaced` is the previous revision, if its data differs
+    /// from the reading.
     pub(in crate::drift::changes) fn observe(
         &mut self,
         cluster: &Cluster,
@@ -50,19 +53,20 @@ impl Position {
     ) {
         let reading = &cluster.aws_auth;
         let Some(at) = reading.at() else { return };
-        let version = reading.value().and_then(|it| it.resource_version.clone());
+        let version = reading.value().and_then(|config_map| config_map.resource_version.clone());
         let is_newer = Some(at) >= self.known_to || replaced.is_some();
-        let has_moved = self
+        let has_new_version = self
             .resource_version
             .as_ref()
             .zip(version.as_ref())
             .is_some_and(|(old, new)| old != new);
 
         if let Some(known_to) = self.known_to
-            && (replaced.is_some() || (is_newer && has_moved))
+            && (replaced.is_some() || (is_newer && has_new_version))
             && cluster.mode().is_some_and(Mode::uses_aws_auth)
         {
-            let data = replaced.map_or(reading.value().map(|it| &it.data), Revision::data);
+            let data =
+                replaced.map_or(reading.value().map(|config_map| &config_map.data), Revision::data);
             let mut cursor = self.cursor.take().unwrap_or_else(|| Cursor {
                 from: known_to.min(before(at, SignedDuration::from_millis(1))),
                 data: data.cloned().unwrap_or_default(),
@@ -78,7 +82,8 @@ impl Position {
         if is_newer {
             self.resource_version = version;
         }
-        // A copy has the time of its write, and holds for as long as the log shows no other.
+        // A copy from the audit log is dated by its write. It stays valid for as long as the log
+        // shows no later write.
         let searched =
             cluster.probe.log_searched_to.filter(|_| matches!(reading, Reading::Copy { .. }));
         self.known_to =

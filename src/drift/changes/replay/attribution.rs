@@ -1,4 +1,4 @@
-//! Naming the author of each change, in the scan that finds it or in a later one.
+//! Names the author of each change, in the scan that finds the change or in a later one.
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -8,28 +8,32 @@ use crate::drift::changes::progress::PendingAuthor;
 use crate::drift::changes::{Changes, Topic};
 use crate::model::{Author, AuthorSource};
 
-/// A log that cannot be read for this long leaves a change without its author.
+/// If the log cannot be read for this long, the change is left without an author.
 const GIVE_UP_AFTER: SignedDuration = SignedDuration::from_hours(24);
 
 impl Changes {
     /// Whether the scan that began `at` found a change whose write belongs in this log.
     pub(crate) fn awaits_author(&self, topic: &Topic, log: Log, at: Timestamp) -> bool {
         let mut pending_authors =
-            self.replay.pending_authors.iter().rev().take_while(|it| it.seen_at == at);
-        pending_authors.any(|it| it.topic.as_ref() == Some(topic) && it.between.log == log)
+            self.replay.pending_authors.iter().rev().take_while(|pending| pending.seen_at == at);
+        pending_authors
+            .any(|pending| pending.topic.as_ref() == Some(topic) && pending.between.log == log)
     }
 
+    /// Extends the intervals that end at `until`, so that they include a write that is dated
+    /// `later`.
     pub(super) fn extend_pending_authors(&mut self, log: Log, until: Timestamp, later: Timestamp) {
         let all = self.replay.pending_authors.iter_mut().map(|pending| &mut pending.between);
-        for between in all.filter(|it| it.log == log && it.until == until) {
+        for between in all.filter(|between| between.log == log && between.until == until) {
             between.until = until.max(later);
         }
     }
 
-    /// Returns whether an open change lacks an author that a log may yet deliver.
+    /// Gives each waiting change the author of its best-ranked write. Returns whether an open
+    /// change still lacks an author that a log may yet deliver.
     pub(super) fn attribute(&mut self, inputs: ReplayInputs<'_>, effects: &Effects<'_>) -> bool {
-        let (mut pending_authors, mut is_awaited) =
-            (std::mem::take(&mut self.replay.pending_authors), false);
+        let mut pending_authors = std::mem::take(&mut self.replay.pending_authors);
+        let mut is_awaited = false;
         for PendingAuthor { topic, seen_at, between, found } in &mut pending_authors {
             let all: Vec<_> = match topic {
                 Some(topic) => effects.of(topic, between.log).collect(),
@@ -40,16 +44,17 @@ impl Changes {
             };
             let fitting = all
                 .into_iter()
-                .filter(|it| between.is_after_start(it) && it.write.at <= between.until);
-            // A write to a row that an entry overrides did not change the entry's access.
+                .filter(|effect| between.began_before(effect) && effect.write.at <= between.until);
+            // Only writes from the change's own log count. For example, a write to a row that an
+            // entry overrides did not change the entry's access.
             let is_own_log = |effect: &&Effect<'_>| {
                 (effect.write.author().source == AuthorSource::AuditLog)
                     == (between.log == Log::AuditLog)
             };
             if let Some(last) = fitting
                 .filter(is_own_log)
-                .max_by_key(|it| rank(it))
-                .filter(|it| Some(rank(it)) >= *found)
+                .max_by_key(|effect| rank(effect))
+                .filter(|effect| Some(rank(effect)) >= *found)
             {
                 *found = Some(rank(last));
                 self.set_author(topic.as_ref(), *seen_at, &last.write.author());
@@ -79,16 +84,18 @@ impl Changes {
                 .timeline
                 .revisions
                 .iter_mut()
-                .rfind(|it| it.seen_at == seen_at)
-                .map(|it| &mut it.author),
-            Some(Topic::Mode) => {
-                self.mode.as_mut().filter(|it| it.seen_at == seen_at).map(|it| &mut it.author)
-            }
+                .rfind(|revision| revision.seen_at == seen_at)
+                .map(|revision| &mut revision.author),
+            Some(Topic::Mode) => self
+                .mode
+                .as_mut()
+                .filter(|change| change.seen_at == seen_at)
+                .map(|change| &mut change.author),
             Some(Topic::Principal(key)) => self
                 .principals
                 .get_mut(key)
-                .filter(|it| it.seen_at == seen_at)
-                .map(|it| &mut it.author),
+                .filter(|change| change.seen_at == seen_at)
+                .map(|change| &mut change.author),
             Some(Topic::Note) => None,
         };
         for slot in events.map(|event| &mut event.author).chain(change) {

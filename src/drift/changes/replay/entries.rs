@@ -1,5 +1,5 @@
-//! The writes to access entries and the mode, from CloudTrail. Nothing shows that entries were
-//! left alone, so every scan asks.
+//! Replays CloudTrail's writes to access entries and to the mode. Entries have no version that
+//! would show that nobody touched them, so every scan searches CloudTrail.
 
 use std::collections::BTreeMap;
 
@@ -13,17 +13,18 @@ use crate::drift::changes::{Changes, Topic};
 use crate::model::PrincipalKey;
 use crate::parse::log_event::{EntryCall, Names, Target, Write};
 
-/// A reading that begins sooner than this after a call may not show it yet.
+/// A reading that begins sooner than this after a call may not show the call's effect yet.
 pub(crate) const ENTRY_PROPAGATION: SignedDuration = SignedDuration::from_secs(5);
 
-/// Orders the calls of one second. What the entry still has was removed first and given again, as
-/// when Terraform replaces it.
+/// Orders the calls that CloudTrail dates to the same second. If a call removed something that the
+/// entry still has, the removal must have come first, as when Terraform replaces the entry.
 fn rank(write: &Write, access: &Access) -> u8 {
     let Target::Entry(principal, call) = &write.target else { return 0 };
     let entry = access.get(&principal.key()).and_then(|who| who.entry.as_ref());
     match call {
         EntryCall::Disassociate(name)
-            if entry.is_some_and(|it| it.policies.iter().any(|it| it.name == *name)) =>
+            if entry
+                .is_some_and(|entry| entry.policies.iter().any(|policy| policy.name == *name)) =>
         {
             0
         }
@@ -38,15 +39,15 @@ fn rank(write: &Write, access: &Access) -> u8 {
 
 /// Whether a call takes away what an earlier one gave.
 fn ends(call: &EntryCall, given: &Grant) -> bool {
-    let has_policy = |name: &str| given.policies.iter().any(|it| it.name == name);
+    let has_policy = |name: &str| given.policies.iter().any(|policy| policy.name == name);
     match call {
         EntryCall::Create(..) => given.entry_type.is_none(),
         _ if given.entry_type.is_none() => false,
         EntryCall::Delete => true,
         EntryCall::Update(Names { username, groups }) => {
             given.policies.is_empty()
-                && (username.as_ref().is_some_and(|it| *it != given.username)
-                    || groups.as_ref().is_some_and(|it| *it != given.groups))
+                && (username.as_ref().is_some_and(|username| *username != given.username)
+                    || groups.as_ref().is_some_and(|groups| *groups != given.groups))
         }
         EntryCall::Associate(policy) => {
             has_policy(&policy.name) && !given.policies.contains(policy)
@@ -63,8 +64,9 @@ impl Changes {
     ) {
         let Some(mut times) = self.replay.entries.times else { return };
         let oldest = self.replay.oldest_replayed(inputs.now);
-        let search = inputs.logs.cloudtrail.as_ref().filter(|it| it.from <= times.cursor);
-        let logged = search.into_iter().flat_map(|it| &it.writes).map(|write| (write, true));
+        let search = inputs.logs.cloudtrail.as_ref().filter(|search| search.from <= times.cursor);
+        let logged =
+            search.into_iter().flat_map(|search| &search.writes).map(|write| (write, true));
         let mut writes: Vec<_> =
             inputs.logs.events.iter().map(|write| (write, false)).chain(logged).collect();
         writes.retain(|(write, _)| {
@@ -103,12 +105,13 @@ impl Changes {
         }
         self.replay.entries.times = Some(times);
         self.replay.entries.replaced.retain(|_, all| {
-            all.retain(|it| it.until >= oldest);
+            all.retain(|entry| entry.until >= oldest);
             !all.is_empty()
         });
     }
 
-    /// Judges what each call gave by itself, since the calls before it may not be delivered yet.
+    /// Looks for transient access in the calls for one principal. Each call is judged by itself,
+    /// because the calls before it may not have been delivered yet.
     fn replay_calls(
         &mut self,
         key: &PrincipalKey,
@@ -119,7 +122,10 @@ impl Changes {
         let who = inputs.seen.access.get(key);
         let replaced = self.replay.entries.replaced.get(key).cloned().unwrap_or_default();
         let present = who.into_iter().flat_map(|who| {
-            [Some(who.configured().1), who.effective.as_ref().map(|it| it.grant.clone())]
+            [
+                Some(who.configured().1),
+                who.effective.as_ref().map(|effective| effective.grant.clone()),
+            ]
         });
         let present: Vec<_> = present.flatten().collect();
         for (position, effect) in calls.iter().enumerate() {
@@ -138,20 +144,24 @@ impl Changes {
                 let Target::Entry(_, call) = &later.target else { return false };
                 matches!(call, EntryCall::Delete | EntryCall::Disassociate(_)) && ends(call, &grant)
             };
-            let removed_at =
-                calls[position..].iter().find(|it| is_removal(it.write)).map(|it| it.write.at);
+            let removed_at = calls[position..]
+                .iter()
+                .find(|later| is_removal(later.write))
+                .map(|later| later.write.at);
             if effect.write.at > before(read_at, ENTRY_PROPAGATION) && removed_at.is_none() {
                 continue;
             }
-            // A scan after the removal saw someone else's grant.
+            // If a scan saw the same grant after its removal, another call gave it again. That scan
+            // did not see what this call gave.
             let could_see = |since: Option<Timestamp>| {
                 since.zip(removed_at).is_none_or(|(seen, end)| seen.as_second() <= end.as_second())
             };
-            let earlier =
-                replaced.iter().filter(|it| it.until >= effect.write.at && could_see(it.since));
+            let earlier = replaced
+                .iter()
+                .filter(|entry| entry.until >= effect.write.at && could_see(entry.since));
             let is_present_seen = could_see(self.principals.get(key).map(|change| change.seen_at));
             let held: Vec<_> = earlier
-                .map(|it| &it.grant)
+                .map(|entry| &entry.grant)
                 .chain(present.iter().filter(|_| is_present_seen))
                 .collect();
             self.record_transient(

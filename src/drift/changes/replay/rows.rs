@@ -1,4 +1,5 @@
-//! The writes to aws-auth, from the audit log. It is read only after aws-auth has moved.
+//! Replays the audit log's writes to aws-auth. The log is searched only after a scan finds that
+//! aws-auth has been written.
 
 use jiff::Timestamp;
 
@@ -7,19 +8,19 @@ use crate::drift::changes::effects::{Effect, Effects, ReplayInputs};
 use crate::drift::changes::logs::{HORIZON, Log, Search, before};
 use crate::drift::changes::progress::rows::Cursor;
 use crate::drift::changes::rows::{Data, Rows};
-use crate::drift::changes::{Changes, Topic};
+use crate::drift::changes::{Changes, Revision, Topic};
 use crate::model::{PrincipalKey, Source};
 use crate::parse::log_event::{LATE_DELIVERY, Target, Write};
 
 /// aws-auth as a scan saw it, or as a write left it.
-struct Content {
+struct AwsAuthVersion {
     at: Timestamp,
     resource_version: Option<String>,
     data: Data,
     rows: Rows,
 }
 
-impl Content {
+impl AwsAuthVersion {
     fn of(at: Timestamp, version: Option<&String>, data: &Data, partition: &str) -> Self {
         Self {
             at,
@@ -28,8 +29,16 @@ impl Content {
             rows: Rows::parse(data, partition),
         }
     }
+
+    fn of_revision(revision: &Revision, partition: &str) -> Self {
+        let config_map = revision.config_map.as_ref();
+        let version = config_map.and_then(|config_map| config_map.resource_version.as_ref());
+        Self::of(revision.seen_at, version, revision.data().unwrap_or(&Data::new()), partition)
+    }
 }
 
+/// Returns the data and the resource version that a write gave aws-auth, as far as the log shows
+/// them.
 fn written(write: &Write) -> (Option<&Data>, Option<&String>) {
     match &write.target {
         Target::AwsAuth { data, resource_version } => (data.as_ref(), resource_version.as_ref()),
@@ -38,7 +47,8 @@ fn written(write: &Write) -> (Option<&Data>, Option<&String>) {
 }
 
 impl Changes {
-    /// Returns whether the log is likely to show more within minutes.
+    /// Replays the writes after the cursor. Returns whether the log is likely to show more within
+    /// minutes.
     pub(super) fn replay_rows<'a>(
         &mut self,
         inputs: ReplayInputs<'a>,
@@ -58,7 +68,8 @@ impl Changes {
             is_awaited = may_arrive || (search.to < cursor.to && has_advanced);
         }
 
-        let is_off = inputs.seen.cluster.details.value().is_some_and(|it| !it.audit_logging);
+        let is_off =
+            inputs.seen.cluster.details.value().is_some_and(|details| !details.audit_logging);
         let unexplained = if is_off {
             self.timeline.new_revision(inputs.seen.at).is_none().then_some(
                 "aws-auth was written and has the same data again; the audit log is off, so \
@@ -93,18 +104,9 @@ impl Changes {
         effects: &mut Effects<'a>,
     ) {
         let partition = &inputs.seen.cluster.arn.partition;
-        let revisions =
-            self.timeline.revisions.iter().filter(|it| !it.is_uncompared).map(|revision| {
-                let version =
-                    revision.config_map.as_ref().and_then(|it| it.resource_version.as_ref());
-                Content::of(
-                    revision.seen_at,
-                    version,
-                    revision.data().unwrap_or(&Data::new()),
-                    partition,
-                )
-            });
-        let revisions: Vec<_> = revisions.collect();
+        let compared = self.timeline.revisions.iter().filter(|revision| !revision.is_uncompared);
+        let revisions: Vec<_> =
+            compared.map(|revision| AwsAuthVersion::of_revision(revision, partition)).collect();
         let Some(latest) = revisions.last() else { return };
 
         let later = search.writes.iter().filter(|write| write.at > cursor.from);
@@ -116,32 +118,38 @@ impl Changes {
                 write.at <= cursor.to && data == Some(&latest.data) && version.is_none()
             }
         };
-        // The control plane's clock may date the write that we read after our reading.
+        // The control plane's clock may be ahead of ours, and so date a write after the reading
+        // that saw it.
         if let Some(last) = writes.iter().find(|write| is_last(write)) {
             self.extend_pending_authors(Log::AuditLog, cursor.to, last.at);
-            (cursor.to, cursor.has_last_write) = (cursor.to.max(last.at), true);
+            cursor.to = cursor.to.max(last.at);
+            cursor.has_last_write = true;
         }
         writes.retain(|write| write.at <= cursor.to);
 
-        let first = Content::of(cursor.from, None, &cursor.data, partition);
-        let (mut versions, mut is_logged) = (Vec::<Content>::new(), Vec::new());
+        let first = AwsAuthVersion::of(cursor.from, None, &cursor.data, partition);
+        let mut versions = Vec::<AwsAuthVersion>::new();
+        let mut is_logged = Vec::new();
         for (position, write) in writes.iter().enumerate() {
             let (body, version) = written(write);
-            let content = |data: &Data| Content::of(write.at, version, data, partition);
-            let logged = body.map(content).filter(|it| !it.rows.is_over_limit);
+            let content = |data: &Data| AwsAuthVersion::of(write.at, version, data, partition);
+            let logged = body.map(content).filter(|version| !version.rows.is_over_limit);
             is_logged.push(logged.is_some());
-            // A write without a readable body is known by a reading after it, or not at all.
+            // If the log lacks the body of a write, only a reading right after the write can show
+            // its data.
             let is_read = position + 1 == writes.len() && search.to >= cursor.to;
             let assumed = if is_read { latest } else { versions.last().unwrap_or(&first) };
             versions.push(logged.unwrap_or_else(|| content(&assumed.data)));
         }
         let mut old = &first;
         for (position, (write, new)) in writes.iter().zip(&versions).enumerate() {
-            // After a write without a readable body, the difference may be either one's.
+            // If the previous write had no readable body, either write may have made the
+            // difference.
             let is_proof = is_logged[position.saturating_sub(1)] && is_logged[position];
             if !is_logged[position] {
                 let is_first = position == 0 && old.data.is_empty();
-                // No scan can read what is past a limit either.
+                // The log has a body, so that body must be over the parser's limit. No scan can
+                // read it either.
                 let is_over_limit = written(write).0.is_some();
                 let is_overwritten = writes.get(position + 1).is_some_and(|next| {
                     !cursor.readings.iter().any(|at| (write.at..next.at).contains(at))
@@ -150,10 +158,10 @@ impl Changes {
             }
             if old.data != new.data {
                 let effect = |row| Effect { write, row, is_proof };
-                // The last revision before the write, and all since.
-                let nearby =
-                    &revisions[revisions.iter().rposition(|it| it.at <= write.at).unwrap_or(0)..];
-                self.record_write(write, [old, new], nearby, inputs.seen.at);
+                // `nearby` is the last revision before the write, and all later ones.
+                let last_before = revisions.iter().rposition(|revision| revision.at <= write.at);
+                let nearby = &revisions[last_before.unwrap_or(0)..];
+                self.record_write(write, old, new, nearby, inputs.seen.at);
                 effects.aws_auth.push(effect(None));
                 for key in old.rows.altered(&new.rows) {
                     self.replay_row(key, &effect(None), &versions[position..], nearby, inputs);
@@ -169,18 +177,21 @@ impl Changes {
             }
             old = new;
         }
-        (cursor.from, cursor.window) = (cursor.from.max(search.complete_to), search.window);
+        cursor.from = cursor.from.max(search.complete_to);
+        cursor.window = search.window;
     }
 
+    /// Adds a write to the timeline, with the rows that it added or removed.
     fn record_write(
         &mut self,
         write: &Write,
-        [old, new]: [&Content; 2],
-        nearby: &[Content],
+        old: &AwsAuthVersion,
+        new: &AwsAuthVersion,
+        nearby: &[AwsAuthVersion],
         seen_at: Timestamp,
     ) {
-        // A write that made a revision is in the timeline as that.
-        if !nearby.iter().skip(1).any(|it| it.data == new.data)
+        // If a scan saw the result of the write, the timeline already has it as a revision.
+        if !nearby.iter().skip(1).any(|revision| revision.data == new.data)
             && self.replay.is_new(write, &["unseen"])
         {
             let what = old.rows.describe_all(&new.rows).join("; ");
@@ -195,41 +206,51 @@ impl Changes {
         if old.data.is_empty() || new.data.is_empty() {
             return;
         }
-        // EKS removes a row with the last node group or profile of its role.
+        // EKS removes a row with the last node group or Fargate profile of its role, which is no
+        // edit war either.
         for (arn, added) in
             old.rows.flips(&new.rows).filter(|(_, added)| *added || !write.writer.is_eks)
         {
             if self.replay.is_new(write, &["flip", arn]) {
-                self.timeline.record_flip(arn, added, (write.at, seen_at), Some(write.author()));
+                self.timeline.record_flip(arn, added, write.at, seen_at, Some(write.author()));
             }
         }
     }
 
-    /// `versions` are those from this write on.
+    /// Looks for transient access in what one write did to one principal's row. `versions` starts
+    /// with the version that this write left.
     fn replay_row(
         &mut self,
         key: &PrincipalKey,
         effect: &Effect<'_>,
-        versions: &[Content],
-        nearby: &[Content],
+        versions: &[AwsAuthVersion],
+        nearby: &[AwsAuthVersion],
         inputs: ReplayInputs<'_>,
     ) {
-        let (access, write) = (inputs.seen.access, effect.write);
-        self.end_transient(key, effect, |it| it.entry_type.is_none());
-        let Some(mapping) = versions.first().and_then(|it| it.rows.grants.get(key)) else { return };
-        // A scan after the removal saw someone else's grant, unless it read a copy of this one.
-        let removal = versions.iter().position(|it| it.rows.grant(key).is_none());
-        let could_see = |revision: &&Content| {
+        let access = inputs.seen.access;
+        let write = effect.write;
+        self.end_transient(key, effect, |grant| grant.entry_type.is_none());
+        let Some(mapping) = versions.first().and_then(|version| version.rows.grants.get(key))
+        else {
+            return;
+        };
+        // If a scan saw the same grant after its removal, another write gave it again. The
+        // exception is a scan that read the audit log's copy of a version from before the removal.
+        let removal = versions.iter().position(|version| version.rows.grant(key).is_none());
+        let could_see = |revision: &&AwsAuthVersion| {
             removal.is_none_or(|end| {
                 revision.at <= versions[end].at
-                    || versions[..end].iter().any(|it| {
-                        it.resource_version.is_some()
-                            && it.resource_version == revision.resource_version
+                    || versions[..end].iter().any(|version| {
+                        version.resource_version.is_some()
+                            && version.resource_version == revision.resource_version
                     })
             })
         };
-        let held: Vec<_> =
-            nearby.iter().filter(could_see).filter_map(|it| it.rows.grant(key)).collect();
+        let held: Vec<_> = nearby
+            .iter()
+            .filter(could_see)
+            .filter_map(|revision| revision.rows.grant(key))
+            .collect();
         if !access.is_out_of_reach(&mapping.principal) && !is_overridden(access, key, write.at) {
             let read_at = inputs.seen.cluster.read_by(Source::AwsAuth).unwrap_or(inputs.now);
             self.record_transient(mapping, effect, &held, read_at.max(write.at), inputs);

@@ -1,4 +1,5 @@
-//! Checks each open change against the writes of trusted writers, and accepts theirs.
+//! Checks each open change against the logged writes, and accepts the changes that trusted writers
+//! made.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +12,8 @@ use crate::drift::changes::{ChangeKind, Changes, Log, PrincipalChange, RecordedA
 use crate::model::PrincipalKey;
 
 impl Changes {
-    /// Returns the changes that are proved, and whether any alert is waiting for a log.
+    /// Returns the changes that are proved to be a trusted writer's, and whether any alert is
+    /// waiting for a log.
     pub(super) fn check_trust(
         &mut self,
         inputs: ReplayInputs<'_>,
@@ -25,7 +27,7 @@ impl Changes {
                 trust.update(
                     writes,
                     change.before.as_ref(),
-                    |it| it.gives(change.now.as_ref()),
+                    |logged| logged.gives(change.now.as_ref()),
                     inputs,
                 )
             });
@@ -39,12 +41,16 @@ impl Changes {
             all.extend(trust.map(|trust| (Topic::Principal(key), trust)));
         }
         if let Some(change) = &mut self.mode {
-            let has_cut_off = self
-                .principals
-                .values()
-                .any(|it| it.seen_at == change.seen_at && it.trust.is_none() && it.now.is_none());
+            let has_cut_off = self.principals.values().any(|other| {
+                other.seen_at == change.seen_at && other.trust.is_none() && other.now.is_none()
+            });
             change.trust = change.trust.take().filter(|_| !has_cut_off).and_then(|trust| {
-                trust.update(effects.mode.iter(), None, |it| it.mode == Some(change.to), inputs)
+                trust.update(
+                    effects.mode.iter(),
+                    None,
+                    |logged| logged.mode == Some(change.to),
+                    inputs,
+                )
             });
             all.extend(change.trust.clone().map(|trust| (Topic::Mode, trust)));
         }
@@ -61,8 +67,9 @@ impl Changes {
         (all.into_iter().map(|(topic, _)| topic).collect(), is_waiting)
     }
 
-    /// Call it when a principal's access has moved. The next change is then measured from the
-    /// trusted one, or giving back what a pipeline took away would look like no change at all.
+    /// Accepts a principal's open change at once if it is proved. Call this when the access has
+    /// changed again, so that the next change is measured from the trusted one. Otherwise, giving
+    /// back what a trusted writer took away would look like no change at all.
     pub(in crate::drift::changes) fn accept_if_proved(
         &mut self,
         key: &PrincipalKey,
@@ -73,7 +80,7 @@ impl Changes {
             return;
         };
         if trust.is_proved {
-            let before = before.as_ref().map(|it| it.grant.clone());
+            let before = before.as_ref().map(|before| before.grant.clone());
             self.replay.accepted_early.push(AcceptedEarly {
                 key: key.clone(),
                 between: trust.between,
@@ -83,17 +90,17 @@ impl Changes {
         }
     }
 
-    /// The change that a late write by someone else turns out to be part of.
+    /// Returns the change that was accepted early, if this write falls within its interval.
     pub(super) fn accepted_early(
         &self,
         key: &PrincipalKey,
         effect: &Effect<'_>,
     ) -> Option<&AcceptedEarly> {
         let mut all = self.replay.accepted_early.iter();
-        all.find(|it| {
-            it.key == *key
-                && it.between.is_after_start(effect)
-                && effect.write.at <= it.between.until
+        all.find(|early| {
+            early.key == *key
+                && early.between.began_before(effect)
+                && effect.write.at <= early.between.until
         })
     }
 
@@ -113,16 +120,22 @@ impl Changes {
         );
     }
 
+    /// Whether a change is too serious to accept in silence, even from a trusted writer.
     fn is_always_an_alert(&self, change: &PrincipalChange, inputs: ReplayInputs<'_>) -> bool {
-        let (access, before, now) =
-            (inputs.seen.access, change.before.as_ref(), change.now.as_ref());
+        let access = inputs.seen.access;
+        let before = change.before.as_ref();
+        let now = change.now.as_ref();
         let difference = self.difference(before, now, access.rbac.as_ref());
-        let leads_to_admin = |it: &RecordedAccess| {
-            let effective =
-                Effective::new(&it.principal, it.via, it.grant.clone(), access.rbac.as_ref());
-            inputs.seen.routes.in_kubernetes(&it.principal, &effective) != Escalation::None
+        let leads_to_admin = |recorded: &RecordedAccess| {
+            let effective = Effective::new(
+                &recorded.principal,
+                recorded.via,
+                recorded.grant.clone(),
+                access.rbac.as_ref(),
+            );
+            inputs.seen.routes.in_kubernetes(&recorded.principal, &effective) != Escalation::None
         };
-        let may_have_been_admin = before.is_some_and(|it| it.admin != Admin::No);
+        let may_have_been_admin = before.is_some_and(|before| before.admin != Admin::No);
         change.kind != ChangeKind::Ordinary
             || difference.cuts_off_nodes()
             || (difference.may_gain() && now.is_some_and(leads_to_admin))

@@ -1,0 +1,60 @@
+//! Records the gaps in one cluster's readings, and decides which of them are worth an alert.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use super::ClusterState;
+use crate::model::{Cause, Cluster, ClusterApi, Gap, GapEffect, Source};
+use crate::rules::LOCKED_OUT;
+
+impl ClusterState {
+    /// If the auditor is locked out, points the fix of each denied Kubernetes read at that finding.
+    /// The usual advice is to onboard the cluster, which is wrong for one that was onboarded.
+    pub(super) fn explain_lock_out(&self, cluster: &Cluster, gaps: &mut [Gap]) {
+        let caller = cluster.probe.sign_in.as_ref().map(|sign_in| sign_in.caller.key());
+        let mut open = self.open_findings.findings();
+        let Some(finding) =
+            open.find(|finding| finding.rule == LOCKED_OUT && finding.principal_key() == caller)
+        else {
+            return;
+        };
+        let is_refusal = |gap: &&mut Gap| {
+            gap.kind == Cause::Denied && gap.source.cluster_api() == Some(ClusterApi::Kubernetes)
+        };
+        for gap in gaps.iter_mut().filter(is_refusal) {
+            gap.fix = format!(
+                "The auditor had access in earlier scans. See the {LOCKED_OUT} finding {}.",
+                finding.id
+            );
+        }
+    }
+
+    /// Updates the open gaps. A gap in a non-essential source alerts only if the source was
+    /// readable before and has now failed twice in a row.
+    pub(super) fn record_gaps(&mut self, cluster: &Cluster, gaps: &[Gap], at: Timestamp) {
+        let is_described = cluster.details.current().is_ok();
+        // aws-auth and RBAC are read from the same endpoint, so one alert is enough for both.
+        let hides_aws_auth = gaps.iter().any(|gap| {
+            gap.source == Source::AwsAuth && (gap.essential || self.open_findings.has_gap(gap))
+        });
+        let has_failed_twice = |gap: &Gap| {
+            self.failing.contains(&gap.source) && !(gap.source == Source::Rbac && hides_aws_auth)
+        };
+        self.open_findings.update_gaps(gaps, at, has_failed_twice, |_, _| is_described);
+        if is_described {
+            let unread: BTreeSet<_> = gaps.iter().map(|gap| gap.source).collect();
+            let was_read = |source: &Source| {
+                self.failing.contains(source)
+                    || !(self.first_scan || self.last_unread.contains(source))
+            };
+            self.failing = unread
+                .iter()
+                .copied()
+                .filter(|source| source.gap_effect() == GapEffect::AlertsIfRepeated)
+                .filter(was_read)
+                .collect();
+            self.last_unread = unread;
+        }
+    }
+}
