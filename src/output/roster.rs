@@ -1,4 +1,4 @@
-//! Who has what in one cluster, in the words of the HTML report.
+//! Builds a cluster's roster, which is the HTML report's list of who has which access.
 
 use std::collections::BTreeSet;
 
@@ -8,10 +8,12 @@ use crate::access::{ClusterAnalysis, Decision, LastUse};
 use crate::model::PrincipalKind;
 use crate::model::report::{AdminLevel, AdminRoute, Roster, RosterRow};
 
-/// A permission set may be assigned to everyone, in every cluster.
+/// A row names at most this many people and pipelines. Without a limit, a permission set that is
+/// assigned to everyone would repeat every name for every cluster.
 const MOST_BEHIND: usize = 50;
 
-/// `analysis` is `None` if the cluster could not be described.
+/// Lists the principals that have more than a standard grant, with admins first. `analysis` is
+/// `None` if the cluster could not be described.
 pub(super) fn roster(analysis: Option<&ClusterAnalysis<'_>>) -> Roster {
     let Some(analysis) = analysis else {
         return Roster {
@@ -30,11 +32,12 @@ pub(super) fn roster(analysis: Option<&ClusterAnalysis<'_>>) -> Roster {
     Roster { holders, missing: principals.missing(&Level::Admin) }
 }
 
-/// Names the first people and pipelines behind a row's role, and counts the rest.
+/// Returns the names of the first people and pipelines that can assume a row's role, and the number
+/// of those left out.
 fn behind(row: &AccessRow, analysis: &ClusterAnalysis<'_>) -> (Vec<String>, usize) {
     let Some(role) = &row.identity else { return (Vec::new(), 0) };
-    // A pattern may match a role in every account, and there is no room to name who is behind
-    // them all. So each such role past the limit counts as one more name.
+    // A pattern in a trust policy may match a role in every account, and there is no room to name
+    // who can assume them all. So each such role past the limit counts as one more name.
     let mut hops = Vec::new();
     let mut fleet_wide = 0_usize;
     for hop in analysis.routes().behind(role).iter() {
@@ -80,21 +83,20 @@ fn roster_row(
     }
 }
 
+/// Returns the assumer's name, followed by the date of last use or by a note of doubt.
 fn name(assumer: &Assumer, last_use: LastUse) -> String {
     let name = assumer.kind.label(&assumer.name);
     match (assumer.can_assume, last_use.at()) {
         (_, Some(at)) => format!("{name} (used {})", at.strftime("%F")),
         (Decision::Yes, None) => name,
-        // These names say so themselves.
+        // The labels of these two kinds already express the doubt.
         _ if matches!(assumer.kind, AssumerKind::Account | AssumerKind::Unknown) => name,
         _ => format!("{name} (not certain)"),
     }
 }
 
-fn admin_route(
-    row: &AccessRow,
-    LevelEvidence { is_certain, reasons, route, .. }: LevelEvidence,
-) -> AdminRoute {
+fn admin_route(row: &AccessRow, evidence: LevelEvidence) -> AdminRoute {
+    let LevelEvidence { is_certain, reasons, route, .. } = evidence;
     match (is_certain, route) {
         (true, None) => {
             let steps = vec![format!("{}: {}", row.source(), reasons.join(", "))];
