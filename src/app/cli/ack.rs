@@ -27,7 +27,7 @@ pub(super) struct Args {
     /// The reason for accepting the change, which the cluster's timeline records.
     #[arg(long)]
     reason: Option<String>,
-    /// Also accept a change that has gone further than its last alert says.
+    /// Accept a change even if the access has changed again since its last alert.
     #[arg(long)]
     force: bool,
     #[command(flatten)]
@@ -68,7 +68,7 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     if let Some(failure) = unreadable.filter(|_| found.len() < args.ids.len().max(1)) {
         return Err(failure);
     }
-    check(&args.ids, &found).map_err(Failure::input)?;
+    check_ids(&args.ids, &found).map_err(Failure::input)?;
 
     if let Some(Finding { id, summary, .. }) = unannounced {
         return Err(Failure::input(format!(
@@ -112,7 +112,8 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     print(|out| writeln!(out, "{}", lines.join("\n"))).map(|()| Exit::Clean)
 }
 
-fn check(ids: &[String], found: &[Finding]) -> Result<(), String> {
+/// Fails unless every ID names an open finding that is about a change of access.
+fn check_ids(ids: &[String], found: &[Finding]) -> Result<(), String> {
     if let Some(id) = ids.iter().find(|id| !found.iter().any(|finding| finding.id == **id)) {
         return Err(format!(
             "no open finding has the ID {id:?}; `history --cluster NAME` lists them"

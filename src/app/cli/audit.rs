@@ -1,4 +1,4 @@
-//! `audit`: check saved snapshots.
+//! The `audit` command, which audits saved snapshots.
 
 use super::exit::Exit;
 use super::next_steps;
@@ -11,7 +11,7 @@ use crate::aws::storage::{Location, Storage};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Files, folders or `s3://` prefixes. The freshest reading of each source wins.
+    /// Snapshot files, folders or `s3://` prefixes. The newest reading of each source is used.
     #[arg(required = true, value_name = "SNAPSHOT")]
     files: Vec<Location>,
     /// Also save the merged snapshot, for `who`, `migrate` and `check-plan`.
@@ -45,7 +45,8 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     run_and_report(&cx, Shard::saved(saved), inputs, save_snapshot.as_ref(), &report).await
 }
 
-/// Both `audit` and `scan` end with this.
+/// Does the run, saves the snapshot if the user asked for that, and shows the report. Both `audit`
+/// and `scan` end with this function.
 pub(super) async fn run_and_report(
     cx: &RunContext<'_>,
     shard: Shard,

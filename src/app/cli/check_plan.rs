@@ -1,4 +1,4 @@
-//! `check-plan`: who loses or gains access if a Terraform plan is applied.
+//! The `check-plan` command, which shows who loses or gains access if a Terraform plan is applied.
 
 use jiff::Timestamp;
 
@@ -10,12 +10,14 @@ use crate::aws::storage::{Location, Storage};
 use crate::drift::declared::{Document, MAX_BYTES};
 use crate::rules::offline::plan_check;
 
-const NAMES_CLUSTER: &str = "The name or ARN of the cluster, for resources that name none";
+const CLUSTER_HELP: &str =
+    "The name or ARN of the cluster, for resources that do not name their cluster";
 
 #[derive(clap::Args)]
-#[command(mut_arg("clusters", |arg| arg.help(NAMES_CLUSTER)))]
+#[command(mut_arg("clusters", |arg| arg.help(CLUSTER_HELP)))]
 pub(super) struct Args {
-    /// The output of `terraform show -json PLAN`, or an extract of it; `-` is standard input.
+    /// The output of `terraform show -json PLAN`, or what `extract` made of it. Use `-` for
+    /// standard input.
     #[arg(value_name = "PLAN.json")]
     plan: Location,
     #[command(flatten)]
@@ -27,13 +29,17 @@ pub(super) struct Args {
 pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
     let clusters = args.fleet.clusters();
     if clusters.len() > 1 {
-        return Err(Failure::input("give --cluster once: it is for resources that name none"));
+        return Err(Failure::input(
+            "give --cluster only once; it applies to resources that name no cluster",
+        ));
     }
     let config = args.fleet.config.offline(storage).await?;
     let (name, bytes) = read_input(storage, &args.plan, MAX_BYTES).await?;
     let plan = Document::parse(&name, &bytes).map_err(Failure::input)?;
-    let fleet = args.fleet.if_given(storage).await?;
-    let (cluster, now) = (clusters.first().map(String::as_str), Timestamp::now());
-    let report = config.check(now, |by| plan_check::check(&plan, fleet.as_ref(), cluster, by, now));
+    let fleet = args.fleet.snapshot_if_requested(storage).await?;
+    let cluster = clusters.first().map(String::as_str);
+    let now = Timestamp::now();
+    let report = config
+        .check(now, |standards| plan_check::check(&plan, fleet.as_ref(), cluster, standards, now));
     args.report.finish(storage, report.map_err(Failure::input)?, &config.overrides).await
 }

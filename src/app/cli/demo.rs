@@ -1,4 +1,4 @@
-//! `demo`: a real run on a built-in organization.
+//! The `demo` command, which does a real run on a built-in sample organization.
 
 use std::io::Write;
 
@@ -27,10 +27,11 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     if let Some(location) = &args.save_snapshot {
         snapshots::save(storage, location, &fleet).await?;
     }
-    // Never the user's settings, so that made-up findings reach no real topic or state.
+    // The demo ignores the user's settings, so that made-up findings never reach a real topic or
+    // state.
     let config = ConfigFile::parse(include_str!("demo-config.yaml"));
     let settings =
-        &config.and_then(|it| Given::default().with(it)).map_err(Failure::configuration)?;
+        &config.and_then(|file| Given::default().with(file)).map_err(Failure::configuration)?;
     let cx = RunContext::new(settings, storage, args.report.purpose());
     let (outcome, _) = run::run(&cx, Shard::saved(vec![fleet]), Inputs::default()).await?;
     args.report.show(storage, &outcome.report, &outcome.failures).await?;
@@ -39,7 +40,7 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
 }
 
 fn next_commands(snapshot: Option<&Location>) -> String {
-    let file = snapshot.map_or("demo.json".to_owned(), |it| word(&it.to_string()));
+    let file = snapshot.map_or("demo.json".to_owned(), |location| word(&location.to_string()));
     let save = snapshot.is_none().then(|| format!("demo --save-snapshot {file} --output demo.txt"));
     let questions = [
         ("who", "--can get secrets -n payments"),

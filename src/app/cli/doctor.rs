@@ -81,7 +81,8 @@ async fn check_files(settings: &Settings, storage: &Storage) -> Vec<Check> {
     checks
 }
 
-/// Counts the checks that passed in accounts and clusters, and lists failures by cause.
+/// Prints the results. The checks that passed in accounts and clusters are only counted, and the
+/// failures are grouped by cause.
 fn write(checks: &[Check], width: Width, out: &mut dyn Write) -> io::Result<()> {
     let label = |colour: AnsiColor, word: &str| {
         let style = colour.on_default().bold();

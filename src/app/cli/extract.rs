@@ -1,4 +1,5 @@
-//! `extract`: reduce a state, plan, template or manifest to its access resources.
+//! The `extract` command, which reduces a state, plan, template or manifest to its access
+//! resources.
 
 use super::exit::Exit;
 use super::output::{Sink, read_input};
@@ -9,9 +10,9 @@ use crate::output::write_json;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Any file that `scan --declared` reads; `-` is standard input.
+    /// Any file that `scan --declared` reads. Use `-` for standard input.
     file: Location,
-    /// The name or ARN of the cluster, for resources that name none.
+    /// The name or ARN of the cluster, for resources that do not name their cluster.
     #[arg(long)]
     cluster: Option<String>,
     #[command(flatten)]
@@ -21,7 +22,8 @@ pub(super) struct Args {
 pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
     let (name, bytes) = read_input(storage, &args.file, MAX_BYTES).await?;
     let mut document = Document::parse(&name, &bytes).map_err(Failure::input)?;
-    // An empty state or plan is written all the same: it must replace the extract before it.
+    // A Terraform state or plan with no access resources is still written, because it must replace
+    // the previous extract.
     if document.is_empty() && document.extracted_from == Origin::Manifests {
         return Err(Failure::input(format!("{name} declares no cluster access; give {FORMS}")));
     }

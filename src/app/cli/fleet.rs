@@ -1,4 +1,4 @@
-//! The clusters that a command is about: from a snapshot, or from a scan of its own.
+//! Gets the clusters that a command is about, either from a saved snapshot or by scanning them.
 
 use clap::parser::ValueSource;
 use clap::{ArgMatches, FromArgMatches};
@@ -17,11 +17,12 @@ pub(super) const SELECTS_CLUSTERS: &str =
 
 #[derive(clap::Args)]
 pub(super) struct FleetOptions {
-    // First, since clap takes the values of the other fields out of the matches.
+    // This field must come first, because clap removes the other fields' values from the matches as
+    // it parses them.
     #[command(flatten)]
-    typed: Typed,
-    /// Instead of scanning, use a file written by `scan --save-snapshot`, or the latest in a
-    /// `--reports` location.
+    typed: TypedFlags,
+    /// Instead of scanning, use a file written by `scan --save-snapshot`, or the latest snapshot in
+    /// a `--reports` location.
     #[arg(long, value_name = "PATH")]
     snapshot: Option<Location>,
     #[command(flatten)]
@@ -30,11 +31,12 @@ pub(super) struct FleetOptions {
     scan: ScanOptions,
 }
 
-/// The flags on the command line. Variables and the config file are shared with `scan`, so they
-/// neither start a scan in `check-plan` nor narrow a snapshot.
-struct Typed(Vec<String>);
+/// The IDs of the flags that the user typed on the command line. Environment variables and the
+/// config file are shared with `scan`, so a value from there must neither start a scan in
+/// `check-plan` nor narrow a snapshot.
+struct TypedFlags(Vec<String>);
 
-impl FromArgMatches for Typed {
+impl FromArgMatches for TypedFlags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let is_typed = |id: &&str| matches.value_source(id) == Some(ValueSource::CommandLine);
         Ok(Self(matches.ids().map(clap::Id::as_str).filter(is_typed).map(str::to_owned).collect()))
@@ -45,7 +47,7 @@ impl FromArgMatches for Typed {
     }
 }
 
-impl clap::Args for Typed {
+impl clap::Args for TypedFlags {
     fn augment_args(command: clap::Command) -> clap::Command {
         command
     }
@@ -55,16 +57,17 @@ impl clap::Args for Typed {
     }
 }
 
-impl Typed {
+impl TypedFlags {
     fn any_of(&self, ids: &[&str]) -> bool {
         self.0.iter().any(|id| ids.contains(&id.as_str()))
     }
 }
 
-/// The flags that pick clusters, beside `--cluster`.
+/// The flags other than `--cluster` that select clusters.
 #[derive(clap::Args)]
 pub(super) struct SelectionOptions {
-    /// Only clusters with this tag. Each key that is given must match one of its values.
+    /// Only clusters with this tag. If a key is repeated, any of its values matches. Different keys
+    /// must all match.
     #[arg(long = "tag", value_name = "KEY=VALUE")]
     tags: Vec<Tag>,
     /// Only clusters in accounts under these organizational units.
@@ -73,12 +76,13 @@ pub(super) struct SelectionOptions {
 }
 
 impl FleetOptions {
-    /// The values of `--cluster`.
+    /// Returns the values of `--cluster`, if the user typed that flag.
     pub(super) fn clusters(&self) -> Vec<String> {
         self.scan.clusters.clone().filter(|_| self.typed.any_of(&["clusters"])).unwrap_or_default()
     }
 
-    /// For a command that answers about some clusters, and so needs a snapshot or a scope.
+    /// Loads or scans the clusters for `who`, `revoke` or `migrate`. Fails if the user gave neither
+    /// a snapshot nor a scope to scan.
     pub(super) async fn select(
         &self,
         SelectionOptions { tags, units }: SelectionOptions,
@@ -110,29 +114,38 @@ impl FleetOptions {
         Ok((self.scan_for_clusters(settings, storage).await?, selection))
     }
 
-    /// For `check-plan`, which works offline unless it is given a snapshot or a scope.
-    pub(super) async fn if_given(&self, storage: &Storage) -> Result<Option<Snapshot>, Failure> {
+    /// Loads or scans the clusters for `check-plan`. Returns `None` if the user gave neither a
+    /// snapshot nor a scope, because that command can also work offline.
+    pub(super) async fn snapshot_if_requested(
+        &self,
+        storage: &Storage,
+    ) -> Result<Option<Snapshot>, Failure> {
         if !self.has_typed_scope() || self.snapshot.is_some() {
             return self.stored(storage).await;
         }
-        // Other clusters may map a role that the plan destroys. A context is for one cluster.
-        let is_kept = self.clusters().is_empty() || self.typed.any_of(&["context", "kubeconfig"]);
-        let clusters = self.scan.clusters.clone().filter(|_| is_kept);
+        // `--cluster` does not narrow this scan, because other clusters may map a role that the
+        // plan destroys. The exception is a scan through a kubeconfig, whose context is for one
+        // cluster.
+        let keeps_cluster_flag =
+            self.clusters().is_empty() || self.typed.any_of(&["context", "kubeconfig"]);
+        let clusters = self.scan.clusters.clone().filter(|_| keeps_cluster_flag);
         let mut settings =
             self.settings(ScanOptions { clusters, ..self.scan.clone() }, storage).await?;
-        (settings.scope.unused_after, settings.scope.identity_center) = (None, None);
+        settings.scope.unused_after = None;
+        settings.scope.identity_center = None;
         self.scan_for_clusters(settings, storage).await.map(Some)
     }
 
-    /// A named cluster may be missing only because its account or Region could not be read.
+    /// Scans the clusters. If a named cluster is not found and an account or Region could not be
+    /// read, the error reports that gap, because the cluster may be there.
     async fn scan_for_clusters(
         &self,
         settings: Settings,
         storage: &Storage,
     ) -> Result<Snapshot, Failure> {
-        let fleet = look(settings, storage).await?;
+        let fleet = collect_snapshot(settings, storage).await?;
         let is_missing = |name: &String| {
-            !name.contains('*') && !fleet.clusters.iter().any(|it| it.arn.is_named(name))
+            !name.contains('*') && !fleet.clusters.iter().any(|cluster| cluster.arn.is_named(name))
         };
         let missing = self.clusters().into_iter().find(is_missing);
         match missing.zip(fleet.fleet_gaps().into_iter().find(|gap| gap.essential)) {
@@ -166,9 +179,14 @@ impl FleetOptions {
     }
 }
 
-/// What `scan --save-snapshot` would save, with no audit and no alert.
-pub(super) async fn look(settings: Settings, storage: &Storage) -> Result<Snapshot, Failure> {
-    // A question writes no state, and is not answered from a backoff in it.
+/// Collects the snapshot that `scan --save-snapshot` would save, without auditing it or sending
+/// alerts.
+pub(super) async fn collect_snapshot(
+    settings: Settings,
+    storage: &Storage,
+) -> Result<Snapshot, Failure> {
+    // Leave the state out. These commands must not write it, and must try even an endpoint that
+    // scheduled scans are backing off from.
     let settings = &Settings { state: None, declared: Vec::new(), ..settings };
     let inputs = Inputs::read(settings, storage).await.or_fail()?;
     let collector = scan::connect(settings, storage).await?;
@@ -189,14 +207,16 @@ pub(super) async fn read_snapshot(
     Ok(snapshot)
 }
 
+/// Finds the latest snapshot in a `--reports` location. A single file is returned as it is.
 async fn latest(storage: &Storage, location: &Location) -> Result<Location, Failure> {
-    // Whoever names an object may have no right to list its bucket.
+    // Use a named object directly, because the user may not be allowed to list its bucket.
     if matches!(location, Location::S3 { key, .. } if key.to_lowercase().ends_with(".json")) {
         return Ok(location.clone());
     }
     let ending = format!("Z-{}", snapshots::STORED_NAME);
     let files = storage.expand(location, |name| name.ends_with(&ending)).await;
-    // The name begins with the time of the scan.
+    // A stored snapshot's name begins with the time of its scan, so the greatest name is the
+    // latest.
     let name = |file: &Location| file.to_string().rsplit(['/', '\\']).next().map(str::to_owned);
     files.map_err(Failure::input)?.into_iter().max_by_key(name).ok_or_else(|| {
         Failure::input(format!(

@@ -28,7 +28,8 @@ pub(super) struct StateOption {
 impl StateOption {
     pub(super) async fn resolve(self, storage: &Storage) -> Result<(Location, Overrides), Failure> {
         let (in_file, overrides) = self.config.state(storage).await?;
-        let missing = || Failure::configuration("give --state, as the scans were given it");
+        let missing =
+            || Failure::configuration("give --state, with the same location that the scans use");
         Ok((self.state.or(in_file).ok_or_else(missing)?, overrides))
     }
 }
@@ -41,8 +42,8 @@ pub(super) struct Args {
     /// Print this revision of aws-auth as a manifest, ready for `kubectl apply -f`.
     #[arg(long, value_name = "N")]
     revision: Option<u32>,
-    /// Print that revision as a merge patch of the last one seen. It keeps the node rows that EKS
-    /// has added since, and removes the keys that were added.
+    /// Print that revision as a merge patch against the latest aws-auth that a scan saw. The patch
+    /// keeps the node rows that EKS added later, and removes the data keys that were added later.
     #[arg(long, requires = "revision")]
     patch: bool,
     /// The format of the timeline.
@@ -84,9 +85,7 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
 
 fn patch(Rollback { data, removed_keys, kept, unaccepted }: Rollback) -> String {
     for role in kept {
-        tracing::warn!(
-            "the revision lacks the row that EKS has added for {role}; the patch keeps it"
-        );
+        tracing::warn!("the patch keeps the node role {role}, which EKS added after this revision");
     }
     for principal in unaccepted {
         tracing::warn!("the patch gives {principal} access that is not accepted");

@@ -1,4 +1,4 @@
-//! `lint`: check aws-auth manifests offline.
+//! The `lint` command, which checks aws-auth manifests offline.
 
 use std::collections::BTreeSet;
 
@@ -16,10 +16,10 @@ use crate::rules::offline::lint::{Linted, lint};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// YAML or JSON manifests, exports or patches; `-` is standard input.
+    /// YAML or JSON manifests, exports or patches. Use `-` for standard input.
     #[arg(required = true, value_name = "FILE")]
     files: Vec<Location>,
-    /// Pass over Helm and Terraform templates with a note, as the pre-commit hook does.
+    /// Skip Helm and Terraform templates with a note, as the pre-commit hook does.
     #[arg(long)]
     skip_templates: bool,
     #[command(flatten)]
@@ -31,8 +31,10 @@ pub(super) struct Args {
 pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
     let config = args.config.offline(storage).await?;
     let mut report = Report::empty(Timestamp::now());
-    let (mut loaded, mut notes) = (Vec::new(), BTreeSet::new());
-    let (mut templates, mut all_checked) = (Vec::new(), true);
+    let mut loaded = Vec::new();
+    let mut notes = BTreeSet::new();
+    let mut templates = Vec::new();
+    let mut all_checked = true;
     for location in &args.files {
         match lint_file(storage, location, &args, &config, report.generated_at).await {
             Ok(None) => templates.push(location.to_string()),
@@ -42,7 +44,8 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
                 loaded.extend(linted.loaded);
                 notes.extend(linted.notes);
             }
-            // A hook passes many files at once, and one bad file should not hide the others' faults.
+            // Carry on, because a hook passes many files at once and one bad file should not hide
+            // the findings in the others.
             Err(failure) => {
                 all_checked = false;
                 complain(&failure);
@@ -54,8 +57,8 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     }
     let skipped = (!templates.is_empty()).then(|| {
         format!(
-            "Skipped, since a template can be checked only once it is rendered: {}. Pipe the output \
-             of `helm template` or `templatefile` to `lint -`.",
+            "Skipped, since a template can be checked only once it is rendered: {}. Pipe the \
+             output of `helm template` or `templatefile` to `lint -`.",
             templates.join(", ")
         )
     });
@@ -66,13 +69,13 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
         return Ok(if all_checked { Exit::Clean } else { Exit::Failed });
     }
     report.notes.extend(skipped.into_iter().chain(notes));
-    // Of several aws-auth in one file, the last is the one that `kubectl apply` leaves in place.
+    // If a file has several aws-auth ConfigMaps, `kubectl apply` leaves the last one in place.
     report.loaded = loaded.pop().filter(|_| args.files.len() == 1);
     let exit = args.report.finish(storage, report, &config.overrides).await?;
     Ok(if all_checked { exit } else { Exit::Failed })
 }
 
-/// `None` for a template that is skipped.
+/// Returns `None` if the file is a template and is skipped.
 async fn lint_file(
     storage: &Storage,
     location: &Location,
@@ -85,6 +88,8 @@ async fn lint_file(
     if args.skip_templates && text.as_deref().is_ok_and(is_template) {
         return Ok(None);
     }
-    text.and_then(|text| config.check(now, |by| lint(&name, &text, by, now)).map(Some))
-        .map_err(|problem| Failure::input(format!("{name}: {problem}")))
+    text.and_then(|text| {
+        config.check(now, |standards| lint(&name, &text, standards, now)).map(Some)
+    })
+    .map_err(|problem| Failure::input(format!("{name}: {problem}")))
 }

@@ -20,8 +20,8 @@ pub(super) struct Args {
     /// Print the plan as code.
     #[arg(long, value_name = "FORM", value_parser = words::<Form>())]
     emit: Option<Form>,
-    /// The format of the plan or the ranking; `json` is the same as `--emit json`, and `csv` is
-    /// always the ranking.
+    /// The format of the plan or the ranking. `json` is the same as `--emit json`, and `csv` always
+    /// prints the ranking.
     #[arg(long, default_value = "text")]
     format: Format,
     #[command(flatten)]

@@ -1,4 +1,4 @@
-//! The command line: one file for each command.
+//! Parses the command line and runs the command. Most commands have a file of their own.
 
 mod ack;
 mod audit;
@@ -58,15 +58,15 @@ enum Command {
     Audit(audit::Args),
     /// Check aws-auth manifests offline
     Lint(lint::Args),
-    /// Say who loses or gains access if a Terraform plan is applied
+    /// Show who loses or gains access if a Terraform plan is applied
     CheckPlan(check_plan::Args),
     /// Reduce a Terraform state or plan to its access resources, for --declared
     Extract(extract::Args),
-    /// Show who can do what, who is behind each role, and its last use
+    /// Show who can do what, who can assume each role, and when each was last used
     Who(who::Args),
-    /// Print the steps and commands that take a principal's access away
+    /// Print the steps and commands that remove a principal's access
     Revoke(revoke::Args),
-    /// Plan the move from aws-auth to access entries, or rank the fleet by what is left
+    /// Plan the move from aws-auth to access entries, or rank clusters by the work that is left
     Migrate(migrate::Args),
     /// Print the grants and relays that let the auditor read each cluster
     Onboard(onboard::Args),
@@ -113,7 +113,7 @@ impl Command {
 /// Runs the command that the process was started with.
 #[must_use]
 pub fn main() -> ExitCode {
-    // Zero turns wrapping off.
+    // A width of zero stops clap from wrapping the help.
     let columns = terminal::stdout_width().columns().unwrap_or(0);
     let matches = reading_variables(Cli::command()).term_width(columns).try_get_matches();
     let exit = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
@@ -135,7 +135,8 @@ fn execute(Cli { credentials, command }: Cli) -> Result<Exit, Failure> {
     logging::for_people();
     let runtime = tokio::runtime::Runtime::new().map_err(Failure::configuration)?;
     let exit = runtime.block_on(Box::pin(command.run(&Storage::with_profile(credentials.profile))));
-    // A name lookup that hangs would otherwise hold the process after its work is done.
+    // Do not wait for background tasks. A DNS lookup that hangs would keep the process alive after
+    // its work is done.
     runtime.shutdown_background();
     exit
 }

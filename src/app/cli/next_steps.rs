@@ -1,4 +1,6 @@
-//! The commands that close the gaps of a scan, for the scope that it had.
+//! Suggests the `onboard` commands that would close a scan's gaps, with the same scope as the scan.
+
+use itertools::Itertools;
 
 use crate::model::report::Report;
 use crate::model::{Cluster, DEFAULT_ROLE_NAME, Fix, Scope, Snapshot, Source};
@@ -11,13 +13,17 @@ pub(super) fn after(
     profile: Option<&str>,
 ) -> Vec<Fix> {
     let gaps =
-        report.gaps.iter().filter(|it| it.source == Source::AwsAuth && it.blocks_all_clear());
+        report.gaps.iter().filter(|gap| gap.source == Source::AwsAuth && gap.blocks_all_clear());
     let arns: Vec<_> = gaps.filter_map(|gap| gap.cluster.as_ref()).collect();
-    let unread: Vec<_> = fleet.clusters.iter().filter(|it| arns.contains(&&it.arn)).collect();
-    let was_refused = |it: &&Cluster| it.probe.sign_in.is_some();
-    let needs_relay = |it: &&Cluster| {
-        let network = it.details.value().map(|details| &details.network);
-        !was_refused(it) && !it.probe.relayed && network.is_some_and(|it| it.relay_vpc().is_some())
+    let unread: Vec<_> =
+        fleet.clusters.iter().filter(|cluster| arns.contains(&&cluster.arn)).collect();
+    // aws-auth was not read, so any answer from the API server was a refusal.
+    let was_refused = |cluster: &&Cluster| cluster.probe.sign_in.is_some();
+    let needs_relay = |cluster: &&Cluster| {
+        let network = cluster.details.value().map(|details| &details.network);
+        !was_refused(cluster)
+            && !cluster.probe.relayed
+            && network.is_some_and(|network| network.relay_vpc().is_some())
     };
     let step = |text: &str, flags| Fix {
         text: text.to_owned(),
@@ -41,13 +47,12 @@ pub(super) fn after(
     grant.into_iter().chain(relays).collect()
 }
 
-/// Each is followed by a space.
+/// Writes the scan's scope as command-line flags, with a space after each.
 fn scope_flags(scope: &Scope, profile: Option<&str>) -> String {
-    let accounts: Vec<_> = scope.accounts.iter().map(ToString::to_string).collect();
     let role_name = Some(&scope.role_name).filter(|name| *name != DEFAULT_ROLE_NAME);
     let flags = [
         ("profile", profile.unwrap_or_default().to_owned()),
-        ("account", accounts.join(",")),
+        ("account", scope.accounts.iter().join(",")),
         ("region", scope.regions.join(",")),
         ("cluster", scope.clusters.join(",")),
         ("role-name", role_name.cloned().unwrap_or_default()),

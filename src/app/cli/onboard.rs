@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::exit::{Exit, complain};
-use super::fleet::{look, read_snapshot};
+use super::fleet::{collect_snapshot, read_snapshot};
 use super::output::Sink;
 use crate::app::failure::Failure;
 use crate::app::settings::{ConfigOption, Given, ScanOptions, Settings, words};
@@ -14,30 +14,32 @@ use crate::remediate::onboard::{GrantFormat, GrantKind, Onboarding, Request, is_
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Take the clusters from this snapshot, or the latest in this `--reports` location, instead of
-    /// scanning.
+    /// Instead of scanning, take the clusters from this snapshot, or from the latest snapshot in
+    /// this `--reports` location.
     #[arg(long, value_name = "PATH")]
     snapshot: Option<Location>,
-    /// A script, Terraform or a manifest for the grant; or `relays`, the Terraform for private
-    /// endpoints.
+    /// What to print: the grant as a script, as Terraform or as a manifest. `relays` prints the
+    /// Terraform for the relays that reach private endpoints.
     #[arg(long, value_name = "FORM", default_value = "cli", value_parser = words::<GrantFormat>())]
     emit: GrantFormat,
-    /// `rbac` is the smallest grant, and takes kubectl. `view-policy` takes only the AWS API, but
-    /// also shows the pods, logs and ConfigMaps of kube-system, and leaves RBAC unread.
+    /// The access to grant. `rbac` is the smallest grant, and applying it needs kubectl.
+    /// `view-policy` needs only the AWS API, but it lets the auditor see the pods, logs and
+    /// ConfigMaps of kube-system, and does not let it read RBAC.
     #[arg(long, value_name = "KIND", default_value = "rbac", value_parser = words::<GrantKind>())]
     grant: GrantKind,
     /// The role to assume in each other account, to find its clusters and to make the changes.
     #[arg(long, value_name = "NAME", value_parser = role_name)]
     admin_role: Option<String>,
-    /// Have the script switch `CONFIG_MAP` clusters to `API_AND_CONFIG_MAP` first. This is one-way.
+    /// Have the script switch `CONFIG_MAP` clusters to `API_AND_CONFIG_MAP` first. This cannot be
+    /// undone.
     #[arg(long)]
     switch_to_dual_mode: bool,
     /// Create an access entry even if aws-auth could not be read. The entry overrides any row that
     /// the principal has.
     #[arg(long)]
     assume_no_row: bool,
-    /// Grant to this role or user. Default: the role that scans assume, or the caller where
-    /// they assume none.
+    /// Grant access to this role or user. The default is the role that scans assume, or the caller
+    /// if scans assume no role in that account.
     #[arg(long, value_name = "ARN", value_parser = grantee)]
     principal: Option<Principal>,
     #[command(flatten)]
@@ -78,7 +80,8 @@ impl Args {
         }
     }
 
-    /// Leaves out the sources that onboarding does not need. It needs IAM, entries and aws-auth.
+    /// Leaves out the sources that onboarding does not need. Onboarding needs IAM, access entries
+    /// and aws-auth.
     fn scan_scope(&self, mut scope: Scope) -> Scope {
         scope.unused_after = None;
         scope.identity_center = None;
@@ -101,7 +104,8 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     let fleet = match &args.snapshot {
         Some(location) => read_snapshot(storage, location).await?,
         None => {
-            look(Settings { scope: args.scan_scope(scope.clone()), ..settings }, storage).await?
+            let settings = Settings { scope: args.scan_scope(scope.clone()), ..settings };
+            collect_snapshot(settings, storage).await?
         }
     };
     let caller = fleet.scanned_by.as_ref().filter(|_| args.snapshot.is_none());

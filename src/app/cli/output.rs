@@ -1,4 +1,4 @@
-//! Where results go, and the exit code that a report gives.
+//! Writes a command's results to standard output or a file, and chooses the exit code for a report.
 
 use std::io::{self, BufWriter, ErrorKind, Write};
 
@@ -18,6 +18,7 @@ use crate::model::{Gap, Severity, Snapshot, Width};
 use crate::output::report::Format;
 use crate::state::config::Overrides;
 
+// Where a command writes its results: standard output, or the `--output` location.
 #[derive(clap::Args)]
 pub(super) struct Sink {
     /// Write to this file or `s3://` object instead of standard output.
@@ -33,11 +34,13 @@ pub(super) struct ReportOptions {
     format: Format,
     #[command(flatten)]
     sink: Sink,
-    /// Exit with 1 if there is a finding of this severity or above. With `never`, gaps still give 3.
+    /// Exit with 1 if there is a finding of this severity or above. Even with `never`, a gap that
+    /// hides who has access gives exit code 3.
     #[arg(long, default_value = "high", value_parser = FailOn::parser())]
     fail_on: FailOn,
 }
 
+/// The lowest severity that gives exit code 1. `None` stands for `--fail-on never`.
 #[derive(Clone, Copy)]
 struct FailOn(Option<Severity>);
 
@@ -48,7 +51,8 @@ impl FailOn {
     }
 }
 
-/// Writes to standard output. A reader that has seen enough, like `head`, is no error.
+/// Writes to standard output. It is not an error if the reader closes the pipe early, as `head`
+/// does.
 pub(super) fn print(fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {
     let mut out = BufWriter::new(io::stdout().lock());
     match fill(&mut out).and_then(|()| out.flush()) {
@@ -80,7 +84,8 @@ impl Sink {
         }
     }
 
-    /// For text of the terminal's width. Only a terminal keeps its colours.
+    /// Writes text that `fill` fits to the given width. Colours are removed unless the text goes to
+    /// a terminal.
     pub(super) async fn write_text(
         &self,
         storage: &Storage,
@@ -114,7 +119,8 @@ pub(super) enum TableFormat {
     Csv,
 }
 
-/// For an answer from a snapshot, whose gaps no report has dealt with.
+/// Marks the gaps that the config accepts, and merges those of denied Regions. A run does this for
+/// its report, but `who` and `revoke` answer straight from a snapshot.
 pub(super) fn accept_gaps(gaps: &mut Vec<Gap>, fleet: &Snapshot, overrides: &Overrides) {
     for gap in gaps.iter_mut() {
         overrides.accept(gap, Timestamp::now());
@@ -131,12 +137,13 @@ impl ReportOptions {
         Purpose::Command { lists_principals: self.format == Format::Html }
     }
 
-    /// Whether the report appears beside standard error, so that saying a thing in both repeats it.
+    /// Whether the report is text on standard output. The user then sees it next to standard error,
+    /// so a message should not go to both.
     pub(super) fn is_printed_as_text(&self) -> bool {
         self.format == Format::Text && self.sink.file().is_none()
     }
 
-    /// Shows the report, then whatever failed along the way.
+    /// Shows the report and then any failures of the run, and returns the exit code.
     pub(super) async fn show(
         &self,
         storage: &Storage,
@@ -159,7 +166,8 @@ impl ReportOptions {
         })
     }
 
-    /// For a report on files, which has no state: accepts gaps, then concludes.
+    /// Shows the report of `lint` or `check-plan`. Those commands do no run, so this first marks
+    /// the gaps that the config accepts and sorts the report.
     pub(super) async fn finish(
         &self,
         storage: &Storage,
@@ -173,7 +181,7 @@ impl ReportOptions {
     }
 }
 
-/// Reads a file, or standard input for `-`. Returns the name to call it by, and its bytes.
+/// Reads a file, or standard input for `-`. Returns a name to use in messages, and the bytes.
 pub(super) async fn read_input(
     storage: &Storage,
     location: &Location,

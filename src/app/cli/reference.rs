@@ -1,4 +1,5 @@
-//! `rules`, `explain`, `schema` and `completions`: reference material made from the code.
+//! The `rules`, `explain`, `schema` and `completions` commands, which print reference material that
+//! is generated from the code.
 
 use std::io::{self, Write};
 
@@ -38,7 +39,7 @@ pub(super) enum Document {
 }
 
 #[derive(Serialize)]
-struct Listed {
+struct ListedRule {
     id: &'static str,
     family: String,
     severity: Severity,
@@ -67,7 +68,7 @@ pub(super) fn rules(args: &RulesArgs) -> Result<Exit, Failure> {
             )
         }
         Format::Json => {
-            let listed = rules.map(|rule @ &&Rule { id, severity, title, .. }| Listed {
+            let listed = rules.map(|rule @ &&Rule { id, severity, title, .. }| ListedRule {
                 id,
                 family: rule.family.to_string(),
                 severity,
@@ -107,7 +108,8 @@ fn catalogue(out: &mut dyn Write) -> io::Result<()> {
 
 pub(super) fn explain(id: &str) -> Result<Exit, Failure> {
     let rule = Rule::named(id).map_err(Failure::input)?;
-    let (width, explanation) = (stdout_width(), rule.explanation().replace("**", ""));
+    let width = stdout_width();
+    let explanation = rule.explanation().replace("**", "");
     let title = width.lines(&format!("{} ({}): {}", rule.id, rule.severity, rule.title));
     let text: String = explanation.lines().map(|line| width.paragraph("", line)).collect();
     show(|out| write!(out, "{title}\n{text}"))

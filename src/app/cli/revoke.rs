@@ -12,11 +12,12 @@ use crate::remediate::revoke::Revocation;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// An ARN; or the whole name of a role, user, permission set or person, or a pipeline's
-    /// subject.
+    /// Whose access to remove: an ARN, a pipeline's subject, or the whole name of a role, user,
+    /// permission set or person.
     #[arg(long, value_parser = PrincipalQuery::parse)]
     principal: PrincipalQuery,
-    /// Sources as for `scan --declared`. The plan then names the code that declares the access.
+    /// The files that declare access, as for `scan --declared`. The plan then names the code that
+    /// declares the principal's access.
     #[arg(long, env = "AUDITOR_DECLARED", value_name = "[CLUSTER=]PATH", value_delimiter = ',')]
     declared: Option<Vec<Bound>>,
     /// The format of the plan.

@@ -1,4 +1,4 @@
-//! `scan`: audit live clusters.
+//! The `scan` command, which audits live clusters.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;

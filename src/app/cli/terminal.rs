@@ -1,4 +1,4 @@
-//! How wide the text on a stream may be.
+//! Finds the width to wrap text at, for standard output and standard error.
 
 use terminal_size::terminal_size_of;
 
@@ -12,7 +12,8 @@ pub(super) fn stderr_width() -> Width {
     width(terminal_size_of(std::io::stderr()))
 }
 
-/// `COLUMNS` comes first, and also holds for a pager.
+/// The `COLUMNS` variable overrides the terminal's size. It also applies when the output is piped,
+/// for example to a pager.
 fn width(size: Option<(terminal_size::Width, terminal_size::Height)>) -> Width {
     let chosen = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
     let columns = chosen.filter(|columns| *columns > 0).or(size.map(|(width, _)| width.0.into()));

@@ -10,8 +10,8 @@ use crate::aws::storage::Storage;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Only this role, user, permission set, person, group or pipeline: an ARN, a name, a part of
-    /// one, or a pattern in which `*` stands for any text.
+    /// Only this role, user, permission set, person, group or pipeline. Give an ARN, a name, part
+    /// of a name, or a pattern in which `*` stands for any text.
     #[arg(long, value_parser = PrincipalQuery::parse)]
     principal: Option<PrincipalQuery>,
     /// Only cluster admins. Those who can become admin are listed separately.
@@ -21,7 +21,7 @@ pub(super) struct Args {
     /// deployments.apps`.
     #[arg(long, num_args = 2, value_names = ["VERB", "RESOURCE"], action = clap::ArgAction::Set)]
     can: Option<Vec<String>>,
-    /// The namespace for --can. Default: any.
+    /// The namespace for --can. By default, access in any namespace counts.
     #[arg(long, short, requires = "can")]
     namespace: Option<String>,
     /// Write CSV with one row for each person or pipeline, cluster and level of access.
