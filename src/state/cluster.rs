@@ -136,7 +136,8 @@ impl ClusterState {
     /// Returns the cluster's labels, with its units and tags as they were last read.
     pub(crate) fn labels(&self) -> Labels {
         let RoutingLabels { units, tags } = self.routing_labels.clone();
-        let (arn, name) = (Some(self.cluster.clone()), Some(self.cluster.name.clone()));
+        let arn = Some(self.cluster.clone());
+        let name = Some(self.cluster.name.clone());
         Labels { arn, name, units, tags: self.last_scanned().map(|_| tags.into()) }
     }
 
@@ -182,7 +183,8 @@ impl ClusterState {
         let is_recreated = self.is_recreated(cluster);
         let is_same_cluster = !is_recreated && self.deleted_at.is_none() && has_same_mode;
         for status in cluster.sources() {
-            let (source, Some(at)) = (status.source, status.at) else { continue };
+            let source = status.source;
+            let Some(at) = status.at else { continue };
             let is_future = is_in_future(at, now);
             if !self.read_times.supersedes(source, at, now) || (is_recreated && !is_future) {
                 filtered.is_usable |=

@@ -59,7 +59,7 @@ impl StoredReport {
     }
 }
 
-/// Whether the period has passed, give or take 1%. Without that slack, a daily task on a daily
+/// Whether at least 99% of the period has passed. Without that slack, a daily task on a daily
 /// schedule would miss every other run by seconds.
 fn has_passed(period: SignedDuration, since: Timestamp, now: Timestamp) -> bool {
     now.duration_since(since) >= period - period / 100

@@ -139,7 +139,8 @@ impl OpenFindings {
             {
                 continue;
             }
-            (finding.first_seen, finding.last_seen) = (Some(at), Some(at));
+            finding.first_seen = Some(at);
+            finding.last_seen = Some(at);
             let Some(open) = self.findings.get_mut(&finding.id) else {
                 let open = OpenFinding {
                     finding,

@@ -1,4 +1,5 @@
-//! Changes in who is behind a mapped role: its trust policy, and Identity Center's membership.
+//! Tracks changes in who can assume a mapped role: in its trust policy, and in Identity Center's
+//! assignments.
 
 use jiff::Timestamp;
 
@@ -9,7 +10,8 @@ use crate::access::{PrincipalAccess, StandardGrant};
 use crate::model::text_safety::some_of;
 use crate::model::{Principal, PrincipalKey};
 
-/// AWS writes the policies of its own roles, and the auditor's template that of the auditor.
+/// Whether changes to this role's trust policy are tracked. AWS writes the trust policies of its
+/// own roles, and the auditor's template writes that of the auditor's role.
 fn is_tracked(who: &PrincipalAccess) -> bool {
     !who.true_arn().has_service_path()
         && !who.true_arn().is_of_identity_center()
@@ -23,12 +25,16 @@ impl Changes {
                 .retain(|key, _| seen.access.get(key).is_some_and(|who| who.effective.is_some()));
         }
         for (who, _) in seen.access.working().filter(|(who, _)| is_tracked(who)) {
-            let Some(iam) = seen.fleet.accounts.get(&who.principal.account).map(|it| &it.iam)
+            let Some(iam) =
+                seen.fleet.accounts.get(&who.principal.account).map(|account| &account.iam)
             else {
                 continue;
             };
-            let policy =
-                iam.current().ok().flatten().and_then(|it| it.trust_policy(&who.principal));
+            let policy = iam
+                .current()
+                .ok()
+                .flatten()
+                .and_then(|listing| listing.trust_policy(&who.principal));
             if let Some((policy, listed_at)) = policy.zip(iam.at()) {
                 self.observe_trust_policy(who.true_arn(), policy, listed_at.min(seen.at), seen.at);
             }
@@ -49,11 +55,12 @@ impl Changes {
             listed_at,
             wider: None,
         });
-        let last = known.wider.as_ref().map_or(&known.accepted, |it| &it.policy);
+        let last = known.wider.as_ref().map_or(&known.accepted, |wider| &wider.policy);
         if last == policy || listed_at < known.listed_at {
             return;
         }
-        // A policy that is not understood is a gap, and neither raises nor ends a change.
+        // A policy that cannot be understood is reported as a gap. It neither opens nor ends a
+        // change.
         let Some(total) = newly_admitted(role, &known.accepted, policy) else { return };
         let is_further = newly_admitted(role, last, policy).is_some_and(|step| !step.is_empty());
         let what = if is_further { "admits more" } else { "has changed, and admits no more" };
@@ -81,10 +88,11 @@ impl Changes {
         }
     }
 
-    /// People join and leave groups every day, so this goes to the timeline only.
+    /// Records who gained or lost a mapped role in Identity Center. People join and leave groups
+    /// every day, so this goes only to the timeline.
     fn observe_people(&mut self, seen: Observation<'_>) {
         let Some(reading) =
-            seen.fleet.directory.as_ref().filter(|it| it.at() > self.people_seen_at)
+            seen.fleet.directory.as_ref().filter(|reading| reading.at() > self.people_seen_at)
         else {
             return;
         };

@@ -124,7 +124,7 @@ impl Changes {
             );
         } else if seen.declared.is_some_and(is_declared) {
             self.accept(key, recorded);
-        } else if let (false, Some(change)) = (moved, open) {
+        } else if !moved && let Some(change) = open {
             // The open change is still the same, so it keeps its time and author.
             change.now = recorded;
         } else {

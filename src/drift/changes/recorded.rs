@@ -13,29 +13,30 @@ use crate::access::{
 use crate::model::text_safety::clip;
 use crate::model::{Confidence, Principal, ServiceAccounts, stable_id};
 
-/// aws-auth allows a name of a megabyte.
+/// Longer usernames and groups are shortened, because aws-auth allows a name of a megabyte.
 const MAX_NAME_BYTES: usize = 300;
 
-/// The grant that is in effect or, if none is, the one that takes precedence.
+/// A principal's grant in effect or, if none is in effect, the grant that takes precedence.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct RecordedAccess {
     pub principal: Principal,
     pub via: Via,
     pub grant: Grant,
     pub admin: Admin,
-    /// Whether it is what AWS makes for its own nodes and services.
+    /// Whether this is a grant that AWS makes for its own nodes and services.
     pub(super) made_by_aws: bool,
     #[serde(default, skip_serializing_if = "Validity::is_unchecked")]
     pub(super) validity: Validity,
-    /// `None` if RBAC was not read.
+    /// The keys of the grant's bindings in the [`BindingStore`], or `None` if RBAC was not read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) bindings: Option<BTreeSet<Digest>>,
-    /// `None` until a scan has read enough to say.
+    /// This is `None` until a scan has read enough to say whether there is a route.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub route: Option<RouteToAdmin>,
 }
 
-/// The most certain route inside Kubernetes. One through IAM would come and go with its listing.
+/// The most certain route to admin inside Kubernetes. Routes through IAM roles are left out,
+/// because they would come and go with each failed listing of IAM.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum RouteToAdmin {
@@ -44,7 +45,8 @@ pub(crate) enum RouteToAdmin {
 }
 
 impl RouteToAdmin {
-    /// `earlier` is what the same grant had, which stands while RBAC is unread.
+    /// `earlier` is the route that was last recorded for the same grant. It stands while RBAC is
+    /// unread.
     fn of(
         escalation: &Escalation,
         rbac: Option<&RbacIndex>,
@@ -58,8 +60,9 @@ impl RouteToAdmin {
         if rbac.is_some_and(|rbac| rbac.service_accounts != ServiceAccounts::Unread) {
             return Some(found);
         }
-        // A less certain route may be hiding a more certain one, whose discovery is no change.
-        let certain = Some(found).filter(|it| *it == Self::Found(Confidence::High));
+        // Without all of RBAC, a more certain route may exist unseen. Finding it later would look
+        // like a change, so a first route is recorded only if it is already the most certain kind.
+        let certain = Some(found).filter(|route| *route == Self::Found(Confidence::High));
         earlier.map(|earlier| earlier.max(found)).or(certain)
     }
 }
@@ -68,11 +71,11 @@ impl RouteToAdmin {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(super) enum Validity {
-    /// IAM has never been read for it. It counts as working.
+    /// No scan has checked the principal in IAM. The grant counts as working.
     #[default]
     Unchecked,
     Working,
-    /// It has no effect, as while its role does not exist.
+    /// The grant has no effect, for example because its role does not exist.
     Inactive,
 }
 
@@ -84,7 +87,8 @@ impl Validity {
 }
 
 impl RecordedAccess {
-    /// `earlier` is what the principal had before, latest first. It fills in what is unread.
+    /// Records a principal's access. `earlier` is what the principal had before, latest first, and
+    /// fills in whatever this scan could not read.
     pub(super) fn of(
         who: &PrincipalAccess,
         earlier: [Option<&Self>; 2],
@@ -98,14 +102,16 @@ impl RecordedAccess {
         });
         let escalation = seen.routes.in_kubernetes(&who.principal, &effective);
         let Effective { via, grant, bindings, admin, .. } = effective;
-        let (is_standard, grant) = (who.is_standard(&grant), shortened(grant));
+        let is_standard = who.is_standard(&grant);
+        let grant = shortened(grant);
         let earlier = || earlier.into_iter().flatten();
-        let same_names = earlier()
-            .find(|it| it.grant.username == grant.username && it.grant.groups == grant.groups);
+        let same_names = earlier().find(|past| {
+            past.grant.username == grant.username && past.grant.groups == grant.groups
+        });
         let admin = match (admin, rbac) {
-            (Admin::Unknown, None) => {
-                same_names.filter(|it| !it.grant.is_admin_outright()).map_or(admin, |it| it.admin)
-            }
+            (Admin::Unknown, None) => same_names
+                .filter(|past| !past.grant.is_admin_outright())
+                .map_or(admin, |past| past.admin),
             // A policy that this release does not know must not hide a later binding to admin.
             (Admin::Unknown, Some(_)) => Admin::No,
             (known, _) => known,
@@ -115,12 +121,13 @@ impl RecordedAccess {
             Some(StandardGrant::Node) if grant.is_for_nodes() => true,
             Some(standard) if is_standard => standard != StandardGrant::Auditor,
             // A node role's entry can outlive its node group.
-            _ => earlier().any(|it| it.grant == grant && it.made_by_aws),
+            _ => earlier().any(|past| past.grant == grant && past.made_by_aws),
         };
         let validity = match who.effective {
             None => Validity::Inactive,
             Some(_)
-                if who.existence.is_known() || earlier().any(|it| !it.validity.is_unchecked()) =>
+                if who.existence.is_known()
+                    || earlier().any(|past| !past.validity.is_unchecked()) =>
             {
                 Validity::Working
             }
@@ -128,11 +135,11 @@ impl RecordedAccess {
         };
         let bindings = match rbac {
             Some(_) => Some(store.insert(&bindings)),
-            None => same_names.and_then(|it| it.bindings.clone()),
+            None => same_names.and_then(|past| past.bindings.clone()),
         };
-        let same_grant = earlier().find(|it| it.grant == grant);
+        let same_grant = earlier().find(|past| past.grant == grant);
         Self {
-            route: RouteToAdmin::of(&escalation, rbac, same_grant.and_then(|it| it.route)),
+            route: RouteToAdmin::of(&escalation, rbac, same_grant.and_then(|past| past.route)),
             principal: who.principal.clone(),
             via,
             grant,
@@ -143,20 +150,22 @@ impl RecordedAccess {
         }
     }
 
-    /// `None` for no access, whether or not a mapping is left.
+    /// Returns `None` if the principal has no access, even if a mapping without effect remains.
     pub(crate) fn in_effect(recorded: Option<&Self>) -> Option<&Self> {
         recorded.filter(|recorded| recorded.validity != Validity::Inactive)
     }
 
-    /// If so, only RBAC or IAM can make them differ.
-    pub(crate) fn same_grant(a: Option<&Self>, b: Option<&Self>) -> bool {
-        a.map(|a| &a.grant) == b.map(|b| &b.grant)
+    /// Whether both have the same grant, in which case only RBAC or IAM can make their access
+    /// differ.
+    pub(crate) fn same_grant(left: Option<&Self>, right: Option<&Self>) -> bool {
+        left.map(|access| &access.grant) == right.map(|access| &access.grant)
     }
 
     pub(crate) fn is_admin(&self) -> bool {
         self.admin == Admin::Yes
     }
 
+    /// Whether this looks like the entry that EKS makes for a cluster's creator.
     pub(super) fn is_like_creator(&self) -> bool {
         self.via == Via::AccessEntry
             && self.grant.is_admin_outright()
@@ -170,16 +179,17 @@ impl RecordedAccess {
             Some(Self { validity: Validity::Inactive, via, grant, .. }) => {
                 format!("no access, and an {via} that has no effect ({grant})")
             }
-            Some(it) => format!(
+            Some(access) => format!(
                 "{}{} with {}",
-                if it.is_admin() { "admin, " } else { "" },
-                it.via,
-                it.grant
+                if access.is_admin() { "admin, " } else { "" },
+                access.via,
+                access.grant
             ),
         }
     }
 
-    /// Each side is evaluated under the RBAC of its time or, if that was unread, under `today`'s.
+    /// Compares two recorded accesses. Each is evaluated under the RBAC of its time or, if that was
+    /// unread, under `today`'s.
     pub(super) fn difference(
         before: Option<&Self>,
         now: Option<&Self>,
@@ -192,7 +202,8 @@ impl RecordedAccess {
         if !Self::same_grant(sides[0], sides[1]) {
             let rbac = sides.map(|side| Some(store.index(side?.bindings.as_ref()?, today)));
             let [before, now] = [0, 1].map(|side| {
-                let (recorded, rbac) = (sides[side]?, rbac[side].as_ref().or(today));
+                let recorded = sides[side]?;
+                let rbac = rbac[side].as_ref().or(today);
                 Some(GrantWithRbac { grant: &recorded.grant, rbac, is_admin: recorded.is_admin() })
             });
             difference = Difference::over_time(&either.principal, before, now);
@@ -215,7 +226,8 @@ impl RecordedAccess {
     }
 }
 
-/// A long name ends in a digest, so that a change anywhere in it still shows.
+/// Shortens long usernames and groups. A shortened name ends in a hash of the whole, so that a
+/// change anywhere in it still shows.
 pub(super) fn shortened(grant: Grant) -> Grant {
     let short = |name: String| match name.len() {
         ..=MAX_NAME_BYTES => name,

@@ -1,4 +1,5 @@
-//! The changes that are no alert: AWS adding or removing its usual grants, and onboarding.
+//! Recognises the changes that need no alert: AWS adding or removing its standard grants, and the
+//! onboarding of the auditor.
 
 use jiff::Timestamp;
 
@@ -8,8 +9,9 @@ use crate::model::{AUDITOR_GROUP, AccessPolicy};
 use crate::parse::aws_auth::DataKey;
 
 impl RecordedAccess {
-    /// Whether AWS made it for something that no longer needs it. EKS removes a row with the last
-    /// node group of its role, even if Karpenter's nodes still use that role.
+    /// Whether AWS made this grant for something that no longer needs it. A role that is named for
+    /// Karpenter does not count, because EKS removes a row with the last node group of its role
+    /// even if Karpenter's nodes still use that role.
     pub(super) fn is_unused_aws_grant(&self, seen: Observation<'_>) -> bool {
         let uses = seen.access.node_uses.get(&self.principal.key());
         let is_fargate = self.grant.is_for_fargate();
@@ -19,7 +21,7 @@ impl RecordedAccess {
     }
 }
 
-/// Whether nothing but the usual grant came, went or changed.
+/// Whether the only thing that was added, removed or changed is the role's standard grant.
 pub(super) fn is_routine(
     before: Option<&RecordedAccess>,
     now: Option<&RecordedAccess>,
@@ -36,14 +38,18 @@ pub(super) fn is_routine(
     let is_expected = match standard {
         StandardGrant::ServiceLinked if now.via == Via::AccessEntry => true,
         _ if before.is_some() && difference.route_gained => false,
-        // RBAC may bind another username to more. EMR and Batch get a Role in each of their
+        // A service-linked role's row must stay the same, because RBAC may give another username
+        // more. Its bindings may grow, because EMR and Batch get a Role in each of their
         // namespaces.
         StandardGrant::ServiceLinked => before.is_none_or(|before| before.grant == now.grant),
-        _ if difference.rights_gained().is_some_and(|it| it.iter().any(|it| it != Right::Read)) => {
+        _ if difference
+            .rights_gained()
+            .is_some_and(|rights| rights.iter().any(|right| right != Right::Read)) =>
+        {
             false
         }
         StandardGrant::Auditor => {
-            let policies = before.map(|it| it.grant.policies.clone()).unwrap_or_default();
+            let policies = before.map(|before| before.grant.policies.clone()).unwrap_or_default();
             now.grant.groups.contains(AUDITOR_GROUP) && now.grant.policies == policies
         }
         StandardGrant::Node | StandardGrant::ClusterRole | StandardGrant::Capability => true,
@@ -54,8 +60,8 @@ pub(super) fn is_routine(
         && extras(now) == before.map(extras).unwrap_or_default()
 }
 
-/// A grant that was added or removed while the list that would show it to be AWS's own is unread,
-/// or older than the grant.
+/// Whether it is too early to judge a grant that was added or removed. The list that would show it
+/// to be AWS's own, such as the node groups, is unread or older than the grant.
 pub(super) fn may_be_routine(
     before: Option<&RecordedAccess>,
     now: Option<&RecordedAccess>,
@@ -84,7 +90,8 @@ pub(super) fn may_be_routine(
     }
 }
 
-/// A client can put any time in `managedFields`, so one after the reading is ignored.
+/// Returns when the grant was made. A client can put any time in `managedFields`, so a time after
+/// the reading is ignored.
 fn made_at(recorded: &RecordedAccess, seen: Observation<'_>) -> Option<Timestamp> {
     if recorded.via == Via::AccessEntry {
         return seen.access.get(&recorded.principal.key())?.entry.as_ref()?.created_at;

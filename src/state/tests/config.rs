@@ -1,4 +1,4 @@
-//! Mutes and routes.
+//! Tests how mutes and routes decide who gets an alert.
 
 use serde_json::json;
 
@@ -22,13 +22,16 @@ fn a_mute_matches_only_if_every_field_does() {
         (json!({"principal": role("team/*")}), true),
         (json!({"principal": role("ci/*")}), false),
         (
-            json!({"rule": "dual-conflict", "account": HUB, "cluster": "prod-eu", "principal": ops}),
+            json!({
+                "rule": "dual-conflict", "account": HUB, "cluster": "prod-eu", "principal": ops,
+            }),
             true,
         ),
         (json!({"rule": "dual-conflict", "principal": role("Other")}), false),
     ];
     for (mut mute, matches) in cases {
-        (mute["reason"], mute["owner"]) = (json!("known"), json!("platform"));
+        mute["reason"] = json!("known");
+        mute["owner"] = json!("platform");
         let mut scans = Scans::new(&cluster);
         scans.config.overrides = serde_json::from_value(json!({"mutes": [mute]})).unwrap();
         let scan = scans.scan().exits(i32::from(!matches));

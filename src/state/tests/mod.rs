@@ -1,16 +1,16 @@
-//! One cluster through several calls of `evaluate`.
+//! Tests that take one cluster through several calls of `evaluate`, and their shared helpers.
 
 mod bounds;
 mod changes;
 mod config;
 mod format;
-mod further;
+mod further_gains;
 mod gaps;
 mod incidents;
 mod policies;
 mod replay;
-mod review;
 mod routine;
+mod same_mapping;
 mod trust;
 mod upgrade;
 
@@ -26,7 +26,7 @@ use crate::testing::{Cluster, Entry, Fleet, NOW, Output, Row, dual, report, role
 
 const NOTHING: [&str; 0] = [];
 
-/// Scans a minute apart, with one destination.
+/// A series of scans of one cluster. They are a minute apart, and have one destination.
 struct Scans {
     cluster: Cluster,
     fleet: Fleet,
@@ -35,7 +35,7 @@ struct Scans {
     pending: Vec<PendingAlert>,
     now: Timestamp,
     journal: Journal,
-    /// For the next scan, as if they had started it.
+    /// The next scan gets these events, as if they had started it.
     events: Vec<Write>,
     awaits_logs: bool,
 }
@@ -66,7 +66,7 @@ impl Scans {
         }
     }
 
-    /// After a first scan, whose alerts were delivered.
+    /// Runs a first scan, and delivers its alerts.
     fn baseline(cluster: &Cluster) -> Self {
         let mut scans = Self::new(cluster);
         scans.scan();
@@ -83,7 +83,7 @@ impl Scans {
         self.scan()
     }
 
-    /// Makes a change as the role of that name. Its events arrive after `delay` minutes.
+    /// Makes a change as the role named `by`. The logs deliver its events after `delay` minutes.
     fn write(&mut self, by: &str, delay: i64, change: impl FnOnce(Cluster) -> Cluster) {
         let old = self.cluster.clone();
         self.edit(change);
@@ -96,7 +96,7 @@ impl Scans {
         }
     }
 
-    /// The alerts of a scan, so many minutes later.
+    /// Runs a scan this many minutes later, and returns its alerts.
     fn alerts_after(&mut self, minutes: i64) -> Vec<String> {
         self.now += SignedDuration::from_mins(minutes - 1);
         self.scan();
@@ -111,10 +111,12 @@ impl Scans {
         self.scan_without(&[])
     }
 
-    /// The state goes through its stored form, so that a field that is not saved shows.
+    /// Runs a scan in which these sources are unread. The state goes through its stored form, so
+    /// that a test fails if a field is not saved.
     fn scan_without(&mut self, unread: &[Source]) -> Output {
         self.now += SignedDuration::from_mins(1);
-        let cluster = unread.iter().fold(self.cluster.clone(), |it, source| it.unread(*source));
+        let cluster =
+            unread.iter().fold(self.cluster.clone(), |cluster, source| cluster.unread(*source));
         let fleet = &self.fleet.clone().at(self.now).snapshot([&cluster]);
         let query = self.state.log_query(&fleet.clusters[0], fleet, self.now);
         let mut logs = self.journal.answer(query.unwrap_or_default(), self.now);
@@ -131,7 +133,7 @@ impl Scans {
         report::output(&report::of_scan(evaluation, fleet, &self.config))
     }
 
-    /// Delivers the pending alerts, and gives each as `new dual-conflict Ops`, sorted.
+    /// Delivers the pending alerts, and returns them sorted, in the form `new dual-conflict Ops`.
     fn alerts(&mut self) -> Vec<String> {
         self.state.open_findings.mark_delivered(|_, _| true);
         sorted(self.pending.drain(..).map(|PendingAlert { alert, .. }| match &alert.subject {
@@ -163,12 +165,12 @@ fn name(rule: &str, principal: Option<&str>) -> String {
     [rule].into_iter().chain(principal).collect::<Vec<_>>().join(" ")
 }
 
-/// Each finding about a change, such as `new high access-changed Ops`.
+/// Lists the findings about changes, in the form `new high access-changed Ops`.
 fn changes(scan: &Output) -> Vec<String> {
     let rules = ["access-changed", "aws-auth-deleted", "edit-war", "mode-changed"];
-    sorted(rules.iter().flat_map(|rule| scan.findings(rule)).map(|it| {
-        let name = name(text(&it["rule"]), it["principal"].as_str());
-        format!("{} {} {name}", text(&it["status"]), text(&it["severity"]))
+    sorted(rules.iter().flat_map(|rule| scan.findings(rule)).map(|finding| {
+        let name = name(text(&finding["rule"]), finding["principal"].as_str());
+        format!("{} {} {name}", text(&finding["status"]), text(&finding["severity"]))
     }))
 }
 

@@ -128,7 +128,11 @@ fn mutes_severities_and_routes_select_by_policy_and_cluster() {
     };
     let prod = json!({"tags": {"env": "prod"}});
     let dev = json!({"tags": {"env": "dev"}});
-    let by_tag = json!([{"where": dev, "severity": "low"}, {"where": prod, "severity": "critical"}, {"severity": "info"}]);
+    let by_tag = json!([
+        {"where": dev, "severity": "low"},
+        {"where": prod, "severity": "critical"},
+        {"severity": "info"},
+    ]);
     for (config, status, severity) in [
         (mute(json!({"where": prod, "policy": "admins"})), "muted", "high"),
         (mute(json!({"where": dev})), "open", "high"),
@@ -156,7 +160,10 @@ fn mutes_severities_and_routes_select_by_policy_and_cluster() {
     let topic = json!({"sns": "topic"});
     let routes = json!({
         "destinations": {"security": topic, "other": topic},
-        "routes": [{"policies": ["admins"], "to": ["security"]}, {"policies": ["x"], "to": ["other"]}],
+        "routes": [
+            {"policies": ["admins"], "to": ["security"]},
+            {"policies": ["x"], "to": ["other"]},
+        ],
     });
     let mut scans = violating();
     scans.config.routing =

@@ -1,10 +1,13 @@
-//! What AWS does by itself, and what changes nobody's access, is no change.
+//! Tests that no change is reported for what AWS does by itself, or for an edit that alters
+//! nobody's access.
 
 use super::*;
 use crate::testing::{NodeGroup, bind};
 
 fn with_more_nodes(cluster: Cluster) -> Cluster {
-    let (nodes, pods, mode) = (role("Blue"), role("BluePods"), cluster.mode);
+    let nodes = role("Blue");
+    let pods = role("BluePods");
+    let mode = cluster.mode;
     let mut cluster =
         cluster.node_group("blue", NodeGroup::linux(&nodes)).fargate_profile("blue", &pods);
     if mode != Mode::Api {
@@ -54,7 +57,7 @@ fn an_unread_list_does_not_turn_what_aws_did_into_a_change() {
     scans.scan();
     let alerts = scans.alerts();
     assert_eq!(
-        alerts.iter().filter(|it| !it.contains(" gap ")).collect::<Vec<_>>(),
+        alerts.iter().filter(|alert| !alert.contains(" gap ")).collect::<Vec<_>>(),
         ["new access-changed Eve"]
     );
     let history = scans.timeline();
@@ -93,7 +96,8 @@ fn services_make_and_remove_their_own_entries_without_an_alert() {
     assert_eq!(changes(&scans.after(|_| healthy)), NOTHING);
 }
 
-/// EKS adds an entry for the creator, and its own entries.
+/// Turns access entries on. As EKS does, this adds an entry for the creator and those of EKS's own
+/// roles.
 fn switch_to_dual(cluster: Cluster) -> Cluster {
     let own = dual("prod").without_entry(&role("Admin")).entries.into_values();
     let cluster = with_admin("Creator")(cluster.mode(Mode::ApiAndConfigMap));
@@ -157,13 +161,14 @@ fn aws_own_roles_are_exempt_only_with_their_usual_grant() {
         (with(node("AmazonEKSComputePolicy")), Some("medium access-changed Nodes")),
     ] {
         let found = changes(&Scans::baseline(&healthy).after(|_| cluster));
-        assert_eq!(found, Vec::from_iter(expected.map(|it| format!("new {it}"))));
+        assert_eq!(found, Vec::from_iter(expected.map(|change| format!("new {change}"))));
     }
 }
 
 #[test]
 fn the_fargate_profile_of_karpenters_controller_goes_without_an_alert() {
-    let (healthy, pods) = (Cluster::healthy("prod", Mode::ConfigMap), role("karpenter-1"));
+    let healthy = Cluster::healthy("prod", Mode::ConfigMap);
+    let pods = role("karpenter-1");
     let mut scans = Scans::baseline(
         &healthy.clone().fargate_profile("karpenter", &pods).row(Row::fargate(&pods)),
     );

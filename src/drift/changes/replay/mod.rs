@@ -1,8 +1,11 @@
-//! Replaying the writes that the logs show between two readings.
+//! Replays the writes that the logs show between two readings.
 //!
-//! A log is evidence of the past only. It names authors and shows grants that no reading saw; what
-//! a cluster holds now comes from readings alone. Events arrive late and out of order, so a cursor
-//! stays behind them until delivery is over, and the same writes are replayed more than once.
+//! A log is evidence of the past only. It names authors, and shows grants that no reading saw. What
+//! a cluster holds now comes from readings alone.
+//!
+//! Events arrive late and out of order, so each log has a cursor that moves past a time only when
+//! every event up to then has been delivered. The same writes are therefore replayed more than
+//! once, which must change nothing.
 
 mod attribution;
 mod entries;
@@ -43,7 +46,7 @@ impl Changes {
     }
 
     /// Says what to ask the logs before [`Self::observe`] sees this cluster. It moves the cursors
-    /// as `observe` will, so call it on a copy. `None` if the cluster was not described.
+    /// as `observe` will, so call it on a copy. Returns `None` if the cluster was not described.
     pub(crate) fn into_log_query(self, cluster: &Cluster) -> Option<LogQuery> {
         let mode = cluster.mode()?;
         let Progress { mut rows, mut entries, .. } = self.replay;
@@ -60,7 +63,8 @@ impl Changes {
         Some(LogQuery { audit_log: rows.span(), cloudtrail: entries.query(mode) })
     }
 
-    /// Call it after [`Self::observe`], with or without logs.
+    /// Applies the logged writes to the changes and the timeline. Call this after every
+    /// [`Self::observe`], even if there are no logs.
     pub(crate) fn replay(&mut self, inputs: ReplayInputs<'_>) -> Replayed {
         let mut effects = Effects::default();
         let awaits_rows = self.replay_rows(inputs, &mut effects);
@@ -69,7 +73,7 @@ impl Changes {
         let (trusted, awaits_proof) = self.check_trust(inputs, &effects);
 
         let oldest = self.replay.oldest_replayed(inputs.now);
-        self.replay.accepted_early.retain(|it| it.between.until >= oldest);
+        self.replay.accepted_early.retain(|early| early.between.until >= oldest);
         self.replay.recorded.retain(|(at, _)| *at >= oldest);
         Replayed { trusted, awaits_logs: awaits_rows || awaits_author || awaits_proof }
     }

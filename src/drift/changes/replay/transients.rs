@@ -13,22 +13,26 @@ use crate::parse::log_event::Write;
 const MAX_GRANTS: usize = 20;
 
 impl Changes {
-    /// Records what a write gave, unless one of the grants that readings around it `held` covers
-    /// it.
+    /// Records what a write gave as transient access, unless a scan has already seen as much.
+    /// `held` are the grants that the readings around the write saw.
     pub(super) fn record_transient(
         &mut self,
-        Mapping { principal, via, grant }: &Mapping,
-        effect @ &Effect { write, is_proof, .. }: &Effect<'_>,
+        mapping: &Mapping,
+        effect: &Effect<'_>,
         held: &[&Grant],
         gone_at: Timestamp,
         inputs: ReplayInputs<'_>,
     ) {
-        let (key, rbac) = (principal.key(), inputs.seen.access.rbac.as_ref());
+        let Mapping { principal, via, grant } = mapping;
+        let &Effect { write, is_proof, .. } = effect;
+        let key = principal.key();
+        let rbac = inputs.seen.access.rbac.as_ref();
         let grant = &shortened(grant.clone());
         self.presence.record_ended(key.clone(), gone_at);
         let covers = |held: &Grant| {
-            let (held, mut given) = (shortened(held.clone()), grant.clone());
-            // A call that names no username or type leaves the entry its own.
+            let held = shortened(held.clone());
+            let mut given = grant.clone();
+            // A call that names no username or type keeps those that the entry already has.
             if *via == Via::AccessEntry && given.username == principal.default_username() {
                 given.username.clone_from(&held.username);
             }
@@ -44,9 +48,10 @@ impl Changes {
             None => self.accepted.get(&key),
         };
         let is_covered = match self.accepted_early(&key, effect).filter(|_| !inputs.trusts(write)) {
-            // A scan saw it, and announced nothing.
+            // A scan saw this grant, but took it for a trusted writer's and announced nothing. So
+            // only the access from before that change can cover it.
             Some(quiet) => quiet.before.as_ref().is_some_and(covers),
-            None => held.iter().copied().chain(recorded.map(|it| &it.grant)).any(covers),
+            None => held.iter().copied().chain(recorded.map(|access| &access.grant)).any(covers),
         };
         if is_covered || grant.excludes(principal) {
             return;
@@ -54,7 +59,8 @@ impl Changes {
         let effective = Effective::new(principal, *via, grant.clone(), rbac);
         let added_by = write.author();
         let is_call = added_by.source == AuthorSource::Cloudtrail;
-        // Anyone who can write aws-auth can take one of EKS's usernames.
+        // The writer's name alone is not enough, because anyone who can write aws-auth can take one
+        // of EKS's usernames.
         let is_standard = is_call
             || StandardGrant::Node.covers(principal, grant)
             || (principal.is_service_linked()
@@ -64,15 +70,19 @@ impl Changes {
         }
         let is_trusted = inputs.trusts(write)
             && inputs.seen.routes.in_kubernetes(principal, &effective) == Escalation::None;
-        // The lookup will show who really made the call.
+        // A forwarded event can be forged, so wait for CloudTrail to show who really made the call.
         if is_trusted && !is_proof && is_call && inputs.has(Log::Cloudtrail) {
             return;
         }
 
-        let mut known = self.transients.get_mut(&key).into_iter().flat_map(|it| &mut it.grants);
-        if let Some(known) = known.find(|it| it.added_at == write.at && it.grant == *grant) {
+        let mut known =
+            self.transients.get_mut(&key).into_iter().flat_map(|transient| &mut transient.grants);
+        if let Some(known) = known.find(|known| known.added_at == write.at && known.grant == *grant)
+        {
             if is_proof && !known.is_proved {
-                (known.is_proved, known.added_by, known.removed_by) = (true, added_by, None);
+                known.is_proved = true;
+                known.added_by = added_by;
+                known.removed_by = None;
             }
             return;
         }
@@ -105,15 +115,15 @@ impl Changes {
             gone_at,
             is_proved: is_proof,
         });
-        grants.sort_by_key(|it| it.added_at);
+        grants.sort_by_key(|known| known.added_at);
         if grants.len() > MAX_GRANTS {
-            // The oldest, but never an admin before anything less.
-            grants.remove(grants.iter().position(|it| !it.is_admin).unwrap_or(0));
+            // Drop the oldest grant that is not admin, or the oldest of all if every one is admin.
+            grants.remove(grants.iter().position(|known| !known.is_admin).unwrap_or(0));
         }
     }
 
-    /// Records a write to aws-auth whose body is not logged, or past a limit of the parser. If it
-    /// `is_unseen` by any scan too, it may have granted anything.
+    /// Records a write to aws-auth whose body is not logged, or is over a limit of the parser. If
+    /// no scan saw its result either (`is_unseen`), it may have granted anything.
     pub(super) fn record_unlogged(
         &mut self,
         write: &Write,
@@ -125,7 +135,8 @@ impl Changes {
         if self.replay.is_new(write, &["no body"]) {
             self.timeline.record_by(inputs.seen.at, note, write);
         }
-        // The write that replaced it may be logged later than this one.
+        // Only a later replay may learn that the result went unseen, because the write that
+        // replaced it may be logged later. So this fact is recorded apart from the note.
         if is_unseen && !inputs.trusts(write) && self.replay.is_new(write, &["never read"]) {
             self.sequence = self.sequence.saturating_add(1);
             self.unlogged = Some((write.author(), self.sequence));
@@ -140,8 +151,10 @@ impl Changes {
         ends: impl Fn(&Grant) -> bool,
     ) {
         let author = write.author();
-        for known in self.transients.get_mut(key).into_iter().flat_map(|it| &mut it.grants) {
-            // CloudTrail's times are whole seconds, so a later call may have the same.
+        for known in
+            self.transients.get_mut(key).into_iter().flat_map(|transient| &mut transient.grants)
+        {
+            // CloudTrail's times are whole seconds, so a later call may have the same time.
             let is_later = write.at > known.added_at
                 || (write.at == known.added_at && author.source == AuthorSource::Cloudtrail);
             if is_later

@@ -1,4 +1,4 @@
-//! A change is a state of permissions: each further gain is announced, however it comes about.
+//! Tests that each further gain of access is announced, however it comes about.
 
 use super::*;
 use crate::testing::rbac::{self, cluster_role_binding};
@@ -70,10 +70,8 @@ fn a_row_that_is_written_after_iam_was_last_read_is_a_change() {
 
 #[test]
 fn every_route_to_more_access_is_a_change() {
-    let (caller, account) = (
-        role_in(MEMBER, "Caller"),
-        "system:serviceaccount:kube-system:clusterrole-aggregation-controller",
-    );
+    let caller = role_in(MEMBER, "Caller");
+    let account = "system:serviceaccount:kube-system:clusterrole-aggregation-controller";
     let before = dual("prod")
         .row(Row::new(&role("Ci"), "ci", &[]))
         .aws_auth_key("eksctl", "mapAccounts", &format!("['{MEMBER}']"))
@@ -161,7 +159,8 @@ fn a_source_that_was_read_and_keeps_failing_alerts_once() {
 
 #[test]
 fn nodes_that_eks_does_not_manage_are_as_critical_as_those_it_does() {
-    let (own, shared) = (role("SelfManaged"), role("KarpenterNodeRole-prod"));
+    let own = role("SelfManaged");
+    let shared = role("KarpenterNodeRole-prod");
     let before = config_map("prod").row(Row::node(&own)).row(Row::node(&shared));
     let mut scans = Scans::baseline(&before.node_group("seed", NodeGroup::linux(&shared)));
     let scan = scans.after(|mut cluster| {
@@ -178,10 +177,9 @@ fn what_new_rules_find_after_an_upgrade_joins_the_first_scan_digest() {
         let mut scans = Scans::baseline(&api("prod"));
         scans.state.rules_version = earlier_version;
         scans.after(|cluster| with_admin("Eve")(cluster.fargate_issue("AccessDenied")));
-        let first = scans
-            .pending
-            .iter()
-            .map(|it| format!("{} {}", it.alert.subject.severity(), it.alert.first_scan));
+        let first = scans.pending.iter().map(|pending| {
+            format!("{} {}", pending.alert.subject.severity(), pending.alert.first_scan)
+        });
         assert_eq!(sorted(first), ["high false", "high true"]);
     }
 }

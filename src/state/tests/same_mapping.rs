@@ -1,4 +1,5 @@
-//! Changes in what RBAC gives a grant that stays the same, and in who is behind a role.
+//! Tests the changes that leave a mapping as it is: in its RBAC bindings, and in who can assume its
+//! role.
 
 use serde_json::Value;
 
@@ -116,7 +117,8 @@ fn the_first_reading_of_service_accounts_is_a_baseline() {
 
 #[test]
 fn a_trust_policy_that_admits_more_is_a_change_of_its_own() {
-    let (admin, main) = (role("Admin"), subject(GITHUB, "repo:acme/app:ref:refs/heads/main"));
+    let admin = role("Admin");
+    let main = subject(GITHUB, "repo:acme/app:ref:refs/heads/main");
     let mut scans = Scans::new(&api("prod"));
     let mut trusting = |statements: &[_]| {
         scans.fleet = Fleet::new().trusting(&admin, statements);
@@ -172,7 +174,7 @@ fn a_role_that_is_built_in_only_by_name_counts() {
     let mut scans = Scans::baseline(&with_dev());
     let argo = cluster_role("system:argo", &[rule(&["argoproj.io"], &["applications"], &["*"])]);
     scans
-        .after(|it| it.rbac(argo).rbac(bind("devs", "system:argo")))
+        .after(|cluster| cluster.rbac(argo).rbac(bind("devs", "system:argo")))
         .prints("gains read, write on the whole cluster");
 }
 
@@ -185,7 +187,8 @@ fn identity_center_is_read_once_a_day_and_its_changes_go_to_the_timeline() {
             Fleet::new().assigning(role, Some(&role[role.len() - 22..]), people).snapshot([]);
         fleet.directory.unwrap().value().unwrap().clone()
     };
-    let (hub, mut people) = (HUB.parse().unwrap(), crate::state::People::default());
+    let hub = HUB.parse().unwrap();
+    let mut people = crate::state::People::default();
     let hours = |count| NOW + SignedDuration::from_hours(count);
     people.record(read(&sso("Admin"), &["ana", "bo"]), NOW);
     assert_eq!(people.due(hub, &roles, hours(23)), roles[1..]);
@@ -202,7 +205,7 @@ fn identity_center_is_read_once_a_day_and_its_changes_go_to_the_timeline() {
     assert_eq!(scans.alerts(), NOTHING);
     let timeline = scans.timeline();
     assert_eq!(
-        timeline.lines().map(|it| it.split(" was ").last().unwrap()).collect::<Vec<_>>(),
+        timeline.lines().map(|line| line.split(" was ").last().unwrap()).collect::<Vec<_>>(),
         ["given to di", "taken from bo"]
     );
 }
