@@ -37,7 +37,8 @@ impl<'a> ClusterAnalysis<'a> {
         Self { trust, cluster, access, routes: RouteCache::default(), rows: OnceLock::new() }
     }
 
-    /// Analyses the same cluster again, taking `assumed` for what IAM has. `None` if that is empty.
+    /// Analyses the same cluster again, with `assumed` in place of what IAM says about those
+    /// principals. Returns `None` if nothing is assumed.
     pub(crate) fn assuming(&self, assumed: &Assumed) -> Option<ClusterAnalysis<'_>> {
         (!assumed.is_empty()).then(|| {
             let access = self.access.assuming(assumed, &self.cluster, self.trust.fleet);
@@ -71,7 +72,7 @@ impl<'a> ClusterAnalysis<'a> {
         self.rows.get_or_init(|| listing::rows(self.routes()))
     }
 
-    /// Returns the cluster's own gaps, and those in what was read but cannot be used.
+    /// Returns a gap for each source that was not read, or that was read but cannot be used.
     pub(crate) fn gaps(&self) -> Vec<Gap> {
         let cluster = self.cluster();
         let mut gaps = cluster.gaps();

@@ -1,7 +1,9 @@
-//! The one comparison of two grants to a principal, by what each allows.
+//! Compares two grants to one principal by what each allows.
 
 use std::collections::BTreeSet;
 use std::fmt;
+
+use itertools::Itertools;
 
 use super::grant::{Grant, MASTERS};
 use super::node::is_node_group;
@@ -11,13 +13,13 @@ use super::rights::Rights;
 use super::template::fill_in;
 use crate::model::{AccessPolicy, EntryType, PolicyScope, Principal, RbacSubject};
 
-/// The second grant, compared with the first.
+/// How the second grant compares with the first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Relation {
     Same,
     Wider,
     Narrower,
-    /// It allows something more and something less.
+    /// The second grant gains some access and loses other access.
     Both,
     /// The answer depends on unread RBAC, or on a policy or type whose rules are unknown.
     Unknown,
@@ -26,37 +28,40 @@ pub(crate) enum Relation {
 /// A part of one grant that the other grant does not cover.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Privilege {
-    /// Listed only for a grant that gives nothing else.
+    /// Signing in to the cluster. This is listed only for a grant that gives nothing else.
     SignIn,
     Group(String),
-    /// It allows nothing today, but a binding may come later.
+    /// A group that allows nothing today, but may be bound to a role later.
     UnboundGroup(String),
-    /// With only the namespaces that are not covered.
+    /// An access policy, with its scope cut down to the namespaces that are not covered.
     Policy(AccessPolicy),
-    /// A role, and where it applies.
+    /// An RBAC role that is bound to the username, and the scope of that binding.
     BoundToUsername(String),
     /// Joining the cluster as this type of node.
     Node(EntryType),
     /// The username of a row that is meant for nodes and does not let them join.
     NodeName(String),
     UnknownType(String),
-    /// What RBAC has added to a grant that stays the same.
+    /// The rights that a change to RBAC added, while the grant itself stayed the same.
     Rights(Rights),
 }
 
+/// What a principal loses and gains when one grant replaces another.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[expect(clippy::struct_excessive_bools, reason = "the flags are independent")]
 pub(crate) struct Difference {
     pub lost: Vec<Privilege>,
     pub gained: Vec<Privilege>,
-    /// The usernames differ, and what is bound to one of them was not read.
+    /// The usernames differ, and the bindings of at least one of them were not read.
     pub username_in_doubt: bool,
     pub admin_lost: bool,
     pub admin_gained: bool,
     pub route_gained: bool,
-    /// Whether part of the loss, and of the gain, holds whatever is unknown.
+    /// Whether some access is lost, however the unknown parts turn out.
     surely_lost: bool,
+    /// Whether some access is gained, however the unknown parts turn out.
     surely_gained: bool,
+    /// Whether the first grant is an aws-auth row that is meant for nodes.
     from_node_row: bool,
 }
 
@@ -64,51 +69,53 @@ pub(crate) struct Difference {
 #[derive(Clone, Copy)]
 pub(crate) struct GrantWithRbac<'a> {
     pub grant: &'a Grant,
-    /// `None` if unread.
+    /// `None` if RBAC was not read.
     pub rbac: Option<&'a RbacIndex>,
-    /// Whether it is known to have been admin, even if `rbac` does not show it.
+    /// Whether the grant is known to have given admin, even if `rbac` does not show that.
     pub is_admin: bool,
 }
 
 impl Difference {
-    /// `None` is no access. Both grants are evaluated under the same RBAC, which is `None` if unread.
+    /// Compares two grants under the same RBAC. A grant of `None` means no access, and `rbac` is
+    /// `None` if it was not read.
     pub(crate) fn between(
         principal: &Principal,
         before: Option<&Grant>,
         after: Option<&Grant>,
         rbac: Option<&RbacIndex>,
     ) -> Self {
-        let held = |grant| GrantWithRbac { grant, rbac, is_admin: false };
-        Self::over_time(principal, before.map(held), after.map(held))
+        let with_rbac = |grant| GrantWithRbac { grant, rbac, is_admin: false };
+        Self::over_time(principal, before.map(with_rbac), after.map(with_rbac))
     }
 
-    /// One grant is the same as itself, whatever became of RBAC.
+    /// Compares two grants, each under the RBAC of its own time. Equal grants have no difference,
+    /// even if RBAC changed.
     pub(crate) fn over_time(
         principal: &Principal,
         before: Option<GrantWithRbac<'_>>,
         after: Option<GrantWithRbac<'_>>,
     ) -> Self {
-        if before.map(|it| it.grant) == after.map(|it| it.grant) {
+        if before.map(|side| side.grant) == after.map(|side| side.grant) {
             return Self::default();
         }
-        let side = |held| Side::new(principal, held);
+        let side = |grant| Side::new(principal, grant);
         let (old, new) = (before.map(side), after.map(side));
         let beyond = |side: &Option<Side<'_>>, other: &Option<Side<'_>>| {
             side.as_ref().map(|side| side.beyond(other.as_ref())).unwrap_or_default()
         };
         let (lost, gained) = (beyond(&old, &new), beyond(&new, &old));
-        let is_sure = |parts: &[(_, Decision)]| parts.iter().any(|(_, it)| *it == Decision::No);
+let is_sure = |parts: &[(_, Decision)]| parts.iter().any(|(_, covered)| *covered == Decision::No);
         let is_admin = |side: &Option<Side<'_>>| side.as_ref().is_some_and(|side| side.is_admin);
         Self {
             surely_lost: is_sure(&lost),
             surely_gained: is_sure(&gained),
             lost: lost.into_iter().map(|(privilege, _)| privilege).collect(),
             gained: gained.into_iter().map(|(privilege, _)| privilege).collect(),
-            username_in_doubt: old.as_ref().zip(new.as_ref()).is_some_and(Side::username_in_doubt),
+username_in_doubt: old.as_ref().zip(new.as_ref()).is_some_and(|(old, new)| old.username_in_doubt(new)),
             admin_lost: is_admin(&old) && !is_admin(&new),
             admin_gained: is_admin(&new) && !is_admin(&old),
             route_gained: false,
-            from_node_row: before.and_then(|it| it.grant.row_node_kind()).is_some(),
+            from_node_row: before.and_then(|side| side.grant.row_node_kind()).is_some(),
         }
     }
 
@@ -127,10 +134,10 @@ impl Difference {
     pub(crate) fn rights_gained(&self) -> Option<&Rights> {
         self.gained
             .iter()
-            .find_map(|it| if let Privilege::Rights(rights) = it { Some(rights) } else { None })
+            .find_map(|part| if let Privilege::Rights(rights) = part { Some(rights) } else { None })
     }
 
-    /// Compares policies alone, whatever else their entries give.
+    /// Compares two sets of access policies, and ignores whatever else their entries give.
     pub(crate) fn of_policies<'a>(
         principal: &Principal,
         before: impl IntoIterator<Item = &'a AccessPolicy>,
@@ -146,7 +153,8 @@ impl Difference {
         )
     }
 
-    /// Adding or dropping an unknown part is wider or narrower. Replacing it is unknown.
+    /// Adding a part whose rules are unknown counts as wider, and dropping one counts as narrower.
+    /// Replacing such a part with another gives `Unknown`.
     pub(crate) fn relation(&self) -> Relation {
         let loses = self.admin_lost || !self.lost.is_empty();
         match (loses, self.admin_gained || self.route_gained || !self.gained.is_empty()) {
@@ -172,12 +180,13 @@ impl Difference {
         self.lost.iter().any(|part| matches!(part, Privilege::Node(_)))
     }
 
-    /// Whether the grants differ whatever the unknown parts turn out to be.
+    /// Whether the grants differ, however the unknown parts turn out.
     pub(crate) fn is_certain(&self) -> bool {
         self.surely_lost || self.surely_gained
     }
 
-    /// The same, or a node's row and a grant that serves its nodes and perhaps other types too.
+    /// Whether the second grant can stand in for the first. It can if both allow the same, or if
+    /// the first is a node row and the second only adds other types of node.
     pub(crate) fn is_equivalent(&self) -> bool {
         match self.relation() {
             Relation::Same => true,
@@ -204,10 +213,8 @@ struct Side<'a> {
 }
 
 impl<'a> Side<'a> {
-    fn new(
-        principal: &Principal,
-        GrantWithRbac { grant, rbac, is_admin }: GrantWithRbac<'a>,
-    ) -> Self {
+fn new(principal: &Principal, with_rbac: GrantWithRbac<'a>) -> Self {
+let GrantWithRbac { grant, rbac, is_admin } = with_rbac;
         let bindings = rbac.map(|rbac| rbac.bound_to(principal, grant));
         let groups = grant.groups.iter().filter(|group| *group != EVERYONE);
         Self {
@@ -223,15 +230,17 @@ impl<'a> Side<'a> {
         }
     }
 
-    fn username_in_doubt((a, b): (&Self, &Self)) -> bool {
-        a.username != b.username
-            && (a.bindings.is_none() || a.is_service_account || b.is_service_account)
-            && !(a.is_admin || b.is_admin || (a.grant.is_for_nodes() && b.grant.is_for_nodes()))
+    /// Whether the change of username may change access in a way that the scan cannot see. A scan
+    /// keeps only some of the rules that are bound to service accounts.
+fn username_in_doubt(&self, other: &Self) -> bool {
+let both_for_nodes = self.grant.is_for_nodes() && other.grant.is_for_nodes();
+self.username != other.username && (self.bindings.is_none() || self.is_service_account || other.is_service_account) && !(self.is_admin || other.is_admin || both_for_nodes)
     }
 
-    /// A binding for sessions of one name counts only if `any_session` says so.
+    /// Returns what the grant allows. Bindings that need a particular session name are included
+    /// only if `any_session` is true.
     fn permissions(&self, any_session: bool) -> Permissions<'_> {
-        let bound = self.bindings.iter().flatten().filter(|it| any_session || !it.by_session_name);
+        let bound = self.bindings.iter().flatten().filter(|bound| any_session || !bound.by_session_name);
         let unread = (self.bindings.is_none() && !self.groups.is_empty())
             .then_some(Permission { rules: Rules::Unknown("unread RBAC"), namespace: None });
         (self.grant.policies.iter().flat_map(AccessPolicy::permissions))
@@ -240,13 +249,15 @@ impl<'a> Side<'a> {
             .collect()
     }
 
-    /// Each part that `other` does not surely cover, with `No` where it surely does not.
+    /// Lists the parts of this grant that `other` may not cover. Each comes with `No` if it is
+    /// certainly not covered, and otherwise with `Unknown`.
     fn beyond(&self, other: Option<&Self>) -> Vec<(Privilege, Decision)> {
         let mut parts = Vec::new();
-        // Nothing adds to admin. An admin is still no node: the node authorizer goes by name.
+        // An admin has every permission already. Node types are still compared below, because the
+        // node authorizer goes by the username.
         if !other.is_some_and(|other| other.is_admin) {
             let held =
-                [false, true].map(|any| other.map(|it| it.permissions(any)).unwrap_or_default());
+                [false, true].map(|any| other.map(|side| side.permissions(any)).unwrap_or_default());
             let covers = |bound: &Bound| {
                 held[usize::from(bound.by_session_name)].covers(&bound.permission().into())
             };
@@ -257,7 +268,7 @@ impl<'a> Side<'a> {
             let by_username = (self.bindings.iter().flatten())
                 .filter(|bound| matches!(bound.subject, RbacSubject::User(_)));
             parts.extend(
-                by_username.map(|it| (Privilege::BoundToUsername(it.role_in_scope()), covers(it))),
+                by_username.map(|bound| (Privilege::BoundToUsername(bound.role_in_scope()), covers(bound))),
             );
         }
         parts.extend(self.type_beyond(other));
@@ -274,12 +285,14 @@ impl<'a> Side<'a> {
         other: Option<&Self>,
         covers: impl Fn(&Bound) -> Decision,
     ) -> Vec<(Privilege, Decision)> {
-        // A node type stands for the groups of nodes, which an entry does not all report.
+        // An access entry does not report all of a node's groups, so node types are compared
+        // instead of those groups.
         let has_node = self.node.is_some() || other.is_some_and(|other| other.node.is_some());
         let is_shared = |group: &String| {
-            other.is_some_and(|it| it.groups.contains(group)) || (has_node && is_node_group(group))
+            other.is_some_and(|other| other.groups.contains(group)) || (has_node && is_node_group(group))
         };
-        // With RBAC unread, a group may allow anything. Only another group can match admin.
+        // If RBAC is unread, a group may allow anything, so the other grant's groups or policies
+        // may cover it. For `system:masters`, only another group might.
         let has_groups = other.is_some_and(|other| !other.groups.is_empty());
         let has_policies = other.is_some_and(|other| !other.grant.policies.is_empty());
         let part = |group: &String| {
@@ -316,7 +329,7 @@ impl<'a> Side<'a> {
             (None, _) => {
                 let meant_for = self.grant.row_node_kind()?.entry_type();
                 let has_name =
-                    |it: &Self| it.grant.entry_type.is_none() && it.username == self.username;
+                    |side: &Self| side.grant.entry_type.is_none() && side.username == self.username;
                 (!serves(&meant_for) && !other.is_some_and(has_name))
                     .then(|| (Privilege::NodeName(self.username.clone()), Decision::No))
             }
@@ -324,9 +337,11 @@ impl<'a> Side<'a> {
     }
 }
 
-/// The policy in the namespaces where `held` does not cover it.
+/// Returns the policy, cut down to the namespaces where `held` may not cover it. Returns `None` if
+/// `held` covers all of it.
 fn uncovered(policy: &AccessPolicy, held: &Permissions<'_>) -> Option<(Privilege, Decision)> {
-    let (mut covered, mut namespaces) = (Decision::Yes, BTreeSet::new());
+let mut covered = Decision::Yes;
+let mut namespaces = BTreeSet::new();
     for permission in policy.permissions() {
         let decision = held.covers(&permission.into());
         covered = covered.min(decision);
@@ -359,11 +374,10 @@ impl fmt::Display for Privilege {
 impl fmt::Display for Difference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let clause = |verb, parts: &[Privilege]| {
-            let parts: Vec<_> = parts.iter().map(ToString::to_string).collect();
-            (!parts.is_empty()).then(|| format!("{verb} {}", parts.join(", ")))
+(!parts.is_empty()).then(|| format!("{verb} {}", parts.iter().join(", ")))
         };
         let doubt = self.username_in_doubt.then(|| "has another username".to_owned());
         let clauses = [clause("loses", &self.lost), clause("gains", &self.gained), doubt];
-        f.write_str(&clauses.into_iter().flatten().collect::<Vec<_>>().join("; "))
+f.write_str(&clauses.into_iter().flatten().join("; "))
     }
 }

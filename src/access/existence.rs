@@ -1,5 +1,7 @@
-//! Whether IAM has a mapped role or user. IAM and a cluster are read at different times, so a
-//! listing counts only if the order of the two allows it.
+//! Decides whether a mapped role or user exists in IAM.
+//!
+//! IAM and a cluster are read at different times. A principal counts as deleted only if IAM was
+//! listed after the mapping was seen.
 
 use std::collections::BTreeMap;
 
@@ -12,21 +14,22 @@ use crate::model::{
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Existence {
-    /// Its account's IAM was not read, or does not list its kind.
+    /// The account's IAM was not read, or the principal is neither a role nor a user.
     Unknown,
-    /// It may have been created, or its entry replaced, between the two readings.
+    /// The principal may have been created, or its access entry replaced, between the reading of
+    /// IAM and the reading of the cluster.
     Undecided,
-    /// The role or user of that name, with its true path.
+    /// IAM has a role or user of that name. The identity has its real path.
     Exists(Identity),
     Deleted,
 }
 
-/// What to take for the existence of some principals, whatever the snapshot says.
+/// The existence to assume for some principals, whatever the snapshot says.
 pub(crate) type Assumed = BTreeMap<PrincipalKey, Existence>;
 
 impl Existence {
-    /// For a principal that was in use at the time `since`. One that is created after a listing is
-    /// missing from it, yet not deleted.
+    /// Looks up a principal that was in use at the time `since`. If IAM was listed before that
+    /// time, a missing principal may be new and not deleted.
     pub(crate) fn of(principal: &Principal, since: Option<Timestamp>, fleet: &Snapshot) -> Self {
         let iam = fleet.accounts.get(&principal.account).map(|account| &account.iam);
         let (Some(Reading::Read { at, value: iam }), PrincipalKind::Role | PrincipalKind::User) =
@@ -57,7 +60,8 @@ impl MappingTimes {
     pub(super) fn of(cluster: &Cluster, fleet: &Snapshot) -> Self {
         let seen = |source| match cluster.read_by(source) {
             until if cluster.read_until.contains_key(&source) => until,
-            // A copy, or a snapshot of a release that listed IAM only at the start of a scan.
+            // The reading is a copy, or comes from a release that listed IAM only at the start of a
+            // scan.
             at => at.map(|at| at.min(cluster.merged_from.unwrap_or(fleet.taken_at))),
         };
         let managers = cluster.aws_auth.value().into_iter().flat_map(|map| &map.managers);
@@ -67,7 +71,8 @@ impl MappingTimes {
         Self { rows, accounts: rows.max(seen(Source::Rbac)), entries }
     }
 
-    /// With neither a row nor an entry, `mapAccounts` and a binding name the principal.
+    /// Decides whether a mapped principal exists. A principal with neither a row nor an entry is
+    /// one that `mapAccounts` admits and a binding names.
     pub(super) fn existence(
         &self,
         principal: &Principal,
@@ -82,7 +87,8 @@ impl MappingTimes {
                 fleet,
             );
         };
-        // An entry never works for a later principal of the same name, but a row does.
+        // A row also works for a principal that is recreated under the same name. An entry does
+        // not.
         match Existence::of(principal, entry.created_at.max(self.rows.filter(|_| has_row)), fleet) {
             Existence::Exists(real) if self.entries.is_some_and(|read| real.created_at > read) => {
                 Existence::Undecided

@@ -1,8 +1,9 @@
-//! What a row or an entry grants, in one form.
+//! Represents what an aws-auth row or an access entry grants, in one form for both.
 
 use std::collections::BTreeSet;
 use std::fmt;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::template::Template;
@@ -23,41 +24,43 @@ pub(crate) struct Grant {
 }
 
 impl Grant {
-    /// What `mapAccounts` gives a caller that nothing else maps.
+    /// Returns the grant that `mapAccounts` gives to a caller with no other mapping.
     pub(crate) fn of_account(principal: &Principal) -> Self {
-        let (groups, policies) = Default::default();
-        Self { entry_type: None, username: principal.to_string(), groups, policies }
+Self { entry_type: None, username: principal.to_string(), groups: BTreeSet::new(), policies: BTreeSet::new() }
     }
 
-    /// Whether its names hold an instance's DNS name, so that only an instance's session gets in.
+    /// Whether the username or a group contains `{{EC2PrivateDNSName}}`. Only the session of an EC2
+    /// instance can sign in with such a grant.
     pub(crate) fn needs_instance(&self) -> bool {
         let mut names = self.groups.iter().chain([&self.username]);
         names.any(|name| name.contains("{{EC2PrivateDNSName}}"))
     }
 
-    /// Only a role has sessions.
+    /// Whether the principal can never use this grant, because it is an IAM user and the grant
+    /// needs an instance's role session.
     pub(crate) fn excludes(&self, principal: &Principal) -> bool {
         principal.kind == PrincipalKind::User && self.needs_instance()
     }
 
-    /// Admin without the help of RBAC.
+    /// Whether the grant gives cluster admin without any RBAC binding.
     pub(crate) fn is_admin_outright(&self) -> bool {
         self.groups.contains(MASTERS) || self.policies.iter().any(AccessPolicy::is_cluster_admin)
     }
 
-    /// RBAC knows a service account by `system:serviceaccount:NAMESPACE:NAME` alone.
+    /// Whether the username has the form `system:serviceaccount:NAMESPACE:NAME`. RBAC treats any
+    /// caller with such a username as that service account.
     pub(super) fn is_service_account(&self, principal: &Principal) -> bool {
         let kind = self.username.rsplitn(3, ':').nth(2);
         kind.is_some_and(|kind| Template::new(kind, principal).matches("system:serviceaccount"))
     }
 
-    /// The `NAMESPACE:NAME` of the service account whose username it has.
+    /// Returns `NAMESPACE:NAME` if the grant's username is that of a service account.
     pub(crate) fn service_account(&self, principal: &Principal) -> Option<&str> {
         let (start, _) = self.username.rmatch_indices(':').nth(1)?;
         self.username.get(start + 1..).filter(|_| self.is_service_account(principal))
     }
 
-    /// Each part whose privilege is unknown even with RBAC read.
+    /// Describes each access policy or entry type in the grant that this release does not know.
     pub(super) fn unknowns(&self) -> Vec<String> {
         let policies = self.policies.iter().filter(|policy| !policy.is_known());
         let mut unknowns: Vec<_> =
@@ -100,8 +103,7 @@ impl fmt::Display for Grant {
         }
         parts.extend(self.policies.iter().map(ToString::to_string));
         if !self.groups.is_empty() {
-            let groups: Vec<_> = self.groups.iter().map(String::as_str).collect();
-            parts.push(format!("groups {}", groups.join(", ")));
+parts.push(format!("groups {}", self.groups.iter().join(", ")));
         } else if parts.is_empty() {
             parts.push("no groups or policies".to_owned());
         }

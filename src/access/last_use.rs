@@ -1,4 +1,4 @@
-//! When a principal or a person last signed in to a cluster.
+//! Works out when a principal or a person last signed in to a cluster.
 
 use std::fmt;
 
@@ -8,7 +8,8 @@ use super::template::fill_in;
 use super::{Access, Existence, Grant, Via};
 use crate::model::{LastSignIn, Mode, Principal, SignInLog, is_searched_username};
 
-/// A log that is kept for exactly the period starts a little after the period does.
+/// How late a log may start and still count as covering the period. A log whose retention equals
+/// the period always starts a little late.
 const RETENTION_MARGIN: SignedDuration = SignedDuration::from_hours(24);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,8 +41,9 @@ impl fmt::Display for LastUse {
 }
 
 impl SignInLog {
-    /// `username` is that of the principal's mapping. A sign-in from before its role or user was
-    /// created is that of an earlier one with the same name.
+    /// Returns when the principal last signed in. `username` is the one in its mapping. A sign-in
+    /// from before the role or user was created belongs to an earlier one of the same name, and is
+    /// ignored.
     pub(crate) fn last_use(
         &self,
         principal: &Principal,
@@ -54,15 +56,15 @@ impl SignInLog {
         match last {
             _ if !is_searched_username(username) => LastUse::Unknown,
             Some(last) => LastUse::At(last.at),
-            None => self.none(),
+            None => self.no_sign_in(),
         }
     }
 
-    fn none(&self) -> LastUse {
+    fn no_sign_in(&self) -> LastUse {
         self.complete_since().map_or(LastUse::Unknown, LastUse::NoneSince)
     }
 
-    /// Whether the log covers the whole period, and shows no sign-in in it.
+    /// Whether the log covers the whole `unused_after` period, and `last` is not in that period.
     pub(crate) fn is_unused(&self, last: LastUse) -> bool {
         let start = self.period_start();
         let margin = RETENTION_MARGIN.min(self.unused_after / 20);
@@ -71,8 +73,11 @@ impl SignInLog {
             && last.at().is_none_or(|at| at < start)
     }
 
-    /// The last use of an Identity Center role by each person, which shows only in a username
-    /// with the session's name. If none of them matches, that name is not theirs.
+    /// Returns when each of `people` last signed in through an Identity Center role.
+    ///
+    /// The log shows the person only if the username contains the session name. If the role was
+    /// used and nobody matches, its sessions are not named after these people, and every answer is
+    /// unknown.
     pub(crate) fn last_uses_by(
         &self,
         role: &Principal,
@@ -80,8 +85,8 @@ impl SignInLog {
         people: &[&str],
     ) -> Vec<LastUse> {
         let Some(last) = self.callers.get(&role.key()) else {
-            let none = self.last_use(role, &Existence::Unknown, &grant.username);
-            return vec![none; people.len()];
+            let no_sign_in = self.last_use(role, &Existence::Unknown, &grant.username);
+            return vec![no_sign_in; people.len()];
         };
         let template = fill_in(&grant.username, role);
         let seen = people.iter().map(|person| {
@@ -92,38 +97,38 @@ impl SignInLog {
         });
         let seen: Vec<_> = seen.collect();
         let otherwise =
-            if seen.iter().any(Option::is_some) { self.none() } else { LastUse::Unknown };
+            if seen.iter().any(Option::is_some) { self.no_sign_in() } else { LastUse::Unknown };
         seen.into_iter().map(|at| at.map_or(otherwise, LastUse::At)).collect()
     }
 }
 
-/// A caller in the log for which no row or entry that was read is in effect.
+/// Why a caller appears in the sign-in log although no known row or entry is in effect for it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Unnamed {
-    /// `mapAccounts` admits it.
+    /// `mapAccounts` admits the caller.
     ByAccount,
-    /// aws-auth, or the entries, were not read.
+    /// aws-auth or the access entries were not read.
     ByUnreadSource,
-    /// Nothing admits it now. It is the creator, or its mapping is gone.
+    /// No mapping admits the caller now. It is the cluster's creator, or its mapping was removed.
     Unmapped,
 }
 
 impl LastSignIn {
-    /// The authenticator has a built-in mapping for a cluster's creator.
+    /// Whether this sign-in used the authenticator's built-in mapping for the cluster's creator.
     pub(crate) fn is_creator_in(&self, mode: Mode) -> bool {
         mode == Mode::ConfigMap
             && self.username == "kubernetes-admin"
-            && self.groups.iter().any(|it| it == super::MASTERS)
+            && self.groups.iter().any(|group| group == super::MASTERS)
     }
 
-    /// What it was given then.
+    /// Returns the username and groups that the caller got at this sign-in.
     pub(crate) fn grant(&self) -> Grant {
-        let (username, groups) = (self.username.clone(), self.groups.iter().cloned().collect());
-        Grant { username, groups, ..Grant::of_account(&self.caller) }
+Grant { username: self.username.clone(), groups: self.groups.iter().cloned().collect(), ..Grant::of_account(&self.caller) }
     }
 }
 
 impl Access {
+    /// Lists the callers in the log that no row or entry names, apart from service-linked roles.
     pub(crate) fn unnamed_callers<'a>(
         &'a self,
         log: &'a SignInLog,

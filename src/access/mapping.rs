@@ -1,4 +1,4 @@
-//! Finds the principals that aws-auth and the access entries map, without working out their access.
+//! Finds the principals that aws-auth and the access entries map, without resolving their access.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,14 +10,14 @@ use crate::model::{
 };
 use crate::parse::aws_auth::{AwsAuth, Row};
 
-/// What each source says of one principal.
+/// The ways in which one principal is mapped.
 pub(super) struct Claims {
     pub principal: Principal,
     pub row: Option<Row>,
     pub entry: Option<AccessEntry>,
-    /// Even one that a later row overrides.
+    /// Whether any of the principal's rows is meant for nodes, even one that a later row overrides.
     pub has_node_row: bool,
-    /// `mapAccounts` admits it, and a binding names its ARN.
+    /// Whether `mapAccounts` admits the principal and a binding names its ARN.
     pub by_account: bool,
 }
 
@@ -41,14 +41,14 @@ pub(crate) fn load_aws_auth(cluster: &Cluster) -> Result<AwsAuth, Unread> {
     })
 }
 
-/// The caller that a row's ARN matches. The authenticator compares it, as written, with an ARN
-/// that has no role path.
+/// Returns the caller that a row matches. The authenticator compares the row's ARN, as written,
+/// with a caller's ARN that has no role path. So a row with a role path matches nobody.
 pub(crate) fn caller_of(row: &Row) -> Option<Principal> {
     row.arn.parse().ok().filter(|principal: &Principal| *principal == principal.as_caller())
 }
 
-/// The row that the authenticator picks for each caller: the last in `mapRoles`, else the last in
-/// `mapUsers`.
+/// Returns the row that the authenticator picks for each caller. That is the caller's last row in
+/// `mapRoles` or, if there is none, its last row in `mapUsers`.
 pub(crate) fn winning_rows(aws_auth: &AwsAuth) -> BTreeMap<PrincipalKey, (Principal, &Row)> {
     let weakest_first = aws_auth.users.iter().chain(&aws_auth.roles);
     weakest_first.filter_map(|row| caller_of(row).map(|who| (who.key(), (who, row)))).collect()
@@ -75,7 +75,7 @@ pub(crate) fn mapped_principals(
     named.chain(accounts.map(|anyone| (anyone, Existence::Unknown))).collect()
 }
 
-/// `None` for a file, which may be meant for any partition.
+/// Returns the cluster's partition, or `None` for a file, which may be meant for any partition.
 pub(super) fn partition(cluster: &Cluster) -> Option<&str> {
     (cluster.arn.account != AccountId::NONE).then_some(&cluster.arn.partition)
 }
@@ -87,7 +87,8 @@ pub(super) fn accounts(aws_auth: Option<&AwsAuth>, partition: Option<&str>) -> B
     rows.filter_map(|row| row.account.parse().ok()).map(anyone).collect()
 }
 
-/// `aws_auth` is `None` if it is unread, or if the mode ignores it.
+/// Gathers the mappings of each principal. `aws_auth` is `None` if it was not read, or if the
+/// authentication mode ignores it.
 pub(super) fn claims(
     cluster: &Cluster,
     aws_auth: Option<&AwsAuth>,
@@ -119,7 +120,8 @@ pub(super) fn claims(
     claims
 }
 
-/// `mapAccounts` admits anyone under their own ARN, which matters once RBAC binds that ARN.
+/// Returns the callers that `mapAccounts` admits and a binding names. `mapAccounts` gives each
+/// caller its own ARN as its username.
 fn bound_callers(cluster: &Cluster, aws_auth: &AwsAuth) -> Vec<Principal> {
     let accounts: BTreeSet<_> = aws_auth.accounts.iter().map(|row| &row.account).collect();
     let Some(rbac) = cluster.rbac.value().filter(|_| !accounts.is_empty()) else {

@@ -1,7 +1,8 @@
-//! What may be done in a cluster, in one form for RBAC rules and access policies.
+//! Represents permissions in one form for both RBAC rules and access policies.
 //!
 //! Rules match as in Kubernetes' RBAC authorizer (`pkg/apis/rbac/v1/evaluation_helpers.go`).
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatchPattern;
 
@@ -10,7 +11,8 @@ use crate::model::{Binding, PolicyRule};
 /// Past this many combinations in one rule, `covers` answers unknown instead of stalling a scan.
 const MAX_COMBINATIONS: usize = 100_000;
 
-/// Ordered so that `max` is "or" and `min` is "and".
+/// A yes or no that may be unknown. The variants are ordered so that `max` is "or" and `min` is
+/// "and".
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
 )]
@@ -47,7 +49,7 @@ pub(crate) enum Request<'a> {
         verb: &'a str,
         /// Empty for the core group.
         group: &'a str,
-        /// With any subresource, as in `pods/exec`.
+        /// The resource, with its subresource if it has one, as in `pods/exec`.
         resource: &'a str,
         /// Empty for a request that names no object, such as `create`.
         name: &'a str,
@@ -60,12 +62,14 @@ pub(crate) enum Request<'a> {
     },
 }
 
+/// The rules of a permission, as far as they are known. The string in a variant names the rules, so
+/// that two unknown sets with the same name compare as equal.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Rules<'a> {
     Exactly(&'a [PolicyRule]),
-    /// An unknown part of what these allow. The name tells one unknown from another.
+    /// The permission allows an unknown subset of what these rules allow.
     AtMost(&'a str, &'a [PolicyRule]),
-    /// Anything or nothing, likewise named.
+    /// The permission may allow anything or nothing.
     Unknown(&'a str),
 }
 
@@ -84,7 +88,7 @@ pub(crate) struct Granted<'a> {
     pub permission: Permission<'a>,
 }
 
-/// Permissions add up; nothing denies.
+/// A set of permissions. They only add up, because Kubernetes has no deny rules.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Permissions<'a>(Vec<Permission<'a>>);
 
@@ -107,7 +111,7 @@ impl<'a> From<&'a Binding> for Permission<'a> {
 }
 
 impl Request<'_> {
-    /// What it takes to be cluster admin: only wildcards match it.
+    /// The request that only a cluster admin is allowed, because only wildcards match it.
     pub(crate) const ANYTHING: Self =
         Self::Resource { verb: "*", group: "*", resource: "*", name: "", namespace: None };
 }
@@ -121,12 +125,13 @@ impl<'a> Permission<'a> {
         self.allows_by(request, |_| true)
     }
 
+    /// Decides a request using only the rules for which `counts` is true.
     fn allows_by(&self, request: Request<'_>, counts: impl Fn(&PolicyRule) -> bool) -> Decision {
         let applies = self.applies_in(match request {
             Request::Resource { namespace, .. } => namespace,
             Request::Url { .. } => None,
         });
-        let any = |rules: &[PolicyRule]| rules.iter().any(|it| counts(it) && matches(it, request));
+        let any = |rules: &[PolicyRule]| rules.iter().any(|rule| counts(rule) && matches(rule, request));
         match self.rules {
             _ if applies == Decision::No => Decision::No,
             Rules::Exactly(rules) | Rules::AtMost(_, rules) if !any(rules) => Decision::No,
@@ -135,7 +140,8 @@ impl<'a> Permission<'a> {
         }
     }
 
-    /// `namespace` may be a pattern too, whose `*` only a `*` matches.
+    /// Whether the permission applies in `namespace`. That may be a pattern too, and then its `*`
+    /// is matched only by a `*`.
     pub(super) fn applies_in(&self, namespace: Option<&str>) -> Decision {
         let Some(pattern) = self.namespace else { return Decision::Yes };
         let Some(namespace) = namespace else { return Decision::No };
@@ -158,7 +164,7 @@ impl Permissions<'_> {
         any(self.0.iter().map(|own| own.allows(request)))
     }
 
-    /// Whether these allow every request that `other` allows.
+    /// Whether these permissions allow every request that `other` allows.
     pub(crate) fn covers(&self, other: &Permissions<'_>) -> Decision {
         all(other.0.iter().map(|wanted| self.covers_one(wanted)))
     }
@@ -178,8 +184,9 @@ impl Permissions<'_> {
         }
     }
 
-    /// Asks for each combination in the rule, with its wildcards taken as text. Only a wildcard as
-    /// wide matches that text, and no list of names adds up to one.
+    /// Checks one request for each combination of verb, API group, resource and name in the rule. A
+    /// wildcard in the rule is treated as plain text. Only an equally wide wildcard matches that
+    /// text, which is right because no list of names adds up to a wildcard.
     fn covers_rule(&self, rule: &PolicyRule, namespace: Option<&str>) -> Decision {
         let PolicyRule { verbs, api_groups, resources, resource_names, non_resource_urls } = rule;
         let any_name = resource_names.is_empty();
@@ -191,9 +198,7 @@ impl Permissions<'_> {
         }
         let mut requests = Vec::new();
         for verb in verbs {
-            for (group, resource) in
-                api_groups.iter().flat_map(|g| resources.iter().map(move |r| (g, r)))
-            {
+for (group, resource) in api_groups.iter().cartesian_product(resources) {
                 let named = names.iter();
                 requests.extend(named.map(|name| Request::Resource {
                     verb,
@@ -204,13 +209,13 @@ impl Permissions<'_> {
                 }));
             }
         }
-        // A binding in a namespace gives no URLs.
+        // A `RoleBinding` cannot grant non-resource URLs.
         let paths = non_resource_urls.iter().filter(|_| namespace.is_none());
         let urls = paths.flat_map(|path| verbs.iter().map(move |verb| Request::Url { verb, path }));
         let is_as_wide = |own: &PolicyRule| !any_name || own.resource_names.is_empty();
         let resources = requests
             .into_iter()
-            .map(|it| any(self.0.iter().map(|own| own.allows_by(it, is_as_wide))));
+            .map(|request| any(self.0.iter().map(|own| own.allows_by(request, is_as_wide))));
         all(resources.chain(urls.map(|url| self.allows(url))))
     }
 }
@@ -225,12 +230,13 @@ pub(crate) fn everything() -> [PolicyRule; 2] {
 }
 
 impl PolicyRule {
-    /// Whether it allows one of the verbs on one of the resources, for some name at least.
+    /// Whether the rule allows any of the verbs on any of the resources. `resourceNames` is
+    /// ignored.
     pub(super) fn allows_some(&self, verbs: &[&str], group: &str, resources: &[&str]) -> bool {
         let has_resource = |resource: &&str| {
             let subresource = resource.split_once('/').map(|(_, subresource)| subresource);
             let of_any_resource =
-                |it: &String| it.strip_prefix("*/").is_some_and(|it| Some(it) == subresource);
+|listed: &String| listed.strip_prefix("*/").is_some_and(|rest| Some(rest) == subresource);
             lists(&self.resources, resource) || self.resources.iter().any(of_any_resource)
         };
         lists(&self.api_groups, group)
@@ -240,7 +246,7 @@ impl PolicyRule {
 }
 
 fn lists(list: &[String], wanted: &str) -> bool {
-    list.iter().any(|it| it == "*" || it == wanted)
+    list.iter().any(|item| item == "*" || item == wanted)
 }
 
 fn matches(rule: &PolicyRule, request: Request<'_>) -> bool {
@@ -248,7 +254,7 @@ fn matches(rule: &PolicyRule, request: Request<'_>) -> bool {
         Request::Resource { verb, group, resource, name, .. } => {
             rule.allows_some(&[verb], group, &[resource])
                 && (rule.resource_names.is_empty()
-                    || rule.resource_names.iter().any(|it| it == name))
+                    || rule.resource_names.iter().any(|listed| listed == name))
         }
         Request::Url { verb, path } => {
             let fits = |url: &String| {

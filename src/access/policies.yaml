@@ -1,9 +1,9 @@
-# The Kubernetes rules of EKS access policies, which the EKS API does not return. Source: the tables
-# in "Review access policy permissions", Amazon EKS User Guide, as of 2026-11-02.
+# The Kubernetes rules of each EKS access policy. The EKS API does not return them, so they come from
+# the tables in "Review access policy permissions", Amazon EKS User Guide, as of 2026-11-02.
 #
-# rules:        what the policy allows
-# at_most:      rules that the guide limits to object names that it does not give
-# undocumented: the guide describes the policy, which is not admin, without giving its rules
+# rules:        What the policy allows.
+# at_most:      Rules that apply only to certain objects. The guide does not name those objects.
+# undocumented: The guide describes the policy, which is not admin, but does not give its rules.
 
 AWSBackupFullAccessPolicyForBackup:
   rules:

@@ -1,4 +1,4 @@
-//! What EKS's access policies allow.
+//! Looks up what each EKS access policy allows, in `policies.yaml`.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -21,16 +21,16 @@ static POLICIES: LazyLock<BTreeMap<String, Definition>> = LazyLock::new(|| {
 });
 
 impl AccessPolicy {
-    /// Whether it is one that EKS gives the role of a capability.
+    /// Whether EKS gives this policy to the role of a capability (ACK, kro or Argo CD).
     pub(crate) fn is_for_capability(&self) -> bool {
         let prefixes = ["AmazonEKSACK", "AmazonEKSKRO", "AmazonEKSArgoCD"];
         prefixes.iter().any(|prefix| self.name.starts_with(prefix))
     }
 
-    /// Whether it is one that AWS offers for people and pipelines, and gives to none of its
+    /// Whether AWS offers this policy for people and pipelines, and gives it to none of its own
     /// services.
     pub(super) fn is_for_people(&self) -> bool {
-        let kind = self.name.strip_prefix("AmazonEKS").and_then(|it| it.strip_suffix("Policy"));
+        let kind = self.name.strip_prefix("AmazonEKS").and_then(|rest| rest.strip_suffix("Policy"));
         matches!(
             kind,
             Some(
@@ -45,18 +45,20 @@ impl AccessPolicy {
         )
     }
 
-    /// AWS adds policies. One that this release does not list may be admin.
+    /// Whether this release lists the policy. AWS adds policies, and an unlisted one may give
+    /// admin.
     pub(crate) fn is_known(&self) -> bool {
         POLICIES.contains_key(&self.name)
     }
 
-    /// Whether AWS publishes its rules. The other policies are for AWS's own components.
+    /// Whether AWS publishes the policy's rules. The undocumented policies are for AWS's own
+    /// components.
     pub(super) fn is_documented(&self) -> bool {
-        POLICIES.get(&self.name).is_some_and(|it| !it.undocumented)
+        POLICIES.get(&self.name).is_some_and(|definition| !definition.undocumented)
     }
 
     pub(super) fn rules_of(name: &str) -> &'static [PolicyRule] {
-        POLICIES.get(name).map_or(&[], |it| &it.rules)
+        POLICIES.get(name).map_or(&[], |definition| &definition.rules)
     }
 
     pub(super) fn permissions(&self) -> Vec<Permission<'_>> {

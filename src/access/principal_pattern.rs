@@ -19,7 +19,7 @@ pub(crate) struct PrincipalPattern {
     /// The principal matches if this lower-case pattern matches one of `spellings`.
     pattern: TextPattern,
     spellings: &'static [Spelling],
-    /// A policy falls back on comparing the resources without their paths.
+    /// A second pattern that a policy tries, with the paths left out on both sides.
     without_path: Option<WithoutPath>,
 }
 
@@ -50,7 +50,7 @@ enum Spelling {
     Short,
     /// `deploy`
     Name,
-    /// Only a role of Identity Center has a permission set.
+    /// The name of the permission set, which only an Identity Center role has.
     PermissionSet,
 }
 
@@ -152,7 +152,8 @@ impl PrincipalPattern {
         Self::new(written, &format!("*{written}*"), &[Spelling::Name, Spelling::PermissionSet])
     }
 
-    /// The answer is unknown only if it depends on a role's path, and that path is not known.
+    /// Decides whether the principal matches. The answer is unknown only if it depends on a role's
+    /// path, and that path is not known.
     pub(crate) fn decide(&self, who: &Principal, is_path_known: bool) -> Decision {
         if !self.overlaps_account(who) {
             return Decision::No;

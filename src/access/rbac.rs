@@ -1,4 +1,4 @@
-//! Which bindings apply to a grant, and what they allow.
+//! Finds the RBAC bindings that apply to a grant.
 
 use std::collections::BTreeMap;
 use std::ops::Bound::{Included, Unbounded};
@@ -15,6 +15,7 @@ pub(super) const EVERYONE: &str = "system:authenticated";
 
 type BySubject = BTreeMap<String, Vec<Arc<Binding>>>;
 
+/// A cluster's bindings, indexed by the users and groups that they name.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct RbacIndex {
     users: BySubject,
@@ -29,7 +30,8 @@ pub(crate) struct Bound {
     pub subject: RbacSubject,
     /// The grant's group or username that matches the subject. It may hold session variables.
     pub held_as: Arc<str>,
-    /// Whether it applies only to a session with the right name. Callers mostly choose that name.
+    /// Whether the binding applies only to a session with a particular name. Most callers can
+    /// choose their session name.
     pub by_session_name: bool,
 }
 
@@ -44,6 +46,8 @@ impl RbacIndex {
         index
     }
 
+    /// Returns the bindings of the grant's username and groups, and of the groups that the caller
+    /// is put in automatically.
     pub(crate) fn bound_to(&self, principal: &Principal, grant: &Grant) -> Vec<Bound> {
         let is_node = grant.entry_type.as_ref().is_some_and(EntryType::is_node);
         let implied = [Some(EVERYONE), is_node.then_some(NODES)].into_iter().flatten();
@@ -60,8 +64,8 @@ impl RbacIndex {
         look_up(&self.groups, group, principal, RbacSubject::Group)
     }
 
-    /// The bindings whose subject is one of the grant's names with its variables left in. No caller
-    /// has such a name.
+    /// Returns the bindings whose subject is one of the grant's names with its `{{…}}` variables
+    /// not filled in. No caller ever has such a name.
     pub(crate) fn bound_to_template<'a>(
         &'a self,
         grant: &'a Grant,
@@ -74,7 +78,7 @@ impl RbacIndex {
         })
     }
 
-    /// The bindings of every authenticated caller.
+    /// Returns an index with only the bindings of `system:authenticated`.
     pub(crate) fn for_everyone(&self) -> Self {
         let groups =
             self.groups.get_key_value(EVERYONE).map(|(name, all)| (name.clone(), all.clone()));
@@ -106,7 +110,7 @@ impl RbacIndex {
         users.chain(self.groups.keys().cloned().map(RbacSubject::Group))
     }
 
-    /// Each once for each of its subjects.
+    /// Lists every binding. A binding appears once for each of its subjects.
     pub(super) fn bindings(&self) -> impl Iterator<Item = &Binding> {
         self.groups.values().chain(self.users.values()).flatten().map(|binding| &**binding)
     }
@@ -142,11 +146,11 @@ fn look_up(
         held_as: Arc::clone(&held_as),
         by_session_name: !template.is_fixed(),
     };
-    named.flat_map(|(name, bindings)| bindings.iter().map(move |b| bound(name, b))).collect()
+    named.flat_map(|(name, bindings)| bindings.iter().map(move |binding| bound(name, binding))).collect()
 }
 
 impl Binding {
-    /// Every verb on every resource, in every namespace.
+    /// Whether the binding allows every verb on every resource, in every namespace.
     pub(crate) fn is_admin(&self) -> bool {
         Permission::from(self).allows(Request::ANYTHING) == Decision::Yes
     }
@@ -166,18 +170,19 @@ impl Bound {
         format!("{} in {scope}", self.binding.role)
     }
 
-    /// Whether every authenticated caller has it, so that it says nothing about this one.
+    /// Whether the subject is `system:authenticated`. Every caller has such a binding, so it says
+    /// nothing about this principal.
     pub(crate) fn is_for_everyone(&self) -> bool {
         matches!(&self.subject, RbacSubject::Group(group) if group == EVERYONE)
     }
 
-    /// Whether it binds the group that Kubernetes lets do anything without asking RBAC.
+    /// Whether the subject is `system:masters`, whatever the session is named.
     pub(crate) fn is_for_masters(&self) -> bool {
         !self.by_session_name
             && matches!(&self.subject, RbacSubject::Group(group) if group == MASTERS)
     }
 
-    /// One of the bindings with which Kubernetes lets every caller discover the API.
+    /// Whether this is one of the default bindings that let every caller discover the API.
     pub(crate) fn is_default_discovery(&self) -> bool {
         let stock = ["system:basic-user", "system:discovery", "system:public-info-viewer"];
         self.is_for_everyone() && stock.contains(&&*self.binding.name) && !self.is_admin()

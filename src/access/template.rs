@@ -1,4 +1,4 @@
-//! Usernames and groups with the authenticator's `{{…}}` variables in them.
+//! Matches usernames and groups that contain the authenticator's `{{…}}` variables.
 
 use crate::model::{Principal, PrincipalKind};
 
@@ -9,7 +9,7 @@ pub(super) struct Template(Vec<Piece>);
 #[derive(Debug)]
 enum Piece {
     Text(String),
-    /// Between `min` and `max` characters: letters, digits or `punctuation`.
+    /// A run of `min` to `max` characters, each a letter, a digit or one of `punctuation`.
     Variable {
         punctuation: &'static str,
         min: usize,
@@ -47,7 +47,7 @@ impl Template {
         Self(pieces)
     }
 
-    /// What every name that matches starts with.
+    /// Returns the fixed text that every matching name starts with.
     pub(super) fn prefix(&self) -> &str {
         match self.0.first() {
             Some(Piece::Text(text)) => text,
@@ -61,7 +61,8 @@ impl Template {
 
     pub(super) fn matches(&self, name: &str) -> bool {
         let name = name.as_bytes();
-        // All the offsets reachable so far; tracking them together avoids backtracking.
+        // These are the offsets in `name` where the pieces so far can end. Tracking them all at
+        // once avoids backtracking.
         let mut offsets = vec![0];
         for piece in &self.0 {
             let mut next = Vec::new();
@@ -92,7 +93,7 @@ impl Template {
 
 fn variable(name: &str) -> Option<Piece> {
     let (punctuation, min, max) = match name {
-        // `@` becomes `-` in the first.
+        // The authenticator replaces `@` with `-` in `SessionName`.
         "SessionName" => ("_+=,.-", 2, 64),
         "SessionNameRaw" => ("_+=,.-@", 2, 64),
         "AccessKeyID" => ("", 16, 128),

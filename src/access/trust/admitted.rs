@@ -8,16 +8,16 @@ use crate::parse::trust_policy;
 /// Callers that a trust policy admits, and an earlier one did not.
 pub(crate) struct Admitted {
     pub trustee: Trustee,
-    /// If the earlier policy had them too, its conditions that are gone.
+    /// The conditions that the earlier policy put on these callers and the new one does not.
     pub dropped: Vec<String>,
 }
 
-/// `None` if `after` is not understood. It takes nothing from a scan, so that scans of different
-/// scopes agree.
+/// Returns the callers that `after` admits and `before` did not, or `None` if `after` is not
+/// understood. This uses no data from a scan, so that scans of different scopes agree.
 pub(crate) fn newly_admitted(role: &Principal, before: &str, after: &str) -> Option<Vec<Admitted>> {
     let place = Place { role, organization: None };
     let trustees =
-        |text| Some(trustee::trustees(&trust_policy::parse(text).ok()?, place, &|it| it));
+        |text| Some(trustee::trustees(&trust_policy::parse(text).ok()?, place, &|named| named));
     let before = trustees(before).unwrap_or_default();
     let added =
         trustees(after)?.into_iter().filter(|new| !before.iter().any(|old| old.covers(new, place)));

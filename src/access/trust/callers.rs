@@ -1,4 +1,4 @@
-//! A set of callers of STS, and the condition keys of their requests.
+//! Describes a set of STS callers, and the values that condition keys have in their requests.
 
 use super::condition::KeyValue;
 use super::pattern::{covers, is_exact, overlap};
@@ -18,9 +18,9 @@ pub(crate) enum Callers {
         resource: String,
     },
     Oidc {
-        /// Without `https://`.
+        /// The issuer's URL, without `https://`.
         issuer: String,
-        /// A pattern.
+        /// A pattern for the token's `sub` claim.
         subject: String,
     },
     Saml {
@@ -31,7 +31,7 @@ pub(crate) enum Callers {
     },
 }
 
-/// Where a trust policy is.
+/// The role that a trust policy belongs to, and the organization that was scanned.
 #[derive(Clone, Copy)]
 pub(super) struct Place<'a> {
     pub role: &'a Principal,
@@ -59,7 +59,7 @@ impl Callers {
         }
     }
 
-    /// A pattern for the ARNs of IAM callers.
+    /// Returns a pattern for the callers' ARNs, or `None` if they are not IAM principals.
     pub(super) fn arn(&self, partition: &str) -> Option<String> {
         let Self::Iam { account, resource } = self else { return None };
         let account = account.map_or("*".to_owned(), |id| id.to_string());
@@ -83,21 +83,23 @@ impl Callers {
         }
     }
 
-    /// The name of the token's claim that a condition is about.
+    /// Returns the name of the token claim that a condition tests, if the claim is this issuer's.
     pub(super) fn claim(&self, condition: &Condition) -> Option<String> {
         let Self::Oidc { issuer, .. } = self else { return None };
         let key = condition.key.to_lowercase();
         Some(key.strip_prefix(&issuer.to_lowercase())?.strip_prefix(':')?.to_owned())
     }
 
+    /// Returns what the condition's key holds in a request from these callers.
     pub(super) fn value_of(&self, condition: &Condition, place: Place<'_>) -> KeyValue {
         let is = |key| condition.has_key(key);
         let known = |value: Option<String>| KeyValue::Like(value.unwrap_or_else(|| "*".to_owned()));
         match self {
             Self::Iam { .. } if is(PRINCIPAL_ARN) => {
-                // The pattern has IAM's ARNs, and a federated user has one of STS.
+                // Our pattern matches only `iam` ARNs, but a federated user has an `sts` ARN. So a
+                // condition that names one is compared with any ARN, unless the caller is exact.
                 let is_federated =
-                    condition.values.iter().any(|it| it.contains(":federated-user/"));
+                    condition.values.iter().any(|value| value.contains(":federated-user/"));
                 let arn = self.arn(&place.role.partition);
                 known(arn.filter(|arn| !is_federated || is_exact(arn)))
             }
@@ -105,17 +107,18 @@ impl Callers {
                 known(account.map(|id| id.to_string()))
             }
             Self::Iam { account: Some(account), .. } if is(PRINCIPAL_ORG) => {
-                let own = place.organization.filter(|it| it.members.contains(account));
-                own.and_then(|it| it.id.clone()).map_or(KeyValue::Unknown, KeyValue::Like)
+                let own = place.organization.filter(|organization| organization.members.contains(account));
+                own.and_then(|organization| organization.id.clone()).map_or(KeyValue::Unknown, KeyValue::Like)
             }
             Self::Iam { .. } | Self::Service { .. } if is("aws:PrincipalIsAWSService") => {
                 KeyValue::Like(matches!(self, Self::Service { .. }).to_string())
             }
-            // Only a service's own request has these.
+            // Only a request from an AWS service has these keys.
             Self::Iam { .. } if is("aws:SourceAccount") || is("aws:SourceArn") => KeyValue::Absent,
             Self::Oidc { issuer, subject } => match self.claim(condition).as_deref() {
                 Some("sub") => KeyValue::Like(subject.clone()),
-                // The claim of another issuer, as after copying the policy of another cluster.
+                // The key is another issuer's claim. This happens when a policy is copied from
+                // another cluster.
                 None if is_exact(issuer) && is_claim(&condition.key) => KeyValue::Absent,
                 _ => KeyValue::Unknown,
             },
@@ -123,8 +126,9 @@ impl Callers {
         }
     }
 
-    /// The subsets that meet a condition on who the caller is. `None` for any other condition, or
-    /// if a subset is no single pattern.
+    /// Returns the subsets of these callers that meet a condition on the caller's account, ARN or
+    /// subject. Returns `None` for any other condition, or if a subset cannot be written as one
+    /// pattern.
     pub(super) fn narrowed_by(&self, condition: &Condition, partition: &str) -> Option<Vec<Self>> {
         let patterns =
             condition.patterns().filter(|_| !condition.operator.contains("IgnoreCase"))?;
@@ -134,48 +138,50 @@ impl Callers {
                 Some(Some(Self::Iam { account, resource: resource.clone() }))
             }
             Self::Iam { account, resource } if condition.has_key(PRINCIPAL_ARN) => {
-                let ["arn", its_partition, service, "", its_account, its_resource] =
+                let ["arn", arn_partition, service, "", arn_account, arn_resource] =
                     pattern.splitn(6, ':').collect::<Vec<_>>()[..]
                 else {
                     return None;
                 };
                 let own_service =
-                    if its_resource.starts_with("federated-user/") { "sts" } else { "iam" };
-                let fits = covers(its_partition, partition)
+                    if arn_resource.starts_with("federated-user/") { "sts" } else { "iam" };
+                let fits = covers(arn_partition, partition)
                     && covers(service, own_service)
-                    && account.is_none_or(|id| covers(its_account, &id.to_string()));
+                    && account.is_none_or(|id| covers(arn_account, &id.to_string()));
                 if !fits {
                     return Some(None);
                 }
                 let account = match account {
-                    None if its_account != "*" => Some(its_account.parse().ok()?),
+                    None if arn_account != "*" => Some(arn_account.parse().ok()?),
                     known => *known,
                 };
-                Some(meet(resource, its_resource)?.map(|resource| Self::Iam { account, resource }))
+                Some(intersection(resource, arn_resource)?.map(|resource| Self::Iam { account, resource }))
             }
             Self::Oidc { issuer, subject } if self.claim(condition)? == "sub" => Some(
-                meet(subject, pattern)?
+                intersection(subject, pattern)?
                     .map(|subject| Self::Oidc { issuer: issuer.clone(), subject }),
             ),
             _ => None,
         };
         let subsets = patterns.iter().map(|pattern| subset(pattern)).collect::<Option<Vec<_>>>()?;
-        // With no pattern left, nothing shows what the condition is about.
+        // If there is no pattern, `subset` never ran, so the key may not be about the caller.
         (!patterns.is_empty()).then(|| subsets.into_iter().flatten().collect())
     }
 }
 
-/// An issuer is a host name, and AWS's own prefixes are not.
+/// Whether a condition key is an OIDC claim. Its prefix is then the issuer's host name, which has a
+/// dot, unlike `aws:` and `sts:`.
 fn is_claim(key: &str) -> bool {
     key.split_once(':').is_some_and(|(prefix, _)| prefix.contains('.'))
 }
 
-/// What matches both patterns: `Some(None)` if nothing does, and `None` if no one pattern says it.
+/// Returns a pattern for the text that matches both patterns. The result is `Some(None)` if no text
+/// does, and `None` if no single pattern describes that text.
 #[expect(clippy::option_option, reason = "the three cases above")]
-fn meet(a: &str, b: &str) -> Option<Option<String>> {
-    match (covers(a, b), covers(b, a)) {
-        (true, _) => Some(Some(b.to_owned())),
-        (_, true) => Some(Some(a.to_owned())),
-        _ => (!overlap(a, b)).then_some(None),
+fn intersection(first: &str, second: &str) -> Option<Option<String>> {
+    match (covers(first, second), covers(second, first)) {
+        (true, _) => Some(Some(second.to_owned())),
+        (_, true) => Some(Some(first.to_owned())),
+        _ => (!overlap(first, second)).then_some(None),
     }
 }

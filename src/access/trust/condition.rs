@@ -1,32 +1,32 @@
-//! One condition of a trust policy, decided for a set of callers.
+//! Decides whether one condition of a trust policy holds for a set of callers.
 
 use super::pattern::{covers, is_exact, overlap};
 use crate::access::permissions::{Decision, any};
 use crate::parse::trust_policy::{Condition, SetOperator};
 
-/// What a key holds in the requests of some callers.
+/// What a condition key holds in the requests of a set of callers.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum KeyValue {
     Absent,
-    /// One value, which matches this pattern.
+    /// The key has one value, which matches this pattern.
     Like(String),
     Unknown,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Test {
+enum Comparison {
     Equals,
     EqualsIgnoreCase,
     Like,
 }
 
 impl Condition {
-    fn test(&self) -> Option<Test> {
+    fn comparison(&self) -> Option<Comparison> {
         match self.operator.as_str() {
-            "StringEquals" => Some(Test::Equals),
-            "StringEqualsIgnoreCase" | "Bool" => Some(Test::EqualsIgnoreCase),
+            "StringEquals" => Some(Comparison::Equals),
+            "StringEqualsIgnoreCase" | "Bool" => Some(Comparison::EqualsIgnoreCase),
             // `ArnEquals` takes wildcards too.
-            "StringLike" | "ArnLike" | "ArnEquals" => Some(Test::Like),
+            "StringLike" | "ArnLike" | "ArnEquals" => Some(Comparison::Like),
             _ => None,
         }
     }
@@ -35,6 +35,7 @@ impl Condition {
         self.key.eq_ignore_ascii_case(key)
     }
 
+    /// Whether the condition holds for a request that does not have its key.
     pub(super) fn holds_if_absent(&self) -> bool {
         match self.set_operator {
             _ if self.operator == "Null" => self.asks_for_absence(true),
@@ -48,16 +49,19 @@ impl Condition {
         self.values.iter().any(|value| value.eq_ignore_ascii_case(&absent.to_string()))
     }
 
-    /// The patterns of which a key that is present must match one. `None` if it is not that kind
-    /// of condition. Under `StringEquals` a wildcard is literal, and so matches no real value.
+    /// Returns the patterns that the key's value must match one of. Returns `None` if the condition
+    /// is negated, has a policy variable, or does not compare text.
+    ///
+    /// `StringEquals` takes a wildcard literally, so such a value matches no real caller and is
+    /// left out.
     pub(super) fn patterns(&self) -> Option<Vec<&str>> {
-        let test = self.test().filter(|_| !self.is_negated)?;
+        let comparison = self.comparison().filter(|_| !self.is_negated)?;
         let values = self.values.iter().map(String::as_str);
-        let patterns = values.filter(|value| test == Test::Like || is_exact(value));
+        let patterns = values.filter(|value| comparison == Comparison::Like || is_exact(value));
         (!self.values.iter().any(|value| has_variable(value))).then(|| patterns.collect())
     }
 
-    /// The condition that holds exactly when this negated one does not.
+    /// Returns the opposite of a negated condition, or `None` if this condition is not negated.
     pub(super) fn without_negation(&self) -> Option<Self> {
         let set_operator = self.set_operator.map(|set| match set {
             SetOperator::ForAnyValue if !self.if_exists => SetOperator::ForAllValues,
@@ -67,7 +71,8 @@ impl Condition {
         self.is_negated.then_some(positive)
     }
 
-    /// Whether it is the same test as `other`, on values that leave it no wider.
+    /// Whether `other` holds whenever this condition does. Only conditions that differ in nothing
+    /// but their values are compared.
     pub(super) fn implies(&self, other: &Self) -> bool {
         let (fewer, more) = if self.is_negated { (other, self) } else { (self, other) };
         *self == Self { values: self.values.clone(), ..other.clone() }
@@ -83,13 +88,13 @@ impl Condition {
         if self.operator == "Null" {
             return self.asks_for_absence(false).into();
         }
-        let Some(test) = self.test() else { return Decision::Unknown };
-        let matches = any(self.values.iter().map(|value| match test {
+        let Some(comparison) = self.comparison() else { return Decision::Unknown };
+        let matches = any(self.values.iter().map(|value| match comparison {
             _ if has_variable(value) => Decision::Unknown,
-            Test::Like => compare(value, pattern),
+            Comparison::Like => compare(value, pattern),
             _ if !is_exact(value) => Decision::No,
-            Test::Equals => compare(value, pattern),
-            Test::EqualsIgnoreCase => compare(&value.to_lowercase(), &pattern.to_lowercase()),
+            Comparison::Equals => compare(value, pattern),
+            Comparison::EqualsIgnoreCase => compare(&value.to_lowercase(), &pattern.to_lowercase()),
         }));
         if self.is_negated { !matches } else { matches }
     }

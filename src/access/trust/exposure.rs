@@ -1,4 +1,6 @@
-//! Whether a trustee takes in strangers, or more of a tenant than an admin role should.
+//! Decides whether a trustee admits strangers, or more callers than an admin role should.
+//!
+//! A tenant is one customer of a shared OIDC issuer, such as one organization on GitHub.
 
 use super::callers::{Callers, PRINCIPAL_ACCOUNT, PRINCIPAL_ARN, Place};
 use super::pattern::{covers, is_exact};
@@ -7,7 +9,8 @@ use super::trustee::Trustee;
 use crate::model::{AccountId, Confidence};
 use crate::parse::trust_policy::Condition;
 
-/// Keys that a stranger cannot give a chosen value. An external ID is no secret.
+/// Condition keys whose value a stranger cannot choose. `sts:ExternalId` is not among them, because
+/// an external ID is not a secret.
 const LIMITING_KEYS: [&str; 7] = [
     PRINCIPAL_ACCOUNT,
     PRINCIPAL_ARN,
@@ -17,7 +20,7 @@ const LIMITING_KEYS: [&str; 7] = [
     "aws:SourceVpce",
     "aws:VpceAccount",
 ];
-/// The first parts of a subject that are followed by a tenant's name or ID.
+/// The labels in an OIDC subject that are followed by a tenant's name or ID.
 const TENANT_PARTS: [&str; 10] = [
     "repo",
     "repository",
@@ -30,7 +33,7 @@ const TENANT_PARTS: [&str; 10] = [
     "project_id",
     "organization",
 ];
-/// Claims by which a policy can pin the branch outside the subject.
+/// The claims, other than the subject, with which a policy can restrict the branch.
 const BRANCH_CLAIMS: [&str; 6] = [
     "ref",
     "ref_protected",
@@ -39,10 +42,10 @@ const BRANCH_CLAIMS: [&str; 6] = [
     "workflow_ref",
     "terraform_run_phase",
 ];
-/// Stands for a branch, a namespace or another name that no policy mentions.
+/// A made-up name that stands for any branch, namespace or other name that no policy mentions.
 const ANY_NAME: &str = "0f3a9c7e1b";
 
-/// How a trustee may admit more than it should. This depends on no cluster.
+/// How a trustee may admit more callers than it should. This is the same for every cluster.
 #[derive(Debug)]
 pub(crate) enum Exposure {
     /// Callers with no tie to the organization get in.
@@ -79,18 +82,19 @@ impl Trustee {
         }
     }
 
-    /// How sure it is that callers with no tie to the organization get in.
+    /// Returns how certain it is that callers with no tie to the organization get in, or `None` if
+    /// they do not.
     pub(super) fn admits_strangers(&self) -> Option<Confidence> {
         // Anyone can be a guest of an identity pool, whose ID is public.
-        let is_for_guests = |it: &Condition| {
-            self.callers.claim(it).is_some_and(|claim| claim == "amr")
-                && it
+        let is_for_guests = |condition: &Condition| {
+            self.callers.claim(condition).is_some_and(|claim| claim == "amr")
+                && condition
                     .patterns()
-                    .is_some_and(|all| all.iter().any(|it| covers(it, "unauthenticated")))
+                    .is_some_and(|patterns| patterns.iter().any(|pattern| covers(pattern, "unauthenticated")))
         };
         let is_open = match &self.callers {
             Callers::Iam { account: None, .. } => {
-                self.organizations().is_none() && !self.requires.iter().any(|it| self.limits(it))
+                self.organizations().is_none() && !self.requires.iter().any(|condition| self.keeps_strangers_out(condition))
             }
             Callers::Oidc { issuer, .. }
                 if issuer == COGNITO && self.requires.iter().any(is_for_guests) =>
@@ -99,34 +103,36 @@ impl Trustee {
             }
             Callers::Oidc { issuer, subject } if SHARED_WITH_OWN_SUBJECTS.contains(&&**issuer) => {
                 let is_about_tenant =
-                    |it| self.callers.claim(it).is_some_and(|claim| claim != "aud");
+                    |condition| self.callers.claim(condition).is_some_and(|claim| claim != "aud");
                 subject == "*"
-                    && !self.requires.iter().any(|it| is_about_tenant(it) || self.limits(it))
+                    && !self.requires.iter().any(|condition| is_about_tenant(condition) || self.keeps_strangers_out(condition))
             }
             Callers::Oidc { issuer, subject } => tenant_claims(issuer).is_some_and(|claims| {
-                let pins = |it: &Condition| match self.callers.claim(it) {
-                    Some(claim) if claim == "sub" => is_always(it, pins_tenant),
+                let pins = |condition: &Condition| match self.callers.claim(condition) {
+                    Some(claim) if claim == "sub" => all_patterns_pass(condition, pins_tenant),
                     Some(claim) => {
                         claims.contains(&&*claim)
-                            && self.rejects_absent(it)
-                            && is_always(it, starts_exactly)
+                            && self.rejects_absent(condition)
+                            && all_patterns_pass(condition, starts_exactly)
                     }
-                    None => self.limits(it),
+                    None => self.keeps_strangers_out(condition),
                 };
                 !pins_tenant(subject) && !self.requires.iter().any(pins)
             }),
             _ => false,
         };
-        let is_obstacle = |it: &Condition| {
-            !it.holds_if_absent()
-                && self.callers.claim(it).is_none_or(|it| it != "aud" && it != "amr")
+        let is_obstacle = |condition: &Condition| {
+            !condition.holds_if_absent()
+&& self.callers.claim(condition).is_none_or(|claim| claim != "aud" && claim != "amr")
         };
         let has_obstacle =
             self.requires.iter().any(is_obstacle) || self.conditions().len() > self.requires.len();
         is_open.then_some(if has_obstacle { Confidence::Medium } else { Confidence::High })
     }
 
-    fn limits(&self, condition: &Condition) -> bool {
+    /// Whether the condition keeps strangers out, by requiring specific values for one of
+    /// [`LIMITING_KEYS`].
+    fn keeps_strangers_out(&self, condition: &Condition) -> bool {
         let is_narrow = |value: &String| {
             let owner = if condition.has_key(PRINCIPAL_ARN) { 4 } else { 0 };
             value.split(':').nth(owner).is_some_and(is_exact) && !value.ends_with("/0")
@@ -138,26 +144,28 @@ impl Trustee {
             && condition.values.iter().all(is_narrow)
     }
 
-    /// What it admits beyond one branch or service account, such as "any branch".
+    /// Describes the callers, such as "any branch", if the trustee admits more than a chosen branch
+    /// or namespace. It finds out by trying example subjects.
     fn breadth(&self, place: Place<'_>) -> Option<(&'static str, Confidence)> {
         let Callers::Oidc { issuer, subject } = &self.callers else { return None };
-        let pins_branch = |it: &Condition| {
-            let claim = self.callers.claim(it).filter(|claim| BRANCH_CLAIMS.contains(&&**claim));
+        let pins_branch = |condition: &Condition| {
+            let claim = self.callers.claim(condition).filter(|claim| BRANCH_CLAIMS.contains(&&**claim));
             claim.is_some_and(|claim| {
-                self.rejects_absent(it) && is_always(it, |value| is_pinned(&claim, value))
+                self.rejects_absent(condition) && all_patterns_pass(condition, |value| is_pinned(&claim, value))
             })
         };
         if self.requires.iter().any(pins_branch) {
             return None;
         }
-        // A real subject with the same tenant, or any name where the pattern has none.
+        // The examples take their tenant from the pattern, with a made-up name for each wildcard.
         let part = |index| instance_of(subject.split(':').nth(index).unwrap_or("*"));
-        let (sure, owner) = (Confidence::High, part(1));
+let sure = Confidence::High;
+let owner = part(1);
         let mut examples = match Provider::of(issuer) {
             Provider::Github => vec![
                 (format!("repo:{owner}:ref:refs/heads/{ANY_NAME}"), "any branch", sure),
                 (format!("repo:{owner}:pull_request"), "any pull request", sure),
-                // A workflow on any branch makes the environment that it names.
+                // A workflow on any branch can name a new environment, and GitHub then creates it.
                 (format!("repo:{owner}:environment:{ANY_NAME}"), "any branch", sure),
             ],
             Provider::Gitlab => {
@@ -167,7 +175,7 @@ impl Trustee {
                     sure,
                 )]
             }
-            // A plan runs code, and a workspace plans pull requests unless it is told not to.
+            // A plan runs code, and by default a workspace runs a plan for each pull request.
             Provider::TerraformCloud => {
                 let (head, _) = subject.split_once(":run_phase:").unwrap_or((subject, ""));
                 let whole =
@@ -190,9 +198,9 @@ impl Trustee {
         };
         // GitHub lets an organization choose the parts of its subjects.
         let names_branch =
-            subject.contains("refs/") || subject.split(':').any(|it| BRANCH_CLAIMS.contains(&it));
+            subject.contains("refs/") || subject.split(':').any(|label| BRANCH_CLAIMS.contains(&label));
         if Provider::of(issuer) == Provider::Github
-            && TENANT_PARTS.iter().any(|it| subject.split(':').next() == Some(it))
+            && TENANT_PARTS.iter().any(|label| subject.split(':').next() == Some(label))
             && !names_branch
         {
             examples.push((instance_of(subject), "any branch", Confidence::Medium));
@@ -206,6 +214,7 @@ impl Trustee {
     }
 }
 
+/// Returns one text that matches the pattern.
 fn instance_of(pattern: &str) -> String {
     pattern.replace('*', ANY_NAME).replace('?', "0")
 }
@@ -220,19 +229,21 @@ fn is_pinned(claim: &str, pattern: &str) -> bool {
         "job_workflow_ref" | "workflow_ref" => &[&format!("{workflow}@{branch}")],
         _ => &[ANY_NAME, &branch, "refs/pull/1/merge"],
     };
-    !unreviewed.iter().any(|it| covers(pattern, it))
+    !unreviewed.iter().any(|value| covers(pattern, value))
 }
 
-fn is_always(condition: &Condition, test: impl Fn(&str) -> bool) -> bool {
+fn all_patterns_pass(condition: &Condition, test: impl Fn(&str) -> bool) -> bool {
     condition.patterns().is_some_and(|patterns| patterns.into_iter().all(test))
 }
 
-/// Whether the first name in the text has no wildcard. GitHub puts an ID after an `@`.
+/// Whether the first name in the pattern has no wildcard. A name also ends at `@`, after which
+/// GitHub puts an ID.
 fn starts_exactly(pattern: &str) -> bool {
     pattern.split(['/', ':', '@']).next().is_some_and(is_exact)
 }
 
-/// `repo:acme*` does not pin a tenant: anyone can register `acme-2`.
+/// Whether a subject pattern matches only one tenant. `repo:acme*` does not, because anyone can
+/// register `acme-2`.
 fn pins_tenant(subject: &str) -> bool {
     let mut parts =
         subject.split(':').take_while(|part| is_exact(part)).zip(subject.split(':').skip(1));

@@ -9,8 +9,8 @@ use crate::access::{Existence, mapped_principals};
 use crate::model::{AccountId, Cluster, Principal};
 
 impl TrustIndex<'_> {
-    /// Returns `callers`, then every scanned role that they may assume, nearest first. `is_start`
-    /// picks more roles to start from.
+    /// Returns `callers`, then every scanned role that they may assume, nearest first. The search
+    /// also starts from each role that has a non-IAM trustee for which `is_start` is true.
     pub(crate) fn assumable_from(
         &self,
         callers: &[Principal],
@@ -58,15 +58,16 @@ impl TrustIndex<'_> {
         roles.iter().map(|role| Principal::clone(role)).collect()
     }
 
-    /// Returns the accounts whose IAM says something about who can get in to the clusters.
-    /// Reading one of them may show more.
+    /// Returns the accounts whose IAM is needed to tell who can get into the clusters. Reading one
+    /// of them may add more accounts to the answer.
     pub(crate) fn accounts_involved(&self) -> BTreeSet<AccountId> {
         let mut accounts = BTreeSet::new();
         for principal in self.mapped_or_signed_in(|_| true) {
             accounts.insert(principal.account);
             for hop in self.behind(&principal) {
                 for trustee in hop.policy.known_trustees() {
-                    // A whole account is never listed.
+                    // Trust in a whole account needs no reading, because its principals are not
+                    // listed.
                     if let Callers::Iam { account, resource } = &trustee.callers
                         && (resource != "*" || !trustee.requires.is_empty())
                     {
@@ -78,7 +79,8 @@ impl TrustIndex<'_> {
         accounts
     }
 
-    /// The sign-ins show the principals of an aws-auth that was not read.
+    /// Returns the principals that any cluster maps or has seen signing in. The sign-ins matter
+    /// when aws-auth could not be read.
     fn mapped_or_signed_in(&self, is_wanted: fn(&Existence) -> bool) -> Vec<Principal> {
         let clusters = || self.fleet.clusters.iter();
         let mapped = clusters()

@@ -16,7 +16,8 @@ use crate::model::{Principal, PrincipalKey, PrincipalKind};
 /// A role from which the mapped role can be reached, or the mapped role itself.
 pub(crate) struct Hop {
     pub role: Arc<Principal>,
-    /// Whether the way to the mapped role crosses accounts through a pattern for any account.
+    /// Whether the chain to the mapped role crosses accounts through an ARN pattern that matches
+    /// any account.
     pub is_fleet_wide: bool,
     pub(super) policy: Arc<TrustPolicy>,
     /// The role that is assumed next, and the position of its trustee that admits this role.
@@ -25,23 +26,23 @@ pub(crate) struct Hop {
 }
 
 impl Hop {
-    /// Whom the role's own trust policy admits.
+    /// Returns the callers that this role's own trust policy admits.
     pub(crate) fn trustees(&self) -> Result<&[Trustee], &TrustUnknown> {
         self.policy.trustees.as_deref()
     }
 
-    /// The trustees that a rule may object to.
+    /// Returns the trustees that may admit too many callers, each with the reason.
     pub(crate) fn exposures(&self) -> impl Iterator<Item = (&Trustee, &Exposure)> {
         let trustees = self.policy.known_trustees();
         self.policy.exposures.iter().map(|(position, exposure)| (&trustees[*position], exposure))
     }
 
-    /// This role, then each that is assumed next, without the mapped role.
+    /// Returns this role, then each role that is assumed next, without the mapped role.
     pub(crate) fn via(&self) -> impl Iterator<Item = &Principal> {
         self.chain().take(self.depth).map(|hop| &*hop.role)
     }
 
-    /// What is undecided on the way from this role to the mapped role.
+    /// Describes the undecided conditions in the chain from this role to the mapped role.
     pub(crate) fn conditions(&self, trust: &TrustIndex<'_>) -> Vec<String> {
         let mut conditions = Vec::new();
         for hop in self.chain() {
@@ -55,8 +56,8 @@ impl Hop {
         conditions
     }
 
-    /// Whether each role surely can assume the next. Crossing accounts is never certain, because
-    /// it also depends on the caller's own policies.
+    /// Whether each role in the chain can certainly assume the next. Crossing accounts is never
+    /// certain, because that also depends on the caller's own policies.
     pub(crate) fn is_certain(&self, trust: &TrustIndex<'_>) -> bool {
         !self.is_fleet_wide && self.conditions(trust).is_empty()
     }

@@ -1,4 +1,4 @@
-//! The trust policies of one snapshot, each parsed when it is first needed.
+//! Indexes the trust policies of one snapshot, and parses each when it is first needed.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
@@ -36,7 +36,8 @@ pub(crate) enum TrustUnknown {
 pub(crate) struct TrustIndex<'a> {
     pub fleet: &'a Snapshot,
     policies: Memo<PrincipalKey, Arc<TrustPolicy>>,
-    /// The key is a pattern and its partition. Many roles have the same pattern.
+    /// The principals that match each pattern, keyed by the trustee and its partition. They are
+    /// cached because many roles have the same pattern.
     matches: Memo<(Trustee, String), Arc<Matches>>,
     /// Every role and user of the fleet, by the end of its ARN, such as `role/ci/Deploy`.
     by_resource: OnceLock<BTreeMap<String, Vec<Arc<Principal>>>>,
@@ -52,6 +53,7 @@ pub(super) struct TrustPolicy {
     pub trustees: Result<Vec<Trustee>, TrustUnknown>,
     /// The trustees that are one role or user.
     pub named: Vec<(usize, PrincipalKey, Arc<Principal>)>,
+    /// The trustees that are ARN patterns, each with the principals that match it.
     pub patterns: Vec<(usize, Arc<Matches>)>,
     pub exposures: Vec<(usize, Exposure)>,
 }
@@ -90,7 +92,7 @@ impl<'a> TrustIndex<'a> {
         self.policy(&role.key(), role).trustees.is_ok()
     }
 
-    /// What a trustee of `role` says of one caller. `None` if it does not admit that caller.
+    /// Narrows a trustee of `role` to one caller. Returns `None` if it does not admit that caller.
     pub(crate) fn limited_to(
         &self,
         trustee: &Trustee,
@@ -116,7 +118,8 @@ impl<'a> TrustIndex<'a> {
         listings.flat_map(|iam| iam.matching(|_| true))
     }
 
-    /// `key` is the role's key, which most callers have already computed.
+    /// Returns the role's parsed trust policy. `key` must be `role.key()`, which most callers have
+    /// already computed.
     pub(super) fn policy(&self, key: &PrincipalKey, role: &Principal) -> Arc<TrustPolicy> {
         self.policies.get(key, || {
             Arc::new(match self.parse(role) {
@@ -130,7 +133,8 @@ impl<'a> TrustIndex<'a> {
         Place { role, organization: self.fleet.organization.as_ref().and_then(Reading::value) }
     }
 
-    /// Nobody can assume a user or a deleted role.
+    /// Returns the role's trustees. A user or a deleted role has none, because nobody can assume
+    /// it.
     fn parse(&self, role: &Principal) -> Result<Vec<Trustee>, TrustUnknown> {
         if role.kind != PrincipalKind::Role {
             return Ok(Vec::new());
@@ -163,7 +167,8 @@ impl<'a> TrustIndex<'a> {
         TrustPolicy { trustees: Ok(trustees), named, patterns, exposures }
     }
 
-    /// `None` unless the trustee is a pattern. A whole account is never listed.
+    /// Returns the roles and users that match the trustee's ARN pattern. Returns `None` if the
+    /// trustee is one principal, a whole account, or not IAM.
     fn matches_of(&self, trustee: &Trustee, role: &Principal) -> Option<Arc<Matches>> {
         let Callers::Iam { account, resource } = &trustee.callers else { return None };
         let mut conditions = trustee.requires.iter();

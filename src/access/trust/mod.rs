@@ -1,6 +1,8 @@
-//! Who is behind a role: whom its trust policy admits, and whom theirs admit in turn.
+//! Finds who is behind a role: the callers that its trust policy admits and, where those are roles,
+//! the callers that they admit in turn.
 //!
-//! Identity policies, SCPs and permissions boundaries are not read. They can only subtract.
+//! Identity policies, SCPs and permissions boundaries are not read. They cannot admit a caller that
+//! the trust policy does not.
 
 mod admitted;
 mod assumer;

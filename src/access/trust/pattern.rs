@@ -1,4 +1,4 @@
-//! IAM's patterns, in which `*` is any text and `?` any character, compared with each other.
+//! Compares IAM patterns with each other. In a pattern, `*` is any text and `?` is any character.
 
 use wildmatch::WildMatch;
 
@@ -6,24 +6,25 @@ pub(super) fn is_exact(pattern: &str) -> bool {
     !pattern.contains(['*', '?'])
 }
 
-/// Whether `wide` matches all that `narrow` does. It errs toward no.
+/// Whether `wide` matches every text that `narrow` matches. When in doubt, the answer is no.
 pub(super) fn covers(wide: &str, narrow: &str) -> bool {
-    // Taken as text, a `*` is matched by a `*`, but also by a `?`.
+    // `narrow` is matched as plain text. A `?` in `wide` would then wrongly match its `*`.
     wide == narrow
         || (!(wide.contains('?') && narrow.contains('*')) && WildMatch::new(wide).matches(narrow))
 }
 
-/// Whether some text matches both.
-pub(super) fn overlap(a: &str, b: &str) -> bool {
-    let b: Vec<_> = b.chars().collect();
-    // For the part of `a` so far: whether it and each prefix of `b` can match the same text.
+/// Whether some text matches both patterns.
+pub(super) fn overlap(first: &str, second: &str) -> bool {
+    let second: Vec<_> = second.chars().collect();
+    // `row[n]` says whether some text matches both the part of `first` read so far and the first
+    // `n` characters of `second`.
     let mut row = vec![true];
-    for character in &b {
+    for character in &second {
         row.push(row[row.len() - 1] && *character == '*');
     }
-    for own in a.chars() {
+    for own in first.chars() {
         let mut next = vec![row[0] && own == '*'];
-        for (index, other) in b.iter().enumerate() {
+        for (index, other) in second.iter().enumerate() {
             next.push(if own == '*' || *other == '*' {
                 row[index + 1] || next[index]
             } else {
@@ -32,7 +33,7 @@ pub(super) fn overlap(a: &str, b: &str) -> bool {
         }
         row = next;
     }
-    row[b.len()]
+    row[second.len()]
 }
 
 #[cfg(test)]
@@ -52,11 +53,12 @@ mod tests {
     }
 
     #[test]
-    fn both_agree_with_matching_every_short_text() {
-        let (patterns, texts) = (words("ab*?", 3), words("ab", 6));
+    fn overlap_and_covers_agree_with_matching_every_short_text() {
+let patterns = words("ab*?", 3);
+let texts = words("ab", 6);
         let matched =
-            |pattern| texts.iter().map(|it| WildMatch::new(pattern).matches(it)).collect();
-        let matched: Vec<Vec<bool>> = patterns.iter().map(|it| matched(it)).collect();
+            |pattern| texts.iter().map(|text| WildMatch::new(pattern).matches(text)).collect();
+        let matched: Vec<Vec<bool>> = patterns.iter().map(|pattern| matched(pattern)).collect();
         for (a, by_a) in patterns.iter().zip(&matched) {
             for (b, by_b) in patterns.iter().zip(&matched) {
                 let mut pairs = by_a.iter().zip(by_b);

@@ -1,4 +1,4 @@
-//! The OIDC issuers whose tokens the auditor understands.
+//! Lists the OIDC issuers whose tokens the auditor understands.
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Provider {
@@ -11,7 +11,8 @@ pub(crate) enum Provider {
 
 const GITHUB: &str = "token.actions.githubusercontent.com";
 pub(super) const COGNITO: &str = "cognito-identity.amazonaws.com";
-/// More issuers that IAM lists as shared by all their customers. Their subjects are not parsed.
+/// Other issuers that IAM lists as shared by all their customers. Each has its own subject format,
+/// which the auditor does not parse.
 pub(super) const SHARED_WITH_OWN_SUBJECTS: [&str; 6] = [
     "oidc.codefresh.io",
     "proidc.upbound.io",
@@ -34,8 +35,8 @@ impl Provider {
     }
 }
 
-/// For an issuer that signs tokens for all of its customers: the claims, besides the subject, that
-/// name a customer. `None` for the issuer of one customer, or one that is not known.
+/// Returns the claims, other than the subject, that identify a customer of a shared issuer. Returns
+/// `None` if the issuer belongs to one customer or is not known.
 pub(super) fn tenant_claims(issuer: &str) -> Option<&'static [&'static str]> {
     Some(match issuer {
         GITHUB => &[

@@ -1,3 +1,5 @@
+//! Tests whom a trust policy admits, and when that is too many.
+
 use serde_json::{Value, json};
 
 use super::{Exposure, TrustIndex};
@@ -15,13 +17,14 @@ fn fleet(statements: &[Value]) -> Fleet {
     Fleet::new().org().account(MEMBER).trusting(&role("Admin"), statements)
 }
 
-/// Each as `kind name decision`, then its conditions and the last part of each step of its way.
+/// Describes each caller that can assume `Admin` in one line: `kind name decision`, then its
+/// conditions, then the roles that it goes through.
 fn lines(fleet: &Fleet) -> Vec<String> {
     let snapshot = fleet.snapshot([&api("prod")]);
-    let line = |it: super::Assumer| {
-        let via = it.via.iter().map(|step| format!("via {}", step.rsplit('/').next().unwrap()));
-        let head = format!("{} {} {}", it.kind, it.name, it.can_assume);
-        let parts: Vec<_> = [head].into_iter().chain(it.conditions.clone()).chain(via).collect();
+    let line = |assumer: super::Assumer| {
+        let via = assumer.via.iter().map(|step| format!("via {}", step.rsplit('/').next().unwrap()));
+        let head = format!("{} {} {}", assumer.kind, assumer.name, assumer.can_assume);
+        let parts: Vec<_> = [head].into_iter().chain(assumer.conditions.clone()).chain(via).collect();
         parts.join("; ").replace("arn:aws:iam::", "").replace(HUB, "HUB").replace(MEMBER, "MEMBER")
     };
     let trust = TrustIndex::new(&snapshot);
@@ -67,7 +70,7 @@ fn each_kind_of_principal_is_named() {
 }
 
 #[test]
-fn these_admit_nobody() {
+fn ineffective_or_denied_statements_admit_nobody() {
     let mut wrong_action = allow(HUB);
     wrong_action["Action"] = json!("sts:TagSession");
     let sub = format!("{GITHUB}:sub");
@@ -95,7 +98,7 @@ fn these_admit_nobody() {
 #[test]
 fn a_condition_is_decided_or_shown() {
     let sam = || allow(&user("sam"));
-    let mfa = ("BoolIfExists", "aws:MultiFactorAuthPresent");
+let mfa = "aws:MultiFactorAuthPresent";
     for (statements, expected) in [
         (
             vec![sam().when("StringEquals", "AWS:principalorgid", ORGANIZATION)],
@@ -115,7 +118,7 @@ fn a_condition_is_decided_or_shown() {
             "user HUB:user/sam unknown; if aws:PrincipalArn StringEquals ${x}",
         ),
         (
-            vec![sam(), deny("*").when(mfa.0, mfa.1, false)],
+vec![sam(), deny("*").when("BoolIfExists", mfa, false)],
             "user HUB:user/sam unknown; unless aws:MultiFactorAuthPresent BoolIfExists false",
         ),
         (
@@ -137,8 +140,9 @@ fn a_condition_is_decided_or_shown() {
 
 #[test]
 fn a_chain_crosses_accounts_keeps_its_conditions_and_may_loop() {
-    let (admin, hub, runner) =
-        (role("Admin"), role_in(MEMBER, "Hub"), role_in(MEMBER, "ci/Runner"));
+let admin = role("Admin");
+let hub = role_in(MEMBER, "Hub");
+let runner = role_in(MEMBER, "ci/Runner");
     let fleet = fleet(&[allow(&hub)])
         .trusting(&hub, &[allow(&runner), allow(&admin)])
         .trusting(&runner, &[subject(GITHUB, "repo:a/b:*"), allow(&hub)]);
@@ -238,7 +242,7 @@ fn a_shared_issuer_is_open_unless_a_tenant_is_pinned() {
         issuer("scalr.io"),
         pool("unauthenticated"),
     ];
-    for statement in open.map(|it| subject(GITHUB, it)).into_iter().chain(others) {
+    for statement in open.map(|pattern| subject(GITHUB, pattern)).into_iter().chain(others) {
         assert_eq!(strangers(std::slice::from_ref(&statement)), Some(High), "{statement}");
     }
     let pinned = ["repo:acme/*", "repo:acme@*/app@*:*", "repository_owner_id:7:*", "custom"];
@@ -253,13 +257,13 @@ fn a_shared_issuer_is_open_unless_a_tenant_is_pinned() {
         pool("authenticated"),
         issuer(ISSUER),
     ];
-    for statement in pinned.map(|it| subject(GITHUB, it)).into_iter().chain(others) {
+    for statement in pinned.map(|pattern| subject(GITHUB, pattern)).into_iter().chain(others) {
         assert_eq!(strangers(std::slice::from_ref(&statement)), None, "{statement}");
     }
 }
 
 #[test]
-fn breadth_within_a_tenant() {
+fn trust_is_broad_unless_the_branch_or_namespace_is_pinned() {
     let github = |pattern: &str| subject(GITHUB, &format!("repo:acme/{pattern}"));
     let key = |claim| format!("{GITHUB}:{claim}");
     let with = |claim, pattern: &str| github("app:*").when("StringLike", &key(claim), pattern);
@@ -310,8 +314,8 @@ fn breadth_within_a_tenant() {
         (subject(ISSUER, "system:serviceaccount:ci:*"), None),
         (allow("*").when("StringEquals", ORG, ORGANIZATION), None),
     ] {
-        let (snapshot, admin) =
-            (fleet(std::slice::from_ref(&statement)).snapshot([]), principal(&role("Admin")));
+let snapshot = fleet(std::slice::from_ref(&statement)).snapshot([]);
+let admin = principal(&role("Admin"));
         let hops = TrustIndex::new(&snapshot).behind(&admin);
         assert!(!hops[0].trustees().unwrap().is_empty(), "{statement}");
         let broad = hops[0].exposures().find_map(|(_, exposure)| match exposure {

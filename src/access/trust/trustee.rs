@@ -1,5 +1,7 @@
-//! Whom one trust policy admits: each principal of an Allow, less what conditions and Deny rule out.
+//! Works out whom one trust policy admits: the principals of its Allow statements, without those
+//! that a condition or a Deny rules out.
 
+use itertools::Itertools;
 use wildmatch::WildMatch;
 
 use super::callers::{Callers, PRINCIPAL_ACCOUNT, PRINCIPAL_ARN, PRINCIPAL_ORG, Place};
@@ -11,17 +13,19 @@ use crate::parse::trust_policy::{Condition, PolicyPrincipal, Statement};
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Trustee {
     pub callers: Callers,
+    /// The undecided conditions, all of which must hold.
     pub(super) requires: Vec<Condition>,
-    /// Each is a Deny, which applies if all of its conditions hold.
+    /// The undecided Deny statements. Each applies if all of its conditions hold.
     unless: Vec<Vec<Condition>>,
-    /// Whether the policy delegates to the caller's account, whose own policies must allow it.
+    /// Whether the caller also needs permission from the policies in its own account.
     pub is_delegated: bool,
 }
 
-/// For a principal that is one session of a role. It is no real key, so it is never decided.
+/// A made-up condition key, for a principal that is one session of a role. No request has this key,
+/// so the condition is always shown as undecided.
 const SESSION_NAME: &str = "the caller's session name";
 
-/// `true_arn` gives a role its path, which the ARN of a session lacks.
+/// Returns the trustees of a policy. `true_arn` adds a role's path, which a session's ARN lacks.
 pub(super) fn trustees(
     statements: &[Statement],
     place: Place<'_>,
@@ -35,10 +39,10 @@ pub(super) fn trustees(
                     continue;
                 }
                 let denies =
-                    statements.iter().filter(|it| !it.is_allow && applies_to(it, &callers));
+                    statements.iter().filter(|statement| !statement.is_allow && applies_to(statement, &callers));
                 let trustee = Trustee {
                     requires: conditions_of(allow, place).chain(session).collect(),
-                    unless: denies.flat_map(|it| denials(it, &callers, place, true_arn)).collect(),
+                    unless: denies.flat_map(|deny| denials(deny, &callers, place, true_arn)).collect(),
                     is_delegated: matches!(&callers, Callers::Iam { account: Some(_), resource } if resource == "*"),
                     callers,
                 };
@@ -53,6 +57,8 @@ pub(super) fn trustees(
     found
 }
 
+/// Returns the callers that a `Principal` element names. A single session of a role comes with a
+/// condition on the session name.
 fn named_by(
     principal: &PolicyPrincipal,
     true_arn: &impl Fn(Principal) -> Principal,
@@ -73,7 +79,7 @@ fn named_by(
                 let role = Principal::of_caller(arn).map(true_arn);
                 return Vec::from_iter(role.map(|role| (Callers::from(&role), Some(session))));
             } else {
-                // What is no ARN is the ID of a deleted principal, which admits nobody.
+                // IAM replaces the ARN of a deleted principal with its ID, which admits nobody.
                 Vec::from_iter(arn.parse::<Principal>().ok().map(|named| Callers::from(&named)))
             }
         }
@@ -93,10 +99,12 @@ fn applies_to(statement: &Statement, callers: &Callers) -> bool {
     statement.actions.iter().any(matches) != statement.is_not_action
 }
 
-/// With the variables filled in that stand for the role's own account and organization.
+/// Returns the statement's conditions, with `${aws:ResourceAccount}` and `${aws:ResourceOrgID}`
+/// replaced by the role's own account and organization.
 fn conditions_of(statement: &Statement, place: Place<'_>) -> impl Iterator<Item = Condition> {
     statement.conditions.iter().cloned().map(move |mut condition| {
-        // The same comparison, written from the role's side.
+        // A policy may compare the role's key with the caller's variable. Swap the two sides, so
+        // that the key is always the caller's.
         for (of_role, of_caller) in
             [("aws:ResourceAccount", PRINCIPAL_ACCOUNT), ("aws:ResourceOrgID", PRINCIPAL_ORG)]
         {
@@ -106,10 +114,10 @@ fn conditions_of(statement: &Statement, place: Place<'_>) -> impl Iterator<Item 
                     Condition { key, values, if_exists: false, set_operator: None, ..condition };
             }
         }
-        let own = place.organization.filter(|it| it.members.contains(&place.role.account));
+        let own = place.organization.filter(|organization| organization.members.contains(&place.role.account));
         for value in condition.values.iter_mut().filter(|value| value.contains("${")) {
             *value = value.replace("${aws:ResourceAccount}", &place.role.account.to_string());
-            if let Some(id) = own.and_then(|it| it.id.as_ref()) {
+            if let Some(id) = own.and_then(|organization| organization.id.as_ref()) {
                 *value = value.replace("${aws:ResourceOrgID}", id);
             }
         }
@@ -117,7 +125,8 @@ fn conditions_of(statement: &Statement, place: Place<'_>) -> impl Iterator<Item 
     })
 }
 
-/// A Deny as lists of conditions, with each of its principals as one more condition.
+/// Converts a Deny into one list of conditions for each of its principals that may be among
+/// `callers`. Being that principal becomes one more condition in the list.
 fn denials(
     deny: &Statement,
     callers: &Callers,
@@ -149,7 +158,8 @@ fn denials(
 }
 
 impl Trustee {
-    /// Splits it by the conditions on who the caller is, and drops what is then decided.
+    /// Splits the trustee by its conditions on who the caller is, and drops the conditions that
+    /// this decides.
     fn narrowed(self, place: Place<'_>) -> Vec<Self> {
         let Some(mut whole) = self.decided(place) else { return Vec::new() };
         // "Deny unless the caller is X" admits the same callers as "allow if it is X".
@@ -175,7 +185,7 @@ impl Trustee {
         subsets.into_iter().filter_map(|callers| whole.limited_to(callers, place)).collect()
     }
 
-    /// What it says of some of its callers. `None` if it admits none of them.
+    /// Narrows the trustee to some of its callers. Returns `None` if it does not admit them.
     pub(super) fn limited_to(&self, callers: Callers, place: Place<'_>) -> Option<Self> {
         if !self.callers.covers(&callers) {
             return None;
@@ -186,14 +196,15 @@ impl Trustee {
             .decided(place)
     }
 
-    /// Whether every one of its callers needs its own account's permission. Under `*`, those of the
-    /// role's own account do not.
+    /// Whether every caller needs permission from its own account. That is not so for the principal
+    /// `*`, where callers in the role's own account need none.
     pub(crate) fn delegates_to_account(&self) -> bool {
         self.is_delegated && !matches!(self.callers, Callers::Iam { account: None, .. })
     }
 
+    /// Drops the conditions that can be decided. Returns `None` if they keep the callers out.
     fn decided(mut self, place: Place<'_>) -> Option<Self> {
-        let decide = |it: &Condition| it.decide(&self.callers.value_of(it, place));
+        let decide = |condition: &Condition| condition.decide(&self.callers.value_of(condition, place));
         let holds = |conditions: &Vec<Condition>| all(conditions.iter().map(decide));
         if holds(&self.requires) == Decision::No
             || self.unless.iter().any(|denial| holds(denial) == Decision::Yes)
@@ -202,27 +213,30 @@ impl Trustee {
         }
         self.unless.retain(|denial| holds(denial) == Decision::Unknown);
         for conditions in self.unless.iter_mut().chain([&mut self.requires]) {
-            conditions.retain(|it| decide(it) == Decision::Unknown);
+            conditions.retain(|condition| decide(condition) == Decision::Unknown);
         }
         Some(self)
     }
 
-    /// Whether it admits all that `other` does. It errs toward no. Trust in an account does not cover
-    /// naming one of its roles, which then needs no policy of its own.
+    /// Whether this trustee admits every caller that `other` does. When in doubt, the answer is no.
+    ///
+    /// Trusting an account does not cover naming one of its roles, because a named role may need no
+    /// permission of its own.
     pub(super) fn covers(&self, other: &Self, place: Place<'_>) -> bool {
         self.limited_to(other.callers.clone(), place).is_some_and(|own| {
             (other.is_delegated || !own.is_delegated)
-                && own.requires.iter().all(|own| other.requires.iter().any(|it| it.implies(own)))
+                && own.requires.iter().all(|own| other.requires.iter().any(|theirs| theirs.implies(own)))
                 && own.unless.iter().all(|denial| other.unless.contains(denial))
         })
     }
 
-    /// The one role or user that it is about, if it is about one.
+    /// Returns the role or user, if the trustee is exactly one.
     pub(crate) fn principal(&self, partition: &str) -> Option<Principal> {
         self.callers.arn(partition).filter(|arn| super::pattern::is_exact(arn))?.parse().ok()
     }
 
-    /// Its conditions, and the policies of a named caller, which are not read.
+    /// Describes what must still hold for the callers to get in: the undecided conditions and, for
+    /// a named caller, its own policies, which are not read.
     pub(crate) fn undecided(&self) -> Vec<String> {
         let own = match &self.callers {
             Callers::Iam { account: Some(account), resource }
@@ -235,39 +249,39 @@ impl Trustee {
         self.conditions().into_iter().chain(own).collect()
     }
 
-    /// Each condition that could not be decided.
+    /// Describes each condition that could not be decided.
     pub(crate) fn conditions(&self) -> Vec<String> {
-        let unless = |denial: &Vec<Condition>| {
-            let parts: Vec<_> = denial.iter().map(ToString::to_string).collect();
-            format!("unless {}", parts.join(" and "))
-        };
+let unless = |denial: &Vec<Condition>| format!("unless {}", denial.iter().join(" and "));
         let requires = self.requires.iter().map(|condition| format!("if {condition}"));
         requires.chain(self.unless.iter().map(unless)).collect()
     }
 
-    /// Whether its callers surely get in. A pipeline or pod asks for the audience that it needs.
+    /// Whether the callers certainly get in. A condition on the audience is no obstacle, because a
+    /// pipeline or pod can ask for any audience.
     pub(crate) fn is_certain(&self) -> bool {
-        let is_audience = |it| self.callers.claim(it).is_some_and(|claim| claim == "aud");
+        let is_audience = |condition| self.callers.claim(condition).is_some_and(|claim| claim == "aud");
         !self.is_delegated && self.unless.is_empty() && self.requires.iter().all(is_audience)
     }
 
-    /// The organizations, or paths in them, of which the caller must be in one.
+    /// Returns the organization IDs or paths that the caller must be in one of, if a condition
+    /// requires that.
     pub(super) fn organizations(&self) -> Option<Vec<&str>> {
-        let is_about_it =
-            |it: &&Condition| it.has_key(PRINCIPAL_ORG) || it.has_key("aws:PrincipalOrgPaths");
+        let is_about_organization =
+            |condition: &&Condition| condition.has_key(PRINCIPAL_ORG) || condition.has_key("aws:PrincipalOrgPaths");
         let mut limits =
-            self.requires.iter().filter(is_about_it).filter(|it| self.rejects_absent(it));
-        limits.find_map(|it| {
-            let values = it.values.iter().map(String::as_str);
+            self.requires.iter().filter(is_about_organization).filter(|condition| self.rejects_absent(condition));
+        limits.find_map(|condition| {
+            let values = condition.values.iter().map(String::as_str);
             let is_one =
                 |value: &str| value.split('/').next().is_some_and(super::pattern::is_exact);
-            (!it.is_negated && it.operator != "Null" && values.clone().all(is_one))
+            (!condition.is_negated && condition.operator != "Null" && values.clone().all(is_one))
                 .then(|| values.collect())
         })
     }
 
-    /// Whether a request without the condition's key fails it, or a `Null` beside it.
+    /// Whether a request without the condition's key is refused, either by this condition or by
+    /// another on the same key, such as `Null`.
     pub(super) fn rejects_absent(&self, condition: &Condition) -> bool {
-        self.requires.iter().any(|it| it.has_key(&condition.key) && !it.holds_if_absent())
+        self.requires.iter().any(|required| required.has_key(&condition.key) && !required.holds_if_absent())
     }
 }
