@@ -99,19 +99,25 @@ impl Difference {
             return Self::default();
         }
         let side = |grant| Side::new(principal, grant);
-        let (old, new) = (before.map(side), after.map(side));
+        let old = before.map(side);
+        let new = after.map(side);
         let beyond = |side: &Option<Side<'_>>, other: &Option<Side<'_>>| {
             side.as_ref().map(|side| side.beyond(other.as_ref())).unwrap_or_default()
         };
-        let (lost, gained) = (beyond(&old, &new), beyond(&new, &old));
-let is_sure = |parts: &[(_, Decision)]| parts.iter().any(|(_, covered)| *covered == Decision::No);
+        let lost = beyond(&old, &new);
+        let gained = beyond(&new, &old);
+        let is_sure =
+            |parts: &[(_, Decision)]| parts.iter().any(|(_, covered)| *covered == Decision::No);
         let is_admin = |side: &Option<Side<'_>>| side.as_ref().is_some_and(|side| side.is_admin);
         Self {
             surely_lost: is_sure(&lost),
             surely_gained: is_sure(&gained),
             lost: lost.into_iter().map(|(privilege, _)| privilege).collect(),
             gained: gained.into_iter().map(|(privilege, _)| privilege).collect(),
-username_in_doubt: old.as_ref().zip(new.as_ref()).is_some_and(|(old, new)| old.username_in_doubt(new)),
+            username_in_doubt: old
+                .as_ref()
+                .zip(new.as_ref())
+                .is_some_and(|(old, new)| old.username_in_doubt(new)),
             admin_lost: is_admin(&old) && !is_admin(&new),
             admin_gained: is_admin(&new) && !is_admin(&old),
             route_gained: false,
@@ -213,8 +219,8 @@ struct Side<'a> {
 }
 
 impl<'a> Side<'a> {
-fn new(principal: &Principal, with_rbac: GrantWithRbac<'a>) -> Self {
-let GrantWithRbac { grant, rbac, is_admin } = with_rbac;
+    fn new(principal: &Principal, with_rbac: GrantWithRbac<'a>) -> Self {
+        let GrantWithRbac { grant, rbac, is_admin } = with_rbac;
         let bindings = rbac.map(|rbac| rbac.bound_to(principal, grant));
         let groups = grant.groups.iter().filter(|group| *group != EVERYONE);
         Self {
@@ -232,15 +238,18 @@ let GrantWithRbac { grant, rbac, is_admin } = with_rbac;
 
     /// Whether the change of username may change access in a way that the scan cannot see. A scan
     /// keeps only some of the rules that are bound to service accounts.
-fn username_in_doubt(&self, other: &Self) -> bool {
-let both_for_nodes = self.grant.is_for_nodes() && other.grant.is_for_nodes();
-self.username != other.username && (self.bindings.is_none() || self.is_service_account || other.is_service_account) && !(self.is_admin || other.is_admin || both_for_nodes)
+    fn username_in_doubt(&self, other: &Self) -> bool {
+        let both_for_nodes = self.grant.is_for_nodes() && other.grant.is_for_nodes();
+        self.username != other.username
+            && (self.bindings.is_none() || self.is_service_account || other.is_service_account)
+            && !(self.is_admin || other.is_admin || both_for_nodes)
     }
 
     /// Returns what the grant allows. Bindings that need a particular session name are included
     /// only if `any_session` is true.
     fn permissions(&self, any_session: bool) -> Permissions<'_> {
-        let bound = self.bindings.iter().flatten().filter(|bound| any_session || !bound.by_session_name);
+        let bound =
+            self.bindings.iter().flatten().filter(|bound| any_session || !bound.by_session_name);
         let unread = (self.bindings.is_none() && !self.groups.is_empty())
             .then_some(Permission { rules: Rules::Unknown("unread RBAC"), namespace: None });
         (self.grant.policies.iter().flat_map(AccessPolicy::permissions))
@@ -256,8 +265,8 @@ self.username != other.username && (self.bindings.is_none() || self.is_service_a
         // An admin has every permission already. Node types are still compared below, because the
         // node authorizer goes by the username.
         if !other.is_some_and(|other| other.is_admin) {
-            let held =
-                [false, true].map(|any| other.map(|side| side.permissions(any)).unwrap_or_default());
+            let held = [false, true]
+                .map(|any| other.map(|side| side.permissions(any)).unwrap_or_default());
             let covers = |bound: &Bound| {
                 held[usize::from(bound.by_session_name)].covers(&bound.permission().into())
             };
@@ -268,7 +277,9 @@ self.username != other.username && (self.bindings.is_none() || self.is_service_a
             let by_username = (self.bindings.iter().flatten())
                 .filter(|bound| matches!(bound.subject, RbacSubject::User(_)));
             parts.extend(
-                by_username.map(|bound| (Privilege::BoundToUsername(bound.role_in_scope()), covers(bound))),
+                by_username.map(|bound| {
+                    (Privilege::BoundToUsername(bound.role_in_scope()), covers(bound))
+                }),
             );
         }
         parts.extend(self.type_beyond(other));
@@ -289,7 +300,8 @@ self.username != other.username && (self.bindings.is_none() || self.is_service_a
         // instead of those groups.
         let has_node = self.node.is_some() || other.is_some_and(|other| other.node.is_some());
         let is_shared = |group: &String| {
-            other.is_some_and(|other| other.groups.contains(group)) || (has_node && is_node_group(group))
+            other.is_some_and(|other| other.groups.contains(group))
+                || (has_node && is_node_group(group))
         };
         // If RBAC is unread, a group may allow anything, so the other grant's groups or policies
         // may cover it. For `system:masters`, only another group might.
@@ -340,8 +352,8 @@ self.username != other.username && (self.bindings.is_none() || self.is_service_a
 /// Returns the policy, cut down to the namespaces where `held` may not cover it. Returns `None` if
 /// `held` covers all of it.
 fn uncovered(policy: &AccessPolicy, held: &Permissions<'_>) -> Option<(Privilege, Decision)> {
-let mut covered = Decision::Yes;
-let mut namespaces = BTreeSet::new();
+    let mut covered = Decision::Yes;
+    let mut namespaces = BTreeSet::new();
     for permission in policy.permissions() {
         let decision = held.covers(&permission.into());
         covered = covered.min(decision);
@@ -374,10 +386,10 @@ impl fmt::Display for Privilege {
 impl fmt::Display for Difference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let clause = |verb, parts: &[Privilege]| {
-(!parts.is_empty()).then(|| format!("{verb} {}", parts.iter().join(", ")))
+            (!parts.is_empty()).then(|| format!("{verb} {}", parts.iter().join(", ")))
         };
         let doubt = self.username_in_doubt.then(|| "has another username".to_owned());
         let clauses = [clause("loses", &self.lost), clause("gains", &self.gained), doubt];
-f.write_str(&clauses.into_iter().flatten().join("; "))
+        f.write_str(&clauses.into_iter().flatten().join("; "))
     }
 }

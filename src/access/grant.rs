@@ -26,7 +26,12 @@ pub(crate) struct Grant {
 impl Grant {
     /// Returns the grant that `mapAccounts` gives to a caller with no other mapping.
     pub(crate) fn of_account(principal: &Principal) -> Self {
-Self { entry_type: None, username: principal.to_string(), groups: BTreeSet::new(), policies: BTreeSet::new() }
+        Self {
+            entry_type: None,
+            username: principal.to_string(),
+            groups: BTreeSet::new(),
+            policies: BTreeSet::new(),
+        }
     }
 
     /// Whether the username or a group contains `{{EC2PrivateDNSName}}`. Only the session of an EC2
@@ -103,7 +108,7 @@ impl fmt::Display for Grant {
         }
         parts.extend(self.policies.iter().map(ToString::to_string));
         if !self.groups.is_empty() {
-parts.push(format!("groups {}", self.groups.iter().join(", ")));
+            parts.push(format!("groups {}", self.groups.iter().join(", ")));
         } else if parts.is_empty() {
             parts.push("no groups or policies".to_owned());
         }

@@ -123,7 +123,11 @@ impl LastSignIn {
 
     /// Returns the username and groups that the caller got at this sign-in.
     pub(crate) fn grant(&self) -> Grant {
-Grant { username: self.username.clone(), groups: self.groups.iter().cloned().collect(), ..Grant::of_account(&self.caller) }
+        Grant {
+            username: self.username.clone(),
+            groups: self.groups.iter().cloned().collect(),
+            ..Grant::of_account(&self.caller)
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use crate::model::{
 use crate::parse::aws_auth::{AwsAuth, Row};
 
 /// The ways in which one principal is mapped.
-pub(super) struct Claims {
+pub(super) struct Mappings {
     pub principal: Principal,
     pub row: Option<Row>,
     pub entry: Option<AccessEntry>,
@@ -21,7 +21,7 @@ pub(super) struct Claims {
     pub by_account: bool,
 }
 
-impl Claims {
+impl Mappings {
     fn of(principal: Principal) -> Self {
         Self { principal, row: None, entry: None, has_node_row: false, by_account: false }
     }
@@ -65,12 +65,13 @@ pub(crate) fn mapped_principals(
     let times = MappingTimes::of(cluster, fleet);
     // While the entries are unread, any row might be overridden by one.
     let named =
-        entries_in(mode, cluster).map(|entries| claims(cluster, aws_auth.as_ref(), entries));
-    let named =
-        named.unwrap_or_default().into_values().map(|Claims { principal, row, entry, .. }| {
+        entries_in(mode, cluster).map(|entries| by_principal(cluster, aws_auth.as_ref(), entries));
+    let named = named.unwrap_or_default().into_values().map(
+        |Mappings { principal, row, entry, .. }| {
             let existence = times.existence(&principal, row.is_some(), entry.as_ref(), fleet);
             (principal, existence)
-        });
+        },
+    );
     let accounts = accounts(aws_auth.as_ref(), partition(cluster)).into_iter();
     named.chain(accounts.map(|anyone| (anyone, Existence::Unknown))).collect()
 }
@@ -89,35 +90,36 @@ pub(super) fn accounts(aws_auth: Option<&AwsAuth>, partition: Option<&str>) -> B
 
 /// Gathers the mappings of each principal. `aws_auth` is `None` if it was not read, or if the
 /// authentication mode ignores it.
-pub(super) fn claims(
+pub(super) fn by_principal(
     cluster: &Cluster,
     aws_auth: Option<&AwsAuth>,
     entries: &[AccessEntry],
-) -> BTreeMap<PrincipalKey, Claims> {
-    let mut claims = BTreeMap::new();
+) -> BTreeMap<PrincipalKey, Mappings> {
+    let mut mappings = BTreeMap::new();
     if let Some(aws_auth) = aws_auth {
         for (key, (principal, row)) in winning_rows(aws_auth) {
-            claims.insert(key, Claims { row: Some(row.clone()), ..Claims::of(principal) });
+            mappings.insert(key, Mappings { row: Some(row.clone()), ..Mappings::of(principal) });
         }
         for row in aws_auth.rows().filter(|row| Grant::from(*row).is_for_nodes()) {
-            if let Some(claims) = caller_of(row).and_then(|role| claims.get_mut(&role.key())) {
-                claims.has_node_row = true;
+            if let Some(mapped) = caller_of(row).and_then(|role| mappings.get_mut(&role.key())) {
+                mapped.has_node_row = true;
             }
         }
         for principal in bound_callers(cluster, aws_auth) {
-            claims.entry(principal.key()).or_insert(Claims::of(principal)).by_account = true;
+            mappings.entry(principal.key()).or_insert(Mappings::of(principal)).by_account = true;
         }
         if let Some(partition) = partition(cluster) {
-            claims.retain(|_, claims| claims.principal.partition == partition);
+            mappings.retain(|_, mapped| mapped.principal.partition == partition);
         }
     }
     for entry in entries {
         let principal = &entry.principal;
-        let claims = claims.entry(principal.key()).or_insert_with(|| Claims::of(principal.clone()));
-        claims.principal = principal.clone();
-        claims.entry = Some(entry.clone());
+        let mapped =
+            mappings.entry(principal.key()).or_insert_with(|| Mappings::of(principal.clone()));
+        mapped.principal = principal.clone();
+        mapped.entry = Some(entry.clone());
     }
-    claims
+    mappings
 }
 
 /// Returns the callers that `mapAccounts` admits and a binding names. `mapAccounts` gives each

@@ -1,11 +1,13 @@
-//! The username, groups and entry type that each kind of node needs.
+//! Defines the username, groups and entry type that each kind of node needs.
 
 use std::collections::BTreeMap;
 
 use strum::VariantArray;
 
 use super::{Grant, MASTERS};
-use crate::model::{AccessPolicy, Cluster, EntryType, Principal, PrincipalKey, Source};
+use crate::model::{
+    AccessPolicy, Cluster, EntryType, FargateProfile, Principal, PrincipalKey, Source,
+};
 
 const BOOTSTRAPPERS: &str = "system:bootstrappers";
 pub(super) const NODES: &str = "system:nodes";
@@ -31,7 +33,8 @@ impl NodeKind {
         }
     }
 
-    /// The groups of its aws-auth row. An entry reports fewer, so entries are compared by type.
+    /// Returns the groups that this kind of node needs in an aws-auth row. An access entry reports
+    /// fewer groups, so entries are compared by type.
     pub(crate) fn groups(self) -> &'static [&'static str] {
         match self {
             Self::Linux | Self::Hybrid | Self::Auto => &[BOOTSTRAPPERS, NODES],
@@ -54,17 +57,18 @@ impl NodeKind {
         Self::VARIANTS.iter().copied().find(|kind| kind.entry_type() == *entry_type)
     }
 
-    /// The policy that its entry needs.
+    /// Returns the access policy that this kind of node needs on its entry.
     pub(crate) fn policy(self) -> Option<AccessPolicy> {
         (self == Self::Auto).then(AccessPolicy::auto_node)
     }
 
-    /// Whether a grant for this kind serves Linux nodes too, so that a shared role should get it.
+    /// Whether a grant for this kind also serves Linux nodes. A role that both kinds share should
+    /// then get this kind's grant.
     pub(crate) fn includes_linux(self) -> bool {
         matches!(self, Self::Windows | Self::Auto)
     }
 
-    /// What keeps this kind of node from joining with `grant`. Empty if nothing does.
+    /// Lists what keeps this kind of node from joining with `grant`.
     pub(crate) fn faults(self, grant: &Grant) -> Vec<String> {
         match &grant.entry_type {
             Some(found) if self.accepts(found) => Vec::new(),
@@ -81,9 +85,11 @@ impl NodeKind {
         }
     }
 
+    /// Whether this kind of node can join with an entry of the type `found`.
     pub(crate) fn accepts(self, found: &EntryType) -> bool {
-        // A Windows entry is a Linux one plus a group. EC2 and HyperPod entries name a node by its
-        // session, as a hybrid node's row does; AL2023 nodes can be set to do the same.
+        // A Windows entry is a Linux entry with one more group. EC2 and HyperPod entries name a
+        // node after its session, as a hybrid node's row does, and AL2023 nodes can be configured
+        // to use that name.
         *found == self.entry_type()
             || matches!(
                 (self, found),
@@ -112,12 +118,12 @@ impl Grant {
             || self.entry_type == Some(EntryType::FargateLinux)
     }
 
-    /// Whether some kind of node can join with it.
+    /// Whether some kind of node can join with this grant.
     pub(crate) fn admits_nodes(&self) -> bool {
         self.node_type().is_some()
     }
 
-    /// The type of node that can join with it.
+    /// Returns the type of node that can join with this grant.
     pub(crate) fn node_type(&self) -> Option<EntryType> {
         let of_row = self.row_node_kind().filter(|kind| kind.faults(self).is_empty());
         of_row
@@ -125,7 +131,7 @@ impl Grant {
             .or_else(|| self.entry_type.clone().filter(EntryType::is_node))
     }
 
-    /// Whether nodes that need this type can join with it.
+    /// Whether nodes that need the entry type `wanted` can join with this grant.
     pub(crate) fn serves(&self, wanted: &EntryType) -> bool {
         let kind = NodeKind::of_entry(wanted);
         self.node_type()
@@ -148,17 +154,18 @@ impl Grant {
     }
 }
 
-/// Whether a node-type entry gives this group, or its effect, by itself.
+/// Whether an access entry of a node type gives this group, or its permissions, automatically.
 pub(crate) fn is_node_group(group: &str) -> bool {
     [BOOTSTRAPPERS, NODES, WINDOWS_PROXY, FARGATE_PROXY].contains(&group)
 }
 
-/// A managed node group, a Fargate profile or the built-in pools of Auto Mode, seen from its role.
+/// One use of a node role: a managed node group, a Fargate profile or Auto Mode's built-in pools.
 #[derive(Debug, Clone)]
 pub(crate) struct NodeUse {
-    /// With its path.
+    /// The role's ARN, with its path.
     pub role: Principal,
-    /// A custom AMI does not show its operating system, and counts as Linux, which needs the least.
+    /// A custom AMI does not show its operating system. It counts as Linux, which needs the fewest
+    /// groups.
     pub kind: NodeKind,
     pub name: String,
     pub status: String,
@@ -183,7 +190,8 @@ impl HealthIssue {
 }
 
 impl NodeUse {
-    /// While EKS creates or deletes it, its role may rightly be unmapped.
+    /// Whether EKS is neither creating nor deleting the node group or profile. During those, the
+    /// role may rightly be unmapped.
     pub(crate) fn is_settled(&self) -> bool {
         !matches!(self.status.as_str(), "CREATING" | "DELETING")
     }
@@ -215,6 +223,7 @@ impl std::fmt::Display for NodeUse {
     }
 }
 
+/// Lists the cluster's node groups, Fargate profiles and Auto Mode pools by their role.
 pub(crate) fn uses(cluster: &Cluster) -> BTreeMap<PrincipalKey, Vec<NodeUse>> {
     let groups = cluster.node_groups.items().unwrap_or_default().iter().map(|group| {
         let windows = group.ami_type.as_deref().is_some_and(|ami| ami.starts_with("WINDOWS"));
@@ -222,8 +231,10 @@ pub(crate) fn uses(cluster: &Cluster) -> BTreeMap<PrincipalKey, Vec<NodeUse>> {
         (&group.role, kind, &group.name, &group.status, group.created_at, &group.health_issues)
     });
     let profiles = cluster.fargate_profiles.items().unwrap_or_default().iter();
-    let profiles = profiles
-        .map(|p| (&p.role, NodeKind::Fargate, &p.name, &p.status, p.created_at, &p.health_issues));
+    let profiles = profiles.map(|profile| {
+        let FargateProfile { role, name, status, created_at, health_issues, .. } = profile;
+        (role, NodeKind::Fargate, name, status, *created_at, health_issues)
+    });
     let no_issues = Vec::new();
     let auto_mode = cluster.details.value().and_then(|details| {
         let role = details.auto_mode_node_role.as_ref()?;

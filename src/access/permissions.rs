@@ -131,7 +131,8 @@ impl<'a> Permission<'a> {
             Request::Resource { namespace, .. } => namespace,
             Request::Url { .. } => None,
         });
-        let any = |rules: &[PolicyRule]| rules.iter().any(|rule| counts(rule) && matches(rule, request));
+        let any =
+            |rules: &[PolicyRule]| rules.iter().any(|rule| counts(rule) && matches(rule, request));
         match self.rules {
             _ if applies == Decision::No => Decision::No,
             Rules::Exactly(rules) | Rules::AtMost(_, rules) if !any(rules) => Decision::No,
@@ -198,7 +199,7 @@ impl Permissions<'_> {
         }
         let mut requests = Vec::new();
         for verb in verbs {
-for (group, resource) in api_groups.iter().cartesian_product(resources) {
+            for (group, resource) in api_groups.iter().cartesian_product(resources) {
                 let named = names.iter();
                 requests.extend(named.map(|name| Request::Resource {
                     verb,
@@ -235,8 +236,9 @@ impl PolicyRule {
     pub(super) fn allows_some(&self, verbs: &[&str], group: &str, resources: &[&str]) -> bool {
         let has_resource = |resource: &&str| {
             let subresource = resource.split_once('/').map(|(_, subresource)| subresource);
-            let of_any_resource =
-|listed: &String| listed.strip_prefix("*/").is_some_and(|rest| Some(rest) == subresource);
+            let of_any_resource = |listed: &String| {
+                listed.strip_prefix("*/").is_some_and(|rest| Some(rest) == subresource)
+            };
             lists(&self.resources, resource) || self.resources.iter().any(of_any_resource)
         };
         lists(&self.api_groups, group)

@@ -1,9 +1,9 @@
-//! The access of one principal.
+//! Resolves one principal's access from its mappings, IAM and RBAC.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::mapping::Claims;
+use super::mapping::Mappings;
 use super::permissions::{Decision, Granted};
 use super::{Bound, Existence, Grant, MASTERS, RbacIndex, StandardGrant};
 use crate::model::{AUDITOR_GROUP, AccessEntry, Principal, PrincipalKind, ServiceAccounts};
@@ -11,14 +11,14 @@ use crate::parse::aws_auth::Row;
 
 #[derive(Debug, Clone)]
 pub(crate) struct PrincipalAccess {
-    /// As its entry spells it, else as its row does.
+    /// The ARN as the access entry spells it or, without an entry, as the row does.
     pub principal: Principal,
     /// The row that the authenticator would pick. Always `None` in `API` mode.
     pub row: Option<Row>,
     pub entry: Option<AccessEntry>,
     pub existence: Existence,
     pub purpose: Purpose,
-    /// Why it may hold a grant that nobody has to announce or declare.
+    /// The kind of standard grant that this principal may have without an alert or a declaration.
     pub standard: Option<StandardGrant>,
     /// `None` if the principal cannot get in: it is deleted, or none of its mappings works.
     pub effective: Option<Effective>,
@@ -56,7 +56,7 @@ pub(crate) struct Effective {
     /// Empty if RBAC is unread.
     pub bindings: Vec<Bound>,
     pub admin: Admin,
-    /// Whether its username is a service account's.
+    /// Whether the grant's username is that of a service account.
     pub is_service_account: bool,
 }
 
@@ -88,17 +88,22 @@ impl Effective {
             permissions.map(move |permission| Granted { origin: policy, permission })
         });
         policies.chain(
-            self.bindings.iter().map(|it| Granted { origin: it, permission: it.permission() }),
+            self.bindings
+                .iter()
+                .map(|bound| Granted { origin: bound, permission: bound.permission() }),
         )
     }
 
-    /// Each reason why it may hold more than is known.
+    /// Lists the reasons why the principal may have more permissions than are known.
     pub(crate) fn unknowns(&self, rbac: Option<&RbacIndex>) -> Vec<String> {
         let mut unknowns = self.grant.unknowns();
-        let undocumented =
-            self.grant.policies.iter().filter(|it| it.is_known() && !it.is_documented());
+        let undocumented = self
+            .grant
+            .policies
+            .iter()
+            .filter(|policy| policy.is_known() && !policy.is_documented());
         unknowns.extend(
-            undocumented.map(|it| format!("AWS does not publish the rules of {}", it.name)),
+            undocumented.map(|policy| format!("AWS does not publish the rules of {}", policy.name)),
         );
         match rbac.map(|rbac| rbac.service_accounts) {
             None => unknowns.push("RBAC could not be read, and may grant more".to_owned()),
@@ -112,19 +117,22 @@ impl Effective {
         unknowns
     }
 
-    /// Without the policies that such a role usually has.
+    /// Returns this access without the access policies of the standard grant.
     pub(crate) fn without_policies_of(&self, standard: Option<StandardGrant>) -> Self {
         let mut rest = self.clone();
-        rest.grant.policies.retain(|policy| !standard.is_some_and(|it| it.has_policy(policy)));
+        rest.grant
+            .policies
+            .retain(|policy| !standard.is_some_and(|standard| standard.has_policy(policy)));
         rest
     }
 
-    /// Also without the bindings that come with Kubernetes, EKS or `onboard`.
+    /// Returns this access without the standard grant's policies, and without the bindings that
+    /// come with Kubernetes, EKS or `onboard`.
     pub(super) fn beyond(&self, standard: StandardGrant) -> Self {
         let mut rest = self.without_policies_of(Some(standard));
         rest.bindings.retain(|bound| match standard {
             StandardGrant::Auditor => *bound.held_as != *AUDITOR_GROUP,
-            _ => !["system:", "eks:"].iter().any(|it| bound.binding.name.starts_with(it)),
+            _ => !["system:", "eks:"].iter().any(|prefix| bound.binding.name.starts_with(prefix)),
         });
         rest
     }
@@ -133,7 +141,7 @@ impl Effective {
         self.admin == Admin::Yes
     }
 
-    /// Each route by which it is admin.
+    /// Names each group, policy and binding that makes the principal admin.
     pub(crate) fn admin_reasons(&self) -> Vec<String> {
         let masters = self.grant.groups.contains(MASTERS).then(|| format!("the group {MASTERS}"));
         let policies = self.grant.policies.iter().filter(|policy| policy.is_cluster_admin());
@@ -153,11 +161,12 @@ impl std::fmt::Display for Effective {
 
 impl PrincipalAccess {
     pub(super) fn resolve(
-        Claims { principal, row, entry, has_node_row, by_account }: Claims,
+        mappings: Mappings,
         existence: Existence,
         standard: Option<StandardGrant>,
         rbac: Option<&RbacIndex>,
     ) -> Self {
+        let Mappings { principal, row, entry, has_node_row, by_account } = mappings;
         let purpose = Purpose::People;
         let mut who = Self { principal, row, entry, existence, purpose, standard, effective: None };
         let (via, grant) = who.configured();
@@ -166,7 +175,8 @@ impl PrincipalAccess {
         who.purpose = match standard {
             Some(StandardGrant::Node) => Purpose::Node,
             Some(StandardGrant::ServiceLinked | StandardGrant::Capability) => Purpose::Service,
-            // Some teams sign in with the cluster's own role. EKS never gives it a row or admin.
+            // Some teams sign in with the cluster IAM role. EKS itself never gives that role a row
+            // or admin, so either one means that people use it.
             Some(StandardGrant::ClusterRole) if who.row.is_none() && !grant.is_admin_outright() => {
                 Purpose::Service
             }
@@ -180,7 +190,8 @@ impl PrincipalAccess {
         } else if who.true_user_arn().is_some() {
             None
         } else if via == Via::AccessEntry {
-            // Upstream, a miss on the principal's ID falls through to aws-auth.
+            // In the open-source authenticator, a caller whose ID matches no entry falls through to
+            // aws-auth.
             let unnamed = || (Via::MapAccounts, Grant::of_account(&who.principal.as_caller()));
             who.row_grant().map(|grant| (Via::AwsAuth, grant)).or_else(|| by_account.then(unnamed))
         } else {
@@ -209,7 +220,8 @@ impl PrincipalAccess {
         self.row.as_ref().map(Grant::from)
     }
 
-    /// An entry is bound to a hidden ID, so it never works for a role or user recreated with the same name.
+    /// Whether the role or user was recreated after its access entry was made. An entry is tied to
+    /// the principal's unique ID, so it never works for a new principal with the same name.
     pub(crate) fn entry_is_stale(&self) -> bool {
         let made = self.entry.as_ref().and_then(|entry| entry.created_at);
         match (&self.existence, made) {
@@ -218,7 +230,7 @@ impl PrincipalAccess {
         }
     }
 
-    /// As IAM spells it, path included, if IAM was read.
+    /// Returns the ARN as IAM spells it, with its path, if IAM was read.
     pub(crate) fn true_arn(&self) -> &Principal {
         match &self.existence {
             Existence::Exists(real) => &real.arn,
@@ -226,7 +238,8 @@ impl PrincipalAccess {
         }
     }
 
-    /// The user's real ARN, if it has another path than the one given, which then never matches.
+    /// Returns an IAM user's real ARN if the mapping has a different path. Such a mapping never
+    /// matches.
     pub(crate) fn true_user_arn(&self) -> Option<&Principal> {
         match &self.existence {
             Existence::Exists(real) if real.arn.key() != self.principal.key() => Some(&real.arn),
@@ -234,7 +247,7 @@ impl PrincipalAccess {
         }
     }
 
-    /// For a principal with no [`Self::effective`] access.
+    /// Explains why the principal has no [`Self::effective`] access.
     pub(crate) fn why_no_access(&self) -> &'static str {
         if self.existence == Existence::Deleted {
             "it no longer exists in IAM"

@@ -146,7 +146,9 @@ fn look_up(
         held_as: Arc::clone(&held_as),
         by_session_name: !template.is_fixed(),
     };
-    named.flat_map(|(name, bindings)| bindings.iter().map(move |binding| bound(name, binding))).collect()
+    named
+        .flat_map(|(name, bindings)| bindings.iter().map(move |binding| bound(name, binding)))
+        .collect()
 }
 
 impl Binding {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::existence::MappingTimes;
-use super::mapping::{self, Claims, entries_in, load_aws_auth};
+use super::mapping::{self, Mappings, entries_in, load_aws_auth};
 use super::standard_grant::is_auditor_group_intact;
 use super::{
     Admin, Assumed, Effective, Existence, Grant, NodeUse, PrincipalAccess, Purpose, RbacIndex,
@@ -21,9 +21,9 @@ use crate::parse::aws_auth::{AwsAuth, Problem, Row};
 #[derive(Debug, Clone)]
 pub(crate) struct Access {
     pub mode: Mode,
-    /// What the authenticator would load, whether or not the mode lets it count.
+    /// What the authenticator would load from aws-auth, even if the mode ignores it.
     pub aws_auth: Result<AwsAuth, Unread>,
-    /// Also true if it is unread.
+    /// False only if aws-auth is known to be absent.
     pub aws_auth_exists: bool,
     /// `None` if RBAC was not read.
     pub rbac: Option<RbacIndex>,
@@ -32,7 +32,7 @@ pub(crate) struct Access {
     /// Empty if the entries are unread, since any row might be overridden by one.
     principals: BTreeMap<PrincipalKey, PrincipalAccess>,
     entries_unread: Option<Unread>,
-    /// `None` for a file, which may be meant for any.
+    /// `None` for a file, which may be meant for any partition.
     partition: Option<String>,
 }
 
@@ -75,7 +75,8 @@ impl Access {
         access
     }
 
-    /// The same access, with what an earlier scan learned from IAM.
+    /// Resolves the access again, with `assumed` in place of what IAM says about those principals.
+    /// The assumptions come from an earlier scan.
     pub(crate) fn assuming(&self, assumed: &Assumed, cluster: &Cluster, fleet: &Snapshot) -> Self {
         let entries = entries_in(self.mode, cluster).ok();
         Self {
@@ -84,28 +85,28 @@ impl Access {
         }
     }
 
-    /// The principals of which only a later listing of IAM can say whether they exist.
+    /// Lists the principals whose existence only a later listing of IAM can decide.
     pub(crate) fn undecided(&self) -> impl Iterator<Item = &PrincipalAccess> {
         self.principals().filter(|who| who.existence == Existence::Undecided)
     }
 
-    /// aws-auth, if it was read and the mode lets it grant anything.
+    /// Returns aws-auth if it was read and the authentication mode uses it.
     pub(crate) fn live_aws_auth(&self) -> Option<&AwsAuth> {
         self.aws_auth.as_ref().ok().filter(|_| self.mode.uses_aws_auth())
     }
 
-    /// The mistakes in an aws-auth that counts.
+    /// Lists the mistakes in aws-auth, if the authentication mode uses it.
     pub(crate) fn problems(&self) -> impl Iterator<Item = &Problem> {
         self.live_aws_auth().into_iter().flat_map(|aws_auth| &aws_auth.problems)
     }
 
-    /// Those of them that keep rows from loading.
+    /// Lists the mistakes in aws-auth that keep rows from loading.
     pub(crate) fn hidden_rows(&self) -> impl Iterator<Item = &Problem> {
         self.problems().filter(|problem| problem.hides_rows())
     }
 
-    /// Whether every source that grants access in this mode is known, so that a principal who is
-    /// not listed has none.
+    /// Succeeds if every source that grants access in this mode was read. A principal that is not
+    /// listed then has no access.
     pub(crate) fn complete(&self) -> Result<(), &Unread> {
         match (&self.entries_unread, &self.aws_auth) {
             (Some(unread), _) => Err(unread),
@@ -141,7 +142,7 @@ impl Access {
         accounts.chain(unseen).fold(best, Admin::max)
     }
 
-    /// [`Principal::anyone_in`] each account in `mapAccounts`.
+    /// Returns [`Principal::anyone_in`] each account in `mapAccounts`.
     pub(crate) fn mapped_accounts(&self) -> BTreeSet<Principal> {
         mapping::accounts(self.live_aws_auth(), self.partition.as_deref())
     }
@@ -155,13 +156,13 @@ impl Access {
         Effective::new(caller, Via::MapAccounts, Grant::of_account(caller), self.rbac.as_ref())
     }
 
-    /// Whether the principal is of another partition, whose tokens the cluster cannot verify.
+    /// Whether the principal is in another partition, whose tokens the cluster cannot verify.
     pub(crate) fn is_out_of_reach(&self, principal: &Principal) -> bool {
         self.partition.as_ref().is_some_and(|own| *own != principal.partition)
     }
 
-    /// Whether this row, which no caller matches, is the one with the role's path that EKS wants
-    /// beside the working row of a managed node role.
+    /// Whether this row names a managed node role with its path. No caller matches such a row, but
+    /// EKS wants it beside the role's working row.
     pub(crate) fn is_second_row_with_path(&self, row: &Row) -> bool {
         let Ok(role) = row.arn.parse::<Principal>() else { return false };
         let serves = |used: &NodeUse| used.role.to_string().eq_ignore_ascii_case(&row.arn);
@@ -180,13 +181,14 @@ impl Access {
         let capabilities = cluster.capability_roles.items().unwrap_or_default().iter();
         let capabilities: BTreeSet<_> = capabilities.map(Principal::key).collect();
         let cluster_role =
-            cluster.details.value().and_then(|it| Some(it.cluster_role.as_ref()?.key()));
+            cluster.details.value().and_then(|details| Some(details.cluster_role.as_ref()?.key()));
         let times = MappingTimes::of(cluster, fleet);
-        let resolve = |(key, claims): (PrincipalKey, Claims)| {
-            let Claims { principal, row, entry, .. } = &claims;
+        let resolve = |(key, mappings): (PrincipalKey, Mappings)| {
+            let Mappings { principal, row, entry, .. } = &mappings;
             let is_hyperpod =
-                entry.as_ref().is_some_and(|it| it.entry_type == EntryType::HyperpodLinux);
-            // Anyone can choose the name. Only a row lacks the path that proves it.
+                entry.as_ref().is_some_and(|entry| entry.entry_type == EntryType::HyperpodLinux);
+            // Anyone can give a role such a name, so an entry must also have the service's path. A
+            // row has no path to check.
             let is_service_linked =
                 principal.is_service_linked() && (entry.is_none() || principal.has_service_path());
             let reasons = [
@@ -201,9 +203,12 @@ impl Access {
             let existence = (assumed.get(&key).cloned()).unwrap_or_else(|| {
                 times.existence(principal, row.is_some(), entry.as_ref(), fleet)
             });
-            (key, PrincipalAccess::resolve(claims, existence, standard, self.rbac.as_ref()))
+            (key, PrincipalAccess::resolve(mappings, existence, standard, self.rbac.as_ref()))
         };
-        mapping::claims(cluster, self.live_aws_auth(), entries).into_iter().map(resolve).collect()
+        mapping::by_principal(cluster, self.live_aws_auth(), entries)
+            .into_iter()
+            .map(resolve)
+            .collect()
     }
 
     fn is_auditor(&self, principal: &Principal, cluster: &Cluster, fleet: &Snapshot) -> bool {

@@ -1,7 +1,9 @@
-//! Permissions in the terms of a review: reading, writing, Secrets and exec, each in a scope.
+//! Summarises permissions as an access review does: read, write, Secrets and exec, each in a scope.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+
+use itertools::Itertools;
 
 use super::permissions::{Decision, Permission, Permissions, Rules};
 use super::{Bound, Grant};
@@ -12,21 +14,22 @@ use crate::model::{AccessPolicy, PolicyRule, RoleRef};
 pub(crate) enum Right {
     Read,
     Write,
-    /// Reading or writing them.
+    /// Reading or writing Secrets.
     #[strum(to_string = "Secrets")]
     Secrets,
     Exec,
 }
 
-/// By namespace, or `None` for the whole cluster.
+/// The rights in each namespace. The key `None` is the whole cluster.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Rights(BTreeMap<Option<String>, BTreeSet<Right>>);
 
 const READ: &[&str] = &["get", "list", "watch"];
 const WRITE: &[&str] = &["create", "update", "patch", "delete", "deletecollection"];
-/// Where workloads, their configuration and RBAC are. No CRD is in these.
+/// The API groups of workloads, their configuration and RBAC. No CRD is in these groups.
 const CORE_GROUPS: [&str; 5] = ["*", "", "apps", "batch", "rbac.authorization.k8s.io"];
-/// Everyone may ask who they are and what they may do, and many may list namespaces.
+/// Requests that do not count as a right. Everyone may ask who they are and what they may do, and
+/// many may list namespaces.
 const HARMLESS: [(&str, &[&str]); 4] = [
     ("selfsubjectreviews", WRITE),
     ("selfsubjectaccessreviews", WRITE),
@@ -36,7 +39,8 @@ const HARMLESS: [(&str, &[&str]); 4] = [
 
 /// A grant's permissions, rule by rule.
 pub(crate) struct GrantPermissions<'a> {
-    /// Each with its role, if that is a built-in one, which upgrades and CRDs widen.
+    /// Each permission, with its role if that role is built in. Upgrades and CRDs add rules to the
+    /// built-in roles.
     permissions: Vec<(Permission<'a>, Option<&'a RoleRef>)>,
 }
 
@@ -44,30 +48,36 @@ impl<'a> GrantPermissions<'a> {
     pub(crate) fn new(grant: &'a Grant, bindings: &'a [Bound]) -> Self {
         let policies = grant.policies.iter().flat_map(AccessPolicy::permissions);
         let bound = bindings.iter().map(Bound::permission_and_role);
-        Self { permissions: policies.map(|it| (it, None)).chain(bound).collect() }
+        Self { permissions: policies.map(|permission| (permission, None)).chain(bound).collect() }
     }
 
     pub(crate) fn rights(&self) -> Rights {
         self.rights_of(|_, _, _| true)
     }
 
-    /// The rights that `before` has neither in that scope nor, rule for rule, in a wider one.
+    /// Returns the rights that are new since `before`. A right is not new if `before` had it in the
+    /// same scope, if the rules of `before` cover it, or if an upgrade may have added it to a
+    /// built-in role.
     pub(crate) fn beyond(&self, before: &GrantPermissions<'_>) -> Rights {
         let had = before.rights();
-        let held: Permissions<'_> = before.permissions.iter().map(|(it, _)| *it).collect();
+        let held: Permissions<'_> =
+            before.permissions.iter().map(|(permission, _)| *permission).collect();
         self.rights_of(|right, permission, built_in| {
             let namespace = permission.namespace;
             let was_bound = built_in.is_some()
                 && before
                     .permissions
                     .iter()
-                    .any(|(it, role)| (*role, it.namespace) == (built_in, namespace));
+                    .any(|(earlier, role)| (*role, earlier.namespace) == (built_in, namespace));
             // No upgrade lets `view` write, or gives a role Secrets or exec.
             let is_view = matches!(built_in, Some(RoleRef::ClusterRole(name)) if name == "view");
             let may_be_upgrade =
                 was_bound && (right == Right::Read || (right == Right::Write && !is_view));
             !may_be_upgrade
-                && !had.0.get(&namespace.map(str::to_owned)).is_some_and(|it| it.contains(&right))
+                && !had
+                    .0
+                    .get(&namespace.map(str::to_owned))
+                    .is_some_and(|rights| rights.contains(&right))
                 && held.covers(&permission.into()) != Decision::Yes
         })
     }
@@ -109,21 +119,25 @@ fn is_built_in(role: &RoleRef) -> bool {
     is_default || name.starts_with("system:") || name.starts_with("eks:")
 }
 
-/// Whether a built-in role's rights in an API group count. Upgrades add Kubernetes' and AWS's
-/// groups, and CRDs add any to the default roles. Another role with a CRD's is built-in only by name.
+/// Whether a built-in role's rules in an API group count as rights.
+///
+/// Outside [`CORE_GROUPS`] they usually do not: upgrades add Kubernetes' and AWS's groups, and CRDs
+/// add any group to `view`, `edit` and `admin`. But a `system:` or `eks:` role with rules for a
+/// third party's group is built in only by name, so those rules count.
 fn counts_in(role: &RoleRef, group: &str) -> bool {
     let (RoleRef::ClusterRole(name) | RoleRef::Role(name)) = role;
     let is_third_party = group.contains('.')
-        && ![".k8s.io", ".k8s.aws", ".amazonaws.com"].iter().any(|it| group.ends_with(it));
+        && ![".k8s.io", ".k8s.aws", ".amazonaws.com"].iter().any(|suffix| group.ends_with(suffix));
     CORE_GROUPS.contains(&group) || (is_third_party && name.contains(':'))
 }
 
 /// Each right that a rule gives, with the part of the rule that gives it.
 fn parts(rule: &PolicyRule, built_in: Option<&RoleRef>) -> Vec<(Right, PolicyRule)> {
-    let owned = |all: &[&str]| all.iter().map(|&it| it.to_owned()).collect::<Vec<_>>();
+    let owned = |all: &[&str]| all.iter().map(|&word| word.to_owned()).collect::<Vec<_>>();
     let part = |verbs: &[&str], resources: Vec<String>| {
-        let allowed =
-            verbs.iter().filter(|verb| rule.verbs.iter().any(|it| it == "*" || it == *verb));
+        let allowed = verbs
+            .iter()
+            .filter(|verb| rule.verbs.iter().any(|listed| listed == "*" || listed == *verb));
         let verbs: Vec<_> = allowed.map(|&verb| verb.to_owned()).collect();
         (!verbs.is_empty() && !resources.is_empty()).then(|| PolicyRule {
             verbs,
@@ -135,12 +149,15 @@ fn parts(rule: &PolicyRule, built_in: Option<&RoleRef>) -> Vec<(Right, PolicyRul
     let general = |verbs: &[&str]| {
         let counts = |resource: &&String| !HARMLESS.contains(&(resource, verbs));
         part(verbs, rule.resources.iter().filter(counts).cloned().collect()).filter(|_| {
-            built_in.is_none_or(|role| rule.api_groups.iter().any(|it| counts_in(role, it)))
+            built_in.is_none_or(|role| rule.api_groups.iter().any(|group| counts_in(role, group)))
         })
     };
     let core = |verbs: &[&str], resources: &[&str]| {
-        let named: Vec<_> =
-            resources.iter().copied().filter(|it| rule.allows_some(verbs, "", &[it])).collect();
+        let named: Vec<_> = resources
+            .iter()
+            .copied()
+            .filter(|resource| rule.allows_some(verbs, "", &[resource]))
+            .collect();
         Some(PolicyRule { api_groups: owned(&[""]), ..part(verbs, owned(&named))? })
     };
     let parts = [
@@ -159,21 +176,21 @@ impl Rights {
 
     /// Whether both have some right in the same scope.
     pub(crate) fn overlaps(&self, other: &Self) -> bool {
-        self.0.iter().any(|(scope, own)| other.0.get(scope).is_some_and(|it| !it.is_disjoint(own)))
+        self.0
+            .iter()
+            .any(|(scope, own)| other.0.get(scope).is_some_and(|theirs| !theirs.is_disjoint(own)))
     }
 
-    /// Each right, once for each scope.
+    /// Lists each right once for each scope that has it.
     pub(crate) fn iter(&self) -> impl Iterator<Item = Right> {
         self.0.values().flatten().copied()
     }
 }
 
-/// Such as "read on the whole cluster; write, Secrets in payments, shop".
+/// Writes text such as "read on the whole cluster; write, Secrets in payments, shop".
 impl fmt::Display for Rights {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let list = |rights: &BTreeSet<Right>| {
-            rights.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
-        };
+        let list = |rights: &BTreeSet<Right>| rights.iter().join(", ");
         let mut namespaces = BTreeMap::<_, Vec<_>>::new();
         for (namespace, rights) in &self.0 {
             if let Some(namespace) = namespace {
@@ -185,6 +202,6 @@ impl fmt::Display for Rights {
         let scoped = namespaces
             .iter()
             .map(|(rights, names)| format!("{} in {}", list(rights), names.join(", ")));
-        f.write_str(&everywhere.into_iter().chain(scoped).collect::<Vec<_>>().join("; "))
+        f.write_str(&everywhere.into_iter().chain(scoped).join("; "))
     }
 }

@@ -1,5 +1,7 @@
-//! The grants that nobody has to announce or declare: what AWS makes for its nodes and services,
-//! and what `onboard` prints. Only the usual grant is exempt, never its principal.
+//! Defines the grants that need no alert or declaration: those that AWS creates for its nodes and
+//! services, and the one that `onboard` prints.
+//!
+//! Only a role's standard grant is exempt. Anything added to it is reported.
 
 use std::collections::BTreeSet;
 
@@ -8,13 +10,13 @@ use crate::model::{
     AUDITOR_GROUP, AccessPolicy, EntryType, PolicyRule, Principal, is_reserved_name,
 };
 
-/// Why a principal has a usual grant.
+/// The kinds of role that have a standard grant.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum StandardGrant {
-    /// For a managed node group, a Fargate profile, Auto Mode or `HyperPod`.
+    /// The role of a managed node group, a Fargate profile, Auto Mode or `HyperPod`.
     Node,
     ServiceLinked,
-    /// Auto Mode works through the cluster's own role.
+    /// The cluster IAM role, which Auto Mode works through.
     ClusterRole,
     Capability,
     Auditor,
@@ -36,12 +38,12 @@ impl StandardGrant {
         }
     }
 
-    /// Each part of `grant` that is not usual.
+    /// Describes each part of `grant` that goes beyond the standard grant.
     pub(crate) fn extras(self, principal: &Principal, grant: &Grant) -> BTreeSet<String> {
         let is_entry = grant.entry_type.is_some();
         let policies = grant.policies.iter().filter(|policy| !self.has_policy(policy));
         let policies = policies.map(ToString::to_string);
-        // AWS makes the entry of a service-linked role, with names of its choice.
+        // AWS creates a service-linked role's entry, and chooses its username and groups.
         if self == Self::ServiceLinked && is_entry {
             return policies.collect();
         }
@@ -79,7 +81,8 @@ impl StandardGrant {
     }
 }
 
-/// Whether the group is bound to no more than in `infra/rbac.yaml`, as far as is known.
+/// Whether the auditor's group is bound to no more than `infra/rbac.yaml` gives it. This is also
+/// true if RBAC was not read.
 pub(super) fn is_auditor_group_intact(principal: &Principal, rbac: Option<&RbacIndex>) -> bool {
     let is_read = |rule: &PolicyRule| {
         let is_aws_auth = rule.resources == ["configmaps"] && rule.resource_names == ["aws-auth"];

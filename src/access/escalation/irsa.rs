@@ -1,4 +1,4 @@
-//! The mapped roles that a cluster's own pods can assume through IRSA.
+//! Finds the mapped roles that a cluster's own pods can assume through IRSA.
 
 use super::service_accounts::ServiceAccountNames;
 use crate::access::trust::{Callers, Hop, TrustIndex, Trustee};
@@ -18,12 +18,12 @@ pub(super) struct IrsaRole {
     pub roles: Vec<Principal>,
     pub effective: Effective,
     trustees: Vec<Trustee>,
-    /// Whether each role surely can assume the next.
+    /// Whether each role can certainly assume the next.
     is_certain: bool,
 }
 
 impl IrsaRole {
-    /// `None` unless the hop's role trusts `issuer`. The hop leads to `mapped`.
+    /// Returns `None` unless the hop's role trusts `issuer`. The hop must lead to `mapped`.
     pub(super) fn new(
         hop: &Hop,
         mapped: &PrincipalAccess,
@@ -59,7 +59,8 @@ impl Irsa {
     }
 
     /// Lists the roles that one service account can assume, each with its position in `roles`.
-    /// The names in a trust policy may be patterns, which then stand for themselves.
+    /// `namespace` and `name` may be patterns from a trust policy, and then match that same
+    /// pattern.
     pub(super) fn assumable_by(
         &self,
         namespace: &str,

@@ -1,4 +1,4 @@
-//! How a principal that is not admin can become admin. Start with [`Routes`].
+//! Finds how a principal that is not admin can become admin. Start with [`Routes`].
 
 mod irsa;
 mod permissions;

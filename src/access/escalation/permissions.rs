@@ -1,27 +1,27 @@
-//! What one identity holds that can be a step toward admin.
+//! Picks out the permissions of one identity that can be a step toward admin.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use crate::access::permissions::{Decision, Granted, Request, Rules};
+use crate::access::permissions::{Decision, Granted, Request};
 use crate::model::{Confidence, PolicyRule};
 
 pub(super) const RBAC: &str = "rbac.authorization.k8s.io";
 pub(super) const READ: &[&str] = &["get", "list", "watch"];
 pub(super) const CHANGE: &[&str] = &["update", "patch"];
 pub(super) const WRITE: &[&str] = &["create", "update", "patch"];
-/// Each makes pods, as any service account that its template names.
+/// The workload resources, by API group. Each creates pods that run as whichever service account
+/// its template names.
 pub(in crate::access) const CONTROLLERS: [(&str, &[&str]); 3] = [
     ("apps", &["deployments", "daemonsets", "statefulsets", "replicasets"]),
     ("batch", &["jobs", "cronjobs"]),
     ("", &["replicationcontrollers"]),
 ];
-pub(super) const WEBHOOKS: (&str, &[&str]) = (
-    "admissionregistration.k8s.io",
-    &["mutatingwebhookconfigurations", "validatingwebhookconfigurations"],
-);
+pub(super) const ADMISSION: &str = "admissionregistration.k8s.io";
+pub(super) const WEBHOOKS: &[&str] =
+    &["mutatingwebhookconfigurations", "validatingwebhookconfigurations"];
 
-/// Whether any step asks for something that the rule allows.
+/// Whether the rule allows anything that a step toward admin needs.
 pub(crate) fn is_step(rule: &PolicyRule) -> bool {
     let others: [(&str, &[&str], &[&str]); 8] = [
         ("", &["users", "groups", "serviceaccounts"], &["impersonate"]),
@@ -35,7 +35,7 @@ pub(crate) fn is_step(rule: &PolicyRule) -> bool {
         ("", &["configmaps"], &["delete", "deletecollection"]),
         (RBAC, &["roles", "clusterroles"], &["bind", "escalate"]),
         (RBAC, &["roles", "clusterroles", "rolebindings", "clusterrolebindings"], WRITE),
-        (WEBHOOKS.0, WEBHOOKS.1, WRITE),
+        (ADMISSION, WEBHOOKS, WRITE),
     ];
     let controllers = CONTROLLERS.map(|(group, resources)| (group, resources, WRITE));
     let mut all = others.into_iter().chain(controllers);
@@ -54,7 +54,7 @@ impl Allowed<'_> {
         Self { confidence: self.confidence.min(confidence), ..self }
     }
 
-    /// For a step that takes a second permission.
+    /// Adds a second permission that the step needs. Returns `None` if that one is missing.
     pub(super) fn and(self, other: Option<Self>) -> Option<Self> {
         Some(self.at_most(other?.confidence))
     }
@@ -64,25 +64,26 @@ impl Allowed<'_> {
 #[derive(Clone, Copy)]
 pub(super) enum Object<'a> {
     Named(&'a str),
-    /// Any one will do, so a rule that is limited to names counts.
+    /// Any object will do, so a rule with `resourceNames` counts too.
     Some,
 }
 
-/// The grants with known rules, of which one at least is a step.
+/// An identity's policies and bindings that have at least one known rule that can be a step.
 #[derive(Clone, Default)]
 pub(super) struct EscalationPermissions<'a> {
-    /// For the whole cluster, or for a pattern of namespaces.
+    /// The permissions that apply to the whole cluster, or to a pattern of namespaces.
     wide: Vec<Granted<'a>>,
-    /// Indexed, since a group may be bound in hundreds.
+    /// The permissions for one namespace. They are indexed because a group may be bound in hundreds
+    /// of namespaces.
     by_namespace: BTreeMap<&'a str, Vec<Granted<'a>>>,
 }
 
 impl<'a> FromIterator<Granted<'a>> for EscalationPermissions<'a> {
     fn from_iter<I: IntoIterator<Item = Granted<'a>>>(all: I) -> Self {
-        let has_step = |it: &Granted<'_>| matches!(it.permission.rules, Rules::Exactly(rules) if rules.iter().any(is_step));
+        let has_step = |granted: &Granted<'_>| granted.permission.known_rules().iter().any(is_step);
         let mut permissions = Self::default();
         for granted in all.into_iter().filter(has_step) {
-            match granted.permission.namespace.filter(|it| !it.contains('*')) {
+            match granted.permission.namespace.filter(|name| !name.contains('*')) {
                 Some(name) => permissions.by_namespace.entry(name).or_default().push(granted),
                 None => permissions.wide.push(granted),
             }
@@ -96,27 +97,28 @@ impl<'a> EscalationPermissions<'a> {
         self.wide.iter().chain(self.by_namespace.values().flatten()).copied()
     }
 
-    /// Those that its grants name, and those of `known` in which a wider grant applies.
+    /// Returns the namespaces that the permissions name, and those in `known` where a cluster-wide
+    /// permission or a pattern applies.
     pub(super) fn namespaces(&self, known: impl Iterator<Item = &'a str>) -> BTreeSet<&'a str> {
         let mut all: BTreeSet<_> =
-            self.granted().filter_map(|it| it.permission.namespace).collect();
+            self.granted().filter_map(|granted| granted.permission.namespace).collect();
         if !self.wide.is_empty() {
-            all.extend(known.filter(|it| self.granted_in(Some(it)).next().is_some()));
+            all.extend(known.filter(|name| self.granted_in(Some(name)).next().is_some()));
         }
         all
     }
 
-    /// What applies in a namespace, or with `None` on the whole cluster.
+    /// Lists the permissions that apply in a namespace or, for `None`, on the whole cluster.
     fn granted_in(
         &self,
         namespace: Option<&str>,
     ) -> impl Iterator<Item = (Granted<'a>, Confidence)> {
         let own = namespace.and_then(|name| self.by_namespace.get(name));
         let candidates = self.wide.iter().chain(own.into_iter().flatten());
-        candidates.filter_map(move |&it| match it.permission.applies_in(namespace) {
+        candidates.filter_map(move |&granted| match granted.permission.applies_in(namespace) {
             Decision::No => None,
-            Decision::Unknown => Some((it, Confidence::Medium)),
-            Decision::Yes => Some((it, Confidence::High)),
+            Decision::Unknown => Some((granted, Confidence::Medium)),
+            Decision::Yes => Some((granted, Confidence::High)),
         })
     }
 
@@ -125,38 +127,43 @@ impl<'a> EscalationPermissions<'a> {
     }
 
     pub(super) fn admin(&self) -> Option<Allowed<'a>> {
-        let admin =
-            self.granted().find(|it| it.permission.allows(Request::ANYTHING) == Decision::Yes);
-        admin.map(|it| Allowed { by: it.origin, confidence: Confidence::High })
+        let admin = self
+            .granted()
+            .find(|granted| granted.permission.allows(Request::ANYTHING) == Decision::Yes);
+        admin.map(|granted| Allowed { by: granted.origin, confidence: Confidence::High })
     }
 
-    /// The names to which its rules on this resource are limited.
+    /// Returns the `resourceNames` of the rules that allow one of the verbs on this resource.
     pub(super) fn names(&self, verbs: &[&str], group: &str, resource: &str) -> Vec<&'a str> {
-        let rules = self.granted().flat_map(|it| it.permission.known_rules());
+        let rules = self.granted().flat_map(|granted| granted.permission.known_rules());
         let rules = rules.filter(|rule| rule.allows_some(verbs, group, &[resource]));
         rules.flat_map(|rule| &rule.resource_names).map(String::as_str).collect()
     }
 
-    /// The surest grant of one of the verbs on one of the resources.
+    /// Returns the most certain policy or binding that allows one of the verbs on one of the
+    /// resources.
     pub(super) fn may(
         &self,
         verbs: &[&str],
-        (group, resources): (&str, &[&str]),
+        group: &str,
+        resources: &[&str],
         object: Object<'_>,
         namespace: Option<&str>,
     ) -> Option<Allowed<'a>> {
-        surest(self.all_that_allow(verbs, (group, resources), object, namespace))
+        surest(self.all_that_allow(verbs, group, resources, object, namespace))
     }
 
     fn all_that_allow(
         &self,
         verbs: &[&str],
-        (group, resources): (&str, &[&str]),
+        group: &str,
+        resources: &[&str],
         object: Object<'_>,
         namespace: Option<&str>,
     ) -> impl Iterator<Item = Allowed<'a>> {
         let allows = move |rule: &PolicyRule, verb: &str, resource: &str| {
-            // Kubernetes checks these two without a name, so a rule with names allows neither.
+            // Kubernetes checks these two verbs without an object name, so a rule with
+            // `resourceNames` allows neither.
             let has_name = resource.contains('/') || !matches!(verb, "create" | "deletecollection");
             let is_named = |name: &String| match object {
                 Object::Named(wanted) => has_name && name == wanted,
@@ -177,18 +184,21 @@ impl<'a> EscalationPermissions<'a> {
         )
     }
 
-    /// Each policy or binding that lets it change what aws-auth says.
+    /// Lists the policies and bindings that let the identity change aws-auth. Permission to create
+    /// it counts only if it does not exist or can be deleted.
     pub(super) fn aws_auth_writers(&self, exists: bool) -> Vec<Allowed<'a>> {
-        let (config_maps, name) = (("", &["configmaps"][..]), Object::Named("aws-auth"));
+        let name = Object::Named("aws-auth");
         let namespace = Some("kube-system");
         let can_create = !exists
-            || self.may(&["delete", "deletecollection"], config_maps, name, namespace).is_some();
+            || self
+                .may(&["delete", "deletecollection"], "", &["configmaps"], name, namespace)
+                .is_some();
         let verbs = if can_create { WRITE } else { CHANGE };
-        self.all_that_allow(verbs, config_maps, name, namespace).collect()
+        self.all_that_allow(verbs, "", &["configmaps"], name, namespace).collect()
     }
 }
 
-/// The first of the surest.
+/// Returns the one with the highest confidence, and the first of them if there is a tie.
 pub(super) fn surest<'a>(all: impl IntoIterator<Item = Allowed<'a>>) -> Option<Allowed<'a>> {
-    all.into_iter().min_by_key(|it| std::cmp::Reverse(it.confidence))
+    all.into_iter().min_by_key(|allowed| std::cmp::Reverse(allowed.confidence))
 }

@@ -1,35 +1,37 @@
-//! A route to admin, and the answer to whether a principal has one.
+//! Defines a route to admin, and the answer to whether a principal has one.
 
 use std::fmt;
+
+use itertools::Itertools;
 
 use crate::access::permissions::Decision;
 use crate::model::{Confidence, Principal};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Escalation {
-    /// It is admin already.
+    /// The principal is already admin.
     Admin,
     Route(Route),
-    /// No route is known, and each of these may hide one.
+    /// No route is known, but one may exist for each of these reasons.
     Unknown(Vec<String>),
     None,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Route {
-    /// Never empty.
+    /// A route has at least one step.
     pub steps: Vec<Step>,
-    /// That of its least certain step.
+    /// The confidence of the least certain step.
     pub confidence: Confidence,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Step {
-    /// Completes "it can …".
+    /// The words that follow "it can", such as "rewrite aws-auth".
     pub action: String,
-    /// The policy or binding that allows it.
+    /// The policy or binding that allows the step.
     pub by: String,
-    /// The roles whose trust policies it relies on.
+    /// The roles whose trust policies the step relies on.
     pub assumes: Vec<Principal>,
 }
 
@@ -60,12 +62,12 @@ impl fmt::Display for Step {
 }
 
 impl Route {
-    /// The roles whose trust policies it relies on.
+    /// Lists the roles whose trust policies the route relies on.
     pub(crate) fn assumes(&self) -> impl Iterator<Item = &Principal> {
         self.steps.iter().flat_map(|step| &step.assumes)
     }
 
-    /// Each step as evidence.
+    /// Returns a numbered line for each step, for a finding's evidence.
     pub(crate) fn numbered(&self) -> impl Iterator<Item = String> {
         self.steps.iter().zip(1..).map(|(step, number)| format!("step {number}: {step}"))
     }
@@ -73,7 +75,6 @@ impl Route {
 
 impl fmt::Display for Route {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let actions: Vec<_> = self.steps.iter().map(|step| step.action.as_str()).collect();
-        f.write_str(&actions.join(", then "))
+        f.write_str(&self.steps.iter().map(|step| &step.action).join(", then "))
     }
 }

@@ -27,7 +27,8 @@ pub(in crate::access) struct RouteCache {
     hops: Memo<Principal, Arc<[Arc<Hop>]>>,
     service_accounts: OnceLock<ServiceAccountNames>,
     irsa: OnceLock<Option<Irsa>>,
-    /// In one cluster, a principal and its grant decide which bindings apply.
+    /// The result of each search. The key is enough because, in one cluster, a principal and its
+    /// grant decide which bindings apply.
     escalations: Memo<(View, Principal, Grant), Escalation>,
 }
 
@@ -62,7 +63,7 @@ impl<'a> Routes<'a> {
         self.search(View::InKubernetes, principal, effective)
     }
 
-    /// Finds the best route inside Kubernetes that `API` mode would leave.
+    /// Finds the best route inside Kubernetes that would remain after a switch to `API` mode.
     pub(crate) fn in_api_mode(self, principal: &Principal, effective: &Effective) -> Escalation {
         self.search(View::InApiMode, principal, effective)
     }
@@ -73,7 +74,7 @@ impl<'a> Routes<'a> {
         effective: &Effective,
         is_wanted: &dyn Fn(&Granted<'_>) -> bool,
     ) -> Option<Route> {
-        self.step_finder(View::InKubernetes).to(effective, is_wanted)
+        self.step_finder(View::InKubernetes).route_to(effective, is_wanted)
     }
 
     /// Returns a mapped role, then each role that leads to it, nearest first.
@@ -86,7 +87,7 @@ impl<'a> Routes<'a> {
             return Escalation::Admin;
         }
         let key = (view, principal.clone(), effective.grant.clone());
-        self.cache.escalations.get(&key, || self.step_finder(view).of(effective))
+        self.cache.escalations.get(&key, || self.step_finder(view).best_route(effective))
     }
 
     fn step_finder(self, view: View) -> StepFinder<'a> {
@@ -126,5 +127,5 @@ impl<'a> Routes<'a> {
 pub(in crate::access) fn route_in_new_cluster(effective: &Effective) -> Escalation {
     let rbac = Some(&RbacIndex::default());
     let service_accounts = &ServiceAccountNames::bound_in(rbac);
-    StepFinder { rbac, aws_auth_exists: None, service_accounts, irsa: None }.of(effective)
+    StepFinder { rbac, aws_auth_exists: None, service_accounts, irsa: None }.best_route(effective)
 }

@@ -14,6 +14,7 @@ use crate::access::rbac::EVERYONE;
 use crate::access::{Effective, RbacIndex};
 use crate::model::{Binding, Confidence, RbacSubject, RoleRef, ServiceAccounts};
 
+/// An identity that the search has reached, and the steps that led to it.
 struct Visit<'a> {
     permissions: EscalationPermissions<'a>,
     bindings: Vec<&'a Binding>,
@@ -21,17 +22,17 @@ struct Visit<'a> {
 }
 
 impl Effective {
-    /// A policy or binding that lets it change what aws-auth says.
+    /// Names a policy or binding that lets the principal change aws-auth.
     pub(crate) fn aws_auth_write_reason(&self, aws_auth_exists: bool) -> Option<String> {
         let writers =
             self.granted().collect::<EscalationPermissions<'_>>().aws_auth_writers(aws_auth_exists);
-        writers.first().map(|it| it.by.to_string())
+        writers.first().map(|writer| writer.by.to_string())
     }
 }
 
 impl<'a> StepFinder<'a> {
-    /// The shortest of the most certain routes.
-    pub(super) fn of(&self, effective: &'a Effective) -> Escalation {
+    /// Finds the most certain route to admin, and the shortest one if several are equally certain.
+    pub(super) fn best_route(&self, effective: &'a Effective) -> Escalation {
         if effective.is_admin() {
             return Escalation::Admin;
         }
@@ -40,16 +41,17 @@ impl<'a> StepFinder<'a> {
             let doubts: Vec<_> = effective.unknowns(self.rbac).into_iter().chain(doubts).collect();
             return if doubts.is_empty() { Escalation::None } else { Escalation::Unknown(doubts) };
         };
-        let surer =
-            [Confidence::High, Confidence::Medium].into_iter().filter(|it| *it > any.confidence);
+        let surer = [Confidence::High, Confidence::Medium]
+            .into_iter()
+            .filter(|level| *level > any.confidence);
         let surer = surer
             .into_iter()
             .find_map(|least| self.search(effective, least, &|_| false, &mut doubts));
         Escalation::Route(surer.unwrap_or(any))
     }
 
-    /// The shortest certain route to admin, or to a permission that passes the test.
-    pub(super) fn to(
+    /// Finds the shortest certain route to admin, or to a permission for which `is_goal` is true.
+    pub(super) fn route_to(
         &self,
         effective: &'a Effective,
         is_goal: &dyn Fn(&Granted<'_>) -> bool,
@@ -57,7 +59,8 @@ impl<'a> StepFinder<'a> {
         self.search(effective, Confidence::High, is_goal, &mut BTreeSet::new())
     }
 
-    /// Breadth first, over the steps of at least this confidence.
+    /// Searches breadth first, taking only steps whose confidence is at least `least`. Adds to
+    /// `doubts` each reason why a route may have been missed.
     fn search(
         &self,
         start: &'a Effective,
@@ -72,7 +75,9 @@ impl<'a> StepFinder<'a> {
                 continue;
             }
             if steps::may_impersonate_masters(&from.permissions) {
-                doubts.insert("it may impersonate system:masters together with any user that it may impersonate".to_owned());
+                let doubt = "it may impersonate system:masters together with any user that it may \
+                             impersonate";
+                doubts.insert(doubt.to_owned());
             }
             for Edge { to, action, allowed } in self.edges(&from.permissions, &from.bindings) {
                 if allowed.confidence < least || !seen.insert(to.clone()) {
@@ -83,7 +88,7 @@ impl<'a> StepFinder<'a> {
                 let mut next = self.arrive(&to, &from, doubts);
                 let admin = match mapped {
                     Some(role) => role.effective.admin_reasons().into_iter().next(),
-                    None => next.permissions.admin().map(|it| it.by.to_string()),
+                    None => next.permissions.admin().map(|allowed| allowed.by.to_string()),
                 };
                 let action = match admin.as_ref().filter(|_| !matches!(to, Target::Role(..))) {
                     Some(reason) => format!("{action}, which is admin by {reason}"),
@@ -92,17 +97,19 @@ impl<'a> StepFinder<'a> {
                 let step = Step {
                     action,
                     by: allowed.by.to_string(),
-                    assumes: mapped.map(|it| it.roles.clone()).unwrap_or_default(),
+                    assumes: mapped.map(|role| role.roles.clone()).unwrap_or_default(),
                 };
                 next.steps =
                     from.steps.iter().cloned().chain([(step, allowed.confidence)]).collect();
-                let bound =
-                    next.bindings.iter().map(|&it| Granted { origin: it, permission: it.into() });
+                let bound = next
+                    .bindings
+                    .iter()
+                    .map(|&binding| Granted { origin: binding, permission: binding.into() });
                 if to == Target::Admin
                     || admin.is_some()
-                    || next.permissions.granted().chain(bound).any(|it| is_goal(&it))
+                    || next.permissions.granted().chain(bound).any(|granted| is_goal(&granted))
                 {
-                    let confidence = next.steps.iter().map(|(_, it)| *it).min()?;
+                    let confidence = next.steps.iter().map(|(_, confidence)| *confidence).min()?;
                     let steps = next.steps.into_iter().map(|(step, _)| step).collect();
                     return Some(Route { steps, confidence });
                 }
@@ -112,14 +119,15 @@ impl<'a> StepFinder<'a> {
         None
     }
 
-    /// What is held after a step.
+    /// Returns the permissions and bindings that the principal has after a step to `target`.
     fn arrive(
         &self,
         target: &Target<'a>,
         from: &Visit<'a>,
         doubts: &mut BTreeSet<String>,
     ) -> Visit<'a> {
-        let (mut granted, mut bindings) = (Vec::new(), Vec::new());
+        let mut granted = Vec::new();
+        let mut bindings = Vec::new();
         match target {
             Target::Admin => {}
             Target::Mapped(index) => {
@@ -134,9 +142,12 @@ impl<'a> StepFinder<'a> {
                 {
                     groups.extend(
                         ["", &format!(":{namespace}")]
-                            .map(|it| format!("system:serviceaccounts{it}")),
+                            .map(|suffix| format!("system:serviceaccounts{suffix}")),
                     );
-                    if self.rbac.is_some_and(|it| it.service_accounts == ServiceAccounts::Unread) {
+                    if self
+                        .rbac
+                        .is_some_and(|rbac| rbac.service_accounts == ServiceAccounts::Unread)
+                    {
                         doubts.insert(
                             "the snapshot lacks the bindings of service accounts; scan again"
                                 .to_owned(),
@@ -151,7 +162,9 @@ impl<'a> StepFinder<'a> {
                     bindings.extend(stock::bindings_of(&subject));
                 }
                 granted.extend(
-                    bindings.iter().map(|&it| Granted { origin: it, permission: it.into() }),
+                    bindings
+                        .iter()
+                        .map(|&binding| Granted { origin: binding, permission: binding.into() }),
                 );
             }
             Target::Role(role, namespace) => {
@@ -172,10 +185,13 @@ impl<'a> StepFinder<'a> {
     }
 
     fn rules_of(&self, role: &RoleRef, namespace: Option<&str>) -> Option<Rules<'a>> {
-        let mut bound =
-            self.rbac.into_iter().flat_map(RbacIndex::bindings).filter(|it| it.role == *role);
+        let mut bound = self
+            .rbac
+            .into_iter()
+            .flat_map(RbacIndex::bindings)
+            .filter(|binding| binding.role == *role);
         match role {
-            RoleRef::Role(_) => bound.find(|it| it.namespace.as_deref() == namespace),
+            RoleRef::Role(_) => bound.find(|binding| binding.namespace.as_deref() == namespace),
             RoleRef::ClusterRole(name) if name == "cluster-admin" => None,
             RoleRef::ClusterRole(_) => bound.next(),
         }

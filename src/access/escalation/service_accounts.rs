@@ -1,4 +1,4 @@
-//! The service accounts that a route can pass through.
+//! Collects the service accounts that a route can pass through.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,7 +6,7 @@ use super::stock::STOCK_CONTROLLER;
 use crate::access::RbacIndex;
 use crate::model::SERVICE_ACCOUNT;
 
-/// By namespace, the service accounts that are bound to something or can assume a mapped role.
+/// The service accounts that have a binding or can assume a mapped role, by namespace.
 #[derive(Clone, Default)]
 pub(super) struct ServiceAccountNames(BTreeMap<String, BTreeSet<String>>);
 

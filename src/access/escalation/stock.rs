@@ -1,4 +1,5 @@
-//! What every cluster has, so that a route through it counts even if RBAC was not read.
+//! Defines the roles and bindings that every cluster has, so that a route through them is found
+//! even if RBAC was not read.
 
 use std::sync::LazyLock;
 
@@ -12,7 +13,8 @@ pub(super) const STOCK_CONTROLLER: &str =
     "system:serviceaccount:kube-system:clusterrole-aggregation-controller";
 pub(super) const STOCK_USER: &str = "system:kube-controller-manager";
 
-/// Each with only the rules that a route needs. The API server restores them when it starts.
+/// The default bindings, each with only the rules that a route needs. The API server restores them
+/// when it starts.
 static BINDINGS: LazyLock<[Binding; 3]> = LazyLock::new(|| {
     let owned = |texts: &[&str]| texts.iter().map(|&text| text.to_owned()).collect();
     let rule = |verbs, group, resource| PolicyRule {
@@ -47,7 +49,8 @@ pub(super) fn bindings_of<'a>(subject: &RbacSubject) -> impl Iterator<Item = &'a
     BINDINGS.iter().filter(move |binding| binding.subjects.contains(subject))
 }
 
-/// A built-in ClusterRole, which RBAC as read has only if something is bound to it.
+/// Returns the rules of a default `ClusterRole`. A snapshot has a role's rules only if something is
+/// bound to that role.
 pub(super) fn role(role: &RoleRef) -> Option<Rules<'static>> {
     static EVERYTHING: LazyLock<[PolicyRule; 2]> = LazyLock::new(everything);
     let RoleRef::ClusterRole(name) = role else { return None };

@@ -1,3 +1,5 @@
+//! Tests each kind of step toward admin, beside near misses that must find no route.
+
 use serde_json::Value;
 
 use super::Escalation;
@@ -24,7 +26,7 @@ fn cluster() -> Cluster {
         .rbac(bind("ops", "cluster-admin"))
 }
 
-/// An empty namespace is the whole cluster.
+/// Binds the rules to the subject in `namespace`, or on the whole cluster if that is empty.
 fn giving(cluster: Cluster, subject: Subject<'_>, namespace: &str, rules: &[Value]) -> Cluster {
     let name = format!("given-{namespace}-{}", text(&rules[0]["resources"][0]));
     cluster.rbac(cluster_role(&name, rules)).rbac(match namespace {

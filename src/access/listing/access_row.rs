@@ -1,4 +1,4 @@
-//! One line of the answer, with its reasons.
+//! Defines one row of a cluster's listing, and builds it with the reasons for its access.
 
 use std::collections::BTreeSet;
 
@@ -14,28 +14,29 @@ use crate::parse::aws_auth::{AwsAuth, Problem, Row};
 #[derive(Debug, Clone)]
 pub(crate) struct AccessRow {
     pub cluster: ClusterArn,
-    /// `arn:PARTITION:iam::ACCOUNT:*` for a whole account.
+    /// The principal's ARN, or `arn:PARTITION:iam::ACCOUNT:*` for a whole account.
     pub principal: String,
     /// `None` for a whole account.
     pub identity: Option<Principal>,
-    /// [`Principal::anyone_in`] that account.
+    /// [`Principal::anyone_in`] the account, if the row is for a whole account.
     pub whole_account: Option<Principal>,
     pub purpose: Purpose,
     /// False for a mapping that has no effect.
     pub works: bool,
-    /// `None` if only the authenticator's log shows it.
+    /// `None` if only the authenticator's log shows the principal.
     pub via: Option<Via>,
     pub grant: Grant,
     pub admin: Admin,
-    /// `None` if that is as unknown as `admin`.
+    /// `None` if no known rule allows the write, but the principal may be admin.
     pub can_write_aws_auth: Option<bool>,
     pub bindings: BTreeSet<String>,
-    /// From the mapping to each privilege.
+    /// The explanation of the access: first the mapping, then what gives each privilege.
     pub reasons: Vec<String>,
     pub escalation: Escalation,
     pub rights: Rights,
     pub last_use: LastUse,
-    /// Empty until [`Self::set_assumers`] is called. The last use is known for people only.
+    /// Who can assume the role, and when they last used it. This is empty until
+    /// [`Self::set_assumers`] is called. Only people have a last use of their own.
     pub assumable_by: Vec<(Assumer, LastUse)>,
     /// The answer to `--can`.
     pub can: Option<Decision>,
@@ -57,12 +58,13 @@ impl AccessRow {
         self.assumable_by.iter().map(|(assumer, _)| assumer)
     }
 
-    /// Whether the question is about people who have the role, and are all disabled.
+    /// Whether the question is about people who are assigned this role, but are all disabled in
+    /// Identity Center.
     pub(crate) fn is_only_assigned(&self) -> bool {
-        self.is_assumed && self.assumers().all(|it| it.can_assume == Decision::No)
+        self.is_assumed && self.assumers().all(|assumer| assumer.can_assume == Decision::No)
     }
 
-    /// Short enough for a sentence.
+    /// Returns a name that is short enough to use in a sentence.
     pub(crate) fn short_name(&self) -> String {
         match (&self.identity, &self.whole_account) {
             (Some(principal), _) => principal.short(),
@@ -71,7 +73,8 @@ impl AccessRow {
         }
     }
 
-    /// With every mapping read, only the creator gets in without one.
+    /// Whether this is the cluster's creator. If every mapping was read, nobody else can get in
+    /// without one.
     pub(super) fn is_creator(&self, access: &Access) -> bool {
         self.works && self.via.is_none() && access.complete().is_ok()
     }
@@ -85,17 +88,20 @@ impl AccessRow {
     }
 
     pub(crate) fn set_assumers(&mut self, assumers: &[Assumer], log: Option<&SignInLog>) {
-        // Whoever goes on to another role names that session as they please.
-        let is_direct = |it: &&Assumer| it.kind == AssumerKind::Person && self.is_of(&it.role);
-        let people: Vec<_> = assumers.iter().filter(is_direct).map(|it| it.name.as_str()).collect();
+        // A person who goes on to assume another role chooses that session's name, so the log
+        // identifies only those who are assigned this role directly.
+        let is_direct =
+            |assumer: &&Assumer| assumer.kind == AssumerKind::Person && self.is_of(&assumer.role);
+        let people: Vec<_> =
+            assumers.iter().filter(is_direct).map(|assumer| assumer.name.as_str()).collect();
         let own = log
             .zip(self.identity.as_ref())
             .map(|(log, role)| log.last_uses_by(role, &self.grant, &people));
         let mut own = own.into_iter().flatten();
         // If nobody used the role, nobody behind it did.
         let shared = self.last_use.none_since().map_or(LastUse::Unknown, LastUse::NoneSince);
-        let with_use = |it: &Assumer| {
-            (it.clone(), is_direct(&it).then(|| own.next()).flatten().unwrap_or(shared))
+        let with_use = |assumer: &Assumer| {
+            (assumer.clone(), is_direct(&assumer).then(|| own.next()).flatten().unwrap_or(shared))
         };
         self.assumable_by = assumers.iter().map(with_use).collect();
     }
@@ -106,6 +112,7 @@ impl<'a> RowContext<'a> {
         Self { cluster: routes.cluster, access: routes.access, routes }
     }
 
+    /// Builds the row of a mapped principal.
     pub(super) fn named(self, who: &PrincipalAccess) -> AccessRow {
         let Some(effective) = &who.effective else {
             let (via, grant) = who.configured();
@@ -129,13 +136,14 @@ impl<'a> RowContext<'a> {
         row
     }
 
-    /// A caller that only `mapAccounts` admits.
+    /// Builds the row of a caller that only `mapAccounts` admits.
     pub(super) fn unnamed(self, caller: &Principal, label: Option<String>) -> AccessRow {
         let row = self.working(caller, &Existence::Unknown, self.access.unnamed(caller));
         AccessRow { principal: label.unwrap_or(row.principal.clone()), ..row }
     }
 
-    /// A caller with what the authenticator last gave it, which leaves out any access policy.
+    /// Builds the row of a caller from its last sign-in. The log shows the username and groups, but
+    /// no access policies.
     pub(super) fn seen(self, last: &LastSignIn, why: &str, works: bool) -> AccessRow {
         let mut effective =
             Effective::new(&last.caller, Via::AwsAuth, last.grant(), self.access.rbac.as_ref());
@@ -155,7 +163,8 @@ impl<'a> RowContext<'a> {
         AccessRow { via: None, last_use: LastUse::At(last.at), ..row }
     }
 
-    /// The rows that name a principal in a way that no caller matches, unless it gets in otherwise.
+    /// Lists the aws-auth rows whose ARN can match no caller, unless the principal has another
+    /// mapping.
     pub(super) fn unmatched_rows(self) -> Vec<AccessRow> {
         let access = self.access;
         let unmatched = |row: &Row| {
@@ -171,7 +180,8 @@ impl<'a> RowContext<'a> {
         access.live_aws_auth().into_iter().flat_map(AwsAuth::rows).filter_map(unmatched).collect()
     }
 
-    /// The rows that are written but do not load, each with what a repair would give.
+    /// Lists the aws-auth rows that do not load, each with the access that it would give once
+    /// repaired.
     pub(super) fn lost_rows(self) -> Vec<AccessRow> {
         let lost = |problem: &Problem, row: &Row| {
             let named: Principal = row.arn.parse().ok()?;
@@ -196,7 +206,7 @@ impl<'a> RowContext<'a> {
         row
     }
 
-    /// What the mapping says, before it is known to grant anything.
+    /// Builds a row that shows what the mapping says, and grants nothing yet.
     fn configured(self, principal: &Principal, via: Via, grant: Grant) -> AccessRow {
         AccessRow {
             cluster: self.cluster.arn.clone(),
@@ -233,8 +243,9 @@ impl<'a> RowContext<'a> {
             row.reasons.push(format!("the group {MASTERS} may do anything"));
         }
         // Kubernetes' own bindings for every signed-in user would hide the ones that matter.
-        let relevant =
-            bindings.iter().filter(|it| !it.is_default_discovery() && !it.is_for_masters());
+        let relevant = bindings
+            .iter()
+            .filter(|bound| !bound.is_default_discovery() && !bound.is_for_masters());
         row.reasons.extend(relevant.map(ToString::to_string));
         row.reasons.extend(effective.unknowns(self.access.rbac.as_ref()));
         let writes = effective.aws_auth_write_reason(self.access.aws_auth_exists).is_some();

@@ -1,4 +1,4 @@
-//! `--can VERB RESOURCE`: whether a grant allows one request, by its policies and RBAC together.
+//! Answers `--can VERB RESOURCE`: whether a grant's access policies and RBAC allow one request.
 
 use std::fmt;
 
@@ -27,99 +27,106 @@ const VERBS: [&str; 17] = [
     "proxy",
     "*",
 ];
-/// The verbs of every resource.
+/// How many of the first [`VERBS`] apply to every resource.
 const COMMON_VERBS: usize = 8;
 
+/// The request that `--can` asks about.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Action {
     verb: String,
     group: String,
-    /// With any subresource.
+    /// The resource, with its subresource if it has one.
     resource: String,
-    place: Place,
+    scope: Scope,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-enum Place {
+enum Scope {
     Namespace(String),
     SomeNamespace,
-    /// For a resource that is in no namespace.
+    /// The resource is cluster-scoped.
     Cluster,
 }
 
 pub(in crate::access) struct Verdict {
     pub decision: Decision,
-    /// What allows it, or what leaves it unknown.
+    /// What allows the request, or why the answer is unknown.
     pub reasons: Vec<String>,
 }
 
 fn nearest<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> &'a str {
-    known.into_iter().min_by_key(|it| strsim::damerau_levenshtein(it, given)).unwrap_or_default()
+    known
+        .into_iter()
+        .min_by_key(|word| strsim::damerau_levenshtein(word, given))
+        .unwrap_or_default()
 }
 
 impl Action {
-    /// A misspelt word is an error, since only wildcards would match it.
+    /// Refuses a misspelt verb or resource, because only wildcard rules would match it.
     pub(crate) fn new(verb: &str, resource: &str, namespace: Option<&str>) -> Result<Self, String> {
-        let (verb, written) = (verb.to_lowercase(), resource.to_lowercase());
+        let verb = verb.to_lowercase();
+        let written = resource.to_lowercase();
         if !VERBS.contains(&&*verb) {
             return Err(format!(
-                "{verb:?} is no verb of RBAC; did you mean {}?",
+                "{verb:?} is not an RBAC verb; did you mean {}?",
                 nearest(&verb, VERBS)
             ));
         }
         if let Some(namespace) =
-            namespace.filter(|it| !is_label(it, "-") || it.to_lowercase() != *it)
+            namespace.filter(|name| !is_label(name, "-") || name.to_lowercase() != *name)
         {
             return Err(format!(
                 "{namespace:?} is not the name of a namespace; leave it out for any"
             ));
         }
-        // kubectl puts the subresource after the group, and RBAC's rules before it.
+        // kubectl writes the subresource after the group, and RBAC rules write it before.
         let (head, subresource) = written.split_once('/').unwrap_or((&written, ""));
         let (name, group) = head.split_once('.').unwrap_or((head, ""));
         let (subresource, late_group) = subresource.split_once('.').unwrap_or((subresource, ""));
         let group = if group.is_empty() { late_group } else { group };
-        let known =
-            built_in().find(|it| it.name == name && (group.is_empty() || it.group == group));
-        let is_crd = group.contains('.') && !built_in().any(|it| it.group == group);
+        let known = built_in()
+            .find(|known| known.name == name && (group.is_empty() || known.group == group));
+        let is_crd = group.contains('.') && !built_in().any(|known| known.group == group);
         let group = match known {
             Some(known) => known.group,
-            None if name == "*" => Some(group).filter(|it| !it.is_empty()).unwrap_or("*"),
+            None if name == "*" => Some(group).filter(|group| !group.is_empty()).unwrap_or("*"),
             None if is_label(name, "-")
                 && (is_crd || (group.ends_with(".k8s.io") && !is_misspelt(name))) =>
             {
                 group
             }
             None => {
-                let meant = nearest(name, built_in().map(|it| it.name));
+                let meant = nearest(name, built_in().map(|known| known.name));
                 return Err(format!(
-                    "{written:?} is no built-in resource; did you mean {meant}? Write any other as \
-                     PLURAL.GROUP, such as certificates.cert-manager.io"
+                    "{written:?} is not a built-in resource; did you mean {meant}? Write any other \
+                     as PLURAL.GROUP, such as certificates.cert-manager.io"
                 ));
             }
         };
-        if known.is_some() && !subresource.is_empty() && !subresources().any(|it| it == subresource)
+        if known.is_some()
+            && !subresource.is_empty()
+            && !subresources().any(|known| known == subresource)
         {
             let meant = nearest(subresource, subresources());
             return Err(format!(
-                "{subresource:?} is no built-in subresource; did you mean {meant}?"
+                "{subresource:?} is not a built-in subresource; did you mean {meant}?"
             ));
         }
-        let place = match namespace {
-            // A RoleBinding can allow requests for its own namespace's object.
-            _ if known.is_some_and(|it| !it.is_namespaced)
+        let scope = match namespace {
+            // A Namespace is cluster-scoped, but a RoleBinding in it can allow requests for it.
+            _ if known.is_some_and(|known| !known.is_namespaced)
                 && (name != "namespaces" || namespace.is_none()) =>
             {
-                Place::Cluster
+                Scope::Cluster
             }
-            Some(namespace) => Place::Namespace(namespace.to_owned()),
-            None => Place::SomeNamespace,
+            Some(namespace) => Scope::Namespace(namespace.to_owned()),
+            None => Scope::SomeNamespace,
         };
         let resource = [name, subresource].join("/").trim_end_matches('/').to_owned();
-        Ok(Self { verb, group: group.to_owned(), resource, place })
+        Ok(Self { verb, group: group.to_owned(), resource, scope })
     }
 
-    /// The steps that give it the permissions of someone who may.
+    /// Finds the steps by which the principal can gain permission to make the request.
     pub(in crate::access) fn route(
         &self,
         effective: &Effective,
@@ -129,18 +136,20 @@ impl Action {
     }
 
     fn allowed_by(&self, granted: &Granted<'_>, name: &str) -> Decision {
-        let namespace = match &self.place {
-            Place::Namespace(namespace) => Some(namespace.as_str()),
-            Place::SomeNamespace => granted.permission.namespace,
-            Place::Cluster => None,
+        let namespace = match &self.scope {
+            Scope::Namespace(namespace) => Some(namespace.as_str()),
+            Scope::SomeNamespace => granted.permission.namespace,
+            Scope::Cluster => None,
         };
         let Self { verb, group, resource, .. } = self;
         granted.permission.allows(Request::Resource { verb, group, resource, name, namespace })
     }
 
+    /// Names the policies and bindings whose answer to the request is `decision`.
     fn origins(&self, effective: &Effective, decision: Decision) -> Vec<String> {
-        let matching = effective.granted().filter(|it| self.allowed_by(it, "") == decision);
-        let mut origins: Vec<_> = matching.map(|it| it.origin.to_string()).collect();
+        let matching =
+            effective.granted().filter(|granted| self.allowed_by(granted, "") == decision);
+        let mut origins: Vec<_> = matching.map(|granted| granted.origin.to_string()).collect();
         origins.dedup();
         origins
     }
@@ -172,10 +181,11 @@ impl Action {
         Verdict { decision, reasons }
     }
 
-    /// How a grant that does not allow the request still gets some or all of what it would give.
+    /// Describes how a grant that does not allow the request can still get some or all of its
+    /// result.
     pub(in crate::access) fn workaround(&self, effective: &Effective) -> Option<String> {
         let same_result: &[&str] = match &*self.verb {
-            // The reply to a change has the object.
+            // The response to an update or a patch contains the object.
             "get" if !self.resource.contains('/') => &["list", "watch", "patch", "update"],
             "list" | "watch" if !self.resource.contains('/') => &["get", "list", "watch"],
             // Before Kubernetes 1.35, `get` is enough over WebSocket.
@@ -210,10 +220,12 @@ impl Action {
                 (&*self.verb, &*self.group, &*self.resource),
                 ("get", "", "secrets" | "configmaps")
             );
-            let controllers =
-                CONTROLLERS.iter().flat_map(|(group, all)| all.iter().map(move |it| (*group, *it)));
-            let changes =
-                controllers.flat_map(|it| ["create", "patch", "update"].map(|verb| (verb, it)));
+            let controllers = CONTROLLERS.iter().flat_map(|(group, resources)| {
+                resources.iter().map(move |resource| (*group, *resource))
+            });
+            let changes = controllers.flat_map(|controller| {
+                ["create", "patch", "update"].map(|verb| (verb, controller))
+            });
             let ways = [("create", ("", "pods"))]
                 .into_iter()
                 .chain(changes)
@@ -223,7 +235,7 @@ impl Action {
                     verb: verb.into(),
                     group: group.into(),
                     resource: resource.into(),
-                    place: self.place.clone(),
+                    scope: self.scope.clone(),
                 };
                 let origin = way.origins(effective, Decision::Yes).into_iter().next()?;
                 Some(format!("can {way}, and a pod can mount them: {origin}"))
@@ -232,14 +244,16 @@ impl Action {
         by_verb.or_else(by_name).or_else(by_pod)
     }
 
-    /// What it may do that is closest: the same elsewhere, or something else to the resource.
+    /// Describes the closest thing that the grant allows: the same request in another namespace, or
+    /// other verbs on the same resource.
     pub(in crate::access) fn nearest_miss(&self, effective: &Effective) -> Option<String> {
-        let anywhere = Self { place: Place::SomeNamespace, ..self.clone() };
+        let anywhere = Self { scope: Scope::SomeNamespace, ..self.clone() };
         let elsewhere =
-            effective.granted().filter(|it| anywhere.allowed_by(it, "") == Decision::Yes);
-        let mut namespaces: Vec<_> = elsewhere.filter_map(|it| it.permission.namespace).collect();
+            effective.granted().filter(|granted| anywhere.allowed_by(granted, "") == Decision::Yes);
+        let mut namespaces: Vec<_> =
+            elsewhere.filter_map(|granted| granted.permission.namespace).collect();
         namespaces.dedup();
-        if !namespaces.is_empty() && self.place != Place::Cluster {
+        if !namespaces.is_empty() && self.scope != Scope::Cluster {
             return Some(format!("it can in {}", namespaces.join(", ")));
         }
         let is_allowed =
@@ -253,9 +267,10 @@ impl Action {
     }
 }
 
-/// A built-in group has more resources than the table, but none so close to one in it.
+/// Whether the name is within two edits of a built-in resource. Kubernetes has more resources than
+/// our table lists, but none of them is that close to a listed one.
 fn is_misspelt(name: &str) -> bool {
-    built_in().any(|it| strsim::damerau_levenshtein(it.name, name) <= 2)
+    built_in().any(|known| strsim::damerau_levenshtein(known.name, name) <= 2)
 }
 
 impl fmt::Display for Action {
@@ -264,9 +279,9 @@ impl fmt::Display for Action {
         if !matches!(&*self.group, "" | "*") {
             write!(f, ".{}", self.group)?;
         }
-        match &self.place {
-            Place::Namespace(namespace) => write!(f, " in {namespace}"),
-            Place::SomeNamespace | Place::Cluster => Ok(()),
+        match &self.scope {
+            Scope::Namespace(namespace) => write!(f, " in {namespace}"),
+            Scope::SomeNamespace | Scope::Cluster => Ok(()),
         }
     }
 }

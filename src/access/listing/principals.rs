@@ -1,4 +1,4 @@
-//! Who holds some level of access to one cluster, for policies and the report.
+//! Decides who has a given level of access to one cluster, for the policies and the report.
 
 use std::fmt;
 
@@ -14,7 +14,7 @@ use crate::model::{AccessPolicy, AccountId, Cluster, Principal, Reading, Source}
 #[derive(Debug, Clone)]
 pub(crate) enum Level {
     Any,
-    /// With those who can become admin.
+    /// Cluster admin, or a route to it.
     Admin,
     Can(Action),
 }
@@ -28,14 +28,14 @@ pub(crate) struct ClusterPrincipals<'a> {
     routes: Routes<'a>,
 }
 
-/// How one principal holds a level, or may.
+/// Why one principal has, or may have, a level of access.
 pub(crate) struct LevelEvidence {
     pub is_certain: bool,
-    /// What gives it that level, or what leaves it unknown.
+    /// What gives the principal that level, or why that is unknown.
     pub reasons: Vec<String>,
-    /// The steps that it has to take first.
+    /// The steps that the principal has to take first.
     pub route: Option<Route>,
-    /// Whether it holds nothing but what AWS or `onboard` gives to such a role.
+    /// Whether the principal has only what AWS or `onboard` gives to such a role.
     pub is_standard: bool,
 }
 
@@ -74,7 +74,7 @@ impl<'a> ClusterPrincipals<'a> {
         }
     }
 
-    /// Each reason why someone may hold that level although the rows do not show it.
+    /// Lists the reasons why someone may have the level although the rows do not show it.
     pub(crate) fn missing(&self, level: &Level) -> Vec<String> {
         let mode = self.access.mode;
         let entries = self.cluster.entries.current().err().filter(|_| mode.uses_entries());
@@ -96,17 +96,19 @@ impl<'a> ClusterPrincipals<'a> {
         reasons.into_iter().flatten().map(str::to_owned).collect()
     }
 
-    /// The ARN with its path, and whether that path is known. A row or a log leaves a role's out.
+    /// Returns the principal's ARN with its path, and whether that path is known. aws-auth rows and
+    /// logs leave out a role's path.
     pub(crate) fn full_arn<'r>(&'r self, who: &'r Principal) -> (&'r Principal, bool) {
         match self.access.get(&who.key()) {
-            Some(it) => {
-                (it.true_arn(), it.entry.is_some() || matches!(it.existence, Existence::Exists(_)))
-            }
+            Some(mapped) => (
+                mapped.true_arn(),
+                mapped.entry.is_some() || matches!(mapped.existence, Existence::Exists(_)),
+            ),
             None => (who, false),
         }
     }
 
-    /// `None` if it surely does not hold that level.
+    /// Returns why the row has the level, or `None` if it certainly does not.
     pub(crate) fn evidence(&self, row: &AccessRow, level: &Level) -> Option<LevelEvidence> {
         let effective = row.effective.as_ref()?;
         let standard = self.standard(row);
@@ -115,7 +117,7 @@ impl<'a> ClusterPrincipals<'a> {
             Level::Admin => admin?,
             Level::Any => {
                 let is_standard =
-                    self.holds_only(row, standard) && !admin.is_some_and(|it| it.is_certain);
+                    self.holds_only(row, standard) && !admin.is_some_and(|admin| admin.is_certain);
                 LevelEvidence { is_standard, ..LevelEvidence::certain(Vec::new()) }
             }
             Level::Can(action) => {
@@ -141,8 +143,9 @@ impl<'a> ClusterPrincipals<'a> {
         self.cluster.capability_roles.items().is_err()
     }
 
-    /// Wider than [`crate::access::PrincipalAccess::standard`]: nodes that EKS does not manage
-    /// count, and so does another deployment's auditor.
+    /// Returns the kind of standard grant that the row may have. Unlike
+    /// [`crate::access::PrincipalAccess::standard`], this includes self-managed nodes and another
+    /// deployment's auditor.
     fn standard(&self, row: &AccessRow) -> Option<StandardGrant> {
         let who = row.identity.as_ref()?;
         let has_capability_policy = row.grant.policies.iter().any(AccessPolicy::is_for_capability);
@@ -151,7 +154,7 @@ impl<'a> ClusterPrincipals<'a> {
             (StandardGrant::Auditor, self.access.is_like_auditors(who, &row.grant)),
             (StandardGrant::Capability, has_capability_policy && self.lacks_capabilities()),
         ];
-        let known = self.access.get(&who.key()).and_then(|it| it.standard);
+        let known = self.access.get(&who.key()).and_then(|mapped| mapped.standard);
         known.or_else(|| others.into_iter().find_map(|(standard, holds)| holds.then_some(standard)))
     }
 
@@ -167,10 +170,12 @@ impl<'a> ClusterPrincipals<'a> {
         effective: &Effective,
         standard: Option<StandardGrant>,
     ) -> Option<LevelEvidence> {
-        let is_through_iam = row.escalation.route().is_some_and(|it| it.assumes().next().is_some());
+        let is_through_iam =
+            row.escalation.route().is_some_and(|route| route.assumes().next().is_some());
         let escalation = match standard {
             _ if standard.is_none() || effective.is_admin() => row.escalation.clone(),
-            // AWS makes the entry of a service-linked role, and the bindings of its names.
+            // AWS creates a service-linked role's entry, and the bindings of its username and
+            // groups.
             Some(StandardGrant::ServiceLinked) if effective.via == Via::AccessEntry => {
                 Escalation::None
             }
@@ -187,7 +192,8 @@ impl<'a> ClusterPrincipals<'a> {
         }
     }
 
-    /// Whoever can get the same result in another way counts, as in `who --can`.
+    /// Returns why the principal can perform the action. As in `who --can`, getting the same result
+    /// in another way counts.
     fn as_allowed(
         &self,
         action: &Action,
@@ -198,11 +204,12 @@ impl<'a> ClusterPrincipals<'a> {
         if verdict.decision == Decision::Yes {
             return Some(LevelEvidence::certain(verdict.reasons));
         }
-        let (admin, may_be_admin): (Vec<_>, _) = admin.into_iter().partition(|it| it.is_certain);
+        let (admin, may_be_admin): (Vec<_>, _) =
+            admin.into_iter().partition(|evidence| evidence.is_certain);
         let doubt = || match verdict.decision {
             Decision::Unknown => {
                 Some(LevelEvidence::possible(effective.unknowns(self.access.rbac.as_ref())))
-                    .filter(|it| !it.reasons.is_empty())
+                    .filter(|evidence| !evidence.reasons.is_empty())
                     .or_else(|| Some(LevelEvidence::possible(verdict.reasons.clone())))
             }
             _ => may_be_admin.into_iter().next(),
@@ -215,10 +222,11 @@ impl<'a> ClusterPrincipals<'a> {
 }
 
 impl Level {
-    /// Whether a grant to a principal that is not yet known needs a listing at this level, in a
-    /// cluster with no bindings of its own yet.
+    /// Whether the grant would give this level to whichever principal gets it, in a cluster that
+    /// has no bindings of its own yet. Standard node access does not count.
     pub(crate) fn may_come_with(&self, grant: &Grant) -> bool {
-        let (anyone, rbac) = (Principal::anyone_in("aws", AccountId::NONE), RbacIndex::default());
+        let anyone = Principal::anyone_in("aws", AccountId::NONE);
+        let rbac = RbacIndex::default();
         let whole = Effective::new(&anyone, Via::AccessEntry, grant.clone(), Some(&rbac));
         let beyond = whole.without_policies_of(Some(StandardGrant::Node));
         let is_for_nodes = grant.is_for_nodes() || grant.policies != beyond.grant.policies;
@@ -235,7 +243,7 @@ impl Level {
     }
 }
 
-/// Completes "may …".
+/// Writes the words that follow "may", such as "be admin".
 impl fmt::Display for Level {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

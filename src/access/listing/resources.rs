@@ -1,7 +1,7 @@
-//! Kubernetes' built-in resources. A snapshot has no API discovery, and a resource asked for in the
-//! wrong group would get a false "no".
+//! Lists Kubernetes' built-in resources. A snapshot has no API discovery data, and a question about
+//! a resource in the wrong API group would get a false "no".
 
-/// Each API group, with its resources in a namespace and those of the whole cluster.
+/// Each API group, with its namespaced resources and then its cluster-scoped ones.
 const GROUPS: [(&str, &str, &str); 15] = [
     (
         "",
@@ -50,9 +50,9 @@ pub(super) fn built_in() -> impl Iterator<Item = BuiltIn> {
     })
 }
 
-/// Of any built-in resource. Those of a node include the kubelet's own.
+/// Lists the subresources of all built-in resources, including the kubelet's endpoints on a node.
 pub(super) fn subresources() -> impl Iterator<Item = &'static str> {
-    "approval attach binding checkpoint configz ephemeralcontainers eviction exec finalize finalizers \
-     healthz log metrics pods portforward proxy resize scale stats status token"
+    "approval attach binding checkpoint configz ephemeralcontainers eviction exec finalize \
+     finalizers healthz log metrics pods portforward proxy resize scale stats status token"
         .split_whitespace()
 }

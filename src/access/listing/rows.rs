@@ -1,4 +1,4 @@
-//! Everyone who has, or seems to have, access to one cluster.
+//! Lists everyone who has, or seems to have, access to one cluster.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -32,7 +32,7 @@ pub(in crate::access) fn has_hidden_creator(access: &Access, rows: &[AccessRow])
     access.mode == Mode::ConfigMap && !rows.iter().any(|row| row.is_creator(access))
 }
 
-/// The callers that only the authenticator's log shows.
+/// Builds rows for the callers that only the authenticator's log shows.
 fn seen_in_use(cx: RowContext<'_>) -> Vec<AccessRow> {
     let Some(log) = cx.cluster.sign_in_log() else { return Vec::new() };
     let callers = cx.access.unnamed_callers(log).filter(|(last, _)| last.at >= log.period_start());
@@ -50,7 +50,8 @@ fn seen_in_use(cx: RowContext<'_>) -> Vec<AccessRow> {
     rows.collect()
 }
 
-/// What `mapAccounts` gives to callers that nothing names.
+/// Builds a row for each account in `mapAccounts`. If one principal is `asked` about, builds only
+/// the row that applies to it.
 fn whole_accounts(
     cx: RowContext<'_>,
     asked: Option<&Principal>,
@@ -63,7 +64,7 @@ fn whole_accounts(
     let access_row = |anyone: Principal| match asked {
         Some(asked) if asked.account != anyone.account || access.is_out_of_reach(asked) => None,
         Some(asked) if is_listed(asked) => None,
-        // With the entries unread, one of them may name it.
+        // This needs every mapping to be read, because an unread entry may name the principal.
         Some(asked) if access.complete().is_ok() => {
             Some(cx.unnamed(&asked.as_caller(), Some(asked.to_string())))
         }
@@ -75,7 +76,7 @@ fn whole_accounts(
     access.mapped_accounts().into_iter().filter_map(access_row).collect()
 }
 
-/// A principal that a stronger mapped role trusts by name gets that role's access too.
+/// Gives a principal a route to admin if it can assume a mapped role that is, or can become, admin.
 fn add_routes_through_iam(rows: &mut [AccessRow], routes: Routes<'_>) {
     let working = rows.iter().filter(|row| row.works).filter_map(|row| row.identity.as_ref());
     let working: BTreeSet<_> = working.map(Principal::key).collect();
@@ -92,9 +93,9 @@ fn add_routes_through_iam(rows: &mut [AccessRow], routes: Routes<'_>) {
                 Escalation::Route(Route {
                     steps: [first]
                         .into_iter()
-                        .chain(rest.into_iter().flat_map(|it| it.steps.clone()))
+                        .chain(rest.into_iter().flat_map(|route| route.steps.clone()))
                         .collect(),
-                    confidence: rest.map_or(Confidence::High, |it| it.confidence),
+                    confidence: rest.map_or(Confidence::High, |route| route.confidence),
                 })
             } else {
                 Escalation::Unknown(vec![format!(
@@ -108,8 +109,8 @@ fn add_routes_through_iam(rows: &mut [AccessRow], routes: Routes<'_>) {
         }
     }
     for row in rows.iter_mut().filter(|row| row.works) {
-        let through_iam = row.identity.as_ref().and_then(|it| found.remove(&it.key()));
-        if let Some(escalation) = through_iam.filter(|it| it.is_surer_than(&row.escalation)) {
+        let through_iam = row.identity.as_ref().and_then(|who| found.remove(&who.key()));
+        if let Some(escalation) = through_iam.filter(|found| found.is_surer_than(&row.escalation)) {
             row.escalation = escalation;
         }
     }
@@ -117,10 +118,11 @@ fn add_routes_through_iam(rows: &mut [AccessRow], routes: Routes<'_>) {
 
 impl Escalation {
     fn is_surer_than(&self, other: &Self) -> bool {
-        let rank = |it: &Self| {
-            let route =
-                it.route().map(|route| (route.confidence, std::cmp::Reverse(route.steps.len())));
-            (*it == Self::Admin, it.decision(), route)
+        let rank = |escalation: &Self| {
+            let route = escalation
+                .route()
+                .map(|route| (route.confidence, std::cmp::Reverse(route.steps.len())));
+            (*escalation == Self::Admin, escalation.decision(), route)
         };
         rank(self) > rank(other)
     }

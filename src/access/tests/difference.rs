@@ -1,3 +1,5 @@
+//! Tests how two grants compare.
+
 use std::sync::Arc;
 
 use super::permissions::policy;
@@ -57,20 +59,20 @@ fn rbac() -> RbacIndex {
         (group("missing-role"), None, Vec::new()),
         (RbacSubject::User("reader".to_owned()), None, rule("pods", &["get", "list"])),
     ];
-    let binding = |(subject, namespace, rules): (_, Option<&str>, _)| {
-        let (name, role) = ("binding".to_owned(), RoleRef::ClusterRole("role".to_owned()));
+    let binding = |subject, namespace: Option<&str>, rules| {
         Arc::new(Binding {
-            name,
+            name: "binding".to_owned(),
             namespace: namespace.map(str::to_owned),
             subjects: vec![subject],
-            role,
+            role: RoleRef::ClusterRole("role".to_owned()),
             rules,
         })
     };
-    RbacIndex::new(&Rbac { bindings: bindings.map(binding).into(), ..Rbac::default() })
+    let bindings = bindings.map(|(subject, namespace, rules)| binding(subject, namespace, rules));
+    RbacIndex::new(&Rbac { bindings: bindings.into(), ..Rbac::default() })
 }
 
-/// Checks the reverse direction too.
+/// Checks each relation in the table, and its opposite with the grants swapped.
 #[track_caller]
 fn assert_relations(rbac: Option<&RbacIndex>, table: &[(Grant, Grant, Relation)]) {
     for (before, after, expected) in table {
@@ -176,7 +178,8 @@ fn nodes_compare_by_the_types_that_can_join() {
         (broken(), node_entry(EntryType::FargateLinux), Both),
     ];
     assert_relations(Some(&rbac()), &table);
-    let (row, entry) = (broken(), node_entry(EntryType::Ec2Windows));
+    let row = broken();
+    let entry = node_entry(EntryType::Ec2Windows);
     assert!(Difference::between(&principal(), Some(&row), Some(&entry), None).is_equivalent());
     assert!(!Difference::between(&principal(), Some(&entry), Some(&row), None).is_equivalent());
 }

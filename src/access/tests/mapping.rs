@@ -1,3 +1,5 @@
+//! Tests the list of mapped principals that collection uses.
+
 use crate::access::{Access, Existence, mapped_principals};
 use crate::model::Source;
 use crate::testing::rbac::cluster_role_binding;

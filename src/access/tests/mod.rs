@@ -1,3 +1,5 @@
+//! Tests the comparison of grants, the mapped principals and the permissions.
+
 mod difference;
 mod mapping;
 mod permissions;

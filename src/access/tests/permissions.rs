@@ -1,4 +1,5 @@
-//! `tests/real/permissions.rs` checks `allows` against Kubernetes. This checks `covers` against `allows`.
+//! Tests `covers` against `allows`, and the access policies against AWS's user guide.
+//! `tests/real/permissions.rs` checks `allows` itself against Kubernetes.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -45,7 +46,8 @@ fn roles(count: std::ops::RangeInclusive<usize>) -> impl Strategy<Value = Vec<Ro
     proptest::collection::vec((select(scopes), proptest::collection::vec(rule(), 1..=2)), count)
 }
 
-/// A request of every kind that the rules above can tell apart. `x` is what no rule names.
+/// Returns a request of every kind that the generated rules can tell apart. `x` stands for any
+/// value that no rule names.
 fn every_request() -> Vec<Request<'static>> {
     let mut requests = Vec::new();
     for verb in ["get", "list", "x"] {
@@ -79,7 +81,7 @@ fn exactly(roles: &[Role]) -> Permissions<'_> {
         .collect()
 }
 
-/// Checks generated pairs, and counts the answers.
+/// Runs `check` on generated pairs of role lists, and counts how often it gives each answer.
 fn for_many(check: impl Fn(&[Role], &[Role]) -> Decision) -> BTreeMap<Decision, usize> {
     let config = Config {
         cases: 600,
@@ -98,8 +100,9 @@ fn for_many(check: impl Fn(&[Role], &[Role]) -> Decision) -> BTreeMap<Decision, 
 }
 
 fn allows_all_of(own: &[Role], wanted: &[Role], requests: &[Request<'_>]) -> bool {
-    let (own, wanted) = (exactly(own), exactly(wanted));
-    requests.iter().all(|it| wanted.allows(*it) == No || own.allows(*it) == Yes)
+    let own = exactly(own);
+    let wanted = exactly(wanted);
+    requests.iter().all(|request| wanted.allows(*request) == No || own.allows(*request) == Yes)
 }
 
 #[test]
@@ -177,7 +180,11 @@ fn the_policies_allow_what_the_user_guide_says() {
         ("Compute", [Unknown; 6]),
         ("FromNextYear", [Unknown; 6]),
     ] {
-        assert_eq!(requests.map(|it| allows(&policy(name, &[]), it, None)), expected, "{name}");
+        assert_eq!(
+            requests.map(|request| allows(&policy(name, &[]), request, None)),
+            expected,
+            "{name}"
+        );
     }
     let leases = ["get", "delete", "deletecollection"].map(|verb| {
         allows(&policy("KRO", &[]), &format!("{verb} leases.coordination.k8s.io"), None)
@@ -196,7 +203,11 @@ fn a_scope_limits_a_policy_to_its_namespaces() {
         ("FromNextYear", "dev", [No, Unknown, No, No]),
     ] {
         let policy = policy(name, &[pattern]);
-        assert_eq!(namespaces.map(|it| allows(&policy, "get pods", it)), expected, "{pattern}");
+        assert_eq!(
+            namespaces.map(|namespace| allows(&policy, "get pods", namespace)),
+            expected,
+            "{pattern}"
+        );
     }
 }
 
@@ -209,7 +220,8 @@ fn a_rule_too_large_to_compare_is_unknown() {
         resources: words(size),
         ..PolicyRule::default()
     };
-    let (own, wanted) = ([(None, vec![rule(1001)])], [(None, vec![rule(1000)])]);
+    let own = [(None, vec![rule(1001)])];
+    let wanted = [(None, vec![rule(1000)])];
     assert_eq!(exactly(&own).covers(&exactly(&wanted)), Unknown);
     assert_eq!(exactly(&wanted).covers(&exactly(&wanted)), Yes);
 }

@@ -1,6 +1,6 @@
 //! Compares two versions of a trust policy.
 
-use super::callers::Place;
+use super::callers::PolicyContext;
 use super::trustee::{self, Trustee};
 use crate::model::Principal;
 use crate::parse::trust_policy;
@@ -15,14 +15,16 @@ pub(crate) struct Admitted {
 /// Returns the callers that `after` admits and `before` did not, or `None` if `after` is not
 /// understood. This uses no data from a scan, so that scans of different scopes agree.
 pub(crate) fn newly_admitted(role: &Principal, before: &str, after: &str) -> Option<Vec<Admitted>> {
-    let place = Place { role, organization: None };
+    let context = PolicyContext { role, organization: None };
     let trustees =
-        |text| Some(trustee::trustees(&trust_policy::parse(text).ok()?, place, &|named| named));
+        |text| Some(trustee::trustees(&trust_policy::parse(text).ok()?, context, &|named| named));
     let before = trustees(before).unwrap_or_default();
-    let added =
-        trustees(after)?.into_iter().filter(|new| !before.iter().any(|old| old.covers(new, place)));
+    let added = trustees(after)?
+        .into_iter()
+        .filter(|new| !before.iter().any(|old| old.covers(new, context)));
     let admitted = |trustee: Trustee| {
-        let earlier = before.iter().find_map(|old| old.limited_to(trustee.callers.clone(), place));
+        let earlier =
+            before.iter().find_map(|old| old.limited_to(trustee.callers.clone(), context));
         let mut dropped = earlier.map(|old| old.conditions()).unwrap_or_default();
         dropped.retain(|condition| !trustee.conditions().contains(condition));
         Admitted { trustee, dropped }

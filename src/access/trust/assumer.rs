@@ -1,4 +1,5 @@
-//! Those behind a role, as a review names them: roles, pipelines, services, groups and people.
+//! Lists who is behind a role, as an access review names them: roles, pipelines, services, groups
+//! and people.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -29,13 +30,13 @@ word_enum! { "kebab-case",
         Organization,
         Anyone,
         Service,
-        /// Whoever is behind a role for which that could not be read.
+        /// The unknown callers of a role whose trust policy or assignments could not be read.
         Unknown,
     }
 }
 
 impl AssumerKind {
-    /// The name, with the kind if the name does not show it.
+    /// Returns the name, prefixed with the kind unless the name already shows it.
     pub(crate) fn label(self, name: &str) -> String {
         let kind = match self {
             Self::Group => "group ",
@@ -52,26 +53,26 @@ impl AssumerKind {
     }
 }
 
-/// Someone who can assume a mapped role. The serialized fields are public.
+/// Someone who can assume a mapped role. The serialized fields are part of the public JSON.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub(crate) struct Assumer {
     pub kind: AssumerKind,
     pub name: String,
-    /// The group and the roles between it and the mapped role, in the order that they are used.
+    /// The group and the roles between this assumer and the mapped role, in the order of their use.
     pub via: Vec<String>,
     pub can_assume: Decision,
     /// What could not be decided, or why the answer is no or unknown.
     pub conditions: Vec<String>,
-    /// Of a person, if Identity Center gives it.
+    /// A person's status, if Identity Center gives one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<PersonStatus>,
     /// The Identity Center group through which a person is assigned.
     #[serde(skip)]
     pub group: Option<String>,
-    /// The role that it assumes first.
+    /// The first role that this assumer assumes on the way to the mapped role.
     #[serde(skip)]
     pub role: Principal,
-    /// `None` for a person, a group or an unknown.
+    /// `None` for the kinds `Person`, `Group` and `Unknown`.
     #[serde(skip)]
     pub trustee: Option<Trustee>,
 }
@@ -98,9 +99,9 @@ impl TrustIndex<'_> {
         let Some(mapped) = hops.first().map(|hop| hop.role.key()) else { return Vec::new() };
         let mut assumers = Vec::new();
         for hop in hops {
-            let way = self.way_from(hop);
+            let chain = self.chain_from(hop);
             if hop.role.is_of_identity_center() {
-                assumers.extend(self.people(&way));
+                assumers.extend(self.people(&chain));
                 continue;
             }
             match hop.trustees() {
@@ -118,9 +119,9 @@ impl TrustIndex<'_> {
                             .principal(&hop.role.partition)
                             .is_none_or(|named| named.key() != mapped)
                     });
-                    assumers.extend(trustees.iter().map(|trustee| self.assumer(trustee, &way)));
+                    assumers.extend(trustees.iter().map(|trustee| self.assumer(trustee, &chain)));
                 }
-                Err(why) => assumers.push(way.unknown(&why.to_string())),
+                Err(why) => assumers.push(chain.unknown(&why.to_string())),
             }
         }
         assumers
@@ -144,7 +145,7 @@ impl TrustIndex<'_> {
                     .filter_map(|key| Some((key, self.matched(hop, *position, matches.get(key)?)?)))
             });
             for (key, trustee) in named.chain(matched).filter(|(key, _)| **key != mapped) {
-                assumers.push((key, self.assumer(&trustee, &self.way_from(hop))));
+                assumers.push((key, self.assumer(&trustee, &self.chain_from(hop))));
             }
         }
         assumers
@@ -155,17 +156,17 @@ impl TrustIndex<'_> {
         self.limited_to(&hop.policy.known_trustees()[position], caller, &hop.role)
     }
 
-    fn way_from(&self, hop: &Hop) -> Way {
-        Way {
+    fn chain_from(&self, hop: &Hop) -> Chain {
+        Chain {
             role: Principal::clone(&hop.role),
             via: hop.via().map(ToString::to_string).collect(),
             conditions: hop.conditions(self),
         }
     }
 
-    fn assumer(&self, trustee: &Trustee, way: &Way) -> Assumer {
-        let (kind, name) = self.describe(trustee, &way.role);
-        let mut assumer = way.assumer(kind, name);
+    fn assumer(&self, trustee: &Trustee, chain: &Chain) -> Assumer {
+        let (kind, name) = self.describe(trustee, &chain.role);
+        let mut assumer = chain.assumer(kind, name);
         assumer.conditions.splice(0..0, trustee.undecided());
         if !trustee.is_certain() {
             assumer.can_assume = Decision::Unknown;
@@ -173,25 +174,26 @@ impl TrustIndex<'_> {
         Assumer { trustee: Some(trustee.clone()), ..assumer }
     }
 
-    /// One caller in place of the set that takes it in, if that decides every condition.
+    /// Narrows an assumer that is a set of callers to one caller, if that caller can certainly
+    /// assume the mapped role.
     pub(crate) fn surely_among(&self, set: &Assumer, caller: Callers) -> Option<Assumer> {
         let wide = set.trustee.as_ref()?;
         let is_rest_certain = set.conditions.len() == wide.undecided().len();
         let one = self
             .limited_to(wide, caller, &set.role)
-            .filter(|it| is_rest_certain && it.is_certain())?;
-        let ((kind, name), conditions) = (self.describe(&one, &set.role), one.undecided());
+            .filter(|trustee| is_rest_certain && trustee.is_certain())?;
+        let (kind, name) = self.describe(&one, &set.role);
         Some(Assumer {
             kind,
             name,
-            conditions,
+            conditions: one.undecided(),
             can_assume: Decision::Yes,
             trustee: Some(one),
             ..set.clone()
         })
     }
 
-    /// A trustee of `role`, for a sentence.
+    /// Returns a name for a trustee of `role` that can be used in a sentence.
     pub(crate) fn name_of(&self, trustee: &Trustee, role: &Principal) -> String {
         let (kind, name) = self.describe(trustee, role);
         kind.label(&name)
@@ -244,29 +246,30 @@ impl TrustIndex<'_> {
         }
     }
 
-    /// Only Identity Center writes the trust policy of its roles, and it admits those assigned.
-    fn people(&self, way: &Way) -> Vec<Assumer> {
+    /// Lists the groups and people that are assigned an Identity Center role. Only Identity Center
+    /// writes such a role's trust policy, which admits exactly those.
+    fn people(&self, chain: &Chain) -> Vec<Assumer> {
         let directory = match self.fleet.directory.as_ref().map(Reading::known) {
             Some(Ok(Some(directory))) => directory,
-            Some(Err(unread)) => return vec![way.unknown(&unread.cause)],
+            Some(Err(unread)) => return vec![chain.unknown(&unread.cause)],
             _ => {
                 return vec![
-                    way.unknown("Identity Center was not read; scan with --identity-center"),
+                    chain.unknown("Identity Center was not read; scan with --identity-center"),
                 ];
             }
         };
-        let assignment = match directory.roles.get(&way.role.key()).map(Reading::known) {
+        let assignment = match directory.roles.get(&chain.role.key()).map(Reading::known) {
             Some(Ok(Some(assignment))) => assignment,
             Some(Ok(None)) => {
-                return vec![way.unknown("Identity Center has no such permission set")];
+                return vec![chain.unknown("Identity Center has no such permission set")];
             }
-            Some(Err(unread)) => return vec![way.unknown(&unread.cause)],
-            None => return vec![way.unknown("its assignments have not been read yet")],
+            Some(Err(unread)) => return vec![chain.unknown(&unread.cause)],
+            None => return vec![chain.unknown("its assignments have not been read yet")],
         };
         let groups = directory.groups_of(assignment);
-        let groups = groups.map(|(_, group)| way.assumer(AssumerKind::Group, group.name.clone()));
+        let groups = groups.map(|(_, group)| chain.assumer(AssumerKind::Group, group.name.clone()));
         let people = directory.members(assignment).map(|member| {
-            let mut assumer = way.assumer(AssumerKind::Person, member.person.name.clone());
+            let mut assumer = chain.assumer(AssumerKind::Person, member.person.name.clone());
             assumer.group = member.group.map(|(_, group)| group.name.clone());
             let label = assumer.group.as_deref().map(|name| AssumerKind::Group.label(name));
             assumer.via.splice(0..0, label);
@@ -281,14 +284,15 @@ impl TrustIndex<'_> {
     }
 }
 
-/// The way from a hop's role to the mapped role, which all who can assume that role share.
-struct Way {
+/// The chain from a hop's role to the mapped role. Everyone who can assume the hop's role shares
+/// it.
+struct Chain {
     role: Principal,
     via: Vec<String>,
     conditions: Vec<String>,
 }
 
-impl Way {
+impl Chain {
     fn assumer(&self, kind: AssumerKind, name: String) -> Assumer {
         Assumer {
             kind,

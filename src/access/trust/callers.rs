@@ -33,7 +33,7 @@ pub(crate) enum Callers {
 
 /// The role that a trust policy belongs to, and the organization that was scanned.
 #[derive(Clone, Copy)]
-pub(super) struct Place<'a> {
+pub(super) struct PolicyContext<'a> {
     pub role: &'a Principal,
     pub organization: Option<&'a Organization>,
 }
@@ -91,7 +91,7 @@ impl Callers {
     }
 
     /// Returns what the condition's key holds in a request from these callers.
-    pub(super) fn value_of(&self, condition: &Condition, place: Place<'_>) -> KeyValue {
+    pub(super) fn value_of(&self, condition: &Condition, context: PolicyContext<'_>) -> KeyValue {
         let is = |key| condition.has_key(key);
         let known = |value: Option<String>| KeyValue::Like(value.unwrap_or_else(|| "*".to_owned()));
         match self {
@@ -100,15 +100,18 @@ impl Callers {
                 // condition that names one is compared with any ARN, unless the caller is exact.
                 let is_federated =
                     condition.values.iter().any(|value| value.contains(":federated-user/"));
-                let arn = self.arn(&place.role.partition);
+                let arn = self.arn(&context.role.partition);
                 known(arn.filter(|arn| !is_federated || is_exact(arn)))
             }
             Self::Iam { account, .. } if is(PRINCIPAL_ACCOUNT) => {
                 known(account.map(|id| id.to_string()))
             }
             Self::Iam { account: Some(account), .. } if is(PRINCIPAL_ORG) => {
-                let own = place.organization.filter(|organization| organization.members.contains(account));
-                own.and_then(|organization| organization.id.clone()).map_or(KeyValue::Unknown, KeyValue::Like)
+                let own = context
+                    .organization
+                    .filter(|organization| organization.members.contains(account));
+                own.and_then(|organization| organization.id.clone())
+                    .map_or(KeyValue::Unknown, KeyValue::Like)
             }
             Self::Iam { .. } | Self::Service { .. } if is("aws:PrincipalIsAWSService") => {
                 KeyValue::Like(matches!(self, Self::Service { .. }).to_string())
@@ -155,7 +158,10 @@ impl Callers {
                     None if arn_account != "*" => Some(arn_account.parse().ok()?),
                     known => *known,
                 };
-                Some(intersection(resource, arn_resource)?.map(|resource| Self::Iam { account, resource }))
+                Some(
+                    intersection(resource, arn_resource)?
+                        .map(|resource| Self::Iam { account, resource }),
+                )
             }
             Self::Oidc { issuer, subject } if self.claim(condition)? == "sub" => Some(
                 intersection(subject, pattern)?

@@ -2,7 +2,7 @@
 //!
 //! A tenant is one customer of a shared OIDC issuer, such as one organization on GitHub.
 
-use super::callers::{Callers, PRINCIPAL_ACCOUNT, PRINCIPAL_ARN, Place};
+use super::callers::{Callers, PRINCIPAL_ACCOUNT, PRINCIPAL_ARN, PolicyContext};
 use super::pattern::{covers, is_exact};
 use super::provider::{COGNITO, Provider, SHARED_WITH_OWN_SUBJECTS, tenant_claims};
 use super::trustee::Trustee;
@@ -57,7 +57,7 @@ pub(crate) enum Exposure {
 }
 
 impl Trustee {
-    pub(super) fn exposure(&self, place: Place<'_>) -> Option<Exposure> {
+    pub(super) fn exposure(&self, context: PolicyContext<'_>) -> Option<Exposure> {
         if let Some(confidence) = self.admits_strangers() {
             return Some(Exposure::Strangers(confidence));
         }
@@ -66,7 +66,7 @@ impl Trustee {
                 self.organizations().is_none().then_some(Exposure::Account(*account))
             }
             Callers::Iam { account: None, .. } => {
-                let own = place.organization?.id.as_deref()?;
+                let own = context.organization?.id.as_deref()?;
                 let paths = self.organizations()?.into_iter();
                 let mut ids = paths.filter_map(|path| path.split('/').next());
                 let other = ids.find(|id| *id != own && id.starts_with("o-"))?;
@@ -76,7 +76,7 @@ impl Trustee {
                 ))
             }
             _ => {
-                let (callers, confidence) = self.breadth(place)?;
+                let (callers, confidence) = self.breadth(context)?;
                 Some(Exposure::Broad(callers.to_owned(), confidence))
             }
         }
@@ -88,13 +88,14 @@ impl Trustee {
         // Anyone can be a guest of an identity pool, whose ID is public.
         let is_for_guests = |condition: &Condition| {
             self.callers.claim(condition).is_some_and(|claim| claim == "amr")
-                && condition
-                    .patterns()
-                    .is_some_and(|patterns| patterns.iter().any(|pattern| covers(pattern, "unauthenticated")))
+                && condition.patterns().is_some_and(|patterns| {
+                    patterns.iter().any(|pattern| covers(pattern, "unauthenticated"))
+                })
         };
         let is_open = match &self.callers {
             Callers::Iam { account: None, .. } => {
-                self.organizations().is_none() && !self.requires.iter().any(|condition| self.keeps_strangers_out(condition))
+                self.organizations().is_none()
+                    && !self.requires.iter().any(|condition| self.keeps_strangers_out(condition))
             }
             Callers::Oidc { issuer, .. }
                 if issuer == COGNITO && self.requires.iter().any(is_for_guests) =>
@@ -105,7 +106,9 @@ impl Trustee {
                 let is_about_tenant =
                     |condition| self.callers.claim(condition).is_some_and(|claim| claim != "aud");
                 subject == "*"
-                    && !self.requires.iter().any(|condition| is_about_tenant(condition) || self.keeps_strangers_out(condition))
+                    && !self.requires.iter().any(|condition| {
+                        is_about_tenant(condition) || self.keeps_strangers_out(condition)
+                    })
             }
             Callers::Oidc { issuer, subject } => tenant_claims(issuer).is_some_and(|claims| {
                 let pins = |condition: &Condition| match self.callers.claim(condition) {
@@ -123,7 +126,10 @@ impl Trustee {
         };
         let is_obstacle = |condition: &Condition| {
             !condition.holds_if_absent()
-&& self.callers.claim(condition).is_none_or(|claim| claim != "aud" && claim != "amr")
+                && self
+                    .callers
+                    .claim(condition)
+                    .is_none_or(|claim| claim != "aud" && claim != "amr")
         };
         let has_obstacle =
             self.requires.iter().any(is_obstacle) || self.conditions().len() > self.requires.len();
@@ -146,12 +152,14 @@ impl Trustee {
 
     /// Describes the callers, such as "any branch", if the trustee admits more than a chosen branch
     /// or namespace. It finds out by trying example subjects.
-    fn breadth(&self, place: Place<'_>) -> Option<(&'static str, Confidence)> {
+    fn breadth(&self, context: PolicyContext<'_>) -> Option<(&'static str, Confidence)> {
         let Callers::Oidc { issuer, subject } = &self.callers else { return None };
         let pins_branch = |condition: &Condition| {
-            let claim = self.callers.claim(condition).filter(|claim| BRANCH_CLAIMS.contains(&&**claim));
+            let claim =
+                self.callers.claim(condition).filter(|claim| BRANCH_CLAIMS.contains(&&**claim));
             claim.is_some_and(|claim| {
-                self.rejects_absent(condition) && all_patterns_pass(condition, |value| is_pinned(&claim, value))
+                self.rejects_absent(condition)
+                    && all_patterns_pass(condition, |value| is_pinned(&claim, value))
             })
         };
         if self.requires.iter().any(pins_branch) {
@@ -159,8 +167,8 @@ impl Trustee {
         }
         // The examples take their tenant from the pattern, with a made-up name for each wildcard.
         let part = |index| instance_of(subject.split(':').nth(index).unwrap_or("*"));
-let sure = Confidence::High;
-let owner = part(1);
+        let sure = Confidence::High;
+        let owner = part(1);
         let mut examples = match Provider::of(issuer) {
             Provider::Github => vec![
                 (format!("repo:{owner}:ref:refs/heads/{ANY_NAME}"), "any branch", sure),
@@ -197,8 +205,8 @@ let owner = part(1);
             Provider::Other => Vec::new(),
         };
         // GitHub lets an organization choose the parts of its subjects.
-        let names_branch =
-            subject.contains("refs/") || subject.split(':').any(|label| BRANCH_CLAIMS.contains(&label));
+        let names_branch = subject.contains("refs/")
+            || subject.split(':').any(|label| BRANCH_CLAIMS.contains(&label));
         if Provider::of(issuer) == Provider::Github
             && TENANT_PARTS.iter().any(|label| subject.split(':').next() == Some(label))
             && !names_branch
@@ -207,7 +215,7 @@ let owner = part(1);
         }
         let admits = |subject: &String| {
             let one = Callers::Oidc { issuer: issuer.clone(), subject: subject.clone() };
-            self.limited_to(one, place).is_some()
+            self.limited_to(one, context).is_some()
         };
         let example = examples.into_iter().find(|(subject, ..)| admits(subject));
         example.map(|(_, what, confidence)| (what, confidence))

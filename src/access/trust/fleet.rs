@@ -31,7 +31,8 @@ impl TrustIndex<'_> {
         reached.retain(|role| seen.insert(role.key()));
         let mut next = 0;
         while let Some(from) = reached.get(next) {
-            let (account, caller) = (from.account, Callers::from(from));
+            let account = from.account;
+            let caller = Callers::from(from);
             for trusted in [Some(account), None] {
                 let Some(trustees) = by_account.get_mut(&trusted) else { continue };
                 let admitting = trustees.extract_if(.., |(trustee, role)| {

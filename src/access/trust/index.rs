@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use wildmatch::WildMatch;
 
-use super::callers::{Callers, PRINCIPAL_ARN, Place};
+use super::callers::{Callers, PRINCIPAL_ARN, PolicyContext};
 use super::exposure::Exposure;
 use super::pattern;
 use super::trustee::{self, Trustee};
@@ -99,7 +99,7 @@ impl<'a> TrustIndex<'a> {
         caller: impl Into<Callers>,
         role: &Principal,
     ) -> Option<Trustee> {
-        trustee.limited_to(caller.into(), self.place(role))
+        trustee.limited_to(caller.into(), self.context(role))
     }
 
     pub(super) fn cluster_with_issuer(&self, issuer: &str) -> Option<&'a Cluster> {
@@ -129,8 +129,11 @@ impl<'a> TrustIndex<'a> {
         })
     }
 
-    fn place<'r>(&'r self, role: &'r Principal) -> Place<'r> {
-        Place { role, organization: self.fleet.organization.as_ref().and_then(Reading::value) }
+    fn context<'r>(&'r self, role: &'r Principal) -> PolicyContext<'r> {
+        PolicyContext {
+            role,
+            organization: self.fleet.organization.as_ref().and_then(Reading::value),
+        }
     }
 
     /// Returns the role's trustees. A user or a deleted role has none, because nobody can assume
@@ -146,7 +149,7 @@ impl<'a> TrustIndex<'a> {
             return iam.by_name(role).map_or(Ok(Vec::new()), |_| Err(TrustUnknown::NotCollected));
         };
         let statements = trust_policy::parse(text).map_err(TrustUnknown::NotUnderstood)?;
-        Ok(trustee::trustees(&statements, self.place(role), &|named| self.true_arn(named)))
+        Ok(trustee::trustees(&statements, self.context(role), &|named| self.true_arn(named)))
     }
 
     fn analyse(&self, trustees: Vec<Trustee>, role: &Principal) -> TrustPolicy {
@@ -160,7 +163,7 @@ impl<'a> TrustIndex<'a> {
             if let Some(matches) = self.matches_of(trustee, role) {
                 patterns.push((position, matches));
             }
-            if let Some(exposure) = trustee.exposure(self.place(role)) {
+            if let Some(exposure) = trustee.exposure(self.context(role)) {
                 exposures.push((position, exposure));
             }
         }

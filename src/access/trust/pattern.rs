@@ -54,8 +54,8 @@ mod tests {
 
     #[test]
     fn overlap_and_covers_agree_with_matching_every_short_text() {
-let patterns = words("ab*?", 3);
-let texts = words("ab", 6);
+        let patterns = words("ab*?", 3);
+        let texts = words("ab", 6);
         let matched =
             |pattern| texts.iter().map(|text| WildMatch::new(pattern).matches(text)).collect();
         let matched: Vec<Vec<bool>> = patterns.iter().map(|pattern| matched(pattern)).collect();

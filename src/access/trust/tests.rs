@@ -22,9 +22,11 @@ fn fleet(statements: &[Value]) -> Fleet {
 fn lines(fleet: &Fleet) -> Vec<String> {
     let snapshot = fleet.snapshot([&api("prod")]);
     let line = |assumer: super::Assumer| {
-        let via = assumer.via.iter().map(|step| format!("via {}", step.rsplit('/').next().unwrap()));
+        let via =
+            assumer.via.iter().map(|step| format!("via {}", step.rsplit('/').next().unwrap()));
         let head = format!("{} {} {}", assumer.kind, assumer.name, assumer.can_assume);
-        let parts: Vec<_> = [head].into_iter().chain(assumer.conditions.clone()).chain(via).collect();
+        let parts: Vec<_> =
+            [head].into_iter().chain(assumer.conditions.clone()).chain(via).collect();
         parts.join("; ").replace("arn:aws:iam::", "").replace(HUB, "HUB").replace(MEMBER, "MEMBER")
     };
     let trust = TrustIndex::new(&snapshot);
@@ -33,7 +35,11 @@ fn lines(fleet: &Fleet) -> Vec<String> {
 
 #[test]
 fn each_kind_of_principal_is_named() {
-    let saml = json!({"Effect": "Allow", "Principal": {"Federated": "arn:aws:iam::111111111111:saml-provider/Okta"}, "Action": "sts:AssumeRoleWithSAML"});
+    let saml = json!({
+        "Effect": "Allow",
+        "Principal": {"Federated": "arn:aws:iam::111111111111:saml-provider/Okta"},
+        "Action": "sts:AssumeRoleWithSAML",
+    });
     for (statement, expected) in [
         (allow(&user("sam")), "user HUB:user/sam yes"),
         (allow(HUB), "account whoever account HUB allows unknown"),
@@ -98,7 +104,7 @@ fn ineffective_or_denied_statements_admit_nobody() {
 #[test]
 fn a_condition_is_decided_or_shown() {
     let sam = || allow(&user("sam"));
-let mfa = "aws:MultiFactorAuthPresent";
+    let mfa = "aws:MultiFactorAuthPresent";
     for (statements, expected) in [
         (
             vec![sam().when("StringEquals", "AWS:principalorgid", ORGANIZATION)],
@@ -118,12 +124,13 @@ let mfa = "aws:MultiFactorAuthPresent";
             "user HUB:user/sam unknown; if aws:PrincipalArn StringEquals ${x}",
         ),
         (
-vec![sam(), deny("*").when("BoolIfExists", mfa, false)],
+            vec![sam(), deny("*").when("BoolIfExists", mfa, false)],
             "user HUB:user/sam unknown; unless aws:MultiFactorAuthPresent BoolIfExists false",
         ),
         (
             vec![allow(HUB), deny(&user("eve"))],
-            "account whoever account HUB allows unknown; unless aws:PrincipalArn StringEquals HUB:user/eve",
+            "account whoever account HUB allows unknown; \
+             unless aws:PrincipalArn StringEquals HUB:user/eve",
         ),
         (
             vec![allow("*").when("StringEquals", "aws:PrincipalAccount", "${aws:ResourceAccount}")],
@@ -131,7 +138,8 @@ vec![sam(), deny("*").when("BoolIfExists", mfa, false)],
         ),
         (
             vec![allow("*").when("StringEquals", ORG, ORGANIZATION)],
-            "organization whoever an account in o-fake123456 allows unknown; if aws:PrincipalOrgID StringEquals o-fake123456",
+            "organization whoever an account in o-fake123456 allows unknown; \
+             if aws:PrincipalOrgID StringEquals o-fake123456",
         ),
     ] {
         assert_eq!(lines(&fleet(&statements)), [expected]);
@@ -140,9 +148,9 @@ vec![sam(), deny("*").when("BoolIfExists", mfa, false)],
 
 #[test]
 fn a_chain_crosses_accounts_keeps_its_conditions_and_may_loop() {
-let admin = role("Admin");
-let hub = role_in(MEMBER, "Hub");
-let runner = role_in(MEMBER, "ci/Runner");
+    let admin = role("Admin");
+    let hub = role_in(MEMBER, "Hub");
+    let runner = role_in(MEMBER, "ci/Runner");
     let fleet = fleet(&[allow(&hub)])
         .trusting(&hub, &[allow(&runner), allow(&admin)])
         .trusting(&runner, &[subject(GITHUB, "repo:a/b:*"), allow(&hub)]);
@@ -314,8 +322,8 @@ fn trust_is_broad_unless_the_branch_or_namespace_is_pinned() {
         (subject(ISSUER, "system:serviceaccount:ci:*"), None),
         (allow("*").when("StringEquals", ORG, ORGANIZATION), None),
     ] {
-let snapshot = fleet(std::slice::from_ref(&statement)).snapshot([]);
-let admin = principal(&role("Admin"));
+        let snapshot = fleet(std::slice::from_ref(&statement)).snapshot([]);
+        let admin = principal(&role("Admin"));
         let hops = TrustIndex::new(&snapshot).behind(&admin);
         assert!(!hops[0].trustees().unwrap().is_empty(), "{statement}");
         let broad = hops[0].exposures().find_map(|(_, exposure)| match exposure {

@@ -4,7 +4,7 @@
 use itertools::Itertools;
 use wildmatch::WildMatch;
 
-use super::callers::{Callers, PRINCIPAL_ACCOUNT, PRINCIPAL_ARN, PRINCIPAL_ORG, Place};
+use super::callers::{Callers, PRINCIPAL_ACCOUNT, PRINCIPAL_ARN, PRINCIPAL_ORG, PolicyContext};
 use crate::access::permissions::{Decision, all};
 use crate::model::{AccountId, Principal};
 use crate::parse::trust_policy::{Condition, PolicyPrincipal, Statement};
@@ -28,7 +28,7 @@ const SESSION_NAME: &str = "the caller's session name";
 /// Returns the trustees of a policy. `true_arn` adds a role's path, which a session's ARN lacks.
 pub(super) fn trustees(
     statements: &[Statement],
-    place: Place<'_>,
+    context: PolicyContext<'_>,
     true_arn: &impl Fn(Principal) -> Principal,
 ) -> Vec<Trustee> {
     let mut found = Vec::new();
@@ -38,15 +38,22 @@ pub(super) fn trustees(
                 if !applies_to(allow, &callers) {
                     continue;
                 }
-                let denies =
-                    statements.iter().filter(|statement| !statement.is_allow && applies_to(statement, &callers));
+                let denies = statements
+                    .iter()
+                    .filter(|statement| !statement.is_allow && applies_to(statement, &callers));
+                let is_whole_account = matches!(
+                    &callers,
+                    Callers::Iam { account: Some(_), resource } if resource == "*"
+                );
                 let trustee = Trustee {
-                    requires: conditions_of(allow, place).chain(session).collect(),
-                    unless: denies.flat_map(|deny| denials(deny, &callers, place, true_arn)).collect(),
-                    is_delegated: matches!(&callers, Callers::Iam { account: Some(_), resource } if resource == "*"),
+                    requires: conditions_of(allow, context).chain(session).collect(),
+                    unless: denies
+                        .flat_map(|deny| denials(deny, &callers, context, true_arn))
+                        .collect(),
+                    is_delegated: is_whole_account,
                     callers,
                 };
-                for trustee in trustee.narrowed(place) {
+                for trustee in trustee.narrowed(context) {
                     if !found.contains(&trustee) {
                         found.push(trustee);
                     }
@@ -101,7 +108,10 @@ fn applies_to(statement: &Statement, callers: &Callers) -> bool {
 
 /// Returns the statement's conditions, with `${aws:ResourceAccount}` and `${aws:ResourceOrgID}`
 /// replaced by the role's own account and organization.
-fn conditions_of(statement: &Statement, place: Place<'_>) -> impl Iterator<Item = Condition> {
+fn conditions_of(
+    statement: &Statement,
+    context: PolicyContext<'_>,
+) -> impl Iterator<Item = Condition> {
     statement.conditions.iter().cloned().map(move |mut condition| {
         // A policy may compare the role's key with the caller's variable. Swap the two sides, so
         // that the key is always the caller's.
@@ -109,14 +119,17 @@ fn conditions_of(statement: &Statement, place: Place<'_>) -> impl Iterator<Item 
             [("aws:ResourceAccount", PRINCIPAL_ACCOUNT), ("aws:ResourceOrgID", PRINCIPAL_ORG)]
         {
             if condition.has_key(of_role) && condition.values == [format!("${{{of_caller}}}")] {
-                let (key, values) = (of_caller.to_owned(), vec![format!("${{{of_role}}}")]);
+                let key = of_caller.to_owned();
+                let values = vec![format!("${{{of_role}}}")];
                 condition =
                     Condition { key, values, if_exists: false, set_operator: None, ..condition };
             }
         }
-        let own = place.organization.filter(|organization| organization.members.contains(&place.role.account));
+        let own = context
+            .organization
+            .filter(|organization| organization.members.contains(&context.role.account));
         for value in condition.values.iter_mut().filter(|value| value.contains("${")) {
-            *value = value.replace("${aws:ResourceAccount}", &place.role.account.to_string());
+            *value = value.replace("${aws:ResourceAccount}", &context.role.account.to_string());
             if let Some(id) = own.and_then(|organization| organization.id.as_ref()) {
                 *value = value.replace("${aws:ResourceOrgID}", id);
             }
@@ -130,7 +143,7 @@ fn conditions_of(statement: &Statement, place: Place<'_>) -> impl Iterator<Item 
 fn denials(
     deny: &Statement,
     callers: &Callers,
-    place: Place<'_>,
+    context: PolicyContext<'_>,
     true_arn: &impl Fn(Principal) -> Principal,
 ) -> Vec<Vec<Condition>> {
     let equals = |key, value| Condition::new("StringEquals", key, vec![value]);
@@ -146,11 +159,11 @@ fn denials(
                     Some(equals(PRINCIPAL_ACCOUNT, id.to_string()))
                 }
                 (Callers::Iam { .. }, Callers::Iam { .. }) => {
-                    denied.arn(&place.role.partition).map(|arn| equals(PRINCIPAL_ARN, arn))
+                    denied.arn(&context.role.partition).map(|arn| equals(PRINCIPAL_ARN, arn))
                 }
                 _ => continue,
             };
-            denials.push(conditions_of(deny, place).chain(who).chain(session).collect());
+            denials.push(conditions_of(deny, context).chain(who).chain(session).collect());
         }
     }
     denials.dedup();
@@ -160,8 +173,8 @@ fn denials(
 impl Trustee {
     /// Splits the trustee by its conditions on who the caller is, and drops the conditions that
     /// this decides.
-    fn narrowed(self, place: Place<'_>) -> Vec<Self> {
-        let Some(mut whole) = self.decided(place) else { return Vec::new() };
+    fn narrowed(self, context: PolicyContext<'_>) -> Vec<Self> {
+        let Some(mut whole) = self.decided(context) else { return Vec::new() };
         // "Deny unless the caller is X" admits the same callers as "allow if it is X".
         for denial in std::mem::take(&mut whole.unless) {
             match denial.first().filter(|_| denial.len() == 1).and_then(Condition::without_negation)
@@ -173,7 +186,7 @@ impl Trustee {
         let mut subsets = vec![whole.callers.clone()];
         for condition in &whole.requires {
             let narrow = |callers: Callers| {
-                callers.narrowed_by(condition, &place.role.partition).unwrap_or(vec![callers])
+                callers.narrowed_by(condition, &context.role.partition).unwrap_or(vec![callers])
             };
             let before = std::mem::take(&mut subsets);
             for callers in before.into_iter().flat_map(narrow) {
@@ -182,18 +195,18 @@ impl Trustee {
                 }
             }
         }
-        subsets.into_iter().filter_map(|callers| whole.limited_to(callers, place)).collect()
+        subsets.into_iter().filter_map(|callers| whole.limited_to(callers, context)).collect()
     }
 
     /// Narrows the trustee to some of its callers. Returns `None` if it does not admit them.
-    pub(super) fn limited_to(&self, callers: Callers, place: Place<'_>) -> Option<Self> {
+    pub(super) fn limited_to(&self, callers: Callers, context: PolicyContext<'_>) -> Option<Self> {
         if !self.callers.covers(&callers) {
             return None;
         }
-        let is_foreign =
-            matches!(callers, Callers::Iam { account, .. } if account != Some(place.role.account));
+        let own = Some(context.role.account);
+        let is_foreign = matches!(callers, Callers::Iam { account, .. } if account != own);
         Self { callers, is_delegated: self.delegates_to_account() || is_foreign, ..self.clone() }
-            .decided(place)
+            .decided(context)
     }
 
     /// Whether every caller needs permission from its own account. That is not so for the principal
@@ -203,8 +216,9 @@ impl Trustee {
     }
 
     /// Drops the conditions that can be decided. Returns `None` if they keep the callers out.
-    fn decided(mut self, place: Place<'_>) -> Option<Self> {
-        let decide = |condition: &Condition| condition.decide(&self.callers.value_of(condition, place));
+    fn decided(mut self, context: PolicyContext<'_>) -> Option<Self> {
+        let decide =
+            |condition: &Condition| condition.decide(&self.callers.value_of(condition, context));
         let holds = |conditions: &Vec<Condition>| all(conditions.iter().map(decide));
         if holds(&self.requires) == Decision::No
             || self.unless.iter().any(|denial| holds(denial) == Decision::Yes)
@@ -222,10 +236,13 @@ impl Trustee {
     ///
     /// Trusting an account does not cover naming one of its roles, because a named role may need no
     /// permission of its own.
-    pub(super) fn covers(&self, other: &Self, place: Place<'_>) -> bool {
-        self.limited_to(other.callers.clone(), place).is_some_and(|own| {
+    pub(super) fn covers(&self, other: &Self, context: PolicyContext<'_>) -> bool {
+        self.limited_to(other.callers.clone(), context).is_some_and(|own| {
             (other.is_delegated || !own.is_delegated)
-                && own.requires.iter().all(|own| other.requires.iter().any(|theirs| theirs.implies(own)))
+                && own
+                    .requires
+                    .iter()
+                    .all(|own| other.requires.iter().any(|theirs| theirs.implies(own)))
                 && own.unless.iter().all(|denial| other.unless.contains(denial))
         })
     }
@@ -251,7 +268,7 @@ impl Trustee {
 
     /// Describes each condition that could not be decided.
     pub(crate) fn conditions(&self) -> Vec<String> {
-let unless = |denial: &Vec<Condition>| format!("unless {}", denial.iter().join(" and "));
+        let unless = |denial: &Vec<Condition>| format!("unless {}", denial.iter().join(" and "));
         let requires = self.requires.iter().map(|condition| format!("if {condition}"));
         requires.chain(self.unless.iter().map(unless)).collect()
     }
@@ -259,17 +276,22 @@ let unless = |denial: &Vec<Condition>| format!("unless {}", denial.iter().join("
     /// Whether the callers certainly get in. A condition on the audience is no obstacle, because a
     /// pipeline or pod can ask for any audience.
     pub(crate) fn is_certain(&self) -> bool {
-        let is_audience = |condition| self.callers.claim(condition).is_some_and(|claim| claim == "aud");
+        let is_audience =
+            |condition| self.callers.claim(condition).is_some_and(|claim| claim == "aud");
         !self.is_delegated && self.unless.is_empty() && self.requires.iter().all(is_audience)
     }
 
     /// Returns the organization IDs or paths that the caller must be in one of, if a condition
     /// requires that.
     pub(super) fn organizations(&self) -> Option<Vec<&str>> {
-        let is_about_organization =
-            |condition: &&Condition| condition.has_key(PRINCIPAL_ORG) || condition.has_key("aws:PrincipalOrgPaths");
-        let mut limits =
-            self.requires.iter().filter(is_about_organization).filter(|condition| self.rejects_absent(condition));
+        let is_about_organization = |condition: &&Condition| {
+            condition.has_key(PRINCIPAL_ORG) || condition.has_key("aws:PrincipalOrgPaths")
+        };
+        let mut limits = self
+            .requires
+            .iter()
+            .filter(is_about_organization)
+            .filter(|condition| self.rejects_absent(condition));
         limits.find_map(|condition| {
             let values = condition.values.iter().map(String::as_str);
             let is_one =
@@ -282,6 +304,8 @@ let unless = |denial: &Vec<Condition>| format!("unless {}", denial.iter().join("
     /// Whether a request without the condition's key is refused, either by this condition or by
     /// another on the same key, such as `Null`.
     pub(super) fn rejects_absent(&self, condition: &Condition) -> bool {
-        self.requires.iter().any(|required| required.has_key(&condition.key) && !required.holds_if_absent())
+        self.requires
+            .iter()
+            .any(|required| required.has_key(&condition.key) && !required.holds_if_absent())
     }
 }

@@ -14,22 +14,23 @@ use crate::model::{Cluster, ClusterArn, Gap, Labels, Principal, PrincipalKey, Se
 pub(crate) struct Answer {
     pub as_of: jiff::Timestamp,
     pub access: Vec<AccessRow>,
-    /// Those that match in another way than was asked, or only may. The first reason says how.
+    /// The rows that match only indirectly, or only possibly. Each row's first reason says how.
     pub indirect: Vec<AccessRow>,
-    /// With a principal, each cluster in which nothing above is its own.
+    /// The clusters in which the principal that was asked about lacks the access.
     pub no_access: Vec<NoAccess>,
     /// Access that this answer cannot show.
     pub not_covered: Vec<NotCovered>,
     pub gaps: Vec<Gap>,
-    /// Of each cluster that was asked about.
+    /// The labels of each selected cluster.
     pub labels: BTreeMap<ClusterArn, Labels>,
     /// Whether anyone has the name that was asked for.
     pub is_name_known: bool,
-    /// That name, if nobody has it and it was taken for a part of a name.
+    /// The name that was asked for, if nobody has it and it was matched as part of a name instead.
     pub part_of_name: Option<String>,
 }
 
-/// A whole name comes first, so that asking for `Dev` does not also list `DevOps`.
+/// Answers the question. A name is matched as part of other names only if nobody has the whole
+/// name, so that asking for `Dev` does not also list `DevOps`.
 pub(crate) fn answer(question: &Question, selected: &Selected<'_>, fleet: &Snapshot) -> Answer {
     let trust = &TrustIndex::new(fleet);
     let exact = answer_exactly(question, selected, trust);
@@ -66,7 +67,7 @@ pub(crate) fn answer_exactly(
         labels: selected
             .clusters
             .iter()
-            .map(|it| (it.arn.clone(), Labels::of(it, fleet)))
+            .map(|cluster| (cluster.arn.clone(), Labels::of(cluster, fleet)))
             .collect(),
         is_name_known: !reach.is_empty(),
         part_of_name: None,
@@ -99,7 +100,7 @@ struct Search<'a> {
     /// Who is behind each role. Most roles are mapped in several clusters.
     assumers: BTreeMap<PrincipalKey, Vec<Assumer>>,
     answer: Answer,
-    /// For the roles behind which the principal that was asked for may be hidden.
+    /// The mapped roles' unknown assumers, any of which may be the principal that was asked about.
     unknown: Vec<Assumer>,
 }
 
@@ -159,7 +160,8 @@ impl Search<'_> {
         row.set_assumers(assumers, routes.cluster.sign_in_log());
     }
 
-    /// Its own rows and those of the roles that it can assume; then those that it may assume.
+    /// Picks the rows of the queried principal. The first list has its own rows and those of roles
+    /// that it can assume. The second has the roles that it may be able to assume.
     fn of_principal(
         &mut self,
         query: &PrincipalQuery,
@@ -181,14 +183,16 @@ impl Search<'_> {
             let behind = |assumable_by| AccessRow { assumable_by, is_assumed: true, ..row.clone() };
             let mut named = Vec::new();
             for (assumer, last_use) in &row.assumable_by {
-                let own = query.among(assumer, &self.callers, trust).map(|it| (it, *last_use));
-                named.extend(own.filter(|it| !named.contains(it)));
+                let own =
+                    query.among(assumer, &self.callers, trust).map(|found| (found, *last_use));
+                named.extend(own.filter(|found| !named.contains(found)));
             }
             if !named.is_empty() {
                 self.answer.is_name_known = true;
                 let mut row = behind(named);
                 if row.is_only_assigned() {
-                    row.reasons.insert(0, "has it again if enabled in Identity Center".to_owned());
+                    row.reasons
+                        .insert(0, "regains this access if enabled in Identity Center".to_owned());
                     possible.push(row);
                 } else {
                     rows.push(row);
@@ -198,11 +202,12 @@ impl Search<'_> {
                 row.reasons.insert(0, reason);
                 possible.push(row);
             } else {
-                // No role or user is behind a role of Identity Center.
-                let may_hide = |it: &&Assumer| {
-                    let is_iam =
-                        query.arn.is_some() || self.callers.iter().any(|it| query.matches(it));
-                    it.kind == AssumerKind::Unknown && !(is_iam && it.role.is_of_identity_center())
+                // Only people can assume an Identity Center role, so it hides no IAM role or user.
+                let may_hide = |assumer: &&Assumer| {
+                    let is_iam = query.arn.is_some()
+                        || self.callers.iter().any(|caller| query.matches(caller));
+                    assumer.kind == AssumerKind::Unknown
+                        && !(is_iam && assumer.role.is_of_identity_center())
                 };
                 let hiding: Vec<_> = row.assumers().filter(may_hide).cloned().collect();
                 self.unknown.extend(hiding);
@@ -220,8 +225,8 @@ impl Search<'_> {
             let people = all
                 .iter()
                 .flat_map(AccessRow::assumers)
-                .filter(|it| it.kind == AssumerKind::Person);
-            let people: Vec<_> = people.map(|it| it.name.as_str()).collect();
+                .filter(|assumer| assumer.kind == AssumerKind::Person);
+            let people: Vec<_> = people.map(|assumer| assumer.name.as_str()).collect();
             self.answer.no_access.push(NoAccess::explain(
                 query,
                 &cluster.arn,
@@ -233,7 +238,8 @@ impl Search<'_> {
         (rows, possible)
     }
 
-    /// A trustee of the row's role that takes in one of the callers without naming it.
+    /// Finds a trustee of the row's role that admits one of the callers without naming it, such as
+    /// a whole account. Returns the reason to show, and that assumer.
     fn may_assume<'r>(
         &self,
         row: &'r AccessRow,
@@ -244,22 +250,27 @@ impl Search<'_> {
             let Callers::Iam { account, .. } = trustee.callers else { return None };
             let admitted =
                 |caller: &&Principal| trust.limited_to(trustee, *caller, &assumer.role).is_some();
-            let others = self.reach.iter().filter(|it| account.is_none_or(|id| id == it.account));
-            let caller = others.filter(|it| it.key() != assumer.role.key()).find(admitted)?;
+            let others =
+                self.reach.iter().filter(|caller| account.is_none_or(|id| id == caller.account));
+            let caller =
+                others.filter(|caller| caller.key() != assumer.role.key()).find(admitted)?;
             Some((
                 format!(
-                    "as {} of {}, it may be able to assume it, depending on policies that are not read",
+                    "{} of account {} may be able to assume {}, depending on IAM policies that \
+                     are not read",
                     caller.short(),
-                    caller.account
+                    caller.account,
+                    assumer.role.short()
                 ),
                 assumer,
             ))
         })
     }
 
-    /// Returns the others that can become admin.
+    /// Keeps only the admins in `rows`. Returns the removed rows that have a route to admin.
     fn keep_admins(&mut self, cluster: &Cluster, rows: &mut Vec<AccessRow>) -> Vec<AccessRow> {
-        // AWS does not publish what its own components may do.
+        // AWS does not publish the permissions of its own components, so their routes are always
+        // unknown and are not worth reporting.
         let is_unsure = |row: &&AccessRow| {
             row.escalation.decision() == Decision::Unknown
                 && (row.admin == Admin::Unknown || row.purpose == Purpose::People)
@@ -278,18 +289,19 @@ impl Search<'_> {
     }
 }
 
-/// Records the answer in the row, with its reasons.
+/// Decides whether the row allows the action, and records the answer and its reasons in the row.
 fn decide(action: &Action, row: &mut AccessRow, access: &Access) -> Decision {
-    let verdict = row.effective.as_ref().map(|it| action.verdict(it, access.rbac.as_ref()));
-    let decision = verdict.as_ref().map_or(Decision::No, |it| it.decision);
+    let verdict =
+        row.effective.as_ref().map(|effective| action.verdict(effective, access.rbac.as_ref()));
+    let decision = verdict.as_ref().map_or(Decision::No, |verdict| verdict.decision);
     // A row from the log may have access policies too.
     let decision =
         if row.admin == Admin::Unknown { decision.max(Decision::Unknown) } else { decision };
-    row.reasons.extend(verdict.into_iter().flat_map(|it| it.reasons));
+    row.reasons.extend(verdict.into_iter().flat_map(|verdict| verdict.reasons));
     *row.can.insert(decision)
 }
 
-/// How a row that may not make the request can still get its result.
+/// Describes how a principal that is not allowed the request can still get its result.
 fn detour(action: &Action, row: &AccessRow, routes: Routes<'_>) -> Option<String> {
     let effective = row.effective.as_ref()?;
     let as_admin = || {

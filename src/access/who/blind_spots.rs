@@ -1,4 +1,4 @@
-//! The access that an answer cannot show.
+//! Describes the access that an answer cannot show.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,7 +13,7 @@ use crate::model::{Cluster, ClusterArn, Selected, Snapshot};
 
 #[derive(Debug, Clone, Serialize)]
 pub(crate) struct NotCovered {
-    /// `None` if it holds everywhere.
+    /// `None` if the limit applies to every cluster.
     pub cluster: Option<ClusterArn>,
     pub what: String,
 }
@@ -29,17 +29,19 @@ pub(super) fn everywhere(
 ) -> Vec<NotCovered> {
     let mut all = vec![
         general(
-            "Users of an OIDC identity provider and service accounts: they do not come through IAM.",
+            "Users of an OIDC identity provider and service accounts: they do not come \
+             through IAM.",
         ),
         general(
-            "Whoever IAM allows to create an access entry or edit a trust policy, and whom an account \
-             allows to assume a role: identity policies, SCPs and boundaries are not read.",
+            "Access through IAM permissions, such as creating an access entry, editing a trust \
+             policy or assuming a role that trusts an account: identity policies, SCPs and \
+             boundaries are not read.",
         ),
     ];
     if question.can.is_some() {
         all.push(general(
-            "What a node may do for its own pods, which is not RBAC; and what one may do as a service \
-             account, unless it is to Secrets, workloads or RBAC.",
+            "Kubelet permissions, and permissions gained through a service account other than \
+             those on Secrets, workloads or RBAC.",
         ));
     }
     let unlogged = selected.clusters.iter().filter(|cluster| cluster.lacks_sign_in_log());
@@ -50,7 +52,7 @@ pub(super) fn everywhere(
     all
 }
 
-/// One line for all the clusters whose sign-ins were asked for, and are not logged.
+/// Returns one line that names the clusters whose sign-ins were asked for but are not logged.
 pub(crate) fn without_sign_in_log<'a>(
     clusters: impl Iterator<Item = &'a ClusterArn>,
 ) -> Option<String> {
@@ -63,7 +65,7 @@ pub(crate) fn without_sign_in_log<'a>(
     })
 }
 
-/// The clusters that the scan was never asked to read.
+/// Describes the clusters that the scan was never asked to read.
 fn outside_the_scan(fleet: &Snapshot) -> Vec<NotCovered> {
     let accounts: Vec<_> = fleet.accounts.keys().map(ToString::to_string).collect();
     let has_all_accounts = fleet.organization.is_some() && fleet.only_accounts.is_empty();
@@ -72,10 +74,12 @@ fn outside_the_scan(fleet: &Snapshot) -> Vec<NotCovered> {
         ("Clusters in Regions", &fleet.only_regions),
         ("Clusters", &fleet.only_clusters),
     ];
-    let describe = |(what, scanned): (&str, &[String])| {
-        general(format!("{what} other than {}: the scan left them out.", scanned.join(", ")))
-    };
-    limits.into_iter().filter(|(_, scanned)| !scanned.is_empty()).map(describe).collect()
+    let limits = limits.into_iter().filter(|(_, scanned)| !scanned.is_empty());
+    limits
+        .map(|(what, scanned)| {
+            general(format!("{what} other than {}: the scan left them out.", scanned.join(", ")))
+        })
+        .collect()
 }
 
 pub(super) fn in_cluster(
@@ -89,7 +93,7 @@ pub(super) fn in_cluster(
         all.push("Its creator, who is admin in CONFIG_MAP mode and is listed nowhere.".to_owned());
     }
     if question.admins_only || question.can.is_some() {
-        let keys: BTreeSet<_> = access.hidden_rows().map(|it| &it.data_key).collect();
+        let keys: BTreeSet<_> = access.hidden_rows().map(|problem| &problem.data_key).collect();
         let hidden = |key| {
             format!("The rows in {key} that do not load, and may be admin once it is repaired.")
         };
@@ -98,7 +102,7 @@ pub(super) fn in_cluster(
     all.into_iter().map(|what| NotCovered { cluster: Some(cluster.arn.clone()), what }).collect()
 }
 
-/// One line for each cause.
+/// Reports the roles whose assumers are unknown, in one line for each cause.
 pub(super) fn unknown_assumers(unknown: &[Assumer]) -> Vec<NotCovered> {
     let mut by_cause = BTreeMap::<_, BTreeSet<_>>::new();
     for assumer in unknown {

@@ -1,4 +1,4 @@
-//! The answer to "who can do this?", "where does this role get in?" and "why does it not?".
+//! Answers the `who` command: who can do something, where a principal gets in, and why it does not.
 
 mod answer;
 mod blind_spots;

@@ -1,4 +1,4 @@
-//! Why a principal has no access to a cluster, and what comes nearest.
+//! Explains why a principal has no access to a cluster, and finds the nearest miss.
 
 use serde::Serialize;
 
@@ -14,7 +14,7 @@ const LIKENESS: f64 = 0.6;
 #[derive(Debug, Serialize)]
 pub(crate) struct NoAccess {
     pub cluster: ClusterArn,
-    /// Never yes.
+    /// Either no or unknown.
     pub has_access: Decision,
     pub reason: String,
     pub nearest_miss: Option<String>,
@@ -26,7 +26,7 @@ impl NoAccess {
         Self { cluster: cluster.clone(), has_access: Decision::Unknown, reason, nearest_miss: None }
     }
 
-    /// For a mapping that does not allow the action.
+    /// Explains a mapping that does not allow the action.
     pub(super) fn denied(action: &Action, row: &AccessRow) -> Self {
         let (reason, nearest_miss) = match &row.effective {
             Some(effective) => {
@@ -41,7 +41,8 @@ impl NoAccess {
         Self { cluster: row.cluster.clone(), has_access: Decision::No, reason, nearest_miss }
     }
 
-    /// `doubt` is what else may let it in. `people` are the names of those behind the mapped roles.
+    /// Explains a principal that no mapping admits. `doubt` says how it might get in anyway.
+    /// `people` are the names of the people behind the mapped roles.
     pub(super) fn explain(
         query: &PrincipalQuery,
         cluster: &ClusterArn,
@@ -74,6 +75,7 @@ impl NoAccess {
     }
 }
 
+/// Finds what the user may have meant: a row that has no effect, or a mapped name that is similar.
 fn nearest(query: &PrincipalQuery, access: &Access, people: &[&str]) -> Option<String> {
     let name = query.arn.as_ref().map_or(&query.text, |arn| &arn.name).to_lowercase();
     for row in access.aws_auth.iter().flat_map(AwsAuth::rows) {
@@ -90,9 +92,10 @@ fn nearest(query: &PrincipalQuery, access: &Access, people: &[&str]) -> Option<S
     let likeness =
         |other: &str| strsim::normalized_damerau_levenshtein(&name, &other.to_lowercase());
     let mapped = access.principals().map(|who| {
-        let (other, asked) = (&who.principal, query.arn.as_ref());
+        let other = &who.principal;
+        let asked = query.arn.as_ref();
         let set = asked.and_then(Principal::permission_set);
-        let (score, how) = if asked.is_some_and(|it| it.account != other.account)
+        let (score, how) = if asked.is_some_and(|asked| asked.account != other.account)
             && other.name.eq_ignore_ascii_case(&name)
         {
             (3.0, "has the same name in another account")
@@ -106,8 +109,9 @@ fn nearest(query: &PrincipalQuery, access: &Access, people: &[&str]) -> Option<S
         };
         (score, format!("{other} is mapped, and {how}"))
     });
-    let people =
-        people.iter().map(|it| (likeness(it), format!("{it} has access, and a similar name")));
-    let best = mapped.chain(people).max_by(|a, b| a.0.total_cmp(&b.0));
+    let people = people
+        .iter()
+        .map(|person| (likeness(person), format!("{person} has access, and a similar name")));
+    let best = mapped.chain(people).max_by(|(left, _), (right, _)| left.total_cmp(right));
     best.filter(|(score, _)| *score >= LIKENESS).map(|(_, text)| text)
 }

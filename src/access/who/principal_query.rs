@@ -1,4 +1,5 @@
-//! The value of `--principal`, which names a role, user, permission set, person, group or pipeline.
+//! Matches the value of `--principal`, which names a role, user, permission set, person, group or
+//! pipeline.
 
 use crate::access::trust::{Assumer, AssumerKind, Callers, TrustIndex, Trustee};
 use crate::access::{Decision, Existence, PrincipalPattern};
@@ -47,8 +48,9 @@ impl PrincipalQuery {
         self.pattern.matches(principal)
     }
 
-    /// Returns the assumer if the query names it. If the assumer is a set that certainly includes
-    /// whom the query names, returns that member instead. `callers` come from [`Self::callers`].
+    /// Returns the assumer if the query names it. If the assumer is a set of callers that certainly
+    /// includes the queried one, returns that caller instead. `callers` come from
+    /// [`Self::callers`].
     pub(super) fn among(
         &self,
         assumer: &Assumer,

@@ -1,4 +1,4 @@
-//! What the user asks `who`.
+//! Holds what the user asks `who`.
 
 use super::PrincipalQuery;
 use crate::access::listing::Action;

@@ -1,3 +1,5 @@
+//! Tests which rows `who` lists, and holds the helpers that its other tests share.
+
 mod principal_flag;
 mod review;
 
@@ -19,7 +21,7 @@ fn put(fleet: &Snapshot, question: &Question) -> Answer {
     answer(question, &Selection::default().select(fleet).unwrap(), fleet)
 }
 
-/// Each row as `principal via admin`, with the ARN cut short.
+/// Describes each row as `principal via admin`, with only the last part of the ARN.
 fn rows(answer: &Answer) -> Vec<String> {
     let line = |row: Value| {
         let words = ["principal", "via", "admin"].map(|field| text(&row[field]));
@@ -87,7 +89,8 @@ fn a_mapping_that_admits_nobody_is_listed_as_no_access() {
 
 #[test]
 fn what_is_unknown_is_never_shown_as_no() {
-    let (ops, empty) = (role("Ops"), || Cluster::empty("prod", Mode::ApiAndConfigMap));
+    let ops = role("Ops");
+    let empty = || Cluster::empty("prod", Mode::ApiAndConfigMap);
     for cluster in [
         empty().entry(Entry::viewer(&ops)).unread(Source::Rbac),
         empty().entry(Entry::standard(&ops).policy("AmazonEKSFuturePolicy", &[])),

@@ -1,4 +1,4 @@
-//! Which principals `--principal` matches.
+//! Tests which principals `--principal` matches.
 
 use itertools::Itertools;
 
@@ -26,7 +26,8 @@ fn an_arn_is_exact_and_a_name_or_pattern_tries_every_spelling() {
         role(&format!("{SSO_PATH}/AWSReservedSSO_Ops_1a")),
     ];
     let empty = Cluster::empty("prod", Mode::Api);
-    let fleet = mapped.iter().fold(empty, |c, arn| c.entry(Entry::viewer(arn))).snapshot();
+    let fleet =
+        mapped.iter().fold(empty, |cluster, arn| cluster.entry(Entry::viewer(arn))).snapshot();
     let both = "1:role/Deploy 2:role/Deploy";
     for (text, expected) in [
         ("arn:aws:iam::111111111111:role/ci/Deploy", "1:role/Deploy"),

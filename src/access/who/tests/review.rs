@@ -1,4 +1,4 @@
-//! The questions of an access review.
+//! Tests the questions that an access review asks.
 
 use super::*;
 use crate::access::listing::Action;
@@ -12,7 +12,7 @@ fn can(fleet: &Snapshot, principal: Option<&str>, words: &str) -> Answer {
     put(
         fleet,
         &Question {
-            principal: principal.map(|it| PrincipalQuery::parse(it).unwrap()),
+            principal: principal.map(|text| PrincipalQuery::parse(text).unwrap()),
             admins_only: false,
             can,
         },
@@ -21,7 +21,7 @@ fn can(fleet: &Snapshot, principal: Option<&str>, words: &str) -> Answer {
 
 fn names(rows: &[crate::access::listing::AccessRow]) -> Vec<String> {
     let name = |row: &crate::access::listing::AccessRow| {
-        let can = row.can.map(|it| format!(" {it}")).unwrap_or_default();
+        let can = row.can.map(|decision| format!(" {decision}")).unwrap_or_default();
         format!("{}{can}", row.principal.rsplit('/').next().unwrap())
     };
     rows.iter().map(name).collect()
@@ -80,7 +80,8 @@ fn can_joins_policies_and_rbac_and_sets_other_ways_apart() {
 
 #[test]
 fn a_secret_is_also_within_reach_of_a_workload_a_change_and_another_identity() {
-    let (reader, rbac) = (Subject::ServiceAccount("payments", "app"), "rbac.authorization.k8s.io");
+    let reader = Subject::ServiceAccount("payments", "app");
+    let rbac = "rbac.authorization.k8s.io";
     for (rules, words) in [
         (
             vec![rule(&["apps"], &["deployments"], &["patch"])],
@@ -118,8 +119,10 @@ fn a_secret_is_also_within_reach_of_a_workload_a_change_and_another_identity() {
 
 #[test]
 fn whoever_gets_into_a_trusted_account_may_assume_its_role() {
-    let (pipeline, staff) = ("repo:acme/infra:pull_request", sso("Staff"));
-    let (first, second) = (role_in(MEMBER, "First"), role("Second"));
+    let pipeline = "repo:acme/infra:pull_request";
+    let staff = sso("Staff");
+    let first = role_in(MEMBER, "First");
+    let second = role("Second");
     let fleet = (Fleet::new().account(MEMBER).assigning(&staff, Some("staff"), &["ana"]))
         .trusting(&first, &[subject(GITHUB, "repo:acme/infra:*")])
         .trusting(&second, &[allow(&first)])
@@ -135,7 +138,8 @@ fn whoever_gets_into_a_trusted_account_may_assume_its_role() {
 
 #[test]
 fn a_resource_is_found_in_its_group_or_refused() {
-    let action = |verb, resource| Action::new(verb, resource, None).map(|it| it.to_string());
+    let action =
+        |verb, resource| Action::new(verb, resource, None).map(|action| action.to_string());
     for written in ["deployments/scale", "deployments.apps/scale", "Deployments/scale.apps"] {
         assert_eq!(action("PATCH", written).unwrap(), "patch deployments/scale.apps");
     }
@@ -144,7 +148,7 @@ fn a_resource_is_found_in_its_group_or_refused() {
         "get certificates.cert-manager.io"
     );
     for (verb, resource, hint) in [
-        ("read", "secrets", "no verb"),
+        ("read", "secrets", "not an RBAC verb"),
         ("get", "secret", "did you mean secrets"),
         ("get", "deployments.app", "did you mean deployments"),
         ("get", "certificates", "PLURAL.GROUP"),
@@ -159,10 +163,16 @@ fn a_resource_is_found_in_its_group_or_refused() {
 #[test]
 fn no_access_has_a_reason_and_the_nearest_miss() {
     let why = |answer: Answer| {
-        let [it] = answer.no_access.try_into().unwrap();
-        format!("{}: {}; {}", it.has_access, it.reason, it.nearest_miss.unwrap_or_default())
+        let [denied] = answer.no_access.try_into().unwrap();
+        format!(
+            "{}: {}; {}",
+            denied.has_access,
+            denied.reason,
+            denied.nearest_miss.unwrap_or_default()
+        )
     };
-    let (eve, fleet) = (role("Eve"), payments().snapshot());
+    let eve = role("Eve");
+    let fleet = payments().snapshot();
     let asking = |cluster: Cluster, name: &str| why(ask(&cluster.snapshot(), Some(name), false));
     let old_set = sso("Ops").replace("0123", "ffff");
     for (found, words) in [
@@ -195,9 +205,10 @@ fn no_access_has_a_reason_and_the_nearest_miss() {
 
 #[test]
 fn a_whole_name_comes_before_a_part_of_one() {
-    let cluster = ["Dev", "DevOps"]
-        .iter()
-        .fold(Cluster::empty("prod", Mode::Api), |it, name| it.entry(Entry::viewer(&role(name))));
+    let cluster =
+        ["Dev", "DevOps"].iter().fold(Cluster::empty("prod", Mode::Api), |cluster, name| {
+            cluster.entry(Entry::viewer(&role(name)))
+        });
     let fleet = cluster.entry(Entry::viewer(&sso("PlatformAdmin"))).snapshot();
     let found = |name| names(&ask(&fleet, Some(name), false).access).join(" ");
     assert_eq!([found("dev"), found("ops"), found("iam")], ["Dev", "DevOps", ""]);
@@ -207,7 +218,8 @@ fn a_whole_name_comes_before_a_part_of_one() {
 
 #[test]
 fn a_leaked_role_gets_in_by_its_mapping_and_by_the_roles_that_it_can_assume() {
-    let (ci, hop) = (role("Ci"), role("Hop"));
+    let ci = role("Ci");
+    let hop = role("Hop");
     let cluster = api("prod").entry(Entry::viewer(&ci)).entry(Entry::viewer(&role("Shared")));
     let fleet =
         (Fleet::new().trusting(&role("Admin"), &[allow(&hop)]).trusting(&hop, &[allow(&ci)]))
@@ -233,7 +245,8 @@ fn a_leaked_role_gets_in_by_its_mapping_and_by_the_roles_that_it_can_assume() {
 
 #[test]
 fn a_condition_that_is_open_for_a_set_of_callers_is_decided_for_one_of_them() {
-    let (dev, main) = (role("Dev"), "repo:acme/app:ref:refs/heads/main");
+    let dev = role("Dev");
+    let main = "repo:acme/app:ref:refs/heads/main";
     let but = subject(GITHUB, "repo:acme/*").when(
         "StringNotLike",
         &format!("{GITHUB}:sub"),
@@ -245,12 +258,14 @@ fn a_condition_that_is_open_for_a_set_of_callers_is_decided_for_one_of_them() {
     let can_assume = |who: &str| {
         let answer = ask(&fleet, Some(who), false);
         let named = answer.access.iter().flat_map(crate::access::listing::AccessRow::assumers);
-        let named = named.filter(|it| it.name == who).map(|it| it.can_assume.to_string());
+        let named = named
+            .filter(|assumer| assumer.name == who)
+            .map(|assumer| assumer.can_assume.to_string());
         (named.collect::<Vec<_>>().join(" "), answer.indirect.len())
     };
     assert_eq!(can_assume(&dev), ("yes".to_owned(), 0));
     assert_eq!(can_assume(main), ("yes".to_owned(), 0));
-    // Its own account has to allow it too.
+    // A role in another account also needs that account's permission.
     assert_eq!(can_assume("arn:aws:iam::999999999999:role/Dev"), (String::new(), 1));
 }
 
@@ -274,7 +289,7 @@ fn the_sign_off_has_a_row_for_each_person_cluster_and_level() {
     ask(&fleet, None, false).write_sign_off(&mut sheet).unwrap();
     let records = csv::Reader::from_reader(&sheet[..]).into_records().map(Result::unwrap);
     let lines: Vec<_> =
-        records.map(|it| [0, 4, 5, 10].map(|column| &it[column]).join("|")).collect();
+        records.map(|record| [0, 4, 5, 10].map(|column| &record[column]).join("|")).collect();
     assert_eq!(
         lines[..6],
         [
@@ -301,7 +316,8 @@ fn the_log_shows_the_creator_an_unread_mapping_and_the_callers_of_an_account() {
         assert_eq!(row["last_used"], json!(days_ago(1)));
         format!("{} {} {}", text(&row["via"]), row["works"], text(&row["admin"]))
     };
-    let (eve, accounts) = (role("Eve"), format!("['{HUB}']"));
+    let eve = role("Eve");
+    let accounts = format!("['{HUB}']");
     let creator = Row::new(&eve, "kubernetes-admin", &["system:masters"]);
     assert_eq!(seen(config_map("a"), creator.clone()), "authenticator-log true yes");
     assert_eq!(seen(api("a"), creator), "authenticator-log false no");
@@ -321,12 +337,17 @@ fn a_selection_keeps_a_cluster_whose_tags_are_unread() {
     ];
     let fleet = Fleet::new().snapshot(&clusters);
     let select = |names: &[&str], tags: &[&str]| {
-        let (clusters, tags) = (
-            names.iter().map(|&it| it.into()).collect(),
-            tags.iter().map(|it| it.parse().unwrap()).collect(),
-        );
+        let clusters = names.iter().map(|&name| name.into()).collect();
+        let tags = tags.iter().map(|tag| tag.parse().unwrap()).collect();
         let selected = Selection { clusters, tags, units: Vec::new() }.select(&fleet).ok()?;
-        Some(selected.clusters.iter().map(|it| &*it.arn.name).collect::<Vec<_>>().join(" "))
+        Some(
+            selected
+                .clusters
+                .iter()
+                .map(|cluster| &*cluster.arn.name)
+                .collect::<Vec<_>>()
+                .join(" "),
+        )
     };
     assert_eq!(select(&["*-prod", "c", "a-prod"], &[]).unwrap(), "a-prod b-prod c");
     assert_eq!(select(&[], &["env=prod", "env=l*"]).unwrap(), "a-prod b-prod d");
