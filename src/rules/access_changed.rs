@@ -1,3 +1,5 @@
+//! Reports access, and trust policies, that differ from what was last accepted.
+
 use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::trust::Admitted;
@@ -20,38 +22,43 @@ const RULE: Rule = Rule {
     severity: Severity::Medium,
     title: "Access changed, and nothing declares it",
     finds: "A principal's effective access differs from what was last accepted, and no declared \
-        source explains it, even if only because its role was created again. That includes \
-        RBAC that gives it a new kind of right in a namespace or the cluster (read, write, Secrets, \
-        exec, or a route to admin), and a trust policy that admits more. High when admin or a \
-        route to it is gained, or the username of a service account in `kube-system`. Critical \
-        when self-managed, Karpenter or hybrid nodes lose their grant. Low when only a username \
-        changed, or for the creator's entry that EKS makes when entries are turned on. The usual \
-        grants of AWS's nodes and services and of the auditor are no change, and neither is a move \
-        to other groups, policies or an entry with the same permissions, or an upgrade or a CRD that \
-        widens a built-in role. Nor is most of what \
-        `trusted_writers` do. Needs `--state`.",
-    why: "It is either an edit that skipped review, or an intruder keeping a way in.",
-    fix: "Undo it, declare it, or accept it with `ack`. It stays open until then.",
+        source explains the change. It is a change when a mapped role is created again, when a \
+        trust policy admits more callers, and when RBAC gives the principal a new kind of right \
+        in a namespace or the cluster (read, write, Secrets, exec, or a route to admin). The \
+        finding is high if the principal gains admin, a route to admin, or the username of a \
+        service account in `kube-system`. It is critical if self-managed, Karpenter or hybrid \
+        nodes lose their grant. It is low if only a username changed, and for the entry that EKS \
+        makes for the cluster's creator when access entries are turned on. The rule ignores the \
+        standard grants of AWS's nodes and services and of the auditor, and a move to other \
+        groups, policies or an entry with the same permissions. It also ignores an upgrade or a \
+        CRD that widens a built-in role, and most changes by `trusted_writers`. Needs `--state`.",
+    why: "Either an edit skipped review, or an intruder is keeping a way in.",
+    fix: "Undo the change, declare it, or accept it with `ack`. The finding stays open until \
+        then.",
     needs: &[Source::AccessEntries],
     uses: &[Source::AwsAuth, Source::Rbac],
     uses_service_accounts: false,
     check,
 };
 
+/// The tag of a finding about a role's trust policy.
 const TRUST_POLICY: &str = "trust-policy";
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let Some(changes) = cx.changes else { return Vec::new() };
-    let singly = changes
+    let of_principals = changes
         .principals
         .values()
         .filter(|change| change.kind != ChangeKind::AwsAuthWiped && !change.is_trusted());
     let wider = changes.role_trust.values().filter_map(|trust| wider_trust(cx, trust));
-    singly.map(|change| finding(cx, changes, change)).chain(wider).collect()
+    of_principals.map(|change| finding(cx, changes, change)).chain(wider).collect()
 }
 
+/// Reports a trust policy that admits more callers than the accepted one.
 fn wider_trust(cx: &RuleContext<'_>, trust: &RoleTrust) -> Option<FindingBuilder> {
-    let (role, wider, added) = (&trust.role, trust.wider.as_ref()?, trust.added());
+    let role = &trust.role;
+    let wider = trust.wider.as_ref()?;
+    let added = trust.added();
     let name = |Admitted { trustee, dropped }: &Admitted| {
         let name = cx.analysis.trust.name_of(trustee, role);
         if dropped.is_empty() {
@@ -60,8 +67,9 @@ fn wider_trust(cx: &RuleContext<'_>, trust: &RoleTrust) -> Option<FindingBuilder
             format!("{name}, without the condition \"{}\"", dropped.join("; "))
         }
     };
-    let evidence = added.iter().map(|it| {
-        let parts: Vec<_> = [name(it)].into_iter().chain(it.trustee.conditions()).collect();
+    let evidence = added.iter().map(|admitted| {
+        let parts: Vec<_> =
+            [name(admitted)].into_iter().chain(admitted.trustee.conditions()).collect();
         Evidence::new(Source::Iam, format!("since {:.0}: {}", wider.seen_at, parts.join("; ")))
     });
     let who = cx.access.get(&role.key());
@@ -85,7 +93,8 @@ fn wider_trust(cx: &RuleContext<'_>, trust: &RoleTrust) -> Option<FindingBuilder
 }
 
 fn finding(cx: &RuleContext<'_>, changes: &Changes, change: &PrincipalChange) -> FindingBuilder {
-    let (before, now) = (change.before.as_ref(), change.now.as_ref());
+    let before = change.before.as_ref();
+    let now = change.now.as_ref();
     let difference = changes.difference(before, now, cx.access.rbac.as_ref());
     let (what, severity, confidence) = rate(cx, change, &difference);
     let who = cx.access.get(&change.principal.key());
@@ -107,7 +116,7 @@ fn finding(cx: &RuleContext<'_>, changes: &Changes, change: &PrincipalChange) ->
         .evidence(who.into_iter().flat_map(|who| cx.both_sides(who)))
 }
 
-/// What in today's RBAC gives it what it gained.
+/// Lists the bindings, and the steps of a route to admin, that give the principal what it gained.
 fn rbac_reasons(
     cx: &RuleContext<'_>,
     who: &PrincipalAccess,
@@ -127,12 +136,14 @@ fn rbac_reasons(
     reasons
 }
 
+/// Describes the change in the words that follow the principal's name, and rates it.
 fn rate(
     cx: &RuleContext<'_>,
     change: &PrincipalChange,
     difference: &Difference,
 ) -> (String, Severity, Confidence) {
-    let (principal, recorded) = (&change.principal, [change.before.as_ref(), change.now.as_ref()]);
+    let principal = &change.principal;
+    let recorded = [change.before.as_ref(), change.now.as_ref()];
     let [before, now] = recorded.map(RecordedAccess::in_effect);
     let how = match (RecordedAccess::same_grant(recorded[0], recorded[1]), before, now) {
         (true, None, Some(now)) if now.via != Via::AccessEntry => {
@@ -142,10 +153,11 @@ fn rate(
         (.., Some(now)) if now.via == Via::MapAccounts => " through mapAccounts and RBAC",
         _ => "",
     };
-    let [old_account, new_account] = [before, now].map(|it| it?.grant.service_account(principal));
+    let [old_account, new_account] =
+        [before, now].map(|access| access?.grant.service_account(principal));
     let new_account = new_account
         .filter(|_| new_account != old_account && !before.is_some_and(RecordedAccess::is_admin));
-    // For the nodes that EKS manages, the node rules say so with certainty.
+    // Nodes that EKS manages are left to the node rules, which know for certain that they exist.
     let cuts_off_nodes =
         difference.cuts_off_nodes() && !cx.access.node_uses.contains_key(&principal.key());
     let (what, severity) = match (before, now, new_account) {

@@ -1,3 +1,5 @@
+//! Reports mapped principals that have not signed in for a long time.
+
 use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Existence, Purpose, StandardGrant, Via};
@@ -12,11 +14,13 @@ const RULE: Rule = Rule {
     severity: Severity::Low,
     title: "No sign-in has been seen for a long time",
     finds: "The authenticator's log covers the whole of `unused_after`, and shows no sign-in by a \
-        mapped principal in that time. Medium for an admin. Not for nodes, AWS services or the \
-        auditor, nor for a grant that is known to be younger. The confidence is medium, since \
-        EKS does not guarantee to deliver every line. Needs `--unused-after`.",
+        mapped principal in that time. The finding is medium for an admin. The rule skips nodes, \
+        AWS services, the auditor, and any grant that is known to be newer than that period. The \
+        confidence is medium, because EKS does not guarantee to deliver every log line. Needs \
+        `--unused-after`.",
     why: "Access that nobody needs can only be misused, and auditors ask for its removal.",
-    fix: "Ask its owner, then remove it with the steps of `revoke`. Mute it for an emergency role.",
+    fix: "Ask the principal's owner, then remove the access with the steps that `revoke` prints. \
+        For an emergency role, mute the finding.",
     needs: &[Source::AccessEntries, Source::SignIns],
     uses: &[Source::AwsAuth, Source::Rbac, Source::Iam],
     uses_service_accounts: false,
@@ -24,8 +28,8 @@ const RULE: Rule = Rule {
 };
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
-    // An unfinished search says nothing of the time that it lacks.
-    let Some(Ok(Some(log))) = cx.cluster.sign_ins.as_ref().map(|it| it.current()) else {
+    // An unfinished search of the log cannot show that a principal did not sign in.
+    let Some(Ok(Some(log))) = cx.cluster.sign_ins.as_ref().map(|reading| reading.current()) else {
         return Vec::new();
     };
     let people = cx.access.working().filter(|(who, access)| {
@@ -37,11 +41,12 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         let last = log.last_use(&who.principal, &who.existence, &access.grant.username);
         let started = [
             cx.cluster.details.value().and_then(|details| details.created_at),
-            // An entry that replaces a row is no new access.
+            // An entry that replaces a row is not new access, so its date counts only if the
+            // principal has no row and no sign-in.
             who.entry
                 .as_ref()
                 .filter(|_| who.row.is_none() && last.at().is_none())
-                .and_then(|it| it.created_at),
+                .and_then(|entry| entry.created_at),
             if let Existence::Exists(real) = &who.existence { Some(real.created_at) } else { None },
             cx.changes.and_then(|changes| changes.presence.mapped_at(&who.principal)),
         ];

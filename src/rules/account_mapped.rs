@@ -1,3 +1,5 @@
+//! Reports each account that `mapAccounts` lets sign in.
+
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::model::{AccountId, Severity, Source};
 use crate::parse::aws_auth::DataKey;
@@ -10,11 +12,11 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Medium,
     title: "A whole account can sign in",
-    finds: "`mapAccounts` lists an account. High if RBAC lets every signed-in caller be admin or \
-        become admin.",
+    finds: "`mapAccounts` lists an account. The finding is high if RBAC lets every signed-in \
+        caller be admin or become admin.",
     why: "Every role and user in that account, present or future, can sign in and gets whatever \
-        RBAC gives to all authenticated users or to its ARN. Access entries cannot express this, \
-        so it blocks the move to `API`.",
+        RBAC gives to all authenticated users or to its ARN. Access entries cannot map a whole \
+        account, so the mapping blocks the move to `API` mode.",
     fix: "Map the principals that need access one by one, then remove the account.",
     needs: &[Source::AwsAuth],
     uses: &[Source::Rbac],

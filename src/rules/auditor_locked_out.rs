@@ -1,3 +1,5 @@
+//! Reports a cluster that admitted the auditor in an earlier scan, and now refuses it.
+
 use super::kit::command::word;
 use super::kit::rollback;
 use super::{Family, FindingBuilder, Kind, LOCKED_OUT, Rule, RuleContext};
@@ -7,6 +9,7 @@ use crate::model::text_safety::some_of;
 use crate::model::{Evidence, Fix, Mode, Refusal, Severity, Source};
 
 inventory::submit!(RULE);
+
 const RULE: Rule = Rule {
     id: LOCKED_OUT,
     family: Family::Changes,
@@ -16,12 +19,14 @@ const RULE: Rule = Rule {
     severity: Severity::High,
     title: "A cluster no longer admits the auditor",
     finds: "The API server let the auditor read aws-auth in an earlier scan, and now answers the \
-        same role with 401 or 403. If the auditor came in by a row, the finding names the node \
-        roles that also depend on aws-auth, and the last good revision. Needs `--state`.",
+        same role with 401 or 403. If an aws-auth row admitted the auditor, the finding names \
+        the node roles that also depend on aws-auth, and the last good revision. Needs \
+        `--state`.",
     why: "Whatever erased the auditor's row probably erased others, such as those of nodes and \
-        Fargate. Until it is back, aws-auth is known only from the audit log, if at all.",
-    fix: "Roll aws-auth back, or restore the auditor's entry and RBAC. If it was meant to lose \
-        access, accept that with `ack`.",
+        Fargate. Until the auditor is admitted again, aws-auth is known only from the audit log, \
+        if at all.",
+    fix: "Roll aws-auth back, or restore the auditor's access entry and RBAC. If the auditor was \
+        meant to lose access, accept the finding with `ack`.",
     needs: &[],
     uses: &[],
     uses_service_accounts: false,
@@ -39,15 +44,19 @@ fn finding(
     admission: &Admission,
 ) -> Option<FindingBuilder> {
     let Admission { caller, admitted_at, via, revision, refusal, .. } = admission;
-    let ((refusal, since), key) = ((*refusal)?, caller.key());
-    let (revisions, partition) = (&changes.timeline.revisions, &cx.cluster.arn.partition);
-    let good =
-        revisions.iter().find(|it| Some(it.number) == *revision).map(|it| (it, it.rows(partition)));
-    let later = revisions.last().filter(|it| Some(it.number) > *revision);
+    let (refusal, since) = (*refusal)?;
+    let key = caller.key();
+    let revisions = &changes.timeline.revisions;
+    let partition = &cx.cluster.arn.partition;
+    let good = revisions
+        .iter()
+        .find(|stored| Some(stored.number) == *revision)
+        .map(|good| (good, good.rows(partition)));
+    let later = revisions.last().filter(|stored| Some(stored.number) > *revision);
     let overwritten = good.filter(|(_, rows)| {
         *via == Some(Via::AwsAuth)
             && cx.access.mode.uses_aws_auth()
-            && later.is_none_or(|it| it.rows(partition).grant(&key) != rows.grant(&key))
+            && later.is_none_or(|later| later.rows(partition).grant(&key) != rows.grant(&key))
     });
 
     let summary = format!("The auditor is locked out as {} ({refusal})", caller.short());
@@ -64,7 +73,7 @@ fn finding(
             }
         });
         let nodes = Some(some_of(&nodes.collect::<Vec<_>>())).filter(|names| !names.is_empty());
-        // With a later revision, the node rules say who is cut off.
+        // If a later revision is known, the node rules report which nodes are cut off.
         let cause = match (later, &nodes) {
             (Some(_), _) => "an edit of aws-auth removed or changed its row".to_owned(),
             (None, None) => "aws-auth was probably overwritten".to_owned(),
@@ -81,7 +90,7 @@ fn finding(
         }
         FindingBuilder::new(format!("{summary}: {cause}"), text)
             .commands(commands)
-            .changed_by(later.and_then(|it| it.author.clone()))
+            .changed_by(later.and_then(|later| later.author.clone()))
             .note(Source::State, format!("the last good revision of aws-auth is {}", good.number))
             .evidence(nodes.map(|nodes| {
                 Evidence::new(Source::State, format!("nodes that depend on aws-auth: {nodes}"))

@@ -1,3 +1,5 @@
+//! Reports, in one finding, all the access that was lost when aws-auth was deleted or emptied.
+
 use super::kit::rollback;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::drift::changes::{ChangeKind, RecordedAccess};
@@ -13,7 +15,7 @@ const RULE: Rule = Rule {
     }),
     severity: Severity::Critical,
     title: "aws-auth was deleted or emptied",
-    finds: "aws-auth granted access, a scan found it deleted or empty, and those principals still \
+    finds: "A scan found aws-auth deleted or empty, and the principals that it used to map still \
         have no access. One finding covers them all. Needs `--state`.",
     why: "Everyone without an access entry is locked out, nodes included. Destroying Terraform's \
         `kubernetes_config_map_v1_data` has this effect.",
@@ -29,13 +31,18 @@ const PRINCIPALS_SHOWN: usize = 10;
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let Some(changes) = cx.changes else { return Vec::new() };
-    let lost: Vec<_> =
-        changes.principals.values().filter(|c| c.kind == ChangeKind::AwsAuthWiped).collect();
+    let lost: Vec<_> = changes
+        .principals
+        .values()
+        .filter(|change| change.kind == ChangeKind::AwsAuthWiped)
+        .collect();
     let Some(latest) = lost.iter().rev().max_by_key(|change| change.seen_at) else {
         return Vec::new();
     };
-    let mut earlier = changes.timeline.revisions.iter().filter(|it| it.seen_at <= latest.seen_at);
-    let last_good = earlier.rfind(|it| !it.rows(&cx.cluster.arn.partition).grants.is_empty());
+    let mut earlier =
+        changes.timeline.revisions.iter().filter(|revision| revision.seen_at <= latest.seen_at);
+    let last_good =
+        earlier.rfind(|revision| !revision.rows(&cx.cluster.arn.partition).grants.is_empty());
     let Fix { text, commands } = last_good.map_or_else(
         || Fix { text: "Apply aws-auth again from its source.".to_owned(), commands: Vec::new() },
         |revision| rollback::to(revision, &[], changes, cx),

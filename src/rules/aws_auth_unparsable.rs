@@ -1,3 +1,5 @@
+//! Reports a key of aws-auth from which the authenticator loads nothing.
+
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::model::{Severity, Source};
 use crate::parse::aws_auth::Loss;
@@ -10,9 +12,9 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Critical,
     title: "An aws-auth key cannot be parsed",
-    finds: "`mapRoles`, `mapUsers` or `mapAccounts` holds rows, or what was meant as rows, and \
-        none of them loads, or the name of the key is misspelt. An \
-        empty list, null, or comments alone are fine.",
+    finds: "`mapRoles`, `mapUsers` or `mapAccounts` holds text that was meant as rows, and none \
+        of the rows loads, or the name of the key is misspelt. The rule does not report an empty \
+        list, null, or a key that has only comments.",
     why: "Kubernetes accepts any text. The authenticator then drops the whole key, without keeping \
         the last good version: everyone in it is locked out, nodes included, and EKS can no longer \
         add node groups.",
@@ -26,7 +28,8 @@ const RULE: Rule = Rule {
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let problems = cx.access.problems();
     let findings = problems.filter(|problem| problem.loss == Loss::WholeKey).map(|problem| {
-        let (key, span) = (&problem.data_key, problem.span);
+        let key = &problem.data_key;
+        let span = problem.span;
         let evidence = cx.quoter.quote_problem(problem, 2);
         let (line, column) =
             evidence.excerpt.as_ref().map_or((span.line, span.column), |at| (at.line, at.column));

@@ -1,3 +1,5 @@
+//! Reports principals that are not cluster admin, but have a route to admin.
+
 use super::can_rewrite_aws_auth::rewriters;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Admin, Effective, PrincipalAccess, StandardGrant, Via};
@@ -11,15 +13,17 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Medium,
     title: "A non-admin has a route to admin",
-    finds: "A principal that is not admin can become admin, in the steps shown: by impersonating; by \
-        binding or escalating a role; or by running a workload as, or taking the token of, a \
-        stronger service account. Writing workloads or Secrets, or impersonating service accounts, \
-        in `kube-system` always counts. The confidence is medium if a step needs a running pod, \
-        and low for `nodes/proxy`, admission webhooks and reading Secrets. A principal that \
-        `can-rewrite-aws-auth` reports is left to that rule.",
-    why: "A review that lists only admins misses it, and a leaked credential of it is as bad as an \
-        admin's.",
-    fix: "Take away the permission of any one step. If it is meant to be admin, say so in its grant.",
+    finds: "A principal that is not admin can become admin, and the finding shows the steps. A \
+        step may impersonate someone, bind or escalate a role, run a workload as a stronger \
+        service account, or take that service account's token. In `kube-system`, the right to \
+        write workloads or Secrets, or to impersonate service accounts, always counts. The \
+        confidence is medium if a step needs a running pod, and low if it uses `nodes/proxy`, \
+        uses an admission webhook or reads Secrets. The rule skips a principal that \
+        `can-rewrite-aws-auth` reports.",
+    why: "A review that lists only admins misses this principal, although its credentials are as \
+        dangerous as an admin's if they leak.",
+    fix: "Remove the permission that any one step needs. If the principal is meant to be admin, \
+        grant it admin directly.",
     needs: &[Source::AccessEntries],
     uses: &[Source::AwsAuth, Source::Rbac, Source::Iam, Source::Capabilities],
     uses_service_accounts: true,
@@ -51,7 +55,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         .evidence(route.numbered().map(|step| Evidence::new(Source::Rbac, step)))
         .evidence(cx.both_sides(who))
         .relying_on_trust_of(route.assumes().cloned());
-        // Unread RBAC might make it an admin already.
+        // If RBAC is unread, the principal may already be admin.
         Some(if cx.access.rbac.is_some() {
             finding
         } else {
@@ -61,7 +65,8 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     findings.collect()
 }
 
-/// Without the policies that EKS itself gives to such a role.
+/// Returns the principal's access without the policies that EKS itself gives to such a role. If the
+/// cluster's capabilities are unread, any role may belong to one.
 fn beyond_standard(cx: &RuleContext<'_>, who: &PrincipalAccess, access: &Effective) -> Effective {
     let may_be_capability =
         cx.cluster.capability_roles.items().is_err().then_some(StandardGrant::Capability);

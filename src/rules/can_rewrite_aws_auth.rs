@@ -1,3 +1,5 @@
+//! Reports principals that are not cluster admin, but can write aws-auth.
+
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Admin, Effective, Escalation, PrincipalAccess, StandardGrant, Via};
 use crate::model::{Confidence, Evidence, Severity, Source};
@@ -12,20 +14,23 @@ const RULE: Rule = Rule {
     title: "A non-admin can make itself admin",
     finds: "The mode is not `API`, and a principal that is not admin can write aws-auth: through the \
         Edit or Admin policy in a scope that covers `kube-system`, or through RBAC.",
-    why: "It can map any role to `system:masters`.",
-    fix: "Keep its scope out of `kube-system`. `API` mode closes this route, but not those through \
-        that namespace's service accounts, which the Edit and Admin policies also open.",
+    why: "The principal can map any role to `system:masters`.",
+    fix: "Remove `kube-system` from the scope of the policy or binding. `API` mode closes the \
+        route through aws-auth. It does not close the routes through the service accounts of \
+        `kube-system`, which the Edit and Admin policies also open.",
     needs: &[Source::AccessEntries],
     uses: &[Source::AwsAuth, Source::Rbac, Source::Iam],
     uses_service_accounts: false,
     check,
 };
 
-/// Each with a policy or binding that allows it.
+/// Returns the non-admins that can write aws-auth, each with a policy or binding that allows the
+/// write.
 pub(super) fn rewriters<'a>(
     cx: &RuleContext<'a>,
 ) -> impl Iterator<Item = (&'a PrincipalAccess, &'a Effective, String)> + use<'a> {
-    let (is_live, exists) = (cx.access.mode.uses_aws_auth(), cx.access.aws_auth_exists);
+    let is_live = cx.access.mode.uses_aws_auth();
+    let exists = cx.access.aws_auth_exists;
     let others = cx.access.working().filter(move |(who, access)| {
         let is_by_aws =
             who.standard == Some(StandardGrant::ServiceLinked) && access.via == Via::AccessEntry;
@@ -45,19 +50,19 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         let in_api_mode = cx.analysis.routes().in_api_mode(&who.principal, access);
         let fix = match &in_api_mode {
             Escalation::None => {
-                "Keep that permission out of kube-system, or move the cluster to API mode."
+                "Remove that permission in kube-system, or move the cluster to API mode."
             }
             Escalation::Route(_) => {
-                "Keep that permission out of kube-system. API mode would not be enough."
+                "Remove that permission in kube-system. Moving to API mode would not be enough."
             }
-            _ => "Keep that permission out of kube-system. API mode may not be enough.",
+            _ => "Remove that permission in kube-system. Moving to API mode may not be enough.",
         };
         let other = in_api_mode.route().map(|route| format!("in API mode too, it can {route}"));
         let finding = FindingBuilder::new(summary, fix)
             .about(&who.principal)
             .evidence(cx.both_sides(who))
             .evidence(other.map(|text| Evidence::new(Source::Rbac, text)));
-        // Unread RBAC might make it an admin already.
+        // If RBAC is unread, the principal may already be admin.
         match cx.access.rbac {
             Some(_) => finding,
             None => finding.confidence(Confidence::Medium).unless_cleared_by(Source::Rbac),

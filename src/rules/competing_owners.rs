@@ -1,3 +1,5 @@
+//! Reports a key of aws-auth that more than one declared resource writes.
+
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::drift::declared::{Declared, Owner};
 use crate::model::{Evidence, Severity, Source};
@@ -11,11 +13,12 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::High,
     title: "Two resources write the same key of aws-auth",
-    finds: "Two declared resources write the same aws-auth key. eksctl or Cluster API counts if the other \
-        resource lacks one of its rows. A `kubernetes_config_map` that only creates the object for \
-        a `kubernetes_config_map_v1_data` to fill does not count.",
-    why: "Each replaces the whole key, so whichever is applied last erases the rows of the other, \
-        node rows included.",
+    finds: "Two declared resources write the same aws-auth key. An eksctl or Cluster API config \
+        counts as a writer if the other resource lacks one of its rows. A \
+        `kubernetes_config_map` that only creates the object for a \
+        `kubernetes_config_map_v1_data` to fill does not count.",
+    why: "Each resource replaces the whole key, so whichever is applied last erases the rows of \
+        the other, node rows included.",
     fix: "Move all the rows into one resource. Take the other out of its state with a `removed` \
         block, because destroying it empties the key.",
     needs: &[Source::Declared],
@@ -61,7 +64,7 @@ fn finding(declared: &Declared, key: DataKey) -> Option<FindingBuilder> {
     Some(FindingBuilder::new(summary, fix).tag(key.as_str()).evidence(evidence))
 }
 
-/// The ARNs of `other` that `owner` is known to lack.
+/// Returns the ARNs that `other` maps and `owner` does not.
 fn dropped<'a>(owner: &'a Owner, other: &'a Owner) -> impl Iterator<Item = &'a str> {
     let is_lacking = |arn: &String| !owner.rows.contains_key(arn);
     other.rows.iter().filter(move |(arn, _)| is_lacking(arn)).map(|(_, row)| row.arn.as_str())

@@ -1,4 +1,8 @@
+//! Reports declared access that is missing from the cluster, or is different there.
+
 use std::collections::BTreeSet;
+
+use itertools::Itertools;
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Difference, Grant, Relation};
@@ -14,9 +18,10 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Medium,
     title: "Declared access differs from the cluster",
-    finds: "A declared row, account, entry, policy or mode is missing from the cluster, or differs \
-        in meaning. Layout, order, the case of an ARN and an entry's spelling of a role's path \
-        never count. High if the live grant is admin and the declared one is not.",
+    finds: "A declared row, account, entry, policy or mode is missing from the cluster, or \
+        differs in meaning. The rule ignores layout, order, the case of an ARN, and how an entry \
+        spells a role's path. The finding is high if the live grant is admin and the declared \
+        one is not.",
     why: "Either someone changed the cluster by hand and the next apply will undo it, or the code \
         was never applied. In both cases, reviewers of the code are misled.",
     fix: "Apply the code if it is right. Otherwise change it to match the cluster.",
@@ -38,11 +43,14 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
             fix(label)
         };
         findings.push(
-            FindingBuilder::new(summary, fix).tag("mode").note(Source::Declared, says(label, mode)),
+            FindingBuilder::new(summary, fix)
+                .tag("mode")
+                .note(Source::Declared, declaration(label, mode)),
         );
     }
     if let Some(live) = cx.access.live_aws_auth() {
-        // Where owners compete, no one text is the declared one; `competing-owners` reports that.
+        // If several resources overwrite a key, it has no single declared text. `competing-owners`
+        // reports that.
         let is_sole = |owner: &&Owner| declared.overwriters(owner.key).count() <= 1;
         for owner in declared.owners.iter().filter(is_sole) {
             findings.extend(rows(cx, live, owner));
@@ -60,12 +68,13 @@ fn fix(label: &str) -> String {
     format!("Apply {label} if it is right. Otherwise change it to match the cluster.")
 }
 
-fn says(label: &str, declared: &impl ToString) -> String {
+fn declaration(label: &str, declared: &impl ToString) -> String {
     format!("{label} declares {}", declared.to_string())
 }
 
-/// `what` names the declared thing. `live` describes what the cluster has instead, and how that
-/// compares with the declaration.
+/// Builds the finding for one declaration. `what` names the declared thing, and `label` names the
+/// resource that declares it. `live` describes what the cluster has instead, if anything, and how
+/// that compares with the declaration.
 fn drift(
     what: &str,
     label: &str,
@@ -86,7 +95,7 @@ fn drift(
         None => format!("{what} is declared, but missing from the cluster"),
     };
     FindingBuilder::new(summary, fix(label))
-        .note(Source::Declared, says(label, declared))
+        .note(Source::Declared, declaration(label, declared))
         .severity_if(live.is_some_and(|(_, difference)| difference.admin_gained), Severity::High)
 }
 
@@ -102,7 +111,8 @@ fn compare(
 fn rows(cx: &RuleContext<'_>, live: &AwsAuth, owner: &Owner) -> Vec<FindingBuilder> {
     let live = rows_by_arn(live);
     let findings = owner.rows.iter().filter_map(|(arn, row)| {
-        let (wanted, live) = (Grant::from(row), live.get(arn));
+        let wanted = Grant::from(row);
+        let live = live.get(arn);
         let found = live.map(|row| Grant::from(*row));
         // A row under mapRoles hides one under mapUsers, in the declaration as in the cluster.
         let mut declared = cx.declared?.rows(arn);
@@ -155,7 +165,7 @@ fn entries(cx: &RuleContext<'_>, declared: &Declared) -> Vec<FindingBuilder> {
             (live.to_string(), difference)
         });
         let what = format!("The access entry of {}", entry.principal.short());
-        let omitted = entry.omitted.iter().map(String::as_str).collect::<Vec<_>>().join(" and ");
+        let omitted = entry.omitted.iter().join(" and ");
         let advice = (live.is_some() && !omitted.is_empty()).then(|| {
             format!(
                 "The code omits {omitted}, so an apply keeps the live values. Set them in \
@@ -180,7 +190,8 @@ fn policies(cx: &RuleContext<'_>, declared: &Declared) -> Vec<FindingBuilder> {
             entry.and_then(|entry| entry.policies.iter().find(|live| live.name == policy.name));
         let live = live
             .map(|live| (live.to_string(), Difference::of_policies(principal, [policy], [live])));
-        let is_same = live.as_ref().is_some_and(|(_, it)| it.relation() == Relation::Same);
+        let is_same =
+            live.as_ref().is_some_and(|(_, difference)| difference.relation() == Relation::Same);
         // The finding about a missing entry covers its policies too.
         if is_same || (entry.is_none() && declared.entries.contains_key(&key)) {
             return None;

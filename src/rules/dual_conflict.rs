@@ -1,3 +1,5 @@
+//! Reports a principal whose access entry overrides an aws-auth row that grants something else.
+
 use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Difference, Grant, PrincipalAccess, Purpose, Relation};
@@ -11,13 +13,14 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::High,
     title: "An access entry overrides a different aws-auth row",
-    finds: "A principal has both a row and an entry, and they allow different things. Policies, \
-        groups and usernames are compared by their permissions, and node roles by type. A group \
-        that is bound to nothing still counts, since a binding may come later. Two admins are \
-        equal. Medium if only the username differs and its bindings were not read.",
-    why: "The entry wins whole: groups never merge. Whoever reads or edits aws-auth is misled, and \
-        deleting the entry makes the row apply again.",
-    fix: "Give the entry the access that you mean, then remove the row.",
+    finds: "A principal has both an aws-auth row and an access entry, and they allow different \
+        things. Policies, groups and usernames are compared by their permissions, and node roles \
+        by type. A group that is bound to nothing still counts, because a binding may come \
+        later. If both grant admin, they count as equal. The finding is medium if only the \
+        username differs and its bindings were not read.",
+    why: "Only the entry applies, and the row's groups are not added to it. Whoever reads or \
+        edits aws-auth is misled, and deleting the entry makes the row apply again.",
+    fix: "Give the entry the access that you intend, then remove the row.",
     needs: &[Source::AwsAuth, Source::AccessEntries],
     uses: &[Source::Rbac, Source::Iam],
     uses_service_accounts: false,
@@ -32,18 +35,22 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     cx.access.principals().filter_map(conflict).collect()
 }
 
-/// From row to entry, if the principal has both. A stale entry is left to the principal rules.
+/// Returns what the principal's entry gains and loses against its row, if the principal has both.
+/// An entry that is older than its role or user is left to `principal-recreated`.
 pub(super) fn compare(cx: &RuleContext<'_>, who: &PrincipalAccess) -> Option<Difference> {
-    let (row, entry) = (who.row_grant()?, Grant::from(who.entry.as_ref()?));
+    let row = who.row_grant()?;
+    let entry = Grant::from(who.entry.as_ref()?);
     let rbac = cx.access.rbac.as_ref();
     (!who.entry_is_stale())
         .then(|| Difference::between(&who.principal, Some(&row), Some(&entry), rbac))
 }
 
-/// A service writes its own entry, and what an unknown type grants cannot be compared.
+/// Whether the difference is a conflict. An AWS service's standard entry is not a conflict, because
+/// the service writes that entry itself. Nor is an entry of an unknown type, which cannot be
+/// compared.
 pub(super) fn is_conflict(who: &PrincipalAccess, difference: &Difference) -> bool {
     let unknown_type =
-        who.entry.as_ref().is_some_and(|e| matches!(e.entry_type, EntryType::Other(_)));
+        who.entry.as_ref().is_some_and(|entry| matches!(entry.entry_type, EntryType::Other(_)));
     let is_by_service = who.purpose == Purpose::Service && who.is_standard(&who.configured().1);
     !difference.is_equivalent() && !is_by_service && !unknown_type
 }
@@ -66,7 +73,8 @@ fn finding(cx: &RuleContext<'_>, who: &PrincipalAccess, difference: &Difference)
         );
         let finding = FindingBuilder::new(summary, fix).severity(Severity::Medium);
         let finding = finding.confidence(Confidence::Low);
-        // A service account's bindings are never collected, so no later scan would clear it.
+        // If RBAC was read, the username is a service account's. Scans do not collect all of its
+        // bindings, so no later scan would clear the finding.
         let is_unread = cx.access.rbac.is_none();
         return if is_unread { finding.unless_cleared_by(Source::Rbac) } else { finding };
     }
@@ -77,7 +85,8 @@ fn finding(cx: &RuleContext<'_>, who: &PrincipalAccess, difference: &Difference)
         Relation::Unknown | Relation::Same => "may change",
     };
     let summary = format!(
-        "The access entry of {name} wins over its aws-auth row and {direction} its access: it {difference}"
+        "The access entry of {name} wins over its aws-auth row and {direction} its access: it \
+         {difference}"
     );
     let finding = if difference.admin_lost && who.purpose == Purpose::People {
         let command =
@@ -86,7 +95,7 @@ fn finding(cx: &RuleContext<'_>, who: &PrincipalAccess, difference: &Difference)
     } else {
         FindingBuilder::new(summary, fix)
     };
-    // Even a certain loss may be made up for by a binding to the entry's username.
+    // If RBAC is unread, a binding to the entry's username may make up for even a certain loss.
     match (&cx.access.rbac, difference.is_certain()) {
         (Some(_), _) => finding,
         (None, true) => finding.unless_cleared_by(Source::Rbac),

@@ -1,3 +1,5 @@
+//! Reports an aws-auth row that grants the same as the principal's access entry.
+
 use super::dual_conflict::{compare, is_conflict};
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{PrincipalAccess, Purpose};
@@ -11,13 +13,13 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Low,
     title: "An aws-auth row repeats an access entry",
-    finds: "A principal has a row and an entry that grant the same. `system:masters` equals the \
-        cluster admin policy. Info for node, Fargate and AWS service roles, which AWS itself \
-        puts in both places.",
+    finds: "A principal has an aws-auth row and an access entry that grant the same access. \
+        `system:masters` counts as equal to the cluster admin policy. The severity is info for \
+        node, Fargate and AWS service roles, which AWS itself puts in both places.",
     why: "The row does nothing today. If someone deletes the entry to revoke access, the row keeps \
         that access alive.",
-    fix: "Remove the row. Leave the rows of node and Fargate roles until the mode is `API`: \
-        Fargate pods are reported to have failed without theirs.",
+    fix: "Remove the row. Keep the rows of node and Fargate roles until the mode is `API`, \
+        because users have reported Fargate pods that failed without their row.",
     needs: &[Source::AwsAuth, Source::AccessEntries],
     uses: &[Source::Rbac, Source::Iam],
     uses_service_accounts: false,

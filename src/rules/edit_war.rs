@@ -1,4 +1,8 @@
+//! Reports an aws-auth row that one writer keeps adding and another keeps removing.
+
 use std::collections::BTreeSet;
+
+use itertools::Itertools;
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::drift::changes::Flip;
@@ -18,15 +22,16 @@ const RULE: Rule = Rule {
         show. The finding names the writer on each side. A row that is removed with its node \
         group or Fargate profile does not count. Needs `--state`.",
     why: "Each apply grants or removes the access, so failures look random.",
-    fix: "Put the row in the source of the writer that removes it, or replace it with an access \
-        entry. The finding is resolved when the week has passed, or with `ack`.",
+    fix: "Add the row to the code of the writer that removes it, or replace the row with an \
+        access entry. The finding is resolved when the seven days have passed, or when you \
+        accept it with `ack`.",
     needs: &[],
     uses: &[Source::AwsAuth],
     uses_service_accounts: false,
     check,
 };
 
-/// Fewer additions or removals could be one mistake and its fix.
+/// A row must be added and removed this many times. Fewer could be one mistake and its fix.
 const FLIPS_EACH_WAY: usize = 2;
 const FLIPS_SHOWN: usize = 6;
 
@@ -45,9 +50,10 @@ fn writer(flip: &Flip) -> &str {
 fn finding(arn: &String, flips: &[&Flip]) -> FindingBuilder {
     let side = |added: bool| {
         let writers = flips.iter().filter(|flip| flip.added == added).map(|flip| writer(flip));
-        writers.collect::<BTreeSet<_>>().into_iter().collect::<Vec<_>>().join(" and ")
+        writers.sorted().dedup().join(" and ")
     };
-    let (adds, removes) = (side(true), side(false));
+    let adds = side(true);
+    let removes = side(false);
     let evidence = flips.iter().skip(flips.len().saturating_sub(FLIPS_SHOWN)).map(|flip| {
         let verb = if flip.added { "added" } else { "removed" };
         Evidence::new(Source::State, format!("{:.0}: {verb} by {}", flip.time(), writer(flip)))

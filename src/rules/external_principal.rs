@@ -1,3 +1,5 @@
+//! Reports mapped principals whose account is neither in the organization nor trusted.
+
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::model::{Confidence, Severity, Source};
 
@@ -9,9 +11,9 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Medium,
     title: "A principal of an external account has access",
-    finds: "The principal's account is neither in the organization nor in `trusted_accounts`. High \
-        for an admin. The rule needs `--org`, or else a list of trusted accounts, to know which \
-        accounts are external.",
+    finds: "The principal's account is neither in the organization nor in `trusted_accounts`. The \
+        finding is high for an admin. The rule needs `--org`, or else a list of trusted \
+        accounts, to know which accounts are external.",
     why: "Your policies, logs and offboarding do not reach that account.",
     fix: "Remove the access, or add the account to `trusted_accounts`.",
     needs: &[Source::AccessEntries],
@@ -30,7 +32,8 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
             Confidence::High => "outside the organization",
             _ => "neither scanned nor trusted",
         };
-        let (name, account) = (who.principal.short(), who.principal.account);
+        let name = who.principal.short();
+        let account = who.principal.account;
         let has = if access.is_admin() { "is cluster admin" } else { "has access" };
         FindingBuilder::new(
             format!("{name} {has} from account {account}, which is {outside}"),

@@ -1,3 +1,5 @@
+//! Reports principals that can sign in, but have no permissions of their own.
+
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Admin, Bound, Purpose, Via};
 use crate::model::{Severity, Source};
@@ -11,8 +13,9 @@ const RULE: Rule = Rule {
     severity: Severity::Low,
     title: "A mapping gives no permission",
     finds: "A principal has no access policy, and RBAC binds neither its groups nor its username.",
-    why: "It can sign in and do nothing, which usually means a misspelt group or a policy that was \
-        never attached. A later binding of that group would take effect unnoticed.",
+    why: "The principal can sign in and do nothing, which usually means a misspelt group or a \
+        policy that was never attached. A later binding of that group would take effect \
+        unnoticed.",
     fix: "Attach a policy, bind the group, or remove the mapping.",
     needs: &[Source::AccessEntries, Source::Rbac],
     uses: &[Source::AwsAuth, Source::Iam, Source::Capabilities],
@@ -32,7 +35,8 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     });
     let findings = unbound.map(|(who, access)| {
         let rbac = cx.access.rbac.as_ref();
-        let (fix, evidence) = match rbac.and_then(|it| it.bound_to_template(&access.grant).next()) {
+        let template = rbac.and_then(|rbac| rbac.bound_to_template(&access.grant).next());
+        let (fix, evidence) = match template {
             Some((binding, name)) => (
                 format!(
                     "{binding} has the subject {name}, which Kubernetes takes as plain text. Bind \

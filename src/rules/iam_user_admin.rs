@@ -1,3 +1,5 @@
+//! Reports IAM users and root users that are cluster admin.
+
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::model::{PrincipalKind, Severity, Source};
 
@@ -10,7 +12,8 @@ const RULE: Rule = Rule {
     severity: Severity::Medium,
     title: "An IAM user or account root is admin",
     finds: "An IAM user, or an account's root user, is cluster admin by any route.",
-    why: "Their keys do not expire, so one leaked key gives lasting control of the cluster.",
+    why: "A user's access keys do not expire, so one leaked key gives lasting control of the \
+        cluster.",
     fix: "Give admin to a role that people assume, then remove the user's mapping.",
     needs: &[Source::AccessEntries],
     uses: &[Source::AwsAuth, Source::Rbac, Source::Iam],
@@ -23,7 +26,8 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         matches!(who.principal.kind, PrincipalKind::User | PrincipalKind::Root) && access.is_admin()
     });
     let findings = admins.map(|(who, access)| {
-        let (name, reasons) = (who.principal.short(), access.admin_reasons().join("; "));
+        let name = who.principal.short();
+        let reasons = access.admin_reasons().join("; ");
         FindingBuilder::new(
             format!("Long-lived credentials are cluster admin: {name}, through {reasons}"),
             format!("Give admin to a role that people assume, then remove this {}.", access.via),

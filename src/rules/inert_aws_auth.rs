@@ -1,3 +1,5 @@
+//! Reports the mappings that are left in aws-auth after the move to `API` mode.
+
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::model::{Mode, Severity, Source};
 
@@ -10,8 +12,8 @@ const RULE: Rule = Rule {
     severity: Severity::Info,
     title: "aws-auth has rows that EKS ignores",
     finds: "The authentication mode is `API`, and aws-auth still holds rows or accounts.",
-    why: "EKS ignores them, but people and scanners read them as access, and edit them expecting \
-        an effect.",
+    why: "EKS ignores the rows, but people and scanners read them as access, and people edit them \
+        expecting an effect.",
     fix: "Delete the ConfigMap, and remove it from the code that applies it.",
     needs: &[Source::AwsAuth],
     uses: &[],
@@ -30,8 +32,8 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         1 => "1 mapping".to_owned(),
         count => format!("{count} mappings"),
     };
-    // In whichever cluster is current, the command could lock everyone out. `aws eks
-    // update-kubeconfig` names a context after its cluster's ARN.
+    // The command names its context, because in another cluster it could lock everyone out. `aws
+    // eks update-kubeconfig` names a context after its cluster's ARN.
     let delete = format!(
         "kubectl delete configmap aws-auth --namespace kube-system --context {}",
         cx.cluster.arn

@@ -1,3 +1,5 @@
+//! Reports a key of aws-auth that was last written by an interactive client.
+
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::model::{Confidence, Severity, Source, WriterKind};
 use crate::parse::aws_auth::DataKey;
@@ -12,8 +14,8 @@ const RULE: Rule = Rule {
     title: "aws-auth was last edited by hand",
     finds: "`managedFields` names an interactive client, such as `kubectl edit`, `kubectl patch` \
         or a browser, as the last writer of a key.",
-    why: "The edit had no review, and the next apply of the ConfigMap's source undoes it. Clients \
-        choose their own names, so this is a hint.",
+    why: "The edit had no review, and the next apply of the ConfigMap's source undoes it. A \
+        client chooses the name that `managedFields` records, so the finding is only a hint.",
     fix: "Put the change into the code that owns aws-auth and apply it from there.",
     needs: &[Source::AwsAuth],
     uses: &[],

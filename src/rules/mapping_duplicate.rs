@@ -1,3 +1,5 @@
+//! Reports an ARN that has more than one row in aws-auth.
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext, mapping_never_matches};
@@ -13,8 +15,9 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Medium,
     title: "One ARN has several rows",
-    finds: "An ARN appears more than once, in any case. The last row of `mapRoles` wins, else the \
-        last of `mapUsers`. Low if the rows agree. Critical if a node row loses to another.",
+    finds: "An ARN appears in more than one row, ignoring case. The last row in `mapRoles` wins, \
+        or the last in `mapUsers` if `mapRoles` has none. The finding is low if the rows agree, \
+        and critical if another row overrides a node row.",
     why: "Rows never merge. A narrower row added below an admin row takes admin away.",
     fix: "Merge the rows into one. A node role keeps only its node row.",
     needs: &[Source::AwsAuth],
@@ -25,6 +28,7 @@ const RULE: Rule = Rule {
 
 const IGNORED_SHOWN: usize = 4;
 
+/// The rows of one ARN that has several.
 struct Repeated<'a> {
     winner: &'a Row,
     ignored: Vec<&'a Row>,
@@ -48,7 +52,7 @@ fn repeated(aws_auth: &AwsAuth) -> impl Iterator<Item = (String, Repeated<'_>)> 
     })
 }
 
-/// The ARNs, in lower case, whose rows disagree.
+/// Returns the ARNs, in lower case, whose rows disagree.
 pub(super) fn conflicting(aws_auth: &AwsAuth) -> impl Iterator<Item = String> {
     repeated(aws_auth).filter(|(_, rows)| !rows.agree()).map(|(arn, _)| arn)
 }
@@ -70,12 +74,13 @@ fn finding(cx: &RuleContext<'_>, rows: &Repeated<'_>) -> FindingBuilder {
     let is_admin = |row: &Row| Grant::from(row).is_admin_outright();
     let for_nodes = |row: &Row| Grant::from(row).admits_nodes();
     let has_node_row = ignored.iter().chain([winner]).any(|row| for_nodes(row));
-    // A role that has an entry, or the winning row, is left to the rules about those.
+    // The rows cut nodes off only if the role has no entry and its winning row works. Other rules
+    // report the remaining cases.
     let is_in_effect = |role: &Principal| {
         cx.access.get(&role.key()).is_some_and(|who| who.entry.is_none() && who.effective.is_some())
     };
     let is_lost = |row: &&Row| {
-        Grant::from(*row).node_type().is_some_and(|it| !Grant::from(*winner).serves(&it))
+        Grant::from(*row).node_type().is_some_and(|kind| !Grant::from(*winner).serves(&kind))
     };
     let loses_node_row = ignored.iter().any(is_lost);
     let cuts_off_nodes = loses_node_row

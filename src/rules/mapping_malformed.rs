@@ -1,3 +1,5 @@
+//! Reports text in aws-auth that the authenticator skips or may misread.
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
@@ -15,12 +17,13 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Medium,
     title: "Part of aws-auth is silently ignored",
-    finds: "Text that the authenticator skips or may misread: unknown, misspelt, repeated or \
-        wrongly capitalised keys, values of the wrong type, a second document, a role under \
-        `mapUsers`. Critical if a node row is lost, and high if the only admin row is. Low for a \
-        row that only lacks a username.",
-    why: "No error is reported, so a principal gets less access than intended. Hosted EKS is \
-        reported to refuse wrongly capitalised keys that the open-source authenticator accepts.",
+    finds: "aws-auth has text that the authenticator skips or may misread: a key that is unknown, \
+        misspelt, repeated or wrongly capitalised, a value of the wrong type, a second YAML \
+        document, or a role under `mapUsers`. The finding is critical if a node row is lost, and \
+        high if the only admin row is lost. It is low for a row that only lacks a username.",
+    why: "A principal gets less access than intended, and nothing reports an error. Users have \
+        also reported that EKS refuses wrongly capitalised keys that the open-source \
+        authenticator accepts.",
     fix: "Correct the text at the line and column given.",
     needs: &[Source::AwsAuth],
     uses: &[],
@@ -31,10 +34,12 @@ const RULE: Rule = Rule {
 const PROBLEMS_SHOWN: usize = 5;
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
-    let Some(aws_auth) = cx.access.live_aws_auth().filter(|it| !it.problems.is_empty()) else {
+    let Some(aws_auth) = cx.access.live_aws_auth().filter(|aws_auth| !aws_auth.problems.is_empty())
+    else {
         return Vec::new();
     };
-    // A row gets one finding, and those of these two rules matter more.
+    // A row gets only one finding, and those of `mapping-never-matches` and `mapping-duplicate`
+    // matter more.
     let unmatchable = mapping_never_matches::unmatchable_rows(cx).into_keys();
     let reported: BTreeSet<_> =
         unmatchable.chain(mapping_duplicate::conflicting(aws_auth)).collect();
@@ -66,7 +71,7 @@ fn finding(
     let mut nodes = lost.filter(|row| Grant::from(*row).is_for_nodes()).filter_map(caller_of);
     let cut_off = nodes.find(|role| cx.lacks_node_grant(role));
     let nodes =
-        cut_off.as_ref().map(|it| format!(" Nodes that run as {} cannot join.", it.short()));
+        cut_off.as_ref().map(|role| format!(" Nodes that run as {} cannot join.", role.short()));
     let effect = nodes.or_else(|| Some(format!(" {} is not admin.", lost_admin.as_ref()?.short())));
     let summary =
         format!("In {}: {}{more}{}", first.data_key, first.message, effect.unwrap_or_default());
@@ -82,9 +87,10 @@ fn finding(
     })
 }
 
+/// The people who are admin, and the rows that were probably meant to grant admin.
 struct Admins<'a> {
     working: BTreeSet<PrincipalKey>,
-    /// By ARN, the rows that load with no group although their text has `system:masters`.
+    /// The rows that load with no group although their text has `system:masters`, keyed by ARN.
     intended: BTreeMap<&'a str, &'a Row>,
 }
 
@@ -97,9 +103,10 @@ impl<'a> Admins<'a> {
             mentions.extend(lines.map(|(line, _)| (key.as_str(), line)));
         }
         let is_intended = |row: &&Row| {
-            let (key, lines) = (row.key.as_str(), &row.lines);
+            let key = row.key.as_str();
+            let lines = &row.lines;
             let next = mentions.range((key, *lines.start())..).next();
-            row.groups.is_empty() && next.is_some_and(|it| *it <= (key, *lines.end()))
+            row.groups.is_empty() && next.is_some_and(|mention| *mention <= (key, *lines.end()))
         };
         let people = cx.access.principals().filter(|who| who.purpose == Purpose::People);
         Self {
@@ -108,7 +115,7 @@ impl<'a> Admins<'a> {
         }
     }
 
-    /// A principal that the problem keeps from being admin.
+    /// Returns a principal that would be admin without this problem.
     fn lost_to(&self, problem: &Problem) -> Option<Principal> {
         let loaded = problem.arn.as_deref().filter(|_| !problem.is_missing_username());
         let loaded = loaded.and_then(|arn| self.intended.get(arn).copied());

@@ -1,3 +1,5 @@
+//! Reports aws-auth rows whose ARN no caller can have.
+
 use std::collections::BTreeMap;
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
@@ -13,11 +15,11 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Medium,
     title: "No caller can match a row",
-    finds: "A row's ARN is one that the authenticator never sees: a role with its path, an STS \
+    finds: "A row has an ARN that the authenticator never sees: a role with its path, an STS \
         session, an instance profile, an IAM group, another service, a wildcard, a placeholder, \
-        another partition, or a user with the wrong path. The second row that EKS adds for a \
-        managed node role with a path is fine. Critical for a node row that no other grant \
-        replaces.",
+        another partition, or a user with the wrong path. The rule skips the second row that EKS \
+        adds for a managed node role with a path. The finding is critical for a node row, unless \
+        another grant lets those nodes join.",
     why: "The row appears to grant access but does not. If someone later corrects the ARN, the \
         grant takes effect.",
     fix: "Use the ARN that the finding gives, or remove the row.",
@@ -28,10 +30,10 @@ const RULE: Rule = Rule {
 };
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
-    let finding = |(arn, (row, mismatch)): (String, (&Row, Mismatch))| {
+    let finding = |arn: String, row: &Row, mismatch: Mismatch| {
         let cuts_off_nodes = cuts_off_nodes(cx, row, &mismatch);
         let fix = match mismatch.working_arn {
-            Some(working) if cx.access.get(&working.key()).is_some_and(|it| it.row.is_some()) => {
+            Some(working) if cx.access.get(&working.key()).is_some_and(|who| who.row.is_some()) => {
                 format!("Remove the row: {working} has one that works.")
             }
             Some(working) => format!("Change the ARN to {working}, or remove the row."),
@@ -45,16 +47,19 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
             .tag(arn)
             .evidence([cx.row_evidence(row)])
     };
-    unmatchable_rows(cx).into_iter().map(finding).collect()
+    unmatchable_rows(cx)
+        .into_iter()
+        .map(|(arn, (row, mismatch))| finding(arn, row, mismatch))
+        .collect()
 }
 
 fn cuts_off_nodes(cx: &RuleContext<'_>, row: &Row, mismatch: &Mismatch) -> bool {
-    // An instance profile mostly has the name of its role.
+    // An instance profile usually has the same name as its role.
     let profile = row.arn.replacen(":instance-profile/", ":role/", 1).parse().ok();
     Grant::from(row).is_for_nodes()
         && match mismatch.working_arn.as_ref().or(profile.as_ref()) {
             Some(role) => cx.lacks_node_grant(role),
-            // A placeholder beside working node rows is a leftover.
+            // The row's role is unknown. If other node rows work, this one is probably a leftover.
             None => {
                 cx.access.complete().is_ok()
                     && cx.access.node_uses.is_empty()
@@ -63,14 +68,15 @@ fn cuts_off_nodes(cx: &RuleContext<'_>, row: &Row, mismatch: &Mismatch) -> bool 
         }
 }
 
+/// Why no caller matches a row, and how to correct the row.
 pub(super) struct Mismatch {
     reason: &'static str,
     working_arn: Option<Principal>,
-    /// For when no working ARN can be derived.
+    /// The fix to suggest if there is no `working_arn`.
     advice: &'static str,
 }
 
-/// By ARN in lower case.
+/// Returns the rows that no caller can match, keyed by their ARN in lower case.
 pub(super) fn unmatchable_rows<'a>(cx: &RuleContext<'a>) -> BTreeMap<String, (&'a Row, Mismatch)> {
     let Some(aws_auth) = cx.access.live_aws_auth() else { return BTreeMap::new() };
     let working = winning_rows(aws_auth);
@@ -114,6 +120,7 @@ fn wrong_user_path(cx: &RuleContext<'_>, caller: &Principal) -> Option<Mismatch>
     })
 }
 
+/// Explains why the authenticator never sees this ARN.
 fn diagnose(arn: &str) -> Mismatch {
     let mismatch = |reason, advice| Mismatch { reason, working_arn: None, advice };
     let repaired = |reason, arn: String| Mismatch {

@@ -1,3 +1,5 @@
+//! Reports a cluster whose authentication mode is `API_AND_CONFIG_MAP`.
+
 use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::Via;

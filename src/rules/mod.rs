@@ -59,6 +59,6 @@ pub(crate) use kit::{
     SourcesSeen, TRANSIENT,
 };
 
-/// Raise it with each release that adds a rule or widens one. What such a release finds at its
-/// first scan is sent as one digest.
+/// Raise this number with each release that adds a rule or widens one. The findings that such a
+/// release adds at its first scan are sent as one digest.
 pub(crate) const RULES_VERSION: u32 = 2;

@@ -1,3 +1,5 @@
+//! Reports an authentication mode that differs from the one that was last accepted.
+
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::model::{Severity, Source};
 
@@ -13,7 +15,8 @@ const RULE: Rule = Rule {
         Needs `--state`.",
     why: "The change cannot be undone. Code that still declares the old mode will fail, or try to \
         replace the cluster.",
-    fix: "Declare the new mode, or accept it with `ack`. It stays open until then.",
+    fix: "Declare the new mode, or accept the change with `ack`. The finding stays open until \
+        then.",
     needs: &[],
     uses: &[],
     uses_service_accounts: false,
@@ -22,9 +25,11 @@ const RULE: Rule = Rule {
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let change = cx.changes.and_then(|changes| changes.mode.as_ref());
-    let change = change.filter(|it| !it.trust.as_ref().is_some_and(|trust| trust.is_proved));
+    let change =
+        change.filter(|change| !change.trust.as_ref().is_some_and(|trust| trust.is_proved));
     let finding = change.map(|change| {
-        let (from, to) = (change.from, change.to);
+        let from = change.from;
+        let to = change.to;
         FindingBuilder::new(
             format!("The authentication mode went from {from} to {to}"),
             format!(

@@ -1,3 +1,5 @@
+//! Reports a cluster in which no person or pipeline is mapped as cluster admin.
+
 use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext, config_map_only};
 use crate::access::Admin;
@@ -34,7 +36,8 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     if cx.access.has_admin() != Admin::No {
         return Vec::new();
     }
-    let grant = "create an access entry with AmazonEKSClusterAdminPolicy for a role that your team can assume";
+    let grant = "create an access entry with AmazonEKSClusterAdminPolicy for a role that your \
+        team can assume";
     let finding = if cx.access.mode == Mode::ConfigMap {
         let command = command::set_mode(&cx.cluster.arn, Mode::ApiAndConfigMap);
         FindingBuilder::new(

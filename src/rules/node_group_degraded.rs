@@ -1,3 +1,5 @@
+//! Reports the health issues about access that EKS lists for node groups and Fargate profiles.
+
 use super::{
     Family, FindingBuilder, Kind, Rule, RuleContext, node_role_misconfigured,
     node_role_path_missing, node_role_unmapped,
@@ -14,8 +16,8 @@ const RULE: Rule = Rule {
     severity: Severity::High,
     title: "EKS reports an access problem with nodes",
     finds: "A node group or Fargate profile has a health issue about access, such as \
-        `AccessDenied` or a missing role, and no other finding explains it. It needs no access to \
-        the cluster's endpoint.",
+        `AccessDenied` or a missing role, and no other finding explains the issue. The rule \
+        needs no access to the cluster's endpoint.",
     why: "EKS cannot update or scale a degraded group, and new nodes or pods may not start.",
     fix: "Follow EKS's message. For `AccessDenied`, check the role's row or entry, and that the \
         `eks:` roles and bindings in the cluster are intact.",
@@ -58,7 +60,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         let others: Vec<_> = others.iter().flat_map(|check| check(cx)).collect();
         degraded.retain(|(used, _)| !others.iter().any(|other| other.is_about(&used.role)));
     }
-    let finding = |(used, (code, fix)): (&NodeUse, (&str, &str))| {
+    let finding = |used: &NodeUse, code: &str, fix: &str| {
         let summary = format!("EKS reports {code} for {used}, which uses {}", used.role.short());
         let finding = FindingBuilder::new(summary, fix)
             .about(&used.role)
@@ -72,9 +74,10 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
             Err(_) => finding.unless_cleared_by(Source::AwsAuth),
         }
     };
-    degraded.into_iter().map(finding).collect()
+    degraded.into_iter().map(|(used, (code, fix))| finding(used, code, fix)).collect()
 }
 
+/// Returns the code and the fix of the first health issue in `CODES` that EKS reports.
 fn issue(used: &NodeUse) -> Option<(&'static str, &'static str)> {
     CODES.into_iter().find(|(code, _)| used.has_issue(code))
 }

@@ -1,3 +1,5 @@
+//! Reports node and Fargate roles that are cluster admin.
+
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::Purpose;
 use crate::model::{Severity, Source};

@@ -1,3 +1,5 @@
+//! Reports node roles whose row or access entry is wrong for their kind of node.
+
 use super::kit::command;
 use super::node_role_unmapped::username_and_groups;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
@@ -12,14 +14,16 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Critical,
     title: "A node role has the wrong kind of grant",
-    finds: "The row or entry in effect for a node role does not suit its nodes: a `STANDARD` \
-        entry, the type for another operating system, missing groups or the wrong username. Also a \
-        `STANDARD` entry that overrides a node row or is for a role named like Karpenter's node \
-        role, and a Linux entry that overrides a Windows row. A row for nodes that EKS does not \
-        manage is recognised by its username or groups, in `lint` too.",
+    finds: "The row or entry in effect for a node role does not suit its nodes. It is a \
+        `STANDARD` entry, has the type for another operating system, lacks groups, or has the \
+        wrong username. The rule also reports a `STANDARD` entry that overrides a node row or \
+        whose role is named like Karpenter's node role, and a Linux entry that overrides a \
+        Windows row. Scans and `lint` recognise a row for nodes that EKS does not manage by its \
+        username or groups.",
     why: "The nodes sign in but are not recognised as nodes, so they never become ready, or lose \
         networking on Windows.",
-    fix: "Correct the row, or recreate the entry: its type cannot be changed.",
+    fix: "Correct the row. If the role has an entry, recreate the entry, because its type cannot \
+        be changed.",
     needs: &[Source::AccessEntries],
     uses: &[Source::AwsAuth, Source::NodeGroups, Source::FargateProfiles, Source::Iam],
     uses_service_accounts: false,
@@ -43,8 +47,9 @@ fn misconfigured(
     let is_standard = access.grant.entry_type == Some(EntryType::Standard);
     let row_kind = who.row_grant().and_then(|row| row.row_node_kind());
     let (kind, confidence) =
-        match (affected.iter().max_by_key(|u| u.kind.includes_linux()), row_kind) {
-            // nodeadm can name a node by its instance ID, which is its session's name.
+        match (affected.iter().max_by_key(|used| used.kind.includes_linux()), row_kind) {
+            // A row for hybrid nodes may work here. nodeadm can name a node after its instance ID,
+            // which is also the name of its session.
             (Some(used), _)
                 if used.kind == NodeKind::Linux
                     && access.grant.row_node_kind() == Some(NodeKind::Hybrid)
@@ -79,18 +84,21 @@ fn misconfigured(
     Some(finding.commands(commands).used_by(affected).evidence(cx.both_sides(who)))
 }
 
-/// An admin's nodes work, and have a rule of their own. So may a node with a fixed name.
+/// Whether a fault in this node row would stop the nodes. Nodes whose role is admin still work, and
+/// `node-role-elevated` reports them. A row with a fixed node name may work too.
 fn is_broken_row(who: &PrincipalAccess, access: &Effective) -> bool {
     let username = &access.grant.username;
-    let has_fixed_name =
-        username.strip_prefix("system:node:").is_some_and(|it| !it.is_empty() && !it.contains('{'));
+    let has_fixed_name = username
+        .strip_prefix("system:node:")
+        .is_some_and(|name| !name.is_empty() && !name.contains('{'));
     access.via == Via::AwsAuth
         && who.purpose == Purpose::Node
         && !access.is_admin()
         && !has_fixed_name
 }
 
-/// Prints no command that would take away access that works.
+/// Returns the text and the commands of a fix that recreates the entry. The fix has no commands if
+/// they could take away access that works.
 fn recreate(
     cx: &RuleContext<'_>,
     who: &PrincipalAccess,
@@ -98,7 +106,9 @@ fn recreate(
     kind: NodeKind,
     confidence: Confidence,
 ) -> (String, Vec<String>) {
-    let (cluster, role, grant) = (&cx.cluster.arn, &who.principal, &access.grant);
+    let cluster = &cx.cluster.arn;
+    let role = &who.principal;
+    let grant = &access.grant;
     let mut uses = cx.access.node_uses.get(&role.key()).into_iter().flatten();
     if let Some(other) = uses.find(|used| !used.kind.accepts(&kind.entry_type())) {
         let fix =
@@ -109,7 +119,7 @@ fn recreate(
     let grants_more = !grant.policies.is_empty()
         || (is_standard
             && (!grant.groups.is_empty()
-                || access.bindings.iter().any(|it| !it.is_for_everyone())));
+                || access.bindings.iter().any(|bound| !bound.is_for_everyone())));
     if grants_more || confidence == Confidence::Low {
         let fix = format!(
             "Move whatever needs the entry's present access ({grant}) to a role of its own. \
@@ -135,7 +145,8 @@ fn recreate(
     )
 }
 
-/// AWS documents the policy as required, but not what fails without it.
+/// Reports an Auto Mode node entry that has no access policy. The confidence is medium, because AWS
+/// documents the policy as required but does not say what fails without it.
 fn lacks_policy(
     cx: &RuleContext<'_>,
     who: &PrincipalAccess,

@@ -1,3 +1,5 @@
+//! Reports a managed node role that has an IAM path, but no aws-auth row with that path.
+
 use std::collections::BTreeSet;
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
@@ -13,10 +15,11 @@ const RULE: Rule = Rule {
     severity: Severity::Medium,
     title: "A node role with a path lacks its second row",
     finds: "In `CONFIG_MAP` mode, a managed node group's role has an IAM path, and aws-auth has \
-        the working row without the path but no second row with the path. High once EKS reports \
-        the group as denied access.",
-    why: "The authenticator needs the first row. EKS's health check is reported to look for the \
-        second, and to mark the group `DEGRADED` without it, which blocks updates.",
+        the working row without the path but no second row with the path. The finding is high \
+        once EKS reports `AccessDenied` for the group.",
+    why: "The authenticator needs the row without the path. Users have reported that EKS's health \
+        check looks for the row with the path, and marks the group `DEGRADED` without it, which \
+        blocks updates.",
     fix: "Keep both rows in the code that owns aws-auth.",
     needs: &[Source::AwsAuth, Source::NodeGroups],
     uses: &[],
@@ -31,7 +34,8 @@ pub(super) fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let arns: BTreeSet<_> = aws_auth.rows().map(|row| row.arn.to_lowercase()).collect();
     let findings = cx.access.node_uses.iter().filter_map(|(key, uses)| {
         let used = uses.iter().find(|used| used.kind != NodeKind::Fargate && used.is_settled())?;
-        let (role, row) = (&used.role, cx.access.get(key)?.row.as_ref()?);
+        let role = &used.role;
+        let row = cx.access.get(key)?.row.as_ref()?;
         (!arns.contains(&role.to_string().to_lowercase())).then(|| {
             FindingBuilder::new(
                 format!("{used} may go DEGRADED: no row has the path of {}", role.short()),

@@ -1,3 +1,5 @@
+//! Reports node groups, Fargate profiles and Auto Mode nodes whose role has no working mapping.
+
 use jiff::Timestamp;
 
 use super::kit::command;
@@ -14,12 +16,12 @@ const RULE: Rule = Rule {
     severity: Severity::Critical,
     title: "Nodes or Fargate pods cannot join",
     finds: "The role of a node group, a Fargate profile or Auto Mode has no working row or entry. \
-        With low confidence, also a Fargate role that has only an entry while EKS reports its \
-        profile as denied access. High if Auto Mode is on without its built-in node pools, and no \
-        role has an entry for its nodes.",
+        With low confidence, the rule also reports a Fargate role that has only an entry while \
+        EKS reports `AccessDenied` for its profile. The finding is high if Auto Mode is on \
+        without its built-in node pools, and no role has an entry for its nodes.",
     why: "Nodes go `NotReady` when their tokens expire and new ones never join. Fargate pods stay \
         `Pending`.",
-    fix: "Create an access entry of the right type, or restore the row, in the code that owns \
+    fix: "Create an access entry of the right type, or restore the row in the code that owns \
         aws-auth.",
     needs: &[Source::AwsAuth, Source::AccessEntries],
     uses: &[Source::NodeGroups, Source::FargateProfiles, Source::Iam],
@@ -67,9 +69,10 @@ pub(super) fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     findings
 }
 
-/// What was created after this time is missing from the rows and entries, yet not unmapped.
+/// Returns when the rows and entries were read. A node group or Fargate profile that was created
+/// later may have a mapping that the scan did not see.
 fn mappings_read(cx: &RuleContext<'_>) -> Option<Timestamp> {
-    // A copy still holds for as long as the audit log shows no later write.
+    // A copy of aws-auth stays valid for as long as the audit log shows no later write.
     let rows = cx.cluster.read_by(Source::AwsAuth).max(cx.cluster.probe.log_searched_to);
     let entries = cx.cluster.read_by(Source::AccessEntries);
     match cx.access.mode {
@@ -79,7 +82,8 @@ fn mappings_read(cx: &RuleContext<'_>) -> Option<Timestamp> {
     }
 }
 
-/// Without built-in node pools, EKS makes no entry, and only a `NodeClass` names the role.
+/// Reports an Auto Mode cluster that has no entry for its nodes. Without built-in node pools, EKS
+/// makes no entry, and only a `NodeClass` names the node role.
 fn no_auto_mode_entry(cx: &RuleContext<'_>) -> Option<FindingBuilder> {
     let details = cx.cluster.details.value()?;
     let accepts = |kind| NodeKind::Auto.accepts(kind);
@@ -104,7 +108,8 @@ fn no_auto_mode_entry(cx: &RuleContext<'_>) -> Option<FindingBuilder> {
     })
 }
 
-/// Users report Fargate pods that would not start in dual mode until the row was back.
+/// Whether a Fargate profile is denied access although its role has an entry. Users have reported
+/// Fargate pods that would not start in `API_AND_CONFIG_MAP` mode until the row was restored.
 fn entry_is_not_enough(
     cx: &RuleContext<'_>,
     uses: &[&NodeUse],
@@ -121,7 +126,8 @@ pub(super) fn username_and_groups(kind: NodeKind) -> String {
 }
 
 fn unmapped(cx: &RuleContext<'_>, used: &NodeUse, who: Option<&PrincipalAccess>) -> FindingBuilder {
-    let (cluster, role) = (&cx.cluster.arn, &used.role);
+    let cluster = &cx.cluster.arn;
+    let role = &used.role;
     let create = command::create_node_entry(cluster, role, used.kind);
     let existence = who.map_or_else(
         || Existence::of(role, used.created_at, cx.fleet),

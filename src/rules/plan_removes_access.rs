@@ -1,3 +1,5 @@
+//! Reports the access that would be lost if a Terraform plan were applied.
+
 mod cause;
 mod iam;
 
@@ -19,14 +21,15 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Medium,
     title: "Applying this plan removes access",
-    finds: "`check-plan` only. A principal would lose access, even if only through what its grant \
-        depends on: its role, the instance profile of its nodes, the last node group of a shared \
-        role, a binding to admin, or the Helm release that owns aws-auth. Critical for nodes, \
-        Fargate, the last admin, or the whole cluster. High for an admin, for a node role's \
-        second row with the path, and for anyone who loses access because aws-auth is destroyed, \
-        replaced or turned off. Low for a role whose nodes the plan deletes too, and for a \
-        Fargate row that an entry also covers. Permissions are compared, so a wider scope or \
-        policy is no loss.",
+    finds: "Only `check-plan` runs this rule. A principal would lose access, either directly or \
+        because the plan removes something that its grant depends on: its role, the instance \
+        profile of its nodes, the last node group of a shared role, a binding to admin, or the \
+        Helm release that owns aws-auth. The finding is critical for nodes, Fargate, the last \
+        admin, or the whole cluster. It is high for an admin, for a node role's second row with \
+        the path, and for anyone who loses access because aws-auth is destroyed, replaced or \
+        turned off. It is low for a role whose nodes the plan deletes too, and for a Fargate row \
+        that an entry also covers. The rule compares permissions, so a wider scope or policy is \
+        not a loss.",
     why: "A plan shows aws-auth as one changed string, and says nothing of a row that an entry \
         overrides or a mode change turns off. Nodes fail within minutes of the apply.",
     fix: "Add the missing rows or entries to the code. To move aws-auth between resources, use \
@@ -41,8 +44,8 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let Some(plan) = cx.plan else { return Vec::new() };
     let place = plan.cluster.as_deref().unwrap_or_default();
     if let Some(step) = plan.deletion(Side::Mode) {
-        let fix = "If that is not intended, undo the change that forces it. Changing \
-            bootstrap_cluster_creator_admin_permissions does, for one.";
+        let fix = "If that is not intended, undo the change that forces it, such as a change to \
+            bootstrap_cluster_creator_admin_permissions.";
         let finding =
             FindingBuilder::new("This plan destroys the cluster, and all access to it", fix);
         return vec![finding.severity(Severity::Critical).tag(place).evidence([evidence(step)])];
@@ -81,7 +84,8 @@ fn loss(
 ) -> Option<FindingBuilder> {
     let AccessChange { who, was, now, difference } = change;
     let was = (*was)?;
-    let (key, name) = (who.principal.key(), who.principal.short());
+    let key = who.principal.key();
+    let name = who.principal.short();
     let uses = plan.before.node_uses.get(&key).map_or(&[][..], Vec::as_slice);
     let cause = LossCause::of(cx, plan, change, was);
     let least = if cause.affects_all_rows { Severity::High } else { Severity::Medium };
@@ -133,7 +137,8 @@ fn breaks_nodes(plan: &Simulation<'_>, change: &AccessChange<'_>, was: &Effectiv
         || kinds.any(|kind| kind.faults(&now.grant).len() > kind.faults(&was.grant).len())
 }
 
-/// The node rows that the plan takes out of an aws-auth that still counts.
+/// Returns the node rows that the plan removes from aws-auth, if the mode still uses aws-auth
+/// afterwards.
 fn erased_rows<'a>(cx: &RuleContext<'_>, plan: &'a Simulation<'_>) -> Vec<(Principal, &'a Row)> {
     let (Some(before), Some(after)) = (plan.before.live_aws_auth(), cx.access.live_aws_auth())
     else {
@@ -145,7 +150,8 @@ fn erased_rows<'a>(cx: &RuleContext<'_>, plan: &'a Simulation<'_>) -> Vec<(Princ
     nodes.filter_map(|row| Some((row.arn.parse().ok()?, row))).collect()
 }
 
-/// A row that the authenticator does not need, but EKS is reported to.
+/// Reports the loss of a row that the authenticator does not need, but that EKS needs according to
+/// users' reports.
 fn eks_only_row(
     cx: &RuleContext<'_>,
     plan: &Simulation<'_>,
@@ -154,21 +160,28 @@ fn eks_only_row(
 ) -> Option<FindingBuilder> {
     let via = cx.access.get(&role.key())?.effective.as_ref()?.via;
     let is_fargate = Grant::from(row).is_for_fargate();
-    // With no node group known to use the role, only the two rows themselves can tell.
+    // If no node group is known to use the role, any row with a path is taken to be the second row.
     let is_row_with_path = *role != role.as_caller()
         && (plan.before.is_second_row_with_path(row)
             || !plan.before.node_uses.contains_key(&role.key()));
     let name = role.short();
     let finding = match via {
         Via::AwsAuth if is_row_with_path && !is_fargate => FindingBuilder::new(
-            format!("The plan erases the row with the path of {name}; its node group may go DEGRADED"),
-            format!("Keep both rows in the code: {role} for EKS, and {} for the authenticator.", role.as_caller()),
+            format!(
+                "The plan erases the row with the path of {name}; its node group may go \
+                DEGRADED"
+            ),
+            format!(
+                "Keep both rows in the code: {role} for EKS, and {} for the authenticator.",
+                role.as_caller()
+            ),
         )
         .severity(Severity::High)
         .confidence(Confidence::Medium),
         Via::AccessEntry if is_fargate => FindingBuilder::new(
             format!("The plan erases the Fargate row of {name}; an access entry also covers it"),
-            "Check that Fargate pods still start after the apply. Some users had to put the row back.",
+            "Check that Fargate pods still start after the apply. Some users had to put the row \
+             back.",
         )
         .severity(Severity::Low)
         .confidence(Confidence::Low),

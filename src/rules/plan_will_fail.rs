@@ -1,3 +1,5 @@
+//! Reports the steps of a Terraform plan that EKS or Kubernetes will refuse.
+
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::Admin;
 use crate::drift::plan::Refusal;
@@ -11,11 +13,12 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Medium,
     title: "A planned access change will be refused",
-    finds: "`check-plan` only. The plan creates an access entry or an aws-auth that already \
-        exists, creates an entry in `CONFIG_MAP` mode or with a reserved name, changes the mode \
-        backwards or by two steps, or applies without force a key that another field manager \
-        holds. Critical if no admin is left where the apply stops.",
-    why: "The apply stops halfway. What it had already deleted stays deleted.",
+    finds: "Only `check-plan` runs this rule. The plan creates an access entry or an aws-auth \
+        that already exists, or creates an entry in `CONFIG_MAP` mode or with a reserved name. \
+        The rule also reports a plan that changes the mode backwards or by two steps, or that \
+        applies, without force, a key that another field manager holds. The finding is critical \
+        if no admin is left when the apply stops.",
+    why: "The apply stops halfway, and whatever it has already deleted stays deleted.",
     fix: "Import what exists, or drop its declaration. Change the mode one step at a time.",
     needs: &[Source::Plan],
     uses: &[],
@@ -44,7 +47,9 @@ fn finding(refusal: &Refusal, cluster: Option<&str>, loses_last_admin: bool) -> 
                 principal.short()
             );
             let fix = format!(
-                "Import the entry with the ID {name}:{principal}, or drop the declaration. If another resource manages it, use a `moved` block. A role has one entry, however its path is spelt."
+                "Import the entry with the ID {name}:{principal}, or drop the declaration. If \
+                 another resource manages it, use a `moved` block. A role has one entry, however \
+                 its path is spelt."
             );
             let finding = FindingBuilder::new(summary, fix).about(principal);
             (address, finding.severity_if(loses_last_admin, Severity::Critical))
@@ -97,7 +102,8 @@ fn finding(refusal: &Refusal, cluster: Option<&str>, loses_last_admin: bool) -> 
                 format!("Keep {from}: a change of mode cannot be undone.")
             } else {
                 format!(
-                    "Apply {} first, give every row an entry, and only then go to {to}. Neither step can be undone.",
+                    "Apply {} first, give every row an entry, and only then go to {to}. Neither \
+                     step can be undone.",
                     Mode::ApiAndConfigMap
                 )
             };

@@ -1,3 +1,5 @@
+//! Reports rows and access entries whose role or user no longer exists in IAM.
+
 use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Effective, Existence, PrincipalAccess, Via};
@@ -11,10 +13,10 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Medium,
     title: "A mapped role or user was deleted",
-    finds: "A row or entry names a role or user that its account's IAM does not list. High for an \
-        admin row in aws-auth. Critical, with low confidence, for the role of nodes that EKS does \
-        not manage. For an Identity Center role, the finding names the role that \
-        replaced it. Only scanned accounts can be checked.",
+    finds: "A row or entry names a role or user that its account's IAM does not list. The finding \
+        is high for an admin row in aws-auth. It is critical, with low confidence, for the role \
+        of nodes that EKS does not manage. For an Identity Center role, the finding names the \
+        role that replaced it. Only scanned accounts can be checked.",
     why: "A row matches by name, so a new role or user with the same name inherits its access. An \
         entry just stops working. If the role was replaced, its users are locked out.",
     fix: "Remove the row or entry, and map the replacement if it needs the same access.",
@@ -54,9 +56,10 @@ fn finding(cx: &RuleContext<'_>, who: &PrincipalAccess) -> FindingBuilder {
         );
     }
     if let Some(successor) = replacement(cx, principal) {
-        // An entry takes the role's path, and a row must not.
+        // An entry's ARN includes the role's path, and a row's ARN must not.
         let successor = if who.entry.is_some() { successor } else { successor.as_caller() };
-        steps.push(match cx.access.get(&successor.key()).and_then(|it| it.effective.as_ref()) {
+        let mapped = cx.access.get(&successor.key());
+        steps.push(match mapped.and_then(|mapped| mapped.effective.as_ref()) {
             Some(_) => {
                 format!("Identity Center replaced it with {successor}, which has its own mapping.")
             }
@@ -81,9 +84,10 @@ fn finding(cx: &RuleContext<'_>, who: &PrincipalAccess) -> FindingBuilder {
         .evidence(cx.both_sides(who))
 }
 
+/// Returns the role that Identity Center now has for the deleted role's permission set.
 fn replacement(cx: &RuleContext<'_>, deleted: &Principal) -> Option<Principal> {
     let set = deleted.permission_set()?;
     let iam = cx.fleet.accounts.get(&deleted.account)?.iam.value()?;
     let mut candidates = iam.roles_starting_with("AWSReservedSSO_").map(|role| role.arn);
-    candidates.find(|role| role.permission_set().is_some_and(|it| it.eq_ignore_ascii_case(set)))
+    candidates.find(|role| role.permission_set().is_some_and(|name| name.eq_ignore_ascii_case(set)))
 }

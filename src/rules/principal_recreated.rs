@@ -1,3 +1,5 @@
+//! Reports access entries that stopped working because their role or user was created again.
+
 use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::Existence;
@@ -12,9 +14,9 @@ const RULE: Rule = Rule {
     severity: Severity::High,
     title: "An entry belongs to a deleted role or user with the same name",
     finds: "The IAM role or user was created after its access entry.",
-    why: "An entry is bound to the unique ID of the role or user, not to its ARN. It looks right \
-        but never works for the new principal. Whether EKS then falls back to an aws-auth row is \
-        not documented; the auditor assumes that it does.",
+    why: "An entry is bound to the unique ID of the role or user, not to its ARN. The entry looks \
+        right but never works for the new principal. AWS does not document whether EKS then \
+        falls back to an aws-auth row, and the auditor assumes that it does.",
     fix: "Delete the entry and create it again, with its groups and policies.",
     needs: &[Source::AccessEntries, Source::Iam],
     uses: &[],
@@ -45,8 +47,10 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
             who.principal.short(),
             overridden.unwrap_or_default()
         );
-        let (created, made) = (real.created_at, entry.created_at?);
-        // AWS's documentation implies this comparison of dates, but does not state it.
+        let created = real.created_at;
+        let made = entry.created_at?;
+        // The confidence is medium, because AWS's documentation implies that a role newer than its
+        // entry cannot use the entry, but does not state it.
         let finding = FindingBuilder::new(summary, fix)
             .commands([delete])
             .commands(create)

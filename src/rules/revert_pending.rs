@@ -1,3 +1,5 @@
+//! Reports node rows that EKS added to aws-auth, and that the next apply of its owner will erase.
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
@@ -16,10 +18,11 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::High,
     title: "The next apply will erase a node row",
-    finds: "EKS added a node or Fargate row that the ConfigMap's owner does not have. Declared \
-        state shows this for certain. Without it, the hints are last-applied, owner labels, and \
-        `managedFields` in which EKS owns `mapRoles` while a tool such as Terraform owns another \
-        key. Low if an access entry also covers the role.",
+    finds: "EKS added a node or Fargate row that the tool that owns aws-auth does not have in its \
+        source. Declared state shows this for certain. Without declared state, the rule relies \
+        on hints: the `last-applied-configuration` annotation, owner labels, and `managedFields` \
+        in which EKS owns `mapRoles` while a tool such as Terraform owns another key. The \
+        finding is low if an access entry also covers the role.",
     why: "The owner replaces all of `mapRoles`. Its next apply removes the row, and those nodes or \
         pods stop starting.",
     fix: "Add the row to the owner's source before the next apply, or cover the role with an \
@@ -30,6 +33,7 @@ const RULE: Rule = Rule {
     check,
 };
 
+/// The labels and annotations whose value names the owner of a ConfigMap.
 const OWNER_LABELS: [&str; 5] = [
     "app.kubernetes.io/managed-by",
     "terraform.io/module",
@@ -38,10 +42,11 @@ const OWNER_LABELS: [&str; 5] = [
     "argocd.argoproj.io/tracking-id",
 ];
 
-/// One apply can make EKS write, by creating a node group, and then write other keys itself.
+/// Writes that are this close together may belong to one apply. An apply can create a node group,
+/// which makes EKS write `mapRoles`, and then write other keys itself.
 const ONE_APPLY: SignedDuration = SignedDuration::from_hours(1);
 
-/// Who will write `mapRoles` next, and the node rows that it is thought to lack.
+/// The owner that will write `mapRoles` next, and the node rows that its source is thought to lack.
 struct NextApply<'a> {
     owner: String,
     rows: Vec<NodeRow<'a>>,
@@ -74,7 +79,8 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     apply.map(|apply| findings(cx, config_map, &apply)).unwrap_or_default()
 }
 
-/// The rows that EKS keeps for managed nodes. While their lists are unread, every node row.
+/// Returns the rows of managed node groups and Fargate profiles. If either list is unread, returns
+/// every node row.
 fn node_rows<'a>(cx: &RuleContext<'a>) -> Vec<NodeRow<'a>> {
     let lists_unread =
         cx.cluster.node_groups.known().is_err() || cx.cluster.fargate_profiles.known().is_err();
@@ -89,7 +95,8 @@ fn node_rows<'a>(cx: &RuleContext<'a>) -> Vec<NodeRow<'a>> {
     rows.filter_map(node_row).collect()
 }
 
-/// `None` if what the owner writes is not known.
+/// Finds the rows that a declared owner lacks. Returns `None` if the text that the owner writes is
+/// unknown.
 fn from_declared<'a>(owner: &Owner, mut rows: Vec<NodeRow<'a>>) -> Option<NextApply<'a>> {
     owner.content.as_ref()?;
     rows.retain(|node| !owner.rows.contains_key(&node.row.arn.to_lowercase()));
@@ -98,6 +105,7 @@ fn from_declared<'a>(owner: &Owner, mut rows: Vec<NodeRow<'a>>) -> Option<NextAp
     Some(NextApply { owner: owner.label.clone(), rows, confidence: Confidence::High, evidence })
 }
 
+/// Finds the rows that kubectl's `last-applied-configuration` annotation lacks.
 fn from_last_applied<'a>(
     applied: &BTreeMap<String, String>,
     mut rows: Vec<NodeRow<'a>>,
@@ -115,10 +123,13 @@ fn from_last_applied<'a>(
     })
 }
 
+/// Infers the owner from `managedFields` and labels, if EKS was the last to write `mapRoles`.
 fn from_ownership<'a>(config_map: &ConfigMap, mut rows: Vec<NodeRow<'a>>) -> Option<NextApply<'a>> {
-    let eks =
-        config_map.last_writer(DataKey::Roles.as_str()).filter(|w| w.kind() == WriterKind::Eks)?;
-    // Last-applied, where there is one, has already shown that kubectl leaves mapRoles alone.
+    let eks = config_map
+        .last_writer(DataKey::Roles.as_str())
+        .filter(|writer| writer.kind() == WriterKind::Eks)?;
+    // If there is a last-applied annotation, `check` has already seen that it lacks `mapRoles`, so
+    // kubectl does not write that key.
     let manager = config_map.managers.iter().find(|manager| {
         manager.kind() == WriterKind::Declarative
             && !manager.keys.is_empty()
@@ -132,11 +143,13 @@ fn from_ownership<'a>(config_map: &ConfigMap, mut rows: Vec<NodeRow<'a>>) -> Opt
     let label = OWNER_LABELS.iter().find_map(|name| config_map.labels.get_key_value(*name));
     let label = label.filter(|(_, owner)| !owner.to_lowercase().starts_with("eks"));
     let owner = manager.map(|manager| &manager.name).or(label.map(|(_, owner)| owner))?.clone();
-    let hints = [Some(eks), manager].into_iter().flatten().map(|m| format!("managedFields: {m}"));
+    let hints =
+        [Some(eks), manager].into_iter().flatten().map(|writer| format!("managedFields: {writer}"));
     let hints = hints.chain(label.map(|(name, owner)| format!("{name} is {owner}")));
     let evidence = hints.map(|text| Evidence::new(Source::AwsAuth, text)).collect();
 
-    // Ownership is by key, not by row. Dates single out the rows that came after the owner's apply.
+    // `managedFields` records the owners of keys, not of rows. The creation dates of the node
+    // groups show which rows came after the owner's last apply.
     let applied_at = manager.and_then(|manager| manager.time);
     let is_newer = |node: &NodeRow<'_>| {
         let first_use: Option<Timestamp> =

@@ -1,3 +1,5 @@
+//! Reports mapped roles that anyone outside the organization can assume.
+
 use super::kit::Objection;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::trust::{Callers, Exposure, Trustee};
@@ -11,11 +13,11 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::High,
     title: "Strangers can assume a mapped role",
-    finds: "The trust policy of a mapped role, or of a role that can assume it, admits `*` with no \
-        effective limit, or a shared OIDC issuer such as GitHub's with no tenant pinned, or the guests of a \
-        Cognito identity pool. Neither \
-        `repo:acme*` nor an `…IfExists` or `ForAllValues` test of the organization is a limit. \
-        Critical if the role is admin or can become admin. The confidence is medium if a \
+    finds: "The trust policy of a mapped role, or of a role that can assume it, admits strangers. \
+        It admits `*` with no effective limit, a shared OIDC issuer such as GitHub's with no \
+        tenant pinned, or the guests of a Cognito identity pool. `repo:acme*` is not a limit, \
+        and neither is an `…IfExists` or `ForAllValues` test of the organization. The finding is \
+        critical if the role is admin or can become admin. The confidence is medium if a \
         condition such as an external ID stands in the way.",
     why: "Anyone who learns the role's ARN can get into the cluster, if they can reach its endpoint.",
     fix: "Name the accounts, the organization or the repository in the trust policy.",

@@ -1,3 +1,5 @@
+//! Reports roles that are or can become admin, and whose trust policies admit too many callers.
+
 use super::kit::Objection;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::trust::{Exposure, Trustee};
@@ -10,11 +12,12 @@ const RULE: Rule = Rule {
     family: Family::Principals,
     kind: Kind::Fault,
     severity: Severity::Medium,
-    title: "Too many can assume an admin role",
+    title: "Too many callers can assume an admin role",
     finds: "A role that is admin, or can become admin, can be assumed from any branch or pull \
         request, by any Terraform Cloud plan, by any service account of a cluster, or from an \
-        account that is neither in the organization nor in `trusted_accounts`. That may be \
-        through other roles. What `role-open-to-outsiders` reports is left to that rule.",
+        account that is neither in the organization nor in `trusted_accounts`. The caller may \
+        reach the role through other roles. The rule skips the callers that \
+        `role-open-to-outsiders` reports.",
     why: "Whoever can push a branch, or start a pod, is then admin without any review.",
     fix: "Pin the branch, environment or service account, or add the account to `trusted_accounts`.",
     needs: &[Source::AccessEntries],

@@ -1,3 +1,5 @@
+//! Reports access that was granted and removed again between two scans.
+
 use jiff::{SignedDuration, Timestamp};
 
 use super::kit::command::word;
@@ -7,6 +9,7 @@ use crate::drift::changes::{Transient, TransientGrant, after};
 use crate::model::{AuthorSource, ClusterArn, Confidence, Evidence, Principal, Severity, Source};
 
 inventory::submit!(RULE);
+
 const RULE: Rule = Rule {
     id: TRANSIENT,
     family: Family::Changes,
@@ -17,13 +20,15 @@ const RULE: Rule = Rule {
     severity: Severity::Medium,
     title: "Access came and went between two scans",
     finds: "The audit log or CloudTrail shows a row, account, entry or policy that gave a \
-        principal more than any scan around that time saw. High for admin. The confidence is \
-        medium until a log proves it. What EKS maps for its own nodes does not count. With low \
-        confidence, also an aws-auth that was recreated, which EKS logs without its data, and \
-        written again before a scan, or one that was past a limit of the parser. With \
-        `--unused-after`, it says whether the access was used. Needs `--state`.",
+        principal more access than any scan around that time saw. The finding is high for admin \
+        access. The confidence is medium until a log proves the grant. The rule skips what EKS \
+        maps for its own nodes. With low confidence, it also reports a version of aws-auth whose \
+        data is unknown. That happens if aws-auth is recreated, which EKS logs without the data, \
+        and is written again before a scan, or if the data exceeds a limit of the parser. With \
+        `--unused-after`, the finding says whether the access was used. Needs `--state`.",
     why: "Adding a grant, using it and removing it leaves nothing for a review to find.",
-    fix: "Find out who did it and what the principal did meanwhile, then accept it with `ack`.",
+    fix: "Find out who granted the access and what the principal did with it, then accept the \
+        finding with `ack`.",
     needs: &[],
     uses: &[Source::AwsAuth, Source::AccessEntries],
     uses_service_accounts: false,
@@ -38,7 +43,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let unlogged = changes.unlogged.iter().map(|(author, sequence)| {
         let summary = "aws-auth was replaced with data that no scan read and that cannot be read \
             from the audit log, so anyone may have had access";
-        FindingBuilder::new(summary, "Ask the author what it held.")
+        FindingBuilder::new(summary, "Ask the author what aws-auth contained.")
             .confidence(Confidence::Low)
             .sequence(*sequence)
             .changed_by(Some(author.clone()))
@@ -54,8 +59,9 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
 
 fn finding(cx: &RuleContext<'_>, transient: &Transient) -> Option<FindingBuilder> {
     let Transient { principal, grants, sequence } = transient;
-    let worst = grants.iter().max_by_key(|it| (it.is_admin, it.added_at))?;
-    let (first, last) = (grants.first()?, grants.iter().map(TransientGrant::until).max()?);
+    let worst = grants.iter().max_by_key(|grant| (grant.is_admin, grant.added_at))?;
+    let first = grants.first()?;
+    let last = grants.iter().map(TransientGrant::until).max()?;
     let what = match worst.via {
         Via::MapAccounts => format!("Everyone in account {} could sign in", principal.account),
         _ if worst.is_admin => format!("{} was cluster admin", principal.short()),
@@ -67,16 +73,16 @@ fn finding(cx: &RuleContext<'_>, transient: &Transient) -> Option<FindingBuilder
     } else {
         String::new()
     };
-    let summary = format!("{what} for {}, from {:.0}{often}", length(worst), worst.added_at);
+    let summary = format!("{what} for {}, from {:.0}{often}", duration_of(worst), worst.added_at);
 
     let is_logged = cx.cluster.details.value().is_some_and(|details| details.audit_logging);
     let requests = (is_logged && worst.via != Via::MapAccounts)
         .then(|| requests(&cx.cluster.arn, principal, first.added_at, last));
     let fix = match requests {
         Some(_) => "Ask the author why, and list what the principal did in that time:",
-        None => "Ask the author why, and what it was used for.",
+        None => "Ask the author why, and what the access was used for.",
     };
-    let is_proved = grants.iter().any(|it| it.is_proved && it.is_admin == worst.is_admin);
+    let is_proved = grants.iter().any(|grant| grant.is_proved && grant.is_admin == worst.is_admin);
     Some(
         FindingBuilder::new(summary, fix)
             .commands(requests)
@@ -86,14 +92,16 @@ fn finding(cx: &RuleContext<'_>, transient: &Transient) -> Option<FindingBuilder
             .sequence(*sequence)
             .changed_by(Some(worst.added_by.clone()))
             .evidence(
-                used(cx, principal, first.added_at, last).filter(|_| worst.via != Via::MapAccounts),
+                sign_in_evidence(cx, principal, first.added_at, last)
+                    .filter(|_| worst.via != Via::MapAccounts),
             )
             .evidence(grants.iter().rev().flat_map(evidence)),
     )
 }
 
-/// Only each caller's last sign-in is kept, so a later one leaves this unknown.
-fn used(
+/// Returns evidence of whether the principal signed in between `from` and `to`. Only each caller's
+/// last sign-in is kept, so a later sign-in leaves the answer unknown.
+fn sign_in_evidence(
     cx: &RuleContext<'_>,
     principal: &Principal,
     from: Timestamp,
@@ -112,28 +120,27 @@ fn used(
     Some(Evidence::new(Source::SignIns, text))
 }
 
-fn length(grant: &TransientGrant) -> String {
+fn duration_of(grant: &TransientGrant) -> String {
     let seconds = grant.until().duration_since(grant.added_at).as_secs().max(1);
     let limit = if grant.removed_by.is_some() { "" } else { "at most " };
     format!("{limit}{:#}", SignedDuration::from_secs(seconds))
 }
 
-fn evidence(it: &TransientGrant) -> [Evidence; 2] {
-    let source = match it.added_by.source {
+fn evidence(transient: &TransientGrant) -> [Evidence; 2] {
+    let TransientGrant { via, grant, added_by, removed_by, gone_at, .. } = transient;
+    let source = match added_by.source {
         AuthorSource::Cloudtrail => Source::Cloudtrail,
         _ => Source::AuditLog,
     };
-    let ended = match &it.removed_by {
+    let ended = match removed_by {
         Some(author) => Evidence::new(source, format!("removed by {author}")),
-        None => Evidence::new(Source::State, format!("gone by {:.0}", it.gone_at)),
+        None => Evidence::new(Source::State, format!("gone by {gone_at:.0}")),
     };
-    [
-        Evidence::new(source, format!("{} with {}, given by {}", it.via, it.grant, it.added_by)),
-        ended,
-    ]
+    [Evidence::new(source, format!("{via} with {grant}, given by {added_by}")), ended]
 }
 
-/// Lists the principal's requests. A user's path may hold a quote, which would end the pattern.
+/// Builds the command that lists the principal's requests in the audit log. A user's path may hold
+/// a quote or a backslash, which would break the filter pattern, so those become wildcards.
 fn requests(cluster: &ClusterArn, principal: &Principal, from: Timestamp, to: Timestamp) -> String {
     let ClusterArn { region, name, .. } = cluster;
     let caller = principal.as_caller().to_string().replace(['"', '\\'], "*");

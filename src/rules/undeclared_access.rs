@@ -1,5 +1,8 @@
+//! Reports the rows, accounts, access entries and policies that no declared source has.
+
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 
 use super::kit::command;
@@ -18,13 +21,14 @@ const RULE: Rule = Rule {
     severity: Severity::Medium,
     title: "Access that no code declares",
     finds: "A live row, account, entry or policy is in no declared source. Rows are checked only \
-        if a source manages aws-auth, and entries only if one manages entries. High for an admin, \
-        and for a self-managed node row that an apply will erase. Left out: the usual grants that \
-        EKS, other AWS services and eksctl create for nodes and for themselves, the auditor's own \
-        grant, and the cluster creator's entry unless the code turns it off.",
-    why: "Nobody reviewed it, and nothing will remove an entry when its user leaves. A row is \
-        erased by the next apply, whoever relies on it.",
-    fix: "Add it to the code, or remove it from the cluster.",
+        if a source manages aws-auth, and entries only if a source manages entries. The finding \
+        is high for an admin, and for a self-managed node row that an apply will erase. The rule \
+        skips the standard grants that EKS, other AWS services and eksctl create for nodes and \
+        for themselves, and the auditor's own grant. It also skips the cluster creator's entry, \
+        unless the code turns that entry off.",
+    why: "Nobody reviewed the access. An undeclared entry stays when its user leaves. An \
+        undeclared row is erased by the next apply, even if someone relies on it.",
+    fix: "Add the access to the code, or remove it from the cluster.",
     needs: &[Source::Declared],
     uses: &[
         Source::AwsAuth,
@@ -53,8 +57,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
 }
 
 fn absent_from(files: &BTreeSet<String>, finding: FindingBuilder) -> FindingBuilder {
-    let files: Vec<_> = files.iter().map(String::as_str).collect();
-    finding.note(Source::Declared, format!("not declared in {}", files.join(", ")))
+    finding.note(Source::Declared, format!("not declared in {}", files.iter().join(", ")))
 }
 
 fn row(cx: &RuleContext<'_>, declared: &Declared, who: &PrincipalAccess) -> Option<FindingBuilder> {
@@ -109,7 +112,9 @@ fn accounts(cx: &RuleContext<'_>, declared: &Declared) -> Vec<FindingBuilder> {
 
 fn entry(cx: &RuleContext<'_>, declared: &Declared, who: &PrincipalAccess) -> Vec<FindingBuilder> {
     let Some(entry) = &who.entry else { return Vec::new() };
-    let (key, name, grant) = (who.principal.key(), who.principal.short(), Grant::from(entry));
+    let key = who.principal.key();
+    let name = who.principal.short();
+    let grant = Grant::from(entry);
     let live = || cx.both_sides(who).pop();
     if !is_declared(declared, entry) {
         if !is_unexpected(cx, declared, who) {
@@ -153,7 +158,7 @@ fn is_declared(declared: &Declared, entry: &AccessEntry) -> bool {
         || (declared.policies.contains_key(&key) && entry.groups.is_empty())
 }
 
-/// Whether it has an entry that this rule reports as a whole.
+/// Whether the principal has an entry that is undeclared and that nothing else explains.
 fn is_unexpected(cx: &RuleContext<'_>, declared: &Declared, who: &PrincipalAccess) -> bool {
     who.entry.as_ref().is_some_and(|entry| {
         let grant = Grant::from(entry);
@@ -164,17 +169,19 @@ fn is_unexpected(cx: &RuleContext<'_>, declared: &Declared, who: &PrincipalAcces
     })
 }
 
+/// Says what would break if the principal's entry were deleted. The fix offers to delete the entry
+/// only if nothing would.
 fn harm_of_deleting(
     cx: &RuleContext<'_>,
     declared: &Declared,
     who: &PrincipalAccess,
 ) -> Option<String> {
-    // Someone may run the commands of every finding, so another undeclared admin does not count.
-    let is_staying_admin = |it: &PrincipalAccess| {
-        it.purpose == Purpose::People && it.is_admin() && !is_unexpected(cx, declared, it)
+    // A user may run the commands of every finding, so another undeclared admin may be deleted too.
+    let is_staying_admin = |other: &PrincipalAccess| {
+        other.purpose == Purpose::People && other.is_admin() && !is_unexpected(cx, declared, other)
     };
     match (who.purpose, who.row_grant()) {
-        _ if who.effective.as_ref().is_none_or(|it| it.via != Via::AccessEntry) => None,
+        _ if who.effective.as_ref().is_none_or(|access| access.via != Via::AccessEntry) => None,
         (Purpose::Node, _) => Some("cut off any nodes that use the role".to_owned()),
         (Purpose::Service, _) => Some("cut off the AWS service that uses the role".to_owned()),
         _ if who.standard == Some(StandardGrant::Auditor) => Some("cut off the auditor".to_owned()),
@@ -189,14 +196,15 @@ fn harm_of_deleting(
     }
 }
 
-/// Whether it is a usual grant, or an unread source might show that it is.
+/// Whether the grant is a standard one, or an unread source might show that it is.
 fn needs_no_declaration(cx: &RuleContext<'_>, who: &PrincipalAccess, grant: &Grant) -> bool {
     let Cluster { node_groups, fargate_profiles, capability_roles, .. } = cx.cluster;
     let may_be_node = node_groups.known().is_err() || fargate_profiles.known().is_err();
     let may_be_capability = capability_roles.known().is_err()
         && grant.policies.iter().any(AccessPolicy::is_for_capability);
-    // AWS gives its nodes and services policies that are newer than this release.
-    let policies = grant.policies.iter().filter(|it| it.is_known()).cloned().collect();
+    // AWS may give its nodes and services policies that are newer than this release, so unknown
+    // policies are ignored for them.
+    let policies = grant.policies.iter().filter(|policy| policy.is_known()).cloned().collect();
     let is_aws = who.standard != Some(StandardGrant::Auditor);
     who.is_standard(grant)
         || (is_aws && who.is_standard(&Grant { policies, ..grant.clone() }))
@@ -205,8 +213,9 @@ fn needs_no_declaration(cx: &RuleContext<'_>, who: &PrincipalAccess, grant: &Gra
         || (may_be_capability && StandardGrant::Capability.covers(&who.principal, grant))
 }
 
-/// EKS does not mark the creator's entry. It is a plain admin entry, older than anyone else's, and
-/// made with the cluster or with the entries that EKS makes when access entries are turned on.
+/// Guesses whether this is the entry of the cluster's creator, which EKS does not mark. That entry
+/// is a plain admin entry, and is older than any other person's. EKS makes it with the cluster, or
+/// with the node and service entries when access entries are turned on.
 fn is_creator(cx: &RuleContext<'_>, entry: &AccessEntry) -> bool {
     let Some(made) = entry.created_at else { return false };
     let is_near =

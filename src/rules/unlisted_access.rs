@@ -1,3 +1,5 @@
+//! Reports callers who signed in although no row, access entry or mapped account admits them.
+
 use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Effective, Existence, Unnamed, Via};
@@ -11,13 +13,14 @@ const RULE: Rule = Rule {
     family: Family::Principals,
     kind: Kind::Fault,
     severity: Severity::Medium,
-    title: "Someone signed in whom nothing lists",
-    finds: "Within `unused_after`, the authenticator admitted a caller that no row, entry or account \
-        explains, now or at that time. Usually that is the creator of a `CONFIG_MAP` cluster. High \
-        for an admin. Not for EKS's own roles. For a mapping that may have been removed since, it \
-        takes `--state` from before the sign-in. Needs `--unused-after`.",
-    why: "The creator is admin, is in no review, and cannot be removed in `CONFIG_MAP` mode. Anyone \
-        else had a mapping that was added and removed again.",
+    title: "A caller signed in without any mapping",
+    finds: "Within `unused_after`, the authenticator admitted a caller that no row, entry or \
+        account explains, now or at that time. Usually that caller is the creator of a \
+        `CONFIG_MAP` cluster. The finding is high for an admin. The rule skips EKS's own roles. \
+        If a mapping may have been removed since the sign-in, the rule can tell only with \
+        `--state` from before the sign-in. Needs `--unused-after`.",
+    why: "The creator is admin, appears in no review, and cannot be removed in `CONFIG_MAP` mode. \
+        Any other such caller had a mapping that was added and removed again.",
     fix: "For the creator, turn access entries on, which gives it an entry that you can delete. \
         For anyone else, find out who mapped it.",
     needs: &[Source::AccessEntries, Source::AwsAuth, Source::SignIns],
@@ -28,7 +31,7 @@ const RULE: Rule = Rule {
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let Some(log) = cx.cluster.sign_in_log() else { return Vec::new() };
-    // A copy of aws-auth may lack the row.
+    // An older copy of aws-auth may lack the row that admitted the caller.
     let is_current = !cx.access.mode.uses_aws_auth() || cx.cluster.aws_auth.current().is_ok();
     let unmapped = cx.access.unnamed_callers(log).filter(|(last, why)| {
         is_current && *why == Unnamed::Unmapped && last.at >= log.period_start()
@@ -41,9 +44,11 @@ fn finding(cx: &RuleContext<'_>, last: &LastSignIn) -> Option<FindingBuilder> {
     let is_creator = last.is_creator_in(cx.access.mode);
     let managers = cx.cluster.aws_auth.value().into_iter().flat_map(|map| &map.managers);
     let written = managers.filter_map(|manager| manager.time).max();
-    // The write that mapped it may not be in the audit log yet.
+    // After a recent sign-in, the write that mapped the caller may not be in the audit log yet.
     let is_settled = cx.fleet.taken_at.duration_since(last.at) > LATE_DELIVERY;
-    let confidence = match cx.changes.and_then(|it| it.presence.was_mapped(&last.caller, last.at)) {
+    let was_mapped =
+        cx.changes.and_then(|changes| changes.presence.was_mapped(&last.caller, last.at));
+    let confidence = match was_mapped {
         Some(true) => return None,
         _ if has_no_entries && written.is_some_and(|at| at < last.at) => Confidence::High,
         Some(false) if is_creator => Confidence::High,
@@ -55,20 +60,21 @@ fn finding(cx: &RuleContext<'_>, last: &LastSignIn) -> Option<FindingBuilder> {
         return None;
     }
     let access = Effective::new(&last.caller, Via::AwsAuth, last.grant(), cx.access.rbac.as_ref());
-    let (name, role) =
-        (last.caller.short(), if access.is_admin() { " as cluster admin" } else { "" });
+    let name = last.caller.short();
+    let as_admin = if access.is_admin() { " as cluster admin" } else { "" };
     let finding = if is_creator {
         FindingBuilder::new(
-            format!("{name} signs in{role} with no mapping, so it is the cluster's creator"),
-            "Turn access entries on, which cannot be undone. EKS then gives it an entry that you can review and delete:",
+            format!("{name} signs in{as_admin} with no mapping, so it is the cluster's creator"),
+            "Turn access entries on, which cannot be undone. EKS then gives it an entry that you \
+             can review and delete:",
         )
         .commands([command::set_mode(&cx.cluster.arn, Mode::ApiAndConfigMap)])
     } else {
         FindingBuilder::new(
             format!(
-                "{name} signed in{role}, and no row, entry or account that a scan saw admits it"
+                "{name} signed in{as_admin}, and no row, entry or account that a scan saw admits it"
             ),
-            "Find out who mapped it and removed it again, and what it did.",
+            "Find out who added and removed the mapping, and what the caller did.",
         )
     };
     Some(

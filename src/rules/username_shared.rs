@@ -1,3 +1,5 @@
+//! Reports a fixed Kubernetes username that several principals share.
+
 use std::collections::BTreeMap;
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
@@ -13,8 +15,10 @@ const RULE: Rule = Rule {
     severity: Severity::Low,
     title: "Several principals share a username",
     finds: "Different principals, other than nodes and AWS services, have the same fixed username.",
-    why: "RBAC cannot tell them apart, and the audit log shows one name for all of them.",
-    fix: "Give each its own username, with `{{SessionName}}` in it for a role.",
+    why: "RBAC cannot tell the principals apart, and the audit log shows one name for all of \
+        them.",
+    fix: "Give each principal its own username. For a role, put `{{SessionName}}` in the \
+        username.",
     needs: &[Source::AccessEntries],
     uses: &[Source::AwsAuth, Source::Iam],
     uses_service_accounts: false,

@@ -1,4 +1,5 @@
-//! Findings about who is behind a mapped role.
+//! Builds findings about who is behind a mapped role, which means who can assume it, directly or
+//! through other roles.
 
 use std::cmp::Reverse;
 use std::iter::once;
@@ -10,15 +11,16 @@ use crate::access::trust::{Exposure, Hop, Trustee};
 use crate::access::{Effective, PrincipalAccess, Route};
 use crate::model::{AccountId, Confidence, Evidence, Source};
 
-/// A trustee that a rule objects to.
+/// A rule's objection to a trustee, which is a set of callers that a trust policy admits.
 pub(crate) struct Objection {
-    /// Who gets in, such as "any branch".
+    /// The callers who can assume the role, such as "any branch".
     pub who: String,
     pub confidence: Confidence,
 }
 
 impl RuleContext<'_> {
-    /// How sure it is that an account is external. `None` if it is not, or if that is unknown.
+    /// Returns the confidence that an account is external, or `None` if the account is not external
+    /// or that is unknown.
     pub(crate) fn external(&self, account: AccountId) -> Option<Confidence> {
         let is_known = account == self.cluster.arn.account
             || self.trusted_accounts.contains(&account)
@@ -32,7 +34,7 @@ impl RuleContext<'_> {
         }
     }
 
-    /// Whether the principal surely has, or can take, full control.
+    /// Whether the principal is certainly cluster admin, or certainly can become admin.
     pub(crate) fn leads_to_admin(&self, who: &PrincipalAccess, access: &Effective) -> bool {
         self.analysis.routes().with_irsa(&who.principal, access).is_certain()
     }
@@ -53,7 +55,8 @@ impl RuleContext<'_> {
                 found.extend(judge(trustee, exposure).map(|objection| (hop, trustee, objection)));
             }
         }
-        // The first role's own policies, which are not read, may stop the next step.
+        // A step from one role to the next may be stopped by the first role's IAM permissions,
+        // which the auditor does not read.
         let confidence = |hop: &Hop, objection: &Objection| {
             let limit = if hop.is_certain(trust) { Confidence::High } else { Confidence::Medium };
             objection.confidence.min(limit)
@@ -76,7 +79,7 @@ impl RuleContext<'_> {
                 format!("the trust policy of {} admits {admitted}", hop.role),
             )
         });
-        // The finding also rests on the roles that its route to admin assumes.
+        // The finding also depends on the trust policies of the roles along the route to admin.
         let roles = (route.into_iter().flat_map(Route::assumes))
             .chain(found.iter().flat_map(|(hop, ..)| hop.via()))
             .chain([&who.principal]);

@@ -1,4 +1,4 @@
-//! The commands that fixes end with. Each goes to `FindingBuilder::commands`.
+//! Builds the shell commands that a rule passes to `FindingBuilder::commands` to end its fix.
 
 use serde_json::json;
 
@@ -10,17 +10,21 @@ use crate::model::{
 pub(crate) const UNDO_OR_ACK: &str = "Undo it, or put it in your declared state. If it was intended, \
     accept it with `eks-access-auditor ack` and this finding's ID.";
 
-/// A name may hold any character. A NUL, which no shell can pass, leaves the word empty.
+/// Quotes text as one shell word, because a name may hold any character. Text with a NUL byte,
+/// which no shell can pass, becomes an empty word.
 pub(crate) fn word(text: &str) -> String {
     shlex::try_quote(text).map_or_else(|_| "''".to_owned(), Into::into)
 }
 
+/// Starts an `aws eks` command that acts on one principal's access entry.
 pub(crate) fn eks(action: &str, cluster: &ClusterArn, principal: &Principal) -> String {
-    let (ClusterArn { region, name, .. }, principal) = (cluster, word(&principal.to_string()));
+    let ClusterArn { region, name, .. } = cluster;
+    let principal = word(&principal.to_string());
     format!("aws eks {action} --region {region} --cluster-name {name} --principal-arn {principal}")
 }
 
-/// With the policy that this kind of node needs, if any.
+/// Creates an access entry for a node role, and associates the access policy that this kind of node
+/// needs, if it needs one.
 pub(crate) fn create_node_entry(
     cluster: &ClusterArn,
     role: &Principal,
@@ -34,7 +38,8 @@ pub(crate) fn create_node_entry(
         .collect()
 }
 
-/// Gives `principal` all that `entry` has. EKS chooses the names for every type but `STANDARD`.
+/// Creates an access entry for `principal` that grants all that `entry` does. The username and
+/// groups are copied only for a `STANDARD` entry, because EKS chooses them for the other types.
 pub(crate) fn copy_entry(
     cluster: &ClusterArn,
     principal: &Principal,
@@ -48,7 +53,7 @@ pub(crate) fn copy_entry(
         create.push(format!("--username={}", word(&entry.username)));
     }
     if entry.entry_type == EntryType::Standard && !entry.groups.is_empty() {
-        // As JSON, so that no group can pass for an option.
+        // The groups are passed as JSON, so that the AWS CLI cannot take one for an option.
         create.push(format!("--kubernetes-groups {}", word(&json!(entry.groups).to_string())));
     }
     let policies = entry.policies.iter().map(|policy| associate(cluster, principal, policy));
@@ -70,9 +75,9 @@ pub(crate) fn associate(
             word(&json!({"type": "namespace", "namespaces": names}).to_string())
         }
     };
-    let (command, policy) =
-        (eks("associate-access-policy", cluster, principal), policy.arn(&cluster.partition));
-    format!("{command} --policy-arn {} --access-scope {scope}", word(&policy))
+    let command = eks("associate-access-policy", cluster, principal);
+    let policy_arn = policy.arn(&cluster.partition);
+    format!("{command} --policy-arn {} --access-scope {scope}", word(&policy_arn))
 }
 
 pub(crate) fn set_mode(ClusterArn { region, name, .. }: &ClusterArn, mode: Mode) -> String {
@@ -92,7 +97,8 @@ pub(crate) fn revoke(cluster: &ClusterArn, principal: &Principal) -> String {
     )
 }
 
-/// The start of a command that opens the state. Without a location, it takes `AUDITOR_STATE`.
+/// Starts the auditor's command `name`, which opens the state. If `state` is `None`, the command
+/// has no `--state` and reads the location from `AUDITOR_STATE`.
 pub(crate) fn on_state(name: &str, state: Option<&str>, cluster: &ClusterArn) -> String {
     let state = state.map(|location| format!(" --state {}", word(location))).unwrap_or_default();
     format!("eks-access-auditor {name}{state} --cluster {cluster}")

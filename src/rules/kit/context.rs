@@ -1,4 +1,4 @@
-//! Everything that a rule may look at.
+//! Holds everything that a rule may look at, and the queries that several rules share.
 
 use super::{FindingBuilder, Quoter};
 use crate::access::{Access, ClusterAnalysis, NodeUse, PrincipalAccess};
@@ -21,17 +21,18 @@ pub(crate) struct RuleContext<'a> {
     pub trusted_accounts: &'a [AccountId],
     pub policies: &'a [Assessment<'a>],
     pub declared: Option<&'a Declared>,
-    /// The open changes. `None` for a file or a plan.
+    /// The changes of access that have not been accepted yet. This is `None` for a file or a plan.
     pub changes: Option<&'a Changes>,
-    /// Where the state is, for the commands of a fix.
+    /// The location of the state, which the commands of a fix pass as `--state`.
     pub state: Option<&'a str>,
-    /// From `check-plan`, for which `cluster` and `access` are as the plan leaves them.
+    /// The plan that `check-plan` simulates. If there is one, `cluster` and `access` describe the
+    /// cluster after the plan is applied.
     pub plan: Option<&'a Simulation<'a>>,
     pub quoter: Quoter<'a>,
 }
 
 impl<'a> RuleContext<'a> {
-    /// With no state, policies, declared access or plan.
+    /// Builds a context with no state, policies, declared access or plan.
     pub(crate) fn new(analysis: &'a ClusterAnalysis<'a>) -> Self {
         let cluster = analysis.cluster();
         let quoter = Quoter::new(cluster.aws_auth.value());
@@ -50,23 +51,23 @@ impl<'a> RuleContext<'a> {
         }
     }
 
-    /// The ConfigMap, if it was read and the mode lets it grant anything.
+    /// Returns the aws-auth ConfigMap, if it was read and the authentication mode uses it.
     pub(crate) fn live_config_map(&self) -> Option<&'a ConfigMap> {
         self.access.live_aws_auth().and(self.cluster.aws_auth.value())
     }
 
-    /// Whether all access is known, and EKS manages no nodes with this role. For the roles of
-    /// managed nodes, the node rules know more.
+    /// Whether all of the cluster's access was read, and EKS manages no nodes with this role. The
+    /// roles of managed nodes are left to the node rules, which know more about them.
     pub(crate) fn is_unmanaged(&self, role: &Principal) -> bool {
         role.kind == PrincipalKind::Role
             && self.access.complete().is_ok()
             && !self.access.node_uses.contains_key(&role.key())
     }
 
-    /// Whether nodes that EKS does not manage would have nothing to join with as this role.
+    /// Whether the role is unmanaged, and has no row or access entry that lets nodes join.
     pub(crate) fn lacks_node_grant(&self, role: &Principal) -> bool {
         let effective = self.access.get(&role.key()).and_then(|who| who.effective.as_ref());
-        self.is_unmanaged(role) && !effective.is_some_and(|it| it.grant.admits_nodes())
+        self.is_unmanaged(role) && !effective.is_some_and(|access| access.grant.admits_nodes())
     }
 
     pub(crate) fn row_evidence(&self, row: &Row) -> Evidence {
@@ -74,7 +75,8 @@ impl<'a> RuleContext<'a> {
         self.quoter.quote(row.key.as_str(), row.span, Some(&row.lines), text)
     }
 
-    /// The principal's row and its entry, whichever it has.
+    /// Returns evidence for the principal's aws-auth row and for its access entry, where it has
+    /// them.
     pub(crate) fn both_sides(&self, who: &PrincipalAccess) -> Vec<Evidence> {
         let entry = who.entry.iter().map(|entry| {
             let grant = crate::access::Grant::from(entry);
@@ -85,30 +87,37 @@ impl<'a> RuleContext<'a> {
 }
 
 impl FindingBuilder {
-    /// For a finding that is raised, or rated higher, because no node group or profile has its
-    /// role.
+    /// Marks a finding that is raised, or rated higher, because no node group or Fargate profile
+    /// uses its role. If either list is unread, reading it may clear the finding.
     pub(crate) fn unless_managed(self, cx: &RuleContext<'_>) -> Self {
         let lists = [Source::NodeGroups, Source::FargateProfiles];
-        let unread = cx.cluster.sources().find(|it| lists.contains(&it.source) && it.at.is_none());
+        let unread = cx
+            .cluster
+            .sources()
+            .find(|status| lists.contains(&status.source) && status.at.is_none());
         match unread {
             Some(list) => self.unless_cleared_by(list.source),
             None => self,
         }
     }
 
-    /// Rates a finding by which nodes that EKS does not manage cannot join.
+    /// Makes the finding critical, because it keeps nodes that EKS does not manage from joining. If
+    /// `confidence` is `None`, no nodes are cut off and the finding stays as it is.
     pub(crate) fn cutting_off_nodes(
         self,
         cx: &RuleContext<'_>,
         confidence: Option<Confidence>,
     ) -> Self {
         match confidence {
-            Some(it) => self.severity(Severity::Critical).confidence(it).unless_managed(cx),
+            Some(confidence) => {
+                self.severity(Severity::Critical).confidence(confidence).unless_managed(cx)
+            }
             None => self,
         }
     }
 
-    /// Adds the node groups and Fargate profiles that use the role, with what EKS says of their health.
+    /// Adds as evidence the node groups and Fargate profiles that use the role, with the health
+    /// issues that EKS reports for them.
     pub(crate) fn used_by<'a>(self, uses: impl IntoIterator<Item = &'a NodeUse>) -> Self {
         self.evidence(uses.into_iter().map(|used| {
             let mut text = format!("{used} ({}) uses {}", used.status, used.role);

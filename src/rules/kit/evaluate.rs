@@ -6,7 +6,8 @@ use super::{FindingBuilder, Rule, RuleContext, SourcesSeen};
 use crate::model::text_safety::clip;
 use crate::model::{ClusterArn, Evidence, Finding, Fix, Freshness, Source, Status, stable_id};
 
-/// The state stores each finding, and aws-auth allows a name of a megabyte.
+/// A finding's texts are clipped to this length, because the state stores them and a name in
+/// aws-auth can be a megabyte long.
 const MAX_TEXT_BYTES: usize = 4_000;
 
 /// A finding, with what the state needs to resolve it later.
@@ -14,11 +15,12 @@ const MAX_TEXT_BYTES: usize = 4_000;
 pub(crate) struct RaisedFinding {
     pub finding: Finding,
     pub sources_seen: SourcesSeen,
-    /// The unread source that might have cleared it.
+    /// An unread source that might have shown the finding to be false or less severe.
     pub unless_cleared_by: Option<Source>,
-    /// Rises when a change goes further, which alerts again.
+    /// A number that rises when a change goes further from the accepted access. Each rise sends a
+    /// new alert.
     pub sequence: u64,
-    /// Whether its alert waits for a log that may show a trusted writer.
+    /// Whether the alert waits for a log that may show that a trusted writer made the change.
     pub is_held: bool,
 }
 
@@ -28,22 +30,24 @@ impl RuleContext<'_> {
         self.evaluate_as(Some(&self.cluster.arn), |_| true)
     }
 
-    /// For a file, whose findings belong to no cluster.
+    /// Runs the `wanted` rules, and assigns their findings to `cluster`. The findings of a file
+    /// belong to no cluster.
     pub(crate) fn evaluate_as(
         &self,
         cluster: Option<&ClusterArn>,
         wanted: impl Fn(&Rule) -> bool,
     ) -> Vec<RaisedFinding> {
-        let able =
-            |rule: &Rule| rule.needs.iter().all(|s| self.freshness(rule, *s) != Freshness::Unread);
+        let can_run = |rule: &Rule| {
+            rule.needs.iter().all(|source| self.freshness(rule, *source) != Freshness::Unread)
+        };
         let mut fired = Vec::new();
         let mut ids = BTreeSet::new();
-        for rule in Rule::all().iter().filter(|rule| wanted(rule) && able(rule)) {
+        for rule in Rule::all().iter().filter(|rule| wanted(rule) && can_run(rule)) {
             for finding in (rule.check)(self) {
                 let sources_seen = SourcesSeen::of(self, rule, &finding);
-                let one = finding.finish(rule, cluster, self.quoter.file(), sources_seen);
-                if ids.insert(one.finding.id.clone()) {
-                    fired.push(one);
+                let raised = finding.finish(rule, cluster, self.quoter.file(), sources_seen);
+                if ids.insert(raised.finding.id.clone()) {
+                    fired.push(raised);
                 }
             }
         }
@@ -52,7 +56,8 @@ impl RuleContext<'_> {
 }
 
 impl FindingBuilder {
-    /// `file` replaces the cluster in the ID of a finding that has none.
+    /// Completes the finding and gives it its ID. If there is no cluster, `file` takes the
+    /// cluster's place in the ID.
     fn finish(
         self,
         rule: &Rule,
@@ -79,7 +84,7 @@ impl FindingBuilder {
             evidence: self
                 .evidence
                 .into_iter()
-                .map(|it| Evidence { text: short(&it.text), ..it })
+                .map(|evidence| Evidence { text: short(&evidence.text), ..evidence })
                 .collect(),
             fix: Fix { text: short(&self.fix.text), ..self.fix },
             changed_by: self.changed_by.map(Box::new),
@@ -99,7 +104,8 @@ impl FindingBuilder {
 }
 
 impl Finding {
-    /// For a finding about a principal in a cluster.
+    /// Whether the finding was built with this tag. The tag is not stored, so this hashes the ID
+    /// again. The answer is false for a finding that lacks a cluster or a principal.
     pub(crate) fn has_tag(&self, tag: &str) -> bool {
         self.cluster.as_ref().zip(self.principal_key()).is_some_and(|(cluster, who)| {
             self.id == stable_id(&[&self.rule, &cluster.to_string(), who.as_str(), tag])

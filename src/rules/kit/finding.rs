@@ -1,4 +1,4 @@
-//! A finding as a rule writes it, before it has an ID.
+//! Builds a finding as a rule writes it, before the finding has an ID.
 
 use crate::model::text_safety::printable;
 use crate::model::{AccountId, Author, Confidence, Evidence, Fix, Principal, Severity, Source};
@@ -20,9 +20,9 @@ pub(crate) struct FindingBuilder {
     pub(super) unless_cleared_by: Option<Source>,
     pub(super) sequence: u64,
     pub(super) is_held: bool,
-    /// The roles whose trust policies it rests on.
+    /// The roles whose trust policies the finding depends on.
     pub(super) trust_of: Vec<Principal>,
-    /// If it needs fewer sources than its rule uses.
+    /// Replaces the rule's `uses` for a finding that depends on fewer sources.
     pub(super) sources: Option<&'static [Source]>,
 }
 
@@ -50,24 +50,28 @@ impl FindingBuilder {
         Self { fix: Fix { text: printable(text).into_owned(), ..self.fix }, ..self }
     }
 
-    /// Ends the fix with commands, a line each. Nothing else can add a line to a fix, so a name
-    /// from a cluster cannot pass for a command to run.
+    /// Ends the fix with commands, one on each line. Nothing else can add a line to a fix, so a
+    /// name from a cluster cannot be mistaken for a command to run.
     pub(crate) fn commands(mut self, commands: impl IntoIterator<Item = String>) -> Self {
-        self.fix.commands.extend(commands.into_iter().map(|it| printable(&it).into_owned()));
+        self.fix
+            .commands
+            .extend(commands.into_iter().map(|command| printable(&command).into_owned()));
         self
     }
 
-    /// Takes a [`Principal`], or the text of a row that may not be one.
+    /// Names the finding's principal. Pass a [`Principal`], or the text of a row's ARN, which may
+    /// not be valid.
     pub(crate) fn about(self, principal: &impl ToString) -> Self {
         Self { principal: Some(principal.to_string()), ..self }
     }
 
-    /// Tells apart findings of one rule about one principal. It is part of the ID, so it must not
-    /// depend on layout or wording.
+    /// Sets the tag that distinguishes the findings of one rule about one principal. The tag is
+    /// hashed into the finding's ID, so it must not depend on layout or wording.
     pub(crate) fn tag(self, tag: impl Into<String>) -> Self {
         Self { tag: tag.into(), ..self }
     }
 
+    /// Names the policy that the finding violates. The policy's ID also becomes the tag.
     pub(crate) fn violating(self, policy: &str) -> Self {
         Self { policy: Some(policy.to_owned()), ..self.tag(policy) }
     }
@@ -89,6 +93,7 @@ impl FindingBuilder {
         self
     }
 
+    /// Adds one piece of evidence that quotes no lines.
     pub(crate) fn note(self, source: Source, text: impl Into<String>) -> Self {
         self.evidence([Evidence::new(source, text)])
     }
@@ -102,20 +107,23 @@ impl FindingBuilder {
         Self { unless_cleared_by: Some(source), ..self }
     }
 
+    /// Sets the sequence number of the change. A higher number than before sends a new alert.
     pub(crate) fn sequence(self, sequence: u64) -> Self {
         Self { sequence, ..self }
     }
 
+    /// Holds the alert back while a log may still show that a trusted writer made the change.
     pub(crate) fn held_if(self, is_held: bool) -> Self {
         Self { is_held, ..self }
     }
 
-    /// Only a scan that reads the trust policies of these roles can resolve it.
+    /// Lets only a scan that reads the trust policies of these roles resolve the finding.
     pub(crate) fn relying_on_trust_of(self, roles: impl IntoIterator<Item = Principal>) -> Self {
         Self { trust_of: roles.into_iter().take(MAX_EVIDENCE).collect(), ..self }
     }
 
-    /// A scan can resolve it without the other sources that its rule uses.
+    /// Lets a scan that reads these sources resolve the finding, without the others that its rule
+    /// uses.
     pub(crate) fn relying_only_on(self, sources: &'static [Source]) -> Self {
         Self { sources: Some(sources), ..self }
     }

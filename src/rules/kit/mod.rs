@@ -1,4 +1,5 @@
-//! The definition of a rule, its inputs, and the builders of its findings.
+//! Provides what the rules share: the definition of a rule, its inputs, and the builders of its
+//! findings.
 
 mod behind;
 pub(crate) mod command;

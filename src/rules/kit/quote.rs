@@ -1,4 +1,4 @@
-//! Cuts the lines that a finding points at out of aws-auth, or out of the file that holds it.
+//! Quotes the lines that a finding points at, from aws-auth or from the file that holds aws-auth.
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
@@ -11,7 +11,7 @@ use crate::parse::aws_auth::{Frame, Problem, Span};
 const MAX_LINES: usize = 8;
 const MAX_WIDTH: usize = 200;
 
-/// Held as characters so that a window of a very long line is cheap to take.
+/// Lines are held as characters, so that taking part of a very long line is cheap.
 type Lines = Vec<Vec<char>>;
 
 pub(crate) struct Quoter<'a>(Text<'a>);
@@ -37,7 +37,7 @@ impl<'a> Quoter<'a> {
         }
     }
 
-    /// Evidence that points at `span` in the text of `key`, and shows the lines `around` it.
+    /// Builds evidence that points at `span` in the text of `key`, and shows the lines `around` it.
     pub(crate) fn quote(
         &self,
         key: &str,
@@ -45,12 +45,13 @@ impl<'a> Quoter<'a> {
         around: Option<&RangeInclusive<usize>>,
         text: impl Into<String>,
     ) -> Evidence {
-        let (first, last) = around.map_or((span.line, span.line), |r| (*r.start(), *r.end()));
+        let (first, last) =
+            around.map_or((span.line, span.line), |lines| (*lines.start(), *lines.end()));
         let excerpt = self.excerpt(key, Frame::DataKey, span, first, last);
         Evidence { excerpt, ..Evidence::new(Source::AwsAuth, text) }
     }
 
-    /// Evidence that points at a problem, and shows some lines before it.
+    /// Builds evidence that points at a problem, and shows some lines before it.
     pub(crate) fn quote_problem(&self, problem: &Problem, lines_before: usize) -> Evidence {
         let Problem { data_key, frame, span, message, .. } = problem;
         let first = span.line.saturating_sub(lines_before).max(1);
@@ -69,7 +70,8 @@ impl<'a> Quoter<'a> {
         match &self.0 {
             Text::Cluster { config_map, keys } => {
                 let data = config_map.iter().flat_map(|config_map| &config_map.data);
-                let keys = keys.get_or_init(|| data.map(|(k, text)| (&**k, split(text))).collect());
+                let keys =
+                    keys.get_or_init(|| data.map(|(name, text)| (&**name, split(text))).collect());
                 keys.get(key).and_then(|lines| cut(lines, key, span, first, last))
             }
             Text::File { path, lines, manifest } => {
@@ -89,6 +91,7 @@ fn split(text: &str) -> Lines {
     text.lines().map(|line| line.chars().collect()).collect()
 }
 
+/// Takes the lines from `first` to `last`, cut down to `MAX_LINES` and `MAX_WIDTH` around `span`.
 fn cut(lines: &Lines, key: &str, span: Span, first: usize, last: usize) -> Option<Excerpt> {
     // A syntax error can lie just past the last line.
     let line = span.line.max(1).min(lines.len());

@@ -1,4 +1,5 @@
-//! The commands that put an earlier revision of aws-auth back, and what else that changes.
+//! Builds the fix that restores an earlier revision of aws-auth, with warnings about what else that
+//! would change.
 
 use super::RuleContext;
 use super::command::on_state;
@@ -8,7 +9,8 @@ use crate::model::text_safety::{clip, printable, some_of};
 use crate::model::{ClusterArn, Fix, Mode, Principal, WriterKind};
 use crate::parse::aws_auth::DataKey;
 
-/// `others` is what other writers did since that revision.
+/// Builds the fix that rolls aws-auth back to `revision`. `others` describes what other writers
+/// have changed since that revision.
 pub(crate) fn to(
     revision: &Revision,
     others: &[String],
@@ -16,14 +18,14 @@ pub(crate) fn to(
     cx: &RuleContext<'_>,
 ) -> Fix {
     let Revision { number, seen_at, .. } = revision;
-    // A copy that is no newer than the revision says nothing of the edit that is to be undone.
+    // If no later revision is stored, nothing shows the edit that is to be undone.
     let latest = changes.timeline.revisions.last().filter(|latest| latest.number != *number);
     let mut sentences =
         vec![format!("Put revision {number} of aws-auth back, first seen {seen_at:.0}.")];
     sentences.extend(warnings(revision, changes, cx));
     if !others.is_empty() {
         sentences.push(format!(
-            "Warning: it also undoes another writer's edit, which {}.",
+            "Warning: the rollback also undoes another writer's edit, which {}.",
             others.join("; ")
         ));
     }
@@ -31,8 +33,9 @@ pub(crate) fn to(
         sentences
             .push("What aws-auth holds now is unknown, so any row added since is lost.".to_owned());
     }
-    let writer = latest.and_then(|it| it.config_map.as_ref()?.last_writer(DataKey::Roles.as_str()));
-    if let Some(tool) = writer.filter(|it| it.kind() == WriterKind::Declarative) {
+    let writer =
+        latest.and_then(|latest| latest.config_map.as_ref()?.last_writer(DataKey::Roles.as_str()));
+    if let Some(tool) = writer.filter(|writer| writer.kind() == WriterKind::Declarative) {
         sentences.push(format!(
             "If {} made the edit, correct its source too, or its next run repeats it.",
             clip(&tool.name, 64)
@@ -43,7 +46,8 @@ pub(crate) fn to(
         _ => "a cluster admin",
     };
     sentences.push(format!("Run this in the cluster's account, as {who}:"));
-    // Names come from the cluster, and a line break in a fix would start a command.
+    // The names come from the cluster, and a line break in one would look like the start of a
+    // command.
     let one_line = |text: &String| printable(text).into_owned();
     let commands = commands(*number, latest, cx).iter().map(one_line).collect();
     Fix { text: one_line(&sentences.join(" ")), commands }
@@ -66,21 +70,22 @@ fn warnings(
         .filter_map(|(_, uses)| uses.first())
         .map(|used| format!("{} ({used})", used.role.short()));
     [
+        ("These commands keep the row that EKS added later for", names(&kept), ""),
         (
-            "it lacks the row that EKS has added since for",
-            names(&kept),
-            ", which the commands keep",
+            "Warning: this revision has no row for",
+            unmapped.collect(),
+            ", whose nodes cannot join until you add one",
         ),
-        ("it lacks a row for", unmapped.collect(), ", whose nodes cannot join until you add one"),
-        ("it gives", names(&unaccepted), " access that is not accepted"),
+        ("Warning: the rollback gives", names(&unaccepted), " access that is not accepted"),
     ]
     .into_iter()
     .filter(|(_, names, _)| !names.is_empty())
-    .map(|(start, names, end)| format!("Warning: {start} {}{end}.", some_of(&names)))
+    .map(|(start, names, end)| format!("{start} {}{end}.", some_of(&names)))
 }
 
-/// A kubeconfig of its own keeps the commands from the wrong cluster, and the user's from change.
-/// A patch keeps the labels and annotations by which Helm and others own the ConfigMap.
+/// The commands use a kubeconfig of their own, so that they cannot reach the wrong cluster or
+/// change the user's kubeconfig. They patch the ConfigMap, which keeps the labels and annotations
+/// by which Helm and other tools own it.
 fn commands(number: u32, latest: Option<&Revision>, cx: &RuleContext<'_>) -> [String; 3] {
     let arn @ ClusterArn { account, region, name, .. } = &cx.cluster.arn;
     let file = format!("aws-auth-{account}-{region}-{name}-{number}.yaml");
@@ -100,7 +105,7 @@ fn commands(number: u32, latest: Option<&Revision>, cx: &RuleContext<'_>) -> [St
         ),
         match latest.and_then(Revision::data) {
             Some(_) => patch,
-            // It is deleted, or may be.
+            // aws-auth is deleted, or may be, so create it if the patch fails.
             None => format!("{patch} || {kubectl} create --field-manager rollback -f {file}"),
         },
     ]

@@ -1,48 +1,52 @@
-//! A rule's definition, and the registry of them all.
+//! Defines a rule, and the registry of all rules.
 
 use std::sync::LazyLock;
+
+use itertools::Itertools;
 
 use super::{FindingBuilder, RuleContext};
 use crate::drift::changes::Changes;
 use crate::model::{Finding, Severity, Source};
 
 pub(crate) struct Rule {
-    /// Public: users mute, route and filter by it.
+    /// The rule's public ID. Users mute, route and filter findings by it, so it never changes.
     pub id: &'static str,
     pub family: Family,
     pub kind: Kind,
-    /// A finding may set another; `finds` then says when.
+    /// The default severity. If a finding can have another, `finds` says when.
     pub severity: Severity,
     pub title: &'static str,
-    /// The explanation that `explain` and `docs/rules.md` show, in Markdown.
+    /// This and the next two fields are the Markdown that `explain` and `docs/rules.md` show.
     pub finds: &'static str,
     pub why: &'static str,
     pub fix: &'static str,
-    /// The rule is skipped unless these were read.
+    /// The rule is skipped unless these sources were read.
     pub needs: &'static [Source],
-    /// The rule also runs without these. A finding raised with one is not resolved without it.
+    /// The rule runs even if these sources are unread. If one of them was read when a finding was
+    /// raised, only a scan that reads it again can resolve the finding.
     pub uses: &'static [Source],
-    /// Whether its findings rest on routes to admin. If so, a snapshot that lacks the bindings of
-    /// service accounts cannot resolve them.
+    /// Whether the rule's findings depend on routes to admin. If so, a snapshot that lacks the
+    /// bindings of service accounts cannot resolve them.
     pub uses_service_accounts: bool,
     pub check: fn(&RuleContext<'_>) -> Vec<FindingBuilder>,
 }
 
 inventory::collect!(Rule);
 
-/// What a rule's findings are about, which decides where it runs and how they end.
+/// What a rule's findings are about. This decides where the rule runs and how its findings end.
 #[derive(Clone, Copy)]
 pub(crate) enum Kind {
-    /// A fault in the sources that it needs. It ends when the fault does.
+    /// A fault in the sources that the rule needs. The finding is resolved when the fault is gone.
     Fault,
     /// A fault that depends on the mode or on all of a cluster's access, which `lint` cannot know.
     ClusterFault,
-    /// A change of access. It also ends when `ack` or its age accepts it, with this function.
+    /// A change of access. The finding also ends when the change is accepted, by `ack` or because
+    /// of its age. The function records that acceptance.
     Change(fn(&mut Changes, &Finding)),
 }
 
 impl Finding {
-    /// How to accept it, if it is about a change.
+    /// Returns the function that accepts the finding, if the finding is about a change.
     pub(crate) fn acceptance(&self) -> Option<fn(&mut Changes, &Self)> {
         match Rule::all().iter().find(|rule| rule.id == self.rule)?.kind {
             Kind::Change(accept) => Some(accept),
@@ -79,7 +83,7 @@ pub(crate) struct UnknownRule {
 }
 
 impl Rule {
-    /// By family, then by ID.
+    /// Returns every rule, sorted by family and then by ID.
     pub(crate) fn all() -> &'static [&'static Self] {
         static ALL: LazyLock<Vec<&Rule>> = LazyLock::new(|| {
             let mut rules: Vec<_> = inventory::iter::<Rule>.into_iter().collect();
@@ -97,14 +101,14 @@ impl Rule {
         })
     }
 
-    /// Markdown paragraphs, without a heading.
+    /// Returns the rule's explanation as Markdown paragraphs, without a heading.
     pub(crate) fn explanation(&self) -> String {
         let Self { finds, why, fix, .. } = self;
         let mut text =
             format!("**What it finds.** {finds}\n\n**Why it matters.** {why}\n\n**Fix.** {fix}\n");
         if !self.needs.is_empty() {
-            let needs: Vec<_> = self.needs.iter().map(|source| format!("`{source}`")).collect();
-            text.extend(["\n**Requires** ", &needs.join(", "), ".\n"]);
+            let needs = self.needs.iter().map(|source| format!("`{source}`")).join(", ");
+            text.extend(["\n**Requires** ", &needs, ".\n"]);
         }
         text
     }

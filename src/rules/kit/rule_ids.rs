@@ -1,4 +1,4 @@
-//! The IDs of the rules whose findings other code treats specially.
+//! Names the rules whose findings other code treats specially.
 
 pub(crate) const LOCKED_OUT: &str = "auditor-locked-out";
 pub(crate) const TRANSIENT: &str = "transient-access";

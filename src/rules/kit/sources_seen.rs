@@ -1,4 +1,5 @@
-//! The sources that were read when a finding was raised, so that a scan with fewer cannot resolve it.
+//! Records which sources had been read when a finding was raised, so that a scan that reads fewer
+//! cannot resolve the finding.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -19,7 +20,8 @@ pub(crate) struct SourcesSeen {
 }
 
 impl SourcesSeen {
-    /// For a finding about no one principal, the IAM of every principal counts.
+    /// Records the sources of a finding. If the rule reads IAM and the finding names no principal,
+    /// the finding depends on the IAM of every mapped principal's account.
     pub(super) fn of(cx: &RuleContext<'_>, rule: &Rule, finding: &FindingBuilder) -> Self {
         let uses = finding.sources.unwrap_or(rule.uses);
         let named = || rule.needs.iter().chain(uses).chain([&Source::Cluster]);
@@ -39,12 +41,12 @@ impl SourcesSeen {
         }
     }
 
-    /// Those whose IAM a scan has to read to resolve the finding.
+    /// Returns the accounts whose IAM a scan must read to resolve the finding.
     pub(crate) fn accounts(&self) -> impl Iterator<Item = AccountId> {
         self.iam.iter().copied().chain(self.trust_policies.iter().map(|role| role.account))
     }
 
-    /// Whether this scan read every source of the finding, at least as well.
+    /// Whether this scan read every source of the finding, each at least as fresh as it was then.
     pub(crate) fn is_seen_in(&self, cx: &RuleContext<'_>, rule: &Rule) -> bool {
         self.sources.iter().all(|(source, freshness)| cx.freshness(rule, *source) >= *freshness)
             && self.iam.iter().all(|account| iam_is_read(cx, *account))
@@ -53,11 +55,13 @@ impl SourcesSeen {
 }
 
 impl RuleContext<'_> {
-    /// How well a source is known, for the purposes of `rule`. IAM is tracked by account instead.
+    /// Returns how fresh a source is, for the purposes of `rule`. IAM always counts as current
+    /// here, because `SourcesSeen` tracks it by account.
     pub(super) fn freshness(&self, rule: &Rule, source: Source) -> Freshness {
         let cluster = self.cluster;
         match source {
-            // In API mode aws-auth grants nothing, which is all that the other families ask.
+            // In API mode aws-auth grants nothing. Only the rules about the mode still need its
+            // text.
             Source::AwsAuth if !self.access.mode.uses_aws_auth() && rule.family != Family::Mode => {
                 Freshness::of(&cluster.details)
             }
@@ -76,7 +80,7 @@ impl RuleContext<'_> {
                     && cluster
                         .rbac
                         .value()
-                        .is_some_and(|it| it.service_accounts == ServiceAccounts::Unread) =>
+                        .is_some_and(|rbac| rbac.service_accounts == ServiceAccounts::Unread) =>
             {
                 Freshness::of(&cluster.rbac).min(Freshness::Copy)
             }

@@ -1,4 +1,4 @@
-//! How a plan causes a loss, and what to do instead.
+//! Explains how a plan causes a loss of access, and what to do instead.
 
 use crate::access::{Effective, Via};
 use crate::drift::declared::{Body, Resource, ResourceAction, Side};
@@ -8,9 +8,10 @@ use crate::parse::aws_auth::Loss;
 use crate::rules::RuleContext;
 
 pub(super) struct LossCause {
+    /// A clause that ends the finding's summary, and says how the access is lost.
     pub how: String,
     pub fix: String,
-    /// Every row is lost, not just this one.
+    /// Whether the plan loses every row of aws-auth, and not only this principal's.
     pub affects_all_rows: bool,
     pub evidence: Vec<Evidence>,
 }
@@ -39,7 +40,7 @@ impl LossCause {
             ResourceAction::Replace { before: Body::Entry(_), after } => after.principal(),
             _ => None,
         });
-        let is_refused = |it: &Refusal| match it {
+        let is_refused = |refusal: &Refusal| match refusal {
             Refusal::ReservedName { principal, .. } => {
                 principal.key() == change.who.principal.key()
             }
@@ -60,7 +61,7 @@ impl LossCause {
         } else if plan.refusals.iter().any(is_refused) {
             (
                 "its access entry is destroyed, and EKS refuses the new one",
-                "Correct the name that plan-will-fail gives.",
+                "Correct the name that the plan-will-fail finding gives.",
             )
         } else if steps.iter().any(|step| plan.plan.is_moved_association(step)) {
             (
@@ -90,13 +91,15 @@ impl LossCause {
         Self { how: how.to_owned(), fix: fix.to_owned(), affects_all_rows: false, evidence }
     }
 
-    /// The plan changes neither the row nor the entry, but something that they depend on.
+    /// Explains a loss in which the plan changes neither the row nor the access entry, but
+    /// something that they depend on.
     fn of_dependency(
         cx: &RuleContext<'_>,
         plan: &Simulation<'_>,
         change: &AccessChange<'_>,
     ) -> Option<Self> {
-        let (role, key) = (&change.who.principal, change.who.principal.key());
+        let role = &change.who.principal;
+        let key = change.who.principal.key();
         let cause = |how: &str, fix: &str, steps: Vec<String>| Self {
             how: how.to_owned(),
             fix: fix.to_owned(),
@@ -115,14 +118,14 @@ impl LossCause {
             } else {
                 cause(
                     "the plan destroys or renames it in IAM",
-                    "If something takes its place, create and map that in an earlier apply, \
-                    and move over to it first.",
+                    "If another role or user replaces it, create and map the replacement in an \
+                     earlier apply, and switch to the replacement first.",
                     vec![format!("{address} will be destroyed or renamed")],
                 )
             });
         }
-        if change.was.map(|it| &it.grant) == change.now.map(|it| &it.grant) {
-            let removed = plan.plan.admin_bindings().filter(|(_, it)| it.is_removed);
+        if change.was.map(|access| &access.grant) == change.now.map(|access| &access.grant) {
+            let removed = plan.plan.admin_bindings().filter(|(_, binding)| binding.is_removed);
             return Some(cause(
                 "the plan removes or changes the ClusterRoleBinding that makes it admin",
                 "Give it AmazonEKSClusterAdminPolicy or another binding in an earlier apply.",
@@ -132,7 +135,7 @@ impl LossCause {
         let (group, _) = plan
             .plan
             .shared_node_groups()
-            .find(|(_, it)| it.key() == key && !cx.access.node_uses.contains_key(&key))?;
+            .find(|(_, role)| role.key() == key && !cx.access.node_uses.contains_key(&key))?;
         Some(cause(
             "EKS unmaps a role when its last managed node group is deleted, and other nodes \
             use this one",
@@ -142,6 +145,7 @@ impl LossCause {
         ))
     }
 
+    /// Explains the loss of access that came from aws-auth.
     pub(super) fn of_rows(cx: &RuleContext<'_>, plan: &Simulation<'_>) -> Self {
         let cause = |side, how: &str, fix: &str, affects_all_rows| Self {
             how: how.to_owned(),
@@ -177,8 +181,8 @@ impl LossCause {
             ),
             _ if aws_auth.problems.iter().any(|problem| problem.loss == Loss::WholeKey) => cause(
                 Side::AwsAuth,
-                "the plan rewrites aws-auth, and a key of the new text loads nothing",
-                "Correct the text, at the position that aws-auth-unparsable gives.",
+                "the plan rewrites aws-auth, and one key of the new text cannot be parsed",
+                "Correct the text at the position that the aws-auth-unparsable finding gives.",
                 true,
             ),
             deletion => cause(

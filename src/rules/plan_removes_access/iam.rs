@@ -1,4 +1,5 @@
-//! Changes in IAM that leave every row and entry working, and still stop the nodes.
+//! Finds the planned IAM changes that stop nodes, although every row and access entry stays as it
+//! is.
 
 use crate::access::{Access, Grant};
 use crate::drift::declared::NextRole;
@@ -11,23 +12,25 @@ pub(super) fn findings(
     plan: &Simulation<'_>,
     place: &str,
 ) -> Vec<FindingBuilder> {
-    let of_cluster = plan.plan.cluster_role_deletion().filter(|it| !it.is_recreated).map(|it| {
+    let deletion = plan.plan.cluster_role_deletion().filter(|deletion| !deletion.is_recreated);
+    let of_cluster = deletion.map(|deletion| {
         let summary =
             "The plan destroys the cluster's own IAM role, without which nodes cannot join";
         FindingBuilder::new(summary, "Keep the role: a cluster cannot be given another.")
             .tag(format!("{place} cluster role"))
-            .note(Source::Plan, format!("{} will be destroyed or renamed", it.address))
+            .note(Source::Plan, format!("{} will be destroyed or renamed", deletion.address))
     });
     let of_nodes = plan.plan.role_changes().filter_map(|(address, from, to)| {
         let from = &from;
         let renamed = |name: &str| Principal { name: name.to_owned(), ..from.as_caller() };
-        // The loss of a role that is destroyed has a finding of its own.
-        let kind = grant(&plan.before, from)
+        // If the plan destroys the role, the loss of its access is already a finding.
+        let kind = effective_grant(&plan.before, from)
             .filter(|_| plan.plan.deletion_of(from).is_none())?
             .node_type()?;
         let (how, fix) = match to {
             NextRole::Role(to)
-                if !grant(cx.access, &renamed(to)).is_some_and(|it| it.serves(&kind)) =>
+                if !effective_grant(cx.access, &renamed(to))
+                    .is_some_and(|grant| grant.serves(&kind)) =>
             {
                 (
                     format!("will get role/{to}, which has no row or entry for {kind} nodes"),
@@ -48,9 +51,13 @@ pub(super) fn findings(
             finding.about(from).confidence(Confidence::Medium).tag(format!("{place} role"));
         Some(finding.note(Source::Plan, format!("planned by {address}")))
     });
-    of_cluster.into_iter().chain(of_nodes).map(|it| it.severity(Severity::Critical)).collect()
+    of_cluster
+        .into_iter()
+        .chain(of_nodes)
+        .map(|finding| finding.severity(Severity::Critical))
+        .collect()
 }
 
-fn grant<'a>(access: &'a Access, role: &Principal) -> Option<&'a Grant> {
+fn effective_grant<'a>(access: &'a Access, role: &Principal) -> Option<&'a Grant> {
     Some(&access.get(&role.key())?.effective.as_ref()?.grant)
 }

@@ -1,4 +1,4 @@
-//! Whether one cluster complies with each policy.
+//! Decides whether one cluster complies with each policy.
 
 use std::collections::BTreeMap;
 
@@ -12,17 +12,20 @@ use crate::model::report::{Compliance, PolicyResult};
 use crate::model::text_safety::some_of;
 use crate::model::{Finding, Labels, Principal, Selects, Severity, Source};
 
+/// The result of checking one cluster against one policy.
 pub(crate) struct Assessment<'a> {
     pub policy: &'a Policy,
+    /// Whether the policy applies to the cluster.
     pub scope: Selects,
-    /// Of a violation today.
+    /// The severity that a violation has today. It is at most low before the policy's `by` date.
     pub severity: Severity,
-    /// Also filled if the scope is unknown, where they are only what would be violations.
+    /// The violations. If the scope is unknown, these would be violations if the policy applied.
     pub violations: Vec<Violation>,
-    /// By reason, the principals that may violate it.
+    /// The principals that may violate the policy, grouped by the reason for the doubt.
     pub undecided: BTreeMap<String, Vec<String>>,
-    /// Each reason why there may be violators that nothing shows.
+    /// The reasons why the cluster may have violators that the scan cannot see.
     pub missing: Vec<String>,
+    /// Whether the cluster's creator may be admin without appearing in any mapping or sign-in.
     pub has_hidden_creator: bool,
 }
 
@@ -31,7 +34,8 @@ pub(crate) enum Violation {
     Access {
         row: Box<AccessRow>,
         evidence: LevelEvidence,
-        /// The item of `never` that it matches. `None` if it is missing from `only`.
+        /// The pattern in `never` that matches the principal. This is `None` if the violation is
+        /// that `only` leaves the principal out.
         never: Option<String>,
     },
 }
@@ -46,7 +50,8 @@ impl Violation {
     }
 }
 
-/// `analysis` is `None` if the cluster could not be described.
+/// Checks a cluster against each policy. `analysis` is `None` if the cluster could not be
+/// described.
 pub(crate) fn assess<'a>(
     policies: &'a [Policy],
     labels: &Labels,
@@ -99,7 +104,8 @@ impl Assessment<'_> {
             }
             let Some(evidence) = listed.evidence(row, level) else { continue };
             let is_forbidden = match evidence.is_standard {
-                // `never` names whom it means, so it has no exceptions that are certain.
+                // A standard grant is exempt from `only`. `never` names its principals on purpose,
+                // so it applies even to a standard grant, if the access is certain.
                 true if evidence.is_certain => is_banned,
                 true => Decision::No,
                 false => is_banned.max(is_unlisted),
@@ -120,19 +126,21 @@ impl Assessment<'_> {
         }
     }
 
-    /// One line for each reason.
+    /// Lists the principals that may violate the policy, with one line for each reason.
     pub(crate) fn undecided_principals(&self) -> impl Iterator<Item = String> {
         self.undecided.iter().map(|(why, names)| format!("{}: {why}", some_of(names)))
     }
 
-    /// Whether an open violation that this scan does not raise again may be resolved. A creator is
-    /// no less admin for having stayed away.
+    /// Whether an open violation may be resolved if this scan does not raise it again. The
+    /// cluster's creator stays admin even when it no longer signs in, so its violation stays open
+    /// while the creator is hidden.
     pub(crate) fn can_resolve(&self, violation: &Finding) -> bool {
-        let is_creator = violation.evidence.iter().any(|it| it.source == Source::SignIns);
+        let is_creator =
+            violation.evidence.iter().any(|evidence| evidence.source == Source::SignIns);
         self.scope == Selects::Yes && !(is_creator && self.has_hidden_creator)
     }
 
-    /// `None` if the policy is not for this cluster.
+    /// Returns the cluster's compliance, or `None` if the policy does not apply to the cluster.
     pub(crate) fn result(&self) -> Option<PolicyResult> {
         let unknowns: Vec<_> = match self.scope {
             Selects::No(_) => return None,
@@ -153,22 +161,26 @@ impl Assessment<'_> {
 }
 
 impl Principals {
-    /// With the pattern that comes closest. Nothing in a mapped account stops a banned principal.
+    /// Decides whether `never` bans the principal, and returns the pattern that matches best. A
+    /// whole account in `mapAccounts` is banned if it could hold a banned principal, because the
+    /// cluster would admit that principal.
     fn bans(
         &self,
         row: &AccessRow,
         listed: &ClusterPrincipals<'_>,
     ) -> (Decision, Option<&PrincipalPattern>) {
-        let all = self
-            .never
-            .iter()
-            .map(|it| (fit(it, row, listed, PrincipalPattern::overlaps_account), it));
-        all.max_by_key(|(fit, _)| *fit).map_or((Decision::No, None), |(fit, it)| (fit, Some(it)))
+        let all = self.never.iter().map(|pattern| {
+            (match_row(pattern, row, listed, PrincipalPattern::overlaps_account), pattern)
+        });
+        all.max_by_key(|(decision, _)| *decision)
+            .map_or((Decision::No, None), |(decision, pattern)| (decision, Some(pattern)))
     }
 
+    /// Decides whether the policy has an `only` list that leaves the principal out.
     fn leaves_out(&self, row: &AccessRow, listed: &ClusterPrincipals<'_>) -> Decision {
         let Some(only) = &self.only else { return Decision::No };
-        match only.iter().map(|it| fit(it, row, listed, PrincipalPattern::covers_account)).max() {
+        let decide = |pattern| match_row(pattern, row, listed, PrincipalPattern::covers_account);
+        match only.iter().map(decide).max() {
             Some(Decision::Yes) => Decision::No,
             Some(Decision::Unknown) => Decision::Unknown,
             Some(Decision::No) | None => Decision::Yes,
@@ -176,18 +188,20 @@ impl Principals {
     }
 }
 
-fn fit(
+/// Decides whether the pattern matches the row's principal. For a row that stands for a whole
+/// account, `matches_account` decides.
+fn match_row(
     pattern: &PrincipalPattern,
     row: &AccessRow,
     listed: &ClusterPrincipals<'_>,
-    fits_account: fn(&PrincipalPattern, &Principal) -> bool,
+    matches_account: fn(&PrincipalPattern, &Principal) -> bool,
 ) -> Decision {
     match (&row.identity, &row.whole_account) {
         (Some(who), _) => {
             let (arn, is_path_known) = listed.full_arn(who);
             pattern.decide(arn, is_path_known)
         }
-        (None, Some(anyone)) if fits_account(pattern, anyone) => Decision::Yes,
+        (None, Some(anyone)) if matches_account(pattern, anyone) => Decision::Yes,
         (None, _) => Decision::No,
     }
 }

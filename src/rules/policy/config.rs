@@ -20,39 +20,40 @@ pub(crate) struct PolicyOptions {
     policies: Vec<Spanned<WrittenPolicy>>,
 }
 
-/// Has either `mode`, or `access` with `only`, `never` or both.
+/// A policy has either `mode`, or `access` with `only`, `never` or both.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Policy")]
 struct WrittenPolicy {
-    /// Letters, digits, `-`, `_` and `.`. It is part of each violation's ID.
+    /// The policy's name, made of letters, digits, `-`, `_` and `.`. It is part of each violation's
+    /// ID.
     id: String,
-    /// Default: every cluster.
+    /// The clusters that the policy applies to. Default: every cluster.
     #[serde(default, rename = "where")]
     #[schemars(with = "Option<WhereClause>")]
     filter: Option<Spanned<ClusterFilter>>,
-    #[schemars(with = "Option<WordOr<Broad, Can>>")]
-    access: Option<Spanned<WordOr<Broad, Can>>>,
-    /// The ARNs of all who may hold that access. `*` stands for any text.
+    #[schemars(with = "Option<WordOr<AccessWord, Can>>")]
+    access: Option<Spanned<WordOr<AccessWord, Can>>>,
+    /// The ARNs of the only principals that may have the access. `*` stands for any text.
     #[schemars(with = "Option<Vec<String>>")]
     only: Option<Vec<Spanned<String>>>,
-    /// The ARNs of those who may not hold it. `*` stands for any text.
+    /// The ARNs of the principals that must never have the access. `*` stands for any text.
     #[schemars(with = "Option<Vec<String>>")]
     never: Option<Vec<Spanned<String>>>,
     /// The authentication mode that a cluster must have reached.
     mode: Option<Mode>,
-    /// Before this day, in UTC, a violation is low.
+    /// The policy's deadline. Before this day, in UTC, a violation's severity is at most low.
     #[serde(default, deserialize_with = "crate::model::date::optional")]
     by: Option<Date>,
-    /// Default: high.
+    /// The severity of a violation. Default: high.
     severity: Option<Severity>,
 }
 
-/// `admin` includes those who can become admin.
+/// `any` means any access. `admin` means cluster admins and the principals that can become admin.
 #[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[schemars(inline)]
-enum Broad {
+enum AccessWord {
     Any,
     Admin,
 }
@@ -63,7 +64,7 @@ enum Broad {
 struct Can {
     /// A verb and a resource, such as `get secrets`.
     can: String,
-    /// Default: any.
+    /// The namespace in which the action is allowed. Default: any namespace.
     namespace: Option<String>,
 }
 
@@ -107,12 +108,27 @@ fn policy(written: &Spanned<WrittenPolicy>) -> Result<Policy, Mistake> {
             return refuse("every cluster has reached CONFIG_MAP; write API_AND_CONFIG_MAP or API");
         }
         (Some(mode), None, None, None) => Requirement::Mode(*mode),
-        (Some(_), ..) => return refuse("it has both `mode` and access; make them two policies"),
-        (None, None, None, None) => return refuse("it demands nothing; give `access` or `mode`"),
-        (None, None, ..) => {
-            return refuse("it needs `access`: any, admin or { can: VERB RESOURCE }");
+        (Some(_), ..) => {
+            return refuse(
+                "`mode` cannot be combined with `access`, `only` or \
+            `never`; write two policies",
+            );
         }
-        (None, Some(_), None, None) => return refuse("it needs `only` or `never`, to say who"),
+        (None, None, None, None) => {
+            return refuse(
+                "the policy demands nothing; give `access` or \
+            `mode`",
+            );
+        }
+        (None, None, ..) => {
+            return refuse("the policy needs `access`: any, admin or { can: VERB RESOURCE }");
+        }
+        (None, Some(_), None, None) => {
+            return refuse(
+                "the policy needs `only` or `never`, to say \
+            who may have the access",
+            );
+        }
         (None, Some(_), _, Some(never)) if never.is_empty() => {
             return refuse("`never` is empty; list ARNs, or write `only: []` for nobody");
         }
@@ -138,10 +154,10 @@ fn patterns(written: &[Spanned<String>]) -> Result<Vec<PrincipalPattern>, Mistak
     written.iter().map(|item| PrincipalPattern::of_policy(&item.value).map_err(at(item))).collect()
 }
 
-fn level(access: &WordOr<Broad, Can>) -> Result<Level, String> {
+fn level(access: &WordOr<AccessWord, Can>) -> Result<Level, String> {
     match access {
-        WordOr::Word(Broad::Any) => Ok(Level::Any),
-        WordOr::Word(Broad::Admin) => Ok(Level::Admin),
+        WordOr::Word(AccessWord::Any) => Ok(Level::Any),
+        WordOr::Word(AccessWord::Admin) => Ok(Level::Admin),
         WordOr::Long(Can { can, namespace }) => {
             let [verb, resource] = can.split_whitespace().collect::<Vec<_>>()[..] else {
                 return Err(format!("{can:?} is not a verb and a resource, such as get secrets"));

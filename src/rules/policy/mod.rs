@@ -1,4 +1,5 @@
-//! The organization's own policies: who may hold some access, and which mode clusters must have.
+//! Defines the organization's own policies, which say who may have some access and which
+//! authentication mode clusters must have.
 
 mod assess;
 mod config;
@@ -7,6 +8,7 @@ mod tests;
 
 use std::fmt;
 
+use itertools::Itertools;
 use jiff::civil::Date;
 
 pub(crate) use assess::{Assessment, Violation, assess};
@@ -22,6 +24,7 @@ pub(crate) struct Policy {
     pub id: String,
     pub filter: ClusterFilter,
     pub requirement: Requirement,
+    /// The day from which a violation has its full severity.
     by: Option<Date>,
     severity: Severity,
 }
@@ -29,11 +32,11 @@ pub(crate) struct Policy {
 #[derive(Debug, Clone)]
 pub(crate) enum Requirement {
     Access(Level, Principals),
-    /// This one, or one after it.
+    /// The cluster must have this authentication mode, or one that is further along towards `API`.
     Mode(Mode),
 }
 
-/// Who may hold the access.
+/// The principals that may, and may not, have the access.
 #[derive(Debug, Clone)]
 pub(crate) struct Principals {
     only: Option<Vec<PrincipalPattern>>,
@@ -41,12 +44,12 @@ pub(crate) struct Principals {
 }
 
 impl Policy {
-    /// For the IDs that a mute or a route names.
+    /// Checks that each policy ID in a mute or a route names one of `policies`.
     pub(crate) fn check_ids<'a>(
         ids: impl IntoIterator<Item = &'a String>,
         policies: &[Self],
     ) -> Result<(), String> {
-        let known: Vec<_> = policies.iter().map(|it| it.id.as_str()).collect();
+        let known: Vec<_> = policies.iter().map(|policy| policy.id.as_str()).collect();
         match ids.into_iter().find(|id| !known.contains(&id.as_str())) {
             Some(id) => {
                 Err(format!("there is no policy {id:?}; use one of [{}]", known.join(", ")))
@@ -55,10 +58,15 @@ impl Policy {
         }
     }
 
+    /// Counts the clusters that pass this policy, that fail it, and whose result is unknown.
     pub(crate) fn summary(&self, clusters: &[ClusterSummary]) -> PolicySummary {
-        let results =
-            || clusters.iter().flat_map(|it| &it.policies).filter(|it| it.policy == self.id);
-        let count = |result| results().filter(|it| it.result == result).count();
+        let results = || {
+            clusters
+                .iter()
+                .flat_map(|cluster| &cluster.policies)
+                .filter(|outcome| outcome.policy == self.id)
+        };
+        let count = |result| results().filter(|outcome| outcome.result == result).count();
         PolicySummary {
             id: self.id.clone(),
             requirement: self.to_string(),
@@ -70,26 +78,23 @@ impl Policy {
     }
 }
 
-/// Such as "In every cluster, the mode must be API by 2027-03-31."
+/// Writes the policy as a sentence, such as "In every cluster, the mode must be API by 2027-03-31."
 impl fmt::Display for Policy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let list = |all: &[PrincipalPattern], joint| {
-            all.iter().map(ToString::to_string).collect::<Vec<_>>().join(joint)
-        };
-        let (demand, since) = match &self.requirement {
+        let (demand, preposition) = match &self.requirement {
             Requirement::Mode(Mode::Api) => (format!("the mode must be {}", Mode::Api), "by"),
             Requirement::Mode(mode) => (format!("the mode must be {mode} or {}", Mode::Api), "by"),
             Requirement::Access(level, Principals { only, never }) => {
                 let only = only.as_deref().map(|only| match only {
                     [] => format!("nobody may {level}"),
-                    _ => format!("only {} may {level}", list(only, " and ")),
+                    _ => format!("only {} may {level}", only.iter().join(" and ")),
                 });
                 let never = (!never.is_empty())
-                    .then(|| format!("{} may never {level}", list(never, " and ")));
-                (only.into_iter().chain(never).collect::<Vec<_>>().join(", and "), "from")
+                    .then(|| format!("{} may never {level}", never.iter().join(" and ")));
+                (only.into_iter().chain(never).join(", and "), "from")
             }
         };
-        let by = self.by.map(|day| format!(" {since} {day}")).unwrap_or_default();
+        let by = self.by.map(|day| format!(" {preposition} {day}")).unwrap_or_default();
         write!(f, "In {}, {demand}{by}.", self.filter)
     }
 }

@@ -1,3 +1,5 @@
+//! Tests how policies are parsed, and how a cluster is assessed against them.
+
 use super::{PolicyOptions, assess};
 use crate::access::ClusterAnalysis;
 use crate::access::trust::TrustIndex;
@@ -11,12 +13,14 @@ use crate::testing::{
 const ADMINS: &str = "{id: p, access: admin, only: ['arn:aws:iam::*:role/Admin']}";
 const NO_USERS: &str = "{id: p, access: any, never: ['arn:*:iam::*:user/*']}";
 
+/// Returns the first cluster's compliance with the policy, and the reasons why it may be unknown.
 fn result_in(fleet: &Snapshot, policy: &str) -> Option<(Compliance, String)> {
-    let (cluster, policies) = (&fleet.clusters[0], policies(&[policy]));
+    let cluster = &fleet.clusters[0];
+    let policies = policies(&[policy]);
     let trust = TrustIndex::new(fleet);
     let analysis = ClusterAnalysis::new(cluster, &trust).ok();
     let all = assess(&policies, &Labels::of(cluster, fleet), analysis.as_ref(), NOW);
-    all[0].result().map(|it| (it.result, it.unknowns.join("\n")))
+    all[0].result().map(|outcome| (outcome.result, outcome.unknowns.join("\n")))
 }
 
 #[track_caller]
@@ -39,7 +43,8 @@ fn unread_is_never_a_pass() {
         assert_result(&prod.clone().unread(source), ADMINS, Unknown, why);
     }
     let mut copied = prod.snapshot();
-    let (value, origin) = (copied.clusters[0].aws_auth.value().cloned(), "a file".to_owned());
+    let value = copied.clusters[0].aws_auth.value().cloned();
+    let origin = "a file".to_owned();
     copied.clusters[0].aws_auth = Reading::Copy { at: NOW, value, origin, unread: denied() };
     assert_eq!(result_in(&copied, ADMINS).unwrap().0, Unknown);
 }
@@ -64,10 +69,11 @@ fn the_hidden_creator_is_unknown_until_it_signs_in() {
         config_map("prod").logged_for(90).signed_in(row, days_ago(1))
     };
     assert_result(&config_map("prod"), NO_USERS, Unknown, "creator");
-    let (pipeline, prod) = (role("Pipeline"), creator(&role("Pipeline")));
+    let pipeline = role("Pipeline");
+    let prod = creator(&role("Pipeline"));
     let fleet = Fleet::new().create_principal(&pipeline, days_ago(900)).snapshot([&prod]);
-    assert_eq!([NO_USERS, ADMINS].map(|it| result_in(&fleet, it).unwrap().0), [Pass, Fail]);
-    // IAM no longer has it.
+    assert_eq!([NO_USERS, ADMINS].map(|policy| result_in(&fleet, policy).unwrap().0), [Pass, Fail]);
+    // In this snapshot IAM does not list the creator's role, so the creator is no longer admin.
     assert_result(&prod, ADMINS, Pass, "");
 }
 
@@ -125,7 +131,7 @@ fn a_mistake_is_an_error_with_its_line() {
 
 #[test]
 fn a_pattern_matches_each_part_of_an_arn_on_its_own() {
-    // A `never` fails if its pattern matches.
+    // The policy has only `never`, so it fails exactly when the pattern matches.
     for (pattern, resource, expected) in [
         ("*", "role/deploy", Fail),
         ("ARN:AWS:IAM::111111111111:ROLE/DEPLOY", "role/Deploy", Fail),

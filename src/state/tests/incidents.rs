@@ -79,7 +79,7 @@ fn a_rollback_warns_of_what_else_it_would_change() {
     let message = only_message(&mut scans);
     for part in [
         "--revision 2",
-        "lacks the row that EKS has added since for role/Batch, which the commands keep",
+        "These commands keep the row that EKS added later for role/Batch.",
         "gives role/Eve access that is not accepted",
     ] {
         assert!(message.contains(part), "{part}\n{message}");

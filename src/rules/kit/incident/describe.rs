@@ -1,4 +1,4 @@
-//! What an edit changed, and how to undo it.
+//! Describes what an edit changed, and how to undo it.
 
 use std::collections::BTreeSet;
 
@@ -10,29 +10,34 @@ use crate::rules::TRANSIENT;
 use crate::rules::kit::rollback;
 
 impl<'a> Incidents<'a> {
-    /// `open` are the new and worse findings that the edit caused.
+    /// Builds the incident of an edit. `open` holds the findings that the edit opened or made
+    /// worse.
     pub(super) fn describe(&self, edit: &Edit, open: &[&Finding]) -> Incident {
         let id = edit.id();
         let revision = self.revision(edit.seen_at).filter(|_| edit.log == Log::AuditLog);
-        let has_new_mode = self.changes.mode.as_ref().is_some_and(|it| it.seen_at == edit.seen_at);
+        let has_new_mode =
+            self.changes.mode.as_ref().is_some_and(|mode| mode.seen_at == edit.seen_at);
         let title = match (edit.log, &revision) {
             (Log::AuditLog, Some((Revision { config_map: None, .. }, _))) => "aws-auth was deleted",
             (Log::AuditLog, _) => "aws-auth was edited",
             (Log::Cloudtrail, _) if has_new_mode => "the authentication mode was changed",
             (Log::Cloudtrail, _) => "access entries were changed",
         };
-        let (mut details, mut rollback) = (Vec::new(), None);
+        let mut details = Vec::new();
+        let mut rollback = None;
         if let Some((revision, [old, new])) = &revision {
-            let is_own = |key: &PrincipalKey| self.edits.get(key).is_none_or(|it| it.id() == id);
+            let is_own =
+                |key: &PrincipalKey| self.edits.get(key).is_none_or(|other| other.id() == id);
             if self.main_edit(Log::AuditLog).is_none_or(|main| main.id() == id) {
                 details = old.describe_keys(new);
             }
             details.extend(old.describe(new, is_own));
-            // In an edit war, a rollback would be one more round.
+            // In an edit war, offer no rollback, because the other writer would undo it.
             let can_be_undone = !details.is_empty()
-                && open.iter().any(|it| it.rule != TRANSIENT)
-                && !open.iter().any(|it| it.rule == "edit-war");
-            // The rollback keeps what EKS added.
+                && open.iter().any(|finding| finding.rule != TRANSIENT)
+                && !open.iter().any(|finding| finding.rule == "edit-war");
+            // The rollback undoes other writers' edits too, except for the node rows that EKS
+            // added.
             let is_other = |key: &PrincipalKey| {
                 let is_new_node =
                     old.grant(key).is_none() && self.cx.access.node_uses.contains_key(key);
@@ -40,21 +45,23 @@ impl<'a> Incidents<'a> {
             };
             let others = old.describe(new, is_other);
             let good = self.last_good(revision).filter(|_| can_be_undone);
-            rollback = good.map(|it| (it.number, rollback::to(it, &others, self.changes, self.cx)));
+            rollback =
+                good.map(|good| (good.number, rollback::to(good, &others, self.changes, self.cx)));
         }
         if edit.log == Log::AuditLog {
             let seen = revision.iter().flat_map(|(_, [old, new])| old.altered(new)).collect();
             details.extend(self.unseen_removals(edit, &seen));
         }
-        if open.iter().any(|it| it.rule == TRANSIENT) {
+        if open.iter().any(|finding| finding.rule == TRANSIENT) {
             details.push("gave access that was gone again before the next scan".to_owned());
         }
         Incident { id, title: title.to_owned(), details, author: edit.author.clone(), rollback }
     }
 
-    /// The node rows that EKS added and this edit removed, both between two scans.
+    /// Describes the node rows that EKS added and this edit removed between the same two scans, so
+    /// that no revision shows them.
     fn unseen_removals(&self, edit: &Edit, seen: &BTreeSet<&PrincipalKey>) -> Option<String> {
-        let who = |author: &Option<Author>| author.as_ref().map(|it| it.who.clone());
+        let who = |author: &Option<Author>| author.as_ref().map(|author| author.who.clone());
         let removals = self.changes.timeline.flips.iter().filter(|flip| {
             flip.seen_at == edit.seen_at && !flip.added && who(&flip.author) == who(&edit.author)
         });
@@ -68,20 +75,24 @@ impl<'a> Incidents<'a> {
             .then(|| format!("removed {}, which had just been added", some_of(&names)))
     }
 
-    /// The revision before this one or, if both are broken, before that day's typo.
+    /// Returns the revision to roll back to, which is normally the previous one. If `revision`
+    /// cannot be parsed, the search skips the unparsable revisions of the 24 hours before it.
+    /// Otherwise an unparsable previous revision gives `None`, as does any result that grants
+    /// nothing.
     fn last_good(&self, revision: &Revision) -> Option<&'a Revision> {
-        let is_broken =
-            |it: &Revision| !it.rows(&self.cx.cluster.arn.partition).unparsable.is_empty();
-        let is_recent_typo = |it: &Revision| {
-            is_broken(it) && revision.seen_at.duration_since(it.seen_at).as_hours() < 24
+        let is_broken = |revision: &Revision| {
+            !revision.rows(&self.cx.cluster.arn.partition).unparsable.is_empty()
         };
-        let mut earlier =
-            self.changes.timeline.revisions.iter().rev().filter(|it| it.number < revision.number);
+        let is_recent_typo = |earlier: &Revision| {
+            is_broken(earlier) && revision.seen_at.duration_since(earlier.seen_at).as_hours() < 24
+        };
+        let newest_first = self.changes.timeline.revisions.iter().rev();
+        let mut earlier = newest_first.filter(|other| other.number < revision.number);
         let good = if is_broken(revision) {
-            earlier.find(|it| !is_recent_typo(it))
+            earlier.find(|other| !is_recent_typo(other))
         } else {
-            earlier.next().filter(|it| !is_broken(it))
+            earlier.next().filter(|previous| !is_broken(previous))
         };
-        good.filter(|it| !it.rows(&self.cx.cluster.arn.partition).grants.is_empty())
+        good.filter(|good| !good.rows(&self.cx.cluster.arn.partition).grants.is_empty())
     }
 }

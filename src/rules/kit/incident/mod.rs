@@ -1,4 +1,5 @@
-//! Which edit caused an alert.
+//! Finds the edit that caused each alert, so that the alerts of one edit can be sent as one
+//! incident.
 
 mod describe;
 
@@ -16,7 +17,8 @@ use crate::model::{
 };
 use crate::rules::{LOCKED_OUT, TRANSIENT};
 
-/// The writes of one author to aws-auth, or to the entries and the mode, as one scan found them.
+/// The writes that one scan found from one author, either to aws-auth or to the access entries and
+/// the authentication mode.
 #[derive(Clone)]
 struct Edit {
     log: Log,
@@ -24,20 +26,22 @@ struct Edit {
     seen_at: Timestamp,
 }
 
-/// Finds the incidents of the scan that began `at`.
+/// Finds the incidents of one scan.
 pub(crate) struct Incidents<'a> {
     cx: &'a RuleContext<'a>,
     changes: &'a Changes,
+    /// The time at which the scan began.
     at: Timestamp,
     /// The last edit of each principal's row or entry that this scan found.
     edits: BTreeMap<PrincipalKey, Edit>,
-    /// Each of those once: the widest first, then the latest.
+    /// The distinct edits in `edits`. The one that affects the most principals comes first, and of
+    /// two that affect as many, the later one does.
     main_edits: Vec<Edit>,
 }
 
 enum Cause {
     Edit(Edit),
-    /// One that no known edit explains.
+    /// The auditor was locked out, and no known edit explains why.
     LockOut,
 }
 
@@ -56,7 +60,11 @@ impl Edit {
     }
 
     fn id(&self) -> String {
-        let who = self.author.as_ref().filter(|it| it.is_from_a_log()).map_or("", |it| &it.who);
+        let who = self
+            .author
+            .as_ref()
+            .filter(|author| author.is_from_a_log())
+            .map_or("", |author| &author.who);
         stable_id(&[&format!("{:?}", self.log), who, &self.seen_at.to_string()])
     }
 }
@@ -106,7 +114,7 @@ impl<'a> Incidents<'a> {
         }
         let mut counted: Vec<_> = by_id
             .into_values()
-            .map(|all| (all.len(), all.into_iter().max_by_key(|it| it.time())))
+            .map(|all| (all.len(), all.into_iter().max_by_key(|edit| edit.time())))
             .collect();
         counted.sort_by_key(|(count, edit)| Reverse((*count, edit.and_then(Edit::time))));
         incidents.main_edits = counted.into_iter().filter_map(|(_, edit)| edit.cloned()).collect();
@@ -114,7 +122,8 @@ impl<'a> Incidents<'a> {
         incidents
     }
 
-    /// The incident of each alert, if it has one.
+    /// Returns the incident of each alert, in the order of `alerts`. An alert with no known cause
+    /// gets `None`.
     pub(crate) fn of(&self, alerts: &[(AlertKind, &Subject)]) -> Vec<Option<Arc<Incident>>> {
         let causes: Vec<_> =
             alerts.iter().map(|(kind, subject)| self.cause_of(*kind, subject)).collect();
@@ -129,9 +138,11 @@ impl<'a> Incidents<'a> {
             }
         }
         let incidents = groups.into_iter().filter_map(|(id, members)| {
-            // The time to show is that of the last write that changed someone's access.
+            // The incident shows the time of the last write that changed someone's access.
             let rank = |(cause, open): &&(&Cause, Option<&Finding>)| match cause {
-                Cause::Edit(edit) => (open.is_some_and(|it| it.principal.is_some()), edit.time()),
+                Cause::Edit(edit) => {
+                    (open.is_some_and(|finding| finding.principal.is_some()), edit.time())
+                }
                 Cause::LockOut => (false, None),
             };
             let open: Vec<_> = members.iter().filter_map(|(_, open)| *open).collect();
@@ -162,23 +173,25 @@ impl<'a> Incidents<'a> {
         let caller = match subject {
             Subject::Finding(finding) if finding.rule == LOCKED_OUT => finding.principal_key()?,
             Subject::Finding(finding) => return self.edit_of(finding, kind).map(Cause::Edit),
-            // A lock-out opens this gap.
+            // When the auditor is locked out, it cannot read aws-auth, which opens this gap.
             Subject::Gap(gap) if gap.source == Source::AwsAuth => {
                 self.cx.cluster.probe.sign_in.as_ref()?.caller.key()
             }
             Subject::Gap(_) => return None,
         };
+        // Only a caller that the cluster once admitted can have been locked out.
         self.changes.admissions.get(&caller)?;
         let edit = self.edits.get(&caller).cloned().or_else(|| self.main_edit(Log::AuditLog));
         Some(edit.map_or(Cause::LockOut, Cause::Edit))
     }
 
+    /// Returns the edit that opened, worsened or resolved the finding.
     fn edit_of(&self, finding: &Finding, kind: AlertKind) -> Option<Edit> {
         let is_open_change = kind != AlertKind::Resolved && finding.is_about_a_change();
-        let own =
+        let edit_by_author =
             |log, seen_at| Edit { log, author: finding.changed_by.as_deref().cloned(), seen_at };
         if finding.rule == TRANSIENT {
-            return Some(own(log_of_author(finding.changed_by.as_ref()?), self.at))
+            return Some(edit_by_author(log_of_author(finding.changed_by.as_ref()?), self.at))
                 .filter(|_| is_open_change);
         }
         let rule = Rule::named(&finding.rule).ok()?;
@@ -186,11 +199,13 @@ impl<'a> Incidents<'a> {
             if let Some(edit) = self.edits.get(&key) {
                 return Some(edit.clone());
             }
-            // An alert that waited for its author is later than its scan.
+            // An alert may have waited for its author, so an earlier scan may have found its
+            // change.
             if let Some(change) = self.changes.principals.get(&key).filter(|_| is_open_change) {
-                return Some(own(change.log(self.cx.access.mode)?, change.seen_at));
+                return Some(edit_by_author(change.log(self.cx.access.mode)?, change.seen_at));
             }
-            // A row that does not work is no principal's.
+            // `edits` has no key for a row that does not work, so the rules about such rows fall
+            // through to the scan's main edit.
             if rule.family != Family::AwsAuth {
                 return None;
             }
@@ -198,7 +213,8 @@ impl<'a> Incidents<'a> {
         let is_of_mode = |seen_at| {
             rule.id == "mode-changed" || (rule.family == Family::Mode && seen_at == self.at)
         };
-        if let Some(change) = self.changes.mode.as_ref().filter(|it| is_of_mode(it.seen_at)) {
+        if let Some(change) = self.changes.mode.as_ref().filter(|change| is_of_mode(change.seen_at))
+        {
             return Some(Edit {
                 log: Log::Cloudtrail,
                 author: change.author.clone(),
@@ -208,27 +224,32 @@ impl<'a> Incidents<'a> {
         // `manual-edit` is about the last write, whatever it changed.
         let last_write = self.new_revision().filter(|_| rule.id == "manual-edit");
         let sources = [(Source::AwsAuth, Log::AuditLog), (Source::AccessEntries, Log::Cloudtrail)];
-        let mut read =
-            sources.into_iter().filter(|(it, _)| rule.needs.contains(it) || rule.uses.contains(it));
+        let mut read = sources
+            .into_iter()
+            .filter(|(source, _)| rule.needs.contains(source) || rule.uses.contains(source));
         last_write.or_else(|| read.find_map(|(_, log)| self.main_edit(log)))
     }
 
-    /// The one that affected most principals, as a typo or a deletion does.
+    /// Returns the edit in this log that affected the most principals. A typo or a deletion affects
+    /// many.
     fn main_edit(&self, log: Log) -> Option<Edit> {
         let main = self.main_edits.iter().find(|edit| edit.log == log).cloned();
         main.or_else(|| self.new_revision().filter(|_| log == Log::AuditLog))
     }
 
+    /// Returns the edit that made the revision of aws-auth that is new in this scan.
     fn new_revision(&self) -> Option<Edit> {
         let revision = self.changes.timeline.new_revision(self.at)?;
         Some(Edit { log: Log::AuditLog, author: revision.author.clone(), seen_at: self.at })
     }
 
-    /// The revision that a scan first saw, with the rows before it and its own.
+    /// Returns the revision of aws-auth that was first seen at `seen_at`, with the previous
+    /// revision's rows and its own.
     fn revision(&self, seen_at: Timestamp) -> Option<(&'a Revision, [Rows; 2])> {
         let pair =
             self.changes.timeline.revisions.windows(2).rfind(|pair| pair[1].seen_at == seen_at)?;
-        Some((&pair[1], [&pair[0], &pair[1]].map(|it| it.rows(&self.cx.cluster.arn.partition))))
+        let partition = &self.cx.cluster.arn.partition;
+        Some((&pair[1], [pair[0].rows(partition), pair[1].rows(partition)]))
     }
 }
 
