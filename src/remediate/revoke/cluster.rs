@@ -1,6 +1,9 @@
-//! Revoking some principals' own mappings in one cluster, and the proof of it on the model.
+//! Plans the removal of some principals' rows and entries from one cluster, and checks the plan by
+//! simulating it.
 
 use std::collections::BTreeSet;
+
+use itertools::Itertools;
 
 use super::commands::{Edit, chain};
 use super::{Part, rows};
@@ -18,6 +21,7 @@ pub(super) struct ClusterPlanner<'a> {
     analysis: &'a ClusterAnalysis<'a>,
     cluster: &'a Cluster,
     access: &'a Access,
+    /// The principals whose access is revoked. This file calls them the targets.
     principals: &'a [Principal],
     part: Part,
     edits: Vec<Edit>,
@@ -31,11 +35,12 @@ impl<'a> ClusterPlanner<'a> {
     }
 
     fn is_target(&self, principal: &Principal) -> bool {
-        self.principals.iter().any(|it| it.key() == principal.key())
+        self.principals.iter().any(|target| target.key() == principal.key())
     }
 
-    /// Even one that is overridden, or that no caller matches as it is written.
-    fn is_targets_row(&self, row: &Row) -> bool {
+    /// Whether the row names a target. The row counts even if it is overridden, or if its ARN is
+    /// written so that no caller matches it.
+    fn names_target(&self, row: &Row) -> bool {
         row.arn.parse().is_ok_and(|named| self.is_target(&named))
     }
 
@@ -43,7 +48,7 @@ impl<'a> ClusterPlanner<'a> {
         self.access.principals().filter(|who| self.is_target(&who.principal))
     }
 
-    /// `None` if nothing that was read gives it access.
+    /// Returns `None` if the scan found nothing in this cluster that maps or admits a target.
     pub(super) fn plan(mut self, declared: Option<&Declared>) -> Option<Part> {
         let has = self.targets().map(|who| match &who.effective {
             Some(effective) => format!("{}: {effective}", who.principal),
@@ -58,8 +63,8 @@ impl<'a> ClusterPlanner<'a> {
         self.edits.iter().for_each(|edit| edit.apply(&mut edited));
         let edited = ClusterAnalysis::new(&edited, self.analysis.trust).ok()?;
         let after = edited.access();
-        let remaining = self.remaining(after);
-        self.part.steps.extend(remaining.iter().cloned());
+        let manual_steps = self.manual_steps(after);
+        self.part.steps.extend(manual_steps.iter().cloned());
         if self.part.steps.is_empty() {
             return None;
         }
@@ -71,26 +76,30 @@ impl<'a> ClusterPlanner<'a> {
                 (
                     Decision::No,
                     format!(
-                        "No commands are given, since on the model {effect}. Do the steps by hand."
+                        "No commands are given, because in a simulation {effect}. Do the steps by \
+                         hand."
                     ),
                 )
             }
-            None if !remaining.is_empty() => {
-                (Decision::No, "It can still sign in until the steps by hand are done.".to_owned())
-            }
+            None if !manual_steps.is_empty() => (
+                Decision::No,
+                "The principal can sign in until the manual steps are done.".to_owned(),
+            ),
             None if !are_rows_gone
                 || self.access.complete().is_err()
                 || self.cluster.entries.current().is_err() =>
             {
                 (
                     Decision::Unknown,
-                    "It is not proved that the access is gone. Scan again after the steps."
+                    "The simulation cannot confirm that the access is gone. Scan again after \
+                     these steps."
                         .to_owned(),
                 )
             }
             None => (
                 Decision::Yes,
-                "On the model, its own mappings are gone and nobody else's access changes."
+                "In a simulation, these steps remove this principal's mappings and change nobody \
+                 else's access."
                     .to_owned(),
             ),
         };
@@ -103,7 +112,8 @@ impl<'a> ClusterPlanner<'a> {
         })
     }
 
-    /// Returns whether no row is left that an entry may be hiding.
+    /// Plans the removal of the targets' rows. Returns whether the commands are known to leave
+    /// none, which matters because deleting an entry makes its principal's row apply again.
     fn remove_rows(&mut self) -> bool {
         let Some(aws_auth) = self.access.live_aws_auth() else {
             return !self.access.mode.uses_aws_auth();
@@ -112,7 +122,7 @@ impl<'a> ClusterPlanner<'a> {
         let mut is_done = self.cluster.aws_auth.current().is_ok();
         for key in [DataKey::Roles, DataKey::Users] {
             let count =
-                aws_auth.rows().filter(|row| row.key == key && self.is_targets_row(row)).count();
+                aws_auth.rows().filter(|row| row.key == key && self.names_target(row)).count();
             let rows = if count == 1 { "its row".to_owned() } else { format!("its {count} rows") };
             let text = self
                 .cluster
@@ -120,8 +130,8 @@ impl<'a> ClusterPlanner<'a> {
                 .current()
                 .ok()
                 .flatten()
-                .and_then(|it| it.data.get(key.as_str()));
-            match text.and_then(|text| rows::without(key, text, |row| self.is_targets_row(row))) {
+                .and_then(|config_map| config_map.data.get(key.as_str()));
+            match text.and_then(|text| rows::without(key, text, |row| self.names_target(row))) {
                 _ if count == 0 => {}
                 Some(text) => {
                     texts.push((key, text));
@@ -134,10 +144,11 @@ impl<'a> ClusterPlanner<'a> {
             }
         }
         for problem in self.access.hidden_rows() {
-            if problem.lost.iter().any(|row| self.is_targets_row(row)) {
+            if problem.lost.iter().any(|row| self.names_target(row)) {
                 is_done = false;
                 self.part.steps.push(format!(
-                    "By hand: remove its row from {}. That row does not load now, and will once the mistake is repaired.",
+                    "By hand: remove its row from {}. That row does not load now, but will once \
+                     aws-auth is repaired.",
                     problem.data_key
                 ));
             }
@@ -146,6 +157,7 @@ impl<'a> ClusterPlanner<'a> {
         is_done
     }
 
+    /// Plans the deletion of the targets' entries. An entry that may be overriding a row is kept.
     fn remove_entries(&mut self, are_rows_gone: bool) {
         let entries: Vec<_> = self.targets().filter_map(|who| who.entry.clone()).collect();
         for entry in entries {
@@ -157,13 +169,15 @@ impl<'a> ClusterPlanner<'a> {
                 )
             } else if entry.entry_type == EntryType::Standard {
                 let step = format!(
-                    "Empty the access entry of {name}, and keep it until aws-auth is known to have no row for it: deleting the entry would revive that row."
+                    "Empty the access entry of {name}, and keep it until aws-auth is known to \
+                     have no row for it: deleting the entry would revive that row."
                 );
                 (step, Some(Edit::EmptyEntry(entry)))
             } else {
                 (
                     format!(
-                        "By hand: check that aws-auth has no row for {name}, then delete its access entry."
+                        "By hand: check that aws-auth has no row for {name}, then delete its \
+                         access entry."
                     ),
                     None,
                 )
@@ -173,45 +187,59 @@ impl<'a> ClusterPlanner<'a> {
         }
     }
 
-    /// A step for each way in that no row or entry of its own gives it.
-    fn remaining(&self, after: &Access) -> Vec<String> {
+    /// Returns a manual step for each way in that the edits leave open: `mapAccounts`, being the
+    /// cluster's creator, or a mapping that the scan could not read.
+    fn manual_steps(&self, after: &Access) -> Vec<String> {
         let mut steps = Vec::new();
         for principal in self.principals {
             let name = principal.short();
-            if self.fallback(principal, after).is_some() {
+            if self.access_by_account(principal, after).is_some() {
                 steps.push(format!(
-                    "By hand: mapAccounts admits all of account {}, and so {name}. Remove the bindings to its ARN, and map the account's other principals one by one.",
+                    "By hand: mapAccounts admits all of account {}, including {name}. Remove the \
+                     bindings to its ARN, and map the account's other principals one by one.",
                     principal.account
                 ));
             }
             let last = self.cluster.sign_in_log().and_then(|log| log.callers.get(&principal.key()));
             let username = self.access.get(&principal.key()).map(|who| who.configured().1.username);
             match last {
-                Some(last) if last.is_creator_in(self.access.mode) && username.as_ref() != Some(&last.username) => steps.push(format!(
-                    "By hand: {name} is the cluster's creator. Change the mode to {}, which cannot be undone, and delete the entry that EKS then makes for it.",
-                    Mode::ApiAndConfigMap
-                )),
-                Some(last) if username.is_none() && self.access.complete().is_err() => steps.push(format!(
-                    "By hand: {name} signed in on {} through a mapping that was not read. Find and remove it.",
-                    last.at.strftime("%F")
-                )),
+                Some(last)
+                    if last.is_creator_in(self.access.mode)
+                        && username.as_ref() != Some(&last.username) =>
+                {
+                    steps.push(format!(
+                        "By hand: {name} is the cluster's creator. Change the mode to {}, which \
+                         cannot be undone, and delete the entry that EKS then makes for it.",
+                        Mode::ApiAndConfigMap
+                    ));
+                }
+                Some(last) if username.is_none() && self.access.complete().is_err() => {
+                    steps.push(format!(
+                        "By hand: {name} signed in on {} through a mapping that was not read. \
+                         Find and remove that mapping.",
+                        last.at.strftime("%F")
+                    ));
+                }
                 _ => {}
             }
         }
         steps
     }
 
-    /// What `mapAccounts` gives it once nothing names it.
-    fn fallback(&self, principal: &Principal, after: &Access) -> Option<Effective> {
+    /// Returns the access that `mapAccounts` gives the principal once its rows and entry are gone.
+    fn access_by_account(&self, principal: &Principal, after: &Access) -> Option<Effective> {
         match after.get(&principal.key()) {
-            Some(who) => who.effective.clone().filter(|it| it.via == Via::MapAccounts),
+            Some(who) => {
+                who.effective.clone().filter(|effective| effective.via == Via::MapAccounts)
+            }
             None => (after.maps_account(principal.account)
                 && !self.access.is_out_of_reach(principal))
             .then(|| after.unnamed(&principal.as_caller())),
         }
     }
 
-    /// A change that the edits must not make: to anyone else's access, or a gain of its own.
+    /// Describes the first harm that the edits would do, if any: someone else's access would
+    /// change, or a target would gain access.
     fn side_effect(&self, after: &Access) -> Option<String> {
         let grant = |access: &Access, who: &Principal| {
             Some(access.get(&who.key())?.effective.as_ref()?.grant.clone())
@@ -219,7 +247,8 @@ impl<'a> ClusterPlanner<'a> {
         let mut everyone =
             self.access.principals().chain(after.principals()).map(|who| &who.principal);
         everyone.find_map(|who| {
-            let (before, now) = (grant(self.access, who), grant(after, who));
+            let before = grant(self.access, who);
+            let now = grant(after, who);
             if !self.is_target(who) {
                 return (before != now).then(|| format!("the access of {who} would change"));
             }
@@ -230,19 +259,20 @@ impl<'a> ClusterPlanner<'a> {
         })
     }
 
+    /// Warns about the nodes, services and people that depend on a target, and about removing the
+    /// last admin.
     fn warn(&mut self, after: &Access) {
         let mut warnings = Vec::new();
         for who in self.targets().filter(|who| who.effective.is_some()) {
             let name = who.principal.short();
-            let uses = self.access.node_uses.get(&who.principal.key()).into_iter().flatten();
-            let uses: Vec<_> = uses.map(ToString::to_string).collect();
+            let mut uses = self.access.node_uses.get(&who.principal.key()).into_iter().flatten();
+            let uses = uses.join(", ");
             warnings.extend(match who.purpose {
                 Purpose::Node if uses.is_empty() => Some(format!(
-                    "{name} is a node role. Any nodes that use it will lose the cluster."
+                    "{name} is a node role. Any nodes that use it will lose access to the cluster."
                 )),
                 Purpose::Node => Some(format!(
-                    "The nodes of {} use {name}, and will lose the cluster.",
-                    uses.join(", ")
+                    "The nodes of {uses} use {name}, and will lose access to the cluster."
                 )),
                 Purpose::Service => Some(format!(
                     "An AWS service uses {name}, and may stop working or map it again."
@@ -254,11 +284,14 @@ impl<'a> ClusterPlanner<'a> {
         for who in self.targets().filter(|who| who.effective.is_some()) {
             let hops = self.analysis.routes().behind(&who.principal);
             let mut behind = self.analysis.trust.assumers(&hops);
-            behind.retain(|it| {
-                !matches!(it.kind, AssumerKind::Service | AssumerKind::Group | AssumerKind::Unknown)
-                    && it.can_assume != Decision::No
+            behind.retain(|assumer| {
+                !matches!(
+                    assumer.kind,
+                    AssumerKind::Service | AssumerKind::Group | AssumerKind::Unknown
+                ) && assumer.can_assume != Decision::No
             });
-            let names: BTreeSet<_> = behind.iter().map(|it| it.kind.label(&it.name)).collect();
+            let names: BTreeSet<_> =
+                behind.iter().map(|assumer| assumer.kind.label(&assumer.name)).collect();
             if !names.is_empty() {
                 let names = some_of(&Vec::from_iter(names));
                 warnings.push(format!(
@@ -274,18 +307,21 @@ impl<'a> ClusterPlanner<'a> {
             };
             match after.has_admin() {
                 Admin::Yes => {}
-                Admin::Unknown => warnings.push(format!("It may be the last admin. {recovery}")),
-                Admin::No => warnings.push(format!("It is the last admin. {recovery}")),
+                Admin::Unknown => {
+                    warnings.push(format!("This principal may be the last admin. {recovery}"));
+                }
+                Admin::No => warnings.push(format!("This principal is the last admin. {recovery}")),
             }
         }
         self.part.warnings = warnings;
     }
 
+    /// Returns the declared resources that would bring the access back. If none is known, it names
+    /// the declarative tools that write the targets' rows, from the managed fields of aws-auth.
     fn declared_in(&self, declared: Option<&Declared>) -> Vec<String> {
         let mut places = BTreeSet::new();
         if let Some(declared) = declared {
-            let writes_row =
-                |owner: &&Owner| owner.rows.values().any(|row| self.is_targets_row(row));
+            let writes_row = |owner: &&Owner| owner.rows.values().any(|row| self.names_target(row));
             places
                 .extend(declared.owners.iter().filter(writes_row).map(|owner| owner.label.clone()));
             for key in self.principals.iter().map(Principal::key) {
@@ -309,11 +345,16 @@ impl<'a> ClusterPlanner<'a> {
         }
         let rows = self.access.live_aws_auth().into_iter().flat_map(AwsAuth::rows);
         for row in
-            rows.filter(|row| places.is_empty() && self.is_targets_row(row)).collect::<Vec<_>>()
+            rows.filter(|row| places.is_empty() && self.names_target(row)).collect::<Vec<_>>()
         {
-            let managers = self.cluster.aws_auth.value().into_iter().flat_map(|it| &it.managers);
-            let tools = managers.filter(|it| {
-                it.kind() == WriterKind::Declarative && it.keys.contains(row.key.as_str())
+            let managers = self
+                .cluster
+                .aws_auth
+                .value()
+                .into_iter()
+                .flat_map(|config_map| &config_map.managers);
+            let tools = managers.filter(|manager| {
+                manager.kind() == WriterKind::Declarative && manager.keys.contains(row.key.as_str())
             });
             places.extend(tools.map(|tool| {
                 format!("probably the source of {}, which writes {}", tool.name, row.key)

@@ -1,4 +1,5 @@
-//! The edits of a revocation: as commands, and as changes to the model.
+//! The edits that revoke access in a cluster. Each can be printed as commands, or applied to a copy
+//! of the cluster for the simulation.
 
 use serde_json::json;
 
@@ -11,11 +12,13 @@ pub(super) enum Edit {
     /// Replaces the text of these keys, unless aws-auth has changed since it was read.
     Rows(Vec<(DataKey, String)>),
     DeleteEntry(Principal),
-    /// Leaves an entry that gives nothing, and still overrides any row.
+    /// Removes an entry's groups, policies and username. The entry then grants nothing, but still
+    /// overrides any row.
     EmptyEntry(AccessEntry),
 }
 
-/// No binding names it, as one may the default username.
+/// The username of an emptied entry. The default username would not do, because an RBAC binding may
+/// name it.
 const REVOKED_USERNAME: &str = "revoked-by-eks-access-auditor";
 
 impl Edit {
@@ -28,8 +31,9 @@ impl Edit {
                 value.retain(|entry| entry.principal != *principal);
             }
             (Self::EmptyEntry(emptied), _, Reading::Read { value, .. }) => {
-                for entry in value.iter_mut().filter(|it| it.principal == emptied.principal) {
-                    (entry.groups, entry.policies) = Default::default();
+                for entry in value.iter_mut().filter(|entry| entry.principal == emptied.principal) {
+                    entry.groups.clear();
+                    entry.policies.clear();
                     REVOKED_USERNAME.clone_into(&mut entry.username);
                 }
             }
@@ -61,37 +65,41 @@ impl Edit {
     }
 }
 
-/// A kubeconfig of its own keeps the patch from the wrong cluster, and the user's from change.
+/// Returns the commands that patch aws-auth. They use a separate kubeconfig, so that the patch
+/// cannot reach the wrong cluster and the user's kubeconfig stays unchanged.
 fn patch(cluster: &Cluster, texts: &[(DataKey, String)]) -> Vec<String> {
     let arn @ ClusterArn { region, name, .. } = &cluster.arn;
     let read = cluster.aws_auth.value();
     let operation =
         |op, key: &DataKey, text| json!({"op": op, "path": format!("/data/{key}"), "value": text});
-    let tests: Vec<_> = match read.and_then(|it| it.resource_version.as_ref()) {
+    let tests: Vec<_> = match read.and_then(|config_map| config_map.resource_version.as_ref()) {
         Some(version) => {
             vec![json!({"op": "test", "path": "/metadata/resourceVersion", "value": version})]
         }
-        None => (texts
-            .iter()
-            .map(|(key, _)| operation("test", key, read.and_then(|it| it.data.get(key.as_str())))))
-        .collect(),
+        None => {
+            let old_text = |key: &DataKey| read?.data.get(key.as_str());
+            texts.iter().map(|(key, _)| operation("test", key, old_text(key))).collect()
+        }
     };
     let operations = tests
         .into_iter()
         .chain(texts.iter().map(|(key, text)| operation("replace", key, Some(text))));
     vec![
         format!(
-            "aws eks update-kubeconfig --region {region} --name {name} --kubeconfig revoke.kubeconfig"
+            "aws eks update-kubeconfig --region {region} --name {name} \
+             --kubeconfig revoke.kubeconfig"
         ),
         format!(
-            "printf %s {} | kubectl --kubeconfig revoke.kubeconfig --context {arn} -n kube-system patch \
-             configmap aws-auth --type json --field-manager revoke --patch-file /dev/stdin",
+            "printf %s {} | kubectl --kubeconfig revoke.kubeconfig --context {arn} \
+             -n kube-system patch configmap aws-auth --type json --field-manager revoke \
+             --patch-file /dev/stdin",
             shell::json(&operations.collect())
         ),
     ]
 }
 
-/// One command. It starts by checking the account, since another may have a cluster of that name.
+/// Joins the commands with `&&`, so that they stop at the first failure. The chain first checks the
+/// caller's account, because another account may have a cluster of the same name.
 pub(super) fn chain(account: AccountId, commands: Vec<String>) -> Vec<String> {
     if commands.is_empty() {
         return commands;

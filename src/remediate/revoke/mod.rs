@@ -1,4 +1,5 @@
-//! The plan that takes one principal's access away, in every cluster. It is only ever printed.
+//! Plans how to remove one principal's access from every cluster. The auditor prints the plan and
+//! never runs it.
 
 mod cluster;
 mod commands;
@@ -10,6 +11,7 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use jiff::Timestamp;
 
 use self::cluster::ClusterPlanner;
@@ -31,22 +33,27 @@ pub(crate) struct Revocation {
     pub gaps: Vec<Gap>,
 }
 
+/// Why `--principal` does not say whose access to revoke.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum TargetError {
     #[error(
-        "nobody is named {0:?}; give an ARN or a whole name, which `who --principal` finds from a part"
+        "nobody is named {0:?}; give an ARN or a whole name, or search for part of a name with \
+         `who --principal`"
     )]
     Unknown(String),
     #[error(
-        "IAM has no {0}, and nothing that was read maps it; check the spelling, or scan again if it is new"
+        "IAM has no {0}, and the scan found no mapping for it; check the spelling, or scan again \
+         if it is new"
     )]
     NotInIam(Principal),
     #[error(
-        "that is one person's session of a role that others share; give the person's username, or {0} to revoke the role from all"
+        "that is one person's session of a role that others share; give the person's username, or \
+         give {0} to revoke the role from everyone"
     )]
     Session(Principal),
     #[error(
-        "{name:?} names several; give one of these, or a pattern with * to mean them all: {}",
+        "{name:?} matches several principals; give one of these, or a pattern with * to revoke \
+         them all: {}",
         some_of(all)
     )]
     Ambiguous { name: String, all: Vec<String> },
@@ -62,6 +69,7 @@ impl Revocation {
         let question = Question { principal: Some(query.clone()), ..Question::default() };
         let trust = &TrustIndex::new(fleet);
         let mut answer = answer_exactly(&question, selected, trust);
+        // A disabled person cannot sign in, but still has assignments to remove.
         answer.access.extend(answer.indirect.extract_if(.., |row| row.is_only_assigned()));
         let targets = targets(query, &answer)?;
         let own = answer
@@ -70,14 +78,15 @@ impl Revocation {
             .filter(|row| !row.is_assumed)
             .filter_map(|row| row.identity.clone());
         let mut principals: Vec<_> = own.chain(query.arn.clone()).collect();
-        // Where nothing names it, `mapAccounts` may still admit it.
+        // Even if no row or entry names the principal, `mapAccounts` may admit it.
         if principals.is_empty() {
-            principals.extend(query.callers(trust).into_iter().filter(|it| query.matches(it)));
+            principals
+                .extend(query.callers(trust).into_iter().filter(|caller| query.matches(caller)));
         }
         principals.sort_by_cached_key(Principal::key);
-        principals.dedup_by_key(|it| it.key());
+        principals.dedup_by_key(|principal| principal.key());
         let in_clusters = selected.clusters.iter().filter_map(|cluster| {
-            // A cluster that was not described is a gap already.
+            // The answer already has a gap for any cluster that could not be described.
             let analysis = ClusterAnalysis::new(cluster, trust).ok()?;
             ClusterPlanner::new(&analysis, &principals).plan(declared.get(&cluster.arn))
         });
@@ -85,17 +94,20 @@ impl Revocation {
         parts.extend(trust_policies(&answer));
         parts.extend(person::plan(&targets, &answer, trust));
         let Answer { as_of, mut not_covered, gaps, indirect, .. } = answer;
-        not_covered.extend(indirect.chunk_by(|a, b| a.cluster == b.cluster).map(may_assume));
+        let by_cluster = indirect.chunk_by(|row, next| row.cluster == next.cluster);
+        not_covered.extend(by_cluster.map(assumable_roles_note));
         let principal = query.arn.as_ref().map_or_else(|| query.text.clone(), ToString::to_string);
         Ok(Self { principal, as_of, parts, not_covered, gaps })
     }
 
+    /// Whether the simulation of every part shows that the access is gone.
     pub(crate) fn is_proved(&self) -> bool {
         self.parts.iter().all(|part| part.is_revoked == Decision::Yes)
     }
 }
 
-/// The ARNs and names of all who are meant. A name must not take away more than its one owner's access.
+/// Returns the ARN or name of everyone whom the query means. A plain name must match only one of
+/// them, so that nobody loses access by sharing a name.
 fn targets(query: &PrincipalQuery, answer: &Answer) -> Result<BTreeSet<String>, TargetError> {
     let shared = query.arn.as_ref().filter(|role| role.permission_set().is_some());
     if let Some(role) = shared.filter(|_| query.text.contains(":assumed-role/")) {
@@ -109,12 +121,14 @@ fn targets(query: &PrincipalQuery, answer: &Answer) -> Result<BTreeSet<String>, 
     let mut all = BTreeMap::new();
     for row in &answer.access {
         let own = row.identity.iter().filter(|_| !row.is_assumed).map(name_of);
-        let behind = row.assumers().filter(|it| row.is_assumed && it.kind != AssumerKind::Group);
+        let behind =
+            row.assumers().filter(|assumer| row.is_assumed && assumer.kind != AssumerKind::Group);
         let behind = behind
             .map(|assumer| assumer.principal().map_or(assumer.name.clone(), |arn| name_of(&arn)));
         all.extend(own.chain(behind).map(|name| (name.to_lowercase(), name)));
     }
-    // One subject may match the patterns of several trust policies.
+    // Text with a colon is an ARN or a token's subject. One subject is not ambiguous, although it
+    // may match the patterns of several trust policies.
     if all.len() > 1 && !query.is_pattern() && !query.text.contains(':') {
         return Err(TargetError::Ambiguous {
             name: query.text.clone(),
@@ -124,16 +138,21 @@ fn targets(query: &PrincipalQuery, answer: &Answer) -> Result<BTreeSet<String>, 
     Ok(all.into_values().collect())
 }
 
-/// One part for each role whose trust policy lets it in. Editing a policy is left to a person,
-/// since the statement may admit others too.
+/// Returns a part for each role whose trust policy admits the principal. These parts have no
+/// commands, because the same statement may admit others too.
 fn trust_policies(answer: &Answer) -> Vec<Part> {
     let mut parts = BTreeMap::new();
     for row in answer.access.iter().filter(|row| row.is_assumed) {
-        for assumer in row.assumers().filter(|it| it.trustee.is_some()) {
+        for assumer in row.assumers().filter(|assumer| assumer.trustee.is_some()) {
             let part = parts.entry(&assumer.role).or_insert_with(|| Part {
                 is_revoked: Decision::No,
-                result: "It keeps this access until the trust policy is edited.".to_owned(),
-                warnings: vec!["Sessions that it has already started last until they expire, unless you revoke the role's sessions in IAM.".to_owned()],
+                result: "The principal keeps this access until the trust policy is edited."
+                    .to_owned(),
+                warnings: vec![
+                    "Sessions that have already started last until they expire, unless you revoke \
+                     the role's sessions in IAM."
+                        .to_owned(),
+                ],
                 ..Part::new(&assumer.role, Vec::new())
             });
             let step = format!(
@@ -152,13 +171,13 @@ fn trust_policies(answer: &Answer) -> Vec<Part> {
     parts.into_values().collect()
 }
 
-fn may_assume(rows: &[AccessRow]) -> NotCovered {
-    let roles: Vec<_> = rows.iter().map(|row| row.principal.as_str()).collect();
+/// Warns about the roles of one cluster that the principal's own IAM policies may let it assume.
+fn assumable_roles_note(rows: &[AccessRow]) -> NotCovered {
+    let roles = rows.iter().map(|row| &row.principal).join(", ");
     NotCovered {
         cluster: rows.first().map(|row| row.cluster.clone()),
         what: format!(
-            "Its own IAM policies may let it assume {}. Take that permission away too.",
-            roles.join(", ")
+            "The principal's IAM policies may let it assume {roles}. Remove that permission too."
         ),
     }
 }

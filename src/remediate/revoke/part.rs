@@ -12,17 +12,21 @@ pub(crate) struct Part {
     pub place: String,
     /// The clusters in which this part ends the principal's access.
     pub clusters: Vec<ClusterArn>,
+    /// The access that the principal has now.
     pub has: Vec<String>,
     pub warnings: Vec<String>,
     /// The steps, in the order in which to take them.
     pub steps: Vec<String>,
-    /// The resources, or failing that the tools, that would bring the access back.
+    /// The declared resources that would bring the access back. If none is known, the tools that
+    /// may.
     pub declared_in: Vec<String>,
-    /// The lines of one shell command, which stops at the first failure. It may do only some steps.
+    /// The lines of one shell command, which stops at the first failure. It leaves out any step
+    /// that must be done by hand.
     pub commands: Vec<String>,
     /// Whether, in a simulation, the commands leave the principal no access and change nobody
     /// else's.
     pub is_revoked: Decision,
+    /// A sentence that explains `is_revoked`.
     pub result: String,
 }
 

@@ -1,4 +1,5 @@
-//! Revoking a person's access, which is in Identity Center and not in any cluster.
+//! Plans the removal of a person's access, which is granted in Identity Center and not in any
+//! cluster.
 
 use std::collections::BTreeSet;
 
@@ -10,14 +11,14 @@ use crate::access::{ClusterAnalysis, Decision};
 use crate::model::{ClusterArn, Directory, Instance, Principal, Reading, Snapshot};
 use crate::rules::command::word;
 
-/// What gives a person one of Identity Center's roles.
+/// A group membership or a direct assignment that gives a person an Identity Center role.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Link<'a> {
     Group { user: &'a str, group: &'a str },
     Assignment { user: &'a str, role: &'a Principal },
 }
 
-/// `None` if no person among `targets` has access.
+/// Returns `None` if no person among `targets` has access through Identity Center.
 pub(super) fn plan(
     targets: &BTreeSet<String>,
     answer: &Answer,
@@ -26,18 +27,25 @@ pub(super) fn plan(
     let fleet = trust.fleet;
     let directory = fleet.directory.as_ref()?.value()?;
     let rows = answer.access.iter().filter(|row| row.is_assumed);
-    let people = rows.flat_map(|row| row.assumers().map(move |it| (row, it)));
-    let people: Vec<_> = people.filter(|(_, it)| it.kind == AssumerKind::Person).collect();
+    let people = rows.flat_map(|row| row.assumers().map(move |assumer| (row, assumer)));
+    let people: Vec<_> =
+        people.filter(|(_, assumer)| assumer.kind == AssumerKind::Person).collect();
     let mut links = BTreeSet::new();
     for (_, person) in &people {
-        let members =
-            directory.assignment(&person.role).into_iter().flat_map(|it| directory.members(it));
-        links.extend(members.filter(|it| it.person.name == person.name).map(|it| match it.group {
-            Some((group, _)) => Link::Group { user: it.user_id, group },
-            None => Link::Assignment { user: it.user_id, role: &person.role },
+        let members = directory
+            .assignment(&person.role)
+            .into_iter()
+            .flat_map(|assignment| directory.members(assignment));
+        links.extend(members.filter(|member| member.person.name == person.name).map(|member| {
+            match member.group {
+                Some((group, _)) => Link::Group { user: member.user_id, group },
+                None => Link::Assignment { user: member.user_id, role: &person.role },
+            }
         }));
     }
-    links.first()?;
+    if links.is_empty() {
+        return None;
+    }
     let mut edited = directory.clone();
     for link in &links {
         link.remove_from(&mut edited);
@@ -63,14 +71,14 @@ pub(super) fn plan(
     let commands = links.iter().filter_map(|link| link.command(directory)).collect();
     part.commands = chain(directory.instance.account, commands);
     let result = if is_exact {
-        "On the model, this access is gone and nobody else's changes."
+        "In a simulation, these steps remove this person's access and change nobody else's."
     } else {
-        "On the model, this does not remove exactly that person's access."
+        "In a simulation, these steps leave this person some access, or change someone else's."
     };
     Some(Part { is_revoked: Decision::from(is_exact), result: result.to_owned(), ..part })
 }
 
-/// A cluster, a role that it maps, and a person behind that role.
+/// A cluster, a role that the cluster maps, and the name of a person who can use that role.
 type Reach<'a> = (&'a ClusterArn, Principal, String);
 
 /// Who gets in through Identity Center, before and after the edits.
@@ -78,10 +86,12 @@ type Reach<'a> = (&'a ClusterArn, Principal, String);
 struct Comparison<'a> {
     before: BTreeSet<Reach<'a>>,
     after: BTreeSet<Reach<'a>>,
+    /// The principals that are admin of each cluster.
     admins: BTreeSet<(&'a ClusterArn, Principal)>,
 }
 
-/// Covers every cluster, selected or not, because a group may give access to any of them.
+/// Compares who gets in under the two directories. This covers even the clusters that the user did
+/// not select, because a group may give access to any cluster.
 fn compare<'a>(before: &Directory, after: &Directory, trust: &'a TrustIndex<'a>) -> Comparison<'a> {
     let mut comparison = Comparison::default();
     for cluster in &trust.fleet.clusters {
@@ -115,13 +125,16 @@ fn warnings(
     ];
     if links.iter().any(|link| matches!(link, Link::Group { .. })) {
         warnings.push(
-            "Leaving a group ends all else that the group gives. If an identity provider provisions the group, make the change there, or it may come back."
+            "Leaving a group also ends any other access that the group gives. If an identity \
+             provider provisions the group, make the change there, or the membership may come back."
                 .to_owned(),
         );
     }
-    let emptied = lost
-        .iter()
-        .filter(|(cluster, role, _)| !after.iter().any(|it| (it.0, &it.1) == (*cluster, role)));
+    let emptied = lost.iter().filter(|(cluster, role, _)| {
+        !after
+            .iter()
+            .any(|(kept_cluster, kept_role, _)| kept_cluster == cluster && kept_role == role)
+    });
     for (cluster, role, _) in emptied {
         if admins.contains(&(*cluster, role.clone())) {
             warnings.push(format!(
@@ -143,7 +156,7 @@ impl Link<'_> {
                 directory
                     .groups
                     .entry((*group).to_owned())
-                    .and_modify(|it| _ = it.members.remove(*user));
+                    .and_modify(|group| _ = group.members.remove(*user));
             }
             Self::Assignment { user, role } => {
                 if let Some(Reading::Read { value, .. }) = directory.roles.get_mut(&role.key()) {
@@ -176,16 +189,18 @@ impl Link<'_> {
                 let store =
                     format!("--region {region} --identity-store-id {}", word(identity_store));
                 format!(
-                    "membership=$(aws identitystore get-group-membership-id {store} --group-id {} --member-id {} \
-                     --query MembershipId --output text) && aws identitystore delete-group-membership {store} \
+                    "membership=$(aws identitystore get-group-membership-id {store} \
+                     --group-id {} --member-id {} --query MembershipId --output text) && \
+                     aws identitystore delete-group-membership {store} \
                      --membership-id \"$membership\"",
                     word(group),
                     word(&format!("UserId={user}")),
                 )
             }
             Self::Assignment { user, role } => format!(
-                "aws sso-admin delete-account-assignment --region {region} --instance-arn {} --permission-set-arn {} \
-                 --target-type AWS_ACCOUNT --target-id {} --principal-type USER --principal-id {}",
+                "aws sso-admin delete-account-assignment --region {region} --instance-arn {} \
+                 --permission-set-arn {} --target-type AWS_ACCOUNT --target-id {} \
+                 --principal-type USER --principal-id {}",
                 word(arn),
                 word(&directory.assignment(role)?.permission_set_arn),
                 role.account,

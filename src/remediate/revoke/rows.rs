@@ -1,10 +1,12 @@
-//! aws-auth without some principals' rows.
+//! Removes some principals' rows from the text of aws-auth.
 
 use crate::access::Grant;
 use crate::parse::aws_auth::{AwsAuth, DataKey, Row, render_rows};
 
-/// The text of one key without the rows that `is_revoked` picks. Comments and layout stay where
-/// whole lines can be cut. `None` if the other rows, loaded or not, cannot be kept as they are.
+/// Returns the text of one key without the rows that `is_revoked` picks. Comments and layout are
+/// kept if cutting whole lines is enough.
+///
+/// Returns `None` if the removal would change or drop another row, even one that does not load.
 pub(super) fn without(
     key: DataKey,
     text: &str,
@@ -16,11 +18,12 @@ pub(super) fn without(
     let lines = lines.filter(|(_, number)| !revoked.iter().any(|row| row.lines.contains(number)));
     let cut: String = lines.map(|(line, _)| line).collect();
     let cut = if cut.trim().is_empty() { render_rows(key, []) } else { cut };
-    // Writing the list anew would drop what does not load.
+    // If cutting lines fails, the list is rendered again, unless that would drop rows that do not
+    // load.
     let rewritten = old
         .problems
         .iter()
-        .all(|it| !it.hides_rows())
+        .all(|problem| !problem.hides_rows())
         .then(|| render_rows(key, kept.iter().copied()));
     let content = |row: &Row| (row.arn.clone(), Grant::from(row));
     let keeps_the_rest = |text: &String| {

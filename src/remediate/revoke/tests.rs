@@ -1,12 +1,15 @@
-use std::collections::BTreeMap;
+//! Tests the steps, warnings and commands that `revoke` prints.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
+use serde_json::json;
 
 use super::{Part, Revocation, TargetError};
 use crate::access::Decision;
 use crate::access::who::PrincipalQuery;
-use crate::model::{Selection, Snapshot, Source};
+use crate::model::{Mode, Selection, Snapshot, Source};
 use crate::parse::aws_auth::AwsAuth;
 use crate::testing::rbac::{Subject, cluster_role_binding};
 use crate::testing::trust::{GITHUB, allow, subject};
@@ -25,7 +28,7 @@ fn only_part(fleet: &Snapshot, name: &str) -> Part {
     part
 }
 
-/// What each printed command does: the first word that tells it from the others.
+/// Returns the action of each printed command, in order.
 fn actions(part: &Part) -> Vec<&'static str> {
     let known = [
         "patch configmap",
@@ -35,10 +38,13 @@ fn actions(part: &Part) -> Vec<&'static str> {
         "delete-group-membership",
         "delete-account-assignment",
     ];
-    part.commands.iter().filter_map(|line| known.into_iter().find(|it| line.contains(it))).collect()
+    part.commands
+        .iter()
+        .filter_map(|line| known.into_iter().find(|action| line.contains(action)))
+        .collect()
 }
 
-/// The data that the printed patch writes.
+/// Returns the keys of aws-auth that the printed patch writes, with their new text.
 fn patched(part: &Part) -> BTreeMap<String, String> {
     let Some(line) = part.commands.iter().find(|line| line.starts_with("printf")) else {
         return BTreeMap::new();
@@ -46,15 +52,18 @@ fn patched(part: &Part) -> BTreeMap<String, String> {
     let operations: Vec<serde_json::Value> =
         serde_json::from_str(&shlex::split(line).unwrap()[2]).unwrap();
     assert_eq!(operations[0]["op"], "test");
-    let replaced = operations.iter().filter(|it| it["op"] == "replace");
+    let replaced = operations.iter().filter(|operation| operation["op"] == "replace");
     replaced
-        .map(|it| (text(&it["path"]).replace("/data/", ""), text(&it["value"]).to_owned()))
+        .map(|operation| {
+            (text(&operation["path"]).replace("/data/", ""), text(&operation["value"]).to_owned())
+        })
         .collect()
 }
 
 #[test]
 fn the_row_goes_before_the_entry_and_comments_stay() {
-    let (eve, keep) = (Row::admin(&role("Eve")).yaml(), Row::admin(&role("Ops")).yaml());
+    let eve = Row::admin(&role("Eve")).yaml();
+    let keep = Row::admin(&role("Ops")).yaml();
     let rows = format!("# on call\n{keep}{eve}# last\n{}", Row::admin(&role("team/eve")).yaml());
     let cluster = dual("prod")
         .aws_auth_key("Terraform", "mapRoles", &rows)
@@ -84,7 +93,7 @@ fn an_entry_that_may_hide_a_row_is_emptied_and_not_deleted() {
 fn nodes_and_the_last_admin_get_a_warning() {
     for (cluster, name, words) in [
         (api("prod"), "Nodes", "The nodes of node group workers"),
-        (api("prod"), "Admin", "It is the last admin"),
+        (api("prod"), "Admin", "This principal is the last admin"),
         (config_map("prod"), "Admin", "Only the cluster's creator"),
         (
             api("prod").entry(Entry::viewer(&role("Ops"))).unread(Source::Rbac),
@@ -98,7 +107,7 @@ fn nodes_and_the_last_admin_get_a_warning() {
 }
 
 #[test]
-fn a_way_in_that_is_not_its_own_mapping_is_never_called_revoked() {
+fn access_that_no_row_or_entry_gives_is_never_called_revoked() {
     let eve = role("Eve");
     let by_account = dual("prod").entry(Entry::viewer(&eve)).aws_auth_key(
         "x",
@@ -160,7 +169,7 @@ fn a_person_leaves_the_group_and_loses_the_assignment() {
     assert!(
         part.warnings
             .iter()
-            .any(|it| it.contains("Nobody else is behind role/AWSReservedSSO_Admin"))
+            .any(|warning| warning.contains("Nobody else is behind role/AWSReservedSSO_Admin"))
     );
     assert!(matches!(plan(&fleet, "staff"), Err(TargetError::Ambiguous { .. })));
     let session =
@@ -170,32 +179,61 @@ fn a_person_leaves_the_group_and_loses_the_assignment() {
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 200, rng_seed: RngSeed::Fixed(14), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config {
+        cases: 200,
+        rng_seed: RngSeed::Fixed(14),
+        failure_persistence: None,
+        ..Config::default()
+    })]
 
-    /// Checks the printed commands, and not the planner's own model of them.
+    /// This checks the printed commands, and does not rely on the planner's simulation of them.
     #[test]
     fn the_commands_remove_every_mapping_of_one_principal_and_no_other(
         rows in prop::collection::vec((0..6_usize, 0..3_usize), 1..8),
         entries in prop::collection::btree_set(0..3_usize, 0..3),
         is_flow in any::<bool>(),
     ) {
-        let arns = [role("Eve"), role("Ops"), role("Evelyn"), role("eve"), role("team/Eve"), user("Eve")];
-        let rows: Vec<_> = rows.into_iter().map(|(who, group)| Row::new(&arns[who], "name", &[["a", "b", "system:masters"][group]])).collect();
-        let flow: Vec<_> = rows.iter().map(|it| serde_json::json!({"rolearn": it.arn, "username": it.username, "groups": it.groups})).collect();
-        let block = rows.iter().map(|row| row.yaml().replace("userarn", "rolearn")).collect();
-        let written: String = if is_flow { serde_json::json!(flow).to_string() } else { block };
-        let cluster = Cluster::empty("prod", crate::model::Mode::ApiAndConfigMap).aws_auth_key("x", "mapRoles", &written);
-        let cluster = entries.iter().fold(cluster, |it, who| it.entry(Entry::viewer(&arns[*who])));
-
-        let fleet = Fleet::new().create_principal(&arns[0], days_ago(900)).snapshot([&cluster]);
-        let parts = plan(&fleet, &arns[0]).unwrap().parts;
-        let text = parts.first().and_then(|it| patched(it).remove("mapRoles")).unwrap_or(written);
-        let left: Vec<_> = AwsAuth::parse_key("mapRoles", &text).unwrap().roles.into_iter().map(|it| (it.arn, it.groups)).collect();
-        let others = rows.into_iter().filter(|it| ![0, 3, 4].map(|who| &arns[who]).contains(&&it.arn));
-        prop_assert_eq!(left, others.map(|it| (it.arn, it.groups)).collect::<Vec<_>>());
-        let deletions: Vec<_> = parts.iter().flat_map(|it| &it.commands).filter(|it| it.contains("delete-access-entry")).collect();
-        prop_assert_eq!(deletions.len(), usize::from(entries.contains(&0)));
-        prop_assert!(deletions.iter().all(|it| it.ends_with("role/Eve &&")));
-        prop_assert!(parts.iter().all(|it| it.is_revoked == Decision::Yes));
+        check_revoking_eve(&rows, &entries, is_flow);
     }
+}
+
+/// Each row is the index of a principal and of a group, and each entry is the index of a principal.
+/// `is_flow` writes the rows in YAML's flow style, from which whole lines cannot be cut.
+fn check_revoking_eve(rows: &[(usize, usize)], entries: &BTreeSet<usize>, is_flow: bool) {
+    let arns =
+        [role("Eve"), role("Ops"), role("Evelyn"), role("eve"), role("team/Eve"), user("Eve")];
+    let spellings_of_eve = [&arns[0], &arns[3], &arns[4]];
+    let groups = ["a", "b", "system:masters"];
+    let rows: Vec<_> =
+        rows.iter().map(|&(who, group)| Row::new(&arns[who], "name", &[groups[group]])).collect();
+    let flow: Vec<_> = rows
+        .iter()
+        .map(|row| json!({"rolearn": row.arn, "username": row.username, "groups": row.groups}))
+        .collect();
+    let block = rows.iter().map(|row| row.yaml().replace("userarn", "rolearn")).collect();
+    let written: String = if is_flow { json!(flow).to_string() } else { block };
+    let cluster =
+        Cluster::empty("prod", Mode::ApiAndConfigMap).aws_auth_key("x", "mapRoles", &written);
+    let cluster =
+        entries.iter().fold(cluster, |cluster, who| cluster.entry(Entry::viewer(&arns[*who])));
+
+    let fleet = Fleet::new().create_principal(&arns[0], days_ago(900)).snapshot([&cluster]);
+    let parts = plan(&fleet, &arns[0]).unwrap().parts;
+    let text = parts.first().and_then(|part| patched(part).remove("mapRoles")).unwrap_or(written);
+    let left: Vec<_> = AwsAuth::parse_key("mapRoles", &text)
+        .unwrap()
+        .roles
+        .into_iter()
+        .map(|row| (row.arn, row.groups))
+        .collect();
+    let others = rows.into_iter().filter(|row| !spellings_of_eve.contains(&&row.arn));
+    assert_eq!(left, others.map(|row| (row.arn, row.groups)).collect::<Vec<_>>());
+    let deletions: Vec<_> = parts
+        .iter()
+        .flat_map(|part| &part.commands)
+        .filter(|line| line.contains("delete-access-entry"))
+        .collect();
+    assert_eq!(deletions.len(), usize::from(entries.contains(&0)));
+    assert!(deletions.iter().all(|line| line.ends_with("role/Eve &&")));
+    assert!(parts.iter().all(|part| part.is_revoked == Decision::Yes));
 }

@@ -17,13 +17,14 @@ use crate::rules::{Kind, Quoter, Rule, RuleContext};
 
 pub(crate) struct Linted {
     pub findings: Vec<Finding>,
-    /// One for each aws-auth in the file.
+    /// What the authenticator would load from each aws-auth in the file.
     pub loaded: Vec<Loaded>,
-    /// What the file does not settle about the policies.
+    /// A note for each policy that the file alone cannot decide.
     pub notes: BTreeSet<String>,
 }
 
-/// The error names the cause and the fix, but not the file.
+/// Checks every aws-auth in `text`. An error gives the cause and the fix, and leaves it to the
+/// caller to name the file.
 pub(crate) fn lint(
     path: &str,
     text: &str,
@@ -31,12 +32,13 @@ pub(crate) fn lint(
     now: Timestamp,
 ) -> Result<Linted, String> {
     let mut findings = BTreeMap::new();
-    let (mut loaded, mut notes) = (Vec::new(), BTreeSet::new());
+    let mut loaded = Vec::new();
+    let mut notes = BTreeSet::new();
     for (index, manifest) in
         manifest::read(text).map_err(|error| error.to_string())?.iter().enumerate()
     {
         let (found, aws_auth) =
-            evaluate((path, text, manifest), standards.policies, &mut notes, now)?;
+            evaluate(path, text, manifest, standards.policies, &mut notes, now)?;
         for mut finding in found {
             // The same mistake in a second aws-auth of one file is a second finding.
             if findings.contains_key(&finding.id) {
@@ -50,8 +52,11 @@ pub(crate) fn lint(
     Ok(Linted { findings: findings.into_values().collect(), loaded, notes })
 }
 
+/// Runs the rules on a placeholder cluster that has only this aws-auth.
 fn evaluate(
-    (path, text, manifest): (&str, &str, &Manifest),
+    path: &str,
+    text: &str,
+    manifest: &Manifest,
     policies: &[Policy],
     notes: &mut BTreeSet<String>,
     now: Timestamp,
@@ -67,10 +72,10 @@ fn evaluate(
     let analysis = ClusterAnalysis::with_access(Cow::Owned(cluster), Cow::Owned(access), &trust);
 
     let mut policies = assess(policies, &Labels::default(), Some(&analysis), now);
-    policies.retain(|it| {
-        let id = &it.policy.id;
-        let needs_cluster =
-            it.scope != Selects::Yes || matches!(it.policy.requirement, Requirement::Mode(_));
+    policies.retain(|assessment| {
+        let id = &assessment.policy.id;
+        let needs_cluster = assessment.scope != Selects::Yes
+            || matches!(assessment.policy.requirement, Requirement::Mode(_));
         if needs_cluster {
             notes.insert(format!(
                 "Policy {id} was not applied, since it depends on the cluster. `check-plan` and \
@@ -78,7 +83,7 @@ fn evaluate(
             ));
         } else {
             let note = |who| format!("{path} does not settle policy {id} for {who}.");
-            notes.extend(it.undecided_principals().map(note));
+            notes.extend(assessment.undecided_principals().map(note));
         }
         !needs_cluster
     });
@@ -87,7 +92,8 @@ fn evaluate(
         quoter: Quoter::for_file(path, text, manifest),
         ..RuleContext::new(&analysis)
     };
-    // A file does not say which mode its cluster is in, nor who is admin through an entry.
+    // Only the rules about faults apply. A file does not show its cluster's mode, or who is admin
+    // through an access entry.
     let applies = |rule: &Rule| matches!(rule.kind, Kind::Fault);
     Ok((cx.evaluate_as(None, applies).into_iter().map(|fired| fired.finding).collect(), aws_auth))
 }

@@ -6,17 +6,17 @@ pub(crate) mod plan_check;
 use super::policy::Policy;
 use crate::model::{AccountId, Finding, Labels};
 
-/// What the config says about a file's findings.
+/// The parts of the config that apply when a file is checked.
 #[derive(Clone, Copy)]
 pub(crate) struct Standards<'a> {
     pub policies: &'a [Policy],
     pub trusted_accounts: &'a [AccountId],
-    /// Mutes and severities, which may depend on the finding's cluster.
+    /// Applies the config's mutes and severities to a finding, given the labels of its cluster.
     pub apply_overrides: &'a dyn Fn(&mut Finding, &Labels),
 }
 
 impl Standards<'_> {
-    /// Without a config.
+    /// The standards that apply when there is no config.
     #[cfg(any(test, fuzzing))]
     pub(crate) const NONE: Self =
         Self { policies: &[], trusted_accounts: &[], apply_overrides: &|_, _| {} };

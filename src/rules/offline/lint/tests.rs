@@ -1,3 +1,5 @@
+//! Tests what `lint` loads and finds, and where in the file its findings point.
+
 use serde_json::{Value, json};
 
 use crate::model::report::Report;
@@ -7,7 +9,7 @@ use crate::testing::{NOW, Output, Row, fixture, policies, report, role, user};
 const HEAD: &str =
     "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: aws-auth\n  namespace: kube-system\n";
 
-/// Its rows start at line 8, column 5.
+/// Returns a manifest with this text as `mapRoles`. The text starts at line 8, column 5.
 fn manifest(roles: &str) -> String {
     let rows: Vec<_> = roles.lines().map(|line| format!("    {line}\n")).collect();
     format!("{HEAD}data:\n  mapRoles: |\n{}", rows.concat())
@@ -37,11 +39,13 @@ fn loads_what_the_authenticator_loads() {
 
 #[test]
 fn a_finding_points_at_its_line_and_column_in_the_file() {
-    let (ops, pathed) = (role("Ops"), role("team/Ops"));
+    let ops = role("Ops");
+    let pathed = role("team/Ops");
     let row = format!("- rolearn: {ops}");
     let named = format!("- {{rolearn: {ops}, username: ops}}");
-    let (unmatchable, malformed, unparsable) =
-        ("mapping-never-matches", "mapping-malformed", "aws-auth-unparsable");
+    let unmatchable = "mapping-never-matches";
+    let malformed = "mapping-malformed";
+    let unparsable = "aws-auth-unparsable";
     let cases = [
         (manifest(&format!("{named}\n- rolearn: {pathed}")), unmatchable, 9, 16, "arn:"),
         (manifest(&format!("{row}\n  grups: [a]")).replace('\n', "\r\n"), malformed, 9, 7, "grups"),
@@ -96,8 +100,10 @@ fn a_finding_points_at_its_line_and_column_in_the_file() {
 
 #[test]
 fn only_the_rules_that_need_only_the_file_apply() {
-    let (nodes, with_path) = (Row::node(&role("Nodes")), Row::node(&role("eks/Nodes")));
-    // No admin, no mode and a second row with a path: all may be right for its cluster.
+    let nodes = Row::node(&role("Nodes"));
+    let with_path = Row::node(&role("eks/Nodes"));
+    // The file has no admin, gives no mode, and repeats a role with its path. All three may be
+    // right for its cluster.
     let healthy = lint(manifest(&(nodes.yaml() + &with_path.yaml()))).exits(0);
     assert!(healthy.rules().is_empty() && healthy.gaps().is_empty(), "{healthy}");
     let other_partition = Row::admin("arn:aws-cn:iam::111122223333:role/Ops");

@@ -1,11 +1,12 @@
-//! Why a plan cannot be checked.
+//! The errors that keep a plan from being checked.
 
 use crate::model::{SelectError, Unread};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum PlanError {
     #[error(
-        "{0} is not a plan; run `terraform plan -out PLAN`, then `terraform show -json PLAN > plan.json`"
+        "{0} is not a plan; run `terraform plan -out PLAN`, then \
+         `terraform show -json PLAN > plan.json`"
     )]
     NotAPlan(String),
     #[error("{0}")]

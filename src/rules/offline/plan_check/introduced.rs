@@ -1,4 +1,5 @@
-//! The findings that a plan introduces or makes worse, as opposed to those already there.
+//! Picks the findings that a plan introduces or makes worse, and leaves out those that the cluster
+//! already has.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,7 +17,8 @@ const LOSS: &str = "plan-removes-access";
 const DELETED: &str = "principal-deleted";
 const BROKEN_NODES: &str = "node-role-misconfigured";
 
-/// The analyses and the assessments are those before and after the apply.
+/// Returns the findings that one phase of the plan introduces. Each pair of arguments holds the
+/// value before the apply, and then the value after it.
 pub(super) fn findings(
     plan: &Simulation<'_>,
     [before, after]: &[ClusterAnalysis<'_>; 2],
@@ -34,7 +36,7 @@ pub(super) fn findings(
     } else {
         let before = RuleContext::new(before);
         let raised = run(RuleContext { trusted_accounts, policies: &policies[0], ..before });
-        raised.into_iter().map(|it| (it.finding.id, it.finding.severity)).collect()
+        raised.into_iter().map(|raised| (raised.finding.id, raised.finding.severity)).collect()
     };
     let raised = run(RuleContext {
         trusted_accounts,
@@ -42,15 +44,15 @@ pub(super) fn findings(
         plan: Some(plan),
         ..RuleContext::new(after)
     });
-    let mut found: Vec<_> = raised.into_iter().map(|it| it.finding).collect();
+    let mut found: Vec<_> = raised.into_iter().map(|raised| raised.finding).collect();
     found.retain(|new| old.get(&new.id).is_none_or(|was| *was < new.severity));
 
     let mut losses = BTreeMap::new();
-    for loss in found.iter().filter(|it| it.rule == LOSS) {
+    for loss in found.iter().filter(|finding| finding.rule == LOSS) {
         let worst = losses.entry(loss.principal_key()).or_insert(loss.severity);
         *worst = loss.severity.max(*worst);
     }
-    found.retain(|finding| !repeats_a_loss(finding, &losses) && is_founded(finding, plan));
+    found.retain(|finding| !repeats_a_loss(finding, &losses) && has_enough_evidence(finding, plan));
     for finding in &mut found {
         point_at_code(finding, plan);
     }
@@ -58,7 +60,8 @@ pub(super) fn findings(
     found
 }
 
-/// A change or a sign-in can only be judged after the apply.
+/// Whether the rule runs in this phase. Rules about changes and sign-ins never do, because they
+/// need a scan after the real apply.
 fn applies(rule: &Rule, plan: &Simulation<'_>) -> bool {
     match plan.phase {
         _ if rule.needs.contains(&Source::Plan) => true,
@@ -71,12 +74,13 @@ fn applies(rule: &Rule, plan: &Simulation<'_>) -> bool {
     }
 }
 
-/// A loss gets one finding, which says how the plan causes it.
+/// Whether the finding only repeats a `plan-removes-access` finding. That one is kept instead,
+/// because it says how the plan causes the loss.
 fn repeats_a_loss(finding: &Finding, losses: &BTreeMap<Option<PrincipalKey>, Severity>) -> bool {
     let loss = losses.get(&finding.principal_key());
     match &*finding.rule {
         BROKEN_NODES => loss == Some(&Severity::Critical),
-        "no-admin-left" => losses.values().any(|it| *it >= Severity::High),
+        "no-admin-left" => losses.values().any(|severity| *severity >= Severity::High),
         DELETED
         | "principal-recreated"
         | "node-role-unmapped"
@@ -86,21 +90,25 @@ fn repeats_a_loss(finding: &Finding, losses: &BTreeMap<Option<PrincipalKey>, Sev
     }
 }
 
-/// These rules conclude from what is missing, which the plan may not show or EKS may add.
-fn is_founded(finding: &Finding, plan: &Simulation<'_>) -> bool {
-    let mut written = plan.plan.resources.iter().filter_map(|it| it.change.written());
-    let sees_all = plan.is_certain && written.all(|it| it.unknown_fields().is_none());
+/// Some rules report that a mapping is missing. Such a finding is dropped if the plan may not show
+/// the mapping, or if EKS may add it.
+fn has_enough_evidence(finding: &Finding, plan: &Simulation<'_>) -> bool {
+    let mut written = plan.plan.resources.iter().filter_map(|resource| resource.change.written());
+    let sees_all = plan.is_certain && written.all(|body| body.unknown_fields().is_none());
     match &*finding.rule {
         "no-admin-left" => sees_all && plan.plan.admin_creator().is_none(),
         "node-role-unmapped" | "node-role-path-missing" => {
             sees_all
-                && finding.principal_key().is_some_and(|it| plan.before.node_uses.contains_key(&it))
+                && finding
+                    .principal_key()
+                    .is_some_and(|key| plan.before.node_uses.contains_key(&key))
         }
         _ => true,
     }
 }
 
-/// Nothing is applied yet, so a command for the live cluster is the wrong fix.
+/// Adds the responsible resources to the finding's evidence. Also replaces any commands with advice
+/// to change the code, because the live cluster does not have the problem yet.
 fn point_at_code(finding: &mut Finding, plan: &Simulation<'_>) {
     let Ok(rule) = Rule::named(&finding.rule) else { return };
     if rule.needs.contains(&Source::Plan) {
@@ -118,12 +126,14 @@ fn point_at_code(finding: &mut Finding, plan: &Simulation<'_>) {
     };
     let place = plan.cluster.as_ref().filter(|_| finding.cluster.is_none());
     let place = place.map(|name| format!(" in {name}")).unwrap_or_default();
-    finding.evidence.extend(steps.iter().map(|it| Evidence::new(Source::Plan, it.step() + &place)));
+    finding
+        .evidence
+        .extend(steps.iter().map(|resource| Evidence::new(Source::Plan, resource.step() + &place)));
 }
 
-/// The newly mapped principals that neither the snapshot nor the plan has. One may have been
-/// created since the snapshot, so every other rule takes it to exist, and this is never above
-/// medium.
+/// Returns a finding for each newly mapped principal that is neither in the snapshot's IAM nor
+/// managed by the plan. The principal may have been created since the snapshot, so the finding is
+/// only medium, and every other rule assumes that the principal exists.
 fn missing_from_iam(plan: &Simulation<'_>, after: &ClusterAnalysis<'_>) -> Vec<Finding> {
     let missing = plan.after.principals().map(|who| &who.principal).filter(|who| {
         plan.before.get(&who.key()).is_none()
@@ -139,7 +149,8 @@ fn missing_from_iam(plan: &Simulation<'_>, after: &ClusterAnalysis<'_>) -> Vec<F
         let key = finding.principal_key().filter(|key| missing.contains(key))?;
         let name = cx.access.get(&key)?.principal.short();
         let text =
-            "Correct the ARN, or create it first. If it is newer than the snapshot, scan again.";
+            "Correct the ARN, or create the principal first. If the principal is newer than the \
+            snapshot, scan again.";
         let mut finding = Finding {
             summary: format!("The plan maps {name}, which IAM lacks and the plan does not create"),
             severity: Severity::Medium,

@@ -1,4 +1,5 @@
-//! Reports what the check does not cover. What may hide a loss is a gap; the rest is a note.
+//! Reports what the check of a plan could not cover. Anything that may hide a loss of access is a
+//! gap, and the rest are notes.
 
 use crate::drift::declared::{Body, NextRole, ReleaseAction, Resource, ResourceAction};
 use crate::drift::plan::{Baseline, ClusterPlan, Ownership};
@@ -24,19 +25,21 @@ pub(super) fn report(target: &ClusterPlan<'_>, baseline: &Baseline, report: &mut
         let is_new =
             target.creates_cluster() && matches!(resource.change, ResourceAction::Create { .. });
         if let Some(fields) = body.unknown_fields().filter(|_| is_new) {
-            // Nobody has access to a new cluster yet, so nothing can hide a loss. A policy that
-            // needs the value adds a gap.
+            // Nobody has access to a new cluster yet, so an unknown value cannot hide a loss. If a
+            // policy depends on the value, `policies::report` adds a gap.
             report.notes.push(format!(
                 "{address}: {fields} is known only after apply, and was not checked."
             ));
         } else if let Some(fields) = body.unknown_fields() {
-            report.gaps.push(gap(target,
+            report.gaps.push(gap(
+                target,
                 format!("{address}: {fields} is known only after apply"),
-                "Apply what it depends on first (-target), or build the value from known parts; then plan again.",
+                "Apply what it depends on first (-target), or build the value from known parts; \
+                 then plan again.",
             ));
         } else if overwrites_unseen_roles(target, baseline, resource) {
             let cause = format!(
-                "{address} overwrites mapRoles, and the plan does not show what it holds now"
+                "{address} overwrites mapRoles, and the plan does not show the current rows"
             );
             report.gaps.push(gap(target, cause, PASS_SNAPSHOT));
         }
@@ -54,22 +57,29 @@ pub(super) fn report(target: &ClusterPlan<'_>, baseline: &Baseline, report: &mut
     if baseline.mode_is_assumed {
         report.notes.push(match baseline.mode {
             Mode::ConfigMap => format!(
-                "The authentication mode{of} is not known, so aws-auth is assumed to be the only source of access (CONFIG_MAP)."
+                "The authentication mode{of} is not known, so aws-auth is assumed to be the only \
+                 source of access (CONFIG_MAP)."
             ),
             mode => format!(
-                "The authentication mode{of} is not known. The plan has access entries, so {mode} is assumed."
+                "The authentication mode{of} is not known. The plan has access entries, so {mode} \
+                 is assumed."
             ),
         });
     }
     match target.live.and_then(|live| live.details.at()) {
-        Some(at) => report.notes.push(format!("The live access{of} comes from the snapshot taken at {at:.0}.")),
+        Some(at) => report
+            .notes
+            .push(format!("The live access{of} comes from the snapshot taken at {at:.0}.")),
         None if target.creates_cluster() => {}
         None => report.notes.push(format!(
-            "Only the rows and entries{of} that the plan shows were checked. Pass --snapshot or --account to check the others."
+            "Only the rows and entries{of} that the plan shows were checked. Pass --snapshot or \
+             --account to check the others."
         )),
     }
 }
 
+/// Adds a gap for each change to a release, a node role or a node group whose effect on access the
+/// plan does not show.
 fn report_dependencies(target: &ClusterPlan<'_>, report: &mut Report) {
     for (address, release, ownership) in target.releases() {
         let owns = match ownership {
@@ -84,7 +94,7 @@ fn report_dependencies(target: &ClusterPlan<'_>, report: &mut Report) {
         );
         let fix = match target.live_data() {
             Some(_) => {
-                "Render what it applies, run `lint` on that, and compare it with the \
+                "Render the release's manifests, run `lint` on them, and compare them with the \
                 cluster's aws-auth."
             }
             None => PASS_SNAPSHOT,
@@ -116,24 +126,31 @@ pub(super) fn gap(target: &ClusterPlan<'_>, cause: String, fix: &str) -> Gap {
     }
 }
 
-/// `mapRoles` is where EKS adds rows of its own.
+/// Whether the resource overwrites `mapRoles` while the current rows are unknown. That key matters
+/// most, because EKS adds the rows of managed nodes to it.
 fn overwrites_unseen_roles(
     target: &ClusterPlan<'_>,
     baseline: &Baseline,
     resource: &Resource,
 ) -> bool {
     let Some(writer) = resource.change.written().and_then(Body::writer) else { return false };
-    let is_stale = matches!(&resource.change, ResourceAction::Update { before: Body::AwsAuth(before), .. } if before.drifted)
-        && target.live_data().is_none();
+    let has_drifted = matches!(
+        &resource.change,
+        ResourceAction::Update { before: Body::AwsAuth(before), .. } if before.drifted
+    );
+    let is_stale = has_drifted && target.live_data().is_none();
     writer.forces
         && writer.data.contains_key(DataKey::Roles.as_str())
         && (is_stale || !baseline.seen_keys.contains(&DataKey::Roles))
 }
 
-/// Without a cluster's RBAC, nobody knows who is admin through a binding.
+/// Adds a note for each binding to `cluster-admin` that the plan removes, if the cluster's RBAC was
+/// not read. Without RBAC, the check cannot tell who loses admin.
 pub(super) fn report_bindings(target: &ClusterPlan<'_>, report: &mut Report) {
     let sees_rbac = target.live.is_some_and(|live| live.rbac.value().is_some());
-    for (address, _) in target.admin_bindings().filter(|(_, it)| it.is_removed && !sees_rbac) {
+    for (address, _) in
+        target.admin_bindings().filter(|(_, binding)| binding.is_removed && !sees_rbac)
+    {
         report.notes.push(format!(
             "{address} removes or changes a binding to cluster-admin. Pass a --snapshot with the \
             cluster's RBAC to check who loses admin."

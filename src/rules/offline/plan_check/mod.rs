@@ -22,7 +22,8 @@ use crate::drift::plan::{ClusterPlan, Simulated, simulate};
 use crate::model::report::{PlannedChange, Report};
 use crate::model::{Cause, Finding, Gap, Snapshot, Source, Unread};
 
-/// `cluster` names the cluster of the resources that name none.
+/// Checks the plan against each cluster that it can affect. `cluster` is the value of `--cluster`,
+/// which applies to resources that name no cluster.
 pub(crate) fn check(
     plan: &Document,
     fleet: Option<&Snapshot>,
@@ -42,11 +43,10 @@ pub(crate) fn check(
     }
     let plan_is_newer = made_at.zip(fleet).is_none_or(|(made, fleet)| made >= fleet.taken_at);
     let mut changes = Vec::new();
-    for target in
-        targets::find(plan, fleet, cluster, (plan_is_newer, standards.policies), &mut report)?
+    for mut target in
+        targets::find(plan, fleet, cluster, plan_is_newer, standards.policies, &mut report)?
     {
         let owners = target.destroyed_owners();
-        let mut target = target;
         target.resources.extend(&owners);
         changes.extend(evaluate(&target, &simulate(&target, fleet, now), standards, &mut report));
     }
@@ -63,11 +63,13 @@ fn evaluate(
     report: &mut Report,
 ) -> Vec<PlannedChange> {
     limits::report(target, &result.baseline, report);
-    // A principal gets its worst finding, and its first change: the one after the apply if there
-    // is one, else the one during it.
+    // Several phases may raise the same finding, and the most severe one is kept. Each principal
+    // keeps its first change. The phases after the apply come first, so a change during the apply
+    // is shown only if no lasting change is.
     let mut findings = BTreeMap::<String, Finding>::new();
     let mut changes = BTreeMap::new();
-    let (fleet, now) = (&*result.iam, report.generated_at);
+    let fleet = &*result.iam;
+    let now = report.generated_at;
     let labels = target.labels(Some(fleet));
     let trust = &TrustIndex::new(fleet);
     for phase in &result.phases {

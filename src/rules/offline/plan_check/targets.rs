@@ -1,5 +1,5 @@
-//! Which clusters a plan can affect. A plan that touches no grant, and nothing that one depends
-//! on, has none.
+//! Finds the clusters that a plan can affect. There are none if the plan changes neither a grant
+//! nor anything that a grant depends on.
 
 use super::policies::changes_scope;
 use super::{PlanError, limits};
@@ -9,12 +9,14 @@ use crate::model::report::Report;
 use crate::model::{Cause, Cluster, Gap, SelectError, Snapshot, Source, Unread};
 use crate::rules::policy::Policy;
 
-/// `given` names the cluster of the resources that name none.
+/// Returns the plan's changes for each cluster that it can affect. `given` is the value of
+/// `--cluster`, which applies to resources that name no cluster.
 pub(super) fn find<'a>(
     plan: &'a Document,
     fleet: Option<&'a Snapshot>,
     given: Option<&str>,
-    (plan_is_newer, policies): (bool, &[Policy]),
+    plan_is_newer: bool,
+    policies: &[Policy],
     report: &mut Report,
 ) -> Result<Vec<ClusterPlan<'a>>, PlanError> {
     let new = |hint, resources, live| ClusterPlan {
@@ -37,16 +39,19 @@ pub(super) fn find<'a>(
         target.live = live.as_ref().ok().copied().flatten().flatten();
         limits::report_bindings(&target, report);
         if !is_affected(&target) && !changes_scope(policies, &target.labels(fleet)) {
-            // Without its cluster, a release or a binding may be that of any in the snapshot.
-            let all =
-                fleet.filter(|_| target.live.is_none()).into_iter().flat_map(|it| &it.clusters);
-            let mut candidates = all.filter(|it| target.hint.fits(&it.arn));
-            if let Some(it) = candidates
-                .find(|it| may_lock_out(&ClusterPlan { live: Some(it), ..target.clone() }))
-            {
+            // If the plan's cluster is not identified, a release or a binding that the plan changes
+            // may belong to any cluster in the snapshot.
+            let all = fleet
+                .filter(|_| target.live.is_none())
+                .into_iter()
+                .flat_map(|fleet| &fleet.clusters);
+            let mut candidates = all.filter(|cluster| target.hint.fits(&cluster.arn));
+            if let Some(cluster) = candidates.find(|cluster| {
+                may_lock_out(&ClusterPlan { live: Some(cluster), ..target.clone() })
+            }) {
                 let cause = format!(
                     "{} changes a release or a binding that {} may depend on",
-                    plan.name, it.arn
+                    plan.name, cluster.arn
                 );
                 let fix = "Name the plan's cluster with --cluster.";
                 report.gaps.push(limits::gap(&target, cause, fix));
@@ -56,24 +61,26 @@ pub(super) fn find<'a>(
         match (live?, fleet, given) {
             (Some(Some(live)), ..) => target.hint = live.arn.clone().into(),
             (_, Some(fleet), Some(name))
-                if !fleet.clusters.iter().any(|c| c.arn.is_named(name)) =>
+                if !fleet.clusters.iter().any(|cluster| cluster.arn.is_named(name)) =>
             {
                 return Err(SelectError::Unknown(name.to_owned()).into());
             }
             (_, Some(_), _) => {
                 let cause = format!("the snapshot does not hold {}", target.hint);
-                let fix = "Give a scope or a --snapshot that has that cluster, or neither.";
+                let fix = "Give an --account, --region or --snapshot that includes that cluster, \
+                    or leave them out to check the plan alone.";
                 report.gaps.push(limits::gap(&target, cause, fix));
             }
             (_, None, _) => {}
         }
         targets.push(target);
     }
-    // A role is mapped wherever the snapshot says, whichever clusters the plan manages.
+    // A change to an IAM role or user affects every cluster that maps it, even a cluster that the
+    // plan does not manage.
     for live in fleet.into_iter().flat_map(|fleet| &fleet.clusters) {
         let target =
             ClusterPlan { only_iam: true, ..new(live.arn.clone().into(), Vec::new(), Some(live)) };
-        if target.is_affected_by_iam() && !targets.iter().any(|it| it.hint == target.hint) {
+        if target.is_affected_by_iam() && !targets.iter().any(|known| known.hint == target.hint) {
             targets.push(target);
         }
     }
@@ -92,25 +99,31 @@ fn is_affected(target: &ClusterPlan<'_>) -> bool {
         || may_map_destroyed(target)
 }
 
-/// The plan's own cluster may map any role or user if its rows or entries are unread.
+/// Whether the plan destroys a role or user while its cluster's rows or entries are unread. The
+/// cluster may then map that principal.
 fn may_map_destroyed(target: &ClusterPlan<'_>) -> bool {
     !target.hint.is_blank()
         && target.live.is_some_and(is_unread)
         && target.dependencies.iter().any(Dependency::destroys_identity)
 }
 
-/// Through a release or a binding.
+/// Whether the plan changes a release that may own aws-auth, or removes a binding to
+/// `cluster-admin` from a scanned cluster.
 fn may_lock_out(target: &ClusterPlan<'_>) -> bool {
     target.releases().any(|(.., owns)| owns != Ownership::No)
-        || (target.live.is_some() && target.admin_bindings().any(|(_, it)| it.is_removed))
+        || (target.live.is_some() && target.admin_bindings().any(|(_, binding)| binding.is_removed))
 }
 
+/// Whether a gap hides who has access to the cluster.
 fn is_unread(cluster: &Cluster) -> bool {
     cluster.gaps().iter().any(|gap| gap.essential)
 }
 
+/// Adds a gap for each resource that the check cannot read. Adds a note if the plan destroys roles
+/// or users that unchecked clusters may map.
 fn report_unchecked(plan: &Document, fleet: Option<&Snapshot>, report: &mut Report) {
-    for unsupported in plan.dependencies.iter().filter(|it| it.kind == DependencyKind::Unsupported)
+    for unsupported in
+        plan.dependencies.iter().filter(|dependency| dependency.kind == DependencyKind::Unsupported)
     {
         let cause = format!(
             "{} changes access in a way that this release cannot read",
@@ -122,17 +135,19 @@ fn report_unchecked(plan: &Document, fleet: Option<&Snapshot>, report: &mut Repo
     if !plan.dependencies.iter().any(Dependency::destroys_identity) {
         return;
     }
-    let unchecked =
-        match fleet.map(|fleet| fleet.clusters.iter().filter(|it| is_unread(it)).count()) {
-            None => "Pass --snapshot or --org to check every cluster that maps them".to_owned(),
-            Some(0) => return,
-            Some(count) => {
-                format!("Clusters that the snapshot could not read, and that may map them: {count}")
-            }
-        };
+    let unchecked = match fleet
+        .map(|fleet| fleet.clusters.iter().filter(|cluster| is_unread(cluster)).count())
+    {
+        None => "Pass --snapshot or --org to check every cluster that maps them".to_owned(),
+        Some(0) => return,
+        Some(count) => {
+            format!("Clusters that the snapshot could not read, and that may map them: {count}")
+        }
+    };
     report.notes.push(format!("The plan destroys IAM roles or users. {unchecked}."));
 }
 
+/// Returns the snapshot's cluster that fits the hint, and fails if several do.
 fn live_cluster<'a>(
     fleet: &'a Snapshot,
     hint: &ClusterHint,

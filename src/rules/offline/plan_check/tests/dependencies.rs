@@ -1,4 +1,5 @@
-//! Plans that lock out through what a grant depends on, and those that only look alike.
+//! Tests plans that remove access by changing something that a grant depends on, and harmless plans
+//! that look similar.
 
 use serde_json::{Value, json};
 
@@ -17,7 +18,7 @@ fn accident(name: &str, cluster: &str) -> Output {
     let fleet: Snapshot = serde_json::from_str(&fixture("accidents/snapshot.json")).unwrap();
     let plan =
         Document::parse(name, fixture(&format!("accidents/plan-{name}.json")).as_bytes()).unwrap();
-    // An extract keeps all that the check needs.
+    // Convert the plan to an extract, to show that an extract keeps all that the check needs.
     let plan = Document::parse(name, json!(plan).to_string().as_bytes()).unwrap();
     report::output(&check(&plan, Some(&fleet), Some(cluster), &Standards::NONE, NOW).unwrap())
 }
@@ -87,7 +88,7 @@ fn a_role_is_checked_in_every_cluster_that_maps_it() {
     ]);
     let check = |change: Value| run(&plan(&[change]).to_string(), Some(&fleet));
     assert_eq!(losses(&check(iam_role("Admin").destroyed())), ["Admin critical"; 2]);
-    // A row goes by name, and an entry by the ID that the new role does not have.
+    // A row matches a role by name, so it survives. An entry is bound to the old role's ID.
     let replaced = check(iam_role("Admin").replaced_by(&iam_role("Admin")));
     assert!(
         replaced.finding("plan-removes-access")["cluster"].as_str().unwrap().ends_with("/entries")
@@ -213,7 +214,7 @@ fn a_new_node_row_that_cannot_work_is_stopped() {
 #[test]
 fn a_release_that_cannot_reach_aws_auth_is_no_gap() {
     let release = |name: &str| Resource::new("helm_release", json!({"name": name}));
-    let bump = |it: Resource| it.updated_to(&it.clone().with("version", "2"));
+    let bump = |release: Resource| release.updated_to(&release.clone().with("version", "2"));
     let by_helm = config_map("helm").aws_auth_label("app.kubernetes.io/managed-by", "Helm");
     let fleet = Fleet::new().snapshot([&by_helm, &config_map("other")]);
     let unnamed = |change: Value| run(&plan(&[change]).to_string(), Some(&fleet));
@@ -262,7 +263,8 @@ fn a_role_may_be_mapped_in_the_plans_cluster_if_that_is_unread() {
 
 #[test]
 fn an_entry_with_a_reserved_name_is_refused_after_the_old_one_is_gone() {
-    let (cluster, entry) = (api("prod"), Resource::entry("prod", &role("Admin")));
+    let cluster = api("prod");
+    let entry = Resource::entry("prod", &role("Admin"));
     let masters = entry.clone().with("kubernetes_groups", json!(["system:masters"]));
     let output = against(&cluster, &[entry.replaced_by(&masters)]).exits(1);
     assert_eq!(output.finding("plan-will-fail")["severity"], "critical");

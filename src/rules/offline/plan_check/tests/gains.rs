@@ -1,4 +1,4 @@
-//! What a plan introduces, by every rule and policy.
+//! Tests the findings and policy violations that a plan introduces.
 
 use serde_json::{Value, json};
 
@@ -18,7 +18,7 @@ const OUTSIDER: &str = "arn:aws:iam::999999999999:user/mallory";
 
 fn under(policy: &str, fleet: Option<&Snapshot>, changes: &[Value]) -> Output {
     let plan = Document::parse("plan.json", plan(changes).to_string().as_bytes()).unwrap();
-    // An extract keeps all that the check needs.
+    // Convert the plan to an extract, to show that an extract keeps all that the check needs.
     let plan = Document::parse("plan.json", json!(plan).to_string().as_bytes()).unwrap();
     let standards = Standards { policies: &policies(&[policy]), ..Standards::NONE };
     report::output(&plan_check::check(&plan, fleet, None, &standards, NOW).unwrap())
@@ -42,8 +42,8 @@ fn prod() -> Cluster {
 
 #[test]
 fn an_outside_user_who_becomes_admin_is_stopped() {
-    let (fleet, changes) =
-        (Fleet::new().org().snapshot([&prod()]), grant(OUTSIDER, "ClusterAdmin"));
+    let fleet = Fleet::new().org().snapshot([&prod()]);
+    let changes = grant(OUTSIDER, "ClusterAdmin");
     let output = under(ADMINS, Some(&fleet), &changes).exits(1);
     assert_eq!(output.rules_above_low(), ["external-principal", "iam-user-admin", VIOLATION]);
     output.prints("aws_eks_access_policy_association.mallory will be created");
@@ -58,7 +58,7 @@ fn what_was_already_there_is_not_reported_unless_it_gets_worse() {
     assert!(output.rules().is_empty() && output.gaps().is_empty(), "{output}");
     let output = under(ADMINS, Some(&fleet), &grant(OUTSIDER, "ClusterAdmin")[1..]);
     assert_eq!(output.finding("external-principal")["severity"], "high");
-    assert!(output.list("findings").iter().all(|it| it["principal"] == OUTSIDER));
+    assert!(output.list("findings").iter().all(|finding| finding["principal"] == OUTSIDER));
 }
 
 #[test]
@@ -74,7 +74,8 @@ fn a_finding_about_the_live_cluster_has_no_command_to_run_on_it() {
 
 #[test]
 fn a_role_is_missing_only_if_neither_the_snapshot_nor_the_plan_has_it() {
-    let (fleet, changes) = (prod().snapshot(), grant(&role("New"), "ClusterAdmin"));
+    let fleet = prod().snapshot();
+    let changes = grant(&role("New"), "ClusterAdmin");
     let output = under(ADMINS, Some(&fleet), &changes);
     assert_eq!(output.rules_above_low(), [VIOLATION, "principal-deleted"]);
     for role in [unknown(iam_role("New").created(), "arn"), iam_role("New").kept()] {
@@ -92,7 +93,7 @@ fn creating_the_role_of_an_old_row_is_a_gain() {
 }
 
 #[test]
-fn a_tag_brings_violations_into_scope_and_its_removal_is_said() {
+fn a_tag_brings_violations_into_scope_and_its_removal_gets_a_note() {
     let retag = |from, to| {
         let fleet = api("prod").tag("env", from).entry(Entry::admin(&role("Ops"))).snapshot();
         under(ADMINS, Some(&fleet), &[tagged(from).updated_to(&tagged(to))])
@@ -107,7 +108,7 @@ fn an_unknown_scope_is_a_gap_only_if_the_plan_would_violate_the_policy() {
     let output = under(ADMINS, None, &grant(&role("Ops"), "ClusterAdmin")).exits(3);
     assert!(text(&output.gap()["cause"]).ends_with("its tags are not known"), "{output}");
     assert!(under(ADMINS, None, &grant(&role("Admin"), "ClusterAdmin")).gaps().is_empty());
-    // Without RBAC a viewer might be admin, which is said and blocks nothing.
+    // Without RBAC, a viewer might also be admin. That is a gap, but does not fail the check.
     let output = under(ADMINS, None, &grant(&role("Ops"), "View")).exits(0);
     assert_eq!(output.gap()["essential"], false);
 }
@@ -115,8 +116,9 @@ fn an_unknown_scope_is_a_gap_only_if_the_plan_would_violate_the_policy() {
 #[test]
 fn in_a_new_cluster_an_unknown_value_is_a_gap_if_a_policy_needs_it() {
     const LISTED: &str = "{id: listed, access: any, only: ['arn:aws:iam::*:role/Admin']}";
-    let hidden =
-        |policy| grant(&role("Ops"), policy).map(|it| unknown(it, "principal_arn")).to_vec();
+    let hidden = |policy| {
+        grant(&role("Ops"), policy).map(|change| unknown(change, "principal_arn")).to_vec()
+    };
     let nodes = Resource::entry("prod", &role("Nodes")).with("type", "EC2_LINUX").created();
     for (policy, env, changes, code) in [
         (ADMINS, "prod", hidden("ClusterAdmin"), 3),

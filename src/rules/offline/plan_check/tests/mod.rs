@@ -1,4 +1,4 @@
-//! Plans from real OpenTofu. The modules below have the plans made for one test.
+//! Tests plans that real OpenTofu wrote. The child modules build their own plans instead.
 
 mod dependencies;
 mod gains;
@@ -19,18 +19,19 @@ fn run(plan: &str, fleet: Option<&Snapshot>) -> Output {
     report::output(&super::check(&plan, fleet, None, &Standards::NONE, NOW).unwrap())
 }
 
+/// Checks a fixture without a snapshot.
 fn alone(plan: &str) -> Output {
     run(&fixture(&format!("terraform/{plan}")), None)
 }
 
-/// With a snapshot that is newer than the plan.
+/// Checks a fixture against a snapshot that is newer than the plan.
 #[expect(clippy::needless_pass_by_value, reason = "takes the end of a chain of builders")]
 fn against(plan: &str, cluster: Cluster) -> Output {
     let fleet = Fleet::new().at(time("2100-01-01T00:00:00Z")).snapshot([&cluster]);
     run(&fixture(&format!("terraform/{plan}")), Some(&fleet))
 }
 
-/// For each item, the last part of its principal's ARN and one other field.
+/// Describes each item by the last part of its principal's ARN and the value of `field`.
 fn describe<'a>(items: impl IntoIterator<Item = &'a Value>, field: &str) -> Vec<String> {
     let describe = |item: &Value| {
         let name = item["principal"].as_str().and_then(|arn| arn.rsplit('/').next());

@@ -1,4 +1,4 @@
-//! Plans that change which role the nodes have, and the ordinary ways to add and retire nodes.
+//! Tests plans that change the role of nodes, and the ordinary ways to add and retire nodes.
 
 use serde_json::json;
 
@@ -56,8 +56,8 @@ fn nodes_need_their_profile_and_the_trust_of_their_role_until_they_are_destroyed
         iam_role("Old").with("assume_role_policy", json!({"Service": service}).to_string())
     };
     let untrusted = trusting("ec2.amazonaws.com").updated_to(&trusting("eks.amazonaws.com"));
-    let (profile, nodes) =
-        (profile("a", "Old").destroyed(), Resource::new("aws_autoscaling_group", json!({})));
+    let profile = profile("a", "Old").destroyed();
+    let nodes = Resource::new("aws_autoscaling_group", json!({}));
     for changes in [vec![untrusted], vec![profile.clone(), nodes.kept()]] {
         assert_eq!(losses(&against(&self_managed(), &changes)), ["Old critical"]);
     }

@@ -1,4 +1,4 @@
-//! Accidents from public reports, and their near misses.
+//! Tests accidents from public reports, and their near misses.
 
 use serde_json::{Value, json};
 
@@ -33,7 +33,8 @@ fn rewrite(before: &[Row], after: &[Row]) -> Value {
 
 #[test]
 fn severity_follows_who_loses_access() {
-    let (ops, dev) = (Row::admin(&role("Ops")), Row::new(&role("Dev"), "dev", &["developers"]));
+    let ops = Row::admin(&role("Ops"));
+    let dev = Row::new(&role("Dev"), "dev", &["developers"]);
     let all = [admin(), ops.clone(), dev.clone(), node()];
     let output = alone(&[rewrite(&all, &[admin(), ops, node()])]).exits(0);
     assert_eq!(losses(&output), ["Dev medium"]);
@@ -97,7 +98,8 @@ fn a_new_row_that_can_never_match_is_pointed_out_and_an_old_one_is_not() {
 #[test]
 fn moving_from_kubectl_manifest_deletes_aws_auth_unless_the_old_resource_is_forgotten() {
     let all = [admin(), node(), Row::fargate(&role("Fargate"))];
-    let (old, new) = (Resource::kubectl(&all), Resource::map_roles(&all));
+    let old = Resource::kubectl(&all);
+    let new = Resource::map_roles(&all);
     let fleet = Cluster::healthy("prod", Mode::ConfigMap).row(Row::admin(&user("eve"))).snapshot();
     let output = check(&fleet, &[old.destroyed(), new.created()]).exits(1);
     assert_eq!(
@@ -117,8 +119,8 @@ fn destroying_a_data_resource_empties_only_its_keys() {
 
 #[test]
 fn a_second_owner_drops_the_rows_of_the_first() {
-    let (first, second) =
-        (Resource::map_roles(&[admin(), node()]), Resource::map_roles(&[admin()]));
+    let first = Resource::map_roles(&[admin(), node()]);
+    let second = Resource::map_roles(&[admin()]);
     let output = alone(&[first.kept(), second.named("second").created()]).exits(1);
     assert_eq!(losses(&output), ["Nodes critical"]);
 }
@@ -156,7 +158,9 @@ fn a_file_that_a_provisioner_applies_is_replaced_without_harm() {
 
 #[test]
 fn the_row_of_a_node_group_may_go_with_the_group() {
-    let values = json!({"cluster_name": "prod", "node_group_name": "workers", "node_role_arn": role("Nodes")});
+    let values = json!({
+        "cluster_name": "prod", "node_group_name": "workers", "node_role_arn": role("Nodes"),
+    });
     let group = Resource::new("aws_eks_node_group", values);
     let kept = [admin(), Row::fargate(&role("Fargate"))];
     let changes = [group.destroyed(), rewrite(&[admin(), node()], &kept)];
@@ -214,7 +218,8 @@ fn two_spellings_of_one_role_in_a_plan_collide() {
 
 #[test]
 fn a_standard_entry_over_a_node_row_cuts_the_nodes_off() {
-    let (row, entry) = (Resource::map_roles(&[node()]), Resource::entry("prod", &role("Nodes")));
+    let row = Resource::map_roles(&[node()]);
+    let entry = Resource::entry("prod", &role("Nodes"));
     assert_eq!(losses(&alone(&[row.kept(), entry.created()])), ["Nodes critical"]);
     assert!(
         alone(&[row.kept(), entry.with("type", "EC2_LINUX").created()])
