@@ -1,4 +1,4 @@
-//! The builders that set what a scan met when it read a cluster.
+//! Adds builder methods for the conditions of a scan: unread sources, sign-ins and refusals.
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -14,7 +14,8 @@ impl Cluster {
         self
     }
 
-    /// The scan has `--unused-after 90d`, and the log reaches back this many days from [`NOW`].
+    /// Gives the scan `--unused-after 90d`, and a log that reaches back this many days from
+    /// [`NOW`].
     pub(crate) fn logged_for(mut self, days: i64) -> Self {
         let period = SignedDuration::from_hours(90 * 24);
         let log =
@@ -40,13 +41,13 @@ impl Cluster {
         self.conditions.sign_ins.is_some()
     }
 
-    /// How the API server answered a scan that called as this role.
+    /// Sets how the API server answered a scan that called as this role.
     pub(crate) fn answering(mut self, caller: &str, refusal: Option<Refusal>) -> Self {
         self.conditions.sign_in = Some(SignIn { caller: principal(caller), refusal });
         self
     }
 
-    /// The scan was denied this source of the cluster. For IAM, see `Fleet::unread_in`.
+    /// Denies the scan this source of the cluster. For IAM, see `Fleet::unread_in`.
     pub(crate) fn unread(mut self, source: Source) -> Self {
         self.conditions.unread.insert(source);
         let has_gap = self.build().gaps().iter().any(|gap| gap.source == source);

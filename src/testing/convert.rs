@@ -33,7 +33,7 @@ impl Cluster {
         self.id.arn().parse().unwrap()
     }
 
-    /// What a scan reads at [`NOW`].
+    /// Returns the cluster as a scan reads it at [`NOW`].
     pub(crate) fn build(&self) -> model::Cluster {
         self.build_at(NOW)
     }

@@ -1,4 +1,4 @@
-//! What a scan reads above the clusters: the organization, its accounts and their IAM.
+//! Builds a snapshot: the clusters, and the organization, accounts and IAM around them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,17 +15,17 @@ use crate::model::{
     PersonStatus, Principal, PrincipalKey, PrincipalKind, Reading, Snapshot, Source,
 };
 
-/// Covers [`HUB`] and the account of each cluster. Each role or user that a cluster names in one
-/// of them exists, unless it is deleted here.
+/// A fleet covers [`HUB`] and the account of each cluster. If a cluster names a role or user of one
+/// of those accounts, that principal exists, unless the test deletes it.
 #[derive(Clone)]
 pub(crate) struct Fleet {
     at: Timestamp,
     organization: Option<Result<(), crate::model::Unread>>,
     accounts: BTreeSet<AccountId>,
-    /// `None` marks a deleted principal.
+    /// The creation time of each principal that the test added. `None` marks a deleted principal.
     principals: Vec<(Principal, Option<Timestamp>)>,
     unread: BTreeSet<(AccountId, Source)>,
-    /// Any other role admits nobody.
+    /// The trust policies that the test set. Every other role admits nobody.
     trust_policies: BTreeMap<PrincipalKey, String>,
     directory: Option<Reading<Directory>>,
 }
@@ -43,7 +43,7 @@ impl Fleet {
         }
     }
 
-    /// The time of the scan.
+    /// Sets the time of the scan.
     pub(crate) fn at(self, at: Timestamp) -> Self {
         Self { at, ..self }
     }
@@ -58,7 +58,7 @@ impl Fleet {
         Self { organization: Some(Err(denied())), ..self }
     }
 
-    /// Covers an account that may have no cluster.
+    /// Adds an account to the scan, whether or not it has a cluster.
     pub(crate) fn account(mut self, id: &str) -> Self {
         self.accounts.insert(id.parse().unwrap());
         self
@@ -77,15 +77,14 @@ impl Fleet {
         self.create_principal(role, PRINCIPALS_CREATED)
     }
 
-    /// Assigns an Identity Center role to these people: as a group, or each by themselves.
+    /// Assigns an Identity Center role to these people, through `group` if there is one, and
+    /// otherwise directly. A person whose name starts with `disabled` is disabled.
     pub(crate) fn assigning(mut self, role: &str, group: Option<&str>, people: &[&str]) -> Self {
-        let (arn, identity_store) =
-            ("arn:aws:sso:::instance/ssoins-1".to_owned(), "d-1".to_owned());
         let instance = Instance {
             account: HUB.parse().unwrap(),
             region: "eu-west-1".to_owned(),
-            arn,
-            identity_store,
+            arn: "arn:aws:sso:::instance/ssoins-1".to_owned(),
+            identity_store: "d-1".to_owned(),
         };
         let mut directory = self
             .directory
@@ -121,13 +120,13 @@ impl Fleet {
         Self { directory: Some(directory), ..self }
     }
 
-    /// The role or user stays deleted, whatever still names it.
+    /// Deletes a role or user, even if a cluster still names it.
     pub(crate) fn delete_principal(mut self, arn: &str) -> Self {
         self.principals.push((principal(arn), None));
         self
     }
 
-    /// The scan was denied the account's `Iam`, or the whole `Account`.
+    /// Denies the scan the account's IAM (`Source::Iam`), or the whole account (`Source::Account`).
     pub(crate) fn unread_in(mut self, account: &str, source: Source) -> Self {
         assert!(matches!(source, Source::Iam | Source::Account), "{source} is not an account's");
         self.unread.insert((account.parse().unwrap(), source));
@@ -170,15 +169,15 @@ impl Fleet {
         } else {
             Reading::Read { at, value: self.iam(id, clusters) }
         };
-        let (units, regions) = (Vec::new(), regions.collect());
-        Account { name, units, unread: None, regions_unread: None, regions, iam }
+        let regions = regions.collect();
+        Account { name, units: Vec::new(), unread: None, regions_unread: None, regions, iam }
     }
 
     fn iam(&self, account: AccountId, clusters: &[&Cluster]) -> Iam {
         let arns = clusters.iter().flat_map(|cluster| cluster.principals());
         let mut named: Vec<Principal> = arns.filter_map(|arn| arn.parse().ok()).collect();
-        // aws-auth names roles without their paths, so the longest spelling is the true one. Of
-        // those, the first is kept.
+        // aws-auth names a role without its path, so the longest spelling is the real ARN. Later
+        // items replace earlier ones below, and reversing makes the first of equal length win.
         named.reverse();
         named.sort_by_key(|arn| arn.to_string().len());
         let named = named.into_iter().map(|arn| (arn, Some(PRINCIPALS_CREATED)));
@@ -205,7 +204,7 @@ impl Fleet {
 }
 
 impl Cluster {
-    /// A scan of this cluster alone.
+    /// Returns the snapshot of a scan of this cluster alone.
     pub(crate) fn snapshot(&self) -> Snapshot {
         Fleet::new().snapshot([self])
     }

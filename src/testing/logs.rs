@@ -1,4 +1,4 @@
-//! A cluster's audit log and CloudTrail, each write with the time of its delivery.
+//! Fakes a cluster's audit log and CloudTrail.
 
 use jiff::Timestamp;
 
@@ -7,17 +7,18 @@ use super::convert::principal;
 use crate::drift::changes::{LogQuery, Logs, Search, before};
 use crate::parse::log_event::{EntryCall, LATE_DELIVERY, Names, Target, Write, Writer};
 
+/// Every write to one cluster, each with the time at which its log delivers it.
 #[derive(Clone, Default)]
 pub(crate) struct Journal(Vec<(Write, Timestamp)>);
 
-/// A write by the role of that name. `EKS` is EKS itself.
+/// Builds a write by the role that is named `by`. The name `EKS` stands for EKS itself.
 pub(crate) fn write(by: &str, at: Timestamp, target: Target) -> Write {
     let writer =
         Writer { name: by.to_owned(), principal: Some(principal(&role(by))), is_eks: by == "EKS" };
     Write { target, at, writer }
 }
 
-/// The writes that turn one cluster into the other, as the two logs have them.
+/// Returns the writes that turn `old` into `new`, as the two logs would record them.
 pub(crate) fn targets(old: &Cluster, new: &Cluster) -> Vec<Target> {
     let mut targets = Vec::from_iter((old.mode != new.mode).then_some(Target::Mode(new.mode)));
     let [before, after] = [old, new].map(|cluster| cluster.aws_auth.as_ref().map(AwsAuth::build));
@@ -60,6 +61,7 @@ impl Journal {
         self.0.sort_by_key(|(write, _)| write.at);
     }
 
+    /// Answers a query with the writes that have been delivered by `now`.
     pub(crate) fn answer(&self, query: LogQuery, now: Timestamp) -> Logs {
         let search = |from, is_audit_log| {
             let delivered = self.0.iter().filter(|(write, at)| {

@@ -60,7 +60,7 @@ pub(crate) fn api(name: &str) -> Cluster {
     Cluster::healthy(name, Mode::Api)
 }
 
-/// A file under `tests/fixtures`.
+/// Reads a file under `tests/fixtures`.
 pub(crate) fn fixture(name: &str) -> String {
     std::fs::read_to_string(repo_path(&format!("tests/fixtures/{name}"))).unwrap()
 }

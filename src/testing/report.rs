@@ -1,4 +1,4 @@
-//! A report as the user gets it.
+//! Renders reports and alerts as the user sees them.
 
 use serde_json::Value;
 
@@ -15,7 +15,7 @@ use crate::output::summary::ClusterReport;
 use crate::rules::RuleContext;
 use crate::state::{Config, Evaluation};
 
-/// The report of a scan of one cluster.
+/// Builds the report of a scan of one cluster.
 pub(crate) fn of_scan(evaluation: Evaluation<'_>, fleet: &Snapshot, config: &Config) -> Report {
     let mut report = Report::empty(fleet.taken_at);
     report.add_cluster(ClusterReport::new(evaluation, &TrustIndex::new(fleet), config, false));
@@ -23,7 +23,7 @@ pub(crate) fn of_scan(evaluation: Evaluation<'_>, fleet: &Snapshot, config: &Con
     report
 }
 
-/// What the rules find, with no state.
+/// Returns what the rules find when there is no stored state.
 pub(crate) fn findings(
     cluster: &Cluster,
     fleet: &Snapshot,
@@ -35,7 +35,7 @@ pub(crate) fn findings(
     raised.into_iter().map(|raised| raised.finding).collect()
 }
 
-/// The text report, without its colours.
+/// Renders the text report, without its colours.
 pub(crate) fn text(report: &Report) -> String {
     let coloured = rendered(report, Format::Text);
     let mut pieces = coloured.split("\u{1b}[");
@@ -48,7 +48,7 @@ pub(crate) fn json(report: &Report) -> Value {
     serde_json::from_str(&rendered(report, Format::Json)).unwrap()
 }
 
-/// The JSON report, with the exit code under the default `--fail-on`.
+/// Renders the JSON report, with the exit code that the default `--fail-on` gives.
 pub(crate) fn output(report: &Report) -> Output {
     let gaps = if report.gaps.iter().any(Gap::blocks_all_clear) { 3 } else { 0 };
     let code = if report.has_finding_at(Severity::High) { 1 } else { gaps };
@@ -65,8 +65,11 @@ fn rendered(report: &Report, format: Format) -> String {
     String::from_utf8(out).unwrap()
 }
 
-/// The messages that people get, as email.
+/// Groups the alerts into messages, and returns the body of each email.
 pub(crate) fn emails(pending: &[AlertEvent], state: Option<String>) -> Vec<String> {
     let locations = Locations { state, report: Some("s3://audit/report.html".to_owned()) };
-    digest::messages(pending, &locations).iter().map(|it| email::message(it).body).collect()
+    digest::messages(pending, &locations)
+        .iter()
+        .map(|message| email::message(message).body)
+        .collect()
 }

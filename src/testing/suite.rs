@@ -1,4 +1,4 @@
-//! What the shared builders need from the unit tests.
+//! Defines the types and the clock that the shared builders take from the unit tests.
 
 use std::collections::BTreeSet;
 
@@ -14,7 +14,7 @@ pub(super) fn now() -> Timestamp {
     NOW
 }
 
-/// What a scan met when it read one cluster.
+/// The conditions under which a scan read one cluster, such as the sources that it was denied.
 #[derive(Clone, Default)]
 pub(crate) struct Conditions {
     pub(super) unread: BTreeSet<Source>,

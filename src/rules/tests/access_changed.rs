@@ -1,3 +1,5 @@
+//! Tests the rule `access-changed`.
+
 use super::*;
 
 rule_tests!("access-changed", requires: [AccessEntries]);

@@ -1,3 +1,5 @@
+//! Tests the rule `access-unused`.
+
 use super::*;
 
 rule_tests!("access-unused", requires: [AccessEntries, SignIns]);
@@ -37,7 +39,7 @@ fn the_log_must_cover_the_period_and_the_grant_must_be_as_old() {
         quiet(used("not-searched", 90).row(Row::new(&dev, "eks:dev", &[])).case()),
         used("young-row", 90)
             .case()
-            .then(|it| it.row(row.clone()))
+            .then(|cluster| cluster.row(row.clone()))
             .has("access-changed", "medium")
             .without(RULE),
         used("migrated", 90)

@@ -1,3 +1,5 @@
+//! Tests the rule `account-mapped`.
+
 use super::*;
 
 rule_tests!("account-mapped", requires: [AwsAuth]);

@@ -1,3 +1,5 @@
+//! Tests the rule `auditor-locked-out`.
+
 use super::*;
 use crate::model::Refusal::{self, Forbidden, Unauthorized};
 
@@ -27,7 +29,7 @@ fn refused(cluster: Cluster, refusal: Refusal) -> Cluster {
 }
 
 #[test]
-fn the_cause_follows_from_how_it_came_in() {
+fn the_cause_depends_on_how_the_auditor_was_mapped() {
     let unread = |refusal| move |cluster| refused(cluster, refusal).unread(Source::AwsAuth);
     let entry = Entry::standard(&auditor()).groups(&["eks-access-auditor"]);
     let by_entry = dual("prod").entry(entry).answering(&auditor(), None);
@@ -45,7 +47,7 @@ fn the_cause_follows_from_how_it_came_in() {
             "onboard --cluster",
         ),
         (
-            by_row().case().then(|it| unread(Unauthorized)(it.mode(Mode::Api))),
+            by_row().case().then(|cluster| unread(Unauthorized)(cluster.mode(Mode::Api))),
             "which API mode ignores",
             "onboard --cluster",
         ),
@@ -57,7 +59,7 @@ fn the_cause_follows_from_how_it_came_in() {
 }
 
 #[test]
-fn a_cluster_that_never_admitted_it_is_only_a_gap() {
+fn a_cluster_that_never_admitted_the_auditor_is_only_a_gap() {
     let never = refused(config_map("prod"), Unauthorized).unread(Source::AwsAuth);
     let outcome = never.case().then(|same| same).run();
     assert!(outcome.findings_of(RULE).is_empty() && outcome.is_incomplete(), "{outcome}");

@@ -1,3 +1,5 @@
+//! Tests the rule `aws-auth-deleted`.
+
 use super::*;
 
 rule_tests!("aws-auth-deleted", requires: [AwsAuth]);
@@ -12,7 +14,7 @@ fn near_miss(cluster: Cluster) -> Cluster {
 }
 
 #[test]
-fn it_covers_the_principals_that_no_entry_keeps() {
+fn the_finding_covers_the_principals_that_no_entry_keeps() {
     let ops = role("Ops");
     let before = |name| dual(name).row(Row::admin(&ops)).case();
     let set = |text| move |cluster: Cluster| cluster.aws_auth_key("Terraform", "mapRoles", text);

@@ -1,3 +1,5 @@
+//! Tests the rule `aws-auth-unparsable`.
+
 use super::*;
 
 rule_tests!("aws-auth-unparsable", requires: [AwsAuth]);

@@ -1,3 +1,5 @@
+//! Tests the rule `can-become-admin`.
+
 use super::*;
 
 rule_tests!("can-become-admin", requires: [AccessEntries, Rbac]);
@@ -29,20 +31,20 @@ fn kube_system_counts_even_with_rbac_unread() {
 }
 
 #[test]
-fn only_the_usual_grant_of_an_aws_role_is_exempt() {
+fn only_the_standard_grant_of_an_aws_role_is_exempt() {
     let argo = role("Argo");
-    let usual = Entry::standard(&argo).policy("AmazonEKSArgoCDPolicy", &["argocd"]);
+    let standard = Entry::standard(&argo).policy("AmazonEKSArgoCDPolicy", &["argocd"]);
     let strong = cluster_role_binding("a", "cluster-admin", Subject::ServiceAccount("argocd", "a"));
     let with = |name, entry: Entry| api(name).rbac(strong.clone()).entry(entry);
-    let more = usual.clone().policy("AmazonEKSEditPolicy", &["argocd"]);
+    let more = standard.clone().policy("AmazonEKSEditPolicy", &["argocd"]);
     check([
-        with("usual", usual.clone()).capability(&argo).stays_quiet(),
-        with("may-be-usual", usual.clone())
+        with("standard", standard.clone()).capability(&argo).stays_quiet(),
+        with("may-be-standard", standard.clone())
             .unread(Source::Capabilities)
             .stays_quiet()
             .gap("capabilities"),
         with("more", more).capability(&argo).has(RULE, "medium"),
-        with("no-capability", usual).has(RULE, "medium").says("token Secret"),
+        with("no-capability", standard).has(RULE, "medium").says("token Secret"),
     ]);
 }
 

@@ -1,3 +1,5 @@
+//! Tests the rule `can-rewrite-aws-auth`.
+
 use super::*;
 
 rule_tests!("can-rewrite-aws-auth", requires: [AccessEntries]);
@@ -56,6 +58,9 @@ fn api_mode_is_advised_only_where_it_is_enough() {
     check([
         writer.has(RULE, "high").fix("or move the cluster to API mode"),
         example().has(RULE, "high").fix("would not be enough").shows("in API mode too, it can run"),
-        example().with(|it| it.mode(Mode::Api)).has("can-become-admin", "medium").without(RULE),
+        example()
+            .with(|cluster| cluster.mode(Mode::Api))
+            .has("can-become-admin", "medium")
+            .without(RULE),
     ]);
 }

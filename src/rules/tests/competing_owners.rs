@@ -1,3 +1,5 @@
+//! Tests the rule `competing-owners`.
+
 use super::*;
 
 rule_tests!("competing-owners", requires: [Declared]);
@@ -13,7 +15,8 @@ fn near_miss(cluster: Cluster) -> Cluster {
 
 #[test]
 fn two_writers_of_one_key_compete_and_the_dropped_rows_are_named() {
-    let (first, second) = (Resource::map_roles(&all_rows()), Resource::kubectl(&all_rows()[..1]));
+    let first = Resource::map_roles(&all_rows());
+    let second = Resource::kubectl(&all_rows()[..1]);
     let outcome = scan(config_map("prod"), &[state(&[first.clone(), second])]);
     let evidence = outcome.finding(RULE)["evidence"].to_string();
     assert!(
@@ -44,7 +47,8 @@ fn versions_of_one_state_do_not_compete_and_two_states_do() {
         (state["lineage"], state["serial"]) = (lineage.into(), serial.into());
         state
     };
-    let (old, new) = (version("a", 1, &all_rows()[..1]), version("a", 2, &all_rows()));
+    let old = version("a", 1, &all_rows()[..1]);
+    let new = version("a", 2, &all_rows());
     assert_quiet(&scan(config_map("prod"), &[old, new.clone(), rows_state()]));
     let outcome = scan(config_map("prod"), &[new, version("b", 1, &all_rows())]);
     assert_eq!(found(&outcome), ["competing-owners - high"]);

@@ -1,3 +1,5 @@
+//! Tests the rule `config-map-only`.
+
 use super::*;
 
 rule_tests!("config-map-only", requires: []);
@@ -11,7 +13,7 @@ fn near_miss(cluster: Cluster) -> Cluster {
 }
 
 #[test]
-fn it_gives_the_command_that_turns_entries_on() {
+fn the_fix_gives_the_command_that_turns_entries_on() {
     check([config_map("old")
         .has(RULE, "medium")
         .says("hidden admin")

@@ -1,3 +1,5 @@
+//! Tests the rule `declared-access-drift`.
+
 use super::*;
 
 rule_tests!("declared-access-drift", requires: [AwsAuth, Declared]);
@@ -46,7 +48,8 @@ fn a_declared_row_that_is_missing_or_differs_is_drift() {
 
 #[test]
 fn a_declared_entry_policy_or_mode_that_differs_is_drift() {
-    let (dev, cluster) = (role("Dev"), api("prod"));
+    let dev = role("Dev");
+    let cluster = api("prod");
     let mut resources = admin_entry();
     resources.extend([
         Resource::cluster(&cluster.arn(), Mode::Api),

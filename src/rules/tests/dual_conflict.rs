@@ -1,3 +1,5 @@
+//! Tests the rule `dual-conflict`.
+
 use super::*;
 
 rule_tests!("dual-conflict", requires: [AwsAuth, AccessEntries]);

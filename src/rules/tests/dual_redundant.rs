@@ -1,3 +1,5 @@
+//! Tests the rule `dual-redundant`.
+
 use super::*;
 
 rule_tests!("dual-redundant", requires: [AwsAuth, AccessEntries]);

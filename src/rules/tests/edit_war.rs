@@ -1,3 +1,5 @@
+//! Tests the rule `edit-war`.
+
 use super::*;
 
 rule_tests!("edit-war", requires: [AwsAuth]);

@@ -1,3 +1,5 @@
+//! Tests the rule `external-principal`.
+
 use super::*;
 
 rule_tests!("external-principal", requires: [Organization, AccessEntries]);
@@ -21,7 +23,8 @@ fn organization() -> Fleet {
 
 #[test]
 fn an_account_outside_the_organization_and_the_trusted_list_is_external() {
-    let (vendor, partner) = (role_in(OUTSIDE, "Vendor"), role_in(PARTNER, "Partner"));
+    let vendor = role_in(OUTSIDE, "Vendor");
+    let partner = role_in(PARTNER, "Partner");
     let case = |cluster: Cluster| cluster.case().in_fleet(&organization()).trusting(PARTNER);
     check([
         case(api("viewer").entry(Entry::viewer(&vendor)))
@@ -39,7 +42,7 @@ fn an_account_outside_the_organization_and_the_trusted_list_is_external() {
 }
 
 #[test]
-fn without_the_organization_it_needs_a_trusted_list() {
+fn without_the_organization_the_rule_needs_a_trusted_list() {
     let case = |name| api(name).entry(Entry::viewer(&role_in(OUTSIDE, "Vendor"))).case();
     check([
         case("list").trusting(PARTNER).has(RULE, "medium").confidence("medium"),

@@ -10,10 +10,11 @@ use crate::testing::{Cluster, Entry, Row, api, role, user};
 pub(super) const BOTH_SIDES: &[&str] = &["aws-auth", "access-entries"];
 pub(super) const KUBECTL: &str = "kubectl-client-side-apply";
 pub(super) const NODE_NAME: &str = "system:node:{{EC2PrivateDNSName}}";
-/// A Region of each.
+/// One Region from each of three partitions other than `aws`.
 pub(super) const OTHER_PARTITIONS: [&str; 3] = ["cn-north-1", "us-gov-west-1", "eusc-de-east-1"];
 
-/// A dual cluster that works through its entries, whatever this key holds.
+/// Returns a dual-mode cluster with this key in aws-auth. Its entries keep it healthy, whatever the
+/// key holds. `ROLE` and `USER` in the text are replaced with ARNs.
 pub(super) fn with_key(name: &str, key: &str, text: &str) -> Cluster {
     let text = text.replace("ROLE", &role("Ops")).replace("USER", &user("sam"));
     api(name).mode(Mode::ApiAndConfigMap).aws_auth_key("eksctl", key, &text)
@@ -31,7 +32,7 @@ pub(super) fn viewer_entry(username: &str) -> Entry {
     Entry::standard(&role("Ops")).username(username).groups(&["viewers"])
 }
 
-/// The rows of `config_map("prod")`.
+/// Returns the rows of `config_map("prod")`.
 pub(super) fn all_rows() -> [Row; 3] {
     [Row::admin(&role("Admin")), Row::node(&role("Nodes")), Row::fargate(&role("Fargate"))]
 }
@@ -40,7 +41,7 @@ pub(super) fn rows_state() -> Value {
     state(&[Resource::map_roles(&all_rows())])
 }
 
-/// The entries of `api("prod")` that EKS does not make.
+/// Declares the admin's entry and policy in `api("prod")`. EKS creates the other entries.
 pub(super) fn admin_entry() -> Vec<Resource> {
     let admin = role("Admin");
     vec![Resource::entry("prod", &admin), Resource::policy("prod", &admin, "ClusterAdmin", &[])]
@@ -50,7 +51,7 @@ pub(super) fn scan(cluster: Cluster, declared: &[Value]) -> Outcome {
     cluster.case().declared(declared).run()
 }
 
-/// Each finding of the rules that read declared state, as `RULE NAME SEVERITY`.
+/// Lists the findings of the rules that read declared state, each as `RULE NAME SEVERITY`.
 pub(super) fn found(outcome: &Outcome) -> Vec<String> {
     let rules =
         ["competing-owners", "declared-access-drift", "revert-pending", "undeclared-access"];

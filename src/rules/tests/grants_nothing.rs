@@ -1,3 +1,5 @@
+//! Tests the rule `grants-nothing`.
+
 use super::*;
 
 rule_tests!("grants-nothing", requires: [AwsAuth, AccessEntries, Rbac]);

@@ -1,3 +1,5 @@
+//! Tests the rule `iam-user-admin`.
+
 use super::*;
 
 rule_tests!("iam-user-admin", requires: [AwsAuth, AccessEntries]);
@@ -12,7 +14,8 @@ fn near_miss(cluster: Cluster) -> Cluster {
 
 #[test]
 fn long_lived_credentials_that_are_admin_are_a_finding() {
-    let (sam, root) = (user("sam"), format!("arn:aws:iam::{HUB}:root"));
+    let sam = user("sam");
+    let root = format!("arn:aws:iam::{HUB}:root");
     check([
         dual("masters")
             .row(Row::admin(&sam))

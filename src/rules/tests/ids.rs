@@ -1,15 +1,18 @@
-//! A finding's ID, on which stored state, acknowledgements and tickets depend.
+//! Checks that a finding keeps its ID, because stored state, acknowledgements and tickets depend on
+//! it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::*;
 
-/// The rule and severity of each finding, by ID.
+/// Returns the rule and severity of each finding, by ID.
 fn ids(cluster: Cluster) -> BTreeMap<String, (String, String)> {
     let outcome = cluster.case().run();
     let text = |value: &serde_json::Value| value.as_str().expect("a string").to_owned();
     let findings = outcome.findings().iter();
-    findings.map(|it| (text(&it["id"]), (text(&it["rule"]), text(&it["severity"])))).collect()
+    findings
+        .map(|finding| (text(&finding["id"]), (text(&finding["rule"]), text(&finding["severity"]))))
+        .collect()
 }
 
 fn misconfigured(name: &str) -> Cluster {
@@ -42,7 +45,8 @@ fn ids_survive_layout_order_spelling_and_severity() {
         .aws_auth_key("eksctl", "mapRoles", &json!(rows).to_string())
         .aws_auth_key("eksctl", "mapUsers", "# people\n\nuserarn: a\n")
         .aws_auth_key("eksctl", "mapAccounts", "['777788889999', '444455556666']");
-    let (before, after) = (ids(misconfigured("prod")), ids(rewritten));
+    let before = ids(misconfigured("prod"));
+    let after = ids(rewritten);
     assert!(before.keys().eq(after.keys()), "{before:#?}\n{after:#?}");
     let changed: Vec<_> = after
         .iter()

@@ -1,3 +1,5 @@
+//! Tests the rule `inert-aws-auth`.
+
 use super::*;
 
 rule_tests!("inert-aws-auth", requires: [AwsAuth]);
@@ -25,7 +27,8 @@ fn rows_left_in_api_mode_are_a_finding() {
 
 #[test]
 fn in_api_mode_aws_auth_grants_nothing_and_no_other_rule_reports_it() {
-    let (admin, nodes) = (role("Admin"), role("Nodes"));
+    let admin = role("Admin");
+    let nodes = role("Nodes");
     let outcomes = check([
         api("mess")
             .row_by("kubectl-edit", Row::new(&admin, "admin", &["viewers"]))

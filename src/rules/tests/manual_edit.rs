@@ -1,3 +1,5 @@
+//! Tests the rule `manual-edit`.
+
 use super::*;
 
 rule_tests!("manual-edit", requires: [AwsAuth]);

@@ -1,3 +1,5 @@
+//! Tests the rule `mapping-duplicate`.
+
 use super::*;
 
 rule_tests!("mapping-duplicate", requires: [AwsAuth]);

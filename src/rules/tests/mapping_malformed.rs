@@ -1,3 +1,5 @@
+//! Tests the rule `mapping-malformed`.
+
 use super::*;
 
 rule_tests!("mapping-malformed", requires: [AwsAuth]);

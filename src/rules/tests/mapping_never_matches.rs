@@ -1,3 +1,5 @@
+//! Tests the rule `mapping-never-matches`.
+
 use super::*;
 
 rule_tests!("mapping-never-matches", requires: [AwsAuth]);
@@ -13,7 +15,8 @@ fn near_miss(cluster: Cluster) -> Cluster {
 #[test]
 fn an_arn_that_no_caller_has_never_matches() {
     let iam = |resource: &str| format!("arn:aws:iam::{HUB}:{resource}");
-    let (ci, sso) = (role("Ci"), "AWSReservedSSO_Admin_0123456789abcdef");
+    let ci = role("Ci");
+    let sso = "AWSReservedSSO_Admin_0123456789abcdef";
     let cases = [
         ("path", role("build/Ci"), "without its path", format!("to {ci},")),
         ("sso", role(&format!("{SSO_PATH}/{sso}")), "without its path", role(sso)),
@@ -61,8 +64,9 @@ fn an_arn_that_no_caller_has_never_matches() {
 fn a_row_copied_from_another_partition_is_no_admin() {
     for region in OTHER_PARTITIONS {
         let cluster = Cluster::healthy_in(HUB, region, "copied", Mode::ApiAndConfigMap);
-        let (admin, ops, commercial) =
-            (cluster.id.role("Admin"), cluster.id.role("Ops"), role("Ops"));
+        let admin = cluster.id.role("Admin");
+        let ops = cluster.id.role("Ops");
+        let commercial = role("Ops");
         check([cluster
             .without_entry(&admin)
             .row(Row::admin(&commercial))

@@ -1,3 +1,5 @@
+//! Tests the rule `migration-unfinished`.
+
 use super::*;
 
 rule_tests!("migration-unfinished", requires: []);
@@ -11,7 +13,7 @@ fn near_miss(cluster: Cluster) -> Cluster {
 }
 
 #[test]
-fn it_counts_the_rows_that_still_grant_access() {
+fn the_finding_counts_the_rows_that_still_grant_access() {
     check([
         dual("none").has(RULE, "low").says("no aws-auth row grants").without("config-map-only"),
         dual("one")
@@ -29,7 +31,7 @@ fn it_counts_the_rows_that_still_grant_access() {
 }
 
 #[test]
-fn it_names_the_unread_source_instead_of_a_count() {
+fn the_finding_names_the_unread_source_instead_of_a_count() {
     let outcomes = check([
         dual("no-rows")
             .without_entry(&role("Admin"))

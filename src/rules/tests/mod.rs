@@ -1,7 +1,8 @@
-//! One file for each rule, named after it: `cargo test --no-default-features iam_user_admin`.
+//! Tests each rule in a file that is named after it. To run the tests of one rule, use `cargo test
+//! --no-default-features iam_user_admin`.
 //!
-//! Each calls `rule_tests!` (see `harness/standard.rs`) and adds tables of further cases. After a
-//! change of wording, run with `INSTA_UPDATE=always` and review the diff of `snapshots/`.
+//! Each file calls `rule_tests!` (see `harness/standard.rs`) and adds tables of further cases.
+//! After you reword a finding, run with `INSTA_UPDATE=always` and review the diff of `snapshots/`.
 
 mod access_changed;
 mod access_unused;

@@ -1,3 +1,5 @@
+//! Tests the rule `mode-changed`.
+
 use super::*;
 
 rule_tests!("mode-changed", requires: []);

@@ -1,3 +1,5 @@
+//! Tests the rule `no-admin-left`.
+
 use super::*;
 
 rule_tests!("no-admin-left", requires: [AwsAuth, AccessEntries, Rbac]);
@@ -12,7 +14,8 @@ fn near_miss(cluster: Cluster) -> Cluster {
 
 #[test]
 fn a_cluster_needs_a_working_admin() {
-    let (admin, own_role) = (role("Admin"), role("EksCluster"));
+    let admin = role("Admin");
+    let own_role = role("EksCluster");
     let none = |name| dual(name).without_entry(&admin);
     let entry = || Entry::standard(&admin);
     check([

@@ -1,3 +1,5 @@
+//! Tests the rule `node-group-degraded`.
+
 use super::*;
 
 rule_tests!("node-group-degraded", requires: [NodeGroups]);

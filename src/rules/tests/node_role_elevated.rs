@@ -1,3 +1,5 @@
+//! Tests the rule `node-role-elevated`.
+
 use super::*;
 
 rule_tests!("node-role-elevated", requires: [AwsAuth]);

@@ -1,3 +1,5 @@
+//! Tests the rule `node-role-misconfigured`.
+
 use super::*;
 
 rule_tests!("node-role-misconfigured", requires: [AccessEntries, NodeGroups]);

@@ -1,3 +1,5 @@
+//! Tests the rule `node-role-path-missing`.
+
 use super::*;
 
 rule_tests!("node-role-path-missing", requires: [AwsAuth, NodeGroups]);
@@ -12,7 +14,8 @@ fn near_miss(cluster: Cluster) -> Cluster {
 
 #[test]
 fn a_node_role_with_a_path_needs_both_rows_in_config_map_mode() {
-    let (pathed, plain) = (role("eks/Pathed"), role("Pathed"));
+    let pathed = role("eks/Pathed");
+    let plain = role("Pathed");
     let with_group = |cluster: Cluster| {
         cluster.node_group("extra", NodeGroup::linux(&pathed)).row(Row::node(&plain))
     };

@@ -1,3 +1,5 @@
+//! Tests the rule `node-role-unmapped`.
+
 use super::*;
 
 rule_tests!("node-role-unmapped", requires: [AwsAuth, NodeGroups]);

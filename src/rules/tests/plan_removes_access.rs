@@ -1,3 +1,5 @@
+//! Tests the rule `plan-removes-access`.
+
 use super::*;
 
 rule_tests!("plan-removes-access", requires: [Plan]);

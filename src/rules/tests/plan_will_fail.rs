@@ -1,3 +1,5 @@
+//! Tests the rule `plan-will-fail`.
+
 use super::*;
 
 rule_tests!("plan-will-fail", requires: [Cluster, AccessEntries, Plan]);

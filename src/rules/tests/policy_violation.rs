@@ -1,3 +1,5 @@
+//! Tests the rule `policy-violation`.
+
 use super::*;
 
 rule_tests!("policy-violation", requires: [AccessEntries]);
@@ -54,8 +56,9 @@ fn a_request_counts_if_it_is_allowed_or_its_result_can_be_had_another_way() {
 }
 
 #[test]
-fn a_usual_grant_needs_no_listing_and_its_holder_gets_nothing_more() {
-    let (nodes, own) = (role("Nodes"), role("OwnNodes"));
+fn a_standard_grant_is_exempt_and_an_addition_to_it_is_not() {
+    let nodes = role("Nodes");
+    let own = role("OwnNodes");
     let elevated = Row::new(
         &own,
         "system:node:{{EC2PrivateDNSName}}",
@@ -72,11 +75,14 @@ fn a_usual_grant_needs_no_listing_and_its_holder_gets_nothing_more() {
                 .stays_quiet(),
         ]);
         let outcome = api("bound").rbac(bound.clone()).case().under(policy).run();
-        assert!(outcome.findings_of(RULE).iter().any(|it| it["principal"] == nodes), "{outcome}");
+        assert!(
+            outcome.findings_of(RULE).iter().any(|finding| finding["principal"] == nodes),
+            "{outcome}"
+        );
     }
     let outcome = dual("elevated").row(elevated).case().under(LISTED).run();
     assert_eq!(outcome.finding(RULE)["principal"], own);
-    // Only `only` has exceptions.
+    // A standard grant is exempt from `only`, but not from `never`.
     let banned = "{id: banned, access: any, never: ['arn:aws:iam::*:role/Nodes']}";
     check([api("banned").case().under(banned).has(RULE, "high").about(&nodes)]);
 }
@@ -86,7 +92,8 @@ fn a_mapped_account_is_everyone_in_it() {
     let mapped = dual("prod").aws_auth_key("eksctl", "mapAccounts", &format!("- \"{MEMBER}\"\n"));
     let only = |rest| {
         format!(
-            "{{id: p, access: any, only: ['arn:aws:iam::*:role/Admin', 'arn:aws:iam::{MEMBER}:{rest}']}}"
+            "{{id: p, access: any, only: ['arn:aws:iam::*:role/Admin', \
+             'arn:aws:iam::{MEMBER}:{rest}']}}"
         )
     };
     let elsewhere = format!("{{id: p, access: any, never: ['arn:aws:iam::{HUB}:user/*']}}");
@@ -100,7 +107,8 @@ fn a_mapped_account_is_everyone_in_it() {
 
 #[test]
 fn a_mapping_that_lets_nobody_in_violates_nothing() {
-    let (sam, ops) = (user("sam"), role("Ops"));
+    let sam = user("sam");
+    let ops = role("Ops");
     let deleted = Fleet::new().delete_principal(&sam);
     for case in [
         api("inert").row(Row::admin(&sam)).case().under(NO_USERS),

@@ -1,3 +1,5 @@
+//! Tests the rule `principal-deleted`.
+
 use super::*;
 
 rule_tests!("principal-deleted", requires: [AwsAuth, AccessEntries, Iam]);
@@ -16,7 +18,8 @@ fn a_row_or_entry_of_a_principal_that_iam_lacks_is_a_finding() {
     let gone = role("Gone");
     let [old_sso, new_sso] = ["0000", "1111"].map(|suffix| format!("AWSReservedSSO_Ops_{suffix}"));
     let in_path = |name: &str| role(&format!("{SSO_PATH}/{name}"));
-    let (other_account, present) = (role_in(MEMBER, "Admin"), role_in(MEMBER, "Gone"));
+    let other_account = role_in(MEMBER, "Admin");
+    let present = role_in(MEMBER, "Gone");
     let mut fleet = Fleet::new().org().account(MEMBER);
     for arn in [&gone, &user("left"), &role(&old_sso), &other_account] {
         fleet = fleet.delete_principal(arn);
@@ -61,8 +64,9 @@ fn a_row_or_entry_of_a_principal_that_iam_lacks_is_a_finding() {
 
 #[test]
 fn the_advice_neither_cuts_nodes_off_nor_widens_a_successor() {
-    let (nodes, old, new) =
-        (role("SelfManaged"), role("AWSReservedSSO_Dev_01"), role("AWSReservedSSO_Dev_02"));
+    let nodes = role("SelfManaged");
+    let old = role("AWSReservedSSO_Dev_01");
+    let new = role("AWSReservedSSO_Dev_02");
     let fleet = Fleet::new().delete_principal(&nodes).delete_principal(&old);
     check_in(
         &fleet,

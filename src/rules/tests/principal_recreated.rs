@@ -1,3 +1,5 @@
+//! Tests the rule `principal-recreated`.
+
 use super::*;
 
 rule_tests!("principal-recreated", requires: [AccessEntries, Iam]);

@@ -1,3 +1,5 @@
+//! Tests the rule `revert-pending`.
+
 use super::*;
 
 rule_tests!("revert-pending", requires: [AwsAuth, Declared]);
@@ -80,7 +82,8 @@ fn a_declared_map_roles_replaces_the_hints() {
 
 #[test]
 fn the_row_with_a_node_roles_path_is_neither_undeclared_nor_drift_but_can_be_reverted() {
-    let (node, with_path) = (Row::node(&role("Nodes")), Row::node(&role("eks/Nodes")));
+    let node = Row::node(&role("Nodes"));
+    let with_path = Row::node(&role("eks/Nodes"));
     let cluster = Cluster::empty("prod", Mode::ConfigMap)
         .node_group("workers", NodeGroup::linux(&with_path.arn))
         .row(node.clone())

@@ -1,3 +1,5 @@
+//! Tests the rule `role-open-to-outsiders`.
+
 use super::*;
 
 rule_tests!("role-open-to-outsiders", requires: [AccessEntries, Iam]);
@@ -30,7 +32,8 @@ fn severity_follows_what_the_role_can_do() {
 
 #[test]
 fn an_open_role_in_another_account_counts_until_that_account_is_read() {
-    let (admin, entry) = (role("Admin"), role_in(MEMBER, "ci/Entry"));
+    let admin = role("Admin");
+    let entry = role_in(MEMBER, "ci/Entry");
     let near = Fleet::new().trusting(&admin, &[trust::allow(&entry)]);
     let far = |statement| near.clone().trusting(&entry, &[statement, trust::allow(&admin)]);
     let case = |fleet: &Fleet| api("prod").case().in_fleet(fleet);

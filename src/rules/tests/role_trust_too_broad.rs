@@ -1,3 +1,5 @@
+//! Tests the rule `role-trust-too-broad`.
+
 use super::*;
 
 rule_tests!("role-trust-too-broad", requires: [AccessEntries, Iam]);

@@ -1,3 +1,5 @@
+//! Tests the rule `transient-access`.
+
 use super::*;
 
 rule_tests!("transient-access", requires: [AwsAuth, AccessEntries]);
@@ -7,7 +9,7 @@ fn example() -> Case {
 }
 
 fn near_miss(cluster: Cluster) -> Cluster {
-    // The scan sees it, so that `access-changed` speaks.
+    // The row is still there at the scan, so `access-changed` reports it instead.
     add(cluster)
 }
 
@@ -19,6 +21,7 @@ fn remove(cluster: Cluster) -> Cluster {
     cluster.without_row(&role("Eve"))
 }
 
+/// Returns a case in which `by` makes the change and undoes it between two scans.
 fn undone(cluster: &Cluster, by: &str, change: impl Fn(Cluster) -> Cluster) -> Case {
     let undo = |changed: Cluster| {
         let mut undone = changed.aws_auth_key("x", "mapAccounts", "");
@@ -31,24 +34,29 @@ fn undone(cluster: &Cluster, by: &str, change: impl Fn(Cluster) -> Cluster) -> C
 
 #[test]
 fn any_gain_counts_and_nothing_else() {
-    let (eve, dev) = (role("Eve"), role("Dev"));
+    let eve = role("Eve");
+    let dev = role("Dev");
     let prod = &dual("prod").entry(Entry::viewer(&dev)).row(Row::new(&role("Ci"), "ci", &["ci"]));
     let ann = |change: &dyn Fn(Cluster) -> Cluster| undone(prod, "Ann", change);
     let editor = || Entry::viewer(&dev).policy("AmazonEKSEditPolicy", &["shop"]);
     check(vec![
-        ann(&|it| it.entry(Entry::admin(&eve))).has(RULE, "high").says("cluster admin for 1m"),
-        ann(&|it| it.entry(editor())).has(RULE, "medium").says("AmazonEKSEditPolicy in shop"),
-        ann(&|it| it.row(Row::admin(&role("Ci")))).has(RULE, "high"),
-        ann(&|it| it.aws_auth_key("x", "mapAccounts", "- \"444455556666\""))
+        ann(&|cluster| cluster.entry(Entry::admin(&eve)))
+            .has(RULE, "high")
+            .says("cluster admin for 1m"),
+        ann(&|cluster| cluster.entry(editor()))
+            .has(RULE, "medium")
+            .says("AmazonEKSEditPolicy in shop"),
+        ann(&|cluster| cluster.row(Row::admin(&role("Ci")))).has(RULE, "high"),
+        ann(&|cluster| cluster.aws_auth_key("x", "mapAccounts", "- \"444455556666\""))
             .has(RULE, "medium")
             .says("Everyone in account 444455556666"),
-        ann(&|it| it.row(Row::node(&eve))).has(RULE, "medium"),
-        undone(prod, "EKS", |it| it.row(Row::node(&eve))).stays_quiet(),
-        undone(prod, "EKS", |it| it.row(Row::admin(&eve))).has(RULE, "high"),
+        ann(&|cluster| cluster.row(Row::node(&eve))).has(RULE, "medium"),
+        undone(prod, "EKS", |cluster| cluster.row(Row::node(&eve))).stays_quiet(),
+        undone(prod, "EKS", |cluster| cluster.row(Row::admin(&eve))).has(RULE, "high"),
         // An entry overrides the row.
-        ann(&|it| it.row(Row::admin(&dev))).stays_quiet(),
-        ann(&|it| it.without_entry(&dev)).stays_quiet(),
-        ann(&|it| it.aws_auth_key("x", "mapRoles", "- [")).stays_quiet(),
+        ann(&|cluster| cluster.row(Row::admin(&dev))).stays_quiet(),
+        ann(&|cluster| cluster.without_entry(&dev)).stays_quiet(),
+        ann(&|cluster| cluster.aws_auth_key("x", "mapRoles", "- [")).stays_quiet(),
     ]);
 }
 
@@ -56,6 +64,6 @@ fn any_gain_counts_and_nothing_else() {
 fn deleting_an_entry_for_a_while_revives_its_row() {
     let dev = role("Dev");
     let prod = dual("prod").entry(Entry::viewer(&dev)).row(Row::admin(&dev));
-    let outcome = undone(&prod, "Ann", |it| it.without_entry(&dev)).run();
+    let outcome = undone(&prod, "Ann", |cluster| cluster.without_entry(&dev)).run();
     assert_eq!(outcome.finding(RULE)["severity"], "high");
 }

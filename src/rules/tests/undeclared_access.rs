@@ -1,3 +1,5 @@
+//! Tests the rule `undeclared-access`.
+
 use super::*;
 
 rule_tests!("undeclared-access", requires: [AwsAuth, Declared]);
@@ -56,7 +58,10 @@ fn the_creators_entry_is_declared_by_the_bootstrap_flag_and_a_later_admin_is_not
     let base = api("prod").entry(later(Entry::admin(&role("Admin"))));
     let cluster = base.clone().entry(Entry::admin(&role("Creator")));
     let declared = |flag: bool| {
-        let config = json!([{"authentication_mode": "API", "bootstrap_cluster_creator_admin_permissions": flag}]);
+        let config = json!([{
+            "authentication_mode": "API",
+            "bootstrap_cluster_creator_admin_permissions": flag,
+        }]);
         let resource = Resource::cluster(&base.arn(), Mode::Api).with("access_config", config);
         [state(&[admin_entry(), vec![resource]].concat())]
     };
@@ -75,7 +80,7 @@ fn no_command_deletes_an_entry_that_nodes_need_or_that_hides_a_row() {
         .entry(Entry::standard(&role("Dev")).username("dev").groups(&["a"]));
     let outcome = cluster.case().declared(&[state(&admin_entry())]).run();
     let fixes: Vec<_> =
-        outcome.findings_of(RULE).iter().map(|it| it["fix"].as_str().unwrap()).collect();
+        outcome.findings_of(RULE).iter().map(|finding| finding["fix"].as_str().unwrap()).collect();
     assert!(
         fixes.len() == 2
             && fixes.iter().all(|fix| fix.contains("Deleting it would") && !fix.contains('\n')),
@@ -91,7 +96,7 @@ fn the_commands_together_leave_an_admin() {
         outcome
             .findings_of(RULE)
             .iter()
-            .filter(|it| it["fix"].to_string().contains("delete-access-entry"))
+            .filter(|finding| finding["fix"].to_string().contains("delete-access-entry"))
             .count()
     };
     assert_eq!(deletes(&[Resource::entry("prod", &role("Other"))]), 0);

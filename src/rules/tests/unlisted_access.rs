@@ -1,3 +1,5 @@
+//! Tests the rule `unlisted-access`.
+
 use super::*;
 use crate::testing::NOW;
 
@@ -32,17 +34,17 @@ fn a_mapping_that_a_scan_saw_or_may_have_missed_explains_a_sign_in() {
         logged("before-the-state").case().then(seen(90)).stays_quiet(),
         logged("no-state").case().with(seen(30)).stays_quiet(),
         (logged("removed").row(eve.clone()).case())
-            .then(|it| seen(30)(it).without_row(&role("Eve")))
+            .then(|cluster| seen(30)(cluster).without_row(&role("Eve")))
             .has("access-changed", "medium"),
         (logged("by-account").aws_auth_key("eksctl", "mapAccounts", &accounts).case())
-            .then(|it| seen(30)(it).aws_auth_key("eksctl", "mapAccounts", "[]"))
+            .then(|cluster| seen(30)(cluster).aws_auth_key("eksctl", "mapAccounts", "[]"))
             .stays_quiet(),
         (logged("logged").case())
             .logged(&[
-                ("Eve", &|it| it.row(eve.clone())),
-                ("Eve", &|it| it.without_row(&role("Eve"))),
+                ("Eve", &|cluster| cluster.row(eve.clone())),
+                ("Eve", &|cluster| cluster.without_row(&role("Eve"))),
             ])
-            .with(|it| it.signed_in(eve.clone(), minutes_ago(49)))
+            .with(|cluster| cluster.signed_in(eve.clone(), minutes_ago(49)))
             .has("transient-access", "medium")
             .shows("it was used"),
     ]);

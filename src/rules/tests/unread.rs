@@ -1,4 +1,4 @@
-//! No rule raises a finding that an unread source might explain.
+//! Checks that no rule raises a finding that an unread source might explain.
 
 use super::*;
 

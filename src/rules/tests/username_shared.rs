@@ -1,3 +1,5 @@
+//! Tests the rule `username-shared`.
+
 use super::*;
 
 rule_tests!("username-shared", requires: [AwsAuth, AccessEntries]);
@@ -15,10 +17,13 @@ fn near_miss(cluster: Cluster) -> Cluster {
 
 #[test]
 fn a_fixed_username_must_not_be_shared() {
-    let pair = |name, [a, b]: [String; 2], username| {
-        dual(name).row(Row::new(&a, username, &[])).entry(Entry::viewer(&b).username(username))
+    let pair = |name, [first, second]: [String; 2], username| {
+        dual(name)
+            .row(Row::new(&first, username, &[]))
+            .entry(Entry::viewer(&second).username(username))
     };
-    let (roles, users) = (|| ["A", "B"].map(role), ["a", "b"].map(user));
+    let roles = || ["A", "B"].map(role);
+    let users = ["a", "b"].map(user);
     check([
         pair("fixed", roles(), "dev")
             .has(RULE, "low")

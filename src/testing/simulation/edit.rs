@@ -1,4 +1,4 @@
-//! Random edits of rows, entries, policies, RBAC, IAM and the mode.
+//! Makes random edits to rows, entries, policies, RBAC, IAM and the mode.
 
 use jiff::Timestamp;
 
@@ -11,7 +11,8 @@ use crate::model::Mode;
 const GROUPS: [&str; 3] = ["widgets", "gadgets", "unbound"];
 
 impl World {
-    /// `focus` is picked more often than others, so that its changes pile up.
+    /// Makes one random edit. `focus` is picked more often than other principals, so that its
+    /// changes pile up.
     pub(super) fn edit(&mut self, dice: &mut Dice, focus: Who, at: Timestamp) {
         let who = if dice.below(2) == 0 { focus } else { dice.pick(&EVERYONE) };
         match dice.below(40) {

@@ -1,4 +1,5 @@
-//! Pasting a finding's commands ends the finding, and takes away nothing that it did not name.
+//! Checks that running a finding's commands ends the finding, and removes no access that the fix
+//! does not mention.
 
 use std::collections::BTreeSet;
 
@@ -24,14 +25,15 @@ fn a_printed_fix_ends_its_finding_and_takes_away_only_what_it_names() {
             Mode::ApiAndConfigMap,
             Mode::Api,
         ]));
-        let (focus, mut now) = (dice.pick(&["Nodes", "Nodes", "Karpenter", "Admin", "Dev"]), NOW);
+        let focus = dice.pick(&["Nodes", "Nodes", "Karpenter", "Admin", "Dev"]);
+        let mut now = NOW;
         for _ in 0..=dice.below(20) {
             now += SignedDuration::from_secs(1);
             world.edit(&mut dice, focus, now);
         }
         now += SignedDuration::from_secs(1);
         for finding in findings(&world, now) {
-            // The auditor's own commands only print.
+            // The auditor's own commands change nothing, so there is nothing to check.
             if finding.fix.commands.iter().all(|command| command.starts_with("eks-access-auditor "))
             {
                 continue;
@@ -51,7 +53,8 @@ fn a_printed_fix_ends_its_finding_and_takes_away_only_what_it_names() {
     assert_eq!(rules.len(), 9, "these rules had a command tried: {rules:?}");
 }
 
-/// With code that declares one entry, so that the others are undeclared.
+/// Runs the rules with a Terraform state that declares one entry, so that the other entries are
+/// undeclared.
 fn findings(world: &World, now: Timestamp) -> Vec<Finding> {
     let code = state(&[Resource::entry("prod", &arn("Dev"))]).to_string();
     let documents = vec![(None, Document::parse("main.tfstate", code.as_bytes()).unwrap())];
@@ -62,15 +65,18 @@ fn findings(world: &World, now: Timestamp) -> Vec<Finding> {
 }
 
 fn check(finding: &Finding, before: &World, after: &World, now: Timestamp, context: &str) {
-    let (text, rule) = (&finding.fix.text, finding.rule.as_str());
-    // These name a second step, for which only a person can choose the role or edit the row.
+    let text = &finding.fix.text;
+    let rule = finding.rule.as_str();
+    // Some fixes have a manual second step, such as choosing a role or editing a row. Their
+    // commands alone need not end the finding.
     let has_second_step = text.contains("; then create") || text.contains("Remove the row");
     assert!(
-        has_second_step || findings(after, now).iter().all(|it| it.id != finding.id),
+        has_second_step || findings(after, now).iter().all(|other| other.id != finding.id),
         "{context}\nis still found"
     );
     for who in EVERYONE {
-        let (had, has) = (before.abilities(who), after.abilities(who));
+        let had = before.abilities(who);
+        let has = after.abilities(who);
         let is_subject = finding.principal == Some(arn(who));
         let is_named = match rule {
             "undeclared-access" => is_subject && !had.contains(JOIN),
@@ -85,7 +91,7 @@ fn check(finding: &Finding, before: &World, after: &World, now: Timestamp, conte
 }
 
 impl World {
-    /// Fails where EKS would refuse the command.
+    /// Applies a printed command, and panics if EKS would refuse it.
     fn run(&mut self, command: &str, now: Timestamp) {
         let words = shlex::split(command).unwrap();
         let option =
@@ -97,7 +103,7 @@ impl World {
             "create-access-entry" => {
                 let mut entry = ModelEntry::new(option("--type").unwrap(), now);
                 entry.groups = option("--kubernetes-groups")
-                    .map_or(Vec::new(), |it| serde_json::from_str(it).unwrap());
+                    .map_or(Vec::new(), |groups| serde_json::from_str(groups).unwrap());
                 assert!(self.mode.uses_entries() && self.iam.contains_key(who()), "{command}");
                 assert!(self.entries.insert(who(), entry).is_none(), "{command}: it exists");
             }

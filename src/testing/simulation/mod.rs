@@ -1,6 +1,7 @@
-//! Seeded model tests of the whole pure pipeline, against an oracle that shares no code with it.
+//! Runs the pure code on random clusters, and checks it against an oracle that shares no code with
+//! it. Each run is repeatable from its seed.
 //!
-//! `SIMULATION_SEEDS=2000 cargo test --no-default-features simulation` runs more of them.
+//! `SIMULATION_SEEDS=2000 cargo test --no-default-features simulation` tries more seeds.
 
 #[path = "../../../tests/real/tools/dice.rs"]
 mod dice;

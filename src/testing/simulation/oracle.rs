@@ -1,5 +1,5 @@
-//! Who can do what in a [`World`], from the documented behaviour of EKS alone. It must not use the
-//! product's `access` module.
+//! Works out who can do what in a [`World`], from the documented behaviour of EKS alone. This file
+//! must not use the product's `access` module, which it is meant to check.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +9,7 @@ use super::world::{
 use crate::model::Mode;
 use crate::testing::MEMBER;
 
-/// Each is something to do, such as `secrets in a`.
+/// The things that a principal can do, such as `secrets in a`.
 pub(super) type Abilities = BTreeSet<String>;
 
 pub(super) const SIGN_IN: &str = "sign in";
@@ -36,8 +36,8 @@ impl World {
         // An entry is bound to the principal that existed when it was made.
         let entry = self.entries.get(who).filter(|entry| entry.created_at >= *created_at);
         match (entry, row) {
-            (Some(entry), _) => self.of_entry(who, entry),
-            (None, Some(row)) => self.of_row(row),
+            (Some(entry), _) => self.abilities_of_entry(who, entry),
+            (None, Some(row)) => self.abilities_of_row(row),
             (None, None) if is_account_mapped && self.admin_subjects.contains(&arn(who)) => {
                 everything()
             }
@@ -50,15 +50,21 @@ impl World {
     }
 
     fn aws_auth_for(&self, who: Who) -> AwsAuthView<'_> {
-        let counts = self.mode != Mode::Api;
-        let loads = counts && (self.aws_auth.typo.is_none() || is_user(who));
+        let uses_aws_auth = self.mode != Mode::Api;
+        let loads = uses_aws_auth && (self.aws_auth.typo.is_none() || is_user(who));
         AwsAuthView {
             row: self.aws_auth.rows.iter().rfind(|row| loads && row.who == who),
-            is_account_mapped: counts && self.aws_auth.maps_member && arn(who).contains(MEMBER),
+            is_account_mapped: uses_aws_auth
+                && self.aws_auth.maps_member
+                && arn(who).contains(MEMBER),
         }
     }
 
-    fn of_names<'a>(&self, username: &'a str, groups: impl Iterator<Item = &'a str>) -> Abilities {
+    fn abilities_of_names<'a>(
+        &self,
+        username: &'a str,
+        groups: impl Iterator<Item = &'a str>,
+    ) -> Abilities {
         let mut all = Abilities::from([SIGN_IN.to_owned()]);
         for name in groups.chain([username]) {
             match name {
@@ -72,17 +78,17 @@ impl World {
         all
     }
 
-    fn of_row(&self, row: &ModelRow) -> Abilities {
-        let mut all = self.of_names(&row.username, row.groups.iter().copied());
+    fn abilities_of_row(&self, row: &ModelRow) -> Abilities {
+        let mut all = self.abilities_of_names(&row.username, row.groups.iter().copied());
         let joins =
-            row.username == NODE_NAME && NODE_GROUPS.iter().all(|it| row.groups.contains(it));
+            row.username == NODE_NAME && NODE_GROUPS.iter().all(|group| row.groups.contains(group));
         all.extend(joins.then(|| JOIN.to_owned()));
         all
     }
 
-    fn of_entry(&self, who: Who, entry: &ModelEntry) -> Abilities {
+    fn abilities_of_entry(&self, who: Who, entry: &ModelEntry) -> Abilities {
         let username = if is_user(who) { arn(who) } else { String::new() };
-        let mut all = self.of_names(&username, entry.groups.iter().map(String::as_str));
+        let mut all = self.abilities_of_names(&username, entry.groups.iter().map(String::as_str));
         all.extend((entry.kind == "EC2_LINUX").then(|| JOIN.to_owned()));
         for (policy, namespaces) in &entry.policies {
             let named: Vec<_> = namespaces.iter().map(String::as_str).collect();
@@ -101,6 +107,7 @@ impl World {
     }
 }
 
+/// What aws-auth says about one principal.
 struct AwsAuthView<'a> {
     row: Option<&'a ModelRow>,
     is_account_mapped: bool,

@@ -1,4 +1,4 @@
-//! A scan that reads each source at a time of its own, while the world goes on changing.
+//! Simulates a scan that reads each source at a different time, while the world keeps changing.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -22,20 +22,23 @@ pub(super) const SOURCES: [Source; 7] = [
 #[derive(Clone)]
 pub(super) struct Scan {
     pub began: Timestamp,
-    /// As it was when the cluster was described.
+    /// The world as it was when the scan described the cluster.
     pub described: World,
-    /// A source that is missing could not be read, or has not been yet.
+    /// A source is missing here if its read failed or has not happened yet.
     reads: BTreeMap<Source, Read>,
-    /// It covers only the cluster's own account.
+    /// A rescan reads the IAM of the cluster's own account only.
     is_rescan: bool,
 }
 
 #[derive(Clone)]
 struct Read {
-    /// When the call began, when the server answered it, and when the last reply came.
+    /// When the call began.
     at: Timestamp,
+    /// When the server answered the call.
     answered: Timestamp,
+    /// When the last reply arrived.
     until: Timestamp,
+    /// The world as it was when the server answered.
     world: World,
 }
 
@@ -44,9 +47,11 @@ impl Scan {
         Self { began: at, described: world.clone(), reads: BTreeMap::new(), is_rescan: false }
     }
 
+    /// Builds a scan that reads every source at one instant, except those in `unread`.
     pub(super) fn instant(world: &World, at: Timestamp, unread: &[Source]) -> Self {
         let read = |source| (source, Read { at, answered: at, until: at, world: world.clone() });
-        let reads = SOURCES.into_iter().filter(|it| !unread.contains(it)).map(read).collect();
+        let reads =
+            SOURCES.into_iter().filter(|source| !unread.contains(source)).map(read).collect();
         Self { reads, ..Self::begin(world, at) }
     }
 
@@ -54,7 +59,9 @@ impl Scan {
         Self { is_rescan: true, ..self.clone() }
     }
 
-    /// Reads some more sources. Returns true, in a later call, once the scan is ready to save.
+    /// Reads a random part of the sources, or all the rest if some have been read. Returns true if
+    /// an earlier call had already read them all, so that the world can change between a scan's
+    /// last read and its save.
     pub(super) fn advance(&mut self, world: &World, now: Timestamp, dice: &mut Dice) -> bool {
         let is_done = self.reads.len() == SOURCES.len();
         let is_last = !self.reads.is_empty();
@@ -73,7 +80,7 @@ impl Scan {
         is_done
     }
 
-    /// Reads the sources that are left, by calls that have been waiting since the scan began.
+    /// Reads the remaining sources, with calls that have been waiting since the scan began.
     pub(super) fn finish(mut self, world: &World, now: Timestamp) -> Self {
         for source in SOURCES {
             self.reads.entry(source).or_insert_with(|| Read {
@@ -102,13 +109,13 @@ impl Scan {
         self.is_instant() && self.reads.len() == SOURCES.len() && !self.is_rescan
     }
 
-    /// Whether the mode and IAM stayed the same while it ran.
+    /// Whether the mode and IAM stayed the same while the scan ran.
     pub(super) fn is_consistent_with(&self, now: &World) -> bool {
         let mut worlds = self.reads.values().map(|read| &read.world).chain([now]);
-        worlds.all(|it| it.mode == self.described.mode && it.iam == self.described.iam)
+        worlds.all(|world| world.mode == self.described.mode && world.iam == self.described.iam)
     }
 
-    /// Whether it shows a source as it was before `other` read it differently.
+    /// Whether this scan read the source before `other` did, and saw different contents.
     pub(super) fn is_older_than(&self, other: &Self, source: Source) -> bool {
         self.reads.get(&source).zip(other.reads.get(&source)).is_some_and(|(own, other)| {
             let differs = match source {
@@ -119,7 +126,8 @@ impl Scan {
         })
     }
 
-    /// The sources whose calls began after every earlier reading had ended.
+    /// Returns the sources whose calls began after every earlier reading of them had ended. Also
+    /// records in `read_until` when this scan's readings ended.
     pub(super) fn fresh_sources(
         &self,
         read_until: &mut BTreeMap<Source, Timestamp>,
@@ -133,9 +141,11 @@ impl Scan {
         fresh
     }
 
+    /// Updates `seen` with what this scan read from these sources.
     pub(super) fn copy_into(&self, seen: &mut World, sources: &BTreeSet<Source>) {
         seen.mode = seen.mode.max(self.described.mode);
-        for (source, Read { world, .. }) in self.reads.iter().filter(|(it, _)| sources.contains(it))
+        for (source, Read { world, .. }) in
+            self.reads.iter().filter(|(source, _)| sources.contains(source))
         {
             match source {
                 Source::AccessEntries => seen.entries.clone_from(&world.entries),
@@ -151,8 +161,8 @@ impl Scan {
         }
     }
 
-    /// The sources as they were read. A principal that an early listing of IAM lacks is taken as it
-    /// was when aws-auth was read.
+    /// Returns a world with each source as this scan read it. If IAM was listed before aws-auth was
+    /// read, the principals that were created in between exist too.
     pub(super) fn world_as_read(&self, now: &World) -> World {
         let mut world = World { mode: self.described.mode, ..now.clone() };
         self.copy_into(&mut world, &SOURCES.into());
@@ -180,7 +190,8 @@ impl Scan {
             }
             let mut then =
                 World { mode: self.described.mode, ..read.world.clone() }.snapshot(read.at);
-            let (cluster, then_cluster) = (&mut fleet.clusters[0], then.clusters.remove(0));
+            let cluster = &mut fleet.clusters[0];
+            let then_cluster = then.clusters.remove(0);
             match source {
                 Source::AccessEntries => cluster.entries = then_cluster.entries,
                 Source::AwsAuth => cluster.aws_auth = then_cluster.aws_auth,

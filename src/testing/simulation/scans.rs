@@ -1,4 +1,4 @@
-//! Edits mixed with scans of every kind, and what the person on call must have been told.
+//! Mixes random edits with scans of every kind, and checks what the person on call is told.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -28,11 +28,11 @@ const STEPS: usize = 150;
 struct Gain {
     who: Who,
     abilities: Abilities,
-    /// The scans that can have raised that alert, by their start.
+    /// The start time of each scan that could have raised that alert.
     scans: BTreeSet<Timestamp>,
 }
 
-/// How often each demand was really tested.
+/// Counts how often each property was checked, so that the test cannot pass by checking nothing.
 #[derive(Debug, Default)]
 struct Tally {
     gains: usize,
@@ -48,18 +48,22 @@ struct Run<'a> {
     world: World,
     state: ClusterState,
     unfinished: Vec<Scan>,
-    /// The latest reading of each source, and when the last of its readings ended.
+    /// The world according to the latest reading of each source.
     seen: World,
+    /// When the last reading of each source ended.
     read_until: BTreeMap<Source, Timestamp>,
-    /// At the last scan that read everything at once, and the scans since.
+    /// Each principal's abilities at the last complete scan, which is one that read every source at
+    /// one instant.
     last_complete: BTreeMap<Who, Abilities>,
+    /// The start time of each scan since then.
     scans_since: BTreeSet<Timestamp>,
-    /// At the last such scan with no open change. Getting these back is no gain.
+    /// Each principal's abilities at the last complete scan that had no open finding about a change
+    /// to them. Getting these back is not a gain.
     accepted: BTreeMap<Who, Abilities>,
-    /// The scan that first reported each open finding as it is.
+    /// The scan that last reported each finding as new, by the finding's ID.
     raised_by: BTreeMap<String, Scan>,
     gains: Vec<Gain>,
-    /// Each principal, with the scan whose finding about it was sent or acknowledged.
+    /// A principal's ARN and a scan's start time, for each change that was sent or acknowledged.
     announced: BTreeSet<(String, Timestamp)>,
     tally: &'a mut Tally,
 }
@@ -164,13 +168,16 @@ impl<'a> Run<'a> {
     }
 
     fn edit(&mut self) {
-        let (focus, at) = (EVERYONE[usize::try_from(self.seed % 8).unwrap()], self.tick());
+        let focus = EVERYONE[usize::try_from(self.seed % 8).unwrap()];
+        let at = self.tick();
         self.world.edit(&mut self.dice, focus, at);
     }
 
-    /// The scan that begins first is the last to be answered.
+    /// Runs two overlapping scans with an edit between them. The scan that begins first is answered
+    /// last, and either one may save first.
     fn overlap(&mut self) {
-        let (first, second) = (self.tick(), self.tick());
+        let first = self.tick();
+        let second = self.tick();
         let mut scans = [Scan::begin(&self.world, first), Scan::instant(&self.world, second, &[])];
         self.edit();
         let now = self.tick();
@@ -181,15 +188,18 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Few random worlds are close to `ready`. This one has no rows until IAM has been listed.
+    /// Checks the migration verdict on a world that is almost `ready`, which few random worlds are.
+    /// One principal's row is written after the scan has listed IAM.
     fn check_nearly_migrated(&mut self) {
         let mut world = World { iam: self.world.iam.clone(), ..World::new(Mode::ApiAndConfigMap) };
         world.iam.extend(["Admin", "Nodes"].map(|who| (who, PRINCIPALS_CREATED)));
-        let (who, listed, written) = (self.dice.pick(&EVERYONE), self.tick(), self.tick());
+        let who = self.dice.pick(&EVERYONE);
+        let listed = self.tick();
+        let written = self.tick();
         let scan = Scan::instant(
             &world,
             listed,
-            &SOURCES.into_iter().filter(|it| *it != Source::Iam).collect::<Vec<_>>(),
+            &SOURCES.into_iter().filter(|source| *source != Source::Iam).collect::<Vec<_>>(),
         );
         world.iam.entry(who).or_insert(written);
         world.edit_rows(&mut self.dice, who);
@@ -205,7 +215,8 @@ impl<'a> Run<'a> {
         self.evaluate(&Scan::instant(&self.world, at, unread), has_destination)
     }
 
-    /// It shows the cluster as it was at first, and must not blind the scans after it.
+    /// Audits a snapshot that is dated in the future and shows the cluster before any edit. Later
+    /// scans must not be ignored as older than that snapshot.
     fn audit_from_the_future(&mut self) {
         let fleet = &World::new(self.world.mode).snapshot(self.now + SignedDuration::from_mins(10));
         let readings = Readings {
@@ -219,15 +230,16 @@ impl<'a> Run<'a> {
         self.save(&state);
     }
 
-    /// What follows goes on from the stored form.
+    /// Saves and reloads the state, so that later steps use only what would really be stored.
     fn save(&mut self, state: &ClusterState) {
         self.state = serde_json::from_slice(&serde_json::to_vec(state).unwrap()).unwrap();
         upgrade::cluster_state(&mut self.state);
     }
 
-    /// Returns the alerts that were delivered.
+    /// Evaluates a scan, checks the result, and returns the alerts that were delivered.
     fn evaluate(&mut self, scan: &Scan, has_destination: bool) -> Vec<String> {
-        let (fleet, was_open) = (&scan.snapshot(), self.open_ids());
+        let fleet = &scan.snapshot();
+        let was_open = self.open_ids();
         let readings = Readings {
             trust: &TrustIndex::new(fleet),
             cluster: Ok(&fleet.clusters[0]),
@@ -241,11 +253,11 @@ impl<'a> Run<'a> {
         for finding in result
             .findings
             .iter()
-            .filter(|it| was_open.contains(&it.id) && it.status == Status::Resolved)
+            .filter(|finding| was_open.contains(&finding.id) && finding.status == Status::Resolved)
         {
             self.check_resolution(scan, finding);
         }
-        for finding in result.findings.iter().filter(|it| it.status == Status::New) {
+        for finding in result.findings.iter().filter(|finding| finding.status == Status::New) {
             self.raised_by.insert(finding.id.clone(), scan.clone());
         }
         self.note_gains(scan, &result.findings);
@@ -268,7 +280,8 @@ impl<'a> Run<'a> {
         self.state.open_findings.findings().map(|finding| finding.id.clone()).collect()
     }
 
-    /// An alert about an open finding covers every scan since its access last changed.
+    /// Records that a person has heard of the finding. The announcement counts for the scan that
+    /// saw the principal's access last change, whose time is in the evidence.
     fn mark_announced(&mut self, finding: &Finding) {
         let Some(who) = finding.principal.as_ref().filter(|_| finding.rule == "access-changed")
         else {
@@ -277,17 +290,18 @@ impl<'a> Run<'a> {
         let since = finding
             .evidence
             .iter()
-            .find_map(|it| it.text.strip_prefix("since ")?.split(": ").next());
+            .find_map(|evidence| evidence.text.strip_prefix("since ")?.split(": ").next());
         self.announced.insert((who.clone(), since.unwrap().parse().unwrap()));
     }
 
+    /// Records each gain that this scan saw, so that `finish` can check that it was announced.
     fn note_gains(&mut self, scan: &Scan, findings: &[Finding]) {
         self.scans_since.insert(scan.began);
         let mut fresh = scan.fresh_sources(&mut self.read_until);
         let is_complete = scan.is_complete();
         let has_grants =
-            [Source::AwsAuth, Source::AccessEntries].iter().all(|it| fresh.contains(it));
-        // IAM and RBAC say something only of the mappings that the same scan read.
+            [Source::AwsAuth, Source::AccessEntries].iter().all(|source| fresh.contains(source));
+        // A reading of IAM or RBAC counts only if the same scan also read the rows and entries.
         fresh.retain(|source| has_grants || !matches!(source, Source::Iam | Source::Rbac));
         scan.copy_into(&mut self.seen, &fresh);
         if !has_grants || !scan.is_consistent_with(&self.world) {
@@ -298,7 +312,8 @@ impl<'a> Run<'a> {
         for who in EVERYONE {
             let now = seen.abilities(who);
             let mut gained = &(&now - &self.last_complete[who]) - &self.accepted[who];
-            // The usual grants of AWS, and node grants until the node groups are known.
+            // The standard grants of AWS's roles need no alert. Nor does any node grant while the
+            // node groups may be unread.
             if matches!(who, "Nodes" | "EksCluster") || (now.contains(JOIN) && !is_complete) {
                 gained.remove(SIGN_IN);
             }
@@ -309,8 +324,9 @@ impl<'a> Run<'a> {
                 self.gains.push(Gain { who, abilities: gained, scans: self.scans_since.clone() });
             }
             if is_complete {
-                let mut open = findings.iter().filter(|it| it.is_active());
-                if !open.any(|it| is_about(it, who) || it.rule == "aws-auth-deleted") {
+                let mut open = findings.iter().filter(|finding| finding.is_active());
+                if !open.any(|finding| is_about(finding, who) || finding.rule == "aws-auth-deleted")
+                {
                     self.accepted.insert(who, now.clone());
                 }
                 self.last_complete.insert(who, now);
@@ -321,6 +337,8 @@ impl<'a> Run<'a> {
         }
     }
 
+    /// Checks that the scan read enough to resolve the finding, and that the problem is really
+    /// gone.
     fn check_resolution(&mut self, scan: &Scan, finding: &Finding) {
         self.tally.resolutions += 1;
         let context = format!("seed {} at {}: {} resolved", self.seed, self.now, finding.summary);
@@ -333,16 +351,18 @@ impl<'a> Run<'a> {
             }
             assert!(scan.has_read(Source::AccessEntries), "{context} unseen");
         }
-        // Without IAM, a scan goes by the last listing, and takes a new admin to exist.
+        // A scan that could not read IAM uses the last listing, and assumes that a new admin
+        // exists. It may then resolve a finding that still holds.
         let is_about_iam = !scan.has_read_all_iam()
             && (finding.rule == "no-admin-left" || self.seen.iam != scan.described.iam);
         if scan.is_instant() && !finding.is_about_a_change() && !is_about_iam {
             let fleet = scan.described.snapshot(self.now);
             let all = report::findings(&fleet.clusters[0], &fleet, None);
-            assert!(all.iter().all(|it| it.id != finding.id), "{context}, and still holds");
+            assert!(all.iter().all(|other| other.id != finding.id), "{context}, and still holds");
         }
     }
 
+    /// If the verdict is `ready`, checks that API mode would cost nobody access and leave an admin.
     fn check_verdict(&mut self, scan: &Scan, cluster: &Cluster, fleet: &Snapshot) {
         if verdict(cluster, Access::resolve(cluster, fleet).as_ref(), fleet).verdict
             != Verdict::Ready
@@ -369,18 +389,21 @@ impl<'a> Run<'a> {
         );
     }
 
-    /// As `ack` does, after a scan whose report the person may or may not have read.
+    /// Acknowledges the open findings as `ack` does, after a scan whose alerts may not have been
+    /// sent.
     fn acknowledge(&mut self, has_destination: bool) {
         self.scan_now(&[], has_destination);
         let open = &self.state.open_findings;
         let ids: Vec<_> =
             self.open_ids().into_iter().filter(|id| !open.has_unsent_update(id)).collect();
-        for finding in self.state.acknowledge(|it| ids.contains(&it.id), "", self.now) {
+        for finding in self.state.acknowledge(|finding| ids.contains(&finding.id), "", self.now) {
             self.mark_announced(&finding);
         }
         self.scan_now(&[], has_destination);
     }
 
+    /// Checks that scans of an unchanged world send nothing, and change only the times in the
+    /// state.
     fn check_steady(&mut self) {
         self.tally.steady += 1;
         self.scan_now(&[], true);
@@ -390,7 +413,7 @@ impl<'a> Run<'a> {
         assert!(before == without_times(&self.state), "seed {} at {}", self.seed, self.now);
         let at = self.tick();
         let mut alerts = self.evaluate(&Scan::instant(&self.world, at, &[]).as_rescan(), true);
-        // One failure of a source that hides no access is no alert either.
+        // One failed read raises no alert either, if the source does not hide who has access.
         let unread =
             self.dice.pick(&[Source::Iam, Source::Rbac, Source::NodeGroups, Source::Capabilities]);
         alerts.extend(self.scan_now(&[unread], true));
@@ -417,7 +440,7 @@ impl<'a> Run<'a> {
     }
 }
 
-/// The stored form of a state, split at its quotation marks, with every time left out.
+/// Returns the state's JSON, split at its quotation marks, with every time left out.
 fn without_times(state: &ClusterState) -> Vec<String> {
     let json = serde_json::to_string(state).unwrap();
     let pieces = json.split('"').filter(|piece| piece.parse::<Timestamp>().is_err());

@@ -1,4 +1,4 @@
-//! One cluster and its IAM as they really are, and what a scan reads of them.
+//! Models the true state of one cluster and its IAM, and converts that to a snapshot.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,9 +11,11 @@ use crate::testing::{
     role, role_in, user,
 };
 
+/// The short name of a principal in [`EVERYONE`].
 pub(super) type Who = &'static str;
-/// `Nodes` has a managed node group, `EksCluster` is the cluster's role, `sam` is a user, and
-/// `Partner` and `pat` are of another account.
+
+/// `Nodes` is the role of a managed node group, and `EksCluster` is the cluster's own role. `sam`
+/// and `pat` are users. `Partner` and `pat` belong to another account.
 pub(super) const EVERYONE: [Who; 8] =
     ["Admin", "Dev", "sam", "Partner", "pat", "Nodes", "Karpenter", "EksCluster"];
 pub(super) const NODE_NAME: &str = "system:node:{{EC2PrivateDNSName}}";
@@ -44,7 +46,7 @@ pub(super) struct ModelRow {
 pub(super) struct ModelEntry {
     pub kind: String,
     pub groups: Vec<String>,
-    /// The namespaces of each policy. None stands for the whole cluster.
+    /// The namespaces of each policy. An empty list stands for the whole cluster.
     pub policies: BTreeMap<String, Vec<String>>,
     pub created_at: Timestamp,
 }
@@ -59,6 +61,7 @@ pub(super) enum Typo {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(super) struct AwsAuth {
     pub rows: Vec<ModelRow>,
+    /// Whether `mapAccounts` lists the account [`MEMBER`].
     pub maps_member: bool,
     pub typo: Option<Typo>,
 }
@@ -66,7 +69,7 @@ pub(super) struct AwsAuth {
 #[derive(Debug, Clone, PartialEq)]
 pub(super) struct World {
     pub mode: Mode,
-    /// Empty if there is no such ConfigMap.
+    /// This is empty if the cluster has no aws-auth.
     pub aws_auth: AwsAuth,
     pub entries: BTreeMap<Who, ModelEntry>,
     /// The groups and usernames that are bound to `cluster-admin`.
@@ -107,6 +110,7 @@ impl World {
         Self { mode, ..world }
     }
 
+    /// Moves to dual mode, where EKS creates an entry for the managed node role.
     pub(super) fn turn_entries_on(&mut self, at: Timestamp) {
         self.mode = Mode::ApiAndConfigMap;
         if self.iam.contains_key("Nodes") {
@@ -114,7 +118,7 @@ impl World {
         }
     }
 
-    /// Every source, read at one time.
+    /// Returns the snapshot of a scan that reads every source at this instant.
     pub(super) fn snapshot(&self, at: Timestamp) -> Snapshot {
         let mut fleet = Fleet::new().at(at).account(MEMBER);
         for who in EVERYONE {
@@ -143,10 +147,10 @@ impl World {
                 subject,
             ));
         }
-        for (who, it) in &self.entries {
-            let mut entry = Entry::typed(&arn(who), &it.kind).created(it.created_at);
-            entry.groups.extend(it.groups.clone());
-            for (policy, namespaces) in &it.policies {
+        for (who, model) in &self.entries {
+            let mut entry = Entry::typed(&arn(who), &model.kind).created(model.created_at);
+            entry.groups.extend(model.groups.clone());
+            for (policy, namespaces) in &model.policies {
                 entry = entry
                     .policy(policy, &namespaces.iter().map(String::as_str).collect::<Vec<_>>());
             }

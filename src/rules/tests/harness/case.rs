@@ -1,4 +1,4 @@
-//! The inputs of one evaluation, and its result.
+//! Defines a `Case`, which holds the inputs of one test of the rules, and its `Outcome`.
 
 use jiff::SignedDuration;
 use serde_json::Value;
@@ -24,7 +24,7 @@ pub(crate) struct Case {
     policies: Vec<Policy>,
     /// What earlier scans saw, an hour apart and oldest first.
     earlier: Vec<Cluster>,
-    /// The writes since the scan before the last.
+    /// The writes that the logs show between the last two scans.
     journal: Journal,
     declared: Vec<Value>,
     plan: Option<Vec<Value>>,
@@ -55,6 +55,7 @@ impl Case {
         self
     }
 
+    /// Gives the config this one policy.
     pub(crate) fn under(self, policy: &str) -> Self {
         Self { policies: policies(&[policy]), ..self }
     }
@@ -75,11 +76,13 @@ impl Case {
         self.with(change)
     }
 
-    /// Scans, makes each change as a role of that name, a minute apart, and scans again.
+    /// Scans, makes the changes a minute apart, and scans again. The logs attribute each change to
+    /// the role that is named beside it.
     pub(crate) fn logged(self, changes: &[(&str, &dyn Fn(Cluster) -> Cluster)]) -> Self {
         let mut case = self.with(Cluster::audit_logging).then(|cluster| cluster);
         for ((by, change), minutes) in changes.iter().zip(1..) {
-            let (old, at) = (case.cluster.clone(), NOW - SignedDuration::from_mins(50 - minutes));
+            let old = case.cluster.clone();
+            let at = NOW - SignedDuration::from_mins(50 - minutes);
             case = case.with(change);
             for target in logs::targets(&old, &case.cluster) {
                 case.journal.add(logs::write(by, at, target), at);
@@ -93,7 +96,8 @@ impl Case {
         Self { cluster: change(self.cluster), ..self }
     }
 
-    /// The same case with a source unread in the last scan. `None` if it has no such source.
+    /// Returns the same case with a source unread in the last scan, or `None` if the case has no
+    /// such source.
     pub(super) fn without(&self, source: Source) -> Option<Self> {
         let case = self.clone();
         match source {
@@ -116,7 +120,7 @@ impl Case {
         }
     }
 
-    /// Each case also checks that a saved snapshot loses nothing.
+    /// Builds the snapshot of the last scan, and checks that saving and loading it loses nothing.
     fn snapshot(&self) -> Snapshot {
         let snapshot = self.fleet.snapshot([&self.cluster]);
         let saved = serde_json::to_string(&snapshot).unwrap();
@@ -128,7 +132,8 @@ impl Case {
         let snapshot = self.snapshot();
         if let Some(changes) = &self.plan {
             let plan = document("plan.json", &plan(changes));
-            let (policies, trusted_accounts) = (&self.policies, &self.trusted_accounts);
+            let policies = &self.policies;
+            let trusted_accounts = &self.trusted_accounts;
             let standards = Standards { policies, trusted_accounts, ..Standards::NONE };
             let report = plan_check::check(&plan, Some(&snapshot), None, &standards, NOW).unwrap();
             return Outcome::new(report, Vec::new());
@@ -154,10 +159,15 @@ impl Case {
         self.in_context(&self.snapshot(), is_seen).unwrap_or_default()
     }
 
-    /// The same for each finding of one rule in an earlier outcome, which must have some.
+    /// Whether the last scan could resolve this rule's finding from an earlier outcome. Panics
+    /// unless that outcome has exactly one finding of the rule.
     pub(crate) fn could_resolve_all(&self, earlier: &Outcome, rule: &str) -> bool {
         earlier.finding(rule);
-        earlier.raised.iter().filter(|it| it.finding.rule == rule).all(|it| self.could_resolve(it))
+        earlier
+            .raised
+            .iter()
+            .filter(|raised| raised.finding.rule == rule)
+            .all(|raised| self.could_resolve(raised))
     }
 
     fn bind(&self, snapshot: &Snapshot) -> (Option<Declared>, Vec<Gap>) {
@@ -173,7 +183,8 @@ impl Case {
         (declared, bindings.gaps)
     }
 
-    /// `None` if the cluster could not be described, so that no rule runs.
+    /// Calls `task` with the context that the rules get. Returns `None` if the cluster could not be
+    /// described, because no rule runs then.
     fn in_context<T>(
         &self,
         snapshot: &Snapshot,
@@ -195,13 +206,15 @@ impl Case {
         }))
     }
 
+    /// Replays the earlier scans and the last one. Returns `None` if there is no earlier scan.
     fn changes(&self, last: &Snapshot, declared: Option<&Declared>) -> Option<Changes> {
         let mut changes = Changes::starting_in(self.earlier.first()?.mode);
         let earlier = self.earlier.iter().rev().zip(1..).map(|(cluster, hours)| {
             self.fleet.clone().at(NOW - SignedDuration::from_hours(hours)).snapshot([cluster])
         });
         for snapshot in earlier.collect::<Vec<_>>().iter().rev().chain([last]) {
-            let (cluster, at) = (&snapshot.clusters[0], snapshot.taken_at);
+            let cluster = &snapshot.clusters[0];
+            let at = snapshot.taken_at;
             let trust = TrustIndex::new(snapshot);
             let analysis = ClusterAnalysis::new(cluster, &trust).unwrap();
             let seen = Observation::new(&analysis, declared);
@@ -221,7 +234,7 @@ fn document(name: &str, file: &Value) -> Document {
 
 pub(crate) struct Outcome {
     pub report: Report,
-    /// Empty for a plan, whose findings are not kept between runs.
+    /// This is empty for a plan, whose findings are not kept between runs.
     pub(super) raised: Vec<RaisedFinding>,
     json: Value,
 }
@@ -231,7 +244,7 @@ impl Outcome {
         Self { json: report::json(&report), report, raised }
     }
 
-    /// As in the JSON report.
+    /// Returns the findings as the JSON report has them.
     pub(crate) fn findings(&self) -> &[Value] {
         self.json["findings"].as_array().unwrap()
     }

@@ -1,4 +1,4 @@
-//! A case, with everything that the rules must find in it.
+//! Describes what the rules must find in a case, and checks that they do.
 
 use std::collections::BTreeSet;
 
@@ -8,8 +8,9 @@ use super::{Case, Outcome};
 use crate::rules::Rule;
 use crate::testing::{Cluster, Fleet};
 
-/// The case has exactly the gaps named. Above low it has exactly the findings named, apart from
-/// `config-map-only`.
+/// The case must have exactly the expected gaps and findings. Two kinds of extra finding are
+/// tolerated: those of severity low or info, and `config-map-only`. Neither is tolerated if the
+/// expectation names its rule.
 pub(crate) struct Expectation {
     case: Case,
     findings: Vec<Expected>,
@@ -17,7 +18,7 @@ pub(crate) struct Expectation {
     gaps: BTreeSet<String>,
 }
 
-/// Fields of a finding in the JSON report.
+/// What one finding must have in the JSON report.
 #[derive(Debug, Default)]
 struct Expected {
     rule: &'static str,
@@ -47,7 +48,7 @@ impl Cluster {
 }
 
 impl Expectation {
-    /// One more finding, which the calls that follow describe.
+    /// Expects one more finding, which the calls that follow describe.
     pub(crate) fn and(mut self, rule: &str, severity: &str) -> Self {
         self.findings.push(Expected { rule: Rule::named(rule).unwrap().id, ..Expected::default() });
         self.equal("severity", severity)
@@ -61,6 +62,7 @@ impl Expectation {
         self.equal("confidence", confidence)
     }
 
+    /// Expects these words in the finding's summary.
     pub(crate) fn says(self, words: &str) -> Self {
         self.containing("summary", words)
     }
@@ -69,16 +71,18 @@ impl Expectation {
         self.containing("fix", words)
     }
 
+    /// Expects these words in the finding's evidence.
     pub(crate) fn shows(self, words: &str) -> Self {
         self.containing("evidence", words)
     }
 
+    /// Expects evidence from each of these sources.
     pub(crate) fn cites(mut self, sources: &[&'static str]) -> Self {
         self.last().sources.extend(sources);
         self
     }
 
-    /// No finding of this rule, not even a low one.
+    /// Expects no finding of this rule, not even a low one.
     pub(crate) fn without(mut self, rule: &str) -> Self {
         self.absent.push(Rule::named(rule).unwrap().id);
         self
@@ -138,7 +142,10 @@ impl Expected {
         finding["rule"] == self.rule
             && self.equal.iter().all(|(field, value)| finding[field] == *value)
             && self.containing.iter().all(contains)
-            && self.sources.iter().all(|source| evidence.iter().any(|e| e["source"] == *source))
+            && self
+                .sources
+                .iter()
+                .all(|source| evidence.iter().any(|piece| piece["source"] == *source))
             && !evidence.is_empty()
     }
 }
@@ -150,7 +157,8 @@ fn text(value: &Value) -> &str {
 /// Runs every rule on each case, and reports all the failures at once.
 #[track_caller]
 pub(crate) fn check(cases: impl IntoIterator<Item = Expectation>) -> Vec<Outcome> {
-    let (mut outcomes, mut failures) = (Vec::new(), Vec::new());
+    let mut outcomes = Vec::new();
+    let mut failures = Vec::new();
     for expectation in cases {
         let outcome = expectation.case.run();
         failures.extend(expectation.failures(&outcome));
@@ -163,7 +171,11 @@ pub(crate) fn check(cases: impl IntoIterator<Item = Expectation>) -> Vec<Outcome
 
 #[track_caller]
 pub(crate) fn check_in(fleet: &Fleet, cases: impl IntoIterator<Item = Expectation>) {
-    check(cases.into_iter().map(|it| Expectation { case: it.case.in_fleet(fleet), ..it }));
+    check(
+        cases
+            .into_iter()
+            .map(|expected| Expectation { case: expected.case.in_fleet(fleet), ..expected }),
+    );
 }
 
 #[test]

@@ -1,5 +1,5 @@
-//! The four tests that every rule has. All start from one example that is shown to fire, so a
-//! rule that never fires fails each of them.
+//! Defines the four tests that every rule has. Each first checks that the rule's example fires, so
+//! a rule that never fires fails all four.
 
 use std::collections::BTreeSet;
 
@@ -14,8 +14,9 @@ use crate::testing::{Cluster, NOW, report};
 /// - `example() -> Case` raises the finding, with every source read.
 /// - `near_miss(Cluster) -> Cluster` is a small change to the example that ends the finding.
 ///
-/// `requires` lists each source without which the example raises nothing. Without any other it
-/// must raise the same finding. `Cluster` is implied, except for a plan.
+/// `requires` lists the sources that the example needs in order to raise the finding. If any other
+/// source is unread, the example must still raise the same finding. Leave `Cluster` out of the
+/// list, unless the example is a plan that needs it.
 macro_rules! rule_tests {
     ($id:literal, requires: [$($source:ident),*]) => {
         const RULE: &str = $id;
@@ -96,20 +97,23 @@ impl Standard {
     }
 
     pub(crate) fn check_unread(&self) {
-        let (example, fired) = ((self.example)(), self.fires());
+        let example = (self.example)();
+        let fired = self.fires();
         let id = &fired.finding(self.rule)["id"];
         let raised = fired.raised.iter().find(|raised| *id == raised.finding.id);
         let mut required = BTreeSet::new();
         for source in SOURCES {
             let Some(case) = example.without(source) else { continue };
             let outcome = case.run();
-            let ids: Vec<_> = outcome.findings_of(self.rule).iter().map(|it| &it["id"]).collect();
+            let ids: Vec<_> =
+                outcome.findings_of(self.rule).iter().map(|finding| &finding["id"]).collect();
             if !ids.is_empty() {
                 assert_eq!(ids, [id], "without {source}\n{outcome}");
                 continue;
             }
             required.insert(source);
-            // Leaving `--declared` out is no gap. `check-plan` reports any as a gap of the plan.
+            // Leaving `--declared` out is not a gap. `check-plan` may report an unread source as a
+            // gap of the plan.
             let is_reported = outcome.has_gap(source) || outcome.has_gap(Source::Plan);
             assert!(is_reported || source == Source::Declared, "without {source}\n{outcome}");
             let resolves = raised.is_some_and(|raised| case.could_resolve(raised));
