@@ -5,7 +5,7 @@ use super::next_steps;
 use super::output::ReportOptions;
 use crate::app::failure::Failure;
 use crate::app::run::{self, Inputs, Outcome, RunContext, Shard};
-use crate::app::settings::{AlertOptions, AuditOptions, ConfigOption, Given};
+use crate::app::settings::{AlertOptions, AuditOptions, ConfigOption, SettingsArgs};
 use crate::app::snapshots;
 use crate::aws::storage::{Location, Storage};
 
@@ -29,7 +29,8 @@ pub(super) struct Args {
 
 pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
     let Args { files, save_snapshot, config, audit, alerts, report } = args;
-    let settings = &Given { config, audit, alerts, ..Given::default() }.resolve(storage).await?;
+    let settings =
+        &SettingsArgs { config, audit, alerts, ..SettingsArgs::default() }.resolve(storage).await?;
     let inputs = Inputs::read(settings, storage).await.or_fail()?;
     let mut saved = Vec::new();
     for location in &files {

@@ -6,7 +6,7 @@ use super::exit::Exit;
 use super::output::ReportOptions;
 use crate::app::failure::Failure;
 use crate::app::run::{self, Inputs, RunContext, Shard};
-use crate::app::settings::{ConfigFile, Given};
+use crate::app::settings::{ConfigFile, SettingsArgs};
 use crate::app::snapshots;
 use crate::aws::storage::{Location, Storage};
 use crate::model::Snapshot;
@@ -30,8 +30,9 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     // The demo ignores the user's settings, so that made-up findings never reach a real topic or
     // state.
     let config = ConfigFile::parse(include_str!("demo-config.yaml"));
-    let settings =
-        &config.and_then(|file| Given::default().with(file)).map_err(Failure::configuration)?;
+    let settings = &config
+        .and_then(|file| SettingsArgs::default().with(file))
+        .map_err(Failure::configuration)?;
     let cx = RunContext::new(settings, storage, args.report.purpose());
     let (outcome, _) = run::run(&cx, Shard::saved(vec![fleet]), Inputs::default()).await?;
     args.report.show(storage, &outcome.report, &outcome.failures).await?;

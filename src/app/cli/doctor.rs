@@ -10,7 +10,7 @@ use super::exit::Exit;
 use super::output::Sink;
 use crate::app::failure::Failure;
 use crate::app::run::{self, Inputs, Purpose, RunContext};
-use crate::app::settings::{Given, Settings};
+use crate::app::settings::{Settings, SettingsArgs};
 use crate::app::store::Store;
 use crate::aws::collect::{Check, CollectError, Collector};
 use crate::aws::storage::{Location, Storage, StorageError};
@@ -22,11 +22,11 @@ pub(super) struct Args {
     #[command(flatten)]
     sink: Sink,
     #[command(flatten)]
-    given: Given,
+    settings_args: SettingsArgs,
 }
 
 pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
-    let settings = &args.given.resolve(storage).await?;
+    let settings = &args.settings_args.resolve(storage).await?;
     let collector = Collector::connect(storage.sdk().await, settings.scope.clone()).await;
     let mut checks = match &collector {
         Ok(collector) => collector.doctor().await,

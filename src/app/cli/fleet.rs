@@ -7,7 +7,7 @@ use super::exit::tell;
 use super::scan;
 use crate::app::failure::Failure;
 use crate::app::run::{self, Inputs, Purpose, RunContext};
-use crate::app::settings::{ConfigOption, Given, ScanOptions, Settings};
+use crate::app::settings::{ConfigOption, ScanOptions, Settings, SettingsArgs};
 use crate::app::snapshots;
 use crate::aws::storage::{Location, Storage};
 use crate::model::{Selection, Snapshot, Tag};
@@ -175,7 +175,9 @@ impl FleetOptions {
     }
 
     async fn settings(&self, scan: ScanOptions, storage: &Storage) -> Result<Settings, Failure> {
-        Given { config: self.config.clone(), scan, ..Given::default() }.resolve(storage).await
+        SettingsArgs { config: self.config.clone(), scan, ..SettingsArgs::default() }
+            .resolve(storage)
+            .await
     }
 }
 

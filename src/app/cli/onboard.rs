@@ -6,7 +6,7 @@ use super::exit::{Exit, complain};
 use super::fleet::{collect_snapshot, read_snapshot};
 use super::output::Sink;
 use crate::app::failure::Failure;
-use crate::app::settings::{ConfigOption, Given, ScanOptions, Settings, words};
+use crate::app::settings::{ConfigOption, ScanOptions, Settings, SettingsArgs, words};
 use crate::aws::storage::{Location, Storage};
 use crate::model::text_safety::some_of;
 use crate::model::{OptionalSource, Principal, PrivateEndpoints, Scope, Snapshot};
@@ -98,8 +98,12 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     if let Some(conflict) = args.conflict() {
         return Err(Failure::input(conflict));
     }
-    let given = Given { config: args.config.clone(), scan: args.scan.clone(), ..Given::default() };
-    let settings = given.resolve(storage).await?;
+    let settings_args = SettingsArgs {
+        config: args.config.clone(),
+        scan: args.scan.clone(),
+        ..SettingsArgs::default()
+    };
+    let settings = settings_args.resolve(storage).await?;
     let scope = settings.scope.clone();
     let fleet = match &args.snapshot {
         Some(location) => read_snapshot(storage, location).await?,

@@ -6,7 +6,7 @@ use super::question::QuestionOptions;
 use crate::access::who::PrincipalQuery;
 use crate::app::failure::Failure;
 use crate::app::run::Inputs;
-use crate::app::settings::{AuditOptions, Bound, Given};
+use crate::app::settings::{AuditOptions, Bound, SettingsArgs};
 use crate::aws::storage::Storage;
 use crate::remediate::revoke::Revocation;
 
@@ -30,8 +30,9 @@ pub(super) struct Args {
 pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
     let QuestionOptions { selection, sink, source } = args.question;
     let audit = AuditOptions { declared: args.declared, ..AuditOptions::default() };
-    let settings =
-        Given { config: source.config.clone(), audit, ..Given::default() }.resolve(storage).await?;
+    let settings = SettingsArgs { config: source.config.clone(), audit, ..SettingsArgs::default() }
+        .resolve(storage)
+        .await?;
     let (fleet, selection) = source.select(selection, storage).await?;
     let selected = selection.select(&fleet).map_err(Failure::input)?;
     let declared = Inputs::read_declared(&settings, storage).await.or_fail()?.bind(&fleet);

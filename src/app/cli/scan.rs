@@ -10,7 +10,7 @@ use super::exit::Exit;
 use super::output::ReportOptions;
 use crate::app::failure::Failure;
 use crate::app::run::{Inputs, RunContext, Shard};
-use crate::app::settings::{Given, Settings};
+use crate::app::settings::{Settings, SettingsArgs};
 use crate::aws::collect::{Collector, Progress};
 use crate::aws::storage::{Location, Storage};
 
@@ -20,7 +20,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "FILE")]
     save_snapshot: Option<Location>,
     #[command(flatten)]
-    given: Given,
+    settings_args: SettingsArgs,
     #[command(flatten)]
     report: ReportOptions,
 }
@@ -32,7 +32,7 @@ pub(super) async fn connect(settings: &Settings, storage: &Storage) -> Result<Co
 }
 
 pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
-    let settings = &args.given.resolve(storage).await?;
+    let settings = &args.settings_args.resolve(storage).await?;
     let inputs = Inputs::read(settings, storage).await.or_fail()?;
     let collector = connect(settings, storage).await?;
     let cx = RunContext::new(settings, storage, args.report.purpose()).with_collector(&collector);

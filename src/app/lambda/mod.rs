@@ -25,7 +25,7 @@ use self::event::Event;
 use crate::app::failure::{Failure, FailureKind};
 use crate::app::logging;
 use crate::app::run::{Deadlines, Purpose, RunContext};
-use crate::app::settings::{Given, Settings, ShardOptions, reading_variables};
+use crate::app::settings::{Settings, SettingsArgs, ShardOptions, reading_variables};
 use crate::aws::storage::Storage;
 use crate::output::message::{Metrics, metrics_line};
 
@@ -33,7 +33,7 @@ use crate::output::message::{Metrics, metrics_line};
 #[derive(clap::Parser)]
 struct Variables {
     #[command(flatten)]
-    given: Given,
+    settings_args: SettingsArgs,
     #[command(flatten)]
     shards: ShardOptions,
 }
@@ -127,12 +127,12 @@ async fn handle(
 
 async fn settings(storage: &Storage) -> Result<Settings, Failure> {
     let matches = reading_variables(Variables::command()).try_get_matches_from(["lambda"]);
-    let Variables { given, shards } =
+    let Variables { settings_args, shards } =
         matches.and_then(|matches| Variables::from_arg_matches(&matches)).map_err(|error| {
             let problem = error.to_string();
             let problem =
                 problem.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
             Failure::configuration(format!("an AUDITOR_* variable is wrong: {problem}"))
         })?;
-    Given { shards, ..given }.resolve(storage).await
+    SettingsArgs { shards, ..settings_args }.resolve(storage).await
 }

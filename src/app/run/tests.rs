@@ -7,7 +7,7 @@ use tempfile::TempDir;
 
 use super::shard::ShardSource;
 use super::*;
-use crate::app::settings::{ConfigFile, Given, Settings};
+use crate::app::settings::{ConfigFile, Settings, SettingsArgs};
 use crate::aws::storage::Storage;
 use crate::model::{Mode, Source, Status};
 use crate::testing::{Cluster, Entry, Fleet, HUB, MEMBER, NOW, REGION, Row, role_in};
@@ -23,7 +23,7 @@ impl Auditor {
         let folder = tempfile::tempdir().unwrap();
         let config = ConfigFile::parse(&format!("state: {}", folder.path().display())).unwrap();
         Self {
-            settings: Given::default().with(config).unwrap(),
+            settings: SettingsArgs::default().with(config).unwrap(),
             storage: Storage::default(),
             folder,
         }

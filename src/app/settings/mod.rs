@@ -42,7 +42,7 @@ pub(crate) struct ConfigOption {
 
 /// The settings from flags and variables. A command uses the default for a group that it lacks.
 #[derive(Debug, Clone, Default, clap::Args)]
-pub(crate) struct Given {
+pub(crate) struct SettingsArgs {
     #[command(flatten)]
     pub config: ConfigOption,
     #[command(flatten)]
@@ -131,7 +131,7 @@ impl ConfigOption {
     }
 }
 
-impl Given {
+impl SettingsArgs {
     pub(crate) async fn resolve(self, storage: &Storage) -> Result<Settings, Failure> {
         let file = self.config.read(storage).await?;
         self.with(file).map_err(Failure::configuration)

@@ -14,7 +14,7 @@ mod spelling;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use crate::parse::yaml::{OverLimit, Span};
+pub(crate) use crate::parse::yaml::Span;
 pub(crate) use data::{AccountRow, DataKey, Row};
 pub(crate) use load::AwsAuth;
 pub(crate) use problem::{Frame, Loss, Problem};
