@@ -26,7 +26,7 @@ impl Iam {
         self.find(principal)?.identity()
     }
 
-    /// Returns the role's trust policy as JSON. Snapshots from release 0.1.0 hold no trust
+    /// Returns the role's trust policy as JSON. Snapshots from the first release hold no trust
     /// policies, so this may be `None` for a role that exists.
     pub(crate) fn trust_policy(&self, role: &Principal) -> Option<&str> {
         self.find(role)?.trust_policy.as_deref()

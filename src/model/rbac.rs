@@ -23,7 +23,7 @@ pub(crate) struct Rbac {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum ServiceAccounts {
-    /// None were kept. Snapshots from release 0.1.0 have this value.
+    /// None were kept. Snapshots from the first release have this value.
     #[default]
     Unread,
     /// Only the rules that can be a step of a route to admin were kept.

@@ -43,17 +43,18 @@ pub(crate) fn fleet_state(state: &mut FleetState) {
     });
 }
 
-/// The first release did not record which file a gap was in, and the file is now part of the gap's
-/// ID. Only a run's `gaps` can tell the file, so this conversion waits until the fleet is evaluated.
+/// The first release named a gap's file only in its cause, and the file is now part of the gap's
+/// ID. This conversion needs the files of a run's `gaps`, so it waits until the fleet is evaluated.
 pub(super) fn name_inputs_of_gaps(state: &mut FleetState, gaps: &[Gap]) {
     let is_reported = |old: &Gap| gaps.iter().any(|gap| gap.id() == old.id());
     state.open_findings.edit_gaps(|old| {
-        let is_same =
-            |gap: &&Gap| gap.input.is_some() && gap.source == old.source && gap.cause == old.cause;
+        let of_source = gaps.iter().filter(|gap| gap.source == old.source);
+        let mut inputs = of_source.filter_map(|gap| gap.input.as_ref());
         if old.input.is_none()
-            && let Some(same) = gaps.iter().find(is_same).filter(|_| !is_reported(old))
+            && let Some(input) = inputs.find(|input| old.cause.contains(*input))
+            && !is_reported(old)
         {
-            old.input.clone_from(&same.input);
+            old.input = Some(input.clone());
         }
     });
 }

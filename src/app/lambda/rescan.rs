@@ -127,7 +127,7 @@ fn until_propagated(writes: &[(ClusterArn, Write)]) -> Duration {
     left.unwrap_or_default().unsigned_abs()
 }
 
-/// Drops the accounts outside the organization, because whoever sends an event can name any account.
+/// Drops the accounts outside the organization, because an event can name any account.
 fn keep_members(plan: &mut Snapshot) -> Result<(), Unread> {
     if let Some(reading) = &plan.organization
         && let Some(organization) = reading.current().map_err(Unread::clone)?

@@ -41,7 +41,7 @@ pub(super) async fn delete_expired_states(cx: &RunContext<'_>, result: &mut Shar
     }
 }
 
-/// Compares the report's gaps with the open ones, saves the fleet's state, and completes the report.
+/// Compares the report's gaps with the open ones, saves the state, and completes the report.
 pub(super) async fn evaluate_and_save(
     cx: &RunContext<'_>,
     loaded: Loaded<FleetState>,
