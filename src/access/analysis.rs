@@ -77,7 +77,7 @@ impl<'a> ClusterAnalysis<'a> {
         let cluster = self.cluster();
         let mut gaps = cluster.gaps();
         if let Err(unread) = &self.access.aws_auth
-            && cluster.aws_auth.current().is_ok()
+            && cluster.aws_auth.live().is_ok()
         {
             let gap = Gap::in_cluster(&cluster.arn, Source::AwsAuth, unread);
             gaps.push(Gap { essential: self.access.mode.uses_aws_auth(), ..gap });

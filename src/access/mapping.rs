@@ -32,7 +32,7 @@ pub(super) fn entries_in(mode: Mode, cluster: &Cluster) -> Result<&[AccessEntry]
 }
 
 pub(crate) fn load_aws_auth(cluster: &Cluster) -> Result<AwsAuth, Unread> {
-    let Some(config_map) = cluster.aws_auth.known().map_err(Clone::clone)? else {
+    let Some(config_map) = cluster.aws_auth.live_or_copy().map_err(Clone::clone)? else {
         return Ok(AwsAuth::default());
     };
     AwsAuth::parse(&config_map.data).map_err(|limit| {

@@ -39,7 +39,7 @@ pub(crate) struct Access {
 impl Access {
     /// Fails only if the mode is unknown. `fleet` supplies each account's IAM.
     pub(crate) fn resolve(cluster: &Cluster, fleet: &Snapshot) -> Result<Self, Unread> {
-        let Some(details) = cluster.details.known().map_err(Clone::clone)? else {
+        let Some(details) = cluster.details.live_or_copy().map_err(Clone::clone)? else {
             return Err(Unread::new(Cause::Failed, "the cluster is gone", "Scan again."));
         };
         let entries = entries_in(details.mode, cluster);

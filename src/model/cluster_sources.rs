@@ -43,7 +43,7 @@ macro_rules! define_cluster_methods {
                     source: Source::$source,
                     freshness: Freshness::of(&self.$field),
                     at: self.$field.at(),
-                    unread: self.$field.current().err(),
+                    unread: self.$field.live().err(),
                 },)?)*].into_iter()
             }
 
@@ -86,16 +86,16 @@ impl Cluster {
 
     pub(crate) fn gaps(&self) -> Vec<Gap> {
         // A scan reads nothing more of a cluster that it cannot describe, so that is one gap.
-        let is_described = self.details.current().is_ok();
+        let is_described = self.details.live().is_ok();
         let tried =
             self.sources().filter(|status| is_described || status.source == Source::Cluster);
         let gap = |SourceStatus { source, unread, .. }| {
             let gap = Gap::in_cluster(&self.arn, source, unread?);
             Some(Gap { essential: self.is_essential(source), ..gap })
         };
-        let log = self.probe.log_unread.as_ref().filter(|_| self.aws_auth.current().is_err());
+        let log = self.probe.log_unread.as_ref().filter(|_| self.aws_auth.live().is_err());
         let log = log.map(|why| Gap::in_cluster(&self.arn, Source::AuditLog, why));
-        let sign_ins = self.sign_ins.as_ref().and_then(|reading| reading.current().err());
+        let sign_ins = self.sign_ins.as_ref().and_then(|reading| reading.live().err());
         let sign_ins = sign_ins.map(|why| Gap::in_cluster(&self.arn, Source::SignIns, why));
         tried.filter_map(gap).chain(log).chain(sign_ins).collect()
     }

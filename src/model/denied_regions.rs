@@ -21,7 +21,7 @@ impl FleetOutline {
         let has_listed_region = |gap: &Gap| {
             let account = gap.account.and_then(|id| self.accounts.get(&id));
             let mut listings = account.into_iter().flat_map(|account| account.regions.values());
-            listings.any(|listing| listing.current().is_ok())
+            listings.any(|listing| listing.live().is_ok())
         };
         let is_denied = |gap: &Gap| {
             gap.is_denied_region()
@@ -46,7 +46,7 @@ impl FleetOutline {
         );
 
         let listings = self.accounts.values().flat_map(|account| &account.regions);
-        let listed = listings.filter(|(_, listing)| listing.current().is_ok());
+        let listed = listings.filter(|(_, listing)| listing.live().is_ok());
         let in_use =
             gaps.iter().filter(|gap| had_clusters(gap)).filter_map(|gap| gap.region.as_deref());
         let allowed: BTreeSet<_> = listed.map(|(name, _)| name.as_str()).chain(in_use).collect();

@@ -14,7 +14,7 @@ impl<T> Reading<T> {
     /// are unread, this one stays.
     pub(crate) fn absorb(&mut self, other: Self, now: Timestamp) -> bool {
         let rank =
-            |reading: &Self| (reading.at().map(|at| recency(at, now)), reading.current().is_ok());
+            |reading: &Self| (reading.at().map(|at| recency(at, now)), reading.live().is_ok());
         let is_newer = rank(&other) > rank(self);
         if is_newer {
             *self = other;
@@ -24,7 +24,7 @@ impl<T> Reading<T> {
 
     /// Turns a reading that was taken before `oldest` into a copy.
     pub(super) fn expire(&mut self, oldest: Timestamp) {
-        let Some(at) = self.at().filter(|at| *at < oldest && self.current().is_ok()) else {
+        let Some(at) = self.at().filter(|at| *at < oldest && self.live().is_ok()) else {
             return;
         };
         let value = match mem::replace(self, Self::Absent { at }) {
@@ -155,7 +155,7 @@ impl Cluster {
         if created_at(self).zip(created_at(&older)).is_some_and(|(ours, theirs)| ours != theirs) {
             return;
         }
-        let unread_entries = self.entries.known().err().cloned();
+        let unread_entries = self.entries.live_or_copy().err().cloned();
         if older.aws_auth.at() > self.aws_auth.at() {
             self.merged_from = older.merged_from;
         }

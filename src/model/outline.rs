@@ -57,7 +57,7 @@ impl Snapshot {
         let clusters = self.clusters.iter().map(|cluster| (cluster.arn.clone(), cluster.into()));
         FleetOutline {
             taken_at: self.taken_at,
-            was_organization_read: self.organization.as_ref().map(|org| org.current().is_ok()),
+            was_organization_read: self.organization.as_ref().map(|org| org.live().is_ok()),
             only_accounts: self.only_accounts.clone(),
             only_regions: self.only_regions.clone(),
             only_clusters: self.only_clusters.clone(),
@@ -75,7 +75,7 @@ impl From<&Account> for AccountOutline {
             units: account.units.clone(),
             was_entered: account.unread.is_none(),
             were_regions_listed: account.unread.is_none() && account.regions_unread.is_none(),
-            was_iam_read: account.iam.current().is_ok(),
+            was_iam_read: account.iam.live().is_ok(),
             regions: account.regions.clone(),
         }
     }

@@ -33,16 +33,16 @@ pub(crate) enum Reading<T> {
 impl<T> Reading<T> {
     /// Returns the value that was read, or else the value of a copy. `Ok(None)` means that the
     /// thing does not exist.
-    pub(crate) fn known(&self) -> Result<Option<&T>, &Unread> {
+    pub(crate) fn live_or_copy(&self) -> Result<Option<&T>, &Unread> {
         match self {
             Self::Copy { value, .. } => Ok(value.as_ref()),
-            _ => self.current(),
+            _ => self.live(),
         }
     }
 
     /// Returns the value only if the source itself was read, so a copy gives an error. `Ok(None)`
     /// means that the thing does not exist.
-    pub(crate) fn current(&self) -> Result<Option<&T>, &Unread> {
+    pub(crate) fn live(&self) -> Result<Option<&T>, &Unread> {
         match self {
             Self::Read { value, .. } => Ok(Some(value)),
             Self::Absent { .. } => Ok(None),
@@ -52,7 +52,7 @@ impl<T> Reading<T> {
 
     /// Returns the value that was read or copied, for callers that treat absent and unread alike.
     pub(crate) fn value(&self) -> Option<&T> {
-        self.known().ok().flatten()
+        self.live_or_copy().ok().flatten()
     }
 
     /// Returns the time that the reading or copy describes.
@@ -67,7 +67,7 @@ impl<T> Reading<T> {
 impl<T> Reading<Vec<T>> {
     /// Returns the items that were read or copied. An absent list counts as empty.
     pub(crate) fn items(&self) -> Result<&[T], &Unread> {
-        Ok(self.known()?.map_or(&[], Vec::as_slice))
+        Ok(self.live_or_copy()?.map_or(&[], Vec::as_slice))
     }
 }
 

@@ -77,15 +77,13 @@ impl Account {
         if let Some(unread) = &self.unread {
             return vec![Gap::in_account(id, Source::Account, unread)];
         }
-        let account_wide = [
-            (Source::Regions, self.regions_unread.as_ref()),
-            (Source::Iam, self.iam.current().err()),
-        ];
+        let account_wide =
+            [(Source::Regions, self.regions_unread.as_ref()), (Source::Iam, self.iam.live().err())];
         let account_wide = account_wide
             .into_iter()
             .filter_map(|(source, why)| Some(Gap::in_account(id, source, why?)));
         let regions = self.regions.iter().filter_map(|(region, listing)| {
-            let gap = Gap::in_account(id, Source::Region, listing.current().err()?);
+            let gap = Gap::in_account(id, Source::Region, listing.live().err()?);
             Some(Gap { region: Some(region.clone()), ..gap })
         });
         account_wide.chain(regions).collect()
@@ -124,7 +122,7 @@ impl Snapshot {
 
     /// Returns the gaps in the organization, its accounts, their Regions and Identity Center.
     pub(crate) fn fleet_gaps(&self) -> Vec<Gap> {
-        let organization = self.organization.as_ref().and_then(|org| org.current().err());
+        let organization = self.organization.as_ref().and_then(|org| org.live().err());
         let accounts = self.accounts.iter().flat_map(|(id, account)| account.gaps(*id));
         organization
             .map(|why| Gap::new(Source::Organization, why))
@@ -139,8 +137,7 @@ impl Snapshot {
         let directory = self.directory.as_ref()?;
         let mut roles =
             directory.value().into_iter().flat_map(|directory| directory.roles.values());
-        let unread =
-            directory.current().err().or_else(|| roles.find_map(|role| role.current().err()));
+        let unread = directory.live().err().or_else(|| roles.find_map(|role| role.live().err()));
         Some(Gap::new(Source::IdentityCenter, unread?))
     }
 

@@ -89,7 +89,7 @@ impl Report {
             accounts: fleet.accounts.len(),
             accounts_read: fleet.accounts.values().filter(|account| account.was_entered).count(),
             regions: listings().count(),
-            regions_read: listings().filter(|listing| listing.current().is_ok()).count(),
+            regions_read: listings().filter(|listing| listing.live().is_ok()).count(),
             distinct_regions: regions.len(),
             clusters: fleet.clusters.len(),
             ..self.coverage

@@ -29,7 +29,7 @@ const RULE: Rule = Rule {
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     // An unfinished search of the log cannot show that a principal did not sign in.
-    let Some(Ok(Some(log))) = cx.cluster.sign_ins.as_ref().map(|reading| reading.current()) else {
+    let Some(Ok(Some(log))) = cx.cluster.sign_ins.as_ref().map(|reading| reading.live()) else {
         return Vec::new();
     };
     let people = cx.access.working().filter(|(who, access)| {

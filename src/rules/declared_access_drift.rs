@@ -57,7 +57,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
             findings.extend(accounts(live, owner));
         }
     }
-    if cx.cluster.entries.known().is_ok() {
+    if cx.cluster.entries.live_or_copy().is_ok() {
         findings.extend(entries(cx, declared));
         findings.extend(policies(cx, declared));
     }

@@ -82,12 +82,13 @@ pub(super) fn unmatchable_rows<'a>(cx: &RuleContext<'a>) -> BTreeMap<String, (&'
     let working = winning_rows(aws_auth);
     let Cluster { node_groups, fargate_profiles, entries, .. } = cx.cluster;
     // While a source is unread, a node row with a path may be the second row that EKS adds.
-    let uses_unread = node_groups.known().is_err() || fargate_profiles.known().is_err();
+    let uses_unread =
+        node_groups.live_or_copy().is_err() || fargate_profiles.live_or_copy().is_err();
     let is_second_node_row = |row: &Row| {
         let Ok(role) = row.arn.parse::<Principal>() else { return false };
         let is_mapped = working.contains_key(&role.key())
             || cx.access.get(&role.key()).is_some()
-            || entries.known().is_err();
+            || entries.live_or_copy().is_err();
         is_mapped
             && (cx.access.is_second_row_with_path(row)
                 || (uses_unread && Grant::from(row).is_for_nodes()))

@@ -30,7 +30,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     }
     let count = cx.access.working().filter(|(_, access)| access.via == Via::AwsAuth).count();
     let rows = match (cx.access.complete(), count) {
-        (Err(_), _) if cx.cluster.entries.known().is_err() => {
+        (Err(_), _) if cx.cluster.entries.live_or_copy().is_err() => {
             "access entries could not be read".to_owned()
         }
         (Err(_), _) => "aws-auth could not be read".to_owned(),

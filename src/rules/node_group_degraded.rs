@@ -68,7 +68,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
             .used_by([used]);
         match cx.access.complete() {
             Ok(()) => finding,
-            Err(_) if cx.cluster.entries.known().is_err() => {
+            Err(_) if cx.cluster.entries.live_or_copy().is_err() => {
                 finding.unless_cleared_by(Source::AccessEntries)
             }
             Err(_) => finding.unless_cleared_by(Source::AwsAuth),

@@ -82,8 +82,8 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
 /// Returns the rows of managed node groups and Fargate profiles. If either list is unread, returns
 /// every node row.
 fn node_rows<'a>(cx: &RuleContext<'a>) -> Vec<NodeRow<'a>> {
-    let lists_unread =
-        cx.cluster.node_groups.known().is_err() || cx.cluster.fargate_profiles.known().is_err();
+    let lists_unread = cx.cluster.node_groups.live_or_copy().is_err()
+        || cx.cluster.fargate_profiles.live_or_copy().is_err();
     let rows = cx.access.live_aws_auth().into_iter().flat_map(|aws_auth| &aws_auth.roles);
     let node_row =
         |row: &'a Row| {
@@ -205,8 +205,8 @@ fn findings(
             .used_by(*uses)
             .evidence(evidence.clone());
         let unread = [
-            (Source::AccessEntries, cx.cluster.entries.known().is_err()),
-            (Source::NodeGroups, uses.is_empty() && cx.cluster.node_groups.known().is_err()),
+            (Source::AccessEntries, cx.cluster.entries.live_or_copy().is_err()),
+            (Source::NodeGroups, uses.is_empty() && cx.cluster.node_groups.live_or_copy().is_err()),
             (Source::FargateProfiles, uses.is_empty()),
         ];
         match unread.into_iter().find(|(_, is_unread)| *is_unread) {

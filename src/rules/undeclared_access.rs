@@ -199,8 +199,9 @@ fn harm_of_deleting(
 /// Whether the grant is a standard one, or an unread source might show that it is.
 fn needs_no_declaration(cx: &RuleContext<'_>, who: &PrincipalAccess, grant: &Grant) -> bool {
     let Cluster { node_groups, fargate_profiles, capability_roles, .. } = cx.cluster;
-    let may_be_node = node_groups.known().is_err() || fargate_profiles.known().is_err();
-    let may_be_capability = capability_roles.known().is_err()
+    let may_be_node =
+        node_groups.live_or_copy().is_err() || fargate_profiles.live_or_copy().is_err();
+    let may_be_capability = capability_roles.live_or_copy().is_err()
         && grant.policies.iter().any(AccessPolicy::is_for_capability);
     // AWS may give its nodes and services policies that are newer than this release, so unknown
     // policies are ignored for them.

@@ -32,7 +32,7 @@ const RULE: Rule = Rule {
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let Some(log) = cx.cluster.sign_in_log() else { return Vec::new() };
     // An older copy of aws-auth may lack the row that admitted the caller.
-    let is_current = !cx.access.mode.uses_aws_auth() || cx.cluster.aws_auth.current().is_ok();
+    let is_current = !cx.access.mode.uses_aws_auth() || cx.cluster.aws_auth.live().is_ok();
     let unmapped = cx.access.unnamed_callers(log).filter(|(last, why)| {
         is_current && *why == Unnamed::Unmapped && last.at >= log.period_start()
     });

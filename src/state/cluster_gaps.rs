@@ -33,7 +33,7 @@ impl ClusterState {
     /// Updates the open gaps. A gap in a non-essential source alerts only if the source was
     /// readable before and has now failed twice in a row.
     pub(super) fn record_gaps(&mut self, cluster: &Cluster, gaps: &[Gap], at: Timestamp) {
-        let is_described = cluster.details.current().is_ok();
+        let is_described = cluster.details.live().is_ok();
         // aws-auth and RBAC are read from the same endpoint, so one alert is enough for both.
         let hides_aws_auth = gaps.iter().any(|gap| {
             gap.source == Source::AwsAuth && (gap.essential || self.open_findings.has_gap(gap))

@@ -123,7 +123,7 @@ fn was_read(gap: &Gap, fleet: &FleetOutline, has_all_accounts: bool) -> bool {
             let listing = entered
                 .zip(gap.region.as_ref())
                 .and_then(|(account, region)| account.regions.get(region));
-            listing.map_or(read_all_regions, |listing| listing.current().is_ok())
+            listing.map_or(read_all_regions, |listing| listing.live().is_ok())
         }
         (_, Some(cluster)) => fleet.wanted(cluster) && entered.is_some(),
         (_, None) => !fleet.is_narrowed_within_accounts(),

@@ -44,7 +44,7 @@ impl People {
         let fresh = self.directory_in(account).filter(|_| self.is_fresh(account, now));
         let is_due = |role: &&Principal| {
             let known = fresh.and_then(|directory| directory.roles.get(&role.key()));
-            known.is_none_or(|reading| reading.current().is_err_and(Unread::is_retryable))
+            known.is_none_or(|reading| reading.live().is_err_and(Unread::is_retryable))
         };
         mapped.iter().filter(is_due).cloned().collect()
     }

@@ -101,7 +101,7 @@ fn a_relay_that_does_not_work_is_a_gap_with_its_fix() {
         (json!({"protocol": 1, "outcome": "unsupported"}), "outdated", "this release's zip"),
         (json!({"protocol": 0, "outcome": answered}), "outdated", "this release's zip"),
         (json!({"protocol": 2, "outcome": answered}), "later release", "Upgrade the auditor"),
-        (json!({"statusCode": 200}), "no relay's reply", "log group"),
+        (json!({"statusCode": 200}), "its reply could not be read", "log group"),
     ] {
         let _other = fake.function_as_relay(&prod, move |_| Outcome::Response(reply.clone()));
         has_gap("failed", cause, fix);

@@ -77,7 +77,7 @@ impl<'a> ClusterPrincipals<'a> {
     /// Lists the reasons why someone may have the level although the rows do not show it.
     pub(crate) fn missing(&self, level: &Level) -> Vec<String> {
         let mode = self.access.mode;
-        let entries = self.cluster.entries.current().err().filter(|_| mode.uses_entries());
+        let entries = self.cluster.entries.live().err().filter(|_| mode.uses_entries());
         let rows = match &self.cluster.aws_auth {
             _ if !mode.uses_aws_auth() => None,
             Reading::Copy { .. } => Some("aws-auth is a copy, and may have changed since"),

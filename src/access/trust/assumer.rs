@@ -249,7 +249,7 @@ impl TrustIndex<'_> {
     /// Lists the groups and people that are assigned an Identity Center role. Only Identity Center
     /// writes such a role's trust policy, which admits exactly those.
     fn people(&self, chain: &Chain) -> Vec<Assumer> {
-        let directory = match self.fleet.directory.as_ref().map(Reading::known) {
+        let directory = match self.fleet.directory.as_ref().map(Reading::live_or_copy) {
             Some(Ok(Some(directory))) => directory,
             Some(Err(unread)) => return vec![chain.unknown(&unread.cause)],
             _ => {
@@ -258,7 +258,7 @@ impl TrustIndex<'_> {
                 ];
             }
         };
-        let assignment = match directory.roles.get(&chain.role.key()).map(Reading::known) {
+        let assignment = match directory.roles.get(&chain.role.key()).map(Reading::live_or_copy) {
             Some(Ok(Some(assignment))) => assignment,
             Some(Ok(None)) => {
                 return vec![chain.unknown("Identity Center has no such permission set")];

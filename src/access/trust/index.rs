@@ -143,7 +143,7 @@ impl<'a> TrustIndex<'a> {
             return Ok(Vec::new());
         }
         let account = self.fleet.accounts.get(&role.account);
-        let iam = account.and_then(|account| account.iam.current().ok().flatten());
+        let iam = account.and_then(|account| account.iam.live().ok().flatten());
         let iam = iam.ok_or(TrustUnknown::IamUnread(role.account))?;
         let Some(text) = iam.trust_policy(role) else {
             return iam.by_name(role).map_or(Ok(Vec::new()), |_| Err(TrustUnknown::NotCollected));

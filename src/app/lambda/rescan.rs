@@ -130,7 +130,7 @@ fn until_propagated(writes: &[(ClusterArn, Write)]) -> Duration {
 /// Drops the accounts outside the organization, because an event can name any account.
 fn keep_members(plan: &mut Snapshot) -> Result<(), Unread> {
     if let Some(reading) = &plan.organization
-        && let Some(organization) = reading.current().map_err(Unread::clone)?
+        && let Some(organization) = reading.live().map_err(Unread::clone)?
     {
         plan.accounts.retain(|id, _| organization.members.contains(id));
     }
@@ -139,7 +139,7 @@ fn keep_members(plan: &mut Snapshot) -> Result<(), Unread> {
 
 /// Whether a source that events are about could not be read, and may be readable at another try.
 fn has_failed(cluster: &Cluster) -> bool {
-    let causes = [cluster.details.current().err(), cluster.entries.current().err()];
+    let causes = [cluster.details.live().err(), cluster.entries.live().err()];
     causes.into_iter().flatten().any(Unread::is_retryable)
 }
 

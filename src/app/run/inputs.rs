@@ -215,7 +215,7 @@ impl Export {
             return;
         };
         if let Some(cluster) = fleet.clusters.iter_mut().find(|cluster| cluster.arn == arn)
-            && let Err(unread) = cluster.aws_auth.current()
+            && let Err(unread) = cluster.aws_auth.live()
         {
             let copy = Reading::Copy {
                 at: self.at,

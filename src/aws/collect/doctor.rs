@@ -54,7 +54,7 @@ impl Collector {
         let mut checks = vec![Check::once("credentials", Ok(valid))];
         if let Some(organization) = &snapshot.organization {
             let members = organization
-                .current()
+                .live()
                 .map(|read| read.map_or(0, |organization| organization.members.len()));
             let listed = members.map(|members| format!("accounts listed: {members}"));
             checks.push(Check::once(Source::Organization.label(), listed.map_err(Unread::clone)));
@@ -99,7 +99,7 @@ impl Collector {
             return checks;
         }
         checks.extend(check_regions(id, account));
-        checks.push(Check::at(&id, Source::Iam, account.iam.current().err()));
+        checks.push(Check::at(&id, Source::Iam, account.iam.live().err()));
         let clusters: Vec<_> =
             snapshot.clusters.iter().filter(|cluster| cluster.arn.account == id).collect();
         checks.extend(Box::pin(self.check_attribution(id, &clusters)).await);
@@ -145,13 +145,13 @@ fn check_regions(id: AccountId, account: &Account) -> Vec<Check> {
     let regions =
         account.regions_unread.iter().map(|why| Check::at(&id, Source::Regions, Some(why)));
     let listings = account.regions.iter().map(|(region, listing)| {
-        Check::at(&format!("{id}/{region}"), Source::Region, listing.current().err())
+        Check::at(&format!("{id}/{region}"), Source::Region, listing.live().err())
     });
     regions.chain(listings).collect()
 }
 
 fn check_cluster(cluster: &Cluster) -> Vec<Check> {
-    let aws_auth_failure = cluster.aws_auth.current().err();
+    let aws_auth_failure = cluster.aws_auth.live().err();
     let applies = |source: Source, failure: Option<&Unread>| match (source, cluster.mode()) {
         (Source::Cluster, _) | (Source::AwsAuth, Some(_)) => true,
         (_, None) => false,

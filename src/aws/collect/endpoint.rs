@@ -86,7 +86,7 @@ impl Endpoint<'_> {
             .clone()
             .zip(refusal)
             .map(|(caller, refusal)| SignIn { caller, refusal });
-        let Err(unread) = read.aws_auth.current().map(drop).map_err(Unread::clone) else {
+        let Err(unread) = read.aws_auth.live().map(drop).map_err(Unread::clone) else {
             return (read, Probe { relayed, sign_in, ..Probe::default() });
         };
         probe.sign_in = sign_in;

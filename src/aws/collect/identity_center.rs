@@ -182,7 +182,7 @@ impl IdentityCenter {
         let all: Vec<_> = stream::iter(roles).map(read).buffered(CALLS_AT_ONCE).collect().await;
         directory.roles.extend(all.into_iter().flatten());
         let mut readings = directory.roles.values();
-        let failure = readings.clone().find_map(|reading| reading.current().err());
+        let failure = readings.clone().find_map(|reading| reading.live().err());
         failure
             .filter(|_| readings.all(|reading| reading.value().is_none()))
             .map_or(Ok(()), |why| Err(why.clone()))

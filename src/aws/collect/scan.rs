@@ -133,7 +133,7 @@ impl Collector {
             // A failed listing does not replace an earlier successful one. Each cluster that needed
             // the newer listing reports a gap.
             if let Some(account) = fleet.accounts.get_mut(&id)
-                && (iam.current().is_ok() || account.iam.current().is_err())
+                && (iam.live().is_ok() || account.iam.live().is_err())
             {
                 account.iam = iam;
             }

@@ -30,11 +30,8 @@ impl Changes {
             else {
                 continue;
             };
-            let policy = iam
-                .current()
-                .ok()
-                .flatten()
-                .and_then(|listing| listing.trust_policy(&who.principal));
+            let policy =
+                iam.live().ok().flatten().and_then(|listing| listing.trust_policy(&who.principal));
             if let Some((policy, listed_at)) = policy.zip(iam.at()) {
                 self.observe_trust_policy(who.true_arn(), policy, listed_at.min(seen.at), seen.at);
             }

@@ -26,7 +26,7 @@ impl Changes {
                 self.timeline.revisions.last().and_then(|revision| revision.author.clone());
         }
         self.observe_mode(seen);
-        if seen.cluster.entries.current().is_ok() {
+        if seen.cluster.entries.live().is_ok() {
             self.observe_principals(seen, field_manager.as_ref());
             self.replay.entries.observe(seen.cluster);
             self.presence.observe(seen);

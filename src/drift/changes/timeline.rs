@@ -160,7 +160,8 @@ impl Timeline {
         is_unused_aws_grant: impl Fn(&PrincipalKey) -> bool,
     ) -> bool {
         self.flips.retain(|flip| seen.at.duration_since(flip.seen_at) < FLIP_WINDOW);
-        let (Ok(config_map), Ok(_)) = (seen.cluster.aws_auth.known(), &seen.access.aws_auth) else {
+        let (Ok(config_map), Ok(_)) = (seen.cluster.aws_auth.live_or_copy(), &seen.access.aws_auth)
+        else {
             return false;
         };
         let mut revision = Revision {
@@ -168,7 +169,7 @@ impl Timeline {
             seen_at: seen.at,
             config_map: config_map.cloned(),
             author: None,
-            is_uncompared: seen.cluster.entries.current().is_err(),
+            is_uncompared: seen.cluster.entries.live().is_err(),
         };
         let Some(last) = self.revisions.last_mut() else {
             self.revisions.push(revision);

@@ -51,7 +51,14 @@ impl<'a> ClusterPlan<'a> {
 
     /// Returns the data of aws-auth, if the snapshot knows it.
     pub(crate) fn live_data(&self) -> Option<BTreeMap<String, String>> {
-        Some(self.live?.aws_auth.known().ok()?.map(|map| map.data.clone()).unwrap_or_default())
+        Some(
+            self.live?
+                .aws_auth
+                .live_or_copy()
+                .ok()?
+                .map(|map| map.data.clone())
+                .unwrap_or_default(),
+        )
     }
 }
 

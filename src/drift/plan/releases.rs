@@ -28,7 +28,7 @@ const GITOPS_LABELS: [&str; 4] = [
 impl Release {
     pub(crate) fn ownership(&self, live: Option<&Cluster>) -> Ownership {
         let by_mention = if self.mentions_aws_auth { Ownership::Perhaps } else { Ownership::No };
-        match live.map(|live| (live.mode(), live.aws_auth.known())) {
+        match live.map(|live| (live.mode(), live.aws_auth.live_or_copy())) {
             Some((Some(Mode::Api), _) | (_, Ok(None))) => Ownership::No,
             _ if self.action == ReleaseAction::Adopts => Ownership::Perhaps,
             Some((_, Ok(Some(map)))) => self.ownership_of(map).unwrap_or(by_mention),

@@ -14,14 +14,14 @@ pub(super) fn describe(source: Source, unread: &Unread) -> String {
 /// Describes each source that every verdict and plan needs, and that was not read live. A copy does
 /// not count.
 pub(super) fn unread_sources(cluster: &Cluster, access: &Access) -> Vec<String> {
-    let entries = cluster.entries.current().err().filter(|_| access.mode.uses_entries());
-    let aws_auth = cluster.aws_auth.current().err().or(access.aws_auth.as_ref().err());
+    let entries = cluster.entries.live().err().filter(|_| access.mode.uses_entries());
+    let aws_auth = cluster.aws_auth.live().err().or(access.aws_auth.as_ref().err());
     let sources = [
-        (Source::Cluster, cluster.details.current().err()),
+        (Source::Cluster, cluster.details.live().err()),
         (Source::AccessEntries, entries),
         (Source::AwsAuth, aws_auth),
-        (Source::NodeGroups, cluster.node_groups.current().err()),
-        (Source::FargateProfiles, cluster.fargate_profiles.current().err()),
+        (Source::NodeGroups, cluster.node_groups.live().err()),
+        (Source::FargateProfiles, cluster.fargate_profiles.live().err()),
     ];
     sources.into_iter().filter_map(|(source, why)| Some(describe(source, why?))).collect()
 }
@@ -55,7 +55,7 @@ fn describe_account(account: AccountId, names: &BTreeSet<String>, fleet: &Snapsh
     if names.len() > NAMES_SHOWN {
         shown.push(format!("{} more", names.len() - NAMES_SHOWN));
     }
-    let why = match fleet.accounts.get(&account).map(|account| account.iam.current()) {
+    let why = match fleet.accounts.get(&account).map(|account| account.iam.live()) {
         Some(Err(unread)) => describe(Source::Iam, unread),
         Some(Ok(_)) => {
             "IAM and the cluster were read at different times. Scan both in one run.".to_owned()

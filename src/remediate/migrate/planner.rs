@@ -50,7 +50,7 @@ impl Plan {
         let mut planner = Planner::new(cluster, &now, fleet);
         if now.mode == Mode::Api {
             planner.keep_entries(&nodes);
-            let unread = cluster.entries.current().err();
+            let unread = cluster.entries.live().err();
             let unread = unread.map(|why| evidence::describe(Source::AccessEntries, why));
             return Ok(Plan { unknowns: Vec::from_iter(unread), ..planner.plan });
         }
@@ -168,7 +168,7 @@ impl<'a> Planner<'a> {
         if self.plan.new_admins().next().is_some() {
             self.plan.temporary_group = Some(self.unused_group());
         }
-        let unread = self.cluster.rbac.current().err().filter(|_| needs_rbac)?;
+        let unread = self.cluster.rbac.live().err().filter(|_| needs_rbac)?;
         Some(evidence::describe(Source::Rbac, unread))
     }
 

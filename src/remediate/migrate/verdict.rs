@@ -227,13 +227,13 @@ impl<'a> ApiModeCheck<'a> {
     }
 
     fn might_be_admin(&self, effective: &Effective) -> bool {
-        effective.admin != Admin::No || self.cluster.rbac.current().is_err()
+        effective.admin != Admin::No || self.cluster.rbac.live().is_err()
     }
 
     fn why_admin_is_unknown(&self, who: &PrincipalAccess, effective: &Effective) -> Option<String> {
         let unknown = |why| Some(format!("The cluster might be left without an admin. {why}"));
         let grant = &effective.grant;
-        if let Err(unread) = self.cluster.rbac.current()
+        if let Err(unread) = self.cluster.rbac.live()
             && !grant.is_admin_outright()
         {
             return unknown(evidence::describe(Source::Rbac, unread));
@@ -248,7 +248,7 @@ impl<'a> ApiModeCheck<'a> {
         // The role of an EKS capability is not an admin that a person can use. EKS gives such a
         // role a capability policy, so an entry with one counts only if the capabilities were read.
         let is_marked = grant.policies.iter().any(AccessPolicy::is_for_capability);
-        let unread = self.cluster.capability_roles.current().err().filter(|_| is_marked)?;
+        let unread = self.cluster.capability_roles.live().err().filter(|_| is_marked)?;
         unknown(evidence::describe(Source::Capabilities, unread))
     }
 }

@@ -118,7 +118,7 @@ fn is_absent_from_aws_auth(principal: &Principal, cluster: &Cluster) -> bool {
     };
     cluster
         .aws_auth
-        .current()
+        .live()
         .is_ok_and(|found| !found.is_some_and(|aws_auth| aws_auth.data.iter().any(may_map)))
 }
 

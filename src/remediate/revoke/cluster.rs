@@ -87,7 +87,7 @@ impl<'a> ClusterPlanner<'a> {
             ),
             None if !are_rows_gone
                 || self.access.complete().is_err()
-                || self.cluster.entries.current().is_err() =>
+                || self.cluster.entries.live().is_err() =>
             {
                 (
                     Decision::Unknown,
@@ -119,7 +119,7 @@ impl<'a> ClusterPlanner<'a> {
             return !self.access.mode.uses_aws_auth();
         };
         let mut texts = Vec::new();
-        let mut is_done = self.cluster.aws_auth.current().is_ok();
+        let mut is_done = self.cluster.aws_auth.live().is_ok();
         for key in [DataKey::Roles, DataKey::Users] {
             let count =
                 aws_auth.rows().filter(|row| row.key == key && self.names_target(row)).count();
@@ -127,7 +127,7 @@ impl<'a> ClusterPlanner<'a> {
             let text = self
                 .cluster
                 .aws_auth
-                .current()
+                .live()
                 .ok()
                 .flatten()
                 .and_then(|config_map| config_map.data.get(key.as_str()));

@@ -91,5 +91,5 @@ impl RuleContext<'_> {
 }
 
 fn iam_is_read(cx: &RuleContext<'_>, account: AccountId) -> bool {
-    cx.fleet.accounts.get(&account).is_some_and(|account| account.iam.current().is_ok())
+    cx.fleet.accounts.get(&account).is_some_and(|account| account.iam.live().is_ok())
 }

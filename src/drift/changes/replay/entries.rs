@@ -87,13 +87,13 @@ impl Changes {
             }
         }
         for (key, calls) in calls {
-            if inputs.seen.cluster.entries.current().is_ok() {
+            if inputs.seen.cluster.entries.live().is_ok() {
                 self.replay_calls(&key, &calls, times.last_read, inputs);
             }
             effects.principals.entry(key).or_default().extend(calls);
         }
 
-        if let Some(search) = search.filter(|_| inputs.seen.cluster.entries.current().is_ok()) {
+        if let Some(search) = search.filter(|_| inputs.seen.cluster.entries.live().is_ok()) {
             let judged_to = before(times.last_read, ENTRY_PROPAGATION);
             times.cursor = times.cursor.max(search.complete_to.min(judged_to));
         }

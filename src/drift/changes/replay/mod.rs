@@ -50,7 +50,7 @@ impl Changes {
     pub(crate) fn into_log_query(self, cluster: &Cluster) -> Option<LogQuery> {
         let mode = cluster.mode()?;
         let Progress { mut rows, mut entries, .. } = self.replay;
-        if cluster.entries.current().is_ok() {
+        if cluster.entries.live().is_ok() {
             entries.observe(cluster);
         }
         if load_aws_auth(cluster).is_ok() {

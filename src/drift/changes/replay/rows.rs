@@ -58,7 +58,7 @@ impl Changes {
         let mut is_awaited = false;
         // Without the entries, nobody knows which rows are in effect.
         let is_usable = |search: &&Search| {
-            search.from <= cursor.from && inputs.seen.cluster.entries.current().is_ok()
+            search.from <= cursor.from && inputs.seen.cluster.entries.live().is_ok()
         };
         if let Some(search) = inputs.logs.audit_log.as_ref().filter(is_usable) {
             let has_advanced = search.to > cursor.from || search.window != cursor.window;

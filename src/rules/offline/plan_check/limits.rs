@@ -106,7 +106,7 @@ fn report_dependencies(target: &ClusterPlan<'_>, report: &mut Report) {
             format!("{address} replaces {} with a role that the plan does not name", from.short());
         report.gaps.push(gap(target, cause, "Create and map the new role in an earlier apply."));
     }
-    let sees_groups = target.live.is_some_and(|live| live.node_groups.known().is_ok());
+    let sees_groups = target.live.is_some_and(|live| live.node_groups.live_or_copy().is_ok());
     for (group, role) in target.shared_node_groups().filter(|_| !sees_groups) {
         let cause = format!(
             "{}, and if no other managed node group has {}, EKS unmaps that role although \

@@ -100,7 +100,8 @@ impl Relay {
         let fix = format!(
             "See the log group /aws/lambda/{name}, and apply {MODULE} with this release's zip."
         );
-        let why = Unread::new(Cause::Failed, "the relay failed, or its reply could not be read", fix);
+        let why =
+            Unread::new(Cause::Failed, "the relay failed, or its reply could not be read", fix);
         // Each attempt may cost the function's whole timeout.
         CallError::Relay { why, class: ErrorClass::Unreachable }
     }
