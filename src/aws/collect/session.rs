@@ -134,7 +134,7 @@ impl Sessions {
         };
         let assume = async {
             let _slot = self.caller.slots.acquire().await;
-            Box::pin(credentials.live()).await
+            Box::pin(credentials.current()).await
         };
         retry.in_time(assume).await.map_err(|late| late.explain("sts:AssumeRole"))??;
         let provider = SharedCredentialsProvider::new(credentials.clone());
@@ -171,7 +171,7 @@ pub(super) struct Session {
 
 impl Session {
     pub(super) async fn credentials(&self) -> Result<Credentials, Unread> {
-        let credentials = self.caller.retry.in_time(Box::pin(self.credentials.live())).await;
+        let credentials = self.caller.retry.in_time(Box::pin(self.credentials.current())).await;
         credentials.map_err(|late| late.explain("sts:AssumeRole"))?
     }
 
