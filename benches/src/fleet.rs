@@ -134,7 +134,7 @@ fn bare_lambda(fake: &Fake) -> Lambda {
 
 fn scan_by_cli(fake: &Fake, accounts: usize) -> Cost {
     let (cost, output) = measure::program(fake, Cli::program(), SCAN, ROOMY_MIB);
-    assert!(matches!(output.code, Some(0 | 1)), "{}", output.stderr);
+    assert_eq!(output.code, Some(1), "{}", output.stderr);
     assert_eq!(output.gaps().first(), None);
     assert_eq!(output.json()["coverage"]["clusters_read"], accounts * CLUSTERS_IN_AN_ACCOUNT);
     cost

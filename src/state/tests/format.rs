@@ -8,6 +8,7 @@ use serde_json::Value;
 use crate::model::{Versioned, from_versioned_json};
 use crate::state::watch::WatchIndex;
 use crate::state::{ClusterState, FleetState, People};
+use crate::testing::fixture;
 
 fn assert_opens_whole<T: Serialize + Versioned>(stored: &str) {
     let state: T = from_versioned_json(stored.as_bytes()).unwrap();
@@ -32,4 +33,6 @@ fn state_of_version_1_opens_whole() {
         "../../../tests/fixtures/state/v1/reported.json"
     ));
     assert_opens_whole::<People>(include_str!("../../../tests/fixtures/state/v1/people.json"));
+    assert_opens_whole::<People>(&fixture("release-0.1.0-1eb9400/state/people.json"));
+    assert_opens_whole::<WatchIndex>(&fixture("release-0.1.0-1eb9400/state/watch.json"));
 }

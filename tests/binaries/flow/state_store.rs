@@ -98,7 +98,7 @@ fn concurrent_runs_agree_on_the_events() {
             run.wait().exits(1);
         }
         finish(&scans, &format!("{store:?}"));
-        let history = scans.command("history --cluster prod").run();
+        let history = scans.command("history --cluster prod").run().exits(0);
         assert_eq!(history.stdout.matches("role/Eve: was").count(), 1, "{history}");
     }
 }
@@ -220,6 +220,10 @@ fn the_finding_of_a_removed_rule_closes_without_an_alert() {
     let scan = scans.after(&prod, super::without_conflict);
     assert_eq!(scan.finding("removed-rule")["status"], "resolved");
     assert_eq!(scans.messages(&scans.topic), [] as [serde_json::Value; 0]);
-    assert!(scans.scan("").findings("removed-rule").is_empty());
-    scans.command("history --cluster prod").run().prints("this release has no rule removed-rule");
+    assert!(scans.scan("").exits(0).findings("removed-rule").is_empty());
+    scans
+        .command("history --cluster prod")
+        .run()
+        .exits(0)
+        .prints("this release has no rule removed-rule");
 }

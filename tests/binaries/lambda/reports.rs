@@ -14,9 +14,10 @@ impl Hub {
     /// Without state, they are those that the CLI makes of the stored snapshot.
     pub(super) fn assert_reports_follow_from_the_snapshot(&self) {
         self.fake.write("stored.json", self.last_stored("snapshot.json"));
-        let without_digits = |text: &str| text.replace(|it: char| it.is_ascii_digit(), "");
+        let without_digits = |text: &str| text.replace(|letter: char| letter.is_ascii_digit(), "");
         for format in ["json", "html"] {
-            let again = self.fake.cli(&format!("audit stored.json --format {format}")).run();
+            let again =
+                self.fake.cli(&format!("audit stored.json --format {format}")).run().exits(1);
             let stored = self.last_stored(&format!("report.{format}"));
             assert!(stored.contains("role/Ops"));
             assert_eq!(without_digits(&stored), without_digits(&again.stdout), "{format}");

@@ -252,7 +252,7 @@ fn the_index_follows_the_fleet_and_takes_no_endpoint_from_a_file() {
     hub.fake.remove(&prod);
     hub.fake.edit(&migrated, |it| it.mode(Mode::Api).entry(Entry::admin(&role("Admin"))));
     hub.fake.add(Cluster::healthy_in(MEMBER, REGION, "theirs", Mode::Dual));
-    hub.fake.cli("scan --org --save-snapshot s3://hub/snapshots/other.json").run();
+    hub.fake.cli("scan --org --save-snapshot s3://hub/snapshots/other.json").run().exits(0);
     hub.fake.inject(When::operation("AssumeRole"), Fault::Denied);
     let merging = hub.lambda(&[("AUDITOR_SNAPSHOTS", "s3://hub/snapshots/")]);
     assert_eq!(merging.invoke(&json!({})).response()["clusters"], 2);

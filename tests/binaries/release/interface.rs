@@ -164,24 +164,28 @@ fn fields(path: &str, value: &Value) -> Lines {
 fn json_fields(fake: &Fake, release: &Release) -> Lines {
     let mut commands = Vec::from(
         [
-            "rules",
-            "lint aws-auth.yaml",
-            "check-plan plan-extract.json --snapshot snapshot.json",
-            "who --snapshot snapshot.json --config config.yaml",
-            "migrate --snapshot snapshot.json",
-            "history --state state --cluster shop-eks",
+            ("rules", 0),
+            ("lint aws-auth.yaml", 0),
+            ("check-plan plan-extract.json --snapshot snapshot.json", 1),
+            ("who --snapshot snapshot.json --config config.yaml", 3),
+            ("migrate --snapshot snapshot.json", 0),
+            ("history --state state --cluster shop-eks", 0),
         ]
-        .map(str::to_owned),
+        .map(|(command, code)| (command.to_owned(), code)),
     );
     let snapshot = release.json("snapshot.json");
-    for cluster in members(&snapshot["clusters"]) {
-        commands.push(format!("migrate --snapshot snapshot.json --cluster {}", cluster["arn"]));
+    for arn in members(&snapshot["clusters"]).into_iter().map(|cluster| text(&cluster["arn"])) {
+        // Evidence is missing for the plans of these clusters.
+        let is_incomplete =
+            ["/dual-eks", "/exported-eks", "/unread-eks"].iter().any(|name| arn.ends_with(name));
+        let code = if is_incomplete { 3 } else { 0 };
+        commands.push((format!("migrate --snapshot snapshot.json --cluster {arn}"), code));
     }
-    let of_command = |command: &String| {
+    let of_command = |(command, code): &(String, i32)| {
         let name = command.split(' ').next().expect("a command");
-        fields(&format!("{name} "), fake.cli(command).json().json())
+        fields(&format!("{name} "), fake.cli(command).json().exits(*code).json())
     };
-    let sarif = fake.cli("lint aws-auth.yaml --format sarif").run();
+    let sarif = fake.cli("lint aws-auth.yaml --format sarif").run().exits(0);
     let lambda = Fake::start().lambda(&[]).invoke(&json!({})).response();
     let others = [fields("sarif ", sarif.json()), fields("lambda ", &lambda)];
     commands.iter().map(of_command).chain(others).flatten().collect()
@@ -189,12 +193,13 @@ fn json_fields(fake: &Fake, release: &Release) -> Lines {
 
 /// With their positions, which scripts rely on too.
 fn csv_columns(fake: &Fake) -> Lines {
-    let columns = |(name, arguments): (&str, &str)| -> Lines {
-        let Output { stdout, .. } = fake.cli(&format!("{name} {arguments} --format csv")).run();
+    let columns = |(name, arguments, code): (&str, &str, i32)| -> Lines {
+        let Output { stdout, .. } =
+            fake.cli(&format!("{name} {arguments} --format csv")).run().exits(code);
         let header = stdout.lines().next().expect("a header").split(',');
         (1..).zip(header).map(|(number, column)| format!("{name} {number:02} {column}")).collect()
     };
-    let commands = [("audit", "snapshot.json"), ("who", "--snapshot snapshot.json")];
+    let commands = [("audit", "snapshot.json", 1), ("who", "--snapshot snapshot.json", 3)];
     commands.into_iter().flat_map(columns).collect()
 }
 

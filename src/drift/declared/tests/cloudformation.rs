@@ -6,7 +6,7 @@ use super::formats::{prod, source, with_eve};
 use super::{assert_refused, check, found};
 use crate::drift::declared::{Document, Sources, bind, read};
 use crate::model::Mode;
-use crate::testing::{Cluster, MEMBER, REGION, Row, dual, role};
+use crate::testing::{Cluster, MEMBER, Row, dual, role};
 
 fn changed(from: &str, to: &str) -> String {
     let text = source("cloudformation.yaml");
