@@ -141,7 +141,7 @@ impl Account {
         self.iam.absorb(older.iam, now);
         for (region, listing) in older.regions {
             insert_or_absorb(self.regions.entry(region), listing, |ours, theirs| {
-                _ = ours.absorb(theirs, now)
+                ours.absorb(theirs, now);
             });
         }
     }

@@ -38,9 +38,9 @@ impl ClusterReport {
     ) -> Self {
         let fleet = trust.fleet;
         let Evaluation {
-            findings, gaps, is_superseded, resolved, mut notes, policies, labels, ..
+            findings, gaps, is_superseded, analysed, mut notes, policies, labels, ..
         } = evaluation;
-        let Some((cluster, analysis)) = &resolved else {
+        let Some((cluster, analysis)) = &analysed else {
             return Self { summary: None, findings, gaps, notes };
         };
         let note = if is_superseded {

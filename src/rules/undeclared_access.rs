@@ -25,7 +25,7 @@ const RULE: Rule = Rule {
         is high for an admin, and for a self-managed node row that an apply will erase. The rule \
         skips the standard grants that EKS, other AWS services and eksctl create for nodes and \
         for themselves, and the auditor's own grant. It also skips the cluster creator's entry, \
-        unless the code turns that entry off.",
+        if the code declares the cluster and does not turn that entry off.",
     why: "Nobody reviewed the access. An undeclared entry stays when its user leaves. An \
         undeclared row is erased by the next apply, even if someone relies on it.",
     fix: "Add the access to the code, or remove it from the cluster.",

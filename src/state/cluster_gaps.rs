@@ -45,8 +45,10 @@ impl ClusterState {
         if is_described {
             let unread: BTreeSet<_> = gaps.iter().map(|gap| gap.source).collect();
             let was_read = |source: &Source| {
-                self.failing.contains(source)
-                    || !(self.first_scan || self.last_unread.contains(source))
+                let is_first_failure = !self.first_scan && !self.last_unread.contains(source);
+                // A source that a later release adds was not unread before, and not read either.
+                let has_been_read = self.read_times.get(*source).is_some();
+                self.failing.contains(source) || (is_first_failure && has_been_read)
             };
             self.failing = unread
                 .iter()

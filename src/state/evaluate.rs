@@ -49,7 +49,7 @@ pub(crate) struct Evaluation<'a> {
     pub labels: Labels,
     /// The cluster without its outdated readings, and its analysis. This is `None` if the snapshot
     /// lacks the cluster.
-    pub resolved: Option<(Cow<'a, Cluster>, Result<ClusterAnalysis<'a>, Unread>)>,
+    pub analysed: Option<(Cow<'a, Cluster>, Result<ClusterAnalysis<'a>, Unread>)>,
 }
 
 /// What [`update_state`] learned along the way.
@@ -84,7 +84,7 @@ pub(crate) fn evaluate<'a>(
 
     // 5. Queue an alert for each destination that has not heard the news.
     let labels = state.labels();
-    let analysis = evaluation.resolved.as_ref().and_then(|(_, analysis)| analysis.as_ref().ok());
+    let analysis = evaluation.analysed.as_ref().and_then(|(_, analysis)| analysis.as_ref().ok());
     let queued = state.queue_alerts(analysis, &labels, &earlier_checks, context);
 
     let notes = evaluation.notes.iter().chain(&queued.notes);
@@ -135,7 +135,7 @@ fn evaluate_readings<'a>(
         state.record_gaps(&filtered.for_report, &evaluation.gaps, context.fleet.taken_at);
     }
 
-    evaluation.resolved = Some((filtered.for_report, analysis));
+    evaluation.analysed = Some((filtered.for_report, analysis));
     evaluation
 }
 

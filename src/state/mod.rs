@@ -34,6 +34,6 @@ use context::Context;
 pub(crate) use evaluate::{Evaluation, Readings, evaluate};
 pub(crate) use evaluate_fleet::evaluate_fleet;
 pub(crate) use fleet::{FleetState, StoredReport};
-pub(crate) use outbox::PendingAlert;
+pub(crate) use outbox::{PendingAlert, hold_unsaved_resolutions};
 pub(crate) use people::People;
 use retention::RETENTION;

@@ -24,6 +24,16 @@ pub(crate) struct PendingAlert {
     pub to: BTreeSet<String>,
 }
 
+/// Takes out of `pending` the resolutions that are not among the `stored` alerts, after a save has
+/// failed. The stored state still says that people know of the problem, so they would never hear of
+/// it again if it came back. The next run that can save sends the resolution.
+pub(crate) fn hold_unsaved_resolutions(pending: &mut Vec<PendingAlert>, stored: &[PendingAlert]) {
+    let stored: BTreeSet<_> = stored.iter().map(|pending| &pending.alert.event_id).collect();
+    pending.retain(|PendingAlert { alert, .. }| {
+        alert.kind != AlertKind::Resolved || stored.contains(&alert.event_id)
+    });
+}
+
 /// The last alert to each destination about one finding or gap. It is kept by destination so that
 /// a new route, an expired mute or a lower threshold can alert on a finding that is already open.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

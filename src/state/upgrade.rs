@@ -49,9 +49,11 @@ pub(super) fn name_inputs_of_gaps(state: &mut FleetState, gaps: &[Gap]) {
     let is_reported = |old: &Gap| gaps.iter().any(|gap| gap.id() == old.id());
     state.open_findings.edit_gaps(|old| {
         let of_source = gaps.iter().filter(|gap| gap.source == old.source);
-        let mut inputs = of_source.filter_map(|gap| gap.input.as_ref());
+        let inputs = of_source.filter_map(|gap| gap.input.as_ref());
+        // One file's name may be part of another's, so the longest name that fits is the right one.
+        let named = inputs.filter(|input| old.cause.contains(*input));
         if old.input.is_none()
-            && let Some(input) = inputs.find(|input| old.cause.contains(*input))
+            && let Some(input) = named.max_by_key(|input| input.len())
             && !is_reported(old)
         {
             old.input = Some(input.clone());

@@ -22,11 +22,11 @@ pub(super) struct Args {
     #[command(flatten)]
     sink: Sink,
     #[command(flatten)]
-    settings_args: SettingsArgs,
+    settings: SettingsArgs,
 }
 
 pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
-    let settings = &args.settings_args.resolve(storage).await?;
+    let settings = &args.settings.resolve(storage).await?;
     let collector = Collector::connect(storage.sdk().await, settings.scope.clone()).await;
     let mut checks = match &collector {
         Ok(collector) => collector.doctor().await,

@@ -105,12 +105,11 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     };
     let settings = settings_args.resolve(storage).await?;
     let scope = settings.scope.clone();
-    let fleet = match &args.snapshot {
-        Some(location) => read_snapshot(storage, location).await?,
-        None => {
-            let settings = Settings { scope: args.scan_scope(scope.clone()), ..settings };
-            collect_snapshot(settings, storage).await?
-        }
+    let fleet = if let Some(location) = &args.snapshot {
+        read_snapshot(storage, location).await?
+    } else {
+        let settings = Settings { scope: args.scan_scope(scope.clone()), ..settings };
+        collect_snapshot(settings, storage).await?
     };
     let caller = fleet.scanned_by.as_ref().filter(|_| args.snapshot.is_none());
     let request = Request {

@@ -20,7 +20,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "FILE")]
     save_snapshot: Option<Location>,
     #[command(flatten)]
-    settings_args: SettingsArgs,
+    settings: SettingsArgs,
     #[command(flatten)]
     report: ReportOptions,
 }
@@ -32,7 +32,7 @@ pub(super) async fn connect(settings: &Settings, storage: &Storage) -> Result<Co
 }
 
 pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
-    let settings = &args.settings_args.resolve(storage).await?;
+    let settings = &args.settings.resolve(storage).await?;
     let inputs = Inputs::read(settings, storage).await.or_fail()?;
     let collector = connect(settings, storage).await?;
     let cx = RunContext::new(settings, storage, args.report.purpose()).with_collector(&collector);

@@ -42,7 +42,9 @@ impl InvocationResult {
     pub(super) fn of_run(Outcome { report, failures, .. }: Outcome) -> Self {
         log(&report);
         let mut result = Self::answering(totals(&report));
-        failures.into_iter().for_each(|failure| result.add_failure(failure));
+        for failure in failures {
+            result.add_failure(failure);
+        }
         result
     }
 

@@ -173,7 +173,8 @@ mod tests {
     #[test]
     fn a_cloudtrail_event_names_its_cluster() {
         let Changes { calls, queued, .. } = changes(&cloudtrail_event());
-        assert_eq!(Vec::from_iter(calls.iter().map(|call| call.cluster.to_string())), [CLUSTER]);
+        let clusters: Vec<_> = calls.iter().map(|call| call.cluster.to_string()).collect();
+        assert_eq!(clusters, [CLUSTER]);
         assert!(!queued);
     }
 
@@ -183,10 +184,8 @@ mod tests {
             {"messageId": "damaged", "body": "{"},
             {"messageId": "good", "body": cloudtrail_event().to_string()},
         ]}));
-        assert_eq!(
-            Vec::from_iter(calls.iter().map(|call| call.message_id.as_deref())),
-            [Some("good")]
-        );
+        let messages: Vec<_> = calls.iter().map(|call| call.message_id.as_deref()).collect();
+        assert_eq!(messages, [Some("good")]);
         assert_eq!(unreadable, ["damaged"]);
         assert!(queued);
     }

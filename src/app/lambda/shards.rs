@@ -27,7 +27,7 @@ pub(super) async fn step(cx: RunContext<'_>, step: Step) -> Result<InvocationRes
             let plan = ShardPlan::new(fleet, cx.settings.shard_size);
             let files = files(&run);
             files.write(&files.plan(), &plan).await?;
-            let shards = Vec::from_iter(plan.shard_numbers());
+            let shards: Vec<_> = plan.shard_numbers().collect();
             Ok(InvocationResult::answering(json!({ "run": run, "shards": shards })))
         }
         Step::Shard { run, shard } => {
@@ -69,7 +69,9 @@ async fn merge(cx: &RunContext<'_>, files: &RunFiles<'_>) -> Result<InvocationRe
     let mut inputs = Inputs::read(cx.settings, cx.storage).await;
     let last_shard = plan.into_last_shard(&results);
     let (mut merged, mut snapshot) = Box::pin(run::run_shard(cx, last_shard, &mut inputs)).await?;
-    results.into_iter().for_each(|(_, result)| merged.add(result));
+    for (_, result) in results {
+        merged.add(result);
+    }
     let mut outcome = Box::pin(run::finish(cx, merged, &inputs)).await;
 
     // This frees the report before the snapshots are loaded, because both are large.

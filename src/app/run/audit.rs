@@ -6,28 +6,36 @@ use futures::{StreamExt, stream};
 use jiff::Timestamp;
 
 use super::context::{Purpose, RunContext};
+use super::deadlines::quarter_of_time_to;
 use super::inputs::Inputs;
 use super::result::{ClusterResult, ShardAudit};
-use super::shard::Share;
+use super::shard::ShardAccounts;
 use super::states::StoredStates;
 use crate::access::trust::TrustIndex;
 use crate::app::store::{Loaded, STATES_AT_ONCE, Saved};
 use crate::aws::storage::StorageError;
 use crate::drift::changes::Logs;
 use crate::drift::declared;
-use crate::model::{ClusterArn, Gap};
+use crate::model::{ClusterArn, Gap, Snapshot};
 use crate::output::summary::ClusterReport;
-use crate::state::{AbsenceReason, ClusterState, Readings, evaluate};
+use crate::state::{
+    AbsenceReason, ClusterState, FleetState, Readings, evaluate, hold_unsaved_resolutions,
+};
 
 /// Audits the clusters in the snapshot, and those that have state but are missing from it.
 pub(super) async fn clusters(
     cx: &RunContext<'_>,
-    trust: &TrustIndex<'_>,
-    share: &Share,
+    snapshot: &Snapshot,
+    accounts: &ShardAccounts,
     mut states: StoredStates,
     inputs: &Inputs,
 ) -> ShardAudit {
-    let snapshot = trust.fleet;
+    let store = cx.store_until(|deadlines| quarter_of_time_to(deadlines.save));
+    if states.fleet.error().is_some() {
+        // Only the fleet's state can tell that declared files have disappeared, so try again.
+        states.fleet = store.load(FleetState::default()).await;
+    }
+    let trust = &TrustIndex::new(snapshot);
     let outline = snapshot.outline();
     let missing: Vec<_> = (states.listed.iter().flatten())
         .filter(|arn| !outline.clusters.contains_key(arn))
@@ -37,11 +45,11 @@ pub(super) async fn clusters(
         .filter(|(_, reason)| matches!(reason, None | Some(AbsenceReason::Unread)))
         .map(|(arn, _)| *arn)
         .collect();
-    let sources = inputs.declared_for_shard(&states.fleet);
+    let sources = inputs.declared_for_shard(&states.fleet.state);
     let bindings = declared::bind(&sources, &outline, unscanned.iter().copied());
 
     let present = snapshot.clusters.iter().map(|cluster| (&cluster.arn, Ok(cluster)));
-    let absent = missing.iter().filter(|(arn, _)| share.has(arn.account));
+    let absent = missing.iter().filter(|(arn, _)| accounts.has(arn.account));
     let absent = absent.filter_map(|(arn, reason)| Some((*arn, Err((*reason)?))));
     let no_logs = &Logs::default();
     let audits = stream::iter(present.chain(absent)).map(|(arn, cluster)| {
@@ -49,11 +57,19 @@ pub(super) async fn clusters(
         let readings = Readings { trust, cluster, declared, logs: no_logs };
         Box::pin(audit_cluster(cx, arn, states.clusters.remove(arn), readings))
     });
+    let clusters = audits.buffer_unordered(STATES_AT_ONCE).collect().await;
+
+    let errors = [states.listed.as_ref().err(), states.fleet.error(), store.saved_times_error()];
     ShardAudit {
-        clusters: audits.buffer_unordered(STATES_AT_ONCE).collect().await,
-        unscanned: unscanned.into_iter().filter(|arn| share.has(arn.account)).cloned().collect(),
+        clusters,
+        unscanned: unscanned.into_iter().filter(|arn| accounts.has(arn.account)).cloned().collect(),
         declared_gaps: bindings.gaps,
-        state_errors: Vec::from_iter(states.listed.err().map(StorageError::into_unread)),
+        state_errors: errors
+            .into_iter()
+            .flatten()
+            .cloned()
+            .map(StorageError::into_unread)
+            .collect(),
     }
 }
 
@@ -72,6 +88,7 @@ async fn audit_cluster(
         None => store.load(ClusterState::new(arn.clone())).await,
     };
     let (logs, log_gaps) = &read_logs(cx, &loaded.state, readings).await;
+    let stored_alerts = loaded.state.open_findings.pending().to_vec();
 
     // After a write conflict, the store calls this closure again with the other run's state.
     let saving = store.save(loaded, |state, now| {
@@ -93,7 +110,10 @@ async fn audit_cluster(
         };
         (state, result)
     });
-    let (result, saved) = Box::pin(saving).await;
+    let (mut result, saved) = Box::pin(saving).await;
+    if saved.is_err() {
+        hold_unsaved_resolutions(&mut result.pending, &stored_alerts);
+    }
     ClusterResult {
         was_just_written: matches!(saved, Ok(Saved::Written)),
         state_error: saved.err().map(StorageError::into_unread),

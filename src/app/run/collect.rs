@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::context::RunContext;
 use super::inputs::Inputs;
-use super::shard::{ShardSource, Share};
+use super::shard::{ShardAccounts, SnapshotOrigin};
 use super::states::StoredStates;
 use crate::app::failure::Failure;
 use crate::aws::collect::Progress;
@@ -15,18 +15,18 @@ use crate::state::watch::IndexUpdate;
 /// settings name. Also returns what the watch pass needs to know of the scan.
 pub(super) async fn snapshot(
     cx: &RunContext<'_>,
-    source: ShardSource,
-    share: &Share,
+    origin: SnapshotOrigin,
+    accounts: &ShardAccounts,
     states: &StoredStates,
     inputs: &mut Inputs,
 ) -> Result<(Snapshot, IndexUpdate), Failure> {
     let max_age = cx.settings.max_snapshot_age;
-    let mut scanned = match source {
-        ShardSource::Scan { plan, progress } => {
-            scan(cx, plan, progress.into(), share, states).await?
+    let mut scanned = match origin {
+        SnapshotOrigin::Scan { plan, progress } => {
+            scan(cx, plan, progress.into(), accounts, states).await?
         }
-        ShardSource::Unread(snapshot) => snapshot,
-        ShardSource::Saved(saved) => {
+        SnapshotOrigin::Unread(snapshot) => snapshot,
+        SnapshotOrigin::Saved(saved) => {
             let merged = inputs.merge_with_saved(saved, max_age);
             return Ok((
                 merged.ok_or_else(|| Failure::input("give a snapshot"))?,
@@ -41,10 +41,10 @@ pub(super) async fn snapshot(
     } else {
         IndexUpdate::default()
     };
-    let has_every_account = scanned.accounts.keys().all(|account| share.has(*account));
+    let has_every_account = scanned.accounts.keys().all(|account| accounts.has(*account));
     let other_clusters =
-        states.clusters_outside(share).or_else(|| has_every_account.then(Vec::new));
-    inputs.narrow_to_shard(|account| share.has(account), other_clusters.as_deref());
+        states.clusters_outside(accounts).or_else(|| has_every_account.then(Vec::new));
+    inputs.narrow_to_shard(|account| accounts.has(account), other_clusters.as_deref());
     Ok((inputs.merge_with_scan(scanned, max_age), index))
 }
 
@@ -52,19 +52,20 @@ async fn scan(
     cx: &RunContext<'_>,
     mut plan: Snapshot,
     progress: Arc<dyn Fn(Progress) + Send + Sync>,
-    share: &Share,
+    accounts: &ShardAccounts,
     states: &StoredStates,
 ) -> Result<Snapshot, Failure> {
     let collector = cx.collector.ok_or_else(|| Failure::configuration("a scan needs AWS"))?;
     let deadline = cx.deadline(|deadlines| deadlines.scan);
-    let other_accounts = plan.accounts.extract_if(.., |account, _| !share.has(*account)).collect();
+    let other_accounts =
+        plan.accounts.extract_if(.., |account, _| !accounts.has(*account)).collect();
 
     let on_progress = Arc::clone(&progress);
     let previous = states.previous_scan();
     let mut snapshot =
         collector.scan(plan, previous, deadline, move |step| on_progress(step)).await;
 
-    let is_rescan = !cx.is_full_scan();
+    let is_rescan = cx.is_rescan();
     Box::pin(collector.read_sign_ins(
         &mut snapshot.clusters,
         states.sign_ins(),

@@ -51,9 +51,8 @@ impl<'a> RunContext<'a> {
         Self { collector: Some(collector), ..self }
     }
 
-    /// Every run is a full scan except a rescan, even if the settings narrow it.
-    pub(super) fn is_full_scan(&self) -> bool {
-        !matches!(self.purpose, Purpose::Rescan(_))
+    pub(super) fn is_rescan(&self) -> bool {
+        matches!(self.purpose, Purpose::Rescan(_))
     }
 
     pub(super) fn is_lambda(&self) -> bool {

@@ -31,7 +31,7 @@ impl Deadlines {
 
 /// The deadline for loading the state that a step needs. The step itself must end by `end`, and a
 /// slow store may use only a quarter of its time.
-pub(super) fn ahead_of(end: Instant) -> Instant {
+pub(super) fn quarter_of_time_to(end: Instant) -> Instant {
     let now = Instant::now();
     now + end.saturating_duration_since(now) / 4
 }
@@ -67,7 +67,7 @@ mod tests {
     #[test]
     fn loading_state_takes_at_most_a_quarter_of_a_step() {
         let start = Instant::now();
-        assert_eq!((ahead_of(start + Duration::from_secs(400)) - start).as_secs(), 100);
-        assert!(ahead_of(start) <= Instant::now());
+        assert_eq!((quarter_of_time_to(start + Duration::from_secs(400)) - start).as_secs(), 100);
+        assert!(quarter_of_time_to(start) <= Instant::now());
     }
 }

@@ -1,14 +1,17 @@
-//! Step 5: the state that belongs to the fleet as a whole.
+//! The state that belongs to the fleet as a whole. Step 4 loads it, and step 5 saves it.
 
 use super::context::RunContext;
-use super::deadlines::ahead_of;
+use super::deadlines::quarter_of_time_to;
 use super::inputs::Inputs;
 use super::result::ShardResult;
 use crate::app::store::{Loaded, STATES_AT_ONCE};
 use crate::aws::storage::StorageError;
 use crate::model::report::{Report, Trend};
 use crate::model::{Gap, Source};
-use crate::state::{ClusterState, FleetState, PendingAlert, StoredReport, evaluate_fleet, trend};
+use crate::state::{
+    ClusterState, FleetState, PendingAlert, StoredReport, evaluate_fleet, hold_unsaved_resolutions,
+    trend,
+};
 
 /// What the later steps need of the fleet's state.
 pub(super) struct FleetResult {
@@ -21,7 +24,7 @@ pub(super) struct FleetResult {
 
 /// Loads the fleet's state. A failure is recorded in `result`, so that it becomes a gap and alerts.
 pub(super) async fn load(cx: &RunContext<'_>, result: &mut ShardResult) -> Loaded<FleetState> {
-    let store = cx.store_until(|deadlines| ahead_of(deadlines.publish));
+    let store = cx.store_until(|deadlines| quarter_of_time_to(deadlines.publish));
     let loaded = store.load(FleetState::default()).await;
     result.audit.state_errors.extend(loaded.error().cloned().map(StorageError::into_unread));
     loaded
@@ -51,11 +54,12 @@ pub(super) async fn evaluate_and_save(
 ) -> FleetResult {
     let config = &cx.settings.config;
     let outline = &result.outline;
-    let today = trend::today(report, outline).filter(|_| cx.is_full_scan());
+    let today = trend::today(report, outline).filter(|_| !cx.is_rescan());
     let store = cx.store_until(|deadlines| deadlines.publish);
+    let stored_alerts = loaded.state.open_findings.pending().to_vec();
     let saving = store.save(loaded, |mut state, now| {
         let summaries_due =
-            if cx.is_full_scan() { state.summaries_due(config, now) } else { Vec::new() };
+            if cx.is_rescan() { Vec::new() } else { state.summaries_due(config, now) };
         let last_report = state.last_report.clone();
         if inputs.has_files_in_stack_prefix() {
             state.declared_at = Some(now);
@@ -64,13 +68,16 @@ pub(super) async fn evaluate_and_save(
         let (state, alerts, notes) = evaluate_fleet(state, outline, &report.gaps, config, now);
         (state, (FleetResult { alerts, summaries_due, last_report }, trend, notes))
     });
-    let ((fleet, trend, notes), saved) = saving.await;
+    let ((mut fleet, trend, notes), saved) = saving.await;
+    if saved.is_err() {
+        hold_unsaved_resolutions(&mut fleet.alerts, &stored_alerts);
+    }
 
     let error = saved.err().map(StorageError::into_unread);
     report.gaps.extend(error.iter().map(|why| Gap::new(Source::State, why)));
     report.trend = trend.map(|trend| if config.state.is_some() { trend } else { Trend::NoState });
     report.notes.extend(notes.iter().map(|note| format!("Outside any cluster: {note}")));
-    report.finish(outline, config, cx.is_full_scan());
+    report.finish(outline, config, !cx.is_rescan());
     result.audit.state_errors.extend(error);
     fleet
 }

@@ -31,7 +31,8 @@ pub(super) fn report(
     let bindings = declared::bind(&inputs.declared(fleet_state), outline, &audit.unscanned);
     let described: BTreeSet<_> = bindings.gaps.iter().map(Gap::id).collect();
     let of_shards = audit.declared_gaps.drain(..).filter(|gap| !described.contains(&gap.id()));
-    report.gaps.extend(bindings.gaps.into_iter().chain(BTreeSet::from_iter(of_shards)));
+    let of_shards: BTreeSet<_> = of_shards.collect();
+    report.gaps.extend(bindings.gaps.into_iter().chain(of_shards));
     report.notes.extend(bindings.notes);
 
     audit.clusters.sort_unstable_by(|a, b| a.arn.cmp(&b.arn));

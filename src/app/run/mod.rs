@@ -34,7 +34,6 @@ pub(crate) use self::result::ShardResult;
 pub(crate) use self::shard::{Shard, ShardPlan};
 use self::states::StoredStates;
 pub(crate) use self::watch_index::load as load_watch_index;
-use crate::access::trust::TrustIndex;
 use crate::app::failure::{Failure, FailureKind};
 use crate::model::report::Report;
 use crate::model::{ClusterArn, Snapshot};
@@ -68,21 +67,21 @@ pub(crate) async fn run(
 /// snapshot of the shard's own accounts.
 pub(crate) async fn run_shard(
     cx: &RunContext<'_>,
-    Shard { source, share }: Shard,
+    Shard { origin, accounts }: Shard,
     inputs: &mut Inputs,
 ) -> Result<(ShardResult, Snapshot), Failure> {
     // 1. Load the stored state.
-    let states = StoredStates::load(cx, &source, &share).await;
+    let states = StoredStates::load(cx, &origin, &accounts).await;
 
     // 2. Collect a snapshot, from AWS or from files, and add the people behind its roles.
-    let (mut snapshot, index) = collect::snapshot(cx, source, &share, &states, inputs).await?;
-    let mapped_roles = people::mapped_roles(cx, &snapshot, &share);
-    let people_failure = people::add_to(cx, &mut snapshot, &share, &mapped_roles).await;
+    let (mut snapshot, index) = collect::snapshot(cx, origin, &accounts, &states, inputs).await?;
+    let mapped_roles = people::mapped_roles(cx, &snapshot, &accounts);
+    let people_failure = people::add_to(cx, &mut snapshot, &accounts, &mapped_roles).await;
 
     // 3. Audit each cluster: read its logs, run the rules, queue its alerts and save its state.
-    let audit = audit::clusters(cx, &TrustIndex::new(&snapshot), &share, states, inputs).await;
+    let audit = audit::clusters(cx, &snapshot, &accounts, states, inputs).await;
 
-    share.keep_own_part(&mut snapshot);
+    accounts.keep_own_part(&mut snapshot);
     let result = ShardResult::new(snapshot.outline(), audit, index, mapped_roles, people_failure);
     Ok((result, snapshot))
 }
@@ -118,7 +117,7 @@ pub(crate) async fn finish(
         None
     });
 
-    let unmatched = report.unmatched_scope(&result.outline).filter(|_| cx.is_full_scan());
+    let unmatched = report.unmatched_scope(&result.outline).filter(|_| !cx.is_rescan());
     failures.extend(unmatched.map(|why| Failure::new(FailureKind::NothingScanned, why)));
     failures.extend(index_failure);
     Outcome { report, failures, superseded: result.superseded(), due_snapshot }
@@ -127,11 +126,11 @@ pub(crate) async fn finish(
 /// Does only steps 1 and 2, for a command such as `who`, which answers from a snapshot.
 pub(crate) async fn collect_only(
     cx: &RunContext<'_>,
-    Shard { source, share }: Shard,
+    Shard { origin, accounts }: Shard,
     mut inputs: Inputs,
 ) -> Result<Snapshot, Failure> {
-    let states = StoredStates::load(cx, &source, &share).await;
-    let (mut snapshot, _) = collect::snapshot(cx, source, &share, &states, &mut inputs).await?;
-    let mapped_roles = people::mapped_roles(cx, &snapshot, &share);
-    people::add_to(cx, &mut snapshot, &share, &mapped_roles).await.map_or(Ok(snapshot), Err)
+    let states = StoredStates::load(cx, &origin, &accounts).await;
+    let (mut snapshot, _) = collect::snapshot(cx, origin, &accounts, &states, &mut inputs).await?;
+    let mapped_roles = people::mapped_roles(cx, &snapshot, &accounts);
+    people::add_to(cx, &mut snapshot, &accounts, &mapped_roles).await.map_or(Ok(snapshot), Err)
 }

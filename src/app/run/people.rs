@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::context::RunContext;
-use super::deadlines::ahead_of;
-use super::shard::Share;
+use super::deadlines::quarter_of_time_to;
+use super::shard::ShardAccounts;
 use crate::access::trust::TrustIndex;
 use crate::app::failure::{Failure, FailureKind};
 use crate::aws::collect::Collector;
@@ -16,20 +16,20 @@ use crate::state::People;
 /// The collector and the account for reading Identity Center, or `None` if this run does not read
 /// it. Rescans never do, because together they would exceed its rate limit.
 fn identity_center<'a>(cx: &RunContext<'a>) -> Option<(&'a Collector, AccountId)> {
-    cx.collector.zip(cx.settings.scope.identity_center).filter(|_| cx.is_full_scan())
+    cx.collector.zip(cx.settings.scope.identity_center).filter(|_| !cx.is_rescan())
 }
 
 /// The Identity Center roles that lead to a cluster. The last shard gets those of every shard.
 pub(super) fn mapped_roles(
     cx: &RunContext<'_>,
     snapshot: &Snapshot,
-    share: &Share,
+    accounts: &ShardAccounts,
 ) -> Vec<Principal> {
     if identity_center(cx).is_none() {
         return Vec::new();
     }
     let mut roles = BTreeSet::from_iter(TrustIndex::new(snapshot).identity_center_roles());
-    if let Share::Rest { mapped_roles, .. } = share {
+    if let ShardAccounts::Rest { mapped_roles, .. } = accounts {
         roles.extend(mapped_roles.iter().cloned());
     }
     Vec::from_iter(roles)
@@ -42,13 +42,13 @@ pub(super) fn mapped_roles(
 pub(super) async fn add_to(
     cx: &RunContext<'_>,
     snapshot: &mut Snapshot,
-    share: &Share,
+    accounts: &ShardAccounts,
     mapped_roles: &[Principal],
 ) -> Option<Failure> {
     let (collector, account) = identity_center(cx)?;
-    let store = cx.store_until(|deadlines| ahead_of(deadlines.save));
+    let store = cx.store_until(|deadlines| quarter_of_time_to(deadlines.save));
     let loaded = store.load(People::default()).await;
-    if let Share::Only(_) = share {
+    if let ShardAccounts::Only(_) = accounts {
         snapshot.directory = Some(loaded.state.reading(account, mapped_roles, None));
         return None;
     }

@@ -27,7 +27,7 @@ pub(crate) fn render(
 /// Where the run's HTML report goes. A rescan's report has another name, because it is no evidence
 /// about the whole fleet.
 pub(super) fn html_location(cx: &RunContext<'_>, outline: &FleetOutline) -> Option<Location> {
-    location(cx, outline, if cx.is_full_scan() { "report.html" } else { "rescan.html" })
+    location(cx, outline, if cx.is_rescan() { "rescan.html" } else { "report.html" })
 }
 
 fn location(cx: &RunContext<'_>, outline: &FleetOutline, name: &str) -> Option<Location> {
@@ -48,10 +48,10 @@ pub(super) async fn store(
     let this_report = StoredReport { at: outline.taken_at, digest: report.digest() };
     let limit = cx.settings.report_every.zip(last_report);
     let is_due = limit.is_none_or(|(every, last)| this_report.is_due_after(&last, every));
-    if !(is_linked || (is_due && cx.is_full_scan())) {
+    if !(is_linked || (is_due && !cx.is_rescan())) {
         return Ok(None);
     }
-    let of_full_scan = |name| location(cx, outline, name).filter(|_| cx.is_full_scan());
+    let of_full_scan = |name| location(cx, outline, name).filter(|_| !cx.is_rescan());
     for (format, file) in [(Format::Json, of_full_scan("report.json")), (Format::Html, Some(html))]
     {
         let Some(file) = file else { continue };

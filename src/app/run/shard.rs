@@ -12,12 +12,12 @@ use crate::model::{Account, AccountId, Cause, Principal, Snapshot, Unread, Versi
 
 /// One part of a run. A run that is not sharded has one shard, with every account.
 pub(crate) struct Shard {
-    pub(super) source: ShardSource,
-    pub(super) share: Share,
+    pub(super) origin: SnapshotOrigin,
+    pub(super) accounts: ShardAccounts,
 }
 
 /// Where a shard's snapshot comes from.
-pub(super) enum ShardSource {
+pub(super) enum SnapshotOrigin {
     /// The shard scans AWS. `plan` lists the accounts of the whole run, none of them read yet.
     Scan { plan: Snapshot, progress: Box<dyn Fn(Progress) + Send + Sync> },
     /// The shard audits snapshots that the user gave.
@@ -27,7 +27,7 @@ pub(super) enum ShardSource {
 }
 
 /// The accounts whose clusters a shard audits.
-pub(super) enum Share {
+pub(super) enum ShardAccounts {
     /// The shard is one of several that run side by side, and has these accounts.
     Only(BTreeSet<AccountId>),
     /// The shard is the last or only one. It has every account that no other shard audited,
@@ -50,16 +50,19 @@ impl Shard {
         plan: Snapshot,
         progress: impl Fn(Progress) + Send + Sync + 'static,
     ) -> Self {
-        Self { source: ShardSource::Scan { plan, progress: Box::new(progress) }, share: Share::ALL }
+        Self {
+            origin: SnapshotOrigin::Scan { plan, progress: Box::new(progress) },
+            accounts: ShardAccounts::ALL,
+        }
     }
 
     /// The only shard of an audit of saved snapshots.
     pub(crate) fn saved(snapshots: Vec<Snapshot>) -> Self {
-        Self { source: ShardSource::Saved(snapshots), share: Share::ALL }
+        Self { origin: SnapshotOrigin::Saved(snapshots), accounts: ShardAccounts::ALL }
     }
 }
 
-impl Share {
+impl ShardAccounts {
     const ALL: Self = Self::Rest { audited: BTreeSet::new(), mapped_roles: BTreeSet::new() };
 
     pub(super) fn has(&self, account: AccountId) -> bool {
@@ -101,8 +104,8 @@ impl ShardPlan {
     }
 
     pub(crate) fn into_shard(self, number: usize) -> Shard {
-        let share = Share::Only(self.accounts_of(number).collect());
-        Shard { share, ..Shard::scan(self.fleet) }
+        let accounts = ShardAccounts::Only(self.accounts_of(number).collect());
+        Shard { accounts, ..Shard::scan(self.fleet) }
     }
 
     /// The shard that ends the run, given the results of the others by their numbers. It reports
@@ -120,7 +123,10 @@ impl ShardPlan {
         for account in fleet.accounts.values_mut() {
             *account = Account::unread(account.name.take(), account.units.clone(), why.clone());
         }
-        Shard { source: ShardSource::Unread(fleet), share: Share::Rest { audited, mapped_roles } }
+        Shard {
+            origin: SnapshotOrigin::Unread(fleet),
+            accounts: ShardAccounts::Rest { audited, mapped_roles },
+        }
     }
 
     fn accounts_of(&self, number: usize) -> impl Iterator<Item = AccountId> {

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::{StreamExt, stream};
 
 use super::context::RunContext;
-use super::deadlines::ahead_of;
-use super::shard::{ShardSource, Share};
+use super::deadlines::quarter_of_time_to;
+use super::shard::{ShardAccounts, SnapshotOrigin};
 use crate::app::store::{Loaded, STATES_AT_ONCE};
 use crate::aws::collect::{PreviousRead, PreviousScan};
 use crate::aws::storage::StorageError;
@@ -14,8 +14,8 @@ use crate::model::{AccountId, ClusterArn, SignInLog};
 use crate::state::{ClusterState, FleetState};
 
 pub(super) struct StoredStates {
-    /// A shard only reads the fleet's state. It is empty here if it could not be loaded.
-    pub fleet: FleetState,
+    /// A shard only reads the fleet's state. The end of the run changes it.
+    pub fleet: Loaded<FleetState>,
     /// Every cluster that has state, in any shard.
     pub listed: Result<Vec<ClusterArn>, StorageError>,
     /// The states of the clusters that the shard is about to scan. A state that is missing here,
@@ -24,23 +24,27 @@ pub(super) struct StoredStates {
 }
 
 impl StoredStates {
-    pub(super) async fn load(cx: &RunContext<'_>, source: &ShardSource, share: &Share) -> Self {
-        let store = cx.store_until(|deadlines| ahead_of(deadlines.scan));
+    pub(super) async fn load(
+        cx: &RunContext<'_>,
+        origin: &SnapshotOrigin,
+        accounts: &ShardAccounts,
+    ) -> Self {
+        let store = cx.store_until(|deadlines| quarter_of_time_to(deadlines.scan));
         let (fleet, listed) = tokio::join!(store.load(FleetState::default()), store.clusters());
-        let is_scanned = |arn: &&ClusterArn| match source {
-            ShardSource::Scan { plan, .. } => {
-                share.has(arn.account)
+        let is_scanned = |arn: &&ClusterArn| match origin {
+            SnapshotOrigin::Scan { plan, .. } => {
+                accounts.has(arn.account)
                     && plan.accounts.contains_key(&arn.account)
                     && plan.wanted(arn)
             }
-            ShardSource::Saved(_) | ShardSource::Unread(_) => false,
+            SnapshotOrigin::Saved(_) | SnapshotOrigin::Unread(_) => false,
         };
         let loads = stream::iter(listed.iter().flatten().filter(is_scanned))
             .map(|arn| store.load(ClusterState::new(arn.clone())));
         let loaded: Vec<_> = loads.buffer_unordered(STATES_AT_ONCE).collect().await;
         let usable = loaded.into_iter().filter(|loaded| loaded.error().is_none());
         let clusters = usable.map(|loaded| (loaded.state.cluster.clone(), loaded)).collect();
-        Self { fleet: fleet.state, listed, clusters }
+        Self { fleet, listed, clusters }
     }
 
     /// What the last scan learned about reaching each cluster. Without it, a scan tries every
@@ -52,7 +56,7 @@ impl StoredStates {
             aws_auth: state.last_aws_auth(),
         };
         PreviousScan {
-            go_first: self.fleet.go_first.clone(),
+            go_first: self.fleet.state.go_first.clone(),
             clusters: self
                 .each()
                 .map(|state| (state.cluster.clone(), previous_read(state)))
@@ -71,9 +75,10 @@ impl StoredStates {
     }
 
     /// The clusters of the other shards, or `None` if no earlier scan has listed them.
-    pub(super) fn clusters_outside(&self, share: &Share) -> Option<Vec<&ClusterArn>> {
-        let listed = self.listed.as_ref().ok().filter(|_| self.fleet.has_scanned_accounts())?;
-        Some(listed.iter().filter(|arn| !share.has(arn.account)).collect())
+    pub(super) fn clusters_outside(&self, accounts: &ShardAccounts) -> Option<Vec<&ClusterArn>> {
+        let listed =
+            self.listed.as_ref().ok().filter(|_| self.fleet.state.has_scanned_accounts())?;
+        Some(listed.iter().filter(|arn| !accounts.has(arn.account)).collect())
     }
 
     fn each(&self) -> impl Iterator<Item = &ClusterState> {

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 
 use tempfile::TempDir;
 
-use super::shard::ShardSource;
+use super::shard::SnapshotOrigin;
 use super::*;
 use crate::app::settings::{ConfigFile, Settings, SettingsArgs};
 use crate::aws::storage::Storage;
@@ -46,16 +46,18 @@ impl Auditor {
         };
         let mut results = Vec::new();
         for number in numbers {
-            let share = plan().into_shard(*number).share;
+            let accounts = plan().into_shard(*number).accounts;
             let mut own = fleet.clone();
-            own.clusters.retain(|cluster| share.has(cluster.arn.account));
-            let shard = Shard { source: ShardSource::Saved(vec![own]), share };
+            own.clusters.retain(|cluster| accounts.has(cluster.arn.account));
+            let shard = Shard { origin: SnapshotOrigin::Saved(vec![own]), accounts };
             let (result, _) = run_shard(cx, shard, &mut Inputs::default()).await.unwrap();
             results.push((*number, serde_json::from_value(serde_json::json!(result)).unwrap()));
         }
         let last_shard = plan().into_last_shard(&results);
         let (mut merged, _) = run_shard(cx, last_shard, &mut Inputs::default()).await.unwrap();
-        results.into_iter().for_each(|(_, result)| merged.add(result));
+        for (_, result) in results {
+            merged.add(result);
+        }
         finish(cx, merged, &Inputs::default()).await
     }
 }
@@ -119,7 +121,8 @@ async fn an_older_snapshot_is_superseded_by_the_state() {
     let auditor = Auditor::new();
     auditor.run(fleet(1)).await;
     let older = auditor.run(fleet(0)).await;
-    assert_eq!(Vec::from_iter(older.superseded.iter().map(|arn| &arn.name)), ["a", "b"]);
+    let names: Vec<_> = older.superseded.iter().map(|arn| &arn.name).collect();
+    assert_eq!(names, ["a", "b"]);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -131,13 +134,25 @@ async fn a_damaged_state_is_a_gap_and_a_failure_and_hides_no_finding() {
 
     let Outcome { report, failures, .. } = auditor.run(fleet(1)).await;
     assert_eq!(conflicts(&report), [("a", Status::New), ("b", Status::Open)]);
-    assert_eq!(
-        BTreeSet::from_iter(report.gaps.iter().map(|gap| gap.source)),
-        [Source::State].into()
-    );
-    assert_eq!(
-        Vec::from_iter(failures.iter().map(|failure| failure.kind)),
-        [FailureKind::StateUnusable]
-    );
+    assert_state_is_the_only_fault(&report, &failures);
     assert_eq!(std::fs::read_to_string(file).unwrap(), "{");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn saved_times_that_cannot_be_read_are_a_gap_and_repeat_no_finding() {
+    let auditor = Auditor::new();
+    auditor.run(fleet(0)).await;
+    std::fs::create_dir(auditor.folder.path().join("times.json")).unwrap();
+
+    let Outcome { report, failures, .. } = auditor.run(fleet(1)).await;
+    assert_eq!(conflicts(&report), [("a", Status::Open), ("b", Status::Open)]);
+    assert_state_is_the_only_fault(&report, &failures);
+}
+
+#[track_caller]
+fn assert_state_is_the_only_fault(report: &Report, failures: &[Failure]) {
+    let sources: BTreeSet<_> = report.gaps.iter().map(|gap| gap.source).collect();
+    assert_eq!(sources, [Source::State].into());
+    let kinds: Vec<_> = failures.iter().map(|failure| failure.kind).collect();
+    assert_eq!(kinds, [FailureKind::StateUnusable]);
 }

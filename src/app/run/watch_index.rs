@@ -4,13 +4,13 @@
 use jiff::Timestamp;
 
 use super::context::RunContext;
-use super::deadlines::ahead_of;
+use super::deadlines::quarter_of_time_to;
 use super::result::ShardResult;
 use crate::app::failure::{Failure, FailureKind};
 use crate::state::watch::{Unfinished, WatchIndex};
 
 pub(crate) async fn load(cx: &RunContext<'_>) -> Result<WatchIndex, Failure> {
-    let store = cx.store_until(|deadlines| ahead_of(deadlines.scan));
+    let store = cx.store_until(|deadlines| quarter_of_time_to(deadlines.scan));
     store.load(WatchIndex::default()).await.into_result().map_err(Failure::storage)
 }
 
@@ -24,13 +24,13 @@ pub(super) async fn save(
     if !cx.is_lambda() || cx.settings.state.is_none() {
         return Ok(());
     }
-    let unfinished = unfinished(result, failures, cx.is_full_scan());
+    let unfinished = unfinished(result, failures, cx.is_rescan());
     let record = |index: &mut WatchIndex| {
         index.record(
             &result.index,
             &result.outline,
             &unfinished,
-            cx.is_full_scan(),
+            !cx.is_rescan(),
             Timestamp::now(),
         );
     };
@@ -41,12 +41,12 @@ pub(super) async fn save(
 
 /// The clusters that the next watch pass must rescan. It retries the failures of a rescan, but not
 /// those of a full scan, which could make it rescan the whole fleet.
-fn unfinished(result: &ShardResult, failures: &[Failure], is_full_scan: bool) -> Unfinished {
+fn unfinished(result: &ShardResult, failures: &[Failure], is_rescan: bool) -> Unfinished {
     let is_undelivered = failures.iter().any(|failure| failure.kind == FailureKind::DeliveryFailed);
     let mut unfinished = Unfinished::default();
     for cluster in &result.audit.clusters {
         let has_failed = is_undelivered || cluster.state_error.is_some();
-        if cluster.is_superseded || (has_failed && !is_full_scan) {
+        if cluster.is_superseded || (has_failed && is_rescan) {
             unfinished.failed.insert(cluster.arn.clone());
         }
         if cluster.awaits_logs {

@@ -34,7 +34,7 @@ pub(crate) struct Store<'a> {
     /// Without `--state` this is `None`. Every object then loads empty, and none is saved.
     root: Option<&'a Location>,
     deadline: Option<Instant>,
-    saved_times: Arc<OnceCell<SavedTimes>>,
+    saved_times: Arc<OnceCell<Result<SavedTimes, StorageError>>>,
 }
 
 /// An object as a run loaded it.
@@ -116,7 +116,10 @@ impl<'a> Store<'a> {
                 (Some(file), Ok(expected)) => (file, expected),
                 (_, expected) => return (result, expected.map(|_| Saved::Skipped)),
             };
-            let bytes = match encode(state, &file) {
+            let encoded = encode(&state, &file);
+            // The state can be large, and only its bytes are needed from here on.
+            drop(state);
+            let bytes = match encoded {
                 Ok(bytes) if expected.holds(&bytes) => return (result, Ok(Saved::Skipped)),
                 Ok(bytes) => bytes,
                 Err(error) => return (result, Err(error)),
@@ -161,6 +164,11 @@ impl<'a> Store<'a> {
         self.in_time(&file, self.storage.delete(&file)).await
     }
 
+    /// Why `times.json` could not be read, if a load needed it.
+    pub(crate) fn saved_times_error(&self) -> Option<&StorageError> {
+        self.saved_times.get()?.as_ref().err()
+    }
+
     /// Runs `work` on `location`, and fails if the deadline passes first.
     pub(crate) async fn in_time<T>(
         &self,
@@ -192,7 +200,9 @@ impl<'a> Store<'a> {
         let Some(file) = self.location(&empty.key()) else { return Ok((None, Expected::Nothing)) };
         let Some(object) = self.fetch(&file).await? else { return Ok((None, Expected::Nothing)) };
         let with_times = match empty.cluster() {
-            Some(cluster) => self.saved_times().await.apply(cluster, &object.bytes),
+            Some(cluster) => {
+                self.saved_times().await.and_then(|times| times.apply(cluster, &object.bytes))
+            }
             None => None,
         };
         match from_versioned_json::<T>(with_times.as_ref().unwrap_or(&object.bytes)) {
@@ -209,21 +219,25 @@ impl<'a> Store<'a> {
         }
     }
 
-    /// Reads `times.json` once. If that fails, each cluster keeps the earlier times in its own
-    /// object, so the next scan only searches more of the logs than it needs to.
-    async fn saved_times(&self) -> &SavedTimes {
+    /// Reads `times.json` once. Without it, each cluster has the earlier times of its own object,
+    /// which is better than having no state. A damaged file will never be of use, so it is ignored.
+    async fn saved_times(&self) -> Option<&SavedTimes> {
         let read = async || {
-            let file = self.location(keys::SAVED_TIMES)?;
-            let ignore = |error: &dyn std::error::Error| tracing::warn!("ignoring {file}: {error}");
-            let object = self.fetch(&file).await.inspect_err(|error| ignore(error)).ok()??;
-            from_versioned_json(&object.bytes).inspect_err(|error| ignore(error)).ok()
+            let Some(file) = self.location(keys::SAVED_TIMES) else {
+                return Ok(SavedTimes::default());
+            };
+            let Some(object) = self.fetch(&file).await? else { return Ok(SavedTimes::default()) };
+            let times = from_versioned_json(&object.bytes);
+            Ok(times
+                .inspect_err(|error| tracing::warn!("ignoring {file}: {error}"))
+                .unwrap_or_default())
         };
-        self.saved_times.get_or_init(async || Box::pin(read()).await.unwrap_or_default()).await
+        self.saved_times.get_or_init(|| Box::pin(read())).await.as_ref().ok()
     }
 }
 
-fn encode(state: impl Stored, file: &Location) -> Result<Bytes, StorageError> {
-    let bytes = serde_json::to_vec(&state)
+fn encode(state: &impl Stored, file: &Location) -> Result<Bytes, StorageError> {
+    let bytes = serde_json::to_vec(state)
         .map_err(|error| StorageError::unusable(file, &error, "Report this as a bug."))?;
     if bytes.len() as u64 > MAX_STATE_BYTES {
         let fix = "The earlier state is kept. Acknowledge or fix the cluster's findings, and \

@@ -10,7 +10,7 @@ use crate::model::AccountId;
 use crate::state::{ClusterState, FleetState, People};
 
 struct Folder {
-    folder: TempDir,
+    temporary: TempDir,
     root: Location,
     storage: Storage,
 }
@@ -20,7 +20,7 @@ impl Folder {
         let folder = tempfile::tempdir().unwrap();
         Self {
             root: Location::Local(folder.path().to_owned()),
-            folder,
+            temporary: folder,
             storage: Storage::default(),
         }
     }
@@ -30,11 +30,11 @@ impl Folder {
     }
 
     fn write(&self, key: &str, contents: impl AsRef<[u8]>) {
-        fs::write(self.folder.path().join(key), contents).unwrap();
+        fs::write(self.temporary.path().join(key), contents).unwrap();
     }
 
     fn read(&self, key: &str) -> String {
-        fs::read_to_string(self.folder.path().join(key)).unwrap()
+        fs::read_to_string(self.temporary.path().join(key)).unwrap()
     }
 }
 
@@ -133,7 +133,7 @@ async fn a_store_past_its_deadline_fails_and_writes_nothing() {
     let late = folder.store().until(Some(Instant::now()));
     let error = late.update(FleetState::default(), |_| ()).await.unwrap_err();
     assert_eq!(error.into_unread().kind, Cause::OutOfTime);
-    assert_eq!(fs::read_dir(folder.folder.path()).unwrap().count(), 0);
+    assert_eq!(fs::read_dir(folder.temporary.path()).unwrap().count(), 0);
 }
 
 #[tokio::test(flavor = "multi_thread")]

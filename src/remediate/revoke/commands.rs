@@ -72,14 +72,12 @@ fn patch(cluster: &Cluster, texts: &[(DataKey, String)]) -> Vec<String> {
     let read = cluster.aws_auth.value();
     let operation =
         |op, key: &DataKey, text| json!({"op": op, "path": format!("/data/{key}"), "value": text});
-    let tests: Vec<_> = match read.and_then(|config_map| config_map.resource_version.as_ref()) {
-        Some(version) => {
-            vec![json!({"op": "test", "path": "/metadata/resourceVersion", "value": version})]
-        }
-        None => {
-            let old_text = |key: &DataKey| read?.data.get(key.as_str());
-            texts.iter().map(|(key, _)| operation("test", key, old_text(key))).collect()
-        }
+    let version = read.and_then(|config_map| config_map.resource_version.as_ref());
+    let tests: Vec<_> = if let Some(version) = version {
+        vec![json!({"op": "test", "path": "/metadata/resourceVersion", "value": version})]
+    } else {
+        let old_text = |key: &DataKey| read?.data.get(key.as_str());
+        texts.iter().map(|(key, _)| operation("test", key, old_text(key))).collect()
     };
     let operations = tests
         .into_iter()

@@ -158,6 +158,16 @@ fn a_source_that_was_read_and_keeps_failing_alerts_once() {
 }
 
 #[test]
+fn a_source_that_an_earlier_release_did_not_know_raises_no_alert() {
+    let mut scans = Scans::baseline(&dual("prod").unread(Source::Rbac));
+    scans.state.last_unread.clear();
+    for _ in 0..3 {
+        scans.scan();
+        assert_eq!(scans.alerts(), NOTHING);
+    }
+}
+
+#[test]
 fn nodes_that_eks_does_not_manage_are_as_critical_as_those_it_does() {
     let own = role("SelfManaged");
     let shared = role("KarpenterNodeRole-prod");

@@ -60,7 +60,7 @@ fn a_region_that_a_policy_denied_is_recognised_in_an_old_state() {
     let state = json!(state);
     let gaps = state["ledger"]["gaps"].as_object().unwrap().values().map(|open| &open["gap"]);
     let denied = gaps.filter(|gap| gap["is_explicit_deny"] == true).map(|gap| &gap["region"]);
-    assert_eq!(Vec::from_iter(denied), ["ap-south-1"]);
+    assert_eq!(denied.collect::<Vec<_>>(), ["ap-south-1"]);
 }
 
 #[test]

@@ -249,7 +249,7 @@ impl<'a> Run<'a> {
         let (state, result) =
             evaluate(self.state.clone(), readings, &config(has_destination), self.now);
         self.save(&state);
-        self.check_verdict(scan, &result.resolved.as_ref().unwrap().0, fleet);
+        self.check_verdict(scan, &result.analysed.as_ref().unwrap().0, fleet);
         for finding in result
             .findings
             .iter()

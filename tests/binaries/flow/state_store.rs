@@ -3,7 +3,7 @@
 use std::fs::File;
 
 use super::*;
-use crate::support::{Fault, Kill, MEMBER, When};
+use crate::support::{Fault, HUB, Kill, MEMBER, When};
 
 /// The next scan has alerts for both kinds of state: a cluster's and the fleet's.
 fn with_changes(store: Store) -> (Scans, ClusterId) {
@@ -154,6 +154,22 @@ fn a_state_that_cannot_be_written_still_alerts_and_fails_the_run() {
         alert.expect("the alert")["event_id"].clone()
     };
     assert_eq!(id(&first), id(&scans.messages(&scans.topic)));
+}
+
+#[test]
+fn a_resolution_waits_until_it_is_saved() {
+    let (scans, prod) = with_changes(Store::S3);
+    let role = scans.world().account(HUB).auditor_role;
+    finish(&scans, "");
+    scans.edit(&prod, |cluster| cluster.without_entry(&prod.role("Eve")));
+    scans.world().account(MEMBER).auditor_role = role;
+
+    scans.inject(When::operation("PutObject"), Fault::Denied);
+    scans.scan("--org").exits(2);
+    assert_eq!(scans.alerts(), NOTHING);
+    scans.heal();
+    scans.scan("--org").exits(0);
+    assert_eq!(scans.alerts(), ["resolved access-changed Eve", "resolved gap account"]);
 }
 
 #[test]

@@ -131,7 +131,7 @@ const HIDINGS: [(Hide, bool); 10] = [
     (|cluster, _, copy| hide(&mut cluster.fargate_profiles, copy), true),
     (
         |_, fleet, copy| {
-            fleet.accounts.values_mut().for_each(|account| hide(&mut account.iam, copy))
+            fleet.accounts.values_mut().for_each(|account| hide(&mut account.iam, copy));
         },
         true,
     ),
