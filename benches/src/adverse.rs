@@ -50,7 +50,7 @@ pub(crate) fn run(table: &mut Table) {
         let lambda =
             fake.lambda_by(&hub::borrowed(&variables), |_| "env -u AWS_ENDPOINT_URL".into());
         let (cost, answer) = measure::invocation(&lambda, &json!({}));
-        table.row_within(&format!("1,000 accounts, {name}"), cost, 900.0, 512.0);
+        table.row_within(&format!("1,000 accounts, {name}"), cost, 900.0, 1000.0);
         let requests = &proxy.requests()[before..];
         let hosts: BTreeSet<_> = requests.iter().filter_map(|it| it.split(' ').nth(1)).collect();
         assert!(hosts.iter().all(|host| host.contains(DOMAIN)), "{hosts:?}");

@@ -86,7 +86,7 @@ impl Plan {
         let same = self.changes.is_empty().then(|| "  Nobody's access changes.\n".to_owned());
         let scope = if self.unknowns.is_empty() { "" } else { ", for those whom the plan covers" };
         let overridden = self.overridden.iter().map(|mapping| {
-            let effect = format!("compared with its row, mapping already {}", mapping.difference);
+            let effect = format!("compared with its row, it already {}", mapping.difference);
             let cells = [("row", &*mapping.row), ("entry", &mapping.entry), ("effect", &effect)];
             record(width, &mapping.principal.to_string(), cells)
         });

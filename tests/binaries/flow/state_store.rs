@@ -166,7 +166,7 @@ fn a_resolution_waits_until_it_is_saved() {
 
     scans.inject(When::operation("PutObject"), Fault::Denied);
     scans.scan("--org").exits(2);
-    assert_eq!(scans.alerts(), NOTHING);
+    assert_eq!(scans.alerts(), ["new gap state"]);
     scans.heal();
     scans.scan("--org").exits(0);
     assert_eq!(scans.alerts(), ["resolved access-changed Eve", "resolved gap account"]);

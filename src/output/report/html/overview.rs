@@ -40,7 +40,7 @@ pub(super) fn sentence(report: &Report) -> String {
     let policies = match [Compliance::Fail, Compliance::Unknown, Compliance::Pass].map(worst) {
         [0, 0, 0] => String::new(),
         [0, 0, _] if report.gaps.iter().any(|gap| gap.essential) => {
-            "; every policy passes where cluster could be checked".to_owned()
+            "; every policy passes where it could be checked".to_owned()
         }
         [0, 0, _] => "; every policy passes".to_owned(),
         [0, unknown, _] => format!("; compliance is unknown in {}", count(unknown, "cluster")),
