@@ -86,11 +86,7 @@ pub(crate) fn all_sources(table: &mut Table) {
 }
 
 /// Each scan has a new process, so that its memory is its own.
-fn as_deployed(
-    table: &mut Table,
-    furnishing: Furnishing,
-    variables: fn(&Fake) -> hub::Variables,
-) {
+fn as_deployed(table: &mut Table, furnishing: Furnishing, variables: fn(&Fake) -> hub::Variables) {
     let accounts = organization::size_or(1000);
     let fake = organization::of(accounts, furnishing);
     let scan = || hub::scan(&fake.lambda(&hub::borrowed(&variables(&fake))), accounts);
