@@ -97,12 +97,12 @@ def read_cluster(eks: "EKSClient", keys: Keys, name: str) -> Iterator[object]:
         for group in groups["nodegroups"]:
             yield eks.describe_nodegroup(clusterName=name, nodegroupName=group)
     for page in eks.get_paginator("list_fargate_profiles").paginate(clusterName=name):
-        for it in page["fargateProfileNames"]:
-            yield eks.describe_fargate_profile(clusterName=name, fargateProfileName=it)
+        for profile in page["fargateProfileNames"]:
+            yield eks.describe_fargate_profile(clusterName=name, fargateProfileName=profile)
     for listed in eks.get_paginator("list_capabilities").paginate(clusterName=name):
         for capability in listed["capabilities"]:
-            it = capability["capabilityName"]
-            yield eks.describe_capability(clusterName=name, capabilityName=it)
+            wanted = capability["capabilityName"]
+            yield eks.describe_capability(clusterName=name, capabilityName=wanted)
     yield from read_kubernetes(
         cluster["endpoint"],
         cluster["certificateAuthority"]["data"],

@@ -32,7 +32,7 @@ pub(crate) fn run(table: &mut Table) {
         let id = ClusterId::new(&organization::member(number * 16), "eu-west-1", "dev");
         fake.edit(&id, |cluster| cluster.api(Api::Hanging));
     }
-    fake.inject(When::any().and(|it| it.service != "kubernetes").every(50), Fault::Throttled);
+    fake.inject(When::any().and(|call| call.service != "kubernetes").every(50), Fault::Throttled);
     let regional = REGIONS.split_whitespace().map(|region| format!("*.{region}.{DOMAIN}"));
     let authority = Authority::for_hosts(regional.chain([format!("*.{DOMAIN}")]).collect());
     let proxy = fake.proxy_as_aws(&authority);
@@ -52,7 +52,8 @@ pub(crate) fn run(table: &mut Table) {
         let (cost, answer) = measure::invocation(&lambda, &json!({}));
         table.row_within(&format!("1,000 accounts, {name}"), cost, 900.0, 1000.0);
         let requests = &proxy.requests()[before..];
-        let hosts: BTreeSet<_> = requests.iter().filter_map(|it| it.split(' ').nth(1)).collect();
+        let hosts: BTreeSet<_> =
+            requests.iter().filter_map(|request| request.split(' ').nth(1)).collect();
         assert!(hosts.iter().all(|host| host.contains(DOMAIN)), "{hosts:?}");
         Table::note(&format!("{} connections to {} hosts; {answer}", requests.len(), hosts.len()));
         hub::note_output(&fake);

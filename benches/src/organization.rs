@@ -30,7 +30,7 @@ pub(crate) enum Furnishing {
 
 /// `AUDITOR_BENCH_ACCOUNTS` makes a fleet small enough to profile.
 pub(crate) fn size_or(usual: usize) -> usize {
-    std::env::var("AUDITOR_BENCH_ACCOUNTS").map_or(usual, |it| it.parse().expect("a number"))
+    std::env::var("AUDITOR_BENCH_ACCOUNTS").map_or(usual, |count| count.parse().expect("a number"))
 }
 
 pub(crate) fn member(number: usize) -> String {

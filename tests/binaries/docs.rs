@@ -100,7 +100,7 @@ fn every_command_in_the_docs_runs() {
 /// Dates and times become `#`.
 fn masked(line: &str) -> String {
     let word = |word: &str| {
-        let shape = word.replace(|it: char| it.is_ascii_digit(), "9");
+        let shape = word.replace(|letter: char| letter.is_ascii_digit(), "9");
         let is_time = ["9999-99-99", "99:99"].iter().any(|part| shape.contains(part));
         if is_time { "#".to_owned() } else { word.to_owned() }
     };
@@ -123,20 +123,22 @@ fn the_output_in_the_docs_is_what_the_commands_print() {
         let blocks = format!("\n{}", examples_in(&page, "console").concat());
         for example in blocks.split("\n$ ").skip(1) {
             let mut shown = example.lines();
-            let command = shown.next().and_then(|it| it.strip_prefix("eks-access-auditor "));
+            let command = shown.next().and_then(|line| line.strip_prefix("eks-access-auditor "));
             let command = command.expect(example);
             let output = fake.cli(command).run();
             let code = expected_code(CONSOLE_CODES, command);
             if output.code != Some(code) {
                 wrong.push(format!("{page}: {command:?} exits with {:?}, not {code}", output.code));
             }
-            let mut streams = [&output.stdout, &output.stderr].map(|it| it.lines().map(masked));
+            let mut streams =
+                [&output.stdout, &output.stderr].map(|stream| stream.lines().map(masked));
             for line in shown.map(masked).filter(|line| !["", "..."].contains(&line.trim())) {
-                let is_it = |it: String| {
-                    line.strip_suffix(" ...").map_or(it == line, |start| it.starts_with(start))
+                let matches_line = |printed: String| {
+                    line.strip_suffix(" ...")
+                        .map_or(printed == line, |start| printed.starts_with(start))
                 };
-                let found = streams.iter_mut().find(|lines| (**lines).clone().any(is_it));
-                if !found.is_some_and(|lines| lines.any(is_it)) {
+                let found = streams.iter_mut().find(|lines| (**lines).clone().any(matches_line));
+                if !found.is_some_and(|lines| lines.any(matches_line)) {
                     wrong.push(format!("{page}: {command:?} does not print {line:?}"));
                 }
                 checked += 1;

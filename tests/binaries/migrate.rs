@@ -65,10 +65,10 @@ fn healthy_clusters_are_ranked_by_what_is_left() {
 
     let ranking = migrate(&fake, "--format json").exits(0);
     let order: Vec<_> = (ranking.list("clusters").iter())
-        .map(|it| {
+        .map(|item| {
             (
-                it["arn"].as_str().unwrap().rsplit('/').next().unwrap(),
-                it["migration"]["verdict"].as_str().unwrap(),
+                item["arn"].as_str().unwrap().rsplit('/').next().unwrap(),
+                item["migration"]["verdict"].as_str().unwrap(),
             )
         })
         .collect();
@@ -214,8 +214,12 @@ fn reserved_names_get_replacements_with_the_same_roles() {
     assert_eq!(created(&plan)[0]["username"], "migrated:{{SessionName}}");
     assert_eq!(created(&plan)[0]["kubernetesGroups"], json!(["dev", "migrated:system:viewers"]));
     let bound: Vec<_> = (plan.list("bindings").iter())
-        .map(|it| {
-            json!([it["subjects"][0]["name"], it["roleRef"]["name"], it["metadata"]["namespace"]])
+        .map(|item| {
+            json!([
+                item["subjects"][0]["name"],
+                item["roleRef"]["name"],
+                item["metadata"]["namespace"]
+            ])
         })
         .collect();
     assert_eq!(
@@ -239,7 +243,7 @@ fn what_no_entry_can_express_is_a_reported_loss_with_a_workaround() {
     let lost: Vec<_> = plan
         .list("changes")
         .iter()
-        .map(|it| json!([it["lost"], it["workarounds"].as_array().unwrap().len()]))
+        .map(|mapping| json!([mapping["lost"], mapping["workarounds"].as_array().unwrap().len()]))
         .collect();
     assert_eq!(
         lost,
@@ -271,7 +275,8 @@ fn a_node_role_needs_an_entry_of_its_type() {
     let plan = plan_after(&fake_with(cluster), 1, "blocked")
         .exits(0)
         .prints("its nodes have only their aws-auth row");
-    let types: Vec<_> = created(&plan).as_array().unwrap().iter().map(|it| &it["type"]).collect();
+    let types: Vec<_> =
+        created(&plan).as_array().unwrap().iter().map(|resource| &resource["type"]).collect();
     assert_eq!(types, ["FARGATE_LINUX", "EC2_LINUX", "EC2_WINDOWS"]);
     assert_eq!(plan.json()["entries"]["delete"], json!([role("Karpenter"), role("Windows")]));
 }
@@ -332,10 +337,12 @@ fn terraform_imports_what_exists_and_skips_entries_that_eks_manages() {
     let body = hcl::parse(&code).unwrap();
     let values = |kind: &str, name: &str| -> Vec<String> {
         let blocks = body.blocks().filter(|block| block.identifier() == kind);
-        let named = blocks.flat_map(|block| block.body.attributes()).filter(|it| it.key() == name);
+        let named = blocks
+            .flat_map(|block| block.body.attributes())
+            .filter(|attribute| attribute.key() == name);
         named
-            .filter_map(|it| {
-                if let hcl::Expression::String(text) = it.expr() {
+            .filter_map(|attribute| {
+                if let hcl::Expression::String(text) = attribute.expr() {
                     Some(text.clone())
                 } else {
                     None

@@ -33,7 +33,7 @@ fn a_scan_counts_each_result_and_alerts_on_a_violation_and_its_end() {
     let topic = fake.topic("findings");
     let command = format!("scan --config auditor.yaml --state state --topic-arn {topic}");
     let scan = fake.cli(&command).json().exits(1);
-    let counts = ["pass", "fail", "unknown"].map(|it| &scan.list("policies")[0][it]);
+    let counts = ["pass", "fail", "unknown"].map(|outcome| &scan.list("policies")[0][outcome]);
     assert_eq!(counts, [1, 1, 1]);
     assert_eq!(scan.cluster("bad")["tags"], json!({"env": "prod"}));
     let violation = scan.finding("policy-violation");
@@ -72,7 +72,7 @@ fn the_gate_stops_a_new_admin_and_not_one_that_was_there() {
     fake.cli("scan --reports reports").run().exits(0);
     let check = |arn: &str, policy| {
         let changes = [Resource::entry("prod", arn), Resource::policy("prod", arn, policy, &[])];
-        fake.write("plan.json", plan(&changes.map(|it| it.created())).to_string());
+        fake.write("plan.json", plan(&changes.map(|change| change.created())).to_string());
         fake.cli("check-plan plan.json --snapshot reports --config auditor.yaml").json()
     };
     let outsider = check("arn:aws:iam::999999999999:user/mallory", "ClusterAdmin").exits(1);

@@ -225,5 +225,7 @@ fn the_watch_pass_sees_an_edit_through_the_relay() {
     fake.edit(&prod, |cluster| cluster.row(Row::admin(&role("Eve"))));
     assert_eq!(watch()["changed"], 1);
     assert_every_read_was_relayed(&fake);
-    assert!(fake.take_events(&topic).iter().any(|it| it["finding"]["rule"] == "access-changed"));
+    assert!(
+        fake.take_events(&topic).iter().any(|event| event["finding"]["rule"] == "access-changed")
+    );
 }

@@ -40,7 +40,7 @@ fn a_first_scan_says_each_cause_once_and_what_to_run_next() {
     let place = |text| scan.stdout.find(text).expect(text);
     assert!(place("it is private only") < place("401 Unauthorized"), "the widest comes first");
     let next: Vec<_> =
-        scan.stdout.lines().filter_map(|it| it.strip_prefix("  eks-access-auditor ")).collect();
+        scan.stdout.lines().filter_map(|line| line.strip_prefix("  eks-access-auditor ")).collect();
     assert_eq!(next.len(), 2, "{scan}");
     for command in next {
         fake.cli(command).run().exits(0);
@@ -56,7 +56,7 @@ fn doctor_lists_each_failure_under_its_cause_and_counts_the_rest() {
     assert!(doctor.stdout.lines().count() < 70, "{doctor}");
     assert_eq!(doctor.stdout.matches("FAIL").count(), 3);
     (0..30)
-        .fold(doctor, |it, n| it.prints(&format!("/team-{n}-production")))
+        .fold(doctor, |output, n| output.prints(&format!("/team-{n}-production")))
         .prints("account (18)");
 }
 
@@ -104,8 +104,9 @@ fn text_fits_80_columns_and_splits_no_name_or_command() {
         let arns = |text: &str| -> BTreeSet<String> {
             // A numbered line of aws-auth is cut to fit.
             let prose = text.lines().filter(|line| line.split_whitespace().nth(1) != Some("|"));
-            let words = prose.flat_map(str::split_whitespace).filter(|it| it.starts_with("arn:"));
-            words.map(|it| it.trim_end_matches([';', ',']).to_owned()).collect()
+            let words =
+                prose.flat_map(str::split_whitespace).filter(|word| word.starts_with("arn:"));
+            words.map(|word| word.trim_end_matches([';', ',']).to_owned()).collect()
         };
         assert_eq!(arns(&narrow), arns(&piped.stdout), "{command}");
     }

@@ -152,8 +152,10 @@ fn attempts() -> Vec<Attempt> {
 fn start(fake: &Fake, attempts: &[Attempt]) -> (ClusterId, ApiServer) {
     fake.world().accept_tokens_for_own_endpoint = true;
     let auditor = Entry::standard(&role(CALLER_ROLE)).groups(&["eks-access-auditor"]);
-    let rows: Vec<_> =
-        attempts.iter().map(|it| Row::new(&role(it.name), it.name, &[it.name])).collect();
+    let rows: Vec<_> = attempts
+        .iter()
+        .map(|attempt| Row::new(&role(attempt.name), attempt.name, &[attempt.name]))
+        .collect();
     let id = fake.add(
         rows.iter().cloned().fold(Cluster::empty("prod", Mode::Dual).entry(auditor), Cluster::row),
     );
@@ -210,7 +212,7 @@ fn each_route_that_the_auditor_finds_ends_in_admin_and_no_other_does() {
             Identity::new(HUB, name)
                 .environment()
                 .iter()
-                .fold(shell, |it, (name, value)| it.env(name, value))
+                .fold(shell, |shell, (name, value)| shell.env(name, value))
                 .run()
         };
         run("is_admin").exits(1).prints("no");

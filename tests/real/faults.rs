@@ -150,7 +150,8 @@ impl Scene {
 
     fn check_alerts(&self, is_lock_out: bool) {
         let mut events = self.fake.take_events(&self.topic);
-        let lock_outs = events.extract_if(.., |it| it["finding"]["rule"] == "auditor-locked-out");
+        let lock_outs =
+            events.extract_if(.., |event| event["finding"]["rule"] == "auditor-locked-out");
         assert_eq!(lock_outs.count(), if is_lock_out { 2 } else { 0 }, "its start and its end");
         let findings = || events.iter().filter(|event| event["type"] == "finding");
         assert!(findings().all(|event| event["event"] != "resolved"), "{events:#?}");

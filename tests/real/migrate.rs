@@ -80,7 +80,7 @@ fn take_writes(fake: &Fake) -> Vec<String> {
     let reads = ["List", "Describe"];
     calls
         .map(|call| call.operation)
-        .filter(|name| !reads.iter().any(|it| name.starts_with(it)))
+        .filter(|name| !reads.iter().any(|read| name.starts_with(read)))
         .collect()
 }
 

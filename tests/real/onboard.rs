@@ -189,8 +189,9 @@ fn one_script_grants_the_view_policy_in_every_account() {
     tool(&fake, "shellcheck grant.sh").run().exits(0);
     let run = |flags: &str| tool(&fake, &format!("bash grant.sh {flags}")).run();
     let writes = || {
-        let is_write =
-            |it: &&str| ["Create", "Update", "Associate"].iter().any(|verb| it.starts_with(verb));
+        let is_write = |operation: &&str| {
+            ["Create", "Update", "Associate"].iter().any(|verb| operation.starts_with(verb))
+        };
         fake.take_calls().iter().map(|call| call.operation.as_str()).filter(is_write).count()
     };
     run("--dry-run")

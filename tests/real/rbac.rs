@@ -39,7 +39,8 @@ fn review(server: &ApiServer, callers: &[Row], requests: &[Value]) -> Vec<Vec<Va
         let groups = [&caller.groups[..], &["system:authenticated".to_owned()]].concat();
         json!({"user": caller.username, "groups": groups, "resourceAttributes": request})
     };
-    let specs = callers.iter().flat_map(|caller| requests.iter().map(|it| spec(caller, it)));
+    let specs =
+        callers.iter().flat_map(|caller| requests.iter().map(|request| spec(caller, request)));
     let statuses = server.review(&specs.collect::<Vec<_>>());
     statuses.chunks(requests.len()).map(<[_]>::to_vec).collect()
 }
@@ -227,7 +228,7 @@ fn who_agrees_with_subject_access_review() {
             let ours = answer
                 .list("access")
                 .iter()
-                .find(|it| it["principal"] == caller.arn)
+                .find(|finding| finding["principal"] == caller.arn)
                 .expect("a row");
             let said = json!([ours["admin"], ours["can_write_aws_auth"]]);
             let truth = json!([if admin { "yes" } else { "no" }, writes]);

@@ -20,7 +20,7 @@ fn planned_function(fake: &Fake) -> Value {
     }
     let plan = tool(fake, "tofu show -json plan").run().exits(0);
     let mut changes = plan.list("resource_changes").iter();
-    changes.find(|it| it["type"] == "aws_lambda_function").expect("a function")["change"]["after"]
+    changes.find(|change| change["type"] == "aws_lambda_function").expect("a function")["change"]["after"]
         .clone()
 }
 

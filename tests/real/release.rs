@@ -19,8 +19,8 @@ fn run_action(fake: &Fake, inputs: &[(&str, &str)]) -> Output {
         let given = inputs.iter().find(|(given, _)| *given == name).map(|(_, value)| *value);
         Some(given.or(action["inputs"][name]["default"].as_str()).expect(name).to_owned())
     };
-    let files =
-        ["GITHUB_PATH", "GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY"].map(|it| (it, fake.write(it, "")));
+    let files = ["GITHUB_PATH", "GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY"]
+        .map(|name| (name, fake.write(name, "")));
     let mut output = None;
     for step in action["runs"]["steps"].as_array().expect("steps") {
         let script =

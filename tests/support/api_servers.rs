@@ -109,7 +109,9 @@ async fn connection(
     mut stream: TcpStream,
 ) {
     let hangs = |id: &&ClusterId| {
-        lock(&shared.world).cluster(id).is_some_and(|it| it.conditions.api == Api::Hanging)
+        lock(&shared.world)
+            .cluster(id)
+            .is_some_and(|cluster| cluster.conditions.api == Api::Hanging)
     };
     if let Some(id) = owner.as_ref().filter(hangs) {
         let call = Call::new("kubernetes", Identity::default(), &id.region);

@@ -185,7 +185,7 @@ fn mapping(cluster: &Cluster, caller: &Identity) -> Option<(String, Value)> {
     if let Some(entry) = cluster.entries.values().find(|entry| is_caller(&entry.arn)) {
         return Some((entry.effective_username(), json!(entry.groups)));
     }
-    let roles = cluster.aws_auth.as_ref().and_then(|it| it.data.get("mapRoles"));
+    let roles = cluster.aws_auth.as_ref().and_then(|map| map.data.get("mapRoles"));
     let rows: Vec<Value> =
         roles.and_then(|text| serde_saphyr::from_str(text).ok()).unwrap_or_default();
     match rows.iter().rfind(|row| cluster.mode != Mode::Api && is_caller(text(&row["rolearn"]))) {

@@ -40,7 +40,10 @@ fn post(Context { world, request, .. }: &mut Context) -> Answer {
         Err(refuse(400, "msg_too_long"))
     } else if !are_valid(blocks) {
         Err(refuse(400, "invalid_blocks"))
-    } else if !items(&message["attachments"]).iter().all(|it| are_valid(items(&it["blocks"]))) {
+    } else if !items(&message["attachments"])
+        .iter()
+        .all(|attachment| are_valid(items(&attachment["blocks"])))
+    {
         Err(refuse(400, "invalid_attachments"))
     } else {
         messages.push(message);

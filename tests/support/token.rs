@@ -40,7 +40,7 @@ pub(crate) fn verify(
             && OTHER_PARAMS.iter().all(|name| params.contains_key(*name))
             && FIXED_PARAMS
                 .iter()
-                .all(|(name, value)| params.get(*name).is_some_and(|it| it == value)),
+                .all(|(name, value)| params.get(*name).is_some_and(|given| given == value)),
         "a parameter is missing, repeated, unknown or wrong",
     )?;
     require(

@@ -77,7 +77,7 @@ async fn connect(
     let head = if target.is_none() { read_head(&mut client).await? } else { String::new() };
     lock(seen).push(head.clone());
     let address = target.as_deref().or(head.split(' ').nth(1)).unwrap_or_default();
-    let address = address.parse::<SocketAddr>().ok().filter(|it| it.ip().is_loopback());
+    let address = address.parse::<SocketAddr>().ok().filter(|address| address.ip().is_loopback());
     let mut server = TcpStream::connect(address.ok_or(std::io::ErrorKind::InvalidInput)?).await?;
     if target.is_none() {
         client.write_all(CONNECTED).await?;

@@ -168,8 +168,9 @@ impl Refusal {
             })),
             Protocol::Slack => Reply::new("text/plain", *code),
         };
-        let reply =
-            bucket_region.iter().fold(reply, |it, name| it.header("x-amz-bucket-region", *name));
+        let reply = bucket_region
+            .iter()
+            .fold(reply, |reply, name| reply.header("x-amz-bucket-region", *name));
         let says_when =
             *status == 429 && matches!(protocol, Protocol::Slack | Protocol::Kubernetes);
         if says_when { reply.header("retry-after", "1") } else { reply }.status(*status)

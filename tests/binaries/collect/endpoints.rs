@@ -117,8 +117,9 @@ fn rbac_is_read_from_32_clusters_at_most_and_the_others_wait() {
     fake.inject(When::operation("list clusterrolebindings"), Fault::Delay(Duration::from_secs(2)));
     scan(&fake, "--eks-burst 1000").exits(0).complete();
     let calls = fake.calls();
-    let until_one_ends = calls.iter().take_while(|it| it.operation != "list roles");
-    let started = until_one_ends.filter(|it| it.operation == "list clusterrolebindings").count();
+    let until_one_ends = calls.iter().take_while(|call| call.operation != "list roles");
+    let started =
+        until_one_ends.filter(|call| call.operation == "list clusterrolebindings").count();
     assert!((1..=32).contains(&started), "{started}");
 }
 

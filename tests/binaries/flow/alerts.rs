@@ -184,9 +184,9 @@ fn security_hub_is_refreshed_and_archives_what_ends_even_if_it_lapsed_or_was_mut
     let records = |arguments: &str, code| {
         scans.scan(&format!("--security-hub {arguments}")).exits(code);
         let imported = std::mem::take(&mut scans.world().security_hub.findings).into_values();
-        sorted(
-            imported.map(|it| format!("{} {}", text(&it["RecordState"]), text(&it["GeneratorId"]))),
-        )
+        sorted(imported.map(|finding| {
+            format!("{} {}", text(&finding["RecordState"]), text(&finding["GeneratorId"]))
+        }))
     };
     let record = |state: &str, rule: &str| format!("{state} eks-access-auditor/{rule}");
     assert_eq!(records("", 1), [record("ACTIVE", "dual-conflict")]);

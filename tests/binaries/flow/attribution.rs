@@ -7,7 +7,7 @@ use crate::support::{Fault, LogGroup, When, trail_event};
 
 /// The source, and the last part of the name.
 fn author(scan: &Output, finding: &str) -> String {
-    let found = scan.list("findings").iter().find(|it| name(it) == finding);
+    let found = scan.list("findings").iter().find(|candidate| name(candidate) == finding);
     let author = &found.unwrap_or_else(|| panic!("no {finding}\n{scan}"))["changed_by"];
     let Some(who) = author["who"].as_str() else { return "nobody".to_owned() };
     assert!(author["at"].is_string(), "{author}");
@@ -45,8 +45,9 @@ fn the_audit_log_names_the_writer_of_each_row_and_of_a_deletion() {
     assert_eq!(author(&later, "access-changed Bob"), "audit-log ben");
 
     scans.command("ack --all --cluster prod").run().exits(0);
-    let scan =
-        scans.after(&prod, |it| it.without_aws_auth().audited(&role("Admin"), "cy")).exits(1);
+    let scan = scans
+        .after(&prod, |cluster| cluster.without_aws_auth().audited(&role("Admin"), "cy"))
+        .exits(1);
     assert_eq!(author(&scan, "aws-auth-deleted"), "audit-log cy");
 }
 
@@ -63,7 +64,7 @@ fn cloudtrail_names_who_changed_an_entry_or_the_mode() {
     record(&prod, "AssociateAccessPolicy", "ben", eve.clone());
     record(&other, "AssociateAccessPolicy", "cy", eve);
     let scan = scans
-        .after(&prod, |it| with_viewer("Bob")(with_admin("Eve")(it.mode(Mode::Dual))))
+        .after(&prod, |cluster| with_viewer("Bob")(with_admin("Eve")(cluster.mode(Mode::Dual))))
         .exits(1);
     assert_eq!(author(&scan, "mode-changed"), "cloudtrail ann");
     assert_eq!(author(&scan, "access-changed Eve"), "cloudtrail ben");
@@ -78,7 +79,8 @@ fn missing_logs_leave_a_hint_and_hide_nothing() {
         let (scans, prod) = with_all_logs(cluster);
         scans.inject(When::operation("FilterLogEvents"), Fault::Denied);
         scans.inject(When::operation("LookupEvents"), Fault::Denied);
-        let scan = scans.after(&prod, |it| with_admin("Bob")(by_hand("Eve")(it))).exits(1);
+        let scan =
+            scans.after(&prod, |cluster| with_admin("Bob")(by_hand("Eve")(cluster))).exits(1);
         assert_eq!(author(&scan, "access-changed Eve"), "managed-fields kubectl-edit");
         assert_eq!(author(&scan, "access-changed Bob"), "nobody");
         assert_eq!(scans.alerts()[..2], ["new access-changed Bob", "new access-changed Eve"]);
@@ -135,7 +137,7 @@ fn the_replay_of_a_slow_log_goes_on_from_its_cursor() {
         );
         cluster.log(event)
     };
-    scans.edit(&prod, |it| write(write(with_eve(it), 60).without_row(&role("Eve")), 20));
+    scans.edit(&prod, |cluster| write(write(with_eve(cluster), 60).without_row(&role("Eve")), 20));
     // Twenty pages of the whole span, eleven of a shorter window, and then no more.
     scans.inject(
         When::service("logs").starting_at(33),
@@ -160,8 +162,9 @@ fn a_trusted_writer_is_matched_by_its_path_in_iam_and_not_by_its_session() {
         .create_principal(&role("ci/Deploy"), crate::support::time("2025-01-01T00:00:00Z"));
     scans.write("auditor.yaml", "trusted_writers: ['arn:aws:iam::*:role/ci/*']");
     let add = |name: &str, by: &str, session| {
-        scans
-            .edit(&prod, |it| it.row(Row::new(&role(name), name, &[])).audited(&role(by), session));
+        scans.edit(&prod, |cluster| {
+            cluster.row(Row::new(&role(name), name, &[])).audited(&role(by), session)
+        });
     };
     add("Bob", "Deploy", "build-7");
     add("Eve", "Admin", "Deploy");
@@ -181,7 +184,8 @@ fn a_write_conflict_does_not_read_the_logs_again() {
         let state = || When::operation("PutObject").resource("prod.json");
         scans.inject(state().times(conflicts), Fault::Error(412, "PreconditionFailed"));
         scans.take_calls();
-        let edit = |it| with_admin("Bob")(by_hand("Eve")(it)).audited(&role("Admin"), "ann");
+        let edit =
+            |cluster| with_admin("Bob")(by_hand("Eve")(cluster)).audited(&role("Admin"), "ann");
         assert_eq!(
             author(&scans.after(&prod, edit).exits(1), "access-changed Eve"),
             "audit-log ann"

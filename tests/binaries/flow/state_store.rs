@@ -22,8 +22,9 @@ fn finish(scans: &Scans, context: &str) -> usize {
     let scan = scans.scan("--org").exits(1);
     assert_eq!(scan.rules(), ["access-changed"], "{context}");
     let messages = scans.messages(&scans.topic);
-    let mut events =
-        sorted(messages.iter().map(|it| format!("{}={}", headline(it), it["event_id"])));
+    let mut events = sorted(
+        messages.iter().map(|message| format!("{}={}", headline(message), message["event_id"])),
+    );
     events.dedup();
     let alerts: Vec<_> = events.iter().filter_map(|event| event.split('=').next()).collect();
     assert_eq!(alerts, ["new access-changed Eve", "new gap account"], "{context}");
@@ -150,7 +151,7 @@ fn a_state_that_cannot_be_written_still_alerts_and_fails_the_run() {
     scans.heal();
     scans.scan("--org").exits(1);
     let id = |messages: &[Value]| {
-        let alert = messages.iter().find(|it| headline(it) == "new access-changed Eve");
+        let alert = messages.iter().find(|message| headline(message) == "new access-changed Eve");
         alert.expect("the alert")["event_id"].clone()
     };
     assert_eq!(id(&first), id(&scans.messages(&scans.topic)));
@@ -176,8 +177,8 @@ fn a_resolution_waits_until_it_is_saved() {
 fn damaged_or_newer_state_is_reported_and_left_alone() {
     for store in STORES {
         let scans = Scans::on(store);
-        let [prod, calm] =
-            [conflicted("prod"), Cluster::healthy("calm", Mode::Api)].map(|it| scans.add(it));
+        let [prod, calm] = [conflicted("prod"), Cluster::healthy("calm", Mode::Api)]
+            .map(|cluster| scans.add(cluster));
         scans.baseline("").exits(1);
         for key in [&key_of(&prod), FLEET] {
             let good = scans.stored(key);
@@ -213,17 +214,19 @@ fn state_of_version_1_carries_on() {
     scans.command("history --cluster prod --revision 2").run().exits(0).prints("role/Ci");
 
     let scan = scans.scan("").exits(1);
-    let open = scan.findings("dual-conflict").into_iter().find(|it| it["status"] == "open");
+    let open =
+        scan.findings("dual-conflict").into_iter().find(|finding| finding["status"] == "open");
     assert_eq!(open.expect("the same ID")["first_seen"], "2025-12-25T13:35:44.281432761Z");
     let messages = scans.messages(&scans.topic);
-    let was_pending = messages.iter().filter(|it| text(&it["time"]).starts_with("2025-12-25"));
+    let was_pending =
+        messages.iter().filter(|message| text(&message["time"]).starts_with("2025-12-25"));
     let pending = [
         "324521ed6d37925fa486",
         "3782c8dee7871cfbfb42",
         "4a170931a7fb707f32eb",
         "df6d88483568889ff828",
     ];
-    assert_eq!(sorted(was_pending.map(|it| text(&it["event_id"]).to_owned())), pending);
+    assert_eq!(sorted(was_pending.map(|message| text(&message["event_id"]).to_owned())), pending);
 }
 
 #[test]

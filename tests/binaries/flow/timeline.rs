@@ -18,7 +18,9 @@ fn the_fix_for_a_deletion_prints_the_aws_auth_that_was_lost() {
         let prod = scans.add(cluster);
         scans.baseline("").exits(0);
         scans
-            .after(&prod, |it| it.row(Row::admin(&role("Ops"))).audited(&role("Admin"), "ann"))
+            .after(&prod, |cluster| {
+                cluster.row(Row::admin(&role("Ops"))).audited(&role("Admin"), "ann")
+            })
             .exits(1);
         let good = scans.cluster(&prod).aws_auth.expect("aws-auth").manifest();
         let scan = scans.after(&prod, Cluster::without_aws_auth).exits(1);
@@ -51,7 +53,9 @@ fn the_fix_for_a_deletion_prints_the_aws_auth_that_was_lost() {
 fn text_from_a_cluster_cannot_steer_the_terminal() {
     let (scans, prod) = Scans::of(Cluster::healthy("prod", Mode::ConfigMap));
     scans
-        .after(&prod, |it| it.row_by("\u{1b}[2J", Row::new(&role("Eve"), "e", &["\u{1b}[2J"])))
+        .after(&prod, |cluster| {
+            cluster.row_by("\u{1b}[2J", Row::new(&role("Eve"), "e", &["\u{1b}[2J"]))
+        })
         .exits(0);
     for command in [
         "history --cluster prod",
@@ -102,10 +106,10 @@ fn a_patch_keeps_the_row_that_eks_added_after_the_alert() {
     {
         let (scans, prod) = Scans::of(cluster.clone());
         let (batch, eve) = (role("Batch"), Row::admin(&crate::support::user("eve")));
-        scans.after(&prod, |it| it.row(eve)).exits(1);
+        scans.after(&prod, |cluster| cluster.row(eve)).exits(1);
         scans
-            .after(&prod, |it| {
-                it.fargate_profile("batch", &batch).aws_auth_key(
+            .after(&prod, |cluster| {
+                cluster.fargate_profile("batch", &batch).aws_auth_key(
                     "x",
                     "mapRoles",
                     &Row::fargate(&batch).yaml(),

@@ -227,7 +227,8 @@ fn a_result_in_the_format_of_an_earlier_release_is_a_gap_and_loses_no_alert() {
 fn the_watch_pass_follows_a_sharded_scan() {
     let hub = fleet();
     run(&hub, &[0, 1]);
-    hub.fake.edit(&ClusterId::new(THIRD, REGION, "c"), |it| it.row(Row::admin(&role("Eve"))));
+    hub.fake
+        .edit(&ClusterId::new(THIRD, REGION, "c"), |cluster| cluster.row(Row::admin(&role("Eve"))));
     let pass = hub.lambda(&SHARDED).invoke(&json!({"step": "watch"})).response();
     assert_eq!([&pass["watched"], &pass["changed"]], [3, 1]);
 }

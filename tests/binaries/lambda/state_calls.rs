@@ -27,7 +27,10 @@ fn reads(hub: &Hub, variables: &[(&str, &str)], event: &Value) -> [usize; 3] {
     let calls = hub.fake.take_calls();
     CLUSTERS.map(|name| {
         let key = format!("/{name}.json");
-        calls.iter().filter(|it| it.operation == "GetObject" && it.resource.ends_with(&key)).count()
+        calls
+            .iter()
+            .filter(|call| call.operation == "GetObject" && call.resource.ends_with(&key))
+            .count()
     })
 }
 

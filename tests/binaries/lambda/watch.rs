@@ -48,7 +48,10 @@ impl Hub {
 
     fn calls(&self) -> BTreeMap<String, usize> {
         let mut counts = BTreeMap::new();
-        self.fake.calls().into_iter().for_each(|it| *counts.entry(it.operation).or_default() += 1);
+        self.fake
+            .calls()
+            .into_iter()
+            .for_each(|call| *counts.entry(call.operation).or_default() += 1);
         counts
     }
 }
@@ -146,7 +149,7 @@ fn a_lock_out_is_one_message_and_so_is_its_end() {
         hub.watch_with(&slack).response();
         assert_eq!(
             hub.alerts(),
-            ["auditor-locked-out", "aws-auth"].map(|it| format!("{kind} {it} prod"))
+            ["auditor-locked-out", "aws-auth"].map(|subject| format!("{kind} {subject} prod"))
         );
         let texts: Vec<_> = hub.fake.take_slack("team").iter().map(slack_text).collect();
         assert!(
@@ -250,7 +253,7 @@ fn the_index_follows_the_fleet_and_takes_no_endpoint_from_a_file() {
     assert_eq!(hub.watch()["watched"], 2);
 
     hub.fake.remove(&prod);
-    hub.fake.edit(&migrated, |it| it.mode(Mode::Api).entry(Entry::admin(&role("Admin"))));
+    hub.fake.edit(&migrated, |cluster| cluster.mode(Mode::Api).entry(Entry::admin(&role("Admin"))));
     hub.fake.add(Cluster::healthy_in(MEMBER, REGION, "theirs", Mode::Dual));
     hub.fake.cli("scan --org --save-snapshot s3://hub/snapshots/other.json").run().exits(0);
     hub.fake.inject(When::operation("AssumeRole"), Fault::Denied);

@@ -104,8 +104,8 @@ fn a_config_with_every_key_still_scans() {
         let scan = configured(&fake, "scan", "every-key.yaml").json().exits(1);
         let name = |cluster: &Value| text(&cluster["arn"]).rsplit('/').next().map(str::to_owned);
         let scanned = scan.list("clusters").iter().filter_map(name).collect();
-        let named = members(&config["clusters"]).into_iter().map(|it| text(it).to_owned());
+        let named = members(&config["clusters"]).into_iter().map(|name| text(name).to_owned());
         assert_same("the clusters", &named.collect(), &scanned);
-        assert!(scan.list("findings").iter().any(|it| it["status"] == "muted"), "{scan}");
+        assert!(scan.list("findings").iter().any(|finding| finding["status"] == "muted"), "{scan}");
     }
 }

@@ -45,8 +45,8 @@ pub(super) fn build(fake: &Fake, mut act: impl FnMut(&Fake, Step)) {
     let retired = fake.add(Cluster::healthy("retired-eks", Mode::ConfigMap));
     let unread = fake.add(conflicted(Cluster::healthy("unread-eks", Mode::Dual)));
     fake.add(conflicted(Cluster::healthy_in(LOCKED_OUT, REGION, "locked-eks", Mode::Dual)));
-    let add_row = |it: Cluster| it.row_by("Terraform", builder());
-    let remove_row = |it: Cluster| it.without_row(&builder().arn);
+    let add_row = |cluster: Cluster| cluster.row_by("Terraform", builder());
+    let remove_row = |cluster: Cluster| cluster.without_row(&builder().arn);
     act(fake, Step::Scan);
 
     change_shop(fake, &shop);
@@ -66,7 +66,9 @@ pub(super) fn build(fake: &Fake, mut act: impl FnMut(&Fake, Step)) {
     act(fake, Step::Ack("Contractor"));
 
     fake.edit(&contested, add_row);
-    fake.edit(&shop, |it| it.entry(Entry::admin(&role("Promoted"))).entry(viewer("Visitor")));
+    fake.edit(&shop, |cluster| {
+        cluster.entry(Entry::admin(&role("Promoted"))).entry(viewer("Visitor"))
+    });
     fake.edit(&unread, |cluster| cluster.forbid("configmaps"));
     fake.world().account(LOCKED_OUT).auditor_role = None;
     act(fake, Step::ScanInOutage);
@@ -131,7 +133,7 @@ fn shop() -> Cluster {
 
 /// One change of each kind, named by its role. `Moved` and `Renamed` keep their access.
 fn change_shop(fake: &Fake, id: &ClusterId) {
-    let regroup = |it: Cluster, row: Row| it.without_row(&row.arn).row(row);
+    let regroup = |cluster: Cluster, row: Row| cluster.without_row(&row.arn).row(row);
     fake.edit(id, |cluster| {
         let cluster = regroup(cluster, grouped("Regrouped", &["writers"]));
         regroup(cluster, grouped("Unbound", &["readers", "bound-to-nothing"]))
@@ -193,7 +195,8 @@ fn add_unchanging(fake: &Fake) {
     );
 
     let nodes = Cluster::healthy_in(MEMBER, "eu-west-1", "nodes-eks", Mode::Api);
-    let [unmapped, standard, admin] = ["Unmapped", "Standard", "Admin"].map(|it| nodes.id.role(it));
+    let [unmapped, standard, admin] =
+        ["Unmapped", "Standard", "Admin"].map(|name| nodes.id.role(name));
     let nodes = (nodes.row(Row::admin(&admin)))
         .node_group("unmapped", NodeGroup::linux(&unmapped))
         .node_group("standard", NodeGroup::linux(&standard))

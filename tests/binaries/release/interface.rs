@@ -69,10 +69,10 @@ fn command_line(fake: &Fake) -> (Lines, Lines) {
             }
             if line.starts_with("Usage:") {
                 command.clone_into(&mut subject);
-                commands.extend(Some(subject.clone()).filter(|it| !it.is_empty()));
+                commands.extend(Some(subject.clone()).filter(|subject| !subject.is_empty()));
             }
             let note = |label: &str| Some(line.split_once(label)?.1.split_once(']')?.0);
-            let values = note("[possible values: ").into_iter().flat_map(|it| it.split(", "));
+            let values = note("[possible values: ").into_iter().flat_map(|list| list.split(", "));
             commands.extend(values.map(|value| format!("{subject} = {value}")));
             commands.extend(note("[default: ").map(|value| format!("{subject} default {value}")));
             variables.extend(note("[env: ").map(|name| format!("{name} {subject}")));
@@ -122,7 +122,8 @@ fn schema_fields(root: &Value) -> Lines {
                     to_visit.push((path.clone(), target));
                 }
                 "anyOf" | "oneOf" | "allOf" => {
-                    to_visit.extend(members(value).into_iter().map(|it| (path.clone(), it)));
+                    to_visit
+                        .extend(members(value).into_iter().map(|member| (path.clone(), member)));
                 }
                 "items" => to_visit.push((format!("{path}[]"), value)),
                 "additionalProperties" => to_visit.push((join(&path, "*"), value)),
@@ -132,7 +133,9 @@ fn schema_fields(root: &Value) -> Lines {
                         to_visit.push((join(&path, name), field));
                     }
                 }
-                "enum" => lines.extend(members(value).iter().map(|it| format!("{path} = {it}"))),
+                "enum" => {
+                    lines.extend(members(value).iter().map(|choice| format!("{path} = {choice}")))
+                }
                 "const" => _ = lines.insert(format!("{path} = {value}")),
                 _ => {}
             }
@@ -149,11 +152,12 @@ fn fields(path: &str, value: &Value) -> Lines {
         Value::Number(_) => ("number", Lines::new()),
         Value::String(_) => ("string", Lines::new()),
         Value::Array(items) => {
-            ("array", items.iter().flat_map(|it| fields(&format!("{path}[]"), it)).collect())
+            ("array", items.iter().flat_map(|item| fields(&format!("{path}[]"), item)).collect())
         }
-        Value::Object(map) => {
-            ("object", map.iter().flat_map(|(name, it)| fields(&join(path, name), it)).collect())
-        }
+        Value::Object(map) => (
+            "object",
+            map.iter().flat_map(|(name, field)| fields(&join(path, name), field)).collect(),
+        ),
     };
     if !path.ends_with(' ') {
         lines.extend([path.to_owned(), format!("{path}: {kind}")]);
@@ -253,7 +257,9 @@ fn templates() -> Lines {
             lines.insert(line);
         }
         let resources = template.resources.iter();
-        lines.extend(resources.map(|(id, it)| format!("{file} resource {id} {}", it.r#type)));
+        lines.extend(
+            resources.map(|(id, resource)| format!("{file} resource {id} {}", resource.r#type)),
+        );
         lines.extend(template.outputs.keys().map(|name| format!("{file} output {name}")));
     }
     lines
@@ -262,13 +268,16 @@ fn templates() -> Lines {
 fn terraform_modules() -> Lines {
     let mut lines = Lines::new();
     for file in files_under(repo_path(""), "infra/terraform") {
-        let Some((module, _)) = file.strip_suffix(".tf").and_then(|it| it.rsplit_once('/')) else {
+        let Some((module, _)) = file.strip_suffix(".tf").and_then(|stem| stem.rsplit_once('/'))
+        else {
             continue;
         };
         let body = hcl::parse(&repo_file(&file)).expect(&file);
-        for block in body.blocks().filter(|it| ["variable", "output"].contains(&it.identifier())) {
+        for block in
+            body.blocks().filter(|block| ["variable", "output"].contains(&block.identifier()))
+        {
             let line = format!("{module} {} {}", block.identifier(), block.labels[0].as_str());
-            let default = block.body.attributes().find(|it| it.key() == "default");
+            let default = block.body.attributes().find(|attribute| attribute.key() == "default");
             lines.extend(default.map(|_| format!("{line}: optional")));
             lines.insert(line);
         }

@@ -103,7 +103,7 @@ fn scan(fake: &Fake) -> Output {
 fn finding_ids(report: &Output) -> BTreeSet<String> {
     let line = |finding: &Value| {
         ["id", "rule", "cluster", "principal"]
-            .map(|it| finding[it].as_str().unwrap_or("-"))
+            .map(|field| finding[field].as_str().unwrap_or("-"))
             .join(" ")
     };
     report.list("findings").iter().map(line).collect()

@@ -43,7 +43,7 @@ fn record_this_release() {
             }
             Step::Ack(name) => {
                 let changes = last_scan.as_ref().expect("a scan").findings("access-changed");
-                let change = changes.iter().find(|it| it["principal"] == role(name));
+                let change = changes.iter().find(|change| change["principal"] == role(name));
                 let id = text(&change.expect("an open change")["id"]);
                 configured(fake, "ack --reason CHG-1", "config.yaml").arg(id).run().exits(0);
             }
@@ -62,7 +62,8 @@ fn record_this_release() {
         files::finding_lists(&release).into_iter().chain(interface::lists(&release))
     {
         // A field that has a type needs no line of its own.
-        let has_type = |line: &String| lines.iter().any(|it| it.starts_with(&format!("{line}: ")));
+        let has_type =
+            |line: &String| lines.iter().any(|other| other.starts_with(&format!("{line}: ")));
         let lines = lines.iter().filter(|line| !has_type(line));
         keep(&format!("lists/{name}.txt"), lines.flat_map(|line| [line, "\n"]).collect());
     }

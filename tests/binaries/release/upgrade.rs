@@ -24,8 +24,8 @@ impl Stored {
 
     fn pending(&self, destination: &str) -> Vec<&Value> {
         let all = self.0.iter().flat_map(|file| members(&file["ledger"]["outbox"]["owed"]));
-        let pending = all.filter(|it| members(&it["to"]).contains(&&json!(destination)));
-        pending.map(|it| &it["announcement"]).collect()
+        let pending = all.filter(|alert| members(&alert["to"]).contains(&&json!(destination)));
+        pending.map(|alert| &alert["announcement"]).collect()
     }
 }
 
@@ -66,15 +66,17 @@ fn the_first_scan_resends_resolves_and_invents_nothing() {
 
 /// What was new in the release's last report is open now, and what it resolved is gone.
 fn assert_same_report(pinned: &Value, scan: &Output) {
-    let finding =
-        |it: &Value| fields(it, &["id", "rule", "cluster", "principal", "status", "mute"]);
+    let finding = |finding: &Value| {
+        fields(finding, &["id", "rule", "cluster", "principal", "status", "mute"])
+    };
     let unresolved =
-        members(&pinned["findings"]).into_iter().filter(|it| it["status"] != "resolved");
-    let expected = unresolved.map(|it| finding(it).replace("\"new\"", "\"open\"")).collect();
+        members(&pinned["findings"]).into_iter().filter(|finding| finding["status"] != "resolved");
+    let expected =
+        unresolved.map(|pinned| finding(pinned).replace("\"new\"", "\"open\"")).collect();
     assert_same("the findings", &expected, &scan.list("findings").iter().map(finding).collect());
 
-    let gap = |it: &Value| {
-        fields(it, &["account", "region", "cluster", "source", "kind", "essential", "accepted"])
+    let gap = |gap: &Value| {
+        fields(gap, &["account", "region", "cluster", "source", "kind", "essential", "accepted"])
     };
     let expected = members(&pinned["gaps"]).into_iter().map(gap).collect();
     assert_same("the gaps", &expected, &scan.gaps().iter().map(gap).collect());
@@ -86,7 +88,7 @@ fn assert_same_first_seen(stored: &Stored, scan: &Output) {
         format!("{} {author}", fields(finding, &["id", "first_seen"]))
     };
     let open = stored.0.iter().flat_map(|file| members(&file["ledger"]["findings"]));
-    let expected = open.map(|it| origin(&it["finding"])).collect();
+    let expected = open.map(|record| origin(&record["finding"])).collect();
     assert_same(
         "dates and authors",
         &expected,
@@ -99,16 +101,18 @@ fn timelines(fake: &Fake, stored: &Stored) -> BTreeSet<String> {
     for cluster in stored.clusters() {
         let history = configured(fake, "history --cluster", "config.yaml").arg(cluster).json();
         let moments = history.exits(0).list("timeline").to_vec();
-        lines.extend((0..).zip(moments).map(|(index, it)| format!("{cluster} {index} {it}")));
+        lines.extend(
+            (0..).zip(moments).map(|(index, moment)| format!("{cluster} {index} {moment}")),
+        );
     }
     lines
 }
 
 fn assert_pending_json_is_sent(fake: &Fake, stored: &Stored) {
     for name in JSON_TOPICS {
-        let pending = |it: &Value| {
-            let alert = fields(it, &["event_id", "kind", "at"]);
-            format!("{alert} {}", fields(subject(it), &["id", "rule", "source", "cluster"]))
+        let pending = |alert: &Value| {
+            let event = fields(alert, &["event_id", "kind", "at"]);
+            format!("{event} {}", fields(subject(alert), &["id", "rule", "source", "cluster"]))
         };
         let sent = |message: &Message| {
             let body = message.json();
@@ -125,7 +129,13 @@ fn assert_pending_json_is_sent(fake: &Fake, stored: &Stored) {
 /// Messages for people are grouped and have no event ID, so this goes by the clusters they name.
 fn assert_pending_text_is_sent(fake: &Fake, stored: &Stored) {
     let topics = TEXT_TOPICS.map(|name| {
-        (name, fake.take_published(&fake.topic(name)).into_iter().map(|it| it.body).collect())
+        (
+            name,
+            fake.take_published(&fake.topic(name))
+                .into_iter()
+                .map(|message| message.body)
+                .collect(),
+        )
     });
     let channels = SLACK_CHANNELS
         .map(|name| (name, fake.take_slack(name).iter().map(Value::to_string).collect::<String>()));
@@ -147,7 +157,8 @@ fn assert_pending_imports_are_sent(fake: &Fake, stored: &Stored) {
         pending.iter().rfind(|later| subject(later)["id"] == subject(alert)["id"])
     });
     let expected = latest.map(|alert| text(&alert["event_id"]).to_owned()).collect();
-    let event_id = |it: &Value| text(&it["ProductFields"]["eks-access-auditor/EventId"]).to_owned();
+    let event_id =
+        |finding: &Value| text(&finding["ProductFields"]["eks-access-auditor/EventId"]).to_owned();
     let imported = fake.world().security_hub.findings.values().map(event_id).collect();
     assert_same("security-hub", &expected, &imported);
 }

@@ -22,8 +22,9 @@ fn who(fake: &Fake, flags: &str) -> Output {
 
 /// Each row as `cluster principal`, with the ARNs cut short.
 fn found(fake: &Fake, list: &str, flags: &str) -> Vec<String> {
-    let short =
-        |arn: &Value| arn.as_str().and_then(|it| it.rsplit('/').next()).expect("an ARN").to_owned();
+    let short = |arn: &Value| {
+        arn.as_str().and_then(|arn| arn.rsplit('/').next()).expect("an ARN").to_owned()
+    };
     let answer = who(fake, &format!("{flags} --format json")).exits(0);
     answer
         .list(list)
@@ -41,7 +42,7 @@ fn can_is_answered_for_the_clusters_that_are_selected() {
     let fake = Fake::start();
     fake.world().account(MEMBER).units = vec!["ou-fake-prod0001"];
     let with_editors =
-        |it: Cluster| it.entry(editor("Pay", "payments")).entry(editor("Shop", "shop"));
+        |cluster: Cluster| cluster.entry(editor("Pay", "payments")).entry(editor("Shop", "shop"));
     fake.add(with_editors(Cluster::empty("dev-1", Mode::Api).tag("env", "dev")));
     fake.add(with_editors(
         Cluster::empty_in(MEMBER, REGION, "prod-1", Mode::Api).tag("env", "prod"),

@@ -54,7 +54,7 @@ fn a_person_is_found_and_only_id_name_and_status_are_kept() {
     let people: Vec<_> = sheet
         .lines()
         .filter(|line| line.contains(",person,"))
-        .filter_map(|it| it.split(",arn").next())
+        .filter_map(|line| line.split(",arn").next())
         .collect();
     assert_eq!(
         people,
@@ -82,7 +82,7 @@ fn with_state_it_is_read_once_a_day_and_within_its_rate() {
         .take_calls()
         .into_iter()
         .filter(|call| call.service == "sso")
-        .map(|it| it.at)
+        .map(|call| call.at)
         .collect();
     assert!(
         times.len() > 21

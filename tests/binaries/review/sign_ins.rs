@@ -57,12 +57,12 @@ fn the_log_is_read_once_and_then_once_a_day_from_its_cursor() {
     assert_eq!(first.finding("access-unused")["principal"], role("Idle"));
     assert_eq!(first.finding("unlisted-access")["principal"], user("founder"));
     assert_eq!(
-        ["Admin", "Dev", "Idle", "Nodes"].map(|it| use_of(&fake, it)),
+        ["Admin", "Dev", "Idle", "Nodes"].map(|name| use_of(&fake, name)),
         ["used 1", "used 40", "none for 90", "unknown"]
     );
     who(&fake, "--admin").exits(0).prints("user/founder  admin").never_mentions("Its creator");
 
-    fake.edit(&id, |it| it.signed_in(&Row::new(&role("Idle"), "idle", &[]), days_ago(0)));
+    fake.edit(&id, |cluster| cluster.signed_in(&Row::new(&role("Idle"), "idle", &[]), days_ago(0)));
     assert_eq!(scan(&fake, ON).exits(1).finding("access-unused")["status"], "open");
     assert_eq!(log_calls(&fake), 0);
     edit_stored(&fake, "to", 1);
@@ -81,8 +81,9 @@ fn the_log_is_read_once_and_then_once_a_day_from_its_cursor() {
 
 #[test]
 fn nothing_is_called_unused_where_the_log_does_not_reach() {
-    let strange =
-        |it: Cluster| it.authenticator_line(days_ago(5), "msg=\"access granted\" arn=robot");
+    let strange = |cluster: Cluster| {
+        cluster.authenticator_line(days_ago(5), "msg=\"access granted\" arn=robot")
+    };
     for (cluster, expected, gaps) in [
         (prod(Mode::ConfigMap).logging_sign_ins(0..30), "none for 29", 0),
         (prod(Mode::ConfigMap).logging_sign_ins(0..20).logging_sign_ins(41..100), "none for 19", 0),
@@ -161,7 +162,7 @@ fn migrate_shows_last_use_and_the_log_never_gives_ready() {
         role("Caller")
     );
 
-    fake.edit(&id, |it| it.forbid("configmaps"));
+    fake.edit(&id, |cluster| cluster.forbid("configmaps"));
     let report = scan(&fake, "--unused-after 90d").exits(3);
     assert_eq!((report.verdict("prod"), report.findings("unlisted-access").len()), ("unknown", 0));
     migrate().run().exits(3).prints("Mappings seen in use; partial evidence").prints("groups devs");
@@ -187,12 +188,14 @@ fn a_rescan_reads_neither_sign_ins_nor_people_and_resolves_nothing() {
         ("AUDITOR_IDENTITY_CENTER", HUB),
     ]);
     assert_eq!(lambda.invoke(&json!({})).response()["gaps"], 0);
-    assert!(fake.take_events(&topic).iter().any(|it| it["finding"]["rule"] == "access-unused"));
+    assert!(
+        fake.take_events(&topic).iter().any(|event| event["finding"]["rule"] == "access-unused")
+    );
     fake.take_calls();
-    fake.edit(&id, |it| it.row(Row::admin(&role("New"))));
+    fake.edit(&id, |cluster| cluster.row(Row::admin(&role("New"))));
     lambda.invoke(&json!({"step": "watch"})).response();
     assert!(fake.take_calls().iter().all(|call| !["logs", "sso"].contains(&call.service)));
     let rules: Vec<_> =
-        fake.take_events(&topic).iter().map(|it| it["finding"]["rule"].clone()).collect();
+        fake.take_events(&topic).iter().map(|event| event["finding"]["rule"].clone()).collect();
     assert_eq!(rules, ["access-changed"]);
 }

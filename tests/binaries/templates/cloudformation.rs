@@ -126,7 +126,9 @@ impl Stack {
         }
         let mut names: BTreeSet<String> = match value {
             Value::Array(items) => items.iter().flat_map(|item| self.references(item)).collect(),
-            Value::Object(members) => members.values().flat_map(|it| self.references(it)).collect(),
+            Value::Object(members) => {
+                members.values().flat_map(|member| self.references(member)).collect()
+            }
             _ => BTreeSet::new(),
         };
         if let Some(name) = value.get("!Ref").or_else(|| value.get("!GetAtt")) {

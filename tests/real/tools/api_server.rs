@@ -122,7 +122,8 @@ impl ApiServer {
         let reviews: Vec<_> = specs.iter().map(review).collect();
         let answers = self.kubectl("create --validate=false -o json", &reviews);
         let answers = serde_json::Deserializer::from_str(&answers).into_iter::<Value>();
-        let statuses: Vec<_> = answers.map(|it| it.expect("JSON")["status"].clone()).collect();
+        let statuses: Vec<_> =
+            answers.map(|answer| answer.expect("JSON")["status"].clone()).collect();
         assert_eq!(statuses.len(), specs.len());
         statuses
     }

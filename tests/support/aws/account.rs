@@ -25,7 +25,7 @@ fn list_regions(Context { world, call, request, .. }: &mut Context) -> Answer {
     let wanted = items(&input["RegionOptStatusContains"]);
     let regions = enabled
         .chain(disabled)
-        .filter(|(_, status)| wanted.is_empty() || wanted.iter().any(|it| it == status))
+        .filter(|(_, status)| wanted.is_empty() || wanted.iter().any(|name| name == status))
         .map(|(name, status)| json!({"RegionName": name, "RegionOptStatus": status}));
     let size = page_size(input["MaxResults"].as_u64(), 20, 50)?;
     let (page, next) = world.paging.page(regions, input["NextToken"].as_str(), size)?;

@@ -60,7 +60,11 @@ pub(super) fn route(request: &Request, call: &mut Call) -> Option<Handler> {
 }
 
 fn entry_arn(call: &Call, principal: &str) -> String {
-    let kind = principal.rsplit(':').next().and_then(|it| it.split('/').next()).unwrap_or_default();
+    let kind = principal
+        .rsplit(':')
+        .next()
+        .and_then(|resource| resource.split('/').next())
+        .unwrap_or_default();
     let (cluster, name) = (call.cluster.as_deref().unwrap_or_default(), principal_name(principal));
     call.arn(&format!("access-entry/{cluster}/{kind}/{}/{name}/{UUID}", account_of(principal)))
 }
@@ -153,7 +157,12 @@ fn list_node_groups(Context { world, call, request, .. }: &mut Context) -> Answe
 }
 
 fn list_profiles(Context { world, call, request, .. }: &mut Context) -> Answer {
-    if world.account(&call.account).regions.get(&call.region).is_some_and(|it| it.lacks_fargate) {
+    if world
+        .account(&call.account)
+        .regions
+        .get(&call.region)
+        .is_some_and(|region| region.lacks_fargate)
+    {
         let message = format!("Account {} is not authorized to use this service", call.account);
         return Err(Refusal::new(403, "AccessDeniedException", message));
     }

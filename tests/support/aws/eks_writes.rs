@@ -62,10 +62,9 @@ pub(super) fn create_entry(Context { world, call, request, .. }: &mut Context) -
     // Principals of accounts that the fake does not know are taken on trust.
     let exists = arn.starts_with(&format!("arn:{}:iam::", call.partition()))
         && (arn.ends_with(":root")
-            || world
-                .accounts
-                .get(account_of(arn))
-                .is_none_or(|account| account.principal(arn).is_some_and(|it| it.arn == arn)));
+            || world.accounts.get(account_of(arn)).is_none_or(|account| {
+                account.principal(arn).is_some_and(|principal| principal.arn == arn)
+            }));
     let entries = &mut require_entries(cluster(world, call, request)?)?.entries;
     if !exists {
         return Err(invalid("The specified principalArn is invalid: invalid principal."));

@@ -114,7 +114,7 @@ fn single(Context { world, call, request, .. }: &mut Context) -> Answer {
             let assigned = directory
                 .assignments
                 .get_mut(set)
-                .and_then(|it| it.get_mut(text(&input["TargetId"])));
+                .and_then(|assignments| assignments.get_mut(text(&input["TargetId"])));
             assigned
                 .ok_or_else(not_found)?
                 .remove(&("USER", name_of(&input["PrincipalId"]).to_owned()));

@@ -56,7 +56,8 @@ impl Fake {
     pub(crate) fn relay_from(&self, cluster: &ClusterId, lambda: Lambda) -> Relay {
         let lambda = Arc::new(Mutex::new(lambda));
         let served = Arc::clone(&lambda);
-        let function = self.function_as_relay(cluster, move |it| lock(&served).invoke(it).outcome);
+        let function =
+            self.function_as_relay(cluster, move |event| lock(&served).invoke(event).outcome);
         Relay { lambda, _function: function }
     }
 

@@ -36,7 +36,8 @@ impl Filter {
             Self::Terms(terms) => {
                 let line = line_of(event);
                 terms.iter().all(|term| {
-                    term.strip_prefix('-').map_or(line.contains(term), |it| !line.contains(it))
+                    term.strip_prefix('-')
+                        .map_or(line.contains(term), |excluded| !line.contains(excluded))
                 })
             }
             Self::Any(filters) => filters.iter().any(|filter| filter.matches(event)),

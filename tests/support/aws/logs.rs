@@ -18,7 +18,7 @@ pub(super) fn route(request: &Request, call: &mut Call) -> Option<Handler> {
     let group = input["logGroupName"].as_str().or(input["logGroupIdentifier"].as_str())?;
     call.cluster = group
         .strip_prefix("/aws/eks/")
-        .and_then(|it| it.strip_suffix("/cluster"))
+        .and_then(|group| group.strip_suffix("/cluster"))
         .map(str::to_owned);
     call.resource = call.arn(&format!("log-group:{group}:log-stream:"));
     (call.operation == "FilterLogEvents").then_some(filter_log_events)
@@ -43,7 +43,9 @@ fn filter_log_events(Context { world, call, request, .. }: &mut Context) -> Answ
     let group = world.cluster(&call.cluster_id()).map(|cluster| cluster.conditions.log_group);
     let cluster = world.cluster(&call.cluster_id()).map(|cluster| &*cluster);
     let cluster = cluster
-        .filter(|it| it.audit_log.is_some() || !it.conditions.authenticator_log.is_empty())
+        .filter(|cluster| {
+            cluster.audit_log.is_some() || !cluster.conditions.authenticator_log.is_empty()
+        })
         .ok_or_else(|| {
             Refusal::new(
                 400,
@@ -66,8 +68,11 @@ fn filter_log_events(Context { world, call, request, .. }: &mut Context) -> Answ
         stream.starts_with(text(&input["logStreamNamePrefix"]))
             && (streams.is_empty() || streams.iter().any(|name| name == stream))
     };
-    let audit =
-        cluster.audit_log.iter().flatten().map(|it| (time(text(&it["stageTimestamp"])), AUDIT, it));
+    let audit = cluster
+        .audit_log
+        .iter()
+        .flatten()
+        .map(|record| (time(text(&record["stageTimestamp"])), AUDIT, record));
     let authenticator =
         cluster.conditions.authenticator_log.iter().map(|(at, line)| (*at, AUTHENTICATOR, line));
     let mut events: Vec<_> = (audit.chain(authenticator).enumerate())

@@ -55,7 +55,10 @@ pub(crate) fn route(request: &Request) -> Option<Routed> {
     let mut call = Call::new(service, caller.clone().unwrap_or_default(), region);
     call.operation = match protocol {
         Protocol::Query => request.form().remove("Action"),
-        _ => request.header("x-amz-target").and_then(|it| it.rsplit('.').next()).map(str::to_owned),
+        _ => request
+            .header("x-amz-target")
+            .and_then(|target| target.rsplit('.').next())
+            .map(str::to_owned),
     }
     .unwrap_or_default();
     let mut handler = router(request, &mut call).unwrap_or(unsupported);
@@ -78,8 +81,10 @@ fn invalid_token(code: &'static str) -> Refusal {
 
 /// A Region that is not enabled does not know the caller's credentials.
 fn require_region(world: &World, call: &Call) -> Result<(), Refusal> {
-    let is_enabled =
-        world.accounts.get(&call.account).is_some_and(|it| it.regions.contains_key(&call.region));
+    let is_enabled = world
+        .accounts
+        .get(&call.account)
+        .is_some_and(|account| account.regions.contains_key(&call.region));
     is_enabled.then_some(()).ok_or_else(|| invalid_token("UnrecognizedClientException"))
 }
 

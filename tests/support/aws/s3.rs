@@ -106,7 +106,10 @@ fn check_conditions(request: &Request, current: Option<&Vec<u8>>) -> Result<(), 
 fn put(Context { world, call, request, .. }: &mut Context) -> Answer {
     let (bucket, key) = (bucket(world, call, request)?, key(request));
     check_conditions(request, bucket.objects.get(&key))?;
-    let body = if request.header("content-encoding").is_some_and(|it| it.contains("aws-chunked")) {
+    let body = if request
+        .header("content-encoding")
+        .is_some_and(|encoding| encoding.contains("aws-chunked"))
+    {
         join_chunks(&request.body)
             .ok_or_else(|| Refusal::new(400, "IncompleteBody", "Bad chunk."))?
     } else {
@@ -153,7 +156,7 @@ fn list(Context { world, call, request, .. }: &mut Context) -> Answer {
         .map(|key| {
             let end = request
                 .param("delimiter")
-                .and_then(|it| Some(key[prefix.len()..].find(it)? + it.len()));
+                .and_then(|delimiter| Some(key[prefix.len()..].find(delimiter)? + delimiter.len()));
             end.map_or((key.as_str(), false), |end| (&key[..prefix.len() + end], true))
         })
         .collect();

@@ -28,10 +28,9 @@ fn import(Context { world, call, request, .. }: &mut Context) -> Answer {
     if !(1..=100).contains(&findings.len()) {
         return Err(Refusal::new(400, "InvalidInputException", "A batch holds 1 to 100 findings."));
     }
-    if !findings
-        .iter()
-        .all(|it| it["AwsAccountId"] == call.account && it["ProductArn"] == call.resource)
-    {
+    if !findings.iter().all(|finding| {
+        finding["AwsAccountId"] == call.account && finding["ProductArn"] == call.resource
+    }) {
         return Err(call.denied(Protocol::RestJson, ""));
     }
     let mut failed = Vec::new();
@@ -68,10 +67,10 @@ fn invalid_field(finding: &Value) -> Option<&'static str> {
     let provided = |name| finding["FindingProviderFields"].get(name).unwrap_or(&finding[name]);
     let (resources, remediation) =
         (items(&finding["Resources"]), &finding["Remediation"]["Recommendation"]["Text"]);
-    let is_resource = |it: &Value| {
-        fits(&it["Type"], 256)
-            && fits(&it["Id"], 512)
-            && one_of(&it["Partition"], &["aws", "aws-cn", "aws-us-gov"])
+    let is_resource = |resource: &Value| {
+        fits(&resource["Type"], 256)
+            && fits(&resource["Id"], 512)
+            && one_of(&resource["Partition"], &["aws", "aws-cn", "aws-us-gov"])
     };
     let are_product_fields = finding["ProductFields"].as_object().is_none_or(|fields| {
         fields.len() <= 50

@@ -63,8 +63,8 @@ impl Message {
         for index in 1.. {
             let part = |name: &str| get(&format!("MessageAttributes.entry.{index}.{name}"));
             let Some(name) = part("Name") else { break };
-            let [kind, value] =
-                ["Value.DataType", "Value.StringValue"].map(|it| part(it).unwrap_or_default());
+            let [kind, value] = ["Value.DataType", "Value.StringValue"]
+                .map(|field| part(field).unwrap_or_default());
             check_attribute(&name, &kind, &value)?;
             message.bytes += name.len() + kind.len() + value.len();
             message.attributes.insert(name, value);
@@ -74,12 +74,14 @@ impl Message {
     }
 
     fn check(&self, is_fifo: bool) -> Result<(), &'static str> {
-        let is_subject =
-            |it: &String| (1..100).contains(&it.chars().count()) && !it.contains(char::is_control);
+        let is_subject = |subject: &String| {
+            (1..100).contains(&subject.chars().count()) && !subject.contains(char::is_control)
+        };
         let is_id =
-            |it: &String| (1..=128).contains(&it.len()) && it.chars().all(|c| c.is_ascii_graphic());
-        let has_default =
-            || serde_json::from_str::<Value>(&self.body).is_ok_and(|it| it["default"].is_string());
+            |id: &String| (1..=128).contains(&id.len()) && id.chars().all(|c| c.is_ascii_graphic());
+        let has_default = || {
+            serde_json::from_str::<Value>(&self.body).is_ok_and(|body| body["default"].is_string())
+        };
         let (group, deduplication) = (&self.group_id, &self.deduplication_id);
         if self.bytes > MAX_BYTES {
             Err("Message too long")

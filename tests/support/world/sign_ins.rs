@@ -30,8 +30,9 @@ impl Cluster {
     pub(crate) fn signed_in(self, Row { arn, username, groups, .. }: &Row, at: Timestamp) -> Self {
         // logrus quotes a value only if it has to.
         let value = |text: &str| {
-            let is_plain =
-                text.chars().all(|it| it.is_ascii_alphanumeric() || "-._/@^+".contains(it));
+            let is_plain = text
+                .chars()
+                .all(|letter| letter.is_ascii_alphanumeric() || "-._/@^+".contains(letter));
             if is_plain { text.to_owned() } else { format!("{text:?}") }
         };
         let (arn, groups) = (value(arn), value(&format!("[{}]", groups.join(" "))));
