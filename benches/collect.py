@@ -98,7 +98,9 @@ def read_cluster(eks: "EKSClient", keys: Keys, name: str) -> Iterator[object]:
             yield eks.describe_nodegroup(clusterName=name, nodegroupName=group)
     for page in eks.get_paginator("list_fargate_profiles").paginate(clusterName=name):
         for profile in page["fargateProfileNames"]:
-            yield eks.describe_fargate_profile(clusterName=name, fargateProfileName=profile)
+            yield eks.describe_fargate_profile(
+                clusterName=name, fargateProfileName=profile
+            )
     for listed in eks.get_paginator("list_capabilities").paginate(clusterName=name):
         for capability in listed["capabilities"]:
             wanted = capability["capabilityName"]

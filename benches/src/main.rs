@@ -18,7 +18,7 @@ use measure::Table;
 
 type Scenario = fn(&mut Table);
 
-const SCENARIOS: [(&str, Scenario); 13] = [
+const SCENARIOS: [(&str, Scenario); 14] = [
     ("start-up", fleet::start_up),
     ("calls", fleet::calls),
     ("boto3", fleet::beside_boto3),
@@ -29,7 +29,8 @@ const SCENARIOS: [(&str, Scenario); 13] = [
     ("adverse", adverse::run),
     ("watch", fleet::watch),
     ("month", month::run),
-    ("sharded", sharded::run),
+    ("sharded", sharded::sparse),
+    ("sharded-lived-in", sharded::lived_in),
     ("large-cluster", large_cluster::run),
     ("limits", limits::run),
 ];

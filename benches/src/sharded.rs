@@ -11,12 +11,20 @@ use crate::organization::{self, Furnishing};
 
 /// The state machine runs ten, each on a core of its own.
 const SHARDS_AT_ONCE: usize = 3;
-/// The memory that `template.yaml` gives the function when `ShardSize` is set.
+/// The default of `MemorySize` in `template.yaml`.
 const MEGABYTES: f64 = 1769.0;
 
-pub(crate) fn run(table: &mut Table) {
-    let accounts = organization::size_or(10_000);
-    let fake = organization::of(accounts, Furnishing::Sparse);
+pub(crate) fn sparse(table: &mut Table) {
+    run(table, organization::size_or(10_000), Furnishing::Sparse);
+}
+
+/// The fleet is smaller, because the fake holds all of it in memory.
+pub(crate) fn lived_in(table: &mut Table) {
+    run(table, organization::size_or(2000), Furnishing::LivedIn);
+}
+
+fn run(table: &mut Table, accounts: usize, furnishing: Furnishing) {
+    let fake = organization::of(accounts, furnishing);
     let mut variables = hub::variables(&fake);
     variables.push(("AUDITOR_SHARDS", "s3://hub/shards".to_owned()));
     let step = |event: Value| measure::invocation(&fake.lambda(&hub::borrowed(&variables)), &event);
