@@ -180,7 +180,7 @@ document.addEventListener("DOMContentLoaded", () => {
   scope?.addEventListener("input", applyScope);
   // A browser restores the menus when it reloads the page, so their filters must be applied again.
   addEventListener("pageshow", () => scopeFilters(scope).length && applyScope());
-  for (const link of [...document.links].filter((link) => link.closest("#overview table"))) {
+  for (const link of [...document.links].filter((anchor) => anchor.closest("#overview table"))) {
     link.addEventListener("click", () => {
       scope?.reset();
       applyScope();
