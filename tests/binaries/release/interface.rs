@@ -134,7 +134,7 @@ fn schema_fields(root: &Value) -> Lines {
                     }
                 }
                 "enum" => {
-                    lines.extend(members(value).iter().map(|choice| format!("{path} = {choice}")))
+                    lines.extend(members(value).iter().map(|choice| format!("{path} = {choice}")));
                 }
                 "const" => _ = lines.insert(format!("{path} = {value}")),
                 _ => {}
