@@ -16,7 +16,7 @@ pub(crate) struct Trustee {
     /// The undecided conditions, all of which must hold.
     pub(super) requires: Vec<Condition>,
     /// The undecided Deny statements. Each applies if all of its conditions hold.
-    unless: Vec<Vec<Condition>>,
+    pub(super) unless: Vec<Vec<Condition>>,
     /// Whether the caller also needs permission from the policies in its own account.
     pub is_delegated: bool,
 }
