@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use crate::access::trust::TrustIndex;
+use crate::access::Graph;
 use crate::access::who;
 use crate::drift::changes::Logs;
 use crate::drift::declared::{self, Declared};
@@ -179,11 +179,11 @@ fn config() -> Config {
 }
 
 fn audit(state: ClusterState, cluster: &Cluster, declared: Option<&Declared>, fleet: &Snapshot) {
-    let trust = &TrustIndex::new(fleet);
-    let readings = Readings { trust, cluster: Ok(cluster), declared, logs: &Logs::default() };
+    let graph = &Graph::new(fleet);
+    let readings = Readings { graph, cluster: Ok(cluster), declared, logs: &Logs::default() };
     let (_, evaluation) = evaluate(state, readings, &config(), AT);
     let mut report = Report::empty(AT);
-    report.add_cluster(ClusterReport::new(evaluation, trust, &config(), true));
+    report.add_cluster(ClusterReport::new(evaluation, graph, &config(), true));
     show(&report);
 }
 

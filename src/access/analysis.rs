@@ -3,18 +3,17 @@
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
-use super::escalation::RouteCache;
+use super::graph::{Graph, LimitKind, RouteCache};
 use super::listing::{self, AccessRow, ClusterPrincipals};
-use super::trust::{TrustIndex, TrustUnknown};
-use super::{Access, Assumed, Routes};
-use crate::model::{Cause, Cluster, Gap, Source, Unread};
+use super::{Access, Admin, Assumed, Escalation, Purpose, Routes};
+use crate::model::{Cause, Cluster, Gap, Principal, PrincipalKey, Source, Unread};
 
 /// One cluster, with its access, its routes to admin and its principals. The routes and the
 /// principals are worked out when they are first needed, and then kept.
 ///
 /// To ask "what if", change a clone of the [`Cluster`] and analyse that.
 pub(crate) struct ClusterAnalysis<'a> {
-    pub trust: &'a TrustIndex<'a>,
+    pub graph: &'a Graph<'a>,
     cluster: Cow<'a, Cluster>,
     access: Cow<'a, Access>,
     routes: RouteCache,
@@ -23,29 +22,29 @@ pub(crate) struct ClusterAnalysis<'a> {
 
 impl<'a> ClusterAnalysis<'a> {
     /// Fails only if the cluster's mode is unknown.
-    pub(crate) fn new(cluster: &'a Cluster, trust: &'a TrustIndex<'a>) -> Result<Self, Unread> {
-        let access = Access::resolve(cluster, trust.fleet)?;
-        Ok(Self::with_access(Cow::Borrowed(cluster), Cow::Owned(access), trust))
+    pub(crate) fn new(cluster: &'a Cluster, graph: &'a Graph<'a>) -> Result<Self, Unread> {
+        let access = Access::resolve(cluster, graph.fleet)?;
+        Ok(Self::with_access(Cow::Borrowed(cluster), Cow::Owned(access), graph))
     }
 
     /// Takes access that the caller has resolved, perhaps under its own assumptions about IAM.
     pub(crate) fn with_access(
         cluster: Cow<'a, Cluster>,
         access: Cow<'a, Access>,
-        trust: &'a TrustIndex<'a>,
+        graph: &'a Graph<'a>,
     ) -> Self {
-        Self { trust, cluster, access, routes: RouteCache::default(), rows: OnceLock::new() }
+        Self { graph, cluster, access, routes: RouteCache::default(), rows: OnceLock::new() }
     }
 
     /// Analyses the same cluster again, with `assumed` in place of what IAM says about those
     /// principals. Returns `None` if nothing is assumed.
     pub(crate) fn assuming(&self, assumed: &Assumed) -> Option<ClusterAnalysis<'_>> {
         (!assumed.is_empty()).then(|| {
-            let access = self.access.assuming(assumed, &self.cluster, self.trust.fleet);
+            let access = self.access.assuming(assumed, &self.cluster, self.graph.fleet);
             ClusterAnalysis::with_access(
                 Cow::Borrowed(self.cluster()),
                 Cow::Owned(access),
-                self.trust,
+                self.graph,
             )
         })
     }
@@ -59,7 +58,7 @@ impl<'a> ClusterAnalysis<'a> {
     }
 
     pub(crate) fn routes(&self) -> Routes<'_> {
-        Routes::new(&self.cluster, &self.access, self.trust, &self.routes)
+        Routes::new(&self.cluster, &self.access, self.graph, &self.routes)
     }
 
     /// Lists everyone who can get in.
@@ -67,9 +66,28 @@ impl<'a> ClusterAnalysis<'a> {
         ClusterPrincipals::new(self.rows(), self.routes())
     }
 
-    /// Lists every mapping, including those that let nobody in.
-    pub(super) fn rows(&self) -> &[AccessRow] {
+    /// Lists everyone who can get in, and every mapping that lets nobody in.
+    pub(crate) fn rows(&self) -> &[AccessRow] {
         self.rows.get_or_init(|| listing::rows(self.routes()))
+    }
+
+    /// Returns the row of a mapped principal. Those rows come first, in the order of their keys.
+    pub(crate) fn row_of(&self, mapped: &PrincipalKey) -> Option<&AccessRow> {
+        let rows = &self.rows()[..self.access.principals().len()];
+        let key = |row: &AccessRow| row.identity.iam().map(Principal::key);
+        rows.get(rows.binary_search_by_key(&Some(mapped.clone()), key).ok()?)
+    }
+
+    /// Whether a person or pipeline with an IAM identity is admin. A role that nobody can assume
+    /// does not count, and neither does the hidden creator of a `CONFIG_MAP` cluster.
+    pub(crate) fn has_usable_admin(&self) -> Admin {
+        self.access.has_admin_among(|who| !self.graph.admits_nobody(&who.principal))
+    }
+
+    /// Describes the undecided conditions on which the row's route to admin depends.
+    pub(crate) fn undecided(&self, row: &AccessRow) -> Vec<String> {
+        let is_unknown = matches!(row.escalation, Escalation::Unknown(_));
+        if is_unknown { self.routes().undecided(row) } else { Vec::new() }
     }
 
     /// Returns a gap for each source that was not read, or that was read but cannot be used.
@@ -82,7 +100,9 @@ impl<'a> ClusterAnalysis<'a> {
             let gap = Gap::in_cluster(&cluster.arn, Source::AwsAuth, unread);
             gaps.push(Gap { essential: self.access.mode.uses_aws_auth(), ..gap });
         }
-        let iam = self.undecided_existence().or_else(|| self.unclear_trust_policy());
+        let iam = (self.undecided_existence())
+            .or_else(|| self.limit_of_search())
+            .or_else(|| self.undecided_route());
         gaps.extend(iam.map(|why| Gap::in_cluster(&cluster.arn, Source::Iam, &why)));
         gaps
     }
@@ -95,15 +115,34 @@ impl<'a> ClusterAnalysis<'a> {
         Some(Unread::new(Cause::Stale, cause, "Scan that account and this cluster in one run."))
     }
 
-    /// Names the first trust policy behind a mapped role that is not understood.
-    fn unclear_trust_policy(&self) -> Option<Unread> {
-        self.access.working().find_map(|(who, _)| {
-            self.routes().behind(&who.principal).iter().find_map(|hop| {
-                let Err(why @ TrustUnknown::NotUnderstood(_)) = hop.trustees() else { return None };
-                let cause = format!("who can assume {} is unknown, since {why}", hop.role);
-                let fix = "Review that policy yourself, and upgrade eks-access-auditor.";
-                Some(Unread::new(Cause::Failed, cause, fix))
-            })
+    fn limit_of_search(&self) -> Option<Unread> {
+        self.routes().limits().find_map(|limit| {
+            let (kind, fix) = match limit.kind {
+                LimitKind::TrustNotUnderstood => {
+                    (Cause::Failed, "Review that policy yourself, and upgrade eks-access-auditor.")
+                }
+                LimitKind::ClusterNotScanned | LimitKind::AccountsNotListed => (
+                    Cause::Undecided,
+                    "Audit a snapshot of the whole fleet, which has what this run lacks.",
+                ),
+                LimitKind::Unread => return None,
+            };
+            Some(Unread::new(kind, &limit.cause, fix))
+        })
+    }
+
+    fn undecided_route(&self) -> Option<Unread> {
+        let mut people = self.rows().iter().filter(|row| row.purpose == Purpose::People);
+        people.find_map(|row| {
+            let conditions = self.undecided(row);
+            let cause = format!(
+                "whether {} can become admin was not decided; {}",
+                row.identity.short(),
+                conditions.first()?
+            );
+            let fix = "Check that condition yourself. If the principal is not meant to be admin, \
+                       take it out of the trust policy.";
+            Some(Unread::new(Cause::Undecided, cause, fix))
         })
     }
 }

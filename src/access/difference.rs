@@ -8,7 +8,8 @@ use itertools::Itertools;
 use super::grant::{Grant, MASTERS};
 use super::node::is_node_group;
 use super::permissions::{Decision, Permission, Permissions, Rules};
-use super::rbac::{Bound, EVERYONE, RbacIndex};
+use super::bindings::{Bindings, Bound, EVERYONE};
+use super::rbac::RbacIndex;
 use super::rights::Rights;
 use super::template::fill_in;
 use crate::model::{AccessPolicy, EntryType, PolicyScope, Principal, RbacSubject};
@@ -212,7 +213,7 @@ struct Side<'a> {
     username: String,
     groups: BTreeSet<String>,
     /// `None` if RBAC is unread.
-    bindings: Option<Vec<Bound>>,
+    bindings: Option<Bindings>,
     is_service_account: bool,
     is_admin: bool,
     node: Option<EntryType>,
@@ -230,7 +231,7 @@ impl<'a> Side<'a> {
             is_service_account: grant.is_service_account(principal),
             is_admin: is_admin
                 || grant.is_admin_outright()
-                || bindings.iter().flatten().any(Bound::is_admin),
+                || bindings.iter().flat_map(Bindings::iter).any(Bound::is_admin),
             node: grant.node_type(),
             bindings,
         }
@@ -249,7 +250,7 @@ impl<'a> Side<'a> {
     /// only if `any_session` is true.
     fn permissions(&self, any_session: bool) -> Permissions<'_> {
         let bound =
-            self.bindings.iter().flatten().filter(|bound| any_session || !bound.by_session_name);
+            self.bindings.iter().flat_map(Bindings::iter).filter(|bound| any_session || !bound.by_session_name);
         let unread = (self.bindings.is_none() && !self.groups.is_empty())
             .then_some(Permission { rules: Rules::Unknown("unread RBAC"), namespace: None });
         (self.grant.policies.iter().flat_map(AccessPolicy::permissions))
@@ -274,7 +275,7 @@ impl<'a> Side<'a> {
             parts.extend(
                 self.grant.policies.iter().filter_map(|policy| uncovered(policy, &held[0])),
             );
-            let by_username = (self.bindings.iter().flatten())
+            let by_username = (self.bindings.iter().flat_map(Bindings::iter))
                 .filter(|bound| matches!(bound.subject, RbacSubject::User(_)));
             parts.extend(
                 by_username.map(|bound| {

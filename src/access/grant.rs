@@ -13,7 +13,7 @@ use crate::parse::aws_auth::Row;
 /// The group that Kubernetes lets do anything, without asking RBAC.
 pub(crate) const MASTERS: &str = "system:masters";
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Grant {
     /// `None` if the grant comes from aws-auth.
     #[serde(rename = "type")]

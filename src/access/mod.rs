@@ -1,12 +1,15 @@
 //! Who can do what in a cluster. Start with [`ClusterAnalysis`], which holds the answers.
 
 mod analysis;
+mod bindings;
 mod difference;
-mod escalation;
+mod entrants;
 mod existence;
 mod grant;
+pub(crate) mod graph;
 mod last_use;
 pub(crate) mod listing;
+mod identity_pattern;
 mod mapping;
 mod memo;
 mod node;
@@ -17,6 +20,7 @@ mod principal_pattern;
 mod rbac;
 mod resolve;
 mod rights;
+mod session_names;
 mod standard_grant;
 mod template;
 #[cfg(test)]
@@ -26,7 +30,10 @@ pub(crate) mod who;
 
 pub(crate) use analysis::ClusterAnalysis;
 pub(crate) use difference::{Difference, GrantWithRbac, Privilege, Relation};
-pub(crate) use escalation::{Escalation, Route, Routes, Step, is_step};
+pub(crate) use bindings::{Bindings, Bound};
+pub(crate) use entrants::{Entrance, Entrant, Identity, REFUSED_FROM, collision, collisions};
+pub(crate) use identity_pattern::IdentityPattern;
+pub(crate) use graph::{Escalation, Graph, Route, Routes, is_step};
 pub(crate) use existence::{Assumed, Existence};
 pub(crate) use grant::{Grant, MASTERS};
 pub(crate) use last_use::{LastUse, Unnamed};
@@ -35,7 +42,7 @@ pub(crate) use node::{NodeKind, NodeUse, is_node_group, uses as node_uses};
 pub(crate) use permissions::{Decision, everything};
 pub(crate) use principal::{Admin, Effective, PrincipalAccess, Purpose, Via};
 pub(crate) use principal_pattern::PrincipalPattern;
-pub(crate) use rbac::{Bound, RbacIndex};
+pub(crate) use rbac::RbacIndex;
 pub(crate) use resolve::Access;
 pub(crate) use rights::{GrantPermissions, Right, Rights};
 pub(crate) use standard_grant::StandardGrant;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::mapping::Mappings;
 use super::permissions::{Decision, Granted};
-use super::{Bound, Existence, Grant, MASTERS, RbacIndex, StandardGrant};
+use super::{Bindings, Existence, Grant, MASTERS, RbacIndex, StandardGrant};
 use crate::model::{AUDITOR_GROUP, AccessEntry, Principal, PrincipalKind, ServiceAccounts};
 use crate::parse::aws_auth::Row;
 
@@ -54,7 +54,7 @@ pub(crate) struct Effective {
     pub via: Via,
     pub grant: Grant,
     /// Empty if RBAC is unread.
-    pub bindings: Vec<Bound>,
+    pub bindings: Bindings,
     pub admin: Admin,
     /// Whether the grant's username is that of a service account.
     pub is_service_account: bool,
@@ -72,12 +72,12 @@ impl Effective {
         let lacks_bindings = |rbac: &RbacIndex| {
             is_service_account && rbac.service_accounts == ServiceAccounts::Unread
         };
-        let admin = if grant.is_admin_outright() || bindings.iter().any(Bound::is_admin) {
+        let admin = if grant.is_admin_outright() || bindings.is_admin() == Admin::Yes {
             Admin::Yes
         } else if rbac.is_none_or(lacks_bindings) || !grant.unknowns().is_empty() {
             Admin::Unknown
         } else {
-            Admin::No
+            bindings.is_admin()
         };
         Self { via, grant, bindings, admin, is_service_account }
     }
@@ -105,6 +105,13 @@ impl Effective {
         unknowns.extend(
             undocumented.map(|policy| format!("AWS does not publish the rules of {}", policy.name)),
         );
+        unknowns.extend(self.bindings.doubtful.iter().map(|bound| {
+            format!(
+                "{} applies if Identity Center has a person named {}; scan with --identity-center",
+                bound.binding,
+                bound.subject.name()
+            )
+        }));
         match rbac.map(|rbac| rbac.service_accounts) {
             None => unknowns.push("RBAC could not be read, and may grant more".to_owned()),
             Some(kept) if self.is_service_account && kept != ServiceAccounts::All => {

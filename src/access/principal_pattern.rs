@@ -93,7 +93,8 @@ impl PrincipalPattern {
             lower.splitn(6, ':').collect::<Vec<_>>()[..]
         else {
             return refuse(
-                "is not the ARN of a role or user; write it like arn:aws:iam::*:role/NAME",
+                "is not the ARN of a role or user; write it like arn:aws:iam::*:role/NAME, \
+                 person:NAME, group:NAME or oidc:NAME",
             );
         };
         let (kind, rest) = resource.split_once('/').unwrap_or((resource, ""));

@@ -2,18 +2,24 @@
 
 use std::collections::BTreeMap;
 use std::ops::Bound::{Included, Unbounded};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use super::Grant;
+use super::bindings::{Bindings, Bound, EVERYONE, SubjectBindings};
 use super::node::NODES;
-use super::permissions::{Decision, Permission, Request};
+use super::permissions::Decision;
+use super::session_names::SessionNames;
 use super::template::{Template, fill_in};
-use super::{Grant, MASTERS};
 use crate::model::{Binding, EntryType, Principal, Rbac, RbacSubject, ServiceAccounts};
 
-/// Kubernetes puts every authenticated caller in this group.
-pub(super) const EVERYONE: &str = "system:authenticated";
+type BySubject = BTreeMap<String, Listed>;
 
-type BySubject = BTreeMap<String, Vec<Arc<Binding>>>;
+#[derive(Debug, Clone, Default)]
+struct Listed {
+    bindings: Vec<Arc<Binding>>,
+    /// The same bindings, in the form that every caller with this exact name shares.
+    shared: OnceLock<Arc<SubjectBindings>>,
+}
 
 /// A cluster's bindings, indexed by the users and groups that they name.
 #[derive(Debug, Clone, Default)]
@@ -21,18 +27,7 @@ pub(crate) struct RbacIndex {
     users: BySubject,
     groups: BySubject,
     pub service_accounts: ServiceAccounts,
-}
-
-/// A binding that applies to a principal.
-#[derive(Debug, Clone)]
-pub(crate) struct Bound {
-    pub binding: Arc<Binding>,
-    pub subject: RbacSubject,
-    /// The grant's group or username that matches the subject. It may hold session variables.
-    pub held_as: Arc<str>,
-    /// Whether the binding applies only to a session with a particular name. Most callers can
-    /// choose their session name.
-    pub by_session_name: bool,
+    pub(super) session_names: SessionNames,
 }
 
 impl RbacIndex {
@@ -48,7 +43,7 @@ impl RbacIndex {
 
     /// Returns the bindings of the grant's username and groups, and of the groups that the caller
     /// is put in automatically.
-    pub(crate) fn bound_to(&self, principal: &Principal, grant: &Grant) -> Vec<Bound> {
+    pub(crate) fn bound_to(&self, principal: &Principal, grant: &Grant) -> Bindings {
         let is_node = grant.entry_type.as_ref().is_some_and(EntryType::is_node);
         let implied = [Some(EVERYONE), is_node.then_some(NODES)].into_iter().flatten();
         let implied = implied.filter(|group| !grant.groups.contains(*group));
@@ -60,8 +55,12 @@ impl RbacIndex {
         bound
     }
 
-    pub(super) fn bound_to_group(&self, principal: &Principal, group: &str) -> Vec<Bound> {
-        look_up(&self.groups, group, principal, RbacSubject::Group)
+    pub(super) fn bound_to_group(&self, principal: &Principal, group: &str) -> Bindings {
+        self.look_up(&self.groups, group, principal, RbacSubject::Group)
+    }
+
+    pub(crate) fn bound_to_username(&self, principal: &Principal, username: &str) -> Bindings {
+        self.look_up(&self.users, username, principal, RbacSubject::User)
     }
 
     /// Returns the bindings whose subject is one of the grant's names with its `{{…}}` variables
@@ -74,7 +73,8 @@ impl RbacIndex {
         let names =
             groups.chain([(&self.users, &grant.username)]).filter(|(_, name)| name.contains("{{"));
         names.flat_map(|(subjects, name)| {
-            subjects.get(name).into_iter().flatten().map(move |binding| (&**binding, &**name))
+            let bindings = subjects.get(name).into_iter().flat_map(|listed| &listed.bindings);
+            bindings.map(move |binding| (&**binding, &**name))
         })
     }
 
@@ -82,7 +82,8 @@ impl RbacIndex {
     pub(crate) fn for_everyone(&self) -> Self {
         let groups =
             self.groups.get_key_value(EVERYONE).map(|(name, all)| (name.clone(), all.clone()));
-        Self { groups: groups.into_iter().collect(), ..Self::default() }
+        let session_names = self.session_names.clone();
+        Self { groups: groups.into_iter().collect(), session_names, ..Self::default() }
     }
 
     pub(crate) fn add(&mut self, subject: &RbacSubject, binding: Arc<Binding>) {
@@ -90,11 +91,9 @@ impl RbacIndex {
             RbacSubject::User(name) => (&mut self.users, name),
             RbacSubject::Group(name) => (&mut self.groups, name),
         };
-        subjects.entry(name.clone()).or_default().push(binding);
-    }
-
-    pub(crate) fn bound_to_username(&self, principal: &Principal, username: &str) -> Vec<Bound> {
-        look_up(&self.users, username, principal, RbacSubject::User)
+        let listed = subjects.entry(name.clone()).or_default();
+        listed.bindings.push(binding);
+        listed.shared.take();
     }
 
     pub(super) fn usernames(&self) -> impl Iterator<Item = &str> {
@@ -111,95 +110,70 @@ impl RbacIndex {
     }
 
     /// Lists every binding. A binding appears once for each of its subjects.
-    pub(super) fn bindings(&self) -> impl Iterator<Item = &Binding> {
-        self.groups.values().chain(self.users.values()).flatten().map(|binding| &**binding)
+    pub(super) fn bindings(&self) -> impl Iterator<Item = &Arc<Binding>> {
+        self.groups.values().chain(self.users.values()).flat_map(|listed| &listed.bindings)
     }
 
-    pub(super) fn bindings_of(
-        &self,
-        subject: &RbacSubject,
-    ) -> impl Iterator<Item = &Binding> + use<'_> {
-        let bindings = match subject {
+    /// Returns the bindings that name exactly this subject, if there are any.
+    pub(super) fn bindings_of(&self, subject: &RbacSubject) -> Option<Arc<SubjectBindings>> {
+        let listed = match subject {
             RbacSubject::User(name) => self.users.get(name),
             RbacSubject::Group(name) => self.groups.get(name),
-        };
-        bindings.into_iter().flatten().map(|binding| &**binding)
-    }
-}
-
-fn look_up(
-    subjects: &BySubject,
-    name: &str,
-    principal: &Principal,
-    subject: fn(String) -> RbacSubject,
-) -> Vec<Bound> {
-    let template = &Template::new(name, principal);
-    let held_as = Arc::from(fill_in(name, principal));
-    let prefix = template.prefix();
-    let end = if template.is_fixed() { Included(prefix) } else { Unbounded };
-    let candidates = subjects.range::<str, _>((Included(prefix), end));
-    let candidates = candidates.take_while(|(name, _)| name.starts_with(prefix));
-    let named = candidates.filter(|(name, _)| template.matches(name));
-    let bound = |name: &String, binding| Bound {
-        binding: Arc::clone(binding),
-        subject: subject(name.clone()),
-        held_as: Arc::clone(&held_as),
-        by_session_name: !template.is_fixed(),
-    };
-    named
-        .flat_map(|(name, bindings)| bindings.iter().map(move |binding| bound(name, binding)))
-        .collect()
-}
-
-impl Binding {
-    /// Whether the binding allows every verb on every resource, in every namespace.
-    pub(crate) fn is_admin(&self) -> bool {
-        Permission::from(self).allows(Request::ANYTHING) == Decision::Yes
-    }
-}
-
-impl Bound {
-    pub(super) fn permission(&self) -> Permission<'_> {
-        Permission::from(&*self.binding)
+        }?;
+        let share = || Arc::new(listed.bound(subject, subject.name(), false).collect());
+        Some(Arc::clone(listed.shared.get_or_init(share)))
     }
 
-    pub(crate) fn is_admin(&self) -> bool {
-        self.binding.is_admin()
-    }
-
-    pub(super) fn role_in_scope(&self) -> String {
-        let scope = self.binding.namespace.as_deref().unwrap_or("the whole cluster");
-        format!("{} in {scope}", self.binding.role)
-    }
-
-    /// Whether the subject is `system:authenticated`. Every caller has such a binding, so it says
-    /// nothing about this principal.
-    pub(crate) fn is_for_everyone(&self) -> bool {
-        matches!(&self.subject, RbacSubject::Group(group) if group == EVERYONE)
-    }
-
-    /// Whether the subject is `system:masters`, whatever the session is named.
-    pub(crate) fn is_for_masters(&self) -> bool {
-        !self.by_session_name
-            && matches!(&self.subject, RbacSubject::Group(group) if group == MASTERS)
-    }
-
-    /// Whether this is one of the default bindings that let every caller discover the API.
-    pub(crate) fn is_default_discovery(&self) -> bool {
-        let stock = ["system:basic-user", "system:discovery", "system:public-info-viewer"];
-        self.is_for_everyone() && stock.contains(&&*self.binding.name) && !self.is_admin()
-    }
-}
-
-impl std::fmt::Display for Bound {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} gives {} the {}", self.binding, self.subject, self.binding.role)?;
-        if self.binding.rules.is_empty() {
-            f.write_str(", which is empty or does not exist")?;
+    fn look_up(
+        &self,
+        subjects: &BySubject,
+        name: &str,
+        principal: &Principal,
+        subject: fn(String) -> RbacSubject,
+    ) -> Bindings {
+        let template = &Template::new(name, principal);
+        let held_as = fill_in(name, principal);
+        let mut found = Bindings::default();
+        if template.is_fixed() {
+            found.subjects.extend(self.bindings_of(&subject(held_as)));
+            return found;
         }
-        if self.by_session_name {
-            f.write_str(", for a session so named")?;
+        let prefix = template.prefix();
+        let candidates = subjects.range::<str, _>((Included(prefix), Unbounded));
+        let candidates = candidates.take_while(|(name, _)| name.starts_with(prefix));
+        for (name, listed) in candidates.filter(|(name, _)| template.matches(name)) {
+            let subject = subject(name.clone());
+            let bound = listed.bound(&subject, &held_as, true);
+            match self.session_names.can_be(principal, template, name) {
+                Decision::Yes => found.subjects.push(Arc::new(bound.collect())),
+                Decision::Unknown => found.doubtful.extend(bound),
+                Decision::No => {}
+            }
         }
-        Ok(())
+        found
+    }
+}
+
+impl Listed {
+    fn bound(
+        &self,
+        subject: &RbacSubject,
+        held_as: &str,
+        by_session_name: bool,
+    ) -> impl Iterator<Item = Bound> {
+        let held_as = Arc::from(held_as);
+        self.bindings.iter().map(move |binding| Bound {
+            binding: Arc::clone(binding),
+            subject: subject.clone(),
+            held_as: Arc::clone(&held_as),
+            by_session_name,
+        })
+    }
+}
+
+impl RbacSubject {
+    pub(crate) fn name(&self) -> &str {
+        let (Self::User(name) | Self::Group(name)) = self;
+        name
     }
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::existence::MappingTimes;
 use super::mapping::{self, Mappings, entries_in, load_aws_auth};
+use super::session_names::SessionNames;
 use super::standard_grant::is_auditor_group_intact;
 use super::{
     Admin, Assumed, Effective, Existence, Grant, NodeUse, PrincipalAccess, Purpose, RbacIndex,
@@ -53,6 +54,12 @@ impl Access {
             entries_unread: entries.err().cloned(),
             partition: mapping::partition(cluster).map(str::to_owned),
         };
+        if let Some(rbac) = &mut access.rbac {
+            let rows = access.aws_auth.iter().flat_map(AwsAuth::rows).filter_map(mapping::caller_of);
+            let entries = entries.unwrap_or_default().iter().map(|entry| entry.principal.clone());
+            let bound = rbac.usernames().chain(rbac.group_names());
+            rbac.session_names = SessionNames::new(bound, rows.chain(entries), fleet);
+        }
         access.principals =
             access.resolve_principals(cluster, entries.ok(), fleet, &Assumed::new());
         Ok(access)
@@ -115,7 +122,7 @@ impl Access {
         }
     }
 
-    pub(crate) fn principals(&self) -> impl Iterator<Item = &PrincipalAccess> {
+    pub(crate) fn principals(&self) -> impl ExactSizeIterator<Item = &PrincipalAccess> {
         self.principals.values()
     }
 
@@ -135,7 +142,14 @@ impl Access {
     /// Whether a person or pipeline with an IAM identity is admin. The hidden creator of a
     /// `CONFIG_MAP` cluster does not count.
     pub(crate) fn has_admin(&self) -> Admin {
-        let people = self.working().filter(|(who, _)| who.purpose == Purpose::People);
+        self.has_admin_among(|_| true)
+    }
+
+    /// Like [`Self::has_admin`], but a mapped principal counts only if `counts` says so.
+    pub(super) fn has_admin_among(&self, counts: impl Fn(&PrincipalAccess) -> bool) -> Admin {
+        let people = self.working().filter(|(who, effective)| {
+            who.purpose == Purpose::People && effective.admin != Admin::No && counts(who)
+        });
         let best = people.map(|(_, effective)| effective.admin).max().unwrap_or(Admin::No);
         let accounts = self.mapped_accounts().into_iter().map(|anyone| self.unnamed(&anyone).admin);
         let unseen = self.complete().err().map(|_| Admin::Unknown);

@@ -45,9 +45,9 @@ pub(crate) struct GrantPermissions<'a> {
 }
 
 impl<'a> GrantPermissions<'a> {
-    pub(crate) fn new(grant: &'a Grant, bindings: &'a [Bound]) -> Self {
+    pub(crate) fn new(grant: &'a Grant, bindings: impl IntoIterator<Item = &'a Bound>) -> Self {
         let policies = grant.policies.iter().flat_map(AccessPolicy::permissions);
-        let bound = bindings.iter().map(Bound::permission_and_role);
+        let bound = bindings.into_iter().map(Bound::permission_and_role);
         Self { permissions: policies.map(|permission| (permission, None)).chain(bound).collect() }
     }
 

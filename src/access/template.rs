@@ -59,6 +59,10 @@ impl Template {
         self.0.len() == 1
     }
 
+    pub(super) fn has_fixed_text(&self) -> bool {
+        self.0.iter().any(|piece| matches!(piece, Piece::Text(text) if !text.is_empty()))
+    }
+
     pub(super) fn matches(&self, name: &str) -> bool {
         let name = name.as_bytes();
         // These are the offsets in `name` where the pieces so far can end. Tracking them all at

@@ -67,7 +67,7 @@ pub(crate) enum RoleRef {
 }
 
 /// One rule of a role. The fields have Kubernetes's names, so that its replies decode directly.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct PolicyRule {
     pub verbs: Vec<String>,

@@ -125,5 +125,7 @@ word_enum! { "kebab-case",
         Stale,
         /// The settings leave this source out.
         Skipped,
+        /// The source was read, but it leaves a question open.
+        Undecided,
     }
 }

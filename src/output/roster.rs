@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use crate::access::listing::{AccessRow, Level, LevelEvidence};
-use crate::access::trust::{Assumer, AssumerKind};
-use crate::access::{ClusterAnalysis, Decision, LastUse};
-use crate::model::PrincipalKind;
+use crate::access::graph::{Assumer, AssumerKind};
+use crate::access::{ClusterAnalysis, Decision, Entrance, LastUse};
+use crate::model::text_safety::some_of;
 use crate::model::report::{AdminLevel, AdminRoute, Roster, RosterRow};
 
 /// A row names at most this many people and pipelines. Without a limit, a permission set that is
@@ -24,37 +24,33 @@ pub(super) fn roster(analysis: Option<&ClusterAnalysis<'_>>) -> Roster {
     let principals = analysis.principals();
     let is_standard =
         |row| principals.evidence(row, &Level::Any).is_some_and(|any| any.is_standard);
-    let mut holders: Vec<_> = (principals.rows.iter())
-        .filter(|row| !is_standard(row))
+    let (unsure, rows): (Vec<&AccessRow>, Vec<_>) =
+        principals.rows.iter().partition(|row| row.via == Entrance::PossiblyOidc);
+    let mut holders: Vec<_> = (rows.into_iter())
+        .filter(|row| !is_standard(*row))
         .map(|row| roster_row(row, principals.evidence(row, &Level::Admin), analysis))
         .collect();
     holders.sort_by_key(|row| (row.admin.is_none(), row.admin.as_ref().map(|admin| admin.level)));
-    Roster { holders, missing: principals.missing(&Level::Admin) }
+    let mut missing = principals.missing(&Level::Admin);
+    missing.extend(principals.missing_outside_iam(&Level::Admin));
+    let names: Vec<_> = unsure.iter().map(|row| row.principal.clone()).collect();
+    missing.extend((!names.is_empty()).then(|| {
+        format!("the OIDC providers were not read, and RBAC binds {}", some_of(&names))
+    }));
+    Roster { holders, missing }
 }
 
 /// Returns the names of the first people and pipelines that can assume a row's role, and the number
 /// of those left out.
 fn behind(row: &AccessRow, analysis: &ClusterAnalysis<'_>) -> (Vec<String>, usize) {
-    let Some(role) = &row.identity else { return (Vec::new(), 0) };
-    // A pattern in a trust policy may match a role in every account, and there is no room to name
-    // who can assume them all. So each such role past the limit counts as one more name.
-    let mut hops = Vec::new();
-    let mut fleet_wide = 0_usize;
-    for hop in analysis.routes().behind(role).iter() {
-        fleet_wide += usize::from(hop.is_fleet_wide);
-        if !hop.is_fleet_wide || fleet_wide <= MOST_BEHIND {
-            hops.push(hop.clone());
-        }
-    }
-    // The roster names the pattern itself, and never the roles that match it.
-    let assumers =
-        analysis.trust.assumers_where(&hops, |caller| caller.kind != PrincipalKind::Role);
+    let Some(role) = row.identity.iam() else { return (Vec::new(), 0) };
+    let assumers = analysis.graph.assumers(&analysis.routes().behind(role));
     let mut row = row.clone();
     row.set_assumers(&assumers, analysis.cluster().sign_in_log());
     let able = row.last_assumers().filter(|(assumer, _)| assumer.can_assume != Decision::No);
     let names: BTreeSet<_> =
         able.map(|(assumer, last_use)| (assumer.kind, name(assumer, *last_use))).collect();
-    let more = names.len().saturating_sub(MOST_BEHIND) + fleet_wide.saturating_sub(MOST_BEHIND);
+    let more = names.len().saturating_sub(MOST_BEHIND);
     (names.into_iter().take(MOST_BEHIND).map(|(_, name)| name).collect(), more)
 }
 
@@ -65,10 +61,10 @@ fn roster_row(
 ) -> RosterRow {
     let (behind, more_behind) = behind(row, analysis);
     RosterRow {
-        principal: match &row.identity {
-            Some(own) if own.account == row.cluster.account => own.short(),
-            Some(_) => row.principal.clone(),
-            None => row.short_name(),
+        principal: match row.identity.iam() {
+            Some(own) if own.account != row.cluster.account => row.principal.clone(),
+            _ if row.via == Entrance::Anonymous => row.principal.clone(),
+            _ => row.identity.short(),
         },
         level: row.review_level().into(),
         rights: row.review_rights().join("; "),
@@ -85,7 +81,7 @@ fn roster_row(
 
 /// Returns the assumer's name, followed by the date of last use or by a note of doubt.
 fn name(assumer: &Assumer, last_use: LastUse) -> String {
-    let name = assumer.kind.label(&assumer.name);
+    let name = assumer.label();
     match (assumer.can_assume, last_use.at()) {
         (_, Some(at)) => format!("{name} (used {})", at.strftime("%F")),
         (Decision::Yes, None) => name,
@@ -99,7 +95,7 @@ fn admin_route(row: &AccessRow, evidence: LevelEvidence) -> AdminRoute {
     let LevelEvidence { is_certain, reasons, route, .. } = evidence;
     match (is_certain, route) {
         (true, None) => {
-            let steps = vec![format!("{}: {}", row.source(), reasons.join(", "))];
+            let steps = vec![format!("{}: {}", row.via, reasons.join(", "))];
             AdminRoute { level: AdminLevel::Admin, steps }
         }
         (true, Some(_)) => AdminRoute { level: AdminLevel::CanBecomeAdmin, steps: reasons },
@@ -110,7 +106,7 @@ fn admin_route(row: &AccessRow, evidence: LevelEvidence) -> AdminRoute {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::access::trust::TrustIndex;
+    use crate::access::Graph;
     use crate::testing::trust::{GITHUB, Statement, allow, subject};
     use crate::testing::{Fleet, api, role, role_in};
 
@@ -123,8 +119,8 @@ mod tests {
             fleet = fleet.trusting(&role_in(&format!("{account:012}"), "Deploy"), &[repository]);
         }
         let snapshot = fleet.snapshot([&api("prod")]);
-        let trust = TrustIndex::new(&snapshot);
-        let analysis = ClusterAnalysis::new(&snapshot.clusters[0], &trust).unwrap();
+        let graph = Graph::new(&snapshot);
+        let analysis = ClusterAnalysis::new(&snapshot.clusters[0], &graph).unwrap();
         let mut rows = roster(Some(&analysis)).holders.into_iter();
         rows.find(|row| row.principal == "role/Admin").unwrap()
     }

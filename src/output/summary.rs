@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::message::count;
 use super::roster::roster;
-use crate::access::trust::TrustIndex;
+use crate::access::Graph;
 use crate::access::who::without_sign_in_log;
-use crate::access::{Access, ClusterAnalysis, Grant, winning_rows};
+use crate::access::{Access, ClusterAnalysis, Grant, collisions, winning_rows};
 use crate::model::report::{
     AccountSummary, ClusterSummary, CopyNote, Coverage, PrincipalSummary, Report, Roster,
     WholeSummary,
@@ -32,11 +32,11 @@ pub(crate) struct ClusterReport {
 impl ClusterReport {
     pub(crate) fn new(
         evaluation: Evaluation<'_>,
-        trust: &TrustIndex<'_>,
+        graph: &Graph<'_>,
         config: &Config,
         with_principals: bool,
     ) -> Self {
-        let fleet = trust.fleet;
+        let fleet = graph.fleet;
         let Evaluation {
             findings, gaps, is_superseded, analysed, mut notes, policies, labels, ..
         } = evaluation;
@@ -59,6 +59,8 @@ impl ClusterReport {
             ..summary(cluster, labels, analysis.as_ref(), fleet, with_principals)
         }));
         notes.extend(note);
+        let collisions = analysis.iter().flat_map(|analysis| collisions(cluster, analysis.access()));
+        notes.extend(collisions.map(|collision| format!("{}: {collision}", cluster.arn)));
         Self { summary, findings, gaps, notes }
     }
 }

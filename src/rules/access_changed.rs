@@ -1,5 +1,7 @@
 //! Reports access, and trust policies, that differ from what was last accepted.
 
+mod oidc;
+
 use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::trust::Admitted;
@@ -17,15 +19,17 @@ const RULE: Rule = Rule {
     family: Family::Changes,
     kind: Kind::Change(|changes, finding| match finding.principal_key() {
         Some(key) if finding.has_tag(TRUST_POLICY) => changes.accept_trust_policy(&key),
-        key => changes.accept_where(|change| Some(change.principal.key()) == key),
+        Some(key) if finding.has_tag("") => changes.accept_where(|it| it.principal.key() == key),
+        _ => changes.accept_oidc(|tag| finding.has_tag(tag)),
     }),
     severity: Severity::Medium,
     title: "Access changed, and nothing declares it",
     finds: "A principal's effective access differs from what was last accepted, and no declared \
         source explains the change. It is a change when a mapped role is created again, when a \
         trust policy admits more callers, and when RBAC gives the principal a new kind of right \
-        in a namespace or the cluster (read, write, Secrets, exec, or a route to admin). The \
-        finding is high if the principal gains admin, a route to admin, or the username of a \
+        in a namespace or the cluster (read, write, Secrets, exec, or a route to admin). A \
+        new OIDC provider is a change too, and so is an OIDC user or group that gains admin or a \
+        route to it. The finding is high if the principal gains admin, a route to admin, or the username of a \
         service account in `kube-system`. It is critical if self-managed, Karpenter or hybrid \
         nodes lose their grant. It is low if only a username changed, and for the entry that EKS \
         makes for the cluster's creator when access entries are turned on. The rule ignores the \
@@ -51,7 +55,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         .values()
         .filter(|change| change.kind != ChangeKind::AwsAuthWiped && !change.is_trusted());
     let wider = changes.role_trust.values().filter_map(|trust| wider_trust(cx, trust));
-    of_principals.map(|change| finding(cx, changes, change)).chain(wider).collect()
+    of_principals.map(|change| finding(cx, changes, change)).chain(wider).chain(oidc::findings(cx, changes)).collect()
 }
 
 /// Reports a trust policy that admits more callers than the accepted one.
@@ -60,7 +64,7 @@ fn wider_trust(cx: &RuleContext<'_>, trust: &RoleTrust) -> Option<FindingBuilder
     let wider = trust.wider.as_ref()?;
     let added = trust.added();
     let name = |Admitted { trustee, dropped }: &Admitted| {
-        let name = cx.analysis.trust.name_of(trustee, role);
+        let name = cx.analysis.graph.name_of(trustee, role);
         if dropped.is_empty() {
             name
         } else {
@@ -73,10 +77,7 @@ fn wider_trust(cx: &RuleContext<'_>, trust: &RoleTrust) -> Option<FindingBuilder
         Evidence::new(Source::Iam, format!("since {:.0}: {}", wider.seen_at, parts.join("; ")))
     });
     let who = cx.access.get(&role.key());
-    let routes = cx.analysis.routes();
-    let escalation =
-        who.and_then(|who| Some(routes.in_kubernetes(&who.principal, who.effective.as_ref()?)));
-    let is_admin = escalation.is_some_and(|escalation| escalation.is_certain());
+    let is_admin = who.is_some_and(|who| cx.escalation(who).is_certain());
     let names: Vec<_> = added.iter().map(name).collect();
     Some(
         FindingBuilder::new(
@@ -130,7 +131,7 @@ fn rbac_reasons(
         reasons.extend(giving.map(ToString::to_string));
     }
     if difference.route_gained {
-        let escalation = cx.analysis.routes().in_kubernetes(&who.principal, effective);
+        let escalation = cx.analysis.routes().in_kubernetes(effective);
         reasons.extend(escalation.route().into_iter().flat_map(Route::numbered));
     }
     reasons

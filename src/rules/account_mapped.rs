@@ -1,6 +1,7 @@
 //! Reports each account that `mapAccounts` lets sign in.
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
+use crate::access::Identity;
 use crate::model::{AccountId, Severity, Source};
 use crate::parse::aws_auth::DataKey;
 
@@ -26,8 +27,12 @@ const RULE: Rule = Rule {
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let rows = cx.access.live_aws_auth().into_iter().flat_map(|aws_auth| &aws_auth.accounts);
-    let Some(anyone) = cx.access.mapped_accounts().pop_first() else { return Vec::new() };
-    let escalation = cx.analysis.routes().with_irsa(&anyone, &cx.access.unnamed(&anyone));
+    // Every account gets the same, which is what RBAC gives to all who sign in.
+    let mut accounts = cx.analysis.rows().iter().filter(|row| row.visit.is_none());
+    let Some(anyone) = accounts.find(|row| matches!(row.identity, Identity::Account(_))) else {
+        return Vec::new();
+    };
+    let escalation = &anyone.escalation;
     let is_open = escalation.is_certain();
     let route = escalation.route().filter(|_| is_open);
     let reach = if is_open { "sign in and become admin" } else { "sign in" };
@@ -39,7 +44,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         )
         .tag(&row.account)
         .severity_if(is_open, Severity::High)
-        .relying_on_trust_of(route.iter().flat_map(|route| route.assumes().cloned()))
+        .relying_on(route)
         .evidence([cx.quoter.quote(DataKey::Accounts.as_str(), row.span, None, text)])
     });
     findings.collect()

@@ -1,9 +1,11 @@
 //! Reports principals that are not cluster admin, but have a route to admin.
 
+use std::collections::BTreeSet;
+
 use super::can_rewrite_aws_auth::rewriters;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
-use crate::access::{Admin, Effective, PrincipalAccess, StandardGrant, Via};
-use crate::model::{Evidence, Severity, Source};
+use crate::access::{Admin, Entrance, Identity};
+use crate::model::{Evidence, Principal, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -13,13 +15,13 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Medium,
     title: "A non-admin has a route to admin",
-    finds: "A principal that is not admin can become admin, and the finding shows the steps. A \
-        step may impersonate someone, bind or escalate a role, run a workload as a stronger \
-        service account, or take that service account's token. In `kube-system`, the right to \
-        write workloads or Secrets, or to impersonate service accounts, always counts. The \
-        confidence is medium if a step needs a running pod, and low if it uses `nodes/proxy`, \
-        uses an admission webhook or reads Secrets. The rule skips a principal that \
-        `can-rewrite-aws-auth` reports.",
+    finds: "An IAM principal, or an OIDC user or group, is not admin but can become admin, and the \
+        finding shows the steps. A step may impersonate someone, bind or escalate a role, act as a \
+        stronger service account, write what Flux or Argo CD applies, or assume a mapped role. In \
+        `kube-system`, the right to write workloads or Secrets, or to impersonate service \
+        accounts, always counts. The route may start in another cluster, whose pods can assume a \
+        mapped role; the finding is low for that cluster's admins. Its confidence is that of its \
+        least certain step. The rule skips a principal that `can-rewrite-aws-auth` reports.",
     why: "A review that lists only admins misses this principal, although its credentials are as \
         dangerous as an admin's if they leak.",
     fix: "Remove the permission that any one step needs. If the principal is meant to be admin, \
@@ -31,44 +33,43 @@ const RULE: Rule = Rule {
 };
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
-    let reported: Vec<_> = rewriters(cx).map(|(who, ..)| &who.principal).collect();
-    let others = cx.access.working().filter(|(who, access)| {
-        let is_by_aws =
-            who.standard == Some(StandardGrant::ServiceLinked) && access.via == Via::AccessEntry;
-        !access.is_admin() && !is_by_aws && !reported.contains(&&who.principal)
-    });
-    let others: Vec<_> =
-        others.map(|(who, access)| (who, beyond_standard(cx, who, access))).collect();
-    let findings = others.iter().filter_map(|(who, access)| {
-        let escalation = cx.analysis.routes().with_irsa(&who.principal, access);
-        let route = escalation.route()?;
-        let admin = if access.admin == Admin::No { "admin" } else { "known to be admin" };
+    let reported: BTreeSet<_> = rewriters(cx).map(|(who, ..)| who.principal.key()).collect();
+    let findings = cx.analysis.rows().iter().filter_map(|row| {
+        let route = row.escalation.route()?;
+        let key = row.identity.iam().map(Principal::key);
+        let mapped = key.as_ref().and_then(|key| cx.access.get(key)).filter(|_| row.visit.is_none());
+        // Other rules report the anonymous user, whole accounts, and callers that only a log shows.
+        let is_judged = match row.via {
+            Entrance::Mapping(_) => mapped.is_some(),
+            Entrance::Oidc | Entrance::OtherCluster => true,
+            Entrance::Log | Entrance::PossiblyOidc | Entrance::Anonymous => false,
+        };
+        if !is_judged || key.is_some_and(|key| reported.contains(&key)) {
+            return None;
+        }
+        let is = match row.admin() {
+            _ if row.visit.is_some() => "has no access of its own",
+            Admin::No => "is not admin",
+            _ => "is not known to be admin",
+        };
         let finding = FindingBuilder::new(
-            format!(
-                "{} is not {admin} but can become admin: it can {route}",
-                who.principal.short()
-            ),
+            format!("{} {is} but can become admin: it can {route}", row.identity.short()),
             "Take away the permission of any one step, and scan again: there may be more routes.",
         )
-        .about(&who.principal)
+        .about(&row.principal)
+        .tag(row.identity.tag())
+        // A cluster that deploys to others makes its own admins theirs, on purpose.
+        .severity_if(row.visit.as_ref().is_some_and(|visit| visit.is_admin_abroad), Severity::Low)
         .confidence(route.confidence)
         .evidence(route.numbered().map(|step| Evidence::new(Source::Rbac, step)))
-        .evidence(cx.both_sides(who))
-        .relying_on_trust_of(route.assumes().cloned());
-        // If RBAC is unread, the principal may already be admin.
-        Some(if cx.access.rbac.is_some() {
-            finding
-        } else {
-            finding.unless_cleared_by(Source::Rbac)
+        .evidence(mapped.into_iter().flat_map(|who| cx.both_sides(who)))
+        .relying_on(Some(route));
+        Some(match (&row.identity, &cx.access.rbac) {
+            (Identity::Oidc(_), _) => finding.relying_only_on(&[Source::Rbac, Source::OidcProviders]),
+            // If RBAC is unread, the principal may already be admin.
+            (_, None) => finding.unless_cleared_by(Source::Rbac),
+            _ => finding,
         })
     });
     findings.collect()
-}
-
-/// Returns the principal's access without the policies that EKS itself gives to such a role. If the
-/// cluster's capabilities are unread, any role may belong to one.
-fn beyond_standard(cx: &RuleContext<'_>, who: &PrincipalAccess, access: &Effective) -> Effective {
-    let may_be_capability =
-        cx.cluster.capability_roles.items().is_err().then_some(StandardGrant::Capability);
-    access.without_policies_of(who.standard.or(may_be_capability))
 }

@@ -47,7 +47,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
             "{} is not {admin} but can rewrite aws-auth, and so become admin: {reason}",
             who.principal.short(),
         );
-        let in_api_mode = cx.analysis.routes().in_api_mode(&who.principal, access);
+        let in_api_mode = cx.analysis.routes().in_api_mode(access);
         let fix = match &in_api_mode {
             Escalation::None => {
                 "Remove that permission in kube-system, or move the cluster to API mode."

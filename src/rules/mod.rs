@@ -5,6 +5,7 @@
 mod access_changed;
 mod access_unused;
 mod account_mapped;
+mod anonymous_access;
 mod auditor_locked_out;
 mod aws_auth_deleted;
 mod aws_auth_unparsable;
@@ -61,4 +62,4 @@ pub(crate) use kit::{
 
 /// Raise this number with each release that adds a rule or widens one. The findings that such a
 /// release adds at its first scan are sent as one digest.
-pub(crate) const RULES_VERSION: u32 = 2;
+pub(crate) const RULES_VERSION: u32 = 3;

@@ -2,8 +2,8 @@
 
 use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext, config_map_only};
-use crate::access::Admin;
-use crate::model::{Mode, Severity, Source};
+use crate::access::{Admin, Purpose};
+use crate::model::{Evidence, Mode, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -14,7 +14,8 @@ const RULE: Rule = Rule {
     severity: Severity::High,
     title: "No IAM principal is cluster admin",
     finds: "No IAM principal that can sign in, other than nodes and AWS services, is cluster \
-        admin. The rule does not fire while unread RBAC or an unknown policy might make someone \
+        admin. A role does not count if its trust policy admits nobody, as when it names only \
+        deleted principals. The rule does not fire while unread RBAC or an unknown policy might make someone \
         admin. It does not check OIDC users.",
     why: "In `CONFIG_MAP` mode only the cluster's creator can repair access, if that principal \
         still exists. In other modes someone must first create an entry through the EKS API.",
@@ -33,8 +34,11 @@ const RULE: Rule = Rule {
 };
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
-    if cx.access.has_admin() != Admin::No {
+    if cx.analysis.has_usable_admin() != Admin::No {
         return Vec::new();
+    }
+    if let Some(finding) = unusable_admins(cx) {
+        return vec![finding];
     }
     let grant = "create an access entry with AmazonEKSClusterAdminPolicy for a role that your \
         team can assume";
@@ -59,4 +63,20 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         Source::Cluster,
         format!("principals that can sign in: {working}; admins among them: 0"),
     )]
+}
+
+/// Reports a cluster whose admins are all roles that nobody can assume.
+fn unusable_admins(cx: &RuleContext<'_>) -> Option<FindingBuilder> {
+    let admins = cx.access.principals().filter(|who| who.is_admin() && who.purpose == Purpose::People);
+    let admins: Vec<_> = admins.map(|who| &who.principal).collect();
+    let first = admins.first()?;
+    let notes = admins.iter().map(|role| {
+        Evidence::new(Source::Iam, format!("{role} is admin, but its trust policy admits nobody"))
+    });
+    let behind = admins.iter().flat_map(|role| cx.analysis.graph.behind(role));
+    let finding = FindingBuilder::new(
+        format!("No admin is left, because nobody can assume {}", first.short()),
+        format!("In the trust policy of {first}, name a role or account that your team uses."),
+    );
+    Some(finding.evidence(notes).relying_on_trust_of(behind.map(|hop| hop.role().clone())))
 }

@@ -1,9 +1,11 @@
 //! Reports each violation of the policies in the config file.
 
 use super::kit::command;
-use super::policy::{Assessment, Requirement, Violation};
+use super::policy::{Assessment, Offender, Requirement, Violation};
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext, config_map_only};
 use crate::access::listing::{AccessRow, Level, LevelEvidence};
+use crate::access::{Entrance, Identity};
+use crate::model::text_safety::some_of;
 use crate::model::{Confidence, Evidence, Mode, Selects, Severity, Source};
 
 inventory::submit!(RULE);
@@ -14,7 +16,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::High,
     title: "Access or a mode breaks one of your policies",
-    finds: "A principal has access that one of the config's `policies` does not allow, or a \
+    finds: "A principal, a person or a group has access that one of the config's `policies` does not allow, or a \
         cluster has not reached the mode that a policy demands. The finding has the policy's \
         severity, but is low before the policy's `by` date.",
     why: "The policy is your organization's own statement of who may have which access, whatever \
@@ -40,8 +42,13 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         let Assessment { policy, severity, violations, .. } = assessment;
         for violation in violations {
             let finding = match (violation, &policy.requirement) {
-                (Violation::Access { row, evidence, never }, Requirement::Access(level, _)) => {
-                    of_access(cx, &policy.id, level, row, evidence, never.as_deref())
+                (Violation::Access { row, evidence, never, offender }, Requirement::Access(level, _)) => {
+                    let breach = Breach { id: &policy.id, level, row, evidence, never: never.as_deref() };
+                    let finding = match offender {
+                        Some(offender) => breach.by_person(offender),
+                        None => breach.by_principal(cx),
+                    };
+                    breach.with_evidence(finding, cx)
                 }
                 (_, Requirement::Mode(least)) => of_mode(cx, &policy.id, *least),
                 (Violation::Mode, Requirement::Access(..)) => continue,
@@ -72,61 +79,115 @@ fn of_mode(cx: &RuleContext<'_>, id: &str, least: Mode) -> FindingBuilder {
     finding.relying_only_on(&[])
 }
 
-fn of_access(
-    cx: &RuleContext<'_>,
-    id: &str,
-    level: &Level,
-    row: &AccessRow,
-    evidence: &LevelEvidence,
-    never: Option<&str>,
-) -> FindingBuilder {
-    let holds = match (level, &evidence.route) {
-        (Level::Any, _) => "has access".to_owned(),
-        (Level::Admin, None) => "is cluster admin".to_owned(),
-        (Level::Admin, Some(_)) => "can become admin".to_owned(),
-        (Level::Can(action), _) => format!("can {action}"),
-    };
-    let who = cx.access.principals().find(|who| Some(&who.principal) == row.identity.as_ref());
-    let name = row.short_name();
-    let breach = if never.is_some() { "forbids" } else { "does not allow" };
-    let summary = format!("{name} {holds}, which policy {id} {breach}");
-    let or_allow = match never {
-        Some(pattern) => format!("or narrow {pattern} in the policy's `never`"),
-        None => "or add the principal to the policy's `only` list".to_owned(),
-    };
-    let finding = match (&row.identity, row.via, level) {
-        (None, ..) => FindingBuilder::new(
-            summary,
-            "Map the roles that need access, then remove the account from mapAccounts.",
-        ),
-        (_, None, _) => FindingBuilder::new(
-            summary,
-            "This principal created the cluster. Turn access entries on, which cannot be undone, \
-             and delete the entry that EKS then gives it:",
-        )
-        .commands([command::set_mode(&cx.cluster.arn, Mode::ApiAndConfigMap)])
-        .note(Source::SignIns, format!("nothing maps it, and it {}", row.last_use)),
-        (Some(principal), _, Level::Any) if cx.quoter.file().is_none() => FindingBuilder::new(
-            summary,
-            format!("Remove its access, {or_allow}. This prints the steps to remove it:"),
-        )
-        .commands([command::revoke(&cx.cluster.arn, principal)]),
-        _ => FindingBuilder::new(
-            summary,
-            format!("Remove the grant that gives this access, {or_allow}."),
-        ),
-    };
-    let reasons = evidence.reasons.iter().map(|reason| Evidence::new(Source::Rbac, reason));
-    let finding = finding
-        .about(&row.principal)
-        .confidence(evidence.route.as_ref().map_or(Confidence::High, |route| route.confidence))
-        .evidence(who.map(|who| cx.both_sides(who)).unwrap_or_default())
-        .evidence(reasons.filter(|_| !row.grant.is_admin_outright()))
-        .relying_on_trust_of(evidence.route.iter().flat_map(|route| route.assumes().cloned()));
-    // Sign-ins are left out, because `Assessment::can_resolve` decides whether the cluster's
-    // creator may still be admin.
-    finding.relying_only_on(match level {
-        Level::Any => &[Source::AccessEntries, Source::AwsAuth, Source::Iam],
-        _ => &[Source::AccessEntries, Source::AwsAuth, Source::Iam, Source::Rbac],
-    })
+/// One row's access, which one policy does not allow.
+struct Breach<'a> {
+    id: &'a str,
+    level: &'a Level,
+    row: &'a AccessRow,
+    evidence: &'a LevelEvidence,
+    /// The pattern that forbids the access, or `None` if `only` leaves its holder out.
+    never: Option<&'a str>,
+}
+
+impl Breach<'_> {
+    /// `how` follows the access, as in " as role/X".
+    fn summary(&self, name: &str, how: &str) -> String {
+        let holds = match (self.level, &self.evidence.route) {
+            (Level::Any, None) => "has access".to_owned(),
+            (Level::Any, Some(_)) => "can get in".to_owned(),
+            (Level::Admin, None) => "is cluster admin".to_owned(),
+            (Level::Admin, Some(_)) => "can become admin".to_owned(),
+            (Level::Can(action), _) => format!("can {action}"),
+        };
+        let breach = if self.never.is_some() { "forbids" } else { "does not allow" };
+        format!("{name} {holds}{how}, which policy {} {breach}", self.id)
+    }
+
+    /// Returns the other way to end the violation. `item` is what `only` would need.
+    fn or_allow(&self, item: &str) -> String {
+        match self.never {
+            Some(pattern) => format!("or narrow {pattern} in the policy's `never`"),
+            None => format!("or add {item} to the policy's `only` list"),
+        }
+    }
+
+    fn by_person(&self, Offender { assumer, members }: &Offender) -> FindingBuilder {
+        let name = assumer.label();
+        let first = assumer.role().short();
+        let or_allow = self.or_allow(&format!("{}:{}", assumer.kind, assumer.name));
+        let fix = match assumer.group() {
+            Some(group) => format!("Remove {name} from the group {group} in Identity Center"),
+            None => format!("In Identity Center, take {first} away from {name}"),
+        };
+        let mut facts = vec![format!("{name} is assigned {}", assumer.role())];
+        facts.extend(assumer.group().map(|group| format!("through the group {group}")));
+        facts.extend((!members.is_empty()).then(|| format!("and has the members {}", some_of(members))));
+        let how = format!(" as {}", self.row.identity.short());
+        FindingBuilder::new(self.summary(&name, &how), format!("{fix}, {or_allow}."))
+            .about(&assumer.name)
+            .tag(assumer.kind.to_string())
+            .note(Source::IdentityCenter, facts.join(" "))
+            .relying_on_trust_of(self.row.identity.iam().into_iter().chain(assumer.hop.via()).cloned())
+    }
+
+    fn by_principal(&self, cx: &RuleContext<'_>) -> FindingBuilder {
+        let row = self.row;
+        let summary = self.summary(&row.identity.short(), "");
+        let or_allow = match &row.identity {
+            Identity::Oidc(_) => self.or_allow(&format!("oidc:{}", row.principal)),
+            _ => self.or_allow("the principal"),
+        };
+        let finding = match (&row.identity, row.via, self.level) {
+            (_, Entrance::OtherCluster, _) => FindingBuilder::new(
+                summary,
+                format!("Take away the permission of any one step, {or_allow}."),
+            ),
+            (Identity::Account(_), ..) => FindingBuilder::new(
+                summary,
+                "Map the roles that need access, then remove the account from mapAccounts.",
+            ),
+            (Identity::Anonymous, ..) => FindingBuilder::new(
+                summary,
+                "Remove system:anonymous and system:unauthenticated from the bindings.",
+            ),
+            (_, Entrance::Log, _) => FindingBuilder::new(
+                summary,
+                "This principal created the cluster. Turn access entries on, which cannot be \
+                 undone, and delete the entry that EKS then gives it:",
+            )
+            .commands([command::set_mode(&cx.cluster.arn, Mode::ApiAndConfigMap)])
+            .note(Source::SignIns, format!("nothing maps it, and it {}", row.last_use)),
+            (Identity::Iam(principal), _, Level::Any) if cx.quoter.file().is_none() => {
+                FindingBuilder::new(
+                    summary,
+                    format!("Remove its access, {or_allow}. This prints the steps to remove it:"),
+                )
+                .commands([command::revoke(&cx.cluster.arn, principal)])
+            }
+            _ => FindingBuilder::new(
+                summary,
+                format!("Remove the grant that gives this access, {or_allow}."),
+            ),
+        };
+        finding.about(&row.principal).tag(row.identity.tag())
+    }
+
+    fn with_evidence(&self, finding: FindingBuilder, cx: &RuleContext<'_>) -> FindingBuilder {
+        let Self { row, evidence, .. } = self;
+        let who = row.identity.iam().and_then(|own| cx.access.get(&own.key()));
+        let reasons = evidence.reasons.iter().map(|reason| Evidence::new(Source::Rbac, reason));
+        let finding = finding
+            .confidence(evidence.route.as_ref().map_or(Confidence::High, |route| route.confidence))
+            .evidence(who.map(|who| cx.both_sides(who)).unwrap_or_default())
+            .evidence(reasons.filter(|_| !row.grant.is_admin_outright()))
+            .relying_on(evidence.route.as_ref());
+        // Sign-ins are left out, because `Assessment::can_resolve` decides whether the cluster's
+        // creator may still be admin.
+        finding.relying_only_on(match (&row.identity, self.level) {
+            (Identity::Oidc(_), _) => &[Source::OidcProviders, Source::Rbac],
+            (Identity::Anonymous, _) => &[Source::Rbac],
+            (_, Level::Any) => &[Source::AccessEntries, Source::AwsAuth, Source::Iam],
+            _ => &[Source::AccessEntries, Source::AwsAuth, Source::Iam, Source::Rbac],
+        })
+    }
 }

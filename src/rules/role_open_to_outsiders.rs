@@ -40,7 +40,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         pin the token's subject to your own repository or project.";
     let findings = cx.access.working().filter_map(|(who, access)| {
         let finding = cx.trust_finding(who, access, judge, fix)?;
-        Some(finding.severity_if(cx.leads_to_admin(who, access), Severity::Critical))
+        Some(finding.severity_if(cx.escalation(who).is_certain(), Severity::Critical))
     });
     findings.collect()
 }

@@ -29,7 +29,7 @@ const RULE: Rule = Rule {
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let fix = "admit only one branch, environment, run phase or service account, and no external \
         account. If one is meant to get in, add it to trusted_accounts.";
-    let admins = cx.access.working().filter(|(who, access)| cx.leads_to_admin(who, access));
+    let admins = cx.access.working().filter(|(who, _)| cx.escalation(who).is_certain());
     let findings = admins.filter_map(|(who, access)| {
         let judge = |_: &Trustee, exposure: &Exposure| match exposure {
             Exposure::Strangers(_) => None,

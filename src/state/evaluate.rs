@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::cluster::FilteredReadings;
 use super::{AbsenceReason, ClusterState, Config, Context, PendingAlert};
-use crate::access::trust::TrustIndex;
+use crate::access::Graph;
 use crate::access::{Access, ClusterAnalysis};
 use crate::drift::changes::{Changes, Logs, Observation, ReplayInputs, Topic};
 use crate::drift::declared::Declared;
@@ -21,8 +21,8 @@ use crate::rules::{RULES_VERSION, Rule, RuleContext, SourcesSeen};
 /// Everything that a scan collected about one cluster.
 #[derive(Clone, Copy)]
 pub(crate) struct Readings<'a> {
-    /// The index of the fleet's trust policies. The snapshot itself is `trust.fleet`.
-    pub trust: &'a TrustIndex<'a>,
+    /// The fleet's access graph. The snapshot itself is `graph.fleet`.
+    pub graph: &'a Graph<'a>,
     /// The cluster, or the reason why the snapshot lacks it.
     pub cluster: Result<&'a Cluster, AbsenceReason>,
     pub declared: Option<&'a Declared>,
@@ -69,7 +69,7 @@ pub(crate) fn evaluate<'a>(
     config: &Config,
     now: Timestamp,
 ) -> (ClusterState, Evaluation<'a>) {
-    let context = Context { fleet: readings.trust.fleet, config, now };
+    let context = Context { fleet: readings.graph.fleet, config, now };
     let earlier_checks = state.checks();
     state.forget_future(now);
 
@@ -110,7 +110,7 @@ fn evaluate_readings<'a>(
     }
 
     // 2. Work out who has which access.
-    let analysis = analyse(filtered.for_report.clone(), readings.trust);
+    let analysis = analyse(filtered.for_report.clone(), readings.graph);
 
     // Steps 3 and 4 update the changes and the open findings.
     let update = update_state(state, &filtered, analysis.as_ref().ok(), readings, context);
@@ -156,7 +156,7 @@ fn update_state<'a>(
     let analysis = match filtered.usable() {
         Cow::Borrowed(_) => report_analysis?,
         Cow::Owned(cluster) => {
-            without_superseded = analyse(Cow::Owned(cluster), readings.trust).ok()?;
+            without_superseded = analyse(Cow::Owned(cluster), readings.graph).ok()?;
             &without_superseded
         }
     };
@@ -182,10 +182,10 @@ fn update_state<'a>(
 
 fn analyse<'a>(
     cluster: Cow<'a, Cluster>,
-    trust: &'a TrustIndex<'a>,
+    graph: &'a Graph<'a>,
 ) -> Result<ClusterAnalysis<'a>, Unread> {
-    let access = Access::resolve(&cluster, trust.fleet)?;
-    Ok(ClusterAnalysis::with_access(cluster, Cow::Owned(access), trust))
+    let access = Access::resolve(&cluster, graph.fleet)?;
+    Ok(ClusterAnalysis::with_access(cluster, Cow::Owned(access), graph))
 }
 
 impl ClusterState {
@@ -271,7 +271,10 @@ impl ClusterState {
                 })
             });
             is_assessed
-                && Rule::named(&finding.rule).is_ok_and(|rule| sources_seen.is_seen_in(&cx, rule))
+                && Rule::named(&finding.rule).is_ok_and(|rule| {
+                    sources_seen.is_seen_in(&cx, rule)
+                        && !(rule.uses_service_accounts && cx.is_undecided(finding))
+                })
         };
         self.open_findings.update_findings(
             cx.evaluate(),

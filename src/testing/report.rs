@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Output;
 use crate::access::ClusterAnalysis;
-use crate::access::trust::TrustIndex;
+use crate::access::Graph;
 use crate::drift::declared::Declared;
 use crate::model::AlertEvent;
 use crate::model::report::Report;
@@ -18,7 +18,7 @@ use crate::state::{Config, Evaluation};
 /// Builds the report of a scan of one cluster.
 pub(crate) fn of_scan(evaluation: Evaluation<'_>, fleet: &Snapshot, config: &Config) -> Report {
     let mut report = Report::empty(fleet.taken_at);
-    report.add_cluster(ClusterReport::new(evaluation, &TrustIndex::new(fleet), config, false));
+    report.add_cluster(ClusterReport::new(evaluation, &Graph::new(fleet), config, false));
     report.finish(&fleet.outline(), config, true);
     report
 }
@@ -29,8 +29,8 @@ pub(crate) fn findings(
     fleet: &Snapshot,
     declared: Option<&Declared>,
 ) -> Vec<Finding> {
-    let trust = TrustIndex::new(fleet);
-    let analysis = ClusterAnalysis::new(cluster, &trust).unwrap();
+    let graph = Graph::new(fleet);
+    let analysis = ClusterAnalysis::new(cluster, &graph).unwrap();
     let raised = RuleContext { declared, ..RuleContext::new(&analysis) }.evaluate();
     raised.into_iter().map(|raised| raised.finding).collect()
 }

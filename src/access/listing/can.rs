@@ -2,11 +2,11 @@
 
 use std::fmt;
 
-use super::resources::{built_in, subresources};
-use crate::access::escalation::CONTROLLERS;
-use crate::access::permissions::{Decision, Granted, Request};
-use crate::access::{Effective, MASTERS, RbacIndex, Route, Routes};
-use crate::model::is_label;
+use super::resources::{BuiltIn, built_in, subresources};
+use crate::access::graph::WORKLOADS;
+use crate::access::permissions::{Decision, Permission, Request};
+use crate::access::{Effective, Entrant, Escalation, MASTERS, RbacIndex, Routes};
+use crate::model::{Confidence, is_label};
 
 const VERBS: [&str; 17] = [
     "get",
@@ -84,6 +84,12 @@ impl Action {
         let (name, group) = head.split_once('.').unwrap_or((head, ""));
         let (subresource, late_group) = subresource.split_once('.').unwrap_or((subresource, ""));
         let group = if group.is_empty() { late_group } else { group };
+        let group = without_version(group);
+        if let Some(meant) = built_in().find(|known| known.name == name && is_mistaken_for(group, known)) {
+            let meant = [meant.name, meant.group].join(".");
+            let meant = meant.trim_end_matches('.');
+            return Err(format!("{name} is not in the API group {group}; did you mean {meant}?"));
+        }
         let known = built_in()
             .find(|known| known.name == name && (group.is_empty() || known.group == group));
         let is_crd = group.contains('.') && !built_in().any(|known| known.group == group);
@@ -126,29 +132,30 @@ impl Action {
         Ok(Self { verb, group: group.to_owned(), resource, scope })
     }
 
-    /// Finds the steps by which the principal can gain permission to make the request.
-    pub(in crate::access) fn route(
-        &self,
-        effective: &Effective,
-        routes: Routes<'_>,
-    ) -> Option<Route> {
-        routes.to_permission(effective, &|granted| self.allowed_by(granted, "") == Decision::Yes)
+    /// Finds the steps by which the entrant can gain permission to make the request. A route of low
+    /// confidence counts only if it leads to admin, which callers check first.
+    pub(in crate::access) fn route(&self, entrant: &Entrant, routes: Routes<'_>) -> Escalation {
+        let is_wanted = |permission: Permission<'_>| self.allowed_by(permission, "") == Decision::Yes;
+        match routes.to_permission(entrant, format!("{self:?}"), &is_wanted) {
+            Escalation::Route(route) if route.confidence == Confidence::Low => Escalation::None,
+            found => found,
+        }
     }
 
-    fn allowed_by(&self, granted: &Granted<'_>, name: &str) -> Decision {
+    fn allowed_by(&self, permission: Permission<'_>, name: &str) -> Decision {
         let namespace = match &self.scope {
             Scope::Namespace(namespace) => Some(namespace.as_str()),
-            Scope::SomeNamespace => granted.permission.namespace,
+            Scope::SomeNamespace => permission.namespace,
             Scope::Cluster => None,
         };
         let Self { verb, group, resource, .. } = self;
-        granted.permission.allows(Request::Resource { verb, group, resource, name, namespace })
+        permission.allows(Request::Resource { verb, group, resource, name, namespace })
     }
 
     /// Names the policies and bindings whose answer to the request is `decision`.
     fn origins(&self, effective: &Effective, decision: Decision) -> Vec<String> {
         let matching =
-            effective.granted().filter(|granted| self.allowed_by(granted, "") == decision);
+            effective.granted().filter(|granted| self.allowed_by(granted.permission, "") == decision);
         let mut origins: Vec<_> = matching.map(|granted| granted.origin.to_string()).collect();
         origins.dedup();
         origins
@@ -208,7 +215,7 @@ impl Action {
             effective.granted().filter(|_| has_name).find_map(|granted| {
                 let names =
                     granted.permission.known_rules().iter().flat_map(|rule| &rule.resource_names);
-                let allowed = names.filter(|name| self.allowed_by(&granted, name) == Decision::Yes);
+                let allowed = names.filter(|name| self.allowed_by(granted.permission, name) == Decision::Yes);
                 let names: Vec<_> = allowed.map(String::as_str).collect();
                 (!names.is_empty()).then(|| {
                     format!("can {self}, but only {}: {}", names.join(", "), granted.origin)
@@ -220,7 +227,7 @@ impl Action {
                 (&*self.verb, &*self.group, &*self.resource),
                 ("get", "", "secrets" | "configmaps")
             );
-            let controllers = CONTROLLERS.iter().flat_map(|(group, resources)| {
+            let controllers = WORKLOADS.iter().flat_map(|(group, resources)| {
                 resources.iter().map(move |resource| (*group, *resource))
             });
             let changes = controllers.flat_map(|controller| {
@@ -249,7 +256,7 @@ impl Action {
     pub(in crate::access) fn nearest_miss(&self, effective: &Effective) -> Option<String> {
         let anywhere = Self { scope: Scope::SomeNamespace, ..self.clone() };
         let elsewhere =
-            effective.granted().filter(|granted| anywhere.allowed_by(granted, "") == Decision::Yes);
+            effective.granted().filter(|granted| anywhere.allowed_by(granted.permission, "") == Decision::Yes);
         let mut namespaces: Vec<_> =
             elsewhere.filter_map(|granted| granted.permission.namespace).collect();
         namespaces.dedup();
@@ -265,6 +272,26 @@ impl Action {
     fn with_verb(&self, verb: &str) -> Self {
         Self { verb: verb.to_owned(), ..self.clone() }
     }
+}
+
+/// Drops the version from kubectl's `RESOURCE.VERSION.GROUP`. RBAC applies to every version.
+fn without_version(group: &str) -> &str {
+    let (first, rest) = group.split_once('.').unwrap_or((group, ""));
+    let numbers = first.strip_prefix('v').map(|it| it.replacen("alpha", "", 1).replacen("beta", "", 1));
+    let is_version = numbers.is_some_and(|it| !it.is_empty() && it.bytes().all(|it| it.is_ascii_digit()));
+    if is_version { rest } else { group }
+}
+
+/// Whether a group is a wrong spelling of the one that has a built-in resource of that name. Other
+/// projects have resources of such names too, as in `services.serving.knative.dev`, and so do the
+/// few groups of Kubernetes that are listed here.
+fn is_mistaken_for(group: &str, known: &BuiltIn) -> bool {
+    let others = ["authentication.k8s.io", "events.k8s.io", "metrics.k8s.io"];
+    let is_of_kubernetes = group.ends_with(".k8s.io") || group == "k8s.io";
+    let is_near = !known.group.is_empty()
+        && (group == format!("{}.kubernetes.io", known.group)
+            || strsim::damerau_levenshtein(group, known.group) <= 2);
+    !group.is_empty() && group != known.group && !others.contains(&group) && (is_of_kubernetes || is_near)
 }
 
 /// Whether the name is within two edits of a built-in resource. Kubernetes has more resources than

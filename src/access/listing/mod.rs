@@ -4,9 +4,8 @@ mod access_row;
 mod can;
 mod principals;
 mod resources;
-mod rows;
 
 pub(crate) use access_row::AccessRow;
 pub(crate) use can::Action;
 pub(crate) use principals::{ClusterPrincipals, Level, LevelEvidence};
-pub(super) use rows::{has_hidden_creator, narrow_accounts_to, rows};
+pub(super) use access_row::rows;

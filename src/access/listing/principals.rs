@@ -2,14 +2,17 @@
 
 use std::fmt;
 
-use super::rows::has_hidden_creator;
 use super::{AccessRow, Action};
-use crate::access::escalation::route_in_new_cluster;
+use crate::access::entrants::{has_hidden_creator, may_admit_anonymous};
+use crate::access::graph::{LimitKind, route_in_new_cluster};
 use crate::access::{
-    Access, Decision, Effective, Escalation, Existence, Grant, Purpose, RbacIndex, Route, Routes,
+    Access, Decision, Effective, Entrance, Escalation, Existence, Grant, RbacIndex, Route, Routes,
     StandardGrant, Via,
 };
-use crate::model::{AccessPolicy, AccountId, Cluster, Principal, Reading, Source};
+use crate::model::{AccountId, Cluster, Principal, Reading, Source};
+
+/// A result names at most this many of the places where a search stopped.
+const MOST_LIMITS: usize = 3;
 
 #[derive(Debug, Clone)]
 pub(crate) enum Level {
@@ -25,10 +28,11 @@ pub(crate) struct ClusterPrincipals<'a> {
     pub has_hidden_creator: bool,
     cluster: &'a Cluster,
     access: &'a Access,
-    routes: Routes<'a>,
+    pub routes: Routes<'a>,
 }
 
 /// Why one principal has, or may have, a level of access.
+#[derive(Clone)]
 pub(crate) struct LevelEvidence {
     pub is_certain: bool,
     /// What gives the principal that level, or why that is unknown.
@@ -48,26 +52,23 @@ impl LevelEvidence {
         Self { is_certain: false, ..Self::certain(reasons) }
     }
 
-    fn by(route: Route) -> Self {
-        Self {
-            reasons: route.numbered().collect(),
-            route: Some(route),
-            ..Self::certain(Vec::new())
+    /// Returns `None` if there is certainly no route.
+    fn by(escalation: &Escalation) -> Option<Self> {
+        match escalation {
+            Escalation::Route(route) => {
+                Some(Self { route: Some(route.clone()), ..Self::certain(route.numbered().collect()) })
+            }
+            Escalation::Unknown(why) => Some(Self::possible(why.clone())),
+            Escalation::Admin | Escalation::None => None,
         }
     }
 }
 
 impl<'a> ClusterPrincipals<'a> {
     pub(in crate::access) fn new(rows: &'a [AccessRow], routes: Routes<'a>) -> Self {
-        let is_deleted = |row: &AccessRow| {
-            let only_in_log = row.identity.as_ref().filter(|_| row.via.is_none());
-            only_in_log.is_some_and(|caller| {
-                Existence::of(caller, row.last_use.at(), routes.trust.fleet) == Existence::Deleted
-            })
-        };
         Self {
-            rows: rows.iter().filter(|row| row.works && !is_deleted(row)).collect(),
-            has_hidden_creator: has_hidden_creator(routes.access, rows),
+            rows: rows.iter().filter(|row| row.works).collect(),
+            has_hidden_creator: has_hidden_creator(routes.access, routes.entrants()),
             cluster: routes.cluster,
             access: routes.access,
             routes,
@@ -93,7 +94,27 @@ impl<'a> ClusterPrincipals<'a> {
             ),
             has_old_rbac.then_some("RBAC is a copy, and may have changed since"),
         ];
-        reasons.into_iter().flatten().map(str::to_owned).collect()
+        let limits: Vec<_> = match level {
+            Level::Admin => self.routes.limits_to_admin().collect(),
+            Level::Any | Level::Can(_) => self.routes.limits().collect(),
+        };
+        let limits = limits.into_iter().filter(|limit| limit.kind != LimitKind::AccountsNotListed);
+        let limits = limits.take(MOST_LIMITS).map(|limit| &*limit.cause);
+        reasons.into_iter().flatten().chain(limits).map(str::to_owned).collect()
+    }
+
+    /// Says why someone who does not sign in through IAM may have the level without a row.
+    pub(crate) fn missing_outside_iam(&self, level: &Level) -> Option<String> {
+        let providers = self.cluster.oidc_providers.items();
+        let depends_on_rbac = !matches!(level, Level::Any);
+        let who = if providers.map_or(depends_on_rbac, |all| !all.is_empty()) {
+            "OIDC users"
+        } else if depends_on_rbac && may_admit_anonymous(self.cluster) {
+            "anonymous requests"
+        } else {
+            return None;
+        };
+        self.access.rbac.is_none().then(|| format!("RBAC was not read, and may give access to {who}"))
     }
 
     /// Returns the principal's ARN with its path, and whether that path is known. aws-auth rows and
@@ -104,120 +125,83 @@ impl<'a> ClusterPrincipals<'a> {
                 mapped.true_arn(),
                 mapped.entry.is_some() || matches!(mapped.existence, Existence::Exists(_)),
             ),
-            None => (who, false),
+            // Someone who comes through another cluster has the ARN that IAM gives it there.
+            None => (who, !who.path.is_empty()),
         }
     }
 
     /// Returns why the row has the level, or `None` if it certainly does not.
     pub(crate) fn evidence(&self, row: &AccessRow, level: &Level) -> Option<LevelEvidence> {
-        let effective = row.effective.as_ref()?;
-        let standard = self.standard(row);
-        let admin = self.as_admin(row, effective, standard);
-        let mut evidence = match level {
-            Level::Admin => admin?,
-            Level::Any => {
-                let is_standard =
-                    self.holds_only(row, standard) && !admin.is_some_and(|admin| admin.is_certain);
+        let admin = match (&row.escalation, &row.effective) {
+            (Escalation::Admin, Some(own)) => Some(LevelEvidence::certain(own.admin_reasons())),
+            (escalation, _) => LevelEvidence::by(escalation),
+        };
+        let mut evidence = match (level, &row.visit) {
+            (Level::Admin, _) => admin?,
+            (Level::Any, Some(visit)) => LevelEvidence::by(&visit.way_in)?,
+            (Level::Any, None) => {
+                let is_standard = self.holds_only(row) && !admin.is_some_and(|it| it.is_certain);
                 LevelEvidence { is_standard, ..LevelEvidence::certain(Vec::new()) }
             }
-            Level::Can(action) => {
-                let beyond = standard.map(|standard| effective.beyond(standard));
-                self.as_allowed(action, beyond.as_ref().unwrap_or(effective), admin)?
+            (Level::Can(action), _) => self.as_allowed(action, row, admin)?,
+        };
+        let doubt = match row.via {
+            // If every mapping was read, a caller without one is the cluster's creator.
+            Entrance::Log if self.access.complete().is_err() => "its mapping was not read".to_owned(),
+            Entrance::PossiblyOidc => "the cluster's OIDC providers were not read".to_owned(),
+            _ if evidence.is_standard
+                && row.standard == Some(StandardGrant::Capability)
+                && self.cluster.capability_roles.items().is_err() =>
+            {
+                format!("{} was not read", Source::Capabilities)
+            }
+            _ => {
+                evidence.is_standard |= !evidence.is_certain && self.holds_only(row);
+                return Some(evidence);
             }
         };
-        if row.via.is_none() && !row.is_creator(self.access) {
-            return Some(LevelEvidence::possible(vec!["its mapping was not read".to_owned()]));
-        }
-        if evidence.is_standard
-            && standard == Some(StandardGrant::Capability)
-            && self.lacks_capabilities()
-        {
-            let why = format!("{} was not read", Source::Capabilities);
-            return Some(LevelEvidence::possible(vec![why]));
-        }
-        evidence.is_standard |= !evidence.is_certain && self.holds_only(row, standard);
-        Some(evidence)
+        Some(LevelEvidence::possible(vec![doubt]))
     }
 
-    fn lacks_capabilities(&self) -> bool {
-        self.cluster.capability_roles.items().is_err()
-    }
-
-    /// Returns the kind of standard grant that the row may have. Unlike
-    /// [`crate::access::PrincipalAccess::standard`], this includes self-managed nodes and another
-    /// deployment's auditor.
-    fn standard(&self, row: &AccessRow) -> Option<StandardGrant> {
-        let who = row.identity.as_ref()?;
-        let has_capability_policy = row.grant.policies.iter().any(AccessPolicy::is_for_capability);
-        let others = [
-            (StandardGrant::Node, row.purpose == Purpose::Node),
-            (StandardGrant::Auditor, self.access.is_like_auditors(who, &row.grant)),
-            (StandardGrant::Capability, has_capability_policy && self.lacks_capabilities()),
-        ];
-        let known = self.access.get(&who.key()).and_then(|mapped| mapped.standard);
-        known.or_else(|| others.into_iter().find_map(|(standard, holds)| holds.then_some(standard)))
-    }
-
-    fn holds_only(&self, row: &AccessRow, standard: Option<StandardGrant>) -> bool {
-        standard.zip(row.identity.as_ref()).is_some_and(|(standard, who)| {
+    fn holds_only(&self, row: &AccessRow) -> bool {
+        row.standard.zip(row.identity.iam()).is_some_and(|(standard, who)| {
             standard.covers(who, &row.grant) || self.access.is_like_auditors(who, &row.grant)
         })
     }
 
-    fn as_admin(
-        &self,
-        row: &AccessRow,
-        effective: &Effective,
-        standard: Option<StandardGrant>,
-    ) -> Option<LevelEvidence> {
-        let is_through_iam =
-            row.escalation.route().is_some_and(|route| route.assumes().next().is_some());
-        let escalation = match standard {
-            _ if standard.is_none() || effective.is_admin() => row.escalation.clone(),
-            // AWS creates a service-linked role's entry, and the bindings of its username and
-            // groups.
-            Some(StandardGrant::ServiceLinked) if effective.via == Via::AccessEntry => {
-                Escalation::None
-            }
-            _ if is_through_iam && row.purpose == Purpose::People => row.escalation.clone(),
-            _ => self
-                .routes
-                .in_kubernetes(row.identity.as_ref()?, &effective.without_policies_of(standard)),
-        };
-        match escalation {
-            Escalation::Admin => Some(LevelEvidence::certain(effective.admin_reasons())),
-            Escalation::Route(route) => Some(LevelEvidence::by(route)),
-            Escalation::Unknown(why) => Some(LevelEvidence::possible(why)),
-            Escalation::None => None,
-        }
-    }
-
-    /// Returns why the principal can perform the action. As in `who --can`, getting the same result
-    /// in another way counts.
+    /// Returns why the row can perform the action. As in `who --can`, getting the same result in
+    /// another way counts.
     fn as_allowed(
         &self,
         action: &Action,
-        effective: &Effective,
+        row: &AccessRow,
         admin: Option<LevelEvidence>,
     ) -> Option<LevelEvidence> {
-        let verdict = action.verdict(effective, self.access.rbac.as_ref());
-        if verdict.decision == Decision::Yes {
-            return Some(LevelEvidence::certain(verdict.reasons));
-        }
-        let (admin, may_be_admin): (Vec<_>, _) =
-            admin.into_iter().partition(|evidence| evidence.is_certain);
-        let doubt = || match verdict.decision {
-            Decision::Unknown => {
-                Some(LevelEvidence::possible(effective.unknowns(self.access.rbac.as_ref())))
-                    .filter(|evidence| !evidence.reasons.is_empty())
-                    .or_else(|| Some(LevelEvidence::possible(verdict.reasons.clone())))
+        let rbac = self.access.rbac.as_ref();
+        let own = row.effective.as_ref().map(|own| match row.standard {
+            Some(standard) => own.beyond(standard),
+            None => own.clone(),
+        });
+        let mut doubt = None;
+        if let Some(own) = &own {
+            let verdict = action.verdict(own, rbac);
+            if verdict.decision == Decision::Yes {
+                return Some(LevelEvidence::certain(verdict.reasons));
             }
-            _ => may_be_admin.into_iter().next(),
-        };
-        (action.workaround(effective).map(|how| LevelEvidence::certain(vec![how])))
-            .or_else(|| admin.into_iter().next())
-            .or_else(|| action.route(effective, self.routes).map(LevelEvidence::by))
-            .or_else(doubt)
+            if let Some(how) = action.workaround(own) {
+                return Some(LevelEvidence::certain(vec![how]));
+            }
+            let unknowns = Some(own.unknowns(rbac)).filter(|unknowns| !unknowns.is_empty());
+            doubt = (verdict.decision == Decision::Unknown)
+                .then(|| LevelEvidence::possible(unknowns.unwrap_or(verdict.reasons)));
+        }
+        if admin.as_ref().is_some_and(|admin| admin.is_certain) {
+            return admin;
+        }
+        match LevelEvidence::by(&action.route(row, self.routes)) {
+            Some(route) if route.is_certain => Some(route),
+            possible => doubt.or(admin).or(possible),
+        }
     }
 }
 

@@ -29,8 +29,9 @@ const GROUPS: [(&str, &str, &str); 15] = [
     (
         "admissionregistration.k8s.io",
         "",
-        "mutatingwebhookconfigurations validatingadmissionpolicies \
-         validatingadmissionpolicybindings validatingwebhookconfigurations",
+        "mutatingadmissionpolicies mutatingadmissionpolicybindings mutatingwebhookconfigurations \
+         validatingadmissionpolicies validatingadmissionpolicybindings \
+         validatingwebhookconfigurations",
     ),
 ];
 

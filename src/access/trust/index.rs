@@ -6,77 +6,32 @@ use std::sync::{Arc, OnceLock};
 use wildmatch::WildMatch;
 
 use super::callers::{Callers, PRINCIPAL_ARN, PolicyContext};
-use super::exposure::Exposure;
+use super::dead_ends::{DeadEnd, dead_ends};
 use super::pattern;
+use super::role::{Match, Matches, PatternTrustee, TrustPolicy, TrustUnknown};
 use super::trustee::{self, Trustee};
 use crate::access::Existence;
 use crate::access::memo::Memo;
-use crate::model::{AccountId, Cluster, Principal, PrincipalKey, PrincipalKind, Reading, Snapshot};
-use crate::parse::trust_policy::{self, PolicyError};
+use crate::model::{AccountId, Principal, PrincipalKey, PrincipalKind, Reading, Snapshot};
+use crate::parse::trust_policy::{self, Statement};
 
-/// A search stops after this many roles, and reports the rest as unknown.
-pub(super) const MAX_ROLES: usize = 1_000;
-
-/// Why it is not known who can assume a role.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum TrustUnknown {
-    #[error("the IAM of account {0} was not read")]
-    IamUnread(AccountId),
-    #[error("the snapshot has no trust policy for it; scan again")]
-    NotCollected,
-    #[error("its trust policy is not understood: {0}")]
-    NotUnderstood(PolicyError),
-    #[error("more than {MAX_ROLES} roles lead to it")]
-    TooMany,
-}
-
-/// Answers who can assume the roles of a snapshot. Build one for each snapshot, and share it.
+/// Says whom each trust policy of a snapshot admits.
 ///
 /// A fleet has a hundred thousand roles and a scan asks about few, so every table fills on demand.
 pub(crate) struct TrustIndex<'a> {
-    pub fleet: &'a Snapshot,
+    fleet: &'a Snapshot,
     policies: Memo<PrincipalKey, Arc<TrustPolicy>>,
-    /// The principals that match each pattern, keyed by the trustee and its partition. They are
-    /// cached because many roles have the same pattern.
-    matches: Memo<(Trustee, String), Arc<Matches>>,
+    /// The principals that match each pattern in one account or in all, by partition. Many roles
+    /// have the same pattern.
+    matches: Memo<(Trustee, Option<AccountId>, String), Arc<Matches>>,
     /// Every role and user of the fleet, by the end of its ARN, such as `role/ci/Deploy`.
-    by_resource: OnceLock<BTreeMap<String, Vec<Arc<Principal>>>>,
-    /// The position in the snapshot of the cluster that has each OIDC issuer.
-    by_issuer: OnceLock<BTreeMap<String, usize>>,
-}
-
-/// The roles and users that a pattern admits today.
-pub(super) type Matches = BTreeMap<PrincipalKey, Arc<Principal>>;
-
-/// What one role's trust policy says. Each `usize` is a position in `trustees`.
-pub(super) struct TrustPolicy {
-    pub trustees: Result<Vec<Trustee>, TrustUnknown>,
-    /// The trustees that are one role or user.
-    pub named: Vec<(usize, PrincipalKey, Arc<Principal>)>,
-    /// The trustees that are ARN patterns, each with the principals that match it.
-    pub patterns: Vec<(usize, Arc<Matches>)>,
-    pub exposures: Vec<(usize, Exposure)>,
-}
-
-impl TrustPolicy {
-    pub(super) fn unknown(why: TrustUnknown) -> Self {
-        Self { trustees: Err(why), named: Vec::new(), patterns: Vec::new(), exposures: Vec::new() }
-    }
-
-    pub(super) fn known_trustees(&self) -> &[Trustee] {
-        self.trustees.as_deref().unwrap_or_default()
-    }
+    by_resource: OnceLock<BTreeMap<String, Vec<Principal>>>,
 }
 
 impl<'a> TrustIndex<'a> {
-    pub(crate) fn new(fleet: &'a Snapshot) -> Self {
-        Self {
-            fleet,
-            policies: Memo::default(),
-            matches: Memo::default(),
-            by_resource: OnceLock::new(),
-            by_issuer: OnceLock::new(),
-        }
+    pub(in crate::access) fn new(fleet: &'a Snapshot) -> Self {
+        let (policies, matches) = Default::default();
+        Self { fleet, policies, matches, by_resource: OnceLock::new() }
     }
 
     /// Returns the principal as IAM spells it, if IAM was read.
@@ -89,7 +44,7 @@ impl<'a> TrustIndex<'a> {
 
     /// Whether the role's trust policy was read and understood.
     pub(crate) fn knows_trustees(&self, role: &Principal) -> bool {
-        self.policy(&role.key(), role).trustees.is_ok()
+        self.policy(role).trustees.is_ok()
     }
 
     /// Narrows a trustee of `role` to one caller. Returns `None` if it does not admit that caller.
@@ -102,31 +57,46 @@ impl<'a> TrustIndex<'a> {
         trustee.limited_to(caller.into(), self.context(role))
     }
 
-    pub(super) fn cluster_with_issuer(&self, issuer: &str) -> Option<&'a Cluster> {
-        let positions = self.by_issuer.get_or_init(|| {
-            let clusters = self.fleet.clusters.iter().enumerate().rev();
-            clusters
-                .filter_map(|(position, cluster)| Some((cluster.oidc_issuer()?.into(), position)))
-                .collect()
-        });
-        self.fleet.clusters.get(*positions.get(issuer)?)
-    }
-
     /// Every role and user in the accounts whose IAM was read.
-    pub(super) fn identities(&self) -> impl Iterator<Item = Principal> {
+    pub(crate) fn identities(&self) -> impl Iterator<Item = Principal> {
         let listings = self.fleet.accounts.values().filter_map(|account| account.iam.value());
         listings.flat_map(|iam| iam.matching(|_| true))
     }
 
-    /// Returns the role's parsed trust policy. `key` must be `role.key()`, which most callers have
-    /// already computed.
-    pub(super) fn policy(&self, key: &PrincipalKey, role: &Principal) -> Arc<TrustPolicy> {
-        self.policies.get(key, || {
-            Arc::new(match self.parse(role) {
-                Ok(trustees) => self.analyse(trustees, role),
-                Err(why) => TrustPolicy::unknown(why),
-            })
-        })
+    /// Returns the parsed trust policy of a role. Any other principal gets an empty one.
+    pub(in crate::access) fn policy(&self, role: &Principal) -> Arc<TrustPolicy> {
+        self.policy_by_key(&role.key(), role)
+    }
+
+    /// `key` must be `role.key()`.
+    pub(in crate::access) fn policy_by_key(
+        &self,
+        key: &PrincipalKey,
+        role: &Principal,
+    ) -> Arc<TrustPolicy> {
+        self.policies.get(key, || Arc::new(self.analyse(self.true_arn(role.clone()))))
+    }
+
+    /// Whether the role lets these callers bring session tags, which takes `sts:TagSession`.
+    pub(in crate::access) fn allows_tags(&self, policy: &TrustPolicy, callers: &Callers) -> bool {
+        let tagging = policy.tagging.get_or_init(|| {
+            let mut statements = self.statements(&policy.role).unwrap_or_default();
+            statements.retain(|statement| {
+                let is_listed =
+                    |action: &String| WildMatch::new_case_insensitive(action).matches("sts:TagSession");
+                statement.actions.iter().any(is_listed) != statement.is_not_action
+            });
+            for statement in &mut statements {
+                (statement.actions, statement.is_not_action) = (vec!["*".to_owned()], false);
+            }
+            self.trustees(&statements, &policy.role)
+        });
+        tagging.iter().any(|wide| wide.callers.covers(callers) || callers.covers(&wide.callers))
+    }
+
+    /// Explains each statement of the role's trust policy that names callers but admits none.
+    pub(in crate::access) fn dead_ends(&self, role: &Principal) -> Vec<DeadEnd> {
+        dead_ends(&self.statements(role).unwrap_or_default(), self.context(role))
     }
 
     fn context<'r>(&'r self, role: &'r Principal) -> PolicyContext<'r> {
@@ -136,9 +106,8 @@ impl<'a> TrustIndex<'a> {
         }
     }
 
-    /// Returns the role's trustees. A user or a deleted role has none, because nobody can assume
-    /// it.
-    fn parse(&self, role: &Principal) -> Result<Vec<Trustee>, TrustUnknown> {
+    /// A user or a deleted role has no statements, because nobody can assume it.
+    fn statements(&self, role: &Principal) -> Result<Vec<Statement>, TrustUnknown> {
         if role.kind != PrincipalKind::Role {
             return Ok(Vec::new());
         }
@@ -148,65 +117,96 @@ impl<'a> TrustIndex<'a> {
         let Some(text) = iam.trust_policy(role) else {
             return iam.by_name(role).map_or(Ok(Vec::new()), |_| Err(TrustUnknown::NotCollected));
         };
-        let statements = trust_policy::parse(text).map_err(TrustUnknown::NotUnderstood)?;
-        Ok(trustee::trustees(&statements, self.context(role), &|named| self.true_arn(named)))
+        trust_policy::parse(text).map_err(TrustUnknown::NotUnderstood)
     }
 
-    fn analyse(&self, trustees: Vec<Trustee>, role: &Principal) -> TrustPolicy {
+    fn trustees(&self, statements: &[Statement], role: &Principal) -> Vec<Trustee> {
+        trustee::trustees(statements, self.context(role), &|named| self.true_arn(named))
+    }
+
+    fn analyse(&self, role: Principal) -> TrustPolicy {
+        let statements = self.statements(&role);
+        let has_statements = statements.as_ref().is_ok_and(|statements| !statements.is_empty());
+        let trustees = statements.map(|statements| self.trustees(&statements, &role));
         let mut named = Vec::new();
         let mut patterns = Vec::new();
         let mut exposures = Vec::new();
-        for (position, trustee) in trustees.iter().enumerate() {
-            if let Some(principal) = trustee.principal(&role.partition) {
-                named.push((position, principal.key(), Arc::new(principal)));
+        for (position, trustee) in trustees.iter().flatten().enumerate() {
+            match trustee.principal(&role.partition) {
+                Some(principal) => named.push((position, principal.key(), principal)),
+                None => patterns.extend(self.patterns_of(position, trustee, &role)),
             }
-            if let Some(matches) = self.matches_of(trustee, role) {
-                patterns.push((position, matches));
-            }
-            if let Some(exposure) = trustee.exposure(self.context(role)) {
+            if let Some(exposure) = trustee.exposure(self.context(&role)) {
                 exposures.push((position, exposure));
             }
         }
-        TrustPolicy { trustees: Ok(trustees), named, patterns, exposures }
+        let trustees = trustees.map(|all| all.into_iter().map(Arc::new).collect());
+        let tagging = OnceLock::new();
+        TrustPolicy { role, has_statements, trustees, named, patterns, exposures, tagging }
     }
 
-    /// Returns the roles and users that match the trustee's ARN pattern. Returns `None` if the
-    /// trustee is one principal, a whole account, or not IAM.
-    fn matches_of(&self, trustee: &Trustee, role: &Principal) -> Option<Arc<Matches>> {
-        let Callers::Iam { account, resource } = &trustee.callers else { return None };
-        let mut conditions = trustee.requires.iter();
-        let has_pattern = !pattern::covers(resource, "role/*")
-            || conditions.any(|test| test.has_key(PRINCIPAL_ARN) && !test.is_negated);
-        if !has_pattern || (account.is_some() && pattern::is_exact(resource)) {
-            return None;
+    /// Returns the sets of roles and users that a trustee admits without naming them.
+    fn patterns_of(&self, position: usize, trustee: &Trustee, role: &Principal) -> Vec<PatternTrustee> {
+        let Callers::Iam { account, resource } = &trustee.callers else { return Vec::new() };
+        let set = |account, is_delegated| {
+            let key = (trustee.clone(), account, role.partition.clone());
+            let matches = self.matches.get(&key, || Arc::new(self.matches_of(trustee, account, role)));
+            PatternTrustee { position, matches, is_delegated }
+        };
+        let mut sets = Vec::new();
+        // The principal `*` admits the role's own account without any permission there.
+        let is_direct = !trustee.delegates_to_account() && account.is_none_or(|id| id == role.account);
+        if is_direct {
+            sets.push(set(Some(role.account), false));
         }
-        let arn_pattern = trustee.callers.arn(&role.partition)?;
-        Some(self.matches.get(&(trustee.clone(), role.partition.clone()), || {
-            let candidates = match account {
-                Some(account) => self.matching_in(*account, &arn_pattern),
-                None => self.matching_anywhere(resource),
-            };
-            let admitted = candidates.into_iter().filter(|caller| {
-                caller.partition == role.partition
-                    && self.limited_to(trustee, &**caller, role).is_some()
-            });
-            Arc::new(admitted.map(|caller| (caller.key(), caller)).collect())
-        }))
+        // Trust in all of an account leaves the choice to that account's policies, which are not
+        // read. A pattern says whom the role's owner means.
+        let has_pattern = !pattern::covers(resource, "role/*")
+            || trustee.requires.iter().any(|test| test.has_key(PRINCIPAL_ARN) && !test.is_negated);
+        if has_pattern && !(is_direct && account.is_some()) {
+            sets.push(set(*account, true));
+        }
+        sets
     }
 
-    fn matching_in(&self, account: AccountId, arn_pattern: &str) -> Vec<Arc<Principal>> {
-        let pattern = WildMatch::new(arn_pattern);
+    fn matches_of(&self, trustee: &Trustee, account: Option<AccountId>, role: &Principal) -> Matches {
+        let candidates = match (&trustee.callers, account) {
+            (Callers::Iam { resource, .. }, Some(account)) => self.matching_in(account, resource),
+            (Callers::Iam { resource, .. }, None) => self.matching_anywhere(resource),
+            _ => Vec::new(),
+        };
+        // Only AWS can use a service-linked role.
+        let usable = candidates
+            .into_iter()
+            .filter(|caller| caller.partition == role.partition && !caller.has_service_path());
+        let members = usable.filter_map(|caller| self.as_match(trustee, caller, role)).collect();
+        Matches { trustee: trustee.clone(), role: role.clone(), account, members }
+    }
+
+    /// Returns `None` unless the trustee of `role` admits the caller.
+    pub(in crate::access) fn as_match(
+        &self,
+        trustee: &Trustee,
+        caller: Principal,
+        role: &Principal,
+    ) -> Option<Match> {
+        let conditions = self.limited_to(trustee, &caller, role)?.conditions().into();
+        Some(Match { key: caller.key(), caller, conditions })
+    }
+
+    fn matching_in(&self, account: AccountId, resource_pattern: &str) -> Vec<Principal> {
+        let pattern = WildMatch::new(resource_pattern);
+        let is_match = |arn: &str| arn.splitn(6, ':').last().is_some_and(|end| pattern.matches(end));
         let iam = self.fleet.accounts.get(&account).and_then(|account| account.iam.value());
-        let matching = iam.into_iter().flat_map(|iam| iam.matching(|arn| pattern.matches(arn)));
-        matching.map(Arc::new).collect()
+        iam.into_iter().flat_map(|iam| iam.matching(is_match)).collect()
     }
 
-    fn matching_anywhere(&self, resource_pattern: &str) -> Vec<Arc<Principal>> {
+    fn matching_anywhere(&self, resource_pattern: &str) -> Vec<Principal> {
         let by_resource = self.by_resource.get_or_init(|| {
             let mut by_resource = BTreeMap::<_, Vec<_>>::new();
             for principal in self.identities() {
                 if let Callers::Iam { resource, .. } = Callers::from(&principal) {
-                    by_resource.entry(resource).or_default().push(Arc::new(principal));
+                    by_resource.entry(resource).or_default().push(principal);
                 }
             }
             by_resource

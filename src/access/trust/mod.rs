@@ -1,27 +1,29 @@
-//! Finds who is behind a role: the callers that its trust policy admits and, where those are roles,
-//! the callers that they admit in turn.
+//! Works out whom a role's trust policy admits. `graph` follows those callers further.
 //!
 //! Identity policies, SCPs and permissions boundaries are not read. They cannot admit a caller that
 //! the trust policy does not.
 
 mod admitted;
-mod assumer;
 mod callers;
 mod condition;
+mod dead_ends;
 mod exposure;
-mod fleet;
-mod hop;
 mod index;
 mod pattern;
+mod pods;
 mod provider;
+mod role;
 #[cfg(test)]
 mod tests;
 mod trustee;
 
 pub(crate) use admitted::{Admitted, newly_admitted};
-pub(crate) use assumer::{Assumer, AssumerKind};
 pub(crate) use callers::Callers;
+pub(super) use dead_ends::DeadEnd;
 pub(crate) use exposure::Exposure;
-pub(crate) use hop::Hop;
-pub(crate) use index::{TrustIndex, TrustUnknown};
+pub(crate) use index::TrustIndex;
+pub(super) use pods::PodRequest;
+pub(super) use provider::Provider;
+pub(super) use role::Matches;
+pub(crate) use role::{TrustPolicy, TrustUnknown};
 pub(crate) use trustee::Trustee;

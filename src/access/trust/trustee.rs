@@ -5,6 +5,7 @@ use itertools::Itertools;
 use wildmatch::WildMatch;
 
 use super::callers::{Callers, PRINCIPAL_ACCOUNT, PRINCIPAL_ARN, PRINCIPAL_ORG, PolicyContext};
+use super::condition::KeyValue;
 use crate::access::permissions::{Decision, all};
 use crate::model::{AccountId, Principal};
 use crate::parse::trust_policy::{Condition, PolicyPrincipal, Statement};
@@ -216,9 +217,16 @@ impl Trustee {
     }
 
     /// Drops the conditions that can be decided. Returns `None` if they keep the callers out.
-    fn decided(mut self, context: PolicyContext<'_>) -> Option<Self> {
-        let decide =
-            |condition: &Condition| condition.decide(&self.callers.value_of(condition, context));
+    fn decided(self, context: PolicyContext<'_>) -> Option<Self> {
+        self.decided_by(|callers, condition| callers.value_of(condition, context))
+    }
+
+    /// Like [`Self::decided`], but `value_of` says what each condition's key holds.
+    pub(super) fn decided_by(
+        mut self,
+        value_of: impl Fn(&Callers, &Condition) -> KeyValue,
+    ) -> Option<Self> {
+        let decide = |condition: &Condition| condition.decide(&value_of(&self.callers, condition));
         let holds = |conditions: &Vec<Condition>| all(conditions.iter().map(decide));
         if holds(&self.requires) == Decision::No
             || self.unless.iter().any(|denial| holds(denial) == Decision::Yes)

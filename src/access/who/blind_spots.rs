@@ -1,15 +1,16 @@
 //! Describes the access that an answer cannot show.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::Question;
-use crate::access::Access;
-use crate::access::listing::{AccessRow, has_hidden_creator};
-use crate::access::trust::Assumer;
+use crate::access::graph::{Assumer, LimitKind};
+use crate::access::listing::AccessRow;
+use crate::access::{Admin, ClusterAnalysis, Decision, Entrance, Purpose, collisions};
 use crate::model::text_safety::some_of;
-use crate::model::{Cluster, ClusterArn, Selected, Snapshot};
+use crate::model::{ClusterArn, Selected, Snapshot};
 
 #[derive(Debug, Clone, Serialize)]
 pub(crate) struct NotCovered {
@@ -29,8 +30,8 @@ pub(super) fn everywhere(
 ) -> Vec<NotCovered> {
     let mut all = vec![
         general(
-            "Users of an OIDC identity provider and service accounts: they do not come \
-             through IAM.",
+            "The members of an OIDC provider's groups, and service accounts except as steps of a \
+             route.",
         ),
         general(
             "Access through IAM permissions, such as creating an access entry, editing a trust \
@@ -82,16 +83,25 @@ fn outside_the_scan(fleet: &Snapshot) -> Vec<NotCovered> {
         .collect()
 }
 
-pub(super) fn in_cluster(
-    question: &Question,
-    cluster: &Cluster,
-    access: &Access,
-    rows: &[AccessRow],
-) -> Vec<NotCovered> {
+pub(super) fn in_cluster(question: &Question, analysis: &ClusterAnalysis<'_>) -> Vec<NotCovered> {
+    let (cluster, access) = (analysis.cluster(), analysis.access());
     let mut all = Vec::new();
-    if has_hidden_creator(access, rows) {
+    if analysis.principals().has_hidden_creator {
         all.push("Its creator, who is admin in CONFIG_MAP mode and is listed nowhere.".to_owned());
     }
+    all.extend(collisions(cluster, access));
+    let unexplained = analysis.rows().iter().filter(|row| {
+        row.via == Entrance::PossiblyOidc
+            && (!question.admins_only || row.escalation.decision() == Decision::Yes)
+    });
+    let names: Vec<_> = unexplained.map(|row| row.principal.clone()).collect();
+    all.extend((!names.is_empty()).then(|| {
+        let names = some_of(&names);
+        format!("Whether an OIDC provider signs anyone in as {names}, which RBAC binds.")
+    }));
+    // The other limits are gaps.
+    let limits = analysis.routes().limits().filter(|limit| limit.kind == LimitKind::Unread);
+    all.extend(limits.take(1).map(|limit| format!("Some routes: {}.", limit.cause)));
     if question.admins_only || question.can.is_some() {
         let keys: BTreeSet<_> = access.hidden_rows().map(|problem| &problem.data_key).collect();
         let hidden = |key| {
@@ -102,11 +112,32 @@ pub(super) fn in_cluster(
     all.into_iter().map(|what| NotCovered { cluster: Some(cluster.arn.clone()), what }).collect()
 }
 
+/// Names those who are left out of a list of admins, but might belong in it.
+pub(super) fn possible_admins(rows: &[AccessRow], indirect: &[AccessRow]) -> Vec<NotCovered> {
+    let all = || rows.iter().chain(indirect.iter().filter(|row| row.visit.is_some()));
+    let line = |opening: &str, is_listed: fn(&&AccessRow) -> bool| {
+        let listed: Vec<_> = all().filter(is_listed).collect();
+        let names: Vec<_> = listed.iter().map(|row| row.principal.as_str()).collect();
+        let cluster = Some(listed.first()?.cluster.clone());
+        Some(NotCovered { cluster, what: format!("{opening}: {}.", names.join(", ")) })
+    };
+    // AWS does not publish the permissions of its own components, so their routes are always
+    // unknown and are not worth reporting.
+    let unsure = line("Unread RBAC, an unknown grant or an undecided condition may make these admin", |row| {
+        let is_unknown = row.escalation.decision() == Decision::Unknown;
+        is_unknown && (row.admin() == Admin::Unknown || row.purpose == Purpose::People)
+    });
+    let standard = line("The grant that AWS gives to such roles is a route to admin for these", |row| {
+        row.by_standard_grant.as_ref().is_some_and(|route| route.route().is_some())
+    });
+    unsure.into_iter().chain(standard).collect()
+}
+
 /// Reports the roles whose assumers are unknown, in one line for each cause.
-pub(super) fn unknown_assumers(unknown: &[Assumer]) -> Vec<NotCovered> {
+pub(super) fn unknown_assumers(unknown: &[Arc<Assumer>]) -> Vec<NotCovered> {
     let mut by_cause = BTreeMap::<_, BTreeSet<_>>::new();
     for assumer in unknown {
-        by_cause.entry(assumer.conditions.first()).or_default().insert(&assumer.role);
+        by_cause.entry(assumer.own_conditions.first()).or_default().insert(assumer.role());
     }
     let lines = by_cause.into_iter().filter_map(|(cause, roles)| {
         let more =

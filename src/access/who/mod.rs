@@ -3,6 +3,7 @@
 mod answer;
 mod blind_spots;
 mod no_access;
+mod of_principal;
 mod principal_query;
 mod question;
 #[cfg(test)]

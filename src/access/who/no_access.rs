@@ -28,9 +28,10 @@ impl NoAccess {
 
     /// Explains a mapping that does not allow the action.
     pub(super) fn denied(action: &Action, row: &AccessRow) -> Self {
-        let (reason, nearest_miss) = match &row.effective {
+        let (reason, nearest_miss) = match row.effective.as_ref().filter(|_| row.works) {
             Some(effective) => {
-                let rights = (!row.rights.is_empty()).then(|| format!("it has {}", row.rights));
+                let rights = Some(row.rights()).filter(|rights| !rights.is_empty());
+                let rights = rights.map(|rights| format!("it has {rights}"));
                 (
                     format!("no policy or binding lets {} {action}", row.principal),
                     action.nearest_miss(effective).or(rights),

@@ -1,8 +1,9 @@
 //! Matches the value of `--principal`, which names a role, user, permission set, person, group or
 //! pipeline.
 
-use crate::access::trust::{Assumer, AssumerKind, Callers, TrustIndex, Trustee};
-use crate::access::{Decision, Existence, PrincipalPattern};
+use crate::access::graph::{Assumer, AssumerKind, Origin};
+use crate::access::trust::{Callers, Trustee};
+use crate::access::{Existence, Graph, Identity, PrincipalPattern};
 use crate::model::{Principal, Reading};
 
 #[derive(Debug, Clone)]
@@ -48,50 +49,37 @@ impl PrincipalQuery {
         self.pattern.matches(principal)
     }
 
-    /// Returns the assumer if the query names it. If the assumer is a set of callers that certainly
-    /// includes the queried one, returns that caller instead. `callers` come from
-    /// [`Self::callers`].
-    pub(super) fn among(
-        &self,
-        assumer: &Assumer,
-        callers: &[Principal],
-        trust: &TrustIndex<'_>,
-    ) -> Option<Assumer> {
-        let is_named = self.names(assumer, trust);
-        let surely = |caller| trust.surely_among(assumer, caller);
-        let narrowed = match assumer
-            .trustee
-            .as_ref()
-            .filter(|trustee| !trustee.delegates_to_account())
-            .map(|trustee| &trustee.callers)
-        {
-            Some(Callers::Iam { resource, .. }) if !is_named && resource.contains('*') => {
-                let matching = callers.iter().filter(|caller| self.matches(caller));
-                matching.map(Callers::from).find_map(surely)
-            }
-            Some(Callers::Oidc { issuer, .. })
-                if is_named && assumer.can_assume != Decision::Yes && self.text.contains(':') =>
-            {
-                surely(Callers::Oidc { issuer: issuer.clone(), subject: self.text.clone() })
-            }
-            _ => None,
-        };
-        narrowed.or_else(|| is_named.then(|| assumer.clone()))
+    pub(super) fn names_identity(&self, identity: &Identity) -> bool {
+        let is_named = |name: &str| self.arn.is_none() && self.pattern.matches_text(name);
+        match identity {
+            Identity::Iam(principal) => self.matches(principal),
+            Identity::Account(_) => false,
+            Identity::Oidc(oidc) => is_named(oidc.subject.name()) || is_named(&oidc.claim),
+            Identity::Anonymous => is_named(&identity.to_string()) || is_named("anonymous"),
+        }
     }
 
     /// Whether the query names this assumer, or one of the pipelines or pods that it stands for.
-    fn names(&self, assumer: &Assumer, trust: &TrustIndex<'_>) -> bool {
+    pub(super) fn names(&self, assumer: &Assumer, graph: &Graph<'_>) -> bool {
         use AssumerKind as Kind;
-        match (assumer.kind, &assumer.trustee) {
+        match (assumer.kind, &assumer.origin) {
             (Kind::Role | Kind::User, _) => {
                 assumer.principal().is_some_and(|arn| self.matches(&arn))
             }
             _ if self.arn.is_some() => false,
-            (Kind::Person, _) => self.names_person(&assumer.name, assumer.group.as_deref()),
+            (Kind::Person, _) => self.names_person(&assumer.name, assumer.group()),
             (Kind::Group | Kind::Service, _) => self.pattern.matches_text(&assumer.name),
-            (_, Some(trustee)) => self.is_subject_of(trustee, &assumer.role, trust),
-            (_, None) => false,
+            (_, Origin::Trustee(trustee)) => self.is_subject_of(trustee, assumer.role(), graph),
+            (_, Origin::Association { account, .. }) => self.pattern.matches_text(account),
+            (_, Origin::Assignment { .. } | Origin::Nothing) => false,
         }
+    }
+
+    /// Returns the query as a token of the trustee's issuer, if its text can be a subject.
+    pub(super) fn as_subject_of(&self, trustee: &Trustee) -> Option<Callers> {
+        let Callers::Oidc { issuer, .. } = &trustee.callers else { return None };
+        let token = || Callers::Oidc { issuer: issuer.clone(), subject: self.text.clone() };
+        self.text.contains(':').then(token)
     }
 
     /// `group` is the Identity Center group through which the person is assigned.
@@ -99,29 +87,28 @@ impl PrincipalQuery {
         self.pattern.matches_text(name) || group.is_some_and(|name| self.pattern.matches_text(name))
     }
 
-    fn is_subject_of(&self, trustee: &Trustee, role: &Principal, trust: &TrustIndex<'_>) -> bool {
-        let Callers::Oidc { issuer, subject } = &trustee.callers else { return false };
-        let asked = || Callers::Oidc { issuer: issuer.clone(), subject: self.text.clone() };
+    fn is_subject_of(&self, trustee: &Trustee, role: &Principal, graph: &Graph<'_>) -> bool {
+        let Callers::Oidc { subject, .. } = &trustee.callers else { return false };
+        let is_admitted = |token| graph.trust.limited_to(trustee, token, role).is_some();
         self.arn.is_none()
             && (self.pattern.matches_text(subject)
-                || (self.text.contains(':') && trust.limited_to(trustee, asked(), role).is_some()))
+                || self.as_subject_of(trustee).is_some_and(is_admitted))
     }
 
     /// Lists `callers`, then every role, mapped or not, that they or the queried pipeline's token
     /// may assume.
-    pub(super) fn reach(&self, callers: &[Principal], trust: &TrustIndex<'_>) -> Vec<Principal> {
-        trust.assumable_from(callers, |trustee, role| self.is_subject_of(trustee, role, trust))
+    pub(super) fn reach(&self, callers: &[Principal], graph: &Graph<'_>) -> Vec<Principal> {
+        graph.assumable_from(callers, |trustee, role| self.is_subject_of(trustee, role, graph))
     }
 
     /// Lists the roles and users that match, and the roles assigned to a matching person or group.
-    pub(crate) fn callers(&self, trust: &TrustIndex<'_>) -> Vec<Principal> {
-        let fleet = trust.fleet;
+    pub(crate) fn callers(&self, graph: &Graph<'_>) -> Vec<Principal> {
+        let fleet = graph.fleet;
         if let Some(arn) = &self.arn {
             let exists = Existence::of(arn, None, fleet) != Existence::Deleted;
-            return Vec::from_iter(exists.then(|| trust.true_arn(arn.clone())));
+            return Vec::from_iter(exists.then(|| graph.trust.true_arn(arn.clone())));
         }
-        let listings = fleet.accounts.values().filter_map(|account| account.iam.value());
-        let everyone = listings.flat_map(|iam| iam.matching(|_| true));
+        let everyone = graph.trust.identities();
         let mut callers: Vec<_> = everyone.filter(|principal| self.matches(principal)).collect();
         if let Some(directory) = fleet.directory.as_ref().and_then(Reading::value) {
             let assigned = directory.roles.iter().filter(|(_, assignment)| {
@@ -133,7 +120,7 @@ impl PrincipalQuery {
                 })
             });
             callers.extend(
-                assigned.filter_map(|(key, _)| Some(trust.true_arn(key.as_str().parse().ok()?))),
+                assigned.filter_map(|(key, _)| Some(graph.trust.true_arn(key.as_str().parse().ok()?))),
             );
         }
         callers

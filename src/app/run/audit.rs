@@ -11,7 +11,7 @@ use super::inputs::Inputs;
 use super::result::{ClusterResult, ShardAudit};
 use super::shard::ShardAccounts;
 use super::states::StoredStates;
-use crate::access::trust::TrustIndex;
+use crate::access::Graph;
 use crate::app::store::{Loaded, STATES_AT_ONCE, Saved};
 use crate::aws::storage::StorageError;
 use crate::drift::changes::Logs;
@@ -35,7 +35,7 @@ pub(super) async fn clusters(
         // Only the fleet's state can tell that declared files have disappeared, so try again.
         states.fleet = store.load(FleetState::default()).await;
     }
-    let trust = &TrustIndex::new(snapshot);
+    let graph = &Graph::new(snapshot);
     let outline = snapshot.outline();
     let missing: Vec<_> = (states.listed.iter().flatten())
         .filter(|arn| !outline.clusters.contains_key(arn))
@@ -54,7 +54,7 @@ pub(super) async fn clusters(
     let no_logs = &Logs::default();
     let audits = stream::iter(present.chain(absent)).map(|(arn, cluster)| {
         let declared = bindings.by_cluster.get(arn);
-        let readings = Readings { trust, cluster, declared, logs: no_logs };
+        let readings = Readings { graph, cluster, declared, logs: no_logs };
         Box::pin(audit_cluster(cx, arn, states.clusters.remove(arn), readings))
     });
     let clusters = audits.buffer_unordered(STATES_AT_ONCE).collect().await;
@@ -104,7 +104,7 @@ async fn audit_cluster(
             is_superseded: evaluation.is_superseded,
             awaits_logs: evaluation.awaits_logs,
             has_expired: state.has_expired(now),
-            report: ClusterReport::new(evaluation, readings.trust, config, lists_principals),
+            report: ClusterReport::new(evaluation, readings.graph, config, lists_principals),
             was_just_written: false,
             state_error: None,
         };
@@ -131,7 +131,7 @@ async fn read_logs(
     let (Some(collector), Ok(cluster)) = (cx.collector, readings.cluster) else {
         return Default::default();
     };
-    let query = state.log_query(cluster, readings.trust.fleet, Timestamp::now());
+    let query = state.log_query(cluster, readings.graph.fleet, Timestamp::now());
     let deadline = cx.deadline(|deadlines| deadlines.logs);
     let (mut logs, gaps) = collector.read_logs(cluster, query.unwrap_or_default(), deadline).await;
     if let Purpose::Rescan(writes) = cx.purpose {

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::context::RunContext;
 use super::deadlines::quarter_of_time_to;
 use super::shard::ShardAccounts;
-use crate::access::trust::TrustIndex;
+use crate::access::Graph;
 use crate::app::failure::{Failure, FailureKind};
 use crate::aws::collect::Collector;
 use crate::model::{AccountId, Principal, Snapshot};
@@ -28,7 +28,7 @@ pub(super) fn mapped_roles(
     if identity_center(cx).is_none() {
         return Vec::new();
     }
-    let mut roles = BTreeSet::from_iter(TrustIndex::new(snapshot).identity_center_roles());
+    let mut roles = BTreeSet::from_iter(Graph::new(snapshot).identity_center_roles());
     if let ShardAccounts::Rest { mapped_roles, .. } = accounts {
         roles.extend(mapped_roles.iter().cloned());
     }

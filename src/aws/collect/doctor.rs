@@ -9,7 +9,7 @@ use super::cloudtrail;
 use super::cluster_log::{self, ClusterLog};
 use super::collector::Collector;
 use super::context::PreviousScan;
-use crate::access::trust::TrustIndex;
+use crate::access::Graph;
 use crate::model::{
     Account, AccountId, Cause, Cluster, ClusterApi, OptionalSource, Snapshot, Source, Unread,
 };
@@ -84,7 +84,7 @@ impl Collector {
         });
         let mut checks: Vec<_> = logs.buffered(ACCOUNTS_AT_ONCE).collect().await;
         if let Some(account) = self.scope.identity_center {
-            let mut roles = TrustIndex::new(snapshot).identity_center_roles();
+            let mut roles = Graph::new(snapshot).identity_center_roles();
             roles.truncate(1);
             let failure = self.read_directory(account, &roles, None).await.err();
             checks.push(Check::at(&account, Source::IdentityCenter, failure.as_ref()));

@@ -14,7 +14,7 @@ use super::context::{PreviousScan, Progress, Scan, crashed};
 use super::kubernetes::BindingPool;
 use super::readings::reading;
 use super::{account, iam};
-use crate::access::trust::TrustIndex;
+use crate::access::Graph;
 use crate::access::{Existence, mapped_principals};
 use crate::model::{Account, AccountId, OptionalSource, Snapshot, Unread};
 
@@ -106,7 +106,7 @@ impl Collector {
         fleet.accounts.extend(others);
         while !unlisted.is_empty() && !self.scope.skip.contains(&OptionalSource::Iam) {
             // Each round adds listings to the snapshot, so each needs its own index.
-            needed.extend(TrustIndex::new(fleet).accounts_involved());
+            needed.extend(Graph::new(fleet).accounts_involved());
             let next: BTreeSet<_> = unlisted.extract_if(.., |id| needed.contains(id)).collect();
             if next.is_empty() {
                 return;

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::bindings::BindingStore;
+use super::oidc::OidcAccess;
 use super::presence::Presence;
 use super::progress::Progress;
 use super::recorded::Validity;
@@ -51,6 +52,8 @@ pub(crate) struct Changes {
     pub presence: Presence,
     #[serde(default, skip_serializing_if = "is_default")]
     pub role_trust: BTreeMap<PrincipalKey, RoleTrust>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub oidc: OidcAccess,
     /// The time of the last reading of Identity Center whose changes are in the timeline.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) people_seen_at: Option<Timestamp>,
@@ -128,6 +131,7 @@ impl Changes {
             admissions: BTreeMap::new(),
             presence: Presence::default(),
             role_trust: BTreeMap::new(),
+            oidc: OidcAccess::default(),
             people_seen_at: None,
         }
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::access::{Bound, RbacIndex};
+use crate::access::{Bindings, Bound, RbacIndex};
 use crate::model::{Binding, PolicyRule, RbacSubject, RoleRef, stable_id};
 
 /// A hash of a value's content, which serves as the value's key.
@@ -41,19 +41,19 @@ impl BindingStore {
 
     /// Stores the bindings, and returns their keys. The bindings of `system:masters` are left out,
     /// because that group is admin without them.
-    pub(super) fn insert(&mut self, bindings: &[Bound]) -> BTreeSet<Digest> {
-        let mut by_subject = BTreeMap::<_, Vec<_>>::new();
-        for bound in bindings.iter().filter(|bound| !bound.is_for_masters()) {
-            by_subject.entry(&bound.subject).or_default().push(&*bound.binding);
-        }
-        by_subject.into_iter().map(|(subject, all)| self.insert_subject(subject, &all)).collect()
+    pub(super) fn insert(&mut self, bindings: &Bindings) -> BTreeSet<Digest> {
+        let digests = bindings.subjects.iter().filter_map(|all| {
+            let first = all.bound.first().filter(|bound| !bound.is_for_masters())?;
+            Some(self.insert_subject(&first.subject, &all.bound))
+        });
+        digests.collect()
     }
 
-    fn insert_subject(&mut self, subject: &RbacSubject, bindings: &[&Binding]) -> Digest {
+    fn insert_subject(&mut self, subject: &RbacSubject, bindings: &[Bound]) -> Digest {
         if let Some(stored) = self.current.get(subject) {
             return stored.clone();
         }
-        let role = |binding: &&Binding| {
+        let role = |Bound { binding, .. }: &Bound| {
             (binding.namespace.clone(), binding.role.clone(), self.insert_rules(&binding.rules))
         };
         let stored = SubjectBindings {

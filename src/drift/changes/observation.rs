@@ -24,9 +24,9 @@ impl<'a> Observation<'a> {
             cluster: analysis.cluster(),
             access: analysis.access(),
             routes: analysis.routes(),
-            fleet: analysis.trust.fleet,
+            fleet: analysis.graph.fleet,
             declared,
-            at: analysis.trust.fleet.taken_at,
+            at: analysis.graph.fleet.taken_at,
         }
     }
 }

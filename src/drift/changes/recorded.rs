@@ -100,7 +100,7 @@ impl RecordedAccess {
             let (via, grant) = who.configured();
             Effective::new(&who.principal, via, grant, rbac)
         });
-        let escalation = seen.routes.in_kubernetes(&who.principal, &effective);
+        let escalation = seen.routes.in_kubernetes(&effective);
         let Effective { via, grant, bindings, admin, .. } = effective;
         let is_standard = who.is_standard(&grant);
         let grant = shortened(grant);

@@ -7,10 +7,10 @@ use std::io::{self, Write};
 use itertools::Itertools;
 
 use crate::access::listing::AccessRow;
-use crate::access::trust::{Assumer, AssumerKind};
+use crate::access::graph::{Assumer, AssumerKind};
 use crate::access::who::Answer;
 use crate::access::{Decision, LastUse};
-use crate::model::{ClusterArn, PrincipalKind};
+use crate::model::ClusterArn;
 use crate::output::table::{self, Sheet};
 
 /// The access that one person or pipeline has in one cluster at one level, through any number of
@@ -67,18 +67,18 @@ impl Answer {
         for (row, is_indirect) in self.all_rows() {
             let [units, tags] = self.label_cells(&row.cluster);
             let assumers =
-                row.assumers().map(|assumer| assumer.kind.label(&assumer.name)).join("; ");
+                row.assumers().map(Assumer::label).join("; ");
             sheet.row([
                 &row.cluster.to_string(),
                 &row.principal,
                 if is_indirect { "indirect" } else { row.level() },
-                &row.source(),
+                &row.via.to_string(),
                 &row.grant.username,
                 &row.grant.groups.iter().join("; "),
                 &row.policies().join("; "),
                 &row.all_reasons().join(" | "),
-                &row.escalation.decision().to_string(),
-                &row.rights.to_string(),
+                &row.whole_escalation().decision().to_string(),
+                &row.rights().to_string(),
                 &assumers,
                 &row.last_use.to_string(),
                 &row.can.map(|can| can.to_string()).unwrap_or_default(),
@@ -149,38 +149,35 @@ impl Answer {
         for (row, is_indirect) in self.all_rows().filter(|(row, _)| row.works) {
             // The access is in doubt if the answer to `--can` is unknown, or if it is indirect
             // access of a role that the person must first assume.
-            let is_sure = !(is_indirect && row.is_assumed) && row.can != Some(Decision::Unknown);
+            let is_sure = match &row.visit {
+                Some(visit) => visit.way_in.route().is_some(),
+                None => !(is_indirect && row.is_assumed),
+            } && row.can != Some(Decision::Unknown);
+            let (level, rights) = (row.review_level(), row.review_rights());
             let most = if is_sure { Decision::Yes } else { Decision::Unknown };
             let mut add = |kind, name: &str, assumer: Option<&Assumer>, last_use| {
                 let sign_off = all
-                    .entry((kind, name.to_owned(), &row.cluster, row.review_level()))
+                    .entry((kind, name.to_owned(), &row.cluster, level))
                     .or_default();
                 sign_off.has_it = sign_off
                     .has_it
                     .max(Some(assumer.map_or(most, |assumer| assumer.can_assume.min(most))));
-                sign_off.rights.extend(row.review_rights());
+                sign_off.rights.extend(rights.iter().cloned());
                 sign_off.roles.insert(row.principal.clone());
                 sign_off.conditions.extend(row.reasons.first().filter(|_| is_indirect).cloned());
                 sign_off.last_uses.push([last_use, row.last_use]);
                 if let Some(assumer) = assumer {
                     sign_off.status =
-                        assumer.status.map(|status| status.to_string()).unwrap_or_default();
-                    sign_off
-                        .via
-                        .extend((!assumer.via.is_empty()).then(|| assumer.via.join(", then ")));
-                    sign_off.conditions.extend(assumer.conditions.iter().cloned());
+                        assumer.status().map(|status| status.to_string()).unwrap_or_default();
+                    sign_off.via.extend(Some(assumer.via().join(", then ")).filter(|via| !via.is_empty()));
+                    sign_off.conditions.extend(assumer.conditions());
                 }
             };
             for (assumer, last_use) in row.last_assumers() {
                 add(assumer.kind, &assumer.name, Some(assumer), *last_use);
             }
             if row.assumable_by.is_empty() {
-                let kind = match row.identity.as_ref().map(|identity| identity.kind) {
-                    None => AssumerKind::Account,
-                    Some(PrincipalKind::Role) => AssumerKind::Role,
-                    Some(_) => AssumerKind::User,
-                };
-                add(kind, &row.principal, None, row.last_use);
+                add(row.kind(), &row.principal, None, row.last_use);
             }
         }
         all

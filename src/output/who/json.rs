@@ -6,9 +6,10 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::access::graph::Assumer;
 use crate::access::listing::AccessRow;
 use crate::access::who::{Answer, NoAccess, NotCovered};
-use crate::access::{Decision, LastUse};
+use crate::access::{Decision, Entrance, LastUse};
 use crate::model::{Labels, Version};
 use crate::output::json::{v1, write_json};
 
@@ -54,31 +55,52 @@ fn with_last_use(mut object: Value, last_use: LastUse) -> Value {
     object
 }
 
+fn assumer_json(assumer: &Assumer) -> Value {
+    let mut object = json!({
+        "kind": assumer.kind,
+        "name": assumer.name,
+        "via": assumer.via(),
+        "can_assume": assumer.can_assume,
+        "conditions": assumer.conditions(),
+    });
+    if let Some(status) = assumer.status() {
+        object["status"] = json!(status);
+    }
+    object
+}
+
 /// Rows are serialized one at a time, because all the people of a fleet would not fit in memory as
 /// one `Value`.
 impl Serialize for AccessRow {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let route = self.escalation.route();
+        let route = self.whole_escalation().route();
         let steps = route.into_iter().flat_map(|route| &route.steps).map(ToString::to_string);
         let assumers = self
             .assumable_by
             .iter()
-            .map(|(assumer, last_use)| with_last_use(json!(assumer), *last_use));
-        let decision = self.escalation.decision();
+            .map(|(assumer, last_use)| with_last_use(assumer_json(assumer), *last_use));
+        let decision = self.whole_escalation().decision();
         let mut row = json!({
             "cluster": self.cluster,
             "principal": self.principal,
+            "kind": self.kind(),
             "purpose": self.purpose,
             "works": self.works,
-            "via": self.via.map_or(json!("authenticator-log"), |via| json!(via)),
+            "via": match self.via {
+                Entrance::Mapping(via) => json!(via),
+                Entrance::Log => json!("authenticator-log"),
+                Entrance::Oidc | Entrance::PossiblyOidc => json!("oidc"),
+                Entrance::Anonymous => json!("anonymous"),
+                Entrance::OtherCluster => json!("other-cluster"),
+            },
             "username": self.grant.username,
             "groups": self.grant.groups,
-            "admin": self.admin,
-            "can_write_aws_auth": self.can_write_aws_auth,
+            "admin": self.admin(),
+            "can_write_aws_auth": self.can_write_aws_auth(),
             "policies": self.policies(),
-            "bindings": self.bindings,
+            "bindings": self.binding_names(),
             "reasons": self.all_reasons(),
-            "rights": self.rights.to_string(),
+            "rights": self.rights().to_string(),
             "can_become_admin": (decision != Decision::Unknown).then_some(decision == Decision::Yes),
             "escalation": steps.collect::<Value>(),
             "escalation_confidence": route.map(|route| route.confidence),

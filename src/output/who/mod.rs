@@ -6,15 +6,18 @@ mod text;
 
 pub(super) use text::write_unseen;
 
+use std::cell::LazyCell;
+use std::sync::Arc;
+
 use crate::access::listing::AccessRow;
-use crate::access::trust::{Assumer, AssumerKind};
+use crate::access::graph::{Assumer, AssumerKind};
 use crate::access::who::NotCovered;
-use crate::access::{Admin, Decision, Escalation, LastUse, Purpose, Right};
+use crate::access::{Admin, Decision, Escalation, Identity, LastUse, Purpose, Right};
 use crate::model::Gap;
 
 impl AccessRow {
     fn level(&self) -> &'static str {
-        match self.admin {
+        match self.admin() {
             _ if !self.works => "no access",
             Admin::Yes => "admin",
             Admin::Unknown => "admin unknown",
@@ -22,9 +25,14 @@ impl AccessRow {
         }
     }
 
-    /// Names the mechanism that gives the access, or the log if only the log shows the access.
-    pub(super) fn source(&self) -> String {
-        self.via.map_or("authenticator log".to_owned(), |via| via.to_string())
+    /// Returns the ARN, or says what kind of identity has the name.
+    pub(super) fn title(&self) -> String {
+        if let Identity::Oidc(_) = self.identity { self.identity.short() } else { self.principal.clone() }
+    }
+
+    /// Returns what the identity can do, even if only its standard grant lets it.
+    fn whole_escalation(&self) -> &Escalation {
+        self.by_standard_grant.as_ref().unwrap_or(&self.escalation)
     }
 
     fn policies(&self) -> Vec<String> {
@@ -33,35 +41,33 @@ impl AccessRow {
 
     /// Returns the level of access that the sign-off sheet and the roster show.
     pub(super) fn review_level(&self) -> &'static str {
-        let has = |wanted| self.rights.iter().any(|right| right == wanted);
-        match self.escalation.decision() {
-            _ if self.admin == Admin::Yes => "admin",
-            Decision::Yes => "can become admin",
-            _ if self.admin == Admin::Unknown => "unknown",
+        let rights = LazyCell::new(|| self.rights());
+        let has = |wanted| rights.iter().any(|right| right == wanted);
+        match self.whole_escalation().decision() {
+            _ if self.admin() == Admin::Yes => "admin",
+            _ if self.escalation.route().is_some() => "can become admin",
+            _ if self.admin() == Admin::Unknown => "unknown",
             _ if has(Right::Write) || has(Right::Exec) => "write",
             _ if self.purpose == Purpose::Node => "node",
-            _ if !self.rights.is_empty() => "read",
-            Decision::Unknown => "unknown",
+            _ if !rights.is_empty() => "read",
+            Decision::Yes | Decision::Unknown => "unknown",
             Decision::No => "sign-in only",
         }
     }
 
     /// Returns the rights that the sign-off sheet and the roster show, with any route to admin.
     pub(super) fn review_rights(&self) -> Vec<String> {
-        if self.admin == Admin::Yes {
+        if self.admin() == Admin::Yes {
             return vec!["everything".to_owned()];
         }
-        let route = self.escalation.route().map(|route| format!("can {route}"));
-        (!self.rights.is_empty())
-            .then(|| self.rights.to_string())
-            .into_iter()
-            .chain(route)
-            .collect()
+        let route = self.whole_escalation().route().map(|route| format!("can {route}"));
+        let rights = Some(self.rights()).filter(|rights| !rights.is_empty());
+        rights.map(|rights| rights.to_string()).into_iter().chain(route).collect()
     }
 
     /// Returns the people and pipelines that can assume the role, without the groups and roles that
     /// they come through. If there are only groups and roles, it returns those.
-    pub(super) fn last_assumers(&self) -> impl Iterator<Item = &(Assumer, LastUse)> {
+    pub(super) fn last_assumers(&self) -> impl Iterator<Item = &(Arc<Assumer>, LastUse)> {
         let is_last =
             |assumer: &Assumer| !matches!(assumer.kind, AssumerKind::Role | AssumerKind::Group);
         let has_last = self.assumers().any(is_last);
@@ -70,15 +76,18 @@ impl AccessRow {
 
     /// Returns the reasons for the row's access, followed by why it can or might become admin.
     fn all_reasons(&self) -> Vec<String> {
-        let mut reasons = self.reasons.clone();
-        match &self.escalation {
+        let mut reasons = self.explanation();
+        if let Some(route) = self.by_standard_grant.as_ref().and_then(Escalation::route) {
+            reasons.push(format!("with the grant that AWS gives to such a role, it can {route}"));
+        }
+        match self.by_standard_grant.as_ref().filter(|it| it.route().is_none()).unwrap_or(&self.escalation) {
             Escalation::Route(route) => {
                 reasons.push(format!("can become admin, with {} confidence:", route.confidence));
                 reasons.extend(route.numbered());
             }
             Escalation::Unknown(doubts) => {
-                let new = doubts.iter().filter(|doubt| !self.reasons.contains(doubt));
-                reasons.extend(new.map(|doubt| format!("may be able to become admin: {doubt}")));
+                let new: Vec<_> = doubts.iter().filter(|doubt| !reasons.contains(doubt)).collect();
+                reasons.extend(new.into_iter().map(|doubt| format!("may be able to become admin: {doubt}")));
             }
             Escalation::Admin | Escalation::None => {}
         }

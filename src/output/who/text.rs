@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 
 use crate::access::listing::AccessRow;
-use crate::access::trust::{Assumer, AssumerKind};
+use crate::access::graph::{Assumer, AssumerKind};
 use crate::access::who::{Answer, NoAccess, NotCovered};
 use crate::access::{Decision, LastUse, Route};
 use crate::model::text_safety::{printable, some_of};
@@ -77,7 +77,7 @@ fn write_rows(
             writeln!(
                 out,
                 "  {}  {style}{}{route}{style:#}{doubt}",
-                printable(&row.principal),
+                printable(&row.title()),
                 row.level()
             )?;
             for line in lines(row) {
@@ -103,16 +103,18 @@ fn indirect_details(row: &AccessRow) -> Vec<String> {
 /// unless the user asked about those people.
 fn assumer_lines(row: &AccessRow) -> Vec<String> {
     let is_in = |person: &Assumer, group: &Assumer| {
-        person.role == group.role && person.group.as_ref() == Some(&group.name)
+        person.role() == group.role() && person.group() == Some(&group.name)
     };
     let groups: Vec<_> =
         row.assumers().filter(|assumer| assumer.kind == AssumerKind::Group).collect();
     let is_folded =
         |assumer: &Assumer| !row.is_assumed && groups.iter().any(|group| is_in(assumer, group));
     let shown = row.assumable_by.iter().filter(|(assumer, _)| !is_folded(assumer));
+    let more = shown.clone().count().saturating_sub(ASSUMERS_SHOWN);
     let mut lines: Vec<_> = shown
+        .take(ASSUMERS_SHOWN)
         .map(|(assumer, last_use)| {
-            let mut parts = vec![assumer.kind.label(&assumer.name)];
+            let mut parts = vec![assumer.label()];
             if assumer.kind == AssumerKind::Group && !row.is_assumed {
                 let members = row
                     .assumers()
@@ -121,22 +123,20 @@ fn assumer_lines(row: &AccessRow) -> Vec<String> {
                 let names = if names.is_empty() { "nobody".into() } else { some_of(&names) };
                 parts[0] = format!("{} ({names})", parts[0]);
             }
-            parts.extend(
-                (!assumer.via.is_empty())
-                    .then(|| format!("through {}", assumer.via.join(", then "))),
-            );
-            parts.extend(assumer.conditions.iter().cloned());
+            let via = assumer.via();
+            parts.extend((!via.is_empty()).then(|| format!("through {}", via.join(", then "))));
+            parts.extend(assumer.conditions());
             let is_own = assumer.kind == AssumerKind::Person && *last_use != LastUse::Unknown;
             parts.extend(is_own.then(|| last_use.to_string()));
-            let verb =
-                if assumer.can_assume == Decision::No { "assigned to" } else { "assumable by" };
+            let verb = match (assumer.can_assume, assumer.kind) {
+                (Decision::No, AssumerKind::Person) => "assigned to",
+                (Decision::No, _) => "not assumable by",
+                _ => "assumable by",
+            };
             format!("{verb} {}", parts.join("; "))
         })
         .collect();
-    if lines.len() > ASSUMERS_SHOWN {
-        let more = lines.split_off(ASSUMERS_SHOWN).len();
-        lines.push(format!("and {more} more, which --sign-off lists"));
-    }
+    lines.extend((more > 0).then(|| format!("and {more} more, which --sign-off lists")));
     lines
 }
 

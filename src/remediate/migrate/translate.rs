@@ -51,7 +51,7 @@ impl<'a> Translator<'a> {
         let username = self.username(principal, &now.grant);
         let is_renamed = username.strip_prefix(MIGRATED_PREFIX)
             == Some(fill_in(&now.grant.username, principal).as_str());
-        for bound in &now.bindings {
+        for bound in now.bindings.iter() {
             let replacement = match &bound.subject {
                 RbacSubject::User(name) if is_renamed => {
                     RbacSubject::User(format!("{MIGRATED_PREFIX}{name}"))

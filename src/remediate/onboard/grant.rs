@@ -1,7 +1,7 @@
 //! Decides how the auditor's principal gets access to each cluster, or why it cannot.
 
 use super::request::{GrantKind, Request};
-use crate::access::trust::TrustIndex;
+use crate::access::Graph;
 use crate::access::{ClusterAnalysis, PrincipalAccess};
 use crate::model::{
     AccessEntry, Cluster, ClusterArn, EntryType, Mode, Principal, PrincipalKind, Refusal, Scope,
@@ -63,13 +63,13 @@ impl Onboarding {
         let gaps = gaps.filter(|gap| gap.essential && !all_found && filter.may_match(gap));
         let mut left_out: Vec<_> =
             gaps.map(|gap| (gap.location(), format!("{}. {}", gap.cause, gap.fix))).collect();
-        let trust = TrustIndex::new(fleet);
+        let graph = Graph::new(fleet);
         let mut grants = Vec::new();
         let mut private_clusters = Vec::new();
         for cluster in clusters {
             let vpc = cluster.details.value().and_then(|details| details.network.relay_vpc());
             private_clusters.extend(vpc.map(|vpc| (cluster.arn.clone(), vpc.to_owned())));
-            match ClusterGrant::of(cluster, &trust, &request) {
+            match ClusterGrant::of(cluster, &graph, &request) {
                 Ok(grant) => grants.push(grant),
                 Err(why) => left_out.push((cluster.arn.to_string(), why)),
             }
@@ -124,9 +124,9 @@ fn is_absent_from_aws_auth(principal: &Principal, cluster: &Cluster) -> bool {
 
 impl ClusterGrant {
     /// The error is the reason to leave the cluster out, with the fix.
-    fn of(cluster: &Cluster, trust: &TrustIndex<'_>, request: &Request) -> Result<Self, String> {
-        let fleet = trust.fleet;
-        let analysis = ClusterAnalysis::new(cluster, trust).map_err(|why| why.to_string())?;
+    fn of(cluster: &Cluster, graph: &Graph<'_>, request: &Request) -> Result<Self, String> {
+        let fleet = graph.fleet;
+        let analysis = ClusterAnalysis::new(cluster, graph).map_err(|why| why.to_string())?;
         let access = analysis.access();
         let grantee = request.grantee(&cluster.arn, fleet);
         let key = grantee.principal.key();

@@ -1,20 +1,20 @@
 //! Plans the removal of some principals' rows and entries from one cluster, and checks the plan by
 //! simulating it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
 use super::commands::{Edit, chain};
 use super::{Part, rows};
-use crate::access::trust::AssumerKind;
+use crate::access::graph::AssumerKind;
 use crate::access::{
     Access, Admin, ClusterAnalysis, Decision, Difference, Effective, PrincipalAccess, Purpose,
     StandardGrant, Via,
 };
 use crate::drift::declared::{Declared, Owner};
 use crate::model::text_safety::some_of;
-use crate::model::{Cluster, EntryType, Mode, Principal, WriterKind};
+use crate::model::{Cluster, EntryType, Mode, Principal, PrincipalKey, WriterKind};
 use crate::parse::aws_auth::{AwsAuth, DataKey, Row};
 
 pub(super) struct ClusterPlanner<'a> {
@@ -22,20 +22,20 @@ pub(super) struct ClusterPlanner<'a> {
     cluster: &'a Cluster,
     access: &'a Access,
     /// The principals whose access is revoked. This file calls them the targets.
-    principals: &'a [Principal],
+    principals: &'a BTreeMap<PrincipalKey, Principal>,
     part: Part,
     edits: Vec<Edit>,
 }
 
 impl<'a> ClusterPlanner<'a> {
-    pub(super) fn new(analysis: &'a ClusterAnalysis<'a>, principals: &'a [Principal]) -> Self {
+    pub(super) fn new(analysis: &'a ClusterAnalysis<'a>, principals: &'a BTreeMap<PrincipalKey, Principal>) -> Self {
         let cluster = analysis.cluster();
         let part = Part::new(&cluster.arn, vec![cluster.arn.clone()]);
         Self { analysis, cluster, access: analysis.access(), principals, part, edits: Vec::new() }
     }
 
     fn is_target(&self, principal: &Principal) -> bool {
-        self.principals.iter().any(|target| target.key() == principal.key())
+        self.principals.contains_key(&principal.key())
     }
 
     /// Whether the row names a target. The row counts even if it is overridden, or if its ARN is
@@ -59,16 +59,16 @@ impl<'a> ClusterPlanner<'a> {
         self.part.has = has.collect();
         let are_rows_gone = self.remove_rows();
         self.remove_entries(are_rows_gone);
+        if self.part.steps.is_empty() && self.manual_steps(self.access).is_empty() {
+            return None;
+        }
         let mut edited = self.cluster.clone();
         self.edits.iter().for_each(|edit| edit.apply(&mut edited));
-        let edited = ClusterAnalysis::new(&edited, self.analysis.trust).ok()?;
+        let edited = ClusterAnalysis::new(&edited, self.analysis.graph).ok()?;
         let after = edited.access();
         let manual_steps = self.manual_steps(after);
         self.part.steps.extend(manual_steps.iter().cloned());
-        if self.part.steps.is_empty() {
-            return None;
-        }
-        self.warn(after);
+        self.warn(&edited);
         self.part.declared_in = self.declared_in(declared);
         let (is_revoked, result) = match self.side_effect(after) {
             Some(effect) => {
@@ -191,7 +191,13 @@ impl<'a> ClusterPlanner<'a> {
     /// cluster's creator, or a mapping that the scan could not read.
     fn manual_steps(&self, after: &Access) -> Vec<String> {
         let mut steps = Vec::new();
-        for principal in self.principals {
+        let accounts: BTreeSet<_> = after.mapped_accounts().iter().map(|it| it.account).collect();
+        let log = self.cluster.sign_in_log();
+        // A pattern may name a role in every account, and few of those matter to this cluster.
+        let relevant = self.principals.iter().filter(|(key, principal)| {
+            accounts.contains(&principal.account) || log.is_some_and(|log| log.callers.contains_key(key))
+        });
+        for (key, principal) in relevant {
             let name = principal.short();
             if self.access_by_account(principal, after).is_some() {
                 steps.push(format!(
@@ -200,8 +206,8 @@ impl<'a> ClusterPlanner<'a> {
                     principal.account
                 ));
             }
-            let last = self.cluster.sign_in_log().and_then(|log| log.callers.get(&principal.key()));
-            let username = self.access.get(&principal.key()).map(|who| who.configured().1.username);
+            let last = log.and_then(|log| log.callers.get(key));
+            let username = self.access.get(key).map(|who| who.configured().1.username);
             match last {
                 Some(last)
                     if last.is_creator_in(self.access.mode)
@@ -261,7 +267,7 @@ impl<'a> ClusterPlanner<'a> {
 
     /// Warns about the nodes, services and people that depend on a target, and about removing the
     /// last admin.
-    fn warn(&mut self, after: &Access) {
+    fn warn(&mut self, after: &ClusterAnalysis<'_>) {
         let mut warnings = Vec::new();
         for who in self.targets().filter(|who| who.effective.is_some()) {
             let name = who.principal.short();
@@ -283,7 +289,7 @@ impl<'a> ClusterPlanner<'a> {
         }
         for who in self.targets().filter(|who| who.effective.is_some()) {
             let hops = self.analysis.routes().behind(&who.principal);
-            let mut behind = self.analysis.trust.assumers(&hops);
+            let mut behind = self.analysis.graph.assumers(&hops);
             behind.retain(|assumer| {
                 !matches!(
                     assumer.kind,
@@ -291,7 +297,7 @@ impl<'a> ClusterPlanner<'a> {
                 ) && assumer.can_assume != Decision::No
             });
             let names: BTreeSet<_> =
-                behind.iter().map(|assumer| assumer.kind.label(&assumer.name)).collect();
+                behind.iter().map(|assumer| assumer.label()).collect();
             if !names.is_empty() {
                 let names = some_of(&Vec::from_iter(names));
                 warnings.push(format!(
@@ -305,7 +311,7 @@ impl<'a> ClusterPlanner<'a> {
                 Mode::ConfigMap => "Only the cluster's creator could then get in.",
                 _ => "Someone would have to create an access entry to get in.",
             };
-            match after.has_admin() {
+            match after.has_usable_admin() {
                 Admin::Yes => {}
                 Admin::Unknown => {
                     warnings.push(format!("This principal may be the last admin. {recovery}"));
@@ -324,11 +330,11 @@ impl<'a> ClusterPlanner<'a> {
             let writes_row = |owner: &&Owner| owner.rows.values().any(|row| self.names_target(row));
             places
                 .extend(declared.owners.iter().filter(writes_row).map(|owner| owner.label.clone()));
-            for key in self.principals.iter().map(Principal::key) {
+            for key in self.principals.keys() {
                 places.extend(
                     declared
                         .entries
-                        .get(&key)
+                        .get(key)
                         .into_iter()
                         .flatten()
                         .map(|(_, label)| label.clone()),
@@ -336,7 +342,7 @@ impl<'a> ClusterPlanner<'a> {
                 places.extend(
                     declared
                         .policies
-                        .get(&key)
+                        .get(key)
                         .into_iter()
                         .flatten()
                         .map(|(.., label)| label.clone()),

@@ -17,9 +17,9 @@ use jiff::Timestamp;
 use self::cluster::ClusterPlanner;
 pub(crate) use self::part::Part;
 use crate::access::listing::AccessRow;
-use crate::access::trust::{AssumerKind, TrustIndex};
+use crate::access::graph::AssumerKind;
 use crate::access::who::{Answer, NotCovered, PrincipalQuery, Question, answer_exactly};
-use crate::access::{ClusterAnalysis, Decision};
+use crate::access::{Bound, ClusterAnalysis, Decision, Entrance, Graph};
 use crate::drift::declared::Declared;
 use crate::model::text_safety::some_of;
 use crate::model::{ClusterArn, Gap, Principal, Selected, Snapshot};
@@ -67,8 +67,8 @@ impl Revocation {
         declared: &BTreeMap<ClusterArn, Declared>,
     ) -> Result<Self, TargetError> {
         let question = Question { principal: Some(query.clone()), ..Question::default() };
-        let trust = &TrustIndex::new(fleet);
-        let mut answer = answer_exactly(&question, selected, trust);
+        let graph = &Graph::new(fleet);
+        let mut answer = answer_exactly(&question, selected, graph);
         // A disabled person cannot sign in, but still has assignments to remove.
         answer.access.extend(answer.indirect.extract_if(.., |row| row.is_only_assigned()));
         let targets = targets(query, &answer)?;
@@ -76,24 +76,33 @@ impl Revocation {
             .access
             .iter()
             .filter(|row| !row.is_assumed)
-            .filter_map(|row| row.identity.clone());
+            .filter_map(|row| row.identity.iam().cloned());
         let mut principals: Vec<_> = own.chain(query.arn.clone()).collect();
         // Even if no row or entry names the principal, `mapAccounts` may admit it.
         if principals.is_empty() {
             principals
-                .extend(query.callers(trust).into_iter().filter(|caller| query.matches(caller)));
+                .extend(query.callers(graph).into_iter().filter(|caller| query.matches(caller)));
         }
-        principals.sort_by_cached_key(Principal::key);
-        principals.dedup_by_key(|principal| principal.key());
+        let principals = principals.into_iter().rev().map(|it| (it.key(), it)).collect();
         let in_clusters = selected.clusters.iter().filter_map(|cluster| {
             // The answer already has a gap for any cluster that could not be described.
-            let analysis = ClusterAnalysis::new(cluster, trust).ok()?;
+            let analysis = ClusterAnalysis::new(cluster, graph).ok()?;
             ClusterPlanner::new(&analysis, &principals).plan(declared.get(&cluster.arn))
         });
         let mut parts: Vec<_> = in_clusters.collect();
+        parts.extend(bindings(&answer));
         parts.extend(trust_policies(&answer));
-        parts.extend(person::plan(&targets, &answer, trust));
+        parts.extend(person::plan(&targets, &answer, graph));
         let Answer { as_of, mut not_covered, gaps, indirect, .. } = answer;
+        let (visits, indirect): (Vec<_>, Vec<_>) = indirect.into_iter().partition(|row| row.visit.is_some());
+        not_covered.extend(visits.iter().map(|row| NotCovered {
+            cluster: Some(row.cluster.clone()),
+            what: format!(
+                "{} {}. That ends only with its access to that cluster.",
+                row.identity.short(),
+                row.reasons.iter().join("; ")
+            ),
+        }));
         let by_cluster = indirect.chunk_by(|row, next| row.cluster == next.cluster);
         not_covered.extend(by_cluster.map(assumable_roles_note));
         let principal = query.arn.as_ref().map_or_else(|| query.text.clone(), ToString::to_string);
@@ -120,7 +129,8 @@ fn targets(query: &PrincipalQuery, answer: &Answer) -> Result<BTreeSet<String>, 
     let name_of = |principal: &Principal| principal.as_caller().to_string();
     let mut all = BTreeMap::new();
     for row in &answer.access {
-        let own = row.identity.iter().filter(|_| !row.is_assumed).map(name_of);
+        let own = row.identity.iam().into_iter().filter(|_| !row.is_assumed).map(name_of);
+        let own = own.chain(row.identity.iam().is_none().then(|| row.identity.tag()).filter(|tag| !tag.is_empty()));
         let behind =
             row.assumers().filter(|assumer| row.is_assumed && assumer.kind != AssumerKind::Group);
         let behind = behind
@@ -138,13 +148,34 @@ fn targets(query: &PrincipalQuery, answer: &Answer) -> Result<BTreeSet<String>, 
     Ok(all.into_values().collect())
 }
 
+/// Returns a part for each cluster in which RBAC binds an OIDC user or group, or the anonymous
+/// user. These parts have no commands, because a binding may have other subjects too.
+fn bindings(answer: &Answer) -> Vec<Part> {
+    let rows = answer.access.iter().filter(|row| matches!(row.via, Entrance::Oidc | Entrance::Anonymous));
+    let parts = rows.map(|row| {
+        let own = row.effective.iter().flat_map(|own| own.bindings.iter());
+        let is_own = |bound: &&Bound| !bound.is_for_everyone() || bound.subject.name() == row.principal;
+        let step = |bound: &Bound| format!("By hand: remove the {} from the {}.", bound.subject, bound.binding);
+        let warning = "An OIDC user also has the access of its groups, which only its provider knows.";
+        Part {
+            has: vec![format!("{}: {}", row.identity.short(), row.rights())],
+            steps: own.filter(is_own).map(step).collect(),
+            warnings: Vec::from_iter((row.kind() == AssumerKind::OidcUser).then(|| warning.to_owned())),
+            is_revoked: Decision::No,
+            result: "The access remains until those bindings are edited.".to_owned(),
+            ..Part::new(&row.cluster, vec![row.cluster.clone()])
+        }
+    });
+    parts.collect()
+}
+
 /// Returns a part for each role whose trust policy admits the principal. These parts have no
 /// commands, because the same statement may admit others too.
 fn trust_policies(answer: &Answer) -> Vec<Part> {
     let mut parts = BTreeMap::new();
     for row in answer.access.iter().filter(|row| row.is_assumed) {
-        for assumer in row.assumers().filter(|assumer| assumer.trustee.is_some()) {
-            let part = parts.entry(&assumer.role).or_insert_with(|| Part {
+        for assumer in row.assumers().filter(|assumer| assumer.kind != AssumerKind::Person && assumer.kind != AssumerKind::Group) {
+            let part = parts.entry(assumer.role()).or_insert_with(|| Part {
                 is_revoked: Decision::No,
                 result: "The principal keeps this access until the trust policy is edited."
                     .to_owned(),
@@ -153,12 +184,12 @@ fn trust_policies(answer: &Answer) -> Vec<Part> {
                      the role's sessions in IAM."
                         .to_owned(),
                 ],
-                ..Part::new(&assumer.role, Vec::new())
+                ..Part::new(assumer.role(), Vec::new())
             });
-            let step = format!(
-                "By hand: edit the trust policy, which admits {}.",
-                assumer.kind.label(&assumer.name)
-            );
+            let step = match assumer.trustee() {
+                Some(_) => format!("By hand: edit the trust policy, which admits {}.", assumer.label()),
+                None => format!("By hand: delete the Pod Identity association of {}.", assumer.name),
+            };
             if !part.steps.contains(&step) {
                 part.steps.push(step);
             }

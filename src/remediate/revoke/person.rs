@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 
 use super::Part;
 use super::commands::chain;
-use crate::access::trust::{AssumerKind, TrustIndex};
+use crate::access::graph::AssumerKind;
 use crate::access::who::Answer;
-use crate::access::{ClusterAnalysis, Decision};
+use crate::access::{ClusterAnalysis, Decision, Graph};
 use crate::model::{ClusterArn, Directory, Instance, Principal, Reading, Snapshot};
 use crate::rules::command::word;
 
@@ -22,9 +22,9 @@ enum Link<'a> {
 pub(super) fn plan(
     targets: &BTreeSet<String>,
     answer: &Answer,
-    trust: &TrustIndex<'_>,
+    graph: &Graph<'_>,
 ) -> Option<Part> {
-    let fleet = trust.fleet;
+    let fleet = graph.fleet;
     let directory = fleet.directory.as_ref()?.value()?;
     let rows = answer.access.iter().filter(|row| row.is_assumed);
     let people = rows.flat_map(|row| row.assumers().map(move |assumer| (row, assumer)));
@@ -33,13 +33,13 @@ pub(super) fn plan(
     let mut links = BTreeSet::new();
     for (_, person) in &people {
         let members = directory
-            .assignment(&person.role)
+            .assignment(person.role())
             .into_iter()
             .flat_map(|assignment| directory.members(assignment));
         links.extend(members.filter(|member| member.person.name == person.name).map(|member| {
             match member.group {
                 Some((group, _)) => Link::Group { user: member.user_id, group },
-                None => Link::Assignment { user: member.user_id, role: &person.role },
+                None => Link::Assignment { user: member.user_id, role: person.role() },
             }
         }));
     }
@@ -50,7 +50,7 @@ pub(super) fn plan(
     for link in &links {
         link.remove_from(&mut edited);
     }
-    let comparison = compare(directory, &edited, trust);
+    let comparison = compare(directory, &edited, graph);
     let Comparison { before, after, .. } = &comparison;
     let lost: Vec<_> = before.difference(after).collect();
     let clusters: BTreeSet<_> = lost.iter().map(|(cluster, ..)| (*cluster).clone()).collect();
@@ -92,16 +92,16 @@ struct Comparison<'a> {
 
 /// Compares who gets in under the two directories. This covers even the clusters that the user did
 /// not select, because a group may give access to any cluster.
-fn compare<'a>(before: &Directory, after: &Directory, trust: &'a TrustIndex<'a>) -> Comparison<'a> {
+fn compare<'a>(before: &Directory, after: &Directory, graph: &'a Graph<'a>) -> Comparison<'a> {
     let mut comparison = Comparison::default();
-    for cluster in &trust.fleet.clusters {
-        let Ok(analysis) = ClusterAnalysis::new(cluster, trust) else { continue };
+    for cluster in &graph.fleet.clusters {
+        let Ok(analysis) = ClusterAnalysis::new(cluster, graph) else { continue };
         for (who, access) in analysis.access().working() {
             let hops = analysis.routes().behind(&who.principal);
             for (directory, reach) in
                 [(before, &mut comparison.before), (after, &mut comparison.after)]
             {
-                let assignments = hops.iter().filter_map(|hop| directory.assignment(&hop.role));
+                let assignments = hops.iter().filter_map(|hop| directory.assignment(hop.role()));
                 for member in assignments.flat_map(|assignment| directory.members(assignment)) {
                     reach.insert((&cluster.arn, who.principal.clone(), member.person.name.clone()));
                 }

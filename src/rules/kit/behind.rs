@@ -7,9 +7,10 @@ use std::iter::once;
 use itertools::Itertools;
 
 use super::{FindingBuilder, RuleContext};
-use crate::access::trust::{Exposure, Hop, Trustee};
-use crate::access::{Effective, PrincipalAccess, Route};
-use crate::model::{AccountId, Confidence, Evidence, Source};
+use crate::access::graph::Hop;
+use crate::access::trust::{Exposure, Trustee};
+use crate::access::{Effective, Escalation, PrincipalAccess};
+use crate::model::{AccountId, Confidence, Evidence, Finding, Source};
 
 /// A rule's objection to a trustee, which is a set of callers that a trust policy admits.
 pub(crate) struct Objection {
@@ -34,9 +35,16 @@ impl RuleContext<'_> {
         }
     }
 
-    /// Whether the principal is certainly cluster admin, or certainly can become admin.
-    pub(crate) fn leads_to_admin(&self, who: &PrincipalAccess, access: &Effective) -> bool {
-        self.analysis.routes().with_irsa(&who.principal, access).is_certain()
+    /// Returns whether a mapped principal is admin, or can become admin.
+    pub(crate) fn escalation(&self, who: &PrincipalAccess) -> &Escalation {
+        self.analysis.row_of(&who.principal.key()).map_or(&Escalation::None, |row| &row.escalation)
+    }
+
+    /// Whether the finding's principal may have a route to admin that a condition leaves undecided.
+    pub(crate) fn is_undecided(&self, finding: &Finding) -> bool {
+        let principal = finding.principal_key();
+        let mapped = principal.and_then(|key| self.analysis.row_of(&key));
+        mapped.is_some_and(|row| !self.analysis.undecided(row).is_empty())
     }
 
     /// Builds one finding for all the trustees behind a role that `judge` objects to.
@@ -47,23 +55,23 @@ impl RuleContext<'_> {
         judge: impl Fn(&Trustee, &Exposure) -> Option<Objection>,
         fix: &str,
     ) -> Option<FindingBuilder> {
-        let trust = self.analysis.trust;
+        let graph = self.analysis.graph;
         let hops = self.analysis.routes().behind(&who.principal);
         let mut found = Vec::new();
         for hop in hops.iter() {
-            for (trustee, exposure) in hop.exposures() {
+            for (trustee, exposure) in hop.policy.exposures() {
                 found.extend(judge(trustee, exposure).map(|objection| (hop, trustee, objection)));
             }
         }
         // A step from one role to the next may be stopped by the first role's IAM permissions,
         // which the auditor does not read.
         let confidence = |hop: &Hop, objection: &Objection| {
-            let limit = if hop.is_certain(trust) { Confidence::High } else { Confidence::Medium };
+            let limit = if hop.is_certain() { Confidence::High } else { Confidence::Medium };
             objection.confidence.min(limit)
         };
         let (hop, _, worst) =
             found.iter().min_by_key(|(hop, _, objection)| Reverse(confidence(hop, objection)))?;
-        let escalation = self.analysis.routes().with_irsa(&who.principal, access);
+        let escalation = self.escalation(who);
         let route = escalation.route().filter(|_| escalation.is_certain());
         let has = match route {
             _ if access.is_admin() => "is cluster admin",
@@ -72,17 +80,14 @@ impl RuleContext<'_> {
         };
         let through = hop.via().next().map(|role| format!(", through {role}")).unwrap_or_default();
         let evidence = found.iter().map(|(hop, trustee, _)| {
-            let conditions = trustee.conditions().into_iter().chain(hop.conditions(trust));
-            let admitted = once(trust.name_of(trustee, &hop.role)).chain(conditions).join("; ");
+            let conditions = trustee.conditions().into_iter().chain(hop.conditions());
+            let admitted = once(graph.name_of(trustee, hop.role())).chain(conditions).join("; ");
             Evidence::new(
                 Source::Iam,
-                format!("the trust policy of {} admits {admitted}", hop.role),
+                format!("the trust policy of {} admits {admitted}", hop.role()),
             )
         });
-        // The finding also depends on the trust policies of the roles along the route to admin.
-        let roles = (route.into_iter().flat_map(Route::assumes))
-            .chain(found.iter().flat_map(|(hop, ..)| hop.via()))
-            .chain([&who.principal]);
+        let roles = once(&who.principal).chain(found.iter().flat_map(|(hop, ..)| hop.via()));
         Some(
             FindingBuilder::new(
                 format!(
@@ -90,12 +95,13 @@ impl RuleContext<'_> {
                     who.principal.short(),
                     worst.who
                 ),
-                format!("In the trust policy of {}, {fix}", hop.role),
+                format!("In the trust policy of {}, {fix}", hop.role()),
             )
             .about(&who.principal)
             .confidence(confidence(hop, worst))
             .evidence(evidence)
             .evidence(self.both_sides(who))
+            .relying_on(route)
             .relying_on_trust_of(roles.cloned()),
         )
     }

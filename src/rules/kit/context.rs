@@ -40,7 +40,7 @@ impl<'a> RuleContext<'a> {
             analysis,
             cluster,
             access: analysis.access(),
-            fleet: analysis.trust.fleet,
+            fleet: analysis.graph.fleet,
             trusted_accounts: &[],
             policies: &[],
             changes: None,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{FindingBuilder, Rule, RuleContext, SourcesSeen};
 use crate::model::text_safety::clip;
-use crate::model::{ClusterArn, Evidence, Finding, Fix, Freshness, Source, Status, stable_id};
+use crate::model::{ClusterArn, Evidence, Finding, Fix, Freshness, Principal, Source, Status, stable_id};
 
 /// A finding's texts are clipped to this length, because the state stores them and a name in
 /// aws-auth can be a megabyte long.
@@ -67,10 +67,7 @@ impl FindingBuilder {
     ) -> RaisedFinding {
         let place =
             cluster.map_or_else(|| file.unwrap_or_default().to_owned(), ToString::to_string);
-        let who = match self.parsed_principal() {
-            Some(principal) => principal.key().as_str().to_owned(),
-            None => self.principal.as_deref().unwrap_or_default().to_lowercase(),
-        };
+        let who = in_id(self.principal.as_deref());
         let short = |text: &str| clip(text, MAX_TEXT_BYTES);
         let finding = Finding {
             id: stable_id(&[rule.id, &place, &who, &self.tag]),
@@ -103,12 +100,23 @@ impl FindingBuilder {
     }
 }
 
+/// Returns the form in which a finding's principal is hashed into its ID.
+fn in_id(principal: Option<&str>) -> String {
+    let text = principal.unwrap_or_default();
+    text.parse::<Principal>().map_or_else(|_| text.to_lowercase(), |it| it.key().as_str().to_owned())
+}
+
 impl Finding {
     /// Whether the finding was built with this tag. The tag is not stored, so this hashes the ID
-    /// again. The answer is false for a finding that lacks a cluster or a principal.
+    /// again. The answer is false for a finding that lacks a cluster.
     pub(crate) fn has_tag(&self, tag: &str) -> bool {
-        self.cluster.as_ref().zip(self.principal_key()).is_some_and(|(cluster, who)| {
-            self.id == stable_id(&[&self.rule, &cluster.to_string(), who.as_str(), tag])
-        })
+        let who = in_id(self.principal.as_deref());
+        (self.cluster.as_ref())
+            .is_some_and(|arn| self.id == stable_id(&[&self.rule, &arn.to_string(), &who, tag]))
+    }
+
+    /// Whether the finding's principal is this one, however each is spelt.
+    pub(crate) fn is_about(&self, principal: &str) -> bool {
+        in_id(self.principal.as_deref()) == in_id(Some(principal))
     }
 }

@@ -1,7 +1,8 @@
 //! Builds a finding as a rule writes it, before the finding has an ID.
 
+use crate::access::Route;
 use crate::model::text_safety::printable;
-use crate::model::{AccountId, Author, Confidence, Evidence, Fix, Principal, Severity, Source};
+use crate::model::{AccountId, Author, ClusterArn, Confidence, Evidence, Fix, Principal, Severity, Source};
 
 const MAX_EVIDENCE: usize = 40;
 
@@ -22,6 +23,8 @@ pub(crate) struct FindingBuilder {
     pub(super) is_held: bool,
     /// The roles whose trust policies the finding depends on.
     pub(super) trust_of: Vec<Principal>,
+    /// The clusters whose pods the finding depends on.
+    pub(super) pods_of: Vec<ClusterArn>,
     /// Replaces the rule's `uses` for a finding that depends on fewer sources.
     pub(super) sources: Option<&'static [Source]>,
 }
@@ -41,6 +44,7 @@ impl FindingBuilder {
             sequence: 0,
             is_held: false,
             trust_of: Vec::new(),
+            pods_of: Vec::new(),
             sources: None,
             policy: None,
         }
@@ -71,9 +75,10 @@ impl FindingBuilder {
         Self { tag: tag.into(), ..self }
     }
 
-    /// Names the policy that the finding violates. The policy's ID also becomes the tag.
+    /// Names the policy that the finding violates. The policy's ID also begins the tag.
     pub(crate) fn violating(self, policy: &str) -> Self {
-        Self { policy: Some(policy.to_owned()), ..self.tag(policy) }
+        let tag = format!("{policy} {}", self.tag).trim_end().to_owned();
+        Self { policy: Some(policy.to_owned()), tag, ..self }
     }
 
     pub(crate) fn severity(self, severity: Severity) -> Self {
@@ -118,8 +123,17 @@ impl FindingBuilder {
     }
 
     /// Lets only a scan that reads the trust policies of these roles resolve the finding.
-    pub(crate) fn relying_on_trust_of(self, roles: impl IntoIterator<Item = Principal>) -> Self {
-        Self { trust_of: roles.into_iter().take(MAX_EVIDENCE).collect(), ..self }
+    pub(crate) fn relying_on_trust_of(mut self, roles: impl IntoIterator<Item = Principal>) -> Self {
+        self.trust_of.extend(roles.into_iter().take(MAX_EVIDENCE));
+        self
+    }
+
+    /// Lets only a scan that reads the trust policies and clusters on this route resolve the
+    /// finding.
+    pub(crate) fn relying_on(mut self, route: Option<&Route>) -> Self {
+        let Some(route) = route else { return self };
+        self.pods_of.extend(route.clusters.iter().cloned());
+        self.relying_on_trust_of(route.assumes.iter().cloned())
     }
 
     /// Lets a scan that reads these sources resolve the finding, without the others that its rule

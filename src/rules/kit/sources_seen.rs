@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Family, FindingBuilder, Rule, RuleContext};
 use crate::drift::declared::Declared;
-use crate::model::{AccountId, Freshness, Principal, ServiceAccounts, Source, is_default};
+use crate::model::{AccountId, ClusterArn, Freshness, Principal, ServiceAccounts, Source, is_default};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct SourcesSeen {
@@ -17,6 +17,9 @@ pub(crate) struct SourcesSeen {
     /// The roles whose trust policies were read.
     #[serde(default, skip_serializing_if = "is_default")]
     trust_policies: BTreeSet<Principal>,
+    /// The clusters whose pods are on the finding's route, each with the sources that were unread.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pods_of: BTreeMap<ClusterArn, BTreeSet<Source>>,
 }
 
 impl SourcesSeen {
@@ -38,6 +41,9 @@ impl SourcesSeen {
             sources: freshness.filter(|(_, freshness)| *freshness != Freshness::Unread).collect(),
             iam,
             trust_policies: finding.trust_of.iter().cloned().collect(),
+            pods_of: (finding.pods_of.iter())
+                .map(|arn| (arn.clone(), unread_in(cx, arn).unwrap_or_default()))
+                .collect(),
         }
     }
 
@@ -50,7 +56,10 @@ impl SourcesSeen {
     pub(crate) fn is_seen_in(&self, cx: &RuleContext<'_>, rule: &Rule) -> bool {
         self.sources.iter().all(|(source, freshness)| cx.freshness(rule, *source) >= *freshness)
             && self.iam.iter().all(|account| iam_is_read(cx, *account))
-            && self.trust_policies.iter().all(|role| cx.analysis.trust.knows_trustees(role))
+            && self.trust_policies.iter().all(|role| cx.analysis.graph.trust.knows_trustees(role))
+            && self.pods_of.iter().all(|(arn, then)| {
+                unread_in(cx, arn).is_some_and(|now| now.is_subset(then))
+            })
     }
 }
 
@@ -88,6 +97,19 @@ impl RuleContext<'_> {
                 .map_or(Freshness::Unread, |status| status.freshness),
         }
     }
+}
+
+/// Returns which of the sources that say who can run a cluster's pods are unread. Returns `None` if
+/// the scan left the cluster out, unless the cluster is known to be deleted.
+fn unread_in(cx: &RuleContext<'_>, arn: &ClusterArn) -> Option<BTreeSet<Source>> {
+    let clusters = &cx.fleet.clusters;
+    let Ok(position) = clusters.binary_search_by(|cluster| cluster.arn.cmp(arn)) else {
+        let names = cx.fleet.listing(arn)?.live().ok()??;
+        return (!names.contains(&arn.name)).then(BTreeSet::new);
+    };
+    let needed = [Source::Rbac, Source::OidcProviders, Source::PodIdentities];
+    let gaps = clusters[position].gaps().into_iter();
+    Some(gaps.filter(|gap| gap.essential || needed.contains(&gap.source)).map(|gap| gap.source).collect())
 }
 
 fn iam_is_read(cx: &RuleContext<'_>, account: AccountId) -> bool {

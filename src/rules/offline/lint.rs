@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::Standards;
-use crate::access::trust::TrustIndex;
+use crate::access::Graph;
 use crate::access::{Access, ClusterAnalysis};
 use crate::model::report::{Loaded, LoadedRow};
 use crate::model::{Cluster, Finding, Labels, Mode, Reading, Selects, Snapshot};
@@ -68,8 +68,8 @@ fn evaluate(
     let aws_auth = access.aws_auth.as_mut().map_err(|unread| unread.to_string())?;
     aws_auth.problems.extend(manifest.problems.iter().cloned());
     let aws_auth = aws_auth.clone();
-    let trust = TrustIndex::new(&fleet);
-    let analysis = ClusterAnalysis::with_access(Cow::Owned(cluster), Cow::Owned(access), &trust);
+    let graph = Graph::new(&fleet);
+    let analysis = ClusterAnalysis::with_access(Cow::Owned(cluster), Cow::Owned(access), &graph);
 
     let mut policies = assess(policies, &Labels::default(), Some(&analysis), now);
     policies.retain(|assessment| {

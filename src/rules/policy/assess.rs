@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
+use super::people::{Named, Offender, Verdict};
 use super::{Policy, Principals, Requirement};
 use crate::access::listing::{AccessRow, ClusterPrincipals, Level, LevelEvidence};
-use crate::access::{ClusterAnalysis, Decision, PrincipalPattern};
+use crate::access::{ClusterAnalysis, Decision, Entrance, IdentityPattern, PrincipalPattern};
 use crate::model::report::{Compliance, PolicyResult};
 use crate::model::text_safety::some_of;
 use crate::model::{Finding, Labels, Principal, Selects, Severity, Source};
@@ -27,6 +28,10 @@ pub(crate) struct Assessment<'a> {
     pub missing: Vec<String>,
     /// Whether the cluster's creator may be admin without appearing in any mapping or sign-in.
     pub has_hidden_creator: bool,
+    /// The principals in `undecided`, as findings write them.
+    in_doubt: Vec<String>,
+    /// Whether it is unknown who is behind some role that has the access.
+    has_unknown_people: bool,
 }
 
 pub(crate) enum Violation {
@@ -37,6 +42,8 @@ pub(crate) enum Violation {
         /// The pattern in `never` that matches the principal. This is `None` if the violation is
         /// that `only` leaves the principal out.
         never: Option<String>,
+        /// The person or group behind the row's role, if the policy objects to them and not to it.
+        offender: Option<Offender>,
     },
 }
 
@@ -45,6 +52,7 @@ impl Violation {
     pub(crate) fn subject(&self) -> &str {
         match self {
             Self::Mode => "the mode",
+            Self::Access { offender: Some(offender), .. } => &offender.assumer.name,
             Self::Access { row, .. } => &row.principal,
         }
     }
@@ -69,6 +77,8 @@ pub(crate) fn assess<'a>(
             undecided: BTreeMap::new(),
             missing: Vec::new(),
             has_hidden_creator: false,
+            in_doubt: Vec::new(),
+            has_unknown_people: false,
         };
         match (analysis, &policy.requirement) {
             _ if matches!(result.scope, Selects::No(_)) => {}
@@ -96,34 +106,90 @@ impl Assessment<'_> {
     ) {
         self.missing = listed.missing(level);
         self.has_hidden_creator = listed.has_hidden_creator;
+        if principals.only.is_some() || principals.never.iter().any(IdentityPattern::reaches_outside_iam) {
+            self.missing.extend(listed.missing_outside_iam(level));
+        }
+        let graph = listed.routes.graph;
+        let only_people = principals.only.as_deref().and_then(|only| Named::new(only, graph));
+        let never_people = Named::new(&principals.never, graph);
+        let names_people = only_people.is_some() || never_people.is_some();
         for &row in &listed.rows {
             let (is_banned, never) = principals.bans(row, listed);
-            let is_unlisted = principals.leaves_out(row, listed);
-            if is_banned.max(is_unlisted) == Decision::No {
+            let mut is_unlisted = principals.leaves_out(row, listed);
+            if is_banned.max(is_unlisted) == Decision::No && !names_people {
                 continue;
             }
             let Some(evidence) = listed.evidence(row, level) else { continue };
-            let is_forbidden = match evidence.is_standard {
-                // A standard grant is exempt from `only`. `never` names its principals on purpose,
-                // so it applies even to a standard grant, if the access is certain.
-                true if evidence.is_certain => is_banned,
-                true => Decision::No,
-                false => is_banned.max(is_unlisted),
-            };
-            let reason = match is_forbidden {
+            // A standard grant is exempt from `only`. `never` names its principals on purpose, so
+            // it applies even to a standard grant, if the access is certain.
+            if evidence.is_standard {
+                is_unlisted = Decision::No;
+                if !evidence.is_certain {
+                    continue;
+                }
+            }
+            if let Some(role) = row.identity.iam().filter(|_| names_people) {
+                let behind = graph.assumers(&listed.routes.behind(role));
+                let only = only_people.as_ref().filter(|_| is_unlisted != Decision::No);
+                if let Some(verdict) = only.and_then(|only| only.as_only(&behind)) {
+                    is_unlisted = Decision::No;
+                    self.add_people(verdict, row, &evidence, None);
+                }
+                if let Some(never) = &never_people {
+                    let patterns = principals.never.iter().filter(|it| it.is_about_people());
+                    let patterns = Some(itertools::join(patterns, " or "));
+                    self.add_people(never.as_never(&behind, graph), row, &evidence, patterns);
+                }
+            }
+            let reason = match is_banned.max(is_unlisted) {
                 Decision::No => continue,
                 Decision::Yes if evidence.is_certain => {
                     let never =
                         never.filter(|_| is_banned == Decision::Yes).map(ToString::to_string);
                     let row = Box::new(row.clone());
-                    self.violations.push(Violation::Access { row, evidence, never });
+                    self.violations.push(Violation::Access { row, evidence, never, offender: None });
                     continue;
                 }
                 Decision::Yes => evidence.reasons.join("; "),
                 Decision::Unknown => "the role's path is not known".to_owned(),
             };
-            self.undecided.entry(reason).or_default().push(row.short_name());
+            self.add_doubt(reason, row);
         }
+    }
+
+    fn add_people(
+        &mut self,
+        Verdict { offenders, mut doubts }: Verdict,
+        row: &AccessRow,
+        evidence: &LevelEvidence,
+        never: Option<String>,
+    ) {
+        if evidence.is_certain {
+            self.violations.extend(offenders.into_iter().map(|offender| Violation::Access {
+                row: Box::new(row.clone()),
+                evidence: evidence.clone(),
+                never: never.clone(),
+                offender: Some(offender),
+            }));
+        } else if !offenders.is_empty() {
+            doubts.push(evidence.reasons.join("; "));
+        }
+        if let Some(doubt) = doubts.into_iter().next() {
+            self.has_unknown_people = true;
+            self.add_doubt(doubt, row);
+        }
+    }
+
+    fn add_doubt(&mut self, reason: String, row: &AccessRow) {
+        let name = match row.via {
+            Entrance::PossiblyOidc => row.principal.clone(),
+            _ => row.identity.short(),
+        };
+        let names = self.undecided.entry(reason).or_default();
+        if names.last() != Some(&name) {
+            names.push(name);
+        }
+        self.in_doubt.push(row.principal.clone());
     }
 
     /// Lists the principals that may violate the policy, with one line for each reason.
@@ -133,11 +199,16 @@ impl Assessment<'_> {
 
     /// Whether an open violation may be resolved if this scan does not raise it again. The
     /// cluster's creator stays admin even when it no longer signs in, so its violation stays open
-    /// while the creator is hidden.
+    /// while the creator is hidden. So does a violation whose subject is now undecided.
     pub(crate) fn can_resolve(&self, violation: &Finding) -> bool {
         let is_creator =
             violation.evidence.iter().any(|evidence| evidence.source == Source::SignIns);
-        self.scope == Selects::Yes && !(is_creator && self.has_hidden_creator)
+        let is_of_person =
+            violation.evidence.iter().any(|evidence| evidence.source == Source::IdentityCenter);
+        self.scope == Selects::Yes
+            && !(is_creator && self.has_hidden_creator)
+            && !(is_of_person && self.has_unknown_people)
+            && !self.in_doubt.iter().any(|principal| violation.is_about(principal))
     }
 
     /// Returns the cluster's compliance, or `None` if the policy does not apply to the cluster.
@@ -168,7 +239,7 @@ impl Principals {
         &self,
         row: &AccessRow,
         listed: &ClusterPrincipals<'_>,
-    ) -> (Decision, Option<&PrincipalPattern>) {
+    ) -> (Decision, Option<&IdentityPattern>) {
         let all = self.never.iter().map(|pattern| {
             (match_row(pattern, row, listed, PrincipalPattern::overlaps_account), pattern)
         });
@@ -188,20 +259,11 @@ impl Principals {
     }
 }
 
-/// Decides whether the pattern matches the row's principal. For a row that stands for a whole
-/// account, `matches_account` decides.
 fn match_row(
-    pattern: &PrincipalPattern,
+    pattern: &IdentityPattern,
     row: &AccessRow,
     listed: &ClusterPrincipals<'_>,
     matches_account: fn(&PrincipalPattern, &Principal) -> bool,
 ) -> Decision {
-    match (&row.identity, &row.whole_account) {
-        (Some(who), _) => {
-            let (arn, is_path_known) = listed.full_arn(who);
-            pattern.decide(arn, is_path_known)
-        }
-        (None, Some(anyone)) if matches_account(pattern, anyone) => Decision::Yes,
-        (None, _) => Decision::No,
-    }
+    pattern.decide(&row.identity, |who| listed.full_arn(who), matches_account)
 }

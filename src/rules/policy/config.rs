@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_saphyr::Spanned;
 
 use super::{Policy, Principals, Requirement};
-use crate::access::PrincipalPattern;
+use crate::access::IdentityPattern;
 use crate::access::listing::{Action, Level};
 use crate::model::{ClusterFilter, Mode, Severity, WhereClause, WordOr, is_label};
 
@@ -34,10 +34,11 @@ struct WrittenPolicy {
     filter: Option<Spanned<ClusterFilter>>,
     #[schemars(with = "Option<WordOr<AccessWord, Can>>")]
     access: Option<Spanned<WordOr<AccessWord, Can>>>,
-    /// The ARNs of the only principals that may have the access. `*` stands for any text.
+    /// The only ones who may have the access: ARNs, `person:NAME`, `group:NAME` or `oidc:NAME`. `*`
+    /// stands for any text.
     #[schemars(with = "Option<Vec<String>>")]
     only: Option<Vec<Spanned<String>>>,
-    /// The ARNs of the principals that must never have the access. `*` stands for any text.
+    /// Those who must never have the access, written as in `only`.
     #[schemars(with = "Option<Vec<String>>")]
     never: Option<Vec<Spanned<String>>>,
     /// The authentication mode that a cluster must have reached.
@@ -130,7 +131,7 @@ fn policy(written: &Spanned<WrittenPolicy>) -> Result<Policy, Mistake> {
             );
         }
         (None, Some(_), _, Some(never)) if never.is_empty() => {
-            return refuse("`never` is empty; list ARNs, or write `only: []` for nobody");
+            return refuse("`never` is empty; list who may not, or write `only: []` for nobody");
         }
         (None, Some(access), only, never) => {
             let only = only.as_deref().map(patterns).transpose()?;
@@ -150,8 +151,8 @@ fn policy(written: &Spanned<WrittenPolicy>) -> Result<Policy, Mistake> {
     })
 }
 
-fn patterns(written: &[Spanned<String>]) -> Result<Vec<PrincipalPattern>, Mistake> {
-    written.iter().map(|item| PrincipalPattern::of_policy(&item.value).map_err(at(item))).collect()
+fn patterns(written: &[Spanned<String>]) -> Result<Vec<IdentityPattern>, Mistake> {
+    written.iter().map(|item| IdentityPattern::parse(&item.value).map_err(at(item))).collect()
 }
 
 fn level(access: &WordOr<AccessWord, Can>) -> Result<Level, String> {

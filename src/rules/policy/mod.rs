@@ -3,6 +3,7 @@
 
 mod assess;
 mod config;
+mod people;
 #[cfg(test)]
 mod tests;
 
@@ -12,9 +13,10 @@ use itertools::Itertools;
 use jiff::civil::Date;
 
 pub(crate) use assess::{Assessment, Violation, assess};
+pub(crate) use people::Offender;
 pub(crate) use config::PolicyOptions;
 
-use crate::access::PrincipalPattern;
+use crate::access::IdentityPattern;
 use crate::access::listing::Level;
 use crate::model::report::{ClusterSummary, Compliance, PolicySummary};
 use crate::model::{ClusterFilter, Mode, Severity};
@@ -39,8 +41,8 @@ pub(crate) enum Requirement {
 /// The principals that may, and may not, have the access.
 #[derive(Debug, Clone)]
 pub(crate) struct Principals {
-    only: Option<Vec<PrincipalPattern>>,
-    never: Vec<PrincipalPattern>,
+    only: Option<Vec<IdentityPattern>>,
+    never: Vec<IdentityPattern>,
 }
 
 impl Policy {

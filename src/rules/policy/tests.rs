@@ -2,7 +2,7 @@
 
 use super::{PolicyOptions, assess};
 use crate::access::ClusterAnalysis;
-use crate::access::trust::TrustIndex;
+use crate::access::Graph;
 use crate::model::report::Compliance::{self, Fail, Pass, Unknown};
 use crate::model::{Labels, Reading, Snapshot, Source};
 use crate::testing::{
@@ -17,8 +17,8 @@ const NO_USERS: &str = "{id: p, access: any, never: ['arn:*:iam::*:user/*']}";
 fn result_in(fleet: &Snapshot, policy: &str) -> Option<(Compliance, String)> {
     let cluster = &fleet.clusters[0];
     let policies = policies(&[policy]);
-    let trust = TrustIndex::new(fleet);
-    let analysis = ClusterAnalysis::new(cluster, &trust).ok();
+    let graph = Graph::new(fleet);
+    let analysis = ClusterAnalysis::new(cluster, &graph).ok();
     let all = assess(&policies, &Labels::of(cluster, fleet), analysis.as_ref(), NOW);
     all[0].result().map(|outcome| (outcome.result, outcome.unknowns.join("\n")))
 }

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::access::ClusterAnalysis;
-use crate::access::trust::TrustIndex;
+use crate::access::Graph;
 use crate::access::who::{Question, answer};
 use crate::model::Selection;
 use crate::testing::trust::{ORGANIZATION, Statement};
@@ -68,8 +68,8 @@ fn matches_in_a_large_fleet_do_not_crowd_out_the_roles_that_a_policy_names() {
     }
     let cluster = api("prod");
     let snapshot = fleet.snapshot([&cluster]);
-    let trust = TrustIndex::new(&snapshot);
-    let analysis = ClusterAnalysis::new(&snapshot.clusters[0], &trust).unwrap();
+    let graph = Graph::new(&snapshot);
+    let analysis = ClusterAnalysis::new(&snapshot.clusters[0], &graph).unwrap();
     let hops = analysis.routes().behind(&role("Admin").parse().unwrap());
     assert_eq!(hops.len(), 1_103);
     assert!(hops.iter().all(|hop| hop.trustees().is_ok()));

@@ -18,7 +18,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::config::{Destination, Overrides, RouteOptions, Routing};
 use super::{ClusterState, Config, PendingAlert, Readings, evaluate};
-use crate::access::trust::TrustIndex;
+use crate::access::Graph;
 use crate::model::{Finding, Mode, Severity, Source, Subject};
 use crate::parse::log_event::Write;
 use crate::testing::logs::{self, Journal};
@@ -122,9 +122,9 @@ impl Scans {
         let mut logs = self.journal.answer(query.unwrap_or_default(), self.now);
         logs.audit_log.take_if(|_| cluster.audit_log.is_none());
         logs.events = std::mem::take(&mut self.events);
-        let trust = &TrustIndex::new(fleet);
+        let graph = &Graph::new(fleet);
         let readings =
-            Readings { trust, cluster: Ok(&fleet.clusters[0]), declared: None, logs: &logs };
+            Readings { graph, cluster: Ok(&fleet.clusters[0]), declared: None, logs: &logs };
         let (state, evaluation) = evaluate(self.state.clone(), readings, &self.config, self.now);
         self.state = serde_json::from_value(serde_json::json!(state)).unwrap();
         super::upgrade::cluster_state(&mut self.state);

@@ -9,7 +9,7 @@ use super::oracle::{Abilities, JOIN, SIGN_IN};
 use super::reading::{SOURCES, Scan};
 use super::world::{EVERYONE, Typo, Who, World, arn};
 use crate::access::Access;
-use crate::access::trust::TrustIndex;
+use crate::access::Graph;
 use crate::drift::changes::Logs;
 use crate::model::report::Verdict;
 use crate::model::{
@@ -220,7 +220,7 @@ impl<'a> Run<'a> {
     fn audit_from_the_future(&mut self) {
         let fleet = &World::new(self.world.mode).snapshot(self.now + SignedDuration::from_mins(10));
         let readings = Readings {
-            trust: &TrustIndex::new(fleet),
+            graph: &Graph::new(fleet),
             cluster: Ok(&fleet.clusters[0]),
             declared: None,
             logs: &Logs::default(),
@@ -241,7 +241,7 @@ impl<'a> Run<'a> {
         let fleet = &scan.snapshot();
         let was_open = self.open_ids();
         let readings = Readings {
-            trust: &TrustIndex::new(fleet),
+            graph: &Graph::new(fleet),
             cluster: Ok(&fleet.clusters[0]),
             declared: None,
             logs: &Logs::default(),

@@ -69,7 +69,7 @@ impl Changes {
             return;
         }
         let is_trusted = inputs.trusts(write)
-            && inputs.seen.routes.in_kubernetes(principal, &effective) == Escalation::None;
+            && inputs.seen.routes.in_kubernetes(&effective) == Escalation::None;
         // A forwarded event can be forged, so wait for CloudTrail to show who really made the call.
         if is_trusted && !is_proof && is_call && inputs.has(Log::Cloudtrail) {
             return;

@@ -133,7 +133,7 @@ impl Changes {
                 recorded.grant.clone(),
                 access.rbac.as_ref(),
             );
-            inputs.seen.routes.in_kubernetes(&recorded.principal, &effective) != Escalation::None
+            inputs.seen.routes.in_kubernetes(&effective) != Escalation::None
         };
         let may_have_been_admin = before.is_some_and(|before| before.admin != Admin::No);
         change.kind != ChangeKind::Ordinary

@@ -16,7 +16,7 @@ use jiff::Timestamp;
 pub(crate) use self::error::PlanError;
 use super::Standards;
 use crate::access::ClusterAnalysis;
-use crate::access::trust::TrustIndex;
+use crate::access::Graph;
 use crate::drift::declared::{Document, Origin};
 use crate::drift::plan::{ClusterPlan, Simulated, simulate};
 use crate::model::report::{PlannedChange, Report};
@@ -71,7 +71,7 @@ fn evaluate(
     let fleet = &*result.iam;
     let now = report.generated_at;
     let labels = target.labels(Some(fleet));
-    let trust = &TrustIndex::new(fleet);
+    let graph = &Graph::new(fleet);
     for phase in &result.phases {
         match phase {
             Err(why) => report.gaps.push(limits::gap(target, why.cause.clone(), &why.fix)),

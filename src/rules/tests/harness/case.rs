@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 use serde_json::Value;
 
 use crate::access::ClusterAnalysis;
-use crate::access::trust::TrustIndex;
+use crate::access::Graph;
 use crate::drift::changes::{Changes, Observation, ReplayInputs};
 use crate::drift::declared::{Declared, Document, Sources, bind};
 use crate::model::report::Report;
@@ -143,8 +143,8 @@ impl Case {
         let raised = self.in_context(&snapshot, |cx| cx.evaluate()).unwrap_or_default();
         report.findings.extend(raised.iter().map(|raised| raised.finding.clone()));
         let cluster = &snapshot.clusters[0];
-        let trust = TrustIndex::new(&snapshot);
-        let analysis = ClusterAnalysis::new(cluster, &trust);
+        let graph = Graph::new(&snapshot);
+        let analysis = ClusterAnalysis::new(cluster, &graph);
         report.gaps.extend(snapshot.fleet_gaps());
         report.gaps.extend(analysis.map_or_else(|_| cluster.gaps(), |analysis| analysis.gaps()));
         report.gaps.extend(self.bind(&snapshot).1);
@@ -191,8 +191,8 @@ impl Case {
         task: impl FnOnce(&RuleContext<'_>) -> T,
     ) -> Option<T> {
         let cluster = &snapshot.clusters[0];
-        let trust = TrustIndex::new(snapshot);
-        let analysis = ClusterAnalysis::new(cluster, &trust).ok()?;
+        let graph = Graph::new(snapshot);
+        let analysis = ClusterAnalysis::new(cluster, &graph).ok()?;
         let (declared, _) = self.bind(snapshot);
         let changes = self.changes(snapshot, declared.as_ref());
         let labels = Labels::of(cluster, snapshot);
@@ -215,8 +215,8 @@ impl Case {
         for snapshot in earlier.collect::<Vec<_>>().iter().rev().chain([last]) {
             let cluster = &snapshot.clusters[0];
             let at = snapshot.taken_at;
-            let trust = TrustIndex::new(snapshot);
-            let analysis = ClusterAnalysis::new(cluster, &trust).unwrap();
+            let graph = Graph::new(snapshot);
+            let analysis = ClusterAnalysis::new(cluster, &graph).unwrap();
             let seen = Observation::new(&analysis, declared);
             let query = changes.clone().into_log_query(cluster).unwrap();
             changes.observe(seen);

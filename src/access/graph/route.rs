@@ -1,11 +1,12 @@
 //! Defines a route to admin, and the answer to whether a principal has one.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use itertools::Itertools;
 
 use crate::access::permissions::Decision;
-use crate::model::{Confidence, Principal};
+use crate::model::{ClusterArn, Confidence, Principal};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Escalation {
@@ -23,6 +24,12 @@ pub(crate) struct Route {
     pub steps: Vec<Step>,
     /// The confidence of the least certain step.
     pub confidence: Confidence,
+    /// The conditions of trust policies that were not decided.
+    pub conditions: Vec<String>,
+    /// The roles whose trust policies the route relies on.
+    pub assumes: Vec<Principal>,
+    /// The clusters whose pods the route relies on to assume a role.
+    pub clusters: BTreeSet<ClusterArn>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -31,8 +38,6 @@ pub(crate) struct Step {
     pub action: String,
     /// The policy or binding that allows the step.
     pub by: String,
-    /// The roles whose trust policies the step relies on.
-    pub assumes: Vec<Principal>,
 }
 
 impl Escalation {
@@ -50,6 +55,17 @@ impl Escalation {
             || self.route().is_some_and(|route| route.confidence == Confidence::High)
     }
 
+    /// Unless there is a route, adds these doubts before any that the search found.
+    pub(super) fn or_unknown(self, mut doubts: Vec<String>) -> Self {
+        match self {
+            Self::Admin | Self::Route(_) => return self,
+            Self::Unknown(found) => doubts.extend(found),
+            Self::None => {}
+        }
+        let doubts: Vec<_> = doubts.into_iter().unique().collect();
+        if doubts.is_empty() { Self::None } else { Self::Unknown(doubts) }
+    }
+
     pub(crate) fn route(&self) -> Option<&Route> {
         if let Self::Route(route) = self { Some(route) } else { None }
     }
@@ -62,14 +78,15 @@ impl fmt::Display for Step {
 }
 
 impl Route {
-    /// Lists the roles whose trust policies the route relies on.
-    pub(crate) fn assumes(&self) -> impl Iterator<Item = &Principal> {
-        self.steps.iter().flat_map(|step| &step.assumes)
+    pub(super) fn new(confidence: Confidence) -> Self {
+        let (steps, conditions, assumes, clusters) = Default::default();
+        Self { steps, confidence, conditions, assumes, clusters }
     }
 
-    /// Returns a numbered line for each step, for a finding's evidence.
+    /// Returns a numbered line for each step, and then the undecided conditions.
     pub(crate) fn numbered(&self) -> impl Iterator<Item = String> {
-        self.steps.iter().zip(1..).map(|(step, number)| format!("step {number}: {step}"))
+        let steps = self.steps.iter().zip(1..);
+        steps.map(|(step, number)| format!("step {number}: {step}")).chain(self.conditions.clone())
     }
 }
 

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Escalation;
 use crate::access::ClusterAnalysis;
-use crate::access::trust::TrustIndex;
+use crate::access::Graph;
 use crate::model::Confidence::{self, High, Low, Medium};
 use crate::model::{Mode, Source};
 use crate::testing::rbac::{
@@ -41,8 +41,8 @@ fn dev_with(namespace: &str, rules: &[Value]) -> Cluster {
 
 fn escalation(cluster: &Cluster) -> Escalation {
     let snapshot = cluster.snapshot();
-    let trust = TrustIndex::new(&snapshot);
-    let analysis = ClusterAnalysis::new(&snapshot.clusters[0], &trust).unwrap();
+    let graph = Graph::new(&snapshot);
+    let analysis = ClusterAnalysis::new(&snapshot.clusters[0], &graph).unwrap();
     let dev = analysis.access().get(&principal(&role("Dev")).key()).unwrap();
     analysis.routes().in_kubernetes(&dev.principal, dev.effective.as_ref().unwrap())
 }

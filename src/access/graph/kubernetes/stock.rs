@@ -1,13 +1,12 @@
 //! Defines the roles and bindings that every cluster has, so that a route through them is found
 //! even if RBAC was not read.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use super::permissions::RBAC;
-use crate::access::everything;
-use crate::access::permissions::Rules;
-use crate::access::rbac::EVERYONE;
-use crate::model::{AccessPolicy, Binding, PolicyRule, RbacSubject, RoleRef};
+use crate::access::bindings::{EVERYONE, SubjectBindings};
+use crate::access::{RbacIndex, everything};
+use crate::model::{AccessPolicy, Binding, PolicyRule, Rbac, RbacSubject, RoleRef};
 
 pub(super) const STOCK_CONTROLLER: &str =
     "system:serviceaccount:kube-system:clusterrole-aggregation-controller";
@@ -15,7 +14,7 @@ pub(super) const STOCK_USER: &str = "system:kube-controller-manager";
 
 /// The default bindings, each with only the rules that a route needs. The API server restores them
 /// when it starts.
-static BINDINGS: LazyLock<[Binding; 3]> = LazyLock::new(|| {
+static BINDINGS: LazyLock<RbacIndex> = LazyLock::new(|| {
     let owned = |texts: &[&str]| texts.iter().map(|&text| text.to_owned()).collect();
     let rule = |verbs, group, resource| PolicyRule {
         verbs: owned(verbs),
@@ -30,7 +29,7 @@ static BINDINGS: LazyLock<[Binding; 3]> = LazyLock::new(|| {
         role: RoleRef::ClusterRole(name.to_owned()),
         rules,
     };
-    [
+    let bindings = [
         binding(
             "system:controller:clusterrole-aggregation-controller",
             RbacSubject::User(STOCK_CONTROLLER.to_owned()),
@@ -42,16 +41,17 @@ static BINDINGS: LazyLock<[Binding; 3]> = LazyLock::new(|| {
             vec![rule(&["create"], "", "serviceaccounts/token")],
         ),
         binding("system:basic-user", RbacSubject::Group(EVERYONE.to_owned()), Vec::new()),
-    ]
+    ];
+    RbacIndex::new(&Rbac { bindings: bindings.map(Arc::new).into(), ..Rbac::default() })
 });
 
-pub(super) fn bindings_of<'a>(subject: &RbacSubject) -> impl Iterator<Item = &'a Binding> {
-    BINDINGS.iter().filter(move |binding| binding.subjects.contains(subject))
+pub(super) fn bindings_of(subject: &RbacSubject) -> Option<Arc<SubjectBindings>> {
+    BINDINGS.bindings_of(subject)
 }
 
 /// Returns the rules of a default `ClusterRole`. A snapshot has a role's rules only if something is
 /// bound to that role.
-pub(super) fn role(role: &RoleRef) -> Option<Rules<'static>> {
+pub(super) fn role(role: &RoleRef) -> Option<&'static [PolicyRule]> {
     static EVERYTHING: LazyLock<[PolicyRule; 2]> = LazyLock::new(everything);
     let RoleRef::ClusterRole(name) = role else { return None };
     let rules = match name.as_str() {
@@ -61,5 +61,5 @@ pub(super) fn role(role: &RoleRef) -> Option<Rules<'static>> {
         "view" => AccessPolicy::rules_of("AmazonEKSViewPolicy"),
         _ => return None,
     };
-    Some(Rules::Exactly(rules))
+    Some(rules)
 }

@@ -1,0 +1,129 @@
+//! The RBAC bindings that apply to one caller.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::MASTERS;
+use super::permissions::{Decision, Permission, Request};
+use crate::model::{Binding, RbacSubject};
+
+/// Kubernetes puts every authenticated caller in this group.
+pub(super) const EVERYONE: &str = "system:authenticated";
+
+/// A binding that applies to a caller.
+#[derive(Debug, Clone)]
+pub(crate) struct Bound {
+    pub binding: Arc<Binding>,
+    pub subject: RbacSubject,
+    /// The grant's group or username that matches the subject. It may hold session variables.
+    pub held_as: Arc<str>,
+    /// Whether the binding applies only to a session with a particular name.
+    pub by_session_name: bool,
+}
+
+/// All the bindings of one user or group. A group may be bound in a thousand namespaces, so its
+/// members share one list.
+#[derive(Debug)]
+pub(crate) struct SubjectBindings {
+    pub bound: Vec<Bound>,
+    is_admin: bool,
+}
+
+/// The bindings of a caller's username and of each of its groups.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Bindings {
+    pub subjects: Vec<Arc<SubjectBindings>>,
+    /// The bindings that apply only if Identity Center has a person with the bound name. They are
+    /// not among `subjects`.
+    pub(super) doubtful: Vec<Bound>,
+}
+
+impl FromIterator<Bound> for SubjectBindings {
+    fn from_iter<I: IntoIterator<Item = Bound>>(bound: I) -> Self {
+        let bound = Vec::from_iter(bound);
+        Self { is_admin: bound.iter().any(Bound::is_admin), bound }
+    }
+}
+
+impl Bindings {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Bound> {
+        self.subjects.iter().flat_map(|subject| &subject.bound)
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.subjects.is_empty() && self.doubtful.is_empty()
+    }
+
+    pub(super) fn is_admin(&self) -> Decision {
+        if self.subjects.iter().any(|subject| subject.is_admin) {
+            Decision::Yes
+        } else {
+            Decision::from(self.doubtful.iter().any(Bound::is_admin)).min(Decision::Unknown)
+        }
+    }
+
+    pub(super) fn extend(&mut self, other: Self) {
+        self.subjects.extend(other.subjects);
+        self.doubtful.extend(other.doubtful);
+    }
+
+    pub(super) fn retain(&mut self, is_kept: impl Fn(&Bound) -> bool) {
+        for subject in &mut self.subjects {
+            *subject =
+                Arc::new(subject.bound.iter().filter(|bound| is_kept(bound)).cloned().collect());
+        }
+    }
+}
+
+impl Binding {
+    /// Whether the binding allows every verb on every resource, in every namespace.
+    pub(crate) fn is_admin(&self) -> bool {
+        Permission::from(self).allows(Request::ANYTHING) == Decision::Yes
+    }
+}
+
+impl Bound {
+    pub(super) fn permission(&self) -> Permission<'_> {
+        Permission::from(&*self.binding)
+    }
+
+    pub(crate) fn is_admin(&self) -> bool {
+        self.binding.is_admin()
+    }
+
+    pub(super) fn role_in_scope(&self) -> String {
+        let scope = self.binding.namespace.as_deref().unwrap_or("the whole cluster");
+        format!("{} in {scope}", self.binding.role)
+    }
+
+    /// Whether the subject is `system:authenticated`. Every caller has such a binding, so it says
+    /// nothing about this principal.
+    pub(crate) fn is_for_everyone(&self) -> bool {
+        matches!(&self.subject, RbacSubject::Group(group) if group == EVERYONE)
+    }
+
+    /// Whether the subject is `system:masters`, whatever the session is named.
+    pub(crate) fn is_for_masters(&self) -> bool {
+        !self.by_session_name
+            && matches!(&self.subject, RbacSubject::Group(group) if group == MASTERS)
+    }
+
+    /// Whether this is one of the default bindings that let every caller discover the API.
+    pub(crate) fn is_default_discovery(&self) -> bool {
+        let stock = ["system:basic-user", "system:discovery", "system:public-info-viewer"];
+        self.is_for_everyone() && stock.contains(&&*self.binding.name) && !self.is_admin()
+    }
+}
+
+impl fmt::Display for Bound {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} gives {} the {}", self.binding, self.subject, self.binding.role)?;
+        if self.binding.rules.is_empty() {
+            f.write_str(", which is empty or does not exist")?;
+        }
+        if self.by_session_name {
+            f.write_str(", for a session so named")?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,73 @@
+//! Names someone who can sign in to a cluster.
+
+use std::fmt;
+
+use crate::model::{Principal, RbacSubject};
+
+pub(super) const ANONYMOUS: &str = "system:anonymous";
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) enum Identity {
+    Iam(Principal),
+    /// Every role and user of an account in `mapAccounts`, as [`Principal::anyone_in`] it.
+    Account(Principal),
+    Oidc(OidcIdentity),
+    Anonymous,
+}
+
+/// A user or group that a cluster's OIDC provider can assert.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct OidcIdentity {
+    /// The name that RBAC binds, with the provider's prefix.
+    pub subject: RbacSubject,
+    /// The name as the provider asserts it, without the prefix.
+    pub claim: String,
+    /// The URLs of the providers that can assert it. This is empty if they were not read.
+    pub issuers: Vec<String>,
+}
+
+impl Identity {
+    pub(crate) fn iam(&self) -> Option<&Principal> {
+        if let Self::Iam(principal) = self { Some(principal) } else { None }
+    }
+
+    pub(crate) fn is_asserted_by(&self, issuer_url: &str) -> bool {
+        matches!(self, Self::Oidc(oidc) if oidc.issuers.iter().any(|url| url == issuer_url))
+    }
+
+    /// Returns the same identity in a form that is equal for every spelling of its ARN.
+    pub(crate) fn normalized(&self) -> Self {
+        let respelt = self.iam().and_then(|principal| principal.key().as_str().parse().ok());
+        respelt.map_or_else(|| self.clone(), Self::Iam)
+    }
+
+    /// Returns a name that is short enough to use in a sentence.
+    pub(crate) fn short(&self) -> String {
+        match self {
+            Self::Iam(principal) => principal.short(),
+            Self::Account(anyone) => format!("anyone in account {}", anyone.account),
+            Self::Oidc(oidc) => format!("OIDC {}", oidc.subject),
+            Self::Anonymous => "the anonymous user".to_owned(),
+        }
+    }
+
+    /// Returns what, besides its name, tells this identity's findings from another's. RBAC tells
+    /// users from groups, and upper case from lower.
+    pub(crate) fn tag(&self) -> String {
+        if matches!(self, Self::Oidc(_)) { self.short() } else { String::new() }
+    }
+}
+
+/// Writes the `principal` of reports: an ARN, or the name that RBAC binds.
+impl fmt::Display for Identity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Iam(principal) => principal.fmt(f),
+            Self::Account(anyone) => {
+                write!(f, "arn:{}:iam::{}:*", anyone.partition, anyone.account)
+            }
+            Self::Oidc(oidc) => f.write_str(oidc.subject.name()),
+            Self::Anonymous => f.write_str(ANONYMOUS),
+        }
+    }
+}

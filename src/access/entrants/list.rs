@@ -1,0 +1,70 @@
+//! Puts together the list of a cluster's entrants.
+
+use super::iam::IamEntrants;
+use super::{Entrance, Entrant, Identity, anonymous, oidc};
+use crate::access::{Access, Existence, Unnamed};
+use crate::model::{Cluster, LastSignIn, Mode, Principal, Snapshot};
+
+/// Lists everyone who can sign in, and every mapping that lets nobody in.
+pub(in crate::access) fn entrants(
+    cluster: &Cluster,
+    access: &Access,
+    fleet: &Snapshot,
+) -> Vec<Entrant> {
+    let iam = IamEntrants { cluster, access };
+    let mut all: Vec<_> = access.principals().map(|who| iam.named(who)).collect();
+    all.extend(iam.unmatched_rows());
+    all.extend(iam.lost_rows());
+    all.extend(seen_in_use(iam, fleet));
+    all.extend(access.mapped_accounts().into_iter().map(|anyone| iam.whole_account(anyone)));
+    all.extend(oidc::entrants(cluster, access));
+    all.extend(anonymous::entrant(cluster, access));
+    all
+}
+
+/// Returns what `mapAccounts` gives to one caller that no mapping names. This needs every mapping
+/// to be read, because an unread entry may name the caller.
+pub(in crate::access) fn through_account(
+    caller: &Principal,
+    cluster: &Cluster,
+    access: &Access,
+) -> Option<Entrant> {
+    let entrant = IamEntrants { cluster, access }.unnamed(&caller.as_caller());
+    let entrant = Entrant { identity: Identity::Iam(caller.clone()), ..entrant };
+    access.complete().is_ok().then_some(entrant)
+}
+
+/// Whether the cluster's creator is admin, although no entrant shows who that is.
+pub(in crate::access) fn has_hidden_creator(access: &Access, entrants: &[Entrant]) -> bool {
+    // If every mapping was read, nobody but the creator can get in without one.
+    let is_creator = |entrant: &Entrant| entrant.works && entrant.via == Entrance::Log;
+    access.mode == Mode::ConfigMap
+        && !(access.complete().is_ok() && entrants.iter().any(is_creator))
+}
+
+/// Builds entrants for the callers that only the authenticator's log shows.
+fn seen_in_use(iam: IamEntrants<'_>, fleet: &Snapshot) -> Vec<Entrant> {
+    let Some(log) = iam.cluster.sign_in_log() else { return Vec::new() };
+    let is_deleted =
+        |last: &LastSignIn| Existence::of(&last.caller, Some(last.at), fleet) == Existence::Deleted;
+    let callers = iam.access.unnamed_callers(log).filter(|(last, _)| last.at >= log.period_start());
+    let entrants = callers.filter_map(|(last, why)| {
+        let (why, works) = match why {
+            Unnamed::ByAccount if iam.access.get(&last.caller.key()).is_some() => return None,
+            Unnamed::ByAccount => return Some(iam.unnamed(&last.caller)),
+            Unnamed::ByUnreadSource => {
+                ("its mapping was not read, and may have changed since", true)
+            }
+            Unnamed::Unmapped if last.is_creator_in(iam.access.mode) => {
+                ("nothing maps it, so it is the cluster's creator", true)
+            }
+            Unnamed::Unmapped => ("nothing maps it now", false),
+        };
+        Some(if works && is_deleted(last) {
+            iam.seen(last, "it no longer exists in IAM", false)
+        } else {
+            iam.seen(last, why, works)
+        })
+    });
+    entrants.collect()
+}

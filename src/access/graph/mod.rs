@@ -1,0 +1,31 @@
+//! The access graph, which answers every question about who can act as whom.
+//!
+//! A node is an identity, or a set of identities such as the roles that match a pattern. An edge
+//! says that one can act as another. [`Graph`] holds what the clusters of a snapshot share, and
+//! [`Routes`] asks about one cluster.
+
+mod assumer;
+mod assumers;
+mod behind;
+mod edges;
+mod fleet;
+mod kubernetes;
+mod node;
+mod path;
+mod pods;
+mod reach;
+mod route;
+mod routes;
+mod search;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use assumer::{Assumer, AssumerKind, Origin};
+pub(crate) use behind::Hop;
+pub(crate) use edges::LimitKind;
+pub(crate) use fleet::Graph;
+pub(super) use kubernetes::WORKLOADS;
+pub(crate) use kubernetes::is_step;
+pub(crate) use route::{Escalation, Route};
+pub(crate) use routes::Routes;
+pub(super) use routes::{RouteCache, Visitor, route_in_new_cluster};

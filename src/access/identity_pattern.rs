@@ -1,0 +1,92 @@
+//! Matches an item of a policy's `only` or `never`, which names IAM principals, people, Identity
+//! Center's groups, or a cluster's OIDC users and groups.
+
+use std::fmt;
+
+use super::permissions::Decision;
+use super::{Identity, PrincipalPattern};
+use crate::model::Principal;
+
+#[derive(Debug, Clone)]
+pub(crate) struct IdentityPattern {
+    written: String,
+    kind: Kind,
+    pattern: PrincipalPattern,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    /// The item `*`, which also names those who do not sign in through IAM.
+    Everyone,
+    Arn,
+    Person,
+    Group,
+    Oidc,
+}
+
+impl IdentityPattern {
+    pub(crate) fn parse(written: &str) -> Result<Self, String> {
+        let (prefix, name) = written.split_once(':').unwrap_or((written, ""));
+        let kind = match &*prefix.to_lowercase() {
+            "person" => Kind::Person,
+            "group" => Kind::Group,
+            "oidc" => Kind::Oidc,
+            _ if written == "*" => Kind::Everyone,
+            _ => Kind::Arn,
+        };
+        let pattern = match kind {
+            Kind::Arn | Kind::Everyone => PrincipalPattern::of_policy(written)?,
+            _ if name.trim().is_empty() => {
+                return Err(format!("{written:?} names nobody; write it like {prefix}:NAME"));
+            }
+            _ => PrincipalPattern::of_any_spelling(name.trim()),
+        };
+        Ok(Self { written: written.to_owned(), kind, pattern })
+    }
+
+    /// Decides whether the identity itself matches. `full_arn` returns a principal with its path,
+    /// and whether that path is known. For a whole account, `matches_account` decides.
+    pub(crate) fn decide<'a>(
+        &self,
+        identity: &'a Identity,
+        full_arn: impl Fn(&'a Principal) -> (&'a Principal, bool),
+        matches_account: fn(&PrincipalPattern, &Principal) -> bool,
+    ) -> Decision {
+        match (self.kind, identity) {
+            (Kind::Everyone, _) => Decision::Yes,
+            (Kind::Arn, Identity::Iam(who)) => {
+                let (arn, is_path_known) = full_arn(who);
+                self.pattern.decide(arn, is_path_known)
+            }
+            (Kind::Arn, Identity::Account(anyone)) => matches_account(&self.pattern, anyone).into(),
+            (Kind::Oidc, Identity::Oidc(oidc)) => {
+                let names = [oidc.subject.name(), &oidc.claim];
+                names.iter().any(|name| self.pattern.matches_text(name)).into()
+            }
+            _ => Decision::No,
+        }
+    }
+
+    pub(crate) fn is_about_people(&self) -> bool {
+        matches!(self.kind, Kind::Person | Kind::Group)
+    }
+
+    /// Whether the pattern can match someone who does not sign in through IAM.
+    pub(crate) fn reaches_outside_iam(&self) -> bool {
+        matches!(self.kind, Kind::Everyone | Kind::Oidc)
+    }
+
+    pub(crate) fn names_person(&self, username: &str) -> bool {
+        self.kind == Kind::Person && self.pattern.matches_text(username)
+    }
+
+    pub(crate) fn names_group(&self, name: &str) -> bool {
+        self.kind == Kind::Group && self.pattern.matches_text(name)
+    }
+}
+
+impl fmt::Display for IdentityPattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.written)
+    }
+}

@@ -1,0 +1,200 @@
+//! Picks the rows of the principal that `--principal` names.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::{NoAccess, PrincipalQuery};
+use crate::access::entrants::through_account;
+use crate::access::graph::{Assumer, AssumerKind};
+use crate::access::listing::AccessRow;
+use crate::access::trust::Callers;
+use crate::access::{Decision, Graph, Identity, LastUse, Routes};
+use crate::model::{AccountId, Principal};
+
+type ByAccount = BTreeMap<AccountId, Vec<Principal>>;
+
+pub(super) struct PrincipalSearch<'a> {
+    query: &'a PrincipalQuery,
+    graph: &'a Graph<'a>,
+    /// The roles and users that the query names.
+    named: ByAccount,
+    /// See [`PrincipalQuery::reach`].
+    reach: ByAccount,
+    /// Whether anyone has the name that was asked for.
+    pub is_name_known: bool,
+    /// The mapped roles' unknown assumers, any of which may be the principal.
+    pub unknown: Vec<Arc<Assumer>>,
+}
+
+/// The principal's access to one cluster.
+#[derive(Default)]
+pub(super) struct Picked {
+    /// Its own rows, and those of the roles that it can assume.
+    pub rows: Vec<AccessRow>,
+    /// The roles that it may be able to assume.
+    pub possible: Vec<AccessRow>,
+    pub no_access: Option<NoAccess>,
+}
+
+fn by_account(principals: Vec<Principal>) -> ByAccount {
+    let mut all = ByAccount::new();
+    for principal in principals {
+        all.entry(principal.account).or_default().push(principal);
+    }
+    all
+}
+
+/// Lists the principals that are in the account of an assumer that is a set of IAM callers.
+fn candidates<'p>(all: &'p ByAccount, set: &Assumer) -> impl Iterator<Item = &'p Principal> + use<'p> {
+    let accounts = match set.trustee().map(|trustee| &trustee.callers) {
+        Some(Callers::Iam { account: Some(id), .. }) => Some(all.range(*id..=*id)),
+        Some(Callers::Iam { account: None, .. }) => Some(all.range(..)),
+        _ => None,
+    };
+    accounts.into_iter().flatten().flat_map(|(_, principals)| principals)
+}
+
+impl<'a> PrincipalSearch<'a> {
+    pub(super) fn new(query: &'a PrincipalQuery, graph: &'a Graph<'a>) -> Self {
+        let mut named = query.callers(graph);
+        let reach = by_account(query.reach(&named, graph));
+        named.retain(|caller| query.matches(caller));
+        let is_name_known = !reach.is_empty();
+        Self { query, graph, named: by_account(named), reach, is_name_known, unknown: Vec::new() }
+    }
+
+    pub(super) fn pick(&mut self, mut all: Vec<AccessRow>, routes: Routes<'_>) -> Picked {
+        self.narrow_accounts(&mut all, routes);
+        let mut picked = Picked::default();
+        let known_unknowns = self.unknown.len();
+        for row in &all {
+            self.add(row, &mut picked);
+        }
+        if !picked.rows.is_empty() {
+            return picked;
+        }
+        let is_iam = self.is_iam();
+        let doubt = if !picked.possible.iter().all(AccessRow::is_only_assigned) {
+            Some("it may be able to assume a mapped role")
+        } else if self.unknown.len() > known_unknowns {
+            Some("it is not known who is behind every mapped role")
+        } else if !is_iam && all.iter().any(|row| row.kind() == AssumerKind::OidcGroup) {
+            Some("it may be in a group of the cluster's OIDC provider")
+        } else {
+            None
+        };
+        let people = all.iter().flat_map(AccessRow::assumers);
+        let people = people.filter(|assumer| assumer.kind == AssumerKind::Person);
+        let people: Vec<_> = people.map(|assumer| assumer.name.as_str()).collect();
+        let why = NoAccess::explain(self.query, &routes.cluster.arn, routes.access, doubt, &people);
+        Picked { no_access: Some(why), ..picked }
+    }
+
+    fn is_iam(&self) -> bool {
+        self.query.arn.is_some() || !self.named.is_empty()
+    }
+
+    /// If the query is an ARN, replaces the rows for whole accounts by what `mapAccounts` gives it.
+    fn narrow_accounts(&self, rows: &mut Vec<AccessRow>, routes: Routes<'_>) {
+        let Some(caller) = &self.query.arn else { return };
+        let is_listed = routes.access.get(&caller.key()).is_some()
+            || rows.iter().any(|row| row.works && row.visit.is_none() && row.is_of(caller));
+        let may_admit = !is_listed && !routes.access.is_out_of_reach(caller);
+        rows.retain_mut(|row| {
+            let Identity::Account(anyone) = &row.identity else { return true };
+            let admits = may_admit && anyone.account == caller.account;
+            let own = through_account(caller, routes.cluster, routes.access);
+            if let Some(own) = own.filter(|_| admits && row.visit.is_none()) {
+                *row = AccessRow::new(own, routes);
+            }
+            admits
+        });
+    }
+
+    fn add(&mut self, row: &AccessRow, picked: &mut Picked) {
+        // A name may be that of any role in an account that `mapAccounts` admits.
+        let is_account = matches!(row.identity, Identity::Account(_));
+        if is_account || self.query.names_identity(&row.identity) {
+            self.is_name_known |= !is_account;
+            picked.rows.push(row.clone());
+            return;
+        }
+        let behind = |assumable_by| {
+            let mut row = row.clone();
+            (row.assumable_by, row.is_assumed) = (assumable_by, true);
+            row
+        };
+        let mut named = Vec::<(Arc<Assumer>, LastUse)>::new();
+        for (assumer, last_use) in &row.assumable_by {
+            for found in self.among(assumer) {
+                if !named.iter().any(|(known, _)| known.is_same(&found)) {
+                    named.push((found, *last_use));
+                }
+            }
+        }
+        if !named.is_empty() {
+            self.is_name_known = true;
+            let mut row = behind(named);
+            if row.is_only_assigned() {
+                let why = if row.assumers().any(|it| it.kind == AssumerKind::Person) {
+                    "regains this access if enabled in Identity Center"
+                } else {
+                    "is named for this role, but cannot assume it"
+                };
+                row.reasons.insert(0, why.to_owned());
+                picked.possible.push(row);
+            } else {
+                picked.rows.push(row);
+            }
+        } else if let Some((reason, assumer)) = self.may_assume(row) {
+            let mut row = behind(vec![(assumer, LastUse::Unknown)]);
+            row.reasons.insert(0, reason);
+            picked.possible.push(row);
+        } else {
+            // Only people can assume an Identity Center role, so it hides no IAM role or user.
+            let is_iam = self.is_iam();
+            let hiding = row.assumable_by.iter().map(|(assumer, _)| assumer).filter(|assumer| {
+                assumer.kind == AssumerKind::Unknown
+                    && !(is_iam && assumer.role().is_of_identity_center())
+            });
+            self.unknown.extend(hiding.cloned());
+        }
+    }
+
+    /// Returns the assumer if the query names it. If the assumer is a set of callers, returns the
+    /// queried ones that it names by a pattern, or that it certainly admits.
+    fn among(&self, assumer: &Arc<Assumer>) -> Vec<Arc<Assumer>> {
+        let (query, graph) = (self.query, self.graph);
+        if query.names(assumer, graph) {
+            let subject = assumer.trustee().and_then(|trustee| query.as_subject_of(trustee));
+            let one = subject.filter(|_| assumer.can_assume != Decision::Yes);
+            let one = one.and_then(|subject| graph.narrowed(assumer, subject));
+            let one = one.filter(|one| one.can_assume == Decision::Yes);
+            return vec![one.map_or_else(|| Arc::clone(assumer), Arc::new)];
+        }
+        if matches!(assumer.kind, AssumerKind::Role | AssumerKind::User) {
+            return Vec::new();
+        }
+        let others = candidates(&self.named, assumer).filter(|it| *it != assumer.role());
+        let admitted = others.filter_map(|caller| graph.narrowed(assumer, caller));
+        let is_pattern = assumer.kind == AssumerKind::Pattern;
+        admitted.filter(|one| is_pattern || one.can_assume == Decision::Yes).map(Arc::new).collect()
+    }
+
+    /// Finds a trustee of the row's role that admits a role in reach without naming it, such as a
+    /// whole account. Returns the reason to show, and that assumer.
+    fn may_assume(&self, row: &AccessRow) -> Option<(String, Arc<Assumer>)> {
+        row.assumable_by.iter().find_map(|(assumer, _)| {
+            let mut others = candidates(&self.reach, assumer).filter(|it| *it != assumer.role());
+            let caller = others.find(|caller| self.graph.narrowed(assumer, *caller).is_some())?;
+            let reason = format!(
+                "{} of account {} may be able to assume {}, depending on IAM policies that are \
+                 not read",
+                caller.short(),
+                caller.account,
+                assumer.role().short()
+            );
+            Some((reason, Arc::clone(assumer)))
+        })
+    }
+}
