@@ -103,7 +103,9 @@ Resources:
                   - eks:ListAccessEntries # Find the access entries.
                   - eks:ListCapabilities # Find the capabilities.
                   - eks:ListFargateProfiles # Find the Fargate profiles.
+                  - eks:ListIdentityProviderConfigs # Find the OIDC identity providers.
                   - eks:ListNodegroups # Find the node groups.
+                  - eks:ListPodIdentityAssociations # Find the Pod Identity associations.
                 Resource: !Sub arn:${AWS::Partition}:eks:*:${AWS::AccountId}:cluster/*
               - Sid: ReadClusterParts
                 Effect: Allow
@@ -111,13 +113,17 @@ Resources:
                   - eks:DescribeAccessEntry # Read each entry's groups.
                   - eks:DescribeCapability # Recognise the entries that EKS makes for capability roles.
                   - eks:DescribeFargateProfile # Learn which pod execution roles must be mapped.
+                  - eks:DescribeIdentityProviderConfig # Learn which usernames and groups a provider can give.
                   - eks:DescribeNodegroup # Learn which node roles must be mapped, and the node group's health.
+                  - eks:DescribePodIdentityAssociation # Learn which role a service account's pods get.
                   - eks:ListAssociatedAccessPolicies # Read each entry's policies and scopes.
                 Resource:
                   - !Sub arn:${AWS::Partition}:eks:*:${AWS::AccountId}:access-entry/*
                   - !Sub arn:${AWS::Partition}:eks:*:${AWS::AccountId}:capability/*
                   - !Sub arn:${AWS::Partition}:eks:*:${AWS::AccountId}:fargateprofile/*
+                  - !Sub arn:${AWS::Partition}:eks:*:${AWS::AccountId}:identityproviderconfig/*
                   - !Sub arn:${AWS::Partition}:eks:*:${AWS::AccountId}:nodegroup/*
+                  - !Sub arn:${AWS::Partition}:eks:*:${AWS::AccountId}:podidentityassociation/*
               - Sid: ReadControlPlaneLogs
                 Effect: Allow
                 Action:

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AccessEntry, AccountId, Cause, ClusterArn, ConfigMap, Principal, Rbac, Reading, SignInLog,
-    Source, Unread, is_default, word_enum,
+    AccessEntry, AccountId, Cause, ClusterArn, ConfigMap, OidcProvider, PodIdentity, Principal,
+    Rbac, Reading, SignInLog, Source, Unread, is_default, word_enum,
 };
 
 word_enum! { "SCREAMING_SNAKE_CASE",
@@ -42,6 +42,12 @@ pub(crate) struct Cluster {
     /// entries itself.
     pub capability_roles: Reading<Vec<Principal>>,
     pub rbac: Reading<Rbac>,
+    #[serde(default = "Reading::not_in_earlier_release")]
+    pub oidc_providers: Reading<Vec<OidcProvider>>,
+    /// A scan reads the associations only if a role of the cluster's account trusts Pod Identity
+    /// and leads to a cluster. This is `None` otherwise, and in snapshots from before 0.3.0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pod_identities: Option<Reading<Vec<PodIdentity>>>,
     /// The sign-ins from the authenticator log. This is `None` unless `unused_after` is set. The
     /// reading is absent if the log is off, and is a copy until the search has finished.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -60,6 +66,9 @@ pub(crate) struct Cluster {
 pub(crate) struct ClusterDetails {
     pub mode: Mode,
     pub status: String,
+    /// The Kubernetes version, such as `1.31`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
     /// The creation time tells a recreated cluster from a deleted one of the same name.
     pub created_at: Option<Timestamp>,
     pub tags: BTreeMap<String, String>,
@@ -228,6 +237,7 @@ impl Cluster {
         let value = ClusterDetails {
             mode,
             status: "ACTIVE".to_owned(),
+            version: None,
             created_at: None,
             tags: BTreeMap::new(),
             endpoint: None,

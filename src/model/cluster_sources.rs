@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
+use super::reading::absorb_optional;
 use super::sources::source_table;
 use super::{Cluster, ClusterArn, Freshness, Gap, Mode, Probe, Reading, Source, Unread};
 
@@ -15,6 +16,13 @@ pub(crate) struct SourceStatus<'a> {
     pub at: Option<Timestamp>,
     /// Why the source was not read. A copy has such a reason too.
     pub unread: Option<&'a Unread>,
+}
+
+impl<'a> SourceStatus<'a> {
+    fn of<T>(source: Source, reading: &'a Reading<T>) -> Self {
+        let unread = reading.live().err();
+        Self { source, freshness: Freshness::of(reading), at: reading.at(), unread }
+    }
 }
 
 // `Cluster::unread` does not compile while a reading of `Cluster` has no row in the table.
@@ -31,6 +39,7 @@ macro_rules! define_cluster_methods {
                 Self {
                     arn,
                     $($($field: Reading::Unread(why.clone()),)?)*
+                    pod_identities: None,
                     sign_ins: None,
                     read_until: BTreeMap::new(),
                     merged_from: None,
@@ -38,32 +47,39 @@ macro_rules! define_cluster_methods {
                 }
             }
 
+            /// Lists the sources that every cluster has, and Pod Identity if the scan asked for it.
             pub(crate) fn sources(&self) -> impl Iterator<Item = SourceStatus<'_>> {
-                [$($(SourceStatus {
-                    source: Source::$source,
-                    freshness: Freshness::of(&self.$field),
-                    at: self.$field.at(),
-                    unread: self.$field.live().err(),
-                },)?)*].into_iter()
+                let pod_identities = (self.pod_identities.iter())
+                    .map(|reading| SourceStatus::of(Source::PodIdentities, reading));
+                [$($(SourceStatus::of(Source::$source, &self.$field),)?)*]
+                    .into_iter()
+                    .chain(pod_identities)
             }
 
             pub(crate) fn mark_unread(&mut self, source: Source, why: Unread) {
                 match source {
                     $($(Source::$source => self.$field = Reading::Unread(why),)?)*
+                    Source::PodIdentities => self.pod_identities = Some(Reading::Unread(why)),
                     _ => {}
                 }
             }
 
             pub(super) fn absorb_readings(&mut self, mut older: Self, now: Timestamp) {
+                let mut take_time = |source| {
+                    self.read_until.remove(&source);
+                    self.read_until.extend(older.read_until.remove_entry(&source));
+                };
                 $($(if self.$field.absorb(older.$field, now) {
-                    let until = older.read_until.remove_entry(&Source::$source);
-                    self.read_until.remove(&Source::$source);
-                    self.read_until.extend(until);
+                    take_time(Source::$source);
                 })?)*
+                if absorb_optional(&mut self.pod_identities, older.pod_identities, now) {
+                    take_time(Source::PodIdentities);
+                }
             }
 
             pub(super) fn expire_readings(&mut self, oldest: Timestamp) {
                 $($(self.$field.expire(oldest);)?)*
+                self.pod_identities.iter_mut().for_each(|reading| reading.expire(oldest));
             }
         }
     };

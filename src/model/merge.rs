@@ -7,21 +7,10 @@ use std::mem;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Account, Cause, Cluster, Mode, Reading, Snapshot, Unread, is_in_future};
+use super::reading::{absorb_optional, recency};
+use super::{Account, Cause, Cluster, Mode, Reading, Snapshot, Unread};
 
 impl<T> Reading<T> {
-    /// Replaces this reading with `other` if `other` is newer, and returns whether it did. If both
-    /// are unread, this one stays.
-    pub(crate) fn absorb(&mut self, other: Self, now: Timestamp) -> bool {
-        let rank =
-            |reading: &Self| (reading.at().map(|at| recency(at, now)), reading.live().is_ok());
-        let is_newer = rank(&other) > rank(self);
-        if is_newer {
-            *self = other;
-        }
-        is_newer
-    }
-
     /// Turns a reading that was taken before `oldest` into a copy.
     pub(super) fn expire(&mut self, oldest: Timestamp) {
         let Some(at) = self.at().filter(|at| *at < oldest && self.live().is_ok()) else {
@@ -100,19 +89,6 @@ impl Snapshot {
             cluster.expire_readings(oldest);
         }
     }
-}
-
-fn absorb_optional<T>(ours: &mut Option<Reading<T>>, theirs: Option<Reading<T>>, now: Timestamp) {
-    match (ours, theirs) {
-        (Some(ours), Some(theirs)) => _ = ours.absorb(theirs, now),
-        (ours @ None, theirs) => *ours = theirs,
-        (Some(_), None) => {}
-    }
-}
-
-/// Returns a sort key that puts later times last, except that a time in the future comes first.
-fn recency(at: Timestamp, now: Timestamp) -> (bool, Timestamp) {
-    (!is_in_future(at, now), at)
 }
 
 /// Whether `wide` selects everything that `narrow` does. An empty list selects everything.

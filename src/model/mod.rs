@@ -16,8 +16,10 @@ mod gap;
 mod iam;
 mod labels;
 mod merge;
+mod oidc_provider;
 mod outline;
 mod partition;
+mod pod_identity;
 mod rbac;
 mod reading;
 pub(crate) mod report;
@@ -58,8 +60,10 @@ pub(crate) use fix::Fix;
 pub(crate) use gap::Gap;
 pub(crate) use iam::{Iam, Identity};
 pub(crate) use labels::{Labels, Tags};
+pub(crate) use oidc_provider::OidcProvider;
 pub(crate) use outline::FleetOutline;
 pub(crate) use partition::Partition;
+pub(crate) use pod_identity::PodIdentity;
 pub(crate) use rbac::{
     Binding, PolicyRule, Rbac, RbacSubject, RoleRef, SERVICE_ACCOUNT, ServiceAccounts,
 };

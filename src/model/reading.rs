@@ -31,6 +31,15 @@ pub(crate) enum Reading<T> {
 }
 
 impl<T> Reading<T> {
+    /// Returns the reading of a source that did not exist when a snapshot was taken.
+    pub(super) fn not_in_earlier_release() -> Self {
+        Self::Unread(Unread::new(
+            Cause::Skipped,
+            "the snapshot is from an earlier release, which did not read this source",
+            "Take the snapshot again with this release.",
+        ))
+    }
+
     /// Returns the value that was read, or else the value of a copy. `Ok(None)` means that the
     /// thing does not exist.
     pub(crate) fn live_or_copy(&self) -> Result<Option<&T>, &Unread> {
@@ -55,6 +64,18 @@ impl<T> Reading<T> {
         self.live_or_copy().ok().flatten()
     }
 
+    /// Replaces this reading with `other` if `other` is newer, and returns whether it did. If both
+    /// are unread, this one stays.
+    pub(crate) fn absorb(&mut self, other: Self, now: Timestamp) -> bool {
+        let rank =
+            |reading: &Self| (reading.at().map(|at| recency(at, now)), reading.live().is_ok());
+        let is_newer = rank(&other) > rank(self);
+        if is_newer {
+            *self = other;
+        }
+        is_newer
+    }
+
     /// Returns the time that the reading or copy describes.
     pub(crate) fn at(&self) -> Option<Timestamp> {
         match self {
@@ -69,6 +90,27 @@ impl<T> Reading<Vec<T>> {
     pub(crate) fn items(&self) -> Result<&[T], &Unread> {
         Ok(self.live_or_copy()?.map_or(&[], Vec::as_slice))
     }
+}
+
+/// Does what [`Reading::absorb`] does, for a source that not every scan asks for.
+pub(super) fn absorb_optional<T>(
+    ours: &mut Option<Reading<T>>,
+    theirs: Option<Reading<T>>,
+    now: Timestamp,
+) -> bool {
+    match (ours, theirs) {
+        (_, None) => false,
+        (Some(ours), Some(theirs)) => ours.absorb(theirs, now),
+        (ours @ None, theirs) => {
+            *ours = theirs;
+            true
+        }
+    }
+}
+
+/// Returns a sort key that puts later times last, except that a time in the future comes first.
+pub(super) fn recency(at: Timestamp, now: Timestamp) -> (bool, Timestamp) {
+    (!is_in_future(at, now), at)
 }
 
 /// The most that the clocks of two healthy machines are expected to differ.

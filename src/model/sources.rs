@@ -81,6 +81,19 @@ macro_rules! source_table {
                 gap: AlertsIfRepeated,
                 reading: rbac from Kubernetes,
             }
+            /// The OIDC identity providers whose tokens a cluster accepts.
+            OidcProviders {
+                label: "OIDC providers",
+                phrase: "the OIDC identity providers in {place}",
+                gap: AlertsIfRepeated,
+                reading: oidc_providers from Eks,
+            }
+            /// A cluster's Pod Identity associations.
+            PodIdentities {
+                label: "Pod Identity",
+                phrase: "the Pod Identity associations in {place}",
+                gap: AlertsIfRepeated,
+            }
             Iam {
                 label: "IAM",
                 phrase: "IAM in {place}",

@@ -7,16 +7,16 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::builders::{AwsAuth, Cluster, Entry, rbac};
+use super::builders::{AwsAuth, Cluster, Entry, VERSION, rbac};
 use super::output::{items, text};
 use super::suite::NOW;
 use crate::model::{
     self, AccessEntry, AccessPolicy, Binding, Cause, ClusterArn, ClusterDetails, ConfigMap,
-    EntryType, FargateProfile, Network, NodeGroup, PolicyScope, Principal, Probe, Rbac,
-    RbacSubject, Reading, RoleRef, ServiceAccounts, Source, Unread,
+    EntryType, FargateProfile, Network, NodeGroup, OidcProvider, PodIdentity, PolicyScope,
+    Principal, Probe, Rbac, RbacSubject, Reading, RoleRef, ServiceAccounts, Source, Unread,
 };
 
-/// The issuer of every cluster's service account tokens.
+/// The issuer of a cluster's service account tokens, unless a test sets another.
 pub(crate) const ISSUER: &str = "oidc.eks.us-east-1.amazonaws.com/id/0A1B";
 
 pub(crate) fn principal(arn: &str) -> Principal {
@@ -45,6 +45,8 @@ impl Cluster {
         }
         let entries = self.entries.values().map(Entry::build).collect();
         let capability_roles = self.capabilities.values().map(|role| principal(role)).collect();
+        let providers = self.oidc_providers.values().map(oidc_provider).collect();
+        let associations = self.pod_identities.values().map(pod_identity).collect();
         let mut cluster = model::Cluster {
             arn: self.arn(),
             details: Reading::Read { at, value: self.build_details() },
@@ -54,6 +56,8 @@ impl Cluster {
             fargate_profiles: self.read(Source::FargateProfiles, at, Some(self.build_profiles())),
             capability_roles: self.read(Source::Capabilities, at, Some(capability_roles)),
             rbac: self.read(Source::Rbac, at, Some(self.build_rbac())),
+            oidc_providers: self.read(Source::OidcProviders, at, Some(providers)),
+            pod_identities: Some(self.read(Source::PodIdentities, at, Some(associations))),
             sign_ins: (conditions.sign_ins.clone())
                 .map(|log| self.read(Source::SignIns, log.to, Some(log))),
             read_until: BTreeMap::new(),
@@ -77,13 +81,16 @@ impl Cluster {
 
     fn build_details(&self) -> ClusterDetails {
         for member in self.description.as_object().unwrap().keys() {
-            let is_converted = ["tags", "computeConfig"].contains(&member.as_str());
+            let is_converted =
+                ["tags", "computeConfig", "version", "identity"].contains(&member.as_str());
             assert!(is_converted, "the unit tests cannot describe a cluster's {member} yet");
         }
         let compute = &self.description["computeConfig"];
+        let issuer = self.description["identity"]["oidc"]["issuer"].as_str().unwrap_or(ISSUER);
         ClusterDetails {
             mode: self.mode,
             status: "ACTIVE".to_owned(),
+            version: Some(self.description["version"].as_str().unwrap_or(VERSION).to_owned()),
             created_at: Some(self.created),
             tags: Option::deserialize(&self.description["tags"]).unwrap().unwrap_or_default(),
             endpoint: Some(format!("https://{}.example", self.id.name)),
@@ -98,7 +105,7 @@ impl Cluster {
             },
             audit_logging: self.audit_log.is_some(),
             authenticator_logging: false,
-            oidc_issuer: Some(ISSUER.to_owned()),
+            oidc_issuer: Some(issuer.trim_start_matches("https://").to_owned()),
             cluster_role: Some(principal(&self.id.role("EksCluster"))),
             auto_mode: compute["enabled"] == true,
             auto_mode_node_role: compute["nodeRoleArn"].as_str().map(principal),
@@ -144,6 +151,33 @@ impl Cluster {
         let service_accounts =
             if lacks_service_accounts { ServiceAccounts::Unread } else { ServiceAccounts::All };
         Rbac { bindings, service_accounts }
+    }
+}
+
+fn oidc_provider(provider: &Value) -> OidcProvider {
+    let optional =
+        |member: &str| provider[member].as_str().filter(|text| !text.is_empty()).map(str::to_owned);
+    let required_claims = Option::deserialize(&provider["requiredClaims"]).unwrap();
+    OidcProvider {
+        name: text(&provider["identityProviderConfigName"]).to_owned(),
+        issuer_url: text(&provider["issuerUrl"]).to_owned(),
+        client_id: text(&provider["clientId"]).to_owned(),
+        username_claim: optional("usernameClaim"),
+        username_prefix: optional("usernamePrefix"),
+        groups_claim: optional("groupsClaim"),
+        groups_prefix: optional("groupsPrefix"),
+        required_claims: required_claims.unwrap_or_default(),
+        status: text(&provider["status"]).to_owned(),
+    }
+}
+
+fn pod_identity(association: &Value) -> PodIdentity {
+    PodIdentity {
+        namespace: text(&association["namespace"]).to_owned(),
+        service_account: text(&association["serviceAccount"]).to_owned(),
+        role: principal(text(&association["roleArn"])),
+        target_role: association["targetRoleArn"].as_str().map(principal),
+        has_session_tags: association["disableSessionTags"] != true,
     }
 }
 

@@ -110,6 +110,7 @@ clusters:
       value:
         - { name: batch, role: "arn:aws:iam::111122223333:role/checkout-fargate", status: ACTIVE, created_at: "2026-11-30T16:40:00Z", health_issues: [] }
     capability_roles: *absent
+    oidc_providers: &none { state: read, at: *at, value: [] }
     sign_ins:
       state: read
       at: *at
@@ -205,8 +206,9 @@ clusters:
         resource_version: "90412"
         managers: []
     node_groups: { state: read, at: *at, value: [{ <<: *group, role: "arn:aws:iam::111122223333:role/ledger-nodes" }] }
-    fargate_profiles: &none { state: read, at: *at, value: [] }
+    fargate_profiles: *none
     capability_roles: *none
+    oidc_providers: *none
     rbac: &rbac { state: read, at: *at, value: { service_accounts: steps, bindings: [*lists-rbac, *reads-aws-auth, *deploys] } }
 
   # Healthy, and done with aws-auth.
@@ -223,6 +225,7 @@ clusters:
     node_groups: { state: read, at: *at, value: [{ <<: *group, role: "arn:aws:iam::444455556666:role/analytics-nodes" }] }
     fargate_profiles: *none
     capability_roles: *none
+    oidc_providers: *none
     rbac: *rbac
 
   # Its endpoint is private, so its aws-auth is unknown.
@@ -249,4 +252,5 @@ clusters:
     node_groups: { state: read, at: *at, value: [{ <<: *group, role: "arn:aws:iam::444455556666:role/warehouse-nodes" }] }
     fargate_profiles: *none
     capability_roles: *none
+    oidc_providers: *none
     rbac: *unreachable

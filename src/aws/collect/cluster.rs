@@ -49,10 +49,11 @@ pub(super) async fn read(
             Box::pin(capability_roles),
             Box::pin(timed(eks.node_groups(name))),
             Box::pin(timed(eks.fargate_profiles(name, &arn.partition))),
+            Box::pin(timed(eks.oidc_providers(name))),
         )
     };
     let endpoint = Endpoint { scan, session, arn, details: &details };
-    let ((entries, capability_roles, node_groups, fargate_profiles), (live, probe)) =
+    let ((entries, capability_roles, node_groups, fargate_profiles, oidc_providers), (live, probe)) =
         tokio::join!(from_eks, endpoint.read());
     let until = [
         (Source::Cluster, described),
@@ -60,6 +61,7 @@ pub(super) async fn read(
         (Source::NodeGroups, node_groups.1),
         (Source::FargateProfiles, fargate_profiles.1),
         (Source::Capabilities, capability_roles.1),
+        (Source::OidcProviders, oidc_providers.1),
     ];
     Some(Cluster {
         arn: arn.clone(),
@@ -74,6 +76,8 @@ pub(super) async fn read(
         } else {
             live.rbac
         },
+        oidc_providers: oidc_providers.0,
+        pod_identities: None,
         sign_ins: None,
         read_until: until.into_iter().chain(live.until).collect(),
         merged_from: None,

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{eks_writes as writes, page_size, require_region};
 use crate::support::api_servers;
-use crate::support::builders::{Cluster, Entry, UUID, account_of, merge, principal_name};
+use crate::support::builders::{Cluster, Entry, UUID, VERSION, account_of, merge, principal_name};
 use crate::support::call::{Call, Context, Handler};
 use crate::support::suite::Mode;
 use crate::support::wire::{Answer, Refusal, Reply, Request};
@@ -33,6 +33,16 @@ pub(super) fn route(request: &Request, call: &mut Call) -> Option<Handler> {
         ("GET", ["fargate-profiles", _]) => ("DescribeFargateProfile", describe_profile),
         ("GET", ["capabilities"]) => ("ListCapabilities", list_capabilities),
         ("GET", ["capabilities", _]) => ("DescribeCapability", describe_capability),
+        ("GET", ["identity-provider-configs"]) => ("ListIdentityProviderConfigs", list_providers),
+        ("POST", ["identity-provider-configs", "describe"]) => {
+            ("DescribeIdentityProviderConfig", describe_provider)
+        }
+        ("GET", ["pod-identity-associations"]) => {
+            ("ListPodIdentityAssociations", list_associations)
+        }
+        ("GET", ["pod-identity-associations", _]) => {
+            ("DescribePodIdentityAssociation", describe_association)
+        }
         ("GET", ["updates"]) => ("ListUpdates", list_updates),
         ("GET", ["updates", _]) => ("DescribeUpdate", describe_update),
         ("POST", ["update-config"]) => ("UpdateClusterConfig", writes::update_cluster_config),
@@ -54,6 +64,11 @@ pub(super) fn route(request: &Request, call: &mut Call) -> Option<Handler> {
         ["node-groups", name] => call.arn(&format!("nodegroup/{cluster}/{name}/{UUID}")),
         ["fargate-profiles", name] => call.arn(&format!("fargateprofile/{cluster}/{name}/{UUID}")),
         ["capabilities", name] => capability_arn(call, name),
+        ["identity-provider-configs", _] => {
+            let name = provider_name(request);
+            call.arn(&format!("identityproviderconfig/{cluster}/oidc/{name}/{UUID}"))
+        }
+        ["pod-identity-associations", id] => association_arn(call, id),
         _ => call.arn(&format!("cluster/{cluster}")),
     };
     Some(handler)
@@ -72,6 +87,14 @@ fn entry_arn(call: &Call, principal: &str) -> String {
 /// The request does not give the capability's type, so `type` stands in for it.
 fn capability_arn(call: &Call, name: &str) -> String {
     call.arn(&format!("capability/{}/type/{name}/{UUID}", call.cluster_id().name))
+}
+
+fn provider_name(request: &Request) -> String {
+    request.json()["identityProviderConfig"]["name"].as_str().unwrap_or_default().to_owned()
+}
+
+fn association_arn(call: &Call, id: &str) -> String {
+    call.arn(&format!("podidentityassociation/{}/{id}", call.cluster_id().name))
 }
 
 pub(super) fn not_found(what: &str, name: &str) -> Refusal {
@@ -184,6 +207,24 @@ fn list_capabilities(Context { world, call, request, .. }: &mut Context) -> Answ
     )
 }
 
+fn list_providers(Context { world, call, request, .. }: &mut Context) -> Answer {
+    let paging = world.paging;
+    let names = cluster(world, call, request)?.oidc_providers.keys();
+    let summaries = names.map(|name| json!({"type": "oidc", "name": name}));
+    list(paging, request, "identityProviderConfigs", summaries)
+}
+
+fn list_associations(Context { world, call, request, .. }: &mut Context) -> Answer {
+    let paging = world.paging;
+    let summaries = cluster(world, call, request)?.pod_identities.iter().map(|(id, association)| {
+        json!({
+            "clusterName": call.cluster, "associationId": id, "associationArn": association_arn(call, id),
+            "namespace": association["namespace"], "serviceAccount": association["serviceAccount"],
+        })
+    });
+    list(paging, request, "associations", summaries)
+}
+
 fn list_updates(Context { world, call, request, .. }: &mut Context) -> Answer {
     list(
         world.paging,
@@ -199,7 +240,7 @@ fn describe_cluster(Context { world, call, request, shared }: &mut Context) -> A
     let (endpoint, ca) = api_servers::endpoint(shared, cluster, share);
     let mut description = json!({
         "name": cluster.id.name, "arn": call.resource, "createdAt": epoch(cluster.created),
-        "version": "1.34", "platformVersion": "eks.9", "status": "ACTIVE",
+        "version": VERSION, "platformVersion": "eks.9", "status": "ACTIVE",
         "id": cluster.description["outpostConfig"].is_object().then_some(UUID),
         "endpoint": endpoint, "certificateAuthority": {"data": STANDARD.encode(ca)},
         "roleArn": cluster.id.role("EksCluster"),
@@ -281,6 +322,32 @@ fn describe_capability(Context { world, call, request, .. }: &mut Context) -> An
         "capabilityName": name, "arn": call.resource, "clusterName": call.cluster, "type": "ARGOCD",
         "roleArn": role, "status": "ACTIVE", "createdAt": epoch(cluster.created),
     }})))
+}
+
+fn describe_provider(Context { world, call, request, .. }: &mut Context) -> Answer {
+    if request.json()["identityProviderConfig"]["type"] != "oidc" {
+        return Err(Refusal::new(400, "InvalidParameterException", "The type must be oidc."));
+    }
+    let (cluster, name) = (cluster(world, call, request)?, provider_name(request));
+    let provider = (cluster.oidc_providers.get(&name))
+        .filter(|_| !cluster.conditions.vanishing.contains(&name))
+        .ok_or_else(|| not_found("identity provider config", &name))?;
+    let mut oidc = json!({
+        "identityProviderConfigArn": call.resource, "clusterName": call.cluster, "tags": {},
+    });
+    merge(&mut oidc, provider);
+    Ok(Reply::json(json!({"identityProviderConfig": {"oidc": oidc}})))
+}
+
+fn describe_association(Context { world, call, request, .. }: &mut Context) -> Answer {
+    let (cluster, id) = (cluster(world, call, request)?, &request.path[3]);
+    let members = cluster.pod_identities.get(id).ok_or_else(|| not_found("association", id))?;
+    let mut association = json!({
+        "associationArn": call.resource, "clusterName": call.cluster, "tags": {},
+        "createdAt": epoch(cluster.created), "modifiedAt": epoch(cluster.created),
+    });
+    merge(&mut association, members);
+    Ok(Reply::json(json!({"association": association})))
 }
 
 fn describe_update(Context { world, call, request, .. }: &mut Context) -> Answer {

@@ -12,6 +12,8 @@ use super::node_group::NodeGroup;
 use super::suite::{Conditions, Mode};
 use super::times::{CLUSTERS_CREATED, time};
 
+/// A cluster's Kubernetes version, unless a test sets another.
+pub(crate) const VERSION: &str = "1.34";
 /// The field manager of EKS's own writes.
 const EKS: &str = "vpcLambda";
 
@@ -32,6 +34,10 @@ pub(crate) struct Cluster {
     pub fargate_issue: Option<&'static str>,
     /// Each capability's role.
     pub capabilities: BTreeMap<String, String>,
+    /// Each provider as `DescribeIdentityProviderConfig` gives it, by name.
+    pub oidc_providers: BTreeMap<String, Value>,
+    /// Each association as `DescribePodIdentityAssociation` gives it, by ID.
+    pub pod_identities: BTreeMap<String, Value>,
     pub aws_auth: Option<AwsAuth>,
     pub rbac: Vec<Value>,
     /// `None` means that audit logging is off.
@@ -59,6 +65,8 @@ impl Cluster {
             fargate_profiles: BTreeMap::new(),
             fargate_issue: None,
             capabilities: BTreeMap::new(),
+            oidc_providers: BTreeMap::new(),
+            pod_identities: BTreeMap::new(),
             aws_auth: None,
             rbac: Vec::new(),
             audit_log: None,
@@ -155,6 +163,45 @@ impl Cluster {
     /// Overrides members of `DescribeCluster`'s reply, such as `status` or `outpostConfig`.
     pub(crate) fn described(mut self, members: &Value) -> Self {
         merge(&mut self.description, members);
+        self
+    }
+
+    /// Sets the Kubernetes version, such as `1.31`.
+    pub(crate) fn version(self, version: &str) -> Self {
+        self.described(&json!({"version": version}))
+    }
+
+    /// Sets the issuer of service account tokens. Give it without `https://`.
+    pub(crate) fn issuer(self, issuer: &str) -> Self {
+        self.described(&json!({"identity": {"oidc": {"issuer": format!("https://{issuer}")}}}))
+    }
+
+    /// Adds an OIDC identity provider, or replaces the one with the same name. The members have
+    /// the API's names, and override the defaults below.
+    #[expect(clippy::needless_pass_by_value, reason = "reads like the other builders")]
+    pub(crate) fn oidc_provider(mut self, members: Value) -> Self {
+        let mut provider = json!({
+            "identityProviderConfigName": "corp", "issuerUrl": "https://login.example.com",
+            "clientId": "kubernetes", "status": "ACTIVE",
+        });
+        merge(&mut provider, &members);
+        let name = provider["identityProviderConfigName"].as_str().expect("a name").to_owned();
+        self.oidc_providers.insert(name, provider);
+        self
+    }
+
+    /// Adds a Pod Identity association. The members have the API's names, and override the
+    /// defaults below.
+    #[expect(clippy::needless_pass_by_value, reason = "reads like the other builders")]
+    pub(crate) fn pod_identity(mut self, members: Value) -> Self {
+        let mut association = json!({
+            "associationId": format!("a-{:017}", self.pod_identities.len()),
+            "namespace": "default", "serviceAccount": "app", "roleArn": self.id.role("Pod"),
+            "disableSessionTags": false,
+        });
+        merge(&mut association, &members);
+        let id = association["associationId"].as_str().expect("an ID").to_owned();
+        self.pod_identities.insert(id, association);
         self
     }
 

@@ -15,7 +15,7 @@ mod times;
 use super::suite;
 
 pub(crate) use aws_auth::{AwsAuth, Row};
-pub(crate) use cluster::{Cluster, merge};
+pub(crate) use cluster::{Cluster, VERSION, merge};
 pub(crate) use entry::Entry;
 pub(crate) use names::{
     ClusterId, HUB, MEMBER, REGION, UUID, account_of, owned, partition, principal_name, repo_path,

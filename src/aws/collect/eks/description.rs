@@ -84,6 +84,7 @@ fn description(name: &str, cluster: types::Cluster) -> Result<ClusterDetails, Ca
         auto_mode: cluster.compute_config().and_then(|compute| compute.enabled) == Some(true),
         auto_mode_node_role: node_role.and_then(|arn| arn.parse().ok()),
         tags: cluster.tags.into_iter().flatten().collect(),
+        version: cluster.version,
         endpoint: cluster.endpoint,
         network: network(required(cluster.resources_vpc_config)?),
     })

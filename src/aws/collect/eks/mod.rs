@@ -3,6 +3,7 @@
 mod description;
 mod entries;
 mod nodes;
+mod oidc_providers;
 
 use std::collections::BTreeSet;
 

@@ -294,6 +294,7 @@ impl ClusterSpec {
             arn: format!("arn:aws:eks:eu-west-1:{HOME}:cluster/prod").parse().unwrap(),
             details: read(ClusterDetails {
                 server_identity: None,
+                version: None,
                 mode: self.mode,
                 status: "ACTIVE".to_owned(),
                 created_at: None,
@@ -317,6 +318,8 @@ impl ClusterSpec {
             fargate_profiles: read(profiles),
             capability_roles: read(capabilities),
             rbac: read(self.rbac()),
+            oidc_providers: read(Vec::new()),
+            pod_identities: None,
             sign_ins: None,
             read_until: std::collections::BTreeMap::new(),
             merged_from: None,

@@ -66,7 +66,7 @@ pub(crate) struct Standard {
 inventory::collect!(Standard);
 
 /// Every source that a rule can name.
-const SOURCES: [Source; 12] = [
+const SOURCES: [Source; 14] = [
     Source::Organization,
     Source::Cluster,
     Source::AccessEntries,
@@ -75,6 +75,8 @@ const SOURCES: [Source; 12] = [
     Source::FargateProfiles,
     Source::Capabilities,
     Source::Rbac,
+    Source::OidcProviders,
+    Source::PodIdentities,
     Source::Iam,
     Source::SignIns,
     Source::Declared,
