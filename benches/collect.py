@@ -2,6 +2,8 @@
 
 It avoids the usual waste. One session parses each service's model once, each
 account and Region has one client, and each cluster has one TLS connection.
+No role of the benchmark's fleet trusts Pod Identity, so neither it nor a scan
+reads associations.
 """
 
 import base64
@@ -105,6 +107,12 @@ def read_cluster(eks: "EKSClient", keys: Keys, name: str) -> Iterator[object]:
         for capability in listed["capabilities"]:
             wanted = capability["capabilityName"]
             yield eks.describe_capability(clusterName=name, capabilityName=wanted)
+    providers = eks.get_paginator("list_identity_provider_configs")
+    for configs in providers.paginate(clusterName=name):
+        for config in configs["identityProviderConfigs"]:
+            yield eks.describe_identity_provider_config(
+                clusterName=name, identityProviderConfig=config
+            )
     yield from read_kubernetes(
         cluster["endpoint"],
         cluster["certificateAuthority"]["data"],

@@ -47,5 +47,5 @@ pub(crate) fn run(table: &mut Table) {
     month("Hourly scans", HOURS, COLD_PASSES);
     month("Scans every 6 hours, every pass cold", HOURS / 6, PASSES);
     let recommended = month("Scans every 6 hours", HOURS / 6, COLD_PASSES);
-    table.target(recommended <= 44_000_000, "44 million calls");
+    table.target(recommended <= 44_400_000, "44.4 million calls");
 }

@@ -2,10 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use jiff::Timestamp;
-
 use super::ClusterState;
-use crate::model::{Cause, Cluster, ClusterApi, Gap, GapEffect, Source};
+use crate::model::{Cause, Cluster, ClusterApi, Gap, GapEffect, Snapshot, Source};
 use crate::rules::LOCKED_OUT;
 
 impl ClusterState {
@@ -32,8 +30,9 @@ impl ClusterState {
 
     /// Updates the open gaps. A gap in a non-essential source alerts only if the source was
     /// readable before and has now failed twice in a row.
-    pub(super) fn record_gaps(&mut self, cluster: &Cluster, gaps: &[Gap], at: Timestamp) {
+    pub(super) fn record_gaps(&mut self, cluster: &Cluster, gaps: &[Gap], fleet: &Snapshot) {
         let is_described = cluster.details.live().is_ok();
+        let untried = may_need_pod_identities(cluster, fleet).then_some(Source::PodIdentities);
         // aws-auth and RBAC are read from the same endpoint, so one alert is enough for both.
         let hides_aws_auth = gaps.iter().any(|gap| {
             gap.source == Source::AwsAuth && (gap.essential || self.open_findings.has_gap(gap))
@@ -41,9 +40,12 @@ impl ClusterState {
         let has_failed_twice = |gap: &Gap| {
             self.failing.contains(&gap.source) && !(gap.source == Source::Rbac && hides_aws_auth)
         };
-        self.open_findings.update_gaps(gaps, at, has_failed_twice, |_, _| is_described);
+        let is_closed = |gap: &Gap, _| is_described && Some(gap.source) != untried;
+        self.open_findings.update_gaps(gaps, fleet.taken_at, has_failed_twice, is_closed);
         if is_described {
-            let unread: BTreeSet<_> = gaps.iter().map(|gap| gap.source).collect();
+            let still_unread = untried.filter(|source| self.last_unread.contains(source));
+            let unread: BTreeSet<_> =
+                gaps.iter().map(|gap| gap.source).chain(still_unread).collect();
             let was_read = |source: &Source| {
                 let is_first_failure = !self.first_scan && !self.last_unread.contains(source);
                 // A source that a later release adds was not unread before, and not read either.
@@ -59,4 +61,15 @@ impl ClusterState {
             self.last_unread = unread;
         }
     }
+}
+
+/// Whether the scan left out the cluster's Pod Identity associations without proof that they do not
+/// matter. The role that makes them matter may be in unread IAM, or mapped in a cluster that a
+/// rescan did not cover. Such a scan must not end a gap in the associations.
+fn may_need_pod_identities(cluster: &Cluster, fleet: &Snapshot) -> bool {
+    let account = fleet.accounts.get(&cluster.arn.account);
+    let is_iam_read = account.is_some_and(|account| account.iam.live().is_ok());
+    let has_read_mappings = fleet.only_clusters.is_empty()
+        && !cluster.sources().any(|it| it.unread.is_some() && cluster.is_essential(it.source));
+    cluster.pod_identities.is_none() && !(is_iam_read && has_read_mappings)
 }

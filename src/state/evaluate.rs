@@ -132,7 +132,7 @@ fn evaluate_readings<'a>(
         analysis.as_ref().map_or_else(|_| filtered.for_report.gaps(), ClusterAnalysis::gaps);
     state.explain_lock_out(&filtered.for_report, &mut evaluation.gaps);
     if !filtered.is_late {
-        state.record_gaps(&filtered.for_report, &evaluation.gaps, context.fleet.taken_at);
+        state.record_gaps(&filtered.for_report, &evaluation.gaps, context.fleet);
     }
 
     evaluation.analysed = Some((filtered.for_report, analysis));

@@ -22,6 +22,11 @@ pub(crate) fn service(name: &str) -> Value {
     json!({"Effect": "Allow", "Principal": {"Service": name}, "Action": ["sts:AssumeRole", "sts:TagSession"]})
 }
 
+/// For EKS Pod Identity.
+pub(crate) fn pods() -> Value {
+    service("pods.eks.amazonaws.com")
+}
+
 /// With no condition.
 pub(crate) fn issuer(issuer: &str) -> Value {
     let provider = format!("arn:aws:iam::111111111111:oidc-provider/{issuer}");

@@ -59,6 +59,19 @@ impl TrustIndex<'_> {
         roles.iter().map(|role| Principal::clone(role)).collect()
     }
 
+    /// Returns the accounts in which a role trusts Pod Identity, and is mapped or leads to a mapped
+    /// role. An association's role is in its cluster's account, so no other association matters.
+    pub(crate) fn pod_identity_accounts(&self) -> BTreeSet<AccountId> {
+        let pods = Callers::Service { name: "pods.eks.amazonaws.com".to_owned() };
+        let mapped = self.mapped_or_signed_in(|existence| *existence != Existence::Deleted);
+        let hops = mapped.iter().flat_map(|principal| self.behind(principal));
+        hops.filter(|hop| {
+            hop.policy.known_trustees().iter().any(|trustee| trustee.callers.covers(&pods))
+        })
+        .map(|hop| hop.role.account)
+        .collect()
+    }
+
     /// Returns the accounts whose IAM is needed to tell who can get into the clusters. Reading one
     /// of them may add more accounts to the answer.
     pub(crate) fn accounts_involved(&self) -> BTreeSet<AccountId> {

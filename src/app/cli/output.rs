@@ -119,13 +119,11 @@ pub(super) enum TableFormat {
     Csv,
 }
 
-/// Marks the gaps that the config accepts, and merges those of denied Regions. A run does this for
+/// Marks the gaps that the config accepts, and merges those that have one fix. A run does this for
 /// its report, but `who` and `revoke` answer straight from a snapshot.
 pub(super) fn accept_gaps(gaps: &mut Vec<Gap>, fleet: &Snapshot, overrides: &Overrides) {
-    for gap in gaps.iter_mut() {
-        overrides.accept(gap, Timestamp::now());
-    }
-    fleet.outline().merge_denied_regions(gaps, |_| false);
+    let now = Timestamp::now();
+    fleet.outline().accept_and_merge_gaps(gaps, |gap| overrides.accept(gap, now), |_| false);
 }
 
 pub(super) fn exit_for(gaps: &[Gap]) -> Exit {

@@ -78,6 +78,7 @@ async fn scan(
     collector
         .add_other_accounts(&mut snapshot, other_accounts, states.iam_accounts(), deadline)
         .await;
+    Box::pin(collector.add_pod_identities(&mut snapshot, deadline)).await;
 
     // A shard or a rescan sees only some of the clusters that a kubeconfig may be for.
     if !cx.is_lambda() {

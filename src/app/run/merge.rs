@@ -42,10 +42,8 @@ pub(super) fn report(
         report.gaps.extend(cluster.state_error.as_ref().map(state_gap));
     }
 
-    for gap in &mut report.gaps {
-        cx.settings.config.overrides.accept(gap, now);
-    }
-    outline.merge_denied_regions(&mut report.gaps, |gap| {
+    let accept = |gap: &mut Gap| cx.settings.config.overrides.accept(gap, now);
+    outline.accept_and_merge_gaps(&mut report.gaps, accept, |gap| {
         let is_there = |arn: &ClusterArn| {
             Some(arn.account) == gap.account && Some(&arn.region) == gap.region.as_ref()
         };

@@ -81,7 +81,9 @@ pub(crate) async fn run_shard(
     // 3. Audit each cluster: read its logs, run the rules, queue its alerts and save its state.
     let audit = audit::clusters(cx, &snapshot, &accounts, states, inputs).await;
 
-    accounts.keep_own_part(&mut snapshot);
+    // Leave out what other shards or scans report on.
+    snapshot.keep_accounts(|account| accounts.has(account));
+    snapshot.directory.take_if(|_| !people::is_read_by(cx, &accounts));
     let result = ShardResult::new(snapshot.outline(), audit, index, mapped_roles, people_failure);
     Ok((result, snapshot))
 }

@@ -13,10 +13,16 @@ use crate::aws::collect::Collector;
 use crate::model::{AccountId, Principal, Snapshot};
 use crate::state::People;
 
-/// The collector and the account for reading Identity Center, or `None` if this run does not read
-/// it. Rescans never do, because together they would exceed its rate limit.
+/// The collector and the account for reading Identity Center, or `None` if this run does not use
+/// it.
 fn identity_center<'a>(cx: &RunContext<'a>) -> Option<(&'a Collector, AccountId)> {
-    cx.collector.zip(cx.settings.scope.identity_center).filter(|_| !cx.is_rescan())
+    cx.collector.zip(cx.settings.scope.identity_center)
+}
+
+/// Whether this shard calls Identity Center, and so reports a failure to read it. Only the last or
+/// only shard of a full scan does, because the others together would exceed its rate limit.
+pub(super) fn is_read_by(cx: &RunContext<'_>, accounts: &ShardAccounts) -> bool {
+    !cx.is_rescan() && matches!(accounts, ShardAccounts::Rest { .. })
 }
 
 /// The Identity Center roles that lead to a cluster. The last shard gets those of every shard.
@@ -37,8 +43,7 @@ pub(super) fn mapped_roles(
 
 /// Puts the people in the snapshot. Returns a failure if the reading could not be stored.
 ///
-/// Only the last or only shard calls Identity Center, because of its rate limit. The other shards
-/// use the reading that the previous scan stored.
+/// Rescans, and the shards before the last, use the reading that the previous scan stored.
 pub(super) async fn add_to(
     cx: &RunContext<'_>,
     snapshot: &mut Snapshot,
@@ -48,7 +53,7 @@ pub(super) async fn add_to(
     let (collector, account) = identity_center(cx)?;
     let store = cx.store_until(|deadlines| quarter_of_time_to(deadlines.save));
     let loaded = store.load(People::default()).await;
-    if let ShardAccounts::Only(_) = accounts {
+    if !is_read_by(cx, accounts) {
         snapshot.directory = Some(loaded.state.reading(account, mapped_roles, None));
         return None;
     }

@@ -71,14 +71,6 @@ impl ShardAccounts {
             Self::Rest { audited, .. } => !audited.contains(&account),
         }
     }
-
-    /// Removes what other shards report on. The last shard reports on Identity Center.
-    pub(super) fn keep_own_part(&self, snapshot: &mut Snapshot) {
-        snapshot.keep_accounts(|account| self.has(account));
-        if let Self::Only(_) = self {
-            snapshot.directory = None;
-        }
-    }
 }
 
 /// The accounts of a sharded scan, divided into shards. The first step stores this for the others.

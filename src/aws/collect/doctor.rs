@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
+use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::cloudtrail;
@@ -48,7 +49,9 @@ impl Collector {
     /// Checks everything that a scan and attribution need. Optional sources that the settings
     /// skip are left out.
     pub(crate) async fn doctor(&self) -> Vec<Check> {
-        let snapshot = self.scan(self.plan().await, PreviousScan::default(), None, |_| ()).await;
+        let plan = self.plan().await;
+        let mut snapshot = self.scan(plan, PreviousScan::default(), None, |_| ()).await;
+        Box::pin(self.try_pod_identities(&mut snapshot)).await;
         let (partition, account) = self.identity();
         let valid = format!("valid, for account {account} in partition {partition}");
         let mut checks = vec![Check::once("credentials", Ok(valid))];
@@ -70,6 +73,16 @@ impl Collector {
         });
         checks.extend(Box::pin(self.check_review_sources(&snapshot)).await);
         checks
+    }
+
+    /// Reads the associations that a scan would, and those of one cluster in every other account.
+    /// A scan needs the permission there as soon as someone maps a role that pods use.
+    async fn try_pod_identities(&self, snapshot: &mut Snapshot) {
+        self.add_pod_identities(snapshot, None).await;
+        let untried = (snapshot.clusters.iter_mut())
+            .filter(|cluster| cluster.details.live().is_ok() && cluster.pod_identities.is_none())
+            .unique_by(|cluster| cluster.arn.account);
+        self.read_pod_identities(untried.collect(), None).await;
     }
 
     /// Checks the authenticator log and Identity Center, if the settings turn them on. Looking up

@@ -16,6 +16,7 @@ mod identity_center;
 mod kubernetes;
 mod logs;
 mod organization;
+mod pod_identities;
 mod probe;
 mod readings;
 mod regions;

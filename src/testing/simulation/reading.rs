@@ -9,7 +9,7 @@ use super::world::{Who, World, arn};
 use crate::model::{Reading, Snapshot, Source};
 use crate::testing::{MEMBER, denied};
 
-pub(super) const SOURCES: [Source; 7] = [
+pub(super) const SOURCES: [Source; 9] = [
     Source::AccessEntries,
     Source::AwsAuth,
     Source::Rbac,
@@ -17,6 +17,8 @@ pub(super) const SOURCES: [Source; 7] = [
     Source::NodeGroups,
     Source::FargateProfiles,
     Source::Capabilities,
+    Source::OidcProviders,
+    Source::PodIdentities,
 ];
 
 #[derive(Clone)]
@@ -199,6 +201,8 @@ impl Scan {
                 Source::NodeGroups => cluster.node_groups = then_cluster.node_groups,
                 Source::FargateProfiles => cluster.fargate_profiles = then_cluster.fargate_profiles,
                 Source::Capabilities => cluster.capability_roles = then_cluster.capability_roles,
+                Source::OidcProviders => cluster.oidc_providers = then_cluster.oidc_providers,
+                Source::PodIdentities => cluster.pod_identities = then_cluster.pod_identities,
                 _ => fleet.accounts = then.accounts,
             }
         }

@@ -5,10 +5,11 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::{scan, scan_without_retries};
+use crate::support::trust::pods;
 use crate::support::{Cluster, Fake, Fault, HUB, MEMBER, Mode, REGION, When, role, user};
 
 /// Each operation, and the source that is unread without it.
-const SOURCES: [(&str, &str); 21] = [
+const SOURCES: [(&str, &str); 25] = [
     ("ListAccounts", "organization"),
     ("AssumeRole", "account"),
     ("ListRegions", "regions"),
@@ -25,6 +26,10 @@ const SOURCES: [(&str, &str); 21] = [
     ("DescribeFargateProfile", "fargate-profiles"),
     ("ListCapabilities", "capabilities"),
     ("DescribeCapability", "capabilities"),
+    ("ListIdentityProviderConfigs", "oidc-providers"),
+    ("DescribeIdentityProviderConfig", "oidc-providers"),
+    ("ListPodIdentityAssociations", "pod-identities"),
+    ("DescribePodIdentityAssociation", "pod-identities"),
     ("get configmaps", "aws-auth"),
     ("list roles", "rbac"),
     ("list rolebindings", "rbac"),
@@ -36,14 +41,17 @@ const SOURCES: [(&str, &str); 21] = [
 /// tries them all, and the fake refuses those that are not enabled.
 fn code_without(source: &str) -> i32 {
     match source {
-        "iam" | "node-groups" | "fargate-profiles" | "capabilities" | "rbac" => 0,
+        "iam" | "node-groups" | "fargate-profiles" | "capabilities" | "rbac" | "oidc-providers"
+        | "pod-identities" => 0,
         _ => 3,
     }
 }
 
 fn fleet() -> Fake {
     let fake = Fake::start();
-    fake.add(Cluster::healthy("prod", Mode::Dual).capability(&role("Ack")));
+    let prod = Cluster::healthy("prod", Mode::Dual).capability(&role("Ack"));
+    fake.add(prod.oidc_provider(json!({})).pod_identity(json!({"roleArn": role("Admin")})));
+    fake.world().trust(&role("Admin"), &[pods()]);
     fake.add(Cluster::healthy_in(MEMBER, REGION, "old", Mode::ConfigMap));
     fake.add(Cluster::healthy_in(MEMBER, "eu-west-1", "new", Mode::Api));
     fake.world().create_principal(&user("dana"), jiff::Timestamp::constant(1_700_000_000, 0));
@@ -125,6 +133,10 @@ fn replies_with_the_right_outline_and_nothing_in_it_are_unread() {
         ("DescribeAccessEntry", r#"{"accessEntry": {}}"#),
         ("ListAssociatedAccessPolicies", r#"{"associatedAccessPolicies": [{"policyArn": "x"}]}"#),
         ("DescribeNodegroup", r#"{"nodegroup": {}}"#),
+        ("ListIdentityProviderConfigs", r#"{"identityProviderConfigs": [{}]}"#),
+        ("DescribeIdentityProviderConfig", r#"{"identityProviderConfig": {"oidc": {}}}"#),
+        ("ListPodIdentityAssociations", r#"{"associations": [{}]}"#),
+        ("DescribePodIdentityAssociation", r#"{"association": {}}"#),
         ("get configmaps", r#"{"kind": "ConfigMap", "metadata": {"name": "aws-auth"}, "data": 1}"#),
         ("list roles", r#"{"kind": "Status", "metadata": {}, "items": []}"#),
     ] {

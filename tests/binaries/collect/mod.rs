@@ -7,7 +7,9 @@ mod doctor;
 mod endpoints;
 mod faults;
 mod memory;
+mod oidc_providers;
 mod outside;
+mod pod_identities;
 
 use serde_json::Value;
 

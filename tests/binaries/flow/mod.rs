@@ -7,6 +7,7 @@ mod changes;
 mod expiry;
 mod history;
 mod mutes;
+mod old_role;
 mod overlap;
 mod routes;
 mod state_store;

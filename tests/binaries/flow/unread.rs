@@ -64,6 +64,7 @@ fn each_source_in_turn() {
         ("ListNodegroups", "node-groups", false),
         ("ListFargateProfiles", "fargate-profiles", false),
         ("ListCapabilities", "capabilities", false),
+        ("ListIdentityProviderConfigs", "oidc-providers", false),
         ("list clusterrolebindings", "rbac", false),
         ("ListRoles", "iam", false),
     ];

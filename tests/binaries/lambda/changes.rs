@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Hub;
+use crate::support::trust::pods;
 use crate::support::{
     Cluster, ClusterId, Entry, Fault, HUB, MEMBER, Mode, REGION, When, eventbridge_event, role,
     trail_event,
@@ -51,6 +52,58 @@ fn a_burst_rescans_its_cluster_once_and_names_the_author_before_cloudtrail_can()
 
     hub.lambda(&[]).invoke(&json!({})).response();
     assert!(hub.alerts().is_empty(), "the next full scan has nothing to add or take back");
+}
+
+#[test]
+fn a_rescan_reads_the_associations_of_a_newly_mapped_role_of_pods() {
+    let (hub, prod) = scanned();
+    let pod = prod.role("Pod");
+    hub.fake.world().trust(&pod, &[pods()]);
+    hub.fake.edit(&prod, |cluster| cluster.entry(Entry::viewer(&pod)).pod_identity(json!({})));
+    let answer = hub.lambda(&[]).invoke(&event(&prod, "UpdateClusterConfig", json!({}))).response();
+    assert_eq!(answer["gaps"], 0);
+    assert_eq!(hub.fake.count(When::operation("DescribePodIdentityAssociation")), 1);
+}
+
+#[test]
+fn a_rescan_knows_the_stored_people_and_never_calls_identity_center() {
+    let hub = Hub::start();
+    hub.fake.world().directory.home = Some((HUB.to_owned(), REGION.to_owned()));
+    let [ops, unread] = ["Ops", "Unread"].map(|name| hub.fake.world().permission_set(HUB, name));
+    hub.fake.world().assign(&ops, None, &["jane@example.com"]);
+    let prod = hub.fake.add(Cluster::healthy("prod", Mode::Api).entry(Entry::viewer(&ops)));
+    let lambda = hub.lambda(&[("AUDITOR_IDENTITY_CENTER", HUB), ("AUDITOR_SKIP", "cloudtrail")]);
+    lambda.invoke(&json!({})).response();
+
+    // A day later, a full scan finds that someone has joined.
+    hub.fake.world().assign(&ops, None, &["new@example.com"]);
+    let stored = hub.fake.world().bucket("hub").text("state/people.json");
+    let mut people: Value = serde_json::from_str(&stored).unwrap();
+    people["read_at"] = json!(crate::support::days_ago(1));
+    hub.fake.world().bucket("hub").put("state/people.json", people.to_string());
+    lambda.invoke(&json!({})).response();
+    hub.alerts();
+    hub.fake.take_calls();
+
+    // The stored reading lacks the role that is mapped now, which is no gap of the rescan's.
+    hub.fake.edit(&prod, |cluster| cluster.entry(Entry::admin(&unread)));
+    let lambda = hub.lambda(&[
+        ("AUDITOR_IDENTITY_CENTER", HUB),
+        ("AUDITOR_SKIP", "cloudtrail"),
+        ("AUDITOR_SLACK_WEBHOOK", &hub.fake.slack_webhook("team")),
+    ]);
+    let answer = lambda.invoke(&event(&prod, "UpdateClusterConfig", json!({}))).response();
+    assert_eq!(answer["gaps"], 0);
+    assert_eq!(hub.alerts(), ["new access-changed prod"]);
+    for service in ["sso", "identitystore"] {
+        assert_eq!(hub.fake.count(When::service(service)), 0, "{service}");
+    }
+    let report = hub.reports().into_iter().find(|key| key.ends_with("rescan.html")).unwrap();
+    assert!(hub.fake.world().bucket("hub").text(&report).contains("jane@example.com"));
+
+    lambda.invoke(&json!({})).response();
+    let history = hub.fake.cli("history --state s3://hub/state --cluster prod").run().exits(0);
+    assert_eq!(history.stdout.matches("new@example.com").count(), 1, "{history}");
 }
 
 #[test]

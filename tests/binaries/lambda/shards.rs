@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::Hub;
-use crate::support::trust::allow;
+use crate::support::trust::{allow, pods};
 use crate::support::{
-    Cluster, ClusterId, Entry, HUB, MEMBER, Mode, REGION, Row, When, role, role_in, slack_text,
-    time,
+    Cluster, ClusterId, Entry, Fault, HUB, MEMBER, Mode, REGION, Row, When, role, role_in,
+    slack_text, time,
 };
 
 const THIRD: &str = "333333333333";
@@ -185,6 +185,39 @@ fn a_shard_follows_roles_into_the_accounts_of_another() {
     let removed = both(&|hub| hub.fake.edit(&a, |cluster| cluster.without_row(&gone)));
     assert!(removed.contains(&"resolved principal-deleted a".to_owned()), "{removed:?}");
     both(&|hub| hub.fake.world().create_principal(&gone, time("2025-01-01T00:00:00Z")));
+}
+
+#[test]
+fn a_shard_reads_associations_if_its_clusters_are_reached_through_another_shards_account() {
+    let hub = fleet();
+    let (pod, deployer) = (role_in(MEMBER, "Pod"), role_in(THIRD, "Deployer"));
+    hub.fake.world().trust(&pod, &[pods()]);
+    hub.fake.world().trust(&deployer, &[allow(&pod)]);
+    hub.fake.world().trust(&role("Admin"), &[allow(&deployer)]);
+    run(&hub, &[0, 1]);
+    let mut calls = hub.fake.take_calls();
+    calls.retain(|call| call.operation == "ListPodIdentityAssociations");
+    assert_eq!(calls.iter().map(|call| call.cluster.as_deref()).collect::<Vec<_>>(), [Some("b")]);
+}
+
+#[test]
+fn an_old_member_role_is_one_gap_for_each_source_across_all_shards() {
+    let hub = fleet();
+    for account in [HUB, MEMBER, THIRD] {
+        hub.fake.world().trust(&role_in(account, "Admin"), &[pods()]);
+    }
+    for operation in ["ListIdentityProviderConfigs", "ListPodIdentityAssociations"] {
+        hub.fake.inject(When::operation(operation), Fault::Denied);
+    }
+    assert_eq!(run(&hub, &[0, 1])["gaps"], 2);
+    for gap in hub.last_report()["gaps"].as_array().expect("gaps") {
+        assert!(gap["cause"].to_string().contains("3 clusters"), "{gap}");
+    }
+    hub.alerts();
+    for _ in 0..2 {
+        run(&hub, &[0, 1]);
+        assert_eq!(hub.alerts(), [""; 0]);
+    }
 }
 
 #[test]

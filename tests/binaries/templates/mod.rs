@@ -9,6 +9,7 @@ use wildmatch::WildMatch;
 
 use self::cloudformation::{Stack, each, text};
 use crate::support::docs::repo_file;
+use crate::support::trust::pods;
 use crate::support::{
     Api, Call, Cluster, Entry, Fake, HUB, MEMBER, Mode, REGION, Row, When, eventbridge_event, role,
     trail_event,
@@ -91,6 +92,10 @@ fn the_policies_allow_every_call_and_nothing_that_is_never_called() {
         fake.world().assign(&people, Some("ops"), &["ana"]);
         let cluster = cluster.entry(Entry::viewer(&people)).logging_sign_ins(0..2);
         let cluster = cluster.private().api(Api::Healthy);
+        let pod = cluster.id.role("Pod");
+        fake.world().trust(&pod, &[pods()]);
+        let cluster = cluster.entry(Entry::viewer(&pod)).pod_identity(json!({}));
+        let cluster = cluster.oidc_provider(json!({}));
         fake.add(cluster.capability(&argo).audited(&role("Admin"), "ana"))
     });
     let _relays = clusters.each_ref().map(|cluster| fake.relay(&[cluster]));

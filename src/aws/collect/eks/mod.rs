@@ -4,6 +4,7 @@ mod description;
 mod entries;
 mod nodes;
 mod oidc_providers;
+mod pod_identities;
 
 use std::collections::BTreeSet;
 
@@ -64,6 +65,30 @@ where
     let mut items: Vec<_> = present.try_collect().await?;
     items.shrink_to_fit();
     Ok(items)
+}
+
+/// Whether the error means that the cluster cannot have what was listed. Either the Region does not
+/// offer the operation yet, or EKS does not offer it for a local cluster on Outposts.
+fn is_not_offered(error: &ActionError) -> bool {
+    let says = |phrase| error.error.rejection().is_some_and(|reply| reply.message.contains(phrase));
+    error.code() == Some("UnknownOperationException")
+        || says("Unable to determine service/operation name")
+        || says("not supported for local EKS clusters")
+}
+
+/// Explains a denied listing that older member roles do not allow. Such a role also lacks the
+/// action that `describes` each item, so the fix names both.
+fn explain_old_role(error: ActionError, describes: &str) -> Unread {
+    let lists = error.action;
+    let why = Unread::from(error);
+    if why.is_explicit_deny {
+        return why;
+    }
+    let fix = format!(
+        "Allow {lists} and {describes} to the member role or, in the auditor's own account, to the \
+         auditor itself. To do that, deploy this release's templates or Terraform module."
+    );
+    Unread { fix, ..why }
 }
 
 fn principal(arn: Option<&str>) -> Result<Principal, CallError> {

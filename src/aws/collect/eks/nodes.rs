@@ -2,7 +2,7 @@
 
 use aws_sdk_eks::types;
 
-use super::{Eks, PAGE_SIZE, describe_each, principal};
+use super::{Eks, PAGE_SIZE, describe_each, is_not_offered, principal};
 use crate::aws::call::{ActionError, CallError, Rejection, required};
 use crate::aws::collect::readings::timestamp;
 use crate::model::{FargateProfile, NodeGroup, Principal, Unread};
@@ -18,7 +18,11 @@ impl Eks {
             |token| list.clone().set_next_token(token).send(),
             |page| Ok((required(page.nodegroups)?, page.next_token)),
         );
-        describe_each(names.await, |name| {
+        let names = match names.await {
+            Err(error) if is_not_offered(&error) => return Ok(Vec::new()),
+            names => names,
+        };
+        describe_each(names, |name| {
             let describe = self.client.describe_nodegroup().cluster_name(cluster);
             self.caller.call(
                 "eks:DescribeNodegroup",
@@ -83,13 +87,6 @@ impl Eks {
         })
         .await
     }
-}
-
-/// Whether the error means that the Region does not offer the operation yet.
-fn is_not_offered(error: &ActionError) -> bool {
-    let unrouted = "Unable to determine service/operation name";
-    error.code() == Some("UnknownOperationException")
-        || error.error.rejection().is_some_and(|answer| answer.message.contains(unrouted))
 }
 
 /// Whether the error means that the Region has no Fargate. EKS answers `AccessDeniedException`

@@ -2,10 +2,11 @@
 
 use aws_sdk_eks::types::{IdentityProviderConfig, OidcIdentityProviderConfig};
 
-use super::{Eks, PAGE_SIZE, describe_each};
+use super::{Eks, PAGE_SIZE, describe_each, explain_old_role, is_not_offered};
 use crate::aws::call::{CallError, required};
 use crate::model::{OidcProvider, Unread};
 
+const DESCRIBE: &str = "eks:DescribeIdentityProviderConfig";
 /// The only type of identity provider that EKS has.
 const OIDC: &str = "oidc";
 
@@ -23,11 +24,16 @@ impl Eks {
                 Ok((names.collect::<Result<_, _>>()?, page.next_token))
             },
         );
-        describe_each(names.await, |name| {
+        let names = match names.await {
+            Err(error) if is_not_offered(&error) => return Ok(Vec::new()),
+            Err(error) if error.is_iam_denial() => return Err(explain_old_role(error, DESCRIBE)),
+            names => names,
+        };
+        describe_each(names, |name| {
             let config = IdentityProviderConfig::builder().r#type(OIDC).name(name).build().ok();
             let describe = self.client.describe_identity_provider_config().cluster_name(cluster);
             self.caller.call(
-                "eks:DescribeIdentityProviderConfig",
+                DESCRIBE,
                 move || describe.clone().set_identity_provider_config(config.clone()).send(),
                 |reply| provider(required(required(reply.identity_provider_config)?.oidc)?),
             )
@@ -38,6 +44,10 @@ impl Eks {
 
 /// A provider of another type may admit users too, so it fails the whole list.
 fn oidc_name(config: IdentityProviderConfig) -> Result<String, CallError> {
+    // The SDK puts an empty string in place of a required member that is missing.
+    if config.name.is_empty() || config.r#type.is_empty() {
+        return Err(CallError::Malformed);
+    }
     if !config.r#type.eq_ignore_ascii_case(OIDC) {
         let kind = config.r#type;
         return Err(CallError::Unusable(format!("has a provider of the unknown type {kind:?}")));
