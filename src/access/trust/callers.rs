@@ -60,7 +60,7 @@ impl Callers {
     }
 
     /// Returns a pattern for the callers' ARNs, or `None` if they are not IAM principals.
-    pub(super) fn arn(&self, partition: &str) -> Option<String> {
+    pub(in crate::access) fn arn(&self, partition: &str) -> Option<String> {
         let Self::Iam { account, resource } = self else { return None };
         let account = account.map_or("*".to_owned(), |id| id.to_string());
         let service = if resource.starts_with("federated-user/") { "sts" } else { "iam" };

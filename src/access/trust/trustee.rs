@@ -291,7 +291,7 @@ impl Trustee {
 
     /// Returns the organization IDs or paths that the caller must be in one of, if a condition
     /// requires that.
-    pub(super) fn organizations(&self) -> Option<Vec<&str>> {
+    pub(in crate::access) fn organizations(&self) -> Option<Vec<&str>> {
         let is_about_organization = |condition: &&Condition| {
             condition.has_key(PRINCIPAL_ORG) || condition.has_key("aws:PrincipalOrgPaths")
         };

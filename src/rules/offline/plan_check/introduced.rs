@@ -27,7 +27,7 @@ pub(super) fn findings(
 ) -> Vec<Finding> {
     let arn = plan.plan.hint.arn.as_ref();
     // Without the cluster's own account, its own principals would look external.
-    let knows_account = arn.is_some() || after.trust.fleet.organization.is_some();
+    let knows_account = arn.is_some() || after.graph.fleet.organization.is_some();
     let trusted_accounts: &[AccountId] =
         if knows_account { standards.trusted_accounts } else { &[] };
     let run = |cx: RuleContext<'_>| cx.evaluate_as(arn, |rule| applies(rule, plan));
@@ -137,7 +137,7 @@ fn point_at_code(finding: &mut Finding, plan: &Simulation<'_>) {
 fn missing_from_iam(plan: &Simulation<'_>, after: &ClusterAnalysis<'_>) -> Vec<Finding> {
     let missing = plan.after.principals().map(|who| &who.principal).filter(|who| {
         plan.before.get(&who.key()).is_none()
-            && Existence::of(who, None, after.trust.fleet) == Existence::Deleted
+            && Existence::of(who, None, after.graph.fleet) == Existence::Deleted
             && !plan.plan.manages(who)
     });
     let missing: BTreeSet<_> = missing.map(Principal::key).collect();

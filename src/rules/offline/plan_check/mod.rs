@@ -80,7 +80,7 @@ fn evaluate(
                     ClusterAnalysis::with_access(
                         Cow::Borrowed(cluster),
                         Cow::Borrowed(access),
-                        trust,
+                        graph,
                     )
                 };
                 let analyses = [
