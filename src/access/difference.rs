@@ -5,10 +5,10 @@ use std::fmt;
 
 use itertools::Itertools;
 
+use super::bindings::{Bindings, Bound, EVERYONE};
 use super::grant::{Grant, MASTERS};
 use super::node::is_node_group;
 use super::permissions::{Decision, Permission, Permissions, Rules};
-use super::bindings::{Bindings, Bound, EVERYONE};
 use super::rbac::RbacIndex;
 use super::rights::Rights;
 use super::template::fill_in;
@@ -249,8 +249,11 @@ impl<'a> Side<'a> {
     /// Returns what the grant allows. Bindings that need a particular session name are included
     /// only if `any_session` is true.
     fn permissions(&self, any_session: bool) -> Permissions<'_> {
-        let bound =
-            self.bindings.iter().flat_map(Bindings::iter).filter(|bound| any_session || !bound.by_session_name);
+        let bound = self
+            .bindings
+            .iter()
+            .flat_map(Bindings::iter)
+            .filter(|bound| any_session || !bound.by_session_name);
         let unread = (self.bindings.is_none() && !self.groups.is_empty())
             .then_some(Permission { rules: Rules::Unknown("unread RBAC"), namespace: None });
         (self.grant.policies.iter().flat_map(AccessPolicy::permissions))

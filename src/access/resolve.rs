@@ -55,7 +55,8 @@ impl Access {
             partition: mapping::partition(cluster).map(str::to_owned),
         };
         if let Some(rbac) = &mut access.rbac {
-            let rows = access.aws_auth.iter().flat_map(AwsAuth::rows).filter_map(mapping::caller_of);
+            let rows =
+                access.aws_auth.iter().flat_map(AwsAuth::rows).filter_map(mapping::caller_of);
             let entries = entries.unwrap_or_default().iter().map(|entry| entry.principal.clone());
             let bound = rbac.usernames().chain(rbac.group_names());
             rbac.session_names = SessionNames::new(bound, rows.chain(entries), fleet);

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use crate::access::listing::{AccessRow, Level, LevelEvidence};
 use crate::access::graph::{Assumer, AssumerKind};
-use crate::access::{ClusterAnalysis, Decision, Entrance, LastUse};
-use crate::model::text_safety::some_of;
+use crate::access::listing::{AccessRow, Level, LevelEvidence};
+use crate::access::{ClusterAnalysis, Decision, Entrance, Identity, LastUse};
 use crate::model::report::{AdminLevel, AdminRoute, Roster, RosterRow};
+use crate::model::text_safety::some_of;
 
 /// A row names at most this many people and pipelines. Without a limit, a permission set that is
 /// assigned to everyone would repeat every name for every cluster.
@@ -34,9 +34,11 @@ pub(super) fn roster(analysis: Option<&ClusterAnalysis<'_>>) -> Roster {
     let mut missing = principals.missing(&Level::Admin);
     missing.extend(principals.missing_outside_iam(&Level::Admin));
     let names: Vec<_> = unsure.iter().map(|row| row.principal.clone()).collect();
-    missing.extend((!names.is_empty()).then(|| {
-        format!("the OIDC providers were not read, and RBAC binds {}", some_of(&names))
-    }));
+    missing.extend(
+        (!names.is_empty()).then(|| {
+            format!("the OIDC providers were not read, and RBAC binds {}", some_of(&names))
+        }),
+    );
     Roster { holders, missing }
 }
 
@@ -63,7 +65,7 @@ fn roster_row(
     RosterRow {
         principal: match row.identity.iam() {
             Some(own) if own.account != row.cluster.account => row.principal.clone(),
-            _ if row.via == Entrance::Anonymous => row.principal.clone(),
+            _ if row.identity == Identity::Anonymous => row.principal.clone(),
             _ => row.identity.short(),
         },
         level: row.review_level().into(),

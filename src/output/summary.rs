@@ -59,7 +59,8 @@ impl ClusterReport {
             ..summary(cluster, labels, analysis.as_ref(), fleet, with_principals)
         }));
         notes.extend(note);
-        let collisions = analysis.iter().flat_map(|analysis| collisions(cluster, analysis.access()));
+        let collisions =
+            analysis.iter().flat_map(|analysis| collisions(cluster, analysis.access()));
         notes.extend(collisions.map(|collision| format!("{}: {collision}", cluster.arn)));
         Self { summary, findings, gaps, notes }
     }

@@ -55,7 +55,11 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         .values()
         .filter(|change| change.kind != ChangeKind::AwsAuthWiped && !change.is_trusted());
     let wider = changes.role_trust.values().filter_map(|trust| wider_trust(cx, trust));
-    of_principals.map(|change| finding(cx, changes, change)).chain(wider).chain(oidc::findings(cx, changes)).collect()
+    of_principals
+        .map(|change| finding(cx, changes, change))
+        .chain(wider)
+        .chain(oidc::findings(cx, changes))
+        .collect()
 }
 
 /// Reports a trust policy that admits more callers than the accepted one.

@@ -31,7 +31,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let Some(own) = &row.effective else { return Vec::new() };
     let route = row.escalation.route();
     let access = match route {
-        _ if own.admin == Admin::Yes => "cluster admin".to_owned(),
+        _ if own.admin == Admin::Yes => "the rights of a cluster admin".to_owned(),
         Some(route) => format!("a route to admin: they can {route}"),
         None => "more than the default access".to_owned(),
     };

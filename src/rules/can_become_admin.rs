@@ -20,7 +20,8 @@ const RULE: Rule = Rule {
         stronger service account, write what Flux or Argo CD applies, or assume a mapped role. In \
         `kube-system`, the right to write workloads or Secrets, or to impersonate service \
         accounts, always counts. The route may start in another cluster, whose pods can assume a \
-        mapped role; the finding is low for that cluster's admins. Its confidence is that of its \
+        mapped role; the finding is then low for that cluster's admins, and high for its \
+        anonymous user. Its confidence is that of its \
         least certain step. The rule skips a principal that `can-rewrite-aws-auth` reports.",
     why: "A review that lists only admins misses this principal, although its credentials are as \
         dangerous as an admin's if they leak.",
@@ -37,7 +38,8 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let findings = cx.analysis.rows().iter().filter_map(|row| {
         let route = row.escalation.route()?;
         let key = row.identity.iam().map(Principal::key);
-        let mapped = key.as_ref().and_then(|key| cx.access.get(key)).filter(|_| row.visit.is_none());
+        let mapped =
+            key.as_ref().and_then(|key| cx.access.get(key)).filter(|_| row.visit.is_none());
         // Other rules report the anonymous user, whole accounts, and callers that only a log shows.
         let is_judged = match row.via {
             Entrance::Mapping(_) => mapped.is_some(),
@@ -60,12 +62,15 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         .tag(row.identity.tag())
         // A cluster that deploys to others makes its own admins theirs, on purpose.
         .severity_if(row.visit.as_ref().is_some_and(|visit| visit.is_admin_abroad), Severity::Low)
+        .severity_if(row.identity == Identity::Anonymous, Severity::High)
         .confidence(route.confidence)
         .evidence(route.numbered().map(|step| Evidence::new(Source::Rbac, step)))
         .evidence(mapped.into_iter().flat_map(|who| cx.both_sides(who)))
         .relying_on(Some(route));
         Some(match (&row.identity, &cx.access.rbac) {
-            (Identity::Oidc(_), _) => finding.relying_only_on(&[Source::Rbac, Source::OidcProviders]),
+            (Identity::Oidc(_), _) => {
+                finding.relying_only_on(&[Source::Rbac, Source::OidcProviders])
+            }
             // If RBAC is unread, the principal may already be admin.
             (_, None) => finding.unless_cleared_by(Source::Rbac),
             _ => finding,

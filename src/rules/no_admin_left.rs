@@ -67,7 +67,8 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
 
 /// Reports a cluster whose admins are all roles that nobody can assume.
 fn unusable_admins(cx: &RuleContext<'_>) -> Option<FindingBuilder> {
-    let admins = cx.access.principals().filter(|who| who.is_admin() && who.purpose == Purpose::People);
+    let admins =
+        cx.access.principals().filter(|who| who.is_admin() && who.purpose == Purpose::People);
     let admins: Vec<_> = admins.map(|who| &who.principal).collect();
     let first = admins.first()?;
     let notes = admins.iter().map(|role| {

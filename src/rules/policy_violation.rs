@@ -42,8 +42,12 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         let Assessment { policy, severity, violations, .. } = assessment;
         for violation in violations {
             let finding = match (violation, &policy.requirement) {
-                (Violation::Access { row, evidence, never, offender }, Requirement::Access(level, _)) => {
-                    let breach = Breach { id: &policy.id, level, row, evidence, never: never.as_deref() };
+                (
+                    Violation::Access { row, evidence, never, offender },
+                    Requirement::Access(level, _),
+                ) => {
+                    let breach =
+                        Breach { id: &policy.id, level, row, evidence, never: never.as_deref() };
                     let finding = match offender {
                         Some(offender) => breach.by_person(offender),
                         None => breach.by_principal(cx),
@@ -121,13 +125,17 @@ impl Breach<'_> {
         };
         let mut facts = vec![format!("{name} is assigned {}", assumer.role())];
         facts.extend(assumer.group().map(|group| format!("through the group {group}")));
-        facts.extend((!members.is_empty()).then(|| format!("and has the members {}", some_of(members))));
+        facts.extend(
+            (!members.is_empty()).then(|| format!("and has the members {}", some_of(members))),
+        );
         let how = format!(" as {}", self.row.identity.short());
         FindingBuilder::new(self.summary(&name, &how), format!("{fix}, {or_allow}."))
             .about(&assumer.name)
             .tag(assumer.kind.to_string())
             .note(Source::IdentityCenter, facts.join(" "))
-            .relying_on_trust_of(self.row.identity.iam().into_iter().chain(assumer.hop.via()).cloned())
+            .relying_on_trust_of(
+                self.row.identity.iam().into_iter().chain(assumer.hop.via()).cloned(),
+            )
     }
 
     fn by_principal(&self, cx: &RuleContext<'_>) -> FindingBuilder {

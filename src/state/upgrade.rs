@@ -12,16 +12,33 @@ use sha2::{Digest, Sha256};
 
 use super::cluster::ClusterState;
 use super::fleet::FleetState;
-use crate::model::{ClusterArn, Gap, Reading, Snapshot, Source, Version, Versioned};
+use crate::access::Admin;
+use crate::drift::changes::{RecordedAccess, RouteToAdmin};
+use crate::model::{ClusterArn, Confidence, Gap, Reading, Snapshot, Source, Version, Versioned};
 
 pub(crate) fn cluster_state(state: &mut ClusterState) {
     record_deleted_principals(state);
     let Some(changes) = &mut state.changes else { return };
+    if state.rules_version < 3 {
+        changes.edit_accepted(forget_what_the_graph_revises);
+    }
     // A state from before the logs were replayed has no cursors. They start at its last readings.
     let read_at = |source| state.read_times.get(source);
     changes.start_replay(read_at(Source::AwsAuth), read_at(Source::AccessEntries));
     // The first release did not limit the length of an event.
     changes.timeline.clip_events();
+}
+
+/// Before 0.3.0, fewer routes to admin were known, and an Identity Center role was taken to choose
+/// its session name. The next scan records both afresh, so that neither looks like a change.
+fn forget_what_the_graph_revises(recorded: &mut RecordedAccess) {
+    recorded.route.take_if(|route| *route < RouteToAdmin::Found(Confidence::High));
+    let grant = &recorded.grant;
+    let has_bare_name = ["{{SessionName}}", "{{SessionNameRaw}}"].contains(&&*grant.username);
+    if has_bare_name && recorded.principal.permission_set().is_some() && !grant.is_admin_outright()
+    {
+        recorded.admin = recorded.admin.min(Admin::Unknown);
+    }
 }
 
 /// The first release recorded a deleted principal only in its finding.

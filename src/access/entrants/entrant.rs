@@ -38,6 +38,8 @@ pub(crate) struct Entrant {
     /// How the identity gets in, or why it does not.
     pub reasons: Vec<String>,
     pub last_use: LastUse,
+    /// Whether the log shows that the identity created the cluster.
+    pub is_creator: bool,
 }
 
 impl Entrant {
@@ -58,6 +60,7 @@ impl Entrant {
             standard: None,
             reasons: vec![reason],
             last_use: LastUse::Unknown,
+            is_creator: false,
         }
     }
 

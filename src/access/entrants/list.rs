@@ -1,7 +1,7 @@
 //! Puts together the list of a cluster's entrants.
 
 use super::iam::IamEntrants;
-use super::{Entrance, Entrant, Identity, anonymous, oidc};
+use super::{Entrant, Identity, anonymous, oidc};
 use crate::access::{Access, Existence, Unnamed};
 use crate::model::{Cluster, LastSignIn, Mode, Principal, Snapshot};
 
@@ -36,10 +36,7 @@ pub(in crate::access) fn through_account(
 
 /// Whether the cluster's creator is admin, although no entrant shows who that is.
 pub(in crate::access) fn has_hidden_creator(access: &Access, entrants: &[Entrant]) -> bool {
-    // If every mapping was read, nobody but the creator can get in without one.
-    let is_creator = |entrant: &Entrant| entrant.works && entrant.via == Entrance::Log;
-    access.mode == Mode::ConfigMap
-        && !(access.complete().is_ok() && entrants.iter().any(is_creator))
+    access.mode == Mode::ConfigMap && !entrants.iter().any(|entrant| entrant.is_creator)
 }
 
 /// Builds entrants for the callers that only the authenticator's log shows.
@@ -49,22 +46,24 @@ fn seen_in_use(iam: IamEntrants<'_>, fleet: &Snapshot) -> Vec<Entrant> {
         |last: &LastSignIn| Existence::of(&last.caller, Some(last.at), fleet) == Existence::Deleted;
     let callers = iam.access.unnamed_callers(log).filter(|(last, _)| last.at >= log.period_start());
     let entrants = callers.filter_map(|(last, why)| {
+        let is_creator = matches!(why, Unnamed::Unmapped) && last.is_creator_in(iam.access.mode);
         let (why, works) = match why {
             Unnamed::ByAccount if iam.access.get(&last.caller.key()).is_some() => return None,
             Unnamed::ByAccount => return Some(iam.unnamed(&last.caller)),
             Unnamed::ByUnreadSource => {
                 ("its mapping was not read, and may have changed since", true)
             }
-            Unnamed::Unmapped if last.is_creator_in(iam.access.mode) => {
+            Unnamed::Unmapped if is_creator => {
                 ("nothing maps it, so it is the cluster's creator", true)
             }
             Unnamed::Unmapped => ("nothing maps it now", false),
         };
-        Some(if works && is_deleted(last) {
+        let entrant = if works && is_deleted(last) {
             iam.seen(last, "it no longer exists in IAM", false)
         } else {
             iam.seen(last, why, works)
-        })
+        };
+        Some(Entrant { is_creator, ..entrant })
     });
     entrants.collect()
 }

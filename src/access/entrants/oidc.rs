@@ -92,7 +92,8 @@ pub(super) fn entrants(cluster: &Cluster, access: &Access) -> Vec<Entrant> {
         });
         let (by, claims): (Vec<_>, Vec<_>) = claims.unzip();
         let claim = claims.first()?;
-        let names = by.iter().map(|provider| format!("{} ({})", provider.name, provider.issuer_url));
+        let names =
+            by.iter().map(|provider| format!("{} ({})", provider.name, provider.issuer_url));
         let who = if subject == everyone { "everyone who signs in" } else { "signs in" };
         let reason = format!("{who} through the OIDC provider {}", { names }.join(" or "));
         let issuers = by.iter().map(|provider| provider.issuer_url.clone()).collect();

@@ -74,10 +74,16 @@ pub(crate) struct Assumer {
 pub(crate) enum Origin {
     Trustee(Arc<Trustee>),
     /// An assignment in Identity Center. `group` is the group through which a person has it.
-    Assignment { group: Option<String>, status: Option<PersonStatus> },
+    Assignment {
+        group: Option<String>,
+        status: Option<PersonStatus>,
+    },
     /// A Pod Identity association of the service account with this username. If the association
     /// has a target role, `first_role` is its own role.
-    Association { account: String, first_role: Option<Box<Principal>> },
+    Association {
+        account: String,
+        first_role: Option<Box<Principal>>,
+    },
     /// Nothing that admits anyone, or nothing that was read.
     Nothing,
 }

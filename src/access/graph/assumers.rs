@@ -44,9 +44,10 @@ impl Graph<'_> {
             };
             let named = trustees.iter().filter(|it| !it.is_pod_identity()).cloned();
             // A pattern's matches are listed once, however many roles have the pattern.
-            let matched = matches.get(hop.role()).into_iter().flatten().filter_map(|(at, caller)| {
-                self.trust.limited_to(&trustees[*at], caller.role(), hop.role()).map(Arc::new)
-            });
+            let matched =
+                matches.get(hop.role()).into_iter().flatten().filter_map(|(at, caller)| {
+                    self.trust.limited_to(&trustees[*at], caller.role(), hop.role()).map(Arc::new)
+                });
             for assumer in named.chain(matched).map(|trustee| self.assumer(trustee, hop)) {
                 match assumer.principal() {
                     // A cycle leads back to the mapped role itself.
@@ -71,8 +72,9 @@ impl Graph<'_> {
     fn pods(&self, hop: &Hop, tagged: &impl Fn(&Principal) -> Option<Hop>) -> Vec<Assumer> {
         let role = hop.role();
         let associated = self.associations_of(&role.key());
-        let mut all: Vec<_> =
-            associated.map(|(cluster, pods)| self.association(cluster, pods, hop, tagged)).collect();
+        let mut all: Vec<_> = associated
+            .map(|(cluster, pods)| self.association(cluster, pods, hop, tagged))
+            .collect();
         let are_all_read = LazyCell::new(|| {
             self.has_all_of(role.account)
                 && self.clusters_in(role.account).all(|cluster| associations(cluster).is_some())
@@ -105,7 +107,8 @@ impl Graph<'_> {
         let first_role = pods.target_role.as_ref().map(|_| Box::new(pods.role.clone()));
         let origin = Origin::Association { account, first_role };
         let way = if pods.has_session_tags { tagged(hop.role()) } else { Some(hop.clone()) };
-        let assumer = Assumer::new(AssumerKind::PodIdentity, name, way.as_ref().unwrap_or(hop), origin);
+        let assumer =
+            Assumer::new(AssumerKind::PodIdentity, name, way.as_ref().unwrap_or(hop), origin);
         match (way, self.admission(cluster, pods, &hop.policy)) {
             (None, _) => assumer.limited(Decision::No, WITHOUT_TAGS),
             (_, None) => assumer.limited(
@@ -122,9 +125,12 @@ impl Graph<'_> {
     fn dead_ends(&self, hop: &Hop) -> Vec<Assumer> {
         let assumer = |dead_end| {
             let ((kind, name), why) = match dead_end {
-                DeadEnd::LiteralWildcard(trustee, why) => (self.describe(&trustee, hop.role()), why),
+                DeadEnd::LiteralWildcard(trustee, why) => {
+                    (self.describe(&trustee, hop.role()), why)
+                }
                 DeadEnd::Deleted(id) => {
-                    let kind = if id.starts_with("AIDA") { AssumerKind::User } else { AssumerKind::Role };
+                    let kind =
+                        if id.starts_with("AIDA") { AssumerKind::User } else { AssumerKind::Role };
                     let why = "IAM shows this ID for a principal that was deleted";
                     ((kind, id), why.to_owned())
                 }
@@ -141,12 +147,17 @@ impl Graph<'_> {
             Some(Ok(Some(directory))) => directory,
             Some(Err(unread)) => return vec![unknown(hop, &unread.cause)],
             _ => {
-                return vec![unknown(hop, "Identity Center was not read; scan with --identity-center")];
+                return vec![unknown(
+                    hop,
+                    "Identity Center was not read; scan with --identity-center",
+                )];
             }
         };
         let assignment = match directory.roles.get(&hop.role().key()).map(Reading::live_or_copy) {
             Some(Ok(Some(assignment))) => assignment,
-            Some(Ok(None)) => return vec![unknown(hop, "Identity Center has no such permission set")],
+            Some(Ok(None)) => {
+                return vec![unknown(hop, "Identity Center has no such permission set")];
+            }
             Some(Err(unread)) => return vec![unknown(hop, &unread.cause)],
             None => return vec![unknown(hop, "its assignments have not been read yet")],
         };

@@ -95,12 +95,15 @@ impl<'a> Walk<'a> {
             })
             .collect();
         if let Some(entrant) = cluster.entrant(node).filter(|_| self.view == View::Everything) {
-            let sign_in = |from| Edge { from, certainty: CERTAIN, is_step: false, link: Link::SignIn };
+            let sign_in =
+                |from| Edge { from, certainty: CERTAIN, is_step: false, link: Link::SignIn };
             match &entrant.identity {
                 Identity::Iam(principal) => {
                     let policy = self.graph.trust.policy(principal);
                     let sessions = [Session::Own, Session::Pod, Session::TaggedPod];
-                    edges.extend(sessions.map(|it| sign_in(Node::principal(Arc::clone(&policy), it))));
+                    edges.extend(
+                        sessions.map(|it| sign_in(Node::principal(Arc::clone(&policy), it))),
+                    );
                 }
                 other => edges.push(sign_in(Node::Other(Arc::new(other.clone())))),
             }

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use super::kubernetes::ClusterGraph;
+use crate::access::Access;
 use crate::access::entrants::entrants;
 use crate::access::memo::Memo;
 use crate::access::trust::TrustIndex;
-use crate::access::Access;
 use crate::model::{AccountId, Cluster, ClusterArn, PodIdentity, PrincipalKey, Snapshot};
 
 /// The access graph of one snapshot. Build one, and share it. Each part is built when a search
@@ -72,10 +72,12 @@ impl<'a> Graph<'a> {
         &self,
         role: &PrincipalKey,
     ) -> impl Iterator<Item = (&'a Cluster, &'a PodIdentity)> + use<'a, '_> {
-        self.index().associations.get(role).into_iter().flatten().filter_map(|(position, number)| {
-            let cluster = &self.fleet.clusters[*position];
-            Some((cluster, associations(cluster)?.get(*number)?))
-        })
+        self.index().associations.get(role).into_iter().flatten().filter_map(
+            |(position, number)| {
+                let cluster = &self.fleet.clusters[*position];
+                Some((cluster, associations(cluster)?.get(*number)?))
+            },
+        )
     }
 
     /// Whether the snapshot describes every cluster of the account.

@@ -17,8 +17,6 @@ mod reach;
 mod route;
 mod routes;
 mod search;
-#[cfg(test)]
-mod tests;
 
 pub(crate) use assumer::{Assumer, AssumerKind, Origin};
 pub(crate) use behind::Hop;

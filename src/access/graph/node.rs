@@ -45,9 +45,16 @@ pub(super) enum Link {
     /// The identity signs in.
     SignIn,
     /// The trustee at this position in the next role's policy admits the caller.
-    Trust { position: usize, is_delegated: bool, lacks_tags: bool },
+    Trust {
+        position: usize,
+        is_delegated: bool,
+        lacks_tags: bool,
+    },
     /// The caller matches a pattern, if these conditions hold.
-    Match { conditions: Arc<[String]>, lacks_tags: bool },
+    Match {
+        conditions: Arc<[String]>,
+        lacks_tags: bool,
+    },
     Kubernetes(Words),
     Pod(Arc<PodLink>),
 }

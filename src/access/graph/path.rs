@@ -83,7 +83,9 @@ pub(super) fn escalation(reached: &[Reached], start: usize, home: &ClusterArn) -
         let role = reached[*next].node.policy().map(|policy| &policy.role);
         match (link, &here.node) {
             (Link::Kubernetes(Words::Doubt(why)), _) => doubts.push(why.to_string()),
-            (Link::Kubernetes(words), Node::Kubernetes(cluster, _)) => writer.add(words, &cluster.arn),
+            (Link::Kubernetes(words), Node::Kubernetes(cluster, _)) => {
+                writer.add(words, &cluster.arn)
+            }
             (Link::Pod(pod), Node::Kubernetes(_, node)) => {
                 if *node == ADMIN {
                     let (action, by) = ("run a workload as".into(), "as its admin".into());
@@ -150,7 +152,8 @@ impl Writer<'_> {
 
     fn end_chain(&mut self) {
         let Some(first) = self.roles.first() else { return };
-        let action = format!("assume {}", abridged(&self.roles, Principal::short).join(" and then "));
+        let action =
+            format!("assume {}", abridged(&self.roles, Principal::short).join(" and then "));
         if std::mem::take(&mut self.is_by_pod) {
             self.extend(&format!(", and {action}"));
         } else {

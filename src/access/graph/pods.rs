@@ -29,7 +29,9 @@ impl Graph<'_> {
             has_tags: Some(pods.has_session_tags),
             is_for_target: false,
         };
-        let fewest_conditions = |policy: &TrustPolicy, callers: &Callers, request: &PodRequest<'_>| {
+        let fewest_conditions = |policy: &TrustPolicy,
+                                 callers: &Callers,
+                                 request: &PodRequest<'_>| {
             if let Err(why) = &policy.trustees {
                 return Some(vec![format!("if {} admits it, but {why}", policy.role.short())]);
             }
@@ -89,7 +91,12 @@ impl Walk<'_> {
         self.graph.inside(cluster)
     }
 
-    fn by_association(&mut self, cluster: &Cluster, pods: &PodIdentity, role: &TrustPolicy) -> Vec<Edge> {
+    fn by_association(
+        &mut self,
+        cluster: &Cluster,
+        pods: &PodIdentity,
+        role: &TrustPolicy,
+    ) -> Vec<Edge> {
         let Some(conditions) = self.graph.admission(cluster, pods, role) else { return Vec::new() };
         let Some(inside) = self.enter(cluster, role) else { return Vec::new() };
         let certainty = Session::Pod.certainty(conditions.is_empty());
@@ -159,7 +166,8 @@ impl Walk<'_> {
             }
             return Vec::new();
         };
-        let Some((trusted_namespace, trusted_name)) = trustee.service_account_pattern(issuer) else {
+        let Some((trusted_namespace, trusted_name)) = trustee.service_account_pattern(issuer)
+        else {
             return Vec::new();
         };
         let Some(inside) = self.enter(cluster, role) else { return Vec::new() };
@@ -168,24 +176,25 @@ impl Walk<'_> {
             let name = name.unwrap_or(trusted_name);
             // Either pattern may be the narrower one, or each may limit another end of the name.
             let joined = scope.replacen('*', trusted_namespace, 1);
-            let admitted = [scope, trusted_namespace, &joined].into_iter().filter_map(|namespace| {
-                let example = |pattern: &str| pattern.replace('*', ANY_NAME).replace('?', "0");
-                let sure = applies_in(scope, &example(namespace))?;
-                let subject = username(&example(namespace), &example(name));
-                let caller = Callers::Oidc { issuer: issuer.clone(), subject };
-                let one = self.graph.trust.limited_to(trustee, caller, &role.role)?;
-                // A namespace that matches a pattern may not exist.
-                let is_named = trusted_namespace == "*" || !namespace.contains(['*', '?']);
-                let certainty = Session::Pod.certainty(one.is_certain() && is_named);
-                let link = PodLink {
-                    cluster: cluster.arn.clone(),
-                    account: username(namespace, name),
-                    first_role: None,
-                    conditions: if one.is_certain() { Vec::new() } else { one.undecided() },
-                    doubt: None,
-                };
-                Some(edge(&inside, node, certainty.min(Some(sure)), Arc::new(link)))
-            });
+            let admitted =
+                [scope, trusted_namespace, &joined].into_iter().filter_map(|namespace| {
+                    let example = |pattern: &str| pattern.replace('*', ANY_NAME).replace('?', "0");
+                    let sure = applies_in(scope, &example(namespace))?;
+                    let subject = username(&example(namespace), &example(name));
+                    let caller = Callers::Oidc { issuer: issuer.clone(), subject };
+                    let one = self.graph.trust.limited_to(trustee, caller, &role.role)?;
+                    // A namespace that matches a pattern may not exist.
+                    let is_named = trusted_namespace == "*" || !namespace.contains(['*', '?']);
+                    let certainty = Session::Pod.certainty(one.is_certain() && is_named);
+                    let link = PodLink {
+                        cluster: cluster.arn.clone(),
+                        account: username(namespace, name),
+                        first_role: None,
+                        conditions: if one.is_certain() { Vec::new() } else { one.undecided() },
+                        doubt: None,
+                    };
+                    Some(edge(&inside, node, certainty.min(Some(sure)), Arc::new(link)))
+                });
             edges.extend(admitted);
         }
         edges
@@ -207,7 +216,12 @@ fn tokens_in<'a>(
     all.map(|it| (it.node, &*it.namespace, it.name.as_deref())).chain([(ADMIN, "*", None)])
 }
 
-fn edge(cluster: &Arc<ClusterGraph>, node: usize, certainty: Certainty, link: Arc<PodLink>) -> Edge {
+fn edge(
+    cluster: &Arc<ClusterGraph>,
+    node: usize,
+    certainty: Certainty,
+    link: Arc<PodLink>,
+) -> Edge {
     let is_step = node == ADMIN;
     Edge { from: Node::inside(cluster, node), certainty, is_step, link: Link::Pod(link) }
 }

@@ -77,7 +77,9 @@ impl<'a> Routes<'a> {
         });
         let unknowns = own.map(|own| own.unknowns(self.access.rbac.as_ref())).unwrap_or_default();
         let escalation = self.escalation(&found.tree, &self.node_of(entrant, &found.tree));
-        escalation.or_unknown(unknowns.into_iter().chain(limits.take(1).map(|it| it.cause.clone())).collect())
+        escalation.or_unknown(
+            unknowns.into_iter().chain(limits.take(1).map(|it| it.cause.clone())).collect(),
+        )
     }
 
     /// Finds the best route to a permission, or to admin. `name` must identify `is_wanted`.
@@ -116,7 +118,9 @@ impl<'a> Routes<'a> {
         let home = self.inside();
         let reached = &self.sign_in_search().tree.reached;
         let entrant_at = |node: &'a Node| match node {
-            Node::Kubernetes(cluster, node) => Some((Arc::ptr_eq(cluster, home), cluster.entrant(*node)?)),
+            Node::Kubernetes(cluster, node) => {
+                Some((Arc::ptr_eq(cluster, home), cluster.entrant(*node)?))
+            }
             _ => None,
         };
         let mut listed = None;
@@ -165,7 +169,12 @@ impl<'a> Routes<'a> {
         })
     }
 
-    fn build(self, entrants: Arc<[Entrant]>, extra: Option<&Effective>, goal: Goal<'_>) -> Arc<ClusterGraph> {
+    fn build(
+        self,
+        entrants: Arc<[Entrant]>,
+        extra: Option<&Effective>,
+        goal: Goal<'_>,
+    ) -> Arc<ClusterGraph> {
         Arc::new(ClusterGraph::new(self.cluster, self.access, entrants, extra, goal))
     }
 
@@ -176,7 +185,9 @@ impl<'a> Routes<'a> {
     }
 
     fn admin_search(self) -> &'a Found {
-        self.cache.to_admin.get_or_init(|| self.search(self.inside(), View::Everything, vec![ADMIN]))
+        self.cache
+            .to_admin
+            .get_or_init(|| self.search(self.inside(), View::Everything, vec![ADMIN]))
     }
 
     fn sign_in_search(self) -> &'a Found {
@@ -199,7 +210,9 @@ impl<'a> Routes<'a> {
         let escalation = route_in(self.inside(), found).or_else(|| {
             route_in(&self.build(Arc::new([]), Some(effective), &|_| false), &OnceLock::new())
         });
-        escalation.unwrap_or(Escalation::None).or_unknown(effective.unknowns(self.access.rbac.as_ref()))
+        escalation
+            .unwrap_or(Escalation::None)
+            .or_unknown(effective.unknowns(self.access.rbac.as_ref()))
     }
 
     /// Returns the entrant's node. A caller that `mapAccounts` admits has that of its account,
@@ -227,5 +240,6 @@ pub(in crate::access) fn route_in_new_cluster(effective: &Effective) -> Escalati
     let (cluster, fleet) = (Cluster::placeholder(Mode::Api, at), Snapshot::empty(at));
     let Ok(mut access) = Access::resolve(&cluster, &fleet) else { return Escalation::None };
     access.rbac = Some(RbacIndex::default());
-    Routes::new(&cluster, &access, &Graph::new(&fleet), &RouteCache::default()).in_kubernetes(effective)
+    Routes::new(&cluster, &access, &Graph::new(&fleet), &RouteCache::default())
+        .in_kubernetes(effective)
 }

@@ -70,7 +70,10 @@ impl AccessRow {
     pub(in crate::access) fn new(entrant: Entrant, routes: Routes<'_>) -> Self {
         let own = entrant.effective.as_ref().filter(|_| entrant.works);
         let escalation = match routes.to_admin(&entrant) {
-            Escalation::None if own.is_some_and(|own| own.admin == Admin::Unknown) && entrant.via == Entrance::Log => {
+            Escalation::None
+                if own.is_some_and(|own| own.admin == Admin::Unknown)
+                    && entrant.via == Entrance::Log =>
+            {
                 let why = "it may have access policies, which the log does not show";
                 Escalation::Unknown(vec![why.to_owned()])
             }
@@ -150,7 +153,8 @@ impl AccessRow {
     /// `None` if no known rule allows the write, but the identity may be admin.
     pub(crate) fn can_write_aws_auth(&self) -> Option<bool> {
         let own = self.effective.as_ref().filter(|_| self.works);
-        let writes = own.is_some_and(|own| own.aws_auth_write_reason(self.aws_auth_exists).is_some());
+        let writes =
+            own.is_some_and(|own| own.aws_auth_write_reason(self.aws_auth_exists).is_some());
         match self.admin() {
             Admin::Unknown if !writes => None,
             admin => Some(writes || admin == Admin::Yes),

@@ -85,7 +85,9 @@ impl Action {
         let (subresource, late_group) = subresource.split_once('.').unwrap_or((subresource, ""));
         let group = if group.is_empty() { late_group } else { group };
         let group = without_version(group);
-        if let Some(meant) = built_in().find(|known| known.name == name && is_mistaken_for(group, known)) {
+        if let Some(meant) =
+            built_in().find(|known| known.name == name && is_mistaken_for(group, known))
+        {
             let meant = [meant.name, meant.group].join(".");
             let meant = meant.trim_end_matches('.');
             return Err(format!("{name} is not in the API group {group}; did you mean {meant}?"));
@@ -135,7 +137,8 @@ impl Action {
     /// Finds the steps by which the entrant can gain permission to make the request. A route of low
     /// confidence counts only if it leads to admin, which callers check first.
     pub(in crate::access) fn route(&self, entrant: &Entrant, routes: Routes<'_>) -> Escalation {
-        let is_wanted = |permission: Permission<'_>| self.allowed_by(permission, "") == Decision::Yes;
+        let is_wanted =
+            |permission: Permission<'_>| self.allowed_by(permission, "") == Decision::Yes;
         match routes.to_permission(entrant, format!("{self:?}"), &is_wanted) {
             Escalation::Route(route) if route.confidence == Confidence::Low => Escalation::None,
             found => found,
@@ -154,8 +157,9 @@ impl Action {
 
     /// Names the policies and bindings whose answer to the request is `decision`.
     fn origins(&self, effective: &Effective, decision: Decision) -> Vec<String> {
-        let matching =
-            effective.granted().filter(|granted| self.allowed_by(granted.permission, "") == decision);
+        let matching = effective
+            .granted()
+            .filter(|granted| self.allowed_by(granted.permission, "") == decision);
         let mut origins: Vec<_> = matching.map(|granted| granted.origin.to_string()).collect();
         origins.dedup();
         origins
@@ -215,7 +219,8 @@ impl Action {
             effective.granted().filter(|_| has_name).find_map(|granted| {
                 let names =
                     granted.permission.known_rules().iter().flat_map(|rule| &rule.resource_names);
-                let allowed = names.filter(|name| self.allowed_by(granted.permission, name) == Decision::Yes);
+                let allowed =
+                    names.filter(|name| self.allowed_by(granted.permission, name) == Decision::Yes);
                 let names: Vec<_> = allowed.map(String::as_str).collect();
                 (!names.is_empty()).then(|| {
                     format!("can {self}, but only {}: {}", names.join(", "), granted.origin)
@@ -255,8 +260,9 @@ impl Action {
     /// other verbs on the same resource.
     pub(in crate::access) fn nearest_miss(&self, effective: &Effective) -> Option<String> {
         let anywhere = Self { scope: Scope::SomeNamespace, ..self.clone() };
-        let elsewhere =
-            effective.granted().filter(|granted| anywhere.allowed_by(granted.permission, "") == Decision::Yes);
+        let elsewhere = effective
+            .granted()
+            .filter(|granted| anywhere.allowed_by(granted.permission, "") == Decision::Yes);
         let mut namespaces: Vec<_> =
             elsewhere.filter_map(|granted| granted.permission.namespace).collect();
         namespaces.dedup();
@@ -277,8 +283,10 @@ impl Action {
 /// Drops the version from kubectl's `RESOURCE.VERSION.GROUP`. RBAC applies to every version.
 fn without_version(group: &str) -> &str {
     let (first, rest) = group.split_once('.').unwrap_or((group, ""));
-    let numbers = first.strip_prefix('v').map(|it| it.replacen("alpha", "", 1).replacen("beta", "", 1));
-    let is_version = numbers.is_some_and(|it| !it.is_empty() && it.bytes().all(|it| it.is_ascii_digit()));
+    let numbers =
+        first.strip_prefix('v').map(|it| it.replacen("alpha", "", 1).replacen("beta", "", 1));
+    let is_version =
+        numbers.is_some_and(|it| !it.is_empty() && it.bytes().all(|it| it.is_ascii_digit()));
     if is_version { rest } else { group }
 }
 
@@ -289,9 +297,15 @@ fn is_mistaken_for(group: &str, known: &BuiltIn) -> bool {
     let others = ["authentication.k8s.io", "events.k8s.io", "metrics.k8s.io"];
     let is_of_kubernetes = group.ends_with(".k8s.io") || group == "k8s.io";
     let is_near = !known.group.is_empty()
-        && (group == format!("{}.kubernetes.io", known.group)
+        && (group
+            .strip_prefix(known.group)
+            .and_then(|rest| rest.strip_prefix('.'))
+            .is_some_and(|rest| rest == "kubernetes.io" || without_version(rest).is_empty())
             || strsim::damerau_levenshtein(group, known.group) <= 2);
-    !group.is_empty() && group != known.group && !others.contains(&group) && (is_of_kubernetes || is_near)
+    !group.is_empty()
+        && group != known.group
+        && !others.contains(&group)
+        && (is_of_kubernetes || is_near)
 }
 
 /// Whether the name is within two edits of a built-in resource. Kubernetes has more resources than

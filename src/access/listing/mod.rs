@@ -6,6 +6,6 @@ mod principals;
 mod resources;
 
 pub(crate) use access_row::AccessRow;
+pub(super) use access_row::rows;
 pub(crate) use can::Action;
 pub(crate) use principals::{ClusterPrincipals, Level, LevelEvidence};
-pub(super) use access_row::rows;

@@ -55,9 +55,10 @@ impl LevelEvidence {
     /// Returns `None` if there is certainly no route.
     fn by(escalation: &Escalation) -> Option<Self> {
         match escalation {
-            Escalation::Route(route) => {
-                Some(Self { route: Some(route.clone()), ..Self::certain(route.numbered().collect()) })
-            }
+            Escalation::Route(route) => Some(Self {
+                route: Some(route.clone()),
+                ..Self::certain(route.numbered().collect())
+            }),
             Escalation::Unknown(why) => Some(Self::possible(why.clone())),
             Escalation::Admin | Escalation::None => None,
         }
@@ -114,7 +115,10 @@ impl<'a> ClusterPrincipals<'a> {
         } else {
             return None;
         };
-        self.access.rbac.is_none().then(|| format!("RBAC was not read, and may give access to {who}"))
+        self.access
+            .rbac
+            .is_none()
+            .then(|| format!("RBAC was not read, and may give access to {who}"))
     }
 
     /// Returns the principal's ARN with its path, and whether that path is known. aws-auth rows and
@@ -146,8 +150,7 @@ impl<'a> ClusterPrincipals<'a> {
             (Level::Can(action), _) => self.as_allowed(action, row, admin)?,
         };
         let doubt = match row.via {
-            // If every mapping was read, a caller without one is the cluster's creator.
-            Entrance::Log if self.access.complete().is_err() => "its mapping was not read".to_owned(),
+            Entrance::Log if !row.is_creator => "its mapping was not read".to_owned(),
             Entrance::PossiblyOidc => "the cluster's OIDC providers were not read".to_owned(),
             _ if evidence.is_standard
                 && row.standard == Some(StandardGrant::Capability)

@@ -82,8 +82,9 @@ impl<'a> TrustIndex<'a> {
         let tagging = policy.tagging.get_or_init(|| {
             let mut statements = self.statements(&policy.role).unwrap_or_default();
             statements.retain(|statement| {
-                let is_listed =
-                    |action: &String| WildMatch::new_case_insensitive(action).matches("sts:TagSession");
+                let is_listed = |action: &String| {
+                    WildMatch::new_case_insensitive(action).matches("sts:TagSession")
+                };
                 statement.actions.iter().any(is_listed) != statement.is_not_action
             });
             for statement in &mut statements {
@@ -146,16 +147,23 @@ impl<'a> TrustIndex<'a> {
     }
 
     /// Returns the sets of roles and users that a trustee admits without naming them.
-    fn patterns_of(&self, position: usize, trustee: &Trustee, role: &Principal) -> Vec<PatternTrustee> {
+    fn patterns_of(
+        &self,
+        position: usize,
+        trustee: &Trustee,
+        role: &Principal,
+    ) -> Vec<PatternTrustee> {
         let Callers::Iam { account, resource } = &trustee.callers else { return Vec::new() };
         let set = |account, is_delegated| {
             let key = (trustee.clone(), account, role.partition.clone());
-            let matches = self.matches.get(&key, || Arc::new(self.matches_of(trustee, account, role)));
+            let matches =
+                self.matches.get(&key, || Arc::new(self.matches_of(trustee, account, role)));
             PatternTrustee { position, matches, is_delegated }
         };
         let mut sets = Vec::new();
         // The principal `*` admits the role's own account without any permission there.
-        let is_direct = !trustee.delegates_to_account() && account.is_none_or(|id| id == role.account);
+        let is_direct =
+            !trustee.delegates_to_account() && account.is_none_or(|id| id == role.account);
         if is_direct {
             sets.push(set(Some(role.account), false));
         }
@@ -169,7 +177,12 @@ impl<'a> TrustIndex<'a> {
         sets
     }
 
-    fn matches_of(&self, trustee: &Trustee, account: Option<AccountId>, role: &Principal) -> Matches {
+    fn matches_of(
+        &self,
+        trustee: &Trustee,
+        account: Option<AccountId>,
+        role: &Principal,
+    ) -> Matches {
         let candidates = match (&trustee.callers, account) {
             (Callers::Iam { resource, .. }, Some(account)) => self.matching_in(account, resource),
             (Callers::Iam { resource, .. }, None) => self.matching_anywhere(resource),
@@ -196,7 +209,8 @@ impl<'a> TrustIndex<'a> {
 
     fn matching_in(&self, account: AccountId, resource_pattern: &str) -> Vec<Principal> {
         let pattern = WildMatch::new(resource_pattern);
-        let is_match = |arn: &str| arn.splitn(6, ':').last().is_some_and(|end| pattern.matches(end));
+        let is_match =
+            |arn: &str| arn.splitn(6, ':').last().is_some_and(|end| pattern.matches(end));
         let iam = self.fleet.accounts.get(&account).and_then(|account| account.iam.value());
         iam.into_iter().flat_map(|iam| iam.matching(is_match)).collect()
     }

@@ -56,7 +56,8 @@ impl Callers {
 
 impl Trustee {
     pub(in crate::access) fn is_pod_identity(&self) -> bool {
-        matches!(self.callers, Callers::Service { .. }) && self.callers.covers(&Callers::pod_identity())
+        matches!(self.callers, Callers::Service { .. })
+            && self.callers.covers(&Callers::pod_identity())
     }
 
     /// Whether a condition tests what only Pod Identity sends.

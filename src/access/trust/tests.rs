@@ -1,14 +1,20 @@
 //! Tests whom a trust policy admits, and when that is too many.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
 use super::{Exposure, TrustIndex};
+use crate::access::Graph;
+use crate::access::graph::Assumer;
 use crate::model::Confidence::{self, High, Medium};
-use crate::model::Source;
+use crate::model::{Mode, Source};
 use crate::testing::trust::{
     GITHUB, ORGANIZATION, Statement, allow, deny, issuer, service, subject,
 };
-use crate::testing::{Fleet, HUB, ISSUER, MEMBER, SSO_PATH, api, principal, role, role_in, user};
+use crate::testing::{
+    Cluster, Fleet, HUB, ISSUER, MEMBER, SSO_PATH, principal, role, role_in, user,
+};
 
 const ORG: &str = "aws:PrincipalOrgID";
 const ARN: &str = "aws:PrincipalArn";
@@ -20,17 +26,19 @@ fn fleet(statements: &[Value]) -> Fleet {
 /// Describes each caller that can assume `Admin` in one line: `kind name decision`, then its
 /// conditions, then the roles that it goes through.
 fn lines(fleet: &Fleet) -> Vec<String> {
-    let snapshot = fleet.snapshot([&api("prod")]);
-    let line = |assumer: super::Assumer| {
-        let via =
-            assumer.via.iter().map(|step| format!("via {}", step.rsplit('/').next().unwrap()));
+    let snapshot =
+        fleet.snapshot([&Cluster::empty("prod", Mode::Api).unread(Source::PodIdentities)]);
+    let line = |assumer: Arc<Assumer>| {
+        let via = assumer
+            .via()
+            .into_iter()
+            .map(|step| format!("via {}", step.rsplit('/').next().unwrap()));
         let head = format!("{} {} {}", assumer.kind, assumer.name, assumer.can_assume);
-        let parts: Vec<_> =
-            [head].into_iter().chain(assumer.conditions.clone()).chain(via).collect();
+        let parts: Vec<_> = [head].into_iter().chain(assumer.conditions()).chain(via).collect();
         parts.join("; ").replace("arn:aws:iam::", "").replace(HUB, "HUB").replace(MEMBER, "MEMBER")
     };
-    let trust = TrustIndex::new(&snapshot);
-    trust.assumers(&trust.behind(&principal(&role("Admin")))).into_iter().map(line).collect()
+    let graph = Graph::new(&snapshot);
+    graph.assumers(&graph.behind(&principal(&role("Admin")))).into_iter().map(line).collect()
 }
 
 #[test]
@@ -97,7 +105,8 @@ fn ineffective_or_denied_statements_admit_nobody() {
         vec![allow(&user("sam")), subject(GITHUB, "*"), deny("*")],
         vec![allow(&user("sam")), deny("*").when("ArnNotLike", ARN, role("*"))],
     ] {
-        assert_eq!(lines(&fleet(&statements)), [""; 0], "{statements:?}");
+        let lines = lines(&fleet(&statements));
+        assert!(lines.iter().all(|line| line.contains(" no; ")), "{statements:?}: {lines:?}");
     }
 }
 
@@ -184,10 +193,10 @@ fn a_pattern_for_a_permission_set_leads_to_its_people() {
 
 fn strangers(statements: &[Value]) -> Option<Confidence> {
     let snapshot = fleet(statements).snapshot([]);
-    let hops = TrustIndex::new(&snapshot).behind(&principal(&role("Admin")));
-    let trustees = hops[0].trustees().unwrap();
+    let policy = TrustIndex::new(&snapshot).policy(&principal(&role("Admin")));
+    let trustees = policy.known_trustees();
     assert!(!trustees.is_empty(), "{statements:?}");
-    trustees.iter().filter_map(super::Trustee::admits_strangers).max()
+    trustees.iter().filter_map(|trustee| trustee.admits_strangers()).max()
 }
 
 #[test]
@@ -324,9 +333,9 @@ fn trust_is_broad_unless_the_branch_or_namespace_is_pinned() {
     ] {
         let snapshot = fleet(std::slice::from_ref(&statement)).snapshot([]);
         let admin = principal(&role("Admin"));
-        let hops = TrustIndex::new(&snapshot).behind(&admin);
-        assert!(!hops[0].trustees().unwrap().is_empty(), "{statement}");
-        let broad = hops[0].exposures().find_map(|(_, exposure)| match exposure {
+        let policy = TrustIndex::new(&snapshot).policy(&admin);
+        assert!(!policy.known_trustees().is_empty(), "{statement}");
+        let broad = policy.exposures().find_map(|(_, exposure)| match exposure {
             Exposure::Broad(callers, _) => Some(callers.as_str()),
             Exposure::Strangers(_) | Exposure::Account(_) => None,
         });
@@ -338,7 +347,7 @@ fn trust_is_broad_unless_the_branch_or_namespace_is_pinned() {
 fn threads_share_the_parsed_policies_of_one_index() {
     let snapshot = fleet(&[allow(&user("sam"))]).snapshot([]);
     let trust = TrustIndex::new(&snapshot);
-    let policy_of = |arn: String| trust.behind(&principal(&arn))[0].policy.clone();
+    let policy_of = |arn: String| trust.policy(&principal(&arn));
     let other = std::thread::scope(|scope| scope.spawn(|| policy_of(role("ADMIN"))).join());
-    assert!(std::sync::Arc::ptr_eq(&policy_of(role("Admin")), &other.unwrap()));
+    assert!(Arc::ptr_eq(&policy_of(role("Admin")), &other.unwrap()));
 }

@@ -123,13 +123,17 @@ pub(super) fn possible_admins(rows: &[AccessRow], indirect: &[AccessRow]) -> Vec
     };
     // AWS does not publish the permissions of its own components, so their routes are always
     // unknown and are not worth reporting.
-    let unsure = line("Unread RBAC, an unknown grant or an undecided condition may make these admin", |row| {
-        let is_unknown = row.escalation.decision() == Decision::Unknown;
-        is_unknown && (row.admin() == Admin::Unknown || row.purpose == Purpose::People)
-    });
-    let standard = line("The grant that AWS gives to such roles is a route to admin for these", |row| {
-        row.by_standard_grant.as_ref().is_some_and(|route| route.route().is_some())
-    });
+    let unsure = line(
+        "Unread RBAC, an unknown grant or an undecided condition may make these admin",
+        |row| {
+            let is_unknown = row.escalation.decision() == Decision::Unknown;
+            is_unknown && (row.admin() == Admin::Unknown || row.purpose == Purpose::People)
+        },
+    );
+    let standard =
+        line("The grant that AWS gives to such roles is a route to admin for these", |row| {
+            row.by_standard_grant.as_ref().is_some_and(|route| route.route().is_some())
+        });
     unsure.into_iter().chain(standard).collect()
 }
 

@@ -45,7 +45,10 @@ fn by_account(principals: Vec<Principal>) -> ByAccount {
 }
 
 /// Lists the principals that are in the account of an assumer that is a set of IAM callers.
-fn candidates<'p>(all: &'p ByAccount, set: &Assumer) -> impl Iterator<Item = &'p Principal> + use<'p> {
+fn candidates<'p>(
+    all: &'p ByAccount,
+    set: &Assumer,
+) -> impl Iterator<Item = &'p Principal> + use<'p> {
     let accounts = match set.trustee().map(|trustee| &trustee.callers) {
         Some(Callers::Iam { account: Some(id), .. }) => Some(all.range(*id..=*id)),
         Some(Callers::Iam { account: None, .. }) => Some(all.range(..)),

@@ -120,7 +120,8 @@ impl PrincipalQuery {
                 })
             });
             callers.extend(
-                assigned.filter_map(|(key, _)| Some(graph.trust.true_arn(key.as_str().parse().ok()?))),
+                assigned
+                    .filter_map(|(key, _)| Some(graph.trust.true_arn(key.as_str().parse().ok()?))),
             );
         }
         callers

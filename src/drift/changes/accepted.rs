@@ -179,6 +179,13 @@ impl Changes {
         }
     }
 
+    /// Lets a conversion of stored data edit each accepted access that has no open change.
+    pub(crate) fn edit_accepted(&mut self, edit: impl Fn(&mut RecordedAccess)) {
+        let settled =
+            self.accepted.iter_mut().filter(|(key, _)| !self.principals.contains_key(key));
+        settled.for_each(|(_, recorded)| edit(recorded));
+    }
+
     /// Returns the access that was last accepted, or that a trusted writer has set since.
     pub(crate) fn accepted(&self, key: &PrincipalKey) -> Option<&RecordedAccess> {
         match self.principals.get(key).filter(|change| change.is_trusted()) {

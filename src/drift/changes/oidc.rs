@@ -95,9 +95,14 @@ impl Changes {
         });
         let clock = (seen.at, &mut self.sequence);
         let differs = |now: &OidcProvider, before: &OidcProvider| now != before;
-        for (name, is_new) in compare(&mut self.oidc.providers, settings.collect(), differs, clock) {
+        for (name, is_new) in compare(&mut self.oidc.providers, settings.collect(), differs, clock)
+        {
             let what = if is_new { "associated" } else { "disassociated" };
-            self.timeline.record(seen.at, Topic::Note, &format!("the OIDC provider {name} was {what}"));
+            self.timeline.record(
+                seen.at,
+                Topic::Note,
+                &format!("the OIDC provider {name} was {what}"),
+            );
         }
 
         // A cluster without providers has no OIDC admins, whatever its RBAC is.
@@ -110,7 +115,8 @@ impl Changes {
         let clock = (seen.at, &mut self.sequence);
         let is_more = |now: &OidcAdmin, before: &OidcAdmin| now.reach > before.reach;
         for (who, is_new) in compare(&mut self.oidc.admins, admins(seen), is_more, clock) {
-            let what = if is_new { "gained admin, or a route to it" } else { "lost its way to admin" };
+            let what =
+                if is_new { "gained admin, or a route to it" } else { "lost its way to admin" };
             self.timeline.record(seen.at, Topic::Note, &format!("the {who} {what}"));
         }
     }

@@ -6,8 +6,8 @@ use std::io::{self, Write};
 
 use itertools::Itertools;
 
-use crate::access::listing::AccessRow;
 use crate::access::graph::{Assumer, AssumerKind};
+use crate::access::listing::AccessRow;
 use crate::access::who::Answer;
 use crate::access::{Decision, LastUse};
 use crate::model::ClusterArn;
@@ -66,8 +66,7 @@ impl Answer {
         )?;
         for (row, is_indirect) in self.all_rows() {
             let [units, tags] = self.label_cells(&row.cluster);
-            let assumers =
-                row.assumers().map(Assumer::label).join("; ");
+            let assumers = row.assumers().map(Assumer::label).join("; ");
             sheet.row([
                 &row.cluster.to_string(),
                 &row.principal,
@@ -156,9 +155,7 @@ impl Answer {
             let (level, rights) = (row.review_level(), row.review_rights());
             let most = if is_sure { Decision::Yes } else { Decision::Unknown };
             let mut add = |kind, name: &str, assumer: Option<&Assumer>, last_use| {
-                let sign_off = all
-                    .entry((kind, name.to_owned(), &row.cluster, level))
-                    .or_default();
+                let sign_off = all.entry((kind, name.to_owned(), &row.cluster, level)).or_default();
                 sign_off.has_it = sign_off
                     .has_it
                     .max(Some(assumer.map_or(most, |assumer| assumer.can_assume.min(most))));
@@ -169,7 +166,9 @@ impl Answer {
                 if let Some(assumer) = assumer {
                     sign_off.status =
                         assumer.status().map(|status| status.to_string()).unwrap_or_default();
-                    sign_off.via.extend(Some(assumer.via().join(", then ")).filter(|via| !via.is_empty()));
+                    sign_off
+                        .via
+                        .extend(Some(assumer.via().join(", then ")).filter(|via| !via.is_empty()));
                     sign_off.conditions.extend(assumer.conditions());
                 }
             };

@@ -9,8 +9,8 @@ pub(super) use text::write_unseen;
 use std::cell::LazyCell;
 use std::sync::Arc;
 
-use crate::access::listing::AccessRow;
 use crate::access::graph::{Assumer, AssumerKind};
+use crate::access::listing::AccessRow;
 use crate::access::who::NotCovered;
 use crate::access::{Admin, Decision, Escalation, Identity, LastUse, Purpose, Right};
 use crate::model::Gap;
@@ -27,7 +27,11 @@ impl AccessRow {
 
     /// Returns the ARN, or says what kind of identity has the name.
     pub(super) fn title(&self) -> String {
-        if let Identity::Oidc(_) = self.identity { self.identity.short() } else { self.principal.clone() }
+        if let Identity::Oidc(_) = self.identity {
+            self.identity.short()
+        } else {
+            self.principal.clone()
+        }
     }
 
     /// Returns what the identity can do, even if only its standard grant lets it.
@@ -80,14 +84,21 @@ impl AccessRow {
         if let Some(route) = self.by_standard_grant.as_ref().and_then(Escalation::route) {
             reasons.push(format!("with the grant that AWS gives to such a role, it can {route}"));
         }
-        match self.by_standard_grant.as_ref().filter(|it| it.route().is_none()).unwrap_or(&self.escalation) {
+        match self
+            .by_standard_grant
+            .as_ref()
+            .filter(|it| it.route().is_none())
+            .unwrap_or(&self.escalation)
+        {
             Escalation::Route(route) => {
                 reasons.push(format!("can become admin, with {} confidence:", route.confidence));
                 reasons.extend(route.numbered());
             }
             Escalation::Unknown(doubts) => {
                 let new: Vec<_> = doubts.iter().filter(|doubt| !reasons.contains(doubt)).collect();
-                reasons.extend(new.into_iter().map(|doubt| format!("may be able to become admin: {doubt}")));
+                reasons.extend(
+                    new.into_iter().map(|doubt| format!("may be able to become admin: {doubt}")),
+                );
             }
             Escalation::Admin | Escalation::None => {}
         }

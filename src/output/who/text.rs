@@ -5,8 +5,8 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 
-use crate::access::listing::AccessRow;
 use crate::access::graph::{Assumer, AssumerKind};
+use crate::access::listing::AccessRow;
 use crate::access::who::{Answer, NoAccess, NotCovered};
 use crate::access::{Decision, LastUse, Route};
 use crate::model::text_safety::{printable, some_of};

@@ -28,7 +28,10 @@ pub(super) struct ClusterPlanner<'a> {
 }
 
 impl<'a> ClusterPlanner<'a> {
-    pub(super) fn new(analysis: &'a ClusterAnalysis<'a>, principals: &'a BTreeMap<PrincipalKey, Principal>) -> Self {
+    pub(super) fn new(
+        analysis: &'a ClusterAnalysis<'a>,
+        principals: &'a BTreeMap<PrincipalKey, Principal>,
+    ) -> Self {
         let cluster = analysis.cluster();
         let part = Part::new(&cluster.arn, vec![cluster.arn.clone()]);
         Self { analysis, cluster, access: analysis.access(), principals, part, edits: Vec::new() }
@@ -195,7 +198,8 @@ impl<'a> ClusterPlanner<'a> {
         let log = self.cluster.sign_in_log();
         // A pattern may name a role in every account, and few of those matter to this cluster.
         let relevant = self.principals.iter().filter(|(key, principal)| {
-            accounts.contains(&principal.account) || log.is_some_and(|log| log.callers.contains_key(key))
+            accounts.contains(&principal.account)
+                || log.is_some_and(|log| log.callers.contains_key(key))
         });
         for (key, principal) in relevant {
             let name = principal.short();
@@ -296,8 +300,7 @@ impl<'a> ClusterPlanner<'a> {
                     AssumerKind::Service | AssumerKind::Group | AssumerKind::Unknown
                 ) && assumer.can_assume != Decision::No
             });
-            let names: BTreeSet<_> =
-                behind.iter().map(|assumer| assumer.label()).collect();
+            let names: BTreeSet<_> = behind.iter().map(|assumer| assumer.label()).collect();
             if !names.is_empty() {
                 let names = some_of(&Vec::from_iter(names));
                 warnings.push(format!(
@@ -332,12 +335,7 @@ impl<'a> ClusterPlanner<'a> {
                 .extend(declared.owners.iter().filter(writes_row).map(|owner| owner.label.clone()));
             for key in self.principals.keys() {
                 places.extend(
-                    declared
-                        .entries
-                        .get(key)
-                        .into_iter()
-                        .flatten()
-                        .map(|(_, label)| label.clone()),
+                    declared.entries.get(key).into_iter().flatten().map(|(_, label)| label.clone()),
                 );
                 places.extend(
                     declared

@@ -16,8 +16,8 @@ use jiff::Timestamp;
 
 use self::cluster::ClusterPlanner;
 pub(crate) use self::part::Part;
-use crate::access::listing::AccessRow;
 use crate::access::graph::AssumerKind;
+use crate::access::listing::AccessRow;
 use crate::access::who::{Answer, NotCovered, PrincipalQuery, Question, answer_exactly};
 use crate::access::{Bound, ClusterAnalysis, Decision, Entrance, Graph};
 use crate::drift::declared::Declared;
@@ -94,7 +94,8 @@ impl Revocation {
         parts.extend(trust_policies(&answer));
         parts.extend(person::plan(&targets, &answer, graph));
         let Answer { as_of, mut not_covered, gaps, indirect, .. } = answer;
-        let (visits, indirect): (Vec<_>, Vec<_>) = indirect.into_iter().partition(|row| row.visit.is_some());
+        let (visits, indirect): (Vec<_>, Vec<_>) =
+            indirect.into_iter().partition(|row| row.visit.is_some());
         not_covered.extend(visits.iter().map(|row| NotCovered {
             cluster: Some(row.cluster.clone()),
             what: format!(
@@ -130,7 +131,9 @@ fn targets(query: &PrincipalQuery, answer: &Answer) -> Result<BTreeSet<String>, 
     let mut all = BTreeMap::new();
     for row in &answer.access {
         let own = row.identity.iam().into_iter().filter(|_| !row.is_assumed).map(name_of);
-        let own = own.chain(row.identity.iam().is_none().then(|| row.identity.tag()).filter(|tag| !tag.is_empty()));
+        let own = own.chain(
+            row.identity.iam().is_none().then(|| row.identity.tag()).filter(|tag| !tag.is_empty()),
+        );
         let behind =
             row.assumers().filter(|assumer| row.is_assumed && assumer.kind != AssumerKind::Group);
         let behind = behind
@@ -151,16 +154,23 @@ fn targets(query: &PrincipalQuery, answer: &Answer) -> Result<BTreeSet<String>, 
 /// Returns a part for each cluster in which RBAC binds an OIDC user or group, or the anonymous
 /// user. These parts have no commands, because a binding may have other subjects too.
 fn bindings(answer: &Answer) -> Vec<Part> {
-    let rows = answer.access.iter().filter(|row| matches!(row.via, Entrance::Oidc | Entrance::Anonymous));
+    let rows =
+        answer.access.iter().filter(|row| matches!(row.via, Entrance::Oidc | Entrance::Anonymous));
     let parts = rows.map(|row| {
         let own = row.effective.iter().flat_map(|own| own.bindings.iter());
-        let is_own = |bound: &&Bound| !bound.is_for_everyone() || bound.subject.name() == row.principal;
-        let step = |bound: &Bound| format!("By hand: remove the {} from the {}.", bound.subject, bound.binding);
-        let warning = "An OIDC user also has the access of its groups, which only its provider knows.";
+        let is_own =
+            |bound: &&Bound| !bound.is_for_everyone() || bound.subject.name() == row.principal;
+        let step = |bound: &Bound| {
+            format!("By hand: remove the {} from the {}.", bound.subject, bound.binding)
+        };
+        let warning =
+            "An OIDC user also has the access of its groups, which only its provider knows.";
         Part {
             has: vec![format!("{}: {}", row.identity.short(), row.rights())],
             steps: own.filter(is_own).map(step).collect(),
-            warnings: Vec::from_iter((row.kind() == AssumerKind::OidcUser).then(|| warning.to_owned())),
+            warnings: Vec::from_iter(
+                (row.kind() == AssumerKind::OidcUser).then(|| warning.to_owned()),
+            ),
             is_revoked: Decision::No,
             result: "The access remains until those bindings are edited.".to_owned(),
             ..Part::new(&row.cluster, vec![row.cluster.clone()])
@@ -174,7 +184,9 @@ fn bindings(answer: &Answer) -> Vec<Part> {
 fn trust_policies(answer: &Answer) -> Vec<Part> {
     let mut parts = BTreeMap::new();
     for row in answer.access.iter().filter(|row| row.is_assumed) {
-        for assumer in row.assumers().filter(|assumer| assumer.kind != AssumerKind::Person && assumer.kind != AssumerKind::Group) {
+        for assumer in row.assumers().filter(|assumer| {
+            assumer.kind != AssumerKind::Person && assumer.kind != AssumerKind::Group
+        }) {
             let part = parts.entry(assumer.role()).or_insert_with(|| Part {
                 is_revoked: Decision::No,
                 result: "The principal keeps this access until the trust policy is edited."
@@ -187,8 +199,12 @@ fn trust_policies(answer: &Answer) -> Vec<Part> {
                 ..Part::new(assumer.role(), Vec::new())
             });
             let step = match assumer.trustee() {
-                Some(_) => format!("By hand: edit the trust policy, which admits {}.", assumer.label()),
-                None => format!("By hand: delete the Pod Identity association of {}.", assumer.name),
+                Some(_) => {
+                    format!("By hand: edit the trust policy, which admits {}.", assumer.label())
+                }
+                None => {
+                    format!("By hand: delete the Pod Identity association of {}.", assumer.name)
+                }
             };
             if !part.steps.contains(&step) {
                 part.steps.push(step);

@@ -11,17 +11,24 @@ pub(super) fn findings(cx: &RuleContext<'_>, changes: &Changes) -> Vec<FindingBu
         Some(provider(cx, known.open.as_ref()?, known.accepted.is_some()).tag(name))
     });
     let admins = changes.oidc.admins.iter().flatten();
-    let admins = admins.filter_map(|(tag, known)| Some(admin(cx, tag, known.open.as_ref()?).tag(tag)));
+    let admins =
+        admins.filter_map(|(tag, known)| Some(admin(cx, tag, known.open.as_ref()?).tag(tag)));
     providers.chain(admins).collect()
 }
 
-fn provider(cx: &RuleContext<'_>, change: &OpenChange<OidcProvider>, is_replaced: bool) -> FindingBuilder {
+fn provider(
+    cx: &RuleContext<'_>,
+    change: &OpenChange<OidcProvider>,
+    is_replaced: bool,
+) -> FindingBuilder {
     let OidcProvider { name, issuer_url, client_id, .. } = &change.now;
     let what = if is_replaced { "was associated again with other settings" } else { "is new" };
     let summary = format!("The OIDC provider {name} {what}, and lets {issuer_url} sign users in");
-    let strong = cx.analysis.rows().iter().filter(|row| {
-        row.identity.is_asserted_by(issuer_url) && row.escalation.is_certain()
-    });
+    let strong = cx
+        .analysis
+        .rows()
+        .iter()
+        .filter(|row| row.identity.is_asserted_by(issuer_url) && row.escalation.is_certain());
     let strong: Vec<_> =
         strong.map(|row| format!("the {} is or can become admin", row.identity.short())).collect();
     let may_be_admin = !strong.is_empty() || change.now.has_unprefixed_groups();
@@ -33,7 +40,7 @@ fn provider(cx: &RuleContext<'_>, change: &OpenChange<OidcProvider>, is_replaced
         .note(Source::OidcProviders, since)
         .evidence(collision.map(|text| Evidence::new(Source::OidcProviders, text)))
         .evidence(strong.into_iter().map(|text| Evidence::new(Source::Rbac, text)))
-        .relying_only_on(&[Source::OidcProviders])
+        .relying_only_on(&[Source::OidcProviders, Source::Rbac])
 }
 
 fn admin(cx: &RuleContext<'_>, who: &str, change: &OpenChange<OidcAdmin>) -> FindingBuilder {

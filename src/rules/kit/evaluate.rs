@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use super::{FindingBuilder, Rule, RuleContext, SourcesSeen};
 use crate::model::text_safety::clip;
-use crate::model::{ClusterArn, Evidence, Finding, Fix, Freshness, Principal, Source, Status, stable_id};
+use crate::model::{
+    ClusterArn, Evidence, Finding, Fix, Freshness, Principal, Source, Status, stable_id,
+};
 
 /// A finding's texts are clipped to this length, because the state stores them and a name in
 /// aws-auth can be a megabyte long.
@@ -103,7 +105,8 @@ impl FindingBuilder {
 /// Returns the form in which a finding's principal is hashed into its ID.
 fn in_id(principal: Option<&str>) -> String {
     let text = principal.unwrap_or_default();
-    text.parse::<Principal>().map_or_else(|_| text.to_lowercase(), |it| it.key().as_str().to_owned())
+    text.parse::<Principal>()
+        .map_or_else(|_| text.to_lowercase(), |it| it.key().as_str().to_owned())
 }
 
 impl Finding {

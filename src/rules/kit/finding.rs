@@ -2,7 +2,9 @@
 
 use crate::access::Route;
 use crate::model::text_safety::printable;
-use crate::model::{AccountId, Author, ClusterArn, Confidence, Evidence, Fix, Principal, Severity, Source};
+use crate::model::{
+    AccountId, Author, ClusterArn, Confidence, Evidence, Fix, Principal, Severity, Source,
+};
 
 const MAX_EVIDENCE: usize = 40;
 
@@ -123,7 +125,10 @@ impl FindingBuilder {
     }
 
     /// Lets only a scan that reads the trust policies of these roles resolve the finding.
-    pub(crate) fn relying_on_trust_of(mut self, roles: impl IntoIterator<Item = Principal>) -> Self {
+    pub(crate) fn relying_on_trust_of(
+        mut self,
+        roles: impl IntoIterator<Item = Principal>,
+    ) -> Self {
         self.trust_of.extend(roles.into_iter().take(MAX_EVIDENCE));
         self
     }

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Family, FindingBuilder, Rule, RuleContext};
 use crate::drift::declared::Declared;
-use crate::model::{AccountId, ClusterArn, Freshness, Principal, ServiceAccounts, Source, is_default};
+use crate::model::{
+    AccountId, ClusterArn, Freshness, Principal, ServiceAccounts, Source, is_default,
+};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct SourcesSeen {
@@ -57,9 +59,10 @@ impl SourcesSeen {
         self.sources.iter().all(|(source, freshness)| cx.freshness(rule, *source) >= *freshness)
             && self.iam.iter().all(|account| iam_is_read(cx, *account))
             && self.trust_policies.iter().all(|role| cx.analysis.graph.trust.knows_trustees(role))
-            && self.pods_of.iter().all(|(arn, then)| {
-                unread_in(cx, arn).is_some_and(|now| now.is_subset(then))
-            })
+            && self
+                .pods_of
+                .iter()
+                .all(|(arn, then)| unread_in(cx, arn).is_some_and(|now| now.is_subset(then)))
     }
 }
 
@@ -109,7 +112,11 @@ fn unread_in(cx: &RuleContext<'_>, arn: &ClusterArn) -> Option<BTreeSet<Source>>
     };
     let needed = [Source::Rbac, Source::OidcProviders, Source::PodIdentities];
     let gaps = clusters[position].gaps().into_iter();
-    Some(gaps.filter(|gap| gap.essential || needed.contains(&gap.source)).map(|gap| gap.source).collect())
+    Some(
+        gaps.filter(|gap| gap.essential || needed.contains(&gap.source))
+            .map(|gap| gap.source)
+            .collect(),
+    )
 }
 
 fn iam_is_read(cx: &RuleContext<'_>, account: AccountId) -> bool {

@@ -106,7 +106,9 @@ impl Assessment<'_> {
     ) {
         self.missing = listed.missing(level);
         self.has_hidden_creator = listed.has_hidden_creator;
-        if principals.only.is_some() || principals.never.iter().any(IdentityPattern::reaches_outside_iam) {
+        if principals.only.is_some()
+            || principals.never.iter().any(IdentityPattern::reaches_outside_iam)
+        {
             self.missing.extend(listed.missing_outside_iam(level));
         }
         let graph = listed.routes.graph;
@@ -147,7 +149,12 @@ impl Assessment<'_> {
                     let never =
                         never.filter(|_| is_banned == Decision::Yes).map(ToString::to_string);
                     let row = Box::new(row.clone());
-                    self.violations.push(Violation::Access { row, evidence, never, offender: None });
+                    self.violations.push(Violation::Access {
+                        row,
+                        evidence,
+                        never,
+                        offender: None,
+                    });
                     continue;
                 }
                 Decision::Yes => evidence.reasons.join("; "),

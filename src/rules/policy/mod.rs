@@ -13,8 +13,8 @@ use itertools::Itertools;
 use jiff::civil::Date;
 
 pub(crate) use assess::{Assessment, Violation, assess};
-pub(crate) use people::Offender;
 pub(crate) use config::PolicyOptions;
+pub(crate) use people::Offender;
 
 use crate::access::IdentityPattern;
 use crate::access::listing::Level;

@@ -39,7 +39,9 @@ impl<'a> Named<'a> {
         let mut members = BTreeSet::new();
         for directory in directory.iter() {
             let groups = directory.groups.values();
-            for group in groups.filter(|it| patterns.iter().any(|named| named.names_group(&it.name))) {
+            for group in
+                groups.filter(|it| patterns.iter().any(|named| named.names_group(&it.name)))
+            {
                 let people = group.members.iter().filter_map(|id| directory.users.get(id));
                 members.extend(people.map(|person| person.name.as_str()));
             }
@@ -57,7 +59,8 @@ impl<'a> Named<'a> {
         use AssumerKind::{Group, Pattern, Person, Role, Unknown};
         let mut able = behind.iter().filter(|assumer| assumer.can_assume != Decision::No);
         let is_for_people = !behind.is_empty()
-            && able.all(|assumer| matches!(assumer.kind, Person | Group | Role | Pattern | Unknown))
+            && able
+                .all(|assumer| matches!(assumer.kind, Person | Group | Role | Pattern | Unknown))
             && behind.iter().any(|assumer| matches!(assumer.kind, Person | Group | Unknown));
         is_for_people.then(|| verdict(behind, |name| !self.has(name)))
     }
@@ -78,7 +81,12 @@ impl<'a> Named<'a> {
     }
 
     /// Describes how a named person may get a role that trusts a whole account.
-    fn through_account(&self, set: &Assumer, directory: &Directory, graph: &Graph<'_>) -> Option<String> {
+    fn through_account(
+        &self,
+        set: &Assumer,
+        directory: &Directory,
+        graph: &Graph<'_>,
+    ) -> Option<String> {
         let Callers::Iam { account, .. } = set.trustee()?.callers else { return None };
         let account = account.map(|id| format!("::{id}:"));
         directory.roles.iter().find_map(|(key, assignment)| {
@@ -125,10 +133,11 @@ fn verdict(behind: &[Arc<Assumer>], offends: impl Fn(&str) -> bool) -> Verdict {
             Some(group) => {
                 verdict.offenders.push(Offender { assumer: Arc::clone(group), members: names });
             }
-            None => verdict.offenders.extend(offending.into_iter().map(|person| Offender {
-                assumer: Arc::clone(person),
-                members: Vec::new(),
-            })),
+            None => verdict.offenders.extend(
+                offending
+                    .into_iter()
+                    .map(|person| Offender { assumer: Arc::clone(person), members: Vec::new() }),
+            ),
         }
     }
     verdict

@@ -1,13 +1,16 @@
 //! Tests how policies are parsed, and how a cluster is assessed against them.
 
+use serde_json::json;
+
 use super::{PolicyOptions, assess};
 use crate::access::ClusterAnalysis;
 use crate::access::Graph;
 use crate::model::report::Compliance::{self, Fail, Pass, Unknown};
-use crate::model::{Labels, Reading, Snapshot, Source};
+use crate::model::{Labels, Mode, Reading, Snapshot, Source};
+use crate::testing::rbac::cluster_role_binding;
 use crate::testing::{
-    Cluster, Entry, Fleet, HUB, NOW, Row, api, config_map, days_ago, denied, dual, policies, role,
-    user,
+    Cluster, Entry, Fleet, HUB, NOW, Row, SSO_PATH, Subject, api, bind, config_map, days_ago,
+    denied, dual, policies, role, trust, user,
 };
 
 const ADMINS: &str = "{id: p, access: admin, only: ['arn:aws:iam::*:role/Admin']}";
@@ -175,4 +178,83 @@ fn a_pattern_that_is_not_the_arn_of_a_role_or_user_is_refused() {
         let error = options.validate().unwrap_err();
         assert!(error.contains(&format!("{pattern:?} {problem}")), "{error}");
     }
+}
+
+/// Returns the subjects of the violations, or else the result.
+fn offenders(fleet: &Snapshot, lists: &str) -> String {
+    let cluster = &fleet.clusters[0];
+    let policies = policies(&[&format!("{{id: p, access: admin, {lists}}}")]);
+    let graph = Graph::new(fleet);
+    let analysis = ClusterAnalysis::new(cluster, &graph).unwrap();
+    let all = assess(&policies, &Labels::of(cluster, fleet), Some(&analysis), NOW);
+    let names = all[0].violations.iter().map(|it| it.subject().rsplit('/').next().unwrap());
+    let names = names.collect::<Vec<_>>().join(" ");
+    if names.is_empty() { format!("{:?}", all[0].result().unwrap().result) } else { names }
+}
+
+#[test]
+fn a_policy_judges_the_people_behind_a_role() {
+    let [ops, dev] = ["Ops", "Dev"].map(|set| role(&format!("{SSO_PATH}/AWSReservedSSO_{set}_0a")));
+    let prod =
+        Cluster::empty("prod", Mode::Api).entry(Entry::admin(&ops)).entry(Entry::viewer(&dev));
+    let people = Fleet::new()
+        .assigning(&ops, Some("platform"), &["ana", "bo", "disabled-cy"])
+        .assigning(&ops, None, &["di"])
+        .assigning(&dev, Some("contractors"), &["di", "ed"]);
+    for (lists, expected) in [
+        ("only: ['group:platform', 'person:DI']", "Pass"),
+        ("only: ['group:plat*']", "di"),
+        ("only: ['person:ana', 'person:di']", "bo"),
+        ("only: ['person:di']", "platform"),
+        ("only: ['arn:aws:iam::*:role/AWSReservedSSO_Ops_*', 'person:nobody']", "Pass"),
+        ("only: ['arn:aws:iam::*:role/AWSReservedSSO_Ops_*'], never: ['person:bo']", "bo"),
+        ("never: ['group:contractors']", "di"),
+        ("never: ['person:ed', 'person:disabled-*']", "Pass"),
+    ] {
+        assert_eq!(offenders(&people.snapshot([&prod]), lists), expected, "{lists}");
+    }
+    for lists in ["only: ['group:platform']", "never: ['person:ed']"] {
+        assert_eq!(offenders(&prod.snapshot(), lists), "Unknown", "{lists}");
+    }
+
+    // A role that anyone but people can use must be listed itself.
+    let prod = prod.entry(Entry::admin(&role("Admin")));
+    let both = "only: ['group:platform', 'person:di']";
+    let trusting =
+        |statement| people.clone().trusting(&role("Admin"), &[statement]).snapshot([&prod]);
+    assert_eq!(offenders(&trusting(trust::allow(&ops)), both), "Pass");
+    assert_eq!(offenders(&trusting(trust::allow(HUB)), both), "Admin");
+    assert_eq!(offenders(&trusting(trust::allow(HUB)), "never: ['person:ed']"), "Unknown");
+    assert_eq!(offenders(&trusting(trust::allow(&dev)), "never: ['person:ed']"), "ed ed");
+}
+
+#[test]
+fn a_policy_judges_oidc_users_and_groups() {
+    let provider =
+        json!({"usernamePrefix": "corp:", "groupsClaim": "groups", "groupsPrefix": "corp:"});
+    let prod = api("prod").rbac(bind("corp:ops", "cluster-admin")).rbac(cluster_role_binding(
+        "ana",
+        "cluster-admin",
+        Subject::User("corp:ana"),
+    ));
+    let with_provider = prod.clone().oidc_provider(provider).snapshot();
+    let admin = "'arn:aws:iam::*:role/Admin'";
+    for (lists, expected) in [
+        (format!("only: [{admin}]"), "corp:ana corp:ops"),
+        (format!("only: [{admin}, 'oidc:corp:ops']"), "corp:ana"),
+        (format!("only: [{admin}, 'oidc:ops', 'oidc:an*']"), "Pass"),
+        ("never: ['oidc:*']".to_owned(), "corp:ana corp:ops"),
+        ("never: ['arn:*:iam::*:user/*']".to_owned(), "Pass"),
+    ] {
+        assert_eq!(offenders(&with_provider, &lists), expected, "{lists}");
+    }
+    let only_admin = format!("only: [{admin}]");
+    assert_eq!(offenders(&prod.snapshot(), &only_admin), "Pass");
+    assert_eq!(offenders(&prod.unread(Source::OidcProviders).snapshot(), &only_admin), "Unknown");
+    assert_eq!(
+        offenders(&api("prod").unread(Source::OidcProviders).snapshot(), &only_admin),
+        "Pass"
+    );
+    let old = api("prod").version("1.31").unread(Source::Rbac);
+    assert_eq!(offenders(&old.snapshot(), &only_admin), "Unknown");
 }

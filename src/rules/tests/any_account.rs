@@ -72,6 +72,6 @@ fn matches_in_a_large_fleet_do_not_crowd_out_the_roles_that_a_policy_names() {
     let analysis = ClusterAnalysis::new(&snapshot.clusters[0], &graph).unwrap();
     let hops = analysis.routes().behind(&role("Admin").parse().unwrap());
     assert_eq!(hops.len(), 1_103);
-    assert!(hops.iter().all(|hop| hop.trustees().is_ok()));
+    assert!(hops.iter().all(|hop| hop.policy.trustees.is_ok()));
     check([cluster.case().in_fleet(&fleet).has("role-open-to-outsiders", "critical").says("Far")]);
 }

@@ -7,6 +7,7 @@
 mod access_changed;
 mod access_unused;
 mod account_mapped;
+mod anonymous_access;
 mod auditor_locked_out;
 mod aws_auth_deleted;
 mod aws_auth_unparsable;
@@ -52,6 +53,7 @@ mod fixtures;
 mod harness;
 mod ids;
 mod unread;
+mod ways_in;
 
 use serde_json::json;
 

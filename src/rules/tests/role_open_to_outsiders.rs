@@ -16,7 +16,10 @@ fn near_miss(cluster: Cluster) -> Cluster {
 #[test]
 fn severity_follows_what_the_role_can_do() {
     let ci = role("Ci");
-    let with = |name, entry| api(name).entry(entry);
+    // Nodes are left out, because their roles could assume this one too.
+    let with = |name, entry| {
+        Cluster::empty(name, Mode::Api).entry(Entry::admin(&role("Admin"))).entry(entry)
+    };
     check_in(
         &Fleet::new().trusting(&ci, &[trust::allow("*")]),
         [

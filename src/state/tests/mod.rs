@@ -7,6 +7,7 @@ mod format;
 mod further_gains;
 mod gaps;
 mod incidents;
+mod oidc;
 mod policies;
 mod replay;
 mod routine;

@@ -3,6 +3,7 @@
 //!
 //! `SIMULATION_SEEDS=2000 cargo test --no-default-features simulation` tries more seeds.
 
+mod admins;
 #[path = "../../../tests/real/tools/dice.rs"]
 mod dice;
 mod edit;

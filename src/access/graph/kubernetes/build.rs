@@ -17,7 +17,9 @@ use crate::access::bindings::{Bound, EVERYONE};
 use crate::access::graph::search::{CERTAIN, Certainty};
 use crate::access::permissions::Permission;
 use crate::access::{Access, Effective, Entrant};
-use crate::model::{AccessPolicy, Binding, Cluster, Confidence, PolicyRule, RbacSubject, RoleRef, ServiceAccounts};
+use crate::model::{
+    AccessPolicy, Binding, Cluster, Confidence, PolicyRule, RbacSubject, RoleRef, ServiceAccounts,
+};
 
 /// Says whether a permission is the one that a search is for.
 pub(in crate::access) type Goal<'a> = &'a dyn Fn(Permission<'_>) -> bool;
@@ -37,7 +39,10 @@ enum Place {
 /// A node whose edges have yet to be added.
 enum Work {
     /// `origin` is the node at which the holder had not gained any role.
-    Holder { holder: Holder, origin: usize },
+    Holder {
+        holder: Holder,
+        origin: usize,
+    },
     Subject(RbacSubject),
     Accounts(Accounts),
 }
@@ -254,13 +259,22 @@ impl Builder<'_> {
         // Every namespace has a `default` service account, which gets whatever is bound to the
         // service account groups.
         let names = name.clone().map_or_else(
-            || bound.get(namespace).into_iter().flatten().cloned().chain(["default".into()]).collect(),
+            || {
+                bound
+                    .get(namespace)
+                    .into_iter()
+                    .flatten()
+                    .cloned()
+                    .chain(["default".into()])
+                    .collect()
+            },
             |name| vec![name],
         );
         let is_pattern = namespace.contains('*');
         let others = bound.keys().take_while(|_| is_pattern);
-        let matches: Vec<_> =
-            others.filter_map(|other| Some((other.clone(), applies_in(namespace, other)?))).collect();
+        let matches: Vec<_> = others
+            .filter_map(|other| Some((other.clone(), applies_in(namespace, other)?)))
+            .collect();
         for (namespace, confidence) in matches {
             let narrower = self.accounts(Accounts { namespace, ..accounts.clone() });
             self.link(node, narrower, Some(confidence), Words::Nothing);
@@ -288,7 +302,8 @@ impl Builder<'_> {
     fn is_control_plane(&self, account: &RbacSubject) -> bool {
         let is_stock = |bound: &Bound| bound.binding.name.starts_with("system:controller:");
         let bindings = self.finder.rbac.and_then(|rbac| rbac.bindings_of(account));
-        account.name() == STOCK_CONTROLLER || bindings.is_some_and(|it| it.bound.iter().any(is_stock))
+        account.name() == STOCK_CONTROLLER
+            || bindings.is_some_and(|it| it.bound.iter().any(is_stock))
     }
 }
 
@@ -309,11 +324,13 @@ impl Source {
             Self::Policy(policy) => {
                 let by = Arc::from(policy.to_string());
                 let rules = Arc::new(AccessPolicy::rules_of(&policy.name));
-                let held = policy.permissions().into_iter().map(|it| it.namespace).dedup().map(|namespace| Held {
-                    by: Arc::clone(&by),
-                    namespace: namespace.map(str::to_owned),
-                    rules: Arc::<&[_]>::clone(&rules),
-                });
+                let held = policy.permissions().into_iter().map(|it| it.namespace).dedup().map(
+                    |namespace| Held {
+                        by: Arc::clone(&by),
+                        namespace: namespace.map(str::to_owned),
+                        rules: Arc::<&[_]>::clone(&rules),
+                    },
+                );
                 part_of(held.collect(), goal)
             }
             Self::Bindings(bindings) => {

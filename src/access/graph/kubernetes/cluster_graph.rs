@@ -41,7 +41,10 @@ pub(in crate::access::graph) struct Move {
 pub(in crate::access::graph) enum Words {
     Nothing,
     /// Begins a step. `action` follows "it can", and `by` is the policy or binding that allows it.
-    Step { action: Arc<str>, by: Arc<str> },
+    Step {
+        action: Arc<str>,
+        by: Arc<str>,
+    },
     /// Continues the action of the last step.
     More(Arc<str>),
     /// Says why the edge may exist.

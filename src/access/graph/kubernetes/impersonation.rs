@@ -144,7 +144,9 @@ fn common(first: &[String], second: &[String]) -> Option<Vec<String>> {
     };
     let mut both = Vec::new();
     for (list, other) in [(first, second), (second, first)] {
-        both.extend(list.iter().filter(|item| other.iter().any(|wide| matches(wide, item))).cloned());
+        both.extend(
+            list.iter().filter(|item| other.iter().any(|wide| matches(wide, item))).cloned(),
+        );
     }
     (!both.is_empty()).then_some(both)
 }

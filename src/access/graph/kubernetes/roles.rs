@@ -57,8 +57,9 @@ impl<'a> BoundRoles<'a> {
             return Vec::new();
         }
         let resource = if scope.is_some() { "rolebindings" } else { "clusterrolebindings" };
-        let may_write =
-            |verbs: &[&str], object: Object<'_>| holder.may(verbs, RBAC, &[resource], object, scope);
+        let may_write = |verbs: &[&str], object: Object<'_>| {
+            holder.may(verbs, RBAC, &[resource], object, scope)
+        };
         let in_scope = self.bindings_in(scope);
         let step = |role: &RoleRef| {
             let allowed = match role {
@@ -85,7 +86,9 @@ impl<'a> BoundRoles<'a> {
         // Roles and existing bindings belong to one namespace, so a pattern needs a look at each.
         if let Some(pattern) = scope.filter(|scope| scope.contains('*')) {
             let namespaces = self.by_namespace.keys().flatten();
-            for name in namespaces.filter(|it| !it.contains('*') && applies_in(pattern, it).is_some()) {
+            for name in
+                namespaces.filter(|it| !it.contains('*') && applies_in(pattern, it).is_some())
+            {
                 steps.extend(self.binding_steps(holder, Some(name)));
             }
         }
@@ -96,8 +99,9 @@ impl<'a> BoundRoles<'a> {
 /// Lists the steps in which the identity adds rules to a role that it is already bound to.
 pub(super) fn escalation_steps(holder: &Holder, scopes: &[Option<&str>]) -> Vec<Step> {
     let roles = ["clusterroles", "roles"];
-    let may_escalate =
-        |scope: &Option<&str>| holder.may(&["escalate"], RBAC, &roles, Object::Some, *scope).is_some();
+    let may_escalate = |scope: &Option<&str>| {
+        holder.may(&["escalate"], RBAC, &roles, Object::Some, *scope).is_some()
+    };
     if !scopes.iter().any(may_escalate) {
         return Vec::new();
     }

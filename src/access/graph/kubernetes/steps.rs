@@ -5,13 +5,13 @@
 
 use std::collections::BTreeSet;
 
+use super::impersonation;
 use super::permissions::{
     ADMISSION, CHANGE, Holder, MUTATING_BINDINGS, MUTATING_POLICIES, Object, WEBHOOKS, WRITE,
 };
 use super::places::{Step, Target};
 use super::roles::{self, BoundRoles};
 use super::service_accounts::{self, BoundAccounts};
-use super::impersonation;
 use crate::access::{Access, RbacIndex};
 use crate::model::Confidence;
 
@@ -37,7 +37,8 @@ impl<'a> StepFinder<'a> {
     /// Lists the identity's steps on the whole cluster, and those in each of `scopes`.
     pub(super) fn steps(&self, holder: &Holder, scopes: &BTreeSet<&str>) -> Vec<Step> {
         let rewrite = self.aws_auth_exists.and_then(|exists| holder.may_write_aws_auth(exists));
-        let mut steps = Vec::from_iter(Step::to(Target::AdminByAwsAuth, "rewrite aws-auth", rewrite));
+        let mut steps =
+            Vec::from_iter(Step::to(Target::AdminByAwsAuth, "rewrite aws-auth", rewrite));
         steps.extend(interception(holder));
         steps.extend(impersonation::steps(holder, self.rbac));
         steps.extend(impersonation::constrained_steps(holder, self.rbac));

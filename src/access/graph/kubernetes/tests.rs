@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::Escalation;
 use crate::access::ClusterAnalysis;
+use crate::access::Escalation;
 use crate::access::Graph;
 use crate::model::Confidence::{self, High, Low, Medium};
 use crate::model::{Mode, Source};
@@ -44,7 +44,7 @@ fn escalation(cluster: &Cluster) -> Escalation {
     let graph = Graph::new(&snapshot);
     let analysis = ClusterAnalysis::new(&snapshot.clusters[0], &graph).unwrap();
     let dev = analysis.access().get(&principal(&role("Dev")).key()).unwrap();
-    analysis.routes().in_kubernetes(&dev.principal, dev.effective.as_ref().unwrap())
+    analysis.routes().in_kubernetes(dev.effective.as_ref().unwrap())
 }
 
 #[track_caller]
@@ -207,7 +207,7 @@ fn access_policies_have_routes_too() {
         Medium,
         &["workload", "add any rule"],
     );
-    assert_route(&with("AmazonEKSAdminViewPolicy", &[]), Low, &["nodes/proxy"]);
+    assert_route(&with("AmazonEKSAdminViewPolicy", &[]), Low, &["token Secret", "add any rule"]);
     for policy in ["AmazonEKSViewPolicy", "AmazonEKSArgoCDClusterPolicy", "AmazonEKSACKPolicy"] {
         assert_eq!(escalation(&with(policy, &[])), Escalation::None, "{policy}");
     }
@@ -235,4 +235,108 @@ fn what_was_not_read_is_unknown() {
             "{words}: {found:?}"
         );
     }
+}
+
+#[test]
+fn a_controller_applies_what_others_write_only_if_it_is_bound() {
+    for (group, resource, namespace, account, elsewhere) in [
+        (
+            "kustomize.toolkit.fluxcd.io",
+            "kustomizations",
+            "flux-system",
+            "kustomize-controller",
+            true,
+        ),
+        ("helm.toolkit.fluxcd.io", "helmreleases", "gitops", "helm-controller", true),
+        ("argoproj.io", "applications", "argocd", "argocd-application-controller", false),
+        ("argoproj.io", "applicationsets", "cd", "main-argocd-application-controller", false),
+    ] {
+        let writer = |scope, verb| dev_with(scope, &[rule(&[group], &[resource], &[verb])]);
+        let controller = Subject::ServiceAccount(namespace, account);
+        let installed =
+            |cluster: Cluster, role| cluster.rbac(cluster_role_binding("gitops", role, controller));
+        let applied =
+            format!("applied by the service account {namespace}/{account}, which is admin");
+        for scope in [namespace, ""] {
+            assert_route(&installed(writer(scope, "patch"), "cluster-admin"), Medium, &[&applied]);
+        }
+        let from_shop = escalation(&installed(writer("shop", "create"), "cluster-admin"));
+        assert_eq!(from_shop.route().is_some(), elsewhere, "{resource}");
+        assert!(from_shop.route().is_none_or(|route| route.steps[0].by.contains("; unless ")));
+        assert_route(
+            &installed(writer(namespace, "create"), "edit"),
+            Medium,
+            &["applied by", "ci/deployer"],
+        );
+        for cluster in [
+            writer(namespace, "create"),
+            installed(writer(namespace, "create"), "view"),
+            installed(writer(namespace, "get"), "cluster-admin"),
+        ] {
+            assert_eq!(escalation(&cluster), Escalation::None, "{resource}");
+        }
+    }
+}
+
+#[test]
+fn constrained_impersonation_allows_what_both_the_limit_and_the_identity_allow() {
+    let identity = |mode, resource| {
+        rule(&["authentication.k8s.io"], &[resource], &[&format!("impersonate:{mode}")])
+    };
+    let limit = |mode, resource, verb| {
+        rule(&["*"], &[resource], &[&format!("impersonate-on:{mode}:{verb}")])
+    };
+    let accounts = identity("serviceaccount", "serviceaccounts");
+    let users = identity("user-info", "users");
+    let cases: [(&[Value], &[&str]); 3] = [
+        (
+            &[accounts.clone(), limit("serviceaccount", "*", "create")],
+            &["ci/deployer", "bind itself"],
+        ),
+        (
+            &[accounts.clone(), limit("serviceaccount", "pods", "create")],
+            &["ci/deployer", "run a workload"],
+        ),
+        (&[users.clone(), limit("user-info", "*", "create")], &["the user root", "bind itself"]),
+    ];
+    for (rules, steps) in cases {
+        assert_route(&dev_with("", rules), High, steps);
+    }
+    for rules in [
+        vec![accounts.clone()],
+        vec![limit("serviceaccount", "*", "create")],
+        vec![accounts.clone(), limit("user-info", "*", "create")],
+        vec![accounts, limit("serviceaccount", "pods", "list")],
+        vec![named(users, &["nobody"]), limit("user-info", "*", "create")],
+    ] {
+        assert!(
+            rules.iter().all(|rule| super::is_step(&serde_json::from_value(rule.clone()).unwrap()))
+        );
+        assert_eq!(escalation(&dev_with("", &rules)), Escalation::None, "{rules:?}");
+    }
+}
+
+#[test]
+fn a_mutating_policy_needs_a_binding() {
+    let may = |resources: &[&str], verb| {
+        dev_with("", &[rule(&["admissionregistration.k8s.io"], resources, &[verb])])
+    };
+    let [policies, bindings] = ["mutatingadmissionpolicies", "mutatingadmissionpolicybindings"];
+    assert_route(&may(&[policies, bindings], "create"), Low, &["mutating admission policy"]);
+    assert_route(&may(&[policies], "patch"), Low, &["mutating admission policy"]);
+    assert_eq!(escalation(&may(&[policies], "create")), Escalation::None);
+    assert_eq!(escalation(&may(&[bindings], "create")), Escalation::None);
+}
+
+#[test]
+fn two_halves_of_a_step_may_come_from_a_shared_group_and_an_own_binding() {
+    let shared = ["a", "b", "ci"].into_iter().fold(cluster(), |cluster, namespace| {
+        giving(cluster, Subject::Group("devs"), namespace, &[core("secrets", &["create"])])
+    });
+    let both = shared.entry(
+        Entry::standard(&role("Dev"))
+            .groups(&["devs"])
+            .policy("AmazonEKSSecretReaderPolicy", &["ci"]),
+    );
+    assert_route(&both, High, &["create a token Secret"]);
 }

@@ -1,5 +1,6 @@
 //! Tests which rows `who` lists, and holds the helpers that its other tests share.
 
+mod oidc;
 mod principal_flag;
 mod review;
 

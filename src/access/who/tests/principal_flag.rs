@@ -9,7 +9,7 @@ use crate::testing::{Cluster, Entry, Fleet, MEMBER, SSO_PATH, role, role_in, use
 /// Lists the principals of the rows, each by the first digit of its account and its short name.
 fn found(fleet: &Snapshot, text: &str) -> String {
     let answer = ask(fleet, Some(text), false);
-    let principals = answer.access.iter().filter_map(|row| row.identity.as_ref());
+    let principals = answer.access.iter().filter_map(|row| row.identity.iam());
     principals
         .map(|who| format!("{:.1}:{}", who.account.to_string(), who.short()))
         .sorted()

@@ -112,7 +112,7 @@ fn a_secret_is_also_within_reach_of_a_workload_a_change_and_another_identity() {
             "{}",
             shown(&answer)
         );
-        assert!(!answer.indirect[0].rights.is_empty(), "{words}");
+        assert!(!answer.indirect[0].rights().is_empty(), "{words}");
         assert!(can(&fleet, Some("Ci"), "get secrets shop").indirect.is_empty(), "{words}");
     }
 }
@@ -234,7 +234,10 @@ fn a_leaked_role_gets_in_by_its_mapping_and_by_the_roles_that_it_can_assume() {
     let [admin, own] = [0, 1].map(|index| json!(answer.access[index]));
     assert_eq!(admin["assumable_by"][0]["via"], json!([hop]));
     assert_eq!((&own["admin"], &own["can_become_admin"]), (&json!("no"), &json!(true)));
-    assert!(text(&own["escalation"][0]).starts_with("assume role/Admin"), "{own}");
+    assert!(
+        text(&own["escalation"][0]).starts_with("assume role/Hop and then role/Admin"),
+        "{own}"
+    );
     for pipeline in ["acme/app", "repo:acme/app:pull_request"] {
         assert_eq!(names(&ask(&fleet, Some(pipeline), false).access), ["Admin", "Ci"]);
     }
@@ -309,7 +312,8 @@ fn the_log_shows_the_creator_an_unread_mapping_and_the_callers_of_an_account() {
     let seen = |cluster: Cluster, row: Row| {
         let name = row.arn.clone();
         let row = only_row(&ask(
-            &cluster.logged_for(9).signed_in(row, days_ago(1)).snapshot(),
+            &(Fleet::new().create_principal(&name, days_ago(99)))
+                .snapshot([&cluster.logged_for(9).signed_in(row, days_ago(1))]),
             Some(&name),
             false,
         ));
