@@ -2,6 +2,7 @@
 
 mod adverse;
 mod fleet;
+mod graph;
 mod hub;
 mod large_cluster;
 mod limits;
@@ -18,7 +19,7 @@ use measure::Table;
 
 type Scenario = fn(&mut Table);
 
-const SCENARIOS: [(&str, Scenario); 14] = [
+const SCENARIOS: [(&str, Scenario); 15] = [
     ("start-up", fleet::start_up),
     ("calls", fleet::calls),
     ("boto3", fleet::beside_boto3),
@@ -32,6 +33,7 @@ const SCENARIOS: [(&str, Scenario); 14] = [
     ("sharded", sharded::sparse),
     ("sharded-lived-in", sharded::lived_in),
     ("large-cluster", large_cluster::run),
+    ("graph", graph::run),
     ("limits", limits::run),
 ];
 

@@ -10,6 +10,7 @@ mod incidents;
 mod migrate;
 mod moto;
 mod onboard;
+mod outside_iam;
 mod permissions;
 mod rbac;
 mod relay;

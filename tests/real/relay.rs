@@ -34,7 +34,7 @@ fn a_cluster_that_only_its_relay_can_reach_is_scanned_and_watched() {
         fake.add(Cluster::healthy_in(MEMBER, REGION, "prod", Mode::Dual).private().entry(auditor));
     let vpc = Network::start(&fake);
     let _webhook = vpc.admit(fake.endpoint().trim_start_matches("http://").parse().unwrap());
-    let server = ApiServer::start_by(&fake, &prod, &vpc.enter());
+    let server = ApiServer::start_with(&fake, &prod, &vpc.enter(), "");
     let data = fake.cluster(&prod).aws_auth.unwrap().data;
     let metadata = json!({"name": "aws-auth", "namespace": "kube-system"});
     let mut objects =

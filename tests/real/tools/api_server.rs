@@ -14,20 +14,28 @@ pub(crate) struct ApiServer {
     /// The path of a kubeconfig for a member of `system:masters`.
     pub(crate) kubeconfig: String,
     fake: Fake,
+    url: String,
     folder: String,
     launcher: String,
-    _processes: [Process; 2],
+    /// kube-apiserver, then etcd.
+    processes: [Process; 2],
     _ports: [Port; 3],
 }
 
 impl ApiServer {
     /// The server starts with no aws-auth, whatever the fake cluster has.
     pub(crate) fn start(fake: &Fake, cluster: &ClusterId) -> Self {
-        Self::start_by(fake, cluster, "env")
+        Self::start_with(fake, cluster, "env", "")
     }
 
-    /// `launcher` is the words that start the servers, and each tool that talks to them.
-    pub(crate) fn start_by(fake: &Fake, cluster: &ClusterId, launcher: &str) -> Self {
+    /// `launcher` is the words that start the servers, and each tool that talks to them. `flags`
+    /// are added to those of kube-apiserver.
+    pub(crate) fn start_with(
+        fake: &Fake,
+        cluster: &ClusterId,
+        launcher: &str,
+        flags: &str,
+    ) -> Self {
         let tool = |command_line: &str| launched(fake, launcher, command_line);
         let ports = [(); 3].map(|()| Port::reserve());
         let [api, clients, peers] = &ports;
@@ -62,7 +70,8 @@ impl ApiServer {
              --audit-policy-file {folder}/audit.yaml --audit-log-path {folder}/audit.log \
              --authorization-mode RBAC --token-auth-file {folder}/tokens.csv \
              --authentication-token-webhook-config-file {folder}/webhook.json \
-             --authentication-token-webhook-version v1 --authentication-token-webhook-cache-ttl 0s",
+             --authentication-token-webhook-version v1 --authentication-token-webhook-cache-ttl 0s \
+             {flags}",
             api.number()
         );
         let server = tool(&server).spawn();
@@ -75,9 +84,9 @@ impl ApiServer {
             let get = format!("kubectl --kubeconfig {folder}/kubeconfig.json get --raw {path}");
             server.wait_until(|| tool(&get).run().code == Some(0));
         }
-        fake.edit(cluster, |cluster| cluster.api(Api::External { url, ca_pem }));
+        fake.edit(cluster, |cluster| cluster.api(Api::External { url: url.clone(), ca_pem }));
         let (fake, launcher) = (fake.clone(), launcher.to_owned());
-        Self { kubeconfig, fake, folder, launcher, _processes: [server, etcd], _ports: ports }
+        Self { kubeconfig, fake, url, folder, launcher, processes: [server, etcd], _ports: ports }
     }
 
     /// As `tool`, with kubectl and OpenTofu's Kubernetes provider acting as this server's admin.
@@ -85,6 +94,18 @@ impl ApiServer {
         launched(&self.fake, &self.launcher, command_line)
             .env("KUBECONFIG", &self.kubeconfig)
             .env("KUBE_CONFIG_PATH", &self.kubeconfig)
+    }
+
+    pub(crate) fn wait_until(&self, is_done: impl Fn() -> bool) {
+        self.processes[0].wait_until(is_done);
+    }
+
+    /// Returns the HTTP status of a `GET` without credentials.
+    pub(crate) fn anonymous_status(&self, path: &str) -> u16 {
+        let (ca, url) = (format!("{}/ca.crt", self.folder), &self.url);
+        let curl =
+            format!("curl -s --noproxy * -o /dev/null -w %{{http_code}} --cacert {ca} {url}{path}");
+        self.tool(&curl).run().exits(0).stdout.parse().expect("a status")
     }
 
     /// Runs the controller that fills in token Secrets, and no other.
