@@ -11,6 +11,10 @@ use crate::model::{Binding, PolicyRule};
 /// Past this many combinations in one rule, `covers` answers unknown instead of stalling a scan.
 const MAX_COMBINATIONS: usize = 100_000;
 
+/// The subresources that connect to a pod or a node. All are in the core group.
+const CONNECTIONS: [&str; 5] =
+    ["pods/exec", "pods/attach", "pods/portforward", "pods/proxy", "nodes/proxy"];
+
 /// A yes or no that may be unknown. The variants are ordered so that `max` is "or" and `min` is
 /// "and".
 #[derive(
@@ -187,9 +191,11 @@ impl Permissions<'_> {
 
     /// Checks one request for each combination of verb, API group, resource and name in the rule. A
     /// wildcard in the rule is treated as plain text. Only an equally wide wildcard matches that
-    /// text, which is right because no list of names adds up to a wildcard.
+    /// text, which is right because no list of names adds up to a wildcard. A wildcard may
+    /// withhold [`CONNECTIONS`], so those are checked by name.
     fn covers_rule(&self, rule: &PolicyRule, namespace: Option<&str>) -> Decision {
-        let PolicyRule { verbs, api_groups, resources, resource_names, non_resource_urls } = rule;
+        let PolicyRule { verbs, api_groups, resources, resource_names, non_resource_urls, .. } =
+            rule;
         let any_name = resource_names.is_empty();
         let unnamed = [String::new()];
         let names = if any_name { &unnamed[..] } else { resource_names };
@@ -197,9 +203,18 @@ impl Permissions<'_> {
         if sizes.into_iter().fold(1, usize::saturating_mul) > MAX_COMBINATIONS {
             return Decision::Unknown;
         }
+        let connections: Vec<_> = CONNECTIONS
+            .into_iter()
+            .filter(|resource| rule.has_resource("", resource))
+            .map(|resource| ("", resource))
+            .collect();
         let mut requests = Vec::new();
         for verb in verbs {
-            for (group, resource) in api_groups.iter().cartesian_product(resources) {
+            let listed = api_groups.iter().cartesian_product(resources);
+            let listed = listed
+                .map(|(group, resource)| (group.as_str(), resource.as_str()))
+                .filter(|(group, resource)| !rule.withholds(group, resource));
+            for (group, resource) in listed.chain(connections.iter().copied()) {
                 let named = names.iter();
                 requests.extend(named.map(|name| Request::Resource {
                     verb,
@@ -234,16 +249,23 @@ impl PolicyRule {
     /// Whether the rule allows any of the verbs on any of the resources. `resourceNames` is
     /// ignored.
     pub(super) fn allows_some(&self, verbs: &[&str], group: &str, resources: &[&str]) -> bool {
-        let has_resource = |resource: &&str| {
-            let subresource = resource.split_once('/').map(|(_, subresource)| subresource);
-            let of_any_resource = |listed: &String| {
-                listed.strip_prefix("*/").is_some_and(|rest| Some(rest) == subresource)
-            };
-            lists(&self.resources, resource) || self.resources.iter().any(of_any_resource)
+        verbs.iter().any(|verb| lists(&self.verbs, verb))
+            && resources.iter().any(|resource| self.has_resource(group, resource))
+    }
+
+    fn has_resource(&self, group: &str, resource: &str) -> bool {
+        let of_any_resource = |listed: &String| {
+            listed.strip_prefix("*/").is_some_and(|rest| {
+                resource.split_once('/').is_some_and(|(_, subresource)| rest == subresource)
+            })
         };
         lists(&self.api_groups, group)
-            && verbs.iter().any(|verb| lists(&self.verbs, verb))
-            && resources.iter().any(has_resource)
+            && (lists(&self.resources, resource) || self.resources.iter().any(of_any_resource))
+            && !self.withholds(group, resource)
+    }
+
+    fn withholds(&self, group: &str, resource: &str) -> bool {
+        self.withholds_connections && group.is_empty() && CONNECTIONS.contains(&resource)
     }
 }
 

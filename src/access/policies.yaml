@@ -4,6 +4,9 @@
 # rules:        What the policy allows.
 # at_most:      Rules that apply only to certain objects. The guide does not name those objects.
 # undocumented: The guide describes the policy, which is not admin, but does not give its rules.
+# connects:     The rules apply to pods/exec, pods/attach, pods/portforward, pods/proxy and nodes/proxy.
+#               EKS is reported to withhold these from every other policy, even from one that has `*`.
+#               The guide does not say so.
 
 AWSBackupFullAccessPolicyForBackup:
   rules:
@@ -25,6 +28,7 @@ AmazonEKSACKPolicy:
     - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [delete, update, patch]}
 
 AmazonEKSAdminPolicy:
+  connects: true
   rules:
     - {apiGroups: [apps], resources: [daemonsets, deployments, deployments/rollback, deployments/scale, replicasets, replicasets/scale, statefulsets, statefulsets/scale], verbs: [create, delete, deletecollection, patch, update]}
     - {apiGroups: [apps], resources: [controllerrevisions, daemonsets, daemonsets/status, deployments, deployments/scale, deployments/status, replicasets, replicasets/scale, replicasets/status, statefulsets, statefulsets/scale, statefulsets/status], verbs: [get, list, watch]}
@@ -72,11 +76,13 @@ AmazonEKSArgoCDPolicy:
     - {apiGroups: [argoproj.io], resources: [appprojects, appprojects/finalizers, appprojects/status], verbs: ["*"]}
 
 AmazonEKSClusterAdminPolicy:
+  connects: true
   rules:
     - {apiGroups: ["*"], resources: ["*"], verbs: ["*"]}
     - {nonResourceURLs: ["*"], verbs: ["*"]}
 
 AmazonEKSEditPolicy:
+  connects: true
   rules:
     - {apiGroups: [apps], resources: [daemonsets, deployments, deployments/rollback, deployments/scale, replicasets, replicasets/scale, statefulsets, statefulsets/scale], verbs: [create, delete, deletecollection, patch, update]}
     - {apiGroups: [apps], resources: [controllerrevisions, daemonsets, daemonsets/status, deployments, deployments/scale, deployments/status, replicasets, replicasets/scale, replicasets/status, statefulsets, statefulsets/scale, statefulsets/status], verbs: [get, list, watch]}

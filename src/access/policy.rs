@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use super::permissions::{Permission, Rules};
+use super::permissions::{Permission, Rules, everything};
 use crate::model::{AccessPolicy, PolicyRule, PolicyScope};
 
 #[derive(Default, Deserialize)]
@@ -14,10 +14,21 @@ struct Definition {
     rules: Vec<PolicyRule>,
     at_most: Vec<PolicyRule>,
     undocumented: bool,
+    connects: bool,
 }
 
 static POLICIES: LazyLock<BTreeMap<String, Definition>> = LazyLock::new(|| {
-    serde_saphyr::from_str(include_str!("policies.yaml")).expect("the tests load this file")
+    let mut policies: BTreeMap<String, Definition> =
+        serde_saphyr::from_str(include_str!("policies.yaml")).expect("the tests load this file");
+    for policy in policies.values_mut() {
+        if policy.undocumented {
+            policy.at_most = everything().into();
+        }
+        for rule in policy.rules.iter_mut().chain(&mut policy.at_most) {
+            rule.withholds_connections = !policy.connects;
+        }
+    }
+    policies
 });
 
 impl AccessPolicy {
@@ -63,10 +74,10 @@ impl AccessPolicy {
 
     pub(super) fn permissions(&self) -> Vec<Permission<'_>> {
         let rules = match POLICIES.get(&self.name) {
-            Some(Definition { rules, at_most, undocumented: false }) => {
+            Some(Definition { rules, at_most, .. }) => {
                 vec![Rules::Exactly(rules), Rules::AtMost(&self.name, at_most)]
             }
-            _ => vec![Rules::Unknown(&self.name)],
+            None => vec![Rules::Unknown(&self.name)],
         };
         let namespaces = match &self.scope {
             PolicyScope::Cluster => vec![None],

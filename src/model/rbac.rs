@@ -79,6 +79,10 @@ pub(crate) struct PolicyRule {
     pub resource_names: Vec<String>,
     #[serde(rename = "nonResourceURLs", skip_serializing_if = "Vec::is_empty")]
     pub non_resource_urls: Vec<String>,
+    /// Whether the rule leaves out the subresources that connect to a pod or a node, even if its
+    /// resources match them. Only the rules of access policies do.
+    #[serde(skip)]
+    pub withholds_connections: bool,
 }
 
 impl fmt::Display for Binding {

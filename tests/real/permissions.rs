@@ -31,7 +31,7 @@ fn rule(dice: &mut Dice) -> PolicyRule {
         api_groups: list(dice, &["", "apps", "*.k8s.io", "*"]),
         resources: list(dice, &resources),
         resource_names: if is_named { list(dice, &["a", "b", "", "*"]) } else { Vec::new() },
-        non_resource_urls: Vec::new(),
+        ..PolicyRule::default()
     }
 }
 

@@ -207,7 +207,7 @@ fn access_policies_have_routes_too() {
         Medium,
         &["workload", "add any rule"],
     );
-    assert_route(&with("AmazonEKSAdminViewPolicy", &[]), Low, &["nodes/proxy"]);
+    assert_route(&with("AmazonEKSAdminViewPolicy", &[]), Low, &["token Secret", "add any rule"]);
     for policy in ["AmazonEKSViewPolicy", "AmazonEKSArgoCDClusterPolicy", "AmazonEKSACKPolicy"] {
         assert_eq!(escalation(&with(policy, &[])), Escalation::None, "{policy}");
     }

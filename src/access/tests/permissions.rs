@@ -20,14 +20,16 @@ fn some_of(words: &[&str], most: usize) -> impl Strategy<Value = Vec<String>> + 
 
 fn rule() -> impl Strategy<Value = PolicyRule> {
     let verbs = || some_of(&["get", "list", "*"], 2);
-    let resources = some_of(&["pods", "pods/exec", "pods/scale", "*/scale", "*"], 3);
+    let resources = some_of(&["pods", "pods/exec", "pods/scale", "*/scale", "*/exec", "*"], 3);
     let names = prop_oneof![3 => Just(Vec::new()), 1 => some_of(&["", "a", "*"], 3)];
-    let of_resources = (verbs(), some_of(&["", "apps", "*"], 2), resources, names).prop_map(
-        |(verbs, api_groups, resources, resource_names)| PolicyRule {
+    let groups = some_of(&["", "apps", "*"], 2);
+    let of_resources = (verbs(), groups, resources, names, proptest::bool::weighted(0.3)).prop_map(
+        |(verbs, api_groups, resources, resource_names, withholds_connections)| PolicyRule {
             verbs,
             api_groups,
             resources,
             resource_names,
+            withholds_connections,
             ..PolicyRule::default()
         },
     );
@@ -54,7 +56,9 @@ fn every_request() -> Vec<Request<'static>> {
         let paths = ["/api", "/api/v1", "/api/x", "/apix", "/x"];
         requests.extend(paths.map(|path| Request::Url { verb, path }));
         for group in ["", "apps", "x"] {
-            for resource in ["pods", "pods/exec", "pods/scale", "x/scale", "x"] {
+            for resource in
+                ["pods", "pods/exec", "nodes/proxy", "pods/scale", "x/scale", "x/exec", "x"]
+            {
                 for name in ["", "a", "*", "x"] {
                     let namespaces = [None, Some("dev-a"), Some("dev-x"), Some("devx"), Some("x")];
                     requests.extend(namespaces.map(|namespace| Request::Resource {
@@ -177,7 +181,7 @@ fn the_policies_allow_what_the_user_guide_says() {
         ("AdminView", [Yes, No, Yes, Yes, Yes, No]),
         ("ClusterAdmin", [Yes; 6]),
         ("ArgoCD", [Yes, No, No, No, Yes, No]),
-        ("Compute", [Unknown; 6]),
+        ("Compute", [Unknown, Unknown, Unknown, Unknown, Unknown, No]),
         ("FromNextYear", [Unknown; 6]),
     ] {
         assert_eq!(
@@ -190,6 +194,37 @@ fn the_policies_allow_what_the_user_guide_says() {
         allows(&policy("KRO", &[]), &format!("{verb} leases.coordination.k8s.io"), None)
     });
     assert_eq!(leases, [Yes, Unknown, No]);
+}
+
+#[test]
+fn only_three_policies_connect_to_pods() {
+    let backup = AccessPolicy {
+        name: "AWSBackupFullAccessPolicyForBackup".to_owned(),
+        scope: PolicyScope::Cluster,
+    };
+    let connections = ["pods/exec", "pods/attach", "pods/portforward", "pods/proxy", "nodes/proxy"];
+    for (policy, expected) in [
+        (policy("ClusterAdmin", &[]), [Yes; 5]),
+        (policy("Admin", &[]), [Yes, Yes, Yes, Yes, No]),
+        (policy("Edit", &[]), [Yes, Yes, Yes, Yes, No]),
+        (policy("AdminView", &[]), [No; 5]),
+        (backup, [No; 5]),
+        (policy("Compute", &[]), [No; 5]),
+        (policy("FromNextYear", &[]), [Unknown; 5]),
+    ] {
+        let answers = connections.map(|resource| allows(&policy, &format!("get {resource}"), None));
+        assert_eq!(answers, expected, "{}", policy.name);
+    }
+    assert_eq!(allows(&policy("AdminView", &[]), "get pods/log", None), Yes);
+}
+
+#[test]
+fn a_role_with_the_rules_of_admin_view_allows_more_than_that_policy() {
+    let rule = AccessPolicy::rules_of("AmazonEKSAdminViewPolicy")[0].clone();
+    let role = [(None, vec![PolicyRule { withholds_connections: false, ..rule }])];
+    let admin_view = policy("AdminView", &[]);
+    let admin_view = Permissions::from_iter(admin_view.permissions());
+    assert_eq!([exactly(&role).covers(&admin_view), admin_view.covers(&exactly(&role))], [Yes, No]);
 }
 
 #[test]
