@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Deref;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -9,6 +11,9 @@ use serde_json::Value;
 /// This is several times IAM's own quota. A limit is needed because comparing patterns takes
 /// quadratic time.
 const MAX_BYTES: usize = 32 << 10;
+
+/// The text that is printed in place of an external ID.
+pub(crate) const WITHHELD: &str = "(withheld)";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Statement {
@@ -28,8 +33,13 @@ pub(crate) enum PolicyPrincipal {
     Federated(String),
 }
 
+/// One operator applied to one key. Clones share their parts, because each caller that a statement
+/// admits holds the statement's conditions.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Condition {
+pub(crate) struct Condition(Arc<ConditionParts>);
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct ConditionParts {
     /// The operator without its set prefix, `Not` and `IfExists`, such as `StringEquals`.
     pub operator: String,
     pub is_negated: bool,
@@ -45,6 +55,7 @@ pub(crate) enum SetOperator {
     ForAnyValue,
 }
 
+/// Why a policy is not understood. The text never quotes a value that could be an external ID.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub(crate) struct PolicyError(String);
@@ -66,8 +77,7 @@ struct WrittenStatement {
     principal: Value,
     action: Option<Value>,
     not_action: Option<Value>,
-    #[serde(default)]
-    condition: BTreeMap<String, BTreeMap<String, Value>>,
+    condition: Option<Value>,
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -81,11 +91,20 @@ pub(crate) fn parse(text: &str) -> Result<Vec<Statement>, PolicyError> {
         return Err(PolicyError(format!("it is longer than {MAX_BYTES} bytes")));
     }
     let invalid = |error: serde_json::Error| PolicyError(error.to_string());
-    let Document { statement } = serde_json::from_str(text).map_err(invalid)?;
-    let statements = one_or_many(&statement).iter();
-    statements
-        .map(|written| WrittenStatement::deserialize(written).map_err(invalid)?.read())
-        .collect()
+    let Document { statement } = serde_json::from_str(text).map_err(|error| {
+        if error.is_data() {
+            PolicyError("it is not an object with one Statement".into())
+        } else {
+            invalid(error)
+        }
+    })?;
+    let read = |written: &Value| {
+        if !written.is_object() {
+            return Err(PolicyError("a statement is not an object".into()));
+        }
+        WrittenStatement::deserialize(written).map_err(invalid)?.read()
+    };
+    one_or_many(&statement).iter().map(read).collect()
 }
 
 impl WrittenStatement {
@@ -95,16 +114,23 @@ impl WrittenStatement {
             (None, Some(actions)) => (texts(actions)?, true),
             _ => return Err(PolicyError("a statement needs one of Action and NotAction".into())),
         };
-        let mut conditions = Vec::new();
-        for (operator, keys) in &self.condition {
-            for (key, values) in keys {
-                conditions.push(Condition::new(operator, key, texts(values)?));
-            }
-        }
+        let conditions = self.condition.as_ref().map_or(Ok(Vec::new()), conditions)?;
         let is_allow = self.effect == Effect::Allow;
         let principals = principals(&self.principal)?;
         Ok(Statement { is_allow, principals, actions, is_not_action, conditions })
     }
+}
+
+fn conditions(written: &Value) -> Result<Vec<Condition>, PolicyError> {
+    let by_operator = BTreeMap::<String, BTreeMap<String, Value>>::deserialize(written)
+        .map_err(|_| PolicyError("a Condition does not list its keys under operators".into()))?;
+    let mut conditions = Vec::new();
+    for (operator, keys) in &by_operator {
+        for (key, values) in keys {
+            conditions.push(Condition::new(operator, key, texts(values)?));
+        }
+    }
+    Ok(conditions)
 }
 
 fn principals(written: &Value) -> Result<Vec<PolicyPrincipal>, PolicyError> {
@@ -148,17 +174,31 @@ impl Condition {
             prefixed.map_or((None, written), |(set, rest)| (Some(set), rest));
         let bare = operator.strip_suffix("IfExists");
         let operator = bare.unwrap_or(operator);
-        Self {
+        Self(Arc::new(ConditionParts {
             operator: operator.replacen("Not", "", 1),
             is_negated: operator.contains("Not"),
             if_exists: bare.is_some(),
             set_operator,
             key: key.to_owned(),
             values,
-        }
+        }))
+    }
+
+    /// Returns the parts for editing. Other clones of the condition do not change.
+    pub(crate) fn parts_mut(&mut self) -> &mut ConditionParts {
+        Arc::make_mut(&mut self.0)
     }
 }
 
+impl Deref for Condition {
+    type Target = ConditionParts;
+
+    fn deref(&self) -> &ConditionParts {
+        &self.0
+    }
+}
+
+/// Leaves out an external ID, which may be all that keeps strangers out of the role.
 impl fmt::Display for Condition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} ", self.key)?;
@@ -171,7 +211,11 @@ impl fmt::Display for Condition {
         let test = self.operator.strip_prefix(kind).unwrap_or_default();
         let not = if self.is_negated { "Not" } else { "" };
         let if_exists = if self.if_exists { "IfExists" } else { "" };
-        write!(f, "{kind}{not}{test}{if_exists} {}", self.values.join(" or "))
+        let is_boolean = |value: &String| value.to_lowercase().parse::<bool>().is_ok();
+        let is_secret = self.key.to_lowercase().contains("externalid")
+            && !(self.operator == "Null" && self.values.iter().all(is_boolean));
+        let values = if is_secret { WITHHELD.to_owned() } else { self.values.join(" or ") };
+        write!(f, "{kind}{not}{test}{if_exists} {values}")
     }
 }
 
@@ -202,6 +246,39 @@ mod tests {
         ] {
             let condition = Condition::new(operator, "key", vec!["a".into(), "b".into()]);
             assert_eq!(condition.to_string(), format!("key {operator} a or b"));
+        }
+    }
+
+    #[test]
+    fn an_external_id_is_not_printed() {
+        let printed = |operator, key, value: &str| {
+            Condition::new(operator, key, vec![value.into()]).to_string()
+        };
+        assert_eq!(
+            printed("StringNotLike", "STS:externalID", "s3cret"),
+            "STS:externalID StringNotLike (withheld)"
+        );
+        assert_eq!(printed("Null", "sts:ExternalId", "s3cret"), "sts:ExternalId Null (withheld)");
+        assert_eq!(printed("Null", "sts:ExternalId", "false"), "sts:ExternalId Null false");
+    }
+
+    #[test]
+    fn an_error_does_not_quote_an_external_id() {
+        let with = |condition: &str| {
+            let head = r#""Effect": "Allow", "Principal": "*", "Action": "*""#;
+            format!(r#"{{"Statement": {{{head}, "Condition": {condition}}}}}"#)
+        };
+        let valid = with(r#"{"StringEquals": {"sts:ExternalId": "73313"}}"#);
+        let quoted = Value::from(valid).to_string();
+        for text in [
+            with(r#"{"sts:ExternalId": "73313"}"#),
+            with(r#"{"sts:ExternalId": 73313}"#),
+            with(r#""sts:ExternalId=73313""#),
+            format!(r#"{{"Statement": {quoted}}}"#),
+            quoted,
+        ] {
+            let error = parse(&text).unwrap_err().to_string();
+            assert!(!error.contains("73313"), "{error}");
         }
     }
 

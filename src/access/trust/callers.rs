@@ -8,8 +8,19 @@ use crate::parse::trust_policy::Condition;
 pub(super) const PRINCIPAL_ARN: &str = "aws:PrincipalArn";
 pub(super) const PRINCIPAL_ACCOUNT: &str = "aws:PrincipalAccount";
 pub(super) const PRINCIPAL_ORG: &str = "aws:PrincipalOrgID";
+pub(super) const PRINCIPAL_ORG_PATHS: &str = "aws:PrincipalOrgPaths";
+/// The keys that only a request from an AWS service has.
+const SERVICE_KEYS: [&str; 7] = [
+    "aws:SourceAccount",
+    "aws:SourceArn",
+    "aws:SourceOrgID",
+    "aws:SourceOrgPaths",
+    "aws:SourceOwner",
+    "aws:PrincipalServiceName",
+    "aws:PrincipalServiceNamesList",
+];
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Callers {
     Iam {
         /// `None` for every AWS account.
@@ -38,6 +49,13 @@ pub(super) struct PolicyContext<'a> {
     pub organization: Option<&'a Organization>,
 }
 
+impl<'a> PolicyContext<'a> {
+    /// Returns the ID of the scanned organization, if the account is a member of it.
+    pub(super) fn organization_of(self, account: AccountId) -> Option<&'a str> {
+        self.organization.filter(|known| known.members.contains(&account))?.id.as_deref()
+    }
+}
+
 impl From<&Principal> for Callers {
     fn from(principal: &Principal) -> Self {
         let arn = principal.to_string();
@@ -47,15 +65,19 @@ impl From<&Principal> for Callers {
 }
 
 impl Callers {
+    pub(super) const ACTIONS: [&str; 3] =
+        ["sts:AssumeRole", "sts:AssumeRoleWithWebIdentity", "sts:AssumeRoleWithSAML"];
+
     pub(super) fn everyone_in(account: Option<AccountId>) -> Self {
         Self::Iam { account, resource: "*".to_owned() }
     }
 
     pub(super) fn action(&self) -> &'static str {
+        let [plain, web_identity, saml] = Self::ACTIONS;
         match self {
-            Self::Iam { .. } | Self::Service { .. } => "sts:AssumeRole",
-            Self::Oidc { .. } => "sts:AssumeRoleWithWebIdentity",
-            Self::Saml { .. } => "sts:AssumeRoleWithSAML",
+            Self::Iam { .. } | Self::Service { .. } => plain,
+            Self::Oidc { .. } => web_identity,
+            Self::Saml { .. } => saml,
         }
     }
 
@@ -86,8 +108,19 @@ impl Callers {
     /// Returns the name of the token claim that a condition tests, if the claim is this issuer's.
     pub(super) fn claim(&self, condition: &Condition) -> Option<String> {
         let Self::Oidc { issuer, .. } = self else { return None };
-        let key = condition.key.to_lowercase();
-        Some(key.strip_prefix(&issuer.to_lowercase())?.strip_prefix(':')?.to_owned())
+        let (prefix, rest) = condition.key.split_at_checked(issuer.len())?;
+        let claim = rest.strip_prefix(':').filter(|_| prefix.eq_ignore_ascii_case(issuer))?;
+        Some(claim.to_lowercase())
+    }
+
+    /// Whether the condition tests what tells these callers apart: their account, ARN or subject.
+    pub(super) fn is_identity(&self, condition: &Condition) -> bool {
+        match self {
+            Self::Iam { .. } => {
+                condition.has_key(PRINCIPAL_ACCOUNT) || condition.has_key(PRINCIPAL_ARN)
+            }
+            _ => self.claim(condition).is_some_and(|claim| claim == "sub"),
+        }
     }
 
     /// Returns what the condition's key holds in a request from these callers.
@@ -107,22 +140,23 @@ impl Callers {
                 known(account.map(|id| id.to_string()))
             }
             Self::Iam { account: Some(account), .. } if is(PRINCIPAL_ORG) => {
-                let own = context
-                    .organization
-                    .filter(|organization| organization.members.contains(account));
-                own.and_then(|organization| organization.id.clone())
-                    .map_or(KeyValue::Unknown, KeyValue::Like)
+                let id = context.organization_of(*account);
+                id.map_or(KeyValue::Unknown, |id| KeyValue::Like(id.to_owned()))
+            }
+            Self::Iam { account: Some(account), .. } if is(PRINCIPAL_ORG_PATHS) => {
+                let id = context.organization_of(*account);
+                id.map_or(KeyValue::Unknown, |id| KeyValue::Like(format!("{id}/*")))
             }
             Self::Iam { .. } | Self::Service { .. } if is("aws:PrincipalIsAWSService") => {
                 KeyValue::Like(matches!(self, Self::Service { .. }).to_string())
             }
-            // Only a request from an AWS service has these keys.
-            Self::Iam { .. } if is("aws:SourceAccount") || is("aws:SourceArn") => KeyValue::Absent,
+            Self::Service { .. } => KeyValue::Unknown,
+            _ if SERVICE_KEYS.into_iter().any(is) => KeyValue::Absent,
             Self::Oidc { issuer, subject } => match self.claim(condition).as_deref() {
                 Some("sub") => KeyValue::Like(subject.clone()),
                 // The key is another issuer's claim. This happens when a policy is copied from
                 // another cluster.
-                None if is_exact(issuer) && is_claim(&condition.key) => KeyValue::Absent,
+                None if is_claim(&condition.key) && is_exact(issuer) => KeyValue::Absent,
                 _ => KeyValue::Unknown,
             },
             _ => KeyValue::Unknown,
@@ -148,9 +182,9 @@ impl Callers {
                 };
                 let own_service =
                     if arn_resource.starts_with("federated-user/") { "sts" } else { "iam" };
-                let fits = covers(arn_partition, partition)
-                    && covers(service, own_service)
-                    && account.is_none_or(|id| covers(arn_account, &id.to_string()));
+                let fits = overlap(arn_partition, partition)
+                    && overlap(service, own_service)
+                    && account.is_none_or(|id| overlap(arn_account, &id.to_string()));
                 if !fits {
                     return Some(None);
                 }
@@ -163,7 +197,7 @@ impl Callers {
                         .map(|resource| Self::Iam { account, resource }),
                 )
             }
-            Self::Oidc { issuer, subject } if self.claim(condition)? == "sub" => Some(
+            Self::Oidc { issuer, subject } if self.is_identity(condition) => Some(
                 intersection(subject, pattern)?
                     .map(|subject| Self::Oidc { issuer: issuer.clone(), subject }),
             ),

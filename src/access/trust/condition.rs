@@ -1,6 +1,9 @@
 //! Decides whether one condition of a trust policy holds for a set of callers.
 
-use super::pattern::{covers, is_exact, overlap};
+use std::borrow::Cow;
+
+use super::pattern::{compare, is_exact};
+use super::variable::{self, has_variable};
 use crate::access::permissions::{Decision, any};
 use crate::parse::trust_policy::{Condition, SetOperator};
 
@@ -14,14 +17,14 @@ pub(super) enum KeyValue {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Comparison {
+pub(super) enum Comparison {
     Equals,
     EqualsIgnoreCase,
     Like,
 }
 
 impl Condition {
-    fn comparison(&self) -> Option<Comparison> {
+    pub(super) fn comparison(&self) -> Option<Comparison> {
         match self.operator.as_str() {
             "StringEquals" => Some(Comparison::Equals),
             "StringEqualsIgnoreCase" | "Bool" => Some(Comparison::EqualsIgnoreCase),
@@ -45,20 +48,29 @@ impl Condition {
         }
     }
 
-    fn asks_for_absence(&self, absent: bool) -> bool {
-        self.values.iter().any(|value| value.eq_ignore_ascii_case(&absent.to_string()))
+    pub(super) fn asks_for_absence(&self, absent: bool) -> bool {
+        self.values
+            .iter()
+            .any(|value| value.eq_ignore_ascii_case(if absent { "true" } else { "false" }))
     }
 
-    /// Returns the patterns that the key's value must match one of. Returns `None` if the condition
-    /// is negated, has a policy variable, or does not compare text.
-    ///
-    /// `StringEquals` takes a wildcard literally, so such a value matches no real caller and is
-    /// left out.
-    pub(super) fn patterns(&self) -> Option<Vec<&str>> {
+    /// Returns the patterns that the key's value must match one of, with `*` for each policy
+    /// variable. Returns `None` if the condition is negated or does not compare text.
+    pub(super) fn patterns(&self) -> Option<Vec<Cow<'_, str>>> {
+        Some(self.matchable_values()?.map(variable::any_value).collect())
+    }
+
+    /// Whether every value that a caller can meet the condition with passes the test. The test gets
+    /// patterns, with `*` for each policy variable that depends on the caller.
+    pub(super) fn allows_only(&self, test: impl Fn(&str) -> bool) -> bool {
+        self.matchable_values()
+            .is_some_and(|mut values| values.all(|value| test(&variable::callers_choice(value))))
+    }
+
+    fn matchable_values(&self) -> Option<impl Iterator<Item = &str>> {
         let comparison = self.comparison().filter(|_| !self.is_negated)?;
         let values = self.values.iter().map(String::as_str);
-        let patterns = values.filter(|value| comparison == Comparison::Like || is_exact(value));
-        (!self.values.iter().any(|value| has_variable(value))).then(|| patterns.collect())
+        Some(values.filter(move |value| can_match(comparison, value)))
     }
 
     /// Returns the opposite of a negated condition, or `None` if this condition is not negated.
@@ -67,16 +79,12 @@ impl Condition {
             SetOperator::ForAnyValue if !self.if_exists => SetOperator::ForAllValues,
             _ => SetOperator::ForAnyValue,
         });
-        let positive = Self { is_negated: false, if_exists: false, set_operator, ..self.clone() };
-        self.is_negated.then_some(positive)
-    }
-
-    /// Whether `other` holds whenever this condition does. Only conditions that differ in nothing
-    /// but their values are compared.
-    pub(super) fn implies(&self, other: &Self) -> bool {
-        let (fewer, more) = if self.is_negated { (other, self) } else { (self, other) };
-        *self == Self { values: self.values.clone(), ..other.clone() }
-            && fewer.values.iter().all(|value| more.values.contains(value))
+        self.is_negated.then(|| {
+            let mut positive = self.clone();
+            let parts = positive.parts_mut();
+            (parts.is_negated, parts.if_exists, parts.set_operator) = (false, false, set_operator);
+            positive
+        })
     }
 
     pub(super) fn decide(&self, held: &KeyValue) -> Decision {
@@ -89,27 +97,31 @@ impl Condition {
             return self.asks_for_absence(false).into();
         }
         let Some(comparison) = self.comparison() else { return Decision::Unknown };
-        let matches = any(self.values.iter().map(|value| match comparison {
-            _ if has_variable(value) => Decision::Unknown,
-            Comparison::Like => compare(value, pattern),
-            _ if !is_exact(value) => Decision::No,
-            Comparison::Equals => compare(value, pattern),
-            Comparison::EqualsIgnoreCase => compare(&value.to_lowercase(), &pattern.to_lowercase()),
+        let held = comparison.normalize(pattern);
+        let values = self.values.iter().filter(|value| can_match(comparison, value));
+        let matches = any(values.map(|value| {
+            let compare = |value: &str| compare(&comparison.normalize(value), &held);
+            if !has_variable(value) {
+                compare(value)
+            } else if variable::only_repeats(&self.key, value) {
+                compare(&variable::any_value(value))
+            } else {
+                compare(&variable::any_value(value)).min(Decision::Unknown)
+            }
         }));
         if self.is_negated { !matches } else { matches }
     }
 }
 
-fn has_variable(value: &str) -> bool {
-    value.contains("${")
+impl Comparison {
+    pub(super) fn normalize(self, text: &str) -> Cow<'_, str> {
+        if self == Self::EqualsIgnoreCase { text.to_lowercase().into() } else { text.into() }
+    }
 }
 
-fn compare(value: &str, held: &str) -> Decision {
-    if covers(value, held) {
-        Decision::Yes
-    } else if !is_exact(held) && overlap(value, held) {
-        Decision::Unknown
-    } else {
-        Decision::No
-    }
+/// `StringEquals` takes a wildcard literally, so such a value matches no real caller.
+fn can_match(comparison: Comparison, value: &str) -> bool {
+    comparison == Comparison::Like
+        || is_exact(value)
+        || is_exact(&variable::replace(value, |_| Some("")))
 }

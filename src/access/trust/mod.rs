@@ -6,6 +6,8 @@
 
 mod admitted;
 mod assumer;
+mod breadth;
+mod budget;
 mod callers;
 mod condition;
 mod exposure;
@@ -13,12 +15,19 @@ mod fleet;
 mod hop;
 mod index;
 mod pattern;
+#[cfg(test)]
+mod policy_tests;
 mod provider;
+mod requirement;
+mod statement;
+mod strangers;
 #[cfg(test)]
 mod tests;
 mod trustee;
+mod value_set;
+mod variable;
 
-pub(crate) use admitted::{Admitted, newly_admitted};
+pub(crate) use admitted::{Admitted, newly_admitted, trusts_an_organization};
 pub(crate) use assumer::{Assumer, AssumerKind};
 pub(crate) use callers::Callers;
 pub(crate) use exposure::Exposure;

@@ -1,43 +1,85 @@
 //! Compares IAM patterns with each other. In a pattern, `*` is any text and `?` is any character.
 
-use wildmatch::WildMatch;
+use std::str::Chars;
+
+use crate::access::permissions::Decision;
+
+/// A comparison gives up after this many steps for each character, so that its time is linear. Only
+/// a pattern that nearly matches at many places takes more.
+const STEPS_PER_CHARACTER: usize = 2;
+const SPARE_STEPS: usize = 64;
 
 pub(super) fn is_exact(pattern: &str) -> bool {
-    !pattern.contains(['*', '?'])
+    // On a long text, two searches for one character are much faster than one search for either.
+    !pattern.contains('*') && !pattern.contains('?')
 }
 
 /// Whether `wide` matches every text that `narrow` matches. When in doubt, the answer is no.
 pub(super) fn covers(wide: &str, narrow: &str) -> bool {
-    // `narrow` is matched as plain text. A `?` in `wide` would then wrongly match its `*`.
-    wide == narrow
-        || (!(wide.contains('?') && narrow.contains('*')) && WildMatch::new(wide).matches(narrow))
+    let fits = |own, other| own == other || (own == '?' && other != '*');
+    wide == narrow || matches(wide, narrow, fits) == Decision::Yes
 }
 
-/// Whether some text matches both patterns.
+/// Whether some text matches both patterns. When in doubt, the answer is yes.
 pub(super) fn overlap(first: &str, second: &str) -> bool {
-    let second: Vec<_> = second.chars().collect();
-    // `row[n]` says whether some text matches both the part of `first` read so far and the first
-    // `n` characters of `second`.
-    let mut row = vec![true];
-    for character in &second {
-        row.push(row[row.len() - 1] && *character == '*');
-    }
-    for own in first.chars() {
-        let mut next = vec![row[0] && own == '*'];
-        for (index, other) in second.iter().enumerate() {
-            next.push(if own == '*' || *other == '*' {
-                row[index + 1] || next[index]
-            } else {
-                row[index] && (own == *other || own == '?' || *other == '?')
-            });
+    let fits = |own, other| own == other || own == '?' || other == '?';
+    match (first.contains('*'), second.contains('*')) {
+        // Each pattern's stars can take up the middle of the other, so only the ends must agree.
+        (true, true) => {
+            let is_fixed = |&(own, other): &(char, char)| own != '*' && other != '*';
+            let starts = first.chars().zip(second.chars()).take_while(is_fixed);
+            let ends = first.chars().rev().zip(second.chars().rev()).take_while(is_fixed);
+            starts.chain(ends).all(|(own, other)| fits(own, other))
         }
-        row = next;
+        (true, false) => matches(first, second, fits) != Decision::No,
+        (false, _) => matches(second, first, fits) != Decision::No,
     }
-    row[second.len()]
+}
+
+/// Whether `wide` matches a text of which it is only known that `held` matches it.
+pub(super) fn compare(wide: &str, held: &str) -> Decision {
+    if is_exact(held) {
+        matches(wide, held, |own, other| own == other || own == '?')
+    } else if overlap(wide, held) {
+        Decision::from(covers(wide, held)).max(Decision::Unknown)
+    } else {
+        Decision::No
+    }
+}
+
+/// Whether the pattern matches the text. `fits` compares a character of the pattern, other than
+/// `*`, with one of the text.
+fn matches(pattern: &str, text: &str, fits: impl Fn(char, char) -> bool) -> Decision {
+    let steps = SPARE_STEPS + STEPS_PER_CHARACTER * (pattern.len() + text.len());
+    let (mut pattern, mut text) = (pattern.chars(), text.chars());
+    // The pattern after the last star, and the text after what that star has taken so far.
+    let mut after_star: Option<(Chars<'_>, Chars<'_>)> = None;
+    for _ in 0..steps {
+        let own = pattern.next();
+        if own == Some('*') {
+            if pattern.as_str().is_empty() {
+                return Decision::Yes;
+            }
+            after_star = Some((pattern.clone(), text.clone()));
+            continue;
+        }
+        match (own, text.next(), &mut after_star) {
+            (None, None, _) => return Decision::Yes,
+            (Some(own), Some(other), _) if fits(own, other) => {}
+            (_, None, _) | (_, _, None) => return Decision::No,
+            (_, _, Some((rest, untaken))) => {
+                untaken.next();
+                (pattern, text) = (rest.clone(), untaken.clone());
+            }
+        }
+    }
+    Decision::Unknown
 }
 
 #[cfg(test)]
 mod tests {
+    use wildmatch::WildMatch;
+
     use super::*;
 
     fn words(alphabet: &str, longest: usize) -> Vec<String> {
@@ -54,8 +96,8 @@ mod tests {
 
     #[test]
     fn overlap_and_covers_agree_with_matching_every_short_text() {
-        let patterns = words("ab*?", 3);
-        let texts = words("ab", 6);
+        let patterns = words("ab*?", 4);
+        let texts = words("ab", 7);
         let matched =
             |pattern| texts.iter().map(|text| WildMatch::new(pattern).matches(text)).collect();
         let matched: Vec<Vec<bool>> = patterns.iter().map(|pattern| matched(pattern)).collect();
@@ -65,6 +107,15 @@ mod tests {
                 assert_eq!(overlap(a, b), pairs.clone().any(|(a, b)| *a && *b), "{a} {b}");
                 assert!(!covers(a, b) || pairs.all(|(a, b)| *a || !*b), "{a} {b}");
             }
+            assert!(texts.iter().zip(by_a).all(|(text, by_a)| covers(a, text) == *by_a), "{a}");
+        }
+    }
+
+    #[test]
+    fn a_comparison_that_takes_too_long_is_in_doubt() {
+        let pattern = format!("*{}b", "a".repeat(500));
+        for text in ["a".repeat(1_000), "a".repeat(1_000) + "b"] {
+            assert!(!covers(&pattern, &text) && overlap(&pattern, &text));
         }
     }
 }

@@ -113,7 +113,7 @@ fn a_condition_is_decided_or_shown() {
         (vec![sam(), deny(&user("eve")), deny(MEMBER)], "user HUB:user/sam yes"),
         (
             vec![sam().when("StringEquals", "sts:ExternalId", "x")],
-            "user HUB:user/sam unknown; if sts:ExternalId StringEquals x",
+            "user HUB:user/sam unknown; if sts:ExternalId StringEquals (withheld)",
         ),
         (
             vec![sam().when("StringSoundsLike", ARN, "x")],

@@ -1,13 +1,22 @@
 //! Works out whom one trust policy admits: the principals of its Allow statements, without those
 //! that a condition or a Deny rules out.
 
-use itertools::Itertools;
-use wildmatch::WildMatch;
+use std::collections::{HashMap, HashSet};
 
-use super::callers::{Callers, PRINCIPAL_ACCOUNT, PRINCIPAL_ARN, PRINCIPAL_ORG, PolicyContext};
-use crate::access::permissions::{Decision, all};
-use crate::model::{AccountId, Principal};
-use crate::parse::trust_policy::{Condition, PolicyPrincipal, Statement};
+use itertools::Itertools;
+
+use super::budget::{Budget, Size};
+use super::callers::{
+    Callers, PRINCIPAL_ACCOUNT, PRINCIPAL_ORG, PRINCIPAL_ORG_PATHS, PolicyContext,
+};
+use super::pattern::is_exact;
+use super::statement::{Deny, actions_of, conditions_of, named_by};
+use crate::access::permissions::Decision;
+use crate::model::Principal;
+use crate::parse::trust_policy::{Condition, Statement};
+
+/// The cost of one more trustee, apart from its conditions. Every search has to visit it.
+const TRUSTEE_COST: usize = 10_000;
 
 /// Callers that a trust policy admits, if the conditions that could not be decided hold.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,42 +30,42 @@ pub(crate) struct Trustee {
     pub is_delegated: bool,
 }
 
-/// A made-up condition key, for a principal that is one session of a role. No request has this key,
-/// so the condition is always shown as undecided.
-const SESSION_NAME: &str = "the caller's session name";
-
 /// Returns the trustees of a policy. `true_arn` adds a role's path, which a session's ARN lacks.
 pub(super) fn trustees(
     statements: &[Statement],
     context: PolicyContext<'_>,
     true_arn: &impl Fn(Principal) -> Principal,
 ) -> Vec<Trustee> {
+    let (allows, denies): (Vec<_>, Vec<_>) =
+        statements.iter().partition(|statement| statement.is_allow);
+    let denies: Vec<_> = denies.iter().map(|deny| Deny::new(deny, context, true_arn)).collect();
+    let budget = Budget::new();
     let mut found = Vec::new();
-    for allow in statements.iter().filter(|statement| statement.is_allow) {
-        for principal in &allow.principals {
-            for (callers, session) in named_by(principal, true_arn) {
-                if !applies_to(allow, &callers) {
-                    continue;
-                }
-                let denies = statements
+    let mut positions = HashMap::<Callers, Vec<usize>>::new();
+    for allow in allows {
+        let actions = actions_of(allow);
+        let conditions = conditions_of(allow, context);
+        let named = allow.principals.iter().flat_map(|principal| named_by(principal, true_arn));
+        for named in named.filter(|named| actions.contains(&named.callers.action())).unique() {
+            let is_whole_account = matches!(
+                &named.callers,
+                Callers::Iam { account: Some(_), resource } if resource == "*"
+            );
+            let trustee = Trustee {
+                requires: conditions.iter().cloned().chain(named.session_name()).collect(),
+                unless: denies
                     .iter()
-                    .filter(|statement| !statement.is_allow && applies_to(statement, &callers));
-                let is_whole_account = matches!(
-                    &callers,
-                    Callers::Iam { account: Some(_), resource } if resource == "*"
-                );
-                let trustee = Trustee {
-                    requires: conditions_of(allow, context).chain(session).collect(),
-                    unless: denies
-                        .flat_map(|deny| denials(deny, &callers, context, true_arn))
-                        .collect(),
-                    is_delegated: is_whole_account,
-                    callers,
-                };
-                for trustee in trustee.narrowed(context) {
-                    if !found.contains(&trustee) {
-                        found.push(trustee);
-                    }
+                    .flat_map(|deny| deny.denials(&named.callers))
+                    .cloned()
+                    .collect(),
+                is_delegated: is_whole_account,
+                callers: named.callers,
+            };
+            for trustee in trustee.narrowed(context, &budget) {
+                let alike = positions.entry(trustee.callers.clone()).or_default();
+                if !alike.iter().any(|&position| found[position] == trustee) {
+                    alike.push(found.len());
+                    found.push(trustee);
                 }
             }
         }
@@ -64,117 +73,13 @@ pub(super) fn trustees(
     found
 }
 
-/// Returns the callers that a `Principal` element names. A single session of a role comes with a
-/// condition on the session name.
-fn named_by(
-    principal: &PolicyPrincipal,
-    true_arn: &impl Fn(Principal) -> Principal,
-) -> Vec<(Callers, Option<Condition>)> {
-    let oidc = |issuer: &str| Callers::Oidc { issuer: issuer.to_owned(), subject: "*".to_owned() };
-    let saml = |provider: &str| Callers::Saml { provider: provider.to_owned() };
-    let callers = match principal {
-        PolicyPrincipal::Aws(all) if all == "*" => {
-            vec![Callers::everyone_in(None), oidc(all), saml(all)]
-        }
-        PolicyPrincipal::Aws(arn) => {
-            let id = arn.strip_suffix(":root").and_then(|head| head.rsplit(':').next());
-            if let Ok(account) = id.unwrap_or(arn).parse::<AccountId>() {
-                vec![Callers::everyone_in(Some(account))]
-            } else if let Some((_, session)) = arn.split_once(":assumed-role/") {
-                let name = session.split_once('/').map(|(_, name)| name.to_owned());
-                let session = Condition::new("StringEquals", SESSION_NAME, Vec::from_iter(name));
-                let role = Principal::of_caller(arn).map(true_arn);
-                return Vec::from_iter(role.map(|role| (Callers::from(&role), Some(session))));
-            } else {
-                // IAM replaces the ARN of a deleted principal with its ID, which admits nobody.
-                Vec::from_iter(arn.parse::<Principal>().ok().map(|named| Callers::from(&named)))
-            }
-        }
-        PolicyPrincipal::Service(name) => vec![Callers::Service { name: name.clone() }],
-        PolicyPrincipal::Federated(all) if all == "*" => vec![oidc(all), saml(all)],
-        PolicyPrincipal::Federated(arn) if arn.contains(":saml-provider/") => vec![saml(arn)],
-        PolicyPrincipal::Federated(arn) => {
-            vec![oidc(arn.split_once(":oidc-provider/").map_or(arn, |(_, issuer)| issuer))]
-        }
-    };
-    callers.into_iter().map(|callers| (callers, None)).collect()
-}
-
-fn applies_to(statement: &Statement, callers: &Callers) -> bool {
-    let matches =
-        |action: &String| WildMatch::new_case_insensitive(action).matches(callers.action());
-    statement.actions.iter().any(matches) != statement.is_not_action
-}
-
-/// Returns the statement's conditions, with `${aws:ResourceAccount}` and `${aws:ResourceOrgID}`
-/// replaced by the role's own account and organization.
-fn conditions_of(
-    statement: &Statement,
-    context: PolicyContext<'_>,
-) -> impl Iterator<Item = Condition> {
-    statement.conditions.iter().cloned().map(move |mut condition| {
-        // A policy may compare the role's key with the caller's variable. Swap the two sides, so
-        // that the key is always the caller's.
-        for (of_role, of_caller) in
-            [("aws:ResourceAccount", PRINCIPAL_ACCOUNT), ("aws:ResourceOrgID", PRINCIPAL_ORG)]
-        {
-            if condition.has_key(of_role) && condition.values == [format!("${{{of_caller}}}")] {
-                let key = of_caller.to_owned();
-                let values = vec![format!("${{{of_role}}}")];
-                condition =
-                    Condition { key, values, if_exists: false, set_operator: None, ..condition };
-            }
-        }
-        let own = context
-            .organization
-            .filter(|organization| organization.members.contains(&context.role.account));
-        for value in condition.values.iter_mut().filter(|value| value.contains("${")) {
-            *value = value.replace("${aws:ResourceAccount}", &context.role.account.to_string());
-            if let Some(id) = own.and_then(|organization| organization.id.as_ref()) {
-                *value = value.replace("${aws:ResourceOrgID}", id);
-            }
-        }
-        condition
-    })
-}
-
-/// Converts a Deny into one list of conditions for each of its principals that may be among
-/// `callers`. Being that principal becomes one more condition in the list.
-fn denials(
-    deny: &Statement,
-    callers: &Callers,
-    context: PolicyContext<'_>,
-    true_arn: &impl Fn(Principal) -> Principal,
-) -> Vec<Vec<Condition>> {
-    let equals = |key, value| Condition::new("StringEquals", key, vec![value]);
-    let mut denials = Vec::new();
-    for principal in &deny.principals {
-        let is_everyone = *principal == PolicyPrincipal::Aws("*".to_owned());
-        for (denied, session) in named_by(principal, true_arn) {
-            let who = match (&denied, callers) {
-                _ if is_everyone || denied.covers(callers) => None,
-                (Callers::Iam { account: Some(id), resource }, Callers::Iam { .. })
-                    if resource == "*" =>
-                {
-                    Some(equals(PRINCIPAL_ACCOUNT, id.to_string()))
-                }
-                (Callers::Iam { .. }, Callers::Iam { .. }) => {
-                    denied.arn(&context.role.partition).map(|arn| equals(PRINCIPAL_ARN, arn))
-                }
-                _ => continue,
-            };
-            denials.push(conditions_of(deny, context).chain(who).chain(session).collect());
-        }
-    }
-    denials.dedup();
-    denials
-}
-
 impl Trustee {
     /// Splits the trustee by its conditions on who the caller is, and drops the conditions that
     /// this decides.
-    fn narrowed(self, context: PolicyContext<'_>) -> Vec<Self> {
-        let Some(mut whole) = self.decided(context) else { return Vec::new() };
+    fn narrowed(self, context: PolicyContext<'_>, budget: &Budget) -> Vec<Self> {
+        let Some(mut whole) = self.limited_to(self.callers.clone(), context) else {
+            return Vec::new();
+        };
         // "Deny unless the caller is X" admits the same callers as "allow if it is X".
         for denial in std::mem::take(&mut whole.unless) {
             match denial.first().filter(|_| denial.len() == 1).and_then(Condition::without_negation)
@@ -183,19 +88,51 @@ impl Trustee {
                 None => whole.unless.push(denial),
             }
         }
-        let mut subsets = vec![whole.callers.clone()];
-        for condition in &whole.requires {
-            let narrow = |callers: Callers| {
-                callers.narrowed_by(condition, &context.role.partition).unwrap_or(vec![callers])
+        let Some(subsets) = whole.subsets(&context.role.partition, budget) else {
+            return vec![whole];
+        };
+        subsets.into_iter().filter_map(|callers| whole.limited_to(callers, context)).collect()
+    }
+
+    /// Divides the callers by each condition on who they are. A condition that the budget cannot
+    /// pay for divides nothing, and so stays undecided. Returns `None` if none divides them.
+    fn subsets(&self, partition: &str, budget: &Budget) -> Option<Vec<Callers>> {
+        let mut conditions: Vec<_> =
+            self.requires.iter().filter(|condition| self.callers.is_identity(condition)).collect();
+        if conditions.is_empty() {
+            return None;
+        }
+        // Accounts go first, because each account must be checked for being external.
+        conditions.sort_by_key(|condition| !condition.has_key(PRINCIPAL_ACCOUNT));
+        let size = self.size();
+        let mut subsets = vec![self.callers.clone()];
+        let mut cost_of_subsets = None;
+        for condition in conditions {
+            let values = Size::of_conditions([condition]);
+            if !budget.spend(subsets.iter().map(|callers| values.times(callers.into())).sum()) {
+                continue;
+            }
+            let narrow = |callers: &Callers| {
+                callers.narrowed_by(condition, partition).unwrap_or_else(|| vec![callers.clone()])
             };
-            let before = std::mem::take(&mut subsets);
-            for callers in before.into_iter().flat_map(narrow) {
-                if !subsets.contains(&callers) {
-                    subsets.push(callers);
-                }
+            let mut cost = 0;
+            let is_affordable = |callers: &Callers| {
+                cost += TRUSTEE_COST + size.times(callers.into());
+                budget.has(cost)
+            };
+            let narrower =
+                subsets.iter().flat_map(narrow).unique().take_while(is_affordable).collect();
+            if budget.has(cost) {
+                (subsets, cost_of_subsets) = (narrower, Some(cost));
             }
         }
-        subsets.into_iter().filter_map(|callers| whole.limited_to(callers, context)).collect()
+        budget.spend_up_to(cost_of_subsets?);
+        Some(subsets)
+    }
+
+    /// Returns the size of the undecided conditions.
+    pub(super) fn size(&self) -> Size {
+        Size::of_conditions(self.requires.iter().chain(self.unless.iter().flatten()))
     }
 
     /// Narrows the trustee to some of its callers. Returns `None` if it does not admit them.
@@ -205,8 +142,16 @@ impl Trustee {
         }
         let own = Some(context.role.account);
         let is_foreign = matches!(callers, Callers::Iam { account, .. } if account != own);
-        Self { callers, is_delegated: self.delegates_to_account() || is_foreign, ..self.clone() }
-            .decided(context)
+        let requires = undecided_among(&self.requires, &callers, context)?;
+        let mut unless = Vec::new();
+        for denial in &self.unless {
+            match undecided_among(denial, &callers, context) {
+                Some(undecided) if undecided.is_empty() => return None,
+                undecided => unless.extend(undecided),
+            }
+        }
+        let is_delegated = self.delegates_to_account() || is_foreign;
+        Some(Self { callers, requires, unless, is_delegated })
     }
 
     /// Whether every caller needs permission from its own account. That is not so for the principal
@@ -215,41 +160,9 @@ impl Trustee {
         self.is_delegated && !matches!(self.callers, Callers::Iam { account: None, .. })
     }
 
-    /// Drops the conditions that can be decided. Returns `None` if they keep the callers out.
-    fn decided(mut self, context: PolicyContext<'_>) -> Option<Self> {
-        let decide =
-            |condition: &Condition| condition.decide(&self.callers.value_of(condition, context));
-        let holds = |conditions: &Vec<Condition>| all(conditions.iter().map(decide));
-        if holds(&self.requires) == Decision::No
-            || self.unless.iter().any(|denial| holds(denial) == Decision::Yes)
-        {
-            return None;
-        }
-        self.unless.retain(|denial| holds(denial) == Decision::Unknown);
-        for conditions in self.unless.iter_mut().chain([&mut self.requires]) {
-            conditions.retain(|condition| decide(condition) == Decision::Unknown);
-        }
-        Some(self)
-    }
-
-    /// Whether this trustee admits every caller that `other` does. When in doubt, the answer is no.
-    ///
-    /// Trusting an account does not cover naming one of its roles, because a named role may need no
-    /// permission of its own.
-    pub(super) fn covers(&self, other: &Self, context: PolicyContext<'_>) -> bool {
-        self.limited_to(other.callers.clone(), context).is_some_and(|own| {
-            (other.is_delegated || !own.is_delegated)
-                && own
-                    .requires
-                    .iter()
-                    .all(|own| other.requires.iter().any(|theirs| theirs.implies(own)))
-                && own.unless.iter().all(|denial| other.unless.contains(denial))
-        })
-    }
-
     /// Returns the role or user, if the trustee is exactly one.
     pub(crate) fn principal(&self, partition: &str) -> Option<Principal> {
-        self.callers.arn(partition).filter(|arn| super::pattern::is_exact(arn))?.parse().ok()
+        self.callers.arn(partition).filter(|arn| is_exact(arn))?.parse().ok()
     }
 
     /// Describes what must still hold for the callers to get in: the undecided conditions and, for
@@ -284,28 +197,45 @@ impl Trustee {
     /// Returns the organization IDs or paths that the caller must be in one of, if a condition
     /// requires that.
     pub(super) fn organizations(&self) -> Option<Vec<&str>> {
-        let is_about_organization = |condition: &&Condition| {
-            condition.has_key(PRINCIPAL_ORG) || condition.has_key("aws:PrincipalOrgPaths")
+        let is_about_organization = |condition: &Condition| {
+            condition.has_key(PRINCIPAL_ORG) || condition.has_key(PRINCIPAL_ORG_PATHS)
         };
-        let mut limits = self
-            .requires
-            .iter()
-            .filter(is_about_organization)
-            .filter(|condition| self.rejects_absent(condition));
-        limits.find_map(|condition| {
-            let values = condition.values.iter().map(String::as_str);
-            let is_one =
-                |value: &str| value.split('/').next().is_some_and(super::pattern::is_exact);
-            (!condition.is_negated && condition.operator != "Null" && values.clone().all(is_one))
-                .then(|| values.collect())
-        })
+        let is_one = |path: &str| path.split('/').next().is_some_and(is_exact);
+        let limit = self.enforced(is_about_organization).find(|limit| limit.allows_only(is_one))?;
+        Some(limit.values.iter().map(String::as_str).collect())
     }
 
-    /// Whether a request without the condition's key is refused, either by this condition or by
-    /// another on the same key, such as `Null`.
-    pub(super) fn rejects_absent(&self, condition: &Condition) -> bool {
-        self.requires
-            .iter()
-            .any(|required| required.has_key(&condition.key) && !required.holds_if_absent())
+    /// Returns the required conditions on the wanted keys that a caller cannot escape by lacking
+    /// the key. Another condition on the same key, such as `Null`, may be what refuses that caller.
+    pub(super) fn enforced(
+        &self,
+        has_wanted_key: impl Fn(&Condition) -> bool,
+    ) -> impl Iterator<Item = &Condition> {
+        let wanted: Vec<_> =
+            self.requires.iter().filter(|condition| has_wanted_key(condition)).collect();
+        let required = wanted.iter().copied().filter(|condition| !condition.holds_if_absent());
+        let denied = self.unless.iter().filter_map(|denial| denial.iter().exactly_one().ok());
+        let denied = denied.filter(|denial| has_wanted_key(denial) && denial.holds_if_absent());
+        let keys: HashSet<_> =
+            required.chain(denied).map(|condition| condition.key.to_lowercase()).collect();
+        wanted.into_iter().filter(move |condition| keys.contains(&condition.key.to_lowercase()))
     }
+}
+
+/// Returns the conditions that cannot be decided for the callers, or `None` if one of them fails.
+fn undecided_among(
+    conditions: &[Condition],
+    callers: &Callers,
+    context: PolicyContext<'_>,
+) -> Option<Vec<Condition>> {
+    let mut undecided = Vec::new();
+    for condition in conditions {
+        match condition.decide(&callers.value_of(condition, context)) {
+            Decision::No => return None,
+            Decision::Unknown => undecided.push(condition.clone()),
+            Decision::Yes => {}
+        }
+    }
+    undecided.shrink_to_fit();
+    Some(undecided)
 }

@@ -5,10 +5,9 @@ use jiff::Timestamp;
 
 use super::role_trust::{RoleTrust, WiderTrust};
 use super::{Changes, Observation, Topic};
-use crate::access::trust::newly_admitted;
 use crate::access::{PrincipalAccess, StandardGrant};
 use crate::model::text_safety::some_of;
-use crate::model::{Principal, PrincipalKey};
+use crate::model::{Principal, PrincipalKey, Reading};
 
 /// Whether changes to this role's trust policy are tracked. AWS writes the trust policies of its
 /// own roles, and the auditor's template writes that of the auditor's role.
@@ -24,6 +23,10 @@ impl Changes {
             self.role_trust
                 .retain(|key, _| seen.access.get(key).is_some_and(|who| who.effective.is_some()));
         }
+        // The policies are compared with this scan's organization, and a new policy may be the first
+        // that needs it to be stored.
+        let organization = seen.fleet.organization.as_ref().and_then(Reading::value);
+        self.role_trust.values_mut().for_each(|known| known.remember(organization));
         for (who, _) in seen.access.working().filter(|(who, _)| is_tracked(who)) {
             let Some(iam) =
                 seen.fleet.accounts.get(&who.principal.account).map(|account| &account.iam)
@@ -35,6 +38,10 @@ impl Changes {
             if let Some((policy, listed_at)) = policy.zip(iam.at()) {
                 self.observe_trust_policy(who.true_arn(), policy, listed_at.min(seen.at), seen.at);
             }
+        }
+        for known in self.role_trust.values_mut() {
+            known.accept_if_no_wider();
+            known.remember(organization);
         }
         self.observe_people(seen);
     }
@@ -51,15 +58,15 @@ impl Changes {
             accepted: policy.to_owned(),
             listed_at,
             wider: None,
+            organization: None,
         });
-        let last = known.wider.as_ref().map_or(&known.accepted, |wider| &wider.policy);
-        if last == policy || listed_at < known.listed_at {
+        if known.latest() == policy || listed_at < known.listed_at {
             return;
         }
         // A policy that cannot be understood is reported as a gap. It neither opens nor ends a
         // change.
-        let Some(total) = newly_admitted(role, &known.accepted, policy) else { return };
-        let is_further = newly_admitted(role, last, policy).is_some_and(|step| !step.is_empty());
+        let Some(total) = known.compare(&known.accepted, policy) else { return };
+        let is_further = known.compare(known.latest(), policy).is_some_and(|step| !step.is_empty());
         let what = if is_further { "admits more" } else { "has changed, and admits no more" };
         self.timeline.record(at, Topic::Note, &format!("the trust policy of {role} {what}"));
         known.listed_at = listed_at;
@@ -78,10 +85,8 @@ impl Changes {
     }
 
     pub(crate) fn accept_trust_policy(&mut self, key: &PrincipalKey) {
-        if let Some(known) = self.role_trust.get_mut(key)
-            && let Some(wider) = known.wider.take()
-        {
-            known.accepted = wider.policy;
+        if let Some(known) = self.role_trust.get_mut(key) {
+            known.accept();
         }
     }
 

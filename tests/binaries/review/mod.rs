@@ -95,7 +95,7 @@ fn a_scan_follows_a_service_account_into_iam_and_back() {
     // `+` and `%` show whether the policy is decoded once, and as a path.
     fake.world().trust(
         &role("Admin"),
-        &[pod, allow(&runner).when("StringEquals", "sts:ExternalId", "a+b%20c")],
+        &[pod, allow(&runner).when("StringEquals", "sts:SourceIdentity", "a+b%20c")],
     );
     fake.world().trust(&runner, &[subject(GITHUB, "repo:acme*")]);
     let report = scan(&fake, "--org").exits(1);
@@ -110,7 +110,7 @@ fn a_scan_follows_a_service_account_into_iam_and_back() {
         [&behind[0]["kind"], &behind[2]["name"], &behind[2]["via"]],
         [&json!("irsa"), &json!("repo:acme*"), &json!([runner])]
     );
-    assert_eq!(behind[1]["conditions"][0], "if sts:ExternalId StringEquals a+b%20c");
+    assert_eq!(behind[1]["conditions"][0], "if sts:SourceIdentity StringEquals a+b%20c");
 }
 
 #[test]
