@@ -13,9 +13,11 @@ use sha2::{Digest, Sha256};
 use super::cluster::ClusterState;
 use super::fleet::FleetState;
 use crate::model::{ClusterArn, Gap, Reading, Snapshot, Source, Version, Versioned};
+use crate::parse::trust_policy::WITHHELD;
 
 pub(crate) fn cluster_state(state: &mut ClusterState) {
     record_deleted_principals(state);
+    withhold_external_ids(state);
     let Some(changes) = &mut state.changes else { return };
     // A state from before the logs were replayed has no cursors. They start at its last readings.
     let read_at = |source| state.read_times.get(source);
@@ -34,6 +36,42 @@ fn record_deleted_principals(state: &mut ClusterState) {
     for (key, at) in deleted.filter_map(|finding| finding.principal_key().zip(finding.last_seen)) {
         state.changes.iter_mut().for_each(|changes| changes.mark_inactive(&key));
         state.known_iam.mark_deleted(key, at);
+    }
+}
+
+/// Earlier releases printed a condition with its external IDs, as in `sts:ExternalId StringEquals a
+/// or b`. The text is in open and resolved findings, in pending alerts and in the timeline.
+fn withhold_external_ids(state: &mut ClusterState) {
+    const KEY: &str = "sts:externalid ";
+    // No external ID has these characters. They end it both in plain text and in JSON.
+    let after_value = |text: &str| text.find([' ', ';', '"', '\\']).unwrap_or(text.len());
+    let withheld = |text: &str| {
+        let mut clean = String::new();
+        let mut copied = 0;
+        for (start, _) in text.to_ascii_lowercase().match_indices(KEY) {
+            let rest = &text[start + KEY.len()..];
+            let (operator, rest) = rest.split_at(after_value(rest));
+            let is_comparison = operator.starts_with(char::is_uppercase) && operator != "Null";
+            let Some(mut rest) = rest.strip_prefix(' ') else { continue };
+            if !is_comparison || start < copied {
+                continue;
+            }
+            clean.extend([&text[copied..text.len() - rest.len()], WITHHELD]);
+            while let Some(next) = rest[after_value(rest)..].strip_prefix(" or ") {
+                rest = next;
+            }
+            copied = text.len() - rest.len() + after_value(rest);
+        }
+        (copied > 0).then(|| clean + &text[copied..]).filter(|clean| clean != text)
+    };
+    let stored = serde_json::to_string(&state.open_findings).unwrap_or_default();
+    if let Some(clean) = withheld(&stored).and_then(|clean| serde_json::from_str(&clean).ok()) {
+        state.open_findings = clean;
+    }
+    for event in state.changes.iter_mut().flat_map(|changes| &mut changes.timeline.events) {
+        if let Some(clean) = withheld(&event.what) {
+            event.what = clean;
+        }
     }
 }
 

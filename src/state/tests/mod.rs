@@ -9,6 +9,7 @@ mod gaps;
 mod incidents;
 mod policies;
 mod replay;
+mod role_trust;
 mod routine;
 mod same_mapping;
 mod trust;
