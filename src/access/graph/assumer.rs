@@ -207,7 +207,7 @@ impl Graph<'_> {
             },
             Callers::Oidc { issuer, subject } => {
                 let known = |kind| (kind, subject.clone());
-                match Provider::of(issuer) {
+                match Provider::of_subject(issuer, subject) {
                     Provider::Github => known(Kind::Github),
                     Provider::Gitlab => known(Kind::Gitlab),
                     Provider::TerraformCloud => known(Kind::TerraformCloud),

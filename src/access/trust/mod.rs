@@ -4,6 +4,8 @@
 //! the trust policy does not.
 
 mod admitted;
+mod breadth;
+mod budget;
 mod callers;
 mod condition;
 mod dead_ends;
@@ -14,10 +16,17 @@ mod pods;
 mod provider;
 mod role;
 #[cfg(test)]
+mod policy_tests;
+mod requirement;
+mod statement;
+mod strangers;
+#[cfg(test)]
 mod tests;
 mod trustee;
+mod value_set;
+mod variable;
 
-pub(crate) use admitted::{Admitted, newly_admitted};
+pub(crate) use admitted::{Admitted, newly_admitted, trusts_an_organization};
 pub(crate) use callers::Callers;
 pub(super) use dead_ends::DeadEnd;
 pub(crate) use exposure::Exposure;

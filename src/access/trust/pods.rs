@@ -70,7 +70,7 @@ impl Trustee {
 
     /// Decides the conditions on what EKS sends for a pod. Returns `None` if they keep it out.
     pub(in crate::access) fn for_pod(&self, request: &PodRequest<'_>) -> Option<Self> {
-        self.clone().decided_by(|_, condition| request.value_of(condition))
+        self.decided_by(|condition| request.value_of(condition))
     }
 
     /// Returns the trustee's pattern for the namespace and name of a service account, split as

@@ -10,6 +10,7 @@ mod incidents;
 mod oidc;
 mod policies;
 mod replay;
+mod role_trust;
 mod routine;
 mod same_mapping;
 mod trust;
