@@ -1,7 +1,8 @@
 //! The `check-plan` command. What it finds is tested in `src/rules/offline/plan_check`.
 
 use crate::support::terraform::fixture;
-use crate::support::{Cluster, Fake, Mode, Output, cli, role};
+use crate::support::trust::pods;
+use crate::support::{Cluster, Fake, Fault, Mode, Output, When, cli, role};
 
 const RULE: &str = "plan-removes-access";
 
@@ -31,6 +32,27 @@ fn a_snapshot_names_the_cluster_and_makes_the_loss_certain() {
     let finding = output.finding(RULE);
     assert_eq!((&finding["cluster"], &finding["confidence"]), (&arn.into(), &"high".into()));
     output.prints("Fargate profile pods");
+}
+
+#[test]
+fn an_old_member_role_changes_no_result() {
+    for (mode, code) in [(Mode::ConfigMap, 1), (Mode::Api, 0)] {
+        let fake = Fake::start();
+        fake.add(Cluster::healthy("prod", mode));
+        fake.world().trust(&role("Admin"), &[pods()]);
+        let check = |gaps: usize| {
+            let scan = fake.cli("scan --save-snapshot live.json").json().exits(0);
+            assert_eq!(scan.gaps().len(), gaps, "{scan}");
+            let check = fake.cli("check-plan --snapshot live.json");
+            let check = check.arg(fixture("revert.plan.json")).json().exits(code);
+            (check.list("findings").to_vec(), check.gaps().to_vec())
+        };
+        let expected = check(0);
+        for operation in ["ListIdentityProviderConfigs", "ListPodIdentityAssociations"] {
+            fake.inject(When::operation(operation), Fault::Denied);
+        }
+        assert_eq!(check(2), expected);
+    }
 }
 
 #[test]

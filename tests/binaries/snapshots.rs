@@ -186,9 +186,12 @@ fn a_version_1_snapshot_opens_whole() {
         let fixture = repo_path(&format!("tests/fixtures/{name}"));
         let audit = fake.cli("audit --save-snapshot again.json").arg(&fixture).json().exits(1);
         assert_eq!(audit.finding(rule)["id"], id);
-        assert_eq!(
-            parse(fake.read("again.json")),
-            parse(std::fs::read_to_string(fixture).unwrap())
-        );
+        let mut saved = parse(fake.read("again.json"));
+        // The fixtures are from before the auditor read OIDC providers.
+        for cluster in saved["clusters"].as_array_mut().unwrap() {
+            let providers = cluster.as_object_mut().unwrap().remove("oidc_providers");
+            assert_eq!(providers.unwrap()["state"], "unread");
+        }
+        assert_eq!(saved, parse(std::fs::read_to_string(fixture).unwrap()));
     }
 }

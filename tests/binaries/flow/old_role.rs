@@ -58,15 +58,12 @@ fn each_missing_permission_is_one_gap_in_every_command_and_changes_no_verdict() 
     ] {
         has_two_gaps(&fake.cli(command).json().exits(0));
     }
-    for format in ["text", "markdown", "csv", "sarif", "html"] {
-        let report = fake.cli(&format!("audit fleet.json --format {format}")).run().exits(0);
-        assert_eq!(
-            report.stdout.matches("eks:DescribeIdentityProviderConfig").count(),
-            1,
-            "{format}"
-        );
+    // SARIF has each gap's fix in a message, and again in a property.
+    for (format, fixes) in [("text", 1), ("markdown", 1), ("csv", 1), ("html", 1), ("sarif", 2)] {
+        let report = fake.cli(&format!("audit fleet.json --format {format}")).run().exits(0).stdout;
+        assert_eq!(report.matches("eks:DescribeIdentityProviderConfig").count(), fixes, "{format}");
     }
-    assert!(before.iter().all(|cluster| cluster["verdict"] == "ready"), "{before:?}");
+    assert!(before.iter().all(|cluster| cluster["migration"]["verdict"] == "ready"), "{before:?}");
     assert_eq!(ranking(), before);
 }
 
