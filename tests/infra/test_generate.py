@@ -56,10 +56,10 @@ class Generate(unittest.TestCase):
         self.assertIn(row, self.read(SECURITY))
 
     def test_the_docs_list_a_literal_arn_too(self) -> None:
-        arn = "}:nodegroup/*\n" + " " * 18 + "- arn:aws:s3:::logs/*\n"
-        self.edit(MEMBER, "}:nodegroup/*\n", arn)
+        arn = "}:podidentityassociation/*\n" + " " * 18 + "- arn:aws:s3:::logs/*\n"
+        self.edit(MEMBER, "}:podidentityassociation/*\n", arn)
         self.generate()
-        self.assertIn("`nodegroup/*`, `logs/*` |", self.read(SECURITY))
+        self.assertIn("`podidentityassociation/*`, `logs/*` |", self.read(SECURITY))
 
     def test_a_changed_event_reaches_both_rules(self) -> None:
         self.edit(FORWARDING, "- UpdateAccessEntry\n", "- TagResource\n")
