@@ -43,7 +43,9 @@ fn team(number: usize) -> String {
 fn rings(table: &mut Table) {
     const ROLES: usize = 400;
     let pattern = trust::allow("*").when("ArnLike", "aws:PrincipalArn", role("team-*"));
-    for (shape, pattern) in [("A ring of 400 roles", None), ("400 roles, one pattern", Some(pattern))] {
+    for (shape, pattern) in
+        [("A ring of 400 roles", None), ("400 roles, one pattern", Some(pattern))]
+    {
         let fake = organization::empty();
         let cluster = (1..ROLES).fold(Cluster::healthy("prod", Mode::Api), |cluster, number| {
             cluster.entry(Entry::viewer(&team(number)))
@@ -70,8 +72,11 @@ fn large_trust_policy(table: &mut Table) {
     let statement = |count: usize| {
         let accounts: Vec<_> = (1..=count).map(organization::member).collect();
         let patterns: Vec<_> = (0..count).map(|it| format!("arn:aws:iam::*:role/a{it}")).collect();
-        (trust::allow("*").when("StringEquals", "aws:PrincipalAccount", json!(accounts)))
-            .when("ArnLike", "aws:PrincipalArn", json!(patterns))
+        (trust::allow("*").when("StringEquals", "aws:PrincipalAccount", json!(accounts))).when(
+            "ArnLike",
+            "aws:PrincipalArn",
+            json!(patterns),
+        )
     };
     let fits = |count: &usize| trust::policy(&[statement(*count)]).len() <= POLICY_BYTES;
     let count = (1..).take_while(fits).last().expect("room for one");
@@ -93,7 +98,8 @@ fn growth(table: &mut Table) {
         ("One group, edit in each namespace", |count| {
             let group = Subject::Group("devs");
             let edit = |name: &str| rbac::role_binding(name, "devs", "ClusterRole", "edit", group);
-            let cluster = namespaces(count).fold(with_accounts(count), |it, name| it.rbac(edit(&name)));
+            let cluster =
+                namespaces(count).fold(with_accounts(count), |it, name| it.rbac(edit(&name)));
             with_principals(cluster, count, |entry, _| entry.groups(&["devs"]))
         }),
         ("Edit in a pattern of namespaces", |count| {
@@ -141,5 +147,10 @@ fn revoke(table: &mut Table) {
     fake.world().latency = std::time::Duration::ZERO;
     let fake = scanned(fake);
     let arguments = "revoke --snapshot s.json --principal arn:aws:iam::*:role/*-team-1";
-    table.row_within(&format!("revoke a pattern in {accounts} accounts"), cost(&fake, arguments), 5.0, 1000.0);
+    table.row_within(
+        &format!("revoke a pattern in {accounts} accounts"),
+        cost(&fake, arguments),
+        5.0,
+        1000.0,
+    );
 }

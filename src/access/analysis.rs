@@ -125,6 +125,9 @@ impl<'a> ClusterAnalysis<'a> {
                     Cause::Undecided,
                     "Audit a snapshot of the whole fleet, which has what this run lacks.",
                 ),
+                LimitKind::AssociationsNotListed => {
+                    (Cause::Undecided, "Take a snapshot of the whole fleet with this release.")
+                }
                 LimitKind::Unread => return None,
             };
             Some(Unread::new(kind, &limit.cause, fix))

@@ -45,7 +45,7 @@ pub(crate) struct Cluster {
     #[serde(default = "Reading::not_in_earlier_release")]
     pub oidc_providers: Reading<Vec<OidcProvider>>,
     /// A scan reads the associations only if a role of the cluster's account trusts Pod Identity
-    /// and leads to a cluster. This is `None` otherwise, and in snapshots from before 0.3.0.
+    /// and leads to a cluster. This is `None` otherwise, and in snapshots from before 0.2.0.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pod_identities: Option<Reading<Vec<PodIdentity>>>,
     /// The sign-ins from the authenticator log. This is `None` unless `unused_after` is set. The

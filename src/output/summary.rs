@@ -7,9 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::message::count;
 use super::roster::roster;
-use crate::access::Graph;
 use crate::access::who::without_sign_in_log;
-use crate::access::{Access, ClusterAnalysis, Grant, collisions, winning_rows};
+use crate::access::{Access, ClusterAnalysis, Grant, Graph, collisions, winning_rows};
 use crate::model::report::{
     AccountSummary, ClusterSummary, CopyNote, Coverage, PrincipalSummary, Report, Roster,
     WholeSummary,

@@ -20,7 +20,7 @@ const RULE: Rule = Rule {
     kind: Kind::Change(|changes, finding| match finding.principal_key() {
         Some(key) if finding.has_tag(TRUST_POLICY) => changes.accept_trust_policy(&key),
         Some(key) if finding.has_tag("") => changes.accept_where(|it| it.principal.key() == key),
-        _ => changes.accept_oidc(|tag| finding.has_tag(tag)),
+        _ => changes.oidc.accept(|tag| finding.has_tag(tag)),
     }),
     severity: Severity::Medium,
     title: "Access changed, and nothing declares it",
@@ -104,7 +104,8 @@ fn finding(cx: &RuleContext<'_>, changes: &Changes, change: &PrincipalChange) ->
     let (what, severity, confidence) = rate(cx, change, &difference);
     let who = cx.access.get(&change.principal.key());
     let reasons = who.into_iter().flat_map(|who| rbac_reasons(cx, who, &difference));
-    FindingBuilder::new(format!("{} {what}", change.principal.short()), command::UNDO_OR_ACK)
+    let fix = command::or_acknowledge("Undo it, or put it in your declared state.");
+    FindingBuilder::new(format!("{} {what}", change.principal.short()), fix)
         .note(Source::State, format!("before: {}", RecordedAccess::describe(before)))
         .note(
             Source::State,

@@ -6,9 +6,8 @@ use std::borrow::Cow;
 use jiff::Timestamp;
 
 use super::cluster::FilteredReadings;
-use super::{AbsenceReason, ClusterState, Config, Context, PendingAlert};
-use crate::access::Graph;
-use crate::access::{Access, ClusterAnalysis};
+use super::{AbsenceReason, ClusterState, Config, Context, PendingAlert, upgrade};
+use crate::access::{Access, ClusterAnalysis, Graph};
 use crate::drift::changes::{Changes, Logs, Observation, ReplayInputs, Topic};
 use crate::drift::declared::Declared;
 use crate::model::report::PolicyResult;
@@ -207,6 +206,7 @@ impl ClusterState {
             self.routing_labels = old.routing_labels;
             self.open_findings.end_everything();
         }
+        upgrade::before_new_readings(self);
         self.rules_version = self.rules_version.max(RULES_VERSION);
         self.accept_lapsed(context);
         if let Some(details) = cluster.details.value().filter(|_| !is_late) {

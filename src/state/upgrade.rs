@@ -21,7 +21,6 @@ pub(crate) fn cluster_state(state: &mut ClusterState) {
     record_deleted_principals(state);
     if state.rules_version < 3 {
         withhold_external_ids(state);
-        state.changes.iter_mut().for_each(|it| it.edit_accepted(forget_what_the_graph_revises));
     }
     let Some(changes) = &mut state.changes else { return };
     // A state from before the logs were replayed has no cursors. They start at its last readings.
@@ -31,8 +30,15 @@ pub(crate) fn cluster_state(state: &mut ClusterState) {
     changes.timeline.clip_events();
 }
 
-/// Before 0.3.0, fewer routes to admin were known, and an Identity Center role was taken to choose
-/// its session name. The next scan records both afresh, so that neither looks like a change.
+/// Before 0.2.0, fewer routes to admin were known, and an Identity Center role was taken to choose
+/// its session name. This conversion waits for a scan that can record both afresh, so that neither
+/// looks like a change.
+pub(super) fn before_new_readings(state: &mut ClusterState) {
+    if let Some(changes) = state.changes.as_mut().filter(|_| state.rules_version < 3) {
+        changes.edit_accepted(forget_what_the_graph_revises);
+    }
+}
+
 fn forget_what_the_graph_revises(recorded: &mut RecordedAccess) {
     recorded.route.take_if(|route| *route < RouteToAdmin::Found(Confidence::High));
     let grant = &recorded.grant;

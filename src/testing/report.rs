@@ -3,8 +3,7 @@
 use serde_json::Value;
 
 use super::Output;
-use crate::access::ClusterAnalysis;
-use crate::access::Graph;
+use crate::access::{ClusterAnalysis, Graph};
 use crate::drift::declared::Declared;
 use crate::model::AlertEvent;
 use crate::model::report::Report;

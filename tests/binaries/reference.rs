@@ -46,6 +46,7 @@ const CATALOGUE: [(&str, &[&str]); 5] = [
     (
         "high",
         &[
+            "anonymous-access",
             "auditor-locked-out",
             "can-rewrite-aws-auth",
             "competing-owners",

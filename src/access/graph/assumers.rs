@@ -52,7 +52,7 @@ impl Graph<'_> {
                 match assumer.principal() {
                     // A cycle leads back to the mapped role itself.
                     Some(caller) if caller.key() == mapped.key() => {}
-                    Some(caller) if self.trust.policy(&caller).is_only_for_pods() => {
+                    Some(caller) if self.may_always_have_tags(&self.trust.policy(&caller)) => {
                         all.push(match tagged(&self.trust.policy(&caller).role) {
                             Some(_) => assumer,
                             None => assumer.limited(Decision::Unknown, WITHOUT_TAGS),

@@ -40,8 +40,18 @@ pub(crate) enum LimitKind {
     ClusterNotScanned,
     /// A pattern for any account may match roles of accounts whose IAM was not listed.
     AccountsNotListed,
+    /// The scan did not ask for a cluster's Pod Identity associations.
+    AssociationsNotListed,
     /// A source was not read. That source has a gap of its own.
     Unread,
+}
+
+impl Limit {
+    /// Whether someone who already has a row may have a route that the search missed. The search
+    /// tries each such identity against the patterns and associations that it could not list.
+    pub(in crate::access) fn may_hide_a_route(&self) -> bool {
+        !matches!(self.kind, LimitKind::AccountsNotListed | LimitKind::AssociationsNotListed)
+    }
 }
 
 /// One search.
@@ -121,7 +131,8 @@ impl<'a> Walk<'a> {
         for (position, key, caller) in &policy.named {
             let trustee = &trustees[*position];
             let caller = trust.policy_by_key(key, caller);
-            let lacks_tags = (session == Session::TaggedPod || caller.is_only_for_pods())
+            let lacks_tags = (session == Session::TaggedPod
+                || self.graph.may_always_have_tags(&caller))
                 && !trust.allows_tags(policy, &trustee.callers);
             if lacks_tags && session == Session::TaggedPod {
                 continue;
@@ -171,7 +182,8 @@ impl<'a> Walk<'a> {
             .collect();
         let edges = matches.members.iter().chain(&unlisted).map(|member| {
             let caller = trust.policy_by_key(&member.key, &member.caller);
-            let lacks_tags = session == Session::Own && !allows_tags && caller.is_only_for_pods();
+            let lacks_tags =
+                session == Session::Own && !allows_tags && self.graph.may_always_have_tags(&caller);
             Edge {
                 from: Node::principal(caller, session),
                 certainty: session.certainty(member.conditions.is_empty() && !lacks_tags),

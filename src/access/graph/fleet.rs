@@ -7,7 +7,7 @@ use super::kubernetes::ClusterGraph;
 use crate::access::Access;
 use crate::access::entrants::entrants;
 use crate::access::memo::Memo;
-use crate::access::trust::TrustIndex;
+use crate::access::trust::{TrustIndex, TrustPolicy};
 use crate::model::{AccountId, Cluster, ClusterArn, PodIdentity, PrincipalKey, Snapshot};
 
 /// The access graph of one snapshot. Build one, and share it. Each part is built when a search
@@ -78,6 +78,12 @@ impl<'a> Graph<'a> {
                 Some((cluster, associations(cluster)?.get(*number)?))
             },
         )
+    }
+
+    /// Whether only pods use the role, and none of them is known to have its session tags disabled.
+    pub(super) fn may_always_have_tags(&self, role: &TrustPolicy) -> bool {
+        role.is_only_for_pods()
+            && self.associations_of(&role.role.key()).all(|(_, pods)| pods.has_session_tags)
     }
 
     /// Whether the snapshot describes every cluster of the account.

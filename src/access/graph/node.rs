@@ -67,7 +67,7 @@ pub(super) struct PodLink {
     /// The association's own role, if the next role is its target role.
     pub first_role: Option<Principal>,
     pub conditions: Vec<String>,
-    /// Why there may be such a link, if the cluster's associations failed to be read.
+    /// Why there may be such a link, if the cluster's associations were not read.
     pub doubt: Option<String>,
 }
 

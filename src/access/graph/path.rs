@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::kubernetes::{ADMIN, Words};
+use super::kubernetes::{ADMIN, Words, service_account};
 use super::node::{Link, Node, Reached};
 use super::route::{Escalation, Route, Step};
 use super::search::path;
@@ -91,7 +91,7 @@ pub(super) fn escalation(reached: &[Reached], start: usize, home: &ClusterArn) -
                     let (action, by) = ("run a workload as".into(), "as its admin".into());
                     writer.add(&Words::Step { action, by }, &pod.cluster);
                 }
-                writer.extend(&format!(" the {}", RbacSubject::User(pod.account.clone())));
+                writer.extend(&format!(" {}", service_accounts(&pod.account)));
                 writer.is_by_pod = true;
                 writer.roles.extend(pod.first_role.iter().chain(role));
                 doubts.extend(pod.doubt.clone());
@@ -116,6 +116,15 @@ pub(super) fn escalation(reached: &[Reached], start: usize, home: &ClusterArn) -
             let doubts = route.conditions.iter().chain(&doubts).join("; ");
             Escalation::Unknown(vec![format!("it can {route}; {doubts}")])
         }
+    }
+}
+
+/// Describes the service accounts that a username, which may have wildcards, stands for.
+fn service_accounts(username: &str) -> String {
+    match service_account(username) {
+        Some(("*", "*")) => "any service account".to_owned(),
+        Some((namespace, "*")) => format!("any service account in {namespace}"),
+        _ => format!("the {}", RbacSubject::User(username.to_owned())),
     }
 }
 

@@ -8,7 +8,7 @@ use super::kubernetes::{ADMIN, ClusterGraph, Tokens, applies_in, username};
 use super::node::{Edge, Link, Node, PodLink, Session};
 use super::search::Certainty;
 use crate::access::trust::{Callers, PodRequest, Provider, TrustPolicy, Trustee};
-use crate::model::{Cluster, Confidence, PodIdentity, Source};
+use crate::model::{Cluster, PodIdentity, Source};
 
 /// The wildcards of a pattern get this value when a trust policy is asked about one example.
 const ANY_NAME: &str = "0f3a9c7e1b";
@@ -128,7 +128,15 @@ impl Walk<'_> {
         let mut edges = Vec::new();
         for cluster in self.graph.clusters_in(account).filter(|it| associations(it).is_none()) {
             let Some(inside) = self.enter(cluster, role) else { continue };
-            let why = "if a Pod Identity association gives it that role; they were not read";
+            // A read that failed has a gap of its own.
+            if cluster.pod_identities.is_none() {
+                let cause = format!(
+                    "{} trusts Pod Identity, and the snapshot lacks the associations of its account",
+                    role.role
+                );
+                self.stop(LimitKind::AssociationsNotListed, cause);
+            }
+            let why = "if a Pod Identity association that was not read gives it that role";
             for (node, namespace, name) in tokens_in(&inside, "*") {
                 let service_account = name.unwrap_or("*");
                 let request = PodRequest {
@@ -138,14 +146,12 @@ impl Walk<'_> {
                     has_tags: None,
                     is_for_target: false,
                 };
-                // A failed read has a gap of its own. An older snapshot gets one for the condition.
-                let has_gap = cluster.pod_identities.is_some();
                 let link = trustee.for_pod(&request).map(|_| PodLink {
                     cluster: cluster.arn.clone(),
                     account: username(namespace, service_account),
                     first_role: None,
-                    conditions: Vec::from_iter((!has_gap).then(|| why.to_owned())),
-                    doubt: has_gap.then(|| why.to_owned()),
+                    conditions: Vec::new(),
+                    doubt: Some(why.to_owned()),
                 });
                 edges.extend(link.map(|link| edge(&inside, node, None, Arc::new(link))));
             }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::{Arc, OnceLock};
 
-use super::edges::{Limit, LimitKind, View, Walk};
+use super::edges::{Limit, View, Walk};
 use super::fleet::Graph;
 use super::kubernetes::{ADMIN, ClusterGraph, Goal};
 use super::node::{Node, Session, Tree};
@@ -72,9 +72,10 @@ impl<'a> Routes<'a> {
             return Escalation::None;
         }
         let found = self.admin_search();
-        let limits = found.limits.iter().filter(|limit| {
-            limit.kind != LimitKind::AccountsNotListed && entrant.purpose == Purpose::People
-        });
+        let limits = found
+            .limits
+            .iter()
+            .filter(|limit| limit.may_hide_a_route() && entrant.purpose == Purpose::People);
         let unknowns = own.map(|own| own.unknowns(self.access.rbac.as_ref())).unwrap_or_default();
         let escalation = self.escalation(&found.tree, &self.node_of(entrant, &found.tree));
         escalation.or_unknown(

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{AccessRow, Action};
 use crate::access::entrants::{has_hidden_creator, may_admit_anonymous};
-use crate::access::graph::{LimitKind, route_in_new_cluster};
+use crate::access::graph::route_in_new_cluster;
 use crate::access::{
     Access, Decision, Effective, Entrance, Escalation, Existence, Grant, RbacIndex, Route, Routes,
     StandardGrant, Via,
@@ -99,7 +99,7 @@ impl<'a> ClusterPrincipals<'a> {
             Level::Admin => self.routes.limits_to_admin().collect(),
             Level::Any | Level::Can(_) => self.routes.limits().collect(),
         };
-        let limits = limits.into_iter().filter(|limit| limit.kind != LimitKind::AccountsNotListed);
+        let limits = limits.into_iter().filter(|limit| limit.may_hide_a_route());
         let limits = limits.take(MOST_LIMITS).map(|limit| &*limit.cause);
         reasons.into_iter().flatten().chain(limits).map(str::to_owned).collect()
     }

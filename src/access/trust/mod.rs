@@ -13,11 +13,11 @@ mod exposure;
 mod index;
 mod pattern;
 mod pods;
-mod provider;
-mod role;
 #[cfg(test)]
 mod policy_tests;
+mod provider;
 mod requirement;
+mod role;
 mod statement;
 mod strangers;
 #[cfg(test)]

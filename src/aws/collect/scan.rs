@@ -14,8 +14,7 @@ use super::context::{PreviousScan, Progress, Scan, crashed};
 use super::kubernetes::BindingPool;
 use super::readings::reading;
 use super::{account, iam};
-use crate::access::Graph;
-use crate::access::{Existence, mapped_principals};
+use crate::access::{Existence, Graph, mapped_principals};
 use crate::model::{Account, AccountId, OptionalSource, Snapshot, Unread};
 
 /// This many accounts keep every call slot busy, even while most wait for their rate limits.

@@ -35,7 +35,7 @@ impl Changes {
         if seen.access.aws_auth.is_ok() {
             self.replay.rows.observe(seen.cluster, replaced);
         }
-        self.observe_oidc(seen);
+        self.oidc.observe(seen, &mut self.sequence, &mut self.timeline);
         observe_sign_in(&mut self.admissions, &mut self.timeline, seen);
     }
 

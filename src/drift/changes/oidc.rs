@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Changes, Observation, Topic};
+use super::{Observation, Timeline, Topic};
 use crate::access::{Entrance, Escalation};
 use crate::model::{Confidence, OidcProvider, ServiceAccounts, is_default};
 
@@ -86,23 +86,24 @@ fn compare<T: Clone>(
     events
 }
 
-impl Changes {
-    pub(super) fn observe_oidc(&mut self, seen: Observation<'_>) {
+impl OidcAccess {
+    /// `sequence` is the cluster's counter of changes.
+    pub(super) fn observe(
+        &mut self,
+        seen: Observation<'_>,
+        sequence: &mut u64,
+        timeline: &mut Timeline,
+    ) {
         let Ok(providers) = seen.cluster.oidc_providers.live() else { return };
         // A provider's status changes by itself, and its settings cannot be edited.
         let settings = providers.into_iter().flatten().map(|provider| {
             (provider.name.clone(), OidcProvider { status: String::new(), ..provider.clone() })
         });
-        let clock = (seen.at, &mut self.sequence);
+        let clock = (seen.at, &mut *sequence);
         let differs = |now: &OidcProvider, before: &OidcProvider| now != before;
-        for (name, is_new) in compare(&mut self.oidc.providers, settings.collect(), differs, clock)
-        {
+        for (name, is_new) in compare(&mut self.providers, settings.collect(), differs, clock) {
             let what = if is_new { "associated" } else { "disassociated" };
-            self.timeline.record(
-                seen.at,
-                Topic::Note,
-                &format!("the OIDC provider {name} was {what}"),
-            );
+            timeline.record(seen.at, Topic::Note, &format!("the OIDC provider {name} was {what}"));
         }
 
         // A cluster without providers has no OIDC admins, whatever its RBAC is.
@@ -112,20 +113,20 @@ impl Changes {
         if !has_rbac && providers.is_some_and(|all| !all.is_empty()) {
             return;
         }
-        let clock = (seen.at, &mut self.sequence);
+        let clock = (seen.at, &mut *sequence);
         let is_more = |now: &OidcAdmin, before: &OidcAdmin| now.reach > before.reach;
-        for (who, is_new) in compare(&mut self.oidc.admins, admins(seen), is_more, clock) {
+        for (who, is_new) in compare(&mut self.admins, admins(seen), is_more, clock) {
             let what =
                 if is_new { "gained admin, or a route to it" } else { "lost its way to admin" };
-            self.timeline.record(seen.at, Topic::Note, &format!("the {who} {what}"));
+            timeline.record(seen.at, Topic::Note, &format!("the {who} {what}"));
         }
     }
 
     /// Accepts the open changes whose key `is_chosen`.
-    pub(crate) fn accept_oidc(&mut self, is_chosen: impl Fn(&str) -> bool) {
-        let providers = self.oidc.providers.iter_mut().flatten();
+    pub(crate) fn accept(&mut self, is_chosen: impl Fn(&str) -> bool) {
+        let providers = self.providers.iter_mut().flatten();
         providers.filter(|(name, _)| is_chosen(name)).for_each(|(_, known)| known.accept());
-        let admins = self.oidc.admins.iter_mut().flatten();
+        let admins = self.admins.iter_mut().flatten();
         admins.filter(|(tag, _)| is_chosen(tag)).for_each(|(_, known)| known.accept());
     }
 }

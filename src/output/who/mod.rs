@@ -13,7 +13,7 @@ use crate::access::graph::{Assumer, AssumerKind};
 use crate::access::listing::AccessRow;
 use crate::access::who::NotCovered;
 use crate::access::{Admin, Decision, Escalation, Identity, LastUse, Purpose, Right};
-use crate::model::Gap;
+use crate::model::{Cause, Gap};
 
 impl AccessRow {
     fn level(&self) -> &'static str {
@@ -116,12 +116,12 @@ fn unseen<'a>(
         (limit.cluster.as_ref().map(ToString::to_string).unwrap_or_default(), limit.what.clone())
     });
     let unread = |gap: &Gap| {
-        format!(
-            "{} could not be read: {}. {}",
-            gap.source,
-            gap.cause.trim_end_matches('.'),
-            gap.fix
-        )
+        let outcome = if gap.kind == Cause::Undecided {
+            "leaves a question open"
+        } else {
+            "could not be read"
+        };
+        format!("{} {outcome}: {}. {}", gap.source, gap.cause.trim_end_matches('.'), gap.fix)
     };
     limits.chain(gaps.iter().map(move |gap| (gap.location(), unread(gap))))
 }

@@ -1,8 +1,7 @@
 //! Decides how the auditor's principal gets access to each cluster, or why it cannot.
 
 use super::request::{GrantKind, Request};
-use crate::access::Graph;
-use crate::access::{ClusterAnalysis, PrincipalAccess};
+use crate::access::{ClusterAnalysis, Graph, PrincipalAccess};
 use crate::model::{
     AccessEntry, Cluster, ClusterArn, EntryType, Mode, Principal, PrincipalKind, Refusal, Scope,
     Snapshot,

@@ -189,8 +189,7 @@ fn trust_policies(answer: &Answer) -> Vec<Part> {
         }) {
             let part = parts.entry(assumer.role()).or_insert_with(|| Part {
                 is_revoked: Decision::No,
-                result: "The principal keeps this access until the trust policy is edited."
-                    .to_owned(),
+                result: "The principal keeps this access until those steps are done.".to_owned(),
                 warnings: vec![
                     "Sessions that have already started last until they expire, unless you revoke \
                      the role's sessions in IAM."

@@ -34,7 +34,7 @@ fn provider(
     let may_be_admin = !strong.is_empty() || change.now.has_unprefixed_groups();
     let since = format!("since {:.0}: issuer {issuer_url}, client ID {client_id}", change.seen_at);
     let collision = collision(&change.now, cx.access);
-    FindingBuilder::new(summary, command::UNDO_OR_ACK)
+    FindingBuilder::new(summary, command::or_acknowledge("Disassociate the provider."))
         .severity_if(may_be_admin, Severity::High)
         .sequence(change.sequence)
         .note(Source::OidcProviders, since)
@@ -55,7 +55,8 @@ fn admin(cx: &RuleContext<'_>, who: &str, change: &OpenChange<OidcAdmin>) -> Fin
         let steps: Vec<_> = escalation.route().into_iter().flat_map(Route::numbered).collect();
         own.admin_reasons().into_iter().chain(steps)
     });
-    FindingBuilder::new(format!("The {who} {what}"), command::UNDO_OR_ACK)
+    let fix = command::or_acknowledge("Undo the change to RBAC, or to the OIDC provider.");
+    FindingBuilder::new(format!("The {who} {what}"), fix)
         .about(&change.now.name)
         .severity(Severity::High)
         .confidence(confidence)

@@ -7,8 +7,12 @@ use crate::model::{
     AccessEntry, AccessPolicy, ClusterArn, EntryType, Mode, PolicyScope, Principal,
 };
 
-pub(crate) const UNDO_OR_ACK: &str = "Undo it, or put it in your declared state. If it was intended, \
-    accept it with `eks-access-auditor ack` and this finding's ID.";
+/// Completes the fix for a change. `undo` is a sentence that says how to end it otherwise.
+pub(crate) fn or_acknowledge(undo: &str) -> String {
+    format!(
+        "{undo} If it was intended, accept it with `eks-access-auditor ack` and this finding's ID."
+    )
+}
 
 /// Quotes text as one shell word, because a name may hold any character. Text with a NUL byte,
 /// which no shell can pass, becomes an empty word.

@@ -6,8 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::Standards;
-use crate::access::Graph;
-use crate::access::{Access, ClusterAnalysis};
+use crate::access::{Access, ClusterAnalysis, Graph};
 use crate::model::report::{Loaded, LoadedRow};
 use crate::model::{Cluster, Finding, Labels, Mode, Reading, Selects, Snapshot};
 use crate::parse::aws_auth::manifest::{self, Manifest};

@@ -3,8 +3,7 @@
 use serde_json::json;
 
 use super::{PolicyOptions, assess};
-use crate::access::ClusterAnalysis;
-use crate::access::Graph;
+use crate::access::{ClusterAnalysis, Graph};
 use crate::model::report::Compliance::{self, Fail, Pass, Unknown};
 use crate::model::{Labels, Mode, Reading, Snapshot, Source};
 use crate::testing::rbac::cluster_role_binding;

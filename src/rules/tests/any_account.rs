@@ -1,9 +1,8 @@
 //! Checks that the rules, `who` and the report follow the same patterns for roles in any account.
 
 use super::*;
-use crate::access::ClusterAnalysis;
-use crate::access::Graph;
 use crate::access::who::{Question, answer};
+use crate::access::{ClusterAnalysis, Graph};
 use crate::model::Selection;
 use crate::testing::trust::{ORGANIZATION, Statement};
 

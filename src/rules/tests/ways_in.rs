@@ -175,6 +175,12 @@ fn a_pod_with_session_tags_goes_on_only_to_roles_that_allow_them() {
         case(pods(json!({"targetRoleArn": role("Other")})), tagging.clone()).stays_quiet(),
     ]);
 
+    let untagged =
+        fleet(allow(&role("Pod"))).snapshot([&pods(json!({"disableSessionTags": true}))]);
+    let row = json!(ask(&untagged, Some("Admin"), false).access[0]);
+    let answers = row["assumable_by"].as_array().unwrap().iter().map(|it| text(&it["can_assume"]));
+    assert_eq!(answers.collect::<Vec<_>>(), ["yes", "yes"], "{row}");
+
     let snapshot = fleet(allow(&role("Pod"))).snapshot([&viewer().unread(Source::PodIdentities)]);
     let row = json!(ask(&snapshot, Some("Admin"), false).access[0]);
     for assumer in row["assumable_by"].as_array().unwrap() {

@@ -8,8 +8,7 @@ use super::dice::Dice;
 use super::oracle::{Abilities, JOIN, SIGN_IN};
 use super::reading::{SOURCES, Scan};
 use super::world::{EVERYONE, Typo, Who, World, arn};
-use crate::access::Access;
-use crate::access::Graph;
+use crate::access::{Access, Graph};
 use crate::drift::changes::Logs;
 use crate::model::report::Verdict;
 use crate::model::{

@@ -13,6 +13,7 @@ mod routes;
 mod state_store;
 mod timeline;
 mod unread;
+mod ways_in;
 
 use std::ops::Deref;
 

@@ -61,8 +61,11 @@ fn a_rescan_reads_the_associations_of_a_newly_mapped_role_of_pods() {
     hub.fake.world().trust(&pod, &[pods()]);
     hub.fake.edit(&prod, |cluster| cluster.entry(Entry::viewer(&pod)).pod_identity(json!({})));
     let answer = hub.lambda(&[]).invoke(&event(&prod, "UpdateClusterConfig", json!({}))).response();
-    assert_eq!(answer["gaps"], 0);
     assert_eq!(hub.fake.count(When::operation("DescribePodIdentityAssociation")), 1);
+    // The account's other clusters may have associations too, which only a full scan reads.
+    assert_eq!(answer["gaps"], 1);
+    assert!(hub.fake.take_events(&hub.topic).iter().all(|event| event["type"] != "gap"));
+    assert_eq!(hub.lambda(&[]).invoke(&json!({})).response()["gaps"], 0);
 }
 
 #[test]

@@ -18,4 +18,4 @@ pub(in crate::access) use build::Goal;
 pub(super) use cluster_graph::{ADMIN, ClusterGraph, Tokens, Words};
 pub(in crate::access) use permissions::WORKLOADS;
 pub(crate) use permissions::is_step;
-pub(super) use service_accounts::{applies_in, username};
+pub(super) use service_accounts::{applies_in, service_account, username};

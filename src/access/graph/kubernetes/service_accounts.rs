@@ -147,7 +147,7 @@ pub(super) fn describe(scope: Option<&str>) -> String {
 }
 
 /// Splits a service account's username into its namespace and name.
-pub(super) fn service_account(username: &str) -> Option<(&str, &str)> {
+pub(in crate::access::graph) fn service_account(username: &str) -> Option<(&str, &str)> {
     username.strip_prefix(SERVICE_ACCOUNT)?.split_once(':')
 }
 

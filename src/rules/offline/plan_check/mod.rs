@@ -15,8 +15,7 @@ use jiff::Timestamp;
 
 pub(crate) use self::error::PlanError;
 use super::Standards;
-use crate::access::ClusterAnalysis;
-use crate::access::Graph;
+use crate::access::{ClusterAnalysis, Graph};
 use crate::drift::declared::{Document, Origin};
 use crate::drift::plan::{ClusterPlan, Simulated, simulate};
 use crate::model::report::{PlannedChange, Report};

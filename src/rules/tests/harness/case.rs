@@ -3,8 +3,7 @@
 use jiff::SignedDuration;
 use serde_json::Value;
 
-use crate::access::ClusterAnalysis;
-use crate::access::Graph;
+use crate::access::{ClusterAnalysis, Graph};
 use crate::drift::changes::{Changes, Observation, ReplayInputs};
 use crate::drift::declared::{Declared, Document, Sources, bind};
 use crate::model::report::Report;
