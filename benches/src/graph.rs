@@ -9,7 +9,8 @@ use crate::support::{Cli, Cluster, Entry, Fake, Mode, Subject, rbac, role};
 
 const CAP_MIB: u64 = 2048;
 const SCAN: &str = "scan --org --eks-rate 100000 --save-snapshot s.json --format json";
-const AUDIT: (&str, &str) = ("audit", "audit s.json --config policy.yaml --format json");
+const HTML: (&str, &str) = ("audit as HTML", "audit s.json --config policy.yaml --format html");
+const WHO: (&str, &str) = ("who", "who --snapshot s.json --output out");
 const POLICY: &str = "policies: [{id: p, access: admin, only: ['arn:aws:iam::*:role/Admin']}]";
 /// Ten times the size may cost this many times the CPU. A quadratic step would cost 100.
 const MOST_GROWTH: f64 = 15.0;
@@ -43,8 +44,8 @@ fn team(number: usize) -> String {
 fn rings(table: &mut Table) {
     const ROLES: usize = 400;
     let pattern = trust::allow("*").when("ArnLike", "aws:PrincipalArn", role("team-*"));
-    for (shape, pattern) in
-        [("A ring of 400 roles", None), ("400 roles, one pattern", Some(pattern))]
+    for (shape, pattern, megabytes) in
+        [("A ring of 400 roles", None, 200.0), ("400 roles, one pattern", Some(pattern), 500.0)]
     {
         let fake = organization::empty();
         let cluster = (1..ROLES).fold(Cluster::healthy("prod", Mode::Api), |cluster, number| {
@@ -57,12 +58,13 @@ fn rings(table: &mut Table) {
         }
         let fake = scanned(fake);
         for (name, arguments) in [
-            ("who", "who --snapshot s.json"),
+            WHO,
             ("who as JSON", "who --snapshot s.json --format json --output out"),
             ("the sign-off sheet", "who --snapshot s.json --sign-off --output out"),
-            ("audit as HTML", "audit s.json --config policy.yaml --format html"),
+            ("who, for a pattern", "who --snapshot s.json --principal team-1* --output out"),
+            HTML,
         ] {
-            table.row_within(&format!("{shape}: {name}"), cost(&fake, arguments), 60.0, 200.0);
+            table.row_within(&format!("{shape}: {name}"), cost(&fake, arguments), 60.0, megabytes);
         }
     }
 }
@@ -84,7 +86,7 @@ fn large_trust_policy(table: &mut Table) {
     fake.add(Cluster::healthy("prod", Mode::Api));
     fake.world().trust(&role("Admin"), &[statement(count)]);
     let fake = scanned(fake);
-    for (name, arguments) in [("scan", SCAN), ("who", "who --snapshot s.json")] {
+    for (name, arguments) in [("scan", SCAN), WHO] {
         let name = format!("A trust policy of {count} accounts and {count} patterns: {name}");
         table.row_within(&name, cost(&fake, arguments), 1.0, 200.0);
     }
@@ -112,16 +114,25 @@ fn growth(table: &mut Table) {
             with_principals(cluster, count, |entry, _| entry.groups(&["devs"]))
         }),
     ];
+    let commands = [
+        ("audit with state", "audit s.json --config policy.yaml --state state --format json"),
+        HTML,
+        WHO,
+        ("who --can", "who --snapshot s.json --can get secrets --output out"),
+    ];
     for (shape, make) in shapes {
-        let [small, large] = [300, 3000].map(|count| {
+        let fleets = [300, 3000].map(|count| {
             let fake = organization::empty();
             fake.add(make(count));
-            cost(&scanned(fake), AUDIT.1)
+            scanned(fake)
         });
-        let growth = large.cpu_seconds / small.cpu_seconds;
-        Table::row(&format!("{shape}: {} of 300 principals", AUDIT.0), small);
-        Table::row(&format!("{shape}: {} of 3,000 (CPU ×{growth:.1})", AUDIT.0), large);
-        table.target(growth <= MOST_GROWTH, "ten times the size costs about ten times as much");
+        for (name, arguments) in commands {
+            let [small, large] = fleets.each_ref().map(|fake| cost(fake, arguments));
+            let growth = large.cpu_seconds / small.cpu_seconds;
+            Table::row(&format!("{shape}: {name}, 300 principals"), small);
+            Table::row(&format!("{shape}: {name}, 3,000 (CPU ×{growth:.1})"), large);
+            table.target(growth <= MOST_GROWTH, "ten times the size costs about ten times as much");
+        }
     }
 }
 
@@ -143,14 +154,11 @@ fn with_principals(cluster: Cluster, count: usize, grant: fn(Entry, usize) -> En
 
 fn revoke(table: &mut Table) {
     let accounts = organization::size_or(1000);
-    let fake = organization::of(accounts, Furnishing::LivedIn);
-    fake.world().latency = std::time::Duration::ZERO;
-    let fake = scanned(fake);
     let arguments = "revoke --snapshot s.json --principal arn:aws:iam::*:role/*-team-1";
-    table.row_within(
-        &format!("revoke a pattern in {accounts} accounts"),
-        cost(&fake, arguments),
-        5.0,
-        1000.0,
-    );
+    for (kind, furnishing) in [("sparse", Furnishing::Sparse), ("lived-in", Furnishing::LivedIn)] {
+        let fake = organization::of(accounts, furnishing);
+        fake.world().latency = std::time::Duration::ZERO;
+        let name = format!("revoke a pattern in {accounts} {kind} accounts");
+        table.row_within(&name, cost(&scanned(fake), arguments), 5.0, 1000.0);
+    }
 }

@@ -3,12 +3,18 @@
 use std::fmt;
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::MASTERS;
+use super::memo::Memo;
 use super::permissions::{Decision, Permission, Request};
 use crate::model::{Binding, RbacSubject};
 
 /// Kubernetes puts every authenticated caller in this group.
 pub(super) const EVERYONE: &str = "system:authenticated";
+
+/// Text for people names at most this many of one user's or group's bindings.
+pub(super) const MOST_LISTED: usize = 50;
 
 /// A binding that applies to a caller.
 #[derive(Debug, Clone)]
@@ -27,6 +33,7 @@ pub(crate) struct Bound {
 pub(crate) struct SubjectBindings {
     pub bound: Vec<Bound>,
     is_admin: bool,
+    answers: Memo<String, Arc<[usize]>>,
 }
 
 /// The bindings of a caller's username and of each of its groups.
@@ -41,13 +48,51 @@ pub(crate) struct Bindings {
 impl FromIterator<Bound> for SubjectBindings {
     fn from_iter<I: IntoIterator<Item = Bound>>(bound: I) -> Self {
         let bound = Vec::from_iter(bound);
-        Self { is_admin: bound.iter().any(Bound::is_admin), bound }
+        Self { is_admin: bound.iter().any(Bound::is_admin), bound, answers: Memo::default() }
+    }
+}
+
+impl SubjectBindings {
+    /// Returns the positions of the wanted bindings. A long list is searched once for all of the
+    /// group's members, so `question` must identify `is_wanted`.
+    pub(super) fn positions(
+        &self,
+        question: impl fmt::Debug,
+        is_wanted: impl Fn(&Bound) -> bool,
+    ) -> Arc<[usize]> {
+        let search = || self.bound.iter().positions(is_wanted).collect();
+        if self.bound.len() <= MOST_LISTED {
+            return search();
+        }
+        self.answers.get(&format!("{question:?}"), search)
     }
 }
 
 impl Bindings {
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Bound> {
         self.subjects.iter().flat_map(|subject| &subject.bound)
+    }
+
+    /// Lists the wanted bindings. `question` must identify `is_wanted`.
+    pub(super) fn matching(
+        &self,
+        question: impl fmt::Debug,
+        is_wanted: impl Fn(&Bound) -> bool,
+    ) -> impl Iterator<Item = &Bound> {
+        self.subjects.iter().flat_map(move |subject| {
+            let positions = subject.positions(&question, &is_wanted);
+            (0..positions.len()).map(move |index| &subject.bound[positions[index]])
+        })
+    }
+
+    /// Lists the first bindings of each user and group.
+    pub(super) fn listed(&self) -> impl Iterator<Item = &Bound> {
+        self.subjects.iter().flat_map(|subject| subject.bound.iter().take(MOST_LISTED))
+    }
+
+    /// Counts the bindings that [`Self::listed`] leaves out.
+    pub(super) fn unlisted(&self) -> usize {
+        self.subjects.iter().map(|subject| subject.bound.len().saturating_sub(MOST_LISTED)).sum()
     }
 
     pub(crate) fn is_empty(&self) -> bool {

@@ -44,6 +44,6 @@ pub(crate) use principal::{Admin, Effective, PrincipalAccess, Purpose, Via};
 pub(crate) use principal_pattern::PrincipalPattern;
 pub(crate) use rbac::RbacIndex;
 pub(crate) use resolve::Access;
-pub(crate) use rights::{GrantPermissions, Right, Rights};
+pub(crate) use rights::{GrantPermissions, Right, Rights, RightsInBrief};
 pub(crate) use standard_grant::StandardGrant;
 pub(crate) use template::fill_in;

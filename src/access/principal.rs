@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::mapping::Mappings;
-use super::permissions::{Decision, Granted};
-use super::{Bindings, Existence, Grant, MASTERS, RbacIndex, StandardGrant};
+use super::permissions::{Decision, Granted, Permission};
+use super::{Bindings, Bound, Existence, Grant, MASTERS, RbacIndex, StandardGrant};
 use crate::model::{AUDITOR_GROUP, AccessEntry, Principal, PrincipalKind, ServiceAccounts};
 use crate::parse::aws_auth::Row;
 
@@ -82,16 +82,18 @@ impl Effective {
         Self { via, grant, bindings, admin, is_service_account }
     }
 
-    pub(super) fn granted(&self) -> impl Iterator<Item = Granted<'_>> {
-        let policies = self.grant.policies.iter().flat_map(|policy| {
-            let permissions = policy.permissions().into_iter();
+    /// Lists the wanted permissions. `question` must identify `is_wanted`.
+    pub(super) fn granted(
+        &self,
+        question: impl std::fmt::Debug,
+        is_wanted: impl Fn(Permission<'_>) -> bool + Copy,
+    ) -> impl Iterator<Item = Granted<'_>> {
+        let policies = self.grant.policies.iter().flat_map(move |policy| {
+            let permissions = policy.permissions().into_iter().filter(move |it| is_wanted(*it));
             permissions.map(move |permission| Granted { origin: policy, permission })
         });
-        policies.chain(
-            self.bindings
-                .iter()
-                .map(|bound| Granted { origin: bound, permission: bound.permission() }),
-        )
+        let bound = self.bindings.matching(question, move |bound| is_wanted(bound.permission()));
+        policies.chain(bound.map(|bound| Granted { origin: bound, permission: bound.permission() }))
     }
 
     /// Lists the reasons why the principal may have more permissions than are known.
@@ -153,7 +155,7 @@ impl Effective {
         let masters = self.grant.groups.contains(MASTERS).then(|| format!("the group {MASTERS}"));
         let policies = self.grant.policies.iter().filter(|policy| policy.is_cluster_admin());
         let bindings =
-            self.bindings.iter().filter(|bound| bound.is_admin() && !bound.is_for_masters());
+            self.bindings.matching("admin", Bound::is_admin).filter(|it| !it.is_for_masters());
         let others = policies.map(ToString::to_string).chain(bindings.map(ToString::to_string));
         masters.into_iter().chain(others).collect()
     }

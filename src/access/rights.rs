@@ -5,8 +5,9 @@ use std::fmt;
 
 use itertools::Itertools;
 
+use super::bindings::MOST_LISTED;
 use super::permissions::{Decision, Permission, Permissions, Rules};
-use super::{Bound, Grant};
+use super::{Bindings, Bound, Grant};
 use crate::model::{AccessPolicy, PolicyRule, RoleRef};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
@@ -99,6 +100,46 @@ impl<'a> GrantPermissions<'a> {
             }
         }
         rights
+    }
+}
+
+/// A grant's rights as text for people lists them, at a cost that does not grow with its bindings.
+#[derive(Default)]
+pub(crate) struct RightsInBrief {
+    listed: Rights,
+    /// How many bindings `listed` leaves out, and which rights those give.
+    unlisted: usize,
+    more: BTreeSet<Right>,
+}
+
+impl RightsInBrief {
+    pub(super) fn new(grant: &Grant, bindings: &Bindings) -> Self {
+        let is_given_later = |right: &Right| {
+            let mut long = bindings.subjects.iter().filter(|it| it.bound.len() > MOST_LISTED);
+            let gives = |bound: &Bound| bound.rights().iter().any(|given| given == *right);
+            long.any(|subject| subject.positions(right, gives).last() >= Some(&MOST_LISTED))
+        };
+        let all = [Right::Read, Right::Write, Right::Secrets, Right::Exec];
+        Self {
+            listed: GrantPermissions::new(grant, bindings.listed()).rights(),
+            unlisted: bindings.unlisted(),
+            more: all.into_iter().filter(is_given_later).collect(),
+        }
+    }
+
+    /// Returns every right that the grant has in any scope.
+    pub(crate) fn anywhere(&self) -> BTreeSet<Right> {
+        self.listed.iter().chain(self.more.iter().copied()).collect()
+    }
+}
+
+impl fmt::Display for RightsInBrief {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let listed = (!self.listed.is_empty()).then(|| self.listed.to_string());
+        let more = (!self.more.is_empty()).then(|| {
+            format!("{} through {} more bindings", self.more.iter().join(", "), self.unlisted)
+        });
+        f.write_str(&listed.into_iter().chain(more).join("; "))
     }
 }
 

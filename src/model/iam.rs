@@ -43,6 +43,17 @@ impl Iam {
         all.filter(move |listed| test(&listed.arn)).filter_map(|listed| listed.arn.parse().ok())
     }
 
+    /// Returns the roles whose trust policy passes the test.
+    pub(crate) fn roles_with_policy<'a>(
+        &'a self,
+        mut test: impl FnMut(&'a str) -> bool,
+    ) -> impl Iterator<Item = Principal> {
+        let roles = self.roles.0.iter();
+        let passing =
+            roles.filter(move |listed| listed.trust_policy.as_deref().is_some_and(&mut test));
+        passing.filter_map(|listed| listed.arn.parse().ok())
+    }
+
     fn find(&self, principal: &Principal) -> Option<&CompactIdentity> {
         let listing = if principal.kind == PrincipalKind::Role { &self.roles } else { &self.users };
         let first = listing.starting_with(&principal.name).next();

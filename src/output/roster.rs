@@ -69,7 +69,7 @@ fn roster_row(
             _ => row.identity.short(),
         },
         level: row.review_level().into(),
-        rights: row.review_rights().join("; "),
+        rights: row.review_rights(AccessRow::rights_in_brief).join("; "),
         admin: admin.map(|admin| admin_route(row, admin)),
         behind,
         more_behind,
@@ -109,8 +109,10 @@ fn admin_route(row: &AccessRow, evidence: LevelEvidence) -> AdminRoute {
 mod tests {
     use super::*;
     use crate::access::Graph;
+    use crate::access::listing::Action;
+    use crate::testing::rbac::role_binding;
     use crate::testing::trust::{GITHUB, Statement, allow, subject};
-    use crate::testing::{Fleet, api, role, role_in};
+    use crate::testing::{Entry, Fleet, Subject, api, role, role_in};
 
     /// Gives each account a `Deploy` role with its own repository, and lets them all be admin.
     fn admin_row(accounts: usize) -> RosterRow {
@@ -131,6 +133,29 @@ mod tests {
     fn the_roster_follows_a_pattern_for_any_account() {
         let pipeline = "GitHub repo:acme/app1:environment:prod (not certain)";
         assert_eq!(admin_row(1).behind[0], pipeline);
+    }
+
+    #[test]
+    fn a_right_counts_however_many_bindings_come_before_it() {
+        let group = Subject::Group("devs");
+        let binding = |name: &str, role| role_binding(name, "devs", "ClusterRole", role, group);
+        let cluster = api("prod").entry(Entry::standard(&role("Dev")).groups(&["devs"]));
+        let cluster = (100..160).fold(cluster, |it, n| it.rbac(binding(&format!("a{n}"), "view")));
+        let snapshot = Fleet::new().snapshot([&cluster.rbac(binding("shop", "edit"))]);
+        let graph = Graph::new(&snapshot);
+        let analysis = ClusterAnalysis::new(&snapshot.clusters[0], &graph).unwrap();
+        let dev = roster(Some(&analysis)).holders.pop().unwrap();
+        assert_eq!((&*dev.principal, &*dev.level), ("role/Dev", "write"));
+        let rest = "a149; read, write, Secrets through 11 more bindings";
+        assert!(dev.rights.ends_with(rest), "{}", dev.rights);
+
+        // The second question must not get the first one's remembered answer.
+        let principals = analysis.principals();
+        let row = analysis.rows().iter().find(|row| row.principal == role("Dev")).unwrap();
+        for (namespace, expected) in [("shop", true), ("a100", false)] {
+            let level = Level::Can(Action::new("get", "secrets", Some(namespace)).unwrap());
+            assert_eq!(principals.evidence(row, &level).is_some(), expected, "{namespace}");
+        }
     }
 
     #[test]

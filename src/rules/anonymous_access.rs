@@ -1,7 +1,7 @@
 //! Reports RBAC that gives requests without credentials more than Kubernetes does by default.
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
-use crate::access::{Admin, Entrance, REFUSED_FROM};
+use crate::access::{Admin, Entrance, REFUSED_FROM, Route};
 use crate::model::{Evidence, Severity, Source};
 
 inventory::submit!(RULE);
@@ -45,7 +45,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         (true, false) => (summary, Severity::High),
     };
     let bindings = own.bindings.iter().map(ToString::to_string);
-    let steps = route.into_iter().flat_map(|route| route.numbered());
+    let steps = route.into_iter().flat_map(Route::numbered);
     let fix = "Remove system:anonymous and system:unauthenticated from the subjects of these \
         bindings.";
     let finding = FindingBuilder::new(summary, fix)

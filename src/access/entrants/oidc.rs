@@ -48,8 +48,8 @@ impl OidcProvider {
                 .filter(|claim| claim.contains('@') || !self.names_users_by_email()),
             RbacSubject::Group(name) => name.strip_prefix(self.prefix_of_groups()?),
         }?;
-        let is_unprefixed = claim == subject.name();
-        (!claim.is_empty() && !(is_unprefixed && is_built_in(subject))).then_some(claim)
+        let is_reserved = claim == subject.name() && is_built_in(subject);
+        (!claim.is_empty() && !is_reserved).then_some(claim)
     }
 }
 

@@ -147,12 +147,6 @@ impl Assumer {
         later.retain(|later| !self.own_conditions.iter().any(|own| later.ends_with(own)));
         [self.own_conditions.clone(), later].concat()
     }
-
-    /// Whether both say the same about the same role.
-    pub(crate) fn is_same(&self, other: &Self) -> bool {
-        (self.kind, &self.name, self.role(), &self.origin)
-            == (other.kind, &other.name, other.role(), &other.origin)
-    }
 }
 
 impl std::fmt::Debug for Assumer {

@@ -106,7 +106,7 @@ impl<'a> Graph<'a> {
         self.clusters.get(&cluster.arn, || {
             let access = Access::resolve(cluster, self.fleet).ok()?;
             let entrants = entrants(cluster, &access, self.fleet).into();
-            Some(Arc::new(ClusterGraph::new(cluster, &access, entrants, None, &|_| false)))
+            Some(Arc::new(ClusterGraph::new(cluster, &access, &entrants, None, &|_| false)))
         })
     }
 }

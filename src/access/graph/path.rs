@@ -40,7 +40,7 @@ pub(super) fn conditions(reached: &[Reached], start: usize) -> Vec<String> {
                 if here.node.policy().is_some() {
                     own.extend(role.known_trustees()[*position].undecided());
                 }
-                own.extend(caller.filter(|_| *is_delegated).map(|caller| delegation(caller)));
+                own.extend(caller.filter(|_| *is_delegated).map(delegation));
                 *lacks_tags
             }
             (Link::Pod(pod), _) => {
@@ -84,7 +84,7 @@ pub(super) fn escalation(reached: &[Reached], start: usize, home: &ClusterArn) -
         match (link, &here.node) {
             (Link::Kubernetes(Words::Doubt(why)), _) => doubts.push(why.to_string()),
             (Link::Kubernetes(words), Node::Kubernetes(cluster, _)) => {
-                writer.add(words, &cluster.arn)
+                writer.add(words, &cluster.arn);
             }
             (Link::Pod(pod), Node::Kubernetes(_, node)) => {
                 if *node == ADMIN {

@@ -14,7 +14,7 @@ use crate::model::{AccountId, Cluster, Principal};
 impl Graph<'_> {
     /// Returns `callers`, then every scanned role that they may assume, nearest first. That
     /// includes the roles that trust a caller's whole account. The search also starts from each
-    /// role that has a non-IAM trustee for which `is_start` is true.
+    /// role that trusts a token for which `is_start` is true.
     pub(crate) fn assumable_from(
         &self,
         callers: &[Principal],
@@ -22,7 +22,7 @@ impl Graph<'_> {
     ) -> Vec<Principal> {
         let mut starts = callers.to_vec();
         let mut by_account = BTreeMap::<_, Vec<_>>::new();
-        for role in self.trust.identities() {
+        for role in self.trust.roles_for_callers() {
             for trustee in self.trust.policy(&role).known_trustees() {
                 if let Callers::Iam { account, .. } = trustee.callers {
                     by_account.entry(account).or_default().push((trustee.clone(), role.clone()));

@@ -1,6 +1,7 @@
 //! Asks the graph about one cluster. Every search for a route starts in this file.
 
 use std::collections::{BTreeSet, HashSet};
+use std::fmt::Debug;
 use std::sync::{Arc, OnceLock};
 
 use super::edges::{Limit, View, Walk};
@@ -83,15 +84,15 @@ impl<'a> Routes<'a> {
         )
     }
 
-    /// Finds the best route to a permission, or to admin. `name` must identify `is_wanted`.
+    /// Finds the best route to a permission, or to admin. `question` must identify `is_wanted`.
     pub(in crate::access) fn to_permission(
         self,
         entrant: &Entrant,
-        name: String,
+        question: impl Debug,
         is_wanted: Goal<'_>,
     ) -> Escalation {
-        let found = self.cache.to_permission.get(&name, || {
-            let inside = self.build(Arc::clone(&self.inside().entrants), None, is_wanted);
+        let found = self.cache.to_permission.get(&format!("{question:?}"), || {
+            let inside = self.build(&self.inside().entrants, None, is_wanted);
             let goals = inside.goals.iter().copied().chain([ADMIN]).collect();
             Arc::new(self.search(&inside, View::Everything, goals))
         });
@@ -166,13 +167,13 @@ impl<'a> Routes<'a> {
     fn inside(self) -> &'a Arc<ClusterGraph> {
         self.cache.inside.get_or_init(|| {
             let entrants = entrants(self.cluster, self.access, self.graph.fleet);
-            self.build(entrants.into(), None, &|_| false)
+            self.build(&entrants.into(), None, &|_| false)
         })
     }
 
     fn build(
         self,
-        entrants: Arc<[Entrant]>,
+        entrants: &Arc<[Entrant]>,
         extra: Option<&Effective>,
         goal: Goal<'_>,
     ) -> Arc<ClusterGraph> {
@@ -209,7 +210,7 @@ impl<'a> Routes<'a> {
         };
         // Access that nobody has today, such as an earlier grant, gets a graph of its own.
         let escalation = route_in(self.inside(), found).or_else(|| {
-            route_in(&self.build(Arc::new([]), Some(effective), &|_| false), &OnceLock::new())
+            route_in(&self.build(&Arc::default(), Some(effective), &|_| false), &OnceLock::new())
         });
         escalation
             .unwrap_or(Escalation::None)

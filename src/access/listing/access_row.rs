@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::access::graph::{Assumer, AssumerKind, Visitor};
 use crate::access::{
     Admin, Decision, Effective, Entrance, Entrant, Escalation, Grant, GrantPermissions, Identity,
-    LastUse, MASTERS, Rights, Routes,
+    LastUse, MASTERS, Rights, RightsInBrief, Routes,
 };
 use crate::model::{ClusterArn, PrincipalKind, RbacSubject, SignInLog};
 
@@ -137,12 +137,19 @@ impl AccessRow {
         }
     }
 
-    pub(crate) fn rights(&self) -> Rights {
+    /// Returns the identity's own access or, for a visitor, that of the role which it gets.
+    fn usable(&self) -> Option<&Effective> {
         let host = self.visit.as_ref().and_then(|visit| visit.host.as_ref());
-        let access = self.effective.as_ref().or(host).filter(|_| self.works);
-        access.map_or_else(Rights::default, |access| {
-            GrantPermissions::new(&access.grant, access.bindings.iter()).rights()
-        })
+        self.effective.as_ref().or(host).filter(|_| self.works)
+    }
+
+    pub(crate) fn rights(&self) -> Rights {
+        let rights = |it: &Effective| GrantPermissions::new(&it.grant, it.bindings.iter()).rights();
+        self.usable().map(rights).unwrap_or_default()
+    }
+
+    pub(crate) fn rights_in_brief(&self) -> RightsInBrief {
+        self.usable().map(|it| RightsInBrief::new(&it.grant, &it.bindings)).unwrap_or_default()
     }
 
     pub(crate) fn binding_names(&self) -> BTreeSet<String> {
@@ -168,9 +175,13 @@ impl AccessRow {
             let is_master = own.grant.groups.contains(MASTERS);
             all.extend(is_master.then(|| format!("the group {MASTERS} may do anything")));
             // Kubernetes' own bindings for every signed-in user would hide the ones that matter.
-            let relevant =
-                own.bindings.iter().filter(|it| !it.is_default_discovery() && !it.is_for_masters());
+            let relevant = own
+                .bindings
+                .listed()
+                .filter(|it| !it.is_default_discovery() && !it.is_for_masters());
             all.extend(relevant.map(ToString::to_string));
+            let more = own.bindings.unlisted();
+            all.extend((more > 0).then(|| format!("and {more} more bindings, which JSON lists")));
         }
         all.extend(self.unknowns.iter().chain(&self.can_reasons).cloned());
         all

@@ -2,9 +2,12 @@
 
 use std::fmt;
 
+use itertools::Itertools;
+
 use super::resources::{BuiltIn, built_in, subresources};
+use crate::access::bindings::MOST_LISTED;
 use crate::access::graph::WORKLOADS;
-use crate::access::permissions::{Decision, Permission, Request};
+use crate::access::permissions::{Decision, Granted, Permission, Request};
 use crate::access::{Effective, Entrant, Escalation, MASTERS, RbacIndex, Routes};
 use crate::model::{Confidence, is_label};
 
@@ -139,7 +142,7 @@ impl Action {
     pub(in crate::access) fn route(&self, entrant: &Entrant, routes: Routes<'_>) -> Escalation {
         let is_wanted =
             |permission: Permission<'_>| self.allowed_by(permission, "") == Decision::Yes;
-        match routes.to_permission(entrant, format!("{self:?}"), &is_wanted) {
+        match routes.to_permission(entrant, self, &is_wanted) {
             Escalation::Route(route) if route.confidence == Confidence::Low => Escalation::None,
             found => found,
         }
@@ -155,13 +158,20 @@ impl Action {
         permission.allows(Request::Resource { verb, group, resource, name, namespace })
     }
 
-    /// Names the policies and bindings whose answer to the request is `decision`.
+    /// Lists the permissions whose answer to the request is `decision`.
+    fn granted<'a>(
+        &'a self,
+        effective: &'a Effective,
+        decision: Decision,
+    ) -> impl Iterator<Item = Granted<'a>> {
+        effective.granted((self, decision), move |it| self.allowed_by(it, "") == decision)
+    }
+
+    /// Names the first policies and bindings whose answer to the request is `decision`.
     fn origins(&self, effective: &Effective, decision: Decision) -> Vec<String> {
-        let matching = effective
-            .granted()
-            .filter(|granted| self.allowed_by(granted.permission, "") == decision);
-        let mut origins: Vec<_> = matching.map(|granted| granted.origin.to_string()).collect();
-        origins.dedup();
+        let mut all = self.granted(effective, decision).map(|it| it.origin.to_string()).dedup();
+        let mut origins: Vec<_> = all.by_ref().take(MOST_LISTED).collect();
+        origins.extend(all.next().map(|_| "more bindings".to_owned()));
         origins
     }
 
@@ -216,16 +226,15 @@ impl Action {
         let by_name = || {
             // Kubernetes checks `create` without a name.
             let has_name = self.verb != "create" || self.resource.contains('/');
-            effective.granted().filter(|_| has_name).find_map(|granted| {
-                let names =
-                    granted.permission.known_rules().iter().flat_map(|rule| &rule.resource_names);
-                let allowed =
-                    names.filter(|name| self.allowed_by(granted.permission, name) == Decision::Yes);
-                let names: Vec<_> = allowed.map(String::as_str).collect();
-                (!names.is_empty()).then(|| {
-                    format!("can {self}, but only {}: {}", names.join(", "), granted.origin)
-                })
-            })
+            let names_in = |permission: Permission<'_>| -> Vec<String> {
+                let names = permission.known_rules().iter().flat_map(|rule| &rule.resource_names);
+                let is_allowed =
+                    |name: &&String| self.allowed_by(permission, name) == Decision::Yes;
+                names.filter(is_allowed).cloned().collect()
+            };
+            let mut granted = effective.granted((self, "by name"), |it| !names_in(it).is_empty());
+            let Granted { origin, permission } = granted.next().filter(|_| has_name)?;
+            Some(format!("can {self}, but only {}: {origin}", names_in(permission).join(", ")))
         };
         let by_pod = || {
             let is_mountable = matches!(
@@ -260,12 +269,9 @@ impl Action {
     /// other verbs on the same resource.
     pub(in crate::access) fn nearest_miss(&self, effective: &Effective) -> Option<String> {
         let anywhere = Self { scope: Scope::SomeNamespace, ..self.clone() };
-        let elsewhere = effective
-            .granted()
-            .filter(|granted| anywhere.allowed_by(granted.permission, "") == Decision::Yes);
-        let mut namespaces: Vec<_> =
-            elsewhere.filter_map(|granted| granted.permission.namespace).collect();
-        namespaces.dedup();
+        let elsewhere = anywhere.granted(effective, Decision::Yes);
+        let namespaces: Vec<_> =
+            elsewhere.filter_map(|it| it.permission.namespace).dedup().collect();
         if !namespaces.is_empty() && self.scope != Scope::Cluster {
             return Some(format!("it can in {}", namespaces.join(", ")));
         }

@@ -13,7 +13,7 @@ use super::trustee::{self, Trustee};
 use crate::access::Existence;
 use crate::access::memo::Memo;
 use crate::model::{AccountId, Principal, PrincipalKey, PrincipalKind, Reading, Snapshot};
-use crate::parse::trust_policy::{self, Statement};
+use crate::parse::trust_policy::{self, PolicyPrincipal, Statement};
 
 /// Says whom each trust policy of a snapshot admits.
 ///
@@ -61,6 +61,24 @@ impl<'a> TrustIndex<'a> {
     pub(crate) fn identities(&self) -> impl Iterator<Item = Principal> {
         let listings = self.fleet.accounts.values().filter_map(|account| account.iam.value());
         listings.flat_map(|iam| iam.matching(|_| true))
+    }
+
+    /// Lists the roles that trust more than AWS's services. Most of a fleet's roles do not, and have
+    /// one of a few policies.
+    pub(in crate::access) fn roles_for_callers(&self) -> Vec<Principal> {
+        let names_callers = |text: &&str| {
+            let statements = trust_policy::parse(text).into_iter().flatten();
+            let mut principals = statements.flat_map(|statement| statement.principals);
+            principals.any(|principal| !matches!(principal, PolicyPrincipal::Service(_)))
+        };
+        let mut known = BTreeMap::new();
+        let mut roles = Vec::new();
+        for iam in self.fleet.accounts.values().filter_map(|account| account.iam.value()) {
+            roles.extend(
+                iam.roles_with_policy(|text| *known.entry(text).or_insert_with_key(names_callers)),
+            );
+        }
+        roles
     }
 
     /// Returns the parsed trust policy of a role. Any other principal gets an empty one.

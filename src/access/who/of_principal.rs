@@ -1,7 +1,9 @@
 //! Picks the rows of the principal that `--principal` names.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+
+use itertools::Itertools;
 
 use super::{NoAccess, PrincipalQuery};
 use crate::access::entrants::through_account;
@@ -127,14 +129,23 @@ impl<'a> PrincipalSearch<'a> {
             (row.assumable_by, row.is_assumed) = (assumable_by, true);
             row
         };
-        let mut named = Vec::<(Arc<Assumer>, LastUse)>::new();
+        let mut named = Vec::new();
+        let mut sets = BTreeSet::new();
         for (assumer, last_use) in &row.assumable_by {
-            for found in self.among(assumer) {
-                if !named.iter().any(|(known, _)| known.is_same(&found)) {
-                    named.push((found, *last_use));
-                }
-            }
+            // Hundreds of roles may have one pattern. Its callers are listed for the nearest of
+            // those roles, and one caller is enough to name each of the others.
+            let is_repeat = assumer
+                .trustee()
+                .is_some_and(|trustee| !sets.insert((trustee, assumer.role().account)));
+            let found = self.among(assumer, if is_repeat { 1 } else { usize::MAX });
+            named.extend(found.into_iter().map(|found| (found, *last_use)));
         }
+        let named: Vec<_> = (named.into_iter())
+            .unique_by(|(it, _)| {
+                let group = it.group().map(str::to_owned);
+                (it.label(), it.role().to_string(), group, it.own_conditions.clone())
+            })
+            .collect();
         if !named.is_empty() {
             self.is_name_known = true;
             let mut row = behind(named);
@@ -164,9 +175,9 @@ impl<'a> PrincipalSearch<'a> {
         }
     }
 
-    /// Returns the assumer if the query names it. If the assumer is a set of callers, returns the
-    /// queried ones that it names by a pattern, or that it certainly admits.
-    fn among(&self, assumer: &Arc<Assumer>) -> Vec<Arc<Assumer>> {
+    /// Returns the assumer if the query names it. If the assumer is a set of callers, returns up to
+    /// `most` of the queried ones that it names by a pattern, or that it certainly admits.
+    fn among(&self, assumer: &Arc<Assumer>, most: usize) -> Vec<Arc<Assumer>> {
         let (query, graph) = (self.query, self.graph);
         if query.names(assumer, graph) {
             let subject = assumer.trustee().and_then(|trustee| query.as_subject_of(trustee));
@@ -181,7 +192,8 @@ impl<'a> PrincipalSearch<'a> {
         let others = candidates(&self.named, assumer).filter(|it| *it != assumer.role());
         let admitted = others.filter_map(|caller| graph.narrowed(assumer, caller));
         let is_pattern = assumer.kind == AssumerKind::Pattern;
-        admitted.filter(|one| is_pattern || one.can_assume == Decision::Yes).map(Arc::new).collect()
+        let named = admitted.filter(|one| is_pattern || one.can_assume == Decision::Yes);
+        named.take(most).map(Arc::new).collect()
     }
 
     /// Finds a trustee of the row's role that admits a role in reach without naming it, such as a

@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
+use std::rc::Rc;
 
 use itertools::Itertools;
 
@@ -16,15 +17,16 @@ use crate::output::table::{self, Sheet};
 /// The access that one person or pipeline has in one cluster at one level, through any number of
 /// roles.
 #[derive(Default)]
-struct SignOff {
+struct SignOff<'a> {
     status: String,
     has_it: Option<Decision>,
-    rights: BTreeSet<String>,
-    roles: BTreeSet<String>,
+    /// Everyone behind a role shares the text of its rights.
+    rights: BTreeSet<Rc<str>>,
+    roles: BTreeSet<&'a str>,
     via: BTreeSet<String>,
     conditions: BTreeSet<String>,
-    /// For each role, the last sign-in of this person or pipeline, and the last sign-in of anyone.
-    last_uses: Vec<[LastUse; 2]>,
+    /// The last sign-ins of this person or pipeline through those roles, and those of anyone.
+    last_uses: [BTreeSet<LastUse>; 2],
 }
 
 impl Answer {
@@ -113,11 +115,9 @@ impl Answer {
                 "tags",
             ],
         )?;
-        let list = |all: &BTreeSet<String>| all.iter().join(" | ");
         for ((kind, who, cluster, level), sign_off) in self.sign_offs() {
             let [units, tags] = self.label_cells(cluster);
-            let [own, of_roles] = [0, 1]
-                .map(|which| latest(&sign_off.last_uses.iter().map(|pair| pair[which]).collect()));
+            let [own, of_roles] = sign_off.last_uses.each_ref().map(latest);
             sheet.row([
                 &who,
                 &kind.to_string(),
@@ -143,8 +143,8 @@ impl Answer {
         sheet.finish()
     }
 
-    fn sign_offs(&self) -> BTreeMap<(AssumerKind, String, &ClusterArn, &'static str), SignOff> {
-        let mut all = BTreeMap::<_, SignOff>::new();
+    fn sign_offs(&self) -> BTreeMap<(AssumerKind, String, &ClusterArn, &'static str), SignOff<'_>> {
+        let mut all = BTreeMap::<_, SignOff<'_>>::new();
         for (row, is_indirect) in self.all_rows().filter(|(row, _)| row.works) {
             // The access is in doubt if the answer to `--can` is unknown, or if it is indirect
             // access of a role that the person must first assume.
@@ -152,7 +152,9 @@ impl Answer {
                 Some(visit) => visit.way_in.route().is_some(),
                 None => !(is_indirect && row.is_assumed),
             } && row.can != Some(Decision::Unknown);
-            let (level, rights) = (row.review_level(), row.review_rights());
+            let level = row.review_level();
+            let rights =
+                row.review_rights(AccessRow::rights).into_iter().map(Rc::from).collect_vec();
             let most = if is_sure { Decision::Yes } else { Decision::Unknown };
             let mut add = |kind, name: &str, assumer: Option<&Assumer>, last_use| {
                 let sign_off = all.entry((kind, name.to_owned(), &row.cluster, level)).or_default();
@@ -160,9 +162,10 @@ impl Answer {
                     .has_it
                     .max(Some(assumer.map_or(most, |assumer| assumer.can_assume.min(most))));
                 sign_off.rights.extend(rights.iter().cloned());
-                sign_off.roles.insert(row.principal.clone());
+                sign_off.roles.insert(&row.principal);
                 sign_off.conditions.extend(row.reasons.first().filter(|_| is_indirect).cloned());
-                sign_off.last_uses.push([last_use, row.last_use]);
+                sign_off.last_uses[0].insert(last_use);
+                sign_off.last_uses[1].insert(row.last_use);
                 if let Some(assumer) = assumer {
                     sign_off.status =
                         assumer.status().map(|status| status.to_string()).unwrap_or_default();
@@ -181,6 +184,10 @@ impl Answer {
         }
         all
     }
+}
+
+fn list(all: &BTreeSet<impl std::fmt::Display>) -> String {
+    all.iter().join(" | ")
 }
 
 /// Returns the latest sign-in through any of the roles. If there is none and the use of one role is

@@ -7,6 +7,7 @@ mod text;
 pub(super) use text::write_unseen;
 
 use std::cell::LazyCell;
+use std::fmt::Display;
 use std::sync::Arc;
 
 use crate::access::graph::{Assumer, AssumerKind};
@@ -45,8 +46,8 @@ impl AccessRow {
 
     /// Returns the level of access that the sign-off sheet and the roster show.
     pub(super) fn review_level(&self) -> &'static str {
-        let rights = LazyCell::new(|| self.rights());
-        let has = |wanted| rights.iter().any(|right| right == wanted);
+        let rights = LazyCell::new(|| self.rights_in_brief().anywhere());
+        let has = |wanted| rights.contains(&wanted);
         match self.whole_escalation().decision() {
             _ if self.admin() == Admin::Yes => "admin",
             _ if self.escalation.route().is_some() => "can become admin",
@@ -60,13 +61,13 @@ impl AccessRow {
     }
 
     /// Returns the rights that the sign-off sheet and the roster show, with any route to admin.
-    pub(super) fn review_rights(&self) -> Vec<String> {
+    pub(super) fn review_rights<R: Display>(&self, rights: fn(&Self) -> R) -> Vec<String> {
         if self.admin() == Admin::Yes {
             return vec!["everything".to_owned()];
         }
         let route = self.whole_escalation().route().map(|route| format!("can {route}"));
-        let rights = Some(self.rights()).filter(|rights| !rights.is_empty());
-        rights.map(|rights| rights.to_string()).into_iter().chain(route).collect()
+        let rights = Some(rights(self).to_string()).filter(|rights| !rights.is_empty());
+        rights.into_iter().chain(route).collect()
     }
 
     /// Returns the people and pipelines that can assume the role, without the groups and roles that

@@ -139,8 +139,13 @@ impl Assessment<'_> {
                 }
                 if let Some(never) = &never_people {
                     let patterns = principals.never.iter().filter(|it| it.is_about_people());
-                    let patterns = Some(itertools::join(patterns, " or "));
-                    self.add_people(never.as_never(&behind, graph), row, &evidence, patterns);
+                    let patterns = itertools::join(patterns, " or ");
+                    self.add_people(
+                        never.as_never(&behind, graph),
+                        row,
+                        &evidence,
+                        Some(&patterns),
+                    );
                 }
             }
             let reason = match is_banned.max(is_unlisted) {
@@ -169,13 +174,13 @@ impl Assessment<'_> {
         Verdict { offenders, mut doubts }: Verdict,
         row: &AccessRow,
         evidence: &LevelEvidence,
-        never: Option<String>,
+        never: Option<&str>,
     ) {
         if evidence.is_certain {
             self.violations.extend(offenders.into_iter().map(|offender| Violation::Access {
                 row: Box::new(row.clone()),
                 evidence: evidence.clone(),
-                never: never.clone(),
+                never: never.map(str::to_owned),
                 offender: Some(offender),
             }));
         } else if !offenders.is_empty() {
@@ -212,10 +217,10 @@ impl Assessment<'_> {
             violation.evidence.iter().any(|evidence| evidence.source == Source::SignIns);
         let is_of_person =
             violation.evidence.iter().any(|evidence| evidence.source == Source::IdentityCenter);
-        self.scope == Selects::Yes
-            && !(is_creator && self.has_hidden_creator)
-            && !(is_of_person && self.has_unknown_people)
-            && !self.in_doubt.iter().any(|principal| violation.is_about(principal))
+        let may_be_hidden = (is_creator && self.has_hidden_creator)
+            || (is_of_person && self.has_unknown_people)
+            || self.in_doubt.iter().any(|principal| violation.is_about(principal));
+        self.scope == Selects::Yes && !may_be_hidden
     }
 
     /// Returns the cluster's compliance, or `None` if the policy does not apply to the cluster.

@@ -37,7 +37,7 @@ impl<'a> Named<'a> {
         patterns.iter().find(|pattern| pattern.is_about_people())?;
         let directory = graph.fleet.directory.as_ref().and_then(Reading::value);
         let mut members = BTreeSet::new();
-        for directory in directory.iter() {
+        if let Some(directory) = directory {
             let groups = directory.groups.values();
             for group in
                 groups.filter(|it| patterns.iter().any(|named| named.names_group(&it.name)))

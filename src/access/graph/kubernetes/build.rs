@@ -4,25 +4,19 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use by_address::ByAddress;
-use itertools::Itertools;
 
 use super::cluster_graph::{ADMIN, ClusterGraph, Move, Source, Tokens, Words};
 use super::impersonation;
+use super::parts::{Goal, part_of};
 use super::permissions::{Held, Holder, Part};
 use super::places::{Accounts, Step, Target, Way};
-use super::service_accounts::{applies_in, service_account, username};
+use super::service_accounts::{applies_in, as_service_account, username};
 use super::steps::StepFinder;
 use super::stock::{self, STOCK_CONTROLLER};
 use crate::access::bindings::{Bound, EVERYONE};
 use crate::access::graph::search::{CERTAIN, Certainty};
-use crate::access::permissions::Permission;
 use crate::access::{Access, Effective, Entrant};
-use crate::model::{
-    AccessPolicy, Binding, Cluster, Confidence, PolicyRule, RbacSubject, RoleRef, ServiceAccounts,
-};
-
-/// Says whether a permission is the one that a search is for.
-pub(in crate::access) type Goal<'a> = &'a dyn Fn(Permission<'_>) -> bool;
+use crate::model::{Cluster, Confidence, PolicyRule, RbacSubject, RoleRef, ServiceAccounts};
 
 /// What a node stands for.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -61,14 +55,14 @@ impl ClusterGraph {
     pub(in crate::access::graph) fn new(
         cluster: &Cluster,
         access: &Access,
-        entrants: Arc<[Entrant]>,
+        entrants: &Arc<[Entrant]>,
         extra: Option<&Effective>,
         goal: Goal<'_>,
     ) -> Self {
         let mut builder = Builder {
             finder: StepFinder::new(access),
             goal,
-            graph: Self::empty(cluster, Arc::clone(&entrants)),
+            graph: Self::empty(cluster, Arc::clone(entrants)),
             nodes: BTreeMap::new(),
             parts: BTreeMap::new(),
             pending: VecDeque::new(),
@@ -304,49 +298,5 @@ impl Builder<'_> {
         let bindings = self.finder.rbac.and_then(|rbac| rbac.bindings_of(account));
         account.name() == STOCK_CONTROLLER
             || bindings.is_some_and(|it| it.bound.iter().any(is_stock))
-    }
-}
-
-fn as_service_account(subject: &RbacSubject) -> Option<(&str, &str)> {
-    service_account(subject.name()).filter(|_| matches!(subject, RbacSubject::User(_)))
-}
-
-fn part_of(held: Vec<Held>, goal: Goal<'_>) -> Part {
-    let is_goal = held.iter().any(|held| goal(held.permission()));
-    let mut part = Part::from_iter(held);
-    part.is_goal = is_goal;
-    part
-}
-
-impl Source {
-    fn part(&self, goal: Goal<'_>) -> Part {
-        match self {
-            Self::Policy(policy) => {
-                let by = Arc::from(policy.to_string());
-                let rules = Arc::new(AccessPolicy::rules_of(&policy.name));
-                let held = policy.permissions().into_iter().map(|it| it.namespace).dedup().map(
-                    |namespace| Held {
-                        by: Arc::clone(&by),
-                        namespace: namespace.map(str::to_owned),
-                        rules: Arc::<&[_]>::clone(&rules),
-                    },
-                );
-                part_of(held.collect(), goal)
-            }
-            Self::Bindings(bindings) => {
-                let held = bindings.bound.iter().map(|bound| Held {
-                    // A route names a service account before it names that account's binding.
-                    by: match as_service_account(&bound.subject) {
-                        Some(_) => bound.binding.to_string().into(),
-                        None => bound.to_string().into(),
-                    },
-                    namespace: bound.binding.namespace.clone(),
-                    rules: Arc::<Binding>::clone(&bound.binding),
-                });
-                let mut part = part_of(held.collect(), goal);
-                part.bindings = bindings.bound.iter().map(|it| Arc::clone(&it.binding)).collect();
-                part
-            }
-        }
     }
 }

@@ -5,6 +5,7 @@ mod build;
 mod cluster_graph;
 mod controllers;
 mod impersonation;
+mod parts;
 mod permissions;
 mod places;
 mod roles;
@@ -14,8 +15,8 @@ mod stock;
 #[cfg(test)]
 mod tests;
 
-pub(in crate::access) use build::Goal;
 pub(super) use cluster_graph::{ADMIN, ClusterGraph, Tokens, Words};
+pub(in crate::access) use parts::Goal;
 pub(in crate::access) use permissions::WORKLOADS;
 pub(crate) use permissions::is_step;
 pub(super) use service_accounts::{applies_in, service_account, username};

@@ -89,13 +89,16 @@ pub(super) enum Object<'a> {
     Some,
 }
 
+/// The rules of a binding, a role or an access policy, without a copy of them.
+pub(super) type SharedRules = Arc<dyn AsRef<[PolicyRule]> + Send + Sync>;
+
 /// Rules, where they apply, and the policy or binding that gives them.
 #[derive(Clone)]
 pub(super) struct Held {
     pub by: Arc<str>,
     /// A name or a pattern. `None` for the whole cluster.
     pub namespace: Option<String>,
-    pub rules: Arc<dyn AsRef<[PolicyRule]>>,
+    pub rules: SharedRules,
 }
 
 impl AsRef<[PolicyRule]> for Binding {
@@ -177,14 +180,17 @@ impl Holder {
     /// holders share, and the scopes in which this holder may have more steps than that part.
     pub(super) fn shared_part_and_own_scopes(&self) -> (Option<Self>, BTreeSet<&str>) {
         let largest = self.0.iter().max_by_key(|part| part.by_namespace.len());
-        let shared = largest.filter(|largest| {
-            let mut others = self.0.iter().filter(|part| part != largest);
-            self.0.len() > 1
-                && largest.by_namespace.len() > 1
-                && others.all(|part| part.wide.is_empty())
-        });
-        let own = self.0.iter().filter(|part| Some(*part) != shared);
-        (shared.map(|part| Self(vec![part.clone()])), own.flat_map(|part| part.scopes()).collect())
+        let shared = largest.filter(|largest| self.0.len() > 1 && largest.by_namespace.len() > 1);
+        let others = self.0.iter().filter(|part| Some(*part) != shared);
+        let mut own: BTreeSet<_> = others.clone().flat_map(|part| part.scopes()).collect();
+        // A step may take one permission from the shared part, and a wider one from another.
+        for wide in others.flat_map(|part| &part.wide) {
+            let overlaps = |scope: &&str| {
+                scope.contains('*') || wide.permission().applies_in(Some(scope)) != Decision::No
+            };
+            own.extend(shared.into_iter().flat_map(|part| part.scopes()).filter(overlaps));
+        }
+        (shared.map(|part| Self(vec![part.clone()])), own)
     }
 
     /// Lists the permissions that apply in a namespace or, for `None`, on the whole cluster.
@@ -256,9 +262,9 @@ impl Holder {
 impl Effective {
     /// Names a policy or binding that lets the principal change aws-auth.
     pub(crate) fn aws_auth_write_reason(&self, aws_auth_exists: bool) -> Option<String> {
-        let relevant = self.granted().filter(|granted| {
-            granted.permission.applies_in(Some("kube-system")) != Decision::No
-                && granted.permission.known_rules().iter().any(is_step)
+        let relevant = self.granted("a step in kube-system", |permission| {
+            permission.applies_in(Some("kube-system")) != Decision::No
+                && permission.known_rules().iter().any(is_step)
         });
         let held = relevant.map(|granted| Held {
             by: granted.origin.to_string().into(),

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::permissions::{CHANGE, Holder, Object, RBAC};
+use super::permissions::{CHANGE, Holder, Object, RBAC, SharedRules};
 use super::places::{Step, Target};
 use super::service_accounts::{applies_in, describe};
 use super::stock;
 use crate::access::RbacIndex;
-use crate::model::{Binding, PolicyRule, RoleRef};
+use crate::model::{Binding, RoleRef};
 
 /// A cluster's bindings by namespace. A snapshot has a role's rules only if the role is bound.
 pub(super) struct BoundRoles<'a> {
@@ -34,11 +34,7 @@ impl<'a> BoundRoles<'a> {
     }
 
     /// Returns `None` if the role's rules were not read.
-    pub(super) fn rules_of(
-        &self,
-        role: &RoleRef,
-        scope: Option<&str>,
-    ) -> Option<Arc<dyn AsRef<[PolicyRule]>>> {
+    pub(super) fn rules_of(&self, role: &RoleRef, scope: Option<&str>) -> Option<SharedRules> {
         let bound = match role {
             RoleRef::Role(_) => self.bindings_in(scope).find(|binding| binding.role == *role),
             RoleRef::ClusterRole(_) => self.cluster_roles.get(role).copied(),
@@ -99,10 +95,9 @@ impl<'a> BoundRoles<'a> {
 /// Lists the steps in which the identity adds rules to a role that it is already bound to.
 pub(super) fn escalation_steps(holder: &Holder, scopes: &[Option<&str>]) -> Vec<Step> {
     let roles = ["clusterroles", "roles"];
-    let may_escalate = |scope: &Option<&str>| {
-        holder.may(&["escalate"], RBAC, &roles, Object::Some, *scope).is_some()
-    };
-    if !scopes.iter().any(may_escalate) {
+    let may_escalate =
+        |scope| holder.may(&["escalate"], RBAC, &roles, Object::Some, scope).is_some();
+    if !scopes.iter().copied().any(may_escalate) {
         return Vec::new();
     }
     let own = holder.0.iter().flat_map(|part| &part.bindings);

@@ -10,7 +10,7 @@ use super::places::{Accounts, Step, Target, Way};
 use super::stock::STOCK_CONTROLLER;
 use crate::access::RbacIndex;
 use crate::access::permissions::{Decision, Permission, Rules};
-use crate::model::{Confidence, SERVICE_ACCOUNT};
+use crate::model::{Confidence, RbacSubject, SERVICE_ACCOUNT};
 
 /// The service accounts that have a binding.
 pub(super) struct BoundAccounts {
@@ -153,4 +153,8 @@ pub(in crate::access::graph) fn service_account(username: &str) -> Option<(&str,
 
 pub(in crate::access::graph) fn username(namespace: &str, name: &str) -> String {
     format!("{SERVICE_ACCOUNT}{namespace}:{name}")
+}
+
+pub(super) fn as_service_account(subject: &RbacSubject) -> Option<(&str, &str)> {
+    service_account(subject.name()).filter(|_| matches!(subject, RbacSubject::User(_)))
 }

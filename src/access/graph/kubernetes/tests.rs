@@ -333,10 +333,12 @@ fn two_halves_of_a_step_may_come_from_a_shared_group_and_an_own_binding() {
     let shared = ["a", "b", "ci"].into_iter().fold(cluster(), |cluster, namespace| {
         giving(cluster, Subject::Group("devs"), namespace, &[core("secrets", &["create"])])
     });
-    let both = shared.entry(
-        Entry::standard(&role("Dev"))
-            .groups(&["devs"])
-            .policy("AmazonEKSSecretReaderPolicy", &["ci"]),
-    );
-    assert_route(&both, High, &["create a token Secret"]);
+    for scope in [&["ci"][..], &["c*"], &[]] {
+        let own = Entry::standard(&role("Dev")).policy("AmazonEKSSecretReaderPolicy", scope);
+        assert_route(
+            &shared.clone().entry(own.groups(&["devs"])),
+            High,
+            &["create a token Secret"],
+        );
+    }
 }
