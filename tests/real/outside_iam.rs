@@ -25,7 +25,7 @@ fn cluster() -> Cluster {
 
 /// Returns the admins that `who` lists as getting in this way.
 fn admins(fake: &Fake, via: &str) -> BTreeSet<String> {
-    let answer = fake.cli("who --admin").json().exits(0);
+    let answer = fake.cli("who --admin --cluster prod").json().exits(0);
     let rows = answer.list("access").iter().filter(|row| row["via"] == via);
     rows.map(|row| row["principal"].as_str().expect("a name").to_owned()).collect()
 }

@@ -8,7 +8,7 @@ use by_address::ByAddress;
 use super::fleet::Graph;
 use super::kubernetes::ClusterGraph;
 use super::node::{Edge, Link, Node, Session, Tree};
-use super::search::{CERTAIN, Certainty};
+use super::search::{CERTAIN, Certainty, STEP};
 use crate::access::trust::{Matches, TrustPolicy, TrustUnknown};
 use crate::access::{Existence, Identity};
 use crate::model::{Cause, Cluster, Confidence};
@@ -100,13 +100,14 @@ impl<'a> Walk<'a> {
             .map(|step| Edge {
                 from: Node::inside(cluster, step.from),
                 certainty: step.certainty,
-                is_step: step.words.begins_step(),
+                // Of two routes with as many steps, the one that outlasts aws-auth is shown.
+                length: STEP * usize::from(step.words.begins_step())
+                    + usize::from(step.needs_aws_auth),
                 link: Link::Kubernetes(step.words.clone()),
             })
             .collect();
         if let Some(entrant) = cluster.entrant(node).filter(|_| self.view == View::Everything) {
-            let sign_in =
-                |from| Edge { from, certainty: CERTAIN, is_step: false, link: Link::SignIn };
+            let sign_in = |from| Edge { from, certainty: CERTAIN, length: 0, link: Link::SignIn };
             match &entrant.identity {
                 Identity::Iam(principal) => {
                     let policy = self.graph.trust.policy(principal);
@@ -141,7 +142,7 @@ impl<'a> Walk<'a> {
             edges.push(Edge {
                 from: Node::principal(caller, session),
                 certainty: session.certainty(trustee.is_certain() && !lacks_tags),
-                is_step: true,
+                length: STEP,
                 link: Link::Trust { position: *position, is_delegated: false, lacks_tags },
             });
         }
@@ -152,7 +153,7 @@ impl<'a> Walk<'a> {
             edges.extend((allows_tags || session != Session::TaggedPod).then(|| Edge {
                 from: Node::Matches { matches, session, allows_tags },
                 certainty: session.certainty(!is_delegated),
-                is_step: true,
+                length: STEP,
                 link: Link::Trust { position: pattern.position, is_delegated, lacks_tags: false },
             }));
         }
@@ -187,7 +188,7 @@ impl<'a> Walk<'a> {
             Edge {
                 from: Node::principal(caller, session),
                 certainty: session.certainty(member.conditions.is_empty() && !lacks_tags),
-                is_step: false,
+                length: 0,
                 link: Link::Match { conditions: Arc::clone(&member.conditions), lacks_tags },
             }
         });

@@ -6,7 +6,7 @@ use super::edges::{LimitKind, Walk};
 use super::fleet::{Graph, associations};
 use super::kubernetes::{ADMIN, ClusterGraph, Tokens, applies_in, username};
 use super::node::{Edge, Link, Node, PodLink, Session};
-use super::search::Certainty;
+use super::search::{Certainty, STEP};
 use crate::access::trust::{Callers, PodRequest, Provider, TrustPolicy, Trustee};
 use crate::model::{Cluster, PodIdentity, Source};
 
@@ -228,6 +228,6 @@ fn edge(
     certainty: Certainty,
     link: Arc<PodLink>,
 ) -> Edge {
-    let is_step = node == ADMIN;
-    Edge { from: Node::inside(cluster, node), certainty, is_step, link: Link::Pod(link) }
+    let length = if node == ADMIN { STEP } else { 0 };
+    Edge { from: Node::inside(cluster, node), certainty, length, link: Link::Pod(link) }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 
 use super::node::Session;
-use super::search::{CERTAIN, Edge, Tree};
+use super::search::{CERTAIN, Edge, STEP, Tree};
 use super::{Graph, Hop};
 use crate::access::trust::{Callers, Trustee};
 use crate::access::{Existence, mapped_principals};
@@ -42,7 +42,7 @@ impl Graph<'_> {
                         && self.trust.limited_to(trustee, caller.clone(), role).is_some()
                 }));
             }
-            let edge = |(_, from)| Edge { from, certainty: CERTAIN, is_step: true, link: () };
+            let edge = |(_, from)| Edge { from, certainty: CERTAIN, length: STEP, link: () };
             roles.into_iter().map(edge).collect()
         });
         tree.reached.into_iter().map(|reached| reached.node).collect()

@@ -14,13 +14,15 @@ use crate::model::Confidence;
 pub(super) type Certainty = Option<Confidence>;
 
 pub(super) const CERTAIN: Certainty = Some(Confidence::High);
+/// The length of one step. An edge that should lose a tie is longer by one.
+pub(super) const STEP: usize = 2;
 
 /// Says that `from` can act as the node that the edge leads into.
 pub(super) struct Edge<N, L> {
     pub from: N,
     pub certainty: Certainty,
-    /// Whether the edge counts toward the length of a path.
-    pub is_step: bool,
+    /// What the edge adds to the length of a path. An edge that only continues a step adds nothing.
+    pub length: usize,
     pub link: L,
 }
 
@@ -50,7 +52,7 @@ impl<N: Clone + Eq + Hash, L> Tree<N, L> {
         let mut queue: BinaryHeap<_> =
             (0..candidates.len()).map(|index| (CERTAIN, Reverse(0), Reverse(index))).collect();
         let mut tree = Self { reached: Vec::new(), positions: HashMap::new() };
-        while let Some((certainty, Reverse(steps), Reverse(index))) = queue.pop() {
+        while let Some((certainty, Reverse(length), Reverse(index))) = queue.pop() {
             let Some(found) =
                 candidates[index].take().filter(|found| tree.position(&found.node).is_none())
             else {
@@ -61,8 +63,8 @@ impl<N: Clone + Eq + Hash, L> Tree<N, L> {
             for edge in edges_into(&found.node) {
                 if tree.position(&edge.from).is_none() {
                     let certainty = certainty.min(edge.certainty);
-                    let steps = steps + usize::from(edge.is_step);
-                    queue.push((certainty, Reverse(steps), Reverse(candidates.len())));
+                    let length = length + edge.length;
+                    queue.push((certainty, Reverse(length), Reverse(candidates.len())));
                     let next = Some((position, edge.link));
                     candidates.push(Some(Reached { node: edge.from, next, certainty }));
                 }
@@ -93,7 +95,7 @@ mod tests {
     fn best_path(start: char, edges: &[(char, char, Certainty)]) -> Option<(String, Certainty)> {
         let tree = Tree::search(['z'], |node| {
             let into = edges.iter().filter(|(_, to, _)| to == node);
-            into.map(|&(from, _, certainty)| Edge { from, certainty, is_step: true, link: () })
+            into.map(|&(from, _, certainty)| Edge { from, certainty, length: STEP, link: () })
                 .collect()
         });
         let start = tree.position(&start)?;
