@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use super::graph::{Graph, LimitKind, RouteCache};
 use super::listing::{self, AccessRow, ClusterPrincipals};
-use super::{Access, Admin, Assumed, Escalation, Purpose, Routes};
+use super::{Access, Admin, Assumed, Escalation, Routes};
 use crate::model::{Cause, Cluster, Gap, Principal, PrincipalKey, Source, Unread};
 
 /// One cluster, with its access, its routes to admin and its principals. The routes and the
@@ -128,15 +128,14 @@ impl<'a> ClusterAnalysis<'a> {
                 LimitKind::AssociationsNotListed => {
                     (Cause::Undecided, "Take a snapshot of the whole fleet with this release.")
                 }
-                LimitKind::Unread => return None,
+                LimitKind::Unread | LimitKind::ProvidersUnread => return None,
             };
             Some(Unread::new(kind, &limit.cause, fix))
         })
     }
 
     fn undecided_route(&self) -> Option<Unread> {
-        let mut people = self.rows().iter().filter(|row| row.purpose == Purpose::People);
-        people.find_map(|row| {
+        self.rows().iter().find_map(|row| {
             let conditions = self.undecided(row);
             let cause = format!(
                 "whether {} can become admin was not decided; {}",

@@ -95,6 +95,12 @@ impl Bindings {
         self.subjects.iter().map(|subject| subject.bound.len().saturating_sub(MOST_LISTED)).sum()
     }
 
+    /// Whether some of them apply only to a session with a particular name.
+    pub(super) fn depend_on_session(&self) -> bool {
+        let mut firsts = self.subjects.iter().filter_map(|subject| subject.bound.first());
+        firsts.any(|bound| bound.by_session_name)
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.subjects.is_empty() && self.doubtful.is_empty()
     }

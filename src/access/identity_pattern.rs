@@ -3,6 +3,9 @@
 
 use std::fmt;
 
+use wildmatch::WildMatchPattern;
+
+use super::bindings::EVERYONE;
 use super::permissions::Decision;
 use super::{Identity, PrincipalPattern};
 use crate::model::Principal;
@@ -12,6 +15,17 @@ pub(crate) struct IdentityPattern {
     written: String,
     kind: Kind,
     pattern: PrincipalPattern,
+}
+
+/// The list that a pattern is in. Where a name could be read in two ways, `only` allows fewer
+/// identities, and `never` bans more.
+#[derive(Clone, Copy)]
+pub(crate) enum List {
+    /// With several OIDC providers, a name without its prefix could be anyone's.
+    Only {
+        has_one_provider: bool,
+    },
+    Never,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -45,23 +59,34 @@ impl IdentityPattern {
     }
 
     /// Decides whether the identity itself matches. `full_arn` returns a principal with its path,
-    /// and whether that path is known. For a whole account, `matches_account` decides.
+    /// and whether that path is known.
     pub(crate) fn decide<'a>(
         &self,
         identity: &'a Identity,
         full_arn: impl Fn(&'a Principal) -> (&'a Principal, bool),
-        matches_account: fn(&PrincipalPattern, &Principal) -> bool,
+        list: List,
     ) -> Decision {
-        match (self.kind, identity) {
-            (Kind::Everyone, _) => Decision::Yes,
-            (Kind::Arn, Identity::Iam(who)) => {
+        match (self.kind, identity, list) {
+            (Kind::Everyone, ..) => Decision::Yes,
+            (Kind::Arn, Identity::Iam(who), _) => {
                 let (arn, is_path_known) = full_arn(who);
                 self.pattern.decide(arn, is_path_known)
             }
-            (Kind::Arn, Identity::Account(anyone)) => matches_account(&self.pattern, anyone).into(),
-            (Kind::Oidc, Identity::Oidc(oidc)) => {
-                let names = [oidc.subject.name(), &oidc.claim];
-                names.iter().any(|name| self.pattern.matches_text(name)).into()
+            (Kind::Arn, Identity::Account(anyone), List::Only { .. }) => {
+                self.pattern.covers_account(anyone).into()
+            }
+            (Kind::Arn, Identity::Account(anyone), List::Never) => {
+                self.pattern.overlaps_account(anyone).into()
+            }
+            (Kind::Oidc, Identity::Oidc(oidc), List::Only { has_one_provider }) => {
+                let (_, name) = self.written.split_once(':').unwrap_or_default();
+                let exactly = WildMatchPattern::<'*', '\0'>::new(name.trim());
+                let is_claim = has_one_provider && exactly.matches(&oidc.claim);
+                (is_claim || exactly.matches(oidc.subject.name())).into()
+            }
+            (Kind::Oidc, Identity::Oidc(oidc), List::Never) => {
+                let is_everyone = oidc.subject.name() == EVERYONE;
+                (is_everyone || oidc.spellings().any(|name| self.pattern.matches_text(name))).into()
             }
             _ => Decision::No,
         }
@@ -74,6 +99,10 @@ impl IdentityPattern {
     /// Whether the pattern can match someone who does not sign in through IAM.
     pub(crate) fn reaches_outside_iam(&self) -> bool {
         matches!(self.kind, Kind::Everyone | Kind::Oidc)
+    }
+
+    pub(crate) fn names_all_oidc(&self) -> bool {
+        self.reaches_outside_iam() && (self.kind == Kind::Everyone || self.pattern.matches_text(""))
     }
 
     pub(crate) fn names_person(&self, username: &str) -> bool {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::template::fill_in;
+use super::template::{fill_in, for_person};
 use super::{Access, Existence, Grant, Via};
 use crate::model::{LastSignIn, Mode, Principal, SignInLog, is_searched_username};
 
@@ -90,9 +90,7 @@ impl SignInLog {
         };
         let template = fill_in(&grant.username, role);
         let seen = people.iter().map(|person| {
-            let username = template
-                .replace("{{SessionNameRaw}}", person)
-                .replace("{{SessionName}}", &person.replace('@', "-"));
+            let username = for_person(&template, person);
             last.under(&username).filter(|_| username != template)
         });
         let seen: Vec<_> = seen.collect();

@@ -35,7 +35,7 @@ pub(crate) use entrants::{Entrance, Entrant, Identity, REFUSED_FROM, collision, 
 pub(crate) use existence::{Assumed, Existence};
 pub(crate) use grant::{Grant, MASTERS};
 pub(crate) use graph::{Escalation, Graph, Route, Routes, is_step};
-pub(crate) use identity_pattern::IdentityPattern;
+pub(crate) use identity_pattern::{IdentityPattern, List};
 pub(crate) use last_use::{LastUse, Unnamed};
 pub(crate) use mapping::{caller_of, load_aws_auth, mapped_principals, winning_rows};
 pub(crate) use node::{NodeKind, NodeUse, is_node_group, uses as node_uses};

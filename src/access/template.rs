@@ -26,6 +26,12 @@ pub(crate) fn fill_in(text: &str, principal: &Principal) -> String {
     text.replace("{{SessionName}}", "").replace("{{SessionNameRaw}}", "")
 }
 
+/// Fills in the session name that Identity Center gives to the person with this username.
+pub(super) fn for_person(text: &str, username: &str) -> String {
+    text.replace("{{SessionNameRaw}}", username)
+        .replace("{{SessionName}}", &username.replace('@', "-"))
+}
+
 impl Template {
     pub(super) fn new(text: &str, principal: &Principal) -> Self {
         let text = fill_in(text, principal);

@@ -33,6 +33,7 @@ pub(super) fn roster(analysis: Option<&ClusterAnalysis<'_>>) -> Roster {
     holders.sort_by_key(|row| (row.admin.is_none(), row.admin.as_ref().map(|admin| admin.level)));
     let mut missing = principals.missing(&Level::Admin);
     missing.extend(principals.missing_outside_iam(&Level::Admin));
+    missing.extend(principals.unprefixed_groups());
     let names: Vec<_> = unsure.iter().map(|row| row.principal.clone()).collect();
     missing.extend(
         (!names.is_empty()).then(|| {

@@ -17,7 +17,7 @@ const RULE: Rule = Rule {
         It admits `*` with no effective limit, a shared OIDC issuer such as GitHub's with no \
         tenant pinned, or the guests of a Cognito identity pool. `repo:acme*` is not a limit, \
         and neither is an `…IfExists` or `ForAllValues` test of the organization. The finding is \
-        critical if the role is admin or can become admin. The confidence is medium if a \
+        critical if the role is admin or can become admin, also from another cluster. The confidence is medium if a \
         condition such as an external ID stands in the way.",
     why: "Anyone who learns the role's ARN can get into the cluster, if they can reach its endpoint.",
     fix: "Name the accounts, the organization or the repository in the trust policy.",
@@ -38,9 +38,13 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     };
     let fix = "name your own principals, require your aws:PrincipalOrgID with StringEquals, or \
         pin the token's subject to your own repository or project.";
-    let findings = cx.access.working().filter_map(|(who, access)| {
-        let finding = cx.trust_finding(who, access, judge, fix)?;
-        Some(finding.severity_if(cx.escalation(who).is_certain(), Severity::Critical))
+    // An admin of the other cluster already has a critical finding there.
+    let visitors = cx.analysis.rows().iter().filter(|row| {
+        row.escalation.is_certain() && row.visit.as_ref().is_some_and(|it| !it.is_admin_abroad)
+    });
+    let findings = cx.mapped_rows().chain(visitors).filter_map(|row| {
+        let finding = cx.trust_finding(row, judge, fix)?;
+        Some(finding.severity_if(row.escalation.is_certain(), Severity::Critical))
     });
     findings.collect()
 }

@@ -29,12 +29,13 @@ const RULE: Rule = Rule {
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let fix = "admit only one branch, environment, run phase or service account, and no external \
         account. If one is meant to get in, add it to trusted_accounts.";
-    let admins = cx.access.working().filter(|(who, _)| cx.escalation(who).is_certain());
-    let findings = admins.filter_map(|(who, access)| {
+    let admins = cx.mapped_rows().filter(|row| row.escalation.is_certain());
+    let findings = admins.filter_map(|row| {
+        let own_account = row.identity.iam()?.account;
         let judge = |_: &Trustee, exposure: &Exposure| match exposure {
             Exposure::Strangers(_) => None,
             // `external-principal` reports the account of the mapped role itself.
-            Exposure::Account(account) if *account == who.principal.account => None,
+            Exposure::Account(account) if *account == own_account => None,
             Exposure::Account(account) => {
                 let confidence = cx.external(*account)?;
                 Some(Objection { who: format!("the external account {account}"), confidence })
@@ -43,7 +44,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
                 Some(Objection { who: callers.clone(), confidence: *confidence })
             }
         };
-        cx.trust_finding(who, access, judge, fix)
+        cx.trust_finding(row, judge, fix)
     });
     findings.collect()
 }

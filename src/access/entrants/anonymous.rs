@@ -1,6 +1,6 @@
 //! Finds what RBAC gives to requests that have no credentials.
 
-use super::identity::ANONYMOUS;
+use super::identity::{ANONYMOUS, UNAUTHENTICATED};
 use super::{Entrance, Entrant, Identity};
 use crate::access::permissions::{Decision, Permission, Permissions, Rules};
 use crate::access::{Access, Bound};
@@ -11,10 +11,8 @@ pub(crate) const REFUSED_FROM: &str = "1.32";
 
 /// Returns `None` unless the anonymous user is bound to more than Kubernetes binds it to.
 pub(super) fn entrant(cluster: &Cluster, access: &Access) -> Option<Entrant> {
-    let subjects = [
-        RbacSubject::User(ANONYMOUS.to_owned()),
-        RbacSubject::Group("system:unauthenticated".to_owned()),
-    ];
+    let subjects =
+        [RbacSubject::User(ANONYMOUS.to_owned()), RbacSubject::Group(UNAUTHENTICATED.to_owned())];
     let reason = "a request without credentials has this username".to_owned();
     let rbac = access.rbac.as_ref()?;
     let mut entrant =

@@ -4,7 +4,9 @@ use std::fmt;
 
 use crate::model::{Principal, RbacSubject};
 
-pub(super) const ANONYMOUS: &str = "system:anonymous";
+/// The username of a request without credentials, and its group.
+pub(in crate::access) const ANONYMOUS: &str = "system:anonymous";
+pub(in crate::access) const UNAUTHENTICATED: &str = "system:unauthenticated";
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Identity {
@@ -24,6 +26,17 @@ pub(crate) struct OidcIdentity {
     pub claim: String,
     /// The URLs of the providers that can assert it. This is empty if they were not read.
     pub issuers: Vec<String>,
+}
+
+impl OidcIdentity {
+    /// Lists the name with and without its prefix. If the providers were not read, the prefix is
+    /// taken to end at any separator.
+    pub(in crate::access) fn spellings(&self) -> impl Iterator<Item = &str> {
+        let name = self.subject.name();
+        let separators = name.match_indices([':', '#', '/', '|', '-', '_', '.']);
+        let guesses = separators.filter(|_| self.issuers.is_empty()).map(|(at, _)| &name[at + 1..]);
+        [name, &self.claim].into_iter().chain(guesses)
+    }
 }
 
 impl Identity {

@@ -11,6 +11,7 @@ mod oidc;
 pub(crate) use anonymous::REFUSED_FROM;
 pub(super) use anonymous::may_admit_anonymous;
 pub(crate) use entrant::{Entrance, Entrant};
+pub(super) use identity::{ANONYMOUS, UNAUTHENTICATED};
 pub(crate) use identity::{Identity, OidcIdentity};
 pub(super) use list::{entrants, has_hidden_creator, through_account};
 pub(crate) use oidc::{collision, collisions};

@@ -6,7 +6,7 @@ use super::path::abridged;
 use super::{Graph, Hop};
 use crate::access::permissions::Decision;
 use crate::access::trust::{Callers, Provider, Trustee};
-use crate::model::{PersonStatus, Principal, PrincipalKind, word_enum};
+use crate::model::{AccountId, PersonStatus, Principal, PrincipalKind, Reading, word_enum};
 
 word_enum! { "kebab-case",
     pub(crate) enum AssumerKind {
@@ -168,6 +168,21 @@ impl Graph<'_> {
     pub(crate) fn narrowed(&self, set: &Assumer, caller: impl Into<Callers>) -> Option<Assumer> {
         let one = self.trust.limited_to(set.trustee()?, caller, set.role())?;
         Some(self.assumer(Arc::new(one), &set.hop))
+    }
+
+    /// Whether the scan listed the IAM of every account in which a pattern can match.
+    pub(crate) fn has_listed(&self, pattern: &Assumer) -> bool {
+        let Some(trustee) = pattern.trustee() else { return false };
+        let is_listed =
+            |id: &AccountId| self.fleet.accounts.get(id).is_some_and(|it| it.iam.value().is_some());
+        if let Callers::Iam { account: Some(id), .. } = &trustee.callers {
+            return is_listed(id);
+        }
+        let own = self.fleet.organization.as_ref().and_then(Reading::value);
+        own.zip(trustee.organizations()).is_some_and(|(own, paths)| {
+            paths.iter().all(|path| path.split('/').next() == own.id.as_deref())
+                && own.members.iter().all(is_listed)
+        })
     }
 
     /// Returns a name for a trustee of `role` that can be used in a sentence.

@@ -10,8 +10,8 @@ use super::kubernetes::ClusterGraph;
 use super::node::{Edge, Link, Node, Session, Tree};
 use super::search::{CERTAIN, Certainty, STEP};
 use crate::access::trust::{Matches, TrustPolicy, TrustUnknown};
-use crate::access::{Existence, Identity};
-use crate::model::{Cause, Cluster, Confidence};
+use crate::access::{Entrance, Existence, Identity};
+use crate::model::{Cause, Cluster, ClusterArn, Confidence};
 
 /// Which edges a search follows.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,13 +44,24 @@ pub(crate) enum LimitKind {
     AssociationsNotListed,
     /// A source was not read. That source has a gap of its own.
     Unread,
+    /// The same for the OIDC providers of another cluster.
+    ProvidersUnread,
 }
 
-impl Limit {
+impl LimitKind {
     /// Whether someone who already has a row may have a route that the search missed. The search
     /// tries each such identity against the patterns and associations that it could not list.
-    pub(in crate::access) fn may_hide_a_route(&self) -> bool {
-        !matches!(self.kind, LimitKind::AccountsNotListed | LimitKind::AssociationsNotListed)
+    pub(in crate::access) fn may_hide_a_route(self) -> bool {
+        matches!(self, Self::TrustNotUnderstood | Self::ClusterNotScanned | Self::Unread)
+    }
+
+    /// Whether that is so, or someone may be missing from the rows.
+    pub(in crate::access) fn may_hide_someone(self) -> bool {
+        self.may_hide_a_route() || self == Self::ProvidersUnread
+    }
+
+    pub(in crate::access) fn has_own_gap(self) -> bool {
+        matches!(self, Self::Unread | Self::ProvidersUnread)
     }
 }
 
@@ -61,6 +72,9 @@ pub(super) struct Walk<'a> {
     /// The cluster that is asked about. It may differ from the snapshot's, as after a plan.
     pub home: Option<(&'a Cluster, &'a Arc<ClusterGraph>)>,
     pub limits: BTreeSet<Limit>,
+    /// The clusters and patterns of namespaces whose tokens already lead to a role by IRSA, each
+    /// with whether that is certain.
+    pub served: BTreeSet<(ClusterArn, String, bool)>,
 }
 
 impl Session {
@@ -75,7 +89,7 @@ impl Session {
 
 impl<'a> Walk<'a> {
     pub(super) fn new(graph: &'a Graph<'a>, view: View) -> Self {
-        Self { graph, view, home: None, limits: BTreeSet::new() }
+        Self { graph, view, home: None, limits: BTreeSet::new(), served: BTreeSet::new() }
     }
 
     pub(super) fn search(&mut self, goals: impl IntoIterator<Item = Node>) -> Tree {
@@ -93,7 +107,7 @@ impl<'a> Walk<'a> {
         self.limits.insert(Limit { kind, cause });
     }
 
-    fn inside(&self, cluster: &Arc<ClusterGraph>, node: usize) -> Vec<Edge> {
+    fn inside(&mut self, cluster: &Arc<ClusterGraph>, node: usize) -> Vec<Edge> {
         let moves = cluster.edges_into[node].iter();
         let moves = moves.filter(|step| !(step.needs_aws_auth && self.view == View::ApiMode));
         let mut edges: Vec<_> = moves
@@ -107,6 +121,15 @@ impl<'a> Walk<'a> {
             })
             .collect();
         if let Some(entrant) = cluster.entrant(node).filter(|_| self.view == View::Everything) {
+            let is_abroad = self.home.is_some_and(|(_, home)| !Arc::ptr_eq(home, cluster));
+            if is_abroad && entrant.via == Entrance::PossiblyOidc {
+                let cause = format!(
+                    "the OIDC providers of {} were not read, and its {} could get in from there",
+                    cluster.arn.short(),
+                    entrant.identity.short()
+                );
+                self.stop(LimitKind::ProvidersUnread, cause);
+            }
             let sign_in = |from| Edge { from, certainty: CERTAIN, length: 0, link: Link::SignIn };
             match &entrant.identity {
                 Identity::Iam(principal) => {

@@ -23,7 +23,7 @@ pub(super) fn conditions(reached: &[Reached], start: usize) -> Vec<String> {
     for here in path(reached, start) {
         caller = here.node.policy().map(|policy| &policy.role).or(caller);
         let Some((next, link)) = &here.next else { break };
-        if here.certainty == Some(Confidence::High) {
+        if here.certainty == Some(Confidence::High) && own.is_empty() {
             break;
         }
         if all.len() >= MOST_NAMED {

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::edges::{LimitKind, Walk};
 use super::fleet::{Graph, associations};
 use super::kubernetes::{ADMIN, ClusterGraph, Tokens, applies_in, username};
@@ -9,9 +11,6 @@ use super::node::{Edge, Link, Node, PodLink, Session};
 use super::search::{Certainty, STEP};
 use crate::access::trust::{Callers, PodRequest, Provider, TrustPolicy, Trustee};
 use crate::model::{Cluster, PodIdentity, Source};
-
-/// The wildcards of a pattern get this value when a trust policy is asked about one example.
-const ANY_NAME: &str = "0f3a9c7e1b";
 
 impl Graph<'_> {
     /// Returns the undecided conditions under which the association's pods get the credentials of
@@ -29,18 +28,23 @@ impl Graph<'_> {
             has_tags: Some(pods.has_session_tags),
             is_for_target: false,
         };
-        let fewest_conditions = |policy: &TrustPolicy,
-                                 callers: &Callers,
-                                 request: &PodRequest<'_>| {
-            if let Err(why) = &policy.trustees {
-                return Some(vec![format!("if {} admits it, but {why}", policy.role.short())]);
-            }
-            let admitting = policy.known_trustees().iter().filter_map(|trustee| {
-                self.trust.limited_to(trustee, callers.clone(), &policy.role)?.for_pod(request)
-            });
-            let conditions = admitting.map(|trustee| trustee.undecided()).min_by_key(Vec::len);
-            conditions.filter(|_| !pods.has_session_tags || self.trust.allows_tags(policy, callers))
-        };
+        let fewest_conditions =
+            |policy: &TrustPolicy, callers: &Callers, request: &PodRequest<'_>| {
+                if let Err(why) = &policy.trustees {
+                    return Some(vec![format!("if {} admits it, but {why}", policy.role.short())]);
+                }
+                let undecided = |trustee: &Trustee| {
+                    let narrowed = self.trust.limited_to(trustee, callers.clone(), &policy.role)?;
+                    Some(narrowed.for_pod(request)?.undecided())
+                };
+                let assuming = policy.known_trustees().iter().filter_map(|it| undecided(it));
+                let mut conditions = assuming.min_by_key(Vec::len)?;
+                if pods.has_session_tags {
+                    let tagging = self.trust.tagging(policy).iter().filter_map(undecided);
+                    conditions.extend(tagging.min_by_key(Vec::len)?);
+                }
+                Some(conditions.into_iter().unique().collect())
+            };
         let first = self.trust.policy(&pods.role);
         let mut conditions = fewest_conditions(&first, &Callers::pod_identity(), &request)?;
         if pods.target_role.is_some() {
@@ -172,36 +176,34 @@ impl Walk<'_> {
             }
             return Vec::new();
         };
-        let Some((trusted_namespace, trusted_name)) = trustee.service_account_pattern(issuer)
-        else {
+        let sets = trustee.service_accounts();
+        let Some(inside) = sets.first().and_then(|_| self.enter(cluster, role)) else {
             return Vec::new();
         };
-        let Some(inside) = self.enter(cluster, role) else { return Vec::new() };
         let mut edges = Vec::new();
-        for (node, scope, name) in tokens_in(&inside, trusted_namespace) {
-            let name = name.unwrap_or(trusted_name);
-            // Either pattern may be the narrower one, or each may limit another end of the name.
-            let joined = scope.replacen('*', trusted_namespace, 1);
-            let admitted =
-                [scope, trusted_namespace, &joined].into_iter().filter_map(|namespace| {
-                    let example = |pattern: &str| pattern.replace('*', ANY_NAME).replace('?', "0");
-                    let sure = applies_in(scope, &example(namespace))?;
-                    let subject = username(&example(namespace), &example(name));
-                    let caller = Callers::Oidc { issuer: issuer.clone(), subject };
-                    let one = self.graph.trust.limited_to(trustee, caller, &role.role)?;
-                    // A namespace that matches a pattern may not exist.
-                    let is_named = trusted_namespace == "*" || !namespace.contains(['*', '?']);
-                    let certainty = Session::Pod.certainty(one.is_certain() && is_named);
-                    let link = PodLink {
-                        cluster: cluster.arn.clone(),
-                        account: username(namespace, name),
-                        first_role: None,
-                        conditions: if one.is_certain() { Vec::new() } else { one.undecided() },
-                        doubt: None,
-                    };
-                    Some(edge(&inside, node, certainty.min(Some(sure)), Arc::new(link)))
-                });
-            edges.extend(admitted);
+        for trusted in sets {
+            // The search takes the best roles first. So whoever can get every token of a namespace
+            // needs no edge to a second role that admits the same namespaces as surely.
+            let served = (cluster.arn.clone(), trusted.namespace.clone(), trustee.is_certain());
+            let is_served = !trustee.tests_subject() && !self.served.insert(served);
+            let tokens = tokens_in(&inside, &trusted.namespace);
+            for (node, scope, name) in tokens.filter(|(.., name)| name.is_some() || !is_served) {
+                let Some(accounts) = trusted.within(scope, name) else { continue };
+                let one = self.graph.trust.for_service_accounts(trustee, &accounts, &role.role);
+                let sure = applies_in(scope, &accounts.namespace.replace(['*', '?'], "x"));
+                let Some((one, sure)) = one.zip(sure) else { continue };
+                // A namespace that matches a pattern may not exist.
+                let exists = trusted.namespace == "*" || !accounts.namespace.contains(['*', '?']);
+                let certainty = Session::Pod.certainty(one.is_certain() && exists);
+                let link = PodLink {
+                    cluster: cluster.arn.clone(),
+                    account: accounts.username(),
+                    first_role: None,
+                    conditions: if one.is_certain() { Vec::new() } else { one.undecided() },
+                    doubt: None,
+                };
+                edges.push(edge(&inside, node, certainty.min(Some(sure)), Arc::new(link)));
+            }
         }
         edges
     }
@@ -212,7 +214,7 @@ impl Walk<'_> {
 fn tokens_in<'a>(
     cluster: &'a ClusterGraph,
     namespace: &str,
-) -> impl Iterator<Item = (usize, &'a str, Option<&'a str>)> {
+) -> impl Iterator<Item = (usize, &'a str, Option<&'a str>)> + use<'a> {
     let exact: Vec<&Tokens> = if namespace.contains(['*', '?']) {
         cluster.tokens.values().flatten().collect()
     } else {

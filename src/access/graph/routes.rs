@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use super::edges::{Limit, View, Walk};
 use super::fleet::Graph;
 use super::kubernetes::{ADMIN, ClusterGraph, Goal};
-use super::node::{Node, Session, Tree};
+use super::node::{Link, Node, Reached, Session, Tree};
 use super::{Escalation, Hop, path, search};
 use crate::access::entrants::entrants;
 use crate::access::memo::Memo;
@@ -76,12 +76,21 @@ impl<'a> Routes<'a> {
         let limits = found
             .limits
             .iter()
-            .filter(|limit| limit.may_hide_a_route() && entrant.purpose == Purpose::People);
+            .filter(|limit| limit.kind.may_hide_a_route() && entrant.purpose == Purpose::People);
         let unknowns = own.map(|own| own.unknowns(self.access.rbac.as_ref())).unwrap_or_default();
         let escalation = self.escalation(&found.tree, &self.node_of(entrant, &found.tree));
         escalation.or_unknown(
             unknowns.into_iter().chain(limits.take(1).map(|it| it.cause.clone())).collect(),
         )
+    }
+
+    /// Finds the route that an entrant would have with this access in place of its own.
+    pub(in crate::access) fn to_admin_instead(self, changed: &Entrant) -> Escalation {
+        let all = self.entrants().iter();
+        let all = all.map(|own| if own.identity == changed.identity { changed } else { own });
+        let inside = self.build(&all.cloned().collect(), None, &|_| false);
+        let cache = RouteCache { inside: inside.into(), ..RouteCache::default() };
+        Routes { cache: &cache, ..self }.to_admin(changed)
     }
 
     /// Finds the best route to a permission, or to admin. `question` must identify `is_wanted`.
@@ -160,7 +169,15 @@ impl<'a> Routes<'a> {
     pub(in crate::access) fn undecided(self, entrant: &Entrant) -> Vec<String> {
         let tree = &self.admin_search().tree;
         let position = tree.position(&self.node_of(entrant, tree));
-        let undecided = position.filter(|position| tree.reached[*position].certainty.is_none());
+        // A pattern such as `*` matches the roles of nodes and services, but is not meant for them.
+        let is_meant = |reached: &Reached| {
+            entrant.purpose == Purpose::People
+                || matches!(reached.next, Some((_, Link::Trust { .. })))
+        };
+        let undecided = position.filter(|position| {
+            let reached = &tree.reached[*position];
+            reached.certainty.is_none() && is_meant(reached)
+        });
         undecided.map(|position| path::conditions(&tree.reached, position)).unwrap_or_default()
     }
 

@@ -1,6 +1,6 @@
 //! Defines one row of a cluster's listing: an entrant, with what the graph says about it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
@@ -27,6 +27,8 @@ pub(crate) struct AccessRow {
     /// Who can assume the role, and when they last used it. This is empty until
     /// [`Self::set_assumers`] is called. Only people have a last use of their own.
     pub assumable_by: Vec<(Arc<Assumer>, LastUse)>,
+    /// The row as each person has it, by username, if a binding names one session of the role.
+    pub(in crate::access) own_rows: BTreeMap<String, Arc<Self>>,
     /// The answer to `--can`, and its reasons.
     pub can: Option<Decision>,
     pub(in crate::access) can_reasons: Vec<String>,
@@ -79,6 +81,11 @@ impl AccessRow {
             }
             escalation => escalation,
         };
+        Self::with(entrant, escalation, routes)
+    }
+
+    pub(super) fn with(entrant: Entrant, escalation: Escalation, routes: Routes<'_>) -> Self {
+        let own = entrant.effective.as_ref().filter(|_| entrant.works);
         let by_standard_grant = own
             .filter(|_| entrant.standard.is_some())
             .map(|whole| routes.in_kubernetes(whole))
@@ -93,6 +100,7 @@ impl AccessRow {
             entrant,
             visit: None,
             assumable_by: Vec::new(),
+            own_rows: BTreeMap::new(),
             can: None,
             can_reasons: Vec::new(),
             is_assumed: false,
@@ -185,6 +193,12 @@ impl AccessRow {
         }
         all.extend(self.unknowns.iter().chain(&self.can_reasons).cloned());
         all
+    }
+
+    /// Returns the row as this assumer has it.
+    pub(crate) fn as_used_by(&self, assumer: &Assumer) -> &Self {
+        let own = self.own_rows.get(&assumer.name).filter(|_| assumer.kind == AssumerKind::Person);
+        own.map_or(self, |own| own)
     }
 
     pub(crate) fn assumers(&self) -> impl Iterator<Item = &Assumer> {

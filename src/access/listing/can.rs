@@ -88,6 +88,12 @@ impl Action {
         let (subresource, late_group) = subresource.split_once('.').unwrap_or((subresource, ""));
         let group = if group.is_empty() { late_group } else { group };
         let group = without_version(group);
+        let last = group.rsplit('.').next().unwrap_or_default();
+        if let Some(version) = [subresource, last].into_iter().find(|part| is_version(part)) {
+            return Err(format!(
+                "RBAC applies to every version; did you mean {written:?} without {version}?"
+            ));
+        }
         if let Some(meant) =
             built_in().find(|known| known.name == name && is_mistaken_for(group, known))
         {
@@ -97,15 +103,19 @@ impl Action {
         }
         let known = built_in()
             .find(|known| known.name == name && (group.is_empty() || known.group == group));
-        let is_crd = group.contains('.') && !built_in().any(|known| known.group == group);
+        let is_built_in = |group| built_in().any(|known| known.group == group);
+        let is_crd = group.contains('.')
+            && !is_built_in(group)
+            && !group.strip_suffix(".k8s.io").is_some_and(is_built_in);
         let group = match known {
             Some(known) => known.group,
-            None if name == "*" => Some(group).filter(|group| !group.is_empty()).unwrap_or("*"),
-            None if is_label(name, "-")
-                && (is_crd || (group.ends_with(".k8s.io") && !is_misspelt(name))) =>
-            {
-                group
+            None if name == "*" && matches!(group, "" | "*") => "*",
+            None if name == "*" && (is_crd || is_built_in(group)) => group,
+            None if name == "*" => {
+                let meant = nearest(group, built_in().map(|known| known.group));
+                return Err(format!("{group:?} is not an API group; did you mean {meant}?"));
             }
+            None if is_label(name, "-") && is_crd => group,
             None => {
                 let meant = nearest(name, built_in().map(|known| known.name));
                 return Err(format!(
@@ -289,11 +299,13 @@ impl Action {
 /// Drops the version from kubectl's `RESOURCE.VERSION.GROUP`. RBAC applies to every version.
 fn without_version(group: &str) -> &str {
     let (first, rest) = group.split_once('.').unwrap_or((group, ""));
+    if is_version(first) { rest } else { group }
+}
+
+fn is_version(text: &str) -> bool {
     let numbers =
-        first.strip_prefix('v').map(|it| it.replacen("alpha", "", 1).replacen("beta", "", 1));
-    let is_version =
-        numbers.is_some_and(|it| !it.is_empty() && it.bytes().all(|it| it.is_ascii_digit()));
-    if is_version { rest } else { group }
+        text.strip_prefix('v').map(|it| it.replacen("alpha", "", 1).replacen("beta", "", 1));
+    numbers.is_some_and(|it| !it.is_empty() && it.bytes().all(|it| it.is_ascii_digit()))
 }
 
 /// Whether a group is a wrong spelling of the one that has a built-in resource of that name. Other
@@ -312,12 +324,6 @@ fn is_mistaken_for(group: &str, known: &BuiltIn) -> bool {
         && group != known.group
         && !others.contains(&group)
         && (is_of_kubernetes || is_near)
-}
-
-/// Whether the name is within two edits of a built-in resource. Kubernetes has more resources than
-/// our table lists, but none of them is that close to a listed one.
-fn is_misspelt(name: &str) -> bool {
-    built_in().any(|known| strsim::damerau_levenshtein(known.name, name) <= 2)
 }
 
 impl fmt::Display for Action {

@@ -4,6 +4,7 @@ mod access_row;
 mod can;
 mod principals;
 mod resources;
+mod sessions;
 
 pub(crate) use access_row::AccessRow;
 pub(super) use access_row::rows;

@@ -6,8 +6,8 @@ use super::{AccessRow, Action};
 use crate::access::entrants::{has_hidden_creator, may_admit_anonymous};
 use crate::access::graph::route_in_new_cluster;
 use crate::access::{
-    Access, Decision, Effective, Entrance, Escalation, Existence, Grant, RbacIndex, Route, Routes,
-    StandardGrant, Via,
+    Access, Decision, Effective, Entrance, Escalation, Existence, Grant, MASTERS, RbacIndex, Route,
+    Routes, StandardGrant, Via,
 };
 use crate::model::{AccountId, Cluster, Principal, Reading, Source};
 
@@ -26,7 +26,7 @@ pub(crate) enum Level {
 pub(crate) struct ClusterPrincipals<'a> {
     pub rows: Vec<&'a AccessRow>,
     pub has_hidden_creator: bool,
-    cluster: &'a Cluster,
+    pub cluster: &'a Cluster,
     access: &'a Access,
     pub routes: Routes<'a>,
 }
@@ -99,7 +99,7 @@ impl<'a> ClusterPrincipals<'a> {
             Level::Admin => self.routes.limits_to_admin().collect(),
             Level::Any | Level::Can(_) => self.routes.limits().collect(),
         };
-        let limits = limits.into_iter().filter(|limit| limit.may_hide_a_route());
+        let limits = limits.into_iter().filter(|limit| limit.kind.may_hide_someone());
         let limits = limits.take(MOST_LIMITS).map(|limit| &*limit.cause);
         reasons.into_iter().flatten().chain(limits).map(str::to_owned).collect()
     }
@@ -119,6 +119,13 @@ impl<'a> ClusterPrincipals<'a> {
             .rbac
             .is_none()
             .then(|| format!("RBAC was not read, and may give access to {who}"))
+    }
+
+    /// Says which OIDC provider may make its users admin without any binding.
+    pub(crate) fn unprefixed_groups(&self) -> Option<String> {
+        let mut providers = self.cluster.oidc_providers.items().unwrap_or_default().iter();
+        let name = &providers.find(|provider| provider.has_unprefixed_groups())?.name;
+        Some(format!("the OIDC provider {name} adds no prefix to groups, so it may give {MASTERS}"))
     }
 
     /// Returns the principal's ARN with its path, and whether that path is known. aws-auth rows and
@@ -159,7 +166,9 @@ impl<'a> ClusterPrincipals<'a> {
                 format!("{} was not read", Source::Capabilities)
             }
             _ => {
-                evidence.is_standard |= !evidence.is_certain && self.holds_only(row);
+                evidence.is_standard |= !evidence.is_certain
+                    && self.holds_only(row)
+                    && self.routes.undecided(row).is_empty();
                 return Some(evidence);
             }
         };

@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use super::budget::{Budget, Size};
 use super::callers::{Callers, PolicyContext};
+use super::statement::for_tagging;
 use super::trustee::{self, Trustee};
 use crate::model::{Organization, Principal};
 use crate::parse::trust_policy;
@@ -63,7 +64,16 @@ fn is_whole_organization(trustee: &Trustee) -> bool {
 }
 
 fn trustees_of(policy: &str, context: PolicyContext<'_>) -> Option<Vec<Trustee>> {
-    Some(trustee::trustees(&trust_policy::parse(policy).ok()?, context, &|named| named))
+    let statements = trust_policy::parse(policy).ok()?;
+    let mut trustees = trustee::trustees(&statements, context, &|named| named);
+    if trustees.iter().any(Trustee::is_pod_identity) {
+        let tagging = trustee::trustees(&for_tagging(statements), context, &|named| named);
+        if !tagging.iter().any(Trustee::is_pod_identity) {
+            let pods = trustees.iter_mut().filter(|trustee| trustee.is_pod_identity());
+            pods.for_each(Trustee::require_untagged_pods);
+        }
+    }
+    Some(trustees)
 }
 
 /// Compares new trustees with earlier ones, within one budget.

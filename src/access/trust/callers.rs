@@ -150,6 +150,9 @@ impl Callers {
             Self::Iam { .. } | Self::Service { .. } if is("aws:PrincipalIsAWSService") => {
                 KeyValue::Like(matches!(self, Self::Service { .. }).to_string())
             }
+            Self::Service { name } if is("aws:PrincipalServiceName") => {
+                KeyValue::Like(name.clone())
+            }
             Self::Service { .. } => KeyValue::Unknown,
             _ if SERVICE_KEYS.into_iter().any(is) => KeyValue::Absent,
             Self::Oidc { issuer, subject } => match self.claim(condition).as_deref() {

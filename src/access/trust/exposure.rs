@@ -22,22 +22,22 @@ impl Trustee {
         if let Some(confidence) = self.admits_strangers() {
             return Some(Exposure::Strangers(confidence));
         }
+        let external = || {
+            let own = context.organization?.id.as_deref()?;
+            let mut ids =
+                self.organizations()?.into_iter().filter_map(|path| path.split('/').next());
+            ids.find(|id| *id != own && id.starts_with("o-"))
+        };
         match &self.callers {
             Callers::Iam { account: Some(account), .. } => {
-                self.organizations().is_none().then_some(Exposure::Account(*account))
+                let may_be_external = self.organizations().is_none() || external().is_some();
+                may_be_external.then_some(Exposure::Account(*account))
             }
-            Callers::Iam { account: None, .. } => match self.organizations() {
-                Some(paths) => {
-                    let own = context.organization?.id.as_deref()?;
-                    let mut ids = paths.into_iter().filter_map(|path| path.split('/').next());
-                    let other = ids.find(|id| *id != own && id.starts_with("o-"))?;
-                    Some(Exposure::Broad(
-                        format!("the external organization {other}"),
-                        Confidence::High,
-                    ))
-                }
-                None => self.listed_accounts(context),
-            },
+            Callers::Iam { account: None, .. } if self.organizations().is_some() => {
+                let callers = format!("the external organization {}", external()?);
+                Some(Exposure::Broad(callers, Confidence::High))
+            }
+            Callers::Iam { account: None, .. } => self.listed_accounts(context),
             _ => {
                 let (callers, confidence) = self.breadth(context)?;
                 Some(Exposure::Broad(callers.to_owned(), confidence))

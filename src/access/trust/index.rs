@@ -7,8 +7,10 @@ use wildmatch::WildMatch;
 
 use super::callers::{Callers, PRINCIPAL_ARN, PolicyContext};
 use super::dead_ends::{DeadEnd, dead_ends};
+use super::irsa::ServiceAccounts;
 use super::pattern;
 use super::role::{Match, Matches, PatternTrustee, TrustPolicy, TrustUnknown};
+use super::statement::for_tagging;
 use super::trustee::{self, Trustee};
 use crate::access::Existence;
 use crate::access::memo::Memo;
@@ -95,22 +97,30 @@ impl<'a> TrustIndex<'a> {
         self.policies.get(key, || Arc::new(self.analyse(self.true_arn(role.clone()))))
     }
 
-    /// Whether the role lets these callers bring session tags, which takes `sts:TagSession`.
+    /// Narrows a trustee of `role` to some service accounts of the trustee's cluster.
+    pub(in crate::access) fn for_service_accounts(
+        &self,
+        trustee: &Trustee,
+        accounts: &ServiceAccounts,
+        role: &Principal,
+    ) -> Option<Trustee> {
+        trustee.for_service_accounts(accounts, self.context(role))
+    }
+
+    /// Returns the callers that may bring session tags, which takes `sts:TagSession`.
+    pub(in crate::access) fn tagging<'p>(&self, policy: &'p TrustPolicy) -> &'p [Trustee] {
+        policy.tagging.get_or_init(|| {
+            let statements = self.statements(&policy.role).unwrap_or_default();
+            self.trustees(&for_tagging(statements), &policy.role)
+        })
+    }
+
+    /// Whether some of these callers may bring session tags.
     pub(in crate::access) fn allows_tags(&self, policy: &TrustPolicy, callers: &Callers) -> bool {
-        let tagging = policy.tagging.get_or_init(|| {
-            let mut statements = self.statements(&policy.role).unwrap_or_default();
-            statements.retain(|statement| {
-                let is_listed = |action: &String| {
-                    WildMatch::new_case_insensitive(action).matches("sts:TagSession")
-                };
-                statement.actions.iter().any(is_listed) != statement.is_not_action
-            });
-            for statement in &mut statements {
-                (statement.actions, statement.is_not_action) = (vec!["*".to_owned()], false);
-            }
-            self.trustees(&statements, &policy.role)
-        });
-        tagging.iter().any(|wide| wide.callers.covers(callers) || callers.covers(&wide.callers))
+        self.tagging(policy).iter().any(|tagging| {
+            callers.covers(&tagging.callers)
+                || self.limited_to(tagging, callers.clone(), &policy.role).is_some()
+        })
     }
 
     /// Explains each statement of the role's trust policy that names callers but admits none.

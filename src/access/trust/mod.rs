@@ -11,6 +11,7 @@ mod condition;
 mod dead_ends;
 mod exposure;
 mod index;
+mod irsa;
 mod pattern;
 mod pods;
 #[cfg(test)]

@@ -2,7 +2,6 @@
 
 use super::callers::Callers;
 use super::condition::KeyValue;
-use super::pattern::is_exact;
 use super::trustee::Trustee;
 use crate::model::ClusterArn;
 use crate::parse::trust_policy::Condition;
@@ -73,20 +72,13 @@ impl Trustee {
         self.decided_by(|condition| request.value_of(condition))
     }
 
-    /// Returns the trustee's pattern for the namespace and name of a service account, split as
-    /// well as it can be. Returns `None` unless the trustee is for this issuer.
-    pub(in crate::access) fn service_account_pattern(&self, issuer: &str) -> Option<(&str, &str)> {
-        let Callers::Oidc { issuer: trusted, subject } = &self.callers else { return None };
-        let mut parts = subject.rsplit(':');
-        let last = parts.next().unwrap_or_default();
-        let pattern = match (subject.matches(':').count(), last.find('*')) {
-            (3.., _) => (parts.next().unwrap_or_default(), last),
-            // With fewer parts, a wildcard stands for the missing colons too.
-            (2, Some(star)) => (&last[..=star], &last[last.rfind('*').unwrap_or(star)..]),
-            (_, Some(_)) => ("*", last.rfind('*').map_or(last, |star| &last[star..])),
-            (_, None) if is_exact(subject) => return None,
-            (_, None) => (parts.next().filter(|part| part.contains('*')).unwrap_or("*"), last),
-        };
-        (trusted == issuer).then_some(pattern)
+    /// Adds the condition that applies to pods if the policy does not allow `sts:TagSession`.
+    pub(super) fn require_untagged_pods(&mut self) {
+        let disabled = vec!["true".to_owned()];
+        self.requires.push(Condition::new(
+            "Bool",
+            "the association's disableSessionTags",
+            disabled,
+        ));
     }
 }

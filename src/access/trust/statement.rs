@@ -64,14 +64,33 @@ pub(super) fn named_by<'a>(
     callers.into_iter().map(|callers| Named { callers, session: None }).collect()
 }
 
+/// Lists the services that a statement for the principal `*` picks out by their name.
+pub(super) fn services_of(statement: &Statement) -> impl Iterator<Item = Named<'static>> {
+    let is_for_all = statement.principals.contains(&PolicyPrincipal::Aws("*".to_owned()));
+    let on_name = statement.conditions.iter().filter(move |condition| {
+        is_for_all && condition.key.to_lowercase().starts_with("aws:principalservicename")
+    });
+    let names = on_name.filter_map(Condition::patterns).flatten();
+    names.map(|name| Named { callers: Callers::Service { name: name.into() }, session: None })
+}
+
+fn applies_to(statement: &Statement, action: &str) -> bool {
+    let is_listed = |listed: &String| WildMatch::new_case_insensitive(listed).matches(action);
+    statement.actions.iter().any(is_listed) != statement.is_not_action
+}
+
 /// Returns the actions for assuming a role that the statement applies to.
 pub(super) fn actions_of(statement: &Statement) -> Vec<&'static str> {
-    let patterns: Vec<_> =
-        statement.actions.iter().map(|action| WildMatch::new_case_insensitive(action)).collect();
-    let applies = |action: &&str| {
-        patterns.iter().any(|pattern| pattern.matches(action)) != statement.is_not_action
-    };
-    Callers::ACTIONS.into_iter().filter(applies).collect()
+    Callers::ACTIONS.into_iter().filter(|action| applies_to(statement, action)).collect()
+}
+
+/// Returns statements whose trustees are the callers that may bring session tags.
+pub(super) fn for_tagging(mut statements: Vec<Statement>) -> Vec<Statement> {
+    statements.retain(|statement| applies_to(statement, "sts:TagSession"));
+    for statement in &mut statements {
+        (statement.actions, statement.is_not_action) = (vec!["*".to_owned()], false);
+    }
+    statements
 }
 
 /// Returns the statement's conditions, with `${aws:ResourceAccount}` and `${aws:ResourceOrgID}`

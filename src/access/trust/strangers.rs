@@ -95,7 +95,11 @@ impl Trustee {
             }
         };
         let names_account = |condition: &Condition| {
-            condition.allows_only(|arn| arn.split(':').nth(4).is_some_and(is_exact))
+            // In `*:iam::*:role/ci`, a wildcard spans fields, and the fifth is not the account.
+            let is_account = |field: &str| is_exact(field) && !field.contains('/');
+            condition.allows_only(|arn| {
+                arn.splitn(6, ':').nth(5).is_some() && arn.split(':').nth(4).is_some_and(is_account)
+            })
         };
         self.enforced(|condition| is_among(&ID_KEYS, condition)).any(names_id)
             || self.enforced(|condition| is_among(&ARN_KEYS, condition)).any(names_account)

@@ -11,13 +11,15 @@ use super::callers::{
 };
 use super::condition::KeyValue;
 use super::pattern::is_exact;
-use super::statement::{Deny, actions_of, conditions_of, named_by};
+use super::statement::{Deny, Named, actions_of, conditions_of, named_by, services_of};
 use crate::access::permissions::Decision;
 use crate::model::Principal;
 use crate::parse::trust_policy::{Condition, Statement};
 
 /// The cost of one more trustee, apart from its conditions. Every search has to visit it.
 const TRUSTEE_COST: usize = 10_000;
+/// A Deny is turned into alternatives only while a trustee has at most this many.
+const MOST_ALTERNATIVES: usize = 8;
 
 /// Callers that a trust policy admits, if the conditions that could not be decided hold.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,6 +49,7 @@ pub(super) fn trustees(
         let actions = actions_of(allow);
         let conditions = conditions_of(allow, context);
         let named = allow.principals.iter().flat_map(|principal| named_by(principal, true_arn));
+        let named = named.chain(services_of(allow).map(|service| service as Named<'_>));
         for named in named.filter(|named| actions.contains(&named.callers.action())).unique() {
             let is_whole_account = matches!(
                 &named.callers,
@@ -78,21 +81,35 @@ impl Trustee {
     /// Splits the trustee by its conditions on who the caller is, and drops the conditions that
     /// this decides.
     fn narrowed(self, context: PolicyContext<'_>, budget: &Budget) -> Vec<Self> {
-        let Some(mut whole) = self.limited_to(self.callers.clone(), context) else {
-            return Vec::new();
+        let whole = self.limited_to(self.callers.clone(), context);
+        let divide = |whole: Self| match whole.subsets(&context.role.partition, budget) {
+            Some(all) => all.into_iter().filter_map(|it| whole.limited_to(it, context)).collect(),
+            None => vec![whole],
         };
-        // "Deny unless the caller is X" admits the same callers as "allow if it is X".
-        for denial in std::mem::take(&mut whole.unless) {
-            match denial.first().filter(|_| denial.len() == 1).and_then(Condition::without_negation)
-            {
-                Some(condition) => whole.requires.push(condition),
-                None => whole.unless.push(denial),
+        whole.into_iter().flat_map(Self::without_exceptions).flat_map(divide).collect()
+    }
+
+    /// "Deny unless X or Y" admits the same callers as "allow if X" and "allow if Y" together.
+    fn without_exceptions(mut self) -> Vec<Self> {
+        let denials = std::mem::take(&mut self.unless);
+        let mut all = vec![self];
+        for denial in denials {
+            let exceptions: Option<Vec<_>> =
+                denial.iter().map(Condition::without_negation).collect();
+            match exceptions.filter(|it| it.len() * all.len() <= MOST_ALTERNATIVES).as_deref() {
+                Some([only]) => all.iter_mut().for_each(|it| it.requires.push(only.clone())),
+                Some(several) => {
+                    let pairs = all.into_iter().cartesian_product(several);
+                    let require = |(mut trustee, exception): (Self, &Condition)| {
+                        trustee.requires.push(exception.clone());
+                        trustee
+                    };
+                    all = pairs.map(require).collect();
+                }
+                None => all.iter_mut().for_each(|it| it.unless.push(denial.clone())),
             }
         }
-        let Some(subsets) = whole.subsets(&context.role.partition, budget) else {
-            return vec![whole];
-        };
-        subsets.into_iter().filter_map(|callers| whole.limited_to(callers, context)).collect()
+        all
     }
 
     /// Divides the callers by each condition on who they are. A condition that the budget cannot

@@ -1,11 +1,11 @@
 //! Answers a question about the selected clusters.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::of_principal::PrincipalSearch;
 use super::{NoAccess, NotCovered, PrincipalQuery, Question, blind_spots};
-use crate::access::graph::Assumer;
+use crate::access::graph::{Assumer, AssumerKind};
 use crate::access::listing::{AccessRow, Action};
 use crate::access::{
     Access, Admin, ClusterAnalysis, Decision, Entrance, Escalation, Graph, Routes,
@@ -140,6 +140,9 @@ impl Search<'_> {
                 }
             }
         }
+        for row in rows.iter_mut().chain(&mut indirect) {
+            keep_matching_people(row, self.question, routes);
+        }
         self.answer.access.extend(rows);
         self.answer.indirect.extend(indirect);
     }
@@ -149,7 +152,30 @@ impl Search<'_> {
         let known = self.assumers.entry(role.key());
         let assumers = known.or_insert_with(|| self.graph.assumers(&self.graph.behind(role)));
         row.set_assumers(assumers, routes.cluster.sign_in_log());
+        row.set_own_rows(assumers, routes);
     }
+}
+
+/// Leaves out the people who lack what was asked for, because another person's binding gives it.
+fn keep_matching_people(row: &mut AccessRow, question: &Question, routes: Routes<'_>) {
+    let matches = |own: &AccessRow| {
+        let can = |action| {
+            let own = &mut own.clone();
+            decide(action, own, routes.access) != Decision::No
+                || detour(action, own, routes).is_some()
+        };
+        (!question.admins_only || own.escalation.decision() != Decision::No)
+            && question.can.as_ref().is_none_or(can)
+    };
+    if row.own_rows.is_empty() {
+        return;
+    }
+    let own_rows = &row.own_rows;
+    row.assumable_by
+        .retain(|(assumer, _)| own_rows.get(&assumer.name).is_none_or(|own| matches(own)));
+    let groups: BTreeSet<_> =
+        row.assumers().filter_map(Assumer::group).map(str::to_owned).collect();
+    row.assumable_by.retain(|(it, _)| it.kind != AssumerKind::Group || groups.contains(&it.name));
 }
 
 /// Decides whether the row allows the action, and records the answer and its reasons in the row.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::Question;
-use crate::access::graph::{Assumer, LimitKind};
+use crate::access::graph::Assumer;
 use crate::access::listing::AccessRow;
 use crate::access::{Admin, ClusterAnalysis, Decision, Entrance, Purpose, collisions};
 use crate::model::text_safety::some_of;
@@ -100,7 +100,7 @@ pub(super) fn in_cluster(question: &Question, analysis: &ClusterAnalysis<'_>) ->
         format!("Whether an OIDC provider signs anyone in as {names}, which RBAC binds.")
     }));
     // The other limits are gaps.
-    let limits = analysis.routes().limits().filter(|limit| limit.kind == LimitKind::Unread);
+    let limits = analysis.routes().limits().filter(|limit| limit.kind.has_own_gap());
     all.extend(limits.take(1).map(|limit| format!("Some routes: {}.", limit.cause)));
     if question.admins_only || question.can.is_some() {
         let keys: BTreeSet<_> = access.hidden_rows().map(|problem| &problem.data_key).collect();

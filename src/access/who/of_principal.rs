@@ -10,7 +10,7 @@ use crate::access::entrants::through_account;
 use crate::access::graph::{Assumer, AssumerKind};
 use crate::access::listing::AccessRow;
 use crate::access::trust::Callers;
-use crate::access::{Decision, Graph, Identity, LastUse, Routes};
+use crate::access::{Decision, Entrance, Entrant, Graph, Identity, LastUse, Routes};
 use crate::model::{AccountId, Principal};
 
 type ByAccount = BTreeMap<AccountId, Vec<Principal>>;
@@ -79,12 +79,17 @@ impl<'a> PrincipalSearch<'a> {
             return picked;
         }
         let is_iam = self.is_iam();
+        let may_be_named = |entrant: &Entrant| {
+            entrant.via == Entrance::PossiblyOidc && self.query.names_identity(&entrant.identity)
+        };
         let doubt = if !picked.possible.iter().all(AccessRow::is_only_assigned) {
             Some("it may be able to assume a mapped role")
         } else if self.unknown.len() > known_unknowns {
             Some("it is not known who is behind every mapped role")
         } else if !is_iam && all.iter().any(|row| row.kind() == AssumerKind::OidcGroup) {
             Some("it may be in a group of the cluster's OIDC provider")
+        } else if routes.entrants().iter().any(may_be_named) {
+            Some("RBAC binds that name, and the cluster's OIDC providers were not read")
         } else {
             None
         };
@@ -124,8 +129,9 @@ impl<'a> PrincipalSearch<'a> {
             picked.rows.push(row.clone());
             return;
         }
-        let behind = |assumable_by| {
-            let mut row = row.clone();
+        let behind = |assumable_by: Vec<(Arc<Assumer>, LastUse)>| {
+            let one = assumable_by.iter().map(|(assumer, _)| assumer).unique_by(|it| &it.name);
+            let mut row = one.exactly_one().map_or(row, |person| row.as_used_by(person)).clone();
             (row.assumable_by, row.is_assumed) = (assumable_by, true);
             row
         };

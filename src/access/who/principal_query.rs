@@ -1,6 +1,7 @@
 //! Matches the value of `--principal`, which names a role, user, permission set, person, group or
 //! pipeline.
 
+use crate::access::entrants::UNAUTHENTICATED;
 use crate::access::graph::{Assumer, AssumerKind, Origin};
 use crate::access::trust::{Callers, Trustee};
 use crate::access::{Existence, Graph, Identity, PrincipalPattern};
@@ -54,8 +55,12 @@ impl PrincipalQuery {
         match identity {
             Identity::Iam(principal) => self.matches(principal),
             Identity::Account(_) => false,
-            Identity::Oidc(oidc) => is_named(oidc.subject.name()) || is_named(&oidc.claim),
-            Identity::Anonymous => is_named(&identity.to_string()) || is_named("anonymous"),
+            Identity::Oidc(oidc) => {
+                oidc.spellings().any(|name| is_named(name) || is_named(&format!("oidc:{name}")))
+            }
+            Identity::Anonymous => {
+                [&identity.to_string(), "anonymous", UNAUTHENTICATED].into_iter().any(is_named)
+            }
         }
     }
 

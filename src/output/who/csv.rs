@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
+use std::ptr;
 use std::rc::Rc;
 
 use itertools::Itertools;
@@ -152,12 +153,18 @@ impl Answer {
                 Some(visit) => visit.way_in.route().is_some(),
                 None => !(is_indirect && row.is_assumed),
             } && row.can != Some(Decision::Unknown);
-            let level = row.review_level();
-            let rights =
-                row.review_rights(AccessRow::rights).into_iter().map(Rc::from).collect_vec();
+            let review = |row: &AccessRow| {
+                let rights = row.review_rights(AccessRow::rights).into_iter().map(Rc::from);
+                (row.review_level(), rights.collect_vec())
+            };
+            let shared = review(row);
             let most = if is_sure { Decision::Yes } else { Decision::Unknown };
             let mut add = |kind, name: &str, assumer: Option<&Assumer>, last_use| {
-                let sign_off = all.entry((kind, name.to_owned(), &row.cluster, level)).or_default();
+                let own = assumer.map(|it| row.as_used_by(it)).filter(|own| !ptr::eq(*own, row));
+                let own = own.map(review);
+                let (level, rights) = own.as_ref().unwrap_or(&shared);
+                let sign_off =
+                    all.entry((kind, name.to_owned(), &row.cluster, *level)).or_default();
                 sign_off.has_it = sign_off
                     .has_it
                     .max(Some(assumer.map_or(most, |assumer| assumer.can_assume.min(most))));

@@ -19,7 +19,7 @@ pub(crate) use self::part::Part;
 use crate::access::graph::AssumerKind;
 use crate::access::listing::AccessRow;
 use crate::access::who::{Answer, NotCovered, PrincipalQuery, Question, answer_exactly};
-use crate::access::{Bound, ClusterAnalysis, Decision, Entrance, Graph};
+use crate::access::{Bound, ClusterAnalysis, Decision, Entrance, Graph, Identity};
 use crate::drift::declared::Declared;
 use crate::model::text_safety::some_of;
 use crate::model::{ClusterArn, Gap, Principal, Selected, Snapshot};
@@ -90,7 +90,7 @@ impl Revocation {
             ClusterPlanner::new(&analysis, &principals).plan(declared.get(&cluster.arn))
         });
         let mut parts: Vec<_> = in_clusters.collect();
-        parts.extend(bindings(&answer));
+        parts.extend(bindings(query, &answer));
         parts.extend(trust_policies(&answer));
         parts.extend(person::plan(&targets, &answer, graph));
         let Answer { as_of, mut not_covered, gaps, indirect, .. } = answer;
@@ -153,26 +153,37 @@ fn targets(query: &PrincipalQuery, answer: &Answer) -> Result<BTreeSet<String>, 
 
 /// Returns a part for each cluster in which RBAC binds an OIDC user or group, or the anonymous
 /// user. These parts have no commands, because a binding may have other subjects too.
-fn bindings(answer: &Answer) -> Vec<Part> {
+fn bindings(query: &PrincipalQuery, answer: &Answer) -> Vec<Part> {
     let rows =
         answer.access.iter().filter(|row| matches!(row.via, Entrance::Oidc | Entrance::Anonymous));
-    let parts = rows.map(|row| {
+    // RBAC tells upper case from lower.
+    let is_exact = |row: &&AccessRow| row.principal == query.text;
+    let has_exact = rows.clone().any(|row| is_exact(&row));
+    let parts = rows.filter(|row| !has_exact || is_exact(row)).map(|row| {
         let own = row.effective.iter().flat_map(|own| own.bindings.iter());
-        let is_own =
-            |bound: &&Bound| !bound.is_for_everyone() || bound.subject.name() == row.principal;
+        let is_own = |bound: &&Bound| {
+            !bound.is_default_discovery()
+                && (!bound.is_for_everyone() || bound.subject.name() == row.principal)
+        };
         let step = |bound: &Bound| {
             format!("By hand: remove the {} from the {}.", bound.subject, bound.binding)
         };
-        let warning =
-            "An OIDC user also has the access of its groups, which only its provider knows.";
-        Part {
-            has: vec![format!("{}: {}", row.identity.short(), row.rights())],
-            steps: own.filter(is_own).map(step).collect(),
-            warnings: Vec::from_iter(
-                (row.kind() == AssumerKind::OidcUser).then(|| warning.to_owned()),
+        let warning = match &row.identity {
+            _ if row.kind() == AssumerKind::OidcUser => Some(
+                "An OIDC user also has the access of its groups, which only its provider knows.",
             ),
+            Identity::Oidc(group) if group.claim == row.principal => Some(
+                "This group has no prefix, so IAM principals that are in it lose that access too.",
+            ),
+            _ => None,
+        };
+        let has = if row.works { row.rights().to_string() } else { row.reasons.join("; ") };
+        Part {
+            has: vec![format!("{}: {has}", row.identity.short())],
+            steps: own.filter(is_own).map(step).collect(),
+            warnings: Vec::from_iter(warning.map(str::to_owned)),
             is_revoked: Decision::No,
-            result: "The access remains until those bindings are edited.".to_owned(),
+            result: "The bindings remain until they are edited.".to_owned(),
             ..Part::new(&row.cluster, vec![row.cluster.clone()])
         }
     });

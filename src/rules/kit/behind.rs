@@ -8,8 +8,9 @@ use itertools::Itertools;
 
 use super::{FindingBuilder, RuleContext};
 use crate::access::graph::Hop;
+use crate::access::listing::AccessRow;
 use crate::access::trust::{Exposure, Trustee};
-use crate::access::{Effective, Escalation, PrincipalAccess};
+use crate::access::{Admin, Escalation, PrincipalAccess};
 use crate::model::{AccountId, Confidence, Evidence, Finding, Source};
 
 /// A rule's objection to a trustee, which is a set of callers that a trust policy admits.
@@ -47,16 +48,22 @@ impl RuleContext<'_> {
         mapped.is_some_and(|row| !self.analysis.undecided(row).is_empty())
     }
 
+    /// Lists the rows of the mapped principals that can get in.
+    pub(crate) fn mapped_rows(&self) -> impl Iterator<Item = &AccessRow> {
+        self.access.working().filter_map(|(who, _)| self.analysis.row_of(&who.principal.key()))
+    }
+
     /// Builds one finding for all the trustees behind a role that `judge` objects to.
     pub(crate) fn trust_finding(
         &self,
-        who: &PrincipalAccess,
-        access: &Effective,
+        row: &AccessRow,
         judge: impl Fn(&Trustee, &Exposure) -> Option<Objection>,
         fix: &str,
     ) -> Option<FindingBuilder> {
         let graph = self.analysis.graph;
-        let hops = self.analysis.routes().behind(&who.principal);
+        let mapped = self.access.get(&row.identity.iam()?.key()).filter(|_| row.visit.is_none());
+        let role = mapped.map(|who| &who.principal).or(row.identity.iam())?;
+        let hops = self.analysis.routes().behind(role);
         let mut found = Vec::new();
         for hop in hops.iter() {
             for (trustee, exposure) in hop.policy.exposures() {
@@ -71,10 +78,9 @@ impl RuleContext<'_> {
         };
         let (hop, _, worst) =
             found.iter().min_by_key(|(hop, _, objection)| Reverse(confidence(hop, objection)))?;
-        let escalation = self.escalation(who);
-        let route = escalation.route().filter(|_| escalation.is_certain());
+        let route = row.escalation.route().filter(|_| row.escalation.is_certain());
         let has = match route {
-            _ if access.is_admin() => "is cluster admin",
+            _ if row.admin() == Admin::Yes => "is cluster admin",
             Some(_) => "can become admin",
             None => "has access",
         };
@@ -87,20 +93,16 @@ impl RuleContext<'_> {
                 format!("the trust policy of {} admits {admitted}", hop.role()),
             )
         });
-        let roles = once(&who.principal).chain(found.iter().flat_map(|(hop, ..)| hop.via()));
+        let roles = once(role).chain(found.iter().flat_map(|(hop, ..)| hop.via()));
         Some(
             FindingBuilder::new(
-                format!(
-                    "{} {has}, and {} can assume it{through}",
-                    who.principal.short(),
-                    worst.who
-                ),
+                format!("{} {has}, and {} can assume it{through}", role.short(), worst.who),
                 format!("In the trust policy of {}, {fix}", hop.role()),
             )
-            .about(&who.principal)
+            .about(role)
             .confidence(confidence(hop, worst))
             .evidence(evidence)
-            .evidence(self.both_sides(who))
+            .evidence(mapped.into_iter().flat_map(|who| self.both_sides(who)))
             .relying_on(route)
             .relying_on_trust_of(roles.cloned()),
         )

@@ -1,17 +1,19 @@
 //! Decides whether one cluster complies with each policy.
 
 use std::collections::BTreeMap;
+use std::ptr;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::people::{Named, Offender, Verdict};
 use super::{Policy, Principals, Requirement};
+use crate::access::graph::Assumer;
 use crate::access::listing::{AccessRow, ClusterPrincipals, Level, LevelEvidence};
-use crate::access::{ClusterAnalysis, Decision, Entrance, IdentityPattern, PrincipalPattern};
+use crate::access::{ClusterAnalysis, Decision, Entrance, IdentityPattern, List};
 use crate::model::report::{Compliance, PolicyResult};
 use crate::model::text_safety::some_of;
-use crate::model::{Finding, Labels, Principal, Selects, Severity, Source};
+use crate::model::{Finding, Labels, Selects, Severity, Source};
 
 /// The result of checking one cluster against one policy.
 pub(crate) struct Assessment<'a> {
@@ -111,6 +113,13 @@ impl Assessment<'_> {
         {
             self.missing.extend(listed.missing_outside_iam(level));
         }
+        let names_oidc =
+            |list: &[IdentityPattern]| list.iter().any(IdentityPattern::reaches_outside_iam);
+        if principals.only.as_deref().is_some_and(|only| !names_oidc(only))
+            || principals.never.iter().any(IdentityPattern::names_all_oidc)
+        {
+            self.missing.extend(listed.unprefixed_groups());
+        }
         let graph = listed.routes.graph;
         let only_people = principals.only.as_deref().and_then(|only| Named::new(only, graph));
         let never_people = Named::new(&principals.never, graph);
@@ -132,20 +141,22 @@ impl Assessment<'_> {
             }
             if let Some(role) = row.identity.iam().filter(|_| names_people) {
                 let behind = graph.assumers(&listed.routes.behind(role));
+                let mut row = row.clone();
+                row.set_own_rows(&behind, listed.routes);
+                let evidence_of = |person: &Assumer| listed.evidence(row.as_used_by(person), level);
+                let has_level = |person: &Assumer| {
+                    ptr::eq(row.as_used_by(person), &row) || evidence_of(person).is_some()
+                };
                 let only = only_people.as_ref().filter(|_| is_unlisted != Decision::No);
-                if let Some(verdict) = only.and_then(|only| only.as_only(&behind)) {
+                if let Some(verdict) = only.and_then(|only| only.as_only(&behind, &has_level)) {
                     is_unlisted = Decision::No;
-                    self.add_people(verdict, row, &evidence, None);
+                    self.add_people(verdict, &row, &evidence_of, None);
                 }
                 if let Some(never) = &never_people {
                     let patterns = principals.never.iter().filter(|it| it.is_about_people());
                     let patterns = itertools::join(patterns, " or ");
-                    self.add_people(
-                        never.as_never(&behind, graph),
-                        row,
-                        &evidence,
-                        Some(&patterns),
-                    );
+                    let verdict = never.as_never(&behind, &has_level);
+                    self.add_people(verdict, &row, &evidence_of, Some(&patterns));
                 }
             }
             let reason = match is_banned.max(is_unlisted) {
@@ -173,18 +184,19 @@ impl Assessment<'_> {
         &mut self,
         Verdict { offenders, mut doubts }: Verdict,
         row: &AccessRow,
-        evidence: &LevelEvidence,
+        evidence_of: &impl Fn(&Assumer) -> Option<LevelEvidence>,
         never: Option<&str>,
     ) {
-        if evidence.is_certain {
-            self.violations.extend(offenders.into_iter().map(|offender| Violation::Access {
-                row: Box::new(row.clone()),
-                evidence: evidence.clone(),
-                never: never.map(str::to_owned),
-                offender: Some(offender),
-            }));
-        } else if !offenders.is_empty() {
-            doubts.push(evidence.reasons.join("; "));
+        for offender in offenders {
+            match evidence_of(&offender.assumer) {
+                Some(evidence) if evidence.is_certain => self.violations.push(Violation::Access {
+                    row: Box::new(row.as_used_by(&offender.assumer).clone()),
+                    evidence,
+                    never: never.map(str::to_owned),
+                    offender: Some(offender),
+                }),
+                evidence => doubts.extend(evidence.map(|it| it.reasons.join("; "))),
+            }
         }
         if let Some(doubt) = doubts.into_iter().next() {
             self.has_unknown_people = true;
@@ -252,9 +264,10 @@ impl Principals {
         row: &AccessRow,
         listed: &ClusterPrincipals<'_>,
     ) -> (Decision, Option<&IdentityPattern>) {
-        let all = self.never.iter().map(|pattern| {
-            (match_row(pattern, row, listed, PrincipalPattern::overlaps_account), pattern)
-        });
+        let all = self
+            .never
+            .iter()
+            .map(|pattern| (match_row(pattern, row, listed, List::Never), pattern));
         all.max_by_key(|(decision, _)| *decision)
             .map_or((Decision::No, None), |(decision, pattern)| (decision, Some(pattern)))
     }
@@ -262,7 +275,9 @@ impl Principals {
     /// Decides whether the policy has an `only` list that leaves the principal out.
     fn leaves_out(&self, row: &AccessRow, listed: &ClusterPrincipals<'_>) -> Decision {
         let Some(only) = &self.only else { return Decision::No };
-        let decide = |pattern| match_row(pattern, row, listed, PrincipalPattern::covers_account);
+        let providers = listed.cluster.oidc_providers.items();
+        let list = List::Only { has_one_provider: providers.is_ok_and(|all| all.len() <= 1) };
+        let decide = |pattern| match_row(pattern, row, listed, list);
         match only.iter().map(decide).max() {
             Some(Decision::Yes) => Decision::No,
             Some(Decision::Unknown) => Decision::Unknown,
@@ -275,7 +290,7 @@ fn match_row(
     pattern: &IdentityPattern,
     row: &AccessRow,
     listed: &ClusterPrincipals<'_>,
-    matches_account: fn(&PrincipalPattern, &Principal) -> bool,
+    list: List,
 ) -> Decision {
-    pattern.decide(&row.identity, |who| listed.full_arn(who), matches_account)
+    pattern.decide(&row.identity, |who| listed.full_arn(who), list)
 }

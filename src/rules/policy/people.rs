@@ -7,7 +7,7 @@ use crate::access::graph::{Assumer, AssumerKind};
 use crate::access::trust::Callers;
 use crate::access::{Decision, Graph, IdentityPattern};
 use crate::model::text_safety::some_of;
-use crate::model::{Directory, Principal, Reading};
+use crate::model::{Directory, Identity, Reading};
 
 /// A person, or a whole group, that has access which the policy does not let them have.
 pub(crate) struct Offender {
@@ -27,13 +27,14 @@ pub(super) struct Verdict {
 /// The people whom a list names, by their own names or as members of a group.
 pub(super) struct Named<'a> {
     patterns: &'a [IdentityPattern],
+    graph: &'a Graph<'a>,
     directory: Option<&'a Directory>,
     members: BTreeSet<&'a str>,
 }
 
 impl<'a> Named<'a> {
     /// Returns `None` if the list names no people.
-    pub(super) fn new(patterns: &'a [IdentityPattern], graph: &Graph<'a>) -> Option<Self> {
+    pub(super) fn new(patterns: &'a [IdentityPattern], graph: &'a Graph<'a>) -> Option<Self> {
         patterns.iter().find(|pattern| pattern.is_about_people())?;
         let directory = graph.fleet.directory.as_ref().and_then(Reading::value);
         let mut members = BTreeSet::new();
@@ -46,7 +47,7 @@ impl<'a> Named<'a> {
                 members.extend(people.map(|person| person.name.as_str()));
             }
         }
-        Some(Self { patterns, directory, members })
+        Some(Self { patterns, graph, directory, members })
     }
 
     fn has(&self, username: &str) -> bool {
@@ -55,57 +56,70 @@ impl<'a> Named<'a> {
 
     /// Judges a role by `only`. Returns `None` unless everyone who is known to use it is a person,
     /// and then the role itself must be on the list.
-    pub(super) fn as_only(&self, behind: &[Arc<Assumer>]) -> Option<Verdict> {
+    pub(super) fn as_only(
+        &self,
+        behind: &[Arc<Assumer>],
+        has_level: &impl Fn(&Assumer) -> bool,
+    ) -> Option<Verdict> {
         use AssumerKind::{Group, Pattern, Person, Role, Unknown};
-        let mut able = behind.iter().filter(|assumer| assumer.can_assume != Decision::No);
-        let is_for_people = !behind.is_empty()
-            && able
-                .all(|assumer| matches!(assumer.kind, Person | Group | Role | Pattern | Unknown))
-            && behind.iter().any(|assumer| matches!(assumer.kind, Person | Group | Unknown));
-        is_for_people.then(|| verdict(behind, |name| !self.has(name)))
+        let is_for_people = |assumer: &Arc<Assumer>| match assumer.kind {
+            _ if assumer.can_assume == Decision::No => true,
+            Pattern => self.graph.has_listed(assumer),
+            kind => matches!(kind, Person | Group | Role | Unknown),
+        };
+        let has_people = behind.iter().any(|it| matches!(it.kind, Person | Group | Unknown));
+        (has_people && behind.iter().all(is_for_people))
+            .then(|| verdict(behind, |person| !self.has(&person.name) && has_level(person)))
     }
 
     /// Judges a role by `never`.
-    pub(super) fn as_never(&self, behind: &[Arc<Assumer>], graph: &Graph<'_>) -> Verdict {
-        use AssumerKind::{Account, Anyone, Organization};
-        let mut verdict = verdict(behind, |name| self.has(name));
-        for set in behind.iter().filter(|it| matches!(it.kind, Account | Organization | Anyone)) {
-            let Some(directory) = self.directory else {
-                let why = "Identity Center was not read; scan with --identity-center";
-                verdict.doubts.push(why.to_owned());
-                break;
-            };
-            verdict.doubts.extend(self.through_account(set, directory, graph));
-        }
+    pub(super) fn as_never(
+        &self,
+        behind: &[Arc<Assumer>],
+        has_level: &impl Fn(&Assumer) -> bool,
+    ) -> Verdict {
+        use AssumerKind::{Account, Anyone, Organization, Pattern};
+        let mut verdict = verdict(behind, |person| self.has(&person.name) && has_level(person));
+        let mut sets = behind.iter().filter(|it| it.can_assume != Decision::No);
+        verdict.doubts.extend(sets.find_map(|set| match set.kind {
+            Pattern if !self.graph.has_listed(set) => {
+                Some(format!("the roles that match {} were not all listed", set.name))
+            }
+            Account | Organization | Anyone => self.through_account(set),
+            _ => None,
+        }));
         verdict
     }
 
     /// Describes how a named person may get a role that trusts a whole account.
-    fn through_account(
-        &self,
-        set: &Assumer,
-        directory: &Directory,
-        graph: &Graph<'_>,
-    ) -> Option<String> {
+    fn through_account(&self, set: &Assumer) -> Option<String> {
+        let Some(directory) = self.directory else {
+            return Some("Identity Center was not read; scan with --identity-center".to_owned());
+        };
         let Callers::Iam { account, .. } = set.trustee()?.callers else { return None };
-        let account = account.map(|id| format!("::{id}:"));
-        directory.roles.iter().find_map(|(key, assignment)| {
-            account.as_ref().is_none_or(|id| key.as_str().contains(id)).then_some(())?;
-            let mut people = directory.members(assignment.value()?).map(|member| member.person);
-            let person = people.find(|person| person.is_enabled() && self.has(&person.name))?;
-            let role: Principal = graph.trust.true_arn(key.as_str().parse().ok()?);
+        let accounts = &self.graph.fleet.accounts;
+        let trusted = account.map_or_else(|| accounts.range(..), |id| accounts.range(id..=id));
+        let listings = trusted.filter_map(|(_, account)| account.iam.value());
+        let mut roles = listings.flat_map(|iam| iam.roles_starting_with("AWSReservedSSO_"));
+        roles.find_map(|Identity { arn: role, .. }| {
+            let who = match directory.assignment(&role) {
+                Some(assignment) => {
+                    let mut people = directory.members(assignment).map(|member| member.person);
+                    people.find(|it| it.is_enabled() && self.has(&it.name))?.name.clone()
+                }
+                None => format!("whoever is assigned {}", role.permission_set()?),
+            };
             // A role that certainly gets in is among those behind, with its people.
-            graph.narrowed(set, &role).filter(|one| one.can_assume == Decision::Unknown)?;
+            self.graph.narrowed(set, &role).filter(|one| one.can_assume == Decision::Unknown)?;
             Some(format!(
-                "{} may be able to assume it, depending on IAM policies that are not read",
-                person.name
+                "{who} may be able to assume it, depending on IAM policies that are not read"
             ))
         })
     }
 }
 
 /// Finds the people who offend. A group in which everyone offends is one offender.
-fn verdict(behind: &[Arc<Assumer>], offends: impl Fn(&str) -> bool) -> Verdict {
+fn verdict(behind: &[Arc<Assumer>], offends: impl Fn(&Assumer) -> bool) -> Verdict {
     let mut verdict = Verdict::default();
     let mut by_group = BTreeMap::<_, Vec<_>>::new();
     for assumer in behind.iter().filter(|assumer| assumer.can_assume != Decision::No) {
@@ -118,7 +132,7 @@ fn verdict(behind: &[Arc<Assumer>], offends: impl Fn(&str) -> bool) -> Verdict {
         }
     }
     for ((role, group), people) in by_group {
-        let offending: Vec<_> = people.iter().filter(|person| offends(&person.name)).collect();
+        let offending: Vec<_> = people.iter().filter(|person| offends(person)).collect();
         let Some(first) = offending.first() else { continue };
         let names: Vec<_> = offending.iter().map(|person| person.name.clone()).collect();
         let whole = behind.iter().find(|it| {

@@ -7,6 +7,7 @@ use crate::access::{ClusterAnalysis, Graph};
 use crate::model::report::Compliance::{self, Fail, Pass, Unknown};
 use crate::model::{Labels, Mode, Reading, Snapshot, Source};
 use crate::testing::rbac::cluster_role_binding;
+use crate::testing::trust::Statement;
 use crate::testing::{
     Cluster, Entry, Fleet, HUB, NOW, Row, SSO_PATH, Subject, api, bind, config_map, days_ago,
     denied, dual, policies, role, trust, user,
@@ -225,6 +226,17 @@ fn a_policy_judges_the_people_behind_a_role() {
     assert_eq!(offenders(&trusting(trust::allow(HUB)), both), "Admin");
     assert_eq!(offenders(&trusting(trust::allow(HUB)), "never: ['person:ed']"), "Unknown");
     assert_eq!(offenders(&trusting(trust::allow(&dev)), "never: ['person:ed']"), "ed ed");
+
+    // A pattern or an account may hold roles whose people were not read.
+    let pattern = |arn| trust::allow("*").when("ArnLike", "aws:PrincipalArn", arn);
+    let elsewhere = [trust::allow(&ops), pattern("arn:aws:iam::999999999999:role/ci-*")];
+    let elsewhere = people.clone().trusting(&role("Admin"), &elsewhere).snapshot([&prod]);
+    assert_eq!(offenders(&elsewhere, both), "Admin");
+    assert_eq!(offenders(&elsewhere, "never: ['person:zoe']"), "Unknown");
+    assert_eq!(offenders(&trusting(trust::allow(HUB)), "never: ['person:zoe']"), "Pass");
+    let unmapped = role(&format!("{SSO_PATH}/AWSReservedSSO_Billing_0a"));
+    let fleet = people.trusting(&role("Admin"), &[trust::allow(HUB)]).trusting(&unmapped, &[]);
+    assert_eq!(offenders(&fleet.snapshot([&prod]), "never: ['person:zoe']"), "Unknown");
 }
 
 #[test]
@@ -236,12 +248,14 @@ fn a_policy_judges_oidc_users_and_groups() {
         "cluster-admin",
         Subject::User("corp:ana"),
     ));
-    let with_provider = prod.clone().oidc_provider(provider).snapshot();
+    let with_provider = prod.clone().oidc_provider(provider.clone()).snapshot();
     let admin = "'arn:aws:iam::*:role/Admin'";
     for (lists, expected) in [
         (format!("only: [{admin}]"), "corp:ana corp:ops"),
         (format!("only: [{admin}, 'oidc:corp:ops']"), "corp:ana"),
         (format!("only: [{admin}, 'oidc:ops', 'oidc:an*']"), "Pass"),
+        (format!("only: [{admin}, 'oidc:OPS', 'oidc:ana']"), "corp:ops"),
+        ("never: ['oidc:OPS']".to_owned(), "corp:ops"),
         ("never: ['oidc:*']".to_owned(), "corp:ana corp:ops"),
         ("never: ['arn:*:iam::*:user/*']".to_owned(), "Pass"),
     ] {
@@ -249,11 +263,36 @@ fn a_policy_judges_oidc_users_and_groups() {
     }
     let only_admin = format!("only: [{admin}]");
     assert_eq!(offenders(&prod.snapshot(), &only_admin), "Pass");
-    assert_eq!(offenders(&prod.unread(Source::OidcProviders).snapshot(), &only_admin), "Unknown");
+    let unread = prod.clone().unread(Source::OidcProviders).snapshot();
+    assert_eq!(offenders(&unread, &only_admin), "Unknown");
+    assert_eq!(offenders(&unread, "never: ['oidc:ops']"), "Unknown");
+    let vendor = json!({"identityProviderConfigName": "b", "issuerUrl": "https://b.example.com"});
+    let two = prod.oidc_provider(provider.clone()).oidc_provider(vendor).snapshot();
+    assert_eq!(
+        offenders(&two, &format!("only: [{admin}, 'oidc:ops', 'oidc:corp:ana']")),
+        "corp:ops"
+    );
+    let everyone =
+        api("prod").oidc_provider(provider).rbac(bind("system:authenticated", "cluster-admin"));
+    assert_eq!(offenders(&everyone.snapshot(), "never: ['oidc:bo']"), "system:authenticated");
+    let unprefixed = api("prod").oidc_provider(json!({"groupsClaim": "groups"})).snapshot();
+    assert_eq!(offenders(&unprefixed, &only_admin), "Unknown");
     assert_eq!(
         offenders(&api("prod").unread(Source::OidcProviders).snapshot(), &only_admin),
         "Pass"
     );
     let old = api("prod").version("1.31").unread(Source::Rbac);
     assert_eq!(offenders(&old.snapshot(), &only_admin), "Unknown");
+}
+
+#[test]
+fn unread_providers_in_a_cluster_whose_pods_lead_here_leave_a_policy_unknown() {
+    let issuer = "oidc.eks.us-east-1.amazonaws.com/id/TOOLS";
+    let fleet = Fleet::new().trusting(&role("Admin"), &[trust::subject(issuer, "system:*:ci:*")]);
+    let tools =
+        Cluster::empty("tools", Mode::Api).issuer(issuer).rbac(bind("t:ci", "cluster-admin"));
+    let result =
+        |tools: &Cluster| result_in(&fleet.snapshot([&api("prod"), tools]), ADMINS).unwrap().0;
+    assert_eq!(result(&tools), Pass);
+    assert_eq!(result(&tools.unread(Source::OidcProviders)), Unknown);
 }

@@ -79,6 +79,12 @@ fn an_undecided_condition_is_unknown_and_a_gap_and_resolves_nothing() {
     assert_eq!(row["can_become_admin"], Value::Null);
     assert!(row["reasons"].to_string().contains("aws:MultiFactorAuthPresent"), "{row}");
 
+    let by_pattern = allow("*").when("ArnLike", "aws:PrincipalArn", role("De*"));
+    let by_pattern = admin_trusts(by_pattern.when("Bool", "aws:MultiFactorAuthPresent", true));
+    check([viewer().case().in_fleet(&by_pattern).stays_quiet().gap("iam")]);
+    let for_nodes = admin_trusts(allow(HUB).when("ArnLike", "aws:PrincipalArn", role("Nodes")));
+    check([api("prod").case().in_fleet(&for_nodes).stays_quiet().gap("iam")]);
+
     let unclear = json!({"Effect": "Allow", "Principal": {"Workload": "*"}, "Action": "*"});
     assert_eq!(dev(&admin_trusts(unclear).snapshot([&viewer()]))["can_become_admin"], Value::Null);
 }
@@ -115,13 +121,31 @@ fn an_irsa_subject_may_be_a_pattern() {
         found("team-a", "team-*"),
         found("team-*", "team-a:deployer").says("team-a/deployer"),
         found("team-*", "*-prod:deployer").confidence("medium"),
+        found("team-a", "*deployer*").confidence("high"),
+        found("team-a", "*-ci-*"),
         case("shop", "team-*:deployer").stays_quiet(),
         case("shop-*", "team-a:deployer").stays_quiet(),
     ]);
     let sub = format!("{ISSUER}:sub");
     let others = subject(ISSUER, "system:*:deployer").when("StringNotLike", &sub, "*:shop:*");
     let fleet = admin_trusts(others);
-    check_in(&fleet, [editor("team-a").has(RULE, "medium"), editor("shop").stays_quiet()]);
+    let ignoring_case = trust::issuer(ISSUER).when(
+        "StringEqualsIgnoreCase",
+        &sub,
+        "system:serviceaccount:Team-A:x",
+    );
+    let by_deny = [
+        subject(ISSUER, "system:serviceaccount:team-*"),
+        trust::deny("*").when("StringNotLike", &sub, "*:deployer"),
+    ];
+    for fleet in [
+        fleet,
+        admin_trusts(subject(ISSUER, "*:team-a:deployer*")),
+        admin_trusts(ignoring_case),
+        Fleet::new().trusting(&role("Admin"), &by_deny),
+    ] {
+        check_in(&fleet, [editor("team-a").has(RULE, "medium"), editor("shop").stays_quiet()]);
+    }
 }
 
 fn runner(role_name: &str) -> Value {
@@ -132,6 +156,8 @@ fn runner(role_name: &str) -> Value {
 fn a_pod_identity_association_leads_from_its_namespace_to_its_role() {
     let in_namespace =
         |name| service(PODS).when("StringEquals", "aws:RequestTag/kubernetes-namespace", name);
+    let mut by_name = allow("*").when("StringEquals", "aws:PrincipalServiceName", PODS);
+    by_name["Action"] = json!("sts:*");
     let case = |scope, statement| {
         editor(scope).pod_identity(runner("Admin")).case().in_fleet(&admin_trusts(statement))
     };
@@ -140,6 +166,7 @@ fn a_pod_identity_association_leads_from_its_namespace_to_its_role() {
         case("ci", in_namespace("ci")).has(RULE, "medium").confidence("high"),
         case("ci", in_namespace("shop")).stays_quiet(),
         case("shop", service(PODS)).stays_quiet(),
+        case("ci", by_name).has(RULE, "medium"),
         case("ci", service("ec2.amazonaws.com")).stays_quiet(),
         editor("ci").case().in_fleet(&admin_trusts(service(PODS))).stays_quiet(),
     ]);
@@ -174,6 +201,13 @@ fn a_pod_with_session_tags_goes_on_only_to_roles_that_allow_them() {
         // The pod gets only the target role's credentials.
         case(pods(json!({"targetRoleArn": role("Other")})), tagging.clone()).stays_quiet(),
     ]);
+
+    let mut elsewhere =
+        allow(&role("Pod")).when("StringEquals", "aws:RequestTag/kubernetes-namespace", "shop");
+    elsewhere["Action"] = json!("sts:TagSession");
+    let for_shop =
+        fleet(tagging.clone()).trusting(&role("Admin"), &[allow(&role("Pod")), elsewhere]);
+    check([target().case().in_fleet(&for_shop).stays_quiet()]);
 
     let untagged =
         fleet(allow(&role("Pod"))).snapshot([&pods(json!({"disableSessionTags": true}))]);
@@ -217,6 +251,12 @@ fn a_route_may_start_in_another_cluster() {
         let pod = ask(&snapshot, Some("system:serviceaccount:ci:runner"), true).access;
         assert_eq!(pod[0].principal, role("Admin"));
 
+        let open = fleet.trusting(&role("Builder"), &[trust::issuer(GITHUB)]);
+        let open = open.snapshot([&viewer(), &tools]);
+        let findings = report::findings(&open.clusters[0], &open, None);
+        let strangers = findings.iter().find(|it| it.rule == "role-open-to-outsiders").unwrap();
+        assert_eq!(strangers.severity.to_string(), "critical");
+
         // A scan of one cluster cannot see the route, and must not call it gone.
         let mut narrowed = snapshot.clone();
         narrowed.clusters.pop();
@@ -247,6 +287,31 @@ fn identity_center_chooses_the_session_name() {
     assert_eq!(admin(Fleet::new(), &sso, bare, "jane"), "unknown");
     assert_eq!(admin(people(), &sso, bare, "jane"), "yes");
     assert_eq!(admin(people(), &sso, bare, "deploy-bot"), "no");
+}
+
+#[test]
+fn a_binding_for_one_session_is_only_that_persons() {
+    let sso = role(&format!("{SSO_PATH}/AWSReservedSSO_Dev_0123456789abcdef"));
+    let john = cluster_role_binding("john", "cluster-admin", Subject::User("dev:john-example.com"));
+    let cluster = with(Entry::viewer(&sso).username("dev:{{SessionName}}")).rbac(john);
+    let fleet =
+        Fleet::new().assigning(&sso, Some("devs"), &["jane@example.com", "john@example.com"]);
+    let snapshot = fleet.snapshot([&cluster]);
+    assert!(ask(&snapshot, Some("jane@example.com"), true).access.is_empty());
+    assert_eq!(ask(&snapshot, Some("john@example.com"), true).access.len(), 1);
+    for (admins_only, expected) in [(false, &["read", "admin"][..]), (true, &["admin"])] {
+        let mut sheet = Vec::new();
+        ask(&snapshot, None, admins_only).write_sign_off(&mut sheet).unwrap();
+        let sheet = String::from_utf8(sheet).unwrap();
+        let people = sheet.lines().filter(|line| line.contains(",person,"));
+        let levels: Vec<_> = people.filter_map(|line| line.split(',').nth(4)).collect();
+        assert_eq!(levels, expected, "{sheet}");
+    }
+    let never = |name| {
+        let policy = format!("{{id: p, access: admin, never: ['person:{name}@example.com']}}");
+        cluster.clone().case().in_fleet(&fleet).under(&policy)
+    };
+    check([never("jane").stays_quiet(), never("john").has("policy-violation", "high")]);
 }
 
 #[test]

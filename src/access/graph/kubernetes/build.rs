@@ -14,6 +14,7 @@ use super::service_accounts::{applies_in, as_service_account, username};
 use super::steps::StepFinder;
 use super::stock::{self, STOCK_CONTROLLER};
 use crate::access::bindings::{Bound, EVERYONE};
+use crate::access::entrants::{ANONYMOUS, UNAUTHENTICATED};
 use crate::access::graph::search::{CERTAIN, Certainty};
 use crate::access::{Access, Effective, Entrant};
 use crate::model::{Cluster, Confidence, PolicyRule, RbacSubject, RoleRef, ServiceAccounts};
@@ -154,7 +155,8 @@ impl Builder<'_> {
 
     /// Returns the permissions of a subject, with those of the groups that it is always in.
     fn holder_for(&mut self, subject: &RbacSubject) -> Holder {
-        let mut groups = vec![EVERYONE.to_owned()];
+        let is_anonymous = *subject == RbacSubject::User(ANONYMOUS.to_owned());
+        let mut groups = vec![if is_anonymous { UNAUTHENTICATED } else { EVERYONE }.to_owned()];
         if let Some((namespace, _)) = as_service_account(subject) {
             groups.push("system:serviceaccounts".to_owned());
             groups.push(format!("system:serviceaccounts:{namespace}"));

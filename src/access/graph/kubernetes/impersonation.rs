@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
-use super::permissions::{Allowed, EVERY_NAMESPACE, Held, Holder, Object, RBAC};
+use itertools::Itertools;
+
+use super::permissions::{AUTHENTICATION, Allowed, EVERY_NAMESPACE, Held, Holder, Object, RBAC};
 use super::places::{Step, Target};
-use super::service_accounts::service_account;
+use super::service_accounts::{service_account, username};
 use super::stock::{STOCK_CONTROLLER, STOCK_USER};
+use crate::access::entrants::ANONYMOUS;
 use crate::access::{MASTERS, RbacIndex};
 use crate::model::{PolicyRule, RbacSubject};
 
@@ -55,7 +58,7 @@ pub(super) fn constrained_steps(holder: &Holder, rbac: Option<&RbacIndex>) -> Ve
     }
     let may = |mode, resource, object: Object<'_>, namespace: Option<&str>| -> Option<Allowed> {
         let verb = format!("impersonate:{mode}");
-        holder.may(&[&verb], "authentication.k8s.io", &[resource], object, namespace)
+        holder.may(&[&verb], AUTHENTICATION, &[resource], object, namespace)
     };
     let step = |subject: RbacSubject| {
         let (mode, allowed) = match (&subject, service_account(subject.name())) {
@@ -78,11 +81,28 @@ pub(super) fn constrained_steps(holder: &Holder, rbac: Option<&RbacIndex>) -> Ve
         let limits = allowed.as_ref().map(|_| limits(holder, mode))?;
         Step::to(Target::Constrained(subject, limits), &action, allowed)
     };
-    subjects(rbac).filter_map(step).collect()
+    subjects(rbac).chain(unbound_accounts(holder, rbac)).unique().filter_map(step).collect()
+}
+
+/// Lists service accounts that have no binding of their own, but may have those of their groups.
+fn unbound_accounts(holder: &Holder, rbac: Option<&RbacIndex>) -> Vec<RbacSubject> {
+    let groups = rbac.into_iter().flat_map(RbacIndex::group_names);
+    let bound = groups.filter_map(|group| group.strip_prefix("system:serviceaccounts:"));
+    let own = holder.held().filter_map(|held| held.namespace.as_deref());
+    let in_namespace = |namespace| {
+        let verbs = ["impersonate:serviceaccount"];
+        let names = holder.names(&verbs, AUTHENTICATION, "serviceaccounts", Some(namespace));
+        names
+            .into_iter()
+            .chain(["default"])
+            .map(move |name| RbacSubject::User(username(namespace, name)))
+    };
+    bound.chain(own).chain(["default"]).flat_map(in_namespace).collect()
 }
 
 fn subjects(rbac: Option<&RbacIndex>) -> impl Iterator<Item = RbacSubject> {
-    let stock = [STOCK_USER, STOCK_CONTROLLER].map(|name| RbacSubject::User(name.to_owned()));
+    let stock =
+        [STOCK_USER, STOCK_CONTROLLER, ANONYMOUS].map(|name| RbacSubject::User(name.to_owned()));
     rbac.into_iter().flat_map(RbacIndex::subjects).chain(stock)
 }
 

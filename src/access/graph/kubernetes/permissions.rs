@@ -11,6 +11,7 @@ use crate::access::permissions::{Decision, Permission, Request, Rules};
 use crate::model::{Binding, Confidence, PolicyRule};
 
 pub(super) const RBAC: &str = "rbac.authorization.k8s.io";
+pub(super) const AUTHENTICATION: &str = "authentication.k8s.io";
 pub(super) const READ: &[&str] = &["get", "list", "watch"];
 pub(super) const CHANGE: &[&str] = &["update", "patch"];
 pub(super) const WRITE: &[&str] = &["create", "update", "patch"];
@@ -34,7 +35,7 @@ pub(crate) fn is_step(rule: &PolicyRule) -> bool {
     let others: [(&str, &[&str], &[&str]); 10] = [
         ("", &["users", "groups", "serviceaccounts"], &["impersonate"]),
         (
-            "authentication.k8s.io",
+            AUTHENTICATION,
             &["users", "groups", "serviceaccounts"],
             &["impersonate:user-info", "impersonate:serviceaccount"],
         ),

@@ -342,3 +342,19 @@ fn two_halves_of_a_step_may_come_from_a_shared_group_and_an_own_binding() {
         );
     }
 }
+
+#[test]
+fn an_impersonated_identity_has_the_groups_that_the_api_server_adds() {
+    let anonymous = dev_with("", &[named(core("users", &["impersonate"]), &["system:anonymous"])]);
+    assert_eq!(escalation(&anonymous), Escalation::None);
+    let open = anonymous.rbac(bind("system:unauthenticated", "cluster-admin"));
+    assert_route(&open, High, &["impersonate the user system:anonymous"]);
+
+    let accounts =
+        rule(&["authentication.k8s.io"], &["serviceaccounts"], &["impersonate:serviceaccount"]);
+    let limit = rule(&["*"], &["*"], &["impersonate-on:serviceaccount:create"]);
+    let constrained = giving(dev_with("shop", &[accounts]), Subject::Group("devs"), "", &[limit]);
+    assert_eq!(escalation(&constrained), Escalation::None);
+    let by_group = constrained.rbac(bind("system:serviceaccounts:shop", "cluster-admin"));
+    assert_route(&by_group, High, &["shop/default", "bind itself"]);
+}

@@ -146,3 +146,11 @@ fn a_changed_external_id_is_named_as_dropped_without_its_value() {
     let added = newly_admitted(&Admin::new().role, &guarded("one"), &guarded("two"), None).unwrap();
     assert_eq!(added[0].dropped, ["if sts:ExternalId StringEquals (withheld)"]);
 }
+
+#[test]
+fn allowing_session_tags_admits_more_pods() {
+    let pods = crate::testing::trust::pods();
+    let mut untagged = pods.clone();
+    untagged["Action"] = "sts:AssumeRole".into();
+    assert_narrows(&[pods], &[untagged]);
+}

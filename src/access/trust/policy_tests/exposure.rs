@@ -181,9 +181,7 @@ fn a_network_or_a_resource_of_ones_own_is_a_limit() {
 
 #[test]
 fn only_a_service_sends_the_keys_of_services() {
-    for key in
-        ["aws:SourceOrgID", "aws:SourceOrgPaths", "aws:SourceArn", "aws:PrincipalServiceName"]
-    {
+    for key in ["aws:SourceOrgID", "aws:SourceOrgPaths", "aws:SourceArn"] {
         let with = |operator| {
             [allow("*"), issuer(GITHUB)].map(|statement| statement.when(operator, key, "x"))
         };
@@ -221,4 +219,23 @@ fn any_branch_is_found_on_every_host() {
             issuer("id.acme.com"),
         ],
     );
+}
+
+#[test]
+fn a_wildcard_that_spans_the_account_is_no_limit() {
+    assert_each("strangers", [anyone("StringLike", ARN, "*:iam::*:role/ci")]);
+}
+
+#[test]
+fn requiring_another_organization_leaves_an_account_external() {
+    assert_each("external account", [allow(OUTSIDER).when("StringEquals", ORG, "o-other12345")]);
+    assert_each("limited", [allow(OUTSIDER).when("StringEquals", ORG, ORGANIZATION)]);
+}
+
+#[test]
+fn each_exception_to_a_deny_must_be_a_limit() {
+    let outside = || deny("*").when("NotIpAddress", "aws:SourceIp", "192.0.2.0/24");
+    let unless = |key, value| [allow("*"), outside().when("StringNotEquals", key, value)];
+    assert_eq!(verdict(&unless("aws:SourceVpce", "vpce-1")), "limited");
+    assert_eq!(verdict(&unless("aws:UserAgent", "ours")), "strangers");
 }

@@ -72,6 +72,11 @@ fn a_resource_may_have_a_version_but_not_a_wrong_group() {
     }
     for wrong in [
         "deployments.apps.k8s.io",
+        "deployment.apps.k8s.io",
+        "netpol.networking.k8s.io",
+        "*.app",
+        "kustomizations.kustomize.toolkit.fluxcd.io/v1",
+        "kustomizations.kustomize.toolkit.fluxcd.io.v1",
         "secrets.core.k8s.io",
         "roles.rbac.authorisation.k8s.io",
         "deployments.apps.v1",
