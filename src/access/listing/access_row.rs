@@ -195,10 +195,16 @@ impl AccessRow {
         all
     }
 
-    /// Returns the row as this assumer has it.
+    /// Returns the row as this assumer has it, if that may differ from the role's.
+    pub(crate) fn own_row(&self, assumer: &Assumer) -> Option<&Self> {
+        self.own_rows
+            .get(&assumer.name)
+            .filter(|_| assumer.kind == AssumerKind::Person)
+            .map(|own| &**own)
+    }
+
     pub(crate) fn as_used_by(&self, assumer: &Assumer) -> &Self {
-        let own = self.own_rows.get(&assumer.name).filter(|_| assumer.kind == AssumerKind::Person);
-        own.map_or(self, |own| own)
+        self.own_row(assumer).unwrap_or(self)
     }
 
     pub(crate) fn assumers(&self) -> impl Iterator<Item = &Assumer> {

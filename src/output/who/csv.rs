@@ -3,7 +3,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
-use std::ptr;
 use std::rc::Rc;
 
 use itertools::Itertools;
@@ -160,8 +159,7 @@ impl Answer {
             let shared = review(row);
             let most = if is_sure { Decision::Yes } else { Decision::Unknown };
             let mut add = |kind, name: &str, assumer: Option<&Assumer>, last_use| {
-                let own = assumer.map(|it| row.as_used_by(it)).filter(|own| !ptr::eq(*own, row));
-                let own = own.map(review);
+                let own = assumer.and_then(|assumer| row.own_row(assumer)).map(review);
                 let (level, rights) = own.as_ref().unwrap_or(&shared);
                 let sign_off =
                     all.entry((kind, name.to_owned(), &row.cluster, *level)).or_default();

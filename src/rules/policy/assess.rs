@@ -1,7 +1,6 @@
 //! Decides whether one cluster complies with each policy.
 
 use std::collections::BTreeMap;
-use std::ptr;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -145,7 +144,7 @@ impl Assessment<'_> {
                 row.set_own_rows(&behind, listed.routes);
                 let evidence_of = |person: &Assumer| listed.evidence(row.as_used_by(person), level);
                 let has_level = |person: &Assumer| {
-                    ptr::eq(row.as_used_by(person), &row) || evidence_of(person).is_some()
+                    row.own_row(person).is_none() || evidence_of(person).is_some()
                 };
                 let only = only_people.as_ref().filter(|_| is_unlisted != Decision::No);
                 if let Some(verdict) = only.and_then(|only| only.as_only(&behind, &has_level)) {
