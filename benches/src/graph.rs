@@ -81,7 +81,7 @@ fn large_trust_policy(table: &mut Table) {
         )
     };
     let fits = |count: &usize| trust::policy(&[statement(*count)]).len() <= POLICY_BYTES;
-    let count = (1..).take_while(fits).last().expect("room for one");
+    let count = (1..POLICY_BYTES).take_while(fits).last().expect("room for one");
     let fake = organization::empty();
     fake.add(Cluster::healthy("prod", Mode::Api));
     fake.world().trust(&role("Admin"), &[statement(count)]);

@@ -26,11 +26,11 @@ const RULE: Rule = Rule {
     title: "Access changed, and nothing declares it",
     finds: "A principal's effective access differs from what was last accepted, and no declared \
         source explains the change. It is a change when a mapped role is created again, when a \
-        trust policy admits more callers, and when RBAC gives the principal a new kind of right \
-        in a namespace or the cluster (read, write, Secrets, exec, or a route to admin). A \
-        new OIDC provider is a change too, and so is an OIDC user or group that gains admin or a \
-        route to it. The finding is high if the principal gains admin, a route to admin, or the username of a \
-        service account in `kube-system`. It is critical if self-managed, Karpenter or hybrid \
+        trust policy admits more callers, and when RBAC gives the principal a new kind of right in \
+        a namespace or the cluster (read, write, Secrets, exec, or a route to admin). A new OIDC \
+        provider is a change too, and so is an OIDC user or group that gains admin or a route to \
+        it. The finding is high if the principal gains admin, a route to admin, or the username of \
+        a service account in `kube-system`. It is critical if self-managed, Karpenter or hybrid \
         nodes lose their grant. It is low if only a username changed, and for the entry that EKS \
         makes for the cluster's creator when access entries are turned on. The rule ignores the \
         standard grants of AWS's nodes and services and of the auditor, and a move to other \

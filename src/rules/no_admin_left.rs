@@ -15,8 +15,8 @@ const RULE: Rule = Rule {
     title: "No IAM principal is cluster admin",
     finds: "No IAM principal that can sign in, other than nodes and AWS services, is cluster \
         admin. A role does not count if its trust policy admits nobody, as when it names only \
-        deleted principals. The rule does not fire while unread RBAC or an unknown policy might make someone \
-        admin. It does not check OIDC users.",
+        deleted principals. The rule does not fire while unread RBAC or an unknown policy might \
+        make someone admin. It does not check OIDC users.",
     why: "In `CONFIG_MAP` mode only the cluster's creator can repair access, if that principal \
         still exists. In other modes someone must first create an entry through the EKS API.",
     fix: "Create an access entry with the cluster admin policy for a role that your team can \

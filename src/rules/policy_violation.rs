@@ -16,9 +16,9 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::High,
     title: "Access or a mode breaks one of your policies",
-    finds: "A principal, a person or a group has access that one of the config's `policies` does not allow, or a \
-        cluster has not reached the mode that a policy demands. The finding has the policy's \
-        severity, but is low before the policy's `by` date.",
+    finds: "A principal, a person or a group has access that one of the config's `policies` does \
+        not allow, or a cluster has not reached the mode that a policy demands. The finding has \
+        the policy's severity, but is low before the policy's `by` date.",
     why: "The policy is your organization's own statement of who may have which access, whatever \
         manages the cluster.",
     fix: "Remove the access, or migrate the cluster. If the violation is intended, change the \

@@ -42,7 +42,10 @@ fn the_oidc_admins_are_the_bound_names_that_a_token_can_have() {
         json!({}),
         json!({"usernamePrefix": "-", "groupsClaim": "teams"}),
         json!({"usernameClaim": "email", "groupsPrefix": "corp:"}),
-        json!({"usernameClaim": "email", "usernamePrefix": "corp:", "groupsClaim": "teams", "groupsPrefix": "corp:"}),
+        json!({
+            "usernameClaim": "email", "usernamePrefix": "corp:",
+            "groupsClaim": "teams", "groupsPrefix": "corp:",
+        }),
     ] {
         let fake = Fake::start();
         let issuer = Issuer::start(&fake);

@@ -121,7 +121,8 @@ impl Graph<'_> {
         }
     }
 
-    /// Lists those whom the hop's trust policy seems to admit, each with the reason why it does not.
+    /// Lists those whom the hop's trust policy seems to admit, each with the reason why it does
+    /// not.
     fn dead_ends(&self, hop: &Hop) -> Vec<Assumer> {
         let assumer = |dead_end| {
             let ((kind, name), why) = match dead_end {

@@ -135,7 +135,7 @@ impl Walk<'_> {
             // A read that failed has a gap of its own.
             if cluster.pod_identities.is_none() {
                 let cause = format!(
-                    "{} trusts Pod Identity, and the snapshot lacks the associations of its account",
+                    "{} trusts Pod Identity, and the snapshot lacks the associations",
                     role.role
                 );
                 self.stop(LimitKind::AssociationsNotListed, cause);

@@ -79,8 +79,8 @@ fn trustees_of(policy: &str, context: PolicyContext<'_>) -> Option<Vec<Trustee>>
 /// Compares new trustees with earlier ones, within one budget.
 struct Comparer {
     budget: Budget,
-    /// The last earlier and new trustee whose conditions were compared, and the result. The trustees
-    /// of one statement follow each other, and mostly have the same conditions.
+    /// The last earlier and new trustee whose conditions were compared, and the result. The
+    /// trustees of one statement follow each other, and mostly have the same conditions.
     last: Option<[Trustee; 3]>,
 }
 

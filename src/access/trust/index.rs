@@ -65,8 +65,8 @@ impl<'a> TrustIndex<'a> {
         listings.flat_map(|iam| iam.matching(|_| true))
     }
 
-    /// Lists the roles that trust more than AWS's services. Most of a fleet's roles do not, and have
-    /// one of a few policies.
+    /// Lists the roles that trust more than AWS's services. Most of a fleet's roles do not, and
+    /// have one of a few policies.
     pub(in crate::access) fn roles_for_callers(&self) -> Vec<Principal> {
         let names_callers = |text: &&str| {
             let statements = trust_policy::parse(text).into_iter().flatten();

@@ -23,8 +23,8 @@ impl Changes {
             self.role_trust
                 .retain(|key, _| seen.access.get(key).is_some_and(|who| who.effective.is_some()));
         }
-        // The policies are compared with this scan's organization, and a new policy may be the first
-        // that needs it to be stored.
+        // The policies are compared with this scan's organization, and a new policy may be the
+        // first that needs it to be stored.
         let organization = seen.fleet.organization.as_ref().and_then(Reading::value);
         self.role_trust.values_mut().for_each(|known| known.remember(organization));
         for (who, _) in seen.access.working().filter(|(who, _)| is_tracked(who)) {

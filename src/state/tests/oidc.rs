@@ -39,7 +39,11 @@ fn a_new_provider_and_a_new_oidc_admin_each_stay_open_until_acknowledged() {
 #[test]
 fn a_provider_that_is_associated_again_with_another_issuer_is_a_change() {
     let mut scans = Scans::baseline(&with_oidc_admin(with_provider(api("prod"))));
-    let settings = |status, issuer| json!({"groupsClaim": "groups", "groupsPrefix": "corp:", "status": status, "issuerUrl": issuer});
+    let settings = |status, issuer| {
+        json!({
+            "groupsClaim": "groups", "groupsPrefix": "corp:", "status": status, "issuerUrl": issuer,
+        })
+    };
     let deleting = settings("DELETING", "https://login.example.com");
     assert_eq!(changes(&scans.after(|cluster| cluster.oidc_provider(deleting))), NOTHING);
     let other = settings("ACTIVE", "https://evil.example.com");

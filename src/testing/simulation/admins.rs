@@ -1,5 +1,5 @@
-//! Checks, over random fleets, that `who --admin`, the rules, a policy on admins and the roster name
-//! the same identities, and that those are the ones whom a naive model finds.
+//! Checks, over random fleets, that `who --admin`, the rules, a policy on admins and the roster
+//! name the same identities, and that those are the ones whom a naive model finds.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -130,8 +130,8 @@ impl World {
         }
     }
 
-    /// Lists who is, or can become, admin. A role with no grant anywhere is only behind other roles,
-    /// and so is a role that needs no pod to get into a cluster that does not map it.
+    /// Lists who is, or can become, admin. A role with no grant anywhere is only behind other
+    /// roles, and so is a role that needs no pod to get into a cluster that does not map it.
     fn must_name(&self, cluster: &str) -> BTreeSet<String> {
         let local = self.grants.keys().filter(|(own, _)| *own == cluster).map(|(_, who)| *who);
         local.filter(|who| self.reaches_admin(who, cluster)).map(str::to_owned).collect()
