@@ -100,6 +100,14 @@ impl<'a> ClusterAnalysis<'a> {
             let gap = Gap::in_cluster(&cluster.arn, Source::AwsAuth, unread);
             gaps.push(Gap { essential: self.access.mode.uses_aws_auth(), ..gap });
         }
+        let mut limits = self.routes().limits();
+        if let Some(limit) = limits.find(|limit| limit.kind == LimitKind::AssociationsNotListed)
+            && gaps.iter().all(|gap| gap.source != Source::PodIdentities)
+        {
+            let fix = "Take the snapshot again with this release.";
+            let why = Unread::new(Cause::Skipped, &limit.cause, fix);
+            gaps.push(Gap::in_cluster(&cluster.arn, Source::PodIdentities, &why));
+        }
         let iam = (self.undecided_existence())
             .or_else(|| self.limit_of_search())
             .or_else(|| self.undecided_route());
@@ -125,10 +133,9 @@ impl<'a> ClusterAnalysis<'a> {
                     Cause::Undecided,
                     "Audit a snapshot of the whole fleet, which has what this run lacks.",
                 ),
-                LimitKind::AssociationsNotListed => {
-                    (Cause::Undecided, "Take a snapshot of the whole fleet with this release.")
-                }
-                LimitKind::Unread | LimitKind::ProvidersUnread => return None,
+                LimitKind::AssociationsNotListed
+                | LimitKind::Unread
+                | LimitKind::ProvidersUnread => return None,
             };
             Some(Unread::new(kind, &limit.cause, fix))
         })

@@ -134,11 +134,9 @@ impl Walk<'_> {
             let Some(inside) = self.enter(cluster, role) else { continue };
             // A read that failed has a gap of its own.
             if cluster.pod_identities.is_none() {
-                let cause = format!(
-                    "{} trusts Pod Identity, and the snapshot lacks the associations",
-                    role.role
-                );
-                self.stop(LimitKind::AssociationsNotListed, cause);
+                let cause = "a role that trusts Pod Identity leads to the cluster, and the \
+                             snapshot lacks the associations";
+                self.stop(LimitKind::AssociationsNotListed, cause.to_owned());
             }
             let why = "if a Pod Identity association that was not read gives it that role";
             for (node, namespace, name) in tokens_in(&inside, "*") {

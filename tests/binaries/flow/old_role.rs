@@ -140,7 +140,7 @@ fn an_accepted_gap_is_merged_unless_the_config_names_its_cluster() {
 }
 
 #[test]
-fn a_snapshot_without_providers_is_one_gap_until_a_newer_one_has_them() {
+fn each_source_that_a_snapshot_lacks_is_one_gap_until_a_newer_one_has_it() {
     let scans = fleet();
     scans.cli("scan --org --save-snapshot old.json").run().exits(0);
     let mut snapshot: Value = serde_json::from_str(&scans.read("old.json")).unwrap();
@@ -152,9 +152,11 @@ fn a_snapshot_without_providers_is_one_gap_until_a_newer_one_has_them() {
 
     for command in ["audit old.json", "audit old.json", "who --snapshot old.json"] {
         let output = scans.command(command).json().exits(0);
-        assert_eq!(output.gap()["source"], "oidc-providers");
-        let cause = text(&output.gap()["cause"]);
-        assert!(cause.contains("earlier release") && cause.contains("3 clusters"), "{cause}");
+        let sources: Vec<_> = output.gaps().iter().map(|gap| text(&gap["source"])).collect();
+        assert_eq!(sources, ["oidc-providers", "pod-identities"]);
+        for gap in output.gaps() {
+            assert!(text(&gap["cause"]).contains("3 clusters"), "{gap}");
+        }
         assert_eq!(scans.alerts(), NOTHING);
     }
     scans.cli("scan --org --save-snapshot new.json").run().exits(0);
