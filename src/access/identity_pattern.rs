@@ -101,8 +101,9 @@ impl IdentityPattern {
         matches!(self.kind, Kind::Everyone | Kind::Oidc)
     }
 
+    /// Whether the pattern is `*` or `oidc:*`.
     pub(crate) fn names_all_oidc(&self) -> bool {
-        self.reaches_outside_iam() && (self.kind == Kind::Everyone || self.pattern.matches_text(""))
+        self.kind == Kind::Everyone || (self.kind == Kind::Oidc && self.pattern.matches_text(""))
     }
 
     pub(crate) fn names_person(&self, username: &str) -> bool {

@@ -104,6 +104,11 @@ impl RbacIndex {
         self.groups.keys().map(String::as_str)
     }
 
+    /// Lists the namespaces whose service accounts are bound as one group.
+    pub(super) fn namespaces_bound_as_groups(&self) -> impl Iterator<Item = &str> {
+        self.group_names().filter_map(|group| group.strip_prefix("system:serviceaccounts:"))
+    }
+
     pub(super) fn subjects(&self) -> impl Iterator<Item = RbacSubject> {
         let users = self.users.keys().cloned().map(RbacSubject::User);
         users.chain(self.groups.keys().cloned().map(RbacSubject::Group))

@@ -66,6 +66,7 @@ pub(crate) use partition::Partition;
 pub(crate) use pod_identity::PodIdentity;
 pub(crate) use rbac::{
     Binding, PolicyRule, Rbac, RbacSubject, RoleRef, SERVICE_ACCOUNT, ServiceAccounts,
+    service_account_username,
 };
 pub(crate) use reading::{CLOCK_SKEW, Cause, Reading, Unread, is_in_future};
 pub(crate) use scope::{

@@ -9,6 +9,10 @@ use serde::{Deserialize, Serialize};
 /// A service account's username is this prefix followed by `NAMESPACE:NAME`.
 pub(crate) const SERVICE_ACCOUNT: &str = "system:serviceaccount:";
 
+pub(crate) fn service_account_username(namespace: &str, name: &str) -> String {
+    format!("{SERVICE_ACCOUNT}{namespace}:{name}")
+}
+
 /// A cluster's bindings, each with the rules of its role. A role that nothing binds is left out.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Rbac {

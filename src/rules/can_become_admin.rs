@@ -38,8 +38,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let findings = cx.analysis.rows().iter().filter_map(|row| {
         let route = row.escalation.route()?;
         let key = row.identity.iam().map(Principal::key);
-        let mapped =
-            key.as_ref().and_then(|key| cx.access.get(key)).filter(|_| row.visit.is_none());
+        let mapped = cx.mapping_of(row);
         // Other rules report the anonymous user, whole accounts, and callers that only a log shows.
         let is_judged = match row.via {
             Entrance::Mapping(_) => mapped.is_some(),

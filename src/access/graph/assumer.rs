@@ -70,7 +70,7 @@ pub(crate) struct Assumer {
 }
 
 /// What puts an assumer behind its first role.
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub(crate) enum Origin {
     Trustee(Arc<Trustee>),
     /// An assignment in Identity Center. `group` is the group through which a person has it.

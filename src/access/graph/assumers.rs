@@ -6,13 +6,14 @@ use std::sync::Arc;
 
 use super::assumer::{Assumer, AssumerKind, Origin};
 use super::fleet::associations;
-use super::kubernetes::username;
 use super::node::Session;
 use super::path::WITHOUT_TAGS;
 use super::{Graph, Hop};
 use crate::access::permissions::Decision;
 use crate::access::trust::DeadEnd;
-use crate::model::{Cluster, PodIdentity, Principal, Reading};
+use crate::model::{Cluster, PodIdentity, Principal, Reading, service_account_username};
+
+pub(crate) const NO_DIRECTORY: &str = "Identity Center was not read; scan with --identity-center";
 
 impl Graph<'_> {
     /// Lists everyone behind a mapped role. `hops` come from [`Self::behind`].
@@ -102,7 +103,7 @@ impl Graph<'_> {
         hop: &Hop,
         tagged: &impl Fn(&Principal) -> Option<Hop>,
     ) -> Assumer {
-        let account = username(&pods.namespace, &pods.service_account);
+        let account = service_account_username(&pods.namespace, &pods.service_account);
         let name = format!("{account} in {}", cluster.arn);
         let first_role = pods.target_role.as_ref().map(|_| Box::new(pods.role.clone()));
         let origin = Origin::Association { account, first_role };
@@ -148,10 +149,7 @@ impl Graph<'_> {
             Some(Ok(Some(directory))) => directory,
             Some(Err(unread)) => return vec![unknown(hop, &unread.cause)],
             _ => {
-                return vec![unknown(
-                    hop,
-                    "Identity Center was not read; scan with --identity-center",
-                )];
+                return vec![unknown(hop, NO_DIRECTORY)];
             }
         };
         let assignment = match directory.roles.get(&hop.role().key()).map(Reading::live_or_copy) {

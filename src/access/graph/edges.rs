@@ -74,7 +74,7 @@ pub(super) struct Walk<'a> {
     pub limits: BTreeSet<Limit>,
     /// The clusters and patterns of namespaces whose tokens already lead to a role by IRSA, each
     /// with whether that is certain.
-    pub served: BTreeSet<(ClusterArn, String, bool)>,
+    pub linked_namespaces: BTreeSet<(ClusterArn, String, bool)>,
 }
 
 impl Session {
@@ -89,7 +89,13 @@ impl Session {
 
 impl<'a> Walk<'a> {
     pub(super) fn new(graph: &'a Graph<'a>, view: View) -> Self {
-        Self { graph, view, home: None, limits: BTreeSet::new(), served: BTreeSet::new() }
+        Self {
+            graph,
+            view,
+            home: None,
+            limits: BTreeSet::new(),
+            linked_namespaces: BTreeSet::new(),
+        }
     }
 
     pub(super) fn search(&mut self, goals: impl IntoIterator<Item = Node>) -> Tree {

@@ -19,6 +19,7 @@ mod routes;
 mod search;
 
 pub(crate) use assumer::{Assumer, AssumerKind, Origin};
+pub(crate) use assumers::NO_DIRECTORY;
 pub(crate) use behind::Hop;
 pub(crate) use edges::LimitKind;
 pub(crate) use fleet::Graph;

@@ -6,6 +6,7 @@ use super::kubernetes::{ADMIN, Words, service_account};
 use super::node::{Link, Node, Reached};
 use super::route::{Escalation, Route, Step};
 use super::search::path;
+use crate::access::trust::delegation;
 use crate::model::{ClusterArn, Confidence, Principal, RbacSubject};
 
 /// A chain may have hundreds of roles, so its description names at most this many of them, and at
@@ -40,7 +41,7 @@ pub(super) fn conditions(reached: &[Reached], start: usize) -> Vec<String> {
                 if here.node.policy().is_some() {
                     own.extend(role.known_trustees()[*position].undecided());
                 }
-                own.extend(caller.filter(|_| *is_delegated).map(delegation));
+                own.extend(caller.filter(|_| *is_delegated).map(|it| delegation(it.account)));
                 *lacks_tags
             }
             (Link::Pod(pod), _) => {
@@ -59,10 +60,6 @@ pub(super) fn conditions(reached: &[Reached], start: usize) -> Vec<String> {
 
 pub(super) const WITHOUT_TAGS: &str = "only if the pod's association disables session tags, \
     because a trust policy does not allow sts:TagSession";
-
-pub(super) fn delegation(caller: &Principal) -> String {
-    format!("if its policies in account {} allow it", caller.account)
-}
 
 /// Shortens a list of roles, by leaving out the middle of a long one.
 pub(super) fn abridged(roles: &[&Principal], name: fn(&Principal) -> String) -> Vec<String> {

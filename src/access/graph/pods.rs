@@ -6,11 +6,11 @@ use itertools::Itertools;
 
 use super::edges::{LimitKind, Walk};
 use super::fleet::{Graph, associations};
-use super::kubernetes::{ADMIN, ClusterGraph, Tokens, applies_in, username};
+use super::kubernetes::{ADMIN, ClusterGraph, Tokens, applies_in};
 use super::node::{Edge, Link, Node, PodLink, Session};
 use super::search::{Certainty, STEP};
 use crate::access::trust::{Callers, PodRequest, Provider, TrustPolicy, Trustee};
-use crate::model::{Cluster, PodIdentity, Source};
+use crate::model::{Cluster, PodIdentity, Source, service_account_username};
 
 impl Graph<'_> {
     /// Returns the undecided conditions under which the association's pods get the credentials of
@@ -106,7 +106,7 @@ impl Walk<'_> {
         let certainty = Session::Pod.certainty(conditions.is_empty());
         let link = Arc::new(PodLink {
             cluster: cluster.arn.clone(),
-            account: username(&pods.namespace, &pods.service_account),
+            account: service_account_username(&pods.namespace, &pods.service_account),
             first_role: pods.target_role.as_ref().map(|_| pods.role.clone()),
             conditions,
             doubt: None,
@@ -150,7 +150,7 @@ impl Walk<'_> {
                 };
                 let link = trustee.for_pod(&request).map(|_| PodLink {
                     cluster: cluster.arn.clone(),
-                    account: username(namespace, service_account),
+                    account: service_account_username(namespace, service_account),
                     first_role: None,
                     conditions: Vec::new(),
                     doubt: Some(why.to_owned()),
@@ -182,10 +182,10 @@ impl Walk<'_> {
         for trusted in sets {
             // The search takes the best roles first. So whoever can get every token of a namespace
             // needs no edge to a second role that admits the same namespaces as surely.
-            let served = (cluster.arn.clone(), trusted.namespace.clone(), trustee.is_certain());
-            let is_served = !trustee.tests_subject() && !self.served.insert(served);
+            let namespaces = (cluster.arn.clone(), trusted.namespace.clone(), trustee.is_certain());
+            let is_linked = !trustee.tests_subject() && !self.linked_namespaces.insert(namespaces);
             let tokens = tokens_in(&inside, &trusted.namespace);
-            for (node, scope, name) in tokens.filter(|(.., name)| name.is_some() || !is_served) {
+            for (node, scope, name) in tokens.filter(|(.., name)| name.is_some() || !is_linked) {
                 let Some(accounts) = trusted.within(scope, name) else { continue };
                 let one = self.graph.trust.for_service_accounts(trustee, &accounts, &role.role);
                 let sure = applies_in(scope, &accounts.namespace.replace(['*', '?'], "x"));

@@ -32,7 +32,6 @@ pub(crate) struct ClusterPrincipals<'a> {
 }
 
 /// Why one principal has, or may have, a level of access.
-#[derive(Clone)]
 pub(crate) struct LevelEvidence {
     pub is_certain: bool,
     /// What gives the principal that level, or why that is unknown.

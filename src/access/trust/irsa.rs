@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::callers::{Callers, PolicyContext};
 use super::pattern::{covers, overlap};
 use super::trustee::Trustee;
-use crate::model::SERVICE_ACCOUNT;
+use crate::model::{SERVICE_ACCOUNT, service_account_username};
 use crate::parse::trust_policy::Condition;
 
 /// A subject that can be split in more ways than this is left as an undecided condition.
@@ -22,7 +22,7 @@ pub(in crate::access) struct ServiceAccounts {
 
 impl ServiceAccounts {
     pub(in crate::access) fn username(&self) -> String {
-        format!("{SERVICE_ACCOUNT}{}:{}", self.namespace, self.name)
+        service_account_username(&self.namespace, &self.name)
     }
 
     /// Narrows the set to a namespace or pattern, and perhaps to one name. Where no single pattern

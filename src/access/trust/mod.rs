@@ -37,3 +37,4 @@ pub(super) use provider::Provider;
 pub(super) use role::Matches;
 pub(crate) use role::{TrustPolicy, TrustUnknown};
 pub(crate) use trustee::Trustee;
+pub(super) use trustee::delegation;

@@ -13,7 +13,7 @@ use super::condition::KeyValue;
 use super::pattern::is_exact;
 use super::statement::{Deny, Named, actions_of, conditions_of, named_by, services_of};
 use crate::access::permissions::Decision;
-use crate::model::Principal;
+use crate::model::{AccountId, Principal};
 use crate::parse::trust_policy::{Condition, Statement};
 
 /// The cost of one more trustee, apart from its conditions. Every search has to visit it.
@@ -196,7 +196,7 @@ impl Trustee {
             Callers::Iam { account: Some(account), resource }
                 if self.is_delegated && resource != "*" =>
             {
-                Some(format!("if its policies in account {account} allow it"))
+                Some(delegation(*account))
             }
             _ => None,
         };
@@ -244,6 +244,11 @@ impl Trustee {
             required.chain(denied).map(|condition| condition.key.to_lowercase()).collect();
         wanted.into_iter().filter(move |condition| keys.contains(&condition.key.to_lowercase()))
     }
+}
+
+/// Describes the condition on a caller that needs permission from its own account.
+pub(in crate::access) fn delegation(account: AccountId) -> String {
+    format!("if its policies in account {account} allow it")
 }
 
 /// Returns the conditions that cannot be decided for the callers, or `None` if one of them fails.

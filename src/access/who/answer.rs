@@ -170,9 +170,9 @@ fn keep_matching_people(row: &mut AccessRow, question: &Question, routes: Routes
     if row.own_rows.is_empty() {
         return;
     }
-    let own_rows = &row.own_rows;
-    row.assumable_by
-        .retain(|(assumer, _)| own_rows.get(&assumer.name).is_none_or(|own| matches(own)));
+    let all = std::mem::take(&mut row.assumable_by).into_iter();
+    row.assumable_by =
+        all.filter(|(assumer, _)| row.own_row(assumer).is_none_or(matches)).collect();
     let groups: BTreeSet<_> =
         row.assumers().filter_map(Assumer::group).map(str::to_owned).collect();
     row.assumable_by.retain(|(it, _)| it.kind != AssumerKind::Group || groups.contains(&it.name));

@@ -48,6 +48,11 @@ impl RuleContext<'_> {
         mapped.is_some_and(|row| !self.analysis.undecided(row).is_empty())
     }
 
+    /// Returns the row's mapped principal. Someone who comes through another cluster has none.
+    pub(crate) fn mapping_of(&self, row: &AccessRow) -> Option<&PrincipalAccess> {
+        self.access.get(&row.identity.iam()?.key()).filter(|_| row.visit.is_none())
+    }
+
     /// Lists the rows of the mapped principals that can get in.
     pub(crate) fn mapped_rows(&self) -> impl Iterator<Item = &AccessRow> {
         self.access.working().filter_map(|(who, _)| self.analysis.row_of(&who.principal.key()))
@@ -61,7 +66,7 @@ impl RuleContext<'_> {
         fix: &str,
     ) -> Option<FindingBuilder> {
         let graph = self.analysis.graph;
-        let mapped = self.access.get(&row.identity.iam()?.key()).filter(|_| row.visit.is_none());
+        let mapped = self.mapping_of(row);
         let role = mapped.map(|who| &who.principal).or(row.identity.iam())?;
         let hops = self.analysis.routes().behind(role);
         let mut found = Vec::new();

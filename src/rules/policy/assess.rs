@@ -107,13 +107,11 @@ impl Assessment<'_> {
     ) {
         self.missing = listed.missing(level);
         self.has_hidden_creator = listed.has_hidden_creator;
-        if principals.only.is_some()
-            || principals.never.iter().any(IdentityPattern::reaches_outside_iam)
-        {
-            self.missing.extend(listed.missing_outside_iam(level));
-        }
         let names_oidc =
             |list: &[IdentityPattern]| list.iter().any(IdentityPattern::reaches_outside_iam);
+        if principals.only.is_some() || names_oidc(&principals.never) {
+            self.missing.extend(listed.missing_outside_iam(level));
+        }
         if principals.only.as_deref().is_some_and(|only| !names_oidc(only))
             || principals.never.iter().any(IdentityPattern::names_all_oidc)
         {

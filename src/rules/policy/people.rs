@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::access::graph::{Assumer, AssumerKind};
+use crate::access::graph::{Assumer, AssumerKind, NO_DIRECTORY};
 use crate::access::trust::Callers;
 use crate::access::{Decision, Graph, IdentityPattern};
 use crate::model::text_safety::some_of;
@@ -94,7 +94,7 @@ impl<'a> Named<'a> {
     /// Describes how a named person may get a role that trusts a whole account.
     fn through_account(&self, set: &Assumer) -> Option<String> {
         let Some(directory) = self.directory else {
-            return Some("Identity Center was not read; scan with --identity-center".to_owned());
+            return Some(NO_DIRECTORY.to_owned());
         };
         let Callers::Iam { account, .. } = set.trustee()?.callers else { return None };
         let accounts = &self.graph.fleet.accounts;

@@ -10,14 +10,17 @@ use super::impersonation;
 use super::parts::{Goal, part_of};
 use super::permissions::{Held, Holder, Part};
 use super::places::{Accounts, Step, Target, Way};
-use super::service_accounts::{applies_in, as_service_account, username};
+use super::service_accounts::{applies_in, as_service_account};
 use super::steps::StepFinder;
 use super::stock::{self, STOCK_CONTROLLER};
 use crate::access::bindings::{Bound, EVERYONE};
 use crate::access::entrants::{ANONYMOUS, UNAUTHENTICATED};
 use crate::access::graph::search::{CERTAIN, Certainty};
 use crate::access::{Access, Effective, Entrant};
-use crate::model::{Cluster, Confidence, PolicyRule, RbacSubject, RoleRef, ServiceAccounts};
+use crate::model::{
+    Cluster, Confidence, PolicyRule, RbacSubject, RoleRef, ServiceAccounts,
+    service_account_username,
+};
 
 /// What a node stands for.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -276,7 +279,7 @@ impl Builder<'_> {
             self.link(node, narrower, Some(confidence), Words::Nothing);
         }
         for name in names {
-            let subject = RbacSubject::User(username(namespace, &name));
+            let subject = RbacSubject::User(service_account_username(namespace, &name));
             let lacks_pods = *way == Way::RunningPod && self.is_control_plane(&subject);
             let confidence = if lacks_pods { Confidence::Low } else { Confidence::High };
             let words = Words::More(format!(" the {subject}").into());

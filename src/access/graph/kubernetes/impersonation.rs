@@ -6,11 +6,11 @@ use itertools::Itertools;
 
 use super::permissions::{AUTHENTICATION, Allowed, EVERY_NAMESPACE, Held, Holder, Object, RBAC};
 use super::places::{Step, Target};
-use super::service_accounts::{service_account, username};
+use super::service_accounts::service_account;
 use super::stock::{STOCK_CONTROLLER, STOCK_USER};
 use crate::access::entrants::ANONYMOUS;
 use crate::access::{MASTERS, RbacIndex};
-use crate::model::{PolicyRule, RbacSubject};
+use crate::model::{PolicyRule, RbacSubject, service_account_username};
 
 /// Lists the steps that use the verb `impersonate`. `service_accounts.rs` has those to service
 /// accounts.
@@ -86,8 +86,7 @@ pub(super) fn constrained_steps(holder: &Holder, rbac: Option<&RbacIndex>) -> Ve
 
 /// Lists service accounts that have no binding of their own, but may have those of their groups.
 fn unbound_accounts(holder: &Holder, rbac: Option<&RbacIndex>) -> Vec<RbacSubject> {
-    let groups = rbac.into_iter().flat_map(RbacIndex::group_names);
-    let bound = groups.filter_map(|group| group.strip_prefix("system:serviceaccounts:"));
+    let bound = rbac.into_iter().flat_map(RbacIndex::namespaces_bound_as_groups);
     let own = holder.held().filter_map(|held| held.namespace.as_deref());
     let in_namespace = |namespace| {
         let verbs = ["impersonate:serviceaccount"];
@@ -95,7 +94,7 @@ fn unbound_accounts(holder: &Holder, rbac: Option<&RbacIndex>) -> Vec<RbacSubjec
         names
             .into_iter()
             .chain(["default"])
-            .map(move |name| RbacSubject::User(username(namespace, name)))
+            .map(move |name| RbacSubject::User(service_account_username(namespace, name)))
     };
     bound.chain(own).chain(["default"]).flat_map(in_namespace).collect()
 }

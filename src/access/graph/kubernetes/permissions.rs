@@ -200,11 +200,8 @@ impl Holder {
             let own = namespace.and_then(|name| part.by_namespace.get(name));
             part.wide.iter().chain(own.into_iter().flatten())
         });
-        candidates.filter_map(move |held| match held.permission().applies_in(namespace) {
-            Decision::No => None,
-            Decision::Unknown => Some((held, Confidence::Medium)),
-            Decision::Yes => Some((held, Confidence::High)),
-        })
+        candidates
+            .filter_map(move |held| Some((held, confidence_in(held.permission(), namespace)?)))
     }
 
     /// Returns the `resourceNames` of the rules that allow one of the verbs on this resource.
@@ -273,6 +270,18 @@ impl Effective {
             rules: Arc::new(granted.permission.known_rules().to_vec()),
         });
         Some(Holder::of(held.collect()).may_write_aws_auth(aws_auth_exists)?.by.to_string())
+    }
+}
+
+/// Returns how sure it is that a permission applies in a namespace, or `None` if it does not.
+pub(super) fn confidence_in(
+    permission: Permission<'_>,
+    namespace: Option<&str>,
+) -> Option<Confidence> {
+    match permission.applies_in(namespace) {
+        Decision::Yes => Some(Confidence::High),
+        Decision::Unknown => Some(Confidence::Medium),
+        Decision::No => None,
     }
 }
 

@@ -5,11 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use wildmatch::WildMatch;
 
 use super::controllers::{CONTROLLERS, Controller, Watches};
-use super::permissions::{Allowed, CHANGE, Holder, Object, READ, WORKLOADS, WRITE, surest};
+use super::permissions::{
+    Allowed, CHANGE, Holder, Object, READ, WORKLOADS, WRITE, confidence_in, surest,
+};
 use super::places::{Accounts, Step, Target, Way};
 use super::stock::STOCK_CONTROLLER;
 use crate::access::RbacIndex;
-use crate::access::permissions::{Decision, Permission, Rules};
+use crate::access::permissions::{Permission, Rules};
 use crate::model::{Confidence, RbacSubject, SERVICE_ACCOUNT};
 
 /// The service accounts that have a binding.
@@ -27,8 +29,7 @@ impl BoundAccounts {
         for (namespace, name) in &accounts {
             by_namespace.entry((*namespace).to_owned()).or_default().insert((*name).to_owned());
         }
-        let groups = rbac.into_iter().flat_map(RbacIndex::group_names);
-        for namespace in groups.filter_map(|group| group.strip_prefix("system:serviceaccounts:")) {
+        for namespace in rbac.into_iter().flat_map(RbacIndex::namespaces_bound_as_groups) {
             by_namespace.entry(namespace.to_owned()).or_default();
         }
         // No namespace can have such a name, and it would be taken for a pattern.
@@ -130,11 +131,7 @@ fn ways_to_any(holder: &Holder, scope: &str) -> [(Way, &'static str, Option<Allo
 /// Returns how sure it is that a scope, which may be a pattern, includes the namespace.
 pub(in crate::access::graph) fn applies_in(scope: &str, namespace: &str) -> Option<Confidence> {
     let permission = Permission { rules: Rules::Exactly(&[]), namespace: Some(scope) };
-    match permission.applies_in(Some(namespace)) {
-        Decision::Yes => Some(Confidence::High),
-        Decision::Unknown => Some(Confidence::Medium),
-        Decision::No => None,
-    }
+    confidence_in(permission, Some(namespace))
 }
 
 /// Describes a scope, or the whole cluster for `None`.
@@ -149,10 +146,6 @@ pub(super) fn describe(scope: Option<&str>) -> String {
 /// Splits a service account's username into its namespace and name.
 pub(in crate::access::graph) fn service_account(username: &str) -> Option<(&str, &str)> {
     username.strip_prefix(SERVICE_ACCOUNT)?.split_once(':')
-}
-
-pub(in crate::access::graph) fn username(namespace: &str, name: &str) -> String {
-    format!("{SERVICE_ACCOUNT}{namespace}:{name}")
 }
 
 pub(super) fn as_service_account(subject: &RbacSubject) -> Option<(&str, &str)> {

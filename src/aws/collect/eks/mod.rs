@@ -67,6 +67,39 @@ where
     Ok(items)
 }
 
+/// Like [`describe_each`], for items that some clusters cannot have. Access entries are not among
+/// those, because an empty list would hide who has access.
+async fn describe_each_offered<T, F>(
+    listed: Result<Vec<String>, ActionError>,
+    describe: impl Fn(String) -> F,
+) -> Result<Vec<T>, Unread>
+where
+    F: Future<Output = Result<T, ActionError>>,
+{
+    match listed {
+        Err(error) if is_not_offered(&error) => Ok(Vec::new()),
+        listed => describe_each(listed, describe).await,
+    }
+}
+
+/// Like [`describe_each_offered`], for items that older member roles may not list. `describes` is
+/// the action that describes one.
+async fn describe_each_added<T, F>(
+    listed: Result<Vec<String>, ActionError>,
+    describes: &str,
+    describe: impl Fn(String) -> F,
+) -> Result<Vec<T>, Unread>
+where
+    F: Future<Output = Result<T, ActionError>>,
+{
+    match listed {
+        Err(error) if error.is_iam_denial() && !is_not_offered(&error) => {
+            Err(explain_old_role(error, describes))
+        }
+        listed => describe_each_offered(listed, describe).await,
+    }
+}
+
 /// Whether the error means that the cluster cannot have what was listed. Either the Region does not
 /// offer the operation yet, or EKS does not offer it for a local cluster on Outposts.
 fn is_not_offered(error: &ActionError) -> bool {

@@ -2,7 +2,7 @@
 
 use aws_sdk_eks::types;
 
-use super::{Eks, PAGE_SIZE, describe_each, is_not_offered, principal};
+use super::{Eks, PAGE_SIZE, describe_each, describe_each_offered, is_not_offered, principal};
 use crate::aws::call::{ActionError, CallError, Rejection, required};
 use crate::aws::collect::readings::timestamp;
 use crate::model::{FargateProfile, NodeGroup, Principal, Unread};
@@ -18,11 +18,7 @@ impl Eks {
             |token| list.clone().set_next_token(token).send(),
             |page| Ok((required(page.nodegroups)?, page.next_token)),
         );
-        let names = match names.await {
-            Err(error) if is_not_offered(&error) => return Ok(Vec::new()),
-            names => names,
-        };
-        describe_each(names, |name| {
+        describe_each_offered(names.await, |name| {
             let describe = self.client.describe_nodegroup().cluster_name(cluster);
             self.caller.call(
                 "eks:DescribeNodegroup",
@@ -73,11 +69,7 @@ impl Eks {
                 Ok((required(names.collect())?, page.next_token))
             },
         );
-        let names = match names.await {
-            Err(error) if is_not_offered(&error) => return Ok(Vec::new()),
-            names => names,
-        };
-        describe_each(names, |name| {
+        describe_each_offered(names.await, |name| {
             let describe = self.client.describe_capability().cluster_name(cluster);
             self.caller.call(
                 "eks:DescribeCapability",

@@ -2,7 +2,7 @@
 
 use aws_sdk_eks::types::{IdentityProviderConfig, OidcIdentityProviderConfig};
 
-use super::{Eks, PAGE_SIZE, describe_each, explain_old_role, is_not_offered};
+use super::{Eks, PAGE_SIZE, describe_each_added};
 use crate::aws::call::{CallError, required};
 use crate::model::{OidcProvider, Unread};
 
@@ -24,12 +24,7 @@ impl Eks {
                 Ok((names.collect::<Result<_, _>>()?, page.next_token))
             },
         );
-        let names = match names.await {
-            Err(error) if is_not_offered(&error) => return Ok(Vec::new()),
-            Err(error) if error.is_iam_denial() => return Err(explain_old_role(error, DESCRIBE)),
-            names => names,
-        };
-        describe_each(names, |name| {
+        describe_each_added(names.await, DESCRIBE, |name| {
             let config = IdentityProviderConfig::builder().r#type(OIDC).name(name).build().ok();
             let describe = self.client.describe_identity_provider_config().cluster_name(cluster);
             self.caller.call(

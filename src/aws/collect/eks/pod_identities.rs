@@ -2,7 +2,7 @@
 
 use aws_sdk_eks::types::PodIdentityAssociation;
 
-use super::{Eks, PAGE_SIZE, describe_each, explain_old_role, is_not_offered, principal};
+use super::{Eks, PAGE_SIZE, describe_each_added, principal};
 use crate::aws::call::{CallError, required};
 use crate::model::{PodIdentity, Unread};
 
@@ -23,12 +23,7 @@ impl Eks {
                 Ok((required(ids.collect())?, page.next_token))
             },
         );
-        let ids = match ids.await {
-            Err(error) if is_not_offered(&error) => return Ok(Vec::new()),
-            Err(error) if error.is_iam_denial() => return Err(explain_old_role(error, DESCRIBE)),
-            ids => ids,
-        };
-        describe_each(ids, |id| {
+        describe_each_added(ids.await, DESCRIBE, |id| {
             let describe = self.client.describe_pod_identity_association().cluster_name(cluster);
             self.caller.call(
                 DESCRIBE,

@@ -15,6 +15,7 @@ use crate::access::is_step;
 use crate::aws::call::{CallError, Pager, required};
 use crate::model::{
     Binding, PolicyRule, Rbac, RbacSubject, RoleRef, SERVICE_ACCOUNT, ServiceAccounts,
+    service_account_username,
 };
 
 const PAGE_SIZE: NonZeroU16 = NonZeroU16::new(500).unwrap();
@@ -162,7 +163,7 @@ fn with_subjects(served: ServedBinding) -> Option<Binding> {
         "ServiceAccount" => {
             let own = subject.namespace.filter(|namespace| !namespace.is_empty());
             let own = own.or_else(|| namespace.clone())?;
-            Some(RbacSubject::User(format!("{SERVICE_ACCOUNT}{own}:{}", subject.name)))
+            Some(RbacSubject::User(service_account_username(&own, &subject.name)))
         }
         _ => None,
     });
