@@ -88,9 +88,16 @@ Resources:
                 Action:
                   - cloudtrail:LookupEvents # See who changed an access entry.
                   - eks:ListClusters # Find the clusters.
-                  - iam:ListRoles # Find deleted and recreated roles, their paths, and who can assume them.
-                  - iam:ListUsers # Find deleted and recreated users.
+                  - iam:GetAccountAuthorizationDetails # Find the roles and users, who can assume them, and what their policies allow.
+                  - iam:ListRoles # Find the roles if their details cannot be read.
+                  - iam:ListUsers # Find the users if their details cannot be read.
                 Resource: "*"
+              - Sid: ReadAwsPolicies
+                Effect: Allow
+                Action:
+                  - iam:GetPolicy # Find the current version of an AWS managed policy.
+                  - iam:GetPolicyVersion # Read that version.
+                Resource: !Sub arn:${AWS::Partition}:iam::aws:policy/*
               - Sid: ListRegions
                 Effect: Allow
                 Action:

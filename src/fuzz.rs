@@ -24,7 +24,7 @@ use crate::output::report::{self, Format};
 use crate::output::summary::ClusterReport;
 use crate::parse::aws_auth::{AwsAuth, DataKey, render_rows};
 use crate::parse::log_event::{self, AuthenticatorLine, AwsAuthWrite};
-use crate::parse::{text, trust_policy};
+use crate::parse::{iam_policy, text};
 use crate::rules::offline::{Standards, lint};
 use crate::state::config::{Overrides, RouteOptions, Routing};
 use crate::state::upgrade::{self, SavedTimes};
@@ -110,7 +110,7 @@ pub fn sign_in(bytes: &[u8]) -> bool {
 /// Gives the trust policy to every role of the sample fleet, and runs the rules and `who`.
 pub fn trust_policy(bytes: &[u8]) -> bool {
     let text = String::from_utf8_lossy(bytes);
-    if trust_policy::parse(&text).is_err() {
+    if iam_policy::parse_trust(&text).is_err() {
         return false;
     }
     let mut fleet = sample_fleet();

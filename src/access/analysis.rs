@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use super::graph::{Graph, LimitKind, RouteCache};
 use super::listing::{self, AccessRow, ClusterPrincipals};
-use super::{Access, Admin, Assumed, Escalation, Routes};
+use super::{Access, Admin, Assumed, Entrance, Escalation, Routes};
 use crate::model::{Cause, Cluster, Gap, Principal, PrincipalKey, Source, Unread};
 
 /// One cluster, with its access, its routes to admin and its principals. The routes and the
@@ -135,6 +135,7 @@ impl<'a> ClusterAnalysis<'a> {
                 ),
                 LimitKind::AssociationsNotListed
                 | LimitKind::Unread
+                | LimitKind::PoliciesUnread(_)
                 | LimitKind::ProvidersUnread => return None,
             };
             Some(Unread::new(kind, &limit.cause, fix))
@@ -142,7 +143,7 @@ impl<'a> ClusterAnalysis<'a> {
     }
 
     fn undecided_route(&self) -> Option<Unread> {
-        self.rows().iter().find_map(|row| {
+        self.rows().iter().filter(|row| row.via != Entrance::Administrator).find_map(|row| {
             let conditions = self.undecided(row);
             let cause = format!(
                 "whether {} can become admin was not decided; {}",
@@ -150,7 +151,7 @@ impl<'a> ClusterAnalysis<'a> {
                 conditions.first()?
             );
             let fix = "Check that condition yourself. If the principal is not meant to be admin, \
-                       take it out of the trust policy.";
+                       take it out of the policy that has the condition.";
             Some(Unread::new(Cause::Undecided, cause, fix))
         })
     }

@@ -18,7 +18,7 @@ const CONNECTIONS: [&str; 5] =
 /// A yes or no that may be unknown. The variants are ordered so that `max` is "or" and `min` is
 /// "and".
 #[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, strum::Display,
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]

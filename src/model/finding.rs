@@ -47,6 +47,9 @@ pub(crate) struct Finding {
     /// The ID of the violated policy, if the finding is a policy violation.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub policy: Option<String>,
+    /// Names the IAM policy that causes the finding, if one does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
     pub severity: Severity,
     pub confidence: Confidence,
     pub status: Status,

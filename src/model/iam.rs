@@ -23,13 +23,18 @@ pub(crate) struct Identity {
 impl Iam {
     /// Finds the role or user with the principal's name, ignoring case and path.
     pub(crate) fn by_name(&self, principal: &Principal) -> Option<Identity> {
-        self.find(principal)?.identity()
+        self.named(principal.kind, &principal.name)
+    }
+
+    /// Finds the role or user with this name, ignoring case.
+    pub(crate) fn named(&self, kind: PrincipalKind, name: &str) -> Option<Identity> {
+        self.find(kind, name)?.identity()
     }
 
     /// Returns the role's trust policy as JSON. Snapshots from the first release hold no trust
     /// policies, so this may be `None` for a role that exists.
     pub(crate) fn trust_policy(&self, role: &Principal) -> Option<&str> {
-        self.find(role)?.trust_policy.as_deref()
+        self.find(role.kind, &role.name)?.trust_policy.as_deref()
     }
 
     /// Returns the roles in order of name. Both the prefix and the order ignore case.
@@ -54,10 +59,9 @@ impl Iam {
         passing.filter_map(|listed| listed.arn.parse().ok())
     }
 
-    fn find(&self, principal: &Principal) -> Option<&CompactIdentity> {
-        let listing = if principal.kind == PrincipalKind::Role { &self.roles } else { &self.users };
-        let first = listing.starting_with(&principal.name).next();
-        first.filter(|listed| listed.name().eq_ignore_ascii_case(&principal.name))
+    fn find(&self, kind: PrincipalKind, name: &str) -> Option<&CompactIdentity> {
+        let listing = if kind == PrincipalKind::Role { &self.roles } else { &self.users };
+        listing.starting_with(name).next().filter(|listed| listed.name().eq_ignore_ascii_case(name))
     }
 }
 

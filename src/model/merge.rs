@@ -54,6 +54,7 @@ impl Snapshot {
                 merged.take_narrowing(&older);
             }
             absorb_optional(&mut merged.organization, older.organization, now);
+            absorb_optional(&mut merged.control_policies, older.control_policies, now);
             absorb_optional(&mut merged.directory, older.directory, now);
             merged.auditor_names.extend(older.auditor_names);
             for (id, account) in older.accounts {
@@ -81,8 +82,10 @@ impl Snapshot {
     }
 
     fn expire(&mut self, oldest: Timestamp) {
+        self.control_policies.iter_mut().for_each(|reading| reading.expire(oldest));
         for account in self.accounts.values_mut() {
             account.iam.expire(oldest);
+            account.identity_policies.expire(oldest);
             account.regions.values_mut().for_each(|listing| listing.expire(oldest));
         }
         for cluster in &mut self.clusters {
@@ -115,6 +118,7 @@ impl Account {
             self.units = older.units;
         }
         self.iam.absorb(older.iam, now);
+        self.identity_policies.absorb(older.identity_policies, now);
         for (region, listing) in older.regions {
             insert_or_absorb(self.regions.entry(region), listing, |ours, theirs| {
                 ours.absorb(theirs, now);

@@ -1,7 +1,7 @@
 //! Merges the gaps that have one cause and one fix, however much of the fleet they cover.
 //!
 //! Control Tower denies most Regions, yet AWS still lists them as enabled. A member role or a
-//! snapshot from an earlier release lacks the newer sources in every cluster.
+//! snapshot from an earlier release lacks the newer sources in every cluster or account.
 
 use std::collections::BTreeSet;
 
@@ -10,7 +10,8 @@ use itertools::Itertools;
 use super::{Cause, FleetOutline, Gap, Source, Unread};
 
 /// The sources that need a permission which the first member roles did not have.
-const ADDED_SOURCES: [Source; 2] = [Source::OidcProviders, Source::PodIdentities];
+const ADDED_SOURCES: [Source; 3] =
+    [Source::OidcProviders, Source::PodIdentities, Source::IdentityPolicies];
 /// A merged gap names its accounts if there are at most this many, and otherwise counts them.
 const NAMED_ACCOUNTS: usize = 5;
 
@@ -75,13 +76,14 @@ impl FleetOutline {
     }
 }
 
-/// Replaces the gaps of the clusters where `source` was denied, or is missing from the snapshot,
-/// with one gap. A gap that the config accepts for only some of the clusters is kept.
+/// Replaces the gaps of the clusters or accounts where `source` was denied, or is missing from the
+/// snapshot, with one gap. A gap that the config accepts for only some of them is kept.
 fn merge_added_source(gaps: &mut Vec<Gap>, source: Source, accept: impl Fn(&mut Gap)) {
     let is_lacking = |gap: &mut Gap| {
-        gap.source == source
-            && gap.cluster.is_some()
-            && matches!(gap.kind, Cause::Denied | Cause::Skipped)
+        // A cluster's gap with another cause may alert, so it stays with its cluster.
+        let has_common_cause =
+            gap.cluster.is_none() || matches!(gap.kind, Cause::Denied | Cause::Skipped);
+        gap.source == source && gap.account.is_some() && has_common_cause
     };
     let lacking: Vec<_> = gaps.extract_if(.., is_lacking).sorted().collect();
     let (unaccepted, accepted): (Vec<_>, Vec<_>) =
@@ -95,13 +97,17 @@ fn merge_added_source(gaps: &mut Vec<Gap>, source: Source, accept: impl Fn(&mut 
     }
 }
 
-/// Returns a gap that counts the clusters of each cause, or `None` if there is nothing to merge.
+/// Returns a gap that counts the places of each cause, or `None` if there is nothing to merge.
 fn one_gap_for(gaps: &[Gap]) -> Option<Gap> {
     let [first, _, ..] = gaps else { return None };
     let mut causes = gaps.iter().map(|gap| &gap.cause).unique().map(|cause| {
         let affected: Vec<_> = gaps.iter().filter(|gap| gap.cause == *cause).collect();
-        let clusters = if affected.len() == 1 { "cluster" } else { "clusters" };
-        format!("{cause} ({} {clusters} in {})", affected.len(), accounts_of(&affected))
+        let clusters = match affected.len() {
+            _ if first.cluster.is_none() => String::new(),
+            1 => "1 cluster in ".to_owned(),
+            count => format!("{count} clusters in "),
+        };
+        format!("{cause} ({clusters}{})", accounts_of(&affected))
     });
     let why = Unread {
         kind: gaps.iter().map(|gap| gap.kind).min()?,

@@ -13,6 +13,7 @@ mod finding;
 mod fix;
 mod gap;
 mod iam;
+mod iam_policies;
 mod labels;
 mod merge;
 mod merged_gaps;
@@ -59,6 +60,9 @@ pub(crate) use finding::{
 pub(crate) use fix::Fix;
 pub(crate) use gap::Gap;
 pub(crate) use iam::{Iam, Identity};
+pub(crate) use iam_policies::{
+    Attached, ControlPolicies, ControlPolicy, IamGroup, IdentityPolicies,
+};
 pub(crate) use labels::{Labels, Tags};
 pub(crate) use oidc_provider::OidcProvider;
 pub(crate) use outline::FleetOutline;

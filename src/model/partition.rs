@@ -92,6 +92,16 @@ const OTHERS: &[Partition] = &[
 ];
 
 impl Partition {
+    /// Returns the Region in which IAM answers, for the partitions where that is documented.
+    pub(crate) fn iam_region(partition: &str) -> Option<&'static str> {
+        match partition {
+            "aws" => Some("us-east-1"),
+            "aws-cn" => Some("cn-north-1"),
+            "aws-us-gov" => Some("us-gov-west-1"),
+            _ => None,
+        }
+    }
+
     const fn non_commercial(
         name: &'static str,
         dns_suffix: &'static str,

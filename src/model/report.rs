@@ -228,6 +228,9 @@ pub(crate) struct PolicyResult {
     pub result: Compliance,
     /// What could not be decided, and why.
     pub unknowns: Vec<String>,
+    /// The administrators of accounts who can get the access, and whom the policy did not judge.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub account_admins: Vec<String>,
 }
 
 word_enum! { "lowercase",

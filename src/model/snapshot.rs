@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AccountId, Candidate, Cluster, ClusterArn, ClusterFilter, Directory, Gap, Iam, Principal,
-    Reading, Source, Unread, Version, Versioned,
+    AccountId, Candidate, Cluster, ClusterArn, ClusterFilter, ControlPolicies, Directory, Gap, Iam,
+    IdentityPolicies, Principal, Reading, Source, Unread, Version, Versioned,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -17,6 +17,9 @@ pub(crate) struct Snapshot {
     pub taken_at: Timestamp,
     /// This is `None` unless the scan was asked to cover the organization.
     pub organization: Option<Reading<Organization>>,
+    /// This is `None` unless the organization's accounts were listed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub control_policies: Option<Reading<ControlPolicies>>,
     /// Every account that the scan was to cover, whether or not it was read.
     pub accounts: BTreeMap<AccountId, Account>,
     /// The `--account`, `--region` and `--cluster` values that narrowed the scan.
@@ -64,21 +67,37 @@ pub(crate) struct Account {
     /// Each Region in scope, with the names of all its clusters, even in a narrowed scan.
     pub regions: BTreeMap<String, Reading<BTreeSet<String>>>,
     pub iam: Reading<Iam>,
+    #[serde(default = "Reading::not_in_earlier_release")]
+    pub identity_policies: Reading<IdentityPolicies>,
 }
 
 impl Account {
     /// Returns an account that could not be read.
     pub(crate) fn unread(name: Option<String>, units: Vec<String>, why: Unread) -> Self {
-        let iam = Reading::Unread(why.clone());
-        Self { name, units, unread: Some(why), regions_unread: None, regions: BTreeMap::new(), iam }
+        Self {
+            name,
+            units,
+            regions_unread: None,
+            regions: BTreeMap::new(),
+            iam: Reading::Unread(why.clone()),
+            identity_policies: Reading::Unread(why.clone()),
+            unread: Some(why),
+        }
     }
 
     fn gaps(&self, id: AccountId) -> Vec<Gap> {
         if let Some(unread) = &self.unread {
             return vec![Gap::in_account(id, Source::Account, unread)];
         }
-        let account_wide =
-            [(Source::Regions, self.regions_unread.as_ref()), (Source::Iam, self.iam.live().err())];
+        let account_wide = [
+            (Source::Regions, self.regions_unread.as_ref()),
+            (Source::Iam, self.iam.live().err()),
+            // The gap in IAM already says that its policies are unread.
+            (
+                Source::IdentityPolicies,
+                self.iam.live().ok().and(self.identity_policies.live().err()),
+            ),
+        ];
         let account_wide = account_wide
             .into_iter()
             .filter_map(|(source, why)| Some(Gap::in_account(id, source, why?)));
@@ -96,6 +115,7 @@ impl Snapshot {
             schema_version: Version,
             taken_at,
             organization: None,
+            control_policies: None,
             accounts: BTreeMap::new(),
             only_accounts: Vec::new(),
             only_regions: Vec::new(),
@@ -124,9 +144,10 @@ impl Snapshot {
     pub(crate) fn fleet_gaps(&self) -> Vec<Gap> {
         let organization = self.organization.as_ref().and_then(|org| org.live().err());
         let accounts = self.accounts.iter().flat_map(|(id, account)| account.gaps(*id));
-        organization
-            .map(|why| Gap::new(Source::Organization, why))
+        let control_policies = self.control_policies.as_ref().and_then(|scps| scps.live().err());
+        [(Source::Organization, organization), (Source::ControlPolicies, control_policies)]
             .into_iter()
+            .filter_map(|(source, why)| Some(Gap::new(source, why?)))
             .chain(accounts)
             .chain(self.directory_gap())
             .collect()

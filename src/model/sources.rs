@@ -99,6 +99,18 @@ macro_rules! source_table {
                 phrase: "IAM in {place}",
                 gap: IsOnlyReported,
             }
+            /// The policies and permissions boundaries of an account's roles, users and groups.
+            IdentityPolicies {
+                label: "identity policies",
+                phrase: "the IAM identity policies in {place}",
+                gap: IsOnlyReported,
+            }
+            /// The organization's service control policies.
+            ControlPolicies {
+                label: "SCPs",
+                phrase: "the organization's service control policies",
+                gap: IsOnlyReported,
+            }
             /// The files given to `--declared`.
             Declared {
                 label: "declared",

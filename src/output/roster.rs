@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use crate::access::graph::{Assumer, AssumerKind};
 use crate::access::listing::{AccessRow, Level, LevelEvidence};
 use crate::access::{ClusterAnalysis, Decision, Entrance, Identity, LastUse};
+use crate::model::Principal;
 use crate::model::report::{AdminLevel, AdminRoute, Roster, RosterRow};
 use crate::model::text_safety::some_of;
 
@@ -46,7 +47,11 @@ pub(super) fn roster(analysis: Option<&ClusterAnalysis<'_>>) -> Roster {
 /// Returns the names of the first people and pipelines that can assume a row's role, and the number
 /// of those left out.
 fn behind(row: &AccessRow, analysis: &ClusterAnalysis<'_>) -> (Vec<String>, usize) {
-    let Some(role) = row.identity.iam() else { return (Vec::new(), 0) };
+    let Some(role) = row.identity.iam() else {
+        let members = row.administrators();
+        let named = members.iter().take(MOST_BEHIND).map(Principal::short).collect();
+        return (named, members.len().saturating_sub(MOST_BEHIND));
+    };
     let assumers = analysis.graph.assumers(&analysis.routes().behind(role));
     let mut row = row.clone();
     row.set_assumers(&assumers, analysis.cluster().sign_in_log());

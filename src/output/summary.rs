@@ -13,8 +13,10 @@ use crate::model::report::{
     AccountSummary, ClusterSummary, CopyNote, Coverage, PrincipalSummary, Report, Roster,
     WholeSummary,
 };
+use crate::model::text_safety::some_of;
 use crate::model::{
-    Cluster, Finding, FleetOutline, Gap, Labels, Reading, Snapshot, Status, Unread, stable_id,
+    Cluster, Finding, FleetOutline, Gap, Labels, Principal, Reading, Snapshot, Status, Unread,
+    stable_id,
 };
 use crate::remediate::migrate;
 use crate::state::{Config, Evaluation};
@@ -114,6 +116,7 @@ impl Report {
                 format!("Policy {} selects no cluster in this run. {advice}", policy.id)
             }));
         }
+        self.notes.extend(unjudged_administrators(&self.clusters));
         self.notes.extend(disabled_regions(fleet));
         let unlogged = fleet.clusters.iter().filter(|(_, cluster)| cluster.lacks_sign_in_log);
         self.notes.extend(without_sign_in_log(unlogged.map(|(arn, _)| arn)));
@@ -157,6 +160,25 @@ impl Report {
                 .then(|| "none of the accounts is active; check --account".to_owned()),
         }
     }
+}
+
+/// Returns one note that names the administrators of accounts whom policies did not judge.
+fn unjudged_administrators(clusters: &[ClusterSummary]) -> Option<String> {
+    let results = clusters.iter().flat_map(|cluster| &cluster.policies);
+    let results: Vec<_> = results.filter(|result| !result.account_admins.is_empty()).collect();
+    let policies: Vec<_> = results.iter().map(|result| result.policy.clone()).unique().collect();
+    let all = results.iter().flat_map(|result| &result.account_admins).unique();
+    let all: Vec<Principal> = all.filter_map(|arn| arn.parse().ok()).collect();
+    let names: Vec<_> = all.iter().map(Principal::short).sorted().dedup().collect();
+    (!all.is_empty()).then(|| {
+        format!(
+            "The administrators of {} can let themselves in, and were not judged by {}: {}. To \
+             judge them, set `account_admins: count` in the policy.",
+            count(all.iter().map(|who| who.account).unique().count(), "account"),
+            some_of(&policies),
+            some_of(&names)
+        )
+    })
 }
 
 /// Returns a note for each requested Region that is not enabled in some of the accounts.

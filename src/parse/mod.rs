@@ -2,7 +2,7 @@
 //! Log events and trust policies are read here too.
 
 pub(crate) mod aws_auth;
+pub(crate) mod iam_policy;
 pub(crate) mod log_event;
 pub(crate) mod text;
-pub(crate) mod trust_policy;
 pub(crate) mod yaml;

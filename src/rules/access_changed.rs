@@ -1,5 +1,6 @@
 //! Reports access, and trust policies, that differ from what was last accepted.
 
+mod iam;
 mod oidc;
 
 use super::kit::command;
@@ -19,6 +20,7 @@ const RULE: Rule = Rule {
     family: Family::Changes,
     kind: Kind::Change(|changes, finding| match finding.principal_key() {
         Some(key) if finding.has_tag(TRUST_POLICY) => changes.accept_trust_policy(&key),
+        Some(key) if finding.has_tag(iam::TAG) => changes.iam.accept(&key),
         Some(key) if finding.has_tag("") => changes.accept_where(|it| it.principal.key() == key),
         _ => changes.oidc.accept(|tag| finding.has_tag(tag)),
     }),
@@ -29,7 +31,9 @@ const RULE: Rule = Rule {
         trust policy admits more callers, and when RBAC gives the principal a new kind of right in \
         a namespace or the cluster (read, write, Secrets, exec, or a route to admin). A new OIDC \
         provider is a change too, and so is an OIDC user or group that gains admin or a route to \
-        it. The finding is high if the principal gains admin, a route to admin, or the username of \
+        it. So is a role or user that gains an IAM permission to grant itself admin, or to assume \
+        or take over a mapped admin; that is medium for a new administrator of an account, and low \
+        for the role of an AWS service. The finding is high if the principal gains admin, a route to admin, or the username of \
         a service account in `kube-system`. It is critical if self-managed, Karpenter or hybrid \
         nodes lose their grant. It is low if only a username changed, and for the entry that EKS \
         makes for the cluster's creator when access entries are turned on. The rule ignores the \
@@ -54,16 +58,21 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         .principals
         .values()
         .filter(|change| change.kind != ChangeKind::AwsAuthWiped && !change.is_trusted());
-    let wider = changes.role_trust.values().filter_map(|trust| wider_trust(cx, trust));
+    let wider = changes.role_trust.values().filter_map(|trust| wider_trust(cx, changes, trust));
     of_principals
         .map(|change| finding(cx, changes, change))
         .chain(wider)
         .chain(oidc::findings(cx, changes))
+        .chain(iam::findings(cx, changes))
         .collect()
 }
 
 /// Reports a trust policy that admits more callers than the accepted one.
-fn wider_trust(cx: &RuleContext<'_>, trust: &RoleTrust) -> Option<FindingBuilder> {
+fn wider_trust(
+    cx: &RuleContext<'_>,
+    changes: &Changes,
+    trust: &RoleTrust,
+) -> Option<FindingBuilder> {
     let role = &trust.role;
     let wider = trust.wider.as_ref()?;
     let added = trust.added();
@@ -81,7 +90,8 @@ fn wider_trust(cx: &RuleContext<'_>, trust: &RoleTrust) -> Option<FindingBuilder
         Evidence::new(Source::Iam, format!("since {:.0}: {}", wider.seen_at, parts.join("; ")))
     });
     let who = cx.access.get(&role.key());
-    let is_admin = who.is_some_and(|who| cx.escalation(who).is_certain());
+    let is_admin = who.is_some_and(|who| cx.escalation(who).is_certain())
+        || changes.iam.holders.contains_key(&role.key());
     let names: Vec<_> = added.iter().map(name).collect();
     Some(
         FindingBuilder::new(

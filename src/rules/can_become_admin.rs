@@ -17,7 +17,8 @@ const RULE: Rule = Rule {
     title: "A non-admin has a route to admin",
     finds: "An IAM principal, or an OIDC user or group, is not admin but can become admin, and the \
         finding shows the steps. A step may impersonate someone, bind or escalate a role, act as a \
-        stronger service account, write what Flux or Argo CD applies, or assume a mapped role. In \
+        stronger service account, write what Flux or Argo CD applies, or assume a role that is mapped \
+        or can grant access. In \
         `kube-system`, the right to write workloads or Secrets, or to impersonate service \
         accounts, always counts. The route may start in another cluster, whose pods can assume a \
         mapped role; the finding is then low for that cluster's admins, and high for its \
@@ -35,15 +36,22 @@ const RULE: Rule = Rule {
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let reported: BTreeSet<_> = rewriters(cx).map(|(who, ..)| who.principal.key()).collect();
+    let routes = cx.analysis.routes();
     let findings = cx.analysis.rows().iter().filter_map(|row| {
-        let route = row.escalation.route()?;
+        // `can-grant-access` reports the routes that begin with the principal's own permission.
+        let other = row.escalation.route()?.grant().map(|_| routes.without_own_permission(row));
+        let route = other.as_ref().unwrap_or(&row.escalation).route()?;
         let key = row.identity.iam().map(Principal::key);
         let mapped = cx.mapping_of(row);
         // Other rules report the anonymous user, whole accounts, and callers that only a log shows.
         let is_judged = match row.via {
             Entrance::Mapping(_) => mapped.is_some(),
             Entrance::Oidc | Entrance::OtherCluster => true,
-            Entrance::Log | Entrance::PossiblyOidc | Entrance::Anonymous => false,
+            Entrance::Log
+            | Entrance::PossiblyOidc
+            | Entrance::Anonymous
+            | Entrance::IamPermission
+            | Entrance::Administrator => false,
         };
         if !is_judged || key.is_some_and(|key| reported.contains(&key)) {
             return None;

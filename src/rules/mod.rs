@@ -10,6 +10,7 @@ mod auditor_locked_out;
 mod aws_auth_deleted;
 mod aws_auth_unparsable;
 mod can_become_admin;
+mod can_grant_access;
 mod can_rewrite_aws_auth;
 mod competing_owners;
 mod config_map_only;

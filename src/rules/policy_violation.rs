@@ -4,7 +4,7 @@ use super::kit::command;
 use super::policy::{Assessment, Offender, Requirement, Violation};
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext, config_map_only};
 use crate::access::listing::{AccessRow, Level, LevelEvidence};
-use crate::access::{Entrance, Identity};
+use crate::access::{Entrance, Identity, Route};
 use crate::model::text_safety::some_of;
 use crate::model::{Confidence, Evidence, Mode, Selects, Severity, Source};
 
@@ -145,10 +145,16 @@ impl Breach<'_> {
             Identity::Oidc(_) => self.or_allow(&format!("oidc:{}", row.principal)),
             _ => self.or_allow("the principal"),
         };
+        let grant = self.evidence.route.as_ref().and_then(Route::grant);
+        let permit = grant.map(|it| format!("{} of {}", it.policy, it.holder.short()));
         let finding = match (&row.identity, row.via, self.level) {
             (_, Entrance::OtherCluster, _) => FindingBuilder::new(
                 summary,
                 format!("Take away the permission of any one step, {or_allow}."),
+            ),
+            _ if permit.is_some() => FindingBuilder::new(
+                summary,
+                format!("Take that permission out of {}, {or_allow}.", permit.unwrap_or_default()),
             ),
             (Identity::Account(_), ..) => FindingBuilder::new(
                 summary,
@@ -183,7 +189,9 @@ impl Breach<'_> {
     fn with_evidence(&self, finding: FindingBuilder, cx: &RuleContext<'_>) -> FindingBuilder {
         let Self { row, evidence, .. } = self;
         let who = row.identity.iam().and_then(|own| cx.access.get(&own.key()));
-        let reasons = evidence.reasons.iter().map(|reason| Evidence::new(Source::Rbac, reason));
+        let is_by_iam = evidence.route.as_ref().and_then(Route::grant).is_some();
+        let source = if is_by_iam { Source::IdentityPolicies } else { Source::Rbac };
+        let reasons = evidence.reasons.iter().map(|reason| Evidence::new(source, reason));
         let finding = finding
             .confidence(evidence.route.as_ref().map_or(Confidence::High, |route| route.confidence))
             .evidence(who.map(|who| cx.both_sides(who)).unwrap_or_default())

@@ -2,7 +2,10 @@
 
 use super::kit::Objection;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
+use crate::access::graph::Hop;
+use crate::access::listing::AccessRow;
 use crate::access::trust::{Callers, Exposure, Trustee};
+use crate::access::{Entrance, PrincipalAccess};
 use crate::model::{Severity, Source};
 
 inventory::submit!(RULE);
@@ -39,12 +42,33 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let fix = "name your own principals, require your aws:PrincipalOrgID with StringEquals, or \
         pin the token's subject to your own repository or project.";
     // An admin of the other cluster already has a critical finding there.
-    let visitors = cx.analysis.rows().iter().filter(|row| {
-        row.escalation.is_certain() && row.visit.as_ref().is_some_and(|it| !it.is_admin_abroad)
+    let visitors = cx.analysis.rows().iter().filter(|row| match &row.visit {
+        Some(_) if row.via == Entrance::IamPermission => row.escalation.route().is_some(),
+        visit => {
+            row.escalation.is_certain() && visit.as_ref().is_some_and(|it| !it.is_admin_abroad)
+        }
     });
-    let findings = cx.mapped_rows().chain(visitors).filter_map(|row| {
+    let graph = cx.analysis.graph;
+    let mut members = cx.analysis.rows().iter().flat_map(AccessRow::administrators);
+    let is_open =
+        |hop: &Hop| hop.policy.exposures().any(|(it, exposure)| judge(it, exposure).is_some());
+    let has_open_member = members.any(|member| graph.behind(member).iter().any(is_open));
+    let administrators = has_open_member.then(|| cx.analysis.principals().administrators());
+    // Of two findings about one role, the first counts, and an administrator's is the worse.
+    let administrators =
+        administrators.iter().flatten().filter(|row| row.escalation.route().is_some());
+    let is_mapped_admin = |row: &&AccessRow| {
+        row.identity
+            .iam()
+            .and_then(|who| cx.access.get(&who.key()))
+            .is_some_and(PrincipalAccess::is_admin)
+    };
+    let rows =
+        administrators.filter(|row| !is_mapped_admin(row)).chain(cx.mapped_rows()).chain(visitors);
+    let findings = rows.filter_map(|row| {
         let finding = cx.trust_finding(row, judge, fix)?;
-        Some(finding.severity_if(row.escalation.is_certain(), Severity::Critical))
+        let has_route = row.visit.is_some() || row.escalation.is_certain();
+        Some(finding.severity_if(has_route, Severity::Critical))
     });
     findings.collect()
 }

@@ -11,19 +11,22 @@ use crate::rules::{Incidents, RuleContext};
 /// The rules and policies that a cluster has been checked against.
 pub(super) struct Checks {
     rules_version: u32,
+    /// Whether the identity policies of the cluster's account had been read.
+    has_iam_policies: bool,
     policies: BTreeSet<String>,
 }
 
 impl Checks {
-    /// Whether an alert may be due only to a rule or policy that has been added since these checks.
-    /// `rules_version` is the version that the cluster has now been checked against.
-    fn would_have_missed(&self, kind: AlertKind, subject: &Subject, rules_version: u32) -> bool {
+    /// Whether an alert may be due only to a rule, source or policy that has been added since these
+    /// checks. `now` are the checks that the cluster has had by now.
+    fn would_have_missed(&self, kind: AlertKind, subject: &Subject, now: &Self) -> bool {
         let finding = if let Subject::Finding(finding) = subject { Some(finding) } else { None };
         let policy = finding.and_then(|finding| finding.policy.as_ref());
         let is_from_new_policy =
             kind == AlertKind::New && policy.is_some_and(|id| !self.policies.contains(id));
         let is_standing_problem = finding.is_some_and(|finding| !finding.is_about_a_change());
-        let is_from_new_rules = self.rules_version < rules_version
+        let is_from_new_source = !self.has_iam_policies && now.has_iam_policies;
+        let is_from_new_rules = (self.rules_version < now.rules_version || is_from_new_source)
             && (kind == AlertKind::Worse || (is_standing_problem && kind != AlertKind::Resolved));
         is_from_new_policy || is_from_new_rules
     }
@@ -31,7 +34,15 @@ impl Checks {
 
 impl ClusterState {
     pub(super) fn checks(&self) -> Checks {
-        Checks { rules_version: self.rules_version, policies: self.policies.clone() }
+        let has_iam_policies = self
+            .changes
+            .as_ref()
+            .is_some_and(|changes| changes.iam.has_baseline(self.cluster.account));
+        Checks {
+            rules_version: self.rules_version,
+            has_iam_policies,
+            policies: self.policies.clone(),
+        }
     }
 
     /// Queues the alerts that each destination has not had. `earlier_checks` are the checks from
@@ -45,8 +56,9 @@ impl ClusterState {
     ) -> Queued {
         // A problem that a new rule or policy finds, or rates higher, was there all along. So it is
         // announced in one digest, like the findings of a first scan.
+        let checks = self.checks();
         let is_first = |kind, subject: &Subject| {
-            self.first_scan || earlier_checks.would_have_missed(kind, subject, self.rules_version)
+            self.first_scan || earlier_checks.would_have_missed(kind, subject, &checks)
         };
         let incidents = |alerts: &[(AlertKind, &Subject)]| {
             let (Some(analysis), Some(changes)) = (analysis, &self.changes) else {

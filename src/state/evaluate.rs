@@ -12,7 +12,8 @@ use crate::drift::changes::{Changes, Logs, Observation, ReplayInputs, Topic};
 use crate::drift::declared::Declared;
 use crate::model::report::PolicyResult;
 use crate::model::{
-    Cluster, Finding, Gap, Labels, Principal, Probe, SignInLog, Snapshot, Unread, is_in_future,
+    Cluster, Finding, Gap, Labels, Principal, Probe, SignInLog, Snapshot, Source, Unread,
+    is_in_future,
 };
 use crate::rules::policy::Assessment;
 use crate::rules::{RULES_VERSION, Rule, RuleContext, SourcesSeen};
@@ -166,6 +167,9 @@ fn update_state<'a>(
     let corrected = analysis.assuming(&assumed);
     let analysis = corrected.as_ref().unwrap_or(analysis);
 
+    let had_scps =
+        (state.changes.as_ref()).is_some_and(|it| it.iam.had_scps(state.cluster.account));
+
     // 3. Compare the access with the accepted access, and find each change's author in the logs.
     let seen = Observation::new(analysis, readings.declared);
     let awaits_logs = state.record_changes(seen, readings.logs, context);
@@ -173,7 +177,7 @@ fn update_state<'a>(
     // 4. Run the policies and rules, and compare their findings with the open ones.
     let assessments = state.assess(Some(analysis), context);
     let notes = state.end_violations(&assessments, context);
-    state.run_rules(analysis, readings.declared, &assessments, context);
+    state.run_rules(analysis, readings.declared, &assessments, had_scps, context);
     state.close_findings_without_rule(context);
 
     Some(StateUpdate { awaits_logs, assessments, notes })
@@ -235,8 +239,8 @@ impl ClusterState {
         let changes = self.changes.get_or_insert_with(|| Changes::starting_in(seen.access.mode));
         changes.observe(seen);
         let Context { config, now, .. } = context;
-        changes.observe_assumers(seen);
         let trusts = |writer: &Principal| config.overrides.trusts(writer);
+        changes.observe_assumers(seen, &trusts);
         let is_trusted = config.overrides.has_trusted_writers().then_some(&trusts as _);
         let replayed = changes.replay(ReplayInputs { seen, logs, is_trusted, now });
         self.open_findings.withdraw_held(|finding| {
@@ -247,23 +251,29 @@ impl ClusterState {
         replayed.awaits_logs
     }
 
-    /// Runs the rules, and compares their findings with the open ones.
+    /// Runs the rules, and compares their findings with the open ones. `had_scps` says whether the
+    /// last scan read the SCPs.
     fn run_rules(
         &mut self,
         analysis: &ClusterAnalysis<'_>,
         declared: Option<&Declared>,
         policies: &[Assessment<'_>],
+        had_scps: bool,
         context: Context<'_>,
     ) {
         let cx = RuleContext {
             policies,
             trusted_accounts: &context.config.trusted_accounts,
+            is_trusted_writer: &|writer| context.config.overrides.trusts(writer),
             declared,
             changes: self.changes.as_ref(),
             state: context.config.state.as_deref(),
             ..RuleContext::new(analysis)
         };
-        let is_first_failure = |source| !self.first_scan && !self.last_unread.contains(&source);
+        let is_first_failure = |source| match source {
+            Source::ControlPolicies => had_scps,
+            _ => !self.first_scan && !self.last_unread.contains(&source),
+        };
         let were_sources_read = |finding: &Finding, sources_seen: &SourcesSeen| {
             let is_assessed = finding.policy.as_ref().is_none_or(|id| {
                 policies.iter().any(|assessment| {

@@ -113,6 +113,7 @@ fn was_read(gap: &Gap, fleet: &FleetOutline, has_all_accounts: bool) -> bool {
     match (gap.source, &gap.cluster) {
         (Source::Organization, _) => fleet.was_organization_read.is_some(),
         (Source::Account | Source::Iam, _) => entered.is_some(),
+        (Source::IdentityPolicies, _) if gap.account.is_some() => entered.is_some(),
         (Source::Regions, _) => read_all_regions,
         // This one gap stands for all denied Regions. Its fix is to narrow the scan to the other
         // Regions, so a scan that is narrowed by Region may close it.

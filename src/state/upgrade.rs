@@ -15,7 +15,7 @@ use super::fleet::FleetState;
 use crate::access::Admin;
 use crate::drift::changes::{RecordedAccess, RouteToAdmin};
 use crate::model::{ClusterArn, Confidence, Gap, Reading, Snapshot, Source, Version, Versioned};
-use crate::parse::trust_policy::WITHHELD;
+use crate::parse::iam_policy::WITHHELD;
 
 pub(crate) fn cluster_state(state: &mut ClusterState) {
     record_deleted_principals(state);

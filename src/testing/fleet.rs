@@ -5,8 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::builders::policies::{Policies, ROOT, Scp};
 use super::builders::{Cluster, HUB, PRINCIPALS_CREATED, REGION};
 use super::convert::{denied, principal};
+use super::identity_policies::{control_policies, identity_policies};
 use super::suite::NOW;
 use super::trust;
 use crate::access::Access;
@@ -27,6 +29,9 @@ pub(crate) struct Fleet {
     unread: BTreeSet<(AccountId, Source)>,
     /// The trust policies that the test set. Every other role admits nobody.
     trust_policies: BTreeMap<PrincipalKey, String>,
+    policies: BTreeMap<PrincipalKey, Policies>,
+    /// `None` unless the scan reads SCPs.
+    scps: Option<Vec<Scp>>,
     directory: Option<Reading<Directory>>,
 }
 
@@ -39,6 +44,8 @@ impl Fleet {
             principals: Vec::new(),
             unread: BTreeSet::new(),
             trust_policies: BTreeMap::new(),
+            policies: BTreeMap::new(),
+            scps: None,
             directory: None,
         }
     }
@@ -75,6 +82,19 @@ impl Fleet {
         self.trust_policies.insert(principal(role).key(), trust::policy(statements));
         self.accounts.insert(principal(role).account);
         self.create_principal(role, PRINCIPALS_CREATED)
+    }
+
+    /// Replaces the policies of a role or user, which is created if it is new.
+    pub(crate) fn permitting(mut self, arn: &str, policies: Policies) -> Self {
+        self.policies.insert(principal(arn).key(), policies);
+        self.accounts.insert(principal(arn).account);
+        self.create_principal(arn, PRINCIPALS_CREATED)
+    }
+
+    /// Scans with `--org`, and reads these SCPs. Each account is directly under the root, and none
+    /// is the management account.
+    pub(crate) fn with_scps(self, scps: &[Scp]) -> Self {
+        Self { scps: Some(scps.to_vec()), ..self.org() }
     }
 
     /// Assigns an Identity Center role to these people, through `group` if there is one, and
@@ -126,9 +146,12 @@ impl Fleet {
         self
     }
 
-    /// Denies the scan the account's IAM (`Source::Iam`), or the whole account (`Source::Account`).
+    /// Denies the scan the account's IAM, only its identity policies, or the whole account.
     pub(crate) fn unread_in(mut self, account: &str, source: Source) -> Self {
-        assert!(matches!(source, Source::Iam | Source::Account), "{source} is not an account's");
+        assert!(
+            matches!(source, Source::Iam | Source::IdentityPolicies | Source::Account),
+            "{source} is not an account's"
+        );
         self.unread.insert((account.parse().unwrap(), source));
         self.account(account)
     }
@@ -140,6 +163,8 @@ impl Fleet {
         let mut members = self.accounts.clone();
         members.extend(clusters.iter().map(|cluster| cluster.arn().account));
         let accounts = members.iter().map(|id| (*id, self.read_account(*id, &clusters))).collect();
+        let control_policies = (self.scps.as_ref())
+            .map(|scps| Reading::Read { at, value: control_policies(scps, &members) });
         let organization = self.organization.clone().map(|read| match read {
             Ok(()) => Reading::Read {
                 at,
@@ -150,7 +175,14 @@ impl Fleet {
         clusters.retain(|cluster| !self.unread.contains(&(cluster.arn().account, Source::Account)));
         let clusters = clusters.iter().map(|cluster| cluster.build_at(at)).collect();
         let directory = self.directory.clone();
-        Snapshot { organization, accounts, directory, clusters, ..Snapshot::empty(at) }
+        Snapshot {
+            organization,
+            control_policies,
+            accounts,
+            directory,
+            clusters,
+            ..Snapshot::empty(at)
+        }
     }
 
     fn read_account(&self, id: AccountId, clusters: &[&Cluster]) -> Account {
@@ -170,7 +202,14 @@ impl Fleet {
             Reading::Read { at, value: self.iam(id, clusters) }
         };
         let regions = regions.collect();
-        Account { name, units: Vec::new(), unread: None, regions_unread: None, regions, iam }
+        let identity_policies = match iam.value() {
+            Some(iam) if !self.unread.contains(&(id, Source::IdentityPolicies)) => {
+                Reading::Read { at, value: identity_policies(iam, &self.policies) }
+            }
+            _ => Reading::Unread(denied()),
+        };
+        let units = Vec::from_iter(self.scps.as_ref().map(|_| ROOT.to_owned()));
+        Account { name, units, unread: None, regions_unread: None, regions, iam, identity_policies }
     }
 
     fn iam(&self, account: AccountId, clusters: &[&Cluster]) -> Iam {

@@ -17,6 +17,10 @@ mod builders;
 mod conditions;
 mod convert;
 mod fleet;
+#[cfg(feature = "aws")]
+#[path = "../../tests/support/iam_simulate.rs"]
+pub(crate) mod iam_simulate;
+mod identity_policies;
 pub(crate) mod logs;
 #[path = "../../tests/support/output.rs"]
 mod output;
@@ -28,6 +32,7 @@ pub(crate) mod terraform;
 #[path = "../../tests/support/trust.rs"]
 pub(crate) mod trust;
 
+pub(crate) use builders::policies as iam;
 use builders::repo_path;
 pub(crate) use builders::{
     CLUSTERS_CREATED, Cluster, Entry, HUB, MEMBER, NodeGroup, PRINCIPALS_CREATED, REGION, Row,
@@ -37,6 +42,7 @@ pub(crate) use convert::{ISSUER, denied, principal};
 pub(crate) use fleet::Fleet;
 pub(crate) use output::{Output, text};
 pub(crate) use rbac::bind;
+pub(crate) use simulation::dice::Dice;
 pub(crate) use suite::NOW;
 
 use crate::model::Mode;

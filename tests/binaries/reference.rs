@@ -48,6 +48,7 @@ const CATALOGUE: [(&str, &[&str]); 5] = [
         &[
             "anonymous-access",
             "auditor-locked-out",
+            "can-grant-access",
             "can-rewrite-aws-auth",
             "competing-owners",
             "dual-conflict",

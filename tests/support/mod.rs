@@ -45,6 +45,7 @@ mod cli;
 pub(crate) mod docs;
 mod fake;
 mod fault;
+pub(crate) mod iam_simulate;
 mod issuer;
 mod kubernetes;
 mod lambda;
@@ -64,6 +65,7 @@ pub(crate) use api_servers::Authority;
 pub(crate) use aws::cloudtrail::{eventbridge_event, trail_event};
 pub(crate) use aws::credentials::{Identity, SECRET_KEY, SESSION_TOKEN};
 pub(crate) use aws::sns::Message;
+pub(crate) use builders::policies;
 pub(crate) use builders::{
     AwsAuth, Cluster, ClusterId, Entry, HUB, MEMBER, NodeGroup, REGION, Row, Subject, days_ago,
     rbac, repo_path, role, role_in, time, user,

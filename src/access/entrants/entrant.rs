@@ -19,6 +19,10 @@ pub(crate) enum Entrance {
     Anonymous,
     /// The identity can run a pod in another cluster, and that pod can assume a mapped role.
     OtherCluster,
+    /// Its IAM permissions let it grant itself access, or take over a principal that has some.
+    IamPermission,
+    /// The same, for an administrator of an account.
+    Administrator,
 }
 
 #[derive(Debug, Clone)]
@@ -118,6 +122,7 @@ impl fmt::Display for Entrance {
             Self::Oidc | Self::PossiblyOidc => "OIDC provider",
             Self::Anonymous => "anonymous request",
             Self::OtherCluster => "another cluster",
+            Self::IamPermission | Self::Administrator => "IAM permissions",
         })
     }
 }

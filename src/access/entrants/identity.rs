@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::model::{Principal, RbacSubject};
+use crate::model::{AccountId, Principal, RbacSubject};
 
 /// The username of a request without credentials, and its group.
 pub(in crate::access) const ANONYMOUS: &str = "system:anonymous";
@@ -13,6 +13,8 @@ pub(crate) enum Identity {
     Iam(Principal),
     /// Every role and user of an account in `mapAccounts`, as [`Principal::anyone_in`] it.
     Account(Principal),
+    /// The roles and users of an account that can edit their own permissions.
+    Administrators(AccountId),
     Oidc(OidcIdentity),
     Anonymous,
 }
@@ -59,6 +61,7 @@ impl Identity {
         match self {
             Self::Iam(principal) => principal.short(),
             Self::Account(anyone) => format!("anyone in account {}", anyone.account),
+            Self::Administrators(_) => format!("the {self}"),
             Self::Oidc(oidc) => format!("OIDC {}", oidc.subject),
             Self::Anonymous => "the anonymous user".to_owned(),
         }
@@ -71,7 +74,7 @@ impl Identity {
     }
 }
 
-/// Writes the `principal` of reports: an ARN, or the name that RBAC binds.
+/// Writes the `principal` of reports: an ARN, the name that RBAC binds, or a description.
 impl fmt::Display for Identity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -79,6 +82,7 @@ impl fmt::Display for Identity {
             Self::Account(anyone) => {
                 write!(f, "arn:{}:iam::{}:*", anyone.partition, anyone.account)
             }
+            Self::Administrators(account) => write!(f, "administrators of account {account}"),
             Self::Oidc(oidc) => f.write_str(oidc.subject.name()),
             Self::Anonymous => f.write_str(ANONYMOUS),
         }

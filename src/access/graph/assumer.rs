@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::path::abridged;
+use super::path::{WITHOUT_SCPS, abridged};
 use super::{Graph, Hop};
 use crate::access::permissions::Decision;
 use crate::access::trust::{Callers, Provider, Trustee};
@@ -24,6 +24,8 @@ word_enum! { "kebab-case",
         /// The roles and users, present or future, whose ARN matches.
         Pattern,
         Account,
+        /// The roles and users of one account that can edit their own permissions.
+        AccountAdmins,
         Organization,
         Anyone,
         Service,
@@ -50,6 +52,7 @@ impl AssumerKind {
             Self::Service => "service ",
             Self::OidcUser => "OIDC user ",
             Self::OidcGroup => "OIDC group ",
+            Self::AccountAdmins => "the ",
             _ => "",
         };
         format!("{kind}{name}")
@@ -67,6 +70,10 @@ pub(crate) struct Assumer {
     /// What could not be decided about that first step, or why the answer is no or unknown.
     pub own_conditions: Vec<String>,
     pub origin: Origin,
+    /// Whether an SCP that was not read may deny the first step.
+    pub(super) lacks_scps: bool,
+    /// The administrator at which the hops end, if they do not end at a mapped role.
+    pub(super) administrator: Option<Arc<Principal>>,
 }
 
 /// What puts an assumer behind its first role.
@@ -84,6 +91,8 @@ pub(crate) enum Origin {
         account: String,
         first_role: Option<Box<Principal>>,
     },
+    /// Being this administrator of an account.
+    Administrator(Box<Principal>),
     /// Nothing that admits anyone, or nothing that was read.
     Nothing,
 }
@@ -92,7 +101,9 @@ impl Assumer {
     /// `hop` has the role that it assumes first.
     pub(super) fn new(kind: AssumerKind, name: String, hop: &Hop, origin: Origin) -> Self {
         let can_assume = if hop.is_certain() { Decision::Yes } else { Decision::Unknown };
-        Self { kind, name, can_assume, hop: hop.clone(), own_conditions: Vec::new(), origin }
+        let (hop, own_conditions) = (hop.clone(), Vec::new());
+        let (lacks_scps, administrator) = (false, None);
+        Self { kind, name, can_assume, hop, own_conditions, origin, lacks_scps, administrator }
     }
 
     /// Limits the answer to `most`, for this reason.
@@ -116,7 +127,10 @@ impl Assumer {
 
     /// `None` unless the assumer is one role or user.
     pub(crate) fn principal(&self) -> Option<Principal> {
-        self.trustee()?.principal(&self.role().partition)
+        match &self.origin {
+            Origin::Administrator(who) => Some(Principal::clone(who)),
+            _ => self.trustee()?.principal(&self.role().partition),
+        }
     }
 
     /// Returns the Identity Center group through which a person is assigned.
@@ -136,7 +150,8 @@ impl Assumer {
             Origin::Association { first_role, .. } => first_role.as_deref(),
             _ => None,
         };
-        let roles: Vec<_> = first.into_iter().chain(self.hop.via()).collect();
+        let roles: Vec<_> =
+            first.into_iter().chain(self.hop.via()).chain(self.administrator.as_deref()).collect();
         let group = self.group().map(|name| AssumerKind::Group.label(name));
         group.into_iter().chain(abridged(&roles, ToString::to_string)).collect()
     }
@@ -145,6 +160,9 @@ impl Assumer {
     pub(crate) fn conditions(&self) -> Vec<String> {
         let mut later = self.hop.conditions();
         later.retain(|later| !self.own_conditions.iter().any(|own| later.ends_with(own)));
+        let lacks_scps =
+            self.can_assume == Decision::Yes && (self.lacks_scps || self.hop.lacks_scps());
+        later.extend(lacks_scps.then(|| WITHOUT_SCPS.to_owned()));
         [self.own_conditions.clone(), later].concat()
     }
 }
@@ -158,16 +176,27 @@ impl std::fmt::Debug for Assumer {
 impl Graph<'_> {
     pub(super) fn assumer(&self, trustee: Arc<Trustee>, hop: &Hop) -> Assumer {
         let (kind, name) = self.describe(&trustee, hop.role());
-        let own_conditions = trustee.undecided();
-        let most = if trustee.is_certain() { Decision::Yes } else { Decision::Unknown };
+        let (most, own_conditions, lacks_scps) = match trustee.principal(&hop.role().partition) {
+            Some(caller) => {
+                let verdict = self.assumption(&trustee, &caller, hop.role());
+                (verdict.decision, verdict.reasons, verdict.lacks_scps)
+            }
+            None if trustee.is_certain() => (Decision::Yes, trustee.undecided(), false),
+            None => (Decision::Unknown, trustee.undecided(), false),
+        };
         let assumer = Assumer::new(kind, name, hop, Origin::Trustee(trustee));
-        Assumer { can_assume: assumer.can_assume.min(most), own_conditions, ..assumer }
+        Assumer { can_assume: assumer.can_assume.min(most), own_conditions, lacks_scps, ..assumer }
     }
 
-    /// Narrows an assumer that is a set of callers to one caller, if it admits that caller.
+    /// Narrows an assumer that is a set of callers to one caller. Returns `None` if the trust policy
+    /// or the caller's own policies refuse it.
     pub(crate) fn narrowed(&self, set: &Assumer, caller: impl Into<Callers>) -> Option<Assumer> {
         let one = self.trust.limited_to(set.trustee()?, caller, set.role())?;
-        Some(self.assumer(Arc::new(one), &set.hop))
+        let one = Assumer {
+            administrator: set.administrator.clone(),
+            ..self.assumer(Arc::new(one), &set.hop)
+        };
+        (one.can_assume != Decision::No).then_some(one)
     }
 
     /// Whether the scan listed the IAM of every account in which a pattern can match.

@@ -1,17 +1,22 @@
 //! Lists everyone behind a role: roles, pipelines, pods, services, groups and people.
 
 use std::cell::LazyCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+
+use itertools::Itertools;
 
 use super::assumer::{Assumer, AssumerKind, Origin};
 use super::fleet::associations;
 use super::node::Session;
 use super::path::WITHOUT_TAGS;
 use super::{Graph, Hop};
+use crate::access::Identity;
 use crate::access::permissions::Decision;
-use crate::access::trust::DeadEnd;
-use crate::model::{Cluster, PodIdentity, Principal, Reading, service_account_username};
+use crate::access::trust::{Callers, DeadEnd};
+use crate::model::{
+    Cluster, PodIdentity, Principal, PrincipalKind, Reading, service_account_username,
+};
 
 pub(crate) const NO_DIRECTORY: &str = "Identity Center was not read; scan with --identity-center";
 
@@ -20,7 +25,9 @@ impl Graph<'_> {
     pub(crate) fn assumers(&self, hops: &[Hop]) -> Vec<Arc<Assumer>> {
         let Some(mapped) = hops.first().map(Hop::role) else { return Vec::new() };
         let mut matches = BTreeMap::<_, Vec<_>>::new();
-        for hop in hops {
+        let (administrators, hops): (Vec<_>, Vec<_>) =
+            hops.iter().partition(|it| it.is_administrator());
+        for hop in &hops {
             if let Some((trusting, position)) = hop.pattern() {
                 matches.entry(trusting.role().clone()).or_default().push((position, hop));
             }
@@ -31,7 +38,7 @@ impl Graph<'_> {
         });
         let tagged = |role: &Principal| with_tags.get(role).cloned();
         let mut all = Vec::new();
-        for hop in hops {
+        for hop in &hops {
             if hop.role().is_of_identity_center() {
                 all.extend(self.people(hop));
                 continue;
@@ -43,7 +50,13 @@ impl Graph<'_> {
                     continue;
                 }
             };
-            let named = trustees.iter().filter(|it| !it.is_pod_identity()).cloned();
+            // If the policies of a trusted account were read, its members are named instead.
+            let sets = hop.policy.patterns.iter().filter(|set| set.is_whole_account);
+            let sets = sets.filter(|set| set.account.is_some_and(|id| self.policies.has_read(id)));
+            let resolved: BTreeSet<_> = sets.map(|set| set.position).collect();
+            let named = trustees.iter().enumerate();
+            let named = named.filter(|(at, it)| !it.is_pod_identity() && !resolved.contains(at));
+            let named = named.map(|(_, trustee)| Arc::clone(trustee));
             // A pattern's matches are listed once, however many roles have the pattern.
             let matched =
                 matches.get(hop.role()).into_iter().flatten().filter_map(|(at, caller)| {
@@ -64,8 +77,32 @@ impl Graph<'_> {
             }
             all.extend(self.pods(hop, &tagged));
         }
+        let groups = administrators.into_iter().filter_map(administrators_of);
+        all.extend(groups.unique_by(|group| group.name.clone()));
         all.extend(hops.first().into_iter().flat_map(|hop| self.dead_ends(hop)));
         all.into_iter().map(Arc::new).collect()
+    }
+
+    /// Lists these administrators of an account, and everyone behind them.
+    pub(crate) fn behind_administrators(&self, members: &[Principal]) -> Vec<Arc<Assumer>> {
+        let mut all = Vec::new();
+        for member in members {
+            let hops = self.behind(member);
+            let kind = if member.kind == PrincipalKind::Role {
+                AssumerKind::Role
+            } else {
+                AssumerKind::User
+            };
+            let origin = || Origin::Administrator(Box::new(member.clone()));
+            let own = hops.first().map(|hop| Assumer::new(kind, member.to_string(), hop, origin()));
+            all.extend(own.map(Arc::new));
+            let administrator = Arc::new(member.clone());
+            all.extend(self.assumers(&hops).into_iter().map(|mut behind| {
+                Arc::make_mut(&mut behind).administrator = Some(Arc::clone(&administrator));
+                behind
+            }));
+        }
+        all
     }
 
     /// Lists the service accounts that Pod Identity gives the hop's role. `tagged` returns the hop
@@ -176,6 +213,21 @@ impl Graph<'_> {
         });
         groups.chain(people).collect()
     }
+}
+
+/// Returns the group that stands for an administrator who can assume a role. Trust in a whole
+/// organization has none, because its own line stands for the administrators of every account.
+fn administrators_of(member: &Hop) -> Option<Assumer> {
+    let (trusting, position) = member.pattern()?;
+    let Callers::Iam { account, .. } = trusting.policy.known_trustees()[position].callers else {
+        return None;
+    };
+    let name = Identity::Administrators(account?).to_string();
+    let mut group = Assumer::new(AssumerKind::AccountAdmins, name, &trusting, Origin::Nothing);
+    if !member.is_certain() {
+        (group.can_assume, group.own_conditions) = (Decision::Unknown, member.conditions());
+    }
+    Some(Assumer { lacks_scps: member.lacks_scps(), ..group })
 }
 
 fn unknown(hop: &Hop, why: &str) -> Assumer {

@@ -8,7 +8,7 @@ use super::node::{Link, Node, Reached, Session};
 use super::path;
 use super::search::{self, CERTAIN};
 use crate::access::trust::TrustPolicy;
-use crate::model::{Principal, PrincipalKind};
+use crate::model::{Confidence, Principal, PrincipalKind};
 
 /// A principal from which a role can be reached, or that role itself. All the hops of one role
 /// share one search, in which each has only its next step.
@@ -35,10 +35,22 @@ impl Hop {
         path::conditions(&self.reached, self.position)
     }
 
-    /// Whether each role in the chain can certainly assume the next. Crossing accounts is never
-    /// certain, because that also depends on the caller's own policies.
+    /// Whether each role in the chain can assume the next, as far as the policies were read.
     pub(crate) fn is_certain(&self) -> bool {
         self.reached[self.position].certainty == CERTAIN
+    }
+
+    pub(crate) fn lacks_scps(&self) -> bool {
+        path::lacks_scps(&self.reached, self.position)
+    }
+
+    pub(crate) fn confidence(&self) -> Confidence {
+        if self.is_certain() && !self.lacks_scps() { Confidence::High } else { Confidence::Medium }
+    }
+
+    /// Whether this principal gets in as an administrator of an account that a role trusts.
+    pub(crate) fn is_administrator(&self) -> bool {
+        matches!(self.reached[self.position].node, Node::Principal(_, Session::Administrator))
     }
 
     /// If this principal gets in by matching a pattern, returns the hop that has the pattern, and
@@ -80,13 +92,22 @@ impl Graph<'_> {
         roles: impl IntoIterator<Item = &'p Principal>,
         session: Session,
     ) -> Vec<Hop> {
+        self.hops(View::Iam, roles, session)
+    }
+
+    fn hops<'p>(
+        &self,
+        view: View,
+        roles: impl IntoIterator<Item = &'p Principal>,
+        session: Session,
+    ) -> Vec<Hop> {
         let goals = roles.into_iter().map(|role| Node::principal(self.trust.policy(role), session));
-        let reached: Arc<[_]> = Walk::new(self, View::Iam).search(goals).reached.into();
+        let reached: Arc<[_]> = Walk::new(self, view).search(goals).reached.into();
         (0..reached.len()).filter_map(|position| Hop::at(&reached, position)).collect()
     }
 
     /// Whether the role's trust policy is known to let nobody use it.
     pub(crate) fn admits_nobody(&self, role: &Principal) -> bool {
-        !self.behind(role).iter().any(Hop::is_start)
+        !self.hops(View::Trust, [role], Session::Own).iter().any(Hop::is_start)
     }
 }

@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
+use super::iam::cache::IamEdges;
 use super::kubernetes::ClusterGraph;
 use crate::access::Access;
 use crate::access::entrants::entrants;
+use crate::access::iam::PolicyIndex;
 use crate::access::memo::Memo;
 use crate::access::trust::{TrustIndex, TrustPolicy};
 use crate::model::{AccountId, Cluster, ClusterArn, PodIdentity, PrincipalKey, Snapshot};
@@ -15,6 +17,8 @@ use crate::model::{AccountId, Cluster, ClusterArn, PodIdentity, PrincipalKey, Sn
 pub(crate) struct Graph<'a> {
     pub fleet: &'a Snapshot,
     pub trust: TrustIndex<'a>,
+    pub policies: PolicyIndex<'a>,
+    pub(super) edges: IamEdges,
     /// The clusters whose pods lead into another cluster.
     clusters: Memo<ClusterArn, Option<Arc<ClusterGraph>>>,
     index: OnceLock<ClusterIndex>,
@@ -29,12 +33,20 @@ struct ClusterIndex {
     associations: BTreeMap<PrincipalKey, Vec<(usize, usize)>>,
     is_whole_fleet: bool,
     has_all_iam: bool,
+    without_policies: Option<AccountId>,
 }
 
 impl<'a> Graph<'a> {
     pub(crate) fn new(fleet: &'a Snapshot) -> Self {
-        let trust = TrustIndex::new(fleet);
-        Self { fleet, trust, clusters: Memo::default(), index: OnceLock::new() }
+        let (trust, policies) = (TrustIndex::new(fleet), PolicyIndex::new(fleet));
+        Self {
+            fleet,
+            trust,
+            policies,
+            edges: IamEdges::default(),
+            clusters: Memo::default(),
+            index: OnceLock::new(),
+        }
     }
 
     fn index(&self) -> &ClusterIndex {
@@ -54,6 +66,7 @@ impl<'a> Graph<'a> {
             index.is_whole_fleet = self.fleet.only_accounts.is_empty()
                 && accounts.keys().all(|account| index.has_all_of(*account, self.fleet));
             index.has_all_iam = accounts.values().all(|account| account.iam.value().is_some());
+            index.without_policies = accounts.keys().copied().find(|id| self.lacks_policies(*id));
             index
         })
     }
@@ -99,6 +112,17 @@ impl<'a> Graph<'a> {
 
     pub(super) fn has_all_iam(&self) -> bool {
         self.index().has_all_iam
+    }
+
+    /// Whether the scan was to cover the account, and did not read its identity policies. What the
+    /// user left out of the scan is outside the fleet, like a repository on GitHub.
+    pub(super) fn lacks_policies(&self, account: AccountId) -> bool {
+        self.fleet.accounts.contains_key(&account) && !self.policies.has_read(account)
+    }
+
+    /// Returns the first account that [lacks its policies](Self::lacks_policies).
+    pub(super) fn without_policies(&self) -> Option<AccountId> {
+        self.index().without_policies
     }
 
     /// Returns `None` if the cluster could not be described.

@@ -4,10 +4,13 @@ use std::sync::Arc;
 
 use by_address::ByAddress;
 
+use super::iam::cache::Members;
+use super::iam::means::Means;
 use super::kubernetes::{ClusterGraph, Words};
 use super::search;
 use crate::access::Identity;
-use crate::access::trust::{Matches, TrustPolicy};
+use crate::access::iam::Verdict;
+use crate::access::trust::TrustPolicy;
 use crate::model::{ClusterArn, Principal};
 
 pub(super) type Edge = search::Edge<Node, Link>;
@@ -18,9 +21,14 @@ pub(super) type Tree = search::Tree<Node, Link>;
 pub(super) enum Node {
     /// An IAM role or user. The index keeps one policy for each, so its address identifies it.
     Principal(ByAddress<Arc<TrustPolicy>>, Session),
+    /// The same principal, on a way that begins with its own IAM permission to grant access or to
+    /// take over another principal. That way is a fact of its own, apart from any other.
+    Holder(ByAddress<Arc<TrustPolicy>>, Session),
+    /// Making oneself admin of the cluster that is asked about, through AWS.
+    Grants,
     /// Every role and user that matches a pattern. `allows_tags` says whether the roles that trust
     /// them allow `sts:TagSession`.
-    Matches { matches: ByAddress<Arc<Matches>>, session: Session, allows_tags: bool },
+    Matches { matches: ByAddress<Arc<Members>>, session: Session, allows_tags: bool },
     /// An identity that signs in to a cluster and is not one IAM principal.
     Other(Arc<Identity>),
     /// A node inside a cluster.
@@ -32,6 +40,8 @@ pub(super) enum Node {
 pub(super) enum Session {
     /// Anyone but a pod. An undecided condition makes the way unknown.
     Own,
+    /// The same, on a way that needs an administrator of an account.
+    Administrator,
     /// A pod. A role that trusts a pod's role was set up for that pod to use, so an undecided
     /// condition only lowers the confidence.
     Pod,
@@ -47,14 +57,16 @@ pub(super) enum Link {
     /// The trustee at this position in the next role's policy admits the caller.
     Trust {
         position: usize,
-        is_delegated: bool,
+        /// This is `None` if the callers are a set, each of which has its own verdict.
+        verdict: Option<Arc<Verdict>>,
         lacks_tags: bool,
     },
-    /// The caller matches a pattern, if these conditions hold.
+    /// The caller is one of a set.
     Match {
-        conditions: Arc<[String]>,
+        verdict: Arc<Verdict>,
         lacks_tags: bool,
     },
+    Permission(Arc<Means>),
     Kubernetes(Words),
     Pod(Arc<PodLink>),
 }
@@ -81,6 +93,33 @@ impl Node {
     }
 
     pub(super) fn policy(&self) -> Option<&TrustPolicy> {
-        if let Self::Principal(policy, _) = self { Some(policy) } else { None }
+        self.with_session().map(|(policy, _)| &**policy)
+    }
+
+    pub(super) fn with_session(&self) -> Option<(&Arc<TrustPolicy>, Session)> {
+        match self {
+            Self::Principal(policy, session) | Self::Holder(policy, session) => {
+                Some((policy, *session))
+            }
+            _ => None,
+        }
+    }
+}
+
+impl Link {
+    /// Returns what IAM says about this step, if it takes a call to AWS by a principal.
+    pub(super) fn verdict(&self) -> Option<&Verdict> {
+        match self {
+            Self::Trust { verdict, .. } => verdict.as_deref(),
+            Self::Match { verdict, .. } => Some(verdict),
+            Self::Permission(means) => Some(&means.verdict),
+            Self::SignIn | Self::Kubernetes(_) | Self::Pod(_) => None,
+        }
+    }
+}
+
+impl Session {
+    pub(super) fn is_of_pod(self) -> bool {
+        matches!(self, Self::Pod | Self::TaggedPod)
     }
 }

@@ -1,12 +1,13 @@
 //! Puts a path through the graph into words.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 
 use super::kubernetes::{ADMIN, Words, service_account};
 use super::node::{Link, Node, Reached};
-use super::route::{Escalation, Route, Step};
+use super::route::{Escalation, Permit, Route, Step};
 use super::search::path;
-use crate::access::trust::delegation;
 use crate::model::{ClusterArn, Confidence, Principal, RbacSubject};
 
 /// A chain may have hundreds of roles, so its description names at most this many of them, and at
@@ -15,14 +16,12 @@ pub(super) const MOST_NAMED: usize = 6;
 /// A route remembers this many of the roles that it relies on.
 const MOST_ROLES: usize = 40;
 
-/// Describes the undecided conditions of the trust policies on the way from `start`.
+/// Describes the undecided conditions of IAM's policies on the way from `start`.
 pub(super) fn conditions(reached: &[Reached], start: usize) -> Vec<String> {
     let mut all = Vec::new();
-    let mut caller = None;
     // The conditions on a pattern's match wait for the role that has the pattern.
     let mut own = Vec::new();
     for here in path(reached, start) {
-        caller = here.node.policy().map(|policy| &policy.role).or(caller);
         let Some((next, link)) = &here.next else { break };
         if here.certainty == Some(Confidence::High) && own.is_empty() {
             break;
@@ -31,32 +30,29 @@ pub(super) fn conditions(reached: &[Reached], start: usize) -> Vec<String> {
             all.push("and more conditions further on".to_owned());
             break;
         }
-        let role = reached[*next].node.policy();
-        let lacks_tags = match (link, role) {
-            (Link::Match { conditions, lacks_tags }, _) => {
-                own.extend(conditions.iter().cloned());
-                *lacks_tags
+        own.extend(link.verdict().into_iter().flat_map(|verdict| &verdict.reasons).cloned());
+        match link {
+            Link::Match { lacks_tags: true, .. } | Link::Trust { lacks_tags: true, .. } => {
+                own.push(WITHOUT_TAGS.to_owned());
             }
-            (Link::Trust { position, is_delegated, lacks_tags }, Some(role)) => {
-                if here.node.policy().is_some() {
-                    own.extend(role.known_trustees()[*position].undecided());
-                }
-                own.extend(caller.filter(|_| *is_delegated).map(|it| delegation(it.account)));
-                *lacks_tags
-            }
-            (Link::Pod(pod), _) => {
-                own.extend(pod.conditions.iter().cloned());
-                false
-            }
-            _ => false,
-        };
-        own.extend(lacks_tags.then(|| WITHOUT_TAGS.to_owned()));
-        if let Some(role) = role {
+            Link::Pod(pod) => own.extend(pod.conditions.iter().cloned()),
+            Link::Permission(_) => all.append(&mut own),
+            _ => {}
+        }
+        if let Some(role) = reached[*next].node.policy() {
             all.extend(own.drain(..).map(|it| format!("to assume {}: {it}", role.role.short())));
         }
     }
     all
 }
+
+/// Whether an SCP that was not read may close the way from `start`.
+pub(super) fn lacks_scps(reached: &[Reached], start: usize) -> bool {
+    let mut verdicts = path(reached, start).filter_map(|here| here.next.as_ref()?.1.verdict());
+    verdicts.any(|verdict| verdict.lacks_scps)
+}
+
+pub(super) const WITHOUT_SCPS: &str = "unless an SCP denies it; the SCPs were not read";
 
 pub(super) const WITHOUT_TAGS: &str = "only if the pod's association disables session tags, \
     because a trust policy does not allow sts:TagSession";
@@ -72,12 +68,23 @@ pub(super) fn abridged(roles: &[&Principal], name: fn(&Principal) -> String) -> 
 
 /// Describes the way from `start` to a goal in the cluster `home`.
 pub(super) fn escalation(reached: &[Reached], start: usize, home: &ClusterArn) -> Escalation {
-    let mut writer = Writer { home, steps: Vec::new(), roles: Vec::new(), is_by_pod: false };
+    let mut writer =
+        Writer { home, steps: Vec::new(), roles: Vec::new(), is_by_pod: false, policy: None };
     let mut route = Route::new(reached[start].certainty.unwrap_or(Confidence::Low));
     let mut doubts = Vec::new();
     for here in path(reached, start) {
         let Some((next, link)) = &here.next else { break };
         let role = reached[*next].node.policy().map(|policy| &policy.role);
+        if let Some((verdict, caller)) = link.verdict().zip(here.node.policy()) {
+            let room = MOST_ROLES.saturating_sub(route.permits.len());
+            route.permits.extend(verdict.allowed_by.iter().take(room).map(|(action, policy)| {
+                Permit { holder: caller.role.clone(), action: *action, policy: Arc::clone(policy) }
+            }));
+            route.lacks_scps |= verdict.lacks_scps;
+            if writer.roles.is_empty() && !matches!(link, Link::Permission(_)) {
+                writer.policy = verdict.policies().next().map(ToString::to_string);
+            }
+        }
         match (link, &here.node) {
             (Link::Kubernetes(Words::Doubt(why)), _) => doubts.push(why.to_string()),
             (Link::Kubernetes(words), Node::Kubernetes(cluster, _)) => {
@@ -94,10 +101,11 @@ pub(super) fn escalation(reached: &[Reached], start: usize, home: &ClusterArn) -
                 doubts.extend(pod.doubt.clone());
                 route.clusters.insert(pod.cluster.clone());
             }
-            (Link::SignIn, _) => {
-                let room = MOST_ROLES - route.assumes.len();
-                route.assumes.extend(writer.roles.iter().take(room).copied().cloned());
-                writer.end_chain();
+            (Link::SignIn, _) => writer.end_chain(&mut route),
+            (Link::Permission(means), _) => {
+                writer.end_chain(&mut route);
+                writer.steps.extend(means.steps());
+                route.assumes.extend(role.filter(|_| route.assumes.len() < MOST_ROLES).cloned());
             }
             _ => writer.roles.extend(role),
         }
@@ -106,9 +114,14 @@ pub(super) fn escalation(reached: &[Reached], start: usize, home: &ClusterArn) -
     route.conditions = conditions(reached, start);
     match reached[start].certainty {
         Some(_) if route.steps.is_empty() => Escalation::None,
+        Some(_) if route.lacks_scps => {
+            route.confidence = route.confidence.min(Confidence::Medium);
+            route.conditions.push(WITHOUT_SCPS.to_owned());
+            Escalation::Route(route)
+        }
         Some(_) => Escalation::Route(route),
         // A doubt inside one cluster stands for itself.
-        None if route.assumes.is_empty() => Escalation::Unknown(doubts),
+        None if route.assumes.is_empty() && route.permits.is_empty() => Escalation::Unknown(doubts),
         None => {
             let doubts = route.conditions.iter().chain(&doubts).join("; ");
             Escalation::Unknown(vec![format!("it can {route}; {doubts}")])
@@ -132,6 +145,8 @@ struct Writer<'a> {
     roles: Vec<&'a Principal>,
     /// Whether a pod assumes those roles, as part of the last step.
     is_by_pod: bool,
+    /// The identity policy that allows assuming the first of those roles, if one is needed.
+    policy: Option<String>,
 }
 
 impl Writer<'_> {
@@ -156,14 +171,18 @@ impl Writer<'_> {
         }
     }
 
-    fn end_chain(&mut self) {
+    fn end_chain(&mut self, route: &mut Route) {
         let Some(first) = self.roles.first() else { return };
+        let room = MOST_ROLES - route.assumes.len();
+        route.assumes.extend(self.roles.iter().take(room).copied().cloned());
         let action =
             format!("assume {}", abridged(&self.roles, Principal::short).join(" and then "));
         if std::mem::take(&mut self.is_by_pod) {
             self.extend(&format!(", and {action}"));
         } else {
-            self.steps.push(Step { action, by: format!("the trust policy of {}", first.short()) });
+            let trust = format!("the trust policy of {}", first.short());
+            let by = [trust].into_iter().chain(self.policy.take()).join(", and ");
+            self.steps.push(Step { action, by });
         }
         self.roles.clear();
     }

@@ -35,7 +35,12 @@ impl Graph<'_> {
                 }
                 let undecided = |trustee: &Trustee| {
                     let narrowed = self.trust.limited_to(trustee, callers.clone(), &policy.role)?;
-                    Some(narrowed.for_pod(request)?.undecided())
+                    let narrowed = narrowed.for_pod(request)?;
+                    let Some(caller) = narrowed.principal(&policy.role.partition) else {
+                        return Some(narrowed.undecided());
+                    };
+                    let verdict = self.assumption(&narrowed, &caller, &policy.role);
+                    (!verdict.is_no()).then_some(verdict.reasons)
                 };
                 let assuming = policy.known_trustees().iter().filter_map(|it| undecided(it));
                 let mut conditions = assuming.min_by_key(Vec::len)?;

@@ -7,14 +7,14 @@ use itertools::Itertools;
 use super::node::Session;
 use super::search::{CERTAIN, Edge, STEP, Tree};
 use super::{Graph, Hop};
+use crate::access::iam::Action;
 use crate::access::trust::{Callers, Trustee};
 use crate::access::{Existence, mapped_principals};
 use crate::model::{AccountId, Cluster, Principal};
 
 impl Graph<'_> {
-    /// Returns `callers`, then every scanned role that they may assume, nearest first. That
-    /// includes the roles that trust a caller's whole account. The search also starts from each
-    /// role that trusts a token for which `is_start` is true.
+    /// Returns `callers`, then every scanned role that they may assume, nearest first. The
+    /// search also starts from each role that trusts a token for which `is_start` is true.
     pub(crate) fn assumable_from(
         &self,
         callers: &[Principal],
@@ -34,12 +34,17 @@ impl Graph<'_> {
         // The search runs against the direction of its edges, so these point the other way.
         let tree = Tree::search(starts, |from| {
             let caller = Callers::from(from);
+            let may_delegate = !self.policies.has_read(from.account)
+                || self.policies.holder(from).is_some_and(|it| it.caller.may(Action::AssumeRole));
             let mut roles = Vec::new();
             for trusted in [Some(from.account), None] {
                 let Some(trustees) = by_account.get_mut(&trusted) else { continue };
                 roles.extend(trustees.extract_if(.., |(trustee, role)| {
                     trustee.callers.covers(&caller)
-                        && self.trust.limited_to(trustee, caller.clone(), role).is_some()
+                        && (may_delegate
+                            || !trustee.delegates_to_account() && role.account == from.account)
+                        && (self.trust.limited_to(trustee, caller.clone(), role))
+                            .is_some_and(|one| !self.assumption(&one, from, role).is_no())
                 }));
             }
             let edge = |(_, from)| Edge { from, certainty: CERTAIN, length: STEP, link: () };
@@ -48,7 +53,7 @@ impl Graph<'_> {
         tree.reached.into_iter().map(|reached| reached.node).collect()
     }
 
-    /// Returns the Identity Center roles that a cluster maps, or that lead to a mapped role.
+    /// Returns the Identity Center roles that may lead to a cluster, mapped or not.
     pub(crate) fn identity_center_roles(&self) -> Vec<Principal> {
         let hops = self.leading_to_clusters();
         let roles = hops.iter().map(Hop::role).filter(|role| role.is_of_identity_center());
@@ -73,15 +78,11 @@ impl Graph<'_> {
     /// Returns the accounts whose IAM is needed to tell who can get into the clusters. Reading one
     /// of them may add more accounts to the answer.
     pub(crate) fn accounts_involved(&self) -> BTreeSet<AccountId> {
-        let mapped = self.mapped_or_signed_in(|_| true);
         let mut accounts = BTreeSet::new();
-        for hop in self.behind_any(&mapped, Session::Own) {
+        for hop in self.behind_with_holders(self.mapped_or_signed_in(|_| true)) {
             accounts.insert(hop.role().account);
             for trustee in hop.policy.known_trustees() {
-                // Trust in a whole account needs no reading, because its principals are not listed.
-                if let Callers::Iam { account, resource } = &trustee.callers
-                    && (resource != "*" || !trustee.conditions().is_empty())
-                {
+                if let Callers::Iam { account, .. } = &trustee.callers {
                     accounts.extend(*account);
                 }
             }
@@ -90,8 +91,26 @@ impl Graph<'_> {
     }
 
     fn leading_to_clusters(&self) -> Vec<Hop> {
-        let mapped = self.mapped_or_signed_in(|existence| *existence != Existence::Deleted);
-        self.behind_any(&mapped, Session::Own)
+        self.behind_with_holders(self.mapped_or_signed_in(|it| *it != Existence::Deleted))
+    }
+
+    /// Returns the hops behind `starts`, and behind whoever may grant access or take over a
+    /// principal in the account of a cluster or of a hop. Some of those have no way in.
+    fn behind_with_holders(&self, mut starts: Vec<Principal>) -> Vec<Hop> {
+        let of_clusters = self.fleet.clusters.iter().map(|cluster| cluster.arn.account);
+        let mut new: BTreeSet<_> = of_clusters.chain(starts.iter().map(|it| it.account)).collect();
+        let mut known = BTreeSet::new();
+        loop {
+            let holders = new.iter().flat_map(|account| self.policies.holders(*account));
+            let holders = holders.filter(|holder| holder.may_let_itself_in());
+            starts.extend(holders.map(|holder| holder.caller.arn.clone()));
+            known.append(&mut new);
+            let hops = self.behind_any(&starts, Session::Own);
+            new.extend(hops.iter().map(|hop| hop.role().account).filter(|id| !known.contains(id)));
+            if new.is_empty() {
+                return hops;
+            }
+        }
     }
 
     /// Returns the principals that any cluster maps or has seen signing in. The sign-ins matter

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::sync::Arc;
 
 use itertools::Itertools;
 
+use crate::access::iam::{Action, Attachment, PolicyName};
 use crate::access::permissions::Decision;
 use crate::model::{ClusterArn, Confidence, Principal};
 
@@ -24,12 +26,24 @@ pub(crate) struct Route {
     pub steps: Vec<Step>,
     /// The confidence of the least certain step.
     pub confidence: Confidence,
-    /// The conditions of trust policies that were not decided.
+    /// The conditions of IAM's policies that were not decided.
     pub conditions: Vec<String>,
     /// The roles whose trust policies the route relies on.
     pub assumes: Vec<Principal>,
     /// The clusters whose pods the route relies on to assume a role.
     pub clusters: BTreeSet<ClusterArn>,
+    /// The identity policies that the route relies on, in the order of their use.
+    pub permits: Vec<Permit>,
+    /// Whether an SCP that was not read may deny one of those.
+    pub lacks_scps: bool,
+}
+
+/// An action that one of a principal's identity policies allows.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Permit {
+    pub holder: Principal,
+    pub action: Action,
+    pub policy: Arc<Attachment>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -71,6 +85,26 @@ impl Escalation {
     }
 }
 
+impl Permit {
+    /// Names the policy in a way that is the same in every account that has it.
+    pub(crate) fn cause(&self) -> String {
+        let owner = match (&self.policy.policy, self.policy.group_name()) {
+            (PolicyName::Inline(_), Some(group)) => group,
+            (PolicyName::Inline(_), None) => {
+                self.holder.permission_set().unwrap_or(&self.holder.name)
+            }
+            _ => "",
+        };
+        format!("{owner}/{}", self.policy.name())
+    }
+}
+
+impl fmt::Display for Permit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} allows {}", self.policy, self.action)
+    }
+}
+
 impl fmt::Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} ({})", self.action, self.by)
@@ -79,8 +113,13 @@ impl fmt::Display for Step {
 
 impl Route {
     pub(super) fn new(confidence: Confidence) -> Self {
-        let (steps, conditions, assumes, clusters) = Default::default();
-        Self { steps, confidence, conditions, assumes, clusters }
+        let (steps, conditions, assumes, clusters, permits) = Default::default();
+        Self { steps, confidence, conditions, assumes, clusters, permits, lacks_scps: false }
+    }
+
+    /// Returns the first permission by which the route grants access or takes over a principal.
+    pub(crate) fn grant(&self) -> Option<&Permit> {
+        self.permits.iter().find(|permit| permit.action != Action::AssumeRole)
     }
 
     /// Returns a numbered line for each step, and then the undecided conditions.

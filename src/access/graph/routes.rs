@@ -1,14 +1,18 @@
 //! Asks the graph about one cluster. Every search for a route starts in this file.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::fmt::Debug;
 use std::sync::{Arc, OnceLock};
 
+use by_address::ByAddress;
+
 use super::edges::{Limit, View, Walk};
 use super::fleet::Graph;
+use super::iam::grants::Granting;
+use super::iam::means::Way;
 use super::kubernetes::{ADMIN, ClusterGraph, Goal};
 use super::node::{Link, Node, Reached, Session, Tree};
-use super::{Escalation, Hop, path, search};
+use super::{Escalation, Hop, path};
 use crate::access::entrants::entrants;
 use crate::access::memo::Memo;
 use crate::access::{Access, Effective, Entrance, Entrant, Identity, Purpose, RbacIndex, Via};
@@ -27,6 +31,7 @@ pub(crate) struct Routes<'a> {
 #[derive(Default)]
 pub(in crate::access) struct RouteCache {
     inside: OnceLock<Arc<ClusterGraph>>,
+    grants: OnceLock<Arc<[Way]>>,
     to_admin: OnceLock<Found>,
     to_sign_in: OnceLock<Found>,
     in_kubernetes: OnceLock<Found>,
@@ -35,18 +40,9 @@ pub(in crate::access) struct RouteCache {
     behind: Memo<Principal, Arc<[Hop]>>,
 }
 
-struct Found {
-    tree: Tree,
+pub(super) struct Found {
+    pub tree: Tree,
     limits: BTreeSet<Limit>,
-}
-
-/// Someone who has no access to the cluster, but can get a role that has, through another cluster.
-pub(in crate::access) struct Visitor<'a> {
-    /// The identity's access to that other cluster.
-    pub abroad: &'a Entrant,
-    /// The mapped role that it gets.
-    pub host: &'a Entrant,
-    pub way_in: Escalation,
 }
 
 impl<'a> Routes<'a> {
@@ -68,20 +64,44 @@ impl<'a> Routes<'a> {
         if entrant.works && entrant.effective.as_ref().is_some_and(Effective::is_admin) {
             return Escalation::Admin;
         }
-        let own = entrant.beyond_standard();
-        if !entrant.works || (own.is_none() && entrant.effective.is_some()) {
+        if !entrant.works {
             return Escalation::None;
         }
+        let own = entrant.beyond_standard();
         let found = self.admin_search();
-        let limits = found
-            .limits
-            .iter()
-            .filter(|limit| limit.kind.may_hide_a_route() && entrant.purpose == Purpose::People);
         let unknowns = own.map(|own| own.unknowns(self.access.rbac.as_ref())).unwrap_or_default();
-        let escalation = self.escalation(&found.tree, &self.node_of(entrant, &found.tree));
-        escalation.or_unknown(
-            unknowns.into_iter().chain(limits.take(1).map(|it| it.cause.clone())).collect(),
-        )
+        self.answer(entrant, found, unknowns)
+    }
+
+    /// Finds the best route that begins with the principal's own permission to grant access, or to
+    /// take over another principal. An administrator of an account has none.
+    pub(crate) fn by_own_permission(self, who: &Principal) -> Escalation {
+        let tree = &self.admin_search().tree;
+        let holder = Node::Holder(ByAddress(self.graph.trust.policy(who)), Session::Own);
+        self.escalation(tree, tree.position(&holder))
+    }
+
+    /// Finds the best route that does not begin in that way.
+    pub(crate) fn without_own_permission(self, entrant: &Entrant) -> Escalation {
+        let tree = &self.admin_search().tree;
+        let found = self.escalation(tree, tree.position(&self.node_of(entrant, tree)));
+        // Roles that can assume each other would otherwise each have the other's route too.
+        let repeats = found.route().is_some_and(|route| route.grant().is_some())
+            && entrant
+                .identity
+                .iam()
+                .is_some_and(|it| self.by_own_permission(it).route().is_some());
+        match entrant.beyond_standard() {
+            _ if !repeats => found,
+            Some(own) => self.in_kubernetes(&own),
+            None => Escalation::None,
+        }
+    }
+
+    /// Finds the best route as an administrator of an account, or through one.
+    pub(in crate::access) fn as_administrator(self, who: &Principal) -> Escalation {
+        let tree = &self.admin_search().tree;
+        self.escalation(tree, self.best_as(who, Session::Administrator, tree))
     }
 
     /// Finds the route that an entrant would have with this access in place of its own.
@@ -89,7 +109,8 @@ impl<'a> Routes<'a> {
         let all = self.entrants().iter();
         let all = all.map(|own| if own.identity == changed.identity { changed } else { own });
         let inside = self.build(&all.cloned().collect(), None, &|_| false);
-        let cache = RouteCache { inside: inside.into(), ..RouteCache::default() };
+        let grants = Arc::clone(self.grants()).into();
+        let cache = RouteCache { inside: inside.into(), grants, ..RouteCache::default() };
         Routes { cache: &cache, ..self }.to_admin(changed)
     }
 
@@ -105,7 +126,7 @@ impl<'a> Routes<'a> {
             let goals = inside.goals.iter().copied().chain([ADMIN]).collect();
             Arc::new(self.search(&inside, View::Everything, goals))
         });
-        self.escalation(&found.tree, &self.node_of(entrant, &found.tree))
+        self.answer(entrant, &found, Vec::new())
     }
 
     /// Finds the best route that stays inside the cluster. Use this to compare scans, because a
@@ -124,37 +145,6 @@ impl<'a> Routes<'a> {
         self.cache.behind.get(mapped, || self.graph.behind(mapped).into())
     }
 
-    /// Lists those who can get in only through another cluster.
-    pub(in crate::access) fn visitors(self) -> Vec<Visitor<'a>> {
-        let home = self.inside();
-        let reached = &self.sign_in_search().tree.reached;
-        let entrant_at = |node: &'a Node| match node {
-            Node::Kubernetes(cluster, node) => {
-                Some((Arc::ptr_eq(cluster, home), cluster.entrant(*node)?))
-            }
-            _ => None,
-        };
-        let mut listed = None;
-        let mut visitors = Vec::new();
-        for (position, here) in reached.iter().enumerate() {
-            let Some((false, abroad)) = entrant_at(&here.node) else { continue };
-            let listed: &mut HashSet<_> = listed.get_or_insert_with(|| {
-                home.working().map(|(_, entrant)| entrant.identity.normalized()).collect()
-            });
-            // Unread RBAC leaves every node role in doubt, and that cluster's gap says so.
-            let is_worth_listing = abroad.via != Entrance::PossiblyOidc
-                && (here.certainty.is_some() || abroad.purpose == Purpose::People);
-            let host = search::path(reached, position).last().and_then(|it| entrant_at(&it.node));
-            if let Some((_, host)) = host.filter(|_| is_worth_listing)
-                && listed.insert(abroad.identity.normalized())
-            {
-                let way_in = path::escalation(reached, position, &self.cluster.arn);
-                visitors.push(Visitor { abroad, host, way_in });
-            }
-        }
-        visitors
-    }
-
     /// Lists the places where the search for those who can sign in had to stop.
     pub(crate) fn limits(self) -> impl Iterator<Item = &'a Limit> {
         self.sign_in_search().limits.iter()
@@ -168,11 +158,12 @@ impl<'a> Routes<'a> {
     /// Returns the conditions that leave it undecided whether the entrant can become admin.
     pub(in crate::access) fn undecided(self, entrant: &Entrant) -> Vec<String> {
         let tree = &self.admin_search().tree;
-        let position = tree.position(&self.node_of(entrant, tree));
+        let position = self.best(entrant, tree);
         // A pattern such as `*` matches the roles of nodes and services, but is not meant for them.
         let is_meant = |reached: &Reached| {
             entrant.purpose == Purpose::People
                 || matches!(reached.next, Some((_, Link::Trust { .. })))
+                || (entrant.purpose == Purpose::Node && matches!(reached.node, Node::Holder(..)))
         };
         let undecided = position.filter(|position| {
             let reached = &tree.reached[*position];
@@ -181,7 +172,16 @@ impl<'a> Routes<'a> {
         undecided.map(|position| path::conditions(&tree.reached, position)).unwrap_or_default()
     }
 
-    fn inside(self) -> &'a Arc<ClusterGraph> {
+    /// Returns what decides who can grant access to the cluster.
+    pub(super) fn granting(self) -> Granting<'a, impl Fn(&Principal) -> Arc<[Hop]> + use<'a>> {
+        Granting::new(self.cluster, self.access, self.graph, move |role| self.behind(role))
+    }
+
+    pub(super) fn grants(self) -> &'a Arc<[Way]> {
+        self.cache.grants.get_or_init(|| self.granting().ways().into())
+    }
+
+    pub(super) fn inside(self) -> &'a Arc<ClusterGraph> {
         self.cache.inside.get_or_init(|| {
             let entrants = entrants(self.cluster, self.access, self.graph.fleet);
             self.build(&entrants.into(), None, &|_| false)
@@ -199,17 +199,23 @@ impl<'a> Routes<'a> {
 
     fn search(self, inside: &Arc<ClusterGraph>, view: View, goals: Vec<usize>) -> Found {
         let mut walk = Walk { home: Some((self.cluster, inside)), ..Walk::new(self.graph, view) };
-        let tree = walk.search(goals.into_iter().map(|goal| Node::inside(inside, goal)));
+        let mut goals: Vec<_> = goals.into_iter().map(|goal| Node::inside(inside, goal)).collect();
+        // Whoever can make itself admin can do anything else that a search may ask about.
+        if view == View::Everything {
+            walk.grants = self.grants();
+            goals.push(Node::Grants);
+        }
+        let tree = walk.search(goals);
         Found { tree, limits: walk.limits }
     }
 
-    fn admin_search(self) -> &'a Found {
+    pub(super) fn admin_search(self) -> &'a Found {
         self.cache
             .to_admin
             .get_or_init(|| self.search(self.inside(), View::Everything, vec![ADMIN]))
     }
 
-    fn sign_in_search(self) -> &'a Found {
+    pub(super) fn sign_in_search(self) -> &'a Found {
         self.cache.to_sign_in.get_or_init(|| {
             let goals = self.inside().working().map(|(node, _)| node).collect();
             self.search(self.inside(), View::Everything, goals)
@@ -223,7 +229,7 @@ impl<'a> Routes<'a> {
         let route_in = |inside: &Arc<ClusterGraph>, found: &OnceLock<Found>| {
             let start = Node::inside(inside, inside.holder_of(effective)?);
             let found = found.get_or_init(|| self.search(inside, view, vec![ADMIN]));
-            Some(self.escalation(&found.tree, &start))
+            Some(self.escalation(&found.tree, found.tree.position(&start)))
         };
         // Access that nobody has today, such as an earlier grant, gets a graph of its own.
         let escalation = route_in(self.inside(), found).or_else(|| {
@@ -232,6 +238,39 @@ impl<'a> Routes<'a> {
         escalation
             .unwrap_or(Escalation::None)
             .or_unknown(effective.unknowns(self.access.rbac.as_ref()))
+    }
+
+    /// Describes the entrant's best way. Without one, the answer is unknown if there is any doubt,
+    /// or if the search had to stop.
+    fn answer(self, entrant: &Entrant, found: &Found, mut doubts: Vec<String>) -> Escalation {
+        let mut limits = found
+            .limits
+            .iter()
+            .filter(|limit| limit.kind.may_hide_a_route() && entrant.purpose == Purpose::People);
+        doubts.extend(limits.next().map(|limit| limit.cause.clone()));
+        self.escalation(&found.tree, self.best(entrant, &found.tree)).or_unknown(doubts)
+    }
+
+    /// Returns the position of the entrant's best way in the tree.
+    fn best(self, entrant: &Entrant, tree: &Tree) -> Option<usize> {
+        match (&entrant.identity, entrant.via) {
+            (Identity::Administrators(account), _) => tree.reached.iter().position(|reached| {
+                self.graph.administrator_at(&reached.node).is_some_and(|it| it.account == *account)
+            }),
+            (Identity::Iam(who), Entrance::Administrator) => {
+                self.best_as(who, Session::Administrator, tree)
+            }
+            (identity, _) => {
+                let own = identity.iam().and_then(|who| self.best_as(who, Session::Own, tree));
+                own.into_iter().chain(tree.position(&self.node_of(entrant, tree))).min()
+            }
+        }
+    }
+
+    fn best_as(self, who: &Principal, session: Session, tree: &Tree) -> Option<usize> {
+        let policy = ByAddress(self.graph.trust.policy(who));
+        let nodes = [Node::Principal(policy.clone(), session), Node::Holder(policy, session)];
+        nodes.iter().filter_map(|node| tree.position(node)).min()
     }
 
     /// Returns the entrant's node. A caller that `mapAccounts` admits has that of its account,
@@ -247,9 +286,9 @@ impl<'a> Routes<'a> {
         own
     }
 
-    fn escalation(self, tree: &Tree, start: &Node) -> Escalation {
+    pub(super) fn escalation(self, tree: &Tree, start: Option<usize>) -> Escalation {
         let describe = |start| path::escalation(&tree.reached, start, &self.cluster.arn);
-        tree.position(start).map_or(Escalation::None, describe)
+        start.map_or(Escalation::None, describe)
     }
 }
 

@@ -1,15 +1,18 @@
 //! Defines one row of a cluster's listing: an entrant, with what the graph says about it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use crate::access::graph::{Assumer, AssumerKind, Visitor};
+use itertools::Itertools;
+
+use crate::access::graph::{Assumer, AssumerKind, IamVisitor, Visitor};
 use crate::access::{
     Admin, Decision, Effective, Entrance, Entrant, Escalation, Grant, GrantPermissions, Identity,
-    LastUse, MASTERS, Rights, RightsInBrief, Routes,
+    LastUse, MASTERS, Purpose, Rights, RightsInBrief, Routes,
 };
-use crate::model::{ClusterArn, PrincipalKind, RbacSubject, SignInLog};
+use crate::model::text_safety::some_of;
+use crate::model::{ClusterArn, Principal, PrincipalKind, RbacSubject, SignInLog};
 
 /// One identity's access to one cluster. What grows with the number of its bindings is worked out
 /// only when it is printed.
@@ -23,6 +26,8 @@ pub(crate) struct AccessRow {
     pub escalation: Escalation,
     /// What the identity's standard grant would add to that answer.
     pub by_standard_grant: Option<Escalation>,
+    /// The route that the identity has as an administrator of an account, or by assuming one's role.
+    pub as_administrator: Option<Escalation>,
     pub visit: Option<Visit>,
     /// Who can assume the role, and when they last used it. This is empty until
     /// [`Self::set_assumers`] is called. Only people have a last use of their own.
@@ -38,12 +43,14 @@ pub(crate) struct AccessRow {
     aws_auth_exists: bool,
 }
 
-/// How an identity with no access of its own gets in through another cluster.
+/// How an identity with no access of its own gets in through another cluster, or through IAM.
 #[derive(Debug, Clone)]
 pub(crate) struct Visit {
     pub way_in: Escalation,
     /// Whether the identity is admin of the cluster in which it signs in.
     pub is_admin_abroad: bool,
+    /// The members, if the row is for the administrators of an account.
+    pub administrators: Vec<Principal>,
     /// The access of the mapped role that it gets.
     host: Option<Effective>,
 }
@@ -62,10 +69,67 @@ impl DerefMut for AccessRow {
     }
 }
 
-/// Lists the cluster's entrants in their order, and then those who come through another cluster.
+/// Lists the cluster's entrants in their order, then those who come through another cluster, then
+/// those who come through IAM. The administrators of each account are one row.
 pub(in crate::access) fn rows(routes: Routes<'_>) -> Vec<AccessRow> {
     let own = routes.entrants().iter().map(|entrant| AccessRow::new(entrant.clone(), routes));
-    own.chain(routes.visitors().into_iter().map(|it| AccessRow::visiting(it, routes))).collect()
+    let abroad = routes.visitors().into_iter().map(|it| AccessRow::from_abroad(it, routes));
+    let mut rows: Vec<_> = own.chain(abroad).collect();
+    let (mut administrators, mut others): (Vec<_>, Vec<_>) =
+        routes.iam_visitors().into_iter().partition(|visitor| visitor.is_administrator);
+    if !others.is_empty() {
+        let working = rows.iter().filter(|row| row.works).filter_map(|row| row.identity.iam());
+        let listed: HashSet<_> = working.map(Principal::key).collect();
+        others.retain(|visitor| !listed.contains(&visitor.who.key()));
+    }
+    others.sort_by_key(|visitor| visitor.who);
+    rows.extend(others.into_iter().map(|visitor| AccessRow::through_iam(visitor, routes)));
+    // The line for a trusted organization stands for the administrators of all its accounts.
+    administrators.retain(|visitor| !visitor.is_from_any_account);
+    let by_account = administrators.into_iter().into_group_map_by(|visitor| visitor.who.account);
+    let own = routes.cluster.arn.account;
+    for (account, all) in by_account.into_iter().sorted_by_key(|(id, _)| (*id != own, *id)) {
+        let members = all.iter().map(|visitor| visitor.who.clone()).sorted().collect();
+        let Some(IamVisitor { host, way_in, .. }) = all.into_iter().next() else { continue };
+        let visit = Visit { administrators: members, ..Visit::new(way_in, host) };
+        let identity = Identity::Administrators(account);
+        rows.push(AccessRow::visiting(
+            identity,
+            Entrance::Administrator,
+            Purpose::People,
+            visit,
+            routes,
+        ));
+    }
+    rows
+}
+
+/// Returns a row for each administrator who can get in, and for each mapped principal that can
+/// assume the role of one.
+pub(in crate::access) fn administrator_rows(
+    rows: &[&AccessRow],
+    routes: Routes<'_>,
+) -> Vec<AccessRow> {
+    let members = routes.iam_visitors().into_iter().filter(|visitor| visitor.is_administrator);
+    let behind = rows.iter().filter_map(|row| {
+        let (who, way_in) = (row.identity.iam()?, row.as_administrator.clone()?);
+        Some(IamVisitor {
+            who,
+            host: None,
+            way_in,
+            is_administrator: true,
+            is_from_any_account: false,
+        })
+    });
+    let all = members.chain(behind).unique_by(|visitor| visitor.who.key());
+    all.map(|visitor| AccessRow::through_iam(visitor, routes)).collect()
+}
+
+impl Visit {
+    fn new(way_in: Escalation, host: Option<&Entrant>) -> Self {
+        let host = host.and_then(|host| host.effective.clone());
+        Self { way_in, is_admin_abroad: false, administrators: Vec::new(), host }
+    }
 }
 
 impl AccessRow {
@@ -90,6 +154,10 @@ impl AccessRow {
             .filter(|_| entrant.standard.is_some())
             .map(|whole| routes.in_kubernetes(whole))
             .filter(|whole| whole.decision() > escalation.decision());
+        let as_administrator = (entrant.identity.iam())
+            .filter(|_| entrant.works && escalation.decision() != Decision::Yes)
+            .map(|who| routes.as_administrator(who))
+            .filter(|found| found.decision() > escalation.decision());
         Self {
             cluster: routes.cluster.arn.clone(),
             principal: entrant.identity.to_string(),
@@ -97,6 +165,7 @@ impl AccessRow {
             aws_auth_exists: routes.access.aws_auth_exists,
             escalation,
             by_standard_grant,
+            as_administrator,
             entrant,
             visit: None,
             assumable_by: Vec::new(),
@@ -107,24 +176,51 @@ impl AccessRow {
         }
     }
 
-    fn visiting(Visitor { abroad, host, way_in }: Visitor<'_>, routes: Routes<'_>) -> Self {
-        let reason = match &way_in {
-            Escalation::Route(route) => format!("has no access of its own, but can {route}"),
-            Escalation::Unknown(doubts) => {
-                format!("has no access of its own, but may get in: {}", doubts.join("; "))
-            }
-            Escalation::Admin | Escalation::None => "has no access of its own".to_owned(),
-        };
+    fn from_abroad(Visitor { abroad, host, way_in }: Visitor<'_>, routes: Routes<'_>) -> Self {
         let identity = match abroad.identity.clone() {
             Identity::Iam(who) => Identity::Iam(routes.graph.trust.true_arn(who)),
             other => other,
         };
-        let entrant = Entrant::new(identity, Entrance::OtherCluster, Grant::default(), reason);
-        let is_admin_abroad = abroad.admin() == Admin::Yes;
+        let visit =
+            Visit { is_admin_abroad: abroad.admin() == Admin::Yes, ..Visit::new(way_in, host) };
+        Self::visiting(identity, Entrance::OtherCluster, abroad.purpose, visit, routes)
+    }
+
+    fn through_iam(visitor: IamVisitor<'_>, routes: Routes<'_>) -> Self {
+        let IamVisitor { who, host, way_in, is_administrator, .. } = visitor;
+        let via = if is_administrator { Entrance::Administrator } else { Entrance::IamPermission };
+        let purpose =
+            if routes.graph.is_of_aws_service(who) { Purpose::Service } else { Purpose::People };
+        Self::visiting(Identity::Iam(who.clone()), via, purpose, Visit::new(way_in, host), routes)
+    }
+
+    fn visiting(
+        identity: Identity,
+        via: Entrance,
+        purpose: Purpose,
+        visit: Visit,
+        routes: Routes<'_>,
+    ) -> Self {
+        let names: Vec<_> = visit.administrators.iter().map(Principal::short).collect();
+        let opening = match names[..] {
+            [] => "has no access of its own, but".to_owned(),
+            _ => format!("{} can edit their own IAM permissions, and so", some_of(&names)),
+        };
+        let reason = match &visit.way_in {
+            Escalation::Route(route) => format!("{opening} can {route}"),
+            Escalation::Unknown(doubts) => format!("{opening} may get in: {}", doubts.join("; ")),
+            Escalation::Admin | Escalation::None => "has no access of its own".to_owned(),
+        };
+        let entrant = Entrant::new(identity, via, Grant::default(), reason);
         Self {
-            visit: Some(Visit { way_in, is_admin_abroad, host: host.effective.clone() }),
-            ..Self::new(Entrant { works: true, purpose: abroad.purpose, ..entrant }, routes)
+            visit: Some(visit),
+            ..Self::new(Entrant { works: true, purpose, ..entrant }, routes)
         }
+    }
+
+    /// Returns the members, if the row is for the administrators of an account.
+    pub(crate) fn administrators(&self) -> &[Principal] {
+        self.visit.as_ref().map_or(&[], |visit| &visit.administrators)
     }
 
     /// Whether the identity is admin now. A binding that lets nobody in makes nobody admin.
@@ -137,6 +233,7 @@ impl AccessRow {
             Identity::Iam(who) if who.kind == PrincipalKind::Role => AssumerKind::Role,
             Identity::Iam(_) => AssumerKind::User,
             Identity::Account(_) => AssumerKind::Account,
+            Identity::Administrators(_) => AssumerKind::AccountAdmins,
             Identity::Oidc(oidc) => match oidc.subject {
                 RbacSubject::User(_) => AssumerKind::OidcUser,
                 RbacSubject::Group(_) => AssumerKind::OidcGroup,

@@ -2,12 +2,13 @@
 
 use std::fmt;
 
+use super::access_row::administrator_rows;
 use super::{AccessRow, Action};
 use crate::access::entrants::{has_hidden_creator, may_admit_anonymous};
 use crate::access::graph::route_in_new_cluster;
 use crate::access::{
-    Access, Decision, Effective, Entrance, Escalation, Existence, Grant, MASTERS, RbacIndex, Route,
-    Routes, StandardGrant, Via,
+    Access, Decision, Effective, Entrance, Escalation, Existence, Grant, MASTERS, Purpose,
+    RbacIndex, Route, Routes, StandardGrant, Via,
 };
 use crate::model::{AccountId, Cluster, Principal, Reading, Source};
 
@@ -103,6 +104,11 @@ impl<'a> ClusterPrincipals<'a> {
         reasons.into_iter().flatten().chain(limits).map(str::to_owned).collect()
     }
 
+    /// Returns a row for each administrator of an account, in place of the one row for them all.
+    pub(crate) fn administrators(&self) -> Vec<AccessRow> {
+        administrator_rows(&self.rows, self.routes)
+    }
+
     /// Says why someone who does not sign in through IAM may have the level without a row.
     pub(crate) fn missing_outside_iam(&self, level: &Level) -> Option<String> {
         let providers = self.cluster.oidc_providers.items();
@@ -135,8 +141,8 @@ impl<'a> ClusterPrincipals<'a> {
                 mapped.true_arn(),
                 mapped.entry.is_some() || matches!(mapped.existence, Existence::Exists(_)),
             ),
-            // Someone who comes through another cluster has the ARN that IAM gives it there.
-            None => (who, !who.path.is_empty()),
+            // Someone who has no mapping has the ARN that IAM gives it.
+            None => (who, !who.path.is_empty() || self.routes.graph.policies.has_read(who.account)),
         }
     }
 
@@ -158,6 +164,10 @@ impl<'a> ClusterPrincipals<'a> {
         let doubt = match row.via {
             Entrance::Log if !row.is_creator => "its mapping was not read".to_owned(),
             Entrance::PossiblyOidc => "the cluster's OIDC providers were not read".to_owned(),
+            // AWS chooses what its own services may do.
+            Entrance::IamPermission if row.purpose == Purpose::Service => {
+                return Some(LevelEvidence { is_standard: true, ..evidence });
+            }
             _ if evidence.is_standard
                 && row.standard == Some(StandardGrant::Capability)
                 && self.cluster.capability_roles.items().is_err() =>

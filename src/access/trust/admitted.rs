@@ -7,7 +7,7 @@ use super::callers::{Callers, PolicyContext};
 use super::statement::for_tagging;
 use super::trustee::{self, Trustee};
 use crate::model::{Organization, Principal};
-use crate::parse::trust_policy;
+use crate::parse::iam_policy;
 
 /// Callers that a trust policy admits, and an earlier one did not.
 pub(crate) struct Admitted {
@@ -64,7 +64,7 @@ fn is_whole_organization(trustee: &Trustee) -> bool {
 }
 
 fn trustees_of(policy: &str, context: PolicyContext<'_>) -> Option<Vec<Trustee>> {
-    let statements = trust_policy::parse(policy).ok()?;
+    let statements = iam_policy::parse_trust(policy).ok()?;
     let mut trustees = trustee::trustees(&statements, context, &|named| named);
     if trustees.iter().any(Trustee::is_pod_identity) {
         let tagging = trustee::trustees(&for_tagging(statements), context, &|named| named);

@@ -5,11 +5,11 @@ use std::borrow::Cow;
 
 use super::budget::Budget;
 use super::callers::{Callers, PolicyContext};
-use super::pattern::overlap;
 use super::provider::{GITHUB_TENANT_LABELS, Provider};
 use super::trustee::Trustee;
+use crate::access::iam::pattern::{ANY_NAME, instance_of, overlap};
 use crate::model::Confidence;
-use crate::parse::trust_policy::Condition;
+use crate::parse::iam_policy::Condition;
 
 /// The claims, other than the subject, with which a policy can restrict the branch.
 const BRANCH_CLAIMS: [&str; 6] = [
@@ -22,8 +22,6 @@ const BRANCH_CLAIMS: [&str; 6] = [
 ];
 /// The claims that only GitLab's tokens have.
 const GITLAB_CLAIMS: [&str; 3] = ["namespace_id", "namespace_path", "project_path"];
-/// A made-up name that stands for any branch, namespace or other name that no policy mentions.
-const ANY_NAME: &str = "0f3a9c7e1b";
 const ANY_BRANCH: &str = "any branch";
 /// The most examples that one pattern has. So many are tried whatever they cost.
 const EXAMPLES_OF_ONE_PATTERN: usize = 4;
@@ -124,11 +122,6 @@ fn examples(provider: Provider, pattern: &str) -> Vec<Example> {
         )],
         Provider::Other => Vec::new(),
     }
-}
-
-/// Returns one text that matches the pattern.
-fn instance_of(pattern: &str) -> String {
-    pattern.replace('*', ANY_NAME).replace('?', "0")
 }
 
 /// Whether a pattern for one of [`BRANCH_CLAIMS`] keeps out code that nobody has reviewed.

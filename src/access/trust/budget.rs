@@ -6,7 +6,7 @@
 use std::cell::Cell;
 
 use super::callers::Callers;
-use crate::parse::trust_policy::Condition;
+use crate::parse::iam_policy::Condition;
 
 /// This is enough to divide callers by any one list that fits in IAM's quota for a trust policy.
 const STEPS: usize = 30_000_000;

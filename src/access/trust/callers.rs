@@ -1,24 +1,15 @@
 //! Describes a set of STS callers, and the values that condition keys have in their requests.
 
-use super::condition::KeyValue;
-use super::pattern::{covers, is_exact, overlap};
+use crate::access::iam::SERVICE_KEYS;
+use crate::access::iam::condition::KeyValue;
+use crate::access::iam::pattern::{covers, is_exact, overlap};
 use crate::model::{AccountId, Organization, Principal};
-use crate::parse::trust_policy::Condition;
+use crate::parse::iam_policy::Condition;
 
 pub(super) const PRINCIPAL_ARN: &str = "aws:PrincipalArn";
 pub(super) const PRINCIPAL_ACCOUNT: &str = "aws:PrincipalAccount";
 pub(super) const PRINCIPAL_ORG: &str = "aws:PrincipalOrgID";
 pub(super) const PRINCIPAL_ORG_PATHS: &str = "aws:PrincipalOrgPaths";
-/// The keys that only a request from an AWS service has.
-const SERVICE_KEYS: [&str; 7] = [
-    "aws:SourceAccount",
-    "aws:SourceArn",
-    "aws:SourceOrgID",
-    "aws:SourceOrgPaths",
-    "aws:SourceOwner",
-    "aws:PrincipalServiceName",
-    "aws:PrincipalServiceNamesList",
-];
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Callers {

@@ -1,9 +1,9 @@
 //! Explains the statements of a trust policy that seem to admit someone, and admit nobody.
 
 use super::callers::PolicyContext;
-use super::pattern::is_exact;
 use super::trustee::{Trustee, trustees};
-use crate::parse::trust_policy::{Condition, PolicyPrincipal, Statement};
+use crate::access::iam::pattern::is_exact;
+use crate::parse::iam_policy::{Condition, PolicyPrincipal, Statement};
 
 pub(in crate::access) enum DeadEnd {
     /// IAM shows this ID in place of a role or user that was deleted.

@@ -8,14 +8,14 @@ use wildmatch::WildMatch;
 use super::callers::{Callers, PRINCIPAL_ARN, PolicyContext};
 use super::dead_ends::{DeadEnd, dead_ends};
 use super::irsa::ServiceAccounts;
-use super::pattern;
-use super::role::{Match, Matches, PatternTrustee, TrustPolicy, TrustUnknown};
+use super::role::{PatternTrustee, TrustPolicy, TrustUnknown};
 use super::statement::for_tagging;
 use super::trustee::{self, Trustee};
 use crate::access::Existence;
+use crate::access::iam::pattern;
 use crate::access::memo::Memo;
 use crate::model::{AccountId, Principal, PrincipalKey, PrincipalKind, Reading, Snapshot};
-use crate::parse::trust_policy::{self, PolicyPrincipal, Statement};
+use crate::parse::iam_policy::{self, Statement};
 
 /// Says whom each trust policy of a snapshot admits.
 ///
@@ -23,17 +23,13 @@ use crate::parse::trust_policy::{self, PolicyPrincipal, Statement};
 pub(crate) struct TrustIndex<'a> {
     fleet: &'a Snapshot,
     policies: Memo<PrincipalKey, Arc<TrustPolicy>>,
-    /// The principals that match each pattern in one account or in all, by partition. Many roles
-    /// have the same pattern.
-    matches: Memo<(Trustee, Option<AccountId>, String), Arc<Matches>>,
     /// Every role and user of the fleet, by the end of its ARN, such as `role/ci/Deploy`.
     by_resource: OnceLock<BTreeMap<String, Vec<Principal>>>,
 }
 
 impl<'a> TrustIndex<'a> {
     pub(in crate::access) fn new(fleet: &'a Snapshot) -> Self {
-        let (policies, matches) = Default::default();
-        Self { fleet, policies, matches, by_resource: OnceLock::new() }
+        Self { fleet, policies: Memo::default(), by_resource: OnceLock::new() }
     }
 
     /// Returns the principal as IAM spells it, if IAM was read.
@@ -68,11 +64,7 @@ impl<'a> TrustIndex<'a> {
     /// Lists the roles that trust more than AWS's services. Most of a fleet's roles do not, and
     /// have one of a few policies.
     pub(in crate::access) fn roles_for_callers(&self) -> Vec<Principal> {
-        let names_callers = |text: &&str| {
-            let statements = trust_policy::parse(text).into_iter().flatten();
-            let mut principals = statements.flat_map(|statement| statement.principals);
-            principals.any(|principal| !matches!(principal, PolicyPrincipal::Service(_)))
-        };
+        let names_callers = |text: &&str| iam_policy::trusted_services(text).is_none();
         let mut known = BTreeMap::new();
         let mut roles = Vec::new();
         for iam in self.fleet.accounts.values().filter_map(|account| account.iam.value()) {
@@ -84,7 +76,7 @@ impl<'a> TrustIndex<'a> {
     }
 
     /// Returns the parsed trust policy of a role. Any other principal gets an empty one.
-    pub(in crate::access) fn policy(&self, role: &Principal) -> Arc<TrustPolicy> {
+    pub(crate) fn policy(&self, role: &Principal) -> Arc<TrustPolicy> {
         self.policy_by_key(&role.key(), role)
     }
 
@@ -146,7 +138,7 @@ impl<'a> TrustIndex<'a> {
         let Some(text) = iam.trust_policy(role) else {
             return iam.by_name(role).map_or(Ok(Vec::new()), |_| Err(TrustUnknown::NotCollected));
         };
-        trust_policy::parse(text).map_err(TrustUnknown::NotUnderstood)
+        iam_policy::parse_trust(text).map_err(TrustUnknown::NotUnderstood)
     }
 
     fn trustees(&self, statements: &[Statement], role: &Principal) -> Vec<Trustee> {
@@ -163,7 +155,7 @@ impl<'a> TrustIndex<'a> {
         for (position, trustee) in trustees.iter().flatten().enumerate() {
             match trustee.principal(&role.partition) {
                 Some(principal) => named.push((position, principal.key(), principal)),
-                None => patterns.extend(self.patterns_of(position, trustee, &role)),
+                None => patterns.extend(patterns_of(position, trustee, &role)),
             }
             if let Some(exposure) = trustee.exposure(self.context(&role)) {
                 exposures.push((position, exposure));
@@ -174,65 +166,17 @@ impl<'a> TrustIndex<'a> {
         TrustPolicy { role, has_statements, trustees, named, patterns, exposures, tagging }
     }
 
-    /// Returns the sets of roles and users that a trustee admits without naming them.
-    fn patterns_of(
+    /// Lists the roles and users that a pattern for the end of the ARN matches, in one account or
+    /// in all.
+    pub(in crate::access) fn matching(
         &self,
-        position: usize,
-        trustee: &Trustee,
-        role: &Principal,
-    ) -> Vec<PatternTrustee> {
-        let Callers::Iam { account, resource } = &trustee.callers else { return Vec::new() };
-        let set = |account, is_delegated| {
-            let key = (trustee.clone(), account, role.partition.clone());
-            let matches =
-                self.matches.get(&key, || Arc::new(self.matches_of(trustee, account, role)));
-            PatternTrustee { position, matches, is_delegated }
-        };
-        let mut sets = Vec::new();
-        // The principal `*` admits the role's own account without any permission there.
-        let is_direct =
-            !trustee.delegates_to_account() && account.is_none_or(|id| id == role.account);
-        if is_direct {
-            sets.push(set(Some(role.account), false));
-        }
-        // Trust in all of an account leaves the choice to that account's policies, which are not
-        // read. A pattern says whom the role's owner means.
-        let has_pattern = !pattern::covers(resource, "role/*")
-            || trustee.requires.iter().any(|test| test.has_key(PRINCIPAL_ARN) && !test.is_negated);
-        if has_pattern && !(is_direct && account.is_some()) {
-            sets.push(set(*account, true));
-        }
-        sets
-    }
-
-    fn matches_of(
-        &self,
-        trustee: &Trustee,
         account: Option<AccountId>,
-        role: &Principal,
-    ) -> Matches {
-        let candidates = match (&trustee.callers, account) {
-            (Callers::Iam { resource, .. }, Some(account)) => self.matching_in(account, resource),
-            (Callers::Iam { resource, .. }, None) => self.matching_anywhere(resource),
-            _ => Vec::new(),
-        };
-        // Only AWS can use a service-linked role.
-        let usable = candidates
-            .into_iter()
-            .filter(|caller| caller.partition == role.partition && !caller.has_service_path());
-        let members = usable.filter_map(|caller| self.as_match(trustee, caller, role)).collect();
-        Matches { trustee: trustee.clone(), role: role.clone(), account, members }
-    }
-
-    /// Returns `None` unless the trustee of `role` admits the caller.
-    pub(in crate::access) fn as_match(
-        &self,
-        trustee: &Trustee,
-        caller: Principal,
-        role: &Principal,
-    ) -> Option<Match> {
-        let conditions = self.limited_to(trustee, &caller, role)?.conditions().into();
-        Some(Match { key: caller.key(), caller, conditions })
+        resource_pattern: &str,
+    ) -> Vec<Principal> {
+        match account {
+            Some(account) => self.matching_in(account, resource_pattern),
+            None => self.matching_anywhere(resource_pattern),
+        }
     }
 
     fn matching_in(&self, account: AccountId, resource_pattern: &str) -> Vec<Principal> {
@@ -262,4 +206,28 @@ impl<'a> TrustIndex<'a> {
             .flat_map(|(_, principals)| principals.iter().cloned())
             .collect()
     }
+}
+
+/// Returns the sets of roles and users that a trustee admits without naming them.
+fn patterns_of(position: usize, trustee: &Trustee, role: &Principal) -> Vec<PatternTrustee> {
+    let Callers::Iam { account, resource } = &trustee.callers else { return Vec::new() };
+    let mut sets = Vec::new();
+    // The principal `*` admits the role's own account without any permission there.
+    let is_direct = !trustee.delegates_to_account() && account.is_none_or(|id| id == role.account);
+    if is_direct {
+        let account = Some(role.account);
+        sets.push(PatternTrustee {
+            position,
+            account,
+            is_delegated: false,
+            is_whole_account: false,
+        });
+    }
+    if !(is_direct && account.is_some()) {
+        let is_whole_account = pattern::covers(resource, "role/*")
+            && !trustee.requires.iter().any(|test| test.has_key(PRINCIPAL_ARN) && !test.is_negated);
+        let account = *account;
+        sets.push(PatternTrustee { position, account, is_delegated: true, is_whole_account });
+    }
+    sets
 }

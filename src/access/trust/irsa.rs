@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use super::callers::{Callers, PolicyContext};
-use super::pattern::{covers, overlap};
 use super::trustee::Trustee;
+use crate::access::iam::pattern::{covers, overlap};
 use crate::model::{SERVICE_ACCOUNT, service_account_username};
-use crate::parse::trust_policy::Condition;
+use crate::parse::iam_policy::Condition;
 
 /// A subject that can be split in more ways than this is left as an undecided condition.
 const MOST_SPLITS: usize = 16;
@@ -116,7 +116,8 @@ mod tests {
                 let callers = Callers::Oidc { issuer: "issuer".into(), subject: subject.clone() };
                 let (requires, unless) = Default::default();
                 let sets =
-                    Trustee { callers, requires, unless, is_delegated: false }.service_accounts();
+                    Trustee { callers, requires, unless, is_delegated: false, is_bounded: false }
+                        .service_accounts();
                 let whole = WildMatch::new(&subject);
                 for (namespace, name) in names.into_iter().cartesian_product(names) {
                     let is_held =

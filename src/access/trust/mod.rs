@@ -1,18 +1,16 @@
 //! Works out whom a role's trust policy admits. `graph` follows those callers further.
 //!
-//! Identity policies, SCPs and permissions boundaries are not read. They cannot admit a caller that
-//! the trust policy does not.
+//! A caller may also need permission from its own account, which `iam` decides. That permission
+//! cannot admit a caller that the trust policy does not.
 
 mod admitted;
 mod breadth;
 mod budget;
 mod callers;
-mod condition;
 mod dead_ends;
 mod exposure;
 mod index;
 mod irsa;
-mod pattern;
 mod pods;
 #[cfg(test)]
 mod policy_tests;
@@ -24,8 +22,6 @@ mod strangers;
 #[cfg(test)]
 mod tests;
 mod trustee;
-mod value_set;
-mod variable;
 
 pub(crate) use admitted::{Admitted, newly_admitted, trusts_an_organization};
 pub(crate) use callers::Callers;
@@ -34,7 +30,6 @@ pub(crate) use exposure::Exposure;
 pub(crate) use index::TrustIndex;
 pub(super) use pods::PodRequest;
 pub(super) use provider::Provider;
-pub(super) use role::Matches;
+pub(super) use role::PatternTrustee;
 pub(crate) use role::{TrustPolicy, TrustUnknown};
 pub(crate) use trustee::Trustee;
-pub(super) use trustee::delegation;

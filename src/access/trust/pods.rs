@@ -1,10 +1,10 @@
 //! Decides what a trust policy says to the pods of one service account.
 
 use super::callers::Callers;
-use super::condition::KeyValue;
 use super::trustee::Trustee;
+use crate::access::iam::condition::KeyValue;
 use crate::model::ClusterArn;
-use crate::parse::trust_policy::Condition;
+use crate::parse::iam_policy::Condition;
 
 /// The session tags that Pod Identity sets and that differ from pod to pod.
 const TAGS_OF_POD: [&str; 2] = ["kubernetes-pod-name", "kubernetes-pod-uid"];

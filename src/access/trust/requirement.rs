@@ -6,8 +6,8 @@
 use super::budget::{Budget, Size};
 use super::callers::PRINCIPAL_ORG;
 use super::trustee::Trustee;
-use super::value_set::ValueSet;
-use crate::parse::trust_policy::{Condition, SetOperator};
+use crate::access::iam::value_set::ValueSet;
+use crate::parse::iam_policy::{Condition, SetOperator};
 
 /// The cost of reading one byte of a condition's values.
 const READING_COST: usize = 8;

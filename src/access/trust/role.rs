@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use super::exposure::Exposure;
 use super::trustee::Trustee;
 use crate::model::{AccountId, Principal, PrincipalKey};
-use crate::parse::trust_policy::PolicyError;
+use crate::parse::iam_policy::PolicyError;
 
 /// Why it is not known who can assume a role.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -35,26 +35,13 @@ pub(crate) struct TrustPolicy {
 /// Roles and users that a trustee admits without naming them.
 pub(in crate::access) struct PatternTrustee {
     pub position: usize,
-    pub matches: Arc<Matches>,
-    /// Whether each of them also needs permission from its own account.
-    pub is_delegated: bool,
-}
-
-/// The roles and users that a pattern admits today. Every role with that pattern shares them.
-pub(in crate::access) struct Matches {
-    pub trustee: Trustee,
-    /// One of the roles that have this trustee.
-    pub role: Principal,
     /// `None` for every account.
     pub account: Option<AccountId>,
-    pub members: Vec<Match>,
-}
-
-pub(in crate::access) struct Match {
-    pub key: PrincipalKey,
-    pub caller: Principal,
-    /// The conditions that were not decided for this caller.
-    pub conditions: Arc<[String]>,
+    /// Whether each of them also needs permission from its own account.
+    pub is_delegated: bool,
+    /// Whether the trustee leaves the choice to an account's own policies, and has no pattern that
+    /// says whom the role's owner means.
+    pub is_whole_account: bool,
 }
 
 impl TrustPolicy {

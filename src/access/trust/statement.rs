@@ -1,11 +1,9 @@
 //! Reads one statement of a trust policy as callers and the conditions on them.
 
-use wildmatch::WildMatch;
-
 use super::callers::{Callers, PRINCIPAL_ACCOUNT, PRINCIPAL_ARN, PRINCIPAL_ORG, PolicyContext};
-use super::variable::{self, Variable};
+use crate::access::iam::variable::{self, Variable};
 use crate::model::{AccountId, Principal};
-use crate::parse::trust_policy::{Condition, PolicyPrincipal, Statement};
+use crate::parse::iam_policy::{Condition, PolicyPrincipal, Statement};
 
 /// Made-up condition keys, for a principal that is one session of a role. No request has these
 /// keys, so their conditions are always shown as undecided.
@@ -24,6 +22,13 @@ pub(super) struct Named<'a> {
 }
 
 impl Named<'_> {
+    /// Whether a role is named as a whole. Its permissions boundary then applies to it.
+    pub(super) fn is_whole_role(&self) -> bool {
+        let is_role =
+            matches!(&self.callers, Callers::Iam { resource, .. } if resource.starts_with("role/"));
+        is_role && self.session.is_none()
+    }
+
     /// Returns a condition on the session name, if only one session is named.
     pub(super) fn session_name(&self) -> Option<Condition> {
         let name = self.session?.splitn(3, '/').nth(2).map(str::to_owned);
@@ -74,19 +79,14 @@ pub(super) fn services_of(statement: &Statement) -> impl Iterator<Item = Named<'
     names.map(|name| Named { callers: Callers::Service { name: name.into() }, session: None })
 }
 
-fn applies_to(statement: &Statement, action: &str) -> bool {
-    let is_listed = |listed: &String| WildMatch::new_case_insensitive(listed).matches(action);
-    statement.actions.iter().any(is_listed) != statement.is_not_action
-}
-
 /// Returns the actions for assuming a role that the statement applies to.
 pub(super) fn actions_of(statement: &Statement) -> Vec<&'static str> {
-    Callers::ACTIONS.into_iter().filter(|action| applies_to(statement, action)).collect()
+    Callers::ACTIONS.into_iter().filter(|action| statement.applies_to(action)).collect()
 }
 
 /// Returns statements whose trustees are the callers that may bring session tags.
 pub(super) fn for_tagging(mut statements: Vec<Statement>) -> Vec<Statement> {
-    statements.retain(|statement| applies_to(statement, "sts:TagSession"));
+    statements.retain(|statement| statement.applies_to("sts:TagSession"));
     for statement in &mut statements {
         (statement.actions, statement.is_not_action) = (vec!["*".to_owned()], false);
     }

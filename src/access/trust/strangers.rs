@@ -1,12 +1,12 @@
 //! Decides whether a trustee admits callers that have no tie to the organization.
 
 use super::callers::{Callers, PRINCIPAL_ACCOUNT, PRINCIPAL_ARN};
-use super::pattern::{is_exact, overlap};
 use super::provider::{COGNITO, GITHUB_TENANT_LABELS, Tenancy, TenantInSubject, tenancy};
 use super::trustee::Trustee;
-use super::value_set::network;
+use crate::access::iam::pattern::{is_exact, overlap};
+use crate::access::iam::value_set::network;
 use crate::model::Confidence;
-use crate::parse::trust_policy::Condition;
+use crate::parse::iam_policy::Condition;
 
 const SOURCE_IP: &str = "aws:SourceIp";
 /// Condition keys whose value a stranger cannot choose, and that start with their owner's ID.

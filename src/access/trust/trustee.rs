@@ -9,12 +9,12 @@ use super::budget::{Budget, Size};
 use super::callers::{
     Callers, PRINCIPAL_ACCOUNT, PRINCIPAL_ORG, PRINCIPAL_ORG_PATHS, PolicyContext,
 };
-use super::condition::KeyValue;
-use super::pattern::is_exact;
 use super::statement::{Deny, Named, actions_of, conditions_of, named_by, services_of};
+use crate::access::iam::condition::KeyValue;
+use crate::access::iam::pattern::is_exact;
 use crate::access::permissions::Decision;
-use crate::model::{AccountId, Principal};
-use crate::parse::trust_policy::{Condition, Statement};
+use crate::model::Principal;
+use crate::parse::iam_policy::{Condition, Statement};
 
 /// The cost of one more trustee, apart from its conditions. Every search has to visit it.
 const TRUSTEE_COST: usize = 10_000;
@@ -31,6 +31,8 @@ pub(crate) struct Trustee {
     pub(super) unless: Vec<Vec<Condition>>,
     /// Whether the caller also needs permission from the policies in its own account.
     pub is_delegated: bool,
+    /// Whether the caller's permissions boundary must allow the call, even if it is not delegated.
+    pub(in crate::access) is_bounded: bool,
 }
 
 /// Returns the trustees of a policy. `true_arn` adds a role's path, which a session's ARN lacks.
@@ -63,6 +65,7 @@ pub(super) fn trustees(
                     .cloned()
                     .collect(),
                 is_delegated: is_whole_account,
+                is_bounded: named.is_whole_role(),
                 callers: named.callers,
             };
             for trustee in trustee.narrowed(context, &budget) {
@@ -166,7 +169,10 @@ impl Trustee {
 
     /// Drops the conditions that can be decided from what `value_of` says their keys hold. Returns
     /// `None` if they keep the callers out.
-    pub(super) fn decided_by(&self, value_of: impl Fn(&Condition) -> KeyValue) -> Option<Self> {
+    pub(in crate::access) fn decided_by(
+        &self,
+        value_of: impl Fn(&Condition) -> KeyValue,
+    ) -> Option<Self> {
         let requires = undecided_among(&self.requires, &value_of)?;
         let mut unless = Vec::new();
         for denial in &self.unless {
@@ -190,13 +196,13 @@ impl Trustee {
     }
 
     /// Describes what must still hold for the callers to get in: the undecided conditions and, for
-    /// a named caller, its own policies, which are not read.
+    /// a named caller, its own policies.
     pub(crate) fn undecided(&self) -> Vec<String> {
         let own = match &self.callers {
             Callers::Iam { account: Some(account), resource }
                 if self.is_delegated && resource != "*" =>
             {
-                Some(delegation(*account))
+                Some(format!("if its policies in account {account} allow it"))
             }
             _ => None,
         };
@@ -244,11 +250,6 @@ impl Trustee {
             required.chain(denied).map(|condition| condition.key.to_lowercase()).collect();
         wanted.into_iter().filter(move |condition| keys.contains(&condition.key.to_lowercase()))
     }
-}
-
-/// Describes the condition on a caller that needs permission from its own account.
-pub(in crate::access) fn delegation(account: AccountId) -> String {
-    format!("if its policies in account {account} allow it")
 }
 
 /// Returns the conditions that cannot be decided for the callers, or `None` if one of them fails.

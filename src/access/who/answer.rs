@@ -10,7 +10,7 @@ use crate::access::listing::{AccessRow, Action};
 use crate::access::{
     Access, Admin, ClusterAnalysis, Decision, Entrance, Escalation, Graph, Routes,
 };
-use crate::model::{Cluster, ClusterArn, Gap, Labels, PrincipalKey, Selected, Snapshot};
+use crate::model::{Cluster, ClusterArn, Gap, Labels, Principal, PrincipalKey, Selected, Snapshot};
 
 #[derive(Debug)]
 pub(crate) struct Answer {
@@ -72,7 +72,8 @@ pub(crate) fn answer_exactly(
         part_of_name: None,
     };
     let principal = question.principal.as_ref().map(|query| PrincipalSearch::new(query, graph));
-    let mut search = Search { question, graph, principal, assumers: BTreeMap::new(), answer };
+    let (assumers, administrators) = Default::default();
+    let mut search = Search { question, graph, principal, assumers, administrators, answer };
     for cluster in &selected.clusters {
         search.add(cluster);
     }
@@ -91,6 +92,8 @@ struct Search<'a> {
     principal: Option<PrincipalSearch<'a>>,
     /// Who is behind each role. Most roles are mapped in several clusters.
     assumers: BTreeMap<PrincipalKey, Vec<Arc<Assumer>>>,
+    /// The same for each group of an account's administrators.
+    administrators: BTreeMap<Vec<Principal>, Vec<Arc<Assumer>>>,
     answer: Answer,
 }
 
@@ -121,7 +124,7 @@ impl Search<'_> {
         if self.question.admins_only {
             self.answer.not_covered.extend(blind_spots::possible_admins(&rows, &indirect));
             indirect.retain(|row| match row.escalation.decision() {
-                Decision::Unknown => row.visit.is_none(),
+                Decision::Unknown => row.via != Entrance::OtherCluster,
                 decision => decision == Decision::Yes,
             });
             let others = rows.extract_if(.., |row| row.admin() != Admin::Yes);
@@ -135,7 +138,7 @@ impl Search<'_> {
                 if let Some(detour) = detour(action, &mut row, routes) {
                     row.reasons.insert(0, detour);
                     indirect.push(row);
-                } else if has_query {
+                } else if has_query && row.as_administrator.is_none() {
                     self.answer.no_access.push(NoAccess::denied(action, &row));
                 }
             }
@@ -148,6 +151,11 @@ impl Search<'_> {
     }
 
     fn add_assumers(&mut self, row: &mut AccessRow, routes: Routes<'_>) {
+        if !row.administrators().is_empty() {
+            let known = self.administrators.entry(row.administrators().to_vec());
+            let all = known.or_insert_with_key(|members| self.graph.behind_administrators(members));
+            return row.set_assumers(all, None);
+        }
         let Some(role) = row.identity.iam().filter(|_| row.works) else { return };
         let known = self.assumers.entry(role.key());
         let assumers = known.or_insert_with(|| self.graph.assumers(&self.graph.behind(role)));

@@ -34,9 +34,8 @@ pub(super) fn everywhere(
              route.",
         ),
         general(
-            "Access through IAM permissions, such as creating an access entry, editing a trust \
-             policy or assuming a role that trusts an account: identity policies, SCPs and \
-             boundaries are not read.",
+            "Longer ways through IAM, such as passing a role to a service or taking over an \
+             account's administrator, and the root user.",
         ),
     ];
     if question.can.is_some() {
@@ -114,7 +113,7 @@ pub(super) fn in_cluster(question: &Question, analysis: &ClusterAnalysis<'_>) ->
 
 /// Names those who are left out of a list of admins, but might belong in it.
 pub(super) fn possible_admins(rows: &[AccessRow], indirect: &[AccessRow]) -> Vec<NotCovered> {
-    let all = || rows.iter().chain(indirect.iter().filter(|row| row.visit.is_some()));
+    let all = || rows.iter().chain(indirect.iter().filter(|row| row.via == Entrance::OtherCluster));
     let line = |opening: &str, is_listed: fn(&&AccessRow) -> bool| {
         let listed: Vec<_> = all().filter(is_listed).collect();
         let names: Vec<_> = listed.iter().map(|row| row.principal.as_str()).collect();
@@ -124,7 +123,7 @@ pub(super) fn possible_admins(rows: &[AccessRow], indirect: &[AccessRow]) -> Vec
     // AWS does not publish the permissions of its own components, so their routes are always
     // unknown and are not worth reporting.
     let unsure = line(
-        "Unread RBAC, an unknown grant or an undecided condition may make these admin",
+        "Unread RBAC or IAM policies, an unknown grant or an undecided condition may make these admin",
         |row| {
             let is_unknown = row.escalation.decision() == Decision::Unknown;
             is_unknown && (row.admin() == Admin::Unknown || row.purpose == Purpose::People)

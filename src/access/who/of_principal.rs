@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::{NoAccess, PrincipalQuery};
 use crate::access::entrants::through_account;
-use crate::access::graph::{Assumer, AssumerKind};
+use crate::access::graph::{Assumer, AssumerKind, Limit, LimitKind};
 use crate::access::listing::AccessRow;
 use crate::access::trust::Callers;
 use crate::access::{Decision, Entrance, Entrant, Graph, Identity, LastUse, Routes};
@@ -82,12 +82,16 @@ impl<'a> PrincipalSearch<'a> {
         let may_be_named = |entrant: &Entrant| {
             entrant.via == Entrance::PossiblyOidc && self.query.names_identity(&entrant.identity)
         };
+        // The roles of a person are not all known if the policies that make them matter are not.
+        let may_hide_it = |limit: &Limit| matches!(limit.kind, LimitKind::PoliciesUnread(id) if !is_iam || self.reach.contains_key(&id));
         let doubt = if !picked.possible.iter().all(AccessRow::is_only_assigned) {
             Some("it may be able to assume a mapped role")
         } else if self.unknown.len() > known_unknowns {
             Some("it is not known who is behind every mapped role")
         } else if !is_iam && all.iter().any(|row| row.kind() == AssumerKind::OidcGroup) {
             Some("it may be in a group of the cluster's OIDC provider")
+        } else if routes.limits().any(may_hide_it) {
+            Some("IAM policies that were not read may let it in")
         } else if routes.entrants().iter().any(may_be_named) {
             Some("RBAC binds that name, and the cluster's OIDC providers were not read")
         } else {
@@ -203,14 +207,19 @@ impl<'a> PrincipalSearch<'a> {
     }
 
     /// Finds a trustee of the row's role that admits a role in reach without naming it, such as a
-    /// whole account. Returns the reason to show, and that assumer.
+    /// whole account whose policies were not read. Returns the reason to show, and that assumer.
     fn may_assume(&self, row: &AccessRow) -> Option<(String, Arc<Assumer>)> {
         row.assumable_by.iter().find_map(|(assumer, _)| {
             let mut others = candidates(&self.reach, assumer).filter(|it| *it != assumer.role());
-            let caller = others.find(|caller| self.graph.narrowed(assumer, *caller).is_some())?;
+            let (caller, one) =
+                others.find_map(|caller| Some((caller, self.graph.narrowed(assumer, caller)?)))?;
+            let why = if self.graph.policies.has_read(caller.account) {
+                one.conditions().iter().map(|condition| format!(", {condition}")).join("")
+            } else {
+                ". Its IAM policies were not read".to_owned()
+            };
             let reason = format!(
-                "{} of account {} may be able to assume {}, depending on IAM policies that are \
-                 not read",
+                "{} of account {} may be able to assume {}{why}",
                 caller.short(),
                 caller.account,
                 assumer.role().short()

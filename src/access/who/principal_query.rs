@@ -54,7 +54,7 @@ impl PrincipalQuery {
         let is_named = |name: &str| self.arn.is_none() && self.pattern.matches_text(name);
         match identity {
             Identity::Iam(principal) => self.matches(principal),
-            Identity::Account(_) => false,
+            Identity::Account(_) | Identity::Administrators(_) => false,
             Identity::Oidc(oidc) => {
                 oidc.spellings().any(|name| is_named(name) || is_named(&format!("oidc:{name}")))
             }
@@ -76,7 +76,7 @@ impl PrincipalQuery {
             (Kind::Group | Kind::Service, _) => self.pattern.matches_text(&assumer.name),
             (_, Origin::Trustee(trustee)) => self.is_subject_of(trustee, assumer.role(), graph),
             (_, Origin::Association { account, .. }) => self.pattern.matches_text(account),
-            (_, Origin::Assignment { .. } | Origin::Nothing) => false,
+            (_, Origin::Administrator(_) | Origin::Assignment { .. } | Origin::Nothing) => false,
         }
     }
 

@@ -83,7 +83,8 @@ impl OfflineConfig {
         let Self { overrides, policies, trusted_accounts } = self;
         let apply_overrides =
             &|finding: &mut _, cluster: &_| overrides.apply(finding, cluster, now);
-        check(&Standards { policies, trusted_accounts, apply_overrides })
+        let is_trusted_writer = &|writer: &_| overrides.trusts(writer);
+        check(&Standards { policies, trusted_accounts, is_trusted_writer, apply_overrides })
     }
 }
 

@@ -10,12 +10,14 @@ use tokio::task::JoinSet;
 use super::context::{AccountPermit, Progress, Scan, crashed};
 use super::eks::Eks;
 use super::organization::pinned;
-use super::readings::{reading, skipped};
+use super::readings::skipped;
 use super::regions::{self, RegionStatus};
 use super::session::Session;
 use super::{cluster, iam};
 use crate::aws::call::{CallError, RejectionKind};
-use crate::model::{Account, AccountId, Cluster, ClusterArn, Iam, OptionalSource, Reading, Unread};
+use crate::model::{
+    Account, AccountId, Cluster, ClusterArn, Iam, IdentityPolicies, OptionalSource, Reading, Unread,
+};
 
 /// Reads an account and its clusters. The caller fills in the account's name and organizational
 /// units.
@@ -38,7 +40,7 @@ pub(super) async fn read(
         drop(permit);
         (regions.await, found.unread)
     };
-    let (iam, (read, regions_unread)) = tokio::join!(iam, all_regions);
+    let ((iam, identity_policies), (read, regions_unread)) = tokio::join!(iam, all_regions);
     let mut regions = BTreeMap::new();
     let mut clusters = Vec::new();
     for mut region in read.into_iter().flatten() {
@@ -46,16 +48,28 @@ pub(super) async fn read(
         clusters.append(&mut region.clusters);
     }
     (
-        Account { name: None, units: Vec::new(), unread: None, regions_unread, regions, iam },
+        Account {
+            name: None,
+            units: Vec::new(),
+            unread: None,
+            regions_unread,
+            regions,
+            iam,
+            identity_policies,
+        },
         clusters,
     )
 }
 
-async fn read_iam(scan: &Scan, session: &Session, _permit: AccountPermit) -> Reading<Iam> {
+async fn read_iam(
+    scan: &Scan,
+    session: &Session,
+    _permit: AccountPermit,
+) -> (Reading<Iam>, Reading<IdentityPolicies>) {
     if scan.scope.skip.contains(&OptionalSource::Iam) {
-        return skipped("iam");
+        return (skipped("iam"), skipped("iam"));
     }
-    reading(Timestamp::now(), iam::read(session).await)
+    iam::read(session, &scan.aws_policies).await
 }
 
 /// Returns the Regions that the scan is limited to. An empty list means every enabled Region.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use aws_config::{Region, SdkConfig};
 
 use super::cloudtrail::TrailCache;
+use super::iam::AwsPolicies;
 use super::kubernetes::Contexts;
 use super::session::Sessions;
 use crate::aws::call::{DEFAULT_REGION, Sdk};
@@ -25,6 +26,7 @@ pub(crate) struct Collector {
     pub(super) sessions: Arc<Sessions>,
     pub(super) contexts: Arc<Contexts>,
     pub(super) trail: TrailCache,
+    pub(super) aws_policies: Arc<AwsPolicies>,
 }
 
 impl Collector {
@@ -39,6 +41,7 @@ impl Collector {
             sessions: Arc::new(sessions.map_err(CollectError::Credentials)?),
             contexts: Arc::new(contexts),
             trail: TrailCache::default(),
+            aws_policies: Arc::default(),
         })
     }
 

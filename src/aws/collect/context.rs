@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use super::iam::AwsPolicies;
 use super::kubernetes::{BindingPool, Contexts};
 use super::session::Sessions;
 use crate::aws::call::RetryPolicy;
@@ -45,6 +46,7 @@ pub(super) struct Scan {
     pub previous: PreviousScan,
     pub progress: Box<dyn Fn(Progress) + Send + Sync>,
     pub bindings: BindingPool,
+    pub aws_policies: Arc<AwsPolicies>,
     /// Open and restricted endpoints have separate slots, so that private clusters that time out do
     /// not delay public ones.
     pub open_endpoints: Semaphore,

@@ -62,6 +62,9 @@ impl Collector {
             let listed = members.map(|members| format!("accounts listed: {members}"));
             checks.push(Check::once(Source::Organization.label(), listed.map_err(Unread::clone)));
         }
+        if let Some(policies) = &snapshot.control_policies {
+            checks.push(Check::at(&account, Source::ControlPolicies, policies.live().err()));
+        }
         checks.extend(
             self.contexts.check_used().err().map(|why| Check::once("kubeconfig", Err(why))),
         );
@@ -113,6 +116,13 @@ impl Collector {
         }
         checks.extend(check_regions(id, account));
         checks.push(Check::at(&id, Source::Iam, account.iam.live().err()));
+        if account.iam.live().is_ok() {
+            checks.push(Check::at(
+                &id,
+                Source::IdentityPolicies,
+                account.identity_policies.live().err(),
+            ));
+        }
         let clusters: Vec<_> =
             snapshot.clusters.iter().filter(|cluster| cluster.arn.account == id).collect();
         checks.extend(Box::pin(self.check_attribution(id, &clusters)).await);

@@ -7,6 +7,7 @@ mod cluster;
 mod cluster_log;
 mod collector;
 mod context;
+mod control_policies;
 mod credentials;
 mod doctor;
 mod eks;

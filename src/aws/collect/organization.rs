@@ -10,7 +10,8 @@ use super::readings::reading;
 use super::session::Api;
 use crate::aws::call::{ActionError, CallError, out_of_time, required};
 use crate::model::{
-    Account, AccountId, Cause, ClusterArn, DEFAULT_ROLE_NAME, Organization, Snapshot, Unread,
+    Account, AccountId, Cause, ClusterArn, DEFAULT_ROLE_NAME, OptionalSource, Organization,
+    Snapshot, Unread,
 };
 
 /// The organization's accounts. An active account has its entry for the plan, and any other has
@@ -18,7 +19,8 @@ use crate::model::{
 type Members = BTreeMap<AccountId, Option<Account>>;
 
 impl Collector {
-    /// Returns a snapshot that lists the accounts in scope, with none of them read yet.
+    /// Returns a snapshot that lists the accounts in scope, with none of them read yet. It has
+    /// the SCPs already, so that shards need not read them.
     pub(crate) async fn plan(&self) -> Snapshot {
         let mut plan = Snapshot::empty(Timestamp::now());
         plan.only_accounts.clone_from(&self.scope.accounts);
@@ -31,9 +33,14 @@ impl Collector {
             names.filter(|name| *name != DEFAULT_ROLE_NAME).map(str::to_owned).collect();
         plan.scanned_by.clone_from(&self.sessions.own_principal);
         let mut members = Members::new();
+        let mut management_account = None;
         if self.scope.org {
-            let organization = self.members().await.map(|(listed, id)| {
+            let organization = self.members().await.map(|(listed, arn)| {
                 members = listed;
+                // An account's ARN ends in `MANAGEMENT_ACCOUNT:account/o-…/ACCOUNT`.
+                let arn = arn.unwrap_or_default();
+                management_account = arn.split(':').nth(4).and_then(|id| id.parse().ok());
+                let id = arn.split('/').nth(1).map(str::to_owned);
                 Organization { id, members: members.keys().copied().collect() }
             });
             plan.organization = Some(reading(plan.taken_at, organization));
@@ -51,10 +58,15 @@ impl Collector {
         let non_member = Some(Account::unread(None, Vec::new(), out_of_time()));
         let planned = |id| Some((id, members.get(&id).unwrap_or(&non_member).clone()?));
         plan.accounts = ids.into_iter().filter_map(planned).collect();
+        let reads_iam = !self.scope.skip.contains(&OptionalSource::Iam);
+        if let Some(management_account) = management_account.filter(|_| reads_iam) {
+            let policies = Box::pin(self.control_policies(&plan, management_account)).await;
+            plan.control_policies = Some(reading(plan.taken_at, policies));
+        }
         plan
     }
 
-    /// Returns the organization's accounts and its ID.
+    /// Returns the organization's accounts, and the ARN of one.
     async fn members(&self) -> Result<(Members, Option<String>), Unread> {
         const ACTION: &str = "organizations:ListAccounts";
         let sessions = &self.sessions;
@@ -66,11 +78,9 @@ impl Collector {
                 ACTION,
                 |token| client.list_accounts().set_next_token(token).send(),
                 |page| {
-                    // An ARN ends in `account/o-…/ACCOUNT`.
                     let members = required(page.accounts)?.into_iter().map(|account| {
-                        let id =
-                            account.arn().and_then(|arn| arn.split('/').nth(1)).map(str::to_owned);
-                        Ok((member(account)?, id))
+                        let arn = account.arn.clone();
+                        Ok((member(account)?, arn))
                     });
                     Ok((members.collect::<Result<_, CallError>>()?, page.next_token))
                 },
@@ -81,8 +91,8 @@ impl Collector {
         if members.is_empty() {
             return Err(CallError::Malformed.explain(ACTION));
         }
-        let id = members.iter().find_map(|(_, id)| id.clone());
-        Ok((members.into_iter().map(|(member, _)| member).collect(), id))
+        let arn = members.iter().find_map(|(_, arn)| arn.clone());
+        Ok((members.into_iter().map(|(member, _)| member).collect(), arn))
     }
 }
 

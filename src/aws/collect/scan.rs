@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
-use jiff::Timestamp;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
@@ -12,10 +11,9 @@ use tokio::time::Instant;
 use super::collector::Collector;
 use super::context::{PreviousScan, Progress, Scan, crashed};
 use super::kubernetes::BindingPool;
-use super::readings::reading;
 use super::{account, iam};
 use crate::access::{Existence, Graph, mapped_principals};
-use crate::model::{Account, AccountId, OptionalSource, Snapshot, Unread};
+use crate::model::{Account, AccountId, OptionalSource, Reading, Snapshot};
 
 /// This many accounts keep every call slot busy, even while most wait for their rate limits.
 const ACCOUNTS_AT_ONCE: usize = 64;
@@ -36,6 +34,7 @@ impl Collector {
         progress: impl Fn(Progress) + Send + Sync + 'static,
     ) -> Snapshot {
         self.trail.clear();
+        self.aws_policies.clear();
         let mut accounts = std::mem::take(&mut plan.accounts);
         let mut order: Vec<_> = accounts.keys().copied().collect();
         order.sort_by_key(|id| !previous.go_first.contains(id));
@@ -51,6 +50,7 @@ impl Collector {
             previous,
             progress: Box::new(progress),
             bindings: BindingPool::default(),
+            aws_policies: Arc::clone(&self.aws_policies),
             open_endpoints: Semaphore::new(ENDPOINTS_AT_ONCE),
             restricted_endpoints: Semaphore::new(ENDPOINTS_AT_ONCE),
             rbac_reads: Semaphore::new(RBAC_READS_AT_ONCE),
@@ -122,19 +122,23 @@ impl Collector {
     ) {
         let retry = self.sessions.retry_until(deadline);
         let listings = stream::iter(accounts).map(|id| async move {
-            let session = self.sessions.enter(id, retry).await;
-            let at = Timestamp::now();
-            let read = async { Ok::<_, Unread>(Box::pin(iam::read(&session?)).await?) };
-            (id, reading(at, read.await))
+            let readings = match self.sessions.enter(id, retry).await {
+                Ok(session) => Box::pin(iam::read(&session, &self.aws_policies)).await,
+                Err(why) => (Reading::Unread(why.clone()), Reading::Unread(why)),
+            };
+            (id, readings)
         });
         let mut listings = listings.buffer_unordered(ACCOUNTS_AT_ONCE);
-        while let Some((id, iam)) = listings.next().await {
+        while let Some((id, (iam, policies))) = listings.next().await {
             // A failed listing does not replace an earlier successful one. Each cluster that needed
             // the newer listing reports a gap.
             if let Some(account) = fleet.accounts.get_mut(&id)
                 && (iam.live().is_ok() || account.iam.live().is_err())
             {
                 account.iam = iam;
+                if policies.live().is_ok() || account.identity_policies.live().is_err() {
+                    account.identity_policies = policies;
+                }
             }
         }
     }

@@ -18,7 +18,11 @@ use crate::model::{AccountId, Partition, Principal, Scope, Unread};
 /// The APIs that have a fixed rate limit in each account and Region.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Api {
+    /// Organizations' list of accounts. Its other calls have lower quotas.
     Organizations,
+    OrganizationRoots,
+    PolicyLists,
+    PolicyDocuments,
     Logs,
     CloudTrail,
     IdentityCenter,
@@ -29,6 +33,9 @@ impl Api {
     fn rate_limit(self) -> RateLimit {
         let per_second = match self {
             Self::Organizations => const { NonZeroU32::new(8).unwrap() },
+            Self::OrganizationRoots => NonZeroU32::MIN,
+            Self::PolicyLists => const { NonZeroU32::new(5).unwrap() },
+            Self::PolicyDocuments => const { NonZeroU32::new(2).unwrap() },
             // This is the quota in the slowest Regions. Elsewhere it leaves room for other readers.
             Self::Logs => const { NonZeroU32::new(5).unwrap() },
             Self::CloudTrail => const { NonZeroU32::new(2).unwrap() },
@@ -36,7 +43,9 @@ impl Api {
             Self::IdentityCenter | Self::IdentityStore => const { NonZeroU32::new(15).unwrap() },
         };
         // Only Organizations documents a burst.
-        let burst = if self == Self::Organizations { per_second } else { NonZeroU32::MIN };
+        let has_burst =
+            matches!(self, Self::Organizations | Self::PolicyLists | Self::PolicyDocuments);
+        let burst = if has_burst { per_second } else { NonZeroU32::MIN };
         RateLimit::new(per_second, burst)
     }
 }

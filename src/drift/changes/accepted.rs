@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::bindings::BindingStore;
+use super::iam::IamAccess;
 use super::oidc::OidcAccess;
 use super::presence::Presence;
 use super::progress::Progress;
@@ -54,6 +55,8 @@ pub(crate) struct Changes {
     pub role_trust: BTreeMap<PrincipalKey, RoleTrust>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub oidc: OidcAccess,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub iam: IamAccess,
     /// The time of the last reading of Identity Center whose changes are in the timeline.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) people_seen_at: Option<Timestamp>,
@@ -132,6 +135,7 @@ impl Changes {
             presence: Presence::default(),
             role_trust: BTreeMap::new(),
             oidc: OidcAccess::default(),
+            iam: IamAccess::default(),
             people_seen_at: None,
         }
     }
@@ -141,6 +145,7 @@ impl Changes {
         let latest = after(now, CLOCK_SKEW);
         self.replay.rows.forget_future(latest);
         self.replay.entries.forget_future(latest);
+        self.iam.forget_future(latest);
     }
 
     pub(crate) fn difference(

@@ -1,49 +1,65 @@
-//! Tracks changes in who can assume a mapped role: in its trust policy, and in Identity Center's
-//! assignments.
+//! Tracks changes in who can use a mapped role: in its trust policy, in the permissions of its
+//! callers, and in Identity Center's assignments.
 
 use jiff::Timestamp;
 
+use super::iam::Exemptions;
 use super::role_trust::{RoleTrust, WiderTrust};
 use super::{Changes, Observation, Topic};
 use crate::access::{PrincipalAccess, StandardGrant};
 use crate::model::text_safety::some_of;
 use crate::model::{Principal, PrincipalKey, Reading};
 
-/// Whether changes to this role's trust policy are tracked. AWS writes the trust policies of its
-/// own roles, and the auditor's template writes that of the auditor's role.
-fn is_tracked(who: &PrincipalAccess) -> bool {
-    !who.true_arn().has_service_path()
-        && !who.true_arn().is_of_identity_center()
-        && who.standard != Some(StandardGrant::Auditor)
-}
-
 impl Changes {
-    pub(crate) fn observe_assumers(&mut self, seen: Observation<'_>) {
-        if seen.access.complete().is_ok() {
-            self.role_trust
-                .retain(|key, _| seen.access.get(key).is_some_and(|who| who.effective.is_some()));
+    pub(crate) fn observe_assumers(
+        &mut self,
+        seen: Observation<'_>,
+        is_trusted_writer: &dyn Fn(&Principal) -> bool,
+    ) {
+        // The auditor's template writes the trust policy of the auditor's role.
+        let mapped = seen.access.working().map(|(who, _)| who);
+        let mapped = mapped.filter(|who| who.standard != Some(StandardGrant::Auditor));
+        self.observe_trust_policies(mapped.map(PrincipalAccess::true_arn), seen);
+        if seen.cluster.entries.live().is_ok() {
+            let is_newly_trusting = &|role: &PrincipalKey| {
+                let wider = self.role_trust.get(role).and_then(|known| known.wider.as_ref());
+                wider.is_some_and(|wider| wider.seen_at == seen.at)
+            };
+            let exemptions = Exemptions { is_trusted_writer, is_newly_trusting };
+            self.iam.observe(seen, &exemptions, &mut self.sequence, &mut self.timeline);
         }
+        let holders: Vec<_> = self.iam.roles().cloned().collect();
+        self.observe_trust_policies(holders.iter(), seen);
+        if seen.access.complete().is_ok() {
+            self.role_trust.retain(|key, _| {
+                seen.access.get(key).is_some_and(|who| who.effective.is_some())
+                    || holders.iter().any(|holder| holder.key() == *key)
+            });
+        }
+        self.observe_people(seen);
+    }
+
+    fn observe_trust_policies<'r>(
+        &mut self,
+        roles: impl Iterator<Item = &'r Principal>,
+        seen: Observation<'_>,
+    ) {
         // The policies are compared with this scan's organization, and a new policy may be the
         // first that needs it to be stored.
         let organization = seen.fleet.organization.as_ref().and_then(Reading::value);
         self.role_trust.values_mut().for_each(|known| known.remember(organization));
-        for (who, _) in seen.access.working().filter(|(who, _)| is_tracked(who)) {
-            let Some(iam) =
-                seen.fleet.accounts.get(&who.principal.account).map(|account| &account.iam)
-            else {
-                continue;
-            };
-            let policy =
-                iam.live().ok().flatten().and_then(|listing| listing.trust_policy(&who.principal));
-            if let Some((policy, listed_at)) = policy.zip(iam.at()) {
-                self.observe_trust_policy(who.true_arn(), policy, listed_at.min(seen.at), seen.at);
+        // AWS writes the trust policies of its own roles.
+        for role in roles.filter(|role| !role.has_service_path() && !role.is_of_identity_center()) {
+            let Some(account) = seen.fleet.accounts.get(&role.account) else { continue };
+            let policy = account.iam.live().ok().flatten().and_then(|iam| iam.trust_policy(role));
+            if let Some((policy, listed_at)) = policy.zip(account.iam.at()) {
+                self.observe_trust_policy(role, policy, listed_at.min(seen.at), seen.at);
             }
         }
         for known in self.role_trust.values_mut() {
             known.accept_if_no_wider();
             known.remember(organization);
         }
-        self.observe_people(seen);
     }
 
     fn observe_trust_policy(

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::tracked::Tracked;
 use super::{Observation, Timeline, Topic};
 use crate::access::{Entrance, Escalation};
 use crate::model::{Confidence, OidcProvider, ServiceAccounts, is_default};
@@ -34,33 +35,8 @@ pub(crate) enum Reach {
     Admin,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Tracked<T> {
-    /// `None` if it has not been accepted in any form.
-    pub accepted: Option<T>,
-    /// What the last scan saw, if that goes beyond the accepted form.
-    pub open: Option<OpenChange<T>>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct OpenChange<T> {
-    pub now: T,
-    pub seen_at: Timestamp,
-    /// This number rises whenever the change goes further. Each rise sends a new alert.
-    pub sequence: u64,
-}
-
-impl<T> Tracked<T> {
-    fn accept(&mut self) {
-        if let Some(open) = self.open.take() {
-            self.accepted = Some(open.now);
-        }
-    }
-}
-
-/// Compares one reading with a list. `exceeds` says whether its first argument allows anything that
-/// its second does not. Returns each key that is new or went further, with `true`, and each that
-/// is gone, with `false`.
+/// Compares one reading with a list. Returns each key that is new or went further, with `true`, and
+/// each that is gone, with `false`.
 fn compare<T: Clone>(
     list: &mut Option<BTreeMap<String, Tracked<T>>>,
     seen: BTreeMap<String, T>,
@@ -72,14 +48,8 @@ fn compare<T: Clone>(
     let gone = list.extract_if(.., |key, _| !seen.contains_key(key));
     let mut events: Vec<_> = gone.map(|(key, _)| (key, false)).collect();
     for (key, now) in seen {
-        let known = list.entry(key.clone()).or_insert(Tracked { accepted: None, open: None });
-        if is_baseline || known.accepted.as_ref().is_some_and(|accepted| !exceeds(&now, accepted)) {
-            *known = Tracked { accepted: Some(now), open: None };
-        } else if let Some(open) = known.open.as_mut().filter(|open| !exceeds(&now, &open.now)) {
-            open.now = now;
-        } else {
-            *sequence = sequence.saturating_add(1);
-            known.open = Some(OpenChange { now, seen_at: at, sequence: *sequence });
+        let known = list.entry(key.clone()).or_insert(Tracked::NEW);
+        if known.observe(now, is_baseline, exceeds, (at, sequence)) {
             events.push((key, true));
         }
     }

@@ -17,12 +17,12 @@ use crate::output::table::{self, Sheet};
 /// The access that one person or pipeline has in one cluster at one level, through any number of
 /// roles.
 #[derive(Default)]
-struct SignOff<'a> {
+struct SignOff {
     status: String,
     has_it: Option<Decision>,
     /// Everyone behind a role shares the text of its rights.
     rights: BTreeSet<Rc<str>>,
-    roles: BTreeSet<&'a str>,
+    roles: BTreeSet<String>,
     via: BTreeSet<String>,
     conditions: BTreeSet<String>,
     /// The last sign-ins of this person or pipeline through those roles, and those of anyone.
@@ -143,8 +143,8 @@ impl Answer {
         sheet.finish()
     }
 
-    fn sign_offs(&self) -> BTreeMap<(AssumerKind, String, &ClusterArn, &'static str), SignOff<'_>> {
-        let mut all = BTreeMap::<_, SignOff<'_>>::new();
+    fn sign_offs(&self) -> BTreeMap<(AssumerKind, String, &ClusterArn, &'static str), SignOff> {
+        let mut all = BTreeMap::<_, SignOff>::new();
         for (row, is_indirect) in self.all_rows().filter(|(row, _)| row.works) {
             // The access is in doubt if the answer to `--can` is unknown, or if it is indirect
             // access of a role that the person must first assume.
@@ -167,7 +167,10 @@ impl Answer {
                     .has_it
                     .max(Some(assumer.map_or(most, |assumer| assumer.can_assume.min(most))));
                 sign_off.rights.extend(rights.iter().cloned());
-                sign_off.roles.insert(&row.principal);
+                match row.administrators() {
+                    [] => _ = sign_off.roles.insert(row.principal.clone()),
+                    members => sign_off.roles.extend(members.iter().map(ToString::to_string)),
+                }
                 sign_off.conditions.extend(row.reasons.first().filter(|_| is_indirect).cloned());
                 sign_off.last_uses[0].insert(last_use);
                 sign_off.last_uses[1].insert(row.last_use);
@@ -183,7 +186,7 @@ impl Answer {
             for (assumer, last_use) in row.last_assumers() {
                 add(assumer.kind, &assumer.name, Some(assumer), *last_use);
             }
-            if row.assumable_by.is_empty() {
+            if row.last_assumers().next().is_none() {
                 add(row.kind(), &row.principal, None, row.last_use);
             }
         }

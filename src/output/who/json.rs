@@ -92,6 +92,7 @@ impl Serialize for AccessRow {
                 Entrance::Oidc | Entrance::PossiblyOidc => json!("oidc"),
                 Entrance::Anonymous => json!("anonymous"),
                 Entrance::OtherCluster => json!("other-cluster"),
+                Entrance::IamPermission | Entrance::Administrator => json!("iam"),
             },
             "username": self.grant.username,
             "groups": self.grant.groups,

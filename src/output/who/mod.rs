@@ -35,9 +35,11 @@ impl AccessRow {
         }
     }
 
-    /// Returns what the identity can do, even if only its standard grant lets it.
+    /// Returns what the identity can do, even if only its standard grant or an administrator's
+    /// permissions let it.
     fn whole_escalation(&self) -> &Escalation {
-        self.by_standard_grant.as_ref().unwrap_or(&self.escalation)
+        let exempt = self.by_standard_grant.iter().chain(&self.as_administrator);
+        exempt.max_by_key(|escalation| escalation.decision()).unwrap_or(&self.escalation)
     }
 
     fn policies(&self) -> Vec<String> {
@@ -50,7 +52,9 @@ impl AccessRow {
         let has = |wanted| rights.contains(&wanted);
         match self.whole_escalation().decision() {
             _ if self.admin() == Admin::Yes => "admin",
-            _ if self.escalation.route().is_some() => "can become admin",
+            _ if self.as_administrator.as_ref().unwrap_or(&self.escalation).route().is_some() => {
+                "can become admin"
+            }
             _ if self.admin() == Admin::Unknown => "unknown",
             _ if has(Right::Write) || has(Right::Exec) => "write",
             _ if self.purpose == Purpose::Node => "node",
@@ -71,12 +75,15 @@ impl AccessRow {
     }
 
     /// Returns the people and pipelines that can assume the role, without the groups and roles that
-    /// they come through. If there are only groups and roles, it returns those.
+    /// they come through. If there are only groups and roles, it returns those. The administrators
+    /// of an account stand as one, unless the question is about someone among them.
     pub(super) fn last_assumers(&self) -> impl Iterator<Item = &(Arc<Assumer>, LastUse)> {
         let is_last =
             |assumer: &Assumer| !matches!(assumer.kind, AssumerKind::Role | AssumerKind::Group);
         let has_last = self.assumers().any(is_last);
-        self.assumable_by.iter().filter(move |(assumer, _)| is_last(assumer) || !has_last)
+        let is_one_group = !self.administrators().is_empty() && !self.is_assumed;
+        (self.assumable_by.iter())
+            .filter(move |(assumer, _)| !is_one_group && (is_last(assumer) || !has_last))
     }
 
     /// Returns the reasons for the row's access, followed by why it can or might become admin.
@@ -84,6 +91,9 @@ impl AccessRow {
         let mut reasons = self.explanation();
         if let Some(route) = self.by_standard_grant.as_ref().and_then(Escalation::route) {
             reasons.push(format!("with the grant that AWS gives to such a role, it can {route}"));
+        }
+        if let Some(route) = self.as_administrator.as_ref().and_then(Escalation::route) {
+            reasons.push(format!("as an administrator of an account, it can {route}"));
         }
         match self
             .by_standard_grant

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 
-use crate::access::graph::{Assumer, AssumerKind};
+use crate::access::graph::{Assumer, AssumerKind, Origin};
 use crate::access::listing::AccessRow;
 use crate::access::who::{Answer, NoAccess, NotCovered};
 use crate::access::{Decision, LastUse, Route};
@@ -107,8 +107,11 @@ fn assumer_lines(row: &AccessRow) -> Vec<String> {
     };
     let groups: Vec<_> =
         row.assumers().filter(|assumer| assumer.kind == AssumerKind::Group).collect();
-    let is_folded =
-        |assumer: &Assumer| !row.is_assumed && groups.iter().any(|group| is_in(assumer, group));
+    // The row's first reason names the administrators of an account.
+    let is_folded = |assumer: &Assumer| {
+        let is_member = matches!(assumer.origin, Origin::Administrator(_));
+        !row.is_assumed && (is_member || groups.iter().any(|group| is_in(assumer, group)))
+    };
     let shown = row.assumable_by.iter().filter(|(assumer, _)| !is_folded(assumer));
     let more = shown.clone().count().saturating_sub(ASSUMERS_SHOWN);
     let mut lines: Vec<_> = shown
@@ -129,6 +132,7 @@ fn assumer_lines(row: &AccessRow) -> Vec<String> {
             let is_own = assumer.kind == AssumerKind::Person && *last_use != LastUse::Unknown;
             parts.extend(is_own.then(|| last_use.to_string()));
             let verb = match (assumer.can_assume, assumer.kind) {
+                _ if matches!(assumer.origin, Origin::Administrator(_)) => "includes",
                 (Decision::No, AssumerKind::Person) => "assigned to",
                 (Decision::No, _) => "not assumable by",
                 _ => "assumable by",

@@ -5,6 +5,7 @@ mod cluster;
 mod commands;
 mod part;
 mod person;
+mod policies;
 mod rows;
 #[cfg(test)]
 mod tests;
@@ -71,6 +72,11 @@ impl Revocation {
         let mut answer = answer_exactly(&question, selected, graph);
         // A disabled person cannot sign in, but still has assignments to remove.
         answer.access.extend(answer.indirect.extract_if(.., |row| row.is_only_assigned()));
+        // The rows of those who get in through IAM say whom to take out of which role or policy.
+        let is_through_iam = |row: &mut AccessRow| {
+            matches!(row.via, Entrance::IamPermission | Entrance::Administrator)
+        };
+        answer.access.extend(answer.indirect.extract_if(.., is_through_iam));
         let targets = targets(query, &answer)?;
         let own = answer
             .access
@@ -84,14 +90,23 @@ impl Revocation {
                 .extend(query.callers(graph).into_iter().filter(|caller| query.matches(caller)));
         }
         let principals = principals.into_iter().rev().map(|it| (it.key(), it)).collect();
-        let in_clusters = selected.clusters.iter().filter_map(|cluster| {
+        let mut holders = BTreeSet::from_iter(query.callers(graph));
+        holders.retain(|caller| query.matches(caller) && graph.policies.is_holder(caller));
+        let (mut parts, mut gains) = (Vec::new(), Vec::new());
+        for cluster in &selected.clusters {
             // The answer already has a gap for any cluster that could not be described.
-            let analysis = ClusterAnalysis::new(cluster, graph).ok()?;
-            ClusterPlanner::new(&analysis, &principals).plan(declared.get(&cluster.arn))
-        });
-        let mut parts: Vec<_> = in_clusters.collect();
+            let Ok(analysis) = ClusterAnalysis::new(cluster, graph) else { continue };
+            parts.extend(
+                ClusterPlanner::new(&analysis, &principals).plan(declared.get(&cluster.arn)),
+            );
+            if !holders.is_empty() {
+                let own = analysis.routes().policies_to_remove(|who| holders.contains(who));
+                gains.extend(own.into_iter().map(|gain| (&cluster.arn, gain)));
+            }
+        }
+        parts.extend(policies::plan(&gains));
         parts.extend(bindings(query, &answer));
-        parts.extend(trust_policies(&answer));
+        parts.extend(trust_policies(&answer, &holders));
         parts.extend(person::plan(&targets, &answer, graph));
         let Answer { as_of, mut not_covered, gaps, indirect, .. } = answer;
         let (visits, indirect): (Vec<_>, Vec<_>) =
@@ -192,11 +207,14 @@ fn bindings(query: &PrincipalQuery, answer: &Answer) -> Vec<Part> {
 
 /// Returns a part for each role whose trust policy admits the principal. These parts have no
 /// commands, because the same statement may admit others too.
-fn trust_policies(answer: &Answer) -> Vec<Part> {
+fn trust_policies(answer: &Answer, holders: &BTreeSet<Principal>) -> Vec<Part> {
     let mut parts = BTreeMap::new();
     for row in answer.access.iter().filter(|row| row.is_assumed) {
         for assumer in row.assumers().filter(|assumer| {
-            assumer.kind != AssumerKind::Person && assumer.kind != AssumerKind::Group
+            // Removing a caller's own permission ends its way in, and touches nobody else.
+            let is_by_own_policy = assumer.principal().is_some_and(|it| holders.contains(&it))
+                && assumer.trustee().is_none_or(|it| it.is_delegated);
+            !matches!(assumer.kind, AssumerKind::Person | AssumerKind::Group) && !is_by_own_policy
         }) {
             let part = parts.entry(assumer.role()).or_insert_with(|| Part {
                 is_revoked: Decision::No,

@@ -74,7 +74,7 @@ pub(super) fn plan(targets: &BTreeSet<String>, answer: &Answer, graph: &Graph<'_
     Some(Part { is_revoked: Decision::from(is_exact), result: result.to_owned(), ..part })
 }
 
-/// A cluster, a role that the cluster maps, and the name of a person who can use that role.
+/// A cluster, a role that can get into it, and the name of a person who can use that role.
 type Reach<'a> = (&'a ClusterArn, Principal, String);
 
 /// Who gets in through Identity Center, before and after the edits.
@@ -92,18 +92,21 @@ fn compare<'a>(before: &Directory, after: &Directory, graph: &'a Graph<'a>) -> C
     let mut comparison = Comparison::default();
     for cluster in &graph.fleet.clusters {
         let Ok(analysis) = ClusterAnalysis::new(cluster, graph) else { continue };
-        for (who, access) in analysis.access().working() {
-            let hops = analysis.routes().behind(&who.principal);
+        let mapped = analysis.access().working();
+        let mapped = mapped.map(|(who, access)| (&who.principal, access.is_admin()));
+        let through_iam = analysis.routes().through_iam().map(|role| (role, false));
+        for (role, is_admin) in mapped.chain(through_iam) {
+            let hops = analysis.routes().behind(role);
             for (directory, reach) in
                 [(before, &mut comparison.before), (after, &mut comparison.after)]
             {
                 let assignments = hops.iter().filter_map(|hop| directory.assignment(hop.role()));
                 for member in assignments.flat_map(|assignment| directory.members(assignment)) {
-                    reach.insert((&cluster.arn, who.principal.clone(), member.person.name.clone()));
+                    reach.insert((&cluster.arn, role.clone(), member.person.name.clone()));
                 }
             }
-            if access.is_admin() {
-                comparison.admins.insert((&cluster.arn, who.principal.clone()));
+            if is_admin {
+                comparison.admins.insert((&cluster.arn, role.clone()));
             }
         }
     }

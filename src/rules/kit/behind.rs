@@ -43,12 +43,15 @@ impl RuleContext<'_> {
 
     /// Whether the finding's principal may have a route to admin that a condition leaves undecided.
     pub(crate) fn is_undecided(&self, finding: &Finding) -> bool {
-        let principal = finding.principal_key();
-        let mapped = principal.and_then(|key| self.analysis.row_of(&key));
-        mapped.is_some_and(|row| !self.analysis.undecided(row).is_empty())
+        let Some(key) = finding.principal_key() else { return false };
+        let rows = self.analysis.rows();
+        let visitors = rows.iter().rev().take_while(|row| row.visit.is_some());
+        let own = visitors.filter(|row| row.identity.iam().is_some_and(|who| who.key() == key));
+        let mut own = self.analysis.row_of(&key).into_iter().chain(own);
+        own.any(|row| !self.analysis.undecided(row).is_empty())
     }
 
-    /// Returns the row's mapped principal. Someone who comes through another cluster has none.
+    /// Returns the row's mapped principal. A visitor has none.
     pub(crate) fn mapping_of(&self, row: &AccessRow) -> Option<&PrincipalAccess> {
         self.access.get(&row.identity.iam()?.key()).filter(|_| row.visit.is_none())
     }
@@ -70,20 +73,19 @@ impl RuleContext<'_> {
         let role = mapped.map(|who| &who.principal).or(row.identity.iam())?;
         let hops = self.analysis.routes().behind(role);
         let mut found = Vec::new();
-        for hop in hops.iter() {
+        for hop in hops.iter().filter(|hop| !hop.is_administrator()) {
             for (trustee, exposure) in hop.policy.exposures() {
                 found.extend(judge(trustee, exposure).map(|objection| (hop, trustee, objection)));
             }
         }
-        // A step from one role to the next may be stopped by the first role's IAM permissions,
-        // which the auditor does not read.
-        let confidence = |hop: &Hop, objection: &Objection| {
-            let limit = if hop.is_certain() { Confidence::High } else { Confidence::Medium };
-            objection.confidence.min(limit)
-        };
+        // The route of a principal without a mapping is all the access that it has.
+        let route =
+            row.escalation.route().filter(|_| row.escalation.is_certain() || mapped.is_none());
+        let most = route.map_or(Confidence::High, |route| route.confidence);
+        let confidence =
+            |hop: &Hop, objection: &Objection| objection.confidence.min(hop.confidence()).min(most);
         let (hop, _, worst) =
             found.iter().min_by_key(|(hop, _, objection)| Reverse(confidence(hop, objection)))?;
-        let route = row.escalation.route().filter(|_| row.escalation.is_certain());
         let has = match route {
             _ if row.admin() == Admin::Yes => "is cluster admin",
             Some(_) => "can become admin",

@@ -19,6 +19,7 @@ pub(crate) struct RuleContext<'a> {
     pub access: &'a Access,
     pub fleet: &'a Snapshot,
     pub trusted_accounts: &'a [AccountId],
+    pub is_trusted_writer: &'a dyn Fn(&Principal) -> bool,
     pub policies: &'a [Assessment<'a>],
     pub declared: Option<&'a Declared>,
     /// The changes of access that have not been accepted yet. This is `None` for a file or a plan.
@@ -42,6 +43,7 @@ impl<'a> RuleContext<'a> {
             access: analysis.access(),
             fleet: analysis.graph.fleet,
             trusted_accounts: &[],
+            is_trusted_writer: &|_| false,
             policies: &[],
             changes: None,
             state: None,

@@ -91,6 +91,7 @@ impl FindingBuilder {
             last_seen: None,
             mute: None,
             policy: self.policy,
+            cause: self.cause,
         };
         RaisedFinding {
             finding,

@@ -1,6 +1,6 @@
 //! Builds a finding as a rule writes it, before the finding has an ID.
 
-use crate::access::Route;
+use crate::access::{Permit, Route};
 use crate::model::text_safety::printable;
 use crate::model::{
     AccountId, Author, ClusterArn, Confidence, Evidence, Fix, Principal, Severity, Source,
@@ -16,6 +16,7 @@ pub(crate) struct FindingBuilder {
     pub(super) principal: Option<String>,
     pub(super) tag: String,
     pub(super) policy: Option<String>,
+    pub(super) cause: Option<String>,
     pub(super) severity: Option<Severity>,
     pub(super) confidence: Confidence,
     pub(super) evidence: Vec<Evidence>,
@@ -25,6 +26,8 @@ pub(crate) struct FindingBuilder {
     pub(super) is_held: bool,
     /// The roles whose trust policies the finding depends on.
     pub(super) trust_of: Vec<Principal>,
+    /// The accounts whose identity policies the finding depends on, besides those of `trust_of`.
+    pub(super) policies_of: Vec<AccountId>,
     /// The clusters whose pods the finding depends on.
     pub(super) pods_of: Vec<ClusterArn>,
     /// Replaces the rule's `uses` for a finding that depends on fewer sources.
@@ -46,9 +49,11 @@ impl FindingBuilder {
             sequence: 0,
             is_held: false,
             trust_of: Vec::new(),
+            policies_of: Vec::new(),
             pods_of: Vec::new(),
             sources: None,
             policy: None,
+            cause: None,
         }
     }
 
@@ -81,6 +86,11 @@ impl FindingBuilder {
     pub(crate) fn violating(self, policy: &str) -> Self {
         let tag = format!("{policy} {}", self.tag).trim_end().to_owned();
         Self { policy: Some(policy.to_owned()), tag, ..self }
+    }
+
+    /// Names the IAM policy behind the finding. The findings of one policy are sent as one message.
+    pub(crate) fn caused_by(self, cause: Option<String>) -> Self {
+        Self { cause, ..self }
     }
 
     pub(crate) fn severity(self, severity: Severity) -> Self {
@@ -133,12 +143,17 @@ impl FindingBuilder {
         self
     }
 
-    /// Lets only a scan that reads the trust policies and clusters on this route resolve the
+    /// Lets only a scan that reads the policies and clusters on this route resolve the
     /// finding.
     pub(crate) fn relying_on(mut self, route: Option<&Route>) -> Self {
         let Some(route) = route else { return self };
         self.pods_of.extend(route.clusters.iter().cloned());
-        self.relying_on_trust_of(route.assumes.iter().cloned())
+        self.policies_of.extend(route.permits.iter().map(|permit| permit.holder.account));
+        if route.lacks_scps {
+            self.unless_cleared_by.get_or_insert(Source::ControlPolicies);
+        }
+        self.caused_by(route.grant().map(Permit::cause))
+            .relying_on_trust_of(route.assumes.iter().cloned())
     }
 
     /// Lets a scan that reads these sources resolve the finding, without the others that its rule

@@ -16,6 +16,9 @@ pub(crate) struct SourcesSeen {
     sources: BTreeMap<Source, Freshness>,
     /// The accounts whose IAM was read.
     iam: BTreeSet<AccountId>,
+    /// The accounts whose identity policies were read.
+    #[serde(default, skip_serializing_if = "is_default")]
+    identity_policies: BTreeSet<AccountId>,
     /// The roles whose trust policies were read.
     #[serde(default, skip_serializing_if = "is_default")]
     trust_policies: BTreeSet<Principal>,
@@ -42,6 +45,10 @@ impl SourcesSeen {
         Self {
             sources: freshness.filter(|(_, freshness)| *freshness != Freshness::Unread).collect(),
             iam,
+            identity_policies: (finding.trust_of.iter().map(|role| role.account))
+                .chain(finding.policies_of.iter().copied())
+                .filter(|account| cx.analysis.graph.policies.has_read(*account))
+                .collect(),
             trust_policies: finding.trust_of.iter().cloned().collect(),
             pods_of: (finding.pods_of.iter())
                 .map(|arn| (arn.clone(), unread_in(cx, arn).unwrap_or_default()))
@@ -51,13 +58,15 @@ impl SourcesSeen {
 
     /// Returns the accounts whose IAM a scan must read to resolve the finding.
     pub(crate) fn accounts(&self) -> impl Iterator<Item = AccountId> {
-        self.iam.iter().copied().chain(self.trust_policies.iter().map(|role| role.account))
+        let listed = self.iam.union(&self.identity_policies).copied();
+        listed.chain(self.trust_policies.iter().map(|role| role.account))
     }
 
     /// Whether this scan read every source of the finding, each at least as fresh as it was then.
     pub(crate) fn is_seen_in(&self, cx: &RuleContext<'_>, rule: &Rule) -> bool {
         self.sources.iter().all(|(source, freshness)| cx.freshness(rule, *source) >= *freshness)
             && self.iam.iter().all(|account| iam_is_read(cx, *account))
+            && self.identity_policies.iter().all(|it| cx.analysis.graph.policies.has_read(*it))
             && self.trust_policies.iter().all(|role| cx.analysis.graph.trust.knows_trustees(role))
             && self
                 .pods_of

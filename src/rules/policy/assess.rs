@@ -29,6 +29,8 @@ pub(crate) struct Assessment<'a> {
     pub missing: Vec<String>,
     /// Whether the cluster's creator may be admin without appearing in any mapping or sign-in.
     pub has_hidden_creator: bool,
+    /// The administrators of accounts who have the access, and whom the policy does not judge.
+    administrators: Vec<String>,
     /// The principals in `undecided`, as findings write them.
     in_doubt: Vec<String>,
     /// Whether it is unknown who is behind some role that has the access.
@@ -78,6 +80,7 @@ pub(crate) fn assess<'a>(
             undecided: BTreeMap::new(),
             missing: Vec::new(),
             has_hidden_creator: false,
+            administrators: Vec::new(),
             in_doubt: Vec::new(),
             has_unknown_people: false,
         };
@@ -121,7 +124,17 @@ impl Assessment<'_> {
         let only_people = principals.only.as_deref().and_then(|only| Named::new(only, graph));
         let never_people = Named::new(&principals.never, graph);
         let names_people = only_people.is_some() || never_people.is_some();
-        for &row in &listed.rows {
+        let (groups, others): (Vec<&AccessRow>, Vec<_>) =
+            listed.rows.iter().partition(|row| row.via == Entrance::Administrator);
+        let mut administrators = Vec::new();
+        if principals.counts_administrators {
+            administrators = listed.administrators();
+        } else {
+            let groups = groups.into_iter().filter(|row| listed.evidence(row, level).is_some());
+            let members = groups.flat_map(AccessRow::administrators);
+            self.administrators = members.map(ToString::to_string).collect();
+        }
+        for row in others.into_iter().chain(&administrators) {
             let (is_banned, never) = principals.bans(row, listed);
             let mut is_unlisted = principals.leaves_out(row, listed);
             if is_banned.max(is_unlisted) == Decision::No && !names_people {
@@ -248,7 +261,12 @@ impl Assessment<'_> {
         } else {
             Compliance::Unknown
         };
-        Some(PolicyResult { policy: self.policy.id.clone(), result, unknowns })
+        Some(PolicyResult {
+            policy: self.policy.id.clone(),
+            result,
+            unknowns,
+            account_admins: self.administrators.clone(),
+        })
     }
 }
 

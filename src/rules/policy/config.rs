@@ -41,6 +41,8 @@ struct WrittenPolicy {
     /// Those who must never have the access, written as in `only`.
     #[schemars(with = "Option<Vec<String>>")]
     never: Option<Vec<Spanned<String>>>,
+    /// Whether to judge the administrators of an account too. Default: `note`.
+    account_admins: Option<AccountAdmins>,
     /// The authentication mode that a cluster must have reached.
     mode: Option<Mode>,
     /// The policy's deadline. Before this day, in UTC, a violation's severity is at most low.
@@ -57,6 +59,16 @@ struct WrittenPolicy {
 enum AccessWord {
     Any,
     Admin,
+}
+
+/// An account's administrators can edit their own permissions. `note` only names them in the report,
+/// and `count` judges them like anyone else.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+enum AccountAdmins {
+    Note,
+    Count,
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -96,7 +108,8 @@ impl PolicyOptions {
 }
 
 fn policy(written: &Spanned<WrittenPolicy>) -> Result<Policy, Mistake> {
-    let WrittenPolicy { id, filter, access, only, never, mode, by, severity } = &written.value;
+    let WrittenPolicy { id, filter, access, only, never, account_admins, mode, by, severity } =
+        &written.value;
     let refuse = |problem: &str| Err(at(written)(problem.to_owned()));
     if !is_label(id, "-_.") || id.len() > 64 {
         return refuse("an ID has 1 to 64 letters, digits, `-`, `_` and `.`");
@@ -107,6 +120,9 @@ fn policy(written: &Spanned<WrittenPolicy>) -> Result<Policy, Mistake> {
     let requirement = match (mode, access, only, never) {
         (Some(Mode::ConfigMap), ..) => {
             return refuse("every cluster has reached CONFIG_MAP; write API_AND_CONFIG_MAP or API");
+        }
+        (Some(_), None, None, None) if account_admins.is_some() => {
+            return refuse("`account_admins` applies only to a policy with `access`; remove it");
         }
         (Some(mode), None, None, None) => Requirement::Mode(*mode),
         (Some(_), ..) => {
@@ -138,7 +154,11 @@ fn policy(written: &Spanned<WrittenPolicy>) -> Result<Policy, Mistake> {
             let never = patterns(never.as_deref().unwrap_or_default())?;
             Requirement::Access(
                 level(&access.value).map_err(at(access))?,
-                Principals { only, never },
+                Principals {
+                    only,
+                    never,
+                    counts_administrators: *account_admins == Some(AccountAdmins::Count),
+                },
             )
         }
     };

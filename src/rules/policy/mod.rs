@@ -43,6 +43,8 @@ pub(crate) enum Requirement {
 pub(crate) struct Principals {
     only: Option<Vec<IdentityPattern>>,
     never: Vec<IdentityPattern>,
+    /// Whether the administrators of an account are judged too.
+    counts_administrators: bool,
 }
 
 impl Policy {
@@ -86,7 +88,7 @@ impl fmt::Display for Policy {
         let (demand, preposition) = match &self.requirement {
             Requirement::Mode(Mode::Api) => (format!("the mode must be {}", Mode::Api), "by"),
             Requirement::Mode(mode) => (format!("the mode must be {mode} or {}", Mode::Api), "by"),
-            Requirement::Access(level, Principals { only, never }) => {
+            Requirement::Access(level, Principals { only, never, .. }) => {
                 let only = only.as_deref().map(|only| match only {
                     [] => format!("nobody may {level}"),
                     _ => format!("only {} may {level}", only.iter().join(" and ")),

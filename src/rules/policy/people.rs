@@ -61,11 +61,11 @@ impl<'a> Named<'a> {
         behind: &[Arc<Assumer>],
         has_level: &impl Fn(&Assumer) -> bool,
     ) -> Option<Verdict> {
-        use AssumerKind::{Group, Pattern, Person, Role, Unknown};
+        use AssumerKind::{AccountAdmins, Group, Pattern, Person, Role, Unknown};
         let is_for_people = |assumer: &Arc<Assumer>| match assumer.kind {
             _ if assumer.can_assume == Decision::No => true,
             Pattern => self.graph.has_listed(assumer),
-            kind => matches!(kind, Person | Group | Role | Unknown),
+            kind => matches!(kind, Person | Group | Role | AccountAdmins | Unknown),
         };
         let has_people = behind.iter().any(|it| matches!(it.kind, Person | Group | Unknown));
         (has_people && behind.iter().all(is_for_people))
@@ -110,10 +110,9 @@ impl<'a> Named<'a> {
                 None => format!("whoever is assigned {}", role.permission_set()?),
             };
             // A role that certainly gets in is among those behind, with its people.
-            self.graph.narrowed(set, &role).filter(|one| one.can_assume == Decision::Unknown)?;
-            Some(format!(
-                "{who} may be able to assume it, depending on IAM policies that are not read"
-            ))
+            let one =
+                self.graph.narrowed(set, &role).filter(|it| it.can_assume == Decision::Unknown)?;
+            Some(format!("{who} may be able to assume it ({})", one.conditions().join("; ")))
         })
     }
 }

@@ -6,6 +6,7 @@ mod config;
 mod format;
 mod further_gains;
 mod gaps;
+mod iam_permissions;
 mod incidents;
 mod oidc;
 mod policies;

@@ -5,7 +5,7 @@
 
 mod admins;
 #[path = "../../../tests/real/tools/dice.rs"]
-mod dice;
+pub(super) mod dice;
 mod edit;
 mod fixes;
 mod oracle;

@@ -9,10 +9,12 @@ use wildmatch::WildMatch;
 
 use self::cloudformation::{Stack, each, text};
 use crate::support::docs::repo_file;
+use crate::support::iam_simulate::{are_allowed, simulation};
+use crate::support::policies::Policies;
 use crate::support::trust::pods;
 use crate::support::{
-    Api, Call, Cluster, Entry, Fake, HUB, MEMBER, Mode, REGION, Row, When, eventbridge_event, role,
-    trail_event,
+    Api, Call, Cluster, Entry, Fake, Fault, HUB, MEMBER, Mode, REGION, Row, When,
+    eventbridge_event, role, trail_event,
 };
 
 /// Each action with each resource pattern that it is allowed on.
@@ -81,8 +83,9 @@ fn function_variables(stack: &Stack) -> Vec<(String, String)> {
         .collect()
 }
 
-#[test]
-fn the_policies_allow_every_call_and_nothing_that_is_never_called() {
+/// Makes the function use every permission. Returns its calls that need one, and the policies of its
+/// role.
+fn every_call() -> (Vec<Call>, Vec<Value>) {
     let fake = Fake::start();
     let stack = hub_stack(&fake);
     let clusters = [HUB, MEMBER].map(|account| {
@@ -95,6 +98,7 @@ fn the_policies_allow_every_call_and_nothing_that_is_never_called() {
         let pod = cluster.id.role("Pod");
         fake.world().trust(&pod, &[pods()]);
         let cluster = cluster.entry(Entry::viewer(&pod)).pod_identity(json!({}));
+        fake.world().permit(&cluster.id.role("Power"), Policies::power_user());
         let cluster = cluster.oidc_provider(json!({}));
         fake.add(cluster.capability(&argo).audited(&role("Admin"), "ana"))
     });
@@ -102,7 +106,14 @@ fn the_policies_allow_every_call_and_nothing_that_is_never_called() {
     let variables = function_variables(&stack);
     let lambda =
         fake.lambda(&variables.iter().map(|(name, value)| (&**name, &**value)).collect::<Vec<_>>());
+    for account in [HUB, MEMBER] {
+        let details = When::operation("GetAccountAuthorizationDetails").account(account);
+        fake.inject(details.times(1), Fault::Denied);
+    }
     lambda.invoke(&json!({})).response();
+    // With this many units, SCPs are listed by policy and not by target.
+    fake.world().account(MEMBER).units =
+        "abcdefghijk".chars().map(|it| &*format!("ou-{it}").leak()).collect();
     for id in &clusters {
         let (row, entry) = (Row::admin(&id.role("New")), Entry::viewer(&id.role("Newer")));
         fake.edit(id, |cluster| cluster.row(row).entry(entry).audited(&role("Admin"), "ana"));
@@ -118,28 +129,59 @@ fn the_policies_allow_every_call_and_nothing_that_is_never_called() {
     assert_eq!(lambda.invoke(&json!({"step": "merge", "run": run})).response()["gaps"], 0);
 
     // Kubernetes and Slack are not IAM's to allow, and GetCallerIdentity needs no permission.
-    let calls = fake.calls();
-    let by = |account: &str| -> Vec<_> {
-        let needs_permission =
-            |call: &&Call| !["", "sts:GetCallerIdentity"].contains(&&*call.action);
-        calls.iter().filter(needs_permission).filter(|call| call.account == account).collect()
-    };
+    let mut calls = fake.calls();
+    calls.retain(|call| !["", "sts:GetCallerIdentity"].contains(&&*call.action));
     let policies = each(&stack.template["Resources"]["HubRole"]["Properties"]["Policies"]);
     let own = policies.iter().filter(|policy| policy["PolicyName"] != "aws-on-behalf");
-    assert_exactly_enough(
-        &own.flat_map(|policy| allowed(&stack.evaluate(policy))).collect(),
-        &by(HUB),
+    (calls, own.map(|policy| stack.evaluate(policy)).filter(Value::is_object).collect())
+}
+
+fn member_policies(administrator: &str, relays: &str) -> Vec<Value> {
+    let given = [("IdentityCenterAccountId", administrator), ("EnableRelays", relays)];
+    let member = Stack::new("infra/member-role.yaml", MEMBER, &given);
+    each(&member.get("/Resources/MemberRole/Properties/Policies")).to_vec()
+}
+
+/// iam-simulate also refuses a resource whose ARN is not of a kind that the action takes.
+#[test]
+#[ignore = "needs iam-simulate"]
+fn iam_simulate_agrees_that_the_roles_allow_every_call() {
+    let (calls, of_hub) = every_call();
+    let of_member = member_policies(HUB, "true");
+    let distinct: BTreeSet<_> =
+        calls.iter().map(|it| (&it.account, &it.action, &it.resource)).collect();
+    let mut simulations = Vec::new();
+    for (account, action, resource) in &distinct {
+        let policies = if *account == HUB { &of_hub } else { &of_member };
+        let documents: Vec<_> = policies.iter().map(|it| it["PolicyDocument"].clone()).collect();
+        let caller = format!("arn:aws:iam::{account}:role/Auditor");
+        // The other account's consent is its trust policy, which another test checks.
+        let mut call = simulation(&caller, action, (resource, account), &documents);
+        if *action == "sts:AssumeRole" {
+            call["resourcePolicy"] = json!({"Statement": crate::support::trust::allow(account)});
+        }
+        simulations.push(call);
+    }
+    let answers = distinct.iter().zip(are_allowed(&simulations));
+    let refused: Vec<_> = answers.filter(|(_, is_allowed)| !is_allowed).collect();
+    assert!(refused.is_empty() && distinct.len() > 50, "{refused:?}");
+    let write = simulation(
+        &role("Auditor"),
+        "iam:CreateUser",
+        (&crate::support::user("x"), HUB),
+        &[of_hub[0]["PolicyDocument"].clone()],
     );
+    assert_eq!(are_allowed(&[write]), [false]);
+}
+
+#[test]
+fn the_policies_allow_every_call_and_nothing_that_is_never_called() {
+    let (calls, of_hub) = every_call();
+    let by =
+        |account: &str| -> Vec<_> { calls.iter().filter(|call| call.account == account).collect() };
+    assert_exactly_enough(&of_hub.iter().flat_map(allowed).collect(), &by(HUB));
     let of_member = |administrator, relays| -> BTreeSet<_> {
-        let member = Stack::new(
-            "infra/member-role.yaml",
-            MEMBER,
-            &[("IdentityCenterAccountId", administrator), ("EnableRelays", relays)],
-        );
-        each(&member.get("/Resources/MemberRole/Properties/Policies"))
-            .iter()
-            .flat_map(allowed)
-            .collect()
+        member_policies(administrator, relays).iter().flat_map(allowed).collect()
     };
     assert_exactly_enough(&of_member(HUB, "true"), &by(MEMBER));
     let least = of_member("", "false");

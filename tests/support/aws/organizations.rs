@@ -1,18 +1,39 @@
 //! Organizations. The hub is the management account.
 
-use serde_json::json;
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
 
 use super::page_size;
 use crate::support::HUB;
+use crate::support::builders::policies::{ROOT, Scp};
 use crate::support::call::{Call, Context, Handler};
 use crate::support::trust::ORGANIZATION;
 use crate::support::wire::{Answer, Refusal, Reply, Request};
 use crate::support::world::World;
 
-pub(super) fn route(_: &Request, call: &mut Call) -> Option<Handler> {
+pub(super) fn route(request: &Request, call: &mut Call) -> Option<Handler> {
     match call.operation.as_str() {
         "ListAccounts" => Some(list_accounts),
         "DescribeOrganization" => Some(describe_organization),
+        "ListRoots" => Some(list_roots),
+        "ListPolicies" => Some(list_policies),
+        "ListPoliciesForTarget" => {
+            let target = request.json()["TargetId"].as_str()?.to_owned();
+            let kind = match target.split_once('-') {
+                Some(("r", _)) => "root",
+                Some(_) => "ou",
+                None => "account",
+            };
+            call.resource = arn(call, &format!("{kind}/{ORGANIZATION}/{target}"));
+            Some(list_policies)
+        }
+        "DescribePolicy" | "ListTargetsForPolicy" => {
+            let id = request.json()["PolicyId"].as_str()?.to_owned();
+            call.resource =
+                arn(call, &format!("policy/{ORGANIZATION}/service_control_policy/{id}"));
+            Some(about_policy)
+        }
         _ => None,
     }
 }
@@ -23,6 +44,14 @@ fn require_organization(world: &World) -> Result<(), Refusal> {
         .has_organization
         .then_some(())
         .ok_or_else(|| Refusal::new(400, "AWSOrganizationsNotInUseException", message))
+}
+
+fn require_management(world: &World, call: &Call) -> Result<(), Refusal> {
+    require_organization(world)?;
+    let message = "You don't have permissions to access this resource.";
+    (call.account == HUB)
+        .then_some(())
+        .ok_or_else(|| Refusal::new(400, "AccessDeniedException", message))
 }
 
 fn arn(call: &Call, resource: &str) -> String {
@@ -38,17 +67,13 @@ fn describe_organization(Context { world, call, .. }: &mut Context) -> Answer {
 }
 
 fn list_accounts(Context { world, call, request, .. }: &mut Context) -> Answer {
-    require_organization(world)?;
-    if call.account != HUB {
-        let message = "You don't have permissions to access this resource.";
-        return Err(Refusal::new(400, "AccessDeniedException", message));
-    }
+    require_management(world, call)?;
     let input = request.json();
     let size = page_size(input["MaxResults"].as_u64(), 20, 20)?;
     let members = world.accounts.iter().filter(|(_, account)| account.in_organization);
     let (page, next) = world.paging.page(members, input["NextToken"].as_str(), size)?;
     let accounts = page.into_iter().map(|(id, account)| {
-        let path = [&[ORGANIZATION, "r-fake"], &account.units[..], &[id, ""]].concat().join("/");
+        let path = [&[ORGANIZATION, ROOT], &account.units[..], &[id, ""]].concat().join("/");
         json!({
             "Id": id, "Arn": arn(call, &format!("account/{ORGANIZATION}/{id}")), "Name": account.name,
             "Email": format!("{id}@example.com"), "State": account.state, "Paths": [path],
@@ -56,4 +81,42 @@ fn list_accounts(Context { world, call, request, .. }: &mut Context) -> Answer {
         })
     });
     Ok(Reply::json(json!({"Accounts": accounts.collect::<Vec<_>>(), "NextToken": next})))
+}
+
+fn list_roots(Context { world, call, .. }: &mut Context) -> Answer {
+    require_management(world, call)?;
+    let enabled = json!({"Type": "SERVICE_CONTROL_POLICY", "Status": "ENABLED"});
+    let types = Vec::from_iter(world.scps.as_ref().map(|_| enabled));
+    Ok(Reply::json(json!({"Roots": [{"Id": ROOT, "Name": "Root", "PolicyTypes": types}]})))
+}
+
+fn summary(scp: &Scp) -> Value {
+    json!({"Id": scp.id(), "Name": scp.name, "Type": "SERVICE_CONTROL_POLICY"})
+}
+
+fn list_policies(Context { world, call, request, .. }: &mut Context) -> Answer {
+    require_management(world, call)?;
+    let input = request.json();
+    let all = world.scps.iter().flatten();
+    let all = all.filter(|scp| input["TargetId"].as_str().is_none_or(|id| scp.is_attached_to(id)));
+    let (page, next) = world.paging.page(all.map(summary), input["NextToken"].as_str(), 20)?;
+    Ok(Reply::json(json!({"Policies": page, "NextToken": next})))
+}
+
+fn about_policy(Context { world, call, request, .. }: &mut Context) -> Answer {
+    require_management(world, call)?;
+    let input = request.json();
+    let scp = world.scps.iter().flatten().find(|scp| input["PolicyId"] == scp.id());
+    let scp = scp.ok_or_else(|| Refusal::new(400, "PolicyNotFoundException", "No such policy."))?;
+    if call.operation == "DescribePolicy" {
+        return Ok(Reply::json(
+            json!({"Policy": {"PolicySummary": summary(scp), "Content": scp.document}}),
+        ));
+    }
+    let members = world.accounts.iter().filter(|(_, account)| account.in_organization);
+    let all = members.flat_map(|(id, account)| account.units.iter().copied().chain([ROOT, id]));
+    let attached: BTreeSet<_> = all.filter(|target| scp.is_attached_to(target)).collect();
+    let targets = attached.into_iter().map(|id| json!({"TargetId": id}));
+    let (page, next) = world.paging.page(targets, input["NextToken"].as_str(), 20)?;
+    Ok(Reply::json(json!({"Targets": page, "NextToken": next})))
 }

@@ -9,6 +9,7 @@ mod cluster;
 mod entry;
 mod names;
 mod node_group;
+pub(crate) mod policies;
 pub(crate) mod rbac;
 mod times;
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde_json::Value;
 
+use crate::support::builders::policies::Policies;
 use crate::support::builders::{Cluster, PRINCIPALS_CREATED, principal_name};
 
 pub(crate) struct Account {
@@ -21,6 +22,8 @@ pub(crate) struct Account {
     pub regions: BTreeMap<String, Region>,
     /// By the role's name. Any other role trusts EC2.
     pub trust_policies: BTreeMap<String, String>,
+    /// By the ARN of a role or user.
+    pub policies: BTreeMap<String, Policies>,
     /// By kind and lower-case name. `None` marks a deleted principal.
     principals: BTreeMap<(&'static str, String), Option<Principal>>,
 }
@@ -50,6 +53,7 @@ impl Account {
             external_id: None,
             regions: BTreeMap::from([(home_region.to_owned(), Region::default())]),
             trust_policies: BTreeMap::new(),
+            policies: BTreeMap::new(),
             principals: BTreeMap::new(),
         }
     }

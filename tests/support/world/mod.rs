@@ -20,6 +20,7 @@ pub(crate) use paging::Paging;
 use super::aws::s3::Bucket;
 use super::aws::security_hub::SecurityHub;
 use super::aws::sns::Topic;
+use super::builders::policies::{Policies, Scp};
 use super::builders::{Cluster, ClusterId, HUB, PRINCIPALS_CREATED, account_of, principal_name};
 
 #[expect(clippy::struct_excessive_bools, reason = "independent switches")]
@@ -28,6 +29,8 @@ pub(crate) struct World {
     /// False makes Organizations answer `AWSOrganizationsNotInUseException`.
     pub has_organization: bool,
     pub accounts: BTreeMap<String, Account>,
+    /// `None` if the organization has SCPs turned off.
+    pub scps: Option<Vec<Scp>>,
     pub directory: Directory,
     pub topics: BTreeMap<String, Topic>,
     pub buckets: BTreeMap<String, Bucket>,
@@ -50,6 +53,7 @@ impl World {
             home_region: home_region.to_owned(),
             has_organization: true,
             accounts: BTreeMap::new(),
+            scps: Some(vec![Scp::full_access()]),
             directory: Directory::default(),
             topics: BTreeMap::new(),
             buckets: BTreeMap::new(),
@@ -102,6 +106,13 @@ impl World {
         self.create_principal(role, PRINCIPALS_CREATED);
         let policies = &mut self.account(account_of(role)).trust_policies;
         policies.insert(principal_name(role).to_owned(), super::trust::policy(statements));
+    }
+
+    /// Replaces the policies of a role or user, which is created if it is new.
+    pub(crate) fn permit(&mut self, arn: &str, policies: Policies) {
+        let account = self.account(account_of(arn));
+        account.imply_principal(arn);
+        account.policies.insert(arn.to_owned(), policies);
     }
 
     /// The role or user stays deleted, whatever still names it.

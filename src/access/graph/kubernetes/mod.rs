@@ -19,4 +19,4 @@ pub(super) use cluster_graph::{ADMIN, ClusterGraph, Tokens, Words};
 pub(in crate::access) use parts::Goal;
 pub(in crate::access) use permissions::WORKLOADS;
 pub(crate) use permissions::is_step;
-pub(super) use service_accounts::{applies_in, service_account};
+pub(super) use service_accounts::{BoundAccounts, applies_in, service_account};

@@ -15,14 +15,14 @@ use crate::access::permissions::{Permission, Rules};
 use crate::model::{Confidence, RbacSubject, SERVICE_ACCOUNT};
 
 /// The service accounts that have a binding.
-pub(super) struct BoundAccounts {
+pub(in crate::access::graph) struct BoundAccounts {
     pub by_namespace: BTreeMap<String, BTreeSet<String>>,
     /// Each installed controller, with the namespace and name of its service account.
     controllers: Vec<(&'static Controller, String, String)>,
 }
 
 impl BoundAccounts {
-    pub(super) fn new(rbac: Option<&RbacIndex>) -> Self {
+    pub(in crate::access::graph) fn new(rbac: Option<&RbacIndex>) -> Self {
         let mut by_namespace = BTreeMap::<_, BTreeSet<_>>::new();
         let usernames = rbac.into_iter().flat_map(RbacIndex::usernames).chain([STOCK_CONTROLLER]);
         let accounts: Vec<_> = usernames.filter_map(service_account).collect();

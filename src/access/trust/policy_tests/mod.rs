@@ -10,7 +10,7 @@ use super::callers::PolicyContext;
 use super::trustee::{Trustee, trustees};
 use super::{Callers, Exposure, newly_admitted};
 use crate::model::{Organization, Principal};
-use crate::parse::trust_policy::parse;
+use crate::parse::iam_policy::parse_trust;
 use crate::testing::trust::{
     GITHUB, ORGANIZATION, Statement, allow, deny, issuer, policy, subject,
 };
@@ -40,7 +40,7 @@ impl Admin {
     }
 
     fn trustees(&self, statements: &[Value]) -> Vec<Trustee> {
-        trustees(&parse(&policy(statements)).unwrap(), self.context(), &|named| named)
+        trustees(&parse_trust(&policy(statements)).unwrap(), self.context(), &|named| named)
     }
 
     /// Returns how the first trustee that admits the caller does so.

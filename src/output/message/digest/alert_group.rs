@@ -135,7 +135,10 @@ impl<'a> AlertGroup<'a> {
                 let parsed = arn.parse::<Principal>();
                 let name = parsed.map_or_else(|_| arn.to_owned(), |principal| principal.short());
                 let policy = finding.policy.as_ref().map(|id| format!(" {id}")).unwrap_or_default();
-                format!("finding {} {}{policy}", finding.rule, name.to_lowercase())
+                match &finding.cause {
+                    Some(iam_policy) => format!("iam-policy {iam_policy}{policy}"),
+                    None => format!("finding {} {}{policy}", finding.rule, name.to_lowercase()),
+                }
             }
         }
     }

@@ -81,6 +81,7 @@ impl Sample<'_> {
             last_seen: None,
             mute: None,
             policy: None,
+            cause: None,
         }
     }
 
@@ -167,8 +168,12 @@ impl Sample<'_> {
             fix: self.text("Create one.").parse().unwrap(),
             needs_decision: false,
         });
-        let result =
-            |result, unknowns| PolicyResult { policy: "admins".to_owned(), result, unknowns };
+        let result = |result, unknowns| PolicyResult {
+            policy: "admins".to_owned(),
+            result,
+            unknowns,
+            account_admins: Vec::new(),
+        };
         shop.policies.push(result(Compliance::Fail, Vec::new()));
         let mut private = self.cluster("private", Mode::ApiAndConfigMap, Verdict::Unknown);
         private

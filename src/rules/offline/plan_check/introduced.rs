@@ -30,16 +30,23 @@ pub(super) fn findings(
     let knows_account = arn.is_some() || after.graph.fleet.organization.is_some();
     let trusted_accounts: &[AccountId] =
         if knows_account { standards.trusted_accounts } else { &[] };
+    let is_trusted_writer = standards.is_trusted_writer;
     let run = |cx: RuleContext<'_>| cx.evaluate_as(arn, |rule| applies(rule, plan));
     let old: BTreeMap<_, _> = if plan.plan.creates_cluster() {
         BTreeMap::new()
     } else {
         let before = RuleContext::new(before);
-        let raised = run(RuleContext { trusted_accounts, policies: &policies[0], ..before });
+        let raised = run(RuleContext {
+            trusted_accounts,
+            is_trusted_writer,
+            policies: &policies[0],
+            ..before
+        });
         raised.into_iter().map(|raised| (raised.finding.id, raised.finding.severity)).collect()
     };
     let raised = run(RuleContext {
         trusted_accounts,
+        is_trusted_writer,
         policies: &policies[1],
         plan: Some(plan),
         ..RuleContext::new(after)

@@ -100,7 +100,9 @@ impl Case {
     pub(super) fn without(&self, source: Source) -> Option<Self> {
         let case = self.clone();
         match source {
-            Source::Iam => Some(case.in_fleet(&self.fleet.clone().unread_in(HUB, source))),
+            Source::Iam | Source::IdentityPolicies => {
+                Some(case.in_fleet(&self.fleet.clone().unread_in(HUB, source)))
+            }
             Source::Organization => (self.snapshot().organization.is_some())
                 .then(|| case.in_fleet(&self.fleet.clone().org_unread())),
             Source::Declared => (!self.declared.is_empty()).then(|| case.declared(&[])),
@@ -219,7 +221,7 @@ impl Case {
             let seen = Observation::new(&analysis, declared);
             let query = changes.clone().into_log_query(cluster).unwrap();
             changes.observe(seen);
-            changes.observe_assumers(seen);
+            changes.observe_assumers(seen, &|_| false);
             let logs = &self.journal.answer(query, at);
             changes.replay(ReplayInputs { seen, logs, is_trusted: None, now: at });
         }

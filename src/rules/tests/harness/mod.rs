@@ -5,4 +5,4 @@ mod expect;
 pub(super) mod standard;
 
 pub(super) use case::{Case, Outcome};
-pub(super) use expect::{check, check_in};
+pub(super) use expect::{Expectation, check, check_in};

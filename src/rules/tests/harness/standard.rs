@@ -66,7 +66,7 @@ pub(crate) struct Standard {
 inventory::collect!(Standard);
 
 /// Every source that a rule can name.
-const SOURCES: [Source; 14] = [
+const SOURCES: [Source; 15] = [
     Source::Organization,
     Source::Cluster,
     Source::AccessEntries,
@@ -78,6 +78,7 @@ const SOURCES: [Source; 14] = [
     Source::OidcProviders,
     Source::PodIdentities,
     Source::Iam,
+    Source::IdentityPolicies,
     Source::SignIns,
     Source::Declared,
     Source::Plan,

@@ -18,6 +18,7 @@ fn finding(cluster: Option<&ClusterArn>, principal: Option<&str>) -> Finding {
         id: "1".to_owned(),
         rule: "dual-conflict".to_owned(),
         policy: None,
+        cause: None,
         severity: Severity::High,
         confidence: Confidence::High,
         status: Status::New,

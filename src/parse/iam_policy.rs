@@ -1,4 +1,5 @@
-//! Reads a role's trust policy, as IAM's JSON grammar defines it.
+//! Reads a policy, as IAM's JSON grammar defines it. That may be a role's trust policy, or a policy
+//! that gives or limits permissions.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -8,7 +9,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 
-/// This is several times IAM's own quota. A limit is needed because comparing patterns takes
+/// This is several times IAM's quota for a policy. A limit is needed because comparing patterns takes
 /// quadratic time.
 const MAX_BYTES: usize = 32 << 10;
 
@@ -18,11 +19,18 @@ pub(crate) const WITHHELD: &str = "(withheld)";
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Statement {
     pub is_allow: bool,
+    /// Only a trust policy has principals.
     pub principals: Vec<PolicyPrincipal>,
     pub actions: Vec<String>,
     /// Whether `actions` is the statement's `NotAction`.
     pub is_not_action: bool,
+    /// A trust policy has no resources.
+    pub resources: Vec<String>,
+    /// Whether `resources` is the statement's `NotResource`.
+    pub is_not_resource: bool,
     pub conditions: Vec<Condition>,
+    /// Whether the policy's version is one in which IAM fills in variables.
+    pub has_variables: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -63,6 +71,8 @@ pub(crate) struct PolicyError(String);
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct Document {
+    #[serde(default)]
+    version: Value,
     statement: Value,
 }
 
@@ -74,9 +84,11 @@ struct WrittenStatement {
     #[serde(default, rename = "Sid")]
     _sid: Value,
     effect: Effect,
-    principal: Value,
+    principal: Option<Value>,
     action: Option<Value>,
     not_action: Option<Value>,
+    resource: Option<Value>,
+    not_resource: Option<Value>,
     condition: Option<Value>,
 }
 
@@ -86,12 +98,36 @@ enum Effect {
     Deny,
 }
 
-pub(crate) fn parse(text: &str) -> Result<Vec<Statement>, PolicyError> {
+#[derive(Clone, Copy)]
+enum Kind {
+    Trust,
+    Permissions,
+}
+
+pub(crate) fn parse_trust(text: &str) -> Result<Vec<Statement>, PolicyError> {
+    parse(text, Kind::Trust)
+}
+
+/// Lists the AWS services that a trust policy admits. Returns `None` if it names anyone else, or is
+/// not understood.
+pub(crate) fn trusted_services(trust_policy: &str) -> Option<Vec<String>> {
+    let allows = parse_trust(trust_policy).ok()?.into_iter().filter(|it| it.is_allow);
+    let service =
+        |named| if let PolicyPrincipal::Service(name) = named { Some(name) } else { None };
+    allows.flat_map(|statement| statement.principals).map(service).collect()
+}
+
+/// Reads an identity policy, a permissions boundary or an SCP.
+pub(crate) fn parse_permissions(text: &str) -> Result<Vec<Statement>, PolicyError> {
+    parse(text, Kind::Permissions)
+}
+
+fn parse(text: &str, kind: Kind) -> Result<Vec<Statement>, PolicyError> {
     if text.len() > MAX_BYTES {
         return Err(PolicyError(format!("it is longer than {MAX_BYTES} bytes")));
     }
     let invalid = |error: serde_json::Error| PolicyError(error.to_string());
-    let Document { statement } = serde_json::from_str(text).map_err(|error| {
+    let Document { version, statement } = serde_json::from_str(text).map_err(|error| {
         if error.is_data() {
             PolicyError("it is not an object with one Statement".into())
         } else {
@@ -102,22 +138,52 @@ pub(crate) fn parse(text: &str) -> Result<Vec<Statement>, PolicyError> {
         if !written.is_object() {
             return Err(PolicyError("a statement is not an object".into()));
         }
-        WrittenStatement::deserialize(written).map_err(invalid)?.read()
+        WrittenStatement::deserialize(written).map_err(invalid)?.read(kind, version == "2012-10-17")
     };
     one_or_many(&statement).iter().map(read).collect()
 }
 
 impl WrittenStatement {
-    fn read(self) -> Result<Statement, PolicyError> {
-        let (actions, is_not_action) = match (&self.action, &self.not_action) {
-            (Some(actions), None) => (texts(actions)?, false),
-            (None, Some(actions)) => (texts(actions)?, true),
-            _ => return Err(PolicyError("a statement needs one of Action and NotAction".into())),
+    fn read(self, kind: Kind, has_variables: bool) -> Result<Statement, PolicyError> {
+        let (actions, is_not_action) = listed_or_not("Action", self.action, self.not_action)?;
+        let has_resource = self.resource.is_some() || self.not_resource.is_some();
+        let (principals, (resources, is_not_resource)) = match (kind, self.principal) {
+            (Kind::Trust, Some(named)) if !has_resource => {
+                (principals(&named)?, Default::default())
+            }
+            (Kind::Permissions, None) => {
+                (Vec::new(), listed_or_not("Resource", self.resource, self.not_resource)?)
+            }
+            (Kind::Trust, _) => {
+                return Err(PolicyError("a statement needs a Principal, and no Resource".into()));
+            }
+            (Kind::Permissions, _) => {
+                return Err(PolicyError("a statement has a Principal".into()));
+            }
         };
-        let conditions = self.condition.as_ref().map_or(Ok(Vec::new()), conditions)?;
-        let is_allow = self.effect == Effect::Allow;
-        let principals = principals(&self.principal)?;
-        Ok(Statement { is_allow, principals, actions, is_not_action, conditions })
+        Ok(Statement {
+            is_allow: self.effect == Effect::Allow,
+            principals,
+            actions,
+            is_not_action,
+            resources,
+            is_not_resource,
+            conditions: self.condition.as_ref().map_or(Ok(Vec::new()), conditions)?,
+            has_variables,
+        })
+    }
+}
+
+/// Returns the items of an element or of its `Not` form, and whether it was the `Not` form.
+fn listed_or_not(
+    element: &str,
+    listed: Option<Value>,
+    not: Option<Value>,
+) -> Result<(Vec<String>, bool), PolicyError> {
+    match (listed, not) {
+        (Some(items), None) => Ok((texts(&items)?, false)),
+        (None, Some(items)) => Ok((texts(&items)?, true)),
+        _ => Err(PolicyError(format!("a statement needs one of {element} and Not{element}"))),
     }
 }
 
@@ -152,7 +218,7 @@ fn principals(written: &Value) -> Result<Vec<PolicyPrincipal>, PolicyError> {
     Ok(principals)
 }
 
-fn one_or_many(value: &Value) -> &[Value] {
+pub(crate) fn one_or_many(value: &Value) -> &[Value] {
     value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }
 
@@ -230,8 +296,8 @@ mod tests {
         let listed = r#"{"Version": "2012-10-17", "Statement": [{"Sid": "", "Effect": "Allow",
             "Principal": {"AWS": ["*"]}, "Action": ["sts:AssumeRole"],
             "Condition": {"Bool": {"aws:SecureTransport": ["true"]}}}]}"#;
-        assert_eq!(parse(single).unwrap().len(), 1);
-        assert_eq!(parse(single), parse(listed));
+        assert_eq!(parse_trust(single).unwrap().len(), 1);
+        assert_eq!(parse_trust(single), parse_trust(listed));
     }
 
     #[test]
@@ -277,7 +343,7 @@ mod tests {
             format!(r#"{{"Statement": {quoted}}}"#),
             quoted,
         ] {
-            let error = parse(&text).unwrap_err().to_string();
+            let error = parse_trust(&text).unwrap_err().to_string();
             assert!(!error.contains("73313"), "{error}");
         }
     }
@@ -297,7 +363,7 @@ mod tests {
             (allow(r#""Principal": "*", "Action": [["*"]]"#), "list of strings"),
             (" ".repeat(MAX_BYTES + 1), "longer"),
         ] {
-            let error = parse(&text).unwrap_err().to_string();
+            let error = parse_trust(&text).unwrap_err().to_string();
             assert!(error.contains(cause), "{error}");
         }
     }

@@ -11,13 +11,14 @@ use jiff::tz::Offset;
 use super::condition::Comparison;
 use super::pattern::{covers, is_exact, overlap};
 use super::variable::{any_value, has_variable};
-use crate::parse::trust_policy::Condition;
+use crate::access::permissions::Decision;
+use crate::parse::iam_policy::Condition;
 
 /// Numbers and times are kept as whole billionths, so that they compare exactly.
 const DECIMALS: usize = 9;
 
 /// The values that a condition's operator matches, apart from any `Not` in it.
-pub(super) enum ValueSet<'a> {
+pub(in crate::access) enum ValueSet<'a> {
     Everything,
     Texts(Vec<Text<'a>>),
     Networks(Vec<IpNet>),
@@ -28,7 +29,7 @@ pub(super) enum ValueSet<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Text<'a> {
+pub(in crate::access) struct Text<'a> {
     value: &'a str,
     comparison: Comparison,
     /// In an ARN operator, a wildcard stays within one field.
@@ -36,7 +37,7 @@ pub(super) struct Text<'a> {
 }
 
 impl<'a> ValueSet<'a> {
-    pub(super) fn of(condition: &'a Condition) -> Self {
+    pub(in crate::access) fn of(condition: &'a Condition) -> Self {
         let operator = condition.operator.as_str();
         let values = condition.values.iter().map(String::as_str);
         let understood = if let Some(comparison) = condition.comparison() {
@@ -58,8 +59,13 @@ impl<'a> ValueSet<'a> {
         understood.unwrap_or(Self::Opaque(condition))
     }
 
+    pub(super) fn has_time(&self, time: Timestamp) -> Decision {
+        let Self::Times(ranges) = self else { return Decision::Unknown };
+        ranges.iter().any(|range| range.contains(&time.as_nanosecond())).into()
+    }
+
     /// Returns the set of the other Boolean, if this is the set of one.
-    pub(super) fn other_boolean(&self) -> Option<Self> {
+    pub(in crate::access) fn other_boolean(&self) -> Option<Self> {
         let Self::Texts(texts) = self else { return None };
         let [text] = texts[..] else { return None };
         let value = if text.value.to_lowercase().parse().ok()? { "false" } else { "true" };
@@ -67,7 +73,7 @@ impl<'a> ValueSet<'a> {
     }
 
     /// Whether every value of this set is in the other. When in doubt, the answer is no.
-    pub(super) fn is_within(&self, other: &Self) -> bool {
+    pub(in crate::access) fn is_within(&self, other: &Self) -> bool {
         match (self, other) {
             (_, Self::Everything) => true,
             (Self::Everything, Self::Texts(wide)) => {
@@ -92,7 +98,7 @@ impl<'a> ValueSet<'a> {
     }
 
     /// Whether no value is in both sets. When in doubt, the answer is no.
-    pub(super) fn is_apart_from(&self, other: &Self) -> bool {
+    pub(in crate::access) fn is_apart_from(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Texts(own), Self::Texts(other)) => {
                 no_pair(own, other, |own, other| own.overlaps(*other))
@@ -110,7 +116,7 @@ impl<'a> ValueSet<'a> {
     }
 
     /// Whether every number or time is in one of the two sets, as with "over 900" and "under 3600".
-    pub(super) fn completes(&self, other: &Self) -> bool {
+    pub(in crate::access) fn completes(&self, other: &Self) -> bool {
         let ((Self::Numbers(own), Self::Numbers(other)) | (Self::Times(own), Self::Times(other))) =
             (self, other)
         else {
@@ -166,7 +172,7 @@ fn no_pair<T>(own: &[T], other: &[T], is_pair: impl Fn(&T, &T) -> bool) -> bool 
 }
 
 /// Reads a CIDR block or a single address.
-pub(super) fn network(value: &str) -> Option<IpNet> {
+pub(in crate::access) fn network(value: &str) -> Option<IpNet> {
     value.parse().ok().or_else(|| value.parse::<IpAddr>().ok().map(IpNet::from))
 }
 

@@ -1,30 +1,36 @@
-//! Decides whether one condition of a trust policy holds for a set of callers.
+//! Decides whether one condition of a policy holds for a request, or for a set of callers.
 
 use std::borrow::Cow;
 
-use super::pattern::{compare, is_exact};
+use jiff::Timestamp;
+
+use super::pattern::{compare, compare_arns, is_exact};
+use super::value_set::ValueSet;
 use super::variable::{self, has_variable};
-use crate::access::permissions::{Decision, any};
-use crate::parse::trust_policy::{Condition, SetOperator};
+use crate::access::permissions::{Decision, all, any};
+use crate::parse::iam_policy::{Condition, SetOperator};
 
 /// What a condition key holds in the requests of a set of callers.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) enum KeyValue {
+pub(in crate::access) enum KeyValue {
     Absent,
     /// The key has one value, which matches this pattern.
     Like(String),
+    /// The key can have several values, and has exactly these. The list is not empty.
+    List(Vec<String>),
+    Time(Timestamp),
     Unknown,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Comparison {
+pub(in crate::access) enum Comparison {
     Equals,
     EqualsIgnoreCase,
     Like,
 }
 
 impl Condition {
-    pub(super) fn comparison(&self) -> Option<Comparison> {
+    pub(in crate::access) fn comparison(&self) -> Option<Comparison> {
         match self.operator.as_str() {
             "StringEquals" => Some(Comparison::Equals),
             "StringEqualsIgnoreCase" | "Bool" => Some(Comparison::EqualsIgnoreCase),
@@ -34,12 +40,12 @@ impl Condition {
         }
     }
 
-    pub(super) fn has_key(&self, key: &str) -> bool {
+    pub(in crate::access) fn has_key(&self, key: &str) -> bool {
         self.key.eq_ignore_ascii_case(key)
     }
 
     /// Whether the condition holds for a request that does not have its key.
-    pub(super) fn holds_if_absent(&self) -> bool {
+    pub(in crate::access) fn holds_if_absent(&self) -> bool {
         match self.set_operator {
             _ if self.operator == "Null" => self.asks_for_absence(true),
             _ if self.if_exists => true,
@@ -48,7 +54,7 @@ impl Condition {
         }
     }
 
-    pub(super) fn asks_for_absence(&self, absent: bool) -> bool {
+    pub(in crate::access) fn asks_for_absence(&self, absent: bool) -> bool {
         self.values
             .iter()
             .any(|value| value.eq_ignore_ascii_case(if absent { "true" } else { "false" }))
@@ -56,13 +62,13 @@ impl Condition {
 
     /// Returns the patterns that the key's value must match one of, with `*` for each policy
     /// variable. Returns `None` if the condition is negated or does not compare text.
-    pub(super) fn patterns(&self) -> Option<Vec<Cow<'_, str>>> {
+    pub(in crate::access) fn patterns(&self) -> Option<Vec<Cow<'_, str>>> {
         Some(self.matchable_values()?.map(variable::any_value).collect())
     }
 
     /// Whether every value that a caller can meet the condition with passes the test. The test gets
     /// patterns, with `*` for each policy variable that depends on the caller.
-    pub(super) fn allows_only(&self, test: impl Fn(&str) -> bool) -> bool {
+    pub(in crate::access) fn allows_only(&self, test: impl Fn(&str) -> bool) -> bool {
         self.matchable_values()
             .is_some_and(|mut values| values.all(|value| test(&variable::callers_choice(value))))
     }
@@ -74,7 +80,7 @@ impl Condition {
     }
 
     /// Returns the opposite of a negated condition, or `None` if this condition is not negated.
-    pub(super) fn without_negation(&self) -> Option<Self> {
+    pub(in crate::access) fn without_negation(&self) -> Option<Self> {
         let set_operator = self.set_operator.map(|set| match set {
             SetOperator::ForAnyValue if !self.if_exists => SetOperator::ForAllValues,
             _ => SetOperator::ForAnyValue,
@@ -87,19 +93,34 @@ impl Condition {
         })
     }
 
-    pub(super) fn decide(&self, held: &KeyValue) -> Decision {
-        let pattern = match held {
+    pub(in crate::access) fn decide(&self, held: &KeyValue) -> Decision {
+        let matches = match held {
             KeyValue::Absent => return self.holds_if_absent().into(),
             KeyValue::Unknown => return Decision::Unknown,
-            KeyValue::Like(pattern) => pattern,
+            _ if self.operator == "Null" => return self.asks_for_absence(false).into(),
+            KeyValue::Like(pattern) => self.matches(pattern),
+            KeyValue::Time(time) => ValueSet::of(self).has_time(*time),
+            KeyValue::List(values) => {
+                let each = values.iter().map(|value| self.matches(value));
+                match self.set_operator {
+                    // IAM does not define how a list is compared without a set operator.
+                    None => any(each).min(Decision::Unknown),
+                    Some(set) if (set == SetOperator::ForAnyValue) != self.is_negated => any(each),
+                    Some(_) => all(each),
+                }
+            }
         };
-        if self.operator == "Null" {
-            return self.asks_for_absence(false).into();
-        }
+        if self.is_negated { !matches } else { matches }
+    }
+
+    /// Whether one of the condition's values matches a text of which only this pattern is known.
+    fn matches(&self, pattern: &str) -> Decision {
         let Some(comparison) = self.comparison() else { return Decision::Unknown };
         let held = comparison.normalize(pattern);
         let values = self.values.iter().filter(|value| can_match(comparison, value));
-        let matches = any(values.map(|value| {
+        let is_arn = self.operator.starts_with("Arn") && is_exact(pattern);
+        let compare = if is_arn { compare_arns } else { compare };
+        any(values.map(|value| {
             let compare = |value: &str| compare(&comparison.normalize(value), &held);
             if !has_variable(value) {
                 compare(value)
@@ -108,13 +129,12 @@ impl Condition {
             } else {
                 compare(&variable::any_value(value)).min(Decision::Unknown)
             }
-        }));
-        if self.is_negated { !matches } else { matches }
+        }))
     }
 }
 
 impl Comparison {
-    pub(super) fn normalize(self, text: &str) -> Cow<'_, str> {
+    pub(in crate::access) fn normalize(self, text: &str) -> Cow<'_, str> {
         if self == Self::EqualsIgnoreCase { text.to_lowercase().into() } else { text.into() }
     }
 }

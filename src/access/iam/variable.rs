@@ -1,4 +1,4 @@
-//! Reads the policy variables in a condition's value, such as `${aws:PrincipalAccount}`.
+//! Reads the policy variables in a resource or a condition's value, such as `${aws:PrincipalAccount}`.
 
 use std::borrow::Cow;
 
@@ -9,13 +9,18 @@ const OF_ROLE: [&str; 2] = ["aws:Resource", "iam:ResourceTag/"];
 
 /// One variable, which is written `${key}` or `${key, 'default'}`.
 #[derive(Clone, Copy)]
-pub(super) struct Variable<'a> {
-    key: &'a str,
+pub(in crate::access) struct Variable<'a> {
+    pub key: &'a str,
     default: &'a str,
 }
 
-impl Variable<'_> {
-    pub(super) fn is(self, key: &str) -> bool {
+impl<'a> Variable<'a> {
+    /// Returns the text that IAM uses if the request lacks the key.
+    pub(super) fn default(self) -> Option<&'a str> {
+        self.default.trim().strip_prefix('\'')?.strip_suffix('\'')
+    }
+
+    pub(in crate::access) fn is(self, key: &str) -> bool {
         self.key.eq_ignore_ascii_case(key)
     }
 
@@ -30,15 +35,15 @@ impl Variable<'_> {
     }
 }
 
-pub(super) fn has_variable(value: &str) -> bool {
+pub(in crate::access) fn has_variable(value: &str) -> bool {
     value.contains('$') && value.contains("${")
 }
 
 /// Replaces each variable for which `text_of` returns a text.
-pub(super) fn replace<'v, 't>(
-    value: &'v str,
-    text_of: impl Fn(Variable<'_>) -> Option<&'t str>,
-) -> Cow<'v, str> {
+pub(in crate::access) fn replace<T: AsRef<str>>(
+    value: &str,
+    mut text_of: impl FnMut(Variable<'_>) -> Option<T>,
+) -> Cow<'_, str> {
     if !has_variable(value) {
         return value.into();
     }
@@ -49,21 +54,21 @@ pub(super) fn replace<'v, 't>(
     {
         let (key, default) = inside.split_once(',').unwrap_or((inside, ""));
         let written = &rest[before.len()..rest.len() - after.len()];
-        replaced
-            .extend([before, text_of(Variable { key: key.trim(), default }).unwrap_or(written)]);
+        let text = text_of(Variable { key: key.trim(), default });
+        replaced.extend([before, text.as_ref().map_or(written, T::as_ref)]);
         rest = after;
     }
     (replaced + rest).into()
 }
 
 /// Returns a pattern that matches the value, whatever its variables hold.
-pub(super) fn any_value(value: &str) -> Cow<'_, str> {
+pub(in crate::access) fn any_value(value: &str) -> Cow<'_, str> {
     replace(value, |_| Some("*"))
 }
 
 /// Returns a pattern that has wildcards where callers can differ. A variable that is the same for
 /// every caller becomes a made-up name.
-pub(super) fn callers_choice(value: &str) -> Cow<'_, str> {
+pub(in crate::access) fn callers_choice(value: &str) -> Cow<'_, str> {
     replace(value, |variable| Some(if variable.is_fixed() { "fixed" } else { "*" }))
 }
 
@@ -75,7 +80,7 @@ fn is_variable(value: &str, key: &str) -> bool {
 
 /// Whether the value's only variable repeats what the key holds at that place. It then matches
 /// whatever the caller sends, as `*` does.
-pub(super) fn only_repeats(key: &str, value: &str) -> bool {
+pub(in crate::access) fn only_repeats(key: &str, value: &str) -> bool {
     let is_account_of_arn = || {
         let account =
             value.splitn(5, ':').nth(4).and_then(|rest| rest.split_inclusive("}:").next());

@@ -1,5 +1,7 @@
-//! Lists an account's IAM users, and its roles with their trust policies.
+//! Lists an account's IAM users, and its roles with their trust policies, without their identity
+//! policies. Also holds what every listing of IAM needs.
 
+use aws_sdk_iam::Client;
 use aws_sdk_iam::config::interceptors::AfterDeserializationInterceptorContextRef;
 use aws_sdk_iam::config::{ConfigBag, Intercept, RuntimeComponents};
 use aws_sdk_iam::error::BoxError;
@@ -7,17 +9,20 @@ use aws_sdk_iam::primitives::DateTime;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use super::readings::timestamp;
-use super::session::Session;
 use crate::aws::call::{ActionError, CallError, Page, required};
+use crate::aws::collect::readings::timestamp;
+use crate::aws::collect::session::Session;
 use crate::model::{Iam, Identity};
 
-const PAGE_SIZE: i32 = 1_000;
+pub(super) const PAGE_SIZE: i32 = 1_000;
 
-pub(super) async fn read(session: &Session) -> Result<Iam, ActionError> {
+pub(super) fn client(session: &Session) -> Client {
     let config =
         aws_sdk_iam::config::Builder::from(&session.sdk).interceptor(RequireWholeListing).build();
-    let client = aws_sdk_iam::Client::from_conf(config);
+    Client::from_conf(config)
+}
+
+pub(super) async fn read(session: &Session, client: &Client) -> Result<Iam, ActionError> {
     let roles = session.caller.list(
         "iam:ListRoles",
         |marker| client.list_roles().max_items(PAGE_SIZE).set_marker(marker).send(),
@@ -43,13 +48,13 @@ pub(super) async fn read(session: &Session) -> Result<Iam, ActionError> {
     Ok(roles?.into_iter().chain(users?).collect())
 }
 
-fn identity(arn: &str, created: DateTime) -> Result<Identity, CallError> {
+pub(super) fn identity(arn: &str, created: DateTime) -> Result<Identity, CallError> {
     // The SDK fills in a missing date with zero.
     let created_at = timestamp(created).filter(|time| time.as_second() != 0);
     Ok(Identity { arn: required(arn.parse().ok())?, created_at: required(created_at)? })
 }
 
-fn page<T>(
+pub(super) fn page<T>(
     items: impl Iterator<Item = Result<T, CallError>>,
     is_truncated: bool,
     marker: Option<String>,
@@ -60,7 +65,7 @@ fn page<T>(
 }
 
 /// Decodes and compacts a policy. IAM sends it percent-encoded, with its author's whitespace.
-fn decode(encoded: &str) -> String {
+pub(super) fn decode(encoded: &str) -> String {
     let text = percent_decode_str(encoded).decode_utf8_lossy();
     serde_json::from_str::<Value>(&text)
         .map_or_else(|_| text.to_string(), |policy| policy.to_string())
@@ -84,9 +89,14 @@ impl Intercept for RequireWholeListing {
     ) -> Result<(), BoxError> {
         let reply = context.response();
         let xml = String::from_utf8_lossy(reply.body().bytes().unwrap_or_default());
-        let is_whole = ["Roles", "Users"].iter().any(|list| {
-            xml.trim_end().ends_with(&format!("</List{list}Response>"))
-                && xml.contains(&format!("<{list}"))
+        // A page of details may lack any of its lists, but each says whether it is the last.
+        let needed = [
+            ("ListRoles", "<Roles"),
+            ("ListUsers", "<Users"),
+            ("GetAccountAuthorizationDetails", "<IsTruncated"),
+        ];
+        let is_whole = needed.iter().any(|(call, element)| {
+            xml.trim_end().ends_with(&format!("</{call}Response>")) && xml.contains(element)
         });
         if is_whole || !reply.status().is_success() { Ok(()) } else { Err("cut short".into()) }
     }

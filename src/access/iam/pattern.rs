@@ -9,19 +9,19 @@ use crate::access::permissions::Decision;
 const STEPS_PER_CHARACTER: usize = 2;
 const SPARE_STEPS: usize = 64;
 
-pub(super) fn is_exact(pattern: &str) -> bool {
+pub(in crate::access) fn is_exact(pattern: &str) -> bool {
     // On a long text, two searches for one character are much faster than one search for either.
     !pattern.contains('*') && !pattern.contains('?')
 }
 
 /// Whether `wide` matches every text that `narrow` matches. When in doubt, the answer is no.
-pub(super) fn covers(wide: &str, narrow: &str) -> bool {
+pub(in crate::access) fn covers(wide: &str, narrow: &str) -> bool {
     let fits = |own, other| own == other || (own == '?' && other != '*');
     wide == narrow || matches(wide, narrow, fits) == Decision::Yes
 }
 
 /// Whether some text matches both patterns. When in doubt, the answer is yes.
-pub(super) fn overlap(first: &str, second: &str) -> bool {
+pub(in crate::access) fn overlap(first: &str, second: &str) -> bool {
     let fits = |own, other| own == other || own == '?' || other == '?';
     match (first.contains('*'), second.contains('*')) {
         // Each pattern's stars can take up the middle of the other, so only the ends must agree.
@@ -37,7 +37,7 @@ pub(super) fn overlap(first: &str, second: &str) -> bool {
 }
 
 /// Whether `wide` matches a text of which it is only known that `held` matches it.
-pub(super) fn compare(wide: &str, held: &str) -> Decision {
+pub(in crate::access) fn compare(wide: &str, held: &str) -> Decision {
     if is_exact(held) {
         matches(wide, held, |own, other| own == other || own == '?')
     } else if overlap(wide, held) {
@@ -45,6 +45,23 @@ pub(super) fn compare(wide: &str, held: &str) -> Decision {
     } else {
         Decision::No
     }
+}
+
+/// Whether the pattern matches the ARN. The answer is unknown if that takes a wildcard which spans
+/// the ARN's fields, because IAM's documentation differs on where one may.
+pub(in crate::access) fn compare_arns(pattern: &str, arn: &str) -> Decision {
+    let whole = compare(pattern, arn);
+    let mut fields = pattern.splitn(6, ':').zip(arn.splitn(6, ':'));
+    let agree = || fields.all(|(pattern, field)| compare(pattern, field) == Decision::Yes);
+    if whole == Decision::Yes && !{ agree }() { Decision::Unknown } else { whole }
+}
+
+/// A made-up name that no policy mentions.
+pub(in crate::access) const ANY_NAME: &str = "0f3a9c7e1b";
+
+/// Returns one text that matches the pattern.
+pub(in crate::access) fn instance_of(pattern: &str) -> String {
+    pattern.replace('*', ANY_NAME).replace('?', "0")
 }
 
 /// Whether the pattern matches the text. `fits` compares a character of the pattern, other than

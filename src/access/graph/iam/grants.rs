@@ -1,0 +1,174 @@
+//! Finds who can make themselves admin of one cluster with calls to AWS alone.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::entries::{EntryEdit, PRINCIPAL_KEY, on_cluster};
+use super::means::{Means, Way};
+use super::offers::Offers;
+use super::recreation;
+use crate::access::graph::behind::Hop;
+use crate::access::graph::fleet::Graph;
+use crate::access::iam::pattern::{ANY_NAME, instance_of, is_exact};
+use crate::access::iam::{Action, Caller, Given, Holder, Verdict};
+use crate::access::{Access, Existence};
+use crate::model::{Cluster, Confidence, EntryType, Mode, Principal};
+
+/// Stands for an account of the caller's own, outside the organization. An entry may name a
+/// principal of any account.
+const OUTSIDE_ACCOUNT: &str = "000000000000";
+const ENTRY_ACTIONS: [Action; 3] =
+    [Action::CreateAccessEntry, Action::AssociateAccessPolicy, Action::UpdateAccessEntry];
+
+pub(in crate::access::graph) struct Granting<'a, B> {
+    offers: Offers<'a>,
+    /// Returns the hops behind a role.
+    behind: B,
+}
+
+impl<'a, B: Fn(&Principal) -> Arc<[Hop]>> Granting<'a, B> {
+    pub(in crate::access::graph) fn new(
+        cluster: &'a Cluster,
+        access: &'a Access,
+        graph: &'a Graph<'a>,
+        behind: B,
+    ) -> Self {
+        Self { offers: Offers::new(cluster, access, graph), behind }
+    }
+
+    pub(in crate::access::graph) fn ways(&self) -> Vec<Way> {
+        let Offers { cluster, access, graph, .. } = self.offers;
+        let with_rows = access.principals().filter(|who| who.row.is_some());
+        let accounts = with_rows.map(|who| who.principal.account).chain([cluster.arn.account]);
+        let accounts: BTreeSet<_> = accounts.collect();
+        let holders = accounts.into_iter().flat_map(|account| graph.policies.holders(account));
+        holders.filter_map(|holder| self.way_of(&holder)).collect()
+    }
+
+    pub(in crate::access::graph) fn way_of(&self, holder: &Holder) -> Option<Way> {
+        let (own, cluster) = (&holder.caller.arn, &self.offers.cluster.arn);
+        // EKS runs the cluster, and makes its own entry through this role.
+        let is_eks = own.has_service_path() && own.name == "AWSServiceRoleForAmazonEKS";
+        if is_eks || own.partition != cluster.partition {
+            return None;
+        }
+        Way::of(holder, |caller| {
+            // EKS has no resource policy, so only the cluster's own account can call it.
+            let is_at_home = own.account == cluster.account;
+            let by_eks =
+                is_at_home.then(|| Means::or(self.by_entry(caller), || self.by_oidc(caller)));
+            Means::or(by_eks.flatten(), || recreation::best(&self.offers, caller))
+        })
+    }
+
+    fn by_entry(&self, caller: &Caller) -> Option<Means> {
+        if !ENTRY_ACTIONS.iter().any(|action| caller.may(*action)) {
+            return None;
+        }
+        if self.offers.access.mode.uses_entries() {
+            return self.by_any_entry(caller);
+        }
+        let request = on_cluster(Action::UpdateClusterConfig, self.offers.cluster)
+            .with("eks:authenticationMode", Given::text(&Mode::ApiAndConfigMap));
+        let turned_on = Some(caller.allows(&request)).filter(|verdict| !verdict.is_no())?;
+        self.by_any_entry(caller)?.after(turned_on, "turn access entries on")
+    }
+
+    /// Tries the caller's own entry, one for a role outside, and those of the roles that it can
+    /// assume.
+    fn by_any_entry(&self, caller: &Caller) -> Option<Means> {
+        let Offers { cluster, access, graph, .. } = self.offers;
+        let edit = |principal: &Principal, name: &str| {
+            let mapped = access.get(&principal.key());
+            let entry = mapped.and_then(|who| who.entry.as_ref());
+            let is_useless = mapped
+                .is_some_and(|who| who.entry_is_stale() || who.existence == Existence::Deleted)
+                || entry.is_some_and(|entry| entry.entry_type != EntryType::Standard);
+            let edit = EntryEdit { offers: &self.offers, caller, principal, entry, name };
+            if is_useless { None } else { edit.best() }
+        };
+        let own = edit(&caller.arn, "itself");
+        // Only AWS can use a service-linked role, and it assumes no other.
+        if caller.arn.has_service_path() {
+            return own;
+        }
+        Means::or(own, || {
+            let any = ("*".to_owned(), "role/*".to_owned());
+            let patterns: Vec<_> =
+                [any].into_iter().chain(Self::principal_patterns(caller)).collect();
+            let outside = patterns.iter().filter(|(account, _)| account == "*").filter_map(
+                |(_, resource)| {
+                    let resource = if resource == "*" { "role/*" } else { resource };
+                    let partition = &cluster.arn.partition;
+                    format!("arn:{partition}:iam::{OUTSIDE_ACCOUNT}:{}", instance_of(resource))
+                        .parse()
+                        .ok()
+                },
+            );
+            let outside = outside.filter(|it: &Principal| !it.has_service_path());
+            let outside = outside.map(|it| edit(&it, "a principal of an account that it controls"));
+
+            let named = patterns.iter().skip(1).flat_map(|(account, resource)| {
+                graph.trust.matching(Some(account.parse().unwrap_or(cluster.arn.account)), resource)
+            });
+            let with_entries = access.principals().filter(|who| who.entry.is_some());
+            let roles = with_entries.map(|who| who.true_arn().clone()).chain(named).unique();
+            let assumable = roles.filter(|role| *role != caller.arn).map(|role| {
+                let hops = (self.behind)(&role);
+                let hop = hops.iter().find(|hop| *hop.role() == caller.arn)?;
+                let means = edit(&role, &format!("{}, which it can assume,", role.short()))?;
+                let verdict = means.verdict.doubting(hop.conditions());
+                Some(Means { verdict, ..means })
+            });
+            Means::best(outside.chain(assumable))
+        })
+    }
+
+    /// Lists the principals to which the caller's policies limit its entries, as patterns for the
+    /// account and for the end of the ARN.
+    fn principal_patterns(caller: &Caller) -> Vec<(String, String)> {
+        let mut all = Vec::new();
+        for action in ENTRY_ACTIONS {
+            for pattern in caller.key_patterns(action, PRINCIPAL_KEY) {
+                let mut fields = pattern.splitn(6, ':').skip(4).map(str::to_owned);
+                all.extend(fields.next().zip(fields.next()));
+            }
+            for pattern in caller.resource_patterns(action) {
+                let parts =
+                    pattern.split_once(":access-entry/").map(|(_, it)| it.split('/').collect_vec());
+                if let Some([_, kind, account, name, ..]) = parts.as_deref() {
+                    let kind = if is_exact(kind) { kind } else { "role" };
+                    // An entry's ARN leaves out the principal's path.
+                    let ends = [format!("{kind}/{name}"), format!("{kind}/*/{name}")];
+                    all.extend(ends.map(|end| ((*account).to_owned(), end)));
+                } else if let Some([_, kind, account]) = parts.as_deref() {
+                    all.push(((*account).to_owned(), format!("{kind}/*")));
+                }
+            }
+        }
+        all.into_iter().unique().collect()
+    }
+
+    /// A provider's tokens can assert any name that RBAC binds. Whether EKS lets them assert
+    /// `system:masters` is not documented.
+    fn by_oidc(&self, caller: &Caller) -> Option<Means> {
+        const ISSUER_KEY: &str = "eks:issuerUrl";
+        let action = Action::AssociateIdentityProviderConfig;
+        let request = caller.may(action).then(|| on_cluster(action, self.offers.cluster))?;
+        // An issuer that a policy names exactly is not the caller's own.
+        let patterns = caller.key_patterns(action, ISSUER_KEY);
+        let is_open = |pattern: &&String| {
+            !is_exact(pattern.trim_start_matches("https://").split('/').next().unwrap_or_default())
+        };
+        let issuers = patterns.iter().filter(is_open).map(|pattern| instance_of(pattern));
+        let issuers = [format!("https://{ANY_NAME}.example")].into_iter().chain(issuers);
+        let verdict = Verdict::best(issuers.map(|issuer| {
+            let request = request.clone().with(ISSUER_KEY, Given::text(&issuer));
+            caller.allows(&request.with("eks:clientId", Given::Choice))
+        }));
+        let means = Means::new(verdict, || "attach an OIDC provider of its own".to_owned())?;
+        Some(means.at_most(Confidence::Medium))
+    }
+}

@@ -1,0 +1,83 @@
+//! Plans the removal of the IAM policies with which a principal can let itself in.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Part;
+use super::commands::chain;
+use crate::access::iam::{Attachment, PolicyName};
+use crate::access::{Decision, Gain};
+use crate::model::{ClusterArn, Principal, PrincipalKind};
+use crate::rules::command::word;
+
+/// Returns one part for each principal, however many clusters its policies reach.
+pub(super) fn plan(gains: &[(&ClusterArn, Gain)]) -> Vec<Part> {
+    let mut by_holder = BTreeMap::<_, Vec<_>>::new();
+    for (cluster, gain) in gains {
+        by_holder.entry(&gain.holder).or_default().push((*cluster, gain));
+    }
+    by_holder.into_iter().map(|(holder, gains)| part(holder, &gains)).collect()
+}
+
+fn part(holder: &Principal, gains: &[(&ClusterArn, &Gain)]) -> Part {
+    let clusters: BTreeSet<_> = gains.iter().map(|(cluster, _)| (*cluster).clone()).collect();
+    let mut part = Part::new(holder, clusters.into_iter().collect());
+    let mut policies = BTreeSet::new();
+    for (cluster, gain) in gains {
+        let Some(permit) = gain.permits.first() else { continue };
+        part.has.push(format!("{cluster}: it can {}, since {permit}", gain.action));
+        policies.insert(&*permit.policy);
+    }
+    let (steps, commands): (Vec<_>, Vec<_>) =
+        policies.into_iter().map(|it| removal(holder, it)).unzip();
+    let are_all_commands = commands.iter().all(Option::is_some);
+    part.steps = steps;
+    part.commands = chain(holder.account, commands.into_iter().flatten().collect());
+    part.warnings = vec![format!(
+        "{} also loses whatever else those policies allow, and is free of whatever they deny.",
+        holder.short()
+    )];
+    part.is_revoked = Decision::from(are_all_commands);
+    let result = if are_all_commands {
+        "In a simulation, the principal's other policies give it no way in after these steps."
+    } else {
+        "The principal keeps this access until those steps are done."
+    };
+    result.clone_into(&mut part.result);
+    part
+}
+
+/// Returns the step that takes the policy away, and its command if that can be undone.
+fn removal(holder: &Principal, attachment: &Attachment) -> (String, Option<String>) {
+    let name = word(&holder.name);
+    let kind = if holder.kind == PrincipalKind::Role { "role" } else { "user" };
+    let permission_set = holder.permission_set().filter(|_| holder.is_of_identity_center());
+    let by_hand = |step| (format!("By hand: {step}"), None);
+    match (attachment.group_name(), &attachment.policy, permission_set) {
+        _ if holder.has_service_path() => by_hand(format!(
+            "stop using the service and delete its role, because only AWS can change {attachment}."
+        )),
+        (.., Some(set)) => by_hand(format!(
+            "in Identity Center, take {attachment} out of the permission set {set}. That changes \
+             it in every account."
+        )),
+        (Some(group), ..) => (
+            format!(
+                "Remove {} from the group {group}, which has {}.",
+                holder.short(),
+                attachment.name()
+            ),
+            Some(format!(
+                "aws iam remove-user-from-group --user-name {name} --group-name {}",
+                word(group)
+            )),
+        ),
+        (None, PolicyName::Managed(arn), _) => (
+            format!("Detach {attachment} from {}.", holder.short()),
+            Some(format!(
+                "aws iam detach-{kind}-policy --{kind}-name {name} --policy-arn {}",
+                word(arn)
+            )),
+        ),
+        _ => by_hand(format!("edit or delete {attachment} of {}.", holder.short())),
+    }
+}

@@ -1,0 +1,37 @@
+//! Reports a principal that gained an IAM permission which leads to admin.
+
+use crate::drift::changes::{Changes, IamGain, OpenChange};
+use crate::model::{Confidence, Evidence, Severity, Source};
+use crate::rules::{FindingBuilder, RuleContext, command};
+
+pub(super) const TAG: &str = "iam-permission";
+
+pub(super) fn findings(cx: &RuleContext<'_>, changes: &Changes) -> Vec<FindingBuilder> {
+    let open = changes.iam.holders.values().filter_map(|known| known.open.as_ref());
+    open.map(|change| finding(cx, change)).collect()
+}
+
+fn finding(cx: &RuleContext<'_>, change: &OpenChange<IamGain>) -> FindingBuilder {
+    let IamGain { holder, action, permits, conditions, confidence, .. } = &change.now;
+    let (what, severity) = if change.now.is_administrator {
+        (format!("became an administrator of account {}", holder.account), Severity::Medium)
+    } else {
+        ("gained an IAM permission that leads to admin".to_owned(), Severity::High)
+    };
+    let can = if confidence.is_some() { "can" } else { "may be able to" };
+    let facts = permits.iter().chain(conditions);
+    FindingBuilder::new(
+        format!("{} {what}: it {can} {action}", holder.short()),
+        command::or_acknowledge("Undo the change in IAM."),
+    )
+    .about(holder)
+    .tag(TAG)
+    .caused_by(change.now.cause.clone())
+    .severity(severity)
+    .severity_if(cx.analysis.graph.is_of_aws_service(holder), Severity::Low)
+    .confidence(confidence.unwrap_or(Confidence::Low))
+    .sequence(change.sequence)
+    .note(Source::State, format!("first seen at {:.0}", change.seen_at))
+    .evidence(facts.map(|fact| Evidence::new(Source::IdentityPolicies, fact)))
+    .relying_only_on(&[])
+}

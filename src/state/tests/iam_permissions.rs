@@ -1,0 +1,138 @@
+//! Tests that gaining an IAM permission which leads to admin is a change, and that nothing else is.
+
+use super::*;
+use crate::testing::iam::{Policies, ROOT, Scp, forbid, permit};
+use crate::testing::trust::{Statement, allow};
+use crate::testing::{HUB, MEMBER, api, role_in};
+
+const GAINED: [&str; 2] = ["new access-changed Dev", "new can-grant-access Dev"];
+
+fn organization() -> Fleet {
+    Fleet::new()
+        .with_scps(&[Scp::full_access()])
+        .trusting(&role("Admin"), &[allow(HUB), allow(MEMBER)])
+        .account(MEMBER)
+}
+
+fn dev(policies: Policies) -> Fleet {
+    organization().permitting(&role("Dev"), policies)
+}
+
+fn baseline(fleet: Fleet) -> Scans {
+    let mut scans = Scans::new(&api("prod"));
+    scans.alerts_in(fleet);
+    scans
+}
+
+impl Scans {
+    fn alerts_in(&mut self, fleet: Fleet) -> Vec<String> {
+        self.fleet = fleet;
+        self.alerts_after(60)
+    }
+}
+
+#[test]
+fn a_gain_stays_open_until_it_is_undone_or_acknowledged() {
+    let mut scans = baseline(organization());
+    assert_eq!(scans.alerts_in(dev(Policies::power_user())), GAINED);
+    assert_eq!(changes(&scans.scan()), ["open high access-changed Dev"]);
+    assert_eq!(scans.alerts_in(organization()), GAINED.map(|it| it.replace("new", "resolved")));
+    assert_eq!(scans.alerts_in(dev(Policies::power_user())), GAINED);
+    assert_eq!(scans.acknowledge_all().len(), 1);
+    assert!(changes(&scans.scan()).iter().all(|change| change.starts_with("resolved")));
+    scans.alerts();
+    assert_eq!(scans.alerts_after(60), NOTHING);
+}
+
+#[test]
+fn each_kind_of_gain_is_a_change() {
+    let assume = || Policies::of(&[permit("sts:AssumeRole", &role("Admin"))]);
+    let with_mfa =
+        Policies::of(&[permit("eks:*", "*").when("Bool", "aws:MultiFactorAuthPresent", "true")]);
+    for (before, after) in [
+        (organization(), dev(assume())),
+        (organization(), organization().permitting(&role_in(MEMBER, "Dev"), assume())),
+        (organization(), dev(Policies::of(&[permit("iam:UpdateAssumeRolePolicy", "*")]))),
+        (organization(), dev(Policies::administrator())),
+        (organization(), dev(with_mfa.clone())),
+        (dev(with_mfa), dev(Policies::power_user())),
+    ] {
+        assert!(baseline(before).alerts_in(after).contains(&GAINED[0].to_owned()));
+    }
+}
+
+#[test]
+fn what_exists_narrows_or_leads_nowhere_is_no_change() {
+    let mut scans = baseline(dev(Policies::administrator()));
+    assert_eq!(scans.alerts_after(60), NOTHING);
+    assert_eq!(scans.alerts_in(dev(Policies::power_user())), ["new can-grant-access Dev"]);
+    let elsewhere = Policies::of(&[
+        permit("sts:AssumeRole", &role("Other")),
+        permit("eks:CreateAccessEntry", "*"),
+    ]);
+    assert_eq!(baseline(organization()).alerts_in(dev(elsewhere)), NOTHING);
+}
+
+#[test]
+fn a_new_admin_role_or_a_wider_trust_policy_is_one_change_and_not_one_for_each_caller() {
+    let fleet = dev(Policies::of(&[permit("sts:AssumeRole", &role("Ops"))]));
+    let mut scans = baseline(fleet.clone().trusting(&role("Ops"), &[allow(HUB)]));
+    assert_eq!(changes(&scans.after(with_admin("Ops"))), ["new high access-changed Ops"]);
+
+    let mut scans = Scans::new(&with_admin("Ops")(api("prod")));
+    scans.alerts_in(fleet.clone());
+    assert_eq!(
+        scans.alerts_in(fleet.trusting(&role("Ops"), &[allow(HUB)])),
+        ["new access-changed Ops"]
+    );
+}
+
+#[test]
+fn a_wider_trust_policy_is_a_change_even_if_nobody_may_use_it_yet() {
+    let mut scans = baseline(organization().trusting(&role("Admin"), &[allow(HUB)]));
+    assert_eq!(scans.alerts_in(organization()), ["new access-changed Admin"]);
+
+    let mut scans = baseline(dev(Policies::power_user()));
+    let wider = dev(Policies::power_user()).trusting(&role("Dev"), &[allow(MEMBER)]);
+    assert_eq!(scans.alerts_in(wider), ["new access-changed Dev"]);
+}
+
+#[test]
+fn a_trusted_writer_raises_nothing() {
+    let mut scans = baseline(organization());
+    scans.config.overrides =
+        serde_saphyr::from_str(&format!("trusted_writers: ['{}']", role("Dev"))).unwrap();
+    assert_eq!(scans.alerts_in(dev(Policies::power_user())), NOTHING);
+    assert!(scans.timeline().contains("role/Dev gained the permission"), "{}", scans.timeline());
+}
+
+#[test]
+fn unread_policies_resolve_nothing_and_keep_the_baseline() {
+    let unread = |fleet: Fleet| fleet.unread_in(HUB, Source::IdentityPolicies);
+    let mut scans = baseline(organization());
+    assert_eq!(scans.alerts_in(unread(dev(Policies::power_user()))), NOTHING);
+    assert_eq!(scans.alerts_in(dev(Policies::power_user())), GAINED);
+    assert_eq!(scans.alerts_in(unread(organization())), NOTHING);
+    assert_eq!(scans.alerts_in(dev(Policies::power_user())), NOTHING);
+}
+
+#[test]
+fn the_first_reading_of_policies_is_a_baseline_and_its_findings_are_one_digest() {
+    let mut scans = baseline(organization().unread_in(HUB, Source::IdentityPolicies));
+    scans.fleet = dev(Policies::power_user());
+    scans.scan();
+    assert!(scans.pending.iter().all(|pending| pending.alert.first_scan));
+    assert_eq!(scans.alerts(), ["new can-grant-access Dev"]);
+}
+
+#[test]
+fn losing_the_scps_for_one_scan_raises_nothing_and_hides_no_gain() {
+    let guard = Scp::on(ROOT, "guard", &[forbid("eks:* sts:*", "*")]);
+    let guarded = dev(Policies::power_user()).with_scps(&[Scp::full_access(), guard]);
+    let unknown = dev(Policies::power_user()).with_scps(&[]);
+    let mut scans = baseline(guarded.clone());
+    assert_eq!(scans.alerts_in(unknown.clone()), NOTHING);
+    assert_eq!(scans.alerts_in(guarded), NOTHING);
+    assert_eq!(scans.alerts_in(unknown), NOTHING);
+    assert_eq!(scans.alerts_in(dev(Policies::power_user())), GAINED);
+}
