@@ -126,7 +126,8 @@ mod tests {
         let mut fleet = Fleet::new().trusting(&role("Admin"), &[pattern]);
         for account in 1..=accounts {
             let repository = subject(GITHUB, &format!("repo:acme/app{account}:environment:prod"));
-            fleet = fleet.trusting(&role_in(&format!("{account:012}"), "Deploy"), &[repository]);
+            let deploy = role_in(&format!("{account:012}"), "Deploy");
+            fleet = fleet.trusting(&deploy, &[repository]).letting_assume(&deploy);
         }
         let snapshot = fleet.snapshot([&api("prod")]);
         let graph = Graph::new(&snapshot);
@@ -137,7 +138,7 @@ mod tests {
 
     #[test]
     fn the_roster_follows_a_pattern_for_any_account() {
-        let pipeline = "GitHub repo:acme/app1:environment:prod (not certain)";
+        let pipeline = "GitHub repo:acme/app1:environment:prod";
         assert_eq!(admin_row(1).behind[0], pipeline);
     }
 

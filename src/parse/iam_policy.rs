@@ -291,7 +291,7 @@ mod tests {
 
     #[test]
     fn a_single_value_reads_like_a_list_of_one() {
-        let single = r#"{"Statement": {"Effect": "Allow", "Principal": "*",
+        let single = r#"{"Version": "2012-10-17", "Statement": {"Effect": "Allow", "Principal": "*",
             "Action": "sts:AssumeRole", "Condition": {"Bool": {"aws:SecureTransport": true}}}}"#;
         let listed = r#"{"Version": "2012-10-17", "Statement": [{"Sid": "", "Effect": "Allow",
             "Principal": {"AWS": ["*"]}, "Action": ["sts:AssumeRole"],

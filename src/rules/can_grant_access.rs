@@ -31,6 +31,9 @@ const RULE: Rule = Rule {
     check,
 };
 
+const GRANTING_ACTIONS: &str = "eks:CreateAccessEntry, eks:UpdateAccessEntry, \
+    eks:AssociateAccessPolicy and eks:AssociateIdentityProviderConfig";
+
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     cx.analysis.rows().iter().filter_map(|row| finding(cx, row)).collect()
 }
@@ -42,7 +45,11 @@ fn finding(cx: &RuleContext<'_>, row: &AccessRow) -> Option<FindingBuilder> {
     let permit = route.grant().filter(|permit| !(cx.is_trusted_writer)(&permit.holder))?;
     let Permit { holder, policy, .. } = permit;
     let own = route.permits.iter().filter(|other| other.holder == *holder);
-    let actions = own.map(|permit| permit.action).unique().join(" and ");
+    let actions = match permit.action {
+        // Whoever has one of these mostly has them all, and each is a way in.
+        action if action.is_of_eks() => GRANTING_ACTIONS.to_owned(),
+        _ => own.map(|permit| permit.action).unique().join(" and "),
+    };
     let place = match holder.permission_set().filter(|_| holder.is_of_identity_center()) {
         Some(set) => format!("the permission set {set}"),
         None => holder.short(),
@@ -50,8 +57,8 @@ fn finding(cx: &RuleContext<'_>, row: &AccessRow) -> Option<FindingBuilder> {
     let finding = FindingBuilder::new(
         format!("{} can make itself admin with {policy}: it can {route}", holder.short()),
         format!(
-            "Take {actions} away from {place}, and scan again: there may be more ways. If it is \
-             meant to change access, add it to trusted_writers."
+            "Take {actions} away from {place}. If it is meant to change access, add it to \
+             trusted_writers."
         ),
     )
     .about(holder)

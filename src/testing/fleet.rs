@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::builders::policies::{Policies, ROOT, Scp};
+use super::builders::policies::{Policies, ROOT, Scp, permit};
 use super::builders::{Cluster, HUB, PRINCIPALS_CREATED, REGION};
 use super::convert::{denied, principal};
 use super::identity_policies::{control_policies, identity_policies};
@@ -89,6 +89,17 @@ impl Fleet {
         self.policies.insert(principal(arn).key(), policies);
         self.accounts.insert(principal(arn).account);
         self.create_principal(arn, PRINCIPALS_CREATED)
+    }
+
+    /// Lets a role or user assume any role that trusts it.
+    pub(crate) fn letting_assume(self, arn: &str) -> Self {
+        self.permitting(arn, Policies::of(&[permit("sts:AssumeRole", "*")]))
+    }
+
+    /// Denies the scan the identity policies of every account so far.
+    pub(crate) fn without_identity_policies(mut self) -> Self {
+        self.unread.extend(self.accounts.iter().map(|id| (*id, Source::IdentityPolicies)));
+        self
     }
 
     /// Scans with `--org`, and reads these SCPs. Each account is directly under the root, and none

@@ -41,10 +41,14 @@ pub(crate) enum Action {
 }
 
 impl Action {
+    pub(crate) fn is_of_eks(self) -> bool {
+        (Self::AssociateAccessPolicy..=Self::UpdateClusterConfig).contains(&self)
+    }
+
     pub(super) fn service(self) -> &'static str {
         match self {
             Self::AssumeRole => "sts",
-            _ if self <= Self::UpdateClusterConfig => "eks",
+            _ if self.is_of_eks() => "eks",
             _ => "iam",
         }
     }

@@ -23,11 +23,11 @@ fn fleet(statements: &[Value]) -> Fleet {
     Fleet::new().org().account(MEMBER).trusting(&role("Admin"), statements)
 }
 
-/// Describes each caller that can assume `Admin` in one line: `kind name decision`, then its
+/// Describes each caller that the trust policies let assume `Admin` in one line: `kind name decision`, then its
 /// conditions, then the roles that it goes through.
 fn lines(fleet: &Fleet) -> Vec<String> {
-    let snapshot =
-        fleet.snapshot([&Cluster::empty("prod", Mode::Api).unread(Source::PodIdentities)]);
+    let cluster = Cluster::empty("prod", Mode::Api).unread(Source::PodIdentities);
+    let snapshot = fleet.clone().without_identity_policies().snapshot([&cluster]);
     let line = |assumer: Arc<Assumer>| {
         let via = assumer
             .via()

@@ -224,7 +224,7 @@ fn a_policy_judges_the_people_behind_a_role() {
         |statement| people.clone().trusting(&role("Admin"), &[statement]).snapshot([&prod]);
     assert_eq!(offenders(&trusting(trust::allow(&ops)), both), "Pass");
     assert_eq!(offenders(&trusting(trust::allow(HUB)), both), "Admin");
-    assert_eq!(offenders(&trusting(trust::allow(HUB)), "never: ['person:ed']"), "Unknown");
+    assert_eq!(offenders(&trusting(trust::allow(HUB)), "never: ['person:ed']"), "Pass");
     assert_eq!(offenders(&trusting(trust::allow(&dev)), "never: ['person:ed']"), "ed ed");
 
     // A pattern or an account may hold roles whose people were not read.

@@ -20,6 +20,7 @@ fn fleet_with(member_role: &str, statement: serde_json::Value) -> Fleet {
         .org()
         .trusting(&role("Admin"), &[any_deploy_role()])
         .trusting(&role_in(MEMBER, member_role), &[statement])
+        .letting_assume(&role_in(MEMBER, member_role))
 }
 
 #[test]
@@ -63,7 +64,8 @@ fn matches_in_a_large_fleet_do_not_crowd_out_the_roles_that_a_policy_names() {
         .trusting(&role("Near"), &[trust::allow(&role("Far"))])
         .trusting(&role("Far"), &[trust::issuer(GITHUB)]);
     for account in 1..=1_100 {
-        fleet = fleet.trusting(&role_in(&format!("{account:012}"), "Deploy"), &[any_deploy_role()]);
+        let deploy = role_in(&format!("{account:012}"), "Deploy");
+        fleet = fleet.trusting(&deploy, &[any_deploy_role()]).letting_assume(&deploy);
     }
     let cluster = api("prod");
     let snapshot = fleet.snapshot([&cluster]);

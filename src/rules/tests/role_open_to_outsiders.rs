@@ -38,7 +38,9 @@ fn an_open_role_in_another_account_counts_until_that_account_is_read() {
     let admin = role("Admin");
     let entry = role_in(MEMBER, "ci/Entry");
     let near = Fleet::new().trusting(&admin, &[trust::allow(&entry)]);
-    let far = |statement| near.clone().trusting(&entry, &[statement, trust::allow(&admin)]);
+    let far = |statement| {
+        near.clone().trusting(&entry, &[statement, trust::allow(&admin)]).letting_assume(&entry)
+    };
     let case = |fleet: &Fleet| api("prod").case().in_fleet(fleet);
     let open = case(&far(trust::issuer(GITHUB))).has(RULE, "critical").confidence("medium");
     let outcomes =

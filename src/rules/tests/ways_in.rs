@@ -83,7 +83,13 @@ fn an_undecided_condition_is_unknown_and_a_gap_and_resolves_nothing() {
     let by_pattern = admin_trusts(by_pattern.when("Bool", "aws:MultiFactorAuthPresent", true));
     check([viewer().case().in_fleet(&by_pattern).stays_quiet().gap("iam")]);
     let for_nodes = admin_trusts(allow(HUB).when("ArnLike", "aws:PrincipalArn", role("Nodes")));
-    check([api("prod").case().in_fleet(&for_nodes).stays_quiet().gap("iam")]);
+    let for_nodes = for_nodes.without_identity_policies();
+    check([api("prod")
+        .case()
+        .in_fleet(&for_nodes)
+        .stays_quiet()
+        .gap("iam")
+        .gap("identity-policies")]);
 
     let unclear = json!({"Effect": "Allow", "Principal": {"Workload": "*"}, "Action": "*"});
     assert_eq!(dev(&admin_trusts(unclear).snapshot([&viewer()]))["can_become_admin"], Value::Null);

@@ -74,12 +74,12 @@ fn statements_are_decided_as_iam_does() {
                 deny().when("StringLike", "eks:username", "x*"),
             ],
         ),
-        // No value that was tried passes both patterns, but `ab` would.
+        // No value that was tried passes both patterns, but `az` would.
         (
             Unknown,
             vec![
                 create().when("StringLike", "eks:username", "a*"),
-                deny().when("StringNotLike", "eks:username", "*b"),
+                deny().when("StringNotLike", "eks:username", "*z"),
             ],
         ),
         // This action has no such key.

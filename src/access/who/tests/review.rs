@@ -127,6 +127,7 @@ fn whoever_gets_into_a_trusted_account_may_assume_its_role() {
         .trusting(&first, &[subject(GITHUB, "repo:acme/infra:*")])
         .trusting(&second, &[allow(&first)])
         .trusting(&role("Admin"), &[allow(HUB)])
+        .without_identity_policies()
         .snapshot([&api("prod")]);
     for who in [pipeline, "staff", "ana", &first] {
         assert_eq!(names(&ask(&fleet, Some(who), false).indirect), ["Admin"], "{who}");
@@ -225,6 +226,7 @@ fn a_leaked_role_gets_in_by_its_mapping_and_by_the_roles_that_it_can_assume() {
         (Fleet::new().trusting(&role("Admin"), &[allow(&hop)]).trusting(&hop, &[allow(&ci)]))
             .trusting(&role("Shared"), &[allow(HUB)])
             .trusting(&ci, &[subject(GITHUB, "repo:acme/app:*")])
+            .without_identity_policies()
             .snapshot([&cluster]);
     let answer = ask(&fleet, Some(&ci), false);
     assert_eq!(
