@@ -23,6 +23,8 @@ from botocore.credentials import Credentials
 
 if TYPE_CHECKING:
     from mypy_boto3_eks import EKSClient
+    from mypy_boto3_iam import IAMClient
+    from mypy_boto3_organizations import OrganizationsClient
 
 THREADS = 32
 ROLE = "EksAccessAuditor"
@@ -34,6 +36,8 @@ WITHOUT_POLICIES = ("EC2_LINUX", "EC2_WINDOWS", "FARGATE_LINUX")
 SESSION = boto3.Session()
 # Clients are thread-safe, but the session that makes them is not.
 SESSION_LOCK = threading.Lock()
+# The ARNs of the AWS managed policies that have been read.
+AWS_POLICIES: set[str] = set()
 
 
 class Keys(TypedDict):
@@ -130,8 +134,39 @@ def read_region(keys: Keys, region: str) -> list[list[object]]:
     return clusters
 
 
+def read_aws_policy(iam: "IAMClient", arn: str) -> Iterator[object]:
+    with SESSION_LOCK:
+        if arn in AWS_POLICIES:
+            return
+        AWS_POLICIES.add(arn)
+    version = iam.get_policy(PolicyArn=arn)["Policy"]["DefaultVersionId"]
+    yield iam.get_policy_version(PolicyArn=arn, VersionId=version)
+
+
+def read_iam(iam: "IAMClient") -> Iterator[object]:
+    for page in iam.get_paginator("get_account_authorization_details").paginate(
+        Filter=["User", "Group", "Role", "LocalManagedPolicy"],
+        PaginationConfig={"PageSize": 1000},
+    ):
+        yield page
+        for role in page["RoleDetailList"]:
+            for policy in role.get("AttachedManagedPolicies", []):
+                if ":aws:policy/" in policy["PolicyArn"]:
+                    yield from read_aws_policy(iam, policy["PolicyArn"])
+
+
+def read_scps(client: "OrganizationsClient") -> Iterator[object]:
+    yield client.list_roots()
+    targets = client.get_paginator("list_targets_for_policy")
+    policies = client.get_paginator("list_policies")
+    for page in policies.paginate(Filter="SERVICE_CONTROL_POLICY"):
+        for policy in page["Policies"]:
+            yield client.describe_policy(PolicyId=policy["Id"])
+            yield from targets.paginate(PolicyId=policy["Id"])
+
+
 def read_account(keys: Keys) -> tuple[list[str], list[object]]:
-    """Returns the enabled Regions, and the pages of roles and users."""
+    """Returns the enabled Regions, and IAM's replies."""
     with SESSION_LOCK:
         account = SESSION.client("account", **keys)
         iam = SESSION.client("iam", **keys)
@@ -140,10 +175,7 @@ def read_account(keys: Keys) -> tuple[list[str], list[object]]:
         PaginationConfig={"PageSize": 50},
     )
     regions = [region["RegionName"] for page in pages for region in page["Regions"]]
-    identities: list[object] = [
-        *iam.get_paginator("list_roles").paginate(PaginationConfig={"PageSize": 1000}),
-        *iam.get_paginator("list_users").paginate(PaginationConfig={"PageSize": 1000}),
-    ]
+    identities = list(read_iam(iam))
     account.close()
     iam.close()
     return regions, identities
@@ -152,8 +184,10 @@ def read_account(keys: Keys) -> tuple[list[str], list[object]]:
 def main() -> None:
     sts = SESSION.client("sts")
     hub = sts.get_caller_identity()["Account"]
-    pages = SESSION.client("organizations").get_paginator("list_accounts").paginate()
+    organizations = SESSION.client("organizations")
+    pages = organizations.get_paginator("list_accounts").paginate()
     accounts = [account["Id"] for page in pages for account in page["Accounts"]]
+    scps = list(read_scps(organizations))
 
     def enter(account: str) -> Keys:
         if account == hub:
@@ -174,7 +208,8 @@ def main() -> None:
             for keys, (regions, _) in zip(entered, read, strict=True)
         ]
         clusters = [it for regions in by_account for found in regions for it in found]
-    print(json.dumps({"accounts": len(read), "clusters": len(clusters)}))
+    counts = {"accounts": len(read), "clusters": len(clusters), "scp_replies": len(scps)}
+    print(json.dumps(counts))
 
 
 if __name__ == "__main__":

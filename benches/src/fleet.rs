@@ -30,7 +30,7 @@ pub(crate) fn start_up(_: &mut Table) {
 
 /// The calls of each run, which also shows that boto3 has the same work to do.
 pub(crate) fn calls(table: &mut Table) {
-    const ACCOUNTS: usize = 10;
+    const ACCOUNTS: usize = 20;
     let fake = organization::of(ACCOUNTS, Furnishing::LivedIn);
     fake.world().log_calls = true;
     let counted = |name: &str, cost| {
@@ -45,6 +45,19 @@ pub(crate) fn calls(table: &mut Table) {
     let lambda = deploy(&fake);
     counted("Lambda, first scan", hub::scan(&lambda, ACCOUNTS));
     counted("Lambda, next scan", hub::scan(&lambda, ACCOUNTS));
+}
+
+/// The calls of a deployed scan, against those that a scan without identity policies made.
+pub(crate) fn all_calls(table: &mut Table) {
+    /// Release 0.1.0 makes this many for the same fleet.
+    const WITHOUT_POLICIES: usize = 0;
+    let fake = organization::of(1000, Furnishing::LivedIn);
+    fake.world().log_calls = true;
+    Table::row("CLI, 1,000 accounts", scan_by_cli(&fake, 1000));
+    let counts = count_calls(&fake);
+    let total: usize = counts.values().sum();
+    Table::note(&format!("{total} calls: {counts:?}"));
+    table.target(total * 10 <= WITHOUT_POLICIES * 11, "at most a tenth more calls");
 }
 
 pub(crate) fn beside_boto3(table: &mut Table) {

@@ -4,6 +4,7 @@ mod adverse;
 mod fleet;
 mod graph;
 mod hub;
+mod iam;
 mod large_cluster;
 mod limits;
 mod measure;
@@ -19,9 +20,10 @@ use measure::Table;
 
 type Scenario = fn(&mut Table);
 
-const SCENARIOS: [(&str, Scenario); 15] = [
+const SCENARIOS: [(&str, Scenario); 16] = [
     ("start-up", fleet::start_up),
     ("calls", fleet::calls),
+    ("all-calls", fleet::all_calls),
     ("boto3", fleet::beside_boto3),
     ("bare", fleet::bare),
     ("deployed", fleet::deployed),

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use crate::iam;
 use crate::support::trust::{self, GITHUB, Statement};
 use crate::support::{
     Cluster, ClusterId, Entry, Fake, HUB, Mode, Row, Subject, World, days_ago, rbac, role_in, time,
@@ -22,7 +23,8 @@ const CLUSTERS: [(&str, &str); CLUSTERS_IN_AN_ACCOUNT] =
 pub(crate) enum Furnishing {
     /// Nine RBAC objects in a cluster, and only the IAM roles that clusters name.
     Sparse,
-    /// 170 RBAC objects in a cluster, about what EKS starts with, and 100 more roles in an account.
+    /// 170 RBAC objects in a cluster, about what EKS starts with. An account has 100 more roles
+    /// without policies, and 300 with.
     LivedIn,
     /// Also trust policies of the usual kinds, Identity Center, and both logs in every cluster.
     Full,
@@ -53,6 +55,9 @@ pub(crate) fn of(accounts: usize, furnishing: Furnishing) -> Fake {
     world.latency = LATENCY;
     let is_lived_in = furnishing != Furnishing::Sparse;
     let (rbac, other_roles) = if is_lived_in { (stock_rbac(), 100) } else { (Vec::new(), 0) };
+    if is_lived_in {
+        world.scps = Some(iam::scps());
+    }
     let members = (1..accounts).map(member);
     for account in members.chain([HUB.to_owned()]) {
         for region in REGIONS.split_whitespace() {
@@ -67,6 +72,9 @@ pub(crate) fn of(accounts: usize, furnishing: Furnishing) -> Fake {
             if furnishing == Furnishing::Full {
                 world.trust(&role, &trust_policy(&account, number));
             }
+        }
+        if is_lived_in {
+            iam::furnish(&mut world, &account);
         }
         if furnishing == Furnishing::Full {
             add_people_and_logs(&mut world, &account);

@@ -304,11 +304,11 @@ fn missing_evidence_gives_no_code() {
         ("ListAccessEntries", 3),
         ("ListNodegroups", 0),
         ("ListFargateProfiles", 0),
-        ("ListRoles", 0),
+        ("iam", 0),
         ("get configmaps", 3),
     ] {
         let fake = fake_with(dual());
-        fake.inject(When::operation(operation), Fault::Denied);
+        fake.inject(When::named(operation), Fault::Denied);
         assert_eq!(
             plan_after(&fake, scan_code, "unknown").exits(3).json()["steps"],
             Value::Null,

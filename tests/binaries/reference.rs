@@ -24,6 +24,7 @@ const CATALOGUE: [(&str, &[&str]); 5] = [
             "access-changed",
             "account-mapped",
             "can-become-admin",
+            "can-grant-access",
             "role-trust-too-broad",
             "unlisted-access",
             "config-map-only",
@@ -48,7 +49,6 @@ const CATALOGUE: [(&str, &[&str]); 5] = [
         &[
             "anonymous-access",
             "auditor-locked-out",
-            "can-grant-access",
             "can-rewrite-aws-auth",
             "competing-owners",
             "dual-conflict",

@@ -187,7 +187,11 @@ fn a_version_1_snapshot_opens_whole() {
         let audit = fake.cli("audit --save-snapshot again.json").arg(&fixture).json().exits(1);
         assert_eq!(audit.finding(rule)["id"], id);
         let mut saved = parse(fake.read("again.json"));
-        // The fixtures are from before the auditor read OIDC providers.
+        // The fixtures are from before the auditor read OIDC providers and identity policies.
+        for account in saved["accounts"].as_object_mut().unwrap().values_mut() {
+            let policies = account.as_object_mut().unwrap().remove("identity_policies");
+            assert_eq!(policies.unwrap()["state"], "unread");
+        }
         for cluster in saved["clusters"].as_array_mut().unwrap() {
             let providers = cluster.as_object_mut().unwrap().remove("oidc_providers");
             assert_eq!(providers.unwrap()["state"], "unread");

@@ -110,6 +110,11 @@ impl When {
         Self::any().equal(name, |call| &call.operation)
     }
 
+    /// The calls of this operation, or of this whole service.
+    pub(crate) fn named(name: &'static str) -> Self {
+        Self::any().and(move |call| call.operation == name || call.service == name)
+    }
+
     pub(crate) fn and(mut self, predicate: impl Fn(&Call) -> bool + Send + Sync + 'static) -> Self {
         self.predicates.push(Arc::new(predicate));
         self

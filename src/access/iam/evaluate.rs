@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::caller::{Attachment, Policy};
 use super::condition::KeyValue;
 use super::context::Context;
-use super::pattern::compare_arns;
+use super::pattern::compare_resource;
 use super::request::{Given, Needs};
 use super::variable::{any_value, has_variable};
 use super::verdict::Verdict;
@@ -132,17 +132,21 @@ impl<'a> Context<'a> {
 
     fn covers_resource(&self, statement: &Statement) -> Decision {
         let is_listed = any(statement.resources.iter().map(|written| {
-            let filled =
-                if statement.has_variables { self.fill_in(written) } else { Some(written.into()) };
+            // IAM's documentation allows a variable only after the fifth colon, although some of
+            // AWS's own policies have one for the account.
+            let is_documented =
+                written.split("${").next().unwrap_or_default().split(':').count() > 5;
+            let is_filled = statement.has_variables && is_documented;
+            let filled = if is_filled { self.fill_in(written) } else { Some(written.into()) };
             match filled {
                 // IAM's documentation does not say what `NotResource` makes of a missing variable.
                 None if statement.is_not_resource => Decision::Unknown,
                 None => Decision::No,
                 Some(pattern) if has_variable(&pattern) => {
-                    compare_arns(&any_value(&pattern), &self.request.resource)
+                    compare_resource(&any_value(&pattern), &self.request.resource)
                         .min(Decision::Unknown)
                 }
-                Some(pattern) => compare_arns(&pattern, &self.request.resource),
+                Some(pattern) => compare_resource(&pattern, &self.request.resource),
             }
         }));
         if statement.is_not_resource { !is_listed } else { is_listed }
@@ -162,7 +166,11 @@ impl<'a> Context<'a> {
         let mut filled = condition.clone();
         let values = condition.values.iter().filter_map(|value| self.fill_in(value));
         filled.parts_mut().values = values.map(Into::into).collect();
-        filled.decide(&held)
+        // Evaluators of IAM disagree on whether a value differs from a variable that is missing.
+        let is_disputed = condition.is_negated
+            && held != KeyValue::Absent
+            && filled.values.len() < condition.values.len();
+        filled.decide(&held).min(if is_disputed { Decision::Unknown } else { Decision::Yes })
     }
 }
 

@@ -56,6 +56,14 @@ pub(in crate::access) fn compare_arns(pattern: &str, arn: &str) -> Decision {
     if whole == Decision::Yes && !{ agree }() { Decision::Unknown } else { whole }
 }
 
+/// Whether an item of `Resource` matches the ARN. IAM's documentation forbids a wildcard in the
+/// resource's type, as in `*/prod`, and does not say what comes of one.
+pub(in crate::access) fn compare_resource(pattern: &str, arn: &str) -> Decision {
+    let resource = pattern.splitn(6, ':').nth(5).unwrap_or_default();
+    let kind = resource.split('/').next().filter(|_| resource != "*").unwrap_or_default();
+    compare_arns(pattern, arn).min(if is_exact(kind) { Decision::Yes } else { Decision::Unknown })
+}
+
 /// A made-up name that no policy mentions.
 pub(in crate::access) const ANY_NAME: &str = "0f3a9c7e1b";
 

@@ -204,6 +204,7 @@ impl AccessRow {
         let names: Vec<_> = visit.administrators.iter().map(Principal::short).collect();
         let opening = match names[..] {
             [] => "has no access of its own, but".to_owned(),
+            [ref one] => format!("{one} can edit its own IAM permissions, and so"),
             _ => format!("{} can edit their own IAM permissions, and so", some_of(&names)),
         };
         let reason = match &visit.way_in {

@@ -2,6 +2,7 @@
 schema_version: 1
 taken_at: &at "2026-12-01T09:00:00Z"
 organization: { state: read, at: *at, value: { id: o-demo000000, members: ["111122223333", "444455556666"] } }
+control_policies: { state: read, at: *at, value: { management_account: "111122223333", are_enabled: false, attached: {}, policies: {} } }
 
 accounts:
   "111122223333":
@@ -17,6 +18,7 @@ accounts:
           bootstrap: { arn: "arn:aws:iam::111122223333:user/bootstrap", created_at: "2025-02-03T10:00:00Z" }
         roles:
           awsreservedsso_developer_5d1c0e7a9b3f2468: { arn: "arn:aws:iam::111122223333:role/aws-reserved/sso.amazonaws.com/eu-west-1/AWSReservedSSO_Developer_5d1c0e7a9b3f2468", created_at: "2025-02-03T10:00:00Z" }
+          awsreservedsso_platform_8e2f4a6c0b1d3579: { arn: "arn:aws:iam::111122223333:role/aws-reserved/sso.amazonaws.com/eu-west-1/AWSReservedSSO_Platform_8e2f4a6c0b1d3579", created_at: "2025-02-03T10:00:00Z" }
           checkout-fargate: { arn: "arn:aws:iam::111122223333:role/checkout-fargate", created_at: &long-ago "2025-02-03T10:00:00Z", trust_policy: '{"Statement":[{"Effect":"Allow","Principal":{"Service":"eks-fargate-pods.amazonaws.com"},"Action":"sts:AssumeRole"}]}' }
           checkout-nodes: { arn: "arn:aws:iam::111122223333:role/checkout-nodes", created_at: *long-ago, trust_policy: &ec2 '{"Statement":[{"Effect":"Allow","Principal":{"Service":"ec2.amazonaws.com"},"Action":"sts:AssumeRole"}]}' }
           deployer: { arn: "arn:aws:iam::111122223333:role/ci/deployer", created_at: *long-ago, trust_policy: '{"Statement":[{"Effect":"Allow","Principal":{"Federated":"arn:aws:iam::111122223333:oidc-provider/token.actions.githubusercontent.com"},"Action":"sts:AssumeRoleWithWebIdentity","Condition":{"StringLike":{"token.actions.githubusercontent.com:sub":"repo:example/shop:*"}}}]}' }
@@ -25,6 +27,17 @@ accounts:
           ledger-nodes: { arn: "arn:aws:iam::111122223333:role/ledger-nodes", created_at: *long-ago, trust_policy: *ec2 }
           on-call: { arn: "arn:aws:iam::111122223333:role/on-call", created_at: *long-ago, trust_policy: '{"Statement":[{"Effect":"Allow","Principal":{"AWS":"arn:aws:iam::111122223333:role/aws-reserved/sso.amazonaws.com/eu-west-1/AWSReservedSSO_Developer_5d1c0e7a9b3f2468"},"Action":"sts:AssumeRole"}]}' }
           platform-admin: { arn: "arn:aws:iam::111122223333:role/platform-admin", created_at: *long-ago, trust_policy: '{"Statement":[{"Effect":"Allow","Principal":{"AWS":"111122223333"},"Action":"sts:AssumeRole"}]}' }
+    identity_policies:
+      state: read
+      at: *at
+      value:
+        users:
+          bootstrap: { managed: ["arn:aws:iam::aws:policy/AdministratorAccess"], tags: {} }
+        roles:
+          awsreservedsso_platform_8e2f4a6c0b1d3579: { inline: { AwsSSOInlinePolicy: &assumes-admin '{"Statement":[{"Effect":"Allow","Action":"sts:AssumeRole","Resource":"arn:aws:iam::*:role/platform-admin"}]}' }, tags: {} }
+          eksaccessauditorhub: { inline: { auditor: '{"Statement":[{"Effect":"Allow","Action":"sts:AssumeRole","Resource":"arn:aws:iam::*:role/EksAccessAuditor"}]}' }, tags: {} }
+        managed:
+          arn:aws:iam::aws:policy/AdministratorAccess: '{"Statement":[{"Effect":"Allow","Action":"*","Resource":"*"}]}'
   "444455556666":
     name: data
     units: [r-demo, ou-demo-data0002]
@@ -37,9 +50,21 @@ accounts:
         users: {}
         roles:
           analytics-nodes: { arn: "arn:aws:iam::444455556666:role/analytics-nodes", created_at: *long-ago, trust_policy: *ec2 }
+          awsreservedsso_platform_1b7d9f3e5a0c2468: { arn: "arn:aws:iam::444455556666:role/aws-reserved/sso.amazonaws.com/eu-west-1/AWSReservedSSO_Platform_1b7d9f3e5a0c2468", created_at: *long-ago }
           eksaccessauditor: { arn: "arn:aws:iam::444455556666:role/EksAccessAuditor", created_at: *long-ago, trust_policy: *hub }
+          notebooks: { arn: "arn:aws:iam::444455556666:role/notebooks", created_at: *long-ago, trust_policy: '{"Statement":[{"Effect":"Allow","Principal":{"Service":"sagemaker.amazonaws.com"},"Action":"sts:AssumeRole"}]}' }
           platform-admin: { arn: "arn:aws:iam::444455556666:role/platform-admin", created_at: *long-ago, trust_policy: '{"Statement":[{"Effect":"Allow","Principal":{"AWS":"444455556666"},"Action":"sts:AssumeRole"}]}' }
           warehouse-nodes: { arn: "arn:aws:iam::444455556666:role/warehouse-nodes", created_at: *long-ago, trust_policy: *ec2 }
+    # The notebooks' role was meant to read the list of clusters, and may do anything to them.
+    identity_policies:
+      state: read
+      at: *at
+      value:
+        roles:
+          awsreservedsso_platform_1b7d9f3e5a0c2468: { inline: { AwsSSOInlinePolicy: *assumes-admin }, tags: {} }
+          notebooks: { managed: ["arn:aws:iam::444455556666:policy/notebooks-eks"], tags: {} }
+        managed:
+          arn:aws:iam::444455556666:policy/notebooks-eks: '{"Statement":[{"Effect":"Allow","Action":"eks:*","Resource":"*"}]}'
 
 directory:
   state: read
@@ -49,11 +74,16 @@ directory:
     roles:
       arn:aws:iam::111122223333:role/awsreservedsso_developer_5d1c0e7a9b3f2468:
         { state: read, at: *at, value: { permission_set_arn: "arn:aws:sso:::permissionSet/ssoins-demo/ps-demo", users: [], groups: [group-1] } }
+      arn:aws:iam::111122223333:role/awsreservedsso_platform_8e2f4a6c0b1d3579: &platform
+        { state: read, at: *at, value: { permission_set_arn: "arn:aws:sso:::permissionSet/ssoins-demo/ps-platform", users: [], groups: [group-2] } }
+      arn:aws:iam::444455556666:role/awsreservedsso_platform_1b7d9f3e5a0c2468: *platform
     groups:
       group-1: { name: payments-developers, members: [user-1, user-2] }
+      group-2: { name: platform, members: [user-3] }
     users:
       user-1: { name: jane@example.com, status: enabled }
       user-2: { name: john@example.com, status: enabled }
+      user-3: { name: operator@example.com, status: enabled }
 
 clusters:
   # EKS has added a Fargate row to an aws-auth that Terraform owns. The hidden creator still signs

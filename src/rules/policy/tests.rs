@@ -236,6 +236,8 @@ fn a_policy_judges_the_people_behind_a_role() {
     assert_eq!(offenders(&trusting(trust::allow(HUB)), "never: ['person:zoe']"), "Pass");
     let unmapped = role(&format!("{SSO_PATH}/AWSReservedSSO_Billing_0a"));
     let fleet = people.trusting(&role("Admin"), &[trust::allow(HUB)]).trusting(&unmapped, &[]);
+    assert_eq!(offenders(&fleet.snapshot([&prod]), "never: ['person:zoe']"), "Pass");
+    let fleet = fleet.letting_assume(&unmapped);
     assert_eq!(offenders(&fleet.snapshot([&prod]), "never: ['person:zoe']"), "Unknown");
 }
 

@@ -25,7 +25,7 @@ fn each_active_member_is_entered_once_and_the_own_account_never() {
     let scan = scan(&fake, "--org").exits(0).complete();
     assert_eq!(scan.names(), ["hub", "far", "member"]);
     assert_eq!(fake.count(When::operation("AssumeRole")), 1);
-    assert_eq!(fake.count(When::operation("ListRoles").account(MEMBER)), 1);
+    assert_eq!(fake.count(When::service("iam").account(MEMBER)), 1);
     assert_eq!(scan.snapshot["organization"]["value"]["members"], json!([HUB, MEMBER, THIRD]));
     assert_eq!(scan.snapshot["accounts"][MEMBER]["units"][1], "ou-abcd-11111111");
 }
@@ -69,10 +69,10 @@ fn a_member_with_sts_off_in_our_region_is_entered_through_us_east_1() {
 fn a_service_control_policy_is_told_apart_from_a_missing_permission() {
     let fake = organization();
     fake.inject(When::operation("ListClusters").account(MEMBER), Fault::DeniedByScp);
-    fake.inject(When::operation("ListUsers").account(THIRD), Fault::Denied);
+    fake.inject(When::service("iam").account(THIRD), Fault::Denied);
     let scan = scan(&fake, "--org").exits(3);
     scan.has_gap("region", "denied", &["service control policy", "eks:ListClusters"]);
-    scan.has_gap("iam", "denied", &["Allow iam:ListUsers"]);
+    scan.has_gap("iam", "denied", &["Allow iam:ListRoles"]);
     assert_eq!(scan.names(), ["hub", "third"]);
 }
 

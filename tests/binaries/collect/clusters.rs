@@ -119,7 +119,7 @@ fn organizations_is_called_no_faster_than_its_quota() {
     fake.world().paging.size = Some(1);
     scan(&fake, "--org").exits(0).complete();
     let calls = fake.calls();
-    let pages: Vec<_> = calls.iter().filter(|call| call.service == "organizations").collect();
+    let pages: Vec<_> = calls.iter().filter(|call| call.operation == "ListAccounts").collect();
     // Eight pages go at once, and the other eight take a second.
     assert_eq!(pages.len(), 16);
     assert!(pages[15].at - calls[0].at >= Duration::from_secs(1));

@@ -22,7 +22,7 @@ fn a_missing_role_and_a_missing_grant_each_fail_once() {
     fake.add(Cluster::healthy("prod", Mode::Dual).api(Api::Unauthorized));
     fake.add(Cluster::healthy_in(MEMBER, REGION, "member", Mode::Dual));
     fake.world().account(MEMBER).auditor_role = None;
-    let doctor = fake.cli("doctor --org").run().exits(3).prints("places: account (1)");
+    let doctor = fake.cli("doctor --org").run().exits(3).prints("places: SCPs (1), account (1)");
     assert_eq!(doctor.stdout.matches("fix:").count(), 2, "{doctor}");
     let doctor = doctor.prints("FAIL  account: sts:AssumeRole").prints(&format!("in {MEMBER}\n"));
     doctor.prints("FAIL  aws-auth: ").prints(&format!("in {HUB}/{REGION}/prod\n"));

@@ -5,16 +5,23 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::{scan, scan_without_retries};
+use crate::support::policies::Policies;
 use crate::support::trust::pods;
 use crate::support::{Cluster, Fake, Fault, HUB, MEMBER, Mode, REGION, When, role, user};
 
+const DETAILS: &str = "GetAccountAuthorizationDetails";
+
 /// Each operation, and the source that is unread without it.
-const SOURCES: [(&str, &str); 25] = [
+const SOURCES: [(&str, &str); 29] = [
     ("ListAccounts", "organization"),
     ("AssumeRole", "account"),
     ("ListRegions", "regions"),
-    ("ListRoles", "iam"),
-    ("ListUsers", "iam"),
+    ("ListRoots", "control-policies"),
+    ("ListPoliciesForTarget", "control-policies"),
+    ("DescribePolicy", "control-policies"),
+    (DETAILS, "identity-policies"),
+    ("GetPolicy", "identity-policies"),
+    ("GetPolicyVersion", "identity-policies"),
     ("ListClusters", "region"),
     ("DescribeCluster", "cluster"),
     ("ListAccessEntries", "access-entries"),
@@ -41,8 +48,8 @@ const SOURCES: [(&str, &str); 25] = [
 /// tries them all, and the fake refuses those that are not enabled.
 fn code_without(source: &str) -> i32 {
     match source {
-        "iam" | "node-groups" | "fargate-profiles" | "capabilities" | "rbac" | "oidc-providers"
-        | "pod-identities" => 0,
+        "control-policies" | "identity-policies" | "node-groups" | "fargate-profiles"
+        | "capabilities" | "rbac" | "oidc-providers" | "pod-identities" => 0,
         _ => 3,
     }
 }
@@ -54,7 +61,8 @@ fn fleet() -> Fake {
     fake.world().trust(&role("Admin"), &[pods()]);
     fake.add(Cluster::healthy_in(MEMBER, REGION, "old", Mode::ConfigMap));
     fake.add(Cluster::healthy_in(MEMBER, "eu-west-1", "new", Mode::Api));
-    fake.world().create_principal(&user("dana"), jiff::Timestamp::constant(1_700_000_000, 0));
+    fake.world()
+        .permit(&user("dana"), Policies::default().in_group("ops", Policies::administrator()));
     fake
 }
 
@@ -120,14 +128,37 @@ fn a_404_from_a_proxy_does_not_mean_absent() {
 }
 
 #[test]
+fn a_damaged_list_of_roles_or_users_is_unread() {
+    let fake = fleet();
+    for (operation, body) in [
+        ("ListRoles", ""),
+        ("ListRoles", "<ListRolesResponse><ListRolesResult/></ListRolesResponse>"),
+        ("ListUsers", "{}"),
+        ("ListUsers", "<ListUsersResponse><ListUsersResult><Users>"),
+    ] {
+        fake.heal();
+        fake.inject(When::operation(DETAILS).account(HUB), Fault::Denied);
+        fake.inject(When::operation(operation).account(HUB), Fault::Reply(200, body));
+        scan_without_retries(&fake, "--org").exits(0).has_gap("iam", "failed", &["malformed"]);
+    }
+}
+
+#[test]
 fn replies_with_the_right_outline_and_nothing_in_it_are_unread() {
     let fake = fleet();
     for (operation, body) in [
         ("ListAccounts", r#"{"Accounts": []}"#),
         ("AssumeRole", "<AssumeRoleResponse><AssumeRoleResult><Credentials/>"),
         ("ListRegions", r#"{"Regions": []}"#),
-        ("ListRoles", "<ListRolesResponse><ListRolesResult/></ListRolesResponse>"),
-        ("ListUsers", "<ListUsersResponse><ListUsersResult><Users>"),
+        ("DescribePolicy", r#"{"Policy": {}}"#),
+        (
+            DETAILS,
+            "<GetAccountAuthorizationDetailsResponse></GetAccountAuthorizationDetailsResponse>",
+        ),
+        (
+            "GetPolicy",
+            "<GetPolicyResponse><GetPolicyResult><Policy/></GetPolicyResult></GetPolicyResponse>",
+        ),
         ("ListClusters", r#"{"clusters": ["../x"]}"#),
         ("DescribeCluster", r#"{"cluster": {}}"#),
         ("DescribeAccessEntry", r#"{"accessEntry": {}}"#),

@@ -6,6 +6,7 @@ mod clusters;
 mod doctor;
 mod endpoints;
 mod faults;
+mod iam_policies;
 mod memory;
 mod oidc_providers;
 mod outside;

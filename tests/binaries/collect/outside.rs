@@ -92,7 +92,7 @@ fn a_role_that_is_created_and_mapped_during_a_scan_is_not_deleted() {
     fake.add(rows);
     // The row is read after IAM was first listed.
     let create = Fault::after(move |fake, _| fake.world().create_principal(&new, Timestamp::now()));
-    fake.inject(When::operation("ListRoles").account(MEMBER).times(1), create);
+    fake.inject(When::service("iam").account(MEMBER).times(1), create);
     fake.inject(
         When::operation("get configmaps"),
         Fault::Delay(std::time::Duration::from_millis(500)),

@@ -58,6 +58,7 @@ fn a_role_of_pods_that_can_assume_a_mapped_role_is_a_reason_to_ask() {
     let fake = fleet();
     fake.add(prod_mapping(&role("Deploy")));
     fake.world().trust(&role("Deploy"), &[allow(&role_in(MEMBER, "Pod"))]);
+    fake.world().let_assume(&role_in(MEMBER, "Pod"));
     scan(&fake, "--org").exits(0).complete();
     assert_eq!(asked(&fake), ["ci", "tools"]);
 

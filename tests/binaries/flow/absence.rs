@@ -24,7 +24,7 @@ fn a_named_region_that_is_turned_off_keeps_its_findings() {
 #[test]
 fn iam_that_keeps_failing_and_an_unknown_status_alert_once() {
     let (scans, prod) = Scans::of(Cluster::healthy("prod", Mode::Api));
-    scans.inject(When::operation("ListRoles"), Fault::Denied);
+    scans.inject(When::service("iam"), Fault::Denied);
     for expected in [&[][..], &["new gap iam"], &[]] {
         scans.scan("").exits(0);
         assert_eq!(scans.alerts(), expected);

@@ -11,6 +11,7 @@ mod old_role;
 mod overlap;
 mod routes;
 mod state_store;
+mod through_iam;
 mod timeline;
 mod unread;
 mod ways_in;

@@ -66,10 +66,12 @@ fn each_source_in_turn() {
         ("ListCapabilities", "capabilities", false),
         ("ListIdentityProviderConfigs", "oidc-providers", false),
         ("list clusterrolebindings", "rbac", false),
-        ("ListRoles", "iam", false),
+        ("iam", "iam", false),
+        ("GetAccountAuthorizationDetails", "identity-policies", false),
+        ("ListRoots", "control-policies", false),
     ];
     for (operation, source, is_alerted) in sources {
-        scans.inject(When::operation(operation), failure(operation));
+        scans.inject(When::named(operation), failure(operation));
         let partial = scans.scan("--org --alert-on info").exits(1);
         scans.heal();
         assert!(partial.gaps().iter().any(|gap| gap["source"] == source), "{partial}");

@@ -44,6 +44,7 @@ fn fleet() -> Scans {
     scans.add(prod);
     scans.add(tools);
     scans.world().trust(&runner, &[pods()]);
+    scans.world().let_assume(&runner);
     scans.world().trust(&role("Admin"), &[allow(&runner), allow(&role("Lead"))]);
     scans.write("policy.yaml", POLICY);
     scans

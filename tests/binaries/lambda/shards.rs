@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Hub;
+use crate::support::policies::{Policies, Scp, forbid};
 use crate::support::trust::{allow, pods};
 use crate::support::{
     Cluster, ClusterId, Entry, Fault, HUB, MEMBER, Mode, REGION, Row, When, role, role_in,
@@ -175,6 +176,7 @@ fn a_shard_follows_roles_into_the_accounts_of_another() {
     let (deployer, gone) = (role_in(THIRD, "Deployer"), role_in(THIRD, "Gone"));
     both(&|hub| {
         hub.fake.world().trust(&deployer, &[]);
+        hub.fake.world().let_assume(&deployer);
         hub.fake.world().trust(&role_in(MEMBER, "Admin"), &[allow(&deployer)]);
     });
     let opened = both(&|hub| hub.fake.world().trust(&deployer, &[allow("*")]));
@@ -188,12 +190,32 @@ fn a_shard_follows_roles_into_the_accounts_of_another() {
 }
 
 #[test]
+fn only_the_plan_reads_the_scps_and_every_shard_applies_them() {
+    let hub = fleet();
+    for account in [MEMBER, THIRD] {
+        hub.fake.world().permit(&role_in(account, "Dev"), Policies::power_user());
+    }
+    let guardrail = Scp::on(THIRD, "guardrail", &[forbid("eks:*", "*")]);
+    hub.fake.world().scps = Some(vec![Scp::full_access(), guardrail]);
+    run(&hub, &[0, 1]);
+    assert_eq!(hub.fake.count(When::operation("ListRoots")), 1);
+    assert_eq!(hub.fake.count(When::operation("DescribePolicy")), 2);
+    let report = hub.last_report();
+    let findings = report["findings"].as_array().expect("findings").iter();
+    let found = findings.filter(|finding| finding["rule"] == "can-grant-access");
+    let found: Vec<_> = found.map(|it| json!([it["principal"], it["confidence"]])).collect();
+    assert_eq!(found, [json!([role_in(MEMBER, "Dev"), "high"])]);
+}
+
+#[test]
 fn a_shard_reads_associations_if_its_clusters_are_reached_through_another_shards_account() {
     let hub = fleet();
     let (pod, deployer) = (role_in(MEMBER, "Pod"), role_in(THIRD, "Deployer"));
     hub.fake.world().trust(&pod, &[pods()]);
     hub.fake.world().trust(&deployer, &[allow(&pod)]);
     hub.fake.world().trust(&role("Admin"), &[allow(&deployer)]);
+    hub.fake.world().let_assume(&pod);
+    hub.fake.world().let_assume(&deployer);
     run(&hub, &[0, 1]);
     let mut calls = hub.fake.take_calls();
     calls.retain(|call| call.operation == "ListPodIdentityAssociations");

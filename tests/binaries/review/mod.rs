@@ -98,6 +98,7 @@ fn a_scan_follows_a_service_account_into_iam_and_back() {
         &[pod, allow(&runner).when("StringEquals", "sts:SourceIdentity", "a+b%20c")],
     );
     fake.world().trust(&runner, &[subject(GITHUB, "repo:acme*")]);
+    fake.world().let_assume(&runner);
     let report = scan(&fake, "--org").exits(1);
     assert_eq!(
         report.rules_above_low(),

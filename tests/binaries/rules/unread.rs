@@ -67,7 +67,7 @@ fn a_rule_is_skipped_without_its_source_and_its_finding_stays_open() {
             When::operation("list clusterroles"),
             vec!["can-rewrite-aws-auth", "grants-nothing"],
         ),
-        ("iam", When::operation("ListUsers"), vec!["principal-deleted", "principal-recreated"]),
+        ("iam", When::service("iam"), vec!["principal-deleted", "principal-recreated"]),
         ("node-groups", When::operation("ListNodegroups"), vec!["node-role-unmapped"]),
         (
             "fargate-profiles",

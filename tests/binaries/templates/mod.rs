@@ -156,9 +156,13 @@ fn iam_simulate_agrees_that_the_roles_allow_every_call() {
         let documents: Vec<_> = policies.iter().map(|it| it["PolicyDocument"].clone()).collect();
         let caller = format!("arn:aws:iam::{account}:role/Auditor");
         // The other account's consent is its trust policy, which another test checks.
-        let mut call = simulation(&caller, action, (resource, account), &documents);
-        if *action == "sts:AssumeRole" {
-            call["resourcePolicy"] = json!({"Statement": crate::support::trust::allow(account)});
+        let is_assuming = *action == "sts:AssumeRole";
+        let owner = resource.split(':').nth(4).filter(|_| is_assuming).unwrap_or(account);
+        let mut call = simulation(&caller, action, (resource, owner), &documents);
+        if is_assuming {
+            let trust = crate::support::trust::allow(&caller);
+            call["resourcePolicy"] = json!({"Version": "2012-10-17", "Statement": [trust]});
+            call["request"]["contextVariables"] = json!({"aws:ResourceOrgID": "o-0123456789"});
         }
         simulations.push(call);
     }

@@ -20,7 +20,7 @@ pub(crate) use paging::Paging;
 use super::aws::s3::Bucket;
 use super::aws::security_hub::SecurityHub;
 use super::aws::sns::Topic;
-use super::builders::policies::{Policies, Scp};
+use super::builders::policies::{Policies, Scp, permit};
 use super::builders::{Cluster, ClusterId, HUB, PRINCIPALS_CREATED, account_of, principal_name};
 
 #[expect(clippy::struct_excessive_bools, reason = "independent switches")]
@@ -113,6 +113,11 @@ impl World {
         let account = self.account(account_of(arn));
         account.imply_principal(arn);
         account.policies.insert(arn.to_owned(), policies);
+    }
+
+    /// Lets a role or user assume any role that trusts it.
+    pub(crate) fn let_assume(&mut self, arn: &str) {
+        self.permit(arn, Policies::of(&[permit("sts:AssumeRole", "*")]));
     }
 
     /// The role or user stays deleted, whatever still names it.

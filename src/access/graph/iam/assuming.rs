@@ -8,7 +8,7 @@ use super::cache::{CallerSet, Candidate, Member, Members, RoleCallers, RoleClass
 use super::means::{Means, Way};
 use crate::access::Decision;
 use crate::access::graph::fleet::Graph;
-use crate::access::iam::pattern::compare_arns;
+use crate::access::iam::pattern::compare_resource;
 use crate::access::iam::{Action, Caller, Holder, Needs, Request, Tags, Verdict};
 use crate::access::memo::Memo;
 use crate::access::trust::{Callers, PatternTrustee, TrustPolicy, Trustee};
@@ -148,7 +148,8 @@ impl Graph<'_> {
 
     fn class_of(&self, role: &Principal, set: &CallerSet) -> RoleClass {
         let arn = role.to_string();
-        let matches = set.patterns.iter().map(|pattern| compare_arns(pattern, &arn)).enumerate();
+        let matches =
+            set.patterns.iter().map(|pattern| compare_resource(pattern, &arn)).enumerate();
         let matches = matches.filter(|(_, decision)| *decision != Decision::No);
         let tags = match self.policies.tags_of(role) {
             Tags::Known(tags) if set.tests_resource => Some(tags.clone()),

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::question::{ADMIN_POLICY, CLUSTER, Call, Question, TARGET};
+use super::question::{ADMIN_POLICY, CLUSTER, Call, Question, TARGET, no_edits};
 use crate::testing::iam::permit;
 use crate::testing::trust::{ORGANIZATION, Statement, allow, deny};
 use crate::testing::{Dice, HUB, MEMBER, role, role_in, user};
@@ -20,6 +20,8 @@ const ACTIONS: [&str; 10] = [
     "s3:*",
 ];
 const RESOURCES: [&str; 18] = [
+    // In `NotResource`, iam-simulate takes this short pattern to match an ARN of any service.
+    "arn:aws:eks:*",
     CLUSTER,
     TARGET,
     "arn:aws:eks:*:*:cluster/*",
@@ -31,7 +33,6 @@ const RESOURCES: [&str; 18] = [
     "arn:aws:eks:*:*:access-entry/*/user/*",
     "arn:aws:eks:*:*:cluster/${aws:PrincipalTag/team}",
     "arn:aws:eks:*:*:cluster/${aws:PrincipalTag/team, 'prod'}",
-    "arn:aws:eks:*",
     "arn:*:iam::*:role/*",
     "arn:aws:iam::*:role/Target",
     "arn:aws:iam::*:role/*target",
@@ -110,11 +111,8 @@ pub(super) fn question(dice: &mut Dice) -> Question {
         dice.pick(&[&Call::ALL[..], &[Call::Assume, Call::Assume, Call::CreateEntry]].concat());
     let callers = [role("Dev"), user("sam"), role_in(MEMBER, "Dev")];
     let caller = callers[dice.below(if call == Call::Assume { 3 } else { 2 })].clone();
-    // The tool is asked about one call, so nobody may edit their own permissions first.
-    let no_edits =
-        json!({"Effect": "Deny", "Action": ["iam:Put*", "iam:Attach*"], "Resource": "*"});
     let mut identity: Vec<_> = (0..=dice.below(2)).map(|_| policy(dice, call, 1)).collect();
-    identity.push(json!({"Version": "2012-10-17", "Statement": no_edits}));
+    identity.push(no_edits());
     let boundary = (dice.below(4) == 0).then(|| policy(dice, call, 2));
     let scps = [(); 2].map(|()| {
         let mut level = Vec::from_iter((dice.below(5) == 0).then(|| policy(dice, call, 0)));
@@ -153,7 +151,7 @@ fn statement(dice: &mut Dice, call: Call, is_allow: bool) -> Value {
         _ => statement["Action"] = json!(own),
     }
     match dice.below(6) {
-        0 => statement["NotResource"] = json!(dice.pick(&RESOURCES)),
+        0 => statement["NotResource"] = json!(dice.pick(&RESOURCES[1..])),
         1 | 2 => statement["Resource"] = json!([dice.pick(&RESOURCES), dice.pick(&RESOURCES)]),
         _ => statement["Resource"] = json!("*"),
     }

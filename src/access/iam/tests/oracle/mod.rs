@@ -12,7 +12,7 @@ use serde_json::json;
 
 use self::question::{Call, Question};
 use crate::access::Decision::{self, No, Unknown, Yes};
-use crate::access::{ClusterAnalysis, Graph};
+use crate::access::{ClusterAnalysis, Escalation, Graph};
 use crate::testing::iam::{Policies, Scp};
 use crate::testing::iam_simulate::{are_allowed, aws_policies};
 use crate::testing::rbac::cluster_role_binding;
@@ -21,21 +21,22 @@ use crate::testing::{Dice, Fleet, Subject, api, principal, role};
 const SEEDS: u64 = 4_000;
 
 /// Each policy of AWS, with whether it lets a role make itself admin of a cluster named `prod`, in
-/// which a group is bound to `cluster-admin`. `None` marks an administrator of the account.
-const AWS_POLICIES: [(&str, Option<Decision>); 13] = [
-    ("AdministratorAccess", None),
-    ("AdministratorAccess-Amplify", None),
-    ("IAMFullAccess", None),
-    ("PowerUserAccess", Some(Yes)),
-    ("AIDevOpsAgentActionsPolicy", Some(Yes)),
-    ("AWSBackupServiceRolePolicyForRestores", Some(Yes)),
-    ("AWSBackupServiceRolePolicyForBackup", Some(Yes)),
-    ("AWSElasticBeanstalkServiceRolePolicy", Some(No)),
-    ("AmazonEKSServiceRolePolicy", Some(No)),
-    ("SageMakerStudioProjectProvisioningRolePolicy", Some(Unknown)),
-    ("AWSMcpServiceActionsFullAccess", Some(Unknown)),
-    ("ReadOnlyAccess", Some(No)),
-    ("SecurityAudit", Some(No)),
+/// which a group is bound to `cluster-admin`. The first answer is for the role on its own, and the
+/// second for it as an administrator of the account.
+const AWS_POLICIES: [(&str, [Decision; 2]); 13] = [
+    ("AdministratorAccess", [No, Yes]),
+    ("AdministratorAccess-Amplify", [No, Yes]),
+    ("IAMFullAccess", [No, Yes]),
+    ("PowerUserAccess", [Yes, No]),
+    ("AIDevOpsAgentActionsPolicy", [Yes, No]),
+    ("AWSBackupServiceRolePolicyForRestores", [Yes, No]),
+    ("AWSBackupServiceRolePolicyForBackup", [Yes, No]),
+    ("AWSElasticBeanstalkServiceRolePolicy", [No, No]),
+    ("AmazonEKSServiceRolePolicy", [No, No]),
+    ("SageMakerStudioProjectProvisioningRolePolicy", [Unknown, No]),
+    ("AWSMcpServiceActionsFullAccess", [No, Unknown]),
+    ("ReadOnlyAccess", [No, No]),
+    ("SecurityAudit", [No, No]),
 ];
 
 /// Fails on any contradiction. Returns how often ours said no, unknown and yes.
@@ -102,13 +103,7 @@ fn no_definite_answer_about_the_policies_of_aws_contradicts_iam_simulate() {
         let graph = Graph::new(&snapshot);
         let analysis = ClusterAnalysis::new(&snapshot.clusters[0], &graph).unwrap();
         let (routes, dev) = (analysis.routes(), principal(&role("Dev")));
-        let own = routes.by_own_permission(&dev).decision();
-        let is_administrator = own == No && routes.as_administrator(&dev).decision() == Yes;
-        assert_eq!(
-            (!is_administrator).then_some(own),
-            expected,
-            "{name}: {:?}",
-            routes.as_administrator(&dev)
-        );
+        let found = [routes.by_own_permission(&dev), routes.as_administrator(&dev)];
+        assert_eq!(found.each_ref().map(Escalation::decision), expected, "{name}: {found:?}");
     }
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::access::iam::{Action, Given, Request, Tags};
 use crate::access::{Decision, Graph};
-use crate::testing::iam::{Policies, ROOT, Scp};
+use crate::testing::iam::{Policies, ROOT, Scp, forbid};
 use crate::testing::iam_simulate::{named, simulation};
 use crate::testing::trust::{ORGANIZATION, allow};
 use crate::testing::{Fleet, HUB, NOW, principal, role};
@@ -108,11 +108,16 @@ pub(super) struct Question {
     pub trust: Vec<Value>,
 }
 
+/// The tool is asked about one call, so nobody may edit their own permissions first.
+pub(super) fn no_edits() -> Value {
+    json!({"Version": "2012-10-17", "Statement": forbid("iam:Put* iam:Attach*", "*")})
+}
+
 impl Question {
     pub(super) fn plain(call: Call, policy: Value) -> Self {
         let scps =
             [(); 2].map(|()| vec![serde_json::from_str(&Scp::full_access().document).unwrap()]);
-        let (identity, trust) = (vec![policy], vec![allow(HUB)]);
+        let (identity, trust) = (vec![policy, no_edits()], vec![allow(HUB)]);
         Self { call, caller: role("Dev"), team: None, identity, boundary: None, scps, trust }
     }
 
