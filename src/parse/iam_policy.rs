@@ -17,6 +17,7 @@ const MAX_BYTES: usize = 32 << 10;
 pub(crate) const WITHHELD: &str = "(withheld)";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a separate part of the statement")]
 pub(crate) struct Statement {
     pub is_allow: bool,
     /// Only a trust policy has principals.

@@ -62,7 +62,7 @@ fn finding(cx: &RuleContext<'_>, row: &AccessRow) -> Option<FindingBuilder> {
         ),
     )
     .about(holder)
-    .severity_if(cx.analysis.graph.is_of_aws_service(holder), Severity::Low)
+    .severity_if(cx.analysis.graph.trust.policy(holder).is_of_aws_service(), Severity::Low)
     .confidence(route.confidence)
     .evidence(route.numbered().map(|step| Evidence::new(Source::IdentityPolicies, step)))
     .evidence(cx.mapping_of(row).into_iter().flat_map(|who| cx.both_sides(who)))

@@ -132,6 +132,8 @@ fn the_demo_ignores_real_settings_and_shows_its_findings() {
         [
             "access-unused",
             "can-become-admin",
+            "can-grant-access",
+            "can-grant-access",
             "config-map-only",
             "dual-conflict",
             "policy-violation",

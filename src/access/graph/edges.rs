@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use by_address::ByAddress;
 
+use super::callers::Members;
 use super::fleet::Graph;
-use super::iam::cache::Members;
-use super::iam::means::Way;
-use super::kubernetes::ClusterGraph;
+use super::kubernetes::{ADMIN, ClusterGraph};
+use super::means::Way;
 use super::node::{Edge, Link, Node, Session, Tree};
 use super::search::{CERTAIN, Certainty, STEP};
 use crate::access::iam::Verdict;
@@ -149,8 +149,12 @@ impl<'a> Walk<'a> {
                 link: Link::Kubernetes(step.words.clone()),
             })
             .collect();
+        let is_abroad = self.home.is_some_and(|(_, home)| !Arc::ptr_eq(home, cluster));
+        if is_abroad && node == ADMIN {
+            self.require_policies(cluster.arn.account);
+            edges.extend(self.by_permission(&self.graph.grants_abroad(&cluster.arn)));
+        }
         if let Some(entrant) = cluster.entrant(node).filter(|_| self.view == View::Everything) {
-            let is_abroad = self.home.is_some_and(|(_, home)| !Arc::ptr_eq(home, cluster));
             if is_abroad && entrant.via == Entrance::PossiblyOidc {
                 let cause = format!(
                     "the OIDC providers of {} were not read, and its {} could get in from there",
@@ -252,7 +256,7 @@ impl<'a> Walk<'a> {
                 && !(set.is_whole_account && fleet.accounts.contains_key(&caller.account))
         });
         let unlisted: Vec<_> = unlisted.filter_map(|who| self.graph.as_member(set, who)).collect();
-        let edges = set.members.iter().chain(&unlisted).map(|member| {
+        let edges = set.all.iter().chain(&unlisted).map(|member| {
             let caller = trust.policy_by_key(&member.key, &member.caller);
             let lacks_tags =
                 !session.is_of_pod() && !allows_tags && self.graph.may_always_have_tags(&caller);

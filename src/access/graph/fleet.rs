@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use super::iam::cache::IamEdges;
+use super::callers::IamEdges;
 use super::kubernetes::ClusterGraph;
 use crate::access::Access;
 use crate::access::entrants::entrants;

@@ -6,11 +6,15 @@
 
 mod assumer;
 mod assumers;
+mod assuming;
 mod behind;
+mod callers;
 mod edges;
 mod fleet;
-mod iam;
+mod gains;
+mod granting;
 mod kubernetes;
+mod means;
 mod node;
 mod path;
 mod pods;
@@ -18,6 +22,7 @@ mod reach;
 mod route;
 mod routes;
 mod search;
+mod takeover;
 mod visitors;
 
 pub(crate) use assumer::{Assumer, AssumerKind, Origin};
@@ -25,10 +30,10 @@ pub(crate) use assumers::NO_DIRECTORY;
 pub(crate) use behind::Hop;
 pub(crate) use edges::{Limit, LimitKind};
 pub(crate) use fleet::Graph;
+pub(crate) use gains::Gain;
 pub(super) use kubernetes::WORKLOADS;
 pub(crate) use kubernetes::is_step;
 pub(crate) use route::{Escalation, Permit, Route};
 pub(crate) use routes::Routes;
 pub(super) use routes::{RouteCache, route_in_new_cluster};
-pub(crate) use visitors::Gain;
 pub(super) use visitors::{IamVisitor, Visitor};

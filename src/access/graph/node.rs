@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use by_address::ByAddress;
 
-use super::iam::cache::Members;
-use super::iam::means::Means;
+use super::callers::Members;
 use super::kubernetes::{ClusterGraph, Words};
+use super::means::Means;
 use super::search;
 use crate::access::Identity;
 use crate::access::iam::Verdict;

@@ -105,6 +105,9 @@ pub(super) fn escalation(reached: &[Reached], start: usize, home: &ClusterArn) -
             (Link::Permission(means), _) => {
                 writer.end_chain(&mut route);
                 writer.steps.extend(means.steps());
+                if let Node::Kubernetes(abroad, _) = &reached[*next].node {
+                    writer.extend(&format!(", to become admin of {}", abroad.arn.short()));
+                }
                 route.assumes.extend(role.filter(|_| route.assumes.len() < MOST_ROLES).cloned());
             }
             _ => writer.roles.extend(role),

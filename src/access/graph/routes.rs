@@ -8,9 +8,9 @@ use by_address::ByAddress;
 
 use super::edges::{Limit, View, Walk};
 use super::fleet::Graph;
-use super::iam::grants::Granting;
-use super::iam::means::Way;
+use super::granting::Granting;
 use super::kubernetes::{ADMIN, ClusterGraph, Goal};
+use super::means::Way;
 use super::node::{Link, Node, Reached, Session, Tree};
 use super::{Escalation, Hop, path};
 use crate::access::entrants::entrants;
@@ -173,8 +173,8 @@ impl<'a> Routes<'a> {
     }
 
     /// Returns what decides who can grant access to the cluster.
-    pub(super) fn granting(self) -> Granting<'a, impl Fn(&Principal) -> Arc<[Hop]> + use<'a>> {
-        Granting::new(self.cluster, self.access, self.graph, move |role| self.behind(role))
+    pub(super) fn granting(self) -> Granting<'a> {
+        Granting::new(self.cluster, self.access, self.graph)
     }
 
     pub(super) fn grants(self) -> &'a Arc<[Way]> {

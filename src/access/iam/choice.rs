@@ -7,9 +7,9 @@ use itertools::Itertools;
 
 use super::action::Action;
 use super::caller::Caller;
-use super::condition::{Comparison, KeyValue};
+use super::condition::KeyValue;
 use super::context::Context;
-use super::pattern::{ANY_NAME, instance_of, is_exact};
+use super::pattern::{ANY_NAME, Comparison, instance_of, is_exact};
 use super::request::{Given, Request};
 use super::variable::{self, any_value, has_variable};
 use super::verdict::Verdict;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use jiff::Timestamp;
 
-use super::pattern::{compare, compare_arns, is_exact};
+use super::pattern::{Comparison, compare, compare_arns, is_exact};
 use super::value_set::ValueSet;
 use super::variable::{self, has_variable};
 use crate::access::permissions::{Decision, all, any};
@@ -20,13 +20,6 @@ pub(in crate::access) enum KeyValue {
     List(Vec<String>),
     Time(Timestamp),
     Unknown,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::access) enum Comparison {
-    Equals,
-    EqualsIgnoreCase,
-    Like,
 }
 
 impl Condition {
@@ -130,12 +123,6 @@ impl Condition {
                 compare(&variable::any_value(value)).min(Decision::Unknown)
             }
         }))
-    }
-}
-
-impl Comparison {
-    pub(in crate::access) fn normalize(self, text: &str) -> Cow<'_, str> {
-        if self == Self::EqualsIgnoreCase { text.to_lowercase().into() } else { text.into() }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Compares IAM patterns with each other. In a pattern, `*` is any text and `?` is any character.
 
+use std::borrow::Cow;
 use std::str::Chars;
 
 use crate::access::permissions::Decision;
@@ -8,6 +9,20 @@ use crate::access::permissions::Decision;
 /// a pattern that nearly matches at many places takes more.
 const STEPS_PER_CHARACTER: usize = 2;
 const SPARE_STEPS: usize = 64;
+
+/// How a condition compares texts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::access) enum Comparison {
+    Equals,
+    EqualsIgnoreCase,
+    Like,
+}
+
+impl Comparison {
+    pub(in crate::access) fn normalize(self, text: &str) -> Cow<'_, str> {
+        if self == Self::EqualsIgnoreCase { text.to_lowercase().into() } else { text.into() }
+    }
+}
 
 pub(in crate::access) fn is_exact(pattern: &str) -> bool {
     // On a long text, two searches for one character are much faster than one search for either.

@@ -8,8 +8,7 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::Offset;
 
-use super::condition::Comparison;
-use super::pattern::{covers, is_exact, overlap};
+use super::pattern::{Comparison, covers, is_exact, overlap};
 use super::variable::{any_value, has_variable};
 use crate::access::permissions::Decision;
 use crate::parse::iam_policy::Condition;

@@ -189,8 +189,11 @@ impl AccessRow {
     fn through_iam(visitor: IamVisitor<'_>, routes: Routes<'_>) -> Self {
         let IamVisitor { who, host, way_in, is_administrator, .. } = visitor;
         let via = if is_administrator { Entrance::Administrator } else { Entrance::IamPermission };
-        let purpose =
-            if routes.graph.is_of_aws_service(who) { Purpose::Service } else { Purpose::People };
+        let purpose = if routes.graph.trust.policy(who).is_of_aws_service() {
+            Purpose::Service
+        } else {
+            Purpose::People
+        };
         Self::visiting(Identity::Iam(who.clone()), via, purpose, Visit::new(way_in, host), routes)
     }
 

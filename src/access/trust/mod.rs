@@ -17,6 +17,7 @@ mod policy_tests;
 mod provider;
 mod requirement;
 mod role;
+mod services;
 mod statement;
 mod strangers;
 #[cfg(test)]

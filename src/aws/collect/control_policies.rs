@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use aws_sdk_organizations::Client;
-use aws_sdk_organizations::types::{PolicySummary, PolicyType, PolicyTypeStatus};
+use aws_sdk_organizations::types::{PolicySummary, PolicyType, PolicyTypeStatus, Root};
 use futures::future::try_join;
 
 use super::collector::Collector;
@@ -72,7 +72,9 @@ impl Reader {
                 }
             }
         }
-        attached.values_mut().for_each(|ids| ids.sort_unstable());
+        for ids in attached.values_mut() {
+            ids.sort_unstable();
+        }
         Ok(ControlPolicies { management_account, are_enabled, attached, policies })
     }
 
@@ -84,7 +86,7 @@ impl Reader {
             |page| Ok((required(page.roots)?, page.next_token)),
         );
         let roots = roots.await?;
-        let mut types = roots.iter().flat_map(|root| root.policy_types());
+        let mut types = roots.iter().flat_map(Root::policy_types);
         Ok(types
             .any(|it| it.r#type == Some(SCP) && it.status != Some(PolicyTypeStatus::PendingEnable)))
     }

@@ -34,11 +34,9 @@ impl Api {
         let per_second = match self {
             Self::Organizations => const { NonZeroU32::new(8).unwrap() },
             Self::OrganizationRoots => NonZeroU32::MIN,
-            Self::PolicyLists => const { NonZeroU32::new(5).unwrap() },
-            Self::PolicyDocuments => const { NonZeroU32::new(2).unwrap() },
-            // This is the quota in the slowest Regions. Elsewhere it leaves room for other readers.
-            Self::Logs => const { NonZeroU32::new(5).unwrap() },
-            Self::CloudTrail => const { NonZeroU32::new(2).unwrap() },
+            // For logs, this is the quota in the slowest Regions. Elsewhere it leaves room for others.
+            Self::Logs | Self::PolicyLists => const { NonZeroU32::new(5).unwrap() },
+            Self::CloudTrail | Self::PolicyDocuments => const { NonZeroU32::new(2).unwrap() },
             // The quota is 20, and provisioning and the console use it too.
             Self::IdentityCenter | Self::IdentityStore => const { NonZeroU32::new(15).unwrap() },
         };

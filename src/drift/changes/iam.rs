@@ -214,7 +214,7 @@ impl IamAccess {
                 match trustee.callers {
                     Callers::Iam { account: Some(id), .. } => _ = accounts.insert(id),
                     Callers::Iam { account: None, .. } => {
-                        accounts.extend(seen.fleet.accounts.keys())
+                        accounts.extend(seen.fleet.accounts.keys());
                     }
                     _ => {}
                 }

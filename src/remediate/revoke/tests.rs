@@ -11,6 +11,7 @@ use crate::access::Decision;
 use crate::access::who::PrincipalQuery;
 use crate::model::{Mode, Selection, Snapshot, Source};
 use crate::parse::aws_auth::AwsAuth;
+use crate::testing::iam::{Policies, permit};
 use crate::testing::rbac::{Subject, cluster_role_binding};
 use crate::testing::trust::{GITHUB, allow, subject};
 use crate::testing::{
@@ -236,4 +237,50 @@ fn check_revoking_eve(rows: &[(usize, usize)], entries: &BTreeSet<usize>, is_flo
     assert_eq!(deletions.len(), usize::from(entries.contains(&0)));
     assert!(deletions.iter().all(|line| line.ends_with("role/Eve &&")));
     assert!(parts.iter().all(|part| part.is_revoked == Decision::Yes));
+}
+
+#[test]
+fn a_power_user_leaves_the_group_and_a_permission_set_loses_the_policy() {
+    let people = role(&format!("{SSO_PATH}/AWSReservedSSO_Power_0123456789abcdef"));
+    let fleet = Fleet::new().assigning(&people, Some("devs"), &["jane"]);
+    let snapshot = fleet.permitting(&people, Policies::power_user()).snapshot([&api("prod")]);
+    let person = plan(&snapshot, "jane").unwrap();
+    assert_eq!(
+        (&*person.parts[0].steps[0], person.is_proved()),
+        ("Remove jane from the group devs.", true)
+    );
+    let set = plan(&snapshot, &people).unwrap();
+    assert!(set.parts[0].steps[0].contains("PowerUserAccess out of the permission set Power"));
+    assert!(set.parts[0].commands.is_empty() && !set.is_proved());
+}
+
+#[test]
+fn revoke_names_every_attachment_that_would_still_let_it_in() {
+    let entries = Policies::default()
+        .managed("arn:aws:iam::111111111111:policy/eks", &[permit("eks:*", "*")]);
+    let policies = Policies::power_user()
+        .in_group("eks", entries)
+        .inline("reads", &[permit("sts:AssumeRole", &role("Other"))]);
+    let snapshot =
+        Fleet::new().permitting(&user("sam"), policies).snapshot([&api("prod"), &api("other")]);
+    let sam = plan(&snapshot, "sam").unwrap();
+    let [part] = &sam.parts[..] else { panic!("{sam:?}") };
+    let commands = part.commands.join("\n");
+    assert!(commands.contains("detach-user-policy --user-name sam --policy-arn arn:aws:iam::aws:policy/PowerUserAccess"), "{commands}");
+    assert!(
+        commands.contains("remove-user-from-group --user-name sam --group-name eks"),
+        "{commands}"
+    );
+    assert_eq!((part.steps.len(), part.clusters.len(), sam.is_proved()), (2, 2, true));
+
+    let fleet = Fleet::new()
+        .trusting(&role("Admin"), &[allow(HUB)])
+        .permitting(&role("Ci"), Policies::of(&[permit("sts:AssumeRole", "*")]));
+    let steps: Vec<_> = plan(&fleet.snapshot([&api("prod")]), "Ci")
+        .unwrap()
+        .parts
+        .into_iter()
+        .flat_map(|it| it.steps)
+        .collect();
+    assert_eq!(steps, ["By hand: edit or delete the inline policy own of role/Ci."]);
 }

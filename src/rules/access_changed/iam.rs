@@ -28,7 +28,7 @@ fn finding(cx: &RuleContext<'_>, change: &OpenChange<IamGain>) -> FindingBuilder
     .tag(TAG)
     .caused_by(change.now.cause.clone())
     .severity(severity)
-    .severity_if(cx.analysis.graph.is_of_aws_service(holder), Severity::Low)
+    .severity_if(cx.analysis.graph.trust.policy(holder).is_of_aws_service(), Severity::Low)
     .confidence(confidence.unwrap_or(Confidence::Low))
     .sequence(change.sequence)
     .note(Source::State, format!("first seen at {:.0}", change.seen_at))

@@ -41,7 +41,7 @@ pub(crate) enum Violation {
     Mode,
     Access {
         row: Box<AccessRow>,
-        evidence: LevelEvidence,
+        evidence: Box<LevelEvidence>,
         /// The pattern in `never` that matches the principal. This is `None` if the violation is
         /// that `only` leaves the principal out.
         never: Option<String>,
@@ -177,7 +177,7 @@ impl Assessment<'_> {
                     let row = Box::new(row.clone());
                     self.violations.push(Violation::Access {
                         row,
-                        evidence,
+                        evidence: Box::new(evidence),
                         never,
                         offender: None,
                     });
@@ -201,7 +201,7 @@ impl Assessment<'_> {
             match evidence_of(&offender.assumer) {
                 Some(evidence) if evidence.is_certain => self.violations.push(Violation::Access {
                     row: Box::new(row.as_used_by(&offender.assumer).clone()),
-                    evidence,
+                    evidence: Box::new(evidence),
                     never: never.map(str::to_owned),
                     offender: Some(offender),
                 }),

@@ -1,6 +1,4 @@
-//! Tests that `who`, the rules, policies and `revoke` agree on who can get in through IAM.
-
-use std::collections::BTreeMap;
+//! Tests that `who`, the rules and policies agree on who can get in through IAM.
 
 use serde_json::Value;
 
@@ -9,7 +7,6 @@ use crate::access::who::{Answer, PrincipalQuery, Question, answer};
 use crate::access::{ClusterAnalysis, Decision, Graph};
 use crate::model::report::{Compliance, PolicyResult};
 use crate::model::{Labels, Selection, Snapshot};
-use crate::remediate::revoke::Revocation;
 use crate::rules::policy::assess;
 use crate::testing::trust::{Statement, allow, subject};
 use crate::testing::{NOW, policies, text};
@@ -52,12 +49,6 @@ fn result(fleet: &Snapshot, policy: &str) -> PolicyResult {
     let analysis = ClusterAnalysis::new(&fleet.clusters[0], &graph).unwrap();
     let labels = Labels::of(&fleet.clusters[0], fleet);
     assess(&policies(&[policy]), &labels, Some(&analysis), NOW)[0].result().unwrap()
-}
-
-fn revoke(fleet: &Snapshot, name: &str) -> Revocation {
-    let selected = Selection::default().select(fleet).unwrap();
-    Revocation::plan(&PrincipalQuery::parse(name).unwrap(), &selected, fleet, &BTreeMap::new())
-        .unwrap()
 }
 
 #[test]
@@ -165,44 +156,6 @@ fn a_power_user_is_in_every_answer() {
     ] {
         assert_eq!(result(&snapshot, policy).result, Compliance::Fail, "{policy}");
     }
-    let person = revoke(&snapshot, "jane");
-    assert_eq!(
-        (&*person.parts[0].steps[0], person.is_proved()),
-        ("Remove jane from the group devs.", true)
-    );
-    let set = revoke(&snapshot, &people);
-    assert!(set.parts[0].steps[0].contains("PowerUserAccess out of the permission set Power"));
-    assert!(set.parts[0].commands.is_empty() && !set.is_proved());
-}
-
-#[test]
-fn revoke_names_every_attachment_that_would_still_let_it_in() {
-    let entries = Policies::default()
-        .managed("arn:aws:iam::111111111111:policy/eks", &[permit("eks:*", "*")]);
-    let policies = Policies::power_user()
-        .in_group("eks", entries)
-        .inline("reads", &[permit("sts:AssumeRole", &role("Other"))]);
-    let snapshot =
-        organization().permitting(&user("sam"), policies).snapshot([&prod(), &api("other")]);
-    let plan = revoke(&snapshot, "sam");
-    let [part] = &plan.parts[..] else { panic!("{plan:?}") };
-    let commands = part.commands.join("\n");
-    assert!(commands.contains("detach-user-policy --user-name sam --policy-arn arn:aws:iam::aws:policy/PowerUserAccess"), "{commands}");
-    assert!(
-        commands.contains("remove-user-from-group --user-name sam --group-name eks"),
-        "{commands}"
-    );
-    assert_eq!((part.steps.len(), part.clusters.len(), plan.is_proved()), (2, 2, true));
-
-    let fleet = organization()
-        .trusting(&role("Admin"), &[allow(HUB)])
-        .permitting(&role("Ci"), may_assume("*"));
-    let steps: Vec<_> = revoke(&fleet.snapshot([&prod()]), "Ci")
-        .parts
-        .into_iter()
-        .flat_map(|it| it.steps)
-        .collect();
-    assert_eq!(steps, ["By hand: edit or delete the inline policy own of role/Ci."]);
 }
 
 #[test]
@@ -296,4 +249,20 @@ fn without_identity_policies_no_answer_is_no() {
         }
         assert_eq!(result(&snapshot, ADMINS).result == Compliance::Pass, is_read);
     }
+}
+
+#[test]
+fn whoever_can_grant_itself_another_cluster_gets_the_roles_of_its_pods() {
+    let issuer = "oidc.eks.us-east-1.amazonaws.com/id/TOOLS";
+    let tools = Cluster::empty_in(MEMBER, "us-east-1", "tools", Mode::Api).issuer(issuer);
+    let pods = subject(issuer, "system:serviceaccount:argocd:controller");
+    let (dev, fleet) = (role_in(MEMBER, "Dev"), Fleet::new().trusting(&role("Admin"), &[pods]));
+    let snapshot = fleet.permitting(&dev, Policies::power_user()).snapshot([&prod(), &tools]);
+    let row = json!(ask(&snapshot, Some("Dev"), true).indirect[0]);
+    assert!(text(&row["cluster"]).ends_with("/prod"), "{row}");
+    assert!(
+        row["escalation"].to_string().contains("to become admin of 222222222222/us-east-1/tools"),
+        "{row}"
+    );
+    assert_eq!(result(&snapshot, ADMINS).result, Compliance::Fail);
 }

@@ -6,14 +6,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use super::dice::Dice;
-use crate::access::Graph;
 use crate::access::who::{Question, answer};
+use crate::access::{Entrance, Graph};
 use crate::drift::changes::Logs;
 use crate::model::report::AdminLevel;
 use crate::model::{Selection, Severity, Snapshot};
 use crate::output::summary::ClusterReport;
 use crate::state::config::{Overrides, RouteOptions, Routing};
 use crate::state::{ClusterState, Config, Readings, evaluate};
+use crate::testing::iam::{Policies, permit};
 use crate::testing::rbac::{cluster_role, cluster_role_binding, role_binding, rule};
 use crate::testing::trust::{Statement, allow, service, subject};
 use crate::testing::{Cluster, Entry, Fleet, HUB, NOW, Subject, policies, role};
@@ -24,7 +25,7 @@ const ROLES: [&str; 6] = ["ci-1", "ci-2", "dev", "ops", "qa", "root"];
 const OIDC_GROUP: &str = "corp:staff";
 const ANONYMOUS: &str = "system:anonymous";
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 enum Grant {
     View,
     /// The holder can run pods in this namespace.
@@ -35,22 +36,34 @@ enum Grant {
 }
 
 /// Whom a role trusts.
-#[derive(Clone, Copy)]
+#[derive(Debug, Clone, Copy)]
 enum Trust {
     Role(&'static str),
     /// The roles whose names start with `ci-`, in any account.
     Pattern,
     WholeAccount,
+    /// Those roles of the account whose own policies allow it.
+    AccountRoot,
     /// The service account `deployer` of a cluster, in the namespaces that start with this text.
     Irsa(&'static str, &'static str),
     PodIdentity(&'static str, &'static str),
 }
 
-#[derive(Default)]
+/// What an identity policy allows a role.
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Permission {
+    Assume(&'static str),
+    EditTrustPolicy(&'static str),
+    /// Every action of EKS on this cluster and its entries.
+    Manage(&'static str),
+}
+
+#[derive(Debug, Default)]
 struct World {
     /// The grant of each identity in each cluster.
     grants: BTreeMap<(&'static str, &'static str), Grant>,
     trusts: Vec<(&'static str, Trust)>,
+    permissions: Vec<(&'static str, Permission)>,
     /// The clusters and namespaces whose service account `deployer` is admin.
     strong: BTreeSet<(&'static str, &'static str)>,
     with_flux: BTreeSet<&'static str>,
@@ -58,6 +71,18 @@ struct World {
 
 fn issuer(cluster: &str) -> String {
     format!("oidc.eks.us-east-1.amazonaws.com/id/{cluster}")
+}
+
+impl Permission {
+    fn statements(self) -> Vec<Value> {
+        match self {
+            Self::Assume(name) => vec![permit("sts:*", &role(name))],
+            Self::EditTrustPolicy(name) => vec![permit("iam:UpdateAssumeRolePolicy", &role(name))],
+            Self::Manage(name) => [format!("cluster/{name}"), format!("access-entry/{name}/*")]
+                .map(|resource| permit("eks:*", &format!("arn:aws:eks:*:*:{resource}")))
+                .into(),
+        }
+    }
 }
 
 impl World {
@@ -81,11 +106,23 @@ impl World {
                 Trust::Role(dice.pick(&ROLES)),
                 Trust::Pattern,
                 Trust::WholeAccount,
+                Trust::AccountRoot,
+                Trust::AccountRoot,
                 Trust::Irsa(cluster, namespace),
                 Trust::Irsa(cluster, "team-"),
                 Trust::PodIdentity(cluster, namespace),
             ];
             world.trusts.push((dice.pick(&ROLES), dice.pick(&choices)));
+        }
+        for _ in 0..dice.below(4) {
+            let trusting = world.trusts.first().map_or("root", |(role, _)| role);
+            let choices = [
+                Permission::Assume(trusting),
+                Permission::Assume(dice.pick(&ROLES)),
+                Permission::EditTrustPolicy(dice.pick(&ROLES)),
+                Permission::Manage(dice.pick(&CLUSTERS)),
+            ];
+            world.permissions.push((dice.pick(&ROLES), dice.pick(&choices)));
         }
         world
     }
@@ -98,13 +135,17 @@ impl World {
             let grants = |cluster: &'static str| {
                 held.iter().filter_map(move |who| self.grants.get(&(cluster, *who)))
             };
+            let may = |wanted| {
+                self.permissions.iter().any(|(who, own)| held.contains(who) && *own == wanted)
+            };
             let is_admin = |cluster| {
-                grants(cluster).any(|grant| match grant {
-                    Grant::View => false,
-                    Grant::Edit(namespace) => self.strong.contains(&(cluster, namespace)),
-                    Grant::Flux => self.with_flux.contains(cluster),
-                    Grant::Admin => true,
-                })
+                may(Permission::Manage(cluster))
+                    || grants(cluster).any(|grant| match grant {
+                        Grant::View => false,
+                        Grant::Edit(namespace) => self.strong.contains(&(cluster, namespace)),
+                        Grant::Flux => self.with_flux.contains(cluster),
+                        Grant::Admin => true,
+                    })
             };
             let runs_pods = |cluster, start: &str| {
                 is_admin(cluster)
@@ -118,13 +159,17 @@ impl World {
                         Trust::Role(caller) => held.contains(caller),
                         Trust::Pattern => roles().any(|who| who.starts_with("ci-")),
                         Trust::WholeAccount => roles().next().is_some(),
+                        Trust::AccountRoot => may(Permission::Assume(role)),
                         Trust::Irsa(cluster, start) | Trust::PodIdentity(cluster, start) => {
                             runs_pods(cluster, start)
                         }
                     }
             });
-            match gained {
-                Some((role, _)) => _ = held.insert(role),
+            let is_taken_over = |role: &&'static str| {
+                !held.contains(role) && may(Permission::EditTrustPolicy(role))
+            };
+            match gained.map(|(role, _)| *role).or_else(|| ROLES.into_iter().find(is_taken_over)) {
+                Some(role) => _ = held.insert(role),
                 None => return CLUSTERS.into_iter().any(|it| it == target && is_admin(it)),
             }
         }
@@ -134,11 +179,17 @@ impl World {
     /// roles, and so is a role that needs no pod to get into a cluster that does not map it.
     fn must_name(&self, cluster: &str) -> BTreeSet<String> {
         let local = self.grants.keys().filter(|(own, _)| *own == cluster).map(|(_, who)| *who);
+        let managers = self
+            .permissions
+            .iter()
+            .filter(|(_, own)| matches!(own, Permission::Manage(it) if *it == cluster));
+        let local = local.chain(managers.map(|(who, _)| *who));
         local.filter(|who| self.reaches_admin(who, cluster)).map(str::to_owned).collect()
     }
 
     fn may_name(&self, cluster: &str) -> BTreeSet<String> {
         let all = self.grants.keys().map(|(_, who)| *who);
+        let all = all.chain(self.permissions.iter().map(|(who, _)| *who));
         all.filter(|who| self.reaches_admin(who, cluster)).map(str::to_owned).collect()
     }
 
@@ -191,6 +242,7 @@ impl World {
                     allow("*").when("ArnLike", "aws:PrincipalArn", "arn:aws:iam::*:role/ci-*")
                 }
                 Trust::WholeAccount => allow("*").when("StringEquals", "aws:PrincipalAccount", HUB),
+                Trust::AccountRoot => allow(HUB),
                 Trust::Irsa(cluster, start) => {
                     let namespace = if start.ends_with('-') { &format!("{start}*") } else { start };
                     subject(
@@ -205,7 +257,10 @@ impl World {
         };
         let fleet = ROLES.into_iter().fold(Fleet::new(), |fleet, who| {
             let own = self.trusts.iter().filter(|(role, _)| *role == who);
-            fleet.trusting(&role(who), &own.map(|(_, trust)| statement(*trust)).collect::<Vec<_>>())
+            let trust: Vec<_> = own.map(|(_, trust)| statement(*trust)).collect();
+            let own = self.permissions.iter().filter(|(role, _)| *role == who);
+            let own: Vec<_> = own.flat_map(|(_, permission)| permission.statements()).collect();
+            fleet.trusting(&role(who), &trust).permitting(&role(who), Policies::of(&own))
         });
         fleet.snapshot(&CLUSTERS.map(|name| self.cluster(name)))
     }
@@ -226,7 +281,7 @@ fn every_list_of_admins_names_the_same_identities() {
         summary_every: None,
         state: None,
     };
-    let (mut routes, mut visitors) = (0, 0);
+    let (mut routes, mut visitors, mut grantors) = (0, 0, 0);
     for seed in super::seeds(150) {
         let world = World::random(&mut Dice(seed));
         let fleet = &world.snapshot();
@@ -258,9 +313,19 @@ fn every_list_of_admins_names_the_same_identities() {
                 rows.map(|row| name(&row.principal)).collect()
             };
 
-            let context = format!("seed {seed}, cluster {}", cluster.arn.name);
+            let context = format!("seed {seed}, cluster {}: {world:?}", cluster.arn.name);
             // `anonymous-access` speaks for an anonymous user that the cluster itself binds.
-            let by_other_rule = &of_rule("anonymous-access") & &indirect;
+            let by_other_rule =
+                &(&of_rule("anonymous-access") & &indirect) | &of_rule("can-grant-access");
+            grantors += of_rule("can-grant-access").len();
+            // An unmapped role whose route begins by assuming another is reported through that one.
+            let mut behind_others = answer.indirect.clone();
+            behind_others.retain(|row| {
+                let first = row.escalation.route().map(|route| &route.steps[0].action);
+                row.via == Entrance::IamPermission
+                    && first.is_some_and(|it| it.starts_with("assume"))
+            });
+            let by_other_rule = &by_other_rule | &of_who(&behind_others);
             assert_eq!(&of_rule("can-become-admin") | &by_other_rule, indirect, "{context}");
             assert_eq!(of_rule("policy-violation"), all, "{context}");
             assert_eq!(of_roster(AdminLevel::Admin), admins, "{context}");
@@ -273,4 +338,5 @@ fn every_list_of_admins_names_the_same_identities() {
         }
     }
     assert!(routes > 100 && visitors > 20, "only {routes} routes and {visitors} visitors");
+    assert!(grantors > 20, "only {grantors} can grant access");
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::scan;
+use super::{scan, text};
 use crate::support::policies::{POWER_USER_ACCESS, Policies, ROOT, Scp, forbid, permit};
 use crate::support::{Cluster, Fake, Fault, HUB, MEMBER, Mode, REGION, When, role_in, user};
 
@@ -22,7 +22,11 @@ fn fleet() -> Fake {
 fn grantors(fake: &Fake, arguments: &str) -> Value {
     let report = scan(fake, arguments).exits(0).report;
     let found = report.findings("can-grant-access").into_iter();
-    found.map(|finding| json!([finding["account"], finding["confidence"]])).collect()
+    found
+        .map(|finding| {
+            json!([text(&finding["principal"]).split(':').nth(4), finding["confidence"]])
+        })
+        .collect()
 }
 
 #[test]

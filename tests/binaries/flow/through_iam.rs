@@ -81,7 +81,9 @@ fn one_policy_is_one_message_and_revoke_names_its_attachment() {
     assert_eq!(scans.scan(&arguments).exits(1).findings("access-changed").len(), 5);
     let messages = scans.take_slack("ops");
     assert_eq!(messages.len(), 1, "{messages:#?}");
-    assert!(slack_text(&messages[0]).contains("PowerUserAccess"), "{messages:#?}");
+    for part in ["PowerUserAccess", "in 3 clusters", "4 more like it"] {
+        assert!(slack_text(&messages[0]).contains(part), "{messages:#?}");
+    }
 
     let revoke = scans.cli(&format!("revoke --org --principal {}", role_in(MEMBER, "Tester")));
     let revoke = revoke.run().exits(0);
@@ -90,6 +92,7 @@ fn one_policy_is_one_message_and_revoke_names_its_attachment() {
 
     scans.world().permit(&role_in(MEMBER, "Tester"), Policies::default());
     assert_eq!(scans.scan(&arguments).exits(1).findings("access-changed").len(), 5);
+    assert_eq!(scans.take_slack("ops").len(), 1);
     assert_eq!(scans.scan(&arguments).exits(1).findings("access-changed").len(), 3);
 }
 

@@ -37,8 +37,15 @@ fn create() -> Value {
 #[test]
 fn statements_are_decided_as_iam_does() {
     let deny = || forbid("eks:*", "*");
-    let cases: [(Decision, Vec<Value>); 18] = [
-        (Yes, vec![permit("EKS:create*", "arn:aws:eks:*:${aws:PrincipalAccount}:cluster/pro?")]),
+    let cases: [(Decision, Vec<Value>); 21] = [
+        (Yes, vec![permit("EKS:create*", "arn:aws:eks:*:*:cluster/pro?")]),
+        // AWS does not document these clearly.
+        (Unknown, vec![permit(CREATE, "arn:aws:eks:*:${aws:PrincipalAccount}:cluster/prod")]),
+        (Unknown, vec![permit(CREATE, "arn:aws:eks:*:*:*/prod")]),
+        (
+            Unknown,
+            vec![create().when("StringNotEquals", "aws:PrincipalTag/env", "${aws:username}")],
+        ),
         (No, vec![permit(CREATE, "arn:aws:eks:*:*:cluster/Prod")]),
         (No, vec![permit(CREATE, "arn:aws:eks:*:*:cluster/${aws:username}*")]),
         (Yes, vec![permit(CREATE, "arn:aws:eks:*:*:cluster/${aws:username, 'prod'}")]),

@@ -171,7 +171,9 @@ impl<'a> AlertGroup<'a> {
     }
 
     pub(super) fn ending(&self) -> Ending {
-        let has_no_edit = self.events.last().is_some_and(|last| last.incident.is_none());
+        // No log is read for a change of an IAM policy, so its end needs no edit to explain it.
+        let has_no_edit = self.events.last().is_some_and(|last| last.incident.is_none())
+            && self.finding().is_some_and(|finding| finding.cause.is_none());
         match self.closure() {
             Some(Closure::Acknowledged) => Ending::Acknowledged,
             Some(Closure::ClusterDeleted) => Ending::ClusterDeleted,

@@ -51,6 +51,17 @@ impl<'a> SharedCause<'a> {
         once(&self.worst).chain(&self.others)
     }
 
+    /// Returns the groups other than the worst. An IAM policy may cause several findings about one
+    /// principal in one cluster, and the most urgent stands for them all.
+    pub(super) fn worth_listing(&self) -> Vec<&AlertGroup<'a>> {
+        let mut listed = BTreeSet::new();
+        let is_new = |group: &&AlertGroup<'a>| {
+            let by_iam = group.finding().filter(|finding| finding.cause.is_some());
+            by_iam.is_none_or(|finding| listed.insert((&finding.cluster, &finding.principal)))
+        };
+        self.leads().filter(is_new).skip(1).collect()
+    }
+
     pub(super) fn is_shared(&self) -> bool {
         !self.others.is_empty()
     }

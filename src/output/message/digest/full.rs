@@ -59,7 +59,7 @@ pub(super) fn message(cause: &SharedCause, locations: &Locations) -> Message {
     let worst = &cause.worst;
     let mut parts =
         if worst.related.is_empty() { single_alert_parts(cause) } else { incident::parts(cause) };
-    let others = cause.others.iter().map(|group| difference(cause, group));
+    let others = cause.worth_listing().into_iter().map(|group| difference(cause, group));
     let heading = format!("{} more like it", others.len());
     // The other clusters need their own commands, which only the report has.
     let is_partial = cause.is_shared()

@@ -194,6 +194,10 @@ impl<'a> Incidents<'a> {
             return Some(edit_by_author(log_of_author(finding.changed_by.as_ref()?), self.at))
                 .filter(|_| is_open_change);
         }
+        // A new IAM permission is in neither log, even if the principal's mapping changed too.
+        if finding.is_about_a_change() && finding.cause.is_some() {
+            return None;
+        }
         let rule = Rule::named(&finding.rule).ok()?;
         if let Some(key) = finding.principal_key() {
             if let Some(edit) = self.edits.get(&key) {

@@ -22,6 +22,8 @@ pub(super) const ADMIN_POLICY: &str =
 /// Every text that the generated policies can tell apart, for a key that the caller chooses.
 const TEXTS: [&str; 5] = ["devs", "team-a", "team-x", "ops", "other"];
 
+type Key<T> = (&'static str, T);
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Call {
     CreateEntry,
@@ -62,7 +64,7 @@ impl Call {
 
     /// Returns the call's own keys that are fixed, and those that the caller chooses, each with
     /// whether it is a list.
-    fn keys(self) -> (Vec<(&'static str, Value)>, &'static [(&'static str, bool)]) {
+    fn keys(self) -> (Vec<Key<Value>>, &'static [Key<bool>]) {
         let dev = ("eks:principalArn", json!(role("Dev")));
         let policy = ("eks:policyArn", json!(ADMIN_POLICY));
         match self {

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::means::Means;
 use crate::access::graph::edges::{View, Walk};
 use crate::access::graph::fleet::Graph;
 use crate::access::graph::kubernetes::{ADMIN, BoundAccounts, ClusterGraph};
+use crate::access::graph::means::Means;
 use crate::access::graph::node::Node;
 use crate::access::graph::path;
 use crate::access::graph::route::Escalation;

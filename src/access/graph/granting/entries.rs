@@ -1,8 +1,8 @@
 //! Finds how a caller can give admin to one principal, through that principal's access entry.
 
-use super::means::Means;
 use super::offers::{Offer, Offers, POLICIES};
 use crate::access::Decision;
+use crate::access::graph::means::Means;
 use crate::access::iam::pattern::is_exact;
 use crate::access::iam::{Action, Caller, Given, Request, Tags, Verdict};
 use crate::model::{AccessEntry, AccessPolicy, Cluster, PolicyScope, Principal, RbacSubject};

@@ -2,25 +2,21 @@
 
 use std::sync::Arc;
 
+use super::fleet::Graph;
 use super::means::{Means, Way};
 use crate::access::Existence;
-use crate::access::graph::fleet::Graph;
 use crate::access::iam::{Action, Caller, Given, Holder, Request, Verdict};
 use crate::model::{Confidence, Principal, PrincipalKind};
 
 impl Graph<'_> {
-    pub(in crate::access::graph) fn takeovers(&self, target: &Principal) -> Arc<[Way]> {
+    pub(super) fn takeovers(&self, target: &Principal) -> Arc<[Way]> {
         self.edges.takeovers.get(target, || {
             let holders = self.policies.holders(target.account);
             holders.iter().filter_map(|holder| self.takeover(holder, target)).collect()
         })
     }
 
-    pub(in crate::access::graph) fn takeover(
-        &self,
-        holder: &Holder,
-        target: &Principal,
-    ) -> Option<Way> {
+    pub(super) fn takeover(&self, holder: &Holder, target: &Principal) -> Option<Way> {
         let actions: &[Action] = match target.kind {
             // IAM lets nobody edit the roles of AWS's services and of Identity Center.
             PrincipalKind::Role

@@ -5,8 +5,8 @@
 
 use itertools::Itertools;
 
-use super::means::Means;
 use super::offers::Offers;
+use crate::access::graph::means::Means;
 use crate::access::iam::pattern::{ANY_NAME, instance_of};
 use crate::access::iam::{Action, Caller, Given, Request, Tags, Verdict};
 use crate::access::{Existence, PrincipalAccess};

@@ -1,20 +1,24 @@
 //! Finds who can make themselves admin of one cluster with calls to AWS alone.
 
+mod entries;
+mod offers;
+mod recreation;
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::entries::{EntryEdit, PRINCIPAL_KEY, on_cluster};
+use self::entries::{EntryEdit, PRINCIPAL_KEY, on_cluster};
+use self::offers::Offers;
+use super::behind::Hop;
+use super::fleet::Graph;
 use super::means::{Means, Way};
-use super::offers::Offers;
-use super::recreation;
-use crate::access::graph::behind::Hop;
-use crate::access::graph::fleet::Graph;
 use crate::access::iam::pattern::{ANY_NAME, instance_of, is_exact};
 use crate::access::iam::{Action, Caller, Given, Holder, Verdict};
-use crate::access::{Access, Existence};
-use crate::model::{Cluster, Confidence, EntryType, Mode, Principal};
+use crate::access::memo::Memo;
+use crate::access::{Access, Existence, PrincipalAccess};
+use crate::model::{Cluster, ClusterArn, Confidence, EntryType, Mode, Principal};
 
 /// Stands for an account of the caller's own, outside the organization. An entry may name a
 /// principal of any account.
@@ -22,23 +26,44 @@ const OUTSIDE_ACCOUNT: &str = "000000000000";
 const ENTRY_ACTIONS: [Action; 3] =
     [Action::CreateAccessEntry, Action::AssociateAccessPolicy, Action::UpdateAccessEntry];
 
-pub(in crate::access::graph) struct Granting<'a, B> {
+pub(super) struct Granting<'a> {
     offers: Offers<'a>,
-    /// Returns the hops behind a role.
-    behind: B,
+    /// The hops behind each role that was asked about.
+    behind: Memo<Principal, Arc<[Hop]>>,
 }
 
-impl<'a, B: Fn(&Principal) -> Arc<[Hop]>> Granting<'a, B> {
-    pub(in crate::access::graph) fn new(
-        cluster: &'a Cluster,
-        access: &'a Access,
-        graph: &'a Graph<'a>,
-        behind: B,
-    ) -> Self {
-        Self { offers: Offers::new(cluster, access, graph), behind }
+impl Graph<'_> {
+    /// Lists who can make themselves admin of a cluster other than the one that is asked about,
+    /// without those who are admin there already.
+    pub(super) fn grants_abroad(&self, cluster: &ClusterArn) -> Arc<[Way]> {
+        let of_non_admins = |granting: &Granting<'_>| {
+            let mapped = |way: &Way| granting.offers.access.get(&way.holder.key());
+            let ways = granting.ways().into_iter();
+            ways.filter(|way| !mapped(way).is_some_and(PrincipalAccess::is_admin)).collect()
+        };
+        self.edges
+            .grants
+            .get(cluster, || self.ask_abroad(cluster, of_non_admins).unwrap_or_default())
     }
 
-    pub(in crate::access::graph) fn ways(&self) -> Vec<Way> {
+    /// Returns `None` if the cluster could not be described.
+    pub(super) fn ask_abroad<T>(
+        &self,
+        arn: &ClusterArn,
+        question: impl FnOnce(&Granting<'_>) -> T,
+    ) -> Option<T> {
+        let cluster = self.clusters_in(arn.account).find(|cluster| cluster.arn == *arn)?;
+        let access = Access::resolve(cluster, self.fleet).ok()?;
+        Some(question(&Granting::new(cluster, &access, self)))
+    }
+}
+
+impl<'a> Granting<'a> {
+    pub(super) fn new(cluster: &'a Cluster, access: &'a Access, graph: &'a Graph<'a>) -> Self {
+        Self { offers: Offers::new(cluster, access, graph), behind: Memo::default() }
+    }
+
+    pub(super) fn ways(&self) -> Vec<Way> {
         let Offers { cluster, access, graph, .. } = self.offers;
         let with_rows = access.principals().filter(|who| who.row.is_some());
         let accounts = with_rows.map(|who| who.principal.account).chain([cluster.arn.account]);
@@ -47,7 +72,7 @@ impl<'a, B: Fn(&Principal) -> Arc<[Hop]>> Granting<'a, B> {
         holders.filter_map(|holder| self.way_of(&holder)).collect()
     }
 
-    pub(in crate::access::graph) fn way_of(&self, holder: &Holder) -> Option<Way> {
+    pub(super) fn way_of(&self, holder: &Holder) -> Option<Way> {
         let (own, cluster) = (&holder.caller.arn, &self.offers.cluster.arn);
         // EKS runs the cluster, and makes its own entry through this role.
         let is_eks = own.has_service_path() && own.name == "AWSServiceRoleForAmazonEKS";
@@ -116,7 +141,7 @@ impl<'a, B: Fn(&Principal) -> Arc<[Hop]>> Granting<'a, B> {
             let with_entries = access.principals().filter(|who| who.entry.is_some());
             let roles = with_entries.map(|who| who.true_arn().clone()).chain(named).unique();
             let assumable = roles.filter(|role| *role != caller.arn).map(|role| {
-                let hops = (self.behind)(&role);
+                let hops = self.behind.get(&role, || graph.behind(&role).into());
                 let hop = hops.iter().find(|hop| *hop.role() == caller.arn)?;
                 let means = edit(&role, &format!("{}, which it can assume,", role.short()))?;
                 let verdict = means.verdict.doubting(hop.conditions());

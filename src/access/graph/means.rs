@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::route::Step;
+use super::search::Certainty;
 use crate::access::Decision;
-use crate::access::graph::route::Step;
-use crate::access::graph::search::Certainty;
 use crate::access::iam::{Caller, Holder, Verdict};
 use crate::model::{Confidence, Principal};
 
 #[derive(Clone)]
-pub(in crate::access::graph) struct Means {
+pub(super) struct Means {
     pub verdict: Verdict,
     /// The words that follow "it can".
     pub action: String,
@@ -24,7 +24,7 @@ pub(in crate::access::graph) struct Means {
 }
 
 /// One holder's best means to one end.
-pub(in crate::access::graph) struct Way {
+pub(super) struct Way {
     pub holder: Principal,
     pub means: Arc<Means>,
     /// Whether it stands among the administrators of its account, and not for itself.
@@ -73,11 +73,11 @@ impl Means {
         Self::best([first].into_iter().chain(std::iter::once_with(next)))
     }
 
-    pub(in crate::access::graph) fn certainty(&self) -> Certainty {
+    pub(super) fn certainty(&self) -> Certainty {
         (self.verdict.decision == Decision::Yes).then_some(self.confidence)
     }
 
-    pub(in crate::access::graph) fn steps(&self) -> impl Iterator<Item = Step> {
+    pub(super) fn steps(&self) -> impl Iterator<Item = Step> {
         let allowed = self.verdict.policies().map(|policy| {
             let own = self.verdict.allowed_by.iter().filter(|(_, by)| by == policy);
             format!("{policy} allows {}", own.map(|(action, _)| action).unique().join(" and "))

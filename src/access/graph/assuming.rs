@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::cache::{CallerSet, Candidate, Member, Members, RoleCallers, RoleClass};
+use super::callers::{CallerSet, Candidate, Member, Members, RoleCallers, RoleClass};
+use super::fleet::Graph;
 use super::means::{Means, Way};
 use crate::access::Decision;
-use crate::access::graph::fleet::Graph;
 use crate::access::iam::pattern::compare_resource;
 use crate::access::iam::{Action, Caller, Holder, Needs, Request, Tags, Verdict};
 use crate::access::memo::Memo;
@@ -16,7 +16,7 @@ use crate::model::Principal;
 
 impl Graph<'_> {
     /// Decides whether a role or user can assume `role`. `trustee` is narrowed to that caller.
-    pub(in crate::access::graph) fn assumption(
+    pub(super) fn assumption(
         &self,
         trustee: &Trustee,
         caller: &Principal,
@@ -43,11 +43,7 @@ impl Graph<'_> {
     }
 
     /// Finds how the holder can assume the role with a permission of its own.
-    pub(in crate::access::graph) fn by_identity_policy(
-        &self,
-        holder: &Holder,
-        role: &TrustPolicy,
-    ) -> Option<Way> {
+    pub(super) fn by_identity_policy(&self, holder: &Holder, role: &TrustPolicy) -> Option<Way> {
         let trustees = role.known_trustees().iter();
         let trustees =
             trustees.filter_map(|it| self.trust.limited_to(it, &holder.caller.arn, &role.role));
@@ -58,7 +54,7 @@ impl Graph<'_> {
         })
     }
 
-    pub(in crate::access::graph) fn callers(&self, policy: &TrustPolicy) -> Arc<RoleCallers> {
+    pub(super) fn callers(&self, policy: &TrustPolicy) -> Arc<RoleCallers> {
         let (role, trustees) = (&policy.role, policy.known_trustees());
         self.edges.callers.get(role, || {
             let named = policy.named.iter();
@@ -72,11 +68,7 @@ impl Graph<'_> {
     }
 
     /// Returns `None` unless the set admits this caller, which the scan did not list.
-    pub(in crate::access::graph) fn as_member(
-        &self,
-        set: &Members,
-        caller: &Principal,
-    ) -> Option<Member> {
+    pub(super) fn as_member(&self, set: &Members, caller: &Principal) -> Option<Member> {
         let candidate =
             self.candidate(&set.trustee, set.is_delegated, caller.clone(), &set.role)?;
         self.member(&candidate, set.is_whole_account, &set.role)
@@ -92,11 +84,13 @@ impl Graph<'_> {
         let key = (trustee.clone(), account, is_delegated, role.partition.clone());
         let set = self.edges.sets.get(&key, || Arc::new(self.caller_set(trustee, pattern, role)));
         set.members.get(&self.class_of(role, &set), || {
-            let members = set.candidates.iter();
-            let members =
-                members.filter_map(|it| self.member(it, is_whole_account, role)).collect();
+            let all = set
+                .candidates
+                .iter()
+                .filter_map(|it| self.member(it, is_whole_account, role))
+                .collect();
             let (trustee, role) = (trustee.clone(), role.clone());
-            Arc::new(Members { trustee, role, account, is_delegated, is_whole_account, members })
+            Arc::new(Members { trustee, role, account, is_delegated, is_whole_account, all })
         })
     }
 

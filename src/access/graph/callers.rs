@@ -7,19 +7,21 @@ use super::means::Way;
 use crate::access::iam::{Holder, Verdict};
 use crate::access::memo::Memo;
 use crate::access::trust::Trustee;
-use crate::model::{AccountId, Principal, PrincipalKey};
+use crate::model::{AccountId, ClusterArn, Principal, PrincipalKey};
 
 #[derive(Default)]
-pub(in crate::access::graph) struct IamEdges {
-    pub(super) callers: Memo<Principal, Arc<RoleCallers>>,
+pub(super) struct IamEdges {
+    pub callers: Memo<Principal, Arc<RoleCallers>>,
     /// The key is a trustee, its account, whether it is delegated, and the partition. Many roles
     /// have the same trustee.
-    pub(super) sets: Memo<(Trustee, Option<AccountId>, bool, String), Arc<CallerSet>>,
-    pub(super) takeovers: Memo<Principal, Arc<[Way]>>,
+    pub sets: Memo<(Trustee, Option<AccountId>, bool, String), Arc<CallerSet>>,
+    pub takeovers: Memo<Principal, Arc<[Way]>>,
+    /// Who can make themselves admin of each cluster whose pods lead into another.
+    pub grants: Memo<ClusterArn, Arc<[Way]>>,
 }
 
 /// The callers of one role. Each list is in the order of the same list in its trust policy.
-pub(in crate::access::graph) struct RoleCallers {
+pub(super) struct RoleCallers {
     pub named: Vec<Arc<Verdict>>,
     pub sets: Vec<Arc<Members>>,
 }
@@ -52,7 +54,7 @@ pub(super) struct RoleClass {
 }
 
 /// The roles and users that a trustee admits without naming them, and that may assume the role.
-pub(in crate::access::graph) struct Members {
+pub(super) struct Members {
     pub trustee: Trustee,
     /// One of the roles that have these members.
     pub role: Principal,
@@ -60,10 +62,10 @@ pub(in crate::access::graph) struct Members {
     pub account: Option<AccountId>,
     pub is_delegated: bool,
     pub is_whole_account: bool,
-    pub members: Vec<Member>,
+    pub all: Vec<Member>,
 }
 
-pub(in crate::access::graph) struct Member {
+pub(super) struct Member {
     pub key: PrincipalKey,
     pub caller: Principal,
     pub verdict: Arc<Verdict>,
