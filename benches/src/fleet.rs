@@ -50,7 +50,7 @@ pub(crate) fn calls(table: &mut Table) {
 /// The calls of a deployed scan, against those that a scan without identity policies made.
 pub(crate) fn all_calls(table: &mut Table) {
     /// Release 0.1.0 makes this many for the same fleet.
-    const WITHOUT_POLICIES: usize = 0;
+    const WITHOUT_POLICIES: usize = 129_050;
     let fake = organization::of(1000, Furnishing::LivedIn);
     fake.world().log_calls = true;
     Table::row("CLI, 1,000 accounts", scan_by_cli(&fake, 1000));

@@ -8,7 +8,7 @@ use wildmatch::WildMatchPattern;
 use super::bindings::EVERYONE;
 use super::permissions::Decision;
 use super::{Identity, PrincipalPattern};
-use crate::model::Principal;
+use crate::model::{Directory, Principal};
 
 #[derive(Debug, Clone)]
 pub(crate) struct IdentityPattern {
@@ -96,6 +96,17 @@ impl IdentityPattern {
         matches!(self.kind, Kind::Person | Kind::Group)
     }
 
+    pub(crate) fn is_about_groups(&self) -> bool {
+        self.kind == Kind::Group
+    }
+
+    /// Whether the reading has the members of every group that the pattern names.
+    pub(crate) fn has_groups_in(&self, directory: &Directory) -> bool {
+        let is_one_known_group = !self.written.contains('*')
+            && directory.groups.values().any(|group| self.names_group(&group.name));
+        is_one_known_group || directory.group_patterns.contains(&self.written)
+    }
+
     /// Whether the pattern can match someone who does not sign in through IAM.
     pub(crate) fn reaches_outside_iam(&self) -> bool {
         matches!(self.kind, Kind::Everyone | Kind::Oidc)
@@ -104,6 +115,10 @@ impl IdentityPattern {
     /// Whether the pattern is `*` or `oidc:*`.
     pub(crate) fn names_all_oidc(&self) -> bool {
         self.kind == Kind::Everyone || (self.kind == Kind::Oidc && self.pattern.matches_text(""))
+    }
+
+    pub(crate) fn names_arn(&self, who: &Principal) -> bool {
+        self.kind == Kind::Arn && self.pattern.matches(who)
     }
 
     pub(crate) fn names_person(&self, username: &str) -> bool {

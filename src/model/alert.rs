@@ -29,7 +29,7 @@ pub(crate) struct AlertEvent {
 pub(crate) enum Closure {
     Acknowledged,
     ClusterDeleted,
-    /// The policy no longer selects the cluster.
+    /// The policy no longer selects the cluster, or the principal has become exempt.
     OutOfScope,
     PolicyRemoved,
 }

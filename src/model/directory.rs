@@ -17,6 +17,9 @@ pub(crate) struct Directory {
     /// assigned ID may be missing from these maps.
     pub groups: BTreeMap<String, Group>,
     pub users: BTreeMap<String, Person>,
+    /// The `group:` items of policies whose groups were read too, although no role may be theirs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub group_patterns: BTreeSet<String>,
     /// Who gained and lost each role since the previous reading of Identity Center.
     #[serde(default, skip_serializing_if = "is_default")]
     pub changes: BTreeMap<PrincipalKey, MembershipChange>,
@@ -88,6 +91,7 @@ impl Directory {
             roles: BTreeMap::new(),
             groups: BTreeMap::new(),
             users: BTreeMap::new(),
+            group_patterns: BTreeSet::new(),
             changes: BTreeMap::new(),
         }
     }

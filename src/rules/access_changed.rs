@@ -32,10 +32,10 @@ const RULE: Rule = Rule {
         a namespace or the cluster (read, write, Secrets, exec, or a route to admin). A new OIDC \
         provider is a change too, and so is an OIDC user or group that gains admin or a route to \
         it. So is a role or user that gains an IAM permission to grant itself admin, or to assume \
-        or take over a mapped admin; that is medium for a new administrator of an account, and low \
-        for the role of an AWS service. The finding is high if the principal gains admin, a route to admin, or the username of \
-        a service account in `kube-system`. It is critical if self-managed, Karpenter or hybrid \
-        nodes lose their grant. It is low if only a username changed, and for the entry that EKS \
+        or take over a principal that leads to admin. The finding is high if the principal gains \
+        admin, a route to admin, or the username of a service account in `kube-system`. It is \
+        critical if self-managed, Karpenter or hybrid nodes lose their grant. It is low if only a \
+        username changed, for an IAM permission of an AWS service's role, and for the entry that EKS \
         makes for the cluster's creator when access entries are turned on. The rule ignores the \
         standard grants of AWS's nodes and services and of the auditor, and a move to other \
         groups, policies or an entry with the same permissions. It also ignores an upgrade or a \
@@ -91,11 +91,12 @@ fn wider_trust(
     });
     let who = cx.access.get(&role.key());
     let is_admin = who.is_some_and(|who| cx.escalation(who).is_certain())
-        || changes.iam.holders.contains_key(&role.key());
+        || changes.iam.targets.contains(role);
+    let which = if is_admin && who.is_none() { ", which leads to admin," } else { "" };
     let names: Vec<_> = added.iter().map(name).collect();
     Some(
         FindingBuilder::new(
-            format!("The trust policy of {} now admits {}", role.short(), some_of(&names)),
+            format!("The trust policy of {}{which} now admits {}", role.short(), some_of(&names)),
             "Undo it. If it was intended, accept it with `eks-access-auditor ack` and this finding's ID.",
         )
         .about(role)

@@ -61,6 +61,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
             Admin::No => "is not admin",
             _ => "is not known to be admin",
         };
+        let source = if route.permits.is_empty() { Source::Rbac } else { Source::IdentityPolicies };
         let finding = FindingBuilder::new(
             format!("{} {is} but can become admin: it can {route}", row.identity.short()),
             "Take away the permission of any one step, and scan again: there may be more routes.",
@@ -71,7 +72,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         .severity_if(row.visit.as_ref().is_some_and(|visit| visit.is_admin_abroad), Severity::Low)
         .severity_if(row.identity == Identity::Anonymous, Severity::High)
         .confidence(route.confidence)
-        .evidence(route.numbered().map(|step| Evidence::new(Source::Rbac, step)))
+        .evidence(route.numbered().map(|step| Evidence::new(source, step)))
         .evidence(mapped.into_iter().flat_map(|who| cx.both_sides(who)))
         .relying_on(Some(route));
         Some(match (&row.identity, &cx.access.rbac) {

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
+use crate::access::iam::Action;
 use crate::access::listing::AccessRow;
 use crate::access::{Admin, Entrance, Permit};
 use crate::model::{Evidence, Severity, Source};
@@ -15,8 +16,8 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Medium,
     title: "An IAM policy lets a principal make itself admin",
-    finds: "An IAM policy lets a role or user make itself cluster admin. It may create or update \
-        an access entry, associate an access policy, attach an OIDC provider, take over a mapped \
+    finds: "An IAM policy lets a role or user make itself cluster admin. It may create, update \
+        or delete an access entry, associate an access policy, attach an OIDC provider, take over a mapped \
         principal, or create one under a name that aws-auth maps. The finding names the policy \
         and the permissions. The rule skips cluster admins, `trusted_writers`, and the \
         administrators of an account, who can edit their own permissions. The finding is low for \
@@ -47,7 +48,9 @@ fn finding(cx: &RuleContext<'_>, row: &AccessRow) -> Option<FindingBuilder> {
     let own = route.permits.iter().filter(|other| other.holder == *holder);
     let actions = match permit.action {
         // Whoever has one of these mostly has them all, and each is a way in.
-        action if action.is_of_eks() => GRANTING_ACTIONS.to_owned(),
+        action if action.is_of_eks() && action != Action::DeleteAccessEntry => {
+            GRANTING_ACTIONS.to_owned()
+        }
         _ => own.map(|permit| permit.action).unique().join(" and "),
     };
     let place = match holder.permission_set().filter(|_| holder.is_of_identity_center()) {
@@ -57,8 +60,8 @@ fn finding(cx: &RuleContext<'_>, row: &AccessRow) -> Option<FindingBuilder> {
     let finding = FindingBuilder::new(
         format!("{} can make itself admin with {policy}: it can {route}", holder.short()),
         format!(
-            "Take {actions} away from {place}. If it is meant to change access, add it to \
-             trusted_writers."
+            "Take that policy away from {place}, or deny it {actions}. If it is meant to change \
+             access, add it to trusted_writers."
         ),
     )
     .about(holder)

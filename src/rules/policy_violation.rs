@@ -148,13 +148,13 @@ impl Breach<'_> {
         let grant = self.evidence.route.as_ref().and_then(Route::grant);
         let permit = grant.map(|it| format!("{} of {}", it.policy, it.holder.short()));
         let finding = match (&row.identity, row.via, self.level) {
-            (_, Entrance::OtherCluster, _) => FindingBuilder::new(
-                summary,
-                format!("Take away the permission of any one step, {or_allow}."),
-            ),
             _ if permit.is_some() => FindingBuilder::new(
                 summary,
                 format!("Take that permission out of {}, {or_allow}.", permit.unwrap_or_default()),
+            ),
+            (_, Entrance::OtherCluster | Entrance::IamPermission, _) => FindingBuilder::new(
+                summary,
+                format!("Take away the permission of any one step, {or_allow}."),
             ),
             (Identity::Account(_), ..) => FindingBuilder::new(
                 summary,
@@ -189,7 +189,7 @@ impl Breach<'_> {
     fn with_evidence(&self, finding: FindingBuilder, cx: &RuleContext<'_>) -> FindingBuilder {
         let Self { row, evidence, .. } = self;
         let who = row.identity.iam().and_then(|own| cx.access.get(&own.key()));
-        let is_by_iam = evidence.route.as_ref().and_then(Route::grant).is_some();
+        let is_by_iam = evidence.route.as_ref().is_some_and(|route| !route.permits.is_empty());
         let source = if is_by_iam { Source::IdentityPolicies } else { Source::Rbac };
         let reasons = evidence.reasons.iter().map(|reason| Evidence::new(source, reason));
         let finding = finding

@@ -2,6 +2,7 @@
 
 use super::kit::Objection;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
+use crate::access::Entrance;
 use crate::access::trust::{Exposure, Trustee};
 use crate::model::{Severity, Source};
 
@@ -29,7 +30,8 @@ const RULE: Rule = Rule {
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let fix = "admit only one branch, environment, run phase or service account, and no external \
         account. If one is meant to get in, add it to trusted_accounts.";
-    let admins = cx.mapped_rows().filter(|row| row.escalation.is_certain());
+    let through_iam = cx.analysis.rows().iter().filter(|row| row.via == Entrance::IamPermission);
+    let admins = cx.mapped_rows().chain(through_iam).filter(|row| row.escalation.is_certain());
     let findings = admins.filter_map(|row| {
         let own_account = row.identity.iam()?.account;
         let judge = |_: &Trustee, exposure: &Exposure| match exposure {

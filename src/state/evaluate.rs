@@ -281,6 +281,7 @@ impl ClusterState {
                 })
             });
             is_assessed
+                && !(sources_seen.has_scps && cx.may_be_exempt_for_lack_of_scps(finding))
                 && Rule::named(&finding.rule).is_ok_and(|rule| {
                     sources_seen.is_seen_in(&cx, rule)
                         && !(rule.uses_service_accounts && cx.is_undecided(finding))
@@ -290,6 +291,7 @@ impl ClusterState {
             cx.evaluate(),
             is_first_failure,
             were_sources_read,
+            |finding| cx.exemption(finding),
             context.fleet.taken_at,
         );
     }

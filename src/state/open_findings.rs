@@ -118,12 +118,13 @@ impl OpenFindings {
     }
 
     /// Records what the rules raised. A finding that they did not raise is resolved only if this
-    /// scan read every source that it depends on.
+    /// scan read every source that it depends on. `exemption` says why, if it ends without a fix.
     pub(super) fn update_findings(
         &mut self,
         raised_findings: Vec<RaisedFinding>,
         is_first_failure: impl Fn(Source) -> bool,
         were_sources_read: impl Fn(&Finding, &SourcesSeen) -> bool,
+        exemption: impl Fn(&Finding) -> Option<&'static str>,
         at: Timestamp,
     ) {
         let mut raised = BTreeSet::new();
@@ -177,8 +178,12 @@ impl OpenFindings {
             !raised.contains(&open.finding.id)
                 && were_sources_read(&open.finding, &open.sources_seen)
         });
-        for id in resolved.map(|open| open.finding.id.clone()).collect::<Vec<_>>() {
-            self.end(&id, None);
+        let resolved = resolved.map(|open| (open.finding.id.clone(), exemption(&open.finding)));
+        for (id, exemption) in resolved.collect::<Vec<_>>() {
+            match exemption {
+                Some(why) => self.end_unfixed(&id, Closure::OutOfScope, why),
+                None => self.end(&id, None),
+            }
         }
     }
 

@@ -3,6 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use crate::access::IdentityPattern;
 use crate::model::{
     AccountId, Cause, Directory, Principal, Reading, Unread, Version, Versioned, is_in_future,
 };
@@ -34,11 +35,13 @@ impl People {
     }
 
     /// Returns the `mapped` roles whose assignments need to be read. While the stored reading is
-    /// fresh, those are only the new roles and the ones whose failed read is worth a retry.
+    /// fresh, those are only the new roles and the ones whose failed read is worth a retry. Returns
+    /// at least one if the reading lacks the groups of a pattern, since those are read with them.
     pub(crate) fn due(
         &self,
         account: AccountId,
         mapped: &[Principal],
+        groups: &[&IdentityPattern],
         now: Timestamp,
     ) -> Vec<Principal> {
         let fresh = self.directory_in(account).filter(|_| self.is_fresh(account, now));
@@ -46,7 +49,12 @@ impl People {
             let known = fresh.and_then(|directory| directory.roles.get(&role.key()));
             known.is_none_or(|reading| reading.live().is_err_and(Unread::is_retryable))
         };
-        mapped.iter().filter(is_due).cloned().collect()
+        let mut due: Vec<_> = mapped.iter().filter(is_due).cloned().collect();
+        if due.is_empty() && fresh.is_some_and(|it| !groups.iter().all(|own| own.has_groups_in(it)))
+        {
+            due.extend(mapped.first().cloned());
+        }
+        due
     }
 
     /// Stores a reading of the roles that were due.
@@ -56,6 +64,7 @@ impl People {
             && let Some(known) = &mut self.directory
         {
             known.roles.append(&mut read.roles);
+            known.group_patterns.append(&mut read.group_patterns);
             // Known groups and users keep their stored values, so that the next day's comparison
             // sees everything that changed since the last comparison.
             read.groups.append(&mut known.groups);

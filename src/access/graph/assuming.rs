@@ -42,6 +42,23 @@ impl Graph<'_> {
         caller.allows(&Request { needs, ..request }).doubting(rest.conditions())
     }
 
+    /// Lists who can assume the role with a permission of their own. That leaves out the
+    /// administrators of a whole organization's accounts.
+    pub(super) fn ways_to_assume(&self, role: &Principal) -> Arc<[Way]> {
+        self.edges.assumptions.get(role, || {
+            let policy = self.trust.policy(role);
+            let callers = self.callers(&policy);
+            let members = callers.sets.iter().flat_map(|set| {
+                set.all.iter().filter(|member| !(member.is_administrator && set.is_everywhere()))
+            });
+            let named = policy.named.iter().map(|(.., caller)| caller);
+            let all = named.chain(members.map(|member| &member.caller));
+            let others = all.filter(|caller| **caller != policy.role).unique();
+            let holders = others.filter_map(|caller| self.policies.holder(caller));
+            holders.filter_map(|holder| self.by_identity_policy(&holder, &policy)).collect()
+        })
+    }
+
     /// Finds how the holder can assume the role with a permission of its own.
     pub(super) fn by_identity_policy(&self, holder: &Holder, role: &TrustPolicy) -> Option<Way> {
         let trustees = role.known_trustees().iter();

@@ -15,6 +15,7 @@ pub(super) struct IamEdges {
     /// The key is a trustee, its account, whether it is delegated, and the partition. Many roles
     /// have the same trustee.
     pub sets: Memo<(Trustee, Option<AccountId>, bool, String), Arc<CallerSet>>,
+    pub assumptions: Memo<Principal, Arc<[Way]>>,
     pub takeovers: Memo<Principal, Arc<[Way]>>,
     /// Who can make themselves admin of each cluster whose pods lead into another.
     pub grants: Memo<ClusterArn, Arc<[Way]>>,
@@ -63,6 +64,13 @@ pub(super) struct Members {
     pub is_delegated: bool,
     pub is_whole_account: bool,
     pub all: Vec<Member>,
+}
+
+impl Members {
+    /// Whether the trustee admits all of every account, or of an organization.
+    pub(super) fn is_everywhere(&self) -> bool {
+        self.is_whole_account && self.account.is_none()
+    }
 }
 
 pub(super) struct Member {

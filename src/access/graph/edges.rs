@@ -62,7 +62,7 @@ pub(crate) enum LimitKind {
 impl LimitKind {
     /// Whether someone who already has a row may have a route that the search missed. The search
     /// tries each such identity against the patterns and associations that it could not list.
-    pub(in crate::access) fn may_hide_a_route(self) -> bool {
+    pub(crate) fn may_hide_a_route(self) -> bool {
         matches!(
             self,
             Self::TrustNotUnderstood

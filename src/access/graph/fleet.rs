@@ -116,7 +116,7 @@ impl<'a> Graph<'a> {
 
     /// Whether the scan was to cover the account, and did not read its identity policies. What the
     /// user left out of the scan is outside the fleet, like a repository on GitHub.
-    pub(super) fn lacks_policies(&self, account: AccountId) -> bool {
+    pub(crate) fn lacks_policies(&self, account: AccountId) -> bool {
         self.fleet.accounts.contains_key(&account) && !self.policies.has_read(account)
     }
 

@@ -1,6 +1,6 @@
 //! Lists single steps through IAM, with the policies that allow them, for changes and `revoke`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -14,9 +14,11 @@ use crate::access::iam::{Action, Attachment, Holder};
 use crate::access::trust::TrustPolicy;
 use crate::model::{Confidence, Principal};
 
-/// A permission of one principal that is one step from admin, or from a mapped principal.
+/// A permission of one principal that is a step towards admin, or towards a mapped principal.
 pub(crate) struct Gain {
     pub holder: Principal,
+    /// The principal that it can take over or assume. This is `None` if it can grant access.
+    pub through: Option<Principal>,
     /// The words that follow "it can".
     pub action: String,
     pub permits: Vec<Permit>,
@@ -39,6 +41,7 @@ impl From<&Way> for Gain {
         let most = if verdict.lacks_scps { Confidence::Medium } else { Confidence::High };
         Self {
             holder: holder.clone(),
+            through: None,
             action: means.steps().map(|step| step.action).join(", then "),
             permits: verdict.allowed_by.iter().map(permit).collect(),
             conditions: verdict.reasons.clone(),
@@ -49,23 +52,37 @@ impl From<&Way> for Gain {
     }
 }
 
-impl Routes<'_> {
-    /// Lists who can make themselves admin with calls to AWS alone.
-    pub(crate) fn gains_of_admin(self) -> Vec<Gain> {
-        self.grants().iter().map(Gain::from).collect()
-    }
-
-    /// Lists who can take over a mapped principal, or assume it with a permission of their own.
-    pub(crate) fn gains_of(self, mapped: &Principal) -> Vec<Gain> {
-        let policy = self.graph.trust.policy(mapped);
-        let callers = self.graph.callers(&policy);
-        let named = policy.named.iter().map(|(.., caller)| caller);
-        let members = callers.sets.iter().flat_map(|set| &set.all).map(|it| &it.caller);
-        let others = named.chain(members).filter(|caller| **caller != policy.role).unique();
-        let holders = others.filter_map(|caller| self.graph.policies.holder(caller));
-        let assuming: Vec<_> =
-            holders.filter_map(|it| self.graph.by_identity_policy(&it, &policy)).collect();
-        assuming.iter().chain(self.graph.takeovers(&policy.role).iter()).map(Gain::from).collect()
+impl<'a> Routes<'a> {
+    /// Returns the roles and users that are or can become admin, and each permission to grant
+    /// admin or to get one of those.
+    pub(crate) fn steps_towards_admin(self) -> (BTreeSet<&'a Principal>, Vec<Gain>) {
+        let tree = &self.admin_search().tree;
+        // Each node comes after the next one on its way.
+        let mut counts = Vec::with_capacity(tree.reached.len());
+        let (mut targets, mut to_take_over) = (BTreeSet::new(), BTreeSet::new());
+        for here in &tree.reached {
+            let is_sound =
+                here.next.as_ref().is_none_or(|(next, link)| counts[*next] && !link.lacks_source());
+            // Trust in a whole organization would make a target of some role in every account.
+            let is_everywhere =
+                matches!(&here.node, Node::Matches { matches, .. } if matches.is_everywhere());
+            counts.push(is_sound && !is_everywhere);
+            if let Some((policy, session)) =
+                here.node.with_session().filter(|(_, it)| is_sound && !it.is_of_pod())
+            {
+                targets.insert(&policy.role);
+                to_take_over.extend((session == Session::Own).then_some(&policy.role));
+            }
+        }
+        let mut gains: Vec<_> = self.grants().iter().map(Gain::from).collect();
+        let assuming = targets.iter().map(|target| (target, self.graph.ways_to_assume(target)));
+        let taking_over = to_take_over.iter().map(|target| (target, self.graph.takeovers(target)));
+        for (target, ways) in assuming.chain(taking_over) {
+            gains.extend(
+                ways.iter().map(|way| Gain { through: Some((*target).clone()), ..way.into() }),
+            );
+        }
+        (targets, gains)
     }
 
     /// For each chosen principal that gets in through its identity policies, lists those that have

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::route::Step;
 use super::search::Certainty;
 use crate::access::Decision;
-use crate::access::iam::{Caller, Holder, Verdict};
+use crate::access::iam::{Administrator, Caller, Holder, Verdict};
 use crate::model::{Confidence, Principal};
 
 #[derive(Clone)]
@@ -91,15 +91,20 @@ impl Way {
     /// Finds the holder's best means. An administrator may first give itself more permissions.
     pub(super) fn of(holder: &Holder, find: impl Fn(&Caller) -> Option<Means>) -> Option<Self> {
         let mut best = find(&holder.caller);
-        let is_allowed = best.as_ref().is_some_and(|means| means.certainty().is_some());
-        // Whoever may not be an administrator, and certainly needs not be one, stands for itself.
-        let administrator = (holder.administrator.as_ref())
-            .filter(|it| it.verdict.decision == Decision::Yes || !is_allowed);
+        let stands_among_them = |administrator: &&Administrator| match &best {
+            None => true,
+            Some(own) if own.certainty().is_some() => administrator.is_outright,
+            // If the same conditions decide both, it is an administrator whenever it gets in.
+            Some(own) => {
+                administrator.verdict.reasons.iter().all(|it| own.verdict.reasons.contains(it))
+            }
+        };
+        let administrator = holder.administrator.as_ref().filter(stands_among_them);
         if let Some(administrator) = administrator {
             best = Means::or(best, || {
                 let mut means = find(&administrator.elevated)?;
                 means.verdict.allowed_by.clear();
-                means.after(administrator.verdict.clone(), "give itself any IAM permission")
+                means.after(administrator.verdict.clone(), "give itself more IAM permissions")
             });
         }
         let holder = holder.caller.arn.clone();

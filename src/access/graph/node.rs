@@ -107,6 +107,16 @@ impl Node {
 }
 
 impl Link {
+    /// Whether the step is only a guess, because a source was not read or not understood.
+    pub(super) fn lacks_source(&self) -> bool {
+        match self {
+            Self::Kubernetes(words) => matches!(words, Words::Doubt(_)),
+            Self::Permission(means) => means.lacks_source,
+            Self::Pod(pod) => pod.doubt.is_some(),
+            Self::SignIn | Self::Trust { .. } | Self::Match { .. } => false,
+        }
+    }
+
     /// Returns what IAM says about this step, if it takes a call to AWS by a principal.
     pub(super) fn verdict(&self) -> Option<&Verdict> {
         match self {

@@ -8,6 +8,7 @@ use super::kubernetes::{ADMIN, Words, service_account};
 use super::node::{Link, Node, Reached};
 use super::route::{Escalation, Permit, Route, Step};
 use super::search::path;
+use crate::access::Entrance;
 use crate::model::{ClusterArn, Confidence, Principal, RbacSubject};
 
 /// A chain may have hundreds of roles, so its description names at most this many of them, and at
@@ -101,7 +102,13 @@ pub(super) fn escalation(reached: &[Reached], start: usize, home: &ClusterArn) -
                 doubts.extend(pod.doubt.clone());
                 route.clusters.insert(pod.cluster.clone());
             }
-            (Link::SignIn, _) => writer.end_chain(&mut route),
+            (Link::SignIn, _) => {
+                writer.end_chain(&mut route);
+                if let Node::Kubernetes(cluster, node) = &reached[*next].node {
+                    let entrant = cluster.entrant(*node).filter(|_| cluster.arn == *home);
+                    route.needs_sign_ins |= entrant.is_some_and(|it| it.via == Entrance::Log);
+                }
+            }
             (Link::Permission(means), _) => {
                 writer.end_chain(&mut route);
                 writer.steps.extend(means.steps());

@@ -36,6 +36,8 @@ pub(crate) struct Route {
     pub permits: Vec<Permit>,
     /// Whether an SCP that was not read may deny one of those.
     pub lacks_scps: bool,
+    /// Whether it goes through a principal that only the authenticator's log shows.
+    pub needs_sign_ins: bool,
 }
 
 /// An action that one of a principal's identity policies allows.
@@ -113,8 +115,18 @@ impl fmt::Display for Step {
 
 impl Route {
     pub(super) fn new(confidence: Confidence) -> Self {
-        let (steps, conditions, assumes, clusters, permits) = Default::default();
-        Self { steps, confidence, conditions, assumes, clusters, permits, lacks_scps: false }
+        let (steps, conditions, assumes, clusters, permits, lacks_scps, needs_sign_ins) =
+            Default::default();
+        Self {
+            steps,
+            confidence,
+            conditions,
+            assumes,
+            clusters,
+            permits,
+            lacks_scps,
+            needs_sign_ins,
+        }
     }
 
     /// Returns the first permission by which the route grants access or takes over a principal.

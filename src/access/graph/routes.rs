@@ -99,7 +99,7 @@ impl<'a> Routes<'a> {
     }
 
     /// Finds the best route as an administrator of an account, or through one.
-    pub(in crate::access) fn as_administrator(self, who: &Principal) -> Escalation {
+    pub(crate) fn as_administrator(self, who: &Principal) -> Escalation {
         let tree = &self.admin_search().tree;
         self.escalation(tree, self.best_as(who, Session::Administrator, tree))
     }
@@ -259,6 +259,14 @@ impl<'a> Routes<'a> {
             }),
             (Identity::Iam(who), Entrance::Administrator) => {
                 self.best_as(who, Session::Administrator, tree)
+            }
+            // Such a row is there because of its own permission, so that route is the one to show.
+            (Identity::Iam(who), Entrance::IamPermission) => {
+                let best = self.best_as(who, Session::Own, tree)?;
+                let holder = Node::Holder(ByAddress(self.graph.trust.policy(who)), Session::Own);
+                let is_as_sure =
+                    |own: &usize| tree.reached[*own].certainty == tree.reached[best].certainty;
+                tree.position(&holder).filter(is_as_sure).or(Some(best))
             }
             (identity, _) => {
                 let own = identity.iam().and_then(|who| self.best_as(who, Session::Own, tree));

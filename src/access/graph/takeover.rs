@@ -17,6 +17,10 @@ impl Graph<'_> {
     }
 
     pub(super) fn takeover(&self, holder: &Holder, target: &Principal) -> Option<Way> {
+        Way::of(holder, |caller| self.takeover_by(caller, target))
+    }
+
+    pub(super) fn takeover_by(&self, caller: &Caller, target: &Principal) -> Option<Means> {
         let actions: &[Action] = match target.kind {
             // IAM lets nobody edit the roles of AWS's services and of Identity Center.
             PrincipalKind::Role
@@ -29,15 +33,15 @@ impl Graph<'_> {
             }
             _ => &[],
         };
-        let own = &holder.caller.arn;
-        if !actions.iter().any(|action| holder.may(*action))
+        let own = &caller.arn;
+        if !actions.iter().any(|action| caller.may(*action))
             || own.account != target.account
             || own == target
             || !matches!(Existence::of(target, None, self.fleet), Existence::Exists(_))
         {
             return None;
         }
-        let means = |caller: &Caller, action| {
+        let means = |action| {
             let verdict = self.allows_on(caller, action, target);
             let name = target.short();
             match action {
@@ -52,7 +56,7 @@ impl Graph<'_> {
                     .map(|means| means.at_most(Confidence::Medium)),
             }
         };
-        Way::of(holder, |caller| Means::best(actions.iter().map(|action| means(caller, *action))))
+        Means::best(actions.iter().copied().map(means))
     }
 
     /// Decides a call to IAM about a role or user that exists.

@@ -101,6 +101,25 @@ impl<'a> Routes<'a> {
             .collect()
     }
 
+    /// Lists the chosen roles and users that can get in by assuming a role.
+    pub(in crate::access) fn assuming_visitors(
+        self,
+        is_chosen: impl Fn(&Principal) -> bool,
+    ) -> Vec<IamVisitor<'a>> {
+        let tree = &self.sign_in_search().tree;
+        let visitors = tree.reached.iter().enumerate().filter_map(|(position, here)| {
+            let Node::Principal(policy, Session::Own) = &here.node else { return None };
+            is_chosen(&policy.role).then(|| IamVisitor {
+                who: &policy.role,
+                host: self.host(&tree.reached, position),
+                way_in: self.escalation(tree, Some(position)),
+                is_administrator: false,
+                is_from_any_account: false,
+            })
+        });
+        visitors.filter(|visitor| visitor.way_in != Escalation::None).collect()
+    }
+
     /// Lists the roles and users that can get in with their own IAM permissions.
     pub(crate) fn through_iam(self) -> impl Iterator<Item = &'a Principal> {
         self.iam_visitors().into_iter().map(|visitor| visitor.who)

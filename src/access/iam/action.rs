@@ -15,6 +15,7 @@ pub(crate) enum Action {
     AssociateAccessPolicy,
     AssociateIdentityProviderConfig,
     CreateAccessEntry,
+    DeleteAccessEntry,
     UpdateAccessEntry,
     UpdateClusterConfig,
 
@@ -34,9 +35,15 @@ pub(crate) enum Action {
     AttachUserPolicy,
     CreatePolicyVersion,
     DeleteRolePermissionsBoundary,
+    DeleteRolePolicy,
     DeleteUserPermissionsBoundary,
+    DeleteUserPolicy,
+    DetachRolePolicy,
+    DetachUserPolicy,
     PutGroupPolicy,
+    PutRolePermissionsBoundary,
     PutRolePolicy,
+    PutUserPermissionsBoundary,
     PutUserPolicy,
 }
 

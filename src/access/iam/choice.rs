@@ -86,19 +86,22 @@ impl Context<'_> {
         let patterns: Vec<_> = filled.iter().map(|value| any_value(value)).collect();
         let texts = patterns.iter().map(|pattern| instance_of(pattern));
         let texts = texts.chain([ANY_NAME.to_owned()]);
-        let is_list = self.given(key) == Given::ListChoice;
-        let mut values = vec![KeyValue::Absent];
-        if is_list {
-            values.extend(texts.clone().map(|text| KeyValue::List(vec![text])));
-            values.push(KeyValue::List(texts.collect()));
+        let given = self.given(key);
+        let values = if let Given::ListChoice(needed) = &given {
+            let added = texts.clone().map(|text| vec![text]).chain([texts.collect()]);
+            let lists =
+                [Vec::new()].into_iter().chain(added).map(|more| [&needed[..], &more].concat());
+            lists
+                .map(|it| if it.is_empty() { KeyValue::Absent } else { KeyValue::List(it) })
+                .collect()
         } else {
-            values.extend(texts.map(KeyValue::Like));
-        }
+            [KeyValue::Absent].into_iter().chain(texts.map(KeyValue::Like)).collect()
+        };
 
         let compares_text = on_value().all(|condition| condition.comparison().is_some())
             && !filled.iter().any(|value| has_variable(value));
         // Two patterns may share texts that none of the instances is, and so may two lists.
-        let is_plain = !is_list
+        let is_plain = given == Given::Choice
             && patterns.iter().filter(|pattern| !is_exact(pattern)).count() <= 1
             && on_value().all(|it| it.comparison() != Some(Comparison::EqualsIgnoreCase));
         (values, compares_text && (is_plain || on_value().count() <= 1))

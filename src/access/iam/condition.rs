@@ -18,6 +18,8 @@ pub(in crate::access) enum KeyValue {
     Like(String),
     /// The key can have several values, and has exactly these. The list is not empty.
     List(Vec<String>),
+    /// The key has these values, and may have more. The list is not empty.
+    AtLeast(Vec<String>),
     Time(Timestamp),
     Unknown,
 }
@@ -93,8 +95,9 @@ impl Condition {
             _ if self.operator == "Null" => return self.asks_for_absence(false).into(),
             KeyValue::Like(pattern) => self.matches(pattern),
             KeyValue::Time(time) => ValueSet::of(self).has_time(*time),
-            KeyValue::List(values) => {
-                let each = values.iter().map(|value| self.matches(value));
+            KeyValue::List(values) | KeyValue::AtLeast(values) => {
+                let more = matches!(held, KeyValue::AtLeast(_)).then_some(Decision::Unknown);
+                let each = values.iter().map(|value| self.matches(value)).chain(more);
                 match self.set_operator {
                     // IAM does not define how a list is compared without a set operator.
                     None => any(each).min(Decision::Unknown),

@@ -46,7 +46,7 @@ impl Context<'_> {
             ("aws:resourcetag", name) => request.tags.given(name),
             ("iam:resourcetag", name) if service != "eks" => request.tags.given(name),
             ("aws:requesttag", _) if request.takes_tags() => Given::Choice,
-            ("aws:tagkeys", _) if request.takes_tags() => Given::ListChoice,
+            ("aws:tagkeys", _) if request.takes_tags() => Given::ANY_LIST,
             ("aws:requesttag" | "aws:tagkeys", _) => Given::ABSENT,
             ("aws:requestedregion", _) => request.region.clone(),
             ("aws:resourceaccount", _) => Given::text(&request.account),

@@ -45,6 +45,10 @@ impl Document {
         self.by_action.get(&action).into_iter().flatten().map(|at| &self.statements[*at])
     }
 
+    pub(super) fn has_deny(&self) -> bool {
+        self.statements.iter().any(|statement| !statement.is_allow)
+    }
+
     /// Whether the policy allows the action on some resource, under some condition.
     pub(super) fn may_allow(&self, action: Action) -> bool {
         self.error.is_some() || self.statements(action).any(|statement| statement.is_allow)

@@ -155,7 +155,8 @@ impl<'a> Context<'a> {
     fn holds(&self, condition: &Condition, statement: &Statement) -> Decision {
         let held = match self.given(&condition.key) {
             Given::Fixed(value) => value,
-            Given::Choice | Given::ListChoice => KeyValue::Unknown,
+            Given::ListChoice(needed) if !needed.is_empty() => KeyValue::AtLeast(needed),
+            Given::Choice | Given::ListChoice(_) => KeyValue::Unknown,
         };
         if !condition.values.iter().any(|value| has_variable(value)) {
             return condition.decide(&held);

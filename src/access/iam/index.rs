@@ -13,7 +13,7 @@ use super::request::Tags;
 use crate::access::memo::Memo;
 use crate::model::{
     AccountId, Attached, Iam, IdentityPolicies, Organization, Principal, PrincipalKey,
-    PrincipalKind, Reading, Snapshot,
+    PrincipalKind, Reading, Snapshot, stable_id,
 };
 use crate::parse::iam_policy::{Statement, parse_trust};
 
@@ -22,6 +22,7 @@ pub(crate) struct PolicyIndex<'a> {
     organization: Option<Arc<Organization>>,
     documents: Memo<Arc<str>, Arc<Document>>,
     accounts: Memo<AccountId, Option<Arc<AccountCallers>>>,
+    digests: Memo<AccountId, Option<String>>,
 }
 
 struct AccountCallers {
@@ -40,7 +41,8 @@ impl<'a> PolicyIndex<'a> {
     pub(in crate::access) fn new(fleet: &'a Snapshot) -> Self {
         let organization = fleet.organization.as_ref().and_then(Reading::value);
         let organization = organization.cloned().map(Arc::new);
-        Self { fleet, organization, documents: Memo::default(), accounts: Memo::default() }
+        let (documents, accounts, digests) = Default::default();
+        Self { fleet, organization, documents, accounts, digests }
     }
 
     fn read(&self, account: AccountId) -> Option<(&'a Iam, &'a IdentityPolicies)> {
@@ -56,6 +58,18 @@ impl<'a> PolicyIndex<'a> {
     /// Whether it is known which SCPs apply to the account.
     pub(crate) fn has_scps(&self, account: AccountId) -> bool {
         self.account(account).is_some_and(|callers| callers.control.is_some())
+    }
+
+    /// Returns a text that changes whenever the account's identity policies do.
+    pub(crate) fn digest(&self, account: AccountId) -> Option<String> {
+        self.digests.get(&account, || {
+            Some(stable_id(&[&serde_json::to_string(self.read(account)?.1).ok()?]))
+        })
+    }
+
+    /// Whether the role or user can, or may be able to, edit its own permissions.
+    pub(crate) fn is_administrator(&self, who: &Principal) -> bool {
+        self.holder(who).is_some_and(|holder| holder.administrator.is_some())
     }
 
     /// Returns the account's holders, which are none if its policies were not read.

@@ -23,6 +23,7 @@ pub(super) mod variable;
 mod verdict;
 
 pub(crate) use action::Action;
+pub(super) use administrator::Administrator;
 pub(super) use caller::Caller;
 pub(crate) use caller::{Attachment, PolicyName};
 pub(super) use context::SERVICE_KEYS;

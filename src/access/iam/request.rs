@@ -25,8 +25,8 @@ pub(in crate::access) enum Given {
     Fixed(KeyValue),
     /// The caller chooses one value, or none.
     Choice,
-    /// The caller chooses any number of values.
-    ListChoice,
+    /// The caller chooses any number of values, beside these.
+    ListChoice(Vec<String>),
 }
 
 /// The tags of a request's resource.
@@ -50,6 +50,7 @@ pub(in crate::access) enum Needs {
 impl Given {
     pub(in crate::access) const ABSENT: Self = Self::Fixed(KeyValue::Absent);
     pub(in crate::access) const UNKNOWN: Self = Self::Fixed(KeyValue::Unknown);
+    pub(in crate::access) const ANY_LIST: Self = Self::ListChoice(Vec::new());
 
     pub(in crate::access) fn text(value: &(impl ToString + ?Sized)) -> Self {
         Self::Fixed(KeyValue::Like(value.to_string()))

@@ -186,7 +186,7 @@ impl AccessRow {
         Self::visiting(identity, Entrance::OtherCluster, abroad.purpose, visit, routes)
     }
 
-    fn through_iam(visitor: IamVisitor<'_>, routes: Routes<'_>) -> Self {
+    pub(super) fn through_iam(visitor: IamVisitor<'_>, routes: Routes<'_>) -> Self {
         let IamVisitor { who, host, way_in, is_administrator, .. } = visitor;
         let via = if is_administrator { Entrance::Administrator } else { Entrance::IamPermission };
         let purpose = if routes.graph.trust.policy(who).is_of_aws_service() {

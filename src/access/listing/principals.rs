@@ -7,8 +7,8 @@ use super::{AccessRow, Action};
 use crate::access::entrants::{has_hidden_creator, may_admit_anonymous};
 use crate::access::graph::route_in_new_cluster;
 use crate::access::{
-    Access, Decision, Effective, Entrance, Escalation, Existence, Grant, MASTERS, Purpose,
-    RbacIndex, Route, Routes, StandardGrant, Via,
+    Access, Decision, Effective, Entrance, Escalation, Existence, Grant, IdentityPattern, MASTERS,
+    Purpose, RbacIndex, Route, Routes, StandardGrant, Via,
 };
 use crate::model::{AccountId, Cluster, Principal, Reading, Source};
 
@@ -107,6 +107,19 @@ impl<'a> ClusterPrincipals<'a> {
     /// Returns a row for each administrator of an account, in place of the one row for them all.
     pub(crate) fn administrators(&self) -> Vec<AccessRow> {
         administrator_rows(&self.rows, self.routes)
+    }
+
+    /// Returns a row for each role or user that `patterns` name, and that has none because it only
+    /// assumes other roles.
+    pub(crate) fn assuming(&self, patterns: &[IdentityPattern]) -> Vec<AccessRow> {
+        let has_row = |who: &Principal| {
+            let mut working = self.rows.iter().filter(|row| row.works);
+            working.any(|row| row.identity.iam().is_some_and(|own| own.key() == who.key()))
+        };
+        let is_chosen =
+            |who: &Principal| patterns.iter().any(|it| it.names_arn(who)) && !has_row(who);
+        let visitors = self.routes.assuming_visitors(is_chosen).into_iter();
+        visitors.map(|visitor| AccessRow::through_iam(visitor, self.routes)).collect()
     }
 
     /// Says why someone who does not sign in through IAM may have the level without a row.

@@ -11,6 +11,7 @@ use crate::access::Graph;
 use crate::app::failure::{Failure, FailureKind};
 use crate::aws::collect::Collector;
 use crate::model::{AccountId, Principal, Snapshot};
+use crate::rules::policy::Policy;
 use crate::state::People;
 
 /// The collector and the account for reading Identity Center, or `None` if this run does not use
@@ -58,12 +59,14 @@ pub(super) async fn add_to(
         return None;
     }
 
-    let due = loaded.state.due(account, mapped_roles, Timestamp::now());
+    let policies = cx.settings.config.policies.iter().flatten();
+    let groups: Vec<_> = policies.flat_map(Policy::group_patterns).collect();
+    let due = loaded.state.due(account, mapped_roles, &groups, Timestamp::now());
     let read = if due.is_empty() {
         Ok(None)
     } else {
         let deadline = cx.deadline(|deadlines| deadlines.scan);
-        Box::pin(collector.read_directory(account, &due, deadline)).await.map(Some)
+        Box::pin(collector.read_directory(account, &due, &groups, deadline)).await.map(Some)
     };
     let (people, error) = if let Ok(Some(directory)) = &read {
         let record = |mut people: People, now| {

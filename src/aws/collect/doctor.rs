@@ -102,7 +102,7 @@ impl Collector {
         if let Some(account) = self.scope.identity_center {
             let mut roles = Graph::new(snapshot).identity_center_roles();
             roles.truncate(1);
-            let failure = self.read_directory(account, &roles, None).await.err();
+            let failure = self.read_directory(account, &roles, &[], None).await.err();
             checks.push(Check::at(&account, Source::IdentityCenter, failure.as_ref()));
         }
         checks

@@ -12,6 +12,7 @@ use tokio::time::Instant;
 use super::collector::Collector;
 use super::readings::reading;
 use super::session::{Api, Session};
+use crate::access::IdentityPattern;
 use crate::aws::call::{ActionError, Caller, RetryPolicy, required};
 use crate::model::{
     AccountId, Assignment, Cause, Directory, Group, Instance, Person, PersonStatus, Principal,
@@ -33,12 +34,13 @@ struct IdentityCenter {
 }
 
 impl Collector {
-    /// Reads the assignments of `roles`, and the groups and users in them. If time runs out, the
-    /// remaining roles are left out.
+    /// Reads the assignments of `roles`, the groups and users in them, and the groups that
+    /// `patterns` name. If time runs out, the remaining roles are left out.
     pub(crate) async fn read_directory(
         &self,
         account: AccountId,
         roles: &[Principal],
+        patterns: &[&IdentityPattern],
         deadline: Option<Instant>,
     ) -> Result<Directory, Unread> {
         let retry = self.sessions.retry_until(deadline);
@@ -52,7 +54,7 @@ impl Collector {
         center
             .read_assignments(&mut directory, roles, &permission_sets, retry.at_most(ROLES_BUDGET))
             .await?;
-        center.read_groups(&mut directory).await.map_err(explain)?;
+        center.read_groups(&mut directory, patterns).await.map_err(explain)?;
         center.read_users(&mut directory).await.map_err(explain)?;
         Ok(directory)
     }
@@ -219,7 +221,11 @@ impl IdentityCenter {
         Ok(assignment)
     }
 
-    async fn read_groups(&self, directory: &mut Directory) -> Result<(), ActionError> {
+    async fn read_groups(
+        &self,
+        directory: &mut Directory,
+        patterns: &[&IdentityPattern],
+    ) -> Result<(), ActionError> {
         let store = &directory.instance.identity_store;
         let assignments = directory.roles.values().filter_map(Reading::value);
         let wanted: BTreeSet<_> = assignments.flat_map(|assignment| &assignment.groups).collect();
@@ -228,12 +234,13 @@ impl IdentityCenter {
             "identitystore:ListGroups",
             |token| request.clone().set_next_token(token).send(),
             |page| {
-                let groups =
-                    page.groups.into_iter().filter(|group| wanted.contains(&group.group_id));
-                let named = groups.map(|group| {
+                let named = page.groups.into_iter().map(|group| {
                     (group.display_name.unwrap_or_else(|| group.group_id.clone()), group.group_id)
                 });
-                Ok((named.collect(), page.next_token))
+                let is_wanted = |(name, id): &(String, String)| {
+                    wanted.contains(id) || patterns.iter().any(|it| it.names_group(name))
+                };
+                Ok((named.filter(is_wanted).collect(), page.next_token))
             },
         );
         let with_members = async |(name, id): (String, String)| {
@@ -260,6 +267,7 @@ impl IdentityCenter {
         let read = stream::iter(groups.await?).map(with_members).buffered(CALLS_AT_ONCE);
         let groups: Vec<_> = read.try_collect().await?;
         directory.groups.extend(groups.into_iter().flatten());
+        directory.group_patterns.extend(patterns.iter().map(ToString::to_string));
         Ok(())
     }
 
@@ -268,8 +276,9 @@ impl IdentityCenter {
     /// are dropped here.
     async fn read_users(&self, directory: &mut Directory) -> Result<(), ActionError> {
         let assignments = directory.roles.values().filter_map(Reading::value);
-        let assigned = assignments.flat_map(|assignment| &assignment.users);
-        let members = directory.groups.values().flat_map(|group| &group.members);
+        let assigned = assignments.clone().flat_map(|assignment| &assignment.users);
+        let groups = assignments.flat_map(|assignment| directory.groups_of(assignment));
+        let members = groups.flat_map(|(_, group)| &group.members);
         let wanted: BTreeSet<_> = assigned.chain(members).collect();
         let request = self.store.list_users().identity_store_id(&directory.instance.identity_store);
         let users = self.store_caller.list(

@@ -1,4 +1,4 @@
-//! Tracks changes in who can use a mapped role: in its trust policy, in the permissions of its
+//! Tracks changes in who can use a role that leads to the cluster: in its trust policy, in the permissions of its
 //! callers, and in Identity Center's assignments.
 
 use jiff::Timestamp;
@@ -28,12 +28,12 @@ impl Changes {
             let exemptions = Exemptions { is_trusted_writer, is_newly_trusting };
             self.iam.observe(seen, &exemptions, &mut self.sequence, &mut self.timeline);
         }
-        let holders: Vec<_> = self.iam.roles().cloned().collect();
-        self.observe_trust_policies(holders.iter(), seen);
+        let targets = self.iam.targets.clone();
+        self.observe_trust_policies(targets.iter(), seen);
         if seen.access.complete().is_ok() {
-            self.role_trust.retain(|key, _| {
+            self.role_trust.retain(|key, known| {
                 seen.access.get(key).is_some_and(|who| who.effective.is_some())
-                    || holders.iter().any(|holder| holder.key() == *key)
+                    || targets.contains(&known.role)
             });
         }
         self.observe_people(seen);

@@ -1,42 +1,51 @@
-//! Tracks the principals whose IAM permissions are one step from admin: they can grant themselves
-//! access, or take over or assume a mapped principal that is or can become admin.
+//! Tracks the principals whose IAM permissions are a step towards admin: they can grant themselves
+//! access, or take over or assume a principal that is or can become admin.
 //!
-//! Longer routes are left out, because they come and go with the accounts that each scan reads.
+//! Each step is tracked apart from the route that it is on, because routes come and go with the
+//! accounts that each scan reads.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::tracked::Tracked;
 use super::{Observation, Timeline, Topic};
 use crate::access::trust::Callers;
-use crate::access::{Decision, Gain, Permit, PrincipalAccess};
-use crate::model::{AccountId, Confidence, Principal, PrincipalKey, Source, is_default};
+use crate::access::{Gain, Permit, PrincipalAccess};
+use crate::model::{
+    AccountId, Confidence, Principal, PrincipalKey, PrincipalKind, Source, is_default,
+};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct IamAccess {
     #[serde(skip_serializing_if = "is_default")]
     pub holders: BTreeMap<PrincipalKey, Tracked<IamGain>>,
+    /// The roles and users that are or can become admin. Those who can assume a new one have not
+    /// gained a permission, and whatever made it lead to admin has its own finding.
+    pub targets: BTreeSet<Principal>,
     /// The accounts whose identity policies have been read. The first reading is the baseline.
     accounts: BTreeMap<AccountId, AccountReading>,
-    /// The mapped principals that are or can become admin. Those who can assume a new one have not
-    /// gained a permission, and the change of its mapping has its own finding.
-    targets: BTreeSet<PrincipalKey>,
     /// The sources of the cluster that have been read. What the first reading of one shows is no
     /// change.
     sources: BTreeSet<Source>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 struct AccountReading {
     /// When IAM was first listed with today's holders. An overlapping scan may bring an older
     /// listing, which is ignored.
     listed_at: Timestamp,
     has_scps: bool,
+    /// A digest of the identity policies, if they were last compared together with the SCPs. A scan
+    /// that lacks the SCPs and finds the same policies knows nothing new.
+    #[serde(default, skip_serializing_if = "is_default")]
+    with_scps: Option<String>,
 }
 
+/// All the steps of one holder. The words describe its newest step.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct IamGain {
     pub holder: Principal,
@@ -51,15 +60,14 @@ pub(crate) struct IamGain {
     pub confidence: Option<Confidence>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_administrator: bool,
-    /// The mapped principal that it can take over or assume. This is `None` if it can grant access.
-    #[serde(default, skip_serializing_if = "is_default")]
-    through: Option<Principal>,
-    /// Only a scan that reads these sources of the cluster can show that the permission is gone.
+    steps: Steps,
+    /// Only a scan that reads these sources of the cluster can show that a step is gone.
     sources: BTreeSet<Source>,
-    /// Whether it appeared just as the SCPs became unreadable, so that they may deny it.
-    #[serde(default, skip_serializing_if = "is_default")]
-    is_provisional: bool,
 }
+
+/// Each principal that a holder can take over or assume, or `None` if it can grant access, with
+/// whether that is certain. A certain step is listed both ways, so that more is always a superset.
+type Steps = BTreeSet<(Option<Principal>, bool)>;
 
 /// What decides whether a gain is a change, apart from the readings.
 pub(super) struct Exemptions<'a> {
@@ -68,26 +76,62 @@ pub(super) struct Exemptions<'a> {
     pub is_newly_trusting: &'a dyn Fn(&PrincipalKey) -> bool,
 }
 
+/// What one scan shows, apart from the gains.
+struct Sight<'a> {
+    seen: Observation<'a>,
+    targets: BTreeSet<&'a Principal>,
+    sources: BTreeSet<Source>,
+    /// Whether the search for routes had to stop, so that a target may be missing.
+    is_cut_short: bool,
+}
+
+fn steps_of(gain: &Gain) -> impl Iterator<Item = (Option<Principal>, bool)> {
+    [false, gain.confidence.is_some()].into_iter().map(|sure| (gain.through.clone(), sure))
+}
+
 impl IamGain {
-    fn new(gain: Gain, through: Option<&Principal>, sources: &BTreeSet<Source>) -> Self {
+    fn new(gain: &Gain, steps: Steps, sources: BTreeSet<Source>) -> Self {
         Self {
+            holder: gain.holder.clone(),
+            action: gain.action.clone(),
             permits: gain.permits.iter().map(ToString::to_string).collect(),
             cause: gain.permits.first().map(Permit::cause),
-            holder: gain.holder,
-            action: gain.action,
-            conditions: gain.conditions,
+            conditions: gain.conditions.clone(),
             confidence: gain.confidence,
             is_administrator: gain.is_administrator,
-            through: through.cloned(),
-            sources: sources.clone(),
-            is_provisional: false,
+            steps,
+            sources,
         }
     }
 
+    /// An administrator can give itself any step, so no step is new for one.
     fn exceeds(&self, before: &Self) -> bool {
-        (self.confidence.is_some() && before.confidence.is_none())
-            || (self.is_administrator && !before.is_administrator)
-            || (before.is_provisional && !self.is_provisional)
+        !before.is_administrator && (self.is_administrator || !self.steps.is_subset(&before.steps))
+    }
+}
+
+impl Sight<'_> {
+    /// Whether this scan would have found a step that was found with these sources.
+    fn would_show(&self, through: Option<&Principal>, sources: &BTreeSet<Source>) -> bool {
+        let mut missing = sources.difference(&self.sources);
+        match through {
+            None => missing.all(|source| *source == Source::SignIns),
+            Some(target) if self.targets.contains(target) => {
+                self.seen.routes.graph.trust.knows_trustees(target)
+                    || target.kind != PrincipalKind::Role
+            }
+            Some(_) => missing.next().is_none() && !self.is_cut_short,
+        }
+    }
+
+    /// Returns the holder's earlier steps that still count, because this scan cannot rule them out.
+    fn unrefuted(&self, last: &IamGain, found: &Steps) -> Steps {
+        let mut steps = last.steps.clone();
+        steps.retain(|(through, _)| {
+            found.contains(&(through.clone(), false))
+                || !self.would_show(through.as_ref(), &last.sources)
+        });
+        steps
     }
 }
 
@@ -108,14 +152,6 @@ impl IamAccess {
         }
     }
 
-    /// Lists the roles whose trust policies say who else has their permissions. Those of an
-    /// account's administrators are left out.
-    pub(super) fn roles(&self) -> impl Iterator<Item = &Principal> {
-        let all = self.holders.values().filter_map(Tracked::latest);
-        all.filter(|gain| !gain.is_administrator && gain.confidence.is_some())
-            .map(|gain| &gain.holder)
-    }
-
     pub(crate) fn accept(&mut self, holder: &PrincipalKey) {
         if let Some(known) = self.holders.get_mut(holder) {
             known.accept();
@@ -130,26 +166,24 @@ impl IamAccess {
         sequence: &mut u64,
         timeline: &mut Timeline,
     ) {
-        let policies = &seen.routes.graph.policies;
-        let targets = targets(seen);
-        let readings = self.usable_readings(seen, &targets);
+        let (targets, gains) = seen.routes.steps_towards_admin();
+        let is_cut_short = seen.routes.limits().any(|limit| limit.kind.may_hide_a_route());
+        let sight = Sight { seen, targets, sources: sources_read(seen), is_cut_short };
+        let mut readings = self.usable_readings(&sight);
         if readings.is_empty() {
             return;
         }
-        let sources = sources_read(seen);
-        let has_new_source = !sources.is_subset(&self.sources);
-        let gains = self.gains(seen, &targets, &sources, exemptions);
+        self.set_aside_without_scps(seen, &mut readings);
+        let has_had_rbac = self.sources.contains(&Source::Rbac);
+        let gains = gains.into_iter().filter(|gain| !(gain.lacks_source && has_had_rbac));
+        let gains = gains.into_group_map_by(|gain| gain.holder.key());
         let mut changed = BTreeSet::new();
 
         let is_gone = |key: &PrincipalKey, known: &mut Tracked<IamGain>| {
             known.latest().is_none_or(|last| {
                 !gains.contains_key(key)
                     && readings.contains_key(&last.holder.account)
-                    && last.sources.is_subset(&sources)
-                    && last
-                        .through
-                        .as_ref()
-                        .is_none_or(|it| seen.routes.graph.trust.knows_trustees(it))
+                    && sight.unrefuted(last, &Steps::new()).is_empty()
             })
         };
         for (_, known) in self.holders.extract_if(.., is_gone) {
@@ -158,58 +192,90 @@ impl IamAccess {
             let what = format!("{} can no longer {}", last.holder.short(), last.action);
             timeline.record(seen.at, Topic::Note, &what);
         }
-
-        for (key, (mut now, is_news)) in gains {
-            let account = now.holder.account;
-            if !readings.contains_key(&account) {
-                continue;
-            }
-            let lost_scps = self.had_scps(account) && !policies.has_scps(account);
-            let is_first = has_new_source || !self.has_baseline(account) || !is_news;
-            let is_exempt = (exemptions.is_trusted_writer)(&now.holder)
-                || seen.access.get(&key).is_some_and(PrincipalAccess::is_admin);
-            let known = self.holders.entry(key).or_insert(Tracked::NEW);
-            let last = known.latest();
-            let goes_further = last.is_none_or(|last| now.exceeds(last));
-            now.is_provisional = !policies.has_scps(account)
-                && ((lost_scps && goes_further) || last.is_some_and(|last| last.is_provisional));
-            let is_baseline = known.open.is_none()
-                && (is_exempt || (is_first && last.is_none()) || (lost_scps && now.is_provisional));
-            changed.extend(goes_further.then_some(account));
-            let what = format!("{} gained the permission to {}", now.holder.short(), now.action);
-            let is_change = known.observe(now, is_baseline, IamGain::exceeds, (seen.at, sequence));
-            if is_change || (is_exempt && goes_further && !is_first && !lost_scps) {
+        for (_, own) in gains.iter().sorted_by_key(|(key, _)| *key) {
+            if readings.contains_key(&own[0].holder.account)
+                && let Some(what) = self.compare(own, &sight, exemptions, sequence)
+            {
+                changed.insert(own[0].holder.account);
                 timeline.record(seen.at, Topic::Note, &what);
             }
         }
 
+        let policies = &seen.routes.graph.policies;
         for (account, listed_at) in readings {
             let known = self.accounts.get(&account).filter(|_| !changed.contains(&account));
             let listed_at = known.map_or(listed_at, |known| known.listed_at);
-            self.accounts.insert(
-                account,
-                AccountReading { listed_at, has_scps: policies.has_scps(account) },
-            );
+            let has_scps = policies.has_scps(account);
+            let with_scps = policies.digest(account).filter(|_| has_scps);
+            self.accounts.insert(account, AccountReading { listed_at, has_scps, with_scps });
         }
-        if self.sources.is_subset(&sources) {
+        if self.sources.is_subset(&sight.sources) && !is_cut_short {
             self.targets.clear();
         }
-        self.targets.extend(targets.iter().map(|target| target.key()));
-        self.sources.extend(sources);
+        self.targets.extend(sight.targets.into_iter().cloned());
+        self.sources.extend(sight.sources);
+    }
+
+    /// Records the steps of one holder. Returns a line for the timeline if it gained one.
+    fn compare(
+        &mut self,
+        gains: &[Gain],
+        sight: &Sight<'_>,
+        exemptions: &Exemptions<'_>,
+        sequence: &mut u64,
+    ) -> Option<String> {
+        let holder = &gains.first()?.holder;
+        let is_first =
+            !sight.sources.is_subset(&self.sources) || !self.has_baseline(holder.account);
+        let is_explained = |gain: &&Gain| {
+            let is_new_target = |target: &Principal| {
+                !self.targets.contains(target) || (exemptions.is_newly_trusting)(&target.key())
+            };
+            is_first || gain.through.as_ref().is_some_and(is_new_target)
+        };
+        let explained: Steps = gains.iter().filter(is_explained).flat_map(steps_of).collect();
+        let mut steps: Steps = gains.iter().flat_map(steps_of).collect();
+        let mut sources = sight.sources.clone();
+        let known = self.holders.entry(holder.key()).or_insert(Tracked::NEW);
+        let is_baseline = known.latest().is_none() && steps == explained;
+        if let Some(last) = known.latest() {
+            let unrefuted = sight.unrefuted(last, &steps);
+            sources.extend(last.sources.iter().filter(|_| !unrefuted.is_subset(&steps)));
+            steps.extend(unrefuted);
+        }
+        for earlier in known.accepted.iter_mut().chain(known.open.iter_mut().map(|it| &mut it.now))
+        {
+            earlier.steps.extend(explained.iter().cloned());
+        }
+
+        let is_new_to = |earlier: Option<&IamGain>, gain: &Gain| {
+            let known = earlier.map_or(&explained, |earlier| &earlier.steps);
+            steps_of(gain).any(|step| !known.contains(&step))
+        };
+        let newest = gains.iter().rev().max_by_key(|gain| {
+            let is_unaccepted = is_new_to(known.accepted.as_ref(), gain);
+            (gain.is_administrator, is_new_to(known.latest(), gain), is_unaccepted, gain.confidence)
+        })?;
+        let now = IamGain::new(newest, steps, sources);
+        let goes_further = !is_baseline && known.latest().is_none_or(|last| now.exceeds(last));
+        let what = format!("{} gained the permission to {}", holder.short(), now.action);
+        let is_exempt = (exemptions.is_trusted_writer)(holder)
+            || sight.seen.access.get(&holder.key()).is_some_and(PrincipalAccess::is_admin);
+        let is_accepted = is_baseline || (is_exempt && known.open.is_none());
+        known.observe(now, is_accepted, IamGain::exceeds, (sight.seen.at, sequence));
+        goes_further.then_some(what)
     }
 
     /// Returns the time of each reading of identity policies that bears on the cluster, unless the
     /// state already has a later one.
-    fn usable_readings(
-        &self,
-        seen: Observation<'_>,
-        targets: &[&Principal],
-    ) -> BTreeMap<AccountId, Timestamp> {
+    fn usable_readings(&self, sight: &Sight<'_>) -> BTreeMap<AccountId, Timestamp> {
+        let Sight { seen, targets, .. } = sight;
         let graph = seen.routes.graph;
         let mapped = seen.access.principals().map(|who| who.principal.account);
         let mut accounts: BTreeSet<_> = mapped.chain([seen.cluster.arn.account]).collect();
         accounts.extend(self.accounts.keys());
         for target in targets {
+            accounts.insert(target.account);
             for trustee in graph.trust.policy(target).known_trustees() {
                 match trustee.callers {
                     Callers::Iam { account: Some(id), .. } => _ = accounts.insert(id),
@@ -229,51 +295,27 @@ impl IamAccess {
         usable.collect()
     }
 
-    /// Returns each holder's best gain, with whether any of its gains can be due to a change in its
-    /// own permissions.
-    fn gains(
-        &self,
+    /// Drops the readings that differ from the last only by lacking the SCPs. Whatever those deny
+    /// would otherwise look like a gain.
+    fn set_aside_without_scps(
+        &mut self,
         seen: Observation<'_>,
-        targets: &[&Principal],
-        sources: &BTreeSet<Source>,
-        exemptions: &Exemptions<'_>,
-    ) -> BTreeMap<PrincipalKey, (IamGain, bool)> {
-        let granting = seen.routes.gains_of_admin().into_iter().map(|gain| (gain, None));
-        let through_targets = targets.iter().flat_map(|target| {
-            seen.routes.gains_of(target).into_iter().map(move |gain| (gain, Some(*target)))
+        readings: &mut BTreeMap<AccountId, Timestamp>,
+    ) {
+        let policies = &seen.routes.graph.policies;
+        readings.retain(|account, _| {
+            let Some(known) = self.accounts.get_mut(account) else { return true };
+            known.has_scps = policies.has_scps(*account);
+            known.has_scps || known.with_scps != policies.digest(*account)
         });
-        let mut all = BTreeMap::<_, (IamGain, bool)>::new();
-        for (gain, through) in granting.chain(through_targets) {
-            if gain.lacks_source && self.sources.contains(&Source::Rbac) {
-                continue;
-            }
-            let is_news = through.map(Principal::key).is_none_or(|target| {
-                self.targets.contains(&target) && !(exemptions.is_newly_trusting)(&target)
-            });
-            let gain = IamGain::new(gain, through, sources);
-            let (best, has_news) =
-                all.entry(gain.holder.key()).or_insert_with(|| (gain.clone(), false));
-            *has_news |= is_news;
-            if gain.confidence > best.confidence {
-                *best = gain;
-            }
-        }
-        all
     }
-}
-
-fn targets(seen: Observation<'_>) -> Vec<&Principal> {
-    let strong = seen.access.working().filter(|(who, effective)| {
-        let own = effective.without_policies_of(who.standard);
-        seen.routes.in_kubernetes(&own).decision() == Decision::Yes
-    });
-    strong.map(|(who, _)| who.true_arn()).collect()
 }
 
 fn sources_read(seen: Observation<'_>) -> BTreeSet<Source> {
     let read = [
         (Source::AwsAuth, seen.access.complete().is_ok()),
         (Source::Rbac, seen.access.rbac.is_some()),
+        (Source::SignIns, seen.cluster.sign_in_log().is_some()),
     ];
     read.into_iter().filter_map(|(source, is_read)| is_read.then_some(source)).collect()
 }

@@ -89,7 +89,8 @@ impl Revocation {
             principals
                 .extend(query.callers(graph).into_iter().filter(|caller| query.matches(caller)));
         }
-        let principals = principals.into_iter().rev().map(|it| (it.key(), it)).collect();
+        let principals: BTreeMap<_, _> =
+            principals.into_iter().rev().map(|it| (it.key(), it)).collect();
         let mut holders = BTreeSet::from_iter(query.callers(graph));
         holders.retain(|caller| query.matches(caller) && graph.policies.is_holder(caller));
         let (mut parts, mut gains) = (Vec::new(), Vec::new());
@@ -109,6 +110,11 @@ impl Revocation {
         parts.extend(trust_policies(&answer, &holders));
         parts.extend(person::plan(&targets, &answer, graph));
         let Answer { as_of, mut not_covered, gaps, indirect, .. } = answer;
+        let unread = principals.values().filter(|who| graph.lacks_policies(who.account));
+        not_covered.extend(unread.map(|who| NotCovered {
+            cluster: None,
+            what: format!("The IAM policies of {who} were not read, and may let it back in."),
+        }));
         let (visits, indirect): (Vec<_>, Vec<_>) =
             indirect.into_iter().partition(|row| row.visit.is_some());
         not_covered.extend(visits.iter().map(|row| NotCovered {
@@ -239,7 +245,11 @@ fn trust_policies(answer: &Answer, holders: &BTreeSet<Principal>) -> Vec<Part> {
             }
             if !part.clusters.contains(&row.cluster) {
                 part.clusters.push(row.cluster.clone());
-                part.has.push(format!("{}: access as {}", row.cluster, row.principal));
+                let has = match assumer.can_assume {
+                    Decision::No => "trust, which it cannot use today, to act",
+                    _ => "access",
+                };
+                part.has.push(format!("{}: {has} as {}", row.cluster, row.principal));
             }
         }
     }

@@ -3,6 +3,8 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
+
 use super::Part;
 use super::commands::chain;
 use crate::access::graph::AssumerKind;
@@ -61,6 +63,7 @@ pub(super) fn plan(targets: &BTreeSet<String>, answer: &Answer, graph: &Graph<'_
     part.has = lost
         .iter()
         .map(|(cluster, role, name)| format!("{name}: {cluster}, as {}", role.short()))
+        .unique()
         .collect();
     part.steps = links.iter().filter_map(|link| link.step(directory)).collect();
     part.warnings = warnings(&links, &lost, &comparison, fleet);

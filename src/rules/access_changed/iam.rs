@@ -13,21 +13,23 @@ pub(super) fn findings(cx: &RuleContext<'_>, changes: &Changes) -> Vec<FindingBu
 
 fn finding(cx: &RuleContext<'_>, change: &OpenChange<IamGain>) -> FindingBuilder {
     let IamGain { holder, action, permits, conditions, confidence, .. } = &change.now;
-    let (what, severity) = if change.now.is_administrator {
-        (format!("became an administrator of account {}", holder.account), Severity::Medium)
+    let what = if change.now.is_administrator {
+        format!("became an administrator of account {}", holder.account)
     } else {
-        ("gained an IAM permission that leads to admin".to_owned(), Severity::High)
+        "gained a way to admin through IAM".to_owned()
     };
     let can = if confidence.is_some() { "can" } else { "may be able to" };
     let facts = permits.iter().chain(conditions);
     FindingBuilder::new(
         format!("{} {what}: it {can} {action}", holder.short()),
-        command::or_acknowledge("Undo the change in IAM."),
+        command::or_acknowledge(
+            "Undo the change that allows it: in its IAM policies, an SCP or the cluster.",
+        ),
     )
     .about(holder)
     .tag(TAG)
     .caused_by(change.now.cause.clone())
-    .severity(severity)
+    .severity(Severity::High)
     .severity_if(cx.analysis.graph.trust.policy(holder).is_of_aws_service(), Severity::Low)
     .confidence(confidence.unwrap_or(Confidence::Low))
     .sequence(change.sequence)

@@ -28,6 +28,8 @@ pub(crate) struct FindingBuilder {
     pub(super) trust_of: Vec<Principal>,
     /// The accounts whose identity policies the finding depends on, besides those of `trust_of`.
     pub(super) policies_of: Vec<AccountId>,
+    /// Whether the finding depends on the sign-ins, although its rule may not.
+    pub(super) needs_sign_ins: bool,
     /// The clusters whose pods the finding depends on.
     pub(super) pods_of: Vec<ClusterArn>,
     /// Replaces the rule's `uses` for a finding that depends on fewer sources.
@@ -50,6 +52,7 @@ impl FindingBuilder {
             is_held: false,
             trust_of: Vec::new(),
             policies_of: Vec::new(),
+            needs_sign_ins: false,
             pods_of: Vec::new(),
             sources: None,
             policy: None,
@@ -149,6 +152,7 @@ impl FindingBuilder {
         let Some(route) = route else { return self };
         self.pods_of.extend(route.clusters.iter().cloned());
         self.policies_of.extend(route.permits.iter().map(|permit| permit.holder.account));
+        self.needs_sign_ins |= route.needs_sign_ins;
         if route.lacks_scps {
             self.unless_cleared_by.get_or_insert(Source::ControlPolicies);
         }

@@ -5,6 +5,7 @@ mod behind;
 pub(crate) mod command;
 mod context;
 mod evaluate;
+mod exempt;
 mod finding;
 mod incident;
 mod quote;

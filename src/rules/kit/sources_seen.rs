@@ -19,6 +19,10 @@ pub(crate) struct SourcesSeen {
     /// The accounts whose identity policies were read.
     #[serde(default, skip_serializing_if = "is_default")]
     identity_policies: BTreeSet<AccountId>,
+    /// Whether the SCPs were read too. Without them, the finding's principal may seem to be an
+    /// administrator of its account, and so exempt.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_scps: bool,
     /// The roles whose trust policies were read.
     #[serde(default, skip_serializing_if = "is_default")]
     trust_policies: BTreeSet<Principal>,
@@ -32,7 +36,8 @@ impl SourcesSeen {
     /// the finding depends on the IAM of every mapped principal's account.
     pub(super) fn of(cx: &RuleContext<'_>, rule: &Rule, finding: &FindingBuilder) -> Self {
         let uses = finding.sources.unwrap_or(rule.uses);
-        let named = || rule.needs.iter().chain(uses).chain([&Source::Cluster]);
+        let sign_ins = finding.needs_sign_ins.then_some(&Source::SignIns);
+        let named = || rule.needs.iter().chain(uses).chain(sign_ins).chain([&Source::Cluster]);
         let mut iam = BTreeSet::new();
         if named().any(|source| *source == Source::Iam) {
             match finding.account() {
@@ -49,6 +54,7 @@ impl SourcesSeen {
                 .chain(finding.policies_of.iter().copied())
                 .filter(|account| cx.analysis.graph.policies.has_read(*account))
                 .collect(),
+            has_scps: finding.policies_of.iter().any(|it| cx.analysis.graph.policies.has_scps(*it)),
             trust_policies: finding.trust_of.iter().cloned().collect(),
             pods_of: (finding.pods_of.iter())
                 .map(|arn| (arn.clone(), unread_in(cx, arn).unwrap_or_default()))

@@ -134,7 +134,9 @@ impl Assessment<'_> {
             let members = groups.flat_map(AccessRow::administrators);
             self.administrators = members.map(ToString::to_string).collect();
         }
-        for row in others.into_iter().chain(&administrators) {
+        // `only` allows a role whoever is behind it, but `never` bans a principal from every role.
+        let banned = listed.assuming(&principals.never);
+        for row in others.into_iter().chain(&administrators).chain(&banned) {
             let (is_banned, never) = principals.bans(row, listed);
             let mut is_unlisted = principals.leaves_out(row, listed);
             if is_banned.max(is_unlisted) == Decision::No && !names_people {

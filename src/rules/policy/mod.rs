@@ -62,6 +62,15 @@ impl Policy {
         }
     }
 
+    /// Lists the items that name groups of Identity Center.
+    pub(crate) fn group_patterns(&self) -> impl Iterator<Item = &IdentityPattern> {
+        let lists = match &self.requirement {
+            Requirement::Access(_, Principals { only, never, .. }) => [only.as_ref(), Some(never)],
+            Requirement::Mode(_) => [None, None],
+        };
+        lists.into_iter().flatten().flatten().filter(|pattern| pattern.is_about_groups())
+    }
+
     /// Counts the clusters that pass this policy, that fail it, and whose result is unknown.
     pub(crate) fn summary(&self, clusters: &[ClusterSummary]) -> PolicySummary {
         let results = || {

@@ -78,9 +78,12 @@ impl<'a> Named<'a> {
         behind: &[Arc<Assumer>],
         has_level: &impl Fn(&Assumer) -> bool,
     ) -> Verdict {
-        use AssumerKind::{Account, Anyone, Organization, Pattern};
+        use AssumerKind::{Account, Anyone, Organization, Pattern, Person};
         let mut verdict = verdict(behind, |person| self.has(&person.name) && has_level(person));
         let mut sets = behind.iter().filter(|it| it.can_assume != Decision::No);
+        if sets.clone().any(|it| it.kind == Person && has_level(it)) {
+            verdict.doubts.extend(self.unread_groups());
+        }
         verdict.doubts.extend(sets.find_map(|set| match set.kind {
             Pattern if !self.graph.has_listed(set) => {
                 Some(format!("the roles that match {} were not all listed", set.name))
@@ -89,6 +92,13 @@ impl<'a> Named<'a> {
             _ => None,
         }));
         verdict
+    }
+
+    fn unread_groups(&self) -> Option<String> {
+        let directory = self.directory?;
+        let mut groups = self.patterns.iter().filter(|pattern| pattern.is_about_groups());
+        let unread = groups.find(|pattern| !pattern.has_groups_in(directory))?;
+        Some(format!("the members of {unread} were not read; give this config to a full scan"))
     }
 
     /// Describes how a named person may get a role that trusts a whole account.

@@ -209,6 +209,7 @@ fn a_policy_judges_the_people_behind_a_role() {
         ("only: ['arn:aws:iam::*:role/AWSReservedSSO_Ops_*', 'person:nobody']", "Pass"),
         ("only: ['arn:aws:iam::*:role/AWSReservedSSO_Ops_*'], never: ['person:bo']", "bo"),
         ("never: ['group:contractors']", "di"),
+        ("never: ['group:interns']", "Unknown"),
         ("never: ['person:ed', 'person:disabled-*']", "Pass"),
     ] {
         assert_eq!(offenders(&people.snapshot([&prod]), lists), expected, "{lists}");

@@ -47,7 +47,7 @@ fn an_entry_needs_a_policy_or_a_name_that_gives_admin() {
     let (create, associate) = (permit(CREATE, CLUSTERS), permit(ASSOCIATE, ENTRIES));
     let viewer = || api("prod").entry(Entry::viewer(&role("Dev")));
     let masters =
-        api("prod").rbac(cluster_role_binding("m", "cluster-admin", Subject::Group("eks:x")));
+        api("prod").rbac(cluster_role_binding("m", "cluster-admin", Subject::Group("system:x")));
     let by_name =
         api("prod").rbac(cluster_role_binding("u", "cluster-admin", Subject::User("kim")));
     let only_devs =
@@ -121,6 +121,109 @@ fn the_entry_may_be_for_any_principal_that_the_caller_can_use() {
         app(&role("Other")).stays_quiet(),
         fires(app(&role("Dev")), "role/app-1, which it can assume"),
     ]);
+}
+
+#[test]
+fn the_caller_may_send_more_groups_and_namespaces_than_it_needs() {
+    let groups = |statement: Value, operator, value: &str| {
+        statement.when(operator, "eks:kubernetesGroups", value)
+    };
+    let (create, deny) = (|| permit(CREATE, "*"), || forbid(CREATE, "*"));
+    let in_namespaces = |operator, value: &str| {
+        let associate = permit(ASSOCIATE, "*").when("StringEquals", "eks:accessScope", "namespace");
+        may(api("prod"), &[create(), associate.when(operator, "eks:namespaces", value)])
+    };
+    let with = |statements: &[Value]| may(with_admin_group(), statements);
+    check([
+        fires(with(&[groups(create(), "ForAnyValue:StringEquals", "devs")]), "the group ops"),
+        fires(with(&[create(), groups(deny(), "ForAllValues:StringEquals", "ops")]), "group ops"),
+        with(&[
+            groups(create(), "ForAnyValue:StringLike", "team-*"),
+            groups(deny(), "ForAnyValue:StringEquals", "ops"),
+        ])
+        .stays_quiet(),
+        fires(in_namespaces("ForAnyValue:StringEquals", "dev"), "kube-system"),
+        fires(in_namespaces("ForAllValues:StringNotLike", "kube-*"), "k*"),
+    ]);
+}
+
+#[test]
+fn deleting_an_entry_revives_its_row_or_makes_room_for_another() {
+    let delete = permit("eks:DeleteAccessEntry", "*");
+    let viewer = |cluster: Cluster| cluster.entry(Entry::viewer(&role("Dev")));
+    let overridden =
+        may(viewer(dual("prod")).row(Row::admin(&role("Dev"))), std::slice::from_ref(&delete));
+    assert!(
+        overridden.run().finding(RULE).to_string().contains("so that its aws-auth row applies")
+    );
+    check([
+        may(viewer(with_admin_group()), std::slice::from_ref(&delete)).stays_quiet(),
+        fires(
+            may(viewer(with_admin_group()), &[delete, permit(CREATE, "*")]),
+            "delete its access entry, then",
+        ),
+    ]);
+}
+
+#[test]
+fn the_entry_may_be_of_a_role_that_the_caller_takes_over_creates_or_is_assumed_by() {
+    let viewer = || api("prod").entry(Entry::viewer(&role("View")));
+    let (associate, teams) = (permit(ASSOCIATE, "*"), role("team-*"));
+    let for_teams = permit(CREATE, "*").when("ArnLike", "eks:principalArn", &*teams);
+    let behind = fleet(Policies::of(std::slice::from_ref(&associate)))
+        .trusting(&role("Dev"), &[trust::allow(&role("View"))]);
+    let outcome = viewer().case().in_fleet(&behind).run();
+    assert!(outcome.finding("can-become-admin").to_string().contains("which can assume it"));
+    check([
+        fires(
+            may(
+                viewer(),
+                &[associate.clone(), permit("iam:UpdateAssumeRolePolicy", &role("View"))],
+            ),
+            "then give the access entry of role/View",
+        ),
+        may(api("prod"), &[associate.clone(), for_teams.clone()]).stays_quiet(),
+        fires(
+            may(api("prod"), &[associate, for_teams, permit("iam:CreateRole", &teams)]),
+            "create a role, then",
+        ),
+    ]);
+}
+
+#[test]
+fn only_a_certain_and_open_administrator_is_exempt() {
+    let entries = || permit("eks:*", "*");
+    let from_office = |statement: Value| statement.when("IpAddress", "aws:SourceIp", "10.0.0.0/8");
+    let by_stacks = permit("iam:*", "*").when(
+        "ForAnyValue:StringEquals",
+        "aws:CalledVia",
+        "cloudformation.amazonaws.com",
+    );
+    let mut broken = Policies::of(&[entries()]);
+    broken.inline.insert("broken".to_owned(), "{".to_owned());
+    check([
+        fires(may(api("prod"), &[entries(), permit("iam:*", &role("app-*"))]), "access entry"),
+        may(api("prod"), &[permit("iam:*", &role("app-*"))]).stays_quiet(),
+        may(api("prod"), &[from_office(permit("*", "*"))]).stays_quiet(),
+        may(api("prod"), &[from_office(entries()), by_stacks]).stays_quiet().gap("iam"),
+        api("prod").case().in_fleet(&fleet(broken)).stays_quiet().gap("iam"),
+    ]);
+}
+
+#[test]
+fn a_mapped_user_can_be_created_or_renamed_away() {
+    let cluster = || dual("prod").row(Row::admin(&user("sam")));
+    let found = |actions, fleet: fn(Fleet) -> Fleet| {
+        let fleet = fleet(self::fleet(Policies::of(&[permit(actions, "*")])));
+        cluster().case().in_fleet(&fleet).run().findings_of(RULE).len()
+    };
+    let deleted: fn(Fleet) -> Fleet = |fleet| fleet.delete_principal(&user("sam"));
+    assert_eq!(found("iam:CreateUser", deleted), 0);
+    assert_eq!(found("iam:CreateUser iam:CreateLoginProfile", deleted), 1);
+    let renaming =
+        Fleet::new().permitting(&user("kim"), Policies::of(&[permit("iam:UpdateUser", "*")]));
+    let outcome = cluster().case().in_fleet(&renaming).run();
+    assert!(outcome.finding(RULE).to_string().contains("rename user/sam, then rename itself"));
 }
 
 #[test]

@@ -266,3 +266,26 @@ fn whoever_can_grant_itself_another_cluster_gets_the_roles_of_its_pods() {
     );
     assert_eq!(result(&snapshot, ADMINS).result, Compliance::Fail);
 }
+
+#[test]
+fn never_bans_a_principal_from_the_roles_that_it_can_assume() {
+    let no_users = "{id: p, access: any, never: ['arn:*:iam::*:user/*']}";
+    let with = |policies| {
+        let fleet = organization().trusting(&role("Admin"), &[allow(HUB)]);
+        fleet.permitting(&user("sam"), policies).snapshot([&prod()])
+    };
+    assert_eq!(result(&with(may_assume(&role("Other"))), no_users).result, Compliance::Pass);
+    let assuming = with(may_assume(&role("Admin")));
+    assert_eq!(result(&assuming, no_users).result, Compliance::Fail);
+    let not_admin = "{id: p, access: admin, never: ['arn:*:iam::*:user/sam']}";
+    assert_eq!(result(&assuming, not_admin).result, Compliance::Fail);
+    assert_eq!(result(&assuming, ADMINS).result, Compliance::Pass);
+}
+
+#[test]
+fn an_outside_account_behind_a_role_that_can_grant_access_is_reported() {
+    let fleet = organization().trusting(&role("Ci"), &[allow("999999999999")]);
+    let fleet = fleet.permitting(&role("Ci"), Policies::of(&[permit("eks:*", "*")]));
+    let outcome = prod().case().in_fleet(&fleet).run();
+    assert_eq!(outcome.finding("role-trust-too-broad")["principal"], role("Ci"));
+}

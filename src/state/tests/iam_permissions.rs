@@ -136,3 +136,59 @@ fn losing_the_scps_for_one_scan_raises_nothing_and_hides_no_gain() {
     assert_eq!(scans.alerts_in(unknown), NOTHING);
     assert_eq!(scans.alerts_in(dev(Policies::power_user())), GAINED);
 }
+
+#[test]
+fn a_policy_that_changes_while_the_scps_are_unread_is_a_change_at_once() {
+    let assume = Policies::of(&[permit("sts:AssumeRole", &role("Admin"))]);
+    assert_eq!(baseline(organization()).alerts_in(dev(assume).with_scps(&[])), [GAINED[0]]);
+}
+
+#[test]
+fn unread_scps_do_not_make_an_administrator_of_a_principal_that_they_bind() {
+    let guard = Scp::on(ROOT, "guard", &[forbid("iam:*", "*")]);
+    let guarded = dev(Policies::administrator()).with_scps(&[Scp::full_access(), guard]);
+    let mut scans = baseline(guarded.clone());
+    for fleet in [guarded.clone().with_scps(&[]), guarded.clone().with_scps(&[]), guarded] {
+        assert_eq!(scans.alerts_in(fleet), NOTHING);
+    }
+}
+
+#[test]
+fn a_step_towards_any_role_that_leads_to_admin_is_a_change() {
+    for policies in [Policies::power_user(), Policies::administrator()] {
+        let fleet = organization().permitting(&role("Hop"), policies);
+        let trusting = fleet.clone().trusting(&role("Hop"), &[allow(HUB)]);
+        let assume = Policies::of(&[permit("sts:AssumeRole", &role("Hop"))]);
+        let mut scans = baseline(trusting.clone());
+        assert_eq!(scans.alerts_in(trusting.clone().permitting(&role("Dev"), assume)), [GAINED[0]]);
+        assert_eq!(scans.alerts_in(trusting), ["resolved access-changed Dev"]);
+        let wider = fleet.trusting(&role("Hop"), &[allow(HUB), allow(MEMBER)]);
+        assert_eq!(scans.alerts_in(wider), ["new access-changed Hop"]);
+    }
+}
+
+#[test]
+fn a_second_way_in_is_a_change_and_a_way_that_is_in_doubt_for_a_while_is_none() {
+    let assume = permit("sts:AssumeRole", &role("Admin"));
+    let mut scans = baseline(dev(Policies::of(std::slice::from_ref(&assume))));
+    let both = Policies::of(&[assume, permit("eks:*", "*")]);
+    assert_eq!(scans.alerts_in(dev(both.clone())), GAINED);
+    assert!(scans.timeline().contains("permission to create an access entry"));
+    scans.acknowledge_all();
+    scans.alerts_after(60);
+    let mut broken = both.clone();
+    broken.inline.insert("broken".to_owned(), "{".to_owned());
+    assert_eq!(scans.alerts_in(dev(broken)), NOTHING);
+    assert_eq!(scans.alerts_in(dev(both)), NOTHING);
+}
+
+#[test]
+fn becoming_an_administrator_is_worse_and_fixes_nothing() {
+    let mut scans = baseline(organization());
+    scans.alerts_in(dev(Policies::power_user()));
+    scans.fleet = dev(Policies::administrator());
+    assert_eq!(changes(&scans.scan()), ["open high access-changed Dev"]);
+    let mut closures = scans.pending.iter().filter_map(|pending| pending.alert.closure);
+    assert_eq!(closures.next(), Some(crate::model::Closure::OutOfScope));
+    assert_eq!(scans.alerts(), ["resolved can-grant-access Dev", "worse access-changed Dev"]);
+}

@@ -191,11 +191,11 @@ fn identity_center_is_read_once_a_day_and_its_changes_go_to_the_timeline() {
     let mut people = crate::state::People::default();
     let hours = |count| NOW + SignedDuration::from_hours(count);
     people.record(read(&sso("Admin"), &["ana", "bo"]), NOW);
-    assert_eq!(people.due(hub, &roles, hours(23)), roles[1..]);
+    assert_eq!(people.due(hub, &roles, &[], hours(23)), roles[1..]);
     assert!(matches!(people.clone().reading(hub, &roles, None), Reading::Copy { .. }));
     people.record(read(&sso("View"), &["cy"]), hours(23));
-    assert!(people.due(hub, &roles, hours(23)).is_empty());
-    assert_eq!(people.due(hub, &roles, hours(24)), roles);
+    assert!(people.due(hub, &roles, &[], hours(23)).is_empty());
+    assert_eq!(people.due(hub, &roles, &[], hours(24)), roles);
     people.record(read(&sso("Admin"), &["ana", "di"]), hours(24));
 
     let mut scans = Scans::baseline(&api("prod").entry(Entry::admin(&sso("Admin"))));

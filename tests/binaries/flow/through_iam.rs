@@ -97,6 +97,23 @@ fn one_policy_is_one_message_and_revoke_names_its_attachment() {
 }
 
 #[test]
+fn a_message_names_every_principal_whose_gain_its_command_accepts() {
+    let scans = fleet();
+    for number in 0..12 {
+        scans.add(Cluster::healthy(&format!("c{number}"), Mode::Api));
+    }
+    let arguments = format!("--org --eks-burst 500 --slack-webhook {}", scans.slack_webhook("ops"));
+    scans.baseline(&arguments).exits(0);
+    scans.take_slack("ops");
+    for role in [role("Dev"), role_in(MEMBER, "Intruder")] {
+        scans.world().permit(&role, Policies::power_user());
+    }
+    scans.scan(&arguments).exits(1);
+    let messages = scans.take_slack("ops");
+    assert!(slack_text(&messages[0]).contains("role/Intruder"), "{messages:#?}");
+}
+
+#[test]
 fn without_identity_policies_there_is_one_gap_and_no_answer_is_no() {
     let fake = fleet();
     fake.inject(When::operation("GetAccountAuthorizationDetails"), Fault::Denied);

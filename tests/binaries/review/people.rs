@@ -71,6 +71,21 @@ fn a_person_is_found_and_only_id_name_and_status_are_kept() {
 }
 
 #[test]
+fn a_group_that_a_policy_names_is_read_although_it_has_no_role() {
+    let (fake, _) = organization();
+    let billing = fake.world().permission_set(HUB, "Billing");
+    fake.world().assign(&billing, Some("contractors"), &["own@example.com", "finance@example.com"]);
+    fake.write("c.yaml", "policies: [{id: p, access: admin, never: ['group:contract*']}]");
+    scan(&fake, &format!("{ON} --state state")).exits(0);
+    let audit = fake.cli("audit fleet.json --config c.yaml").run().exits(0);
+    audit.prints("group:contract* were not");
+
+    let report = scan(&fake, &format!("{ON} --state state --config c.yaml")).exits(1);
+    assert!(report.finding("policy-violation").to_string().contains("own@example.com"));
+    assert!(!fake.read("fleet.json").contains("\"name\":\"finance@"));
+}
+
+#[test]
 fn with_state_it_is_read_once_a_day_and_within_its_rate() {
     let (fake, admin) = organization();
     for number in 0..25 {

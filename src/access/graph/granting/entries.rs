@@ -15,7 +15,7 @@ const ANY_ID: &str = "0f3a9c7e-1b0f-3a9c-7e1b-0f3a9c7e1b00";
 #[derive(Clone)]
 struct Names(Given, Given);
 
-const ANY_NAMES: Names = Names(Given::ListChoice, Given::Choice);
+const ANY_NAMES: Names = Names(Given::ANY_LIST, Given::Choice);
 
 pub(super) struct EntryEdit<'a> {
     pub offers: &'a Offers<'a>,
@@ -36,6 +36,24 @@ pub(super) fn on_cluster(action: Action, cluster: &Cluster) -> Request<'_> {
 
 impl EntryEdit<'_> {
     pub(super) fn best(&self) -> Option<Means> {
+        Means::or(self.by_editing(), || self.by_deleting())
+    }
+
+    /// Without its entry, the principal has its aws-auth row, or can be given a new entry.
+    fn by_deleting(&self) -> Option<Means> {
+        self.entry.filter(|_| self.caller.may(Action::DeleteAccessEntry))?;
+        let deletion =
+            self.allows_on_entry(&self.on_entry(Action::DeleteAccessEntry, self.names()));
+        let action = format!("delete {}", self.entry_name());
+        let row = self.offers.rows().iter().find(|row| row.what.key() == self.principal.key());
+        let by_row = row.and_then(|row| {
+            let words = || format!("{action}, so that its aws-auth row applies");
+            Some(row.taken_by(Means::new(deletion.clone(), words)?))
+        });
+        Means::or(by_row, || Self { entry: None, ..*self }.by_editing()?.after(deletion, &action))
+    }
+
+    fn by_editing(&self) -> Option<Means> {
         let exists = if self.entry.is_some() { Verdict::YES } else { self.create(ANY_NAMES) };
         if exists.is_no() {
             return None;
@@ -60,11 +78,12 @@ impl EntryEdit<'_> {
         }
         Means::best(self.offers.names().iter().map(|offer| {
             let (names, what) = match &offer.what {
-                Some(subject @ RbacSubject::Group(name)) => {
-                    (Names(Given::list([name]), Given::Choice), format!("the {subject}"))
-                }
+                Some(subject @ RbacSubject::Group(name)) => (
+                    Names(Given::ListChoice(vec![name.clone()]), Given::Choice),
+                    format!("the {subject}"),
+                ),
                 Some(RbacSubject::User(name)) => {
-                    (Names(Given::ListChoice, Given::text(name)), format!("the username {name}"))
+                    (Names(Given::ANY_LIST, Given::text(name)), format!("the username {name}"))
                 }
                 None => (ANY_NAMES, "the groups of its choice".to_owned()),
             };
@@ -78,11 +97,15 @@ impl EntryEdit<'_> {
     fn action(&self, what: &impl std::fmt::Display) -> String {
         match self.entry {
             None => format!("create an access entry for {} with {what}", self.name),
-            Some(_) if *self.principal == self.caller.arn => {
-                format!("give its access entry {what}")
-            }
-            Some(_) => format!("give the access entry of {} {what}", self.name),
+            Some(_) => format!("give {} {what}", self.entry_name()),
         }
+    }
+
+    fn entry_name(&self) -> String {
+        if *self.principal == self.caller.arn {
+            return "its access entry".to_owned();
+        }
+        format!("the access entry of {}", self.name)
     }
 
     fn create(&self, names: Names) -> Verdict {
@@ -106,9 +129,13 @@ impl EntryEdit<'_> {
     /// Without a scope, this decides whether any scope is allowed.
     fn associate(&self, policy: &str, scope: Option<&PolicyScope>) -> Verdict {
         let (kind, namespaces) = match scope {
-            None => (Given::Choice, Given::ListChoice),
+            None => (Given::Choice, Given::ANY_LIST),
             Some(PolicyScope::Cluster) => (Given::text("cluster"), Given::ABSENT),
-            Some(PolicyScope::Namespaces(names)) => (Given::text("namespace"), Given::list(names)),
+            Some(PolicyScope::Namespaces(names)) => {
+                // IAM takes a star in a request for a plain character, so it must not count as a wildcard.
+                let plain = names.iter().map(|name| name.replace('*', "∗"));
+                (Given::text("namespace"), Given::ListChoice(plain.collect()))
+            }
         };
         let policy = AccessPolicy { name: policy.to_owned(), scope: PolicyScope::Cluster };
         let request = self

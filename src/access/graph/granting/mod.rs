@@ -18,13 +18,17 @@ use crate::access::iam::pattern::{ANY_NAME, instance_of, is_exact};
 use crate::access::iam::{Action, Caller, Given, Holder, Verdict};
 use crate::access::memo::Memo;
 use crate::access::{Access, Existence, PrincipalAccess};
-use crate::model::{Cluster, ClusterArn, Confidence, EntryType, Mode, Principal};
+use crate::model::{Cluster, ClusterArn, Confidence, EntryType, Mode, Principal, PrincipalKind};
 
 /// Stands for an account of the caller's own, outside the organization. An entry may name a
 /// principal of any account.
 const OUTSIDE_ACCOUNT: &str = "000000000000";
-const ENTRY_ACTIONS: [Action; 3] =
-    [Action::CreateAccessEntry, Action::AssociateAccessPolicy, Action::UpdateAccessEntry];
+const ENTRY_ACTIONS: [Action; 4] = [
+    Action::CreateAccessEntry,
+    Action::AssociateAccessPolicy,
+    Action::UpdateAccessEntry,
+    Action::DeleteAccessEntry,
+];
 
 pub(super) struct Granting<'a> {
     offers: Offers<'a>,
@@ -101,8 +105,8 @@ impl<'a> Granting<'a> {
         self.by_any_entry(caller)?.after(turned_on, "turn access entries on")
     }
 
-    /// Tries the caller's own entry, one for a role outside, and those of the roles that it can
-    /// assume.
+    /// Tries the caller's own entry, one for a role outside, and those of the other principals that
+    /// whoever uses the caller can use too.
     fn by_any_entry(&self, caller: &Caller) -> Option<Means> {
         let Offers { cluster, access, graph, .. } = self.offers;
         let edit = |principal: &Principal, name: &str| {
@@ -123,32 +127,66 @@ impl<'a> Granting<'a> {
             let any = ("*".to_owned(), "role/*".to_owned());
             let patterns: Vec<_> =
                 [any].into_iter().chain(Self::principal_patterns(caller)).collect();
-            let outside = patterns.iter().filter(|(account, _)| account == "*").filter_map(
-                |(_, resource)| {
-                    let resource = if resource == "*" { "role/*" } else { resource };
-                    let partition = &cluster.arn.partition;
-                    format!("arn:{partition}:iam::{OUTSIDE_ACCOUNT}:{}", instance_of(resource))
-                        .parse()
-                        .ok()
-                },
-            );
-            let outside = outside.filter(|it: &Principal| !it.has_service_path());
-            let outside = outside.map(|it| edit(&it, "a principal of an account that it controls"));
+            let invent = |account: &str, resource: &str| {
+                let resource = instance_of(if resource == "*" { "role/*" } else { resource });
+                let arn = format!("arn:{}:iam::{account}:{resource}", cluster.arn.partition);
+                arn.parse().ok().filter(|it: &Principal| !it.has_service_path())
+            };
+            let outside = patterns.iter().filter(|(account, _)| account == "*");
+            let outside = outside.map(|(_, resource)| {
+                edit(
+                    &invent(OUTSIDE_ACCOUNT, resource)?,
+                    "a principal of an account that it controls",
+                )
+            });
+            let created = patterns.iter().filter(|_| caller.may(Action::CreateRole));
+            let created = created.map(|(_, resource)| {
+                let role = invent(&caller.arn.account.to_string(), resource)?;
+                let is_new = role.kind == PrincipalKind::Role && !is_exact(resource);
+                let creation = is_new.then(|| recreation::creating(Action::CreateRole, &role))?;
+                edit(&role, "that role")?.after(caller.allows(&creation), "create a role")
+            });
 
             let named = patterns.iter().skip(1).flat_map(|(account, resource)| {
                 graph.trust.matching(Some(account.parse().unwrap_or(cluster.arn.account)), resource)
             });
             let with_entries = access.principals().filter(|who| who.entry.is_some());
-            let roles = with_entries.map(|who| who.true_arn().clone()).chain(named).unique();
-            let assumable = roles.filter(|role| *role != caller.arn).map(|role| {
-                let hops = self.behind.get(&role, || graph.behind(&role).into());
-                let hop = hops.iter().find(|hop| *hop.role() == caller.arn)?;
-                let means = edit(&role, &format!("{}, which it can assume,", role.short()))?;
-                let verdict = means.verdict.doubting(hop.conditions());
-                Some(Means { verdict, ..means })
-            });
-            Means::best(outside.chain(assumable))
+            let others = with_entries.map(|who| who.true_arn().clone()).chain(named).unique();
+            let others = others.filter(|other| *other != caller.arn);
+            let others =
+                others.map(|other| self.through(&other, caller, |name| edit(&other, name)));
+            Means::best(outside.chain(created).chain(others))
         })
+    }
+
+    /// Finds how the caller gains from editing the entry of another principal. `edit` takes the
+    /// words for that principal.
+    fn through(
+        &self,
+        other: &Principal,
+        caller: &Caller,
+        edit: impl Fn(&str) -> Option<Means>,
+    ) -> Option<Means> {
+        let graph = self.offers.graph;
+        let by_assuming = |from: &Principal, to: &Principal, which: &str| {
+            let hops = self.behind.get(to, || graph.behind(to).into());
+            let hop = hops.iter().find(|hop| hop.role() == from)?;
+            let means = edit(&format!("{}, {which},", other.short()))?;
+            Some(Means { verdict: means.verdict.doubting(hop.conditions()), ..means })
+        };
+        let taken_over = || {
+            let first = graph.takeover_by(caller, other)?;
+            let means = edit(&other.short())?.at_most(first.confidence);
+            means.after(first.verdict, &first.action)
+        };
+        // The gain is then that of the other principal, and not of everyone who uses the caller.
+        let from_behind = || {
+            Some(
+                by_assuming(other, &caller.arn, "which can assume it")?.at_most(Confidence::Medium),
+            )
+        };
+        let assumed = by_assuming(&caller.arn, other, "which it can assume");
+        Means::or(Means::or(assumed, taken_over), from_behind)
     }
 
     /// Lists the principals to which the caller's policies limit its entries, as patterns for the

@@ -81,7 +81,10 @@ impl<'a> Offers<'a> {
                 let escalation = Escalation::Unknown(vec![why.to_owned()]);
                 return vec![Offer { what: None, escalation }];
             };
-            let subjects = rbac.subjects().filter(|subject| !is_reserved_name(subject.name()));
+            let subjects = rbac.subjects().filter(|subject| match subject {
+                RbacSubject::Group(name) => !name.starts_with("system:"),
+                RbacSubject::User(name) => !is_reserved_name(name),
+            });
             let grant = |subject: Option<RbacSubject>| {
                 let grant = match &subject {
                     Some(RbacSubject::User(name)) => Grant { username: name.clone(), ..entry() },
@@ -100,8 +103,8 @@ impl<'a> Offers<'a> {
     pub(super) fn scopes(&self, position: usize) -> &[Offer<AccessPolicy>] {
         self.policies[position].get_or_init(|| {
             let bound = BoundAccounts::new(self.access.rbac.as_ref()).by_namespace.into_keys();
-            // The pattern gets past a policy that refuses only the name `kube-system`.
-            let namespaces = bound.chain(["kube-*".to_owned()]);
+            // These patterns get past a policy that refuses `kube-system`, or all of `kube-*`.
+            let namespaces = bound.chain(["kube-*", "k*"].map(str::to_owned));
             let namespaces = namespaces.map(|name| PolicyScope::Namespaces(BTreeSet::from([name])));
             let scopes = [PolicyScope::Cluster].into_iter().chain(namespaces);
             self.leading_to_admin(scopes.map(|scope| {

@@ -47,32 +47,36 @@ fn recreate(offers: &Offers<'_>, caller: &Caller, who: &PrincipalAccess) -> Opti
                     .at_most(Confidence::Medium),
             )
         }
-        (PrincipalKind::User, Existence::Deleted) => {
-            let allows = |action| caller.allows(&creating(action, named));
-            let created = allows(Action::CreateUser).and(|| allows(Action::CreateAccessKey));
-            let renamed = || {
-                let own = (caller.arn.kind == PrincipalKind::User).then_some(&caller.arn)?;
-                let verdict = offers.graph.allows_on(caller, Action::UpdateUser, own);
-                Means::new(verdict.and(|| allows(Action::UpdateUser)), || {
-                    format!("rename itself to {name}, which aws-auth maps")
-                })
-            };
-            Means::or(
-                Means::new(created, || format!("create {name}, which aws-auth maps")),
-                renamed,
-            )
+        (PrincipalKind::User, Existence::Deleted) => create_user(offers, caller, named),
+        (PrincipalKind::User, Existence::Exists(real)) if real.arn != caller.arn => {
+            let renaming = offers.graph.allows_on(caller, Action::UpdateUser, &real.arn);
+            create_user(offers, caller, named)?.after(renaming, &format!("rename {name}"))
         }
         _ => None,
     }
 }
 
-fn creating(action: Action, who: &Principal) -> Request<'static> {
+fn create_user(offers: &Offers<'_>, caller: &Caller, named: &Principal) -> Option<Means> {
+    let allows = |action| caller.allows(&creating(action, named));
+    let credentials = [Action::CreateAccessKey, Action::CreateLoginProfile];
+    let created = allows(Action::CreateUser).and(|| Verdict::best(credentials.map(allows)));
+    let name = format!("{}, which aws-auth maps", named.short());
+    Means::or(Means::new(created, || format!("create {name}")), || {
+        let own = (caller.arn.kind == PrincipalKind::User).then_some(&caller.arn)?;
+        let renaming = offers.graph.allows_on(caller, Action::UpdateUser, own);
+        Means::new(renaming.and(|| allows(Action::UpdateUser)), || {
+            format!("rename itself to {name}")
+        })
+    })
+}
+
+pub(super) fn creating(action: Action, who: &Principal) -> Request<'static> {
     let request = Request::about(action, who, Tags::Chosen);
     // A boundary does not limit what a principal may do inside a cluster.
-    if action == Action::CreateAccessKey {
-        request
-    } else {
+    if matches!(action, Action::CreateRole | Action::CreateUser) {
         request.with("iam:PermissionsBoundary", Given::Choice)
+    } else {
+        request
     }
 }
 

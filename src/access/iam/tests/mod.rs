@@ -21,7 +21,7 @@ fn verdict(fleet: &Fleet, who: &str) -> Verdict {
     let (account, region) = (HUB.parse().unwrap(), Given::text("eu-west-1"));
     let request =
         Request::new(Action::CreateAccessEntry, &CLUSTER, account, region, Tags::Known(&tags))
-            .with("eks:kubernetesGroups", Given::ListChoice)
+            .with("eks:kubernetesGroups", Given::ANY_LIST)
             .with("eks:username", Given::Choice);
     PolicyIndex::new(&snapshot).caller(&principal(who)).unwrap().allows(&request)
 }
@@ -168,7 +168,10 @@ fn an_administrator_is_whoever_can_edit_its_own_permissions() {
     let of = |actions, resource: &str| Policies::of(&[permit(actions, resource)]);
     let only_read =
         permit("iam:AttachRolePolicy", "*").when("ArnEquals", "iam:PolicyARN", editable);
-    let only_bounded = permit("iam:CreateRole iam:PutRolePolicy", &role("*-app"));
+    let app_roles = permit("iam:CreateRole iam:PutRolePolicy", &role("*-app"));
+    let only_bounded = app_roles.clone().when("StringEquals", "iam:PermissionsBoundary", editable);
+    let bounded = |actions| Policies::administrator().bounded(editable, &[permit(actions, "*")]);
+    let denied = |actions| of(actions, "*").managed(editable, &[forbid("eks:*", "*")]);
     for (who, policies, expected) in [
         (&dev, Policies::administrator(), true),
         (&dev, Policies::administrator().inline("keep", &[forbid("iam:*", &dev)]), true),
@@ -176,7 +179,16 @@ fn an_administrator_is_whoever_can_edit_its_own_permissions() {
         (&dev, of("iam:PutRolePolicy", &dev), true),
         (&dev, of("iam:PutRolePolicy", &role("Other")), false),
         (&dev, Policies::of(&[only_read]), false),
+        (&dev, Policies::of(&[app_roles]), true),
         (&dev, Policies::of(&[only_bounded]), false),
+        (&dev, of("iam:CreateUser iam:AttachUserPolicy iam:CreateAccessKey", "*"), true),
+        (&dev, of("iam:CreateUser iam:AttachUserPolicy", "*"), false),
+        (&dev, bounded("eks:*"), false),
+        (&dev, bounded("iam:DeleteRolePermissionsBoundary"), true),
+        (&dev, bounded("iam:PutRolePermissionsBoundary"), true),
+        (&dev, bounded("iam:CreatePolicyVersion"), true),
+        (&dev, denied("eks:* iam:DetachRolePolicy"), true),
+        (&dev, denied("eks:* iam:DeleteRolePolicy"), false),
         (&dev, of("iam:CreatePolicyVersion", "*"), false),
         (&dev, of("iam:CreatePolicyVersion", "*").managed(editable, &[permit("s3:*", "*")]), true),
         (&sam, of("iam:AttachUserPolicy", &user("${aws:username}")), true),

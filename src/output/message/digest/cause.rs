@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::iter::once;
 
+use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::alert_group::{AlertGroup, Transition};
@@ -52,14 +53,18 @@ impl<'a> SharedCause<'a> {
     }
 
     /// Returns the groups other than the worst. An IAM policy may cause several findings about one
-    /// principal in one cluster, and the most urgent stands for them all.
+    /// principal in one cluster, and the most urgent stands for them all. It may also be given to
+    /// several principals, so each one comes once before any comes again.
     pub(super) fn worth_listing(&self) -> Vec<&AlertGroup<'a>> {
-        let mut listed = BTreeSet::new();
-        let is_new = |group: &&AlertGroup<'a>| {
-            let by_iam = group.finding().filter(|finding| finding.cause.is_some());
-            by_iam.is_none_or(|finding| listed.insert((&finding.cluster, &finding.principal)))
-        };
-        self.leads().filter(is_new).skip(1).collect()
+        let mut listed = BTreeMap::<_, BTreeSet<_>>::new();
+        let ranked = self.leads().filter_map(|group| {
+            let Some(finding) = group.finding().filter(|it| it.cause.is_some()) else {
+                return Some((0, group));
+            };
+            let clusters = listed.entry(&finding.principal).or_default();
+            clusters.insert(&finding.cluster).then_some((clusters.len(), group))
+        });
+        ranked.skip(1).sorted_by_key(|(rank, _)| *rank).map(|(_, group)| group).collect()
     }
 
     pub(super) fn is_shared(&self) -> bool {

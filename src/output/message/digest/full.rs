@@ -59,13 +59,15 @@ pub(super) fn message(cause: &SharedCause, locations: &Locations) -> Message {
     let worst = &cause.worst;
     let mut parts =
         if worst.related.is_empty() { single_alert_parts(cause) } else { incident::parts(cause) };
-    let others = cause.worth_listing().into_iter().map(|group| difference(cause, group));
+    let listed = cause.worth_listing();
+    let named: Vec<_> = once(worst).chain(listed.iter().copied().take(MAX_LOCATIONS)).collect();
+    let others = listed.iter().map(|group| difference(cause, group));
     let heading = format!("{} more like it", others.len());
     // The other clusters need their own commands, which only the report has.
     let is_partial = cause.is_shared()
         && (others.len() > MAX_LOCATIONS || parts.iter().any(|part| part.command.is_some()));
     parts.push(Part { is_partial, ..Part::list(&heading, others, MAX_LOCATIONS) });
-    parts.extend(incident::ack(cause, locations));
+    parts.extend(incident::ack(cause, &named, locations));
     parts.retain(|part| !part.is_empty());
 
     let causes = std::slice::from_ref(cause);

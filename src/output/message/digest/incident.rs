@@ -190,13 +190,24 @@ fn item(group: &AlertGroup<'_>) -> String {
 
 /// Returns the `ack` command that accepts the message's open changes. If there are too many, the
 /// command accepts only those in the first cluster.
-pub(super) fn ack(cause: &SharedCause<'_>, locations: &Locations) -> Option<Part> {
+pub(super) fn ack(
+    cause: &SharedCause<'_>,
+    named: &[&AlertGroup<'_>],
+    locations: &Locations,
+) -> Option<Part> {
     let state = locations.state.as_deref()?;
     let cluster = cause.worst.subject.cluster()?;
     let open = cause
         .groups()
         .filter(|group| !group.transition().is_resolved())
         .filter_map(AlertGroup::finding);
+    // The command must not accept the gain of a principal that the message had no room to name.
+    let is_named = |finding: &&Finding| {
+        let mut shown =
+            named.iter().flat_map(|group| group.members()).filter_map(AlertGroup::finding);
+        finding.cause.is_none() || shown.any(|it| it.principal == finding.principal)
+    };
+    let open = open.filter(is_named);
     let (mut changes, faults): (Vec<_>, Vec<_>) =
         open.partition(|finding| finding.is_about_a_change());
     let mut heading = "If it was intended".to_owned();

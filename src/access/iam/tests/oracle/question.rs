@@ -175,9 +175,15 @@ impl Question {
             );
         }
         for (key, is_list) in chosen {
-            request = request.with(key, if *is_list { Given::ListChoice } else { Given::Choice });
+            request = request
+                .with(key, if *is_list { Given::ListChoice(self.groups()) } else { Given::Choice });
         }
         graph.policies.caller(&caller).unwrap().allows(&request).decision
+    }
+
+    /// Returns the groups that an entry must have among its own: the caller's team, if it has one.
+    fn groups(&self) -> Vec<String> {
+        self.team.map(str::to_owned).into_iter().collect()
     }
 
     fn region(&self) -> &'static str {
@@ -196,10 +202,11 @@ impl Question {
             ("aws:IsMcpServiceAction", vec![Value::Null, json!("true")]),
         ];
         let chosen = self.call.keys().1.iter().map(|(key, is_list)| {
-            let lists = TEXTS.into_iter().powerset().skip(1).map(|list| json!(list));
-            let values =
-                if *is_list { lists.collect_vec() } else { TEXTS.map(|it| json!(it)).into() };
-            (*key, [Value::Null].into_iter().chain(values).collect_vec())
+            let lists = TEXTS.into_iter().powerset();
+            let lists = lists.filter(|list| self.team.is_none_or(|group| list.contains(&group)));
+            let lists = lists.map(|list| if list.is_empty() { Value::Null } else { json!(list) });
+            let texts = [Value::Null].into_iter().chain(TEXTS.map(|it| json!(it)));
+            (*key, if *is_list { lists.collect_vec() } else { texts.collect() })
         });
         let regions = ["eu-west-1", "us-east-1", "ap-south-1"].map(|region| json!(region));
         let region = (self.call == Call::Assume).then(|| ("aws:RequestedRegion", regions.to_vec()));
