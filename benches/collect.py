@@ -208,7 +208,11 @@ def main() -> None:
             for keys, (regions, _) in zip(entered, read, strict=True)
         ]
         clusters = [it for regions in by_account for found in regions for it in found]
-    counts = {"accounts": len(read), "clusters": len(clusters), "scp_replies": len(scps)}
+    counts = {
+        "accounts": len(read),
+        "clusters": len(clusters),
+        "scp_replies": len(scps),
+    }
     print(json.dumps(counts))
 
 

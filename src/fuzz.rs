@@ -12,13 +12,14 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use crate::access::Graph;
+use crate::access::iam::statements_that_matter;
 use crate::access::who;
 use crate::drift::changes::Logs;
 use crate::drift::declared::{self, Declared};
 use crate::model::report::Report;
 use crate::model::{
-    Cluster, ClusterArn, LastSignIn, Principal, Reading, Selection, Severity, Snapshot,
-    from_versioned_json,
+    Attached, Cluster, ClusterArn, IdentityPolicies, LastSignIn, Principal, Reading, Selection,
+    Severity, Snapshot, from_versioned_json,
 };
 use crate::output::report::{self, Format};
 use crate::output::summary::ClusterReport;
@@ -107,17 +108,27 @@ pub fn sign_in(bytes: &[u8]) -> bool {
     true
 }
 
-/// Gives the trust policy to every role of the sample fleet, and runs the rules and `who`.
+/// Gives a trust policy or an identity policy to every role of the sample fleet, and runs the rules
+/// and `who`.
 pub fn trust_policy(bytes: &[u8]) -> bool {
     let text = String::from_utf8_lossy(bytes);
-    if iam_policy::parse_trust(&text).is_err() {
+    let is_trust = iam_policy::parse_trust(&text).is_ok();
+    if !is_trust && iam_policy::parse_permissions(&text).is_err() {
         return false;
     }
+    let inline = statements_that_matter(&text).map(|kept| ("own".to_owned(), kept));
+    let attached = Attached { inline: inline.into_iter().collect(), ..Attached::default() };
     let mut fleet = sample_fleet();
     for account in fleet.accounts.values_mut() {
         let Reading::Read { value: iam, .. } = &mut account.iam else { continue };
-        let roles = iam.roles_starting_with("").map(|role| (role, Some(text.to_string())));
-        *iam = roles.collect::<Vec<_>>().into_iter().collect();
+        let roles: Vec<_> = iam.roles_starting_with("").collect();
+        if is_trust {
+            *iam = roles.into_iter().map(|role| (role, Some(text.to_string()))).collect();
+        } else {
+            let roles = roles.iter().map(|role| (role.arn.name.to_lowercase(), attached.clone()));
+            let value = IdentityPolicies { roles: roles.collect(), ..IdentityPolicies::default() };
+            account.identity_policies = Reading::Read { at: AT, value };
+        }
     }
     fleet.clusters.truncate(1);
     audit_all(&fleet);

@@ -10,7 +10,7 @@ use super::means::Way;
 use super::node::{Node, Session};
 use super::route::Permit;
 use super::routes::Routes;
-use crate::access::iam::{Action, Attachment, Holder};
+use crate::access::iam::Holder;
 use crate::access::trust::TrustPolicy;
 use crate::model::{Confidence, Principal};
 
@@ -33,17 +33,12 @@ pub(crate) struct Gain {
 impl From<&Way> for Gain {
     fn from(Way { holder, means, is_administrator }: &Way) -> Self {
         let verdict = &means.verdict;
-        let permit = |(action, policy): &(Action, Arc<Attachment>)| Permit {
-            holder: holder.clone(),
-            action: *action,
-            policy: Arc::clone(policy),
-        };
         let most = if verdict.lacks_scps { Confidence::Medium } else { Confidence::High };
         Self {
             holder: holder.clone(),
             through: None,
             action: means.steps().map(|step| step.action).join(", then "),
-            permits: verdict.allowed_by.iter().map(permit).collect(),
+            permits: Permit::all(holder, verdict).collect(),
             conditions: verdict.reasons.clone(),
             confidence: means.certainty().map(|confidence| confidence.min(most)),
             is_administrator: *is_administrator,
@@ -81,6 +76,13 @@ impl<'a> Routes<'a> {
             gains.extend(
                 ways.iter().map(|way| Gain { through: Some((*target).clone()), ..way.into() }),
             );
+        }
+        // What makes an administrator matters more than the calls that it can then make.
+        for gain in gains.iter_mut().filter(|gain| gain.is_administrator) {
+            let holder = self.graph.policies.holder(&gain.holder);
+            if let Some(own) = holder.as_ref().and_then(|it| it.administrator.as_ref()) {
+                gain.permits = Permit::all(&gain.holder, &own.verdict).collect();
+            }
         }
         (targets, gains)
     }

@@ -1,7 +1,5 @@
 //! Puts a path through the graph into words.
 
-use std::sync::Arc;
-
 use itertools::Itertools;
 
 use super::kubernetes::{ADMIN, Words, service_account};
@@ -78,9 +76,7 @@ pub(super) fn escalation(reached: &[Reached], start: usize, home: &ClusterArn) -
         let role = reached[*next].node.policy().map(|policy| &policy.role);
         if let Some((verdict, caller)) = link.verdict().zip(here.node.policy()) {
             let room = MOST_ROLES.saturating_sub(route.permits.len());
-            route.permits.extend(verdict.allowed_by.iter().take(room).map(|(action, policy)| {
-                Permit { holder: caller.role.clone(), action: *action, policy: Arc::clone(policy) }
-            }));
+            route.permits.extend(Permit::all(&caller.role, verdict).take(room));
             route.lacks_scps |= verdict.lacks_scps;
             if writer.roles.is_empty() && !matches!(link, Link::Permission(_)) {
                 writer.policy = verdict.policies().next().map(ToString::to_string);

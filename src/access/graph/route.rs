@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use crate::access::iam::{Action, Attachment, PolicyName};
+use crate::access::iam::{Action, Attachment, PolicyName, Verdict};
 use crate::access::permissions::Decision;
 use crate::model::{ClusterArn, Confidence, Principal};
 
@@ -88,6 +88,14 @@ impl Escalation {
 }
 
 impl Permit {
+    pub(super) fn all(holder: &Principal, verdict: &Verdict) -> impl Iterator<Item = Self> {
+        verdict.allowed_by.iter().map(|(action, policy)| Self {
+            holder: holder.clone(),
+            action: *action,
+            policy: Arc::clone(policy),
+        })
+    }
+
     /// Names the policy in a way that is the same in every account that has it.
     pub(crate) fn cause(&self) -> String {
         let owner = match (&self.policy.policy, self.policy.group_name()) {

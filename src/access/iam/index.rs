@@ -22,6 +22,7 @@ pub(crate) struct PolicyIndex<'a> {
     organization: Option<Arc<Organization>>,
     documents: Memo<Arc<str>, Arc<Document>>,
     accounts: Memo<AccountId, Option<Arc<AccountCallers>>>,
+    callers: Memo<Principal, Option<Arc<Caller>>>,
     digests: Memo<AccountId, Option<String>>,
 }
 
@@ -41,8 +42,8 @@ impl<'a> PolicyIndex<'a> {
     pub(in crate::access) fn new(fleet: &'a Snapshot) -> Self {
         let organization = fleet.organization.as_ref().and_then(Reading::value);
         let organization = organization.cloned().map(Arc::new);
-        let (documents, accounts, digests) = Default::default();
-        Self { fleet, organization, documents, accounts, digests }
+        let (documents, accounts, callers, digests) = Default::default();
+        Self { fleet, organization, documents, accounts, callers, digests }
     }
 
     fn read(&self, account: AccountId) -> Option<(&'a Iam, &'a IdentityPolicies)> {
@@ -87,11 +88,13 @@ impl<'a> PolicyIndex<'a> {
 
     /// Returns `None` unless the role or user exists, and the policies of its account were read.
     pub(in crate::access) fn caller(&self, who: &Principal) -> Option<Arc<Caller>> {
-        let account = self.account(who.account)?;
-        match account.holders.get(&who.key()) {
-            Some(holder) => Some(Arc::clone(&holder.caller)),
-            None => self.assemble(who, &account).map(Arc::new),
-        }
+        self.callers.get(who, || {
+            let account = self.account(who.account)?;
+            match account.holders.get(&who.key()) {
+                Some(holder) => Some(Arc::clone(&holder.caller)),
+                None => self.assemble(who, &account).map(Arc::new),
+            }
+        })
     }
 
     pub(in crate::access) fn tags_of(&self, who: &Principal) -> Tags<'a> {

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::tracked::Tracked;
 use super::{Observation, Timeline, Topic};
 use crate::access::trust::Callers;
-use crate::access::{Gain, Permit, PrincipalAccess};
+use crate::access::{Entrance, Gain, Permit, PrincipalAccess};
 use crate::model::{
     AccountId, Confidence, Principal, PrincipalKey, PrincipalKind, Source, is_default,
 };
@@ -113,15 +113,27 @@ impl IamGain {
 impl Sight<'_> {
     /// Whether this scan would have found a step that was found with these sources.
     fn would_show(&self, through: Option<&Principal>, sources: &BTreeSet<Source>) -> bool {
-        let mut missing = sources.difference(&self.sources);
+        let is_read = |source: &Source| match source {
+            Source::SignIns => self.seen.cluster.sign_in_log().is_some(),
+            _ => self.sources.contains(source),
+        };
+        let has_sources = sources.iter().all(is_read);
         match through {
-            None => missing.all(|source| *source == Source::SignIns),
+            None => has_sources,
+            Some(_) if sources.contains(&Source::SignIns) && !is_read(&Source::SignIns) => false,
             Some(target) if self.targets.contains(target) => {
                 self.seen.routes.graph.trust.knows_trustees(target)
                     || target.kind != PrincipalKind::Role
             }
-            Some(_) => missing.next().is_none() && !self.is_cut_short,
+            Some(_) => has_sources && !self.is_cut_short,
         }
+    }
+
+    /// Whether only the authenticator's log shows that the gain's target has access.
+    fn is_by_log(&self, gain: &Gain) -> bool {
+        let mut logged = self.seen.routes.entrants().iter().filter(|it| it.via == Entrance::Log);
+        let target = gain.through.as_ref().map(Principal::key);
+        logged.any(|entrant| entrant.identity.iam().map(Principal::key) == target)
     }
 
     /// Returns the holder's earlier steps that still count, because this scan cannot rule them out.
@@ -236,6 +248,7 @@ impl IamAccess {
         let explained: Steps = gains.iter().filter(is_explained).flat_map(steps_of).collect();
         let mut steps: Steps = gains.iter().flat_map(steps_of).collect();
         let mut sources = sight.sources.clone();
+        sources.extend(gains.iter().any(|gain| sight.is_by_log(gain)).then_some(Source::SignIns));
         let known = self.holders.entry(holder.key()).or_insert(Tracked::NEW);
         let is_baseline = known.latest().is_none() && steps == explained;
         if let Some(last) = known.latest() {
@@ -315,7 +328,6 @@ fn sources_read(seen: Observation<'_>) -> BTreeSet<Source> {
     let read = [
         (Source::AwsAuth, seen.access.complete().is_ok()),
         (Source::Rbac, seen.access.rbac.is_some()),
-        (Source::SignIns, seen.cluster.sign_in_log().is_some()),
     ];
     read.into_iter().filter_map(|(source, is_read)| is_read.then_some(source)).collect()
 }

@@ -11,7 +11,7 @@ use crate::access::graph::Hop;
 use crate::access::listing::AccessRow;
 use crate::access::trust::{Exposure, Trustee};
 use crate::access::{Admin, Escalation, PrincipalAccess};
-use crate::model::{AccountId, Confidence, Evidence, Finding, Principal, Source};
+use crate::model::{AccountId, Confidence, Evidence, Finding, Source};
 
 /// A rule's objection to a trustee, which is a set of callers that a trust policy admits.
 pub(crate) struct Objection {

@@ -65,6 +65,8 @@ fn an_entry_needs_a_policy_or_a_name_that_gives_admin() {
         may(api("prod"), &[permit("eks:*AccessEntry eks:*AccessPolicy", CLUSTERS)]).stays_quiet(),
         may(api("prod"), std::slice::from_ref(&associate)).stays_quiet(),
         fires(may(viewer(), &[associate]), "give its access entry"),
+    ]);
+    check([
         fires(may(with_admin_group(), std::slice::from_ref(&create)), "with the group ops"),
         fires(may(by_name, &[create]), "with the username kim"),
         may(with_admin_group(), &[only_devs]).stays_quiet(),

@@ -129,6 +129,8 @@ fn an_irsa_subject_may_be_a_pattern() {
         found("team-*", "*-prod:deployer").confidence("medium"),
         found("team-a", "*deployer*").confidence("high"),
         found("team-a", "*-ci-*"),
+    ]);
+    check([
         case("shop", "team-*:deployer").stays_quiet(),
         case("shop-*", "team-a:deployer").stays_quiet(),
     ]);

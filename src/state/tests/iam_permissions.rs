@@ -3,7 +3,7 @@
 use super::*;
 use crate::testing::iam::{Policies, ROOT, Scp, forbid, permit};
 use crate::testing::trust::{Statement, allow};
-use crate::testing::{HUB, MEMBER, api, role_in};
+use crate::testing::{HUB, MEMBER, api, config_map, days_ago, role_in, user};
 
 const GAINED: [&str; 2] = ["new access-changed Dev", "new can-grant-access Dev"];
 
@@ -191,4 +191,16 @@ fn becoming_an_administrator_is_worse_and_fixes_nothing() {
     let mut closures = scans.pending.iter().filter_map(|pending| pending.alert.closure);
     assert_eq!(closures.next(), Some(crate::model::Closure::OutOfScope));
     assert_eq!(scans.alerts(), ["resolved can-grant-access Dev", "worse access-changed Dev"]);
+}
+
+#[test]
+fn a_way_through_the_creator_stays_open_while_the_sign_ins_are_unread() {
+    let creator = Row::new(&user("creator"), "kubernetes-admin", &["system:masters"]);
+    let cluster = config_map("prod").logged_for(30).signed_in(creator, days_ago(1));
+    let mut scans = Scans::new(&cluster);
+    scans.alerts_in(organization());
+    let keys = dev(Policies::of(&[permit("iam:CreateAccessKey", "*")]));
+    assert_eq!(scans.alerts_in(keys.clone()), GAINED);
+    scans.cluster = config_map("prod");
+    assert_eq!(scans.alerts_in(keys), NOTHING);
 }
