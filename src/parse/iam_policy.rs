@@ -9,8 +9,8 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 
-/// This is several times IAM's quota for a policy. A limit is needed because comparing patterns takes
-/// quadratic time.
+/// This is several times IAM's quota for a policy. A limit is needed because comparing patterns
+/// takes quadratic time.
 const MAX_BYTES: usize = 32 << 10;
 
 /// The text that is printed in place of an external ID.

@@ -35,9 +35,9 @@ const RULE: Rule = Rule {
         or take over a principal that leads to admin. The finding is high if the principal gains \
         admin, a route to admin, or the username of a service account in `kube-system`. It is \
         critical if self-managed, Karpenter or hybrid nodes lose their grant. It is low if only a \
-        username changed, for an IAM permission of an AWS service's role, and for the entry that EKS \
-        makes for the cluster's creator when access entries are turned on. The rule ignores the \
-        standard grants of AWS's nodes and services and of the auditor, and a move to other \
+        username changed, for an IAM permission of an AWS service's role, and for the entry that \
+        EKS makes for the cluster's creator when access entries are turned on. The rule ignores \
+        the standard grants of AWS's nodes and services and of the auditor, and a move to other \
         groups, policies or an entry with the same permissions. It also ignores an upgrade or a \
         CRD that widens a built-in role, and most changes by `trusted_writers`. Needs `--state`.",
     why: "Either an edit skipped review, or an intruder is keeping a way in.",

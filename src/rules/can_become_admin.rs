@@ -17,13 +17,12 @@ const RULE: Rule = Rule {
     title: "A non-admin has a route to admin",
     finds: "An IAM principal, or an OIDC user or group, is not admin but can become admin, and the \
         finding shows the steps. A step may impersonate someone, bind or escalate a role, act as a \
-        stronger service account, write what Flux or Argo CD applies, or assume a role that is mapped \
-        or can grant access. In \
-        `kube-system`, the right to write workloads or Secrets, or to impersonate service \
-        accounts, always counts. The route may start in another cluster, whose pods can assume a \
-        mapped role; the finding is then low for that cluster's admins, and high for its \
-        anonymous user. Its confidence is that of its \
-        least certain step. The rule skips a principal that `can-rewrite-aws-auth` reports.",
+        stronger service account, write what Flux or Argo CD applies, or assume a role that is \
+        mapped or can grant access. In `kube-system`, the right to write workloads or Secrets, or \
+        to impersonate service accounts, always counts. The route may start in another cluster, \
+        whose pods can assume a mapped role; the finding is then low for that cluster's admins, \
+        and high for its anonymous user. Its confidence is that of its least certain step. The \
+        rule skips a principal that `can-rewrite-aws-auth` reports.",
     why: "A review that lists only admins misses this principal, although its credentials are as \
         dangerous as an admin's if they leak.",
     fix: "Remove the permission that any one step needs. If the principal is meant to be admin, \

@@ -16,10 +16,10 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Medium,
     title: "An IAM policy lets a principal make itself admin",
-    finds: "An IAM policy lets a role or user make itself cluster admin. It may create, update \
-        or delete an access entry, associate an access policy, attach an OIDC provider, take over a mapped \
-        principal, or create one under a name that aws-auth maps. The finding names the policy \
-        and the permissions. The rule skips cluster admins, `trusted_writers`, and the \
+    finds: "An IAM policy lets a role or user make itself cluster admin. It may create, update or \
+        delete an access entry, associate an access policy, attach an OIDC provider, take over a \
+        mapped principal, or create one under a name that aws-auth maps. The finding names the \
+        policy and the permissions. The rule skips cluster admins, `trusted_writers`, and the \
         administrators of an account, who can edit their own permissions. The finding is low for \
         the role of an AWS service. Its confidence is at most medium if the SCPs were not read.",
     why: "No list of the cluster's mappings shows this principal. `PowerUserAccess` alone is \

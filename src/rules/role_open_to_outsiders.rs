@@ -16,13 +16,13 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::High,
     title: "Strangers can assume a mapped role",
-    finds: "The trust policy of a role that leads into the cluster admits strangers. The role may be \
-        mapped, be able to assume one that is, or have IAM permissions that let it in. The policy \
-        admits `*` with no effective limit, a shared OIDC issuer such as GitHub's with no tenant \
-        pinned, or the guests of a Cognito identity pool. `repo:acme*` is not a limit, and neither \
-        is an `…IfExists` or `ForAllValues` test of the organization. The finding is critical if \
-        the role is admin or can become admin, also from another cluster. The confidence is medium \
-        if a condition such as an external ID stands in the way.",
+    finds: "The trust policy of a role that leads into the cluster admits strangers. The role may \
+        be mapped, be able to assume one that is, or have IAM permissions that let it in. The \
+        policy admits `*` with no effective limit, a shared OIDC issuer such as GitHub's with no \
+        tenant pinned, or the guests of a Cognito identity pool. `repo:acme*` is not a limit, and \
+        neither is an `…IfExists` or `ForAllValues` test of the organization. The finding is \
+        critical if the role is admin or can become admin, also from another cluster. The \
+        confidence is medium if a condition such as an external ID stands in the way.",
     why: "Anyone who learns the role's ARN can get into the cluster, if they can reach its endpoint.",
     fix: "Name the accounts, the organization or the repository in the trust policy.",
     needs: &[Source::AccessEntries],

@@ -188,8 +188,8 @@ impl Graph<'_> {
         Assumer { can_assume: assumer.can_assume.min(most), own_conditions, lacks_scps, ..assumer }
     }
 
-    /// Narrows an assumer that is a set of callers to one caller. Returns `None` if the trust policy
-    /// or the caller's own policies refuse it.
+    /// Narrows an assumer that is a set of callers to one caller. Returns `None` if the trust
+    /// policy or the caller's own policies refuse it.
     pub(crate) fn narrowed(&self, set: &Assumer, caller: impl Into<Callers>) -> Option<Assumer> {
         let one = self.trust.limited_to(set.trustee()?, caller, set.role())?;
         let one = Assumer {

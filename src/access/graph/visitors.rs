@@ -87,7 +87,10 @@ impl<'a> Routes<'a> {
                 Node::Holder(policy, Session::Own) => Some((position, &policy.role, false)),
                 node => Some((position, self.graph.administrator_at(node)?, true)),
             });
-        let is_open_set = |here: &Reached| matches!(&here.node, Node::Matches { matches, .. } if matches.account.is_none());
+        let is_open_set = |here: &Reached| match &here.node {
+            Node::Matches { matches, .. } => matches.account.is_none(),
+            _ => false,
+        };
         let visitor = |(position, who, is_administrator)| IamVisitor {
             who,
             host: self.host(&tree.reached, position),

@@ -79,7 +79,8 @@ impl ListedPolicies {
                     .retain(|arn| all.managed.contains_key(arn) || !arn.contains(":aws:policy/"));
                 return Some(own);
             }
-            // Most of a fleet's roles are for services, and hardly any question is about their tags.
+            // Most of a fleet's roles are for services, and hardly any question is about their
+            // tags.
             let trust = iam.named(kind, name).and_then(|role| iam.trust_policy(&role.arn));
             let needs_tags = trust.is_none_or(|policy| {
                 !*is_for_services

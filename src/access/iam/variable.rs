@@ -1,4 +1,5 @@
-//! Reads the policy variables in a resource or a condition's value, such as `${aws:PrincipalAccount}`.
+//! Reads the policy variables in a resource or a condition's value, such as
+//! `${aws:PrincipalAccount}`.
 
 use std::borrow::Cow;
 

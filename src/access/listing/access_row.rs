@@ -26,7 +26,8 @@ pub(crate) struct AccessRow {
     pub escalation: Escalation,
     /// What the identity's standard grant would add to that answer.
     pub by_standard_grant: Option<Escalation>,
-    /// The route that the identity has as an administrator of an account, or by assuming one's role.
+    /// The route that the identity has as an administrator of an account, or by assuming one's
+    /// role.
     pub as_administrator: Option<Escalation>,
     pub visit: Option<Visit>,
     /// Who can assume the role, and when they last used it. This is empty until

@@ -123,7 +123,8 @@ pub(super) fn possible_admins(rows: &[AccessRow], indirect: &[AccessRow]) -> Vec
     // AWS does not publish the permissions of its own components, so their routes are always
     // unknown and are not worth reporting.
     let unsure = line(
-        "Unread RBAC or IAM policies, an unknown grant or an undecided condition may make these admin",
+        "Unread RBAC or IAM policies, an unknown grant or an undecided condition may make these \
+         admin",
         |row| {
             let is_unknown = row.escalation.decision() == Decision::Unknown;
             is_unknown && (row.admin() == Admin::Unknown || row.purpose == Purpose::People)

@@ -83,7 +83,10 @@ impl<'a> PrincipalSearch<'a> {
             entrant.via == Entrance::PossiblyOidc && self.query.names_identity(&entrant.identity)
         };
         // The roles of a person are not all known if the policies that make them matter are not.
-        let may_hide_it = |limit: &Limit| matches!(limit.kind, LimitKind::PoliciesUnread(id) if !is_iam || self.reach.contains_key(&id));
+        let may_hide_it = |limit: &Limit| match limit.kind {
+            LimitKind::PoliciesUnread(id) => !is_iam || self.reach.contains_key(&id),
+            _ => false,
+        };
         let doubt = if !picked.possible.iter().all(AccessRow::is_only_assigned) {
             Some("it may be able to assume a mapped role")
         } else if self.unknown.len() > known_unknowns {

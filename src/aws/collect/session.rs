@@ -34,7 +34,8 @@ impl Api {
         let per_second = match self {
             Self::Organizations => const { NonZeroU32::new(8).unwrap() },
             Self::OrganizationRoots => NonZeroU32::MIN,
-            // For logs, this is the quota in the slowest Regions. Elsewhere it leaves room for others.
+            // For logs, this is the quota in the slowest Regions. Elsewhere it leaves room for
+            // others.
             Self::Logs | Self::PolicyLists => const { NonZeroU32::new(5).unwrap() },
             Self::CloudTrail | Self::PolicyDocuments => const { NonZeroU32::new(2).unwrap() },
             // The quota is 20, and provisioning and the console use it too.

@@ -1,5 +1,5 @@
-//! Tracks changes in who can use a role that leads to the cluster: in its trust policy, in the permissions of its
-//! callers, and in Identity Center's assignments.
+//! Tracks changes in who can use a role that leads to the cluster: in its trust policy, in the
+//! permissions of its callers, and in Identity Center's assignments.
 
 use jiff::Timestamp;
 

@@ -61,8 +61,8 @@ enum AccessWord {
     Admin,
 }
 
-/// An account's administrators can edit their own permissions. `note` only names them in the report,
-/// and `count` judges them like anyone else.
+/// An account's administrators can edit their own permissions. `note` only names them in the
+/// report, and `count` judges them like anyone else.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[schemars(inline)]

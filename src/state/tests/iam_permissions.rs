@@ -198,8 +198,9 @@ fn a_way_through_the_creator_stays_open_while_the_sign_ins_are_unread() {
     let creator = Row::new(&user("creator"), "kubernetes-admin", &["system:masters"]);
     let cluster = config_map("prod").logged_for(30).signed_in(creator, days_ago(1));
     let mut scans = Scans::new(&cluster);
-    scans.alerts_in(organization());
-    let keys = dev(Policies::of(&[permit("iam:CreateAccessKey", "*")]));
+    let fleet = organization().create_principal(&user("creator"), days_ago(900));
+    scans.alerts_in(fleet.clone());
+    let keys = fleet.permitting(&role("Dev"), Policies::of(&[permit("iam:CreateAccessKey", "*")]));
     assert_eq!(scans.alerts_in(keys.clone()), GAINED);
     scans.cluster = config_map("prod");
     assert_eq!(scans.alerts_in(keys), NOTHING);

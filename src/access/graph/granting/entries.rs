@@ -132,7 +132,8 @@ impl EntryEdit<'_> {
             None => (Given::Choice, Given::ANY_LIST),
             Some(PolicyScope::Cluster) => (Given::text("cluster"), Given::ABSENT),
             Some(PolicyScope::Namespaces(names)) => {
-                // IAM takes a star in a request for a plain character, so it must not count as a wildcard.
+                // IAM takes a star in a request for a plain character, so it must not count as a
+                // wildcard.
                 let plain = names.iter().map(|name| name.replace('*', "∗"));
                 (Given::text("namespace"), Given::ListChoice(plain.collect()))
             }

@@ -52,7 +52,8 @@ fn finding(number: usize, rule: &str, severity: Severity) -> Finding {
         first_seen: Some(noon()),
         last_seen: Some(noon()),
         mute: None,
-        policy: None, cause: None,
+        policy: None,
+        cause: None,
     }
 }
 
