@@ -77,7 +77,7 @@ fn a_group_that_a_policy_names_is_read_although_it_has_no_role() {
     fake.world().assign(&billing, Some("contractors"), &["own@example.com", "finance@example.com"]);
     fake.write("c.yaml", "policies: [{id: p, access: admin, never: ['group:contract*']}]");
     scan(&fake, &format!("{ON} --state state")).exits(0);
-    let audit = fake.cli("audit fleet.json --config c.yaml").run().exits(0);
+    let audit = fake.cli("audit fleet.json --config c.yaml").json().exits(0);
     audit.prints("group:contract* were not");
 
     let report = scan(&fake, &format!("{ON} --state state --config c.yaml")).exits(1);

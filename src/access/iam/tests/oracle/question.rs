@@ -112,7 +112,8 @@ pub(super) struct Question {
 
 /// The tool is asked about one call, so nobody may edit their own permissions first.
 pub(super) fn no_edits() -> Value {
-    json!({"Version": "2012-10-17", "Statement": forbid("iam:Put* iam:Attach*", "*")})
+    let edits = "iam:Put* iam:Attach* iam:Detach* iam:Delete* iam:CreatePolicyVersion";
+    json!({"Version": "2012-10-17", "Statement": forbid(edits, "*")})
 }
 
 impl Question {
