@@ -2,7 +2,6 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::process::Command;
-use std::thread;
 use std::time::Duration;
 
 use reqwest::Method;
@@ -11,6 +10,7 @@ use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
 use crate::support::Process;
+use crate::tools::Port;
 
 // The code points that the WebDriver standard gives these keys.
 pub(crate) const TAB: &str = "\u{e004}";
@@ -28,9 +28,12 @@ pub(crate) struct Browser {
 
 impl Browser {
     pub(crate) fn open(file: &str) -> Self {
-        let driver = Process::spawn(Command::new("chromedriver").arg("--port=0"), Vec::new());
+        let port = Port::reserve();
+        let listen = format!("--port={}", port.number());
+        let driver = Process::spawn(Command::new("chromedriver").arg(listen), Vec::new());
+        driver.wait_until(|| port.is_listening());
         let mut browser = Self {
-            url: format!("http://127.0.0.1:{}", port_of(&driver)),
+            url: format!("http://{}", port.address),
             client: reqwest::Client::builder().no_proxy().build().expect("an HTTP client"),
             runtime: Runtime::new().expect("a runtime"),
             _driver: driver,
@@ -134,17 +137,4 @@ impl Drop for Browser {
     fn drop(&mut self) {
         self.send(Method::DELETE, &self.url, &json!({})).ok();
     }
-}
-
-fn port_of(driver: &Process) -> u16 {
-    for _ in 0..1_200 {
-        let printed = driver.output().stdout;
-        let announced =
-            printed.split_once("successfully on port ").and_then(|(_, rest)| rest.split_once('.'));
-        if let Some((port, _)) = announced {
-            return port.parse().expect("a port");
-        }
-        thread::sleep(Duration::from_millis(50));
-    }
-    panic!("chromedriver did not start\n{}", driver.output());
 }

@@ -96,7 +96,7 @@ fn reports_messages_and_configs_fit_their_schemas() {
     check("report", fake.read("report.json")).exits(0);
     check("report", fake.read("report.json").replace("\"high\"", "\"severe\"")).exits(1);
     let messages = fake.take_published(&topic);
-    assert_eq!(messages.len(), 8);
+    assert_eq!(messages.len(), 10);
     for message in messages {
         check("sns", message.body).exits(0);
     }
