@@ -61,6 +61,17 @@ pub(crate) fn out_of_time() -> Unread {
     )
 }
 
+impl ActionError {
+    /// Explains the failure of a call whose permission is granted somewhere other than in the
+    /// member role, so that a denial by IAM needs its own `fix`.
+    pub(crate) fn explain_denial_with(self, fix: &str) -> Unread {
+        if !self.is_iam_denial() {
+            return self.into();
+        }
+        Unread::new(Cause::Denied, format!("IAM does not allow {}", self.action), fix)
+    }
+}
+
 impl From<ActionError> for Unread {
     fn from(ActionError { action, error }: ActionError) -> Self {
         let Some(rejection) = error.rejection() else { return error.explain(action) };

@@ -11,7 +11,7 @@ use super::collector::Collector;
 use super::session::{Api, Session};
 use crate::access::iam::statements_that_matter;
 use crate::aws::call::{ActionError, CallError, Page, required};
-use crate::model::{AccountId, Cause, ControlPolicies, ControlPolicy, Snapshot, Unread};
+use crate::model::{AccountId, ControlPolicies, ControlPolicy, Snapshot, Unread};
 
 /// Organizations describes two policies a second, so this is enough for 200 of them.
 const TIME_LIMIT: Duration = Duration::from_mins(2);
@@ -152,12 +152,7 @@ fn ids(
 }
 
 fn explain(error: ActionError) -> Unread {
-    if !error.is_iam_denial() {
-        return error.into();
-    }
-    Unread::new(
-        Cause::Denied,
-        format!("IAM does not allow {}", error.action),
+    error.explain_denial_with(
         "Allow the auditor to read the organization's policies, as template.yaml does. Until \
          then, what IAM allows is reported with medium confidence.",
     )

@@ -61,12 +61,7 @@ impl Collector {
 }
 
 fn explain(error: ActionError) -> Unread {
-    if !error.is_iam_denial() {
-        return error.into();
-    }
-    Unread::new(
-        Cause::Denied,
-        format!("IAM does not allow {}", error.action),
+    error.explain_denial_with(
         "Set IdentityCenterAccountId in the templates, or read_identity_center in the Terraform \
          module, for the account that administers Identity Center. A delegated administrator may \
          be refused the assignments of the management account.",
