@@ -1,11 +1,12 @@
 //! A cache that threads can share.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
+use std::hash::Hash;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 /// Computes the value of each key at most once, when it is first asked for.
 #[derive(Debug)]
-pub(super) struct Memo<K, V>(Mutex<BTreeMap<K, Arc<OnceLock<V>>>>);
+pub(super) struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceLock<V>>>>);
 
 impl<K, V> Default for Memo<K, V> {
     fn default() -> Self {
@@ -13,7 +14,7 @@ impl<K, V> Default for Memo<K, V> {
     }
 }
 
-impl<K: Ord + Clone, V: Clone> Memo<K, V> {
+impl<K: Eq + Hash + Clone, V: Clone> Memo<K, V> {
     /// The map is unlocked while `compute` runs, so other keys do not wait for it.
     pub(super) fn get(&self, key: &K, compute: impl FnOnce() -> V) -> V {
         let mut slots = self.0.lock().unwrap_or_else(PoisonError::into_inner);

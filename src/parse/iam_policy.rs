@@ -44,10 +44,10 @@ pub(crate) enum PolicyPrincipal {
 
 /// One operator applied to one key. Clones share their parts, because each caller that a statement
 /// admits holds the statement's conditions.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Condition(Arc<ConditionParts>);
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct ConditionParts {
     /// The operator without its set prefix, `Not` and `IfExists`, such as `StringEquals`.
     pub operator: String,
@@ -58,7 +58,9 @@ pub(crate) struct ConditionParts {
     pub values: Vec<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumString)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display, strum::EnumString,
+)]
 pub(crate) enum SetOperator {
     ForAllValues,
     ForAnyValue,

@@ -26,7 +26,9 @@ const RULE: Rule = Rule {
 };
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
-    let rows = cx.access.live_aws_auth().into_iter().flat_map(|aws_auth| &aws_auth.accounts);
+    let Some(aws_auth) = cx.access.live_aws_auth().filter(|it| !it.accounts.is_empty()) else {
+        return Vec::new();
+    };
     // Every account gets the same, which is what RBAC gives to all who sign in.
     let mut accounts = cx.analysis.rows().iter().filter(|row| row.visit.is_none());
     let Some(anyone) = accounts.find(|row| matches!(row.identity, Identity::Account(_))) else {
@@ -36,7 +38,8 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let is_open = escalation.is_certain();
     let route = escalation.route().filter(|_| is_open);
     let reach = if is_open { "sign in and become admin" } else { "sign in" };
-    let findings = rows.filter(|row| row.account.parse::<AccountId>().is_ok()).map(|row| {
+    let rows = aws_auth.accounts.iter().filter(|row| row.account.parse::<AccountId>().is_ok());
+    let findings = rows.map(|row| {
         let text = format!("mapAccounts lists {}", row.account);
         FindingBuilder::new(
             format!("Every role and user of account {} can {reach}", row.account),

@@ -47,7 +47,7 @@ pub(super) struct Candidate {
 }
 
 /// All that the policies of a set of callers can test of a role.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct RoleClass {
     /// The positions of the patterns that the role may match, each with whether it certainly does.
     pub patterns: Vec<(usize, bool)>,

@@ -29,7 +29,7 @@ pub(crate) struct AccessRow {
     /// The route that the identity has as an administrator of an account, or by assuming one's
     /// role.
     pub as_administrator: Option<Escalation>,
-    pub visit: Option<Visit>,
+    pub visit: Option<Box<Visit>>,
     /// Who can assume the role, and when they last used it. This is empty until
     /// [`Self::set_assumers`] is called. Only people have a last use of their own.
     pub assumable_by: Vec<(Arc<Assumer>, LastUse)>,
@@ -218,7 +218,7 @@ impl AccessRow {
         };
         let entrant = Entrant::new(identity, via, Grant::default(), reason);
         Self {
-            visit: Some(visit),
+            visit: Some(Box::new(visit)),
             ..Self::new(Entrant { works: true, purpose, ..entrant }, routes)
         }
     }

@@ -22,7 +22,7 @@ const TRUSTEE_COST: usize = 10_000;
 const MOST_ALTERNATIVES: usize = 8;
 
 /// Callers that a trust policy admits, if the conditions that could not be decided hold.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Trustee {
     pub callers: Callers,
     /// The undecided conditions, all of which must hold.
