@@ -219,8 +219,7 @@ fn each_route_that_the_auditor_finds_ends_in_admin_and_no_other_does() {
         let mut outcome = run(script);
         if name == "rewrite" {
             server.sync(&id);
-            // Tokens signed in the same second are equal, and the server caches a token's groups.
-            server.wait_until(|| run("is_admin").code == Some(0));
+            ApiServer::wait_for_a_new_token();
             outcome = run("is_admin");
         }
         assert_eq!(outcome.stdout.ends_with("yes\n"), !steps.is_empty(), "{name}: {outcome}");

@@ -1,7 +1,6 @@
 //! Edits on a real API server, as the watch pass tells them in Slack from its real audit log.
 
 use std::path::Path;
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -88,8 +87,7 @@ impl Story {
 
     /// The one message of a watch pass.
     fn watch(&self) -> Value {
-        // A token from the same second would be answered from the API server's cache.
-        std::thread::sleep(Duration::from_secs(1));
+        ApiServer::wait_for_a_new_token();
         self.lambda.invoke(&json!({"step": "watch"})).response();
         let [message] = self.fake.take_slack("on-call").try_into().unwrap_or_else(|all: Vec<_>| {
             panic!("{:#?}", all.iter().map(slack_text).collect::<Vec<_>>())

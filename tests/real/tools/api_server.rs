@@ -1,5 +1,7 @@
 //! A real kube-apiserver and etcd, standing in for a fake cluster's API server.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::{Port, find, tool};
@@ -98,6 +100,11 @@ impl ApiServer {
 
     pub(crate) fn wait_until(&self, is_done: impl Fn() -> bool) {
         self.processes[0].wait_until(is_done);
+    }
+
+    /// Tokens that are signed in the same second are equal, and the server caches a token's groups.
+    pub(crate) fn wait_for_a_new_token() {
+        std::thread::sleep(Duration::from_secs(1));
     }
 
     /// Returns the HTTP status of a `GET` without credentials.
