@@ -43,7 +43,7 @@ pub(crate) enum Privilege {
     /// The username of a row that is meant for nodes and does not let them join.
     NodeName(String),
     UnknownType(String),
-    /// The rights that a change to RBAC added, while the grant itself stayed the same.
+    /// The rights that a change to RBAC added.
     Rights(Rights),
 }
 
@@ -133,9 +133,11 @@ impl Difference {
         self
     }
 
-    pub(crate) fn of_rights(gained: Rights) -> Self {
-        let gained = Vec::from_iter((!gained.is_empty()).then_some(Privilege::Rights(gained)));
-        Self { surely_gained: !gained.is_empty(), gained, ..Self::default() }
+    /// Adds the rights that RBAC has given to the username and groups that both grants have.
+    pub(crate) fn with_rights(mut self, gained: Rights) -> Self {
+        self.surely_gained |= !gained.is_empty();
+        self.gained.extend((!gained.is_empty()).then_some(Privilege::Rights(gained)));
+        self
     }
 
     pub(crate) fn rights_gained(&self) -> Option<&Rights> {
@@ -242,7 +244,7 @@ impl<'a> Side<'a> {
     fn username_in_doubt(&self, other: &Self) -> bool {
         let both_for_nodes = self.grant.is_for_nodes() && other.grant.is_for_nodes();
         self.username != other.username
-            && (self.bindings.is_none() || self.is_service_account || other.is_service_account)
+            && [self, other].iter().any(|side| side.bindings.is_none() || side.is_service_account)
             && !(self.is_admin || other.is_admin || both_for_nodes)
     }
 

@@ -82,8 +82,12 @@ impl RbacIndex {
     pub(crate) fn for_everyone(&self) -> Self {
         let groups =
             self.groups.get_key_value(EVERYONE).map(|(name, all)| (name.clone(), all.clone()));
-        let session_names = self.session_names.clone();
-        Self { groups: groups.into_iter().collect(), session_names, ..Self::default() }
+        Self { groups: groups.into_iter().collect(), ..self.without_bindings() }
+    }
+
+    /// Returns an empty index that matches session names as this one does.
+    pub(crate) fn without_bindings(&self) -> Self {
+        Self { session_names: self.session_names.clone(), ..Self::default() }
     }
 
     pub(crate) fn add(&mut self, subject: &RbacSubject, binding: Arc<Binding>) {

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::model::{
     AUDITOR_GROUP, AccessEntry, AccountId, Cause, Cluster, DEFAULT_ROLE_NAME, EntryType, Mode,
-    Principal, PrincipalKey, Reading, Snapshot, Unread, is_reserved_name,
+    Principal, PrincipalKey, PrincipalKind, Reading, Snapshot, Unread, is_reserved_name,
 };
 use crate::parse::aws_auth::{AwsAuth, Problem, Row};
 
@@ -202,10 +202,16 @@ impl Access {
             let Mappings { principal, row, entry, .. } = &mappings;
             let is_hyperpod =
                 entry.as_ref().is_some_and(|entry| entry.entry_type == EntryType::HyperpodLinux);
-            // Anyone can give a role such a name, so an entry must also have the service's path. A
-            // row has no path to check.
-            let is_service_linked =
-                principal.is_service_linked() && (entry.is_none() || principal.has_service_path());
+            let existence = (assumed.get(&key).cloned()).unwrap_or_else(|| {
+                times.existence(principal, row.is_some(), entry.as_ref(), fleet)
+            });
+            // Anyone can give a role such a name, so it must also have the service's path. A row
+            // has no path, so its name has to do while IAM is unread.
+            let is_service_linked = match &existence {
+                _ if entry.is_some() => principal.has_service_path(),
+                Existence::Exists(real) => real.arn.has_service_path(),
+                _ => principal.is_service_linked(),
+            };
             let reasons = [
                 (StandardGrant::Node, self.node_uses.contains_key(&key) || is_hyperpod),
                 (StandardGrant::ServiceLinked, is_service_linked),
@@ -215,9 +221,6 @@ impl Access {
             ];
             let standard =
                 reasons.into_iter().find_map(|(standard, holds)| holds.then_some(standard));
-            let existence = (assumed.get(&key).cloned()).unwrap_or_else(|| {
-                times.existence(principal, row.is_some(), entry.as_ref(), fleet)
-            });
             (key, PrincipalAccess::resolve(mappings, existence, standard, self.rbac.as_ref()))
         };
         mapping::by_principal(cluster, self.live_aws_auth(), entries)
@@ -228,8 +231,11 @@ impl Access {
 
     fn is_auditor(&self, principal: &Principal, cluster: &Cluster, fleet: &Snapshot) -> bool {
         let mut names = fleet.auditor_names.iter().map(String::as_str).chain([DEFAULT_ROLE_NAME]);
+        let is_member_role = principal.kind == PrincipalKind::Role
+            && names.any(|name| name.eq_ignore_ascii_case(&principal.name));
+        let is_caller = fleet.scanned_by.as_ref().is_some_and(|own| own.key() == principal.key());
         principal.account == cluster.arn.account
-            && names.any(|name| name.eq_ignore_ascii_case(&principal.name))
+            && (is_member_role || is_caller)
             && is_auditor_group_intact(principal, self.rbac.as_ref())
     }
 

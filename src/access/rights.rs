@@ -52,15 +52,17 @@ impl<'a> GrantPermissions<'a> {
         Self { permissions: policies.map(|permission| (permission, None)).chain(bound).collect() }
     }
 
+    pub(crate) fn of_bindings(bindings: &'a [Bound]) -> Self {
+        Self { permissions: bindings.iter().map(Bound::permission_and_role).collect() }
+    }
+
     pub(crate) fn rights(&self) -> Rights {
         self.rights_of(|_, _, _| true)
     }
 
-    /// Returns the rights that are new since `before`. A right is not new if `before` had it in the
-    /// same scope, if the rules of `before` cover it, or if an upgrade may have added it to a
-    /// built-in role.
+    /// Returns the rights that are new since `before`. A right is not new if the rules of `before`
+    /// cover it, or if an upgrade may have added it to a built-in role.
     pub(crate) fn beyond(&self, before: &GrantPermissions<'_>) -> Rights {
-        let had = before.rights();
         let held: Permissions<'_> =
             before.permissions.iter().map(|(permission, _)| *permission).collect();
         self.rights_of(|right, permission, built_in| {
@@ -74,12 +76,7 @@ impl<'a> GrantPermissions<'a> {
             let is_view = matches!(built_in, Some(RoleRef::ClusterRole(name)) if name == "view");
             let may_be_upgrade =
                 was_bound && (right == Right::Read || (right == Right::Write && !is_view));
-            !may_be_upgrade
-                && !had
-                    .0
-                    .get(&namespace.map(str::to_owned))
-                    .is_some_and(|rights| rights.contains(&right))
-                && held.covers(&permission.into()) != Decision::Yes
+            !may_be_upgrade && held.covers(&permission.into()) != Decision::Yes
         })
     }
 
@@ -145,7 +142,7 @@ impl fmt::Display for RightsInBrief {
 
 impl Bound {
     pub(crate) fn rights(&self) -> Rights {
-        GrantPermissions { permissions: vec![self.permission_and_role()] }.rights()
+        GrantPermissions::of_bindings(std::slice::from_ref(self)).rights()
     }
 
     fn permission_and_role(&self) -> (Permission<'_>, Option<&RoleRef>) {
@@ -203,7 +200,8 @@ fn parts(rule: &PolicyRule, built_in: Option<&RoleRef>) -> Vec<(Right, PolicyRul
     };
     let parts = [
         (Right::Read, general(READ)),
-        (Right::Write, general(WRITE).or_else(|| general(&["impersonate", "bind", "escalate"]))),
+        (Right::Write, general(WRITE)),
+        (Right::Write, general(&["impersonate", "bind", "escalate", "approve", "sign"])),
         (Right::Secrets, core(&[READ, WRITE].concat(), &["secrets"])),
         (Right::Exec, core(&["create", "get"], &["pods/exec", "pods/attach"])),
     ];

@@ -29,8 +29,7 @@ pub(crate) struct Snapshot {
     pub only_regions: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub only_clusters: Vec<String>,
-    /// The names of the roles or users that the auditor made its calls as, apart from the default
-    /// role.
+    /// The names of the member roles that the auditor assumed, apart from the default one.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub auditor_names: BTreeSet<String>,
     /// The role or user whose credentials the scan began with. A role's path is missing.

@@ -11,7 +11,7 @@ use crate::drift::changes::{
     ChangeKind, Changes, PrincipalChange, RecordedAccess, RoleTrust, RouteToAdmin,
 };
 use crate::model::text_safety::some_of;
-use crate::model::{Confidence, Evidence, Severity, Source};
+use crate::model::{Confidence, Evidence, Severity, Source, is_reserved_name};
 
 inventory::submit!(RULE);
 
@@ -28,14 +28,15 @@ const RULE: Rule = Rule {
     title: "Access changed, and nothing declares it",
     finds: "A principal's effective access differs from what was last accepted, and no declared \
         source explains the change. It is a change when a mapped role is created again, when a \
-        trust policy admits more callers, and when RBAC gives the principal a new kind of right in \
-        a namespace or the cluster (read, write, Secrets, exec, or a route to admin). A new OIDC \
+        trust policy admits more callers, and when RBAC gives the principal any new permission or \
+        a route to admin. A new OIDC \
         provider is a change too, and so is an OIDC user or group that gains admin or a route to \
         it. So is a role or user that gains an IAM permission to grant itself admin, or to assume \
         or take over a principal that leads to admin. The finding is high if the principal gains \
-        admin, a route to admin, or the username of a service account in `kube-system`. It is \
-        critical if self-managed, Karpenter or hybrid nodes lose their grant. It is low if only a \
-        username changed, for an IAM permission of an AWS service's role, and for the entry that \
+        admin, a route to admin, the username of a service account in `kube-system`, or a \
+        reserved username while RBAC is unread. It is critical if self-managed, Karpenter or \
+        hybrid nodes lose their grant. It is low if the username only went back to EKS's default, \
+        for an IAM permission of an AWS service's role, and for the entry that \
         EKS makes for the cluster's creator when access entries are turned on. The rule ignores \
         the standard grants of AWS's nodes and services and of the auditor, and a move to other \
         groups, policies or an entry with the same permissions. It also ignores an upgrade or a \
@@ -74,7 +75,7 @@ fn wider_trust(
     trust: &RoleTrust,
 ) -> Option<FindingBuilder> {
     let role = &trust.role;
-    let wider = trust.wider.as_ref()?;
+    let wider = trust.wider.as_ref().filter(|_| trust.unused_since.is_none())?;
     let added = trust.added();
     let name = |Admitted { trustee, dropped }: &Admitted| {
         let name = cx.analysis.graph.name_of(trustee, role);
@@ -91,6 +92,7 @@ fn wider_trust(
     });
     let who = cx.access.get(&role.key());
     let is_admin = who.is_some_and(|who| cx.escalation(who).is_certain())
+        || changes.accepted(&role.key()).is_some_and(RecordedAccess::is_admin)
         || changes.iam.targets.contains(role);
     let which = if is_admin && who.is_none() { ", which leads to admin," } else { "" };
     let names: Vec<_> = added.iter().map(name).collect();
@@ -211,15 +213,42 @@ fn rate(
                 Severity::Medium
             },
         ),
+        (_, Some(now), _) if takes_reserved_name(cx, before, now) => {
+            let what = format!(
+                "now has the username {}, which belongs to Kubernetes or EKS and may be admin; \
+                 RBAC could not be read",
+                now.grant.username
+            );
+            return (what, Severity::High, Confidence::Medium);
+        }
         (_, None, _) => ("lost its access".to_owned(), Severity::Medium),
         (None, Some(now), _) => (format!("gained access{how} ({})", now.grant), Severity::Medium),
         _ if difference.admin_lost => {
             (format!("is no longer cluster admin{how}"), Severity::Medium)
         }
-        _ if difference.lost.is_empty() && difference.gained.is_empty() => {
-            ("has another username".to_owned(), Severity::Low)
+        (_, Some(now), _) if difference.lost.is_empty() && difference.gained.is_empty() => {
+            let name = &now.grant.username;
+            // A binding to the principal's own ARN can only have been meant for it.
+            let is_own = name.eq_ignore_ascii_case(&principal.default_username());
+            let what = format!("has another username, {name}, whose bindings could not be read");
+            (what, if is_own { Severity::Low } else { Severity::Medium })
         }
         _ => (format!("{difference}{how}"), Severity::Medium),
     };
     (what, severity, Confidence::High)
+}
+
+/// Whether a row has taken a username that the control plane's own components use, and unread RBAC
+/// leaves unknown what that name allows.
+fn takes_reserved_name(
+    cx: &RuleContext<'_>,
+    before: Option<&RecordedAccess>,
+    now: &RecordedAccess,
+) -> bool {
+    let name = &now.grant.username;
+    cx.access.rbac.is_none()
+        && now.via == Via::AwsAuth
+        && is_reserved_name(name)
+        && !name.starts_with("system:node:")
+        && before.is_none_or(|before| before.grant.username != *name && !before.is_admin())
 }

@@ -27,10 +27,8 @@ impl Collector {
         plan.only_regions.clone_from(&self.scope.regions);
         plan.only_clusters.clone_from(&self.scope.clusters);
         let member_role = self.scope.role_name.rsplit('/').next();
-        let own = self.sessions.own_principal.as_ref().map(|own| own.name.as_str());
-        let names = member_role.into_iter().chain(own.filter(|name| !name.is_empty()));
-        plan.auditor_names =
-            names.filter(|name| *name != DEFAULT_ROLE_NAME).map(str::to_owned).collect();
+        plan.auditor_names
+            .extend(member_role.filter(|name| *name != DEFAULT_ROLE_NAME).map(str::to_owned));
         plan.scanned_by.clone_from(&self.sessions.own_principal);
         let mut members = Members::new();
         let mut management_account = None;

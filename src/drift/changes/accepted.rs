@@ -1,6 +1,6 @@
 //! The accepted access of one cluster, and the open changes from it. The state stores these.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ use super::recorded::Validity;
 use super::trust_check::TrustCheck;
 use super::{Admission, Log, RecordedAccess, RoleTrust, Timeline, Transient, after};
 use crate::access::{Admin, Difference, RbacIndex, Via};
-use crate::model::{Author, CLOCK_SKEW, Mode, Principal, PrincipalKey, is_default};
+use crate::model::{Author, CLOCK_SKEW, Mode, Principal, PrincipalKey, RbacSubject, is_default};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Changes {
@@ -35,6 +35,9 @@ pub(crate) struct Changes {
     pub timeline: Timeline,
     #[serde(default, skip_serializing_if = "BindingStore::is_empty")]
     pub(super) bindings: BindingStore,
+    /// The users and groups whose binding to admin is accepted, or `None` until RBAC is read.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) admin_subjects: Option<BTreeSet<RbacSubject>>,
     /// The highest [`PrincipalChange::sequence`] so far.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) sequence: u64,
@@ -127,6 +130,7 @@ impl Changes {
             principals: BTreeMap::new(),
             timeline: Timeline::default(),
             bindings: BindingStore::default(),
+            admin_subjects: None,
             sequence: 0,
             replay: Progress::default(),
             transients: BTreeMap::new(),
@@ -205,10 +209,23 @@ impl Changes {
 
     pub(super) fn accept(&mut self, key: &PrincipalKey, recorded: Option<RecordedAccess>) {
         self.principals.remove(key);
-        match recorded {
-            Some(recorded) => self.accepted.insert(key.clone(), recorded),
-            None => self.accepted.remove(key),
+        let before = self.accepted.remove(key);
+        let Some(mut recorded) = recorded else { return };
+        // A grant that was judged without RBAC leaves the accepted RBAC as it is.
+        if recorded.bindings.is_none() || recorded.route.is_none() {
+            let earlier = before.as_ref().and_then(RecordedAccess::with_rbac);
+            recorded.earlier =
+                earlier.filter(|it| it.grant != recorded.grant).cloned().map(Box::new);
+        }
+        self.accepted.insert(key.clone(), recorded);
+    }
+
+    /// Whether an open change has taken away a principal's admin, or its route to admin.
+    pub(super) fn has_open_loss_of_admin(&self) -> bool {
+        let leads_to_admin = |access: &Option<RecordedAccess>| {
+            RecordedAccess::in_effect(access.as_ref()).is_some_and(RecordedAccess::leads_to_admin)
         };
+        self.principals.values().any(|it| leads_to_admin(&it.before) && !leads_to_admin(&it.now))
     }
 
     pub(crate) fn accept_mode(&mut self) {

@@ -1,14 +1,17 @@
 //! Tracks changes in who can use a role that leads to the cluster: in its trust policy, in the
 //! permissions of its callers, and in Identity Center's assignments.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
-use super::iam::Exemptions;
+use super::iam::OtherFacts;
 use super::role_trust::{RoleTrust, WiderTrust};
-use super::{Changes, Observation, Topic};
+use super::tracked::KEPT_UNUSED;
+use super::{Changes, Observation, RecordedAccess, Topic};
 use crate::access::{PrincipalAccess, StandardGrant};
 use crate::model::text_safety::some_of;
-use crate::model::{Principal, PrincipalKey, Reading};
+use crate::model::{AUDITOR_GROUP, Principal, PrincipalKey, Reading};
 
 impl Changes {
     pub(crate) fn observe_assumers(
@@ -16,26 +19,45 @@ impl Changes {
         seen: Observation<'_>,
         is_trusted_writer: &dyn Fn(&Principal) -> bool,
     ) {
-        // The auditor's template writes the trust policy of the auditor's role.
-        let mapped = seen.access.working().map(|(who, _)| who);
-        let mapped = mapped.filter(|who| who.standard != Some(StandardGrant::Auditor));
-        self.observe_trust_policies(mapped.map(PrincipalAccess::true_arn), seen);
+        // A role that is cut off by an open change, such as a typo in aws-auth, is still tracked,
+        // because undoing that change lets its callers in again.
+        let is_mapped = |who: &&PrincipalAccess| who.effective.is_some() && !is_only_auditor(who);
+        let mapped = seen.access.principals().filter(is_mapped).map(PrincipalAccess::true_arn);
+        let cut_off = self.principals.iter().filter_map(|(key, change)| {
+            RecordedAccess::in_effect(change.before.as_ref())?;
+            Some(&self.role_trust.get(key)?.role)
+        });
+        let mut roles: BTreeSet<_> = mapped.chain(cut_off).cloned().collect();
+        self.observe_trust_policies(roles.iter(), seen);
         if seen.cluster.entries.live().is_ok() {
+            let accepted_admins = self.accepted.iter().filter(|(_, access)| access.is_admin());
+            let accepted_admins: BTreeSet<_> = accepted_admins.map(|(key, _)| key).collect();
+            let is_exempt = &|holder: &Principal| {
+                let key = holder.key();
+                let is_admin = seen.access.get(&key).is_some_and(PrincipalAccess::is_admin);
+                is_trusted_writer(holder) || (is_admin && accepted_admins.contains(&key))
+            };
             let is_newly_trusting = &|role: &PrincipalKey| {
                 let wider = self.role_trust.get(role).and_then(|known| known.wider.as_ref());
                 wider.is_some_and(|wider| wider.seen_at == seen.at)
             };
-            let exemptions = Exemptions { is_trusted_writer, is_newly_trusting };
-            self.iam.observe(seen, &exemptions, &mut self.sequence, &mut self.timeline);
+            let has_open_loss = self.has_open_loss_of_admin();
+            let others = OtherFacts { is_exempt, is_newly_trusting, has_open_loss };
+            self.iam.observe(seen, &others, &mut self.sequence, &mut self.timeline);
         }
         let targets = self.iam.targets.clone();
         self.observe_trust_policies(targets.iter(), seen);
-        if seen.access.complete().is_ok() {
-            self.role_trust.retain(|key, known| {
-                seen.access.get(key).is_some_and(|who| who.effective.is_some())
-                    || targets.contains(&known.role)
-            });
-        }
+
+        roles.extend(targets);
+        let in_use: BTreeSet<_> = roles.iter().map(Principal::key).collect();
+        self.role_trust.retain(|key, known| {
+            if in_use.contains(key) {
+                known.unused_since = None;
+            } else if seen.access.complete().is_ok() {
+                known.unused_since.get_or_insert(seen.at);
+            }
+            known.unused_since.is_none_or(|since| seen.at.duration_since(since) < KEPT_UNUSED)
+        });
         self.observe_people(seen);
     }
 
@@ -75,6 +97,7 @@ impl Changes {
             listed_at,
             wider: None,
             organization: None,
+            unused_since: None,
         });
         if known.latest() == policy || listed_at < known.listed_at {
             return;
@@ -132,4 +155,16 @@ impl Changes {
             }
         }
     }
+}
+
+/// Whether the principal is the auditor's role, and has the auditor's grant and nothing more. The
+/// auditor's template writes the trust policy of that role.
+fn is_only_auditor(who: &PrincipalAccess) -> bool {
+    who.standard == Some(StandardGrant::Auditor)
+        && who.effective.as_ref().is_some_and(|access| {
+            let mut bindings = access.bindings.iter();
+            who.is_standard(&access.grant)
+                && !access.is_admin()
+                && bindings.all(|bound| bound.is_for_everyone() || *bound.held_as == *AUDITOR_GROUP)
+        })
 }

@@ -1,13 +1,13 @@
 //! Stores the RBAC bindings of each recorded grant, so that an old grant is evaluated under the
 //! RBAC of its time.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::access::{Bindings, Bound, RbacIndex};
-use crate::model::{Binding, PolicyRule, RbacSubject, RoleRef, stable_id};
+use crate::access::{Bindings, Bound, Grant, RbacIndex};
+use crate::model::{Binding, PolicyRule, Principal, RbacSubject, RoleRef, stable_id};
 
 /// A hash of a value's content, which serves as the value's key.
 pub(super) type Digest = String;
@@ -26,9 +26,11 @@ pub(super) struct BindingStore {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 struct SubjectBindings {
     subject: RbacSubject,
-    /// For each binding, its namespace, its role and the key of the role's rules.
-    roles: Vec<(Option<String>, RoleRef, Digest)>,
+    roles: Vec<StoredRole>,
 }
+
+/// A binding's namespace, its role and the key of the role's rules.
+type StoredRole = (Option<String>, RoleRef, Digest);
 
 fn digest(value: &impl Serialize) -> Digest {
     stable_id(&[&serde_json::to_string(value).unwrap_or_default()])
@@ -83,10 +85,57 @@ impl BindingStore {
         index
     }
 
+    /// Builds an index of the stored bindings with these keys, and of no others.
+    pub(super) fn exact_index(&self, names: &BTreeSet<Digest>, today: &RbacIndex) -> RbacIndex {
+        let mut index = today.without_bindings();
+        for bound in self.bound(names) {
+            index.add(&bound.subject, bound.binding);
+        }
+        index
+    }
+
+    pub(super) fn subject(&self, name: &Digest) -> Option<&RbacSubject> {
+        Some(&self.subjects.get(name)?.subject)
+    }
+
+    /// Returns those of the keys whose user or group the grant has.
+    pub(super) fn held_by(
+        &self,
+        names: &BTreeSet<Digest>,
+        principal: &Principal,
+        grant: &Grant,
+        today: Option<&RbacIndex>,
+    ) -> BTreeSet<Digest> {
+        let mut index = today.map(RbacIndex::without_bindings).unwrap_or_default();
+        for stored in names.iter().filter_map(|name| self.subjects.get(name)) {
+            // One binding is enough to find the subject.
+            if let Some(role) = stored.roles.first() {
+                index.add(&stored.subject, self.bound_as(&stored.subject, role).binding);
+            }
+        }
+        let held = index.bound_to(principal, grant);
+        let held: BTreeSet<_> = held.iter().map(|bound| &bound.subject).collect();
+        let is_held = |name: &&Digest| self.subject(name).is_some_and(|it| held.contains(it));
+        names.iter().filter(is_held).cloned().collect()
+    }
+
     pub(super) fn bound(&self, names: &BTreeSet<Digest>) -> Vec<Bound> {
-        let stored = names.iter().filter_map(|name| self.subjects.get(name));
-        let all = stored.flat_map(|stored| stored.roles.iter().map(|role| (&stored.subject, role)));
-        let bound = all.map(|(subject, (namespace, role, rules))| Bound {
+        self.added(&BTreeSet::new(), names)
+    }
+
+    /// Returns the bindings of `new` that `old` lacks, or has with other rules.
+    pub(super) fn added(&self, old: &BTreeSet<Digest>, new: &BTreeSet<Digest>) -> Vec<Bound> {
+        let roles = |name: &Digest| {
+            let stored = self.subjects.get(name).into_iter();
+            stored.flat_map(|stored| stored.roles.iter().map(|role| (&stored.subject, role)))
+        };
+        let known: HashSet<_> = old.difference(new).flat_map(roles).collect();
+        let added = new.difference(old).flat_map(roles).filter(|role| !known.contains(role));
+        added.map(|(subject, role)| self.bound_as(subject, role)).collect()
+    }
+
+    fn bound_as(&self, subject: &RbacSubject, (namespace, role, rules): &StoredRole) -> Bound {
+        Bound {
             binding: Arc::new(Binding {
                 name: String::new(),
                 namespace: namespace.clone(),
@@ -97,8 +146,7 @@ impl BindingStore {
             subject: subject.clone(),
             held_as: "".into(),
             by_session_name: false,
-        });
-        bound.collect()
+        }
     }
 
     /// Drops the bindings and rules that are no longer `used`. Call this at the end of each scan.

@@ -10,10 +10,10 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::tracked::Tracked;
+use super::tracked::{KEPT_UNUSED, Tracked};
 use super::{Observation, Timeline, Topic};
 use crate::access::trust::Callers;
-use crate::access::{Entrance, Gain, Permit, PrincipalAccess};
+use crate::access::{Entrance, Gain, Permit};
 use crate::model::{
     AccountId, Confidence, Principal, PrincipalKey, PrincipalKind, Source, is_default,
 };
@@ -26,6 +26,8 @@ pub(crate) struct IamAccess {
     /// The roles and users that are or can become admin. Those who can assume a new one have not
     /// gained a permission, and whatever made it lead to admin has its own finding.
     pub targets: BTreeSet<Principal>,
+    #[serde(skip_serializing_if = "is_default")]
+    former_targets: BTreeMap<Principal, FormerTarget>,
     /// The accounts whose identity policies have been read. The first reading is the baseline.
     accounts: BTreeMap<AccountId, AccountReading>,
     /// The sources of the cluster that have been read. What the first reading of one shows is no
@@ -69,11 +71,22 @@ pub(crate) struct IamGain {
 /// whether that is certain. A certain step is listed both ways, so that more is always a superset.
 type Steps = BTreeSet<(Option<Principal>, bool)>;
 
-/// What decides whether a gain is a change, apart from the readings.
-pub(super) struct Exemptions<'a> {
-    pub is_trusted_writer: &'a dyn Fn(&Principal) -> bool,
+/// A role or user that used to lead to admin.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct FormerTarget {
+    until: Timestamp,
+    /// Those whose step to it was accepted.
+    holders: BTreeSet<PrincipalKey>,
+}
+
+/// What the cluster's other changes say about a gain.
+pub(super) struct OtherFacts<'a> {
+    /// Whether the holder is a trusted writer, or is accepted as cluster admin.
+    pub is_exempt: &'a dyn Fn(&Principal) -> bool,
     /// Whether this scan found that the role's trust policy admits more. That is a change already.
     pub is_newly_trusting: &'a dyn Fn(&PrincipalKey) -> bool,
+    /// Whether an open change has cut off a target, which may therefore come back.
+    pub has_open_loss: bool,
 }
 
 /// What one scan shows, apart from the gains.
@@ -81,7 +94,8 @@ struct Sight<'a> {
     seen: Observation<'a>,
     targets: BTreeSet<&'a Principal>,
     sources: BTreeSet<Source>,
-    /// Whether the search for routes had to stop, so that a target may be missing.
+    /// Whether a target may be missing, because the search for routes had to stop, or because an
+    /// open change has cut the target off.
     is_cut_short: bool,
 }
 
@@ -102,6 +116,12 @@ impl IamGain {
             steps,
             sources,
         }
+    }
+
+    /// Lists the principals that the holder can take over or assume, and could not with `before`.
+    pub(crate) fn new_targets(&self, before: Option<&Self>) -> BTreeSet<&Principal> {
+        let new = self.steps.iter().filter(|step| !before.is_some_and(|it| it.steps.contains(step)));
+        new.filter_map(|(target, _)| target.as_ref()).collect()
     }
 
     /// An administrator can give itself any step, so no step is new for one.
@@ -174,12 +194,12 @@ impl IamAccess {
     pub(super) fn observe(
         &mut self,
         seen: Observation<'_>,
-        exemptions: &Exemptions<'_>,
+        others: &OtherFacts<'_>,
         sequence: &mut u64,
         timeline: &mut Timeline,
     ) {
         let (targets, gains) = seen.routes.steps_towards_admin();
-        let is_cut_short = seen.routes.limits().any(|limit| limit.kind.may_hide_a_route());
+        let is_cut_short = others.has_open_loss || seen.routes.limits().any(|limit| limit.kind.may_hide_a_route());
         let sight = Sight { seen, targets, sources: sources_read(seen), is_cut_short };
         let mut readings = self.usable_readings(&sight);
         if readings.is_empty() {
@@ -190,6 +210,7 @@ impl IamAccess {
         let gains = gains.into_iter().filter(|gain| !(gain.lacks_source && has_had_rbac));
         let gains = gains.into_group_map_by(|gain| gain.holder.key());
         let mut changed = BTreeSet::new();
+        self.record_former_targets(&sight);
 
         let is_gone = |key: &PrincipalKey, known: &mut Tracked<IamGain>| {
             known.latest().is_none_or(|last| {
@@ -206,7 +227,7 @@ impl IamAccess {
         }
         for (_, own) in gains.iter().sorted_by_key(|(key, _)| *key) {
             if readings.contains_key(&own[0].holder.account)
-                && let Some(what) = self.compare(own, &sight, exemptions, sequence)
+                && let Some(what) = self.compare(own, &sight, others, sequence)
             {
                 changed.insert(own[0].holder.account);
                 timeline.record(seen.at, Topic::Note, &what);
@@ -224,8 +245,24 @@ impl IamAccess {
         if self.sources.is_subset(&sight.sources) && !is_cut_short {
             self.targets.clear();
         }
+        self.former_targets.retain(|target, former| {
+            !sight.targets.contains(target) && seen.at.duration_since(former.until) < KEPT_UNUSED
+        });
         self.targets.extend(sight.targets.into_iter().cloned());
         self.sources.extend(sight.sources);
+    }
+
+    /// Notes who had an accepted step to each target that this scan does not find.
+    fn record_former_targets(&mut self, sight: &Sight<'_>) {
+        for target in self.targets.iter().filter(|target| !sight.targets.contains(target)) {
+            let step = (Some(target.clone()), false);
+            let holders = self.holders.iter().filter(|(_, known)| {
+                known.accepted.as_ref().is_some_and(|accepted| accepted.steps.contains(&step))
+            });
+            let holders = holders.map(|(key, _)| key.clone()).collect();
+            let former = FormerTarget { until: sight.seen.at, holders };
+            self.former_targets.insert(target.clone(), former);
+        }
     }
 
     /// Records the steps of one holder. Returns a line for the timeline if it gained one.
@@ -233,7 +270,7 @@ impl IamAccess {
         &mut self,
         gains: &[Gain],
         sight: &Sight<'_>,
-        exemptions: &Exemptions<'_>,
+        others: &OtherFacts<'_>,
         sequence: &mut u64,
     ) -> Option<String> {
         let holder = &gains.first()?.holder;
@@ -241,7 +278,10 @@ impl IamAccess {
             !sight.sources.is_subset(&self.sources) || !self.has_baseline(holder.account);
         let is_explained = |gain: &&Gain| {
             let is_new_target = |target: &Principal| {
-                !self.targets.contains(target) || (exemptions.is_newly_trusting)(&target.key())
+                let former = self.former_targets.get(target);
+                (!self.targets.contains(target)
+                    && former.is_none_or(|former| former.holders.contains(&holder.key())))
+                    || (others.is_newly_trusting)(&target.key())
             };
             is_first || gain.through.as_ref().is_some_and(is_new_target)
         };
@@ -272,9 +312,7 @@ impl IamAccess {
         let now = IamGain::new(newest, steps, sources);
         let goes_further = !is_baseline && known.latest().is_none_or(|last| now.exceeds(last));
         let what = format!("{} gained the permission to {}", holder.short(), now.action);
-        let is_exempt = (exemptions.is_trusted_writer)(holder)
-            || sight.seen.access.get(&holder.key()).is_some_and(PrincipalAccess::is_admin);
-        let is_accepted = is_baseline || (is_exempt && known.open.is_none());
+        let is_accepted = is_baseline || ((others.is_exempt)(holder) && known.open.is_none());
         known.observe(now, is_accepted, IamGain::exceeds, (sight.seen.at, sequence));
         goes_further.then_some(what)
     }

@@ -8,6 +8,7 @@
 //! edits.
 
 mod accepted;
+mod accepted_rbac;
 mod admission;
 mod assumers;
 mod bindings;

@@ -1,5 +1,7 @@
 //! Compares one scan's readings with the accepted access, and notes what the logs must explain.
 
+use std::collections::BTreeSet;
+
 use jiff::{SignedDuration, Timestamp};
 
 use super::accepted::ModeChange;
@@ -13,8 +15,8 @@ use crate::model::PrincipalKey;
 
 impl Changes {
     /// Compares one scan's readings with the accepted access. Call [`Self::replay`] next, to add
-    /// what the logs show.
-    pub(crate) fn observe(&mut self, seen: Observation<'_>) {
+    /// what the logs show. Returns the open changes that turn out to be declared or routine.
+    pub(crate) fn observe(&mut self, seen: Observation<'_>) -> BTreeSet<Topic> {
         let is_unused_aws_grant = |key: &PrincipalKey| {
             self.accepted.get(key).is_some_and(|recorded| recorded.is_unused_aws_grant(seen))
         };
@@ -25,9 +27,9 @@ impl Changes {
             field_manager =
                 self.timeline.revisions.last().and_then(|revision| revision.author.clone());
         }
-        self.observe_mode(seen);
+        let mut explained = BTreeSet::from_iter(self.observe_mode(seen).then_some(Topic::Mode));
         if seen.cluster.entries.live().is_ok() {
-            self.observe_principals(seen, field_manager.as_ref());
+            explained.extend(self.observe_principals(seen, field_manager.as_ref()));
             self.replay.entries.observe(seen.cluster);
             self.presence.observe(seen);
         }
@@ -37,9 +39,11 @@ impl Changes {
         }
         self.oidc.observe(seen, &mut self.sequence, &mut self.timeline);
         observe_sign_in(&mut self.admissions, &mut self.timeline, seen);
+        explained
     }
 
-    fn observe_mode(&mut self, seen: Observation<'_>) {
+    /// Returns whether the open change of mode turns out to be declared.
+    fn observe_mode(&mut self, seen: Observation<'_>) -> bool {
         let last_mode = self.last_mode();
         let mode = seen.access.mode;
         if mode != last_mode {
@@ -51,9 +55,12 @@ impl Changes {
             let trust = TrustCheck::after(self.mode.take().map(|open| open.trust), between);
             self.mode = Some(ModeChange { from, to: mode, seen_at: seen.at, author: None, trust });
         }
-        if mode == self.accepted_mode || seen.declared.and_then(Declared::mode) == Some(mode) {
+        let is_declared = seen.declared.and_then(Declared::mode) == Some(mode);
+        let was_open = self.mode.is_some() && mode == last_mode;
+        if mode == self.accepted_mode || is_declared {
             self.accept_mode();
         }
+        was_open && is_declared
     }
 
     /// Returns the time between the last reading and this one, in which `log` should show the

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use jiff::Timestamp;
+use itertools::Itertools;
 
 use super::accepted::log_of;
 use super::progress::entries::ReplacedEntry;
@@ -14,52 +14,59 @@ use super::{
 };
 use crate::access::{Access, Admin, Difference, RbacIndex, Via};
 use crate::drift::declared::Declared;
-use crate::model::{Author, Mode, PrincipalKey, Source};
+use crate::model::{Author, Mode, Principal, PrincipalKey, Source};
 
 impl Changes {
     /// `field_manager` is the writer that aws-auth itself names, if this scan found aws-auth
-    /// edited. It stands as the author until a log names a better one.
+    /// edited. It stands as the author until a log names a better one. Returns the open changes
+    /// that turn out to be explained.
     pub(super) fn observe_principals(
         &mut self,
         seen: Observation<'_>,
         field_manager: Option<&Author>,
-    ) {
+    ) -> BTreeSet<Topic> {
+        self.observe_admin_subjects(seen);
         let present = seen.access.principals().map(|who| who.principal.key());
         let known = self.accepted.keys().chain(self.principals.keys()).cloned();
-        for key in present.chain(known).collect::<BTreeSet<_>>() {
-            self.observe_principal(&key, seen, field_manager);
-        }
+        let mut keys = Vec::from_iter(present.chain(known).collect::<BTreeSet<_>>());
+        // A group's members come before those who join it, who inherit its open changes.
+        keys.sort_by_cached_key(|key| {
+            let groups = seen.access.get(key).map(|who| who.configured().1.groups);
+            self.accepted.get(key).map(|access| &access.grant.groups) != groups.as_ref()
+        });
+        keys.retain(|key| self.observe_principal(key, seen, field_manager));
+
         let mode = seen.access.mode;
         if self.entries_seen_in.replace(mode) == Some(Mode::ConfigMap) && mode.uses_entries() {
-            self.mark_creator(seen.at);
+            self.mark_creator(seen);
         }
         self.saw_rows |= seen.access.complete().is_ok();
         self.saw_rbac |= seen.access.complete().is_ok() && seen.access.rbac.is_some();
         let recorded =
             self.accepted.values().chain(self.principals.values().flat_map(|change| &change.now));
-        self.bindings.retain(&recorded.flat_map(|access| &access.bindings).flatten().collect());
+        self.bindings.retain(&recorded.flat_map(RecordedAccess::stored_bindings).collect());
+        keys.into_iter().map(Topic::Principal).collect()
     }
 
-    /// Compares three versions of one principal's access: `before` is the accepted one, `last` is
-    /// what the last scan saw, and `now` is what this scan sees.
+    /// Returns what the last scan saw of a principal.
+    fn last_seen(&self, key: &PrincipalKey) -> Option<&RecordedAccess> {
+        self.principals.get(key).map_or(self.accepted.get(key), |change| change.now.as_ref())
+    }
+
+    /// Records one principal's access, unless it is too early to judge it. Returns whether its open
+    /// change turns out to be explained.
     fn observe_principal(
         &mut self,
         key: &PrincipalKey,
         seen: Observation<'_>,
         field_manager: Option<&Author>,
-    ) {
-        let mut before = self.accepted.get(key).cloned();
-        let last =
-            self.principals.get(key).map_or_else(|| before.clone(), |change| change.now.clone());
+    ) -> bool {
+        let last = self.last_seen(key).cloned();
         let last = last.as_ref();
-        let who = seen.access.get(key);
-        let recorded = who
-            .map(|who| RecordedAccess::of(who, [last, before.as_ref()], seen, &mut self.bindings));
+        let earlier = [last, self.accepted.get(key)];
+        let recorded =
+            seen.access.get(key).map(|who| RecordedAccess::of(who, earlier, seen, &mut self.bindings));
         let now = recorded.as_ref();
-        let Some(principal) = now.or(last).or(before.as_ref()).map(|known| known.principal.clone())
-        else {
-            return;
-        };
         let is_same_grant = RecordedAccess::same_grant(last, now);
         if let Some(entry) = last.filter(|last| last.via == Via::AccessEntry && !is_same_grant) {
             let until = seen.cluster.read_by(Source::AccessEntries).unwrap_or(seen.at);
@@ -69,88 +76,161 @@ impl Changes {
                 .record_replaced(key, ReplacedEntry { grant: entry.grant.clone(), since, until });
         }
         if !is_same_grant && !self.may_be_unread(last, now, seen) {
-            self.accept_if_proved(key, seen.at);
-            before = self.accepted.get(key).cloned();
+            self.accept_if_proved(key, seen);
         }
-        let before = before.as_ref();
         // Nothing is a change in a baseline, and nothing is decided while a source that could
         // explain the difference is unread.
         if self.is_baseline(key, now, seen) {
             self.accept(key, recorded);
-            return;
+            return false;
         }
-        if self.may_be_unread(last, now, seen) || routine::may_be_routine(before, now, seen) {
-            return;
+        if self.may_be_unread(last, now, seen)
+            || routine::may_be_routine(self.accepted.get(key), now, seen)
+        {
+            return false;
         }
+        self.catch_up_on_rbac(key, seen);
+        self.compare(key, recorded, seen, field_manager)
+    }
 
+    /// Compares three versions of one principal's access: `before` is the accepted one, `last` is
+    /// what the last scan saw, and `now` is what this scan sees. Returns whether the open change
+    /// turns out to be explained.
+    fn compare(
+        &mut self,
+        key: &PrincipalKey,
+        recorded: Option<RecordedAccess>,
+        seen: Observation<'_>,
+        field_manager: Option<&Author>,
+    ) -> bool {
+        let (before, last) = (self.accepted.get(key).cloned(), self.last_seen(key).cloned());
+        let (before, last, now) = (before.as_ref(), last.as_ref(), recorded.as_ref());
+        let Some(principal) = now.or(last).or(before).map(|known| known.principal.clone()) else {
+            return false;
+        };
         let rbac = seen.access.rbac.as_ref();
         // `step` is the difference from the last scan, and `total` is that from the accepted
         // access.
-        let step = self.difference(last, now, rbac);
-        let total = self.difference(before, now, rbac);
-        let moved = !step.is_equivalent();
+        let mut step = self.difference(last, now, rbac);
+        let mut total = self.difference(before, now, rbac);
         let log = log_of(last, now, seen.access.mode);
         let between = log.and_then(|log| self.interval_since_last_reading(log, seen));
         let author = field_manager.filter(|_| log == Some(Log::AuditLog)).cloned();
         if let Some(what) = self.describe_step(last, now, &step, rbac) {
             let topic = Topic::Principal(key.clone());
             self.await_author(Some(topic.clone()), between, seen.at);
-            self.timeline.record_with(
-                seen.at,
-                topic,
-                &format!("{principal}: {what}"),
-                author.clone(),
-            );
+            let what = format!("{principal}: {what}");
+            self.timeline.record_with(seen.at, topic, &what, author.clone());
         }
-        let via = |recorded: Option<&RecordedAccess>| recorded.map(|recorded| recorded.via);
+
         // Access that was lost only through IAM is not a change. The rules `principal-deleted` and
         // `principal-recreated` report it.
-        let is_gone_from_iam = is_same_grant
+        let is_gone_from_iam = log.is_none()
             && RecordedAccess::in_effect(last).is_some()
             && RecordedAccess::in_effect(now).is_none();
-        let is_declared = |declared: &Declared| {
-            can_be_declared(before, now, &total)
-                && declared.explains(&principal, who, via(before), seen.access)
-        };
-        let open = self.principals.get_mut(key);
-        if total.is_equivalent()
-            || is_gone_from_iam
-            || routine::is_routine(RecordedAccess::in_effect(before), now, &total, seen)
-        {
-            let admin_was_known = before.is_none_or(|before| before.admin != Admin::Unknown);
-            self.accept(
-                key,
-                if admin_was_known { self.unknown_admin_as_no(recorded) } else { recorded },
-            );
-        } else if seen.declared.is_some_and(is_declared) {
-            self.accept(key, recorded);
-        } else if !moved && let Some(change) = open {
-            // The open change is still the same, so it keeps its time and author.
-            change.now = recorded;
-        } else {
-            // The sequence number rises, and sends a new alert, only if the access has moved
-            // further from the accepted access.
-            let is_further =
-                (step.may_gain() && total.may_gain()) || (step.may_lose() && total.may_lose());
-            let sequence =
-                self.principals.get(key).filter(|_| !is_further).map(|change| change.sequence);
-            self.sequence = self.sequence.saturating_add(sequence.is_none().into());
-            let wiped = now.is_none() && via(before) == Some(Via::AwsAuth) && is_wiped(seen.access);
-            let change = PrincipalChange {
-                principal,
-                before: before.cloned(),
-                now: recorded,
-                seen_at: seen.at,
-                author,
-                trust: TrustCheck::after(
-                    self.principals.remove(key).map(|open| open.trust),
-                    between,
-                ),
-                kind: if wiped { ChangeKind::AwsAuthWiped } else { ChangeKind::Ordinary },
-                sequence: sequence.unwrap_or(self.sequence),
-            };
-            self.principals.insert(key.clone(), change);
+        if total.is_equivalent() || is_gone_from_iam {
+            self.accept_seen(key, recorded, seen);
+            return false;
         }
+        let open = self.principals.remove(key);
+        if self.accept_mapping_if_explained(&principal, now, seen) {
+            let last = now.map(|now| self.with_rbac_of(last, now, seen));
+            step = self.difference(last.as_ref(), now, rbac);
+            total = self.difference(self.accepted.get(key), now, rbac);
+        }
+        let before = self.accepted.get(key).cloned();
+        if total.is_equivalent()
+            || routine::is_routine(RecordedAccess::in_effect(before.as_ref()), now, &total, seen)
+        {
+            self.accept_seen(key, recorded, seen);
+            return open.is_some() && log.is_none();
+        }
+
+        let is_in_mapping = !RecordedAccess::same_grant(before.as_ref(), now);
+        let change = match open {
+            // The open change is still the same, so it keeps its time and author.
+            Some(open) if step.is_equivalent() => PrincipalChange {
+                before,
+                now: recorded,
+                author: open.author.filter(|_| is_in_mapping),
+                trust: open.trust.filter(|_| is_in_mapping),
+                ..open
+            },
+            open => {
+                // The sequence number rises, and sends a new alert, only if the access has moved
+                // further from the accepted access.
+                let is_further =
+                    (step.may_gain() && total.may_gain()) || (step.may_lose() && total.may_lose());
+                let sequence = open.as_ref().filter(|_| !is_further).map(|open| open.sequence);
+                self.sequence = self.sequence.saturating_add(sequence.is_none().into());
+                let had_row = before.as_ref().is_some_and(|before| before.via == Via::AwsAuth);
+                let wiped = now.is_none() && had_row && is_wiped(seen.access);
+                let between = between.filter(|_| is_in_mapping);
+                PrincipalChange {
+                    principal,
+                    before,
+                    now: recorded,
+                    seen_at: seen.at,
+                    author: author.filter(|_| is_in_mapping),
+                    trust: TrustCheck::after(open.map(|open| open.trust), between),
+                    kind: if wiped { ChangeKind::AwsAuthWiped } else { ChangeKind::Ordinary },
+                    sequence: sequence.unwrap_or(self.sequence),
+                }
+            }
+        };
+        self.principals.insert(key.clone(), change);
+        false
+    }
+
+    /// Accepts what this scan sees. The accepted RBAC stays if RBAC is unread, or if the mapping
+    /// has no effect, because the scan has then not compared it.
+    fn accept_seen(
+        &mut self,
+        key: &PrincipalKey,
+        mut now: Option<RecordedAccess>,
+        seen: Observation<'_>,
+    ) {
+        let before = self.accepted.get(key);
+        let admin_was_known = before.is_none_or(|before| before.admin != Admin::Unknown);
+        if seen.access.rbac.is_none() || RecordedAccess::in_effect(now.as_ref()).is_none() {
+            let before = before.cloned();
+            now = now.map(|now| self.with_rbac_of(before.as_ref(), &now, seen));
+        }
+        self.accept(key, if admin_was_known { self.unknown_admin_as_no(now) } else { now });
+    }
+
+    /// Accepts the principal's mapping, and not its RBAC, if the mapping is declared, routine or
+    /// equivalent to the accepted one. Returns whether it did.
+    fn accept_mapping_if_explained(
+        &mut self,
+        principal: &Principal,
+        now: Option<&RecordedAccess>,
+        seen: Observation<'_>,
+    ) -> bool {
+        let key = &principal.key();
+        let before = self.accepted.get(key).cloned();
+        let before = before.as_ref();
+        let worked = RecordedAccess::in_effect(before);
+        if RecordedAccess::same_grant(worked, now) {
+            return false;
+        }
+        let mapping = now.map(|now| self.with_rbac_of(before, now, seen));
+        let difference = self.difference(before, mapping.as_ref(), seen.access.rbac.as_ref());
+        let is_declared = |declared: &Declared| {
+            let was = before.map(|before| before.via);
+            can_be_declared(before, now, &difference)
+                && declared.explains(principal, seen.access.get(key), was, seen.access)
+        };
+        if seen.declared.is_some_and(is_declared) {
+            self.accept(key, mapping);
+        } else if difference.is_equivalent()
+            || routine::is_routine(worked, mapping.as_ref(), &difference, seen)
+        {
+            self.accept(key, self.unknown_admin_as_no(mapping));
+        } else {
+            return false;
+        }
+        true
     }
 
     /// Describes for the timeline what happened since the last scan. Returns `None` if nothing did.
@@ -234,15 +314,18 @@ impl Changes {
                 || (needs_rbac && seen.access.rbac.is_none()))
     }
 
-    /// Marks the only new admin as the probable creator of the cluster. When access entries are
-    /// turned on, EKS makes one for the creator, who was already an admin without any visible
-    /// mapping.
-    fn mark_creator(&mut self, at: Timestamp) {
-        let mut new_admins = self.principals.values_mut().filter(|change| {
-            change.seen_at == at && change.now.as_ref().is_some_and(RecordedAccess::is_like_creator)
-        });
-        if let (Some(only), None) = (new_admins.next(), new_admins.next()) {
-            only.kind = ChangeKind::EntriesEnabled;
+    /// Marks the only admin entry as that of the cluster's probable creator. When access entries
+    /// are turned on, EKS makes one for the creator, who was already an admin without any visible
+    /// mapping. A second admin entry might be the creator's too, even if it changes no access.
+    fn mark_creator(&mut self, seen: Observation<'_>) {
+        let with_entries = seen.access.principals().filter(|who| who.entry.is_some());
+        let admins = with_entries.filter(|who| who.configured().1.is_admin_outright());
+        if let Ok(only) = admins.exactly_one()
+            && let Some(change) = self.principals.get_mut(&only.principal.key())
+            && change.seen_at == seen.at
+            && change.now.as_ref().is_some_and(RecordedAccess::is_like_creator)
+        {
+            change.kind = ChangeKind::EntriesEnabled;
         }
     }
 }

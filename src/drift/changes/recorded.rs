@@ -33,6 +33,10 @@ pub(crate) struct RecordedAccess {
     /// This is `None` until a scan has read enough to say whether there is a route.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub route: Option<RouteToAdmin>,
+    /// If a new grant was accepted while RBAC was unread, this is the earlier access. Its RBAC is
+    /// still the accepted one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) earlier: Option<Box<Self>>,
 }
 
 /// The most certain route to admin inside Kubernetes. Routes through IAM roles are left out,
@@ -47,7 +51,7 @@ pub(crate) enum RouteToAdmin {
 impl RouteToAdmin {
     /// `earlier` is the route that was last recorded for the same grant. It stands while RBAC is
     /// unread.
-    fn of(
+    pub(super) fn of(
         escalation: &Escalation,
         rbac: Option<&RbacIndex>,
         earlier: Option<Self>,
@@ -105,9 +109,7 @@ impl RecordedAccess {
         let is_standard = who.is_standard(&grant);
         let grant = shortened(grant);
         let earlier = || earlier.into_iter().flatten();
-        let same_names = earlier().find(|past| {
-            past.grant.username == grant.username && past.grant.groups == grant.groups
-        });
+        let same_names = earlier().find(|past| past.has_names_of(&grant));
         let admin = match (admin, rbac) {
             (Admin::Unknown, None) => same_names
                 .filter(|past| !past.grant.is_admin_outright())
@@ -147,7 +149,23 @@ impl RecordedAccess {
             made_by_aws,
             validity,
             bindings,
+            earlier: None,
         }
+    }
+
+    /// Whether both grants have the same username and groups, and therefore the same bindings.
+    pub(super) fn has_names_of(&self, grant: &Grant) -> bool {
+        self.grant.username == grant.username && self.grant.groups == grant.groups
+    }
+
+    /// Returns the record that holds this access's RBAC, or `None` if RBAC was never read for it.
+    pub(super) fn with_rbac(&self) -> Option<&Self> {
+        self.earlier.as_deref().or(self.bindings.as_ref().map(|_| self))
+    }
+
+    /// Lists the keys that the record needs in the [`BindingStore`].
+    pub(super) fn stored_bindings(&self) -> impl Iterator<Item = &Digest> {
+        self.earlier.as_deref().into_iter().chain([self]).flat_map(|it| &it.bindings).flatten()
     }
 
     /// Returns `None` if the principal has no access, even if a mapping without effect remains.
@@ -163,6 +181,10 @@ impl RecordedAccess {
 
     pub(crate) fn is_admin(&self) -> bool {
         self.admin == Admin::Yes
+    }
+
+    pub(crate) fn leads_to_admin(&self) -> bool {
+        self.is_admin() || self.route > Some(RouteToAdmin::None)
     }
 
     /// Whether this looks like the entry that EKS makes for a cluster's creator.
@@ -199,7 +221,8 @@ impl RecordedAccess {
         let sides = [before, now].map(Self::in_effect);
         let Some(either) = sides[0].or(sides[1]) else { return Difference::default() };
         let mut difference = Difference::default();
-        if !Self::same_grant(sides[0], sides[1]) {
+        let is_same_grant = Self::same_grant(sides[0], sides[1]);
+        if !is_same_grant {
             let rbac = sides.map(|side| Some(store.index(side?.bindings.as_ref()?, today)));
             let [before, now] = [0, 1].map(|side| {
                 let recorded = sides[side]?;
@@ -207,15 +230,22 @@ impl RecordedAccess {
                 Some(GrantWithRbac { grant: &recorded.grant, rbac, is_admin: recorded.is_admin() })
             });
             difference = Difference::over_time(&either.principal, before, now);
-        } else if let [Some(before), Some(now)] = sides
+        }
+        if let [Some(before), Some(now)] = sides
             && !before.is_admin()
             && !now.is_admin()
             && let Some((old, new)) = before.bindings.as_ref().zip(now.bindings.as_ref())
             && old != new
         {
-            let [old, new] = [old, new].map(|names| store.bound(names));
-            let [old, new] = [&old, &new].map(|bound| GrantPermissions::new(&now.grant, bound));
-            difference = Difference::of_rights(new.beyond(&old));
+            let shared =
+                (!is_same_grant).then(|| store.held_by(new, &now.principal, &before.grant, today));
+            let added = store.added(old, shared.as_ref().unwrap_or(new));
+            if !added.is_empty() {
+                let had = store.bound(old);
+                let had = GrantPermissions::new(&before.grant, &had);
+                difference =
+                    difference.with_rights(GrantPermissions::of_bindings(&added).beyond(&had));
+            }
         }
         let [old_route, new_route] = sides.map(|side| side?.route);
         // With no earlier route on record, only a wider grant shows that one is new.

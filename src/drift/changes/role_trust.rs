@@ -20,6 +20,10 @@ pub(crate) struct RoleTrust {
     /// With it, a scan that does not read the organization compares the policies in the same way.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) organization: Option<Organization>,
+    /// When the role stopped leading to the cluster. A wider policy is no finding until it does
+    /// again.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unused_since: Option<Timestamp>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

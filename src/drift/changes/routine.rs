@@ -4,7 +4,7 @@
 use jiff::Timestamp;
 
 use super::{Observation, RecordedAccess};
-use crate::access::{Difference, Right, StandardGrant, Via};
+use crate::access::{Difference, Existence, Right, StandardGrant, Via};
 use crate::model::{AUDITOR_GROUP, AccessPolicy};
 use crate::parse::aws_auth::DataKey;
 
@@ -31,17 +31,18 @@ pub(super) fn is_routine(
     let Some(now) = now else {
         return before.is_none_or(|before| before.is_unused_aws_grant(seen));
     };
-    let Some(standard) = seen.access.get(&now.principal.key()).and_then(|who| who.standard) else {
-        return false;
-    };
+    let Some(who) = seen.access.get(&now.principal.key()) else { return false };
+    let Some(standard) = who.standard else { return false };
     let extras = |recorded: &RecordedAccess| standard.extras(&now.principal, &recorded.grant);
     let is_expected = match standard {
         StandardGrant::ServiceLinked if now.via == Via::AccessEntry => true,
         _ if before.is_some() && difference.route_gained => false,
         // A service-linked role's row must stay the same, because RBAC may give another username
         // more. Its bindings may grow, because EMR and Batch get a Role in each of their
-        // namespaces.
-        StandardGrant::ServiceLinked => before.is_none_or(|before| before.grant == now.grant),
+        // namespaces. A row has no path, so only IAM can show that a new one is a service's.
+        StandardGrant::ServiceLinked => {
+            before.map_or(who.true_arn().has_service_path(), |before| before.grant == now.grant)
+        }
         _ if difference
             .rights_gained()
             .is_some_and(|rights| rights.iter().any(|right| right != Right::Read)) =>
@@ -49,8 +50,10 @@ pub(super) fn is_routine(
             false
         }
         StandardGrant::Auditor => {
-            let policies = before.map(|before| before.grant.policies.clone()).unwrap_or_default();
-            now.grant.groups.contains(AUDITOR_GROUP) && now.grant.policies == policies
+            // `onboard` creates the entry first, and then associates the policy.
+            before.is_none()
+                || now.grant.groups.contains(AUDITOR_GROUP)
+                || now.grant.policies.contains(&AccessPolicy::auditor_view())
         }
         StandardGrant::Node | StandardGrant::ClusterRole | StandardGrant::Capability => true,
     };
@@ -72,6 +75,10 @@ pub(super) fn may_be_routine(
     match (before, now) {
         (Some(only), None) | (None, Some(only)) if only.is_admin() => false,
         (Some(before), None) => before.grant.is_for_nodes() && node_lists.is_none(),
+        (None, Some(now)) if now.principal.is_service_linked() => {
+            let who = seen.access.get(&now.principal.key());
+            now.via == Via::AwsAuth && who.is_some_and(|who| who.existence == Existence::Undecided)
+        }
         (None, Some(now)) if !now.made_by_aws => {
             let RecordedAccess { principal, grant, .. } = now;
             let is_missed_by =

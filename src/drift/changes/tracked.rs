@@ -1,7 +1,11 @@
 //! Holds the accepted form of one fact, and any open change from it.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
+
+/// After a role has stopped leading to the cluster, what was accepted about it is kept this long,
+/// in case it comes back.
+pub(super) const KEPT_UNUSED: SignedDuration = SignedDuration::from_hours(90 * 24);
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Tracked<T> {

@@ -1,5 +1,7 @@
 //! Reports a principal that gained an IAM permission which leads to admin.
 
+use itertools::Itertools;
+
 use crate::drift::changes::{Changes, IamGain, OpenChange};
 use crate::model::{Confidence, Evidence, Severity, Source};
 use crate::rules::{FindingBuilder, RuleContext, command};
@@ -7,11 +9,11 @@ use crate::rules::{FindingBuilder, RuleContext, command};
 pub(super) const TAG: &str = "iam-permission";
 
 pub(super) fn findings(cx: &RuleContext<'_>, changes: &Changes) -> Vec<FindingBuilder> {
-    let open = changes.iam.holders.values().filter_map(|known| known.open.as_ref());
-    open.map(|change| finding(cx, change)).collect()
+    let holders = changes.iam.holders.values();
+    holders.filter_map(|it| Some(finding(cx, it.accepted.as_ref(), it.open.as_ref()?))).collect()
 }
 
-fn finding(cx: &RuleContext<'_>, change: &OpenChange<IamGain>) -> FindingBuilder {
+fn finding(cx: &RuleContext<'_>, accepted: Option<&IamGain>, change: &OpenChange<IamGain>) -> FindingBuilder {
     let IamGain { holder, action, permits, conditions, confidence, .. } = &change.now;
     let what = if change.now.is_administrator {
         format!("became an administrator of account {}", holder.account)
@@ -19,7 +21,13 @@ fn finding(cx: &RuleContext<'_>, change: &OpenChange<IamGain>) -> FindingBuilder
         "gained a way to admin through IAM".to_owned()
     };
     let can = if confidence.is_some() { "can" } else { "may be able to" };
-    let facts = permits.iter().chain(conditions);
+    // The words describe one step, and `ack` accepts them all.
+    let targets = change.now.new_targets(accepted);
+    let all = (targets.len() > 1).then(|| {
+        let names = targets.iter().map(|target| target.short()).join(", ");
+        format!("in all, it has gained a way to use {names}")
+    });
+    let facts = permits.iter().chain(conditions).chain(&all);
     FindingBuilder::new(
         format!("{} {what}: it {can} {action}", holder.short()),
         command::or_acknowledge(

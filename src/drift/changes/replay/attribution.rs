@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use crate::drift::changes::effects::{Effect, Effects, Interval, ReplayInputs};
 use crate::drift::changes::logs::{Log, before};
 use crate::drift::changes::progress::PendingAuthor;
-use crate::drift::changes::{Changes, Topic};
+use crate::drift::changes::{Changes, RecordedAccess, Topic};
 use crate::model::{Author, AuthorSource};
 
 /// If the log cannot be read for this long, the change is left without an author.
@@ -95,6 +95,8 @@ impl Changes {
                 .principals
                 .get_mut(key)
                 .filter(|change| change.seen_at == seen_at)
+                // The author of a row or entry is not the author of a change to RBAC.
+                .filter(|it| !RecordedAccess::same_grant(it.before.as_ref(), it.now.as_ref()))
                 .map(|change| &mut change.author),
             Some(Topic::Note) => None,
         };

@@ -63,7 +63,7 @@ impl Changes {
         // of EKS's usernames.
         let is_standard = is_call
             || StandardGrant::Node.covers(principal, grant)
-            || (principal.is_service_linked()
+            || (inputs.as_in_iam(principal).has_service_path()
                 && StandardGrant::ServiceLinked.covers(principal, grant));
         if write.writer.is_eks && is_standard && !effective.is_admin() {
             return;

@@ -3,12 +3,10 @@
 
 use std::collections::BTreeSet;
 
-use jiff::Timestamp;
-
 use crate::access::{Admin, Effective, Escalation};
 use crate::drift::changes::effects::{Effect, Effects, Interval, ReplayInputs};
 use crate::drift::changes::trust_check::{AcceptedEarly, TrustCheck};
-use crate::drift::changes::{ChangeKind, Changes, Log, PrincipalChange, RecordedAccess, Topic};
+use crate::drift::changes::{ChangeKind, Changes, Log, Observation, PrincipalChange, RecordedAccess, Topic};
 use crate::model::PrincipalKey;
 
 impl Changes {
@@ -61,7 +59,12 @@ impl Changes {
             if self.replay.is_complete(*log, *until)
                 && self.replay.is_complete(Log::AuditLog, *until)
             {
-                self.accept_trusted(topic, inputs.seen.at);
+                self.accept_trusted(topic, inputs.seen);
+            } else if let Topic::Principal(key) = topic
+                && self.trusted_part(key, inputs.seen).is_some_and(|(_, is_whole)| !is_whole)
+            {
+                // The alert about RBAC must not wait for the log.
+                self.accept_if_proved(key, inputs.seen);
             }
         }
         (all.into_iter().map(|(topic, _)| topic).collect(), is_waiting)
@@ -73,7 +76,7 @@ impl Changes {
     pub(in crate::drift::changes) fn accept_if_proved(
         &mut self,
         key: &PrincipalKey,
-        at: Timestamp,
+        seen: Observation<'_>,
     ) {
         let Some(PrincipalChange { trust: Some(trust), before, .. }) = self.principals.get(key)
         else {
@@ -86,7 +89,7 @@ impl Changes {
                 between: trust.between,
                 before,
             });
-            self.accept_trusted(&Topic::Principal(key.clone()), at);
+            self.accept_trusted(&Topic::Principal(key.clone()), seen);
         }
     }
 
@@ -104,17 +107,37 @@ impl Changes {
         })
     }
 
-    fn accept_trusted(&mut self, topic: &Topic, at: Timestamp) {
+    /// Returns the access that the write of a row or entry explains, and whether that is all of the
+    /// open change.
+    fn trusted_part(
+        &mut self,
+        key: &PrincipalKey,
+        seen: Observation<'_>,
+    ) -> Option<(Option<RecordedAccess>, bool)> {
+        let PrincipalChange { before, now, .. } = self.principals.get(key)?.clone();
+        let mapping = now.as_ref().map(|now| self.with_rbac_of(before.as_ref(), now, seen));
+        let rest = self.difference(mapping.as_ref(), now.as_ref(), seen.access.rbac.as_ref());
+        Some((mapping, rest.is_equivalent()))
+    }
+
+    fn accept_trusted(&mut self, topic: &Topic, seen: Observation<'_>) {
         let what = if let Topic::Principal(key) = topic {
+            let Some((mapping, is_whole)) = self.trusted_part(key, seen) else { return };
             let Some(change) = self.principals.remove(key) else { return };
-            self.accept(key, self.unknown_admin_as_no(change.now));
-            format!("the change to {}", change.principal)
+            let what = format!("the change to {}", change.principal);
+            self.accept(key, self.unknown_admin_as_no(mapping));
+            if !is_whole {
+                let before = self.accepted.get(key).cloned();
+                let rest = PrincipalChange { before, author: None, trust: None, ..change };
+                self.principals.insert(key.clone(), rest);
+            }
+            what
         } else {
             self.accept_mode();
             "the change of mode".to_owned()
         };
         self.timeline.record(
-            at,
+            seen.at,
             Topic::Note,
             &format!("accepted {what}: made by a trusted writer"),
         );
