@@ -44,6 +44,13 @@ impl Existence {
         }
     }
 
+    /// Anyone can give a role the name of a service-linked one, so it must also have the service's
+    /// path. Rows and logs leave the path out, and the name has to do while IAM is unread.
+    pub(super) fn may_be_service_linked(&self, principal: &Principal) -> bool {
+        principal.is_service_linked()
+            && !matches!(self, Self::Exists(real) if !real.arn.has_service_path())
+    }
+
     pub(crate) fn is_known(&self) -> bool {
         matches!(self, Self::Exists(_) | Self::Deleted)
     }

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::template::{fill_in, for_person};
 use super::{Access, Existence, Grant, Via};
-use crate::model::{LastSignIn, Mode, Principal, SignInLog, is_searched_username};
+use crate::model::{LastSignIn, Mode, Principal, SignInLog, Snapshot, is_searched_username};
 
 /// How late a log may start and still count as covering the period. A log whose retention equals
 /// the period always starts a little late.
@@ -134,8 +134,10 @@ impl Access {
     pub(crate) fn unnamed_callers<'a>(
         &'a self,
         log: &'a SignInLog,
+        fleet: &'a Snapshot,
     ) -> impl Iterator<Item = (&'a LastSignIn, Unnamed)> {
-        log.callers.iter().filter(|(_, last)| !last.caller.is_service_linked()).filter_map(
+        let is_service = |who| Existence::of(who, None, fleet).may_be_service_linked(who);
+        log.callers.iter().filter(move |(_, last)| !is_service(&last.caller)).filter_map(
             |(key, last)| {
                 let why = match self.get(key) {
                     Some(who) if who.configured().0 != Via::MapAccounts => return None,

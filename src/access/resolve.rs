@@ -205,13 +205,8 @@ impl Access {
             let existence = (assumed.get(&key).cloned()).unwrap_or_else(|| {
                 times.existence(principal, row.is_some(), entry.as_ref(), fleet)
             });
-            // Anyone can give a role such a name, so it must also have the service's path. A row
-            // has no path, so its name has to do while IAM is unread.
-            let is_service_linked = match &existence {
-                _ if entry.is_some() => principal.has_service_path(),
-                Existence::Exists(real) => real.arn.has_service_path(),
-                _ => principal.is_service_linked(),
-            };
+            let is_service_linked = existence.may_be_service_linked(principal)
+                && (entry.is_none() || principal.has_service_path());
             let reasons = [
                 (StandardGrant::Node, self.node_uses.contains_key(&key) || is_hyperpod),
                 (StandardGrant::ServiceLinked, is_service_linked),

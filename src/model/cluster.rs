@@ -173,8 +173,7 @@ pub(crate) struct Probe {
     /// the time between the two has yet to be searched.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub log_clear: Option<(Timestamp, Timestamp)>,
-    /// Why the audit log cannot be searched, if the cause will last until someone changes the
-    /// setup.
+    /// Why this scan could not search the audit log for a copy of aws-auth.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub log_unread: Option<Unread>,
     /// If searches of the audit log are slow, this is how many seconds of log one search can cover.

@@ -14,6 +14,8 @@ pub(crate) struct SourceStatus<'a> {
     pub freshness: Freshness,
     /// When the calls that read the source began.
     pub at: Option<Timestamp>,
+    /// Whether the source answered that the thing does not exist.
+    pub is_absent: bool,
     /// Why the source was not read. A copy has such a reason too.
     pub unread: Option<&'a Unread>,
 }
@@ -21,7 +23,8 @@ pub(crate) struct SourceStatus<'a> {
 impl<'a> SourceStatus<'a> {
     fn of<T>(source: Source, reading: &'a Reading<T>) -> Self {
         let unread = reading.live().err();
-        Self { source, freshness: Freshness::of(reading), at: reading.at(), unread }
+        let is_absent = matches!(reading, Reading::Absent { .. });
+        Self { source, freshness: Freshness::of(reading), at: reading.at(), is_absent, unread }
     }
 }
 

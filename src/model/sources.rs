@@ -139,19 +139,19 @@ macro_rules! source_table {
             AuditLog {
                 label: "audit logs",
                 phrase: "the audit log in {place}",
-                gap: IsOnlyReported,
+                gap: AlertsIfRepeated,
             }
             /// A Region's CloudTrail events, for the writes to access entries.
             Cloudtrail {
                 label: "CloudTrail",
                 phrase: "CloudTrail in {place}",
-                gap: IsOnlyReported,
+                gap: AlertsIfRepeated,
             }
             /// A cluster's authenticator log, for the last use of each mapping.
             SignIns {
                 label: "authenticator log",
                 phrase: "the authenticator log in {place}",
-                gap: IsOnlyReported,
+                gap: AlertsIfRepeated,
             }
             /// The assignments, groups and users behind Identity Center's roles.
             IdentityCenter {

@@ -1,5 +1,6 @@
 //! Reports access, and trust policies, that differ from what was last accepted.
 
+mod first_edit;
 mod iam;
 mod oidc;
 
@@ -22,6 +23,7 @@ const RULE: Rule = Rule {
         Some(key) if finding.has_tag(TRUST_POLICY) => changes.accept_trust_policy(&key),
         Some(key) if finding.has_tag(iam::TAG) => changes.iam.accept(&key),
         Some(key) if finding.has_tag("") => changes.accept_where(|it| it.principal.key() == key),
+        None if finding.has_tag(first_edit::TAG) => changes.first_edit = None,
         _ => changes.oidc.accept(|tag| finding.has_tag(tag)),
     }),
     severity: Severity::Medium,
@@ -32,7 +34,8 @@ const RULE: Rule = Rule {
         a route to admin. A new OIDC \
         provider is a change too, and so is an OIDC user or group that gains admin or a route to \
         it. So is a role or user that gains an IAM permission to grant itself admin, or to assume \
-        or take over a principal that leads to admin. The finding is high if the principal gains \
+        or take over a principal that leads to admin. If aws-auth is known only from the audit log, \
+        its first logged edit is one finding for all its rows. The finding is high if the principal gains \
         admin, a route to admin, the username of a service account in `kube-system`, or a \
         reserved username while RBAC is unread. It is critical if self-managed, Karpenter or \
         hybrid nodes lose their grant. It is low if the username only went back to EKS's default, \
@@ -63,6 +66,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     of_principals
         .map(|change| finding(cx, changes, change))
         .chain(wider)
+        .chain(changes.first_edit.as_ref().map(first_edit::finding))
         .chain(oidc::findings(cx, changes))
         .chain(iam::findings(cx, changes))
         .collect()

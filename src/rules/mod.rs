@@ -61,6 +61,40 @@ pub(crate) use kit::{
     SourcesSeen, TRANSIENT,
 };
 
-/// Raise this number with each release that adds a rule or widens one. The findings that such a
-/// release adds at its first scan are sent as one digest.
+/// The rules that each release added or widened, after the first. The findings that these add at a
+/// release's first scan are sent as one digest. Add a list with each such release.
+const REVISED_RULES: [&[&str]; 3] = [
+    &[
+        "access-unused",
+        "auditor-locked-out",
+        "can-become-admin",
+        "can-rewrite-aws-auth",
+        "node-group-degraded",
+        "policy-violation",
+        "role-open-to-outsiders",
+        "role-trust-too-broad",
+        "unlisted-access",
+    ],
+    &[],
+    &[
+        "account-mapped",
+        "anonymous-access",
+        "can-become-admin",
+        "can-grant-access",
+        "can-rewrite-aws-auth",
+        "no-admin-left",
+        "policy-violation",
+        "role-open-to-outsiders",
+        "role-trust-too-broad",
+    ],
+];
+
+/// The number of lists in [`REVISED_RULES`].
 pub(crate) const RULES_VERSION: u32 = 3;
+
+/// Whether a release after the one with this [`RULES_VERSION`] added or widened the rule.
+pub(crate) fn is_revised_since(version: u32, rule: &str) -> bool {
+    (1..)
+        .zip(REVISED_RULES)
+        .any(|(revised_in, rules)| revised_in > version && rules.contains(&rule))
+}

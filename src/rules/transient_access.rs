@@ -24,7 +24,7 @@ const RULE: Rule = Rule {
         access. The confidence is medium until a log proves the grant. The rule skips what EKS \
         maps for its own nodes. With low confidence, it also reports a version of aws-auth whose \
         data is unknown. That happens if aws-auth is recreated, which EKS logs without the data, \
-        and is written again before a scan, or if the data exceeds a limit of the parser. With \
+        and no scan can read it before the next write, or if the data exceeds a limit of the parser. With \
         `--unused-after`, the finding says whether the access was used. Needs `--state`.",
     why: "Adding a grant, using it and removing it leaves nothing for a review to find.",
     fix: "Find out who granted the access and what the principal did with it, then accept the \
@@ -41,9 +41,18 @@ const TOKEN_LIFE: SignedDuration = SignedDuration::from_mins(15);
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let Some(changes) = cx.changes else { return Vec::new() };
     let unlogged = changes.unlogged.iter().map(|(author, sequence)| {
-        let summary = "aws-auth was replaced with data that no scan read and that cannot be read \
-            from the audit log, so anyone may have had access";
-        FindingBuilder::new(summary, "Ask the author what aws-auth contained.")
+        let (effect, fix) = match cx.access.complete() {
+            Ok(()) => ("anyone may have had access", "Ask the author what aws-auth contained."),
+            Err(_) => (
+                "who has access now is unknown",
+                "Read aws-auth from inside the cluster's network, and ask the author what changed.",
+            ),
+        };
+        let summary = format!(
+            "aws-auth was replaced with data that no scan read and that cannot be read from the \
+             audit log, so {effect}"
+        );
+        FindingBuilder::new(summary, fix)
             .confidence(Confidence::Low)
             .sequence(*sequence)
             .changed_by(Some(author.clone()))

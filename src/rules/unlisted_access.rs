@@ -33,7 +33,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let Some(log) = cx.cluster.sign_in_log() else { return Vec::new() };
     // An older copy of aws-auth may lack the row that admitted the caller.
     let is_current = !cx.access.mode.uses_aws_auth() || cx.cluster.aws_auth.live().is_ok();
-    let unmapped = cx.access.unnamed_callers(log).filter(|(last, why)| {
+    let unmapped = cx.access.unnamed_callers(log, cx.fleet).filter(|(last, why)| {
         is_current && *why == Unnamed::Unmapped && last.at >= log.period_start()
     });
     unmapped.filter_map(|(last, _)| finding(cx, last)).collect()
@@ -42,6 +42,11 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
 fn finding(cx: &RuleContext<'_>, last: &LastSignIn) -> Option<FindingBuilder> {
     let has_no_entries = cx.access.mode == Mode::ConfigMap;
     let is_creator = last.is_creator_in(cx.access.mode);
+    // Once entries are on, the creator has only what its entry gives, and may have none.
+    let switched_at = cx.changes.and_then(|changes| changes.config_map_until);
+    if last.is_creator_in(Mode::ConfigMap) && switched_at.is_some_and(|at| last.at <= at) {
+        return None;
+    }
     let managers = cx.cluster.aws_auth.value().into_iter().flat_map(|map| &map.managers);
     let written = managers.filter_map(|manager| manager.time).max();
     // After a recent sign-in, the write that mapped the caller may not be in the audit log yet.

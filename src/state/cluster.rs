@@ -18,6 +18,16 @@ use crate::model::{
 use crate::rules::RULES_VERSION;
 use crate::state::config::RoutingLabels;
 
+/// The features that some Regions and clusters lack. EKS then refuses to list them, with an error
+/// that a denial can also give.
+pub(super) const OPTIONAL_FEATURES: [Source; 5] = [
+    Source::NodeGroups,
+    Source::FargateProfiles,
+    Source::Capabilities,
+    Source::OidcProviders,
+    Source::PodIdentities,
+];
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ClusterState {
     schema_version: Version<{ ClusterState::VERSION }>,
@@ -36,6 +46,9 @@ pub(crate) struct ClusterState {
     /// again.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) failing: BTreeSet<Source>,
+    /// Those of [`OPTIONAL_FEATURES`] that EKS has listed for this cluster.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) offered: BTreeSet<Source>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) known_iam: KnownIam,
     /// The [`RULES_VERSION`] of the release that last ran the rules.
@@ -107,6 +120,14 @@ fn outdated(is_future: bool) -> Unread {
     Unread::new(Cause::Stale, cause, fix)
 }
 
+fn no_longer_offered() -> Unread {
+    Unread::new(
+        Cause::Denied,
+        "EKS refuses the listing as if the Region lacked this feature, but it answered before",
+        "Look for a new deny in the member role's policies, its boundary or an SCP.",
+    )
+}
+
 impl ClusterState {
     pub(crate) fn new(cluster: ClusterArn) -> Self {
         Self {
@@ -118,6 +139,7 @@ impl ClusterState {
             read_times: ReadTimes::default(),
             last_unread: BTreeSet::new(),
             failing: BTreeSet::new(),
+            offered: BTreeSet::new(),
             known_iam: KnownIam::default(),
             rules_version: RULES_VERSION,
             policies: BTreeSet::new(),
@@ -186,6 +208,10 @@ impl ClusterState {
             let source = status.source;
             let Some(at) = status.at else { continue };
             let is_future = is_in_future(at, now);
+            if status.is_absent && self.offered.contains(&source) && is_same_cluster {
+                filtered.for_report.to_mut().mark_unread(source, no_longer_offered());
+                continue;
+            }
             if !self.read_times.supersedes(source, at, now) || (is_recreated && !is_future) {
                 filtered.is_usable |=
                     is_same_cluster && self.read_times.get(source).is_some_and(|known| at > known);
@@ -226,6 +252,10 @@ impl ClusterState {
         if !filtered.is_usable || self.is_recreated(cluster) {
             return None;
         }
-        self.changes.clone()?.into_log_query(&filtered.usable())
+        let changes = self.changes.clone();
+        let mut query =
+            changes.and_then(|it| it.into_log_query(&filtered.usable())).unwrap_or_default();
+        self.test_logs(&mut query, cluster, now);
+        Some(query)
     }
 }

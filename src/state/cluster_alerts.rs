@@ -6,7 +6,7 @@ use super::open_findings::{AlertContext, Queued};
 use super::{ClusterState, Context};
 use crate::access::ClusterAnalysis;
 use crate::model::{AlertKind, Labels, Subject};
-use crate::rules::{Incidents, RuleContext};
+use crate::rules::{Incidents, RuleContext, is_revised_since};
 
 /// The rules and policies that a cluster has been checked against.
 pub(super) struct Checks {
@@ -20,14 +20,15 @@ impl Checks {
     /// Whether an alert may be due only to a rule, source or policy that has been added since these
     /// checks. `now` are the checks that the cluster has had by now.
     fn would_have_missed(&self, kind: AlertKind, subject: &Subject, now: &Self) -> bool {
-        let finding = if let Subject::Finding(finding) = subject { Some(finding) } else { None };
-        let policy = finding.and_then(|finding| finding.policy.as_ref());
-        let is_from_new_policy =
-            kind == AlertKind::New && policy.is_some_and(|id| !self.policies.contains(id));
-        let is_standing_problem = finding.is_some_and(|finding| !finding.is_about_a_change());
-        let is_from_new_source = !self.has_iam_policies && now.has_iam_policies;
-        let is_from_new_rules = (self.rules_version < now.rules_version || is_from_new_source)
-            && (kind == AlertKind::Worse || (is_standing_problem && kind != AlertKind::Resolved));
+        let Subject::Finding(finding) = subject else { return false };
+        let is_from_new_policy = kind == AlertKind::New
+            && finding.policy.as_ref().is_some_and(|id| !self.policies.contains(id));
+        // The rules of version 3 are those that read identity policies.
+        let is_source_new = !self.has_iam_policies && now.has_iam_policies;
+        let version = if is_source_new { self.rules_version.min(2) } else { self.rules_version };
+        let is_from_new_rules = kind != AlertKind::Resolved
+            && (is_source_new || self.rules_version < now.rules_version)
+            && is_revised_since(version, &finding.rule);
         is_from_new_policy || is_from_new_rules
     }
 }
@@ -55,13 +56,16 @@ impl ClusterState {
         Context { fleet, config, now }: Context<'_>,
     ) -> Queued {
         // A problem that a new rule or policy finds, or rates higher, was there all along. So it is
-        // announced in one digest, like the findings of a first scan.
+        // announced in one digest, like the findings of a first scan, unless an edit has just caused it.
         let checks = self.checks();
-        let is_first = |kind, subject: &Subject| {
-            self.first_scan || earlier_checks.would_have_missed(kind, subject, &checks)
+        let is_first = |kind, subject: &Subject, has_incident: bool| {
+            self.first_scan
+                || (!has_incident && earlier_checks.would_have_missed(kind, subject, &checks))
         };
         let incidents = |alerts: &[(AlertKind, &Subject)]| {
-            let (Some(analysis), Some(changes)) = (analysis, &self.changes) else {
+            let (Some(analysis), Some(changes)) =
+                (analysis, self.changes.as_ref().filter(|_| !self.first_scan))
+            else {
                 return Vec::new();
             };
             let cx = RuleContext {

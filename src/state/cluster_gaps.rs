@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::ClusterState;
+use super::log_sources::{LOGS, is_needed};
+use super::{ClusterState, Context};
+use crate::drift::changes::Logs;
 use crate::model::{Cause, Cluster, ClusterApi, Gap, GapEffect, Snapshot, Source};
 use crate::rules::LOCKED_OUT;
 
@@ -30,9 +32,31 @@ impl ClusterState {
 
     /// Updates the open gaps. A gap in a non-essential source alerts only if the source was
     /// readable before and has now failed twice in a row.
-    pub(super) fn record_gaps(&mut self, cluster: &Cluster, gaps: &[Gap], fleet: &Snapshot) {
+    pub(super) fn record_gaps(
+        &mut self,
+        cluster: &Cluster,
+        gaps: &[Gap],
+        logs: &Logs,
+        Context { fleet, now, .. }: Context<'_>,
+    ) {
         let is_described = cluster.details.live().is_ok();
-        let untried = may_need_pod_identities(cluster, fleet).then_some(Source::PodIdentities);
+        // A slow log is being read, a part at each scan.
+        let is_slow = |gap: &Gap| {
+            LOGS.contains(&gap.source) && matches!(gap.kind, Cause::Stale | Cause::OutOfTime)
+        };
+        // A report names CloudTrail's Region, and an alert follows the route of a cluster.
+        let in_cluster = |gap: &Gap| Gap { cluster: Some(cluster.arn.clone()), ..gap.clone() };
+        let gaps = &Vec::from_iter(gaps.iter().filter(|gap| !is_slow(gap)).map(|gap| {
+            if gap.source == Source::Cloudtrail { in_cluster(gap) } else { gap.clone() }
+        }));
+        let mut untried = BTreeSet::new();
+        untried.extend(may_need_pod_identities(cluster, fleet).then_some(Source::PodIdentities));
+        for log in LOGS.into_iter().filter(|log| gaps.iter().all(|gap| gap.source != *log)) {
+            match self.searched_to(log, cluster, logs) {
+                Some(to) => self.read_times.set(log, to.min(now)),
+                None => untried.extend(is_needed(log, cluster).then_some(log)),
+            }
+        }
         // aws-auth and RBAC are read from the same endpoint, so one alert is enough for both.
         let hides_aws_auth = gaps.iter().any(|gap| {
             gap.source == Source::AwsAuth && (gap.essential || self.open_findings.has_gap(gap))
@@ -40,10 +64,10 @@ impl ClusterState {
         let has_failed_twice = |gap: &Gap| {
             self.failing.contains(&gap.source) && !(gap.source == Source::Rbac && hides_aws_auth)
         };
-        let is_closed = |gap: &Gap, _| is_described && Some(gap.source) != untried;
+        let is_closed = |gap: &Gap, _| is_described && !untried.contains(&gap.source);
         self.open_findings.update_gaps(gaps, fleet.taken_at, has_failed_twice, is_closed);
         if is_described {
-            let still_unread = untried.filter(|source| self.last_unread.contains(source));
+            let still_unread = untried.intersection(&self.last_unread).copied();
             let unread: BTreeSet<_> =
                 gaps.iter().map(|gap| gap.source).chain(still_unread).collect();
             let was_read = |source: &Source| {

@@ -2,10 +2,11 @@
 //! alerts. The steps are numbered as in `docs/architecture.md`, under "Inside step 3".
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::cluster::FilteredReadings;
+use super::cluster::{FilteredReadings, OPTIONAL_FEATURES};
 use super::{AbsenceReason, ClusterState, Config, Context, PendingAlert, upgrade};
 use crate::access::{Access, ClusterAnalysis, Graph};
 use crate::drift::changes::{Changes, Logs, Observation, ReplayInputs, Topic};
@@ -130,9 +131,10 @@ fn evaluate_readings<'a>(
 
     evaluation.gaps =
         analysis.as_ref().map_or_else(|_| filtered.for_report.gaps(), ClusterAnalysis::gaps);
+    state.add_log_gaps(&mut evaluation.gaps, &filtered.for_report, readings.logs);
     state.explain_lock_out(&filtered.for_report, &mut evaluation.gaps);
     if !filtered.is_late {
-        state.record_gaps(&filtered.for_report, &evaluation.gaps, context.fleet);
+        state.record_gaps(&filtered.for_report, &evaluation.gaps, readings.logs, context);
     }
 
     evaluation.analysed = Some((filtered.for_report, analysis));
@@ -230,6 +232,8 @@ impl ClusterState {
             self.sign_ins = Some(log.clone());
         }
         self.read_times.record(cluster, context.now);
+        let listed = cluster.sources().filter(|it| it.at.is_some() && !it.is_absent);
+        self.offered.extend(listed.map(|it| it.source).filter(|it| OPTIONAL_FEATURES.contains(it)));
     }
 
     /// Compares the readings with the accepted access, and replays the logs. Returns whether the
@@ -237,17 +241,17 @@ impl ClusterState {
     fn record_changes(&mut self, seen: Observation<'_>, logs: &Logs, context: Context<'_>) -> bool {
         self.first_scan |= self.changes.is_none();
         let changes = self.changes.get_or_insert_with(|| Changes::starting_in(seen.access.mode));
-        changes.observe(seen);
+        let explained = changes.observe(seen);
         let Context { config, now, .. } = context;
         let trusts = |writer: &Principal| config.overrides.trusts(writer);
         changes.observe_assumers(seen, &trusts);
         let is_trusted = config.overrides.has_trusted_writers().then_some(&trusts as _);
         let replayed = changes.replay(ReplayInputs { seen, logs, is_trusted, now });
-        self.open_findings.withdraw_held(|finding| {
-            replayed
-                .trusted
-                .contains(&finding.principal_key().map_or(Topic::Mode, Topic::Principal))
-        });
+        let is_among = |topics: &BTreeSet<Topic>, finding: &Finding| {
+            finding.topic().is_some_and(|topic| topics.contains(&topic))
+        };
+        self.open_findings.withdraw_held(|finding| is_among(&replayed.trusted, finding));
+        self.open_findings.withdraw_unrouted(|finding| is_among(&explained, finding));
         replayed.awaits_logs
     }
 

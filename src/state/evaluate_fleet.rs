@@ -46,7 +46,7 @@ pub(crate) fn evaluate_fleet(
         routing_labels: &|gap| RoutingLabels::of_account(gap.account(), fleet),
         account_name: &|id| fleet.accounts.get(&id)?.name.clone(),
     };
-    let queued = state.open_findings.queue_alerts(context, |_, _| first_scan, |_| Vec::new());
+    let queued = state.open_findings.queue_alerts(context, |_, _, _| first_scan, |_| Vec::new());
     (state, queued.alerts, queued.notes)
 }
 

@@ -14,6 +14,7 @@ mod evaluate;
 mod evaluate_fleet;
 mod fleet;
 mod known_iam;
+mod log_sources;
 mod open_findings;
 mod outbox;
 mod people;

@@ -14,7 +14,8 @@ use super::RETENTION;
 use super::outbox::{Notified, Outbox, PendingAlert};
 use super::unrouted::Unrouted;
 use crate::model::{
-    AccountId, Cause, Closure, Finding, Gap, Source, Status, Subject, is_default, is_in_future,
+    AccountId, AlertKind, Cause, Closure, Finding, Gap, Source, Status, Subject, is_default,
+    is_in_future,
 };
 use crate::rules::{RaisedFinding, SourcesSeen};
 use crate::state::config::Routing;
@@ -98,9 +99,14 @@ impl OpenFindings {
             && self.unrouted.0.is_empty()
     }
 
-    /// Whether the finding's change has gone further since the last alert about it.
+    /// Whether a reader may know the finding's ID from an alert that no longer describes it. That
+    /// is so if the change has gone further, or if its latest alert has not been delivered.
     pub(crate) fn has_unsent_update(&self, id: &str) -> bool {
+        let is_about_it = |PendingAlert { alert, .. }: &PendingAlert| {
+            alert.kind != AlertKind::Resolved && alert.subject.id() == id
+        };
         self.findings.get(id).is_some_and(|open| open.notified.has_unsent_update(open.sequence))
+            || self.outbox.pending.iter().any(is_about_it)
     }
 
     /// Backdates the gaps that a run with a wrong clock dated in the future. Otherwise they would
@@ -205,6 +211,15 @@ impl OpenFindings {
         self.findings.retain(|_, open| !open.is_held || !is_trusted(&open.finding));
     }
 
+    /// Drops the first alerts of the changes that turn out to be explained. Such an alert is
+    /// waiting if a run without the declared access, or without these destinations, saw the change.
+    pub(super) fn withdraw_unrouted(&mut self, is_explained: impl Fn(&Finding) -> bool) {
+        for open in self.findings.values_mut().filter(|open| is_explained(&open.finding)) {
+            open.is_held = false;
+            self.unrouted.remove(&open.finding);
+        }
+    }
+
     fn end(&mut self, id: &str, closure: Option<Closure>) {
         if let Some(OpenFinding { finding, notified, sequence, is_held, .. }) =
             self.findings.remove(id)
@@ -223,11 +238,8 @@ impl OpenFindings {
     pub(super) fn end_acknowledged(&mut self, id: &str) {
         if let Some(open) = self.findings.get_mut(id) {
             open.is_held = false;
+            self.unrouted.remove(&open.finding);
         }
-        let evidence = self.findings.get(id).map(|open| &open.finding.evidence);
-        self.unrouted
-            .0
-            .retain(|seen| seen.finding.id != id || Some(&seen.finding.evidence) != evidence);
         self.end(id, Some(Closure::Acknowledged));
     }
 

@@ -197,8 +197,14 @@ impl Outbox {
 
 impl Batch<'_> {
     pub(super) fn event_id(&self, kind: AlertKind, subject: &Subject, sequence: u64) -> String {
+        // A run that could not save leaves the numbers as they were, and the next run may find that
+        // the access has changed again.
+        let change = match subject {
+            Subject::Finding(finding) if finding.rule == "access-changed" => &finding.summary,
+            _ => "",
+        };
         let parts = [
-            subject.id(),
+            subject.id() + change,
             kind.to_string(),
             subject.severity().to_string(),
             self.number.to_string(),

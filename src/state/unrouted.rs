@@ -29,6 +29,13 @@ impl Unrouted {
         self.0.push(SeenChange { finding, sequence, at, routed_for: BTreeSet::new() });
     }
 
+    /// Drops the change that this finding describes, and keeps its earlier forms.
+    pub(super) fn remove(&mut self, finding: &Finding) {
+        self.0.retain(|seen| {
+            seen.finding.id != finding.id || seen.finding.evidence != finding.evidence
+        });
+    }
+
     /// Records that a run with the `present` destinations has routed every change. A change is kept
     /// while one of the `known` destinations may still lack it. Returns a note if there were too
     /// many changes to keep.

@@ -25,7 +25,10 @@ pub(crate) fn cluster_state(state: &mut ClusterState) {
     let Some(changes) = &mut state.changes else { return };
     // A state from before the logs were replayed has no cursors. They start at its last readings.
     let read_at = |source| state.read_times.get(source);
-    changes.start_replay(read_at(Source::AwsAuth), read_at(Source::AccessEntries));
+    let rows_read = read_at(Source::AwsAuth).or(read_at(Source::Cluster));
+    changes.start_replay(rows_read, read_at(Source::AccessEntries));
+    // Earlier releases did not record which features EKS offers.
+    state.offered.extend(changes.has_fargate_role().then_some(Source::FargateProfiles));
     // The first release did not limit the length of an event.
     changes.timeline.clip_events();
 }

@@ -75,7 +75,7 @@ impl Journal {
         Logs {
             audit_log: query.audit_log.map(|span| search(span.from, true)),
             cloudtrail: query.cloudtrail.map(|since| search(since, false)),
-            events: Vec::new(),
+            ..Logs::default()
         }
     }
 }

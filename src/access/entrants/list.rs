@@ -44,7 +44,8 @@ fn seen_in_use(iam: IamEntrants<'_>, fleet: &Snapshot) -> Vec<Entrant> {
     let Some(log) = iam.cluster.sign_in_log() else { return Vec::new() };
     let is_deleted =
         |last: &LastSignIn| Existence::of(&last.caller, Some(last.at), fleet) == Existence::Deleted;
-    let callers = iam.access.unnamed_callers(log).filter(|(last, _)| last.at >= log.period_start());
+    let callers =
+        iam.access.unnamed_callers(log, fleet).filter(|(last, _)| last.at >= log.period_start());
     let entrants = callers.filter_map(|(last, why)| {
         let is_creator = matches!(why, Unnamed::Unmapped) && last.is_creator_in(iam.access.mode);
         let (why, works) = match why {

@@ -27,7 +27,7 @@ pub(super) struct Args {
     /// The reason for accepting the change, which the cluster's timeline records.
     #[arg(long)]
     reason: Option<String>,
-    /// Accept a change even if the access has changed again since its last alert.
+    /// Accept a change even if the alert about its latest form has not been delivered.
     #[arg(long)]
     force: bool,
     #[command(flatten)]
@@ -72,8 +72,8 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
 
     if let Some(Finding { id, summary, .. }) = unannounced {
         return Err(Failure::input(format!(
-            "{id} has changed again since its last alert, and is now: {}; wait for the next \
-            scheduled scan to announce that, or accept it with --force",
+            "{id} is now: {}. No alert has yet told everyone of that; wait for the next scheduled \
+            scan to deliver one, or accept the change with --force",
             printable(&summary)
         )));
     }

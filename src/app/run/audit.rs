@@ -1,7 +1,5 @@
 //! Step 3: auditing each cluster of a shard, and saving its state.
 
-use std::collections::BTreeSet;
-
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 
@@ -16,7 +14,7 @@ use crate::app::store::{Loaded, STATES_AT_ONCE, Saved};
 use crate::aws::storage::StorageError;
 use crate::drift::changes::Logs;
 use crate::drift::declared;
-use crate::model::{ClusterArn, Gap, Snapshot};
+use crate::model::{ClusterArn, Snapshot};
 use crate::output::summary::ClusterReport;
 use crate::state::{
     AbsenceReason, ClusterState, FleetState, Readings, evaluate, hold_unsaved_resolutions,
@@ -87,16 +85,12 @@ async fn audit_cluster(
         Some(loaded) => loaded,
         None => store.load(ClusterState::new(arn.clone())).await,
     };
-    let (logs, log_gaps) = &read_logs(cx, &loaded.state, readings).await;
+    let logs = &read_logs(cx, &loaded.state, readings).await;
     let stored_alerts = loaded.state.open_findings.pending().to_vec();
 
     // After a write conflict, the store calls this closure again with the other run's state.
     let saving = store.save(loaded, |state, now| {
         let (state, mut evaluation) = evaluate(state, Readings { logs, ..readings }, config, now);
-        let has_gap: BTreeSet<_> = evaluation.gaps.iter().map(|gap| gap.source).collect();
-        evaluation
-            .gaps
-            .extend(log_gaps.iter().filter(|gap| !has_gap.contains(&gap.source)).cloned());
         let result = ClusterResult {
             arn: arn.clone(),
             pending: std::mem::take(&mut evaluation.alerts),
@@ -123,20 +117,17 @@ async fn audit_cluster(
 
 /// Reads the audit log and CloudTrail for the writes since the stored readings. If a log fails
 /// now, the next scan asks for the same span again.
-async fn read_logs(
-    cx: &RunContext<'_>,
-    state: &ClusterState,
-    readings: Readings<'_>,
-) -> (Logs, Vec<Gap>) {
-    let (Some(collector), Ok(cluster)) = (cx.collector, readings.cluster) else {
-        return Default::default();
+async fn read_logs(cx: &RunContext<'_>, state: &ClusterState, readings: Readings<'_>) -> Logs {
+    let collector = cx.collector.filter(|_| cx.settings.state.is_some());
+    let (Some(collector), Ok(cluster)) = (collector, readings.cluster) else {
+        return Logs::default();
     };
     let query = state.log_query(cluster, readings.graph.fleet, Timestamp::now());
     let deadline = cx.deadline(|deadlines| deadlines.logs);
-    let (mut logs, gaps) = collector.read_logs(cluster, query.unwrap_or_default(), deadline).await;
+    let mut logs = collector.read_logs(cluster, query.unwrap_or_default(), deadline).await;
     if let Purpose::Rescan(writes) = cx.purpose {
         let own = writes.iter().filter(|(arn, _)| *arn == cluster.arn);
         logs.events = own.map(|(_, write)| write.clone()).collect();
     }
-    (logs, gaps)
+    logs
 }

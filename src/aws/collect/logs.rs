@@ -24,13 +24,12 @@ impl Collector {
         cluster: &Cluster,
         query: LogQuery,
         deadline: Option<Instant>,
-    ) -> (Logs, Vec<Gap>) {
+    ) -> Logs {
         let arn = &cluster.arn;
         let retry = self.sessions.retry_until(deadline).at_most(TIMEOUT);
         let is_wanted = |source| !self.scope.skip.contains(&source);
-        let is_logged = cluster.details.value().is_some_and(|details| details.audit_logging);
         let from_log = async {
-            match query.audit_log.filter(|_| is_logged && is_wanted(OptionalSource::AuditLog)) {
+            match query.audit_log.filter(|_| is_wanted(OptionalSource::AuditLog)) {
                 Some(span) => self.read_audit_log(arn, span, retry).await,
                 None => (None, None),
             }
@@ -52,7 +51,8 @@ impl Collector {
             trail_unread
                 .map(|why| Gap { cluster: None, ..Gap::in_cluster(arn, Source::Cloudtrail, &why) }),
         ];
-        (Logs { audit_log, cloudtrail, events: Vec::new() }, gaps.into_iter().flatten().collect())
+        let gaps = gaps.into_iter().flatten().collect();
+        Logs { audit_log, cloudtrail, events: Vec::new(), gaps }
     }
 
     async fn read_audit_log(&self, arn: &ClusterArn, span: Span, retry: RetryPolicy) -> Answer {

@@ -13,11 +13,17 @@ pub(super) fn reading<T>(at: Timestamp, outcome: Result<T, impl Into<Unread>>) -
     }
 }
 
-/// Returns the reading, and the time at which its calls ended.
+/// Returns the reading, and the time at which its calls ended. A result of `None` is absent.
 pub(super) async fn timed<T>(
-    read: impl Future<Output = Result<T, Unread>>,
+    read: impl Future<Output = Result<impl Into<Option<T>>, Unread>>,
 ) -> (Reading<T>, Timestamp) {
-    (reading(Timestamp::now(), read.await), Timestamp::now())
+    let at = Timestamp::now();
+    let reading = match read.await.map(Into::into) {
+        Ok(None) => Reading::Absent { at },
+        Ok(Some(value)) => Reading::Read { at, value },
+        Err(why) => Reading::Unread(why),
+    };
+    (reading, Timestamp::now())
 }
 
 pub(super) fn skipped<T>(source: &str) -> Reading<T> {

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::bindings::BindingStore;
+use super::first_edit::FirstEdit;
 use super::iam::IamAccess;
 use super::oidc::OidcAccess;
 use super::presence::Presence;
@@ -31,6 +32,9 @@ pub(crate) struct Changes {
     /// the baseline.
     pub(super) entries_seen_in: Option<Mode>,
     pub mode: Option<ModeChange>,
+    /// When a scan found that the cluster had left `CONFIG_MAP` mode.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub config_map_until: Option<Timestamp>,
     pub principals: BTreeMap<PrincipalKey, PrincipalChange>,
     pub timeline: Timeline,
     #[serde(default, skip_serializing_if = "BindingStore::is_empty")]
@@ -50,6 +54,8 @@ pub(crate) struct Changes {
     /// shows.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unlogged: Option<(Author, u64)>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub first_edit: Option<FirstEdit>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub admissions: BTreeMap<PrincipalKey, Admission>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -127,6 +133,7 @@ impl Changes {
             saw_rbac: false,
             entries_seen_in: None,
             mode: None,
+            config_map_until: None,
             principals: BTreeMap::new(),
             timeline: Timeline::default(),
             bindings: BindingStore::default(),
@@ -135,6 +142,7 @@ impl Changes {
             replay: Progress::default(),
             transients: BTreeMap::new(),
             unlogged: None,
+            first_edit: None,
             admissions: BTreeMap::new(),
             presence: Presence::default(),
             role_trust: BTreeMap::new(),
@@ -203,6 +211,11 @@ impl Changes {
         }
     }
 
+    /// Whether the accepted access has a role that EKS mapped for a Fargate profile.
+    pub(crate) fn has_fargate_role(&self) -> bool {
+        self.accepted.values().any(|access| access.made_by_aws && access.grant.is_for_fargate())
+    }
+
     pub(crate) fn last_mode(&self) -> Mode {
         self.mode.as_ref().map_or(self.accepted_mode, |change| change.to)
     }
@@ -214,8 +227,9 @@ impl Changes {
         // A grant that was judged without RBAC leaves the accepted RBAC as it is.
         if recorded.bindings.is_none() || recorded.route.is_none() {
             let earlier = before.as_ref().and_then(RecordedAccess::with_rbac);
-            recorded.earlier =
-                earlier.filter(|it| it.grant != recorded.grant).cloned().map(Box::new);
+            let is_needed =
+                |it: &&RecordedAccess| recorded.bindings.is_none() || it.grant != recorded.grant;
+            recorded.earlier = earlier.filter(is_needed).cloned().map(Box::new);
         }
         self.accepted.insert(key.clone(), recorded);
     }

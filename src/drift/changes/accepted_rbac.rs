@@ -72,7 +72,8 @@ impl Changes {
         let current = self.bindings.insert(&today.bound_to(principal, grant));
         let old = before.and_then(|before| before.bindings.clone()).unwrap_or_default();
         let mut bindings = self.bindings.held_by(&old, principal, grant, Some(today));
-        let shared = before.map(|it| self.bindings.held_by(&current, principal, &it.grant, Some(today)));
+        let shared =
+            before.map(|it| self.bindings.held_by(&current, principal, &it.grant, Some(today)));
         let joined = current.iter().filter(|name| !shared.iter().any(|all| all.contains(*name)));
         bindings.extend(joined.filter_map(|name| self.accepted_for_newcomer(name, today)).cloned());
 
@@ -98,7 +99,11 @@ impl Changes {
     /// Returns the accepted bindings of a user or group that a principal has just been given.
     /// `name` is the key of today's. Those count as accepted, unless they are an open change for
     /// someone else, or have newly made the subject admin.
-    fn accepted_for_newcomer<'a>(&'a self, name: &'a Digest, today: &RbacIndex) -> Option<&'a Digest> {
+    fn accepted_for_newcomer<'a>(
+        &'a self,
+        name: &'a Digest,
+        today: &RbacIndex,
+    ) -> Option<&'a Digest> {
         let subject = self.bindings.subject(name)?;
         let only = BTreeSet::from([name.clone()]);
         let disputed = self.principals.values().find_map(|change| {

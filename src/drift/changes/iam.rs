@@ -120,7 +120,8 @@ impl IamGain {
 
     /// Lists the principals that the holder can take over or assume, and could not with `before`.
     pub(crate) fn new_targets(&self, before: Option<&Self>) -> BTreeSet<&Principal> {
-        let new = self.steps.iter().filter(|step| !before.is_some_and(|it| it.steps.contains(step)));
+        let new =
+            self.steps.iter().filter(|step| !before.is_some_and(|it| it.steps.contains(step)));
         new.filter_map(|(target, _)| target.as_ref()).collect()
     }
 
@@ -199,7 +200,8 @@ impl IamAccess {
         timeline: &mut Timeline,
     ) {
         let (targets, gains) = seen.routes.steps_towards_admin();
-        let is_cut_short = others.has_open_loss || seen.routes.limits().any(|limit| limit.kind.may_hide_a_route());
+        let is_cut_short =
+            others.has_open_loss || seen.routes.limits().any(|limit| limit.kind.may_hide_a_route());
         let sight = Sight { seen, targets, sources: sources_read(seen), is_cut_short };
         let mut readings = self.usable_readings(&sight);
         if readings.is_empty() {

@@ -3,6 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use crate::model::Gap;
 use crate::parse::log_event::Write;
 
 /// If a log cannot be searched for this long, the replay gives up on the writes that it missed.
@@ -32,7 +33,7 @@ pub(crate) struct Span {
     pub window: Option<u32>,
 }
 
-/// The answers to a [`LogQuery`]. A log that is off, skipped or denied has none.
+/// The answers to a [`LogQuery`]. A log that is skipped or denied has none.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Logs {
     pub audit_log: Option<Search>,
@@ -40,6 +41,8 @@ pub(crate) struct Logs {
     /// The writes in the events that started a rescan. They prove nothing, because an event can be
     /// forged.
     pub events: Vec<Write>,
+    /// Why a log was not searched, or only in part.
+    pub gaps: Vec<Gap>,
 }
 
 /// The result of searching one log.

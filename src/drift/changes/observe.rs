@@ -11,7 +11,7 @@ use super::progress::PendingAuthor;
 use super::trust_check::TrustCheck;
 use super::{Changes, Log, Observation, Topic, before};
 use crate::drift::declared::Declared;
-use crate::model::PrincipalKey;
+use crate::model::{Mode, PrincipalKey};
 
 impl Changes {
     /// Compares one scan's readings with the accepted access. Call [`Self::replay`] next, to add
@@ -20,6 +20,7 @@ impl Changes {
         let is_unused_aws_grant = |key: &PrincipalKey| {
             self.accepted.get(key).is_some_and(|recorded| recorded.is_unused_aws_grant(seen))
         };
+        let has_baseline = !self.timeline.revisions.is_empty();
         let is_edited = self.timeline.observe_aws_auth(seen, is_unused_aws_grant);
         let mut field_manager = None;
         if is_edited {
@@ -33,10 +34,9 @@ impl Changes {
             self.replay.entries.observe(seen.cluster);
             self.presence.observe(seen);
         }
-        let replaced = self.timeline.revisions.iter().nth_back(1).filter(|_| is_edited);
-        if seen.access.aws_auth.is_ok() {
-            self.replay.rows.observe(seen.cluster, replaced);
-        }
+        let previous = self.timeline.revisions.iter().nth_back(is_edited.into());
+        let loads = seen.access.aws_auth.is_ok();
+        self.replay.rows.observe(seen.cluster, loads, previous.filter(|_| has_baseline));
         self.oidc.observe(seen, &mut self.sequence, &mut self.timeline);
         observe_sign_in(&mut self.admissions, &mut self.timeline, seen);
         explained
@@ -49,6 +49,9 @@ impl Changes {
         if mode != last_mode {
             let what = format!("the mode went from {last_mode} to {mode}");
             self.timeline.record(seen.at, Topic::Mode, &what);
+            if last_mode == Mode::ConfigMap {
+                self.config_map_until = Some(seen.at);
+            }
             let from = self.accepted_mode;
             let between = self.interval_since_last_reading(Log::Cloudtrail, seen);
             self.await_author(Some(Topic::Mode), between, seen.at);

@@ -64,8 +64,10 @@ impl Changes {
         let last = self.last_seen(key).cloned();
         let last = last.as_ref();
         let earlier = [last, self.accepted.get(key)];
-        let recorded =
-            seen.access.get(key).map(|who| RecordedAccess::of(who, earlier, seen, &mut self.bindings));
+        let recorded = seen
+            .access
+            .get(key)
+            .map(|who| RecordedAccess::of(who, earlier, seen, &mut self.bindings));
         let now = recorded.as_ref();
         let is_same_grant = RecordedAccess::same_grant(last, now);
         if let Some(entry) = last.filter(|last| last.via == Via::AccessEntry && !is_same_grant) {

@@ -34,22 +34,15 @@ impl AwsAuthWrite {
         let verb = event["verb"].as_str()?;
         let is_write = object["resource"] == "configmaps"
             && object["namespace"] == "kube-system"
-            && object["name"] == "aws-auth"
-            && matches!(verb, "create" | "update" | "patch" | "delete")
             && matches!(event["responseStatus"]["code"].as_u64(), Some(200..=299))
             && !is_dry_run(&event);
-        if !is_write {
-            return None;
-        }
-        let response = &event["responseObject"];
-        // A finalizer keeps a deleted ConfigMap in effect, and the response is then the object.
-        let has_finalizer =
-            response["metadata"]["finalizers"].as_array().is_some_and(|names| !names.is_empty());
-        let result = if verb == "delete" && !has_finalizer {
-            WriteResult::Deleted
-        } else {
-            ConfigMap::from_served_aws_auth(response)
-                .map_or(WriteResult::NotLogged, WriteResult::Held)
+        let result = match verb {
+            _ if !is_write => return None,
+            "deletecollection" => result_of_collection(&event)?,
+            _ if object["name"] != "aws-auth" => return None,
+            "delete" => result_of_deletion(&event["responseObject"]),
+            "create" | "update" | "patch" => held(&event["responseObject"]),
+            _ => return None,
         };
         let time = |field: &str| event[field].as_str()?.parse().ok();
         let at = time("stageTimestamp").or_else(|| time("requestReceivedTimestamp"))?;
@@ -68,13 +61,52 @@ impl From<AwsAuthWrite> for Write {
     }
 }
 
-fn is_dry_run(event: &Value) -> bool {
+fn held(config_map: &Value) -> WriteResult {
+    ConfigMap::from_served_aws_auth(config_map).map_or(WriteResult::NotLogged, WriteResult::Held)
+}
+
+/// A finalizer keeps a deleted ConfigMap in effect, and the response is then the object.
+fn result_of_deletion(response: &Value) -> WriteResult {
+    match response["metadata"]["finalizers"].as_array() {
+        Some(names) if !names.is_empty() => held(response),
+        _ => WriteResult::Deleted,
+    }
+}
+
+/// Returns `None` if the line shows that aws-auth was not among the deleted ConfigMaps.
+fn result_of_collection(event: &Value) -> Option<WriteResult> {
+    if let Some(items) = event["responseObject"]["items"].as_array() {
+        return items
+            .iter()
+            .find(|it| it["metadata"]["name"] == "aws-auth")
+            .map(result_of_deletion);
+    }
+    let selector = |name| parameters(event).find(|(key, _)| key == name).map(|(_, value)| value);
+    let fields = selector("fieldSelector").unwrap_or_default().replace("==", "=");
+    let mut terms = fields.split(',').map(str::trim);
+    let is_left_out = terms.any(|term| {
+        term == "metadata.name!=aws-auth"
+            || term.strip_prefix("metadata.name=").is_some_and(|name| name != "aws-auth")
+    });
+    match selector("labelSelector") {
+        _ if is_left_out => None,
+        // The line does not show which labels aws-auth had.
+        Some(labels) if !labels.is_empty() => Some(WriteResult::NotLogged),
+        _ => Some(WriteResult::Deleted),
+    }
+}
+
+fn parameters(event: &Value) -> form_urlencoded::Parse<'_> {
     let query = event["requestURI"].as_str().and_then(|uri| uri.split_once('?'));
-    let in_query =
-        query.is_some_and(|(_, query)| query.split('&').any(|parameter| parameter == "dryRun=All"));
+    form_urlencoded::parse(query.map_or("", |(_, query)| query).as_bytes())
+}
+
+fn is_dry_run(event: &Value) -> bool {
+    let in_query = parameters(event).any(|(key, value)| key == "dryRun" && value == "All");
     // A deletion carries its options in the request body. The body of any other request is the
     // object, in which the caller could write `dryRun` to hide a real write.
-    let in_options = event["verb"] == "delete" && event["requestObject"]["dryRun"][0] == "All";
+    let is_deletion = event["verb"] == "delete" || event["verb"] == "deletecollection";
+    let in_options = is_deletion && event["requestObject"]["dryRun"][0] == "All";
     in_query || in_options
 }
 

@@ -32,7 +32,7 @@ impl Plan {
         let refuse = |missing| {
             let access = Access::resolve(cluster, fleet);
             let today = verdict(cluster, access.as_ref(), fleet);
-            let usage = access.ok().and_then(|access| Usage::of(cluster, &access));
+            let usage = access.ok().and_then(|access| Usage::of(cluster, &access, fleet));
             Box::new(MissingEvidence {
                 cluster: cluster.arn.clone(),
                 mode: cluster.mode(),
@@ -107,7 +107,7 @@ impl<'a> Planner<'a> {
             notes: Vec::new(),
             by_hand: Vec::new(),
             unknowns: Vec::new(),
-            usage: Usage::of(cluster, now),
+            usage: Usage::of(cluster, now, fleet),
         };
         Self {
             cluster,

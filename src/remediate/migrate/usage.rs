@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::access::{Access, LastUse, Purpose, Unnamed};
-use crate::model::{Cluster, LastSignIn, Principal};
+use crate::model::{Cluster, LastSignIn, Principal, Snapshot};
 
 /// The use of a cluster's mappings. The field names are part of the public JSON.
 #[derive(Debug, Default, Serialize)]
@@ -43,7 +43,7 @@ impl UsedMapping {
 
 impl Usage {
     /// Returns `None` if sign-ins were not read, or if the cluster no longer uses aws-auth.
-    pub(super) fn of(cluster: &Cluster, access: &Access) -> Option<Self> {
+    pub(super) fn of(cluster: &Cluster, access: &Access, fleet: &Snapshot) -> Option<Self> {
         let log = cluster.sign_in_log().filter(|_| access.mode.uses_aws_auth())?;
         let by_row =
             access.working().filter(|(who, _)| who.row.is_some() && who.purpose != Purpose::Node);
@@ -52,7 +52,7 @@ impl Usage {
             UsedMapping::new(&who.principal, effective, last_use)
         });
         let seen = |wanted| {
-            let callers = access.unnamed_callers(log).filter(|(_, why)| *why == wanted);
+            let callers = access.unnamed_callers(log, fleet).filter(|(_, why)| *why == wanted);
             let used = |last: &LastSignIn| {
                 UsedMapping::new(&last.caller, &last.grant(), LastUse::At(last.at))
             };

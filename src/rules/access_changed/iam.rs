@@ -13,7 +13,11 @@ pub(super) fn findings(cx: &RuleContext<'_>, changes: &Changes) -> Vec<FindingBu
     holders.filter_map(|it| Some(finding(cx, it.accepted.as_ref(), it.open.as_ref()?))).collect()
 }
 
-fn finding(cx: &RuleContext<'_>, accepted: Option<&IamGain>, change: &OpenChange<IamGain>) -> FindingBuilder {
+fn finding(
+    cx: &RuleContext<'_>,
+    accepted: Option<&IamGain>,
+    change: &OpenChange<IamGain>,
+) -> FindingBuilder {
     let IamGain { holder, action, permits, conditions, confidence, .. } = &change.now;
     let what = if change.now.is_administrator {
         format!("became an administrator of account {}", holder.account)

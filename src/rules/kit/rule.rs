@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 
 use super::{FindingBuilder, RuleContext};
-use crate::drift::changes::Changes;
+use crate::drift::changes::{Changes, Topic};
 use crate::model::{Finding, Severity, Source};
 
 pub(crate) struct Rule {
@@ -51,6 +51,16 @@ impl Finding {
         match Rule::all().iter().find(|rule| rule.id == self.rule)?.kind {
             Kind::Change(accept) => Some(accept),
             Kind::Fault | Kind::ClusterFault => None,
+        }
+    }
+
+    /// Returns the mode or the principal whose change the finding reports. A finding about a trust
+    /// policy or an IAM permission has no topic.
+    pub(crate) fn topic(&self) -> Option<Topic> {
+        match self.rule.as_str() {
+            "mode-changed" => Some(Topic::Mode),
+            "access-changed" if self.has_tag("") => self.principal_key().map(Topic::Principal),
+            _ => None,
         }
     }
 

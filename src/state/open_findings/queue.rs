@@ -49,12 +49,12 @@ impl OpenFindings {
     /// Applies the config's mutes, severities and routes, and queues the alerts that each
     /// destination has not had.
     ///
-    /// `is_first` picks the alerts that go in the digest of a first scan. `incidents` returns the
-    /// cause of each of the others, in the order given.
+    /// `incidents` returns the cause of each alert, in the order given. `is_first` picks the alerts
+    /// that go in the digest of a first scan, and is told whether each has such a cause.
     pub(in crate::state) fn queue_alerts(
         &mut self,
         context: AlertContext<'_>,
-        is_first: impl Fn(AlertKind, &Subject) -> bool,
+        is_first: impl Fn(AlertKind, &Subject, bool) -> bool,
         incidents: impl FnOnce(&[(AlertKind, &Subject)]) -> Vec<Option<Arc<Incident>>>,
     ) -> Queued {
         let AlertContext { config, now, cluster, routing_labels, .. } = context;
@@ -131,16 +131,14 @@ impl OpenFindings {
         mut due: Vec<DueAlert>,
         closures: &BTreeMap<String, Closure>,
         context: AlertContext<'_>,
-        is_first: impl Fn(AlertKind, &Subject) -> bool,
+        is_first: impl Fn(AlertKind, &Subject, bool) -> bool,
         incidents: impl FnOnce(&[(AlertKind, &Subject)]) -> Vec<Option<Arc<Incident>>>,
     ) {
         due.retain(|alert| !alert.to.is_empty());
         let closure_of = |kind, subject: &Subject| {
             closures.get(&subject.id()).copied().filter(|_| kind == AlertKind::Resolved)
         };
-        let has_cause = |kind, subject: &Subject| {
-            !is_first(kind, subject) && closure_of(kind, subject).is_none()
-        };
+        let has_cause = |kind, subject: &Subject| closure_of(kind, subject).is_none();
         let with_cause: Vec<_> = due
             .iter()
             .map(|alert| (alert.kind, &alert.subject))
@@ -150,17 +148,16 @@ impl OpenFindings {
             if with_cause.is_empty() { Vec::new() } else { incidents(&with_cause) }.into_iter();
         let mut batch = self.outbox.batch(context.now);
         for DueAlert { kind, subject, sequence, to } in due {
-            let first_scan = is_first(kind, &subject);
             let closure = closure_of(kind, &subject);
-            let has_cause = has_cause(kind, &subject);
+            let incident = if closure.is_none() { incidents.next().flatten() } else { None };
             let alert = AlertEvent {
                 event_id: batch.event_id(kind, &subject, sequence),
                 kind,
                 at: batch.at,
-                first_scan,
+                first_scan: is_first(kind, &subject, incident.is_some()),
                 account_name: subject.account().and_then(context.account_name),
                 subject,
-                incident: if has_cause { incidents.next().flatten() } else { None },
+                incident,
                 closure,
             };
             batch.enqueue(PendingAlert { alert, to });

@@ -14,7 +14,9 @@ impl Line for AwsAuthWrite {
 
     fn pattern() -> &'static str {
         concat!(
-            r#"{ ($.objectRef.name = "aws-auth") && ($.objectRef.resource = "configmaps") && "#,
+            r#"{ (($.objectRef.name = "aws-auth") || (($.verb = "deletecollection") && "#,
+            r#"($.objectRef.namespace = "kube-system"))) && "#,
+            r#"($.objectRef.resource = "configmaps") && "#,
             r#"($.verb != "get") && ($.verb != "list") && ($.verb != "watch") }"#,
         )
     }

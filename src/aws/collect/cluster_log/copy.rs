@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{ClusterLog, EARLIEST_START, Order, Progress, Window, explain, unsearchable};
+use super::{ClusterLog, EARLIEST_START, Order, Progress, Window, explain};
 use crate::drift::changes::{after, before};
 use crate::model::{ConfigMap, Probe, Reading, Unread};
 use crate::parse::log_event::{AwsAuthWrite, LATE_DELIVERY, WriteResult};
@@ -68,9 +68,7 @@ impl ClusterLog<'_> {
             .min()
             .or(probe.log_window);
         if let Some(error) = newer.error.take().or(older.error.take()) {
-            probe.log_unread = unsearchable(&error);
-            let Unread { cause, fix, .. } = explain(error);
-            tracing::warn!(cluster = %self.cluster, cause, fix, "cannot search the audit log");
+            probe.log_unread = Some(explain(error));
         }
 
         let Progress { is_finished, reached, .. } = newer;

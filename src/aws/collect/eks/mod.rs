@@ -67,18 +67,18 @@ where
     Ok(items)
 }
 
-/// Like [`describe_each`], for items that some clusters cannot have. Access entries are not among
-/// those, because an empty list would hide who has access.
+/// Like [`describe_each`], for items that some clusters cannot have, which gives `None`. Access
+/// entries are not among those, because an empty list would hide who has access.
 async fn describe_each_offered<T, F>(
     listed: Result<Vec<String>, ActionError>,
     describe: impl Fn(String) -> F,
-) -> Result<Vec<T>, Unread>
+) -> Result<Option<Vec<T>>, Unread>
 where
     F: Future<Output = Result<T, ActionError>>,
 {
     match listed {
-        Err(error) if is_not_offered(&error) => Ok(Vec::new()),
-        listed => describe_each(listed, describe).await,
+        Err(error) if is_not_offered(&error) => Ok(None),
+        listed => describe_each(listed, describe).await.map(Some),
     }
 }
 
@@ -88,7 +88,7 @@ async fn describe_each_added<T, F>(
     listed: Result<Vec<String>, ActionError>,
     describes: &str,
     describe: impl Fn(String) -> F,
-) -> Result<Vec<T>, Unread>
+) -> Result<Option<Vec<T>>, Unread>
 where
     F: Future<Output = Result<T, ActionError>>,
 {

@@ -2,7 +2,7 @@
 
 use aws_sdk_eks::types;
 
-use super::{Eks, PAGE_SIZE, describe_each, describe_each_offered, is_not_offered, principal};
+use super::{Eks, PAGE_SIZE, describe_each_offered, principal};
 use crate::aws::call::{ActionError, CallError, Rejection, required};
 use crate::aws::collect::readings::timestamp;
 use crate::model::{FargateProfile, NodeGroup, Principal, Unread};
@@ -11,7 +11,7 @@ impl Eks {
     pub(in crate::aws::collect) async fn node_groups(
         &self,
         cluster: &str,
-    ) -> Result<Vec<NodeGroup>, Unread> {
+    ) -> Result<Option<Vec<NodeGroup>>, Unread> {
         let list = self.client.list_nodegroups().cluster_name(cluster).max_results(PAGE_SIZE);
         let names = self.caller.list(
             "eks:ListNodegroups",
@@ -33,7 +33,7 @@ impl Eks {
         &self,
         cluster: &str,
         partition: &str,
-    ) -> Result<Vec<FargateProfile>, Unread> {
+    ) -> Result<Option<Vec<FargateProfile>>, Unread> {
         let list = self.client.list_fargate_profiles().cluster_name(cluster).max_results(PAGE_SIZE);
         let names = self.caller.list(
             "eks:ListFargateProfiles",
@@ -41,10 +41,10 @@ impl Eks {
             |page| Ok((required(page.fargate_profile_names)?, page.next_token)),
         );
         let names = match names.await {
-            Err(error) if has_no_fargate(&error, partition) => return Ok(Vec::new()),
+            Err(error) if has_no_fargate(&error, partition) => return Ok(None),
             names => names,
         };
-        describe_each(names, |name| {
+        describe_each_offered(names, |name| {
             let describe = self.client.describe_fargate_profile().cluster_name(cluster);
             self.caller.call(
                 "eks:DescribeFargateProfile",
@@ -58,7 +58,7 @@ impl Eks {
     pub(in crate::aws::collect) async fn capability_roles(
         &self,
         cluster: &str,
-    ) -> Result<Vec<Principal>, Unread> {
+    ) -> Result<Option<Vec<Principal>>, Unread> {
         let list = self.client.list_capabilities().cluster_name(cluster).max_results(PAGE_SIZE);
         let names = self.caller.list(
             "eks:ListCapabilities",
@@ -92,9 +92,8 @@ fn has_no_fargate(error: &ActionError, partition: &str) -> bool {
     let is_regional = |answer: &Rejection| {
         partition == "aws-us-gov" || !(answer.message.is_empty() || names_a_cause(&answer.message))
     };
-    is_not_offered(error)
-        || (error.code() == Some("AccessDeniedException")
-            && error.error.rejection().is_some_and(is_regional))
+    error.code() == Some("AccessDeniedException")
+        && error.error.rejection().is_some_and(is_regional)
 }
 
 fn node_group(group: &types::Nodegroup) -> Result<NodeGroup, CallError> {

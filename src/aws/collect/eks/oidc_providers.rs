@@ -14,7 +14,7 @@ impl Eks {
     pub(in crate::aws::collect) async fn oidc_providers(
         &self,
         cluster: &str,
-    ) -> Result<Vec<OidcProvider>, Unread> {
+    ) -> Result<Option<Vec<OidcProvider>>, Unread> {
         let list = self.client.list_identity_provider_configs().cluster_name(cluster);
         let names = self.caller.list(
             "eks:ListIdentityProviderConfigs",

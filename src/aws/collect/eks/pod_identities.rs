@@ -13,7 +13,7 @@ impl Eks {
     pub(in crate::aws::collect) async fn pod_identities(
         &self,
         cluster: &str,
-    ) -> Result<Vec<PodIdentity>, Unread> {
+    ) -> Result<Option<Vec<PodIdentity>>, Unread> {
         let list = self.client.list_pod_identity_associations().cluster_name(cluster);
         let ids = self.caller.list(
             "eks:ListPodIdentityAssociations",

@@ -53,14 +53,8 @@ impl Changes {
         if cluster.entries.live().is_ok() {
             entries.observe(cluster);
         }
-        if load_aws_auth(cluster).is_ok() {
-            let data = cluster.aws_auth.value().map(|config_map| &config_map.data);
-            rows.observe(
-                cluster,
-                self.timeline.revisions.last().filter(|last| last.data() != data),
-            );
-        }
-        Some(LogQuery { audit_log: rows.span(), cloudtrail: entries.query(mode) })
+        rows.observe(cluster, load_aws_auth(cluster).is_ok(), self.timeline.revisions.last());
+        Some(LogQuery { audit_log: rows.query(), cloudtrail: entries.query(mode) })
     }
 
     /// Applies the logged writes to the changes and the timeline. Call this after every

@@ -68,10 +68,8 @@ impl Changes {
             is_awaited = may_arrive || (search.to < cursor.to && has_advanced);
         }
 
-        let is_off =
-            inputs.seen.cluster.details.value().is_some_and(|details| !details.audit_logging);
-        let unexplained = if is_off {
-            self.timeline.new_revision(inputs.seen.at).is_none().then_some(
+        let unexplained = if !cursor.is_logged {
+            (self.timeline.new_revision(inputs.seen.at).is_none() && !cursor.is_unknown).then_some(
                 "aws-auth was written and has the same data again; the audit log is off, so \
                     an edit may have been undone unseen",
             )
@@ -107,7 +105,11 @@ impl Changes {
         let compared = self.timeline.revisions.iter().filter(|revision| !revision.is_uncompared);
         let revisions: Vec<_> =
             compared.map(|revision| AwsAuthVersion::of_revision(revision, partition)).collect();
-        let Some(latest) = revisions.last() else { return };
+        let first = AwsAuthVersion::of(cursor.from, None, &cursor.data, partition);
+        // If no scan has compared a revision, this one could not read the entries or aws-auth.
+        let Some(latest) = revisions.last().or(cursor.ends_unread.then_some(&first)) else {
+            return;
+        };
 
         let later = search.writes.iter().filter(|write| write.at > cursor.from);
         let mut writes: Vec<_> = later.collect();
@@ -127,7 +129,7 @@ impl Changes {
         }
         writes.retain(|write| write.at <= cursor.to);
 
-        let first = AwsAuthVersion::of(cursor.from, None, &cursor.data, partition);
+        let is_final = |position: usize| position + 1 == writes.len() && search.to >= cursor.to;
         let mut versions = Vec::<AwsAuthVersion>::new();
         let mut is_logged = Vec::new();
         for (position, write) in writes.iter().enumerate() {
@@ -137,24 +139,30 @@ impl Changes {
             is_logged.push(logged.is_some());
             // If the log lacks the body of a write, only a reading right after the write can show
             // its data.
-            let is_read = position + 1 == writes.len() && search.to >= cursor.to;
+            let is_read = is_final(position) && !cursor.ends_unread;
             let assumed = if is_read { latest } else { versions.last().unwrap_or(&first) };
             versions.push(logged.unwrap_or_else(|| content(&assumed.data)));
         }
         let mut old = &first;
+        let mut is_old_known = !cursor.is_unknown;
         for (position, (write, new)) in writes.iter().zip(&versions).enumerate() {
             // If the previous write had no readable body, either write may have made the
             // difference.
-            let is_proof = is_logged[position.saturating_sub(1)] && is_logged[position];
+            let is_proof = is_old_known && is_logged[position];
+            let is_read = is_logged[position]
+                || match writes.get(position + 1) {
+                    Some(next) => cursor.readings.iter().any(|at| (write.at..next.at).contains(at)),
+                    None => !(is_final(position) && cursor.ends_unread),
+                };
             if !is_logged[position] {
-                let is_first = position == 0 && old.data.is_empty();
+                // EKS creates aws-auth with a cluster's first nodes.
+                let is_created = write.writer.is_eks && position == 0 && old.data.is_empty();
                 // The log has a body, so that body must be over the parser's limit. No scan can
                 // read it either.
                 let is_over_limit = written(write).0.is_some();
-                let is_overwritten = writes.get(position + 1).is_some_and(|next| {
-                    !cursor.readings.iter().any(|at| (write.at..next.at).contains(at))
-                });
-                self.record_unlogged(write, is_over_limit || (is_overwritten && !is_first), inputs);
+                self.record_unlogged(write, is_over_limit || !(is_read || is_created), inputs);
+            } else if Some(write.at) <= cursor.baseline_at {
+                self.record_first_edit(write, inputs);
             }
             if old.data != new.data {
                 let effect = |row| Effect { write, row, is_proof };
@@ -174,8 +182,10 @@ impl Changes {
             }
             if write.at <= search.complete_to {
                 cursor.data.clone_from(&new.data);
+                cursor.is_unknown = !is_read;
             }
             old = new;
+            is_old_known = is_logged[position];
         }
         cursor.from = cursor.from.max(search.complete_to);
         cursor.window = search.window;

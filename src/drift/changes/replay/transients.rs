@@ -123,7 +123,7 @@ impl Changes {
     }
 
     /// Records a write to aws-auth whose body is not logged, or is over a limit of the parser. If
-    /// no scan saw its result either (`is_unseen`), it may have granted anything.
+    /// no scan saw its result either (`is_unseen`), it may have granted anything, whoever made it.
     pub(super) fn record_unlogged(
         &mut self,
         write: &Write,
@@ -137,7 +137,7 @@ impl Changes {
         }
         // Only a later replay may learn that the result went unseen, because the write that
         // replaced it may be logged later. So this fact is recorded apart from the note.
-        if is_unseen && !inputs.trusts(write) && self.replay.is_new(write, &["never read"]) {
+        if is_unseen && self.replay.is_new(write, &["never read"]) {
             self.sequence = self.sequence.saturating_add(1);
             self.unlogged = Some((write.author(), self.sequence));
         }

@@ -6,7 +6,9 @@ use std::collections::BTreeSet;
 use crate::access::{Admin, Effective, Escalation};
 use crate::drift::changes::effects::{Effect, Effects, Interval, ReplayInputs};
 use crate::drift::changes::trust_check::{AcceptedEarly, TrustCheck};
-use crate::drift::changes::{ChangeKind, Changes, Log, Observation, PrincipalChange, RecordedAccess, Topic};
+use crate::drift::changes::{
+    ChangeKind, Changes, Log, Observation, PrincipalChange, RecordedAccess, Topic,
+};
 use crate::model::PrincipalKey;
 
 impl Changes {

@@ -1,5 +1,6 @@
 //! Combines the pending alerts of one finding or gap, and describes their net effect.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
@@ -9,6 +10,8 @@ use crate::model::{
     AlertEvent, AlertKind, Closure, Confidence, Finding, Incident, Principal, Severity, Subject,
 };
 
+const MAX_EARLIER_FORMS: usize = 3;
+
 /// The net effect of a group's alerts, in order of urgency.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Transition {
@@ -16,7 +19,7 @@ pub(super) enum Transition {
     StillOpen,
     New,
     Worse,
-    /// The finding or gap began and ended before the destination could be reached.
+    /// The finding or gap began or got worse, and then ended, before the destination could be reached.
     OpenedAndResolved,
     Resolved,
 }
@@ -45,7 +48,8 @@ pub(super) enum Ending {
 }
 
 pub(super) struct AlertGroup<'a> {
-    /// The finding or gap, as the latest alert describes it.
+    /// The finding or gap, as the latest alert describes it. If it began and ended while its alerts
+    /// were pending, this is its worst form.
     pub subject: &'a Subject,
     pub at: Timestamp,
     /// The alerts, oldest first.
@@ -72,7 +76,29 @@ impl<'a> AlertGroup<'a> {
             group.at = event.at;
             group.events.push(event);
         }
+        for group in groups.values_mut().filter(|group| group.transition().is_resolved()) {
+            group.subject = group.worst().map_or(group.subject, |event| &event.subject);
+        }
         groups.into_values().collect()
+    }
+
+    /// Returns the most severe alert that announced the finding or gap, and of those the latest.
+    fn worst(&self) -> Option<&'a AlertEvent> {
+        let starts = self.events.iter().filter(|event| event.kind != AlertKind::Resolved);
+        starts.max_by_key(|event| event.subject.severity()).copied()
+    }
+
+    /// Returns what the pending alerts said of the finding before its present form, worst first.
+    fn earlier_forms(&self) -> Vec<&'a Finding> {
+        let Some(present) = self.finding() else { return Vec::new() };
+        let starts = self.events.iter().filter(|event| event.kind != AlertKind::Resolved);
+        let forms = starts.filter_map(|event| match &event.subject {
+            Subject::Finding(finding) if finding.is_about_a_change() => Some(&**finding),
+            _ => None,
+        });
+        let forms =
+            forms.filter(|form| form.summary != present.summary).unique_by(|it| &it.summary);
+        forms.sorted_by_key(|form| Reverse(form.severity)).collect()
     }
 
     /// Returns this group, and then the other groups of its incident.
@@ -105,17 +131,22 @@ impl<'a> AlertGroup<'a> {
         let began = self.events.iter().any(|event| event.kind == AlertKind::New);
         match (self.events.last().map(|event| event.kind), began) {
             (None, _) => Transition::StillOpen,
-            (Some(AlertKind::Resolved), true) => Transition::OpenedAndResolved,
-            (Some(AlertKind::Resolved), false) => Transition::Resolved,
+            (Some(AlertKind::Resolved), _) if self.worst().is_some() => {
+                Transition::OpenedAndResolved
+            }
+            (Some(AlertKind::Resolved), _) => Transition::Resolved,
             (Some(_), true) => Transition::New,
             (Some(_), false) => Transition::Worse,
         }
     }
 
-    /// Gives a gap a severity too, so that gaps can be sorted among findings.
+    /// Returns the highest severity of the pending alerts. A gap gets one too, so that gaps can be
+    /// sorted among findings.
     pub(super) fn urgency(&self) -> Severity {
         match self.subject {
-            Subject::Finding(finding) => finding.severity,
+            Subject::Finding(finding) => self
+                .worst()
+                .map_or(finding.severity, |it| finding.severity.max(it.subject.severity())),
             Subject::Gap(gap) if gap.essential => Severity::High,
             Subject::Gap(_) => Severity::Low,
         }
@@ -185,13 +216,20 @@ impl<'a> AlertGroup<'a> {
         }
     }
 
+    /// Returns the finding's summary, and after it the summaries of its earlier forms.
+    pub(super) fn summary(&self, finding: &Finding) -> String {
+        let earlier = self.earlier_forms().into_iter().take(MAX_EARLIER_FORMS);
+        let summaries = std::iter::once(finding).chain(earlier).map(|form| &form.summary);
+        summaries.format(". Before that, while this alert was pending: ").to_string()
+    }
+
     pub(super) fn what_happened(&self) -> String {
         let is_resolved = self.transition().is_resolved();
         match self.subject {
             Subject::Finding(finding) if is_resolved => {
-                format!("{}: {}", self.ending(), finding.summary)
+                format!("{}: {}", self.ending(), self.summary(finding))
             }
-            Subject::Finding(finding) => finding.summary.clone(),
+            Subject::Finding(finding) => self.summary(finding),
             Subject::Gap(gap) if is_resolved => format!("The cause was: {}", gap.cause),
             Subject::Gap(gap) => gap.cause.clone(),
         }

@@ -74,7 +74,7 @@ impl<'a> SharedCause<'a> {
     pub(super) fn tone(&self) -> Tone {
         match self.worst.subject {
             _ if self.worst.transition() == Transition::Resolved => Tone::Resolved,
-            Subject::Finding(finding) => Tone::Finding(finding.severity),
+            Subject::Finding(_) => Tone::Finding(self.worst.urgency()),
             Subject::Gap(_) => Tone::Gap,
         }
     }

@@ -39,7 +39,7 @@ pub(super) fn title(cause: &SharedCause) -> String {
                 ),
                 None => format!("{} in {place}", count(findings, "finding")),
             };
-            format!("{status} ({}): {what}", finding.severity)
+            format!("{status} ({}): {what}", cause.worst.urgency())
         }
         Subject::Gap(gap) => {
             let status = match transition {

@@ -178,9 +178,9 @@ fn item(group: &AlertGroup<'_>) -> String {
         (Some(finding), _) => {
             format!(
                 "{} ({}, {})",
-                finding.summary.trim_end_matches('.'),
+                group.summary(finding).trim_end_matches('.'),
                 finding.rule,
-                finding.severity
+                group.urgency()
             )
         }
         (None, false) => "The auditor cannot read aws-auth itself, so there may be more".to_owned(),

@@ -61,7 +61,7 @@ fn count_by_kind<'a>(groups: impl Iterator<Item = &'a AlertGroup<'a>>) -> Part {
         let is_resolved = group.transition().is_resolved();
         let ended = if is_resolved { ", ended" } else { "" };
         let kind = match group.subject {
-            Subject::Finding(finding) => format!("{} ({}{ended})", finding.rule, finding.severity),
+            Subject::Finding(finding) => format!("{} ({}{ended})", finding.rule, group.urgency()),
             Subject::Gap(gap) => format!("{} (gap{ended})", gap.source),
         };
         *counts.entry((is_resolved, Reverse(group.urgency()), kind)).or_default() += 1;
@@ -89,7 +89,7 @@ impl Tally {
                 _ if group.transition().is_resolved() => tally.ended += 1,
                 Subject::Gap(_) => tally.gaps += 1,
                 Subject::Finding(finding) => {
-                    *tally.severities.entry(Reverse(finding.severity)).or_default() += 1;
+                    *tally.severities.entry(Reverse(group.urgency())).or_default() += 1;
                     clusters.extend(&finding.cluster);
                 }
             }
