@@ -3,18 +3,15 @@
 
 use std::fmt;
 
-use wildmatch::WildMatchPattern;
-
 use super::bindings::EVERYONE;
 use super::permissions::Decision;
 use super::{Identity, PrincipalPattern};
-use crate::model::{Directory, Principal};
+use crate::model::{Directory, Principal, TextPattern};
 
 #[derive(Debug, Clone)]
 pub(crate) struct IdentityPattern {
     written: String,
     kind: Kind,
-    pattern: PrincipalPattern,
 }
 
 /// The list that a pattern is in. Where a name could be read in two ways, `only` allows fewer
@@ -28,34 +25,43 @@ pub(crate) enum List {
     Never,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone)]
 enum Kind {
     /// The item `*`, which also names those who do not sign in through IAM.
     Everyone,
-    Arn,
-    Person,
-    Group,
-    Oidc,
+    Arn(Box<PrincipalPattern>),
+    Person(TextPattern),
+    Group(TextPattern),
+    Oidc {
+        in_exact_case: TextPattern,
+        in_any_case: TextPattern,
+    },
 }
 
 impl IdentityPattern {
     pub(crate) fn parse(written: &str) -> Result<Self, String> {
         let (prefix, name) = written.split_once(':').unwrap_or((written, ""));
+        let name = name.trim();
         let kind = match &*prefix.to_lowercase() {
-            "person" => Kind::Person,
-            "group" => Kind::Group,
-            "oidc" => Kind::Oidc,
-            _ if written == "*" => Kind::Everyone,
-            _ => Kind::Arn,
-        };
-        let pattern = match kind {
-            Kind::Arn | Kind::Everyone => PrincipalPattern::of_policy(written)?,
-            _ if name.trim().is_empty() => {
+            "person" | "group" | "oidc" if name.is_empty() => {
                 return Err(format!("{written:?} names nobody; write it like {prefix}:NAME"));
             }
-            _ => PrincipalPattern::of_any_spelling(name.trim()),
+            "person" => Kind::Person(TextPattern::in_any_case(name)),
+            "group" => Kind::Group(TextPattern::in_any_case(name)),
+            "oidc" => Kind::Oidc {
+                in_exact_case: TextPattern::with_wildcards(name),
+                in_any_case: TextPattern::in_any_case(name),
+            },
+            _ if written == "*" => Kind::Everyone,
+            "arn" | "*" => Kind::Arn(Box::new(PrincipalPattern::parse(written)?)),
+            _ => {
+                return Err(format!(
+                    "{written:?} is not the ARN of a role or user; write it like \
+                    arn:aws:iam::*:role/NAME, person:NAME, group:NAME or oidc:NAME"
+                ));
+            }
         };
-        Ok(Self { written: written.to_owned(), kind, pattern })
+        Ok(Self { written: written.to_owned(), kind })
     }
 
     /// Decides whether the identity itself matches. `full_arn` returns a principal with its path,
@@ -66,67 +72,76 @@ impl IdentityPattern {
         full_arn: impl Fn(&'a Principal) -> (&'a Principal, bool),
         list: List,
     ) -> Decision {
-        match (self.kind, identity, list) {
+        match (&self.kind, identity, list) {
             (Kind::Everyone, ..) => Decision::Yes,
-            (Kind::Arn, Identity::Iam(who), _) => {
+            (Kind::Arn(pattern), Identity::Iam(who), _) => {
                 let (arn, is_path_known) = full_arn(who);
-                self.pattern.decide(arn, is_path_known)
+                match list {
+                    List::Only { .. } => pattern.decide(arn, is_path_known),
+                    List::Never => pattern.bans(arn, is_path_known),
+                }
             }
-            (Kind::Arn, Identity::Account(anyone), List::Only { .. }) => {
-                self.pattern.covers_account(anyone).into()
+            (Kind::Arn(pattern), Identity::Account(anyone), List::Only { .. }) => {
+                pattern.covers_account(anyone).into()
             }
-            (Kind::Arn, Identity::Account(anyone), List::Never) => {
-                self.pattern.overlaps_account(anyone).into()
+            (Kind::Arn(pattern), Identity::Account(anyone), List::Never) => {
+                pattern.overlaps_account(anyone).into()
             }
-            (Kind::Oidc, Identity::Oidc(oidc), List::Only { has_one_provider }) => {
-                let (_, name) = self.written.split_once(':').unwrap_or_default();
-                let exactly = WildMatchPattern::<'*', '\0'>::new(name.trim());
-                let is_claim = has_one_provider && exactly.matches(&oidc.claim);
-                (is_claim || exactly.matches(oidc.subject.name())).into()
+            (
+                Kind::Oidc { in_exact_case, .. },
+                Identity::Oidc(oidc),
+                List::Only { has_one_provider },
+            ) => {
+                let is_claim = has_one_provider && in_exact_case.matches(&oidc.claim);
+                (is_claim || in_exact_case.matches(oidc.subject.name())).into()
             }
-            (Kind::Oidc, Identity::Oidc(oidc), List::Never) => {
+            (Kind::Oidc { in_any_case, .. }, Identity::Oidc(oidc), List::Never) => {
                 let is_everyone = oidc.subject.name() == EVERYONE;
-                (is_everyone || oidc.spellings().any(|name| self.pattern.matches_text(name))).into()
+                (is_everyone || oidc.spellings().any(|name| in_any_case.matches(name))).into()
             }
             _ => Decision::No,
         }
     }
 
     pub(crate) fn is_about_people(&self) -> bool {
-        matches!(self.kind, Kind::Person | Kind::Group)
+        matches!(self.kind, Kind::Person(_) | Kind::Group(_))
     }
 
     pub(crate) fn is_about_groups(&self) -> bool {
-        self.kind == Kind::Group
+        matches!(self.kind, Kind::Group(_))
     }
 
     /// Whether the reading has the members of every group that the pattern names.
     pub(crate) fn has_groups_in(&self, directory: &Directory) -> bool {
-        let is_one_known_group = !self.written.contains('*')
+        let is_one_known_group = matches!(&self.kind, Kind::Group(name) if name.is_exact())
             && directory.groups.values().any(|group| self.names_group(&group.name));
         is_one_known_group || directory.group_patterns.contains(&self.written)
     }
 
     /// Whether the pattern can match someone who does not sign in through IAM.
     pub(crate) fn reaches_outside_iam(&self) -> bool {
-        matches!(self.kind, Kind::Everyone | Kind::Oidc)
+        matches!(self.kind, Kind::Everyone | Kind::Oidc { .. })
     }
 
     /// Whether the pattern is `*` or `oidc:*`.
     pub(crate) fn names_all_oidc(&self) -> bool {
-        self.kind == Kind::Everyone || (self.kind == Kind::Oidc && self.pattern.matches_text(""))
+        match &self.kind {
+            Kind::Oidc { in_any_case, .. } => in_any_case.matches(""),
+            kind => matches!(kind, Kind::Everyone),
+        }
     }
 
+    /// Whether the pattern is an ARN that, in `never`, certainly bans the principal.
     pub(crate) fn names_arn(&self, who: &Principal) -> bool {
-        self.kind == Kind::Arn && self.pattern.matches(who)
+        matches!(&self.kind, Kind::Arn(pattern) if pattern.bans(who, false) == Decision::Yes)
     }
 
     pub(crate) fn names_person(&self, username: &str) -> bool {
-        self.kind == Kind::Person && self.pattern.matches_text(username)
+        matches!(&self.kind, Kind::Person(pattern) if pattern.matches(username))
     }
 
     pub(crate) fn names_group(&self, name: &str) -> bool {
-        self.kind == Kind::Group && self.pattern.matches_text(name)
+        matches!(&self.kind, Kind::Group(pattern) if pattern.matches(name))
     }
 }
 

@@ -132,6 +132,8 @@ pub(crate) enum SelectError {
     UnknownUnit(String),
     #[error("no cluster matches all of --cluster, --tag and --ou; tags are case-sensitive")]
     NoneLeft,
+    #[error("{0}")]
+    BadPattern(String),
 }
 
 impl FromStr for ClusterArn {

@@ -1,24 +1,16 @@
 //! Decides which clusters a setting or a flag applies to.
 //!
-//! Every syntax converts to a [`ClusterFilter`], and chooses then whether its text has wildcards:
-//!
-//! | Syntax | Cluster | Tag value | If a label is not known |
-//! | --- | --- | --- | --- |
-//! | `where` | Wildcards | Wildcards | A policy is undecided, and nothing else matches |
-//! | A mute or an accepted gap | Wildcards, also in the whole ARN | | No match |
-//! | A route | | Literal | No match |
-//! | The flags of a question | Wildcards if it has a `*` | Wildcards | The cluster is kept |
-//! | The flags of a scan | Literal | | |
+//! Every syntax converts to a [`ClusterFilter`]. All take the same wildcards, except the flags of a
+//! scan, which take none. If a label is not known, a policy is undecided, a question keeps the
+//! cluster, and nothing else matches.
 
-use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::fmt;
 
 use itertools::Itertools;
-use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{AccountId, ClusterArn, Gap, TextPattern, is_label};
+use super::{AccountId, ClusterArn, ClusterPattern, Gap, TagKey, TextPattern, WhereClause};
 
 /// Selects a cluster if every field does. A list selects a cluster if any of its items does, and
 /// `None` selects every cluster. In the config, a filter is written as a [`WhereClause`].
@@ -31,25 +23,6 @@ pub(crate) struct ClusterFilter {
     pub clusters: Option<Vec<ClusterPattern>>,
     /// The cluster must have every key, with one of that key's values.
     pub tags: Option<BTreeMap<String, Vec<TextPattern>>>,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) enum ClusterPattern {
-    Name(TextPattern),
-    Arn(TextPattern),
-}
-
-/// Selects a cluster if every field that is given does; a list does if any of its items does.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, rename = "ClusterFilter")]
-pub(crate) struct WhereClause {
-    accounts: Option<Vec<AccountId>>,
-    /// IDs such as `ou-ab12-cdef3456`, at any depth above the account.
-    organizational_units: Option<Vec<String>>,
-    /// Names or ARNs. `*` stands for any text.
-    clusters: Option<Vec<String>>,
-    /// The cluster must have all of these tags. In a value, `*` stands for any text.
-    tags: Option<BTreeMap<String, String>>,
 }
 
 /// What a filter is asked about: a cluster, or an account or Region that may hold clusters. A field
@@ -77,7 +50,7 @@ pub(crate) enum Selects {
 impl ClusterFilter {
     /// Converts the `--account`, `--region` and `--cluster` of a scan, which take no wildcards.
     pub(crate) fn of_scan(accounts: &[AccountId], regions: &[String], clusters: &[String]) -> Self {
-        let clusters = clusters.iter().map(|name| ClusterPattern::new(TextPattern::literal(name)));
+        let clusters = clusters.iter().map(|name| ClusterPattern::exactly(name));
         Self {
             accounts: unless_empty(accounts.iter().copied()),
             regions: unless_empty(regions.iter().map(|region| TextPattern::literal(region))),
@@ -125,44 +98,17 @@ impl ClusterFilter {
     pub(crate) fn is_everything(&self) -> bool {
         *self == Self::default()
     }
-
-    /// Checks a filter that was written as `where`. An empty list there is refused, because it
-    /// might mean all or none, and is usually a mistake in a template.
-    pub(crate) fn validate(&self) -> Result<(), String> {
-        let lengths = [
-            ("accounts", self.accounts.as_ref().map(Vec::len)),
-            ("organizational_units", self.units.as_ref().map(Vec::len)),
-            ("clusters", self.clusters.as_ref().map(Vec::len)),
-            ("tags", self.tags.as_ref().map(BTreeMap::len)),
-        ];
-        if let Some((key, _)) = lengths.iter().find(|(_, length)| *length == Some(0)) {
-            return Err(format!("`{key}` in `where` is empty; fill it in, or leave it out"));
-        }
-        let is_id =
-            |id: &&String| (id.starts_with("ou-") || id.starts_with("r-")) && is_label(id, "-");
-        match self.units.iter().flatten().find(|id| !is_id(id)) {
-            Some(unit) => Err(format!(
-                "{unit:?} is not the ID of an organizational unit; write it like ou-ab12-cdef3456"
-            )),
-            None => Ok(()),
-        }
-    }
 }
 
-/// Converts a list of a syntax in which an empty list selects every cluster.
-pub(crate) fn unless_empty<T>(items: impl IntoIterator<Item = T>) -> Option<Vec<T>> {
+/// Converts the values of a flag, which selects every cluster if it is not given.
+pub(super) fn unless_empty<T>(items: impl IntoIterator<Item = T>) -> Option<Vec<T>> {
     Some(Vec::from_iter(items)).filter(|items| !items.is_empty())
 }
 
 fn selects_name(patterns: &[ClusterPattern], candidate: &Candidate<'_>) -> Selects {
-    let arn = LazyCell::new(|| candidate.arn.map(ToString::to_string));
     let mut is_undecided = false;
     for pattern in patterns {
-        let is_match = match pattern {
-            ClusterPattern::Name(pattern) => candidate.name.map(|own| pattern.matches(own)),
-            ClusterPattern::Arn(pattern) => arn.as_deref().map(|own| pattern.matches(own)),
-        };
-        match is_match {
+        match pattern.decide(candidate.name, candidate.arn) {
             Some(true) => return Selects::Yes,
             Some(false) => {}
             None => is_undecided = true,
@@ -191,30 +137,17 @@ impl Selects {
     }
 }
 
-impl ClusterPattern {
-    /// No cluster's name has a colon, so a pattern with a colon is for the ARN.
-    pub(crate) fn new(pattern: TextPattern) -> Self {
-        if pattern.as_str().contains(':') { Self::Arn(pattern) } else { Self::Name(pattern) }
-    }
-
-    /// Converts the `cluster` of a mute or an accepted gap. It matches the name or the ARN, whether
-    /// or not it has a colon.
-    pub(crate) fn name_or_arn(text: &str) -> Vec<Self> {
-        let pattern = TextPattern::with_wildcards(text);
-        vec![Self::Name(pattern.clone()), Self::Arn(pattern)]
-    }
-}
-
 impl From<WhereClause> for ClusterFilter {
     fn from(clause: WhereClause) -> Self {
-        let cluster = |name: &String| ClusterPattern::new(TextPattern::with_wildcards(name));
-        let tag = |(key, value): (_, String)| (key, vec![TextPattern::with_wildcards(&value)]);
+        let WhereClause { accounts, organizational_units, clusters, tags } = clause;
+        let tag =
+            |(TagKey(key), value): (_, String)| (key, vec![TextPattern::with_wildcards(&value)]);
         Self {
-            accounts: clause.accounts,
+            accounts,
             regions: None,
-            units: clause.organizational_units,
-            clusters: clause.clusters.map(|names| names.iter().map(cluster).collect()),
-            tags: clause.tags.map(|tags| tags.into_iter().map(tag).collect()),
+            units: organizational_units.map(|ids| ids.into_iter().map(|id| id.0).collect()),
+            clusters,
+            tags: tags.map(|tags| tags.into_iter().map(tag).collect()),
         }
     }
 }
@@ -252,10 +185,7 @@ impl fmt::Display for ClusterFilter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(if self.is_everything() { "every cluster" } else { "clusters" })?;
         if let Some(clusters) = &self.clusters {
-            let names = clusters
-                .iter()
-                .map(|(ClusterPattern::Name(text) | ClusterPattern::Arn(text))| text);
-            write!(f, " named {}", names.format(" or "))?;
+            write!(f, " named {}", clusters.iter().format(" or "))?;
         }
         if let Some(tags) = &self.tags {
             let tags =
@@ -297,7 +227,7 @@ mod tests {
     fn every_field_must_match_and_any_item_of_a_list() {
         let all = format!(
             "{{accounts: ['999999999999', '{HUB}'], organizational_units: [ou-x, ou-ab12-a], \
-            clusters: [other, 'arn:*:cluster/sh*'], tags: {{env: prod*, pci: true}}}}"
+            clusters: [other, 'arn:*:eks:*:*:cluster/sh*'], tags: {{env: prod*, pci: true}}}}"
         );
         assert_eq!(selects(&all, &shop()), Selects::Yes);
         for (filter, why) in [

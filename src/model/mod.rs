@@ -2,7 +2,9 @@
 
 mod alert;
 mod arn;
+mod arn_pattern;
 mod cluster;
+mod cluster_pattern;
 mod cluster_sources;
 mod config_map;
 pub(crate) mod date;
@@ -34,6 +36,7 @@ pub(crate) mod tests;
 mod text_pattern;
 pub(crate) mod text_safety;
 mod versioned;
+mod where_clause;
 mod width;
 mod word_enum;
 mod word_or;
@@ -43,16 +46,16 @@ pub(crate) use arn::{
     AccountId, ClusterArn, Principal, PrincipalKey, PrincipalKind, SelectError, is_label,
     stored_as_text,
 };
+pub(crate) use arn_pattern::{AccountPattern, RegionPattern, ShortArn, is_region};
 pub(crate) use cluster::{
     Cluster, ClusterDetails, FargateProfile, Freshness, Mode, Network, NodeGroup, Probe, Refusal,
     ServerIdentity, SignIn, relay_name,
 };
+pub(crate) use cluster_pattern::ClusterPattern;
 pub(crate) use config_map::{ConfigMap, WriterKind};
 pub(crate) use directory::{Assignment, Directory, Group, Instance, Person, PersonStatus};
 pub(crate) use entry::{AccessEntry, AccessPolicy, EntryType, PolicyScope, is_reserved_name};
-pub(crate) use filter::{
-    Candidate, ClusterFilter, ClusterPattern, Selects, WhereClause, unless_empty,
-};
+pub(crate) use filter::{Candidate, ClusterFilter, Selects};
 pub(crate) use finding::{
     Author, AuthorSource, Confidence, Evidence, Excerpt, Finding, MuteNote, Severity, Status,
     stable_id,
@@ -81,8 +84,9 @@ pub(crate) use selection::{Selected, Selection, Tag};
 pub(crate) use sign_ins::{LastSignIn, SignInLog, UNSEARCHED_USERNAMES, is_searched_username};
 pub(crate) use snapshot::{Account, Organization, Snapshot};
 pub(crate) use sources::{ClusterApi, GapEffect, Source};
-pub(crate) use text_pattern::TextPattern;
+pub(crate) use text_pattern::{TextPattern, WILDCARDS};
 pub(crate) use versioned::{FormatError, Version, Versioned, from_versioned_json, is_default};
+pub(crate) use where_clause::{TagKey, UnitId, WhereClause};
 pub(crate) use width::Width;
 pub(crate) use word_enum::word_enum;
 pub(crate) use word_or::WordOr;

@@ -4,9 +4,10 @@ use std::str::FromStr;
 
 use itertools::Itertools;
 
+use super::filter::unless_empty;
 use super::{
     Candidate, Cluster, ClusterFilter, ClusterPattern, Gap, Labels, SelectError, Snapshot,
-    TextPattern, unless_empty,
+    TextPattern, WILDCARDS,
 };
 
 /// A cluster must match one of the names and one of the organizational units. For each tag key, it
@@ -50,27 +51,29 @@ pub(crate) struct Selected<'a> {
 
 impl Selection {
     fn is_by_name(&self) -> bool {
-        !self.clusters.is_empty() && !self.clusters.iter().any(|name| name.contains('*'))
+        !self.clusters.is_empty() && !self.clusters.iter().any(|name| name.contains(WILDCARDS))
     }
 
     pub(crate) fn names_one_cluster(&self) -> bool {
         self.is_by_name() && self.clusters.len() == 1
     }
 
-    fn filter(&self) -> ClusterFilter {
+    fn filter(&self) -> Result<ClusterFilter, SelectError> {
         let tags = self.tags.iter().map(|tag| (tag.key.clone(), tag.value.clone()));
-        ClusterFilter {
+        let clusters: Vec<_> =
+            self.clusters.iter().map(|name| cluster_pattern(name)).try_collect()?;
+        Ok(ClusterFilter {
             units: unless_empty(self.units.iter().cloned()),
-            clusters: unless_empty(self.clusters.iter().map(|name| cluster_pattern(name))),
+            clusters: unless_empty(clusters),
             tags: Some(tags.into_group_map().into_iter().collect()),
             ..ClusterFilter::default()
-        }
+        })
     }
 
     /// Fails if the flags select nothing, because an empty answer would read as "nobody".
     pub(crate) fn select<'a>(&self, fleet: &'a Snapshot) -> Result<Selected<'a>, SelectError> {
         self.check_names_and_units(fleet)?;
-        let filter = self.filter();
+        let filter = self.filter()?;
         let clusters: Vec<_> = (fleet.clusters.iter())
             .filter(|cluster| filter.may_match(&Labels::of(cluster, fleet)))
             .sorted_by_key(|cluster| &cluster.arn)
@@ -98,11 +101,11 @@ impl Selection {
     /// and that each organizational unit is known.
     fn check_names_and_units(&self, fleet: &Snapshot) -> Result<(), SelectError> {
         for name in &self.clusters {
-            if !name.contains('*') {
+            if !name.contains(WILDCARDS) {
                 fleet.cluster(name)?;
                 continue;
             }
-            let clusters = Some(vec![cluster_pattern(name)]);
+            let clusters = Some(vec![cluster_pattern(name)?]);
             let filter = ClusterFilter { clusters, ..ClusterFilter::default() };
             if !fleet.clusters.iter().any(|cluster| filter.matches(&cluster.arn)) {
                 return Err(SelectError::Unknown(name.clone()));
@@ -116,11 +119,6 @@ impl Selection {
     }
 }
 
-/// Text without a `*` is a whole name or ARN, even if it has a `?`.
-fn cluster_pattern(text: &str) -> ClusterPattern {
-    ClusterPattern::new(if text.contains('*') {
-        TextPattern::with_wildcards(text)
-    } else {
-        TextPattern::literal(text)
-    })
+fn cluster_pattern(text: &str) -> Result<ClusterPattern, SelectError> {
+    text.parse().map_err(SelectError::BadPattern)
 }

@@ -54,6 +54,8 @@ fn a_mistake_is_an_error_with_its_line() {
         ("access: admin", "access: { can: get secrts }", 4, "secrts"),
         ("only:", "onyl:", 5, "onyl"),
         ("tags:", "tag:", 3, "tag"),
+        ("tags: { env: prod }", "organizational_units: [Production]", 3, "like ou-"),
+        ("tags: { env: prod }", "clusters: ['*/prod']", 3, "arn:*:eks:*:*:cluster/prod"),
         ("role/Admin", "roles/Admin", 5, "role/NAME"),
         ("id: no-users", "id: admins", 6, "another policy has this ID"),
         ("severity: critical", "by: soon", 6, "soon"),

@@ -63,7 +63,9 @@ fn a_wrong_config_is_refused_before_any_call() {
         (&format!("mutes: [{{{mute}}}]"), "would match everything"),
         ("mutes: [{rule: dual-conflict, owner: o}]", "reason"),
         ("routes: [{to: [pager]}]", "\"pager\""),
-        ("org: true\norg: false", "duplicate"),
+        ("org: true\n'org': false", "line 2: `org` is a duplicate"),
+        ("mutes:\n- cluster: a\n  cluster: b", "line 3: `cluster` is a duplicate"),
+        ("routes:\n- tags: {env: a, env: b}", "line 2: `env` is a duplicate"),
         ("org: true\n---\norg: false", "one YAML document"),
         (&format!("org: {}{}", "[".repeat(100), "]".repeat(100)), "plainly"),
         ("- org", "auditor.yaml"),
@@ -74,6 +76,61 @@ fn a_wrong_config_is_refused_before_any_call() {
     }
     fake.cli("scan --config missing.yaml").run().exits(2).complains("no such file");
     assert!(fake.calls().is_empty());
+}
+
+#[test]
+fn a_blank_value_is_an_error_that_names_its_line_and_key() {
+    let fake = Fake::start();
+    let mute = "mutes:\n- reason: r\n  owner: o\n  rule: edit-war\n ";
+    let policy = "policies:\n- id: p\n  access: any\n ";
+    let refuses = |config: String, complaint: &str| {
+        fake.write("auditor.yaml", config);
+        fake.cli("scan --config auditor.yaml").run().exits(2).complains(complaint);
+    };
+    for blank in ["", "~", "null", "NULL", "''", "' '", "!!null x", "|", "# prod"] {
+        refuses(format!("{mute} cluster: {blank}\n"), "line 5: `cluster` has no value");
+        refuses(format!("org: true\nstate: {blank}\n"), "line 2: `state` has no value");
+        refuses(
+            format!("trusted_writers:\n- {blank}\n\norg: true\n"),
+            "line 2: an item of `trusted_writers` has no value",
+        );
+    }
+    for (start, rest, complaint) in [
+        ("", "mutes:\n# - rule: edit-war", "line 1: `mutes` has no value"),
+        ("", "profile:", "line 1: `profile` has no value"),
+        (mute, " expires:", "line 5: `expires` has no value"),
+        (mute, " where: {clusters: }", "line 5: `clusters` has no value"),
+        (mute, " where: {tags: {env}}", "line 5: `env` has no value"),
+        (mute, " where: {tags: {'': a}}", "line 5: a key is blank"),
+        (mute, " where: {}", "line 5: `where` is empty"),
+        (mute, " where: {tags: {}}", "line 5: `tags` is empty"),
+        (policy, " only:\n  never: ['*']", "line 4: `only` has no value"),
+        (policy, " account_admins:\n  only: []", "line 4: `account_admins` has no value"),
+        (policy, " never: []", "line 4: `never` is empty"),
+        ("", "routes: [{to: []}]", "line 1: `to` is empty"),
+        ("", "routes: [{rules: [], to: [a]}]", "line 1: `rules` is empty"),
+        ("", "skip: &none []\nroutes: [{accounts: *none}]", "line 2: `accounts` is empty"),
+        ("", "severities: {edit-war: []}", "line 1: `edit-war` is empty"),
+    ] {
+        refuses(format!("{start}{rest}\n"), complaint);
+    }
+    assert!(fake.calls().is_empty());
+}
+
+#[test]
+fn an_empty_value_that_has_a_meaning_is_accepted() {
+    let fake = Fake::start();
+    fake.add(Cluster::healthy("prod", Mode::Api).tag("sandbox", ""));
+    for config in ["---", "{}", "mutes: []\nseverities: {}", "profile: null", "team_tag: 'null'"] {
+        fake.write("auditor.yaml", config);
+        fake.cli("scan --config auditor.yaml").run().exits(0);
+    }
+    let policy = "policies: [{id: p, where: {tags: {sandbox: ''}}, access: admin, only: []}]";
+    fake.write("auditor.yaml", policy);
+    assert_eq!(
+        fake.cli("scan --config auditor.yaml").json().exits(1).list("policies")[0]["fail"],
+        1
+    );
 }
 
 #[test]
@@ -88,9 +145,13 @@ fn a_webhook_is_never_echoed() {
     for flags in ["--topic-arn", "--alert-on", "--config", "--slack-webhook=x", "--account"] {
         fake.cli(&format!("scan {flags} {url}")).run().exits(2).never_mentions(WEBHOOK_SECRET);
     }
-    for config in
-        ["routes: [{to: [URL]}]", "slack_webhook: URL\n oops: [", "destinations: {a: URL}", "URL"]
-    {
+    for config in [
+        "routes: [{to: [URL]}]",
+        "slack_webhook: URL\n oops: [",
+        "destinations: {a: URL}",
+        "URL",
+        "destinations:\n  URL:",
+    ] {
         fake.write("auditor.yaml", config.replace("URL", &url));
         fake.cli("scan --config auditor.yaml").run().exits(2).never_mentions(WEBHOOK_SECRET);
     }

@@ -2,6 +2,7 @@
 
 mod answer;
 mod blind_spots;
+mod name_search;
 mod no_access;
 mod of_principal;
 mod principal_query;

@@ -1,10 +1,11 @@
 //! Matches the value of `--principal`, which names a role, user, permission set, person, group or
 //! pipeline.
 
+use super::name_search::NameSearch;
 use crate::access::entrants::UNAUTHENTICATED;
 use crate::access::graph::{Assumer, AssumerKind, Origin};
 use crate::access::trust::{Callers, Trustee};
-use crate::access::{Existence, Graph, Identity, PrincipalPattern};
+use crate::access::{Existence, Graph, Identity};
 use crate::model::{Principal, Reading};
 
 #[derive(Debug, Clone)]
@@ -12,7 +13,7 @@ pub(crate) struct PrincipalQuery {
     pub text: String,
     /// The role or user, if the text is its ARN or the ARN of one of its sessions.
     pub arn: Option<Principal>,
-    pattern: PrincipalPattern,
+    pattern: NameSearch,
 }
 
 impl PrincipalQuery {
@@ -26,8 +27,8 @@ impl PrincipalQuery {
         let session = text.contains(":assumed-role/").then(|| format!("{text}/session"));
         let arn = Principal::of_caller(session.as_deref().unwrap_or(text));
         let pattern = match &arn {
-            Some(principal) => PrincipalPattern::exactly(principal),
-            None => PrincipalPattern::of_any_spelling(text),
+            Some(principal) => NameSearch::exactly(principal),
+            None => NameSearch::of_any_spelling(text),
         };
         Ok(Self { text: text.to_owned(), arn, pattern })
     }
@@ -36,10 +37,7 @@ impl PrincipalQuery {
     /// the user means, and is not widened.
     pub(super) fn as_part(&self) -> Option<Self> {
         let is_name = self.arn.is_none() && !self.is_pattern() && !self.text.starts_with("arn:");
-        is_name.then(|| Self {
-            pattern: PrincipalPattern::of_part_of_name(&self.text),
-            ..self.clone()
-        })
+        is_name.then(|| Self { pattern: NameSearch::of_part_of_name(&self.text), ..self.clone() })
     }
 
     pub(crate) fn is_pattern(&self) -> bool {

@@ -10,7 +10,7 @@ use crate::app::run::{self, Inputs, Purpose, RunContext};
 use crate::app::settings::{ConfigOption, ScanOptions, Settings, SettingsArgs};
 use crate::app::snapshots;
 use crate::aws::storage::{Location, Storage};
-use crate::model::{Selection, Snapshot, Tag};
+use crate::model::{Selection, Snapshot, Tag, WILDCARDS};
 
 pub(super) const SELECTS_CLUSTERS: &str =
     "Only these clusters: names, ARNs, or patterns in which `*` stands for any text";
@@ -108,7 +108,7 @@ impl FleetOptions {
             ));
         }
         // A scan takes only whole names, so a pattern is matched afterwards.
-        if scope.clusters.iter().any(|name| name.contains('*')) {
+        if scope.clusters.iter().any(|name| name.contains(WILDCARDS)) {
             scope.clusters.clear();
         }
         Ok((self.scan_for_clusters(settings, storage).await?, selection))
@@ -145,7 +145,8 @@ impl FleetOptions {
     ) -> Result<Snapshot, Failure> {
         let fleet = collect_snapshot(settings, storage).await?;
         let is_missing = |name: &String| {
-            !name.contains('*') && !fleet.clusters.iter().any(|cluster| cluster.arn.is_named(name))
+            !name.contains(WILDCARDS)
+                && !fleet.clusters.iter().any(|cluster| cluster.arn.is_named(name))
         };
         let missing = self.clusters().into_iter().find(is_missing);
         match missing.zip(fleet.fleet_gaps().into_iter().find(|gap| gap.essential)) {

@@ -117,7 +117,7 @@ pub(super) fn explain(id: &str) -> Result<Exit, Failure> {
 
 pub(super) fn schema(of: Document) -> Result<Exit, Failure> {
     let schema = match of {
-        Document::Config => schemars::schema_for!(ConfigFile),
+        Document::Config => ConfigFile::schema(),
         Document::Report => schema_of::<v1::Report<'_>>(),
         Document::Sns => schema_of::<SnsMessage<'_>>(),
     };

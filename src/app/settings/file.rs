@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema};
 use serde::de::{DeserializeOwned, IgnoredAny};
 
+use super::blanks;
 use super::options::{AlertOptions, AuditOptions, CredentialOptions, ScanOptions, ShardOptions};
 use crate::parse::text::refuse_nul;
 use crate::rules::policy::{Policy, PolicyOptions};
@@ -36,6 +37,12 @@ pub(crate) struct ConfigFile {
 impl ConfigFile {
     pub(super) const MAX_BYTES: u64 = 1 << 20;
 
+    pub(crate) fn schema() -> Schema {
+        let mut schema = schemars::schema_for!(Self);
+        blanks::refuse_in_schema(&mut schema);
+        schema
+    }
+
     pub(crate) fn parse(text: &str) -> Result<Self, String> {
         refuse_nul(text).map_err(|error| error.to_string())?;
         let keys: Option<BTreeMap<String, Option<IgnoredAny>>> = parse_keys(text)?;
@@ -48,6 +55,7 @@ impl ConfigFile {
         if let Some(key) = keys.keys().find(|key| !known.contains(&key.as_str())) {
             return Err(unknown_key(key, &known));
         }
+        blanks::refuse(text)?;
         // Each group of keys is parsed on its own, because serde's `flatten` would lose line
         // numbers and the leading zeros of account IDs.
         let policies = parse_keys::<PolicyOptions>(text)?.validate()?;
@@ -73,6 +81,11 @@ fn parse_keys<T: DeserializeOwned>(text: &str) -> Result<T, String> {
         serde_saphyr::Error::SerdeUnknownField { field, expected, location } => {
             format!("line {}: {}", location.line(), unknown_key(field, expected))
         }
+        serde_saphyr::Error::DuplicateMappingKey { key, location } => format!(
+            "line {}: {} is a duplicate; write the key once, with all of its values",
+            location.line(),
+            blanks::name_of_key(key.as_deref())
+        ),
         serde_saphyr::Error::MultipleDocuments { .. } => {
             "a config is one YAML document; remove the second `---`".to_owned()
         }

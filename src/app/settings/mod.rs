@@ -1,5 +1,6 @@
 //! Resolves flags, environment variables and the config file into the settings of a run.
 
+mod blanks;
 mod file;
 mod options;
 mod value;

@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::{SignedDuration, Span, SpanRelativeTo};
 
 use crate::aws::storage::Location;
-use crate::model::stored_as_text;
+use crate::model::{is_region, stored_as_text};
 
 /// Parses a flag whose value names a variant of an enum, and lists the names in `--help`.
 pub(crate) fn words<T>() -> impl TypedValueParser<Value = T>
@@ -40,7 +40,7 @@ impl fmt::Display for Period {
 
 stored_as_text!(Period);
 
-/// A Region's name. Only its shape is checked, because AWS keeps adding Regions.
+/// A Region's name.
 #[derive(Debug, Clone)]
 pub(crate) struct Region(pub String);
 
@@ -48,18 +48,10 @@ impl FromStr for Region {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let is_word =
-            |part: &&str| !part.is_empty() && part.bytes().all(|b| b.is_ascii_lowercase());
-        match text.trim().split('-').collect::<Vec<_>>().split_last() {
-            Some((number, words))
-                if words.len() >= 2
-                    && words.iter().all(is_word)
-                    && number.parse::<u8>().is_ok() =>
-            {
-                Ok(Self(text.trim().to_owned()))
-            }
-            _ => Err(format!("{text:?} is not a Region; write it like eu-west-1")),
+        if is_region(text.trim()) {
+            return Ok(Self(text.trim().to_owned()));
         }
+        Err(format!("{text:?} is not a Region; write it like eu-west-1"))
     }
 }
 

@@ -18,22 +18,20 @@ fn where_takes_wildcards_and_leaves_unread_labels_undecided() {
         ("{accounts: ['222222222222', '333333333333']}", "member china", ""),
         ("{organizational_units: [ou-ab12-dev]}", "member", "china"),
         ("{organizational_units: [ou-x, r-ab12]}", "eu hub member", "china"),
-        ("{organizational_units: ['ou-*', OU-AB12-DEV]}", "", "china"),
         ("{clusters: [prod]}", "hub member", ""),
         ("{clusters: ['prod*']}", "eu hub member", ""),
         ("{clusters: ['pro?']}", "hub member", ""),
         ("{clusters: [dev, PROD, pro]}", "", ""),
         ("{clusters: [Dev, prod-eu]}", "eu china", ""),
-        ("{clusters: ['arn:aws:eks:*']}", "eu hub member", ""),
-        ("{clusters: ['*:222222222222:*']}", "member", ""),
+        ("{clusters: ['arn:aws:eks:*:*:*']}", "eu hub member", ""),
+        ("{clusters: ['arn:*:eks:*:222222222222:cluster/*']}", "member", ""),
         // Only a pattern with a colon is compared with the ARN.
-        ("{clusters: ['*222222222222*', '*/prod', 'arn*']}", "", ""),
+        ("{clusters: ['*222222222222*', '*eks*', 'arn*']}", "", ""),
         ("{tags: {env: prod}}", "hub", "china"),
         ("{tags: {env: 'pro*'}}", "eu hub member", "china"),
         ("{tags: {env: 'pro?'}}", "hub member", "china"),
         ("{tags: {env: Prod}}", "", "china"),
         ("{tags: {Env: prod}}", "", "china"),
-        ("{tags: {'e*': prod}}", "", "china"),
         ("{tags: {env: '*', team: '*'}}", "hub", "china"),
         ("{clusters: [prod], tags: {env: '*'}}", "hub member", ""),
     ] {
@@ -56,8 +54,8 @@ fn where_says_why_it_does_not_select_a_cluster_that_has_only_a_name() {
     for (yaml, expected) in [
         ("{clusters: ['pro*']}", Selects::Yes),
         ("{clusters: [dev]}", Selects::No("it is not listed".to_owned())),
-        ("{clusters: [dev, 'arn:*']}", Selects::Unknown("its name or ARN is not known")),
-        ("{clusters: [prod, 'arn:*']}", Selects::Yes),
+        ("{clusters: [dev, 'arn:*:*:*:*:*']}", Selects::Unknown("its name or ARN is not known")),
+        ("{clusters: [prod, 'arn:*:*:*:*:*']}", Selects::Yes),
         ("{accounts: ['111111111111']}", Selects::Unknown("its account is not known")),
         ("{tags: {env: prod}}", Selects::Unknown("its tags are not known")),
         (
@@ -70,19 +68,39 @@ fn where_says_why_it_does_not_select_a_cluster_that_has_only_a_name() {
 }
 
 #[test]
-fn where_refuses_an_empty_list_and_prints_as_it_was_written() {
-    for key in ["accounts: []", "organizational_units: []", "clusters: []", "tags: {}"] {
-        let problem = filter(&format!("{{{key}}}")).validate().unwrap_err();
-        assert!(problem.contains("in `where` is empty"), "{key}: {problem}");
+fn where_refuses_what_can_match_nothing_and_shows_the_right_form() {
+    for (field, advice) in [
+        ("clusters: ['arn:*:cluster/sh*']", "write arn:*:eks:*:*:cluster/sh*"),
+        ("clusters: ['*:111122223333:*']", "write arn:*:eks:*:111122223333:cluster/*"),
+        ("clusters: ['arn:aws:eks:eu-*']", "write arn:aws:eks:eu-*:*:cluster/*"),
+        ("clusters: ['*:eu-west-1:*']", "write arn:*:eks:eu-west-1:*:cluster/*"),
+        ("clusters: ['*/prod']", "write arn:*:eks:*:*:cluster/prod"),
+        ("clusters: ['*:prod-eu']", "like arn:aws:eks:REGION:ACCOUNT:cluster/NAME"),
+        ("clusters: ['prod, dev']", "matches no cluster"),
+        ("clusters: ['arn:aws:iam:*:*:cluster/prod']", "is not a whole cluster ARN"),
+        ("clusters: ['arn:gcp:eks:*:*:cluster/prod']", "has no valid partition"),
+        ("clusters: ['arn:aws:eks::*:cluster/prod']", "has no valid Region"),
+        ("clusters: ['arn:aws:eks:*:1111:cluster/prod']", "has no valid account"),
+        ("clusters: ['arn:aws:eks:*:*:*luster*']", "must end in cluster/NAME"),
+        ("organizational_units: ['ou-*']", "like ou-ab12-cdef3456"),
+        ("organizational_units: [ou-AB12-DEV]", "like ou-ab12-cdef3456"),
+        ("tags: {'e*': prod}", "write the whole key"),
+    ] {
+        let error = serde_saphyr::from_str::<ClusterFilter>(&format!("{{{field}}}")).unwrap_err();
+        assert!(error.without_snippet().to_string().contains(advice), "{field}: {error}");
     }
+}
+
+#[test]
+fn where_prints_as_it_was_written() {
     let full = filter(
         "{accounts: ['111111111111', '222222222222'], organizational_units: [ou-a, ou-b], \
-        clusters: ['a**', 'arn:*'], tags: {env: 'prod*', team: pay}}",
+        clusters: ['a**', 'arn:*:*:*:*:*'], tags: {env: 'prod*', team: pay}}",
     );
     assert_eq!(
         full.to_string(),
-        "clusters named a** or arn:* tagged env=prod* and team=pay in account 111111111111 or \
-        222222222222 under ou-a or ou-b"
+        "clusters named a** or arn:*:*:*:*:* tagged env=prod* and team=pay in account \
+        111111111111 or 222222222222 under ou-a or ou-b"
     );
     assert_eq!(filter("{}").to_string(), "every cluster");
 }
@@ -107,11 +125,11 @@ fn a_question_keeps_the_clusters_that_may_match_and_refuses_to_select_nothing() 
         ("--cluster dev", "unknown name"),
         ("--cluster prod-eu --cluster test*", "unknown name"),
         ("--cluster prod*", "eu hub member"),
-        // `?` is a wildcard only beside a `*`.
-        ("--cluster prod-e?", "unknown name"),
+        ("--cluster prod-e?", "eu"),
         ("--cluster *d-e?", "eu"),
         ("--cluster arn:aws:eks:us-east-1:222222222222:cluster/prod", "member"),
-        ("--cluster arn:aws-cn:*", "china"),
+        ("--cluster arn:aws-cn:eks:*:*:cluster/*", "china"),
+        ("--cluster arn:aws-cn:*", "bad pattern"),
         ("--cluster *222222222222*", "unknown name"),
         ("--tag env=prod", "hub china"),
         ("--tag env=pro*", ALL),
@@ -133,6 +151,7 @@ fn a_question_keeps_the_clusters_that_may_match_and_refuses_to_select_nothing() 
             Err(SelectError::Ambiguous { .. }) => "ambiguous".to_owned(),
             Err(SelectError::Unknown(_)) => "unknown name".to_owned(),
             Err(SelectError::UnknownUnit(_)) => "unknown unit".to_owned(),
+            Err(SelectError::BadPattern(_)) => "bad pattern".to_owned(),
             Err(SelectError::NoneLeft) => "none left".to_owned(),
         };
         assert_eq!(outcome, expected, "{flags}");

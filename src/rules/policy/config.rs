@@ -31,11 +31,11 @@ struct WrittenPolicy {
     /// The clusters that the policy applies to. Default: every cluster.
     #[serde(default, rename = "where")]
     #[schemars(with = "Option<WhereClause>")]
-    filter: Option<Spanned<ClusterFilter>>,
+    filter: Option<ClusterFilter>,
     #[schemars(with = "Option<WordOr<AccessWord, Can>>")]
     access: Option<Spanned<WordOr<AccessWord, Can>>>,
-    /// The only ones who may have the access: ARNs, `person:NAME`, `group:NAME` or `oidc:NAME`. `*`
-    /// stands for any text.
+    /// The only ones who may have the access: ARNs, `person:NAME`, `group:NAME` or `oidc:NAME`.
+    /// Each takes `*` and `?`.
     #[schemars(with = "Option<Vec<String>>")]
     only: Option<Vec<Spanned<String>>>,
     /// Those who must never have the access, written as in `only`.
@@ -114,9 +114,6 @@ fn policy(written: &Spanned<WrittenPolicy>) -> Result<Policy, Mistake> {
     if !is_label(id, "-_.") || id.len() > 64 {
         return refuse("an ID has 1 to 64 letters, digits, `-`, `_` and `.`");
     }
-    if let Some(filter) = filter {
-        filter.value.validate().map_err(at(filter))?;
-    }
     let requirement = match (mode, access, only, never) {
         (Some(Mode::ConfigMap), ..) => {
             return refuse("every cluster has reached CONFIG_MAP; write API_AND_CONFIG_MAP or API");
@@ -146,9 +143,6 @@ fn policy(written: &Spanned<WrittenPolicy>) -> Result<Policy, Mistake> {
             who may have the access",
             );
         }
-        (None, Some(_), _, Some(never)) if never.is_empty() => {
-            return refuse("`never` is empty; list who may not, or write `only: []` for nobody");
-        }
         (None, Some(access), only, never) => {
             let only = only.as_deref().map(patterns).transpose()?;
             let never = patterns(never.as_deref().unwrap_or_default())?;
@@ -164,7 +158,7 @@ fn policy(written: &Spanned<WrittenPolicy>) -> Result<Policy, Mistake> {
     };
     Ok(Policy {
         id: id.clone(),
-        filter: filter.as_ref().map(|filter| filter.value.clone()).unwrap_or_default(),
+        filter: filter.clone().unwrap_or_default(),
         requirement,
         by: *by,
         severity: severity.unwrap_or(Severity::High),

@@ -109,9 +109,6 @@ fn a_mistake_is_an_error_with_its_line() {
         ("severity: low", 3, "demands nothing"),
         ("mode: API|access: any|only: []", 3, "two policies"),
         ("mode: CONFIG_MAP", 3, "every cluster has reached"),
-        ("access: any|never: []", 3, "`never` is empty"),
-        ("mode: API|where: {tags: {}}", 5, "`tags` in `where` is empty"),
-        ("mode: API|where: {organizational_units: [Production]}", 5, "like ou-"),
         ("only: []|access: {can: get secret}", 5, "did you mean secrets?"),
         ("only: []|access: {can: secrets}", 5, "a verb and a resource"),
         ("access: any|never:|  - '*'|  - platform-admin", 7, "not the ARN of a role or user"),
@@ -141,7 +138,7 @@ fn a_pattern_matches_each_part_of_an_arn_on_its_own() {
         ("arn:aws:iam::222222222222:role/deploy", "role/deploy", Pass),
         ("arn:aws:iam::1111*:role/deploy", "role/deploy", Fail),
         ("arn:aws-cn:iam::*:role/deploy", "role/deploy", Pass),
-        ("arn:aws*:sts:*:*:role/deploy", "role/deploy", Fail),
+        ("arn:aws*:*:*:*:role/deploy", "role/deploy", Fail),
         ("arn:aws:iam::*:role/deploy", "role/deploy2", Pass),
         ("arn:aws:iam::*:role/deploy", "user/deploy", Pass),
         ("arn:aws:iam::*:role/deploy", "user/x:role/deploy", Pass),
@@ -152,6 +149,7 @@ fn a_pattern_matches_each_part_of_an_arn_on_its_own() {
         ("arn:aws:iam::*:user/ci/bot", "user/bot", Fail),
         ("arn:aws:iam::*:role/dep*", "role/ci/deploy", Fail),
         ("arn:aws:iam::*:role/dep*", "role/department/admin", Fail),
+        ("arn:aws:iam::*:role/deplo?", "role/deploy", Fail),
         ("arn:aws:iam::*:role/c?/*", "role/ci/deploy", Fail),
         ("arn:aws:iam::*:role/ci/*", "role/deploy", Pass),
     ] {
@@ -163,15 +161,24 @@ fn a_pattern_matches_each_part_of_an_arn_on_its_own() {
 }
 
 #[test]
+fn only_allows_no_role_for_a_path_that_looks_like_a_name() {
+    let policy = "{id: p, access: any, only: ['arn:aws:iam::*:role/terraform-*']}";
+    for (name, expected) in [("ci/terraform-prod", Pass), ("terraform-x/evil", Fail)] {
+        let prod = Cluster::empty("prod", Mode::Api).entry(Entry::viewer(&role(name)));
+        assert_result(&prod, policy, expected, "");
+    }
+}
+
+#[test]
 fn a_pattern_that_is_not_the_arn_of_a_role_or_user_is_refused() {
     for (pattern, problem) in [
         ("deploy", "is not the ARN of a role or user"),
-        ("*:role/deploy", "is not the ARN of a role or user"),
+        ("*:role/deploy", "is not the ARN of a role or user; write arn:*:iam::*:role/deploy"),
         ("arn:gcp:iam::*:role/deploy", "has no valid partition"),
         ("arn:aws:iam::1111:role/deploy", "has no valid account"),
         ("arn:aws:sts::*:assumed-role/deploy/*", "names a session"),
         ("arn:aws:iam::*:group/deploy", "must end in role/NAME"),
-        ("arn:aws:iam::*:role/deplo?", "must end in role/NAME"),
+        ("arn:aws:sts::*:role/deploy", "has the wrong service"),
     ] {
         let config = format!("policies: [{{id: p, access: any, never: ['{pattern}']}}]");
         let options: PolicyOptions = serde_saphyr::from_str(&config).unwrap();
@@ -210,6 +217,7 @@ fn a_policy_judges_the_people_behind_a_role() {
         ("only: ['arn:aws:iam::*:role/AWSReservedSSO_Ops_*'], never: ['person:bo']", "bo"),
         ("never: ['group:contractors']", "di"),
         ("never: ['group:interns']", "Unknown"),
+        ("never: ['group:contractor?']", "di"),
         ("never: ['person:ed', 'person:disabled-*']", "Pass"),
     ] {
         assert_eq!(offenders(&people.snapshot([&prod]), lists), expected, "{lists}");
@@ -256,7 +264,7 @@ fn a_policy_judges_oidc_users_and_groups() {
     for (lists, expected) in [
         (format!("only: [{admin}]"), "corp:ana corp:ops"),
         (format!("only: [{admin}, 'oidc:corp:ops']"), "corp:ana"),
-        (format!("only: [{admin}, 'oidc:ops', 'oidc:an*']"), "Pass"),
+        (format!("only: [{admin}, 'oidc:op?', 'oidc:an*']"), "Pass"),
         (format!("only: [{admin}, 'oidc:OPS', 'oidc:ana']"), "corp:ops"),
         ("never: ['oidc:OPS']".to_owned(), "corp:ops"),
         ("never: ['oidc:*']".to_owned(), "corp:ana corp:ops"),

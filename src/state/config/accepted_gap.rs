@@ -6,7 +6,8 @@ use serde::Deserialize;
 
 use super::exception::Exception;
 use crate::model::{
-    AccountId, Cause, ClusterFilter, ClusterPattern, Gap, MuteNote, Source, TextPattern,
+    AccountId, Cause, ClusterFilter, ClusterPattern, Gap, MuteNote, RegionPattern, Source,
+    TextPattern,
 };
 
 #[derive(Debug, Clone, Deserialize)]
@@ -26,11 +27,13 @@ pub(super) struct WrittenAcceptedGap {
     source: Option<Source>,
     kind: Option<Cause>,
     account: Option<AccountId>,
-    /// `*` stands for any text.
-    region: Option<String>,
-    /// A name or ARN. `*` stands for any text.
-    cluster: Option<String>,
-    /// The path or URL of a declared source or a snapshot. `*` stands for any text.
+    /// A Region, which takes `*` and `?`.
+    #[schemars(with = "Option<String>")]
+    region: Option<RegionPattern>,
+    /// A name or ARN, which takes `*` and `?`.
+    #[schemars(with = "Option<String>")]
+    cluster: Option<ClusterPattern>,
+    /// The path or URL of a declared source or a snapshot, which takes `*` and `?`.
     input: Option<String>,
     reason: String,
     owner: String,
@@ -46,8 +49,8 @@ impl From<WrittenAcceptedGap> for AcceptedGap {
             kind: gap.kind,
             location: ClusterFilter {
                 accounts: gap.account.map(|account| vec![account]),
-                regions: gap.region.map(|region| vec![TextPattern::with_wildcards(&region)]),
-                clusters: gap.cluster.as_deref().map(ClusterPattern::name_or_arn),
+                regions: gap.region.map(|region| vec![region.0]),
+                clusters: gap.cluster.map(|cluster| vec![cluster]),
                 ..ClusterFilter::default()
             },
             input: gap.input.as_deref().map(TextPattern::with_wildcards),

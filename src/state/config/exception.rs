@@ -31,15 +31,11 @@ pub(super) fn find<E: Exception>(all: &[E], item: E::Item<'_>, now: Timestamp) -
 
 pub(super) fn validate<E: Exception>(all: &[E]) -> Result<(), String> {
     for (number, exception) in (1..).zip(all) {
-        let MuteNote { reason, owner, .. } = exception.note();
         if exception.matches_everything() {
             return Err(format!(
                 "item {number} of {} would match everything; say what it is for",
                 E::KEY
             ));
-        }
-        if reason.trim().is_empty() || owner.trim().is_empty() {
-            return Err(format!("item {number} of {} needs a reason and an owner", E::KEY));
         }
     }
     Ok(())

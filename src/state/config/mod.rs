@@ -5,6 +5,7 @@ mod accepted_gap;
 mod destination;
 mod exception;
 mod mute;
+mod muted_principal;
 mod overrides;
 mod routing;
 mod settings;

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::exception::Exception;
-use crate::access::PrincipalPattern;
+use super::muted_principal::MutedPrincipal;
 use crate::model::{
     AccountId, Candidate, ClusterFilter, ClusterPattern, Finding, Labels, MuteNote, WhereClause,
 };
@@ -16,10 +16,10 @@ pub(super) struct Mute {
     pub rule: Option<String>,
     pub policy: Option<String>,
     /// Comes from `where`, and is compared with the cluster's labels.
-    pub filter: ClusterFilter,
+    filter: ClusterFilter,
     /// Comes from `account` and `cluster`, and is compared with the finding's own cluster.
     location: ClusterFilter,
-    principal: Option<PrincipalPattern>,
+    principal: Option<MutedPrincipal>,
     note: MuteNote,
 }
 
@@ -34,10 +34,12 @@ pub(super) struct WrittenMute {
     #[schemars(with = "WhereClause")]
     filter: ClusterFilter,
     account: Option<AccountId>,
-    /// A name or ARN. `*` stands for any text.
-    cluster: Option<String>,
-    /// An ARN, in any case and with or without a role's path. `*` stands for any text.
-    principal: Option<String>,
+    /// A name or ARN, which takes `*` and `?`.
+    #[schemars(with = "Option<String>")]
+    cluster: Option<ClusterPattern>,
+    /// An ARN, or any other principal as a finding writes it. It takes `*` and `?`.
+    #[schemars(with = "Option<String>")]
+    principal: Option<MutedPrincipal>,
     reason: String,
     owner: String,
     /// The last day on which it applies, in UTC.
@@ -53,23 +55,19 @@ impl From<WrittenMute> for Mute {
             filter: mute.filter,
             location: ClusterFilter {
                 accounts: mute.account.map(|account| vec![account]),
-                clusters: mute.cluster.as_deref().map(ClusterPattern::name_or_arn),
+                clusters: mute.cluster.map(|cluster| vec![cluster]),
                 ..ClusterFilter::default()
             },
-            principal: mute.principal.as_deref().map(PrincipalPattern::of_whole_arn),
+            principal: mute.principal,
             note: MuteNote { reason: mute.reason, owner: mute.owner, expires: mute.expires },
         }
     }
 }
 
 impl Mute {
-    /// A finding quotes its principal from the source, so the text may not be a valid ARN.
     fn matches_principal(&self, finding: &Finding) -> bool {
         let Some(pattern) = &self.principal else { return true };
-        finding.principal.as_ref().is_some_and(|text| match text.parse() {
-            Ok(principal) => pattern.matches(&principal),
-            Err(_) => pattern.matches_text(text),
-        })
+        finding.principal.as_ref().is_some_and(|text| pattern.matches(text))
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 
 use super::accepted_gap::{AcceptedGap, WrittenAcceptedGap};
 use super::exception;
@@ -29,12 +29,11 @@ pub(crate) struct Overrides {
     accepted_gaps: Vec<AcceptedGap>,
     /// By rule ID, the severity of all its findings, or a list of which the first match counts.
     severities: BTreeMap<String, WordOr<Severity, Vec<SeverityWhere>>>,
-    /// The ARNs of the roles and users that may change access, such as pipelines. `*` stands for
-    /// any text. What a log proves to be theirs goes to the timeline without an alert, unless it
+    /// The ARNs of the roles and users that may change access, such as pipelines. Each takes
+    /// `*` and `?`. What a log proves to be theirs goes to the timeline without an alert, unless it
     /// may give admin, or cuts off nodes or the last admin.
-    #[serde(deserialize_with = "trusted_writers")]
     #[schemars(with = "Vec<String>", extend("default" = []))]
-    trusted_writers: Vec<PrincipalPattern>,
+    trusted_writers: Vec<TrustedWriter>,
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -47,31 +46,28 @@ struct SeverityWhere {
     severity: Severity,
 }
 
-fn trusted_writers<'de, D: Deserializer<'de>>(list: D) -> Result<Vec<PrincipalPattern>, D::Error> {
-    let written = Vec::<String>::deserialize(list)?;
-    Ok(written.iter().map(|arn| PrincipalPattern::of_whole_arn(arn)).collect())
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "String")]
+struct TrustedWriter(PrincipalPattern);
+
+impl TryFrom<String> for TrustedWriter {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let pattern = PrincipalPattern::parse_writer(&text);
+        pattern.map(Self).map_err(|problem| format!("in trusted_writers, {problem}"))
+    }
 }
 
 impl Overrides {
     pub(crate) fn validate(&self, policies: &[Policy]) -> Result<(), String> {
         for (number, mute) in (1..).zip(&self.mutes) {
             let invalid = |problem| format!("item {number} of mutes: {problem}");
-            mute.filter.validate().map_err(invalid)?;
             Policy::check_ids(&mute.policy, policies).map_err(invalid)?;
-        }
-        for (rule, severities) in &self.severities {
-            let WordOr::Long(all) = severities else { continue };
-            let checked = all.iter().try_for_each(|item| item.filter.validate());
-            checked.map_err(|problem| format!("{rule} in severities: {problem}"))?;
         }
         let muted = self.mutes.iter().filter_map(|mute| mute.rule.as_ref());
         for id in muted.chain(self.severities.keys()).collect::<BTreeSet<_>>() {
             Rule::named(id).map_err(|unknown| unknown.to_string())?;
-        }
-        for writer in &self.trusted_writers {
-            let invalid =
-                |problem| format!("{:?} in trusted_writers {problem}", writer.to_string());
-            writer.check_trusted_writer().map_err(invalid)?;
         }
         exception::validate(&self.mutes)?;
         exception::validate(&self.accepted_gaps)
@@ -82,7 +78,7 @@ impl Overrides {
     }
 
     pub(crate) fn trusts(&self, writer: &Principal) -> bool {
-        self.trusted_writers.iter().any(|pattern| pattern.matches(writer))
+        self.trusted_writers.iter().any(|trusted| trusted.0.matches(writer))
     }
 
     /// Gives a finding its configured severity, and mutes it if an unexpired mute matches.

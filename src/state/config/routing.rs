@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Destination;
 use crate::model::{
-    AccountId, Candidate, ClusterFilter, FleetOutline, Severity, Subject, TextPattern, unless_empty,
+    AccountId, Candidate, ClusterFilter, FleetOutline, Severity, Subject, TagKey, UnitId,
+    WhereClause,
 };
 use crate::rules::Rule;
 use crate::rules::policy::Policy;
@@ -47,20 +48,17 @@ struct Route {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename = "Route")]
 struct WrittenRoute {
-    #[serde(default)]
-    accounts: Vec<AccountId>,
+    accounts: Option<Vec<AccountId>>,
     /// IDs such as `ou-ab12-cdef3456`, at any depth above the account.
-    #[serde(default)]
-    organizational_units: Vec<String>,
-    /// The cluster must have all of these tags.
-    #[serde(default)]
-    tags: BTreeMap<String, String>,
+    #[schemars(with = "Option<Vec<String>>")]
+    organizational_units: Option<Vec<UnitId>>,
+    /// The cluster must have all of these tags. A value takes `*` and `?`.
+    #[schemars(with = "Option<BTreeMap<String, String>>")]
+    tags: Option<BTreeMap<TagKey, String>>,
     /// Rule IDs. A route that names rules gets no gaps.
-    #[serde(default)]
-    rules: Vec<String>,
+    rules: Option<Vec<String>>,
     /// Policy IDs. A route that names policies gets only their violations.
-    #[serde(default)]
-    policies: Vec<String>,
+    policies: Option<Vec<String>>,
     /// The least severity. A gap counts as high.
     severity: Option<Severity>,
     /// Names of destinations.
@@ -69,15 +67,15 @@ struct WrittenRoute {
 
 impl From<WrittenRoute> for Route {
     fn from(route: WrittenRoute) -> Self {
-        let tag = |(key, value): (_, String)| (key, vec![TextPattern::literal(&value)]);
-        let filter = ClusterFilter {
-            accounts: unless_empty(route.accounts),
-            units: unless_empty(route.organizational_units),
-            tags: Some(route.tags.into_iter().map(tag).collect()),
-            ..ClusterFilter::default()
-        };
-        let WrittenRoute { rules, policies, severity, to, .. } = route;
-        Self { filter, rules, policies, severity, to }
+        let WrittenRoute { accounts, organizational_units, tags, rules, policies, severity, to } =
+            route;
+        Self {
+            filter: WhereClause { accounts, organizational_units, clusters: None, tags }.into(),
+            rules: rules.unwrap_or_default(),
+            policies: policies.unwrap_or_default(),
+            severity,
+            to,
+        }
     }
 }
 

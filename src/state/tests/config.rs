@@ -41,11 +41,10 @@ fn a_mute_matches_only_if_every_field_does() {
 }
 
 #[test]
-fn a_mute_or_accepted_gap_needs_a_match_a_reason_and_an_owner() {
+fn a_mute_or_accepted_gap_needs_a_field_to_match_and_a_known_rule() {
     let cases = [
         ("mutes: [{reason: a, owner: b}]", "would match everything"),
         ("accepted_gaps: [{reason: a, owner: b}]", "would match everything"),
-        ("mutes: [{rule: edit-war, reason: ' ', owner: b}]", "needs a reason and an owner"),
         ("mutes: [{rule: edit-wars, reason: a, owner: b}]", "did you mean edit-war?"),
         ("severities: {edit-wars: low}", "did you mean edit-war?"),
     ];

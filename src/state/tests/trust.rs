@@ -157,13 +157,3 @@ fn a_harmless_change_of_mode_and_a_passing_grant_are_quiet() {
     scans.write("Ci", 0, |cluster| cluster.without_entry(&role("Dev")));
     assert_eq!(scans.alerts_after(1), ["new transient-access Dev"]);
 }
-
-#[test]
-fn a_pattern_that_cannot_be_meant_is_refused() {
-    for (name, problem) in
-        [("role/*", "everyone"), ("assumed-role/Ci/*", "session"), ("Ci", "not the ARN")]
-    {
-        assert!(trusting(name).validate(&[]).unwrap_err().contains(problem), "{name}");
-    }
-    assert_eq!(trusting("role/ci/*").validate(&[]), Ok(()));
-}

@@ -20,7 +20,7 @@ fn routed_fleet() -> (Scans, ClusterId) {
         {"tags": {"team": "pay"}, "to": ["tag"]},
         {"rules": ["config-map-only"], "to": ["rule"]},
         {"severity": "critical", "to": ["severity"]},
-        {"accounts": [HUB], "tags": {"team": "pay", "env": "prod"}, "to": ["both"]},
+        {"accounts": [HUB], "tags": {"team": "pay", "env": "pro*"}, "to": ["both"]},
     ]);
     scans.write("routes.yaml", json!({"destinations": destinations, "routes": routes}).to_string());
     let add = |account, name| {

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{finding, mutes, overrides};
+use super::{finding, mutes, overrides, refusal};
 use crate::model::tests::{ALL, clusters_where, four_clusters};
 use crate::model::{Gap, Labels, Severity, Source, Subject};
-use crate::state::config::{Routing, RoutingLabels};
+use crate::state::config::{Overrides, RouteOptions, Routing, RoutingLabels};
 use crate::testing::{Fleet, HUB, NOW, denied};
 
 /// The fields that mutes and accepted gaps share, and the clusters that they match.
@@ -14,23 +14,23 @@ const SHARED_FIELDS: &[(&str, &str)] = &[
     ("cluster: prod", "hub member"),
     ("cluster: pro", ""),
     ("cluster: dev", ""),
-    ("cluster: ''", ""),
     ("cluster: 'prod*'", "eu hub member"),
     ("cluster: 'pro?'", "hub member"),
     ("cluster: '*'", ALL),
     ("cluster: 'arn:aws:eks:us-east-1:222222222222:cluster/prod'", "member"),
     ("cluster: 'arn:aws:eks:cn-north-1:333333333333:cluster/Dev'", ""),
-    ("cluster: 'arn:aws:*'", "eu hub member"),
-    // Unlike in `where`, a pattern without a colon is compared with the whole ARN too.
-    ("cluster: '*222222222222*'", "member"),
-    ("cluster: '*/prod'", "hub member"),
-    ("cluster: '*east*'", "hub member"),
-    ("cluster: 'a*'", ALL),
+    ("cluster: 'arn:aws:eks:*:*:*'", "eu hub member"),
+    ("cluster: 'arn:*:eks:us-*:1111*:cluster/p*'", "hub"),
+    // A pattern without a colon is compared with the name alone.
+    ("cluster: '*222222222222*'", ""),
+    ("cluster: '*eks*'", ""),
+    ("cluster: '*east*'", ""),
+    ("cluster: 'a*'", ""),
     ("account: '222222222222', cluster: 'prod*'", "member"),
 ];
 
 #[test]
-fn a_mute_matches_a_cluster_by_name_or_by_its_whole_arn() {
+fn a_mute_matches_a_cluster_by_name_or_by_the_fields_of_its_arn() {
     let fleet = four_clusters(&Fleet::new());
     let with_where = [
         ("where: {clusters: ['*222222222222*']}", ""),
@@ -74,11 +74,7 @@ fn accepts(fields: &str, mut gap: Gap) -> bool {
 #[test]
 fn an_accepted_gap_matches_clusters_as_a_mute_does_and_takes_a_region() {
     let fleet = four_clusters(&Fleet::new());
-    let with_region = [
-        ("region: 'us-*'", "hub member"),
-        ("region: US-EAST-1", ""),
-        ("region: eu-west-1, cluster: prod", ""),
-    ];
+    let with_region = [("region: 'us-*'", "hub member"), ("region: eu-west-1, cluster: prod", "")];
     for (fields, expected) in SHARED_FIELDS.iter().chain(&with_region) {
         let accepted = clusters_where(&fleet, |cluster| {
             accepts(fields, Gap::in_cluster(&cluster.arn, Source::AwsAuth, &denied()))
@@ -112,18 +108,17 @@ fn routes(fields: &str, subject: &Subject, labels: &RoutingLabels) -> bool {
 }
 
 #[test]
-fn a_route_compares_tags_literally_and_takes_an_empty_list_for_every_cluster() {
+fn a_route_selects_clusters_as_where_does() {
     let fleet = four_clusters(&Fleet::new());
     for (fields, expected) in [
-        ("accounts: [], organizational_units: [], tags: {}", ALL),
+        ("severity: low", ALL),
         ("accounts: ['222222222222', '333333333333']", "member china"),
         ("organizational_units: [ou-x, ou-ab12-prod]", "eu hub"),
         ("organizational_units: [r-ab12]", "eu hub member"),
-        ("organizational_units: ['ou-*', Production]", ""),
         ("tags: {env: prod}", "hub"),
-        ("tags: {env: 'pro*'}", "member"),
-        ("tags: {env: '*'}", ""),
-        ("tags: {env: 'pro?'}", ""),
+        ("tags: {env: 'pro*'}", "eu hub member"),
+        ("tags: {env: '*'}", "eu hub member"),
+        ("tags: {env: 'pro?'}", "hub member"),
         ("tags: {env: Prod}", ""),
         ("tags: {env: prod-eu, team: pay}", ""),
         ("accounts: ['222222222222'], tags: {env: prod}", ""),
@@ -149,7 +144,7 @@ fn a_route_matches_a_gap_above_a_cluster_by_its_account() {
     let in_account = Gap::in_account(HUB.parse().unwrap(), Source::Account, &denied());
     let in_organization = Gap::new(Source::Organization, &denied());
     for (fields, expected) in [
-        ("accounts: []", [true, true]),
+        ("severity: low", [true, true]),
         ("accounts: ['111111111111']", [true, false]),
         ("organizational_units: [ou-ab12-prod]", [true, false]),
         ("tags: {env: prod}", [false, false]),
@@ -159,5 +154,25 @@ fn a_route_matches_a_gap_above_a_cluster_by_its_account() {
             routes(fields, &Subject::Gap(Box::new(gap.clone())), &labels)
         });
         assert_eq!(routed, expected, "{fields}");
+    }
+}
+
+#[test]
+fn every_part_of_the_config_refuses_a_field_that_can_match_nothing() {
+    for (key, field, problem) in [
+        ("mutes", "cluster: 'arn:aws:*'", "write arn:aws:eks:*:*:cluster/*"),
+        ("accepted_gaps", "cluster: 'arn:aws:*'", "write arn:aws:eks:*:*:cluster/*"),
+        ("accepted_gaps", "region: US-EAST-1", "matches no Region"),
+        ("accepted_gaps", "region: europe", "matches no Region"),
+    ] {
+        let error = refusal::<Overrides>(&format!("{key}: [{{{field}, reason: a, owner: b}}]"));
+        assert!(error.contains(problem), "{error}");
+    }
+    for (field, problem) in [
+        ("organizational_units: [Production]", "is not the ID of an organizational unit"),
+        ("tags: {'e*': prod}", "matches no tag"),
+    ] {
+        let error = refusal::<RouteOptions>(&format!("routes: [{{{field}, to: [a]}}]"));
+        assert!(error.contains(problem), "{error}");
     }
 }

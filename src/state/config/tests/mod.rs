@@ -13,6 +13,11 @@ fn overrides(yaml: &str) -> Overrides {
     overrides
 }
 
+/// Returns the error for a config that cannot be read.
+fn refusal<T: serde::de::DeserializeOwned + std::fmt::Debug>(yaml: &str) -> String {
+    serde_saphyr::from_str::<T>(yaml).unwrap_err().without_snippet().to_string()
+}
+
 fn finding(cluster: Option<&ClusterArn>, principal: Option<&str>) -> Finding {
     Finding {
         id: "1".to_owned(),

@@ -1,13 +1,14 @@
 //! Which principals a mute and `trusted_writers` match. A wider match would silence alerts.
 
-use super::{finding, mutes, overrides};
+use super::{finding, mutes, overrides, refusal};
 use crate::model::Labels;
 use crate::state::config::Overrides;
 use crate::testing::principal;
 
 /// Lets the tables write `@` for the start of an ARN in the usual account.
 fn expand(text: &str) -> String {
-    text.replace('@', "arn:aws:iam::111111111111:")
+    text.strip_prefix('@')
+        .map_or(text.to_owned(), |rest| format!("arn:aws:iam::111111111111:{rest}"))
 }
 
 fn is_muted(pattern: &str, principal: Option<&str>) -> bool {
@@ -32,7 +33,6 @@ const ARN_PATTERNS: &[(&str, &str, bool)] = &[
     ("arn:aws:iam::*:role/deploy", "arn:aws-cn:iam::111111111111:role/deploy", false),
     ("arn:*:iam::*:role/deploy", "arn:aws-cn:iam::111111111111:role/deploy", true),
     ("arn:aws:iam::1111*:role/deploy", "arn:aws:iam::222222222222:role/deploy", false),
-    ("arn:aws:sts::111111111111:role/deploy", "@role/deploy", false),
     // An exact ARN of a role matches whatever the path on either side.
     ("@role/deploy", "@role/ci/deploy", true),
     ("@role/ci/deploy", "@role/deploy", true),
@@ -46,18 +46,19 @@ const ARN_PATTERNS: &[(&str, &str, bool)] = &[
     ("@role/ci/*", "@role/ci/team/deploy", true),
     ("@role/ci/*", "@role/deploy", false),
     ("@role/dep*", "@role/ci/deploy", true),
-    ("@role/dep*", "@role/department/admin", true),
+    ("@role/dep*", "@role/department/admin", false),
     ("@role/deplo?", "@role/deploy", true),
     ("@role/deplo?", "@role/deplo", false),
-    // A user's path always counts.
+    // A path in the pattern of a user always counts.
     ("@user/ci/bot", "@user/CI/Bot", true),
-    ("@user/bot", "@user/ci/bot", false),
+    ("@user/bot", "@user/ci/bot", true),
     ("@user/ci/bot", "@user/bot", false),
-    ("arn:aws:iam::*:user/bot", "@user/ci/bot", false),
+    ("arn:aws:iam::*:user/bot", "@user/ci/bot", true),
     ("@user/*/bot", "@user/ci/bot", true),
     ("@user/*/bot", "@user/bot", false),
-    // Unlike in a policy, the account's `*` reaches into a path that holds a colon.
-    ("arn:aws:iam::*:role/deploy", "@user/x:role/deploy", true),
+    // The account's `*` does not reach into a path that holds a colon.
+    ("arn:aws:iam::*:role/deploy", "@user/x:role/deploy", false),
+    ("arn:aws:iam::*:role/deploy-*", "@role/x:role/deploy-a/evil", false),
     ("@role/deploy", "@user/x:role/deploy", false),
 ];
 
@@ -71,16 +72,23 @@ fn mutes_and_trusted_writers_match_an_arn_alike() {
 }
 
 #[test]
-fn a_mute_compares_any_other_text_with_the_whole_arn() {
+fn a_mute_also_names_what_is_not_a_role_or_user() {
     let session = "arn:aws:sts::111111111111:assumed-role/deploy/ann";
     let sso = "@role/aws-reserved/sso.amazonaws.com/AWSReservedSSO_Ops_1a";
     for (pattern, principal, expected) in [
         ("deploy", Some("@role/deploy"), false),
         ("role/deploy", Some("@role/deploy"), false),
         ("Ops", Some(sso), false),
-        ("", Some("@role/deploy"), false),
         ("*deploy", Some("@role/deploy"), true),
-        ("*:role/AWSReservedSSO_Ops_*", Some(sso), true),
+        ("*SSO_Ops_*", Some(sso), true),
+        ("*iam*", Some("@role/deploy"), false),
+        ("*deploy*", Some("@role/deploy/evil"), false),
+        ("a*", Some("@role/admin"), false),
+        ("system:anonymous", Some("system:anonymous"), true),
+        ("corp:*", Some("corp:ann"), true),
+        ("*@example.com", Some("corp:ann@example.com"), true),
+        ("@*", Some("@*"), true),
+        ("@role/deploy", Some("@*"), false),
         ("*", Some("@root"), true),
         ("@root", Some("@root"), true),
         ("@root", Some("@role/deploy"), false),
@@ -91,11 +99,30 @@ fn a_mute_compares_any_other_text_with_the_whole_arn() {
         // A row of aws-auth may hold any text, and its finding quotes that text.
         (session, Some(session), true),
         ("*:assumed-role/DEPLOY/*", Some(session), true),
+        ("arn:aws:sts::*:assumed-role/deploy/*", Some(session), true),
+        ("arn:aws:iam::1111:role/deploy", Some("arn:aws:iam::1111:role/deploy"), true),
+        ("arn:aws:sts::111111111111:role/deploy", Some("@role/deploy"), false),
         ("deploy", Some("Deploy"), true),
         ("@role/ci/admin_*", Some("@role/ci/Admin_*"), true),
-        ("@role/admin_*", Some("@role/ci/Admin_*"), false),
+        ("@role/admin_*", Some("@role/ci/Admin_*"), true),
     ] {
         assert_eq!(is_muted(pattern, principal), expected, "{pattern} on {principal:?}");
+    }
+}
+
+#[test]
+fn a_mute_refuses_a_shortened_arn_and_shows_the_whole_one() {
+    for (pattern, advice) in [
+        ("*:role/Ops_*", "write arn:*:iam::*:role/Ops_*"),
+        ("*role/deploy", "write arn:*:iam::*:role/deploy"),
+        ("*/deploy", "write arn:*:iam::*:*/deploy"),
+        ("*:111111111111:*", "write arn:*:iam::111111111111:*"),
+        ("arn:aws:iam::*", "write arn:aws:iam::*:*"),
+        ("@*deploy", "must end in role/NAME"),
+    ] {
+        let mute = format!("mutes: [{{principal: '{}', reason: a, owner: b}}]", expand(pattern));
+        let error = refusal::<Overrides>(&mute);
+        assert!(error.contains(advice), "{error}");
     }
 }
 
@@ -107,15 +134,16 @@ fn trusted_writers_refuses_what_names_no_role_or_user() {
         ("*:role/deploy", "is not the ARN of a role or user"),
         ("@root", "is not the ARN of a role or user"),
         ("@*", "is not the ARN of a role or user"),
-        ("arn:aws:iam::1111:role/deploy", "is not the ARN of a role or user"),
+        ("arn:aws:iam::1111:role/deploy", "has no valid account"),
         ("arn:aws:sts::111111111111:assumed-role/deploy/*", "names a session"),
         ("@role/*", "would trust everyone"),
         ("@user/*/*", "would trust everyone"),
-        ("@role/", "would trust everyone"),
+        ("@role/?*", "would trust everyone"),
+        ("@role/", "must end in role/NAME"),
     ] {
         let yaml = format!("trusted_writers: ['{}']", expand(pattern));
-        let error = serde_saphyr::from_str::<Overrides>(&yaml).unwrap().validate(&[]).unwrap_err();
-        let expected = format!("{:?} in trusted_writers {problem}", expand(pattern));
+        let error = refusal::<Overrides>(&yaml);
+        let expected = format!("in trusted_writers, {:?} {problem}", expand(pattern));
         assert!(error.starts_with(&expected), "{error}");
     }
 }
