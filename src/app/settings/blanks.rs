@@ -89,6 +89,9 @@ pub(super) fn refuse(text: &str) -> Result<(), String> {
             Some(_) if is_key => {
                 return Err(format!("line {line}: a key is blank; name it, or remove it"));
             }
+            Some(blank) if span.is_empty() => {
+                check(blank, &open, last_bare_dash(text, line).unwrap_or(line))?;
+            }
             Some(blank) => check(blank, &open, line)?,
             None => {}
         }
@@ -102,6 +105,15 @@ pub(super) fn refuse(text: &str) -> Result<(), String> {
         }
     }
     Ok(())
+}
+
+/// The parser places a blank item of a list at whatever follows it, which may be lines later.
+fn last_bare_dash(text: &str, up_to_line: usize) -> Option<usize> {
+    let is_bare = |line: &str| {
+        let code = line.split('#').next().and_then(|code| code.trim().strip_prefix('-'));
+        code.is_some_and(|rest| matches!(rest.trim(), "" | "|" | ">" | "|-" | ">-"))
+    };
+    (1..=up_to_line).zip(text.lines()).filter(|(_, line)| is_bare(line)).last().map(|(at, _)| at)
 }
 
 fn finish_value(open: &mut [Open]) {
@@ -166,6 +178,9 @@ fn require_value(schema: &mut Schema) {
     }
     if let Some(Value::Array(choices)) = schema.get_mut("anyOf") {
         choices.retain(|choice| choice["type"] != "null");
+    }
+    if let Some(Value::Array(words)) = schema.get_mut("enum") {
+        words.retain(|word| !word.is_null());
     }
     if let Some(types) = schema.get_mut("type")
         && types[1] == "null"
