@@ -57,6 +57,9 @@ pub(crate) struct ClusterState {
     /// The IDs of the policies in the config of the last run that had one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) policies: BTreeSet<String>,
+    /// The patterns in `trusted_writers` of the last run that had a destination.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) trusted_writers: Vec<String>,
     pub probe: Probe,
     #[serde(default, skip_serializing_if = "is_default")]
     pub sign_ins: Option<SignInLog>,
@@ -143,6 +146,7 @@ impl ClusterState {
             known_iam: KnownIam::default(),
             rules_version: RULES_VERSION,
             policies: BTreeSet::new(),
+            trusted_writers: Vec::new(),
             probe: Probe::default(),
             sign_ins: None,
             changes: None,

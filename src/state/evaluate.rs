@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::cluster::{FilteredReadings, OPTIONAL_FEATURES};
+use super::config::TrustedWriters;
 use super::{AbsenceReason, ClusterState, Config, Context, PendingAlert, upgrade};
 use crate::access::{Access, ClusterAnalysis, Graph};
 use crate::drift::changes::{Changes, Logs, Observation, ReplayInputs, Topic};
@@ -174,12 +175,13 @@ fn update_state<'a>(
 
     // 3. Compare the access with the accepted access, and find each change's author in the logs.
     let seen = Observation::new(analysis, readings.declared);
-    let awaits_logs = state.record_changes(seen, readings.logs, context);
+    let writers = &state.trusted_writers(context.config);
+    let awaits_logs = state.record_changes(seen, readings.logs, writers, context);
 
     // 4. Run the policies and rules, and compare their findings with the open ones.
     let assessments = state.assess(Some(analysis), context);
     let notes = state.end_violations(&assessments, context);
-    state.run_rules(analysis, readings.declared, &assessments, had_scps, context);
+    state.run_rules(analysis, readings.declared, &assessments, writers, had_scps, context);
     state.close_findings_without_rule(context);
 
     Some(StateUpdate { awaits_logs, assessments, notes })
@@ -236,17 +238,41 @@ impl ClusterState {
         self.offered.extend(listed.map(|it| it.source).filter(|it| OPTIONAL_FEATURES.contains(it)));
     }
 
+    /// Whether this run sends no alerts, and leaves them to other runs that do.
+    fn is_by_hand(&self, config: &Config) -> bool {
+        config.routing.destinations().is_empty() && self.open_findings.has_destinations()
+    }
+
+    /// Returns the run's trusted writers. A run by hand that has none uses those of the last run
+    /// that sent alerts. Otherwise it would leave that run an alert about their changes.
+    fn trusted_writers(&mut self, config: &Config) -> TrustedWriters {
+        let own = &config.overrides.trusted_writers;
+        if !config.routing.destinations().is_empty() {
+            self.trusted_writers = own.as_text();
+        } else if own.is_empty() && self.is_by_hand(config) {
+            return TrustedWriters::from_text(&self.trusted_writers);
+        }
+        own.clone()
+    }
+
     /// Compares the readings with the accepted access, and replays the logs. Returns whether the
     /// logs may show more within minutes.
-    fn record_changes(&mut self, seen: Observation<'_>, logs: &Logs, context: Context<'_>) -> bool {
+    fn record_changes(
+        &mut self,
+        seen: Observation<'_>,
+        logs: &Logs,
+        writers: &TrustedWriters,
+        context: Context<'_>,
+    ) -> bool {
+        let is_by_hand = self.is_by_hand(context.config);
         self.first_scan |= self.changes.is_none();
         let changes = self.changes.get_or_insert_with(|| Changes::starting_in(seen.access.mode));
         let explained = changes.observe(seen);
-        let Context { config, now, .. } = context;
-        let trusts = |writer: &Principal| config.overrides.trusts(writer);
+        let trusts = |writer: &Principal| writers.has(writer);
         changes.observe_assumers(seen, &trusts);
-        let is_trusted = config.overrides.has_trusted_writers().then_some(&trusts as _);
-        let replayed = changes.replay(ReplayInputs { seen, logs, is_trusted, now });
+        let is_trusted = (!writers.is_empty()).then_some(&trusts as _);
+        let replayed =
+            changes.replay(ReplayInputs { seen, logs, is_trusted, is_by_hand, now: context.now });
         let is_among = |topics: &BTreeSet<Topic>, finding: &Finding| {
             finding.topic().is_some_and(|topic| topics.contains(&topic))
         };
@@ -262,13 +288,14 @@ impl ClusterState {
         analysis: &ClusterAnalysis<'_>,
         declared: Option<&Declared>,
         policies: &[Assessment<'_>],
+        writers: &TrustedWriters,
         had_scps: bool,
         context: Context<'_>,
     ) {
         let cx = RuleContext {
             policies,
             trusted_accounts: &context.config.trusted_accounts,
-            is_trusted_writer: &|writer| context.config.overrides.trusts(writer),
+            is_trusted_writer: &|writer| writers.has(writer),
             declared,
             changes: self.changes.as_ref(),
             state: context.config.state.as_deref(),

@@ -92,6 +92,11 @@ impl OpenFindings {
         &self.outbox.pending
     }
 
+    /// Whether any recent run had a destination.
+    pub(super) fn has_destinations(&self) -> bool {
+        !self.outbox.destinations.is_empty()
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.findings.is_empty()
             && self.gaps.is_empty()

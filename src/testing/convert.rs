@@ -10,6 +10,8 @@ use serde_json::Value;
 use super::builders::{AwsAuth, Cluster, Entry, VERSION, rbac};
 use super::output::{items, text};
 use super::suite::NOW;
+use super::terraform::{self, Resource};
+use crate::drift::declared::{self, Declared, Document, Sources};
 use crate::model::{
     self, AccessEntry, AccessPolicy, Binding, Cause, ClusterArn, ClusterDetails, ConfigMap,
     EntryType, FargateProfile, Network, NodeGroup, OidcProvider, PodIdentity, PolicyScope,
@@ -240,4 +242,14 @@ impl Entry {
             created_at: Some(self.created),
         }
     }
+}
+
+/// Returns what a Terraform state with these resources declares for the fleet's only cluster.
+pub(crate) fn declaring(resources: &[Resource], fleet: &model::Snapshot) -> Declared {
+    let code = terraform::state(resources).to_string();
+    let cluster = fleet.clusters[0].arn.to_string();
+    let documents =
+        vec![(Some(cluster), Document::parse("main.tfstate", code.as_bytes()).unwrap())];
+    let bound = declared::bind(&Sources { documents, unread: Vec::new() }, &fleet.outline(), []);
+    bound.by_cluster.into_values().next().unwrap()
 }

@@ -1,10 +1,13 @@
 //! Fakes a cluster's audit log and CloudTrail.
 
-use jiff::Timestamp;
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
 
 use super::builders::{AwsAuth, Cluster, Entry, role};
 use super::convert::principal;
 use crate::drift::changes::{LogQuery, Logs, Search, before};
+use crate::model::{self, Cause, ConfigMap, Probe, Reading, Source, Unread};
 use crate::parse::log_event::{EntryCall, LATE_DELIVERY, Names, Target, Write, Writer};
 
 /// Every write to one cluster, each with the time at which its log delivers it.
@@ -59,6 +62,52 @@ impl Journal {
     pub(crate) fn add(&mut self, write: Write, delivered_at: Timestamp) {
         self.0.push((write, delivered_at));
         self.0.sort_by_key(|(write, _)| write.at);
+    }
+
+    /// Leaves the cluster as a scan reads it without a path to its API server. aws-auth is then the
+    /// last write in the log, or else the `known` reading.
+    pub(crate) fn hide_endpoint(
+        &self,
+        cluster: &mut model::Cluster,
+        known: Option<Reading<ConfigMap>>,
+        now: Timestamp,
+    ) {
+        let unread = Unread::new(Cause::Unreachable, "the endpoint is private", "Use a relay.");
+        cluster.mark_unread(Source::Rbac, unread.clone());
+        cluster.mark_unread(Source::AwsAuth, unread.clone());
+        cluster.probe = Probe::default();
+        if !cluster.details.value().is_some_and(|details| details.audit_logging) {
+            return;
+        }
+        let mut delivered = self.0.iter().rev().filter(|(_, at)| *at <= now);
+        let last = delivered.find_map(|(write, _)| match &write.target {
+            Target::AwsAuth { data, resource_version } => Some((write.at, data, resource_version)),
+            _ => None,
+        });
+        cluster.probe.log_searched_to = Some(now);
+        cluster.probe.log_last_write = last.map(|(at, ..)| at);
+        let (at, value) = match (last, known) {
+            (Some((at, data, version)), known)
+                if Some(at) > known.as_ref().and_then(Reading::at) =>
+            {
+                let Some(data) = data.clone() else { return };
+                let held =
+                    ConfigMap { data, resource_version: version.clone(), ..ConfigMap::default() };
+                (at, Some(held).filter(|held| !held.data.is_empty()))
+            }
+            (_, Some(Reading::Read { at, value })) => (at, Some(value)),
+            (_, Some(Reading::Absent { at })) => (at, None),
+            _ => return,
+        };
+        cluster.aws_auth = Reading::Copy { at, value, origin: "the audit log".to_owned(), unread };
+    }
+
+    /// Records that aws-auth was deleted and created again. EKS logs no body for the creation.
+    pub(crate) fn recreate(&mut self, by: &str, at: Timestamp) {
+        let created = at + SignedDuration::from_millis(1);
+        for (at, data) in [(at, Some(BTreeMap::new())), (created, None)] {
+            self.add(write(by, at, Target::AwsAuth { data, resource_version: None }), at);
+        }
     }
 
     /// Answers a query with the writes that have been delivered by `now`.

@@ -38,7 +38,7 @@ pub(crate) use builders::{
     CLUSTERS_CREATED, Cluster, Entry, HUB, MEMBER, NodeGroup, PRINCIPALS_CREATED, REGION, Row,
     Subject, days_ago, rbac, role, role_in, time, user,
 };
-pub(crate) use convert::{ISSUER, denied, principal};
+pub(crate) use convert::{ISSUER, declaring, denied, principal};
 pub(crate) use fleet::Fleet;
 pub(crate) use output::{Output, text};
 pub(crate) use rbac::bind;

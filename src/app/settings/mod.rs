@@ -84,7 +84,7 @@ impl OfflineConfig {
         let Self { overrides, policies, trusted_accounts } = self;
         let apply_overrides =
             &|finding: &mut _, cluster: &_| overrides.apply(finding, cluster, now);
-        let is_trusted_writer = &|writer: &_| overrides.trusts(writer);
+        let is_trusted_writer = &|writer: &_| overrides.trusted_writers.has(writer);
         check(&Standards { policies, trusted_accounts, is_trusted_writer, apply_overrides })
     }
 }

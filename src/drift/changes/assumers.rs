@@ -1,7 +1,7 @@
 //! Tracks changes in who can use a role that leads to the cluster: in its trust policy, in the
 //! permissions of its callers, and in Identity Center's assignments.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
@@ -9,6 +9,7 @@ use super::iam::OtherFacts;
 use super::role_trust::{RoleTrust, WiderTrust};
 use super::tracked::KEPT_UNUSED;
 use super::{Changes, Observation, RecordedAccess, Topic};
+use crate::access::trust::Callers;
 use crate::access::{PrincipalAccess, StandardGrant};
 use crate::model::text_safety::some_of;
 use crate::model::{AUDITOR_GROUP, Principal, PrincipalKey, Reading};
@@ -37,12 +38,16 @@ impl Changes {
                 let is_admin = seen.access.get(&key).is_some_and(PrincipalAccess::is_admin);
                 is_trusted_writer(holder) || (is_admin && accepted_admins.contains(&key))
             };
-            let is_newly_trusting = &|role: &PrincipalKey| {
-                let wider = self.role_trust.get(role).and_then(|known| known.wider.as_ref());
-                wider.is_some_and(|wider| wider.seen_at == seen.at)
+            let widened = self.role_trust.iter().filter(|(_, known)| {
+                known.wider.as_ref().is_some_and(|wider| wider.seen_at == seen.at)
+            });
+            let admitted: BTreeMap<_, _> = widened.map(|(key, it)| (key, it.added())).collect();
+            let is_newly_trusted = &|holder: &Principal, role: &Principal| {
+                let mut admitted = admitted.get(&role.key()).into_iter().flatten();
+                admitted.any(|it| it.trustee.callers.covers(&Callers::only(holder)))
             };
             let has_open_loss = self.has_open_loss_of_admin();
-            let others = OtherFacts { is_exempt, is_newly_trusting, has_open_loss };
+            let others = OtherFacts { is_exempt, is_newly_trusted, has_open_loss };
             self.iam.observe(seen, &others, &mut self.sequence, &mut self.timeline);
         }
         let targets = self.iam.targets.clone();

@@ -83,8 +83,9 @@ struct FormerTarget {
 pub(super) struct OtherFacts<'a> {
     /// Whether the holder is a trusted writer, or is accepted as cluster admin.
     pub is_exempt: &'a dyn Fn(&Principal) -> bool,
-    /// Whether this scan found that the role's trust policy admits more. That is a change already.
-    pub is_newly_trusting: &'a dyn Fn(&PrincipalKey) -> bool,
+    /// Whether this scan found the holder newly admitted by the role's trust policy. That is a
+    /// change already.
+    pub is_newly_trusted: &'a dyn Fn(&Principal, &Principal) -> bool,
     /// Whether an open change has cut off a target, which may therefore come back.
     pub has_open_loss: bool,
 }
@@ -283,7 +284,7 @@ impl IamAccess {
                 let former = self.former_targets.get(target);
                 (!self.targets.contains(target)
                     && former.is_none_or(|former| former.holders.contains(&holder.key())))
-                    || (others.is_newly_trusting)(&target.key())
+                    || (others.is_newly_trusted)(holder, target)
             };
             is_first || gain.through.as_ref().is_some_and(is_new_target)
         };

@@ -90,7 +90,8 @@ impl TrustCheck {
         self.is_proved = self.logged.as_ref().is_some_and(explains);
         let may_arrive =
             Interval { until: self.unproved_at, ..between }.may_still_arrive(inputs.now);
-        (self.is_proved || (may_arrive && inputs.has(between.log))).then_some(self)
+        let waits = if inputs.has(between.log) { may_arrive } else { inputs.is_by_hand };
+        (self.is_proved || waits).then_some(self)
     }
 }
 

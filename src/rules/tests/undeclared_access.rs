@@ -20,7 +20,6 @@ fn rows_and_accounts_that_no_source_has_are_undeclared() {
         .row(Row::admin(&user("eve")))
         .row(Row::new(&role("Dev"), "dev", &["developers"]))
         .row(Row::node(&role("Karpenter")))
-        .row(Row::new(&role("AWSServiceRoleForBatch"), "aws-batch", &[]))
         .row(Row::new(&role("EksAccessAuditor"), "auditor", &["eks-access-auditor"]))
         .aws_auth_key("kubectl-edit", "mapAccounts", "['444455556666']");
     let expected = ["- medium", "Dev medium", "Karpenter high", "eve high"];

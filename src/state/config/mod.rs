@@ -11,8 +11,10 @@ mod routing;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod trusted_writers;
 
 pub(crate) use destination::{Destination, Webhook};
 pub(crate) use overrides::Overrides;
 pub(crate) use routing::{RouteOptions, Routing, RoutingLabels};
 pub(crate) use settings::Config;
+pub(crate) use trusted_writers::TrustedWriters;

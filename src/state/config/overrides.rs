@@ -10,10 +10,10 @@ use serde::Deserialize;
 use super::accepted_gap::{AcceptedGap, WrittenAcceptedGap};
 use super::exception;
 use super::mute::{LabelledFinding, Mute, WrittenMute};
-use crate::access::PrincipalPattern;
+use super::trusted_writers::TrustedWriters;
 use crate::model::report::Report;
 use crate::model::{
-    ClusterFilter, Finding, Gap, Labels, MuteNote, Principal, Severity, Status, WhereClause, WordOr,
+    ClusterFilter, Finding, Gap, Labels, MuteNote, Severity, Status, WhereClause, WordOr,
 };
 use crate::rules::Rule;
 use crate::rules::policy::Policy;
@@ -33,7 +33,7 @@ pub(crate) struct Overrides {
     /// `*` and `?`. What a log proves to be theirs goes to the timeline without an alert, unless it
     /// may give admin, or cuts off nodes or the last admin.
     #[schemars(with = "Vec<String>", extend("default" = []))]
-    trusted_writers: Vec<TrustedWriter>,
+    pub trusted_writers: TrustedWriters,
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -44,19 +44,6 @@ struct SeverityWhere {
     #[schemars(with = "WhereClause")]
     filter: ClusterFilter,
     severity: Severity,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[serde(try_from = "String")]
-struct TrustedWriter(PrincipalPattern);
-
-impl TryFrom<String> for TrustedWriter {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        let pattern = PrincipalPattern::parse_writer(&text);
-        pattern.map(Self).map_err(|problem| format!("in trusted_writers, {problem}"))
-    }
 }
 
 impl Overrides {
@@ -71,14 +58,6 @@ impl Overrides {
         }
         exception::validate(&self.mutes)?;
         exception::validate(&self.accepted_gaps)
-    }
-
-    pub(crate) fn has_trusted_writers(&self) -> bool {
-        !self.trusted_writers.is_empty()
-    }
-
-    pub(crate) fn trusts(&self, writer: &Principal) -> bool {
-        self.trusted_writers.iter().any(|trusted| trusted.0.matches(writer))
     }
 
     /// Gives a finding its configured severity, and mutes it if an unexpired mute matches.

@@ -182,14 +182,19 @@ fn nodes_that_eks_does_not_manage_are_as_critical_as_those_it_does() {
 }
 
 #[test]
-fn what_new_rules_find_after_an_upgrade_joins_the_first_scan_digest() {
+fn only_what_a_new_rule_finds_after_an_upgrade_joins_the_first_scan_digest() {
     for earlier_version in 0..crate::rules::RULES_VERSION {
-        let mut scans = Scans::baseline(&api("prod"));
+        let mut scans = Scans::baseline(&config_map("prod"));
         scans.state.rules_version = earlier_version;
-        scans.after(|cluster| with_admin("Eve")(cluster.fargate_issue("AccessDenied")));
-        let first = scans.pending.iter().map(|pending| {
-            format!("{} {}", pending.alert.subject.severity(), pending.alert.first_scan)
+        let anonymous = crate::testing::Subject::User("system:anonymous");
+        let binding = crate::testing::rbac::cluster_role_binding("open", "view", anonymous);
+        // No edit of a mapping explains the outage, since the node group is new.
+        let nodes = crate::testing::NodeGroup::linux(&role("Unmapped"));
+        scans.after(|cluster| cluster.rbac(binding).node_group("more", nodes));
+        let first = scans.pending.iter().map(|PendingAlert { alert, .. }| {
+            let Subject::Finding(finding) = &alert.subject else { panic!("{alert:?}") };
+            format!("{} {}", finding.rule, alert.first_scan)
         });
-        assert_eq!(sorted(first), ["high false", "high true"]);
+        assert_eq!(sorted(first), ["anonymous-access true", "node-role-unmapped false"]);
     }
 }

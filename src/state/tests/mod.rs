@@ -1,8 +1,10 @@
 //! Tests that take one cluster through several calls of `evaluate`, and their shared helpers.
 
+mod acceptance;
 mod bounds;
 mod changes;
 mod config;
+mod exemptions;
 mod format;
 mod further_gains;
 mod gaps;
@@ -15,17 +17,23 @@ mod role_trust;
 mod routine;
 mod same_mapping;
 mod trust;
+mod unreadable;
 mod upgrade;
+
+use std::mem::replace;
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::config::{Destination, Overrides, RouteOptions, Routing};
 use super::{ClusterState, Config, PendingAlert, Readings, evaluate};
 use crate::access::Graph;
-use crate::model::{Finding, Mode, Severity, Source, Subject};
+use crate::model::{Finding, Gap, Mode, Severity, Source, Subject};
 use crate::parse::log_event::Write;
 use crate::testing::logs::{self, Journal};
-use crate::testing::{Cluster, Entry, Fleet, NOW, Output, Row, dual, report, role, text};
+use crate::testing::terraform::Resource;
+use crate::testing::{
+    Cluster, Entry, Fleet, NOW, Output, Row, declaring, denied, dual, report, role, text,
+};
 
 const NOTHING: [&str; 0] = [];
 
@@ -38,6 +46,12 @@ struct Scans {
     pending: Vec<PendingAlert>,
     now: Timestamp,
     journal: Journal,
+    /// The rows that the user's code declares, if there is any code.
+    declared: Option<Vec<Row>>,
+    /// Whether aws-auth is known only from the audit log, and RBAC not at all.
+    is_private: bool,
+    /// The logs that deny the auditor's searches.
+    denied_logs: Vec<Source>,
     /// The next scan gets these events, as if they had started it.
     events: Vec<Write>,
     awaits_logs: bool,
@@ -45,11 +59,10 @@ struct Scans {
 
 impl Scans {
     fn new(cluster: &Cluster) -> Self {
-        let topic = vec![("sns", Destination::Sns("topic".to_owned()))];
         let config = Config {
             overrides: Overrides::default(),
             policies: None,
-            routing: Routing::new(topic, RouteOptions::default(), Severity::Medium).unwrap(),
+            routing: routing(&["topic"]),
             trusted_accounts: Vec::new(),
             lapse_after: None,
             summary_every: None,
@@ -64,6 +77,9 @@ impl Scans {
             pending: Vec::new(),
             now: NOW,
             journal: Journal::default(),
+            declared: None,
+            is_private: false,
+            denied_logs: Vec::new(),
             events: Vec::new(),
             awaits_logs: false,
         }
@@ -120,14 +136,33 @@ impl Scans {
         self.now += SignedDuration::from_mins(1);
         let cluster =
             unread.iter().fold(self.cluster.clone(), |cluster, source| cluster.unread(*source));
-        let fleet = &self.fleet.clone().at(self.now).snapshot([&cluster]);
+        let mut fleet = self.fleet.clone().at(self.now).snapshot([&cluster]);
+        if self.is_private {
+            self.journal.hide_endpoint(
+                &mut fleet.clusters[0],
+                self.state.last_aws_auth(),
+                self.now,
+            );
+        }
+        let fleet = &fleet;
         let query = self.state.log_query(&fleet.clusters[0], fleet, self.now);
         let mut logs = self.journal.answer(query.unwrap_or_default(), self.now);
-        logs.audit_log.take_if(|_| cluster.audit_log.is_none());
+        for (log, search) in
+            [(Source::AuditLog, &mut logs.audit_log), (Source::Cloudtrail, &mut logs.cloudtrail)]
+        {
+            let refused = search.take_if(|_| self.denied_logs.contains(&log));
+            logs.gaps.extend(refused.map(|_| Gap::in_cluster(&cluster.arn(), log, &denied())));
+        }
+        let declared =
+            self.declared.as_ref().map(|rows| declaring(&[Resource::map_roles(rows)], fleet));
         logs.events = std::mem::take(&mut self.events);
         let graph = &Graph::new(fleet);
-        let readings =
-            Readings { graph, cluster: Ok(&fleet.clusters[0]), declared: None, logs: &logs };
+        let readings = Readings {
+            graph,
+            cluster: Ok(&fleet.clusters[0]),
+            declared: declared.as_ref(),
+            logs: &logs,
+        };
         let (state, evaluation) = evaluate(self.state.clone(), readings, &self.config, self.now);
         self.state = serde_json::from_value(serde_json::json!(state)).unwrap();
         super::upgrade::cluster_state(&mut self.state);
@@ -147,6 +182,14 @@ impl Scans {
         }))
     }
 
+    /// Runs a scan with no config, declared access or destination.
+    fn scan_by_hand(&mut self) {
+        let by_hand = Config { routing: routing(&[]), ..Self::new(&self.cluster).config };
+        let (config, declared) = (replace(&mut self.config, by_hand), self.declared.take());
+        self.scan();
+        (self.config, self.declared) = (config, declared);
+    }
+
     fn acknowledge_all(&mut self) -> Vec<Finding> {
         self.state.acknowledge(|_| true, "", self.now)
     }
@@ -155,6 +198,12 @@ impl Scans {
         let events = &self.state.changes.as_ref().unwrap().timeline.events;
         events.iter().map(|event| event.what.clone() + "\n").collect()
     }
+}
+
+/// Routes every alert to the topic, if there is one.
+fn routing(topic: &[&str]) -> Routing {
+    let topic = topic.iter().map(|arn| ("sns", Destination::Sns((*arn).to_owned())));
+    Routing::new(topic.collect(), RouteOptions::default(), Severity::Medium).unwrap()
 }
 
 fn sorted(items: impl Iterator<Item = String>) -> Vec<String> {

@@ -26,7 +26,7 @@ fn strong_account(namespace: &str) -> Value {
 }
 
 #[test]
-fn a_new_kind_of_right_is_a_change_until_it_is_undone() {
+fn a_new_right_is_a_change_until_it_is_undone() {
     let deployer = |more| {
         cluster_role("deployer", &[rule(&["apps"], &["deployments"], &["get", "patch"]), more])
     };
@@ -38,8 +38,11 @@ fn a_new_kind_of_right_is_a_change_until_it_is_undone() {
             "medium",
             "gains read, write, Secrets in payments through RBAC",
         ),
-        (deployer(rule(&[""], &["secrets"], &["list"])), "medium", "gains Secrets in shop"),
-        (deployer(rule(&[""], &["pods/exec"], &["create"])), "medium", "gains exec in shop"),
+        (deployer(rule(&[""], &["secrets"], &["list"])), "medium", "gains read, Secrets in shop"),
+        (deployer(rule(&["apps"], &["deployments"], &["delete"])), "medium", "gains write in shop"),
+        (deployer(rule(&["apps"], &["statefulsets"], &["get"])), "medium", "gains read in shop"),
+        (deployer(rule(&[""], &["users"], &["impersonate"])), "medium", "gains write in shop"),
+        (deployer(rule(&[""], &["pods/exec"], &["create"])), "medium", "gains write, exec in shop"),
         (bind("devs", "view"), "medium", "gains read on the whole cluster"),
         (writing_view, "medium", "gains write in docs"),
         (strong_account("shop"), "high", "gained a route to admin through RBAC"),
@@ -61,7 +64,7 @@ fn a_new_kind_of_right_is_a_change_until_it_is_undone() {
 }
 
 #[test]
-fn more_of_the_same_an_upgrade_and_a_crd_are_no_change() {
+fn a_rewritten_role_an_upgrade_and_a_crd_are_no_change() {
     let read = ["get", "list", "watch"];
     let view =
         |more| cluster_role("view", &[rule(&["", "apps"], &["pods", "deployments"], &read), more]);
@@ -70,7 +73,7 @@ fn more_of_the_same_an_upgrade_and_a_crd_are_no_change() {
     for objects in [
         vec![cluster_role(
             "deployer",
-            &[rule(&["apps"], &["deployments", "statefulsets"], &["*"])],
+            &["patch", "get"].map(|verb| rule(&["apps"], &["deployments"], &[verb])),
         )],
         vec![view(rule(&["example.com"], &["*"], &["*"]))],
         vec![view(rule(&["resource.k8s.io"], &["resourceclaims"], &read))],
@@ -148,7 +151,7 @@ fn a_trust_policy_that_admits_more_is_a_change_of_its_own() {
     scans.state.acknowledge(|finding| finding.summary.contains("trust policy"), "", scans.now);
     assert_eq!(
         changes(&scans.scan()),
-        ["open medium access-changed Admin", "resolved medium access-changed Admin"]
+        ["open medium access-changed Admin", "resolved high access-changed Admin"]
     );
 }
 

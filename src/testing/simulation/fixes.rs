@@ -9,10 +9,9 @@ use serde_json::Value;
 use super::dice::Dice;
 use super::oracle::JOIN;
 use super::world::{AwsAuth, EVERYONE, ModelEntry, Who, World, arn};
-use crate::drift::declared::{Document, Sources, bind};
 use crate::model::{Finding, Mode};
-use crate::testing::terraform::{Resource, state};
-use crate::testing::{NOW, report};
+use crate::testing::terraform::Resource;
+use crate::testing::{NOW, declaring, report};
 
 #[test]
 fn a_printed_fix_ends_its_finding_and_takes_away_only_what_it_names() {
@@ -56,12 +55,9 @@ fn a_printed_fix_ends_its_finding_and_takes_away_only_what_it_names() {
 /// Runs the rules with a Terraform state that declares one entry, so that the other entries are
 /// undeclared.
 fn findings(world: &World, now: Timestamp) -> Vec<Finding> {
-    let code = state(&[Resource::entry("prod", &arn("Dev"))]).to_string();
-    let documents = vec![(None, Document::parse("main.tfstate", code.as_bytes()).unwrap())];
     let fleet = world.snapshot(now);
-    let declared =
-        bind(&Sources { documents, unread: Vec::new() }, &fleet.outline(), []).by_cluster;
-    report::findings(&fleet.clusters[0], &fleet, declared.values().next())
+    let declared = declaring(&[Resource::entry("prod", &arn("Dev"))], &fleet);
+    report::findings(&fleet.clusters[0], &fleet, Some(&declared))
 }
 
 fn check(finding: &Finding, before: &World, after: &World, now: Timestamp, context: &str) {

@@ -223,7 +223,13 @@ impl Case {
             changes.observe(seen);
             changes.observe_assumers(seen, &|_| false);
             let logs = &self.journal.answer(query, at);
-            changes.replay(ReplayInputs { seen, logs, is_trusted: None, now: at });
+            changes.replay(ReplayInputs {
+                seen,
+                logs,
+                is_trusted: None,
+                is_by_hand: false,
+                now: at,
+            });
         }
         Some(changes)
     }

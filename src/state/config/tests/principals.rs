@@ -67,7 +67,11 @@ fn mutes_and_trusted_writers_match_an_arn_alike() {
     for &(pattern, arn, expected) in ARN_PATTERNS {
         assert_eq!(is_muted(pattern, Some(arn)), expected, "mute {pattern} on {arn}");
         let config = overrides(&format!("trusted_writers: ['{}']", expand(pattern)));
-        assert_eq!(config.trusts(&principal(&expand(arn))), expected, "trust {pattern} on {arn}");
+        assert_eq!(
+            config.trusted_writers.has(&principal(&expand(arn))),
+            expected,
+            "trust {pattern} on {arn}"
+        );
     }
 }
 
@@ -151,5 +155,8 @@ fn trusted_writers_refuses_what_names_no_role_or_user() {
 #[test]
 fn an_empty_list_of_trusted_writers_trusts_nobody() {
     let config = overrides("trusted_writers: []");
-    assert!(!config.has_trusted_writers() && !config.trusts(&principal(&expand("@role/deploy"))));
+    assert!(
+        config.trusted_writers.is_empty()
+            && !config.trusted_writers.has(&principal(&expand("@role/deploy")))
+    );
 }
