@@ -9,9 +9,6 @@ pub(crate) enum FailureKind {
     BadInput,
     BadEvent,
     StorageFailed,
-    /// The stored state could not be read or saved. This is also reported as a gap, so the Lambda
-    /// only logs it and the invocation does not fail.
-    StateUnusable,
     DeliveryFailed,
     NothingScanned,
 }

@@ -164,6 +164,9 @@ pub(crate) struct Probe {
     pub retry_at: Option<Timestamp>,
     /// A hash of the cluster's network settings and of where the scan ran.
     pub route: Option<String>,
+    /// The `route` by which a restricted endpoint last answered. Scans never back off from it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub answered_route: Option<String>,
     /// Whether the last answer came through a relay.
     #[serde(skip_serializing_if = "is_default")]
     pub relayed: bool,

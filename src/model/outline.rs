@@ -8,9 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Account, AccountId, Cluster, ClusterArn, ClusterFilter, Gap, Reading, Snapshot, Source, Unread,
-};
+use super::{Account, AccountId, Cluster, ClusterArn, ClusterFilter, Gap, Reading, Snapshot};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct FleetOutline {
@@ -45,8 +43,6 @@ pub(crate) struct AccountOutline {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ClusterOutline {
-    /// The sources whose read failed, and may succeed if it is tried again.
-    pub retryable: Vec<Source>,
     /// Whether sign-ins were asked for, and the cluster's authenticator log is off.
     pub lacks_sign_in_log: bool,
 }
@@ -83,12 +79,7 @@ impl From<&Account> for AccountOutline {
 
 impl From<&Cluster> for ClusterOutline {
     fn from(cluster: &Cluster) -> Self {
-        let failed =
-            cluster.sources().filter(|status| status.unread.is_some_and(Unread::is_retryable));
-        Self {
-            retryable: failed.map(|status| status.source).collect(),
-            lacks_sign_in_log: cluster.lacks_sign_in_log(),
-        }
+        Self { lacks_sign_in_log: cluster.lacks_sign_in_log() }
     }
 }
 

@@ -24,6 +24,10 @@ impl InvocationResult {
         Self { answer, ..Self::default() }
     }
 
+    pub(super) fn failing(failure: Failure) -> Self {
+        Self { failures: vec![failure], ..Self::default() }
+    }
+
     /// A full scan that could list the clusters of no Region has failed.
     pub(super) fn of_full_scan(mut outcome: Outcome) -> Self {
         let report = &outcome.report;
@@ -41,20 +45,7 @@ impl InvocationResult {
     /// Builds the response, and logs the report's totals, notes and gaps.
     pub(super) fn of_run(Outcome { report, failures, .. }: Outcome) -> Self {
         log(&report);
-        let mut result = Self::answering(totals(&report));
-        for failure in failures {
-            result.add_failure(failure);
-        }
-        result
-    }
-
-    /// A failure of the state is only logged, because it loses no alert and raises one of its own.
-    pub(super) fn add_failure(&mut self, failure: Failure) {
-        if failure.kind == FailureKind::StateUnusable {
-            tracing::warn!("{failure}");
-        } else {
-            self.failures.push(failure);
-        }
+        Self { failures, ..Self::answering(totals(&report)) }
     }
 }
 

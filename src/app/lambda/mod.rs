@@ -24,10 +24,10 @@ use self::answer::InvocationResult;
 use self::event::Event;
 use crate::app::failure::{Failure, FailureKind};
 use crate::app::logging;
-use crate::app::run::{Deadlines, Purpose, RunContext};
+use crate::app::run::{Deadlines, Purpose, RunContext, Unrecorded};
 use crate::app::settings::{Settings, SettingsArgs, ShardOptions, reading_variables};
 use crate::aws::storage::Storage;
-use crate::output::message::{Metrics, metrics_line};
+use crate::output::message::{Metrics, WatchMetrics, metrics_line};
 
 /// The `AUDITOR_*` variables. The CLI's own parser reads them.
 #[derive(clap::Parser)]
@@ -43,6 +43,7 @@ struct Variables {
 struct Warm {
     storage: Storage,
     last_pass: watch::LastPass,
+    unrecorded: Unrecorded,
 }
 
 /// Serves invocations until the runtime stops.
@@ -82,10 +83,14 @@ async fn invoke(
     let started = Instant::now();
     let deadlines =
         Deadlines::within(context.deadline().duration_since(SystemTime::now()).unwrap_or_default());
-    let handled = Box::pin(handle(warm, &payload, deadlines)).await;
-    let InvocationResult { answer, fleet, watch, failures } = handled.unwrap_or_else(|failure| {
-        InvocationResult { failures: vec![failure], ..InvocationResult::default() }
-    });
+    let event = Event::read(&payload);
+    let watch = matches!(event, Ok(Event::Watch)).then(WatchMetrics::default);
+    let handled = match event {
+        Ok(event) => Box::pin(handle(warm, event, deadlines)).await,
+        Err(problem) => Err(Failure::new(FailureKind::BadEvent, problem)),
+    };
+    let InvocationResult { answer, fleet, watch, failures } = handled
+        .unwrap_or_else(|failure| InvocationResult { watch, ..InvocationResult::failing(failure) });
     for failure in &failures {
         tracing::error!(kind = %failure.kind, "{failure}");
     }
@@ -108,15 +113,13 @@ async fn invoke(
 }
 
 async fn handle(
-    Warm { storage, last_pass }: &Warm,
-    payload: &Value,
+    Warm { storage, last_pass, unrecorded }: &Warm,
+    event: Event,
     deadlines: Deadlines,
 ) -> Result<InvocationResult, Failure> {
-    let event =
-        Event::read(payload).map_err(|problem| Failure::new(FailureKind::BadEvent, problem))?;
     // Each invocation reads the settings again, so a warm function follows a changed config file.
     let settings = &settings(storage).await?;
-    let cx = RunContext::new(settings, storage, Purpose::FullScan).with_deadlines(deadlines);
+    let cx = RunContext::new(settings, storage, Purpose::FullScan).in_lambda(deadlines, unrecorded);
     match event {
         Event::Scan => scan::full_scan(cx).await,
         Event::Changes(changes) => rescan::after_events(cx, changes).await,

@@ -11,11 +11,12 @@ use super::answer::InvocationResult;
 use super::event::Changes;
 use super::scan::connect;
 use crate::app::failure::{Failure, FailureKind};
-use crate::app::run::{self, Inputs, Purpose, RunContext, Shard};
+use crate::app::run::{self, Inputs, Purpose, RunContext, Shard, Trigger, watch_index};
 use crate::aws::collect::Collector;
 use crate::drift::changes::ENTRY_PROPAGATION;
 use crate::model::{Cluster, ClusterArn, Snapshot, Unread};
 use crate::parse::log_event::{Target, Write};
+use crate::state::watch::WatchIndex;
 
 /// While a change is in progress, the function waits this many seconds between its rescans. It does
 /// so only for an event that SQS will not deliver again.
@@ -26,37 +27,42 @@ pub(super) struct Rescan {
     pub invocation: InvocationResult,
     /// These clusters were still changing, or an overlapping scan saved other readings of them.
     unsettled: BTreeSet<ClusterArn>,
-    /// The description or the access entries of these clusters may be readable at another try.
-    failed: BTreeSet<ClusterArn>,
+    /// These clusters were not read, and may be readable at another try.
+    unread: BTreeSet<ClusterArn>,
 }
 
-/// Runs the clusters that `collector` is narrowed to. `writes` are those that events described.
+/// Runs the clusters of `trigger`, which `collector` must be narrowed to. The watch index records
+/// those that were not read, so that the next passes try them again.
 pub(super) async fn rescan(
     cx: &RunContext<'_>,
     collector: &Collector,
-    writes: &[(ClusterArn, Write)],
+    trigger: &Trigger,
     inputs: Inputs,
 ) -> Result<Rescan, Failure> {
     let mut plan = collector.plan().await;
-    keep_members(&mut plan).map_err(|why| {
+    // If the settings list the accounts, the trigger has been checked against that list.
+    if cx.settings.scope.accounts.is_empty()
+        && let Err(why) = keep_members(&mut plan)
+    {
+        let record = |index: &mut WatchIndex| {
+            index.record_failed_rescan(&trigger.clusters, Timestamp::now());
+        };
+        watch_index::update(cx, record).await?;
         let message =
             format!("no rescan without knowing that its account is in the organization: {why}");
-        Failure::new(FailureKind::NothingScanned, message)
-    })?;
+        return Err(Failure::new(FailureKind::NothingScanned, message));
+    }
     let mut cx = cx.clone().with_collector(collector);
-    cx.purpose = Purpose::Rescan(writes);
+    cx.purpose = Purpose::Rescan(trigger);
     let (mut outcome, snapshot) = run::run(&cx, Shard::scan(plan), inputs).await?;
-    let arns_where = |is_chosen: fn(&Cluster) -> bool| {
-        let chosen = snapshot.clusters.iter().filter(move |cluster| is_chosen(cluster));
-        chosen.map(|cluster| cluster.arn.clone())
-    };
-    Ok(Rescan {
-        unsettled: arns_where(is_changing).chain(outcome.superseded.drain(..)).collect(),
-        failed: arns_where(has_failed).collect(),
-        invocation: InvocationResult::of_run(outcome),
-    })
+    let mut unsettled = std::mem::take(&mut outcome.superseded);
+    let changing = snapshot.clusters.iter().filter(|cluster| is_changing(cluster));
+    unsettled.extend(changing.map(|cluster| cluster.arn.clone()));
+    let unread = std::mem::take(&mut outcome.unread);
+    Ok(Rescan { unsettled, unread, invocation: InvocationResult::of_run(outcome) })
 }
 
+/// If the invocation fails, SQS delivers the whole batch again.
 pub(super) async fn after_events(
     cx: RunContext<'_>,
     Changes { mut calls, queued, unreadable }: Changes,
@@ -68,21 +74,26 @@ pub(super) async fn after_events(
     let mut invocation = InvocationResult::answering(json!({ "schema_version": 1, "clusters": 0 }));
     if !unfinished.is_empty() {
         let collector = collector.narrowed_to(&unfinished);
-        let writes: Vec<_> = calls
+        let writes = calls
             .iter()
             .filter_map(|call| Some((call.cluster.clone(), call.write.clone()?)))
             .collect();
+        let trigger = &Trigger { clusters: unfinished.clone(), writes, ..Trigger::default() };
         let inputs = Inputs::read(cx.settings, cx.storage).await;
-        tokio::time::sleep(until_propagated(&writes)).await;
+        tokio::time::sleep(until_propagated(&trigger.writes)).await;
         if !queued {
-            return rescan_until_settled(&cx, &collector, &writes, &inputs).await;
+            return rescan_until_settled(&cx, &collector, trigger, &inputs).await;
         }
-        match rescan(&cx, &collector, &writes, inputs).await {
+        match rescan(&cx, &collector, trigger, inputs).await {
             Ok(done) => {
-                unfinished = &done.unsettled | &done.failed;
+                unfinished = &done.unsettled | &done.unread;
                 invocation = done.invocation;
             }
-            Err(failure) => tracing::warn!("{failure}"),
+            // Every event comes again, and the dead-letter queue's alarm fires if this lasts.
+            Err(failure) if failure.kind == FailureKind::NothingScanned => {
+                tracing::warn!("{failure}");
+            }
+            Err(failure) => return Err(failure),
         }
     }
     // SQS delivers the messages in `batchItemFailures` again later.
@@ -99,7 +110,7 @@ pub(super) async fn after_events(
 async fn rescan_until_settled(
     cx: &RunContext<'_>,
     collector: &Collector,
-    writes: &[(ClusterArn, Write)],
+    trigger: &Trigger,
     inputs: &Inputs,
 ) -> Result<InvocationResult, Failure> {
     let deadline = cx.deadline(|deadlines| deadlines.scan);
@@ -107,7 +118,7 @@ async fn rescan_until_settled(
     let mut pauses = PAUSES.into_iter().map(Duration::from_secs);
     loop {
         let Rescan { invocation, unsettled, .. } =
-            rescan(cx, collector, writes, inputs.clone()).await?;
+            rescan(cx, collector, trigger, inputs.clone()).await?;
         match pauses.next().filter(has_time) {
             Some(pause) if !unsettled.is_empty() && invocation.failures.is_empty() => {
                 tokio::time::sleep(pause).await;
@@ -135,12 +146,6 @@ fn keep_members(plan: &mut Snapshot) -> Result<(), Unread> {
         plan.accounts.retain(|id, _| organization.members.contains(id));
     }
     Ok(())
-}
-
-/// Whether a source that events are about could not be read, and may be readable at another try.
-fn has_failed(cluster: &Cluster) -> bool {
-    let causes = [cluster.details.live().err(), cluster.entries.live().err()];
-    causes.into_iter().flatten().any(Unread::is_retryable)
 }
 
 /// A change of mode, or the creation of a node group or Fargate profile, ends long after its event.

@@ -26,42 +26,47 @@ pub(super) async fn step(cx: RunContext<'_>, step: Step) -> Result<InvocationRes
             let run = fleet.taken_at.strftime("%Y%m%dT%H%M%S-%N").to_string();
             let plan = ShardPlan::new(fleet, cx.settings.shard_size);
             let files = files(&run);
-            files.write(&files.plan(), &plan).await?;
+            files.write(&files.plan(), &plan).await.map_err(Failure::storage)?;
             let shards: Vec<_> = plan.shard_numbers().collect();
             Ok(InvocationResult::answering(json!({ "run": run, "shards": shards })))
         }
         Step::Shard { run, shard } => {
-            let clusters = Box::pin(scan_shard(cx, &files(&run), shard)).await?;
+            let (clusters, failures) = Box::pin(scan_shard(cx, &files(&run), shard)).await?;
             let answer = json!({ "run": run, "shard": shard, "clusters": clusters });
-            Ok(InvocationResult::answering(answer))
+            Ok(InvocationResult { failures, ..InvocationResult::answering(answer) })
         }
         Step::Merge { run } => Box::pin(merge(cx, &files(&run))).await,
     }
 }
 
-/// Returns the number of clusters in the shard.
+/// Returns the number of clusters in the shard, and what it could not read from storage or save.
+/// The result is written even then, so that the merge sends its alerts and fails too.
 async fn scan_shard(
     cx: &RunContext<'_>,
     files: &RunFiles<'_>,
     number: usize,
-) -> Result<usize, Failure> {
-    let plan: ShardPlan = files.read(&files.plan()).await.map_err(Failure::storage)?;
+) -> Result<(usize, Vec<Failure>), Failure> {
+    let plan = files.read_plan().await?;
     let mut inputs = Inputs::read(cx.settings, cx.storage).await;
-    let (result, snapshot) = run::run_shard(cx, plan.into_shard(number), &mut inputs).await?;
-    // The result is written last, so a shard that has a result has a snapshot too.
-    files.write(&files.snapshot(number), &snapshot).await?;
-    files.write(&files.result(number), &result).await?;
-    Ok(snapshot.clusters.len())
+    let (mut result, snapshot) = run::run_shard(cx, plan.into_shard(number), &mut inputs).await?;
+    if let Err(error) = files.write(&files.snapshot(number), &snapshot).await {
+        result.add_storage_error(error);
+    }
+    files.write(&files.result(number), &result).await.map_err(Failure::storage)?;
+    Ok((snapshot.clusters.len(), result.failures()))
 }
 
 /// Runs a last shard for the accounts that have no result, and finishes the run.
 async fn merge(cx: &RunContext<'_>, files: &RunFiles<'_>) -> Result<InvocationResult, Failure> {
-    let plan: ShardPlan = files.read(&files.plan()).await.map_err(Failure::storage)?;
+    let plan = files.read_plan().await?;
     let mut results = Vec::new();
+    let mut errors = Vec::new();
     for shard in plan.shard_numbers() {
         match files.read::<ShardResult>(&files.result(shard)).await {
-            Ok(result) => results.push((shard, result)),
-            Err(error) => tracing::warn!(shard, %error, "shard failed"),
+            Ok(Some(result)) => results.push((shard, result)),
+            // That shard's own invocation has failed, which raises the alarm.
+            Ok(None) => tracing::warn!(shard, "shard failed"),
+            Err(error) => errors.push(error),
         }
     }
     let finished: Vec<_> = results.iter().map(|(shard, _)| *shard).collect();
@@ -71,6 +76,9 @@ async fn merge(cx: &RunContext<'_>, files: &RunFiles<'_>) -> Result<InvocationRe
     let (mut merged, mut snapshot) = Box::pin(run::run_shard(cx, last_shard, &mut inputs)).await?;
     for (_, result) in results {
         merged.add(result);
+    }
+    for error in errors {
+        merged.add_storage_error(error);
     }
     let mut outcome = Box::pin(run::finish(cx, merged, &inputs)).await;
 
@@ -82,7 +90,7 @@ async fn merge(cx: &RunContext<'_>, files: &RunFiles<'_>) -> Result<InvocationRe
             add_snapshots(cx, files, &finished, &mut snapshot).await.map_err(Failure::storage)?;
             due.store(cx, &snapshot).await
         };
-        stored.await.unwrap_or_else(|failure| invocation.add_failure(failure));
+        invocation.failures.extend(stored.await.err());
     }
     Ok(invocation)
 }
@@ -123,14 +131,19 @@ impl RunFiles<'_> {
         self.folder.join(&format!("result-{shard}.json"))
     }
 
-    async fn read<T: Versioned>(&self, file: &Location) -> Result<T, StorageError> {
-        let bytes = self.storage.require(file, snapshots::MAX_BYTES).await?.bytes;
-        from_versioned_json(&bytes)
-            .map_err(|why| StorageError::unusable(file, &why, "Start a new run."))
+    async fn read_plan(&self) -> Result<ShardPlan, Failure> {
+        let file = self.plan();
+        let missing = || Failure::storage(format!("{file} does not exist. Start a new run."));
+        self.read(&file).await.map_err(Failure::storage)?.ok_or_else(missing)
     }
 
-    async fn write(&self, file: &Location, value: &impl Serialize) -> Result<(), Failure> {
-        let written = self.storage.write(file, |out| Ok(serde_json::to_writer(out, value)?)).await;
-        written.map_err(Failure::storage)
+    async fn read<T: Versioned>(&self, file: &Location) -> Result<Option<T>, StorageError> {
+        let object = self.storage.read(file, snapshots::MAX_BYTES).await?;
+        let parsed = object.map(|object| from_versioned_json(&object.bytes)).transpose();
+        parsed.map_err(|why| StorageError::unusable(file, &why, "Start a new run."))
+    }
+
+    async fn write(&self, file: &Location, value: &impl Serialize) -> Result<(), StorageError> {
+        self.storage.write(file, |out| Ok(serde_json::to_writer(out, value)?)).await
     }
 }

@@ -134,8 +134,8 @@ async fn read_logs(
     let query = state.log_query(cluster, readings.graph.fleet, Timestamp::now());
     let deadline = cx.deadline(|deadlines| deadlines.logs);
     let (mut logs, gaps) = collector.read_logs(cluster, query.unwrap_or_default(), deadline).await;
-    if let Purpose::Rescan(writes) = cx.purpose {
-        let own = writes.iter().filter(|(arn, _)| *arn == cluster.arn);
+    if let Purpose::Rescan(trigger) = cx.purpose {
+        let own = trigger.writes.iter().filter(|(arn, _)| *arn == cluster.arn);
         logs.events = own.map(|(_, write)| write.clone()).collect();
     }
     (logs, gaps)

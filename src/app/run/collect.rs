@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::context::RunContext;
+use super::context::{Purpose, RunContext};
 use super::inputs::Inputs;
 use super::shard::{ShardAccounts, SnapshotOrigin};
 use super::states::StoredStates;
 use crate::app::failure::Failure;
 use crate::aws::collect::Progress;
-use crate::model::{OptionalSource, Snapshot};
-use crate::state::watch::IndexUpdate;
+use crate::model::{OptionalSource, PrivateEndpoints, Snapshot};
+use crate::state::watch::{IndexUpdate, Means};
 
 /// Scans AWS or takes the saved snapshots, and merges in the snapshots and exports that the
 /// settings name. Also returns what the watch pass needs to know of the scan.
@@ -35,9 +35,12 @@ pub(super) async fn snapshot(
         }
     };
     // Only the Lambda keeps an index, because another machine may reach other endpoints.
-    let reads_audit_log = !cx.settings.scope.skip.contains(&OptionalSource::AuditLog);
+    let means = Means {
+        audit_log: !cx.settings.scope.skip.contains(&OptionalSource::AuditLog),
+        relays: cx.settings.scope.private_endpoints == PrivateEndpoints::Relay,
+    };
     let index = if cx.is_lambda() {
-        IndexUpdate::take_from(&mut scanned, reads_audit_log)
+        IndexUpdate::take_from(&mut scanned, means)
     } else {
         IndexUpdate::default()
     };
@@ -61,7 +64,10 @@ async fn scan(
         plan.accounts.extract_if(.., |account, _| !accounts.has(*account)).collect();
 
     let on_progress = Arc::clone(&progress);
-    let previous = states.previous_scan();
+    let mut previous = states.previous_scan();
+    if let Purpose::Rescan(trigger) = cx.purpose {
+        previous.end_backoff(&trigger.answering);
+    }
     let mut snapshot =
         collector.scan(plan, previous, deadline, move |step| on_progress(step)).await;
 

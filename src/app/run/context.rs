@@ -1,8 +1,11 @@
 //! What every step of a run shares.
 
+use std::collections::BTreeSet;
+
 use tokio::time::Instant;
 
 use super::deadlines::Deadlines;
+use super::unrecorded::Unrecorded;
 use crate::app::settings::Settings;
 use crate::app::store::Store;
 use crate::aws::collect::Collector;
@@ -19,6 +22,8 @@ pub(crate) struct RunContext<'a> {
     pub collector: Option<&'a Collector>,
     /// Only the Lambda has deadlines.
     deadlines: Option<Deadlines>,
+    /// Only the Lambda remembers anything from one run to the next.
+    pub(super) unrecorded: Option<&'a Unrecorded>,
     store: Store<'a>,
 }
 
@@ -32,19 +37,36 @@ pub(crate) enum Purpose<'a> {
     },
     /// The Lambda's scan of the whole scope.
     FullScan,
-    /// The Lambda's scan of a few clusters. It carries the writes that their events described,
-    /// because CloudTrail may not list those yet.
-    Rescan(&'a [(ClusterArn, Write)]),
+    /// The Lambda's scan of a few clusters.
+    Rescan(&'a Trigger),
+}
+
+/// The reason for a rescan.
+#[derive(Default)]
+pub(crate) struct Trigger {
+    pub clusters: BTreeSet<ClusterArn>,
+    /// The writes that events described. CloudTrail may not list them yet.
+    pub writes: Vec<(ClusterArn, Write)>,
+    /// The clusters whose endpoint has just answered the watch pass.
+    pub answering: BTreeSet<ClusterArn>,
 }
 
 impl<'a> RunContext<'a> {
     pub(crate) fn new(settings: &'a Settings, storage: &'a Storage, purpose: Purpose<'a>) -> Self {
         let store = Store::new(storage, settings.state.as_ref());
-        Self { settings, storage, purpose, collector: None, deadlines: None, store }
+        Self {
+            settings,
+            storage,
+            purpose,
+            collector: None,
+            deadlines: None,
+            unrecorded: None,
+            store,
+        }
     }
 
-    pub(crate) fn with_deadlines(self, deadlines: Deadlines) -> Self {
-        Self { deadlines: Some(deadlines), ..self }
+    pub(crate) fn in_lambda(self, deadlines: Deadlines, unrecorded: &'a Unrecorded) -> Self {
+        Self { deadlines: Some(deadlines), unrecorded: Some(unrecorded), ..self }
     }
 
     pub(crate) fn with_collector(self, collector: &'a Collector) -> Self {

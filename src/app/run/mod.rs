@@ -22,9 +22,12 @@ mod shard;
 mod states;
 #[cfg(test)]
 mod tests;
-mod watch_index;
+mod unrecorded;
+pub(crate) mod watch_index;
 
-pub(crate) use self::context::{Purpose, RunContext};
+use std::collections::BTreeSet;
+
+pub(crate) use self::context::{Purpose, RunContext, Trigger};
 pub(crate) use self::deadlines::Deadlines;
 pub(crate) use self::inputs::Inputs;
 pub(crate) use self::publish::publisher;
@@ -33,7 +36,7 @@ pub(crate) use self::reports::render;
 pub(crate) use self::result::ShardResult;
 pub(crate) use self::shard::{Shard, ShardPlan};
 use self::states::StoredStates;
-pub(crate) use self::watch_index::load as load_watch_index;
+pub(crate) use self::unrecorded::Unrecorded;
 use crate::app::failure::{Failure, FailureKind};
 use crate::model::report::Report;
 use crate::model::{ClusterArn, Snapshot};
@@ -44,7 +47,9 @@ pub(crate) struct Outcome {
     /// The report is complete even if there are failures.
     pub failures: Vec<Failure>,
     /// An overlapping run has saved its own readings of these clusters, so ours were ignored.
-    pub superseded: Vec<ClusterArn>,
+    pub superseded: BTreeSet<ClusterArn>,
+    /// The Lambda could not read these clusters, and may be able to at another try.
+    pub unread: BTreeSet<ClusterArn>,
     /// Present if the run stored its reports, and the snapshot has yet to be stored beside them.
     pub due_snapshot: Option<DueSnapshot>,
 }
@@ -76,7 +81,7 @@ pub(crate) async fn run_shard(
     // 2. Collect a snapshot, from AWS or from files, and add the people behind its roles.
     let (mut snapshot, index) = collect::snapshot(cx, origin, &accounts, &states, inputs).await?;
     let mapped_roles = people::mapped_roles(cx, &snapshot, &accounts);
-    let people_failure = people::add_to(cx, &mut snapshot, &accounts, &mapped_roles).await;
+    let people_error = people::add_to(cx, &mut snapshot, &accounts, &mapped_roles).await;
 
     // 3. Audit each cluster: read its logs, run the rules, queue its alerts and save its state.
     let audit = audit::clusters(cx, &snapshot, &accounts, states, inputs).await;
@@ -84,7 +89,7 @@ pub(crate) async fn run_shard(
     // Leave out what other shards or scans report on.
     snapshot.keep_accounts(|account| accounts.has(account));
     snapshot.directory.take_if(|_| !people::is_read_by(cx, &accounts));
-    let result = ShardResult::new(snapshot.outline(), audit, index, mapped_roles, people_failure);
+    let result = ShardResult::new(snapshot.outline(), audit, index, mapped_roles, people_error);
     Ok((result, snapshot))
 }
 
@@ -101,7 +106,7 @@ pub(crate) async fn finish(
 
     // 5. Queue the alerts for gaps that belong to no cluster, and save the fleet's state.
     let fleet = fleet::evaluate_and_save(cx, fleet_state, &mut result, inputs, &mut report).await;
-    let mut failures = result.take_failures();
+    let mut failures = result.failures();
 
     // 6. Send the pending alerts and the summaries, and record what arrived.
     let unsent = publish::unsent(cx, &mut result, fleet.alerts).await;
@@ -110,7 +115,10 @@ pub(crate) async fn finish(
     failures.extend(publish::summaries(cx, &result, &report, &fleet.summaries_due).await);
 
     // 7. Tell the watch pass what this run saw.
-    let index_failure = watch_index::save(cx, &result, &failures).await.err();
+    let unread = watch_index::save(cx, &result, &failures).await.unwrap_or_else(|failure| {
+        failures.push(failure);
+        BTreeSet::new()
+    });
 
     // 8. Store the reports, if a message links to them or they are due.
     let stored = reports::store(cx, &report, &result.outline, is_linked, fleet.last_report).await;
@@ -121,8 +129,7 @@ pub(crate) async fn finish(
 
     let unmatched = report.unmatched_scope(&result.outline).filter(|_| !cx.is_rescan());
     failures.extend(unmatched.map(|why| Failure::new(FailureKind::NothingScanned, why)));
-    failures.extend(index_failure);
-    Outcome { report, failures, superseded: result.superseded(), due_snapshot }
+    Outcome { report, failures, superseded: result.superseded(), unread, due_snapshot }
 }
 
 /// Does only steps 1 and 2, for a command such as `who`, which answers from a snapshot.
@@ -134,5 +141,6 @@ pub(crate) async fn collect_only(
     let states = StoredStates::load(cx, &origin, &accounts).await;
     let (mut snapshot, _) = collect::snapshot(cx, origin, &accounts, &states, &mut inputs).await?;
     let mapped_roles = people::mapped_roles(cx, &snapshot, &accounts);
-    people::add_to(cx, &mut snapshot, &accounts, &mapped_roles).await.map_or(Ok(snapshot), Err)
+    let error = people::add_to(cx, &mut snapshot, &accounts, &mapped_roles).await;
+    error.map(Failure::storage).map_or(Ok(snapshot), Err)
 }

@@ -8,8 +8,8 @@ use super::context::RunContext;
 use super::deadlines::quarter_of_time_to;
 use super::shard::ShardAccounts;
 use crate::access::Graph;
-use crate::app::failure::{Failure, FailureKind};
 use crate::aws::collect::Collector;
+use crate::aws::storage::StorageError;
 use crate::model::{AccountId, Principal, Snapshot};
 use crate::rules::policy::Policy;
 use crate::state::People;
@@ -42,7 +42,7 @@ pub(super) fn mapped_roles(
     Vec::from_iter(roles)
 }
 
-/// Puts the people in the snapshot. Returns a failure if the reading could not be stored.
+/// Puts the people in the snapshot. Returns an error if `people.json` could not be read or saved.
 ///
 /// Rescans, and the shards before the last, use the reading that the previous scan stored.
 pub(super) async fn add_to(
@@ -50,15 +50,17 @@ pub(super) async fn add_to(
     snapshot: &mut Snapshot,
     accounts: &ShardAccounts,
     mapped_roles: &[Principal],
-) -> Option<Failure> {
+) -> Option<StorageError> {
     let (collector, account) = identity_center(cx)?;
     let store = cx.store_until(|deadlines| quarter_of_time_to(deadlines.save));
-    let loaded = store.load(People::default()).await;
     if !is_read_by(cx, accounts) {
+        let loaded = store.load(People::default()).await;
+        let error = loaded.error().cloned();
         snapshot.directory = Some(loaded.state.reading(account, mapped_roles, None));
-        return None;
+        return error;
     }
 
+    let loaded = store.load_to_rebuild(People::default()).await;
     let policies = cx.settings.config.policies.iter().flatten();
     let groups: Vec<_> = policies.flat_map(Policy::group_patterns).collect();
     let due = loaded.state.due(account, mapped_roles, &groups, Timestamp::now());
@@ -80,5 +82,5 @@ pub(super) async fn add_to(
         (loaded.state, error)
     };
     snapshot.directory = Some(people.reading(account, mapped_roles, read.err()));
-    error.map(|error| Failure::new(FailureKind::StateUnusable, error))
+    error
 }

@@ -14,7 +14,7 @@ use crate::aws::collect::Collector;
 use crate::aws::publish::Publisher;
 use crate::aws::storage::Location;
 use crate::model::report::Report;
-use crate::model::{ClusterArn, FleetOutline, Subject};
+use crate::model::{AlertEvent, ClusterArn, FleetOutline, Subject, stable_id};
 use crate::output::message::Locations;
 use crate::state::config::{Destination, RoutingLabels};
 use crate::state::{ClusterState, FleetState, PendingAlert};
@@ -24,6 +24,8 @@ pub(super) struct Unsent {
     /// This is `None` for the fleet's state.
     cluster: Option<ClusterArn>,
     alerts: Vec<PendingAlert>,
+    /// Whether the object could be read and saved in this run.
+    is_saved: bool,
 }
 
 /// Takes the pending alerts of every cluster, and adds those of the fleet.
@@ -45,8 +47,27 @@ pub(super) async fn unsent(
     let of_clusters = with_alerts.map(|cluster| Unsent {
         cluster: Some(cluster.arn.clone()),
         alerts: std::mem::take(&mut cluster.pending),
+        is_saved: cluster.state_error.is_none(),
     });
-    of_clusters.chain([Unsent { cluster: None, alerts: fleet_alerts }]).collect()
+    let is_saved = result.audit.state_errors.is_empty();
+    let of_fleet = Unsent { cluster: None, alerts: fleet_alerts, is_saved };
+    let mut unsent: Vec<_> = of_clusters.chain([of_fleet]).collect();
+    if let Some(unrecorded) = cx.unrecorded {
+        let unsaved = unsent.iter_mut().filter(|object| !object.is_saved);
+        for PendingAlert { alert, to } in unsaved.flat_map(|object| &mut object.alerts) {
+            to.retain(|name| !unrecorded.has(name, &content_id(alert)));
+        }
+    }
+    unsent
+}
+
+/// While a state cannot be saved, a finding keeps its event ID even if it goes further.
+fn content_id(alert: &AlertEvent) -> String {
+    let text = match &alert.subject {
+        Subject::Finding(finding) => &finding.summary,
+        Subject::Gap(gap) => &gap.cause,
+    };
+    stable_id(&[&alert.event_id, text])
 }
 
 /// Since the cluster's state was loaded, a rescan or an earlier attempt at this step may have sent
@@ -140,16 +161,24 @@ async fn mark_delivered(
     };
     let changed = unsent.iter().filter(|object| object.alerts.iter().any(was_sent));
     let saves = stream::iter(changed).map(async |object| {
-        if let Some(arn) = &object.cluster {
+        let saved = if let Some(arn) = &object.cluster {
             let mark = |state: &mut ClusterState| state.open_findings.mark_delivered(was_delivered);
             store.update(ClusterState::new(arn.clone()), mark).await
         } else {
             let mark = |state: &mut FleetState| state.open_findings.mark_delivered(was_delivered);
             store.update(FleetState::default(), mark).await
+        };
+        if let Some(unrecorded) = cx.unrecorded.filter(|_| saved.is_err() || !object.is_saved) {
+            for PendingAlert { alert, to } in &object.alerts {
+                for name in to.iter().filter(|name| was_delivered(name, &alert.event_id)) {
+                    unrecorded.add(name, &content_id(alert));
+                }
+            }
         }
+        saved
     });
     let saved: Vec<_> = saves.buffer_unordered(STATES_AT_ONCE).collect().await;
-    Some(Failure::new(FailureKind::StateUnusable, saved.into_iter().find_map(Result::err)?))
+    saved.into_iter().find_map(Result::err).map(Failure::storage)
 }
 
 /// Sends each destination in `due` a summary of the findings and gaps that are open on its routes.

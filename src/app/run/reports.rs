@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::context::RunContext;
-use crate::app::failure::{Failure, FailureKind};
+use crate::app::failure::Failure;
 use crate::app::snapshots;
 use crate::aws::storage::Location;
 use crate::model::report::Report;
@@ -81,7 +81,7 @@ impl DueSnapshot {
         let record = |state: &mut FleetState| state.last_report = Some(self.report.clone());
         let store = cx.store_until(|deadlines| deadlines.end);
         let saved = store.update(FleetState::default(), record).await;
-        saved.map_err(|error| Failure::new(FailureKind::StateUnusable, error))
+        saved.map_err(Failure::storage)
     }
 }
 

@@ -1,8 +1,11 @@
 //! What a shard hands to the end of the run. A sharded scan passes it through S3.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
-use crate::app::failure::{Failure, FailureKind};
+use crate::app::failure::Failure;
+use crate::aws::storage::StorageError;
 use crate::model::{ClusterArn, FleetOutline, Gap, Principal, Unread, Version, Versioned};
 use crate::output::summary::ClusterReport;
 use crate::state::PendingAlert;
@@ -18,13 +21,12 @@ pub(crate) struct ShardResult {
     pub(super) index: IndexUpdate,
     /// The Identity Center roles that lead to the shard's clusters.
     pub(super) mapped_roles: Vec<Principal>,
-    /// Why `people.json` was not saved. Only the last shard saves it, so this is never stored.
-    #[serde(skip)]
-    people_failure: Option<Failure>,
+    /// The failures of storage that hide nothing, and so are no gaps. They still fail the run.
+    storage_errors: Vec<Unread>,
 }
 
 impl Versioned for ShardResult {
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
 }
 
 /// The results of auditing a shard's clusters.
@@ -68,9 +70,14 @@ impl ShardResult {
         audit: ShardAudit,
         index: IndexUpdate,
         mapped_roles: Vec<Principal>,
-        people_failure: Option<Failure>,
+        people_error: Option<StorageError>,
     ) -> Self {
-        Self { schema_version: Version, outline, audit, index, mapped_roles, people_failure }
+        let storage_errors = Vec::from_iter(people_error.map(StorageError::into_unread));
+        Self { schema_version: Version, outline, audit, index, mapped_roles, storage_errors }
+    }
+
+    pub(crate) fn add_storage_error(&mut self, error: StorageError) {
+        self.storage_errors.push(error.into_unread());
     }
 
     /// Adds the result of another shard to that of the last shard.
@@ -81,18 +88,18 @@ impl ShardResult {
         self.audit.declared_gaps.extend(other.audit.declared_gaps);
         self.audit.state_errors.extend(other.audit.state_errors);
         self.index.extend(other.index);
+        self.storage_errors.extend(other.storage_errors);
     }
 
-    pub(super) fn superseded(&self) -> Vec<ClusterArn> {
+    pub(super) fn superseded(&self) -> BTreeSet<ClusterArn> {
         let superseded = self.audit.clusters.iter().filter(|cluster| cluster.is_superseded);
         superseded.map(|cluster| cluster.arn.clone()).collect()
     }
 
-    /// The failures of the state store. The report has a gap for each, so the first one is enough.
-    pub(super) fn take_failures(&mut self) -> Vec<Failure> {
+    /// The first failure that is a gap in the report, and the first that is none.
+    pub(crate) fn failures(&self) -> Vec<Failure> {
         let of_clusters = self.audit.clusters.iter().flat_map(|cluster| &cluster.state_error);
-        let first = self.audit.state_errors.iter().chain(of_clusters).next();
-        let first = first.map(|error| Failure::new(FailureKind::StateUnusable, error));
-        first.into_iter().chain(self.people_failure.take()).collect()
+        let first_gap = self.audit.state_errors.iter().chain(of_clusters).next();
+        first_gap.into_iter().chain(self.storage_errors.first()).map(Failure::storage).collect()
     }
 }

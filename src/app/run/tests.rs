@@ -154,5 +154,5 @@ fn assert_state_is_the_only_fault(report: &Report, failures: &[Failure]) {
     let sources: BTreeSet<_> = report.gaps.iter().map(|gap| gap.source).collect();
     assert_eq!(sources, [Source::State].into());
     let kinds: Vec<_> = failures.iter().map(|failure| failure.kind).collect();
-    assert_eq!(kinds, [FailureKind::StateUnusable]);
+    assert_eq!(kinds, [FailureKind::StorageFailed]);
 }

@@ -14,9 +14,6 @@ pub(super) const SAVED_TIMES: &str = "times.json";
 
 /// An object in the state folder.
 pub(crate) trait Stored: Clone + Serialize + Versioned {
-    /// Whether a scan can rebuild the whole object, so that a damaged one may be replaced.
-    const IS_DERIVED: bool = false;
-
     /// The object's path under the state folder.
     fn key(&self) -> String;
 
@@ -55,16 +52,12 @@ impl Stored for FleetState {
 }
 
 impl Stored for People {
-    const IS_DERIVED: bool = true;
-
     fn key(&self) -> String {
         "people.json".to_owned()
     }
 }
 
 impl Stored for WatchIndex {
-    const IS_DERIVED: bool = true;
-
     fn key(&self) -> String {
         "watch.json".to_owned()
     }

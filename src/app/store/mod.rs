@@ -66,6 +66,12 @@ pub(crate) enum Saved {
     Skipped,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum IfDamaged {
+    Fail,
+    Replace,
+}
+
 impl<'a> Store<'a> {
     pub(crate) fn new(storage: &'a Storage, root: Option<&'a Location>) -> Self {
         Self { storage, root, deadline: None, saved_times: Arc::default() }
@@ -85,7 +91,17 @@ impl<'a> Store<'a> {
 
     /// Loads the object that has the same key as `empty`.
     pub(crate) async fn load<T: Stored>(&self, empty: T) -> Loaded<T> {
-        let (state, expected) = match self.read(&empty).await {
+        self.load_with(empty, IfDamaged::Fail).await
+    }
+
+    /// Like [`Self::load`], for a caller that rebuilds the whole object. A damaged object loads
+    /// empty, and may be replaced.
+    pub(crate) async fn load_to_rebuild<T: Stored>(&self, empty: T) -> Loaded<T> {
+        self.load_with(empty, IfDamaged::Replace).await
+    }
+
+    async fn load_with<T: Stored>(&self, empty: T, if_damaged: IfDamaged) -> Loaded<T> {
+        let (state, expected) = match self.read(&empty, if_damaged).await {
             Ok((state, expected)) => (state, Ok(expected)),
             Err(error) => (None, Err(error)),
         };
@@ -194,7 +210,11 @@ impl<'a> Store<'a> {
         self.in_time(file, self.storage.read(file, MAX_STATE_BYTES)).await
     }
 
-    async fn read<T: Stored>(&self, empty: &T) -> Result<(Option<T>, Expected), StorageError> {
+    async fn read<T: Stored>(
+        &self,
+        empty: &T,
+        if_damaged: IfDamaged,
+    ) -> Result<(Option<T>, Expected), StorageError> {
         const FIX: &str =
             "It is left as it is. Restore an earlier version, or delete it to take a new baseline.";
         let Some(file) = self.location(&empty.key()) else { return Ok((None, Expected::Nothing)) };
@@ -211,8 +231,8 @@ impl<'a> Store<'a> {
                 Ok((Some(state), Expected::Bytes(object)))
             }
             Ok(_) => Err(StorageError::unusable(&file, &"it is the state of another cluster", FIX)),
-            Err(error @ FormatError::Damaged(_)) if T::IS_DERIVED => {
-                tracing::warn!("ignoring {file} until a full scan replaces it: {error}");
+            Err(error @ FormatError::Damaged(_)) if if_damaged == IfDamaged::Replace => {
+                tracing::warn!("rebuilding {file}: {error}");
                 Ok((None, Expected::Bytes(object)))
             }
             Err(error) => Err(StorageError::unusable(&file, &error, FIX)),

@@ -109,7 +109,7 @@ async fn an_unchanged_object_is_not_written() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn only_a_damaged_object_that_scans_can_rebuild_is_overwritten() {
+async fn a_damaged_object_is_overwritten_only_by_a_run_that_rebuilds_it() {
     let folder = Folder::new();
     let store = folder.store();
     folder.write("fleet.json", "{");
@@ -118,12 +118,16 @@ async fn only_a_damaged_object_that_scans_can_rebuild_is_overwritten() {
 
     let newer = r#"{"schema_version":2}"#;
     folder.write("people.json", newer);
-    let error = store.update(People::default(), |_| ()).await.unwrap_err();
+    let rebuild = async || {
+        store.save(store.load_to_rebuild(People::default()).await, |people, _| (people, ())).await.1
+    };
+    let error = rebuild().await.unwrap_err();
     assert!(error.to_string().contains("from a later release"), "{error}");
     assert_eq!(folder.read("people.json"), newer);
 
     folder.write("people.json", "{");
-    store.update(People::default(), |_| ()).await.unwrap();
+    assert!(store.update(People::default(), |_| ()).await.is_err());
+    rebuild().await.unwrap();
     assert!(folder.read("people.json").contains("read_at"));
 }
 

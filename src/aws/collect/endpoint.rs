@@ -80,6 +80,10 @@ impl Endpoint<'_> {
             Connection::Refused(refusal) => Some(Some(refusal)),
             _ => None,
         };
+        // Scans never back off from an open endpoint or a relay, so those need no record.
+        if refusal.is_some() && !relayed && !details.network.is_open_to_all() {
+            probe.answered_route = Some(route.clone());
+        }
         let sign_in = self
             .session
             .principal
@@ -87,7 +91,8 @@ impl Endpoint<'_> {
             .zip(refusal)
             .map(|(caller, refusal)| SignIn { caller, refusal });
         let Err(unread) = read.aws_auth.live().map(drop).map_err(Unread::clone) else {
-            return (read, Probe { relayed, sign_in, ..Probe::default() });
+            let answered_route = probe.answered_route;
+            return (read, Probe { answered_route, relayed, sign_in, ..Probe::default() });
         };
         probe.sign_in = sign_in;
         probe.relayed = relayed;

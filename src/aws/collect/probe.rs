@@ -1,11 +1,13 @@
-//! Backs off from an endpoint that recent scans could not reach.
+//! Backs off from an endpoint that scans have never reached.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::context::PreviousScan;
 use super::kubernetes::https_proxy;
-use crate::model::{ClusterDetails, Probe, stable_id};
+use crate::model::{ClusterArn, ClusterDetails, Probe, stable_id};
 
 const FIRST_BACKOFF: SignedDuration = SignedDuration::from_mins(30);
 const MAX_BACKOFF: SignedDuration = SignedDuration::from_hours(24);
@@ -26,9 +28,21 @@ pub(super) fn route(cluster: &ClusterDetails) -> String {
     stable_id(&[&HOST, cluster.endpoint.as_deref().unwrap_or_default(), &network])
 }
 
+impl PreviousScan {
+    /// Makes the scan try the endpoints of these clusters, however often they failed before.
+    pub(crate) fn end_backoff(&mut self, clusters: &BTreeSet<ClusterArn>) {
+        for (_, previous) in self.clusters.iter_mut().filter(|(arn, _)| clusters.contains(arn)) {
+            previous.probe.record_answer();
+        }
+    }
+}
+
 impl Probe {
+    /// An endpoint that has answered by this route is tried in every scan.
     pub(super) fn is_backing_off(&self, route: &str, now: Timestamp) -> bool {
-        self.route.as_deref() == Some(route) && self.retry_at.is_some_and(|time| now < time)
+        self.answered_route.as_deref() != Some(route)
+            && self.route.as_deref() == Some(route)
+            && self.retry_at.is_some_and(|time| now < time)
     }
 
     /// One failure may be transient, so the backoff begins with the second.
@@ -70,5 +84,15 @@ mod tests {
         assert!(!probe.is_backing_off("b", now));
         probe.record_unreachable("b".to_owned(), now);
         assert_eq!((probe.failures, probe.retry_at), (1, None));
+    }
+
+    #[test]
+    fn there_is_no_backoff_on_a_route_that_has_answered() {
+        let now = Timestamp::UNIX_EPOCH;
+        let mut probe = Probe { answered_route: Some("a".to_owned()), ..Probe::default() };
+        for (route, backs_off) in [("a", false), ("b", true)] {
+            (0..5).for_each(|_| probe.record_unreachable(route.to_owned(), now));
+            assert_eq!(probe.is_backing_off(route, now), backs_off);
+        }
     }
 }

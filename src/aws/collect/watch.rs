@@ -59,7 +59,7 @@ async fn has_changed(
     retry: RetryPolicy,
 ) -> Result<bool, Unread> {
     match check {
-        Check::Kubernetes { endpoint, identity, relay_vpc, answer } => {
+        Check::Kubernetes { endpoint, identity, relay_vpc, answer, .. } => {
             let session = sessions.enter(arn.account, retry).await?;
             let route = relay_vpc.as_deref().map_or(Route::Direct, |vpc| Route::Relay { vpc });
             let target = Target { arn, endpoint: &endpoint, identity: &identity };
@@ -72,9 +72,10 @@ async fn has_changed(
             };
             Ok(now != answer)
         }
-        Check::AuditLog { known_to, resource_version, window } => {
+        Check::AuditLog { known_to, resource_version, window, unchecked_since } => {
             let session = sessions.enter(arn.account, retry).await?;
-            let start = before(Timestamp::now(), LOOK_BACK);
+            let now = Timestamp::now();
+            let start = before(unchecked_since.map_or(now, |since| since.min(now)), LOOK_BACK);
             let log = ClusterLog::new(&session, arn);
             let newest = log.newest(known_to.map_or(start, |known| known.max(start)), window).await;
             let is_new = |write: AwsAuthWrite| {

@@ -5,15 +5,15 @@ use serde_json::{Value, json};
 use super::Hub;
 use crate::support::trust::pods;
 use crate::support::{
-    Cluster, ClusterId, Entry, Fault, HUB, MEMBER, Mode, REGION, When, eventbridge_event, role,
-    trail_event,
+    Api, Cluster, ClusterId, Entry, Fault, HUB, MEMBER, Mode, REGION, When, eventbridge_event,
+    role, trail_event,
 };
 
-fn event(id: &ClusterId, name: &str, parameters: Value) -> Value {
+pub(super) fn event(id: &ClusterId, name: &str, parameters: Value) -> Value {
     eventbridge_event(&trail_event(id, name, &role("Admin"), "ana", parameters))
 }
 
-fn queued(events: &[Value]) -> Value {
+pub(super) fn queued(events: &[Value]) -> Value {
     let record = |(index, event): (usize, &Value)| json!({"messageId": format!("m{index}"), "body": event.to_string()});
     json!({"Records": events.iter().enumerate().map(record).collect::<Vec<_>>()})
 }
@@ -198,4 +198,51 @@ fn an_event_comes_back_while_the_organization_or_its_entries_cannot_be_read() {
     hub.fake.heal();
     hub.fake.inject(When::operation("ListAccessEntries"), Fault::ServerError);
     assert_eq!(lambda.invoke(&batch).response()["batchItemFailures"], later);
+}
+
+#[test]
+fn an_event_comes_back_only_while_its_failure_may_pass() {
+    let (hub, prod) = scanned();
+    let batch = queued(&[event(&prod, "UpdateClusterConfig", json!({}))]);
+    let lambda = hub.lambda(&[("AWS_MAX_ATTEMPTS", "1")]);
+    let comes_back = || lambda.invoke(&batch).response()["batchItemFailures"] != json!([]);
+    for operation in ["AssumeRole", "ListClusters", "DescribeCluster", "get configmaps"] {
+        for (fault, may_pass) in
+            [(Fault::Error(503, "ServiceUnavailable"), true), (Fault::Denied, false)]
+        {
+            hub.fake.inject(When::operation(operation), fault);
+            assert_eq!(comes_back(), may_pass, "{operation}");
+            hub.fake.heal();
+            assert!(!comes_back(), "{operation}");
+        }
+    }
+    hub.fake.edit(&prod, |cluster| cluster.api(Api::Refused));
+    assert_eq!([(); 4].map(|()| comes_back()), [true, true, true, false]);
+    hub.fake.remove(&prod);
+    assert!(!comes_back());
+}
+
+#[test]
+fn an_event_of_a_cluster_that_never_answered_does_not_come_back() {
+    let hub = Hub::start();
+    let prod = hub.fake.add(Cluster::healthy("prod", Mode::Dual).private().api(Api::Refused));
+    hub.scan();
+    let batch = queued(&[event(&prod, "UpdateClusterConfig", json!({}))]);
+    assert_eq!(hub.lambda(&[]).invoke(&batch).response()["batchItemFailures"], json!([]));
+    assert_eq!(hub.watch()["rescan"], Value::Null);
+}
+
+#[test]
+fn the_next_pass_tries_a_direct_event_again() {
+    for operation in ["ListAccounts", "AssumeRole", "ListClusters"] {
+        let (hub, _) = scanned();
+        let new = hub.add_conflicted(MEMBER, "new");
+        hub.fake.inject(When::operation(operation), Fault::ServerError);
+        let lambda = hub.lambda(&[("AWS_MAX_ATTEMPTS", "1")]);
+        lambda.invoke(&event(&new, "UpdateClusterConfig", json!({})));
+        hub.fake.heal();
+        hub.watch();
+        assert!(hub.alerts().contains(&"new dual-conflict new".to_owned()), "{operation}");
+        assert_eq!(hub.watch()["rescan"], Value::Null);
+    }
 }

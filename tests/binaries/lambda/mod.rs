@@ -5,6 +5,7 @@ mod reports;
 mod schedule;
 mod shards;
 mod state_calls;
+mod storage;
 mod watch;
 
 use serde_json::Value;

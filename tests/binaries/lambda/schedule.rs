@@ -124,17 +124,18 @@ fn an_invocation_fails_by_a_stable_type_and_a_metric() {
 }
 
 #[test]
-fn a_bad_input_file_or_state_is_an_alert_and_the_scan_goes_on() {
+fn a_bad_input_file_or_state_is_an_alert_and_only_the_state_fails_the_scan() {
     let hub = Hub::start();
     hub.add_conflicted(HUB, "prod");
     let state = format!("state/clusters/aws/{HUB}/us-east-1/prod.json");
     hub.fake.world().bucket("hub").put(&state, "{");
     hub.fake.world().bucket("hub").put("declared/prod.json", "{\"format_version\": ");
-    let answer =
-        hub.lambda(&[("AUDITOR_DECLARED", "s3://hub/declared/")]).invoke(&json!({})).response();
-    assert_eq!(answer["gaps"], 2);
+    let lambda = hub.lambda(&[("AUDITOR_DECLARED", "s3://hub/declared/")]);
+    assert_eq!(lambda.invoke(&json!({})).error()["errorType"], "StorageFailed");
     assert_eq!(hub.alerts(), ["new declared -", "new dual-conflict prod", "new state prod"]);
     assert_eq!(hub.fake.world().bucket("hub").objects[&state], b"{");
+    hub.fake.world().bucket("hub").objects.remove(&state);
+    assert_eq!(lambda.invoke(&json!({})).response()["gaps"], 1);
 }
 
 #[test]

@@ -20,11 +20,11 @@ fn private(name: &str) -> Cluster {
     Cluster::healthy(name, Mode::Dual).private().api(Api::Refused)
 }
 
-fn with_eve(cluster: Cluster) -> Cluster {
+pub(super) fn with_eve(cluster: Cluster) -> Cluster {
     cluster.row(Row::admin(&role("Eve")))
 }
 
-fn scanned(cluster: Cluster) -> (Hub, ClusterId) {
+pub(super) fn scanned(cluster: Cluster) -> (Hub, ClusterId) {
     let hub = Hub::start();
     let id = hub.fake.add(cluster);
     hub.scan();
@@ -32,17 +32,17 @@ fn scanned(cluster: Cluster) -> (Hub, ClusterId) {
 }
 
 impl Hub {
-    fn scan(&self) {
+    pub(super) fn scan(&self) {
         self.lambda(&[]).invoke(&json!({})).response();
         self.alerts();
     }
 
-    fn watch_with(&self, variables: &[(&str, &str)]) -> Invocation {
+    pub(super) fn watch_with(&self, variables: &[(&str, &str)]) -> Invocation {
         self.fake.take_calls();
         self.lambda(variables).invoke(&json!({"step": "watch"}))
     }
 
-    fn watch(&self) -> Value {
+    pub(super) fn watch(&self) -> Value {
         self.watch_with(&[]).response()
     }
 
@@ -56,7 +56,7 @@ impl Hub {
     }
 }
 
-fn metric(invocation: &Invocation, name: &str) -> Value {
+pub(super) fn metric(invocation: &Invocation, name: &str) -> Value {
     invocation.log_events().iter().find(|line| line["_aws"].is_object()).expect("metrics")[name]
         .clone()
 }
@@ -190,14 +190,17 @@ fn a_rescan_that_fails_is_tried_again_a_few_times() {
         let once = [("AWS_MAX_ATTEMPTS", "1")];
         hub.fake.edit(&prod, with_eve);
         hub.fake.inject(when.clone(), Fault::ServerError);
-        hub.watch_with(&once).response();
+        hub.watch_with(&once);
         hub.fake.heal();
         hub.watch();
         assert!(hub.alerts().contains(&"new access-changed prod".to_owned()));
 
         hub.fake.edit(&prod, |cluster| cluster.without_row(&role("Eve")));
         hub.fake.inject(when, Fault::ServerError);
-        let rescans = [(); 5].map(|()| hub.watch_with(&once).response()["rescan"].is_object());
+        let rescans = [(); 5].map(|()| {
+            hub.watch_with(&once);
+            hub.calls().contains_key("DescribeCluster")
+        });
         assert_eq!(rescans, [true, true, true, true, false]);
     }
 }
@@ -206,7 +209,9 @@ fn a_rescan_that_fails_is_tried_again_a_few_times() {
 fn a_full_scan_replaces_a_damaged_index() {
     let (hub, _) = scanned(Cluster::healthy("prod", Mode::Dual));
     hub.fake.world().bucket("hub").put("state/watch.json", "{");
-    assert_eq!(metric(&hub.watch_with(&[]), "WatchCompleted"), 0);
+    let pass = hub.watch_with(&[]);
+    assert_eq!(pass.error()["errorType"], "StorageFailed");
+    assert_eq!(metric(&pass, "WatchCompleted"), 0);
     hub.scan();
     assert_eq!(hub.watch()["watched"], 1);
 }
@@ -277,4 +282,59 @@ fn a_warm_function_keeps_its_sessions_until_a_check_fails() {
     hub.fake.inject(When::service("kubernetes").times(1), Fault::Denied);
     assert_eq!([pass(), pass(), pass()], [1, 1, 0], "the rescan, and then the next check");
     assert_eq!(hub.alerts(), NOTHING);
+}
+
+/// An endpoint that admits only some addresses, from which scans may back off.
+pub(super) fn restricted(name: &str) -> Cluster {
+    let access = json!({"resourcesVpcConfig": {"publicAccessCidrs": ["192.0.2.0/24"]}});
+    Cluster::healthy(name, Mode::Dual).described(&access)
+}
+
+#[test]
+fn an_edit_whose_rescan_times_out_is_announced_by_the_next_pass() {
+    let (hub, prod) = scanned(Cluster::healthy("prod", Mode::Dual));
+    hub.fake.edit(&prod, with_eve);
+    hub.fake.inject(When::operation("get configmaps").starting_at(2), Fault::Hang);
+    hub.watch_with(&[("AWS_MAX_ATTEMPTS", "1")]).response();
+    assert_eq!(hub.alerts(), ["new aws-auth prod"]);
+    hub.fake.heal();
+    assert_eq!(hub.watch()["unwatched"], 0);
+    assert_eq!(hub.alerts(), ["new access-changed prod", "resolved aws-auth prod"]);
+}
+
+#[test]
+fn an_endpoint_that_answered_is_read_as_soon_as_it_answers_again() {
+    for event in [json!({"step": "watch"}), json!({})] {
+        let (hub, prod) = scanned(restricted("prod"));
+        hub.fake.inject(When::operation("get configmaps"), Fault::Hang);
+        let impatient = hub.lambda(&[("AWS_MAX_ATTEMPTS", "1")]);
+        for _ in 0..2 {
+            impatient.invoke(&json!({})).response();
+        }
+        hub.fake.heal();
+        hub.fake.edit(&prod, with_eve);
+        hub.lambda(&[]).invoke(&event).response();
+        assert!(hub.alerts().contains(&"new access-changed prod".to_owned()), "{event}");
+    }
+}
+
+#[test]
+fn an_endpoint_that_was_made_private_costs_the_pass_nothing() {
+    let (hub, prod) = scanned(Cluster::healthy("prod", Mode::Dual));
+    hub.fake.edit(&prod, |cluster| cluster.private().api(Api::Refused));
+    hub.scan();
+    assert_eq!(hub.watch()["unwatched"], 1);
+    assert_eq!(hub.fake.count(When::service("kubernetes")), 0);
+}
+
+#[test]
+fn a_log_that_was_denied_to_one_scan_stays_watched() {
+    let (hub, prod) = scanned(logged(private("prod")));
+    hub.fake.inject(When::operation("FilterLogEvents"), Fault::Denied);
+    hub.scan();
+    hub.fake.heal();
+    hub.fake.edit(&prod, |cluster| logged(with_eve(cluster)));
+    assert_eq!(hub.watch()["changed"], 1);
+    assert!(hub.alerts().contains(&"new access-changed prod".to_owned()));
+    assert_eq!(hub.watch()["rescan"], Value::Null);
 }
