@@ -728,6 +728,145 @@ Resources:
       TopicName: !Sub ${AWS::StackName}-alarms
       KmsMasterKeyId: !Ref TopicKey
 
+  # Alarms
+
+  # CloudWatch tells the email and chat topics of an alarm itself. This function tells the other
+  # destinations, and tells all of them of a recovery. It stays outside the VPC, so that a broken
+  # network cannot silence it. Put no alarm on it: each failure to forward would raise another.
+  AlarmFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: rust-cargolambda
+      BuildProperties:
+        Binary: eks-access-auditor-lambda
+    Properties:
+      Description: Forwards the alarms of eks-access-auditor to its destinations.
+      CodeUri: .
+      Handler: alarms
+      Runtime: provided.al2023
+      Architectures: [x86_64]
+      MemorySize: 256
+      Timeout: 120
+      Role: !GetAtt AlarmRole.Arn
+      LoggingConfig:
+        LogGroup: !Ref LogGroup
+      Environment:
+        Variables:
+          AUDITOR_CONFIG: !Ref ConfigUrl
+          AUDITOR_TOPIC_ARN: !Ref FindingsTopic
+          AUDITOR_EMAIL_TOPIC_ARN: !If [HasEmail, !Ref EmailTopic, ""]
+          AUDITOR_CHAT_TOPIC_ARN: !If [HasChat, !Ref ChatTopic, ""]
+          AUDITOR_SLACK_WEBHOOK: !Ref SlackWebhookSecretArn
+          AUDITOR_DIRECT_ALARM_TOPICS: !Join
+            - ","
+            - - !If [HasEmail, !Ref EmailTopic, ""]
+              - !If [HasChat, !Ref ChatTopic, ""]
+
+  AlarmRole:
+    Type: AWS::IAM::Role
+    Properties:
+      Description: The role of the function that forwards the alarms of eks-access-auditor.
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal:
+              Service: lambda.amazonaws.com
+            Action:
+              - sts:AssumeRole
+      Policies:
+        - PolicyName: forward-alarms
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - !If
+                - HasConfig
+                - Sid: ReadConfig
+                  Effect: Allow
+                  Action:
+                    - s3:GetObject
+                  Resource: !Sub
+                    - arn:${AWS::Partition}:s3:::${Object}
+                    - Object: !Join ["", !Split ["s3://", !Ref ConfigUrl]]
+                - !Ref AWS::NoValue
+              - Sid: Publish
+                Effect: Allow
+                Action:
+                  - sns:Publish
+                Resource:
+                  - !Ref FindingsTopic
+                  - !If [HasEmail, !Ref EmailTopic, !Ref AWS::NoValue]
+                  - !If [HasChat, !Ref ChatTopic, !Ref AWS::NoValue]
+              - !If
+                - HasExtraTopics
+                - Sid: PublishToExtraTopics
+                  Effect: Allow
+                  Action:
+                    - sns:Publish
+                  Resource: !Split [",", !Ref ExtraTopicArns]
+                - !Ref AWS::NoValue
+              - !If
+                - HasSlack
+                - Sid: ReadSlackWebhook
+                  Effect: Allow
+                  Action:
+                    - secretsmanager:GetSecretValue
+                  Resource: !Ref SlackWebhookSecretArn
+                - !Ref AWS::NoValue
+              - !If
+                - HasExtraSecrets
+                - Sid: ReadExtraSecrets
+                  Effect: Allow
+                  Action:
+                    - secretsmanager:GetSecretValue
+                  Resource: !Split [",", !Ref ExtraSecretArns]
+                - !Ref AWS::NoValue
+        # Calls that AWS services make with this role. The function's code makes none of them.
+        - PolicyName: aws-on-behalf
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Sid: WriteLogs
+                Effect: Allow
+                Action:
+                  - logs:CreateLogStream
+                  - logs:PutLogEvents
+                Resource: !GetAtt LogGroup.Arn
+              - Sid: EncryptAlerts
+                Effect: Allow
+                Action:
+                  - kms:Decrypt
+                  - kms:GenerateDataKey*
+                Resource: !GetAtt TopicKey.Arn
+              - !If
+                - HasExtraKeys
+                - Sid: UseExtraKeys
+                  Effect: Allow
+                  Action:
+                    - kms:Decrypt
+                    - kms:GenerateDataKey*
+                  Resource: !Split [",", !Ref ExtraKmsKeyArns]
+                  Condition:
+                    StringLike:
+                      kms:ViaService: [s3.*, secretsmanager.*, sns.*]
+                - !Ref AWS::NoValue
+
+  AlarmPermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      FunctionName: !Ref AlarmFunction
+      Action: lambda:InvokeFunction
+      Principal: sns.amazonaws.com
+      SourceArn: !Ref AlarmTopic
+
+  AlarmSubscription:
+    Type: AWS::SNS::Subscription
+    DependsOn: AlarmPermission
+    Properties:
+      TopicArn: !Ref AlarmTopic
+      Protocol: lambda
+      Endpoint: !GetAtt AlarmFunction.Arn
+
   # Full scans
 
   # Created last. The first scan starts when this exists and writes to the bucket, and a rollback
@@ -841,9 +980,10 @@ Resources:
   # Lambda's own metric also counts timeouts and crashes, which the function cannot report.
   ScanFailedAlarm:
     Type: AWS::CloudWatch::Alarm
+    DependsOn: AlarmSubscription
     Properties:
       AlarmName: !Sub ${AWS::StackName}-scan-failed
-      AlarmDescription: !Sub A scan or a delivery failed. The cause is in the log group ${LogGroup}.
+      AlarmDescription: !Sub A scan failed, or could not save its state or deliver its alerts. Search the log group ${LogGroup} for ERROR, which gives the cause and the fix, or for a timeout.
       Namespace: AWS/Lambda
       MetricName: Errors
       Dimensions:
@@ -862,6 +1002,7 @@ Resources:
         - !Ref AlarmTopic
         - !If [HasEmail, !Ref EmailTopic, !Ref AWS::NoValue]
         - !If [HasChat, !Ref ChatTopic, !Ref AWS::NoValue]
+      OKActions: [!Ref AlarmTopic]
 
   # Created after every resource except the function's two triggers, Schedule and ChangeMapping,
   # which depend on it. List a new resource here unless a listed one refers to it.
@@ -881,7 +1022,7 @@ Resources:
         - !If [HasForwardingStackSet, !Ref EventForwardingStackSet, ""]
     Properties:
       AlarmName: !Sub ${AWS::StackName}-scan-missing
-      AlarmDescription: No full scan has succeeded for two intervals. Access changes may be going unreported.
+      AlarmDescription: !Sub No full scan has succeeded for two intervals, so changes of access may go unreported. Check that the schedule is enabled, and search the log group ${LogGroup} for ERROR. On a new stack, this clears after the first scan.
       Metrics:
         # Without FILL, CloudWatch looks further back for data and the alarm comes late.
         - {Id: filled, Expression: "FILL(completed, 0)", Label: Completed scans, ReturnData: true}
@@ -903,6 +1044,7 @@ Resources:
         - !Ref AlarmTopic
         - !If [HasEmail, !Ref EmailTopic, !Ref AWS::NoValue]
         - !If [HasChat, !Ref ChatTopic, !Ref AWS::NoValue]
+      OKActions: [!Ref AlarmTopic]
 
   # The watch pass
 
@@ -927,10 +1069,10 @@ Resources:
   WatchMissingAlarm:
     Type: AWS::CloudWatch::Alarm
     Condition: HasWatch
-    DependsOn: WatchSchedule
+    DependsOn: [AlarmSubscription, WatchSchedule]
     Properties:
       AlarmName: !Sub ${AWS::StackName}-watch-missing
-      AlarmDescription: No watch pass has succeeded for 45 minutes. Edits of aws-auth wait for the next full scan.
+      AlarmDescription: !Sub No watch pass has succeeded for 45 minutes, so edits of aws-auth wait for the next full scan. Check that the watch schedule is enabled, and search the log group ${LogGroup} for ERROR and "not checked". On a new stack, this clears after the first scan.
       Metrics:
         - {Id: filled, Expression: "FILL(completed, 0)", Label: Completed passes, ReturnData: true}
         - Id: completed
@@ -951,6 +1093,7 @@ Resources:
         - !Ref AlarmTopic
         - !If [HasEmail, !Ref EmailTopic, !Ref AWS::NoValue]
         - !If [HasChat, !Ref ChatTopic, !Ref AWS::NoValue]
+      OKActions: [!Ref AlarmTopic]
 
   # Alerts on change
 
@@ -1080,7 +1223,7 @@ Resources:
     Condition: HasChangeAlerts
     Properties:
       AlarmName: !Sub ${AWS::StackName}-change-failed
-      AlarmDescription: !Sub A changed cluster could not be rescanned and waits for the next full scan. Read and purge ${FailedChangeQueue.QueueName}.
+      AlarmDescription: !Sub A changed cluster could not be rescanned and waits for the next full scan. Find the cause in the log group ${LogGroup}, then purge the queue ${FailedChangeQueue.QueueName} to clear this alarm.
       Namespace: AWS/SQS
       MetricName: ApproximateNumberOfMessagesVisible
       Dimensions:
@@ -1095,6 +1238,7 @@ Resources:
         - !Ref AlarmTopic
         - !If [HasEmail, !Ref EmailTopic, !Ref AWS::NoValue]
         - !If [HasChat, !Ref ChatTopic, !Ref AWS::NoValue]
+      OKActions: [!Ref AlarmTopic]
 
   # Member accounts
 
@@ -1403,7 +1547,7 @@ Outputs:
     Description: Holds state/, reports/, declared/, snapshots/ and shards/.
     Value: !Ref Bucket
   FindingsTopicArn:
-    Description: Receives every alert as JSON.
+    Description: Receives every alert and alarm as JSON.
     Value: !Ref FindingsTopic
   EmailTopicArn:
     Condition: HasEmail
@@ -1414,8 +1558,11 @@ Outputs:
     Description: Add it to a channel in Amazon Q Developer in chat applications.
     Value: !Ref ChatTopic
   AlarmTopicArn:
-    Description: Receives the alarms about the auditor itself.
+    Description: Receives CloudWatch's own notifications of the alarms, and of their return to OK.
     Value: !Ref AlarmTopic
+  AlarmRoleArn:
+    Description: The role that forwards alarms. A topic, secret or config file in another account must allow it.
+    Value: !GetAtt AlarmRole.Arn
   FailedScanQueueUrl:
     Description: Holds the error of each scheduled invocation that failed twice.
     Value: !Ref FailedScanQueue

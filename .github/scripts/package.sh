@@ -30,9 +30,9 @@ case $1:$# in
     install -m 755 "$3" "$work/bootstrap"
     (cd "$work" && zip -q -X "$bundle/$name-lambda.zip" bootstrap)
     cp "$bundle/$name-lambda.zip" "$out"
-    # The function's code is the zip, and its Metadata no longer asks for a build.
+    # Each function's code is the zip, and its Metadata no longer asks for a build.
     sed -e "s|^      CodeUri: \.\$|      CodeUri: $name-lambda.zip|" \
-      -e '/^  Function:$/,/^    Properties:$/{/^    Metadata:$/d;/^      /d;}' \
+      -e '/^  [A-Za-z]*Function:$/,/^    Properties:$/{/^    Metadata:$/d;/^      /d;}' \
       "$root/template.yaml" >"$bundle/template.yaml"
     grep -q "CodeUri: $name-lambda.zip" "$bundle/template.yaml" || fail "template.yaml has no \`CodeUri: .\`."
     tar -C "$root" --exclude '.terraform*' --exclude tests --exclude generate.py --exclude __pycache__ \

@@ -14,6 +14,18 @@ pub(crate) const MAX_BYTES: u64 = 1 << 30;
 /// Among the stored reports, a snapshot's name is the time of its scan followed by this.
 pub(crate) const STORED_NAME: &str = "snapshot.json";
 
+/// Finds the latest snapshot of the whole fleet among the files of a `reports` location.
+pub(crate) fn latest(files: &[Location]) -> Option<&Location> {
+    let ending = format!("Z-{STORED_NAME}");
+    // A stored file's name begins with the time of its scan, so the greatest name is the latest.
+    files.iter().filter(|file| name(file).ends_with(&ending)).max_by_key(|file| name(file))
+}
+
+/// The last part of a file's path.
+pub(crate) fn name(file: &Location) -> String {
+    file.to_string().rsplit(['/', '\\']).next().unwrap_or_default().to_owned()
+}
+
 pub(crate) async fn read(storage: &Storage, location: &Location) -> Result<Snapshot, StorageError> {
     let bytes = storage.require(location, MAX_BYTES).await?.bytes;
     let fix = "Give a file written by `scan --save-snapshot`.";

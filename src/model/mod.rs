@@ -1,5 +1,6 @@
 //! The types that every layer shares. Nothing here does I/O or reads the clock.
 
+mod alarm;
 mod alert;
 mod arn;
 mod cluster;
@@ -38,6 +39,7 @@ mod width;
 mod word_enum;
 mod word_or;
 
+pub(crate) use alarm::Alarm;
 pub(crate) use alert::{AlertEvent, AlertKind, Closure, Incident, Subject};
 pub(crate) use arn::{
     AccountId, ClusterArn, Principal, PrincipalKey, PrincipalKind, SelectError, is_label,

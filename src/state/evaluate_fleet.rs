@@ -33,11 +33,6 @@ pub(crate) fn evaluate_fleet(
         let still_waiting = &state.go_first & &late;
         state.go_first = if still_waiting.is_empty() { late } else { still_waiting };
     }
-    // A destination's first summary is due one period after its first run, because the digest of
-    // that run has the same content.
-    for name in config.routing.destinations().keys().filter(|_| config.summary_every.is_some()) {
-        state.summarised.entry(name.clone()).or_insert(now);
-    }
     let context = AlertContext {
         config,
         now,

@@ -6,10 +6,11 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::config::Config;
+use super::fleet_scope::{FleetScope, FleetTraces, ScopeSource};
 use super::open_findings::OpenFindings;
 use super::trend::Days;
 use crate::model::report::{Day, Trend};
-use crate::model::{AccountId, Version, Versioned, is_default, is_in_future};
+use crate::model::{AccountId, FleetOutline, Version, Versioned, is_default, is_in_future};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct FleetState {
@@ -36,6 +37,8 @@ pub(crate) struct FleetState {
     /// The report that was last stored. It is recorded only if `report_every` is set.
     #[serde(default, skip_serializing_if = "is_default")]
     pub last_report: Option<StoredReport>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    scope: Option<FleetScope>,
 }
 
 impl Versioned for FleetState {
@@ -66,14 +69,30 @@ fn has_passed(period: SignedDuration, since: Timestamp, now: Timestamp) -> bool 
 }
 
 impl FleetState {
-    /// Records today's totals, and returns the trend for the report. Call this before
-    /// [`evaluate_fleet`](super::evaluate_fleet()). The totals of an old snapshot are not recorded,
-    /// because its report has the findings of the later scans.
-    pub(crate) fn record_day(&mut self, today: Day, taken_at: Timestamp, now: Timestamp) -> Trend {
-        let is_outdated = self.scanned_at.is_some_and(|at| at > taken_at && !is_in_future(at, now));
-        if !is_outdated && !is_in_future(taken_at, now) {
-            self.days.record(today.clone());
-        }
+    /// Whether the state records the fleet's scope, so that no [`FleetTraces`] are needed.
+    pub(crate) fn knows_scope(&self) -> bool {
+        self.scope.is_some()
+    }
+
+    /// Returns whether this scan speaks for the fleet, and records its scope. It does if it is the
+    /// newest scan of the whole fleet, or if its scope has deliberately become the fleet's.
+    ///
+    /// Call this before [`evaluate_fleet`](super::evaluate_fleet()), and never for a rescan.
+    pub(crate) fn speaks_for_fleet(
+        &mut self,
+        scan: &FleetOutline,
+        source: &ScopeSource,
+        traces: &FleetTraces,
+        now: Timestamp,
+    ) -> bool {
+        let infer = || FleetScope::infer(scan, traces, &self.accounts_scanned_at);
+        !is_in_future(scan.taken_at, now)
+            && self.scope.get_or_insert_with(infer).record(scan, source, now)
+    }
+
+    /// Records the totals of a scan that speaks for the fleet, and returns the trend for its report.
+    pub(crate) fn record_day(&mut self, today: Day) -> Trend {
+        self.days.record(today.clone());
         Trend::Days { earlier: self.days.before(&today), today }
     }
 
@@ -83,9 +102,15 @@ impl FleetState {
         !self.accounts_scanned_at.is_empty() || !is_default(&self.days)
     }
 
-    /// The names of the destinations that are due a summary.
-    pub(crate) fn summaries_due(&self, config: &Config, now: Timestamp) -> Vec<String> {
+    /// The names of the destinations that are due a summary. Call this only for a scan that speaks
+    /// for the fleet.
+    pub(crate) fn summaries_due(&mut self, config: &Config, now: Timestamp) -> Vec<String> {
         let Some(every) = config.summary_every else { return Vec::new() };
+        // A destination's first summary is due one period after its first run, because the digest
+        // of that run has the same content.
+        for name in config.routing.destinations().keys() {
+            self.summarised.entry(name.clone()).or_insert(now);
+        }
         let due = (self.summarised.iter())
             .filter(|(name, last)| config.routing.has(name) && has_passed(every, **last, now));
         due.map(|(name, _)| name.clone()).collect()

@@ -29,9 +29,8 @@ pub(crate) fn today(report: &Report, fleet: &FleetOutline) -> Option<Day> {
     })
 }
 
-/// Whether the `later` record may replace the `earlier` one, or be compared with it. Someone may
-/// scan one account against the whole fleet's state, and those totals must do neither. A scope that
-/// has grown keeps its history.
+/// Whether the `later` record may be compared with the `earlier` one. A scope that has grown keeps
+/// its history, and one that was reduced must not look like a recovery.
 fn covers(later: &Day, earlier: &Day) -> bool {
     later.scope == earlier.scope || later.clusters() >= earlier.clusters()
 }
@@ -39,13 +38,8 @@ fn covers(later: &Day, earlier: &Day) -> bool {
 impl Days {
     pub(super) fn record(&mut self, today: Day) {
         let age = |day: &Day| (today.date - day.date).get_days();
-        self.0.retain(|day| match age(day) {
-            0 => !covers(&today, day),
-            age => (0..DAYS_KEPT).contains(&age),
-        });
-        if self.0.last().is_none_or(|last| last.date < today.date) {
-            self.0.push(today);
-        }
+        self.0.retain(|day| (1..DAYS_KEPT).contains(&age(day)));
+        self.0.push(today);
     }
 
     pub(super) fn before(&self, today: &Day) -> Vec<Day> {
@@ -85,8 +79,8 @@ mod tests {
     }
 
     #[test]
-    fn a_narrower_scan_neither_replaces_nor_shows_the_fleets_days() {
-        let days = recorded([day(0, "org", 9), day(1, "org", 9), day(1, "one", 2)]);
+    fn a_reduced_scope_is_not_compared_with_the_wider_one() {
+        let days = recorded([day(0, "org", 9), day(1, "org", 9)]);
         assert_eq!(days.before(&day(2, "org", 9)), [day(0, "org", 9), day(1, "org", 9)]);
         assert_eq!(days.before(&day(2, "one", 2)), []);
         assert_eq!(days.before(&day(1, "wider", 20)), [day(0, "org", 9)]);

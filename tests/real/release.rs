@@ -83,7 +83,7 @@ fn the_bundle_deploys_its_zip_with_no_build() {
         .exits(0);
     let (source, bundled) = (repo_file("template.yaml"), fake.read("template.yaml"));
     assert!(!bundled.contains("BuildMethod"));
-    assert_eq!(source.lines().count() - bundled.lines().count(), 5);
+    assert_eq!(source.lines().count() - bundled.lines().count(), 9);
     assert_eq!(
         fake.read("infra/terraform/relay/main.tf"),
         repo_file("infra/terraform/relay/main.tf")

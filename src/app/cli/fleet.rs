@@ -215,12 +215,11 @@ async fn latest(storage: &Storage, location: &Location) -> Result<Location, Fail
     if matches!(location, Location::S3 { key, .. } if key.to_lowercase().ends_with(".json")) {
         return Ok(location.clone());
     }
-    let ending = format!("Z-{}", snapshots::STORED_NAME);
-    let files = storage.expand(location, |name| name.ends_with(&ending)).await;
-    // A stored snapshot's name begins with the time of its scan, so the greatest name is the
-    // latest.
-    let name = |file: &Location| file.to_string().rsplit(['/', '\\']).next().map(str::to_owned);
-    files.map_err(Failure::input)?.into_iter().max_by_key(name).ok_or_else(|| {
+    let files = storage.expand(location, |_| true).await.map_err(Failure::input)?;
+    if files == std::slice::from_ref(location) {
+        return Ok(location.clone());
+    }
+    snapshots::latest(&files).cloned().ok_or_else(|| {
         Failure::input(format!(
             "{location} holds no stored snapshot; give the `--reports` location of a scan, or a \
              file written by `scan --save-snapshot`"

@@ -1,6 +1,7 @@
 //! The Lambda function: it reads an event, starts the run that the event asks for, and answers
 //! with a few totals.
 
+mod alarms;
 mod answer;
 mod event;
 mod relay;
@@ -61,6 +62,7 @@ pub fn main() -> ExitCode {
     });
     let serve = async {
         match std::env::var("_HANDLER").as_deref() {
+            Ok(alarms::HANDLER) => Box::pin(alarms::serve()).await,
             Ok(relay::HANDLER) => relay::serve().await,
             _ => lambda_runtime::run(handler).await,
         }

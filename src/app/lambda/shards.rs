@@ -11,7 +11,7 @@ use crate::app::failure::Failure;
 use crate::app::run::{self, Inputs, RunContext, ShardPlan, ShardResult};
 use crate::app::snapshots;
 use crate::aws::storage::{Location, Storage, StorageError};
-use crate::model::{Snapshot, Versioned, from_versioned_json};
+use crate::model::{Snapshot, from_versioned_json};
 
 pub(super) async fn step(cx: RunContext<'_>, step: Step) -> Result<InvocationResult, Failure> {
     let root = cx.settings.shards.as_ref().ok_or_else(|| {
@@ -46,7 +46,7 @@ async fn scan_shard(
     files: &RunFiles<'_>,
     number: usize,
 ) -> Result<(usize, Vec<Failure>), Failure> {
-    let plan = files.read_plan().await?;
+    let plan = files.read_plan().await.map_err(Failure::storage)?;
     let mut inputs = Inputs::read(cx.settings, cx.storage).await;
     let (mut result, snapshot) = run::run_shard(cx, plan.into_shard(number), &mut inputs).await?;
     if let Err(error) = files.write(&files.snapshot(number), &snapshot).await {
@@ -58,15 +58,17 @@ async fn scan_shard(
 
 /// Runs a last shard for the accounts that have no result, and finishes the run.
 async fn merge(cx: &RunContext<'_>, files: &RunFiles<'_>) -> Result<InvocationResult, Failure> {
-    let plan = files.read_plan().await?;
+    let plan = files.read_plan().await.map_err(Failure::storage)?;
     let mut results = Vec::new();
     let mut errors = Vec::new();
     for shard in plan.shard_numbers() {
-        match files.read::<ShardResult>(&files.result(shard)).await {
-            Ok(Some(result)) => results.push((shard, result)),
-            // That shard's own invocation has failed, which raises the alarm.
-            Ok(None) => tracing::warn!(shard, "shard failed"),
-            Err(error) => errors.push(error),
+        let object = cx.storage.read(&files.result(shard), snapshots::MAX_BYTES).await;
+        let object = object.map_err(|error| errors.push(error)).ok().flatten();
+        match object.map(|object| from_versioned_json::<ShardResult>(&object.bytes)) {
+            Some(Ok(result)) => results.push((shard, result)),
+            // The function may have been upgraded since the shard ran.
+            Some(Err(error)) => tracing::warn!(shard, %error, "ignoring a shard's result"),
+            None => tracing::warn!(shard, "shard failed"),
         }
     }
     let finished: Vec<_> = results.iter().map(|(shard, _)| *shard).collect();
@@ -131,16 +133,11 @@ impl RunFiles<'_> {
         self.folder.join(&format!("result-{shard}.json"))
     }
 
-    async fn read_plan(&self) -> Result<ShardPlan, Failure> {
-        let file = self.plan();
-        let missing = || Failure::storage(format!("{file} does not exist. Start a new run."));
-        self.read(&file).await.map_err(Failure::storage)?.ok_or_else(missing)
-    }
-
-    async fn read<T: Versioned>(&self, file: &Location) -> Result<Option<T>, StorageError> {
-        let object = self.storage.read(file, snapshots::MAX_BYTES).await?;
-        let parsed = object.map(|object| from_versioned_json(&object.bytes)).transpose();
-        parsed.map_err(|why| StorageError::unusable(file, &why, "Start a new run."))
+    async fn read_plan(&self) -> Result<ShardPlan, StorageError> {
+        let file = &self.plan();
+        let bytes = self.storage.require(file, snapshots::MAX_BYTES).await?.bytes;
+        from_versioned_json(&bytes)
+            .map_err(|why| StorageError::unusable(file, &why, "Start a new run."))
     }
 
     async fn write(&self, file: &Location, value: &impl Serialize) -> Result<(), StorageError> {

@@ -111,8 +111,10 @@ pub(crate) async fn finish(
     // 6. Send the pending alerts and the summaries, and record what arrived.
     let unsent = publish::unsent(cx, &mut result, fleet.alerts).await;
     let is_linked = publish::has_alerts_for_people(cx, &unsent) || !fleet.summaries_due.is_empty();
-    failures.extend(publish::alerts(cx, &result.outline, unsent).await);
-    failures.extend(publish::summaries(cx, &result, &report, &fleet.summaries_due).await);
+    let html = reports::html_location(cx, &result.outline, fleet.speaks_for_fleet);
+    let html = html.as_ref();
+    failures.extend(publish::alerts(cx, html, unsent).await);
+    failures.extend(publish::summaries(cx, html, &result, &report, &fleet.summaries_due).await);
 
     // 7. Tell the watch pass what this run saw.
     let unread = watch_index::save(cx, &result, &failures).await.unwrap_or_else(|failure| {
@@ -121,8 +123,10 @@ pub(crate) async fn finish(
     });
 
     // 8. Store the reports, if a message links to them or they are due.
-    let stored = reports::store(cx, &report, &result.outline, is_linked, fleet.last_report).await;
-    let due_snapshot = stored.unwrap_or_else(|failure| {
+    let last = fleet.last_report.as_ref();
+    let stored =
+        reports::store(cx, &report, &result.outline, is_linked, fleet.speaks_for_fleet, last);
+    let due_snapshot = stored.await.unwrap_or_else(|failure| {
         failures.push(failure);
         None
     });

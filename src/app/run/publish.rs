@@ -6,7 +6,6 @@ use futures::future::join_all;
 use futures::{StreamExt, stream};
 
 use super::context::RunContext;
-use super::reports;
 use super::result::{ClusterResult, ShardResult};
 use crate::app::failure::{Failure, FailureKind};
 use crate::app::store::STATES_AT_ONCE;
@@ -14,8 +13,9 @@ use crate::aws::collect::Collector;
 use crate::aws::publish::Publisher;
 use crate::aws::storage::Location;
 use crate::model::report::Report;
-use crate::model::{AlertEvent, ClusterArn, FleetOutline, Subject, stable_id};
+use crate::model::{AlertEvent, ClusterArn, Source, Subject, stable_id};
 use crate::output::message::Locations;
+use crate::output::message::digest::SummaryBasis;
 use crate::state::config::{Destination, RoutingLabels};
 use crate::state::{ClusterState, FleetState, PendingAlert};
 
@@ -119,13 +119,13 @@ pub(crate) async fn publisher(cx: &RunContext<'_>, report: Option<&Location>) ->
 /// Sends to all destinations at once, so that one that is slow or fails delays no other.
 pub(super) async fn alerts(
     cx: &RunContext<'_>,
-    outline: &FleetOutline,
+    html: Option<&Location>,
     unsent: Vec<Unsent>,
 ) -> Vec<Failure> {
     if destinations_of(cx, &unsent).next().is_none() {
         return Vec::new();
     }
-    let publisher = &publisher(cx, reports::html_location(cx, outline).as_ref()).await;
+    let publisher = &publisher(cx, html).await;
     let deadline = cx.deadline(|deadlines| deadlines.publish);
     let sends =
         cx.settings.config.routing.destinations().iter().map(async |(name, destination)| {
@@ -184,6 +184,7 @@ async fn mark_delivered(
 /// Sends each destination in `due` a summary of the findings and gaps that are open on its routes.
 pub(super) async fn summaries(
     cx: &RunContext<'_>,
+    html: Option<&Location>,
     result: &ShardResult,
     report: &Report,
     due: &[String],
@@ -201,8 +202,15 @@ pub(super) async fn summaries(
         let of_cluster = subject.cluster().and_then(|arn| labels.get(arn).copied());
         routing.audience(subject, of_cluster.unwrap_or(&of_account)).contains(name)
     };
-    let publisher = publisher(cx, reports::html_location(cx, &result.outline).as_ref()).await;
+    let publisher = publisher(cx, html).await;
     let store = cx.store_until(|deadlines| deadlines.end);
+    // Without its state, a cluster has none of the findings about changes.
+    let unread = report.gaps.iter().filter(|gap| gap.essential || gap.source == Source::State);
+    let basis = SummaryBasis {
+        accounts: report.coverage.accounts,
+        clusters: report.coverage.clusters,
+        unread: unread.count(),
+    };
     let mut failures = Vec::new();
     for (name, destination) in routing.destinations().iter().filter(|(name, _)| due.contains(name))
     {
@@ -212,7 +220,7 @@ pub(super) async fn summaries(
         let open = findings.chain(gaps.map(|gap| Subject::Gap(gap.clone().into())));
         let open: Vec<_> = open.filter(|subject| is_routed_to(name, subject)).collect();
         let deadline = cx.deadline(|deadlines| deadlines.publish);
-        if let Err(problem) = publisher.summarise(destination, &open, now, deadline).await {
+        if let Err(problem) = publisher.summarise(destination, &open, basis, now, deadline).await {
             failures.push(undelivered(name, &problem));
             continue;
         }

@@ -2,15 +2,20 @@
 
 use std::io::{self, Write};
 
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+
 use super::context::RunContext;
 use crate::app::failure::Failure;
 use crate::app::snapshots;
-use crate::aws::storage::Location;
+use crate::aws::storage::{Location, StorageError};
 use crate::model::report::Report;
 use crate::model::{FleetOutline, Snapshot, Width};
 use crate::output::report::{self, Format, RuleDoc};
 use crate::rules::Rule;
-use crate::state::{FleetState, StoredReport};
+use crate::state::{FleetState, FleetTraces, StoredReport, scope_id};
+
+const TIME_IN_NAME: &str = "%Y%m%dT%H%M%S%.3fZ";
 
 /// Renders a report, with the explanations of the rules.
 pub(crate) fn render(
@@ -24,47 +29,84 @@ pub(crate) fn render(
     report::render(report, format, &Rule::all().iter().map(doc).collect::<Vec<_>>(), width, out)
 }
 
-/// Where the run's HTML report goes. A rescan's report has another name, because it is no evidence
-/// about the whole fleet.
-pub(super) fn html_location(cx: &RunContext<'_>, outline: &FleetOutline) -> Option<Location> {
-    location(cx, outline, if cx.is_rescan() { "rescan.html" } else { "report.html" })
+/// Where the run's HTML report goes. The report of a rescan or a narrowed scan has another name,
+/// because it is no evidence about the whole fleet.
+pub(super) fn html_location(
+    cx: &RunContext<'_>,
+    outline: &FleetOutline,
+    speaks_for_fleet: bool,
+) -> Option<Location> {
+    let of_part = if cx.is_rescan() { "rescan.html" } else { "narrowed.html" };
+    location(cx, outline, if speaks_for_fleet { "report.html" } else { of_part })
 }
 
 fn location(cx: &RunContext<'_>, outline: &FleetOutline, name: &str) -> Option<Location> {
-    let stem = outline.taken_at.strftime("%Y/%m/%d/%Y%m%dT%H%M%S%.3fZ");
-    Some(cx.settings.reports.as_ref()?.join(&format!("{stem}-{name}")))
+    let at = outline.taken_at;
+    let path = format!("{}/{}-{name}", at.strftime("%Y/%m/%d"), at.strftime(TIME_IN_NAME));
+    Some(cx.settings.reports.as_ref()?.join(&path))
 }
 
-/// Stores the HTML report if a message links to it, or if a full scan's reports are due. A full
-/// scan also stores its JSON report, and gets back the place for its snapshot.
+fn narrowed_snapshot_name(outline: &FleetOutline) -> String {
+    format!("narrowed-{}.json", scope_id(outline))
+}
+
+/// Reads what the `reports` location shows of the fleet that it stands for.
+pub(super) async fn add_traces(
+    cx: &RunContext<'_>,
+    outline: &FleetOutline,
+    traces: &mut FleetTraces,
+) -> Result<(), StorageError> {
+    let Some(reports) = &cx.settings.reports else { return Ok(()) };
+    let files = cx.storage.list(reports).await?;
+    let Some(latest) = snapshots::latest(&files) else { return Ok(()) };
+    let latest = snapshots::read(cx.storage, latest).await?.outline();
+    let ending = format!("-{}", narrowed_snapshot_name(outline));
+    let time = |file: &Location| {
+        let time = DateTime::strptime(TIME_IN_NAME, snapshots::name(file).strip_suffix(&ending)?);
+        TimeZone::UTC.to_timestamp(time.ok()?).ok()
+    };
+    traces.narrowed_since = files.iter().filter_map(time).filter(|at| *at > latest.taken_at).min();
+    traces.latest_snapshot = Some(latest);
+    Ok(())
+}
+
+/// Stores the HTML report if a message links to it, or if a scan's reports are due. A scan of the
+/// fleet also stores its JSON report. Any scan but a rescan gets back the place for its snapshot.
 pub(super) async fn store(
     cx: &RunContext<'_>,
     report: &Report,
     outline: &FleetOutline,
     is_linked: bool,
-    last_report: Option<StoredReport>,
+    speaks_for_fleet: bool,
+    last_report: Option<&StoredReport>,
 ) -> Result<Option<DueSnapshot>, Failure> {
-    let Some(html) = html_location(cx, outline) else { return Ok(None) };
+    let Some(html) = html_location(cx, outline, speaks_for_fleet) else { return Ok(None) };
     let this_report = StoredReport { at: outline.taken_at, digest: report.digest() };
     let limit = cx.settings.report_every.zip(last_report);
-    let is_due = limit.is_none_or(|(every, last)| this_report.is_due_after(&last, every));
+    let is_due = limit.is_none_or(|(every, last)| this_report.is_due_after(last, every));
     if !(is_linked || (is_due && !cx.is_rescan())) {
         return Ok(None);
     }
-    let of_full_scan = |name| location(cx, outline, name).filter(|_| !cx.is_rescan());
-    for (format, file) in [(Format::Json, of_full_scan("report.json")), (Format::Html, Some(html))]
-    {
+    let json = location(cx, outline, "report.json").filter(|_| speaks_for_fleet);
+    for (format, file) in [(Format::Json, json), (Format::Html, Some(html))] {
         let Some(file) = file else { continue };
         write(cx, &file, |out| render(report, format, Width::default(), out)).await?;
     }
-    Ok(of_full_scan(snapshots::STORED_NAME).map(|file| DueSnapshot { file, report: this_report }))
+    let name = if speaks_for_fleet {
+        snapshots::STORED_NAME.to_owned()
+    } else {
+        narrowed_snapshot_name(outline)
+    };
+    let file = location(cx, outline, &name).filter(|_| !cx.is_rescan());
+    Ok(file.map(|file| DueSnapshot { file, report: speaks_for_fleet.then_some(this_report) }))
 }
 
 /// The place for a run's snapshot, beside its stored reports. The caller stores the snapshot, so
 /// that a sharded scan can free its report before it loads the snapshots of all its shards.
 pub(crate) struct DueSnapshot {
     file: Location,
-    report: StoredReport,
+    /// This is `None` for a narrowed scan.
+    report: Option<StoredReport>,
 }
 
 impl DueSnapshot {
@@ -75,10 +117,10 @@ impl DueSnapshot {
         snapshot: &Snapshot,
     ) -> Result<(), Failure> {
         write(cx, &self.file, |out| Ok(serde_json::to_writer(out, snapshot)?)).await?;
-        if cx.settings.report_every.is_none() {
+        if cx.settings.report_every.is_none() || self.report.is_none() {
             return Ok(());
         }
-        let record = |state: &mut FleetState| state.last_report = Some(self.report.clone());
+        let record = |state: &mut FleetState| state.last_report.clone_from(&self.report);
         let store = cx.store_until(|deadlines| deadlines.end);
         let saved = store.update(FleetState::default(), record).await;
         saved.map_err(Failure::storage)

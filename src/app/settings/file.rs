@@ -34,7 +34,7 @@ pub(crate) struct ConfigFile {
 }
 
 impl ConfigFile {
-    pub(super) const MAX_BYTES: u64 = 1 << 20;
+    pub(crate) const MAX_BYTES: u64 = 1 << 20;
 
     pub(crate) fn parse(text: &str) -> Result<Self, String> {
         refuse_nul(text).map_err(|error| error.to_string())?;

@@ -20,13 +20,13 @@ use crate::aws::publish;
 use crate::aws::storage::{Location, Storage};
 use crate::model::{
     AccountId, DEFAULT_CONCURRENCY, DEFAULT_EKS_BURST, DEFAULT_EKS_RATE, DEFAULT_ROLE_NAME,
-    PrivateEndpoints, Scope, Severity,
+    PrivateEndpoints, Scope, Severity, stable_id,
 };
 use crate::parse::text;
 use crate::rules::offline::Standards;
 use crate::rules::policy::Policy;
-use crate::state::Config;
 use crate::state::config::{Destination, Overrides, RouteOptions, Routing};
+use crate::state::{Config, ScopeSource};
 
 const DEFAULT_SHARD_SIZE: NonZeroUsize = NonZeroUsize::new(100).expect("100 is not zero");
 
@@ -58,6 +58,7 @@ pub(crate) struct SettingsArgs {
 #[derive(Debug)]
 pub(crate) struct Settings {
     pub scope: Scope,
+    pub scope_source: ScopeSource,
     pub state: Option<Location>,
     pub declared: Vec<Bound>,
     pub aws_auth_files: Vec<(String, Location)>,
@@ -138,8 +139,19 @@ impl SettingsArgs {
         self.with(file).map_err(Failure::configuration)
     }
 
+    fn scope_source(&self) -> ScopeSource {
+        let ScanOptions { org, accounts, regions, clusters, .. } = &self.scan;
+        match (&self.config.config, org, accounts, regions, clusters) {
+            (Some(file), None, None, None, None) => {
+                ScopeSource::ConfigFile(stable_id(&[&file.absolute()]))
+            }
+            _ => ScopeSource::Command,
+        }
+    }
+
     /// A flag or variable overrides the same setting in the file.
     pub(crate) fn with(self, file: ConfigFile) -> Result<Settings, String> {
+        let scope_source = self.scope_source();
         let scope = scope(self.scan.or(file.scan))?;
         let audit = self.audit.or(file.audit);
         let alerts = self.alerts.or(file.alerts);
@@ -162,6 +174,7 @@ impl SettingsArgs {
         let state = audit.state.as_ref().map(Location::absolute);
         Ok(Settings {
             scope,
+            scope_source,
             state: audit.state,
             declared: audit.declared.unwrap_or_default(),
             aws_auth_files: (audit.aws_auth_files.into_iter().flatten())

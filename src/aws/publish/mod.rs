@@ -22,8 +22,9 @@ use self::slack::Slack;
 use self::sns::Topic;
 use self::webhook::WebhookSource;
 use crate::aws::call::Sdk;
-use crate::model::{AccountId, AlertEvent, Subject, Unread};
+use crate::model::{AccountId, Alarm, AlertEvent, Subject, Unread};
 use crate::output::json;
+use crate::output::message::digest::SummaryBasis;
 use crate::output::message::{self, Locations, Message, TopicMessage, chat, digest, email};
 use crate::state::config::{Destination, Webhook};
 
@@ -117,13 +118,24 @@ impl Publisher {
         &self,
         to: &Destination,
         open: &[Subject],
+        basis: SummaryBasis,
         at: Timestamp,
         deadline: Option<Instant>,
     ) -> Result<(), String> {
-        let for_people = || vec![digest::summary(open, at, &self.locations)];
-        let for_programs =
-            std::iter::once_with(|| outgoing(for_people(), |_| json::sns::summary(open, at)));
+        let for_people = || vec![digest::summary(open, basis, at, &self.locations)];
+        let for_programs = std::iter::once_with(|| {
+            outgoing(for_people(), |_| json::sns::summary(open, basis, at))
+        });
         let sent = self.send(to, for_people, for_programs, &mut Sender::until(deadline)).await;
+        sent.map_err(|error| error.to_string())
+    }
+
+    /// Sends one message about an alarm. Security Hub gets none, because it takes only findings.
+    pub(crate) async fn announce(&self, to: &Destination, alarm: &Alarm) -> Result<(), String> {
+        let for_people = || vec![message::alarm::message(alarm)];
+        let for_programs =
+            std::iter::once_with(|| outgoing(for_people(), |_| json::sns::alarm(alarm)));
+        let sent = self.send(to, for_people, for_programs, &mut Sender::until(None)).await;
         sent.map_err(|error| error.to_string())
     }
 

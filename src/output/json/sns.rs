@@ -8,8 +8,11 @@ use serde::Serialize;
 
 use super::v1::{Finding, Gap};
 use crate::model::text_safety::clip;
-use crate::model::{AccountId, AlertEvent, AlertKind, ClusterArn, Severity, Subject, Version};
-use crate::output::message::{Locations, TopicMessage, console, digest, line};
+use crate::model::{
+    self, AccountId, AlertEvent, AlertKind, ClusterArn, Severity, Subject, Version,
+};
+use crate::output::message::digest::SummaryBasis;
+use crate::output::message::{self, Locations, TopicMessage, console, digest, line};
 
 /// A text in an oversized message is cut to this length. The message then fits in SNS, even if JSON
 /// escapes every byte of every text as six bytes.
@@ -21,7 +24,7 @@ pub(crate) struct SnsMessage<'a> {
     schema_version: Version<1>,
     /// The alert's ID. An alert may be delivered more than once, and a repeat has the same ID.
     event_id: String,
-    /// What happened to the finding or gap. It is null in a summary.
+    /// What happened to the finding, gap or alarm. It is null in a summary.
     event: Option<AlertKind>,
     /// When the auditor noticed the event, which may be long before delivery.
     time: Timestamp,
@@ -54,6 +57,9 @@ enum Content<'a> {
     Summary {
         summary: Summary,
     },
+    Alarm {
+        alarm: Alarm,
+    },
 }
 
 /// The counts of the open findings and gaps that are routed to this topic.
@@ -63,6 +69,18 @@ struct Summary {
     gaps: usize,
     findings_by_severity: BTreeMap<Severity, usize>,
     findings_by_rule: BTreeMap<String, usize>,
+    /// How many gaps of the whole scan may hide a finding, whether or not they are routed here.
+    /// It is absent if there are none.
+    #[serde(skip_serializing_if = "model::is_default")]
+    unread: usize,
+}
+
+/// A CloudWatch alarm about the auditor itself.
+#[derive(Serialize, JsonSchema)]
+struct Alarm {
+    name: String,
+    /// What is wrong, and what to do.
+    description: String,
 }
 
 #[derive(Default, Serialize, JsonSchema)]
@@ -99,8 +117,8 @@ pub(crate) fn shortest(alert: &AlertEvent) -> Option<TopicMessage> {
     message.truncated.is_some().then(|| message.build(&digest::title(alert)))
 }
 
-pub(crate) fn summary(open: &[Subject], at: Timestamp) -> TopicMessage {
-    let mut summary = Summary::default();
+pub(crate) fn summary(open: &[Subject], basis: SummaryBasis, at: Timestamp) -> TopicMessage {
+    let mut summary = Summary { unread: basis.unread, ..Summary::default() };
     for subject in open {
         match subject {
             Subject::Gap(_) => summary.gaps += 1,
@@ -111,8 +129,16 @@ pub(crate) fn summary(open: &[Subject], at: Timestamp) -> TopicMessage {
             }
         }
     }
-    let message = digest::summary(open, at, &Locations::default());
+    let message = digest::summary(open, basis, at, &Locations::default());
     SnsMessage::new(message.id, at, Content::Summary { summary }).build(&message.title)
+}
+
+pub(crate) fn alarm(alarm: &model::Alarm) -> TopicMessage {
+    let [name, description] = [&alarm.name, &alarm.description].map(|it| clip(it, CUT_TEXT_BYTES));
+    let content = Content::Alarm { alarm: Alarm { name, description } };
+    let event = Some(if alarm.has_cleared { AlertKind::Resolved } else { AlertKind::New });
+    SnsMessage { event, ..SnsMessage::new(alarm.id.clone(), alarm.at, content) }
+        .build(&message::alarm::message(alarm).title)
 }
 
 impl<'a> SnsMessage<'a> {
@@ -176,7 +202,7 @@ impl<'a> SnsMessage<'a> {
                 texts.extend(changed_by.as_mut().map(|author| &mut author.who));
             }
             Content::Gap { gap, .. } => texts.extend([&mut gap.cause, &mut gap.cure]),
-            Content::Summary { .. } => {}
+            Content::Summary { .. } | Content::Alarm { .. } => {}
         }
         for text in texts.into_iter().filter(|text| text.len() > CUT_TEXT_BYTES) {
             *text = clip(text, CUT_TEXT_BYTES);
@@ -201,6 +227,10 @@ impl<'a> SnsMessage<'a> {
                 ("essential", gap.essential.to_string()),
             ],
             Content::Summary { .. } => vec![("type", "summary".to_owned())],
+            // A filter that pages when a cluster cannot be audited must page for an alarm too.
+            Content::Alarm { .. } => {
+                vec![("type", "alarm".to_owned()), ("essential", true.to_string())]
+            }
         };
         all.extend(self.event.map(|event| ("event", event.to_string())));
         all.push(("first_scan", self.first_scan.to_string()));

@@ -1,5 +1,6 @@
 //! Builds the messages for each destination. `aws::publish` sends them.
 
+pub(crate) mod alarm;
 #[cfg(any(test, feature = "security-hub"))]
 #[cfg_attr(
     not(feature = "security-hub"),

@@ -3,6 +3,7 @@
 mod bounds;
 mod changes;
 mod config;
+mod fleet_scope;
 mod format;
 mod further_gains;
 mod gaps;

@@ -1,6 +1,7 @@
 //! The Lambda, through the Runtime API.
 
 mod changes;
+mod narrowed;
 mod reports;
 mod schedule;
 mod shards;

@@ -1,5 +1,6 @@
 //! The shipped templates, held against what the Lambda really does.
 
+mod alarms;
 mod cloudformation;
 
 use std::collections::BTreeSet;
@@ -73,8 +74,8 @@ fn hub_stack(fake: &Fake) -> Stack {
     Stack::new("template.yaml", HUB, &values)
 }
 
-fn function_variables(stack: &Stack) -> Vec<(String, String)> {
-    let variables = stack.get("/Resources/Function/Properties/Environment/Variables");
+fn variables_of(stack: &Stack, function: &str) -> Vec<(String, String)> {
+    let variables = stack.get(&format!("/Resources/{function}/Properties/Environment/Variables"));
     variables
         .as_object()
         .expect("a map of variables")
@@ -103,7 +104,7 @@ fn every_call() -> (Vec<Call>, Vec<Value>) {
         fake.add(cluster.capability(&argo).audited(&role("Admin"), "ana"))
     });
     let _relays = clusters.each_ref().map(|cluster| fake.relay(&[cluster]));
-    let variables = function_variables(&stack);
+    let variables = variables_of(&stack, "Function");
     let lambda =
         fake.lambda(&variables.iter().map(|(name, value)| (&**name, &**value)).collect::<Vec<_>>());
     for account in [HUB, MEMBER] {
@@ -200,11 +201,8 @@ fn a_deployment_with_no_parameters_scans_its_own_account() {
     fake.bucket("hub");
     fake.add(Cluster::healthy("prod", Mode::ConfigMap));
     let topic = fake.topic("findings");
-    let variables = function_variables(&Stack::new(
-        "template.yaml",
-        HUB,
-        &[("Bucket", "hub"), ("FindingsTopic", &topic)],
-    ));
+    let stack = Stack::new("template.yaml", HUB, &[("Bucket", "hub"), ("FindingsTopic", &topic)]);
+    let variables = variables_of(&stack, "Function");
     let lambda =
         fake.lambda(&variables.iter().map(|(name, value)| (&**name, &**value)).collect::<Vec<_>>());
     let answer = lambda.invoke(&json!({})).response();

@@ -12,8 +12,8 @@ use jiff::Timestamp;
 
 use self::alert_group::AlertGroup;
 use self::cause::SharedCause;
-use super::content::Part;
-use super::{Locations, Message};
+use super::content::{Part, Tone};
+use super::{Locations, Message, count};
 use crate::model::{AlertEvent, Subject, stable_id};
 use crate::rules::command::{on_state, word};
 
@@ -70,12 +70,39 @@ fn with_report(mut message: Message, causes: &[SharedCause], locations: &Locatio
     message
 }
 
+/// What the scan behind a summary covered, whatever the destination's routes are.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct SummaryBasis {
+    pub accounts: usize,
+    pub clusters: usize,
+    /// The number of gaps that may hide a finding, including the accepted ones.
+    pub unread: usize,
+}
+
 /// Returns an overview of the findings and gaps that are still open.
-pub(crate) fn summary(open: &[Subject], at: Timestamp, locations: &Locations) -> Message {
+pub(crate) fn summary(
+    open: &[Subject],
+    basis: SummaryBasis,
+    at: Timestamp,
+    locations: &Locations,
+) -> Message {
     let causes =
         SharedCause::group(open.iter().map(|subject| AlertGroup::open(subject, at)).collect());
     let id = stable_id(&["summary", &at.to_string()]);
-    with_report(Message { id, ..overview::message("Still open", &causes, at) }, &causes, locations)
+    let mut message = Message { id, ..overview::message("Still open", &causes, at) };
+    let (clusters, accounts) = (count(basis.clusters, "cluster"), count(basis.accounts, "account"));
+    let mut lines = vec![format!("This summary covers {clusters} in {accounts}.")];
+    // If a gap is routed to this destination, the overview says that there may be more.
+    if basis.unread > 0 && !open.iter().any(|subject| matches!(subject, Subject::Gap(_))) {
+        let sources = count(basis.unread, "source");
+        lines.push(format!("The scan could not read {sources}, so it may have missed findings."));
+        if open.is_empty() {
+            "Still open: unknown, because the scan was incomplete".clone_into(&mut message.title);
+            message.tone = Tone::Gap;
+        }
+    }
+    message.parts.push(Part::text(lines));
+    with_report(message, &causes, locations)
 }
 
 /// Returns the title that a message of this alert alone would have.

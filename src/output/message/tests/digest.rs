@@ -105,9 +105,11 @@ fn a_gap_says_what_cannot_be_read() {
 #[test]
 fn a_summary_names_what_is_open_and_an_empty_one_is_no_all_clear() {
     let open = [about(conflict(0)), about(conflict(1)), gap(2)];
+    let basis = |unread| digest::SummaryBasis { accounts: 1, clusters: 3, unread };
     insta::assert_snapshot!(read(&[
-        digest::summary(&open, noon(), &Locations::default()),
-        digest::summary(&[], noon(), &Locations::default())
+        digest::summary(&open, basis(1), noon(), &Locations::default()),
+        digest::summary(&[], basis(0), noon(), &Locations::default()),
+        digest::summary(&[], basis(1), noon(), &Locations::default())
     ]));
 }
 
