@@ -85,6 +85,10 @@ impl FleetState {
         traces: &FleetTraces,
         now: Timestamp,
     ) -> bool {
+        // A mistyped `--cluster` must not become the scope of a new state.
+        if self.scope.is_none() && !scan.only_clusters.is_empty() && scan.clusters.is_empty() {
+            return false;
+        }
         let infer = || FleetScope::infer(scan, traces, &self.accounts_scanned_at);
         !is_in_future(scan.taken_at, now)
             && self.scope.get_or_insert_with(infer).record(scan, source, now)

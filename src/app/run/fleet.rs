@@ -96,8 +96,9 @@ pub(super) async fn evaluate_and_save(
     report.gaps.extend(error.iter().map(|why| Gap::new(Source::State, why)));
     report.trend = trend.map(|trend| if config.state.is_some() { trend } else { Trend::NoState });
     report.notes.extend(notes.iter().map(|note| format!("Outside any cluster: {note}")));
-    let is_missed = config.summary_every.is_some() || cx.settings.reports.is_some();
-    if is_missed && !fleet.speaks_for_fleet && !cx.is_rescan() {
+    let keeps_summaries_or_reports =
+        config.summary_every.is_some() || cx.settings.reports.is_some();
+    if keeps_summaries_or_reports && !fleet.speaks_for_fleet && !cx.is_rescan() {
         report.notes.push(NARROWED.to_owned());
     }
     report.finish(outline, config, !cx.is_rescan());

@@ -92,3 +92,12 @@ fn merged_snapshots_that_lack_a_listed_cluster_do_not_cover_the_organization() {
     merged.clusters.pop_last();
     assert!(!speaks(state, &merged, &Command, 1));
 }
+
+#[test]
+fn a_first_scan_that_finds_none_of_its_clusters_sets_no_scope() {
+    let state = &mut FleetState::default();
+    let [.., dev] = narrowed();
+    let typo =
+        FleetOutline { only_clusters: vec!["dve".to_owned()], clusters: [].into(), ..whole() };
+    assert!(!speaks(state, &typo, &Command, 0) && speaks(state, &dev, &Command, 1));
+}
