@@ -6,7 +6,6 @@ use futures::future::join_all;
 use futures::{StreamExt, stream};
 
 use super::context::RunContext;
-use super::reports;
 use super::result::{ClusterResult, ShardResult};
 use crate::app::failure::{Failure, FailureKind};
 use crate::app::store::STATES_AT_ONCE;
@@ -14,8 +13,9 @@ use crate::aws::collect::Collector;
 use crate::aws::publish::Publisher;
 use crate::aws::storage::Location;
 use crate::model::report::Report;
-use crate::model::{ClusterArn, FleetOutline, Subject};
+use crate::model::{AlertEvent, ClusterArn, Source, Subject, stable_id};
 use crate::output::message::Locations;
+use crate::output::message::digest::SummaryBasis;
 use crate::state::config::{Destination, RoutingLabels};
 use crate::state::{ClusterState, FleetState, PendingAlert};
 
@@ -24,6 +24,8 @@ pub(super) struct Unsent {
     /// This is `None` for the fleet's state.
     cluster: Option<ClusterArn>,
     alerts: Vec<PendingAlert>,
+    /// Whether the object could be read and saved in this run.
+    is_saved: bool,
 }
 
 /// Takes the pending alerts of every cluster, and adds those of the fleet.
@@ -45,8 +47,27 @@ pub(super) async fn unsent(
     let of_clusters = with_alerts.map(|cluster| Unsent {
         cluster: Some(cluster.arn.clone()),
         alerts: std::mem::take(&mut cluster.pending),
+        is_saved: cluster.state_error.is_none(),
     });
-    of_clusters.chain([Unsent { cluster: None, alerts: fleet_alerts }]).collect()
+    let is_saved = result.audit.state_errors.is_empty();
+    let of_fleet = Unsent { cluster: None, alerts: fleet_alerts, is_saved };
+    let mut unsent: Vec<_> = of_clusters.chain([of_fleet]).collect();
+    if let Some(unrecorded) = cx.unrecorded {
+        let unsaved = unsent.iter_mut().filter(|object| !object.is_saved);
+        for PendingAlert { alert, to } in unsaved.flat_map(|object| &mut object.alerts) {
+            to.retain(|name| !unrecorded.has(name, &content_id(alert)));
+        }
+    }
+    unsent
+}
+
+/// While a state cannot be saved, a finding keeps its event ID even if it goes further.
+fn content_id(alert: &AlertEvent) -> String {
+    let text = match &alert.subject {
+        Subject::Finding(finding) => &finding.summary,
+        Subject::Gap(gap) => &gap.cause,
+    };
+    stable_id(&[&alert.event_id, text])
 }
 
 /// Since the cluster's state was loaded, a rescan or an earlier attempt at this step may have sent
@@ -98,13 +119,13 @@ pub(crate) async fn publisher(cx: &RunContext<'_>, report: Option<&Location>) ->
 /// Sends to all destinations at once, so that one that is slow or fails delays no other.
 pub(super) async fn alerts(
     cx: &RunContext<'_>,
-    outline: &FleetOutline,
+    html: Option<&Location>,
     unsent: Vec<Unsent>,
 ) -> Vec<Failure> {
     if destinations_of(cx, &unsent).next().is_none() {
         return Vec::new();
     }
-    let publisher = &publisher(cx, reports::html_location(cx, outline).as_ref()).await;
+    let publisher = &publisher(cx, html).await;
     let deadline = cx.deadline(|deadlines| deadlines.publish);
     let sends =
         cx.settings.config.routing.destinations().iter().map(async |(name, destination)| {
@@ -140,21 +161,30 @@ async fn mark_delivered(
     };
     let changed = unsent.iter().filter(|object| object.alerts.iter().any(was_sent));
     let saves = stream::iter(changed).map(async |object| {
-        if let Some(arn) = &object.cluster {
+        let saved = if let Some(arn) = &object.cluster {
             let mark = |state: &mut ClusterState| state.open_findings.mark_delivered(was_delivered);
             store.update(ClusterState::new(arn.clone()), mark).await
         } else {
             let mark = |state: &mut FleetState| state.open_findings.mark_delivered(was_delivered);
             store.update(FleetState::default(), mark).await
+        };
+        if let Some(unrecorded) = cx.unrecorded.filter(|_| saved.is_err() || !object.is_saved) {
+            for PendingAlert { alert, to } in &object.alerts {
+                for name in to.iter().filter(|name| was_delivered(name, &alert.event_id)) {
+                    unrecorded.add(name, &content_id(alert));
+                }
+            }
         }
+        saved
     });
     let saved: Vec<_> = saves.buffer_unordered(STATES_AT_ONCE).collect().await;
-    Some(Failure::new(FailureKind::StateUnusable, saved.into_iter().find_map(Result::err)?))
+    saved.into_iter().find_map(Result::err).map(Failure::storage)
 }
 
 /// Sends each destination in `due` a summary of the findings and gaps that are open on its routes.
 pub(super) async fn summaries(
     cx: &RunContext<'_>,
+    html: Option<&Location>,
     result: &ShardResult,
     report: &Report,
     due: &[String],
@@ -172,8 +202,15 @@ pub(super) async fn summaries(
         let of_cluster = subject.cluster().and_then(|arn| labels.get(arn).copied());
         routing.audience(subject, of_cluster.unwrap_or(&of_account)).contains(name)
     };
-    let publisher = publisher(cx, reports::html_location(cx, &result.outline).as_ref()).await;
+    let publisher = publisher(cx, html).await;
     let store = cx.store_until(|deadlines| deadlines.end);
+    // Without its state, a cluster has none of the findings about changes.
+    let unread = report.gaps.iter().filter(|gap| gap.essential || gap.source == Source::State);
+    let basis = SummaryBasis {
+        accounts: report.coverage.accounts,
+        clusters: report.coverage.clusters,
+        unread: unread.count(),
+    };
     let mut failures = Vec::new();
     for (name, destination) in routing.destinations().iter().filter(|(name, _)| due.contains(name))
     {
@@ -183,7 +220,7 @@ pub(super) async fn summaries(
         let open = findings.chain(gaps.map(|gap| Subject::Gap(gap.clone().into())));
         let open: Vec<_> = open.filter(|subject| is_routed_to(name, subject)).collect();
         let deadline = cx.deadline(|deadlines| deadlines.publish);
-        if let Err(problem) = publisher.summarise(destination, &open, now, deadline).await {
+        if let Err(problem) = publisher.summarise(destination, &open, basis, now, deadline).await {
             failures.push(undelivered(name, &problem));
             continue;
         }

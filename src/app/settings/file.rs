@@ -35,7 +35,7 @@ pub(crate) struct ConfigFile {
 }
 
 impl ConfigFile {
-    pub(super) const MAX_BYTES: u64 = 1 << 20;
+    pub(crate) const MAX_BYTES: u64 = 1 << 20;
 
     pub(crate) fn schema() -> Schema {
         let mut schema = schemars::schema_for!(Self);

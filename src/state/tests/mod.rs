@@ -5,6 +5,7 @@ mod bounds;
 mod changes;
 mod config;
 mod exemptions;
+mod fleet_scope;
 mod format;
 mod further_gains;
 mod gaps;

@@ -1,10 +1,12 @@
 //! The Lambda, through the Runtime API.
 
 mod changes;
+mod narrowed;
 mod reports;
 mod schedule;
 mod shards;
 mod state_calls;
+mod storage;
 mod watch;
 
 use serde_json::Value;
