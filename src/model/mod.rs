@@ -70,7 +70,7 @@ pub(crate) use iam_policies::{
 };
 pub(crate) use labels::{Labels, Tags};
 pub(crate) use oidc_provider::OidcProvider;
-pub(crate) use outline::FleetOutline;
+pub(crate) use outline::{FleetOutline, IAM_SOURCES, IamSource};
 pub(crate) use partition::Partition;
 pub(crate) use pod_identity::PodIdentity;
 pub(crate) use rbac::{

@@ -8,7 +8,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Account, AccountId, Cluster, ClusterArn, ClusterFilter, Gap, Reading, Snapshot};
+use super::{
+    Account, AccountId, Cluster, ClusterArn, ClusterFilter, Gap, Reading, Snapshot, Source,
+};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct FleetOutline {
@@ -25,7 +27,16 @@ pub(crate) struct FleetOutline {
     pub clusters: BTreeMap<ClusterArn, ClusterOutline>,
     /// The gaps in the organization, its accounts, their Regions and Identity Center.
     pub gaps: BTreeSet<Gap>,
+    /// Those of [`IAM_SOURCES`] that were read.
+    pub read: BTreeSet<IamSource>,
 }
+
+/// The sources that say who is behind a role and what it may do in AWS. A scan can do without them.
+pub(crate) const IAM_SOURCES: [Source; 4] =
+    [Source::Iam, Source::IdentityPolicies, Source::ControlPolicies, Source::IdentityCenter];
+
+/// One of [`IAM_SOURCES`], with its account unless it is the whole organization's.
+pub(crate) type IamSource = (Source, Option<AccountId>);
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct AccountOutline {
@@ -36,7 +47,6 @@ pub(crate) struct AccountOutline {
     pub was_entered: bool,
     /// Whether the account's enabled Regions were listed, and did not have to be guessed.
     pub were_regions_listed: bool,
-    pub was_iam_read: bool,
     /// Each Region in scope, with the names of all its clusters, even in a narrowed scan.
     pub regions: BTreeMap<String, Reading<BTreeSet<String>>>,
 }
@@ -60,7 +70,23 @@ impl Snapshot {
             accounts: accounts.collect(),
             clusters: clusters.collect(),
             gaps: BTreeSet::from_iter(self.fleet_gaps()),
+            read: self.iam_sources_read(),
         }
+    }
+
+    fn iam_sources_read(&self) -> BTreeSet<IamSource> {
+        let of_accounts = self.accounts.iter().flat_map(|(id, account)| {
+            [
+                (Source::Iam, Some(*id), account.iam.live().is_ok()),
+                (Source::IdentityPolicies, Some(*id), account.identity_policies.live().is_ok()),
+            ]
+        });
+        let has_scps = self.control_policies.as_ref().is_some_and(|it| it.live().is_ok());
+        let has_people = self.directory.as_ref().is_some_and(|it| it.live().is_ok());
+        let shared =
+            [(Source::ControlPolicies, None, has_scps), (Source::IdentityCenter, None, has_people)];
+        let read = of_accounts.chain(shared).filter(|(.., is_read)| *is_read);
+        read.map(|(source, account, _)| (source, account)).collect()
     }
 }
 
@@ -71,7 +97,6 @@ impl From<&Account> for AccountOutline {
             units: account.units.clone(),
             was_entered: account.unread.is_none(),
             were_regions_listed: account.unread.is_none() && account.regions_unread.is_none(),
-            was_iam_read: account.iam.live().is_ok(),
             regions: account.regions.clone(),
         }
     }
@@ -89,6 +114,7 @@ impl FleetOutline {
         self.accounts.extend(other.accounts);
         self.clusters.extend(other.clusters);
         self.gaps.extend(other.gaps);
+        self.read.extend(other.read);
     }
 
     /// Whether the scan's scope includes this cluster.

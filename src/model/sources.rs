@@ -97,19 +97,19 @@ macro_rules! source_table {
             Iam {
                 label: "IAM",
                 phrase: "IAM in {place}",
-                gap: IsOnlyReported,
+                gap: AlertsIfRepeated,
             }
             /// The policies and permissions boundaries of an account's roles, users and groups.
             IdentityPolicies {
                 label: "identity policies",
                 phrase: "the IAM identity policies in {place}",
-                gap: IsOnlyReported,
+                gap: AlertsIfRepeated,
             }
             /// The organization's service control policies.
             ControlPolicies {
                 label: "SCPs",
                 phrase: "the organization's service control policies",
-                gap: IsOnlyReported,
+                gap: AlertsIfRepeated,
             }
             /// The files given to `--declared`.
             Declared {
@@ -157,7 +157,7 @@ macro_rules! source_table {
             IdentityCenter {
                 label: "Identity Center",
                 phrase: "Identity Center in {place}",
-                gap: IsOnlyReported,
+                gap: AlertsIfRepeated,
             }
         }
     };
@@ -172,11 +172,9 @@ pub(crate) enum GapEffect {
     HidesAccess,
     /// One of the auditor's own inputs is missing, which raises an alert.
     AlertsAtOnce,
-    /// Some rules cannot run. An alert follows if a cluster's source that used to be readable
-    /// fails in two scans in a row.
+    /// Some rules cannot run. An alert follows if the source used to be readable, and fails in two
+    /// scans in a row.
     AlertsIfRepeated,
-    /// The gap appears in reports, and raises no alert.
-    IsOnlyReported,
 }
 
 /// The API that serves one of a cluster's readings.

@@ -1,5 +1,7 @@
 //! Evaluates the fleet as a whole: the gaps that belong to no cluster, and their alerts.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use super::config::{Config, RoutingLabels};
@@ -8,7 +10,7 @@ use super::open_findings::AlertContext;
 use super::outbox::PendingAlert;
 use super::retention::RETENTION;
 use super::upgrade;
-use crate::model::{Cause, FleetOutline, Gap, Labels, Source, is_in_future};
+use crate::model::{Cause, FleetOutline, Gap, IAM_SOURCES, Labels, Source, is_in_future};
 
 /// Does for the fleet what [`evaluate`](super::evaluate) does for a cluster. `gaps` are all the
 /// gaps of the run. Returns the new state, the pending alerts, and notes about alerts that were
@@ -52,8 +54,9 @@ impl FleetState {
         let is_kept = |at: &Timestamp| now.duration_since(*at) <= RETENTION;
         let gone =
             self.accounts_scanned_at.extract_if(.., |_, at| !is_kept(at) || is_in_future(*at, now));
-        for (id, _) in gone {
-            self.iam_failed.remove(&id);
+        let gone: BTreeSet<_> = gone.map(|(id, _)| Some(id)).collect();
+        for sources in [&mut self.once_read, &mut self.failing] {
+            sources.retain(|(_, account)| !gone.contains(account));
         }
         self.summarised.retain(|name, at| {
             (config.routing.has(name) || is_kept(at)) && !is_in_future(*at, now)
@@ -74,24 +77,26 @@ impl FleetState {
             let scanned = gap.account.and_then(|id| self.accounts_scanned_at.get(&id));
             gap.source != Source::State && scanned.is_some_and(|scanned| *scanned > at)
         };
-        let gaps: Vec<_> =
-            gaps.iter().filter(is_own).filter(|gap| !is_outdated(gap)).cloned().collect();
-        let has_failed_twice = |gap: &Gap| {
-            gap.source == Source::Iam
-                && gap.account.is_some_and(|id| self.iam_failed.get(&id) == Some(&true))
-        };
+        // The report merges the gaps of many accounts' policies, and each may have its own alert.
+        let is_of_iam = |gap: &&Gap| IAM_SOURCES.contains(&gap.source);
+        let gaps = (gaps.iter().filter(is_own).filter(|gap| !is_of_iam(gap)))
+            .chain(fleet.gaps.iter().filter(is_of_iam));
+        let gaps: Vec<_> = gaps.filter(|gap| !is_outdated(gap)).cloned().collect();
+        let has_failed_twice = |gap: &Gap| self.failing.contains(&(gap.source, gap.account));
         let has_all_accounts = (fleet.was_organization_read.is_some()
             && fleet.only_accounts.is_empty())
             || self.accounts_scanned_at.keys().all(|id| fleet.accounts.contains_key(id));
         let is_closed =
             |gap: &Gap, last_seen| last_seen <= at && was_read(gap, fleet, has_all_accounts);
         self.open_findings.update_gaps(&gaps, at, has_failed_twice, is_closed);
-        for (id, account) in fleet.accounts.iter().filter(|(_, account)| account.was_entered) {
-            let has_failed = !account.was_iam_read;
-            if !has_failed || self.iam_failed.contains_key(id) {
-                self.iam_failed.insert(*id, has_failed);
-            }
-        }
+        // A large Identity Center takes several scans to read.
+        let is_unfinished =
+            |it: &&Gap| (it.source, it.kind) == (Source::IdentityCenter, Cause::OutOfTime);
+        let failed = gaps.iter().filter(|gap| !is_unfinished(gap));
+        let failed = failed.map(|gap| (gap.source, gap.account));
+        self.failing.extend(failed.filter(|source| self.once_read.contains(source)));
+        self.failing.retain(|source| !fleet.read.contains(source));
+        self.once_read.extend(&fleet.read);
         for id in fleet.accounts.keys().filter(|_| !fleet.is_narrowed_within_accounts()) {
             let scanned = self.accounts_scanned_at.entry(*id).or_insert(at);
             *scanned = at.max(*scanned);
@@ -107,8 +112,8 @@ fn was_read(gap: &Gap, fleet: &FleetOutline, has_all_accounts: bool) -> bool {
     let read_all_regions = entered.is_some() && !fleet.is_narrowed_within_accounts();
     match (gap.source, &gap.cluster) {
         (Source::Organization, _) => fleet.was_organization_read.is_some(),
-        (Source::Account | Source::Iam, _) => entered.is_some(),
-        (Source::IdentityPolicies, _) if gap.account.is_some() => entered.is_some(),
+        (Source::Account, _) => entered.is_some(),
+        (source, _) if IAM_SOURCES.contains(&source) => fleet.read.contains(&(source, gap.account)),
         (Source::Regions, _) => read_all_regions,
         // This one gap stands for all denied Regions. Its fix is to narrow the scan to the other
         // Regions, so a scan that is narrowed by Region may close it.

@@ -5,12 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::config::Config;
+use super::config::{Config, Destination};
 use super::fleet_scope::{FleetScope, FleetTraces, ScopeSource};
 use super::open_findings::OpenFindings;
 use super::trend::Days;
 use crate::model::report::{Day, Trend};
-use crate::model::{AccountId, FleetOutline, Version, Versioned, is_default, is_in_future};
+use crate::model::{
+    AccountId, FleetOutline, IamSource, Version, Versioned, is_default, is_in_future,
+};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct FleetState {
@@ -26,7 +28,13 @@ pub(crate) struct FleetState {
     pub go_first: BTreeSet<AccountId>,
     /// When each destination last had a summary.
     pub(super) summarised: BTreeMap<String, Timestamp>,
-    /// For each account whose IAM has been read, whether the last attempt failed.
+    /// The sources that a scan has read at some time.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) once_read: BTreeSet<IamSource>,
+    /// Those of `once_read` whose last read failed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) failing: BTreeSet<IamSource>,
+    /// Earlier releases stored this in place of those two. The upgrade empties it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) iam_failed: BTreeMap<AccountId, bool>,
     /// When the stack's own prefix for declared access last held a file.
@@ -106,14 +114,18 @@ impl FleetState {
         !self.accounts_scanned_at.is_empty() || !is_default(&self.days)
     }
 
-    /// The names of the destinations that are due a summary. Call this only for a scan that speaks
+    /// The keys of the destinations that are due a summary. Call this only for a scan that speaks
     /// for the fleet.
     pub(crate) fn summaries_due(&mut self, config: &Config, now: Timestamp) -> Vec<String> {
         let Some(every) = config.summary_every else { return Vec::new() };
         // A destination's first summary is due one period after its first run, because the digest
         // of that run has the same content.
-        for name in config.routing.destinations().keys() {
-            self.summarised.entry(name.clone()).or_insert(now);
+        for key in config.routing.destinations().keys() {
+            let name = Destination::name_in(key);
+            let namesakes =
+                self.summarised.iter().filter(|(it, _)| Destination::name_in(it) == name);
+            let last = namesakes.map(|(_, at)| *at).max();
+            self.summarised.entry(key.clone()).or_insert(last.unwrap_or(now));
         }
         let due = (self.summarised.iter())
             .filter(|(name, last)| config.routing.has(name) && has_passed(every, **last, now));

@@ -14,8 +14,7 @@ use super::RETENTION;
 use super::outbox::{Notified, Outbox, PendingAlert};
 use super::unrouted::Unrouted;
 use crate::model::{
-    AccountId, AlertKind, Cause, Closure, Finding, Gap, Source, Status, Subject, is_default,
-    is_in_future,
+    AccountId, Cause, Closure, Finding, Gap, Source, Status, Subject, is_default, is_in_future,
 };
 use crate::rules::{RaisedFinding, SourcesSeen};
 use crate::state::config::Routing;
@@ -107,11 +106,8 @@ impl OpenFindings {
     /// Whether a reader may know the finding's ID from an alert that no longer describes it. That
     /// is so if the change has gone further, or if its latest alert has not been delivered.
     pub(crate) fn has_unsent_update(&self, id: &str) -> bool {
-        let is_about_it = |PendingAlert { alert, .. }: &PendingAlert| {
-            alert.kind != AlertKind::Resolved && alert.subject.id() == id
-        };
         self.findings.get(id).is_some_and(|open| open.notified.has_unsent_update(open.sequence))
-            || self.outbox.pending.iter().any(is_about_it)
+            || self.outbox.owes_news_of(id)
     }
 
     /// Backdates the gaps that a run with a wrong clock dated in the future. Otherwise they would

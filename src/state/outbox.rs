@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::model::{AlertEvent, AlertKind, Severity, Subject, is_default, stable_id};
-use crate::state::config::Routing;
+use crate::state::config::{Destination, Routing};
 
 /// A destination that keeps records gets each open finding again after this long, because Security
 /// Hub drops a finding that has had no update for 90 days.
@@ -20,7 +20,7 @@ const MAX_PENDING_BYTES: usize = 8 << 20;
 pub(crate) struct PendingAlert {
     #[serde(rename = "announcement")]
     pub alert: AlertEvent,
-    /// The names of the destinations that have not had the alert yet.
+    /// The keys of the destinations that have not had the alert yet.
     pub to: BTreeSet<String>,
 }
 
@@ -56,6 +56,12 @@ impl Notified {
     /// this sequence number.
     pub(super) fn has_unsent_update(&self, sequence: u64) -> bool {
         self.0.values().map(|last| last.sequence).max().is_some_and(|told| told < sequence)
+    }
+
+    pub(super) fn copy(&mut self, from: &str, to: &str) {
+        if let Some(last) = self.0.get(from).cloned() {
+            self.0.insert(to.to_owned(), last);
+        }
     }
 
     pub(super) fn retain(&mut self, is_kept: impl Fn(&str) -> bool) {
@@ -131,15 +137,18 @@ impl Outbox {
         Batch { number: self.batch.saturating_add(1), outbox: self, at }
     }
 
-    /// Records this run's destinations, and drops the alerts that will never be delivered. Returns
-    /// a note for each reason why alerts were dropped. `notified` names the destinations that have
-    /// been told of a finding or gap that is still stored.
-    pub(super) fn expire(
+    /// Finds this run's new destinations that have the name of a known one, and returns each pair,
+    /// known one first. The new one takes over what the known one has been told and is still owed,
+    /// because it may be a replacement. The known one keeps both, because it may be the real one.
+    ///
+    /// `notified` names the destinations that have been told of a finding or gap that is still
+    /// stored.
+    pub(super) fn add_namesakes(
         &mut self,
         notified: BTreeSet<String>,
         routing: &Routing,
         now: Timestamp,
-    ) -> Vec<String> {
+    ) -> Vec<(String, String)> {
         let waiting = self
             .pending
             .iter()
@@ -148,6 +157,44 @@ impl Outbox {
         for (name, at) in waiting.chain(notified.into_iter().map(|name| (name, now))) {
             self.destinations.entry(name).or_insert(at);
         }
+        let new = routing.destinations().keys().filter(|key| !self.destinations.contains_key(*key));
+        let pairs = new.filter_map(|new| {
+            let name = Destination::name_in(new);
+            let known =
+                self.destinations.iter().filter(|(key, _)| Destination::name_in(key) == name);
+            Some((known.max_by_key(|(_, last)| **last)?.0.clone(), new.clone()))
+        });
+        let pairs: Vec<_> = pairs.collect();
+        for (known, new) in &pairs {
+            for pending in self.pending.iter_mut().filter(|pending| pending.to.contains(known)) {
+                pending.to.insert(new.clone());
+            }
+            // A name that an earlier release stored belongs to the first address that has it.
+            if known == Destination::name_in(new) {
+                self.destinations.remove(known);
+                self.mark_delivered(|key, _| key == known);
+            }
+        }
+        pairs
+    }
+
+    /// Whether an alert that the finding is new or worse has yet to reach a destination in use.
+    pub(super) fn owes_news_of(&self, id: &str) -> bool {
+        let newest = self.destinations.values().max().copied().unwrap_or_default();
+        // Those times are kept to within a day.
+        let is_in_use = |key: &String| {
+            self.destinations.get(key).is_none_or(|at| newest.duration_since(*at).as_hours() < 48)
+        };
+        self.pending.iter().any(|PendingAlert { alert, to }| {
+            alert.kind != AlertKind::Resolved
+                && alert.subject.id() == id
+                && to.iter().any(is_in_use)
+        })
+    }
+
+    /// Records this run's destinations, and drops the alerts that will never be delivered. Returns
+    /// a note for each reason why alerts were dropped.
+    pub(super) fn expire(&mut self, routing: &Routing, now: Timestamp) -> Vec<String> {
         for name in routing.destinations().keys() {
             let last = self.destinations.entry(name.clone()).or_insert(now);
             if now.duration_since(*last).abs() >= SignedDuration::from_hours(24) {
@@ -161,6 +208,7 @@ impl Outbox {
         let mut notes = Vec::new();
         for name in &gone {
             let count = self.pending.iter().filter(|pending| pending.to.contains(name)).count();
+            let name = Destination::name_in(name);
             notes.extend((count > 0).then(|| {
                 format!(
                     "pending alerts for {name} expired, since no run has had that destination for \

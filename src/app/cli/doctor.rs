@@ -16,6 +16,7 @@ use crate::aws::collect::{Check, CollectError, Collector};
 use crate::aws::storage::{Location, Storage, StorageError};
 use crate::model::{Source, Unread, Width};
 use crate::state::FleetState;
+use crate::state::config::Destination;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -37,7 +38,8 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     let mut cx = RunContext::new(settings, storage, Purpose::Command { lists_principals: false });
     cx.collector = collector.as_ref().ok();
     let publisher = run::publisher(&cx, None).await;
-    for (name, destination) in settings.config.routing.destinations() {
+    for (key, destination) in settings.config.routing.destinations() {
+        let name = Destination::name_in(key);
         checks
             .push(Check::once(&format!("destination {name}"), publisher.check(destination).await));
     }

@@ -138,7 +138,8 @@ pub(super) async fn alerts(
     let mut failures = Vec::new();
     let mut delivered = BTreeMap::new();
     for (name, delivery) in join_all(sends).await {
-        tracing::info!(destination = name, delivered = delivery.delivered.len(), "published");
+        let destination = Destination::name_in(name);
+        tracing::info!(destination, delivered = delivery.delivered.len(), "published");
         failures.extend(delivery.error.map(|problem| undelivered(name, &problem)));
         delivered.insert(name, delivery.delivered);
     }
@@ -230,6 +231,7 @@ pub(super) async fn summaries(
     failures
 }
 
-fn undelivered(name: &str, problem: &str) -> Failure {
+fn undelivered(key: &str, problem: &str) -> Failure {
+    let name = Destination::name_in(key);
     Failure::new(FailureKind::DeliveryFailed, format!("could not deliver to {name}: {problem}"))
 }

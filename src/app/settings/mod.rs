@@ -244,7 +244,8 @@ fn routing(alerts: AlertOptions, routes: RouteOptions) -> Result<Routing, String
     ];
     let built_in = built_in.into_iter().filter_map(|(name, set)| Some((name, set?))).collect();
     let routing = Routing::new(built_in, routes, alerts.alert_on.unwrap_or(Severity::Medium))?;
-    for (name, destination) in routing.destinations() {
+    for (key, destination) in routing.destinations() {
+        let name = Destination::name_in(key);
         publish::validate(destination)
             .map_err(|problem| format!("destination {name}: {problem}"))?;
     }

@@ -5,7 +5,9 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-/// One receiver of alerts. Delivery is tracked under the name that the config gives it.
+use crate::model::stable_id;
+
+/// One receiver of alerts.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Destination {
@@ -23,6 +25,22 @@ pub(crate) enum Destination {
 }
 
 impl Destination {
+    /// Returns the key under which delivery is tracked. It has a hash of the address, so that an
+    /// alert sent to a test topic does not count as sent to the real one of the same name.
+    pub(super) fn key(&self, name: &str) -> String {
+        let address = match self {
+            Self::Sns(arn) | Self::Email(arn) | Self::Chat(arn) => arn,
+            Self::Slack(webhook) => webhook.expose(),
+            Self::SecurityHub => "",
+        };
+        format!("{name}#{}", &stable_id(&[address])[..8])
+    }
+
+    /// Returns the name in a [key](Self::key). Earlier releases stored the name alone.
+    pub(crate) fn name_in(key: &str) -> &str {
+        key.rsplit_once('#').filter(|(_, hash)| hash.len() == 8).map_or(key, |(name, _)| name)
+    }
+
     pub(crate) fn is_for_people(&self) -> bool {
         !matches!(self, Self::Sns(_) | Self::SecurityHub)
     }

@@ -140,9 +140,22 @@ impl Routing {
         for id in routes.iter().flat_map(|route| &route.rules) {
             Rule::named(id).map_err(|unknown| unknown.to_string())?;
         }
-        Ok(Self { destinations, always, routes, default_route, alert_on })
+        let keys = |names: &BTreeSet<String>| -> BTreeSet<_> {
+            names.iter().filter_map(|name| Some(destinations.get(name)?.key(name))).collect()
+        };
+        Ok(Self {
+            always: keys(&always),
+            routes: routes
+                .into_iter()
+                .map(|route| Route { to: keys(&route.to), ..route })
+                .collect(),
+            default_route: keys(&default_route),
+            destinations: destinations.into_iter().map(|(name, it)| (it.key(&name), it)).collect(),
+            alert_on,
+        })
     }
 
+    /// Returns each destination by its [key](Destination::key), which is how the state names it.
     pub(crate) fn destinations(&self) -> &BTreeMap<String, Destination> {
         &self.destinations
     }
@@ -156,7 +169,7 @@ impl Routing {
         self.destinations.get(name) == Some(&Destination::SecurityHub)
     }
 
-    /// The names of the destinations that get alerts about `subject`.
+    /// The keys of the destinations that get alerts about `subject`.
     pub(crate) fn audience(&self, subject: &Subject, labels: &RoutingLabels) -> BTreeSet<&str> {
         // A gap passes every threshold, because it might hide a finding of any severity.
         if matches!(subject, Subject::Finding(finding) if finding.severity < self.alert_on) {

@@ -164,18 +164,21 @@ impl OpenFindings {
         }
     }
 
-    /// Forgets the destinations that no recent run has had. Returns notes about the alerts that
-    /// were dropped.
+    /// Records this run's destinations, and forgets those that no recent run has had. Returns notes
+    /// about the alerts that were dropped.
     fn expire_destinations(&mut self, routing: &Routing, now: Timestamp) -> Vec<String> {
         let mut all: Vec<_> = (self.findings.values_mut().map(|open| &mut open.notified))
             .chain(self.gaps.values_mut().map(|open| &mut open.notified))
             .chain(self.ended.iter_mut().map(|ended| &mut ended.notified))
             .collect();
-        let notes = self.outbox.expire(
-            all.iter().flat_map(|notified| notified.names()).collect(),
-            routing,
-            now,
-        );
+        let told = all.iter().flat_map(|notified| notified.names()).collect();
+        for (known, new) in self.outbox.add_namesakes(told, routing, now) {
+            all.iter_mut().for_each(|notified| notified.copy(&known, &new));
+            for change in self.unrouted.0.iter_mut().filter(|it| it.routed_for.contains(&known)) {
+                change.routed_for.insert(new.clone());
+            }
+        }
+        let notes = self.outbox.expire(routing, now);
         for notified in &mut all {
             notified.retain(|name| self.outbox.destinations.contains_key(name));
         }

@@ -225,3 +225,24 @@ fn a_further_change_after_a_failed_save_is_not_taken_for_a_repeat() {
     assert_eq!(event_id(&["a"]), event_id(&["a"]));
     assert_ne!(event_id(&["a"]), event_id(&["a", "b"]));
 }
+
+#[test]
+fn another_topic_of_the_same_name_takes_no_alert_and_gets_no_repeat() {
+    let mut scans = Scans::baseline(&dual("prod"));
+    scans.after(with_viewer("Ann"));
+    scans.alerts();
+    scans.edit(with_admin("Eve"));
+    for topic in ["test", "topic"] {
+        scans.config.routing = routing(&[topic]);
+        scans.scan();
+        assert_eq!(scans.alerts(), ["new access-changed Eve"], "{topic}");
+    }
+
+    // A replacement gets what its broken predecessor was owed.
+    let mut scans = Scans::baseline(&dual("prod"));
+    scans.after(with_admin("Bob"));
+    scans.config.routing = routing(&["replacement"]);
+    scans.scan();
+    let [pending] = &scans.pending[..] else { panic!("{:?}", scans.pending) };
+    assert!(pending.to.iter().any(|key| scans.config.routing.has(key)));
+}

@@ -73,7 +73,12 @@ fn a_route_matches_only_if_every_field_does() {
         let mut scans = Scans::new(&cluster);
         scans.config.routing = Routing::new(Vec::new(), options.unwrap(), Severity::High).unwrap();
         scans.scan();
-        let to: Vec<_> = scans.pending.iter().flat_map(|pending| &pending.to).collect();
+        let to: Vec<_> = scans
+            .pending
+            .iter()
+            .flat_map(|pending| &pending.to)
+            .map(|key| Destination::name_in(key))
+            .collect();
         assert_eq!(to, [expected], "{route}");
     }
 }

@@ -55,3 +55,40 @@ fn denied_regions_alert_once_and_only_a_scan_of_every_account_ends_that() {
     ];
     assert_eq!(alerts(&scans), ["new new", "", "", "", "resolved"]);
 }
+
+#[test]
+fn a_source_of_the_fleet_alerts_after_two_failures_only_if_it_used_to_work() {
+    use crate::model::Reading;
+    use crate::testing::iam::Scp;
+
+    let breaks: [(&str, fn(&mut Snapshot)); 3] = [
+        ("identity-policies", |fleet| {
+            let accounts = fleet.accounts.values_mut();
+            accounts.for_each(|account| account.identity_policies = Reading::Unread(denied()));
+        }),
+        ("control-policies", |fleet| fleet.control_policies = Some(Reading::Unread(denied()))),
+        ("identity-center", |fleet| fleet.directory = Some(Reading::Unread(denied()))),
+    ];
+    let fleet = Fleet::new().with_scps(&[Scp::full_access()]);
+    let whole = fleet.assigning(&role("Ops"), None, &["ann"]).snapshot([&dual("prod")]);
+    for (source, fail) in breaks {
+        let mut broken = whole.clone();
+        fail(&mut broken);
+        let config = Scans::new(&dual("prod")).config;
+        let alerts = |scans: &[&Snapshot]| {
+            let (mut state, mut pending) = (FleetState::default(), Vec::new());
+            for fleet in scans {
+                (state, pending, _) = evaluate_fleet(state, &fleet.outline(), &[], &config, NOW);
+            }
+            let gap = |PendingAlert { alert, .. }: &PendingAlert| match &alert.subject {
+                Subject::Gap(gap) => format!("{} {}", alert.kind, gap.source),
+                Subject::Finding(_) => panic!("{alert:?}"),
+            };
+            pending.iter().map(gap).collect::<Vec<_>>()
+        };
+        assert_eq!(alerts(&[&broken, &broken, &broken]), NOTHING);
+        assert_eq!(alerts(&[&whole, &broken, &whole, &broken]), NOTHING);
+        let both = ["new", "resolved"].map(|kind| format!("{kind} {source}"));
+        assert_eq!(alerts(&[&whole, &broken, &broken, &broken, &whole]), both);
+    }
+}

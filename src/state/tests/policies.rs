@@ -171,7 +171,12 @@ fn mutes_severities_and_routes_select_by_policy_and_cluster() {
             .unwrap();
     scans.scan();
     assert_eq!(
-        scans.pending.iter().flat_map(|pending| &pending.to).collect::<Vec<_>>(),
+        scans
+            .pending
+            .iter()
+            .flat_map(|pending| &pending.to)
+            .map(|key| Destination::name_in(key))
+            .collect::<Vec<_>>(),
         ["security"]
     );
 }

@@ -1,14 +1,24 @@
 //! Makes random edits to rows, entries, policies, RBAC, IAM and the mode.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use super::dice::Dice;
 use super::world::{
-    AwsAuth, EVERYONE, ModelEntry, ModelRow, SERVICE_ACCOUNT, Typo, Who, World, arn, is_user,
+    AwsAuth, EVERYONE, ModelEntry, ModelRow, RIGHTS, SERVICE_ACCOUNT, Typo, Who, World, arn,
+    is_user,
 };
 use crate::model::Mode;
 
 const GROUPS: [&str; 3] = ["widgets", "gadgets", "unbound"];
+
+/// Adds the item, or removes it if it is there.
+pub(super) fn toggle<T: Ord>(all: &mut BTreeSet<T>, item: T) {
+    if !all.remove(&item) {
+        all.insert(item);
+    }
+}
 
 impl World {
     /// Makes one random edit. `focus` is picked more often than other principals, so that its
@@ -20,14 +30,7 @@ impl World {
             8..11 => self.aws_auth.rows.retain(|row| row.who != who),
             11..23 if self.mode.uses_entries() => self.edit_entry(dice, who, at),
             23..26 => _ = self.entries.remove(who),
-            26..30 => {
-                let subjects =
-                    ["widgets".to_owned(), "unbound".to_owned(), arn("Partner"), arn("pat")];
-                let subject = &subjects[dice.below(subjects.len())];
-                if !self.admin_subjects.remove(subject) {
-                    self.admin_subjects.insert(subject.clone());
-                }
-            }
+            26..30 => self.edit_rbac(dice),
             30..35 if self.iam.contains_key(who) && dice.below(3) > 0 => _ = self.iam.remove(who),
             30..36 => _ = self.iam.insert(who, at),
             36 => self.aws_auth.maps_member ^= true,
@@ -39,6 +42,18 @@ impl World {
             39 if self.mode == Mode::ConfigMap => self.turn_entries_on(at),
             39 if dice.below(8) == 0 => self.mode = Mode::Api,
             _ => {}
+        }
+    }
+
+    pub(super) fn edit_rbac(&mut self, dice: &mut Dice) {
+        if dice.below(2) == 0 {
+            let subjects = ["widgets".to_owned(), "unbound".to_owned(), arn("Partner"), arn("pat")];
+            toggle(&mut self.admin_subjects, subjects[dice.below(subjects.len())].clone());
+        } else {
+            toggle(
+                &mut self.rights,
+                (dice.pick(&["widgets", "gadgets", "Dev"]), dice.pick(&RIGHTS)),
+            );
         }
     }
 
@@ -57,7 +72,7 @@ impl World {
         self.aws_auth.rows.push(new);
     }
 
-    fn edit_entry(&mut self, dice: &mut Dice, who: Who, at: Timestamp) {
+    pub(super) fn edit_entry(&mut self, dice: &mut Dice, who: Who, at: Timestamp) {
         if !self.iam.contains_key(who) {
             return;
         }

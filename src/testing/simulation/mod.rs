@@ -8,6 +8,7 @@ mod admins;
 pub(super) mod dice;
 mod edit;
 mod fixes;
+mod hub;
 mod oracle;
 mod reading;
 mod scans;

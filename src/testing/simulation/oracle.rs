@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::world::{
-    ModelEntry, ModelRow, NODE_GROUPS, NODE_NAME, SERVICE_ACCOUNT, Who, World, arn, is_user,
+    ModelEntry, ModelRow, NODE_GROUPS, NODE_NAME, RIGHTS, SERVICE_ACCOUNT, Who, World, arn, is_user,
 };
 use crate::model::Mode;
 use crate::testing::MEMBER;
@@ -26,7 +26,8 @@ fn in_namespaces(verbs: &[&str], namespaces: &[&str]) -> Vec<String> {
 
 fn everything() -> Abilities {
     let named = [SIGN_IN, ADMIN, "widgets", "gadgets", SERVICE_ACCOUNT].map(str::to_owned);
-    named.into_iter().chain(in_namespaces(&["view", "secrets", "write"], &NAMESPACES)).collect()
+    let named = named.into_iter().chain(RIGHTS.map(str::to_owned));
+    named.chain(in_namespaces(&["view", "secrets", "write"], &NAMESPACES)).collect()
 }
 
 impl World {
@@ -42,6 +43,17 @@ impl World {
                 everything()
             }
             (None, None) => Abilities::new(),
+        }
+    }
+
+    /// Returns the username and groups of the mapping that applies.
+    pub(super) fn subjects(&self, who: Who) -> BTreeSet<String> {
+        match (self.entries.get(who), self.aws_auth_for(who).row) {
+            (Some(entry), _) => entry.groups.iter().cloned().chain([arn(who)]).collect(),
+            (None, Some(row)) => {
+                row.groups.iter().map(|it| (*it).to_owned()).chain([row.username.clone()]).collect()
+            }
+            (None, None) => BTreeSet::from([arn(who)]),
         }
     }
 
@@ -67,6 +79,8 @@ impl World {
     ) -> Abilities {
         let mut all = Abilities::from([SIGN_IN.to_owned()]);
         for name in groups.chain([username]) {
+            let rights = self.rights.iter().filter(|(subject, _)| *subject == name);
+            all.extend(rights.map(|(_, right)| (*right).to_owned()));
             match name {
                 _ if name == "system:masters" || self.admin_subjects.contains(name) => {
                     all.extend(everything());

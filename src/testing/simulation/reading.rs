@@ -152,7 +152,10 @@ impl Scan {
             match source {
                 Source::AccessEntries => seen.entries.clone_from(&world.entries),
                 Source::AwsAuth => seen.aws_auth.clone_from(&world.aws_auth),
-                Source::Rbac => seen.admin_subjects.clone_from(&world.admin_subjects),
+                Source::Rbac => {
+                    seen.admin_subjects.clone_from(&world.admin_subjects);
+                    seen.rights.clone_from(&world.rights);
+                }
                 Source::Iam => {
                     let is_covered = |who: Who| !self.is_rescan || !arn(who).contains(MEMBER);
                     seen.iam.retain(|who, _| !is_covered(who));

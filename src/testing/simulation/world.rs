@@ -2,10 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use jiff::Timestamp;
 
 use crate::model::{Mode, Snapshot};
+use crate::testing::iam::{Policies, permit};
 use crate::testing::rbac::{cluster_role, cluster_role_binding, rule};
+use crate::testing::trust::allow;
 use crate::testing::{
     CLUSTERS_CREATED, Cluster, Entry, Fleet, MEMBER, NodeGroup, PRINCIPALS_CREATED, Subject, bind,
     role, role_in, user,
@@ -21,6 +24,9 @@ pub(super) const EVERYONE: [Who; 8] =
 pub(super) const NODE_NAME: &str = "system:node:{{EC2PrivateDNSName}}";
 pub(super) const NODE_GROUPS: [&str; 2] = ["system:bootstrappers", "system:nodes"];
 pub(super) const SERVICE_ACCOUNT: &str = "system:serviceaccount:kube-system:deployer";
+/// Permissions that no access policy but the cluster admin's gives, each as a verb and a resource.
+pub(super) const RIGHTS: [&str; 4] =
+    ["get things", "create things", "delete things", "delete others"];
 
 pub(super) fn arn(who: Who) -> String {
     match who {
@@ -74,6 +80,12 @@ pub(super) struct World {
     pub entries: BTreeMap<Who, ModelEntry>,
     /// The groups and usernames that are bound to `cluster-admin`.
     pub admin_subjects: BTreeSet<String>,
+    /// The users and groups that are bound to each of [`RIGHTS`].
+    pub rights: BTreeSet<(&'static str, &'static str)>,
+    /// For some roles, the other roles that their trust policies name.
+    pub trusted: BTreeMap<Who, BTreeSet<&'static str>>,
+    /// Each unmapped role that may edit the trust policy of another role, with that role.
+    pub takeovers: BTreeSet<(&'static str, Who)>,
     /// When each principal that exists was created.
     pub iam: BTreeMap<Who, Timestamp>,
 }
@@ -99,6 +111,9 @@ impl World {
             aws_auth: AwsAuth { rows: vec![ModelRow::node("Nodes"), admin], ..AwsAuth::default() },
             entries: BTreeMap::new(),
             admin_subjects: BTreeSet::new(),
+            rights: BTreeSet::new(),
+            trusted: BTreeMap::new(),
+            takeovers: BTreeSet::new(),
             iam: EVERYONE.map(|who| (who, PRINCIPALS_CREATED)).into(),
         };
         if mode.uses_entries() {
@@ -127,16 +142,34 @@ impl World {
                 None => fleet.delete_principal(&arn(who)),
             };
         }
+        for (who, callers) in &self.trusted {
+            let callers = callers.iter().chain([&"Owner"]);
+            fleet = fleet.trusting(&arn(who), &Vec::from_iter(callers.map(|it| allow(&role(it)))));
+        }
+        for (holder, targets) in self.takeovers.iter().copied().into_group_map() {
+            let edits = targets.iter().map(|who| permit("iam:UpdateAssumeRolePolicy", &arn(who)));
+            fleet = fleet.permitting(&role(holder), Policies::of(&Vec::from_iter(edits)));
+        }
         fleet.snapshot([&self.cluster()])
     }
 
-    fn cluster(&self) -> Cluster {
+    pub(super) fn cluster(&self) -> Cluster {
         let mut cluster = Cluster::empty("prod", self.mode)
             .node_group("workers", NodeGroup::linux(&arn("Nodes")));
         for group in ["widgets", "gadgets"] {
             cluster = cluster
                 .rbac(cluster_role(group, &[rule(&["example.com"], &[group], &["*"])]))
                 .rbac(bind(group, group));
+        }
+        for (name, rights) in self.rights.iter().copied().into_group_map() {
+            let parts = rights.iter().filter_map(|right| right.split_once(' '));
+            let rules = parts.map(|(verb, resource)| rule(&["example.com"], &[resource], &[verb]));
+            let subject =
+                if EVERYONE.contains(&name) { Subject::User(name) } else { Subject::Group(name) };
+            let own = &format!("rights-{name}");
+            cluster = cluster
+                .rbac(cluster_role(own, &Vec::from_iter(rules)))
+                .rbac(cluster_role_binding(own, own, subject));
         }
         for name in &self.admin_subjects {
             let subject =

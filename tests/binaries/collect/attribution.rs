@@ -33,11 +33,11 @@ fn author<'a>(scan: &'a Scan, name: &str) -> &'a Value {
 #[test]
 fn only_a_changed_cluster_is_looked_up_and_each_author_is_named() {
     let fake = changed_fleet();
-    assert_eq!(fake.count(When::service("logs")) + fake.count(When::service("cloudtrail")), 0);
+    let tried_at_first = fake.count(When::service("logs").cluster("quiet"));
     let scan = scan(&fake, "--state state").exits(1);
     assert!(text(&author(&scan, "ByRow")["who"]).ends_with("/Admin/dana"));
     assert!(text(&author(&scan, "ByEntry")["who"]).ends_with("/Admin/eve"));
-    assert_eq!(fake.count(When::service("logs").cluster("quiet")), 0);
+    assert_eq!(fake.count(When::service("logs").cluster("quiet")), tried_at_first);
 }
 
 #[test]

@@ -111,7 +111,7 @@ fn a_local_cluster_has_nothing_that_eks_does_not_offer_for_it() {
     }
     let local = scan(&fake, "").exits(0).complete();
     for (_, reading) in lists {
-        assert_eq!(local.cluster("prod")[reading]["value"], json!([]), "{reading}");
+        assert_eq!(local.cluster("prod")[reading]["state"], "absent", "{reading}");
     }
 
     fake.heal();

@@ -100,7 +100,7 @@ fn a_scan_asks_cloudtrail_once_and_the_audit_log_only_where_aws_auth_has_moved()
         }))
     };
     scans.baseline("").exits(0);
-    assert_eq!(asked(), NOTHING);
+    assert_eq!(asked(), ["CloudTrail", "calm", "prod"], "the first scan tries each log");
     scans.scan("").exits(0);
     assert_eq!(asked(), ["CloudTrail"]);
     scans.after(&prod, by_hand("Eve")).exits(1);
@@ -217,6 +217,7 @@ fn the_clusters_of_a_region_share_one_lookup() {
     let scans = Scans { skip: "", ..Scans::on(Store::Folder) };
     let clusters = ["a", "b", "c"].map(|name| scans.add(Cluster::healthy(name, Mode::Api)));
     scans.baseline("").exits(0);
+    scans.take_calls();
     for id in &clusters {
         let entry = json!({"principalArn": role(&id.name)});
         scans.trail(id, trail_event(id, "CreateAccessEntry", &role("Admin"), &id.name, entry));

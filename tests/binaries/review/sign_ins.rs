@@ -100,7 +100,7 @@ fn nothing_is_called_unused_where_the_log_does_not_reach() {
 }
 
 #[test]
-fn a_log_that_is_turned_off_is_a_note_and_resolves_nothing() {
+fn a_log_that_is_turned_off_is_a_gap_and_resolves_nothing() {
     let fake = Fake::start();
     let id = fake.add(prod(Mode::ConfigMap).logging_sign_ins(0..100));
     scan(&fake, ON).exits(0).finding("access-unused");
@@ -110,8 +110,8 @@ fn a_log_that_is_turned_off_is_a_note_and_resolves_nothing() {
     });
     let report = scan(&fake, ON).exits(0).prints("control-plane log is turned on in prod");
     assert_eq!(
-        (&report.finding("access-unused")["status"], report.gaps().len()),
-        (&json!("open"), 0)
+        (&report.finding("access-unused")["status"], &report.gap()["source"]),
+        (&json!("open"), &json!("sign-ins"))
     );
     who(&fake, "").exits(0).prints("Last use is unknown");
     fake.cli(&format!("doctor {ON}")).run().exits(0).prints("Add `authenticator`");

@@ -104,7 +104,7 @@ fn routes(fields: &str, subject: &Subject, labels: &RoutingLabels) -> bool {
     let yaml =
         format!("{{destinations: {{team: {{sns: a}}}}, routes: [{{to: [team], {fields}}}]}}");
     let routing = Routing::new(Vec::new(), serde_saphyr::from_str(&yaml).unwrap(), Severity::Low);
-    routing.unwrap().audience(subject, labels).contains("team")
+    routing.unwrap().audience(subject, labels).iter().any(|key| key.starts_with("team#"))
 }
 
 #[test]
