@@ -88,6 +88,10 @@ pub(crate) struct PrincipalChange {
     pub before: Option<RecordedAccess>,
     /// The access that the last scan saw.
     pub now: Option<RecordedAccess>,
+    /// What a declaration or a trusted writer could explain: the new mapping, with the bindings
+    /// that its username and groups had when it got them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) mapping: Option<RecordedAccess>,
     pub seen_at: Timestamp,
     pub author: Option<Author>,
     #[serde(rename = "occasion")]

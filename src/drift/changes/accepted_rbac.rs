@@ -11,23 +11,22 @@ use crate::access::{Admin, Effective, RbacIndex};
 use crate::model::{PrincipalKey, RbacSubject};
 
 impl Changes {
-    /// Returns the access that `mapping` would give if RBAC were still as it was for `before`.
+    /// Returns the access that `mapping` would give if RBAC were still as it was for the `earlier`
+    /// ones. For each user or group, the first of those that had it decides.
     pub(super) fn with_rbac_of(
         &mut self,
-        before: Option<&RecordedAccess>,
+        earlier: &[Option<&RecordedAccess>],
         mapping: &RecordedAccess,
         seen: Observation<'_>,
     ) -> RecordedAccess {
-        let before = before.and_then(RecordedAccess::with_rbac);
+        let earlier: Vec<_> = earlier.iter().flatten().filter_map(|it| it.with_rbac()).collect();
         let mapping = RecordedAccess { earlier: None, ..mapping.clone() };
-        match (before, &seen.access.rbac) {
-            (Some(before), _) if before.grant == mapping.grant => RecordedAccess {
-                admin: before.admin,
-                bindings: before.bindings.clone(),
-                route: before.route,
-                ..mapping
-            },
-            (_, Some(today)) => self.evaluate_under(before, mapping, today, seen),
+        if let Some(same) = earlier.iter().find(|it| it.grant == mapping.grant) {
+            let bindings = same.bindings.clone();
+            return RecordedAccess { admin: same.admin, bindings, route: same.route, ..mapping };
+        }
+        match (earlier.last().copied(), &seen.access.rbac) {
+            (_, Some(today)) => self.evaluate_under(&earlier, mapping, today, seen),
             (None, None) => mapping,
             // The scan that reads RBAC again finishes the work, in `catch_up_on_rbac`.
             (Some(before), None) => {
@@ -53,7 +52,7 @@ impl Changes {
         let lacks_rbac = |it: &&RecordedAccess| it.earlier.is_some() || it.bindings.is_none();
         let accepted = self.accepted.get(key).filter(|_| seen.access.rbac.is_some());
         let Some(accepted) = accepted.filter(lacks_rbac).cloned() else { return };
-        let mut caught_up = self.with_rbac_of(Some(&accepted), &accepted, seen);
+        let mut caught_up = self.with_rbac_of(&[Some(&accepted)], &accepted, seen);
         // Whoever accepted the access did not know that it was admin.
         if accepted.admin == Admin::No {
             caught_up.admin = Admin::No;
@@ -63,18 +62,23 @@ impl Changes {
 
     fn evaluate_under(
         &mut self,
-        before: Option<&RecordedAccess>,
+        earlier: &[&RecordedAccess],
         mapping: RecordedAccess,
         today: &RbacIndex,
         seen: Observation<'_>,
     ) -> RecordedAccess {
         let RecordedAccess { principal, grant, .. } = &mapping;
         let current = self.bindings.insert(&today.bound_to(principal, grant));
-        let old = before.and_then(|before| before.bindings.clone()).unwrap_or_default();
-        let mut bindings = self.bindings.held_by(&old, principal, grant, Some(today));
-        let shared =
-            before.map(|it| self.bindings.held_by(&current, principal, &it.grant, Some(today)));
-        let joined = current.iter().filter(|name| !shared.iter().any(|all| all.contains(*name)));
+        let held_by = |names: &BTreeSet<Digest>, grant| {
+            self.bindings.held_by(names, principal, grant, Some(today))
+        };
+        let mut bindings = BTreeSet::new();
+        for before in earlier.iter().rev() {
+            bindings = &bindings - &held_by(&bindings, &before.grant);
+            bindings.extend(before.bindings.iter().flat_map(|old| held_by(old, grant)));
+        }
+        let had: BTreeSet<_> = earlier.iter().flat_map(|it| held_by(&current, &it.grant)).collect();
+        let joined = current.difference(&had);
         bindings.extend(joined.filter_map(|name| self.accepted_for_newcomer(name, today)).cloned());
 
         let escalation_of = |access: &RecordedAccess, names: &BTreeSet<Digest>| {
@@ -87,9 +91,10 @@ impl Changes {
         let (admin, mut route) = escalation_of(&mapping, &bindings);
         // If the earlier grant has gained a route too, then a change to some service account's
         // bindings gave it, and the new mapping did not.
-        if let Some(before) = before.filter(|it| it.route.is_some() && it.route < route)
+        if let Some(before) = earlier.first().filter(|it| it.route.is_some() && it.route < route)
+            && let Some(old) = &before.bindings
             && admin != Admin::Yes
-            && escalation_of(before, &old).1 > before.route
+            && escalation_of(before, old).1 > before.route
         {
             route = before.route;
         }
@@ -108,7 +113,7 @@ impl Changes {
         let only = BTreeSet::from([name.clone()]);
         let disputed = self.principals.values().find_map(|change| {
             change.now.as_ref()?.bindings.as_ref()?.get(name)?;
-            let before = change.before.as_ref()?.with_rbac()?;
+            let before = change.mapping.as_ref().or(change.before.as_ref())?.with_rbac()?;
             let held = self.bindings.held_by(&only, &before.principal, &before.grant, Some(today));
             before.bindings.as_ref().filter(|old| !held.is_empty() && !old.contains(name))
         });

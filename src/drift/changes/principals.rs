@@ -42,8 +42,8 @@ impl Changes {
         }
         self.saw_rows |= seen.access.complete().is_ok();
         self.saw_rbac |= seen.access.complete().is_ok() && seen.access.rbac.is_some();
-        let recorded =
-            self.accepted.values().chain(self.principals.values().flat_map(|change| &change.now));
+        let open = self.principals.values().flat_map(|it| it.now.iter().chain(&it.mapping));
+        let recorded = self.accepted.values().chain(open);
         self.bindings.retain(&recorded.flat_map(RecordedAccess::stored_bindings).collect());
         keys.into_iter().map(Topic::Principal).collect()
     }
@@ -135,8 +135,15 @@ impl Changes {
             return false;
         }
         let open = self.principals.remove(key);
-        if self.accept_mapping_if_explained(&principal, now, seen) {
-            let last = now.map(|now| self.with_rbac_of(last, now, seen));
+        let mut mapping = open.as_ref().and_then(|open| open.mapping.clone());
+        let is_edited = !RecordedAccess::same_grant(RecordedAccess::in_effect(before), now);
+        let edited = now.filter(|_| is_edited);
+        let edited = edited.map(|now| self.with_rbac_of(&[before, mapping.as_ref()], now, seen));
+        if !is_edited || !self.accept_mapping_if_explained(&principal, edited.as_ref(), seen) {
+            mapping = edited.or(mapping);
+        } else {
+            mapping = None;
+            let last = now.map(|now| self.with_rbac_of(&[last], now, seen));
             step = self.difference(last.as_ref(), now, rbac);
             total = self.difference(self.accepted.get(key), now, rbac);
         }
@@ -148,12 +155,21 @@ impl Changes {
             return open.is_some() && log.is_none();
         }
 
+        // The last scan could not read RBAC for this grant, so its alert said less than `total`.
+        if let Some(last) = last.filter(|last| last.bindings.is_none() && !last.is_admin())
+            && rbac.is_some()
+        {
+            step = step.with_rights(total.rights_gained().cloned().unwrap_or_default());
+            step.admin_gained |= total.admin_gained;
+            step.route_gained |= total.route_gained && last.route.is_none();
+        }
         let is_in_mapping = !RecordedAccess::same_grant(before.as_ref(), now);
         let change = match open {
             // The open change is still the same, so it keeps its time and author.
             Some(open) if step.is_equivalent() => PrincipalChange {
                 before,
                 now: recorded,
+                mapping,
                 author: open.author.filter(|_| is_in_mapping),
                 trust: open.trust.filter(|_| is_in_mapping),
                 ..open
@@ -172,6 +188,7 @@ impl Changes {
                     principal,
                     before,
                     now: recorded,
+                    mapping,
                     seen_at: seen.at,
                     author: author.filter(|_| is_in_mapping),
                     trust: TrustCheck::after(open.map(|open| open.trust), between),
@@ -196,7 +213,7 @@ impl Changes {
         let admin_was_known = before.is_none_or(|before| before.admin != Admin::Unknown);
         if seen.access.rbac.is_none() || RecordedAccess::in_effect(now.as_ref()).is_none() {
             let before = before.cloned();
-            now = now.map(|now| self.with_rbac_of(before.as_ref(), &now, seen));
+            now = now.map(|now| self.with_rbac_of(&[before.as_ref()], &now, seen));
         }
         self.accept(key, if admin_was_known { self.unknown_admin_as_no(now) } else { now });
     }
@@ -206,29 +223,24 @@ impl Changes {
     fn accept_mapping_if_explained(
         &mut self,
         principal: &Principal,
-        now: Option<&RecordedAccess>,
+        mapping: Option<&RecordedAccess>,
         seen: Observation<'_>,
     ) -> bool {
         let key = &principal.key();
-        let before = self.accepted.get(key).cloned();
-        let before = before.as_ref();
+        let before = self.accepted.get(key);
         let worked = RecordedAccess::in_effect(before);
-        if RecordedAccess::same_grant(worked, now) {
-            return false;
-        }
-        let mapping = now.map(|now| self.with_rbac_of(before, now, seen));
-        let difference = self.difference(before, mapping.as_ref(), seen.access.rbac.as_ref());
+        let difference = self.difference(before, mapping, seen.access.rbac.as_ref());
         let is_declared = |declared: &Declared| {
             let was = before.map(|before| before.via);
-            can_be_declared(before, now, &difference)
+            can_be_declared(before, mapping, &difference)
                 && declared.explains(principal, seen.access.get(key), was, seen.access)
         };
         if seen.declared.is_some_and(is_declared) {
-            self.accept(key, mapping);
+            self.accept(key, mapping.cloned());
         } else if difference.is_equivalent()
-            || routine::is_routine(worked, mapping.as_ref(), &difference, seen)
+            || routine::is_routine(worked, mapping, &difference, seen)
         {
-            self.accept(key, self.unknown_admin_as_no(mapping));
+            self.accept(key, self.unknown_admin_as_no(mapping.cloned()));
         } else {
             return false;
         }
@@ -287,6 +299,7 @@ impl Changes {
             // that service account's bindings.
             (Some(before), Some(_))
                 if before.route.is_none()
+                    && before.earlier.is_none()
                     && now.is_some_and(|now| now.route.is_some() && now.grant == before.grant)
                     && before.grant.service_account(&before.principal).is_some() =>
             {

@@ -43,9 +43,10 @@ pub(super) fn is_routine(
         StandardGrant::ServiceLinked => {
             before.map_or(who.true_arn().has_service_path(), |before| before.grant == now.grant)
         }
-        _ if difference
-            .rights_gained()
-            .is_some_and(|rights| rights.iter().any(|right| right != Right::Read)) =>
+        // Add-ons let nodes read more, and the auditor's binding may come after its entry.
+        _ if difference.rights_gained().is_some_and(|rights| {
+            rights.iter().any(|right| right != Right::Read) || !extras(now).is_empty()
+        }) =>
         {
             false
         }

@@ -60,7 +60,10 @@ fn an_explained_edit_of_a_mapping_never_accepts_its_rbac() {
                 edit(&mut scans);
                 scans.scan();
                 let context = format!("edit {number}, {severity}, {is_seen_first}");
-                assert_eq!(announced(&mut scans)[0], "new access-changed Dev", "{context}");
+                let mut alerts = announced(&mut scans);
+                // A trusted writer's edit of a principal with an announced change is an alert too.
+                alerts.retain(|alert| !(number == 3 && alert.starts_with("worse")));
+                assert_eq!(alerts, ["new access-changed Dev"], "{context}");
                 scans.wait_days(1);
                 let open = [format!("open {severity} access-changed Dev")];
                 assert_eq!(changes(&scans.scan()), open, "{context}");

@@ -116,8 +116,9 @@ impl Changes {
         key: &PrincipalKey,
         seen: Observation<'_>,
     ) -> Option<(Option<RecordedAccess>, bool)> {
-        let PrincipalChange { before, now, .. } = self.principals.get(key)?.clone();
-        let mapping = now.as_ref().map(|now| self.with_rbac_of(before.as_ref(), now, seen));
+        let PrincipalChange { before, now, mapping, .. } = self.principals.get(key)?.clone();
+        let earlier = [before.as_ref(), mapping.as_ref()];
+        let mapping = now.as_ref().map(|now| self.with_rbac_of(&earlier, now, seen));
         let rest = self.difference(mapping.as_ref(), now.as_ref(), seen.access.rbac.as_ref());
         Some((mapping, rest.is_equivalent()))
     }
@@ -130,7 +131,8 @@ impl Changes {
             self.accept(key, self.unknown_admin_as_no(mapping));
             if !is_whole {
                 let before = self.accepted.get(key).cloned();
-                let rest = PrincipalChange { before, author: None, trust: None, ..change };
+                let rest =
+                    PrincipalChange { before, mapping: None, author: None, trust: None, ..change };
                 self.principals.insert(key.clone(), rest);
             }
             what

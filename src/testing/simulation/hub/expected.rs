@@ -182,7 +182,7 @@ impl Expected {
 fn ways_in(world: &World) -> Vec<(Fact, &'static str, bool, bool)> {
     let mut ways = Vec::new();
     for (who, callers) in &world.trusted {
-        let is_mapped = !world.abilities(who).is_empty();
+        let is_mapped = world.abilities(who).iter().any(|ability| ability != SIGN_IN);
         ways.extend(
             CALLERS.map(|it| (Fact::TrustPolicy(who), it, is_mapped, callers.contains(it))),
         );

@@ -55,6 +55,8 @@ struct Hub {
     complete_scans: Vec<Timestamp>,
     news: Vec<News>,
     tally: Tally,
+    /// What has happened, for the message of a failure.
+    trace: Vec<String>,
 }
 
 #[test]
@@ -96,6 +98,7 @@ impl Hub {
             complete_scans: Vec::new(),
             news: Vec::new(),
             tally,
+            trace: Vec::new(),
         };
         if hub.has_audit_log && hub.dice.below(2) == 0 {
             hub.start_private();
@@ -114,6 +117,10 @@ impl Hub {
         });
         self.is_private = false;
         self.expected = Expected::new(&self.world, self.now);
+    }
+
+    fn demand(&self, holds: bool, problem: &str) {
+        assert!(holds, "seed {} at {}: {problem}\n{}", self.seed, self.now, self.trace.join("\n"));
     }
 
     fn count(&mut self, property: &'static str) {
@@ -212,11 +219,7 @@ impl Hub {
         self.scan(Runner::Hub, Fault::None, false);
         let is_told =
             self.news.iter().any(|it| it.fact == Fact::UnknownRows && it.queued_at > since);
-        assert!(
-            is_told,
-            "seed {} at {}: nobody was told of an unreadable write",
-            self.seed, self.now
-        );
+        self.demand(is_told, "nobody was told of an unreadable write");
         self.count("unreadable writes");
     }
 
@@ -235,14 +238,24 @@ impl Hub {
 
     fn scan(&mut self, runner: Runner, fault: Fault, is_rescan: bool) {
         let findings = self.run(runner, fault, is_rescan);
+        let changes = findings.iter().filter(|finding| finding.is_about_a_change());
+        let changes: Vec<_> = changes.map(|it| format!("{} {}", it.status, it.summary)).collect();
+        let Self { now, is_private, by_pipeline, world, declared, .. } = self;
+        self.trace.push(format!(
+            "{now} {runner:?} {fault:?} private={is_private} {by_pipeline:?}\n  {world:?}\n  \
+             declared {declared:?}\n  {changes:?}"
+        ));
         if matches!(fault, Fault::SaveFails | Fault::EndpointTimesOut) {
             return;
         }
+        let grant = |row: &ModelRow| {
+            (row.who, row.username.clone(), BTreeSet::from_iter(row.groups.clone()))
+        };
         let is_declared = |who| {
             let row = self.world.aws_auth.rows.iter().rfind(|row| row.who == who);
             runner == Runner::Hub
                 && !self.world.entries.contains_key(who)
-                && row.is_some_and(|row| self.declared.contains(row))
+                && row.is_some_and(|row| self.declared.iter().any(|it| grant(it) == grant(row)))
         };
         let is_explained = |who| is_declared(who) || self.by_pipeline.contains(who);
         self.expected.observe_mappings(&self.world, is_explained);
@@ -263,12 +276,7 @@ impl Hub {
         self.by_pipeline.clear();
         self.complete_scans.push(self.now);
         for (fact, what) in &self.expected.open {
-            assert!(
-                open.contains(fact),
-                "seed {} at {}: {fact:?} {what:?} is not open",
-                self.seed,
-                self.now
-            );
+            self.demand(open.contains(fact), &format!("{fact:?} {what:?} is not open"));
         }
     }
 
@@ -286,8 +294,9 @@ impl Hub {
                 .iter()
                 .rfind(|gain| gain.fact == fact && gain.what.contains(ADMIN));
             let is_told = gain.filter(|_| is_admin).is_none_or(|gain| self.is_told(gain));
-            assert!(is_told, "seed {} at {}: {fact:?} was accepted unseen", self.seed, self.now);
+            self.demand(is_told, &format!("{fact:?} was accepted unseen"));
             self.expected.acknowledge(fact, &self.seen);
+            self.trace.push(format!("acknowledged {fact:?}"));
             self.count("acknowledgements");
         }
     }
@@ -296,16 +305,17 @@ impl Hub {
     fn watch(&mut self) {
         self.scan(Runner::Hub, Fault::None, false);
         self.tick();
-        let edited = self.world.aws_auth.clone();
+        let version = self.version;
         self.write("Ann", |world, dice, _| world.edit_rows(dice, "Dev"));
-        if self.world.aws_auth == edited {
+        if self.version == version {
             return;
         }
         let fault =
             self.dice.pick(&[Fault::EndpointTimesOut, Fault::SaveFails, Fault::DeliveryFails]);
         for fault in std::iter::repeat_n(fault, self.dice.below(3)).chain([Fault::None]) {
             self.now += SignedDuration::from_mins(5);
-            assert!(self.check(), "seed {} at {}: the watch pass gave up", self.seed, self.now);
+            let is_due = self.check();
+            self.demand(is_due, "the watch pass gave up");
             self.scan(Runner::Hub, fault, true);
         }
         self.count("watch passes");
@@ -314,7 +324,7 @@ impl Hub {
     /// Scans another cluster alone, and then the fleet. Only the second may send a summary.
     fn scan_narrowly(&mut self) {
         let is_summarised = self.finish_scan(true, self.now);
-        assert!(!is_summarised, "seed {} at {}: a narrowed scan spoke", self.seed, self.now);
+        self.demand(!is_summarised, "a narrowed scan spoke");
         self.tick();
         if self.finish_scan(false, self.now) {
             self.count("summaries");
@@ -338,7 +348,7 @@ impl Hub {
             self.scan(Runner::Hub, Fault::None, false);
         }
         for gain in std::mem::take(&mut self.expected.gains) {
-            assert!(self.is_told(&gain), "seed {}: nobody was told of {gain:?}", self.seed);
+            self.demand(self.is_told(&gain), &format!("nobody was told of {gain:?}"));
             self.count(match gain.fact {
                 Fact::Access(_) if gain.what.contains(ADMIN) => "gains of admin",
                 Fact::Access(_) if gain.what.iter().any(|it| RIGHTS.contains(&&**it)) => {
