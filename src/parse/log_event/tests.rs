@@ -33,6 +33,30 @@ fn audit(changes: &[(&str, Value)]) -> Option<AwsAuthWrite> {
 }
 
 #[test]
+fn deleting_a_collection_deletes_aws_auth_unless_a_selector_leaves_it_out() {
+    let result = |query: &str| {
+        let write = audit(&[
+            ("/verb", json!("deletecollection")),
+            ("/objectRef/name", Value::Null),
+            ("/requestURI", json!(format!("/api/v1/namespaces/kube-system/configmaps?{query}"))),
+            ("/responseObject", Value::Null),
+        ]);
+        write.map(|write| write.result)
+    };
+    for (query, expected) in [
+        ("", Some(WriteResult::Deleted)),
+        ("fieldSelector=metadata.name%3Daws-auth", Some(WriteResult::Deleted)),
+        ("fieldSelector=metadata.name%21%3Dcoredns", Some(WriteResult::Deleted)),
+        ("fieldSelector=metadata.name%3D%3Dcoredns", None),
+        ("fieldSelector=metadata.name%21%3Daws-auth", None),
+        ("labelSelector=app%3Dold", Some(WriteResult::NotLogged)),
+        ("dryRun=All", None),
+    ] {
+        assert_eq!(result(query), expected, "{query}");
+    }
+}
+
+#[test]
 fn an_audit_line_gives_the_session_the_time_and_the_data() {
     let write = Write::from(audit(&[]).unwrap());
     let data = Some([("mapRoles".to_owned(), "[]".to_owned())].into());

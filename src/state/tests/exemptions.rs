@@ -59,3 +59,16 @@ fn a_second_admin_entry_means_that_neither_is_taken_for_the_creators() {
     });
     assert_eq!(changes(&scan), ["new high access-changed Eve", "new medium mode-changed"]);
 }
+
+#[test]
+fn the_creators_sign_ins_end_with_config_map_mode() {
+    let creator = Row::new(&role("Founder"), "kubernetes-admin", &["system:masters"]);
+    let mut scans = Scans::new(&config_map("prod").logged_for(30));
+    scans.fleet = Fleet::new().create_principal(&role("Founder"), PRINCIPALS_CREATED);
+    scans.scan();
+    let at = scans.now + SignedDuration::from_secs(1);
+    scans.wait_days(1);
+    let status = |scan: Output| scan.finding("unlisted-access")["status"].clone();
+    assert_eq!(status(scans.after(|cluster| cluster.signed_in(creator, at))), "new");
+    assert_eq!(status(scans.after(|cluster| cluster.mode(Mode::Api))), "resolved");
+}

@@ -1,7 +1,10 @@
 //! Tests that a write or a source that cannot be read is announced, and not taken for harmless.
 
+use std::collections::BTreeMap;
+
 use super::*;
 use crate::model::Reading;
+use crate::parse::log_event::Target;
 use crate::testing::config_map;
 
 fn private() -> Scans {
@@ -146,4 +149,18 @@ fn a_feature_that_eks_used_to_list_is_not_taken_for_absent() {
     assert_eq!((gaps, alerts), (1, 0));
     assert_eq!(refused(state).2, 1);
     assert_eq!(refused(ClusterState::new(config_map("prod").arn())).1, 0);
+}
+
+#[test]
+fn an_aws_auth_that_exists_at_neither_scan_is_announced() {
+    let mut scans = Scans::baseline(&dual("prod").audit_logging().without_aws_auth());
+    assert_eq!((scans.alerts_after(60), scans.awaits_logs), (vec![], false));
+    for data in [None, Some(BTreeMap::new())] {
+        scans.now += SignedDuration::from_mins(1);
+        let target = Target::AwsAuth { data, resource_version: None };
+        scans.journal.add(logs::write("Eve", scans.now, target), scans.now);
+    }
+    assert_eq!(scans.alerts_after(60), ["new transient-access"]);
+    assert_eq!(scans.alerts_after(60), NOTHING);
+    assert!(!scans.timeline().contains("does not show how"));
 }

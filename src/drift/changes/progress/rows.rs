@@ -112,6 +112,13 @@ impl Position {
             cursor.readings.push(at);
             keep_last(&mut cursor.readings, MAX_READINGS);
             cursor.baseline_at = cursor.baseline_at.or(is_first_edit.then_some(at));
+        } else if matches!(reading, Reading::Absent { .. })
+            && self.is_logged
+            && cluster.mode().is_some_and(Mode::uses_aws_auth)
+            && let Some(cursor) = self.extend_cursor(at, previous, cluster)
+        {
+            // No version shows whether an absent aws-auth has been created and deleted again.
+            cursor.has_last_write = true;
         }
         if is_newer {
             self.resource_version = version;

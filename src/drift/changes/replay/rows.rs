@@ -1,5 +1,5 @@
-//! Replays the audit log's writes to aws-auth. The log is searched only after a scan finds that
-//! aws-auth has been written.
+//! Replays the audit log's writes to aws-auth. The log is searched only if aws-auth has been
+//! written, or does not exist.
 
 use jiff::Timestamp;
 

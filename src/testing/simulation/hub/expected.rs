@@ -11,6 +11,9 @@ use crate::testing::simulation::world::{Who, World};
 /// The principals whose mappings are edited. None has a standard grant that AWS makes.
 pub(super) const PEOPLE: [Who; 3] = ["Admin", "Dev", "sam"];
 
+/// The auditor's member role has this principal's name, which must not exempt its other gains.
+pub(super) const MEMBER_ROLE: Who = "Dev";
+
 /// What one finding is about.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Fact {
@@ -169,6 +172,10 @@ impl Expected {
             known.accepted.extend(explained.abilities(who));
         }
         let mut gained = &world.abilities(who) - &known.accepted;
+        // `onboard` begins by giving the member role an entry that allows nothing.
+        if who == MEMBER_ROLE && world.entries.contains_key(who) {
+            gained.remove(SIGN_IN);
+        }
         // A row for nodes waits until the node groups are known to lack it.
         if world.abilities(who).contains(JOIN) {
             gained.retain(|ability| ![JOIN, SIGN_IN].contains(&&**ability));

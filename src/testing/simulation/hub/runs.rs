@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::Hub;
+use super::expected::MEMBER_ROLE;
 use super::reader;
 use crate::access::Graph;
 use crate::model::{
@@ -69,10 +70,9 @@ impl Hub {
         }
     }
 
-    /// The member role has the name of one of the principals, which must not exempt its changes.
     fn snapshot(&self, fault: Fault) -> Snapshot {
         let mut fleet = self.world.snapshot(self.now);
-        fleet.auditor_names.insert("Dev".to_owned());
+        fleet.auditor_names.insert(MEMBER_ROLE.to_owned());
         let cluster = &mut fleet.clusters[0];
         if let Reading::Read { value: details, .. } = &mut cluster.details {
             details.audit_logging = self.has_audit_log;
