@@ -157,3 +157,11 @@ fn a_harmless_change_of_mode_and_a_passing_grant_are_quiet() {
     scans.write("Ci", 0, |cluster| cluster.without_entry(&role("Dev")));
     assert_eq!(scans.alerts_after(1), ["new transient-access Dev"]);
 }
+
+#[test]
+fn a_failed_read_does_not_undo_a_proof() {
+    let mut scans = scans_of(config_map("prod"));
+    scans.write("Ci", 0, add_row);
+    scans.scan();
+    assert_eq!(changes(&scans.scan_without(&[Source::AwsAuth, Source::Rbac])), NOTHING);
+}

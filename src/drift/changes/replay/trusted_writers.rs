@@ -150,6 +150,11 @@ impl Changes {
     /// Whether a change is too serious to accept in silence, even from a trusted writer.
     fn is_always_an_alert(&self, change: &PrincipalChange, inputs: ReplayInputs<'_>) -> bool {
         let access = inputs.seen.access;
+        // The scan that found the change has judged it, and this one knows less.
+        if change.seen_at != inputs.seen.at && (access.rbac.is_none() || access.complete().is_err())
+        {
+            return false;
+        }
         let before = change.before.as_ref();
         let now = change.now.as_ref();
         let difference = self.difference(before, now, access.rbac.as_ref());
