@@ -104,9 +104,11 @@ impl OpenFindings {
     }
 
     /// Whether a reader may know the finding's ID from an alert that no longer describes it. That
-    /// is so if the change has gone further, or if its latest alert has not been delivered.
+    /// is so if the change has gone further, or if its latest alert is held back or undelivered.
     pub(crate) fn has_unsent_update(&self, id: &str) -> bool {
-        self.findings.get(id).is_some_and(|open| open.notified.has_unsent_update(open.sequence))
+        self.findings
+            .get(id)
+            .is_some_and(|open| open.is_held || open.notified.has_unsent_update(open.sequence))
             || self.outbox.owes_news_of(id)
     }
 

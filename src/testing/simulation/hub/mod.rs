@@ -287,13 +287,11 @@ impl Hub {
         let ids: BTreeSet<_> = heard.map(|news| news.id.clone()).collect();
         for finding in self.state.acknowledge(|finding| ids.contains(&finding.id), "", self.now) {
             let Some(fact) = fact_of(&finding) else { continue };
-            let is_admin = self.expected.open.get(&fact).is_some_and(|it| it.contains(ADMIN));
-            let gain = self
-                .expected
-                .gains
-                .iter()
-                .rfind(|gain| gain.fact == fact && gain.what.contains(ADMIN));
-            let is_told = gain.filter(|_| is_admin).is_none_or(|gain| self.is_told(gain));
+            let latest = self.expected.gains.iter().rfind(|gain| gain.fact == fact);
+            let lasts = |gain: &&Gain| {
+                self.expected.open.get(&fact).is_some_and(|open| !open.is_disjoint(&gain.what))
+            };
+            let is_told = latest.filter(lasts).is_none_or(|gain| self.is_told(gain));
             self.demand(is_told, &format!("{fact:?} was accepted unseen"));
             self.expected.acknowledge(fact, &self.seen);
             self.trace.push(format!("acknowledged {fact:?}"));
