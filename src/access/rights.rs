@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::bindings::MOST_LISTED;
 use super::permissions::{Decision, Permission, Permissions, Rules};
 use super::{Bindings, Bound, Grant};
-use crate::model::{AccessPolicy, PolicyRule, RoleRef};
+use crate::model::{AccessPolicy, PolicyRule, RoleRef, is_reserved_name};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 #[strum(serialize_all = "lowercase")]
@@ -63,6 +63,7 @@ impl<'a> GrantPermissions<'a> {
     /// Returns the rights that are new since `before`. A right is not new if the rules of `before`
     /// cover it, or if an upgrade may have added it to a built-in role.
     pub(crate) fn beyond(&self, before: &GrantPermissions<'_>) -> Rights {
+        let had = before.rights();
         let held: Permissions<'_> =
             before.permissions.iter().map(|(permission, _)| *permission).collect();
         self.rights_of(|right, permission, built_in| {
@@ -74,8 +75,13 @@ impl<'a> GrantPermissions<'a> {
                     .any(|(earlier, role)| (*role, earlier.namespace) == (built_in, namespace));
             // No upgrade lets `view` write, or gives a role Secrets or exec.
             let is_view = matches!(built_in, Some(RoleRef::ClusterRole(name)) if name == "view");
-            let may_be_upgrade =
+            let is_widened =
                 was_bound && (right == Right::Read || (right == Right::Write && !is_view));
+            // An upgrade may also bind a new role to nodes, or to every caller.
+            let is_like_earlier = built_in.is_some_and(has_system_name)
+                && matches!(right, Right::Read | Right::Write)
+                && had.0.get(&namespace.map(str::to_owned)).is_some_and(|all| all.contains(&right));
+            let may_be_upgrade = is_widened || is_like_earlier;
             !may_be_upgrade && held.covers(&permission.into()) != Decision::Yes
         })
     }
@@ -146,15 +152,17 @@ impl Bound {
     }
 
     fn permission_and_role(&self) -> (Permission<'_>, Option<&RoleRef>) {
-        (self.permission(), Some(&self.binding.role).filter(|role| is_built_in(role)))
+        let role = &self.binding.role;
+        let is_default = matches!(role, RoleRef::ClusterRole(name) if matches!(&**name, "view" | "edit" | "admin"));
+        // Anyone can give a role such a name, and Kubernetes binds its own only to reserved names.
+        let is_of_system = has_system_name(role) && is_reserved_name(self.subject.name());
+        (self.permission(), Some(role).filter(|_| is_default || is_of_system))
     }
 }
 
-fn is_built_in(role: &RoleRef) -> bool {
+fn has_system_name(role: &RoleRef) -> bool {
     let (RoleRef::ClusterRole(name) | RoleRef::Role(name)) = role;
-    let is_default =
-        matches!(role, RoleRef::ClusterRole(_)) && matches!(&**name, "view" | "edit" | "admin");
-    is_default || name.starts_with("system:") || name.starts_with("eks:")
+    name.starts_with("system:") || name.starts_with("eks:")
 }
 
 /// Whether a built-in role's rules in an API group count as rights.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::log_sources::{LOGS, is_needed};
+use super::log_sources::{LOGS, has_audit_log, is_needed};
 use super::{ClusterState, Context};
 use crate::drift::changes::Logs;
 use crate::model::{Cause, Cluster, ClusterApi, Gap, GapEffect, Snapshot, Source};
@@ -61,8 +61,11 @@ impl ClusterState {
         let hides_aws_auth = gaps.iter().any(|gap| {
             gap.source == Source::AwsAuth && (gap.essential || self.open_findings.has_gap(gap))
         });
+        // If the only view of aws-auth is turned off, an edit can go unseen before the next scan.
+        let is_blind = hides_aws_auth && !has_audit_log(cluster);
         let has_failed_twice = |gap: &Gap| {
-            self.failing.contains(&gap.source) && !(gap.source == Source::Rbac && hides_aws_auth)
+            (self.failing.contains(&gap.source) && !(gap.source == Source::Rbac && hides_aws_auth))
+                || (gap.source == Source::AuditLog && is_blind)
         };
         let is_closed = |gap: &Gap, _| is_described && !untried.contains(&gap.source);
         self.open_findings.update_gaps(gaps, fleet.taken_at, has_failed_twice, is_closed);

@@ -20,7 +20,7 @@ pub(super) fn is_needed(log: Source, cluster: &Cluster) -> bool {
     })
 }
 
-fn has_audit_log(cluster: &Cluster) -> bool {
+pub(super) fn has_audit_log(cluster: &Cluster) -> bool {
     cluster.details.value().is_some_and(|details| details.audit_logging)
 }
 

@@ -106,10 +106,11 @@ impl OpenFindings {
     /// Whether a reader may know the finding's ID from an alert that no longer describes it. That
     /// is so if the change has gone further, or if its latest alert is held back or undelivered.
     pub(crate) fn has_unsent_update(&self, id: &str) -> bool {
-        self.findings
-            .get(id)
-            .is_some_and(|open| open.is_held || open.notified.has_unsent_update(open.sequence))
-            || self.outbox.owes_news_of(id)
+        self.findings.get(id).is_some_and(|OpenFinding { notified, sequence, is_held, .. }| {
+            *is_held
+                || notified.has_unsent_update(*sequence)
+                || self.outbox.owes_news_of(id, notified, *sequence)
+        })
     }
 
     /// Backdates the gaps that a run with a wrong clock dated in the future. Otherwise they would

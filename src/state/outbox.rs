@@ -120,6 +120,9 @@ pub(super) struct Outbox {
     /// When a run last had each destination, to within a day.
     #[serde(default, skip_serializing_if = "is_default")]
     pub destinations: BTreeMap<String, Timestamp>,
+    /// Those of `destinations` that runs have had for a day or more.
+    #[serde(default, skip_serializing_if = "is_default")]
+    established: BTreeSet<String>,
 }
 
 /// The alerts that one evaluation adds to the outbox. They share a number and a time.
@@ -137,9 +140,12 @@ impl Outbox {
         Batch { number: self.batch.saturating_add(1), outbox: self, at }
     }
 
-    /// Finds this run's new destinations that have the name of a known one, and returns each pair,
-    /// known one first. The new one takes over what the known one has been told and is still owed,
-    /// because it may be a replacement. The known one keeps both, because it may be the real one.
+    /// Finds this run's new destinations that have the name of a known one. The new one may be a
+    /// replacement, so it gets what the known one is still owed. The known one stays owed, since it
+    /// may be the real one.
+    ///
+    /// Returns each pair, known one first, in which the new one need not hear the earlier alerts.
+    /// A destination of less than a day may have been a test, and is not returned.
     ///
     /// `notified` names the destinations that have been told of a finding or gap that is still
     /// stored.
@@ -162,9 +168,11 @@ impl Outbox {
             let name = Destination::name_in(new);
             let known =
                 self.destinations.iter().filter(|(key, _)| Destination::name_in(key) == name);
-            Some((known.max_by_key(|(_, last)| **last)?.0.clone(), new.clone()))
+            let rank =
+                |(key, last): &(&String, &Timestamp)| (self.established.contains(*key), **last);
+            Some((known.max_by_key(rank)?.0.clone(), new.clone()))
         });
-        let pairs: Vec<_> = pairs.collect();
+        let mut pairs: Vec<_> = pairs.collect();
         for (known, new) in &pairs {
             for pending in self.pending.iter_mut().filter(|pending| pending.to.contains(known)) {
                 pending.to.insert(new.clone());
@@ -172,23 +180,30 @@ impl Outbox {
             // A name that an earlier release stored belongs to the first address that has it.
             if known == Destination::name_in(new) {
                 self.destinations.remove(known);
+                self.established.insert(new.clone());
                 self.mark_delivered(|key, _| key == known);
             }
         }
+        pairs.retain(|(known, new)| {
+            self.established.contains(known) || self.established.contains(new)
+        });
         pairs
     }
 
-    /// Whether an alert that the finding is new or worse has yet to reach a destination in use.
-    pub(super) fn owes_news_of(&self, id: &str) -> bool {
-        let newest = self.destinations.values().max().copied().unwrap_or_default();
-        // Those times are kept to within a day.
-        let is_in_use = |key: &String| {
-            self.destinations.get(key).is_none_or(|at| newest.duration_since(*at).as_hours() < 48)
-        };
+    /// Whether an alert that the finding is new or worse has yet to reach some destination. An
+    /// alert that a replacement of that destination has had does not count.
+    pub(super) fn owes_news_of(&self, id: &str, notified: &Notified, sequence: u64) -> bool {
         self.pending.iter().any(|PendingAlert { alert, to }| {
+            let is_replaced = |key: &String| {
+                notified.0.iter().any(|(other, last)| {
+                    Destination::name_in(other) == Destination::name_in(key)
+                        && !to.contains(other)
+                        && last.sequence >= sequence
+                })
+            };
             alert.kind != AlertKind::Resolved
                 && alert.subject.id() == id
-                && to.iter().any(is_in_use)
+                && !to.iter().all(is_replaced)
         })
     }
 
@@ -199,12 +214,14 @@ impl Outbox {
             let last = self.destinations.entry(name.clone()).or_insert(now);
             if now.duration_since(*last).abs() >= SignedDuration::from_hours(24) {
                 *last = now;
+                self.established.insert(name.clone());
             }
         }
         let gone = self
             .destinations
             .extract_if(.., |_, last| now.duration_since(*last) > DESTINATION_EXPIRY);
         let gone: Vec<_> = gone.map(|(name, _)| name).collect();
+        self.established.retain(|key| !gone.contains(key));
         let mut notes = Vec::new();
         for name in &gone {
             let count = self.pending.iter().filter(|pending| pending.to.contains(name)).count();

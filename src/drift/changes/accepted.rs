@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::accepted_rbac::Unaccepted;
 use super::bindings::BindingStore;
 use super::first_edit::FirstEdit;
 use super::iam::IamAccess;
@@ -42,6 +43,8 @@ pub(crate) struct Changes {
     /// The users and groups whose binding to admin is accepted, or `None` until RBAC is read.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) admin_subjects: Option<BTreeSet<RbacSubject>>,
+    #[serde(skip)]
+    pub(super) unaccepted: Unaccepted,
     /// The highest [`PrincipalChange::sequence`] so far.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) sequence: u64,
@@ -142,6 +145,7 @@ impl Changes {
             timeline: Timeline::default(),
             bindings: BindingStore::default(),
             admin_subjects: None,
+            unaccepted: Unaccepted::default(),
             sequence: 0,
             replay: Progress::default(),
             transients: BTreeMap::new(),

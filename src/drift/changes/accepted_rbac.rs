@@ -3,12 +3,21 @@
 //! A declaration, a trusted writer or AWS can explain a new row or entry. None of them explains a
 //! binding that changed in the same time, so the new mapping is accepted under the earlier RBAC.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::bindings::Digest;
 use super::{Changes, Observation, RecordedAccess, RouteToAdmin};
-use crate::access::{Admin, Effective, RbacIndex};
+use crate::access::{Admin, Bound, Effective, RbacIndex};
 use crate::model::{PrincipalKey, RbacSubject};
+
+/// The users and groups whose bindings differ from the accepted ones. Each scan works this out
+/// before it compares any principal.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(super) struct Unaccepted {
+    /// The key of the bindings that were accepted for a member, or `None` if there were none.
+    changed: BTreeMap<RbacSubject, Option<Digest>>,
+    new_admins: BTreeSet<RbacSubject>,
+}
 
 impl Changes {
     /// Returns the access that `mapping` would give if RBAC were still as it was for the `earlier`
@@ -79,7 +88,7 @@ impl Changes {
         }
         let had: BTreeSet<_> = earlier.iter().flat_map(|it| held_by(&current, &it.grant)).collect();
         let joined = current.difference(&had);
-        bindings.extend(joined.filter_map(|name| self.accepted_for_newcomer(name, today)).cloned());
+        bindings.extend(joined.filter_map(|name| self.accepted_for_newcomer(name)).cloned());
 
         let escalation_of = |access: &RecordedAccess, names: &BTreeSet<Digest>| {
             let stored = (*names != current).then(|| self.bindings.exact_index(names, today));
@@ -102,42 +111,67 @@ impl Changes {
     }
 
     /// Returns the accepted bindings of a user or group that a principal has just been given.
-    /// `name` is the key of today's. Those count as accepted, unless they are an open change for
-    /// someone else, or have newly made the subject admin.
-    fn accepted_for_newcomer<'a>(
-        &'a self,
-        name: &'a Digest,
-        today: &RbacIndex,
-    ) -> Option<&'a Digest> {
+    /// `name` is the key of today's, which count as accepted unless they are [`Unaccepted`].
+    fn accepted_for_newcomer<'a>(&'a self, name: &'a Digest) -> Option<&'a Digest> {
         let subject = self.bindings.subject(name)?;
-        let only = BTreeSet::from([name.clone()]);
-        let disputed = self.principals.values().find_map(|change| {
-            change.now.as_ref()?.bindings.as_ref()?.get(name)?;
-            let before = change.mapping.as_ref().or(change.before.as_ref())?.with_rbac()?;
-            let held = self.bindings.held_by(&only, &before.principal, &before.grant, Some(today));
-            before.bindings.as_ref().filter(|old| !held.is_empty() && !old.contains(name))
-        });
-        if let Some(old) = disputed {
-            return old.iter().find(|old| self.bindings.subject(old) == Some(subject));
+        match self.unaccepted.changed.get(subject) {
+            Some(accepted) => accepted.as_ref(),
+            None => (!self.unaccepted.new_admins.contains(subject)).then_some(name),
         }
-        let is_new_admin = self.admin_subjects.as_ref().is_some_and(|all| !all.contains(subject))
-            && self.bindings.bound(&only).iter().any(|bound| bound.is_admin());
-        (!is_new_admin).then_some(name)
     }
 
-    /// Updates the users and groups whose binding to admin is accepted. They are those of the first
-    /// reading, and those that an accepted admin has.
-    pub(super) fn observe_admin_subjects(&mut self, seen: Observation<'_>) {
-        let Some(rbac) = seen.cluster.rbac.value() else { return };
-        let bindings = rbac.bindings.iter().filter(|binding| binding.is_admin());
+    /// Returns an admin's access without the bindings that have newly made one of its accepted
+    /// subjects admin, or `None` if it has none. Those give an admin nothing today, but would keep
+    /// it admin after a demotion. A move to a new group of admins is no change.
+    pub(super) fn without_new_admins(
+        &self,
+        now: &RecordedAccess,
+        seen: Observation<'_>,
+    ) -> Option<RecordedAccess> {
+        let before = RecordedAccess::in_effect(self.accepted.get(&now.principal.key()));
+        let before = before.filter(|before| before.is_admin())?;
+        let is_new = |name: &&Digest| {
+            self.bindings.subject(name).is_some_and(|it| self.unaccepted.new_admins.contains(it))
+        };
+        let all = now.bindings.as_ref()?;
+        let new = all.iter().filter(is_new).cloned().collect();
+        let today = seen.access.rbac.as_ref();
+        let new = self.bindings.held_by(&new, &before.principal, &before.grant, today);
+        let rest = (!new.is_empty()).then(|| all - &new)?;
+        let is_admin =
+            now.grant.is_admin_outright() || self.bindings.bound(&rest).iter().any(Bound::is_admin);
+        Some(RecordedAccess { admin: is_admin.into(), bindings: Some(rest), ..now.clone() })
+    }
+
+    /// Works out what is [`Unaccepted`]. A binding to admin is accepted if it was in the first
+    /// reading, or if an accepted admin has it.
+    pub(super) fn find_unaccepted(&mut self, seen: Observation<'_>) {
+        self.unaccepted = Unaccepted::default();
+        let (Some(rbac), Some(today)) = (seen.cluster.rbac.value(), &seen.access.rbac) else {
+            return;
+        };
+        let open = self.principals.values().filter_map(|change| change.mapping.as_ref());
+        let members = open.chain(self.accepted.values()).filter(|member| !member.is_admin());
+        for member in members.filter_map(|it| RecordedAccess::in_effect(Some(it))?.with_rbac()) {
+            let Some(old) = &member.bindings else { continue };
+            let current = self.bindings.insert(&today.bound_to(&member.principal, &member.grant));
+            for subject in current.difference(old).filter_map(|it| self.bindings.subject(it)) {
+                let accepted = old.iter().find(|it| self.bindings.subject(it) == Some(subject));
+                self.unaccepted.changed.insert(subject.clone(), accepted.cloned());
+            }
+        }
+
         let admins = self.accepted.values().filter(|access| access.is_admin());
         let of_admins = admins.flat_map(RecordedAccess::stored_bindings);
-        let of_admins: BTreeSet<_> = of_admins.filter_map(|it| self.bindings.subject(it)).collect();
-        let is_accepted = |subject: &&RbacSubject| {
-            self.admin_subjects.as_ref().is_none_or(|known| known.contains(*subject))
-                || of_admins.contains(subject)
+        let of_admins: BTreeSet<_> = of_admins.collect();
+        let is_accepted = |subject: &RbacSubject| {
+            let own = of_admins.iter().filter(|name| self.bindings.subject(name) == Some(subject));
+            self.admin_subjects.as_ref().is_none_or(|known| known.contains(subject))
+                || self.bindings.bound(&own.copied().cloned().collect()).iter().any(Bound::is_admin)
         };
-        let subjects = bindings.flat_map(|binding| &binding.subjects).filter(is_accepted);
-        self.admin_subjects = Some(subjects.cloned().collect());
+        let bindings = rbac.bindings.iter().filter(|binding| binding.is_admin());
+        let subjects = bindings.flat_map(|binding| binding.subjects.iter().cloned());
+        let (accepted, new) = subjects.partition(is_accepted);
+        (self.admin_subjects, self.unaccepted.new_admins) = (Some(accepted), new);
     }
 }

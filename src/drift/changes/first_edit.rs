@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Changes, ReplayInputs};
-use crate::access::{PrincipalAccess, Via};
+use crate::access::{PrincipalAccess, StandardGrant, Via};
 use crate::model::Author;
 use crate::model::text_safety::clip;
 use crate::parse::log_event::Write;
@@ -25,12 +25,22 @@ pub(crate) struct FirstEdit {
 }
 
 impl Changes {
-    /// Records a write that came before the first reading, unless EKS made it or everything that
-    /// aws-auth grants is explained.
+    /// Records a write that came before the first reading, unless it is explained.
     pub(super) fn record_first_edit(&mut self, write: &Write, inputs: ReplayInputs<'_>) {
         let access = inputs.seen.access;
         let Some(aws_auth) = access.live_aws_auth() else { return };
-        if write.writer.is_eks || !self.replay.is_new(write, &["first edit"]) {
+        // EKS adds and removes only its own rows, but its write may be the first to show another's.
+        let author = match &self.unlogged {
+            _ if !write.writer.is_eks => write.author(),
+            Some((author, _)) => author.clone(),
+            None => return,
+        };
+        // Onboarding the auditor by a row is the edit that makes aws-auth readable.
+        let is_onboarded = inputs.seen.cluster.aws_auth.live().is_ok()
+            && access.working().any(|(who, it)| {
+                who.standard == Some(StandardGrant::Auditor) && it.via == Via::AwsAuth
+            });
+        if is_onboarded || !self.replay.is_new(write, &["first edit"]) {
             return;
         }
         let declared = inputs.seen.declared;
@@ -47,7 +57,7 @@ impl Changes {
         let rows = (mapped.iter().map(|(who, it)| format!("{} has {}", who.principal, it.grant)))
             .chain(accounts.map(|id| format!("mapAccounts lists {id}")));
         let rows: Vec<_> = rows.take(MAX_ROWS).map(|row| clip(&row, MAX_ROW_BYTES)).collect();
-        if rows.is_empty() && aws_auth.rows().next().is_some() {
+        if rows.is_empty() && declared.is_some() && aws_auth.rows().next().is_some() {
             return;
         }
         let admins = mapped.iter().filter(|(who, _)| who.is_admin()).take(MAX_ROWS);
@@ -55,7 +65,6 @@ impl Changes {
         let note = "aws-auth was edited, and its earlier rows are unknown";
         self.timeline.record_by(inputs.seen.at, note, write);
         self.sequence = self.sequence.saturating_add(1);
-        self.first_edit =
-            Some(FirstEdit { author: write.author(), sequence: self.sequence, admins, rows });
+        self.first_edit = Some(FirstEdit { author, sequence: self.sequence, admins, rows });
     }
 }

@@ -25,15 +25,10 @@ impl Changes {
         seen: Observation<'_>,
         field_manager: Option<&Author>,
     ) -> BTreeSet<Topic> {
-        self.observe_admin_subjects(seen);
+        self.find_unaccepted(seen);
         let present = seen.access.principals().map(|who| who.principal.key());
         let known = self.accepted.keys().chain(self.principals.keys()).cloned();
-        let mut keys = Vec::from_iter(present.chain(known).collect::<BTreeSet<_>>());
-        // A group's members come before those who join it, who inherit its open changes.
-        keys.sort_by_cached_key(|key| {
-            let groups = seen.access.get(key).map(|who| who.configured().1.groups);
-            self.accepted.get(key).map(|access| &access.grant.groups) != groups.as_ref()
-        });
+        let mut keys: BTreeSet<_> = present.chain(known).collect();
         keys.retain(|key| self.observe_principal(key, seen, field_manager));
 
         let mode = seen.access.mode;
@@ -64,7 +59,7 @@ impl Changes {
         let last = self.last_seen(key).cloned();
         let last = last.as_ref();
         let earlier = [last, self.accepted.get(key)];
-        let recorded = seen
+        let mut recorded = seen
             .access
             .get(key)
             .map(|who| RecordedAccess::of(who, earlier, seen, &mut self.bindings));
@@ -92,6 +87,12 @@ impl Changes {
             return false;
         }
         self.catch_up_on_rbac(key, seen);
+        match now.and_then(|now| self.without_new_admins(now, seen)) {
+            Some(rest) if rest.is_admin() => recorded = Some(rest),
+            // Only the new binding keeps the principal admin, so that is the change.
+            Some(rest) => self.accept(key, Some(rest)),
+            None => {}
+        }
         self.compare(key, recorded, seen, field_manager)
     }
 

@@ -58,7 +58,7 @@ impl Changes {
                 accepted.grant.entry_type.is_some() || accepted.grant == grant
             };
             new_rows.get(*key).is_none_or(|(_, now)| Grant::from(*now) != grant)
-                && !self.accepted(key).is_some_and(is_harmless)
+                && (self.first_edit.is_some() || !self.accepted(key).is_some_and(is_harmless))
         });
         let keys = latest.into_iter().flat_map(Data::keys);
         Rollback {

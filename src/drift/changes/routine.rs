@@ -41,7 +41,9 @@ pub(super) fn is_routine(
         // more. Its bindings may grow, because EMR and Batch get a Role in each of their
         // namespaces. A row has no path, so only IAM can show that a new one is a service's.
         StandardGrant::ServiceLinked => {
-            before.map_or(who.true_arn().has_service_path(), |before| before.grant == now.grant)
+            let is_own = now.principal.account == seen.cluster.arn.account;
+            (who.true_arn().has_service_path() || (is_own && before.is_some()))
+                && before.is_none_or(|before| before.grant == now.grant)
         }
         // Add-ons let nodes read more, and the auditor's binding may come after its entry.
         _ if difference.rights_gained().is_some_and(|rights| {

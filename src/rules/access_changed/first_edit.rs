@@ -9,7 +9,7 @@ pub(super) const TAG: &str = "first-logged-edit";
 
 pub(super) fn finding(FirstEdit { author, sequence, admins, rows }: &FirstEdit) -> FindingBuilder {
     let result = match (admins.is_empty(), rows.is_empty()) {
-        (_, true) => "It now has no rows".to_owned(),
+        (_, true) => "Any of them may have been removed".to_owned(),
         (true, _) => "Any of its rows may be new".to_owned(),
         _ => format!("Any of its admins may be new: {}", some_of(admins)),
     };
@@ -19,7 +19,7 @@ pub(super) fn finding(FirstEdit { author, sequence, admins, rows }: &FirstEdit) 
          others with `eks-access-auditor ack` and this finding's ID.",
     )
     .tag(TAG)
-    .severity_if(!admins.is_empty() || rows.is_empty(), Severity::High)
+    .severity_if(!admins.is_empty(), Severity::High)
     .confidence(Confidence::Medium)
     .sequence(*sequence)
     .changed_by(Some(author.clone()))

@@ -83,6 +83,8 @@ fn a_declared_row_is_accepted_beside_an_open_change_of_rbac() {
     let finding = scan.finding("access-changed");
     assert_eq!(finding["summary"], "role/Dev became cluster admin through RBAC");
     assert_eq!(finding["changed_by"], Value::Null);
+    let message = report::emails(&[scans.pending[0].alert.clone()], None).concat();
+    assert!(!message.contains("Changed by") && !message.contains("roll back"), "{message}");
     let undone = scans.after(|_| replace_row(wider)(before));
     assert_eq!(changes(&undone), ["resolved high access-changed Dev"]);
 }
@@ -232,6 +234,7 @@ fn a_further_change_after_a_failed_save_is_not_taken_for_a_repeat() {
 #[test]
 fn another_topic_of_the_same_name_takes_no_alert_and_gets_no_repeat() {
     let mut scans = Scans::baseline(&dual("prod"));
+    scans.wait_days(1);
     scans.after(with_viewer("Ann"));
     scans.alerts();
     scans.edit(with_admin("Eve"));
@@ -246,6 +249,44 @@ fn another_topic_of_the_same_name_takes_no_alert_and_gets_no_repeat() {
     scans.after(with_admin("Bob"));
     scans.config.routing = routing(&["replacement"]);
     scans.scan();
-    let [pending] = &scans.pending[..] else { panic!("{:?}", scans.pending) };
-    assert!(pending.to.iter().any(|key| scans.config.routing.has(key)));
+    let id = scans.pending[0].alert.subject.id();
+    assert!(scans.state.open_findings.has_unsent_update(&id));
+    scans.state.open_findings.mark_delivered(|key, _| scans.config.routing.has(key));
+    assert!(!scans.state.open_findings.has_unsent_update(&id));
+}
+
+#[test]
+fn a_test_topic_that_sees_a_cluster_first_takes_no_alert() {
+    let mut scans = Scans::new(&config_map("prod").without_row(&role("Nodes")));
+    for topic in ["test", "topic"] {
+        scans.config.routing = routing(&[topic]);
+        scans.scan();
+        assert!(scans.alerts().contains(&"new node-role-unmapped Nodes".to_owned()), "{topic}");
+    }
+}
+
+#[test]
+fn an_admin_does_not_make_its_groups_new_binding_accepted() {
+    let eve = |groups| Row::new(&role("Eve"), "eve", groups);
+    let newcomer = Row::new(&role("Ann"), "ann", &["devs"]);
+    for (rows, who) in [(vec![eve(&["devs"])], "Eve"), (vec![newcomer], "Ann")] {
+        let mut scans = Scans::baseline(&config_map("prod").row(eve(&["system:masters", "devs"])));
+        scans.after(|cluster| cluster.rbac(bind("devs", "cluster-admin")));
+        assert_eq!(changes(&scans.scan()), NOTHING);
+        scans.declared = Some(rows.clone());
+        let scan = scans.after(|cluster| cluster.without_row(&role("Eve")).row(rows[0].clone()));
+        assert_eq!(changes(&scan), [format!("new high access-changed {who}")]);
+    }
+}
+
+#[test]
+fn replacing_a_groups_member_does_not_accept_its_binding() {
+    for name in ["Ann", "Zed"] {
+        let mut scans = with_dev(config_map("prod"));
+        scans.after(|cluster| cluster.rbac(bind("devs", "secrets")));
+        let row = Row::new(&role(name), "next", &["devs"]);
+        scans.declared = Some(vec![row.clone()]);
+        let found = changes(&scans.after(replace_row(row)));
+        assert!(found.contains(&format!("new medium access-changed {name}")), "{found:?}");
+    }
 }

@@ -92,6 +92,14 @@ fn a_rewritten_role_an_upgrade_and_a_crd_are_no_change() {
 }
 
 #[test]
+fn a_role_is_not_built_in_by_its_name_alone() {
+    let helper = cluster_role("system:helper", &[rule(&["storage.k8s.io"], &["*"], &["*"])]);
+    let mut scans = Scans::baseline(&with_dev());
+    let scan = scans.after(|cluster| cluster.rbac(helper).rbac(bind("devs", "system:helper")));
+    assert_eq!(changes(&scan), ["new medium access-changed Dev"]);
+}
+
+#[test]
 fn a_binding_for_everyone_or_for_nodes_counts() {
     let mut scans = Scans::baseline(&with_dev());
     let everyone = role_binding(

@@ -65,6 +65,28 @@ fn the_first_logged_edit_is_announced_even_if_eks_writes_after_it() {
 }
 
 #[test]
+fn a_logged_edit_is_announced_however_its_rows_are_first_read() {
+    let mut scans = private();
+    scans.write("Mallory", 0, add_eve);
+    scans.is_private = false;
+    assert_eq!(changes(&scans.scan()), ["new high access-changed"]);
+
+    let mut scans = private();
+    scans.journal.recreate("Mallory", scans.now + SignedDuration::from_secs(1));
+    scans.edit(add_eve);
+    scans.scan();
+    scans.write("EKS", 0, |cluster| cluster.row(Row::node(&role("More"))));
+    assert_eq!(scans.scan().finding("access-changed")["changed_by"]["who"], "Mallory");
+
+    let mut scans = private();
+    let auditor =
+        Row::new(&role("EksAccessAuditor"), "eks-access-auditor", &["eks-access-auditor"]);
+    scans.write("Ann", 0, |cluster| cluster.row(auditor));
+    scans.is_private = false;
+    assert_eq!(changes(&scans.scan()), NOTHING);
+}
+
+#[test]
 fn a_write_from_before_the_first_scan_is_the_baseline() {
     let mut scans = Scans::new(&config_map("prod").audit_logging());
     scans.is_private = true;
@@ -126,8 +148,10 @@ fn a_log_that_is_turned_off_is_a_gap_and_its_last_lines_are_read() {
         scans.write("Ann", 0, add_eve);
         scans.write("Ann", 0, |cluster| cluster.without_row(&role("Eve")));
         scans.cluster.audit_log = None;
-        assert!(scans.alerts_after(1).contains(&"new transient-access Eve".to_owned()));
-        assert_eq!(scans.alerts_after(60), ["new gap audit-log"]);
+        let [first, second] = [1, 60].map(|minutes| scans.alerts_after(minutes));
+        assert!(first.contains(&"new transient-access Eve".to_owned()));
+        let with_gap = if scans.is_private { first } else { second };
+        assert!(with_gap.contains(&"new gap audit-log".to_owned()), "{with_gap:?}");
         scans.edit(Cluster::audit_logging);
         assert_eq!(scans.alerts_after(60), ["resolved gap audit-log"]);
     }

@@ -186,11 +186,8 @@ impl WatchIndex {
             let has_moved = seen.is_some_and(|seen| seen.check.has_moved_from(&watched.check))
                 && watched.described_at != Watched::UNSEEN.described_at;
             let missed_aws_auth = seen.is_some_and(|seen| watched.observe(seen, is_full, now));
-            let has_failed = unfinished.failed.contains(arn);
-            let is_unfinished = has_failed
-                || missed_aws_auth
-                || watched.changed_at.is_some()
-                || update.interrupted.contains(arn);
+            let has_failed = unfinished.failed.contains(arn) || update.interrupted.contains(arn);
+            let is_unfinished = has_failed || missed_aws_auth || watched.changed_at.is_some();
             // The failures of a full scan must not make the next pass rescan the whole fleet. It
             // rescans only the clusters whose edit it would otherwise no longer see.
             let needs_retry = if is_full { has_failed && has_moved } else { is_unfinished };

@@ -226,3 +226,14 @@ fn a_search_of_the_log_goes_back_to_the_first_pass_that_failed() {
         assert_eq!(*unchecked_since, since);
     }
 }
+
+#[test]
+fn an_edit_that_a_full_scan_could_not_compare_is_rescanned() {
+    let mut hub = Hub::after_scan(healthy);
+    hub.run(true, |scan| {
+        scan.clusters[0].entries = Reading::Unread(why(Cause::Failed));
+        let Reading::Read { value, .. } = &mut scan.clusters[0].aws_auth else { panic!() };
+        value.resource_version = Some("999".into());
+    });
+    assert!(hub.is_due(Checked::Same));
+}

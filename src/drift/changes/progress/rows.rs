@@ -102,8 +102,9 @@ impl Position {
             .as_ref()
             .zip(version.as_ref())
             .is_some_and(|(old, new)| old != new);
-        // The baseline comes from a write that was made after the cluster's first scan.
-        let is_first_edit = previous.is_none() && is_copy && Some(at) > self.known_to;
+        // The baseline may come from a write that was made after the cluster's first scan.
+        let is_first_edit =
+            previous.is_none() && (is_copy || self.is_logged) && Some(at) > self.known_to;
 
         if (is_replaced || (is_newer && (has_new_version || self.is_unknown)) || is_first_edit)
             && cluster.mode().is_some_and(Mode::uses_aws_auth)
@@ -111,6 +112,7 @@ impl Position {
         {
             cursor.readings.push(at);
             keep_last(&mut cursor.readings, MAX_READINGS);
+            cursor.has_last_write = is_first_edit;
             cursor.baseline_at = cursor.baseline_at.or(is_first_edit.then_some(at));
         } else if matches!(reading, Reading::Absent { .. })
             && self.is_logged

@@ -52,7 +52,7 @@ impl<'a> Incidents<'a> {
             let seen = revision.iter().flat_map(|(_, [old, new])| old.altered(new)).collect();
             details.extend(self.unseen_removals(edit, &seen));
         }
-        if open.iter().any(|finding| finding.rule == TRANSIENT) {
+        if open.iter().any(|finding| finding.rule == TRANSIENT && finding.principal.is_some()) {
             details.push("gave access that was gone again before the next scan".to_owned());
         }
         Incident { id, title: title.to_owned(), details, author: edit.author.clone(), rollback }

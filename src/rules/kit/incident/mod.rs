@@ -200,12 +200,17 @@ impl<'a> Incidents<'a> {
         }
         let rule = Rule::named(&finding.rule).ok()?;
         if let Some(key) = finding.principal_key() {
+            // An edit of the mapping does not explain a change that is in RBAC or a trust policy.
+            let change = self.changes.principals.get(&key).filter(|_| finding.topic().is_some());
+            if is_open_change && change.and_then(|it| it.log(self.cx.access.mode)).is_none() {
+                return None;
+            }
             if let Some(edit) = self.edits.get(&key) {
                 return Some(edit.clone());
             }
             // An alert may have waited for its author, so an earlier scan may have found its
             // change.
-            if let Some(change) = self.changes.principals.get(&key).filter(|_| is_open_change) {
+            if let Some(change) = change.filter(|_| is_open_change) {
                 return Some(edit_by_author(change.log(self.cx.access.mode)?, change.seen_at));
             }
             // `edits` has no key for a row that does not work, so the rules about such rows fall
