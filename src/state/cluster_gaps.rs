@@ -45,10 +45,11 @@ impl ClusterState {
             LOGS.contains(&gap.source) && matches!(gap.kind, Cause::Stale | Cause::OutOfTime)
         };
         // A report names CloudTrail's Region, and an alert follows the route of a cluster.
-        let in_cluster = |gap: &Gap| Gap { cluster: Some(cluster.arn.clone()), ..gap.clone() };
-        let gaps = &Vec::from_iter(gaps.iter().filter(|gap| !is_slow(gap)).map(|gap| {
-            if gap.source == Source::Cloudtrail { in_cluster(gap) } else { gap.clone() }
-        }));
+        let in_cluster = |gap: &Gap| match gap.source {
+            Source::Cloudtrail => Gap { cluster: Some(cluster.arn.clone()), ..gap.clone() },
+            _ => gap.clone(),
+        };
+        let gaps: &Vec<_> = &gaps.iter().filter(|gap| !is_slow(gap)).map(in_cluster).collect();
         let mut untried = BTreeSet::new();
         untried.extend(may_need_pod_identities(cluster, fleet).then_some(Source::PodIdentities));
         for log in LOGS.into_iter().filter(|log| gaps.iter().all(|gap| gap.source != *log)) {

@@ -12,6 +12,7 @@ mod accepted_rbac;
 mod admission;
 mod assumers;
 mod bindings;
+mod comparison;
 mod effects;
 mod first_edit;
 mod iam;

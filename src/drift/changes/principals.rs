@@ -1,20 +1,14 @@
-//! Compares each principal's access with the accepted one, and accepts it or opens a change.
+//! Records each principal's access, and decides whether a scan has read enough to judge it.
 
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use super::accepted::log_of;
 use super::progress::entries::ReplacedEntry;
 use super::recorded::Validity;
-use super::trust_check::TrustCheck;
-use super::{
-    ChangeKind, Changes, Log, Observation, PrincipalChange, RecordedAccess, Topic, routine,
-    timeline,
-};
-use crate::access::{Access, Admin, Difference, RbacIndex, Via};
-use crate::drift::declared::Declared;
-use crate::model::{Author, Mode, Principal, PrincipalKey, Source};
+use super::{ChangeKind, Changes, Observation, RecordedAccess, Topic, routine};
+use crate::access::Via;
+use crate::model::{Author, Mode, PrincipalKey, Source};
 
 impl Changes {
     /// `field_manager` is the writer that aws-auth itself names, if this scan found aws-auth
@@ -41,11 +35,6 @@ impl Changes {
         let recorded = self.accepted.values().chain(open);
         self.bindings.retain(&recorded.flat_map(RecordedAccess::stored_bindings).collect());
         keys.into_iter().map(Topic::Principal).collect()
-    }
-
-    /// Returns what the last scan saw of a principal.
-    fn last_seen(&self, key: &PrincipalKey) -> Option<&RecordedAccess> {
-        self.principals.get(key).map_or(self.accepted.get(key), |change| change.now.as_ref())
     }
 
     /// Records one principal's access, unless it is too early to judge it. Returns whether its open
@@ -94,186 +83,6 @@ impl Changes {
             None => {}
         }
         self.compare(key, recorded, seen, field_manager)
-    }
-
-    /// Compares three versions of one principal's access: `before` is the accepted one, `last` is
-    /// what the last scan saw, and `now` is what this scan sees. Returns whether the open change
-    /// turns out to be explained.
-    fn compare(
-        &mut self,
-        key: &PrincipalKey,
-        recorded: Option<RecordedAccess>,
-        seen: Observation<'_>,
-        field_manager: Option<&Author>,
-    ) -> bool {
-        let (before, last) = (self.accepted.get(key).cloned(), self.last_seen(key).cloned());
-        let (before, last, now) = (before.as_ref(), last.as_ref(), recorded.as_ref());
-        let Some(principal) = now.or(last).or(before).map(|known| known.principal.clone()) else {
-            return false;
-        };
-        let rbac = seen.access.rbac.as_ref();
-        // `step` is the difference from the last scan, and `total` is that from the accepted
-        // access.
-        let mut step = self.difference(last, now, rbac);
-        let mut total = self.difference(before, now, rbac);
-        let log = log_of(last, now, seen.access.mode);
-        let between = log.and_then(|log| self.interval_since_last_reading(log, seen));
-        let author = field_manager.filter(|_| log == Some(Log::AuditLog)).cloned();
-        if let Some(what) = self.describe_step(last, now, &step, rbac) {
-            let topic = Topic::Principal(key.clone());
-            self.await_author(Some(topic.clone()), between, seen.at);
-            let what = format!("{principal}: {what}");
-            self.timeline.record_with(seen.at, topic, &what, author.clone());
-        }
-
-        // Access that was lost only through IAM is not a change. The rules `principal-deleted` and
-        // `principal-recreated` report it.
-        let is_gone_from_iam = log.is_none()
-            && RecordedAccess::in_effect(last).is_some()
-            && RecordedAccess::in_effect(now).is_none();
-        if total.is_equivalent() || is_gone_from_iam {
-            self.accept_seen(key, recorded, seen);
-            return false;
-        }
-        let open = self.principals.remove(key);
-        let mut mapping = open.as_ref().and_then(|open| open.mapping.clone());
-        let is_edited = !RecordedAccess::same_grant(RecordedAccess::in_effect(before), now);
-        let edited = now.filter(|_| is_edited);
-        let edited = edited.map(|now| self.with_rbac_of(&[before, mapping.as_ref()], now, seen));
-        if !is_edited || !self.accept_mapping_if_explained(&principal, edited.as_ref(), seen) {
-            mapping = edited.or(mapping);
-        } else {
-            mapping = None;
-            let last = now.map(|now| self.with_rbac_of(&[last], now, seen));
-            step = self.difference(last.as_ref(), now, rbac);
-            total = self.difference(self.accepted.get(key), now, rbac);
-        }
-        let before = self.accepted.get(key).cloned();
-        if total.is_equivalent()
-            || routine::is_routine(RecordedAccess::in_effect(before.as_ref()), now, &total, seen)
-        {
-            self.accept_seen(key, recorded, seen);
-            return open.is_some() && log.is_none();
-        }
-
-        // The last scan could not read RBAC for this grant, so its alert said less than `total`.
-        if let Some(last) = last.filter(|last| last.bindings.is_none() && !last.is_admin())
-            && rbac.is_some()
-        {
-            step = step.with_rights(total.rights_gained().cloned().unwrap_or_default());
-            step.admin_gained |= total.admin_gained;
-            step.route_gained |= total.route_gained && last.route.is_none();
-        }
-        let is_in_mapping = !RecordedAccess::same_grant(before.as_ref(), now);
-        let change = match open {
-            // The open change is still the same, so it keeps its time and author.
-            Some(open) if step.is_equivalent() => PrincipalChange {
-                before,
-                now: recorded,
-                mapping,
-                author: open.author.filter(|_| is_in_mapping),
-                trust: open.trust.filter(|_| is_in_mapping),
-                ..open
-            },
-            open => {
-                // The sequence number rises, and sends a new alert, only if the access has moved
-                // further from the accepted access.
-                let is_further =
-                    (step.may_gain() && total.may_gain()) || (step.may_lose() && total.may_lose());
-                let sequence = open.as_ref().filter(|_| !is_further).map(|open| open.sequence);
-                self.sequence = self.sequence.saturating_add(sequence.is_none().into());
-                let had_row = before.as_ref().is_some_and(|before| before.via == Via::AwsAuth);
-                let wiped = now.is_none() && had_row && is_wiped(seen.access);
-                let between = between.filter(|_| is_in_mapping);
-                PrincipalChange {
-                    principal,
-                    before,
-                    now: recorded,
-                    mapping,
-                    seen_at: seen.at,
-                    author: author.filter(|_| is_in_mapping),
-                    trust: TrustCheck::after(open.map(|open| open.trust), between),
-                    kind: if wiped { ChangeKind::AwsAuthWiped } else { ChangeKind::Ordinary },
-                    sequence: sequence.unwrap_or(self.sequence),
-                }
-            }
-        };
-        self.principals.insert(key.clone(), change);
-        false
-    }
-
-    /// Accepts what this scan sees. The accepted RBAC stays if RBAC is unread, or if the mapping
-    /// has no effect, because the scan has then not compared it.
-    fn accept_seen(
-        &mut self,
-        key: &PrincipalKey,
-        mut now: Option<RecordedAccess>,
-        seen: Observation<'_>,
-    ) {
-        let before = self.accepted.get(key);
-        let admin_was_known = before.is_none_or(|before| before.admin != Admin::Unknown);
-        if seen.access.rbac.is_none() || RecordedAccess::in_effect(now.as_ref()).is_none() {
-            let before = before.cloned();
-            now = now.map(|now| self.with_rbac_of(&[before.as_ref()], &now, seen));
-        }
-        self.accept(key, if admin_was_known { self.unknown_admin_as_no(now) } else { now });
-    }
-
-    /// Accepts the principal's mapping, and not its RBAC, if the mapping is declared, routine or
-    /// equivalent to the accepted one. Returns whether it did.
-    fn accept_mapping_if_explained(
-        &mut self,
-        principal: &Principal,
-        mapping: Option<&RecordedAccess>,
-        seen: Observation<'_>,
-    ) -> bool {
-        let key = &principal.key();
-        let before = self.accepted.get(key);
-        let worked = RecordedAccess::in_effect(before);
-        let difference = self.difference(before, mapping, seen.access.rbac.as_ref());
-        let is_declared = |declared: &Declared| {
-            let was = before.map(|before| before.via);
-            can_be_declared(before, mapping, &difference)
-                && declared.explains(principal, seen.access.get(key), was, seen.access)
-        };
-        if seen.declared.is_some_and(is_declared) {
-            self.accept(key, mapping.cloned());
-        } else if difference.is_equivalent()
-            || routine::is_routine(worked, mapping, &difference, seen)
-        {
-            self.accept(key, self.unknown_admin_as_no(mapping.cloned()));
-        } else {
-            return false;
-        }
-        true
-    }
-
-    /// Describes for the timeline what happened since the last scan. Returns `None` if nothing did.
-    fn describe_step(
-        &self,
-        last: Option<&RecordedAccess>,
-        now: Option<&RecordedAccess>,
-        step: &Difference,
-        rbac: Option<&RbacIndex>,
-    ) -> Option<String> {
-        let works =
-            [last, now].into_iter().all(|access| RecordedAccess::in_effect(access).is_some());
-        if !works || !RecordedAccess::same_grant(last, now) || step.admin_gained || step.admin_lost
-        {
-            let [was, is] = [last, now].map(RecordedAccess::describe);
-            return (!step.is_equivalent() || is_worth_recording(last, now))
-                .then(|| format!("was {was}; now {is}"));
-        }
-        let clause = |verb, difference: &Difference| {
-            let route = difference.route_gained.then(|| "a route to admin".to_owned());
-            let parts: Vec<_> = route
-                .into_iter()
-                .chain(difference.rights_gained().map(ToString::to_string))
-                .collect();
-            (!parts.is_empty()).then(|| format!("{verb} through RBAC: {}", parts.join("; ")))
-        };
-        let clauses = [clause("gained", step), clause("lost", &self.difference(now, last, rbac))];
-        clauses.into_iter().flatten().reduce(|gained, lost| format!("{gained}; {lost}"))
     }
 
     /// Whether the access only seems to have changed, because a source is being read for the first
@@ -344,45 +153,4 @@ impl Changes {
             change.kind = ChangeKind::EntriesEnabled;
         }
     }
-}
-
-/// Whether a declaration could explain this difference. Declared access says nothing about RBAC or
-/// IAM, so it cannot explain a change that only they made.
-fn can_be_declared(
-    before: Option<&RecordedAccess>,
-    now: Option<&RecordedAccess>,
-    difference: &Difference,
-) -> bool {
-    let worked = RecordedAccess::in_effect(before);
-    match now.map(|now| now.via) {
-        Some(Via::MapAccounts) => {
-            worked.is_some_and(|worked| worked.via != Via::MapAccounts) && !difference.may_gain()
-        }
-        // An entry that works again has been created again.
-        Some(Via::AccessEntry) => !RecordedAccess::same_grant(worked, now),
-        Some(Via::AwsAuth) | None => !RecordedAccess::same_grant(before, now),
-    }
-}
-
-/// Whether an edit that changes no permission today belongs in the timeline, because it may change
-/// one once RBAC or IAM changes.
-fn is_worth_recording(last: Option<&RecordedAccess>, now: Option<&RecordedAccess>) -> bool {
-    match (RecordedAccess::in_effect(last), RecordedAccess::in_effect(now)) {
-        (Some(last), Some(now)) => {
-            last.grant.groups != now.grant.groups
-                && ![last, now]
-                    .iter()
-                    .all(|access| access.is_admin() || access.grant.is_for_nodes())
-        }
-        _ => !RecordedAccess::same_grant(last, now),
-    }
-}
-
-/// Whether aws-auth is gone or empty. An unparsable one does not count, because it has a rule of
-/// its own.
-fn is_wiped(access: &Access) -> bool {
-    let aws_auth = access.live_aws_auth();
-    aws_auth.is_some_and(|aws_auth| {
-        aws_auth.rows().next().is_none() && !timeline::is_unparsable(aws_auth)
-    })
 }

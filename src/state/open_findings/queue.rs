@@ -173,7 +173,9 @@ impl OpenFindings {
             .collect();
         let told = all.iter().flat_map(|notified| notified.names()).collect();
         for (known, new) in self.outbox.add_namesakes(told, routing, now) {
-            all.iter_mut().for_each(|notified| notified.copy(&known, &new));
+            for notified in &mut all {
+                notified.copy(&known, &new);
+            }
             for change in self.unrouted.0.iter_mut().filter(|it| it.routed_for.contains(&known)) {
                 change.routed_for.insert(new.clone());
             }

@@ -61,7 +61,9 @@ fn a_source_of_the_fleet_alerts_after_two_failures_only_if_it_used_to_work() {
     use crate::model::Reading;
     use crate::testing::iam::Scp;
 
-    let breaks: [(&str, fn(&mut Snapshot)); 3] = [
+    type Break = fn(&mut Snapshot);
+
+    let breaks: [(&str, Break); 3] = [
         ("identity-policies", |fleet| {
             let accounts = fleet.accounts.values_mut();
             accounts.for_each(|account| account.identity_policies = Reading::Unread(denied()));

@@ -144,11 +144,13 @@ impl World {
         }
         for (who, callers) in &self.trusted {
             let callers = callers.iter().chain([&"Owner"]);
-            fleet = fleet.trusting(&arn(who), &Vec::from_iter(callers.map(|it| allow(&role(it)))));
+            fleet = fleet.trusting(&arn(who), &callers.map(|it| allow(&role(it))).collect_vec());
         }
-        for (holder, targets) in self.takeovers.iter().copied().into_group_map() {
+        for (holder, targets) in
+            self.takeovers.iter().copied().into_group_map().into_iter().sorted()
+        {
             let edits = targets.iter().map(|who| permit("iam:UpdateAssumeRolePolicy", &arn(who)));
-            fleet = fleet.permitting(&role(holder), Policies::of(&Vec::from_iter(edits)));
+            fleet = fleet.permitting(&role(holder), Policies::of(&edits.collect_vec()));
         }
         fleet.snapshot([&self.cluster()])
     }
@@ -161,14 +163,14 @@ impl World {
                 .rbac(cluster_role(group, &[rule(&["example.com"], &[group], &["*"])]))
                 .rbac(bind(group, group));
         }
-        for (name, rights) in self.rights.iter().copied().into_group_map() {
+        for (name, rights) in self.rights.iter().copied().into_group_map().into_iter().sorted() {
             let parts = rights.iter().filter_map(|right| right.split_once(' '));
             let rules = parts.map(|(verb, resource)| rule(&["example.com"], &[resource], &[verb]));
             let subject =
                 if EVERYONE.contains(&name) { Subject::User(name) } else { Subject::Group(name) };
             let own = &format!("rights-{name}");
             cluster = cluster
-                .rbac(cluster_role(own, &Vec::from_iter(rules)))
+                .rbac(cluster_role(own, &rules.collect_vec()))
                 .rbac(cluster_role_binding(own, own, subject));
         }
         for name in &self.admin_subjects {

@@ -113,7 +113,7 @@ impl Hub {
         self.is_private = true;
         self.run(Runner::Hub, Fault::None, false);
         self.write_unseen(|hub| {
-            hub.write("Mallory", |world, dice, _| world.edit_rows(dice, "sam"))
+            hub.write("Mallory", |world, dice, _| world.edit_rows(dice, "sam"));
         });
         self.is_private = false;
         self.expected = Expected::new(&self.world, self.now);
@@ -185,7 +185,7 @@ impl Hub {
                 let Some(row) = world.aws_auth.rows.iter_mut().rfind(|row| row.who == who) else {
                     return;
                 };
-                let mut groups = BTreeSet::from_iter(row.groups.drain(..));
+                let mut groups = row.groups.drain(..).collect::<BTreeSet<_>>();
                 toggle(&mut groups, dice.pick(&["gadgets", "spare"]));
                 row.groups.extend(groups);
             }

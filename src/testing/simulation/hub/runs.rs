@@ -169,7 +169,9 @@ impl Hub {
         let (outline, traces) = (&fleet.outline(), &FleetTraces::default());
         let speaks = self.fleet_state.speaks_for_fleet(outline, &ScopeSource::Command, traces, now);
         let due = if speaks { self.fleet_state.summaries_due(config, now) } else { Vec::new() };
-        due.iter().for_each(|key| self.fleet_state.record_summary(key, now));
+        for key in &due {
+            self.fleet_state.record_summary(key, now);
+        }
         (self.fleet_state, ..) =
             evaluate_fleet(self.fleet_state.clone(), outline, &[], config, now);
         !due.is_empty()
