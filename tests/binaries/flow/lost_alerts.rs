@@ -14,9 +14,9 @@ fn log_bare(cluster: Cluster, verb: &str) -> Cluster {
     let mut event = cluster.audit_event(&role("Admin"), "mallory", Timestamp::now());
     event["verb"] = json!(verb);
     event["level"] = json!("Metadata");
-    event.as_object_mut().unwrap().retain(|key, _| !key.ends_with("Object"));
+    event.as_object_mut().expect("an event").retain(|key, _| !key.ends_with("Object"));
     if verb == "deletecollection" {
-        event["objectRef"].as_object_mut().unwrap().remove("name");
+        event["objectRef"] = json!({"resource": "configmaps", "namespace": "kube-system"});
         event["requestURI"] = json!("/api/v1/namespaces/kube-system/configmaps");
     }
     cluster.log(event)
@@ -37,7 +37,7 @@ fn dual() -> Cluster {
 }
 
 fn author(finding: &Value) -> &str {
-    text(&finding["changed_by"]["who"]).rsplit('/').next().unwrap()
+    text(&finding["changed_by"]["who"]).rsplit('/').next().unwrap_or_default()
 }
 
 #[test]
