@@ -1,7 +1,5 @@
 //! Evaluates the fleet as a whole: the gaps that belong to no cluster, and their alerts.
 
-use std::collections::BTreeSet;
-
 use jiff::Timestamp;
 
 use super::config::{Config, RoutingLabels};
@@ -54,9 +52,8 @@ impl FleetState {
         let is_kept = |at: &Timestamp| now.duration_since(*at) <= RETENTION;
         let gone =
             self.accounts_scanned_at.extract_if(.., |_, at| !is_kept(at) || is_in_future(*at, now));
-        let gone: BTreeSet<_> = gone.map(|(id, _)| Some(id)).collect();
-        for sources in [&mut self.once_read, &mut self.failing] {
-            sources.retain(|(_, account)| !gone.contains(account));
+        for (id, _) in gone {
+            self.failures.forget(id);
         }
         self.summarised.retain(|name, at| {
             (config.routing.has(name) || is_kept(at)) && !is_in_future(*at, now)
@@ -82,7 +79,8 @@ impl FleetState {
         let gaps = (gaps.iter().filter(is_own).filter(|gap| !is_of_iam(gap)))
             .chain(fleet.gaps.iter().filter(is_of_iam));
         let gaps: Vec<_> = gaps.filter(|gap| !is_outdated(gap)).cloned().collect();
-        let has_failed_twice = |gap: &Gap| self.failing.contains(&(gap.source, gap.account));
+        let has_failed_twice =
+            |gap: &Gap| self.failures.has_failed((gap.source, gap.account)) == Some(true);
         let has_all_accounts = (fleet.was_organization_read.is_some()
             && fleet.only_accounts.is_empty())
             || self.accounts_scanned_at.keys().all(|id| fleet.accounts.contains_key(id));
@@ -92,11 +90,12 @@ impl FleetState {
         // A large Identity Center takes several scans to read.
         let is_unfinished =
             |it: &&Gap| (it.source, it.kind) == (Source::IdentityCenter, Cause::OutOfTime);
-        let failed = gaps.iter().filter(|gap| !is_unfinished(gap));
-        let failed = failed.map(|gap| (gap.source, gap.account));
-        self.failing.extend(failed.filter(|source| self.once_read.contains(source)));
-        self.failing.retain(|source| !fleet.read.contains(source));
-        self.once_read.extend(&fleet.read);
+        for gap in gaps.iter().filter(|gap| !is_unfinished(gap)) {
+            self.failures.record((gap.source, gap.account), true);
+        }
+        for source in &fleet.read {
+            self.failures.record(*source, false);
+        }
         for id in fleet.accounts.keys().filter(|_| !fleet.is_narrowed_within_accounts()) {
             let scanned = self.accounts_scanned_at.entry(*id).or_insert(at);
             *scanned = at.max(*scanned);

@@ -7,12 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::config::{Config, Destination};
 use super::fleet_scope::{FleetScope, FleetTraces, ScopeSource};
+use super::iam_failures::IamFailures;
 use super::open_findings::OpenFindings;
 use super::trend::Days;
 use crate::model::report::{Day, Trend};
-use crate::model::{
-    AccountId, FleetOutline, IamSource, Version, Versioned, is_default, is_in_future,
-};
+use crate::model::{AccountId, FleetOutline, Version, Versioned, is_default, is_in_future};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct FleetState {
@@ -28,15 +27,8 @@ pub(crate) struct FleetState {
     pub go_first: BTreeSet<AccountId>,
     /// When each destination last had a summary.
     pub(super) summarised: BTreeMap<String, Timestamp>,
-    /// The sources that a scan has read at some time.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(super) once_read: BTreeSet<IamSource>,
-    /// Those of `once_read` whose last read failed.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(super) failing: BTreeSet<IamSource>,
-    /// Earlier releases stored this in place of those two. The upgrade empties it.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(super) iam_failed: BTreeMap<AccountId, bool>,
+    #[serde(flatten)]
+    pub(super) failures: IamFailures,
     /// When the stack's own prefix for declared access last held a file.
     #[serde(default, skip_serializing_if = "is_default")]
     pub declared_at: Option<Timestamp>,
@@ -122,6 +114,10 @@ impl FleetState {
         // of that run has the same content.
         for key in config.routing.destinations().keys() {
             let name = Destination::name_in(key);
+            // Earlier releases stored the name alone.
+            if let Some(at) = self.summarised.remove(name) {
+                self.summarised.insert(key.clone(), at);
+            }
             let namesakes =
                 self.summarised.iter().filter(|(it, _)| Destination::name_in(it) == name);
             let last = namesakes.map(|(_, at)| *at).max();

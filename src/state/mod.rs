@@ -14,6 +14,7 @@ mod evaluate;
 mod evaluate_fleet;
 mod fleet;
 mod fleet_scope;
+mod iam_failures;
 mod known_iam;
 mod log_sources;
 mod open_findings;

@@ -102,10 +102,6 @@ fn withhold_external_ids(state: &mut ClusterState) {
 }
 
 pub(crate) fn fleet_state(state: &mut FleetState) {
-    for (account, has_failed) in std::mem::take(&mut state.iam_failed) {
-        state.once_read.insert((Source::Iam, Some(account)));
-        state.failing.extend(has_failed.then_some((Source::Iam, Some(account))));
-    }
     state.open_findings.edit_gaps(|gap| {
         gap.is_explicit_deny |= gap.source == Source::Region && names_explicit_deny(&gap.cause);
     });
