@@ -107,9 +107,7 @@ impl OpenFindings {
     /// is so if the change has gone further, or if its latest alert is held back or undelivered.
     pub(crate) fn has_unsent_update(&self, id: &str) -> bool {
         self.findings.get(id).is_some_and(|OpenFinding { notified, sequence, is_held, .. }| {
-            *is_held
-                || notified.has_unsent_update(*sequence)
-                || self.outbox.owes_news_of(id, notified, *sequence)
+            *is_held || self.outbox.owes_news_of(id, notified, *sequence)
         })
     }
 

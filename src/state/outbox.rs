@@ -13,6 +13,9 @@ use crate::state::config::{Destination, Routing};
 const REFRESH_RECORDS: SignedDuration = SignedDuration::from_hours(30 * 24);
 /// If no run has had a destination for this long, it is taken to be removed or renamed.
 pub(super) const DESTINATION_EXPIRY: SignedDuration = SignedDuration::from_hours(14 * 24);
+/// `ack` stops waiting for a destination once runs with other destinations have gone on this long
+/// without it. The time of its last run is known only to within a day.
+const ABANDONED_AFTER: SignedDuration = SignedDuration::from_hours(2 * 24);
 /// The undelivered alerts of earlier runs may take up this much of the state.
 const MAX_PENDING_BYTES: usize = 8 << 20;
 
@@ -50,12 +53,6 @@ struct LastAlert {
 impl Notified {
     pub(super) fn names(&self) -> BTreeSet<String> {
         self.0.keys().cloned().collect()
-    }
-
-    /// Whether some destinations were told of the finding, but none was told of the change with
-    /// this sequence number.
-    pub(super) fn has_unsent_update(&self, sequence: u64) -> bool {
-        self.0.values().map(|last| last.sequence).max().is_some_and(|told| told < sequence)
     }
 
     pub(super) fn copy(&mut self, from: &str, to: &str) {
@@ -190,21 +187,26 @@ impl Outbox {
         pairs
     }
 
-    /// Whether an alert that the finding is new or worse has yet to reach some destination. An
-    /// alert that a replacement of that destination has had does not count.
+    /// Whether some reader has yet to hear of a finding's change with this sequence number. Its
+    /// alert may be undelivered, or only runs without that destination may have seen the change.
     pub(super) fn owes_news_of(&self, id: &str, notified: &Notified, sequence: u64) -> bool {
-        self.pending.iter().any(|PendingAlert { alert, to }| {
-            let is_replaced = |key: &String| {
-                notified.0.iter().any(|(other, last)| {
-                    Destination::name_in(other) == Destination::name_in(key)
-                        && !to.contains(other)
-                        && last.sequence >= sequence
-                })
-            };
+        let is_undelivered = |PendingAlert { alert, to }: &PendingAlert| {
             alert.kind != AlertKind::Resolved
                 && alert.subject.id() == id
-                && !to.iter().all(is_replaced)
-        })
+                && to.iter().any(|key| !self.is_abandoned(key))
+        };
+        let (behind, told): (Vec<_>, Vec<_>) =
+            notified.0.iter().partition(|(_, last)| last.sequence < sequence);
+        // Nobody waits for a destination that may have been a test, once another has been told.
+        let is_awaited = |key: &String| {
+            told.is_empty() || (self.established.contains(key) && !self.is_abandoned(key))
+        };
+        self.pending.iter().any(is_undelivered) || behind.iter().any(|(key, _)| is_awaited(key))
+    }
+
+    fn is_abandoned(&self, key: &str) -> bool {
+        let last = self.destinations.get(key).zip(self.destinations.values().max());
+        last.is_some_and(|(own, latest)| latest.duration_since(*own) > ABANDONED_AFTER)
     }
 
     /// Records this run's destinations, and drops the alerts that will never be delivered. Returns

@@ -251,8 +251,27 @@ fn another_topic_of_the_same_name_takes_no_alert_and_gets_no_repeat() {
     scans.scan();
     let id = scans.pending[0].alert.subject.id();
     assert!(scans.state.open_findings.has_unsent_update(&id));
+    // It may be a test topic, until runs have gone on for two days without the first one.
     scans.state.open_findings.mark_delivered(|key, _| scans.config.routing.has(key));
+    assert!(scans.state.open_findings.has_unsent_update(&id));
+    scans.wait_days(3);
+    scans.scan();
     assert!(!scans.state.open_findings.has_unsent_update(&id));
+}
+
+#[test]
+fn a_change_that_only_a_test_topic_heard_of_was_not_seen() {
+    let mut scans = Scans::baseline(&dual("prod"));
+    scans.wait_days(1);
+    let id = text(&scans.after(with_viewer("Eve")).finding("access-changed")["id"]).to_owned();
+    scans.alerts();
+    scans.edit(with_admin("Eve"));
+    for (topic, is_unsent) in [("test", true), ("topic", false)] {
+        scans.config.routing = routing(&[topic]);
+        scans.scan();
+        scans.alerts();
+        assert_eq!(scans.state.open_findings.has_unsent_update(&id), is_unsent, "{topic}");
+    }
 }
 
 #[test]
