@@ -5,9 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::accepted_rbac::Unaccepted;
-use super::bindings::BindingStore;
-use super::first_edit::FirstEdit;
+use super::bindings::{BindingStore, Digest};
 use super::iam::IamAccess;
 use super::oidc::OidcAccess;
 use super::presence::Presence;
@@ -105,6 +103,26 @@ pub(crate) struct PrincipalChange {
     pub sequence: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trust: Option<TrustCheck>,
+}
+
+/// The logged edit that gave the first reading of aws-auth, so that any of its rows may be new.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct FirstEdit {
+    pub author: Author,
+    pub sequence: u64,
+    /// The names of the admins among `rows`.
+    pub admins: Vec<String>,
+    /// Describes each row and account that is neither standard nor declared, admins first.
+    pub rows: Vec<String>,
+}
+
+/// The users and groups whose bindings differ from the accepted ones. Each scan works this out
+/// before it compares any principal.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(super) struct Unaccepted {
+    /// The key of the bindings that were accepted for a member, or `None` if there were none.
+    pub changed: BTreeMap<RbacSubject, Option<Digest>>,
+    pub new_admins: BTreeSet<RbacSubject>,
 }
 
 /// What else happened in the scan that first saw a change.

@@ -3,21 +3,13 @@
 //! A declaration, a trusted writer or AWS can explain a new row or entry. None of them explains a
 //! binding that changed in the same time, so the new mapping is accepted under the earlier RBAC.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
+use super::accepted::Unaccepted;
 use super::bindings::Digest;
 use super::{Changes, Observation, RecordedAccess, RouteToAdmin};
 use crate::access::{Admin, Bound, Effective, RbacIndex};
 use crate::model::{PrincipalKey, RbacSubject};
-
-/// The users and groups whose bindings differ from the accepted ones. Each scan works this out
-/// before it compares any principal.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub(super) struct Unaccepted {
-    /// The key of the bindings that were accepted for a member, or `None` if there were none.
-    changed: BTreeMap<RbacSubject, Option<Digest>>,
-    new_admins: BTreeSet<RbacSubject>,
-}
 
 impl Changes {
     /// Returns the access that `mapping` would give if RBAC were still as it was for the `earlier`

@@ -3,26 +3,13 @@
 //! The edit gives the first reading, and so the baseline. But it was made while the auditor was
 //! watching, and any of its rows may be new.
 
-use serde::{Deserialize, Serialize};
-
-use super::{Changes, ReplayInputs};
+use super::{Changes, FirstEdit, ReplayInputs};
 use crate::access::{PrincipalAccess, StandardGrant, Via};
-use crate::model::Author;
 use crate::model::text_safety::clip;
 use crate::parse::log_event::Write;
 
 const MAX_ROWS: usize = 40;
 const MAX_ROW_BYTES: usize = 1_000;
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct FirstEdit {
-    pub author: Author,
-    pub sequence: u64,
-    /// The names of the admins among `rows`.
-    pub admins: Vec<String>,
-    /// Describes each row and account that is neither standard nor declared, admins first.
-    pub rows: Vec<String>,
-}
 
 impl Changes {
     /// Records a write that came before the first reading, unless it is explained.

@@ -34,10 +34,9 @@ mod tracked;
 mod transient;
 mod trust_check;
 
-pub(crate) use accepted::{ChangeKind, Changes, PrincipalChange};
+pub(crate) use accepted::{ChangeKind, Changes, FirstEdit, PrincipalChange};
 pub(crate) use admission::Admission;
 pub(crate) use effects::ReplayInputs;
-pub(crate) use first_edit::FirstEdit;
 pub(crate) use iam::IamGain;
 pub(crate) use logs::{Log, LogQuery, Logs, Search, Span, after, before};
 pub(crate) use observation::Observation;
