@@ -190,6 +190,14 @@ pub(crate) struct Probe {
     pub sign_in: Option<SignIn>,
 }
 
+impl Probe {
+    /// Returns the latest time that a search of the audit log for aws-auth has reached, even if
+    /// that search has older lines left to read.
+    pub(crate) fn latest_searched(&self) -> Option<Timestamp> {
+        self.log_searched_to.max(self.log_clear.map(|(_, to)| to))
+    }
+}
+
 /// The API server's answer to the auditor's request for aws-auth.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct SignIn {

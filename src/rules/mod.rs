@@ -63,7 +63,7 @@ pub(crate) use kit::{
 
 /// The rules that each release added or widened, after the first. The findings that these add at a
 /// release's first scan are sent as one digest. Add a list with each such release.
-const REVISED_RULES: [&[&str]; 3] = [
+const REVISED_RULES: [&[&str]; RULES_VERSION as usize] = [
     &[
         "access-unused",
         "auditor-locked-out",

@@ -79,8 +79,7 @@ impl ClusterState {
     ) -> Option<Timestamp> {
         let to = match (log, &cluster.sign_ins) {
             (Source::AuditLog, _) if has_audit_log(cluster) => {
-                let for_copy = cluster.probe.log_clear.map(|(_, to)| to);
-                let for_copy = for_copy.max(cluster.probe.log_searched_to);
+                let for_copy = cluster.probe.latest_searched();
                 for_copy.max(logs.audit_log.as_ref().map(|search| search.to))
             }
             (Source::Cloudtrail, _) => logs.cloudtrail.as_ref().map(|search| search.to),

@@ -59,11 +59,6 @@ impl Callers {
     pub(super) const ACTIONS: [&str; 3] =
         ["sts:AssumeRole", "sts:AssumeRoleWithWebIdentity", "sts:AssumeRoleWithSAML"];
 
-    pub(crate) fn only(caller: &Principal) -> Self {
-        let resource = caller.to_string().splitn(6, ':').last().unwrap_or_default().to_owned();
-        Self::Iam { account: Some(caller.account), resource }
-    }
-
     pub(super) fn everyone_in(account: Option<AccountId>) -> Self {
         Self::Iam { account, resource: "*".to_owned() }
     }

@@ -44,7 +44,7 @@ impl Changes {
             let admitted: BTreeMap<_, _> = widened.map(|(key, it)| (key, it.added())).collect();
             let is_newly_trusted = &|holder: &Principal, role: &Principal| {
                 let mut admitted = admitted.get(&role.key()).into_iter().flatten();
-                admitted.any(|it| it.trustee.callers.covers(&Callers::only(holder)))
+                admitted.any(|it| it.trustee.callers.covers(&Callers::from(holder)))
             };
             let has_open_loss = self.has_open_loss_of_admin();
             let others = OtherFacts { is_exempt, is_newly_trusted, has_open_loss };

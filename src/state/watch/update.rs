@@ -111,10 +111,9 @@ impl Observed {
             },
             _ => EndpointRead::Answered,
         };
-        let searched_to = probe.log_searched_to.max(probe.log_clear.map(|(_, to)| to));
         let log = if !means.audit_log || !details.audit_logging {
             LogRead::Off
-        } else if searched_to >= Some(*described_at) {
+        } else if probe.latest_searched() >= Some(*described_at) {
             LogRead::Searched
         } else {
             LogRead::Unsearched

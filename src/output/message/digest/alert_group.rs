@@ -82,17 +82,20 @@ impl<'a> AlertGroup<'a> {
         groups.into_values().collect()
     }
 
+    /// Returns the alerts that say that the finding or gap is new or worse.
+    fn announcements(&self) -> impl Iterator<Item = &'a AlertEvent> {
+        self.events.iter().copied().filter(|event| event.kind != AlertKind::Resolved)
+    }
+
     /// Returns the most severe alert that announced the finding or gap, and of those the latest.
     fn worst(&self) -> Option<&'a AlertEvent> {
-        let starts = self.events.iter().filter(|event| event.kind != AlertKind::Resolved);
-        starts.max_by_key(|event| event.subject.severity()).copied()
+        self.announcements().max_by_key(|event| event.subject.severity())
     }
 
     /// Returns what the pending alerts said of the finding before its present form, worst first.
     fn earlier_forms(&self) -> Vec<&'a Finding> {
         let Some(present) = self.finding() else { return Vec::new() };
-        let starts = self.events.iter().filter(|event| event.kind != AlertKind::Resolved);
-        let forms = starts.filter_map(|event| match &event.subject {
+        let forms = self.announcements().filter_map(|event| match &event.subject {
             Subject::Finding(finding) if finding.is_about_a_change() => Some(&**finding),
             _ => None,
         });
