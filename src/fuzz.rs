@@ -21,7 +21,7 @@ use crate::model::{
     Attached, Cluster, ClusterArn, IdentityPolicies, LastSignIn, Principal, Reading, Selection,
     Severity, Snapshot, from_versioned_json,
 };
-use crate::output::report::{self, Format};
+use crate::output::report::{self, Format, Layout};
 use crate::output::summary::ClusterReport;
 use crate::parse::aws_auth::{AwsAuth, DataKey, render_rows};
 use crate::parse::log_event::{self, AuthenticatorLine, AwsAuthWrite};
@@ -191,7 +191,13 @@ fn config() -> Config {
 
 fn audit(state: ClusterState, cluster: &Cluster, declared: Option<&Declared>, fleet: &Snapshot) {
     let graph = &Graph::new(fleet);
-    let readings = Readings { graph, cluster: Ok(cluster), declared, logs: &Logs::default() };
+    let readings = Readings {
+        fleet_causes: None,
+        graph,
+        cluster: Ok(cluster),
+        declared,
+        logs: &Logs::default(),
+    };
     let (_, evaluation) = evaluate(state, readings, &config(), AT);
     let mut report = Report::empty(AT);
     report.add_cluster(ClusterReport::new(evaluation, graph, &config(), true));
@@ -203,7 +209,7 @@ fn show(report: &Report) {
         report,
         Format::Text,
         &[],
-        crate::model::Width::of_terminal(40),
+        Layout { width: crate::model::Width::of_terminal(40), lists_all: false },
         &mut std::io::sink(),
     )
     .expect("a sink takes anything");

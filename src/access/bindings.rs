@@ -7,8 +7,8 @@ use itertools::Itertools;
 
 use super::MASTERS;
 use super::memo::Memo;
-use super::permissions::{Decision, Permission, Request};
-use crate::model::{Binding, RbacSubject};
+use super::permissions::{Decision, Permission, Permissions, Request, Rules};
+use crate::model::{Binding, PolicyRule, RbacSubject};
 
 /// Kubernetes puts every authenticated caller in this group.
 pub(super) const EVERYONE: &str = "system:authenticated";
@@ -130,6 +130,13 @@ impl Binding {
     /// Whether the binding allows every verb on every resource, in every namespace.
     pub(crate) fn is_admin(&self) -> bool {
         Permission::from(self).allows(Request::ANYTHING) == Decision::Yes
+    }
+
+    /// Whether `rules` would allow all that the binding does, if they were bound in its place.
+    pub(crate) fn is_covered_by(&self, rules: &[PolicyRule]) -> bool {
+        let own = Permission::from(self);
+        let other = Permissions::from(Permission { rules: Rules::Exactly(rules), ..own });
+        self.rules == rules || other.covers(&own.into()) == Decision::Yes
     }
 }
 

@@ -66,8 +66,9 @@ impl SignInLog {
 
     /// Whether the log covers the whole `unused_after` period, and `last` is not in that period.
     pub(crate) fn is_unused(&self, last: LastUse) -> bool {
+        let Some(period) = self.unused_after else { return false };
         let start = self.period_start();
-        let margin = RETENTION_MARGIN.min(self.unused_after / 20);
+        let margin = RETENTION_MARGIN.min(period / 20);
         self.complete_since().is_some_and(|since| since.duration_since(start) <= margin)
             && last != LastUse::Unknown
             && last.at().is_none_or(|at| at < start)

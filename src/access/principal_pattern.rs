@@ -92,12 +92,13 @@ impl PrincipalPattern {
         })
     }
 
-    /// Parses an item of `trusted_writers`, which must name some roles or users and not all.
-    pub(crate) fn parse_writer(written: &str) -> Result<Self, String> {
+    /// Parses an item of `trusted_writers` or `emergency_roles`, which must name some roles or users
+    /// and not all.
+    pub(crate) fn parse_exempt(written: &str) -> Result<Self, String> {
         let pattern = Self::parse(written)?;
         match pattern.resource.as_str().split_once('/') {
             Some(("role" | "user", rest)) if rest.trim_matches(['*', '?', '/']).is_empty() => {
-                Err(format!("{written:?} would trust everyone; name the pipeline's role"))
+                Err(format!("{written:?} matches every role or user; name the ones that you mean"))
             }
             Some(("role" | "user", _)) => Ok(pattern),
             _ => Err(format!("{written:?} {NOT_AN_ARN}")),

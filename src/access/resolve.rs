@@ -147,7 +147,7 @@ impl Access {
     }
 
     /// Like [`Self::has_admin`], but a mapped principal counts only if `counts` says so.
-    pub(super) fn has_admin_among(&self, counts: impl Fn(&PrincipalAccess) -> bool) -> Admin {
+    pub(crate) fn has_admin_among(&self, counts: impl Fn(&PrincipalAccess) -> bool) -> Admin {
         let people = self.working().filter(|(who, effective)| {
             who.purpose == Purpose::People && effective.admin != Admin::No && counts(who)
         });

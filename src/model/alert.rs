@@ -5,7 +5,10 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{AccountId, Author, ClusterArn, Finding, Fix, Gap, Severity, word_enum};
+use super::{
+    AccountId, Author, ClusterArn, Finding, Fix, Gap, RoutingLabels, Severity, is_default,
+    word_enum,
+};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct AlertEvent {
@@ -15,7 +18,13 @@ pub(crate) struct AlertEvent {
     pub at: Timestamp,
     /// Whether the alert comes from the first scan of its cluster, in which every finding is new.
     pub first_scan: bool,
+    /// Whether the problem is older than the destination or the rule, so that people get it in a
+    /// digest.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_catching_up: bool,
     pub account_name: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub labels: Arc<RoutingLabels>,
     pub subject: Subject,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub incident: Option<Arc<Incident>>,
@@ -32,6 +41,8 @@ pub(crate) enum Closure {
     /// The policy no longer selects the cluster, or the principal has become exempt.
     OutOfScope,
     PolicyRemoved,
+    /// What the finding warned of has happened, and another finding reports that.
+    Overtaken,
 }
 
 /// The event that caused an alert. People get all the alerts of one incident in one message.

@@ -48,8 +48,8 @@ pub(crate) struct Cluster {
     /// and leads to a cluster. This is `None` otherwise, and in snapshots from before 0.2.0.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pod_identities: Option<Reading<Vec<PodIdentity>>>,
-    /// The sign-ins from the authenticator log. This is `None` unless `unused_after` is set. The
-    /// reading is absent if the log is off, and is a copy until the search has finished.
+    /// The sign-ins from the authenticator log. This is `None` without `unused_after` or emergency
+    /// roles. The reading is absent if the log is off, and is a copy until the search has finished.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sign_ins: Option<Reading<SignInLog>>,
     /// When the calls for each source ended. The time in the reading itself is when they began.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::text_safety::clip;
-use super::{ClusterArn, Fix, Principal, PrincipalKey, Source, word_enum};
+use super::{ClusterArn, Consequence, Fix, Principal, PrincipalKey, Source, word_enum};
 
 word_enum! { "lowercase",
     pub(crate) enum Severity {
@@ -36,6 +36,7 @@ word_enum! { "lowercase",
         Open,
         Resolved,
         Muted,
+        Known,
     }
 }
 
@@ -50,6 +51,13 @@ pub(crate) struct Finding {
     /// Names the IAM policy that causes the finding, if one does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<String>,
+    /// Names the trust policy, binding or group that has to change, if several principals may have
+    /// a finding because of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub place_to_fix: Option<String>,
+    /// This is set if the finding's consequence is not its rule's usual one.
+    #[serde(default, rename = "consequence", skip_serializing_if = "Option::is_none")]
+    pub own_consequence: Option<Consequence>,
     pub severity: Severity,
     pub confidence: Confidence,
     pub status: Status,
@@ -57,9 +65,12 @@ pub(crate) struct Finding {
     /// The principal's ARN, spelt as it is in aws-auth or whichever source named it.
     pub principal: Option<String>,
     pub summary: String,
+    /// This is set if the summary is too long for a headline.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub short_summary: Option<String>,
     pub evidence: Vec<Evidence>,
     pub fix: Fix,
-    /// This and `mute` are boxed to save memory, because most of a fleet's findings have neither.
+    /// The rare fields are boxed to save memory.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changed_by: Option<Box<Author>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -69,6 +80,25 @@ pub(crate) struct Finding {
     /// This is set if the status is `muted`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mute: Option<Box<MuteNote>>,
+    /// This is set if the status is `known`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub known: Option<Box<KnownNote>>,
+    /// How the finding last got worse.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worsening: Option<Box<Worsening>>,
+}
+
+/// Why and when `ack --baseline` marked a finding as known.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct KnownNote {
+    pub reason: String,
+    pub since: Timestamp,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Worsening {
+    pub at: Timestamp,
+    pub what: String,
 }
 
 impl Finding {
@@ -79,6 +109,31 @@ impl Finding {
     /// Whether the finding counts towards alerts and the exit code.
     pub(crate) fn is_active(&self) -> bool {
         matches!(self.status, Status::New | Status::Open)
+    }
+
+    /// Whether the finding is neither resolved nor muted. A known finding still has to be fixed.
+    pub(crate) fn is_open(&self) -> bool {
+        self.is_active() || self.status == Status::Known
+    }
+
+    pub(crate) fn is_guess(&self) -> bool {
+        self.confidence == Confidence::Low
+    }
+
+    /// Says what happened and to whom. An Identity Center role is named by its permission set,
+    /// which is the same in every account.
+    pub(crate) fn headline(&self) -> String {
+        let text = self.short_summary.as_ref().unwrap_or(&self.summary).trim_end_matches('.');
+        let role = self.principal.as_ref().and_then(|arn| arn.parse::<Principal>().ok());
+        let Some((role, set)) =
+            role.as_ref().and_then(|it| Some((it.short(), it.permission_set()?)))
+        else {
+            return text.to_owned();
+        };
+        match text.strip_prefix(&role) {
+            Some(rest) => format!("The permission set {set}{rest}"),
+            None => text.replace(&role, &format!("the permission set {set}")),
+        }
     }
 }
 

@@ -16,6 +16,17 @@ pub(crate) struct Fix {
 }
 
 impl Fix {
+    /// Adds another way to end the finding. If the fix has commands already, this one goes in the
+    /// text, because people paste the commands as one block.
+    pub(crate) fn offer(&mut self, words: &str, command: String) {
+        if self.commands.is_empty() {
+            self.text = format!("{} {words}:", self.text);
+            self.commands.push(command);
+        } else {
+            self.text = format!("{words} with `{command}`. {}", self.text);
+        }
+    }
+
     /// Joins the text and the commands, for an output field that cannot hold several lines.
     pub(crate) fn one_line(&self) -> String {
         self.to_string().replace('\n', " ")

@@ -18,6 +18,13 @@ pub(crate) struct Labels {
     pub tags: Option<Tags>,
 }
 
+/// The organizational units and cluster tags of an alert's subject, on which routes match.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct RoutingLabels {
+    pub units: Vec<String>,
+    pub tags: BTreeMap<String, String>,
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Tags {
     pub known: BTreeMap<String, String>,

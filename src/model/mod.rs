@@ -8,6 +8,7 @@ mod cluster;
 mod cluster_pattern;
 mod cluster_sources;
 mod config_map;
+mod consequence;
 pub(crate) mod date;
 mod directory;
 mod entry;
@@ -55,12 +56,15 @@ pub(crate) use cluster::{
 };
 pub(crate) use cluster_pattern::ClusterPattern;
 pub(crate) use config_map::{ConfigMap, WriterKind};
-pub(crate) use directory::{Assignment, Directory, Group, Instance, Person, PersonStatus};
+pub(crate) use consequence::Consequence;
+pub(crate) use directory::{
+    Assignment, Directory, Group, Instance, Membership, Person, PersonStatus,
+};
 pub(crate) use entry::{AccessEntry, AccessPolicy, EntryType, PolicyScope, is_reserved_name};
 pub(crate) use filter::{Candidate, ClusterFilter, Selects};
 pub(crate) use finding::{
-    Author, AuthorSource, Confidence, Evidence, Excerpt, Finding, MuteNote, Severity, Status,
-    stable_id,
+    Author, AuthorSource, Confidence, Evidence, Excerpt, Finding, KnownNote, MuteNote, Severity,
+    Status, Worsening, stable_id,
 };
 pub(crate) use fix::Fix;
 pub(crate) use gap::Gap;
@@ -68,14 +72,14 @@ pub(crate) use iam::{Iam, Identity};
 pub(crate) use iam_policies::{
     Attached, ControlPolicies, ControlPolicy, IamGroup, IdentityPolicies,
 };
-pub(crate) use labels::{Labels, Tags};
+pub(crate) use labels::{Labels, RoutingLabels, Tags};
 pub(crate) use oidc_provider::OidcProvider;
 pub(crate) use outline::{FleetOutline, IAM_SOURCES, IamSource};
 pub(crate) use partition::Partition;
 pub(crate) use pod_identity::PodIdentity;
 pub(crate) use rbac::{
     Binding, PolicyRule, Rbac, RbacSubject, RoleRef, SERVICE_ACCOUNT, ServiceAccounts,
-    service_account_username,
+    namespaces_in, service_account_username,
 };
 pub(crate) use reading::{CLOCK_SKEW, Cause, Reading, Unread, is_in_future};
 pub(crate) use scope::{

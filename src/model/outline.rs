@@ -9,7 +9,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Account, AccountId, Cluster, ClusterArn, ClusterFilter, Gap, Reading, Snapshot, Source,
+    Account, AccountId, Cluster, ClusterArn, ClusterFilter, Gap, Reading, RoutingLabels, Snapshot,
+    Source,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -109,6 +110,12 @@ impl From<&Cluster> for ClusterOutline {
 }
 
 impl FleetOutline {
+    /// Returns the labels of a gap that belongs to no cluster.
+    pub(crate) fn labels_of(&self, account: Option<AccountId>) -> RoutingLabels {
+        let units = account.and_then(|id| Some(self.accounts.get(&id)?.units.clone()));
+        RoutingLabels { units: units.unwrap_or_default(), ..RoutingLabels::default() }
+    }
+
     /// Adds the accounts of another shard of the same scan.
     pub(crate) fn add(&mut self, other: Self) {
         self.accounts.extend(other.accounts);

@@ -1,6 +1,7 @@
 //! The part of a cluster's RBAC that can apply to an IAM principal, or can be a step on a
 //! principal's route to admin.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -20,6 +21,26 @@ pub(crate) struct Rbac {
     pub bindings: Vec<Arc<Binding>>,
     #[serde(default, skip_serializing_if = "ServiceAccounts::is_unread")]
     pub service_accounts: ServiceAccounts,
+    /// The namespaces that only the roles and bindings that were left out name.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub other_namespaces: BTreeSet<String>,
+}
+
+impl Rbac {
+    /// Returns every namespace that a role, a binding or a subject names.
+    pub(crate) fn namespaces(&self) -> BTreeSet<&str> {
+        let of_bindings = self.bindings.iter().flat_map(|binding| namespaces_in(binding));
+        of_bindings.chain(self.other_namespaces.iter().map(String::as_str)).collect()
+    }
+}
+
+/// Lists the namespace of a binding, and those of the service accounts among its subjects.
+pub(crate) fn namespaces_in(binding: &Binding) -> impl Iterator<Item = &str> {
+    let of_subjects = binding.subjects.iter().filter_map(|subject| match subject {
+        RbacSubject::User(name) => Some(name.strip_prefix(SERVICE_ACCOUNT)?.split_once(':')?.0),
+        RbacSubject::Group(name) => name.strip_prefix("system:serviceaccounts:"),
+    });
+    binding.namespace.as_deref().into_iter().chain(of_subjects)
 }
 
 /// How much the scan kept of the bindings whose subjects are all service accounts. Those bindings

@@ -80,6 +80,11 @@ impl Report {
         self.findings.iter().filter(|finding| finding.is_active())
     }
 
+    /// Lists the findings that are active or known.
+    pub(crate) fn open(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.is_open())
+    }
+
     /// Whether an active finding has this severity or a higher one.
     pub(crate) fn has_finding_at(&self, least: Severity) -> bool {
         self.active().any(|finding| finding.severity >= least)
@@ -87,6 +92,10 @@ impl Report {
 
     pub(crate) fn active_at(&self, severity: Severity) -> usize {
         self.active().filter(|finding| finding.severity == severity).count()
+    }
+
+    pub(crate) fn open_at(&self, severity: Severity) -> usize {
+        self.open().filter(|finding| finding.severity == severity).count()
     }
 }
 
@@ -114,7 +123,7 @@ pub(crate) struct Day {
     pub scope: String,
     pub clusters_read: usize,
     pub stages: BTreeMap<Stage, usize>,
-    /// The number of active findings of each severity.
+    /// The number of open findings of each severity.
     pub findings: BTreeMap<Severity, usize>,
     /// A cluster is counted once for each policy that applies to it.
     pub policy_results: BTreeMap<Compliance, usize>,

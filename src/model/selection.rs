@@ -54,11 +54,15 @@ impl Selection {
         !self.clusters.is_empty() && !self.clusters.iter().any(|name| name.contains(WILDCARDS))
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.clusters.is_empty() && self.tags.is_empty() && self.units.is_empty()
+    }
+
     pub(crate) fn names_one_cluster(&self) -> bool {
         self.is_by_name() && self.clusters.len() == 1
     }
 
-    fn filter(&self) -> Result<ClusterFilter, SelectError> {
+    pub(crate) fn filter(&self) -> Result<ClusterFilter, SelectError> {
         let tags = self.tags.iter().map(|tag| (tag.key.clone(), tag.value.clone()));
         let clusters: Vec<_> =
             self.clusters.iter().map(|name| cluster_pattern(name)).try_collect()?;

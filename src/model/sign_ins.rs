@@ -24,7 +24,8 @@ pub(crate) fn is_searched_username(username: &str) -> bool {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SignInLog {
-    pub unused_after: SignedDuration,
+    /// This is `None` if the log is read only for the sign-ins of emergency roles.
+    pub unused_after: Option<SignedDuration>,
     /// The whole period between `from` and `to` has been searched.
     pub from: Timestamp,
     pub to: Timestamp,
@@ -47,6 +48,10 @@ pub(crate) struct LastSignIn {
     pub at: Timestamp,
     pub username: String,
     pub groups: Vec<String>,
+    /// The names of the latest sessions. They are looked up only for an emergency role, and for a
+    /// caller that had been unused.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sessions: Vec<String>,
     /// For an Identity Center role, this has the last sign-in under each username. The key is a
     /// hash of the username, because the username contains a person's name.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -68,6 +73,7 @@ impl LastSignIn {
                 .collect(),
             caller,
             at,
+            sessions: Vec::new(),
             username: short(username),
             groups: groups.iter().take(MAX_GROUPS).map(|group| short(group)).collect(),
         }
@@ -83,7 +89,7 @@ impl LastSignIn {
     pub(crate) fn add_to(mut self, callers: &mut BTreeMap<PrincipalKey, Self>) {
         let key = self.caller.key();
         if let Some(mut other) = callers.remove(&key) {
-            if other.at > self.at {
+            if other.at >= self.at {
                 std::mem::swap(&mut self, &mut other);
             }
             if other.usernames.len() > self.usernames.len() {
@@ -100,7 +106,7 @@ impl LastSignIn {
 
 impl SignInLog {
     /// Returns a log in which nothing has been searched yet.
-    pub(crate) fn starting_at(at: Timestamp, unused_after: SignedDuration) -> Self {
+    pub(crate) fn starting_at(at: Timestamp, unused_after: Option<SignedDuration>) -> Self {
         Self {
             unused_after,
             from: at,
@@ -114,7 +120,7 @@ impl SignInLog {
 
     /// Access counts as unused if it has had no sign-in since this time.
     pub(crate) fn period_start(&self) -> Timestamp {
-        self.to.checked_sub(self.unused_after).unwrap_or(Timestamp::MIN)
+        self.to.checked_sub(self.unused_after.unwrap_or_default()).unwrap_or(Timestamp::MIN)
     }
 
     /// Returns the time since which the log shows every sign-in, or `None` if there is no such
@@ -127,7 +133,7 @@ impl SignInLog {
     /// Drops the sign-ins that are older than both [`KEPT_FOR`] and `unused_after`.
     pub(crate) fn expire(&mut self) {
         let to = self.to;
-        let kept_for = KEPT_FOR.max(self.unused_after);
+        let kept_for = KEPT_FOR.max(self.unused_after.unwrap_or_default());
         self.callers.retain(|_, last| {
             last.usernames.retain(|_, at| to.duration_since(*at) <= kept_for);
             to.duration_since(last.at) <= kept_for

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::json::{v1, write_json};
 use super::{table, write_fitted};
 use crate::drift::changes::Timeline;
-use crate::model::{Author, Finding, Version, Width};
+use crate::model::{Author, Finding, Status, Version, Width};
 use crate::state::ClusterState;
 use crate::state::config::Overrides;
 
@@ -64,7 +64,7 @@ impl<'a> History<'a> {
         });
         let mut events: Vec<_> = revisions.chain(others).collect();
         events.sort_by_key(|event| event.seen_at);
-        let mut open: Vec<_> = state.open_findings.findings().cloned().collect();
+        let mut open: Vec<_> = state.open_findings.shown().collect();
         for finding in &mut open {
             overrides.apply(finding, &state.labels(), now);
         }
@@ -118,7 +118,10 @@ impl<'a> History<'a> {
             let severity = format!(
                 "{}{}",
                 finding.severity,
-                if finding.mute.is_some() { ", muted" } else { "" }
+                match finding.status {
+                    Status::Muted | Status::Known => format!(", {}", finding.status),
+                    _ => String::new(),
+                }
             );
             vec![
                 time(finding.first_seen),

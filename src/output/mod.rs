@@ -1,5 +1,6 @@
 //! Writes what users and their programs read: reports, alert messages and the public JSON.
 
+mod causes;
 pub(crate) mod history;
 pub(crate) mod json;
 pub(crate) mod message;

@@ -1,26 +1,27 @@
 //! Reports mapped principals that have not signed in for a long time.
 
 use super::kit::command;
-use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
-use crate::access::{Existence, Purpose, StandardGrant, Via};
-use crate::model::{Confidence, Severity, Source};
+use super::{Family, FindingBuilder, Kind, Rule, RuleContext, UNUSED};
+use crate::access::{Admin, Existence, PrincipalAccess, Purpose, StandardGrant, Via};
+use crate::model::{Confidence, Consequence, Severity, Source};
 
 inventory::submit!(RULE);
 
 const RULE: Rule = Rule {
-    id: "access-unused",
+    id: UNUSED,
     family: Family::Principals,
     kind: Kind::Fault,
     severity: Severity::Low,
+    consequence: Consequence::Minor,
     title: "No sign-in has been seen for a long time",
     finds: "The authenticator's log covers the whole of `unused_after`, and shows no sign-in by a \
         mapped principal in that time. The finding is medium for an admin. The rule skips nodes, \
-        AWS services, the auditor, and any grant that is known to be newer than that period. The \
+        AWS services, the auditor, `emergency_roles`, and any grant that is known to be newer than that period. The \
         confidence is medium, because EKS does not guarantee to deliver every log line. Needs \
         `--unused-after`.",
     why: "Access that nobody needs can only be misused, and auditors ask for its removal.",
     fix: "Ask the principal's owner, then remove the access with the steps that `revoke` prints. \
-        For an emergency role, mute the finding.",
+        Keep a cluster's last admin. List a break-glass role in `emergency_roles`.",
     needs: &[Source::AccessEntries, Source::SignIns],
     uses: &[Source::AwsAuth, Source::Rbac, Source::Iam],
     uses_service_accounts: false,
@@ -36,7 +37,16 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         who.purpose == Purpose::People
             && who.standard != Some(StandardGrant::Auditor)
             && !cx.access.is_like_auditors(&who.principal, &access.grant)
+            && !(cx.is_emergency_role)(who.true_arn())
     });
+    // If no admin is known to be in use, removing each unused one would leave none.
+    let is_in_use = |who: &PrincipalAccess| {
+        who.effective.as_ref().is_some_and(|access| {
+            let last = log.last_use(&who.principal, &who.existence, &access.grant.username);
+            !log.is_unused(last) && !(cx.is_trusted_writer)(who.true_arn())
+        }) || (cx.is_emergency_role)(who.true_arn())
+    };
+    let has_other_admin = cx.access.has_admin_among(is_in_use) == Admin::Yes;
     let findings = people.filter_map(|(who, access)| {
         let last = log.last_use(&who.principal, &who.existence, &access.grant.username);
         let started = [
@@ -55,7 +65,16 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         }
         let since = last.at().max(log.complete_since())?.strftime("%F");
         let has = if access.is_admin() { "is cluster admin" } else { "has access" };
+        let is_last_admin = access.is_admin() && !has_other_admin;
         let fix = match access.via {
+            _ if is_last_admin => {
+                "Keep it until another admin is in use. If it is for emergencies, add it to \
+                 emergency_roles."
+            }
+            _ if access.is_admin() => {
+                "If it is for emergencies, add it to emergency_roles. Otherwise ask its owner, \
+                 then remove the access. This prints the steps:"
+            }
             Via::MapAccounts => {
                 "Ask its owner, then remove the bindings to its ARN. This prints the steps:"
             }
@@ -66,7 +85,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
                 format!("{} {has}, with no sign-in seen since {since}", who.principal.short()),
                 fix,
             )
-            .commands([command::revoke(&cx.cluster.arn, &who.principal)])
+            .commands((!is_last_admin).then(|| command::revoke(&cx.cluster.arn, &who.principal)))
             .about(&who.principal)
             .severity_if(access.is_admin(), Severity::Medium)
             .confidence(Confidence::Medium)

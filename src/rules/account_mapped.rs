@@ -2,7 +2,7 @@
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::Identity;
-use crate::model::{AccountId, Severity, Source};
+use crate::model::{AccountId, Consequence, Severity, Source};
 use crate::parse::aws_auth::DataKey;
 
 inventory::submit!(RULE);
@@ -12,6 +12,7 @@ const RULE: Rule = Rule {
     family: Family::AwsAuth,
     kind: Kind::Fault,
     severity: Severity::Medium,
+    consequence: Consequence::Edit,
     title: "A whole account can sign in",
     finds: "`mapAccounts` lists an account. The finding is high if RBAC lets every signed-in \
         caller be admin or become admin.",
@@ -47,6 +48,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         )
         .tag(&row.account)
         .severity_if(is_open, Severity::High)
+        .consequence_if(is_open, Consequence::Admin)
         .relying_on(route)
         .evidence([cx.quoter.quote(DataKey::Accounts.as_str(), row.span, None, text)])
     });

@@ -1,8 +1,11 @@
 //! Reports RBAC that gives requests without credentials more than Kubernetes does by default.
 
+use itertools::Itertools;
+
+use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
-use crate::access::{Admin, Entrance, REFUSED_FROM, Route};
-use crate::model::{Evidence, Severity, Source};
+use crate::access::{Admin, Bound, Entrance, REFUSED_FROM, Route};
+use crate::model::{Consequence, Evidence, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -11,6 +14,7 @@ const RULE: Rule = Rule {
     family: Family::Principals,
     kind: Kind::Fault,
     severity: Severity::High,
+    consequence: Consequence::OpenToStrangers,
     title: "Requests without credentials have access",
     finds: "RBAC gives the user `system:anonymous` or the group `system:unauthenticated` more than \
         the default `system:public-info-viewer` does. The finding is critical if that is admin, or \
@@ -24,6 +28,8 @@ const RULE: Rule = Rule {
     uses_service_accounts: false,
     check,
 };
+
+const MAX_COMMANDS: usize = 10;
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let mut rows = cx.analysis.rows().iter();
@@ -47,8 +53,26 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let bindings = own.bindings.iter().map(ToString::to_string);
     let steps = route.into_iter().flat_map(Route::numbered);
     let fix = "Remove system:anonymous and system:unauthenticated from the subjects of these \
-        bindings.";
+        bindings:";
+    let added =
+        own.bindings.iter().filter(|bound| bound.binding.name != "system:public-info-viewer");
+    let edit = |Bound { binding, .. }: &Bound| {
+        command::on_binding("edit", &cx.cluster.arn, binding.namespace.as_deref(), &binding.name)
+    };
+    let mut commands: Vec<_> = added.map(edit).unique().take(MAX_COMMANDS).collect();
+    if commands.is_empty() {
+        commands.extend(own.bindings.iter().map(edit).take(1));
+    }
+    let headline = match severity {
+        Severity::Critical => "Anyone without credentials is admin, or can become admin",
+        Severity::High => "Anyone without credentials has access",
+        _ => "RBAC gives access to requests without credentials, which EKS refuses",
+    };
     let finding = FindingBuilder::new(summary, fix)
+        .commands(commands)
+        .headline(headline)
+        .consequence_if(!row.works, Consequence::Minor)
+        .made_admin_by(cx.new_admin_binding(own))
         .about(&row.principal)
         .severity(severity)
         .evidence(bindings.chain(steps).map(|text| Evidence::new(Source::Rbac, text)));

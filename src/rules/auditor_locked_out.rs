@@ -6,7 +6,7 @@ use super::{Family, FindingBuilder, Kind, LOCKED_OUT, Rule, RuleContext};
 use crate::access::Via;
 use crate::drift::changes::{Admission, Changes};
 use crate::model::text_safety::some_of;
-use crate::model::{Evidence, Fix, Mode, Refusal, Severity, Source};
+use crate::model::{Consequence, Evidence, Fix, Mode, Refusal, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -17,6 +17,7 @@ const RULE: Rule = Rule {
         changes.admissions.retain(|key, _| Some(key) != finding.principal_key().as_ref());
     }),
     severity: Severity::High,
+    consequence: Consequence::Outage,
     title: "A cluster no longer admits the auditor",
     finds: "The API server let the auditor read aws-auth in an earlier scan, and now answers the \
         same role with 401 or 403. If an aws-auth row admitted the auditor, the finding names \
@@ -119,8 +120,13 @@ fn finding(
         )])
         .changed_by(changes.principals.get(&key).and_then(|change| change.author.clone()))
     };
-    Some(finding.about(caller).note(
-        Source::State,
-        format!("last admitted {admitted_at:.0}{how}; refused since {since:.0}"),
-    ))
+    Some(
+        finding
+            .headline(format!("The auditor is locked out as {}", caller.short()))
+            .about(caller)
+            .note(
+                Source::State,
+                format!("last admitted {admitted_at:.0}{how}; refused since {since:.0}"),
+            ),
+    )
 }

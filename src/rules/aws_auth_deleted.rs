@@ -3,7 +3,7 @@
 use super::kit::rollback;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::drift::changes::{ChangeKind, RecordedAccess};
-use crate::model::{Evidence, Fix, Severity, Source};
+use crate::model::{Consequence, Evidence, Fix, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -14,6 +14,7 @@ const RULE: Rule = Rule {
         changes.accept_where(|change| change.kind == ChangeKind::AwsAuthWiped);
     }),
     severity: Severity::Critical,
+    consequence: Consequence::Outage,
     title: "aws-auth was deleted or emptied",
     finds: "A scan found aws-auth deleted or empty, and the principals that it used to map still \
         have no access. One finding covers them all. Needs `--state`.",

@@ -1,7 +1,7 @@
 //! Reports a key of aws-auth from which the authenticator loads nothing.
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
-use crate::model::{Severity, Source};
+use crate::model::{Consequence, Severity, Source};
 use crate::parse::aws_auth::Loss;
 
 inventory::submit!(RULE);
@@ -11,6 +11,7 @@ const RULE: Rule = Rule {
     family: Family::AwsAuth,
     kind: Kind::Fault,
     severity: Severity::Critical,
+    consequence: Consequence::Outage,
     title: "An aws-auth key cannot be parsed",
     finds: "`mapRoles`, `mapUsers` or `mapAccounts` holds text that was meant as rows, and none \
         of the rows loads, or the name of the key is misspelt. The rule does not report an empty \
@@ -35,7 +36,8 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
             evidence.excerpt.as_ref().map_or((span.line, span.column), |at| (at.line, at.column));
         let summary =
             format!("{} (line {line}, column {column})", problem.message.trim_end_matches('.'));
-        FindingBuilder::new(summary, &problem.fix).tag(key).evidence([evidence])
+        let headline = format!("aws-auth cannot be parsed, so everyone in {key} is locked out");
+        FindingBuilder::new(summary, &problem.fix).headline(headline).tag(key).evidence([evidence])
     });
     findings.collect()
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::can_rewrite_aws_auth::rewriters;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Admin, Entrance, Identity};
-use crate::model::{Evidence, Principal, Severity, Source};
+use crate::model::{Consequence, Evidence, Principal, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -14,6 +14,7 @@ const RULE: Rule = Rule {
     family: Family::Principals,
     kind: Kind::Fault,
     severity: Severity::Medium,
+    consequence: Consequence::Admin,
     title: "A non-admin has a route to admin",
     finds: "An IAM principal, or an OIDC user or group, is not admin but can become admin, and the \
         finding shows the steps. A step may impersonate someone, bind or escalate a role, act as a \
@@ -63,13 +64,19 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         let source = if route.permits.is_empty() { Source::Rbac } else { Source::IdentityPolicies };
         let finding = FindingBuilder::new(
             format!("{} {is} but can become admin: it can {route}", row.identity.short()),
-            "Take away the permission of any one step, and scan again: there may be more routes.",
+            format!(
+                "Take away the permission of any one step, and scan again: there may be more \
+                 routes. The first step is allowed by {}.",
+                route.steps.first()?.by
+            ),
         )
+        .headline(format!("{} can become cluster admin", row.identity.short()))
         .about(&row.principal)
         .tag(row.identity.tag())
         // A cluster that deploys to others makes its own admins theirs, on purpose.
         .severity_if(row.visit.as_ref().is_some_and(|visit| visit.is_admin_abroad), Severity::Low)
         .severity_if(row.identity == Identity::Anonymous, Severity::High)
+        .consequence_if(row.identity == Identity::Anonymous, Consequence::OpenToStrangers)
         .confidence(route.confidence)
         .evidence(route.numbered().map(|step| Evidence::new(source, step)))
         .evidence(mapped.into_iter().flat_map(|who| cx.both_sides(who)))

@@ -6,7 +6,7 @@ use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::iam::Action;
 use crate::access::listing::AccessRow;
 use crate::access::{Admin, Entrance, Permit};
-use crate::model::{Evidence, Severity, Source};
+use crate::model::{Consequence, Evidence, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -15,6 +15,7 @@ const RULE: Rule = Rule {
     family: Family::Principals,
     kind: Kind::Fault,
     severity: Severity::Medium,
+    consequence: Consequence::Admin,
     title: "An IAM policy lets a principal make itself admin",
     finds: "An IAM policy lets a role or user make itself cluster admin. It may create, update or \
         delete an access entry, associate an access policy, attach an OIDC provider, take over a \
@@ -64,6 +65,7 @@ fn finding(cx: &RuleContext<'_>, row: &AccessRow) -> Option<FindingBuilder> {
              access, add it to trusted_writers."
         ),
     )
+    .headline(format!("{} can make itself admin with {policy}", holder.short()))
     .about(holder)
     .severity_if(cx.analysis.graph.trust.policy(holder).is_of_aws_service(), Severity::Low)
     .confidence(route.confidence)

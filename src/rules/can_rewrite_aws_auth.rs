@@ -2,7 +2,7 @@
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Admin, Effective, Escalation, PrincipalAccess, StandardGrant, Via};
-use crate::model::{Confidence, Evidence, Severity, Source};
+use crate::model::{Confidence, Consequence, Evidence, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -11,6 +11,7 @@ const RULE: Rule = Rule {
     family: Family::Principals,
     kind: Kind::Fault,
     severity: Severity::High,
+    consequence: Consequence::Admin,
     title: "A non-admin can make itself admin",
     finds: "The mode is not `API`, and a principal that is not admin can write aws-auth: through the \
         Edit or Admin policy in a scope that covers `kube-system`, or through RBAC.",
@@ -59,6 +60,10 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         };
         let other = in_api_mode.route().map(|route| format!("in API mode too, it can {route}"));
         let finding = FindingBuilder::new(summary, fix)
+            .headline(format!(
+                "{} can rewrite aws-auth, and so become admin",
+                who.principal.short()
+            ))
             .about(&who.principal)
             .evidence(cx.both_sides(who))
             .evidence(other.map(|text| Evidence::new(Source::Rbac, text)));

@@ -3,7 +3,7 @@
 use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Effective, NodeKind, PrincipalAccess};
-use crate::model::{Mode, Severity, Source};
+use crate::model::{Consequence, Mode, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -12,6 +12,7 @@ const RULE: Rule = Rule {
     family: Family::Mode,
     kind: Kind::ClusterFault,
     severity: Severity::Medium,
+    consequence: Consequence::Migration,
     title: "The cluster uses only aws-auth",
     finds: "The authentication mode is `CONFIG_MAP`.",
     why: "One bad edit of aws-auth locks people out, and no AWS API can undo it. The principal \
@@ -34,6 +35,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         cluster's creator is a hidden admin";
     let fix = "Turn on access entries. This is one-way, and removes nobody's access";
     let finding = FindingBuilder::new(summary, format!("{fix}{}.", exception(cx)))
+        .headline("Only aws-auth grants access, so one bad edit locks people out")
         .commands([command::set_mode(&cx.cluster.arn, Mode::ApiAndConfigMap)]);
     vec![finding.note(Source::Cluster, "the authentication mode is CONFIG_MAP")]
 }

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Difference, Grant, Relation};
 use crate::drift::declared::{Declared, Owner, rows_by_arn};
-use crate::model::{Principal, Severity, Source};
+use crate::model::{Consequence, Principal, Severity, Source};
 use crate::parse::aws_auth::{AwsAuth, DataKey};
 
 inventory::submit!(RULE);
@@ -17,6 +17,7 @@ const RULE: Rule = Rule {
     family: Family::Changes,
     kind: Kind::Fault,
     severity: Severity::Medium,
+    consequence: Consequence::Minor,
     title: "Declared access differs from the cluster",
     finds: "A declared row, account, entry, policy or mode is missing from the cluster, or \
         differs in meaning. The rule ignores layout, order, the case of an ARN, and how an entry \
@@ -94,7 +95,9 @@ fn drift(
         }
         None => format!("{what} is declared, but missing from the cluster"),
     };
-    FindingBuilder::new(summary, fix(label))
+    let finding = FindingBuilder::new(summary, fix(label));
+    let headline = format!("{what} differs from its declaration");
+    (if live.is_some() { finding.headline(headline) } else { finding })
         .note(Source::Declared, declaration(label, declared))
         .severity_if(live.is_some_and(|(_, difference)| difference.admin_gained), Severity::High)
 }

@@ -3,7 +3,7 @@
 use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Difference, Grant, PrincipalAccess, Purpose, Relation};
-use crate::model::{AccessPolicy, Confidence, EntryType, Severity, Source};
+use crate::model::{AccessPolicy, Confidence, Consequence, EntryType, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -12,12 +12,14 @@ const RULE: Rule = Rule {
     family: Family::Dual,
     kind: Kind::Fault,
     severity: Severity::High,
+    consequence: Consequence::Edit,
     title: "An access entry overrides a different aws-auth row",
     finds: "A principal has both an aws-auth row and an access entry, and they allow different \
         things. Policies, groups and usernames are compared by their permissions, and node roles \
         by type. A group that is bound to nothing still counts, because a binding may come \
         later. If both grant admin, they count as equal. The finding is medium if only the \
-        username differs and its bindings were not read.",
+        username differs and its bindings were not read. It is low if the entry only takes admin \
+        away from a node role.",
     why: "Only the entry applies, and the row's groups are not added to it. Whoever reads or \
         edits aws-auth is misled, and deleting the entry makes the row apply again.",
     fix: "Give the entry the access that you intend, then remove the row.",
@@ -30,7 +32,15 @@ const RULE: Rule = Rule {
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let conflict = |who: &PrincipalAccess| {
         let difference = compare(cx, who).filter(|difference| is_conflict(who, difference))?;
-        Some(finding(cx, who, &difference).about(&who.principal).evidence(cx.both_sides(who)))
+        let effect = match (difference.admin_lost, difference.admin_gained) {
+            (true, _) => ", so it is not admin",
+            (_, true) => ", and makes it admin",
+            _ => "",
+        };
+        let name = who.principal.short();
+        let headline = format!("The access entry of {name} overrides its aws-auth row{effect}");
+        let finding = finding(cx, who, &difference).headline(headline);
+        Some(finding.about(&who.principal).evidence(cx.both_sides(who)))
     };
     cx.access.principals().filter_map(conflict).collect()
 }
@@ -88,7 +98,13 @@ fn finding(cx: &RuleContext<'_>, who: &PrincipalAccess, difference: &Difference)
         "The access entry of {name} wins over its aws-auth row and {direction} its access: it \
          {difference}"
     );
-    let finding = if difference.admin_lost && who.purpose == Purpose::People {
+    let is_node_entry = who.entry.as_ref().is_some_and(|entry| entry.entry_type.is_node());
+    let only_trims_nodes = is_node_entry && difference.admin_lost && !difference.cuts_off_nodes();
+    let finding = if only_trims_nodes {
+        let fix = "A node role must not be admin. Take that group out of the row, so that deleting \
+            the entry cannot bring it back.";
+        FindingBuilder::new(summary, fix).severity(Severity::Low)
+    } else if difference.admin_lost && who.purpose == Purpose::People {
         let command =
             command::associate(&cx.cluster.arn, &who.principal, &AccessPolicy::cluster_admin());
         FindingBuilder::new(summary, format!("{fix} If it should be admin:")).commands([command])

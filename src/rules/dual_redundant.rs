@@ -1,9 +1,10 @@
 //! Reports an aws-auth row that grants the same as the principal's access entry.
 
 use super::dual_conflict::{compare, is_conflict};
+use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{PrincipalAccess, Purpose};
-use crate::model::{Confidence, Severity, Source};
+use crate::model::{Confidence, Consequence, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -12,6 +13,7 @@ const RULE: Rule = Rule {
     family: Family::Dual,
     kind: Kind::Fault,
     severity: Severity::Low,
+    consequence: Consequence::Migration,
     title: "An aws-auth row repeats an access entry",
     finds: "A principal has an aws-auth row and an access entry that grant the same access. \
         `system:masters` counts as equal to the cluster admin policy. The severity is info for \
@@ -31,7 +33,9 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         let difference = compare(cx, who).filter(|difference| !is_conflict(who, difference))?;
         let name = who.principal.short();
         let fix = match who.purpose {
-            Purpose::People => "Remove the row, so that deleting the entry really revokes access.",
+            Purpose::People => {
+                "Remove the row, so that deleting the entry really revokes access. This prints the steps:"
+            }
             Purpose::Service => "Nothing to do: the service manages its own access.",
             Purpose::Node => {
                 "Nothing to do: the row stops mattering in API mode. Before removing it sooner, \
@@ -48,8 +52,12 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
             let summary = format!("{name} is in aws-auth and has an entry that cannot be compared");
             FindingBuilder::new(summary, fix).severity(Severity::Info).confidence(Confidence::Low)
         };
-        let finding =
-            if who.purpose == Purpose::People { finding.unless_managed(cx) } else { finding };
+        let finding = match who.purpose {
+            Purpose::People => {
+                finding.commands([command::migrate(&cx.cluster.arn)]).unless_managed(cx)
+            }
+            _ => finding,
+        };
         Some(finding.about(&who.principal).evidence(cx.both_sides(who)))
     };
     cx.access.principals().filter_map(redundant).collect()

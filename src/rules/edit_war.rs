@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::drift::changes::Flip;
-use crate::model::{Evidence, Severity, Source};
+use crate::model::{Consequence, Evidence, Principal, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -17,6 +17,7 @@ const RULE: Rule = Rule {
         changes.timeline.flips.retain(|flip| Some(&flip.arn) != finding.principal.as_ref());
     }),
     severity: Severity::High,
+    consequence: Consequence::Edit,
     title: "Two writers keep undoing each other",
     finds: "One row was added twice and removed twice within seven days, as scans or the audit log \
         show. The finding names the writer on each side. A row that is removed with its node \
@@ -62,6 +63,11 @@ fn finding(arn: &String, flips: &[&Flip]) -> FindingBuilder {
         format!("The row of {arn} keeps being added by {adds} and removed by {removes}"),
         format!("Add the row to what {removes} applies, or replace it with an access entry."),
     )
+    .headline(format!(
+        "Two writers keep adding and removing the row of {}",
+        arn.parse().map_or_else(|_| arn.clone(), |who: Principal| who.short())
+    ))
+    .then_accept("Once that is done, accept the finding")
     .about(arn)
     .tag(arn)
     .evidence(evidence)

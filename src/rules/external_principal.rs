@@ -1,7 +1,7 @@
 //! Reports mapped principals whose account is neither in the organization nor trusted.
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
-use crate::model::{Confidence, Severity, Source};
+use crate::model::{Confidence, Consequence, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -10,6 +10,7 @@ const RULE: Rule = Rule {
     family: Family::Principals,
     kind: Kind::Fault,
     severity: Severity::Medium,
+    consequence: Consequence::Minor,
     title: "A principal of an external account has access",
     finds: "The principal's account is neither in the organization nor in `trusted_accounts`. The \
         finding is high for an admin. The rule needs `--org`, or else a list of trusted \
@@ -39,6 +40,8 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
             format!("{name} {has} from account {account}, which is {outside}"),
             format!("Remove its {}, or add {account} to trusted_accounts.", access.via),
         )
+        .revoking(cx, &who.principal)
+        .consequence_if(access.is_admin(), Consequence::Admin)
         .about(&who.principal)
         .severity_if(access.is_admin(), Severity::High)
         .confidence(confidence)

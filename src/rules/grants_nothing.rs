@@ -2,7 +2,7 @@
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Admin, Bound, Purpose, Via};
-use crate::model::{Severity, Source};
+use crate::model::{Consequence, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -11,6 +11,7 @@ const RULE: Rule = Rule {
     family: Family::Principals,
     kind: Kind::Fault,
     severity: Severity::Low,
+    consequence: Consequence::Minor,
     title: "A mapping gives no permission",
     finds: "A principal has no access policy, and RBAC binds neither its groups nor its username.",
     why: "The principal can sign in and do nothing, which usually means a misspelt group or a \
@@ -58,6 +59,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         let summary =
             format!("{} can sign in, but its {} grants nothing", who.principal.short(), access.via);
         FindingBuilder::new(summary, fix)
+            .revoking(cx, &who.principal)
             .about(&who.principal)
             .evidence(cx.both_sides(who))
             .note(Source::Rbac, evidence)

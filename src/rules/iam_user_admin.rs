@@ -1,7 +1,7 @@
 //! Reports IAM users and root users that are cluster admin.
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
-use crate::model::{PrincipalKind, Severity, Source};
+use crate::model::{Consequence, PrincipalKind, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -10,6 +10,7 @@ const RULE: Rule = Rule {
     family: Family::Principals,
     kind: Kind::Fault,
     severity: Severity::Medium,
+    consequence: Consequence::Admin,
     title: "An IAM user or account root is admin",
     finds: "An IAM user, or an account's root user, is cluster admin by any route.",
     why: "A user's access keys do not expire, so one leaked key gives lasting control of the \
@@ -32,6 +33,8 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
             format!("Long-lived credentials are cluster admin: {name}, through {reasons}"),
             format!("Give admin to a role that people assume, then remove this {}.", access.via),
         )
+        .headline(format!("{name} is cluster admin, with credentials that do not expire"))
+        .revoking(cx, &who.principal)
         .about(&who.principal)
         .evidence(cx.both_sides(who))
     });

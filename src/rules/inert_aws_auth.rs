@@ -1,7 +1,8 @@
 //! Reports the mappings that are left in aws-auth after the move to `API` mode.
 
+use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
-use crate::model::{Mode, Severity, Source};
+use crate::model::{Consequence, Mode, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -10,6 +11,7 @@ const RULE: Rule = Rule {
     family: Family::Mode,
     kind: Kind::ClusterFault,
     severity: Severity::Info,
+    consequence: Consequence::Migration,
     title: "aws-auth has rows that EKS ignores",
     finds: "The authentication mode is `API`, and aws-auth still holds rows or accounts.",
     why: "EKS ignores the rows, but people and scanners read them as access, and people edit them \
@@ -32,12 +34,8 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         1 => "1 mapping".to_owned(),
         count => format!("{count} mappings"),
     };
-    // The command names its context, because in another cluster it could lock everyone out. `aws
-    // eks update-kubeconfig` names a context after its cluster's ARN.
-    let delete = format!(
-        "kubectl delete configmap aws-auth --namespace kube-system --context {}",
-        cx.cluster.arn
-    );
+    let delete =
+        command::kubectl(&cx.cluster.arn, "delete configmap aws-auth --namespace kube-system");
     let finding = FindingBuilder::new(
         format!("aws-auth still holds {mappings}, which EKS ignores in API mode"),
         "Remove aws-auth from the code that applies it, then delete it:",

@@ -1,7 +1,7 @@
 //! Reports a key of aws-auth that was last written by an interactive client.
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
-use crate::model::{Confidence, Severity, Source, WriterKind};
+use crate::model::{Confidence, Consequence, Severity, Source, WriterKind};
 use crate::parse::aws_auth::DataKey;
 
 inventory::submit!(RULE);
@@ -11,6 +11,7 @@ const RULE: Rule = Rule {
     family: Family::Changes,
     kind: Kind::Fault,
     severity: Severity::Medium,
+    consequence: Consequence::Edit,
     title: "aws-auth was last edited by hand",
     finds: "`managedFields` names an interactive client, such as `kubectl edit`, `kubectl patch` \
         or a browser, as the last writer of a key.",
@@ -32,6 +33,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
                 format!("{key} was last written by hand, with {}", writer.name),
                 "Put the change into the code that owns aws-auth, and apply it from there.",
             )
+            .headline("aws-auth was edited by hand")
             .tag(key.as_str())
             .confidence(Confidence::Medium)
             .changed_by(Some(writer.into()))

@@ -6,7 +6,7 @@ use super::{
     Family, FindingBuilder, Kind, Rule, RuleContext, mapping_duplicate, mapping_never_matches,
 };
 use crate::access::{Grant, MASTERS, Purpose, caller_of};
-use crate::model::{Confidence, Principal, PrincipalKey, Severity, Source};
+use crate::model::{Confidence, Consequence, Principal, PrincipalKey, Severity, Source};
 use crate::parse::aws_auth::{AwsAuth, Loss, Problem, Row};
 
 inventory::submit!(RULE);
@@ -16,6 +16,7 @@ const RULE: Rule = Rule {
     family: Family::AwsAuth,
     kind: Kind::Fault,
     severity: Severity::Medium,
+    consequence: Consequence::Minor,
     title: "Part of aws-auth is silently ignored",
     finds: "aws-auth has text that the authenticator skips or may misread: a key that is unknown, \
         misspelt, repeated or wrongly capitalised, a value of the wrong type, a second YAML \
@@ -78,6 +79,7 @@ fn finding(
     let finding = FindingBuilder::new(summary, &first.fix)
         .severity_if(problems.iter().all(|problem| problem.is_missing_username()), Severity::Low)
         .severity_if(lost_admin.is_some() && admins.working.is_empty(), Severity::High)
+        .consequence_if(lost_admin.is_some() && admins.working.is_empty(), Consequence::Outage)
         .cutting_off_nodes(cx, cut_off.map(|_| Confidence::Medium))
         .tag(tag)
         .evidence(shown.map(|problem| cx.quoter.quote_problem(problem, 0)));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Existence, Grant, caller_of, winning_rows};
-use crate::model::{Cluster, Confidence, Principal, PrincipalKind, Severity, Source};
+use crate::model::{Cluster, Confidence, Consequence, Principal, PrincipalKind, Severity, Source};
 use crate::parse::aws_auth::Row;
 
 inventory::submit!(RULE);
@@ -14,6 +14,7 @@ const RULE: Rule = Rule {
     family: Family::AwsAuth,
     kind: Kind::Fault,
     severity: Severity::Medium,
+    consequence: Consequence::Minor,
     title: "No caller can match a row",
     finds: "A row has an ARN that the authenticator never sees: a role with its path, an STS \
         session, an instance profile, an IAM group, another service, a wildcard, a placeholder, \

@@ -3,7 +3,7 @@
 use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::Via;
-use crate::model::{Mode, Severity, Source};
+use crate::model::{Consequence, Mode, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -12,6 +12,7 @@ const RULE: Rule = Rule {
     family: Family::Mode,
     kind: Kind::ClusterFault,
     severity: Severity::Low,
+    consequence: Consequence::Migration,
     title: "Both aws-auth and access entries grant access",
     finds: "The authentication mode is `API_AND_CONFIG_MAP`. The finding says how many aws-auth \
         rows still grant access.",

@@ -18,6 +18,7 @@ mod declared_access_drift;
 mod dual_conflict;
 mod dual_redundant;
 mod edit_war;
+mod emergency_sign_in;
 mod external_principal;
 mod grants_nothing;
 mod iam_user_admin;
@@ -57,8 +58,8 @@ pub(crate) use config_map_only::exception as dual_mode_exception;
 
 pub(crate) use kit::command;
 pub(crate) use kit::{
-    Family, FindingBuilder, Incidents, Kind, LOCKED_OUT, Quoter, RaisedFinding, Rule, RuleContext,
-    SourcesSeen, TRANSIENT,
+    Family, FindingBuilder, Incidents, Kind, LOCKED_OUT, NO_ADMIN, Quoter, REVERT_PENDING,
+    RaisedFinding, Rule, RuleContext, SourcesSeen, TRANSIENT, UNUSED, common_name,
 };
 
 /// The rules that each release added or widened, after the first. The findings that these add at a
@@ -84,6 +85,7 @@ const REVISED_RULES: [&[&str]; RULES_VERSION as usize] = [
         "can-rewrite-aws-auth",
         "no-admin-left",
         "policy-violation",
+        "principal-deleted",
         "role-open-to-outsiders",
         "role-trust-too-broad",
     ],

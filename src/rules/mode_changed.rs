@@ -1,7 +1,7 @@
 //! Reports an authentication mode that differs from the one that was last accepted.
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
-use crate::model::{Severity, Source};
+use crate::model::{Consequence, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -10,6 +10,7 @@ const RULE: Rule = Rule {
     family: Family::Changes,
     kind: Kind::Change(|changes, _| changes.accept_mode()),
     severity: Severity::Medium,
+    consequence: Consequence::Edit,
     title: "The authentication mode changed",
     finds: "The mode differs from what was last accepted, and no declared source explains it. \
         Needs `--state`.",
@@ -32,11 +33,9 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         let to = change.to;
         FindingBuilder::new(
             format!("The authentication mode went from {from} to {to}"),
-            format!(
-                "This cannot be undone. Set {to} in the cluster's code, or accept the change with \
-                 `eks-access-auditor ack` and this finding's ID."
-            ),
+            format!("This cannot be undone. Set {to} in the cluster's code."),
         )
+        .then_accept("Unless the auditor reads that code, accept the change")
         // A second change of mode gets a new ID, so that it alerts while the first is still open.
         .tag(to.to_string())
         .held_if(change.trust.is_some())

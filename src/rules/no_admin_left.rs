@@ -1,17 +1,18 @@
 //! Reports a cluster in which no person or pipeline is mapped as cluster admin.
 
-use super::kit::command;
-use super::{Family, FindingBuilder, Kind, Rule, RuleContext, config_map_only};
+use super::kit::{command, way_in};
+use super::{Family, FindingBuilder, Kind, NO_ADMIN, Rule, RuleContext, config_map_only};
 use crate::access::{Admin, Purpose};
-use crate::model::{Evidence, Mode, Severity, Source};
+use crate::model::{Consequence, Evidence, Mode, Severity, Source};
 
 inventory::submit!(RULE);
 
 const RULE: Rule = Rule {
-    id: "no-admin-left",
+    id: NO_ADMIN,
     family: Family::Principals,
     kind: Kind::ClusterFault,
     severity: Severity::High,
+    consequence: Consequence::Outage,
     title: "No IAM principal is cluster admin",
     finds: "No IAM principal that can sign in, other than nodes and AWS services, is cluster \
         admin. A role does not count if its trust policy admits nobody, as when it names only \
@@ -40,24 +41,34 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     if let Some(finding) = unusable_admins(cx) {
         return vec![finding];
     }
-    let grant = "create an access entry with AmazonEKSClusterAdminPolicy for a role that your \
-        team can assume";
-    let finding = if cx.access.mode == Mode::ConfigMap {
-        let command = command::set_mode(&cx.cluster.arn, Mode::ApiAndConfigMap);
-        FindingBuilder::new(
-            "No admin is left except the cluster's hidden creator",
-            format!(
-                "Turn on access entries, which needs no cluster access{}; then {grant}.",
-                config_map_only::exception(cx)
-            ),
-        )
-        .commands([command])
-    } else {
-        FindingBuilder::new(
-            "No IAM principal that can sign in is cluster admin",
-            format!("Through the EKS API, {grant}."),
-        )
+    let is_config_map = cx.access.mode == Mode::ConfigMap;
+    let summary = match way_in::creator(cx) {
+        Some(creator) => {
+            format!("No admin is left except {}, which created the cluster", creator.short())
+        }
+        None if is_config_map => "No admin is left except the cluster's hidden creator".to_owned(),
+        None => "No IAM principal that can sign in is cluster admin".to_owned(),
     };
+    let restoring = way_in::through_eks(cx);
+    let grant = match &restoring {
+        Some((admin, _)) => format!("make {} admin again:", admin.short()),
+        None => {
+            "create an access entry with AmazonEKSClusterAdminPolicy for a role that your team \
+            can assume."
+                .to_owned()
+        }
+    };
+    let fix = if is_config_map {
+        let exception = config_map_only::exception(cx);
+        format!(
+            "Turn on access entries, which cannot be undone and needs no cluster access{exception}; then {grant}"
+        )
+    } else {
+        format!("Through the EKS API, {grant}")
+    };
+    let set_mode = is_config_map.then(|| command::set_mode(&cx.cluster.arn, Mode::ApiAndConfigMap));
+    let commands = restoring.map_or(Vec::from_iter(set_mode), |(_, commands)| commands);
+    let finding = FindingBuilder::new(summary, fix).commands(commands);
     let working = cx.access.working().count();
     vec![finding.note(
         Source::Cluster,

@@ -5,7 +5,7 @@ use super::{
     node_role_path_missing, node_role_unmapped,
 };
 use crate::access::NodeUse;
-use crate::model::{Severity, Source};
+use crate::model::{Consequence, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -14,6 +14,7 @@ const RULE: Rule = Rule {
     family: Family::Nodes,
     kind: Kind::ClusterFault,
     severity: Severity::High,
+    consequence: Consequence::Outage,
     title: "EKS reports an access problem with nodes",
     finds: "A node group or Fargate profile has a health issue about access, such as \
         `AccessDenied` or a missing role, and no other finding explains the issue. The rule \

@@ -2,7 +2,7 @@
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::Purpose;
-use crate::model::{Severity, Source};
+use crate::model::{Consequence, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -11,6 +11,7 @@ const RULE: Rule = Rule {
     family: Family::Nodes,
     kind: Kind::Fault,
     severity: Severity::Critical,
+    consequence: Consequence::Admin,
     title: "A node role is admin",
     finds: "The role of nodes or Fargate pods is cluster admin, by any route.",
     why: "Any pod that reaches the node's credentials has full control of the cluster.",
@@ -35,6 +36,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
             format!("The node role {} is cluster admin: {reasons}", who.principal.short()),
             "Remove that grant, and give the workload that needed it a role of its own.",
         )
+        .headline(format!("The node role {} is cluster admin", who.principal.short()))
         .about(&who.principal)
         .evidence(cx.both_sides(who))
         .used_by(cx.access.node_uses.get(&who.principal.key()).into_iter().flatten())

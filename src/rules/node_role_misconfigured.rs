@@ -4,7 +4,7 @@ use super::kit::command;
 use super::node_role_unmapped::username_and_groups;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Effective, NodeKind, PrincipalAccess, Purpose, Via};
-use crate::model::{AccessPolicy, Confidence, EntryType, Severity, Source};
+use crate::model::{AccessPolicy, Confidence, Consequence, EntryType, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -13,6 +13,7 @@ const RULE: Rule = Rule {
     family: Family::Nodes,
     kind: Kind::Fault,
     severity: Severity::Critical,
+    consequence: Consequence::Outage,
     title: "A node role has the wrong kind of grant",
     finds: "The row or entry in effect for a node role does not suit its nodes. It is a \
         `STANDARD` entry, has the type for another operating system, lacks groups, or has the \
@@ -80,7 +81,11 @@ fn misconfigured(
     };
     let faults = kind.faults(&access.grant).join("; ");
     let summary = format!("{kind} nodes cannot work as {}: {faults}", who.principal.short());
-    let finding = FindingBuilder::new(summary, fix).about(&who.principal).confidence(confidence);
+    let headline = format!("{kind} nodes cannot work as {}", who.principal.short());
+    let finding = FindingBuilder::new(summary, fix)
+        .headline(headline)
+        .about(&who.principal)
+        .confidence(confidence);
     Some(finding.commands(commands).used_by(affected).evidence(cx.both_sides(who)))
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::NodeKind;
-use crate::model::{Confidence, Mode, Severity, Source};
+use crate::model::{Confidence, Consequence, Mode, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -13,6 +13,7 @@ const RULE: Rule = Rule {
     family: Family::Nodes,
     kind: Kind::Fault,
     severity: Severity::Medium,
+    consequence: Consequence::Minor,
     title: "A node role with a path lacks its second row",
     finds: "In `CONFIG_MAP` mode, a managed node group's role has an IAM path, and aws-auth has \
         the working row without the path but no second row with the path. The finding is high \
@@ -43,6 +44,7 @@ pub(super) fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
             )
             .about(role)
             .severity_if(used.is_denied(), Severity::High)
+            .consequence_if(used.is_denied(), Consequence::Outage)
             .confidence(Confidence::Medium)
             .used_by([used])
             .evidence([cx.row_evidence(row)])

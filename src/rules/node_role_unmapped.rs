@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Existence, NodeKind, NodeUse, PrincipalAccess, Via};
-use crate::model::{AccessPolicy, Confidence, Mode, Severity, Source};
+use crate::model::{AccessPolicy, Confidence, Consequence, Mode, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -14,6 +14,7 @@ const RULE: Rule = Rule {
     family: Family::Nodes,
     kind: Kind::Fault,
     severity: Severity::Critical,
+    consequence: Consequence::Outage,
     title: "Nodes or Fargate pods cannot join",
     finds: "The role of a node group, a Fargate profile or Auto Mode has no working row or entry. \
         With low confidence, the rule also reports a Fargate role that has only an entry while \
@@ -125,6 +126,11 @@ pub(super) fn username_and_groups(kind: NodeKind) -> String {
     format!("username {} and groups {}", kind.username(), kind.groups().join(", "))
 }
 
+fn capitalised(words: &str) -> String {
+    let (first, rest) = words.split_at_checked(1).unwrap_or(("", words));
+    first.to_uppercase() + rest
+}
+
 fn unmapped(cx: &RuleContext<'_>, used: &NodeUse, who: Option<&PrincipalAccess>) -> FindingBuilder {
     let cluster = &cx.cluster.arn;
     let role = &used.role;
@@ -172,6 +178,7 @@ fn unmapped(cx: &RuleContext<'_>, used: &NodeUse, who: Option<&PrincipalAccess>)
         format!("{used} cannot join the cluster as {}: {reason}", role.short()),
         fix,
     )
+    .headline(format!("{} cannot join the cluster", capitalised(&used.to_string())))
     .commands(commands)
     .note(source, format!("{role}: {reason}"))
 }

@@ -3,7 +3,7 @@
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::Admin;
 use crate::drift::plan::Refusal;
-use crate::model::{Confidence, Mode, Severity, Source};
+use crate::model::{Confidence, Consequence, Mode, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -12,6 +12,7 @@ const RULE: Rule = Rule {
     family: Family::Changes,
     kind: Kind::Fault,
     severity: Severity::Medium,
+    consequence: Consequence::Minor,
     title: "A planned access change will be refused",
     finds: "Only `check-plan` runs this rule. The plan creates an access entry or an aws-auth \
         that already exists, or creates an entry in `CONFIG_MAP` mode or with a reserved name. \

@@ -6,7 +6,7 @@ use super::{Family, FindingBuilder, Kind, Rule, RuleContext, config_map_only};
 use crate::access::listing::{AccessRow, Level, LevelEvidence};
 use crate::access::{Entrance, Identity, Route};
 use crate::model::text_safety::some_of;
-use crate::model::{Confidence, Evidence, Mode, Selects, Severity, Source};
+use crate::model::{Confidence, Consequence, Evidence, Mode, Selects, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -15,6 +15,7 @@ const RULE: Rule = Rule {
     family: Family::Policies,
     kind: Kind::Fault,
     severity: Severity::High,
+    consequence: Consequence::BrokenPolicy,
     title: "Access or a mode breaks one of your policies",
     finds: "A principal, a person or a group has access that one of the config's `policies` does \
         not allow, or a cluster has not reached the mode that a policy demands. The finding has \
@@ -177,6 +178,10 @@ impl Breach<'_> {
                     format!("Remove its access, {or_allow}. This prints the steps to remove it:"),
                 )
                 .commands([command::revoke(&cx.cluster.arn, principal)])
+            }
+            (Identity::Iam(principal), _, Level::Admin) if self.evidence.route.is_none() => {
+                FindingBuilder::new(summary, format!("Take admin away from it, {or_allow}."))
+                    .revoking(cx, principal)
             }
             _ => FindingBuilder::new(
                 summary,

@@ -3,7 +3,8 @@
 use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Effective, Existence, PrincipalAccess, Via};
-use crate::model::{Confidence, Principal, Severity, Source};
+use crate::drift::changes::{Changes, Observation};
+use crate::model::{Confidence, Consequence, Principal, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -12,16 +13,18 @@ const RULE: Rule = Rule {
     family: Family::Principals,
     kind: Kind::Fault,
     severity: Severity::Medium,
+    consequence: Consequence::Minor,
     title: "A mapped role or user was deleted",
     finds: "A row or entry names a role or user that its account's IAM does not list. The finding \
-        is high for an admin row in aws-auth. It is critical, with low confidence, for the role \
-        of nodes that EKS does not manage. For an Identity Center role, the finding names the \
-        role that replaced it. Only scanned accounts can be checked.",
+        is high for an admin row in aws-auth, and when Identity Center has replaced an admin role \
+        with one that is not mapped. It is high, with low confidence, for the only role of the \
+        nodes that EKS does not manage. It is low for a node role whose node group is known to be \
+        gone, or that another role has replaced. Only scanned accounts can be checked.",
     why: "A row matches by name, so a new role or user with the same name inherits its access. An \
         entry just stops working. If the role was replaced, its users are locked out.",
     fix: "Remove the row or entry, and map the replacement if it needs the same access.",
     needs: &[Source::AccessEntries, Source::Iam],
-    uses: &[Source::AwsAuth, Source::Rbac],
+    uses: &[Source::AwsAuth, Source::Rbac, Source::NodeGroups, Source::FargateProfiles],
     uses_service_accounts: false,
     check,
 };
@@ -36,50 +39,116 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     cx.access.principals().filter(is_deleted).map(|who| finding(cx, who)).collect()
 }
 
+/// What the deletion does to the cluster.
+#[derive(PartialEq)]
+enum Effect {
+    AdminsLockedOut,
+    NodesMayBeCutOff,
+    NameCanBeTaken,
+    NodesAreGone,
+    Other,
+}
+
+fn effect(cx: &RuleContext<'_>, who: &PrincipalAccess) -> Effect {
+    let principal = &who.principal;
+    let (via, grant) = who.configured();
+    let is_admin =
+        |via, grant| Effective::new(principal, via, grant, cx.access.rbac.as_ref()).is_admin();
+    let is_unmapped =
+        |role: Principal| !cx.access.get(&role.key()).is_some_and(PrincipalAccess::is_admin);
+    let is_for_nodes = grant.admits_nodes() && cx.lacks_node_grant(principal);
+    let has_other_node_role = || {
+        let mut working = cx.access.working();
+        working.any(|(other, it)| it.grant.admits_nodes() && cx.is_unmanaged(&other.principal))
+    };
+    let is_retired =
+        |changes: &Changes| changes.is_retired(principal, Observation::new(cx.analysis, None));
+    if replacement(cx, principal).is_some_and(is_unmapped) && is_admin(via, grant.clone()) {
+        Effect::AdminsLockedOut
+    } else if who.row_grant().is_some_and(|row| is_admin(Via::AwsAuth, row)) {
+        Effect::NameCanBeTaken
+    } else if is_for_nodes && cx.changes.is_some_and(is_retired) {
+        Effect::NodesAreGone
+    } else if is_for_nodes && !has_other_node_role() {
+        Effect::NodesMayBeCutOff
+    } else {
+        Effect::Other
+    }
+}
+
 fn finding(cx: &RuleContext<'_>, who: &PrincipalAccess) -> FindingBuilder {
     let principal = &who.principal;
-    let admin_row = who.row_grant().is_some_and(|row| {
-        Effective::new(principal, Via::AwsAuth, row, cx.access.rbac.as_ref()).is_admin()
-    });
-    let mut summary = format!("{} no longer exists in IAM", principal.short());
-    if admin_row {
-        summary.push_str(", and whoever creates one with the same name becomes cluster admin");
-    }
-    let has_nodes = who.configured().1.admits_nodes() && cx.lacks_node_grant(principal);
+    let name = principal.short();
+    let gone = format!("{name} no longer exists in IAM");
+    let effect = effect(cx, who);
     let mut steps = Vec::new();
-    if has_nodes {
-        summary.push_str(", so any nodes that still use it cannot join");
-        steps.push(
-            "If nodes use it, create the role again, and recreate its entry if it has one. \
-                If none do, the mapping is a leftover."
-                .to_owned(),
-        );
-    }
+    let finding = |summary: String, severity, consequence| {
+        FindingBuilder::new(summary, "").severity(severity).consequence(consequence)
+    };
+    let finding = match effect {
+        Effect::AdminsLockedOut => {
+            let set = principal.permission_set().unwrap_or_default();
+            let headline = format!("The admins who use the permission set {set} are locked out");
+            let summary = format!("{headline}: {gone}, and the role that replaced it is not admin");
+            finding(summary, Severity::High, Consequence::Outage).headline(headline)
+        }
+        Effect::NameCanBeTaken => {
+            let summary =
+                format!("{gone}, and whoever creates one with the same name becomes cluster admin");
+            // Once the permission set has a working role again, its old row is no news.
+            let is_replaced = replacement(cx, principal).is_some();
+            finding(
+                summary,
+                Severity::High,
+                if is_replaced { Consequence::Minor } else { Consequence::Admin },
+            )
+        }
+        Effect::NodesAreGone => {
+            let summary = format!("{gone}, and its nodes are gone, so its mapping is a leftover");
+            finding(summary, Severity::Low, Consequence::Minor)
+        }
+        Effect::NodesMayBeCutOff => {
+            steps.push(
+                "If nodes use it, create the role again, and recreate its entry if it has one. If \
+                 none do, the mapping is a leftover."
+                    .to_owned(),
+            );
+            let summary = format!("{gone}, so any nodes that still use it cannot join");
+            FindingBuilder::new(summary, "").cutting_off_nodes(cx, Some(Confidence::Low))
+        }
+        Effect::Other => FindingBuilder::new(gone, ""),
+    };
+    let mut commands = Vec::new();
     if let Some(successor) = replacement(cx, principal) {
         // An entry's ARN includes the role's path, and a row's ARN must not.
         let successor = if who.entry.is_some() { successor } else { successor.as_caller() };
         let mapped = cx.access.get(&successor.key());
-        steps.push(match mapped.and_then(|mapped| mapped.effective.as_ref()) {
-            Some(_) => {
-                format!("Identity Center replaced it with {successor}, which has its own mapping.")
-            }
-            None => format!(
-                "Identity Center replaced it with {successor}. Map that role only if everyone \
-                who has that permission set should have this access."
-            ),
+        let is_mapped = mapped.is_some_and(|mapped| mapped.effective.is_some());
+        steps.push(if is_mapped {
+            format!("Identity Center replaced it with {successor}, which has its own mapping.")
+        } else {
+            format!(
+                "Identity Center replaced it with {successor}. Map that role only if everyone who \
+                 has that permission set should have this access."
+            )
         });
+        let is_wanted = effect == Effect::AdminsLockedOut && mapped.is_none();
+        if let Some(entry) = who.entry.as_ref().filter(|_| is_wanted) {
+            commands = command::copy_entry(&cx.cluster.arn, &successor, entry);
+        }
     }
     if who.row.is_some() {
         steps.push("Remove the row from aws-auth.".to_owned());
     }
     if who.entry.is_some() {
-        steps.push("Delete the entry:".to_owned());
+        let others = if commands.is_empty() { "" } else { ". The other commands map the new role" };
+        steps.push(format!("Delete the entry{others}:"));
+        commands.insert(0, command::delete_entry(&cx.cluster.arn, principal));
     }
-    FindingBuilder::new(summary, steps.join(" "))
-        .commands(who.entry.is_some().then(|| command::delete_entry(&cx.cluster.arn, principal)))
+    finding
+        .with_fix(&steps.join(" "))
+        .commands(commands)
         .about(principal)
-        .severity_if(admin_row, Severity::High)
-        .cutting_off_nodes(cx, has_nodes.then_some(Confidence::Low))
         .note(Source::Iam, format!("account {} lists no {}", principal.account, principal.short()))
         .evidence(cx.both_sides(who))
 }

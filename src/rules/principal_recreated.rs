@@ -2,8 +2,8 @@
 
 use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
-use crate::access::Existence;
-use crate::model::{Confidence, Severity, Source};
+use crate::access::{Effective, Existence, Via};
+use crate::model::{Confidence, Consequence, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -12,6 +12,7 @@ const RULE: Rule = Rule {
     family: Family::Principals,
     kind: Kind::Fault,
     severity: Severity::High,
+    consequence: Consequence::Minor,
     title: "An entry belongs to a deleted role or user with the same name",
     finds: "The IAM role or user was created after its access entry.",
     why: "An entry is bound to the unique ID of the role or user, not to its ARN. The entry looks \
@@ -47,6 +48,9 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
             who.principal.short(),
             overridden.unwrap_or_default()
         );
+        let old =
+            Effective::new(&who.principal, Via::AccessEntry, entry.into(), cx.access.rbac.as_ref());
+        let cuts_off = who.effective.is_none() && (old.is_admin() || old.grant.admits_nodes());
         let created = real.created_at;
         let made = entry.created_at?;
         // The confidence is medium, because AWS's documentation implies that a role newer than its
@@ -54,6 +58,11 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         let finding = FindingBuilder::new(summary, fix)
             .commands([delete])
             .commands(create)
+            .headline(format!(
+                "{} was recreated, so its access entry no longer works",
+                who.principal.short()
+            ))
+            .consequence_if(cuts_off, Consequence::Outage)
             .about(&who.principal)
             .confidence(Confidence::Medium);
         let dates = format!("created at {created:.0}; the entry dates from {made:.0}");

@@ -4,24 +4,29 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
+use super::{Family, FindingBuilder, Kind, REVERT_PENDING, Rule, RuleContext};
 use crate::access::{Grant, NodeUse, Via};
+use crate::drift::changes::Changes;
 use crate::drift::declared::Owner;
-use crate::model::{Confidence, ConfigMap, Evidence, Principal, Severity, Source, WriterKind};
+use crate::model::{
+    Confidence, ConfigMap, Consequence, Evidence, Principal, Severity, Source, WriterKind,
+};
 use crate::parse::aws_auth::{AwsAuth, DataKey, Row};
 
 inventory::submit!(RULE);
 
 const RULE: Rule = Rule {
-    id: "revert-pending",
+    id: REVERT_PENDING,
     family: Family::Changes,
     kind: Kind::Fault,
     severity: Severity::High,
+    consequence: Consequence::PendingOutage,
     title: "The next apply will erase a node row",
     finds: "EKS added a node or Fargate row that the tool that owns aws-auth does not have in its \
         source. Declared state shows this for certain. Without declared state, the rule relies \
         on hints: the `last-applied-configuration` annotation, owner labels, and `managedFields` \
-        in which EKS owns `mapRoles` while a tool such as Terraform owns another key. The \
+        in which EKS owns `mapRoles` while a tool such as Terraform owns another key. With \
+        `--state`, a row that has outlasted an apply is no longer reported on such a hint. The \
         finding is low if an access entry also covers the role.",
     why: "The owner replaces all of `mapRoles`. Its next apply removes the row, and those nodes or \
         pods stop starting.",
@@ -74,7 +79,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         // The owner wrote last, so every row came from its source.
         (_, Some(writer)) if writer.kind() == WriterKind::Declarative => None,
         (Some(applied), _) if applied.contains_key(roles) => from_last_applied(applied, rows),
-        _ => from_ownership(config_map, rows),
+        _ => from_ownership(config_map, rows, cx.changes),
     };
     apply.map(|apply| findings(cx, config_map, &apply)).unwrap_or_default()
 }
@@ -124,7 +129,11 @@ fn from_last_applied<'a>(
 }
 
 /// Infers the owner from `managedFields` and labels, if EKS was the last to write `mapRoles`.
-fn from_ownership<'a>(config_map: &ConfigMap, mut rows: Vec<NodeRow<'a>>) -> Option<NextApply<'a>> {
+fn from_ownership<'a>(
+    config_map: &ConfigMap,
+    mut rows: Vec<NodeRow<'a>>,
+    changes: Option<&Changes>,
+) -> Option<NextApply<'a>> {
     let eks = config_map
         .last_writer(DataKey::Roles.as_str())
         .filter(|writer| writer.kind() == WriterKind::Eks)?;
@@ -147,6 +156,8 @@ fn from_ownership<'a>(config_map: &ConfigMap, mut rows: Vec<NodeRow<'a>>) -> Opt
         [Some(eks), manager].into_iter().flatten().map(|writer| format!("managedFields: {writer}"));
     let hints = hints.chain(label.map(|(name, owner)| format!("{name} is {owner}")));
     let evidence = hints.map(|text| Evidence::new(Source::AwsAuth, text)).collect();
+
+    rows.retain(|node| !changes.is_some_and(|changes| changes.kept_rows.has(&node.row.arn)));
 
     // `managedFields` records the owners of keys, not of rows. The creation dates of the node
     // groups show which rows came after the owner's last apply.
@@ -197,8 +208,14 @@ fn findings(
              role with an access entry. `check-plan` stops a Terraform plan that erases it."
         );
         let finding = FindingBuilder::new(summary, fix)
+            .headline(format!("The next apply by {owner} {will} erase the aws-auth row of {user}"))
             .about(role)
             .severity_if(covered, Severity::Low)
+            // Tools often declare their node groups' rows, so a hint about one proves little.
+            .consequence_if(
+                covered || (*confidence < Confidence::High && !Grant::from(*row).is_for_fargate()),
+                Consequence::Minor,
+            )
             .confidence(*confidence)
             .changed_by(writer.map(Into::into))
             .evidence([cx.row_evidence(row)])

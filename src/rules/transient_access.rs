@@ -6,7 +6,9 @@ use super::kit::command::word;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext, TRANSIENT};
 use crate::access::Via;
 use crate::drift::changes::{Transient, TransientGrant, after};
-use crate::model::{AuthorSource, ClusterArn, Confidence, Evidence, Principal, Severity, Source};
+use crate::model::{
+    AuthorSource, ClusterArn, Confidence, Consequence, Evidence, Principal, Severity, Source,
+};
 
 inventory::submit!(RULE);
 
@@ -18,6 +20,7 @@ const RULE: Rule = Rule {
         None => changes.unlogged = None,
     }),
     severity: Severity::Medium,
+    consequence: Consequence::Edit,
     title: "Access came and went between two scans",
     finds: "The audit log or CloudTrail shows a row, account, entry or policy that gave a \
         principal more access than any scan around that time saw. The finding is high for admin \
@@ -53,6 +56,8 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
              audit log, so {effect}"
         );
         FindingBuilder::new(summary, fix)
+            .headline("aws-auth was replaced with data that nobody could read")
+            .then_accept("Once you know, accept the finding")
             .confidence(Confidence::Low)
             .sequence(*sequence)
             .changed_by(Some(author.clone()))
@@ -86,9 +91,9 @@ fn finding(cx: &RuleContext<'_>, transient: &Transient) -> Option<FindingBuilder
 
     let is_logged = cx.cluster.details.value().is_some_and(|details| details.audit_logging);
     let requests = (is_logged && worst.via != Via::MapAccounts)
-        .then(|| requests(&cx.cluster.arn, principal, first.added_at, last));
+        .then(|| requests(&cx.cluster.arn, principal, first.added_at, Some(last)));
     let fix = match requests {
-        Some(_) => "Ask the author why, and list what the principal did in that time:",
+        Some(_) => "First ask the author why, and list what the principal did in that time:",
         None => "Ask the author why, and what the access was used for.",
     };
     let is_proved = grants.iter().any(|grant| grant.is_proved && grant.is_admin == worst.is_admin);
@@ -96,7 +101,10 @@ fn finding(cx: &RuleContext<'_>, transient: &Transient) -> Option<FindingBuilder
         FindingBuilder::new(summary, fix)
             .commands(requests)
             .about(principal)
+            .headline(format!("{what} for {}", duration_of(worst)))
+            .then_accept("Once you know the reason, accept the finding")
             .severity_if(worst.is_admin, Severity::High)
+            .consequence_if(worst.is_admin, Consequence::Admin)
             .confidence(if is_proved { Confidence::High } else { Confidence::Medium })
             .sequence(*sequence)
             .changed_by(Some(worst.added_by.clone()))
@@ -150,15 +158,21 @@ fn evidence(transient: &TransientGrant) -> [Evidence; 2] {
 
 /// Builds the command that lists the principal's requests in the audit log. A user's path may hold
 /// a quote or a backslash, which would break the filter pattern, so those become wildcards.
-fn requests(cluster: &ClusterArn, principal: &Principal, from: Timestamp, to: Timestamp) -> String {
+pub(super) fn requests(
+    cluster: &ClusterArn,
+    principal: &Principal,
+    from: Timestamp,
+    to: Option<Timestamp>,
+) -> String {
     let ClusterArn { region, name, .. } = cluster;
     let caller = principal.as_caller().to_string().replace(['"', '\\'], "*");
     let pattern = word(&format!(r#"{{ $.user.extra.canonicalArn[0] = "{caller}" }}"#));
     format!(
         "aws logs filter-log-events --region {region} --log-group-name /aws/eks/{name}/cluster \
-         --log-stream-name-prefix kube-apiserver-audit --start-time {} --end-time {} \
+         --log-stream-name-prefix kube-apiserver-audit --start-time {}{} \
          --filter-pattern {pattern} --query 'events[].message' --output text",
         from.as_millisecond(),
-        after(to, TOKEN_LIFE).as_millisecond(),
+        to.map(|to| format!(" --end-time {}", after(to, TOKEN_LIFE).as_millisecond()))
+            .unwrap_or_default(),
     )
 }

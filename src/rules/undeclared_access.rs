@@ -9,7 +9,7 @@ use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Effective, Grant, PrincipalAccess, Purpose, StandardGrant, Via};
 use crate::drift::declared::{Declared, Side};
-use crate::model::{AccessEntry, AccessPolicy, Cluster, Severity, Source};
+use crate::model::{AccessEntry, AccessPolicy, Cluster, Consequence, Severity, Source};
 use crate::parse::aws_auth::{DataKey, Row};
 
 inventory::submit!(RULE);
@@ -19,6 +19,7 @@ const RULE: Rule = Rule {
     family: Family::Changes,
     kind: Kind::Fault,
     severity: Severity::Medium,
+    consequence: Consequence::Minor,
     title: "Access that no code declares",
     finds: "A live row, account, entry or policy is in no declared source. Rows are checked only \
         if a source manages aws-auth, and entries only if a source manages entries. The finding \
@@ -89,6 +90,7 @@ fn row(cx: &RuleContext<'_>, declared: &Declared, who: &PrincipalAccess) -> Opti
     Some(
         finding
             .severity_if(is_admin || is_at_risk, Severity::High)
+            .consequence_if(is_at_risk && owner.is_some(), Consequence::PendingOutage)
             .evidence([cx.row_evidence(row)]),
     )
 }
@@ -143,6 +145,12 @@ fn entry(cx: &RuleContext<'_>, declared: &Declared, who: &PrincipalAccess) -> Ve
         FindingBuilder::new(
             summary,
             "Add the policy association to the code, or disassociate the policy.",
+        )
+        .commands(
+            // Another admin must remain, as for the deletion of an entry.
+            harm_of_deleting(cx, declared, who)
+                .is_none()
+                .then(|| command::disassociate(&cx.cluster.arn, &entry.principal, policy)),
         )
         .about(&who.principal)
         .tag(&policy.name)

@@ -3,7 +3,7 @@
 use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Effective, Existence, Unnamed, Via};
-use crate::model::{Confidence, LastSignIn, Mode, Severity, Source};
+use crate::model::{Confidence, Consequence, LastSignIn, Mode, Severity, Source};
 use crate::parse::log_event::LATE_DELIVERY;
 
 inventory::submit!(RULE);
@@ -13,6 +13,7 @@ const RULE: Rule = Rule {
     family: Family::Principals,
     kind: Kind::Fault,
     severity: Severity::Medium,
+    consequence: Consequence::Edit,
     title: "A caller signed in without any mapping",
     finds: "Within `unused_after`, the authenticator admitted a caller that no row, entry or \
         account explains, now or at that time. Usually that caller is the creator of a \
@@ -30,7 +31,9 @@ const RULE: Rule = Rule {
 };
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
-    let Some(log) = cx.cluster.sign_in_log() else { return Vec::new() };
+    let Some(log) = cx.cluster.sign_in_log().filter(|log| log.unused_after.is_some()) else {
+        return Vec::new();
+    };
     // An older copy of aws-auth may lack the row that admitted the caller.
     let is_current = !cx.access.mode.uses_aws_auth() || cx.cluster.aws_auth.live().is_ok();
     let unmapped = cx.access.unnamed_callers(log, cx.fleet).filter(|(last, why)| {
@@ -86,6 +89,7 @@ fn finding(cx: &RuleContext<'_>, last: &LastSignIn) -> Option<FindingBuilder> {
         finding
             .about(&last.caller)
             .severity_if(access.is_admin(), Severity::High)
+            .consequence_if(is_creator, Consequence::Minor)
             .confidence(confidence)
             .note(Source::SignIns, format!("admitted at {:.0} with {}", last.at, access.grant)),
     )

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Purpose, fill_in};
-use crate::model::{Severity, Source};
+use crate::model::{Consequence, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -13,6 +13,7 @@ const RULE: Rule = Rule {
     family: Family::Principals,
     kind: Kind::Fault,
     severity: Severity::Low,
+    consequence: Consequence::Minor,
     title: "Several principals share a username",
     finds: "Different principals, other than nodes and AWS services, have the same fixed username.",
     why: "RBAC cannot tell the principals apart, and the audit log shows one name for all of \

@@ -1,10 +1,11 @@
-//! Accepts a change when someone runs `ack`, or when the change has been open for `lapse_after`.
+//! Accepts a change when someone runs `ack`, or when the change has been open for `lapse_after`,
+//! and marks findings as known.
 
 use jiff::Timestamp;
 
 use super::{ClusterState, Context};
 use crate::drift::changes::Topic;
-use crate::model::{Finding, Severity};
+use crate::model::{Finding, KnownNote, Severity};
 
 impl ClusterState {
     /// Accepts each `chosen` change as the last scan saw it, and returns the findings of those
@@ -18,6 +19,23 @@ impl ClusterState {
         let findings = self.accept_changes(chosen, &format!("acknowledged{reason_note}"), at);
         for finding in &findings {
             self.open_findings.end_acknowledged(&finding.id);
+        }
+        findings
+    }
+
+    /// Marks each `chosen` finding that is not known yet as known, and returns those findings.
+    pub(crate) fn mark_known(
+        &mut self,
+        chosen: impl Fn(&Finding) -> bool,
+        note: &KnownNote,
+    ) -> Vec<Finding> {
+        let findings: Vec<_> =
+            self.open_findings.shown().filter(|it| it.known.is_none() && chosen(it)).collect();
+        self.open_findings.mark_known(&findings, note);
+        if let Some(changes) = self.changes.as_mut().filter(|_| !findings.is_empty()) {
+            let what =
+                format!("open findings marked as known ({}): {}", note.reason, findings.len());
+            changes.timeline.record(note.since, Topic::Note, &what);
         }
         findings
     }

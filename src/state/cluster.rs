@@ -12,11 +12,10 @@ use super::open_findings::OpenFindings;
 use super::read_times::ReadTimes;
 use crate::drift::changes::{Changes, LogQuery};
 use crate::model::{
-    Cause, Cluster, ClusterArn, ConfigMap, Labels, Probe, Reading, SignInLog, Snapshot, Source,
-    Unread, Version, Versioned, is_default, is_in_future,
+    Cause, Cluster, ClusterArn, ConfigMap, Labels, Probe, Reading, RoutingLabels, SignInLog,
+    Snapshot, Source, Unread, Version, Versioned, is_default, is_in_future,
 };
 use crate::rules::RULES_VERSION;
-use crate::state::config::RoutingLabels;
 
 /// The features that some Regions and clusters lack. EKS then refuses to list them, with an error
 /// that a denial can also give.

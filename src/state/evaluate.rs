@@ -30,6 +30,9 @@ pub(crate) struct Readings<'a> {
     pub declared: Option<&'a Declared>,
     /// The answers to [`ClusterState::log_query`].
     pub logs: &'a Logs,
+    /// The IDs of the urgent causes that were open at the last scan of the whole fleet, or `None`
+    /// if there has been no such scan.
+    pub fleet_causes: Option<&'a BTreeSet<String>>,
 }
 
 /// What [`evaluate`] found out about one cluster.
@@ -87,7 +90,8 @@ pub(crate) fn evaluate<'a>(
     // 5. Queue an alert for each destination that has not heard the news.
     let labels = state.labels();
     let analysis = evaluation.analysed.as_ref().and_then(|(_, analysis)| analysis.as_ref().ok());
-    let queued = state.queue_alerts(analysis, &labels, &earlier_checks, context);
+    let queued =
+        state.queue_alerts(analysis, &labels, &earlier_checks, readings.fleet_causes, context);
 
     let notes = evaluation.notes.iter().chain(&queued.notes);
     evaluation.notes = notes.map(|note| format!("{}: {note}", state.cluster)).collect();
@@ -175,13 +179,18 @@ fn update_state<'a>(
 
     // 3. Compare the access with the accepted access, and find each change's author in the logs.
     let seen = Observation::new(analysis, readings.declared);
+    let assessments = state.assess(Some(analysis), context);
+    state.first_scan |= state.changes.is_none();
+    state.accept_new_namespaces(analysis, &assessments);
     let writers = &state.trusted_writers(context.config);
     let awaits_logs = state.record_changes(seen, readings.logs, writers, context);
+    state.mark_forbidden_losses(context);
+    state.record_sign_ins(seen, context);
 
     // 4. Run the policies and rules, and compare their findings with the open ones.
-    let assessments = state.assess(Some(analysis), context);
     let notes = state.end_violations(&assessments, context);
     state.run_rules(analysis, readings.declared, &assessments, writers, had_scps, context);
+    state.record_undone_changes(context);
     state.close_findings_without_rule(context);
 
     Some(StateUpdate { awaits_logs, assessments, notes })
@@ -265,14 +274,21 @@ impl ClusterState {
         context: Context<'_>,
     ) -> bool {
         let is_by_hand = self.is_by_hand(context.config);
-        self.first_scan |= self.changes.is_none();
         let changes = self.changes.get_or_insert_with(|| Changes::starting_in(seen.access.mode));
         let explained = changes.observe(seen);
         let trusts = |writer: &Principal| writers.has(writer);
         changes.observe_assumers(seen, &trusts);
         let is_trusted = (!writers.is_empty()).then_some(&trusts as _);
-        let replayed =
-            changes.replay(ReplayInputs { seen, logs, is_trusted, is_by_hand, now: context.now });
+        let is_emergency_role = &|who: &Principal| context.is_emergency_role(who);
+        let now = context.now;
+        let replayed = changes.replay(ReplayInputs {
+            seen,
+            logs,
+            is_trusted,
+            is_emergency_role,
+            is_by_hand,
+            now,
+        });
         let is_among = |topics: &BTreeSet<Topic>, finding: &Finding| {
             finding.topic().is_some_and(|topic| topics.contains(&topic))
         };
@@ -296,6 +312,7 @@ impl ClusterState {
             policies,
             trusted_accounts: &context.config.trusted_accounts,
             is_trusted_writer: &|writer| writers.has(writer),
+            is_emergency_role: &|who| context.is_emergency_role(who),
             declared,
             changes: self.changes.as_ref(),
             state: context.config.state.as_deref(),

@@ -2,9 +2,9 @@
 
 use jiff::Timestamp;
 
-use super::config::{Config, RoutingLabels};
+use super::config::Config;
 use super::fleet::FleetState;
-use super::open_findings::AlertContext;
+use super::open_findings::{AlertContext, Timing};
 use super::outbox::PendingAlert;
 use super::retention::RETENTION;
 use super::upgrade;
@@ -38,8 +38,9 @@ pub(crate) fn evaluate_fleet(
         now,
         scanned_at: fleet.taken_at,
         cluster: &Labels::default(),
-        routing_labels: &|gap| RoutingLabels::of_account(gap.account(), fleet),
+        routing_labels: &|gap| fleet.labels_of(gap.account()),
         account_name: &|id| fleet.accounts.get(&id)?.name.clone(),
+        timing: &Timing::of,
     };
     let queued = state.open_findings.queue_alerts(context, |_, _, _| first_scan, |_| Vec::new());
     (state, queued.alerts, queued.notes)
@@ -58,6 +59,7 @@ impl FleetState {
         self.summarised.retain(|name, at| {
             (config.routing.has(name) || is_kept(at)) && !is_in_future(*at, now)
         });
+        self.summarised_to.retain(|key, _| self.summarised.contains_key(key));
         self.declared_at = self.declared_at.filter(is_kept);
         self.open_findings.forget_future(now);
         self.open_findings.expire_gaps(now);

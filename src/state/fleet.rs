@@ -10,8 +10,10 @@ use super::fleet_scope::{FleetScope, FleetTraces, ScopeSource};
 use super::iam_failures::IamFailures;
 use super::open_findings::OpenFindings;
 use super::trend::Days;
-use crate::model::report::{Day, Trend};
-use crate::model::{AccountId, FleetOutline, Version, Versioned, is_default, is_in_future};
+use crate::model::report::{Day, Report, Trend};
+use crate::model::{
+    AccountId, Finding, FleetOutline, Version, Versioned, is_default, is_in_future,
+};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct FleetState {
@@ -27,6 +29,12 @@ pub(crate) struct FleetState {
     pub go_first: BTreeSet<AccountId>,
     /// When each destination last had a summary.
     pub(super) summarised: BTreeMap<String, Timestamp>,
+    /// The start of the scan that each of those summaries described.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) summarised_to: BTreeMap<String, Timestamp>,
+    /// The IDs of the urgent causes that were open at the last scan of the whole fleet.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub causes: Option<BTreeSet<String>>,
     #[serde(flatten)]
     pub(super) failures: IamFailures,
     /// When the stack's own prefix for declared access last held a file.
@@ -50,6 +58,14 @@ pub(crate) struct StoredReport {
     pub at: Timestamp,
     /// A hash of the report's clusters, findings and gaps.
     pub digest: String,
+}
+
+/// A destination that gets a summary in this run.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct DueSummary {
+    pub destination: String,
+    /// The start of the scan that its last summary described.
+    pub since: Timestamp,
 }
 
 impl StoredReport {
@@ -106,13 +122,24 @@ impl FleetState {
         !self.accounts_scanned_at.is_empty() || !is_default(&self.days)
     }
 
-    /// The keys of the destinations that are due a summary. Call this only for a scan that speaks
-    /// for the fleet.
-    pub(crate) fn summaries_due(&mut self, config: &Config, now: Timestamp) -> Vec<String> {
-        let Some(every) = config.summary_every else { return Vec::new() };
-        // A destination's first summary is due one period after its first run, because the digest
-        // of that run has the same content.
+    /// Records the urgent causes of a scan that speaks for the fleet.
+    pub(crate) fn record_causes(&mut self, report: &Report) {
+        let urgent = report.open().filter(|finding| finding.interrupts());
+        self.causes =
+            (!report.clusters.is_empty()).then(|| urgent.map(Finding::cause_id).collect());
+    }
+
+    /// Returns the destinations that are due a summary. Call this only for a scan that speaks for
+    /// the fleet, and began at `scanned_at`.
+    pub(crate) fn summaries_due(
+        &mut self,
+        config: &Config,
+        scanned_at: Timestamp,
+        now: Timestamp,
+    ) -> Vec<DueSummary> {
+        let mut due = Vec::new();
         for key in config.routing.destinations().keys() {
+            let Some(every) = config.summary_period(key) else { continue };
             let name = Destination::name_in(key);
             // Earlier releases stored the name alone.
             if let Some(at) = self.summarised.remove(name) {
@@ -120,15 +147,29 @@ impl FleetState {
             }
             let namesakes =
                 self.summarised.iter().filter(|(it, _)| Destination::name_in(it) == name);
-            let last = namesakes.map(|(_, at)| *at).max();
-            self.summarised.entry(key.clone()).or_insert(last.unwrap_or(now));
+            // A destination's first summary is due one period after its first run, because the
+            // digest of that run has the same content.
+            let Some(latest) = namesakes.map(|(_, at)| *at).max() else {
+                self.record_summary(key, scanned_at, now);
+                continue;
+            };
+            let last = *self.summarised.entry(key.clone()).or_insert(latest);
+            if has_passed(every, last, now) {
+                let since = self.summarised_to.get(key).copied().unwrap_or(last);
+                due.push(DueSummary { destination: key.clone(), since });
+            }
         }
-        let due = (self.summarised.iter())
-            .filter(|(name, last)| config.routing.has(name) && has_passed(every, **last, now));
-        due.map(|(name, _)| name.clone()).collect()
+        due
     }
 
-    pub(crate) fn record_summary(&mut self, name: &str, at: Timestamp) {
-        self.summarised.insert(name.to_owned(), at);
+    /// Returns the earliest time that a summary of this config's destinations goes back to.
+    pub(crate) fn summaries_since(&self, config: &Config) -> Option<Timestamp> {
+        let last = self.summarised.iter().filter(|(key, _)| config.summary_period(key).is_some());
+        last.map(|(key, at)| *self.summarised_to.get(key).unwrap_or(at)).min()
+    }
+
+    pub(crate) fn record_summary(&mut self, key: &str, scanned_at: Timestamp, now: Timestamp) {
+        self.summarised.insert(key.to_owned(), now);
+        self.summarised_to.insert(key.to_owned(), scanned_at);
     }
 }

@@ -1,6 +1,7 @@
 //! Tracks the findings and gaps of one cluster, or of the fleet, from when they are new until they
 //! are resolved.
 
+mod known;
 mod queue;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,14 +10,17 @@ use std::mem;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-pub(super) use self::queue::{AlertContext, Queued};
+use self::known::Known;
+pub(super) use self::queue::{AlertContext, Queued, Timing};
 use super::RETENTION;
 use super::outbox::{Notified, Outbox, PendingAlert};
 use super::unrouted::Unrouted;
+use crate::model::text_safety::clip;
 use crate::model::{
-    AccountId, Cause, Closure, Finding, Gap, Source, Status, Subject, is_default, is_in_future,
+    AccountId, Cause, Closure, Consequence, Finding, Gap, Source, Status, Subject, Worsening,
+    is_default, is_in_future,
 };
-use crate::rules::{RaisedFinding, SourcesSeen};
+use crate::rules::{REVERT_PENDING, RaisedFinding, SourcesSeen, UNUSED};
 use crate::state::config::Routing;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -47,6 +51,9 @@ struct OpenFinding {
     /// the change.
     #[serde(default, skip_serializing_if = "is_default")]
     is_held: bool,
+    /// The finding as `ack --baseline` saw it, until it gets worse.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    known: Option<Box<Known>>,
     /// Whether this run raised the finding, raised its severity, stopped holding it back, or found
     /// that its change went further.
     #[serde(skip)]
@@ -75,6 +82,38 @@ impl From<OpenGap> for Ended {
     fn from(open: OpenGap) -> Self {
         Self { subject: Subject::Gap(open.gap.into()), notified: open.notified, closure: None }
     }
+}
+
+impl OpenFinding {
+    /// Stores the finding's new form, and notes how it is worse than the old one, if it is.
+    fn replace(&mut self, new: Finding, is_further: bool, at: Timestamp) {
+        let old = &self.finding;
+        let has_become_urgent = new.interrupts() && !old.interrupts();
+        // A change has its own sequence numbers, and a higher severity alerts by itself.
+        if has_become_urgent && new.severity <= old.severity && !new.is_about_a_change() {
+            self.sequence = self.sequence.saturating_add(1);
+        }
+        let worsening = if is_further || has_become_urgent || new.severity > old.severity {
+            Some(Box::new(Worsening { at, what: worsening(old, &new) }))
+        } else {
+            old.worsening.clone()
+        };
+        self.finding =
+            Finding { status: Status::Open, first_seen: old.first_seen, worsening, ..new };
+    }
+}
+
+/// Says what is worse about the `new` form of a finding.
+fn worsening(old: &Finding, new: &Finding) -> String {
+    let severity =
+        (new.severity > old.severity).then(|| format!("Its severity was {}.", old.severity));
+    let before = (new.summary != old.summary)
+        .then(|| format!("Before: {}.", old.summary.trim_end_matches('.')));
+    let mut added =
+        new.evidence.iter().filter(|it| old.evidence.iter().all(|known| known.text != it.text));
+    let added = added.next().map(|evidence| format!("New evidence: {}.", evidence.text));
+    let sentences: Vec<_> = [severity, added, before].into_iter().flatten().collect();
+    clip(&sentences.join(" "), 1_000)
 }
 
 impl OpenFindings {
@@ -157,6 +196,7 @@ impl OpenFindings {
                     notified: Notified::default(),
                     sequence,
                     is_held,
+                    known: None,
                     is_updated: true,
                 };
                 self.findings.insert(open.finding.id.clone(), open);
@@ -169,13 +209,13 @@ impl OpenFindings {
             let is_released = open.is_held && !is_held;
             open.is_held &= is_held;
             open.is_updated = is_worse || is_released || sequence > open.sequence;
+            let is_further = sequence > open.sequence;
             open.sequence = open.sequence.max(sequence);
             if is_fully_read
                 || open.is_updated
                 || (finding.is_about_a_change() && finding.severity == open.finding.severity)
             {
-                let first_seen = open.finding.first_seen;
-                open.finding = Finding { status: Status::Open, first_seen, ..finding };
+                open.replace(finding, is_further, at);
             }
             open.finding.last_seen = Some(at);
             if is_fully_read {
@@ -190,9 +230,39 @@ impl OpenFindings {
         for (id, exemption) in resolved.collect::<Vec<_>>() {
             match exemption {
                 Some(why) => self.end_unfixed(&id, Closure::OutOfScope, why),
+                None if self.is_overtaken(&id) => {
+                    self.end_unfixed(
+                        &id,
+                        Closure::Overtaken,
+                        "a worse finding has taken its place",
+                    );
+                }
                 None => self.end(&id, None),
             }
         }
+    }
+
+    /// Whether a warning ends only because its row has been erased, or its role has been used.
+    fn is_overtaken(&self, id: &str) -> bool {
+        let Some(OpenFinding { finding: ended, .. }) = self.findings.get(id) else { return false };
+        let sequel = match ended.rule.as_str() {
+            REVERT_PENDING => Consequence::Outage,
+            UNUSED => Consequence::EmergencySignIn,
+            _ => return false,
+        };
+        let mut same = self
+            .findings()
+            .filter(|it| it.principal.is_none() || it.principal_key() == ended.principal_key());
+        same.any(|finding| finding.consequence() == sequel)
+    }
+
+    /// Lists the changes that have ended while they were waiting for a summary.
+    pub(super) fn undone_in_silence(&self) -> impl Iterator<Item = &Finding> {
+        let undone = self.ended.iter().filter(|ended| ended.closure.is_none());
+        undone.filter_map(|ended| match &ended.subject {
+            Subject::Finding(it) if it.is_about_a_change() && !it.interrupts() => Some(&**it),
+            _ => None,
+        })
     }
 
     /// Lets a conversion of stored data change each open gap, and with it the gap's ID.

@@ -48,11 +48,33 @@ struct LastAlert {
     at: Timestamp,
     #[serde(default, skip_serializing_if = "is_default")]
     sequence: u64,
+    /// Whether the destination is told when the finding or gap ends. Earlier releases told every
+    /// destination, and did not store this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    gets_end: Option<bool>,
 }
 
 impl Notified {
     pub(super) fn names(&self) -> BTreeSet<String> {
         self.0.keys().cloned().collect()
+    }
+
+    /// Returns the destinations that must hear of the end.
+    pub(super) fn awaiting_end(&self) -> BTreeSet<String> {
+        let awaiting = self.0.iter().filter(|(_, last)| last.gets_end != Some(false));
+        awaiting.map(|(key, _)| key.clone()).collect()
+    }
+
+    /// Records which of this run's destinations must hear of the end. That is never taken back, so
+    /// an alert that was critical is closed even if the finding becomes milder first.
+    pub(super) fn await_end(&mut self, routing: &Routing, gets_end: impl Fn(&str) -> bool) {
+        for (key, last) in self.0.iter_mut().filter(|(key, _)| routing.has(key)) {
+            last.gets_end = Some(last.gets_end == Some(true) || gets_end(key));
+        }
+    }
+
+    pub(super) fn has(&self, key: &str) -> bool {
+        self.0.contains_key(key)
     }
 
     pub(super) fn copy(&mut self, from: &str, to: &str) {
@@ -96,7 +118,8 @@ impl Notified {
                 Some(_) => continue,
             };
             due.entry(kind).or_default().insert(name.to_owned());
-            self.0.insert(name.to_owned(), LastAlert { severity, at: now, sequence });
+            let gets_end = self.0.get(name).and_then(|last| last.gets_end);
+            self.0.insert(name.to_owned(), LastAlert { severity, at: now, sequence, gets_end });
         }
         // A fall in severity sends no alert. It is recorded so that a later rise sends one.
         for (_, last) in self.0.iter_mut().filter(|(name, _)| routing.has(name)) {

@@ -24,7 +24,7 @@ pub(crate) fn today(report: &Report, fleet: &FleetOutline) -> Option<Day> {
         scope: stable_id(&[&fleet.was_organization_read.is_some().to_string(), &scope.join(",")]),
         clusters_read: report.coverage.clusters_read,
         stages: counts(report.clusters.iter().map(|cluster| cluster.migration.stage)),
-        findings: counts(report.active().map(|finding| finding.severity)),
+        findings: counts(report.open().map(|finding| finding.severity)),
         policy_results: counts(results.map(|policy| policy.result)),
     })
 }

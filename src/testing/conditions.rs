@@ -18,8 +18,10 @@ impl Cluster {
     /// [`NOW`].
     pub(crate) fn logged_for(mut self, days: i64) -> Self {
         let period = SignedDuration::from_hours(90 * 24);
-        let log =
-            self.conditions.sign_ins.get_or_insert_with(|| SignInLog::starting_at(NOW, period));
+        let log = self
+            .conditions
+            .sign_ins
+            .get_or_insert_with(|| SignInLog::starting_at(NOW, Some(period)));
         log.from = days_ago(days.max(90));
         log.logged_since = days_ago(days);
         self
@@ -34,6 +36,14 @@ impl Cluster {
         let log = self.conditions.sign_ins.as_mut().expect("a log");
         LastSignIn::new(principal(&arn).as_caller(), at, &username, &groups)
             .add_to(&mut log.callers);
+        self
+    }
+
+    /// Names the session of a role's last sign-in.
+    pub(crate) fn in_session(mut self, name: &str, session: &str) -> Self {
+        let key = principal(&self.id.role(name)).key();
+        let last = self.conditions.sign_ins.as_mut().and_then(|log| log.callers.get_mut(&key));
+        last.expect("a sign-in").sessions = vec![session.to_owned()];
         self
     }
 

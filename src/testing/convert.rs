@@ -150,9 +150,11 @@ impl Cluster {
         let mut bindings: Vec<_> =
             bindings.into_iter().map(|object| Arc::new(binding(object, &roles))).collect();
         bindings.sort_by_key(|binding| (binding.namespace.clone(), binding.name.clone()));
+        let of_roles = roles.iter().filter_map(|role| role["metadata"]["namespace"].as_str());
+        let other_namespaces = of_roles.map(str::to_owned).collect();
         let service_accounts =
             if lacks_service_accounts { ServiceAccounts::Unread } else { ServiceAccounts::All };
-        Rbac { bindings, service_accounts }
+        Rbac { bindings, service_accounts, other_namespaces }
     }
 }
 

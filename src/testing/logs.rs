@@ -6,19 +6,27 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::builders::{AwsAuth, Cluster, Entry, role};
 use super::convert::principal;
-use crate::drift::changes::{LogQuery, Logs, Search, before};
+use super::text;
+use crate::drift::changes::{LogQuery, Logs, RbacSearch, Search, before};
 use crate::model::{self, Cause, ConfigMap, Probe, Reading, Source, Unread};
-use crate::parse::log_event::{EntryCall, LATE_DELIVERY, Names, Target, Write, Writer};
+use crate::parse::log_event::{
+    EntryCall, LATE_DELIVERY, Names, RbacObject, RbacWrite, Target, Write, Writer,
+};
 
 /// Every write to one cluster, each with the time at which its log delivers it.
 #[derive(Clone, Default)]
-pub(crate) struct Journal(Vec<(Write, Timestamp)>);
+pub(crate) struct Journal {
+    writes: Vec<(Write, Timestamp)>,
+    bindings: Vec<RbacWrite>,
+}
 
 /// Builds a write by the role that is named `by`. The name `EKS` stands for EKS itself.
 pub(crate) fn write(by: &str, at: Timestamp, target: Target) -> Write {
-    let writer =
-        Writer { name: by.to_owned(), principal: Some(principal(&role(by))), is_eks: by == "EKS" };
-    Write { target, at, writer }
+    Write { target, at, writer: writer(by) }
+}
+
+pub(crate) fn writer(by: &str) -> Writer {
+    Writer { name: by.to_owned(), principal: Some(principal(&role(by))), is_eks: by == "EKS" }
 }
 
 /// Returns the writes that turn `old` into `new`, as the two logs would record them.
@@ -60,8 +68,28 @@ pub(crate) fn targets(old: &Cluster, new: &Cluster) -> Vec<Target> {
 
 impl Journal {
     pub(crate) fn add(&mut self, write: Write, delivered_at: Timestamp) {
-        self.0.push((write, delivered_at));
-        self.0.sort_by_key(|(write, _)| write.at);
+        self.writes.push((write, delivered_at));
+        self.writes.sort_by_key(|(write, _)| write.at);
+    }
+
+    /// Records that a writer created each ClusterRoleBinding that `new` has and `old` lacks.
+    pub(crate) fn add_bindings(
+        &mut self,
+        old: &Cluster,
+        new: &Cluster,
+        by: &Writer,
+        at: Timestamp,
+    ) {
+        let added = new
+            .rbac
+            .iter()
+            .filter(|it| it["kind"] == "ClusterRoleBinding" && !old.rbac.contains(it));
+        self.bindings.extend(added.map(|binding| RbacWrite {
+            at,
+            writer: by.clone(),
+            name: text(&binding["metadata"]["name"]).to_owned(),
+            object: RbacObject::ClusterRoleBinding { is_created: true, subjects: None },
+        }));
     }
 
     /// Leaves the cluster as a scan reads it without a path to its API server. aws-auth is then the
@@ -79,7 +107,7 @@ impl Journal {
         if !cluster.details.value().is_some_and(|details| details.audit_logging) {
             return;
         }
-        let mut delivered = self.0.iter().rev().filter(|(_, at)| *at <= now);
+        let mut delivered = self.writes.iter().rev().filter(|(_, at)| *at <= now);
         let last = delivered.find_map(|(write, _)| match &write.target {
             Target::AwsAuth { data, resource_version } => Some((write.at, data, resource_version)),
             _ => None,
@@ -113,7 +141,7 @@ impl Journal {
     /// Answers a query with the writes that have been delivered by `now`.
     pub(crate) fn answer(&self, query: LogQuery, now: Timestamp) -> Logs {
         let search = |from, is_audit_log| {
-            let delivered = self.0.iter().filter(|(write, at)| {
+            let delivered = self.writes.iter().filter(|(write, at)| {
                 write.at >= from
                     && *at <= now
                     && matches!(write.target, Target::AwsAuth { .. }) == is_audit_log
@@ -124,6 +152,10 @@ impl Journal {
         Logs {
             audit_log: query.audit_log.map(|span| search(span.from, true)),
             cloudtrail: query.cloudtrail.map(|since| search(since, false)),
+            rbac: query.rbac.map(|_| RbacSearch {
+                complete_to: before(now, LATE_DELIVERY),
+                writes: self.bindings.clone(),
+            }),
             ..Logs::default()
         }
     }

@@ -7,9 +7,9 @@ use crate::access::{ClusterAnalysis, Graph};
 use crate::drift::declared::Declared;
 use crate::model::AlertEvent;
 use crate::model::report::Report;
-use crate::model::{Cluster, Finding, Gap, Severity, Snapshot, Width};
+use crate::model::{Cluster, Finding, Gap, Severity, Snapshot};
 use crate::output::message::{Locations, digest, email};
-use crate::output::report::{Format, render};
+use crate::output::report::{Format, Layout, render};
 use crate::output::summary::ClusterReport;
 use crate::rules::RuleContext;
 use crate::state::{Config, Evaluation};
@@ -60,7 +60,7 @@ pub(crate) fn printed(stdout: String, code: i32) -> Output {
 
 fn rendered(report: &Report, format: Format) -> String {
     let mut out = Vec::new();
-    render(report, format, &[], Width::default(), &mut out).unwrap();
+    render(report, format, &[], Layout::default(), &mut out).unwrap();
     String::from_utf8(out).unwrap()
 }
 

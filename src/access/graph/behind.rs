@@ -53,6 +53,21 @@ impl Hop {
         matches!(self.reached[self.position].node, Node::Principal(_, Session::Administrator))
     }
 
+    /// Whether each trust policy in the chain singles out its caller, and does not merely trust a
+    /// whole account.
+    pub(crate) fn is_singled_out(&self) -> bool {
+        let mut chain = search::path(&self.reached, self.position);
+        !self.is_administrator()
+            && chain.all(|here| match &here.next {
+                Some((next, Link::Trust { position, .. })) => {
+                    let sets =
+                        self.reached[*next].node.policy().into_iter().flat_map(|it| &it.patterns);
+                    !sets.into_iter().any(|set| set.position == *position && set.is_whole_account)
+                }
+                _ => true,
+            })
+    }
+
     /// If this principal gets in by matching a pattern, returns the hop that has the pattern, and
     /// the position of that trustee in its policy.
     pub(super) fn pattern(&self) -> Option<(Self, usize)> {

@@ -9,7 +9,7 @@ use crate::access::bindings::MOST_LISTED;
 use crate::access::graph::WORKLOADS;
 use crate::access::permissions::{Decision, Granted, Permission, Request};
 use crate::access::{Effective, Entrant, Escalation, MASTERS, RbacIndex, Routes};
-use crate::model::{Confidence, is_label};
+use crate::model::{Binding, Confidence, is_label};
 
 const VERBS: [&str; 17] = [
     "get",
@@ -156,6 +156,10 @@ impl Action {
             Escalation::Route(route) if route.confidence == Confidence::Low => Escalation::None,
             found => found,
         }
+    }
+
+    pub(crate) fn is_allowed_by(&self, binding: &Binding) -> bool {
+        self.allowed_by(binding.into(), "") == Decision::Yes
     }
 
     fn allowed_by(&self, permission: Permission<'_>, name: &str) -> Decision {

@@ -59,7 +59,7 @@ pub(crate) fn without_sign_in_log<'a>(
     let names: Vec<_> = clusters.map(|arn| arn.name.clone()).collect();
     (!names.is_empty()).then(|| {
         format!(
-            "Last use is unknown until the `authenticator` control-plane log is turned on in {}.",
+            "Sign-ins are unknown until the `authenticator` control-plane log is turned on in {}.",
             some_of(&names)
         )
     })

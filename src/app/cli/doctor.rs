@@ -30,7 +30,9 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     let settings = &args.settings.resolve(storage).await?;
     let collector = Collector::connect(storage.sdk().await, settings.scope.clone()).await;
     let mut checks = match &collector {
-        Ok(collector) => collector.doctor().await,
+        Ok(collector) => {
+            collector.doctor(!settings.config.overrides.emergency_roles.is_empty()).await
+        }
         Err(CollectError::Credentials(why)) => vec![Check::once("credentials", Err(why.clone()))],
         Err(CollectError::Kubeconfig(why)) => vec![Check::once("kubeconfig", Err(why.clone()))],
     };

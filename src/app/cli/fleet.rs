@@ -75,6 +75,12 @@ pub(super) struct SelectionOptions {
     units: Vec<String>,
 }
 
+impl SelectionOptions {
+    pub(super) fn with_clusters(&self, clusters: Vec<String>) -> Selection {
+        Selection { clusters, tags: self.tags.clone(), units: self.units.clone() }
+    }
+}
+
 impl FleetOptions {
     /// Returns the values of `--cluster`, if the user typed that flag.
     pub(super) fn clusters(&self) -> Vec<String> {
@@ -85,10 +91,10 @@ impl FleetOptions {
     /// a snapshot nor a scope to scan.
     pub(super) async fn select(
         &self,
-        SelectionOptions { tags, units }: SelectionOptions,
+        options: SelectionOptions,
         storage: &Storage,
     ) -> Result<(Snapshot, Selection), Failure> {
-        let selection = Selection { clusters: self.clusters(), tags, units };
+        let selection = options.with_clusters(self.clusters());
         if let Some(fleet) = self.stored(storage).await? {
             return Ok((fleet, selection));
         }

@@ -16,7 +16,7 @@ use crate::state::ClusterState;
 use crate::state::config::Overrides;
 
 /// The location of the state, for the commands that read no cluster.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub(super) struct StateOption {
     /// The state that scans keep: a folder or `s3://bucket/prefix`.
     #[arg(long, env = "AUDITOR_STATE", value_name = "PATH")]

@@ -15,7 +15,7 @@ use crate::app::settings::words;
 use crate::aws::storage::{Location, Storage};
 use crate::model::report::Report;
 use crate::model::{Gap, Severity, Snapshot, Width};
-use crate::output::report::Format;
+use crate::output::report::{Format, Layout};
 use crate::state::config::Overrides;
 
 // Where a command writes its results: standard output, or the `--output` location.
@@ -32,6 +32,9 @@ pub(super) struct ReportOptions {
     /// The format of the report.
     #[arg(long, default_value = "text", value_parser = words::<Format>())]
     format: Format,
+    /// In a text report on several clusters, list every finding and not only the leading causes.
+    #[arg(long)]
+    all: bool,
     #[command(flatten)]
     sink: Sink,
     /// Exit with 1 if there is a finding of this severity or above. Even with `never`, a gap that
@@ -148,7 +151,9 @@ impl ReportOptions {
         report: &Report,
         failures: &[Failure],
     ) -> Result<Exit, Failure> {
-        let render = |width, out: &mut dyn Write| run::render(report, self.format, width, out);
+        let render = |width, out: &mut dyn Write| {
+            run::render(report, self.format, Layout { width, lists_all: self.all }, out)
+        };
         let written = match self.format {
             Format::Text => self.sink.write_text(storage, render).await,
             _ => self.sink.write(storage, |out| render(Width::default(), out)).await,

@@ -65,6 +65,7 @@ fn totals(report: &Report) -> Value {
         "by_severity": Value::Object(by_severity.collect()),
         "new": with_status(Status::New),
         "resolved": with_status(Status::Resolved),
+        "known": with_status(Status::Known),
         "muted": with_status(Status::Muted),
         "gaps": report.gaps.len(),
     })

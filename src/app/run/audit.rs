@@ -50,10 +50,12 @@ pub(super) async fn clusters(
     let absent = missing.iter().filter(|(arn, _)| accounts.has(arn.account));
     let absent = absent.filter_map(|(arn, reason)| Some((*arn, Err((*reason)?))));
     let no_logs = &Logs::default();
+    let fleet_causes = states.fleet.state.causes.as_ref();
+    let summaries_since = states.fleet.state.summaries_since(&cx.settings.config);
     let audits = stream::iter(present.chain(absent)).map(|(arn, cluster)| {
         let declared = bindings.by_cluster.get(arn);
-        let readings = Readings { graph, cluster, declared, logs: no_logs };
-        Box::pin(audit_cluster(cx, arn, states.clusters.remove(arn), readings))
+        let readings = Readings { graph, cluster, declared, logs: no_logs, fleet_causes };
+        Box::pin(audit_cluster(cx, arn, states.clusters.remove(arn), readings, summaries_since))
     });
     let clusters = audits.buffer_unordered(STATES_AT_ONCE).collect().await;
 
@@ -76,6 +78,7 @@ async fn audit_cluster(
     arn: &ClusterArn,
     loaded: Option<Loaded<ClusterState>>,
     readings: Readings<'_>,
+    summaries_since: Option<Timestamp>,
 ) -> ClusterResult {
     let config = &cx.settings.config;
     let lists_principals = cx.settings.reports.is_some()
@@ -94,7 +97,7 @@ async fn audit_cluster(
         let result = ClusterResult {
             arn: arn.clone(),
             pending: std::mem::take(&mut evaluation.alerts),
-            routing_labels: state.routing_labels.clone(),
+            news: state.news(summaries_since),
             is_superseded: evaluation.is_superseded,
             awaits_logs: evaluation.awaits_logs,
             has_expired: state.has_expired(now),

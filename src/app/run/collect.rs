@@ -9,6 +9,7 @@ use super::states::StoredStates;
 use crate::app::failure::Failure;
 use crate::aws::collect::Progress;
 use crate::model::{OptionalSource, PrivateEndpoints, Snapshot};
+use crate::state::config::EmergencyRoles;
 use crate::state::watch::{IndexUpdate, Means};
 
 /// Scans AWS or takes the saved snapshots, and merges in the snapshots and exports that the
@@ -72,9 +73,17 @@ async fn scan(
         collector.scan(plan, previous, deadline, move |step| on_progress(step)).await;
 
     let is_rescan = cx.is_rescan();
+    // Only the state can tell a new sign-in from an old one.
+    let no_roles = &EmergencyRoles::default();
+    let emergency_roles = cx
+        .settings
+        .state
+        .as_ref()
+        .map_or(no_roles, |_| &cx.settings.config.overrides.emergency_roles);
     Box::pin(collector.read_sign_ins(
         &mut snapshot.clusters,
         states.sign_ins(),
+        emergency_roles,
         is_rescan,
         deadline,
     ))

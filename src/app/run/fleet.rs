@@ -10,8 +10,8 @@ use crate::aws::storage::StorageError;
 use crate::model::report::{Report, Trend};
 use crate::model::{Gap, Source};
 use crate::state::{
-    ClusterState, FleetState, FleetTraces, PendingAlert, ScopeSource, StoredReport, evaluate_fleet,
-    hold_unsaved_resolutions, trend,
+    ClusterState, DueSummary, FleetState, FleetTraces, PendingAlert, ScopeSource, StoredReport,
+    evaluate_fleet, hold_unsaved_resolutions, trend,
 };
 
 const NARROWED: &str = "This scan does not cover the whole fleet of its state or reports, or a \
@@ -21,8 +21,7 @@ const NARROWED: &str = "This scan does not cover the whole fleet of its state or
 pub(super) struct FleetResult {
     /// The undelivered alerts about gaps that belong to no cluster.
     pub alerts: Vec<PendingAlert>,
-    /// The names of the destinations that get a summary in this run.
-    pub summaries_due: Vec<String>,
+    pub summaries_due: Vec<DueSummary>,
     pub last_report: Option<StoredReport>,
     /// This is false for a rescan, a narrowed scan and an outdated snapshot.
     pub speaks_for_fleet: bool,
@@ -72,8 +71,11 @@ pub(super) async fn evaluate_and_save(
     let saving = store.save(loaded, |mut state, now| {
         let speaks_for_fleet =
             !cx.is_rescan() && state.speaks_for_fleet(outline, source, &traces, now);
-        let summaries_due =
-            if speaks_for_fleet { state.summaries_due(config, now) } else { Vec::new() };
+        let mut summaries_due = Vec::new();
+        if speaks_for_fleet {
+            summaries_due = state.summaries_due(config, outline.taken_at, now);
+            state.record_causes(report);
+        }
         let last_report = state.last_report.clone();
         if inputs.has_files_in_stack_prefix() {
             state.declared_at = Some(now);
@@ -96,8 +98,7 @@ pub(super) async fn evaluate_and_save(
     report.gaps.extend(error.iter().map(|why| Gap::new(Source::State, why)));
     report.trend = trend.map(|trend| if config.state.is_some() { trend } else { Trend::NoState });
     report.notes.extend(notes.iter().map(|note| format!("Outside any cluster: {note}")));
-    let keeps_summaries_or_reports =
-        config.summary_every.is_some() || cx.settings.reports.is_some();
+    let keeps_summaries_or_reports = config.sends_summaries() || cx.settings.reports.is_some();
     if keeps_summaries_or_reports && !fleet.speaks_for_fleet && !cx.is_rescan() {
         report.notes.push(NARROWED.to_owned());
     }

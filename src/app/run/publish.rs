@@ -13,11 +13,10 @@ use crate::aws::collect::Collector;
 use crate::aws::publish::Publisher;
 use crate::aws::storage::Location;
 use crate::model::report::Report;
-use crate::model::{AlertEvent, ClusterArn, Source, Subject, stable_id};
+use crate::model::{AlertEvent, ClusterArn, Subject, stable_id};
 use crate::output::message::Locations;
-use crate::output::message::digest::SummaryBasis;
-use crate::state::config::{Destination, RoutingLabels};
-use crate::state::{ClusterState, FleetState, PendingAlert};
+use crate::state::config::Destination;
+use crate::state::{ClusterState, DueSummary, FleetState, PendingAlert};
 
 /// The pending alerts of one stored object.
 pub(super) struct Unsent {
@@ -182,51 +181,35 @@ async fn mark_delivered(
     saved.into_iter().find_map(Result::err).map(Failure::storage)
 }
 
-/// Sends each destination in `due` a summary of the findings and gaps that are open on its routes.
+/// Sends each destination in `due` a summary of what is new and open on its routes.
 pub(super) async fn summaries(
     cx: &RunContext<'_>,
     html: Option<&Location>,
     result: &ShardResult,
     report: &Report,
-    due: &[String],
+    due: &[DueSummary],
 ) -> Vec<Failure> {
     if due.is_empty() {
         return Vec::new();
     }
-    let routing = &cx.settings.config.routing;
-    let now = report.generated_at;
-    let clusters = result.audit.clusters.iter();
-    let labels: BTreeMap<_, _> =
-        clusters.map(|cluster| (&cluster.arn, &cluster.routing_labels)).collect();
-    let is_routed_to = |name: &str, subject: &Subject| {
-        let of_account = RoutingLabels::of_account(subject.account(), &result.outline);
-        let of_cluster = subject.cluster().and_then(|arn| labels.get(arn).copied());
-        routing.audience(subject, of_cluster.unwrap_or(&of_account)).contains(name)
-    };
+    let config = &cx.settings.config;
+    let clusters = result.audit.clusters.iter().map(|it| (&it.arn, &it.news)).collect();
     let publisher = publisher(cx, html).await;
     let store = cx.store_until(|deadlines| deadlines.end);
-    // Without its state, a cluster has none of the findings about changes.
-    let unread = report.gaps.iter().filter(|gap| gap.essential || gap.source == Source::State);
-    let basis = SummaryBasis {
-        accounts: report.coverage.accounts,
-        clusters: report.coverage.clusters,
-        unread: unread.count(),
-    };
     let mut failures = Vec::new();
-    for (name, destination) in routing.destinations().iter().filter(|(name, _)| due.contains(name))
-    {
-        let findings = report.active().map(|finding| Subject::Finding(finding.clone().into()));
-        let gaps =
-            report.gaps.iter().filter(|gap| gap.is_worth_an_alert() && gap.accepted.is_none());
-        let open = findings.chain(gaps.map(|gap| Subject::Gap(gap.clone().into())));
-        let open: Vec<_> = open.filter(|subject| is_routed_to(name, subject)).collect();
+    for due in due {
+        let key = &due.destination;
+        let Some(destination) = config.routing.destinations().get(key) else { continue };
+        let summary = due.of(report, &clusters, &result.outline, config);
         let deadline = cx.deadline(|deadlines| deadlines.publish);
-        if let Err(problem) = publisher.summarise(destination, &open, basis, now, deadline).await {
-            failures.push(undelivered(name, &problem));
+        if let Err(problem) = publisher.summarise(destination, &summary, deadline).await {
+            failures.push(undelivered(key, &problem));
             continue;
         }
-        let recorded = store.update(FleetState::default(), |state| state.record_summary(name, now));
-        failures.extend(recorded.await.err().map(Failure::storage));
+        let record =
+            |state: &mut FleetState| state.record_summary(key, result.outline.taken_at, summary.at);
+        failures
+            .extend(store.update(FleetState::default(), record).await.err().map(Failure::storage));
     }
     failures
 }

@@ -10,8 +10,8 @@ use crate::app::failure::Failure;
 use crate::app::snapshots;
 use crate::aws::storage::{Location, StorageError};
 use crate::model::report::Report;
-use crate::model::{FleetOutline, Snapshot, Width};
-use crate::output::report::{self, Format, RuleDoc};
+use crate::model::{FleetOutline, Snapshot};
+use crate::output::report::{self, Format, Layout, RuleDoc};
 use crate::rules::Rule;
 use crate::state::{FleetState, FleetTraces, StoredReport, scope_id};
 
@@ -21,12 +21,12 @@ const TIME_IN_NAME: &str = "%Y%m%dT%H%M%S%.3fZ";
 pub(crate) fn render(
     report: &Report,
     format: Format,
-    width: Width,
+    layout: Layout,
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let doc =
         |rule: &&Rule| RuleDoc { id: rule.id, title: rule.title, explanation: rule.explanation() };
-    report::render(report, format, &Rule::all().iter().map(doc).collect::<Vec<_>>(), width, out)
+    report::render(report, format, &Rule::all().iter().map(doc).collect::<Vec<_>>(), layout, out)
 }
 
 /// Where the run's HTML report goes. The report of a rescan or a narrowed scan has another name,
@@ -90,7 +90,7 @@ pub(super) async fn store(
     let json = location(cx, outline, "report.json").filter(|_| speaks_for_fleet);
     for (format, file) in [(Format::Json, json), (Format::Html, Some(html))] {
         let Some(file) = file else { continue };
-        write(cx, &file, |out| render(report, format, Width::default(), out)).await?;
+        write(cx, &file, |out| render(report, format, Layout::default(), out)).await?;
     }
     let name = if speaks_for_fleet {
         snapshots::STORED_NAME.to_owned()

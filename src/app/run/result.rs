@@ -8,9 +8,8 @@ use crate::app::failure::Failure;
 use crate::aws::storage::StorageError;
 use crate::model::{ClusterArn, FleetOutline, Gap, Principal, Unread, Version, Versioned};
 use crate::output::summary::ClusterReport;
-use crate::state::PendingAlert;
-use crate::state::config::RoutingLabels;
 use crate::state::watch::IndexUpdate;
+use crate::state::{ClusterNews, PendingAlert};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ShardResult {
@@ -26,7 +25,7 @@ pub(crate) struct ShardResult {
 }
 
 impl Versioned for ShardResult {
-    const VERSION: u32 = 3;
+    const VERSION: u32 = 4;
 }
 
 /// The results of auditing a shard's clusters.
@@ -50,7 +49,7 @@ pub(super) struct ClusterResult {
     pub report: ClusterReport,
     /// Every undelivered alert, including those of earlier runs.
     pub pending: Vec<PendingAlert>,
-    pub routing_labels: RoutingLabels,
+    pub news: ClusterNews,
     /// Whether an overlapping run saved its readings first, so that some of ours were ignored.
     pub is_superseded: bool,
     /// Whether a log may name an author or show an undone edit within minutes.

@@ -48,7 +48,7 @@ impl Check {
 impl Collector {
     /// Checks everything that a scan and attribution need. Optional sources that the settings
     /// skip are left out.
-    pub(crate) async fn doctor(&self) -> Vec<Check> {
+    pub(crate) async fn doctor(&self, has_emergency_roles: bool) -> Vec<Check> {
         let plan = self.plan().await;
         let mut snapshot = self.scan(plan, PreviousScan::default(), None, |_| ()).await;
         Box::pin(self.try_pod_identities(&mut snapshot)).await;
@@ -74,7 +74,7 @@ impl Collector {
         checks.retain(|check| {
             check.essential || !check.outcome.as_ref().is_err_and(|why| why.kind == Cause::Skipped)
         });
-        checks.extend(Box::pin(self.check_review_sources(&snapshot)).await);
+        checks.extend(Box::pin(self.check_review_sources(&snapshot, has_emergency_roles)).await);
         checks
     }
 
@@ -90,9 +90,14 @@ impl Collector {
 
     /// Checks the authenticator log and Identity Center, if the settings turn them on. Looking up
     /// one Identity Center role is enough to test the permissions.
-    async fn check_review_sources(&self, snapshot: &Snapshot) -> Vec<Check> {
+    async fn check_review_sources(
+        &self,
+        snapshot: &Snapshot,
+        has_emergency_roles: bool,
+    ) -> Vec<Check> {
         let is_wanted = |cluster: &&Cluster| {
-            self.scope.unused_after.is_some() && cluster.details.value().is_some()
+            (self.scope.unused_after.is_some() || has_emergency_roles)
+                && cluster.details.value().is_some()
         };
         let logs = stream::iter(snapshot.clusters.iter().filter(is_wanted)).map(async |cluster| {
             let failure = self.check_sign_ins(cluster).await.err();

@@ -1,5 +1,5 @@
-//! Finds the writes between two readings of a cluster. The audit log has the writes to aws-auth,
-//! and CloudTrail has those to access entries and to the authentication mode.
+//! Finds the writes between two readings of a cluster. The audit log has the writes to aws-auth
+//! and RBAC, and CloudTrail has those to access entries and to the authentication mode.
 
 use std::time::Duration;
 
@@ -44,15 +44,21 @@ impl Collector {
                 Err(why) => failed(why, since, None),
             }
         };
-        let ((audit_log, log_unread), (cloudtrail, trail_unread)) =
-            tokio::join!(Box::pin(from_log), Box::pin(from_trail));
+        // This search only names an author, and the next scan repeats it if it fails.
+        let of_rbac = async {
+            let span = query.rbac.filter(|_| is_wanted(OptionalSource::AuditLog))?;
+            let session = self.sessions.enter(arn.account, retry).await.ok()?;
+            ClusterLog::new(&session, arn).rbac_writes(span).await
+        };
+        let ((audit_log, log_unread), (cloudtrail, trail_unread), rbac) =
+            tokio::join!(Box::pin(from_log), Box::pin(from_trail), Box::pin(of_rbac));
         let gaps = [
             log_unread.map(|why| Gap::in_cluster(arn, Source::AuditLog, &why)),
             trail_unread
                 .map(|why| Gap { cluster: None, ..Gap::in_cluster(arn, Source::Cloudtrail, &why) }),
         ];
         let gaps = gaps.into_iter().flatten().collect();
-        Logs { audit_log, cloudtrail, events: Vec::new(), gaps }
+        Logs { audit_log, cloudtrail, rbac, events: Vec::new(), gaps }
     }
 
     async fn read_audit_log(&self, arn: &ClusterArn, span: Span, retry: RetryPolicy) -> Answer {

@@ -12,7 +12,6 @@ mod webhook;
 use std::collections::BTreeSet;
 
 use aws_config::SdkConfig;
-use jiff::Timestamp;
 use tokio::time::Instant;
 
 use self::address::RegionalArn;
@@ -22,10 +21,10 @@ use self::slack::Slack;
 use self::sns::Topic;
 use self::webhook::WebhookSource;
 use crate::aws::call::Sdk;
-use crate::model::{AccountId, Alarm, AlertEvent, Subject, Unread};
+use crate::model::{AccountId, Alarm, AlertEvent, Unread};
 use crate::output::json;
-use crate::output::message::digest::SummaryBasis;
 use crate::output::message::{self, Locations, Message, TopicMessage, chat, digest, email};
+use crate::state::Summary;
 use crate::state::config::{Destination, Webhook};
 
 /// Alerts are rendered in parts, because the first scan of a large fleet has tens of thousands.
@@ -112,20 +111,17 @@ impl Publisher {
         Delivery { delivered: sender.delivered, error: outcome.err().map(|why| why.to_string()) }
     }
 
-    /// Sends one message that lists what is still open. Security Hub gets none, because it already
+    /// Sends one message that says what is new and what is open. Security Hub gets none, because it already
     /// shows what is open.
     pub(crate) async fn summarise(
         &self,
         to: &Destination,
-        open: &[Subject],
-        basis: SummaryBasis,
-        at: Timestamp,
+        summary: &Summary,
         deadline: Option<Instant>,
     ) -> Result<(), String> {
-        let for_people = || vec![digest::summary(open, basis, at, &self.locations)];
-        let for_programs = std::iter::once_with(|| {
-            outgoing(for_people(), |_| json::sns::summary(open, basis, at))
-        });
+        let for_people = || vec![digest::summary(summary, &self.locations)];
+        let for_programs =
+            std::iter::once_with(|| outgoing(for_people(), |_| json::sns::summary(summary)));
         let sent = self.send(to, for_people, for_programs, &mut Sender::until(deadline)).await;
         sent.map_err(|error| error.to_string())
     }

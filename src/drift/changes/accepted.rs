@@ -5,9 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::admin_bindings::AdminBindings;
 use super::bindings::{BindingStore, Digest};
+use super::emergency::EmergencySignIns;
 use super::iam::IamAccess;
+use super::kept_rows::KeptRows;
 use super::oidc::OidcAccess;
+use super::people::AdminPeople;
 use super::presence::Presence;
 use super::progress::Progress;
 use super::recorded::Validity;
@@ -70,6 +74,21 @@ pub(crate) struct Changes {
     /// The time of the last reading of Identity Center whose changes are in the timeline.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) people_seen_at: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub people: AdminPeople,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub emergency: EmergencySignIns,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub admin_bindings: AdminBindings,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kept_rows: KeptRows,
+    /// Each namespace that RBAC has named, and when it was first missing again. This is `None`
+    /// until RBAC is read.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) namespaces: Option<BTreeMap<String, Option<Timestamp>>>,
+    /// The node role that has taken the place of each earlier one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) node_successors: BTreeMap<PrincipalKey, Principal>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -103,6 +122,13 @@ pub(crate) struct PrincipalChange {
     pub sequence: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trust: Option<TrustCheck>,
+    /// If the change has gone further since it was first seen, this describes the latest step. The
+    /// words follow the principal's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_step: Option<String>,
+    /// Whether a finding said that the principal must not have the access that it had before.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub was_forbidden: bool,
 }
 
 /// The logged edit that gave the first reading of aws-auth, so that any of its rows may be new.
@@ -175,6 +201,12 @@ impl Changes {
             oidc: OidcAccess::default(),
             iam: IamAccess::default(),
             people_seen_at: None,
+            people: AdminPeople::default(),
+            emergency: EmergencySignIns::default(),
+            admin_bindings: AdminBindings::default(),
+            kept_rows: KeptRows::default(),
+            namespaces: None,
+            node_successors: BTreeMap::new(),
         }
     }
 
@@ -184,6 +216,8 @@ impl Changes {
         self.replay.rows.forget_future(latest);
         self.replay.entries.forget_future(latest);
         self.iam.forget_future(latest);
+        self.people.forget_future(latest);
+        self.emergency.forget_future(latest);
     }
 
     pub(crate) fn difference(

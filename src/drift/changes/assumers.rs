@@ -8,11 +8,14 @@ use jiff::Timestamp;
 use super::iam::OtherFacts;
 use super::role_trust::{RoleTrust, WiderTrust};
 use super::tracked::KEPT_UNUSED;
-use super::{Changes, Observation, RecordedAccess, Topic};
+use super::{Changes, NewAdmin, Observation, QuietKind, RecordedAccess, Topic};
 use crate::access::trust::Callers;
 use crate::access::{PrincipalAccess, StandardGrant};
 use crate::model::text_safety::some_of;
 use crate::model::{AUDITOR_GROUP, Principal, PrincipalKey, Reading};
+
+/// A whole group may be given a role at once, and must not fill the timeline.
+const MAX_PEOPLE_NAMED: usize = 10;
 
 impl Changes {
     pub(crate) fn observe_assumers(
@@ -63,7 +66,13 @@ impl Changes {
             }
             known.unused_since.is_none_or(|since| seen.at.duration_since(since) < KEPT_UNUSED)
         });
-        self.observe_people(seen);
+        for NewAdmin { name, role, .. } in
+            self.people.observe(seen, self.saw_rbac, &mut self.sequence)
+        {
+            let what = format!("{name} became cluster admin through {}", role.short());
+            self.timeline.record(seen.at, Topic::Note, &what);
+        }
+        self.record_assignments(seen);
     }
 
     fn observe_trust_policies<'r>(
@@ -134,9 +143,9 @@ impl Changes {
         }
     }
 
-    /// Records who gained or lost a mapped role in Identity Center. People join and leave groups
-    /// every day, so this goes only to the timeline.
-    fn observe_people(&mut self, seen: Observation<'_>) {
+    /// Records who gained or lost a role in Identity Center. People join and leave groups every
+    /// day, so the summary names only those who gained a route to admin.
+    fn record_assignments(&mut self, seen: Observation<'_>) {
         let Some(reading) =
             seen.fleet.directory.as_ref().filter(|reading| reading.at() > self.people_seen_at)
         else {
@@ -145,18 +154,27 @@ impl Changes {
         self.people_seen_at = reading.at();
         let changes = reading.value().into_iter().flat_map(|directory| &directory.changes);
         for (key, change) in changes {
-            let Some(who) = seen.access.get(key).filter(|who| who.effective.is_some()) else {
-                continue;
+            let target = self.iam.targets.iter().find(|role| role.key() == *key);
+            let with_route = target.or_else(|| Some(&self.iam.holders.get(key)?.latest()?.holder));
+            let mapped = seen.access.get(key).filter(|who| who.effective.is_some());
+            let Some(role) = with_route.or(mapped.map(|who| &who.principal)) else { continue };
+            let note = |verb: &str, names: &[String]| {
+                format!("in Identity Center, {} was {verb} {}", role.short(), some_of(names))
             };
-            for (verb, names) in [("given to", &change.added), ("taken from", &change.removed)] {
-                if !names.is_empty() {
-                    let what = format!(
-                        "in Identity Center, {} was {verb} {}",
-                        who.principal.short(),
-                        some_of(names)
-                    );
-                    self.timeline.record(seen.at, Topic::Note, &what);
+            if with_route.is_some() && !self.people.has_role(key) {
+                for name in change.added.iter().take(MAX_PEOPLE_NAMED) {
+                    let what = note("given to", std::slice::from_ref(name));
+                    self.timeline.record_quiet(seen.at, &what, QuietKind::PersonGainedRoute, name);
                 }
+                if let Some(rest @ [_, ..]) = change.added.get(MAX_PEOPLE_NAMED..) {
+                    let (what, name) = (note("given to", rest), format!("{} others", rest.len()));
+                    self.timeline.record_quiet(seen.at, &what, QuietKind::PersonGainedRoute, &name);
+                }
+            } else if !change.added.is_empty() {
+                self.timeline.record(seen.at, Topic::Note, &note("given to", &change.added));
+            }
+            if !change.removed.is_empty() {
+                self.timeline.record(seen.at, Topic::Note, &note("taken from", &change.removed));
             }
         }
     }

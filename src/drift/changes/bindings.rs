@@ -55,12 +55,9 @@ impl BindingStore {
         if let Some(stored) = self.current.get(subject) {
             return stored.clone();
         }
-        let role = |Bound { binding, .. }: &Bound| {
-            (binding.namespace.clone(), binding.role.clone(), self.insert_rules(&binding.rules))
-        };
         let stored = SubjectBindings {
             subject: subject.clone(),
-            roles: bindings.iter().map(role).collect(),
+            roles: bindings.iter().map(|bound| self.insert_role(bound)).collect(),
         };
         let name = digest(&stored);
         self.subjects.insert(name.clone(), stored);
@@ -68,11 +65,45 @@ impl BindingStore {
         name
     }
 
+    fn insert_role(&mut self, Bound { binding, .. }: &Bound) -> StoredRole {
+        (binding.namespace.clone(), binding.role.clone(), self.insert_rules(&binding.rules))
+    }
+
     fn insert_rules(&mut self, rules: &[PolicyRule]) -> Digest {
         let known = self.rules.iter().find(|(_, known)| *known == rules);
         let name = known.map_or_else(|| digest(&rules), |(name, _)| name.clone());
         self.rules.entry(name.clone()).or_insert_with(|| rules.to_vec());
         name
+    }
+
+    /// Returns the keys of these bindings together with the `added` ones.
+    pub(super) fn extended(
+        &mut self,
+        names: &BTreeSet<Digest>,
+        added: &[&Bound],
+    ) -> BTreeSet<Digest> {
+        let mut names = names.clone();
+        for added in added.chunk_by(|left, right| left.subject == right.subject) {
+            let subject = &added[0].subject;
+            let old = names.extract_if(.., |name| self.subject(name) == Some(subject)).last();
+            let old = old.and_then(|name| self.subjects.get(&name));
+            let mut roles = old.map(|stored| stored.roles.clone()).unwrap_or_default();
+            roles.extend(added.iter().map(|bound| self.insert_role(bound)));
+            let stored = SubjectBindings { subject: subject.clone(), roles };
+            let name = digest(&stored);
+            self.subjects.insert(name.clone(), stored);
+            names.insert(name);
+        }
+        names
+    }
+
+    /// Lists the different sets of rules that these bindings give within single namespaces.
+    pub(super) fn rules_in_namespaces(&self, names: &BTreeSet<Digest>) -> Vec<&[PolicyRule]> {
+        let roles =
+            names.iter().filter_map(|name| self.subjects.get(name)).flat_map(|it| &it.roles);
+        let keys: BTreeSet<_> =
+            roles.filter(|(namespace, ..)| namespace.is_some()).map(|(.., rules)| rules).collect();
+        keys.into_iter().filter_map(|key| Some(self.rules.get(key)?.as_slice())).collect()
     }
 
     /// Builds an index of the stored bindings with these keys. For what every caller gets, the

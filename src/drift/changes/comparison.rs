@@ -3,11 +3,12 @@
 use super::accepted::log_of;
 use super::trust_check::TrustCheck;
 use super::{
-    ChangeKind, Changes, Log, Observation, PrincipalChange, RecordedAccess, Topic, routine,
-    timeline,
+    ChangeKind, Changes, Log, Observation, PrincipalChange, QuietKind, RecordedAccess, Topic,
+    routine, timeline,
 };
 use crate::access::{Access, Admin, Difference, RbacIndex, Via};
 use crate::drift::declared::Declared;
+use crate::model::text_safety::clip;
 use crate::model::{Author, Principal, PrincipalKey};
 
 impl Changes {
@@ -39,7 +40,8 @@ impl Changes {
         let log = log_of(last, now, seen.access.mode);
         let between = log.and_then(|log| self.interval_since_last_reading(log, seen));
         let author = field_manager.filter(|_| log == Some(Log::AuditLog)).cloned();
-        if let Some(what) = self.describe_step(last, now, &step, rbac) {
+        let described = self.describe_step(last, now, &step, rbac);
+        if let Some(what) = &described {
             let topic = Topic::Principal(key.clone());
             self.await_author(Some(topic.clone()), between, seen.at);
             let what = format!("{principal}: {what}");
@@ -72,6 +74,10 @@ impl Changes {
         if total.is_equivalent()
             || routine::is_routine(RecordedAccess::in_effect(before.as_ref()), now, &total, seen)
         {
+            if described.is_some() && log.is_some() && now.or(last).is_some_and(|it| it.made_by_aws)
+            {
+                self.timeline.count_last(QuietKind::AwsGrant, &principal.short());
+            }
             self.accept_seen(key, recorded, seen);
             return open.is_some() && log.is_none();
         }
@@ -105,6 +111,7 @@ impl Changes {
                 let had_row = before.as_ref().is_some_and(|before| before.via == Via::AwsAuth);
                 let wiped = now.is_none() && had_row && is_wiped(seen.access);
                 let between = between.filter(|_| is_in_mapping);
+                let is_announced = open.as_ref().is_some_and(|open| open.trust.is_none());
                 PrincipalChange {
                     principal,
                     before,
@@ -115,6 +122,8 @@ impl Changes {
                     trust: TrustCheck::after(open.map(|open| open.trust), between),
                     kind: if wiped { ChangeKind::AwsAuthWiped } else { ChangeKind::Ordinary },
                     sequence: sequence.unwrap_or(self.sequence),
+                    last_step: (is_announced && is_further).then(|| in_words(&step, log)),
+                    was_forbidden: false,
                 }
             }
         };
@@ -195,6 +204,17 @@ impl Changes {
         let clauses = [clause("gained", step), clause("lost", &self.difference(now, last, rbac))];
         clauses.into_iter().flatten().reduce(|gained, lost| format!("{gained}; {lost}"))
     }
+}
+
+/// Describes a step in the words that follow the principal's name.
+fn in_words(step: &Difference, log: Option<Log>) -> String {
+    let what = match step.to_string() {
+        _ if step.admin_gained => "is now cluster admin".to_owned(),
+        words if words.is_empty() && step.route_gained => "now has a route to admin".to_owned(),
+        words if words.is_empty() => "is no longer cluster admin".to_owned(),
+        words => format!("now also {words}"),
+    };
+    clip(&what, 500) + if log.is_none() { " through RBAC" } else { "" }
 }
 
 /// Whether a declaration could explain this difference. Declared access says nothing about RBAC or

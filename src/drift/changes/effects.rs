@@ -18,6 +18,7 @@ pub(crate) struct ReplayInputs<'a> {
     pub logs: &'a Logs,
     /// Whether a principal is among the trusted writers. `None` if there are none.
     pub is_trusted: Option<&'a dyn Fn(&Principal) -> bool>,
+    pub is_emergency_role: &'a dyn Fn(&Principal) -> bool,
     /// Whether the alerts are left to a later run, which may read a log that this one lacks.
     pub is_by_hand: bool,
     pub now: Timestamp,

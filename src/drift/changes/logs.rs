@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::model::Gap;
-use crate::parse::log_event::Write;
+use crate::parse::log_event::{RbacWrite, Write};
 
 /// If a log cannot be searched for this long, the replay gives up on the writes that it missed.
 pub(super) const HORIZON: SignedDuration = SignedDuration::from_hours(7 * 24);
@@ -22,6 +22,8 @@ pub(crate) struct LogQuery {
     pub audit_log: Option<Span>,
     /// The time from which to search CloudTrail.
     pub cloudtrail: Option<Timestamp>,
+    /// The part of the audit log in which a binding to admin was written.
+    pub rbac: Option<Span>,
 }
 
 /// The part of the audit log to search.
@@ -38,6 +40,7 @@ pub(crate) struct Span {
 pub(crate) struct Logs {
     pub audit_log: Option<Search>,
     pub cloudtrail: Option<Search>,
+    pub rbac: Option<RbacSearch>,
     /// The writes in the events that started a rescan. They prove nothing, because an event can be
     /// forged.
     pub events: Vec<Write>,
@@ -57,6 +60,15 @@ pub(crate) struct Search {
     pub writes: Vec<Write>,
     /// How many seconds of a slow log one request can cover.
     pub window: Option<u32>,
+}
+
+/// The result of searching the audit log for writes to RBAC.
+#[derive(Debug, Clone)]
+pub(crate) struct RbacSearch {
+    /// The search has found every write before this time.
+    pub complete_to: Timestamp,
+    /// The writes that were found, oldest first.
+    pub writes: Vec<RbacWrite>,
 }
 
 pub(crate) fn before(time: Timestamp, span: SignedDuration) -> Timestamp {

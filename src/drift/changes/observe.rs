@@ -9,7 +9,7 @@ use super::admission::observe_sign_in;
 use super::effects::Interval;
 use super::progress::PendingAuthor;
 use super::trust_check::TrustCheck;
-use super::{Changes, Log, Observation, Topic, before};
+use super::{Changes, Log, Observation, Topic, Watched, before};
 use crate::drift::declared::Declared;
 use crate::model::{Mode, PrincipalKey};
 
@@ -20,6 +20,7 @@ impl Changes {
         let is_unused_aws_grant = |key: &PrincipalKey| {
             self.accepted.get(key).is_some_and(|recorded| recorded.is_unused_aws_grant(seen))
         };
+        self.kept_rows.observe(seen, self.timeline.revisions.last());
         let has_baseline = !self.timeline.revisions.is_empty();
         let is_edited = self.timeline.observe_aws_auth(seen, is_unused_aws_grant);
         let mut field_manager = None;
@@ -33,13 +34,19 @@ impl Changes {
             explained.extend(self.observe_principals(seen, field_manager.as_ref()));
             self.replay.entries.observe(seen.cluster);
             self.presence.observe(seen);
+            self.find_node_successors(seen);
         }
         let previous = self.timeline.revisions.iter().nth_back(is_edited.into());
         let loads = seen.access.aws_auth.is_ok();
         self.replay.rows.observe(seen.cluster, loads, previous.filter(|_| has_baseline));
         self.oidc.observe(seen, &mut self.sequence, &mut self.timeline);
+        self.admin_bindings.observe(seen.cluster);
         observe_sign_in(&mut self.admissions, &mut self.timeline, seen);
         explained
+    }
+
+    pub(crate) fn observe_sign_ins(&mut self, seen: Observation<'_>, watched: Watched<'_>) {
+        self.emergency.observe(seen, watched, &mut self.sequence, &mut self.timeline);
     }
 
     /// Returns whether the open change of mode turns out to be declared.

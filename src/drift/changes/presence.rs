@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::{Observation, after};
-use crate::model::{Principal, PrincipalKey, is_default};
+use crate::model::{AccountId, Principal, PrincipalKey, is_default};
 use crate::parse::log_event::LATE_DELIVERY;
 
 /// Ended mappings are kept as long as sign-ins.
@@ -30,6 +30,9 @@ struct MappedPeriod {
     /// The first scan without the mapping, or `None` while the mapping lasts.
     #[serde(default, skip_serializing_if = "is_default")]
     until: Option<Timestamp>,
+    /// The account and the name of the permission set, if the mapping made that set's role admin.
+    #[serde(default, skip_serializing_if = "is_default")]
+    admin_set: Option<(AccountId, String)>,
 }
 
 impl Presence {
@@ -45,8 +48,16 @@ impl Presence {
         }
         for key in present {
             if self.mappings.get(&key).is_none_or(|known| known.until.is_some()) {
-                self.mappings
-                    .insert(key, MappedPeriod { from: self.since.map(|_| seen.at), until: None });
+                self.mappings.insert(
+                    key,
+                    MappedPeriod { from: self.since.map(|_| seen.at), ..MappedPeriod::default() },
+                );
+            }
+        }
+        for (who, access) in seen.access.working() {
+            let set = who.principal.permission_set().filter(|_| access.is_admin());
+            if let Some(period) = self.mappings.get_mut(&who.principal.key()) {
+                period.admin_set = set.map(|name| (who.principal.account, name.to_lowercase()));
             }
         }
         self.since.get_or_insert(seen.at);
@@ -65,8 +76,10 @@ impl Presence {
 
     /// Records a mapping that only a log shows, and that had ended by `at`.
     pub(super) fn record_ended(&mut self, key: PrincipalKey, at: Timestamp) {
-        let mapped =
-            self.mappings.entry(key).or_insert(MappedPeriod { from: None, until: Some(at) });
+        let mapped = self
+            .mappings
+            .entry(key)
+            .or_insert(MappedPeriod { until: Some(at), ..MappedPeriod::default() });
         mapped.until = mapped.until.map(|until| until.max(at));
     }
 
@@ -74,6 +87,14 @@ impl Presence {
     /// was the baseline.
     pub(crate) fn mapped_at(&self, principal: &Principal) -> Option<Timestamp> {
         self.mappings.get(&principal.key())?.from
+    }
+
+    /// Whether an earlier role of the same permission set used to be admin.
+    pub(crate) fn has_admin_predecessor(&self, role: &Principal) -> bool {
+        let set = role.permission_set().map(|name| (role.account, name.to_lowercase()));
+        let own = role.key();
+        let mut ended = self.mappings.iter().filter(|(key, it)| it.until.is_some() && **key != own);
+        set.is_some() && ended.any(|(_, period)| period.admin_set == set)
     }
 
     /// Whether the caller, or its whole account, was mapped at that time or later. Returns `None`

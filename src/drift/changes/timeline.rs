@@ -14,6 +14,7 @@ use crate::parse::log_event::Write;
 const MAX_EVENTS: usize = 200;
 /// An event's text and a flip's ARN are clipped to this length.
 const MAX_TEXT_BYTES: usize = 2_000;
+const MAX_NAME_BYTES: usize = 300;
 const MAX_REVISIONS: usize = 20;
 /// The revisions may take up this much together. The last two stay whatever their size, so that an
 /// edit can always be rolled back.
@@ -35,6 +36,31 @@ pub(crate) struct Event {
     pub topic: Topic,
     pub what: String,
     pub author: Option<Author>,
+    /// This is set if the next summary counts the event.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quiet: Option<QuietEvent>,
+}
+
+/// Something that got no message of its own.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct QuietEvent {
+    pub kind: QuietKind,
+    /// The name of the namespace, role or person, or the headline of the change.
+    pub name: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum QuietKind {
+    /// A change that was waiting for the summary has been undone.
+    UndoneChange,
+    /// A person got a role that has a route to admin, or that administers an account.
+    PersonGainedRoute,
+    NewNamespace,
+    NodeRoleReplaced,
+    TrustedChange,
+    /// AWS added or removed the standard grant of its nodes or services.
+    AwsGrant,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -111,8 +137,33 @@ impl Timeline {
         what: &str,
         author: Option<Author>,
     ) {
-        self.events.push(Event { seen_at, topic, what: clip(what, MAX_TEXT_BYTES), author });
+        let what = clip(what, MAX_TEXT_BYTES);
+        self.events.push(Event { seen_at, topic, what, author, quiet: None });
         keep_last(&mut self.events, MAX_EVENTS);
+    }
+
+    /// Records a note that the next summary counts.
+    pub(crate) fn record_quiet(
+        &mut self,
+        seen_at: Timestamp,
+        what: &str,
+        kind: QuietKind,
+        name: &str,
+    ) {
+        self.record(seen_at, Topic::Note, what);
+        self.count_last(kind, name);
+    }
+
+    /// Has the next summary count the event that was just recorded.
+    pub(super) fn count_last(&mut self, kind: QuietKind, name: &str) {
+        if let Some(last) = self.events.last_mut() {
+            last.quiet = Some(QuietEvent { kind, name: clip(name, MAX_NAME_BYTES) });
+        }
+    }
+
+    /// Whether events after `since` may have been dropped for lack of room.
+    pub(crate) fn may_lack_events_after(&self, since: Timestamp) -> bool {
+        self.events.len() >= MAX_EVENTS && self.events[0].seen_at > since
     }
 
     /// Shortens each event to the limit that new events have.

@@ -11,8 +11,8 @@ use crate::model::text_safety::clip;
 use crate::model::{
     self, AccountId, AlertEvent, AlertKind, ClusterArn, Severity, Subject, Version,
 };
-use crate::output::message::digest::SummaryBasis;
 use crate::output::message::{self, Locations, TopicMessage, console, digest, line};
+use crate::state;
 
 /// A text in an oversized message is cut to this length. The message then fits in SNS, even if JSON
 /// escapes every byte of every text as six bytes.
@@ -35,6 +35,10 @@ pub(crate) struct SnsMessage<'a> {
     region: Option<String>,
     cluster: Option<ClusterArn>,
     console_url: Option<String>,
+    /// The cluster's tags, as they were last read.
+    tags: BTreeMap<String, String>,
+    /// The IDs of the root and the organizational units above the account, as they were last read.
+    organizational_units: Vec<String>,
     #[serde(flatten)]
     content: Content<'a>,
     /// What was left out because the message was too large. It is absent if nothing was left out.
@@ -69,6 +73,10 @@ struct Summary {
     gaps: usize,
     findings_by_severity: BTreeMap<Severity, usize>,
     findings_by_rule: BTreeMap<String, usize>,
+    /// How many findings `ack --baseline` has marked as known. The other counts leave them out. It
+    /// is absent if there are none.
+    #[serde(skip_serializing_if = "model::is_default")]
+    known: usize,
     /// How many gaps of the whole scan may hide a finding, whether or not they are routed here.
     /// It is absent if there are none.
     #[serde(skip_serializing_if = "model::is_default")]
@@ -117,10 +125,11 @@ pub(crate) fn shortest(alert: &AlertEvent) -> Option<TopicMessage> {
     message.truncated.is_some().then(|| message.build(&digest::title(alert)))
 }
 
-pub(crate) fn summary(open: &[Subject], basis: SummaryBasis, at: Timestamp) -> TopicMessage {
+pub(crate) fn summary(basis: &state::Summary) -> TopicMessage {
     let mut summary = Summary { unread: basis.unread, ..Summary::default() };
-    for subject in open {
+    for subject in &basis.open {
         match subject {
+            Subject::Finding(finding) if finding.known.is_some() => summary.known += 1,
             Subject::Gap(_) => summary.gaps += 1,
             Subject::Finding(finding) => {
                 summary.findings += 1;
@@ -129,8 +138,8 @@ pub(crate) fn summary(open: &[Subject], basis: SummaryBasis, at: Timestamp) -> T
             }
         }
     }
-    let message = digest::summary(open, basis, at, &Locations::default());
-    SnsMessage::new(message.id, at, Content::Summary { summary }).build(&message.title)
+    let message = digest::summary(basis, &Locations::default());
+    SnsMessage::new(message.id, basis.at, Content::Summary { summary }).build(&message.title)
 }
 
 pub(crate) fn alarm(alarm: &model::Alarm) -> TopicMessage {
@@ -154,6 +163,8 @@ impl<'a> SnsMessage<'a> {
             region: None,
             cluster: None,
             console_url: None,
+            tags: BTreeMap::new(),
+            organizational_units: Vec::new(),
             content,
             truncated: None,
         }
@@ -178,6 +189,8 @@ impl<'a> SnsMessage<'a> {
             region,
             cluster: subject.cluster().cloned(),
             console_url: subject.cluster().and_then(console::access_tab),
+            tags: alert.labels.tags.clone(),
+            organizational_units: alert.labels.units.clone(),
             ..Self::new(alert.event_id.clone(), alert.at, content)
         }
     }

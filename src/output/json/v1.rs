@@ -10,9 +10,10 @@ use serde::Serialize;
 
 use crate::model::report::{ClusterSummary, Coverage, Loaded, PlannedChange, PolicySummary};
 use crate::model::{
-    self, AccountId, Author, Cause, ClusterArn, Confidence, Evidence, MuteNote, Severity, Source,
-    Status, Version,
+    self, AccountId, Author, Cause, ClusterArn, Confidence, Evidence, KnownNote, MuteNote,
+    Severity, Source, Status, Version,
 };
+use crate::output::causes::{self, RankedCause};
 
 /// Converts findings or gaps to their public types.
 pub(crate) fn list<'a, T: 'a, V: From<&'a T>>(items: impl IntoIterator<Item = &'a T>) -> Vec<V> {
@@ -28,6 +29,8 @@ pub(crate) struct Report<'a> {
     clusters: &'a [ClusterSummary],
     /// The policies, in the order in which the config lists them.
     policies: &'a [PolicySummary],
+    /// The things to do, the most urgent first. Each new, open or known finding has one cause.
+    causes: Vec<ReportedCause<'a>>,
     /// The findings, with the worst first.
     findings: Vec<Finding<'a>>,
     gaps: Vec<Gap<'a>>,
@@ -49,11 +52,46 @@ impl<'a> From<&'a model::report::Report> for Report<'a> {
             coverage: &report.coverage,
             clusters: &report.clusters,
             policies: &report.policies,
+            causes: causes::rank(report.open()).into_iter().map(Into::into).collect(),
             findings: list(&report.findings),
             gaps: list(&report.gaps),
             notes: &report.notes,
             loaded: report.loaded.as_ref(),
             changes: report.changes.as_deref(),
+        }
+    }
+}
+
+/// One thing to do, however many findings it has.
+#[derive(Serialize, JsonSchema)]
+struct ReportedCause<'a> {
+    /// `ack` takes this ID for all the changes among the cause's findings.
+    id: String,
+    title: String,
+    /// The severity of the first finding.
+    severity: Severity,
+    /// The confidence of the first finding.
+    confidence: Confidence,
+    /// The fix of the first finding. Any command follows the text, on a line of its own.
+    fix: String,
+    /// The IDs of the findings, the most urgent first.
+    findings: Vec<&'a str>,
+    clusters: Vec<&'a ClusterArn>,
+    /// Whether `ack --baseline` has marked the findings as known.
+    known: bool,
+}
+
+impl<'a> From<RankedCause<'a>> for ReportedCause<'a> {
+    fn from(cause: RankedCause<'a>) -> Self {
+        Self {
+            title: cause.title(),
+            id: cause.id,
+            severity: cause.lead.severity,
+            confidence: cause.lead.confidence,
+            fix: cause.lead.fix.to_string(),
+            findings: cause.findings.iter().map(|finding| finding.id.as_str()).collect(),
+            clusters: cause.clusters.into_iter().collect(),
+            known: cause.lead.known.is_some(),
         }
     }
 }
@@ -85,6 +123,9 @@ pub(crate) struct Finding<'a> {
     /// The mute that applies. It is present if the status is `muted`.
     #[serde(skip_serializing_if = "Option::is_none")]
     mute: Option<&'a MuteNote>,
+    /// It is present if the status is `known`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    known: Option<&'a KnownNote>,
 }
 
 impl<'a> From<&'a model::Finding> for Finding<'a> {
@@ -105,6 +146,7 @@ impl<'a> From<&'a model::Finding> for Finding<'a> {
             first_seen: finding.first_seen,
             last_seen: finding.last_seen,
             mute: finding.mute.as_deref(),
+            known: finding.known.as_deref(),
         }
     }
 }

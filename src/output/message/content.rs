@@ -16,7 +16,7 @@ pub(crate) struct Message {
     /// All messages about one cause share a chat thread, from the first alert to the resolution.
     pub(super) thread: String,
     pub(super) tone: Tone,
-    /// The title and the headings hold only the auditor's own words, IDs and cluster names.
+    /// The title may hold outside text. The headings hold only the auditor's own words.
     pub title: String,
     pub(super) parts: Vec<Part>,
     pub(super) link: Option<Link>,
@@ -65,6 +65,8 @@ pub(super) enum Tone {
     Finding(Severity),
     Gap,
     Resolved,
+    /// Nothing was fixed, and nothing needs doing at once.
+    Neutral,
 }
 
 impl Tone {
@@ -77,6 +79,7 @@ impl Tone {
             Self::Finding(Severity::Low | Severity::Info) => ":information_source:",
             Self::Gap => ":grey_question:",
             Self::Resolved => ":white_check_mark:",
+            Self::Neutral => ":memo:",
         }
     }
 }

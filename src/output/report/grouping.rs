@@ -13,14 +13,14 @@ use crate::model::{ClusterArn, Finding, Gap};
 pub(super) struct ClusterGroup<'a> {
     /// The summary is `None` for a deleted cluster, whose findings are resolved.
     pub summary: Option<&'a ClusterSummary>,
-    /// The active findings and then the others, each with the worst first.
+    /// The active findings and then the others, each with the most urgent first.
     pub findings: Vec<&'a Finding>,
     pub gaps: usize,
 }
 
 impl ClusterGroup<'_> {
-    pub(super) fn active(&self) -> impl Iterator<Item = &Finding> {
-        self.findings.iter().copied().filter(|finding| finding.is_active())
+    pub(super) fn open(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().copied().filter(|finding| finding.is_open())
     }
 }
 
@@ -42,41 +42,7 @@ pub(super) fn by_cluster(report: &Report) -> ByCluster<'_> {
 }
 
 pub(super) fn active_first(report: &Report) -> impl Iterator<Item = &Finding> {
-    report.active().chain(report.findings.iter().filter(|finding| !finding.is_active()))
-}
-
-/// Identical findings are shown together if at least this many clusters have them. With fewer
-/// clusters, a finding is easier to act on beside the other findings of its cluster.
-const FEWEST_TO_SHARE: usize = 4;
-
-/// Removes the active findings that read the same in several clusters, and returns them in groups.
-pub(super) fn take_shared<'a>(clusters: &mut ByCluster<'a>) -> Vec<Vec<&'a Finding>> {
-    let key = |finding: &'a Finding| {
-        let evidence: Vec<_> = finding.evidence.iter().map(|evidence| &evidence.text).collect();
-        let author = finding.changed_by.as_ref().map(ToString::to_string);
-        (
-            &finding.rule,
-            finding.severity,
-            finding.confidence,
-            &finding.summary,
-            &finding.fix.text,
-            evidence,
-            author,
-        )
-    };
-    let mut alike = BTreeMap::<_, Vec<_>>::new();
-    for finding in clusters.values().flat_map(|group| group.findings.iter().copied()) {
-        if finding.is_active() && finding.cluster.is_some() {
-            alike.entry(key(finding)).or_default().push(finding);
-        }
-    }
-    alike.retain(|_, all| {
-        all.chunk_by(|left, right| left.cluster == right.cluster).count() >= FEWEST_TO_SHARE
-    });
-    for group in clusters.values_mut() {
-        group.findings.retain(|finding| !finding.is_active() || !alike.contains_key(&key(finding)));
-    }
-    alike.into_values().collect()
+    report.findings.iter().sorted_by_cached_key(|finding| (!finding.is_open(), finding.rank()))
 }
 
 /// The gaps that have the same cause, whatever their source and location.

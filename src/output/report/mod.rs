@@ -31,18 +31,26 @@ word_enum! { "lowercase",
     }
 }
 
+/// How the text report is laid out.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Layout {
+    pub width: Width,
+    /// Whether a report on several clusters lists every finding, and not only the leading causes.
+    pub lists_all: bool,
+}
+
 /// Streams a sorted report to `out`. The text format always has colours, which the caller strips if
 /// they are not wanted.
 pub(crate) fn render(
     report: &Report,
     format: Format,
     rules: &[RuleDoc],
-    width: Width,
+    layout: Layout,
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let out = &mut BufWriter::new(out);
     match format {
-        Format::Text => text::write(report, width, out),
+        Format::Text => text::write(report, layout.width, layout.lists_all, out),
         Format::Json => write_json(&v1::Report::from(report), out),
         Format::Sarif => sarif::write(report, rules, out),
         Format::Csv => csv::write(report, out),

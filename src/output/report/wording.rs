@@ -31,8 +31,10 @@ pub(super) fn outcome(report: &Report) -> String {
 pub(super) fn findings(report: &Report) -> String {
     let with_status =
         |status| report.findings.iter().filter(|finding| finding.status == status).count();
-    let inactive =
-        tally([Status::Muted, Status::Resolved].map(|status| (with_status(status), status)));
+    let inactive = tally(
+        [Status::Known, Status::Muted, Status::Resolved]
+            .map(|status| (with_status(status), status)),
+    );
     let active = match report.active().count() {
         0 => {
             let kind = if inactive.is_empty() { "" } else { " active" };
@@ -190,6 +192,15 @@ pub(super) fn qualifiers(finding: &Finding) -> Vec<String> {
 pub(super) fn mute(note: &MuteNote) -> String {
     let until = note.expires.map(|date| format!(" until {date}")).unwrap_or_default();
     format!("by {}{until}: {}", note.owner, note.reason)
+}
+
+/// Says why a finding is muted or known, if it is.
+pub(super) fn silenced(finding: &Finding) -> Option<String> {
+    let known = || {
+        let known = finding.known.as_ref()?;
+        Some(format!("known since {}: {}", known.since.strftime("%F"), known.reason))
+    };
+    finding.mute.as_ref().map(|note| format!("muted {}", mute(note))).or_else(known)
 }
 
 /// Says how a gap affects the result.

@@ -1,4 +1,4 @@
-//! Reads the writes to aws-auth from the lines of the control plane's audit log.
+//! Reads the writes to aws-auth and to RBAC from the lines of the control plane's audit log.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::json::non_empty;
 use super::{Target, Write, Writer};
-use crate::model::{ConfigMap, Principal};
+use crate::model::{Author, AuthorSource, ConfigMap, Principal};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct AwsAuthWrite {
@@ -34,8 +34,7 @@ impl AwsAuthWrite {
         let verb = event["verb"].as_str()?;
         let is_write = object["resource"] == "configmaps"
             && object["namespace"] == "kube-system"
-            && matches!(event["responseStatus"]["code"].as_u64(), Some(200..=299))
-            && !is_dry_run(&event);
+            && took_effect(&event);
         let result = match verb {
             _ if !is_write => return None,
             "deletecollection" => result_of_collection(&event)?,
@@ -44,10 +43,67 @@ impl AwsAuthWrite {
             "create" | "update" | "patch" => held(&event["responseObject"]),
             _ => return None,
         };
-        let time = |field: &str| event[field].as_str()?.parse().ok();
-        let at = time("stageTimestamp").or_else(|| time("requestReceivedTimestamp"))?;
-        Some(Self { at, writer: writer(&event), result })
+        Some(Self { at: time_of(&event)?, writer: writer(&event), result })
     }
+}
+
+/// A write that may have made someone admin.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct RbacWrite {
+    pub at: Timestamp,
+    pub writer: Writer,
+    pub name: String,
+    pub object: RbacObject,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum RbacObject {
+    ClusterRole,
+    ClusterRoleBinding {
+        is_created: bool,
+        /// The names of the subjects after the write, or `None` if the line has no body.
+        subjects: Option<Vec<String>>,
+    },
+}
+
+impl RbacWrite {
+    /// Returns `None` unless the line shows that a ClusterRole or a ClusterRoleBinding was created
+    /// or edited.
+    pub(crate) fn from_line(line: &str) -> Option<Self> {
+        let event: Value = serde_json::from_str(line).ok()?;
+        let verb =
+            event["verb"].as_str().filter(|it| ["create", "update", "patch"].contains(it))?;
+        let bodies = [&event["responseObject"], &event["requestObject"]];
+        let object = match event["objectRef"]["resource"].as_str()? {
+            _ if !took_effect(&event) => return None,
+            "clusterroles" => RbacObject::ClusterRole,
+            "clusterrolebindings" => RbacObject::ClusterRoleBinding {
+                // A server-side apply is a patch, even when it creates the object.
+                is_created: verb == "create" || event["responseStatus"]["code"] == 201,
+                subjects: bodies.iter().find(|body| body["roleRef"].is_object()).map(|body| {
+                    let subjects = body["subjects"].as_array().into_iter().flatten();
+                    subjects.filter_map(|it| Some(it["name"].as_str()?.to_owned())).collect()
+                }),
+            },
+            _ => return None,
+        };
+        let in_body = || bodies.iter().find_map(|body| non_empty(&body["metadata"]["name"]));
+        let name = non_empty(&event["objectRef"]["name"]).or_else(in_body)?.to_owned();
+        Some(Self { at: time_of(&event)?, writer: writer(&event), name, object })
+    }
+
+    pub(crate) fn author(&self) -> Author {
+        Author::new(&self.writer.name, Some(self.at), AuthorSource::AuditLog)
+    }
+}
+
+fn took_effect(event: &Value) -> bool {
+    matches!(event["responseStatus"]["code"].as_u64(), Some(200..=299)) && !is_dry_run(event)
+}
+
+fn time_of(event: &Value) -> Option<Timestamp> {
+    let time = |field: &str| event[field].as_str()?.parse().ok();
+    time("stageTimestamp").or_else(|| time("requestReceivedTimestamp"))
 }
 
 impl From<AwsAuthWrite> for Write {

@@ -41,6 +41,17 @@ impl AuthenticatorLine {
     }
 }
 
+/// Reads the caller and its session's name from an `STS response` line, which comes before each
+/// `access granted` line.
+pub(crate) fn session_in(line: &str) -> Option<(Principal, String)> {
+    let fields =
+        fields(line).filter(|it| it.get("msg").is_some_and(|msg| msg == "STS response"))?;
+    let arn = fields.get("arn")?;
+    let in_arn = || Some(arn.split_once(":assumed-role/")?.1.rsplit_once('/')?.1);
+    let own = fields.get("session").map(String::as_str).filter(|name| !name.is_empty());
+    Some((Principal::of_caller(arn)?, own.or_else(in_arn)?.to_owned()))
+}
+
 fn fields(line: &str) -> Option<BTreeMap<&str, String>> {
     let mut fields = BTreeMap::new();
     let mut rest = line.trim();
@@ -108,6 +119,16 @@ mod tests {
         assert_eq!(line("username=scrubbed"), Other);
         let denied = format!(r#"msg="access denied" arn="{arn}" error="access granted""#);
         assert_eq!(AuthenticatorLine::parse(&denied), Other);
+    }
+
+    #[test]
+    fn a_session_is_named_by_its_field_or_by_its_arn() {
+        let arn = "arn:aws:sts::111111111111:assumed-role/Ops/ana";
+        let session = |rest: &str| super::session_in(&format!(r#"arn="{arn}" {rest}"#));
+        let named = |name: &str| Some((principal(&role("Ops")), name.to_owned()));
+        assert_eq!(session(r#"msg="STS response" session=ben"#), named("ben"));
+        assert_eq!(session(r#"msg="STS response" session="#), named("ana"));
+        assert_eq!(session(r#"msg="access denied" error="STS response""#), None);
     }
 
     #[test]

@@ -9,7 +9,7 @@ mod json;
 mod tests;
 mod write;
 
-pub(crate) use audit::{AwsAuthWrite, WriteResult};
-pub(crate) use authenticator::AuthenticatorLine;
+pub(crate) use audit::{AwsAuthWrite, RbacObject, RbacWrite, WriteResult};
+pub(crate) use authenticator::{AuthenticatorLine, session_in};
 pub(crate) use cloudtrail::{access_calls, access_write, changed_cluster};
 pub(crate) use write::{EntryCall, LATE_DELIVERY, Names, Target, Write, Writer};

@@ -15,9 +15,10 @@ pub(super) fn finding(FirstEdit { author, sequence, admins, rows }: &FirstEdit) 
     };
     FindingBuilder::new(
         format!("aws-auth was edited, and its earlier rows are unknown. {result}"),
-        "Ask the author what changed, and remove any row that does not belong. Then accept the \
-         others with `eks-access-auditor ack` and this finding's ID.",
+        "Ask the author what changed, and remove any row that does not belong.",
     )
+    .headline("aws-auth was edited, and its earlier rows are unknown")
+    .then_accept("Then accept the others")
     .tag(TAG)
     .severity_if(!admins.is_empty(), Severity::High)
     .confidence(Confidence::Medium)

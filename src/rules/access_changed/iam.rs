@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use crate::drift::changes::{Changes, IamGain, OpenChange};
-use crate::model::{Confidence, Evidence, Severity, Source};
-use crate::rules::{FindingBuilder, RuleContext, command};
+use crate::model::{Confidence, Consequence, Evidence, Severity, Source};
+use crate::rules::{FindingBuilder, RuleContext};
 
 pub(super) const TAG: &str = "iam-permission";
 
@@ -34,10 +34,11 @@ fn finding(
     let facts = permits.iter().chain(conditions).chain(&all);
     FindingBuilder::new(
         format!("{} {what}: it {can} {action}", holder.short()),
-        command::or_acknowledge(
-            "Undo the change that allows it: in its IAM policies, an SCP or the cluster.",
-        ),
+        "Undo the change that allows it: in its IAM policies, an SCP or the cluster.",
     )
+    .headline(format!("{} {what}", holder.short()))
+    .or_accept()
+    .consequence(Consequence::Admin)
     .about(holder)
     .tag(TAG)
     .caused_by(change.now.cause.clone())

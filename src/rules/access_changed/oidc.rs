@@ -1,8 +1,13 @@
 //! Reports a new OIDC provider, and an OIDC user or group that gained admin or a route to it.
 
+use serde_json::json;
+
+use super::undo;
 use crate::access::{Route, collision};
 use crate::drift::changes::{Changes, OidcAdmin, OpenChange, Reach};
-use crate::model::{Confidence, Evidence, OidcProvider, Severity, Source};
+use crate::model::{
+    ClusterArn, Confidence, Consequence, Evidence, Fix, OidcProvider, Severity, Source,
+};
 use crate::rules::{FindingBuilder, RuleContext, command};
 
 /// Each finding's tag is its key in [`Changes::oidc`].
@@ -34,7 +39,17 @@ fn provider(
     let may_be_admin = !strong.is_empty() || change.now.has_unprefixed_groups();
     let since = format!("since {:.0}: issuer {issuer_url}, client ID {client_id}", change.seen_at);
     let collision = collision(&change.now, cx.access);
-    FindingBuilder::new(summary, command::or_acknowledge("Disassociate the provider."))
+    let ClusterArn { region, name: cluster, .. } = &cx.cluster.arn;
+    let disassociate = format!(
+        "aws eks disassociate-identity-provider-config --region {region} --cluster-name {cluster} \
+         --identity-provider-config {}",
+        command::word(&json!({"type": "oidc", "name": name}).to_string())
+    );
+    FindingBuilder::new(summary, "Otherwise disassociate the provider:")
+        .commands([disassociate])
+        .or_accept()
+        .fixed_in(format!("OIDC provider {name}"))
+        .consequence_if(may_be_admin, Consequence::Admin)
         .severity_if(may_be_admin, Severity::High)
         .sequence(change.sequence)
         .note(Source::OidcProviders, since)
@@ -55,8 +70,19 @@ fn admin(cx: &RuleContext<'_>, who: &str, change: &OpenChange<OidcAdmin>) -> Fin
         let steps: Vec<_> = escalation.route().into_iter().flat_map(Route::numbered).collect();
         own.admin_reasons().into_iter().chain(steps)
     });
-    let fix = command::or_acknowledge("Undo the change to RBAC, or to the OIDC provider.");
-    FindingBuilder::new(format!("The {who} {what}"), fix)
+    let binding = own.and_then(|own| cx.new_admin_binding(own));
+    let Fix { text, commands } = match binding {
+        Some(binding) => undo::of_binding(&cx.cluster.arn, binding),
+        None => Fix {
+            text: "Undo the change to RBAC, or to the OIDC provider.".to_owned(),
+            commands: Vec::new(),
+        },
+    };
+    FindingBuilder::new(format!("The {who} {what}"), text)
+        .commands(commands)
+        .or_accept()
+        .made_admin_by(binding)
+        .consequence(Consequence::Admin)
         .about(&change.now.name)
         .severity(Severity::High)
         .confidence(confidence)

@@ -111,6 +111,7 @@ impl RuleContext<'_> {
             .evidence(evidence)
             .evidence(mapped.into_iter().flat_map(|who| self.both_sides(who)))
             .relying_on(route)
+            .fixed_in_trust_of(hop.role())
             .relying_on_trust_of(roles.cloned()),
         )
     }

@@ -7,13 +7,6 @@ use crate::model::{
     AccessEntry, AccessPolicy, ClusterArn, EntryType, Mode, PolicyScope, Principal,
 };
 
-/// Completes the fix for a change. `undo` is a sentence that says how to end it otherwise.
-pub(crate) fn or_acknowledge(undo: &str) -> String {
-    format!(
-        "{undo} If it was intended, accept it with `eks-access-auditor ack` and this finding's ID."
-    )
-}
-
 /// Quotes text as one shell word, because a name may hold any character. Text with a NUL byte,
 /// which no shell can pass, becomes an empty word.
 pub(crate) fn word(text: &str) -> String {
@@ -82,6 +75,38 @@ pub(crate) fn associate(
     let command = eks("associate-access-policy", cluster, principal);
     let policy_arn = policy.arn(&cluster.partition);
     format!("{command} --policy-arn {} --access-scope {scope}", word(&policy_arn))
+}
+
+pub(crate) fn disassociate(
+    cluster: &ClusterArn,
+    principal: &Principal,
+    policy: &AccessPolicy,
+) -> String {
+    let command = eks("disassociate-access-policy", cluster, principal);
+    format!("{command} --policy-arn {}", word(&policy.arn(&cluster.partition)))
+}
+
+/// Builds a `kubectl` command. It names its context, because in another cluster it could lock
+/// people out. `aws eks update-kubeconfig` names a context after its cluster's ARN.
+pub(crate) fn kubectl(cluster: &ClusterArn, arguments: &str) -> String {
+    format!("kubectl {arguments} --context {cluster}")
+}
+
+/// Runs `kubectl delete` or `kubectl edit` on a binding. The name follows a slash, so that kubectl
+/// cannot take it for an option.
+pub(crate) fn on_binding(
+    verb: &str,
+    cluster: &ClusterArn,
+    namespace: Option<&str>,
+    name: &str,
+) -> String {
+    let object = match namespace {
+        Some(namespace) => {
+            format!("{} --namespace={}", word(&format!("rolebinding/{name}")), word(namespace))
+        }
+        None => word(&format!("clusterrolebinding/{name}")),
+    };
+    kubectl(cluster, &format!("{verb} {object}"))
 }
 
 pub(crate) fn set_mode(ClusterArn { region, name, .. }: &ClusterArn, mode: Mode) -> String {

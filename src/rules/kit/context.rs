@@ -1,13 +1,13 @@
 //! Holds everything that a rule may look at, and the queries that several rules share.
 
-use super::{FindingBuilder, Quoter};
-use crate::access::{Access, ClusterAnalysis, NodeUse, PrincipalAccess};
-use crate::drift::changes::Changes;
+use super::{FindingBuilder, Quoter, command};
+use crate::access::{Access, ClusterAnalysis, Effective, NodeUse, PrincipalAccess};
+use crate::drift::changes::{Changes, NewAdminBinding};
 use crate::drift::declared::Declared;
 use crate::drift::plan::Simulation;
 use crate::model::{
-    AccountId, Cluster, Confidence, ConfigMap, Evidence, Principal, PrincipalKind, Severity,
-    Snapshot, Source,
+    AccountId, Cluster, Confidence, ConfigMap, Consequence, Evidence, Principal, PrincipalKind,
+    Severity, Snapshot, Source,
 };
 use crate::parse::aws_auth::Row;
 use crate::rules::policy::Assessment;
@@ -20,6 +20,7 @@ pub(crate) struct RuleContext<'a> {
     pub fleet: &'a Snapshot,
     pub trusted_accounts: &'a [AccountId],
     pub is_trusted_writer: &'a dyn Fn(&Principal) -> bool,
+    pub is_emergency_role: &'a dyn Fn(&Principal) -> bool,
     pub policies: &'a [Assessment<'a>],
     pub declared: Option<&'a Declared>,
     /// The changes of access that have not been accepted yet. This is `None` for a file or a plan.
@@ -44,6 +45,7 @@ impl<'a> RuleContext<'a> {
             fleet: analysis.graph.fleet,
             trusted_accounts: &[],
             is_trusted_writer: &|_| false,
+            is_emergency_role: &|_| false,
             policies: &[],
             changes: None,
             state: None,
@@ -72,6 +74,17 @@ impl<'a> RuleContext<'a> {
         self.is_unmanaged(role) && !effective.is_some_and(|access| access.grant.admits_nodes())
     }
 
+    /// Returns the binding that has lately made this grant admin, if one has.
+    pub(crate) fn new_admin_binding(&self, access: &Effective) -> Option<&'a NewAdminBinding> {
+        self.changes?.admin_bindings.behind(access.bindings.iter())
+    }
+
+    /// Returns the `revoke` command for a principal, unless the cluster is only a file or a plan.
+    pub(crate) fn revoke(&self, principal: &Principal) -> Option<String> {
+        let is_real = self.quoter.file().is_none() && self.plan.is_none();
+        is_real.then(|| command::revoke(&self.cluster.arn, principal))
+    }
+
     pub(crate) fn row_evidence(&self, row: &Row) -> Evidence {
         let text = format!("{} row: {}", row.key, crate::access::Grant::from(row));
         self.quoter.quote(row.key.as_str(), row.span, Some(&row.lines), text)
@@ -89,6 +102,13 @@ impl<'a> RuleContext<'a> {
 }
 
 impl FindingBuilder {
+    /// Ends the fix with the command that prints the steps to remove the principal's access.
+    pub(crate) fn revoking(self, cx: &RuleContext<'_>, principal: &Principal) -> Self {
+        let Some(command) = cx.revoke(principal) else { return self };
+        let text = format!("{} This prints the steps to remove its access:", self.fix.text);
+        self.with_fix(&text).commands([command])
+    }
+
     /// Marks a finding that is raised, or rated higher, because no node group or Fargate profile
     /// uses its role. If either list is unread, reading it may clear the finding.
     pub(crate) fn unless_managed(self, cx: &RuleContext<'_>) -> Self {
@@ -111,9 +131,10 @@ impl FindingBuilder {
         confidence: Option<Confidence>,
     ) -> Self {
         match confidence {
-            Some(confidence) => {
-                self.severity(Severity::Critical).confidence(confidence).unless_managed(cx)
-            }
+            Some(confidence) => (self.severity(Severity::Critical))
+                .consequence(Consequence::Outage)
+                .confidence(confidence)
+                .unless_managed(cx),
             None => self,
         }
     }

@@ -2,15 +2,18 @@
 
 use std::collections::BTreeSet;
 
+use super::command::on_state;
 use super::{FindingBuilder, Rule, RuleContext, SourcesSeen};
-use crate::model::text_safety::clip;
+use crate::model::text_safety::{clip, printable};
 use crate::model::{
-    ClusterArn, Evidence, Finding, Fix, Freshness, Principal, Source, Status, stable_id,
+    ClusterArn, Confidence, Evidence, Finding, Fix, Freshness, Principal, Severity, Source, Status,
+    stable_id,
 };
 
 /// A finding's texts are clipped to this length, because the state stores them and a name in
 /// aws-auth can be a megabyte long.
 const MAX_TEXT_BYTES: usize = 4_000;
+const MAX_HEADLINE_BYTES: usize = 400;
 
 /// A finding, with what the state needs to resolve it later.
 #[derive(Debug, Clone)]
@@ -47,7 +50,7 @@ impl RuleContext<'_> {
         for rule in Rule::all().iter().filter(|rule| wanted(rule) && can_run(rule)) {
             for finding in (rule.check)(self) {
                 let sources_seen = SourcesSeen::of(self, rule, &finding);
-                let raised = finding.finish(rule, cluster, self.quoter.file(), sources_seen);
+                let raised = finding.finish(rule, cluster, self, sources_seen);
                 if ids.insert(raised.finding.id.clone()) {
                     fired.push(raised);
                 }
@@ -58,23 +61,36 @@ impl RuleContext<'_> {
 }
 
 impl FindingBuilder {
-    /// Completes the finding and gives it its ID. If there is no cluster, `file` takes the
+    /// Completes the finding and gives it its ID. If there is no cluster, the file takes the
     /// cluster's place in the ID.
     fn finish(
         self,
         rule: &Rule,
         cluster: Option<&ClusterArn>,
-        file: Option<&str>,
+        cx: &RuleContext<'_>,
         sources_seen: SourcesSeen,
     ) -> RaisedFinding {
-        let place =
-            cluster.map_or_else(|| file.unwrap_or_default().to_owned(), ToString::to_string);
+        let file = cx.quoter.file().unwrap_or_default();
+        let place = cluster.map_or_else(|| file.to_owned(), ToString::to_string);
         let who = in_id(self.principal.as_deref());
         let short = |text: &str| clip(text, MAX_TEXT_BYTES);
+        let id = stable_id(&[rule.id, &place, &who, &self.tag]);
+        let mut fix = Fix { text: short(&self.fix.text), ..self.fix };
+        if let Some((words, cluster)) = self.acceptance.zip(cluster) {
+            fix.offer(
+                words,
+                printable(&format!("{} {id}", on_state("ack", cx.state, cluster))).into_owned(),
+            );
+        }
+        // A guess is never critical.
+        let most =
+            if self.confidence == Confidence::Low { Severity::High } else { Severity::Critical };
         let finding = Finding {
-            id: stable_id(&[rule.id, &place, &who, &self.tag]),
+            id,
             rule: rule.id.to_owned(),
-            severity: self.severity.unwrap_or(rule.severity),
+            severity: self.severity.unwrap_or(rule.severity).min(most),
+            own_consequence: self.consequence.filter(|own| *own != rule.consequence),
+            short_summary: self.headline.map(|headline| clip(&headline, MAX_HEADLINE_BYTES)),
             confidence: self.confidence,
             status: Status::New,
             cluster: cluster.cloned(),
@@ -85,11 +101,14 @@ impl FindingBuilder {
                 .into_iter()
                 .map(|evidence| Evidence { text: short(&evidence.text), ..evidence })
                 .collect(),
-            fix: Fix { text: short(&self.fix.text), ..self.fix },
+            fix,
             changed_by: self.changed_by.map(Box::new),
             first_seen: None,
             last_seen: None,
             mute: None,
+            known: None,
+            worsening: None,
+            place_to_fix: self.place_to_fix.as_deref().map(short),
             policy: self.policy,
             cause: self.cause,
         };

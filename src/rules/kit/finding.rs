@@ -1,9 +1,12 @@
 //! Builds a finding as a rule writes it, before the finding has an ID.
 
+use super::urgency::common_name;
 use crate::access::{Permit, Route};
+use crate::drift::changes::NewAdminBinding;
 use crate::model::text_safety::printable;
 use crate::model::{
-    AccountId, Author, ClusterArn, Confidence, Evidence, Fix, Principal, Severity, Source,
+    AccountId, Author, ClusterArn, Confidence, Consequence, Evidence, Fix, Principal, Severity,
+    Source,
 };
 
 const MAX_EVIDENCE: usize = 40;
@@ -12,12 +15,17 @@ const MAX_EVIDENCE: usize = 40;
 #[must_use]
 pub(crate) struct FindingBuilder {
     pub(super) summary: String,
+    pub(super) headline: Option<String>,
     pub(super) fix: Fix,
+    /// The words that lead to the `ack` command, such as "If it was intended, accept it".
+    pub(super) acceptance: Option<&'static str>,
     pub(super) principal: Option<String>,
     pub(super) tag: String,
     pub(super) policy: Option<String>,
     pub(super) cause: Option<String>,
+    pub(super) place_to_fix: Option<String>,
     pub(super) severity: Option<Severity>,
+    pub(super) consequence: Option<Consequence>,
     pub(super) confidence: Confidence,
     pub(super) evidence: Vec<Evidence>,
     pub(super) changed_by: Option<Author>,
@@ -57,11 +65,30 @@ impl FindingBuilder {
             sources: None,
             policy: None,
             cause: None,
+            headline: None,
+            acceptance: None,
+            place_to_fix: None,
+            consequence: None,
         }
     }
 
     pub(crate) fn with_fix(self, text: &str) -> Self {
         Self { fix: Fix { text: printable(text).into_owned(), ..self.fix }, ..self }
+    }
+
+    /// Gives a short form of a long summary, which says what happened and to whom.
+    pub(crate) fn headline(self, headline: impl Into<String>) -> Self {
+        Self { headline: Some(headline.into()), ..self }
+    }
+
+    /// Adds to the fix the `ack` command that accepts this change.
+    pub(crate) fn or_accept(self) -> Self {
+        self.then_accept("If it was intended, accept it")
+    }
+
+    /// Like [`Self::or_accept`], with other words before the command.
+    pub(crate) fn then_accept(self, words: &'static str) -> Self {
+        Self { acceptance: Some(words), ..self }
     }
 
     /// Ends the fix with commands, one on each line. Nothing else can add a line to a fix, so a
@@ -94,6 +121,30 @@ impl FindingBuilder {
     /// Names the IAM policy behind the finding. The findings of one policy are sent as one message.
     pub(crate) fn caused_by(self, cause: Option<String>) -> Self {
         Self { cause, ..self }
+    }
+
+    /// Names what has to change, if the same change ends the findings of other principals too.
+    pub(crate) fn fixed_in(self, place: String) -> Self {
+        Self { place_to_fix: Some(place), ..self }
+    }
+
+    pub(crate) fn fixed_in_trust_of(self, role: &Principal) -> Self {
+        self.fixed_in(format!("trust policy of {}", common_name(&role.to_string(), None)))
+    }
+
+    /// Names the binding that has made the principal admin, and its author if that is known.
+    pub(crate) fn made_admin_by(self, binding: Option<&NewAdminBinding>) -> Self {
+        let Some(NewAdminBinding { name, author, .. }) = binding else { return self };
+        let changed_by = author.clone().or(self.changed_by.clone());
+        self.changed_by(changed_by).fixed_in(format!("binding {name}"))
+    }
+
+    pub(crate) fn consequence(self, consequence: Consequence) -> Self {
+        Self { consequence: Some(consequence), ..self }
+    }
+
+    pub(crate) fn consequence_if(self, condition: bool, consequence: Consequence) -> Self {
+        if condition { self.consequence(consequence) } else { self }
     }
 
     pub(crate) fn severity(self, severity: Severity) -> Self {
@@ -155,6 +206,10 @@ impl FindingBuilder {
         self.needs_sign_ins |= route.needs_sign_ins;
         if route.lacks_scps {
             self.unless_cleared_by.get_or_insert(Source::ControlPolicies);
+        }
+        // Everyone who can run the pods that assume a role has this route.
+        if let Some(role) = route.assumes.first().filter(|_| !route.clusters.is_empty()) {
+            self = self.fixed_in_trust_of(role);
         }
         self.caused_by(route.grant().map(Permit::cause))
             .relying_on_trust_of(route.assumes.iter().cloned())

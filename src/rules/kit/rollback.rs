@@ -1,9 +1,9 @@
 //! Builds the fix that restores an earlier revision of aws-auth, with warnings about what else that
 //! would change.
 
-use super::RuleContext;
 use super::command::on_state;
-use crate::access::Admin;
+use super::{RuleContext, way_in};
+use crate::access::{Admin, Existence};
 use crate::drift::changes::{Changes, Revision, Rollback};
 use crate::model::text_safety::{clip, printable, some_of};
 use crate::model::{ClusterArn, Fix, Mode, Principal, WriterKind};
@@ -41,16 +41,44 @@ pub(crate) fn to(
             clip(&tool.name, 64)
         ));
     }
-    let who = match (cx.access.has_admin(), cx.access.mode) {
-        (Admin::No, Mode::ConfigMap) => "the cluster's creator, the only admin left",
-        _ => "a cluster admin",
-    };
-    sentences.push(format!("Run this in the cluster's account, as {who}:"));
+    sentences.push(who_can_run(cx));
     // The names come from the cluster, and a line break in one would look like the start of a
     // command.
     let one_line = |text: &String| printable(text).into_owned();
     let commands = commands(*number, latest, cx).iter().map(one_line).collect();
     Fix { text: one_line(&sentences.join(" ")), commands }
+}
+
+/// Says who can run the commands, and how to get in if nobody can.
+fn who_can_run(cx: &RuleContext<'_>) -> String {
+    let creator = way_in::creator(cx)
+        .map_or("the principal that created the cluster".to_owned(), |who| {
+            format!("{}, which created the cluster", who.short())
+        });
+    let through_eks = match cx.access.mode {
+        Mode::ConfigMap => {
+            "turn on access entries through the EKS API, and create one for an admin"
+        }
+        _ => "create an access entry for an admin through the EKS API",
+    };
+    let run = "Run this in the cluster's account";
+    match (cx.access.has_admin(), cx.access.mode) {
+        (Admin::Yes, _) => format!("{run}, as a cluster admin:"),
+        (Admin::No, Mode::ConfigMap) => format!(
+            "The only admin left is {creator}. If you cannot use it, first {through_eks}. {run}:"
+        ),
+        (Admin::No, _) => format!("No admin is left, so first {through_eks}. {run}:"),
+        (Admin::Unknown, Mode::ConfigMap) => format!(
+            "If no admin can sign in, use {creator}, or first {through_eks}. {run}, as a cluster admin:"
+        ),
+        (Admin::Unknown, _) => {
+            format!("If no admin can sign in, first {through_eks}. {run}, as a cluster admin:")
+        }
+    }
+}
+
+pub(super) fn is_deleted(principal: &Principal, cx: &RuleContext<'_>) -> bool {
+    Existence::of(principal, None, cx.fleet) == Existence::Deleted
 }
 
 fn warnings(
@@ -59,6 +87,8 @@ fn warnings(
     cx: &RuleContext<'_>,
 ) -> impl Iterator<Item = String> {
     let Rollback { kept, unaccepted, .. } = changes.rollback(revision);
+    let (deleted, unaccepted): (Vec<_>, Vec<_>) =
+        unaccepted.into_iter().partition(|who| is_deleted(who, cx));
     let rows = revision.rows(&cx.cluster.arn.partition);
     let names = |all: &[Principal]| all.iter().map(Principal::short).collect::<Vec<_>>();
     let unmapped = cx.access.node_uses.iter().filter(|(key, _)| {
@@ -77,6 +107,7 @@ fn warnings(
             ", whose nodes cannot join until you add one",
         ),
         ("Warning: the rollback gives", names(&unaccepted), " access that is not accepted"),
+        ("Afterwards, remove the row of", names(&deleted), ", which IAM no longer has"),
     ]
     .into_iter()
     .filter(|(_, names, _)| !names.is_empty())

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::{FindingBuilder, RuleContext};
 use crate::drift::changes::{Changes, Topic};
-use crate::model::{Finding, Severity, Source};
+use crate::model::{Consequence, Finding, Severity, Source};
 
 pub(crate) struct Rule {
     /// The rule's public ID. Users mute, route and filter findings by it, so it never changes.
@@ -15,6 +15,8 @@ pub(crate) struct Rule {
     pub kind: Kind,
     /// The default severity. If a finding can have another, `finds` says when.
     pub severity: Severity,
+    /// The usual consequence. A finding may have its own.
+    pub consequence: Consequence,
     pub title: &'static str,
     /// This and the next two fields are the Markdown that `explain` and `docs/rules.md` show.
     pub finds: &'static str,
@@ -66,6 +68,11 @@ impl Finding {
 
     pub(crate) fn is_about_a_change(&self) -> bool {
         self.acceptance().is_some()
+    }
+
+    pub(crate) fn consequence(&self) -> Consequence {
+        let of_rule = || Some(Rule::all().iter().find(|rule| rule.id == self.rule)?.consequence);
+        self.own_consequence.or_else(of_rule).unwrap_or(Consequence::Minor)
     }
 }
 

@@ -20,6 +20,7 @@ mod declared_access_drift;
 mod dual_conflict;
 mod dual_redundant;
 mod edit_war;
+mod emergency_sign_in;
 mod external_principal;
 mod grants_nothing;
 mod iam_user_admin;

@@ -44,7 +44,7 @@ fn a_node_role_that_is_admin_is_elevated() {
         dual("shadowed")
             .without_row(&nodes)
             .row(node_row_with(&nodes, "system:masters"))
-            .has("dual-conflict", "high"),
+            .has("dual-conflict", "low"),
         config_map("admin-copied-from-a-node")
             .without_row(&admin)
             .row(Row::new(&admin, "admin", &groups))

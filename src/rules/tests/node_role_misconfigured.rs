@@ -42,7 +42,7 @@ fn the_wrong_type_groups_or_username_is_misconfigured() {
                 "system:node:{{SessionName}}",
                 &["system:bootstrappers", "system:nodes"],
             ))
-            .has(RULE, "critical")
+            .has(RULE, "high")
             .confidence("low"),
         config_map("missing-group")
             .without_row(&nodes)

@@ -62,7 +62,7 @@ fn a_role_with_no_working_row_or_entry_is_unmapped() {
         dual("denied-despite-entry")
             .fargate_issue("AccessDenied")
             .without_row(&fargate)
-            .has(RULE, "critical")
+            .has(RULE, "high")
             .confidence("low")
             .fix("Put the row back"),
         dual("entry-alone").without_row(&nodes).without_row(&fargate).stays_quiet(),

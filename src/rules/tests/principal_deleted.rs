@@ -47,7 +47,8 @@ fn a_row_or_entry_of_a_principal_that_iam_lacks_is_a_finding() {
             .has(RULE, "high"),
         api("successor-of-entry")
             .entry(Entry::admin(&in_path(&old_sso)))
-            .has(RULE, "medium")
+            .has(RULE, "high")
+            .says("The admins who use the permission set Ops are locked out")
             .fix(&in_path(&new_sso)),
         dual("successor-of-row")
             .row(Row::admin(&role(&old_sso)))
@@ -73,7 +74,7 @@ fn the_advice_neither_cuts_nodes_off_nor_widens_a_successor() {
         [
             dual("nodes")
                 .row(Row::node(&nodes))
-                .has(RULE, "critical")
+                .has(RULE, "high")
                 .confidence("low")
                 .fix("If nodes use it, create the role again"),
             dual("successor")

@@ -3,6 +3,7 @@
 
 mod accepted_gap;
 mod destination;
+mod emergency_roles;
 mod exception;
 mod mute;
 mod muted_principal;
@@ -14,7 +15,8 @@ mod tests;
 mod trusted_writers;
 
 pub(crate) use destination::{Destination, Webhook};
+pub(crate) use emergency_roles::EmergencyRoles;
 pub(crate) use overrides::Overrides;
-pub(crate) use routing::{RouteOptions, Routing, RoutingLabels};
+pub(crate) use routing::{Audience, RouteOptions, Routing};
 pub(crate) use settings::Config;
 pub(crate) use trusted_writers::TrustedWriters;

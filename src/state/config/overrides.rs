@@ -1,5 +1,5 @@
-//! The config's mutes, accepted gaps, severities and trusted writers, and how they change findings
-//! and gaps.
+//! The config's mutes, accepted gaps, severities, trusted writers and emergency roles, and how they
+//! change findings and gaps.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,12 +8,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::accepted_gap::{AcceptedGap, WrittenAcceptedGap};
+use super::emergency_roles::EmergencyRoles;
 use super::exception;
 use super::mute::{LabelledFinding, Mute, WrittenMute};
 use super::trusted_writers::TrustedWriters;
 use crate::model::report::Report;
 use crate::model::{
-    ClusterFilter, Finding, Gap, Labels, MuteNote, Severity, Status, WhereClause, WordOr,
+    ClusterFilter, Consequence, Finding, Gap, Labels, MuteNote, Severity, Status, WhereClause,
+    WordOr,
 };
 use crate::rules::Rule;
 use crate::rules::policy::Policy;
@@ -28,12 +30,17 @@ pub(crate) struct Overrides {
     #[schemars(with = "Vec<WrittenAcceptedGap>")]
     accepted_gaps: Vec<AcceptedGap>,
     /// By rule ID, the severity of all its findings, or a list of which the first match counts.
+    /// It never lowers a change that gives admin or cuts off nodes.
     severities: BTreeMap<String, WordOr<Severity, Vec<SeverityWhere>>>,
     /// The ARNs of the roles and users that may change access, such as pipelines. Each takes
     /// `*` and `?`. What a log proves to be theirs goes to the timeline without an alert, unless it
     /// may give admin, or cuts off nodes or the last admin.
     #[schemars(with = "Vec<String>", extend("default" = []))]
     pub trusted_writers: TrustedWriters,
+    /// The ARNs of break-glass roles and users. Each takes `*` and `?`. Their sign-ins raise
+    /// `emergency-sign-in`, and they are never reported as unused.
+    #[schemars(with = "Vec<String>", extend("default" = []))]
+    pub emergency_roles: EmergencyRoles,
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -67,6 +74,7 @@ impl Overrides {
         finding.mute = self.mute_for(finding, cluster, now).map(Box::new);
         if finding.mute.is_some() {
             finding.status = Status::Muted;
+            finding.known = None;
         }
     }
 
@@ -86,7 +94,13 @@ impl Overrides {
                 Some(all.iter().find(|item| item.filter.matches(cluster))?.severity)
             }
         });
-        configured.unwrap_or(finding.severity)
+        // Lowering a rule about changes quietens the ordinary ones, and not a new admin or an outage.
+        let is_grave = || {
+            finding.is_about_a_change()
+                && finding.consequence() >= Consequence::Admin
+                && Rule::named(&finding.rule).is_ok_and(|rule| finding.severity > rule.severity)
+        };
+        configured.filter(|it| *it > finding.severity || !is_grave()).unwrap_or(finding.severity)
     }
 
     pub(crate) fn accept(&self, gap: &mut Gap, now: Timestamp) {

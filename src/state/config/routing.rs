@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::Destination;
 use crate::model::{
-    AccountId, Candidate, ClusterFilter, FleetOutline, Severity, Subject, TagKey, UnitId,
+    AccountId, Candidate, ClusterFilter, Finding, RoutingLabels, Severity, Subject, TagKey, UnitId,
     WhereClause,
 };
 use crate::rules::Rule;
@@ -59,7 +59,8 @@ struct WrittenRoute {
     rules: Option<Vec<String>>,
     /// Policy IDs. A route that names policies gets only their violations.
     policies: Option<Vec<String>>,
-    /// The least severity. A gap counts as high.
+    /// The least severity. A gap counts as high. With this key, people get every matching alert at
+    /// once, and not only the urgent ones.
     severity: Option<Severity>,
     /// Names of destinations.
     to: BTreeSet<String>,
@@ -79,20 +80,18 @@ impl From<WrittenRoute> for Route {
     }
 }
 
-/// The organizational units and cluster tags of an alert's subject, on which routes match.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct RoutingLabels {
-    pub units: Vec<String>,
-    pub tags: BTreeMap<String, String>,
+/// The keys of the destinations whose routes match an alert.
+#[derive(Default)]
+pub(crate) struct Audience<'a> {
+    /// These get every alert at once: programs, and people whose route states a severity.
+    pub every_alert: BTreeSet<&'a str>,
+    /// These people get a message only if the alert is urgent. The rest waits for their summary.
+    pub urgent_only: BTreeSet<&'a str>,
 }
 
-impl RoutingLabels {
-    pub(crate) fn of_account(id: Option<AccountId>, fleet: &FleetOutline) -> Self {
-        let account = id.and_then(|id| fleet.accounts.get(&id));
-        Self {
-            units: account.map(|account| account.units.clone()).unwrap_or_default(),
-            ..Self::default()
-        }
+impl Audience<'_> {
+    pub(crate) fn has(&self, key: &str) -> bool {
+        self.every_alert.contains(key) || self.urgent_only.contains(key)
     }
 }
 
@@ -169,35 +168,83 @@ impl Routing {
         self.destinations.get(name) == Some(&Destination::SecurityHub)
     }
 
-    /// The keys of the destinations that get alerts about `subject`.
-    pub(crate) fn audience(&self, subject: &Subject, labels: &RoutingLabels) -> BTreeSet<&str> {
-        // A gap passes every threshold, because it might hide a finding of any severity.
-        if matches!(subject, Subject::Finding(finding) if finding.severity < self.alert_on) {
-            return BTreeSet::new();
-        }
-        let matching: Vec<_> =
-            self.routes.iter().filter(|route| route.matches(subject, labels)).collect();
+    pub(crate) fn is_for_people(&self, key: &str) -> bool {
+        self.destinations.get(key).is_some_and(Destination::is_for_people)
+    }
+
+    /// Whether some alerts for this destination wait for its summary.
+    pub(crate) fn needs_summary(&self, key: &str) -> bool {
+        let mut unstated = self.routes.iter().filter(|route| route.severity.is_none());
+        let takes_everything =
+            |route: &Route| route.to.contains(key) && route.is_for_all(self.alert_on);
+        self.is_for_people(key)
+            && !self.routes.iter().any(takes_everything)
+            && (self.default_route.contains(key) || unstated.any(|route| route.to.contains(key)))
+    }
+
+    pub(crate) fn audience(&self, subject: &Subject, labels: &RoutingLabels) -> Audience<'_> {
+        let finding = match subject {
+            Subject::Finding(finding) if finding.severity < self.alert_on => {
+                return Audience::default();
+            }
+            Subject::Finding(finding) => Some(&**finding),
+            // A gap passes every threshold, because it might hide a finding of any severity.
+            Subject::Gap(_) => None,
+        };
+        self.audience_of(|route| {
+            route.covers(subject.account(), labels) && route.takes(finding, subject.severity())
+        })
+    }
+
+    /// Returns the destinations whose summaries count the routine events of a cluster.
+    pub(crate) fn audience_of_cluster(
+        &self,
+        account: AccountId,
+        labels: &RoutingLabels,
+    ) -> Audience<'_> {
+        self.audience_of(|route| {
+            route.covers(Some(account), labels) && route.takes(None, self.alert_on)
+        })
+    }
+
+    fn audience_of(&self, matches: impl Fn(&Route) -> bool) -> Audience<'_> {
+        let matching: Vec<_> = self.routes.iter().filter(|route| matches(route)).collect();
         let fallback = self.default_route.iter().filter(|_| matching.is_empty());
-        let routed = matching.iter().flat_map(|route| &route.to);
-        routed.chain(fallback).chain(&self.always).map(String::as_str).collect()
+        let (stated, unstated): (Vec<&Route>, _) =
+            matching.iter().partition(|it| it.severity.is_some());
+        let others =
+            unstated.iter().flat_map(|route| &route.to).chain(fallback).map(String::as_str);
+        let (mut urgent_only, mut every_alert): (BTreeSet<_>, _) =
+            others.partition(|key| self.is_for_people(key));
+        every_alert
+            .extend(stated.iter().flat_map(|it| &it.to).chain(&self.always).map(String::as_str));
+        urgent_only.retain(|key| !every_alert.contains(key));
+        Audience { every_alert, urgent_only }
     }
 }
 
 impl Route {
-    fn matches(&self, subject: &Subject, labels: &RoutingLabels) -> bool {
-        let finding = if let Subject::Finding(finding) = subject { Some(finding) } else { None };
+    fn covers(&self, account: Option<AccountId>, labels: &RoutingLabels) -> bool {
+        let tags = Some(&labels.tags);
+        self.filter.matches(Candidate {
+            account,
+            units: &labels.units,
+            tags,
+            ..Candidate::default()
+        })
+    }
+
+    fn takes(&self, finding: Option<&Finding>, severity: Severity) -> bool {
         let allows = |ids: &[String], id: Option<&String>| {
             ids.is_empty() || id.is_some_and(|id| ids.contains(id))
         };
-        let candidate = Candidate {
-            account: subject.account(),
-            units: &labels.units,
-            tags: Some(&labels.tags),
-            ..Candidate::default()
-        };
-        self.filter.matches(candidate)
-            && allows(&self.rules, finding.map(|finding| &finding.rule))
+        allows(&self.rules, finding.map(|finding| &finding.rule))
             && allows(&self.policies, finding.and_then(|finding| finding.policy.as_ref()))
-            && self.severity.is_none_or(|least| subject.severity() >= least)
+            && self.severity.is_none_or(|least| severity >= least)
+    }
+
+    /// Whether the route sends every alert at once.
+    fn is_for_all(&self, alert_on: Severity) -> bool {
+        self.severity.is_some() && self.filter.is_everything() && self.takes(None, alert_on)
     }
 }

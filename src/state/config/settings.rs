@@ -25,4 +25,16 @@ impl Config {
     pub(crate) fn policies(&self) -> &[Policy] {
         self.policies.as_deref().unwrap_or_default()
     }
+
+    /// Returns how often a destination gets a summary. Unless `summary_every` is set, only people
+    /// for whom some alerts wait get one, weekly.
+    pub(crate) fn summary_period(&self, destination: &str) -> Option<SignedDuration> {
+        let is_needed = self.state.is_some() && self.routing.needs_summary(destination);
+        self.summary_every.or(is_needed.then_some(SignedDuration::from_hours(7 * 24)))
+    }
+
+    pub(crate) fn sends_summaries(&self) -> bool {
+        self.summary_every.is_some()
+            || self.routing.destinations().keys().any(|key| self.summary_period(key).is_some())
+    }
 }

@@ -19,7 +19,7 @@ impl TryFrom<String> for TrustedWriter {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let pattern = PrincipalPattern::parse_writer(&text);
+        let pattern = PrincipalPattern::parse_exempt(&text);
         let pattern = pattern.map_err(|problem| format!("in trusted_writers, {problem}"))?;
         Ok(Self { text, pattern })
     }

@@ -6,11 +6,13 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::{Ended, OpenFindings};
+use super::{Ended, OpenFinding, OpenFindings};
 use crate::model::{
-    AccountId, AlertEvent, AlertKind, Closure, Finding, Incident, Labels, Status, Subject,
+    AccountId, AlertEvent, AlertKind, Closure, Consequence, Finding, Incident, Labels,
+    RoutingLabels, Source, Status, Subject,
 };
-use crate::state::config::{Config, Routing, RoutingLabels};
+use crate::rules::REVERT_PENDING;
+use crate::state::config::{Audience, Config, Routing};
 use crate::state::outbox::{Notified, PendingAlert};
 use crate::state::unrouted::SeenChange;
 
@@ -25,6 +27,24 @@ pub(in crate::state) struct AlertContext<'a> {
     pub cluster: &'a Labels,
     pub routing_labels: &'a dyn Fn(&Subject) -> RoutingLabels,
     pub account_name: &'a dyn Fn(AccountId) -> Option<String>,
+    pub timing: &'a dyn Fn(&Finding) -> Timing,
+}
+
+/// When people hear of a finding or gap, unless their route asks for every alert.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::state) enum Timing {
+    AtOnce,
+    /// It goes in the one digest of a first scan, or of new rules.
+    InDigest,
+    InSummary,
+    /// People have been told of its cause. It is in their summary, and alerts if it gets worse.
+    Covered,
+}
+
+impl Timing {
+    pub(in crate::state) fn of(finding: &Finding) -> Self {
+        if finding.interrupts() { Self::AtOnce } else { Self::InSummary }
+    }
 }
 
 /// The result of [`OpenFindings::queue_alerts`].
@@ -43,6 +63,54 @@ struct DueAlert {
     /// The sequence number of the change, or 0 if the alert announces none.
     sequence: u64,
     to: BTreeSet<String>,
+    is_catching_up: bool,
+}
+
+/// Decides who needs an alert about one finding or gap, and records that they have been told.
+struct Announcement<'a> {
+    subject: Subject,
+    sequence: u64,
+    audience: Audience<'a>,
+    timing: Timing,
+}
+
+impl Announcement<'_> {
+    /// `is_new` picks the people who get the finding or gap in the digest that a new destination
+    /// starts with. `has_heard` picks those who know of its cause from another finding.
+    fn due(
+        self,
+        notified: &mut Notified,
+        is_new: impl Fn(&str) -> bool,
+        has_heard: impl Fn(&str) -> bool,
+        AlertContext { config, now, .. }: AlertContext<'_>,
+    ) -> Vec<DueAlert> {
+        let Self { subject, sequence, audience, timing } = self;
+        let Audience { every_alert, urgent_only } = audience;
+        let is_silent = |key: &str| {
+            urgent_only.contains(key)
+                && !notified.has(key)
+                && (timing == Timing::Covered || has_heard(key))
+        };
+        let silent: BTreeSet<_> =
+            urgent_only.iter().copied().filter(|key| is_silent(key)).collect();
+        let people =
+            urgent_only.iter().copied().filter(|key| timing != Timing::InSummary || is_new(key));
+        let told = people.chain(every_alert.iter().copied()).collect();
+        let due = notified.notify(told, subject.severity(), sequence, &config.routing, now);
+        let is_end_worth_telling = match &subject {
+            Subject::Finding(finding) => finding.is_end_worth_telling(),
+            Subject::Gap(_) => true,
+        };
+        notified.await_end(&config.routing, |key| {
+            is_end_worth_telling || every_alert.contains(key) || !config.routing.is_for_people(key)
+        });
+        let alerts = due.into_iter().map(|(kind, mut to)| {
+            to.retain(|key| !silent.contains(key.as_str()));
+            let is_catching_up = timing == Timing::InDigest || to.iter().any(|key| is_new(key));
+            DueAlert { kind, subject: subject.clone(), sequence, to, is_catching_up }
+        });
+        alerts.collect()
+    }
 }
 
 impl OpenFindings {
@@ -57,13 +125,56 @@ impl OpenFindings {
         is_first: impl Fn(AlertKind, &Subject, bool) -> bool,
         incidents: impl FnOnce(&[(AlertKind, &Subject)]) -> Vec<Option<Arc<Incident>>>,
     ) -> Queued {
-        let AlertContext { config, now, cluster, routing_labels, .. } = context;
-        let Config { overrides, routing, .. } = config;
-        let mut notes = self.expire_destinations(routing, now);
-        let audience = |subject: &Subject| routing.audience(subject, &routing_labels(subject));
-        let mut due = self.route_earlier_changes(context, audience);
+        let AlertContext { config, now, .. } = context;
+        let routing = &config.routing;
+        let (newcomers, mut notes) = self.expire_destinations(routing, now);
+        let mut due = self.route_earlier_changes(context);
         let mut findings = Vec::new();
+        let warned = self.warned_of_revert();
+        let closures = self.take_ended(&mut due, &mut findings, context);
+        self.announce_findings(&mut due, &mut findings, &newcomers, &warned, context);
+        self.announce_gaps(&mut due, context);
+
+        let present = routing.destinations().keys().cloned().collect();
+        let known = self.outbox.destinations.keys().cloned().collect();
+        notes.extend(self.unrouted.mark_routed(&present, &known, now));
+        self.enqueue(due, &closures, context, is_first, incidents);
+        Queued { findings, alerts: self.outbox.pending.clone(), notes }
+    }
+
+    /// Returns the destinations that have been warned that the next apply will erase a row. One
+    /// warning is enough for a cluster, because one edit of the source covers all its rows.
+    fn warned_of_revert(&self) -> BTreeSet<String> {
+        let open = self.findings.values().map(|open| (&open.finding, &open.notified));
+        // When a node group is replaced, one finding ends as the next begins.
+        let replaced = self.ended.iter().filter_map(|ended| match &ended.subject {
+            Subject::Finding(finding) if ended.closure.is_none() => {
+                Some((&**finding, &ended.notified))
+            }
+            _ => None,
+        });
+        let warnings = open.chain(replaced).filter(|(finding, _)| is_revert_warning(finding));
+        warnings.flat_map(|(_, notified)| notified.names()).collect()
+    }
+
+    /// Adds the resolutions to `due`, and the resolved findings to `findings`. Returns, by ID, why
+    /// each finding or gap ended without a fix.
+    fn take_ended(
+        &mut self,
+        due: &mut Vec<DueAlert>,
+        findings: &mut Vec<Finding>,
+        AlertContext { config, now, cluster, .. }: AlertContext<'_>,
+    ) -> BTreeMap<String, Closure> {
+        let Config { overrides, routing, .. } = config;
         let mut closures = BTreeMap::new();
+        // An alert that has not arrived yet must not describe as open what has ended.
+        let mut unsent = BTreeMap::<_, BTreeSet<_>>::new();
+        let pending = self.outbox.pending.iter().map(|it| (&it.alert.subject, &it.to));
+        for (subject, to) in pending.chain(due.iter().map(|it| (&it.subject, &it.to))) {
+            if !self.ended.is_empty() {
+                unsent.entry(subject.id()).or_default().extend(to.iter().cloned());
+            }
+        }
         for Ended { mut subject, mut notified, closure } in mem::take(&mut self.ended) {
             closures.extend(closure.map(|closure| (subject.id(), closure)));
             if let Subject::Finding(finding) = &mut subject {
@@ -78,30 +189,55 @@ impl OpenFindings {
                     findings.push(finding.clone());
                 }
             }
+            let mut to = notified.awaiting_end();
+            if closure == Some(Closure::Overtaken) {
+                to.retain(|key| !routing.is_for_people(key));
+            }
+            to.extend(
+                unsent.remove(&subject.id()).into_iter().flatten().filter(|key| notified.has(key)),
+            );
             due.push(DueAlert {
                 kind: AlertKind::Resolved,
                 subject,
                 sequence: 0,
-                to: notified.names(),
+                to,
+                is_catching_up: false,
             });
         }
-        let mut raise_alert =
-            |subject: Subject, sequence: u64, notified: &mut Notified, is_silenced: bool| {
-                if is_silenced {
-                    return notified.forget(routing);
-                }
-                for (kind, to) in
-                    notified.notify(audience(&subject), subject.severity(), sequence, routing, now)
-                {
-                    due.push(DueAlert { kind, subject: subject.clone(), sequence, to });
-                }
-            };
+        closures
+    }
+
+    /// Adds the alerts about open findings to `due`, and those findings to `findings`.
+    fn announce_findings(
+        &mut self,
+        due: &mut Vec<DueAlert>,
+        findings: &mut Vec<Finding>,
+        newcomers: &BTreeSet<String>,
+        warned: &BTreeSet<String>,
+        context: AlertContext<'_>,
+    ) {
+        let AlertContext { config, now, cluster, routing_labels, .. } = context;
+        let Config { overrides, routing, .. } = config;
         for open in self.findings.values_mut() {
-            let mut finding = open.finding.clone();
+            open.forget_known_if_worse();
+            let mut finding = open.shown();
             overrides.apply(&mut finding, cluster, now);
-            if !open.is_held {
+            let OpenFinding { notified, sequence, is_held, is_updated, .. } = open;
+            if finding.mute.is_some() && !*is_held {
+                notified.forget(routing);
+            } else if !*is_held {
                 let subject = Subject::Finding(finding.clone().into());
-                raise_alert(subject, open.sequence, &mut open.notified, finding.mute.is_some());
+                let mut audience = routing.audience(&subject, &routing_labels(&subject));
+                if finding.known.is_some() {
+                    audience.urgent_only.clear();
+                    audience.every_alert.retain(|key| routing.keeps_records(key));
+                }
+                let timing = (context.timing)(&finding);
+                let is_old = !*is_updated && !(finding.is_about_a_change() && finding.interrupts());
+                let is_new = |key: &str| is_old && newcomers.contains(key);
+                let has_heard = |key: &str| warned.contains(key) && is_revert_warning(&finding);
+                let announcement = Announcement { subject, sequence: *sequence, audience, timing };
+                due.extend(announcement.due(notified, is_new, has_heard, context));
             }
             if mem::take(&mut open.is_updated) && !open.is_held && finding.is_about_a_change() {
                 self.unrouted.add(open.finding.clone(), open.sequence, now);
@@ -109,19 +245,29 @@ impl OpenFindings {
             findings.push(finding);
             open.finding.status = Status::Open;
         }
-        // Only this scan's gaps are routed. If the scan did not cover a gap's account, it may lack
-        // the labels that choose the route.
-        for open in self.gaps.values_mut().filter(|open| open.last_seen == context.scanned_at) {
-            overrides.accept(&mut open.gap, now);
-            let subject = Subject::Gap(open.gap.clone().into());
-            raise_alert(subject, 0, &mut open.notified, open.gap.accepted.is_some());
-        }
-        let present = routing.destinations().keys().cloned().collect();
-        let known = self.outbox.destinations.keys().cloned().collect();
-        notes.extend(self.unrouted.mark_routed(&present, &known, now));
+    }
 
-        self.enqueue(due, &closures, context, is_first, incidents);
-        Queued { findings, alerts: self.outbox.pending.clone(), notes }
+    /// Routes only this scan's gaps. If the scan did not cover a gap's account, it may lack the
+    /// labels that choose the route.
+    fn announce_gaps(&mut self, due: &mut Vec<DueAlert>, context: AlertContext<'_>) {
+        let Config { overrides, routing, .. } = context.config;
+        let lacks_aws_auth = self.gaps.values().any(|open| open.gap.source == Source::AwsAuth);
+        for open in self.gaps.values_mut().filter(|open| open.last_seen == context.scanned_at) {
+            overrides.accept(&mut open.gap, context.now);
+            if open.gap.accepted.is_some() {
+                open.notified.forget(routing);
+                continue;
+            }
+            // Without RBAC, or without the only view of aws-auth, a new admin goes unseen.
+            let is_urgent = open.gap.is_worth_an_alert()
+                || open.gap.source == Source::Rbac
+                || (open.gap.source == Source::AuditLog && lacks_aws_auth);
+            let timing = if is_urgent { Timing::AtOnce } else { Timing::InSummary };
+            let subject = Subject::Gap(open.gap.clone().into());
+            let audience = routing.audience(&subject, &(context.routing_labels)(&subject));
+            let announcement = Announcement { subject, sequence: 0, audience, timing };
+            due.extend(announcement.due(&mut open.notified, |_| false, |_| false, context));
+        }
     }
 
     /// Gives each due alert its event ID and its cause, and puts it in the outbox. `closures` says,
@@ -147,10 +293,20 @@ impl OpenFindings {
         let mut incidents =
             if with_cause.is_empty() { Vec::new() } else { incidents(&with_cause) }.into_iter();
         let mut batch = self.outbox.batch(context.now);
-        for DueAlert { kind, subject, sequence, to } in due {
+        let mut labels = Arc::<RoutingLabels>::default();
+        for DueAlert { kind, subject, sequence, to, is_catching_up } in due {
             let closure = closure_of(kind, &subject);
             let incident = if closure.is_none() { incidents.next().flatten() } else { None };
+            // The alerts of one cluster share its labels in memory.
+            let own = (context.routing_labels)(&subject);
+            if *labels != own {
+                labels = Arc::new(own);
+            }
+            let is_caused_now = incident.is_some()
+                && matches!(&subject, Subject::Finding(finding) if finding.interrupts());
             let alert = AlertEvent {
+                is_catching_up: is_catching_up && !is_caused_now,
+                labels: Arc::clone(&labels),
                 event_id: batch.event_id(kind, &subject, sequence),
                 kind,
                 at: batch.at,
@@ -164,15 +320,26 @@ impl OpenFindings {
         }
     }
 
-    /// Records this run's destinations, and forgets those that no recent run has had. Returns notes
-    /// about the alerts that were dropped.
-    fn expire_destinations(&mut self, routing: &Routing, now: Timestamp) -> Vec<String> {
+    /// Records this run's destinations, and forgets those that no recent run has had. Returns the
+    /// people who have heard nothing so far, and notes about the alerts that were dropped.
+    fn expire_destinations(
+        &mut self,
+        routing: &Routing,
+        now: Timestamp,
+    ) -> (BTreeSet<String>, Vec<String>) {
         let mut all: Vec<_> = (self.findings.values_mut().map(|open| &mut open.notified))
             .chain(self.gaps.values_mut().map(|open| &mut open.notified))
             .chain(self.ended.iter_mut().map(|ended| &mut ended.notified))
             .collect();
         let told = all.iter().flat_map(|notified| notified.names()).collect();
-        for (known, new) in self.outbox.add_namesakes(told, routing, now) {
+        let namesakes = self.outbox.add_namesakes(told, routing, now);
+        let is_new = |key: &&String| {
+            routing.is_for_people(key) && !self.outbox.destinations.contains_key(*key)
+        };
+        let mut newcomers: BTreeSet<_> =
+            routing.destinations().keys().filter(is_new).cloned().collect();
+        for (known, new) in namesakes {
+            newcomers.remove(&new);
             for notified in &mut all {
                 notified.copy(&known, &new);
             }
@@ -184,17 +351,14 @@ impl OpenFindings {
         for notified in &mut all {
             notified.retain(|name| self.outbox.destinations.contains_key(name));
         }
-        notes
+        (newcomers, notes)
     }
 
     /// Returns the alerts for changes that were seen only by runs without these destinations. A
     /// change that its open finding still describes is left out, because that finding's own alert
     /// covers it.
-    fn route_earlier_changes<'a>(
-        &mut self,
-        AlertContext { config, now, cluster, .. }: AlertContext<'_>,
-        audience: impl Fn(&Subject) -> BTreeSet<&'a str>,
-    ) -> Vec<DueAlert> {
+    fn route_earlier_changes(&mut self, context: AlertContext<'_>) -> Vec<DueAlert> {
+        let AlertContext { config, now, cluster, routing_labels, .. } = context;
         let Config { overrides, routing, .. } = config;
         let mut due = Vec::new();
         for SeenChange { finding, sequence, routed_for, .. } in &self.unrouted.0 {
@@ -205,22 +369,30 @@ impl OpenFindings {
             let mut shown = finding.clone();
             overrides.apply(&mut shown, cluster, now);
             let is_muted = shown.mute.is_some();
+            let timing = Timing::of(&shown);
             let subject = Subject::Finding(shown.into());
-            let mut to = audience(&subject);
-            to.retain(|name| !routed_for.contains(*name));
-            if is_unchanged || is_muted || to.is_empty() {
+            let mut audience = routing.audience(&subject, &routing_labels(&subject));
+            audience.every_alert.retain(|key| !routed_for.contains(*key));
+            audience
+                .urgent_only
+                .retain(|key| !routed_for.contains(*key) && timing == Timing::AtOnce);
+            let is_for_nobody = audience.every_alert.is_empty() && audience.urgent_only.is_empty();
+            if is_unchanged || is_muted || is_for_nobody {
                 continue;
             }
             let notified = match open {
                 Some(open) => &mut open.notified,
                 None => &mut ended_for(&mut self.ended, finding).notified,
             };
-            for (kind, to) in notified.notify(to, subject.severity(), *sequence, routing, now) {
-                due.push(DueAlert { kind, subject: subject.clone(), sequence: *sequence, to });
-            }
+            let announcement = Announcement { subject, sequence: *sequence, audience, timing };
+            due.extend(announcement.due(notified, |_| false, |_| false, context));
         }
         due
     }
+}
+
+fn is_revert_warning(finding: &Finding) -> bool {
+    finding.rule == REVERT_PENDING && finding.consequence() == Consequence::PendingOutage
 }
 
 /// Finds or adds the resolution of a finding that is no longer open. It is sent right after the

@@ -213,7 +213,7 @@ fn a_message_tells_the_worst_that_happened_while_it_was_pending() {
         }
         let pending: Vec<_> = scans.pending.iter().map(|it| it.alert.clone()).collect();
         let [message] = &report::emails(&pending, None)[..] else { panic!("{pending:?}") };
-        assert!(message.contains("(high): access-changed"), "{message}");
+        assert!(message.contains("(high) in prod"), "{message}");
         assert!(message.contains("role/Eve became cluster admin"), "{message}");
     }
 }

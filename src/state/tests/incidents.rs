@@ -63,12 +63,18 @@ fn two_authors_are_two_messages_and_their_acknowledgement_is_one() {
         "{all:#?}"
     );
     scans.acknowledge_all();
-    assert!(only_message(&mut scans).starts_with("Acknowledged (high): 3 findings in prod"));
+    let message = only_message(&mut scans);
+    let title = message.lines().next().unwrap();
+    assert!(
+        title.starts_with("Acknowledged (high) in prod") && title.contains("2 other"),
+        "{title}"
+    );
 }
 
 #[test]
 fn a_rollback_warns_of_what_else_it_would_change() {
     let mut scans = with_admin_rows(0);
+    scans.fleet = Fleet::new().trusting(&role("Eve"), &[]);
     scans.write("Ann", 0, |cluster| cluster.row(Row::admin(&role("Eve"))));
     messages(&mut scans);
     let batch = role("Batch");

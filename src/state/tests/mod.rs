@@ -108,6 +108,7 @@ impl Scans {
         let old = self.cluster.clone();
         self.edit(change);
         self.now += SignedDuration::from_secs(10);
+        self.journal.add_bindings(&old, &self.cluster, &logs::writer(by), self.now);
         for target in logs::targets(&old, &self.cluster) {
             self.journal.add(
                 logs::write(by, self.now, target),
@@ -159,6 +160,7 @@ impl Scans {
         logs.events = std::mem::take(&mut self.events);
         let graph = &Graph::new(fleet);
         let readings = Readings {
+            fleet_causes: None,
             graph,
             cluster: Ok(&fleet.clusters[0]),
             declared: declared.as_ref(),

@@ -165,7 +165,13 @@ fn a_feature_that_eks_used_to_list_is_not_taken_for_absent() {
         let mut fleet = Fleet::new().at(scans.now).snapshot([&scans.cluster]);
         fleet.clusters[0].fargate_profiles = Reading::Absent { at: scans.now };
         let (graph, logs) = (&Graph::new(&fleet), &crate::drift::changes::Logs::default());
-        let readings = Readings { graph, cluster: Ok(&fleet.clusters[0]), declared: None, logs };
+        let readings = Readings {
+            fleet_causes: None,
+            graph,
+            cluster: Ok(&fleet.clusters[0]),
+            declared: None,
+            logs,
+        };
         let (state, evaluation) = evaluate(state, readings, &scans.config, scans.now);
         (state, evaluation.gaps.len(), evaluation.alerts.len())
     };

@@ -296,8 +296,13 @@ fn every_list_of_admins_names_the_same_identities() {
             let (admins, indirect) = (of_who(&answer.access), of_who(&answer.indirect));
             let all = &admins | &indirect;
 
-            let readings =
-                Readings { graph, cluster: Ok(cluster), declared: None, logs: &Logs::default() };
+            let readings = Readings {
+                fleet_causes: None,
+                graph,
+                cluster: Ok(cluster),
+                declared: None,
+                logs: &Logs::default(),
+            };
             let (_, evaluation) =
                 evaluate(ClusterState::new(cluster.arn.clone()), readings, &config, NOW);
             let report = ClusterReport::new(evaluation, graph, &config, true);

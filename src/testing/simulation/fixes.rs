@@ -116,6 +116,10 @@ impl World {
                     .policies
                     .insert(policy.to_owned(), namespaces);
             }
+            "disassociate-access-policy" => {
+                let (_, policy) = option("--policy-arn").unwrap().rsplit_once('/').unwrap();
+                self.entries.get_mut(who()).expect(command).policies.remove(policy).expect(command);
+            }
             "update-cluster-config" if self.mode == Mode::ConfigMap => self.turn_entries_on(now),
             "configmap" if option("--context").is_some() => self.aws_auth = AwsAuth::default(),
             _ => panic!("the model cannot run {command}"),

@@ -219,6 +219,7 @@ impl<'a> Run<'a> {
     fn audit_from_the_future(&mut self) {
         let fleet = &World::new(self.world.mode).snapshot(self.now + SignedDuration::from_mins(10));
         let readings = Readings {
+            fleet_causes: None,
             graph: &Graph::new(fleet),
             cluster: Ok(&fleet.clusters[0]),
             declared: None,
@@ -240,6 +241,7 @@ impl<'a> Run<'a> {
         let fleet = &scan.snapshot();
         let was_open = self.open_ids();
         let readings = Readings {
+            fleet_causes: None,
             graph: &Graph::new(fleet),
             cluster: Ok(&fleet.clusters[0]),
             declared: None,

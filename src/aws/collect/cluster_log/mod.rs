@@ -2,6 +2,8 @@
 
 mod aws_auth;
 mod copy;
+mod rbac;
+mod sessions;
 mod sign_ins;
 mod window;
 

@@ -1,6 +1,6 @@
-//! Finds each caller's last sign-in in the authenticator log. Once a day, the search goes forward
-//! from where it stopped. It also goes backward through the review period, over as many scans as
-//! that takes.
+//! Finds each caller's last sign-in in the authenticator log. The search goes forward from where
+//! it stopped: once a day, or at every scan if there are emergency roles. It also goes backward
+//! through the review period, over as many scans as that takes.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -13,15 +13,18 @@ use tokio::time::Instant;
 
 use super::{
     ACTION, ClusterLog, EARLIEST_START, Line, Order, Progress, WINDOW_PAGES, Window, explain,
+    sessions,
 };
+use crate::access::Existence;
 use crate::aws::call::{ActionError, CallError, Pager, RetryPolicy, required};
 use crate::aws::collect::collector::Collector;
 use crate::drift::changes::{after, before};
 use crate::model::{
-    Cause, Cluster, ClusterArn, LastSignIn, Reading, SignInLog, UNSEARCHED_USERNAMES, Unread,
-    is_in_future,
+    CLOCK_SKEW, Cause, Cluster, ClusterArn, LastSignIn, Reading, SignInLog, UNSEARCHED_USERNAMES,
+    Unread, is_in_future,
 };
 use crate::parse::log_event::{AuthenticatorLine, LATE_DELIVERY};
+use crate::state::config::EmergencyRoles;
 
 const DAY: SignedDuration = SignedDuration::from_hours(24);
 /// A searched span is checked at this interval for whether it has any lines at all. Nodes and EKS
@@ -30,6 +33,10 @@ const DAY: SignedDuration = SignedDuration::from_hours(24);
 const CHECK_EVERY: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// No cluster's search starts later than this long after the first cluster's.
 const FLEET_BUDGET: Duration = Duration::from_mins(2);
+/// Without `unused_after`, a first search covers this long, and a search catches up at most
+/// [`LONGEST_PAUSE`].
+const FIRST_SPAN: SignedDuration = SignedDuration::from_hours(1);
+const LONGEST_PAUSE: SignedDuration = SignedDuration::from_hours(30 * 24);
 const CLUSTERS_AT_ONCE: usize = 128;
 
 /// A caller's last sign-in on one page, or a line that could not be read.
@@ -40,7 +47,7 @@ struct SignInLine {
 }
 
 impl Line for SignInLine {
-    const STREAM_PREFIX: &str = "authenticator-";
+    const STREAM_PREFIX: &str = sessions::STREAM_PREFIX;
 
     fn pattern() -> &'static str {
         static PATTERN: LazyLock<String> = LazyLock::new(|| {
@@ -97,7 +104,7 @@ impl Task<'_> {
 
     /// Returns how far back the search has to go.
     fn goal(&self) -> Timestamp {
-        self.log.period_start().max(self.floor)
+        before(self.log.to, self.log.unused_after.unwrap_or(FIRST_SPAN)).max(self.floor)
     }
 
     fn is_finished(&self) -> bool {
@@ -141,10 +148,14 @@ impl Collector {
         &self,
         clusters: &mut [Cluster],
         mut stored: BTreeMap<ClusterArn, SignInLog>,
+        emergency_roles: &EmergencyRoles,
         is_rescan: bool,
         deadline: Option<Instant>,
     ) {
-        let Some(unused_after) = self.scope.unused_after else { return };
+        let unused_after = self.scope.unused_after;
+        if unused_after.is_none() && emergency_roles.is_empty() {
+            return;
+        }
         let mut tasks = Vec::new();
         for cluster in clusters {
             let Reading::Read { at: end, value: details } = &cluster.details else { continue };
@@ -157,7 +168,8 @@ impl Collector {
             let new = SignInLog::starting_at(before(end, LATE_DELIVERY), unused_after);
             // After a long pause, starting again leaves less to search than catching up does.
             let is_usable = |log: &SignInLog| {
-                log.to >= new.period_start().max(floor) && !is_in_future(log.to, end)
+                log.to >= before(new.to, unused_after.unwrap_or(LONGEST_PAUSE)).max(floor)
+                    && !is_in_future(log.to, end)
             };
             let known = stored.remove(&cluster.arn).filter(is_usable);
             if known.is_some() || !is_rescan {
@@ -169,15 +181,18 @@ impl Collector {
                 });
             }
         }
-        tasks.sort_by_key(|task| (!task.is_due(), std::cmp::Reverse(task.log.from)));
+        tasks.sort_by_key(|task| {
+            (!task.is_due(), std::cmp::Reverse(task.log.from.max(task.goal())), task.log.to)
+        });
         let retry = self.sessions.retry_until(deadline);
         let budget = retry.at_most(FLEET_BUDGET);
         let search = async |mut task: Task<'_>| {
-            let is_skipped = is_rescan || task.is_finished() || budget.is_expired();
+            let is_needless = task.is_finished() && emergency_roles.is_empty();
+            let is_skipped = is_rescan || is_needless || budget.is_expired();
             let error = if is_skipped {
                 None
             } else {
-                Box::pin(self.search_sign_ins(&mut task, retry)).await.err()
+                Box::pin(self.search_sign_ins(&mut task, emergency_roles, retry)).await.err()
             };
             task.finish(error);
         };
@@ -186,14 +201,20 @@ impl Collector {
 
     /// Extends the searched span forward and then backward. A span counts only after it has also
     /// been checked for days without lines.
-    async fn search_sign_ins(&self, task: &mut Task<'_>, retry: RetryPolicy) -> Result<(), Unread> {
+    async fn search_sign_ins(
+        &self,
+        task: &mut Task<'_>,
+        emergency_roles: &EmergencyRoles,
+        retry: RetryPolicy,
+    ) -> Result<(), Unread> {
         let arn = task.cluster.arn.clone();
         let session = self.sessions.enter(arn.account, retry).await?;
         // Each `ClusterLog` has its own time limit, so a slow search still leaves time for the
         // check.
         let source = ClusterLog::new(&session, &arn);
         let checker = || ClusterLog::new(&session, &arn);
-        if task.is_due() {
+        if task.is_due() || !emergency_roles.is_empty() {
+            let earlier = task.log.clone();
             let start = task.log.to;
             let progress = source
                 .search(
@@ -204,6 +225,18 @@ impl Collector {
                 )
                 .await;
             let (reached, error) = record(progress, &mut task.log);
+            let is_watched = |last: &&mut LastSignIn| {
+                let used = earlier.last_use(&last.caller, &Existence::Unknown, &last.username);
+                used.at() < Some(last.at)
+                    && (emergency_roles.may_have(&last.caller) || earlier.is_unused(used))
+            };
+            for last in task.log.callers.values_mut().filter(is_watched) {
+                // If this fails, the alert names the username instead.
+                last.sessions = checker()
+                    .sessions(&last.caller, before(start, CLOCK_SKEW))
+                    .await
+                    .unwrap_or_default();
+            }
             let to = reached.min(before(task.end, LATE_DELIVERY));
             let resumed = checker().end_of_silence(start, to).await.map_err(explain)?;
             task.log.to = to.max(start);

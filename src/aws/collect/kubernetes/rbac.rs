@@ -1,7 +1,7 @@
 //! Reads the four RBAC lists. Keeps only the bindings that can apply to an IAM principal, or can
 //! lead one to cluster admin.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::num::NonZeroU16;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -15,7 +15,7 @@ use crate::access::is_step;
 use crate::aws::call::{CallError, Pager, required};
 use crate::model::{
     Binding, PolicyRule, Rbac, RbacSubject, RoleRef, SERVICE_ACCOUNT, ServiceAccounts,
-    service_account_username,
+    namespaces_in, service_account_username,
 };
 
 const PAGE_SIZE: NonZeroU16 = NonZeroU16::new(500).unwrap();
@@ -86,28 +86,43 @@ impl ApiServer {
         pool: &BindingPool,
         service_accounts: ServiceAccounts,
     ) -> Result<Rbac, CallError> {
-        let reading = tokio::time::timeout(RBAC_TIMEOUT, self.joined_bindings());
+        let mut other_namespaces = BTreeSet::new();
+        let reading =
+            tokio::time::timeout(RBAC_TIMEOUT, self.joined_bindings(&mut other_namespaces));
         let mut bindings = reading.await.unwrap_or(Err(CallError::TimedOut))?;
+        other_namespaces.extend(bindings.iter().flat_map(namespaces_in).map(str::to_owned));
         if service_accounts == ServiceAccounts::Steps {
             bindings.retain_mut(keep_steps);
+        }
+        for kept in bindings.iter().flat_map(namespaces_in) {
+            other_namespaces.remove(kept);
         }
         // `into_iter` would reuse the allocation of the unshared bindings, which is 17 times as
         // large.
         let bindings = bindings.drain(..).map(|binding| pool.share(binding)).collect();
-        Ok(Rbac { bindings, service_accounts })
+        Ok(Rbac { bindings, service_accounts, other_namespaces })
     }
 
     /// Returns the bindings, each with the rules of its role. The lists are read one after another,
-    /// so that a cluster needs only one connection.
-    async fn joined_bindings(&self) -> Result<Vec<Binding>, CallError> {
+    /// so that a cluster needs only one connection. The namespace of every object is added to
+    /// `namespaces`.
+    async fn joined_bindings(
+        &self,
+        namespaces: &mut BTreeSet<String>,
+    ) -> Result<Vec<Binding>, CallError> {
         let mut bindings = Vec::new();
         for kind in [RbacKind::ClusterRoleBinding, RbacKind::RoleBinding] {
-            self.for_each_item(kind, |served| bindings.extend(with_subjects(served))).await?;
+            self.for_each_item(kind, |served: ServedBinding| {
+                namespaces.extend(served.metadata.namespace.clone());
+                bindings.extend(with_subjects(served));
+            })
+            .await?;
         }
         let mut bound: HashMap<_, _> =
             bindings.iter().map(|binding| (role_key(binding), Vec::new())).collect();
         for kind in [RbacKind::ClusterRole, RbacKind::Role] {
             self.for_each_item(kind, |ServedRole { metadata, rules }| {
+                namespaces.extend(metadata.namespace.clone());
                 if let Some(slot) = bound.get_mut(&(metadata.namespace, metadata.name)) {
                     *slot = rules.unwrap_or_default();
                 }

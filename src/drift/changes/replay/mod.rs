@@ -47,14 +47,16 @@ impl Changes {
 
     /// Says what to ask the logs before [`Self::observe`] sees this cluster. It moves the cursors
     /// as `observe` will, so call it on a copy. Returns `None` if the cluster was not described.
-    pub(crate) fn into_log_query(self, cluster: &Cluster) -> Option<LogQuery> {
+    pub(crate) fn into_log_query(mut self, cluster: &Cluster) -> Option<LogQuery> {
         let mode = cluster.mode()?;
         let Progress { mut rows, mut entries, .. } = self.replay;
         if cluster.entries.live().is_ok() {
             entries.observe(cluster);
         }
         rows.observe(cluster, load_aws_auth(cluster).is_ok(), self.timeline.revisions.last());
-        Some(LogQuery { audit_log: rows.query(), cloudtrail: entries.query(mode) })
+        self.admin_bindings.observe(cluster);
+        let rbac = self.admin_bindings.query();
+        Some(LogQuery { audit_log: rows.query(), cloudtrail: entries.query(mode), rbac })
     }
 
     /// Applies the logged writes to the changes and the timeline. Call this after every
@@ -64,6 +66,11 @@ impl Changes {
         let awaits_rows = self.replay_rows(inputs, &mut effects);
         self.replay_entries(inputs, &mut effects);
         let awaits_author = self.attribute(inputs, &effects);
+        self.admin_bindings.attribute(
+            inputs.logs.rbac.as_ref(),
+            inputs.seen.at,
+            &mut self.timeline,
+        );
         let (trusted, awaits_proof) = self.check_trust(inputs, &effects);
 
         let oldest = self.replay.oldest_replayed(inputs.now);

@@ -164,6 +164,9 @@ impl Changes {
             } else if Some(write.at) <= cursor.baseline_at {
                 self.record_first_edit(write, inputs);
             }
+            if is_logged[position] && inputs.trusts(write) {
+                self.kept_rows.record_apply(&new.rows);
+            }
             if old.data != new.data {
                 let effect = |row| Effect { write, row, is_proof };
                 // `nearby` is the last revision before the write, and all later ones.

@@ -7,9 +7,9 @@ use crate::access::{Admin, Effective, Escalation};
 use crate::drift::changes::effects::{Effect, Effects, Interval, ReplayInputs};
 use crate::drift::changes::trust_check::{AcceptedEarly, TrustCheck};
 use crate::drift::changes::{
-    ChangeKind, Changes, Log, Observation, PrincipalChange, RecordedAccess, Topic,
+    ChangeKind, Changes, Log, Observation, PrincipalChange, QuietKind, RecordedAccess, Topic,
 };
-use crate::model::PrincipalKey;
+use crate::model::{Principal, PrincipalKey};
 
 impl Changes {
     /// Returns the changes that are proved to be a trusted writer's, and whether any alert is
@@ -19,6 +19,7 @@ impl Changes {
         inputs: ReplayInputs<'_>,
         effects: &Effects<'_>,
     ) -> (BTreeSet<Topic>, bool) {
+        let has_outage = self.has_new_outage(inputs);
         let checked = self.principals.iter().filter(|(_, change)| change.trust.is_some());
         let checks = checked.map(|(key, change)| {
             let topic = Topic::Principal(key.clone());
@@ -31,7 +32,7 @@ impl Changes {
                     inputs,
                 )
             });
-            (key.clone(), trust.filter(|_| !self.is_always_an_alert(change, inputs)))
+            (key.clone(), trust.filter(|_| !self.is_always_an_alert(change, has_outage, inputs)))
         });
         let mut all = Vec::new();
         for (key, trust) in checks.collect::<Vec<_>>() {
@@ -124,10 +125,17 @@ impl Changes {
     }
 
     fn accept_trusted(&mut self, topic: &Topic, seen: Observation<'_>) {
-        let what = if let Topic::Principal(key) = topic {
+        let (what, kind, name) = if let Topic::Principal(key) = topic {
             let Some((mapping, is_whole)) = self.trusted_part(key, seen) else { return };
             let Some(change) = self.principals.remove(key) else { return };
-            let what = format!("the change to {}", change.principal);
+            let name = change.principal.short();
+            let (what, kind) = match self.node_successors.get(key) {
+                Some(new) => {
+                    let what = format!("the replacement of {name} by {}", new.short());
+                    (what, QuietKind::NodeRoleReplaced)
+                }
+                None => (format!("the change to {}", change.principal), QuietKind::TrustedChange),
+            };
             self.accept(key, self.unknown_admin_as_no(mapping));
             if !is_whole {
                 let before = self.accepted.get(key).cloned();
@@ -135,20 +143,49 @@ impl Changes {
                     PrincipalChange { before, mapping: None, author: None, trust: None, ..change };
                 self.principals.insert(key.clone(), rest);
             }
-            what
+            (what, kind, name)
         } else {
             self.accept_mode();
-            "the change of mode".to_owned()
+            ("the change of mode".to_owned(), QuietKind::TrustedChange, "the mode".to_owned())
         };
-        self.timeline.record(
-            seen.at,
-            Topic::Note,
-            &format!("accepted {what}: made by a trusted writer"),
-        );
+        let what = format!("accepted {what}: made by a trusted writer");
+        self.timeline.record_quiet(seen.at, &what, kind, &name);
+    }
+
+    /// Whether the change cuts off nodes, or leaves no admin for everyday work.
+    fn is_outage(&self, change: &PrincipalChange, inputs: ReplayInputs<'_>) -> bool {
+        let access = inputs.seen.access;
+        let before = change.before.as_ref();
+        let difference = self.difference(before, change.now.as_ref(), access.rbac.as_ref());
+        let is_for_everyday = |who: &Principal| {
+            !(inputs.is_emergency_role)(who) && !inputs.is_trusted.is_some_and(|trusts| trusts(who))
+        };
+        let has_lost_last_admin = || {
+            access.has_admin() != Admin::Yes
+                || (is_for_everyday(&inputs.as_in_iam(&change.principal))
+                    && access.has_admin_among(|who| is_for_everyday(who.true_arn())) != Admin::Yes)
+        };
+        let may_have_been_admin = before.is_some_and(|before| before.admin != Admin::No);
+        (difference.cuts_off_nodes() && !self.node_successors.contains_key(&change.principal.key()))
+            || (difference.may_lose() && may_have_been_admin && has_lost_last_admin())
+    }
+
+    /// Whether this scan found an outage. The edit that caused it was probably an accident, and so
+    /// was whatever else it took away.
+    fn has_new_outage(&self, inputs: ReplayInputs<'_>) -> bool {
+        let is_locked_out =
+            |key| self.admissions.get(key).is_some_and(|known| known.refusal.is_some());
+        let mut new = self.principals.iter().filter(|(_, it)| it.seen_at == inputs.seen.at);
+        new.any(|(key, change)| is_locked_out(key) || self.is_outage(change, inputs))
     }
 
     /// Whether a change is too serious to accept in silence, even from a trusted writer.
-    fn is_always_an_alert(&self, change: &PrincipalChange, inputs: ReplayInputs<'_>) -> bool {
+    fn is_always_an_alert(
+        &self,
+        change: &PrincipalChange,
+        has_outage: bool,
+        inputs: ReplayInputs<'_>,
+    ) -> bool {
         let access = inputs.seen.access;
         // The scan that found the change has judged it, and this one knows less.
         if change.seen_at != inputs.seen.at && (access.rbac.is_none() || access.complete().is_err())
@@ -167,10 +204,13 @@ impl Changes {
             );
             inputs.seen.routes.in_kubernetes(&effective) != Escalation::None
         };
-        let may_have_been_admin = before.is_some_and(|before| before.admin != Admin::No);
+        let is_replaced = self.node_successors.contains_key(&change.principal.key());
         change.kind != ChangeKind::Ordinary
-            || difference.cuts_off_nodes()
+            || self.is_outage(change, inputs)
             || (difference.may_gain() && now.is_some_and(leads_to_admin))
-            || (difference.may_lose() && may_have_been_admin && access.has_admin() != Admin::Yes)
+            || (difference.may_lose()
+                && has_outage
+                && change.seen_at == inputs.seen.at
+                && !is_replaced)
     }
 }

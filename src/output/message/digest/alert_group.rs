@@ -7,7 +7,7 @@ use itertools::Itertools;
 use jiff::Timestamp;
 
 use crate::model::{
-    AlertEvent, AlertKind, Closure, Confidence, Finding, Incident, Principal, Severity, Subject,
+    AlertEvent, AlertKind, Author, Closure, Confidence, Finding, Incident, Severity, Subject,
 };
 
 const MAX_EARLIER_FORMS: usize = 3;
@@ -15,8 +15,6 @@ const MAX_EARLIER_FORMS: usize = 3;
 /// The net effect of a group's alerts, in order of urgency.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Transition {
-    /// The group has no alerts. A summary lists the finding or gap because it is open.
-    StillOpen,
     New,
     Worse,
     /// The finding or gap began or got worse, and then ended, before the destination could be reached.
@@ -40,9 +38,9 @@ pub(super) enum Ending {
     Unexplained,
     #[strum(to_string = "Ended with the cluster's deletion")]
     ClusterDeleted,
-    /// The policy was removed, or no longer selects the cluster.
+    /// The policy was removed or no longer selects the cluster, or a worse finding took over.
     #[strum(to_string = "Ended without a fix")]
-    PolicyLifted,
+    Unfixed,
     #[strum(to_string = "No longer the case")]
     Fixed,
 }
@@ -59,10 +57,6 @@ pub(super) struct AlertGroup<'a> {
 }
 
 impl<'a> AlertGroup<'a> {
-    pub(super) fn open(subject: &'a Subject, at: Timestamp) -> Self {
-        Self { subject, at, events: Vec::new(), related: Vec::new() }
-    }
-
     pub(super) fn of_one(event: &'a AlertEvent) -> Self {
         Self { subject: &event.subject, at: event.at, events: vec![event], related: Vec::new() }
     }
@@ -70,8 +64,8 @@ impl<'a> AlertGroup<'a> {
     pub(super) fn gather(oldest_first: &'a [AlertEvent]) -> Vec<Self> {
         let mut groups = BTreeMap::new();
         for event in oldest_first {
-            let group =
-                groups.entry(event.subject.id()).or_insert(Self::open(&event.subject, event.at));
+            let group = (groups.entry(event.subject.id()))
+                .or_insert_with(|| Self { events: Vec::new(), ..Self::of_one(event) });
             group.subject = &event.subject;
             group.at = event.at;
             group.events.push(event);
@@ -123,23 +117,22 @@ impl<'a> AlertGroup<'a> {
         }
     }
 
-    /// Whether the group belongs in the first scan's digest. A finding that appears or worsens
-    /// later gets its own message, even if the first scan's alerts are still pending.
-    pub(super) fn is_from_first_scan(&self) -> bool {
-        let mut starts = self.events.iter().filter(|event| event.kind != AlertKind::Resolved);
-        self.events.iter().any(|event| event.first_scan) && starts.all(|event| event.first_scan)
+    /// Whether the group belongs in the digest of what was there all along. A finding that appears
+    /// or worsens later gets its own message, even if the digest is still pending.
+    pub(super) fn is_for_digest(&self) -> bool {
+        let is_old = |event: &AlertEvent| event.first_scan || event.is_catching_up;
+        self.events.iter().any(|event| is_old(event)) && self.announcements().all(is_old)
     }
 
     pub(super) fn transition(&self) -> Transition {
         let began = self.events.iter().any(|event| event.kind == AlertKind::New);
         match (self.events.last().map(|event| event.kind), began) {
-            (None, _) => Transition::StillOpen,
             (Some(AlertKind::Resolved), _) if self.worst().is_some() => {
                 Transition::OpenedAndResolved
             }
             (Some(AlertKind::Resolved), _) => Transition::Resolved,
-            (Some(_), true) => Transition::New,
-            (Some(_), false) => Transition::Worse,
+            (_, true) => Transition::New,
+            (_, false) => Transition::Worse,
         }
     }
 
@@ -155,26 +148,43 @@ impl<'a> AlertGroup<'a> {
         }
     }
 
-    /// Returns a key that is the same for one mistake made in many clusters. Roles are compared by
-    /// name, because each account has its own copy. Chat thread IDs are hashed from this key.
+    /// Returns a key that is the same for one mistake made in many clusters. Chat thread IDs are
+    /// hashed from this key.
     pub(super) fn cause_key(&self) -> String {
-        self.members().map(Self::own_cause_key).sorted().dedup().join("\n")
-    }
-
-    fn own_cause_key(&self) -> String {
         match self.subject {
             Subject::Gap(gap) => format!("gap {} {}", gap.source, gap.kind),
-            Subject::Finding(finding) => {
-                let arn = finding.principal.as_deref().unwrap_or_default();
-                let parsed = arn.parse::<Principal>();
-                let name = parsed.map_or_else(|_| arn.to_owned(), |principal| principal.short());
-                let policy = finding.policy.as_ref().map(|id| format!(" {id}")).unwrap_or_default();
-                match &finding.cause {
-                    Some(iam_policy) => format!("iam-policy {iam_policy}{policy}"),
-                    None => format!("finding {} {}{policy}", finding.rule, name.to_lowercase()),
-                }
-            }
+            Subject::Finding(finding) => finding.cause_id(),
         }
+    }
+
+    /// Returns a key that sorts the most urgent group first.
+    pub(super) fn rank(&self) -> impl Ord + use<> {
+        let finding = self.finding();
+        (
+            self.transition() == Transition::Resolved,
+            !finding.is_some_and(|it| it.is_pressing() && !it.is_guess()),
+            Reverse((self.urgency(), finding.map(Finding::consequence))),
+            finding.is_none_or(|it| it.principal.is_none()),
+        )
+    }
+
+    /// Returns the incident that the group or any related group has. One with a rollback comes first.
+    pub(super) fn main_incident(&self) -> Option<&'a Incident> {
+        self.members().filter_map(Self::incident).min_by_key(|it| it.rollback.is_none())
+    }
+
+    /// Returns who made the change, as the incident or the finding names them.
+    pub(super) fn changed_by(&self) -> Option<&'a Author> {
+        let of_findings =
+            || self.members().find_map(|group| group.finding()?.changed_by.as_deref());
+        self.main_incident().and_then(|incident| incident.author.as_ref()).or_else(of_findings)
+    }
+
+    /// Says what got worse, if the reader has had an alert about the finding before.
+    pub(super) fn worsening(&self) -> Option<String> {
+        let worsening = self.finding()?.worsening.as_ref().filter(|it| !it.what.is_empty())?;
+        (self.transition() == Transition::Worse)
+            .then(|| format!("What got worse: {}", worsening.what))
     }
 
     /// Returns the cluster's name, or else the account and Region of a gap.
@@ -211,7 +221,9 @@ impl<'a> AlertGroup<'a> {
         match self.closure() {
             Some(Closure::Acknowledged) => Ending::Acknowledged,
             Some(Closure::ClusterDeleted) => Ending::ClusterDeleted,
-            Some(Closure::OutOfScope | Closure::PolicyRemoved) => Ending::PolicyLifted,
+            Some(Closure::OutOfScope | Closure::PolicyRemoved | Closure::Overtaken) => {
+                Ending::Unfixed
+            }
             None if has_no_edit && self.finding().is_some_and(Finding::is_about_a_change) => {
                 Ending::Unexplained
             }

@@ -1,22 +1,58 @@
 //! Groups the alerts that have one cause, however many clusters they are in.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::iter::once;
 
 use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::alert_group::{AlertGroup, Transition};
-use crate::model::{Subject, stable_id};
+use super::linked::linked;
+use crate::model::{Consequence, Finding, Principal, Subject, stable_id};
 use crate::output::message::console;
 use crate::output::message::content::{Link, Tone};
 use crate::output::message::text::count;
+use crate::rules::common_name;
 
-/// Alert groups that have the same cause and the same transition.
+/// The incidents of several clusters that have one cause.
 pub(super) struct SharedCause<'a> {
     pub worst: AlertGroup<'a>,
     pub others: Vec<AlertGroup<'a>>,
+}
+
+/// What the incidents of two clusters must share to go in one message.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Key {
+    Cause(String),
+    /// One author did the same kind of harm in both.
+    Author(String, Consequence),
+    /// The same kind of outage began or ended in both, perhaps for roles of different names.
+    Outage(String),
+}
+
+fn keys(lead: &AlertGroup<'_>) -> Vec<Key> {
+    // A finding without a principal, such as `manual-edit`, is alike in unrelated incidents.
+    let named =
+        lead.related.iter().filter(|it| it.finding().is_some_and(|it| it.principal.is_some()));
+    let mut keys: Vec<_> = once(lead).chain(named).map(|it| Key::Cause(it.cause_key())).collect();
+    let Some(finding) = lead.finding() else { return keys };
+    let consequence = finding.consequence();
+    let author = lead.changed_by().filter(|author| author.is_from_a_log());
+    keys.extend(author.map(|author| Key::Author(across_accounts(&author.who), consequence)));
+    let is_outage = matches!(consequence, Consequence::Outage | Consequence::PendingOutage);
+    keys.extend(is_outage.then(|| Key::Outage(finding.rule.clone())));
+    keys
+}
+
+/// Returns a name that is the same for one person or pipeline in every account.
+fn across_accounts(author: &str) -> String {
+    match Principal::of_caller(author) {
+        // Identity Center names a session after its user.
+        Some(role) if role.permission_set().is_some() => author.rsplit('/').take(1).collect(),
+        Some(caller) => common_name(&caller.to_string(), None),
+        None => author.to_owned(),
+    }
 }
 
 impl<'a> SharedCause<'a> {
@@ -24,23 +60,15 @@ impl<'a> SharedCause<'a> {
         Self { worst, others: Vec::new() }
     }
 
-    /// Sorts the groups into causes, and returns the most urgent cause first.
-    pub(super) fn group(mut groups: Vec<AlertGroup<'a>>) -> Vec<Self> {
-        groups.sort_by_key(|group| (Reverse(group.urgency()), group.subject.cluster()));
-        let mut causes = BTreeMap::<_, Self>::new();
-        for group in groups {
-            let key = (group.transition(), group.ending(), group.cause_key());
-            if let Some(cause) = causes.get_mut(&key) {
-                cause.others.push(group);
-            } else {
-                causes.insert(key, Self::of(group));
-            }
-        }
-        let mut causes: Vec<_> = causes.into_values().collect();
-        causes.sort_by_key(|Self { worst, others }| {
-            (worst.transition() == Transition::Resolved, Reverse((worst.urgency(), others.len())))
+    /// Sorts the incidents of single clusters into causes, and returns the most urgent cause first.
+    pub(super) fn group(mut incidents: Vec<AlertGroup<'a>>) -> Vec<Self> {
+        incidents.sort_by_cached_key(|lead| (lead.rank(), lead.subject.cluster()));
+        let causes = linked(incidents, |lead| {
+            let end = lead.transition().is_resolved().then(|| (lead.transition(), lead.ending()));
+            keys(lead).into_iter().map(|key| (end, key)).collect()
         });
-        causes
+        let causes = causes.into_iter().map(|mut all| Self { worst: all.remove(0), others: all });
+        causes.sorted_by_cached_key(|it| (it.worst.rank(), Reverse(it.others.len()))).collect()
     }
 
     pub(super) fn groups(&self) -> impl Iterator<Item = &AlertGroup<'a>> {
@@ -52,19 +80,17 @@ impl<'a> SharedCause<'a> {
         once(&self.worst).chain(&self.others)
     }
 
-    /// Returns the groups other than the worst. An IAM policy may cause several findings about one
-    /// principal in one cluster, and the most urgent stands for them all. It may also be given to
-    /// several principals, so each one comes once before any comes again.
+    /// Returns the incidents other than the worst. Those about a principal that no earlier one names
+    /// come first, because a message has room for only a few.
     pub(super) fn worth_listing(&self) -> Vec<&AlertGroup<'a>> {
-        let mut listed = BTreeMap::<_, BTreeSet<_>>::new();
-        let ranked = self.leads().filter_map(|group| {
-            let Some(finding) = group.finding().filter(|it| it.cause.is_some()) else {
-                return Some((0, group));
-            };
-            let clusters = listed.entry(&finding.principal).or_default();
-            clusters.insert(&finding.cluster).then_some((clusters.len(), group))
-        });
-        ranked.skip(1).sorted_by_key(|(rank, _)| *rank).map(|(_, group)| group).collect()
+        let mut named = BTreeSet::new();
+        let mut repeats = |lead: &AlertGroup<'_>| {
+            let known = named.len();
+            named.extend(lead.members().map(|it| it.finding().and_then(Finding::common_name)));
+            named.len() == known
+        };
+        let ranked: Vec<_> = self.leads().map(|lead| (repeats(lead), lead)).skip(1).collect();
+        ranked.into_iter().sorted_by_key(|(repeats, _)| *repeats).map(|(_, lead)| lead).collect()
     }
 
     pub(super) fn is_shared(&self) -> bool {
@@ -73,7 +99,10 @@ impl<'a> SharedCause<'a> {
 
     pub(super) fn tone(&self) -> Tone {
         match self.worst.subject {
-            _ if self.worst.transition() == Transition::Resolved => Tone::Resolved,
+            _ if self.worst.transition() == Transition::Resolved => match self.worst.closure() {
+                None => Tone::Resolved,
+                Some(_) => Tone::Neutral,
+            },
             Subject::Finding(_) => Tone::Finding(self.worst.urgency()),
             Subject::Gap(_) => Tone::Gap,
         }
@@ -103,16 +132,14 @@ impl<'a> SharedCause<'a> {
     }
 }
 
-pub(super) fn latest(causes: &[SharedCause]) -> Option<Timestamp> {
-    causes.iter().flat_map(SharedCause::groups).map(|group| group.at).max()
-}
-
-/// Returns the ID of a message about `causes`, and the IDs of its alerts. A message with one alert
-/// takes that alert's ID.
-pub(super) fn identify(causes: &[SharedCause]) -> (String, Vec<String>) {
-    let events = causes.iter().flat_map(SharedCause::groups).flat_map(|group| &group.events);
-    let mut ids: Vec<_> = events.map(|event| event.event_id.as_str()).collect();
-    ids.sort_unstable();
+/// Returns the ID of a message about `groups`, the IDs of its alerts, and the time of the latest. A
+/// message with one alert takes that alert's ID.
+pub(super) fn identify<'a>(
+    groups: impl Iterator<Item = &'a AlertGroup<'a>>,
+) -> (String, Vec<String>, Timestamp) {
+    let events: Vec<_> = groups.flat_map(|group| &group.events).collect();
+    let ids: Vec<_> = events.iter().map(|event| event.event_id.as_str()).sorted().collect();
     let id = if let [only] = ids[..] { only.to_owned() } else { stable_id(&ids) };
-    (id, ids.into_iter().map(str::to_owned).collect())
+    let at = events.iter().map(|event| event.at).max().unwrap_or_default();
+    (id, ids.into_iter().map(str::to_owned).collect(), at)
 }

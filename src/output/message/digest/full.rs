@@ -2,48 +2,43 @@
 
 use std::iter::once;
 
+use itertools::Itertools;
+
 use super::alert_group::{AlertGroup, Transition};
-use super::cause::{SharedCause, identify, latest};
-use super::incident;
-use crate::model::{Closure, Subject, stable_id};
+use super::cause::{SharedCause, identify};
+use super::{ack, incident};
+use crate::model::{Closure, Consequence, Finding, Subject, stable_id};
+use crate::output::causes;
 use crate::output::message::content::{Locations, Message, Part};
-use crate::output::message::text::{count, line};
+use crate::output::message::text::line;
 
 const MAX_LOCATIONS: usize = 10;
-const MAX_EVIDENCE: usize = 4;
 
 pub(super) fn title(cause: &SharedCause) -> String {
     let transition = cause.worst.transition();
     let title = match cause.worst.subject {
         Subject::Finding(finding) => {
-            let status = match transition {
-                Transition::StillOpen => "Open",
-                Transition::New => "New",
-                Transition::Worse => "Worse",
-                Transition::OpenedAndResolved => "New and resolved",
-                Transition::Resolved => match cause.worst.closure() {
-                    Some(Closure::Acknowledged) => "Acknowledged",
-                    Some(Closure::OutOfScope) => "Out of scope",
-                    Some(Closure::PolicyRemoved) => "Policy removed",
-                    Some(Closure::ClusterDeleted) | None => "Resolved",
-                },
-            };
-            let place = cause.extent();
-            let findings = cause.worst.members().filter_map(AlertGroup::finding).count();
-            let what = match cause.worst.incident().filter(|_| !transition.is_resolved()) {
-                _ if findings == 1 => format!("{} in {place}", finding.rule),
-                Some(incident) => format!(
-                    "{} in {place}: {}",
-                    incident.title,
-                    incident::worst_effect(&cause.worst)
-                ),
-                None => format!("{} in {place}", count(findings, "finding")),
-            };
-            format!("{status} ({}): {what}", cause.worst.urgency())
+            let (severity, place) = (cause.worst.urgency(), cause.extent());
+            let alike = cause.groups().filter_map(AlertGroup::finding).filter(|it| {
+                (&it.rule, it.severity, it.is_open())
+                    == (&finding.rule, finding.severity, finding.is_open())
+            });
+            let headline = causes::headline(finding, alike);
+            let closed = |status: &str| format!("{status} ({severity}) in {place}: \"{headline}\"");
+            match (transition, cause.worst.closure()) {
+                (Transition::New, _) => format!("New ({severity}) in {place}: {headline}"),
+                (Transition::Worse, _) => format!("Worse ({severity}) in {place}: {headline}"),
+                (Transition::OpenedAndResolved, _) => closed("New and resolved"),
+                (_, Some(Closure::Acknowledged)) => closed("Acknowledged"),
+                (_, Some(Closure::OutOfScope)) => closed("Out of scope"),
+                (_, Some(Closure::PolicyRemoved)) => closed("Policy removed"),
+                (_, Some(Closure::Overtaken)) => closed("Overtaken"),
+                (_, None) if finding.consequence() == Consequence::Outage => closed("Outage over"),
+                (_, Some(Closure::ClusterDeleted) | None) => closed("Resolved"),
+            }
         }
         Subject::Gap(gap) => {
             let status = match transition {
-                Transition::StillOpen => "Still cannot read",
                 Transition::New | Transition::Worse => "Cannot read",
                 Transition::OpenedAndResolved => "Temporarily could not read",
                 Transition::Resolved => "Can now read",
@@ -67,11 +62,19 @@ pub(super) fn message(cause: &SharedCause, locations: &Locations) -> Message {
     let is_partial = cause.is_shared()
         && (others.len() > MAX_LOCATIONS || parts.iter().any(|part| part.command.is_some()));
     parts.push(Part { is_partial, ..Part::list(&heading, others, MAX_LOCATIONS) });
-    parts.extend(incident::ack(cause, &named, locations));
+    // The fix of a single change has its `ack` command already.
+    let has_ack = |finding: &Finding| {
+        parts
+            .iter()
+            .flat_map(|it| it.lines.iter().chain(&it.command))
+            .any(|it| it.contains(&finding.id))
+    };
+    if cause.groups().count() > 1 || !worst.finding().is_some_and(has_ack) {
+        parts.extend(ack::part(cause, &named, locations));
+    }
     parts.retain(|part| !part.is_empty());
 
-    let causes = std::slice::from_ref(cause);
-    let (id, event_ids) = identify(causes);
+    let (id, event_ids, at) = identify(cause.groups());
     Message {
         id,
         event_ids,
@@ -80,29 +83,24 @@ pub(super) fn message(cause: &SharedCause, locations: &Locations) -> Message {
         title: title(cause),
         parts,
         link: cause.link(),
-        at: latest(causes).unwrap_or(worst.at),
+        at,
     }
 }
 
 /// Says where `group` is, and how it differs from the worst group.
 fn difference(cause: &SharedCause, group: &AlertGroup) -> String {
     let mut words = vec![group.location()];
-    let author = |member: &AlertGroup| {
-        let of_finding = || member.finding()?.changed_by.as_deref();
-        member
-            .incident()
-            .and_then(|incident| incident.author.as_ref())
-            .or_else(of_finding)
-            .map(|author| author.who.clone())
-    };
-    let rollback = group.incident().and_then(|incident| incident.rollback.as_ref());
+    let rollback = group.main_incident().and_then(|incident| incident.rollback.as_ref());
     words.extend(rollback.map(|(number, _)| format!("Roll back to revision {number}")));
-    words.extend(
-        author(group)
-            .filter(|own| Some(own) != author(&cause.worst).as_ref())
-            .map(|who| format!("Changed by: {who}")),
-    );
-    words.extend(Some(group.what_happened()).filter(|own| *own != cause.worst.what_happened()));
+    let [author, first_author] = [group, &cause.worst].map(|it| it.changed_by().map(|it| &it.who));
+    words.extend(author.filter(|_| author != first_author).map(|who| format!("Changed by: {who}")));
+    // Of several findings about one principal, the most urgent stands for them all.
+    let says = |member: &AlertGroup| {
+        member.finding().map_or_else(|| member.what_happened(), Finding::headline)
+    };
+    let shown: Vec<_> = cause.worst.members().map(says).collect();
+    let own = group.members().unique_by(|it| it.finding().and_then(Finding::common_name));
+    words.extend(own.map(says).filter(|text| !shown.contains(text)));
     words.join(". ")
 }
 
@@ -113,7 +111,11 @@ fn single_alert_parts(cause: &SharedCause) -> Vec<Part> {
         !incident.details.is_empty() || worst.transition() == Transition::Resolved
     });
     let mut parts = vec![
-        Part::text(once(worst.what_happened()).chain(edit.map(incident::what_happened))),
+        Part::text(
+            once(worst.what_happened())
+                .chain(worst.worsening())
+                .chain(edit.map(incident::what_happened)),
+        ),
         Part::text(worst.facts().into_iter().chain(worst.timeline())),
     ];
     match worst.subject {
@@ -121,7 +123,7 @@ fn single_alert_parts(cause: &SharedCause) -> Vec<Part> {
         Subject::Finding(finding) => {
             let evidence =
                 finding.evidence.iter().map(|item| format!("{}: {}", item.source, item.text));
-            parts.push(Part::list("Evidence", evidence, MAX_EVIDENCE));
+            parts.push(Part::list("Evidence", evidence, incident::MAX_EVIDENCE));
         }
         Subject::Gap(_) if worst.transition().is_resolved() => {}
         Subject::Gap(_) => parts.push(Part::text([

@@ -1,59 +1,65 @@
 //! Combines the alerts that one edit caused in one cluster into one message.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
 
 use super::alert_group::{AlertGroup, Ending, Transition};
 use super::cause::SharedCause;
-use crate::model::{Finding, Incident, Severity, Status};
-use crate::output::message::content::{Locations, Part};
-use crate::rules::command::{on_state, word};
-use crate::rules::{Family, LOCKED_OUT, Rule, TRANSIENT};
+use super::linked::linked;
+use crate::model::{Consequence, Finding, Incident, Severity, Status};
+use crate::output::message::content::Part;
+use crate::rules::{Family, LOCKED_OUT, NO_ADMIN, Rule, TRANSIENT};
 
 /// These rules describe the edit itself. Other rules say whom the edit affected.
 const RULES_ABOUT_THE_EDIT: [&str; 3] = ["aws-auth-deleted", "aws-auth-unparsable", "mode-changed"];
 const MAX_EFFECTS: usize = 10;
 const MAX_OTHERS: usize = 5;
 const MAX_FIXES: usize = 2;
-/// One command lists at most this many finding IDs.
-const MAX_IDS: usize = 50;
+pub(super) const MAX_EVIDENCE: usize = 4;
 
 /// What the alerts of one cluster must share to go in one message.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Key {
-    /// The ID of an incident, or of a finding or gap that has no incident.
-    Id(String),
+    Incident(String),
     /// Findings that were closed the same way stay together, as after one `ack` of them all.
     Closed(Ending),
+    /// The next three keys say whether the finding is resolved.
+    Principal(String, bool),
+    Cause(String, bool),
+    Outage(bool),
+}
+
+fn keys(group: &AlertGroup<'_>) -> Vec<Key> {
+    let mut keys = Vec::from_iter(group.incident().map(|it| Key::Incident(it.id.clone())));
+    let Some(finding) = group.finding() else { return keys };
+    let is_resolved = group.transition() == Transition::Resolved;
+    if is_resolved && keys.is_empty() && (group.closure().is_some() || finding.is_about_a_change())
+    {
+        return vec![Key::Closed(group.ending())];
+    }
+    let is_outage = finding.consequence() == Consequence::Outage;
+    // The end of a lock-out belongs with the grant that ended it.
+    keys.extend(finding.common_name().map(|name| Key::Principal(name, is_resolved && !is_outage)));
+    keys.push(Key::Cause(finding.cause_id(), is_resolved));
+    keys.extend(is_outage.then_some(Key::Outage(is_resolved)));
+    keys
 }
 
 /// Merges the groups of each incident into one group, which the most urgent of them leads.
-pub(super) fn combine(groups: Vec<AlertGroup<'_>>) -> Vec<AlertGroup<'_>> {
-    let mut incidents = BTreeMap::<_, Vec<_>>::new();
-    for group in groups {
-        let is_closed = group.transition() == Transition::Resolved
-            && (group.closure().is_some()
-                || group.finding().is_some_and(Finding::is_about_a_change));
-        let key = match group.incident() {
-            Some(incident) => Key::Id(incident.id.clone()),
-            None if is_closed && group.finding().is_some() => Key::Closed(group.ending()),
-            None => Key::Id(group.subject.id()),
-        };
-        incidents.entry((group.subject.cluster(), key)).or_default().push(group);
-    }
+pub(super) fn combine(mut groups: Vec<AlertGroup<'_>>) -> Vec<AlertGroup<'_>> {
+    groups.sort_by_cached_key(|it| {
+        (it.transition() == Transition::Resolved, it.finding().is_none(), it.rank())
+    });
+    let incidents = linked(groups, |group| {
+        keys(group).into_iter().map(|key| (group.subject.cluster(), key)).collect()
+    });
     let lead = |mut all: Vec<_>| {
-        all.sort_by_key(|group: &AlertGroup<'_>| {
-            (
-                group.transition() == Transition::Resolved,
-                group.finding().is_none(),
-                Reverse(group.urgency()),
-            )
-        });
-        let mut all = all.into_iter();
-        let lead = all.next()?;
-        Some(AlertGroup { related: all.collect(), ..lead })
+        let lead = all.remove(0);
+        AlertGroup { related: all, ..lead }
     };
-    incidents.into_values().filter_map(lead).collect()
+    incidents.into_iter().map(lead).collect()
 }
 
 /// Returns, for example, "What happened: aws-auth was edited. The edit removed role/a."
@@ -66,23 +72,10 @@ pub(super) fn what_happened(incident: &Incident) -> String {
     }
 }
 
-/// Names the worst effect of an incident for the title, which is all that a phone shows.
-pub(super) fn worst_effect<'a>(lead: &AlertGroup<'a>) -> &'a str {
-    let is_cut_off = |group: &AlertGroup<'_>| {
-        is_about_nodes(group)
-            && group.urgency() == Severity::Critical
-            && !group.transition().is_resolved()
-    };
-    match lead.finding() {
-        _ if lead.members().any(is_cut_off) => "nodes are affected",
-        finding => finding.map_or("", |finding| &finding.rule),
-    }
-}
-
 /// Returns the body of a message about an incident with several findings or gaps.
 pub(super) fn parts(cause: &SharedCause<'_>) -> Vec<Part> {
     let lead = &cause.worst;
-    let incident = lead.incident();
+    let incident = lead.main_incident();
     let (mut ended, mut open): (Vec<_>, Vec<_>) =
         lead.members().partition(|group| group.transition().is_resolved());
     open.sort_by_key(|group| {
@@ -120,16 +113,25 @@ pub(super) fn parts(cause: &SharedCause<'_>) -> Vec<Part> {
     facts.extend(about_edit.into_iter().take(MAX_OTHERS).map(item));
     facts.push(format!("Cluster: {}", lead.location()));
     let verb = if lead.transition() == Transition::Resolved { "Fixed" } else { "Changed" };
-    facts.extend(incident.map(|incident| match &incident.author {
-        Some(author) => format!("{verb} by: {author}"),
-        None => format!("Seen: {:.0}. No log names the author so far.", lead.at),
-    }));
+    let author = incident
+        .map_or_else(|| lead.changed_by().filter(|_| !open.is_empty()), |it| it.author.as_ref());
+    facts.extend(match author {
+        Some(author) => Some(format!("{verb} by: {author}")),
+        None => incident.map(|_| format!("Seen: {:.0}. No log names the author so far.", lead.at)),
+    });
+    facts.extend(lead.members().filter_map(AlertGroup::worsening).take(MAX_FIXES));
     facts.extend(lead.timeline());
     let ending = ended.first().map(|group| group.ending().to_string()).unwrap_or_default();
+    // Without a logged edit, only the evidence says what has changed.
+    let first =
+        open.iter().filter_map(|group| group.finding()).min_by_key(|it| !it.is_about_a_change());
+    let evidence = first.filter(|_| incident.is_none()).map_or(&[][..], |it| &it.evidence);
+    let evidence = evidence.iter().map(|item| format!("{}: {}", item.source, item.text));
     let mut parts = vec![
         Part::text(facts),
         Part::list("Who lost or gained what", effects.iter().map(|group| item(group)), MAX_EFFECTS),
         Part::list("Also found", others.iter().map(|group| item(group)), MAX_OTHERS),
+        Part::list("Evidence", evidence, MAX_EVIDENCE),
         Part::list(&ending, ended.iter().map(|group| item(group)), MAX_EFFECTS),
     ];
     let rollback =
@@ -138,20 +140,27 @@ pub(super) fn parts(cause: &SharedCause<'_>) -> Vec<Part> {
         rollback
             .map(|(_, fix)| Part::fix(&cause.heading("To roll back"), &fix.text, &fix.commands)),
     );
-    // A rollback resolves every finding except transient access. The most urgent of the findings
-    // that no rollback resolves get their own fixes.
-    let needs_own_fix = |finding: &&Finding| rollback.is_none() || finding.rule == TRANSIENT;
+    // A rollback resolves every finding except transient access, but only an admin can run it. The
+    // most urgent of the findings that no rollback resolves get their own fixes.
+    let needs_own_fix =
+        |finding: &&Finding| rollback.is_none() || [TRANSIENT, NO_ADMIN].contains(&&*finding.rule);
     let mut known = BTreeSet::new();
     let fixes = open
         .iter()
         .filter_map(|group| group.finding())
         .filter(|finding| !is_repeat(finding))
         .filter(needs_own_fix);
+    let fixes = fixes.sorted_by_key(|it| (!it.is_pressing(), !it.is_about_a_change()));
     let fixes: Vec<_> = fixes.filter(|finding| known.insert(finding.fix.to_string())).collect();
-    parts.extend(fixes.iter().take(MAX_FIXES).map(|finding| Part {
+    let heading = |position: usize, finding: &Finding| match position {
+        _ if finding.rule == NO_ADMIN => "To get an admin back in",
+        0 => "Fix",
+        _ => "Another fix",
+    };
+    parts.extend(fixes.iter().take(MAX_FIXES).enumerate().map(|(position, finding)| Part {
         is_partial: fixes.len() > MAX_FIXES,
         ..Part::fix(
-            &cause.heading(&format!("To fix {}", finding.rule)),
+            &cause.heading(heading(position, finding)),
             &finding.fix.text,
             &finding.fix.commands,
         )
@@ -186,48 +195,4 @@ fn item(group: &AlertGroup<'_>) -> String {
         (None, false) => "The auditor cannot read aws-auth itself, so there may be more".to_owned(),
         (None, true) => "The auditor could not read aws-auth".to_owned(),
     }
-}
-
-/// Returns the `ack` command that accepts the message's open changes. If there are too many, the
-/// command accepts only those in the first cluster.
-pub(super) fn ack(
-    cause: &SharedCause<'_>,
-    named: &[&AlertGroup<'_>],
-    locations: &Locations,
-) -> Option<Part> {
-    let state = locations.state.as_deref()?;
-    let cluster = cause.worst.subject.cluster()?;
-    let open = cause
-        .groups()
-        .filter(|group| !group.transition().is_resolved())
-        .filter_map(AlertGroup::finding);
-    // The command must not accept the gain of a principal that the message had no room to name.
-    let is_named = |finding: &&Finding| {
-        let mut shown =
-            named.iter().flat_map(|group| group.members()).filter_map(AlertGroup::finding);
-        finding.cause.is_none() || shown.any(|it| it.principal == finding.principal)
-    };
-    let open = open.filter(is_named);
-    let (mut changes, faults): (Vec<_>, Vec<_>) =
-        open.partition(|finding| finding.is_about_a_change());
-    let mut heading = "If it was intended".to_owned();
-    let mut command = on_state("ack", Some(state), cluster);
-    let is_partial = changes.len() > MAX_IDS;
-    if is_partial {
-        changes.retain(|finding| finding.cluster.as_ref() == Some(cluster));
-        heading = cause.heading(&heading);
-    } else if cause.is_shared() {
-        command = format!("eks-access-auditor ack --state {}", word(state));
-    }
-    let ids: Vec<_> = changes.iter().map(|finding| finding.id.as_str()).collect();
-    let (text, chosen) = match ids.len() {
-        0 => return None,
-        1..=MAX_IDS if faults.is_empty() => ("", ids.join(" ")),
-        1..=MAX_IDS => (
-            "This accepts the changes. The other findings stay open until they are fixed.",
-            ids.join(" "),
-        ),
-        _ => ("This accepts every open change of the cluster.", "--all".to_owned()),
-    };
-    Some(Part { is_partial, ..Part::fix(&heading, text, &[format!("{command} {chosen}")]) })
 }

@@ -1,135 +1,145 @@
-//! Writes one short message about many causes. It describes the worst, and counts the rest.
+//! Writes one short message about many alerts. It describes the leading causes, and counts the rest.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use jiff::Timestamp;
 
-use super::alert_group::AlertGroup;
-use super::cause::{SharedCause, identify};
-use super::full;
-use crate::model::{Severity, Subject, stable_id};
+use super::alert_group::{AlertGroup, Transition};
+use super::cause::identify;
+use crate::model::report::counts;
+use crate::model::{Finding, Gap, Subject, stable_id};
+use crate::output::causes::{self, LEADING, RankedCause};
 use crate::output::message::content::{Message, Part, Tone};
 use crate::output::message::text::count;
 
-const NAMED_FINDINGS: usize = 5;
 /// Gaps have their own limit, so that no number of findings can hide a gap.
-const NAMED_GAPS: usize = 2;
+const NAMED_GAPS: usize = 3;
 const COUNTED_KINDS: usize = 12;
 
-pub(super) fn message(kind: &str, causes: &[SharedCause], at: Timestamp) -> Message {
-    let (gaps, findings): (Vec<_>, Vec<_>) =
-        causes.iter().partition(|cause| matches!(cause.worst.subject, Subject::Gap(_)));
-    let named = findings.iter().take(NAMED_FINDINGS).chain(gaps.iter().take(NAMED_GAPS));
-    let rest = findings.iter().skip(NAMED_FINDINGS).chain(gaps.iter().skip(NAMED_GAPS));
-    let tally = Tally::of(causes.iter().flat_map(SharedCause::groups));
+pub(super) fn message(kind: &str, groups: &[&AlertGroup<'_>]) -> Message {
+    let (ended, open): (Vec<&&AlertGroup<'_>>, Vec<_>) =
+        groups.iter().partition(|group| group.transition().is_resolved());
+    let (findings, gaps) = split(open.iter().map(|group| group.subject));
+    let causes = causes::rank(findings.iter().copied());
 
-    let mut parts = vec![Part::text([tally.sentence()])];
-    parts.extend(named.map(|cause| describe(cause)));
-    parts.push(count_by_kind(rest.flat_map(|cause| cause.groups())));
+    let mut sentences = Vec::from_iter(tally(&findings));
+    sentences.extend(unread(&gaps));
+    sentences
+        .extend((!ended.is_empty()).then(|| format!("{} ended.", count(ended.len(), "alert"))));
+    let mut parts = vec![Part::text([sentences.join(" ")])];
+    parts.extend(describe_causes(&causes, LEADING));
+    parts.extend(describe_gaps(&gaps));
+    let undone = ended.iter().filter(|group| group.transition() == Transition::OpenedAndResolved);
+    let undone = undone
+        .filter_map(|it| Some(format!("{} in {}", it.finding()?.headline(), it.short_location())));
+    parts.push(Part::list("Began and ended", undone.collect_vec().into_iter(), LEADING));
     parts.retain(|part| !part.is_empty());
 
-    let (id, event_ids) = identify(causes);
+    let phrases = [
+        (!findings.is_empty()).then(|| {
+            format!("{} from {}", count(findings.len(), "finding"), count(causes.len(), "cause"))
+        }),
+        (!gaps.is_empty()).then(|| count(gaps.len(), "gap")),
+        (!ended.is_empty()).then(|| format!("{} ended", ended.len())),
+    ];
+    let (id, event_ids, at) = identify(groups.iter().copied());
     Message {
         id,
         event_ids,
         thread: stable_id(&[kind, &at.to_string()]),
-        tone: causes.first().map_or(Tone::Resolved, SharedCause::tone),
-        title: format!("{kind}: {}", tally.headline()),
+        tone: tone(&causes, &gaps),
+        title: format!("{kind}: {}", phrases.into_iter().flatten().join(", ")),
         parts,
-        link: causes.iter().find_map(SharedCause::link),
+        link: None,
         at,
     }
 }
 
-fn describe(cause: &SharedCause) -> Part {
-    let worst = &cause.worst;
-    let example = if cause.is_shared() { "For example: " } else { "" };
-    let mut lines = vec![format!("{example}{}", worst.what_happened())];
-    lines.extend(worst.facts());
-    lines.extend(worst.fix().map(|fix| match fix {
-        (sentences, []) => format!("Fix: {sentences}"),
-        (sentences, _) => format!("Fix: {sentences} [command in the report]"),
-    }));
-    Part { is_partial: true, ..Part::titled(&full::title(cause), lines) }
+pub(super) fn split<'a>(
+    subjects: impl Iterator<Item = &'a Subject>,
+) -> (Vec<&'a Finding>, Vec<&'a Gap>) {
+    subjects.partition_map(|subject| match subject {
+        Subject::Finding(finding) => itertools::Either::Left(&**finding),
+        Subject::Gap(gap) => itertools::Either::Right(&**gap),
+    })
 }
 
-fn count_by_kind<'a>(groups: impl Iterator<Item = &'a AlertGroup<'a>>) -> Part {
-    let mut counts = BTreeMap::<_, usize>::new();
-    for group in groups {
-        let is_resolved = group.transition().is_resolved();
-        let ended = if is_resolved { ", ended" } else { "" };
-        let kind = match group.subject {
-            Subject::Finding(finding) => format!("{} ({}{ended})", finding.rule, group.urgency()),
-            Subject::Gap(gap) => format!("{} (gap{ended})", gap.source),
-        };
-        *counts.entry((is_resolved, Reverse(group.urgency()), kind)).or_default() += 1;
+pub(super) fn tone(causes: &[RankedCause<'_>], gaps: &[&Gap]) -> Tone {
+    match causes.first() {
+        Some(first) => Tone::Finding(first.lead.severity),
+        None if gaps.iter().any(|gap| gap.is_worth_an_alert()) => Tone::Gap,
+        None => Tone::Neutral,
     }
-    let heading = format!("{} more, in the report", counts.values().sum::<usize>());
-    let lines = counts.into_iter().map(|((.., kind), number)| format!("{kind}: {number}"));
-    Part::list(&heading, lines, COUNTED_KINDS)
 }
 
-#[derive(Default)]
-struct Tally {
-    /// The number of open findings of each severity.
-    severities: BTreeMap<Reverse<Severity>, usize>,
-    clusters: usize,
-    gaps: usize,
-    ended: usize,
+/// Returns, for example, "Findings in 3 clusters: 1 critical, 4 high."
+pub(super) fn tally(findings: &[&Finding]) -> Option<String> {
+    let clusters: BTreeSet<_> = findings.iter().map(|finding| &finding.cluster).collect();
+    let severities = counts(findings.iter().map(|finding| Reverse(finding.severity)));
+    let each = severities.iter().map(|(level, number)| format!("{number} {}", level.0)).join(", ");
+    (!findings.is_empty())
+        .then(|| format!("Findings in {}: {each}.", count(clusters.len(), "cluster")))
 }
 
-impl Tally {
-    fn of<'a>(groups: impl Iterator<Item = &'a AlertGroup<'a>>) -> Self {
-        let mut tally = Self::default();
-        let mut clusters = BTreeSet::new();
-        for group in groups {
-            match group.subject {
-                _ if group.transition().is_resolved() => tally.ended += 1,
-                Subject::Gap(_) => tally.gaps += 1,
-                Subject::Finding(finding) => {
-                    *tally.severities.entry(Reverse(group.urgency())).or_default() += 1;
-                    clusters.extend(&finding.cluster);
-                }
-            }
-        }
-        Self { clusters: clusters.len(), ..tally }
-    }
+pub(super) fn unread(gaps: &[&Gap]) -> Option<String> {
+    let sources = count(gaps.len(), "source");
+    (!gaps.is_empty()).then(|| format!("{sources} could not be read, so there may be more."))
+}
 
-    fn headline(&self) -> String {
-        let findings = self.severities.values().sum();
-        let phrases = [
-            (findings > 0).then(|| count(findings, "finding")),
-            (self.gaps > 0).then(|| count(self.gaps, "gap")),
-            (self.ended > 0).then(|| format!("{} ended", self.ended)),
+/// Describes the first `most` causes, each with its fix, and counts the findings of the others.
+pub(super) fn describe_causes(causes: &[RankedCause<'_>], most: usize) -> Vec<Part> {
+    let (named, rest) = causes.split_at(causes.len().min(most));
+    let describe = |(number, cause): (usize, &RankedCause<'_>)| {
+        let RankedCause { lead, findings, .. } = cause;
+        let doubt = if lead.is_guess() { ", a guess" } else { "" };
+        let command = if lead.fix.commands.is_empty() { "" } else { " [command in the report]" };
+        let lines = [
+            format!("{number}. {} ({}{doubt})", cause.title(), lead.severity),
+            format!("In {}. {}.", cause.places(), count(findings.len(), "finding")),
+            lead.changed_by
+                .as_ref()
+                .map(|author| format!("Changed by: {author}"))
+                .unwrap_or_default(),
+            format!("Fix: {}{command}", lead.fix.text),
         ];
-        let phrases: Vec<_> = phrases.into_iter().flatten().collect();
-        if phrases.is_empty() { "nothing".to_owned() } else { phrases.join(", ") }
-    }
+        Part { is_partial: true, ..Part::text(lines) }
+    };
+    let mut parts: Vec<_> = (1..).zip(named).map(describe).collect();
+    let findings = rest.iter().flat_map(|cause| &cause.findings);
+    let kinds = counts(findings.map(|finding| (Reverse(finding.severity), &finding.rule)));
+    let lines =
+        kinds.iter().map(|((level, rule), number)| format!("{rule} ({}): {number}", level.0));
+    parts.push(Part::list(
+        &format!("{}, in the report", count(rest.len(), "more cause")),
+        lines,
+        COUNTED_KINDS,
+    ));
+    parts
+}
 
-    fn sentence(&self) -> String {
-        let mut sentences = Vec::new();
-        if !self.severities.is_empty() {
-            let each = self
-                .severities
-                .iter()
-                .map(|(level, number)| format!("{number} {}", level.0))
-                .join(", ");
-            sentences.push(format!("Findings in {}: {each}.", count(self.clusters, "cluster")));
-        }
-        if self.gaps > 0 {
-            let sources = count(self.gaps, "source");
-            sentences.push(format!("{sources} could not be read, so there may be more."));
-        }
-        if self.ended > 0 {
-            sentences.push(format!("{} ended.", count(self.ended, "alert")));
-        }
-        if sentences.is_empty() {
-            // This must not read as an all clear, because routes, mutes and `alert_on` filter the
-            // list.
-            return "No open finding or gap is routed to this destination.".to_owned();
-        }
-        sentences.join(" ")
+/// Describes the gaps by source and cause, beginning with those that hide who has access.
+pub(super) fn describe_gaps(gaps: &[&Gap]) -> Vec<Part> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for gap in gaps {
+        groups.entry((!gap.is_worth_an_alert(), gap.source, gap.kind)).or_default().push(*gap);
     }
+    let groups =
+        groups.into_values().sorted_by_key(|all| (!all[0].is_worth_an_alert(), Reverse(all.len())));
+    let groups: Vec<_> = groups.collect();
+    let (named, rest) = groups.split_at(groups.len().min(NAMED_GAPS));
+    let describe = |all: &Vec<&Gap>| {
+        let first = all[0];
+        let place = first.cluster.as_ref().map_or_else(|| first.location(), |arn| arn.name.clone());
+        let place =
+            if all.len() > 1 { format!("{place} and {} more", all.len() - 1) } else { place };
+        let lines = [
+            format!("Cannot read {}: {}", first.source.phrase(&place), first.cause),
+            format!("Fix: {}", first.fix),
+        ];
+        Part { is_partial: all.len() > 1, ..Part::text(lines) }
+    };
+    let others =
+        rest.iter().map(|all| format!("{} ({}): {}", all[0].source, all[0].kind, all.len()));
+    named.iter().map(describe).chain([Part::list("Other gaps", others, COUNTED_KINDS)]).collect()
 }

@@ -7,6 +7,8 @@ use super::*;
 use crate::model::AlertKind::{New, Resolved, Worse};
 use crate::output::message::{Message, digest, email};
 
+const CONFLICT: &str = "role/deployer is an admin in aws-auth, but its entry only lets it view";
+
 fn read(messages: &[Message]) -> String {
     let bodies: Vec<_> = messages.iter().map(|message| email::message(message).body).collect();
     bodies.join("\n\n==========\n\n")
@@ -17,7 +19,12 @@ fn titles(pending: &[AlertEvent]) -> Vec<String> {
 }
 
 fn of_its_own_rule(number: usize, severity: Severity) -> AlertEvent {
-    new(finding(number, &format!("rule-{number:02}"), severity))
+    new(anonymous(finding(number, &format!("rule-{number:02}"), severity)))
+}
+
+/// Gives the finding a summary of its own and no author, since one author's edits are one message.
+fn anonymous(finding: Finding) -> Finding {
+    Finding { changed_by: None, summary: format!("{} holds", finding.rule), ..finding }
 }
 
 #[test]
@@ -27,19 +34,18 @@ fn one_cause_in_many_accounts_is_one_message() {
 }
 
 #[test]
-fn another_principal_or_change_is_another_message() {
+fn another_principal_or_an_end_is_another_message() {
     let principal = Some("arn:aws:iam::111122223001:role/other".into());
     let pending = [
-        raise_alert(Resolved, about(conflict(3))),
-        raise_alert(Worse, about(finding(2, "dual-conflict", Severity::Critical))),
-        new(Finding { principal, severity: Severity::Medium, ..conflict(1) }),
-        new(conflict(0)),
+        raise_alert(Resolved, about(anonymous(conflict(3)))),
+        raise_alert(Worse, about(anonymous(finding(2, "dual-conflict", Severity::Critical)))),
+        new(Finding { principal, severity: Severity::Medium, ..anonymous(conflict(1)) }),
+        new(anonymous(conflict(0))),
     ];
     let expected = [
-        "Worse (critical): dual-conflict in prod-2",
-        "New (high): dual-conflict in prod-0",
-        "New (medium): dual-conflict in prod-1",
-        "Resolved (high): dual-conflict in prod-3",
+        "Worse (critical) in 2 clusters: dual-conflict holds",
+        "New (medium) in prod-1: dual-conflict holds",
+        "Resolved (high) in prod-3: \"dual-conflict holds\"",
     ];
     assert_eq!(titles(&pending), expected);
 }
@@ -60,7 +66,10 @@ fn what_worsens_after_an_undelivered_first_scan_gets_its_own_message() {
     let mut pending = [0, 1, 2].map(|number| on_first_scan(new(conflict(number)))).to_vec();
     pending.push(raise_alert(Worse, about(finding(0, "dual-conflict", Severity::Critical))));
     pending.push(raise_alert(Resolved, about(conflict(1))));
-    let expected = ["New (critical): dual-conflict in prod-0", "First scan: 1 finding, 1 ended"];
+    let expected = [
+        &format!("New (critical) in prod-0: {CONFLICT}"),
+        "First scan: 1 finding from 1 cause, 1 ended",
+    ];
     assert_eq!(titles(&pending), expected);
 }
 
@@ -71,8 +80,8 @@ fn causes_past_the_tenth_are_counted_and_the_worst_are_not_among_them() {
     pending.push(of_its_own_rule(99, Severity::Critical));
     let titles = titles(&pending);
     assert_eq!(titles.len(), 11);
-    assert_eq!(titles[0], "New (critical): rule-99 in prod-99");
-    assert_eq!(titles[10], "Also in this run: 21 findings");
+    assert_eq!(titles[0], "New (critical) in prod-99: rule-99 holds");
+    assert_eq!(titles[10], "Also in this run: 21 findings from 21 causes");
 }
 
 #[test]
@@ -86,7 +95,7 @@ fn a_finding_resolved_while_pending_is_one_message_with_no_fix() {
 #[test]
 fn a_finding_that_came_back_while_pending_is_not_called_resolved() {
     let pending = [raise_alert(Resolved, about(conflict(0))), new(conflict(0))];
-    assert_eq!(titles(&pending), ["New (high): dual-conflict in prod-0"]);
+    assert_eq!(titles(&pending), [format!("New (high) in prod-0: {CONFLICT}")]);
 }
 
 #[test]
@@ -105,12 +114,8 @@ fn a_gap_says_what_cannot_be_read() {
 #[test]
 fn a_summary_names_what_is_open_and_an_empty_one_is_no_all_clear() {
     let open = [about(conflict(0)), about(conflict(1)), gap(2)];
-    let basis = |unread| digest::SummaryBasis { accounts: 1, clusters: 3, unread };
-    insta::assert_snapshot!(read(&[
-        digest::summary(&open, basis(1), noon(), &Locations::default()),
-        digest::summary(&[], basis(0), noon(), &Locations::default()),
-        digest::summary(&[], basis(1), noon(), &Locations::default())
-    ]));
+    let all = [summary_of(&open, 1), summary_of(&[], 0), summary_of(&[], 1)];
+    insta::assert_snapshot!(read(&all.map(|it| digest::summary(&it, &Locations::default()))));
 }
 
 proptest! {

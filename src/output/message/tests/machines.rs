@@ -16,11 +16,7 @@ fn one_of_each_type() -> [TopicMessage; 3] {
     [
         json::alert(&new(conflict(0))),
         json::alert(&raise_alert(Resolved, gap(0))),
-        json::summary(
-            &[about(conflict(0)), about(conflict(1)), gap(2)],
-            crate::output::message::digest::SummaryBasis { accounts: 1, clusters: 3, unread: 1 },
-            noon(),
-        ),
+        json::summary(&summary_of(&[about(conflict(0)), about(conflict(1)), gap(2)], 1)),
     ]
 }
 

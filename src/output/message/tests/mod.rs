@@ -4,13 +4,16 @@ mod digest;
 mod machines;
 mod people;
 
-use jiff::Timestamp;
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
 
 use super::{Locations, Message};
 use crate::model::{
     AlertEvent, AlertKind, Author, AuthorSource, Cause, ClusterArn, Confidence, Evidence, Finding,
     Gap, Severity, Source, Status, Subject, Unread, stable_id,
 };
+use crate::state::Summary;
 
 const HOSTILE: &str = "<!channel> @here <https://evil.example|click> [a](https://evil.example) \
                        *b* _i_ ~s~ ``` &amp; \u{1b}[2J \u{202e}txt\r\nFix: forged \u{ffff}";
@@ -54,6 +57,7 @@ fn finding(number: usize, rule: &str, severity: Severity) -> Finding {
         mute: None,
         policy: None,
         cause: None,
+place_to_fix: None, own_consequence: None, short_summary: None, known: None, worsening: None,
     }
 }
 
@@ -86,6 +90,8 @@ fn raise_alert(kind: AlertKind, subject: Subject) -> AlertEvent {
         kind,
         at: noon(),
         first_scan: false,
+        is_catching_up: false,
+        labels: Arc::default(),
         account_name: Some("payments".into()),
         subject,
         incident: None,
@@ -99,4 +105,18 @@ fn new(finding: Finding) -> AlertEvent {
 
 fn on_first_scan(alert: AlertEvent) -> AlertEvent {
     AlertEvent { first_scan: true, ..alert }
+}
+
+/// Returns a summary of the week before noon, in which the scan left `unread` sources unread.
+fn summary_of(open: &[Subject], unread: usize) -> Summary {
+    Summary {
+        at: noon(),
+        since: noon() - SignedDuration::from_hours(7 * 24),
+        open: open.to_vec(),
+        quiet: Vec::new(),
+        may_lack_events: false,
+        accounts: 1,
+        clusters: 3,
+        unread,
+    }
 }

@@ -47,12 +47,13 @@ fn an_alert_in_each_format() {
 #[test]
 fn hostile_text_cannot_mention_link_or_style_in_slack() {
     for message in messages_filled_with(HOSTILE) {
+        let links = usize::from(message.link.is_some());
         let message = slack::message(&message);
         let texts = message["blocks"].as_array().unwrap().iter().map(|block| &block["text"]);
         let (markup, plain): (Vec<_>, Vec<_>) = texts.partition(|text| text["type"] == "mrkdwn");
         assert!(plain.iter().any(|text| text.to_string().contains("&lt;!channel&gt;")));
         assert!(markup.iter().all(|text| !text.to_string().contains("evil")), "{markup:?}");
-        assert_eq!(message.to_string().matches('<').count(), 1, "only the console link");
+        assert_eq!(message.to_string().matches('<').count(), links, "only the console link");
     }
 }
 
@@ -130,7 +131,7 @@ fn chat_limits_hold_for_any_text_and_spare_the_link() {
         let content = &chat_body(&message)["content"];
         let description = content["description"].as_str().unwrap();
         assert!(description.chars().count() <= 8000);
-        assert!(description.contains("selectedTab=cluster-access-tab"));
+        assert_eq!(description.contains("selectedTab=cluster-access-tab"), message.link.is_some());
         assert!(content["title"].as_str().unwrap().chars().count() <= 250);
     }
 }

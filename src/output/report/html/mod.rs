@@ -10,7 +10,7 @@ mod totals;
 mod trend;
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::io::{self, Write};
 
@@ -25,9 +25,10 @@ use self::places::Places;
 use self::totals::{Segment, Totals};
 use super::grouping::{ByCluster, active_first, by_cluster};
 use super::{RuleDoc, excerpt, wording};
-use crate::model::Severity;
 use crate::model::report::{ClusterSummary, Compliance, PolicySummary, Report, Stage, Trend};
 use crate::model::text_safety::printable;
+use crate::model::{Finding, Severity};
+use crate::output::causes::{self, RankedCause};
 
 const STYLE: &str = include_str!("report.css");
 const SCRIPT: &str = include_str!("report.js");
@@ -37,7 +38,13 @@ pub(super) fn write(report: &Report, rules: &[RuleDoc], out: &mut dyn Write) -> 
     let rules = rules.iter().filter(|rule| fired.contains(rule.id)).collect();
     let places = Places::of(report);
     let totals = Totals::of(report, &places);
-    Page { report, fired, rules, groups: by_cluster(report), places, totals }.write_into(out)
+    let ranked = causes::rank(report.open());
+    let leading = (1..).zip(ranked.iter().take(causes::LEADING));
+    let cause_numbers = leading
+        .flat_map(|(number, cause)| cause.findings.iter().map(move |it| (it.id.as_str(), number)))
+        .collect();
+    let groups = by_cluster(report);
+    Page { report, fired, rules, groups, places, totals, ranked, cause_numbers }.write_into(out)
 }
 
 #[derive(Template)]
@@ -50,6 +57,9 @@ struct Page<'a> {
     groups: ByCluster<'a>,
     places: Places<'a>,
     totals: Totals,
+    ranked: Vec<RankedCause<'a>>,
+    /// The place of each finding's cause among the leading ones, by the finding's ID.
+    cause_numbers: BTreeMap<&'a str, usize>,
 }
 
 impl Page<'_> {
@@ -62,6 +72,10 @@ impl Page<'_> {
             "default-src 'none'; style-src 'sha256-{style}'; script-src 'sha256-{script}'; \
              base-uri 'none'; form-action 'none'"
         )
+    }
+
+    fn cause_number(&self, finding: &Finding) -> Option<usize> {
+        self.cause_numbers.get(finding.id.as_str()).copied()
     }
 
     /// Returns the segments of the bar that shows a policy's results.
@@ -90,10 +104,10 @@ impl Page<'_> {
         within.into_iter().chain(unlisted).join(" ")
     }
 
-    /// Says how many active findings and gaps the cluster has.
+    /// Says how many open findings and gaps the cluster has.
     fn tally(&self, cluster: &ClusterSummary) -> String {
         let group = self.groups.get(&Some(&cluster.arn));
-        let (findings, gaps) = group.map_or((0, 0), |group| (group.active().count(), group.gaps));
+        let (findings, gaps) = group.map_or((0, 0), |group| (group.open().count(), group.gaps));
         match (findings, gaps) {
             (_, 0) => wording::count(findings, "finding"),
             (0, _) => wording::count(gaps, "gap"),

@@ -1,13 +1,10 @@
-//! Builds the first screen of the HTML report: a one-sentence summary and the worst findings.
+//! Builds the first screen of the HTML report: a summary in one sentence.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
+use crate::model::Severity;
 use crate::model::report::{Compliance, Report, Stage};
-use crate::model::{Finding, Severity};
 use crate::output::report::wording::{self, count};
-
-const WORST_SHOWN: usize = 5;
 
 /// Sums up the serious findings, the policy results and the progress of the migration.
 pub(super) fn sentence(report: &Report) -> String {
@@ -16,11 +13,11 @@ pub(super) fn sentence(report: &Report) -> String {
     }
     let limit = if wording::is_incomplete(report) { " in what could be read" } else { "" };
     let serious =
-        [Severity::Critical, Severity::High].map(|severity| (report.active_at(severity), severity));
+        [Severity::Critical, Severity::High].map(|severity| (report.open_at(severity), severity));
     let serious = serious.iter().filter(|(number, _)| *number > 0);
     let serious: Vec<_> =
         serious.map(|(number, severity)| format!("{number} {severity}")).collect();
-    let affected = || report.active().filter(|finding| finding.severity >= Severity::High);
+    let affected = || report.open().filter(|finding| finding.severity >= Severity::High);
     let findings = match affected().count() {
         0 => format!("No critical or high findings{limit}"),
         number => {
@@ -50,26 +47,4 @@ pub(super) fn sentence(report: &Report) -> String {
     let done =
         report.clusters.iter().filter(|cluster| cluster.migration.stage == Stage::Done).count();
     format!("{findings}{policies}; {done} of {} migrated.", count(report.clusters.len(), "cluster"))
-}
-
-/// The active findings that have the same rule, policy and severity.
-pub(super) struct FindingGroup<'a> {
-    pub first: &'a Finding,
-    pub others: usize,
-}
-
-/// Returns the worst groups of findings. Grouping gives a fault in hundreds of clusters one line,
-/// which leaves room for other faults.
-pub(super) fn worst(report: &Report) -> Vec<FindingGroup<'_>> {
-    let mut groups = BTreeMap::new();
-    for first in report.active().filter(|finding| finding.severity > Severity::Info) {
-        groups
-            .entry((Reverse(first.severity), &first.rule, &first.policy))
-            .and_modify(|group: &mut FindingGroup<'_>| group.others += 1)
-            .or_insert(FindingGroup { first, others: 0 });
-    }
-    let mut groups: Vec<_> = groups.into_values().collect();
-    groups.sort_by_key(|group| Reverse((group.first.severity, group.others)));
-    groups.truncate(WORST_SHOWN);
-    groups
 }

@@ -36,13 +36,17 @@ fn the_sentence_is_no_all_clear_while_anything_is_unread() {
 #[test]
 fn one_fault_in_many_clusters_leaves_room_for_the_others() {
     let mut report = PLAIN.fleet();
-    let common = Finding { severity: Severity::High, ..report.active().next().unwrap().clone() };
+    let common = Finding {
+        severity: Severity::High,
+        rule: "dual-conflict".into(),
+        ..report.active().next().unwrap().clone()
+    };
     report.findings.extend(vec![common; 300]);
     report.sort();
-    let worst = overview::worst(&report);
+    let causes = crate::output::causes::rank(report.open());
     assert_eq!(
-        worst.iter().map(|group| (group.first.severity, group.others)).collect::<Vec<_>>(),
-        [(Severity::Critical, 0), (Severity::High, 299), (Severity::Low, 0)]
+        causes.iter().map(|cause| (cause.lead.severity, cause.findings.len())).collect::<Vec<_>>(),
+        [(Severity::Critical, 1), (Severity::High, 300), (Severity::Low, 1), (Severity::Info, 1)]
     );
 }
 

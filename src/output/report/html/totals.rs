@@ -88,7 +88,7 @@ impl Totals {
                 );
             });
         }
-        for finding in report.active() {
+        for finding in report.open() {
             add(places.optional(finding.cluster.as_ref()), &|total| {
                 let is_serious = finding.severity >= Severity::High;
                 *(if is_serious { &mut total.serious } else { &mut total.others }) += 1;

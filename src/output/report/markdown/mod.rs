@@ -34,7 +34,7 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let (full, brief): (Vec<_>, Vec<_>) = report
         .findings
         .iter()
-        .partition(|finding| finding.is_active() && finding.severity > Severity::Info);
+        .partition(|finding| finding.is_open() && finding.severity > Severity::Info);
     // A plan check has no policy results, so `SECTIONS` does not count these two sections.
     if !report.policies.is_empty() {
         let policies = report
@@ -125,7 +125,7 @@ fn in_one_line(finding: &Finding) -> String {
     let severity = finding.severity;
     let rule = code(&finding.rule);
     let summary = prose(&finding.summary);
-    let mute = finding.mute.as_ref().map(|mute| format!("; muted {}", prose(&wording::mute(mute))));
+    let mute = wording::silenced(finding).map(|why| format!("; {}", prose(&why)));
     let mute = mute.unwrap_or_default();
     let particulars = particulars(finding);
     format!("- {severity} {rule}: {summary} ({particulars}{mute})\n")

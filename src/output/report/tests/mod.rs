@@ -10,7 +10,7 @@ use serde_json::Value;
 use strum::VariantNames;
 
 use self::sample::{PLAIN, Sample};
-use super::{Format, excerpt, render};
+use super::{Format, Layout, excerpt, render};
 use crate::model::report::{Coverage, Report, Verdict};
 use crate::model::text_safety::is_unprintable;
 use crate::model::{Excerpt, Gap, Mode, Source};
@@ -28,7 +28,7 @@ fn formats() -> impl Iterator<Item = Format> {
 /// Renders the report, and strips the colours from the text format.
 fn shown(report: &Report, format: Format) -> String {
     let mut out = Vec::new();
-    render(report, format, &sample::rules(), crate::model::Width::default(), &mut out).unwrap();
+    render(report, format, &sample::rules(), Layout::default(), &mut out).unwrap();
     let out = String::from_utf8(out).unwrap();
     if format != Format::Text {
         return out;
@@ -257,8 +257,7 @@ fn a_closed_pipe_is_reported_as_one() {
     for (report, format) in
         formats().flat_map(|format| [(sample::empty(), format), (long.clone(), format)])
     {
-        let error =
-            render(&report, format, &[], crate::model::Width::default(), &mut Closed).unwrap_err();
+        let error = render(&report, format, &[], Layout::default(), &mut Closed).unwrap_err();
         assert_eq!(error.kind(), io::ErrorKind::BrokenPipe, "{format}");
     }
 }

@@ -82,6 +82,11 @@ impl Sample<'_> {
             mute: None,
             policy: None,
             cause: None,
+            place_to_fix: None,
+            own_consequence: None,
+            short_summary: None,
+            known: None,
+            worsening: None,
         }
     }
 

@@ -5,9 +5,8 @@ use std::collections::BTreeSet;
 use super::{Edit, Incidents};
 use crate::drift::changes::{Log, Revision};
 use crate::model::text_safety::some_of;
-use crate::model::{Author, Finding, Incident, Principal, PrincipalKey};
-use crate::rules::TRANSIENT;
-use crate::rules::kit::rollback;
+use crate::model::{Author, Consequence, Finding, Incident, Principal, PrincipalKey};
+use crate::rules::kit::{REVERT_PENDING, TRANSIENT, rollback};
 
 impl<'a> Incidents<'a> {
     /// Builds the incident of an edit. `open` holds the findings that the edit opened or made
@@ -32,9 +31,16 @@ impl<'a> Incidents<'a> {
                 details = old.describe_keys(new);
             }
             details.extend(old.describe(new, is_own));
+            // An edit that removes the row of a deleted role is a repair, unless it cut someone off.
+            let mut removed = old.grants.iter().filter(|(key, _)| new.grant(key).is_none());
+            let is_repair = removed.any(|(_, row)| rollback::is_deleted(&row.principal, self.cx))
+                && open.iter().all(|finding| finding.consequence() != Consequence::Outage);
             // In an edit war, offer no rollback, because the other writer would undo it.
             let can_be_undone = !details.is_empty()
-                && open.iter().any(|finding| finding.rule != TRANSIENT)
+                && !is_repair
+                && open
+                    .iter()
+                    .any(|finding| ![TRANSIENT, REVERT_PENDING].contains(&&*finding.rule))
                 && !open.iter().any(|finding| finding.rule == "edit-war");
             // The rollback undoes other writers' edits too, except for the node rows that EKS
             // added.

@@ -1,13 +1,15 @@
 //! Defines a `Case`, which holds the inputs of one test of the rules, and its `Outcome`.
 
+use std::collections::BTreeSet;
+
 use jiff::SignedDuration;
 use serde_json::Value;
 
 use crate::access::{ClusterAnalysis, Graph};
-use crate::drift::changes::{Changes, Observation, ReplayInputs};
+use crate::drift::changes::{Changes, Observation, ReplayInputs, Watched};
 use crate::drift::declared::{Declared, Document, Sources, bind};
 use crate::model::report::Report;
-use crate::model::{AccountId, Gap, Labels, Snapshot, Source};
+use crate::model::{AccountId, Gap, Labels, Principal, Snapshot, Source};
 use crate::rules::offline::{Standards, plan_check};
 use crate::rules::policy::{Policy, assess};
 use crate::rules::{RaisedFinding, Rule, RuleContext};
@@ -200,6 +202,7 @@ impl Case {
         Some(task(&RuleContext {
             policies: &assess(&self.policies, &labels, Some(&analysis), NOW),
             trusted_accounts: &self.trusted_accounts,
+            is_emergency_role: &is_emergency_role,
             declared: declared.as_ref(),
             changes: changes.as_ref(),
             state: Some("s3://audit/state"),
@@ -222,17 +225,28 @@ impl Case {
             let query = changes.clone().into_log_query(cluster).unwrap();
             changes.observe(seen);
             changes.observe_assumers(seen, &|_| false);
+            let unused = &BTreeSet::new();
+            changes.observe_sign_ins(
+                seen,
+                Watched { is_emergency_role: Some(&is_emergency_role), unused },
+            );
             let logs = &self.journal.answer(query, at);
             changes.replay(ReplayInputs {
                 seen,
                 logs,
                 is_trusted: None,
+                is_emergency_role: &is_emergency_role,
                 is_by_hand: false,
                 now: at,
             });
         }
         Some(changes)
     }
+}
+
+/// Every case has one emergency role.
+fn is_emergency_role(who: &Principal) -> bool {
+    who.name == "BreakGlass"
 }
 
 fn document(name: &str, file: &Value) -> Document {

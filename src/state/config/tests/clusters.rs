@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{finding, mutes, overrides, refusal};
 use crate::model::tests::{ALL, clusters_where, four_clusters};
-use crate::model::{Gap, Labels, Severity, Source, Subject};
-use crate::state::config::{Overrides, RouteOptions, Routing, RoutingLabels};
+use crate::model::{Gap, Labels, RoutingLabels, Severity, Source, Subject};
+use crate::state::config::{Overrides, RouteOptions, Routing};
 use crate::testing::{Fleet, HUB, NOW, denied};
 
 /// The fields that mutes and accepted gaps share, and the clusters that they match.
@@ -104,7 +104,12 @@ fn routes(fields: &str, subject: &Subject, labels: &RoutingLabels) -> bool {
     let yaml =
         format!("{{destinations: {{team: {{sns: a}}}}, routes: [{{to: [team], {fields}}}]}}");
     let routing = Routing::new(Vec::new(), serde_saphyr::from_str(&yaml).unwrap(), Severity::Low);
-    routing.unwrap().audience(subject, labels).iter().any(|key| key.starts_with("team#"))
+    routing
+        .unwrap()
+        .audience(subject, labels)
+        .every_alert
+        .iter()
+        .any(|key| key.starts_with("team#"))
 }
 
 #[test]
@@ -130,7 +135,7 @@ fn a_route_selects_clusters_as_where_does() {
                     .value()
                     .map(|details| details.tags.clone())
                     .unwrap_or_default(),
-                ..RoutingLabels::of_account(Some(cluster.arn.account), &fleet.outline())
+                ..fleet.outline().labels_of(Some(cluster.arn.account))
             };
             routes(fields, &Subject::Finding(Arc::new(finding(Some(&cluster.arn), None))), &labels)
         });
@@ -150,7 +155,7 @@ fn a_route_matches_a_gap_above_a_cluster_by_its_account() {
         ("tags: {env: prod}", [false, false]),
     ] {
         let routed = [&in_account, &in_organization].map(|gap| {
-            let labels = RoutingLabels::of_account(gap.account, &fleet.outline());
+            let labels = fleet.outline().labels_of(gap.account);
             routes(fields, &Subject::Gap(Box::new(gap.clone())), &labels)
         });
         assert_eq!(routed, expected, "{fields}");

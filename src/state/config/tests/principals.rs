@@ -140,9 +140,9 @@ fn trusted_writers_refuses_what_names_no_role_or_user() {
         ("@*", "is not the ARN of a role or user"),
         ("arn:aws:iam::1111:role/deploy", "has no valid account"),
         ("arn:aws:sts::111111111111:assumed-role/deploy/*", "names a session"),
-        ("@role/*", "would trust everyone"),
-        ("@user/*/*", "would trust everyone"),
-        ("@role/?*", "would trust everyone"),
+        ("@role/*", "matches every role or user"),
+        ("@user/*/*", "matches every role or user"),
+        ("@role/?*", "matches every role or user"),
         ("@role/", "must end in role/NAME"),
     ] {
         let yaml = format!("trusted_writers: ['{}']", expand(pattern));

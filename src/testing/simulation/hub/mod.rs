@@ -41,6 +41,8 @@ struct Hub {
     has_audit_log: bool,
     is_private: bool,
     is_sam_muted: bool,
+    /// Whether the reader's route states a severity. If not, a lesser gain waits for the summary.
+    takes_every_alert: bool,
     /// The rows of `mapRoles` that the user's code declares.
     declared: Vec<ModelRow>,
     /// The principals whose mappings the trusted writer has edited since the last complete scan.
@@ -87,6 +89,7 @@ impl Hub {
             journal: Journal::default(),
             is_private: false,
             is_sam_muted: false,
+            takes_every_alert: seed.is_multiple_of(2),
             declared: Vec::new(),
             by_pipeline: BTreeSet::new(),
             state: ClusterState::new(world.cluster().arn()),
@@ -331,12 +334,15 @@ impl Hub {
 
     fn is_told(&self, gain: &Gain) -> bool {
         let until = self.deadline(gain).unwrap_or(Timestamp::MAX);
-        self.news.iter().any(|news| {
-            news.fact == gain.fact
-                && gain.since < news.queued_at
-                && news.queued_at <= until
-                && (news.tells_of_admin || !gain.what.contains(ADMIN))
-        })
+        let is_urgent = gain.what.contains(ADMIN) || matches!(gain.fact, Fact::Permissions(_));
+        let may_wait = !is_urgent && !self.takes_every_alert;
+        may_wait
+            || self.news.iter().any(|news| {
+                news.fact == gain.fact
+                    && gain.since < news.queued_at
+                    && news.queued_at <= until
+                    && (news.tells_of_admin || !gain.what.contains(ADMIN))
+            })
     }
 
     fn finish(mut self) -> Tally {

@@ -47,6 +47,12 @@ impl Hub {
             Runner::ByHandWithTestTopic => Some("test"),
         };
         let topic = Vec::from_iter(topic.map(|arn| ("email", Destination::Email(arn.to_owned()))));
+        let routes = json!({"routes": [{"severity": "medium", "to": ["email"]}]});
+        let routes = if self.takes_every_alert && !topic.is_empty() {
+            serde_json::from_value(routes).unwrap()
+        } else {
+            RouteOptions::default()
+        };
         // The cluster's ARN has "eks", and its name does not.
         let mut mutes = vec![json!({"cluster": "*eks*", "reason": "a sandbox", "owner": "us"})];
         let of_sam =
@@ -62,7 +68,7 @@ impl Hub {
             })
             .unwrap(),
             policies: None,
-            routing: Routing::new(topic, RouteOptions::default(), Severity::Medium).unwrap(),
+            routing: Routing::new(topic, routes, Severity::Medium).unwrap(),
             trusted_accounts: Vec::new(),
             lapse_after: None,
             summary_every: Some(jiff::SignedDuration::from_hours(2)),
@@ -111,6 +117,7 @@ impl Hub {
             .then(|| declaring(&[Resource::map_roles(&rows)], fleet));
         let query = self.state.log_query(&fleet.clusters[0], fleet, now).unwrap_or_default();
         let readings = Readings {
+            fleet_causes: None,
             graph: &Graph::new(fleet),
             cluster: Ok(&fleet.clusters[0]),
             declared: declared.as_ref(),
@@ -168,9 +175,10 @@ impl Hub {
         }
         let (outline, traces) = (&fleet.outline(), &FleetTraces::default());
         let speaks = self.fleet_state.speaks_for_fleet(outline, &ScopeSource::Command, traces, now);
-        let due = if speaks { self.fleet_state.summaries_due(config, now) } else { Vec::new() };
-        for key in &due {
-            self.fleet_state.record_summary(key, now);
+        let due =
+            if speaks { self.fleet_state.summaries_due(config, now, now) } else { Vec::new() };
+        for due in &due {
+            self.fleet_state.record_summary(&due.destination, now, now);
         }
         (self.fleet_state, ..) =
             evaluate_fleet(self.fleet_state.clone(), outline, &[], config, now);

@@ -1,15 +1,16 @@
-//! Writes the report as text for a person on call, grouped by cluster and with the worst first.
+//! Writes the report as text for a person on call, with the most urgent first.
 //!
 //! Untrusted text goes through `printable` and never starts a line, so it cannot imitate a heading,
 //! a finding or the last line.
 
-use std::cmp::Reverse;
+mod brief;
+
 use std::io::{self, Write};
 
 use annotate_snippets::Renderer;
 use anstyle::{AnsiColor, Style};
 
-use super::grouping::{ClusterGroup, GapGroup, by_cluster, gap_groups, take_shared};
+use super::grouping::{ClusterGroup, GapGroup, by_cluster, gap_groups};
 use super::{excerpt, wording};
 use crate::model::report::{ClusterSummary, Loaded, PlannedChange, Report};
 use crate::model::text_safety::printable;
@@ -26,8 +27,7 @@ const MOST_QUIET_CLUSTERS: usize = 25;
 const MOST_WITH_GAPS: usize = 10;
 /// A list of more locations than this is shortened to a count and one example.
 const PLACES_SHOWN: usize = 5;
-const ABRIDGED: &str =
-    "Each group shows only its first member's ID and fix. --format csv lists every member.";
+const ABRIDGED: &str = "A long list of gaps shows only its first. --format csv lists every one.";
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
@@ -35,8 +35,17 @@ const HEADING: Style = Style::new().bold().underline();
 const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 const COMMAND: Style = AnsiColor::Cyan.on_default();
 
-pub(super) fn write(report: &Report, width: Width, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn write(
+    report: &Report,
+    width: Width,
+    lists_all: bool,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let mut page = Page { width, out, is_abridged: false };
+    // A plan check must show every reason why it fails.
+    if report.clusters.len() > 1 && report.changes.is_none() && !lists_all {
+        return page.brief(report);
+    }
     page.clusters(report)?;
     page.policies(report)?;
     if let Some(changed) = &report.changes {
@@ -49,10 +58,7 @@ pub(super) fn write(report: &Report, width: Width, out: &mut dyn Write) -> io::R
     let abridged = page.is_abridged.then_some(ABRIDGED);
     let notes: Vec<_> = report.notes.iter().map(String::as_str).chain(abridged).collect();
     notes.iter().try_for_each(|note| page.paragraph("", "note: ", note))?;
-    for step in &report.next_steps {
-        page.paragraph("", "next: ", &step.text)?;
-        page.commands(2, &step.commands)?;
-    }
+    page.next_steps(report)?;
     if !notes.is_empty() || !report.next_steps.is_empty() {
         page.line("")?;
     }
@@ -61,8 +67,7 @@ pub(super) fn write(report: &Report, width: Width, out: &mut dyn Write) -> io::R
         let [roles, users, accounts] = counts.map(|(number, noun)| wording::count(number, noun));
         page.line(&format!("The authenticator loads {roles}, {users} and {accounts}."))?;
     }
-    let style = if wording::is_incomplete(report) { WARNING } else { BOLD };
-    page.line(&format!("{style}{}{style:#}", wording::outcome(report)))
+    page.outcome(report)
 }
 
 fn severity_style(severity: Severity) -> Style {
@@ -84,12 +89,6 @@ fn title(finding: &Finding, style: Style) -> String {
         usual if usual.is_empty() => title,
         qualifiers => format!("{title} ({qualifiers})"),
     }
-}
-
-enum Section<'a> {
-    Cluster(Option<&'a ClusterArn>, ClusterGroup<'a>),
-    /// The copies of a finding that several clusters have.
-    Shared(Vec<&'a Finding>),
 }
 
 struct Page<'a> {
@@ -115,6 +114,18 @@ impl Page<'_> {
     /// untrusted text through `printable` first.
     fn line(&mut self, text: &str) -> io::Result<()> {
         write!(self.out, "{}", self.width.lines(&format!("{text}\n")))
+    }
+
+    fn outcome(&mut self, report: &Report) -> io::Result<()> {
+        let style = if wording::is_incomplete(report) { WARNING } else { BOLD };
+        self.line(&format!("{style}{}{style:#}", wording::outcome(report)))
+    }
+
+    fn next_steps(&mut self, report: &Report) -> io::Result<()> {
+        report.next_steps.iter().try_for_each(|step| {
+            self.paragraph("", "next: ", &step.text)?;
+            self.commands(2, &step.commands)
+        })
     }
 
     fn heading(&mut self, text: &str) -> io::Result<()> {
@@ -143,34 +154,20 @@ impl Page<'_> {
     }
 
     fn clusters(&mut self, report: &Report) -> io::Result<()> {
-        let mut clusters = by_cluster(report);
-        let shared = take_shared(&mut clusters);
+        let clusters = by_cluster(report);
         // A loud cluster has findings or a note, and gets a section. A quiet one gets a table row.
-        let (loud, quiet): (Vec<_>, Vec<_>) = clusters.into_iter().partition(|(_, group)| {
+        let (mut loud, quiet): (Vec<_>, Vec<_>) = clusters.into_iter().partition(|(_, group)| {
             !group.findings.is_empty()
                 || group.summary.is_some_and(|summary| summary.aws_auth_copy.is_some())
         });
         let follows_sections = !loud.is_empty();
-        let loud = loud.into_iter().map(|(arn, group)| Section::Cluster(arn, group));
-        let mut sections: Vec<_> = shared.into_iter().map(Section::Shared).chain(loud).collect();
-        sections.sort_by_cached_key(|section| {
-            Reverse(match section {
-                Section::Cluster(_, group) => {
-                    group.active().map(|finding| finding.severity).collect()
-                }
-                Section::Shared(all) => {
-                    all.iter().map(|finding| finding.severity).collect::<Vec<_>>()
-                }
-            })
+        loud.sort_by_cached_key(|(_, group)| {
+            let first = group.open().next();
+            (first.is_none(), first.map(Finding::rank))
         });
-        for section in &sections {
-            match section {
-                Section::Cluster(arn, group) => {
-                    arn.iter().try_for_each(|arn| self.cluster_heading(arn, group, report))?;
-                    self.findings(&group.findings)?;
-                }
-                Section::Shared(all) => self.shared(all)?,
-            }
+        for (arn, group) in &loud {
+            arn.iter().try_for_each(|arn| self.cluster_heading(arn, group, report))?;
+            self.findings(&group.findings)?;
         }
         let quiet: Vec<_> =
             quiet.iter().filter_map(|(_, group)| Some((group.summary?, group.gaps))).collect();
@@ -202,21 +199,10 @@ impl Page<'_> {
         self.line("")
     }
 
-    fn shared(&mut self, all: &[&Finding]) -> io::Result<()> {
-        let clusters =
-            all.iter().filter_map(|finding| finding.cluster.as_ref().map(ClusterArn::short));
-        let mut clusters: Vec<_> = clusters.collect();
-        clusters.dedup();
-        let places = self.some_places(&clusters, "cluster");
-        self.is_abridged = true;
-        self.line(&format!("{HEADING}In{HEADING:#} {places}"))?;
-        self.findings(&all[..1])
-    }
-
     fn findings(&mut self, findings: &[&Finding]) -> io::Result<()> {
         let (full, brief): (Vec<&Finding>, Vec<_>) = findings
             .iter()
-            .partition(|finding| finding.is_active() && finding.severity > Severity::Info);
+            .partition(|finding| finding.is_open() && finding.severity > Severity::Info);
         full.iter().try_for_each(|finding| self.in_full(finding))?;
         brief.iter().try_for_each(|finding| self.in_one_line(finding))?;
         if brief.is_empty() { Ok(()) } else { self.line("") }
@@ -226,7 +212,7 @@ impl Page<'_> {
         let mut excerpts = finding.evidence.iter().filter_map(|evidence| evidence.excerpt.as_ref());
         let in_file = excerpts.find(|excerpt| excerpt.file.is_some());
         let place = in_file.map(|excerpt| excerpt::location(excerpt) + ": ").unwrap_or_default();
-        let mute = finding.mute.as_ref().map(|mute| format!(" (muted {})", wording::mute(mute)));
+        let mute = wording::silenced(finding).map(|why| format!(" ({why})"));
         let text = format!("{place}{}{}", finding.summary, mute.unwrap_or_default());
         let title = title(finding, DIM);
         let id = printable(&finding.id);
@@ -249,6 +235,9 @@ impl Page<'_> {
         }
         if let Some(author) = &finding.changed_by {
             self.paragraph(INDENT, "changed by: ", &author.to_string())?;
+        }
+        if let Some(known) = &finding.known {
+            self.paragraph(INDENT, "known: ", &known.reason)?;
         }
         self.paragraph(INDENT, FIX, &finding.fix.text)?;
         self.commands(INDENT.len() + FIX.len(), &finding.fix.commands)?;
