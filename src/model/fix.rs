@@ -27,6 +27,18 @@ impl Fix {
         }
     }
 
+    /// Returns the fix without the [offer](Self::offer) of a command that ends in this word.
+    pub(crate) fn without_offer(&self, last_word: &str) -> Self {
+        match (&self.commands[..], self.text.split_once(&format!(" {last_word}`. "))) {
+            (_, Some((_, text))) => Self { text: text.to_owned(), commands: self.commands.clone() },
+            ([only], _) if only.ends_with(&format!(" {last_word}")) => {
+                let end = self.text.rfind(". ").map_or(0, |period| period + 1);
+                Self { text: self.text[..end].to_owned(), commands: Vec::new() }
+            }
+            _ => self.clone(),
+        }
+    }
+
     /// Joins the text and the commands, for an output field that cannot hold several lines.
     pub(crate) fn one_line(&self) -> String {
         self.to_string().replace('\n', " ")

@@ -55,7 +55,7 @@ pub(crate) use cluster::{
     ServerIdentity, SignIn, relay_name,
 };
 pub(crate) use cluster_pattern::ClusterPattern;
-pub(crate) use config_map::{ConfigMap, WriterKind};
+pub(crate) use config_map::{ConfigMap, FieldManager, WriterKind};
 pub(crate) use consequence::Consequence;
 pub(crate) use directory::{
     Assignment, Directory, Group, Instance, Membership, Person, PersonStatus,

@@ -178,7 +178,10 @@ fn unmapped(cx: &RuleContext<'_>, used: &NodeUse, who: Option<&PrincipalAccess>)
         format!("{used} cannot join the cluster as {}: {reason}", role.short()),
         fix,
     )
-    .headline(format!("{} cannot join the cluster", capitalised(&used.to_string())))
+    .headline(match used.kind {
+        NodeKind::Fargate => format!("No pod of {used} can start"),
+        _ => format!("{} cannot join the cluster", capitalised(&used.to_string())),
+    })
     .commands(commands)
     .note(source, format!("{role}: {reason}"))
 }

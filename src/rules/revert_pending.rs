@@ -26,7 +26,8 @@ const RULE: Rule = Rule {
         source. Declared state shows this for certain. Without declared state, the rule relies \
         on hints: the `last-applied-configuration` annotation, owner labels, and `managedFields` \
         in which EKS owns `mapRoles` while a tool such as Terraform owns another key. With \
-        `--state`, a row that has outlasted an apply is no longer reported on such a hint. The \
+        `--state`, the tool that last wrote `mapRoles` is remembered, and a row that has outlasted \
+        an apply is no longer reported on such a hint. The \
         finding is low if an access entry also covers the role.",
     why: "The owner replaces all of `mapRoles`. Its next apply removes the row, and those nodes or \
         pods stop starting.",
@@ -149,6 +150,8 @@ fn from_ownership<'a>(
     if delay.is_some_and(|delay| delay > ONE_APPLY) {
         return None;
     }
+    // If the tool writes no other key, only an earlier scan can have seen it.
+    let manager = manager.or(changes.and_then(|changes| changes.kept_rows.owner.as_ref()));
     let label = OWNER_LABELS.iter().find_map(|name| config_map.labels.get_key_value(*name));
     let label = label.filter(|(_, owner)| !owner.to_lowercase().starts_with("eks"));
     let owner = manager.map(|manager| &manager.name).or(label.map(|(_, owner)| owner))?.clone();

@@ -3,6 +3,7 @@
 
 mod known;
 mod queue;
+mod suspended;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use self::known::Known;
 pub(super) use self::queue::{AlertContext, Queued, Timing};
+use self::suspended::Suspended;
 use super::RETENTION;
 use super::outbox::{Notified, Outbox, PendingAlert};
 use super::unrouted::Unrouted;
@@ -32,6 +34,8 @@ pub(crate) struct OpenFindings {
     outbox: Outbox,
     #[serde(default, skip_serializing_if = "is_default")]
     unrouted: Unrouted,
+    #[serde(default, skip_serializing_if = "is_default")]
+    suspended: Suspended,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -58,6 +62,9 @@ struct OpenFinding {
     /// that its change went further.
     #[serde(skip)]
     is_updated: bool,
+    /// The destinations that were told of the finding before an outage hid it.
+    #[serde(skip)]
+    heard_by: BTreeSet<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -190,7 +197,7 @@ impl OpenFindings {
             finding.first_seen = Some(at);
             finding.last_seen = Some(at);
             let Some(open) = self.findings.get_mut(&finding.id) else {
-                let open = OpenFinding {
+                let mut open = OpenFinding {
                     finding,
                     sources_seen,
                     notified: Notified::default(),
@@ -198,7 +205,9 @@ impl OpenFindings {
                     is_held,
                     known: None,
                     is_updated: true,
+                    heard_by: BTreeSet::new(),
                 };
+                self.suspended.restore(&mut open);
                 self.findings.insert(open.finding.id.clone(), open);
                 continue;
             };
@@ -226,9 +235,10 @@ impl OpenFindings {
             !raised.contains(&open.finding.id)
                 && were_sources_read(&open.finding, &open.sources_seen)
         });
-        let resolved = resolved.map(|open| (open.finding.id.clone(), exemption(&open.finding)));
-        for (id, exemption) in resolved.collect::<Vec<_>>() {
-            match exemption {
+        let resolved: Vec<_> = resolved.map(|open| open.finding.id.clone()).collect();
+        self.suspend(&resolved, at);
+        for id in resolved {
+            match self.findings.get(&id).and_then(|open| exemption(&open.finding)) {
                 Some(why) => self.end_unfixed(&id, Closure::OutOfScope, why),
                 None if self.is_overtaken(&id) => {
                     self.end_unfixed(

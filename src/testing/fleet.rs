@@ -1,7 +1,8 @@
 //! Builds a snapshot: the clusters, and the organization, accounts and IAM around them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -17,6 +18,9 @@ use crate::model::{
     PersonStatus, Principal, PrincipalKey, PrincipalKind, Reading, Snapshot, Source,
 };
 
+/// A principal and its creation time. `None` marks a deleted principal.
+type Created = (Principal, Option<Timestamp>);
+
 /// A fleet covers [`HUB`] and the account of each cluster. If a cluster names a role or user of one
 /// of those accounts, that principal exists, unless the test deletes it.
 #[derive(Clone)]
@@ -24,8 +28,8 @@ pub(crate) struct Fleet {
     at: Timestamp,
     organization: Option<Result<(), crate::model::Unread>>,
     accounts: BTreeSet<AccountId>,
-    /// The creation time of each principal that the test added. `None` marks a deleted principal.
-    principals: Vec<(Principal, Option<Timestamp>)>,
+    /// The principals that the test added or deleted.
+    principals: Vec<Created>,
     unread: BTreeSet<(AccountId, Source)>,
     /// The trust policies that the test set. Every other role admits nobody.
     trust_policies: BTreeMap<PrincipalKey, String>,
@@ -170,10 +174,13 @@ impl Fleet {
     pub(crate) fn snapshot<'a>(&self, clusters: impl IntoIterator<Item = &'a Cluster>) -> Snapshot {
         let at = self.at;
         let mut clusters: Vec<_> = clusters.into_iter().collect();
-        clusters.sort_by_key(|cluster| cluster.arn());
+        clusters.sort_by_cached_key(|cluster| cluster.arn());
         let mut members = self.accounts.clone();
         members.extend(clusters.iter().map(|cluster| cluster.arn().account));
-        let accounts = members.iter().map(|id| (*id, self.read_account(*id, &clusters))).collect();
+        let principals = self.principals_by_account(&clusters);
+        let read =
+            |id| self.read_account(id, &clusters, principals.get(&id).map_or(&[], Vec::as_slice));
+        let accounts = members.iter().map(|id| (*id, read(*id))).collect();
         let control_policies = (self.scps.as_ref())
             .map(|scps| Reading::Read { at, value: control_policies(scps, &members) });
         let organization = self.organization.clone().map(|read| match read {
@@ -196,21 +203,27 @@ impl Fleet {
         }
     }
 
-    fn read_account(&self, id: AccountId, clusters: &[&Cluster]) -> Account {
+    fn read_account(
+        &self,
+        id: AccountId,
+        clusters: &[&Cluster],
+        principals: &[Created],
+    ) -> Account {
         let at = self.at;
         let name = self.organization.as_ref().map(|_| format!("account-{id}"));
         if self.unread.contains(&(id, Source::Account)) {
             return Account::unread(name, Vec::new(), denied());
         }
         let mut regions = BTreeMap::from([(REGION.to_owned(), BTreeSet::new())]);
-        for arn in clusters.iter().map(|cluster| cluster.arn()).filter(|arn| arn.account == id) {
-            regions.entry(arn.region).or_default().insert(arn.name);
+        let id_text = id.to_string();
+        for own in clusters.iter().map(|cluster| &cluster.id).filter(|it| it.account == id_text) {
+            regions.entry(own.region.clone()).or_default().insert(own.name.clone());
         }
         let regions = regions.into_iter().map(|(name, value)| (name, Reading::Read { at, value }));
         let iam = if self.unread.contains(&(id, Source::Iam)) {
             Reading::Unread(denied())
         } else {
-            Reading::Read { at, value: self.iam(id, clusters) }
+            Reading::Read { at, value: self.iam(principals) }
         };
         let regions = regions.collect();
         let identity_policies = match iam.value() {
@@ -223,19 +236,21 @@ impl Fleet {
         Account { name, units, unread: None, regions_unread: None, regions, iam, identity_policies }
     }
 
-    fn iam(&self, account: AccountId, clusters: &[&Cluster]) -> Iam {
+    fn principals_by_account(&self, clusters: &[&Cluster]) -> HashMap<AccountId, Vec<Created>> {
         let arns = clusters.iter().flat_map(|cluster| cluster.principals());
         let mut named: Vec<Principal> = arns.filter_map(|arn| arn.parse().ok()).collect();
         // aws-auth names a role without its path, so the longest spelling is the real ARN. Later
         // items replace earlier ones below, and reversing makes the first of equal length win.
         named.reverse();
-        named.sort_by_key(|arn| arn.to_string().len());
+        named.sort_by_cached_key(|arn| arn.to_string().len());
         let named = named.into_iter().map(|arn| (arn, Some(PRINCIPALS_CREATED)));
+        named.chain(self.principals.iter().cloned()).into_group_map_by(|(arn, _)| arn.account)
+    }
+
+    fn iam(&self, principals: &[Created]) -> Iam {
         let mut by_name = BTreeMap::new();
-        for (arn, created) in named.chain(self.principals.iter().cloned()) {
-            if arn.account == account
-                && matches!(arn.kind, PrincipalKind::Role | PrincipalKind::User)
-            {
+        for (arn, created) in principals.iter().cloned() {
+            if matches!(arn.kind, PrincipalKind::Role | PrincipalKind::User) {
                 let key = (arn.kind, arn.name.to_lowercase());
                 by_name.insert(key, created.map(|created_at| Identity { arn, created_at }));
             }

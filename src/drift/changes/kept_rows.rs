@@ -1,20 +1,28 @@
-//! Remembers the rows of `mapRoles` that have outlasted an apply by the tool that owns aws-auth.
-//! `managedFields` forgets that as soon as EKS writes the key again.
+//! Remembers which tool owns `mapRoles`, and which rows have outlasted one of its applies.
+//! `managedFields` forgets both as soon as EKS writes the key again.
 
 use std::collections::BTreeSet;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::Observation;
 use super::rows::Rows;
 use super::timeline::Revision;
-use crate::model::{ConfigMap, WriterKind};
+use crate::model::{ConfigMap, FieldManager, WriterKind};
 use crate::parse::aws_auth::DataKey;
 
-/// The rows' ARNs, in lower case.
+/// A tool that has not written `mapRoles` for this long may have been retired.
+const OWNER_KEPT_FOR: SignedDuration = SignedDuration::from_hours(180 * 24);
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct KeptRows(BTreeSet<String>);
+pub(crate) struct KeptRows {
+    /// The rows' ARNs, in lower case.
+    arns: BTreeSet<String>,
+    /// The last tool that a scan found to have written `mapRoles`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<FieldManager>,
+}
 
 fn last_apply(config_map: &ConfigMap) -> Option<Timestamp> {
     let tools = config_map.managers.iter().filter(|it| it.kind() == WriterKind::Declarative);
@@ -23,12 +31,12 @@ fn last_apply(config_map: &ConfigMap) -> Option<Timestamp> {
 
 impl KeptRows {
     pub(crate) fn has(&self, arn: &str) -> bool {
-        self.0.contains(&arn.to_lowercase())
+        self.arns.contains(&arn.to_lowercase())
     }
 
     /// Records the rows that a trusted writer's logged write left.
     pub(super) fn record_apply(&mut self, rows: &Rows) {
-        self.0.extend(rows.arns.iter().cloned());
+        self.arns.extend(rows.arns.iter().cloned());
     }
 
     /// `previous` is the revision that the last scan saw.
@@ -40,15 +48,18 @@ impl KeptRows {
         };
         let present: BTreeSet<_> = aws_auth.roles.iter().map(|it| it.arn.to_lowercase()).collect();
         let writer = config_map.last_writer(DataKey::Roles.as_str());
-        if writer.is_some_and(|writer| writer.kind() == WriterKind::Declarative) {
-            self.0.clone_from(&present);
+        let is_recent = |at| seen.at.duration_since(at) < OWNER_KEPT_FOR;
+        if let Some(tool) = writer.filter(|writer| writer.kind() == WriterKind::Declarative) {
+            self.owner = Some(tool.clone());
+            self.arns.clone_from(&present);
         } else if let Some(previous) = previous
             && let Some(earlier) = &previous.config_map
             && !earlier.managers.is_empty()
             && last_apply(config_map) > last_apply(earlier)
         {
-            self.0.extend(previous.rows(&seen.cluster.arn.partition).arns);
+            self.arns.extend(previous.rows(&seen.cluster.arn.partition).arns);
         }
-        self.0.retain(|arn| present.contains(arn));
+        self.owner.take_if(|owner| !owner.time.is_some_and(is_recent));
+        self.arns.retain(|arn| present.contains(arn));
     }
 }

@@ -1,6 +1,7 @@
 //! Recognises node roles that have been retired: EKS's, once their node group is gone, and others
 //! once a new role has taken their place.
 
+use itertools::iproduct;
 use jiff::SignedDuration;
 
 use super::{Changes, Observation, RecordedAccess};
@@ -29,7 +30,7 @@ impl Changes {
     /// Pairs each node role that this scan finds unmapped or deleted with a role that has lately
     /// been mapped for the same kind of node. A new role can replace only one.
     ///
-    /// The two need similar names, unless the old role is deleted. Otherwise the new role may serve
+    /// The two need similar names, unless the old role has just been deleted. Otherwise the new role may serve
     /// other nodes, and the old one may have lost its mapping by accident.
     pub(super) fn find_node_successors(&mut self, seen: Observation<'_>) {
         if seen.access.complete().is_err() {
@@ -46,11 +47,15 @@ impl Changes {
         });
         let is_unmanaged = |key: &PrincipalKey| !seen.access.node_uses.contains_key(key);
         let lost = self.accepted.iter().filter(|(key, _)| !works(key) && is_unmanaged(key));
-        for (key, RecordedAccess { principal: old, grant, .. }) in lost {
+        let lost = lost.filter(|(_, accepted)| !accepted.is_unused_aws_grant(seen));
+        // Similar names are paired first, so that no other role takes a namesake's successor.
+        for (needs_name, (key, accepted)) in iproduct!([true, false], lost) {
+            let RecordedAccess { principal: old, grant, .. } = accepted;
             let Some(kind) = grant.node_type().filter(|_| !successors.contains_key(key)) else {
                 continue;
             };
-            let is_deleted = Existence::of(old, None, seen.fleet) == Existence::Deleted;
+            let is_newly_deleted = Existence::of(old, None, seen.fleet) == Existence::Deleted
+                && RecordedAccess::in_effect(Some(accepted)).is_some();
             let can_replace = |new: &&PrincipalAccess| {
                 let new_key = new.principal.key();
                 new.effective.as_ref().is_some_and(|it| it.grant.serves(&kind))
@@ -59,7 +64,11 @@ impl Changes {
                     && self.presence.mapped_at(&new.principal) > self.presence.mapped_at(old)
                     && self.principals.get(&new_key).is_none_or(|change| change.trust.is_some())
                     && successors.values().all(|taken| taken.key() != new_key)
-                    && (is_deleted || are_named_alike(old, &new.principal))
+                    && if needs_name {
+                        are_named_alike(old, &new.principal)
+                    } else {
+                        is_newly_deleted
+                    }
             };
             if let Some(new) = seen.access.principals().find(can_replace) {
                 successors.insert(key.clone(), new.principal.clone());

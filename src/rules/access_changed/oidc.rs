@@ -45,7 +45,7 @@ fn provider(
          --identity-provider-config {}",
         command::word(&json!({"type": "oidc", "name": name}).to_string())
     );
-    FindingBuilder::new(summary, "Otherwise disassociate the provider:")
+    FindingBuilder::new(summary, "If it was not intended, disassociate the provider:")
         .commands([disassociate])
         .or_accept()
         .fixed_in(format!("OIDC provider {name}"))

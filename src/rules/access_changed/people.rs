@@ -24,7 +24,9 @@ pub(super) fn finding(cx: &RuleContext<'_>, user_id: &str, admin: &NewAdmin) -> 
     };
     let command = undoing(cx, user_id, admin);
     let fix = match command {
-        Some(_) => format!("Otherwise {undo}, in the account that administers Identity Center:"),
+        Some(_) => format!(
+            "If it was not intended, {undo}, in the account that administers Identity Center:"
+        ),
         None => format!("In Identity Center, {undo}."),
     };
     let is = assumes

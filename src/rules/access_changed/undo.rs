@@ -35,7 +35,7 @@ pub(super) fn fix(
     let text = if commands.is_empty() {
         "Undo the edit, or declare the new access."
     } else {
-        "Otherwise undo it:"
+        "If it was not intended, undo it:"
     };
     Fix { text: text.to_owned(), commands }
 }
@@ -43,9 +43,14 @@ pub(super) fn fix(
 pub(super) fn of_binding(cluster: &ClusterArn, binding: &NewAdminBinding) -> Fix {
     let NewAdminBinding { name, subject, is_new, .. } = binding;
     let (text, verb) = if *is_new {
-        (format!("Otherwise delete the new ClusterRoleBinding {name}:"), "delete")
+        (format!("If it was not intended, delete the new ClusterRoleBinding {name}:"), "delete")
     } else {
-        (format!("Otherwise take the {subject} out of the ClusterRoleBinding {name}:"), "edit")
+        (
+            format!(
+                "If it was not intended, take the {subject} out of the ClusterRoleBinding {name}:"
+            ),
+            "edit",
+        )
     };
     Fix { text, commands: vec![command::on_binding(verb, cluster, None, name)] }
 }

@@ -5,15 +5,16 @@ use std::cmp::Reverse;
 use crate::model::{ClusterArn, Consequence, Finding, Principal, Severity, stable_id};
 
 /// One principal's findings of these rules all end when its access is reduced.
-const TOO_MUCH_ACCESS: [&str; 7] = [
+const TOO_MUCH_ACCESS: [&str; 6] = [
     "access-changed",
     "can-become-admin",
     "can-rewrite-aws-auth",
-    "external-principal",
     "iam-user-admin",
     "node-role-elevated",
     "policy-violation",
 ];
+/// These rules ask for a principal's access to be removed, even if it is not admin.
+const UNWANTED_ACCESS: [&str; 2] = ["access-unused", "external-principal"];
 /// The findings of these rules have one cause, whichever node roles they are about.
 const OF_ANY_NODE_ROLE: [&str; 2] = ["node-role-path-missing", "revert-pending"];
 /// Terraform, CloudFormation and eksctl end a generated name with at least this many characters.
@@ -73,8 +74,9 @@ impl Finding {
     }
 
     fn is_too_much_access(&self) -> bool {
-        TOO_MUCH_ACCESS.contains(&&*self.rule)
-            && matches!(self.consequence(), Consequence::Admin | Consequence::BrokenPolicy)
+        UNWANTED_ACCESS.contains(&&*self.rule)
+            || (TOO_MUCH_ACCESS.contains(&&*self.rule)
+                && matches!(self.consequence(), Consequence::Admin | Consequence::BrokenPolicy))
     }
 }
 

@@ -76,7 +76,7 @@ struct Announcement<'a> {
 
 impl Announcement<'_> {
     /// `is_new` picks the people who get the finding or gap in the digest that a new destination
-    /// starts with. `has_heard` picks those who know of its cause from another finding.
+    /// starts with. `has_heard` picks those who know of it, or of its cause, from an earlier alert.
     fn due(
         self,
         notified: &mut Notified,
@@ -222,7 +222,7 @@ impl OpenFindings {
             open.forget_known_if_worse();
             let mut finding = open.shown();
             overrides.apply(&mut finding, cluster, now);
-            let OpenFinding { notified, sequence, is_held, is_updated, .. } = open;
+            let OpenFinding { notified, sequence, is_held, is_updated, heard_by, .. } = open;
             if finding.mute.is_some() && !*is_held {
                 notified.forget(routing);
             } else if !*is_held {
@@ -235,7 +235,9 @@ impl OpenFindings {
                 let timing = (context.timing)(&finding);
                 let is_old = !*is_updated && !(finding.is_about_a_change() && finding.interrupts());
                 let is_new = |key: &str| is_old && newcomers.contains(key);
-                let has_heard = |key: &str| warned.contains(key) && is_revert_warning(&finding);
+                let has_heard = |key: &str| {
+                    heard_by.contains(key) || (warned.contains(key) && is_revert_warning(&finding))
+                };
                 let announcement = Announcement { subject, sequence: *sequence, audience, timing };
                 due.extend(announcement.due(notified, is_new, has_heard, context));
             }

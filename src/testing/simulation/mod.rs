@@ -9,6 +9,7 @@ pub(super) mod dice;
 mod edit;
 mod fixes;
 mod hub;
+mod month;
 mod oracle;
 mod reading;
 mod scans;

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use jiff::Timestamp;
 
 use crate::model::{
-    AlertEvent, AlertKind, Author, Closure, Confidence, Finding, Incident, Severity, Subject,
+    AlertEvent, AlertKind, Author, Closure, Confidence, Finding, Fix, Incident, Severity, Subject,
 };
 
 const MAX_EARLIER_FORMS: usize = 3;
@@ -163,7 +163,7 @@ impl<'a> AlertGroup<'a> {
         (
             self.transition() == Transition::Resolved,
             !finding.is_some_and(|it| it.is_pressing() && !it.is_guess()),
-            Reverse((self.urgency(), finding.map(Finding::consequence))),
+            Reverse((self.urgency(), finding.map(|it| (it.consequence(), it.confidence)))),
             finding.is_none_or(|it| it.principal.is_none()),
         )
     }
@@ -250,11 +250,12 @@ impl<'a> AlertGroup<'a> {
         }
     }
 
-    /// Returns the text and the commands of the fix, unless the finding or gap is resolved.
-    pub(super) fn fix(&self) -> Option<(&'a str, &'a [String])> {
-        (!self.transition().is_resolved()).then_some(match self.subject {
-            Subject::Finding(finding) => (&finding.fix.text, &finding.fix.commands),
-            Subject::Gap(gap) => (&gap.fix, &[]),
+    /// Returns the fix, unless the finding or gap is resolved. It leaves out the `ack` command,
+    /// because a message ends with one for all its changes.
+    pub(super) fn fix(&self) -> Option<Fix> {
+        (!self.transition().is_resolved()).then(|| match self.subject {
+            Subject::Finding(finding) => finding.fix.without_offer(&finding.id),
+            Subject::Gap(gap) => Fix { text: gap.fix.clone(), commands: Vec::new() },
         })
     }
 

@@ -62,16 +62,7 @@ pub(super) fn message(cause: &SharedCause, locations: &Locations) -> Message {
     let is_partial = cause.is_shared()
         && (others.len() > MAX_LOCATIONS || parts.iter().any(|part| part.command.is_some()));
     parts.push(Part { is_partial, ..Part::list(&heading, others, MAX_LOCATIONS) });
-    // The fix of a single change has its `ack` command already.
-    let has_ack = |finding: &Finding| {
-        parts
-            .iter()
-            .flat_map(|it| it.lines.iter().chain(&it.command))
-            .any(|it| it.contains(&finding.id))
-    };
-    if cause.groups().count() > 1 || !worst.finding().is_some_and(has_ack) {
-        parts.extend(ack::part(cause, &named, locations));
-    }
+    parts.extend(ack::part(cause, &named, locations));
     parts.retain(|part| !part.is_empty());
 
     let (id, event_ids, at) = identify(cause.groups());
@@ -141,8 +132,8 @@ fn single_alert_parts(cause: &SharedCause) -> Vec<Part> {
                 || worst.finding().is_some_and(|finding| finding.rule == "access-changed")
         })
     };
-    let own = worst.fix().filter(|(_, commands)| !is_needless(commands));
-    parts.extend(own.map(|(text, commands)| Part::fix(&cause.heading("Fix"), text, commands)));
+    let own = worst.fix().filter(|fix| !is_needless(&fix.commands));
+    parts.extend(own.map(|fix| Part::fix(&cause.heading("Fix"), &fix.text, &fix.commands)));
     parts.extend(
         rollback
             .map(|(_, fix)| Part::fix(&cause.heading("To roll back"), &fix.text, &fix.commands)),

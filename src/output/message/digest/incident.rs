@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::alert_group::{AlertGroup, Ending, Transition};
 use super::cause::SharedCause;
 use super::linked::linked;
-use crate::model::{Consequence, Finding, Incident, Severity, Status};
+use crate::model::{Consequence, Finding, Fix, Incident, Severity, Status};
 use crate::output::message::content::Part;
 use crate::rules::{Family, LOCKED_OUT, NO_ADMIN, Rule, TRANSIENT};
 
@@ -105,8 +105,10 @@ pub(super) fn parts(cause: &SharedCause<'_>) -> Vec<Part> {
         })
     });
 
+    // The finding in the title comes first, and not under "Also found".
     let (about_edit, others): (Vec<_>, Vec<_>) = others.into_iter().partition(|group| {
-        group.finding().is_some_and(|finding| RULES_ABOUT_THE_EDIT.contains(&&*finding.rule))
+        std::ptr::eq(*group, lead)
+            || group.finding().is_some_and(|finding| RULES_ABOUT_THE_EDIT.contains(&&*finding.rule))
     });
 
     let mut facts = Vec::from_iter(incident.map(what_happened));
@@ -144,6 +146,7 @@ pub(super) fn parts(cause: &SharedCause<'_>) -> Vec<Part> {
     // most urgent of the findings that no rollback resolves get their own fixes.
     let needs_own_fix =
         |finding: &&Finding| rollback.is_none() || [TRANSIENT, NO_ADMIN].contains(&&*finding.rule);
+    let own_fix = |finding: &Finding| finding.fix.without_offer(&finding.id);
     let mut known = BTreeSet::new();
     let fixes = open
         .iter()
@@ -151,21 +154,18 @@ pub(super) fn parts(cause: &SharedCause<'_>) -> Vec<Part> {
         .filter(|finding| !is_repeat(finding))
         .filter(needs_own_fix);
     let fixes = fixes.sorted_by_key(|it| (!it.is_pressing(), !it.is_about_a_change()));
-    let fixes: Vec<_> = fixes.filter(|finding| known.insert(finding.fix.to_string())).collect();
+    let fixes: Vec<_> =
+        fixes.filter(|finding| known.insert(own_fix(finding).to_string())).collect();
     let heading = |position: usize, finding: &Finding| match position {
         _ if finding.rule == NO_ADMIN => "To get an admin back in",
         0 => "Fix",
         _ => "Another fix",
     };
-    parts.extend(fixes.iter().take(MAX_FIXES).enumerate().map(|(position, finding)| Part {
-        is_partial: fixes.len() > MAX_FIXES,
-        ..Part::fix(
-            &cause.heading(heading(position, finding)),
-            &finding.fix.text,
-            &finding.fix.commands,
-        )
+    parts.extend(fixes.iter().take(MAX_FIXES).enumerate().map(|(position, finding)| {
+        let Fix { text, commands } = own_fix(finding);
+        let part = Part::fix(&cause.heading(heading(position, finding)), &text, &commands);
+        Part { is_partial: part.is_partial || fixes.len() > MAX_FIXES, ..part }
     }));
-
     parts
 }
 

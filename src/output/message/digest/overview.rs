@@ -93,17 +93,15 @@ pub(super) fn describe_causes(causes: &[RankedCause<'_>], most: usize) -> Vec<Pa
     let describe = |(number, cause): (usize, &RankedCause<'_>)| {
         let RankedCause { lead, findings, .. } = cause;
         let doubt = if lead.is_guess() { ", a guess" } else { "" };
-        let command = if lead.fix.commands.is_empty() { "" } else { " [command in the report]" };
+        let author = lead.changed_by.as_ref().map(|author| format!("Changed by: {author}"));
         let lines = [
             format!("{number}. {} ({}{doubt})", cause.title(), lead.severity),
-            format!("In {}. {}.", cause.places(), count(findings.len(), "finding")),
-            lead.changed_by
-                .as_ref()
-                .map(|author| format!("Changed by: {author}"))
-                .unwrap_or_default(),
-            format!("Fix: {}{command}", lead.fix.text),
+            format!("In {}: {}.", cause.places(), count(findings.len(), "finding")),
         ];
-        Part { is_partial: true, ..Part::text(lines) }
+        let place = cause.fix_is_for().map(|arn| format!(" for {}", arn.name)).unwrap_or_default();
+        let fix = Part::fix("", &format!("Fix{place}: {}", lead.fix.text), &lead.fix.commands);
+        let about = Part::text(lines.into_iter().chain(author));
+        Part { heading: None, lines: [about.lines, fix.lines].concat(), is_partial: true, ..fix }
     };
     let mut parts: Vec<_> = (1..).zip(named).map(describe).collect();
     let findings = rest.iter().flat_map(|cause| &cause.findings);

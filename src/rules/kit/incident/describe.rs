@@ -10,8 +10,8 @@ use crate::rules::kit::{REVERT_PENDING, TRANSIENT, rollback};
 
 impl<'a> Incidents<'a> {
     /// Builds the incident of an edit. `open` holds the findings that the edit opened or made
-    /// worse.
-    pub(super) fn describe(&self, edit: &Edit, open: &[&Finding]) -> Incident {
+    /// worse. `ends_outage` says whether this scan found an outage to be over.
+    pub(super) fn describe(&self, edit: &Edit, open: &[&Finding], ends_outage: bool) -> Incident {
         let id = edit.id();
         let revision = self.revision(edit.seen_at).filter(|_| edit.log == Log::AuditLog);
         let has_new_mode =
@@ -31,9 +31,10 @@ impl<'a> Incidents<'a> {
                 details = old.describe_keys(new);
             }
             details.extend(old.describe(new, is_own));
-            // An edit that removes the row of a deleted role is a repair, unless it cut someone off.
+            // A rollback of a repair would bring back the outage, or the row of a deleted role.
             let mut removed = old.grants.iter().filter(|(key, _)| new.grant(key).is_none());
-            let is_repair = removed.any(|(_, row)| rollback::is_deleted(&row.principal, self.cx))
+            let is_repair = (ends_outage
+                || removed.any(|(_, row)| rollback::is_deleted(&row.principal, self.cx)))
                 && open.iter().all(|finding| finding.consequence() != Consequence::Outage);
             // In an edit war, offer no rollback, because the other writer would undo it.
             let can_be_undone = !details.is_empty()

@@ -12,8 +12,8 @@ use jiff::Timestamp;
 use super::{Family, Rule, RuleContext};
 use crate::drift::changes::{Changes, Log, Revision, Rows, Topic};
 use crate::model::{
-    AlertKind, Author, AuthorSource, Finding, Incident, Principal, PrincipalKey, Source, Subject,
-    stable_id,
+    AlertKind, Author, AuthorSource, Consequence, Evidence, Finding, Incident, Principal,
+    PrincipalKey, Source, Subject, stable_id,
 };
 use crate::rules::{LOCKED_OUT, TRANSIENT};
 
@@ -137,6 +137,10 @@ impl<'a> Incidents<'a> {
                 groups.entry(cause.id()).or_default().push((cause, open));
             }
         }
+        let ends_outage = alerts.iter().any(|(kind, subject)| {
+            *kind == AlertKind::Resolved
+                && matches!(subject, Subject::Finding(it) if it.consequence() == Consequence::Outage)
+        });
         let incidents = groups.into_iter().filter_map(|(id, members)| {
             // The incident shows the time of the last write that changed someone's access.
             let rank = |(cause, open): &&(&Cause, Option<&Finding>)| match cause {
@@ -147,7 +151,7 @@ impl<'a> Incidents<'a> {
             };
             let open: Vec<_> = members.iter().filter_map(|(_, open)| *open).collect();
             let incident = match members.iter().max_by_key(rank)?.0 {
-                Cause::Edit(edit) => self.describe(edit, &open),
+                Cause::Edit(edit) => self.describe(edit, &open, ends_outage),
                 Cause::LockOut => {
                     let title = if open.is_empty() {
                         "the auditor is admitted again"
@@ -194,8 +198,14 @@ impl<'a> Incidents<'a> {
             return Some(edit_by_author(log_of_author(finding.changed_by.as_ref()?), self.at))
                 .filter(|_| is_open_change);
         }
-        // A new IAM permission is in neither log, even if the principal's mapping changed too.
-        if finding.is_about_a_change() && finding.cause.is_some() {
+        // A new IAM permission, person or OIDC provider is in neither log, even if a mapping
+        // changed too.
+        let is_elsewhere = |evidence: &Evidence| {
+            matches!(evidence.source, Source::IdentityCenter | Source::OidcProviders)
+        };
+        if finding.is_about_a_change()
+            && (finding.cause.is_some() || finding.evidence.first().is_some_and(is_elsewhere))
+        {
             return None;
         }
         let rule = Rule::named(&finding.rule).ok()?;
