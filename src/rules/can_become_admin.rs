@@ -71,6 +71,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
             ),
         )
         .headline(format!("{} can become cluster admin", row.identity.short()))
+        .taking_away(cx, mapped, &route.steps.first()?.by)
         .about(&row.principal)
         .tag(row.identity.tag())
         // A cluster that deploys to others makes its own admins theirs, on purpose.

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::iam::Action;
 use crate::access::listing::AccessRow;
@@ -66,6 +67,10 @@ fn finding(cx: &RuleContext<'_>, row: &AccessRow) -> Option<FindingBuilder> {
         ),
     )
     .headline(format!("{} can make itself admin with {policy}", holder.short()))
+    .ending_with(
+        &format!("In account {}, this takes the policy away", holder.account),
+        command::detach(permit),
+    )
     .about(holder)
     .severity_if(cx.analysis.graph.trust.policy(holder).is_of_aws_service(), Severity::Low)
     .confidence(route.confidence)

@@ -64,6 +64,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
                 "{} can rewrite aws-auth, and so become admin",
                 who.principal.short()
             ))
+            .taking_away(cx, Some(who), &reason)
             .about(&who.principal)
             .evidence(cx.both_sides(who))
             .evidence(other.map(|text| Evidence::new(Source::Rbac, text)));

@@ -31,12 +31,17 @@ const RULE: Rule = Rule {
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let nodes = cx.access.working().filter(|(who, _)| who.purpose == Purpose::Node);
     let findings = nodes.filter(|(_, access)| access.is_admin()).map(|(who, access)| {
-        let reasons = access.admin_reasons().join("; ");
+        let reasons = access.admin_reasons();
         FindingBuilder::new(
-            format!("The node role {} is cluster admin: {reasons}", who.principal.short()),
+            format!(
+                "The node role {} is cluster admin: {}",
+                who.principal.short(),
+                reasons.join("; ")
+            ),
             "Remove that grant, and give the workload that needed it a role of its own.",
         )
         .headline(format!("The node role {} is cluster admin", who.principal.short()))
+        .taking_away(cx, Some(who), reasons.first().map_or("", String::as_str))
         .about(&who.principal)
         .evidence(cx.both_sides(who))
         .used_by(cx.access.node_uses.get(&who.principal.key()).into_iter().flatten())

@@ -145,9 +145,12 @@ fn finding(cx: &RuleContext<'_>, who: &PrincipalAccess) -> FindingBuilder {
         steps.push(format!("Delete the entry{others}:"));
         commands.insert(0, command::delete_entry(&cx.cluster.arn, principal));
     }
+    let is_plain_row =
+        who.entry.is_none() && who.row_grant().is_some_and(|row| !row.is_for_nodes());
     finding
         .with_fix(&steps.join(" "))
         .commands(commands)
+        .ending_with("This prints the steps", cx.revoke(principal).filter(|_| is_plain_row))
         .about(principal)
         .note(Source::Iam, format!("account {} lists no {}", principal.account, principal.short()))
         .evidence(cx.both_sides(who))

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::kit::command;
 use super::{Family, FindingBuilder, Kind, REVERT_PENDING, Rule, RuleContext};
 use crate::access::{Grant, NodeUse, Via};
 use crate::drift::changes::Changes;
@@ -151,12 +152,15 @@ fn from_ownership<'a>(
         return None;
     }
     // If the tool writes no other key, only an earlier scan can have seen it.
-    let manager = manager.or(changes.and_then(|changes| changes.kept_rows.owner.as_ref()));
+    let earlier = changes.and_then(|it| it.kept_rows.owner.as_ref()).filter(|_| manager.is_none());
+    let hints =
+        [Some(eks), manager].into_iter().flatten().map(|writer| format!("managedFields: {writer}"));
+    let hints =
+        hints.chain(earlier.map(|writer| format!("managedFields in an earlier scan: {writer}")));
+    let manager = manager.or(earlier);
     let label = OWNER_LABELS.iter().find_map(|name| config_map.labels.get_key_value(*name));
     let label = label.filter(|(_, owner)| !owner.to_lowercase().starts_with("eks"));
     let owner = manager.map(|manager| &manager.name).or(label.map(|(_, owner)| owner))?.clone();
-    let hints =
-        [Some(eks), manager].into_iter().flatten().map(|writer| format!("managedFields: {writer}"));
     let hints = hints.chain(label.map(|(name, owner)| format!("{name} is {owner}")));
     let evidence = hints.map(|text| Evidence::new(Source::AwsAuth, text)).collect();
 
@@ -210,8 +214,14 @@ fn findings(
             "Before the next apply, add this row to the mapRoles that {owner} writes, or cover the \
              role with an access entry. `check-plan` stops a Terraform plan that erases it."
         );
+        let can_have_entry = cx.cluster.entries.live().is_ok_and(|entries| entries.is_some())
+            && !cx.access.has_entry(&role.key());
+        let create_entry = uses.first().filter(|_| can_have_entry).and_then(|used| {
+            command::create_node_entry(&cx.cluster.arn, &used.role, used.kind).into_iter().next()
+        });
         let finding = FindingBuilder::new(summary, fix)
             .headline(format!("The next apply by {owner} {will} erase the aws-auth row of {user}"))
+            .ending_with("This creates the entry", create_entry)
             .about(role)
             .severity_if(covered, Severity::Low)
             // Tools often declare their node groups' rows, so a hint about one proves little.

@@ -39,6 +39,11 @@ impl Cluster {
         self
     }
 
+    pub(crate) fn logged_until(mut self, at: Timestamp) -> Self {
+        self.conditions.sign_ins.as_mut().expect("a log").to = at;
+        self
+    }
+
     /// Names the session of a role's last sign-in.
     pub(crate) fn in_session(mut self, name: &str, session: &str) -> Self {
         let key = principal(&self.id.role(name)).key();

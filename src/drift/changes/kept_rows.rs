@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Observation;
@@ -11,9 +11,6 @@ use super::rows::Rows;
 use super::timeline::Revision;
 use crate::model::{ConfigMap, FieldManager, WriterKind};
 use crate::parse::aws_auth::DataKey;
-
-/// A tool that has not written `mapRoles` for this long may have been retired.
-const OWNER_KEPT_FOR: SignedDuration = SignedDuration::from_hours(180 * 24);
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct KeptRows {
@@ -48,7 +45,6 @@ impl KeptRows {
         };
         let present: BTreeSet<_> = aws_auth.roles.iter().map(|it| it.arn.to_lowercase()).collect();
         let writer = config_map.last_writer(DataKey::Roles.as_str());
-        let is_recent = |at| seen.at.duration_since(at) < OWNER_KEPT_FOR;
         if let Some(tool) = writer.filter(|writer| writer.kind() == WriterKind::Declarative) {
             self.owner = Some(tool.clone());
             self.arns.clone_from(&present);
@@ -59,7 +55,6 @@ impl KeptRows {
         {
             self.arns.extend(previous.rows(&seen.cluster.arn.partition).arns);
         }
-        self.owner.take_if(|owner| !owner.time.is_some_and(is_recent));
         self.arns.retain(|arn| present.contains(arn));
     }
 }

@@ -43,7 +43,7 @@ pub(super) fn finding(cx: &RuleContext<'_>, user_id: &str, admin: &NewAdmin) -> 
         .note(Source::IdentityCenter, format!("since {seen_at:.0}, {name} can use {role}"))
         .note(Source::IdentityCenter, format!("that role {is} cluster admin"))
         .relying_only_on(&[]);
-    match group.as_ref().filter(|_| *is_group_new) {
+    match group {
         Some((_, group)) => finding.fixed_in(format!("group {group}")),
         None => finding,
     }

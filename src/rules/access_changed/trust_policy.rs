@@ -38,8 +38,9 @@ pub(super) fn finding(
     Some(
         FindingBuilder::new(
             format!("The trust policy of {}{which} now admits {}", role.short(), some_of(&names)),
-            format!("Put the earlier trust policy of {role} back."),
+            format!("If it was not intended, put the earlier trust policy of {role} back."),
         )
+        .editing_trust_of(role)
         .or_accept()
         .fixed_in_trust_of(role)
         .consequence(if is_admin { Consequence::Admin } else { Consequence::Minor })

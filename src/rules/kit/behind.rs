@@ -106,6 +106,7 @@ impl RuleContext<'_> {
                 format!("{} {has}, and {} can assume it{through}", role.short(), worst.who),
                 format!("In the trust policy of {}, {fix}", hop.role()),
             )
+            .editing_trust_of(hop.role())
             .about(role)
             .confidence(confidence(hop, worst))
             .evidence(evidence)

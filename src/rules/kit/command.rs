@@ -2,9 +2,10 @@
 
 use serde_json::json;
 
-use crate::access::NodeKind;
+use crate::access::iam::PolicyName;
+use crate::access::{NodeKind, Permit};
 use crate::model::{
-    AccessEntry, AccessPolicy, ClusterArn, EntryType, Mode, PolicyScope, Principal,
+    AccessEntry, AccessPolicy, ClusterArn, EntryType, Mode, PolicyScope, Principal, PrincipalKind,
 };
 
 /// Quotes text as one shell word, because a name may hold any character. Text with a NUL byte,
@@ -107,6 +108,29 @@ pub(crate) fn on_binding(
         None => word(&format!("clusterrolebinding/{name}")),
     };
     kubectl(cluster, &format!("{verb} {object}"))
+}
+
+/// Opens a role's trust policy in an editor, and applies what is saved.
+pub(crate) fn edit_trust_policy(role: &Principal) -> String {
+    let name = format!("--role-name={}", word(&role.name));
+    format!(
+        "aws iam get-role {name} --query Role.AssumeRolePolicyDocument --output json > edited-trust.json \
+         && ${{EDITOR:-vi}} edited-trust.json && aws iam update-assume-role-policy {name} \
+         --policy-document file://edited-trust.json"
+    )
+}
+
+/// Takes an IAM policy away from a role or user. Returns `None` if a group or Identity Center gives
+/// the policy.
+pub(crate) fn detach(Permit { holder, policy, .. }: &Permit) -> Option<String> {
+    let kind = if holder.kind == PrincipalKind::Role { "role" } else { "user" };
+    let (verb, which) = match &policy.policy {
+        _ if policy.group.is_some() || holder.is_of_identity_center() => return None,
+        PolicyName::Managed(arn) => ("detach", format!("--policy-arn {}", word(arn))),
+        PolicyName::Inline(name) => ("delete", format!("--policy-name={}", word(name))),
+        PolicyName::Control(_) => return None,
+    };
+    Some(format!("aws iam {verb}-{kind}-policy --{kind}-name={} {which}", word(&holder.name)))
 }
 
 pub(crate) fn set_mode(ClusterArn { region, name, .. }: &ClusterArn, mode: Mode) -> String {

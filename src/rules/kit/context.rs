@@ -1,7 +1,7 @@
 //! Holds everything that a rule may look at, and the queries that several rules share.
 
 use super::{FindingBuilder, Quoter, command};
-use crate::access::{Access, ClusterAnalysis, Effective, NodeUse, PrincipalAccess};
+use crate::access::{Access, Bound, ClusterAnalysis, Effective, NodeUse, PrincipalAccess};
 use crate::drift::changes::{Changes, NewAdminBinding};
 use crate::drift::declared::Declared;
 use crate::drift::plan::Simulation;
@@ -81,8 +81,11 @@ impl<'a> RuleContext<'a> {
 
     /// Returns the `revoke` command for a principal, unless the cluster is only a file or a plan.
     pub(crate) fn revoke(&self, principal: &Principal) -> Option<String> {
-        let is_real = self.quoter.file().is_none() && self.plan.is_none();
-        is_real.then(|| command::revoke(&self.cluster.arn, principal))
+        self.is_real().then(|| command::revoke(&self.cluster.arn, principal))
+    }
+
+    fn is_real(&self) -> bool {
+        self.quoter.file().is_none() && self.plan.is_none()
     }
 
     pub(crate) fn row_evidence(&self, row: &Row) -> Evidence {
@@ -104,9 +107,36 @@ impl<'a> RuleContext<'a> {
 impl FindingBuilder {
     /// Ends the fix with the command that prints the steps to remove the principal's access.
     pub(crate) fn revoking(self, cx: &RuleContext<'_>, principal: &Principal) -> Self {
-        let Some(command) = cx.revoke(principal) else { return self };
-        let text = format!("{} This prints the steps to remove its access:", self.fix.text);
-        self.with_fix(&text).commands([command])
+        self.ending_with("This prints the steps to remove its access", cx.revoke(principal))
+    }
+
+    /// Ends the fix with the command that takes a binding or an access policy away from a
+    /// principal. `by` describes that binding or policy, as the evidence does.
+    pub(crate) fn taking_away(
+        self,
+        cx: &RuleContext<'_>,
+        who: Option<&PrincipalAccess>,
+        by: &str,
+    ) -> Self {
+        let Some(who) = who.filter(|_| cx.is_real()) else { return self };
+        let arn = &cx.cluster.arn;
+        let mut bindings = who.effective.iter().flat_map(|access| access.bindings.iter());
+        if let Some(Bound { binding, .. }) = bindings.find(|bound| bound.to_string() == by) {
+            let edit =
+                command::on_binding("edit", arn, binding.namespace.as_deref(), &binding.name);
+            return self.ending_with("This opens that binding in an editor", Some(edit));
+        }
+        let command = who.entry.as_ref().and_then(|entry| {
+            let policy = entry.policies.iter().find(|policy| policy.to_string() == by)?;
+            Some(command::disassociate(arn, &entry.principal, policy))
+        });
+        self.ending_with("This disassociates the whole policy", command)
+    }
+
+    /// Ends the fix with the command that edits a role's trust policy.
+    pub(crate) fn editing_trust_of(self, role: &Principal) -> Self {
+        let words = format!("In account {}, this opens the policy in an editor", role.account);
+        self.ending_with(&words, Some(command::edit_trust_policy(role)))
     }
 
     /// Marks a finding that is raised, or rated higher, because no node group or Fargate profile

@@ -76,6 +76,12 @@ impl FindingBuilder {
         Self { fix: Fix { text: printable(text).into_owned(), ..self.fix }, ..self }
     }
 
+    /// Ends the fix with these words and the command, if there is a command.
+    pub(crate) fn ending_with(self, words: &str, command: Option<String>) -> Self {
+        let text = format!("{} {words}:", self.fix.text);
+        if command.is_some() { self.with_fix(&text).commands(command) } else { self }
+    }
+
     /// Gives a short form of a long summary, which says what happened and to whom.
     pub(crate) fn headline(self, headline: impl Into<String>) -> Self {
         Self { headline: Some(headline.into()), ..self }

@@ -4,18 +4,6 @@ use super::*;
 
 use crate::testing::config_map;
 
-/// Runs the next scan, and returns its messages as emails.
-fn messages(scans: &mut Scans) -> Vec<String> {
-    scans.scan();
-    let pending: Vec<_> = scans.pending.iter().map(|pending| pending.alert.clone()).collect();
-    scans.alerts();
-    report::emails(&pending, scans.config.state.clone())
-}
-
-fn only_message(scans: &mut Scans) -> String {
-    <[_; 1]>::try_from(messages(scans)).unwrap_or_else(|all| panic!("{all:#?}"))[0].clone()
-}
-
 fn with_admin_rows(admins: usize) -> Scans {
     let add = |cluster: Cluster, number| cluster.row(Row::admin(&role(&format!("Dev{number:02}"))));
     Scans::baseline(&(0..admins).fold(config_map("prod").audit_logging(), add))
@@ -30,9 +18,9 @@ fn a_typo_and_its_repair_are_one_message_each() {
     let mut scans = with_admin_rows(2);
     let good = scans.cluster.clone();
     scans.write("Ann", 0, typo);
-    let broken = only_message(&mut scans);
+    let broken = scans.only_message();
     scans.write("Ben", 0, |_| good);
-    insta::assert_snapshot!([broken, only_message(&mut scans)].join("\n\n==========\n\n"));
+    insta::assert_snapshot!([broken, scans.only_message()].join("\n\n==========\n\n"));
 }
 
 #[test]
@@ -40,7 +28,7 @@ fn only_a_message_that_is_cut_short_names_the_report() {
     for (admins, is_cut) in [(2, false), (60, true)] {
         let mut scans = with_admin_rows(admins);
         scans.write("Ann", 0, typo);
-        let message = only_message(&mut scans);
+        let message = scans.only_message();
         assert_eq!(message.contains("aws s3 cp s3://audit/report.html ."), is_cut, "{message}");
     }
 }
@@ -52,7 +40,7 @@ fn two_authors_are_two_messages_and_their_acknowledgement_is_one() {
         cluster.row(Row::admin(&role("Eve"))).row(Row::admin(&role("Bob")))
     });
     scans.write("Ben", 0, |cluster| cluster.row(Row::admin(&role("Cy"))));
-    let all = messages(&mut scans);
+    let all = scans.messages();
     let by = |name: &str| {
         all.iter().find(|message| message.contains(&format!("Changed by: {name}"))).unwrap()
     };
@@ -63,7 +51,7 @@ fn two_authors_are_two_messages_and_their_acknowledgement_is_one() {
         "{all:#?}"
     );
     scans.acknowledge_all();
-    let message = only_message(&mut scans);
+    let message = scans.only_message();
     let title = message.lines().next().unwrap();
     assert!(
         title.starts_with("Acknowledged (high) in prod") && title.contains("2 other"),
@@ -76,13 +64,13 @@ fn a_rollback_warns_of_what_else_it_would_change() {
     let mut scans = with_admin_rows(0);
     scans.fleet = Fleet::new().trusting(&role("Eve"), &[]);
     scans.write("Ann", 0, |cluster| cluster.row(Row::admin(&role("Eve"))));
-    messages(&mut scans);
+    scans.messages();
     let batch = role("Batch");
     scans.write("EKS", 0, |cluster| {
         cluster.fargate_profile("batch", &batch).row(Row::fargate(&batch))
     });
     scans.write("Ann", 0, |cluster| cluster.without_row(&role("Eve")).without_row(&role("Admin")));
-    let message = only_message(&mut scans);
+    let message = scans.only_message();
     for part in [
         "--revision 2",
         "These commands keep the row that EKS added later for role/Batch.",
@@ -97,7 +85,7 @@ fn a_typo_is_blamed_on_its_author_and_its_rollback_names_the_other_edit() {
     let mut scans = with_admin_rows(1);
     scans.write("Ann", 0, typo);
     scans.write("Ben", 0, |cluster| cluster.row(Row::admin(&crate::testing::user("cy"))));
-    let all = messages(&mut scans);
+    let all = scans.messages();
     let broke: Vec<_> = all.iter().filter(|message| message.contains("broke mapRoles")).collect();
     let [only] = broke[..] else { panic!("{all:#?}") };
     assert!(only.contains("by: Ann"), "{only}");
@@ -112,7 +100,7 @@ fn terraform_is_named_for_a_row_that_no_scan_saw() {
         cluster.fargate_profile("batch", &batch).row(Row::fargate(&batch))
     });
     scans.write("Terraform", 0, |cluster| cluster.without_row(&batch));
-    let message = only_message(&mut scans);
+    let message = scans.only_message();
     assert!(
         message.contains("removed role/Batch, which had just been added")
             && message.contains("by: Terraform"),
@@ -123,7 +111,7 @@ fn terraform_is_named_for_a_row_that_no_scan_saw() {
 
 #[test]
 fn a_first_scan_reports_no_edit_and_no_loss() {
-    let message = only_message(&mut Scans::new(&typo(config_map("prod")).unread(Source::Rbac)));
+    let message = Scans::new(&typo(config_map("prod")).unread(Source::Rbac)).only_message();
     assert!(
         message.starts_with("First scan") && !message.to_lowercase().contains("lost"),
         "{message}"

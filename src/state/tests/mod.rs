@@ -3,7 +3,9 @@
 mod acceptance;
 mod bounds;
 mod changes;
+mod channel;
 mod config;
+mod emergency;
 mod exemptions;
 mod fleet_scope;
 mod format;
@@ -11,6 +13,10 @@ mod further_gains;
 mod gaps;
 mod iam_permissions;
 mod incidents;
+mod known;
+mod namespaces;
+mod new_admins;
+mod node_roles;
 mod oidc;
 mod policies;
 mod replay;
@@ -37,6 +43,7 @@ use crate::testing::{
 };
 
 const NOTHING: [&str; 0] = [];
+const TRUSTING_TERRAFORM: &str = "trusted_writers: ['arn:aws:iam::*:role/Terraform']";
 
 /// A series of scans of one cluster. They are a minute apart, and have one destination.
 struct Scans {
@@ -92,6 +99,35 @@ impl Scans {
         scans.scan();
         scans.alerts();
         scans
+    }
+
+    /// Runs a first scan whose destination is read by people. `overrides` is part of a config.
+    fn for_people(cluster: &Cluster, fleet: Fleet, overrides: &str) -> Self {
+        let mut scans = Self { fleet, ..Self::new(cluster) };
+        scans.config.routing = routing_to_people("{}");
+        scans.config.overrides = serde_saphyr::from_str(overrides).unwrap();
+        scans.messages();
+        scans
+    }
+
+    /// Runs the next scan, and returns its messages as emails.
+    fn messages(&mut self) -> Vec<String> {
+        self.scan();
+        let pending: Vec<_> = self.pending.iter().map(|pending| pending.alert.clone()).collect();
+        self.alerts();
+        report::emails(&pending, self.config.state.clone())
+    }
+
+    #[track_caller]
+    fn only_message(&mut self) -> String {
+        let all = self.messages();
+        assert_eq!(all.len(), 1, "{all:#?}");
+        all[0].clone()
+    }
+
+    /// Runs the next scan, and returns the first line of each message.
+    fn titles(&mut self) -> Vec<String> {
+        self.messages().iter().map(|message| message.lines().next().unwrap().to_owned()).collect()
     }
 
     fn edit(&mut self, change: impl FnOnce(Cluster) -> Cluster) {
@@ -207,6 +243,19 @@ impl Scans {
 fn routing(topic: &[&str]) -> Routing {
     let topic = topic.iter().map(|arn| ("sns", Destination::Sns((*arn).to_owned())));
     Routing::new(topic.collect(), RouteOptions::default(), Severity::Medium).unwrap()
+}
+
+/// Routes alerts to an email topic. `routes` is that part of a config.
+fn routing_to_people(routes: &str) -> Routing {
+    let email = vec![("email", Destination::Email("on-call".to_owned()))];
+    Routing::new(email, serde_saphyr::from_str(routes).unwrap(), Severity::Medium).unwrap()
+}
+
+#[track_caller]
+fn assert_says(message: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(message.contains(part), "{part:?} is not in\n{message}");
+    }
 }
 
 fn sorted(items: impl Iterator<Item = String>) -> Vec<String> {

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::dice::Dice;
 use super::oracle::JOIN;
 use super::world::{AwsAuth, EVERYONE, ModelEntry, Who, World, arn};
-use crate::model::{Finding, Mode};
+use crate::model::{Finding, Mode, Severity};
 use crate::testing::terraform::Resource;
 use crate::testing::{NOW, declaring, report};
 
@@ -32,9 +32,11 @@ fn a_printed_fix_ends_its_finding_and_takes_away_only_what_it_names() {
         }
         now += SignedDuration::from_secs(1);
         for finding in findings(&world, now) {
-            // The auditor's own commands change nothing, so there is nothing to check.
-            if finding.fix.commands.iter().all(|command| command.starts_with("eks-access-auditor "))
-            {
+            // The auditor's own commands change nothing, and what an editor changes is unknown.
+            let changes_nothing = |command: &String| {
+                ["eks-access-auditor ", "kubectl edit "].iter().any(|it| command.starts_with(it))
+            };
+            if finding.fix.commands.iter().all(changes_nothing) {
                 continue;
             }
             let mut fixed = world.clone();
@@ -49,7 +51,7 @@ fn a_printed_fix_ends_its_finding_and_takes_away_only_what_it_names() {
             rules.insert(finding.rule);
         }
     }
-    assert_eq!(rules.len(), 9, "these rules had a command tried: {rules:?}");
+    assert_eq!(rules.len(), 12, "these rules had a command tried: {rules:?}");
 }
 
 /// Runs the rules with a Terraform state that declares one entry, so that the other entries are
@@ -65,9 +67,15 @@ fn check(finding: &Finding, before: &World, after: &World, now: Timestamp, conte
     let rule = finding.rule.as_str();
     // Some fixes have a manual second step, such as choosing a role or editing a row. Their
     // commands alone need not end the finding.
-    let has_second_step = text.contains("; then create") || text.contains("Remove the row");
+    let has_second_step = text.contains("; then create")
+        || text.contains("Remove the row")
+        || text.contains("there may be more routes");
+    let is_only_lowered = rule == "revert-pending";
     assert!(
-        has_second_step || findings(after, now).iter().all(|other| other.id != finding.id),
+        has_second_step
+            || findings(after, now).iter().all(|other| {
+                other.id != finding.id || (is_only_lowered && other.severity == Severity::Low)
+            }),
         "{context}\nis still found"
     );
     for who in EVERYONE {
@@ -75,6 +83,7 @@ fn check(finding: &Finding, before: &World, after: &World, now: Timestamp, conte
         let has = after.abilities(who);
         let is_subject = finding.principal == Some(arn(who));
         let is_named = match rule {
+            _ if text.contains("disassociates the whole policy") => is_subject,
             "undeclared-access" => is_subject && !had.contains(JOIN),
             "principal-recreated" => is_subject && text.contains("overrides its row"),
             _ => text.contains(&format!("overrides the row of role/{who}")),

@@ -11,8 +11,11 @@ use crate::model::{Closure, Consequence, Finding, Subject, stable_id};
 use crate::output::causes;
 use crate::output::message::content::{Locations, Message, Part};
 use crate::output::message::text::line;
+use crate::rules::NO_ADMIN;
 
 const MAX_LOCATIONS: usize = 10;
+/// Slack cuts a header at 150 characters, including its emoji.
+const SHORT_TITLE_BYTES: usize = 125;
 
 pub(super) fn title(cause: &SharedCause) -> String {
     let transition = cause.worst.transition();
@@ -23,7 +26,11 @@ pub(super) fn title(cause: &SharedCause) -> String {
                 (&it.rule, it.severity, it.is_open())
                     == (&finding.rule, finding.severity, finding.is_open())
             });
-            let headline = causes::headline(finding, alike);
+            let mut headline = causes::headline(finding, alike);
+            let mut related = cause.worst.related.iter().filter_map(AlertGroup::finding);
+            if related.any(|it| it.rule == NO_ADMIN && it.is_open() == finding.is_open()) {
+                headline += ", and no admin is left";
+            }
             let closed = |status: &str| format!("{status} ({severity}) in {place}: \"{headline}\"");
             match (transition, cause.worst.closure()) {
                 (Transition::New, _) => format!("New ({severity}) in {place}: {headline}"),
@@ -47,6 +54,12 @@ pub(super) fn title(cause: &SharedCause) -> String {
         }
     };
     line(&title, 200)
+}
+
+/// Whether every destination shows this text as part of the title.
+fn is_in_title(text: &str, cause: &SharedCause) -> bool {
+    let title = title(cause);
+    title.len() <= SHORT_TITLE_BYTES && title.contains(text.trim_end_matches('.'))
 }
 
 /// Shows the worst group in full, and the others in a line each.
@@ -104,6 +117,7 @@ fn single_alert_parts(cause: &SharedCause) -> Vec<Part> {
     let mut parts = vec![
         Part::text(
             once(worst.what_happened())
+                .filter(|text| !is_in_title(text, cause))
                 .chain(worst.worsening())
                 .chain(edit.map(incident::what_happened)),
         ),
