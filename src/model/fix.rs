@@ -27,16 +27,23 @@ impl Fix {
         }
     }
 
-    /// Returns the fix without the [offer](Self::offer) of a command that ends in this word.
-    pub(crate) fn without_offer(&self, last_word: &str) -> Self {
-        match (&self.commands[..], self.text.split_once(&format!(" {last_word}`. "))) {
-            (_, Some((_, text))) => Self { text: text.to_owned(), commands: self.commands.clone() },
-            ([only], _) if only.ends_with(&format!(" {last_word}")) => {
-                let end = self.text.rfind(". ").map_or(0, |period| period + 1);
-                Self { text: self.text[..end].to_owned(), commands: Vec::new() }
-            }
-            _ => self.clone(),
+    /// Separates the [offer](Self::offer) from the rest of the fix. The offered command must end in
+    /// `last_word`.
+    pub(crate) fn split_offer(&self, last_word: &str) -> Option<(Self, Self)> {
+        let fix = |text: &str, commands: &[String]| Self {
+            text: text.trim().to_owned(),
+            commands: commands.to_vec(),
+        };
+        if matches!(&self.commands[..], [only] if only.ends_with(last_word)) {
+            let (rest, words) = self.text.split_at(self.text.rfind(". ").map_or(0, |at| at + 1));
+            return Some((fix(words, &self.commands), fix(rest, &[])));
         }
+        let (words, after) = self.text.split_once(" with `")?;
+        let (start, rest) = after.split_once(&format!("{last_word}`. "))?;
+        Some((
+            fix(&format!("{words}:"), &[format!("{start}{last_word}")]),
+            fix(rest, &self.commands),
+        ))
     }
 
     /// Joins the text and the commands, for an output field that cannot hold several lines.

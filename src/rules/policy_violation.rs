@@ -186,9 +186,16 @@ impl Breach<'_> {
             _ => FindingBuilder::new(
                 summary,
                 format!("Remove the grant that gives this access, {or_allow}."),
-            ),
+            )
+            .taking_away(cx, cx.mapping_of(row), self.first_grant()),
         };
         finding.about(&row.principal).tag(row.identity.tag())
+    }
+
+    /// Describes the binding or policy that gives the access, or the first step of the route to it.
+    fn first_grant(&self) -> &str {
+        let step = self.evidence.route.as_ref().and_then(|route| route.steps.first());
+        step.map(|step| &step.by).or(self.evidence.reasons.first()).map_or("", String::as_str)
     }
 
     fn with_evidence(&self, finding: FindingBuilder, cx: &RuleContext<'_>) -> FindingBuilder {

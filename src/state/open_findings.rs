@@ -1,6 +1,7 @@
 //! Tracks the findings and gaps of one cluster, or of the fleet, from when they are new until they
 //! are resolved.
 
+mod announcement;
 mod known;
 mod queue;
 mod suspended;
@@ -11,8 +12,9 @@ use std::mem;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+pub(super) use self::announcement::Timing;
 use self::known::Known;
-pub(super) use self::queue::{AlertContext, Queued, Timing};
+pub(super) use self::queue::{AlertContext, Queued};
 use self::suspended::Suspended;
 use super::RETENTION;
 use super::outbox::{Notified, Outbox, PendingAlert};
@@ -95,7 +97,8 @@ impl OpenFinding {
     /// Stores the finding's new form, and notes how it is worse than the old one, if it is.
     fn replace(&mut self, new: Finding, is_further: bool, at: Timestamp) {
         let old = &self.finding;
-        let has_become_urgent = new.interrupts() && !old.interrupts();
+        // Earlier releases stored no consequence, so an unchanged finding may only seem more urgent.
+        let has_become_urgent = new.interrupts() && !old.interrupts() && new.summary != old.summary;
         // A change has its own sequence numbers, and a higher severity alerts by itself.
         if has_become_urgent && new.severity <= old.severity && !new.is_about_a_change() {
             self.sequence = self.sequence.saturating_add(1);

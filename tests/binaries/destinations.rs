@@ -124,11 +124,11 @@ fn people_get_a_digest_first_and_then_one_message_for_one_cause() {
         assert_eq!(slack["text"], title);
     };
 
-    each_gets_one_titled("First scan: 8 findings");
+    each_gets_one_titled("First scan: 8 findings from 8 causes");
     for id in &others {
         fake.edit(id, |cluster| cluster.row(Row::admin(&id.role("Ops0"))));
     }
-    each_gets_one_titled("New (high): access-changed in 3 clusters");
+    each_gets_one_titled("New (high) in 3 clusters: role/Ops0 became cluster admin");
 }
 
 #[test]

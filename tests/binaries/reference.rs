@@ -53,6 +53,7 @@ const CATALOGUE: [(&str, &[&str]); 5] = [
             "competing-owners",
             "dual-conflict",
             "edit-war",
+            "emergency-sign-in",
             "no-admin-left",
             "node-group-degraded",
             "policy-violation",

@@ -13,7 +13,8 @@ fn every_format_holds_every_finding_of_the_demo() {
     let report = cli("demo").json().exits(0);
     assert!(!report.list("findings").is_empty());
     for format in FORMATS {
-        let shown = cli(&format!("demo --format {format}")).run().exits(0).never_mentions("\u{1b}");
+        let shown =
+            cli(&format!("demo --all --format {format}")).run().exits(0).never_mentions("\u{1b}");
         for finding in report.list("findings") {
             assert!(shown.stdout.contains(finding["id"].as_str().unwrap()), "{format}: {finding}");
         }

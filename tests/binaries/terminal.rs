@@ -47,7 +47,7 @@ fn a_first_scan_says_each_cause_once_and_what_to_run_next() {
     }
     assert_eq!(fake.read("relays.tf").matches("\nmodule ").count(), 18);
     assert!(scan.stdout.replace("\n ", "").contains("from 3 Regions in 18 accounts."));
-    scan.prints("In 10 clusters, such as");
+    scan.prints("and 17 more");
 }
 
 #[test]

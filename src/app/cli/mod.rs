@@ -72,7 +72,7 @@ enum Command {
     Onboard(onboard::Args),
     /// Show a cluster's timeline, or an earlier aws-auth as a manifest
     History(history::Args),
-    /// Accept a change of access, so that its finding is resolved
+    /// Accept changes of access, or mark the open findings as known
     Ack(ack::Args),
     /// Check credentials, trust, permissions, reachability and destinations
     Doctor(doctor::Args),

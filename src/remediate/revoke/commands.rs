@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::model::{AccessEntry, AccountId, Cluster, ClusterArn, Principal, Reading};
 use crate::parse::aws_auth::DataKey;
 use crate::remediate::code::shell;
-use crate::rules::command::{self, word};
+use crate::rules::command;
 
 pub(super) enum Edit {
     /// Replaces the text of these keys, unless aws-auth has changed since it was read.
@@ -48,13 +48,8 @@ impl Edit {
             Self::DeleteEntry(principal) => vec![command::delete_entry(arn, principal)],
             Self::EmptyEntry(AccessEntry { principal, policies, .. }) => {
                 let eks = |action| command::eks(action, arn, principal);
-                let detach = policies.iter().map(|policy| {
-                    format!(
-                        "{} --policy-arn {}",
-                        eks("disassociate-access-policy"),
-                        word(&policy.arn(&arn.partition))
-                    )
-                });
+                let detach =
+                    policies.iter().map(|policy| command::disassociate(arn, principal, policy));
                 let update = format!(
                     "{} --kubernetes-groups '[]' --username {REVOKED_USERNAME}",
                     eks("update-access-entry")

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Part;
 use super::commands::chain;
-use crate::access::iam::{Attachment, PolicyName};
+use crate::access::iam::Attachment;
 use crate::access::{Decision, Gain};
-use crate::model::{ClusterArn, Principal, PrincipalKind};
-use crate::rules::command::word;
+use crate::model::{ClusterArn, Principal};
+use crate::rules::command;
 
 /// Returns one part for each principal, however many clusters its policies reach.
 pub(super) fn plan(gains: &[(&ClusterArn, Gain)]) -> Vec<Part> {
@@ -48,36 +48,23 @@ fn part(holder: &Principal, gains: &[(&ClusterArn, &Gain)]) -> Part {
 
 /// Returns the step that takes the policy away, and its command if that can be undone.
 fn removal(holder: &Principal, attachment: &Attachment) -> (String, Option<String>) {
-    let name = word(&holder.name);
-    let kind = if holder.kind == PrincipalKind::Role { "role" } else { "user" };
     let permission_set = holder.permission_set().filter(|_| holder.is_of_identity_center());
-    let by_hand = |step| (format!("By hand: {step}"), None);
-    match (attachment.group_name(), &attachment.policy, permission_set) {
-        _ if holder.has_service_path() => by_hand(format!(
-            "stop using the service and delete its role, because only AWS can change {attachment}."
-        )),
-        (.., Some(set)) => by_hand(format!(
-            "in Identity Center, take {attachment} out of the permission set {set}. That changes \
-             it in every account."
-        )),
-        (Some(group), ..) => (
-            format!(
-                "Remove {} from the group {group}, which has {}.",
-                holder.short(),
-                attachment.name()
-            ),
-            Some(format!(
-                "aws iam remove-user-from-group --user-name {name} --group-name {}",
-                word(group)
-            )),
+    let command = command::detach(holder, attachment);
+    let name = holder.short();
+    let step = match (attachment.group_name(), permission_set) {
+        _ if holder.has_service_path() => format!(
+            "By hand: stop using the service and delete its role, because only AWS can change \
+             {attachment}."
         ),
-        (None, PolicyName::Managed(arn), _) => (
-            format!("Detach {attachment} from {}.", holder.short()),
-            Some(format!(
-                "aws iam detach-{kind}-policy --{kind}-name {name} --policy-arn {}",
-                word(arn)
-            )),
+        (_, Some(set)) => format!(
+            "By hand: in Identity Center, take {attachment} out of the permission set {set}. That \
+             changes it in every account."
         ),
-        _ => by_hand(format!("edit or delete {attachment} of {}.", holder.short())),
-    }
+        _ if command.is_none() => format!("By hand: edit or delete {attachment} of {name}."),
+        (Some(group), _) => {
+            format!("Remove {name} from the group {group}, which has {}.", attachment.name())
+        }
+        (None, _) => format!("Detach {attachment} from {name}."),
+    };
+    (step, command)
 }

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::access::iam::PolicyName;
-use crate::access::{NodeKind, Permit};
+use crate::access::NodeKind;
+use crate::access::iam::{Attachment, PolicyName};
 use crate::model::{
     AccessEntry, AccessPolicy, ClusterArn, EntryType, Mode, PolicyScope, Principal, PrincipalKind,
 };
@@ -120,17 +120,23 @@ pub(crate) fn edit_trust_policy(role: &Principal) -> String {
     )
 }
 
-/// Takes an IAM policy away from a role or user. Returns `None` if a group or Identity Center gives
-/// the policy.
-pub(crate) fn detach(Permit { holder, policy, .. }: &Permit) -> Option<String> {
+/// Takes an IAM policy away from a role or user. Returns `None` if that could not be undone, or if
+/// only AWS or Identity Center can do it.
+pub(crate) fn detach(holder: &Principal, attachment: &Attachment) -> Option<String> {
+    let name = word(&holder.name);
     let kind = if holder.kind == PrincipalKind::Role { "role" } else { "user" };
-    let (verb, which) = match &policy.policy {
-        _ if policy.group.is_some() || holder.is_of_identity_center() => return None,
-        PolicyName::Managed(arn) => ("detach", format!("--policy-arn {}", word(arn))),
-        PolicyName::Inline(name) => ("delete", format!("--policy-name={}", word(name))),
-        PolicyName::Control(_) => return None,
-    };
-    Some(format!("aws iam {verb}-{kind}-policy --{kind}-name={} {which}", word(&holder.name)))
+    match (attachment.group_name(), &attachment.policy) {
+        _ if holder.has_service_path() || holder.is_of_identity_center() => None,
+        (Some(group), _) => Some(format!(
+            "aws iam remove-user-from-group --user-name {name} --group-name {}",
+            word(group)
+        )),
+        (None, PolicyName::Managed(arn)) => Some(format!(
+            "aws iam detach-{kind}-policy --{kind}-name {name} --policy-arn {}",
+            word(arn)
+        )),
+        (None, _) => None,
+    }
 }
 
 pub(crate) fn set_mode(ClusterArn { region, name, .. }: &ClusterArn, mode: Mode) -> String {

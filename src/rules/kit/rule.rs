@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::{FindingBuilder, RuleContext};
 use crate::drift::changes::{Changes, Topic};
-use crate::model::{Consequence, Finding, Severity, Source};
+use crate::model::{Consequence, Finding, Fix, Severity, Source};
 
 pub(crate) struct Rule {
     /// The rule's public ID. Users mute, route and filter findings by it, so it never changes.
@@ -68,6 +68,14 @@ impl Finding {
 
     pub(crate) fn is_about_a_change(&self) -> bool {
         self.acceptance().is_some()
+    }
+
+    /// Separates the `ack` command, with the words that lead to it, from the rest of the fix.
+    pub(crate) fn split_fix(&self) -> (Option<Fix>, Fix) {
+        match self.fix.split_offer(&self.id).filter(|_| self.is_about_a_change()) {
+            Some((ack, rest)) => (Some(ack), rest),
+            None => (None, self.fix.clone()),
+        }
     }
 
     pub(crate) fn consequence(&self) -> Consequence {

@@ -6,13 +6,14 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::announcement::{Announcement, DueAlert, Timing};
 use super::{Ended, OpenFinding, OpenFindings};
 use crate::model::{
     AccountId, AlertEvent, AlertKind, Closure, Consequence, Finding, Incident, Labels,
     RoutingLabels, Source, Status, Subject,
 };
 use crate::rules::REVERT_PENDING;
-use crate::state::config::{Audience, Config, Routing};
+use crate::state::config::{Config, Routing};
 use crate::state::outbox::{Notified, PendingAlert};
 use crate::state::unrouted::SeenChange;
 
@@ -30,23 +31,6 @@ pub(in crate::state) struct AlertContext<'a> {
     pub timing: &'a dyn Fn(&Finding) -> Timing,
 }
 
-/// When people hear of a finding or gap, unless their route asks for every alert.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::state) enum Timing {
-    AtOnce,
-    /// It goes in the one digest of a first scan, or of new rules.
-    InDigest,
-    InSummary,
-    /// People have been told of its cause. It is in their summary, and alerts if it gets worse.
-    Covered,
-}
-
-impl Timing {
-    pub(in crate::state) fn of(finding: &Finding) -> Self {
-        if finding.interrupts() { Self::AtOnce } else { Self::InSummary }
-    }
-}
-
 /// The result of [`OpenFindings::queue_alerts`].
 pub(in crate::state) struct Queued {
     /// The findings that are new, open, muted or newly resolved.
@@ -54,63 +38,6 @@ pub(in crate::state) struct Queued {
     /// Every pending alert.
     pub alerts: Vec<PendingAlert>,
     pub notes: Vec<String>,
-}
-
-/// An alert that some destinations need, before it is given its event ID.
-struct DueAlert {
-    kind: AlertKind,
-    subject: Subject,
-    /// The sequence number of the change, or 0 if the alert announces none.
-    sequence: u64,
-    to: BTreeSet<String>,
-    is_catching_up: bool,
-}
-
-/// Decides who needs an alert about one finding or gap, and records that they have been told.
-struct Announcement<'a> {
-    subject: Subject,
-    sequence: u64,
-    audience: Audience<'a>,
-    timing: Timing,
-}
-
-impl Announcement<'_> {
-    /// `is_new` picks the people who get the finding or gap in the digest that a new destination
-    /// starts with. `has_heard` picks those who know of it, or of its cause, from an earlier alert.
-    fn due(
-        self,
-        notified: &mut Notified,
-        is_new: impl Fn(&str) -> bool,
-        has_heard: impl Fn(&str) -> bool,
-        AlertContext { config, now, .. }: AlertContext<'_>,
-    ) -> Vec<DueAlert> {
-        let Self { subject, sequence, audience, timing } = self;
-        let Audience { every_alert, urgent_only } = audience;
-        let is_silent = |key: &str| {
-            urgent_only.contains(key)
-                && !notified.has(key)
-                && (timing == Timing::Covered || has_heard(key))
-        };
-        let silent: BTreeSet<_> =
-            urgent_only.iter().copied().filter(|key| is_silent(key)).collect();
-        let people =
-            urgent_only.iter().copied().filter(|key| timing != Timing::InSummary || is_new(key));
-        let told = people.chain(every_alert.iter().copied()).collect();
-        let due = notified.notify(told, subject.severity(), sequence, &config.routing, now);
-        let is_end_worth_telling = match &subject {
-            Subject::Finding(finding) => finding.is_end_worth_telling(),
-            Subject::Gap(_) => true,
-        };
-        notified.await_end(&config.routing, |key| {
-            is_end_worth_telling || every_alert.contains(key) || !config.routing.is_for_people(key)
-        });
-        let alerts = due.into_iter().map(|(kind, mut to)| {
-            to.retain(|key| !silent.contains(key.as_str()));
-            let is_catching_up = timing == Timing::InDigest || to.iter().any(|key| is_new(key));
-            DueAlert { kind, subject: subject.clone(), sequence, to, is_catching_up }
-        });
-        alerts.collect()
-    }
 }
 
 impl OpenFindings {

@@ -39,7 +39,7 @@ fn people_get_one_digest_then_silence_then_one_message_for_one_cause() {
         scans.edit(id, with_admin("Eve"));
     }
     scans.scan(&slack).exits(1);
-    assert_posted(&scans, "New (high): access-changed in 3 clusters");
+    assert_posted(&scans, "New (high) in 3 clusters: role/Eve became cluster admin");
     let messages = scans.messages(&scans.topic);
     assert_eq!(messages.len(), 3);
     assert!(messages.iter().all(|message| message["first_scan"] == false));
@@ -111,7 +111,7 @@ fn a_destination_that_was_down_gets_what_it_missed_and_no_other_gets_it_again() 
         scans.inject(When::service("sns"), Fault::Denied);
         let scan = scans.scan(&slack).exits(2).complains("could not deliver to sns");
         assert_eq!(changes(&scan), ["new high access-changed Eve"]);
-        assert_posted(&scans, "New (high): access-changed");
+        assert_posted(&scans, "New (high) in prod: role/Eve became cluster admin");
         scans.scan(&slack).exits(2);
         assert_eq!(posts(&scans), NOTHING);
 
@@ -120,7 +120,7 @@ fn a_destination_that_was_down_gets_what_it_missed_and_no_other_gets_it_again() 
         scans.scan(&slack).exits(0);
         let alerts: Vec<_> = scans.messages(&scans.topic).iter().map(headline).collect();
         assert_eq!(alerts, ["new access-changed Eve", "resolved access-changed Eve"]);
-        assert_posted(&scans, "Resolved (high): access-changed");
+        assert_eq!(posts(&scans), NOTHING, "people hear only of a critical finding's end");
         scans.scan(&slack).exits(0);
         assert_eq!(scans.alerts(), NOTHING);
     }
@@ -149,8 +149,8 @@ fn a_scan_by_hand_does_not_steal_an_alert_from_the_scheduled_one() {
     scans.scan("").exits(1);
     assert_eq!(scans.alerts(), ["new access-changed Eve"]);
     by_hand();
-    scans.write("mine.yaml", "severities: {access-changed: low}");
-    by_hand();
+    scans.write("mine.yaml", "alert_on: critical");
+    scans.cli("scan --state state --config mine.yaml").run().exits(1);
     scans.scan("").exits(1);
     assert_eq!(scans.alerts(), NOTHING, "nor does it make one be sent again");
 }

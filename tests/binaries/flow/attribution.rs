@@ -229,3 +229,25 @@ fn the_clusters_of_a_region_share_one_lookup() {
     }
     assert_eq!(scans.count(When::operation("LookupEvents")), 1);
 }
+
+#[test]
+fn the_audit_log_names_who_first_bound_a_group_to_admin() {
+    let (scans, prod) = with_all_logs(logged().row(Row::new(&role("Dev"), "dev", &["devs"])));
+    let binding = crate::support::rbac::bind("devs", "cluster-admin");
+    for (session, verb, code) in
+        [("refused", "create", 403), ("ann", "create", 201), ("ben", "patch", 200)]
+    {
+        scans.edit(&prod, |cluster| {
+            let mut event = cluster.audit_event(&role("Admin"), session, Timestamp::now());
+            event["objectRef"] = json!({"resource": "clusterrolebindings", "name": "devs"});
+            event["requestURI"] = json!("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings");
+            event["verb"] = json!(verb);
+            event["responseStatus"]["code"] = json!(code);
+            event["requestObject"] = binding.clone();
+            event["responseObject"] = binding.clone();
+            cluster.log(event)
+        });
+    }
+    let scan = scans.after(&prod, |cluster| cluster.rbac(binding.clone())).exits(1);
+    assert_eq!(author(&scan, "access-changed Dev"), "audit-log ann");
+}

@@ -6,6 +6,7 @@ mod attribution;
 mod changes;
 mod expiry;
 mod history;
+mod known;
 mod lost_alerts;
 mod mutes;
 mod old_role;

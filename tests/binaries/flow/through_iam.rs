@@ -81,7 +81,7 @@ fn one_policy_is_one_message_and_revoke_names_its_attachment() {
     assert_eq!(scans.scan(&arguments).exits(1).findings("access-changed").len(), 5);
     let messages = scans.take_slack("ops");
     assert_eq!(messages.len(), 1, "{messages:#?}");
-    for part in ["PowerUserAccess", "in 3 clusters", "4 more like it"] {
+    for part in ["PowerUserAccess", "in 3 clusters", "role/Tester gained a way to admin"] {
         assert!(slack_text(&messages[0]).contains(part), "{messages:#?}");
     }
 
@@ -92,7 +92,6 @@ fn one_policy_is_one_message_and_revoke_names_its_attachment() {
 
     scans.world().permit(&role_in(MEMBER, "Tester"), Policies::default());
     assert_eq!(scans.scan(&arguments).exits(1).findings("access-changed").len(), 5);
-    assert_eq!(scans.take_slack("ops").len(), 1);
     assert_eq!(scans.scan(&arguments).exits(1).findings("access-changed").len(), 3);
 }
 

@@ -133,5 +133,5 @@ fn a_summary_does_not_say_that_nothing_is_open_in_what_was_not_read() {
     lambda.invoke(&json!({})).response();
     let [summary] = &hub.fake.take_slack("team")[..] else { panic!("one summary") };
     let text = slack_text(summary);
-    assert!(text.contains("Still open: unknown") && !text.contains("nothing"), "{text}");
+    assert!(text.contains("what is open is unknown") && !text.contains("nothing"), "{text}");
 }

@@ -120,7 +120,10 @@ fn with_state_it_is_read_once_a_day_and_within_its_rate() {
     assert_eq!(found(&fake, "access", "--principal jane@example.com").len(), 1);
 
     fake.heal();
-    assert!(scan(&fake, flags).exits(0).findings("access-changed").is_empty());
+    assert_eq!(
+        scan(&fake, flags).exits(1).finding("access-changed")["principal"],
+        "new@example.com"
+    );
     fake.cli("history --state state --cluster prod")
         .run()
         .exits(0)

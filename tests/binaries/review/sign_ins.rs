@@ -113,7 +113,7 @@ fn a_log_that_is_turned_off_is_a_gap_and_resolves_nothing() {
         (&report.finding("access-unused")["status"], &report.gap()["source"]),
         (&json!("open"), &json!("sign-ins"))
     );
-    who(&fake, "").exits(0).prints("Last use is unknown");
+    who(&fake, "").exits(0).prints("Sign-ins are unknown");
     fake.cli(&format!("doctor {ON}")).run().exits(0).prints("Add `authenticator`");
 }
 
@@ -198,4 +198,26 @@ fn a_rescan_reads_neither_sign_ins_nor_people_and_resolves_nothing() {
     let rules: Vec<_> =
         fake.take_events(&topic).iter().map(|event| event["finding"]["rule"].clone()).collect();
     assert_eq!(rules, ["access-changed"]);
+}
+
+#[test]
+fn an_emergency_role_is_checked_at_every_scan_and_its_session_is_named() {
+    let fake = Fake::start();
+    let id = fake.add(prod(Mode::ConfigMap).signed_in(&Row::admin(&role("Idle")), days_ago(2)));
+    fake.write("config.yaml", "emergency_roles: ['arn:aws:iam::*:role/Idle']");
+    let flags = "--state state --config config.yaml";
+    assert!(scan(&fake, flags).exits(0).findings("emergency-sign-in").is_empty());
+
+    let session = format!("arn:aws:sts::{HUB}:assumed-role/Idle/ann");
+    fake.edit(&id, |cluster| {
+        let response = format!(r#"msg="STS response" arn="{session}" session=ann"#);
+        cluster
+            .authenticator_line(days_ago(0), &response)
+            .signed_in(&Row::admin(&role("Idle")), days_ago(0))
+    });
+    let report = scan(&fake, flags).exits(1);
+    let finding = report.finding("emergency-sign-in");
+    assert!(finding["summary"].to_string().contains("with the session name ann"), "{finding}");
+    fake.cli("ack --state state --all --cluster prod").run().exits(0).prints("role/Idle");
+    scan(&fake, flags).exits(0);
 }

@@ -254,7 +254,7 @@ impl<'a> AlertGroup<'a> {
     /// because a message ends with one for all its changes.
     pub(super) fn fix(&self) -> Option<Fix> {
         (!self.transition().is_resolved()).then(|| match self.subject {
-            Subject::Finding(finding) => finding.fix.without_offer(&finding.id),
+            Subject::Finding(finding) => finding.split_fix().1,
             Subject::Gap(gap) => Fix { text: gap.fix.clone(), commands: Vec::new() },
         })
     }

@@ -146,7 +146,7 @@ pub(super) fn parts(cause: &SharedCause<'_>) -> Vec<Part> {
     // most urgent of the findings that no rollback resolves get their own fixes.
     let needs_own_fix =
         |finding: &&Finding| rollback.is_none() || [TRANSIENT, NO_ADMIN].contains(&&*finding.rule);
-    let own_fix = |finding: &Finding| finding.fix.without_offer(&finding.id);
+    let own_fix = |finding: &Finding| finding.split_fix().1;
     let mut known = BTreeSet::new();
     let fixes = open
         .iter()

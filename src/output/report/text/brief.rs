@@ -5,7 +5,7 @@ use std::io;
 
 use itertools::Itertools;
 
-use super::{BOLD, FIX, INDENT, Page, severity_style};
+use super::{BOLD, INDENT, Page, severity_style};
 use crate::model::report::{Report, counts};
 use crate::model::text_safety::printable;
 use crate::model::{Confidence, Status};
@@ -22,8 +22,9 @@ impl Page<'_> {
         self.line(&format!("{}\n", coverage.into_iter().flatten().join(" ")))?;
 
         let causes = causes::rank(report.open());
+        let has_earlier_scan = report.open().any(|finding| finding.status != Status::New);
         for (number, cause) in (1..).zip(causes.iter().take(LEADING)) {
-            self.cause(number, cause)?;
+            self.cause(number, cause, has_earlier_scan)?;
         }
         let gaps = gap_groups(report);
         if !gaps.is_empty() {
@@ -53,7 +54,12 @@ impl Page<'_> {
         self.outcome(report)
     }
 
-    fn cause(&mut self, number: usize, cause: &RankedCause<'_>) -> io::Result<()> {
+    fn cause(
+        &mut self,
+        number: usize,
+        cause: &RankedCause<'_>,
+        counts_new: bool,
+    ) -> io::Result<()> {
         let lead = cause.lead;
         let (severity, style) = (lead.severity, severity_style(lead.severity));
         let title = cause.title();
@@ -66,12 +72,12 @@ impl Page<'_> {
         facts.extend(
             (lead.confidence < Confidence::High).then(|| format!("{} confidence", lead.confidence)),
         );
+        let new = cause.findings.iter().filter(|finding| finding.status == Status::New).count();
+        facts.extend((counts_new && new > 0).then(|| format!("{new} new")));
         facts.extend((lead.status == Status::Known).then(|| "known".to_owned()));
         self.paragraph(INDENT, "in ", &format!("{}: {}", cause.places(), facts.join(", ")))?;
-        let label =
-            cause.fix_is_for().map_or(FIX.to_owned(), |arn| format!("fix for {}: ", arn.name));
-        self.paragraph(INDENT, &label, &lead.fix.text)?;
-        self.commands(INDENT.len() + 2, &lead.fix.commands)?;
+        let opening = cause.fix_is_for().map(|arn| format!("(for {}) ", arn.name));
+        self.fix(lead, &opening.unwrap_or_default())?;
         self.line("")
     }
 }

@@ -239,9 +239,19 @@ impl Page<'_> {
         if let Some(known) = &finding.known {
             self.paragraph(INDENT, "known: ", &known.reason)?;
         }
-        self.paragraph(INDENT, FIX, &finding.fix.text)?;
-        self.commands(INDENT.len() + FIX.len(), &finding.fix.commands)?;
+        self.fix(finding, "")?;
         self.line("")
+    }
+
+    /// Writes a fix with each command on a line of its own, so that none is wrapped.
+    fn fix(&mut self, finding: &Finding, opening: &str) -> io::Result<()> {
+        let (ack, rest) = finding.split_fix();
+        let margin = INDENT.len() + FIX.len();
+        self.paragraph(INDENT, FIX, &format!("{opening}{}", rest.text))?;
+        self.commands(margin, &rest.commands)?;
+        let Some(ack) = ack else { return Ok(()) };
+        self.paragraph(&" ".repeat(margin), "", &ack.text)?;
+        self.commands(margin, &ack.commands)
     }
 
     fn quiet_clusters(

@@ -28,7 +28,7 @@ fn month(seed: u64, scale: usize) -> Channel {
         organization.live_a_day();
         channel.scan(&organization);
     }
-    for Posted { day, text, .. } in &channel.messages {
+    for Posted { day, text, .. } in channel.messages.iter().filter(|_| scale == 1) {
         println!("========== day {day}\n{text}");
     }
     for Incident { day, words } in &organization.incidents {
