@@ -70,6 +70,11 @@ pub(crate) fn spreadsheet_safe(cell: &str) -> Cow<'_, str> {
     if cell.trim_start().starts_with(FORMULA_STARTS) { format!("'{cell}").into() } else { cell }
 }
 
+/// Returns, for example, `1 cluster` or `2 clusters`.
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
-use super::message::count;
+use crate::model::text_safety::count;
 use crate::model::{ClusterArn, Consequence, Finding};
 
 /// Reports and digests describe this many causes, and count the others.

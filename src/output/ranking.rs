@@ -6,10 +6,9 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::json::{v1, write_json};
-use super::message::count;
 use super::table::{self, Sheet};
 use super::write_fitted;
-use crate::model::text_safety::printable;
+use crate::model::text_safety::{count, printable};
 use crate::model::{Gap, Version, Width};
 use crate::remediate::migrate::{RankedCluster, Ranking, Work};
 

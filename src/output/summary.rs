@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::message::count;
 use super::roster::roster;
 use crate::access::who::without_sign_in_log;
 use crate::access::{Access, ClusterAnalysis, Grant, Graph, collisions, winning_rows};
@@ -13,7 +12,7 @@ use crate::model::report::{
     AccountSummary, ClusterSummary, CopyNote, Coverage, PrincipalSummary, Report, Roster,
     WholeSummary,
 };
-use crate::model::text_safety::some_of;
+use crate::model::text_safety::{count, some_of};
 use crate::model::{
     Cluster, Finding, FleetOutline, Gap, Labels, Principal, Reading, Snapshot, Status, Unread,
     stable_id,

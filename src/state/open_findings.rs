@@ -4,6 +4,7 @@
 mod announcement;
 mod known;
 mod queue;
+mod record;
 mod suspended;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,17 +13,15 @@ use std::mem;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-pub(super) use self::announcement::Timing;
-use self::known::Known;
-pub(super) use self::queue::{AlertContext, Queued};
-use self::suspended::Suspended;
+pub(super) use self::announcement::{AlertContext, Timing};
+pub(super) use self::queue::Queued;
+use self::record::{Hidden, OpenFinding};
 use super::RETENTION;
 use super::outbox::{Notified, Outbox, PendingAlert};
 use super::unrouted::Unrouted;
-use crate::model::text_safety::clip;
 use crate::model::{
-    AccountId, Cause, Closure, Consequence, Finding, Gap, Source, Status, Subject, Worsening,
-    is_default, is_in_future,
+    AccountId, Cause, Closure, Consequence, Finding, Gap, Source, Status, Subject, is_default,
+    is_in_future,
 };
 use crate::rules::{REVERT_PENDING, RaisedFinding, SourcesSeen, UNUSED};
 use crate::state::config::Routing;
@@ -36,37 +35,9 @@ pub(crate) struct OpenFindings {
     outbox: Outbox,
     #[serde(default, skip_serializing_if = "is_default")]
     unrouted: Unrouted,
+    /// The findings that an outage has hidden, by ID.
     #[serde(default, skip_serializing_if = "is_default")]
-    suspended: Suspended,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-struct OpenFinding {
-    /// The finding as its rule raised it. Each run applies the config's mutes and severities to a
-    /// copy.
-    finding: Finding,
-    /// The sources that a scan must read before it can resolve the finding.
-    #[serde(rename = "footing")]
-    sources_seen: SourcesSeen,
-    #[serde(rename = "told")]
-    notified: Notified,
-    /// The sequence number of the change that the finding is about.
-    #[serde(default, skip_serializing_if = "is_default")]
-    sequence: u64,
-    /// Whether the first alert is held back, because a log may yet show that a trusted writer made
-    /// the change.
-    #[serde(default, skip_serializing_if = "is_default")]
-    is_held: bool,
-    /// The finding as `ack --baseline` saw it, until it gets worse.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    known: Option<Box<Known>>,
-    /// Whether this run raised the finding, raised its severity, stopped holding it back, or found
-    /// that its change went further.
-    #[serde(skip)]
-    is_updated: bool,
-    /// The destinations that were told of the finding before an outage hid it.
-    #[serde(skip)]
-    heard_by: BTreeSet<String>,
+    suspended: BTreeMap<String, Hidden>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -91,39 +62,6 @@ impl From<OpenGap> for Ended {
     fn from(open: OpenGap) -> Self {
         Self { subject: Subject::Gap(open.gap.into()), notified: open.notified, closure: None }
     }
-}
-
-impl OpenFinding {
-    /// Stores the finding's new form, and notes how it is worse than the old one, if it is.
-    fn replace(&mut self, new: Finding, is_further: bool, at: Timestamp) {
-        let old = &self.finding;
-        // Earlier releases stored no consequence, so an unchanged finding may only seem more urgent.
-        let has_become_urgent = new.interrupts() && !old.interrupts() && new.summary != old.summary;
-        // A change has its own sequence numbers, and a higher severity alerts by itself.
-        if has_become_urgent && new.severity <= old.severity && !new.is_about_a_change() {
-            self.sequence = self.sequence.saturating_add(1);
-        }
-        let worsening = if is_further || has_become_urgent || new.severity > old.severity {
-            Some(Box::new(Worsening { at, what: worsening(old, &new) }))
-        } else {
-            old.worsening.clone()
-        };
-        self.finding =
-            Finding { status: Status::Open, first_seen: old.first_seen, worsening, ..new };
-    }
-}
-
-/// Says what is worse about the `new` form of a finding.
-fn worsening(old: &Finding, new: &Finding) -> String {
-    let severity =
-        (new.severity > old.severity).then(|| format!("Its severity was {}.", old.severity));
-    let before = (new.summary != old.summary)
-        .then(|| format!("Before: {}.", old.summary.trim_end_matches('.')));
-    let mut added =
-        new.evidence.iter().filter(|it| old.evidence.iter().all(|known| known.text != it.text));
-    let added = added.next().map(|evidence| format!("New evidence: {}.", evidence.text));
-    let sentences: Vec<_> = [severity, added, before].into_iter().flatten().collect();
-    clip(&sentences.join(" "), 1_000)
 }
 
 impl OpenFindings {
@@ -210,7 +148,9 @@ impl OpenFindings {
                     is_updated: true,
                     heard_by: BTreeSet::new(),
                 };
-                self.suspended.restore(&mut open);
+                if let Some(hidden) = self.suspended.remove(&open.finding.id) {
+                    open.restore(hidden);
+                }
                 self.findings.insert(open.finding.id.clone(), open);
                 continue;
             };

@@ -14,11 +14,10 @@ use crate::app::failure::Failure;
 use crate::app::store::{STATES_AT_ONCE, Store};
 use crate::aws::storage::Storage;
 use crate::model::report::counts;
-use crate::model::text_safety::printable;
+use crate::model::text_safety::{count, printable};
 use crate::model::{
     AccountId, ClusterArn, ClusterFilter, Finding, KnownNote, Labels, Selects, Severity, WILDCARDS,
 };
-use crate::output::message::count;
 use crate::state::ClusterState;
 use crate::state::config::Overrides;
 
@@ -122,7 +121,7 @@ impl Args {
                 Selects::Yes => all.push(self.chosen_in(&state, labels)),
                 Selects::No(_) => {}
                 Selects::Unknown(why) => {
-                    tell(&format!("{} is left out, because {why}.", state.cluster))
+                    tell(&format!("{} is left out, because {why}.", state.cluster));
                 }
             }
         }

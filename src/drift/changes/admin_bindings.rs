@@ -1,4 +1,4 @@
-//! Tracks the ClusterRoleBindings that give admin, and finds the author of each new one.
+//! Tracks the cluster-wide bindings that give admin, and finds the author of each new one.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Observation;
 use super::timeline::{Timeline, Topic};
+use crate::access::PrincipalAccess;
 use crate::model::{LastSignIn, Principal, PrincipalKey, is_default};
 
 /// A session signs in again every few minutes, and IAM ends it after twelve hours at the latest.
@@ -85,7 +86,7 @@ impl EmergencySignIns {
             let was_unused = !is_emergency
                 && watched.unused.contains(key)
                 && last.at >= log.period_start()
-                && seen.access.get(key).is_some_and(|who| who.is_admin());
+                && seen.access.get(key).is_some_and(PrincipalAccess::is_admin);
             let known = self.latest.get_mut(key);
             let is_unseen = known.as_ref().is_none_or(|known| last.at > known.at);
             if !is_unseen || !(was_unused || (is_emergency && last.at >= since)) {

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Observation;
 use super::tracked::KEPT_UNUSED;
+use crate::access::PrincipalAccess;
 use crate::model::{Assignment, Directory, Membership, Principal, PrincipalKey, is_default};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -61,7 +62,9 @@ fn enabled<'a>(
 /// Returns each Identity Center role that is admin, with the mapped role that it assumes for that.
 fn admin_roles(seen: Observation<'_>) -> BTreeMap<PrincipalKey, (Principal, Option<Principal>)> {
     let mut roles = BTreeMap::new();
-    for admin in seen.access.principals().filter(|who| who.is_admin()).map(|who| who.true_arn()) {
+    for admin in
+        seen.access.principals().filter(|who| who.is_admin()).map(PrincipalAccess::true_arn)
+    {
         if admin.permission_set().is_some() {
             roles.insert(admin.key(), (admin.clone(), None));
             continue;

@@ -21,7 +21,7 @@ mod topic;
 
 pub(crate) use content::{Locations, Message};
 pub(crate) use metrics::{FleetMetrics, Metrics, WatchMetrics, metrics_line};
-pub(crate) use text::{count, line};
+pub(crate) use text::line;
 pub(crate) use topic::TopicMessage;
 
 const PRODUCT: &str = "eks-access-auditor";

@@ -48,8 +48,3 @@ pub(super) fn disarm_markup(text: &str) -> String {
     }
     shown
 }
-
-/// Returns, for example, `1 cluster` or `2 clusters`.
-pub(crate) fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}

@@ -10,9 +10,9 @@ use strum::VariantArray;
 use crate::model::report::{
     ClusterSummary, Compliance, CopyNote, Migration, PlannedChange, PolicySummary, Report, Verdict,
 };
+pub(super) use crate::model::text_safety::count;
 use crate::model::text_safety::some_of;
 use crate::model::{AccountId, Confidence, Finding, Gap, MuteNote, Severity, Status};
-pub(super) use crate::output::message::count;
 
 /// Whether some of the requested scope was not checked, so that having no findings proves nothing.
 pub(super) fn is_incomplete(report: &Report) -> bool {

@@ -9,9 +9,8 @@ use crate::access::graph::{Assumer, AssumerKind, Origin};
 use crate::access::listing::AccessRow;
 use crate::access::who::{Answer, NoAccess, NotCovered};
 use crate::access::{Decision, LastUse, Route};
-use crate::model::text_safety::{printable, some_of};
+use crate::model::text_safety::{count, printable, some_of};
 use crate::model::{Gap, Width};
-use crate::output::message::count;
 use crate::output::write_fitted;
 
 const HEADING: Style = Style::new().bold();

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::access::{Existence, Grant, Purpose, Via};
+use crate::access::{Existence, Grant, PrincipalAccess, Purpose, Via};
 use crate::drift::changes::{NewAdminBinding, PrincipalChange, RecordedAccess};
 use crate::model::{AccessEntry, ClusterArn, EntryType, Fix, Principal};
 use crate::rules::RuleContext;
@@ -76,7 +76,7 @@ fn of_mapping(cx: &RuleContext<'_>, change: &PrincipalChange) -> Vec<String> {
         }
         // Without the entry, the principal has what its row gives.
         (_, Some(entry))
-            if who.and_then(|who| who.row_grant()).as_ref() == before.map(|it| &it.grant) =>
+            if who.and_then(PrincipalAccess::row_grant).as_ref() == before.map(|it| &it.grant) =>
         {
             vec![command::delete_entry(arn, &entry.principal)]
         }

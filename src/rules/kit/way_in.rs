@@ -11,9 +11,9 @@ pub(crate) fn creator<'a>(cx: &RuleContext<'a>) -> Option<&'a Principal> {
     let last = callers.find(|last| {
         last.is_creator_in(cx.access.mode)
             && cx.access.get(&last.caller.key()).is_none()
-            && !cx
+            && cx
                 .changes
-                .is_some_and(|it| it.presence.was_mapped(&last.caller, last.at) == Some(true))
+                .is_none_or(|it| it.presence.was_mapped(&last.caller, last.at) != Some(true))
             && Existence::of(&last.caller, Some(last.at), cx.fleet) != Existence::Deleted
     });
     Some(&last?.caller)

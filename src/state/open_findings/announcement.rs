@@ -2,10 +2,25 @@
 
 use std::collections::BTreeSet;
 
-use super::AlertContext;
-use crate::model::{AlertKind, Finding, Subject};
-use crate::state::config::Audience;
+use jiff::Timestamp;
+
+use crate::model::{AccountId, AlertKind, Finding, Labels, RoutingLabels, Subject};
+use crate::state::config::{Audience, Config};
 use crate::state::outbox::Notified;
+
+/// The inputs that decide where the alerts of one cluster, or of the fleet, go and what they say.
+#[derive(Clone, Copy)]
+pub(in crate::state) struct AlertContext<'a> {
+    pub config: &'a Config,
+    pub now: Timestamp,
+    /// When the scan began.
+    pub scanned_at: Timestamp,
+    /// Mutes and severities select by these labels. They are empty for the fleet's own state.
+    pub cluster: &'a Labels,
+    pub routing_labels: &'a dyn Fn(&Subject) -> RoutingLabels,
+    pub account_name: &'a dyn Fn(AccountId) -> Option<String>,
+    pub timing: &'a dyn Fn(&Finding) -> Timing,
+}
 
 /// When people hear of a finding or gap, unless their route asks for every alert.
 #[derive(Clone, Copy, PartialEq, Eq)]

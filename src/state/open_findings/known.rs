@@ -1,38 +1,8 @@
-//! Marks open findings as known, for `ack --baseline`, and forgets that when they get worse.
+//! Marks open findings as known, for `ack --baseline`.
 
-use serde::{Deserialize, Serialize};
-
-use super::{OpenFinding, OpenFindings};
-use crate::model::{Finding, KnownNote, Severity, Status, is_default};
-
-/// The form in which a finding is known. The severity is the rule's, before the config changes it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct Known {
-    note: KnownNote,
-    severity: Severity,
-    #[serde(default, skip_serializing_if = "is_default")]
-    sequence: u64,
-}
-
-impl OpenFinding {
-    /// Returns the finding as a report shows it, before the config's mutes and severities.
-    pub(super) fn shown(&self) -> Finding {
-        let mut finding = self.finding.clone();
-        if let Some(known) = &self.known {
-            finding.status = Status::Known;
-            finding.known = Some(Box::new(known.note.clone()));
-        }
-        finding
-    }
-
-    pub(super) fn forget_known_if_worse(&mut self) {
-        let severity = self.finding.severity;
-        self.known.take_if(|known| severity > known.severity || self.sequence > known.sequence);
-        if let Some(known) = &mut self.known {
-            known.severity = severity;
-        }
-    }
-}
+use super::OpenFindings;
+use super::record::{Known, OpenFinding};
+use crate::model::{Finding, KnownNote};
 
 impl OpenFindings {
     /// Lists the open findings, with the status `known` where that applies.

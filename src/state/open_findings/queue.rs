@@ -6,30 +6,17 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::announcement::{Announcement, DueAlert, Timing};
-use super::{Ended, OpenFinding, OpenFindings};
+use super::announcement::{AlertContext, Announcement, DueAlert, Timing};
+use super::record::OpenFinding;
+use super::{Ended, OpenFindings};
 use crate::model::{
-    AccountId, AlertEvent, AlertKind, Closure, Consequence, Finding, Incident, Labels,
-    RoutingLabels, Source, Status, Subject,
+    AlertEvent, AlertKind, Closure, Consequence, Finding, Incident, RoutingLabels, Source, Status,
+    Subject,
 };
 use crate::rules::REVERT_PENDING;
 use crate::state::config::{Config, Routing};
 use crate::state::outbox::{Notified, PendingAlert};
 use crate::state::unrouted::SeenChange;
-
-/// The inputs that decide where the alerts of one cluster, or of the fleet, go and what they say.
-#[derive(Clone, Copy)]
-pub(in crate::state) struct AlertContext<'a> {
-    pub config: &'a Config,
-    pub now: Timestamp,
-    /// When the scan began.
-    pub scanned_at: Timestamp,
-    /// Mutes and severities select by these labels. They are empty for the fleet's own state.
-    pub cluster: &'a Labels,
-    pub routing_labels: &'a dyn Fn(&Subject) -> RoutingLabels,
-    pub account_name: &'a dyn Fn(AccountId) -> Option<String>,
-    pub timing: &'a dyn Fn(&Finding) -> Timing,
-}
 
 /// The result of [`OpenFindings::queue_alerts`].
 pub(in crate::state) struct Queued {
@@ -160,8 +147,8 @@ impl OpenFindings {
                     audience.every_alert.retain(|key| routing.keeps_records(key));
                 }
                 let timing = (context.timing)(&finding);
-                let is_old = !*is_updated && !(finding.is_about_a_change() && finding.interrupts());
-                let is_new = |key: &str| is_old && newcomers.contains(key);
+                let is_news = *is_updated || (finding.is_about_a_change() && finding.interrupts());
+                let is_new = |key: &str| !is_news && newcomers.contains(key);
                 let has_heard = |key: &str| {
                     heard_by.contains(key) || (warned.contains(key) && is_revert_warning(&finding))
                 };

@@ -1,4 +1,4 @@
-//! Finds the writes to ClusterRoles and ClusterRoleBindings in a cluster's audit log.
+//! Finds the writes to cluster-wide roles and bindings in a cluster's audit log.
 
 use aws_sdk_cloudwatchlogs::types::FilteredLogEvent;
 use jiff::Timestamp;

@@ -9,10 +9,10 @@ use jiff::Timestamp;
 
 use super::alert_group::{AlertGroup, Transition};
 use super::linked::linked;
+use crate::model::text_safety::count;
 use crate::model::{Consequence, Finding, Principal, Subject, stable_id};
 use crate::output::message::console;
 use crate::output::message::content::{Link, Tone};
-use crate::output::message::text::count;
 use crate::rules::common_name;
 
 /// The incidents of several clusters that have one cause.

@@ -8,10 +8,10 @@ use itertools::Itertools;
 use super::alert_group::{AlertGroup, Transition};
 use super::cause::identify;
 use crate::model::report::counts;
+use crate::model::text_safety::count;
 use crate::model::{Finding, Gap, Subject, stable_id};
 use crate::output::causes::{self, LEADING, RankedCause};
 use crate::output::message::content::{Message, Part, Tone};
-use crate::output::message::text::count;
 
 /// Gaps have their own limit, so that no number of findings can hide a gap.
 const NAMED_GAPS: usize = 3;

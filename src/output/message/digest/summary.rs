@@ -6,11 +6,10 @@ use itertools::Itertools;
 
 use super::overview;
 use crate::drift::changes::QuietKind;
-use crate::model::text_safety::some_of;
+use crate::model::text_safety::{count, some_of};
 use crate::model::{Finding, stable_id};
 use crate::output::causes::{self, LEADING};
 use crate::output::message::content::{Message, Part, Tone};
-use crate::output::message::text::count;
 use crate::state::Summary;
 
 /// The reader has seen the older causes before, so only a few are described again.

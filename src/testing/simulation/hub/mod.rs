@@ -41,8 +41,6 @@ struct Hub {
     has_audit_log: bool,
     is_private: bool,
     is_sam_muted: bool,
-    /// Whether the reader's route states a severity. If not, a lesser gain waits for the summary.
-    takes_every_alert: bool,
     /// The rows of `mapRoles` that the user's code declares.
     declared: Vec<ModelRow>,
     /// The principals whose mappings the trusted writer has edited since the last complete scan.
@@ -89,7 +87,6 @@ impl Hub {
             journal: Journal::default(),
             is_private: false,
             is_sam_muted: false,
-            takes_every_alert: seed.is_multiple_of(2),
             declared: Vec::new(),
             by_pipeline: BTreeSet::new(),
             state: ClusterState::new(world.cluster().arn()),
@@ -120,6 +117,11 @@ impl Hub {
         });
         self.is_private = false;
         self.expected = Expected::new(&self.world, self.now);
+    }
+
+    /// Whether the reader's route states a severity. If not, a lesser gain waits for the summary.
+    fn takes_every_alert(&self) -> bool {
+        self.seed.is_multiple_of(2)
     }
 
     fn demand(&self, holds: bool, problem: &str) {
@@ -335,7 +337,7 @@ impl Hub {
     fn is_told(&self, gain: &Gain) -> bool {
         let until = self.deadline(gain).unwrap_or(Timestamp::MAX);
         let is_urgent = gain.what.contains(ADMIN) || matches!(gain.fact, Fact::Permissions(_));
-        let may_wait = !is_urgent && !self.takes_every_alert;
+        let may_wait = !is_urgent && !self.takes_every_alert();
         may_wait
             || self.news.iter().any(|news| {
                 news.fact == gain.fact

@@ -48,7 +48,7 @@ impl Hub {
         };
         let topic = Vec::from_iter(topic.map(|arn| ("email", Destination::Email(arn.to_owned()))));
         let routes = json!({"routes": [{"severity": "medium", "to": ["email"]}]});
-        let routes = if self.takes_every_alert && !topic.is_empty() {
+        let routes = if self.takes_every_alert() && !topic.is_empty() {
             serde_json::from_value(routes).unwrap()
         } else {
             RouteOptions::default()

@@ -102,7 +102,9 @@ impl Channel {
             let text = email::message(message).body;
             self.messages.push(Posted { day: organization.day, text, is_summary });
         };
-        digest::messages(&alerts, locations).iter().for_each(|message| post(message, false));
+        for message in digest::messages(&alerts, locations) {
+            post(&message, false);
+        }
         let news = news.iter().map(|(arn, news)| (*arn, news)).collect();
         for due in self.fleet_state.summaries_due(config, now, now) {
             post(&digest::summary(&due.of(&report, &news, outline, config), locations), true);

@@ -6,8 +6,10 @@ use super::site::Site;
 use crate::testing::Row;
 use crate::testing::rbac::{cluster_role, rule};
 
+type Event = fn(&mut Organization);
+
 /// Each event, and how often it happens in a month of 54 clusters.
-const EVENTS: [(fn(&mut Organization), usize); 8] = [
+const EVENTS: [(Event, usize); 8] = [
     (open_preview, 75),
     (add_team_namespace, 27),
     (roll_node_group, 26),
