@@ -135,6 +135,13 @@ impl Finding {
             None => text.replace(&role, &format!("the permission set {set}")),
         }
     }
+
+    /// Returns the headline without the principal's name, so that findings can be compared.
+    pub(crate) fn predicate(&self) -> String {
+        let text = self.short_summary.as_ref().unwrap_or(&self.summary);
+        let Some(name) = &self.principal else { return text.clone() };
+        text.replace(&name.parse().map_or_else(|_| name.clone(), |it: Principal| it.short()), "")
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -41,10 +41,11 @@ pub(crate) fn rank<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<R
     causes
 }
 
-/// Returns the headline of `lead`, and counts the other principals that `all` are about.
+/// Returns the headline of `lead`, and counts the other principals of whom `all` say the same.
 pub(crate) fn headline<'a>(lead: &Finding, all: impl Iterator<Item = &'a Finding>) -> String {
-    let headline = lead.headline();
-    match all.filter_map(Finding::common_name).unique().count() {
+    let (headline, predicate) = (lead.headline(), lead.predicate());
+    let alike = all.filter(|it| it.is_open() == lead.is_open() && it.predicate() == predicate);
+    match alike.filter_map(Finding::common_name).unique().count() {
         0 | 1 => headline,
         all => format!("{headline}, and the same goes for {}", count(all - 1, "other principal")),
     }

@@ -4,7 +4,7 @@ use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Effective, Existence, PrincipalAccess, Via};
 use crate::drift::changes::{Changes, Observation};
-use crate::model::{Confidence, Consequence, Principal, Severity, Source};
+use crate::model::{Confidence, Consequence, Finding, Principal, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -17,8 +17,8 @@ const RULE: Rule = Rule {
     title: "A mapped role or user was deleted",
     finds: "A row or entry names a role or user that its account's IAM does not list. The finding \
         is high for an admin row in aws-auth, and when Identity Center has replaced an admin role \
-        with one that is not mapped. It is high, with low confidence, for the only role of the \
-        nodes that EKS does not manage. It is low for a node role whose node group is known to be \
+        with one that is not admin. It is high, with low confidence, for a role of nodes that EKS \
+        does not manage, if it is the only one or an earlier scan saw it work. It is low for a node role whose node group is known to be \
         gone, or that another role has replaced. Only scanned accounts can be checked.",
     why: "A row matches by name, so a new role or user with the same name inherits its access. An \
         entry just stops working. If the role was replaced, its users are locked out.",
@@ -54,8 +54,6 @@ fn effect(cx: &RuleContext<'_>, who: &PrincipalAccess) -> Effect {
     let (via, grant) = who.configured();
     let is_admin =
         |via, grant| Effective::new(principal, via, grant, cx.access.rbac.as_ref()).is_admin();
-    let is_unmapped =
-        |role: Principal| !cx.access.get(&role.key()).is_some_and(PrincipalAccess::is_admin);
     let is_for_nodes = grant.admits_nodes() && cx.lacks_node_grant(principal);
     let has_other_node_role = || {
         let mut working = cx.access.working();
@@ -63,13 +61,14 @@ fn effect(cx: &RuleContext<'_>, who: &PrincipalAccess) -> Effect {
     };
     let is_retired =
         |changes: &Changes| changes.is_retired(principal, Observation::new(cx.analysis, None));
-    if replacement(cx, principal).is_some_and(is_unmapped) && is_admin(via, grant.clone()) {
+    let was_in_use = cx.changes.is_some_and(|it| it.deleted_node_roles.contains(&principal.key()));
+    if is_replacement_locked_out(cx, principal) && is_admin(via, grant.clone()) {
         Effect::AdminsLockedOut
     } else if who.row_grant().is_some_and(|row| is_admin(Via::AwsAuth, row)) {
         Effect::NameCanBeTaken
     } else if is_for_nodes && cx.changes.is_some_and(is_retired) {
         Effect::NodesAreGone
-    } else if is_for_nodes && !has_other_node_role() {
+    } else if is_for_nodes && (was_in_use || !has_other_node_role()) {
         Effect::NodesMayBeCutOff
     } else {
         Effect::Other
@@ -118,6 +117,12 @@ fn finding(cx: &RuleContext<'_>, who: &PrincipalAccess) -> FindingBuilder {
         }
         Effect::Other => FindingBuilder::new(gone, ""),
     };
+    let finding = match principal.permission_set() {
+        Some(set) if effect != Effect::AdminsLockedOut => {
+            finding.headline(format!("A deleted role of the permission set {set} is still mapped"))
+        }
+        _ => finding,
+    };
     let mut commands = Vec::new();
     if let Some(successor) = replacement(cx, principal) {
         // An entry's ARN includes the role's path, and a row's ARN must not.
@@ -141,9 +146,9 @@ fn finding(cx: &RuleContext<'_>, who: &PrincipalAccess) -> FindingBuilder {
         steps.push("Remove the row from aws-auth.".to_owned());
     }
     if who.entry.is_some() {
-        let others = if commands.is_empty() { "" } else { ". The other commands map the new role" };
-        steps.push(format!("Delete the entry{others}:"));
-        commands.insert(0, command::delete_entry(&cx.cluster.arn, principal));
+        let first = if commands.is_empty() { "Delete the" } else { "Map it, and delete the old" };
+        steps.push(format!("{first} entry:"));
+        commands.push(command::delete_entry(&cx.cluster.arn, principal));
     }
     let is_plain_row =
         who.entry.is_none() && who.row_grant().is_some_and(|row| !row.is_for_nodes());
@@ -154,6 +159,24 @@ fn finding(cx: &RuleContext<'_>, who: &PrincipalAccess) -> FindingBuilder {
         .about(principal)
         .note(Source::Iam, format!("account {} lists no {}", principal.account, principal.short()))
         .evidence(cx.both_sides(who))
+}
+
+/// Whether Identity Center has replaced the deleted role with one that is not admin.
+fn is_replacement_locked_out(cx: &RuleContext<'_>, deleted: &Principal) -> bool {
+    let is_admin =
+        |role: Principal| cx.access.get(&role.key()).is_some_and(PrincipalAccess::is_admin);
+    replacement(cx, deleted).is_some_and(|role| !is_admin(role))
+}
+
+impl RuleContext<'_> {
+    /// Whether an open finding is about admins who are still locked out. Removing their old role's
+    /// mapping does not end that.
+    pub(crate) fn is_still_locked_out(&self, finding: &Finding) -> bool {
+        let deleted = || finding.principal.as_ref()?.parse::<Principal>().ok();
+        finding.rule == RULE.id
+            && finding.consequence() == Consequence::Outage
+            && deleted().is_some_and(|role| is_replacement_locked_out(self, &role))
+    }
 }
 
 /// Returns the role that Identity Center now has for the deleted role's permission set.

@@ -5,14 +5,19 @@ use std::collections::BTreeSet;
 use super::open_findings::{AlertContext, Queued, Timing};
 use super::{ClusterState, Context};
 use crate::access::ClusterAnalysis;
-use crate::model::{AlertKind, Finding, Labels, Subject};
-use crate::rules::{Incidents, RuleContext, is_revised_since};
+use crate::model::{
+    AccountId, AlertKind, Consequence, Finding, Labels, Principal, Severity, Source, Subject,
+    stable_id,
+};
+use crate::rules::{Incidents, REVERT_PENDING, RuleContext, is_revised_since};
 
 /// The rules and policies that a cluster has been checked against.
 pub(super) struct Checks {
     rules_version: u32,
     /// Whether the identity policies of the cluster's account had been read.
     has_iam_policies: bool,
+    /// Whether RBAC had been read. In a new cluster, the auditor's grant may come a scan later.
+    has_rbac: bool,
     policies: BTreeSet<String>,
 }
 
@@ -32,7 +37,34 @@ impl Checks {
     }
 }
 
+fn is_revert_warning(finding: &Finding) -> bool {
+    finding.rule == REVERT_PENDING && finding.consequence() == Consequence::PendingOutage
+}
+
+/// Returns an ID that is the same when a destination is told the same thing about another cluster.
+fn as_told(finding: &Finding, destination: &str, severity: Severity) -> String {
+    let who = finding.principal.as_ref().and_then(|arn| arn.parse::<Principal>().ok());
+    let is_abroad =
+        |account: &AccountId| finding.cluster.as_ref().is_some_and(|it| it.account != *account);
+    let abroad = who.map(|who| who.account).filter(is_abroad).map(|id| id.to_string());
+    stable_id(&[
+        destination,
+        &finding.cause_id(),
+        &finding.rule,
+        finding.policy.as_deref().unwrap_or_default(),
+        &severity.to_string(),
+        &abroad.unwrap_or_default(),
+    ])
+}
+
 impl ClusterState {
+    /// Lists what each destination has been told of the cluster's urgent findings.
+    pub(super) fn told(&self) -> BTreeSet<String> {
+        let urgent =
+            self.open_findings.told().filter(|(it, ..)| it.consequence() > Consequence::Minor);
+        urgent.map(|(finding, key, severity)| as_told(finding, key, severity)).collect()
+    }
+
     pub(super) fn checks(&self) -> Checks {
         let has_iam_policies = self
             .changes
@@ -41,6 +73,7 @@ impl ClusterState {
         Checks {
             rules_version: self.rules_version,
             has_iam_policies,
+            has_rbac: self.read_times.get(Source::Rbac).is_some(),
             policies: self.policies.clone(),
         }
     }
@@ -63,22 +96,36 @@ impl ClusterState {
             self.first_scan
                 || (!has_incident && matches!(subject, Subject::Finding(it) if is_missed(it)))
         };
-        // A large fleet gets new clusters every day, and most have the faults that the others have.
-        let timing = |finding: &Finding| match fleet_causes.filter(|_| self.first_scan) {
-            Some(_) if !finding.interrupts() => Timing::InSummary,
-            Some(known)
-                if known.contains(&finding.cause_id())
-                    && !finding.is_pressing()
-                    && !finding.is_end_worth_telling() =>
-            {
-                Timing::Covered
-            }
+        let is_new_in_fleet = fleet_causes.is_some() && self.first_scan;
+        let timing = |finding: &Finding| match Timing::of(finding) {
+            Timing::InSummary if is_new_in_fleet => Timing::InSummary,
             _ if self.first_scan
                 || earlier_checks.would_have_missed(AlertKind::New, finding, &checks) =>
             {
                 Timing::InDigest
             }
-            _ => Timing::of(finding),
+            timing => timing,
+        };
+        // One warning is enough for a cluster, because one edit of the source covers all its rows.
+        // It still counts if it has just ended with its row, as when a node group is replaced.
+        let is_row_gone = |finding: &Finding| {
+            let who = finding.principal_key().and_then(|key| analysis?.access().get(&key));
+            who.is_none_or(|who| who.row.is_none())
+        };
+        let warned = self
+            .open_findings
+            .told_of(|it| is_revert_warning(it) && (it.is_open() || is_row_gone(it)));
+        // A large fleet gets new clusters every day, and most have the faults that the others have.
+        let is_first_reading = self.first_scan || (checks.has_rbac && !earlier_checks.has_rbac);
+        let in_fleet = fleet_causes.filter(|_| is_first_reading);
+        let has_heard = |key: &str, finding: &Finding| {
+            let is_standing = !finding.is_about_a_change()
+                && !finding.is_pressing()
+                && !finding.is_end_worth_telling();
+            (is_revert_warning(finding) && warned.contains(key))
+                || (is_standing
+                    && in_fleet
+                        .is_some_and(|all| all.contains(&as_told(finding, key, finding.severity))))
         };
         let incidents = |alerts: &[(AlertKind, &Subject)]| {
             let (Some(analysis), Some(changes)) =
@@ -101,6 +148,7 @@ impl ClusterState {
             routing_labels: &|_| self.routing_labels.clone(),
             account_name: &|id| fleet.accounts.get(&id)?.name.clone(),
             timing: &timing,
+            has_heard: &has_heard,
         };
         self.open_findings.queue_alerts(context, is_first, incidents)
     }

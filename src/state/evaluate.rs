@@ -30,8 +30,8 @@ pub(crate) struct Readings<'a> {
     pub declared: Option<&'a Declared>,
     /// The answers to [`ClusterState::log_query`].
     pub logs: &'a Logs,
-    /// The IDs of the urgent causes that were open at the last scan of the whole fleet, or `None`
-    /// if there has been no such scan.
+    /// What each destination had been told of the urgent causes at the last scan of the whole
+    /// fleet, or `None` if there has been no such scan.
     pub fleet_causes: Option<&'a BTreeSet<String>>,
 }
 
@@ -329,6 +329,7 @@ impl ClusterState {
                 })
             });
             is_assessed
+                && !cx.is_still_locked_out(finding)
                 && !(sources_seen.has_scps && cx.may_be_exempt_for_lack_of_scps(finding))
                 && Rule::named(&finding.rule).is_ok_and(|rule| {
                     sources_seen.is_seen_in(&cx, rule)

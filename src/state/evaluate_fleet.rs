@@ -41,6 +41,7 @@ pub(crate) fn evaluate_fleet(
         routing_labels: &|gap| fleet.labels_of(gap.account()),
         account_name: &|id| fleet.accounts.get(&id)?.name.clone(),
         timing: &Timing::of,
+        has_heard: &|_, _| false,
     };
     let queued = state.open_findings.queue_alerts(context, |_, _, _| first_scan, |_| Vec::new());
     (state, queued.alerts, queued.notes)

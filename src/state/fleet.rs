@@ -10,10 +10,8 @@ use super::fleet_scope::{FleetScope, FleetTraces, ScopeSource};
 use super::iam_failures::IamFailures;
 use super::open_findings::OpenFindings;
 use super::trend::Days;
-use crate::model::report::{Day, Report, Trend};
-use crate::model::{
-    AccountId, Finding, FleetOutline, Version, Versioned, is_default, is_in_future,
-};
+use crate::model::report::{Day, Trend};
+use crate::model::{AccountId, FleetOutline, Version, Versioned, is_default, is_in_future};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct FleetState {
@@ -32,7 +30,7 @@ pub(crate) struct FleetState {
     /// The start of the scan that each of those summaries described.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) summarised_to: BTreeMap<String, Timestamp>,
-    /// The IDs of the urgent causes that were open at the last scan of the whole fleet.
+    /// What each destination had been told of the urgent causes, at the last scan of the whole fleet.
     #[serde(default, skip_serializing_if = "is_default")]
     pub causes: Option<BTreeSet<String>>,
     #[serde(flatten)]
@@ -120,13 +118,6 @@ impl FleetState {
     /// clusters that rescans named.
     pub(crate) fn has_scanned_accounts(&self) -> bool {
         !self.accounts_scanned_at.is_empty() || !is_default(&self.days)
-    }
-
-    /// Records the urgent causes of a scan that speaks for the fleet.
-    pub(crate) fn record_causes(&mut self, report: &Report) {
-        let urgent = report.open().filter(|finding| finding.interrupts());
-        self.causes =
-            (!report.clusters.is_empty()).then(|| urgent.map(Finding::cause_id).collect());
     }
 
     /// Returns the destinations that are due a summary. Call this only for a scan that speaks for

@@ -20,8 +20,8 @@ use super::RETENTION;
 use super::outbox::{Notified, Outbox, PendingAlert};
 use super::unrouted::Unrouted;
 use crate::model::{
-    AccountId, Cause, Closure, Consequence, Finding, Gap, Source, Status, Subject, is_default,
-    is_in_future,
+    AccountId, Cause, Closure, Consequence, Finding, Gap, Severity, Source, Status, Subject,
+    is_default, is_in_future,
 };
 use crate::rules::{REVERT_PENDING, RaisedFinding, SourcesSeen, UNUSED};
 use crate::state::config::Routing;
@@ -67,6 +67,28 @@ impl From<OpenGap> for Ended {
 impl OpenFindings {
     pub(crate) fn findings(&self) -> impl Iterator<Item = &Finding> {
         self.findings.values().map(|open| &open.finding)
+    }
+
+    /// Lists each open finding once for each destination that was told of it, with the severity that
+    /// it was told.
+    pub(super) fn told(&self) -> impl Iterator<Item = (&Finding, &str, Severity)> {
+        self.findings.values().flat_map(|open| {
+            open.notified.severities().map(|(key, severity)| (&open.finding, key, severity))
+        })
+    }
+
+    /// Returns the destinations that were told of a finding that is open and not known, or of one
+    /// that has just ended. `matches` gets each finding.
+    pub(super) fn told_of(&self, matches: impl Fn(&Finding) -> bool) -> BTreeSet<String> {
+        let open = self.findings.values().filter(|open| open.known.is_none());
+        let open = open.map(|open| (&open.finding, &open.notified));
+        let ended = self.ended.iter().filter_map(|ended| match &ended.subject {
+            Subject::Finding(finding) if ended.closure.is_none() => {
+                Some((&**finding, &ended.notified))
+            }
+            _ => None,
+        });
+        open.chain(ended).filter(|(it, _)| matches(it)).flat_map(|(_, told)| told.names()).collect()
     }
 
     /// Returns the accounts whose IAM a scan must read before it can resolve the findings.
@@ -123,9 +145,15 @@ impl OpenFindings {
         at: Timestamp,
     ) {
         let mut raised = BTreeSet::new();
-        for RaisedFinding { mut finding, sources_seen, sequence, unless_cleared_by, is_held } in
-            raised_findings
-        {
+        for one in raised_findings {
+            let RaisedFinding {
+                mut finding,
+                sources_seen,
+                sequence,
+                unless_cleared_by,
+                is_held,
+                minor_steps_after,
+            } = one;
             raised.insert(finding.id.clone());
             // If the unread source might have cleared the finding, wait until that source fails a
             // second time. A new change never waits.
@@ -147,6 +175,7 @@ impl OpenFindings {
                     known: None,
                     is_updated: true,
                     heard_by: BTreeSet::new(),
+                    minor_steps_after,
                 };
                 if let Some(hidden) = self.suspended.remove(&open.finding.id) {
                     open.restore(hidden);
@@ -161,6 +190,7 @@ impl OpenFindings {
             let is_released = open.is_held && !is_held;
             open.is_held &= is_held;
             open.is_updated = is_worse || is_released || sequence > open.sequence;
+            open.minor_steps_after = minor_steps_after;
             let is_further = sequence > open.sequence;
             open.sequence = open.sequence.max(sequence);
             if is_fully_read

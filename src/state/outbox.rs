@@ -73,6 +73,15 @@ impl Notified {
         }
     }
 
+    /// Whether the destination was told of this severity and sequence number, or of higher ones.
+    pub(super) fn knows(&self, key: &str, severity: Severity, sequence: u64) -> bool {
+        self.0.get(key).is_some_and(|last| last.severity >= severity && last.sequence >= sequence)
+    }
+
+    pub(super) fn severities(&self) -> impl Iterator<Item = (&str, Severity)> {
+        self.0.iter().map(|(key, last)| (key.as_str(), last.severity))
+    }
+
     pub(super) fn has(&self, key: &str) -> bool {
         self.0.contains_key(key)
     }

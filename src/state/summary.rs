@@ -1,24 +1,26 @@
 //! Decides what each destination's summary holds.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::cluster::ClusterState;
 use super::config::Config;
-use super::fleet::DueSummary;
+use super::fleet::{DueSummary, FleetState};
 use crate::drift::changes::QuietEvent;
 use crate::model::report::Report;
 use crate::model::{Cause, ClusterArn, FleetOutline, Gap, RoutingLabels, Source, Subject};
 
-/// What a summary needs of one cluster, besides its part of the report.
+/// What the fleet's state and a summary need of one cluster, besides its part of the report.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct ClusterNews {
     labels: RoutingLabels,
     quiet: Vec<(Timestamp, QuietEvent)>,
     /// Whether the timeline may have dropped some of those events.
     is_cut: bool,
+    /// The IDs of what each destination has been told.
+    pub(super) told: BTreeSet<String>,
 }
 
 /// The findings, gaps and routine events on one destination's routes.
@@ -41,14 +43,27 @@ pub(crate) struct Summary {
 impl ClusterState {
     /// `since` is the earliest time that any summary goes back to, if there will be one.
     pub(crate) fn news(&self, since: Option<Timestamp>) -> ClusterNews {
-        let mut news =
-            ClusterNews { labels: self.routing_labels.clone(), ..ClusterNews::default() };
+        let mut news = ClusterNews {
+            labels: self.routing_labels.clone(),
+            told: self.told(),
+            ..ClusterNews::default()
+        };
         if let Some((changes, since)) = self.changes.as_ref().zip(since) {
             let recent = changes.timeline.events.iter().filter(|event| event.seen_at > since);
             news.quiet = recent.filter_map(|it| Some((it.seen_at, it.quiet.clone()?))).collect();
             news.is_cut = changes.timeline.may_lack_events_after(since);
         }
         news
+    }
+}
+
+impl FleetState {
+    /// Records what the destinations have been told, after a scan that speaks for the fleet.
+    pub(crate) fn record_causes<'a>(&mut self, clusters: impl Iterator<Item = &'a ClusterNews>) {
+        self.causes = None;
+        for news in clusters {
+            self.causes.get_or_insert_default().extend(news.told.iter().cloned());
+        }
     }
 }
 

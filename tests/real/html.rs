@@ -57,7 +57,9 @@ fn the_first_screen_has_the_state_the_worst_finding_and_the_policies() {
         "2 high findings in 2 clusters; 5 clusters fail a policy; 1 of 6 clusters migrated."
     );
     assert!(browser.shown(".banner")[0].starts_with("Read 4 of 6 clusters"));
-    assert!(browser.shown(".worst a")[0].starts_with("dual-conflict"));
+    assert!(
+        browser.shown(".worst summary")[0].starts_with("The access entry of role/Ops overrides")
+    );
     assert_eq!(browser.shown(".policies td"), ["1", "5", "0"]);
     let bottom = "document.querySelector('#overview').getBoundingClientRect().bottom";
     assert_eq!(browser.evaluate(&format!("{bottom} < 720")), true);
@@ -113,7 +115,7 @@ fn the_keyboard_alone_searches_filters_and_opens_a_finding() {
     assert!(browser.shown(STATUS)[0].ends_with("match (search: SHOP eks, severity: high)."));
 
     assert!(browser.shown(".finding dd").is_empty());
-    browser.press(&[TAB, TAB, TAB, ENTER].concat());
+    browser.press(&[TAB, TAB, TAB, TAB, ENTER].concat());
     assert!(browser.shown(".finding dd").contains(&role("Ops")));
 }
 

@@ -74,7 +74,7 @@ pub(super) async fn evaluate_and_save(
         let mut summaries_due = Vec::new();
         if speaks_for_fleet {
             summaries_due = state.summaries_due(config, outline.taken_at, now);
-            state.record_causes(report);
+            state.record_causes(result.audit.clusters.iter().map(|cluster| &cluster.news));
         }
         let last_report = state.last_report.clone();
         if inputs.has_files_in_stack_prefix() {

@@ -89,6 +89,9 @@ pub(crate) struct Changes {
     /// The node role that has taken the place of each earlier one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) node_successors: BTreeMap<PrincipalKey, Principal>,
+    /// The mapped roles of unmanaged nodes that have been deleted since a scan saw them work.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub deleted_node_roles: BTreeSet<PrincipalKey>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -126,6 +129,9 @@ pub(crate) struct PrincipalChange {
     /// words follow the principal's name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_step: Option<String>,
+    /// Every step after this sequence number was in RBAC alone, and had nothing to do with admin.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub minor_steps_after: Option<u64>,
     /// Whether a finding said that the principal must not have the access that it had before.
     #[serde(default, skip_serializing_if = "is_default")]
     pub was_forbidden: bool,
@@ -207,6 +213,7 @@ impl Changes {
             kept_rows: KeptRows::default(),
             namespaces: None,
             node_successors: BTreeMap::new(),
+            deleted_node_roles: BTreeSet::new(),
         }
     }
 

@@ -112,7 +112,13 @@ impl Changes {
                 let wiped = now.is_none() && had_row && is_wiped(seen.access);
                 let between = between.filter(|_| is_in_mapping);
                 let is_announced = open.as_ref().is_some_and(|open| open.trust.is_none());
+                let is_minor =
+                    log.is_none() && !(step.admin_gained || step.admin_lost || step.route_gained);
+                let earlier = open.as_ref().filter(|_| is_minor || !is_further);
+                let minor_steps_after =
+                    earlier.map(|open| open.minor_steps_after.unwrap_or(open.sequence));
                 PrincipalChange {
+                    minor_steps_after,
                     principal,
                     before,
                     now: recorded,

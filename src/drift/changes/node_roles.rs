@@ -1,6 +1,8 @@
 //! Recognises node roles that have been retired: EKS's, once their node group is gone, and others
 //! once a new role has taken their place.
 
+use std::collections::BTreeSet;
+
 use itertools::iproduct;
 use jiff::SignedDuration;
 
@@ -11,12 +13,25 @@ use crate::model::{Principal, PrincipalKey};
 /// Nodes move to their new role within this time.
 const MOVE_TAKES: SignedDuration = SignedDuration::from_hours(30 * 24);
 
-/// Whether two roles are named for the same nodes, as `workers-2025` and `workers-2026` are.
+/// These words tell one version of a role from another.
+const VERSION_WORDS: [&str; 6] = ["blue", "green", "legacy", "new", "next", "old"];
+
+/// Whether two roles are named for the same nodes, as `workers-2025` and `workers-v2` are, and
+/// `workers` and `workers-gpu` are not.
 fn are_named_alike(left: &Principal, right: &Principal) -> bool {
-    let pairs = left.name.bytes().zip(right.name.bytes());
-    let shared = pairs.take_while(|(left, right)| left.eq_ignore_ascii_case(right)).count();
-    (left.is_named_for_karpenter() && right.is_named_for_karpenter())
-        || shared * 3 >= left.name.len().min(right.name.len()) * 2
+    let words = |role: &Principal| -> BTreeSet<String> {
+        let name = role.name.to_lowercase().replace("node", "-").replace("role", "-");
+        let words = name.split(|letter: char| !letter.is_ascii_alphanumeric());
+        let is_generated =
+            |word: &&str| word.bytes().filter(u8::is_ascii_digit).count() >= 2 && word.len() >= 8;
+        let words = words.filter(|word| !is_generated(word));
+        let words = words.map(|word| word.trim_end_matches(|letter: char| letter.is_ascii_digit()));
+        words
+            .filter(|word| word.len() > 1 && !VERSION_WORDS.contains(word))
+            .map(str::to_owned)
+            .collect()
+    };
+    words(left) == words(right)
 }
 
 impl Changes {
@@ -27,10 +42,25 @@ impl Changes {
             || self.accepted(&key).is_some_and(|accepted| accepted.is_unused_aws_grant(seen))
     }
 
+    /// Records the node roles that worked at the last scan, and are now deleted but still mapped.
+    /// Call this before the scan's access is accepted.
+    pub(super) fn find_deleted_node_roles(&mut self, seen: Observation<'_>) {
+        let is_deleted = |key: &PrincipalKey| {
+            seen.access.get(key).is_some_and(|who| who.existence == Existence::Deleted)
+        };
+        if seen.access.complete().is_ok() {
+            self.deleted_node_roles.retain(is_deleted);
+        }
+        let working = self.accepted.iter().filter(|(_, it)| {
+            RecordedAccess::in_effect(Some(it)).is_some() && it.grant.admits_nodes()
+        });
+        self.deleted_node_roles.extend(working.map(|(key, _)| key.clone()).filter(is_deleted));
+    }
+
     /// Pairs each node role that this scan finds unmapped or deleted with a role that has lately
     /// been mapped for the same kind of node. A new role can replace only one.
     ///
-    /// The two need similar names, unless the old role has just been deleted. Otherwise the new role may serve
+    /// The two need similar names, unless the old role is both unmapped and deleted. Otherwise the new role may serve
     /// other nodes, and the old one may have lost its mapping by accident.
     pub(super) fn find_node_successors(&mut self, seen: Observation<'_>) {
         if seen.access.complete().is_err() {
@@ -54,7 +84,7 @@ impl Changes {
             let Some(kind) = grant.node_type().filter(|_| !successors.contains_key(key)) else {
                 continue;
             };
-            let is_newly_deleted = Existence::of(old, None, seen.fleet) == Existence::Deleted
+            let is_removed = Existence::of(old, None, seen.fleet) == Existence::Deleted
                 && RecordedAccess::in_effect(Some(accepted)).is_some();
             let can_replace = |new: &&PrincipalAccess| {
                 let new_key = new.principal.key();
@@ -64,11 +94,7 @@ impl Changes {
                     && self.presence.mapped_at(&new.principal) > self.presence.mapped_at(old)
                     && self.principals.get(&new_key).is_none_or(|change| change.trust.is_some())
                     && successors.values().all(|taken| taken.key() != new_key)
-                    && if needs_name {
-                        are_named_alike(old, &new.principal)
-                    } else {
-                        is_newly_deleted
-                    }
+                    && if needs_name { are_named_alike(old, &new.principal) } else { is_removed }
             };
             if let Some(new) = seen.access.principals().find(can_replace) {
                 successors.insert(key.clone(), new.principal.clone());

@@ -31,6 +31,7 @@ impl Changes {
         }
         let mut explained = BTreeSet::from_iter(self.observe_mode(seen).then_some(Topic::Mode));
         if seen.cluster.entries.live().is_ok() {
+            self.find_deleted_node_roles(seen);
             explained.extend(self.observe_principals(seen, field_manager.as_ref()));
             self.replay.entries.observe(seen.cluster);
             self.presence.observe(seen);

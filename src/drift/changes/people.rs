@@ -163,7 +163,18 @@ impl AdminPeople {
             } else if let Some(assignment) = directory.assignment(&role) {
                 let (members, groups) = Default::default();
                 let mut known = AdminRole { role, assumes, members, groups, unused_since: None };
-                known.read(directory, assignment);
+                // A recreated role keeps its predecessor's baseline, so that no joiner is missed.
+                let place =
+                    |role: &Principal| (role.account, role.permission_set().map(str::to_owned));
+                match self.roles.values().find(|old| place(&old.role) == place(&known.role)) {
+                    Some(old) => {
+                        (known.members, known.groups) = (old.members.clone(), old.groups.clone())
+                    }
+                    None => known.read(directory, assignment),
+                }
+                self.roles.retain(|_, old| {
+                    old.unused_since.is_none() || place(&old.role) != place(&known.role)
+                });
                 self.roles.insert(key, known);
             }
         }

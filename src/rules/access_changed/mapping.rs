@@ -1,8 +1,10 @@
 //! Reports a mapped principal whose row, entry or RBAC gives it other access than was accepted.
 
 use super::undo;
-use crate::access::{Difference, PrincipalAccess, Route, Via};
-use crate::drift::changes::{ChangeKind, Changes, PrincipalChange, RecordedAccess, RouteToAdmin};
+use crate::access::{Difference, Existence, PrincipalAccess, Route, Via};
+use crate::drift::changes::{
+    ChangeKind, Changes, Observation, PrincipalChange, RecordedAccess, RouteToAdmin,
+};
 use crate::model::{
     Confidence, Consequence, Evidence, Fix, Principal, Severity, Source, is_reserved_name,
 };
@@ -51,6 +53,7 @@ pub(super) fn finding(
         .confidence(confidence)
         .cutting_off_nodes(cx, (severity == Severity::Critical).then_some(confidence))
         .sequence(change.sequence)
+        .with_minor_steps_after(change.minor_steps_after)
         .held_if(change.trust.is_some())
         .changed_by(change.author.clone())
         .made_admin_by(binding)
@@ -139,11 +142,19 @@ fn rate(
     // Nodes that EKS manages are left to the node rules, which know for certain that they exist.
     let cuts_off_nodes =
         difference.cuts_off_nodes() && !cx.access.node_uses.contains_key(&principal.key());
+    let is_replaced_and_deleted = || {
+        let seen = Observation::new(cx.analysis, None);
+        Existence::of(principal, None, cx.fleet) == Existence::Deleted
+            && cx.changes.is_some_and(|changes| changes.is_retired(principal, seen))
+    };
     let (what, severity) = match (before, now, new_account) {
         _ if change.kind == ChangeKind::EntriesEnabled && change.author.is_none() => {
             let what =
                 "got an admin entry as entries were turned on, so it is probably the creator";
             return (what.to_owned(), Severity::Low, Confidence::Low);
+        }
+        _ if cuts_off_nodes && is_replaced_and_deleted() => {
+            ("was deleted, and another role has replaced it".to_owned(), Severity::Low)
         }
         _ if cuts_off_nodes => {
             let admin = if difference.admin_gained { "became cluster admin and " } else { "" };

@@ -27,6 +27,7 @@ pub(crate) struct RaisedFinding {
     pub sequence: u64,
     /// Whether the alert waits for a log that may show that a trusted writer made the change.
     pub is_held: bool,
+    pub minor_steps_after: Option<u64>,
 }
 
 impl RuleContext<'_> {
@@ -118,6 +119,7 @@ impl FindingBuilder {
             unless_cleared_by: self.unless_cleared_by,
             sequence: self.sequence,
             is_held: self.is_held,
+            minor_steps_after: self.minor_steps_after,
         }
     }
 }

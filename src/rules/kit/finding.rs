@@ -27,6 +27,7 @@ pub(crate) struct FindingBuilder {
     pub(super) severity: Option<Severity>,
     pub(super) consequence: Option<Consequence>,
     pub(super) confidence: Confidence,
+    pub(super) minor_steps_after: Option<u64>,
     pub(super) evidence: Vec<Evidence>,
     pub(super) changed_by: Option<Author>,
     pub(super) unless_cleared_by: Option<Source>,
@@ -66,6 +67,7 @@ impl FindingBuilder {
             policy: None,
             cause: None,
             headline: None,
+            minor_steps_after: None,
             acceptance: None,
             place_to_fix: None,
             consequence: None,
@@ -80,6 +82,12 @@ impl FindingBuilder {
     pub(crate) fn ending_with(self, words: &str, command: Option<String>) -> Self {
         let text = format!("{} {words}:", self.fix.text);
         if command.is_some() { self.with_fix(&text).commands(command) } else { self }
+    }
+
+    /// Says that the change has taken only minor steps since this sequence number. They wait for
+    /// the summary, even if the change as a whole is urgent.
+    pub(crate) fn with_minor_steps_after(self, minor_steps_after: Option<u64>) -> Self {
+        Self { minor_steps_after, ..self }
     }
 
     /// Gives a short form of a long summary, which says what happened and to whom.
@@ -213,8 +221,9 @@ impl FindingBuilder {
         if route.lacks_scps {
             self.unless_cleared_by.get_or_insert(Source::ControlPolicies);
         }
-        // Everyone who can run the pods that assume a role has this route.
-        if let Some(role) = route.assumes.first().filter(|_| !route.clusters.is_empty()) {
+        // If the trust policy alone opens the route, everyone whom it admits has that route.
+        let is_by_trust = !route.clusters.is_empty() || route.permits.is_empty();
+        if let Some(role) = route.assumes.first().filter(|_| is_by_trust) {
             self = self.fixed_in_trust_of(role);
         }
         self.caused_by(route.grant().map(Permit::cause))

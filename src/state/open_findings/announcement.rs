@@ -20,6 +20,9 @@ pub(in crate::state) struct AlertContext<'a> {
     pub routing_labels: &'a dyn Fn(&Subject) -> RoutingLabels,
     pub account_name: &'a dyn Fn(AccountId) -> Option<String>,
     pub timing: &'a dyn Fn(&Finding) -> Timing,
+    /// Whether a destination knows of a new finding's cause from another finding. The new one is
+    /// then only in its summary, and alerts if it gets worse.
+    pub has_heard: &'a dyn Fn(&str, &Finding) -> bool,
 }
 
 /// When people hear of a finding or gap, unless their route asks for every alert.
@@ -29,8 +32,6 @@ pub(in crate::state) enum Timing {
     /// It goes in the one digest of a first scan, or of new rules.
     InDigest,
     InSummary,
-    /// People have been told of its cause. It is in their summary, and alerts if it gets worse.
-    Covered,
 }
 
 impl Timing {
@@ -59,23 +60,18 @@ pub(super) struct Announcement<'a> {
 
 impl Announcement<'_> {
     /// `is_new` picks the people who get the finding or gap in the digest that a new destination
-    /// starts with. `has_heard` picks those who know of it, or of its cause, from an earlier alert.
+    /// starts with. `has_heard` picks those who know enough from an earlier alert.
     pub(super) fn due(
         self,
         notified: &mut Notified,
         is_new: impl Fn(&str) -> bool,
-        has_heard: impl Fn(&str) -> bool,
+        has_heard: impl Fn(&str, &Notified) -> bool,
         AlertContext { config, now, .. }: AlertContext<'_>,
     ) -> Vec<DueAlert> {
         let Self { subject, sequence, audience, timing } = self;
         let Audience { every_alert, urgent_only } = audience;
-        let is_silent = |key: &str| {
-            urgent_only.contains(key)
-                && !notified.has(key)
-                && (timing == Timing::Covered || has_heard(key))
-        };
         let silent: BTreeSet<_> =
-            urgent_only.iter().copied().filter(|key| is_silent(key)).collect();
+            urgent_only.iter().copied().filter(|key| has_heard(key, notified)).collect();
         let people =
             urgent_only.iter().copied().filter(|key| timing != Timing::InSummary || is_new(key));
         let told = people.chain(every_alert.iter().copied()).collect();

@@ -10,10 +10,8 @@ use super::announcement::{AlertContext, Announcement, DueAlert, Timing};
 use super::record::OpenFinding;
 use super::{Ended, OpenFindings};
 use crate::model::{
-    AlertEvent, AlertKind, Closure, Consequence, Finding, Incident, RoutingLabels, Source, Status,
-    Subject,
+    AlertEvent, AlertKind, Closure, Finding, Incident, RoutingLabels, Source, Status, Subject,
 };
-use crate::rules::REVERT_PENDING;
 use crate::state::config::{Config, Routing};
 use crate::state::outbox::{Notified, PendingAlert};
 use crate::state::unrouted::SeenChange;
@@ -44,9 +42,8 @@ impl OpenFindings {
         let (newcomers, mut notes) = self.expire_destinations(routing, now);
         let mut due = self.route_earlier_changes(context);
         let mut findings = Vec::new();
-        let warned = self.warned_of_revert();
         let closures = self.take_ended(&mut due, &mut findings, context);
-        self.announce_findings(&mut due, &mut findings, &newcomers, &warned, context);
+        self.announce_findings(&mut due, &mut findings, &newcomers, context);
         self.announce_gaps(&mut due, context);
 
         let present = routing.destinations().keys().cloned().collect();
@@ -54,21 +51,6 @@ impl OpenFindings {
         notes.extend(self.unrouted.mark_routed(&present, &known, now));
         self.enqueue(due, &closures, context, is_first, incidents);
         Queued { findings, alerts: self.outbox.pending.clone(), notes }
-    }
-
-    /// Returns the destinations that have been warned that the next apply will erase a row. One
-    /// warning is enough for a cluster, because one edit of the source covers all its rows.
-    fn warned_of_revert(&self) -> BTreeSet<String> {
-        let open = self.findings.values().map(|open| (&open.finding, &open.notified));
-        // When a node group is replaced, one finding ends as the next begins.
-        let replaced = self.ended.iter().filter_map(|ended| match &ended.subject {
-            Subject::Finding(finding) if ended.closure.is_none() => {
-                Some((&**finding, &ended.notified))
-            }
-            _ => None,
-        });
-        let warnings = open.chain(replaced).filter(|(finding, _)| is_revert_warning(finding));
-        warnings.flat_map(|(_, notified)| notified.names()).collect()
     }
 
     /// Adds the resolutions to `due`, and the resolved findings to `findings`. Returns, by ID, why
@@ -104,7 +86,8 @@ impl OpenFindings {
                 }
             }
             let mut to = notified.awaiting_end();
-            if closure == Some(Closure::Overtaken) {
+            let is_gap = matches!(subject, Subject::Gap(_));
+            if closure == Some(Closure::Overtaken) || (is_gap && closure.is_some()) {
                 to.retain(|key| !routing.is_for_people(key));
             }
             to.extend(
@@ -127,7 +110,6 @@ impl OpenFindings {
         due: &mut Vec<DueAlert>,
         findings: &mut Vec<Finding>,
         newcomers: &BTreeSet<String>,
-        warned: &BTreeSet<String>,
         context: AlertContext<'_>,
     ) {
         let AlertContext { config, now, cluster, routing_labels, .. } = context;
@@ -136,7 +118,15 @@ impl OpenFindings {
             open.forget_known_if_worse();
             let mut finding = open.shown();
             overrides.apply(&mut finding, cluster, now);
-            let OpenFinding { notified, sequence, is_held, is_updated, heard_by, .. } = open;
+            let OpenFinding {
+                notified,
+                sequence,
+                is_held,
+                is_updated,
+                heard_by,
+                minor_steps_after,
+                ..
+            } = open;
             if finding.mute.is_some() && !*is_held {
                 notified.forget(routing);
             } else if !*is_held {
@@ -149,8 +139,13 @@ impl OpenFindings {
                 let timing = (context.timing)(&finding);
                 let is_news = *is_updated || (finding.is_about_a_change() && finding.interrupts());
                 let is_new = |key: &str| !is_news && newcomers.contains(key);
-                let has_heard = |key: &str| {
-                    heard_by.contains(key) || (warned.contains(key) && is_revert_warning(&finding))
+                let has_heard = |key: &str, notified: &Notified| {
+                    if notified.has(key) {
+                        minor_steps_after
+                            .is_some_and(|it| notified.knows(key, finding.severity, it))
+                    } else {
+                        heard_by.contains(key) || (context.has_heard)(key, &finding)
+                    }
                 };
                 let announcement = Announcement { subject, sequence: *sequence, audience, timing };
                 due.extend(announcement.due(notified, is_new, has_heard, context));
@@ -174,15 +169,22 @@ impl OpenFindings {
                 open.notified.forget(routing);
                 continue;
             }
-            // Without RBAC, or without the only view of aws-auth, a new admin goes unseen.
+            // Without one of these sources, a new admin or an emergency sign-in goes unseen.
             let is_urgent = open.gap.is_worth_an_alert()
-                || open.gap.source == Source::Rbac
-                || (open.gap.source == Source::AuditLog && lacks_aws_auth);
+                || match open.gap.source {
+                    Source::Rbac
+                    | Source::Iam
+                    | Source::IdentityPolicies
+                    | Source::IdentityCenter => true,
+                    Source::AuditLog => lacks_aws_auth,
+                    Source::SignIns => !overrides.emergency_roles.is_empty(),
+                    _ => false,
+                };
             let timing = if is_urgent { Timing::AtOnce } else { Timing::InSummary };
             let subject = Subject::Gap(open.gap.clone().into());
             let audience = routing.audience(&subject, &(context.routing_labels)(&subject));
             let announcement = Announcement { subject, sequence: 0, audience, timing };
-            due.extend(announcement.due(&mut open.notified, |_| false, |_| false, context));
+            due.extend(announcement.due(&mut open.notified, |_| false, |_, _| false, context));
         }
     }
 
@@ -301,14 +303,10 @@ impl OpenFindings {
                 None => &mut ended_for(&mut self.ended, finding).notified,
             };
             let announcement = Announcement { subject, sequence: *sequence, audience, timing };
-            due.extend(announcement.due(notified, |_| false, |_| false, context));
+            due.extend(announcement.due(notified, |_| false, |_, _| false, context));
         }
         due
     }
-}
-
-fn is_revert_warning(finding: &Finding) -> bool {
-    finding.rule == REVERT_PENDING && finding.consequence() == Consequence::PendingOutage
 }
 
 /// Finds or adds the resolution of a finding that is no longer open. It is sent right after the

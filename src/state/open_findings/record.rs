@@ -6,7 +6,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::model::text_safety::clip;
-use crate::model::{Finding, KnownNote, Severity, Status, Worsening, is_default};
+use crate::model::{
+    Consequence, Finding, KnownNote, Severity, Source, Status, Worsening, is_default,
+};
 use crate::rules::SourcesSeen;
 use crate::state::outbox::Notified;
 
@@ -37,6 +39,9 @@ pub(super) struct OpenFinding {
     /// The destinations that were told of the finding before an outage hid it.
     #[serde(skip)]
     pub heard_by: BTreeSet<String>,
+    /// People who know the change as of this sequence number need no message about its later steps.
+    #[serde(skip)]
+    pub minor_steps_after: Option<u64>,
 }
 
 /// The form in which a finding is known. The severity is the rule's, before the config changes it.
@@ -93,7 +98,11 @@ impl OpenFinding {
     pub(super) fn replace(&mut self, new: Finding, is_further: bool, at: Timestamp) {
         let old = &self.finding;
         // Earlier releases stored no consequence, so an unchanged finding may only seem more urgent.
-        let has_become_urgent = new.interrupts() && !old.interrupts() && new.summary != old.summary;
+        let is_graver = (new.consequence() > old.consequence() || !old.interrupts())
+            && new.summary != old.summary;
+        let has_spread =
+            new.consequence() == Consequence::Outage && node_uses(&new) > node_uses(old);
+        let has_become_urgent = new.interrupts() && (is_graver || has_spread);
         // A change has its own sequence numbers, and a higher severity alerts by itself.
         if has_become_urgent && new.severity <= old.severity && !new.is_about_a_change() {
             self.sequence = self.sequence.saturating_add(1);
@@ -106,6 +115,12 @@ impl OpenFinding {
         self.finding =
             Finding { status: Status::Open, first_seen: old.first_seen, worsening, ..new };
     }
+}
+
+/// Counts the node groups and Fargate profiles that the evidence names.
+fn node_uses(finding: &Finding) -> usize {
+    let sources = finding.evidence.iter().map(|evidence| evidence.source);
+    sources.filter(|source| matches!(source, Source::NodeGroups | Source::FargateProfiles)).count()
 }
 
 /// Says what is worse about the `new` form of a finding.

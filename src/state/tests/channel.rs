@@ -145,3 +145,56 @@ fn a_switch_of_mode_that_takes_admin_from_a_node_role_is_no_conflict() {
     assert!(titles.iter().all(|title| title.starts_with("Resolved")), "{titles:?}");
     assert_eq!(scans.scan().finding("dual-conflict")["severity"], "low");
 }
+
+#[test]
+fn a_minor_step_of_an_urgent_change_waits_for_the_summary() {
+    let mut scans = Scans::for_people(&dual("prod"), Fleet::new(), "{}");
+    scans.write("Ann", 0, |_| with_devs());
+    scans.only_message();
+    scans.edit(letting_devs("view", "default"));
+    assert_eq!(scans.titles(), NOTHING);
+    scans.edit(letting_devs("edit", "kube-system"));
+    assert_says(&scans.only_message(), &["Worse (high)"]);
+}
+
+#[test]
+fn an_urgent_step_is_not_lost_behind_a_minor_one() {
+    let mut scans = Scans::for_people(&dual("prod"), Fleet::new(), "{}");
+    scans.write("Ann", 0, |_| with_devs());
+    scans.only_message();
+    scans.write("Ann", 0, |it| it.entry(Entry::viewer(&role("Dev")).groups(&["devs"])));
+    scans.scan_by_hand();
+    scans.edit(letting_devs("edit", "default"));
+    assert_says(&scans.only_message(), &["Worse (medium)"]);
+}
+
+#[test]
+fn a_trusted_writer_may_give_more_to_a_role_that_already_has_a_route_to_admin() {
+    let editor =
+        |namespaces| Entry::standard(&role("Team")).policy("AmazonEKSEditPolicy", namespaces);
+    for (before, messages) in [(&["kube-system"], 0), (&["shop"], 1)] {
+        let mut scans = Scans::for_people(
+            &dual("prod").entry(editor(before)),
+            Fleet::new(),
+            TRUSTING_TERRAFORM,
+        );
+        scans.write("Terraform", 0, |it| it.entry(editor(&["kube-system", "shop"])));
+        assert_eq!(scans.titles().len(), messages, "{before:?}");
+    }
+}
+
+#[test]
+fn opening_an_admin_role_to_everyone_is_one_message() {
+    let trusting =
+        |who: &str| Fleet::new().trusting(&role("Admin"), &[crate::testing::trust::allow(who)]);
+    let mut scans = Scans::for_people(&with_devs(), trusting(&role("Ci")), "{}");
+    scans.fleet = trusting("*");
+    assert_says(&scans.only_message(), &["New (critical)", "strangers with any AWS account"]);
+}
+
+#[test]
+fn a_title_counts_only_the_principals_of_whom_it_is_true() {
+    let mut scans = Scans::for_people(&with_devs(), Fleet::new(), "{}");
+    scans.write("Ann", 0, |it| with_viewer("Eve")(it.without_entry(&role("Dev"))));
+    assert_eq!(scans.titles(), ["New (medium) in prod: role/Dev lost its access"]);
+}

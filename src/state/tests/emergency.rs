@@ -75,3 +75,12 @@ fn a_scan_by_hand_without_the_roles_loses_no_sign_in() {
     scans.scan_by_hand();
     assert_says(&scans.only_message(), &["role/Glass", "signed in"]);
 }
+
+#[test]
+fn losing_the_log_alerts_if_it_hides_emergency_roles() {
+    for (overrides, messages) in [(EMERGENCY_ROLES, 1), ("{}", 0)] {
+        let mut scans = scans(overrides);
+        scans.edit(|it| it.unread(Source::SignIns));
+        assert_eq!([scans.titles(), scans.titles()].concat().len(), messages, "{overrides}");
+    }
+}

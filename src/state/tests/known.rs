@@ -1,15 +1,14 @@
 //! Tests the findings that `ack --baseline` marks as known.
 
 use super::*;
-use crate::model::KnownNote;
+use crate::testing::{NodeGroup, config_map};
 
 fn with_known_change() -> Scans {
     let conflict = dual("prod").row(Row::admin(&role("Ops"))).entry(Entry::viewer(&role("Ops")));
     let mut scans = Scans::for_people(&conflict, Fleet::new(), "{}");
     scans.edit(with_viewer("Eve"));
     scans.only_message();
-    let note = KnownNote { reason: "first week".to_owned(), since: scans.now };
-    assert!(scans.state.mark_known(|_| true, &note).len() >= 2);
+    assert!(scans.mark_all_known().len() >= 2);
     scans
 }
 
@@ -36,4 +35,13 @@ fn a_known_finding_that_is_fixed_and_comes_back_is_new() {
     scans.after(|it| it.without_row(&role("Ops")));
     let scan = scans.after(|it| it.row(Row::admin(&role("Ops")))).exits(1);
     assert_eq!(scan.finding("dual-conflict")["status"], "new");
+}
+
+#[test]
+fn a_known_outage_alerts_when_it_reaches_another_node_group() {
+    let with_group = |name| move |it: Cluster| it.node_group(name, NodeGroup::linux(&role("Old")));
+    let mut scans = Scans::for_people(&with_group("idle")(config_map("prod")), Fleet::new(), "{}");
+    scans.mark_all_known();
+    scans.edit(with_group("payments"));
+    assert_says(&scans.only_message(), &["Worse (critical)", "payments"]);
 }

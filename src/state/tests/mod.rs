@@ -16,6 +16,7 @@ mod incidents;
 mod known;
 mod namespaces;
 mod new_admins;
+mod new_clusters;
 mod node_roles;
 mod oidc;
 mod policies;
@@ -32,9 +33,9 @@ use std::mem::replace;
 use jiff::{SignedDuration, Timestamp};
 
 use super::config::{Destination, Overrides, RouteOptions, Routing};
-use super::{ClusterState, Config, PendingAlert, Readings, evaluate};
+use super::{ClusterState, Config, FleetState, PendingAlert, Readings, evaluate};
 use crate::access::Graph;
-use crate::model::{Finding, Gap, Mode, Severity, Source, Subject};
+use crate::model::{Finding, Gap, KnownNote, Mode, Severity, Source, Subject};
 use crate::parse::log_event::Write;
 use crate::testing::logs::{self, Journal};
 use crate::testing::terraform::Resource;
@@ -63,6 +64,7 @@ struct Scans {
     /// The next scan gets these events, as if they had started it.
     events: Vec<Write>,
     awaits_logs: bool,
+    fleet_state: FleetState,
 }
 
 impl Scans {
@@ -90,6 +92,7 @@ impl Scans {
             denied_logs: Vec::new(),
             events: Vec::new(),
             awaits_logs: false,
+            fleet_state: FleetState::default(),
         }
     }
 
@@ -196,7 +199,7 @@ impl Scans {
         logs.events = std::mem::take(&mut self.events);
         let graph = &Graph::new(fleet);
         let readings = Readings {
-            fleet_causes: None,
+            fleet_causes: self.fleet_state.causes.as_ref(),
             graph,
             cluster: Ok(&fleet.clusters[0]),
             declared: declared.as_ref(),
@@ -227,6 +230,11 @@ impl Scans {
         let (config, declared) = (replace(&mut self.config, by_hand), self.declared.take());
         self.scan();
         (self.config, self.declared) = (config, declared);
+    }
+
+    fn mark_all_known(&mut self) -> Vec<Finding> {
+        self.state
+            .mark_known(|_| true, &KnownNote { reason: "first week".to_owned(), since: self.now })
     }
 
     fn acknowledge_all(&mut self) -> Vec<Finding> {

@@ -95,3 +95,21 @@ fn a_binding_to_admin_names_its_author_and_is_not_to_be_declared() {
     );
     assert!(!message.contains("declare"), "{message}");
 }
+
+#[test]
+fn a_recreated_role_stays_a_lock_out_until_it_is_mapped_and_hides_no_joiner() {
+    let mut scans = scans();
+    let (old, new) = (role_of("Ops"), role_of("Ops").replace("0123", "9999"));
+    let recreated =
+        |admins| Fleet::new().delete_principal(&old).assigning(&new, Some("ops"), admins);
+    scans.fleet = recreated(&["ann"]);
+    assert_says(&scans.only_message(), &["are locked out"]);
+    scans.write("Ben", 0, |it| it.without_entry(&old));
+    assert_eq!(scans.titles(), NOTHING);
+
+    scans.fleet = recreated(&["ann", "support"]);
+    scans.write("Ben", 0, |it| it.entry(Entry::admin(&new)));
+    let messages = scans.messages().join("\n");
+    assert_says(&messages, &["support became cluster admin", "No longer the case"]);
+    assert!(!messages.contains("ann became"), "{messages}");
+}

@@ -22,7 +22,7 @@ fn a_trusted_writer_may_replace_a_node_role() {
 #[test]
 fn any_other_loss_of_a_node_role_is_critical() {
     let old = role("batch-nodes-2025");
-    for (successor, by) in [("gpu", "Terraform"), ("batch-nodes-2026", "Ann")] {
+    for (successor, by) in [("batch-nodes-2025-gpu", "Terraform"), ("batch-nodes-2026", "Ann")] {
         let mut scans = with_karpenter();
         scans.fleet = Fleet::new().trusting(&old, &[]);
         scans.write("Terraform", 0, |it| it.row(Row::node(&role(successor))));
@@ -30,6 +30,27 @@ fn any_other_loss_of_a_node_role_is_critical() {
         scans.write(by, 0, |it| it.without_row(&old));
         assert_says(&scans.only_message(), &["New (critical)", "lost its node grant"]);
     }
+}
+
+#[test]
+fn a_node_role_is_replaced_in_silence_while_rbac_is_unread() {
+    let mut scans = with_karpenter();
+    scans.is_private = true;
+    scans.messages();
+    scans.write("Terraform", 0, |it| it.row(Row::node(&role("batch-nodes-v2"))));
+    scans.scan();
+    scans.write("Terraform", 0, |it| it.without_row(&role("batch-nodes-2025")));
+    assert_eq!(changes(&scans.scan()), NOTHING);
+}
+
+#[test]
+fn deleting_a_working_node_role_alerts_although_there_is_another() {
+    let mut scans = with_karpenter();
+    scans.write("Terraform", 0, |it| it.row(Row::node(&role("gpu"))));
+    scans.messages();
+    scans.fleet = Fleet::new().delete_principal(&role("batch-nodes-2025"));
+    assert_says(&scans.only_message(), &["any nodes that still use it cannot join"]);
+    assert_eq!(scans.scan().finding("principal-deleted")["severity"], "high");
 }
 
 #[test]
@@ -64,7 +85,7 @@ fn a_pending_revert_interrupts_once_and_ends_when_an_apply_keeps_the_row() {
     assert_eq!(scans.titles(), NOTHING);
     assert_eq!(scans.scan().findings("revert-pending").len(), 2);
 
-    scans.edit(applied);
+    scans.write("Terraform", 0, applied);
     assert_eq!(scans.titles(), NOTHING);
     scans.write("EKS", 0, with_profile("later"));
     assert_says(&scans.only_message(), &["Fargate profile later"]);
@@ -100,4 +121,27 @@ fn a_warning_that_comes_true_is_not_called_resolved() {
         "{message}"
     );
     assert!(!message.contains("revert-pending"), "{message}");
+}
+
+#[test]
+fn a_warning_that_was_heeded_or_is_known_does_not_cover_the_next_row() {
+    for is_known in [false, true] {
+        let mut scans = owned_by_terraform();
+        let mut rows = vec![
+            Row::node(&role("Nodes")),
+            Row::fargate(&role("Fargate")),
+            Row::admin(&role("Admin")),
+        ];
+        scans.declared = Some(rows.clone());
+        scans.write("EKS", 0, with_profile("batch"));
+        scans.only_message();
+        if is_known {
+            scans.mark_all_known();
+        } else {
+            rows.push(Row::fargate(&role("batch")));
+            scans.declared = Some(rows);
+        }
+        scans.write("EKS", 0, with_profile("later"));
+        assert_says(&scans.only_message(), &["Fargate profile later"]);
+    }
 }

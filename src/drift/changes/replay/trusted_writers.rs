@@ -1,15 +1,21 @@
 //! Checks each open change against the logged writes, and accepts the changes that trusted writers
 //! made.
 
+use jiff::SignedDuration;
+
 use std::collections::BTreeSet;
 
-use crate::access::{Admin, Effective, Escalation};
+use crate::access::{Admin, Effective, Escalation, StandardGrant};
 use crate::drift::changes::effects::{Effect, Effects, Interval, ReplayInputs};
 use crate::drift::changes::trust_check::{AcceptedEarly, TrustCheck};
 use crate::drift::changes::{
     ChangeKind, Changes, Log, Observation, PrincipalChange, QuietKind, RecordedAccess, Topic,
 };
 use crate::model::{Principal, PrincipalKey};
+
+/// A scan may find a new cluster before its code has mapped the admins. A scan that came this much
+/// later would have taken them as the baseline.
+const BUILDING_TAKES: SignedDuration = SignedDuration::from_hours(3);
 
 impl Changes {
     /// Returns the changes that are proved to be a trusted writer's, and whether any alert is
@@ -195,19 +201,34 @@ impl Changes {
         let before = change.before.as_ref();
         let now = change.now.as_ref();
         let difference = self.difference(before, now, access.rbac.as_ref());
-        let leads_to_admin = |recorded: &RecordedAccess| {
+        let escalation = |recorded: &RecordedAccess| {
             let effective = Effective::new(
                 &recorded.principal,
                 recorded.via,
                 recorded.grant.clone(),
                 access.rbac.as_ref(),
             );
-            inputs.seen.routes.in_kubernetes(&effective) != Escalation::None
+            inputs.seen.routes.in_kubernetes(&effective)
         };
+        let newly_leads_to_admin = |now: &RecordedAccess| match escalation(now) {
+            Escalation::None => false,
+            // Most private clusters have unread RBAC, and every node has the same grant.
+            Escalation::Unknown(_) if access.rbac.is_none() => {
+                !(now.grant.is_for_nodes()
+                    && StandardGrant::Node.covers(&now.principal, &now.grant))
+            }
+            Escalation::Route(_) if access.rbac.is_some() => {
+                !RecordedAccess::in_effect(before).is_some_and(|it| escalation(it).is_certain())
+            }
+            _ => true,
+        };
+        let created_at = inputs.seen.cluster.details.value().and_then(|details| details.created_at);
+        let is_being_built =
+            created_at.is_some_and(|at| change.seen_at.duration_since(at) < BUILDING_TAKES);
         let is_replaced = self.node_successors.contains_key(&change.principal.key());
         change.kind != ChangeKind::Ordinary
             || self.is_outage(change, inputs)
-            || (difference.may_gain() && now.is_some_and(leads_to_admin))
+            || (difference.may_gain() && now.is_some_and(newly_leads_to_admin) && !is_being_built)
             || (difference.may_lose()
                 && has_outage
                 && change.seen_at == inputs.seen.at

@@ -25,8 +25,8 @@ pub(super) struct SharedCause<'a> {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Key {
     Cause(String),
-    /// One author did the same kind of harm in both.
-    Author(String, Consequence),
+    /// One author did the same thing in both, perhaps to principals of different names.
+    Author(String, String),
     /// The same kind of outage began or ended in both, perhaps for roles of different names.
     Outage(String),
 }
@@ -39,7 +39,9 @@ fn keys(lead: &AlertGroup<'_>) -> Vec<Key> {
     let Some(finding) = lead.finding() else { return keys };
     let consequence = finding.consequence();
     let author = lead.changed_by().filter(|author| author.is_from_a_log());
-    keys.extend(author.map(|author| Key::Author(across_accounts(&author.who), consequence)));
+    keys.extend(
+        author.map(|author| Key::Author(across_accounts(&author.who), finding.predicate())),
+    );
     let is_outage = matches!(consequence, Consequence::Outage | Consequence::PendingOutage);
     keys.extend(is_outage.then(|| Key::Outage(finding.rule.clone())));
     keys

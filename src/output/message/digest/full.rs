@@ -22,11 +22,8 @@ pub(super) fn title(cause: &SharedCause) -> String {
     let title = match cause.worst.subject {
         Subject::Finding(finding) => {
             let (severity, place) = (cause.worst.urgency(), cause.extent());
-            let alike = cause.groups().filter_map(AlertGroup::finding).filter(|it| {
-                (&it.rule, it.severity, it.is_open())
-                    == (&finding.rule, finding.severity, finding.is_open())
-            });
-            let mut headline = causes::headline(finding, alike);
+            let mut headline =
+                causes::headline(finding, cause.groups().filter_map(AlertGroup::finding));
             let mut related = cause.worst.related.iter().filter_map(AlertGroup::finding);
             if related.any(|it| it.rule == NO_ADMIN && it.is_open() == finding.is_open()) {
                 headline += ", and no admin is left";
@@ -41,13 +38,17 @@ pub(super) fn title(cause: &SharedCause) -> String {
                 (_, Some(Closure::PolicyRemoved)) => closed("Policy removed"),
                 (_, Some(Closure::Overtaken)) => closed("Overtaken"),
                 (_, None) if finding.consequence() == Consequence::Outage => closed("Outage over"),
-                (_, Some(Closure::ClusterDeleted) | None) => closed("Resolved"),
+                (_, Some(Closure::ClusterDeleted)) => closed("Cluster deleted"),
+                (_, None) => closed("Resolved"),
             }
         }
         Subject::Gap(gap) => {
             let status = match transition {
                 Transition::New | Transition::Worse => "Cannot read",
                 Transition::OpenedAndResolved => "Temporarily could not read",
+                Transition::Resolved if cause.worst.closure().is_some() => {
+                    "No longer needs to read"
+                }
                 Transition::Resolved => "Can now read",
             };
             format!("{status} {}", gap.source.phrase(&cause.extent()))

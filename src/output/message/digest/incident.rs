@@ -43,7 +43,10 @@ fn keys(group: &AlertGroup<'_>) -> Vec<Key> {
     // The end of a lock-out belongs with the grant that ended it.
     keys.extend(finding.common_name().map(|name| Key::Principal(name, is_resolved && !is_outage)));
     keys.push(Key::Cause(finding.cause_id(), is_resolved));
-    keys.extend(is_outage.then_some(Key::Outage(is_resolved)));
+    // The deletion of the only admin role is what leaves no admin.
+    let may_cause_outage =
+        finding.rule == "principal-deleted" && finding.severity >= Severity::High;
+    keys.extend((is_outage || may_cause_outage).then_some(Key::Outage(is_resolved)));
     keys
 }
 

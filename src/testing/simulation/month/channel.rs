@@ -92,7 +92,7 @@ impl Channel {
         }
         let outline = &fleet.outline();
         report.finish(outline, config, true);
-        self.fleet_state.record_causes(&report);
+        self.fleet_state.record_causes(news.values());
 
         let locations = &Locations {
             state: Some(STATE.to_owned()),
