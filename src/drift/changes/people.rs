@@ -168,7 +168,7 @@ impl AdminPeople {
                     |role: &Principal| (role.account, role.permission_set().map(str::to_owned));
                 match self.roles.values().find(|old| place(&old.role) == place(&known.role)) {
                     Some(old) => {
-                        (known.members, known.groups) = (old.members.clone(), old.groups.clone())
+                        (known.members, known.groups) = (old.members.clone(), old.groups.clone());
                     }
                     None => known.read(directory, assignment),
                 }

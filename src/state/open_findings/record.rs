@@ -60,7 +60,7 @@ pub(super) struct Hidden {
     pub outage: String,
     pub since: Timestamp,
     pub severity: Severity,
-    pub sequence: u64,
+    pub summary: String,
     pub first_seen: Option<Timestamp>,
     pub known: Option<Box<Known>>,
     pub told: BTreeSet<String>,
@@ -87,9 +87,12 @@ impl OpenFinding {
 
     /// Gives a finding back what was recorded before an outage hid it, unless it is now worse.
     pub(super) fn restore(&mut self, hidden: Hidden) {
-        if self.finding.severity <= hidden.severity && self.sequence <= hidden.sequence {
+        // A change that comes back has a new sequence number, so its words are compared instead.
+        let is_same = !self.finding.is_about_a_change() || self.finding.summary == hidden.summary;
+        if self.finding.severity <= hidden.severity && is_same {
             self.finding.first_seen = hidden.first_seen;
-            self.known = hidden.known;
+            self.known =
+                hidden.known.map(|known| Box::new(Known { sequence: self.sequence, ..*known }));
             self.heard_by = hidden.told;
         }
     }

@@ -35,7 +35,7 @@ impl OpenFindings {
                 outage: outage.clone(),
                 since: at,
                 severity: open.finding.severity,
-                sequence: open.sequence,
+                summary: open.finding.summary.clone(),
                 first_seen: open.finding.first_seen,
                 known: open.known.clone(),
                 told: open.notified.names(),

@@ -104,6 +104,21 @@ fn the_end_of_an_outage_does_not_announce_the_findings_that_it_hid() {
 }
 
 #[test]
+fn a_change_that_an_outage_hid_is_news_only_if_it_comes_back_in_another_form() {
+    let viewer = || Row::new(&role("Eve"), "eve", &["viewers"]);
+    for (row, is_news) in [(viewer(), false), (Row::new(&role("Eve"), "eve", &["devs"]), true)] {
+        let repaired = |row| config_map("prod").audit_logging().row_by("Terraform", row);
+        let mut scans = Scans::for_people(&config_map("prod").audit_logging(), Fleet::new(), "{}");
+        scans.write("Ann", 0, |_| repaired(viewer()));
+        scans.only_message();
+        scans.write("Ann", 0, overwrite);
+        scans.only_message();
+        scans.write("Ben", 0, |_| repaired(row));
+        assert_eq!(scans.only_message().contains("role/Eve gained access"), is_news);
+    }
+}
+
+#[test]
 fn a_recreated_admin_role_is_a_lock_out_and_its_repair_offers_no_rollback() {
     let [old, new] = ["00", "11"].map(|suffix| format!("AWSReservedSSO_Ops_{suffix}"));
     let cluster = config_map("prod").audit_logging().row(Row::admin(&role(&old)));

@@ -1,9 +1,9 @@
 //! Checks each open change against the logged writes, and accepts the changes that trusted writers
 //! made.
 
-use jiff::SignedDuration;
-
 use std::collections::BTreeSet;
+
+use jiff::SignedDuration;
 
 use crate::access::{Admin, Effective, Escalation, StandardGrant};
 use crate::drift::changes::effects::{Effect, Effects, Interval, ReplayInputs};
