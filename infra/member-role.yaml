@@ -134,7 +134,7 @@ Resources:
               - Sid: ReadControlPlaneLogs
                 Effect: Allow
                 Action:
-                  - logs:FilterLogEvents # See who changed aws-auth and who signed in, and rebuild an unreachable aws-auth.
+                  - logs:FilterLogEvents # See who changed aws-auth or RBAC and who signed in, and rebuild an unreachable aws-auth.
                 Resource:
                   - !Sub arn:${AWS::Partition}:logs:*:${AWS::AccountId}:log-group:/aws/eks/*/cluster
                   - !Sub arn:${AWS::Partition}:logs:*:${AWS::AccountId}:log-group:/aws/eks/*/cluster:*

@@ -92,8 +92,8 @@ impl PrincipalPattern {
         })
     }
 
-    /// Parses an item of `trusted_writers` or `emergency_roles`, which must name some roles or users
-    /// and not all.
+    /// Parses an item of `trusted_writers` or `emergency_roles`, which must name some roles or
+    /// users and not all.
     pub(crate) fn parse_exempt(written: &str) -> Result<Self, String> {
         let pattern = Self::parse(written)?;
         match pattern.resource.as_str().split_once('/') {

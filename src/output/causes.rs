@@ -22,9 +22,9 @@ pub(crate) struct RankedCause<'a> {
     pub clusters: BTreeSet<&'a ClusterArn>,
 }
 
-/// Groups findings by cause, and returns the most urgent cause first. Of two that are as urgent, the
-/// one in more clusters comes first. Guesses and known findings form causes of their own, so that
-/// they neither rise nor sink with the others.
+/// Groups findings by cause, and returns the most urgent cause first. Of two that are as urgent,
+/// the one in more clusters comes first. Guesses and known findings form causes of their own, so
+/// that they neither rise nor sink with the others.
 pub(crate) fn rank<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<RankedCause<'a>> {
     let mut grouped = BTreeMap::<_, Vec<_>>::new();
     for finding in findings {

@@ -49,8 +49,8 @@ const RULE: Rule = Rule {
         CRD that widens a built-in role, a new namespace that gives a principal what it has in \
         another, and most changes by `trusted_writers`. Needs `--state`.",
     why: "Either an edit skipped review, or an intruder is keeping a way in.",
-    fix: "Undo the change, or accept it with `ack`. Declaring a row or an entry accepts it too. The \
-        finding stays open until then.",
+    fix: "Undo the change, or accept it with `ack`. Declaring a row or an entry accepts it too. \
+        The finding stays open until then.",
     needs: &[Source::AccessEntries],
     uses: &[Source::AwsAuth, Source::Rbac],
     uses_service_accounts: false,

@@ -16,9 +16,9 @@ const RULE: Rule = Rule {
     title: "No sign-in has been seen for a long time",
     finds: "The authenticator's log covers the whole of `unused_after`, and shows no sign-in by a \
         mapped principal in that time. The finding is medium for an admin. The rule skips nodes, \
-        AWS services, the auditor, `emergency_roles`, and any grant that is known to be newer than that period. The \
-        confidence is medium, because EKS does not guarantee to deliver every log line. Needs \
-        `--unused-after`.",
+        AWS services, the auditor, `emergency_roles`, and any grant that is known to be newer than \
+        that period. The confidence is medium, because EKS does not guarantee to deliver every log \
+        line. Needs `--unused-after`.",
     why: "Access that nobody needs can only be misused, and auditors ask for its removal.",
     fix: "Ask the principal's owner, then remove the access with the steps that `revoke` prints. \
         Keep a cluster's last admin. List a break-glass role in `emergency_roles`.",

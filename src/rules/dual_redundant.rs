@@ -34,7 +34,8 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         let name = who.principal.short();
         let fix = match who.purpose {
             Purpose::People => {
-                "Remove the row, so that deleting the entry really revokes access. This prints the steps:"
+                "Remove the row, so that deleting the entry really revokes access. This prints the \
+                 steps:"
             }
             Purpose::Service => "Nothing to do: the service manages its own access.",
             Purpose::Node => {

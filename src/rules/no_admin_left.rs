@@ -61,7 +61,8 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let fix = if is_config_map {
         let exception = config_map_only::exception(cx);
         format!(
-            "Turn on access entries, which cannot be undone and needs no cluster access{exception}; then {grant}"
+            "Turn on access entries, which cannot be undone and needs no cluster \
+             access{exception}; then {grant}"
         )
     } else {
         format!("Through the EKS API, {grant}")

@@ -18,8 +18,9 @@ const RULE: Rule = Rule {
     finds: "A row or entry names a role or user that its account's IAM does not list. The finding \
         is high for an admin row in aws-auth, and when Identity Center has replaced an admin role \
         with one that is not admin. It is high, with low confidence, for a role of nodes that EKS \
-        does not manage, if it is the only one or an earlier scan saw it work. It is low for a node role whose node group is known to be \
-        gone, or that another role has replaced. Only scanned accounts can be checked.",
+        does not manage, if it is the only one or an earlier scan saw it work. It is low for a \
+        node role whose node group is known to be gone, or that another role has replaced. Only \
+        scanned accounts can be checked.",
     why: "A row matches by name, so a new role or user with the same name inherits its access. An \
         entry just stops working. If the role was replaced, its users are locked out.",
     fix: "Remove the row or entry, and map the replacement if it needs the same access.",

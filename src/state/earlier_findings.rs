@@ -28,11 +28,15 @@ impl ClusterState {
             all.any(|(policy, violation)| {
                 let Violation::Access { row, .. } = violation else { return false };
                 let is_known = |finding: &Finding| {
-                    finding.policy.as_ref() == Some(&policy.id) && finding.is_about(violation.subject())
+                    let is_of_policy = finding.policy.as_ref() == Some(&policy.id);
+                    is_of_policy && finding.is_about(violation.subject())
+                };
+                let is_given_by_binding = match &policy.requirement {
+                    Requirement::Access(Level::Can(action), _) => action.is_allowed_by(binding),
+                    _ => false,
                 };
                 row.identity.iam().is_some_and(|who| who.key() == *key)
-                    && (matches!(&policy.requirement, Requirement::Access(Level::Can(action), _) if action.is_allowed_by(binding))
-                        || !open.findings().any(is_known))
+                    && (is_given_by_binding || !open.findings().any(is_known))
             })
         };
         let has_new_route = |key: &PrincipalKey| {

@@ -30,7 +30,8 @@ pub(crate) struct FleetState {
     /// The start of the scan that each of those summaries described.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) summarised_to: BTreeMap<String, Timestamp>,
-    /// What each destination had been told of the urgent causes, at the last scan of the whole fleet.
+    /// What each destination had been told of the urgent causes, at the last scan of the whole
+    /// fleet.
     #[serde(default, skip_serializing_if = "is_default")]
     pub causes: Option<BTreeSet<String>>,
     #[serde(flatten)]

@@ -69,8 +69,8 @@ impl OpenFindings {
         self.findings.values().map(|open| &open.finding)
     }
 
-    /// Lists each open finding once for each destination that was told of it, with the severity that
-    /// it was told.
+    /// Lists each open finding once for each destination that was told of it, with the severity
+    /// that it was told.
     pub(super) fn told(&self) -> impl Iterator<Item = (&Finding, &str, Severity)> {
         self.findings.values().flat_map(|open| {
             open.notified.severities().map(|(key, severity)| (&open.finding, key, severity))

@@ -99,7 +99,8 @@ impl Args {
         let filter = self.filter(&clusters)?;
         if self.all && filter.is_none() {
             return Err(Failure::input(
-                "--all needs --cluster, --account, --tag or --ou; for the whole fleet, give --cluster '*'",
+                "--all needs --cluster, --account, --tag or --ou; for the whole fleet, give \
+                 --cluster '*'",
             ));
         }
         let filter = filter.unwrap_or_default();

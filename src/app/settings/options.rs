@@ -149,7 +149,8 @@ pub(crate) struct AlertOptions {
     /// The least severity published. Default: `medium`.
     #[arg(long, env = "AUDITOR_ALERT_ON", value_parser = words::<Severity>())]
     pub alert_on: Option<Severity>,
-    /// Send every destination a summary this often. Default: `7d` for people, and never for programs.
+    /// Send every destination a summary this often. Default: `7d` for people, and never for
+    /// programs.
     #[arg(long, env = "AUDITOR_SUMMARY_EVERY", value_name = "PERIOD")]
     pub summary_every: Option<Period>,
 }

@@ -111,8 +111,8 @@ impl Publisher {
         Delivery { delivered: sender.delivered, error: outcome.err().map(|why| why.to_string()) }
     }
 
-    /// Sends one message that says what is new and what is open. Security Hub gets none, because it already
-    /// shows what is open.
+    /// Sends one message that says what is new and what is open. Security Hub gets none, because it
+    /// already shows what is open.
     pub(crate) async fn summarise(
         &self,
         to: &Destination,

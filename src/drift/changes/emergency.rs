@@ -18,7 +18,8 @@ const LONGEST_SESSION: SignedDuration = SignedDuration::from_hours(12);
 pub(crate) struct EmergencySignIns {
     /// The sign-ins before this time have been checked, or are older than the emergency roles.
     checked_to: Option<Timestamp>,
-    /// Whether any run has had emergency roles. If so, a run without them leaves `checked_to` alone.
+    /// Whether any run has had emergency roles. If so, a run without them leaves `checked_to`
+    /// alone.
     #[serde(skip_serializing_if = "is_default")]
     has_had_roles: bool,
     /// The latest use by each caller. It is kept after `ack`, so that a session alerts only once.

@@ -60,8 +60,8 @@ impl Changes {
     /// Pairs each node role that this scan finds unmapped or deleted with a role that has lately
     /// been mapped for the same kind of node. A new role can replace only one.
     ///
-    /// The two need similar names, unless the old role is both unmapped and deleted. Otherwise the new role may serve
-    /// other nodes, and the old one may have lost its mapping by accident.
+    /// The two need similar names, unless the old role is both unmapped and deleted. Otherwise the
+    /// new role may serve other nodes, and the old one may have lost its mapping by accident.
     pub(super) fn find_node_successors(&mut self, seen: Observation<'_>) {
         if seen.access.complete().is_err() {
             return;

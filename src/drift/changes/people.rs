@@ -16,7 +16,8 @@ use crate::model::{Assignment, Directory, Membership, Principal, PrincipalKey, i
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct AdminPeople {
-    /// The time of the latest reading. An overlapping scan may bring an older one, which is ignored.
+    /// The time of the latest reading. An overlapping scan may bring an older one, which is
+    /// ignored.
     read_at: Option<Timestamp>,
     roles: BTreeMap<PrincipalKey, AdminRole>,
     /// The people who have become admin, by their ID in the identity store.

@@ -60,7 +60,8 @@ pub(super) fn finding(
         .evidence(who.into_iter().flat_map(|who| cx.both_sides(who)))
 }
 
-/// Returns the words that follow the principal's name in the headline, unless the summary's will do.
+/// Returns the words that follow the principal's name in the headline, unless the summary's will
+/// do.
 fn headline(
     changes: &Changes,
     change: &PrincipalChange,

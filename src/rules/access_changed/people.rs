@@ -71,7 +71,8 @@ fn undoing(cx: &RuleContext<'_>, user_id: &str, admin: &NewAdmin) -> Option<Stri
     };
     Some(format!(
         "aws sso-admin delete-account-assignment --region {region} --instance-arn {} --target-type \
-         AWS_ACCOUNT --target-id {} --permission-set-arn {} --principal-type {kind} --principal-id {}",
+         AWS_ACCOUNT --target-id {} --permission-set-arn {} --principal-type {kind} --principal-id \
+         {}",
         word(&instance.arn),
         admin.role.account,
         word(&directory.assignment(&admin.role)?.permission_set_arn),

@@ -114,9 +114,9 @@ pub(crate) fn on_binding(
 pub(crate) fn edit_trust_policy(role: &Principal) -> String {
     let name = format!("--role-name={}", word(&role.name));
     format!(
-        "aws iam get-role {name} --query Role.AssumeRolePolicyDocument --output json > edited-trust.json \
-         && ${{EDITOR:-vi}} edited-trust.json && aws iam update-assume-role-policy {name} \
-         --policy-document file://edited-trust.json"
+        "aws iam get-role {name} --query Role.AssumeRolePolicyDocument --output json > \
+         edited-trust.json && ${{EDITOR:-vi}} edited-trust.json && aws iam \
+         update-assume-role-policy {name} --policy-document file://edited-trust.json"
     )
 }
 

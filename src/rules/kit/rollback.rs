@@ -69,7 +69,8 @@ fn who_can_run(cx: &RuleContext<'_>) -> String {
         ),
         (Admin::No, _) => format!("No admin is left, so first {through_eks}. {run}:"),
         (Admin::Unknown, Mode::ConfigMap) => format!(
-            "If no admin can sign in, use {creator}, or first {through_eks}. {run}, as a cluster admin:"
+            "If no admin can sign in, use {creator}, or first {through_eks}. {run}, as a cluster \
+             admin:"
         ),
         (Admin::Unknown, _) => {
             format!("If no admin can sign in, first {through_eks}. {run}, as a cluster admin:")

@@ -68,7 +68,8 @@ impl Finding {
         stable_id(&["cause", kind, &name])
     }
 
-    /// Returns a name for the finding's principal that is the same for its copies in other accounts.
+    /// Returns a name for the finding's principal that is the same for its copies in other
+    /// accounts.
     pub(crate) fn common_name(&self) -> Option<String> {
         self.principal.as_ref().map(|who| common_name(who, self.cluster.as_ref()))
     }

@@ -1,4 +1,5 @@
-//! Tests the rule `emergency-sign-in`. `state::tests::emergency` has the cases that span many scans.
+//! Tests the rule `emergency-sign-in`. `state::tests::emergency` has the cases that span many
+//! scans.
 
 use jiff::SignedDuration;
 

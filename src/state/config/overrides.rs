@@ -94,7 +94,8 @@ impl Overrides {
                 Some(all.iter().find(|item| item.filter.matches(cluster))?.severity)
             }
         });
-        // Lowering a rule about changes quietens the ordinary ones, and not a new admin or an outage.
+        // Lowering a rule about changes quietens the ordinary ones, and not a new admin or an
+        // outage.
         let is_grave = || {
             finding.is_about_a_change()
                 && finding.consequence() >= Consequence::Admin

@@ -100,7 +100,8 @@ impl OpenFinding {
     /// Stores the finding's new form, and notes how it is worse than the old one, if it is.
     pub(super) fn replace(&mut self, new: Finding, is_further: bool, at: Timestamp) {
         let old = &self.finding;
-        // Earlier releases stored no consequence, so an unchanged finding may only seem more urgent.
+        // Earlier releases stored no consequence, so an unchanged finding may only seem more
+        // urgent.
         let is_graver = (new.consequence() > old.consequence() || !old.interrupts())
             && new.summary != old.summary;
         let has_spread =

@@ -168,7 +168,8 @@ impl<'a> AlertGroup<'a> {
         )
     }
 
-    /// Returns the incident that the group or any related group has. One with a rollback comes first.
+    /// Returns the incident that the group or any related group has. One with a rollback comes
+    /// first.
     pub(super) fn main_incident(&self) -> Option<&'a Incident> {
         self.members().filter_map(Self::incident).min_by_key(|it| it.rollback.is_none())
     }

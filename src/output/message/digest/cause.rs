@@ -82,8 +82,8 @@ impl<'a> SharedCause<'a> {
         once(&self.worst).chain(&self.others)
     }
 
-    /// Returns the incidents other than the worst. Those about a principal that no earlier one names
-    /// come first, because a message has room for only a few.
+    /// Returns the incidents other than the worst. Those about a principal that no earlier one
+    /// names come first, because a message has room for only a few.
     pub(super) fn worth_listing(&self) -> Vec<&AlertGroup<'a>> {
         let mut named = BTreeSet::new();
         let mut repeats = |lead: &AlertGroup<'_>| {

@@ -1,4 +1,5 @@
-//! Writes one short message about many alerts. It describes the leading causes, and counts the rest.
+//! Writes one short message about many alerts. It describes the leading causes, and counts the
+//! rest.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};

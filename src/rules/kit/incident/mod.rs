@@ -137,9 +137,9 @@ impl<'a> Incidents<'a> {
                 groups.entry(cause.id()).or_default().push((cause, open));
             }
         }
+        let is_outage = |finding: &Finding| finding.consequence() == Consequence::Outage;
         let ends_outage = alerts.iter().any(|(kind, subject)| {
-            *kind == AlertKind::Resolved
-                && matches!(subject, Subject::Finding(it) if it.consequence() == Consequence::Outage)
+            *kind == AlertKind::Resolved && matches!(subject, Subject::Finding(it) if is_outage(it))
         });
         let incidents = groups.into_iter().filter_map(|(id, members)| {
             // The incident shows the time of the last write that changed someone's access.

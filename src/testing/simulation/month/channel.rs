@@ -44,7 +44,7 @@ impl Channel {
                 "{{id: prod-admins, where: {{tags: {{env: prod}}}}, access: admin, only: {admins}}}"
             ),
             "{id: no-iam-users, access: any, never: ['arn:*:iam::*:user/*']}",
-            "{id: no-vendor-secrets, access: {can: get secrets}, never: ['arn:aws:iam::*:role/vendor']}",
+            "{id: secrets, access: {can: get secrets}, never: ['arn:aws:iam::*:role/vendor']}",
             "{id: api-mode, mode: API, by: 2026-12-31, severity: medium}",
         ]);
         let people = vec![("email", Destination::Email("on-call".to_owned()))];
