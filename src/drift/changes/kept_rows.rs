@@ -51,6 +51,7 @@ impl KeptRows {
         } else if let Some(previous) = previous
             && let Some(earlier) = &previous.config_map
             && !earlier.managers.is_empty()
+            && earlier.resource_version.is_some()
             && earlier.resource_version != config_map.resource_version
             && last_apply(config_map) > last_apply(earlier)
         {
