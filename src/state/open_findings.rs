@@ -172,6 +172,7 @@ impl OpenFindings {
                     notified: Notified::default(),
                     sequence,
                     is_held,
+                    has_consequence: true,
                     known: None,
                     is_updated: true,
                     heard_by: BTreeSet::new(),

@@ -58,7 +58,7 @@ fn the_first_screen_has_the_state_the_worst_finding_and_the_policies() {
     );
     assert!(browser.shown(".banner")[0].starts_with("Read 4 of 6 clusters"));
     assert!(
-        browser.shown(".worst summary")[0].starts_with("The access entry of role/Ops overrides")
+        browser.shown(".worst summary")[0].starts_with("The access entry of role/Data overrides")
     );
     assert_eq!(browser.shown(".policies td"), ["1", "5", "0"]);
     let bottom = "document.querySelector('#overview').getBoundingClientRect().bottom";
@@ -72,6 +72,9 @@ fn the_first_screen_has_the_state_the_worst_finding_and_the_policies() {
     browser.focus(".policies a");
     browser.press(ENTER);
     assert_eq!(browser.shown(".cluster summary b"), ["modern"]);
+    browser.focus(".worst a");
+    browser.press(ENTER);
+    assert_eq!(browser.shown(".finding summary b"), ["batch"]);
     assert_eq!(browser.console(), [] as [Value; 0]);
 }
 

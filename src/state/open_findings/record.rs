@@ -29,6 +29,9 @@ pub(super) struct OpenFinding {
     /// the change.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_held: bool,
+    /// Earlier releases stored no consequence, so their findings may only seem to become graver.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_consequence: bool,
     /// The finding as `ack --baseline` saw it, until it gets worse.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub known: Option<Box<Known>>,
@@ -100,10 +103,8 @@ impl OpenFinding {
     /// Stores the finding's new form, and notes how it is worse than the old one, if it is.
     pub(super) fn replace(&mut self, new: Finding, is_further: bool, at: Timestamp) {
         let old = &self.finding;
-        // Earlier releases stored no consequence, so an unchanged finding may only seem more
-        // urgent.
-        let is_graver = (new.consequence() > old.consequence() || !old.interrupts())
-            && new.summary != old.summary;
+        let is_graver =
+            self.has_consequence && (new.consequence() > old.consequence() || !old.interrupts());
         let has_spread =
             new.consequence() == Consequence::Outage && node_uses(&new) > node_uses(old);
         let has_become_urgent = new.interrupts() && (is_graver || has_spread);
@@ -116,6 +117,7 @@ impl OpenFinding {
         } else {
             old.worsening.clone()
         };
+        self.has_consequence = true;
         self.finding =
             Finding { status: Status::Open, first_seen: old.first_seen, worsening, ..new };
     }
