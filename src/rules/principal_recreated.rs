@@ -20,7 +20,7 @@ const RULE: Rule = Rule {
         falls back to an aws-auth row, and the auditor assumes that it does.",
     fix: "Delete the entry and create it again, with its groups and policies.",
     needs: &[Source::AccessEntries, Source::Iam],
-    uses: &[],
+    uses: &[Source::Rbac],
     uses_service_accounts: false,
     check,
 };

@@ -35,11 +35,14 @@ fn are_named_alike(left: &Principal, right: &Principal) -> bool {
 }
 
 impl Changes {
+    pub(crate) fn has_successor(&self, role: &Principal) -> bool {
+        self.node_successors.contains_key(&role.key())
+    }
+
     /// Whether the nodes that used this role are known to be gone.
     pub(crate) fn is_retired(&self, role: &Principal, seen: Observation<'_>) -> bool {
-        let key = role.key();
-        self.node_successors.contains_key(&key)
-            || self.accepted(&key).is_some_and(|accepted| accepted.is_unused_aws_grant(seen))
+        self.has_successor(role)
+            || self.accepted(&role.key()).is_some_and(|accepted| accepted.is_unused_aws_grant(seen))
     }
 
     /// Records the node roles that worked at the last scan, and are now deleted but still mapped.

@@ -2,9 +2,7 @@
 
 use super::undo;
 use crate::access::{Difference, Existence, PrincipalAccess, Route, Via};
-use crate::drift::changes::{
-    ChangeKind, Changes, Observation, PrincipalChange, RecordedAccess, RouteToAdmin,
-};
+use crate::drift::changes::{ChangeKind, Changes, PrincipalChange, RecordedAccess, RouteToAdmin};
 use crate::model::{
     Confidence, Consequence, Evidence, Fix, Principal, Severity, Source, is_reserved_name,
 };
@@ -144,9 +142,8 @@ fn rate(
     let cuts_off_nodes =
         difference.cuts_off_nodes() && !cx.access.node_uses.contains_key(&principal.key());
     let is_replaced_and_deleted = || {
-        let seen = Observation::new(cx.analysis, None);
         Existence::of(principal, None, cx.fleet) == Existence::Deleted
-            && cx.changes.is_some_and(|changes| changes.is_retired(principal, seen))
+            && cx.changes.is_some_and(|changes| changes.has_successor(principal))
     };
     let (what, severity) = match (before, now, new_account) {
         _ if change.kind == ChangeKind::EntriesEnabled && change.author.is_none() => {
