@@ -351,6 +351,11 @@ impl PrincipalKey {
     }
 }
 
+/// Whether a word looks like the suffix with which Terraform, CloudFormation or eksctl end a name.
+pub(crate) fn is_generated_suffix(word: &str) -> bool {
+    word.len() >= 8 && word.bytes().filter(u8::is_ascii_digit).count() >= 2
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

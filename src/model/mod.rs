@@ -46,8 +46,8 @@ mod word_or;
 pub(crate) use alarm::Alarm;
 pub(crate) use alert::{AlertEvent, AlertKind, Closure, Incident, Subject};
 pub(crate) use arn::{
-    AccountId, ClusterArn, Principal, PrincipalKey, PrincipalKind, SelectError, is_label,
-    stored_as_text,
+    AccountId, ClusterArn, Principal, PrincipalKey, PrincipalKind, SelectError,
+    is_generated_suffix, is_label, stored_as_text,
 };
 pub(crate) use arn_pattern::{AccountPattern, RegionPattern, ShortArn, is_region};
 pub(crate) use cluster::{

@@ -8,7 +8,7 @@ use jiff::SignedDuration;
 
 use super::{Changes, Observation, RecordedAccess};
 use crate::access::{Existence, PrincipalAccess};
-use crate::model::{Principal, PrincipalKey};
+use crate::model::{Principal, PrincipalKey, is_generated_suffix};
 
 /// Nodes move to their new role within this time.
 const MOVE_TAKES: SignedDuration = SignedDuration::from_hours(30 * 24);
@@ -22,9 +22,7 @@ fn are_named_alike(left: &Principal, right: &Principal) -> bool {
     let words = |role: &Principal| -> BTreeSet<String> {
         let name = role.name.to_lowercase().replace("node", "-").replace("role", "-");
         let words = name.split(|letter: char| !letter.is_ascii_alphanumeric());
-        let is_generated =
-            |word: &&str| word.bytes().filter(u8::is_ascii_digit).count() >= 2 && word.len() >= 8;
-        let words = words.filter(|word| !is_generated(word));
+        let words = words.filter(|word| !is_generated_suffix(word));
         let words = words.map(|word| word.trim_end_matches(|letter: char| letter.is_ascii_digit()));
         words
             .filter(|word| word.len() > 1 && !VERSION_WORDS.contains(word))

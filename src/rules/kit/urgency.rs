@@ -2,7 +2,9 @@
 
 use std::cmp::Reverse;
 
-use crate::model::{ClusterArn, Consequence, Finding, Principal, Severity, stable_id};
+use crate::model::{
+    ClusterArn, Consequence, Finding, Principal, Severity, is_generated_suffix, stable_id,
+};
 
 /// One principal's findings of these rules all end when its access is reduced.
 const TOO_MUCH_ACCESS: [&str; 6] = [
@@ -17,8 +19,6 @@ const TOO_MUCH_ACCESS: [&str; 6] = [
 const UNWANTED_ACCESS: [&str; 2] = ["access-unused", "external-principal"];
 /// The findings of these rules have one cause, whichever node roles they are about.
 const OF_ANY_NODE_ROLE: [&str; 2] = ["node-role-path-missing", "revert-pending"];
-/// Terraform, CloudFormation and eksctl end a generated name with at least this many characters.
-const GENERATED_SUFFIX: usize = 8;
 
 impl Finding {
     /// Whether the finding is worth a message of its own. Any other waits for the summary.
@@ -90,8 +90,7 @@ pub(crate) fn common_name(principal: &str, cluster: Option<&ClusterArn>) -> Stri
     }
     let name = who.short().to_lowercase().replace(&who.account.to_string(), "*");
     let (stem, suffix) = name.rsplit_once('-').unwrap_or((&name, ""));
-    let digits = suffix.bytes().filter(u8::is_ascii_digit).count();
-    let name = if suffix.len() >= GENERATED_SUFFIX && digits >= 2 { stem } else { &name };
+    let name = if is_generated_suffix(suffix) { stem } else { &name };
     // The cluster's name counts only as whole words, or a cluster `dev` would match `developers`.
     let name = format!("{}-", name.replace(['/', '_'], "-"));
     match cluster {
