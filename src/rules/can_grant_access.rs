@@ -67,10 +67,7 @@ fn finding(cx: &RuleContext<'_>, row: &AccessRow) -> Option<FindingBuilder> {
         ),
     )
     .headline(format!("{} can make itself admin with {policy}", holder.short()))
-    .ending_with(
-        &format!("In account {}, this takes the policy away", holder.account),
-        command::detach(holder, policy),
-    )
+    .ending_in_account(holder.account, "takes the policy away", command::detach(holder, policy))
     .about(holder)
     .severity_if(cx.analysis.graph.trust.policy(holder).is_of_aws_service(), Severity::Low)
     .confidence(route.confidence)

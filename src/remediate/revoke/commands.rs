@@ -97,10 +97,9 @@ pub(super) fn chain(account: AccountId, commands: Vec<String>) -> Vec<String> {
     if commands.is_empty() {
         return commands;
     }
-    let check = format!(
-        "{{ aws sts get-caller-identity --query Account --output text | grep -qx {account} || \
-         ! echo 'Use credentials for account {account}.' >&2; }}"
-    );
-    let lines = [check].into_iter().chain(commands).map(|line| format!("{line} &&"));
+    let lines = [command::check_account(account)]
+        .into_iter()
+        .chain(commands)
+        .map(|line| format!("{line} &&"));
     lines.chain(["echo Done.".to_owned()]).collect()
 }

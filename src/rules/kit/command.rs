@@ -5,7 +5,8 @@ use serde_json::json;
 use crate::access::NodeKind;
 use crate::access::iam::{Attachment, PolicyName};
 use crate::model::{
-    AccessEntry, AccessPolicy, ClusterArn, EntryType, Mode, PolicyScope, Principal, PrincipalKind,
+    AccessEntry, AccessPolicy, AccountId, ClusterArn, EntryType, Mode, PolicyScope, Principal,
+    PrincipalKind,
 };
 
 /// Quotes text as one shell word, because a name may hold any character. Text with a NUL byte,
@@ -108,6 +109,15 @@ pub(crate) fn on_binding(
         None => word(&format!("clusterrolebinding/{name}")),
     };
     kubectl(cluster, &format!("{verb} {object}"))
+}
+
+/// Fails unless the caller's credentials are for this account. IAM commands name no account, and
+/// other accounts often have a role of the same name.
+pub(crate) fn check_account(account: AccountId) -> String {
+    format!(
+        "{{ aws sts get-caller-identity --query Account --output text | grep -qx {account} || \
+         ! echo 'Use credentials for account {account}.' >&2; }}"
+    )
 }
 
 /// Opens a role's trust policy in an editor, and applies what is saved.

@@ -135,8 +135,19 @@ impl FindingBuilder {
 
     /// Ends the fix with the command that edits a role's trust policy.
     pub(crate) fn editing_trust_of(self, role: &Principal) -> Self {
-        let words = format!("In account {}, this opens the policy in an editor", role.account);
-        self.ending_with(&words, Some(command::edit_trust_policy(role)))
+        let edit = command::edit_trust_policy(role);
+        self.ending_in_account(role.account, "opens the policy in an editor", Some(edit))
+    }
+
+    /// Ends the fix with an IAM command, which runs only in the given account.
+    pub(crate) fn ending_in_account(
+        self,
+        account: AccountId,
+        does: &str,
+        command: Option<String>,
+    ) -> Self {
+        let checked = command.map(|it| format!("{} && {it}", command::check_account(account)));
+        self.ending_with(&format!("In account {account}, this {does}"), checked)
     }
 
     /// Marks a finding that is raised, or rated higher, because no node group or Fargate profile
