@@ -8,11 +8,11 @@ use super::session_names::SessionNames;
 use super::standard_grant::is_auditor_group_intact;
 use super::{
     Admin, Assumed, Effective, Existence, Grant, NodeUse, PrincipalAccess, Purpose, RbacIndex,
-    StandardGrant, Via, node,
+    StandardGrant, Via, is_reserved_name, node,
 };
 use crate::model::{
     AUDITOR_GROUP, AccessEntry, AccountId, Cause, Cluster, DEFAULT_ROLE_NAME, EntryType, Mode,
-    Principal, PrincipalKey, PrincipalKind, Reading, Snapshot, Unread, is_reserved_name,
+    Principal, PrincipalKey, PrincipalKind, Reading, Snapshot, Unread,
 };
 use crate::parse::aws_auth::{AwsAuth, Problem, Row};
 

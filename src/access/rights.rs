@@ -7,8 +7,8 @@ use itertools::Itertools;
 
 use super::bindings::MOST_LISTED;
 use super::permissions::{Decision, Permission, Permissions, Rules};
-use super::{Bindings, Bound, Grant};
-use crate::model::{AccessPolicy, PolicyRule, RoleRef, is_reserved_name};
+use super::{Bindings, Bound, Grant, is_reserved_name};
+use crate::model::{AccessPolicy, PolicyRule, RoleRef};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 #[strum(serialize_all = "lowercase")]

@@ -5,10 +5,8 @@
 
 use std::collections::BTreeSet;
 
-use super::{Grant, RbacIndex, is_node_group};
-use crate::model::{
-    AUDITOR_GROUP, AccessPolicy, EntryType, PolicyRule, Principal, is_reserved_name,
-};
+use super::{Grant, RbacIndex, is_node_group, is_reserved_name};
+use crate::model::{AUDITOR_GROUP, AccessPolicy, EntryType, PolicyRule, Principal};
 
 /// The kinds of role that have a standard grant.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

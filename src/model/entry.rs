@@ -49,21 +49,7 @@ pub(crate) enum EntryType {
     Other(String),
 }
 
-/// Whether EKS reserves this username or group name, and so refuses it in an access entry.
-pub(crate) fn is_reserved_name(name: &str) -> bool {
-    let prefix = name.split_once(':').map_or("", |(prefix, _)| prefix);
-    ["system", "eks", "aws", "amazon", "iam"]
-        .iter()
-        .any(|reserved| prefix.eq_ignore_ascii_case(reserved))
-}
-
 impl EntryType {
-    /// EKS refuses to associate an access policy with these three types. It may allow a policy on
-    /// the newer node types.
-    pub(crate) fn takes_policies(&self) -> bool {
-        !matches!(self, Self::Ec2Linux | Self::Ec2Windows | Self::FargateLinux)
-    }
-
     /// Whether this release knows the type as a node type.
     pub(crate) fn is_node(&self) -> bool {
         !matches!(self, Self::Standard | Self::Other(_))
@@ -95,6 +81,12 @@ pub(crate) enum PolicyScope {
     Cluster,
     /// Each item is a namespace's name, or a pattern such as `dev-*`.
     Namespaces(BTreeSet<String>),
+}
+
+impl PolicyScope {
+    pub(crate) fn is_empty(&self) -> bool {
+        matches!(self, Self::Namespaces(names) if names.is_empty())
+    }
 }
 
 impl AccessPolicy {

@@ -60,7 +60,7 @@ pub(crate) use consequence::Consequence;
 pub(crate) use directory::{
     Assignment, Directory, Group, Instance, Membership, Person, PersonStatus,
 };
-pub(crate) use entry::{AccessEntry, AccessPolicy, EntryType, PolicyScope, is_reserved_name};
+pub(crate) use entry::{AccessEntry, AccessPolicy, EntryType, PolicyScope};
 pub(crate) use filter::{Candidate, ClusterFilter, Selects};
 pub(crate) use finding::{
     Author, AuthorSource, Confidence, Evidence, Excerpt, Finding, KnownNote, MuteNote, Severity,

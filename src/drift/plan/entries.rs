@@ -3,11 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::{ClusterPlan, Refusal};
-use crate::access::{NodeUse, node_uses};
+use crate::access::{NodeUse, is_reserved_name, node_uses};
 use crate::drift::declared::{Body, Entry, Resource, ResourceAction, Side};
-use crate::model::{
-    AccessEntry, AccessPolicy, Cluster, EntryType, Mode, Principal, PrincipalKey, is_reserved_name,
-};
+use crate::model::{AccessEntry, AccessPolicy, Cluster, EntryType, Mode, Principal, PrincipalKey};
 
 /// When access entries are turned on, EKS creates one for the role of each node group and Fargate
 /// profile.

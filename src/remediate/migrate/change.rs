@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::limit::{Limit, chosen_groups};
+use super::limit::chosen_groups;
 use super::node::kind_of_row;
 use super::verdict::mapped_accounts;
 use crate::access::{
-    Access, Difference, Effective, Grant, PrincipalAccess, Privilege, Purpose, RbacIndex, Via,
-    fill_in, is_node_group,
+    Access, Difference, Effective, Grant, Limit, PrincipalAccess, Privilege, Purpose, RbacIndex,
+    Via, fill_in, is_node_group,
 };
 use crate::model::{ClusterArn, Principal, PrincipalKey};
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::access::{Access, Existence, Grant, NodeKind, PrincipalAccess, Via};
+use crate::access::{Access, Existence, Grant, NodeKind, NodeUse, PrincipalAccess, Via};
 use crate::model::{Principal, PrincipalKey, Snapshot};
 
 /// The role of a managed node group or Fargate profile, or of nodes that only aws-auth reveals.
@@ -67,8 +67,7 @@ pub(super) fn roles<'a>(
     for (key, uses) in &access.node_uses {
         let uses = || uses.iter().filter(|used| used.status != "DELETING");
         let of_kind = |kind| uses().find(|used| used.kind == kind);
-        let widest = uses().find(|used| used.kind.includes_linux());
-        let Some(used) = widest.or_else(|| uses().next()) else { continue };
+        let Some(used) = NodeUse::deciding(uses()) else { continue };
         let who = access.get(key);
         // EKS does not know the operating system of a custom AMI, but the row shows it.
         let is_windows =

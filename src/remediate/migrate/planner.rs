@@ -6,19 +6,18 @@ use std::sync::Arc;
 
 use super::change::{self, Overridden};
 use super::evidence::{self, Unverified, is_unverified};
-use super::limit::Limit;
 use super::node::{self, NodeRole};
 use super::note;
 use super::plan::{
     Data, KeptEntry, MissingEvidence, Plan, StaleEntry, StaleReason, TEMPORARY_GROUP,
 };
-use super::translate::{Translator, node_entry};
+use super::translate::Translator;
 use super::usage::Usage;
 use super::verdict::{mapped_accounts, verdict};
-use crate::access::{Access, Existence, NodeKind, PrincipalAccess, Purpose, Via};
+use crate::access::{Access, Existence, Limit, NodeKind, PrincipalAccess, Purpose, Via};
 use crate::model::report::Blocker;
 use crate::model::{
-    Cluster, ConfigMap, Mode, Principal, PrincipalKey, Rbac, Reading, Snapshot, Source,
+    AccessEntry, Cluster, ConfigMap, Mode, Principal, PrincipalKey, Rbac, Reading, Snapshot, Source,
 };
 use crate::parse::aws_auth::{DataKey, Row, render_rows};
 
@@ -127,7 +126,7 @@ impl<'a> Planner<'a> {
             return;
         }
         let by_eks = node.managed_as.filter(|_| !self.now.mode.uses_entries());
-        self.plan.by_eks.extend(by_eks.map(|kind| node_entry(&node.role, kind)));
+        self.plan.by_eks.extend(by_eks.map(|kind| AccessEntry::for_nodes(&node.role, kind)));
         if node.is_shared || by_eks == Some(node.kind) {
             return;
         }
@@ -140,7 +139,7 @@ impl<'a> Planner<'a> {
         } else {
             self.plan.stale.extend(node.who.and_then(recreated_entry));
         }
-        self.plan.new_entries.push(node_entry(&node.role, node.kind));
+        self.plan.new_entries.push(AccessEntry::for_nodes(&node.role, node.kind));
     }
 
     /// Plans the entries of the principals that are not nodes. If the plan needs RBAC and RBAC was
@@ -184,7 +183,7 @@ impl<'a> Planner<'a> {
     /// Whether the plan can give the principal an entry. A principal that IAM could not confirm is
     /// recorded as left out.
     fn can_have_entry(&mut self, principal: &Principal, found: &Existence, is_node: bool) -> bool {
-        if Limit::of_principal(principal, is_node, &self.cluster.arn).is_some() {
+        if Limit::of_mapped(principal, is_node, &self.cluster.arn).is_some() {
             return false;
         }
         if is_unverified(principal, found) {

@@ -2,22 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::limit::{Limit, MIGRATED_PREFIX, chosen_groups};
-use crate::access::{Effective, Grant, NodeKind, RbacIndex, everything, fill_in};
+use super::limit::{MIGRATED_PREFIX, chosen_groups};
+use crate::access::{Effective, Grant, Limit, RbacIndex, everything, fill_in};
 use crate::model::{
     AccessEntry, AccessPolicy, Binding, EntryType, Principal, RbacSubject, RoleRef, stable_id,
 };
-
-pub(super) fn node_entry(role: &Principal, kind: NodeKind) -> AccessEntry {
-    AccessEntry {
-        principal: role.clone(),
-        entry_type: kind.entry_type(),
-        username: kind.username().to_owned(),
-        groups: vec!["system:nodes".to_owned()],
-        policies: Vec::from_iter(kind.policy()),
-        created_at: None,
-    }
-}
 
 /// Translates rows into entries, and collects the RBAC bindings that any replacement names need.
 pub(super) struct Translator<'a> {

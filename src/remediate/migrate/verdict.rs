@@ -6,9 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 
 use super::evidence::{self, Unverified, is_unverified};
-use super::limit::Limit;
 use super::node::{self, NodeRole};
-use crate::access::{Access, Admin, Effective, Existence, PrincipalAccess, Purpose, Via};
+use crate::access::{Access, Admin, Effective, Existence, Limit, PrincipalAccess, Purpose, Via};
 use crate::model::report::{Blocker, Migration, Stage, Verdict};
 use crate::model::{AccessPolicy, AccountId, Cluster, Mode, Principal, Snapshot, Source, Unread};
 

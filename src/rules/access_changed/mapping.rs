@@ -1,11 +1,9 @@
 //! Reports a mapped principal whose row, entry or RBAC gives it other access than was accepted.
 
 use super::undo;
-use crate::access::{Difference, Existence, PrincipalAccess, Route, Via};
+use crate::access::{Difference, Existence, PrincipalAccess, Route, Via, is_reserved_name};
 use crate::drift::changes::{ChangeKind, Changes, PrincipalChange, RecordedAccess, RouteToAdmin};
-use crate::model::{
-    Confidence, Consequence, Evidence, Fix, Principal, Severity, Source, is_reserved_name,
-};
+use crate::model::{Confidence, Consequence, Evidence, Fix, Principal, Severity, Source};
 use crate::rules::{FindingBuilder, RuleContext};
 
 pub(super) fn finding(

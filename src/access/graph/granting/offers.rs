@@ -13,10 +13,11 @@ use crate::access::graph::means::Means;
 use crate::access::graph::node::Node;
 use crate::access::graph::path;
 use crate::access::graph::route::Escalation;
-use crate::access::{Access, Effective, Entrance, Entrant, Grant, Identity, Via, caller_of};
+use crate::access::{
+    Access, Effective, Entrance, Entrant, Grant, Identity, Via, caller_of, is_reserved_name,
+};
 use crate::model::{
     AccessPolicy, AccountId, Cluster, EntryType, PolicyScope, Principal, RbacSubject,
-    is_reserved_name,
 };
 
 /// The access policies that can be a route to admin, with the strongest first.
@@ -81,10 +82,7 @@ impl<'a> Offers<'a> {
                 let escalation = Escalation::Unknown(vec![why.to_owned()]);
                 return vec![Offer { what: None, escalation }];
             };
-            let subjects = rbac.subjects().filter(|subject| match subject {
-                RbacSubject::Group(name) => !name.starts_with("system:"),
-                RbacSubject::User(name) => !is_reserved_name(name),
-            });
+            let subjects = rbac.subjects().filter(|subject| !is_reserved_name(subject.name()));
             let grant = |subject: Option<RbacSubject>| {
                 let grant = match &subject {
                     Some(RbacSubject::User(name)) => Grant { username: name.clone(), ..entry() },

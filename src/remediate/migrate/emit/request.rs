@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
+use crate::access::Limit;
 use crate::model::{
     AccessEntry, AccessPolicy, Binding, EntryType, PolicyScope, RbacSubject, RoleRef,
 };
-use crate::remediate::migrate::limit::Limit;
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 

@@ -10,7 +10,7 @@ use crate::model::{
 };
 use crate::remediate::migrate::Plan;
 use crate::remediate::migrate::step::Action;
-use crate::remediate::migrate::translate::{admin_binding, node_entry};
+use crate::remediate::migrate::translate::admin_binding;
 
 pub(super) struct Model<'a> {
     pub cluster: Cluster,
@@ -87,7 +87,7 @@ impl<'a> Model<'a> {
 
     fn enable_entries(&mut self) {
         let uses = Access::resolve(&self.cluster, &Snapshot::empty(NOW)).unwrap().node_uses;
-        let by_eks = uses.values().map(|uses| node_entry(&uses[0].role, uses[0].kind));
+        let by_eks = uses.values().map(|uses| AccessEntry::for_nodes(&uses[0].role, uses[0].kind));
         self.cluster.entries = Reading::Read { at: NOW, value: by_eks.collect() };
         set_mode(&mut self.cluster, Mode::ApiAndConfigMap);
     }
