@@ -43,7 +43,7 @@ pub(crate) enum Privilege {
     /// The username of a row that is meant for nodes and does not let them join.
     NodeName(String),
     UnknownType(String),
-    /// The rights that a change to RBAC added.
+    /// The rights that a change to RBAC added or took away.
     Rights(Rights),
 }
 
@@ -137,6 +137,13 @@ impl Difference {
     pub(crate) fn with_rights(mut self, gained: Rights) -> Self {
         self.surely_gained |= !gained.is_empty();
         self.gained.extend((!gained.is_empty()).then_some(Privilege::Rights(gained)));
+        self
+    }
+
+    /// Adds the rights that RBAC has taken from the username and groups that both grants have.
+    pub(crate) fn without_rights(mut self, lost: Rights) -> Self {
+        self.surely_lost |= !lost.is_empty();
+        self.lost.extend((!lost.is_empty()).then_some(Privilege::Rights(lost)));
         self
     }
 

@@ -37,7 +37,7 @@ pub(crate) use entrants::{Entrance, Entrant, Identity, REFUSED_FROM, collision, 
 pub(crate) use entry_rules::{Limit, is_reserved_name};
 pub(crate) use existence::{Assumed, Existence};
 pub(crate) use grant::{Grant, MASTERS};
-pub(crate) use graph::{Escalation, Gain, Graph, Permit, Route, Routes, is_step};
+pub(crate) use graph::{Escalation, Gain, Graph, Permit, Route, Routes, is_step, stock_role};
 pub(crate) use identity_pattern::{IdentityPattern, List};
 pub(crate) use last_use::{LastUse, Unnamed};
 pub(crate) use mapping::{caller_of, load_aws_auth, mapped_principals, winning_rows};

@@ -59,6 +59,12 @@ impl Iam {
         passing.filter_map(|listed| listed.arn.parse().ok())
     }
 
+    /// Lists every role and user, each with its trust policy.
+    pub(crate) fn identities(&self) -> impl Iterator<Item = (Identity, Option<String>)> {
+        let all = self.roles.0.iter().chain(&self.users.0);
+        all.filter_map(|it| Some((it.identity()?, it.trust_policy.as_deref().map(str::to_owned))))
+    }
+
     fn find(&self, kind: PrincipalKind, name: &str) -> Option<&CompactIdentity> {
         let listing = if kind == PrincipalKind::Role { &self.roles } else { &self.users };
         listing.starting_with(name).next().filter(|listed| listed.name().eq_ignore_ascii_case(name))

@@ -21,7 +21,7 @@ pub(crate) struct IdentityPolicies {
     pub users: BTreeMap<String, Attached>,
     #[serde(skip_serializing_if = "is_default")]
     pub groups: BTreeMap<String, IamGroup>,
-    /// The managed policies by ARN, with those of AWS that the account uses.
+    /// The account's managed policies by ARN, and those of AWS that it uses.
     #[serde(skip_serializing_if = "is_default")]
     pub managed: BTreeMap<String, Arc<str>>,
 }
@@ -61,6 +61,11 @@ impl IdentityPolicies {
             PrincipalKind::Root | PrincipalKind::FederatedUser => return None,
         };
         by_name.get(&principal.name.to_ascii_lowercase())
+    }
+
+    /// Returns what is attached to the roles, or else to the users.
+    pub(crate) fn of_kind(&mut self, kind: PrincipalKind) -> &mut BTreeMap<String, Attached> {
+        if kind == PrincipalKind::Role { &mut self.roles } else { &mut self.users }
     }
 
     /// Lists the principal's own attachments, and then those of each of its groups.

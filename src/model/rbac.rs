@@ -76,6 +76,23 @@ pub(crate) struct Binding {
     pub rules: Vec<PolicyRule>,
 }
 
+impl Binding {
+    /// Returns the namespace of the binding's role, if that has one, and its name.
+    pub(crate) fn role_key(&self) -> (Option<String>, String) {
+        match &self.role {
+            RoleRef::Role(name) => (self.namespace.clone(), name.clone()),
+            RoleRef::ClusterRole(name) => (None, name.clone()),
+        }
+    }
+
+    pub(crate) fn is_only_for_service_accounts(&self) -> bool {
+        self.subjects.iter().all(|subject| match subject {
+            RbacSubject::User(name) => name.starts_with(SERVICE_ACCOUNT),
+            RbacSubject::Group(_) => false,
+        })
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum RbacSubject {

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AccountId, Candidate, Cluster, ClusterArn, ClusterFilter, ControlPolicies, Directory, Gap, Iam,
-    IdentityPolicies, Principal, Reading, Source, Unread, Version, Versioned,
+    AccountId, Candidate, Cause, Cluster, ClusterArn, ClusterFilter, ControlPolicies, Directory,
+    Gap, Iam, IdentityPolicies, Principal, Reading, Source, Unread, Version, Versioned,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -82,6 +82,16 @@ impl Account {
             identity_policies: Reading::Unread(why.clone()),
             unread: Some(why),
         }
+    }
+
+    /// Returns an account outside the scan, to hold the roles that a plan shows.
+    pub(crate) fn stand_in() -> Self {
+        let why = Unread::new(Cause::Skipped, "only the plan was read", "Scan the account.");
+        Self::unread(None, Vec::new(), why)
+    }
+
+    pub(crate) fn is_stand_in(&self) -> bool {
+        self.unread.as_ref().is_some_and(|why| why.kind == Cause::Skipped)
     }
 
     fn gaps(&self, id: AccountId) -> Vec<Gap> {

@@ -120,6 +120,26 @@ pub(crate) fn trusted_services(trust_policy: &str) -> Option<Vec<String>> {
     allows.flat_map(|statement| statement.principals).map(service).collect()
 }
 
+/// Compacts a policy, and withholds each external ID in it. A text that is not JSON is withheld
+/// whole, since it could hold one anywhere.
+pub(crate) fn without_external_ids(policy: &str) -> String {
+    fn withhold(value: &mut Value, is_secret: bool) {
+        match value {
+            Value::Object(fields) => fields.iter_mut().for_each(|(key, value)| {
+                withhold(value, key.to_lowercase().contains("externalid"));
+            }),
+            Value::Array(items) => items.iter_mut().for_each(|item| withhold(item, is_secret)),
+            // These values say that any external ID will do, or that one must be there.
+            Value::String(text) if ["*", "true", "false"].contains(&text.as_str()) => {}
+            Value::String(_) | Value::Number(_) if is_secret => *value = WITHHELD.into(),
+            _ => {}
+        }
+    }
+    let Ok(mut document) = serde_json::from_str(policy) else { return WITHHELD.to_owned() };
+    withhold(&mut document, false);
+    document.to_string()
+}
+
 /// Reads an identity policy, a permissions boundary or an SCP.
 pub(crate) fn parse_permissions(text: &str) -> Result<Vec<Statement>, PolicyError> {
     parse(text, Kind::Permissions)

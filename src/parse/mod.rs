@@ -5,5 +5,6 @@ pub(crate) mod alarm;
 pub(crate) mod aws_auth;
 pub(crate) mod iam_policy;
 pub(crate) mod log_event;
+pub(crate) mod rbac;
 pub(crate) mod text;
 pub(crate) mod yaml;

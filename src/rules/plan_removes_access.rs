@@ -24,8 +24,8 @@ const RULE: Rule = Rule {
     title: "Applying this plan removes access",
     finds: "Only `check-plan` runs this rule. A principal would lose access, either directly or \
         because the plan removes something that its grant depends on: its role, the instance \
-        profile of its nodes, the last node group of a shared role, a binding to admin, or the \
-        Helm release that owns aws-auth. The finding is critical for nodes, Fargate, the last \
+        profile of its nodes, the last node group of a shared role, a role or binding of RBAC, the \
+        last caller in its trust policy, or the Helm release that owns aws-auth. The finding is critical for nodes, Fargate, the last \
         admin, or the whole cluster. It is high for an admin, for a node role's second row with \
         the path, and for anyone who loses access because aws-auth is destroyed, replaced or \
         turned off. It is low for a role whose nodes the plan deletes too, and for a Fargate row \
@@ -64,7 +64,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         Some(eks_only_row(cx, plan, &role, row)?.about(&role).tag(format!("{place} {role}")))
     });
     let accounts =
-        Simulation::accounts_only_in(&plan.before, cx.access).into_iter().map(|account| {
+        Simulation::accounts_only_in(plan.access_before(), cx.access).into_iter().map(|account| {
             let cause = LossCause::of_rows(cx, plan);
             FindingBuilder::new(
                 format!("Account {account} can no longer sign in: {}", cause.how),
@@ -87,13 +87,13 @@ fn loss(
     let was = (*was)?;
     let key = who.principal.key();
     let name = who.principal.short();
-    let uses = plan.before.node_uses.get(&key).map_or(&[][..], Vec::as_slice);
+    let uses = plan.access_before().node_uses.get(&key).map_or(&[][..], Vec::as_slice);
     let cause = LossCause::of(cx, plan, change, was);
     let least = if cause.affects_all_rows { Severity::High } else { Severity::Medium };
     let (severity, what) = if breaks_nodes(plan, change, was) {
         let is_unused = !cx.access.node_uses.contains_key(&key)
-            && plan.plan.other_use_of(&who.principal).is_none();
-        if is_unused && (!uses.is_empty() || plan.plan.destroys_nodes_of(&who.principal)) {
+            && plan.plan.iam.other_use_of(&who.principal).is_none();
+        if is_unused && (!uses.is_empty() || plan.plan.iam.destroys_nodes_of(&who.principal)) {
             (Severity::Low, format!("{name} loses access, along with its node groups or profiles"))
         } else if was.grant.is_for_fargate() {
             (Severity::Critical, format!("Fargate pods that run as {name} will stop starting"))
@@ -129,7 +129,8 @@ fn loss(
 /// Whether nodes could join before, and cannot afterwards.
 fn breaks_nodes(plan: &Simulation<'_>, change: &AccessChange<'_>, was: &Effective) -> bool {
     let Some(now) = change.now else { return was.grant.is_for_nodes() };
-    let uses = plan.before.node_uses.get(&change.who.principal.key()).into_iter().flatten();
+    let uses =
+        plan.access_before().node_uses.get(&change.who.principal.key()).into_iter().flatten();
     let mut kinds = uses.map(|used| used.kind).chain(was.grant.row_node_kind());
     let retyped = was.grant.entry_type.is_some()
         && !change.difference.lost.is_empty()
@@ -141,7 +142,8 @@ fn breaks_nodes(plan: &Simulation<'_>, change: &AccessChange<'_>, was: &Effectiv
 /// Returns the node rows that the plan removes from aws-auth, if the mode still uses aws-auth
 /// afterwards.
 fn erased_rows<'a>(cx: &RuleContext<'_>, plan: &'a Simulation<'_>) -> Vec<(Principal, &'a Row)> {
-    let (Some(before), Some(after)) = (plan.before.live_aws_auth(), cx.access.live_aws_auth())
+    let (Some(before), Some(after)) =
+        (plan.access_before().live_aws_auth(), cx.access.live_aws_auth())
     else {
         return Vec::new();
     };
@@ -163,8 +165,8 @@ fn eks_only_row(
     let is_fargate = Grant::from(row).is_for_fargate();
     // If no node group is known to use the role, any row with a path is taken to be the second row.
     let is_row_with_path = *role != role.as_caller()
-        && (plan.before.is_second_row_with_path(row)
-            || !plan.before.node_uses.contains_key(&role.key()));
+        && (plan.access_before().is_second_row_with_path(row)
+            || !plan.access_before().node_uses.contains_key(&role.key()));
     let name = role.short();
     let finding = match via {
         Via::AwsAuth if is_row_with_path && !is_fargate => FindingBuilder::new(

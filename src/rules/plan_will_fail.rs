@@ -1,5 +1,6 @@
 //! Reports the steps of a Terraform plan that EKS or Kubernetes will refuse.
 
+use super::kit::command::word;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::Admin;
 use crate::drift::plan::Refusal;
@@ -15,10 +16,12 @@ const RULE: Rule = Rule {
     consequence: Consequence::Minor,
     title: "A planned access change will be refused",
     finds: "Only `check-plan` runs this rule. The plan creates an access entry or an aws-auth \
-        that already exists, or creates an entry in `CONFIG_MAP` mode or with a reserved name. \
-        The rule also reports a plan that changes the mode backwards or by two steps, or that \
-        applies, without force, a key that another field manager holds. The finding is critical \
-        if no admin is left when the apply stops.",
+        that already exists, or an entry that EKS makes itself, or any entry in `CONFIG_MAP` mode. \
+        Or it asks for what EKS refuses: an entry for a session or a service-linked role, a \
+        reserved name, groups or a policy for nodes, or an IAM policy in place of an access \
+        policy. The rule also reports a plan that changes the mode backwards or by two steps, or \
+        that applies, without force, a key that another field manager holds. The finding is \
+        critical if no admin is left when the apply stops.",
     why: "The apply stops halfway, and whatever it has already deleted stays deleted.",
     fix: "Import what exists, or drop its declaration. Change the mode one step at a time.",
     needs: &[Source::Plan],
@@ -30,7 +33,7 @@ const RULE: Rule = Rule {
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let Some(plan) = cx.plan else { return Vec::new() };
     let loses_last_admin =
-        plan.before.has_admin() == Admin::Yes && cx.access.has_admin() == Admin::No;
+        plan.access_before().has_admin() == Admin::Yes && cx.access.has_admin() == Admin::No;
     plan.refusals
         .iter()
         .map(|refusal| finding(refusal, plan.cluster.as_deref(), loses_last_admin))
@@ -40,20 +43,29 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
 fn finding(refusal: &Refusal, cluster: Option<&str>, loses_last_admin: bool) -> FindingBuilder {
     let no_admin = if loses_last_admin { ", after which no admin is left" } else { "" };
     let (address, finding) = match refusal {
-        Refusal::EntryExists { address, principal } => {
-            let name = cluster.and_then(|cluster| cluster.rsplit('/').next()).unwrap_or("CLUSTER");
+        Refusal::EntryExists { address, principal, is_made_by_eks } => {
+            let exists =
+                if *is_made_by_eks { "is one that EKS makes itself" } else { "already exists" };
             let summary = format!(
-                "The access entry of {} already exists, so creating it fails with 409 \
+                "The access entry of {} {exists}, so creating it fails with 409 \
                 ResourceInUseException{no_admin}",
                 principal.short()
             );
-            let fix = format!(
-                "Import the entry with the ID {name}:{principal}, or drop the declaration. If \
-                 another resource manages it, use a `moved` block. A role has one entry, however \
-                 its path is spelt."
-            );
-            let finding = FindingBuilder::new(summary, fix).about(principal);
-            (address, finding.severity_if(loses_last_admin, Severity::Critical))
+            let finding = if *is_made_by_eks {
+                let fix = "Drop the entry and its policy associations from the code. To keep the \
+                    entry of a cluster's creator there, set \
+                    bootstrap_cluster_creator_admin_permissions to false instead.";
+                FindingBuilder::new(summary, fix)
+            } else {
+                let name = cluster.and_then(|it| it.rsplit('/').next()).unwrap_or("CLUSTER");
+                let fix = "If another resource manages the entry, use a `moved` block. A role has \
+                    one entry, however its path is spelt. Otherwise drop the declaration, or import \
+                    the entry:";
+                let id = format!("{name}:{principal}");
+                let import = format!("terraform import {} {}", word(address), word(&id));
+                FindingBuilder::new(summary, fix).commands([import])
+            };
+            (address, finding.about(principal).severity_if(loses_last_admin, Severity::Critical))
         }
         Refusal::EntryMayExist { address, principal } => {
             let summary = format!(
@@ -79,14 +91,10 @@ fn finding(refusal: &Refusal, cluster: Option<&str>, loses_last_admin: bool) -> 
             );
             (address, FindingBuilder::new(summary, fix).confidence(Confidence::Medium))
         }
-        Refusal::ReservedName { address, principal, name } => {
-            let summary = format!(
-                "EKS refuses {name} in the access entry of {}{no_admin}",
-                principal.short()
-            );
-            let fix = "Use a name that does not start with system:, eks:, aws:, amazon: or iam:. \
-                For system:masters, associate AmazonEKSClusterAdminPolicy instead.";
-            let finding = FindingBuilder::new(summary, fix).about(principal);
+        Refusal::Invalid { address, principal, limit } => {
+            let summary = format!("EKS refuses {address}{no_admin}: {}", limit.reason());
+            let finding = FindingBuilder::new(summary, limit.fix());
+            let finding = principal.iter().fold(finding, FindingBuilder::about);
             (address, finding.severity_if(loses_last_admin, Severity::Critical))
         }
         Refusal::EntriesOff { address, principal } => {

@@ -67,7 +67,10 @@ fn effect(cx: &RuleContext<'_>, who: &PrincipalAccess) -> Effect {
         Effect::AdminsLockedOut
     } else if who.row_grant().is_some_and(|row| is_admin(Via::AwsAuth, row)) {
         Effect::NameCanBeTaken
-    } else if is_for_nodes && cx.changes.is_some_and(is_retired) {
+    } else if is_for_nodes
+        && (cx.changes.is_some_and(is_retired)
+            || cx.plan.is_some_and(|it| it.plan.retires(principal)))
+    {
         Effect::NodesAreGone
     } else if is_for_nodes && (was_in_use || !has_other_node_role()) {
         Effect::NodesMayBeCutOff

@@ -28,6 +28,11 @@ pub(crate) fn aws_policies(names: &[&str]) -> Vec<Value> {
     ask(&names.iter().map(|name| json!(name)).collect::<Vec<_>>())
 }
 
+/// Returns every AWS managed policy that customers can attach, by name.
+pub(crate) fn attachable_aws_policies() -> std::collections::BTreeMap<String, Value> {
+    serde_json::from_value(ask(&[Value::Null]).remove(0)).expect("policies by name")
+}
+
 /// Returns whether each request is allowed. Fails the test if one is not valid, as when its action
 /// does not take that kind of resource.
 pub(crate) fn are_allowed(simulations: &[Value]) -> Vec<bool> {

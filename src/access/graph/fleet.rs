@@ -81,7 +81,7 @@ impl<'a> Graph<'a> {
     }
 
     /// Lists the associations whose pods get the credentials of this role.
-    pub(super) fn associations_of(
+    pub(crate) fn associations_of(
         &self,
         role: &PrincipalKey,
     ) -> impl Iterator<Item = (&'a Cluster, &'a PodIdentity)> + use<'a, '_> {

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::kubernetes::ADMIN;
 use super::means::Way;
 use super::node::{Node, Session};
-use super::route::Permit;
+use super::route::{Escalation, Permit};
 use super::routes::Routes;
 use crate::access::iam::Holder;
 use crate::access::trust::TrustPolicy;
@@ -85,6 +85,24 @@ impl<'a> Routes<'a> {
             }
         }
         (targets, gains)
+    }
+
+    /// Lists each role and user that has, or may have, a way to sign in.
+    pub(crate) fn leading_in(self) -> impl Iterator<Item = &'a Principal> {
+        let reached = self.sign_in_search().tree.reached.iter();
+        reached.filter_map(|here| Some(&here.node.policy()?.role))
+    }
+
+    /// Lists each role and user that is, or may become, admin by any means, with its best way. A
+    /// principal that is admin has no route.
+    pub(crate) fn leading_to_admin(self) -> impl Iterator<Item = (&'a Principal, Escalation)> {
+        let tree = &self.admin_search().tree;
+        let found = tree.reached.iter().enumerate().filter_map(|(position, here)| {
+            let (policy, _) = here.node.with_session().filter(|(_, it)| !it.is_of_pod())?;
+            Some((&policy.role, position))
+        });
+        let best = found.unique_by(|(who, _)| *who);
+        best.map(move |(who, position)| (who, self.escalation(tree, Some(position))))
     }
 
     /// For each chosen principal that gets in through its identity policies, lists those that have

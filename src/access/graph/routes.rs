@@ -299,13 +299,3 @@ impl<'a> Routes<'a> {
         start.map_or(Escalation::None, describe)
     }
 }
-
-/// Finds the best route in a cluster that is in `API` mode and has no bindings of its own yet.
-pub(in crate::access) fn route_in_new_cluster(effective: &Effective) -> Escalation {
-    let at = jiff::Timestamp::UNIX_EPOCH;
-    let (cluster, fleet) = (Cluster::placeholder(Mode::Api, at), Snapshot::empty(at));
-    let Ok(mut access) = Access::resolve(&cluster, &fleet) else { return Escalation::None };
-    access.rbac = Some(RbacIndex::default());
-    Routes::new(&cluster, &access, &Graph::new(&fleet), &RouteCache::default())
-        .in_kubernetes(effective)
-}

@@ -88,8 +88,13 @@ impl ListedPolicies {
                     .or_insert_with(|| trusted_services(policy).is_some())
             });
             let tags = own.tags.filter(|_| needs_tags);
-            Some(Attached { boundary: own.boundary, tags, ..Attached::default() })
-                .filter(|rest| *rest != Attached::default())
+            Some(Attached {
+                boundary: own.boundary,
+                groups: own.groups,
+                tags,
+                ..Attached::default()
+            })
+            .filter(|rest| *rest != Attached::default())
         };
         let mut shorten_all = |kind, by_name: BTreeMap<String, Attached>| {
             let kept = by_name.into_iter().map(|(name, own)| (shorten(kind, &name, own), name));
@@ -97,10 +102,9 @@ impl ListedPolicies {
         };
         let roles = shorten_all(PrincipalKind::Role, roles);
         (all.users, all.roles) = (shorten_all(PrincipalKind::User, users), roles);
-        let groups: BTreeSet<_> = all.users.values().flat_map(|user| &user.groups).collect();
-        all.groups.retain(|name, _| groups.contains(name));
+        // A plan may attach any policy of the account, or add a user to any group.
         let used = used(&all);
-        all.managed.retain(|arn, _| used.contains(arn));
+        all.managed.retain(|arn, _| used.contains(arn) || !arn.contains(":aws:policy/"));
         all
     }
 }

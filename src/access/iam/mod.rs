@@ -6,6 +6,7 @@
 
 mod action;
 mod administrator;
+mod aws_policies;
 mod caller;
 mod choice;
 pub(super) mod condition;
@@ -24,6 +25,7 @@ mod verdict;
 
 pub(crate) use action::Action;
 pub(super) use administrator::Administrator;
+pub(crate) use aws_policies::is_harmless_aws_policy;
 pub(super) use caller::Caller;
 pub(crate) use caller::{Attachment, PolicyName};
 pub(super) use context::SERVICE_KEYS;

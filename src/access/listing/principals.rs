@@ -5,7 +5,6 @@ use std::fmt;
 use super::access_row::administrator_rows;
 use super::{AccessRow, Action};
 use crate::access::entrants::{has_hidden_creator, may_admit_anonymous};
-use crate::access::graph::route_in_new_cluster;
 use crate::access::{
     Access, Decision, Effective, Entrance, Escalation, Existence, Grant, IdentityPattern, MASTERS,
     Purpose, RbacIndex, Route, Routes, StandardGrant, Via,
@@ -235,28 +234,6 @@ impl<'a> ClusterPrincipals<'a> {
         match LevelEvidence::by(&action.route(row, self.routes)) {
             Some(route) if route.is_certain => Some(route),
             possible => doubt.or(admin).or(possible),
-        }
-    }
-}
-
-impl Level {
-    /// Whether the grant would give this level to whichever principal gets it, in a cluster that
-    /// has no bindings of its own yet. Standard node access does not count.
-    pub(crate) fn may_come_with(&self, grant: &Grant) -> bool {
-        let anyone = Principal::anyone_in("aws", AccountId::NONE);
-        let rbac = RbacIndex::default();
-        let whole = Effective::new(&anyone, Via::AccessEntry, grant.clone(), Some(&rbac));
-        let beyond = whole.without_policies_of(Some(StandardGrant::Node));
-        let is_for_nodes = grant.is_for_nodes() || grant.policies != beyond.grant.policies;
-        let may_be_admin = || route_in_new_cluster(&beyond).decision() == Decision::Yes;
-        match self {
-            Self::Any => !is_for_nodes,
-            Self::Admin => may_be_admin(),
-            Self::Can(action) => {
-                may_be_admin()
-                    || action.verdict(&beyond, Some(&rbac)).decision != Decision::No
-                    || action.workaround(&beyond).is_some()
-            }
         }
     }
 }

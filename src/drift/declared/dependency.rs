@@ -1,15 +1,79 @@
-//! A plan's changes to the things that access depends on, such as IAM roles and Helm releases. None
-//! of these resources names a cluster.
+//! What a plan does to the things that access depends on, besides rows and entries: IAM, RBAC, and
+//! the releases that may own aws-auth.
+//!
+//! `extract` stores these types as they are: add optional fields, and never rename one.
+
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{AccountId, Principal, PrincipalKind, RbacSubject};
+use super::{ClusterHint, Holder, Permission, PlannedIdentity, PlannedPolicy};
+use crate::model::{
+    AccountId, Binding, OidcProvider, PodIdentity, PolicyRule, Principal, PrincipalKind,
+    RbacSubject, RoleRef, is_default,
+};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Dependency {
     pub address: String,
+    /// This is blank unless the resource or its provider names a cluster.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cluster: ClusterHint,
+    /// An update is stored as a removal and an addition.
+    #[serde(default, skip_serializing_if = "is_default")]
+    is_removed: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    is_kept: bool,
     #[serde(flatten)]
     pub kind: DependencyKind,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Edit {
+    /// The thing exists already. It is listed because a change needs it, and a snapshot may lack it.
+    Keep,
+    Remove,
+    Write,
+}
+
+impl Dependency {
+    pub(super) fn new(address: &str, edit: Edit, kind: DependencyKind) -> Self {
+        Self {
+            address: address.to_owned(),
+            cluster: ClusterHint::default(),
+            is_removed: edit == Edit::Remove,
+            is_kept: edit == Edit::Keep,
+            kind,
+        }
+    }
+
+    pub(crate) fn edit(&self) -> Edit {
+        match (self.is_removed, self.is_kept) {
+            (true, _) => Edit::Remove,
+            (_, true) => Edit::Keep,
+            _ => Edit::Write,
+        }
+    }
+
+    /// Whether the thing belongs to one cluster. The others are in IAM, or may be anywhere.
+    pub(crate) fn is_in_cluster(&self) -> bool {
+        self.is_rbac()
+            || matches!(
+                self.kind,
+                DependencyKind::Release(_)
+                    | DependencyKind::PodIdentity(_)
+                    | DependencyKind::OidcProvider(_)
+                    | DependencyKind::Creator { .. }
+                    | DependencyKind::AutoMode { .. }
+            )
+    }
+
+    pub(crate) fn is_rbac(&self) -> bool {
+        matches!(
+            self.kind,
+            DependencyKind::Binding(_) | DependencyKind::Role(_) | DependencyKind::Namespace { .. }
+        )
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -21,13 +85,20 @@ pub(crate) enum DependencyKind {
         /// The plan creates another with the same name.
         is_recreated: bool,
     },
-    /// A role or user that the plan creates, or that it keeps and mentions in a change of access.
-    /// Only the name is known.
-    ManagedIdentity {
-        name: String,
-        is_user: bool,
-        is_new: bool,
+    /// A role or user that exists after the apply.
+    ManagedIdentity(PlannedIdentity),
+    Permission {
+        /// This is `None` if it is known only after apply.
+        holder: Option<Holder>,
+        permission: Permission,
     },
+    /// The holder loses every inline policy, or every managed one, whose name or ARN is not listed.
+    OnlyPolicies {
+        holder: Holder,
+        are_inline: bool,
+        names: BTreeSet<String>,
+    },
+    ManagedPolicy(PlannedPolicy),
     /// An Identity Center permission set that is destroyed together with its roles.
     PermissionSet {
         name: String,
@@ -45,11 +116,46 @@ pub(crate) enum DependencyKind {
         from: RoleName,
         to: NextRole,
     },
-    /// A binding that is added or removed. An updated binding appears as a removal and an addition.
     Binding(PlannedBinding),
+    Role(PlannedRole),
+    /// A namespace that is destroyed, with its roles and bindings.
+    Namespace {
+        name: String,
+    },
+    PodIdentity(PodIdentity),
+    OidcProvider(OidcProvider),
+    /// Whoever made the plan, and so creates the cluster.
+    Creator {
+        principal: Principal,
+    },
+    /// The settings of Auto Mode that the plan writes.
+    AutoMode {
+        is_enabled: bool,
+        /// The role of the built-in node pools, if any is enabled.
+        node_role: Option<Principal>,
+    },
     Release(Release),
-    /// A change of access in a form that this release cannot read.
-    Unsupported,
+    /// A change that may bear on access, and whose effect cannot be worked out.
+    Unsupported {
+        #[serde(default)]
+        obstacle: Obstacle,
+    },
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Obstacle {
+    #[default]
+    ResourceType,
+    /// Holds the name of an attribute that is known only after apply.
+    UnknownValue(String),
+    Stack,
+    Chart,
+    Provisioner,
+    /// A provisioner whose command is built from other values. A plan shows none of its text.
+    HiddenCommand,
+    ControlPolicy,
+    IdentityCenter,
 }
 
 /// The role that nodes run as after a [`DependencyKind::RoleChange`].
@@ -77,19 +183,45 @@ impl RoleName {
     }
 }
 
-/// A ClusterRoleBinding of users or groups.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct PlannedBinding {
     pub name: String,
-    pub role: String,
-    pub subjects: Vec<RbacSubject>,
-    pub is_removed: bool,
+    /// This is `None` for a ClusterRoleBinding.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub namespace: Option<String>,
+    role: String,
+    /// Whether `role` names a Role, and not a ClusterRole.
+    #[serde(default, skip_serializing_if = "is_default")]
+    is_of_role: bool,
+    subjects: Vec<RbacSubject>,
+}
+
+impl From<Binding> for PlannedBinding {
+    fn from(Binding { name, namespace, subjects, role, .. }: Binding) -> Self {
+        let is_of_role = matches!(role, RoleRef::Role(_));
+        let (RoleRef::Role(role) | RoleRef::ClusterRole(role)) = role;
+        Self { name, namespace, role, is_of_role, subjects }
+    }
 }
 
 impl PlannedBinding {
-    pub(crate) fn is_cluster_admin(&self) -> bool {
-        self.role == "cluster-admin"
+    /// Returns the binding without the rules of its role.
+    pub(crate) fn binding(&self) -> Binding {
+        let Self { name, namespace, role, is_of_role, subjects } = self.clone();
+        let role = if is_of_role { RoleRef::Role(role) } else { RoleRef::ClusterRole(role) };
+        Binding { name, namespace, subjects, role, rules: Vec::new() }
     }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct PlannedRole {
+    pub name: String,
+    /// This is `None` for a ClusterRole.
+    pub namespace: Option<String>,
+    /// This is `None` if Kubernetes will gather the rules from other ClusterRoles.
+    pub rules: Option<Vec<PolicyRule>>,
+    /// The labels by which other ClusterRoles gather this one's rules.
+    pub aggregation_labels: BTreeSet<String>,
 }
 
 /// A Helm, Flux or Argo CD release that the plan changes. The plan does not show the Kubernetes

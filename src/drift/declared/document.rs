@@ -27,6 +27,10 @@ pub(crate) struct Document {
     /// Only a plan has dependencies.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub dependencies: Vec<Dependency>,
+    /// Whether `dependencies` covers RBAC, trust policies and identity policies. An extract from
+    /// before 0.2.0 does not.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_all_dependencies: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unsupported: Option<Unsupported>,
 }
@@ -79,6 +83,10 @@ pub(crate) struct Resource {
     /// stand for those of its cluster.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub in_cluster_account: bool,
+    /// What a plan's apply will write, if that takes following references to planned resources.
+    /// Only `check-plan` uses it, because a generated name in it is a stand-in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub predicted: Option<Body>,
     #[serde(flatten)]
     pub change: ResourceAction,
 }
@@ -92,6 +100,7 @@ impl Resource {
             cluster,
             creates_first: false,
             in_cluster_account: false,
+            predicted: None,
             change,
         }
     }
@@ -222,14 +231,16 @@ pub(crate) enum Body {
         /// The name of the role, in which `*` stands for any text.
         role_name: String,
     },
+    /// An entry or policy association with an ARN that EKS refuses.
+    Refused {
+        arn: String,
+        principal: Option<Principal>,
+    },
     /// A resource whose `field` is known only after apply, or is a placeholder.
     Unknown {
         side: Side,
         field: String,
         principal: Option<Principal>,
-        /// The access that the resource gives, if only its principal is unknown.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        grant: Option<Grant>,
     },
 }
 
@@ -244,7 +255,7 @@ pub(crate) enum Side {
 
 impl Body {
     pub(super) fn unknown(side: Side, field: &str, principal: Option<Principal>) -> Self {
-        Self::Unknown { side, field: field.to_owned(), principal, grant: None }
+        Self::Unknown { side, field: field.to_owned(), principal }
     }
 
     /// Returns one unknown body for each side that `bodies` declare, to use in their place.
@@ -257,7 +268,7 @@ impl Body {
         match self {
             Self::Cluster { .. } => Some(Side::Mode),
             Self::AwsAuth(_) => Some(Side::AwsAuth),
-            Self::Entry(_) | Self::Policy { .. } => Some(Side::Entries),
+            Self::Entry(_) | Self::Policy { .. } | Self::Refused { .. } => Some(Side::Entries),
             Self::Nodes { .. } | Self::NodeEntry { .. } => None,
             Self::Unknown { side, .. } => Some(*side),
         }
@@ -269,7 +280,7 @@ impl Body {
             Self::Entry(Entry { principal, .. }) | Self::Policy { principal, .. } => {
                 Some(principal)
             }
-            Self::Unknown { principal, .. } => principal.as_ref(),
+            Self::Unknown { principal, .. } | Self::Refused { principal, .. } => principal.as_ref(),
             _ => None,
         }
     }

@@ -58,6 +58,7 @@ impl Document {
             cluster: None,
             resources,
             dependencies: Vec::new(),
+            has_all_dependencies: false,
             unsupported: None,
         }
     }

@@ -191,7 +191,8 @@ impl Declared {
                 self.node_entries
                     .push((entry_type.clone(), WildMatch::new_case_insensitive(role_name)));
             }
-            Body::AwsAuth(_) | Body::Nodes { .. } | Body::Unknown { .. } => {}
+            Body::AwsAuth(_) | Body::Nodes { .. } | Body::Unknown { .. } | Body::Refused { .. } => {
+            }
         }
     }
 }

@@ -19,6 +19,7 @@ mod intent;
 mod kubernetes;
 mod manifests;
 mod merge;
+mod planned_iam;
 mod pulumi;
 mod template;
 mod terraform;
@@ -28,7 +29,8 @@ mod unsupported;
 
 pub(crate) use bind::{Bindings, Sources, bind};
 pub(crate) use dependency::{
-    Dependency, DependencyKind, NextRole, PlannedBinding, Release, ReleaseAction, RoleName,
+    Dependency, DependencyKind, Edit, NextRole, Obstacle, PlannedBinding, PlannedRole, Release,
+    ReleaseAction, RoleName,
 };
 pub(crate) use document::{
     Body, Document, Entry, Origin, Resource, ResourceAction, Side, WriteScope, Writer,
@@ -37,4 +39,7 @@ pub(crate) use error::MAX_BYTES;
 pub(crate) use file::{FORMS, is_candidate, read};
 pub(crate) use hint::ClusterHint;
 pub(crate) use intent::{Declared, Owner, rows_by_arn};
+pub(crate) use planned_iam::{
+    Holder, HolderKind, Home, Permission, PlannedIdentity, PlannedPolicy, UNKNOWN_DOCUMENT,
+};
 use unsupported::Unsupported;

@@ -1,53 +1,63 @@
 //! Applies a plan to the model of a cluster, as the providers and EKS would.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
-
-use super::entries::{add_entries_of_nodes, change_entries, destroy_entry};
-use super::{ClusterPlan, Refusal};
+use super::cluster_plan::ClusterPlan;
+use super::entries::{Entries, change_entries};
+use super::nodes::{change_nodes, map_new_nodes, unmap_old_nodes};
+use super::refusal::Refusal;
+use super::unapplied::Unapplied;
 use crate::access::node_uses;
-use crate::drift::declared::{Body, Resource, ResourceAction, WriteScope, Writer};
-use crate::model::{
-    Cluster, ConfigMap, EntryType, FargateProfile, Mode, NodeGroup, Principal, Reading,
+use crate::drift::declared::{
+    Body, DependencyKind, Edit, Resource, ResourceAction, WriteScope, Writer,
 };
-use crate::parse::aws_auth::{AwsAuth, DataKey, Row, render_rows};
+use crate::model::{AccessEntry, Cluster, ConfigMap, Mode, PrincipalKey, Reading};
 
 type Data = BTreeMap<String, String>;
 
-pub(super) struct Applied {
+pub(crate) struct Applied {
     pub before: Cluster,
+    /// The cluster with only its mode, rows, entries and nodes changed.
+    pub mapped: Cluster,
     pub after: Cluster,
     /// The cluster as it is if the deletion of aws-auth comes last. Terraform may delete one
     /// resource and create another in either order.
     pub during: Option<Cluster>,
     pub refusals: Vec<Refusal>,
+    pub unapplied: Vec<Unapplied>,
+    /// The node roles that only EKS maps.
+    pub mapped_by_eks: BTreeSet<PrincipalKey>,
 }
 
 pub(super) fn apply(before: Cluster, old_mode: Mode, target: &ClusterPlan<'_>) -> Applied {
-    let mut after = before.clone();
-    let mut during = None;
-    let mut refusals = Vec::new();
+    let mut mapped = before.clone();
+    let (mut refusals, mut unapplied) = (Vec::new(), Vec::new());
     let mode = change_mode(old_mode, target, &mut refusals);
-    if let Reading::Read { value, .. } = &mut after.details {
-        value.mode = mode;
-    }
-    if let Reading::Read { value: entries, .. } = &mut after.entries {
-        if mode.uses_entries() && !old_mode.uses_entries() {
-            add_entries_of_nodes(&before, entries);
+    if let Reading::Read { value: details, .. } = &mut mapped.details {
+        details.mode = mode;
+        for dependency in &target.dependencies {
+            if let DependencyKind::AutoMode { is_enabled, node_role } = &dependency.kind {
+                details.auto_mode = *is_enabled;
+                details.auto_mode_node_role.clone_from(node_role);
+            }
         }
-        change_entries(entries, mode, target, &mut refusals);
     }
-    change_nodes(&mut after, target);
-    if let Reading::Read { value: rbac, .. } = &mut after.rbac {
-        target.change_bindings(rbac);
+    let mut mapped_by_eks = BTreeSet::new();
+    if mode.uses_entries() {
+        let turns_on = !old_mode.uses_entries();
+        mapped_by_eks = add_entries_with_cluster(&before, &mut mapped, turns_on, target);
     }
+    let account = target.hint.arn.as_ref().map(|arn| arn.account);
+    Entries::edit(&mut mapped, |entries| {
+        unapplied = change_entries(entries, mode, account, target, &mut refusals);
+    });
+    change_nodes(&mut mapped, target);
 
     let exists = target.live.is_some_and(|live| live.aws_auth.value().is_some());
     let destroyed =
         target.resources.iter().filter_map(|resource| resource.change.destroyed()?.writer());
     let destroyed: Vec<_> = destroyed.collect();
-    if let Reading::Read { value: map, .. } = &mut after.aws_auth {
+    if let Reading::Read { value: map, .. } = &mut mapped.aws_auth {
         let old = map.data.clone();
         destroy(&mut map.data, &destroyed);
         for resource in &target.resources {
@@ -60,13 +70,85 @@ pub(super) fn apply(before: Cluster, old_mode: Mode, target: &ClusterPlan<'_>) -
             );
         }
     }
-    unmap_shared_roles(&mut after, target);
+    unmap_old_nodes(&mut mapped, target);
+    mapped_by_eks.extend(map_new_nodes(&mut mapped, target));
+
+    let mut after = mapped.clone();
+    unapplied.extend(change_inside(&mut after, target));
+    let mut during = None;
     if !destroyed.is_empty()
         && let Reading::Read { value: map, .. } = &mut during.insert(after.clone()).aws_auth
     {
         destroy(&mut map.data, &destroyed);
     }
-    Applied { before, after, during, refusals }
+    Applied { before, mapped, after, during, refusals, unapplied, mapped_by_eks }
+}
+
+/// Adds the entries that EKS makes when it creates or updates the cluster, which is before
+/// Terraform creates any. Returns the node roles that are new to the cluster.
+fn add_entries_with_cluster(
+    before: &Cluster,
+    cluster: &mut Cluster,
+    turns_entries_on: bool,
+    target: &ClusterPlan<'_>,
+) -> BTreeSet<PrincipalKey> {
+    let (old, mut uses) = (node_uses(before), node_uses(cluster));
+    uses.retain(|role, _| turns_entries_on || !old.contains_key(role));
+    let of_nodes = uses.values().filter_map(AccessEntry::made_for);
+    let made: Vec<_> =
+        of_nodes.chain(target.creator().map(AccessEntry::made_for_creator)).collect();
+    Entries::edit(cluster, |all| {
+        made.into_iter().for_each(|entry| _ = all.add_unless_present(entry))
+    });
+    uses.into_keys().filter(|role| !old.contains_key(role)).collect()
+}
+
+/// Applies RBAC, Pod Identity associations and OIDC providers.
+fn change_inside(cluster: &mut Cluster, target: &ClusterPlan<'_>) -> Vec<Unapplied> {
+    fn put<T: Clone>(
+        all: &mut Reading<Vec<T>>,
+        edit: Edit,
+        item: &T,
+        is_same: impl Fn(&T) -> bool,
+    ) {
+        let mut value = all.items().unwrap_or_default().to_vec();
+        value.retain(|other| !is_same(other));
+        value.extend((edit == Edit::Write).then(|| item.clone()));
+        *all = Reading::Read { at: all.at().unwrap_or_default(), value };
+    }
+    let mut unapplied = Vec::new();
+    for dependency in [Edit::Remove, Edit::Write].into_iter().flat_map(|edit| target.edits(edit)) {
+        match &dependency.kind {
+            DependencyKind::OidcProvider(new) => {
+                put(&mut cluster.oidc_providers, dependency.edit(), new, |old| {
+                    old.name == new.name
+                });
+                if cluster.rbac.value().is_none() {
+                    let cause = "changes an OIDC provider, and the cluster's RBAC was not read";
+                    unapplied.push(Unapplied::new(&dependency.address, cause, Unapplied::SCAN));
+                }
+            }
+            DependencyKind::PodIdentity(new) => {
+                let at = cluster.details.at().unwrap_or_default();
+                let all = cluster.pod_identities.get_or_insert(Reading::Absent { at });
+                put(all, dependency.edit(), new, |old| {
+                    (&old.namespace, &old.service_account) == (&new.namespace, &new.service_account)
+                });
+            }
+            _ => {}
+        }
+    }
+    match &mut cluster.rbac {
+        _ if !target.changes_rbac() => {}
+        Reading::Read { value, .. } | Reading::Copy { value: Some(value), .. } => {
+            unapplied.extend(target.change_rbac(value));
+        }
+        _ => unapplied.extend(target.rbac_that_matters().into_iter().map(|address| {
+            let cause = "changes RBAC, and the cluster's RBAC was not read";
+            Unapplied::new(address, cause, Unapplied::SCAN)
+        })),
+    }
+    unapplied
 }
 
 /// Returns the mode after the apply. EKS refuses to skip a mode, but the skip is simulated anyway,
@@ -105,35 +187,6 @@ fn field_conflict(resource: &Resource, live: &ConfigMap) -> Option<Refusal> {
     })
 }
 
-/// EKS unmaps a role when the role's last node group is deleted. That matters only if other nodes
-/// use the role.
-fn unmap_shared_roles(cluster: &mut Cluster, target: &ClusterPlan<'_>) {
-    let still_managed = node_uses(cluster);
-    for (_, role) in
-        target.shared_node_groups().filter(|(_, role)| !still_managed.contains_key(&role.key()))
-    {
-        // EKS removes an entry only if EKS created it.
-        let is_declared = target.resources.iter().any(|resource| {
-            let principal = resource.change.wanted().and_then(Body::principal);
-            principal.is_some_and(|principal| principal.key() == role.key())
-        });
-        if !is_declared && let Reading::Read { value: entries, .. } = &mut cluster.entries {
-            destroy_entry(entries, role);
-        }
-        if let Reading::Read { value: map, .. } = &mut cluster.aws_auth
-            && let Ok(loaded) = AwsAuth::parse(&map.data)
-        {
-            let is_other = |row: &&Row| {
-                !row.arn.parse().is_ok_and(|mapped: Principal| mapped.key() == role.key())
-            };
-            map.data.insert(
-                DataKey::Roles.to_string(),
-                render_rows(DataKey::Roles, loaded.roles.iter().filter(is_other)),
-            );
-        }
-    }
-}
-
 fn destroy(data: &mut Data, writers: &[&Writer]) {
     for writer in writers {
         match writer.scope {
@@ -161,58 +214,5 @@ fn write(data: &mut Data, old: &Data, change: &ResourceAction) {
         if let Some(text) = text.as_ref().or(old.get(key)).filter(|_| !is_skipped) {
             data.insert(key.clone(), text.clone());
         }
-    }
-}
-
-fn change_nodes(cluster: &mut Cluster, target: &ClusterPlan<'_>) {
-    let written = target.resources.iter().filter_map(|resource| resource.change.written());
-    // A replacement whose role is unknown may keep using the old role, unless that role is
-    // destroyed.
-    let has_unknown = written.clone().any(|body| matches!(body, Body::Nodes { role: None, .. }));
-    for body in target.resources.iter().filter_map(|resource| resource.change.destroyed()) {
-        if !has_unknown
-            || matches!(body, Body::Nodes { role: Some(role), .. } if target.removes_for_good(role))
-        {
-            remove_nodes(cluster, body);
-        }
-    }
-    let at = cluster.details.at().unwrap_or_default();
-    for body in written {
-        add_nodes(cluster, body, at);
-    }
-}
-
-fn remove_nodes(cluster: &mut Cluster, body: &Body) {
-    let Body::Nodes { name, entry_type, .. } = body else { return };
-    let is_fargate = *entry_type == EntryType::FargateLinux;
-    if is_fargate && let Reading::Read { value, .. } = &mut cluster.fargate_profiles {
-        value.retain(|profile| profile.name != *name);
-    } else if !is_fargate && let Reading::Read { value, .. } = &mut cluster.node_groups {
-        value.retain(|group| group.name != *name);
-    }
-}
-
-/// Adds a node group or Fargate profile, unless the cluster already has one of that name.
-pub(super) fn add_nodes(cluster: &mut Cluster, body: &Body, at: Timestamp) {
-    fn add<T: Clone>(list: &mut Reading<Vec<T>>, at: Timestamp, new: T, same: impl Fn(&T) -> bool) {
-        let mut value = list.items().unwrap_or_default().to_vec();
-        if !value.iter().any(same) {
-            value.push(new);
-        }
-        *list = Reading::Read { at, value };
-    }
-    let Body::Nodes { name: wanted, role: Some(role), entry_type } = body else { return };
-    let name = wanted.clone();
-    let role = role.clone();
-    let status = "in the plan".to_owned();
-    let created_at = None;
-    let health_issues = Vec::new();
-    if *entry_type == EntryType::FargateLinux {
-        let profile = FargateProfile { name, role, status, created_at, health_issues };
-        add(&mut cluster.fargate_profiles, at, profile, |other| other.name == *wanted);
-    } else {
-        let ami_type = (*entry_type == EntryType::Ec2Windows).then(|| "WINDOWS".to_owned());
-        let group = NodeGroup { name, role, status, created_at, ami_type, health_issues };
-        add(&mut cluster.node_groups, at, group, |other| other.name == *wanted);
     }
 }

@@ -4,11 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::apply::add_nodes;
-use super::entries::{put_entry, put_policy};
+use super::entries::Entries;
+use super::nodes::add_nodes;
 use super::{ClusterPlan, changes_access};
-use crate::drift::declared::{Body, Entry, Side, WriteScope};
-use crate::model::{AccessEntry, Cluster, ConfigMap, EntryType, Mode, Principal, Reading};
+use crate::drift::declared::{Body, Entry, Home, Side, WriteScope};
+use crate::model::{
+    AccessEntry, Cluster, ClusterArn, ConfigMap, EntryType, Mode, Principal, Rbac, Reading,
+    ServiceAccounts,
+};
 use crate::parse::aws_auth::DataKey;
 
 pub(crate) struct Baseline {
@@ -24,7 +27,8 @@ pub(crate) struct Baseline {
 }
 
 impl Baseline {
-    pub(super) fn of(target: &ClusterPlan<'_>, now: Timestamp) -> Self {
+    /// `home` is the account of a cluster whose ARN is not known.
+    pub(super) fn of(target: &ClusterPlan<'_>, home: &Home, now: Timestamp) -> Self {
         let seen = || target.resources.iter().filter_map(|resource| resource.change.before());
         let live_mode = target.live.and_then(Cluster::mode);
         // Modes only move forward, so the furthest one is the newest.
@@ -45,23 +49,30 @@ impl Baseline {
         let live_data = target.live_data();
         let (planned_data, seen_keys) = planned_data(target, live_data.as_ref());
 
-        let mut cluster = target.live.cloned().unwrap_or_else(|| Cluster::placeholder(mode, now));
-        if let Some(arn) = &target.hint.arn {
-            cluster.arn = arn.clone();
-        }
+        let mut cluster = target.live.cloned().unwrap_or_else(|| stand_in(target, home, mode, now));
         match &mut cluster.details {
             Reading::Read { value, .. } => value.mode = mode,
             other => *other = Cluster::placeholder(mode, now).details,
         }
-        let entries = entries(target, live_entries, sees_all_entries);
-        cluster.entries = Reading::Read { at: now, value: entries };
+        // What a plan says of a source that was not read is used only if the plan changes access.
+        let is_filled_in = target.live.is_none() || target.changes_mappings();
+        if is_filled_in || cluster.entries.live().is_ok() {
+            let value = entries(target, live_entries, sees_all_entries, now);
+            cluster.entries = Reading::Read { at: cluster.entries.at().unwrap_or(now), value };
+        }
+        if let Reading::Read { value, .. } = &mut cluster.rbac {
+            target.add_known_rbac(value);
+        }
         for body in seen() {
             add_nodes(&mut cluster, body, now);
         }
         let data = live_data.unwrap_or_else(|| planned_data.clone());
         let planned_data = Some(planned_data).filter(|planned| *planned != data);
-        cluster.aws_auth =
-            Reading::Read { at: now, value: ConfigMap { data, ..ConfigMap::default() } };
+        // The writers and labels of aws-auth are left out, since an apply changes them.
+        if is_filled_in || cluster.aws_auth.live().is_ok() {
+            let value = ConfigMap { data, ..ConfigMap::default() };
+            cluster.aws_auth = Reading::Read { at: cluster.aws_auth.at().unwrap_or(now), value };
+        }
         Self {
             cluster,
             planned_data,
@@ -70,6 +81,11 @@ impl Baseline {
             seen_keys,
             sees_all_entries,
         }
+    }
+
+    /// Returns the cluster's ARN, in which stand-ins take the place of what is not known.
+    pub(crate) fn arn(&self) -> &ClusterArn {
+        &self.cluster.arn
     }
 
     /// Yields the cluster once for each version of aws-auth.
@@ -83,6 +99,27 @@ impl Baseline {
         });
         std::iter::once(self.cluster.clone()).chain(planned)
     }
+}
+
+/// Returns a cluster that the snapshot lacks. One that the plan creates is known to be empty.
+fn stand_in(target: &ClusterPlan<'_>, home: &Home, mode: Mode, at: Timestamp) -> Cluster {
+    let mut cluster = Cluster::placeholder(mode, at);
+    let (arn, hint) = (&mut cluster.arn, target.hint.clone());
+    home.partition().clone_into(&mut arn.partition);
+    arn.account = home.account();
+    arn.region = hint.region.unwrap_or_else(|| arn.region.clone());
+    arn.name = hint.name.unwrap_or_else(|| arn.name.clone());
+    *arn = hint.arn.unwrap_or_else(|| arn.clone());
+    if target.creates_cluster() {
+        let value = Rbac { service_accounts: ServiceAccounts::All, ..Rbac::default() };
+        cluster.rbac = Reading::Read { at, value };
+        cluster.node_groups = Reading::Absent { at };
+        cluster.fargate_profiles = Reading::Absent { at };
+        cluster.capability_roles = Reading::Absent { at };
+        cluster.oidc_providers = Reading::Absent { at };
+        cluster.pod_identities = Some(Reading::Absent { at });
+    }
+    cluster
 }
 
 /// Returns the data of aws-auth as the plan saw it, and the keys whose content is known.
@@ -119,8 +156,9 @@ fn entries(
     target: &ClusterPlan<'_>,
     live: Option<&[AccessEntry]>,
     sees_all: bool,
+    now: Timestamp,
 ) -> Vec<AccessEntry> {
-    let mut entries = live.unwrap_or_default().to_vec();
+    let mut entries = Entries::new(live.unwrap_or_default().iter().cloned());
     let trusted = target
         .resources
         .iter()
@@ -128,7 +166,7 @@ fn entries(
     let seen: Vec<_> = trusted.filter_map(|resource| resource.change.before()).collect();
     for body in &seen {
         if let Body::Entry(entry) = body {
-            put_entry(&mut entries, entry);
+            entries.put(entry);
         }
     }
     // A policy association needs an access entry. If the plan has none for it, the entry must
@@ -143,13 +181,16 @@ fn entries(
         if let Body::Policy { principal, .. } = body
             && !in_plan.contains(&principal.key())
         {
-            put_entry(&mut entries, &Entry::new(principal.clone(), EntryType::Standard));
+            entries.put(&Entry::new(principal.clone(), EntryType::Standard));
         }
     }
     for body in seen {
         if let Body::Policy { principal, policy } = body {
-            put_policy(&mut entries, principal, policy);
+            entries.put_policy(principal, policy);
         }
     }
-    entries
+    // An entry is older than any role that the plan creates.
+    let dated =
+        |entry: AccessEntry| AccessEntry { created_at: entry.created_at.or(Some(now)), ..entry };
+    entries.into_list().into_iter().map(dated).collect()
 }

@@ -2,28 +2,73 @@
 
 use std::collections::BTreeMap;
 
-use crate::drift::declared::{Body, ClusterHint, Dependency, Resource, ResourceAction, Side};
-use crate::model::{Cluster, Mode};
+use super::iam_changes::IamChanges;
+use crate::drift::declared::{
+    Body, ClusterHint, Dependency, DependencyKind, Edit, Resource, ResourceAction, Side,
+};
+use crate::model::{Cluster, Mode, Principal};
 
 /// The resources that a plan has for one cluster, and what a snapshot knows about that cluster.
 #[derive(Clone)]
 pub(crate) struct ClusterPlan<'a> {
     pub hint: ClusterHint,
     pub resources: Vec<&'a Resource>,
+    /// What the plan does inside the cluster, besides its rows and entries.
+    pub dependencies: Vec<&'a Dependency>,
     pub live: Option<&'a Cluster>,
     /// Whether the plan was made after the snapshot. If so, its prior state takes precedence.
     pub plan_is_newer: bool,
-    /// The dependencies of the whole plan, because a dependency names no cluster.
-    pub dependencies: &'a [Dependency],
-    /// Whether the plan affects this cluster only through a role or user, and does not manage it.
-    pub only_iam: bool,
+    pub iam: &'a IamChanges<'a>,
+    /// Whether the plan says nothing of this cluster, and can affect it only from outside.
+    pub is_bystander: bool,
 }
 
 impl<'a> ClusterPlan<'a> {
-    /// Yields the dependencies that may change objects inside this cluster. There are none unless
-    /// the plan manages the cluster and the cluster already exists.
-    pub(super) fn own_dependencies(&self) -> impl Iterator<Item = &'a Dependency> {
-        self.dependencies.iter().filter(|_| !self.only_iam && !self.creates_cluster())
+    /// Returns a plan for no cluster in particular, which has only the changes to IAM.
+    pub(crate) fn blank(iam: &'a IamChanges<'a>, plan_is_newer: bool) -> Self {
+        let (hint, resources, dependencies, live, is_bystander) = Default::default();
+        Self { hint, resources, dependencies, live, plan_is_newer, iam, is_bystander }
+    }
+
+    pub(crate) fn for_bystander(&self, live: &'a Cluster) -> Self {
+        Self { hint: live.arn.clone().into(), live: Some(live), is_bystander: true, ..self.clone() }
+    }
+
+    pub(crate) fn edits(&self, edit: Edit) -> impl Iterator<Item = &'a Dependency> {
+        self.dependencies.iter().copied().filter(move |dependency| dependency.edit() == edit)
+    }
+
+    /// Whether the plan changes the cluster's mode, rows or entries.
+    pub(crate) fn changes_mappings(&self) -> bool {
+        self.resources.iter().any(|resource| changes_access(resource))
+    }
+
+    /// Whether the plan changes the cluster's RBAC, Pod Identity associations or OIDC providers.
+    pub(crate) fn changes_inside(&self) -> bool {
+        self.changes_rbac() || self.other_ways_in().next().is_some()
+    }
+
+    pub(crate) fn changes_rbac(&self) -> bool {
+        self.dependencies.iter().any(|it| it.is_rbac() && it.edit() != Edit::Keep)
+    }
+
+    /// Lists the changes to Pod Identity associations and OIDC providers.
+    pub(crate) fn other_ways_in(&self) -> impl Iterator<Item = &'a Dependency> {
+        self.dependencies.iter().copied().filter(|dependency| {
+            matches!(
+                dependency.kind,
+                DependencyKind::PodIdentity(_) | DependencyKind::OidcProvider(_)
+            )
+        })
+    }
+
+    /// Returns whoever creates the cluster and so becomes admin, if the plan says who that is.
+    pub(crate) fn creator(&self) -> Option<&'a Principal> {
+        self.admin_creator()?;
+        self.dependencies.iter().find_map(|dependency| match &dependency.kind {
+            DependencyKind::Creator { principal } => Some(principal),
+            _ => None,
+        })
     }
 
     pub(crate) fn creates_cluster(&self) -> bool {

@@ -1,116 +1,202 @@
 //! Applies a plan to the access entries of a cluster.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{ClusterPlan, Refusal};
-use crate::access::{NodeUse, is_reserved_name, node_uses};
+use super::cluster_plan::ClusterPlan;
+use super::refusal::Refusal;
+use super::unapplied::Unapplied;
+use crate::access::Limit;
 use crate::drift::declared::{Body, Entry, Resource, ResourceAction, Side};
-use crate::model::{AccessEntry, AccessPolicy, Cluster, EntryType, Mode, Principal, PrincipalKey};
+use crate::model::{
+    AccessEntry, AccessPolicy, AccountId, Cluster, Mode, Principal, PrincipalKey, Reading,
+};
 
-/// When access entries are turned on, EKS creates one for the role of each node group and Fargate
-/// profile.
-pub(super) fn add_entries_of_nodes(cluster: &Cluster, entries: &mut Vec<AccessEntry>) {
-    for uses in node_uses(cluster).into_values() {
-        let is_widest = |used: &&NodeUse| used.kind.includes_linux();
-        if let Some(used) = uses.iter().find(is_widest).or(uses.first()) {
-            put_entry(entries, &Entry::new(used.role.clone(), used.kind.entry_type()));
+/// A cluster's entries, by principal.
+#[derive(Default)]
+pub(super) struct Entries(BTreeMap<PrincipalKey, AccessEntry>);
+
+impl Entries {
+    pub(super) fn new(entries: impl IntoIterator<Item = AccessEntry>) -> Self {
+        Self(entries.into_iter().map(|entry| (entry.principal.key(), entry)).collect())
+    }
+
+    pub(super) fn into_list(self) -> Vec<AccessEntry> {
+        self.0.into_values().collect()
+    }
+
+    /// Returns `None` if the cluster's entries are unread.
+    pub(super) fn edit<T>(cluster: &mut Cluster, change: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        let Reading::Read { value, .. } = &mut cluster.entries else { return None };
+        let mut entries = Self::new(std::mem::take(value));
+        let result = change(&mut entries);
+        *value = entries.into_list();
+        Some(result)
+    }
+
+    /// Returns whether the entry was added.
+    pub(super) fn add_unless_present(&mut self, entry: AccessEntry) -> bool {
+        let is_new = !self.0.contains_key(&entry.principal.key());
+        self.0.entry(entry.principal.key()).or_insert(entry);
+        is_new
+    }
+
+    /// Creates the entry, or updates it and keeps its policies.
+    pub(super) fn put(&mut self, entry: &Entry) {
+        let old = self.0.remove(&entry.principal.key());
+        let new = AccessEntry {
+            principal: entry.principal.clone(),
+            entry_type: entry.kind.clone(),
+            username: entry.grant().username,
+            groups: entry.groups.iter().cloned().collect(),
+            created_at: old.as_ref().and_then(|old| old.created_at),
+            policies: old.map(|old| old.policies).unwrap_or_default(),
+        };
+        self.0.insert(entry.principal.key(), new);
+    }
+
+    pub(super) fn put_policy(&mut self, principal: &Principal, policy: &AccessPolicy) {
+        if let Some(entry) = self.0.get_mut(&principal.key()) {
+            entry.policies.retain(|held| held.name != policy.name);
+            entry.policies.push(policy.clone());
+        }
+    }
+
+    fn destroy(&mut self, body: &Body) {
+        match body {
+            // Deleting an entry also deletes its policy associations, even those that the plan
+            // leaves alone.
+            Body::Entry(gone) => _ = self.0.remove(&gone.principal.key()),
+            Body::Policy { principal, policy } => {
+                if let Some(entry) = self.0.get_mut(&principal.key()) {
+                    entry.policies.retain(|held| held.name != policy.name);
+                }
+            }
+            _ => {}
         }
     }
 }
 
+/// `account` is the cluster's, if that is known.
 pub(super) fn change_entries(
-    entries: &mut Vec<AccessEntry>,
+    entries: &mut Entries,
     mode: Mode,
+    account: Option<AccountId>,
     target: &ClusterPlan<'_>,
     refusals: &mut Vec<Refusal>,
-) {
+) -> Vec<Unapplied> {
     let mut failed = refuse_creations(entries, mode, target, refusals);
-    failed.extend(refuse_reserved_names(target, refusals));
+    for Resource { address, change, .. } in &target.resources {
+        let Some(limit) = limit_of(change, account) else { continue };
+        let principal = change.latest().principal().cloned();
+        failed.extend(
+            principal
+                .iter()
+                .filter(|_| matches!(change.latest(), Body::Entry(_)))
+                .map(Principal::key),
+        );
+        refusals.push(Refusal::Invalid { address: address.clone(), principal, limit });
+    }
     let has_failed =
         |body: &Body| body.principal().is_some_and(|principal| failed.contains(&principal.key()));
     let is_known = |resource: &&Resource| resource.change.latest().unknown_fields().is_none();
     // With `create_before_destroy`, the old resource stays if its replacement cannot be created.
-    let is_applied =
-        |resource: &&Resource| !(resource.creates_first && has_failed(resource.change.latest()));
+    let is_applied = |resource: &&Resource| {
+        let new = resource.change.latest();
+        !(resource.creates_first && (has_failed(new) || matches!(new, Body::Refused { .. })))
+    };
     let resources = || target.resources.iter().copied().filter(is_known).filter(is_applied);
-    for body in resources().filter_map(|resource| resource.change.destroyed()) {
-        destroy(entries, body);
-    }
+    resources()
+        .filter_map(|resource| resource.change.destroyed())
+        .for_each(|it| entries.destroy(it));
     // The policy associations of a failed entry depend on that entry, so Terraform skips them.
     let written = || {
-        resources()
-            .filter_map(|resource| resource.change.written())
-            .filter(|body| !has_failed(body))
+        let all = resources().filter_map(|it| Some((&it.address, it.change.written()?)));
+        all.filter(|(_, body)| !has_failed(body))
     };
-    for body in written() {
+    for (_, body) in written() {
         if let Body::Entry(entry) = body {
-            put_entry(entries, entry);
+            entries.put(entry);
         }
     }
-    for body in written() {
-        if let Body::Policy { principal, policy } = body {
-            put_policy(entries, principal, policy);
+    let unknown = target.resources.iter().filter(|resource| !is_known(resource));
+    let unknown: BTreeSet<_> =
+        unknown.map(|it| it.change.latest().principal().map(Principal::key)).collect();
+    let mut unapplied = Vec::new();
+    for (address, body) in written() {
+        let Body::Policy { principal, policy } = body else { continue };
+        let entry_type = entries.0.get(&principal.key()).map(|entry| &entry.entry_type);
+        if let Some(limit) = entry_type.and_then(|kind| Limit::of_association(kind, policy)) {
+            let principal = Some(principal.clone());
+            refusals.push(Refusal::Invalid { address: address.clone(), principal, limit });
+        } else if entry_type.is_some() {
+            entries.put_policy(principal, policy);
+        } else if !unknown.contains(&None) && !unknown.contains(&Some(principal.key())) {
+            let cause = format!(
+                "gives a policy to {}, which has an entry in neither the plan nor the snapshot",
+                principal.short()
+            );
+            let fix = "Create the entry. If the snapshot is out of date, scan again.";
+            unapplied.push(Unapplied::new(address, cause, fix));
         }
     }
     // An entry has only one association for each policy, so destroying the old resource last also
     // removes the new one.
+    let moved = target.moved_associations();
     let is_late =
-        |resource: &&Resource| resource.creates_first || target.is_moved_association(resource);
-    for body in resources().filter(is_late).filter_map(|resource| resource.change.destroyed()) {
-        destroy(entries, body);
-    }
+        |resource: &&Resource| resource.creates_first || moved.contains(&*resource.address);
+    let late = resources().filter(is_late).filter_map(|resource| resource.change.destroyed());
+    late.for_each(|body| entries.destroy(body));
+    unapplied
 }
 
-impl ClusterPlan<'_> {
-    /// Whether this policy association is destroyed while the same association is created at
+/// Returns the rule of EKS that the resource breaks, whatever the cluster holds.
+fn limit_of(change: &ResourceAction, account: Option<AccountId>) -> Option<Limit> {
+    let new = match change.written()? {
+        Body::Refused { arn, principal: None } => return Some(Limit::of_other_arn(arn)),
+        Body::Refused { arn, .. } => return Limit::of_policy_arn(arn),
+        Body::Entry(entry) => entry,
+        _ => return None,
+    };
+    // A name that the entry already has was set by EKS, and is allowed.
+    let old = match change.before() {
+        Some(Body::Entry(old)) if old.kind == new.kind => Some(old),
+        _ => None,
+    };
+    let username =
+        new.username.as_deref().filter(|_| old.is_none_or(|it| it.username != new.username));
+    let groups = new.groups.iter().filter(|name| old.is_none_or(|it| !it.groups.contains(*name)));
+    let is_update = matches!(change, ResourceAction::Update { .. });
+    (Limit::of_principal(&new.principal, &new.kind, account).filter(|_| !is_update))
+        .or_else(|| Limit::of_names(&new.kind, username, groups))
+}
+
+impl<'a> ClusterPlan<'a> {
+    /// Lists the policy associations that are destroyed while the same association is created at
     /// another address. Terraform may do the two in either order, unless their entry is destroyed
     /// too.
-    pub(crate) fn is_moved_association(&self, old: &Resource) -> bool {
-        let ResourceAction::Delete { before: Body::Policy { principal, policy } } = &old.change
-        else {
-            return false;
+    pub(super) fn moved_associations(&self) -> BTreeSet<&'a str> {
+        let association = |body: &'a Body| match body {
+            Body::Policy { principal, policy } => Some((principal, &policy.name)),
+            _ => None,
         };
-        let others = || {
-            self.resources
-                .iter()
-                .map(|resource| &resource.change)
-                .filter(|change| change.latest().principal() == Some(principal))
-        };
-        let is_same = |body: &Body| match body {
-            Body::Policy { policy: new, .. } => new.name == policy.name,
+        let changes = || self.resources.iter().map(|resource| &resource.change);
+        let written: BTreeSet<_> = changes().filter_map(|it| association(it.written()?)).collect();
+        let entries = changes().filter_map(ResourceAction::destroyed);
+        let gone: BTreeSet<_> =
+            entries.filter(|it| matches!(it, Body::Entry(_))).filter_map(Body::principal).collect();
+        let is_moved = |resource: &&Resource| match &resource.change {
+            ResourceAction::Delete { before: Body::Policy { principal, policy } } => {
+                written.contains(&(principal, &policy.name)) && !gone.contains(principal)
+            }
             _ => false,
         };
-        others().filter_map(ResourceAction::written).any(is_same)
-            && !others().any(|change| matches!(change.destroyed(), Some(Body::Entry(_))))
+        self.resources.iter().copied().filter(is_moved).map(|it| &*it.address).collect()
     }
-}
-
-/// Refuses each entry that gains a reserved name, and returns those entries' principals. A reserved
-/// name that an entry already has was set by EKS, and is allowed.
-fn refuse_reserved_names(
-    target: &ClusterPlan<'_>,
-    refusals: &mut Vec<Refusal>,
-) -> Vec<PrincipalKey> {
-    let names = |body: Option<&Body>| match body {
-        Some(Body::Entry(entry)) if entry.kind == EntryType::Standard => {
-            entry.groups.iter().chain(&entry.username).cloned().collect()
-        }
-        _ => BTreeSet::new(),
-    };
-    let refused = target.resources.iter().filter_map(|Resource { address, change, .. }| {
-        let added = &names(change.written()) - &names(change.before());
-        let name = added.into_iter().find(|name| is_reserved_name(name))?;
-        let principal = change.written()?.principal()?.clone();
-        let key = principal.key();
-        refusals.push(Refusal::ReservedName { address: address.clone(), principal, name });
-        Some(key)
-    });
-    refused.collect()
 }
 
 /// Refuses each entry whose creation may fail. Returns the principals for which it surely fails.
 fn refuse_creations(
-    entries: &[AccessEntry],
+    entries: &Entries,
     mode: Mode,
     target: &ClusterPlan<'_>,
     refusals: &mut Vec<Refusal>,
@@ -119,7 +205,7 @@ fn refuse_creations(
         Body::Entry(entry) => Some(entry.principal.clone()),
         _ => None,
     };
-    let mut taken: BTreeSet<_> = entries.iter().map(|entry| entry.principal.key()).collect();
+    let mut taken: BTreeSet<_> = entries.0.keys().cloned().collect();
     // An entry that another resource deletes may or may not be gone when the new entry is created.
     let destroyed_early = target
         .resources
@@ -143,7 +229,9 @@ fn refuse_creations(
             (Some(new), Some(old)) if new.key() == old.key() && !resource.creates_first => {}
             (Some(principal), _) if !taken.insert(principal.key()) => {
                 failed.extend(staying.get(&principal.key()).cloned());
-                refusals.push(Refusal::EntryExists { address, principal });
+                let existing = entries.0.get(&principal.key());
+                let is_made_by_eks = existing.is_some_and(|entry| entry.created_at.is_none());
+                refusals.push(Refusal::EntryExists { address, principal, is_made_by_eks });
             }
             (None, Some(principal)) if resource.creates_first && may_be_for(after, &principal) => {
                 refusals.push(Refusal::EntryMayExist { address, principal });
@@ -157,62 +245,4 @@ fn refuse_creations(
 fn may_be_for(unknown: &Body, principal: &Principal) -> bool {
     let Body::Unknown { side: Side::Entries, principal: known, .. } = unknown else { return false };
     known.as_ref().is_none_or(|known| known.key() == principal.key())
-}
-
-pub(super) fn destroy_entry(entries: &mut Vec<AccessEntry>, principal: &Principal) {
-    entries.retain(|entry| !is_of(entry, principal));
-}
-
-fn destroy(entries: &mut Vec<AccessEntry>, body: &Body) {
-    match body {
-        // Deleting an entry also deletes its policy associations, even those that the plan leaves
-        // alone.
-        Body::Entry(gone) => destroy_entry(entries, &gone.principal),
-        Body::Policy { principal, policy } => {
-            if let Some(entry) = find(entries, principal) {
-                entry.policies.retain(|held| held.name != policy.name);
-            }
-        }
-        _ => {}
-    }
-}
-
-/// Names are compared first, since a cluster has up to 3,000 entries and building a key allocates.
-fn is_of(entry: &AccessEntry, principal: &Principal) -> bool {
-    entry.principal.name.eq_ignore_ascii_case(&principal.name)
-        && entry.principal.key() == principal.key()
-}
-
-fn find<'a>(entries: &'a mut [AccessEntry], principal: &Principal) -> Option<&'a mut AccessEntry> {
-    entries.iter_mut().find(|entry| is_of(entry, principal))
-}
-
-/// Creates the entry, or updates it and keeps its policies.
-pub(super) fn put_entry(entries: &mut Vec<AccessEntry>, entry: &Entry) {
-    let new = AccessEntry {
-        principal: entry.principal.clone(),
-        entry_type: entry.kind.clone(),
-        username: entry.grant().username,
-        groups: entry.groups.iter().cloned().collect(),
-        policies: Vec::new(),
-        created_at: None,
-    };
-    match find(entries, &entry.principal) {
-        Some(old) => {
-            let policies = std::mem::take(&mut old.policies);
-            *old = AccessEntry { policies, created_at: old.created_at, ..new };
-        }
-        None => entries.push(new),
-    }
-}
-
-pub(super) fn put_policy(
-    entries: &mut [AccessEntry],
-    principal: &Principal,
-    policy: &AccessPolicy,
-) {
-    if let Some(entry) = find(entries, principal) {
-        entry.policies.retain(|held| held.name != policy.name);
-        entry.policies.push(policy.clone());
-    }
 }

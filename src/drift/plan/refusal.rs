@@ -1,5 +1,6 @@
 //! The reasons why an apply will fail.
 
+use crate::access::Limit;
 use crate::model::{Mode, Principal};
 
 /// A change that EKS or Kubernetes will reject.
@@ -8,6 +9,8 @@ pub(crate) enum Refusal {
     EntryExists {
         address: String,
         principal: Principal,
+        /// Whether EKS makes the entry in the same apply.
+        is_made_by_eks: bool,
     },
     /// The entry of `principal` is destroyed only after its replacement is created. The
     /// replacement's principal is unknown, and may be the same.
@@ -20,11 +23,12 @@ pub(crate) enum Refusal {
         address: String,
         principal: Principal,
     },
-    /// The entry uses a group or username that EKS reserves for itself.
-    ReservedName {
+    /// The entry or policy association breaks one of the rules of EKS.
+    Invalid {
         address: String,
-        principal: Principal,
-        name: String,
+        /// This is `None` if it is the principal's ARN that is not valid.
+        principal: Option<Principal>,
+        limit: Limit,
     },
     /// The authentication mode moves backward, or skips `API_AND_CONFIG_MAP`.
     ModeStep {

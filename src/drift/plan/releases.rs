@@ -62,8 +62,8 @@ impl Release {
 
 impl<'a> ClusterPlan<'a> {
     pub(crate) fn releases(&self) -> impl Iterator<Item = (&'a str, &'a Release, Ownership)> {
-        let all = self.own_dependencies();
-        all.filter_map(|Dependency { address, kind }| match kind {
+        let all = self.dependencies.iter().filter(|_| !self.creates_cluster());
+        all.filter_map(|Dependency { address, kind, .. }| match kind {
             DependencyKind::Release(release) => {
                 Some((&**address, release, release.ownership(self.live)))
             }

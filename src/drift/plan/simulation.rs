@@ -3,11 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::apply::Applied;
-use super::{Baseline, ClusterPlan, Refusal, changes_access};
-use crate::access::{Access, Admin, Difference, Effective, PrincipalAccess, Relation};
+use super::baseline::Baseline;
+use super::cluster_plan::{ClusterPlan, changes_access};
+use super::gains::Gains;
+use super::refusal::Refusal;
+use crate::access::{
+    Access, Admin, ClusterAnalysis, Difference, Effective, GrantPermissions, GrantWithRbac,
+    PrincipalAccess, Relation,
+};
 use crate::drift::declared::{Body, Resource, ResourceAction, Side, WriteScope};
 use crate::model::report::PlannedChange;
-use crate::model::{Cluster, Principal, PrincipalKey};
+use crate::model::{Principal, PrincipalKey};
 use crate::parse::aws_auth::DataKey;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -21,16 +27,17 @@ pub(crate) struct Simulation<'a> {
     /// The cluster's ARN, or its name if the plan gives no more.
     pub cluster: Option<String>,
     pub phase: Phase,
-    pub cluster_before: Cluster,
-    pub cluster_after: Cluster,
-    pub before: Access,
-    pub after: Access,
-    pub refusals: Vec<Refusal>,
+    pub before: &'a ClusterAnalysis<'a>,
+    pub refusals: &'a [Refusal],
+    pub gains: Gains,
     /// Whether the mode and every source of access that the mode uses are known, so that a loss is
     /// certain.
     pub is_certain: bool,
     pub knows_mode: bool,
-    pub plan: ClusterPlan<'a>,
+    pub plan: &'a ClusterPlan<'a>,
+    /// The policy associations that get another address without a `moved` block.
+    pub moved_associations: BTreeSet<&'a str>,
+    mapped_by_eks: Option<&'a BTreeSet<PrincipalKey>>,
     /// What the plan does to the cluster's own resource and to those that write aws-auth.
     steps: Vec<&'a Resource>,
     /// What the plan does to each principal's entry and policies.
@@ -46,14 +53,13 @@ pub(crate) struct AccessChange<'a> {
 }
 
 impl<'a> Simulation<'a> {
-    pub(super) fn new(
-        target: &ClusterPlan<'a>,
-        baseline: &Baseline,
-        applied: &Applied,
+    /// `run` is `None` for a cluster that the plan says nothing of.
+    pub(crate) fn new(
+        target: &'a ClusterPlan<'a>,
+        run: Option<(&Baseline, &'a Applied)>,
         phase: Phase,
-        cluster: &Cluster,
-        before: Access,
-        after: Access,
+        before: &'a ClusterAnalysis<'a>,
+        gains: Gains,
     ) -> Self {
         let mut steps = Vec::new();
         let mut entry_steps = BTreeMap::<_, Vec<_>>::new();
@@ -68,22 +74,35 @@ impl<'a> Simulation<'a> {
                 steps.push(resource);
             }
         }
-        let sees_rows =
-            !baseline.mode.uses_aws_auth() || baseline.seen_keys.contains(&DataKey::Roles);
+        let (baseline, applied) = run.unzip();
+        let sees_all = |it: &Baseline| {
+            let sees_rows = !it.mode.uses_aws_auth() || it.seen_keys.contains(&DataKey::Roles);
+            !it.mode_is_assumed && it.sees_all_entries && sees_rows
+        };
         Self {
             cluster: (!target.hint.is_blank()).then(|| target.hint.to_string()),
             phase,
-            cluster_before: applied.before.clone(),
-            cluster_after: cluster.clone(),
             before,
-            after,
-            refusals: applied.refusals.clone(),
-            is_certain: !baseline.mode_is_assumed && baseline.sees_all_entries && sees_rows,
-            knows_mode: !baseline.mode_is_assumed || target.planned_mode().is_some(),
+            refusals: applied.map_or(&[], |applied| &applied.refusals),
+            gains,
+            is_certain: baseline.map_or(before.access().complete().is_ok(), sees_all),
+            knows_mode: baseline.is_none_or(|it| !it.mode_is_assumed)
+                || target.planned_mode().is_some(),
+            plan: target,
+            moved_associations: target.moved_associations(),
+            mapped_by_eks: applied.map(|applied| &applied.mapped_by_eks),
             steps,
             entry_steps,
-            plan: target.clone(),
         }
+    }
+
+    pub(crate) fn access_before(&self) -> &'a Access {
+        self.before.access()
+    }
+
+    /// Whether the principal is the role of new nodes, which EKS maps without being asked.
+    pub(crate) fn is_mapped_by_eks(&self, key: &PrincipalKey) -> bool {
+        self.mapped_by_eks.is_some_and(|roles| roles.contains(key))
     }
 
     pub(crate) fn steps_on(&self, side: Side) -> impl Iterator<Item = &'a Resource> {
@@ -106,8 +125,12 @@ impl<'a> Simulation<'a> {
     /// out, because that is reported as a gap.
     pub(crate) fn access_changes<'b>(&'b self, after: &'b Access) -> Vec<AccessChange<'b>> {
         let is_gone = self.deletion(Side::Mode).is_some();
-        let added =
-            after.principals().filter(|who| self.before.get(&who.principal.key()).is_none());
+        let before = self.access_before();
+        let changes_rbac = self.plan.changes_rbac();
+        let added = after.principals().filter(|who| {
+            let key = who.principal.key();
+            before.get(&key).is_none() && !self.is_mapped_by_eks(&key)
+        });
         let change = |who: &'b PrincipalAccess| {
             let key = who.principal.key();
             let mut steps = self.steps_on_entry(&key).iter();
@@ -115,13 +138,25 @@ impl<'a> Simulation<'a> {
                 return None;
             }
             let effective = |access: &'b Access| access.get(&key)?.effective.as_ref();
-            let (was, now) = (effective(&self.before), effective(after).filter(|_| !is_gone));
-            let (old, new) = (was.map(|was| &was.grant), now.map(|now| &now.grant));
+            let (was, now) = (effective(before), effective(after).filter(|_| !is_gone));
             // Gaining or losing all access already shows in the grants.
             let admin = [was, now]
                 .map(|effective| effective.map_or(Admin::Unknown, |effective| effective.admin));
-            let difference = Difference::between(&who.principal, old, new, after.rbac.as_ref())
-                .with_admin(admin);
+            let with_rbac = |it: &'b Effective, access: &'b Access| GrantWithRbac {
+                grant: &it.grant,
+                rbac: access.rbac.as_ref(),
+                is_admin: false,
+            };
+            let (old, new) =
+                (was.map(|it| with_rbac(it, before)), now.map(|it| with_rbac(it, after)));
+            let mut difference = Difference::over_time(&who.principal, old, new).with_admin(admin);
+            let is_same_grant = was.map(|it| &it.grant) == now.map(|it| &it.grant);
+            if let Some((was, now)) = was.zip(now).filter(|_| changes_rbac && is_same_grant) {
+                let [old, new] =
+                    [was, now].map(|it| GrantPermissions::new(&it.grant, it.bindings.iter()));
+                difference =
+                    difference.with_rights(new.beyond(&old)).without_rights(old.beyond(&new));
+            }
             (difference.relation() != Relation::Same).then_some(AccessChange {
                 who,
                 was,
@@ -129,7 +164,7 @@ impl<'a> Simulation<'a> {
                 difference,
             })
         };
-        self.before.principals().chain(added).filter_map(change).collect()
+        before.principals().chain(added).filter_map(change).collect()
     }
 
     /// Lists the accounts that `mapAccounts` admits in `access` and not in `other`.
@@ -155,14 +190,18 @@ impl<'a> Simulation<'a> {
                 Relation::Wider => "gains",
                 Relation::Both | Relation::Unknown | Relation::Same => "changes",
             };
-            let (was, now) =
-                (change.was.map(ToString::to_string), change.now.map(ToString::to_string));
+            let was = change.was.map(ToString::to_string);
+            let mut now = change.now.map(ToString::to_string);
+            // Only RBAC has changed, which the text of a grant does not show.
+            if let Some(text) = now.as_mut().filter(|text| was.as_ref() == Some(*text)) {
+                *text = format!("{text}; through RBAC it {}", change.difference);
+            }
             planned(change.who.principal.to_string(), effect, was, now)
         });
         let mapped = || Some(format!("by {}", DataKey::Accounts));
-        let lost = Self::accounts_only_in(&self.before, after).into_iter();
+        let lost = Self::accounts_only_in(self.access_before(), after).into_iter();
         let lost = lost.map(|id| planned(format!("account {id}"), "loses", mapped(), None));
-        let gained = Self::accounts_only_in(after, &self.before).into_iter();
+        let gained = Self::accounts_only_in(after, self.access_before()).into_iter();
         let gained = gained.map(|id| planned(format!("account {id}"), "gains", None, mapped()));
         principals.chain(lost).chain(gained).collect()
     }

@@ -26,7 +26,7 @@ impl RuleContext<'_> {
     pub(crate) fn external(&self, account: AccountId) -> Option<Confidence> {
         let is_known = account == self.cluster.arn.account
             || self.trusted_accounts.contains(&account)
-            || self.fleet.accounts.contains_key(&account);
+            || self.fleet.accounts.get(&account).is_some_and(|it| !it.is_stand_in());
         match &self.fleet.organization {
             _ if is_known => None,
             Some(reading) => {

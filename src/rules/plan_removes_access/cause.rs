@@ -1,5 +1,7 @@
 //! Explains how a plan causes a loss of access, and what to do instead.
 
+use std::collections::BTreeSet;
+
 use crate::access::{Effective, Via};
 use crate::drift::declared::{Body, Resource, ResourceAction, Side};
 use crate::drift::plan::{AccessChange, Deletion, Phase, Refusal, Simulation};
@@ -41,7 +43,7 @@ impl LossCause {
             _ => None,
         });
         let is_refused = |refusal: &Refusal| match refusal {
-            Refusal::ReservedName { principal, .. } => {
+            Refusal::Invalid { principal: Some(principal), .. } => {
                 principal.key() == change.who.principal.key()
             }
             _ => false,
@@ -61,9 +63,9 @@ impl LossCause {
         } else if plan.refusals.iter().any(is_refused) {
             (
                 "its access entry is destroyed, and EKS refuses the new one",
-                "Correct the name that the plan-will-fail finding gives.",
+                "Correct what the plan-will-fail finding names.",
             )
-        } else if steps.iter().any(|step| plan.plan.is_moved_association(step)) {
+        } else if steps.iter().any(|step| plan.moved_associations.contains(&*step.address)) {
             (
                 "its policy association gets another address, and destroying the old one \
                 may remove the new one",
@@ -106,7 +108,7 @@ impl LossCause {
             affects_all_rows: false,
             evidence: steps.into_iter().map(|step| Evidence::new(Source::Plan, step)).collect(),
         };
-        if let Some(Deletion { address, is_recreated }) = plan.plan.deletion_of(role) {
+        if let Some(Deletion { address, is_recreated }) = plan.plan.iam.deletion_of(role) {
             return Some(if is_recreated {
                 cause(
                     "the plan replaces it in IAM, and neither an entry nor a running node \
@@ -125,11 +127,14 @@ impl LossCause {
             });
         }
         if change.was.map(|access| &access.grant) == change.now.map(|access| &access.grant) {
-            let removed = plan.plan.admin_bindings().filter(|(_, binding)| binding.is_removed);
+            let bound = change.was.iter().flat_map(|access| access.bindings.iter());
+            let steps: BTreeSet<_> =
+                bound.flat_map(|it| plan.plan.writers_of(&it.binding)).collect();
             return Some(cause(
-                "the plan removes or changes the ClusterRoleBinding that makes it admin",
-                "Give it AmazonEKSClusterAdminPolicy or another binding in an earlier apply.",
-                removed.map(|(address, _)| format!("planned by {address}")).collect(),
+                "the plan removes or changes a role or binding of RBAC that applies to it",
+                "If that is not intended, give it an access policy or another binding in an earlier \
+                 apply.",
+                steps.into_iter().map(|address| format!("planned by {address}")).collect(),
             ));
         }
         let (group, _) = plan
@@ -141,7 +146,7 @@ impl LossCause {
             use this one",
             "Give those nodes a role of their own first, or keep one managed node group \
             with this role.",
-            vec![group.step(), plan.plan.other_use_of(role)?],
+            vec![group.step(), plan.plan.iam.other_use_of(role)?],
         ))
     }
 

@@ -20,3 +20,4 @@ pub(in crate::access) use parts::Goal;
 pub(in crate::access) use permissions::WORKLOADS;
 pub(crate) use permissions::is_step;
 pub(super) use service_accounts::{BoundAccounts, applies_in, service_account};
+pub(crate) use stock::role as stock_role;

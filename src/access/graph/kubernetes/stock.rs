@@ -51,7 +51,7 @@ pub(super) fn bindings_of(subject: &RbacSubject) -> Option<Arc<SubjectBindings>>
 
 /// Returns the rules of a default `ClusterRole`. A snapshot has a role's rules only if something is
 /// bound to that role.
-pub(super) fn role(role: &RoleRef) -> Option<&'static [PolicyRule]> {
+pub(crate) fn role(role: &RoleRef) -> Option<&'static [PolicyRule]> {
     static EVERYTHING: LazyLock<[PolicyRule; 2]> = LazyLock::new(everything);
     let RoleRef::ClusterRole(name) = role else { return None };
     let rules = match name.as_str() {

@@ -13,10 +13,8 @@ use super::api_server::{ApiServer, rejected};
 use super::https::{RbacKind, Read};
 use crate::access::is_step;
 use crate::aws::call::{CallError, Pager, required};
-use crate::model::{
-    Binding, PolicyRule, Rbac, RbacSubject, RoleRef, SERVICE_ACCOUNT, ServiceAccounts,
-    namespaces_in, service_account_username,
-};
+use crate::model::{Binding, Rbac, ServiceAccounts, namespaces_in};
+use crate::parse::rbac::{BindingObject, RoleObject};
 
 const PAGE_SIZE: NonZeroU16 = NonZeroU16::new(500).unwrap();
 /// All pages of all four lists must be read within this time.
@@ -50,36 +48,6 @@ struct ListMetadata {
     r#continue: Option<String>,
 }
 
-#[derive(Deserialize)]
-struct Metadata {
-    name: String,
-    namespace: Option<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct ServedBinding {
-    metadata: Metadata,
-    subjects: Option<Vec<Reference>>,
-    role_ref: Reference,
-}
-
-#[derive(Deserialize)]
-struct Reference {
-    kind: String,
-    name: String,
-    namespace: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct ServedRole {
-    metadata: Metadata,
-    rules: Option<Vec<PolicyRule>>,
-}
-
-/// A role's namespace, if it has one, and its name.
-type RoleKey = (Option<String>, String);
-
 impl ApiServer {
     pub(in crate::aws::collect) async fn rbac(
         &self,
@@ -112,16 +80,16 @@ impl ApiServer {
     ) -> Result<Vec<Binding>, CallError> {
         let mut bindings = Vec::new();
         for kind in [RbacKind::ClusterRoleBinding, RbacKind::RoleBinding] {
-            self.for_each_item(kind, |served: ServedBinding| {
+            self.for_each_item(kind, |served: BindingObject| {
                 namespaces.extend(served.metadata.namespace.clone());
-                bindings.extend(with_subjects(served));
+                bindings.extend(served.binding());
             })
             .await?;
         }
         let mut bound: HashMap<_, _> =
-            bindings.iter().map(|binding| (role_key(binding), Vec::new())).collect();
+            bindings.iter().map(|binding| (binding.role_key(), Vec::new())).collect();
         for kind in [RbacKind::ClusterRole, RbacKind::Role] {
-            self.for_each_item(kind, |ServedRole { metadata, rules }| {
+            self.for_each_item(kind, |RoleObject { metadata, rules }| {
                 namespaces.extend(metadata.namespace.clone());
                 if let Some(slot) = bound.get_mut(&(metadata.namespace, metadata.name)) {
                     *slot = rules.unwrap_or_default();
@@ -130,7 +98,7 @@ impl ApiServer {
             .await?;
         }
         for binding in &mut bindings {
-            binding.rules = bound.get(&role_key(binding)).cloned().unwrap_or_default();
+            binding.rules = bound.get(&binding.role_key()).cloned().unwrap_or_default();
         }
         bindings.sort_by(|a, b| (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name)));
         Ok(bindings)
@@ -168,45 +136,12 @@ impl ApiServer {
     }
 }
 
-/// Converts a binding, unless it has no subjects. Bindings to control plane users are kept, because
-/// aws-auth can give a principal any username.
-fn with_subjects(served: ServedBinding) -> Option<Binding> {
-    let Metadata { name, namespace } = served.metadata;
-    let subjects = served.subjects?.into_iter().filter_map(|subject| match &*subject.kind {
-        "User" => Some(RbacSubject::User(subject.name)),
-        "Group" => Some(RbacSubject::Group(subject.name)),
-        "ServiceAccount" => {
-            let own = subject.namespace.filter(|namespace| !namespace.is_empty());
-            let own = own.or_else(|| namespace.clone())?;
-            Some(RbacSubject::User(service_account_username(&own, &subject.name)))
-        }
-        _ => None,
-    });
-    let subjects: Vec<_> = subjects.collect();
-    let role = match &*served.role_ref.kind {
-        "Role" => RoleRef::Role(served.role_ref.name),
-        _ => RoleRef::ClusterRole(served.role_ref.name),
-    };
-    (!subjects.is_empty()).then_some(Binding { name, namespace, subjects, role, rules: Vec::new() })
-}
-
 /// If a binding's subjects are all service accounts, keeps only its rules that can be a step toward
 /// cluster admin. Returns whether the binding is still needed.
 fn keep_steps(binding: &mut Binding) -> bool {
-    let is_service_account = |subject: &RbacSubject| match subject {
-        RbacSubject::User(name) => name.starts_with(SERVICE_ACCOUNT),
-        RbacSubject::Group(_) => false,
-    };
-    if !binding.subjects.iter().all(is_service_account) {
+    if !binding.is_only_for_service_accounts() {
         return true;
     }
     binding.rules.retain(is_step);
     !binding.rules.is_empty()
-}
-
-fn role_key(binding: &Binding) -> RoleKey {
-    match &binding.role {
-        RoleRef::Role(name) => (binding.namespace.clone(), name.clone()),
-        RoleRef::ClusterRole(name) => (None, name.clone()),
-    }
 }

@@ -1,56 +1,81 @@
-//! Distinguishes a value that depends on another resource from one that is left to EKS.
+//! Reads a plan's `configuration`, which says what each attribute's expression refers to.
 //!
-//! A plan marks both as unknown when it creates an access entry, so only the plan's `configuration`
-//! tells them apart.
+//! It leaves out locals, dynamic blocks, and all the text of an expression that has a reference.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::address::{Address, Step};
 use super::raw::{Raw, scalar};
 use crate::drift::declared::Entry;
 
 /// The attributes of `aws_eks_access_entry` that EKS fills in if they are not set.
-const DEFAULTED: [&str; 2] = [Entry::GROUPS, Entry::USERNAME];
+pub(super) const DEFAULTED: [&str; 2] = [Entry::GROUPS, Entry::USERNAME];
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Configuration<'a> {
-    #[serde(borrow, alias = "module")]
+    #[serde(borrow)]
     root_module: Module<'a>,
+    pub provider_config: BTreeMap<String, Provider<'a>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Module<'a> {
+pub(super) struct Provider<'a> {
+    pub name: String,
+    pub module_address: String,
     #[serde(borrow)]
-    resources: Vec<Block<'a>>,
-    module_calls: BTreeMap<String, Configuration<'a>>,
+    pub expressions: Raw<'a>,
 }
 
-#[derive(Deserialize)]
-struct Block<'a> {
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Module<'a> {
+    #[serde(borrow, deserialize_with = "by_address")]
+    resources: BTreeMap<String, Block<'a>>,
+    pub module_calls: BTreeMap<String, Block<'a>>,
+    pub outputs: BTreeMap<String, Raw<'a>>,
+}
+
+/// A resource, a data source or the call of a module.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Block<'a> {
     address: String,
     #[serde(borrow)]
     expressions: Raw<'a>,
+    pub for_each_expression: Raw<'a>,
+    pub provisioners: Raw<'a>,
+    pub provider_config_key: String,
+    module: Module<'a>,
 }
 
-impl Configuration<'_> {
-    /// Returns the attributes that the entry at this address leaves to EKS. An attribute that comes
-    /// from a variable or a local counts too, because modules pass null that way and a plan does
-    /// not show what locals hold.
-    pub(super) fn defaulted(&self, address: &str) -> BTreeSet<&'static str> {
-        let expressions: Value =
-            self.block(address).and_then(|block| scalar(block.expressions)).unwrap_or_default();
-        let is_input = |name: &str| {
-            ["var.", "each.", "local.", "count."].iter().any(|prefix| name.starts_with(prefix))
-        };
-        let is_defaulted = |field: &&str| {
-            let references = expressions[*field]["references"].as_array().into_iter().flatten();
-            references.filter_map(Value::as_str).all(is_input)
-        };
-        DEFAULTED.into_iter().filter(is_defaulted).collect()
+fn by_address<'de: 'a, 'a, D: serde::Deserializer<'de>>(
+    list: D,
+) -> Result<BTreeMap<String, Block<'a>>, D::Error> {
+    let blocks = Vec::<Block<'a>>::deserialize(list)?;
+    Ok(blocks.into_iter().map(|block| (block.address.clone(), block)).collect())
+}
+
+impl Block<'_> {
+    pub(super) fn expressions(&self) -> Value {
+        scalar(self.expressions).unwrap_or_default()
+    }
+}
+
+impl<'a> Configuration<'a> {
+    pub(super) fn module(&self, calls: &[Step<'_>]) -> Option<&Module<'a>> {
+        calls.iter().try_fold(&self.root_module, |module, call| {
+            Some(&module.module_calls.get(call.name)?.module)
+        })
+    }
+
+    pub(super) fn block(&self, address: &str) -> Option<&Block<'a>> {
+        let Address { calls, block, .. } = Address::parse(address);
+        self.module(&calls)?.resources.get(&block)
     }
 
     /// Returns the attributes that the entry's code surely leaves out, or sets to null.
@@ -65,25 +90,24 @@ impl Configuration<'_> {
         };
         DEFAULTED.into_iter().filter(is_omitted).map(str::to_owned).collect()
     }
-
-    fn block(&self, address: &str) -> Option<&Block<'_>> {
-        let address = without_keys(address);
-        let mut module = &self.root_module;
-        let mut rest = address.as_str();
-        while let Some((name, inner)) =
-            rest.strip_prefix("module.").and_then(|path| path.split_once('.'))
-        {
-            module = &module.module_calls.get(name)?.root_module;
-            rest = inner;
-        }
-        module.resources.iter().find(|block| block.address == rest)
-    }
 }
 
-/// `module.a["x.y"].b.c[0]` becomes `module.a.b.c`.
-fn without_keys(address: &str) -> String {
-    let mut parts = address.split('[');
-    let head = parts.next().unwrap_or_default();
-    parts
-        .fold(head.to_owned(), |all, part| all + part.rsplit_once(']').map_or("", |(_, rest)| rest))
+/// Lists what an expression refers to, or all the expressions of a block. Terraform follows each
+/// reference with its shorter forms, which are left out.
+pub(super) fn references(expression: &Value) -> Vec<&str> {
+    match expression {
+        Value::Object(fields) if fields.contains_key("constant_value") => Vec::new(),
+        Value::Object(fields) => match fields.get("references").and_then(Value::as_array) {
+            Some(listed) => {
+                let mut all: Vec<_> = listed.iter().filter_map(Value::as_str).collect();
+                all.dedup_by(|next, kept| {
+                    kept.strip_prefix(*next).is_some_and(|rest| rest.starts_with(['.', '[']))
+                });
+                all
+            }
+            None => fields.values().flat_map(references).collect(),
+        },
+        Value::Array(blocks) => blocks.iter().flat_map(references).collect(),
+        _ => Vec::new(),
+    }
 }

@@ -1,12 +1,20 @@
 //! Reads Terraform and OpenTofu files: raw state, and `show -json` of a state or a plan.
 
+mod accounts;
+mod address;
 mod attributes;
+mod candidates;
 mod configuration;
 mod dependencies;
 mod plan;
+mod planned_resource;
+mod policy_document;
+mod prediction;
 mod raw;
+mod references;
 mod resource_change;
 mod state;
+mod wanted;
 
 use serde::Deserialize;
 
@@ -85,13 +93,14 @@ impl File<'_> {
             let Self { resource_changes, deferred_changes, configuration, prior_state, .. } = *self;
             let (found, dependencies) =
                 plan::read(resource_changes, deferred_changes, configuration, prior_state)?;
-            return Ok(Document { dependencies, ..Document::new(origin, found) });
+            let document = Document::new(origin, found);
+            return Ok(Document { dependencies, has_all_dependencies: true, ..document });
         }
         let resources = match scalar(self.version) {
             Some(4) => state::raw(part(self.resources, "resources")?)?,
             Some(other) => return Err(FileError::StateVersion(other)),
             None if self.resources.is_some() => return Err(FileError::Malformed("its version")),
-            None => state::shown(&part(self.values, "values")?, |_| true)?,
+            None => state::shown(&part(self.values, "values")?)?,
         };
         let origin = Origin::State { lineage: scalar(self.lineage), serial: scalar(self.serial) };
         Ok(Document::new(origin, resources))

@@ -63,34 +63,37 @@ struct Module<'a> {
 }
 
 #[derive(Deserialize)]
-struct ShownResource<'a> {
-    address: String,
+pub(super) struct ShownResource<'a> {
+    pub address: String,
     #[serde(default)]
-    mode: String,
+    pub mode: String,
     #[serde(rename = "type")]
-    type_name: String,
+    pub type_name: String,
     deposed_key: Option<String>,
     #[serde(borrow)]
-    values: Raw<'a>,
+    pub values: Raw<'a>,
 }
 
-/// Reads the resources of `show -json` whose addresses are `wanted`.
-pub(super) fn shown(
-    values: &Values<'_>,
-    wanted: impl Fn(&str) -> bool,
-) -> Result<Vec<Resource>, FileError> {
+impl<'a> Values<'a> {
+    /// Lists the resources, each with the address of its module.
+    pub(super) fn resources(&self) -> Vec<(&str, &ShownResource<'a>)> {
+        let mut resources = Vec::new();
+        let mut modules = vec![&self.root_module];
+        while let Some(module) = modules.pop() {
+            modules.extend(module.child_modules.iter().rev());
+            let current = module.resources.iter().filter(|shown| shown.deposed_key.is_none());
+            resources.extend(current.map(|shown| (&*module.address, shown)));
+        }
+        resources
+    }
+}
+
+/// Reads the resources of `show -json`.
+pub(super) fn shown(values: &Values<'_>) -> Result<Vec<Resource>, FileError> {
     let mut resources = Vec::new();
-    let mut modules = vec![&values.root_module];
-    while let Some(module) = modules.pop() {
-        modules.extend(module.child_modules.iter().rev());
-        for shown in &module.resources {
-            if let Some(kind) = Kind::of(&shown.mode, &shown.type_name)
-                && shown.deposed_key.is_none()
-                && wanted(&shown.address)
-            {
-                let address = shown.address.clone();
-                resources.extend(resource(kind, address, &module.address, shown.values)?);
-            }
+    for (module, shown) in values.resources() {
+        if let Some(kind) = Kind::of(&shown.mode, &shown.type_name) {
+            resources.extend(resource(kind, shown.address.clone(), module, shown.values)?);
         }
     }
     Ok(resources)

@@ -1,58 +1,169 @@
-//! Reports what the check of a plan could not cover. Anything that may hide a loss of access is a
-//! gap, and the rest are notes.
+//! Reports what the check of a plan could not cover. A change that may bear on access, and that was
+//! not applied, is a gap.
 
-use crate::drift::declared::{Body, NextRole, ReleaseAction, Resource, ResourceAction};
-use crate::drift::plan::{Baseline, ClusterPlan, Ownership};
+use crate::access::{ClusterAnalysis, Existence};
+use crate::drift::declared::{
+    Body, DependencyKind, Document, NextRole, Obstacle, ReleaseAction, Resource, ResourceAction,
+    Side,
+};
+use crate::drift::plan::{Baseline, ClusterPlan, ClusterRun, Ownership, Simulation, Unapplied};
 use crate::model::report::Report;
-use crate::model::{Cause, Cluster, Gap, Mode, Source, Unread};
+use crate::model::{Cause, Cluster, ClusterArn, Gap, Mode, Source, Unread};
 use crate::parse::aws_auth::DataKey;
 
-pub(super) const PASS_SNAPSHOT: &str =
-    "Add --account or --region to scan the cluster, or give a --snapshot.";
+pub(super) fn gap(target: &ClusterPlan<'_>, cause: String, fix: &str) -> Gap {
+    in_cluster(target.hint.arn.as_ref(), cause, fix)
+}
 
-pub(super) fn report(target: &ClusterPlan<'_>, baseline: &Baseline, report: &mut Report) {
+fn in_cluster(cluster: Option<&ClusterArn>, cause: String, fix: &str) -> Gap {
+    let why = Unread::new(Cause::Failed, cause, fix);
+    cluster
+        .map_or_else(|| Gap::new(Source::Plan, &why), |it| Gap::in_cluster(it, Source::Plan, &why))
+}
+
+/// The gap's `input` is the resource's address, by which the config can accept it.
+pub(super) fn unapplied(cluster: Option<&ClusterArn>, change: &Unapplied) -> Gap {
+    let Unapplied { address, cause, fix } = change;
+    Gap { input: Some(address.clone()), ..in_cluster(cluster, format!("{address} {cause}"), fix) }
+}
+
+/// Adds the gaps that no snapshot can close. `is_cluster_given` says whether the user named one.
+pub(super) fn of_plan(plan: &Document, is_cluster_given: bool, report: &mut Report) {
+    let name = &plan.name;
+    if plan.is_errored_plan() {
+        let cause = format!("{name} is a plan that failed, so it lacks some changes");
+        report.gaps.push(in_cluster(None, cause, "Fix the error and plan again."));
+    }
+    if !plan.has_all_dependencies {
+        let cause =
+            format!("{name} is from an earlier release, which left out most of RBAC and IAM");
+        report.gaps.push(in_cluster(None, cause, "Run `extract` on the plan again."));
+    }
+    let has_cluster = is_cluster_given || plan.cluster.is_some() || !plan.resources.is_empty();
+    for dependency in &plan.dependencies {
+        let DependencyKind::Unsupported { obstacle } = &dependency.kind else { continue };
+        let cause = match obstacle {
+            Obstacle::UnknownValue(field) => {
+                report.gaps.push(unapplied(None, &unknown_value(&dependency.address, field)));
+                continue;
+            }
+            Obstacle::HiddenCommand if !has_cluster => continue,
+            Obstacle::HiddenCommand => "has a provisioner whose command the plan does not show",
+            Obstacle::Provisioner => "has a provisioner that may change access",
+            Obstacle::ResourceType => "changes access in a form that this release cannot read",
+            Obstacle::Stack => "changes a CloudFormation stack that may grant access",
+            Obstacle::Chart => "changes a release that mentions cluster admin",
+            Obstacle::ControlPolicy => "may change which SCPs apply, or what they deny",
+            Obstacle::IdentityCenter => "changes what people get through Identity Center",
+        };
+        report
+            .gaps
+            .push(unapplied(None, &Unapplied::new(&dependency.address, cause, Unapplied::REVIEW)));
+    }
+}
+
+fn unknown_value(address: &str, field: &str) -> Unapplied {
+    let cause = format!("may change access, and its {field} is known only after apply");
+    Unapplied::new(address, cause, Unapplied::APPLY_FIRST)
+}
+
+pub(super) fn of_cluster(target: &ClusterPlan<'_>, run: &ClusterRun, report: &mut Report) {
+    let baseline = &run.baseline;
     let mode_after =
         target.planned_mode().map_or(baseline.mode, |(mode, _)| mode.max(baseline.mode));
-    let live_gaps = target.live.map(Cluster::gaps).unwrap_or_default();
-    report.gaps.extend(live_gaps.into_iter().filter(|gap| gap.essential));
+    let live = target.live.filter(|_| target.depends_on_live_access());
+    report.gaps.extend(live.into_iter().flat_map(Cluster::gaps).filter(|gap| gap.essential));
 
+    let mut all: Vec<_> = run.versions.iter().flat_map(|it| it.unapplied.clone()).collect();
     for resource in &target.resources {
         let Some(body) = resource.change.written() else { continue };
-        let address = &resource.address;
         if body.writer().is_some() && !mode_after.uses_aws_auth() {
             continue;
         }
-        let is_new =
-            target.creates_cluster() && matches!(resource.change, ResourceAction::Create { .. });
-        if let Some(fields) = body.unknown_fields().filter(|_| is_new) {
-            // Nobody has access to a new cluster yet, so an unknown value cannot hide a loss. If a
-            // policy depends on the value, `policies::report` adds a gap.
-            report.notes.push(format!(
-                "{address}: {fields} is known only after apply, and was not checked."
-            ));
-        } else if let Some(fields) = body.unknown_fields() {
-            report.gaps.push(gap(
-                target,
-                format!("{address}: {fields} is known only after apply"),
-                "Apply what it depends on first (-target), or build the value from known parts; \
-                 then plan again.",
-            ));
+        if let Some(fields) = body.unknown_fields() {
+            all.push(unknown_value(&resource.address, &fields));
         } else if overwrites_unseen_roles(target, baseline, resource) {
-            let cause = format!(
-                "{address} overwrites mapRoles, and the plan does not show the current rows"
-            );
-            report.gaps.push(gap(target, cause, PASS_SNAPSHOT));
+            let cause = "overwrites mapRoles, and the plan does not show the current rows";
+            all.push(Unapplied::new(&resource.address, cause, Unapplied::SCAN));
         }
     }
-    if mode_after == Mode::Api
+    if let Some((_, resource)) = target.planned_mode()
         && baseline.mode != Mode::Api
+        && mode_after == Mode::Api
         && !baseline.seen_keys.contains(&DataKey::Roles)
     {
-        let cause = "the plan turns aws-auth off, and does not show who is in it".to_owned();
-        report.gaps.push(gap(target, cause, PASS_SNAPSHOT));
+        let cause = "turns aws-auth off, and the plan does not show who is in it";
+        all.push(Unapplied::new(&resource.address, cause, Unapplied::SCAN));
     }
+    all.extend(of_releases(target));
+    let sees_groups = target.live.is_some_and(|live| live.node_groups.live_or_copy().is_ok());
+    for (group, role) in target.shared_node_groups().filter(|_| !sees_groups) {
+        let cause = format!(
+            "will be destroyed. If no other managed node group has {}, EKS removes that role's row \
+             although other nodes use it",
+            role.short()
+        );
+        all.push(Unapplied::new(&group.address, cause, Unapplied::SCAN));
+    }
+    report.gaps.extend(all.iter().map(|change| unapplied(target.hint.arn.as_ref(), change)));
+}
 
-    report_dependencies(target, report);
+fn of_releases(target: &ClusterPlan<'_>) -> Vec<Unapplied> {
+    let fix = match target.live_data() {
+        Some(_) => {
+            "Render the release's manifests, run `lint` on them, and compare them with the \
+            cluster's aws-auth."
+        }
+        None => Unapplied::SCAN,
+    };
+    let all = target.releases().filter_map(|(address, release, ownership)| {
+        let owns = match ownership {
+            Ownership::Perhaps => "may own",
+            Ownership::Yes if release.action != ReleaseAction::Destroys => "owns",
+            Ownership::Yes | Ownership::No => return None,
+        };
+        let does = release.action;
+        let cause = format!("{owns} aws-auth, and the plan {does} it without showing the rows");
+        Some(Unapplied::new(address, cause, fix))
+    });
+    all.collect()
+}
+
+/// Adds the gaps that show only once the cluster's access is resolved.
+pub(super) fn of_phase(plan: &Simulation<'_>, after: &ClusterAnalysis<'_>, report: &mut Report) {
+    let target = plan.plan;
+    let mut all = Vec::new();
+    let changes = target.role_changes(plan.access_before());
+    for (address, from, _) in changes.filter(|(.., to)| **to == NextRole::Unknown) {
+        let cause = format!("replaces {} with a role that the plan does not name", from.short());
+        all.push(Unapplied::new(
+            address,
+            cause,
+            "Create and map the new role in an earlier apply.",
+        ));
+    }
+    // A principal that is newer than the snapshot would have access that nothing has checked.
+    let mapped =
+        after.access().principals().filter(|_| target.plan_is_newer && target.changes_mappings());
+    for who in
+        mapped.filter(|who| matches!(who.existence, Existence::Deleted | Existence::Undecided))
+    {
+        let key = who.principal.key();
+        if plan.access_before().get(&key).is_none()
+            && target.iam.deletion_of(&who.principal).is_none()
+        {
+            let mut steps =
+                plan.steps_on_entry(&key).iter().copied().chain(plan.steps_on(Side::AwsAuth));
+            let name = who.principal.short();
+            let cause = format!("maps {name}, which is in neither the plan nor the snapshot's IAM");
+            let fix = "Correct the ARN. If the principal is newer than the snapshot, scan again.";
+            all.extend(steps.next().map(|step| Unapplied::new(&step.address, cause, fix)));
+        }
+    }
+    report.gaps.extend(all.iter().map(|change| unapplied(target.hint.arn.as_ref(), change)));
+}
+
+pub(super) fn add_notes(target: &ClusterPlan<'_>, baseline: &Baseline, report: &mut Report) {
     let of = if target.hint.is_blank() { String::new() } else { format!(" of {}", target.hint) };
     if baseline.mode_is_assumed {
         report.notes.push(match baseline.mode {
@@ -78,54 +189,6 @@ pub(super) fn report(target: &ClusterPlan<'_>, baseline: &Baseline, report: &mut
     }
 }
 
-/// Adds a gap for each change to a release, a node role or a node group whose effect on access the
-/// plan does not show.
-fn report_dependencies(target: &ClusterPlan<'_>, report: &mut Report) {
-    for (address, release, ownership) in target.releases() {
-        let owns = match ownership {
-            Ownership::Perhaps => "may own",
-            Ownership::Yes if release.action != ReleaseAction::Destroys => "owns",
-            Ownership::Yes | Ownership::No => continue,
-        };
-        let does = release.action;
-        let cause = format!(
-            "the plan {does} {address}, which {owns} aws-auth, and does not show what \
-            becomes of its rows"
-        );
-        let fix = match target.live_data() {
-            Some(_) => {
-                "Render the release's manifests, run `lint` on them, and compare them with the \
-                cluster's aws-auth."
-            }
-            None => PASS_SNAPSHOT,
-        };
-        report.gaps.push(gap(target, cause, fix));
-    }
-    for (address, from, _) in target.role_changes().filter(|(.., to)| **to == NextRole::Unknown) {
-        let cause =
-            format!("{address} replaces {} with a role that the plan does not name", from.short());
-        report.gaps.push(gap(target, cause, "Create and map the new role in an earlier apply."));
-    }
-    let sees_groups = target.live.is_some_and(|live| live.node_groups.live_or_copy().is_ok());
-    for (group, role) in target.shared_node_groups().filter(|_| !sees_groups) {
-        let cause = format!(
-            "{}, and if no other managed node group has {}, EKS unmaps that role although \
-            other nodes use it",
-            group.step(),
-            role.short()
-        );
-        report.gaps.push(gap(target, cause, PASS_SNAPSHOT));
-    }
-}
-
-pub(super) fn gap(target: &ClusterPlan<'_>, cause: String, fix: &str) -> Gap {
-    let why = Unread::new(Cause::Failed, cause, fix);
-    match &target.hint.arn {
-        Some(arn) => Gap::in_cluster(arn, Source::Plan, &why),
-        None => Gap::new(Source::Plan, &why),
-    }
-}
-
 /// Whether the resource overwrites `mapRoles` while the current rows are unknown. That key matters
 /// most, because EKS adds the rows of managed nodes to it.
 fn overwrites_unseen_roles(
@@ -142,18 +205,4 @@ fn overwrites_unseen_roles(
     writer.forces
         && writer.data.contains_key(DataKey::Roles.as_str())
         && (is_stale || !baseline.seen_keys.contains(&DataKey::Roles))
-}
-
-/// Adds a note for each binding to `cluster-admin` that the plan removes, if the cluster's RBAC was
-/// not read. Without RBAC, the check cannot tell who loses admin.
-pub(super) fn report_bindings(target: &ClusterPlan<'_>, report: &mut Report) {
-    let sees_rbac = target.live.is_some_and(|live| live.rbac.value().is_some());
-    for (address, _) in
-        target.admin_bindings().filter(|(_, binding)| binding.is_removed && !sees_rbac)
-    {
-        report.notes.push(format!(
-            "{address} removes or changes a binding to cluster-admin. Pass a --snapshot with the \
-            cluster's RBAC to check who loses admin."
-        ));
-    }
 }

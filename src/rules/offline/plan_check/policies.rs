@@ -5,12 +5,11 @@ use std::cell::LazyCell;
 
 use jiff::Timestamp;
 
-use super::limits::{self, PASS_SNAPSHOT};
-use crate::access::{ClusterAnalysis, Relation};
-use crate::drift::declared::{Body, Side};
-use crate::drift::plan::{ClusterPlan, Phase, Simulation};
+use super::limits;
+use crate::access::{Access, ClusterAnalysis, Relation};
+use crate::drift::plan::{ClusterPlan, Phase, Simulation, Unapplied};
 use crate::model::report::Report;
-use crate::model::{Gap, Labels, Selects};
+use crate::model::{Gap, Labels, Selects, Snapshot};
 use crate::rules::policy::{Assessment, Policy, Requirement, Violation, assess};
 
 /// Returns the assessments before and after the apply. Policies are not checked in the phase during
@@ -19,7 +18,7 @@ pub(super) fn assessments<'a>(
     policies: &'a [Policy],
     plan: &Simulation<'_>,
     [old, new]: &[Labels; 2],
-    [before, after]: &[ClusterAnalysis<'_>; 2],
+    [before, after]: [&ClusterAnalysis<'_>; 2],
     now: Timestamp,
 ) -> [Vec<Assessment<'a>>; 2] {
     let policies = if plan.phase == Phase::AfterApply { policies } else { &[] };
@@ -35,7 +34,12 @@ pub(super) fn assessments<'a>(
 }
 
 /// Whether the plan's tags may move the cluster into or out of a policy's scope.
-pub(super) fn changes_scope(policies: &[Policy], [old, new]: &[Labels; 2]) -> bool {
+pub(super) fn changes_scope(
+    policies: &[Policy],
+    target: &ClusterPlan<'_>,
+    fleet: Option<&Snapshot>,
+) -> bool {
+    let [old, new] = &target.labels(fleet);
     let selects = |policy: &Policy, labels| std::mem::discriminant(&policy.filter.selects(labels));
     policies.iter().any(|policy| selects(policy, old) != selects(policy, new))
 }
@@ -44,11 +48,12 @@ pub(super) fn changes_scope(policies: &[Policy], [old, new]: &[Labels; 2]) -> bo
 /// that cannot be decided.
 pub(super) fn report(
     plan: &Simulation<'_>,
+    after: &Access,
     [old, new]: &[Vec<Assessment<'_>>; 2],
     report: &mut Report,
 ) {
-    let target = &plan.plan;
-    let changed = LazyCell::new(|| changed_names(plan));
+    let target = plan.plan;
+    let changed = LazyCell::new(|| changed_names(plan, after));
     for (old, new) in old.iter().zip(new) {
         let id = &new.policy.id;
         let is_new = target.creates_cluster();
@@ -77,13 +82,12 @@ pub(super) fn report(
                     "Give the cluster tags that are known before the apply, its ARN as --cluster, \
                     and a --snapshot with its account."
                 } else {
-                    PASS_SNAPSHOT
+                    Unapplied::SCAN
                 };
                 report.gaps.push(limits::gap(target, cause, fix));
             }
         }
-        let needed = if is_new { unknown_values(plan, new) } else { Vec::new() };
-        for (what, fix) in needed {
+        if let Some((what, fix)) = left_to_eks(plan, &new.policy.requirement).filter(|_| is_new) {
             report.gaps.push(limits::gap(
                 target,
                 format!("{what}, and policy {id} depends on it"),
@@ -106,60 +110,28 @@ pub(super) fn report(
 }
 
 /// Returns the principals whose access the plan changes, except those that only lose access.
-fn changed_names(plan: &Simulation<'_>) -> Vec<String> {
-    let changes = plan.access_changes(&plan.after).into_iter();
+fn changed_names(plan: &Simulation<'_>, after: &Access) -> Vec<String> {
+    let changes = plan.access_changes(after).into_iter();
     let gains = changes.filter(|change| change.difference.relation() != Relation::Narrower);
     gains.map(|change| change.who.principal.short()).collect()
 }
 
-/// Returns each unknown value of a new cluster that the policy depends on, with its fix. For an
-/// existing cluster, `limits::report` already makes every unknown value a gap.
-fn unknown_values(
-    plan: &Simulation<'_>,
-    assessment: &Assessment<'_>,
-) -> Vec<(String, &'static str)> {
-    const FIX: &str = "Build the value from known parts, such as the account and the role's \
-        name, or apply what it depends on first (-target); then plan again.";
-    let target = &plan.plan;
-    let requirement = &assessment.policy.requirement;
-    let mut needed = Vec::new();
-    for resource in &target.resources {
-        let Some(body) = resource.change.written() else { continue };
-        if let Some(fields) = body.unknown_fields().filter(|_| depends_on(requirement, body, plan))
-        {
-            needed.push((format!("{}: {fields} is known only after apply", resource.address), FIX));
-        }
-    }
+/// Returns what a requirement depends on in a new cluster and the plan does not say, with a fix.
+fn left_to_eks(plan: &Simulation<'_>, requirement: &Requirement) -> Option<(String, &'static str)> {
+    let target = plan.plan;
     match requirement {
-        Requirement::Mode(_) if !plan.knows_mode && needed.is_empty() => needed.push((
-            format!("the plan does not give the mode of {}", target.hint),
-            "Set authentication_mode in access_config.",
-        )),
-        Requirement::Mode(_) => {}
-        Requirement::Access(..) => needed.extend(unknown_creator(target)),
-    }
-    needed
-}
-
-/// Returns a cause and a fix if the new cluster makes its creator admin.
-fn unknown_creator(target: &ClusterPlan<'_>) -> Option<(String, &'static str)> {
-    let what = format!(
-        "{} makes whoever applies it admin, and the plan does not say who that is",
-        target.admin_creator()?.address
-    );
-    let fix = "Set bootstrap_cluster_creator_admin_permissions to false, and give the admins \
-        access entries.";
-    Some((what, fix))
-}
-
-/// Whether an unknown value in this resource could decide if the requirement is met.
-fn depends_on(requirement: &Requirement, body: &Body, plan: &Simulation<'_>) -> bool {
-    match (requirement, body) {
-        (Requirement::Mode(_), _) => body.side() == Some(Side::Mode),
-        (Requirement::Access(level, _), Body::Unknown { grant: Some(grant), .. }) => {
-            level.may_come_with(grant)
+        Requirement::Mode(_) => (!plan.knows_mode).then(|| {
+            let what = format!("the plan does not give the mode of {}", target.hint);
+            (what, "Set authentication_mode in access_config.")
+        }),
+        Requirement::Access(..) => {
+            let what = format!(
+                "{} makes whoever applies it admin, and the plan does not say who that is",
+                target.admin_creator().filter(|_| target.creator().is_none())?.address
+            );
+            let fix = "Set bootstrap_cluster_creator_admin_permissions to false, and give the admins \
+                access entries.";
+            Some((what, fix))
         }
-        (Requirement::Access(..), Body::AwsAuth(_)) => plan.after.mode.uses_aws_auth(),
-        (Requirement::Access(..), _) => body.side() == Some(Side::Entries),
     }
 }

@@ -1,150 +1,135 @@
-//! Finds the clusters that a plan can affect. There are none if the plan changes neither a grant
-//! nor anything that a grant depends on.
+//! Sorts a plan's resources by cluster, and finds each of those clusters in the snapshot.
 
-use super::policies::changes_scope;
+use itertools::Itertools;
+
 use super::{PlanError, limits};
-use crate::drift::declared::{ClusterHint, Dependency, DependencyKind, Document};
-use crate::drift::plan::{ClusterPlan, Ownership, changes_access};
+use crate::drift::declared::{ClusterHint, Dependency, Document, Home};
+use crate::drift::plan::{ClusterPlan, Ownership, Unapplied};
 use crate::model::report::Report;
-use crate::model::{Cause, Cluster, Gap, SelectError, Snapshot, Source, Unread};
-use crate::rules::policy::Policy;
+use crate::model::{Cluster, ClusterArn, SelectError, Snapshot};
 
-/// Returns the plan's changes for each cluster that it can affect. `given` is the value of
-/// `--cluster`, which applies to resources that name no cluster.
+/// Returns what the plan has for each cluster. `given` is the value of `--cluster`, which applies
+/// to resources that name no cluster.
 pub(super) fn find<'a>(
     plan: &'a Document,
     fleet: Option<&'a Snapshot>,
     given: Option<&str>,
-    plan_is_newer: bool,
-    policies: &[Policy],
+    blank: &ClusterPlan<'a>,
+    home: &Home,
     report: &mut Report,
 ) -> Result<Vec<ClusterPlan<'a>>, PlanError> {
-    let new = |hint, resources, live| ClusterPlan {
-        hint,
-        resources,
-        live,
-        plan_is_newer,
-        dependencies: &plan.dependencies,
-        only_iam: false,
-    };
-    let mut groups = plan.with_context_by_cluster(given).map_err(PlanError::UnknownCluster)?;
+    let groups = plan.with_context_by_cluster(given).map_err(PlanError::UnknownCluster)?;
+    let group = |(hint, resources)| ClusterPlan { hint, resources, ..blank.clone() };
+    let mut groups: Vec<_> = groups.into_iter().map(group).collect();
+    let named = given.or(plan.cluster.as_deref()).map(ClusterHint::named).unwrap_or_default();
+    let in_clusters = plan.dependencies.iter().filter(|dependency| dependency.is_in_cluster());
+    // Those that name a cluster go first, because the others may belong to that cluster.
+    for dependency in in_clusters.sorted_by_key(|dependency| dependency.cluster.is_blank()) {
+        let hint = if dependency.cluster.is_blank() { &named } else { &dependency.cluster };
+        if groups.iter().all(|group| group.hint.contradicts(hint)) {
+            groups.push(ClusterPlan { hint: hint.clone(), ..blank.clone() });
+        }
+        let fitting = groups.iter_mut().filter(|group| !group.hint.contradicts(hint));
+        let fitting = fitting.min_set_by_key(|group| group.hint.is_blank() != hint.is_blank());
+        match fitting.into_iter().exactly_one() {
+            Ok(group) => group.dependencies.push(dependency),
+            Err(several) => {
+                let clusters = several.map(|group| live_cluster(fleet?, &group.hint, plan).ok()?);
+                report_unplaced(&[dependency], clusters, blank, report);
+            }
+        }
+    }
     if groups.is_empty() {
-        groups.insert(given.map(ClusterHint::named).unwrap_or_default(), Vec::new());
+        groups.push(ClusterPlan { hint: named, ..blank.clone() });
     }
-    let mut targets = Vec::new();
-    for (hint, resources) in groups {
-        let mut target = new(hint, resources, None);
+
+    let mut targets = Vec::<ClusterPlan<'a>>::new();
+    for mut target in groups {
         let fleet = fleet.filter(|_| !target.creates_cluster());
-        let live = fleet.map(|fleet| live_cluster(fleet, &target.hint, plan)).transpose();
-        target.live = live.as_ref().ok().copied().flatten().flatten();
-        limits::report_bindings(&target, report);
-        if !is_affected(&target) && !changes_scope(policies, &target.labels(fleet)) {
-            // If the plan's cluster is not identified, a release or a binding that the plan changes
-            // may belong to any cluster in the snapshot.
-            let all = fleet
-                .filter(|_| target.live.is_none())
-                .into_iter()
-                .flat_map(|fleet| &fleet.clusters);
-            let mut candidates = all.filter(|cluster| target.hint.fits(&cluster.arn));
-            if let Some(cluster) = candidates.find(|cluster| {
-                may_lock_out(&ClusterPlan { live: Some(cluster), ..target.clone() })
-            }) {
-                let cause = format!(
-                    "{} changes a release or a binding that {} may depend on",
-                    plan.name, cluster.arn
-                );
-                let fix = "Name the plan's cluster with --cluster.";
-                report.gaps.push(limits::gap(&target, cause, fix));
+        match fleet.map(|fleet| (fleet, live_cluster(fleet, &target.hint, plan))) {
+            None => target.hint = with_arn(target.hint, home),
+            Some((_, Ok(Some(live)))) => {
+                (target.hint, target.live) = (live.arn.clone().into(), Some(live))
             }
-            continue;
+            Some((_, Err(ambiguous))) if target.changes_mappings() => return Err(ambiguous),
+            Some((fleet, Err(_))) => {
+                let fitting = fleet.clusters.iter().filter(|it| target.hint.fits(&it.arn));
+                report_unplaced(&target.dependencies, fitting.map(Some), blank, report);
+                continue;
+            }
+            Some((_, Ok(None))) if !target.depends_on_live_access() => continue,
+            Some((fleet, Ok(None))) => report_missing(&target, fleet, given, report)?,
         }
-        match (live?, fleet, given) {
-            (Some(Some(live)), ..) => target.hint = live.arn.clone().into(),
-            (_, Some(fleet), Some(name))
-                if !fleet.clusters.iter().any(|cluster| cluster.arn.is_named(name)) =>
-            {
-                return Err(SelectError::Unknown(name.to_owned()).into());
+        match targets.iter_mut().find(|known| known.hint == target.hint) {
+            Some(known) => {
+                known.resources.extend(target.resources);
+                known.dependencies.extend(target.dependencies);
             }
-            (_, Some(_), _) => {
-                let cause = format!("the snapshot does not hold {}", target.hint);
-                let fix = "Give an --account, --region or --snapshot that includes that cluster, \
-                    or leave them out to check the plan alone.";
-                report.gaps.push(limits::gap(&target, cause, fix));
-            }
-            (_, None, _) => {}
-        }
-        targets.push(target);
-    }
-    // A change to an IAM role or user affects every cluster that maps it, even a cluster that the
-    // plan does not manage.
-    for live in fleet.into_iter().flat_map(|fleet| &fleet.clusters) {
-        let target =
-            ClusterPlan { only_iam: true, ..new(live.arn.clone().into(), Vec::new(), Some(live)) };
-        if target.is_affected_by_iam() && !targets.iter().any(|known| known.hint == target.hint) {
-            targets.push(target);
+            None => targets.push(target),
         }
     }
-    report_unchecked(plan, fleet, report);
     Ok(targets)
 }
 
-fn is_affected(target: &ClusterPlan<'_>) -> bool {
-    target.resources.iter().any(|resource| changes_access(resource))
-        || target.is_affected_by_iam()
-        || target.creates_mapped_identity()
-        || target.shared_node_groups().next().is_some()
-        || target.adds_nodes_with_wrong_grant()
-        || may_lock_out(target)
-        || (target.live.is_some() && target.admin_bindings().next().is_some())
-        || may_map_destroyed(target)
+/// Completes the ARN of a cluster that the snapshot lacks, if all its parts are known.
+fn with_arn(hint: ClusterHint, home: &Home) -> ClusterHint {
+    let (Some(name), Some(region)) = (&hint.name, &hint.region) else { return hint };
+    let (partition, account) = (home.partition(), home.account());
+    let arn =
+        format!("arn:{partition}:eks:{region}:{account}:cluster/{name}").parse::<ClusterArn>();
+    arn.ok().filter(|_| hint.arn.is_none() && home.is_known()).map_or(hint, ClusterHint::from)
 }
 
-/// Whether the plan destroys a role or user while its cluster's rows or entries are unread. The
-/// cluster may then map that principal.
-fn may_map_destroyed(target: &ClusterPlan<'_>) -> bool {
-    !target.hint.is_blank()
-        && target.live.is_some_and(is_unread)
-        && target.dependencies.iter().any(Dependency::destroys_identity)
-}
-
-/// Whether the plan changes a release that may own aws-auth, or removes a binding to
-/// `cluster-admin` from a scanned cluster.
-fn may_lock_out(target: &ClusterPlan<'_>) -> bool {
-    target.releases().any(|(.., owns)| owns != Ownership::No)
-        || (target.live.is_some() && target.admin_bindings().any(|(_, binding)| binding.is_removed))
-}
-
-/// Whether a gap hides who has access to the cluster.
-fn is_unread(cluster: &Cluster) -> bool {
-    cluster.gaps().iter().any(|gap| gap.essential)
-}
-
-/// Adds a gap for each resource that the check cannot read. Adds a note if the plan destroys roles
-/// or users that unchecked clusters may map.
-fn report_unchecked(plan: &Document, fleet: Option<&Snapshot>, report: &mut Report) {
-    for unsupported in
-        plan.dependencies.iter().filter(|dependency| dependency.kind == DependencyKind::Unsupported)
-    {
-        let cause = format!(
-            "{} changes access in a way that this release cannot read",
-            unsupported.address
-        );
-        let why = Unread::new(Cause::Failed, cause, "Review that change by hand.");
-        report.gaps.push(Gap::new(Source::Plan, &why));
+/// Adds a gap for each of the changes that could bear on access in one of these clusters.
+fn report_unplaced<'a>(
+    dependencies: &[&'a Dependency],
+    clusters: impl Iterator<Item = Option<&'a Cluster>>,
+    blank: &ClusterPlan<'a>,
+    report: &mut Report,
+) {
+    let all = ClusterPlan { dependencies: dependencies.to_vec(), ..blank.clone() };
+    let mut addresses = all.rbac_that_matters();
+    addresses.extend(all.other_ways_in().map(|dependency| &*dependency.address));
+    for live in clusters.filter(|_| all.releases().next().is_some()) {
+        let there = ClusterPlan { live, ..all.clone() };
+        addresses
+            .extend(there.releases().filter(|(.., owns)| *owns != Ownership::No).map(|it| it.0));
     }
-    if !plan.dependencies.iter().any(Dependency::destroys_identity) {
-        return;
+    for address in addresses {
+        let cause = "may change access, and the plan does not say in which cluster";
+        let unapplied = Unapplied::new(address, cause, "Name the plan's cluster with --cluster.");
+        report.gaps.push(limits::unapplied(None, &unapplied));
     }
-    let unchecked = match fleet
-        .map(|fleet| fleet.clusters.iter().filter(|cluster| is_unread(cluster)).count())
-    {
-        None => "Pass --snapshot or --org to check every cluster that maps them".to_owned(),
-        Some(0) => return,
-        Some(count) => {
-            format!("Clusters that the snapshot could not read, and that may map them: {count}")
-        }
+}
+
+fn report_missing(
+    target: &ClusterPlan<'_>,
+    fleet: &Snapshot,
+    given: Option<&str>,
+    report: &mut Report,
+) -> Result<(), PlanError> {
+    let arns = || fleet.clusters.iter().map(|cluster| &cluster.arn);
+    if let Some(name) = given.filter(|name| !arns().any(|arn| arn.is_named(name))) {
+        return Err(SelectError::Unknown(name.to_owned()).into());
+    }
+    let hint = &target.hint;
+    let place =
+        |account: Option<String>, region: Option<&String>| account.iter().chain(region).join(", ");
+    let account_of =
+        |arn: &ClusterArn| hint.arn.as_ref().map(|_| format!("account {}", arn.account));
+    let namesakes = arns().filter(|arn| Some(&arn.name) == hint.name.as_ref());
+    let namesakes = namesakes.map(|arn| place(account_of(arn), Some(&arn.region))).join(" and in ");
+    let cause = match &hint.name {
+        Some(name) if !namesakes.is_empty() => format!(
+            "the plan is for {name} in {}, and the snapshot has {name} only in {namesakes}",
+            place(hint.arn.as_ref().and_then(account_of), hint.region.as_ref())
+        ),
+        _ => format!("the snapshot does not hold {hint}"),
     };
-    report.notes.push(format!("The plan destroys IAM roles or users. {unchecked}."));
+    let fix = "Correct the provider's Region, or give an --account, --region or --snapshot that \
+        includes that cluster.";
+    report.gaps.push(limits::gap(target, cause, fix));
+    Ok(())
 }
 
 /// Returns the snapshot's cluster that fits the hint, and fails if several do.

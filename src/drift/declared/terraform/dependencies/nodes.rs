@@ -1,35 +1,23 @@
-//! Reads a plan's changes to roles and users, and to the role that nodes run as.
+//! Reads a plan's changes to the role that self-managed nodes run as.
 
 use serde_json::Value;
 
 use super::change::Change;
 use crate::drift::declared::fields::text;
+use crate::drift::declared::terraform::prediction::NODE_SERVICES;
 use crate::drift::declared::{DependencyKind, NextRole, RoleName};
-use crate::model::Principal;
 
-const IDENTITIES: &[&str] = &["aws_iam_role", "aws_iam_user", "awscc_iam_role", "awscc_iam_user"];
-const PERMISSION_SET: &[&str] = &["aws_ssoadmin_permission_set"];
 const PROFILE: &[&str] = &["aws_iam_instance_profile"];
 const TEMPLATES: &[&str] = &["aws_launch_template", "aws_launch_configuration"];
 const NODES: &[&str] = &["aws_autoscaling_group", "aws_instance", "aws_eks_node_group"];
 
-/// The services through which instances, Fargate pods and hybrid nodes get their role.
-const NODE_SERVICES: [&str; 4] = ["\"ec2.", "\"eks-fargate-pods.", "\"ssm.", "\"rolesanywhere."];
-
 pub(super) fn is_relevant(type_name: &str) -> bool {
-    [IDENTITIES, PERMISSION_SET, PROFILE, TEMPLATES, NODES]
-        .iter()
-        .any(|types| types.contains(&type_name))
+    [PROFILE, TEMPLATES, NODES].iter().any(|types| types.contains(&type_name))
 }
 
 pub(super) fn read(change: &Change<'_>, all: &[Change<'_>]) -> Vec<DependencyKind> {
-    if change.is(IDENTITIES) {
-        Vec::from_iter(identity(change, all).or_else(|| lost_trust(change)))
-    } else if change.is(PERMISSION_SET) {
-        let name = text(&change.before["name"]).filter(|_| change.does("delete"));
-        Vec::from_iter(name.map(|name| DependencyKind::PermissionSet { name }))
-    } else if change.is(PROFILE) {
-        let role_name = text(&change.after["role"]);
+    if change.is(PROFILE) {
+        let role_name = text(&change.after.known["role"]);
         let kept = role_name.map(|role_name| DependencyKind::InstanceProfile { role_name });
         kept.into_iter().chain(changed_profile(change, all)).collect()
     } else {
@@ -37,47 +25,13 @@ pub(super) fn read(change: &Change<'_>, all: &[Change<'_>]) -> Vec<DependencyKin
     }
 }
 
-/// Reports a role or user that the plan creates or maps. `is_mapped` says whether a change of
-/// access mentions a name.
-pub(super) fn managed(
-    change: &Change<'_>,
-    is_mapped: impl Fn(&str) -> bool,
-) -> Option<DependencyKind> {
-    let mut names =
-        ["name", "role_name", "user_name"].into_iter().filter(|_| change.is(IDENTITIES));
-    let name = names.find_map(|field| text(&change.after[field]))?;
-    let is_user = change.planned.type_name.ends_with("_user");
-    let is_new = change.does("create");
-    (is_new || is_mapped(&name)).then_some(DependencyKind::ManagedIdentity {
-        name,
-        is_user,
-        is_new,
-    })
-}
-
-/// Reports a role or user that is destroyed or renamed. A user can be renamed in place, after which
-/// its row no longer matches.
-fn identity(change: &Change<'_>, all: &[Change<'_>]) -> Option<DependencyKind> {
-    let Change { before, after, planned } = change;
-    let is_renamed =
-        change.does("update") && ["name", "path"].iter().any(|field| before[field] != after[field]);
-    let arn = before["arn"].as_str().filter(|_| change.does("delete") || is_renamed)?;
-    let principal: Principal = arn.parse().ok()?;
-    let mut created =
-        all.iter().filter(|other| other.is(&[&planned.type_name]) && other.does("create"));
-    let is_recreated = created.any(|other| {
-        other.after["name"].as_str().is_some_and(|name| name.eq_ignore_ascii_case(&principal.name))
-    });
-    Some(DependencyKind::Identity { principal, is_recreated })
-}
-
 /// Reports a role whose trust policy stops trusting a service through which nodes get the role.
-fn lost_trust(role: &Change<'_>) -> Option<DependencyKind> {
+pub(super) fn lost_trust(role: &Change<'_>) -> Option<DependencyKind> {
     let before = role.before["assume_role_policy"].as_str()?;
-    let after = role.after["assume_role_policy"].as_str()?;
+    let after = role.after.known["assume_role_policy"].as_str()?;
     let from = role_name(role, "name")?;
-    let is_lost =
-        NODE_SERVICES.iter().any(|service| before.contains(service) && !after.contains(service));
+    let mut services = NODE_SERVICES.iter().map(|service| format!("\"{service}"));
+    let is_lost = services.any(|service| before.contains(&service) && !after.contains(&service));
     is_lost.then_some(DependencyKind::RoleChange { from, to: NextRole::None })
 }
 
@@ -109,7 +63,7 @@ fn changed_profile(profile: &Change<'_>, all: &[Change<'_>]) -> Option<Dependenc
 /// profile.
 fn moved_to_profile(change: &Change<'_>, all: &[Change<'_>]) -> Option<DependencyKind> {
     let old = profile_name(&change.before)?;
-    let new = profile_name(&change.after);
+    let new = profile_name(&change.after.known);
     let profiles = || all.iter().filter(|other| other.is(PROFILE));
     // If the old profile is destroyed, `changed_profile` reports that instead.
     let is_old = |profile: &&Change<'_>| profile.before["name"] == old && !profile.does("delete");
@@ -119,7 +73,7 @@ fn moved_to_profile(change: &Change<'_>, all: &[Change<'_>]) -> Option<Dependenc
     )?;
     role_change(
         from,
-        profiles().find(|profile| new.is_some() && profile.after["name"].as_str() == new),
+        profiles().find(|profile| new.is_some() && profile.after.known["name"].as_str() == new),
     )
 }
 
@@ -136,7 +90,7 @@ fn role_name(change: &Change<'_>, field: &str) -> Option<RoleName> {
 }
 
 fn role_change(from: RoleName, profile: Option<&Change<'_>>) -> Option<DependencyKind> {
-    let to = match profile.and_then(|profile| text(&profile.after["role"])) {
+    let to = match profile.and_then(|profile| text(&profile.after.known["role"])) {
         Some(name) if name.eq_ignore_ascii_case(&from.name) => return None,
         Some(name) => NextRole::Role(name),
         None => NextRole::Unknown,
