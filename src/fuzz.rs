@@ -79,11 +79,14 @@ pub fn arn(bytes: &[u8]) -> bool {
 
 /// Reads a `--declared` file of any kind, and audits the sample fleet against it.
 pub fn declared(bytes: &[u8]) -> bool {
-    let Ok(Some(document)) = declared::read("file", bytes) else { return false };
+    let Ok(document) = declared::Document::parse("file", bytes) else { return false };
     let fleet = sample_fleet();
     let documents = vec![(Some("ledger".to_owned()), document)];
-    let bindings =
-        declared::bind(&declared::Sources { documents, unread: Vec::new() }, &fleet.outline(), []);
+    let bindings = declared::bind(
+        &declared::Sources { documents, ..declared::Sources::default() },
+        &fleet.outline(),
+        [],
+    );
     for cluster in &fleet.clusters {
         if let Some(declared) = bindings.by_cluster.get(&cluster.arn) {
             audit(ClusterState::new(cluster.arn.clone()), cluster, Some(declared), &fleet);

@@ -5,6 +5,8 @@
 //! Reference, and "Create access entries" in the EKS User Guide. That groups have the same reserved
 //! prefixes as usernames is known from users' reports.
 
+use jiff::{SignedDuration, Timestamp};
+
 use super::{NodeKind, NodeUse};
 use crate::model::{AccessEntry, AccessPolicy, AccountId, EntryType, Principal, PrincipalKind};
 
@@ -250,6 +252,27 @@ impl AccessEntry {
             policies: vec![AccessPolicy::cluster_admin()],
             created_at: None,
         }
+    }
+
+    /// Guesses whether this is the entry of the cluster's creator, which EKS does not mark. That
+    /// entry is older than those of all other `people`. EKS makes it with the cluster, or with the
+    /// entries of `nodes_and_services` when access entries are turned on.
+    pub(crate) fn seems_made_for_creator<'a>(
+        &self,
+        cluster_made: Option<Timestamp>,
+        people: impl Iterator<Item = &'a Self>,
+        nodes_and_services: impl Iterator<Item = &'a Self>,
+    ) -> bool {
+        let Some(made) = self.created_at else { return false };
+        let is_near = |other| made.duration_since(other).abs() <= SignedDuration::from_mins(30);
+        let time_of_other =
+            |other: &Self| other.created_at.filter(|_| other.principal != self.principal);
+        let expected = Self::made_for_creator(&self.principal);
+        (&self.groups, &self.policies) == (&expected.groups, &expected.policies)
+            && people.filter_map(time_of_other).all(|other| other > made)
+            && (nodes_and_services.filter_map(time_of_other).min().into_iter())
+                .chain(cluster_made)
+                .any(is_near)
     }
 }
 

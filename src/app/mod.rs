@@ -1,6 +1,7 @@
 //! The CLI and the Lambda function, and what they share: the settings, the run and the state store.
 
 pub mod cli;
+mod declared;
 mod failure;
 pub mod lambda;
 mod logging;

@@ -24,6 +24,10 @@ pub(crate) struct Rbac {
     /// The namespaces that only the roles and bindings that were left out name.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub other_namespaces: BTreeSet<String>,
+    /// Whether Karpenter's service account has a binding, even one that was left out. Older
+    /// snapshots do not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runs_karpenter: Option<bool>,
 }
 
 impl Rbac {
@@ -74,6 +78,16 @@ pub(crate) struct Binding {
     pub role: RoleRef,
     /// The rules of the role. The list is empty if the role does not exist.
     pub rules: Vec<PolicyRule>,
+}
+
+impl Binding {
+    /// Whether a service account among the subjects, or its namespace, is named for Karpenter.
+    pub(crate) fn is_for_karpenter(&self) -> bool {
+        self.subjects.iter().any(|subject| {
+            matches!(subject, RbacSubject::User(name)
+                if name.starts_with(SERVICE_ACCOUNT) && name.contains("karpenter"))
+        })
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -6,8 +6,8 @@ use itertools::Itertools;
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Difference, Grant, Relation};
-use crate::drift::declared::{Declared, Owner, rows_by_arn};
-use crate::model::{Consequence, Principal, Severity, Source};
+use crate::drift::declared::{Declared, Owner, Refusal, Refused, rows_by_arn};
+use crate::model::{Consequence, Principal, PrincipalKey, Severity, Source};
 use crate::parse::aws_auth::{AwsAuth, DataKey};
 
 inventory::submit!(RULE);
@@ -22,7 +22,8 @@ const RULE: Rule = Rule {
     finds: "A declared row, account, entry, policy or mode is missing from the cluster, or \
         differs in meaning. The rule ignores layout, order, the case of an ARN, and how an entry \
         spells a role's path. The finding is high if the live grant is admin and the declared \
-        one is not.",
+        one is not. The rule also reports a declared entry or policy association that EKS \
+        refuses, such as an entry for a role's session.",
     why: "Either someone changed the cluster by hand and the next apply will undo it, or the code \
         was never applied. In both cases, reviewers of the code are misled.",
     fix: "Apply the code if it is right. Otherwise change it to match the cluster.",
@@ -59,8 +60,13 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
         }
     }
     if cx.cluster.entries.live_or_copy().is_ok() {
-        findings.extend(entries(cx, declared));
-        findings.extend(policies(cx, declared));
+        let refusals = declared.refusals(cx.access);
+        let keys = refusals.iter().filter_map(|refusal| Some(refusal.principal()?.key()));
+        let refused = keys.collect();
+        // Of two findings with one ID the first is kept, so a refusal replaces the advice to apply.
+        findings.extend(refusals.iter().map(refusal));
+        findings.extend(entries(cx, declared, &refused));
+        findings.extend(policies(cx, declared, &refused));
     }
     findings
 }
@@ -153,11 +159,36 @@ fn accounts(live: &AwsAuth, owner: &Owner) -> Vec<FindingBuilder> {
     missing.map(finding).collect()
 }
 
-fn entries(cx: &RuleContext<'_>, declared: &Declared) -> Vec<FindingBuilder> {
+fn refusal(Refusal { label, limit, subject }: &Refusal) -> FindingBuilder {
+    let (what, about, tag) = match subject {
+        Refused::Arn(arn) => (format!("the access declared for {arn}"), arn.clone(), "entry"),
+        Refused::Entry(entry) => {
+            let who = &entry.principal;
+            (format!("the access entry declared for {}", who.short()), who.to_string(), "entry")
+        }
+        Refused::Policy(who, policy) => {
+            (format!("a policy declared for {}", who.short()), who.to_string(), policy.as_str())
+        }
+    };
+    let summary = format!("EKS refuses {what}: {}", limit.reason());
+    FindingBuilder::new(summary, format!("Correct {label}. {}", limit.fix()))
+        .headline(format!("EKS refuses {what}"))
+        .about(&about)
+        .tag(tag)
+        .note(Source::Declared, format!("{label} declares it"))
+}
+
+/// `refused` has the principals for which something is refused. That explains a missing entry.
+fn entries(
+    cx: &RuleContext<'_>,
+    declared: &Declared,
+    refused: &BTreeSet<PrincipalKey>,
+) -> Vec<FindingBuilder> {
     let findings = declared.entries.values().flatten().filter_map(|(entry, label)| {
         let who = cx.access.get(&entry.principal.key());
         let live = who.and_then(|who| who.entry.as_ref()).map(Grant::from);
-        if live.as_ref().is_some_and(|live| entry.matches(live)) {
+        let is_refused = || refused.contains(&entry.principal.key());
+        if live.as_ref().map_or_else(is_refused, |live| entry.matches(live)) {
             return None;
         }
         let live = live.map(|live| {
@@ -185,7 +216,11 @@ fn entries(cx: &RuleContext<'_>, declared: &Declared) -> Vec<FindingBuilder> {
     findings.collect()
 }
 
-fn policies(cx: &RuleContext<'_>, declared: &Declared) -> Vec<FindingBuilder> {
+fn policies(
+    cx: &RuleContext<'_>,
+    declared: &Declared,
+    refused: &BTreeSet<PrincipalKey>,
+) -> Vec<FindingBuilder> {
     let findings = declared.policies.values().flatten().filter_map(|(principal, policy, label)| {
         let key = principal.key();
         let entry = cx.access.get(&key).and_then(|who| who.entry.as_ref());
@@ -195,8 +230,9 @@ fn policies(cx: &RuleContext<'_>, declared: &Declared) -> Vec<FindingBuilder> {
             .map(|live| (live.to_string(), Difference::of_policies(principal, [policy], [live])));
         let is_same =
             live.as_ref().is_some_and(|(_, difference)| difference.relation() == Relation::Same);
-        // The finding about a missing entry covers its policies too.
-        if is_same || (entry.is_none() && declared.entries.contains_key(&key)) {
+        // The finding about a missing or refused entry covers its policies too.
+        let is_covered = declared.entries.contains_key(&key) || refused.contains(&key);
+        if is_same || (entry.is_none() && is_covered) {
             return None;
         }
         let what = format!("The {} of {}", policy.name, principal.short());

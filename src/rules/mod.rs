@@ -58,7 +58,7 @@ pub(crate) use config_map_only::exception as dual_mode_exception;
 
 pub(crate) use kit::command;
 pub(crate) use kit::{
-    Family, FindingBuilder, Incidents, Kind, LOCKED_OUT, NO_ADMIN, Quoter, REVERT_PENDING,
+    DELETED, Family, FindingBuilder, Incidents, Kind, LOCKED_OUT, NO_ADMIN, Quoter, REVERT_PENDING,
     RaisedFinding, Rule, RuleContext, SourcesSeen, TRANSIENT, UNUSED, common_name,
 };
 
@@ -83,11 +83,17 @@ const REVISED_RULES: [&[&str]; RULES_VERSION as usize] = [
         "can-become-admin",
         "can-grant-access",
         "can-rewrite-aws-auth",
+        "competing-owners",
+        "declared-access-drift",
         "no-admin-left",
+        "node-role-misconfigured",
+        "node-role-unmapped",
         "policy-violation",
         "principal-deleted",
+        "revert-pending",
         "role-open-to-outsiders",
         "role-trust-too-broad",
+        "undeclared-access",
     ],
 ];
 

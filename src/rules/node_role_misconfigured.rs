@@ -1,9 +1,9 @@
 //! Reports node roles whose row or access entry is wrong for their kind of node.
 
-use super::kit::command;
-use super::node_role_unmapped::username_and_groups;
+use super::kit::{command, unmanaged_nodes};
+use super::node_role_unmapped::{instead_of_entry, username_and_groups};
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
-use crate::access::{Effective, NodeKind, PrincipalAccess, Purpose, Via};
+use crate::access::{Effective, NodeKind, NodeUse, PrincipalAccess, Purpose, Via};
 use crate::model::{AccessPolicy, Confidence, Consequence, EntryType, Severity, Source};
 
 inventory::submit!(RULE);
@@ -17,10 +17,10 @@ const RULE: Rule = Rule {
     title: "A node role has the wrong kind of grant",
     finds: "The row or entry in effect for a node role does not suit its nodes. It is a \
         `STANDARD` entry, has the type for another operating system, lacks groups, or has the \
-        wrong username. The rule also reports a `STANDARD` entry that overrides a node row or \
-        whose role is named like Karpenter's node role, and a Linux entry that overrides a \
-        Windows row. Scans and `lint` recognise a row for nodes that EKS does not manage by its \
-        username or groups.",
+        wrong username. The rule also reports a `STANDARD` entry that overrides a node row, \
+        has the policy of Auto Mode's nodes, or whose role is named like Karpenter's node role, \
+        and a Linux entry that overrides a Windows row. Scans and `lint` recognise a row for \
+        nodes that EKS does not manage by its username or groups.",
     why: "The nodes sign in but are not recognised as nodes, so they never become ready, or lose \
         networking on Windows.",
     fix: "Correct the row. If the role has an entry, recreate the entry, because its type cannot \
@@ -47,33 +47,35 @@ fn misconfigured(
         uses.filter(|used| used.is_settled() && is_wrong_for(used.kind)).collect();
     let is_standard = access.grant.entry_type == Some(EntryType::Standard);
     let row_kind = who.row_grant().and_then(|row| row.row_node_kind());
-    let (kind, confidence) =
-        match (affected.iter().max_by_key(|used| used.kind.includes_linux()), row_kind) {
-            // A row for hybrid nodes may work here. nodeadm can name a node after its instance ID,
-            // which is also the name of its session.
-            (Some(used), _)
-                if used.kind == NodeKind::Linux
-                    && access.grant.row_node_kind() == Some(NodeKind::Hybrid)
-                    && !is_wrong_for(NodeKind::Hybrid) =>
-            {
-                (used.kind, Confidence::Low)
-            }
-            (Some(used), _) => (used.kind, Confidence::High),
-            (None, Some(kind)) if is_standard => (kind, Confidence::High),
-            // Self-managed nodes and custom AMIs show their operating system only in the row.
-            (None, Some(kind @ NodeKind::Windows))
-                if access.via == Via::AccessEntry && is_wrong_for(kind) =>
-            {
-                (kind, Confidence::Medium)
-            }
-            (None, _) if is_standard && who.principal.name.starts_with("KarpenterNodeRole") => {
-                (NodeKind::Linux, Confidence::Medium)
-            }
-            (None, Some(kind)) if is_broken_row(who, access) && is_wrong_for(kind) => {
-                (kind, Confidence::Medium)
-            }
-            (None, _) => return lacks_policy(cx, who, access),
-        };
+    let (kind, confidence) = match (NodeUse::deciding(affected.iter().copied()), row_kind) {
+        // A row for hybrid nodes may work here. nodeadm can name a node after its instance ID,
+        // which is also the name of its session.
+        (Some(used), _)
+            if used.kind == NodeKind::Linux
+                && access.grant.row_node_kind() == Some(NodeKind::Hybrid)
+                && !is_wrong_for(NodeKind::Hybrid) =>
+        {
+            (used.kind, Confidence::Low)
+        }
+        (Some(used), _) => (used.kind, Confidence::High),
+        (None, _) if is_standard && unmanaged_nodes::is_meant_for_auto_mode(cx, &access.grant) => {
+            (NodeKind::Auto, Confidence::Medium)
+        }
+        (None, Some(kind)) if is_standard => (kind, Confidence::High),
+        // Self-managed nodes and custom AMIs show their operating system only in the row.
+        (None, Some(kind @ NodeKind::Windows))
+            if access.via == Via::AccessEntry && is_wrong_for(kind) =>
+        {
+            (kind, Confidence::Medium)
+        }
+        (None, _) if is_standard && is_for_karpenter(cx, who) => {
+            (NodeKind::Linux, Confidence::Medium)
+        }
+        (None, Some(kind)) if is_broken_row(who, access) && is_wrong_for(kind) => {
+            (kind, Confidence::Medium)
+        }
+        (None, _) => return lacks_policy(cx, who, access),
+    };
     let (fix, commands) = if access.via == Via::AccessEntry {
         recreate(cx, who, access, kind, confidence)
     } else {
@@ -87,6 +89,13 @@ fn misconfigured(
         .about(&who.principal)
         .confidence(confidence);
     Some(finding.commands(commands).used_by(affected).evidence(cx.both_sides(who)))
+}
+
+fn is_for_karpenter(cx: &RuleContext<'_>, who: &PrincipalAccess) -> bool {
+    let role = &who.principal;
+    let is_listed =
+        || unmanaged_nodes::karpenter_roles(cx).iter().any(|it| it.arn.key() == role.key());
+    role.is_named_for_karpenter() && (role.name.contains("KarpenterNodeRole") || is_listed())
 }
 
 /// Whether a fault in this node row would stop the nodes. Nodes whose role is admin still work, and
@@ -114,6 +123,10 @@ fn recreate(
     let cluster = &cx.cluster.arn;
     let role = &who.principal;
     let grant = &access.grant;
+    let create = match command::create_node_entry(cluster, who.true_arn(), kind) {
+        Ok(create) => create,
+        Err(limit) => return (instead_of_entry(&limit), Vec::new()),
+    };
     let mut uses = cx.access.node_uses.get(&role.key()).into_iter().flatten();
     if let Some(other) = uses.find(|used| !used.kind.accepts(&kind.entry_type())) {
         let fix =
@@ -121,7 +134,8 @@ fn recreate(
         return (fix, Vec::new());
     }
     let is_standard = grant.entry_type == Some(EntryType::Standard);
-    let grants_more = !grant.policies.is_empty()
+    let is_kept = |policy: &AccessPolicy| kind.policy().is_some_and(|own| own.name == policy.name);
+    let grants_more = !grant.policies.iter().all(is_kept)
         || (is_standard
             && (!grant.groups.is_empty()
                 || access.bindings.iter().any(|bound| !bound.is_for_everyone())));
@@ -133,10 +147,7 @@ fn recreate(
         );
         return (fix, Vec::new());
     }
-    let commands = [
-        vec![command::delete_entry(cluster, role)],
-        command::create_node_entry(cluster, who.true_arn(), kind),
-    ];
+    let commands = [vec![command::delete_entry(cluster, role)], create];
     let others = grant.entry_type.as_ref().filter(|own| own.is_node());
     let warning = others.map(|own| {
         format!("If nodes that need type {own} also use the role, give them another first. ")

@@ -8,7 +8,7 @@ use super::kit::command;
 use super::{Family, FindingBuilder, Kind, REVERT_PENDING, Rule, RuleContext};
 use crate::access::{Grant, NodeUse, Via};
 use crate::drift::changes::Changes;
-use crate::drift::declared::Owner;
+use crate::drift::declared::{Declared, Owner};
 use crate::model::{
     Confidence, ConfigMap, Consequence, Evidence, Principal, Severity, Source, WriterKind,
 };
@@ -69,9 +69,11 @@ struct NodeRow<'a> {
 
 fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
     let Some(config_map) = cx.live_config_map() else { return Vec::new() };
-    let declared = cx.declared.into_iter().flat_map(|all| all.overwriters(DataKey::Roles));
-    let applies: Vec<_> =
-        declared.filter_map(|owner| from_declared(owner, node_rows(cx))).collect();
+    let applies = cx.declared.into_iter().flat_map(|declared| {
+        let owners = declared.overwriters(DataKey::Roles);
+        owners.filter_map(move |owner| from_declared(declared, owner, node_rows(cx)))
+    });
+    let applies: Vec<_> = applies.collect();
     if !applies.is_empty() {
         return applies.iter().flat_map(|apply| findings(cx, config_map, apply)).collect();
     }
@@ -103,10 +105,16 @@ fn node_rows<'a>(cx: &RuleContext<'a>) -> Vec<NodeRow<'a>> {
 }
 
 /// Finds the rows that a declared owner lacks. Returns `None` if the text that the owner writes is
-/// unknown.
-fn from_declared<'a>(owner: &Owner, mut rows: Vec<NodeRow<'a>>) -> Option<NextApply<'a>> {
-    owner.content.as_ref()?;
-    rows.retain(|node| !owner.rows.contains_key(&node.row.arn.to_lowercase()));
+/// partly unknown, and may have every row.
+fn from_declared<'a>(
+    declared: &Declared,
+    owner: &Owner,
+    mut rows: Vec<NodeRow<'a>>,
+) -> Option<NextApply<'a>> {
+    rows.retain(|node| declared.lacks_node_row(owner, node.row));
+    if owner.content.is_none() && rows.is_empty() {
+        return None;
+    }
     let text = format!("{} writes mapRoles without this row", owner.label);
     let evidence = vec![Evidence::new(Source::Declared, text)];
     Some(NextApply { owner: owner.label.clone(), rows, confidence: Confidence::High, evidence })
@@ -216,8 +224,14 @@ fn findings(
         );
         let can_have_entry = cx.cluster.entries.live().is_ok_and(|entries| entries.is_some())
             && !cx.access.has_entry(&role.key());
-        let create_entry = uses.first().filter(|_| can_have_entry).and_then(|used| {
-            command::create_node_entry(&cx.cluster.arn, &used.role, used.kind).into_iter().next()
+        // An entry overrides the row, so it must suit every use of the role.
+        let suits_all = |chosen: &&NodeUse| {
+            uses.iter().all(|used| used.kind.accepts(&chosen.kind.entry_type()))
+        };
+        let chosen = NodeUse::deciding(*uses).filter(|_| can_have_entry).filter(suits_all);
+        let create_entry = chosen.and_then(|used| {
+            let commands = command::create_node_entry(&cx.cluster.arn, &used.role, used.kind);
+            Some(commands.ok()?.join(" && "))
         });
         let finding = FindingBuilder::new(summary, fix)
             .headline(format!("The next apply by {owner} {will} erase the aws-auth row of {user}"))

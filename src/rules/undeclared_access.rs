@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use jiff::{SignedDuration, Timestamp};
 
 use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
@@ -26,7 +25,8 @@ const RULE: Rule = Rule {
         is high for an admin, and for a self-managed node row that an apply will erase. The rule \
         skips the standard grants that EKS, other AWS services and eksctl create for nodes and \
         for themselves, and the auditor's own grant. It also skips the cluster creator's entry, \
-        if the code declares the cluster and does not turn that entry off.",
+        unless the code turns that entry off. The fix has no command if a file that was skipped, \
+        superseded or refused may declare the access.",
     why: "Nobody reviewed the access. An undeclared entry stays when its user leaves. An \
         undeclared row is erased by the next apply, even if someone relies on it.",
     fix: "Add the access to the code, or remove it from the cluster.",
@@ -125,11 +125,13 @@ fn entry(cx: &RuleContext<'_>, declared: &Declared, who: &PrincipalAccess) -> Ve
         let admin = if who.is_admin() { "admin " } else { "" };
         let summary = format!("{name} has an {admin}access entry that no source declares");
         let import = "Import the entry into the code that manages the others";
-        let finding = match harm_of_deleting(cx, declared, who) {
-            Some(harm) => {
+        let doubt = declared.doubts.about(&who.principal, None);
+        let finding = match (harm_of_deleting(cx, declared, who), doubt) {
+            (Some(harm), _) => {
                 FindingBuilder::new(summary, format!("{import}. Deleting it would {harm}."))
             }
-            None => FindingBuilder::new(summary, format!("{import}, or delete it:"))
+            (None, Some(doubt)) => FindingBuilder::new(summary, check_first(doubt, import)),
+            (None, None) => FindingBuilder::new(summary, format!("{import}, or delete it:"))
                 .commands([command::delete_entry(&cx.cluster.arn, &who.principal)]),
         };
         let finding = finding.about(&who.principal).tag("entry").evidence(live());
@@ -142,22 +144,28 @@ fn entry(cx: &RuleContext<'_>, declared: &Declared, who: &PrincipalAccess) -> Ve
     };
     let finding = |policy: &AccessPolicy| {
         let summary = format!("{name} has {policy}, which no source declares");
-        FindingBuilder::new(
-            summary,
-            "Add the policy association to the code, or disassociate the policy.",
-        )
-        .commands(
-            // Another admin must remain, as for the deletion of an entry.
-            harm_of_deleting(cx, declared, who)
-                .is_none()
-                .then(|| command::disassociate(&cx.cluster.arn, &entry.principal, policy)),
-        )
-        .about(&who.principal)
-        .tag(&policy.name)
-        .severity_if(policy.is_cluster_admin(), Severity::High)
-        .evidence(live())
+        let add = "Add the policy association to the code";
+        let doubt = declared.doubts.about(&who.principal, Some(policy));
+        let fix = match doubt {
+            Some(doubt) => check_first(doubt, add),
+            None => format!("{add}, or disassociate the policy."),
+        };
+        FindingBuilder::new(summary, fix)
+            .commands(
+                // Another admin must remain, as for the deletion of an entry.
+                (doubt.is_none() && harm_of_deleting(cx, declared, who).is_none())
+                    .then(|| command::disassociate(&cx.cluster.arn, &entry.principal, policy)),
+            )
+            .about(&who.principal)
+            .tag(&policy.name)
+            .severity_if(policy.is_cluster_admin(), Severity::High)
+            .evidence(live())
     };
     entry.policies.iter().filter(is_undeclared).map(finding).collect()
+}
+
+fn check_first(doubt: &str, advice: &str) -> String {
+    format!("{advice}, unless your code already has it. Check this before you remove it: {doubt}.")
 }
 
 fn is_declared(declared: &Declared, entry: &AccessEntry) -> bool {
@@ -173,7 +181,7 @@ fn is_unexpected(cx: &RuleContext<'_>, declared: &Declared, who: &PrincipalAcces
         !(is_declared(declared, entry)
             || declared.may_imply(&who.principal, &grant)
             || needs_no_declaration(cx, who, &grant)
-            || (declared.creator_is_admin && is_creator(cx, entry)))
+            || (declared.expects_creators_entry() && is_creator(cx, entry)))
     })
 }
 
@@ -184,9 +192,19 @@ fn harm_of_deleting(
     declared: &Declared,
     who: &PrincipalAccess,
 ) -> Option<String> {
-    // A user may run the commands of every finding, so another undeclared admin may be deleted too.
+    // A user may run the commands of every finding, so any undeclared admin entry or policy may be
+    // removed too. The cluster's creator does not count, because it may be a role that nobody uses.
     let is_staying_admin = |other: &PrincipalAccess| {
-        other.purpose == Purpose::People && other.is_admin() && !is_unexpected(cx, declared, other)
+        let key = other.principal.key();
+        let stays = |policy: &AccessPolicy| {
+            !policy.is_cluster_admin()
+                || declared.policies_of(&key).any(|it| it.name == policy.name)
+        };
+        let is_wanted =
+            |entry: &AccessEntry| is_declared(declared, entry) && entry.policies.iter().all(stays);
+        other.purpose == Purpose::People
+            && other.is_admin()
+            && other.entry.as_ref().is_none_or(is_wanted)
     };
     match (who.purpose, who.row_grant()) {
         _ if who.effective.as_ref().is_none_or(|access| access.via != Via::AccessEntry) => None,
@@ -222,24 +240,12 @@ fn needs_no_declaration(cx: &RuleContext<'_>, who: &PrincipalAccess, grant: &Gra
         || (may_be_capability && StandardGrant::Capability.covers(&who.principal, grant))
 }
 
-/// Guesses whether this is the entry of the cluster's creator, which EKS does not mark. That entry
-/// is a plain admin entry, and is older than any other person's. EKS makes it with the cluster, or
-/// with the node and service entries when access entries are turned on.
 fn is_creator(cx: &RuleContext<'_>, entry: &AccessEntry) -> bool {
-    let Some(made) = entry.created_at else { return false };
-    let is_near =
-        |other: Timestamp| made.duration_since(other).abs() <= SignedDuration::from_mins(30);
-    let others = |people: bool| {
-        let of_kind =
-            cx.access.principals().filter(move |who| (who.purpose == Purpose::People) == people);
-        let entries = of_kind.filter_map(|who| who.entry.as_ref());
-        entries
-            .filter(|other| other.principal != entry.principal)
-            .filter_map(|other| other.created_at)
+    let entries = |of_people: bool| {
+        let all = cx.access.principals();
+        let of_kind = all.filter(move |who| (who.purpose == Purpose::People) == of_people);
+        of_kind.filter_map(|who| who.entry.as_ref())
     };
     let cluster_made = cx.cluster.details.value().and_then(|details| details.created_at);
-    entry.groups.is_empty()
-        && entry.policies == [AccessPolicy::cluster_admin()]
-        && others(true).all(|other| other > made)
-        && others(false).min().into_iter().chain(cluster_made).any(is_near)
+    entry.seems_made_for_creator(cluster_made, entries(true), entries(false))
 }

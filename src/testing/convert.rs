@@ -154,7 +154,9 @@ impl Cluster {
         let other_namespaces = of_roles.map(str::to_owned).collect();
         let service_accounts =
             if lacks_service_accounts { ServiceAccounts::Unread } else { ServiceAccounts::All };
-        Rbac { bindings, service_accounts, other_namespaces }
+        let runs_karpenter =
+            (!lacks_service_accounts).then(|| bindings.iter().any(|it| it.is_for_karpenter()));
+        Rbac { bindings, service_accounts, other_namespaces, runs_karpenter }
     }
 }
 
@@ -252,6 +254,6 @@ pub(crate) fn declaring(resources: &[Resource], fleet: &model::Snapshot) -> Decl
     let cluster = fleet.clusters[0].arn.to_string();
     let documents =
         vec![(Some(cluster), Document::parse("main.tfstate", code.as_bytes()).unwrap())];
-    let bound = declared::bind(&Sources { documents, unread: Vec::new() }, &fleet.outline(), []);
+    let bound = declared::bind(&Sources { documents, ..Sources::default() }, &fleet.outline(), []);
     bound.by_cluster.into_values().next().unwrap()
 }

@@ -68,6 +68,9 @@ fn stage() -> Fake {
     }
     fake.write("aws-auth.yaml", repo_file("tests/fixtures/manifests/hand-written.yaml"));
     fake.write("plan.json", repo_file("tests/fixtures/terraform/revert.plan.json"));
+    for name in ["eks.yaml", "parameters.json"] {
+        fake.write(name, repo_file(&format!("docs/examples/{name}")));
+    }
     fake.write("terraform.tfstate", repo_file("tests/fixtures/terraform/auth.tfstate"));
     fake.edit(&prod, |cluster| cluster.row(Row::admin(&role("Unplanned"))));
     fake

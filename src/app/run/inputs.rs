@@ -3,11 +3,12 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use crate::app::declared::Contents;
 use crate::app::failure::Failure;
 use crate::app::settings::{Bound, Settings};
 use crate::app::snapshots;
 use crate::aws::storage::{Location, Storage, StorageError};
-use crate::drift::declared::{self, Document};
+use crate::drift::declared;
 use crate::model::{
     AccountId, Cause, ClusterArn, ConfigMap, FleetOutline, Gap, Reading, Snapshot, Source, Unread,
     is_in_future,
@@ -87,20 +88,14 @@ impl Inputs {
         inputs
     }
 
-    /// If one file of a folder cannot be read, the others are still used.
     async fn add_declared(
         &mut self,
         Bound { cluster, location }: &Bound,
         settings: &Settings,
         storage: &Storage,
     ) {
-        let mut documents = Vec::new();
-        let mut errors = Vec::new();
-        let files = storage.expand(location, declared::is_candidate).await;
-        for file in &files.map_err(|error| errors.push(error)).unwrap_or_default() {
-            let read = read_document(storage, file, file == location).await;
-            documents.extend(read.map_err(|error| errors.push(error)).ok().flatten());
-        }
+        let Contents { documents, skipped, errors } = Contents::read(storage, location).await;
+        self.declared.skipped.extend(skipped.map(|reason| (cluster.clone(), reason)));
         let empty = (documents.is_empty() && errors.is_empty()).then(|| holds_nothing(location));
         if cluster.is_none() && is_stack_prefix(location, "declared/", settings) {
             self.stack_prefix =
@@ -237,24 +232,6 @@ fn note_if_in_future(at: Timestamp) -> Option<String> {
             precedence."
         )
     })
-}
-
-/// Returns `None` for a file in a folder that declares no access. A file that the user named must
-/// declare some.
-async fn read_document(
-    storage: &Storage,
-    file: &Location,
-    is_named: bool,
-) -> Result<Option<Document>, StorageError> {
-    let bytes = storage.require(file, declared::MAX_BYTES).await?.bytes;
-    match declared::read(&file.to_string(), &bytes) {
-        Ok(None) if is_named => {
-            let fix = format!("Give {}.", declared::FORMS);
-            Err(StorageError::unusable(file, &"it declares no cluster access", &fix))
-        }
-        read => read
-            .map_err(|error| StorageError::unusable(file, &error.cause, "Correct or remove it.")),
-    }
 }
 
 /// Whether `location` is the prefix `name` in the state's bucket, which the stack always passes.

@@ -3,6 +3,7 @@
 //! A write fills a temporary file and then renames it, so a killed process leaves either the old
 //! file or the new one.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, Read, Write};
 use std::path::Path;
@@ -64,14 +65,27 @@ pub(super) fn list(folder: &Path) -> Result<Vec<Location>, Unread> {
     }
     let walk = walkdir::WalkDir::new(folder).follow_links(true).min_depth(1).into_iter();
     let mut files = Vec::new();
-    for entry in walk.filter_entry(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."))
-    {
+    for entry in walk.filter_entry(|entry| !is_hidden(entry.file_name())) {
         let entry = entry.map_err(io::Error::from)?;
         if entry.file_type().is_file() {
             files.push(Location::Local(entry.into_path()));
         }
     }
     Ok(files)
+}
+
+/// Ignores errors, because editors and other tools leave broken links under hidden names.
+pub(super) fn list_hidden(folder: &Path, is_skipped: fn(&str) -> bool) -> Vec<Location> {
+    let walk = walkdir::WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter();
+    let entries = walk.filter_entry(|entry| !entry.file_name().to_str().is_some_and(is_skipped));
+    let hidden = entries.flatten().filter(|entry| {
+        entry.file_type().is_file() && entry.path().iter().rev().take(entry.depth()).any(is_hidden)
+    });
+    hidden.map(|entry| Location::Local(entry.into_path())).collect()
+}
+
+fn is_hidden(name: &OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(b".")
 }
 
 pub(super) fn write_if(path: &Path, expected: &Expected, bytes: &[u8]) -> Result<Written, Unread> {

@@ -24,6 +24,18 @@ impl Location {
         }
     }
 
+    /// Returns the file beside this one whose name has `suffix` in place of the extension.
+    pub(crate) fn with_suffix(&self, suffix: &str) -> Self {
+        match self {
+            Self::Local(path) => Self::Local(path.with_extension(suffix.trim_start_matches('.'))),
+            Self::S3 { bucket, key } => {
+                let stem = key.rsplit_once('.').filter(|(_, extension)| !extension.contains('/'));
+                let stem = stem.map_or(key.as_str(), |(stem, _)| stem);
+                Self::S3 { bucket: bucket.clone(), key: format!("{stem}{suffix}") }
+            }
+        }
+    }
+
     pub(crate) fn join(&self, relative: &str) -> Self {
         match self {
             Self::Local(folder) => Self::Local(folder.join(relative)),

@@ -45,6 +45,10 @@ impl StorageError {
         Self::new("use", location, Unread::new(Cause::Failed, cause.to_string(), fix))
     }
 
+    pub(crate) fn cause(&self) -> Cause {
+        self.problem.kind
+    }
+
     pub(crate) fn into_gap(self, source: Source) -> Gap {
         Gap::in_input(&self.location.clone(), source, &self.into_unread())
     }
@@ -126,6 +130,15 @@ impl Storage {
         .map_err(|problem| StorageError::new("list", location, problem))?;
         files.sort();
         Ok(files)
+    }
+
+    /// Lists the files that [`Self::list`] leaves out of a local folder because they or their
+    /// folders are hidden, except under a name that `is_skipped`. S3 hides nothing.
+    pub(crate) fn list_hidden(location: &Location, is_skipped: fn(&str) -> bool) -> Vec<Location> {
+        match location {
+            Location::Local(path) => block_in_place(|| disk::list_hidden(path, is_skipped)),
+            Location::S3 { .. } => Vec::new(),
+        }
     }
 
     /// If `location` is a folder or prefix, lists the files under it whose relative path passes

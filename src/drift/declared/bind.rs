@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
-use super::merge::ClusterResources;
+use super::merge::why_plan_failed;
+use super::versions::ClusterResources;
 use super::{ClusterHint, Declared, Document};
 use crate::model::{Cause, ClusterArn, FleetOutline, Gap, Source, Unread};
 
@@ -25,6 +26,8 @@ pub(crate) struct Sources {
     pub documents: Vec<(Option<String>, Document)>,
     /// The files and prefixes that could not be read, and so may declare anything.
     pub unread: Vec<(Option<String>, Gap)>,
+    /// For each folder that has one, a file that was skipped and may declare entries, and why.
+    pub skipped: Vec<(Option<String>, String)>,
 }
 
 impl Sources {
@@ -60,7 +63,9 @@ pub(crate) fn bind<'a>(
     known.extend(elsewhere.into_iter().cloned());
     let is_unfiltered = fleet.only_accounts.is_empty() && fleet.only_clusters.is_empty();
     let mut bindings = Bindings::default();
-    let mut parts = BTreeMap::<_, Vec<_>>::new();
+    let mut parts = BTreeMap::<_, Vec<ClusterResources<'_>>>::new();
+    // The user named a cluster for these resources that the scan did not find, perhaps by mistake.
+    let mut unmatched = Vec::new();
     // These clusters may be described by a source that could not be read or matched.
     let mut incomplete = BTreeSet::new();
     let mut record_unread = |hint: &ClusterHint, gap: Gap| {
@@ -84,29 +89,42 @@ pub(crate) fn bind<'a>(
         }
     }
     for (given, document) in &sources.documents {
-        let groups = document.by_cluster(given.as_deref()).unwrap_or_else(|why| {
+        let chosen = named(given.as_ref().or(document.cluster.as_ref()));
+        let groups = match document.by_cluster(given.as_deref()) {
+            Ok(groups) if groups.is_empty() && document.is_errored_plan() => {
+                Err(why_plan_failed(&document.name))
+            }
+            groups => groups,
+        };
+        let groups = groups.unwrap_or_else(|why| {
             bindings.gaps.push(gap_in(document, &why));
-            let hints: BTreeSet<_> = document
-                .resources
-                .iter()
-                .map(|resource| &resource.cluster)
-                .filter(|hint| !hint.is_blank())
-                .collect();
-            incomplete.extend(known.iter().filter(|arn| hints.iter().any(|hint| hint.fits(arn))));
+            let hints = document.resources.iter().map(|resource| &resource.cluster).chain(&chosen);
+            let hints: BTreeSet<_> = hints.filter(|hint| !hint.is_blank()).collect();
+            let may_fit = |arn| hints.is_empty() || hints.iter().any(|hint| hint.fits(arn));
+            incomplete.extend(known.iter().filter(|arn| may_fit(arn)));
             BTreeMap::new()
         });
         for (hint, resources) in groups {
             let fitting: Vec<_> = known.iter().filter(|arn| hint.fits(arn)).collect();
             match fitting[..] {
-                [] if !hint.is_blank() && given.is_some() && is_unfiltered => {
+                [] if chosen.as_ref().is_some_and(|chosen| !chosen.contradicts(&hint)) => {
                     let name = &document.name;
-                    bindings
-                        .notes
-                        .push(format!("{name} is for {hint}, which this scan did not find"));
+                    let note = format!("{name} is for {hint}, which this scan did not find");
+                    if given.is_some() && is_unfiltered {
+                        bindings.notes.push(note.clone());
+                    }
+                    // A resource that names the cluster itself is surely not for another one.
+                    let unnamed = resources.into_iter().filter(|it| it.cluster.is_blank());
+                    unmatched.extend(unnamed.map(|resource| (resource, note.clone())));
                 }
                 _ if !fitting.iter().any(|arn| fleet.clusters.contains_key(arn)) => {}
                 [only] if !hint.is_blank() || is_full_scan(fleet) => {
-                    parts.entry(only).or_default().push(ClusterResources { document, resources });
+                    // Several hints of one document may mean the same cluster.
+                    let parts = parts.entry(only).or_default();
+                    match parts.last_mut().filter(|last| std::ptr::eq(last.document, document)) {
+                        Some(last) => last.resources.extend(resources),
+                        None => parts.push(ClusterResources { document, resources }),
+                    }
                 }
                 _ => {
                     let why = ambiguous(document, &hint, &fitting);
@@ -120,6 +138,16 @@ pub(crate) fn bind<'a>(
         let (mut declared, unread) = Declared::merge(arn, &parts);
         if incomplete.contains(arn) {
             declared.mark_incomplete();
+        }
+        for (resource, note) in &unmatched {
+            declared
+                .doubts
+                .add_resource(resource.deployed_to(arn).change.latest(), || note.clone());
+        }
+        for (given, reason) in &sources.skipped {
+            if named(given.as_ref()).is_none_or(|hint| hint.fits(arn)) {
+                declared.doubts.add(None, reason.clone());
+            }
         }
         bindings.gaps.extend(unread.iter().map(|why| Gap::in_cluster(arn, Source::Declared, why)));
         bindings.by_cluster.insert(arn.clone(), declared);

@@ -222,6 +222,11 @@ pub(crate) enum Body {
         /// The name of the role, in which `*` stands for any text.
         role_name: String,
     },
+    /// An entry or policy association with an ARN that EKS refuses.
+    Refused {
+        arn: String,
+        principal: Option<Principal>,
+    },
     /// A resource whose `field` is known only after apply, or is a placeholder.
     Unknown {
         side: Side,
@@ -257,7 +262,7 @@ impl Body {
         match self {
             Self::Cluster { .. } => Some(Side::Mode),
             Self::AwsAuth(_) => Some(Side::AwsAuth),
-            Self::Entry(_) | Self::Policy { .. } => Some(Side::Entries),
+            Self::Entry(_) | Self::Policy { .. } | Self::Refused { .. } => Some(Side::Entries),
             Self::Nodes { .. } | Self::NodeEntry { .. } => None,
             Self::Unknown { side, .. } => Some(*side),
         }
@@ -269,7 +274,7 @@ impl Body {
             Self::Entry(Entry { principal, .. }) | Self::Policy { principal, .. } => {
                 Some(principal)
             }
-            Self::Unknown { principal, .. } => principal.as_ref(),
+            Self::Unknown { principal, .. } | Self::Refused { principal, .. } => principal.as_ref(),
             _ => None,
         }
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::error::FileError;
-use super::fields::{is_placeholder, list, literal, strings, text};
+use super::fields::{is_placeholder, is_token, list, literal, strings, text};
 use super::{Body, ClusterHint, Resource, WriteScope, Writer, eks_api};
 use crate::model::EntryType;
 use crate::parse::aws_auth::DataKey;
@@ -26,7 +26,8 @@ pub(super) fn resources(config: &Value) -> Result<Option<Vec<Resource>>, FileErr
     }
     for (index, item) in list(access, "accessEntries")?.iter().enumerate() {
         let address = format!("accessEntries[{index}]");
-        bodies.extend(eks_api::entry(item)?.into_iter().map(|body| (address.clone(), body)));
+        let entry = eks_api::entry(item).map_err(|error| error.within(&address))?;
+        bodies.extend(entry.into_iter().map(|body| (address.clone(), body)));
     }
     bodies.extend(node_entries(config)?);
     let resource = |(address, body)| Resource::kept(address, cluster.clone(), body);
@@ -72,15 +73,19 @@ fn node_entries(config: &Value) -> Result<Vec<(String, Body)>, FileError> {
 fn mappings(config: &Value) -> Result<Body, FileError> {
     let unknown = Ok(Body::AwsAuth(Writer::unknown(WriteScope::Rows, false)));
     let mut rows = BTreeMap::<_, Vec<_>>::new();
-    for item in list(config, "iamIdentityMappings")? {
+    for (index, item) in list(config, "iamIdentityMappings")?.iter().enumerate() {
+        let within = |error: FileError| error.within(&format!("iamIdentityMappings[{index}]"));
         if item.to_string().contains("${") {
             return unknown;
         }
         let username = &item["username"];
-        let groups = strings(item, "groups")?;
+        let groups = strings(item, "groups").map_err(within)?;
         let (key, row) = match (text(&item["arn"]), &item["account"]) {
             (Some(arn), _) => {
-                let Ok(principal) = arn.parse() else { return unknown };
+                let Ok(principal) = arn.parse() else {
+                    let invalid = FileError::WrongType("arn".to_owned(), "a role's or user's ARN");
+                    return if is_token(&arn) { unknown } else { Err(within(invalid)) };
+                };
                 let key = DataKey::of(&principal);
                 (key, json!({ key.arn_field(): arn, "username": username, "groups": groups }))
             }

@@ -50,12 +50,56 @@ pub(crate) enum FileError {
     InvalidYaml(usize, usize),
     #[error("{0} is not {1}; correct it")]
     WrongType(String, &'static str),
+    #[error("{0} has no {1}; add it")]
+    Missing(&'static str, &'static str),
+    #[error(
+        "the key at line {0} repeats the one at line {1}, whose access would be lost; merge them, \
+         or put `---` between the two objects"
+    )]
+    RepeatedKey(usize, usize),
+    /// Holds the address of the resource that has the problem.
+    #[error("in {0}, {1}")]
+    InResource(String, Box<FileError>),
+    #[error(transparent)]
+    Parameters(#[from] ParameterError),
     #[error(transparent)]
     NotYaml(ManifestError),
     #[error(transparent)]
     NotText(#[from] text::NotText),
     #[error(transparent)]
     OverLimit(#[from] yaml::OverLimit),
+}
+
+impl FileError {
+    pub(super) fn within(self, address: &str) -> Self {
+        Self::InResource(address.to_owned(), self.into())
+    }
+}
+
+const PARAMETER: &str = r#"{"ParameterKey": "KEY", "ParameterValue": "VALUE"}"#;
+
+/// A problem with a CloudFormation stack's parameters. Where a variant holds two names, they are
+/// those of the parameter file and of the parameter.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ParameterError {
+    #[error("the JSON is invalid at line {0}, column {1}; write the parameters as [{PARAMETER}]")]
+    NotJson(usize, usize),
+    #[error("it holds no list of parameters; write them as [{PARAMETER}]")]
+    UnknownLayout,
+    #[error("it describes {0} stacks, not one; run `describe-stacks` with --stack-name")]
+    NotOneStack(usize),
+    #[error("parameter {0} lacks a key, or a value that is text; write it as {PARAMETER}")]
+    BadItem(usize),
+    #[error("it gives the parameter {0:?} two values; keep one")]
+    Repeated(String),
+    #[error(
+        "{0} sets {1:?}, which is not a parameter of this template; correct or remove that key"
+    )]
+    NotInTemplate(String, String),
+    #[error("{0} gives {1:?} a value that is not among its AllowedValues; choose one of those")]
+    NotAllowed(String, String),
+    #[error("it is not a CloudFormation template with EKS resources; leave out the parameters")]
+    NoTemplate,
 }
 
 impl From<serde_json::Error> for FileError {

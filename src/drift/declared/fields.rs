@@ -62,3 +62,29 @@ pub(super) fn strings(parent: &Value, name: &str) -> Result<BTreeSet<String>, Fi
     let strings: Option<_> = strings.collect();
     strings.ok_or_else(|| FileError::WrongType(name.to_owned(), "a list of strings"))
 }
+
+/// Whether a text that is not a valid ARN looks like a token that a script replaces, such as
+/// `@ROLE@`, `REPLACE_ME` or `arn:aws:iam::ACCOUNT_ID:role/ops`.
+pub(super) fn is_token(text: &str) -> bool {
+    let is_in_capitals = |part: &str| {
+        part.contains(|c: char| c.is_ascii_uppercase())
+            && !part.contains(|c: char| c.is_ascii_lowercase())
+    };
+    is_placeholder(text)
+        || text.starts_with('@')
+        || text.contains(['%', '[', '(', '#'])
+        || text.split(':').any(is_in_capitals)
+}
+
+/// CloudFormation treats numbers and booleans as text.
+pub(super) fn scalar_text(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+        _ => None,
+    }
+}
+
+pub(super) fn is_true(value: &Value) -> bool {
+    scalar_text(value).is_some_and(|text| text.eq_ignore_ascii_case("true"))
+}

@@ -1,7 +1,7 @@
 //! Detects the type of a file, and passes it to the matching reader.
 
 use super::error::{DeclaredError, FileError, MAX_BYTES};
-use super::{Document, Origin, manifests, pulumi, terraform};
+use super::{Document, Origin, Parameters, Unsupported, manifests, pulumi, terraform};
 use crate::model::{FormatError, from_versioned_json};
 use crate::parse::text;
 
@@ -10,22 +10,26 @@ pub(crate) const FORMS: &str = "a Terraform state or `terraform show -json` of a
     CloudFormation or CDK template, a Pulumi stack export, an eksctl file, or a manifest of \
     aws-auth, ACK, Crossplane or Cluster API";
 
-/// Returns `Ok(None)` for a file that declares nothing about access.
-pub(crate) fn read(name: &str, bytes: &[u8]) -> Result<Option<Document>, DeclaredError> {
-    Ok(Some(Document::parse(name, bytes)?).filter(|document| !document.is_empty()))
-}
-
 impl Document {
     /// A file of no known kind gives a document with no resources.
     pub(crate) fn parse(name: &str, bytes: &[u8]) -> Result<Self, DeclaredError> {
-        match parse(name, bytes) {
+        Self::parse_with(name, bytes, None)
+    }
+
+    /// If there are `parameters`, the file must be a CloudFormation template.
+    pub(crate) fn parse_with(
+        name: &str,
+        bytes: &[u8],
+        parameters: Option<&Parameters>,
+    ) -> Result<Self, DeclaredError> {
+        match parse(name, bytes, parameters) {
             Ok(document) => Ok(Self { name: name.to_owned(), ..document }),
             Err(cause) => Err(DeclaredError { name: name.to_owned(), cause }),
         }
     }
 }
 
-fn parse(name: &str, bytes: &[u8]) -> Result<Document, FileError> {
+fn parse(name: &str, bytes: &[u8], parameters: Option<&Parameters>) -> Result<Document, FileError> {
     if bytes.len() as u64 > MAX_BYTES {
         return Err(FileError::TooLarge);
     }
@@ -34,6 +38,9 @@ fn parse(name: &str, bytes: &[u8]) -> Result<Document, FileError> {
     }
     let text = text::decode(bytes)?;
     text::refuse_nul(&text)?;
+    if parameters.is_some() {
+        return manifests::read(&text, parameters);
+    }
     let is_yaml = has_extension(name, &["yaml", "yml"]);
     let is_state = has_extension(name, &["tfstate"]);
     if text.trim().is_empty() {
@@ -43,11 +50,15 @@ fn parse(name: &str, bytes: &[u8]) -> Result<Document, FileError> {
     }
     let mentions = |words: &[&str]| words.iter().any(|word| text.contains(word));
     let is_known_json = || mentions(&terraform::MARKERS) || mentions(&[pulumi::URN]);
+    let with_nested = |document: Document| Document {
+        unsupported: document.unsupported.or_else(|| Unsupported::nested_in(&text)),
+        ..document
+    };
     match serde_json::from_str::<terraform::File<'_>>(&text) {
         // serde would also fill the struct from a JSON list of the right length.
         Ok(_) if !text.trim_start().starts_with('{') => {}
         Ok(file) if file.is_extract() => return read_extract(&text),
-        Ok(file) if file.is_terraform() => return file.read(),
+        Ok(file) if file.is_terraform() => return file.read().map(with_nested),
         Err(_) if mentions(&["\"@module\":\"terraform.ui\"", "\"@module\":\"tofu.ui\""]) => {
             return Err(FileError::PlanLog);
         }
@@ -59,9 +70,9 @@ fn parse(name: &str, bytes: &[u8]) -> Result<Document, FileError> {
     if mentions(&pulumi::MARKERS)
         && let Ok(file) = serde_json::from_str::<pulumi::File<'_>>(&text)
     {
-        return file.read();
+        return file.read().map(with_nested);
     }
-    manifests::read(&text)
+    manifests::read(&text, None)
 }
 
 fn read_extract(text: &str) -> Result<Document, FileError> {
@@ -71,24 +82,7 @@ fn read_extract(text: &str) -> Result<Document, FileError> {
     })
 }
 
-fn has_extension(path: &str, extensions: &[&str]) -> bool {
+pub(super) fn has_extension(path: &str, extensions: &[&str]) -> bool {
     path.rsplit_once('.')
         .is_some_and(|(_, found)| extensions.iter().any(|one| found.eq_ignore_ascii_case(one)))
-}
-
-/// Whether a file found in a folder or under a prefix is worth reading.
-pub(crate) fn is_candidate(path: &str) -> bool {
-    const TOOL_FOLDERS: [&str; 4] = [".terraform", ".terragrunt-cache", ".git", "node_modules"];
-    let path = path.to_ascii_lowercase();
-    let mut parts = path.rsplit(['/', '\\']);
-    let file = parts.next().unwrap_or_default();
-    // S3 backends often use a key with no extension, such as `prod/eks/tfstate`.
-    (has_extension(file, &["tfstate", "json", "yaml", "yml", "template"])
-        || (file.ends_with("state") && !file.contains('.')))
-        && !file.starts_with('.')
-        && ![".tf.json", ".tfvars.json", "-lock.json"].iter().any(|end| file.ends_with(end))
-        && !parts.any(|folder| {
-            TOOL_FOLDERS.contains(&folder)
-                || (folder == "cdk.out" && !file.ends_with(".template.json"))
-        })
 }

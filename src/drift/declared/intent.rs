@@ -4,8 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use wildmatch::WildMatch;
 
+use super::doubts::Doubts;
+use super::refusal::{Refusal, Refused};
 use super::{Body, Entry, Side};
-use crate::access::{Access, Difference, Grant, PrincipalAccess, Relation, StandardGrant, Via};
+use crate::access::{
+    Access, Difference, Grant, Limit, PrincipalAccess, Relation, StandardGrant, Via, is_node_group,
+};
 use crate::model::{
     AccessPolicy, EntryType, Freshness, Mode, Principal, PrincipalKey, PrincipalKind,
 };
@@ -17,8 +21,12 @@ pub(crate) type Label = String;
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Declared {
     pub modes: BTreeMap<Mode, Label>,
-    /// Whether EKS was asked to create an admin entry for the cluster's creator.
-    pub creator_is_admin: bool,
+    /// Whether EKS was asked to create an admin entry for the cluster's creator. This is `None` if
+    /// no source declares the cluster.
+    creator_is_admin: Option<bool>,
+    pub doubts: Doubts,
+    /// The resources that EKS refuses, whatever else is declared.
+    pub(super) refused: Vec<Refusal>,
     pub owners: Vec<Owner>,
     pub entries: BTreeMap<PrincipalKey, Vec<(Entry, Label)>>,
     pub policies: BTreeMap<PrincipalKey, Vec<(Principal, AccessPolicy, Label)>>,
@@ -41,6 +49,9 @@ pub(crate) struct Owner {
     pub content: Option<AwsAuth>,
     /// The rows of `content`, by ARN in lower case.
     pub rows: BTreeMap<String, Row>,
+    /// If `content` is unknown only in the ARNs or usernames of some rows, these are their grants.
+    /// An unknown username is empty.
+    pub(super) unknown_rows: Vec<Grant>,
 }
 
 /// Maps each ARN, as written but in lower case, to the row that takes precedence. Unlike effective
@@ -54,6 +65,24 @@ impl Declared {
     /// Returns `None` if no source declares a mode, or if two sources disagree.
     pub(crate) fn mode(&self) -> Option<Mode> {
         self.modes.keys().next().copied().filter(|_| self.modes.len() == 1)
+    }
+
+    /// EKS makes an admin entry for the cluster's creator, unless the code turns that off.
+    pub(crate) fn expects_creators_entry(&self) -> bool {
+        self.creator_is_admin != Some(false)
+    }
+
+    /// Whether the owner surely writes no row that lets the nodes of this live row join.
+    pub(crate) fn lacks_node_row(&self, owner: &Owner, live: &Row) -> bool {
+        let may_serve = |grant: &Grant| {
+            let mut needed = live.groups.iter().filter(|group| is_node_group(group));
+            needed.all(|group| grant.groups.contains(group))
+                && (grant.username.is_empty() || grant.username == live.username)
+        };
+        // The known rows of a partly unknown key belong to a second owner with the same label.
+        (owner.content.is_some() || !owner.unknown_rows.is_empty())
+            && !self.rows(&live.arn).any(|(_, of)| of.label == owner.label && of.key == owner.key)
+            && !owner.unknown_rows.iter().any(may_serve)
     }
 
     /// If a part is unknown, the rest can raise findings but must not resolve any.
@@ -85,6 +114,29 @@ impl Declared {
 
     pub(crate) fn policies_of(&self, key: &PrincipalKey) -> impl Iterator<Item = &AccessPolicy> {
         self.policies.get(key).into_iter().flatten().map(|(_, policy, _)| policy)
+    }
+
+    /// Lists what EKS refuses. Anything that the cluster has as it is declared is left out, because
+    /// a manifest may be an export of an entry that AWS made.
+    pub(crate) fn refusals(&self, access: &Access) -> Vec<Refusal> {
+        let live = |who: &Principal| access.get(&who.key())?.entry.as_ref();
+        let by_itself = self.refused.iter().filter(|refusal| {
+            !refusal.principal().and_then(live).is_some_and(|it| refusal.is_disproved_by(it))
+        });
+        let associations = self.policies.values().flatten().filter_map(|(who, policy, label)| {
+            let live = live(who);
+            if live.is_some_and(|entry| entry.policies.contains(policy)) {
+                return None;
+            }
+            let declared = self.entries.get(&who.key()).and_then(|entries| entries.first());
+            let kind = declared.map(|(entry, _)| &entry.kind).or(live.map(|it| &it.entry_type));
+            Some(Refusal {
+                label: label.clone(),
+                limit: Limit::of_association(kind.unwrap_or(&EntryType::Standard), policy)?,
+                subject: Refused::Policy(who.clone(), policy.name.clone()),
+            })
+        });
+        by_itself.cloned().chain(associations).collect()
     }
 
     /// Whether the sources account for this principal's present access. `now` is `None` if the
@@ -177,7 +229,7 @@ impl Declared {
         match body {
             Body::Cluster { mode, creator_is_admin, .. } => {
                 self.modes.extend(mode.map(|mode| (mode, label)));
-                self.creator_is_admin |= creator_is_admin;
+                self.creator_is_admin = self.creator_is_admin.max(Some(*creator_is_admin));
             }
             Body::Entry(entry) => {
                 let entries = self.entries.entry(entry.principal.key()).or_default();
@@ -191,7 +243,8 @@ impl Declared {
                 self.node_entries
                     .push((entry_type.clone(), WildMatch::new_case_insensitive(role_name)));
             }
-            Body::AwsAuth(_) | Body::Nodes { .. } | Body::Unknown { .. } => {}
+            Body::AwsAuth(_) | Body::Nodes { .. } | Body::Refused { .. } | Body::Unknown { .. } => {
+            }
         }
     }
 }

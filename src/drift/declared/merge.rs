@@ -1,21 +1,13 @@
-//! Joins the sources of one cluster, and decides which of two versions of a resource counts.
+//! Joins the sources of one cluster.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
-
+use super::versions::{self, ClusterResources, Superseded, agree};
 use super::{
-    Body, Declared, Document, Origin, Owner, Resource, ResourceAction, Side, WriteScope, Writer,
+    Body, Declared, Origin, Owner, Refusal, Refused, Resource, ResourceAction, Side, WriteScope,
     rows_by_arn,
 };
 use crate::access::Grant;
 use crate::model::{Cause, ClusterArn, Unread};
 use crate::parse::aws_auth::{AwsAuth, DataKey};
-
-/// The resources that one document has for one cluster.
-pub(super) struct ClusterResources<'a> {
-    pub document: &'a Document,
-    pub resources: Vec<&'a Resource>,
-}
 
 impl Declared {
     /// Merges the resources of one cluster. Also returns the reason for each part that is unknown.
@@ -25,12 +17,13 @@ impl Declared {
     ) -> (Self, Vec<Unread>) {
         let mut declared = Self::default();
         let mut unread = Vec::new();
-        for part in preferred_versions(parts) {
+        let (parts, superseded) = versions::choose(parts);
+        for part in parts {
             let file = &part.document.name;
+            let origin = &part.document.extracted_from;
             if part.document.is_errored_plan() {
                 declared.mark_incomplete();
-                let cause = format!("{file} is a plan that failed, so it lacks some resources");
-                unread.push(Unread::new(Cause::Failed, cause, "Fix the error and plan again."));
+                unread.push(why_plan_failed(file));
             }
             for resource in part.resources.iter().filter(|resource| !resource.is_context()) {
                 let resource = &*resource.deployed_to(cluster);
@@ -40,12 +33,24 @@ impl Declared {
                     declared.add(body, label);
                     continue;
                 };
-                if !matches!(resource.change, ResourceAction::Forget { .. }) {
+                if let Body::Unknown { side: Side::AwsAuth, field, grant: Some(grant), .. } = body {
+                    declared.add_unknown_row(&label, field, grant);
+                    continue;
+                }
+                if matches!(resource.change, ResourceAction::Forget { .. }) {
+                    let reason = || format!("{label} leaves its state and is meant to stay");
+                    declared.doubts.add_resource(body, reason);
+                } else {
                     declared.files.entry(side).or_default().insert(file.clone());
+                }
+                if let Some(refusal) =
+                    Refusal::of(&resource.change, origin, cluster.account, &label)
+                {
+                    declared.add_refusal(refusal);
                 }
                 if let Some(fields) = body.unknown_fields() {
                     declared.incomplete.insert(side);
-                    unread.push(why_unknown(&part.document.extracted_from, &label, &fields));
+                    unread.push(why_unknown(origin, &label, &fields));
                 }
                 if let Some(body) = resource.change.wanted() {
                     declared.add(body, label.clone());
@@ -57,7 +62,44 @@ impl Declared {
                 }
             }
         }
+        unread.extend(superseded.iter().filter_map(|old| declared.add_superseded(old)));
         (declared, unread)
+    }
+
+    fn add_refusal(&mut self, refusal: Refusal) {
+        if !matches!(refusal.subject, Refused::Entry(_)) {
+            let reason = format!("{} has an ARN that EKS refuses", refusal.label);
+            self.doubts.add(refusal.principal(), reason);
+        }
+        self.refused.push(refusal);
+    }
+
+    /// Returns the reason if aws-auth is unknown because the resource may still count.
+    fn add_superseded(&mut self, old: &Superseded<'_>) -> Option<Unread> {
+        let Superseded { resource, document, by, may_compete } = old;
+        let (address, file, by) = (&resource.address, &document.name, &by.name);
+        let reason = || format!("{address} in {file} has it, but {by} is taken to supersede that");
+        self.doubts.add_resource(resource.change.wanted()?, reason);
+        may_compete.then(|| {
+            self.incomplete.insert(Side::AwsAuth);
+            let cause = format!(
+                "{address} writes different rows in {by} and in {file}, and the files do not show \
+                 whether they are from one root module"
+            );
+            let fix = "If they are, remove the older file. If not, each apply erases the other's \
+                       rows, so move all the rows into one resource.";
+            Unread::new(Cause::Failed, cause, fix)
+        })
+    }
+
+    /// Adds a row whose ARN or username is unknown to the owner that writes it.
+    fn add_unknown_row(&mut self, label: &str, key: &str, grant: &Grant) {
+        let is_writer = |owner: &&mut Owner| {
+            owner.label == label && owner.key.as_str() == key && owner.content.is_none()
+        };
+        if let Some(owner) = self.owners.iter_mut().rfind(is_writer) {
+            owner.unknown_rows.push(grant.clone());
+        }
     }
 
     /// Records that a resource writes this key. Returns the reason if the text cannot be read.
@@ -80,9 +122,15 @@ impl Declared {
         let rows = content.iter().flat_map(rows_by_arn).map(|(arn, row)| (arn, row.clone()));
         let rows = rows.collect();
         let overwrites = body.writer().is_some_and(|writer| writer.scope != WriteScope::Rows);
-        self.owners.push(Owner { label: label.to_owned(), key, overwrites, content, rows });
+        let label = label.to_owned();
+        self.owners.push(Owner { label, key, overwrites, content, rows, unknown_rows: Vec::new() });
         unread
     }
+}
+
+pub(super) fn why_plan_failed(file: &str) -> Unread {
+    let cause = format!("{file} is a plan that failed, so it lacks some resources");
+    Unread::new(Cause::Failed, cause, "Fix the error and plan again.")
 }
 
 fn why_unknown(origin: &Origin, label: &str, fields: &str) -> Unread {
@@ -98,8 +146,10 @@ fn why_unknown(origin: &Origin, label: &str, fields: &str) -> Unread {
         ),
         Origin::Manifests => (
             "a placeholder, or a reference that the file does not settle",
-            "Give the rendered file, or write the value out: parameters, imports and generated \
-             names are not known. Or accept this gap in the config.",
+            "Give the rendered file, or write the value out: imports, secrets and generated names \
+             are not known. Put a CloudFormation template's parameters beside it in \
+             NAME.parameters.json, or pass `extract --parameters`. Or accept this gap in the \
+             config.",
         ),
     };
     Unread::new(Cause::Failed, format!("{label}: {fields} is {what}"), fix)
@@ -144,63 +194,5 @@ fn is_superseded(resource: &Resource, siblings: &[&Resource]) -> bool {
                 })
             })
         }
-    }
-}
-
-/// Whether `updater` writes every key of `creator`, with the same meaning.
-fn agree(creator: &Writer, updater: &Writer) -> bool {
-    let meaning = |writer: &Writer, key: DataKey| {
-        let text = writer.data.get(key.as_str())?.as_deref()?;
-        let parsed = AwsAuth::parse_key(key.as_str(), text).ok()?;
-        let rows = rows_by_arn(&parsed).into_iter().map(|(arn, row)| (arn, Grant::from(row)));
-        let accounts: Vec<_> = parsed.accounts.iter().map(|row| row.account.clone()).collect();
-        Some((rows.collect::<Vec<_>>(), accounts))
-    };
-    let mut keys = DataKey::ALL.into_iter().filter(|key| creator.data.contains_key(key.as_str()));
-    keys.all(|key| meaning(creator, key) == meaning(updater, key))
-}
-
-/// Keeps only the preferred version of each resource. A plan is preferred to a state, because a
-/// state records what Terraform last saw and a plan records what Terraform wants. Among files of
-/// one kind, the newer file is preferred.
-fn preferred_versions<'a>(parts: &[ClusterResources<'a>]) -> Vec<ClusterResources<'a>> {
-    let mut parts: Vec<_> = parts.iter().collect();
-    parts.sort_by_key(|part| match part.document.extracted_from {
-        Origin::Plan { made_at, .. } => Reverse((true, made_at, None)),
-        Origin::State { serial, .. } => Reverse((false, None, serial)),
-        Origin::Manifests => Reverse((false, None, None)),
-    });
-    let mut taken = BTreeMap::<&str, Vec<(&Document, &Resource)>>::new();
-    let mut kept = Vec::<ClusterResources<'a>>::new();
-    for &ClusterResources { document, ref resources } in parts {
-        if kept.iter().any(|newer| same_state(newer.document, document) == Some(true)) {
-            continue;
-        }
-        let is_outdated = |resource: &Resource| {
-            let mut versions = taken.get(resource.address.as_str()).into_iter().flatten();
-            versions.any(|(better, version)| match better.extracted_from {
-                Origin::Plan { .. } => true,
-                _ => same_state(better, document).is_none() && version.change == resource.change,
-            })
-        };
-        let resources: Vec<_> =
-            resources.iter().copied().filter(|resource| !is_outdated(resource)).collect();
-        for resource in &resources {
-            for address in resource.moved_from.iter().chain([&resource.address]) {
-                taken.entry(address).or_default().push((document, resource));
-            }
-        }
-        kept.push(ClusterResources { document, resources });
-    }
-    kept
-}
-
-/// Whether two files are versions of one state. Returns `None` if either file has no lineage.
-fn same_state(a: &Document, b: &Document) -> Option<bool> {
-    match (&a.extracted_from, &b.extracted_from) {
-        (Origin::State { lineage: Some(a), .. }, Origin::State { lineage: Some(b), .. }) => {
-            Some(a == b)
-        }
-        _ => None,
     }
 }

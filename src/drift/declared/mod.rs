@@ -8,11 +8,13 @@ mod cloudformation;
 mod controllers;
 mod dependency;
 mod document;
+mod doubts;
 mod eks_api;
 mod eksctl;
 mod error;
 mod fields;
 mod file;
+mod folder;
 mod group;
 mod hint;
 mod intent;
@@ -20,13 +22,16 @@ mod kubernetes;
 mod manifests;
 mod merge;
 mod pulumi;
+mod refusal;
 mod template;
 mod terraform;
 #[cfg(test)]
 mod tests;
 mod unsupported;
+mod versions;
 
 pub(crate) use bind::{Bindings, Sources, bind};
+pub(crate) use cloudformation::Parameters;
 pub(crate) use dependency::{
     Dependency, DependencyKind, NextRole, PlannedBinding, Release, ReleaseAction, RoleName,
 };
@@ -34,7 +39,9 @@ pub(crate) use document::{
     Body, Document, Entry, Origin, Resource, ResourceAction, Side, WriteScope, Writer,
 };
 pub(crate) use error::MAX_BYTES;
-pub(crate) use file::{FORMS, is_candidate, read};
+pub(crate) use file::FORMS;
+pub(crate) use folder::{Folder, Treatment, is_tool_folder, may_declare_entries};
 pub(crate) use hint::ClusterHint;
 pub(crate) use intent::{Declared, Owner, rows_by_arn};
+pub(crate) use refusal::{Refusal, Refused};
 use unsupported::Unsupported;

@@ -82,12 +82,13 @@ impl File<'_> {
         let all = done.chain(pending.iter().map(|operation| (&operation.resource, true)));
         let mut resources = Vec::new();
         for (state, is_pending) in all.filter(|(state, _)| !state.delete && !state.external) {
-            let Some((cluster, mut bodies)) = state.read(&states)? else { continue };
+            let name = state.urn.splitn(4, "::").last().unwrap_or_default();
+            let address = format!("{} {name}", state.kind).trim_end().to_owned();
+            let read = state.read(&states).map_err(|error| error.within(&address))?;
+            let Some((cluster, mut bodies)) = read else { continue };
             if is_pending {
                 bodies = Body::all_unknown(&bodies, "its last change");
             }
-            let name = state.urn.splitn(4, "::").last().unwrap_or_default();
-            let address = format!("{} {name}", state.kind).trim_end().to_owned();
             resources.extend(bodies.into_iter().map(|body| Resource {
                 module: state.parent.clone(),
                 ..Resource::kept(address.clone(), cluster.clone(), body)

@@ -19,9 +19,11 @@ pub(crate) struct Unsupported {
 
 const ROWS: &[&str] = &["mapRoles", "mapUsers", "mapAccounts"];
 
-/// Each format has a name, keywords that show the tool, and keywords that show access. A file is in
+/// A format has a name, keywords that show the tool, and keywords that show access. A file is in
 /// the first format for which it has a keyword from both lists.
-const FORMATS: [(&str, &[&str], &[&str]); 12] = [
+type Format = (&'static str, &'static [&'static str], &'static [&'static str]);
+
+const CONTROLLERS: [Format; 4] = [
     ("ACK", &["eks.services.k8s.aws/"], &["AccessEntry", "authenticationMode"]),
     (
         "Crossplane",
@@ -34,6 +36,9 @@ const FORMATS: [(&str, &[&str], &[&str]); 12] = [
         &["AWSManagedControlPlane"],
         &["iamAuthenticatorConfig", "accessEntries", "authenticationMode"],
     ),
+];
+
+const OTHER_TOOLS: [Format; 8] = [
     ("CDK", &["Custom::AWSCDK-EKS-"], &["aws-auth", "AWS::EKS::AccessEntry"]),
     (
         "CloudFormation",
@@ -60,6 +65,20 @@ const FORMATS: [(&str, &[&str], &[&str]); 12] = [
     ),
 ];
 
+/// The entries that Terraform or Pulumi can have another tool create.
+const NESTED: [Format; 3] = [
+    ("ACK", &["eks.services.k8s.aws/v1"], &["principalARN"]),
+    (
+        "Crossplane",
+        &["eks.aws.upbound.io/v1", "eks.aws.m.upbound.io/v1"],
+        &["AccessEntry", "AccessPolicyAssociation"],
+    ),
+    ("CloudFormation", &["AWS::EKS::AccessEntry"], &["ClusterName"]),
+];
+
+/// An object of one of these kinds declares access, whichever controller it is for.
+pub(super) const KINDS: [&str; 2] = ["AccessEntry", "AccessPolicyAssociation"];
+
 impl Unsupported {
     pub(super) fn new(format: &str, clusters: Vec<ClusterHint>) -> Self {
         let clusters = if clusters.is_empty() { vec![ClusterHint::default()] } else { clusters };
@@ -68,17 +87,22 @@ impl Unsupported {
 
     /// Searches text that is not parsed, so the result applies to any cluster.
     pub(super) fn in_text(text: &str) -> Option<Self> {
-        let mentions = |words: &[&str]| words.iter().any(|word| text.contains(word));
-        // A CustomResourceDefinition has all the keywords of its type, but declares no access.
-        let (format, ..) =
-            (FORMATS.iter().find(|(_, tool, access)| mentions(tool) && mentions(access)))
-                .filter(|_| !text.contains("openAPIV3Schema"))?;
-        Some(Self::new(format, Vec::new()))
+        let objects: Vec<_> = without_definitions(text).collect();
+        let format = format_of(&CONTROLLERS, &objects).or_else(|| format_of(&OTHER_TOOLS, &[text]));
+        Some(Self::new(format?, Vec::new()))
+    }
+
+    /// Searches the text of a state or a plan for the entries of other tools.
+    pub(super) fn nested_in(text: &str) -> Option<Self> {
+        Some(Self::new(format_of(&NESTED, &[text])?, Vec::new()))
     }
 
     /// Searches a parsed value. The result applies to the clusters that the value names.
     pub(super) fn in_value(value: &Value) -> Option<Self> {
-        let Self { format, .. } = Self::in_text(&value.to_string())?;
+        let text = value.to_string();
+        let kind = KINDS.iter().find(|kind| value["kind"] == **kind && text.contains("arn:"));
+        let by_kind = || Some(format!("an {} of an unknown API group", kind?));
+        let format = Self::in_text(&text).map(|found| found.format).or_else(by_kind)?;
         let mut clusters = Vec::new();
         find_clusters(value, &mut clusters);
         Self::join(vec![Self::new(&format, clusters)])
@@ -103,6 +127,27 @@ impl Unsupported {
                    undeclared. If that is fine, accept this gap in the config, by its `input`.";
         Unread::new(Cause::Failed, cause, fix)
     }
+}
+
+fn format_of(formats: &[Format], texts: &[&str]) -> Option<&'static str> {
+    let mentions =
+        |words: &[&str]| words.iter().any(|word| texts.iter().any(|text| text.contains(word)));
+    let found = formats.iter().find(|(_, tool, access)| mentions(tool) && mentions(access));
+    found.map(|(name, ..)| *name)
+}
+
+/// Yields the YAML documents of a text, except those that hold only a `CustomResourceDefinition`.
+/// A definition has all the keywords of its type, but declares no access.
+pub(super) fn without_definitions(text: &str) -> impl Iterator<Item = &str> {
+    let names_other_group = |after_key: &str| {
+        let value = after_key.trim_start_matches(['"', '\'', '\\', ':', ' ']);
+        let group = value.split_once('/').map(|(group, _)| group);
+        group.is_some_and(|group| is_label(group, ".-") && !group.starts_with("apiextensions."))
+    };
+    text.split("\n---").filter(move |document| {
+        !document.contains("openAPIV3Schema")
+            || document.split("apiVersion").skip(1).any(names_other_group)
+    })
 }
 
 fn find_clusters(value: &Value, found: &mut Vec<ClusterHint>) {

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::access::NodeKind;
 use crate::access::iam::{Attachment, PolicyName};
+use crate::access::{Limit, NodeKind};
 use crate::model::{
     AccessEntry, AccessPolicy, AccountId, ClusterArn, EntryType, Mode, PolicyScope, Principal,
     PrincipalKind,
@@ -23,18 +23,15 @@ pub(crate) fn eks(action: &str, cluster: &ClusterArn, principal: &Principal) -> 
 }
 
 /// Creates an access entry for a node role, and associates the access policy that this kind of node
-/// needs, if it needs one.
+/// needs, if it needs one. The error is the reason why EKS would refuse that entry.
 pub(crate) fn create_node_entry(
     cluster: &ClusterArn,
     role: &Principal,
     kind: NodeKind,
-) -> Vec<String> {
-    let create =
-        format!("{} --type {}", eks("create-access-entry", cluster, role), kind.entry_type());
-    [create]
-        .into_iter()
-        .chain(kind.policy().map(|policy| associate(cluster, role, &policy)))
-        .collect()
+) -> Result<Vec<String>, Limit> {
+    let entry = AccessEntry::for_nodes(role, kind);
+    let limit = Limit::of_principal(role, &entry.entry_type, Some(cluster.account));
+    limit.map_or_else(|| Ok(copy_entry(cluster, role, &entry)), Err)
 }
 
 /// Creates an access entry for `principal` that grants all that `entry` does. The username and

@@ -13,6 +13,7 @@ pub(super) mod rollback;
 mod rule;
 mod rule_ids;
 mod sources_seen;
+pub(super) mod unmanaged_nodes;
 mod urgency;
 pub(super) mod way_in;
 
@@ -23,6 +24,6 @@ pub(crate) use finding::FindingBuilder;
 pub(crate) use incident::Incidents;
 pub(crate) use quote::Quoter;
 pub(crate) use rule::{Family, Kind, Rule};
-pub(crate) use rule_ids::{LOCKED_OUT, NO_ADMIN, REVERT_PENDING, TRANSIENT, UNUSED};
+pub(crate) use rule_ids::{DELETED, LOCKED_OUT, NO_ADMIN, REVERT_PENDING, TRANSIENT, UNUSED};
 pub(crate) use sources_seen::SourcesSeen;
 pub(crate) use urgency::common_name;

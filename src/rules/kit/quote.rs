@@ -37,6 +37,13 @@ impl<'a> Quoter<'a> {
         }
     }
 
+    pub(crate) fn manifest(&self) -> Option<&'a Manifest> {
+        match self.0 {
+            Text::File { manifest, .. } => Some(manifest),
+            Text::Cluster { .. } => None,
+        }
+    }
+
     /// Builds evidence that points at `span` in the text of `key`, and shows the lines `around` it.
     pub(crate) fn quote(
         &self,

@@ -5,3 +5,4 @@ pub(crate) const TRANSIENT: &str = "transient-access";
 pub(crate) const NO_ADMIN: &str = "no-admin-left";
 pub(crate) const REVERT_PENDING: &str = "revert-pending";
 pub(crate) const UNUSED: &str = "access-unused";
+pub(crate) const DELETED: &str = "aws-auth-deleted";

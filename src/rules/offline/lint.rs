@@ -12,7 +12,7 @@ use crate::model::{Cluster, Finding, Labels, Mode, Reading, Selects, Snapshot};
 use crate::parse::aws_auth::manifest::{self, Manifest};
 use crate::parse::aws_auth::{AwsAuth, Row};
 use crate::rules::policy::{Policy, Requirement, assess};
-use crate::rules::{Kind, Quoter, Rule, RuleContext};
+use crate::rules::{DELETED, Kind, Quoter, Rule, RuleContext};
 
 pub(crate) struct Linted {
     pub findings: Vec<Finding>,
@@ -91,9 +91,9 @@ fn evaluate(
         quoter: Quoter::for_file(path, text, manifest),
         ..RuleContext::new(&analysis)
     };
-    // Only the rules about faults apply. A file does not show its cluster's mode, or who is admin
-    // through an access entry.
-    let applies = |rule: &Rule| matches!(rule.kind, Kind::Fault);
+    // A file does not show its cluster's mode, or who is admin through an access entry. The only
+    // change that it shows is that it empties aws-auth.
+    let applies = |rule: &Rule| matches!(rule.kind, Kind::Fault) || rule.id == DELETED;
     Ok((cx.evaluate_as(None, applies).into_iter().map(|fired| fired.finding).collect(), aws_auth))
 }
 

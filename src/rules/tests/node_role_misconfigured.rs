@@ -84,3 +84,31 @@ fn the_wrong_type_groups_or_username_is_misconfigured() {
             .stays_quiet(),
     ]);
 }
+
+#[test]
+fn a_standard_entry_with_the_policy_of_auto_modes_nodes_is_misconfigured() {
+    let custom = role("Custom");
+    let entry = || Entry::standard(&custom).policy("AmazonEKSAutoNodePolicy", &[]);
+    let auto_mode = |name| api(name).described(&json!({"computeConfig": {"enabled": true}}));
+    let with_pools = |name| {
+        let built_in = Entry::typed(&role("Auto"), "EC2").policy("AmazonEKSAutoNodePolicy", &[]);
+        api(name).auto_mode(&role("Auto")).entry(built_in)
+    };
+    check([
+        (auto_mode("no-pools").entry(entry()).has(RULE, "critical"))
+            .about(&custom)
+            .fix("--type EC2\n")
+            .fix("associate-access-policy"),
+        with_pools("pools").entry(entry()).has(RULE, "critical").says("type STANDARD, not EC2"),
+        with_pools("person").entry(entry().policy("AmazonEKSViewPolicy", &[])).stays_quiet(),
+        api("off").entry(entry()).stays_quiet(),
+    ]);
+}
+
+#[test]
+fn no_command_deletes_an_entry_whose_replacement_eks_would_refuse() {
+    let foreign = role_in(MEMBER, "KarpenterNodeRole-prod");
+    let outcome = api("prod").entry(Entry::standard(&foreign)).case().run();
+    let fix = outcome.finding(RULE)["fix"].to_string();
+    assert!(fix.contains("EKS refuses") && !fix.contains("aws eks"), "{fix}");
+}

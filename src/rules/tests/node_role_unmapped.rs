@@ -103,3 +103,43 @@ fn a_node_group_that_is_newer_than_the_reading_of_aws_auth_is_not_unmapped() {
     let group = NodeGroup::linux(&role("New")).created(time("2026-01-01T00:00:05Z"));
     check([config_map("prod").node_group("new", group).stays_quiet()]);
 }
+
+fn with_karpenter(cluster: Cluster) -> Cluster {
+    let controller = Subject::ServiceAccount("kube-system", "karpenter");
+    cluster.rbac(cluster_role_binding("karpenter", "view", controller))
+}
+
+fn with_node_role(name: &str) -> Fleet {
+    Fleet::new().trusting(&role(name), &[trust::service("ec2.amazonaws.com")])
+}
+
+#[test]
+fn karpenters_node_role_needs_a_row_or_an_entry() {
+    let generated = "Karpenter-prod-20251201093000123400000001";
+    for name in ["KarpenterNodeRole-prod", "eksctl-KarpenterNodeRole-prod", generated] {
+        let nodes = role(name);
+        let prod = || with_karpenter(api("prod"));
+        let cases = [
+            prod().has(RULE, "high").about(&nodes).confidence("medium").fix("type EC2_LINUX"),
+            with_karpenter(config_map("prod")).has(RULE, "high").fix("to mapRoles"),
+            api("prod").unread(Source::Rbac).has(RULE, "medium").confidence("low").gap("rbac"),
+            prod().entry(Entry::standard(&nodes)).has("node-role-misconfigured", "critical"),
+            prod().entry(Entry::typed(&nodes, "EC2_LINUX")).stays_quiet(),
+            with_karpenter(dual("prod")).row(Row::node(&nodes)).stays_quiet(),
+            prod().entry(Entry::typed(&role("karpenter-nodes"), "EC2_LINUX")).stays_quiet(),
+            api("prod").stays_quiet(),
+        ];
+        check_in(&with_node_role(name), cases);
+    }
+}
+
+#[test]
+fn the_role_of_karpenters_controller_or_of_another_cluster_needs_no_mapping() {
+    for fleet in [
+        Fleet::new().trusting(&role("Karpenter-prod"), &[trust::pods()]),
+        with_node_role("KarpenterNodeRole-prod-eu"),
+        with_node_role("KarpenterNodeRole-prod-20251201"),
+    ] {
+        check_in(&fleet, [with_karpenter(api("prod")).stays_quiet()]);
+    }
+}

@@ -105,3 +105,17 @@ fn a_plan_takes_precedence_over_a_state_that_has_the_row() {
         assert_eq!(found(&scan(config_map("prod"), &files)), ["revert-pending Fargate high"]);
     }
 }
+
+#[test]
+fn the_entry_that_the_fix_creates_suits_every_use_of_the_role() {
+    let nodes = role("Nodes");
+    let fix = |cluster: Cluster| {
+        let rows = [Row::admin(&role("Admin")), Row::fargate(&role("Fargate"))];
+        let outcome = scan(cluster.without_entry(&nodes), &[state(&[Resource::map_roles(&rows)])]);
+        outcome.finding(RULE)["fix"].to_string()
+    };
+    let windows = dual("prod").node_group("x-windows", NodeGroup::windows(&nodes));
+    assert!(fix(windows).contains("--type EC2_WINDOWS"));
+    assert!(fix(dual("prod").auto_mode(&nodes)).contains("AmazonEKSAutoNodePolicy"));
+    assert!(!fix(dual("prod").fargate_profile("shared", &nodes)).contains("aws eks"));
+}

@@ -52,7 +52,7 @@ fn a_source_covers_only_the_side_that_it_manages() {
 }
 
 #[test]
-fn the_creators_entry_is_declared_by_the_bootstrap_flag_and_a_later_admin_is_not() {
+fn the_creators_entry_is_left_out_unless_the_code_turns_it_off() {
     let later = |entry: Entry| entry.created(time("2026-06-01T00:00:00Z"));
     let base = api("prod").entry(later(Entry::admin(&role("Admin"))));
     let cluster = base.clone().entry(Entry::admin(&role("Creator")));
@@ -65,6 +65,7 @@ fn the_creators_entry_is_declared_by_the_bootstrap_flag_and_a_later_admin_is_not
         [state(&[admin_entry(), vec![resource]].concat())]
     };
     assert_quiet(&scan(cluster.clone(), &declared(true)));
+    assert_quiet(&scan(cluster.clone(), &[state(&admin_entry())]));
     assert_eq!(found(&scan(cluster, &declared(false))), ["undeclared-access Creator high"]);
     let intruded =
         base.clone().entry(Entry::admin(&role("Eve")).created(time("2026-05-01T00:00:00Z")));
@@ -100,4 +101,10 @@ fn the_commands_together_leave_an_admin() {
     };
     assert_eq!(deletes(&[Resource::entry("prod", &role("Other"))]), 0);
     assert_eq!(deletes(&admin_entry()), 1);
+}
+
+#[test]
+fn no_command_disassociates_the_policy_of_the_last_admin() {
+    let outcome = scan(api("prod"), &[state(&admin_entry()[..1])]);
+    assert!(!outcome.finding(RULE)["fix"].to_string().contains("aws eks"), "{outcome}");
 }

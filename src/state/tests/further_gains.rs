@@ -188,13 +188,13 @@ fn only_what_a_new_rule_finds_after_an_upgrade_joins_the_first_scan_digest() {
         scans.state.rules_version = earlier_version;
         let anonymous = crate::testing::Subject::User("system:anonymous");
         let binding = crate::testing::rbac::cluster_role_binding("open", "view", anonymous);
-        // No edit of a mapping explains the outage, since the node group is new.
-        let nodes = crate::testing::NodeGroup::linux(&role("Unmapped"));
+        // No edit of a mapping explains the missing row, since the node group is new.
+        let nodes = crate::testing::NodeGroup::linux(&role("eks/Nodes"));
         scans.after(|cluster| cluster.rbac(binding).node_group("more", nodes));
         let first = scans.pending.iter().map(|PendingAlert { alert, .. }| {
             let Subject::Finding(finding) = &alert.subject else { panic!("{alert:?}") };
             format!("{} {}", finding.rule, alert.first_scan)
         });
-        assert_eq!(sorted(first), ["anonymous-access true", "node-role-unmapped false"]);
+        assert_eq!(sorted(first), ["anonymous-access true", "node-role-path-missing false"]);
     }
 }

@@ -4,9 +4,9 @@ use std::fs;
 
 use serde_json::json;
 
-use super::{all_rows, found, prod};
+use super::{admin_entry, all_rows, found, prod};
 use crate::support::terraform::{Resource, fixture, rows, state};
-use crate::support::{Cluster, Entry, Fake, Mode, Output, cli, role};
+use crate::support::{Cluster, Entry, Fake, Mode, Output, cli, repo_path, role};
 
 const REVERT: [&str; 1] = ["revert-pending Fargate high"];
 
@@ -154,4 +154,60 @@ fn extract_says_when_it_has_nothing_or_no_cluster() {
     extract("hello".into(), "").exits(2).complains("declares no cluster access");
     extract(real("auth.tfstate"), "").exits(0).complains("--cluster");
     extract(real("eks.tfstate"), "--cluster other").exits(2).complains("but describes");
+}
+
+#[test]
+fn a_skipped_file_that_may_declare_an_entry_withholds_the_delete_command() {
+    let code = r#"resource "aws_eks_access_entry" "dev" {}"#;
+    for (name, text, is_withheld) in [
+        ("dev/main.tf", code, true),
+        (".deploy/main.tf", code, true),
+        ("dev/terraform.tfstate", "", true),
+        (".terraform/modules/eks/main.tf", code, false),
+        ("README.md", code, false),
+    ] {
+        let fake = Fake::start();
+        fake.add(prod(Mode::Api).entry(Entry::viewer(&role("Dev"))));
+        fake.write("code/eks.tfstate", state(&admin_entry()).to_string());
+        fake.write(&format!("code/{name}"), text);
+        let output = fake.cli("scan --declared code").json().exits(0);
+        let fix = output.finding("undeclared-access")["fix"].to_string();
+        assert_eq!(fix.contains(name), is_withheld, "{fix}");
+        assert_eq!(fix.contains("delete-access-entry"), !is_withheld, "{fix}");
+    }
+}
+
+#[test]
+fn a_template_takes_the_parameters_beside_it_or_those_given_to_extract() {
+    let template =
+        fs::read(repo_path("tests/fixtures/declared/parameters.template")).expect("read");
+    let parameters = json!([format!("Principal={}", role("Dev")), "Password=canary"]).to_string();
+    let fake = Fake::start();
+    fake.add(prod(Mode::Api));
+    let bucket = fake.bucket("stacks");
+    for (name, bytes) in
+        [("eks.yaml", &template[..]), ("eks.parameters.json", parameters.as_bytes())]
+    {
+        fake.write(&format!("code/{name}"), bytes);
+        fake.world().bucket("stacks").put(&format!("code/{name}"), bytes);
+    }
+    fake.write("alone.yaml", &template);
+    for (name, arguments) in [
+        ("flag.json", "alone.yaml --parameters code/eks.parameters.json"),
+        ("beside.json", "code/eks.yaml"),
+    ] {
+        let extract = fake.cli(&format!("extract {arguments}")).run().exits(0);
+        fake.write(name, extract.never_mentions("canary").stdout);
+    }
+    let in_s3 = [format!("{bucket}/code/"), format!("{bucket}/code/eks.yaml")];
+    for source in ["flag.json", "beside.json", "code", "code/eks.yaml", &in_s3[0], &in_s3[1]] {
+        let output = fake.cli("scan --declared").arg(source).json().never_mentions("canary");
+        assert_eq!(found(&output), ["declared-access-drift Dev medium"], "{source}");
+        assert!(output.gaps().is_empty(), "{output}");
+    }
+    fake.cli("extract alone.yaml").run().exits(0).complains("is not known");
+    fake.cli("scan --declared alone.yaml").json().prints("NAME.parameters.json");
+    fake.write("code/eks.parameters.json", "Password=canary");
+    let refused = fake.cli("scan --declared code").run().exits(2).never_mentions("canary");
+    refused.complains("eks.parameters.json: the JSON is invalid");
 }

@@ -3,7 +3,7 @@
 use super::{api, config_map, dual, gaps, scan};
 use crate::support::rbac::{self, role_binding, rule};
 use crate::support::{
-    Cluster, Entry, Fake, MEMBER, NodeGroup, Row, Subject, role, role_in, time, user,
+    Cluster, Entry, Fake, MEMBER, NodeGroup, Row, Subject, role, role_in, time, trust, user,
 };
 
 /// A cluster, the rule of its only finding above low, and text that the finding has.
@@ -128,4 +128,19 @@ fn iam_and_organizations_give_principals_and_members() {
         ),
     ];
     check(&fake, "--org --trusted-account 888888888888", &cases);
+}
+
+#[test]
+fn rbac_shows_that_karpenter_runs_although_its_binding_is_not_kept() {
+    let fake = Fake::start();
+    for name in ["KarpenterNodeRole-running", "KarpenterNodeRole-removed"] {
+        fake.world().trust(&role(name), &[trust::service("ec2.amazonaws.com")]);
+    }
+    let controller = Subject::ServiceAccount("kube-system", "karpenter");
+    let binding = rbac::cluster_role_binding("karpenter", "system:discovery", controller);
+    let cases = [
+        (api("running").rbac(binding), Some(("node-role-unmapped", "KarpenterNodeRole-running"))),
+        (api("removed"), None),
+    ];
+    check(&fake, "", &cases);
 }

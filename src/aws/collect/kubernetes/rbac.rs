@@ -91,6 +91,7 @@ impl ApiServer {
             tokio::time::timeout(RBAC_TIMEOUT, self.joined_bindings(&mut other_namespaces));
         let mut bindings = reading.await.unwrap_or(Err(CallError::TimedOut))?;
         other_namespaces.extend(bindings.iter().flat_map(namespaces_in).map(str::to_owned));
+        let runs_karpenter = Some(bindings.iter().any(Binding::is_for_karpenter));
         if service_accounts == ServiceAccounts::Steps {
             bindings.retain_mut(keep_steps);
         }
@@ -100,7 +101,7 @@ impl ApiServer {
         // `into_iter` would reuse the allocation of the unshared bindings, which is 17 times as
         // large.
         let bindings = bindings.drain(..).map(|binding| pool.share(binding)).collect();
-        Ok(Rbac { bindings, service_accounts, other_namespaces })
+        Ok(Rbac { bindings, service_accounts, other_namespaces, runs_karpenter })
     }
 
     /// Returns the bindings, each with the rules of its role. The lists are read one after another,

@@ -1,14 +1,13 @@
-//! Evaluates intrinsic functions and conditions, as far as the template alone decides them.
-//!
-//! Every other value becomes a placeholder, `${...}`. That includes every parameter, because a
-//! deployment may override the default, and the default of a `NoEcho` parameter is a secret.
+//! Evaluates intrinsic functions and conditions, as far as the template and its parameters decide
+//! them. Every other value becomes a placeholder, `${...}`.
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::{Value, json};
 
-use crate::drift::declared::fields::{field, has_placeholder};
+use crate::drift::declared::fields::{field, has_placeholder, scalar_text};
 use crate::model::AccountId;
 
 const PARTITION: &str = "${AWS::Partition}";
@@ -21,13 +20,16 @@ const BYTES_PER_VALUE: usize = 32;
 
 pub(super) struct Template<'a> {
     root: &'a Value,
+    /// The parameters whose values are known. A default alone does not make one known, because a
+    /// deployment may override it.
+    parameters: BTreeMap<String, Value>,
     depth: Cell<usize>,
     bytes: Cell<usize>,
 }
 
 impl<'a> Template<'a> {
-    pub(super) fn new(root: &'a Value) -> Self {
-        Self { root, depth: Cell::new(0), bytes: Cell::new(0) }
+    pub(super) fn new(root: &'a Value, parameters: BTreeMap<String, Value>) -> Self {
+        Self { root, parameters, depth: Cell::new(0), bytes: Cell::new(0) }
     }
 
     /// Evaluates an expression. The stack's partition and account become `aws` and `000000000000`.
@@ -89,7 +91,7 @@ impl<'a> Template<'a> {
     }
 
     fn call(&self, function: &str, argument: &Value) -> Option<Value> {
-        let text = |index: usize| text(&self.evaluate(&argument[index]));
+        let text = |index: usize| scalar_text(&self.evaluate(&argument[index]));
         let literal = |index| text(index).filter(|text| !text.contains("${"));
         let list = |index: usize| match self.evaluate(&argument[index]) {
             Value::Array(items) => Some(items),
@@ -104,7 +106,7 @@ impl<'a> Template<'a> {
             "Sub" if argument.is_array() => self.substitute(&argument[0], &argument[1])?.into(),
             "Sub" => self.substitute(argument, &Value::Null)?.into(),
             "Join" => {
-                let parts: Vec<_> = list(1)?.iter().map(self::text).collect::<Option<_>>()?;
+                let parts: Vec<_> = list(1)?.iter().map(scalar_text).collect::<Option<_>>()?;
                 let separator = text(0)?;
                 self.spend(separator.len().saturating_mul(parts.len()))?;
                 parts.join(&separator).into()
@@ -150,7 +152,7 @@ impl<'a> Template<'a> {
         for part in parts {
             let (name, rest) = part.split_once('}')?;
             let reference = json!({"Ref": name.trim()});
-            result += &text(&self.evaluate(variables.get(name).unwrap_or(&reference)))?;
+            result += &scalar_text(&self.evaluate(variables.get(name).unwrap_or(&reference)))?;
             result += rest;
         }
         Some(result.replace("{{resolve:", "${resolve:"))
@@ -162,7 +164,10 @@ impl<'a> Template<'a> {
             "AWS::NoValue" => Value::Null,
             "AWS::Partition" => PARTITION.into(),
             "AWS::AccountId" => ACCOUNT.into(),
-            _ => self.attribute(path).map_or_else(|| placeholder(&path.into()), Into::into),
+            _ => match self.parameters.get(path) {
+                Some(value) => self.evaluate(value),
+                None => self.attribute(path).map_or_else(|| placeholder(&path.into()), Into::into),
+            },
         }
     }
 
@@ -172,11 +177,13 @@ impl<'a> Template<'a> {
         let (id, attribute) = path.split_once('.').unwrap_or((path, ""));
         let resource = self.root["Resources"].get(id)?;
         let properties = &resource["Properties"];
-        let property = |name| text(&self.evaluate(&properties[name]));
+        let property = |name| scalar_text(&self.evaluate(&properties[name]));
         let (kind, name) = match (resource["Type"].as_str()?, attribute) {
             ("AWS::IAM::Role", _) => ("role", property("RoleName")?),
             ("AWS::IAM::User", _) => ("user", property("UserName")?),
-            (_, "") => return text(&self.evaluate(field(cluster_settings(resource)?, "name"))),
+            (_, "") => {
+                return scalar_text(&self.evaluate(field(cluster_settings(resource)?, "name")));
+            }
             _ => return None,
         };
         let path = property("Path").unwrap_or_else(|| "/".to_owned());
@@ -201,15 +208,6 @@ pub(super) fn cluster_settings(resource: &Value) -> Option<&Value> {
 fn function_name(key: &str) -> Option<&str> {
     let bare = matches!(key, "Ref" | "Condition").then_some(key);
     bare.or_else(|| key.strip_prefix("Fn::")).or_else(|| key.strip_prefix('!'))
-}
-
-/// CloudFormation treats numbers and booleans as text.
-fn text(value: &Value) -> Option<String> {
-    match value {
-        Value::String(text) => Some(text.clone()),
-        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
-        _ => None,
-    }
 }
 
 /// Equal expressions get the same placeholder. It needs no escaping, so it can be joined into JSON.

@@ -1,10 +1,12 @@
 //! Reads CloudFormation templates, including those that CDK synthesizes.
 
 mod functions;
+mod parameters;
 
 use serde_json::{Value, json};
 
 use self::functions::{Template, cluster_settings};
+pub(crate) use self::parameters::Parameters;
 use super::error::FileError;
 use super::fields::{field, literal};
 use super::template::{Declaration, Target};
@@ -23,8 +25,12 @@ pub(super) fn is_template(document: &Value) -> bool {
 }
 
 /// Returns what the template declares, and any access that it declares in an unsupported form.
-pub(super) fn read(root: &Value) -> Result<(Vec<Declaration>, Option<Unsupported>), FileError> {
-    let template = Template::new(root);
+pub(super) fn read(
+    root: &Value,
+    parameters: Option<&Parameters>,
+) -> Result<(Vec<Declaration>, Option<Unsupported>), FileError> {
+    let values = parameters.map(|parameters| parameters.values(root)).transpose()?;
+    let template = Template::new(root, values.unwrap_or_default());
     let mut declarations = Vec::new();
     let mut unsupported = Vec::new();
     for (id, resource) in root["Resources"].as_object().into_iter().flatten() {
@@ -32,7 +38,8 @@ pub(super) fn read(root: &Value) -> Result<(Vec<Declaration>, Option<Unsupported
         if is_created == Some(false) {
             continue;
         }
-        let (cluster, mut bodies) = bodies(&template, id, resource)?;
+        let (cluster, mut bodies) =
+            bodies(&template, id, resource).map_err(|error| error.within(id))?;
         if bodies.is_empty() {
             unsupported.extend(Unsupported::in_value(resource));
             continue;

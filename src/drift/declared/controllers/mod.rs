@@ -8,7 +8,7 @@ mod objects;
 use serde_json::Value;
 
 pub(super) use self::objects::Objects;
-use self::objects::group_and_kind;
+use self::objects::{address, group_and_kind};
 use super::error::FileError;
 use super::template::Declaration;
 
@@ -21,9 +21,10 @@ pub(super) fn read(
     objects: &Objects<'_>,
     object: &Value,
 ) -> Result<Option<Declaration>, FileError> {
-    match group_and_kind(object) {
+    let read = match group_and_kind(object) {
         (ack::GROUP, kind) => ack::read(objects, kind, object),
         (cluster_api::GROUP, "AWSManagedControlPlane") => cluster_api::read(object).map(Some),
         (group, kind) => crossplane::read(objects, group, kind, object),
-    }
+    };
+    read.map_err(|error| error.within(&address(object)))
 }

@@ -51,8 +51,11 @@ pub(super) fn target(name: &Value, region: &Value, arn: &Value) -> Target {
     Target::new(ClusterHint::new(literal(name), literal(region), arn.as_str()), name)
 }
 
-pub(super) fn declaration(object: &Value, target: Target, bodies: Vec<Body>) -> Declaration {
+pub(super) fn address(object: &Value) -> String {
     let name = object["metadata"]["name"].as_str().unwrap_or("(unnamed)");
-    let address = format!("{} {name}", group_and_kind(object).1);
-    Declaration { address, target, bodies, in_cluster_account: false }
+    format!("{} {name}", group_and_kind(object).1)
+}
+
+pub(super) fn declaration(object: &Value, target: Target, bodies: Vec<Body>) -> Declaration {
+    Declaration { address: address(object), target, bodies, in_cluster_account: false }
 }

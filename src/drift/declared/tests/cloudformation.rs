@@ -4,9 +4,10 @@ use serde_json::{Value, json};
 
 use super::formats::{prod, source, with_eve};
 use super::{assert_refused, check, found};
-use crate::drift::declared::{Document, Sources, bind, read};
+use crate::drift::declared::{Document, Sources, bind};
 use crate::model::Mode;
-use crate::testing::{Cluster, MEMBER, Row, dual, role};
+use crate::testing::terraform::manifest;
+use crate::testing::{Cluster, MEMBER, Row, config_map, dual, role};
 
 fn changed(from: &str, to: &str) -> String {
     let text = source("cloudformation.yaml");
@@ -70,7 +71,7 @@ fn the_long_and_short_forms_agree() {
 fn the_stacks_account_and_partition_are_those_of_the_cluster() {
     let cluster = Cluster::healthy_in(MEMBER, "us-gov-west-1", "prod", Mode::ApiAndConfigMap);
     let document = Document::parse("file", source("cloudformation.yaml").as_bytes()).unwrap();
-    let sources = Sources { documents: vec![(None, document)], unread: Vec::new() };
+    let sources = Sources { documents: vec![(None, document)], ..Sources::default() };
     let bound = bind(&sources, &cluster.snapshot().outline(), []);
     let entries = bound.by_cluster[&cluster.arn()].entries.values().flatten();
     assert_eq!(
@@ -94,7 +95,7 @@ fn the_user_names_the_one_cluster_that_a_parameter_stands_for() {
 #[test]
 fn a_cluster_with_no_name_and_no_mode_declares_nothing() {
     let text = "Resources: {Eks: {Type: 'AWS::EKS::Cluster', Properties: {Version: '1.33'}}}";
-    assert_eq!(read("file", text.as_bytes()).unwrap(), None);
+    assert!(Document::parse("file", text.as_bytes()).unwrap().is_empty());
 }
 
 #[test]
@@ -139,9 +140,28 @@ fn cdk_erases_the_rows_that_it_lacks_unless_a_generated_role_may_be_theirs() {
     assert_eq!(found(&[admin(&["system:masters"])], None, &named), super::REVERT);
 
     let generated = cdk(&json!({}));
-    assert_refused(check(&[admin(&["system:masters"])], None, &generated), "mapRoles is");
-    let (findings, _) = check(&[admin(&["viewers"])], None, &generated);
-    assert_eq!(findings, ["prod: declared-access-drift Admin medium"]);
+    let (findings, gaps) = check(&[admin(&["viewers"])], None, &generated);
+    assert_eq!(findings, ["prod: declared-access-drift Admin medium", super::REVERT[0]]);
+    assert!(gaps.len() == 1 && gaps[0].cause.contains("mapRoles is"), "{gaps:?}");
+}
+
+#[test]
+fn a_row_is_not_erased_if_an_unknown_row_may_be_the_same() {
+    let known = Row::admin(&role("Admin")).yaml() + &Row::node(&role("Nodes")).yaml();
+    let fargate = Row::fargate("${ROLE}").yaml();
+    for (unknown, is_erased) in [
+        (Row::node("${ROLE}").yaml(), true),
+        (Row::new("${ROLE}", "${ROLE}", &["system:masters"]).yaml(), true),
+        (fargate.clone(), false),
+        (fargate.replace("system:node:{{SessionName}}", "${NAME}"), false),
+        (Row::new("${ROLE}", "a", &["${GROUPS}"]).yaml(), false),
+        (Row::node("${ROLE}").yaml() + "- ${ROWS}\n", false),
+    ] {
+        let text = manifest(&format!("{known}{unknown}")).to_string();
+        let (findings, gaps) = check(&[config_map("prod")], None, &text);
+        assert_eq!(findings, super::REVERT[..usize::from(is_erased)], "{unknown}");
+        assert_eq!(gaps.len(), 1);
+    }
 }
 
 #[test]

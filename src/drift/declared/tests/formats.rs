@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{assert_refused, check, found};
-use crate::drift::declared::{Document, Sources, bind, is_candidate};
+use crate::drift::declared::{Document, Sources, bind};
 use crate::model::Mode;
 use crate::testing::{Cluster, Entry, Row, dual, fixture, role, user};
 
@@ -212,13 +212,8 @@ fn the_later_of_an_export_and_a_checkpoint_counts() {
     later["resources"].as_array_mut().unwrap().truncate(6);
     let files = [json!({"version": 3, "checkpoint": {"latest": later}}), stack()];
     let read = |file: &Value| (None, Document::parse("file", file.to_string().as_bytes()).unwrap());
-    let sources = Sources { documents: files.iter().rev().map(read).collect(), unread: Vec::new() };
+    let sources =
+        Sources { documents: files.iter().rev().map(read).collect(), ..Sources::default() };
     let bound = bind(&sources, &prod().snapshot().outline(), []);
     assert_eq!(bound.by_cluster[&prod().arn()].entries.len(), 1);
-}
-
-#[test]
-fn a_folder_yields_templates_and_not_the_rest_of_cdk_out() {
-    assert!(is_candidate("eks.template") && is_candidate("cdk.out/Eks.template.json"));
-    assert!(!is_candidate("cdk.out/tree.json"));
 }

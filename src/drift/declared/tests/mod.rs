@@ -2,6 +2,10 @@
 
 mod cloudformation;
 mod formats;
+mod parameters;
+mod refused;
+mod skipped;
+mod versions;
 
 use serde_json::json;
 
@@ -14,33 +18,79 @@ use crate::testing::{
 
 const REVERT: [&str; 1] = ["prod: revert-pending Fargate high"];
 
-/// Returns the findings of the rules about declared state, each as `CLUSTER: RULE NAME SEVERITY`,
-/// and the gaps.
-fn check(clusters: &[Cluster], given: Option<&str>, text: &str) -> (Vec<String>, Vec<Gap>) {
-    let fleet = Fleet::new().snapshot(clusters);
-    // Whatever is read must survive `extract`.
-    let extract = serde_json::to_vec(&Document::parse("file", text.as_bytes()).unwrap()).unwrap();
-    let document = Document::parse("file", &extract).unwrap();
-    let bindings = bind(
-        &Sources { documents: vec![(given.map(str::to_owned), document)], unread: Vec::new() },
-        &fleet.outline(),
-        [],
-    );
-    let rules =
-        ["competing-owners", "declared-access-drift", "revert-pending", "undeclared-access"];
-    let mut found = Vec::new();
-    for cluster in &fleet.clusters {
-        let findings = report::findings(cluster, &fleet, bindings.by_cluster.get(&cluster.arn));
-        for finding in findings.iter().filter(|finding| rules.contains(&&*finding.rule)) {
-            let name = finding.principal.as_deref().unwrap_or("-").rsplit('/').next().unwrap();
-            found.push(format!(
-                "{}: {} {name} {}",
-                cluster.arn.name, finding.rule, finding.severity
-            ));
-        }
+/// What the rules about declared state find.
+#[derive(Default)]
+struct Audit {
+    /// Each finding, as `CLUSTER: RULE NAME SEVERITY`.
+    found: Vec<String>,
+    summaries: Vec<String>,
+    /// The texts and commands of all fixes.
+    fixes: String,
+    gaps: Vec<Gap>,
+}
+
+impl Audit {
+    /// The files are named `1.json`, `2.json` and so on.
+    fn of(cluster: &Cluster, files: &[String]) -> Self {
+        let files = files.iter().zip(1..);
+        let documents = files.map(|(text, n)| (None, extracted(&format!("{n}.json"), text)));
+        Self::with(cluster, &Sources { documents: documents.collect(), ..Sources::default() })
     }
-    found.sort();
-    (found, bindings.gaps)
+
+    fn with(cluster: &Cluster, sources: &Sources) -> Self {
+        Self::in_fleet(std::slice::from_ref(cluster), sources)
+    }
+
+    fn in_fleet(clusters: &[Cluster], sources: &Sources) -> Self {
+        let fleet = Fleet::new().snapshot(clusters);
+        let bindings = bind(sources, &fleet.outline(), []);
+        let rules =
+            ["competing-owners", "declared-access-drift", "revert-pending", "undeclared-access"];
+        let mut audit = Self { gaps: bindings.gaps, ..Self::default() };
+        for cluster in &fleet.clusters {
+            let findings = report::findings(cluster, &fleet, bindings.by_cluster.get(&cluster.arn));
+            for finding in findings.iter().filter(|finding| rules.contains(&&*finding.rule)) {
+                let name = finding.principal.as_deref().unwrap_or("-").rsplit('/').next().unwrap();
+                let (cluster, rule) = (&cluster.arn.name, &finding.rule);
+                audit.found.push(format!("{cluster}: {rule} {name} {}", finding.severity));
+                audit.summaries.push(finding.summary.clone());
+                audit.fixes.extend([finding.fix.text.clone(), finding.fix.commands.concat()]);
+            }
+        }
+        audit.found.sort();
+        audit
+    }
+
+    fn offers_removal(&self) -> bool {
+        ["delete-access-entry", "disassociate-access-policy"]
+            .iter()
+            .any(|it| self.fixes.contains(it))
+    }
+}
+
+/// Whatever is read must survive `extract`.
+fn extracted(name: &str, text: &str) -> Document {
+    let extract = serde_json::to_vec(&Document::parse(name, text.as_bytes()).unwrap()).unwrap();
+    Document::parse(name, &extract).unwrap()
+}
+
+fn check(clusters: &[Cluster], given: Option<&str>, text: &str) -> (Vec<String>, Vec<Gap>) {
+    let documents = vec![(given.map(str::to_owned), extracted("file", text))];
+    let audit = Audit::in_fleet(clusters, &Sources { documents, ..Sources::default() });
+    (audit.found, audit.gaps)
+}
+
+/// Returns a cluster `prod` that has only the entries that EKS makes.
+fn nodes_only() -> Cluster {
+    api("prod").without_entry(&role("Admin"))
+}
+
+/// `fields` are more fields of the `spec`.
+fn ack_entry(arn: &str, fields: &str) -> String {
+    format!(
+        "apiVersion: eks.services.k8s.aws/v1alpha1\nkind: AccessEntry\nmetadata: {{name: this}}\n\
+         spec: {{clusterName: prod, principalARN: '{arn}', {fields}}}\n"
+    )
 }
 
 #[track_caller]
@@ -128,7 +178,8 @@ fn eksctl_declares_rows_entries_and_the_mode_and_leaves_node_rows_implicit() {
 #[test]
 fn a_placeholder_is_a_gap_and_makes_nothing_undeclared() {
     let arn = "arn:aws:iam::${ACCOUNT}:role/Ops";
-    for text in [eksctl(arn), manifest(&Row::admin(arn).yaml()).to_string()] {
+    let map_roles = Row::admin(arn).yaml() + &rows(&all_rows()[1..]);
+    for text in [eksctl(arn), manifest(&map_roles).to_string()] {
         assert_refused(
             check(&[dual("prod").row(Row::admin(&role("Ops")))], None, &text),
             "placeholder",
@@ -177,13 +228,10 @@ fn the_arn_of_one_entry_identifies_the_cluster_of_the_others() {
 fn undeclared(files: &[&str]) -> (Vec<String>, Vec<String>) {
     let fleet: Snapshot = serde_json::from_str(&fixture("accidents/snapshot.json")).unwrap();
     let document = |name: &&str| {
-        (
-            None,
-            super::read(name, fixture(&format!("accidents/{name}")).as_bytes()).unwrap().unwrap(),
-        )
+        (None, Document::parse(name, fixture(&format!("accidents/{name}")).as_bytes()).unwrap())
     };
     let bindings = bind(
-        &Sources { documents: files.iter().map(document).collect(), unread: Vec::new() },
+        &Sources { documents: files.iter().map(document).collect(), ..Sources::default() },
         &fleet.outline(),
         [],
     );
@@ -231,7 +279,7 @@ fn eksctl_declares_karpenters_entry_and_a_profile_explains_no_change() {
     ] {
         let text = format!("{}{setting}\n", eksctl(&user("ops")));
         let documents = vec![(None, Document::parse("eksctl.yaml", text.as_bytes()).unwrap())];
-        let bound = bind(&Sources { documents, unread: Vec::new() }, &fleet.outline(), []);
+        let bound = bind(&Sources { documents, ..Sources::default() }, &fleet.outline(), []);
         let declared = &bound.by_cluster[&cluster.arn()];
         assert!(declared.may_imply(&who.principal, &who.configured().1));
         assert_eq!(declared.explains(&who.principal, Some(who), None, &access), explains);

@@ -65,6 +65,11 @@ impl Manifest {
             is_patch: found.is_patch,
             sources: BTreeMap::new(),
         };
+        if let Some(operation) = found.removal {
+            let name = DataKey::Roles.to_string();
+            manifest.sources.insert(name.clone(), SourceMap::of_whole(operation));
+            manifest.config_map.data.insert(name, String::new());
+        }
         for (name, node) in found.data {
             if found.must_be_text && !node.is_null() && node.as_str().is_none() {
                 manifest.problems.push(not_text(&name, node));

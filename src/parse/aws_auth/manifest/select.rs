@@ -14,6 +14,8 @@ pub(super) struct Found<'a> {
     /// The Kubernetes object, unless this is a fragment.
     pub object: Option<&'a Node>,
     pub data: BTreeMap<String, &'a Node>,
+    /// The operation with which a JSON patch removes `mapRoles`.
+    pub removal: Option<&'a Node>,
     pub is_patch: bool,
     /// Whether each value must be a string. The values of a fragment need not be, because a tool
     /// may still turn them into text.
@@ -117,7 +119,7 @@ fn object(node: &Node) -> Option<Found<'_>> {
     }
     let data = data.map(data_of).unwrap_or_default();
     let is_patch = kind.is_none() && name.is_none();
-    Some(Found { object: Some(node), data, is_patch, must_be_text: true, problems })
+    Some(Found { object: Some(node), data, removal: None, is_patch, must_be_text: true, problems })
 }
 
 /// Reads the node as bare data keys, as a JSON patch, or as the bare rows of one key.
@@ -130,6 +132,10 @@ fn fragment(node: &Node) -> Option<Found<'_>> {
         found.problems.retain(|problem| found.data.contains_key(&problem.data_key));
     }
     for item in node.list().unwrap_or_default() {
+        if removes_roles(item) {
+            found.data.remove(DataKey::Roles.as_str());
+            found.removal = Some(item);
+        }
         let path =
             text(item, "path").filter(|_| matches!(text(item, "op"), Some("add" | "replace")));
         if let (Some(path), Some(value)) = (path, item.get("value")) {
@@ -147,7 +153,19 @@ fn fragment(node: &Node) -> Option<Found<'_>> {
             found.data.extend(key.map(|key| (key.to_string(), node)));
         }
     }
-    (!found.data.is_empty()).then_some(found)
+    (!found.data.is_empty() || found.removal.is_some()).then_some(found)
+}
+
+/// Whether an operation of a JSON patch removes `mapRoles`, or replaces the data with other keys of
+/// aws-auth.
+fn removes_roles(operation: &Node) -> bool {
+    let lacks_roles =
+        |data: &Node| has_data_key(data) && data.get(DataKey::Roles.as_str()).is_none();
+    match (text(operation, "op"), text(operation, "path")) {
+        (Some("remove"), Some(path)) => path == "/data/mapRoles",
+        (Some("add" | "replace"), Some("/data")) => operation.get("value").is_some_and(lacks_roles),
+        _ => false,
+    }
 }
 
 fn repeated_keys(map: &Node) -> Vec<Problem> {

@@ -60,6 +60,11 @@ impl MappedRange {
 }
 
 impl SourceMap {
+    /// Maps every position to the node itself.
+    pub(super) fn of_whole(node: &Node) -> Self {
+        Self { whole: node.span(), runs: Vec::new() }
+    }
+
     pub(super) fn locate(&self, span: Span) -> Span {
         let Some((line, column)) = self.point(span.line, span.column) else { return self.whole };
         let length = match self.point(span.line, span.column + span.length.saturating_sub(1)) {

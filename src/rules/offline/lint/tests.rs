@@ -215,3 +215,30 @@ fn a_file_is_checked_against_the_policies_that_it_can_settle() {
         linted.notes
     );
 }
+
+#[test]
+fn a_file_that_leaves_map_roles_empty_fails() {
+    let users = json!([{"userarn": user("sam"), "username": "sam", "groups": ["a"]}]).to_string();
+    let operation = |op, path, value| json!([{"op": op, "path": path, "value": value}]).to_string();
+    for text in [
+        manifest(""),
+        manifest("[]"),
+        manifest("# No rows yet."),
+        format!("{}  mapUsers: '{users}'\n", manifest("[]")),
+        HEAD.to_owned(),
+        format!("{HEAD}data: {{}}\n"),
+        json!({"data": {"mapRoles": null}}).to_string(),
+        operation("replace", "/data/mapRoles", json!("")),
+        operation("remove", "/data/mapRoles", Value::Null),
+        operation("replace", "/data", json!({"mapUsers": users})),
+    ] {
+        assert_eq!(lint(&text).exits(1).rules(), ["aws-auth-deleted"], "{text}");
+    }
+    for text in [
+        json!({"data": {"mapUsers": null}}).to_string(),
+        format!("{HEAD}data:\n  mapUsers: '{users}'\n"),
+        format!("{}  mapUsers: '[]'\n", manifest(&Row::node(&role("Nodes")).yaml())),
+    ] {
+        assert!(lint(&text).exits(0).rules().is_empty(), "{text}");
+    }
+}

@@ -177,7 +177,7 @@ impl Case {
         let files = self.declared.iter().zip(1..);
         let files = files.map(|(file, number)| (None, document(&format!("{number}.json"), file)));
         let mut bindings = bind(
-            &Sources { documents: files.collect(), unread: Vec::new() },
+            &Sources { documents: files.collect(), ..Sources::default() },
             &snapshot.outline(),
             [],
         );
