@@ -44,7 +44,7 @@ pub(crate) use mapping::{caller_of, load_aws_auth, mapped_principals, winning_ro
 pub(crate) use node::{NodeKind, NodeUse, is_node_group, uses as node_uses};
 pub(crate) use permissions::{Decision, everything};
 pub(crate) use principal::{Admin, Effective, PrincipalAccess, Purpose, Via};
-pub(crate) use principal_pattern::PrincipalPattern;
+pub(crate) use principal_pattern::{PrincipalPattern, Spelling};
 pub(crate) use rbac::RbacIndex;
 pub(crate) use resolve::Access;
 pub(crate) use rights::{GrantPermissions, Right, Rights, RightsInBrief};

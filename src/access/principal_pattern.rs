@@ -11,6 +11,7 @@ use crate::model::{AccountPattern, Principal, ShortArn, TextPattern, WILDCARDS, 
 /// must never stand in for an account or a name.
 #[derive(Debug, Clone)]
 pub(crate) struct PrincipalPattern {
+    written: String,
     accounts: AccountPattern,
     service: TextPattern,
     /// The whole last field of the ARN, which the next three fields divide.
@@ -19,6 +20,17 @@ pub(crate) struct PrincipalPattern {
     /// `None` matches every path.
     path: Option<TextPattern>,
     name: TextPattern,
+}
+
+/// The parts of a pattern in the letter case that the user wrote, for a policy in another language.
+pub(crate) struct Spelling<'a> {
+    pub partition: &'a str,
+    pub account: &'a str,
+    /// This is in lower case.
+    pub kind: &'a str,
+    /// This ends in a slash. It is `None` if every path matches.
+    pub path: Option<&'a str>,
+    pub name: &'a str,
 }
 
 /// The fields of an ARN or of a pattern, which may not be valid.
@@ -51,7 +63,8 @@ impl PrincipalPattern {
     /// Refuses a pattern that can match nobody, because a `never` with it would always pass.
     pub(crate) fn parse(written: &str) -> Result<Self, String> {
         let lower = written.to_ascii_lowercase();
-        Self::read(&lower).map_err(|problem| match full_spelling(written) {
+        let pattern = Self::read(&lower).map(|read| Self { written: written.to_owned(), ..read });
+        pattern.map_err(|problem| match full_spelling(written) {
             Some(full) => format!("{written:?} is not the ARN of a role or user; write {full}"),
             None => format!("{written:?} {problem}"),
         })
@@ -82,6 +95,7 @@ impl PrincipalPattern {
         // `role/ci/*` also covers the paths below `ci/`.
         let below = if name.starts_with('*') { "*" } else { "" };
         Ok(Self {
+            written: text.to_owned(),
             accounts,
             service: TextPattern::with_wildcards(service),
             resource: TextPattern::with_wildcards(resource),
@@ -103,6 +117,18 @@ impl PrincipalPattern {
             Some(("role" | "user", _)) => Ok(pattern),
             _ => Err(format!("{written:?} {NOT_AN_ARN}")),
         }
+    }
+
+    pub(crate) fn as_written(&self) -> &str {
+        &self.written
+    }
+
+    pub(crate) fn spelling(&self) -> Spelling<'_> {
+        let field = |position| self.written.splitn(6, ':').nth(position).unwrap_or_default();
+        let (_, rest) = field(5).split_once('/').unwrap_or_default();
+        let (path, name) = rest.split_at(rest.rfind('/').map_or(0, |slash| slash + 1));
+        let (kind, path) = (self.kind.as_str(), self.path.as_ref().map(|_| path));
+        Spelling { partition: field(1), account: field(4), kind, path, name }
     }
 
     /// Decides whether the principal matches. The answer is unknown only if it depends on a role's

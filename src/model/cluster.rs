@@ -91,6 +91,15 @@ pub(crate) struct ClusterDetails {
     pub auto_mode_node_role: Option<Principal>,
 }
 
+/// Compares two Kubernetes versions, such as `1.31`. One that is not understood comes first.
+pub(crate) fn is_version_before(version: &str, other: &str) -> bool {
+    let numbers = |version: &str| {
+        let mut numbers = version.split('.').map(str::parse::<u32>);
+        numbers.next()?.ok().zip(numbers.next()?.ok())
+    };
+    numbers(version) < numbers(other)
+}
+
 /// What the auditor needs to verify a cluster's API server, and to sign a token for that server.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct ServerIdentity {

@@ -52,7 +52,7 @@ pub(crate) use arn::{
 pub(crate) use arn_pattern::{AccountPattern, RegionPattern, ShortArn, is_region};
 pub(crate) use cluster::{
     Cluster, ClusterDetails, FargateProfile, Freshness, Mode, Network, NodeGroup, Probe, Refusal,
-    ServerIdentity, SignIn, relay_name,
+    ServerIdentity, SignIn, is_version_before, relay_name,
 };
 pub(crate) use cluster_pattern::ClusterPattern;
 pub(crate) use config_map::{ConfigMap, FieldManager, WriterKind};

@@ -1,6 +1,7 @@
 //! Writes what users and their programs read: reports, alert messages and the public JSON.
 
 mod causes;
+mod guardrails;
 pub(crate) mod history;
 pub(crate) mod json;
 pub(crate) mod message;

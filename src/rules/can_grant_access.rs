@@ -27,7 +27,8 @@ const RULE: Rule = Rule {
     why: "No list of the cluster's mappings shows this principal. `PowerUserAccess` alone is \
         enough to become admin of every cluster in the account.",
     fix: "Remove the permission, or deny it in the permission set, a permissions boundary or an \
-        SCP. If the principal is meant to change access, add it to `trusted_writers`.",
+        SCP. `guardrails --emit scp` prints an SCP for the whole fleet. If the principal is meant \
+        to change access, add it to `trusted_writers`.",
     needs: &[Source::AccessEntries],
     uses: &[Source::AwsAuth, Source::Rbac, Source::Iam],
     uses_service_accounts: true,

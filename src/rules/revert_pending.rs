@@ -33,7 +33,8 @@ const RULE: Rule = Rule {
     why: "The owner replaces all of `mapRoles`. Its next apply removes the row, and those nodes or \
         pods stop starting.",
     fix: "Add the row to the owner's source before the next apply, or cover the role with an \
-        access entry.",
+        access entry. `guardrails --emit admission-policy` prints a policy that makes the API \
+        server refuse an apply that erases a node's row.",
     needs: &[Source::AwsAuth],
     uses: &[Source::AccessEntries, Source::NodeGroups, Source::FargateProfiles, Source::Declared],
     uses_service_accounts: false,

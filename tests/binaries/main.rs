@@ -11,6 +11,7 @@ mod destinations;
 mod docs;
 mod doctor;
 mod flow;
+mod guardrails;
 mod lambda;
 mod lint;
 mod migrate;

@@ -5,6 +5,7 @@ mod browser;
 mod docs;
 mod escalation;
 mod faults;
+mod guardrails;
 mod html;
 mod incidents;
 mod migrate;

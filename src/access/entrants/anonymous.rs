@@ -4,7 +4,7 @@ use super::identity::{ANONYMOUS, UNAUTHENTICATED};
 use super::{Entrance, Entrant, Identity};
 use crate::access::permissions::{Decision, Permission, Permissions, Rules};
 use crate::access::{Access, Bound};
-use crate::model::{Cluster, PolicyRule, RbacSubject};
+use crate::model::{Cluster, PolicyRule, RbacSubject, is_version_before};
 
 /// From this version of Kubernetes, EKS answers anonymous requests only on its health endpoints.
 pub(crate) const REFUSED_FROM: &str = "1.32";
@@ -31,7 +31,7 @@ pub(super) fn entrant(cluster: &Cluster, access: &Access) -> Option<Entrant> {
 /// Whether the cluster's version lets anonymous requests reach RBAC. An unknown version may.
 pub(in crate::access) fn may_admit_anonymous(cluster: &Cluster) -> bool {
     let version = cluster.details.value().and_then(|details| details.version.as_deref());
-    version.and_then(numbers) < numbers(REFUSED_FROM)
+    version.is_none_or(|version| is_version_before(version, REFUSED_FROM))
 }
 
 /// Whether the binding allows no more than the default `system:public-info-viewer`.
@@ -44,9 +44,4 @@ fn is_public_information(bound: &Bound) -> bool {
     }];
     let default = Permission { rules: Rules::Exactly(&default), namespace: None };
     Permissions::from(default).covers(&bound.permission().into()) == Decision::Yes
-}
-
-fn numbers(version: &str) -> Option<(u32, u32)> {
-    let mut numbers = version.split('.').map(str::parse);
-    numbers.next()?.ok().zip(numbers.next()?.ok())
 }

@@ -1,6 +1,6 @@
 //! Holds the parts of the graph that all the clusters of a snapshot share.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
 use super::callers::IamEdges;
@@ -47,6 +47,11 @@ impl<'a> Graph<'a> {
             clusters: Memo::default(),
             index: OnceLock::new(),
         }
+    }
+
+    /// Builds the graph as it would be if these accounts had one more SCP, which only denies.
+    pub(crate) fn with_scp(fleet: &'a Snapshot, scp: &str, accounts: BTreeSet<AccountId>) -> Self {
+        Self { policies: PolicyIndex::with_scp(fleet, scp, accounts), ..Self::new(fleet) }
     }
 
     fn index(&self) -> &ClusterIndex {
@@ -142,7 +147,7 @@ impl ClusterIndex {
         let described = positions.filter(|it| fleet.clusters[**it].details.value().is_some());
         // A Region that a policy denies to the whole account holds no cluster that anyone uses.
         let listed = account.regions.values().map(|listing| match listing.live_or_copy() {
-            Ok(names) => Some(names.map_or(0, std::collections::BTreeSet::len)),
+            Ok(names) => Some(names.map_or(0, BTreeSet::len)),
             Err(why) => why.is_explicit_deny.then_some(0),
         });
         account.unread.is_none()

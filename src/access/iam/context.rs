@@ -20,6 +20,9 @@ pub(in crate::access) const SERVICE_KEYS: [&str; 7] = [
     "aws:PrincipalServiceNamesList",
 ];
 
+/// EMR on EKS creates its access entry with the permissions of whoever calls it.
+pub(crate) const EMR_SERVICE: &str = "emr-containers.amazonaws.com";
+
 #[derive(Clone, Copy)]
 pub(super) struct Context<'a> {
     pub caller: &'a Caller,

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::caller::{Attachment, Policy};
 use super::condition::KeyValue;
-use super::context::Context;
+use super::context::{Context, EMR_SERVICE};
 use super::pattern::compare_resource;
 use super::request::{Given, Needs};
 use super::variable::{any_value, has_variable};
@@ -152,8 +152,19 @@ impl<'a> Context<'a> {
         if statement.is_not_resource { !is_listed } else { is_listed }
     }
 
+    /// Whether the condition only lifts a Deny for the calls that EMR on EKS makes for its caller.
+    /// EMR chooses what those calls grant, so they are never a request of the caller's choice.
+    fn only_spares_emr(&self, condition: &Condition, statement: &Statement) -> bool {
+        !statement.is_allow
+            && condition.is_negated
+            && self.request.action.is_of_eks()
+            && condition.key.eq_ignore_ascii_case("aws:CalledViaLast")
+            && condition.values.iter().all(|service| service == EMR_SERVICE)
+    }
+
     fn holds(&self, condition: &Condition, statement: &Statement) -> Decision {
         let held = match self.given(&condition.key) {
+            _ if self.only_spares_emr(condition, statement) => KeyValue::Absent,
             Given::Fixed(value) => value,
             Given::ListChoice(needed) if !needed.is_empty() => KeyValue::AtLeast(needed),
             Given::Choice | Given::ListChoice(_) => KeyValue::Unknown,

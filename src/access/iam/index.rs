@@ -1,6 +1,6 @@
 //! Indexes the identity policies and SCPs of one snapshot, and parses each when it is first needed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use strum::IntoEnumIterator;
@@ -24,6 +24,8 @@ pub(crate) struct PolicyIndex<'a> {
     accounts: Memo<AccountId, Option<Arc<AccountCallers>>>,
     callers: Memo<Principal, Option<Arc<Caller>>>,
     digests: Memo<AccountId, Option<String>>,
+    /// An SCP that is not attached yet, and the accounts to treat as if it were.
+    proposed: Option<(Arc<str>, BTreeSet<AccountId>)>,
 }
 
 struct AccountCallers {
@@ -43,7 +45,15 @@ impl<'a> PolicyIndex<'a> {
         let organization = fleet.organization.as_ref().and_then(Reading::value);
         let organization = organization.cloned().map(Arc::new);
         let (documents, accounts, callers, digests) = Default::default();
-        Self { fleet, organization, documents, accounts, callers, digests }
+        Self { fleet, organization, documents, accounts, callers, digests, proposed: None }
+    }
+
+    pub(in crate::access) fn with_scp(
+        fleet: &'a Snapshot,
+        scp: &str,
+        accounts: BTreeSet<AccountId>,
+    ) -> Self {
+        Self { proposed: Some((scp.into(), accounts)), ..Self::new(fleet) }
     }
 
     fn read(&self, account: AccountId) -> Option<(&'a Iam, &'a IdentityPolicies)> {
@@ -125,8 +135,11 @@ impl<'a> PolicyIndex<'a> {
             let organization = self.organization.clone();
             let units = self.fleet.units_of(id).to_vec();
             let place = Arc::new(Place { organization, units, now: self.fleet.taken_at });
-            let mut account =
-                AccountCallers { place, control: self.control(id), holders: BTreeMap::new() };
+            let mut account = AccountCallers {
+                place,
+                control: self.control_with_proposed(id),
+                holders: BTreeMap::new(),
+            };
             let kinds =
                 [(PrincipalKind::Role, &policies.roles), (PrincipalKind::User, &policies.users)];
             let mut holders = BTreeMap::new();
@@ -140,6 +153,20 @@ impl<'a> PolicyIndex<'a> {
             account.holders = holders;
             Some(Arc::new(account))
         })
+    }
+
+    /// Adds the proposed SCP as a level of its own. SCPs that were not read count as denying nothing.
+    fn control_with_proposed(&self, account: AccountId) -> Option<Arc<[Vec<Policy>]>> {
+        const FULL_ACCESS: &str =
+            r#"{"Statement":[{"Effect":"Allow","Action":"*","Resource":"*"}]}"#;
+        let attached = self.control(account);
+        let Some((scp, _)) = self.proposed.as_ref().filter(|(_, all)| all.contains(&account))
+        else {
+            return attached;
+        };
+        let level = [("FullAWSAccess", &FULL_ACCESS.into()), ("guardrails", scp)]
+            .map(|(name, text)| self.policy(PolicyName::Control(name.into()), None, Some(text)));
+        Some(attached.unwrap_or_default().iter().cloned().chain([level.into()]).collect())
     }
 
     /// Returns the SCPs at each level above the account, or `None` if they are not known.

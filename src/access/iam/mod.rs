@@ -26,6 +26,7 @@ pub(crate) use action::Action;
 pub(super) use administrator::Administrator;
 pub(super) use caller::Caller;
 pub(crate) use caller::{Attachment, PolicyName};
+pub(crate) use context::EMR_SERVICE;
 pub(super) use context::SERVICE_KEYS;
 pub(super) use index::Holder;
 pub(crate) use index::PolicyIndex;

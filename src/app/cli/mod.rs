@@ -8,6 +8,7 @@ mod doctor;
 mod exit;
 mod extract;
 mod fleet;
+mod guardrails;
 mod history;
 mod lint;
 mod migrate;
@@ -70,6 +71,8 @@ enum Command {
     Migrate(migrate::Args),
     /// Print the grants and relays that let the auditor read each cluster
     Onboard(onboard::Args),
+    /// Print an SCP or an admission policy that prevents unwanted changes of access
+    Guardrails(guardrails::Args),
     /// Show a cluster's timeline, or an earlier aws-auth as a manifest
     History(history::Args),
     /// Accept changes of access, or mark the open findings as known
@@ -99,6 +102,7 @@ impl Command {
             Self::Revoke(args) => revoke::run(args, storage).await,
             Self::Migrate(args) => migrate::run(args, storage).await,
             Self::Onboard(args) => onboard::run(args, storage).await,
+            Self::Guardrails(args) => guardrails::run(args, storage).await,
             Self::History(args) => history::run(args, storage).await,
             Self::Ack(args) => Box::pin(ack::run(args, storage)).await,
             Self::Doctor(args) => doctor::run(args, storage).await,

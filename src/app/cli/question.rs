@@ -1,4 +1,4 @@
-//! The flags that `who`, `revoke` and `migrate` share.
+//! The flags that `who`, `revoke`, `migrate` and `guardrails` share.
 
 use super::fleet::{FleetOptions, SELECTS_CLUSTERS, SelectionOptions};
 use super::output::Sink;

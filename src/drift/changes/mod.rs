@@ -53,7 +53,7 @@ pub(crate) use people::NewAdmin;
 pub(crate) use recorded::{RecordedAccess, RouteToAdmin};
 pub(crate) use replay::ENTRY_PROPAGATION;
 pub(crate) use role_trust::RoleTrust;
-pub(crate) use rollback::Rollback;
+pub(crate) use rollback::{ROLLBACK_MANAGER, Rollback};
 pub(crate) use rows::Rows;
 pub(crate) use timeline::{Flip, QuietEvent, QuietKind, Revision, Timeline, Topic};
 pub(crate) use tracked::OpenChange;

@@ -8,6 +8,10 @@ use crate::access::{Grant, StandardGrant, winning_rows};
 use crate::model::Principal;
 use crate::parse::aws_auth::{AwsAuth, DataKey, Row, render_rows};
 
+/// The field manager under which a printed rollback writes. The admission policy of `guardrails`
+/// lets such a write through.
+pub(crate) const ROLLBACK_MANAGER: &str = "rollback";
+
 pub(crate) struct Rollback {
     /// The revision's data, with the rows of the `kept` roles added.
     pub data: Data,

@@ -119,7 +119,7 @@ impl AccessRow {
 
 /// Returns a location and a description for each limit and gap of an answer. The location is empty
 /// for a limit that applies to every cluster.
-fn unseen<'a>(
+pub(super) fn unseen<'a>(
     not_covered: &'a [NotCovered],
     gaps: &'a [Gap],
 ) -> impl Iterator<Item = (String, String)> + 'a {

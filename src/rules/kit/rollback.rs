@@ -4,7 +4,7 @@
 use super::command::on_state;
 use super::{RuleContext, way_in};
 use crate::access::{Admin, Existence};
-use crate::drift::changes::{Changes, Revision, Rollback};
+use crate::drift::changes::{Changes, ROLLBACK_MANAGER, Revision, Rollback};
 use crate::model::text_safety::{clip, printable, some_of};
 use crate::model::{ClusterArn, Fix, Mode, Principal, WriterKind};
 use crate::parse::aws_auth::DataKey;
@@ -124,7 +124,7 @@ fn commands(number: u32, latest: Option<&Revision>, cx: &RuleContext<'_>) -> [St
     let kubectl = format!("kubectl --kubeconfig rollback.kubeconfig --context {arn}");
     let patch = format!(
         "{kubectl} -n kube-system patch configmap aws-auth --type merge --field-manager \
-                rollback --patch-file {file}"
+         {ROLLBACK_MANAGER} --patch-file {file}"
     );
     [
         format!(
@@ -138,7 +138,9 @@ fn commands(number: u32, latest: Option<&Revision>, cx: &RuleContext<'_>) -> [St
         match latest.and_then(Revision::data) {
             Some(_) => patch,
             // aws-auth is deleted, or may be, so create it if the patch fails.
-            None => format!("{patch} || {kubectl} create --field-manager rollback -f {file}"),
+            None => {
+                format!("{patch} || {kubectl} create --field-manager {ROLLBACK_MANAGER} -f {file}")
+            }
         },
     ]
 }

@@ -26,6 +26,10 @@ impl EmergencyRoles {
         self.0.is_empty()
     }
 
+    pub(crate) fn patterns(&self) -> impl Iterator<Item = &PrincipalPattern> {
+        self.0.iter().map(|role| &role.0)
+    }
+
     /// Logs and aws-auth leave out a role's path, so IAM supplies it. If IAM was not read, a role
     /// counts whenever some path would make it match.
     pub(crate) fn has(&self, who: &Principal, fleet: &Snapshot) -> bool {

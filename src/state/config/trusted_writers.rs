@@ -10,18 +10,14 @@ pub(crate) struct TrustedWriters(Vec<TrustedWriter>);
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(try_from = "String")]
-struct TrustedWriter {
-    text: String,
-    pattern: PrincipalPattern,
-}
+struct TrustedWriter(PrincipalPattern);
 
 impl TryFrom<String> for TrustedWriter {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
         let pattern = PrincipalPattern::parse_exempt(&text);
-        let pattern = pattern.map_err(|problem| format!("in trusted_writers, {problem}"))?;
-        Ok(Self { text, pattern })
+        pattern.map(Self).map_err(|problem| format!("in trusted_writers, {problem}"))
     }
 }
 
@@ -32,7 +28,11 @@ impl TrustedWriters {
     }
 
     pub(crate) fn as_text(&self) -> Vec<String> {
-        self.0.iter().map(|writer| writer.text.clone()).collect()
+        self.patterns().map(|pattern| pattern.as_written().to_owned()).collect()
+    }
+
+    pub(crate) fn patterns(&self) -> impl Iterator<Item = &PrincipalPattern> {
+        self.0.iter().map(|writer| &writer.0)
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -40,6 +40,6 @@ impl TrustedWriters {
     }
 
     pub(crate) fn has(&self, writer: &Principal) -> bool {
-        self.0.iter().any(|trusted| trusted.pattern.matches(writer))
+        self.patterns().any(|pattern| pattern.matches(writer))
     }
 }
