@@ -64,7 +64,8 @@ fn finding(cx: &RuleContext<'_>, row: &AccessRow) -> Option<FindingBuilder> {
         format!("{} can make itself admin with {policy}: it can {route}", holder.short()),
         format!(
             "Take that policy away from {place}, or deny it {actions}. If it is meant to change \
-             access, add it to trusted_writers."
+             access, add it to trusted_writers. `guardrails --emit scp` prints an SCP that lets \
+             only those change access."
         ),
     )
     .headline(format!("{} can make itself admin with {policy}", holder.short()))

@@ -35,6 +35,7 @@ const CONSOLE_CODES: &[(&str, i32)] = &[
     ("who * --tag team=payments *", 0),
     ("who --snapshot snapshot.json *", 3),
     ("revoke --snapshot snapshot.json *", 3),
+    ("guardrails --emit scp *", 3),
 ];
 
 fn expected_code(codes: &[(&str, i32)], command: &str) -> i32 {

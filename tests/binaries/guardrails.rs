@@ -133,6 +133,17 @@ fn an_scp_that_exempts_nobody_is_not_printed_and_unread_iam_is_said() {
 }
 
 #[test]
+fn gaps_of_one_kind_share_a_line_until_all_are_asked_for() {
+    let fake = fleet();
+    for name in ["a", "b", "c"] {
+        fake.add(Cluster::healthy_in(MEMBER, REGION, name, Mode::Dual).forbid("configmaps"));
+    }
+    let brief = fake.cli(&format!("{SCP} --org")).run().exits(3).never_mentions("cluster/c");
+    says(&brief, "Not seen", "--all lists 2 more like this");
+    fake.cli(&format!("{SCP} --org --all")).run().exits(3).complains("cluster/c");
+}
+
+#[test]
 fn the_admission_policy_warns_until_it_is_told_to_deny() {
     let fake = fleet();
     fake.add(Cluster::healthy("prod", Mode::Dual));

@@ -155,7 +155,7 @@ impl<'a> PolicyIndex<'a> {
         })
     }
 
-    /// Adds the proposed SCP as a level of its own. SCPs that were not read count as denying nothing.
+    /// Adds the proposed SCP as a level of its own. Unread SCPs count as denying nothing.
     fn control_with_proposed(&self, account: AccountId) -> Option<Arc<[Vec<Policy>]>> {
         const FULL_ACCESS: &str =
             r#"{"Statement":[{"Effect":"Allow","Action":"*","Resource":"*"}]}"#;

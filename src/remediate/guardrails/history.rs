@@ -14,6 +14,9 @@ impl Guardrail {
         clusters: &[&'a Cluster],
         known: Known<'a>,
     ) -> Vec<(&'a Cluster, &'a Timeline)> {
+        if clusters.is_empty() {
+            return Vec::new();
+        }
         let Some(histories) = known.histories else {
             self.past.push("No history was read. Give --state to find out.".to_owned());
             return Vec::new();

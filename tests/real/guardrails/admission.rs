@@ -16,7 +16,7 @@ use crate::tools::ApiServer;
 const KUBECTL: &str = "kubectl -n kube-system";
 const ANNOTATION: &str = "eks-access-auditor/remove-node-roles";
 const DROPS: &str = "drops or breaks the aws-auth row of";
-const BREAKS: &str = "wrong indentation, bracket or separator";
+const BREAKS: &str = "wrong indentation, bracket, quote or separator";
 const DELETES: &str = "Deleting aws-auth cuts off";
 const CONFIG: &str = "
 trusted_writers: ['arn:aws:iam::*:role/Ci']
@@ -78,22 +78,17 @@ impl Guarded {
         aws_auth_data(&self.server)["mapRoles"].as_str().expect("text").to_owned()
     }
 
-    /// Returns kubectl's flags for a caller with this `canonicalArn` and username.
-    fn as_caller(&self, arn: &str, username: &str) -> String {
-        let mut config: serde_json::Value =
-            serde_json::from_slice(&fs::read(&self.server.kubeconfig).unwrap()).unwrap();
-        let user = &mut config["users"][0]["user"];
-        user["as"] = json!(username);
-        user["as-groups"] = json!(["system:masters"]);
-        user["as-user-extra"] = json!({"canonicalArn": [arn]});
-        format!("--kubeconfig {}", self.fake.write("caller.json", config.to_string()))
+    /// Returns kubectl's flag for a role that signs in as an admin, and needs no row to do so.
+    fn as_caller(&self, name: &str, username: &str) -> String {
+        let entry = Entry::standard(&role(name)).username(username).groups(&["system:masters"]);
+        self.fake.edit(&self.prod, |cluster| cluster.entry(entry));
+        format!("--token {}", token_of(&Identity::new(HUB, name), "prod"))
     }
 
-    /// EKS signs in with roles of its own accounts.
+    /// EKS signs in through the authenticator too, so its requests have a `canonicalArn`.
     fn as_eks(&self) -> String {
-        let arn =
-            "arn:aws:iam::999999999999:role/AWSWesleyClusterManagerLambda-FargateManagerRole-1";
-        self.as_caller(arn, "eks:fargate-manager") + " --field-manager vpcLambda"
+        let role = "AWSWesleyClusterManagerLambda-FargateManagerRole-1";
+        self.as_caller(role, "eks:fargate-manager") + " --field-manager vpcLambda"
     }
 
     /// Checks a write without making it. `refusal` is part of the message, or empty if it passes.
@@ -200,7 +195,7 @@ fn only_eks_an_emergency_role_and_a_rollback_get_past() {
         assert!(output.exits(code).stderr.contains(DROPS) == (code == 1), "{name}");
     }
     for (name, code) in [("Medic", 0), ("Medic2", 1), ("not-break-glass", 1)] {
-        let flags = it.as_caller(&role(name), "someone");
+        let flags = it.as_caller(name, "someone");
         it.patch(&people, &format!("--dry-run=server {flags}")).run().exits(code);
     }
     it.patch(&people, &format!("--dry-run=server {}", it.as_eks())).run().exits(0);
@@ -316,6 +311,8 @@ fn a_row_is_protected_in_every_spelling_and_a_repair_passes() {
         block.replacen("username: ", "username:", 1),
         with_nodes_as(&format!(" {node_row}")),
         with_nodes_as(&node_row.replace("- rolearn", "-rolearn")),
+        whole[6].replacen("  - system:masters", " - system:masters", 1),
+        whole[7].replacen("\"groups\"", "\"groups", 1),
         whole[8].replacen("},{", "}{", 1),
         whole[8].trim_end_matches(']').to_owned(),
     ];

@@ -122,15 +122,18 @@ fn check_rows(cluster: &Cluster, access: &Access, guardrail: &mut Guardrail) {
         ));
     } else if may_look_broken(aws_auth) {
         warn(
-            "mapRoles has a mistake, which `lint` shows. The policy may take any edit for its \
-             repair, so fix that first."
+            "mapRoles has a mistake that `lint` shows, or a name with a bracket, quote or #. The \
+             policy may take any edit for a repair, so fix that first."
                 .to_owned(),
         );
     } else if plain.is_empty() {
         guardrail.summary += " aws-auth has no node row to protect yet.";
     } else {
-        guardrail.summary +=
-            &format!(" It protects {}, and any node role that is mapped later.", some_of(&plain));
+        let roles = some_of(&plain);
+        guardrail.summary = format!(
+            "{} It protects the rows of {roles}, and of any node role that is mapped later.",
+            guardrail.summary
+        );
     }
     if !hidden.is_empty() {
         warn(format!(
@@ -151,18 +154,26 @@ fn check_rows(cluster: &Cluster, access: &Access, guardrail: &mut Guardrail) {
 
 fn may_look_broken(aws_auth: &AwsAuth) -> bool {
     let mut problems = aws_auth.problems.iter();
-    problems.any(|it| it.data_key == DataKey::Roles.as_str() && it.loss != Loss::Part)
+    // The policy counts brackets and quotes, even those inside a name.
+    let is_confusing = |name: &String| {
+        name.contains(['[', ']', '"'])
+            || name.contains(" #")
+            || name.matches('{').count() != name.matches('}').count()
+    };
+    let mut names = aws_auth.roles.iter().flat_map(|row| row.groups.iter().chain([&row.username]));
+    names.any(is_confusing)
+        || problems.any(|it| {
+            it.data_key == DataKey::Roles.as_str() && (it.loss != Loss::Part || it.arn.is_none())
+        })
 }
 
 /// Whether the row is written in a way that the policy's expressions can read.
 fn is_plain(row: &Row, text: &str) -> bool {
     let lines = text.lines().skip(row.lines.start().saturating_sub(1));
     let own = lines.take(row.lines.clone().count()).join("\n");
-    let has_comment_mark_in_line = text.trim_start().starts_with('[') && own.contains(" #");
     row.key == DataKey::Roles
         && [&row.arn, &row.username, "system:nodes"].iter().all(|part| own.contains(part))
         && ![": &", ": !", "\\", "? "].iter().any(|mark| own.contains(mark))
-        && !has_comment_mark_in_line
         && !text.trim_start().starts_with(['&', '!', '%'])
 }
 
@@ -191,7 +202,7 @@ fn add_writers(analysis: &ClusterAnalysis<'_>, known: Known<'_>, guardrail: &mut
         guardrail.remaining.push(posing.to_owned());
     }
     guardrail.unseen.push(
-        "Service accounts that write aws-auth, and the creator of a CONFIG_MAP cluster, are \
+        "Service accounts that write aws-auth, and a hidden creator of the cluster, are \
          restrained too, but are not listed."
             .to_owned(),
     );

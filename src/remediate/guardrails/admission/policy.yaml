@@ -70,7 +70,7 @@ spec:
     - name: removable
       expression: |-
         variables.isAnnotated ? variables.newNote.lowerAscii().findAll(r'arn:[^\s,]+') : []
-    # A row that changes to the other node username is for another kind of node, and may be a repair.
+    # A change to the other node username makes a row for another kind of node, and may be a repair.
     - name: dropped
       expression: |-
         !variables.hasRowsToKeep || variables.newIsBroken ? [] : variables.oldGrants.filter(old,
@@ -99,8 +99,8 @@ spec:
     - expression: "!variables.hasRowsToKeep || !variables.newIsBroken"
       reason: Forbidden
       message: >-
-        The new mapRoles has a wrong indentation, bracket or separator, so its node rows may not
-        load. To find the line, run eks-access-auditor lint on the manifest.
+        The new mapRoles has a wrong indentation, bracket, quote or separator, so its node rows may
+        not load. To find the line, run eks-access-auditor lint on the manifest.
     - expression: size(variables.dropped) == 0
       reason: Forbidden
       messageExpression: |-

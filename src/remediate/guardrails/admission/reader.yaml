@@ -30,10 +30,18 @@
           : variables.@SIDE@Text.trim().startsWith('[')
             ? variables.@SIDE@Text.replace('{{', '<<').split('{').map(row, row.replace('<<', '{{'))
             : []
-    # Whether a bracket or comma is missing, or the keys of a row are out of line.
+    # Whether an item of a row's list starts to the left of the first item, or of the row's keys.
+    - name: @SIDE@HasStrayItem
+      expression: |-
+        variables.@SIDE@Dash != '' && variables.@SIDE@Rows.exists(row,
+          [row.findAll(r'\n *- ')].exists(items, items.exists(item,
+            size(item) < size(items[0]) || size(item) < size(variables.@SIDE@Dash) + 3)))
+    # Whether a bracket, quote or comma is missing, or a row is wrongly indented.
     - name: @SIDE@IsBroken
       expression: |-
         size(variables.@SIDE@Text.split('[')) != size(variables.@SIDE@Text.split(']')) ||
+        size(variables.@SIDE@Text.split('{')) != size(variables.@SIDE@Text.split('}')) ||
+        size(variables.@SIDE@Document.split('"')) % 2 == 0 || variables.@SIDE@HasStrayItem ||
         (variables.@SIDE@Dash == '' ? variables.@SIDE@Text.matches(r'}\s*{[^{]')
           : variables.@SIDE@Rows.exists(row, !row.trim().startsWith('{') &&
               [row.findAll(r'(?i)\n[ \t-]*(rolearn|username|groups):.')].exists(keys,
@@ -42,7 +50,7 @@
     - name: @SIDE@Roles
       expression: |-
         variables.@SIDE@Rows.filter(row, size(row.lowerAscii().split('rolearn:')) == 2).map(row, [
-          row.lowerAscii().find(r'\brolearn:\s*arn:[\w-]+:iam::\d+:role/[\w+=.@-]+[\s,}]')
+          row.lowerAscii().find(r'\brolearn:\s*arn:[\w-]+:iam::\d{12}:role/[\w+=.@-]+[\s,}]')
             .replace('rolearn:', '').find(r'[^\s,}]+'),
           row
         ]).filter(role, role[0] != '')

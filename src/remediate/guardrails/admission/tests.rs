@@ -39,12 +39,14 @@ fn a_row_that_the_policy_cannot_read_is_never_called_protected() {
     let plain = Row::node(&role("Nodes")).yaml();
     let with =
         |text: &str| policy(&config_map("prod").aws_auth_key("kubectl", "mapRoles", text), &[]);
-    assert!(with(&plain).summary.contains("It protects role/Nodes"));
+    assert!(with(&plain).summary.contains("It protects the rows of role/Nodes"));
     for (text, warning) in [
         (plain.replace("rolearn: ", "rolearn: &arn "), "may not protect role/Nodes"),
         (plain.replace("  username", "   username"), "has a mistake"),
+        (plain.clone() + &Row::new(&role("Odd"), "a[b", &[]).yaml(), "a name with a bracket"),
+        (format!("{plain}  rolearn: {}\n", role("Nodes")), "has a mistake"),
         (plain.repeat(201), "only checks that the number"),
-        (plain.replace("role/", "role/eks/"), "no working row to protect for node group"),
+        (plain.replace("role/", "role/eks/"), "node group workers"),
     ] {
         let Guardrail { summary, warnings, .. } = with(&text);
         assert!(!summary.contains("It protects"), "{text}");

@@ -62,7 +62,11 @@ fn statements(exempt: &[&str], backup: &[&str], partition: &str) -> Vec<Value> {
     // An entry's ARN does not start with its cluster's, so `cluster/*` would miss most actions.
     let deny = |sid: &str, actions: &[&str], condition: Value| {
         json!({
-            "Sid": sid, "Effect": "Deny", "Action": actions, "Resource": "*", "Condition": condition,
+            "Sid": sid,
+            "Effect": "Deny",
+            "Action": actions,
+            "Resource": "*",
+            "Condition": condition,
         })
     };
     let callers = |arns: &[&str]| json!({"aws:PrincipalArn": arns});
@@ -75,6 +79,7 @@ fn statements(exempt: &[&str], backup: &[&str], partition: &str) -> Vec<Value> {
         json!({"ArnNotLike": callers(exempt)}),
     );
     names["Resource"] = json!(protected);
+    let modes = [Mode::Api, Mode::ApiAndConfigMap];
     let mut all = vec![
         deny(
             "DenyAccessChanges",
@@ -95,7 +100,7 @@ fn statements(exempt: &[&str], backup: &[&str], partition: &str) -> Vec<Value> {
         deny(
             "DenyConfigMapClusters",
             &["eks:CreateCluster"],
-            json!({"StringNotEquals": {"eks:authenticationMode": [Mode::Api, Mode::ApiAndConfigMap]}}),
+            json!({"StringNotEquals": {"eks:authenticationMode": modes}}),
         ),
         names,
     ];

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::scope::Scope;
 use crate::access::iam::Action;
-use crate::access::{ClusterAnalysis, Gain, Graph};
+use crate::access::{ClusterAnalysis, Gain, Graph, PrincipalAccess};
 use crate::drift::changes::Topic;
 use crate::model::text_safety::{count, some_of};
 use crate::model::{AccountId, AuthorSource, ClusterArn, Principal};
@@ -124,7 +124,7 @@ impl Effect<'_> {
         if !timelines.is_empty() {
             guardrail.unseen.push(
                 "The history does not say who created a cluster, changed an OIDC provider or \
-                 edited an exempt role."
+                 edited an exempt role. It has only the calls that scans found in CloudTrail."
                     .to_owned(),
             );
         }
@@ -161,7 +161,7 @@ impl Effect<'_> {
                 }
             }
             let is_admin = |who: &Principal| {
-                later.access().get(&who.key()).is_some_and(|mapped| mapped.is_admin())
+                later.access().get(&who.key()).is_some_and(PrincipalAccess::is_admin)
             };
             for gain in after.iter().filter(|gain| self.gets_round(gain)) {
                 let leads_to_exempt = gain.through.as_ref().is_some_and(self.is_exempt);
@@ -181,7 +181,8 @@ impl Effect<'_> {
         };
         guardrail.restrained.extend(administrators(&stopped_admins, "grant admin"));
         guardrail.restrained.extend(stopped.sentences());
-        if guardrail.restrained.is_empty() {
+        let binds_a_cluster = self.scope.clusters.iter().any(|it| self.scope.binds(it.arn.account));
+        if guardrail.restrained.is_empty() && binds_a_cluster {
             let none = "The IAM policies that were read show nobody else who can grant admin.";
             guardrail.restrained.push(none.to_owned());
         }

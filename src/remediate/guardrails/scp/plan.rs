@@ -14,15 +14,15 @@ use crate::model::text_safety::{count, some_of};
 use crate::model::{AccountId, Principal};
 use crate::remediate::guardrails::{Guardrail, Known};
 
-const LIMITS: [&str; 5] = [
+const LIMITS: [&str; 4] = [
     "An SCP cannot guard aws-auth or RBAC, or stop a sign-in. For aws-auth, use --emit \
      admission-policy.",
-    "It binds neither the management account nor service-linked roles.",
+    "It binds neither the management account nor service-linked roles, and it removes no access \
+     that exists.",
     "Whoever can assume an exempt role, or pass it to a service, is exempt too. `who --principal` \
      lists who is behind a role.",
     "The creator of a new cluster still becomes its admin. EKS still maps the role of a new node \
      group or Fargate profile, and EMR on EKS still creates its entry.",
-    "It removes no access that exists.",
 ];
 
 #[derive(Debug, thiserror::Error)]
@@ -76,7 +76,9 @@ pub(crate) fn plan(scope: &Scope<'_>, known: Known<'_>) -> Result<Guardrail, Ref
              such a role exists today."
                 .to_owned(),
         );
-        spelled.iter_mut().for_each(|(_, exemption)| exemption.shorten());
+        for (_, exemption) in &mut spelled {
+            exemption.shorten();
+        }
         write(&spelled).map_err(Refusal::TooLong)
     })?;
 
@@ -90,6 +92,10 @@ pub(crate) fn plan(scope: &Scope<'_>, known: Known<'_>) -> Result<Guardrail, Ref
              works only with a role in trusted_writers.",
             some_of(&backup.arns)
         ));
+    }
+    let scps = fleet.control_policies.as_ref().and_then(|scps| scps.value());
+    if scps.is_some_and(|scps| !scps.are_enabled) {
+        guardrail.warnings.push("The organization has SCPs turned off. Enable them first.".into());
     }
     warn_of_routine(scope, &mut guardrail);
     let effect = Effect { scope, known, is_exempt: &is_exempt, backup_roles: &backup.members };
@@ -145,7 +151,15 @@ fn check_accounts(
         ));
     }
     let lacks_policies = |id: &AccountId| !known.graph.policies.has_read(*id);
-    guardrail.is_incomplete |= bound.iter().any(lacks_policies);
+    let without_policies = bound.iter().copied().filter(lacks_policies).count();
+    if without_policies > 0 {
+        guardrail.is_incomplete = true;
+        guardrail.unseen.push(format!(
+            "The IAM policies of {} were not read, so it is unknown whom the SCP restrains there, \
+             and who can get round it.",
+            count(without_policies, "account")
+        ));
+    }
     let has_arns = spelled.iter().any(|(_, exemption)| !exemption.arns.is_empty());
     // A fleet of one account is often the management account, and its user may want a preview.
     let judged = if bound.is_empty() { scope.accounts.iter().copied().collect() } else { bound };
@@ -153,7 +167,7 @@ fn check_accounts(
 }
 
 fn summary(scope: &Scope<'_>, characters: usize) -> String {
-    let only = if scope.is_whole_fleet { "" } else { " Attach it to those accounts only." };
+    let only = if scope.is_whole_fleet { "" } else { " Attach it to no other account." };
     format!(
         "This SCP is for {} with {}, and has {characters} of the {MAX_CHARACTERS} characters \
          allowed.{only} Nothing has been applied.",

@@ -8,6 +8,7 @@ use crate::model::{AccountId, Cluster, Gap, Principal, SelectError, Selection, S
 pub(crate) struct Scope<'a> {
     pub clusters: Vec<&'a Cluster>,
     pub(super) accounts: BTreeSet<AccountId>,
+    /// Whether the exemptions were checked in every account of the organization.
     pub(super) is_whole_fleet: bool,
     /// No SCP binds this account. It is `None` if the scan did not read the SCPs.
     pub(super) management: Option<AccountId>,
@@ -37,7 +38,9 @@ impl<'a> Scope<'a> {
         Ok(Self {
             clusters: clusters.collect(),
             accounts,
-            is_whole_fleet: selection.is_empty(),
+            is_whole_fleet: selection.is_empty()
+                && fleet.organization.is_some()
+                && fleet.only_accounts.is_empty(),
             management: scps.map(|scps| scps.management_account),
             partition: partition.map_or("aws", String::as_str),
             gaps,

@@ -38,7 +38,7 @@ fn the_scp_and_the_config_agree_on_every_role_that_exists() {
         "ci/deploy-web",
         "CI/Deploy-Api",
         "ci/deploy-x/evil",
-        "deploy-y/evil",
+        "deploy-y/other",
         "deploy-z",
         "a/b/ops",
         "ops/stranger",
