@@ -28,6 +28,7 @@ pub(super) use administrator::Administrator;
 pub(crate) use aws_policies::is_harmless_aws_policy;
 pub(super) use caller::Caller;
 pub(crate) use caller::{Attachment, PolicyName};
+pub(crate) use context::EMR_SERVICE;
 pub(super) use context::SERVICE_KEYS;
 pub(super) use index::Holder;
 pub(crate) use index::PolicyIndex;
