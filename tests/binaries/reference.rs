@@ -56,6 +56,7 @@ const CATALOGUE: [(&str, &[&str]); 5] = [
             "emergency-sign-in",
             "no-admin-left",
             "node-group-degraded",
+            "plan-grants-admin",
             "policy-violation",
             "principal-recreated",
             "role-open-to-outsiders",

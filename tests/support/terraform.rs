@@ -9,7 +9,7 @@ pub(crate) fn fixture(name: &str) -> String {
     repo_path(&format!("tests/fixtures/terraform/{name}"))
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Resource {
     module: String,
     kind: &'static str,
@@ -77,6 +77,53 @@ impl Resource {
         Self::new("aws_eks_access_policy_association", values).named(last_part(arn))
     }
 
+    /// Converts a role or binding of the `rbac` module to the provider's own resource for it.
+    pub(crate) fn rbac(object: &Value) -> Self {
+        let kind = match object["kind"].as_str() {
+            Some("ClusterRoleBinding") => "kubernetes_cluster_role_binding_v1",
+            Some("RoleBinding") => "kubernetes_role_binding_v1",
+            Some("ClusterRole") => "kubernetes_cluster_role_v1",
+            _ => "kubernetes_role_v1",
+        };
+        let rule = |rule: &Value| {
+            json!({
+                "api_groups": rule["apiGroups"], "resources": rule["resources"],
+                "verbs": rule["verbs"], "resource_names": rule["resourceNames"],
+            })
+        };
+        let values = match object["rules"].as_array() {
+            Some(rules) => json!({"rule": rules.iter().map(rule).collect::<Value>()}),
+            None => json!({"role_ref": [object["roleRef"]], "subject": object["subjects"]}),
+        };
+        let name = object["metadata"]["name"].as_str().unwrap_or_default();
+        Self::new(kind, values).with("metadata", json!([object["metadata"]])).named(name)
+    }
+
+    /// A role whose trust policy has these statements.
+    pub(crate) fn role(arn: &str, statements: &[Value]) -> Self {
+        let policy = json!({"Version": "2012-10-17", "Statement": statements}).to_string();
+        let name = last_part(arn);
+        let values = json!({"arn": arn, "name": name, "path": "/", "assume_role_policy": policy});
+        Self::new("aws_iam_role", values).named(name)
+    }
+
+    /// An inline policy named `own`, for the role with this name.
+    pub(crate) fn role_policy(role: &str, statements: &[Value]) -> Self {
+        let policy = json!({"Version": "2012-10-17", "Statement": statements}).to_string();
+        let values = json!({"name": "own", "role": role, "policy": policy});
+        Self::new("aws_iam_role_policy", values).named(role)
+    }
+
+    pub(crate) fn attachment(role: &str, policy_arn: &str) -> Self {
+        let values = json!({"role": role, "policy_arn": policy_arn});
+        Self::new("aws_iam_role_policy_attachment", values).named(role)
+    }
+
+    pub(crate) fn address(&self) -> String {
+        let Self { module, kind, name, .. } = self;
+        format!("{module}.{kind}.{name}").trim_start_matches('.').to_owned()
+    }
+
     pub(crate) fn named(self, name: &str) -> Self {
         Self { name: name.into(), ..self }
     }
@@ -92,9 +139,8 @@ impl Resource {
 
     fn change(&self, actions: &[&str], before: &Value, after: &Value) -> Value {
         let Self { module, kind, name, .. } = self;
-        let address = format!("{module}.{kind}.{name}");
         json!({
-            "address": address.trim_start_matches('.'), "module_address": module,
+            "address": self.address(), "module_address": module,
             "mode": "managed", "type": kind, "name": name,
             "change": {"actions": actions, "before": before, "after": after, "after_unknown": {}},
         })
@@ -147,6 +193,24 @@ pub(crate) fn state(resources: &[Resource]) -> Value {
     json!({"version": 4, "terraform_version": "1.11.5", "resources": blocks})
 }
 
+/// Marks an attribute as unknown, and has the plan's configuration say what it refers to.
+pub(crate) fn referring(change: Value, attribute: &str, reference: &str) -> Value {
+    let mut change = unknown(change, attribute);
+    change["block"]["expressions"][attribute] = json!({"references": [reference]});
+    change
+}
+
+/// A change's `block`, if it has one, becomes its block in the root module's configuration.
 pub(crate) fn plan(changes: &[Value]) -> Value {
-    json!({"format_version": "1.2", "terraform_version": "1.11.5", "resource_changes": changes})
+    let configured = changes.iter().filter(|change| change["block"].is_object());
+    let block = |change: &Value| {
+        let mut block = change["block"].clone();
+        block["address"] = change["address"].clone();
+        block["provider_config_key"] = block.get("provider").cloned().unwrap_or("aws".into());
+        block
+    };
+    json!({
+        "format_version": "1.2", "terraform_version": "1.11.5", "resource_changes": changes,
+        "configuration": {"root_module": {"resources": configured.map(block).collect::<Value>()}},
+    })
 }

@@ -15,8 +15,8 @@ use super::node::{Link, Node, Reached, Session, Tree};
 use super::{Escalation, Hop, path};
 use crate::access::entrants::entrants;
 use crate::access::memo::Memo;
-use crate::access::{Access, Effective, Entrance, Entrant, Identity, Purpose, RbacIndex, Via};
-use crate::model::{Cluster, Mode, Principal, Snapshot};
+use crate::access::{Access, Effective, Entrance, Entrant, Identity, Purpose, Via};
+use crate::model::{Cluster, Principal};
 
 /// The ways into one cluster, and to more access in it.
 #[derive(Clone, Copy)]

@@ -6,10 +6,10 @@ use super::access_row::administrator_rows;
 use super::{AccessRow, Action};
 use crate::access::entrants::{has_hidden_creator, may_admit_anonymous};
 use crate::access::{
-    Access, Decision, Effective, Entrance, Escalation, Existence, Grant, IdentityPattern, MASTERS,
-    Purpose, RbacIndex, Route, Routes, StandardGrant, Via,
+    Access, Decision, Entrance, Escalation, Existence, IdentityPattern, MASTERS, Purpose, Route,
+    Routes, StandardGrant,
 };
-use crate::model::{AccountId, Cluster, Principal, Reading, Source};
+use crate::model::{Cluster, Principal, Reading, Source};
 
 /// A result names at most this many of the places where a search stopped.
 const MOST_LIMITS: usize = 3;

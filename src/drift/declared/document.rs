@@ -241,6 +241,9 @@ pub(crate) enum Body {
         side: Side,
         field: String,
         principal: Option<Principal>,
+        /// The access that the resource gives, if only its principal is unknown.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        grant: Option<Grant>,
     },
 }
 
@@ -255,7 +258,7 @@ pub(crate) enum Side {
 
 impl Body {
     pub(super) fn unknown(side: Side, field: &str, principal: Option<Principal>) -> Self {
-        Self::Unknown { side, field: field.to_owned(), principal }
+        Self::Unknown { side, field: field.to_owned(), principal, grant: None }
     }
 
     /// Returns one unknown body for each side that `bodies` declare, to use in their place.

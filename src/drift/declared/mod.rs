@@ -34,8 +34,8 @@ mod versions;
 pub(crate) use bind::{Bindings, Sources, bind};
 pub(crate) use cloudformation::Parameters;
 pub(crate) use dependency::{
-    Dependency, DependencyKind, Edit, NextRole, Obstacle, PlannedBinding, PlannedRole, Release,
-    ReleaseAction, RoleName,
+    Dependency, DependencyKind, Edit, NextRole, Obstacle, PlannedRole, Release, ReleaseAction,
+    RoleName,
 };
 pub(crate) use document::{
     Body, Document, Entry, Origin, Resource, ResourceAction, Side, WriteScope, Writer,

@@ -50,12 +50,12 @@ impl<'a> IamChanges<'a> {
     /// Adds to the snapshot the roles and users that exist before the apply, according to the plan.
     ///
     /// An account whose IAM was not read gets a stand-in, in which each of the `mapped` principals
-    /// exists. `of_nodes` are the roles of new nodes, which may be newer than the snapshot.
+    /// exists. The `newer` principals exist even if the snapshot lacks them.
     pub(super) fn add_known(
         &self,
         fleet: &mut Snapshot,
         mapped: &BTreeSet<Principal>,
-        of_nodes: &[Principal],
+        newer: &[Principal],
         plan_is_newer: bool,
         now: Timestamp,
     ) {
@@ -66,7 +66,7 @@ impl<'a> IamChanges<'a> {
         let is_read =
             |id: &AccountId| fleet.accounts.get(id).is_some_and(|it| it.iam.live().is_ok());
         let stand_ins: BTreeSet<_> = accounts.iter().copied().filter(|id| !is_read(id)).collect();
-        accounts.extend(of_nodes.iter().map(|role| role.account).filter(is_read));
+        accounts.extend(newer.iter().map(|role| role.account).filter(is_read));
         for id in accounts {
             let account = fleet.accounts.entry(id).or_insert_with(Account::stand_in);
             // A principal counts as deleted only if IAM was listed after its mapping was read.
@@ -82,7 +82,7 @@ impl<'a> IamChanges<'a> {
             edit(account, |all| {
                 // The spelling with a path sorts last, and is the real one.
                 let unread = mapped.iter().rev().filter(|_| stand_ins.contains(&id));
-                for who in unread.chain(of_nodes).filter(exists) {
+                for who in unread.chain(newer).filter(exists) {
                     all.entry(key(who)).or_insert_with(|| assumed(who));
                 }
                 for planned in kept.get(&id).into_iter().flatten() {

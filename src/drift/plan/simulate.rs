@@ -86,8 +86,8 @@ pub(crate) fn simulate<'a>(
     let planned = versions().flat_map(|applied| [&applied.before, &applied.after]);
     let others = before.clusters.iter().filter(|_| iam.changes_anything());
     let named = planned.chain(others).flat_map(|cluster| named_in(cluster, fleet)).collect();
-    let of_nodes = targets.iter().flat_map(ClusterPlan::new_nodes).map(|(role, _)| role.clone());
-    iam.add_known(&mut before, &named, &of_nodes.collect::<Vec<_>>(), plan_is_newer, now);
+    let newer = targets.iter().zip(&runs).flat_map(|(target, run)| unscanned(target, run, fleet));
+    iam.add_known(&mut before, &named, &newer.collect::<Vec<_>>(), plan_is_newer, now);
 
     let newly_mapped: BTreeSet<_> = versions().flat_map(|it| it.newly_mapped(fleet)).collect();
     // A role that takes the place of one with the same name has that one's rows.
@@ -109,6 +109,16 @@ impl Applied {
         let keys = |cluster| named_in(cluster, fleet).map(|who| who.key()).collect::<BTreeSet<_>>();
         &keys(&self.after) - &keys(&self.before)
     }
+}
+
+/// Lists the principals that may be newer than the snapshot: the roles of new nodes, and those that
+/// only the plan's prior state maps.
+fn unscanned(target: &ClusterPlan<'_>, run: &ClusterRun, fleet: &Snapshot) -> Vec<Principal> {
+    let scanned = target.live.into_iter().flat_map(|live| named_in(live, fleet));
+    let scanned: BTreeSet<_> = scanned.map(|who| who.key()).collect();
+    let prior = run.versions.iter().flat_map(|applied| named_in(&applied.before, fleet));
+    let of_nodes = target.new_nodes().map(|(role, _)| role.clone());
+    prior.chain(of_nodes).filter(|who| !scanned.contains(&who.key())).collect()
 }
 
 /// Lists the roles and users that a cluster maps or runs as.

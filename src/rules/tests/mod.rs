@@ -37,6 +37,7 @@ mod node_role_elevated;
 mod node_role_misconfigured;
 mod node_role_path_missing;
 mod node_role_unmapped;
+mod plan_grants_admin;
 mod plan_removes_access;
 mod plan_will_fail;
 mod policy_violation;

@@ -8,6 +8,7 @@ mod admins;
 pub(super) mod dice;
 mod edit;
 mod fixes;
+mod gate;
 mod hub;
 mod month;
 mod oracle;

@@ -110,8 +110,12 @@ impl Case {
             Source::Declared => (!self.declared.is_empty()).then(|| case.declared(&[])),
             Source::Plan => {
                 let hide = |change: &Value| {
-                    let is_entry = change["type"] == "aws_eks_access_entry";
-                    unknown(change.clone(), if is_entry { "principal_arn" } else { "data" })
+                    let attribute = match change["type"].as_str() {
+                        Some("aws_eks_access_entry") => "principal_arn",
+                        Some("kubernetes_cluster_role_binding_v1") => "subject",
+                        _ => "data",
+                    };
+                    unknown(change.clone(), attribute)
                 };
                 Some(case.planned(&self.plan.as_ref()?.iter().map(hide).collect::<Vec<_>>()))
             }

@@ -184,6 +184,7 @@ fn role_or_binding(change: &Change<'_>, object: &Value) -> Option<DependencyKind
         "namespace": (!kind.starts_with("Cluster")).then_some(namespace),
     });
     if kind.ends_with("Binding") {
+        object["roleRef"].as_object_mut()?.entry("kind").or_insert("ClusterRole".into());
         let binding = BindingObject::deserialize(&object).ok()?.binding()?;
         return Some(DependencyKind::Binding(binding.into()));
     }

@@ -8,10 +8,10 @@ use crate::drift::declared::Document;
 use crate::model::{Snapshot, Source};
 use crate::rules::offline::Standards;
 use crate::rules::offline::plan_check::check;
-use crate::testing::terraform::{Resource, plan, unknown};
+use crate::testing::terraform::{Resource, plan};
 use crate::testing::{
-    Cluster, Entry, Fleet, NOW, NodeGroup, Output, Row, api, bind, config_map, dual, fixture,
-    report, role, user,
+    Cluster, Entry, Fleet, NOW, NodeGroup, Output, Row, api, config_map, dual, fixture, report,
+    role, user,
 };
 
 fn accident(name: &str, cluster: &str) -> Output {
@@ -101,7 +101,7 @@ fn a_role_is_checked_in_every_cluster_that_maps_it() {
     assert_silent(check(
         iam_role("Admin").updated_to(&iam_role("Admin").with("description", "new")),
     ));
-    alone(&[iam_role("Admin").destroyed()]).exits(0).prints("Pass --snapshot");
+    alone(&[iam_role("Admin").destroyed()]).exits(3).prints("--snapshot");
 }
 
 #[test]
@@ -127,11 +127,14 @@ fn a_node_group_may_go_unless_it_is_the_last_of_a_role_that_others_use() {
     let class = Resource::new("kubernetes_manifest", class).kept();
     for others in [vec![class], vec![profile.kept(), iam_role("Nodes").destroyed()]] {
         let changes = [others, vec![group.clone()]].concat();
-        assert_eq!(losses(&against(&dual("prod"), &changes)), ["Nodes critical"]);
+        assert_eq!(losses(&against(&config_map("prod"), &changes)), ["Nodes critical"]);
     }
     let shared = [group, profile.kept()];
-    assert_eq!(losses(&against(&dual("prod"), &shared)), ["Nodes critical"]);
-    let another = dual("prod").node_group("more", NodeGroup::linux(&role("Nodes")));
+    assert_eq!(losses(&against(&config_map("prod"), &shared)), ["Nodes critical"]);
+    // EKS removes the role's row, and leaves its entry.
+    assert_silent(against(&api("prod"), &shared));
+    assert_silent(against(&dual("prod"), &shared));
+    let another = config_map("prod").node_group("more", NodeGroup::linux(&role("Nodes")));
     assert!(against(&another, &shared).exits(0).rules().is_empty());
     alone(&shared).exits(3);
 }
@@ -156,19 +159,6 @@ fn only_the_release_that_owns_aws_auth_matters() {
         Resource::new("kubectl_manifest", json!({"kind": "Kustomization", "name": "access"}));
     let by_flux = config_map("prod").aws_auth_label("kustomize.toolkit.fluxcd.io/name", "access");
     against(&by_flux, &[flux.destroyed()]).exits(3).prints("may own aws-auth");
-}
-
-#[test]
-fn a_plan_that_only_creates_a_cluster_passes_with_a_note() {
-    let new = api("new");
-    let changes = [
-        Resource::cluster(&new.arn(), new.mode).created(),
-        unknown(Resource::entry("new", &role("Admin")).created(), "principal_arn"),
-    ];
-    for output in [alone(&changes), against(&api("prod"), &changes)] {
-        assert!(output.gaps().is_empty(), "{output}");
-        output.exits(0).prints("principal_arn is known only after apply");
-    }
 }
 
 #[test]
@@ -278,25 +268,4 @@ fn an_association_that_changes_its_address_may_be_destroyed_last() {
     let policy = Resource::policy("prod", &role("Admin"), "ClusterAdmin", &[]);
     let moved = [policy.destroyed(), policy.named("renamed").created()];
     assert_eq!(losses(&against(&api("prod"), &moved).prints("`moved` block")), ["Admin critical"]);
-}
-
-#[test]
-fn a_binding_to_admin_is_part_of_a_grant() {
-    let binding = |role: &str, group: &str| {
-        let values = json!({
-            "metadata": [{"name": "ops"}], "role_ref": [{"name": role}],
-            "subject": [{"kind": "Group", "name": group}],
-        });
-        Resource::new("kubernetes_cluster_role_binding_v1", values)
-    };
-    let admins = binding("cluster-admin", "ops");
-    let unbound = api("prod").entry(Entry::standard(&role("Ops")).groups(&["ops"]));
-    let bound = unbound.clone().rbac(bind("ops", "cluster-admin"));
-    for change in [admins.destroyed(), admins.updated_to(&binding("cluster-admin", "op"))] {
-        assert_eq!(losses(&against(&bound, &[change]).prints("ClusterRoleBinding")), ["Ops high"]);
-    }
-    assert_eq!(changes(&against(&unbound, &[admins.created()]).exits(0)), ["Ops gains"]);
-    assert_silent(against(&bound, &[admins.updated_to(&admins)]));
-    assert_silent(against(&unbound, &[binding("view", "ops").destroyed()]));
-    alone(&[admins.destroyed()]).exits(0).prints("who loses admin");
 }

@@ -76,8 +76,9 @@ fn a_finding_about_the_live_cluster_has_no_command_to_run_on_it() {
 fn a_role_is_missing_only_if_neither_the_snapshot_nor_the_plan_has_it() {
     let fleet = prod().snapshot();
     let changes = grant(&role("New"), "ClusterAdmin");
-    let output = under(ADMINS, Some(&fleet), &changes);
-    assert_eq!(output.rules_above_low(), [VIOLATION, "principal-deleted"]);
+    // The role may be newer than the snapshot, and then nothing has checked its access.
+    let output = under(ADMINS, Some(&fleet), &changes).exits(3).prints("scan again");
+    assert_eq!(output.rules_above_low(), ["principal-deleted"]);
     for role in [unknown(iam_role("New").created(), "arn"), iam_role("New").kept()] {
         let output = under(ADMINS, Some(&fleet), &[&changes[..], &[role]].concat());
         assert_eq!(output.rules(), [VIOLATION]);
@@ -89,7 +90,7 @@ fn creating_the_role_of_an_old_row_is_a_gain() {
     let cluster = dual("prod").tag("env", "prod").row(Row::admin(&role("Gone")));
     let fleet = Fleet::new().delete_principal(&role("Gone")).snapshot([&cluster]);
     let output = under(ADMINS, Some(&fleet), &[iam_role("Gone").created()]).exits(1);
-    assert_eq!(output.rules(), [VIOLATION]);
+    assert_eq!(output.rules(), ["plan-grants-admin", VIOLATION]);
 }
 
 #[test]
@@ -114,22 +115,11 @@ fn an_unknown_scope_is_a_gap_only_if_the_plan_would_violate_the_policy() {
 }
 
 #[test]
-fn in_a_new_cluster_an_unknown_value_is_a_gap_if_a_policy_needs_it() {
-    const LISTED: &str = "{id: listed, access: any, only: ['arn:aws:iam::*:role/Admin']}";
-    let hidden = |policy| {
-        grant(&role("Ops"), policy).map(|change| unknown(change, "principal_arn")).to_vec()
-    };
-    let nodes = Resource::entry("prod", &role("Nodes")).with("type", "EC2_LINUX").created();
-    for (policy, env, changes, code) in [
-        (ADMINS, "prod", hidden("ClusterAdmin"), 3),
-        (ADMINS, "dev", hidden("ClusterAdmin"), 0),
-        (ADMINS, "prod", hidden("View"), 0),
-        (LISTED, "prod", hidden("View"), 3),
-        (LISTED, "prod", vec![unknown(nodes, "principal_arn")], 0),
-        ("{id: api, mode: API}", "prod", hidden("ClusterAdmin"), 0),
-        (ADMINS, "prod", grant(&role("Ops"), "ClusterAdmin").to_vec(), 1),
-    ] {
-        under(policy, None, &[vec![new_cluster(env)], changes].concat()).exits(code);
+fn a_new_cluster_is_judged_like_any_other() {
+    let admin = grant(&role("Ops"), "ClusterAdmin");
+    let hidden = admin.clone().map(|change| unknown(change, "principal_arn"));
+    for (env, changes, code) in [("prod", &admin, 1), ("dev", &admin, 0), ("dev", &hidden, 3)] {
+        under(ADMINS, None, &[&[new_cluster(env)], &changes[..]].concat()).exits(code);
     }
     let untagged = [
         vec![unknown(new_cluster("prod"), "tags_all")],

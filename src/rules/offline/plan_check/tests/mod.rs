@@ -2,7 +2,11 @@
 
 mod dependencies;
 mod gains;
+mod iam;
 mod nodes;
+mod rbac;
+mod references;
+mod refusals;
 mod scenarios;
 
 use serde_json::Value;
@@ -10,7 +14,9 @@ use serde_json::Value;
 use crate::drift::declared::Document;
 use crate::model::{Mode, Snapshot, Source};
 use crate::rules::offline::Standards;
-use crate::testing::{Cluster, Entry, Fleet, NOW, Output, Row, fixture, report, role, time};
+use crate::testing::{
+    Cluster, Entry, Fleet, NOW, Output, PRINCIPALS_CREATED, Row, fixture, report, role, time,
+};
 
 const RULE: &str = "plan-removes-access";
 
@@ -27,7 +33,9 @@ fn alone(plan: &str) -> Output {
 /// Checks a fixture against a snapshot that is newer than the plan.
 #[expect(clippy::needless_pass_by_value, reason = "takes the end of a chain of builders")]
 fn against(plan: &str, cluster: Cluster) -> Output {
-    let fleet = Fleet::new().at(time("2100-01-01T00:00:00Z")).snapshot([&cluster]);
+    let fleet = Fleet::new().at(time("2100-01-01T00:00:00Z"));
+    let with_role = |fleet: Fleet, name| fleet.create_principal(&role(name), PRINCIPALS_CREATED);
+    let fleet = ["Admin", "Nodes"].into_iter().fold(fleet, with_role).snapshot([&cluster]);
     run(&fixture(&format!("terraform/{plan}")), Some(&fleet))
 }
 

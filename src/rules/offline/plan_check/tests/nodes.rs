@@ -73,6 +73,16 @@ fn a_node_group_may_be_replaced_together_with_its_role() {
 }
 
 #[test]
+fn the_entry_that_outlasts_a_node_group_and_its_role_stops_no_plan() {
+    let retired = [group("Nodes").destroyed(), iam_role("Nodes").destroyed()];
+    let output = against(&api("prod"), &retired).exits(0);
+    assert!(output.rules_above_low().is_empty(), "{output}");
+    // That entry does not work for a new role with the same name.
+    let again = [group("Nodes"), iam_role("Nodes")].map(|it| it.replaced_by(&it));
+    against(&api("prod"), &again).exits(1).finding("node-role-unmapped");
+}
+
+#[test]
 fn the_node_group_of_karpenters_controller_is_like_any_other() {
     for (name, code) in [("karpenter-eks-node-group-1", 0), ("KarpenterNodeRole-prod", 1)] {
         let cluster = config_map("prod").node_group("workers", NodeGroup::linux(&role(name)));

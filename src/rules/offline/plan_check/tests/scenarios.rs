@@ -174,7 +174,8 @@ fn the_row_of_a_node_group_may_go_with_the_group() {
 fn the_row_of_a_deleted_role_may_go() {
     let gone = Row::admin(&role("Gone"));
     let cluster = Cluster::empty("prod", Mode::ConfigMap).row(admin()).row(gone.clone());
-    let fleet = Fleet::new().delete_principal(&gone.arn).snapshot([&cluster]);
+    let fleet =
+        Fleet::new().delete_principal(&gone.arn).trusting(&role("New"), &[]).snapshot([&cluster]);
     let output = check(&fleet, &[rewrite(&[admin(), gone], &[admin(), Row::admin(&role("New"))])]);
     assert_eq!(changes(&output.exits(0)), ["New gains"]);
 }
