@@ -61,7 +61,7 @@ fn finding(
             steps.extend(bound.flat_map(|bound| plan.plan.writers_of(&bound.binding)));
             steps.extend(who.iam().into_iter().flat_map(|who| iam.writers_of(who)));
             let reasons = some_of(&effective.admin_reasons());
-            about(who, format!("{} will be cluster admin, through {reasons}", who.short()))
+            about(who, format!("{} will be cluster admin: {reasons}", who.short()))
         }
         AdminGain::Route { who, route } => {
             let is_exempt =

@@ -2,6 +2,7 @@
 //! `.ci/install-tools` installs the programs, and `.ci/run` runs the tests.
 
 mod browser;
+mod check_plan;
 mod docs;
 mod escalation;
 mod faults;
