@@ -12,7 +12,8 @@ pub(crate) struct Gap {
     pub account: Option<AccountId>,
     pub region: Option<String>,
     pub cluster: Option<ClusterArn>,
-    /// The file or prefix, for a gap in one of the auditor's own inputs.
+    /// The file or prefix, for a gap in one of the auditor's own inputs. For a change in a plan, it
+    /// is the resource's address.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub input: Option<String>,
     pub source: Source,

@@ -149,6 +149,9 @@ fn parse(text: &str, kind: Kind) -> Result<Vec<Statement>, PolicyError> {
     if text.len() > MAX_BYTES {
         return Err(PolicyError(format!("it is longer than {MAX_BYTES} bytes")));
     }
+    if text.is_empty() {
+        return Err(PolicyError("its text is missing".to_owned()));
+    }
     let invalid = |error: serde_json::Error| PolicyError(error.to_string());
     let Document { version, statement } = serde_json::from_str(text).map_err(|error| {
         if error.is_data() {

@@ -1,8 +1,8 @@
 //! The `check-plan` command. What it finds is tested in `src/rules/offline/plan_check`.
 
-use crate::support::terraform::fixture;
-use crate::support::trust::pods;
-use crate::support::{Cluster, Fake, Fault, Mode, Output, When, cli, role};
+use crate::support::terraform::{Resource, fixture, plan};
+use crate::support::trust::{allow, pods};
+use crate::support::{Cluster, Fake, Fault, HUB, Mode, Output, When, cli, role};
 
 const RULE: &str = "plan-removes-access";
 
@@ -86,6 +86,37 @@ fn markdown_makes_a_pull_request_comment_and_the_config_can_mute() {
     assert!(comment.contains("Changes in access") && comment.contains("role/Fargate"), "{comment}");
     fake.write("config.yaml", format!("mutes: [{{rule: {RULE}, reason: retired, owner: ops}}]"));
     check("--config config.yaml").exits(0);
+}
+
+#[test]
+fn the_config_in_the_docs_lets_the_repair_of_a_locked_out_cluster_through() {
+    let fake = Fake::start();
+    let prod = fake.add(Cluster::healthy("prod", Mode::ConfigMap));
+    fake.inject(When::operation("get configmaps"), Fault::Denied);
+    fake.write("repair.yaml", include_str!("../../docs/examples/repair.yaml"));
+    let check = |trusted: &str, flags: &str| {
+        let cluster = |mode| Resource::cluster(&prod.arn(), mode);
+        let changes = [
+            cluster(Mode::ConfigMap).updated_to(&cluster(Mode::Dual)),
+            Resource::role(&role("Rescue"), &[allow(trusted)]).created(),
+            Resource::entry("prod", &role("Rescue")).created(),
+            Resource::policy("prod", &role("Rescue"), "ClusterAdmin", &[]).created(),
+        ];
+        fake.write("plan.json", plan(&changes).to_string());
+        fake.cli(&format!("check-plan plan.json {flags}")).json()
+    };
+    check(HUB, "--region us-east-1").exits(3);
+    check(HUB, "--region us-east-1 --config repair.yaml").exits(0);
+    check(HUB, "").exits(0);
+    // Neither way lets through a repair that opens the cluster to strangers.
+    check("*", "--region us-east-1 --config repair.yaml").exits(1);
+    check("*", "").exits(1);
+
+    let admin = |trusted| Resource::role(&role("Admin"), &[trusted]);
+    fake.write("plan.json", plan(&[admin(pods()).updated_to(&admin(allow(HUB)))]).to_string());
+    fake.cli("check-plan plan.json").run().exits(3);
+    fake.cli("check-plan plan.json --region us-east-1").run().exits(3);
+    fake.cli("check-plan plan.json --region us-east-1 --config repair.yaml").run().exits(0);
 }
 
 #[test]

@@ -71,6 +71,7 @@ fn a_mistake_is_an_error_with_its_line() {
 fn the_gate_stops_a_new_admin_and_not_one_that_was_there() {
     let fake = with_config();
     fake.add(prod("prod", Mode::Api).entry(Entry::admin(&role("Ops"))));
+    fake.world().create_principal(&role("Dev"), jiff::Timestamp::UNIX_EPOCH);
     fake.cli("scan --reports reports").run().exits(0);
     let check = |arn: &str, policy| {
         let changes = [Resource::entry("prod", arn), Resource::policy("prod", arn, policy, &[])];

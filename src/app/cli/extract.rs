@@ -47,7 +47,7 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     let clusters = document.by_cluster(None).map_err(Failure::input)?;
     if let Some(unsupported) = &document.unsupported {
         tracing::warn!("{}; a scan reports that as a gap", unsupported.why(&name).cause);
-    } else if clusters.is_empty() {
+    } else if clusters.is_empty() && document.dependencies.is_empty() {
         tracing::warn!("{name} declares no cluster access");
     } else if clusters.keys().any(ClusterHint::is_blank) {
         tracing::warn!("{name} does not say which cluster it is for; name it with --cluster");

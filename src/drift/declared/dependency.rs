@@ -152,10 +152,13 @@ pub(crate) enum Obstacle {
     Stack,
     Chart,
     Provisioner,
-    /// A provisioner whose command is built from other values. A plan shows none of its text.
+    /// A provisioner that runs a script, or a command that is built from other values. A plan shows
+    /// the text of neither.
     HiddenCommand,
     ControlPolicy,
     IdentityCenter,
+    /// The deletion of an OIDC or SAML provider of IAM.
+    IdentityProvider,
 }
 
 /// The role that nodes run as after a [`DependencyKind::RoleChange`].

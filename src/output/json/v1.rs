@@ -157,7 +157,8 @@ pub(crate) struct Gap<'a> {
     account: Option<AccountId>,
     region: Option<&'a str>,
     cluster: Option<&'a ClusterArn>,
-    /// The file or prefix, for a gap in one of the auditor's own inputs.
+    /// The file or prefix, for a gap in one of the auditor's own inputs. For a change in a plan, it
+    /// is the resource's address.
     #[serde(skip_serializing_if = "Option::is_none")]
     input: Option<&'a str>,
     pub(super) source: Source,

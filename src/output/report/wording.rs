@@ -228,10 +228,10 @@ pub(super) fn time(at: Timestamp) -> String {
 }
 
 pub(super) fn no_changes(report: &Report) -> &'static str {
-    if is_incomplete(report) {
-        "No change in access was found, but not everything could be read."
-    } else if !report.findings.is_empty() {
+    if !report.findings.is_empty() {
         "No row or entry changes what it grants, but see the findings."
+    } else if is_incomplete(report) {
+        "No change in access was found, but not everything could be read."
     } else {
         "Nobody loses or gains access in what was checked."
     }

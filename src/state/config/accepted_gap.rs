@@ -33,7 +33,8 @@ pub(super) struct WrittenAcceptedGap {
     /// A name or ARN, which takes `*` and `?`.
     #[schemars(with = "Option<String>")]
     cluster: Option<ClusterPattern>,
-    /// The path or URL of a declared source or a snapshot, which takes `*` and `?`.
+    /// The path or URL of a declared source or a snapshot, or the address of a plan's resource. It
+    /// takes `*` and `?`.
     input: Option<String>,
     reason: String,
     owner: String,

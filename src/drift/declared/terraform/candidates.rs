@@ -1,5 +1,6 @@
 //! Chooses among the resources that an unknown value may refer to.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap};
 
 use super::address::Address;
@@ -9,6 +10,8 @@ use super::resource_change::ResourceChange;
 /// map or a list has which reference, so names have to tell.
 pub(super) struct Candidates {
     pub members: Vec<usize>,
+    /// The members that no resource with the same candidates chooses.
+    pub unchosen: OnceCell<Vec<usize>>,
     by_label: HashMap<String, BTreeSet<usize>>,
 }
 
@@ -33,7 +36,7 @@ impl Candidates {
                 by_label.entry(words(name).join(" ")).or_default().insert(*member);
             }
         }
-        Self { members, by_label }
+        Self { members, unchosen: OnceCell::new(), by_label }
     }
 
     /// Chooses the only candidate, or the only one whose name begins a key in the address of the

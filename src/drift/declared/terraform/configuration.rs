@@ -9,7 +9,8 @@ use serde_json::Value;
 
 use super::address::{Address, Step};
 use super::raw::{Raw, scalar};
-use crate::drift::declared::Entry;
+use crate::drift::declared::{ClusterHint, Entry};
+use crate::model::ClusterArn;
 
 /// The attributes of `aws_eks_access_entry` that EKS fills in if they are not set.
 pub(super) const DEFAULTED: [&str; 2] = [Entry::GROUPS, Entry::USERNAME];
@@ -60,6 +61,31 @@ fn by_address<'de: 'a, 'a, D: serde::Deserializer<'de>>(
     Ok(blocks.into_iter().map(|block| (block.address.clone(), block)).collect())
 }
 
+impl Provider<'_> {
+    /// Returns the cluster that a Kubernetes or Helm provider names in so many words: by a context
+    /// that is an ARN, or in the arguments of `aws eks get-token`.
+    pub(super) fn cluster(&self) -> Option<ClusterHint> {
+        let expressions = scalar(self.expressions)?;
+        let words = constants(&expressions);
+        let after = |flag| Some((*words.windows(2).find(|pair| pair[0] == flag)?)[1].to_owned());
+        let arn = words.iter().find_map(|word| word.parse::<ClusterArn>().ok());
+        arn.map(ClusterHint::from)
+            .or_else(|| Some(ClusterHint::new(Some(after("--cluster-name")?), None, None)))
+    }
+}
+
+/// Lists the strings in some expressions, besides their references.
+fn constants(expressions: &Value) -> Vec<&str> {
+    match expressions {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter().flat_map(constants).collect(),
+        Value::Object(fields) if !fields.contains_key("references") => {
+            fields.values().flat_map(constants).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
 impl Block<'_> {
     pub(super) fn expressions(&self) -> Value {
         scalar(self.expressions).unwrap_or_default()
@@ -76,6 +102,10 @@ impl<'a> Configuration<'a> {
     pub(super) fn block(&self, address: &str) -> Option<&Block<'a>> {
         let Address { calls, block, .. } = Address::parse(address);
         self.module(&calls)?.resources.get(&block)
+    }
+
+    pub(super) fn provider(&self, address: &str) -> Option<&Provider<'a>> {
+        self.provider_config.get(&self.block(address)?.provider_config_key)
     }
 
     /// Returns the attributes that the entry's code surely leaves out, or sets to null.

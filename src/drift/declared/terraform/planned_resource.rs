@@ -13,7 +13,7 @@ use crate::drift::declared::{Resource, ResourceAction};
 pub(super) fn read(position: usize, predictor: &Predictor<'_>) -> Result<Vec<Resource>, FileError> {
     let planned = &predictor.changes[position];
     let Some(kind) = Kind::of(&planned.mode, &planned.type_name) else { return Ok(Vec::new()) };
-    let Sides { actions, before, after, after_unknown } = &planned.change;
+    let Sides { actions, before, after, after_unknown, .. } = &planned.change;
     let does = |action| planned.does(action);
     let before = Attributes::known(kind, *before)?.seen()?;
     let is_named = planned.address.replace('-', "_").contains("aws_auth");

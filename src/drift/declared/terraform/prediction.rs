@@ -39,6 +39,9 @@ enum Pool {
     Names,
 }
 
+/// For each list of candidates, those that some resource chooses from it.
+type Choices = HashMap<Vec<usize>, BTreeSet<usize>>;
+
 /// Each `usize` is a position in `changes`.
 pub(super) struct Predictor<'a> {
     pub changes: &'a [ResourceChange<'a>],
@@ -47,6 +50,7 @@ pub(super) struct Predictor<'a> {
     predicted: RefCell<HashMap<usize, Rc<Values>>>,
     /// The instances of a block share their candidates, which keeps a large `for_each` linear.
     candidates: RefCell<HashMap<(String, Pool), Rc<Candidates>>>,
+    choices: RefCell<HashMap<(String, Wanted), Rc<Choices>>>,
     depth: Cell<usize>,
 }
 
@@ -57,15 +61,19 @@ impl<'a> Predictor<'a> {
     ) -> Self {
         let references = References::new(changes, configuration);
         let accounts = Accounts::new(changes, configuration);
-        let (predicted, candidates, depth) = Default::default();
-        Self { changes, references, accounts, predicted, candidates, depth }
+        let (predicted, candidates, choices, depth) = Default::default();
+        Self { changes, references, accounts, predicted, candidates, choices, depth }
     }
 
     /// Returns the cluster that the resource's Kubernetes or Helm provider connects to.
     pub(super) fn cluster_of_provider(&self, position: usize) -> Option<ClusterHint> {
-        let sources = self.references.of_provider(&self.changes[position].address).resources;
+        let address = &self.changes[position].address;
+        let sources = self.references.of_provider(address).resources;
         let clusters = sources.into_iter().filter(|at| self.is(*at, "aws_eks_cluster"));
-        let values = self.after(clusters.exactly_one().ok()?).ok()?;
+        let Ok(cluster) = clusters.exactly_one() else {
+            return self.references.configuration.provider(address)?.cluster();
+        };
+        let values = self.after(cluster).ok()?;
         let [name, region, arn] = ["name", "region", "arn"].map(|it| text(&values.known[it]));
         Some(ClusterHint::new(name, region, arn.as_deref()))
     }
@@ -158,10 +166,9 @@ impl<'a> Predictor<'a> {
     }
 
     fn resolve(&self, position: usize, pointer: &str, wanted: Wanted) -> Option<String> {
-        let address = &self.changes[position].address;
         let fitting = self.candidates(position, pointer, Pool::Fitting(wanted));
-        let source = (fitting.choose(address))
-            .or_else(|| self.candidates(position, pointer, Pool::Suitable(wanted)).choose(address))
+        let source = (self.choose(position, pointer, wanted))
+            .filter(|chosen| !self.may_hide_another(position, pointer, wanted, *chosen))
             .or_else(|| self.any_harmless(&fitting, wanted))?;
         let depth = Some(self.depth.get()).filter(|depth| *depth < MAX_DEPTH)?;
         self.depth.set(depth + 1);
@@ -176,14 +183,65 @@ impl<'a> Predictor<'a> {
         found
     }
 
+    fn choose(&self, position: usize, pointer: &str, wanted: Wanted) -> Option<usize> {
+        [Pool::Fitting(wanted), Pool::Suitable(wanted)].into_iter().find_map(|pool| {
+            self.candidates(position, pointer, pool).choose(&self.changes[position].address)
+        })
+    }
+
+    /// A name can mislead. The choice is not trusted if it leaves over a policy that bears on
+    /// access, or a role that other people can assume than the chosen one.
+    fn may_hide_another(&self, user: usize, pointer: &str, wanted: Wanted, chosen: usize) -> bool {
+        let all = self.candidates(user, pointer, Pool::Fitting(wanted));
+        if all.members.len() == 1 || !matches!(wanted, Wanted::PolicyArn | Wanted::PrincipalArn) {
+            return false;
+        }
+        let unchosen = all.unchosen.get_or_init(|| {
+            let choices = self.choices(&self.changes[user].type_name, pointer, wanted);
+            let taken = choices.get(&all.members);
+            let is_left = |at: &usize| taken.is_none_or(|taken| !taken.contains(at));
+            all.members.iter().copied().filter(is_left).collect()
+        });
+        let trust = |at: usize| text(&self.after(at).ok()?.known["assume_role_policy"]);
+        unchosen.iter().any(|&other| match &*self.changes[other].type_name {
+            "aws_iam_policy" => !self.is_harmless(other),
+            "aws_iam_role" => trust(other).is_none_or(|policy| {
+                trusted_services(&policy).is_none() && Some(policy) != trust(chosen)
+            }),
+            _ => false,
+        })
+    }
+
+    /// Returns what the resources of a type choose for an attribute.
+    fn choices(&self, type_name: &str, pointer: &str, wanted: Wanted) -> Rc<Choices> {
+        let key = (format!("{type_name}{pointer}"), wanted);
+        if let Some(known) = self.choices.borrow().get(&key) {
+            return Rc::clone(known);
+        }
+        let users = self.changes.iter().positions(|change| {
+            change.type_name == type_name && change.after().is_ok_and(|it| it.is_unknown(pointer))
+        });
+        let mut all = Choices::new();
+        let with_pool = users.map(|at| (self.candidates(at, pointer, Pool::Fitting(wanted)), at));
+        for users in with_pool.into_group_map_by(|(pool, _)| Rc::as_ptr(pool)).into_values() {
+            let chosen = users.iter().filter_map(|(_, at)| self.choose(*at, pointer, wanted));
+            all.entry(users[0].0.members.clone()).or_default().extend(chosen);
+        }
+        let all = Rc::new(all);
+        self.choices.borrow_mut().insert(key, Rc::clone(&all));
+        all
+    }
+
+    fn is_harmless(&self, policy: usize) -> bool {
+        let document = self.after(policy).ok().and_then(|it| text(&it.known["policy"]));
+        document.is_some_and(|document| statements_that_matter(&document).is_none())
+    }
+
     /// It does not matter which policy is meant if none of them bears on access.
     fn any_harmless(&self, candidates: &Candidates, wanted: Wanted) -> Option<usize> {
-        let is_harmless = |at: &usize| {
-            let document = self.after(*at).ok().and_then(|it| text(&it.known["policy"]));
-            document.is_some_and(|document| statements_that_matter(&document).is_none())
-        };
-        let all = &candidates.members;
-        all.first().copied().filter(|_| wanted == Wanted::PolicyArn && all.iter().all(is_harmless))
+        let are_harmless = || candidates.members.iter().all(|at| self.is_harmless(*at));
+        let first = candidates.members.first().copied();
+        first.filter(|_| wanted == Wanted::PolicyArn && are_harmless())
     }
 
     fn candidates(&self, position: usize, pointer: &str, pool: Pool) -> Rc<Candidates> {
@@ -217,6 +275,10 @@ impl<'a> Predictor<'a> {
     fn fitting(&self, position: usize, pointer: &str, wanted: Wanted) -> Vec<usize> {
         let user = &self.changes[position];
         let sources = self.references.of_attribute(&user.address, pointer);
+        // A function may build a policy from a document and from statements that the plan omits.
+        if wanted == Wanted::Document && (sources.is_partial || sources.is_combined) {
+            return Vec::new();
+        }
         let referred = || sources.resources.iter().copied();
         let anywhere = || (0..self.changes.len()).filter(|_| sources.is_partial);
         let may_give = |at: &usize| wanted.may_come_from(&self.changes[*at]);
@@ -235,8 +297,8 @@ impl<'a> Predictor<'a> {
             },
             &|| referred().filter(may_give).collect(),
             &|| referred().filter(carries).collect(),
-            // A local may hold any resource. A policy in a local is more often built by a function.
-            &|| anywhere().filter(|_| wanted != Wanted::Document).filter(may_give).collect(),
+            // A local may hold any resource.
+            &|| anywhere().filter(may_give).collect(),
         ];
         choices.iter().map(|choice| choice()).find(|all| !all.is_empty()).unwrap_or_default()
     }

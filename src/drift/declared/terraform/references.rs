@@ -26,6 +26,8 @@ pub(super) struct Sources {
     pub resources: BTreeSet<usize>,
     /// Whether the value may also come through something that a plan leaves out, such as a local.
     pub is_partial: bool,
+    /// Whether an expression on the way uses a variable together with something else.
+    pub is_combined: bool,
     followed: HashSet<String>,
 }
 
@@ -79,10 +81,7 @@ impl<'a> References<'a> {
     /// Finds the sources of the configuration of a resource's provider.
     pub(super) fn of_provider(&self, address: &'a str) -> Sources {
         let mut found = Sources::default();
-        let block = self.configuration.block(address);
-        let provider =
-            block.and_then(|it| self.configuration.provider_config.get(&it.provider_config_key));
-        if let Some(provider) = provider {
+        if let Some(provider) = self.configuration.provider(address) {
             let calls = &Address::parse(&provider.module_address).calls;
             let expressions = scalar(provider.expressions).unwrap_or_default();
             self.follow(&expressions, Scope { calls, for_each: None, depth: 0 }, &mut found);
@@ -94,7 +93,9 @@ impl<'a> References<'a> {
         let scope = Scope { depth: scope.depth + 1, ..scope };
         let module = module_of(scope.calls);
         found.is_partial |= scope.depth > MAX_DEPTH;
-        for reference in references(expression).into_iter().filter(|_| scope.depth <= MAX_DEPTH) {
+        let all = references(expression);
+        found.is_combined |= all.len() > 1 && all.iter().any(|it| it.starts_with("var."));
+        for reference in all.into_iter().filter(|_| scope.depth <= MAX_DEPTH) {
             let is_new = found.followed.insert(format!("{module} {reference}"));
             match steps(reference)[..] {
                 [Step { name: "each", .. }, Step { name: "value", .. }, ..] => {

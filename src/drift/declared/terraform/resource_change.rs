@@ -26,18 +26,19 @@ pub(super) struct Sides<'a> {
     pub before: Raw<'a>,
     pub after: Raw<'a>,
     pub after_unknown: Raw<'a>,
+    pub after_sensitive: Raw<'a>,
 }
 
 impl<'a> ResourceChange<'a> {
     pub(super) fn kept(module: &str, shown: &ShownResource<'a>) -> Self {
-        let (before, after) = (shown.values, shown.values);
+        let (actions, before, after) = (vec!["no-op".to_owned()], shown.values, shown.values);
         Self {
             address: shown.address.clone(),
             previous_address: None,
             module_address: Some(module.to_owned()).filter(|module| !module.is_empty()),
             mode: shown.mode.clone(),
             type_name: shown.type_name.clone(),
-            change: Sides { actions: vec!["no-op".to_owned()], before, after, after_unknown: None },
+            change: Sides { actions, before, after, after_unknown: None, after_sensitive: None },
         }
     }
 
@@ -56,6 +57,13 @@ impl<'a> ResourceChange<'a> {
     /// Whether the resource has values that are known only after apply.
     pub(super) fn is_pending(&self) -> bool {
         self.does("create") || self.does("read")
+    }
+
+    /// Whether the plan marks the attribute, or a part of it, as sensitive.
+    pub(super) fn is_sensitive(&self, pointer: &str) -> bool {
+        // These marks have the same shape as those of unknown values.
+        let marks = Values::parse(None, self.change.after_sensitive);
+        marks.map_or(true, |marks| marks.is_partly_unknown(pointer))
     }
 
     /// Returns the values after the apply, as the plan shows them.

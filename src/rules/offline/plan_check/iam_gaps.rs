@@ -96,7 +96,7 @@ pub(super) fn report(
 fn unknown_policy(concern: &Concern<'_>) -> Unapplied {
     let who = concern.who.as_ref().map_or("a group".to_owned(), Principal::short);
     if concern.subject == Subject::Permissions {
-        let cause = format!("gives {who} a policy that is in neither the plan nor the snapshot");
+        let cause = format!("gives {who} a policy that is known only after apply, or was not read");
         let fix = "Write the policy with aws_iam_policy_document, whose actions a plan always shows. \
             For a policy of AWS, review the change, and accept this gap in the config by its `input`.";
         Unapplied::new(concern.address, cause, fix)

@@ -48,12 +48,13 @@ pub(super) fn of_plan(plan: &Document, is_cluster_given: bool, report: &mut Repo
                 continue;
             }
             Obstacle::HiddenCommand if !has_cluster => continue,
-            Obstacle::HiddenCommand => "has a provisioner whose command the plan does not show",
+            Obstacle::HiddenCommand => "has a provisioner whose commands the plan does not show",
             Obstacle::Provisioner => "has a provisioner that may change access",
             Obstacle::ResourceType => "changes access in a form that this release cannot read",
             Obstacle::Stack => "changes a CloudFormation stack that may grant access",
-            Obstacle::Chart => "changes a release that mentions cluster admin",
+            Obstacle::Chart => "changes a release whose values mention cluster admin or a binding",
             Obstacle::ControlPolicy => "may change which SCPs apply, or what they deny",
+            Obstacle::IdentityProvider => "destroys a provider through which admins may sign in",
             Obstacle::IdentityCenter => "changes what people get through Identity Center",
         };
         report

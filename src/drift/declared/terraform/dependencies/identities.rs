@@ -43,8 +43,9 @@ pub(super) fn read(all: &[&Change<'_>], is_needed: impl Fn(&str) -> bool) -> Vec
         }
         let written = new.and_then(|new| {
             let trust_policy = new.trust_policy.or_else(|| unknown_trust(change));
-            let tags =
-                tags(&change.after.known).filter(|_| !change.after.is_partly_unknown("/tags"));
+            let is_hidden = change.after.is_partly_unknown("/tags")
+                || ["/tags", "/tags_all"].iter().any(|it| change.planned.is_sensitive(it));
+            let tags = tags(&change.after.known).filter(|_| !is_hidden);
             match old.as_ref().filter(|_| !is_gone) {
                 None => Some(PlannedIdentity { is_new: true, trust_policy, tags, ..new }),
                 Some(old) => {

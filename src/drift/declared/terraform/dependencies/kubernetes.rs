@@ -22,11 +22,21 @@ const KINDS: [(&str, &str); 5] = [
 ];
 
 /// The resource types that hold a manifest, each with the attribute that has it.
-const MANIFESTS: [(&str, &str); 3] = [
+const MANIFESTS: [(&str, &str); 4] = [
+    ("kustomization_resource", "/manifest"),
     ("kubernetes_manifest", "/manifest"),
     ("kubectl_manifest", "/yaml_body"),
     ("k8s_manifest", "/content"),
 ];
+
+/// The starts of the API groups whose controllers change access: ACK, Crossplane and the
+/// authenticator's own.
+const CONTROLLERS: [&str; 5] =
+    ["eks.services.", "iam.services.", "eks.aws.", "iam.aws.", "iamauthenticator."];
+
+/// The attributes in which a release has its values.
+const VALUES: [&str; 8] =
+    ["values", "set", "set_list", "set_sensitive", "spec", "manifest", "yaml_body", "content"];
 
 fn find(table: &[(&str, &'static str)], type_name: &str) -> Option<&'static str> {
     let name = type_name.trim_end_matches("_v1");
@@ -47,15 +57,18 @@ pub(super) fn read(change: &Change<'_>) -> Vec<Dependency> {
     let after = object(change, &change.after.known);
     let either = if before["kind"].is_string() { &before } else { &after };
     let written = |kind| change.edit(Edit::Write, kind);
+    let obstacle_if = |applies: bool, obstacle| {
+        (applies && change.planned.is_changed()).then(|| change.obstacle(obstacle))
+    };
+    if is_unreadable(change, either) {
+        return Vec::from_iter(obstacle_if(true, Obstacle::ResourceType));
+    }
     match either["kind"].as_str() {
         Some("HelmRelease" | "Kustomization" | "Application") => {
             let release = release(change, either).map(|it| written(DependencyKind::Release(it)));
-            let names_admin = change.planned.is_changed()
-                && mentions(change.planned, &["cluster-admin", "system:masters"]);
-            release
-                .into_iter()
-                .chain(names_admin.then(|| change.obstacle(Obstacle::Chart)))
-                .collect()
+            let binds = VALUES.iter().any(|it| change.before[it] != change.after.known[it])
+                && mentions(change.planned, &["cluster-admin", "system:masters", "roleref"]);
+            release.into_iter().chain(obstacle_if(binds, Obstacle::Chart)).collect()
         }
         Some("EC2NodeClass" | "NodeClass") => {
             let role = text(&after["spec"]["role"]);
@@ -80,6 +93,15 @@ pub(super) fn read(change: &Change<'_>) -> Vec<Dependency> {
     }
 }
 
+/// Whether the object changes access in a form that no reader knows.
+fn is_unreadable(change: &Change<'_>, object: &Value) -> bool {
+    let group = object["apiVersion"].as_str().unwrap_or_default();
+    let holds_others = matches!(object["kind"].as_str(), Some("List" | "Object"));
+    CONTROLLERS.iter().any(|start| group.starts_with(start))
+        || (holds_others && mentions(change.planned, &["rbac.authorization"]))
+        || (change.is(&["kustomization_resource"]) && object["metadata"]["name"] == "aws-auth")
+}
+
 /// Converts the resource's values to a Kubernetes object.
 fn object(change: &Change<'_>, values: &Value) -> Value {
     let type_name = change.planned.type_name.as_str();
@@ -91,7 +113,7 @@ fn object(change: &Change<'_>, values: &Value) -> Value {
             json!({"kind": "Application", "metadata": values["metadata"][0]})
         }
         ("kubernetes_manifest", _) => values["manifest"].clone(),
-        ("kubectl_manifest" | "k8s_manifest", body) => {
+        ("kubectl_manifest" | "k8s_manifest" | "kustomization_resource", body) => {
             let documents = body.and_then(Value::as_str).map(yaml::documents_as_json);
             let first = documents.and_then(|all| all.ok()?.into_iter().find(Value::is_object));
             let mut object = first.unwrap_or_else(|| named(&values["kind"]));

@@ -14,7 +14,6 @@ use crate::drift::declared::{Obstacle, Unsupported};
 const COMMANDS: &[&str] = &[
     "access-entry",
     "accessentry",
-    "access-policy",
     "access-config",
     "identity-provider",
     "pod-identity",
@@ -22,10 +21,24 @@ const COMMANDS: &[&str] = &[
     "rolebinding",
     "clusterrole",
     "rbac",
-    "aws iam ",
+    "access-policy",
+    "role-policy",
+    "user-policy",
+    "group-policy",
+    "policy-version",
+    "permissions-boundary",
+    "user-to-group",
+    "delete-role",
+    "delete-user",
 ];
 
-const PREFIXES: [&str; 6] = [
+const FILE_FLAGS: &[&str] = &[" -f ", " -k ", "--filename", "--kustomize"];
+
+const PREFIXES: [&str; 10] = [
+    "aws_cloudcontrolapi_resource",
+    "aws_iam_openid_connect_provider",
+    "aws_iam_saml_provider",
+    "kubernetes_labels",
     "awscc_iam_",
     "awscc_eks_",
     "aws_cloudformation_stack",
@@ -56,6 +69,14 @@ pub(super) fn of_resource(change: &Change<'_>) -> Option<Obstacle> {
                 ["template_body", "template_url", "parameters"].into_iter().any(differs);
             let sides = [before, &after.known].into_iter().filter(|values| !values.is_null());
             (Obstacle::Stack, is_changed && { sides }.any(may_declare_access))
+        }
+        "aws_cloudcontrolapi_resource" => {
+            (Obstacle::ResourceType, mentions(change.planned, &["aws::eks::", "aws::iam::"]))
+        }
+        "kubernetes_labels" => (Obstacle::ResourceType, mentions(change.planned, &["aggregate"])),
+        "aws_iam_openid_connect_provider" | "aws_iam_saml_provider" => {
+            let is_for_pods = mentions(change.planned, &["oidc.eks."]);
+            (Obstacle::IdentityProvider, change.does("delete") && !is_for_pods)
         }
         "aws_organizations_policy" => {
             let mut types = [before, &after.known].into_iter().filter_map(|it| it["type"].as_str());
@@ -126,6 +147,10 @@ pub(super) fn of_provisioners(
     } else if has_any(raw.get(), &words) || mentions(AWS_AUTH) {
         Some(Obstacle::Provisioner)
     } else {
-        is_hidden.then_some(Obstacle::HiddenCommand)
+        let applies_file = has_any(raw.get(), &["kubectl"]) && has_any(raw.get(), FILE_FLAGS);
+        if applies_file {
+            return Some(Obstacle::Provisioner);
+        }
+        (is_hidden || has_any(raw.get(), &[".sh"])).then_some(Obstacle::HiddenCommand)
     }
 }

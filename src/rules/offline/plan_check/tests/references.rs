@@ -6,6 +6,7 @@ use super::dependencies::{against, alone, assert_silent};
 use super::{changes, run};
 use crate::drift::declared::{Body, Document};
 use crate::model::Mode;
+use crate::testing::iam::{document, permit};
 use crate::testing::terraform::{Resource, plan, referring, unknown};
 use crate::testing::trust::{GITHUB, allow, subject};
 use crate::testing::{Cluster, Entry, Fleet, HUB, MEMBER, api, bind, role, role_in, text};
@@ -67,6 +68,107 @@ fn a_local_is_followed_only_as_far_as_names_tell() {
 }
 
 #[test]
+fn a_name_is_not_trusted_if_it_leaves_over_something_more_dangerous() {
+    let roles = vec![new_role("Viewer", allow(HUB)), new_role("Ci", subject(GITHUB, "repo:*"))];
+    let misled = [roles, grant("viewer_ci", "ClusterAdmin", "local.arn")].concat();
+    against(&api("prod"), &misled).exits(3).never_mentions("role/Viewer");
+
+    let policy = |name: &str, actions| {
+        let values = json!({"name": name, "policy": document(&[permit(actions, "*")])});
+        unknown(Resource::new("aws_iam_policy", values).named(name).created(), "arn")
+    };
+    let attach = |key| {
+        let attachment = Resource::attachment("New", "").named(key).created();
+        referring(attachment, "policy_arn", "local.policies")
+    };
+    let policies = vec![policy("deploy", "s3:*"), policy("admin", "eks:*")];
+    let check = |keys: [&'static str; 2]| {
+        let all = [with_role(allow(HUB), "View"), policies.clone(), keys.map(attach).to_vec()];
+        against(&api("prod"), &all.concat())
+    };
+    check(["deploy", "deploy_eks"]).exits(3);
+    check(["deploy", "admin"]).exits(1).finding("plan-grants-admin");
+}
+
+#[test]
+fn a_policy_is_taken_for_a_document_only_if_it_uses_nothing_else() {
+    let statement = json!([{"actions": ["s3:GetObject"], "resources": ["*"]}]);
+    let data = Resource::new("aws_iam_policy_document", json!({"statement": statement}));
+    let mut data = unknown(data.created(), "json");
+    (data["mode"], data["change"]["actions"]) = (json!("data"), json!(["read"]));
+    data["address"] = json!("data.aws_iam_policy_document.this");
+    let check = |others: &[&str]| {
+        let own = "data.aws_iam_policy_document.this.json";
+        let mut policy = referring(Resource::role_policy("Dev", &[]).created(), "policy", own);
+        policy["block"]["expressions"]["policy"]["references"] = json!([&[own], others].concat());
+        against(&api("prod"), &[new_role("Dev", allow(HUB)), data.clone(), policy])
+    };
+    assert_silent(check(&[]));
+    check(&["local.statements"]).exits(3);
+    check(&["var.statements"]).exits(3);
+}
+
+#[test]
+fn a_provider_that_names_its_cluster_outright_is_believed() {
+    let developers = Entry::standard(&role("Dev")).groups(&["developers"]);
+    let fleet = Fleet::new().snapshot([&api("prod").entry(developers), &api("other")]);
+    let mut binding = Resource::rbac(&bind("developers", "cluster-admin")).created();
+    binding["block"] = json!({"provider": "kubernetes"});
+    let mut plan = plan(&[binding, Resource::entry("other", &role("Admin")).kept()]);
+    let arguments = json!({"constant_value": ["eks", "get-token", "--cluster-name", "prod"]});
+    for expressions in [
+        json!({"config_context": {"constant_value": api("prod").arn()}}),
+        json!({"exec": [{"args": arguments}]}),
+    ] {
+        plan["configuration"]["provider_config"]["kubernetes"] =
+            json!({"name": "kubernetes", "expressions": expressions});
+        run(&plan.to_string(), Some(&fleet)).exits(1).finding("plan-grants-admin");
+    }
+}
+
+#[test]
+fn a_grant_in_a_form_that_is_not_applied_is_a_gap() {
+    let manifest = |it: Value| Resource::new("kubernetes_manifest", json!({"manifest": it}));
+    let release = |version, group: &str| {
+        let values = [format!("roleRef: {{name: admin}}\nsubjects: [{{name: {group}}}]")];
+        Resource::new("helm_release", json!({"name": "app", "version": version, "values": values}))
+    };
+    let provider = |url| Resource::new("aws_iam_openid_connect_provider", json!({"url": url}));
+    let binding = bind("developers", "cluster-admin");
+    let labels = json!({"labels": {"rbac.authorization.k8s.io/aggregate-to-edit": "true"}});
+    let cloud_control = json!({"type_name": "AWS::EKS::AccessEntry"});
+    for change in [
+        manifest(json!({"apiVersion": "eks.services.k8s.aws/v1alpha1", "kind": "AccessEntry"}))
+            .created(),
+        manifest(json!({"apiVersion": "iam.aws.upbound.io/v1beta1", "kind": "Role"})).created(),
+        manifest(json!({"kind": "List", "items": [binding]})).created(),
+        Resource::new("kustomization_resource", json!({"manifest": binding.to_string()})).created(),
+        Resource::new("kubernetes_labels", labels).created(),
+        Resource::new("aws_cloudcontrolapi_resource", cloud_control).created(),
+        release("1", "ops").updated_to(&release("1", "developers")),
+        provider(GITHUB).destroyed(),
+    ] {
+        let address = change["address"].clone();
+        assert_eq!(alone(&[change]).exits(3).gap()["input"], address);
+    }
+    assert_silent(alone(&[release("1", "ops").updated_to(&release("2", "ops"))]));
+    assert_silent(alone(&[provider("oidc.eks.us-east-1.amazonaws.com/id/1").destroyed()]));
+}
+
+#[test]
+fn an_extract_leaves_out_the_tags_that_a_plan_marks_as_sensitive() {
+    let mut change = new_role("New", allow(HUB));
+    change["change"]["after"]["tags"] = json!({"token": "canary"});
+    let extract = |change: &Value| {
+        let plan = plan(std::slice::from_ref(change)).to_string();
+        json!(Document::parse("plan.json", plan.as_bytes()).unwrap()).to_string()
+    };
+    assert!(extract(&change).contains("canary"));
+    change["change"]["after_sensitive"] = json!({"tags": {"token": true}});
+    assert!(!extract(&change).contains("canary"));
+}
+
+#[test]
 fn a_name_is_predicted_only_if_aws_generates_it() {
     let mut changes = with_role(allow(HUB), "View");
     changes[0] = unknown(changes[0].clone(), "name");
@@ -111,13 +213,17 @@ fn a_provisioner_that_may_change_access_is_a_gap_on_any_resource() {
         "kubectl -n kube-system delete configmap aws-auth",
         "aws eks delete-access-entry --cluster-name prod",
         "kubectl create clusterrolebinding dev --clusterrole cluster-admin",
+        "kubectl apply -f manifests/",
+        "aws iam attach-role-policy --role-name dev",
     ] {
         for kind in ["terraform_data", "aws_instance"] {
             let output = alone(&[running(kind, json!({"constant_value": command}))]).exits(3);
             assert!(text(&output.gap()["cause"]).starts_with(kind), "{output}");
         }
     }
-    assert_silent(alone(&[running("terraform_data", json!({"constant_value": "sleep 30"}))]));
+    for command in ["sleep 30", "aws iam create-service-linked-role"] {
+        assert_silent(alone(&[running("terraform_data", json!({"constant_value": command}))]));
+    }
 
     let hidden = running("terraform_data", json!({"references": ["var.name"]}));
     let cluster = Resource::cluster(&api("prod").arn(), Mode::Api).kept();
