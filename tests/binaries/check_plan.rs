@@ -95,7 +95,7 @@ fn the_config_in_the_docs_lets_the_repair_of_a_locked_out_cluster_through() {
     fake.inject(When::operation("get configmaps"), Fault::Denied);
     fake.write("repair.yaml", include_str!("../../docs/examples/repair.yaml"));
     let check = |trusted: &str, flags: &str| {
-        let cluster = |mode| Resource::cluster(&prod.arn(), mode);
+        let cluster = |mode: Mode| Resource::cluster(&prod.arn(), mode.name());
         let changes = [
             cluster(Mode::ConfigMap).updated_to(&cluster(Mode::Dual)),
             Resource::role(&role("Rescue"), &[allow(trusted)]).created(),

@@ -19,7 +19,7 @@ const SHELL_CODES: &[(&str, i32)] = &[
     ("scan --org --state s3://my-bucket/state", 1),
     ("scan --org --state s3://my-bucket/state --slack-webhook *", 1),
     // The plan erases the Fargate row that `ledger` needs, and the row of `Unplanned` in `prod`.
-    ("check-plan plan.json *", 1),
+    ("check-plan plan.json*", 1),
     // This grant leaves out `ledger`, which is in `CONFIG_MAP` mode.
     ("onboard * --grant view-policy *", 3),
 ];
@@ -30,7 +30,8 @@ const CONSOLE_CODES: &[(&str, i32)] = &[
     ("audit *", 1),
     ("check-plan *", 1),
     ("lint *", 1),
-    // The demo cannot read `warehouse`, so an answer is complete only if it leaves that cluster out.
+    // The demo cannot read `warehouse`, so an answer is complete only if it leaves that cluster
+    // out.
     ("who * --cluster *", 0),
     ("who * --tag team=payments *", 0),
     ("who --snapshot snapshot.json *", 3),
@@ -69,7 +70,7 @@ fn stage() -> Fake {
     }
     fake.write("aws-auth.yaml", repo_file("tests/fixtures/manifests/hand-written.yaml"));
     fake.write("plan.json", repo_file("tests/fixtures/terraform/revert.plan.json"));
-    for name in ["eks.yaml", "parameters.json"] {
+    for name in ["eks.yaml", "parameters.json", "repair.yaml"] {
         fake.write(name, repo_file(&format!("docs/examples/{name}")));
     }
     fake.write("terraform.tfstate", repo_file("tests/fixtures/terraform/auth.tfstate"));

@@ -1,7 +1,7 @@
 //! Knows which of AWS's managed policies have no statement that bears on access to a cluster.
 //!
-//! A plan shows only the ARN of a policy that it attaches, and a snapshot has only the policies that
-//! are in use. A policy that AWS adds later is not listed, and so is never taken for harmless.
+//! A plan shows only the ARN of a policy that it attaches, and a snapshot has only the policies
+//! that are in use. A policy that AWS adds later is not listed, and so is never taken for harmless.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;

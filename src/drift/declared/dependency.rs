@@ -30,7 +30,8 @@ pub(crate) struct Dependency {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Edit {
-    /// The thing exists already. It is listed because a change needs it, and a snapshot may lack it.
+    /// The thing exists already. It is listed because a change needs it, and a snapshot may lack
+    /// it.
     Keep,
     Remove,
     Write,

@@ -98,7 +98,9 @@ fn add_entries_with_cluster(
     let made: Vec<_> =
         of_nodes.chain(target.creator().map(AccessEntry::made_for_creator)).collect();
     Entries::edit(cluster, |all| {
-        made.into_iter().for_each(|entry| _ = all.add_unless_present(entry))
+        for entry in made {
+            all.add_unless_present(entry);
+        }
     });
     uses.into_keys().filter(|role| !old.contains_key(role)).collect()
 }

@@ -112,7 +112,7 @@ impl Gains {
                 }
                 Escalation::Route(route) if route.assumes.iter().any(is_cause) => {}
                 Escalation::Route(route) => {
-                    gains.found.push(AdminGain::Route { who, route: route.clone() })
+                    gains.found.push(AdminGain::Route { who, route: route.clone() });
                 }
                 Escalation::Unknown(why) => gains.undecided.push((who, why.join("; "))),
                 Escalation::None => {}

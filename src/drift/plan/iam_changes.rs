@@ -83,7 +83,7 @@ impl<'a> IamChanges<'a> {
                     index.destroyed_nodes.insert(role_name.to_lowercase());
                 }
                 DependencyKind::RoleChange { from, to } => {
-                    index.role_changes.push((address, from, to))
+                    index.role_changes.push((address, from, to));
                 }
                 DependencyKind::ManagedIdentity(identity) => {
                     written = Some(identity.principal());

@@ -1,4 +1,5 @@
-//! Applies a plan to a cluster's node groups and Fargate profiles, and maps their roles as EKS does.
+//! Applies a plan to a cluster's node groups and Fargate profiles, and maps their roles as EKS
+//! does.
 
 use std::collections::BTreeSet;
 

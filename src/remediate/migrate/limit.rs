@@ -1,4 +1,5 @@
-//! Finds what an aws-auth row expresses and an access entry cannot, and gives a workaround for each.
+//! Finds what an aws-auth row expresses and an access entry cannot, and gives a workaround for
+//! each.
 
 use crate::access::{Grant, Limit, MASTERS, fill_in, is_node_group};
 use crate::model::{ClusterArn, EntryType, Principal};

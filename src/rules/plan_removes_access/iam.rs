@@ -1,5 +1,5 @@
-//! Finds the planned IAM changes that stop nodes or shut people out, although every row and access entry stays as it
-//! is.
+//! Finds the planned IAM changes that stop nodes or shut people out, although every row and access
+//! entry stays as it is.
 
 use crate::access::{Access, Grant, Purpose};
 use crate::drift::declared::NextRole;

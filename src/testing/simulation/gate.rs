@@ -100,7 +100,8 @@ impl World {
             2 => subject(GITHUB, dice.pick(&["repo:*", "repo:acme/web:*"])),
             3 => pods(),
             4 => service("lambda.amazonaws.com"),
-            // A role that a trust policy names is never deleted, since IAM would rewrite the policy.
+            // A role that a trust policy names is never deleted, since IAM would rewrite the
+            // policy.
             _ => allow(&role("Ci")),
         };
         let Some(own) = self.roles.get_mut(name) else {

@@ -5,6 +5,20 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::address::Address;
 use super::resource_change::ResourceChange;
+use super::wanted::Wanted;
+
+/// Which of the resources that an attribute may refer to are meant.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Pool {
+    Fitting(Wanted),
+    /// Only the roles that suit the attribute's use.
+    Suitable(Wanted),
+    /// Those that may give an entry's groups or username.
+    Names,
+}
+
+/// For each list of candidates, those that some resource chooses from it.
+pub(super) type Choices = HashMap<Vec<usize>, BTreeSet<usize>>;
 
 /// Some resources, of which an unknown value refers to one. A plan does not show which item of a
 /// map or a list has which reference, so names have to tell.

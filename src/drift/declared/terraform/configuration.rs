@@ -37,7 +37,8 @@ pub(super) struct Provider<'a> {
 pub(super) struct Module<'a> {
     #[serde(borrow, deserialize_with = "by_address")]
     resources: BTreeMap<String, Block<'a>>,
-    pub module_calls: BTreeMap<String, Block<'a>>,
+    #[serde(rename = "module_calls")]
+    pub calls: BTreeMap<String, Block<'a>>,
     pub outputs: BTreeMap<String, Raw<'a>>,
 }
 
@@ -94,9 +95,9 @@ impl Block<'_> {
 
 impl<'a> Configuration<'a> {
     pub(super) fn module(&self, calls: &[Step<'_>]) -> Option<&Module<'a>> {
-        calls.iter().try_fold(&self.root_module, |module, call| {
-            Some(&module.module_calls.get(call.name)?.module)
-        })
+        calls
+            .iter()
+            .try_fold(&self.root_module, |module, call| Some(&module.calls.get(call.name)?.module))
     }
 
     pub(super) fn block(&self, address: &str) -> Option<&Block<'a>> {

@@ -12,17 +12,20 @@ use super::resource_change::ResourceChange;
 /// Real code nests far less deeply than this.
 const MAX_DEPTH: usize = 64;
 
-/// Each `usize` is a position in the plan's changes.
+/// The key of an instance, if it has one, and its position in the plan's changes.
+type Instance<'a> = (Option<&'a str>, usize);
+
 pub(super) struct References<'a> {
     pub configuration: &'a Configuration<'a>,
     /// The instances of each block, by the address of its module's instance and then its own.
-    instances: HashMap<(&'a str, String), Vec<(Option<&'a str>, usize)>>,
+    instances: HashMap<(&'a str, String), Vec<Instance<'a>>>,
     /// The instances of each module call, by the address of the calling module and the call's name.
     modules: HashMap<(&'a str, &'a str), BTreeMap<&'a str, Step<'a>>>,
 }
 
 #[derive(Default)]
 pub(super) struct Sources {
+    /// These are positions in the plan's changes.
     pub resources: BTreeSet<usize>,
     /// Whether the value may also come through something that a plan leaves out, such as a local.
     pub is_partial: bool,
@@ -139,7 +142,7 @@ impl<'a> References<'a> {
     ) {
         let Some((last, calls)) = scope.calls.split_last() else { return };
         let caller = self.configuration.module(calls);
-        let Some(call) = caller.and_then(|it| it.module_calls.get(last.name)) else { return };
+        let Some(call) = caller.and_then(|it| it.calls.get(last.name)) else { return };
         let scope = Scope { calls, for_each: call.for_each_expression, ..scope };
         let inputs = call.expressions();
         for (_, input) in inputs.as_object().into_iter().flatten().filter(|(it, _)| is_wanted(it)) {

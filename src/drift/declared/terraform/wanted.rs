@@ -1,4 +1,5 @@
-//! Lists the attributes that may refer to another resource, and the resources that they may refer to.
+//! Lists the attributes that may refer to another resource, and the resources that they may refer
+//! to.
 
 use itertools::Itertools;
 use serde_json::Value;
@@ -98,7 +99,8 @@ pub(super) fn attributes(type_name: &str, values: &Value) -> Vec<(String, Wanted
     let count = |field: &str| 0..values[field].as_array().map_or(0, Vec::len);
     let subjects = count("subject").cartesian_product(["name", "namespace"]);
     let subjects = subjects.map(|(at, it)| (format!("/subject/{at}/{it}"), Wanted::ObjectName));
-    // The provider fills these two in if the code leaves them out, so only their items are followed.
+    // The provider fills these two in if the code leaves them out, so only their items are
+    // followed.
     let inline = count("inline_policy").map(|at| format!("/inline_policy/{at}/policy"));
     let managed = count("managed_policy_arns").take(1).map(|_| "/managed_policy_arns".to_owned());
     (fixed.iter().map(|(pointer, wanted)| ((*pointer).to_owned(), *wanted)))

@@ -1,4 +1,5 @@
-//! Runs the rules on each cluster before and after the apply, and adds the difference to the report.
+//! Runs the rules on each cluster before and after the apply, and adds the difference to the
+//! report.
 
 use std::collections::BTreeMap;
 

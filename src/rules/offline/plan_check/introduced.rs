@@ -45,7 +45,9 @@ pub(super) fn findings(
         found.extend(run(after, &policies[1], Some(plan), &of_scan));
         found.retain(|new| old.get(&new.id).is_none_or(|was| *was < new.severity));
         found.retain(|finding| has_enough_evidence(finding, plan));
-        found.iter_mut().for_each(|finding| point_at_code(finding, plan, after));
+        for finding in &mut found {
+            point_at_code(finding, plan, after);
+        }
     }
     // These rules say more than that someone gains admin.
     let says_more =

@@ -49,7 +49,7 @@ pub(super) fn find<'a>(
         match fleet.map(|fleet| (fleet, live_cluster(fleet, &target.hint, plan))) {
             None => target.hint = with_arn(target.hint, home),
             Some((_, Ok(Some(live)))) => {
-                (target.hint, target.live) = (live.arn.clone().into(), Some(live))
+                (target.hint, target.live) = (live.arn.clone().into(), Some(live));
             }
             Some((_, Err(ambiguous))) if target.changes_mappings() => return Err(ambiguous),
             Some((fleet, Err(_))) => {
