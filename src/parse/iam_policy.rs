@@ -379,7 +379,8 @@ mod tests {
         let statement = |fields: &str| format!(r#"{{"Statement": [{{{fields}}}]}}"#);
         let allow = |rest: &str| statement(&format!(r#""Effect": "Allow", {rest}"#));
         for (text, cause) in [
-            (String::new(), "EOF"),
+            (String::new(), "missing"),
+            ("{".to_owned(), "EOF"),
             ("{}".to_owned(), "Statement"),
             (statement(r#""Effect": "Audit", "Principal": "*", "Action": "*""#), "Audit"),
             (allow(r#""NotPrincipal": {"AWS": "1"}, "Action": "*""#), "NotPrincipal"),
