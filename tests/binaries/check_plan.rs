@@ -106,17 +106,19 @@ fn the_config_in_the_docs_lets_the_repair_of_a_locked_out_cluster_through() {
         fake.cli(&format!("check-plan plan.json {flags}")).json()
     };
     check(HUB, "--region us-east-1").exits(3);
-    check(HUB, "--region us-east-1 --config repair.yaml").exits(0);
+    check(HUB, "--region us-east-1 --cluster prod --config repair.yaml").exits(0);
     check(HUB, "").exits(0);
     // Neither way lets through a repair that opens the cluster to strangers.
-    check("*", "--region us-east-1 --config repair.yaml").exits(1);
+    check("*", "--region us-east-1 --cluster prod --config repair.yaml").exits(1);
     check("*", "").exits(1);
 
     let admin = |trusted| Resource::role(&role("Admin"), &[trusted]);
     fake.write("plan.json", plan(&[admin(pods()).updated_to(&admin(allow(HUB)))]).to_string());
     fake.cli("check-plan plan.json").run().exits(3);
     fake.cli("check-plan plan.json --region us-east-1").run().exits(3);
-    fake.cli("check-plan plan.json --region us-east-1 --config repair.yaml").run().exits(0);
+    fake.cli("check-plan plan.json --region us-east-1 --cluster prod --config repair.yaml")
+        .run()
+        .exits(0);
 }
 
 #[test]
