@@ -53,6 +53,11 @@ pub(crate) struct IamGroup {
     pub policies: Attached,
 }
 
+/// Whether this is the ARN of a policy that AWS manages.
+pub(crate) fn is_aws_policy(arn: &str) -> bool {
+    arn.contains(":aws:policy/")
+}
+
 impl IdentityPolicies {
     pub(crate) fn of(&self, principal: &Principal) -> Option<&Attached> {
         let by_name = match principal.kind {

@@ -70,7 +70,7 @@ pub(crate) use fix::Fix;
 pub(crate) use gap::Gap;
 pub(crate) use iam::{Iam, Identity};
 pub(crate) use iam_policies::{
-    Attached, ControlPolicies, ControlPolicy, IamGroup, IdentityPolicies,
+    Attached, ControlPolicies, ControlPolicy, IamGroup, IdentityPolicies, is_aws_policy,
 };
 pub(crate) use labels::{Labels, RoutingLabels, Tags};
 pub(crate) use oidc_provider::OidcProvider;

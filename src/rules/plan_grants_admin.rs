@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Admin, Identity};
-use crate::drift::plan::{AdminGain, Simulation};
+use crate::drift::plan::{AdminGain, Simulation, planned_by};
 use crate::model::text_safety::some_of;
 use crate::model::{Consequence, Evidence, Severity, Source};
 
@@ -93,6 +93,6 @@ fn finding(
             FindingBuilder::new(summary, fix).about(role).tag(format!("{place} callers"))
         }
     };
-    let steps = steps.into_iter().map(|address| format!("planned by {address}"));
+    let steps = steps.into_iter().map(planned_by);
     Some(finding.evidence(steps.map(|step| Evidence::new(Source::Plan, step))))
 }

@@ -3,7 +3,7 @@
 use super::kit::command::word;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::Admin;
-use crate::drift::plan::Refusal;
+use crate::drift::plan::{Refusal, planned_by};
 use crate::model::{Confidence, Consequence, Mode, Severity, Source};
 
 inventory::submit!(RULE);
@@ -129,5 +129,5 @@ fn finding(refusal: &Refusal, cluster: Option<&str>, loses_last_admin: bool) -> 
             (address, FindingBuilder::new("aws-auth already exists, so creating it fails", fix))
         }
     };
-    finding.tag(address).note(Source::Plan, format!("planned by {address}"))
+    finding.tag(address).note(Source::Plan, planned_by(address))
 }

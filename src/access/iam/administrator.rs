@@ -11,7 +11,7 @@ use super::pattern::{ANY_NAME, instance_of};
 use super::request::{Given, Request, Tags};
 use super::verdict::Verdict;
 use crate::access::permissions::Decision;
-use crate::model::{IdentityPolicies, Principal, PrincipalKind};
+use crate::model::{IdentityPolicies, Principal, PrincipalKind, is_aws_policy};
 
 const BOUNDARY_KEY: &str = "iam:PermissionsBoundary";
 const POLICY_KEY: &str = "iam:PolicyARN";
@@ -131,7 +131,7 @@ impl Caller {
 
     /// Returns `None` for a policy of AWS, which nobody can edit.
     fn rewriting(&self, policy: &str) -> Option<Request<'static>> {
-        (!policy.contains(":aws:policy/")).then(|| self.on(Action::CreatePolicyVersion, policy))
+        (!is_aws_policy(policy)).then(|| self.on(Action::CreatePolicyVersion, policy))
     }
 
     fn edits_of_own_permissions(&self, account: &IdentityPolicies) -> Vec<Request<'_>> {

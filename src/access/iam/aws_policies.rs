@@ -6,11 +6,13 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
+use crate::model::is_aws_policy;
+
 const HARMLESS: &str = include_str!("harmless_aws_policies.txt");
 
 pub(crate) fn is_harmless_aws_policy(arn: &str) -> bool {
     static NAMES: LazyLock<BTreeSet<&str>> = LazyLock::new(|| HARMLESS.lines().collect());
-    arn.contains(":aws:policy/") && arn.rsplit('/').next().is_some_and(|name| NAMES.contains(name))
+    is_aws_policy(arn) && arn.rsplit('/').next().is_some_and(|name| NAMES.contains(name))
 }
 
 #[cfg(all(test, feature = "aws"))]

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use strum::IntoEnumIterator;
 
 use super::action::{Action, is_named};
-use crate::model::{Attached, Iam, IdentityPolicies, PrincipalKind};
+use crate::model::{Attached, Iam, IdentityPolicies, PrincipalKind, is_aws_policy};
 use crate::parse::iam_policy::{one_or_many, trusted_services};
 
 static ACTIONS: LazyLock<Vec<String>> =
@@ -75,8 +75,7 @@ impl ListedPolicies {
         let mut shorten = |kind, name: &str, mut own: Attached| {
             if all.documents(&own).next().is_some() {
                 // A holder may be able to edit any policy of its account's that it has.
-                own.managed
-                    .retain(|arn| all.managed.contains_key(arn) || !arn.contains(":aws:policy/"));
+                own.managed.retain(|arn| all.managed.contains_key(arn) || !is_aws_policy(arn));
                 return Some(own);
             }
             // Most of a fleet's roles are for services, and hardly any question is about their
@@ -104,7 +103,7 @@ impl ListedPolicies {
         (all.users, all.roles) = (shorten_all(PrincipalKind::User, users), roles);
         // A plan may attach any policy of the account, or add a user to any group.
         let used = used(&all);
-        all.managed.retain(|arn, _| used.contains(arn) || !arn.contains(":aws:policy/"));
+        all.managed.retain(|arn, _| used.contains(arn) || !is_aws_policy(arn));
         all
     }
 }

@@ -21,6 +21,18 @@ pub(crate) enum Refused {
     Policy(Principal, String),
 }
 
+impl Body {
+    /// Says why EKS refuses the ARN of a [`Body::Refused`]. That ARN is a policy's if the principal
+    /// is valid.
+    pub(crate) fn limit_of_arn(&self) -> Option<Limit> {
+        match self {
+            Self::Refused { arn, principal: None } => Some(Limit::of_other_arn(arn)),
+            Self::Refused { arn, .. } => Limit::of_policy_arn(arn),
+            _ => None,
+        }
+    }
+}
+
 impl Refusal {
     /// Judges one resource by itself. `account` is the cluster's.
     pub(super) fn of(
@@ -37,11 +49,12 @@ impl Refusal {
                 .or_else(|| Limit::of_names(kind, username.as_deref(), groups))
         };
         let (limit, subject) = match change.wanted()? {
-            Body::Refused { arn, principal: None } => {
-                (Limit::of_other_arn(arn), Refused::Arn(arn.clone()))
-            }
-            Body::Refused { arn, principal: Some(principal) } => {
-                (Limit::of_policy_arn(arn)?, Refused::Policy(principal.clone(), arn.clone()))
+            body @ Body::Refused { arn, principal } => {
+                let subject = match principal {
+                    Some(principal) => Refused::Policy(principal.clone(), arn.clone()),
+                    None => Refused::Arn(arn.clone()),
+                };
+                (body.limit_of_arn()?, subject)
             }
             body @ Body::Entry(entry) => {
                 // A state or a plan also holds the names that EKS itself gave to an existing entry.

@@ -152,10 +152,8 @@ pub(super) fn change_entries(
 /// Returns the rule of EKS that the resource breaks, whatever the cluster holds.
 fn limit_of(change: &ResourceAction, account: Option<AccountId>) -> Option<Limit> {
     let new = match change.written()? {
-        Body::Refused { arn, principal: None } => return Some(Limit::of_other_arn(arn)),
-        Body::Refused { arn, .. } => return Limit::of_policy_arn(arn),
         Body::Entry(entry) => entry,
-        _ => return None,
+        other => return other.limit_of_arn(),
     };
     // A name that the entry already has was set by EKS, and is allowed.
     let old = match change.before() {

@@ -42,12 +42,21 @@ fn key(who: &Identity) -> String {
     who.iam().map_or_else(|| who.to_string(), |principal| principal.key().as_str().to_owned())
 }
 
-fn rank(escalation: &Escalation) -> u8 {
+/// How near an identity is to admin.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    None,
+    Unknown,
+    Route,
+    Admin,
+}
+
+fn rank(escalation: &Escalation) -> Rank {
     match escalation {
-        Escalation::None => 0,
-        Escalation::Unknown(_) => 1,
-        Escalation::Route(_) => 2,
-        Escalation::Admin => 3,
+        Escalation::None => Rank::None,
+        Escalation::Unknown(_) => Rank::Unknown,
+        Escalation::Route(_) => Rank::Route,
+        Escalation::Admin => Rank::Admin,
     }
 }
 
@@ -57,11 +66,11 @@ fn standings(analysis: &ClusterAnalysis<'_>) -> Standings {
     // A row's own doubts are about unread sources, which have their own gaps.
     let rows = analysis.rows().iter().filter(|row| {
         row.via != Entrance::Administrator
-            && (rank(&row.escalation) > 1 || !analysis.undecided(row).is_empty())
+            && (rank(&row.escalation) >= Rank::Route || !analysis.undecided(row).is_empty())
     });
     let rows = rows.map(|row| (row.identity.clone(), row.escalation.clone()));
     let mut all = Standings::new();
-    for (who, way) in rows.chain(through_iam.filter(|(_, way)| rank(way) > 0)) {
+    for (who, way) in rows.chain(through_iam.filter(|(_, way)| rank(way) > Rank::None)) {
         if all.get(&key(&who)).is_none_or(|(_, best)| rank(best) < rank(&way)) {
             all.insert(key(&who), (who, way));
         }
@@ -75,13 +84,13 @@ impl Gains {
     pub(crate) fn of(stages: Stages<&ClusterAnalysis<'_>>) -> Self {
         let Stages { before, mapped, after } = stages;
         let (old, new) = (standings(mapped), standings(after));
-        let old_rank = |key: &String| old.get(key).map_or(0, |(_, way)| rank(way));
+        let old_rank = |key: &String| old.get(key).map_or(Rank::None, |(_, way)| rank(way));
         let risen: Vec<_> =
             new.iter().filter(|(key, (_, way))| rank(way) > old_rank(key)).collect();
 
         let mut gains = Self::default();
         let mut causes: BTreeSet<_> = risen.iter().map(|(key, _)| (*key).clone()).collect();
-        for (key, (who, way)) in new.iter().filter(|(key, _)| old_rank(key) > 1) {
+        for (key, (who, way)) in new.iter().filter(|(key, _)| old_rank(key) >= Rank::Route) {
             let Some(role) = who.iam() else { continue };
             let callers = new_callers(role, mapped, after);
             if !callers.is_empty() {
@@ -143,9 +152,10 @@ fn follows_from_mapping(
             rank(&after.routes().in_kubernetes(&bound)) >= rank(gain)
         })
     };
-    let old = before.access().get(&who.principal.key()).and_then(|it| it.effective.as_ref());
+    let earlier = before.access().get(&who.principal.key());
+    let old = earlier.and_then(|it| it.effective.as_ref());
     // A role that the plan creates may take over a row that was already there.
-    let was_mapped = before.access().get(&who.principal.key()).map(PrincipalAccess::configured);
+    let was_mapped = earlier.map(PrincipalAccess::configured);
     was_mapped != Some(who.configured()) && suffices(who.effective.as_ref()) && !suffices(old)
 }
 

@@ -27,5 +27,5 @@ pub(crate) use iam_changes::{Concern, Deletion, IamChanges, Subject};
 pub(crate) use refusal::Refusal;
 pub(crate) use releases::Ownership;
 pub(crate) use simulate::{ClusterRun, Simulated, Stages, simulate};
-pub(crate) use simulation::{AccessChange, Phase, Simulation};
+pub(crate) use simulation::{AccessChange, Phase, Simulation, planned_by};
 pub(crate) use unapplied::Unapplied;

@@ -84,7 +84,7 @@ pub(crate) fn simulate<'a>(
     let mut before = with_clusters(fleet, |applied| &applied.before);
     before.clusters.iter_mut().for_each(|cluster| read_again(cluster, applied_at));
     let planned = versions().flat_map(|applied| [&applied.before, &applied.after]);
-    let others = before.clusters.iter().filter(|_| iam.changes_anything());
+    let others = if iam.changes_anything() { &before.clusters[..] } else { &[] };
     let named = planned.chain(others).flat_map(|cluster| named_in(cluster, fleet)).collect();
     let newer = targets.iter().zip(&runs).flat_map(|(target, run)| unscanned(target, run, fleet));
     iam.add_known(&mut before, &named, &newer.collect::<Vec<_>>(), plan_is_newer, now);

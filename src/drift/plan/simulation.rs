@@ -207,6 +207,11 @@ impl<'a> Simulation<'a> {
     }
 }
 
+/// Names the resource behind a finding, where only its address is known.
+pub(crate) fn planned_by(address: &str) -> String {
+    format!("planned by {address}")
+}
+
 impl Resource {
     /// Says what the plan does to the resource, in Terraform's words.
     pub(crate) fn step(&self) -> String {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::access::{Effective, Via};
 use crate::drift::declared::{Body, Resource, ResourceAction, Side};
-use crate::drift::plan::{AccessChange, Deletion, Phase, Refusal, Simulation};
+use crate::drift::plan::{AccessChange, Deletion, Phase, Refusal, Simulation, planned_by};
 use crate::model::{Evidence, Source};
 use crate::parse::aws_auth::Loss;
 use crate::rules::RuleContext;
@@ -134,7 +134,7 @@ impl LossCause {
                 "the plan removes or changes a role or binding of RBAC that applies to it",
                 "If that is not intended, give it an access policy or another binding in an earlier \
                  apply.",
-                steps.into_iter().map(|address| format!("planned by {address}")).collect(),
+                steps.into_iter().map(planned_by).collect(),
             ));
         }
         let (group, _) = plan

@@ -3,7 +3,7 @@
 
 use crate::access::{Access, Grant, Purpose};
 use crate::drift::declared::NextRole;
-use crate::drift::plan::Simulation;
+use crate::drift::plan::{Simulation, planned_by};
 use crate::model::{Confidence, Evidence, Principal, Severity, Source};
 use crate::rules::{FindingBuilder, RuleContext};
 
@@ -51,7 +51,7 @@ pub(super) fn findings(
                 FindingBuilder::new(format!("Nodes that run as {} {how}", from.short()), fix);
             let finding =
                 finding.about(from).confidence(Confidence::Medium).tag(format!("{place} role"));
-            Some(finding.note(Source::Plan, format!("planned by {address}")))
+            Some(finding.note(Source::Plan, planned_by(address)))
         });
     let critical = of_cluster.into_iter().chain(of_nodes).map(|it| it.severity(Severity::Critical));
     critical.chain(shut_out(cx, plan, place)).collect()
@@ -59,8 +59,10 @@ pub(super) fn findings(
 
 /// Reports the mapped roles of people and pipelines that nobody can assume any more.
 fn shut_out(cx: &RuleContext<'_>, plan: &Simulation<'_>, place: &str) -> Vec<FindingBuilder> {
-    let working = cx.access.working().filter(|_| plan.plan.iam.changes_anything());
-    let roles = working.filter(|(who, _)| {
+    if !plan.plan.iam.changes_anything() {
+        return Vec::new();
+    }
+    let roles = cx.access.working().filter(|(who, _)| {
         who.purpose == Purpose::People
             && effective_grant(plan.access_before(), &who.principal).is_some()
             && cx.analysis.graph.admits_nobody(&who.principal)
@@ -80,7 +82,7 @@ fn shut_out(cx: &RuleContext<'_>, plan: &Simulation<'_>, place: &str) -> Vec<Fin
         .about(role)
         .tag(format!("{place} trust"))
         .severity_if(access.is_admin(), Severity::High)
-        .evidence(steps.map(|address| Evidence::new(Source::Plan, format!("planned by {address}"))))
+        .evidence(steps.map(|address| Evidence::new(Source::Plan, planned_by(address))))
     });
     findings.collect()
 }

@@ -11,6 +11,7 @@ use super::listing::decode;
 use crate::access::iam::{ListedPolicies, statements_that_matter};
 use crate::aws::call::{ActionError, required};
 use crate::aws::collect::session::Session;
+use crate::model::is_aws_policy;
 
 const CALLS_AT_ONCE: usize = 4;
 
@@ -35,7 +36,7 @@ impl AwsPolicies {
         session: &Session,
     ) -> Result<(), ActionError> {
         let client = &Client::new(&session.sdk);
-        let used = listed.unread().into_iter().filter(|arn| arn.contains(":aws:policy/"));
+        let used = listed.unread().into_iter().filter(|arn| is_aws_policy(arn));
         let reads = stream::iter(used).map(|arn| async move {
             let slot = {
                 let mut slots = self.0.lock().unwrap_or_else(PoisonError::into_inner);

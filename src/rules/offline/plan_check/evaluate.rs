@@ -69,14 +69,14 @@ impl<'a> Evaluation<'a> {
 
     /// A cluster that could not be described is left to the gaps of the plan's changes to IAM.
     pub(super) fn of_bystander(&mut self, target: &ClusterPlan<'_>) {
-        let graphs = self.graphs.map(|graph| graph.fleet);
-        let position = graphs
+        let fleets = self.graphs.map(|graph| graph.fleet);
+        let position = fleets
             .before
             .clusters
             .binary_search_by(|it| Some(&it.arn).cmp(&target.hint.arn.as_ref()));
         let Ok(position) = position else { return };
-        let clusters = graphs.map(|fleet| &fleet.clusters[position]);
-        let labels = target.labels(Some(graphs.before));
+        let clusters = fleets.map(|fleet| &fleet.clusters[position]);
+        let labels = target.labels(Some(fleets.before));
         let mut found = Found::default();
         if self.phase(target, None, Phase::AfterApply, clusters, &labels, &mut found).is_ok() {
             self.add(found, &labels[1]);

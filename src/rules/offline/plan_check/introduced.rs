@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::access::ClusterAnalysis;
 use crate::drift::declared::{Resource, Side};
-use crate::drift::plan::{Phase, Simulation};
+use crate::drift::plan::{Phase, Simulation, planned_by};
 use crate::model::{AccountId, Evidence, Finding, Fix, Principal, Source};
 use crate::rules::offline::Standards;
 use crate::rules::policy::Assessment;
@@ -102,7 +102,7 @@ fn point_at_code(finding: &mut Finding, plan: &Simulation<'_>, after: &ClusterAn
             .chain(target.iam.writers_of(&who))
             .chain(target.iam.deletion_of(&who).map(|deletion| deletion.address))
             .collect();
-        steps.extend(others.into_iter().map(|address| format!("planned by {address}")));
+        steps.extend(others.into_iter().map(planned_by));
     }
     if steps.is_empty() {
         let side = if finding.principal.is_some() { Side::AwsAuth } else { Side::Mode };

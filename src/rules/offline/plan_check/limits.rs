@@ -144,8 +144,8 @@ pub(super) fn of_phase(plan: &Simulation<'_>, after: &ClusterAnalysis<'_>, repor
         ));
     }
     // A principal that is newer than the snapshot would have access that nothing has checked.
-    let mapped =
-        after.access().principals().filter(|_| target.plan_is_newer && target.changes_mappings());
+    let may_map_newer = target.plan_is_newer && target.changes_mappings();
+    let mapped = after.access().principals().filter(|_| may_map_newer);
     for who in
         mapped.filter(|who| matches!(who.existence, Existence::Deleted | Existence::Undecided))
     {
