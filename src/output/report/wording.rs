@@ -228,12 +228,11 @@ pub(super) fn time(at: Timestamp) -> String {
 }
 
 pub(super) fn no_changes(report: &Report) -> &'static str {
-    if !report.findings.is_empty() {
-        "No row or entry changes what it grants, but see the findings."
-    } else if is_incomplete(report) {
-        "No change in access was found, but not everything could be read."
-    } else {
-        "Nobody loses or gains access in what was checked."
+    match (report.findings.is_empty(), is_incomplete(report)) {
+        (true, false) => "Nobody loses or gains access in what was checked.",
+        (true, true) => "No change in access was found, but not everything could be read.",
+        (false, false) => "No row or entry changes what it grants, but see the findings.",
+        (false, true) => "See the findings. There may be more: not everything could be read.",
     }
 }
 

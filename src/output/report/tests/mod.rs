@@ -110,12 +110,14 @@ fn a_plan_with_a_gap_or_a_finding_does_not_promise_that_nothing_changes() {
     let unsure = Report { changes: Some(Vec::new()), ..PLAIN.plan() };
     let failed = Report { gaps: Vec::new(), ..unsure.clone() };
     let sure = Report { findings: Vec::new(), ..failed.clone() };
+    let both = unsure.clone();
     let unsure = Report { findings: Vec::new(), ..unsure };
     for format in [Format::Text, Format::Markdown, Format::Html] {
         assert!(shown(&sure, format).contains("Nobody loses"), "{format}");
         assert!(!shown(&unsure, format).contains("Nobody loses"), "{format}");
         assert!(!shown(&failed, format).contains("Nobody loses"), "{format}");
         assert!(shown(&unsure, format).contains("not everything could be read"), "{format}");
+        assert!(shown(&both, format).contains("not everything could be read"), "{format}");
     }
 }
 

@@ -55,6 +55,8 @@ fn granting() -> Value {
 fn opening_the_admin_role_is_critical_and_a_gap_without_a_scan() {
     let opened = [retrust(&[main_branch()], &[allow("*")])];
     let output = check(&fleet(), &opened).exits(1).prints("aws_iam_role.Admin");
+    // The account's other roles can now assume it too.
+    assert_eq!(output.rules(), ["can-become-admin", "can-become-admin", OPEN]);
     assert_eq!(output.finding(OPEN)["severity"], "critical");
     assert_eq!(alone(&opened).exits(3).gap()["input"], "aws_iam_role.Admin");
     check(&fleet().unread_in(HUB, Source::Iam), &opened).exits(1).finding(OPEN);
