@@ -33,6 +33,10 @@ pub(crate) struct Report {
     pub changes: Option<Vec<PlannedChange>>,
     /// Every account in scope, whether or not it was read.
     pub accounts: BTreeMap<AccountId, AccountSummary>,
+    /// The name of each organizational unit, by its ID. A unit whose name was not read is missing.
+    pub unit_names: BTreeMap<String, String>,
+    /// The selectors that narrowed the report to some clusters, in words.
+    pub selection: Option<String>,
     /// The tag that names a cluster's team.
     pub team_tag: String,
     /// This is `None` for a report on files, or on only some of the clusters.
@@ -54,6 +58,8 @@ impl Report {
             loaded: None,
             changes: None,
             accounts: BTreeMap::new(),
+            unit_names: BTreeMap::new(),
+            selection: None,
             team_tag: String::new(),
             trend: None,
         }

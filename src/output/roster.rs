@@ -55,9 +55,9 @@ fn behind(row: &AccessRow, analysis: &ClusterAnalysis<'_>) -> (Vec<String>, usiz
     let assumers = analysis.graph.assumers(&analysis.routes().behind(role));
     let mut row = row.clone();
     row.set_assumers(&assumers, analysis.cluster().sign_in_log());
-    let able = row.last_assumers().filter(|(assumer, _)| assumer.can_assume != Decision::No);
+    let able = row.holders().into_iter().filter(|holder| holder.has_it() != Decision::No);
     let names: BTreeSet<_> =
-        able.map(|(assumer, last_use)| (assumer.kind, name(assumer, *last_use))).collect();
+        able.filter_map(|it| Some((it.kind, name(it.assumer?, it.last_use)))).collect();
     let more = names.len().saturating_sub(MOST_BEHIND);
     (names.into_iter().take(MOST_BEHIND).map(|(_, name)| name).collect(), more)
 }

@@ -148,33 +148,25 @@ impl Answer {
         for (row, is_indirect) in self.all_rows().filter(|(row, _)| row.works) {
             // The access is in doubt if the answer to `--can` is unknown, or if it is indirect
             // access of a role that the person must first assume.
-            let is_sure = match &row.visit {
-                Some(visit) => visit.way_in.route().is_some(),
-                None => !(is_indirect && row.is_assumed),
-            } && row.can != Some(Decision::Unknown);
-            let review = |row: &AccessRow| {
-                let rights = row.review_rights(AccessRow::rights).into_iter().map(Rc::from);
-                (row.review_level(), rights.collect_vec())
-            };
-            let shared = review(row);
+            let is_sure = row.can != Some(Decision::Unknown)
+                && !(row.visit.is_none() && is_indirect && row.is_assumed);
             let most = if is_sure { Decision::Yes } else { Decision::Unknown };
-            let mut add = |kind, name: &str, assumer: Option<&Assumer>, last_use| {
-                let own = assumer.and_then(|assumer| row.own_row(assumer)).map(review);
-                let (level, rights) = own.as_ref().unwrap_or(&shared);
-                let sign_off =
-                    all.entry((kind, name.to_owned(), &row.cluster, *level)).or_default();
-                sign_off.has_it = sign_off
-                    .has_it
-                    .max(Some(assumer.map_or(most, |assumer| assumer.can_assume.min(most))));
-                sign_off.rights.extend(rights.iter().cloned());
+            for holder in row.holders() {
+                let key =
+                    (holder.kind, holder.name.to_owned(), &row.cluster, holder.row.review_level());
+                let sign_off = all.entry(key).or_default();
+                sign_off.has_it = sign_off.has_it.max(Some(holder.has_it().min(most)));
+                sign_off
+                    .rights
+                    .extend(holder.row.review_rights(AccessRow::rights).into_iter().map(Rc::from));
                 match row.administrators() {
                     [] => _ = sign_off.roles.insert(row.principal.clone()),
                     members => sign_off.roles.extend(members.iter().map(ToString::to_string)),
                 }
                 sign_off.conditions.extend(row.reasons.first().filter(|_| is_indirect).cloned());
-                sign_off.last_uses[0].insert(last_use);
+                sign_off.last_uses[0].insert(holder.last_use);
                 sign_off.last_uses[1].insert(row.last_use);
-                if let Some(assumer) = assumer {
+                if let Some(assumer) = holder.assumer {
                     sign_off.status =
                         assumer.status().map(|status| status.to_string()).unwrap_or_default();
                     sign_off
@@ -182,12 +174,6 @@ impl Answer {
                         .extend(Some(assumer.via().join(", then ")).filter(|via| !via.is_empty()));
                     sign_off.conditions.extend(assumer.conditions());
                 }
-            };
-            for (assumer, last_use) in row.last_assumers() {
-                add(assumer.kind, &assumer.name, Some(assumer), *last_use);
-            }
-            if row.last_assumers().next().is_none() {
-                add(row.kind(), &row.principal, None, row.last_use);
             }
         }
         all

@@ -1,6 +1,7 @@
 //! Writes the answer of `who` as text, JSON or CSV.
 
 mod csv;
+mod holder;
 mod json;
 mod text;
 
@@ -8,12 +9,10 @@ pub(super) use text::write_unseen;
 
 use std::cell::LazyCell;
 use std::fmt::Display;
-use std::sync::Arc;
 
-use crate::access::graph::{Assumer, AssumerKind};
 use crate::access::listing::AccessRow;
 use crate::access::who::NotCovered;
-use crate::access::{Admin, Decision, Escalation, Identity, LastUse, Purpose, Right};
+use crate::access::{Admin, Decision, Escalation, Identity, Purpose, Right};
 use crate::model::{Cause, Gap};
 
 impl AccessRow {
@@ -72,18 +71,6 @@ impl AccessRow {
         let route = self.whole_escalation().route().map(|route| format!("can {route}"));
         let rights = Some(rights(self).to_string()).filter(|rights| !rights.is_empty());
         rights.into_iter().chain(route).collect()
-    }
-
-    /// Returns the people and pipelines that can assume the role, without the groups and roles that
-    /// they come through. If there are only groups and roles, it returns those. The administrators
-    /// of an account stand as one, unless the question is about someone among them.
-    pub(super) fn last_assumers(&self) -> impl Iterator<Item = &(Arc<Assumer>, LastUse)> {
-        let is_last =
-            |assumer: &Assumer| !matches!(assumer.kind, AssumerKind::Role | AssumerKind::Group);
-        let has_last = self.assumers().any(is_last);
-        let is_one_group = !self.administrators().is_empty() && !self.is_assumed;
-        (self.assumable_by.iter())
-            .filter(move |(assumer, _)| !is_one_group && (is_last(assumer) || !has_last))
     }
 
     /// Returns the reasons for the row's access, followed by why it can or might become admin.

@@ -1,0 +1,68 @@
+//! Finds who holds the access of a row: the people and pipelines behind its role, or else the role
+//! itself. The sign-off sheet, `diff` and the HTML report all list these holders.
+
+use crate::access::graph::{Assumer, AssumerKind, Origin};
+use crate::access::listing::AccessRow;
+use crate::access::{Decision, LastUse};
+use crate::model::Principal;
+
+/// Someone who has the access of one row.
+pub(in crate::output) struct Holder<'a> {
+    pub kind: AssumerKind,
+    pub name: &'a str,
+    /// `None` if the holder is the row's own identity.
+    pub assumer: Option<&'a Assumer>,
+    /// The row as this holder has it. A binding may name one person's session of a shared role.
+    pub row: &'a AccessRow,
+    /// The holder's own last sign-in, which is never a colleague's.
+    pub last_use: LastUse,
+}
+
+impl Holder<'_> {
+    /// Whether the holder can use the row.
+    pub(in crate::output) fn has_it(&self) -> Decision {
+        let is_sure = self.row.visit.as_ref().is_none_or(|visit| visit.way_in.route().is_some());
+        let most = if is_sure { Decision::Yes } else { Decision::Unknown };
+        self.assumer.map_or(most, |assumer| assumer.can_assume.min(most))
+    }
+
+    /// Returns the role that stands for this holder, if the holder is no particular person or
+    /// pipeline. Two roles that EC2 can assume are different holders.
+    pub(in crate::output) fn standing_role(&self) -> Option<&Principal> {
+        use AssumerKind as Kind;
+        let assumer = self.assumer?;
+        let is_named = match assumer.kind {
+            Kind::Person | Kind::User => true,
+            Kind::Github | Kind::Gitlab | Kind::TerraformCloud | Kind::Irsa | Kind::Oidc => true,
+            Kind::PodIdentity => matches!(assumer.origin, Origin::Association { .. }),
+            _ => false,
+        };
+        (!is_named).then(|| assumer.role())
+    }
+}
+
+impl AccessRow {
+    /// Lists the ends of the chains of roles that lead to this row. The row's own identity is listed
+    /// if none of them can use it. The administrators of an account stand as one, unless the
+    /// question is about someone among them.
+    pub(in crate::output) fn holders(&self) -> Vec<Holder<'_>> {
+        let is_end = |it: &Assumer| !matches!(it.kind, AssumerKind::Role | AssumerKind::Group);
+        let has_ends = self.assumers().any(is_end);
+        let is_one_group = !self.administrators().is_empty() && !self.is_assumed;
+        let mut holders: Vec<_> = (self.assumable_by.iter())
+            .filter(|(assumer, _)| !is_one_group && (is_end(assumer) || !has_ends))
+            .map(|(assumer, last_use)| Holder {
+                kind: assumer.kind,
+                name: &assumer.name,
+                assumer: Some(assumer),
+                row: self.as_used_by(assumer),
+                last_use: *last_use,
+            })
+            .collect();
+        if !self.is_assumed && holders.iter().all(|holder| holder.has_it() == Decision::No) {
+            let (kind, name, last_use) = (self.kind(), &*self.principal, self.last_use);
+            holders.push(Holder { kind, name, assumer: None, row: self, last_use });
+        }
+        holders
+    }
+}
