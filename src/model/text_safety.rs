@@ -61,13 +61,37 @@ pub(crate) fn is_unprintable(character: char) -> bool {
         )
 }
 
-/// Makes a cell printable, and stops a spreadsheet from running it as a formula.
+/// Spreadsheets start a formula at these characters. Some also do so at the full-width forms.
+const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
+/// A spreadsheet that splits lines at one of these ignores the quotes around a cell, so the text
+/// after it starts a new cell. Quotes do protect a comma, and [`printable`] spells out a tab.
+const OTHER_SEPARATORS: [char; 2] = [';', '|'];
+
+/// Makes a cell printable, and stops a spreadsheet from running any part of it as a formula.
 pub(crate) fn spreadsheet_safe(cell: &str) -> Cow<'_, str> {
-    // Spreadsheets trim leading spaces on import, and some also start a formula at the full-width
-    // forms of these characters.
-    const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
-    let cell = printable(cell);
+    let mut cell = printable(cell);
+    if cell.contains(OTHER_SEPARATORS) {
+        cell = spell_out_inner_formulas(&cell).into();
+    }
+    // Spreadsheets trim leading spaces on import.
     if cell.trim_start().starts_with(FORMULA_STARTS) { format!("'{cell}").into() } else { cell }
+}
+
+/// Spells out each character that would start a formula after a separator. An apostrophe would not
+/// do here, because it would end the quoting of a name in a shell command.
+fn spell_out_inner_formulas(cell: &str) -> String {
+    let mut safe = String::with_capacity(cell.len());
+    let mut starts_cell = false;
+    for character in cell.chars() {
+        if starts_cell && FORMULA_STARTS.contains(&character) {
+            safe.extend(character.escape_unicode());
+        } else {
+            safe.push(character);
+        }
+        let is_trimmed = character.is_whitespace() || character == '"';
+        starts_cell = OTHER_SEPARATORS.contains(&character) || (starts_cell && is_trimmed);
+    }
+    safe
 }
 
 /// Returns, for example, `1 cluster` or `2 clusters`.
@@ -99,5 +123,28 @@ mod tests {
             assert_eq!(spreadsheet_safe(formula), format!("'{formula}"));
         }
         assert_eq!(spreadsheet_safe("\t=1"), r"\t=1");
+    }
+
+    #[test]
+    fn no_separator_uncovers_a_formula() {
+        for cell in ["a;=1+1;", "a; +1", "a;\"=1\"", "a|@b", "a,=1", "a\t=1", "=1;;-1", ";＝1"] {
+            let mut writer = csv::Writer::from_writer(Vec::new());
+            writer.write_record(["first", &spreadsheet_safe(cell), "last"]).unwrap();
+            let line = writer.into_inner().unwrap();
+            for separator in *b",;|\t" {
+                let mut reader = csv::ReaderBuilder::new().delimiter(separator).from_reader(&*line);
+                for part in reader.headers().unwrap() {
+                    assert!(!part.trim_start().starts_with(FORMULA_STARTS), "{cell}: {part}");
+                }
+            }
+        }
+        for ordinary in ["a; b", "team=a; env=b", "aws sts --output text | grep -qx 1"] {
+            assert_eq!(spreadsheet_safe(ordinary), ordinary);
+        }
+    }
+
+    #[test]
+    fn a_name_in_a_command_stays_quoted() {
+        assert_eq!(spreadsheet_safe("echo 'a;=$(id);=b'"), r"echo 'a;\u{3d}$(id);\u{3d}b'");
     }
 }

@@ -74,8 +74,6 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let location = |arn: Option<&ClusterArn>| {
         location(arn, clusters.get(&arn).and_then(|cluster| cluster.summary))
     };
-    // Every cell is quoted, so that a spreadsheet that splits at semicolons cannot split a cell and
-    // find a formula in it.
     let mut csv = csv::WriterBuilder::new()
         .has_headers(false)
         .quote_style(csv::QuoteStyle::Always)
