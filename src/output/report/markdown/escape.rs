@@ -9,10 +9,14 @@ use itertools::Itertools;
 use crate::model::text_safety::printable;
 use crate::output::report::wording::enclosed;
 
+const BACKTICK: &str = r"\u{60}";
+
 /// Makes a sentence safe for a paragraph or a table cell. Pairs of backticks still mark code.
 pub(super) fn prose(text: &str) -> String {
     let words = |text: &str| text.split(' ').map(word).join(" ");
-    let parts = enclosed(text.trim_matches(' '), "`");
+    // An empty code span would print nothing, and the plain words around it would join into a link.
+    let text = text.trim_matches(' ').replace("``", &BACKTICK.repeat(2));
+    let parts = enclosed(&text, "`");
     parts.map(|(part, is_code)| if is_code { code(part) } else { words(part) }).collect()
 }
 
@@ -24,7 +28,8 @@ fn word(word: &str) -> String {
     let is_number = core.chars().all(|c| c.is_ascii_digit()) && core.len() < 7;
     let is_word = core.starts_with(|c: char| c.is_ascii_alphabetic())
         && core.chars().all(|c| c.is_ascii_alphabetic() || c == '-' || c == '\'');
-    if is_number || is_word {
+    // GitHub makes a link of `www.` and whatever follows, even the start of a code span.
+    if is_number || (is_word && !core.eq_ignore_ascii_case("www")) {
         return word.to_owned();
     }
     format!("{}{}{}", &word[..word.len() - opened.len()], code(core), &opened[core.len()..])
@@ -36,7 +41,7 @@ pub(super) fn code(text: &str) -> String {
     if text.is_empty() {
         return String::new();
     }
-    format!("`{}`", printable(text).replace('`', r"\u{60}").replace('|', r"\u{7c}"))
+    format!("`{}`", printable(text).replace('`', BACKTICK).replace('|', r"\u{7c}"))
 }
 
 /// Returns a fenced block that none of its lines can close, or nothing if there are no lines.
@@ -45,7 +50,7 @@ pub(super) fn code_block(lines: &[impl AsRef<str>]) -> String {
         return String::new();
     }
     let body = lines.iter().map(|line| printable(line.as_ref())).join("\n");
-    let body = if body.contains("```") { body.replace('`', r"\u{60}") } else { body };
+    let body = if body.contains("```") { body.replace('`', BACKTICK) } else { body };
     format!("```text\n{body}\n```\n\n")
 }
 
@@ -70,6 +75,13 @@ mod tests {
         }
         assert_eq!(prose("[a](b)"), "`[a](b`)");
         assert_eq!(prose("a|b `@c"), r"`a\u{7c}b` `\u{60}@c`");
+    }
+
+    #[test]
+    fn backticks_in_a_name_cannot_join_plain_words_into_a_link() {
+        assert_eq!(prose("www.``example.``com"), r"`www.\u{60}\u{60}example.\u{60}\u{60}com`");
+        assert_eq!(prose(":``warning:"), r"`:\u{60}\u{60}warning`:");
+        assert_eq!(prose("www.`example.com @a`"), "`www`.`example.com @a`");
     }
 
     #[test]
