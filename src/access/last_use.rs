@@ -4,7 +4,7 @@ use std::fmt;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::template::{fill_in, for_person};
+use super::template::{Template, fill_in, for_person};
 use super::{Access, Existence, Grant, Via};
 use crate::model::{LastSignIn, Mode, Principal, SignInLog, Snapshot, is_searched_username};
 
@@ -14,7 +14,7 @@ const RETENTION_MARGIN: SignedDuration = SignedDuration::from_hours(24);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum LastUse {
-    /// The log was not read, covers no time, or is not searched for this username.
+    /// The log was not read, covers no time, or cannot show these sign-ins.
     Unknown,
     NoneSince(Timestamp),
     At(Timestamp),
@@ -56,12 +56,14 @@ impl SignInLog {
         match last {
             _ if !is_searched_username(username) => LastUse::Unknown,
             Some(last) => LastUse::At(last.at),
-            None => self.no_sign_in(),
+            None => self.no_sign_in_after(None),
         }
     }
 
-    fn no_sign_in(&self) -> LastUse {
-        self.complete_since().map_or(LastUse::Unknown, LastUse::NoneSince)
+    /// `possible` is the last sign-in that may have been the caller's.
+    fn no_sign_in_after(&self, possible: Option<Timestamp>) -> LastUse {
+        let since = self.complete_since().map(|since| possible.map_or(since, |at| at.max(since)));
+        since.filter(|since| *since < self.to).map_or(LastUse::Unknown, LastUse::NoneSince)
     }
 
     /// Whether the log covers the whole `unused_after` period, and `last` is not in that period.
@@ -78,7 +80,7 @@ impl SignInLog {
     ///
     /// The log shows the person only if the username contains the session name. If the role was
     /// used and nobody matches, its sessions are not named after these people, and every answer is
-    /// unknown.
+    /// unknown. The log also says nothing of the time in which the role had another username.
     pub(crate) fn last_uses_by(
         &self,
         role: &Principal,
@@ -90,14 +92,27 @@ impl SignInLog {
             return vec![no_sign_in; people.len()];
         };
         let template = fill_in(&grant.username, role);
-        let seen = people.iter().map(|person| {
-            let username = for_person(&template, person);
-            last.under(&username).filter(|_| username != template)
-        });
-        let seen: Vec<_> = seen.collect();
-        let otherwise =
-            if seen.iter().any(Option::is_some) { self.no_sign_in() } else { LastUse::Unknown };
-        seen.into_iter().map(|at| at.map_or(otherwise, LastUse::At)).collect()
+        if for_person(&template, "") == template {
+            return vec![LastUse::Unknown; people.len()];
+        }
+        // The mapping may have changed between the two ways to write a session name.
+        let raw = template.replace("{{SessionName}}", "{{SessionNameRaw}}");
+        let usernames_of =
+            |person: &&str| [for_person(&raw, person), for_person(&raw, &person.replace('@', "-"))];
+        let usernames: Vec<_> = people.iter().map(usernames_of).collect();
+        let last_under = |own: &[String; 2]| own.iter().filter_map(|name| last.under(name)).max();
+        let seen: Vec<_> = usernames.iter().map(last_under).collect();
+        let is_anyone_seen = seen.iter().any(Option::is_some);
+        let others = last.unattributed(&template, usernames.iter().flatten());
+        let session_name = Template::new("{{SessionNameRaw}}", role);
+        let last_use = |(person, seen): (&&str, Option<Timestamp>)| match seen {
+            Some(at) if seen >= others.by_other_mapping => LastUse::At(at),
+            Some(_) => self.no_sign_in_after(others.by_other_mapping),
+            // AWS does not say how Identity Center rewrites a name that STS would refuse.
+            None if !is_anyone_seen || !session_name.matches(person) => LastUse::Unknown,
+            None => self.no_sign_in_after(others.by_other_mapping.max(others.by_unknown_mapping)),
+        };
+        people.iter().zip(seen).map(last_use).collect()
     }
 }
 
@@ -149,5 +164,68 @@ impl Access {
                 Some((last, why))
             },
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{NOW, days_ago, principal, role};
+
+    const PEOPLE: [&str; 2] = ["jane@example.com", "omar@example.com"];
+
+    /// Each sign-in is a username and its age in days. The log covers 90 days.
+    fn last_uses(template: &str, sign_ins: &[(&str, i64)], people: &[&str]) -> Vec<LastUse> {
+        let role = principal(&role("AWSReservedSSO_Admin_0123456789abcdef"));
+        let mut log = SignInLog::starting_at(days_ago(90), None);
+        log.to = NOW;
+        for (username, days) in sign_ins {
+            LastSignIn::new(role.clone(), days_ago(*days), username, &[]).add_to(&mut log.callers);
+        }
+        let grant = Grant { username: template.to_owned(), ..Grant::of_account(&role) };
+        log.last_uses_by(&role, &grant, people)
+    }
+
+    fn at(days: i64) -> LastUse {
+        LastUse::At(days_ago(days))
+    }
+
+    fn none_since(days: i64) -> LastUse {
+        LastUse::NoneSince(days_ago(days))
+    }
+
+    #[test]
+    fn the_time_under_another_username_says_nothing_about_a_person() {
+        for prefix in ["sso:", "sso-", ""] {
+            let template = format!("{prefix}{{{{SessionName}}}}");
+            let jane = format!("{prefix}jane-example.com");
+            for earlier in ["admin", "old:omar-example.com"] {
+                let found = last_uses(&template, &[(earlier, 2), (&jane, 1)], &PEOPLE);
+                assert_eq!(found, [at(1), none_since(2)], "{earlier}, then {template}");
+            }
+        }
+        let there_and_back =
+            [("sso:omar-example.com", 80), ("admin", 2), ("sso:jane-example.com", 1)];
+        assert_eq!(last_uses("sso:{{SessionName}}", &there_and_back, &PEOPLE)[1], none_since(2));
+    }
+
+    #[test]
+    fn a_leaver_or_another_spelling_hides_nobody() {
+        let template = "sso:{{SessionName}}";
+        let leaver = [("sso:jane-example.com", 5), ("sso:left-example.com", 1)];
+        assert_eq!(last_uses(template, &leaver, &PEOPLE), [at(5), none_since(90)]);
+        let raw = [("sso:jane-example.com", 5), ("sso:omar@example.com", 9)];
+        assert_eq!(last_uses(template, &raw, &PEOPLE), [at(5), at(9)]);
+    }
+
+    #[test]
+    fn a_name_that_cannot_be_a_session_name_has_an_unknown_last_use() {
+        let long = "a".repeat(65);
+        for name in ["o'neil@example.com", "zoé@example.com", "a_b.com#EXT#@example.com", &long] {
+            let found =
+                last_uses("sso:{{SessionName}}", &[("sso:jane", 3)], &["jane", name, "omar"]);
+            assert_eq!(found, [at(3), LastUse::Unknown, none_since(90)], "{name}");
+            assert_eq!(last_uses("sso:{{SessionName}}", &[], &[name]), [none_since(90)]);
+        }
     }
 }

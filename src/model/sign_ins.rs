@@ -1,7 +1,7 @@
 //! What a cluster's authenticator log shows: each caller's last sign-in, and which period has been
 //! searched.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -56,6 +56,25 @@ pub(crate) struct LastSignIn {
     /// hash of the username, because the username contains a person's name.
     #[serde(default, skip_serializing_if = "is_default")]
     usernames: BTreeMap<String, Timestamp>,
+    /// The hash of each username's [`prefix`], under the same key. It shows which usernames came
+    /// from another mapping.
+    #[serde(default, skip_serializing_if = "is_default")]
+    prefixes: BTreeMap<String, String>,
+}
+
+/// The last sign-ins of an Identity Center role under usernames that are no listed person's.
+#[derive(Debug, Default)]
+pub(crate) struct Unattributed {
+    /// The username came from another mapping than today's, so it may have been anyone's.
+    pub by_other_mapping: Option<Timestamp>,
+    /// The username may have come from another mapping, or be that of someone who has left.
+    pub by_unknown_mapping: Option<Timestamp>,
+}
+
+/// Returns a username up to its last `:` or `/`. A session name has neither, so the prefix comes
+/// from the mapping.
+fn prefix(username: &str) -> &str {
+    username.trim_end_matches(|character| !matches!(character, ':' | '/'))
 }
 
 fn digest(username: &str) -> String {
@@ -65,12 +84,10 @@ fn digest(username: &str) -> String {
 impl LastSignIn {
     pub(crate) fn new(caller: Principal, at: Timestamp, username: &str, groups: &[String]) -> Self {
         let short = |name: &str| clip(name, MAX_NAME_BYTES);
+        let key = caller.permission_set().map(|_| digest(username));
         Self {
-            usernames: caller
-                .permission_set()
-                .map(|_| (digest(username), at))
-                .into_iter()
-                .collect(),
+            usernames: key.iter().map(|key| (key.clone(), at)).collect(),
+            prefixes: key.into_iter().map(|key| (key, digest(prefix(username)))).collect(),
             caller,
             at,
             sessions: Vec::new(),
@@ -84,6 +101,27 @@ impl LastSignIn {
         self.usernames.get(&digest(username)).copied()
     }
 
+    /// Finds the sign-ins under other usernames than the `known` ones. A username with the prefix
+    /// of `template` is left out, because it is the session of someone else, such as a leaver.
+    pub(crate) fn unattributed<'a>(
+        &self,
+        template: &str,
+        known: impl Iterator<Item = &'a String>,
+    ) -> Unattributed {
+        let known: BTreeSet<_> = known.map(|username| digest(username)).collect();
+        let own_prefix = digest(prefix(template));
+        let mut found = Unattributed::default();
+        for (key, at) in self.usernames.iter().filter(|(key, _)| !known.contains(*key)) {
+            let last = match self.prefixes.get(key) {
+                Some(other) if *other != own_prefix => &mut found.by_other_mapping,
+                Some(_) if !prefix(template).is_empty() => continue,
+                _ => &mut found.by_unknown_mapping,
+            };
+            *last = Some(*at).max(*last);
+        }
+        found
+    }
+
     /// Merges this sign-in into its caller's record, and keeps the latest times. Sign-ins may be
     /// added in any order.
     pub(crate) fn add_to(mut self, callers: &mut BTreeMap<PrincipalKey, Self>) {
@@ -94,7 +132,9 @@ impl LastSignIn {
             }
             if other.usernames.len() > self.usernames.len() {
                 std::mem::swap(&mut self.usernames, &mut other.usernames);
+                std::mem::swap(&mut self.prefixes, &mut other.prefixes);
             }
+            self.prefixes.extend(other.prefixes);
             for (username, at) in other.usernames {
                 let last = self.usernames.entry(username).or_insert(at);
                 *last = at.max(*last);
@@ -136,6 +176,7 @@ impl SignInLog {
         let kept_for = KEPT_FOR.max(self.unused_after.unwrap_or_default());
         self.callers.retain(|_, last| {
             last.usernames.retain(|_, at| to.duration_since(*at) <= kept_for);
+            last.prefixes.retain(|key, _| last.usernames.contains_key(key));
             to.duration_since(last.at) <= kept_for
         });
         // Shorten the searched period too. Otherwise it would seem that a caller whose sign-in was
