@@ -121,6 +121,14 @@ fn after_the_script_the_auditor_scans_without_a_gap() {
     grant(&fake).exits(0);
     assert_eq!(scan().exits(0).gaps(), [] as [Value; 0]);
     assert_eq!(aws_auth_data(&server), before);
+
+    // The script is made before the account is mapped, so only its own check can see that.
+    emit(&fake, &format!("cli --skip rbac --principal {}", role("Ops")), "grant.sh");
+    let patch = json!({"data": {"mapAccounts": format!("- '{HUB}'")}}).to_string();
+    let kubectl = server.tool("kubectl -n kube-system patch configmap aws-auth --type merge -p");
+    kubectl.arg(patch).run().exits(0);
+    grant(&fake).exits(1).complains("mapAccounts admits the principal");
+    assert!(!fake.cluster(&prod).entries.contains_key(&role("Ops")));
 }
 
 #[test]

@@ -34,6 +34,8 @@ pub(super) struct ClusterGrant {
     pub membership: Membership,
     /// Whether an access entry is safe to create without first checking aws-auth for a row.
     pub has_no_row_to_lose: bool,
+    /// Whether the principal would lose no binding to its ARN, if `mapAccounts` admits it today.
+    pub has_no_binding_to_lose: bool,
     pub notes: Vec<String>,
 }
 
@@ -48,6 +50,9 @@ pub(super) enum Membership {
     NewRow,
     /// The principal has a row, which a second row or an access entry would override.
     ExistingRow,
+    /// `mapAccounts` admits the principal under its ARN, and RBAC may bind that name. A row or an
+    /// access entry would give it another username.
+    MappedAccount,
 }
 
 impl Onboarding {
@@ -121,6 +126,15 @@ fn is_absent_from_aws_auth(principal: &Principal, cluster: &Cluster) -> bool {
         .is_ok_and(|found| !found.is_some_and(|aws_auth| aws_auth.data.iter().any(may_map)))
 }
 
+/// Says how to grant to a principal that `mapAccounts` admits, so that it keeps its username.
+pub(super) fn account_advice(principal: &Principal) -> String {
+    format!(
+        "mapAccounts admits the principal, and a new row or entry would end the access that RBAC \
+         binds to its ARN. To keep that, give it a row with the username {} and the group {GROUP}.",
+        principal.as_caller()
+    )
+}
+
 impl ClusterGrant {
     /// The error is the reason to leave the cluster out, with the fix.
     fn of(cluster: &Cluster, graph: &Graph<'_>, request: &Request) -> Result<Self, String> {
@@ -140,6 +154,11 @@ impl ClusterGrant {
                     || grantee.is_only_an_auditor()
                     || request.assumes_no_row));
 
+        // Without a row or an entry, a principal is listed only if a binding names its ARN.
+        let has_no_binding_to_lose =
+            who.is_none() && (access.rbac.is_some() || grantee.is_only_an_auditor());
+        let is_admitted_by_account = access.maps_account(grantee.principal.account);
+
         let switches = request.switches_to_dual_mode && access.mode == Mode::ConfigMap;
         if switches {
             let exception = dual_mode_exception(&RuleContext::new(&analysis));
@@ -150,6 +169,9 @@ impl ClusterGrant {
         let membership = match (who.and_then(|who| who.entry.clone()), row) {
             (Some(entry), _) => Membership::ExistingEntry(Box::new(entry)),
             (None, Some(_)) => Membership::ExistingRow,
+            (None, None) if is_admitted_by_account && !has_no_binding_to_lose => {
+                Membership::MappedAccount
+            }
             (None, None) if !access.mode.uses_entries() && !switches => Membership::NewRow,
             (None, None) if grantee.is_caller && !has_no_row_to_lose => Membership::NewEntryIfNoRow,
             (None, None) => Membership::NewEntry,
@@ -166,6 +188,7 @@ impl ClusterGrant {
             {
                 Some(format!("It has an aws-auth row, which stays. Add the group {GROUP} to it."))
             }
+            Membership::MappedAccount => Some(account_advice(&grantee.principal)),
             _ => None,
         };
         let grant = Self {
@@ -175,6 +198,7 @@ impl ClusterGrant {
             principal: grantee.principal,
             membership,
             has_no_row_to_lose,
+            has_no_binding_to_lose,
             notes: grantee.note.into_iter().collect(),
         };
         match request.kind {
@@ -198,7 +222,9 @@ impl ClusterGrant {
             Membership::ExistingRow if row_works => {
                 return Ok(Self { switches: false, ..self });
             }
-            Membership::ExistingEntry(_) => return obstacle.map_or(Ok(self), Err),
+            Membership::ExistingEntry(_) | Membership::MappedAccount => {
+                return obstacle.map_or(Ok(self), Err);
+            }
             Membership::NewEntry if self.has_no_row_to_lose => return Ok(self),
             Membership::ExistingRow => {
                 "the principal has an aws-auth row, which an entry would override. Use --grant \

@@ -25,6 +25,8 @@ fn membership(grant: &ClusterGrant) -> String {
         }
         Membership::NewEntryIfNoRow => grant.unread_row_advice(),
         Membership::NewRow => grant.row_advice(),
-        Membership::ExistingEntry(_) | Membership::ExistingRow => String::new(),
+        Membership::ExistingEntry(_) | Membership::ExistingRow | Membership::MappedAccount => {
+            String::new()
+        }
     }
 }

@@ -20,6 +20,15 @@ leave_row_alone() {
   say "aws-auth has a row for the principal already. If scans are refused, see that it has the group $group."
 }
 
+# A row or an entry would replace the username that mapAccounts gives, which is the principal's ARN.
+stop_if_account_is_mapped() {
+  local advice
+  advice=$(jq --raw-output --argjson who "$1" '($who.caller | split(":")[4]) as $account
+    | select(any(.data.mapAccounts | strings | split("\n")[] | sub("#.*"; ""); contains($account)))
+    | $who.ifAccountIsMapped // empty' <<<"$aws_auth") || exit
+  [[ -z $advice ]] || stop "$advice"
+}
+
 is_running_as() {
   local me
   me=$(aws sts get-caller-identity --query Arn --output text) || exit
@@ -36,6 +45,7 @@ by_aws_auth_row() {
     leave_row_alone "$1"
     return
   fi
+  stop_if_account_is_mapped "$1"
   if is_running_as "$1"; then
     say "It gets in with no row, as the cluster's creator does. A row might narrow that, so none is added."
     return
@@ -79,6 +89,7 @@ by_access_entry() {
       leave_row_alone "$1"
       return
     fi
+    stop_if_account_is_mapped "$1"
   fi
   create_entry "$1"
 }

@@ -4,7 +4,7 @@
 use itertools::Itertools;
 use serde_json::json;
 
-use super::grant::{ClusterGrant, GROUP, Membership, Onboarding, RBAC};
+use super::grant::{ClusterGrant, GROUP, Membership, Onboarding, RBAC, account_advice};
 use super::request::GrantKind;
 use crate::model::{AccessPolicy, Width};
 use crate::parse::aws_auth::DataKey;
@@ -59,6 +59,7 @@ fn call(grant: &ClusterGrant, kind: GrantKind) -> String {
             ("by_view_policy", "an access entry, with AmazonEKSViewPolicy on kube-system")
         }
         (GrantKind::Rbac, Membership::ExistingRow) => (by_rbac, "the RBAC objects; its row stays"),
+        (GrantKind::Rbac, Membership::MappedAccount) => (by_rbac, "the RBAC objects only"),
         (GrantKind::Rbac, _) if grant.uses_entries() => {
             (by_rbac, "the RBAC objects, and an access entry in their group")
         }
@@ -80,6 +81,9 @@ fn call(grant: &ClusterGrant, kind: GrantKind) -> String {
         input["caller"] = json!(principal.as_caller());
         input["key"] = json!(DataKey::of(principal).as_str());
         input["row"] = json!(grant.row());
+        if !grant.has_no_binding_to_lose {
+            input["ifAccountIsMapped"] = json!(account_advice(principal));
+        }
     }
     format!("{}grant {} {function} {}\n", grant.heading(), grant.cluster, shell::json(&input))
 }

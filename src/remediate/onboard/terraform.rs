@@ -143,7 +143,7 @@ fn membership(grant: &ClusterGrant, name: &str) -> Vec<String> {
     let existing = match &grant.membership {
         Membership::NewRow => return vec![grant.row_advice()],
         Membership::NewEntryIfNoRow => return vec![grant.unread_row_advice()],
-        Membership::ExistingRow => return Vec::new(),
+        Membership::ExistingRow | Membership::MappedAccount => return Vec::new(),
         Membership::NewEntry => None,
         Membership::ExistingEntry(entry) => Some(entry),
     };
@@ -161,7 +161,7 @@ fn membership(grant: &ClusterGrant, name: &str) -> Vec<String> {
         let import = hcl::import(format!("aws_eks_access_entry.{name}"), &id);
         return vec![hcl::block(&head, &attributes, &[hcl::keep_tags()]), import];
     }
-    let warning = "An entry overrides an aws-auth row: leave this out if the principal has one.";
+    let warning = "An entry overrides aws-auth: leave this out if a row or mapAccounts admits it.";
     let warning = if grant.mode == Mode::Api { String::new() } else { comment(warning) };
     vec![warning + &hcl::block(&head, &attributes, &[])]
 }

@@ -5,7 +5,10 @@ use itertools::Itertools;
 use super::*;
 use crate::model::tests::{SCAN_FLAGS, clusters_where, four_clusters, scope};
 use crate::model::{DEFAULT_ROLE_NAME, Reading, Source};
-use crate::testing::{Cluster, Entry, Fleet, HUB, Output, Row, api, denied, dual, report, role};
+use crate::testing::rbac::{Subject, cluster_role_binding};
+use crate::testing::{
+    Cluster, Entry, Fleet, HUB, Output, Row, api, denied, dual, principal, report, role,
+};
 
 fn request(kind: GrantKind) -> Request {
     Request {
@@ -33,6 +36,25 @@ fn an_existing_row_is_not_overridden_by_a_new_entry() {
     )
     .prints("It has an aws-auth row, which stays")
     .never_mentions("aws_eks_access_entry");
+}
+
+#[test]
+fn a_binding_that_map_accounts_gives_is_not_overridden() {
+    let ops = role("Ops");
+    let mapped = dual("prod").aws_auth_key("x", "mapAccounts", &format!("['{HUB}']"));
+    let binding = cluster_role_binding("ops", "cluster-admin", Subject::User(&ops));
+    let onboard = |kind, cluster: &Cluster| {
+        let request = Request { principal: Some(principal(&ops)), ..request(kind) };
+        Onboarding::of(&cluster.snapshot(), &scope(""), Request { assumes_no_row: true, ..request })
+    };
+    let emit = |cluster: &Cluster, format| onboard(GrantKind::Rbac, cluster).emit(format).unwrap();
+    for cluster in [mapped.clone().rbac(binding), mapped.clone().unread(Source::Rbac)] {
+        let terraform = emit(&cluster, GrantFormat::Terraform);
+        assert!(terraform.contains("NOTE mapAccounts") && !terraform.contains("access_entry"));
+        assert!(!emit(&cluster, GrantFormat::Manifest).contains("Create an access entry"));
+        assert!(onboard(GrantKind::ViewPolicy, &cluster).left_out[0].1.contains("mapAccounts"));
+    }
+    assert!(emit(&mapped, GrantFormat::Terraform).contains("aws_eks_access_entry"));
 }
 
 #[test]
