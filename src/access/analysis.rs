@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use super::graph::{Graph, LimitKind, RouteCache};
 use super::listing::{self, AccessRow, ClusterPrincipals};
-use super::{Access, Admin, Assumed, Entrance, Escalation, Routes};
+use super::{Access, Admin, Assumed, Entrance, Escalation, PrincipalAccess, Routes};
 use crate::model::{Cause, Cluster, Gap, Principal, PrincipalKey, Source, Unread};
 
 /// One cluster, with its access, its routes to admin and its principals. The routes and the
@@ -82,6 +82,23 @@ impl<'a> ClusterAnalysis<'a> {
     /// does not count, and neither does the hidden creator of a `CONFIG_MAP` cluster.
     pub(crate) fn has_usable_admin(&self) -> Admin {
         self.access.has_admin_among(|who| !self.graph.admits_nobody(&who.principal))
+    }
+
+    /// Whether an admin that `counts` can take over from one that is to be removed. An Identity
+    /// Center role cannot while no enabled person is assigned to it.
+    pub(crate) fn has_spare_admin(&self, counts: impl Fn(&PrincipalAccess) -> bool) -> Admin {
+        let directory = self.graph.fleet.directory.as_ref().and_then(|it| it.value());
+        let is_unassigned = |role: &Principal| {
+            directory.is_some_and(|directory| {
+                let members = directory.assignment(role).map(|it| directory.members(it));
+                members.is_some_and(|mut all| !all.any(|member| member.person.is_enabled()))
+            })
+        };
+        self.access.has_admin_among(|who| {
+            counts(who)
+                && !self.graph.admits_nobody(&who.principal)
+                && !is_unassigned(&who.principal)
+        })
     }
 
     /// Describes the undecided conditions on which the row's route to admin depends.

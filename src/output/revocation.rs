@@ -20,6 +20,8 @@ impl Revocation {
             "principal": self.principal,
             "as_of": self.as_of,
             "parts": self.parts,
+            "if_leaked": self.if_leaked,
+            "may_lack_steps": self.may_lack_steps(),
             "blind_spots": self.not_covered,
             "gaps": gaps,
         });
@@ -34,7 +36,16 @@ impl Revocation {
         };
         writeln!(out, "{}", width.lines(&title))?;
         for part in &self.parts {
-            writeln!(out, "{}", part.text(width))?;
+            writeln!(out, "{}", part.text(&part.place, width))?;
+        }
+        if let Some(part) = &self.if_leaked {
+            let heading =
+                format!("Only if the credentials of {} have leaked, do this first", part.place);
+            writeln!(out, "{}", part.text(&heading, width))?;
+        }
+        if self.may_lack_steps() {
+            let doubt = "The principal may keep some access after these steps. See \"Not seen\".";
+            writeln!(out, "{}", width.lines(doubt))?;
         }
         write_fitted(width, out, |out| write_unseen(&self.not_covered, &self.gaps, out))?;
         writeln!(out, "\nAs of {:.0}.", self.as_of)
@@ -42,7 +53,7 @@ impl Revocation {
 }
 
 impl Part {
-    fn text(&self, width: Width) -> String {
+    fn text(&self, heading: &str, width: Width) -> String {
         let paragraphs = |lead: &str, texts: &[String]| {
             texts.iter().map(|text| width.paragraph(lead, text)).collect::<String>()
         };
@@ -58,7 +69,7 @@ impl Part {
         let lines = self.commands.iter().map(|command| printable(command));
         let commands: String = lines.map(|line| ["    ", &line, "\n"].concat()).collect();
         [
-            width.paragraph("", &self.place),
+            width.paragraph("", heading),
             paragraphs("  Has: ", &self.has),
             paragraphs("  WARNING: ", &self.warnings),
             steps.collect(),

@@ -46,7 +46,7 @@ fn check(cx: &RuleContext<'_>) -> Vec<FindingBuilder> {
             !log.is_unused(last) && !(cx.is_trusted_writer)(who.true_arn())
         }) || (cx.is_emergency_role)(who.true_arn())
     };
-    let has_other_admin = cx.access.has_admin_among(is_in_use) == Admin::Yes;
+    let has_other_admin = cx.analysis.has_spare_admin(is_in_use) == Admin::Yes;
     let findings = people.filter_map(|(who, access)| {
         let last = log.last_use(&who.principal, &who.existence, &access.grant.username);
         let started = [

@@ -1,7 +1,7 @@
 //! The `revoke` command, which prints a plan to remove a principal's access.
 
 use super::exit::Exit;
-use super::output::{TextOrJson, accept_gaps, exit_for};
+use super::output::{TextOrJson, accept_gaps};
 use super::question::QuestionOptions;
 use crate::access::who::PrincipalQuery;
 use crate::app::failure::Failure;
@@ -40,11 +40,12 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     let mut plan = plan.map_err(Failure::input)?;
     plan.gaps.extend(declared.gaps);
     accept_gaps(&mut plan.gaps, &fleet, &settings.config.overrides);
+    accept_gaps(&mut plan.gaps_hiding_steps, &fleet, &settings.config.overrides);
     match args.format {
         TextOrJson::Text => {
             sink.write_text(storage, |width, out| plan.write_text(width, out)).await?;
         }
         TextOrJson::Json => sink.write(storage, |out| plan.write_json(out)).await?,
     }
-    Ok(if plan.is_proved() { exit_for(&plan.gaps) } else { Exit::Gaps })
+    Ok(if plan.is_proved() { Exit::Clean } else { Exit::Gaps })
 }

@@ -314,7 +314,7 @@ impl<'a> ClusterPlanner<'a> {
                 Mode::ConfigMap => "Only the cluster's creator could then get in.",
                 _ => "Someone would have to create an access entry to get in.",
             };
-            match after.has_usable_admin() {
+            match after.has_spare_admin(|_| true) {
                 Admin::Yes => {}
                 Admin::Unknown => {
                     warnings.push(format!("This principal may be the last admin. {recovery}"));

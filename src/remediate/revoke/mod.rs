@@ -3,10 +3,12 @@
 
 mod cluster;
 mod commands;
+mod hidden_steps;
 mod part;
 mod person;
 mod policies;
 mod rows;
+mod sessions;
 #[cfg(test)]
 mod tests;
 
@@ -16,6 +18,7 @@ use itertools::Itertools;
 use jiff::Timestamp;
 
 use self::cluster::ClusterPlanner;
+use self::hidden_steps::HiddenSteps;
 pub(crate) use self::part::Part;
 use crate::access::graph::AssumerKind;
 use crate::access::listing::AccessRow;
@@ -30,8 +33,15 @@ pub(crate) struct Revocation {
     pub principal: String,
     pub as_of: Timestamp,
     pub parts: Vec<Part>,
+    /// What to do first if the principal's credentials have leaked. It is not among the parts,
+    /// because it interrupts everything that uses the principal.
+    pub if_leaked: Option<Part>,
     pub not_covered: Vec<NotCovered>,
     pub gaps: Vec<Gap>,
+    /// Those of the gaps that hide no row or entry, but may hide another step.
+    pub gaps_hiding_steps: Vec<Gap>,
+    /// Whether the principal may have a way in for which there is no step.
+    may_get_in_otherwise: bool,
 }
 
 /// Why `--principal` does not say whose access to revoke.
@@ -93,23 +103,30 @@ impl Revocation {
             principals.into_iter().rev().map(|it| (it.key(), it)).collect();
         let mut holders = BTreeSet::from_iter(query.callers(graph));
         holders.retain(|caller| query.matches(caller) && graph.policies.is_holder(caller));
-        let (mut parts, mut gains) = (Vec::new(), Vec::new());
+        let named: Vec<_> = principals.values().cloned().collect();
+        let mut hidden_steps = HiddenSteps::new(query, &named, graph);
+        let mut parts = Vec::new();
         for cluster in &selected.clusters {
             // The answer already has a gap for any cluster that could not be described.
             let Ok(analysis) = ClusterAnalysis::new(cluster, graph) else { continue };
             parts.extend(
                 ClusterPlanner::new(&analysis, &principals).plan(declared.get(&cluster.arn)),
             );
-            if !holders.is_empty() {
-                let own = analysis.routes().policies_to_remove(|who| holders.contains(who));
-                gains.extend(own.into_iter().map(|gain| (&cluster.arn, gain)));
-            }
+            hidden_steps.add(&analysis);
         }
-        parts.extend(policies::plan(&gains));
+        let within_selection = |part: Part| part.within(selected, fleet);
+        parts.extend(policies::plan(&holders, selected, graph).into_iter().map(within_selection));
         parts.extend(bindings(query, &answer));
         parts.extend(trust_policies(&answer, &holders));
-        parts.extend(person::plan(&targets, &answer, graph));
-        let Answer { as_of, mut not_covered, gaps, indirect, .. } = answer;
+        parts.extend(person::plan(&targets, &answer, graph).map(within_selection));
+        let if_leaked = match &query.callers(graph)[..] {
+            [only] if query.matches(only) => sessions::plan(only),
+            _ => None,
+        };
+        let Answer { as_of, mut not_covered, mut gaps, indirect, .. } = answer;
+        let gaps_hiding_steps = hidden_steps.gaps();
+        let unlisted = gaps_hiding_steps.iter().filter(|gap| !gaps.contains(gap));
+        gaps.extend(unlisted.cloned().collect_vec());
         let unread = principals.values().filter(|who| graph.lacks_policies(who.account));
         not_covered.extend(unread.map(|who| NotCovered {
             cluster: None,
@@ -128,12 +145,32 @@ impl Revocation {
         let by_cluster = indirect.chunk_by(|row, next| row.cluster == next.cluster);
         not_covered.extend(by_cluster.map(assumable_roles_note));
         let principal = query.arn.as_ref().map_or_else(|| query.text.clone(), ToString::to_string);
-        Ok(Self { principal, as_of, parts, not_covered, gaps })
+        // A way in through another cluster ends only if that cluster is in the plan too.
+        let is_whole_fleet =
+            selected.is_open_ended && selected.clusters.len() == fleet.clusters.len();
+        Ok(Self {
+            principal,
+            as_of,
+            parts,
+            if_leaked,
+            not_covered,
+            gaps,
+            gaps_hiding_steps,
+            may_get_in_otherwise: !indirect.is_empty() || (!visits.is_empty() && !is_whole_fleet),
+        })
     }
 
-    /// Whether the simulation of every part shows that the access is gone.
+    /// Whether the plan may lack a step. A gap that the config accepts does not count.
+    pub(crate) fn may_lack_steps(&self) -> bool {
+        self.may_get_in_otherwise
+            || self.gaps.iter().any(Gap::blocks_all_clear)
+            || self.gaps_hiding_steps.iter().any(|gap| gap.accepted.is_none())
+    }
+
+    /// Whether the plan lacks no step, and the simulation of every part shows that the access is
+    /// gone.
     pub(crate) fn is_proved(&self) -> bool {
-        self.parts.iter().all(|part| part.is_revoked == Decision::Yes)
+        !self.may_lack_steps() && self.parts.iter().all(|part| part.is_revoked == Decision::Yes)
     }
 }
 
@@ -226,8 +263,8 @@ fn trust_policies(answer: &Answer, holders: &BTreeSet<Principal>) -> Vec<Part> {
                 is_revoked: Decision::No,
                 result: "The principal keeps this access until those steps are done.".to_owned(),
                 warnings: vec![
-                    "Sessions that have already started last until they expire, unless you revoke \
-                     the role's sessions in IAM."
+                    "Sessions that have already started can sign in to the cluster until they \
+                     expire, even if you revoke them in IAM."
                         .to_owned(),
                 ],
                 ..Part::new(assumer.role(), Vec::new())

@@ -10,7 +10,7 @@ use super::commands::chain;
 use crate::access::graph::AssumerKind;
 use crate::access::who::Answer;
 use crate::access::{ClusterAnalysis, Decision, Graph};
-use crate::model::{ClusterArn, Directory, Instance, Principal, Reading, Snapshot};
+use crate::model::{ClusterArn, Directory, Instance, Person, Principal, Reading, Snapshot};
 use crate::rules::command::word;
 
 /// A group membership or a direct assignment that gives a person an Identity Center role.
@@ -66,7 +66,7 @@ pub(super) fn plan(targets: &BTreeSet<String>, answer: &Answer, graph: &Graph<'_
         .unique()
         .collect();
     part.steps = links.iter().filter_map(|link| link.step(directory)).collect();
-    part.warnings = warnings(&links, &lost, &comparison, fleet);
+    part.warnings = warnings(&links, &comparison, fleet);
     let commands = links.iter().filter_map(|link| link.command(directory)).collect();
     part.commands = chain(directory.instance.account, commands);
     let result = if is_exact {
@@ -85,8 +85,8 @@ type Reach<'a> = (&'a ClusterArn, Principal, String);
 struct Comparison<'a> {
     before: BTreeSet<Reach<'a>>,
     after: BTreeSet<Reach<'a>>,
-    /// The principals that are admin of each cluster.
-    admins: BTreeSet<(&'a ClusterArn, Principal)>,
+    /// The admins of each cluster that no enabled person is behind after the edits.
+    emptied_admins: BTreeSet<(&'a ClusterArn, Principal)>,
 }
 
 /// Compares who gets in under the two directories. This covers even the clusters that the user did
@@ -100,17 +100,18 @@ fn compare<'a>(before: &Directory, after: &Directory, graph: &'a Graph<'a>) -> C
         let through_iam = analysis.routes().through_iam().map(|role| (role, false));
         for (role, is_admin) in mapped.chain(through_iam) {
             let hops = analysis.routes().behind(role);
-            for (directory, reach) in
-                [(before, &mut comparison.before), (after, &mut comparison.after)]
-            {
+            let [before, after] = [before, after].map(|directory| {
                 let assignments = hops.iter().filter_map(|hop| directory.assignment(hop.role()));
-                for member in assignments.flat_map(|assignment| directory.members(assignment)) {
-                    reach.insert((&cluster.arn, role.clone(), member.person.name.clone()));
-                }
+                let members = assignments.flat_map(|assignment| directory.members(assignment));
+                members.map(|member| member.person).collect_vec()
+            });
+            let is_usable = |people: &[&Person]| people.iter().any(|person| person.is_enabled());
+            if is_admin && is_usable(&before) && !is_usable(&after) {
+                comparison.emptied_admins.insert((&cluster.arn, role.clone()));
             }
-            if is_admin {
-                comparison.admins.insert((&cluster.arn, role.clone()));
-            }
+            let reach = |person: &Person| (&cluster.arn, role.clone(), person.name.clone());
+            comparison.before.extend(before.into_iter().map(reach));
+            comparison.after.extend(after.into_iter().map(reach));
         }
     }
     comparison
@@ -118,8 +119,7 @@ fn compare<'a>(before: &Directory, after: &Directory, graph: &'a Graph<'a>) -> C
 
 fn warnings(
     links: &BTreeSet<Link<'_>>,
-    lost: &[&Reach<'_>],
-    Comparison { after, admins, .. }: &Comparison<'_>,
+    comparison: &Comparison<'_>,
     fleet: &Snapshot,
 ) -> Vec<String> {
     let mut warnings = vec![
@@ -132,19 +132,9 @@ fn warnings(
                 .to_owned(),
         );
     }
-    let emptied = lost.iter().filter(|(cluster, role, _)| {
-        !after
-            .iter()
-            .any(|(kept_cluster, kept_role, _)| kept_cluster == cluster && kept_role == role)
-    });
-    for (cluster, role, _) in emptied {
-        if admins.contains(&(*cluster, role.clone())) {
-            warnings.push(format!(
-                "Nobody else is behind {}, which is admin of {cluster}.",
-                role.short()
-            ));
-        }
-    }
+    warnings.extend(comparison.emptied_admins.iter().map(|(cluster, role)| {
+        format!("Nobody else is behind {}, which is admin of {cluster}.", role.short())
+    }));
     if let Some(Reading::Copy { at, .. }) = &fleet.directory {
         warnings.push(format!("Identity Center was last read at {at:.0}."));
     }

@@ -4,16 +4,37 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Part;
 use super::commands::chain;
+use super::part::is_selected;
 use crate::access::iam::Attachment;
-use crate::access::{Decision, Gain};
-use crate::model::{ClusterArn, Principal};
+use crate::access::{ClusterAnalysis, Decision, Gain, Graph};
+use crate::model::{Cluster, ClusterArn, Principal, Selected};
 use crate::rules::command;
 
-/// Returns one part for each principal, however many clusters its policies reach.
-pub(super) fn plan(gains: &[(&ClusterArn, Gain)]) -> Vec<Part> {
+/// Returns one part for each of the `holders`, however many clusters its policies reach.
+pub(super) fn plan(
+    holders: &BTreeSet<Principal>,
+    selected: &Selected<'_>,
+    graph: &Graph<'_>,
+) -> Vec<Part> {
+    let gains_in = |cluster: &Cluster| {
+        let Ok(analysis) = ClusterAnalysis::new(cluster, graph) else { return Vec::new() };
+        let gains = analysis.routes().policies_to_remove(|who| holders.contains(who));
+        gains.into_iter().map(|gain| (cluster.arn.clone(), gain)).collect()
+    };
+    let clusters = selected.clusters.iter().copied().filter(|_| !holders.is_empty());
+    let gains: Vec<_> = clusters.flat_map(gains_in).collect();
+    if gains.is_empty() {
+        return Vec::new();
+    }
+    let source = |gain: &Gain| Some((gain.holder.clone(), gain.permits.first()?.policy.clone()));
+    let removed: BTreeSet<_> = gains.iter().filter_map(|(_, gain)| source(gain)).collect();
+    // The same policies may let the principal into clusters that were not selected.
+    let others = graph.fleet.clusters.iter().filter(|cluster| !is_selected(&cluster.arn, selected));
+    let mut also_lost: Vec<_> = others.flat_map(gains_in).collect();
+    also_lost.retain(|(_, gain)| source(gain).is_some_and(|it| removed.contains(&it)));
     let mut by_holder = BTreeMap::<_, Vec<_>>::new();
-    for (cluster, gain) in gains {
-        by_holder.entry(&gain.holder).or_default().push((*cluster, gain));
+    for (cluster, gain) in gains.iter().chain(&also_lost) {
+        by_holder.entry(&gain.holder).or_default().push((cluster, gain));
     }
     by_holder.into_iter().map(|(holder, gains)| part(holder, &gains)).collect()
 }

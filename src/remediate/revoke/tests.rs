@@ -9,24 +9,33 @@ use serde_json::json;
 use super::{Part, Revocation, TargetError};
 use crate::access::Decision;
 use crate::access::who::PrincipalQuery;
-use crate::model::{Mode, Selection, Snapshot, Source};
+use crate::model::{Mode, Reading, Selection, Snapshot, Source};
 use crate::parse::aws_auth::AwsAuth;
 use crate::testing::iam::{Policies, permit};
 use crate::testing::rbac::{Subject, cluster_role_binding};
 use crate::testing::trust::{GITHUB, allow, subject};
 use crate::testing::{
-    Cluster, Entry, Fleet, HUB, MEMBER, Row, SSO_PATH, api, config_map, days_ago, dual, role,
-    role_in, text, user,
+    Cluster, Entry, Fleet, HUB, MEMBER, Row, SSO_PATH, api, config_map, days_ago, denied, dual,
+    principal, role, role_in, text, user,
 };
 
 fn plan(fleet: &Snapshot, name: &str) -> Result<Revocation, TargetError> {
-    let selected = Selection::default().select(fleet).unwrap();
+    plan_in(fleet, &[], name)
+}
+
+fn plan_in(fleet: &Snapshot, clusters: &[&str], name: &str) -> Result<Revocation, TargetError> {
+    let clusters = clusters.iter().map(ToString::to_string).collect();
+    let selected = Selection { clusters, ..Selection::default() }.select(fleet).unwrap();
     Revocation::plan(&PrincipalQuery::parse(name).unwrap(), &selected, fleet, &BTreeMap::new())
 }
 
 fn only_part(fleet: &Snapshot, name: &str) -> Part {
     let [part] = plan(fleet, name).unwrap().parts.try_into().unwrap();
     part
+}
+
+fn sso(name: &str) -> String {
+    role(&format!("{SSO_PATH}/AWSReservedSSO_{name}_0123456789abcdef"))
 }
 
 /// Returns the action of each printed command, in order.
@@ -156,7 +165,6 @@ fn a_name_must_be_whole_and_have_one_owner() {
 
 #[test]
 fn a_person_leaves_the_group_and_loses_the_assignment() {
-    let sso = |name| role(&format!("{SSO_PATH}/AWSReservedSSO_{name}_0123456789abcdef"));
     let cluster = api("prod").entry(Entry::admin(&sso("Admin"))).entry(Entry::viewer(&sso("View")));
     let fleet = (Fleet::new().assigning(&sso("View"), Some("staff"), &["ana", "bo"]))
         .assigning(&sso("Admin"), None, &["ana"])
@@ -283,4 +291,80 @@ fn revoke_names_every_attachment_that_would_still_let_it_in() {
         .flat_map(|it| it.steps)
         .collect();
     assert_eq!(steps, ["By hand: edit or delete the inline policy own of role/Ci."]);
+}
+
+#[test]
+fn a_disabled_colleague_does_not_keep_an_admin_role_in_use() {
+    let cluster = api("prod").entry(Entry::admin(&sso("Admin")));
+    let is_warned = |members: &[&str], name| {
+        let fleet = Fleet::new().assigning(&sso("Admin"), Some("ops"), members);
+        only_part(&fleet.snapshot([&cluster]), name).warnings.concat().contains("Nobody else")
+    };
+    assert!(is_warned(&["jane", "disabled"], "jane"));
+    assert!(!is_warned(&["jane", "omar"], "jane"));
+    assert!(!is_warned(&["jane", "disabled"], "disabled"));
+
+    let fleet = Fleet::new().assigning(&sso("Admin"), None, &["disabled"]).snapshot([&cluster]);
+    assert!(only_part(&fleet, &role("Admin")).warnings.concat().contains("is the last admin"));
+}
+
+#[test]
+fn no_command_ends_access_to_a_cluster_that_was_not_selected() {
+    let clusters = ["dev", "prod"].map(|name| api(name).entry(Entry::viewer(&sso("View"))));
+    let fleet = Fleet::new().assigning(&sso("View"), Some("staff"), &["jane"]);
+    let fleet = fleet.permitting(&user("sam"), Policies::power_user());
+    let mut narrowed = fleet.snapshot([&clusters[0]]);
+    narrowed.only_clusters = vec!["dev".to_owned()];
+    let whole = fleet.snapshot(&clusters);
+    for name in ["jane", "sam"] {
+        for (snapshot, words) in [(&whole, "cluster/prod"), (&narrowed, "the scan left out")] {
+            let plan = plan_in(snapshot, &["dev"], name).unwrap();
+            let [part] = &plan.parts[..] else { panic!("{plan:?}") };
+            assert!(part.warnings[0].contains(words), "{part:?}");
+            assert!(part.commands.is_empty() && !plan.is_proved(), "{part:?}");
+        }
+        assert!(plan_in(&whole, &["dev", "prod"], name).unwrap().is_proved(), "{name}");
+    }
+}
+
+#[test]
+fn only_a_gap_that_may_hide_a_step_leaves_the_plan_unproved() {
+    let viewer = api("prod").entry(Entry::viewer(&role("Viewer")));
+    let with_member_admin = viewer.clone().entry(Entry::admin(&role_in(MEMBER, "Ops")));
+    for (cluster, account, source, is_proved) in [
+        (&viewer, HUB, Source::Iam, false),
+        (&viewer, HUB, Source::IdentityPolicies, false),
+        (&viewer, MEMBER, Source::Iam, true),
+        (&with_member_admin, MEMBER, Source::Iam, false),
+        (&with_member_admin, MEMBER, Source::Account, false),
+        (&with_member_admin, MEMBER, Source::IdentityPolicies, true),
+    ] {
+        let fleet = Fleet::new().unread_in(account, source).snapshot([cluster]);
+        let plan = plan_in(&fleet, &["prod"], "Viewer").unwrap();
+        assert_eq!(plan.is_proved(), is_proved, "{source} in {account}");
+        assert!(is_proved || plan.gaps.iter().any(|gap| gap.source == source));
+    }
+
+    let cluster = viewer.entry(Entry::viewer(&sso("View"))).entry(Entry::admin(&sso("Admin")));
+    let mut fleet = Fleet::new().assigning(&sso("View"), None, &["jane"]).snapshot([&cluster]);
+    let Some(Reading::Read { value: directory, .. }) = &mut fleet.directory else { panic!() };
+    directory.roles.insert(principal(&sso("Admin")).key(), Reading::Unread(denied()));
+    assert!(!plan(&fleet, "jane").unwrap().is_proved());
+    assert!(plan(&fleet, "Viewer").unwrap().is_proved());
+}
+
+#[test]
+fn a_leaked_role_gets_a_separate_command_that_ends_its_sessions() {
+    let cluster = api("prod").entry(Entry::viewer(&role("Ci"))).entry(Entry::viewer(&sso("View")));
+    let fleet = Fleet::new().assigning(&sso("View"), None, &["jane"]).snapshot([&cluster]);
+    let if_leaked = |name: &str| plan(&fleet, name).unwrap().if_leaked;
+    let commands = if_leaked("Ci").unwrap().commands;
+    assert!(commands[0].contains(HUB), "{commands:?}");
+    let words = shlex::split(&commands[1]).unwrap();
+    assert_eq!(words[2..4], ["put-role-policy", "--role-name=Ci"]);
+    let policy: serde_json::Value = serde_json::from_str(&words[7]).unwrap();
+    let before_now = json!({"aws:TokenIssueTime": "$(date -u +%Y-%m-%dT%H:%M:%SZ)"});
+    assert_eq!(policy["Statement"][0]["Condition"], json!({"DateLessThan": before_now}));
+    assert!(if_leaked(&sso("View")).unwrap().commands.is_empty());
+    assert!(if_leaked("jane").is_none());
 }

@@ -49,3 +49,17 @@ fn the_log_must_cover_the_period_and_the_grant_must_be_as_old() {
             .and("dual-conflict", "high"),
     ]);
 }
+
+#[test]
+fn an_admin_that_nobody_can_use_any_more_does_not_replace_the_unused_one() {
+    let ops = role(&format!("{}/AWSReservedSSO_Ops_0123456789abcdef", crate::testing::SSO_PATH));
+    let cluster = admin_on(dual("prod").logged_for(200), 120)
+        .entry(Entry::admin(&ops))
+        .signed_in(Row::new(&ops, "ops", &[]), days_ago(1));
+    let fix = |person| {
+        let fleet = Fleet::new().assigning(&ops, None, &[person]);
+        cluster.clone().case().in_fleet(&fleet).run().finding(RULE)["fix"].to_string()
+    };
+    assert!(fix("jane").contains("revoke --cluster"));
+    assert!(fix("disabled").contains("Keep it until another admin"));
+}
