@@ -435,6 +435,7 @@ Resources:
                   Action:
                     - organizations:DescribePolicy
                     - organizations:ListAccounts
+                    - organizations:ListOrganizationalUnitsForParent
                     - organizations:ListPolicies
                     - organizations:ListPoliciesForTarget
                     - organizations:ListRoots

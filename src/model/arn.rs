@@ -130,7 +130,11 @@ pub(crate) enum SelectError {
     Ambiguous { name: String, arns: Vec<String> },
     #[error("no scanned account is under {0:?}; give the ID of a unit, and scan with --org")]
     UnknownUnit(String),
-    #[error("no cluster matches all of --cluster, --tag and --ou; tags are case-sensitive")]
+    #[error("account {0} was not scanned; check --account")]
+    UnknownAccount(AccountId),
+    #[error(
+        "no cluster matches all of --cluster, --account, --tag and --ou; tags are case-sensitive"
+    )]
     NoneLeft,
     #[error("{0}")]
     BadPattern(String),

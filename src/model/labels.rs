@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Candidate, Cluster, ClusterArn, Snapshot, is_default};
+use super::{AccountId, Candidate, Cluster, ClusterArn, Snapshot, is_default};
 
 /// A cluster's name, organizational units and tags. By default, none of them is known.
 #[derive(Debug, Clone, Default)]
@@ -23,6 +23,14 @@ pub(crate) struct Labels {
 pub(crate) struct RoutingLabels {
     pub units: Vec<String>,
     pub tags: BTreeMap<String, String>,
+}
+
+impl RoutingLabels {
+    /// Returns what a route's filter is asked about, for a subject in this account.
+    pub(crate) fn of(&self, account: impl Into<Option<AccountId>>) -> Candidate<'_> {
+        let (account, tags) = (account.into(), Some(&self.tags));
+        Candidate { account, units: &self.units, tags, ..Candidate::default() }
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -55,6 +55,7 @@ impl Snapshot {
             }
             absorb_optional(&mut merged.organization, older.organization, now);
             absorb_optional(&mut merged.control_policies, older.control_policies, now);
+            absorb_optional(&mut merged.unit_names, older.unit_names, now);
             absorb_optional(&mut merged.directory, older.directory, now);
             merged.auditor_names.extend(older.auditor_names);
             for (id, account) in older.accounts {

@@ -9,6 +9,7 @@ mod cluster_pattern;
 mod cluster_sources;
 mod config_map;
 mod consequence;
+mod control;
 pub(crate) mod date;
 mod directory;
 mod entry;
@@ -23,6 +24,7 @@ mod merge;
 mod merged_gaps;
 mod oidc_provider;
 mod outline;
+mod part;
 mod partition;
 mod pod_identity;
 mod rbac;
@@ -57,6 +59,7 @@ pub(crate) use cluster::{
 pub(crate) use cluster_pattern::ClusterPattern;
 pub(crate) use config_map::{ConfigMap, FieldManager, WriterKind};
 pub(crate) use consequence::Consequence;
+pub(crate) use control::{CisHolder, CisHolders, CisItem, Control, ControlArea};
 pub(crate) use directory::{
     Assignment, Directory, Group, Instance, Membership, Person, PersonStatus,
 };
@@ -75,6 +78,7 @@ pub(crate) use iam_policies::{
 pub(crate) use labels::{Labels, RoutingLabels, Tags};
 pub(crate) use oidc_provider::OidcProvider;
 pub(crate) use outline::{FleetOutline, IAM_SOURCES, IamSource};
+pub(crate) use part::{FleetPart, Selected};
 pub(crate) use partition::Partition;
 pub(crate) use pod_identity::PodIdentity;
 pub(crate) use rbac::{
@@ -86,7 +90,7 @@ pub(crate) use scope::{
     DEFAULT_CONCURRENCY, DEFAULT_EKS_BURST, DEFAULT_EKS_RATE, OptionalSource, PrivateEndpoints,
     Scope,
 };
-pub(crate) use selection::{Selected, Selection, Tag};
+pub(crate) use selection::{Selection, Tag};
 pub(crate) use sign_ins::{LastSignIn, SignInLog, UNSEARCHED_USERNAMES, is_searched_username};
 pub(crate) use snapshot::{Account, Organization, Snapshot};
 pub(crate) use sources::{ClusterApi, GapEffect, Source};

@@ -30,6 +30,7 @@ pub(crate) struct FleetOutline {
     pub gaps: BTreeSet<Gap>,
     /// Those of [`IAM_SOURCES`] that were read.
     pub read: BTreeSet<IamSource>,
+    pub unit_names: BTreeMap<String, String>,
 }
 
 /// The sources that say who is behind a role and what it may do in AWS. A scan can do without them.
@@ -70,7 +71,13 @@ impl Snapshot {
             only_clusters: self.only_clusters.clone(),
             accounts: accounts.collect(),
             clusters: clusters.collect(),
-            gaps: BTreeSet::from_iter(self.fleet_gaps()),
+            gaps: self.fleet_gaps().into_iter().chain(self.unit_names_gap()).collect(),
+            unit_names: self
+                .unit_names
+                .as_ref()
+                .and_then(Reading::value)
+                .cloned()
+                .unwrap_or_default(),
             read: self.iam_sources_read(),
         }
     }
@@ -112,8 +119,11 @@ impl From<&Cluster> for ClusterOutline {
 impl FleetOutline {
     /// Returns the labels of a gap that belongs to no cluster.
     pub(crate) fn labels_of(&self, account: Option<AccountId>) -> RoutingLabels {
-        let units = account.and_then(|id| Some(self.accounts.get(&id)?.units.clone()));
-        RoutingLabels { units: units.unwrap_or_default(), ..RoutingLabels::default() }
+        RoutingLabels { units: self.units_of(account).to_vec(), ..RoutingLabels::default() }
+    }
+
+    pub(crate) fn units_of(&self, account: Option<AccountId>) -> &[String] {
+        account.and_then(|id| self.accounts.get(&id)).map_or(&[], |account| &account.units)
     }
 
     /// Adds the accounts of another shard of the same scan.

@@ -11,7 +11,9 @@ use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{AccountId, ClusterArn, Finding, Fix, Gap, Labels, Mode, Severity, word_enum};
+use crate::model::{
+    AccountId, CisHolders, ClusterArn, Finding, Fix, Gap, Labels, Mode, Severity, word_enum,
+};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Report {
@@ -25,6 +27,8 @@ pub(crate) struct Report {
     pub findings: Vec<Finding>,
     pub gaps: Vec<Gap>,
     pub notes: Vec<String>,
+    /// Those of `notes` that are about one cluster.
+    pub cluster_notes: BTreeMap<ClusterArn, Vec<String>>,
     /// The commands that close the gaps. Only the text report shows them.
     pub next_steps: Vec<Fix>,
     /// What the authenticator would load from aws-auth. Only `lint` of a single file sets this.
@@ -54,6 +58,7 @@ impl Report {
             findings: Vec::new(),
             gaps: Vec::new(),
             notes: Vec::new(),
+            cluster_notes: BTreeMap::new(),
             next_steps: Vec::new(),
             loaded: None,
             changes: None,
@@ -183,6 +188,8 @@ pub(crate) struct ClusterSummary {
     pub migration: Migration,
     /// The result of each policy that applies, or may apply, to the cluster.
     pub policies: Vec<PolicyResult>,
+    #[serde(default)]
+    pub cis: CisHolders,
     /// This is present if aws-auth was read from a copy instead of from the cluster.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub aws_auth_copy: Option<CopyNote>,

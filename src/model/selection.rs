@@ -1,21 +1,24 @@
-//! The `--cluster`, `--tag` and `--ou` flags, which select the clusters that a question is about.
+//! The `--cluster`, `--account`, `--tag` and `--ou` flags, which select the clusters that a command
+//! is about.
 
+use std::fmt;
 use std::str::FromStr;
 
 use itertools::Itertools;
 
 use super::filter::unless_empty;
 use super::{
-    Candidate, Cluster, ClusterFilter, ClusterPattern, Gap, Labels, SelectError, Snapshot,
-    TextPattern, WILDCARDS,
+    AccountId, ClusterArn, ClusterFilter, ClusterPattern, FleetPart, Labels, SelectError, Selected,
+    Snapshot, TextPattern, WILDCARDS,
 };
 
-/// A cluster must match one of the names and one of the organizational units. For each tag key, it
-/// must also match one of the values given for that key.
+/// A cluster must match one of the names, one of the accounts and one of the organizational units.
+/// For each tag key, it must also match one of the values given for that key.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Selection {
     /// Each item is a cluster's name, its ARN, or a pattern.
     pub clusters: Vec<String>,
+    pub accounts: Vec<AccountId>,
     pub tags: Vec<Tag>,
     pub units: Vec<String>,
 }
@@ -38,15 +41,10 @@ impl FromStr for Tag {
     }
 }
 
-pub(crate) struct Selected<'a> {
-    /// This includes the clusters whose tags or organizational units were not read, because they
-    /// may match.
-    pub clusters: Vec<&'a Cluster>,
-    /// The gaps in the organization, accounts, Regions and Identity Center that affect the
-    /// selection.
-    pub gaps: Vec<Gap>,
-    /// This is false if the user named each cluster, because no gap can then hide a selected one.
-    pub is_open_ended: bool,
+impl fmt::Display for Tag {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}={}", self.key, self.value)
+    }
 }
 
 impl Selection {
@@ -55,7 +53,11 @@ impl Selection {
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.clusters.is_empty() && self.tags.is_empty() && self.units.is_empty()
+        self.takes_whole_accounts() && self.accounts.is_empty() && self.units.is_empty()
+    }
+
+    pub(crate) fn takes_whole_accounts(&self) -> bool {
+        self.clusters.is_empty() && self.tags.is_empty()
     }
 
     pub(crate) fn names_one_cluster(&self) -> bool {
@@ -67,51 +69,58 @@ impl Selection {
         let clusters: Vec<_> =
             self.clusters.iter().map(|name| cluster_pattern(name)).try_collect()?;
         Ok(ClusterFilter {
+            accounts: unless_empty(self.accounts.iter().copied()),
             units: unless_empty(self.units.iter().cloned()),
             clusters: unless_empty(clusters),
-            tags: Some(tags.into_group_map().into_iter().collect()),
+            tags: unless_empty(tags.into_group_map()).map(|tags| tags.into_iter().collect()),
             ..ClusterFilter::default()
         })
     }
 
-    /// Fails if the flags select nothing, because an empty answer would read as "nobody".
     pub(crate) fn select<'a>(&self, fleet: &'a Snapshot) -> Result<Selected<'a>, SelectError> {
-        self.check_names_and_units(fleet)?;
-        let filter = self.filter()?;
-        let clusters: Vec<_> = (fleet.clusters.iter())
-            .filter(|cluster| filter.may_match(&Labels::of(cluster, fleet)))
-            .sorted_by_key(|cluster| &cluster.arn)
-            .dedup_by(|a, b| a.arn == b.arn)
-            .collect();
-        if clusters.is_empty() && !(self.tags.is_empty() && self.clusters.is_empty()) {
+        Ok(self.part_of(fleet)?.select(fleet))
+    }
+
+    /// Fails if the flags select nothing, because an empty answer would read as "nobody".
+    pub(crate) fn part_of(&self, fleet: &Snapshot) -> Result<FleetPart, SelectError> {
+        self.check(fleet)?;
+        let part = self.unchecked_part_of(fleet)?;
+        let mut accounts = fleet.accounts.iter();
+        let has_account = accounts.any(|(id, account)| part.may_include(*id, &account.units));
+        if part.clusters.is_empty()
+            && !self.is_empty()
+            && !(self.takes_whole_accounts() && has_account)
+        {
             return Err(SelectError::NoneLeft);
         }
-        let mut gaps = fleet.fleet_gaps();
-        gaps.retain(|gap| match gap.account {
-            // Every named cluster was found, so an unread account or Region hides none of them.
-            _ if self.is_by_name() && gap.essential => false,
-            Some(account) if self.is_by_name() => {
-                clusters.iter().any(|cluster| cluster.arn.account == account)
-            }
-            Some(account) => {
-                filter.may_match(Candidate { units: fleet.units_of(account), ..account.into() })
-            }
-            None => true,
-        });
-        Ok(Selected { clusters, gaps, is_open_ended: !self.is_by_name() })
+        Ok(part)
+    }
+
+    /// Like [`Self::part_of`], for a snapshot that need not have what the flags name.
+    pub(crate) fn unchecked_part_of(&self, fleet: &Snapshot) -> Result<FleetPart, SelectError> {
+        let filter = self.filter()?;
+        let clusters = fleet.clusters.iter().filter(|it| filter.may_match(&Labels::of(it, fleet)));
+        let clusters = clusters.map(|cluster| cluster.arn.clone()).collect();
+        Ok(FleetPart { filter, clusters, is_open_ended: !self.is_by_name() })
     }
 
     /// Checks that each name matches exactly one cluster, that each pattern matches at least one,
-    /// and that each organizational unit is known.
-    fn check_names_and_units(&self, fleet: &Snapshot) -> Result<(), SelectError> {
+    /// and that each account and organizational unit is known.
+    fn check(&self, fleet: &Snapshot) -> Result<(), SelectError> {
+        if let Some(id) = self.accounts.iter().find(|id| !fleet.accounts.contains_key(id)) {
+            return Err(SelectError::UnknownAccount(*id));
+        }
+        let arns = fleet.clusters.iter().map(|cluster| &cluster.arn);
+        let arns =
+            arns.filter(|it| self.accounts.is_empty() || self.accounts.contains(&it.account));
         for name in &self.clusters {
             if !name.contains(WILDCARDS) {
-                fleet.cluster(name)?;
+                ClusterArn::select(arns.clone(), name)?;
                 continue;
             }
             let clusters = Some(vec![cluster_pattern(name)?]);
             let filter = ClusterFilter { clusters, ..ClusterFilter::default() };
-            if !fleet.clusters.iter().any(|cluster| filter.matches(&cluster.arn)) {
+            if !arns.clone().any(|arn| filter.matches(arn)) {
                 return Err(SelectError::Unknown(name.clone()));
             }
         }

@@ -20,6 +20,9 @@ pub(crate) struct Snapshot {
     /// This is `None` unless the organization's accounts were listed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub control_policies: Option<Reading<ControlPolicies>>,
+    /// The name of each organizational unit, by its ID. This is `None` if no account is in a unit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unit_names: Option<Reading<BTreeMap<String, String>>>,
     /// Every account that the scan was to cover, whether or not it was read.
     pub accounts: BTreeMap<AccountId, Account>,
     /// The `--account`, `--region` and `--cluster` values that narrowed the scan.
@@ -125,6 +128,7 @@ impl Snapshot {
             taken_at,
             organization: None,
             control_policies: None,
+            unit_names: None,
             accounts: BTreeMap::new(),
             only_accounts: Vec::new(),
             only_regions: Vec::new(),
@@ -160,6 +164,11 @@ impl Snapshot {
             .chain(accounts)
             .chain(self.directory_gap())
             .collect()
+    }
+
+    /// Only reports and the sign-off sheet have this gap, because it changes no answer.
+    pub(crate) fn unit_names_gap(&self) -> Option<Gap> {
+        Some(Gap::new(Source::UnitNames, self.unit_names.as_ref()?.live().err()?))
     }
 
     /// Identity Center gets one gap, however many of its roles were not read.

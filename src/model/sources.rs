@@ -111,6 +111,12 @@ macro_rules! source_table {
                 phrase: "the organization's service control policies",
                 gap: AlertsIfRepeated,
             }
+            /// The names of the organizational units, which only label reports and sheets.
+            UnitNames {
+                label: "unit names",
+                phrase: "the names of the organizational units",
+                gap: AlertsIfRepeated,
+            }
             /// The files given to `--declared`.
             Declared {
                 label: "declared",

@@ -14,8 +14,8 @@ use crate::model::report::{
 };
 use crate::model::text_safety::{count, some_of};
 use crate::model::{
-    Cluster, Finding, FleetOutline, Gap, Labels, Principal, Reading, Snapshot, Status, Unread,
-    stable_id,
+    CisHolders, Cluster, ClusterArn, Finding, FleetOutline, FleetPart, Gap, Labels, Principal,
+    Reading, Snapshot, Status, Unread, stable_id,
 };
 use crate::remediate::migrate;
 use crate::state::{Config, Evaluation};
@@ -68,12 +68,43 @@ impl ClusterReport {
 
 impl Report {
     pub(crate) fn add_cluster(&mut self, part: ClusterReport) {
+        if let Some(WholeSummary(summary)) =
+            part.summary.as_ref().filter(|_| !part.notes.is_empty())
+        {
+            self.cluster_notes.insert(summary.arn.clone(), part.notes.clone());
+        }
         let is_read = part.summary.is_some() && !part.gaps.iter().any(|gap| gap.essential);
         self.coverage.clusters_read += usize::from(is_read);
         self.clusters.extend(part.summary.map(|whole| whole.0));
         self.findings.extend(part.findings);
         self.gaps.extend(part.gaps);
         self.notes.extend(part.notes);
+    }
+
+    /// Returns the report on one part of the fleet, which names no other cluster.
+    pub(crate) fn of_part(&self, part: &FleetPart, fleet: &FleetOutline, config: &Config) -> Self {
+        let mut report = Self {
+            selection: Some(part.filter.to_string()),
+            team_tag: self.team_tag.clone(),
+            ..Self::empty(self.generated_at)
+        };
+        let is_own = |arn: &ClusterArn| part.clusters.contains(arn);
+        let findings = self.findings.iter().filter(|it| it.cluster.as_ref().is_some_and(is_own));
+        report.findings.extend(findings.cloned());
+        let gaps =
+            self.gaps.iter().filter(|it| part.is_affected_by(it, fleet.units_of(it.account)));
+        let mut gaps = gaps.cloned().into_group_map_by(|gap| gap.cluster.clone());
+        for summary in self.clusters.iter().filter(|cluster| is_own(&cluster.arn)) {
+            report.add_cluster(ClusterReport {
+                summary: Some(WholeSummary(summary.clone())),
+                findings: Vec::new(),
+                gaps: gaps.remove(&Some(summary.arn.clone())).unwrap_or_default(),
+                notes: self.cluster_notes.get(&summary.arn).cloned().unwrap_or_default(),
+            });
+        }
+        report.gaps.extend(gaps.into_values().flatten());
+        report.finish(&fleet.narrowed(part), config, false);
+        report
     }
 
     /// Adds the coverage, policy results and notes, and sorts the report. Call this after every
@@ -104,7 +135,11 @@ impl Report {
         self.gaps.iter_mut().for_each(|gap| config.overrides.accept(gap, now));
         self.policies =
             config.policies().iter().map(|policy| policy.summary(&self.clusters)).collect();
-        if with_config_notes {
+        self.unit_names.clone_from(&fleet.unit_names);
+        // The rest of the config is about other teams' clusters.
+        if self.selection.is_some() {
+            self.policies.retain(|policy| policy.pass + policy.fail + policy.unknown > 0);
+        } else if with_config_notes {
             self.notes.extend(config.overrides.notes(self));
             let unused = self
                 .policies
@@ -213,6 +248,10 @@ fn summary(
         authentication_mode: cluster.mode(),
         migration: migrate::verdict(cluster, access, fleet),
         policies: Vec::new(),
+        cis: analysis.map_or_else(
+            |why| CisHolders { holders: Vec::new(), unknowns: vec![why.cause.clone()] },
+            |analysis| analysis.principals().cis_holders(),
+        ),
         aws_auth_copy: match &cluster.aws_auth {
             Reading::Copy { at, origin, .. } => {
                 Some(CopyNote { origin: origin.clone(), as_of: *at })

@@ -10,7 +10,7 @@ mod undo;
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::drift::changes::ChangeKind;
-use crate::model::{Consequence, Severity, Source};
+use crate::model::{Consequence, ControlArea, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -29,6 +29,7 @@ const RULE: Rule = Rule {
     }),
     severity: Severity::Medium,
     consequence: Consequence::Edit,
+    controls: &[ControlArea::Changes],
     title: "Access changed, and nothing declares it",
     finds: "A principal's effective access differs from what was last accepted, and no declared \
         source explains the change. It is a change when a mapped role is created again, when a \

@@ -3,7 +3,7 @@
 use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext, UNUSED};
 use crate::access::{Admin, Existence, PrincipalAccess, Purpose, StandardGrant, Via};
-use crate::model::{Confidence, Consequence, Severity, Source};
+use crate::model::{Confidence, Consequence, ControlArea, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -13,6 +13,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Low,
     consequence: Consequence::Minor,
+    controls: &[ControlArea::UnusedAccess],
     title: "No sign-in has been seen for a long time",
     finds: "The authenticator's log covers the whole of `unused_after`, and shows no sign-in by a \
         mapped principal in that time. The finding is medium for an admin. The rule skips nodes, \

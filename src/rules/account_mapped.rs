@@ -2,7 +2,7 @@
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::Identity;
-use crate::model::{AccountId, Consequence, Severity, Source};
+use crate::model::{AccountId, Consequence, ControlArea, Severity, Source};
 use crate::parse::aws_auth::DataKey;
 
 inventory::submit!(RULE);
@@ -13,6 +13,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Medium,
     consequence: Consequence::Edit,
+    controls: &[ControlArea::LeastPrivilege],
     title: "A whole account can sign in",
     finds: "`mapAccounts` lists an account. The finding is high if RBAC lets every signed-in \
         caller be admin or become admin.",

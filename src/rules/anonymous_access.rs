@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Admin, Bound, Entrance, REFUSED_FROM, Route};
-use crate::model::{Consequence, Evidence, Severity, Source};
+use crate::model::{Consequence, ControlArea, Evidence, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -15,6 +15,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::High,
     consequence: Consequence::OpenToStrangers,
+    controls: &[ControlArea::LeastPrivilege],
     title: "Requests without credentials have access",
     finds: "RBAC gives the user `system:anonymous` or the group `system:unauthenticated` more than \
         the default `system:public-info-viewer` does. The finding is critical if that is admin, or \

@@ -6,7 +6,7 @@ use super::{Family, FindingBuilder, Kind, LOCKED_OUT, Rule, RuleContext};
 use crate::access::Via;
 use crate::drift::changes::{Admission, Changes};
 use crate::model::text_safety::some_of;
-use crate::model::{Consequence, Evidence, Fix, Mode, Refusal, Severity, Source};
+use crate::model::{Consequence, ControlArea, Evidence, Fix, Mode, Refusal, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -18,6 +18,7 @@ const RULE: Rule = Rule {
     }),
     severity: Severity::High,
     consequence: Consequence::Outage,
+    controls: &[ControlArea::Changes],
     title: "A cluster no longer admits the auditor",
     finds: "The API server let the auditor read aws-auth in an earlier scan, and now answers the \
         same role with 401 or 403. If an aws-auth row admitted the auditor, the finding names \

@@ -3,7 +3,7 @@
 use super::kit::rollback;
 use super::{DELETED, Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::drift::changes::{ChangeKind, RecordedAccess};
-use crate::model::{Confidence, Consequence, Evidence, Fix, Severity, Source};
+use crate::model::{Confidence, Consequence, ControlArea, Evidence, Fix, Severity, Source};
 use crate::parse::aws_auth::{DataKey, Span};
 
 inventory::submit!(RULE);
@@ -16,6 +16,7 @@ const RULE: Rule = Rule {
     }),
     severity: Severity::Critical,
     consequence: Consequence::Outage,
+    controls: &[ControlArea::Changes],
     title: "aws-auth was deleted or emptied",
     finds: "A scan found aws-auth deleted or empty, and the principals that it used to map still \
         have no access. One finding covers them all. Needs `--state`. In `lint`, the finding \

@@ -1,7 +1,7 @@
 //! Reports a key of aws-auth from which the authenticator loads nothing.
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
-use crate::model::{Consequence, Severity, Source};
+use crate::model::{Consequence, ControlArea, Severity, Source};
 use crate::parse::aws_auth::Loss;
 
 inventory::submit!(RULE);
@@ -12,6 +12,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Critical,
     consequence: Consequence::Outage,
+    controls: &[ControlArea::Changes],
     title: "An aws-auth key cannot be parsed",
     finds: "`mapRoles`, `mapUsers` or `mapAccounts` holds text that was meant as rows, and none \
         of the rows loads, or the name of the key is misspelt. The rule does not report an empty \

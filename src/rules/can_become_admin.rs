@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::can_rewrite_aws_auth::rewriters;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Admin, Entrance, Identity};
-use crate::model::{Consequence, Evidence, Principal, Severity, Source};
+use crate::model::{CisItem, Consequence, ControlArea, Evidence, Principal, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -15,6 +15,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Medium,
     consequence: Consequence::Admin,
+    controls: &[ControlArea::Admins, ControlArea::Cis(CisItem::Escalation)],
     title: "A non-admin has a route to admin",
     finds: "An IAM principal, or an OIDC user or group, is not admin but can become admin, and the \
         finding shows the steps. A step may impersonate someone, bind or escalate a role, act as a \

@@ -7,7 +7,7 @@ use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::iam::Action;
 use crate::access::listing::AccessRow;
 use crate::access::{Admin, Entrance, Permit};
-use crate::model::{Consequence, Evidence, Severity, Source};
+use crate::model::{Consequence, ControlArea, Evidence, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -17,6 +17,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Medium,
     consequence: Consequence::Admin,
+    controls: &[ControlArea::Admins],
     title: "An IAM policy lets a principal make itself admin",
     finds: "An IAM policy lets a role or user make itself cluster admin. It may create, update or \
         delete an access entry, associate an access policy, attach an OIDC provider, take over a \

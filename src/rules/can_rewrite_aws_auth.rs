@@ -2,7 +2,7 @@
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Admin, Effective, Escalation, PrincipalAccess, StandardGrant, Via};
-use crate::model::{Confidence, Consequence, Evidence, Severity, Source};
+use crate::model::{Confidence, Consequence, ControlArea, Evidence, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -12,6 +12,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::High,
     consequence: Consequence::Admin,
+    controls: &[ControlArea::Admins],
     title: "A non-admin can make itself admin",
     finds: "The mode is not `API`, and a principal that is not admin can write aws-auth: through the \
         Edit or Admin policy in a scope that covers `kube-system`, or through RBAC.",

@@ -2,7 +2,7 @@
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::drift::declared::{Declared, Owner};
-use crate::model::{Consequence, Evidence, Severity, Source};
+use crate::model::{Consequence, ControlArea, Evidence, Severity, Source};
 use crate::parse::aws_auth::DataKey;
 
 inventory::submit!(RULE);
@@ -13,6 +13,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::High,
     consequence: Consequence::PendingOutage,
+    controls: &[ControlArea::Changes],
     title: "Two resources write the same key of aws-auth",
     finds: "Two declared resources write the same aws-auth key. An eksctl or Cluster API config \
         counts as a writer if the other resource lacks one of its rows. A \

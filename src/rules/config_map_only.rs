@@ -3,7 +3,7 @@
 use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Effective, NodeKind, PrincipalAccess};
-use crate::model::{Consequence, Mode, Severity, Source};
+use crate::model::{Consequence, ControlArea, Mode, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -13,6 +13,7 @@ const RULE: Rule = Rule {
     kind: Kind::ClusterFault,
     severity: Severity::Medium,
     consequence: Consequence::Migration,
+    controls: &[ControlArea::AccessEntries],
     title: "The cluster uses only aws-auth",
     finds: "The authentication mode is `CONFIG_MAP`.",
     why: "One bad edit of aws-auth locks people out, and no AWS API can undo it. The principal \

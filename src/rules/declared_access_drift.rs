@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Difference, Grant, Relation};
 use crate::drift::declared::{Declared, Owner, Refusal, Refused, rows_by_arn};
-use crate::model::{Consequence, Principal, PrincipalKey, Severity, Source};
+use crate::model::{Consequence, ControlArea, Principal, PrincipalKey, Severity, Source};
 use crate::parse::aws_auth::{AwsAuth, DataKey};
 
 inventory::submit!(RULE);
@@ -18,6 +18,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Medium,
     consequence: Consequence::Minor,
+    controls: &[ControlArea::Changes],
     title: "Declared access differs from the cluster",
     finds: "A declared row, account, entry, policy or mode is missing from the cluster, or \
         differs in meaning. The rule ignores layout, order, the case of an ARN, and how an entry \

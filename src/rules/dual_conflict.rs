@@ -3,7 +3,9 @@
 use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Difference, Grant, PrincipalAccess, Purpose, Relation};
-use crate::model::{AccessPolicy, Confidence, Consequence, EntryType, Severity, Source};
+use crate::model::{
+    AccessPolicy, Confidence, Consequence, ControlArea, EntryType, Severity, Source,
+};
 
 inventory::submit!(RULE);
 
@@ -13,6 +15,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::High,
     consequence: Consequence::Edit,
+    controls: &[ControlArea::LeastPrivilege, ControlArea::AccessEntries],
     title: "An access entry overrides a different aws-auth row",
     finds: "A principal has both an aws-auth row and an access entry, and they allow different \
         things. Policies, groups and usernames are compared by their permissions, and node roles \

@@ -4,7 +4,7 @@ use super::dual_conflict::{compare, is_conflict};
 use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{PrincipalAccess, Purpose};
-use crate::model::{Confidence, Consequence, Severity, Source};
+use crate::model::{Confidence, Consequence, ControlArea, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -14,6 +14,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Low,
     consequence: Consequence::Migration,
+    controls: &[ControlArea::UnusedAccess, ControlArea::AccessEntries],
     title: "An aws-auth row repeats an access entry",
     finds: "A principal has an aws-auth row and an access entry that grant the same access. \
         `system:masters` counts as equal to the cluster admin policy. The severity is info for \

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::drift::changes::Flip;
-use crate::model::{Consequence, Evidence, Principal, Severity, Source};
+use crate::model::{Consequence, ControlArea, Evidence, Principal, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -18,6 +18,7 @@ const RULE: Rule = Rule {
     }),
     severity: Severity::High,
     consequence: Consequence::Edit,
+    controls: &[ControlArea::Changes],
     title: "Two writers keep undoing each other",
     finds: "One row was added twice and removed twice within seven days, as scans or the audit log \
         show. The finding names the writer on each side. A row that is removed with its node \

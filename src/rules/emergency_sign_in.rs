@@ -6,7 +6,7 @@ use super::transient_access::requests;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::drift::changes::{EmergencySignIn, before};
 use crate::model::text_safety::some_of;
-use crate::model::{Consequence, Severity, Source};
+use crate::model::{Consequence, ControlArea, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -18,6 +18,7 @@ const RULE: Rule = Rule {
     }),
     severity: Severity::High,
     consequence: Consequence::EmergencySignIn,
+    controls: &[ControlArea::Admins],
     title: "An emergency role or an unused admin signed in",
     finds: "The authenticator's log shows a sign-in by one of `emergency_roles`, or by an admin \
         that had been unused for `unused_after`. The finding names the session. An emergency role \

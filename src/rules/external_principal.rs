@@ -1,7 +1,7 @@
 //! Reports mapped principals whose account is neither in the organization nor trusted.
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
-use crate::model::{Confidence, Consequence, Severity, Source};
+use crate::model::{Confidence, Consequence, ControlArea, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -11,6 +11,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Medium,
     consequence: Consequence::Minor,
+    controls: &[ControlArea::LeastPrivilege],
     title: "A principal of an external account has access",
     finds: "The principal's account is neither in the organization nor in `trusted_accounts`. The \
         finding is high for an admin. The rule needs `--org`, or else a list of trusted \

@@ -2,7 +2,7 @@
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Admin, Bound, Purpose, Via};
-use crate::model::{Consequence, Severity, Source};
+use crate::model::{Consequence, ControlArea, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -12,6 +12,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Low,
     consequence: Consequence::Minor,
+    controls: &[ControlArea::UnusedAccess],
     title: "A mapping gives no permission",
     finds: "A principal has no access policy, and RBAC binds neither its groups nor its username.",
     why: "The principal can sign in and do nothing, which usually means a misspelt group or a \

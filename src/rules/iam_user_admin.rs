@@ -1,7 +1,7 @@
 //! Reports IAM users and root users that are cluster admin.
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
-use crate::model::{Consequence, PrincipalKind, Severity, Source};
+use crate::model::{Consequence, ControlArea, PrincipalKind, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -11,6 +11,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Medium,
     consequence: Consequence::Admin,
+    controls: &[ControlArea::Admins],
     title: "An IAM user or account root is admin",
     finds: "An IAM user, or an account's root user, is cluster admin by any route.",
     why: "A user's access keys do not expire, so one leaked key gives lasting control of the \

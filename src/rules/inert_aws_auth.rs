@@ -2,7 +2,7 @@
 
 use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
-use crate::model::{Consequence, Mode, Severity, Source};
+use crate::model::{Consequence, ControlArea, Mode, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -12,6 +12,7 @@ const RULE: Rule = Rule {
     kind: Kind::ClusterFault,
     severity: Severity::Info,
     consequence: Consequence::Migration,
+    controls: &[ControlArea::AccessEntries, ControlArea::UnusedAccess],
     title: "aws-auth has rows that EKS ignores",
     finds: "The authentication mode is `API`, and aws-auth still holds rows or accounts.",
     why: "EKS ignores the rows, but people and scanners read them as access, and people edit them \

@@ -1,7 +1,7 @@
 //! Reports a key of aws-auth that was last written by an interactive client.
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
-use crate::model::{Confidence, Consequence, Severity, Source, WriterKind};
+use crate::model::{Confidence, Consequence, ControlArea, Severity, Source, WriterKind};
 use crate::parse::aws_auth::DataKey;
 
 inventory::submit!(RULE);
@@ -12,6 +12,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Medium,
     consequence: Consequence::Edit,
+    controls: &[ControlArea::Changes],
     title: "aws-auth was last edited by hand",
     finds: "`managedFields` names an interactive client, such as `kubectl edit`, `kubectl patch` \
         or a browser, as the last writer of a key.",

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext, mapping_never_matches};
 use crate::access::{Grant, MASTERS, caller_of};
-use crate::model::{Confidence, Consequence, Principal, Severity, Source};
+use crate::model::{Confidence, Consequence, ControlArea, Principal, Severity, Source};
 use crate::parse::aws_auth::{AwsAuth, Row};
 
 inventory::submit!(RULE);
@@ -15,6 +15,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Medium,
     consequence: Consequence::Minor,
+    controls: &[ControlArea::LeastPrivilege],
     title: "One ARN has several rows",
     finds: "An ARN appears in more than one row, ignoring case. The last row in `mapRoles` wins, \
         or the last in `mapUsers` if `mapRoles` has none. The finding is low if the rows agree, \

@@ -6,7 +6,9 @@ use super::{
     Family, FindingBuilder, Kind, Rule, RuleContext, mapping_duplicate, mapping_never_matches,
 };
 use crate::access::{Grant, MASTERS, Purpose, caller_of};
-use crate::model::{Confidence, Consequence, Principal, PrincipalKey, Severity, Source};
+use crate::model::{
+    Confidence, Consequence, ControlArea, Principal, PrincipalKey, Severity, Source,
+};
 use crate::parse::aws_auth::{AwsAuth, Loss, Problem, Row};
 
 inventory::submit!(RULE);
@@ -17,6 +19,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Medium,
     consequence: Consequence::Minor,
+    controls: &[ControlArea::Changes],
     title: "Part of aws-auth is silently ignored",
     finds: "aws-auth has text that the authenticator skips or may misread: a key that is unknown, \
         misspelt, repeated or wrongly capitalised, a value of the wrong type, a second YAML \

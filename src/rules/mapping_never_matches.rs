@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Existence, Grant, caller_of, winning_rows};
-use crate::model::{Cluster, Confidence, Consequence, Principal, PrincipalKind, Severity, Source};
+use crate::model::{
+    Cluster, Confidence, Consequence, ControlArea, Principal, PrincipalKind, Severity, Source,
+};
 use crate::parse::aws_auth::Row;
 
 inventory::submit!(RULE);
@@ -15,6 +17,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Medium,
     consequence: Consequence::Minor,
+    controls: &[ControlArea::Changes],
     title: "No caller can match a row",
     finds: "A row has an ARN that the authenticator never sees: a role with its path, an STS \
         session, an instance profile, an IAM group, another service, a wildcard, a placeholder, \

@@ -3,7 +3,7 @@
 use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::Via;
-use crate::model::{Consequence, Mode, Severity, Source};
+use crate::model::{Consequence, ControlArea, Mode, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -13,6 +13,7 @@ const RULE: Rule = Rule {
     kind: Kind::ClusterFault,
     severity: Severity::Low,
     consequence: Consequence::Migration,
+    controls: &[ControlArea::AccessEntries],
     title: "Both aws-auth and access entries grant access",
     finds: "The authentication mode is `API_AND_CONFIG_MAP`. The finding says how many aws-auth \
         rows still grant access.",

@@ -1,7 +1,7 @@
 //! Reports an authentication mode that differs from the one that was last accepted.
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
-use crate::model::{Consequence, Severity, Source};
+use crate::model::{Consequence, ControlArea, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -11,6 +11,7 @@ const RULE: Rule = Rule {
     kind: Kind::Change(|changes, _| changes.accept_mode()),
     severity: Severity::Medium,
     consequence: Consequence::Edit,
+    controls: &[ControlArea::Changes, ControlArea::AccessEntries],
     title: "The authentication mode changed",
     finds: "The mode differs from what was last accepted, and no declared source explains it. \
         Needs `--state`.",

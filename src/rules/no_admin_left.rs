@@ -3,7 +3,7 @@
 use super::kit::{command, way_in};
 use super::{Family, FindingBuilder, Kind, NO_ADMIN, Rule, RuleContext, config_map_only};
 use crate::access::{Admin, Purpose};
-use crate::model::{Consequence, Evidence, Mode, Severity, Source};
+use crate::model::{Consequence, ControlArea, Evidence, Mode, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -13,6 +13,7 @@ const RULE: Rule = Rule {
     kind: Kind::ClusterFault,
     severity: Severity::High,
     consequence: Consequence::Outage,
+    controls: &[ControlArea::Admins],
     title: "No IAM principal is cluster admin",
     finds: "No IAM principal that can sign in, other than nodes and AWS services, is cluster \
         admin. A role does not count if its trust policy admits nobody, as when it names only \

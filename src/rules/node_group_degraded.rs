@@ -5,7 +5,7 @@ use super::{
     node_role_path_missing, node_role_unmapped,
 };
 use crate::access::NodeUse;
-use crate::model::{Consequence, Severity, Source};
+use crate::model::{Consequence, ControlArea, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -15,6 +15,7 @@ const RULE: Rule = Rule {
     kind: Kind::ClusterFault,
     severity: Severity::High,
     consequence: Consequence::Outage,
+    controls: &[ControlArea::Changes],
     title: "EKS reports an access problem with nodes",
     finds: "A node group or Fargate profile has a health issue about access, such as \
         `AccessDenied` or a missing role, and no other finding explains the issue. The rule \

@@ -2,7 +2,7 @@
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::Purpose;
-use crate::model::{Consequence, Severity, Source};
+use crate::model::{Consequence, ControlArea, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -12,6 +12,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Critical,
     consequence: Consequence::Admin,
+    controls: &[ControlArea::Admins],
     title: "A node role is admin",
     finds: "The role of nodes or Fargate pods is cluster admin, by any route.",
     why: "Any pod that reaches the node's credentials has full control of the cluster.",

@@ -4,7 +4,9 @@ use super::kit::{command, unmanaged_nodes};
 use super::node_role_unmapped::{instead_of_entry, username_and_groups};
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Effective, NodeKind, NodeUse, PrincipalAccess, Purpose, Via};
-use crate::model::{AccessPolicy, Confidence, Consequence, EntryType, Severity, Source};
+use crate::model::{
+    AccessPolicy, Confidence, Consequence, ControlArea, EntryType, Severity, Source,
+};
 
 inventory::submit!(RULE);
 
@@ -14,6 +16,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Critical,
     consequence: Consequence::Outage,
+    controls: &[ControlArea::Changes],
     title: "A node role has the wrong kind of grant",
     finds: "The row or entry in effect for a node role does not suit its nodes. It is a \
         `STANDARD` entry, has the type for another operating system, lacks groups, or has the \

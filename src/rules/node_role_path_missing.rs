@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::NodeKind;
-use crate::model::{Confidence, Consequence, Mode, Severity, Source};
+use crate::model::{Confidence, Consequence, ControlArea, Mode, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -14,6 +14,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Medium,
     consequence: Consequence::Minor,
+    controls: &[ControlArea::Changes],
     title: "A node role with a path lacks its second row",
     finds: "In `CONFIG_MAP` mode, a managed node group's role has an IAM path, and aws-auth has \
         the working row without the path but no second row with the path. The finding is high \

@@ -5,7 +5,9 @@ use jiff::Timestamp;
 use super::kit::{command, unmanaged_nodes};
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Existence, Limit, NodeKind, NodeUse, PrincipalAccess, Via};
-use crate::model::{AccessPolicy, Confidence, Consequence, Mode, Principal, Severity, Source};
+use crate::model::{
+    AccessPolicy, Confidence, Consequence, ControlArea, Mode, Principal, Severity, Source,
+};
 
 inventory::submit!(RULE);
 
@@ -15,6 +17,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Critical,
     consequence: Consequence::Outage,
+    controls: &[ControlArea::Changes],
     title: "Nodes or Fargate pods cannot join",
     finds: "The role of a node group, a Fargate profile or Auto Mode has no working row or entry. \
         With low confidence, the rule also reports a Fargate role that has only an entry while \

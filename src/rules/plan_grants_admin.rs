@@ -6,7 +6,7 @@ use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Admin, Identity};
 use crate::drift::plan::{AdminGain, Simulation, planned_by};
 use crate::model::text_safety::some_of;
-use crate::model::{Consequence, Evidence, Severity, Source};
+use crate::model::{Consequence, ControlArea, Evidence, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -16,6 +16,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::High,
     consequence: Consequence::Admin,
+    controls: &[ControlArea::Admins, ControlArea::Changes],
     title: "Applying this plan gives someone admin",
     finds: "Only `check-plan` runs this rule. Someone would become cluster admin, or gain a route \
         to admin, through a role or binding of RBAC, a trust policy, an IAM policy, a Pod Identity \

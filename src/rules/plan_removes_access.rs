@@ -10,7 +10,7 @@ use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Admin, Effective, Grant, Purpose, Via};
 use crate::drift::declared::Side;
 use crate::drift::plan::{AccessChange, Simulation};
-use crate::model::{Confidence, Consequence, Principal, Severity, Source};
+use crate::model::{Confidence, Consequence, ControlArea, Principal, Severity, Source};
 use crate::parse::aws_auth::Row;
 
 inventory::submit!(RULE);
@@ -21,6 +21,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Medium,
     consequence: Consequence::PendingOutage,
+    controls: &[ControlArea::Changes],
     title: "Applying this plan removes access",
     finds: "Only `check-plan` runs this rule. A principal would lose access, either directly or \
         because the plan removes something that its grant depends on: its role, the instance \

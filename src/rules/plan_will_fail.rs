@@ -4,7 +4,7 @@ use super::kit::command::word;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::Admin;
 use crate::drift::plan::{Refusal, planned_by};
-use crate::model::{Confidence, Consequence, Mode, Severity, Source};
+use crate::model::{Confidence, Consequence, ControlArea, Mode, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -14,6 +14,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Medium,
     consequence: Consequence::Minor,
+    controls: &[ControlArea::Changes],
     title: "A planned access change will be refused",
     finds: "Only `check-plan` runs this rule. The plan creates an access entry or an aws-auth \
         that already exists, or an entry that EKS makes itself, or any entry in `CONFIG_MAP` mode. \

@@ -6,7 +6,9 @@ use super::{Family, FindingBuilder, Kind, Rule, RuleContext, config_map_only};
 use crate::access::listing::{AccessRow, Level, LevelEvidence};
 use crate::access::{Entrance, Identity, Route};
 use crate::model::text_safety::some_of;
-use crate::model::{Confidence, Consequence, Evidence, Mode, Selects, Severity, Source};
+use crate::model::{
+    Confidence, Consequence, ControlArea, Evidence, Mode, Selects, Severity, Source,
+};
 
 inventory::submit!(RULE);
 
@@ -16,6 +18,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::High,
     consequence: Consequence::BrokenPolicy,
+    controls: &[ControlArea::LeastPrivilege],
     title: "Access or a mode breaks one of your policies",
     finds: "A principal, a person or a group has access that one of the config's `policies` does \
         not allow, or a cluster has not reached the mode that a policy demands. The finding has \

@@ -4,7 +4,7 @@ use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Effective, Existence, PrincipalAccess, Via};
 use crate::drift::changes::{Changes, Observation};
-use crate::model::{Confidence, Consequence, Finding, Principal, Severity, Source};
+use crate::model::{Confidence, Consequence, ControlArea, Finding, Principal, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -14,6 +14,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Medium,
     consequence: Consequence::Minor,
+    controls: &[ControlArea::UnusedAccess],
     title: "A mapped role or user was deleted",
     finds: "A row or entry names a role or user that its account's IAM does not list. The finding \
         is high for an admin row in aws-auth, and when Identity Center has replaced an admin role \

@@ -3,7 +3,7 @@
 use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Effective, Existence, Via};
-use crate::model::{Confidence, Consequence, Severity, Source};
+use crate::model::{Confidence, Consequence, ControlArea, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -13,6 +13,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::High,
     consequence: Consequence::Minor,
+    controls: &[ControlArea::UnusedAccess],
     title: "An entry belongs to a deleted role or user with the same name",
     finds: "The IAM role or user was created after its access entry.",
     why: "An entry is bound to the unique ID of the role or user, not to its ARN. The entry looks \

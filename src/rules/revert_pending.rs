@@ -10,7 +10,8 @@ use crate::access::{Grant, NodeUse, Via};
 use crate::drift::changes::Changes;
 use crate::drift::declared::{Declared, Owner};
 use crate::model::{
-    Confidence, ConfigMap, Consequence, Evidence, Principal, Severity, Source, WriterKind,
+    Confidence, ConfigMap, Consequence, ControlArea, Evidence, Principal, Severity, Source,
+    WriterKind,
 };
 use crate::parse::aws_auth::{AwsAuth, DataKey, Row};
 
@@ -22,6 +23,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::High,
     consequence: Consequence::PendingOutage,
+    controls: &[ControlArea::Changes],
     title: "The next apply will erase a node row",
     finds: "EKS added a node or Fargate row that the tool that owns aws-auth does not have in its \
         source. Declared state shows this for certain. Without declared state, the rule relies \

@@ -6,7 +6,7 @@ use crate::access::graph::Hop;
 use crate::access::listing::AccessRow;
 use crate::access::trust::{Callers, Exposure, Trustee};
 use crate::access::{Entrance, PrincipalAccess};
-use crate::model::{Consequence, Severity, Source};
+use crate::model::{Consequence, ControlArea, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -16,6 +16,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::High,
     consequence: Consequence::OpenToStrangers,
+    controls: &[ControlArea::LeastPrivilege],
     title: "Strangers can assume a mapped role",
     finds: "The trust policy of a role that leads into the cluster admits strangers. The role may \
         be mapped, be able to assume one that is, or have IAM permissions that let it in. The \

@@ -4,7 +4,7 @@ use super::kit::Objection;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::Entrance;
 use crate::access::trust::{Exposure, Trustee};
-use crate::model::{Consequence, Severity, Source};
+use crate::model::{Consequence, ControlArea, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -14,6 +14,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Medium,
     consequence: Consequence::Admin,
+    controls: &[ControlArea::Admins],
     title: "Too many callers can assume an admin role",
     finds: "A role that is admin, or can become admin, can be assumed from any branch or pull \
         request, by any Terraform Cloud plan, by any service account of a cluster, or from an \

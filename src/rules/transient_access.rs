@@ -7,7 +7,8 @@ use super::{Family, FindingBuilder, Kind, Rule, RuleContext, TRANSIENT};
 use crate::access::Via;
 use crate::drift::changes::{Transient, TransientGrant, after};
 use crate::model::{
-    AuthorSource, ClusterArn, Confidence, Consequence, Evidence, Principal, Severity, Source,
+    AuthorSource, ClusterArn, Confidence, Consequence, ControlArea, Evidence, Principal, Severity,
+    Source,
 };
 
 inventory::submit!(RULE);
@@ -21,6 +22,7 @@ const RULE: Rule = Rule {
     }),
     severity: Severity::Medium,
     consequence: Consequence::Edit,
+    controls: &[ControlArea::Changes],
     title: "Access came and went between two scans",
     finds: "The audit log or CloudTrail shows a row, account, entry or policy that gave a \
         principal more access than any scan around that time saw. The finding is high for admin \

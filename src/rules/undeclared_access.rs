@@ -8,7 +8,9 @@ use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Effective, Grant, PrincipalAccess, Purpose, StandardGrant, Via};
 use crate::drift::declared::{Declared, Side};
-use crate::model::{AccessEntry, AccessPolicy, Cluster, Consequence, Severity, Source};
+use crate::model::{
+    AccessEntry, AccessPolicy, Cluster, Consequence, ControlArea, Severity, Source,
+};
 use crate::parse::aws_auth::{DataKey, Row};
 
 inventory::submit!(RULE);
@@ -19,6 +21,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Medium,
     consequence: Consequence::Minor,
+    controls: &[ControlArea::LeastPrivilege, ControlArea::Changes],
     title: "Access that no code declares",
     finds: "A live row, account, entry or policy is in no declared source. Rows are checked only \
         if a source manages aws-auth, and entries only if a source manages entries. The finding \

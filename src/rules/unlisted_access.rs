@@ -3,7 +3,7 @@
 use super::kit::command;
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Effective, Existence, Unnamed, Via};
-use crate::model::{Confidence, Consequence, LastSignIn, Mode, Severity, Source};
+use crate::model::{Confidence, Consequence, ControlArea, LastSignIn, Mode, Severity, Source};
 use crate::parse::log_event::LATE_DELIVERY;
 
 inventory::submit!(RULE);
@@ -14,6 +14,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Medium,
     consequence: Consequence::Edit,
+    controls: &[ControlArea::LeastPrivilege],
     title: "A caller signed in without any mapping",
     finds: "Within `unused_after`, the authenticator admitted a caller that no row, entry or \
         account explains, now or at that time. Usually that caller is the creator of a \

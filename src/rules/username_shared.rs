@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Family, FindingBuilder, Kind, Rule, RuleContext};
 use crate::access::{Purpose, fill_in};
-use crate::model::{Consequence, Severity, Source};
+use crate::model::{Consequence, ControlArea, Severity, Source};
 
 inventory::submit!(RULE);
 
@@ -14,6 +14,7 @@ const RULE: Rule = Rule {
     kind: Kind::Fault,
     severity: Severity::Low,
     consequence: Consequence::Minor,
+    controls: &[ControlArea::Changes],
     title: "Several principals share a username",
     finds: "Different principals, other than nodes and AWS services, have the same fixed username.",
     why: "RBAC cannot tell the principals apart, and the audit log shows one name for all of \

@@ -15,7 +15,7 @@ use crate::model::{Cause, ClusterArn, FleetOutline, Gap, RoutingLabels, Source, 
 /// What the fleet's state and a summary need of one cluster, besides its part of the report.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct ClusterNews {
-    labels: RoutingLabels,
+    pub labels: RoutingLabels,
     quiet: Vec<(Timestamp, QuietEvent)>,
     /// Whether the timeline may have dropped some of those events.
     is_cut: bool,

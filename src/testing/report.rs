@@ -66,7 +66,8 @@ fn rendered(report: &Report, format: Format) -> String {
 
 /// Groups the alerts into messages, and returns the body of each email.
 pub(crate) fn emails(pending: &[AlertEvent], state: Option<String>) -> Vec<String> {
-    let locations = Locations { state, report: Some("s3://audit/report.html".to_owned()) };
+    let locations =
+        Locations { state, report: Some("s3://audit/report.html".to_owned()), routes: Vec::new() };
     digest::messages(pending, &locations)
         .iter()
         .map(|message| email::message(message).body)

@@ -40,6 +40,8 @@ pub(crate) struct AccessRow {
     pub(in crate::access) can_reasons: Vec<String>,
     /// Whether the question is about someone behind this role, and not about the role.
     pub is_assumed: bool,
+    /// Whether the mapping has no more than what AWS or `onboard` gives to such a role.
+    pub(super) is_standard_mapping: bool,
     unknowns: Vec<String>,
     aws_auth_exists: bool,
 }
@@ -159,7 +161,12 @@ impl AccessRow {
             .filter(|_| entrant.works && escalation.decision() != Decision::Yes)
             .map(|who| routes.as_administrator(who))
             .filter(|found| found.decision() > escalation.decision());
+        let standard = entrant.standard.zip(entrant.identity.iam());
         Self {
+            is_standard_mapping: standard.is_some_and(|(standard, who)| {
+                standard.covers(who, &entrant.grant)
+                    || routes.access.is_like_auditors(who, &entrant.grant)
+            }),
             cluster: routes.cluster.arn.clone(),
             principal: entrant.identity.to_string(),
             unknowns: own.map(|own| own.unknowns(routes.access.rbac.as_ref())).unwrap_or_default(),
@@ -231,6 +238,15 @@ impl AccessRow {
     /// Whether the identity is admin now. A binding that lets nobody in makes nobody admin.
     pub(crate) fn admin(&self) -> Admin {
         self.entrant.admin().min(self.works.into())
+    }
+
+    /// Whether the identity is a node, an AWS service or the auditor, with only its usual access.
+    pub(crate) fn has_only_standard_grant(&self) -> bool {
+        match self.via {
+            // AWS chooses what its own services may do.
+            Entrance::IamPermission => self.purpose == Purpose::Service,
+            _ => self.is_standard_mapping && self.escalation.decision() != Decision::Yes,
+        }
     }
 
     pub(crate) fn kind(&self) -> AssumerKind {

@@ -2,6 +2,7 @@
 
 mod access_row;
 mod can;
+mod cis;
 mod principals;
 mod resources;
 mod sessions;

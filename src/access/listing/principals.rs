@@ -6,8 +6,8 @@ use super::access_row::administrator_rows;
 use super::{AccessRow, Action};
 use crate::access::entrants::{has_hidden_creator, may_admit_anonymous};
 use crate::access::{
-    Access, Decision, Entrance, Escalation, Existence, IdentityPattern, MASTERS, Purpose, Route,
-    Routes, StandardGrant,
+    Access, Decision, Entrance, Escalation, Existence, IdentityPattern, MASTERS, Route, Routes,
+    StandardGrant,
 };
 use crate::model::{Cluster, Principal, Reading, Source};
 
@@ -168,7 +168,7 @@ impl<'a> ClusterPrincipals<'a> {
             (Level::Admin, _) => admin?,
             (Level::Any, Some(visit)) => LevelEvidence::by(&visit.way_in)?,
             (Level::Any, None) => {
-                let is_standard = self.holds_only(row) && !admin.is_some_and(|it| it.is_certain);
+                let is_standard = row.has_only_standard_grant();
                 LevelEvidence { is_standard, ..LevelEvidence::certain(Vec::new()) }
             }
             (Level::Can(action), _) => self.as_allowed(action, row, admin)?,
@@ -176,8 +176,7 @@ impl<'a> ClusterPrincipals<'a> {
         let doubt = match row.via {
             Entrance::Log if !row.is_creator => "its mapping was not read".to_owned(),
             Entrance::PossiblyOidc => "the cluster's OIDC providers were not read".to_owned(),
-            // AWS chooses what its own services may do.
-            Entrance::IamPermission if row.purpose == Purpose::Service => {
+            Entrance::IamPermission if row.has_only_standard_grant() => {
                 return Some(LevelEvidence { is_standard: true, ..evidence });
             }
             _ if evidence.is_standard
@@ -188,18 +187,12 @@ impl<'a> ClusterPrincipals<'a> {
             }
             _ => {
                 evidence.is_standard |= !evidence.is_certain
-                    && self.holds_only(row)
+                    && row.is_standard_mapping
                     && self.routes.undecided(row).is_empty();
                 return Some(evidence);
             }
         };
         Some(LevelEvidence::possible(vec![doubt]))
-    }
-
-    fn holds_only(&self, row: &AccessRow) -> bool {
-        row.standard.zip(row.identity.iam()).is_some_and(|(standard, who)| {
-            standard.covers(who, &row.grant) || self.access.is_like_auditors(who, &row.grant)
-        })
     }
 
     /// Returns why the row can perform the action. As in `who --can`, getting the same result in

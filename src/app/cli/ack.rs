@@ -7,9 +7,9 @@ use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::exit::{Exit, tell};
-use super::fleet::SelectionOptions;
 use super::history::StateOption;
 use super::output::print;
+use super::selectors::SelectionOptions;
 use crate::app::failure::Failure;
 use crate::app::store::{STATES_AT_ONCE, Store};
 use crate::aws::storage::Storage;
@@ -79,7 +79,7 @@ impl Args {
         for name in self.clusters.iter().filter(|name| !name.contains(WILDCARDS)) {
             ClusterArn::select(stored, name).map_err(Failure::input)?;
         }
-        let selection = self.selection.with_clusters(self.clusters.clone());
+        let selection = self.selection.with(self.clusters.clone(), Vec::new());
         if selection.is_empty() && self.accounts.is_empty() {
             return Ok(None);
         }

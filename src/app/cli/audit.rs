@@ -3,6 +3,7 @@
 use super::exit::Exit;
 use super::next_steps;
 use super::output::ReportOptions;
+use super::selectors::Selectors;
 use crate::app::failure::Failure;
 use crate::app::run::{self, Inputs, Outcome, RunContext, Shard};
 use crate::app::settings::{AlertOptions, AuditOptions, ConfigOption, SettingsArgs};
@@ -18,6 +19,8 @@ pub(super) struct Args {
     #[arg(long, value_name = "FILE")]
     save_snapshot: Option<Location>,
     #[command(flatten)]
+    selectors: Selectors,
+    #[command(flatten)]
     config: ConfigOption,
     #[command(flatten)]
     audit: AuditOptions,
@@ -28,7 +31,7 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
-    let Args { files, save_snapshot, config, audit, alerts, report } = args;
+    let Args { files, save_snapshot, selectors, config, audit, alerts, report } = args;
     let settings =
         &SettingsArgs { config, audit, alerts, ..SettingsArgs::default() }.resolve(storage).await?;
     let inputs = Inputs::read(settings, storage).await.or_fail()?;
@@ -42,7 +45,8 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
         }
         saved.extend(found.into_iter().collect::<Result<Vec<_>, _>>().map_err(Failure::input)?);
     }
-    let cx = RunContext::new(settings, storage, report.purpose());
+    let selection = selectors.selection();
+    let cx = RunContext::new(settings, storage, report.purpose()).selecting(&selection);
     run_and_report(&cx, Shard::saved(saved), inputs, save_snapshot.as_ref(), &report).await
 }
 
@@ -60,8 +64,13 @@ pub(super) async fn run_and_report(
         failures.extend(snapshots::save(cx.storage, file, &fleet).await.err());
     }
     if cx.collector.is_some() {
-        report.next_steps =
-            next_steps::after(&report, &fleet, &cx.settings.scope, cx.storage.profile());
+        report.next_steps = next_steps::after(
+            &report,
+            &fleet,
+            &cx.settings.scope,
+            cx.selection,
+            cx.storage.profile(),
+        );
     }
     options.show(cx.storage, &report, &failures).await
 }

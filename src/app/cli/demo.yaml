@@ -3,6 +3,7 @@ schema_version: 1
 taken_at: &at "2026-12-01T09:00:00Z"
 organization: { state: read, at: *at, value: { id: o-demo000000, members: ["111122223333", "444455556666"] } }
 control_policies: { state: read, at: *at, value: { management_account: "111122223333", are_enabled: false, attached: {}, policies: {} } }
+unit_names: { state: read, at: *at, value: { ou-demo-prod0001: Production, ou-demo-data0002: Data } }
 
 accounts:
   "111122223333":

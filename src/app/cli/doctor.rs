@@ -39,7 +39,7 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     checks.extend(check_files(settings, storage).await);
     let mut cx = RunContext::new(settings, storage, Purpose::Command { lists_principals: false });
     cx.collector = collector.as_ref().ok();
-    let publisher = run::publisher(&cx, None).await;
+    let publisher = run::publisher(&cx).await;
     for (key, destination) in settings.config.routing.destinations() {
         let name = Destination::name_in(key);
         checks

@@ -5,15 +5,15 @@ use clap::{ArgMatches, FromArgMatches};
 
 use super::exit::tell;
 use super::scan;
+use super::selectors::SelectionOptions;
 use crate::app::failure::Failure;
 use crate::app::run::{self, Inputs, Purpose, RunContext};
 use crate::app::settings::{ConfigOption, ScanOptions, Settings, SettingsArgs};
 use crate::app::snapshots;
 use crate::aws::storage::{Location, Storage};
-use crate::model::{Selection, Snapshot, Tag, WILDCARDS};
+use crate::model::{Selection, Snapshot, WILDCARDS};
 
-pub(super) const SELECTS_CLUSTERS: &str =
-    "Only these clusters: names, ARNs, or patterns in which `*` stands for any text";
+const ONLY_FOR_A_SCAN: [&str; 4] = ["org", "regions", "context", "kubeconfig"];
 
 #[derive(clap::Args)]
 pub(super) struct FleetOptions {
@@ -63,24 +63,6 @@ impl TypedFlags {
     }
 }
 
-/// The flags other than `--cluster` that select clusters.
-#[derive(clap::Args)]
-pub(super) struct SelectionOptions {
-    /// Only clusters with this tag. If a key is repeated, any of its values matches. Different keys
-    /// must all match.
-    #[arg(long = "tag", value_name = "KEY=VALUE")]
-    tags: Vec<Tag>,
-    /// Only clusters in accounts under these organizational units.
-    #[arg(long = "ou", value_name = "ID", value_delimiter = ',')]
-    units: Vec<String>,
-}
-
-impl SelectionOptions {
-    pub(super) fn with_clusters(&self, clusters: Vec<String>) -> Selection {
-        Selection { clusters, tags: self.tags.clone(), units: self.units.clone() }
-    }
-}
-
 impl FleetOptions {
     /// Returns the values of `--cluster`, if the user typed that flag.
     pub(super) fn clusters(&self) -> Vec<String> {
@@ -94,18 +76,18 @@ impl FleetOptions {
         options: SelectionOptions,
         storage: &Storage,
     ) -> Result<(Snapshot, Selection), Failure> {
-        let selection = options.with_clusters(self.clusters());
         if let Some(fleet) = self.stored(storage).await? {
-            return Ok((fleet, selection));
+            let accounts = self.scan.accounts.clone().filter(|_| self.typed.any_of(&["accounts"]));
+            return Ok((fleet, options.with(self.clusters(), accounts.unwrap_or_default())));
         }
+        let selection = options.with(self.clusters(), Vec::new());
         let mut settings = self.settings(self.scan.clone(), storage).await?;
         let scope = &mut settings.scope;
-        scope.org |= !selection.units.is_empty();
         let has_scope = scope.org
             || !scope.accounts.is_empty()
             || !scope.regions.is_empty()
             || !scope.clusters.is_empty()
-            || !selection.tags.is_empty()
+            || !selection.is_empty()
             || self.has_typed_scope()
             || storage.profile().is_some();
         if !has_scope {
@@ -113,10 +95,7 @@ impl FleetOptions {
                 "give --snapshot, or a scope to scan: --org, --account, --region or --cluster",
             ));
         }
-        // A scan takes only whole names, so a pattern is matched afterwards.
-        if scope.clusters.iter().any(|name| name.contains(WILDCARDS)) {
-            scope.clusters.clear();
-        }
+        options.after_scan_of(scope);
         Ok((self.scan_for_clusters(settings, storage).await?, selection))
     }
 
@@ -126,6 +105,9 @@ impl FleetOptions {
         &self,
         storage: &Storage,
     ) -> Result<Option<Snapshot>, Failure> {
+        if self.snapshot.is_some() && self.typed.any_of(&["accounts"]) {
+            return Err(Failure::input("--account is for a scan; drop it or --snapshot"));
+        }
         if !self.has_typed_scope() || self.snapshot.is_some() {
             return self.stored(storage).await;
         }
@@ -167,15 +149,14 @@ impl FleetOptions {
     }
 
     fn has_typed_scope(&self) -> bool {
-        self.typed.any_of(&["org", "accounts", "regions", "context", "kubeconfig"])
+        self.typed.any_of(&ONLY_FOR_A_SCAN) || self.typed.any_of(&["accounts"])
     }
 
     async fn stored(&self, storage: &Storage) -> Result<Option<Snapshot>, Failure> {
         match &self.snapshot {
             None => Ok(None),
-            Some(_) if self.has_typed_scope() => Err(Failure::input(
-                "--org, --account, --region, --context and --kubeconfig are for a scan; drop them \
-                 or --snapshot",
+            Some(_) if self.typed.any_of(&ONLY_FOR_A_SCAN) => Err(Failure::input(
+                "--org, --region, --context and --kubeconfig are for a scan; drop them or --snapshot",
             )),
             Some(location) => read_snapshot(storage, location).await.map(Some),
         }

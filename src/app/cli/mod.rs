@@ -19,6 +19,7 @@ mod question;
 mod reference;
 mod revoke;
 mod scan;
+mod selectors;
 mod terminal;
 mod who;
 

@@ -3,13 +3,14 @@
 use itertools::Itertools;
 
 use crate::model::report::Report;
-use crate::model::{Cluster, DEFAULT_ROLE_NAME, Fix, Scope, Snapshot, Source};
-use crate::rules::command::word;
+use crate::model::{Cluster, DEFAULT_ROLE_NAME, Fix, Scope, Selection, Snapshot, Source};
+use crate::rules::command::{selector_flags, word};
 
 pub(super) fn after(
     report: &Report,
     fleet: &Snapshot,
     scope: &Scope,
+    selection: Option<&Selection>,
     profile: Option<&str>,
 ) -> Vec<Fix> {
     let gaps =
@@ -28,8 +29,9 @@ pub(super) fn after(
     let step = |text: &str, flags| Fix {
         text: text.to_owned(),
         commands: vec![format!(
-            "eks-access-auditor onboard {}{flags}",
-            scope_flags(scope, profile)
+            "eks-access-auditor onboard {}{}{flags}",
+            scope_flags(scope, profile),
+            selection.iter().flat_map(|it| selector_flags(it)).map(|flag| flag + " ").join("")
         )],
     };
     let grant = unread.iter().any(was_refused).then(|| {

@@ -1,7 +1,8 @@
 //! The flags that `who`, `revoke`, `migrate` and `guardrails` share.
 
-use super::fleet::{FleetOptions, SELECTS_CLUSTERS, SelectionOptions};
+use super::fleet::FleetOptions;
 use super::output::Sink;
+use super::selectors::{SELECTS_CLUSTERS, SelectionOptions};
 
 /// Which clusters a question is about, where they are read from, and where the answer goes.
 #[derive(clap::Args)]

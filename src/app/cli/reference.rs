@@ -10,7 +10,7 @@ use super::output::print;
 use super::terminal::stdout_width;
 use crate::app::failure::Failure;
 use crate::app::settings::ConfigFile;
-use crate::model::Severity;
+use crate::model::{Control, Severity};
 use crate::output::json::sns::SnsMessage;
 use crate::output::json::{schema_of, v1};
 use crate::output::{table, write_json};
@@ -45,6 +45,7 @@ struct ListedRule {
     severity: Severity,
     title: &'static str,
     explanation: String,
+    controls: Vec<Control>,
 }
 
 fn show(fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<Exit, Failure> {
@@ -74,6 +75,7 @@ pub(super) fn rules(args: &RulesArgs) -> Result<Exit, Failure> {
                 severity,
                 title,
                 explanation: rule.explanation(),
+                controls: Control::of(rule.controls),
             });
             write_json(
                 &serde_json::json!({ "schema_version": 1, "rules": listed.collect::<Vec<_>>() }),

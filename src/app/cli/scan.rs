@@ -8,6 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::audit::run_and_report;
 use super::exit::Exit;
 use super::output::ReportOptions;
+use super::selectors::{SELECTS_CLUSTERS, SelectionOptions};
 use crate::app::failure::Failure;
 use crate::app::run::{Inputs, RunContext, Shard};
 use crate::app::settings::{Settings, SettingsArgs};
@@ -15,10 +16,13 @@ use crate::aws::collect::{Collector, Progress};
 use crate::aws::storage::{Location, Storage};
 
 #[derive(clap::Args)]
+#[command(mut_arg("clusters", |arg| arg.help(SELECTS_CLUSTERS)))]
 pub(super) struct Args {
     /// Also save what was read, for `audit`, `who`, `migrate` and `check-plan`.
     #[arg(long, value_name = "FILE")]
     save_snapshot: Option<Location>,
+    #[command(flatten)]
+    selection: SelectionOptions,
     #[command(flatten)]
     settings: SettingsArgs,
     #[command(flatten)]
@@ -32,10 +36,14 @@ pub(super) async fn connect(settings: &Settings, storage: &Storage) -> Result<Co
 }
 
 pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
-    let settings = &args.settings.resolve(storage).await?;
+    let mut settings = args.settings.resolve(storage).await?;
+    let selection = args.selection.after_scan_of(&mut settings.scope);
+    let settings = &settings;
     let inputs = Inputs::read(settings, storage).await.or_fail()?;
     let collector = connect(settings, storage).await?;
-    let cx = RunContext::new(settings, storage, args.report.purpose()).with_collector(&collector);
+    let cx = RunContext::new(settings, storage, args.report.purpose())
+        .with_collector(&collector)
+        .selecting(&selection);
     let shard = shard_with_progress_bar(&collector).await;
     run_and_report(&cx, shard, inputs, args.save_snapshot.as_ref(), &args.report).await
 }

@@ -14,16 +14,17 @@ use crate::app::store::{Loaded, STATES_AT_ONCE, Saved};
 use crate::aws::storage::StorageError;
 use crate::drift::changes::Logs;
 use crate::drift::declared;
-use crate::model::{ClusterArn, Snapshot};
+use crate::model::{ClusterArn, FleetOutline, Snapshot};
 use crate::output::summary::ClusterReport;
 use crate::state::{
     AbsenceReason, ClusterState, FleetState, Readings, evaluate, hold_unsaved_resolutions,
 };
 
-/// Audits the clusters in the snapshot, and those that have state but are missing from it.
+/// Audits the clusters in the outline, and those that have state but are missing from it.
 pub(super) async fn clusters(
     cx: &RunContext<'_>,
     snapshot: &Snapshot,
+    outline: FleetOutline,
     accounts: &ShardAccounts,
     mut states: StoredStates,
     inputs: &Inputs,
@@ -34,7 +35,6 @@ pub(super) async fn clusters(
         states.fleet = store.load(FleetState::default()).await;
     }
     let graph = &Graph::new(snapshot);
-    let outline = snapshot.outline();
     let missing: Vec<_> = (states.listed.iter().flatten())
         .filter(|arn| !outline.clusters.contains_key(arn))
         .map(|arn| (arn, AbsenceReason::of(arn, &outline)))
@@ -46,7 +46,8 @@ pub(super) async fn clusters(
     let sources = inputs.declared_for_shard(&states.fleet.state);
     let bindings = declared::bind(&sources, &outline, unscanned.iter().copied());
 
-    let present = snapshot.clusters.iter().map(|cluster| (&cluster.arn, Ok(cluster)));
+    let present = snapshot.clusters.iter().filter(|it| outline.clusters.contains_key(&it.arn));
+    let present = present.map(|cluster| (&cluster.arn, Ok(cluster)));
     let absent = missing.iter().filter(|(arn, _)| accounts.has(arn.account));
     let absent = absent.filter_map(|(arn, reason)| Some((*arn, Err((*reason)?))));
     let no_logs = &Logs::default();

@@ -10,7 +10,7 @@ use crate::app::settings::Settings;
 use crate::app::store::Store;
 use crate::aws::collect::Collector;
 use crate::aws::storage::Storage;
-use crate::model::ClusterArn;
+use crate::model::{ClusterArn, Selection};
 use crate::parse::log_event::Write;
 
 #[derive(Clone)]
@@ -20,6 +20,8 @@ pub(crate) struct RunContext<'a> {
     pub purpose: Purpose<'a>,
     /// A run on saved snapshots has no collector, and reads no logs.
     pub collector: Option<&'a Collector>,
+    /// The selectors of a command that audits only some of the clusters that it reads.
+    pub selection: Option<&'a Selection>,
     /// Only the Lambda has deadlines.
     deadlines: Option<Deadlines>,
     /// Only the Lambda remembers anything from one run to the next.
@@ -59,6 +61,7 @@ impl<'a> RunContext<'a> {
             storage,
             purpose,
             collector: None,
+            selection: None,
             deadlines: None,
             unrecorded: None,
             store,
@@ -71,6 +74,10 @@ impl<'a> RunContext<'a> {
 
     pub(crate) fn with_collector(self, collector: &'a Collector) -> Self {
         Self { collector: Some(collector), ..self }
+    }
+
+    pub(crate) fn selecting(self, selection: &'a Selection) -> Self {
+        Self { selection: Some(selection).filter(|it| !it.is_empty()), ..self }
     }
 
     pub(super) fn is_rescan(&self) -> bool {

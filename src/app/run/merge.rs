@@ -23,6 +23,7 @@ pub(super) fn report(
     let now = Timestamp::now();
     let mut report = Report::empty(now);
     report.team_tag.clone_from(&cx.settings.team_tag);
+    report.selection = cx.selection.and_then(|it| Some(it.filter().ok()?.to_string()));
     report.notes = inputs.notes(outline);
     report.gaps.extend(outline.gaps.iter().chain(&inputs.gaps).cloned());
     report.gaps.extend(audit.state_errors.iter().map(|why| Gap::new(Source::State, why)));

@@ -18,6 +18,8 @@ mod people;
 mod publish;
 mod reports;
 mod result;
+mod route_reports;
+mod selection;
 mod shard;
 mod states;
 #[cfg(test)]
@@ -31,8 +33,8 @@ pub(crate) use self::context::{Purpose, RunContext, Trigger};
 pub(crate) use self::deadlines::Deadlines;
 pub(crate) use self::inputs::Inputs;
 pub(crate) use self::publish::publisher;
-use self::reports::DueSnapshot;
 pub(crate) use self::reports::render;
+use self::reports::{DueSnapshot, ReportFiles};
 pub(crate) use self::result::ShardResult;
 pub(crate) use self::shard::{Shard, ShardPlan};
 use self::states::StoredStates;
@@ -84,10 +86,13 @@ pub(crate) async fn run_shard(
     let people_error = people::add_to(cx, &mut snapshot, &accounts, &mapped_roles).await;
 
     // 3. Audit each cluster: read its logs, run the rules, queue its alerts and save its state.
-    let audit = audit::clusters(cx, &snapshot, &accounts, states, inputs).await;
+    let selected = selection::outline(cx, &snapshot, &states).await?;
+    let outline = selected.clone().unwrap_or_else(|| snapshot.outline());
+    let audit = audit::clusters(cx, &snapshot, outline, &accounts, states, inputs).await;
 
     // Leave out what other shards or scans report on.
     snapshot.keep_accounts(|account| accounts.has(account));
+    selected.iter().for_each(|outline| snapshot.narrow_to(outline));
     snapshot.directory.take_if(|_| !people::is_read_by(cx, &accounts));
     let result = ShardResult::new(snapshot.outline(), audit, index, mapped_roles, people_error);
     Ok((result, snapshot))
@@ -111,10 +116,11 @@ pub(crate) async fn finish(
     // 6. Send the pending alerts and the summaries, and record what arrived.
     let unsent = publish::unsent(cx, &mut result, fleet.alerts).await;
     let is_linked = publish::has_alerts_for_people(cx, &unsent) || !fleet.summaries_due.is_empty();
-    let html = reports::html_location(cx, &result.outline, fleet.speaks_for_fleet);
-    let html = html.as_ref();
-    failures.extend(publish::alerts(cx, html, unsent).await);
-    failures.extend(publish::summaries(cx, html, &result, &report, &fleet.summaries_due).await);
+    let files = ReportFiles::plan(cx, &result, &report, fleet.speaks_for_fleet);
+    let locations = |destination: &str| files.locations(cx, &result.outline, destination);
+    failures.extend(publish::alerts(cx, &locations, unsent).await);
+    let due = &fleet.summaries_due;
+    failures.extend(publish::summaries(cx, &locations, &result, &report, due).await);
 
     // 7. Tell the watch pass what this run saw.
     let unread = watch_index::save(cx, &result, &failures).await.unwrap_or_else(|failure| {
@@ -124,14 +130,15 @@ pub(crate) async fn finish(
 
     // 8. Store the reports, if a message links to them or they are due.
     let last = fleet.last_report.as_ref();
-    let stored =
-        reports::store(cx, &report, &result.outline, is_linked, fleet.speaks_for_fleet, last);
+    let stored = files.store(cx, &report, &result.outline, is_linked, last);
     let due_snapshot = stored.await.unwrap_or_else(|failure| {
         failures.push(failure);
         None
     });
 
-    let unmatched = report.unmatched_scope(&result.outline).filter(|_| !cx.is_rescan());
+    let unmatched = report
+        .unmatched_scope(&result.outline)
+        .filter(|_| !cx.is_rescan() && cx.selection.is_none());
     failures.extend(unmatched.map(|why| Failure::new(FailureKind::NothingScanned, why)));
     Outcome { report, failures, superseded: result.superseded(), unread, due_snapshot }
 }

@@ -11,7 +11,6 @@ use crate::app::failure::{Failure, FailureKind};
 use crate::app::store::STATES_AT_ONCE;
 use crate::aws::collect::Collector;
 use crate::aws::publish::Publisher;
-use crate::aws::storage::Location;
 use crate::model::report::Report;
 use crate::model::{AlertEvent, ClusterArn, Subject, stable_id};
 use crate::output::message::Locations;
@@ -96,8 +95,7 @@ fn destinations_of<'a>(
     names.filter_map(|name| cx.settings.config.routing.destinations().get(name))
 }
 
-/// `report` is where the messages say that the HTML report is.
-pub(crate) async fn publisher(cx: &RunContext<'_>, report: Option<&Location>) -> Publisher {
+pub(crate) async fn publisher(cx: &RunContext<'_>) -> Publisher {
     let sdk = cx.storage.sdk().await;
     let identity = |collector: &Collector| {
         let (partition, account) = collector.identity();
@@ -111,20 +109,20 @@ pub(crate) async fn publisher(cx: &RunContext<'_>, report: Option<&Location>) ->
         }
         collector => collector.map(identity),
     };
-    let state = cx.settings.config.state.clone();
-    Publisher::new(sdk, hub, Locations { state, report: report.map(Location::absolute) })
+    Publisher::new(sdk, hub)
 }
 
-/// Sends to all destinations at once, so that one that is slow or fails delays no other.
+/// Sends to all destinations at once, so that one that is slow or fails delays no other. `locations`
+/// says where a destination's messages point for more.
 pub(super) async fn alerts(
     cx: &RunContext<'_>,
-    html: Option<&Location>,
+    locations: &impl Fn(&str) -> Locations,
     unsent: Vec<Unsent>,
 ) -> Vec<Failure> {
     if destinations_of(cx, &unsent).next().is_none() {
         return Vec::new();
     }
-    let publisher = &publisher(cx, html).await;
+    let publisher = &publisher(cx).await;
     let deadline = cx.deadline(|deadlines| deadlines.publish);
     let sends =
         cx.settings.config.routing.destinations().iter().map(async |(name, destination)| {
@@ -132,7 +130,7 @@ pub(super) async fn alerts(
             let due = pending.filter(|pending| pending.to.contains(name));
             let mut due: Vec<_> = due.map(|pending| pending.alert.clone()).collect();
             due.sort_by_key(|alert| alert.at);
-            (name.as_str(), publisher.deliver(destination, &due, deadline).await)
+            (name.as_str(), publisher.deliver(destination, &due, &locations(name), deadline).await)
         });
     let mut failures = Vec::new();
     let mut delivered = BTreeMap::new();
@@ -184,7 +182,7 @@ async fn mark_delivered(
 /// Sends each destination in `due` a summary of what is new and open on its routes.
 pub(super) async fn summaries(
     cx: &RunContext<'_>,
-    html: Option<&Location>,
+    locations: &impl Fn(&str) -> Locations,
     result: &ShardResult,
     report: &Report,
     due: &[DueSummary],
@@ -194,7 +192,7 @@ pub(super) async fn summaries(
     }
     let config = &cx.settings.config;
     let clusters = result.audit.clusters.iter().map(|it| (&it.arn, &it.news)).collect();
-    let publisher = publisher(cx, html).await;
+    let publisher = publisher(cx).await;
     let store = cx.store_until(|deadlines| deadlines.end);
     let mut failures = Vec::new();
     for due in due {
@@ -202,7 +200,9 @@ pub(super) async fn summaries(
         let Some(destination) = config.routing.destinations().get(key) else { continue };
         let summary = due.of(report, &clusters, &result.outline, config);
         let deadline = cx.deadline(|deadlines| deadlines.publish);
-        if let Err(problem) = publisher.summarise(destination, &summary, deadline).await {
+        if let Err(problem) =
+            publisher.summarise(destination, &summary, &locations(key), deadline).await
+        {
             failures.push(undelivered(key, &problem));
             continue;
         }

@@ -2,20 +2,25 @@
 
 use std::io::{self, Write};
 
+use futures::{StreamExt, TryStreamExt, stream};
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
 use super::context::RunContext;
+use super::result::ShardResult;
+use super::route_reports::RouteReport;
 use crate::app::failure::Failure;
 use crate::app::snapshots;
 use crate::aws::storage::{Location, StorageError};
 use crate::model::report::Report;
 use crate::model::{FleetOutline, Snapshot};
+use crate::output::message::Locations;
 use crate::output::report::{self, Format, Layout, RuleDoc};
 use crate::rules::Rule;
 use crate::state::{FleetState, FleetTraces, StoredReport, scope_id};
 
 const TIME_IN_NAME: &str = "%Y%m%dT%H%M%S%.3fZ";
+const REPORTS_AT_ONCE: usize = 4;
 
 /// Renders a report, with the explanations of the rules.
 pub(crate) fn render(
@@ -27,17 +32,6 @@ pub(crate) fn render(
     let doc =
         |rule: &&Rule| RuleDoc { id: rule.id, title: rule.title, explanation: rule.explanation() };
     report::render(report, format, &Rule::all().iter().map(doc).collect::<Vec<_>>(), layout, out)
-}
-
-/// Where the run's HTML report goes. The report of a rescan or a narrowed scan has another name,
-/// because it is no evidence about the whole fleet.
-pub(super) fn html_location(
-    cx: &RunContext<'_>,
-    outline: &FleetOutline,
-    speaks_for_fleet: bool,
-) -> Option<Location> {
-    let of_part = if cx.is_rescan() { "rescan.html" } else { "narrowed.html" };
-    location(cx, outline, if speaks_for_fleet { "report.html" } else { of_part })
 }
 
 fn location(cx: &RunContext<'_>, outline: &FleetOutline, name: &str) -> Option<Location> {
@@ -70,35 +64,88 @@ pub(super) async fn add_traces(
     Ok(())
 }
 
-/// Stores the HTML report if a message links to it, or if a scan's reports are due. A scan of the
-/// fleet also stores its JSON report. Any scan but a rescan gets back the place for its snapshot.
-pub(super) async fn store(
-    cx: &RunContext<'_>,
-    report: &Report,
-    outline: &FleetOutline,
-    is_linked: bool,
+/// Where a run's HTML reports go. Messages name these places before the reports are stored.
+pub(super) struct ReportFiles<'a> {
     speaks_for_fleet: bool,
-    last_report: Option<&StoredReport>,
-) -> Result<Option<DueSnapshot>, Failure> {
-    let Some(html) = html_location(cx, outline, speaks_for_fleet) else { return Ok(None) };
-    let this_report = StoredReport { at: outline.taken_at, digest: report.digest() };
-    let limit = cx.settings.report_every.zip(last_report);
-    let is_due = limit.is_none_or(|(every, last)| this_report.is_due_after(last, every));
-    if !(is_linked || (is_due && !cx.is_rescan())) {
-        return Ok(None);
+    /// This is `None` unless `reports` is set.
+    html: Option<Location>,
+    routes: Vec<RouteReport<'a>>,
+}
+
+impl<'a> ReportFiles<'a> {
+    /// The reports of a rescan or a narrowed scan have other names, because they are no evidence
+    /// about the whole fleet.
+    pub(super) fn plan(
+        cx: &RunContext<'a>,
+        result: &ShardResult,
+        report: &Report,
+        speaks_for_fleet: bool,
+    ) -> Self {
+        let run = if cx.is_rescan() { "rescan" } else { "narrowed" };
+        let (name, prefix) =
+            if speaks_for_fleet { ("report", String::new()) } else { (run, format!("{run}-")) };
+        let file = |name: &str| location(cx, &result.outline, &format!("{name}.html"));
+        let mut routes =
+            RouteReport::all(cx, result, report, |route| file(&format!("{prefix}route-{route}")));
+        routes.retain(|route| speaks_for_fleet || !route.part.clusters.is_empty());
+        Self { speaks_for_fleet, html: file(name), routes }
     }
-    let json = location(cx, outline, "report.json").filter(|_| speaks_for_fleet);
-    for (format, file) in [(Format::Json, json), (Format::Html, Some(html))] {
-        let Some(file) = file else { continue };
-        write(cx, &file, |out| render(report, format, Layout::default(), out)).await?;
+
+    /// Returns the places that one destination's messages point to.
+    pub(super) fn locations(
+        &self,
+        cx: &RunContext<'_>,
+        outline: &FleetOutline,
+        destination: &str,
+    ) -> Locations {
+        let config = &cx.settings.config;
+        let html = self.html.as_ref().filter(|_| config.routing.hears_of_any_cluster(destination));
+        let routes = self.routes.iter().filter(|route| route.destinations.contains(destination));
+        Locations {
+            state: config.state.clone(),
+            report: html.map(Location::absolute),
+            routes: routes.map(|route| route.link(outline)).collect(),
+        }
     }
-    let name = if speaks_for_fleet {
-        snapshots::STORED_NAME.to_owned()
-    } else {
-        narrowed_snapshot_name(outline)
-    };
-    let file = location(cx, outline, &name).filter(|_| !cx.is_rescan());
-    Ok(file.map(|file| DueSnapshot { file, report: speaks_for_fleet.then_some(this_report) }))
+
+    /// Stores the HTML reports if a message links to one, or if a scan's reports are due. A scan of
+    /// the fleet also stores its JSON report. Any scan but a rescan gets back the place for its
+    /// snapshot.
+    pub(super) async fn store(
+        self,
+        cx: &RunContext<'_>,
+        report: &Report,
+        outline: &FleetOutline,
+        is_linked: bool,
+        last_report: Option<&StoredReport>,
+    ) -> Result<Option<DueSnapshot>, Failure> {
+        let Self { speaks_for_fleet, html: Some(html), routes } = self else { return Ok(None) };
+        let this_report = StoredReport { at: outline.taken_at, digest: report.digest() };
+        let limit = cx.settings.report_every.zip(last_report);
+        let is_due = limit.is_none_or(|(every, last)| this_report.is_due_after(last, every));
+        if !(is_linked || (is_due && !cx.is_rescan())) {
+            return Ok(None);
+        }
+        let json = location(cx, outline, "report.json").filter(|_| speaks_for_fleet);
+        for (format, file) in [(Format::Json, json), (Format::Html, Some(html))] {
+            let Some(file) = file else { continue };
+            write(cx, &file, |out| render(report, format, Layout::default(), out)).await?;
+        }
+        let stored = stream::iter(&routes).map(|route| {
+            write(cx, &route.file, |out| {
+                let own = report.of_part(&route.part, outline, &cx.settings.config);
+                render(&own, Format::Html, Layout::default(), out)
+            })
+        });
+        stored.buffer_unordered(REPORTS_AT_ONCE).try_collect::<()>().await?;
+        let name = if speaks_for_fleet {
+            snapshots::STORED_NAME.to_owned()
+        } else {
+            narrowed_snapshot_name(outline)
+        };
+        let file = location(cx, outline, &name).filter(|_| !cx.is_rescan());
+        Ok(file.map(|file| DueSnapshot { file, report: speaks_for_fleet.then_some(this_report) }))
+    }
 }
 
 /// The place for a run's snapshot, beside its stored reports. The caller stores the snapshot, so

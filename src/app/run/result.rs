@@ -25,7 +25,7 @@ pub(crate) struct ShardResult {
 }
 
 impl Versioned for ShardResult {
-    const VERSION: u32 = 4;
+    const VERSION: u32 = 5;
 }
 
 /// The results of auditing a shard's clusters.

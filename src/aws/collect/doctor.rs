@@ -62,6 +62,9 @@ impl Collector {
             let listed = members.map(|members| format!("accounts listed: {members}"));
             checks.push(Check::once(Source::Organization.label(), listed.map_err(Unread::clone)));
         }
+        if let Some(names) = &snapshot.unit_names {
+            checks.push(Check::at(&account, Source::UnitNames, names.live().err()));
+        }
         if let Some(policies) = &snapshot.control_policies {
             checks.push(Check::at(&account, Source::ControlPolicies, policies.live().err()));
         }

@@ -1,8 +1,11 @@
 //! Decides which accounts a scan covers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use aws_sdk_organizations::types::{self, AccountState, AccountStatus};
+use futures::future::join;
+use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::collector::Collector;
@@ -17,6 +20,9 @@ use crate::model::{
 /// The organization's accounts. An active account has its entry for the plan, and any other has
 /// `None`.
 type Members = BTreeMap<AccountId, Option<Account>>;
+
+/// The names are only labels, so a scan does not wait long for them.
+const UNIT_NAMES_TIME_LIMIT: Duration = Duration::from_mins(1);
 
 impl Collector {
     /// Returns a snapshot that lists the accounts in scope, with none of them read yet. It has
@@ -57,11 +63,50 @@ impl Collector {
         let planned = |id| Some((id, members.get(&id).unwrap_or(&non_member).clone()?));
         plan.accounts = ids.into_iter().filter_map(planned).collect();
         let reads_iam = !self.scope.skip.contains(&OptionalSource::Iam);
-        if let Some(management_account) = management_account.filter(|_| reads_iam) {
-            let policies = Box::pin(self.control_policies(&plan, management_account)).await;
-            plan.control_policies = Some(reading(plan.taken_at, policies));
-        }
+        let policies = async {
+            Some(self.control_policies(&plan, management_account.filter(|_| reads_iam)?).await)
+        };
+        let (policies, names) = Box::pin(join(policies, self.unit_names(&plan))).await;
+        plan.control_policies = policies.map(|policies| reading(plan.taken_at, policies));
+        plan.unit_names = names.transpose().map(|names| reading(plan.taken_at, names));
         plan
+    }
+
+    /// Reads the names of the units above the plan's accounts, with one list for each parent.
+    async fn unit_names(
+        &self,
+        plan: &Snapshot,
+    ) -> Result<Option<BTreeMap<String, String>>, Unread> {
+        let steps = plan.accounts.values().flat_map(|it| it.units.iter().tuple_windows());
+        let (parents, units): (BTreeSet<_>, BTreeSet<_>) = steps.unzip();
+        if parents.is_empty() {
+            return Ok(None);
+        }
+        let retry = self.sessions.retry_until(None).at_most(UNIT_NAMES_TIME_LIMIT);
+        let own = self.sessions.enter(self.sessions.own_account, retry).await?;
+        let client = aws_sdk_organizations::Client::new(&own.sdk);
+        let caller = own.rate_limited(Api::UnitLists, "");
+        let mut names = BTreeMap::new();
+        for parent in parents {
+            let request = client.list_organizational_units_for_parent().parent_id(parent);
+            let children = caller.list(
+                "organizations:ListOrganizationalUnitsForParent",
+                |token| request.clone().set_next_token(token).send(),
+                |page| {
+                    let all = required(page.organizational_units)?.into_iter();
+                    let named: Option<_> = all.map(|unit| unit.id.zip(unit.name)).collect();
+                    Ok((required(named)?, page.next_token))
+                },
+            );
+            let children = children.await.map_err(|error| {
+                error.explain_denial_with(
+                    "Allow organizations:ListOrganizationalUnitsForParent, as template.yaml does. \
+                     Until then, organizational units are shown by their IDs.",
+                )
+            })?;
+            names.extend(children.into_iter().filter(|(id, _)| units.contains(id)));
+        }
+        Ok(Some(names))
     }
 
     /// Returns the organization's accounts, and the ARN of one.

@@ -21,6 +21,7 @@ pub(super) enum Api {
     /// Organizations' list of accounts. Its other calls have lower quotas.
     Organizations,
     OrganizationRoots,
+    UnitLists,
     PolicyLists,
     PolicyDocuments,
     Logs,
@@ -36,14 +37,18 @@ impl Api {
             Self::OrganizationRoots => NonZeroU32::MIN,
             // For logs, this is the quota in the slowest Regions. Elsewhere it leaves room for
             // others.
-            Self::Logs | Self::PolicyLists => const { NonZeroU32::new(5).unwrap() },
+            Self::Logs | Self::UnitLists | Self::PolicyLists => {
+                const { NonZeroU32::new(5).unwrap() }
+            }
             Self::CloudTrail | Self::PolicyDocuments => const { NonZeroU32::new(2).unwrap() },
             // The quota is 20, and provisioning and the console use it too.
             Self::IdentityCenter | Self::IdentityStore => const { NonZeroU32::new(15).unwrap() },
         };
         // Only Organizations documents a burst.
-        let has_burst =
-            matches!(self, Self::Organizations | Self::PolicyLists | Self::PolicyDocuments);
+        let has_burst = matches!(
+            self,
+            Self::Organizations | Self::UnitLists | Self::PolicyLists | Self::PolicyDocuments
+        );
         let burst = if has_burst { per_second } else { NonZeroU32::MIN };
         RateLimit::new(per_second, burst)
     }

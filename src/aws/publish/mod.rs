@@ -62,13 +62,12 @@ pub(crate) struct Publisher {
     sdk: SdkConfig,
     #[cfg_attr(not(feature = "security-hub"), expect(dead_code))]
     hub: Option<(String, AccountId)>,
-    locations: Locations,
 }
 
 impl Publisher {
     /// `hub` is the auditor's own partition and account, which Security Hub needs.
-    pub(crate) fn new(sdk: &Sdk, hub: Option<(String, AccountId)>, locations: Locations) -> Self {
-        Self { sdk: sdk.config.clone(), hub, locations }
+    pub(crate) fn new(sdk: &Sdk, hub: Option<(String, AccountId)>) -> Self {
+        Self { sdk: sdk.config.clone(), hub }
     }
 
     /// Sends `pending`, which is ordered oldest first. Gives up on a failing destination within 20
@@ -77,6 +76,7 @@ impl Publisher {
         &self,
         to: &Destination,
         pending: &[AlertEvent],
+        locations: &Locations,
         deadline: Option<Instant>,
     ) -> Delivery {
         if pending.is_empty() {
@@ -99,13 +99,8 @@ impl Publisher {
             _ => {
                 let for_programs =
                     pending.chunks(RENDERED_AT_ONCE).map(|part| part.iter().map(as_json).collect());
-                self.send(
-                    to,
-                    || digest::messages(pending, &self.locations),
-                    for_programs,
-                    &mut sender,
-                )
-                .await
+                self.send(to, || digest::messages(pending, locations), for_programs, &mut sender)
+                    .await
             }
         };
         Delivery { delivered: sender.delivered, error: outcome.err().map(|why| why.to_string()) }
@@ -117,9 +112,10 @@ impl Publisher {
         &self,
         to: &Destination,
         summary: &Summary,
+        locations: &Locations,
         deadline: Option<Instant>,
     ) -> Result<(), String> {
-        let for_people = || vec![digest::summary(summary, &self.locations)];
+        let for_people = || vec![digest::summary(summary, locations)];
         let for_programs =
             std::iter::once_with(|| outgoing(for_people(), |_| json::sns::summary(summary)));
         let sent = self.send(to, for_people, for_programs, &mut Sender::until(deadline)).await;

@@ -107,6 +107,7 @@ fn where_prints_as_it_was_written() {
 
 fn selection(flags: &str) -> Selection {
     Selection {
+        accounts: values(flags, "--account").iter().map(|id| id.parse().unwrap()).collect(),
         clusters: values(flags, "--cluster"),
         tags: values(flags, "--tag").iter().map(|tag| tag.parse().unwrap()).collect(),
         units: values(flags, "--ou"),
@@ -122,6 +123,8 @@ fn a_question_keeps_the_clusters_that_may_match_and_refuses_to_select_nothing() 
         ("--cluster Dev --cluster prod-eu --cluster *-eu", "eu china"),
         ("--cluster prod", "ambiguous"),
         ("--cluster prod --tag team=pay", "ambiguous"),
+        ("--cluster prod --account 222222222222", "member"),
+        ("--account 999999999999", "unknown account"),
         ("--cluster dev", "unknown name"),
         ("--cluster prod-eu --cluster test*", "unknown name"),
         ("--cluster prod*", "eu hub member"),
@@ -151,6 +154,7 @@ fn a_question_keeps_the_clusters_that_may_match_and_refuses_to_select_nothing() 
             Err(SelectError::Ambiguous { .. }) => "ambiguous".to_owned(),
             Err(SelectError::Unknown(_)) => "unknown name".to_owned(),
             Err(SelectError::UnknownUnit(_)) => "unknown unit".to_owned(),
+            Err(SelectError::UnknownAccount(_)) => "unknown account".to_owned(),
             Err(SelectError::BadPattern(_)) => "bad pattern".to_owned(),
             Err(SelectError::NoneLeft) => "none left".to_owned(),
         };

@@ -4,16 +4,19 @@
 //! changing what users' programs read. Any type that derives `JsonSchema` is public too, and its
 //! doc comments become the descriptions in `docs/schemas`.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::model::report::{ClusterSummary, Coverage, Loaded, PlannedChange, PolicySummary};
 use crate::model::{
-    self, AccountId, Author, Cause, ClusterArn, Confidence, Evidence, KnownNote, MuteNote,
+    self, AccountId, Author, Cause, ClusterArn, Confidence, Control, Evidence, KnownNote, MuteNote,
     Severity, Source, Status, Version,
 };
 use crate::output::causes::{self, RankedCause};
+use crate::rules::Rule;
 
 /// Converts findings or gaps to their public types.
 pub(crate) fn list<'a, T: 'a, V: From<&'a T>>(items: impl IntoIterator<Item = &'a T>) -> Vec<V> {
@@ -24,6 +27,9 @@ pub(crate) fn list<'a, T: 'a, V: From<&'a T>>(items: impl IntoIterator<Item = &'
 pub(crate) struct Report<'a> {
     schema_version: Version<1>,
     generated_at: Timestamp,
+    /// The clusters that the report is limited to, in words. It is present if selectors were given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    selection: Option<&'a str>,
     coverage: &'a Coverage,
     /// The clusters, sorted by ARN.
     clusters: &'a [ClusterSummary],
@@ -33,6 +39,8 @@ pub(crate) struct Report<'a> {
     causes: Vec<ReportedCause<'a>>,
     /// The findings, with the worst first.
     findings: Vec<Finding<'a>>,
+    /// The rules that have a finding, with the compliance controls that each is evidence towards.
+    rules: Vec<ReportedRule>,
     gaps: Vec<Gap<'a>>,
     /// Notes that are neither findings nor gaps, such as a mute that matches nothing.
     notes: &'a [String],
@@ -46,19 +54,36 @@ pub(crate) struct Report<'a> {
 
 impl<'a> From<&'a model::report::Report> for Report<'a> {
     fn from(report: &'a model::report::Report) -> Self {
+        let fired: BTreeSet<_> = report.findings.iter().map(|it| it.rule.as_str()).collect();
+        let rules = Rule::all().iter().filter(|rule| fired.contains(rule.id));
         Self {
             schema_version: Version,
             generated_at: report.generated_at,
+            selection: report.selection.as_deref(),
             coverage: &report.coverage,
             clusters: &report.clusters,
             policies: &report.policies,
             causes: causes::rank(report.open()).into_iter().map(Into::into).collect(),
             findings: list(&report.findings),
+            rules: list(rules.copied()),
             gaps: list(&report.gaps),
             notes: &report.notes,
             loaded: report.loaded.as_ref(),
             changes: report.changes.as_deref(),
         }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+struct ReportedRule {
+    id: &'static str,
+    title: &'static str,
+    controls: Vec<Control>,
+}
+
+impl From<&Rule> for ReportedRule {
+    fn from(rule: &Rule) -> Self {
+        Self { id: rule.id, title: rule.title, controls: Control::of(rule.controls) }
     }
 }
 

@@ -1,10 +1,12 @@
 //! Holds the content of a message for people, without the markup of email, chat or Slack.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use super::PRODUCT;
 use super::text::{disarm_markup, is_too_long, line};
-use crate::model::Severity;
+use crate::model::{AccountId, ClusterArn, Severity, Subject};
 
 /// Every text is one printable line of bounded length, but may still hold markup characters.
 #[derive(Debug, Clone)]
@@ -27,7 +29,27 @@ pub(crate) struct Message {
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Locations {
     pub state: Option<String>,
+    /// The report on the fleet. A destination that hears only of some clusters does not get it.
     pub report: Option<String>,
+    pub routes: Vec<RouteLink>,
+}
+
+/// The report of one of a destination's routes, and what that route selects.
+#[derive(Debug, Clone)]
+pub(crate) struct RouteLink {
+    pub report: String,
+    pub clusters: BTreeSet<ClusterArn>,
+    /// The accounts that the route selects as a whole.
+    pub accounts: BTreeSet<AccountId>,
+}
+
+impl RouteLink {
+    pub(super) fn covers(&self, subject: &Subject) -> bool {
+        match subject.cluster() {
+            Some(cluster) => self.clusters.contains(cluster),
+            None => subject.account().is_some_and(|account| self.accounts.contains(&account)),
+        }
+    }
 }
 
 impl Message {

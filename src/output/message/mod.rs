@@ -19,7 +19,7 @@ mod tests;
 mod text;
 mod topic;
 
-pub(crate) use content::{Locations, Message};
+pub(crate) use content::{Locations, Message, RouteLink};
 pub(crate) use metrics::{FleetMetrics, Metrics, WatchMetrics, metrics_line};
 pub(crate) use text::line;
 pub(crate) use topic::TopicMessage;

@@ -32,10 +32,12 @@ impl Holder<'_> {
         use AssumerKind as Kind;
         let assumer = self.assumer?;
         let is_named = match assumer.kind {
-            Kind::Person | Kind::User => true,
-            Kind::Github | Kind::Gitlab | Kind::TerraformCloud | Kind::Irsa | Kind::Oidc => true,
             Kind::PodIdentity => matches!(assumer.origin, Origin::Association { .. }),
-            _ => false,
+            Kind::Person | Kind::User | Kind::AccountAdmins => true,
+            kind => matches!(
+                kind,
+                Kind::Github | Kind::Gitlab | Kind::TerraformCloud | Kind::Irsa | Kind::Oidc
+            ),
         };
         (!is_named).then(|| assumer.role())
     }
@@ -43,8 +45,8 @@ impl Holder<'_> {
 
 impl AccessRow {
     /// Lists the ends of the chains of roles that lead to this row. The row's own identity is listed
-    /// if none of them can use it. The administrators of an account stand as one, unless the
-    /// question is about someone among them.
+    /// too if none of them can use it, or only the administrators of an account. Those stand as one,
+    /// unless the question is about someone among them.
     pub(in crate::output) fn holders(&self) -> Vec<Holder<'_>> {
         let is_end = |it: &Assumer| !matches!(it.kind, AssumerKind::Role | AssumerKind::Group);
         let has_ends = self.assumers().any(is_end);
@@ -59,7 +61,9 @@ impl AccessRow {
                 last_use: *last_use,
             })
             .collect();
-        if !self.is_assumed && holders.iter().all(|holder| holder.has_it() == Decision::No) {
+        let has_own_use =
+            |it: &Holder<'_>| it.has_it() != Decision::No && it.kind != AssumerKind::AccountAdmins;
+        if !self.is_assumed && !holders.iter().any(has_own_use) {
             let (kind, name, last_use) = (self.kind(), &*self.principal, self.last_use);
             holders.push(Holder { kind, name, assumer: None, row: self, last_use });
         }

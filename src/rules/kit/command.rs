@@ -6,13 +6,23 @@ use crate::access::iam::{Attachment, PolicyName};
 use crate::access::{Limit, NodeKind};
 use crate::model::{
     AccessEntry, AccessPolicy, AccountId, ClusterArn, EntryType, Mode, PolicyScope, Principal,
-    PrincipalKind,
+    PrincipalKind, Selection,
 };
 
 /// Quotes text as one shell word, because a name may hold any character. Text with a NUL byte,
 /// which no shell can pass, becomes an empty word.
 pub(crate) fn word(text: &str) -> String {
     shlex::try_quote(text).map_or_else(|_| "''".to_owned(), Into::into)
+}
+
+/// Writes the flags that select the same clusters, each with its value.
+pub(crate) fn selector_flags(selection: &Selection) -> Vec<String> {
+    fn each(flag: &str, values: &[impl ToString]) -> Vec<String> {
+        values.iter().map(|value| format!("--{flag} {}", word(&value.to_string()))).collect()
+    }
+    let Selection { clusters, accounts, tags, units } = selection;
+    [each("cluster", clusters), each("account", accounts), each("tag", tags), each("ou", units)]
+        .concat()
 }
 
 /// Starts an `aws eks` command that acts on one principal's access entry.

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::{FindingBuilder, RuleContext};
 use crate::drift::changes::{Changes, Topic};
-use crate::model::{Consequence, Finding, Fix, Severity, Source};
+use crate::model::{Consequence, Control, ControlArea, Finding, Fix, Severity, Source};
 
 pub(crate) struct Rule {
     /// The rule's public ID. Users mute, route and filter findings by it, so it never changes.
@@ -17,6 +17,8 @@ pub(crate) struct Rule {
     pub severity: Severity,
     /// The usual consequence. A finding may have its own.
     pub consequence: Consequence,
+    /// What the rule is evidence about. This decides which compliance controls it names.
+    pub controls: &'static [ControlArea],
     pub title: &'static str,
     /// This and the next two fields are the Markdown that `explain` and `docs/rules.md` show.
     pub finds: &'static str,
@@ -135,6 +137,11 @@ impl Rule {
             let needs = self.needs.iter().map(|source| format!("`{source}`")).join(", ");
             text.extend(["\n**Requires** ", &needs, ".\n"]);
         }
+        text.extend([
+            "\n**Evidence towards** ",
+            &Control::list(&Control::of(self.controls)),
+            ".\n",
+        ]);
         text
     }
 }

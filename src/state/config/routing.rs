@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::Destination;
 use crate::model::{
-    AccountId, Candidate, ClusterFilter, Finding, RoutingLabels, Severity, Subject, TagKey, UnitId,
+    AccountId, ClusterFilter, Finding, RoutingLabels, Severity, Subject, TagKey, UnitId,
     WhereClause,
 };
 use crate::rules::Rule;
@@ -182,6 +182,26 @@ impl Routing {
             && (self.default_route.contains(key) || unstated.any(|route| route.to.contains(key)))
     }
 
+    /// Lists the different filters of the routes that select clusters, each with the keys of those
+    /// routes' destinations.
+    pub(crate) fn selecting_routes(&self) -> Vec<(&ClusterFilter, BTreeSet<&str>)> {
+        let mut all: Vec<(_, BTreeSet<_>)> = Vec::new();
+        for Route { filter, to, .. } in self.routes.iter().filter(|it| !it.filter.is_everything()) {
+            let to = to.iter().map(String::as_str);
+            match all.iter_mut().find(|(known, _)| *known == filter) {
+                Some((_, keys)) => keys.extend(to),
+                None => all.push((filter, to.collect())),
+            }
+        }
+        all
+    }
+
+    /// Whether the destination can get alerts that no route selects by their cluster.
+    pub(crate) fn hears_of_any_cluster(&self, key: &str) -> bool {
+        let mut general = self.routes.iter().filter(|route| route.filter.is_everything());
+        self.default_route.contains(key) || general.any(|route| route.to.contains(key))
+    }
+
     pub(crate) fn audience(&self, subject: &Subject, labels: &RoutingLabels) -> Audience<'_> {
         let finding = match subject {
             Subject::Finding(finding) if finding.severity < self.alert_on => {
@@ -192,7 +212,8 @@ impl Routing {
             Subject::Gap(_) => None,
         };
         self.audience_of(|route| {
-            route.covers(subject.account(), labels) && route.takes(finding, subject.severity())
+            route.filter.matches(labels.of(subject.account()))
+                && route.takes(finding, subject.severity())
         })
     }
 
@@ -203,7 +224,7 @@ impl Routing {
         labels: &RoutingLabels,
     ) -> Audience<'_> {
         self.audience_of(|route| {
-            route.covers(Some(account), labels) && route.takes(None, self.alert_on)
+            route.filter.matches(labels.of(account)) && route.takes(None, self.alert_on)
         })
     }
 
@@ -224,16 +245,6 @@ impl Routing {
 }
 
 impl Route {
-    fn covers(&self, account: Option<AccountId>, labels: &RoutingLabels) -> bool {
-        let tags = Some(&labels.tags);
-        self.filter.matches(Candidate {
-            account,
-            units: &labels.units,
-            tags,
-            ..Candidate::default()
-        })
-    }
-
     fn takes(&self, finding: Option<&Finding>, severity: Severity) -> bool {
         let allows = |ids: &[String], id: Option<&String>| {
             ids.is_empty() || id.is_some_and(|id| ids.contains(id))

@@ -17,6 +17,7 @@ pub(super) fn route(request: &Request, call: &mut Call) -> Option<Handler> {
         "ListAccounts" => Some(list_accounts),
         "DescribeOrganization" => Some(describe_organization),
         "ListRoots" => Some(list_roots),
+        "ListOrganizationalUnitsForParent" => Some(list_units),
         "ListPolicies" => Some(list_policies),
         "ListPoliciesForTarget" => {
             let target = request.json()["TargetId"].as_str()?.to_owned();
@@ -88,6 +89,21 @@ fn list_roots(Context { world, call, .. }: &mut Context) -> Answer {
     let enabled = json!({"Type": "SERVICE_CONTROL_POLICY", "Status": "ENABLED"});
     let types = Vec::from_iter(world.scps.as_ref().map(|_| enabled));
     Ok(Reply::json(json!({"Roots": [{"Id": ROOT, "Name": "Root", "PolicyTypes": types}]})))
+}
+
+/// A unit's name is the last part of its ID, in capitals.
+fn list_units(Context { world, call, request, .. }: &mut Context) -> Answer {
+    require_management(world, call)?;
+    let input = request.json();
+    let paths = world.accounts.values().map(|account| [&[ROOT], &account.units[..]].concat());
+    let child = |path: Vec<&'static str>| {
+        path.into_iter().skip_while(|step| input["ParentId"] != *step).nth(1)
+    };
+    let units = paths.filter_map(child).collect::<BTreeSet<_>>().into_iter();
+    let units =
+        units.map(|id| json!({"Id": id, "Name": id.rsplit('-').next().map(str::to_uppercase)}));
+    let (page, next) = world.paging.page(units, input["NextToken"].as_str(), 20)?;
+    Ok(Reply::json(json!({"OrganizationalUnits": page, "NextToken": next})))
 }
 
 fn summary(scp: &Scp) -> Value {

@@ -345,7 +345,7 @@ fn a_selection_keeps_a_cluster_whose_tags_are_unread() {
     let select = |names: &[&str], tags: &[&str]| {
         let clusters = names.iter().map(|&name| name.into()).collect();
         let tags = tags.iter().map(|tag| tag.parse().unwrap()).collect();
-        let selected = Selection { clusters, tags, units: Vec::new() }.select(&fleet).ok()?;
+        let selected = Selection { clusters, tags, ..Selection::default() }.select(&fleet).ok()?;
         Some(
             selected
                 .clusters

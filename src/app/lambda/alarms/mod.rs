@@ -16,7 +16,6 @@ use crate::app::run::Unrecorded;
 use crate::aws::publish::Publisher;
 use crate::aws::storage::Storage;
 use crate::model::Alarm;
-use crate::output::message::Locations;
 use crate::parse;
 use crate::state::config::Destination;
 
@@ -49,7 +48,7 @@ async fn forward(event: &Value, storage: &Storage, sent: &Unrecorded) -> Vec<Fai
         let (mut destinations, config_failure) = destinations::read(storage).await;
         let from = record["Sns"]["TopicArn"].as_str();
         destinations.retain(|(name, to)| !has_heard(to, alarm, from) && !sent.has(name, &alarm.id));
-        let publisher = &Publisher::new(storage.sdk().await, None, Locations::default());
+        let publisher = &Publisher::new(storage.sdk().await, None);
         let sends = destinations.iter().map(async |(name, to)| {
             if let Err(problem) = publisher.announce(to, alarm).await {
                 let message = format!("could not send {} to {name}: {problem}", alarm.name);

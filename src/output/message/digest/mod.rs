@@ -11,16 +11,20 @@ mod summary;
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
+
 use self::alert_group::AlertGroup;
 use self::cause::SharedCause;
 use super::content::Part;
-use super::{Locations, Message};
+use super::{Locations, Message, RouteLink};
 use crate::model::{AlertEvent, Subject};
 use crate::rules::command::{on_state, word};
 use crate::state::Summary;
 
 /// At most this many causes get a message each. The rest of a run share one overview.
 const MAX_CAUSES: usize = 10;
+/// A message names at most this many reports.
+const MAX_REPORTS: usize = 10;
 
 /// Puts every alert in exactly one message, and returns the most urgent message first.
 pub(crate) fn messages(pending: &[AlertEvent], locations: &Locations) -> Vec<Message> {
@@ -57,23 +61,28 @@ fn condense(kind: &str, causes: &[SharedCause], locations: &Locations) -> Option
     }
 }
 
-/// Adds a last part that says where the full report is, if the message leaves anything out.
+/// Adds a last part that says where the report is. A route's own report is always named, and the
+/// fleet's only if the message leaves anything out.
 fn with_report<'a>(
     mut message: Message,
     subjects: impl Iterator<Item = &'a Subject>,
     locations: &Locations,
 ) -> Message {
-    if !message.is_cut() {
+    let subjects: Vec<_> = subjects.collect();
+    let mut reports = route_reports(&subjects, locations);
+    if reports.is_empty() && !message.is_cut() {
         return message;
     }
-    let clusters: BTreeSet<_> = subjects.map(Subject::cluster).collect();
+    reports.extend(locations.report.as_deref().filter(|_| reports.is_empty()));
+    let clusters: BTreeSet<_> = subjects.iter().map(|subject| subject.cluster()).collect();
     let heading = "The full report";
-    message.parts.push(match (locations, &Vec::from_iter(clusters)[..]) {
-        (Locations { report: Some(url), .. }, _) if url.starts_with("s3://") => {
-            Part::fix(heading, "", &[format!("aws s3 cp {} .", word(url))])
+    message.parts.push(match (&reports[..], &locations.state, &Vec::from_iter(clusters)[..]) {
+        ([first, ..], ..) if first.starts_with("s3://") => {
+            let copies = reports.iter().map(|url| format!("aws s3 cp {} .", word(url)));
+            Part::fix(heading, "", &copies.collect::<Vec<_>>())
         }
-        (Locations { report: Some(path), .. }, _) => Part::titled(heading, [path.clone()]),
-        (Locations { state: Some(state), .. }, [Some(cluster)]) => {
+        ([_, ..], ..) => Part::titled(heading, reports.iter().map(ToString::to_string)),
+        (_, Some(state), [Some(cluster)]) => {
             Part::fix(heading, "", &[on_state("history", Some(state), cluster) + " --format json"])
         }
         _ => Part::titled(
@@ -82,6 +91,23 @@ fn with_report<'a>(
         ),
     });
     message
+}
+
+/// Chooses the route reports that hold the subjects. Returns none if they do not hold them all and
+/// the destination gets the fleet's report.
+fn route_reports<'a>(subjects: &[&Subject], locations: &'a Locations) -> Vec<&'a str> {
+    let Locations { routes, report, .. } = locations;
+    let has_all = |route: &&RouteLink| subjects.iter().all(|subject| route.covers(subject));
+    let chosen = match (routes.iter().find(has_all), report) {
+        (Some(_), Some(_)) if subjects.is_empty() => Vec::new(),
+        (Some(route), _) => vec![route],
+        (None, Some(_)) => Vec::new(),
+        (None, None) => {
+            let own = subjects.iter().filter_map(|it| routes.iter().find(|route| route.covers(it)));
+            own.unique_by(|route| &route.report).take(MAX_REPORTS).collect()
+        }
+    };
+    chosen.into_iter().map(|route| route.report.as_str()).collect()
 }
 
 pub(crate) fn summary(summary: &Summary, locations: &Locations) -> Message {

@@ -149,6 +149,7 @@ impl Sample<'_> {
             authentication_mode: Some(mode),
             migration: Migration { verdict, stage, blockers: Vec::new(), unknowns: Vec::new() },
             policies: Vec::new(),
+            cis: crate::model::CisHolders::default(),
             aws_auth_copy: None,
             principals: vec![PrincipalSummary {
                 principal: self.text(FARGATE),

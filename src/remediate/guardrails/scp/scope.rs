@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::{AccountId, Cluster, Gap, Principal, SelectError, Selection, Snapshot};
+use crate::model::{
+    AccountId, Candidate, Cluster, Gap, Principal, SelectError, Selection, Snapshot,
+};
 
 /// An SCP binds whole accounts, so a selected cluster brings in its neighbours.
 pub(crate) struct Scope<'a> {
@@ -19,12 +21,11 @@ pub(crate) struct Scope<'a> {
 impl<'a> Scope<'a> {
     pub(crate) fn of(selection: &Selection, fleet: &'a Snapshot) -> Result<Self, SelectError> {
         let selected = selection.select(fleet)?;
-        let is_by_account = selection.clusters.is_empty() && selection.tags.is_empty();
-        let is_under_unit = |id: &AccountId| {
-            let mut units = selection.units.iter();
-            units.len() == 0 || units.any(|unit| fleet.units_of(*id).contains(unit))
-        };
-        let whole = fleet.accounts.keys().copied().filter(|id| is_by_account && is_under_unit(id));
+        let filter = selection.filter()?;
+        let whole = fleet.accounts.keys().copied().filter(|&id| {
+            selection.takes_whole_accounts()
+                && filter.matches(Candidate { units: fleet.units_of(id), ..id.into() })
+        });
         let accounts: BTreeSet<_> =
             selected.clusters.iter().map(|cluster| cluster.arn.account).chain(whole).collect();
         let clusters = fleet.clusters.iter().filter(|it| accounts.contains(&it.arn.account));

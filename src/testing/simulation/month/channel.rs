@@ -95,6 +95,7 @@ impl Channel {
         self.fleet_state.record_causes(news.values());
 
         let locations = &Locations {
+            routes: Vec::new(),
             state: Some(STATE.to_owned()),
             report: Some("s3://audit/report.html".to_owned()),
         };
