@@ -64,6 +64,7 @@ impl ClusterState {
                 self.open_findings.end_everything();
                 let timeline = &mut self.changes.as_mut()?.timeline;
                 timeline.record(at, Topic::Note, "the cluster is gone");
+                timeline.mark_last_routine(true);
                 None
             }
             AbsenceReason::Unread => None,

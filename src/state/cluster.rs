@@ -174,11 +174,19 @@ impl ClusterState {
         })
     }
 
-    /// Whether the state can be removed, because the cluster was deleted long ago and nothing is
-    /// left to send.
+    /// Whether the state can be removed, because the cluster was deleted long ago, and nothing is
+    /// left to send or to keep for auditors.
     pub(crate) fn has_expired(&self, now: Timestamp) -> bool {
         self.deleted_at.is_some_and(|at| now.duration_since(at) > RETENTION)
             && self.open_findings.is_empty()
+            && !self.changes.as_ref().is_some_and(|it| it.timeline.has_recent_change(now))
+    }
+
+    /// Lists the sources of access that the last scan could not read, and so could not compare.
+    pub(crate) fn unread_access(&self) -> impl Iterator<Item = Source> {
+        let uses_aws_auth = self.changes.as_ref().is_none_or(|it| it.last_mode().uses_aws_auth());
+        let essential = self.last_unread.iter().copied().filter(|source| source.is_essential());
+        essential.filter(move |source| *source != Source::AwsAuth || uses_aws_auth)
     }
 
     pub(super) fn was_scanned_after(&self, at: Timestamp) -> bool {

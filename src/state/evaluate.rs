@@ -87,6 +87,10 @@ pub(crate) fn evaluate<'a>(
         }
     };
 
+    if let Some(changes) = &mut state.changes {
+        evaluation.notes.extend(changes.timeline.trim(context.fleet.taken_at.min(now)));
+    }
+
     // 5. Queue an alert for each destination that has not heard the news.
     let labels = state.labels();
     let analysis = evaluation.analysed.as_ref().and_then(|(_, analysis)| analysis.as_ref().ok());
@@ -215,13 +219,19 @@ impl ClusterState {
     }
 
     /// Records the cluster's description, its sign-ins and the time of each reading. A late scan
-    /// leaves the description alone, and a recreated cluster starts with a fresh state.
+    /// leaves the description alone, and a recreated cluster keeps only its timeline and alerts.
     fn record_cluster(&mut self, cluster: &Cluster, is_late: bool, context: Context<'_>) {
         if self.is_recreated(cluster) {
             let old = std::mem::replace(self, Self::new(cluster.arn.clone()));
             self.open_findings = old.open_findings;
             self.routing_labels = old.routing_labels;
             self.open_findings.end_everything();
+            self.changes = old.changes.zip(cluster.mode()).map(|(old, mode)| {
+                let mut changes = Changes::starting_in(mode);
+                let at = context.fleet.taken_at;
+                changes.timeline = old.timeline.for_successor(at, &cluster.arn.partition);
+                changes
+            });
         }
         upgrade::before_new_readings(self);
         self.rules_version = self.rules_version.max(RULES_VERSION);

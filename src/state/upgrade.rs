@@ -31,6 +31,8 @@ pub(crate) fn cluster_state(state: &mut ClusterState) {
     state.offered.extend(changes.has_fargate_role().then_some(Source::FargateProfiles));
     // The first release did not limit the length of an event.
     changes.timeline.clip_events();
+    let first_seen = state.open_findings.findings().filter_map(|finding| finding.first_seen);
+    changes.timeline.infer_coverage(first_seen.chain(read_at(Source::Cluster)));
 }
 
 /// Before 0.2.0, fewer routes to admin were known, and an Identity Center role was taken to choose

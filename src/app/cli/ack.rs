@@ -7,17 +7,15 @@ use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::exit::{Exit, tell};
-use super::history::StateOption;
 use super::output::print;
-use super::selectors::SelectionOptions;
+use super::selectors::Selectors;
+use super::stored::{self, NO_SUCH_CLUSTER, SelectedStates, StateOption};
 use crate::app::failure::Failure;
 use crate::app::store::{STATES_AT_ONCE, Store};
 use crate::aws::storage::Storage;
 use crate::model::report::counts;
 use crate::model::text_safety::{count, printable};
-use crate::model::{
-    AccountId, ClusterArn, ClusterFilter, Finding, KnownNote, Labels, Selects, Severity, WILDCARDS,
-};
+use crate::model::{ClusterArn, Finding, KnownNote, Labels, Severity};
 use crate::state::ClusterState;
 use crate::state::config::Overrides;
 
@@ -40,14 +38,8 @@ pub(super) struct Args {
     /// Include a change even if the alert about its latest form has not been delivered.
     #[arg(long)]
     force: bool,
-    /// Only these clusters, by name, ARN or pattern. `'*'` selects every cluster.
-    #[arg(long = "cluster", value_name = "CLUSTER", value_delimiter = ',')]
-    clusters: Vec<String>,
-    /// Only clusters in these accounts.
-    #[arg(long = "account", value_name = "ID", value_delimiter = ',')]
-    accounts: Vec<AccountId>,
     #[command(flatten)]
-    selection: SelectionOptions,
+    selectors: Selectors,
     #[command(flatten)]
     state: StateOption,
 }
@@ -74,19 +66,6 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
 }
 
 impl Args {
-    /// Returns the filter of the selectors. A name without wildcards must name exactly one cluster.
-    fn filter(&self, stored: &[ClusterArn]) -> Result<Option<ClusterFilter>, Failure> {
-        for name in self.clusters.iter().filter(|name| !name.contains(WILDCARDS)) {
-            ClusterArn::select(stored, name).map_err(Failure::input)?;
-        }
-        let selection = self.selection.with(self.clusters.clone(), Vec::new());
-        if selection.is_empty() && self.accounts.is_empty() {
-            return Ok(None);
-        }
-        let accounts = Some(self.accounts.clone()).filter(|ids| !ids.is_empty());
-        Ok(Some(ClusterFilter { accounts, ..selection.filter().map_err(Failure::input)? }))
-    }
-
     fn is_chosen(&self, finding: &Finding) -> bool {
         let is_named = || self.ids.contains(&finding.cause_id());
         (self.baseline && finding.known.is_none())
@@ -95,54 +74,33 @@ impl Args {
     }
 
     async fn choose(&self, store: &Store<'_>) -> Result<Vec<Chosen>, Failure> {
-        let mut clusters = store.clusters().await.map_err(Failure::storage)?;
-        let filter = self.filter(&clusters)?;
-        if self.all && filter.is_none() {
+        let selection = self.selectors.selection();
+        if self.all && selection.is_empty() {
             return Err(Failure::input(
                 "--all needs --cluster, --account, --tag or --ou; for the whole fleet, give \
                  --cluster '*'",
             ));
         }
-        let filter = filter.unwrap_or_default();
-        clusters.retain(|arn| filter.may_match(arn));
-        let mut states = stream::iter(&clusters)
-            .map(|arn| store.load(ClusterState::new(arn.clone())))
-            .buffered(STATES_AT_ONCE);
-        let (mut all, mut unreadable) = (Vec::new(), None);
-        while let Some(loaded) = states.next().await {
-            let state = match loaded.into_result() {
-                Ok(state) => state,
-                Err(error) => {
-                    unreadable = Some(Failure::storage(error));
-                    continue;
-                }
-            };
-            let labels = state.labels();
-            match filter.selects(&labels) {
-                Selects::Yes => all.push(self.chosen_in(&state, labels)),
-                Selects::No(_) => {}
-                Selects::Unknown(why) => {
-                    tell(&format!("{} is left out, because {why}.", state.cluster));
-                }
-            }
+        let SelectedStates { found: all, mut unreadable, undecided } =
+            stored::select(store, &selection, |state| self.chosen_in(&state)).await?;
+        for (cluster, why) in undecided {
+            tell(&format!("{cluster} is left out, because {why}."));
         }
         // A finding's ID belongs to one cluster, so the others do not matter once it is found.
         let found = || all.iter().flat_map(|it| it.findings.iter().chain(&it.unannounced));
         let has_every_id =
             !self.ids.is_empty() && self.ids.iter().all(|id| found().any(|it| it.id == *id));
-        if let Some(failure) = unreadable.filter(|_| !has_every_id) {
-            return Err(failure);
+        if let Some((_, error)) = unreadable.pop().filter(|_| !has_every_id) {
+            return Err(Failure::storage(error));
         }
         if all.is_empty() && self.ids.is_empty() {
-            return Err(Failure::input(
-                "the state has no such cluster; check --state and the selectors, or scan first",
-            ));
+            return Err(Failure::input(NO_SUCH_CLUSTER));
         }
         check_ids(&self.ids, &found().collect_vec()).map_err(Failure::input)?;
         Ok(all)
     }
 
-    fn chosen_in(&self, state: &ClusterState, labels: Labels) -> Chosen {
+    fn chosen_in(&self, state: &ClusterState) -> Chosen {
         let open = &state.open_findings;
         // Marking a change as known would take back an alert that only a run by hand has seen.
         let is_announced = |finding: &Finding| {
@@ -155,7 +113,7 @@ impl Args {
         };
         let (findings, unannounced) =
             open.shown().filter(|it| self.is_chosen(it)).partition(is_announced);
-        Chosen { cluster: state.cluster.clone(), labels, findings, unannounced }
+        Chosen { cluster: state.cluster.clone(), labels: state.labels(), findings, unannounced }
     }
 }
 

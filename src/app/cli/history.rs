@@ -1,45 +1,32 @@
-//! The `history` command, which prints a cluster's timeline or an earlier revision of its aws-auth.
+//! The `history` command, which prints the timelines of clusters, or an earlier revision of one
+//! cluster's aws-auth.
 
 use itertools::Itertools;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use jiff::{Span, Timestamp};
 
 use super::exit::Exit;
 use super::output::{Sink, TextOrJson};
+use super::selectors::Selectors;
+use super::stored::{self, NO_SUCH_CLUSTER, StateOption};
 use crate::app::failure::Failure;
-use crate::app::settings::ConfigOption;
 use crate::app::store::Store;
-use crate::aws::storage::{Location, Storage};
+use crate::aws::storage::Storage;
 use crate::drift::changes::{Revision, Rollback, Timeline};
-use crate::model::ClusterArn;
-use crate::output::history::History;
+use crate::model::Selection;
+use crate::output::history::{FleetHistory, History};
 use crate::parse::aws_auth::{render_manifest, render_patch};
 use crate::state::ClusterState;
-use crate::state::config::Overrides;
-
-/// The location of the state, for the commands that read no cluster.
-#[derive(Clone, clap::Args)]
-pub(super) struct StateOption {
-    /// The state that scans keep: a folder or `s3://bucket/prefix`.
-    #[arg(long, env = "AUDITOR_STATE", value_name = "PATH")]
-    state: Option<Location>,
-    #[command(flatten)]
-    config: ConfigOption,
-}
-
-impl StateOption {
-    pub(super) async fn resolve(self, storage: &Storage) -> Result<(Location, Overrides), Failure> {
-        let (in_file, overrides) = self.config.state(storage).await?;
-        let missing =
-            || Failure::configuration("give --state, with the same location that the scans use");
-        Ok((self.state.or(in_file).ok_or_else(missing)?, overrides))
-    }
-}
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// The cluster, by name or ARN.
-    #[arg(long)]
-    cluster: String,
-    /// Print this revision of aws-auth as a manifest, ready for `kubectl apply -f`.
+    /// Only what was seen since this date, time or period, such as 2026-10-01, 2026-10-01T09:00 or
+    /// 90d. A time without an offset is in UTC.
+    #[arg(long, value_name = "WHEN", conflicts_with = "revision")]
+    #[arg(value_parser = |text: &str| parse_since(text, Timestamp::now()))]
+    since: Option<Timestamp>,
+    /// Print this revision of one cluster's aws-auth as a manifest, ready for `kubectl apply -f`.
     #[arg(long, value_name = "N")]
     revision: Option<u32>,
     /// Print that revision as a merge patch against the latest aws-auth that a scan saw. The patch
@@ -50,37 +37,86 @@ pub(super) struct Args {
     #[arg(long, default_value = "text")]
     format: TextOrJson,
     #[command(flatten)]
+    selectors: Selectors,
+    #[command(flatten)]
     sink: Sink,
     #[command(flatten)]
     state: StateOption,
 }
 
+fn parse_since(text: &str, now: Timestamp) -> Result<Timestamp, &'static str> {
+    let text = text.trim();
+    let in_utc = || text.parse::<DateTime>().ok()?.to_zoned(TimeZone::UTC).ok();
+    let ago = || now.to_zoned(TimeZone::UTC).checked_sub(text.parse::<Span>().ok()?.abs()).ok();
+    match text.parse().ok().or_else(|| Some(in_utc().or_else(ago)?.timestamp())) {
+        Some(since) if since > now => Err("that is in the future"),
+        Some(since) => Ok(since),
+        None => Err("write a date, a time or a period, like 2026-10-01, 2026-10-01T09:00Z or 90d"),
+    }
+}
+
 pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> {
-    let (root, overrides) = args.state.resolve(storage).await?;
+    let Args { since, format, sink, .. } = &args;
+    let (root, overrides) = args.state.clone().resolve(storage).await?;
     let store = Store::new(storage, Some(&root));
-    let known = store.clusters().await.map_err(Failure::storage)?;
-    let arn = ClusterArn::select(&known, &args.cluster).map_err(Failure::input)?;
-    let state = store.load(ClusterState::new(arn.clone())).await;
-    let state = state.into_result().map_err(Failure::storage)?;
-    let nothing = Timeline::default();
-    let timeline = state.changes.as_ref().map_or(&nothing, |changes| &changes.timeline);
+    let selection = args.selectors.selection();
+    let history_of = |state| History::new(&state, *since, &overrides, Timestamp::now());
     if let Some(number) = args.revision {
-        let revision = find(timeline, number).map_err(Failure::input)?;
-        let manifest = match state.changes.as_ref().filter(|_| args.patch) {
-            Some(changes) => patch(changes.rollback(revision)),
-            None => render_manifest(&revision.data().cloned().unwrap_or_default()),
-        };
-        args.sink.write(storage, |out| out.write_all(manifest.as_bytes())).await?;
+        let manifest = manifest(&only_state(&store, &selection).await?, number, args.patch)?;
+        sink.write(storage, |out| out.write_all(manifest.as_bytes())).await?;
         return Ok(Exit::Clean);
     }
-    let history = History::new(&state, timeline, &overrides, jiff::Timestamp::now());
-    match args.format {
-        TextOrJson::Text => {
-            args.sink.write_text(storage, |width, out| history.write_text(width, out)).await?;
+    if selection.names_one_cluster() {
+        let history = history_of(only_state(&store, &selection).await?);
+        match format {
+            TextOrJson::Text => {
+                sink.write_text(storage, |width, out| history.write_text(width, out)).await?;
+            }
+            TextOrJson::Json => sink.write(storage, |out| history.write_json(out)).await?,
         }
-        TextOrJson::Json => args.sink.write(storage, |out| history.write_json(out)).await?,
+        return Ok(Exit::Clean);
     }
-    Ok(Exit::Clean)
+    let selected = stored::select(&store, &selection, history_of).await?;
+    let unreadable = selected.unreadable.into_iter().map(|(arn, error)| (arn, error.to_string()));
+    let undecided = (selected.undecided.into_iter())
+        .map(|(arn, why)| (arn, format!("the selectors may match it, but {why}")));
+    let left_out: Vec<_> = unreadable.chain(undecided).collect();
+    if selected.found.is_empty() && left_out.is_empty() {
+        return Err(Failure::input(NO_SUCH_CLUSTER));
+    }
+    let exit = if left_out.is_empty() { Exit::Clean } else { Exit::Gaps };
+    let history = FleetHistory::new(selected.found, left_out, *since);
+    match format {
+        TextOrJson::Text => {
+            sink.write_text(storage, |width, out| history.write_text(width, out)).await?;
+        }
+        TextOrJson::Json => sink.write(storage, |out| history.write_json(out)).await?,
+    }
+    Ok(exit)
+}
+
+async fn only_state(store: &Store<'_>, selection: &Selection) -> Result<ClusterState, Failure> {
+    if !selection.names_one_cluster() {
+        return Err(Failure::input("--revision is for one cluster; name it with --cluster"));
+    }
+    let mut selected = stored::select(store, selection, |state| state).await?;
+    if let Some((_, error)) = selected.unreadable.pop() {
+        return Err(Failure::storage(error));
+    }
+    if let Some((cluster, why)) = selected.undecided.pop() {
+        return Err(Failure::input(format!("{cluster} is left out, because {why}")));
+    }
+    selected.found.pop().ok_or_else(|| Failure::input(NO_SUCH_CLUSTER))
+}
+
+fn manifest(state: &ClusterState, number: u32, is_patch: bool) -> Result<String, Failure> {
+    let nothing = Timeline::default();
+    let timeline = state.changes.as_ref().map_or(&nothing, |changes| &changes.timeline);
+    let revision = find(timeline, number).map_err(Failure::input)?;
+    Ok(match state.changes.as_ref().filter(|_| is_patch) {
+        Some(changes) => patch(changes.rollback(revision)),
+        None => render_manifest(&revision.data().cloned().unwrap_or_default()),
+    })
 }
 
 fn patch(Rollback { data, removed_keys, kept, unaccepted }: Rollback) -> String {
@@ -102,5 +138,29 @@ fn find(timeline: &Timeline, number: u32) -> Result<&Revision, String> {
     match &revision.config_map {
         Some(_) => Ok(revision),
         None => Err(format!("at revision {number} there was no aws-auth; choose another")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn since_is_a_date_a_time_or_a_period() {
+        let since = |text| parse_since(text, "2026-12-01T12:00:00Z".parse().unwrap());
+        for (text, expected) in [
+            ("2026-10-01", "2026-10-01T00:00:00Z"),
+            ("2026-10-01 09:30", "2026-10-01T09:30:00Z"),
+            ("2026-10-01T09:30Z", "2026-10-01T09:30:00Z"),
+            ("2026-10-01T09:30:00+02:00", "2026-10-01T07:30:00Z"),
+            ("90d", "2026-09-02T12:00:00Z"),
+            ("2w", "2026-11-17T12:00:00Z"),
+            ("3 months ago", "2026-09-01T12:00:00Z"),
+        ] {
+            assert_eq!(since(text).unwrap().to_string(), expected);
+        }
+        for text in ["", "90", "10/01/2026", "2026-13-01", "2027-01-01", "19000y"] {
+            assert!(since(text).is_err(), "{text}");
+        }
     }
 }

@@ -20,6 +20,7 @@ mod reference;
 mod revoke;
 mod scan;
 mod selectors;
+mod stored;
 mod terminal;
 mod who;
 
@@ -74,7 +75,7 @@ enum Command {
     Onboard(onboard::Args),
     /// Print an SCP or an admission policy that prevents unwanted changes of access
     Guardrails(guardrails::Args),
-    /// Show a cluster's timeline, or an earlier aws-auth as a manifest
+    /// Show who changed access to clusters, or an earlier aws-auth as a manifest
     History(history::Args),
     /// Accept changes of access, or mark the open findings as known
     Ack(ack::Args),

@@ -8,14 +8,15 @@ use jiff::Timestamp;
 use super::iam::OtherFacts;
 use super::role_trust::{RoleTrust, WiderTrust};
 use super::tracked::KEPT_UNUSED;
-use super::{Changes, NewAdmin, Observation, QuietKind, RecordedAccess, Topic};
+use super::{Changes, NewAdmin, Observation, QuietKind, RecordedAccess, Timeline, Topic};
 use crate::access::trust::Callers;
 use crate::access::{PrincipalAccess, StandardGrant};
-use crate::model::text_safety::some_of;
 use crate::model::{AUDITOR_GROUP, Principal, PrincipalKey, Reading};
 
-/// A whole group may be given a role at once, and must not fill the timeline.
+/// A whole group may be given a role at once, and must not fill the summary.
 const MAX_PEOPLE_NAMED: usize = 10;
+/// This many usernames fit in one event, even if each is as long as Identity Center allows.
+const PEOPLE_PER_EVENT: usize = 12;
 
 impl Changes {
     pub(crate) fn observe_assumers(
@@ -158,24 +159,28 @@ impl Changes {
             let with_route = target.or_else(|| Some(&self.iam.holders.get(key)?.latest()?.holder));
             let mapped = seen.access.get(key).filter(|who| who.effective.is_some());
             let Some(role) = with_route.or(mapped.map(|who| &who.principal)) else { continue };
-            let note = |verb: &str, names: &[String]| {
-                format!("in Identity Center, {} was {verb} {}", role.short(), some_of(names))
+            // An auditor asks for every name, so a long list takes several events.
+            let record = |timeline: &mut Timeline, verb: &str, names: &[String]| {
+                for names in names.chunks(PEOPLE_PER_EVENT).map(|names| names.join(", ")) {
+                    let what = format!("in Identity Center, {} was {verb} {names}", role.short());
+                    timeline.record(seen.at, Topic::Note, &what);
+                }
             };
+            let timeline = &mut self.timeline;
             if with_route.is_some() && !self.people.has_role(key) {
                 for name in change.added.iter().take(MAX_PEOPLE_NAMED) {
-                    let what = note("given to", std::slice::from_ref(name));
-                    self.timeline.record_quiet(seen.at, &what, QuietKind::PersonGainedRoute, name);
+                    record(timeline, "given to", std::slice::from_ref(name));
+                    timeline.count_last(QuietKind::PersonGainedRoute, name);
                 }
                 if let Some(rest @ [_, ..]) = change.added.get(MAX_PEOPLE_NAMED..) {
-                    let (what, name) = (note("given to", rest), format!("{} others", rest.len()));
-                    self.timeline.record_quiet(seen.at, &what, QuietKind::PersonGainedRoute, &name);
+                    record(timeline, "given to", rest);
+                    let name = format!("{} others", rest.len());
+                    timeline.count_last(QuietKind::PersonGainedRoute, &name);
                 }
-            } else if !change.added.is_empty() {
-                self.timeline.record(seen.at, Topic::Note, &note("given to", &change.added));
+            } else {
+                record(timeline, "given to", &change.added);
             }
-            if !change.removed.is_empty() {
-                self.timeline.record(seen.at, Topic::Note, &note("taken from", &change.removed));
-            }
+            record(timeline, "taken from", &change.removed);
         }
     }
 }

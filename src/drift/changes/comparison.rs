@@ -46,6 +46,7 @@ impl Changes {
             self.await_author(Some(topic.clone()), between, seen.at);
             let what = format!("{principal}: {what}");
             self.timeline.record_with(seen.at, topic, &what, author.clone());
+            self.timeline.mark_last_routine(routine::are_of_machines([last, now]));
         }
 
         // Access that was lost only through IAM is not a change. The rules `principal-deleted` and

@@ -3,6 +3,7 @@
 
 use jiff::Timestamp;
 
+use super::rows::is_only_for_nodes;
 use super::{Observation, RecordedAccess};
 use crate::access::{Difference, Existence, Right, StandardGrant, Via};
 use crate::model::{AUDITOR_GROUP, AccessPolicy};
@@ -19,6 +20,15 @@ impl RecordedAccess {
             && (is_fargate || !self.principal.is_named_for_karpenter())
             && uses.into_iter().flatten().all(|used| used.status == "DELETING")
     }
+}
+
+/// Whether each of these is the standard grant of nodes or of an AWS service, and so no access of a
+/// person or a pipeline.
+pub(super) fn are_of_machines(versions: [Option<&RecordedAccess>; 2]) -> bool {
+    versions.into_iter().flatten().all(|it| {
+        let is_of_service = it.made_by_aws && !it.grant.is_for_nodes();
+        !it.is_admin() && (is_of_service || is_only_for_nodes(&it.principal, &it.grant))
+    })
 }
 
 /// Whether the only thing that was added, removed or changed is the role's standard grant.

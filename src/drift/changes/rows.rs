@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::access::{Grant, Via, winning_rows};
+use crate::access::{Grant, StandardGrant, Via, winning_rows};
 use crate::model::text_safety::{NAMES_SHOWN, some_of};
 use crate::model::{Principal, PrincipalKey, PrincipalKind};
 use crate::parse::aws_auth::{AwsAuth, Loss};
@@ -66,6 +66,14 @@ impl Rows {
         all.filter(|key| self.grant(key) != later.grant(key)).collect()
     }
 
+    /// Whether `later` changes nothing but the standard rows of nodes.
+    pub(crate) fn changes_only_nodes(&self, later: &Self) -> bool {
+        let altered = self.altered(later).into_iter();
+        let mut mappings = altered.flat_map(|key| [self, later].map(|rows| rows.grants.get(key)));
+        self.unparsable == later.unparsable
+            && mappings.all(|it| it.is_none_or(|it| is_only_for_nodes(&it.principal, &it.grant)))
+    }
+
     /// Returns the ARN of each row that `later` adds (true) or removes (false). Returns none if
     /// either version has an unparsable key, because a typo hides every row of its key although
     /// nobody removed them.
@@ -120,4 +128,8 @@ impl Mapping {
             _ => self.principal.short(),
         }
     }
+}
+
+pub(super) fn is_only_for_nodes(principal: &Principal, grant: &Grant) -> bool {
+    grant.is_for_nodes() && StandardGrant::Node.covers(principal, grant)
 }

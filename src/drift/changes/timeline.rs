@@ -1,5 +1,5 @@
 //! Records what happened to a cluster, and the earlier versions of its aws-auth. Every list has a
-//! size limit.
+//! size limit, and `retention.rs` has those of the events.
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -11,7 +11,6 @@ use crate::model::{Author, ConfigMap, Principal, PrincipalKey, is_default};
 use crate::parse::aws_auth::{AwsAuth, Loss};
 use crate::parse::log_event::Write;
 
-const MAX_EVENTS: usize = 200;
 /// An event's text and a flip's ARN are clipped to this length.
 const MAX_TEXT_BYTES: usize = 2_000;
 const MAX_NAME_BYTES: usize = 300;
@@ -28,6 +27,21 @@ pub(crate) struct Timeline {
     pub events: Vec<Event>,
     pub revisions: Vec<Revision>,
     pub flips: Vec<Flip>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub coverage: Coverage,
+}
+
+/// How far back a timeline is complete.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Coverage {
+    /// The time of the first scan.
+    pub began_at: Option<Timestamp>,
+    /// The time of the latest change of access that was dropped.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dropped_until: Option<Timestamp>,
+    /// The time of the latest routine event that was dropped.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub routine_dropped_until: Option<Timestamp>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -39,6 +53,9 @@ pub(crate) struct Event {
     /// This is set if the next summary counts the event.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quiet: Option<QuietEvent>,
+    /// Whether the event changes no person's or pipeline's access, as when a node group is replaced.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_routine: bool,
 }
 
 /// Something that got no message of its own.
@@ -101,6 +118,13 @@ pub(crate) struct Flip {
     pub author: Option<Author>,
 }
 
+impl Event {
+    fn new(seen_at: Timestamp, topic: Topic, what: &str, author: Option<Author>) -> Self {
+        let what = clip(what, MAX_TEXT_BYTES);
+        Self { seen_at, topic, what, author, quiet: None, is_routine: false }
+    }
+}
+
 impl Flip {
     pub(crate) fn time(&self) -> Timestamp {
         self.at.unwrap_or(self.seen_at)
@@ -137,9 +161,24 @@ impl Timeline {
         what: &str,
         author: Option<Author>,
     ) {
-        let what = clip(what, MAX_TEXT_BYTES);
-        self.events.push(Event { seen_at, topic, what, author, quiet: None });
-        keep_last(&mut self.events, MAX_EVENTS);
+        self.events.push(Event::new(seen_at, topic, what, author));
+    }
+
+    /// Says whether the event that was just recorded is routine.
+    pub(crate) fn mark_last_routine(&mut self, is_routine: bool) {
+        if let Some(last) = self.events.last_mut() {
+            last.is_routine = is_routine;
+        }
+    }
+
+    /// Returns the timeline for a new cluster of the same name. The revisions are left out, because
+    /// nobody should roll back to another cluster's aws-auth.
+    pub(crate) fn for_successor(mut self, at: Timestamp, partition: &str) -> Self {
+        self.keep_revisions(0, partition);
+        self.flips.clear();
+        self.record(at, Topic::Note, "the cluster was created again, and has a new baseline");
+        self.mark_last_routine(true);
+        self
     }
 
     /// Records a note that the next summary counts.
@@ -159,11 +198,6 @@ impl Timeline {
         if let Some(last) = self.events.last_mut() {
             last.quiet = Some(QuietEvent { kind, name: clip(name, MAX_NAME_BYTES) });
         }
-    }
-
-    /// Whether events after `since` may have been dropped for lack of room.
-    pub(crate) fn may_lack_events_after(&self, since: Timestamp) -> bool {
-        self.events.len() >= MAX_EVENTS && self.events[0].seen_at > since
     }
 
     /// Shortens each event to the limit that new events have.
@@ -253,15 +287,30 @@ impl Timeline {
             }
         }
         self.revisions.push(revision);
-        keep_last(&mut self.revisions, MAX_REVISIONS);
         let mut bytes = 0;
-        let fitting = self.revisions.iter().rev().take_while(|revision| {
+        let fitting = self.revisions.iter().rev().take(MAX_REVISIONS).take_while(|revision| {
             bytes += revision.size();
             bytes <= MAX_REVISION_BYTES
         });
-        let count = fitting.count().max(2);
-        keep_last(&mut self.revisions, count);
+        self.keep_revisions(fitting.count().max(2), partition);
         true
+    }
+
+    /// Drops all but the last revisions. An edit can be described only while the revision before it
+    /// is kept, so each one that is not routine becomes an event.
+    fn keep_revisions(&mut self, count: usize, partition: &str) {
+        let dropped = self.revisions.len().saturating_sub(count);
+        for pair in self.revisions.windows(2).take(dropped) {
+            let (old, new) = (pair[0].rows(partition), pair[1].rows(partition));
+            if old.changes_only_nodes(&new) {
+                continue;
+            }
+            let Revision { seen_at, ref author, .. } = pair[1];
+            let what = format!("aws-auth changed: {}", old.describe_all(&new).join("; "));
+            let event = Event::new(seen_at, Topic::Note, &what, author.clone());
+            self.events.insert(self.events.partition_point(|it| it.seen_at < seen_at), event);
+        }
+        self.revisions.drain(..dropped);
     }
 }
 

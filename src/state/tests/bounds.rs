@@ -43,3 +43,36 @@ fn alerts_that_never_arrive_are_bounded_and_the_report_says_so() {
     scans.scan().prints("the oldest pending alerts were dropped");
     assert_eq!(scans.pending.len(), 7);
 }
+
+#[test]
+fn the_churn_of_nodes_pushes_out_no_change_of_access() {
+    let mut scans = Scans::baseline(&config_map("prod"));
+    let changed = (scans.cluster.clone().row(Row::admin(&role("Eve")))).aws_auth_key(
+        "x",
+        "mapAccounts",
+        "['444455556666']",
+    );
+    scans.after(|_| changed.clone());
+    let changes = |scans: &Scans| {
+        let events = scans.state.changes.as_ref().unwrap().timeline.events.iter();
+        events.filter(|it| !it.is_routine).map(|it| it.what.clone()).collect::<Vec<_>>()
+    };
+    for round in 0..22 {
+        let with_nodes = |cluster: Cluster, number| {
+            let pods = role(&format!("Pods{round}x{number}"));
+            cluster.fargate_profile(&format!("p{number}"), &pods).row(Row::fargate(&pods))
+        };
+        scans.after(|_| (0..6).fold(changed.clone(), with_nodes));
+    }
+    assert!(
+        scans.state.changes.as_ref().unwrap().timeline.coverage.routine_dropped_until.is_some()
+    );
+    let kept = changes(&scans);
+    assert_eq!(kept.len(), 2, "{kept:#?}");
+    assert!(kept[0].contains("account 444455556666") && kept[1].contains("role/Eve: was no"));
+
+    // A new cluster of the same name inherits them, and takes a new baseline.
+    scans.after(|_| config_map("prod").created(NOW));
+    assert_eq!(changes(&scans), kept);
+    assert_eq!(scans.state.changes.as_ref().unwrap().timeline.revisions[0].number, 1);
+}

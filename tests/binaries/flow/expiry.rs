@@ -27,3 +27,17 @@ fn the_state_of_a_deleted_cluster_and_the_files_of_a_killed_run_are_removed() {
     scans.scan("").exits(0);
     assert!(!exists(&state));
 }
+
+#[test]
+fn a_deleted_cluster_keeps_its_changes_of_access_for_400_days() {
+    let (scans, prod) = Scans::of(Cluster::healthy("prod", Mode::Api));
+    scans.after(&prod, with_admin("Eve")).exits(1);
+    scans.remove(&prod);
+    scans.scan("").exits(0);
+    scans.wait_days(&prod, 399);
+    scans.scan("").exits(0);
+    scans.command("history").run().exits(0).prints("gone since").prints("role/Eve");
+    scans.wait_days(&prod, 2);
+    scans.scan("").exits(0);
+    assert!(!std::path::Path::new(&scans.path(&key_of(&prod))).exists());
+}

@@ -67,7 +67,7 @@ fn text_from_a_cluster_cannot_steer_the_terminal() {
 }
 
 #[test]
-fn events_and_revisions_are_bounded() {
+fn revisions_are_bounded_and_every_change_is_kept() {
     let (scans, prod) = Scans::of(Cluster::healthy("prod", Mode::ConfigMap));
     scans.rewrite(&key_of(&prod), |state| {
         let kept = &mut state["changes"]["timeline"]["revisions"];
@@ -84,7 +84,8 @@ fn events_and_revisions_are_bounded() {
         .exits(1);
     assert_eq!(revisions(&scans), (2..=21).collect::<Vec<_>>());
     let history = scans.command("history --cluster prod").json().exits(0);
-    assert_eq!(history.list("timeline").len(), 200 + 20);
+    let is_gain = |event: &&Value| text(&event["what"]).contains("was no access; now");
+    assert_eq!(history.list("timeline").iter().filter(is_gain).count(), 250);
 }
 
 #[test]
@@ -123,4 +124,41 @@ fn a_patch_keeps_the_row_that_eks_added_after_the_alert() {
             .to_string();
         assert!(loaded.contains(&batch) && loaded.contains(&role("Admin")), "{patch}");
     }
+}
+
+#[test]
+fn an_auditor_asks_who_changed_a_teams_clusters_during_the_quarter() {
+    let scans = Scans::on(STORES[0]);
+    let [shop, cart, other] = [("shop", "a"), ("cart", "a"), ("other", "b")]
+        .map(|(name, team)| scans.add(Cluster::healthy(name, Mode::Dual).tag("team", team)));
+    scans.baseline("").exits(0);
+    scans.after(&shop, with_admin("Early")).exits(1);
+    scans.wait_days(&shop, 100);
+    scans.after(&other, with_admin("Stranger")).exits(1);
+    let by_ann = |it: Cluster| it.row(Row::admin(&role("Late"))).audited(&role("Admin"), "ann");
+    scans.after(&shop, by_ann).exits(1);
+
+    let history = |flags: &str| scans.command(&format!("history {flags}"));
+    (history("--tag team=a --since 90d").run().exits(0))
+        .prints("seen in 1 of 2 clusters")
+        .prints("role/Late: was no access; now admin")
+        .prints("assumed-role/Admin/ann")
+        .prints("does not reach back to --since")
+        .prints(&format!("In {}.", cart.arn()))
+        .never_mentions("role/Early")
+        .never_mentions("role/Stranger");
+    let json = history("--tag team=a --since 90d").json().exits(0);
+    assert_eq!(json.json()["is_complete"], false);
+    assert_eq!(json.list("clusters")[1]["cluster"], shop.arn());
+    assert_eq!(json.list("clusters")[1]["caveats"], json!([]));
+    history("--cluster shop --since 200d").run().exits(0).prints("role/Early").prints("not reach");
+    history("--tag team=c").run().exits(2).complains("no such cluster");
+    history("--revision 1").run().exits(2).complains("one cluster");
+    history("--since soon").run().exits(2).complains("90d");
+
+    scans.write(&key_of(&cart), "{");
+    (history("--tag team=a").run().exits(3))
+        .prints(&format!("{} is left out", cart.arn()))
+        .prints("role/Late");
+    history("--cluster cart").run().exits(2);
 }

@@ -90,6 +90,8 @@ impl Changes {
             .filter(|note| self.timeline.events.last().is_none_or(|last| last.what != *note))
         {
             self.timeline.record(inputs.seen.at, Topic::Note, note);
+            // A log that was not searched is rare, and worth keeping. A bare write is not.
+            self.timeline.mark_last_routine(!cursor.is_logged || cursor.from >= cursor.to);
         }
         false
     }
@@ -214,6 +216,7 @@ impl Changes {
                 &format!("between scans, a write to aws-auth {what}"),
                 write,
             );
+            self.timeline.mark_last_routine(old.rows.changes_only_nodes(&new.rows));
         }
         // Deleting the ConfigMap and creating it again is no edit war.
         if old.data.is_empty() || new.data.is_empty() {

@@ -6,6 +6,7 @@ use crate::access::{Difference, Effective, Escalation, Grant, StandardGrant, Via
 use crate::drift::changes::effects::{Effect, ReplayInputs};
 use crate::drift::changes::recorded::shortened;
 use crate::drift::changes::rows::Mapping;
+use crate::drift::changes::rows::is_only_for_nodes;
 use crate::drift::changes::{Changes, Log, Transient, TransientGrant};
 use crate::model::{AuthorSource, EntryType, PrincipalKey};
 use crate::parse::log_event::Write;
@@ -91,6 +92,8 @@ impl Changes {
         }
         let note = format!("{principal} had access that no scan saw: {via} with {grant}");
         self.timeline.record_by(inputs.seen.at, &note, write);
+        self.timeline
+            .mark_last_routine(!effective.is_admin() && is_only_for_nodes(principal, grant));
         if is_trusted && is_proof {
             return;
         }

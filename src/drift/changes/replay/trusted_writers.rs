@@ -7,6 +7,7 @@ use jiff::SignedDuration;
 
 use crate::access::{Admin, Effective, Escalation, StandardGrant};
 use crate::drift::changes::effects::{Effect, Effects, Interval, ReplayInputs};
+use crate::drift::changes::routine::are_of_machines;
 use crate::drift::changes::trust_check::{AcceptedEarly, TrustCheck};
 use crate::drift::changes::{
     ChangeKind, Changes, Log, Observation, PrincipalChange, QuietKind, RecordedAccess, Topic,
@@ -131,9 +132,11 @@ impl Changes {
     }
 
     fn accept_trusted(&mut self, topic: &Topic, seen: Observation<'_>) {
+        let mut is_routine = false;
         let (what, kind, name) = if let Topic::Principal(key) = topic {
             let Some((mapping, is_whole)) = self.trusted_part(key, seen) else { return };
             let Some(change) = self.principals.remove(key) else { return };
+            is_routine = are_of_machines([change.before.as_ref(), change.now.as_ref()]);
             let name = change.principal.short();
             let (what, kind) = match self.node_successors.get(key) {
                 Some(new) => {
@@ -156,6 +159,7 @@ impl Changes {
         };
         let what = format!("accepted {what}: made by a trusted writer");
         self.timeline.record_quiet(seen.at, &what, kind, &name);
+        self.timeline.mark_last_routine(is_routine);
     }
 
     /// Whether the change cuts off nodes, or leaves no admin for everyday work.
