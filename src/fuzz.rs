@@ -22,6 +22,7 @@ use crate::model::{
     Severity, Snapshot, from_versioned_json,
 };
 use crate::output::report::{self, Format, Layout};
+use crate::output::review::{Form, SheetScope, SignedSheet, write_sheet};
 use crate::output::summary::ClusterReport;
 use crate::parse::aws_auth::{AwsAuth, DataKey, render_rows};
 use crate::parse::log_event::{self, AuthenticatorLine, AwsAuthWrite};
@@ -175,7 +176,10 @@ fn audit_all(fleet: &Snapshot) {
     }
     if let Ok(selected) = Selection::default().select(fleet) {
         let answer = who::answer(&who::Question::default(), &selected, fleet);
-        answer.write_sign_off(&mut std::io::sink()).expect("a sink takes anything");
+        let (scope, mut sheet) =
+            (SheetScope { flags: String::new(), as_of: fleet.taken_at }, Vec::new());
+        write_sheet(&answer, fleet, Form::Long, &scope, &mut sheet).expect("memory takes anything");
+        SignedSheet::parse(&String::from_utf8_lossy(&sheet)).expect("a new sheet can be read back");
     }
 }
 

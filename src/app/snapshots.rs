@@ -27,9 +27,12 @@ pub(crate) fn name(file: &Location) -> String {
 }
 
 pub(crate) async fn read(storage: &Storage, location: &Location) -> Result<Snapshot, StorageError> {
-    let bytes = storage.require(location, MAX_BYTES).await?.bytes;
+    parse(location, &storage.require(location, MAX_BYTES).await?.bytes)
+}
+
+pub(crate) fn parse(location: &Location, bytes: &[u8]) -> Result<Snapshot, StorageError> {
     let fix = "Give a file written by `scan --save-snapshot`.";
-    let text = text::decode(&bytes).and_then(|text| text::refuse_nul(&text).map(|()| text));
+    let text = text::decode(bytes).and_then(|text| text::refuse_nul(&text).map(|()| text));
     let text = text.map_err(|error| StorageError::unusable(location, &error, fix))?;
     let mut snapshot: Snapshot = from_versioned_json(text.as_bytes())
         .map_err(|error| StorageError::unusable(location, &error, fix))?;

@@ -8,6 +8,7 @@ pub(crate) mod message;
 pub(crate) mod migration;
 mod ranking;
 pub(crate) mod report;
+pub(crate) mod review;
 mod revocation;
 mod roster;
 pub(crate) mod summary;

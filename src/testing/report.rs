@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::Output;
+use crate::access::who::Answer;
 use crate::access::{ClusterAnalysis, Graph};
 use crate::drift::declared::Declared;
 use crate::model::AlertEvent;
@@ -10,6 +11,7 @@ use crate::model::report::Report;
 use crate::model::{Cluster, Finding, Gap, Severity, Snapshot};
 use crate::output::message::{Locations, digest, email};
 use crate::output::report::{Format, Layout, render};
+use crate::output::review::{Form, SheetScope, write_sheet};
 use crate::output::summary::ClusterReport;
 use crate::rules::RuleContext;
 use crate::state::{Config, Evaluation};
@@ -72,4 +74,11 @@ pub(crate) fn emails(pending: &[AlertEvent], state: Option<String>) -> Vec<Strin
         .iter()
         .map(|message| email::message(message).body)
         .collect()
+}
+
+/// Writes the long form of the sign-off sheet for an answer.
+pub(crate) fn sheet(answer: &Answer, fleet: &Snapshot) -> String {
+    let (scope, mut out) = (SheetScope { flags: String::new(), as_of: fleet.taken_at }, Vec::new());
+    write_sheet(answer, fleet, Form::Long, &scope, &mut out).unwrap();
+    String::from_utf8(out).unwrap()
 }

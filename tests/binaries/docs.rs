@@ -30,6 +30,7 @@ const CONSOLE_CODES: &[(&str, i32)] = &[
     ("audit *", 1),
     ("check-plan *", 1),
     ("lint *", 1),
+    ("diff signed.csv *", 1),
     // The demo cannot read `warehouse`, so an answer is complete only if it leaves that cluster
     // out.
     ("who * --cluster *", 0),

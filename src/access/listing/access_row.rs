@@ -9,7 +9,7 @@ use itertools::Itertools;
 use crate::access::graph::{Assumer, AssumerKind, IamVisitor, Visitor};
 use crate::access::{
     Admin, Decision, Effective, Entrance, Entrant, Escalation, Grant, GrantPermissions, Identity,
-    LastUse, MASTERS, Purpose, Rights, RightsInBrief, Routes,
+    LastUse, MASTERS, Purpose, Rights, RightsInBrief, Routes, StandardGrant,
 };
 use crate::model::text_safety::some_of;
 use crate::model::{ClusterArn, Principal, PrincipalKind, RbacSubject, SignInLog};
@@ -247,6 +247,10 @@ impl AccessRow {
             Entrance::IamPermission => self.purpose == Purpose::Service,
             _ => self.is_standard_mapping && self.escalation.decision() != Decision::Yes,
         }
+    }
+
+    pub(crate) fn is_auditor(&self) -> bool {
+        self.standard == Some(StandardGrant::Auditor)
     }
 
     pub(crate) fn kind(&self) -> AssumerKind {

@@ -4,6 +4,7 @@ mod ack;
 mod audit;
 mod check_plan;
 mod demo;
+mod diff;
 mod doctor;
 mod exit;
 mod extract;
@@ -66,6 +67,8 @@ enum Command {
     Extract(extract::Args),
     /// Show who can do what, who can assume each role, and when each was last used
     Who(who::Args),
+    /// Show who gained and lost access since an earlier snapshot or a signed sheet
+    Diff(diff::Args),
     /// Print the steps and commands that remove a principal's access
     Revoke(revoke::Args),
     /// Plan the move from aws-auth to access entries, or rank clusters by the work that is left
@@ -100,6 +103,7 @@ impl Command {
             Self::CheckPlan(args) => check_plan::run(args, storage).await,
             Self::Extract(args) => extract::run(args, storage).await,
             Self::Who(args) => who::run(args, storage).await,
+            Self::Diff(args) => diff::run(args, storage).await,
             Self::Revoke(args) => revoke::run(args, storage).await,
             Self::Migrate(args) => migrate::run(args, storage).await,
             Self::Onboard(args) => onboard::run(args, storage).await,

@@ -6,6 +6,40 @@ use crate::access::listing::AccessRow;
 use crate::access::{Decision, LastUse};
 use crate::model::Principal;
 
+/// The levels of access that a review tells apart, from the lowest to the highest.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    serde::Serialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantArray,
+)]
+#[serde(into = "String")]
+#[strum(serialize_all = "lowercase")]
+pub(in crate::output) enum ReviewLevel {
+    Unknown,
+    #[strum(to_string = "sign-in only")]
+    SignInOnly,
+    Node,
+    Read,
+    Write,
+    #[strum(to_string = "can become admin")]
+    CanBecomeAdmin,
+    Admin,
+}
+
+impl From<ReviewLevel> for String {
+    fn from(level: ReviewLevel) -> Self {
+        level.to_string()
+    }
+}
+
 /// Someone who has the access of one row.
 pub(in crate::output) struct Holder<'a> {
     pub kind: AssumerKind,
@@ -44,6 +78,10 @@ impl Holder<'_> {
 }
 
 impl AccessRow {
+    pub(in crate::output) fn level_for_review(&self) -> ReviewLevel {
+        self.review_level().parse().unwrap_or(ReviewLevel::Unknown)
+    }
+
     /// Lists the ends of the chains of roles that lead to this row. The row's own identity is listed
     /// too if none of them can use it, or only the administrators of an account. Those stand as one,
     /// unless the question is about someone among them.

@@ -5,6 +5,7 @@ mod holder;
 mod json;
 mod text;
 
+pub(super) use holder::{Holder, ReviewLevel};
 pub(super) use text::write_unseen;
 
 use std::cell::LazyCell;

@@ -172,9 +172,7 @@ fn the_administrators_of_an_account_are_one_group_that_a_policy_may_count() {
         (json!(group)["kind"].as_str(), group.administrators().len()),
         (Some("account-admins"), 2)
     );
-    let mut sheet = Vec::new();
-    answer.write_sign_off(&mut sheet).unwrap();
-    let sheet = String::from_utf8(sheet).unwrap();
+    let sheet = crate::testing::report::sheet(&answer, &snapshot);
     assert_eq!(sheet.matches("account-admins").count(), 1, "{sheet}");
     assert!(!sheet.contains("jane"), "{sheet}");
     assert_eq!(ask(&snapshot, Some("jane"), true).indirect.len(), 1);

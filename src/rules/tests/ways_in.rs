@@ -308,9 +308,7 @@ fn a_binding_for_one_session_is_only_that_persons() {
     assert!(ask(&snapshot, Some("jane@example.com"), true).access.is_empty());
     assert_eq!(ask(&snapshot, Some("john@example.com"), true).access.len(), 1);
     for (admins_only, expected) in [(false, &["read", "admin"][..]), (true, &["admin"])] {
-        let mut sheet = Vec::new();
-        ask(&snapshot, None, admins_only).write_sign_off(&mut sheet).unwrap();
-        let sheet = String::from_utf8(sheet).unwrap();
+        let sheet = crate::testing::report::sheet(&ask(&snapshot, None, admins_only), &snapshot);
         let people = sheet.lines().filter(|line| line.contains(",person,"));
         let levels: Vec<_> = people.filter_map(|line| line.split(',').nth(4)).collect();
         assert_eq!(levels, expected, "{sheet}");

@@ -12,6 +12,7 @@ mod mutes;
 mod old_role;
 mod overlap;
 mod routes;
+mod selectors;
 mod state_store;
 mod through_iam;
 mod timeline;

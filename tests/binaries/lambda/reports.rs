@@ -65,3 +65,43 @@ fn with_report_every_they_are_stored_on_a_change_or_after_that_period() {
     let stateless = hub.lambda(&[("AUDITOR_REPORT_EVERY", "1d"), ("AUDITOR_STATE", "")]);
     assert_eq!(stateless.invoke(&json!({})).error()["errorType"], "BadConfiguration");
 }
+
+#[test]
+fn each_route_that_selects_clusters_gets_a_report_that_its_messages_link_to() {
+    let hub = Hub::start();
+    let ledger = hub.add_conflicted(HUB, "ledger");
+    hub.fake.edit(&ledger, |cluster| cluster.tag("team", "pay"));
+    hub.add_conflicted(HUB, "plain");
+    hub.add_conflicted(MEMBER, "lake");
+    let topics = ["pay", "data"].map(|name| hub.fake.topic(name));
+    let config = json!({
+        "destinations": {"pay": {"email": topics[0]}, "data": {"email": topics[1]}},
+        "routes": [
+            {"tags": {"team": "pay"}, "to": ["pay"]},
+            {"tags": {"team": "pay"}, "severity": "critical", "to": ["pay"]},
+            {"accounts": [MEMBER], "to": ["data"]},
+            {"rules": ["config-map-only"], "to": ["data"]},
+        ],
+    });
+    hub.fake.write("routes.yaml", config.to_string());
+    let config = hub.fake.path("routes.yaml");
+    hub.lambda(&[("AUDITOR_CONFIG", &config)]).invoke(&json!({})).response();
+
+    let of_routes: Vec<_> =
+        hub.reports().into_iter().filter(|key| key.contains("Z-route-")).collect();
+    assert_eq!(of_routes.len(), 2, "{of_routes:?}");
+    for (topic, name, own) in [(&topics[0], "team-pay", "ledger"), (&topics[1], MEMBER, "lake")] {
+        let key = of_routes.iter().find(|key| key.contains(name)).expect(name);
+        let report = hub.fake.world().bucket("hub").text(key);
+        for cluster in ["ledger", "plain", "lake"] {
+            assert_eq!(report.contains(&format!("cluster/{cluster}")), cluster == own, "{key}");
+        }
+        let messages = hub.fake.take_published(topic);
+        assert!(!messages.is_empty());
+        for message in messages {
+            let links: Vec<_> =
+                message.body.lines().filter(|line| line.contains("s3://hub/reports")).collect();
+            assert!(matches!(links[..], [link] if link.contains(key)), "{}", message.body);
+        }
+    }
+}

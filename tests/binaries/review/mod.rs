@@ -1,5 +1,6 @@
 //! An access review, from a scan: what each person or pipeline can do, and whether they used it.
 
+mod diff;
 mod people;
 mod sign_ins;
 

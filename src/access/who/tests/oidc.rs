@@ -45,9 +45,8 @@ fn an_oidc_group_has_rights_and_routes_and_may_hold_anyone() {
     assert_eq!((text(&row["kind"]), &row["can_become_admin"]), ("oidc-group", &json!(true)));
     assert!(text(&row["rights"]).contains("write"), "{row}");
     assert_eq!(json!(ask(&fleet, Some("zed"), false).no_access[0])["has_access"], "unknown");
-    let mut sheet = Vec::new();
-    ask(&fleet, None, false).write_sign_off(&mut sheet).unwrap();
-    assert!(String::from_utf8(sheet).unwrap().contains("\ncorp:ops,oidc-group,"));
+    let sheet = crate::testing::report::sheet(&ask(&fleet, None, false), &fleet);
+    assert!(sheet.contains("\ncorp:ops,oidc-group,"));
 }
 
 #[test]

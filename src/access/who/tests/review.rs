@@ -290,9 +290,8 @@ fn the_sign_off_has_a_row_for_each_person_cluster_and_level() {
             .assigning(&sso("Audit"), None, &["ana@example.com"])
             .assigning(&sso("Admin"), None, &["ana@example.com", "=bo"])
             .snapshot([&cluster]);
-    let mut sheet = Vec::new();
-    ask(&fleet, None, false).write_sign_off(&mut sheet).unwrap();
-    let records = csv::Reader::from_reader(&sheet[..]).into_records().map(Result::unwrap);
+    let sheet = crate::testing::report::sheet(&ask(&fleet, None, false), &fleet);
+    let records = csv::Reader::from_reader(sheet.as_bytes()).into_records().map(Result::unwrap);
     let lines: Vec<_> =
         records.map(|record| [0, 4, 5, 10].map(|column| &record[column]).join("|")).collect();
     assert_eq!(

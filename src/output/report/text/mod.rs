@@ -42,6 +42,9 @@ pub(super) fn write(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let mut page = Page { width, out, is_abridged: false };
+    if let Some(selection) = &report.selection {
+        page.paragraph("", "", &format!("This report covers only the {selection}."))?;
+    }
     // A plan check must show every reason why it fails.
     if report.clusters.len() > 1 && report.changes.is_none() && !lists_all {
         return page.brief(report);
