@@ -19,10 +19,10 @@ use crate::drift::declared::{self, Declared};
 use crate::model::report::Report;
 use crate::model::{
     Attached, Cluster, ClusterArn, IdentityPolicies, LastSignIn, Principal, Reading, Selection,
-    Severity, Snapshot, from_versioned_json,
+    Severity, Snapshot, Width, from_versioned_json,
 };
 use crate::output::report::{self, Format, Layout};
-use crate::output::review::{Form, SheetScope, SignedSheet, write_sheet};
+use crate::output::review::{Comparison, Form, SheetScope, SignedSheet, write_sheet};
 use crate::output::summary::ClusterReport;
 use crate::parse::aws_auth::{AwsAuth, DataKey, render_rows};
 use crate::parse::log_event::{self, AuthenticatorLine, AwsAuthWrite};
@@ -183,6 +183,21 @@ fn audit_all(fleet: &Snapshot) {
     }
 }
 
+/// Reads a signed sheet, and compares it with a snapshot.
+pub fn sheet(bytes: &[u8]) -> bool {
+    let Some(sheet) = text::decode(bytes).ok().and_then(|it| SignedSheet::parse(&it).ok()) else {
+        return false;
+    };
+    let fleet = sample_fleet();
+    let mut part = Selection::default().part_of(&fleet).expect("no selector can fail");
+    part.clusters.extend(sheet.clusters.iter().cloned());
+    let comparison = Comparison::of_sheet(&sheet, &fleet, &part, &who::Question::default());
+    comparison
+        .write_text(Width::of_terminal(40), &mut std::io::sink())
+        .expect("a sink takes anything");
+    true
+}
+
 fn config() -> Config {
     let routing = Routing::new(Vec::new(), RouteOptions::default(), Severity::Info);
     Config {
@@ -216,7 +231,7 @@ fn show(report: &Report) {
         report,
         Format::Text,
         &[],
-        Layout { width: crate::model::Width::of_terminal(40), lists_all: false },
+        Layout { width: Width::of_terminal(40), lists_all: false },
         &mut std::io::sink(),
     )
     .expect("a sink takes anything");
@@ -227,7 +242,8 @@ mod tests {
     use std::path::Path;
 
     use super::{
-        arn, aws_auth, declared, event, log_line, manifest, sign_in, snapshot, state, trust_policy,
+        arn, aws_auth, declared, event, log_line, manifest, sheet, sign_in, snapshot, state,
+        trust_policy,
     };
 
     /// Counts the files in and below `folder` that the target accepts.
@@ -251,6 +267,7 @@ mod tests {
             event,
             log_line,
             manifest,
+            sheet,
             sign_in,
             snapshot,
             state,
