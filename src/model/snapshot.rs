@@ -171,6 +171,11 @@ impl Snapshot {
         Some(Gap::new(Source::UnitNames, self.unit_names.as_ref()?.live().err()?))
     }
 
+    /// Returns what was read of Identity Center.
+    pub(crate) fn people(&self) -> Option<&Directory> {
+        self.directory.as_ref()?.value()
+    }
+
     /// Identity Center gets one gap, however many of its roles were not read.
     fn directory_gap(&self) -> Option<Gap> {
         let directory = self.directory.as_ref()?;

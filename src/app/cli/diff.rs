@@ -90,6 +90,9 @@ enum Before {
 async fn read_before(storage: &Storage, file: &Location) -> Result<Before, Failure> {
     let bytes = storage.require(file, snapshots::MAX_BYTES).await.map_err(Failure::input)?.bytes;
     let invalid = |problem: String| Failure::input(format!("{file}: {problem}"));
+    if bytes.starts_with(b"PK\x03\x04") {
+        return Err(invalid("this is a workbook; save the sheet as CSV in UTF-8".to_owned()));
+    }
     let text = text::decode(&bytes).and_then(|text| text::refuse_nul(&text).map(|()| text));
     let text = text.map_err(|error| invalid(format!("{error}. In Excel, choose \"CSV UTF-8\"")))?;
     if text.trim_start().starts_with('{') {
@@ -163,6 +166,11 @@ fn clusters_of(
         let missing = missing.filter(|arn| part.filter.may_match(&Labels::of_arn(arn, after)));
         part.clusters.extend(missing.cloned().collect::<Vec<_>>());
         let others = sheet.clusters.difference(&part.clusters).count();
+        if others > 0 && others == sheet.clusters.len() {
+            return Err(
+                "the selectors pick none of the sheet's clusters; leave them out".to_owned()
+            );
+        }
         let note = format!("The selectors leave out {} of the sheet.", count(others, "cluster"));
         return Ok((part, (others > 0).then_some(note)));
     }

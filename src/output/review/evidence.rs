@@ -1,121 +1,165 @@
-//! Decides whether a snapshot proves that someone lacks some access, or only fails to show it.
+//! Decides whether one side of a comparison proves that someone lacks some access, or only fails to
+//! show it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
-use super::holding::{Holding, holdings};
+use super::holding::{Basis, Holding, holdings};
+use super::signed::SignedSheet;
 use crate::access::Decision;
 use crate::access::graph::AssumerKind;
 use crate::access::who::{Question, answer};
-use crate::model::{AccountId, ClusterArn, FleetPart, Gap, Mode, Snapshot, Source};
+use crate::model::{AccountId, Cluster, ClusterArn, FleetPart, Gap, Mode, Snapshot, Source};
 use crate::output::who::ReviewLevel;
 
-/// The sources that show the access which no mapping gives by itself.
-const SOURCES_OF_ROUTES: [Source; 4] =
-    [Source::Rbac, Source::OidcProviders, Source::PodIdentities, Source::Iam];
-
-/// What one snapshot shows of the clusters that are compared.
+/// What a snapshot or a sheet shows of the clusters that are compared.
+#[derive(Default)]
 pub(super) struct Evidence<'a> {
-    pub fleet: &'a Snapshot,
+    /// This is `None` for a sheet.
+    fleet: Option<&'a Snapshot>,
     holdings: BTreeMap<ClusterArn, Vec<Holding>>,
     pub gaps: Vec<Gap>,
+    /// The clusters whose creator the authenticator's log shows.
+    with_known_creator: BTreeSet<ClusterArn>,
     /// Whether the question leaves out some of those who have access.
     is_filtered: bool,
 }
 
 impl<'a> Evidence<'a> {
-    pub(super) fn new(
-        fleet: &'a Snapshot,
-        part: &FleetPart,
-        question: &Question,
-        by_group: bool,
-    ) -> Self {
+    pub(super) fn of_snapshot(fleet: &'a Snapshot, part: &FleetPart, question: &Question) -> Self {
         let answer = answer(question, &part.select(fleet), fleet);
-        let usable = holdings(&answer, by_group).into_iter().filter(|it| it.has_it != Decision::No);
+        let creators = answer.access.iter().filter(|row| row.is_creator);
+        let Question { principal, admins_only, can } = question;
         Self {
-            fleet,
-            holdings: usable.into_group_map_by(|it| it.cluster.clone()).into_iter().collect(),
+            fleet: Some(fleet),
+            holdings: by_cluster(holdings(&answer, fleet, false).into_iter()),
+            with_known_creator: creators.map(|row| row.cluster.clone()).collect(),
             gaps: answer.gaps,
-            is_filtered: question.admins_only
-                || question.can.is_some()
-                || question.principal.is_some(),
+            is_filtered: *admins_only || can.is_some() || principal.is_some(),
         }
+    }
+
+    /// Takes the rows that `is_wanted` picks by their index, with each group as its members.
+    pub(super) fn of_sheet(sheet: &SignedSheet, is_wanted: impl Fn(usize) -> bool) -> Self {
+        let rows = sheet.rows.iter().enumerate().filter(|(at, _)| is_wanted(*at));
+        let all = rows.flat_map(|(_, row)| &row.holdings).flat_map(Holding::members_or_itself);
+        Self { holdings: by_cluster(all), ..Self::default() }
+    }
+
+    /// Gives each person the name that they have in a later snapshot.
+    pub(super) fn with_names_of(mut self, later: &Snapshot) -> Self {
+        self.holdings.values_mut().flatten().for_each(|it| it.follow_rename(later.people()));
+        self
     }
 
     pub(super) fn holdings(&self, cluster: &ClusterArn) -> &[Holding] {
         self.holdings.get(cluster).map_or(&[], Vec::as_slice)
     }
 
-    /// Says why the snapshot may have missed a holding that it lacks. `others` are the holdings of
-    /// that cluster on the other side of the comparison.
+    /// Whether the account was scanned, and if so, whether its IAM policies were read.
+    pub(super) fn has_policies_of(&self, account: AccountId) -> Option<bool> {
+        Some(self.fleet?.accounts.get(&account)?.identity_policies.live().is_ok())
+    }
+
+    pub(super) fn is_a_sheet(&self) -> bool {
+        self.fleet.is_none()
+    }
+
+    /// Says why this side may have missed a holding that it lacks, in words that follow "the scan"
+    /// or "the sheet". `others` are the cluster's holdings on the other side.
     pub(super) fn doubt(&self, lacking: &Holding, others: &[Holding]) -> Option<String> {
+        let Some(fleet) = self.fleet else { return self.stand_in(lacking, others) };
         let arn = &lacking.cluster;
-        let Ok(at) = self.fleet.clusters.binary_search_by(|cluster| cluster.arn.cmp(arn)) else {
-            let names = self.fleet.listing(arn).and_then(|listing| listing.live().ok()?);
-            let is_gone = names.is_some_and(|names| !names.contains(&arn.name));
-            return (!is_gone).then(|| "the cluster was not scanned".to_owned());
+        match fleet.clusters.binary_search_by(|cluster| cluster.arn.cmp(arn)) {
+            Ok(at) => (self.unread(lacking, &fleet.clusters[at]))
+                .or_else(|| self.stand_in(lacking, others)),
+            Err(_) => {
+                let names = fleet.listing(arn).and_then(|listing| listing.live().ok()?);
+                let is_gone = names.is_some_and(|names| !names.contains(&arn.name));
+                (!is_gone).then(|| "did not read the cluster".to_owned())
+            }
+        }
+    }
+
+    /// Looks for a source that could have shown the holding, and that was not read.
+    fn unread(&self, lacking: &Holding, cluster: &Cluster) -> Option<String> {
+        let has = |basis| lacking.details.basis.contains(&basis);
+        let is_still_mapped =
+            || self.holdings(&cluster.arn).iter().any(|it| it.holder == lacking.holder);
+        let needs_routes = has(Basis::Route)
+            || self.is_filtered
+            || (lacking.level == ReviewLevel::CanBecomeAdmin && is_still_mapped());
+        let hides_it = |gap: &&Gap| match gap.source {
+            Source::Rbac => needs_routes || has(Basis::Rbac),
+            Source::OidcProviders => has(Basis::Rbac),
+            Source::PodIdentities | Source::Iam => needs_routes,
+            _ => gap.essential,
         };
-        let cluster = &self.fleet.clusters[at];
-        let is_direct = lacking.is_direct() && !self.is_filtered;
-        let hides_it = |gap: &&Gap| {
-            gap.cluster.as_ref() == Some(arn)
-                && (gap.essential || (!is_direct && SOURCES_OF_ROUTES.contains(&gap.source)))
-        };
-        if let Some(gap) = self.gaps.iter().filter(hides_it).max_by_key(|gap| gap.essential) {
-            return Some(format!("there is a gap in {}: {}", gap.source.label(), gap.cause));
+        let gaps = self.gaps.iter().filter(|gap| gap.cluster.as_ref() == Some(&cluster.arn));
+        if let Some(gap) = gaps.filter(hides_it).max_by_key(|gap| gap.essential) {
+            return Some(format!("has a gap in {}: {}", gap.source.label(), gap.cause));
         }
-        if let Some(doubt) = self.stand_in(lacking, others) {
-            return Some(doubt);
-        }
-        if is_direct {
-            return None;
-        }
-        if cluster.mode() == Some(Mode::ConfigMap) && cluster.sign_in_log().is_none() {
+        let hides_creator = cluster.mode() == Some(Mode::ConfigMap)
+            && lacking.level == ReviewLevel::Admin
+            && !self.with_known_creator.contains(&cluster.arn);
+        if has(Basis::Log) && hides_creator {
             return Some(
-                "sign-ins were not read, and only they show a cluster's creator".to_owned(),
+                "saw no sign-in of the cluster's creator, who stays admin in CONFIG_MAP mode"
+                    .to_owned(),
             );
         }
-        let unread = accounts_on_the_way(lacking).find(|id| !self.has_policies_of(*id))?;
-        Some(format!("the IAM policies of account {unread} were not read"))
+        if has(Basis::Log) && cluster.sign_in_log().is_none() {
+            return Some("did not read the authenticator's log".to_owned());
+        }
+        // The account of a role that comes in by a route must have been read once.
+        let roles = lacking.details.roles.iter().filter(|_| has(Basis::Route));
+        let of_roles = roles.flat_map(|arn| arn.split(':')).filter_map(|field| field.parse().ok());
+        let mut accounts =
+            [cluster.arn.account].into_iter().chain(of_roles).filter(|_| needs_routes);
+        let unread = accounts.find(|id| self.has_policies_of(*id) != Some(true))?;
+        Some(format!("did not read the IAM policies of account {unread}"))
     }
 
-    pub(super) fn has_policies_of(&self, account: AccountId) -> bool {
-        self.fleet.accounts.get(&account).is_some_and(|it| it.identity_policies.live().is_ok())
-    }
-
-    /// Looks for a holding that only this side has, and that may be the lacking one in disguise.
+    /// Looks for a holding that only this side has, and that may stand for the lacking one.
     fn stand_in(&self, lacking: &Holding, others: &[Holding]) -> Option<String> {
-        let is_new = |it: &&Holding| {
-            !others
-                .iter()
-                .any(|other| other.is_same(it) && other.is_unresolved() == it.is_unresolved())
-        };
+        let is_on_both_sides =
+            |it: &Holding| others.iter().any(|other| other.is_same(it) && other.kind == it.kind);
         self.holdings(&lacking.cluster).iter().find_map(|it| {
             let is_unknown = it.level == ReviewLevel::Unknown;
             let doubt = if it.holder == lacking.holder && is_unknown {
-                "the level of access is unknown".to_owned()
-            } else if may_include(it, lacking) && (is_unknown || it.level >= lacking.level) {
-                format!("the access is open to {}", it.title())
+                "could not tell the level of access".to_owned()
+            } else if it.is_unresolved()
+                && (is_unknown || it.level >= lacking.level)
+                && it.may_include(lacking)
+            {
+                format!("has no names for {}", it.title())
             } else {
                 return None;
             };
-            is_new(&it).then_some(doubt)
+            (!is_on_both_sides(it)).then_some(doubt)
         })
     }
 }
 
-/// Whether `callers` are the unread callers of a role that `holding` has. One trusted account does
-/// not include another.
-fn may_include(callers: &Holding, holding: &Holding) -> bool {
-    callers.is_unresolved()
-        && (callers.kind, holding.kind) != (AssumerKind::Account, AssumerKind::Account)
-        && callers.shares_a_role_with(holding)
+impl Holding {
+    /// Lists the members of a group on a short sheet, or else the holding itself.
+    pub(super) fn members_or_itself(&self) -> Vec<Self> {
+        let members = self.details.people.iter().map(|it| self.of_member(AssumerKind::Person, it));
+        members.chain(self.details.people.is_empty().then(|| self.clone())).collect()
+    }
 }
 
-/// Lists the cluster's account, and those in the ARNs that lead to the holding.
-fn accounts_on_the_way(holding: &Holding) -> impl Iterator<Item = AccountId> {
-    let texts = holding.details.roles.iter().chain(&holding.details.via);
-    let named = texts.flat_map(|text| text.split(':')).filter_map(|field| field.parse().ok());
-    [holding.cluster.account].into_iter().chain(named)
+/// Leaves out the holdings that nobody can use, and merges those of one holder and level.
+fn by_cluster(all: impl Iterator<Item = Holding>) -> BTreeMap<ClusterArn, Vec<Holding>> {
+    let usable = all.filter(|it| it.has_it != Decision::No);
+    let key = |it: &Holding| (it.cluster.clone(), it.holder.clone(), it.level);
+    let merged = usable.sorted_by_cached_key(key).coalesce(|mut first, next| {
+        if first.is_same(&next) && first.cluster == next.cluster {
+            first.add(next);
+            return Ok(first);
+        }
+        Err((first, next))
+    });
+    merged.into_group_map_by(|it| it.cluster.clone()).into_iter().collect()
 }

@@ -3,18 +3,28 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
+use super::names::{HolderId, holder_id, relative};
 use crate::access::graph::AssumerKind;
 use crate::access::listing::AccessRow;
 use crate::access::trust::Callers;
 use crate::access::who::Answer;
 use crate::access::{Decision, Entrance, LastUse};
-use crate::model::{AccountId, ClusterArn, Principal, stable_id};
+use crate::model::{AccountId, ClusterArn, Snapshot, word_enum};
 use crate::output::who::{Holder, ReviewLevel};
 
-/// Identifies a holder, and is the same for the copies of one role in the accounts of different
-/// clusters. Signed sheets hold these IDs, so what they are made of must never change.
-pub(super) type HolderId = String;
-const HOLDER_ID_LENGTH: usize = 12;
+word_enum! { "lowercase",
+    /// What shows that a holder has access, and so what a later scan must read to show it gone.
+    pub(super) enum Basis {
+        /// An access entry or aws-auth.
+        Mapping,
+        /// RBAC alone, as for an OIDC user.
+        Rbac,
+        /// The authenticator's log.
+        Log,
+        /// A way in through IAM permissions or another cluster.
+        Route,
+    }
+}
 
 #[derive(Debug, Clone)]
 pub(super) struct Holding {
@@ -34,6 +44,9 @@ pub(super) struct Holding {
 #[derive(Debug, Clone, Default)]
 pub(super) struct Details {
     pub status: String,
+    /// A person's ID in Identity Center, which outlasts a change of their name.
+    pub person_id: String,
+    pub basis: BTreeSet<Basis>,
     /// The members of a group who can use its access.
     pub people: BTreeSet<String>,
     /// Everyone behind a role shares the text of its rights.
@@ -48,8 +61,20 @@ pub(super) struct Details {
 
 impl Details {
     pub(super) fn add(&mut self, other: Self) {
-        let Self { status, people, rights, roles, groups, via, conditions, last_uses } = other;
-        self.status = status;
+        let Self {
+            status,
+            person_id,
+            basis,
+            people,
+            rights,
+            roles,
+            groups,
+            via,
+            conditions,
+            last_uses,
+        } = other;
+        (self.status, self.person_id) = (status, person_id);
+        self.basis.extend(basis);
         self.people.extend(people);
         self.rights.extend(rights);
         self.roles.extend(roles);
@@ -64,7 +89,9 @@ impl Details {
 
 /// Lists the holdings of an answer, without the usual access of nodes and AWS's own roles. With
 /// `by_group`, an Identity Center group holds the access of its members.
-pub(super) fn holdings(answer: &Answer, by_group: bool) -> Vec<Holding> {
+pub(super) fn holdings(answer: &Answer, fleet: &Snapshot, by_group: bool) -> Vec<Holding> {
+    let users = fleet.people().into_iter().flat_map(|directory| &directory.users);
+    let person_ids: BTreeMap<_, _> = users.map(|(id, person)| (&*person.name, id)).collect();
     let mut all = BTreeMap::<_, Holding>::new();
     for (row, is_indirect) in answer.all_rows().filter(|(row, _)| row.works) {
         let shared = Review::of(row);
@@ -75,6 +102,11 @@ pub(super) fn holdings(answer: &Answer, by_group: bool) -> Vec<Holding> {
             let own = (!std::ptr::eq(holder.row, row)).then(|| Review::of(holder.row));
             let review = own.as_ref().unwrap_or(&shared);
             let mut holding = Holding::new(&holder, review, row, is_indirect);
+            if let Some(id) =
+                person_ids.get(holder.name).filter(|_| holder.kind == AssumerKind::Person)
+            {
+                holding.details.person_id.clone_from(id);
+            }
             // A binding for one person's session is not the group's.
             if by_group && *review == shared {
                 holding.give_to_group();
@@ -123,14 +155,22 @@ impl Holding {
         let is_sure = row.can != Some(Decision::Unknown)
             && !(row.visit.is_none() && is_indirect && row.is_assumed);
         let has_it = holder.has_it().min(if is_sure { Decision::Yes } else { Decision::Unknown });
-        let is_unmapped = is_indirect || row.via == Entrance::Log;
+        let basis = match row.via {
+            Entrance::Mapping(_) => Basis::Mapping,
+            Entrance::Oidc | Entrance::PossiblyOidc | Entrance::Anonymous => Basis::Rbac,
+            Entrance::Log => Basis::Log,
+            Entrance::OtherCluster | Entrance::IamPermission | Entrance::Administrator => {
+                Basis::Route
+            }
+        };
         let mut details = Details {
+            basis: [basis].into(),
             rights: review.rights.clone(),
             roles: match row.administrators() {
                 [] => [row.principal.clone()].into(),
                 members => members.iter().map(ToString::to_string).collect(),
             },
-            conditions: row.reasons.first().filter(|_| is_unmapped).cloned().into_iter().collect(),
+            conditions: row.reasons.first().filter(|_| is_indirect).cloned().into_iter().collect(),
             last_uses: [[holder.last_use].into(), [row.last_use].into()],
             ..Details::default()
         };
@@ -178,9 +218,9 @@ impl Holding {
         self.details.people.extend((self.has_it != Decision::No).then_some(member));
     }
 
-    fn add(&mut self, other: Self) {
+    pub(super) fn add(&mut self, other: Self) {
         self.has_it = self.has_it.max(other.has_it);
-        if other.is_unresolved() {
+        if other.kind == AssumerKind::Unknown {
             (self.kind, self.who, self.standing_role) =
                 (other.kind, other.who, other.standing_role);
         }
@@ -188,49 +228,18 @@ impl Holding {
     }
 
     /// Returns one member's share of a group's holding.
-    pub(super) fn of_member(&self, name: &str) -> Self {
-        let Details { rights, roles, .. } = &self.details;
-        let (rights, roles, groups) = (rights.clone(), roles.clone(), [self.who.clone()].into());
+    pub(super) fn of_member(&self, kind: AssumerKind, name: &str) -> Self {
+        let mut details = Details { people: BTreeSet::new(), ..self.details.clone() };
+        details.groups.extend((self.kind == AssumerKind::Group).then(|| self.who.clone()));
         Self {
-            holder: holder_id(AssumerKind::Person, name, None, &self.cluster),
+            holder: holder_id(kind, name, None, &self.cluster),
             cluster: self.cluster.clone(),
-            kind: AssumerKind::Person,
+            kind,
             who: name.to_owned(),
             standing_role: None,
-            details: Details { rights, roles, groups, ..Details::default() },
+            details,
             ..*self
         }
-    }
-
-    /// Whether both are the same holder's, at the same level.
-    pub(super) fn is_same(&self, other: &Self) -> bool {
-        self.holder == other.holder && self.level == other.level
-    }
-
-    pub(super) fn shares_a_role_with(&self, other: &Self) -> bool {
-        let [ours, theirs] = [self, other].map(|it| {
-            let roles = it.details.roles.iter();
-            roles.map(|role| plain(role, &it.cluster)).collect::<BTreeSet<_>>()
-        });
-        // A sheet's column of roles may have been deleted.
-        ours.is_empty() || theirs.is_empty() || !ours.is_disjoint(&theirs)
-    }
-
-    /// Whether the holder is a set of callers whose members the scan did not read.
-    pub(super) fn is_unresolved(&self) -> bool {
-        match self.kind {
-            AssumerKind::Unknown | AssumerKind::Account => true,
-            AssumerKind::PodIdentity => self.has_it == Decision::Unknown,
-            _ => false,
-        }
-    }
-
-    /// Whether the mappings and RBAC of the cluster are enough to show that the access is gone.
-    pub(super) fn is_direct(&self) -> bool {
-        use AssumerKind::{Anonymous, OidcGroup, OidcUser};
-        self.details.conditions.is_empty()
-            && self.level != ReviewLevel::CanBecomeAdmin
-            && !matches!(self.kind, OidcUser | OidcGroup | Anonymous)
     }
 
     /// Names the holder in a sentence. The name leaves out the cluster's own account.
@@ -244,36 +253,4 @@ impl Holding {
             _ => name,
         }
     }
-}
-
-/// Rewrites the cluster's own ARN and account, so that a text reads alike for all the clusters in
-/// which it means the same.
-pub(super) fn relative(text: &str, cluster: &ClusterArn) -> String {
-    let ClusterArn { partition, account, .. } = cluster;
-    match text.parse::<Principal>() {
-        Ok(own) if own.account == *account => own.short(),
-        _ => (text.replace(&cluster.to_string(), "the same cluster"))
-            .replace(&format!("account {account}"), "the cluster's account")
-            .replace(&format!("arn:{partition}:iam::{account}:"), ""),
-    }
-}
-
-/// Returns one spelling of a name. A row of aws-auth has a role without its path, and in any letter
-/// case.
-fn plain(name: &str, cluster: &ClusterArn) -> String {
-    match name.parse::<Principal>() {
-        Ok(it) if it.account != cluster.account => format!("{} {}", it.account, it.short()),
-        _ => relative(name, cluster),
-    }
-    .to_lowercase()
-}
-
-fn holder_id(kind: AssumerKind, who: &str, role: Option<&str>, cluster: &ClusterArn) -> HolderId {
-    let (kind, who, role) = match (kind, role) {
-        // A role is the same holder whether or not its callers were read.
-        (AssumerKind::Unknown, Some(role)) => (AssumerKind::Role, role, None),
-        _ => (kind, who, role),
-    };
-    let names = [who, role.unwrap_or_default()].map(|name| plain(name, cluster));
-    stable_id(&[&kind.to_string(), &names[0], &names[1]])[..HOLDER_ID_LENGTH].to_owned()
 }

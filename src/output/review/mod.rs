@@ -2,8 +2,11 @@
 
 mod changes;
 mod comparison;
+mod decisions;
 mod evidence;
 mod holding;
+mod likeness;
+mod names;
 mod row_id;
 mod sheet;
 mod signed;

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use itertools::Itertools;
 
-use super::holding::HolderId;
+use super::names::HolderId;
 use crate::model::{ClusterArn, stable_id};
 use crate::output::who::ReviewLevel;
 

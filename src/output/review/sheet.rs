@@ -10,7 +10,8 @@ use std::str::FromStr;
 use itertools::Itertools;
 use jiff::Timestamp;
 
-use super::holding::{Details, Holding, holdings, relative};
+use super::holding::{Details, Holding, holdings};
+use super::names::relative;
 use super::row_id::RowId;
 use crate::access::LastUse;
 use crate::access::who::Answer;
@@ -22,6 +23,8 @@ use crate::output::who::unseen;
 /// The `level` of a row that states a limit of the sheet, and needs no decision.
 pub(super) const NOT_SEEN: &str = "not seen";
 pub(super) const SEPARATOR: &str = " | ";
+/// In the short form, this follows rights that only some of a row's clusters give.
+pub(super) const ONLY_IN: &str = " [only in cluster ";
 /// Excel breaks a row that has a cell of more than 32,767 characters.
 const CELL_BYTES: usize = 32_000;
 /// This many of the longest cluster ARNs fit in a cell.
@@ -64,7 +67,7 @@ impl FromStr for SheetScope {
 /// One row, by the names of its columns. The other cells are empty.
 type Cells = BTreeMap<&'static str, String>;
 
-const LONG_COLUMNS: [&str; 19] = [
+const LONG_COLUMNS: [&str; 21] = [
     "who",
     "kind",
     "status",
@@ -80,12 +83,14 @@ const LONG_COLUMNS: [&str; 19] = [
     "organizational_units",
     "tags",
     "unit_names",
+    "person_id",
+    "basis",
     "row_id",
     "decision",
     "reviewer",
     "decided_on",
 ];
-const SHORT_COLUMNS: [&str; 18] = [
+const SHORT_COLUMNS: [&str; 19] = [
     "who",
     "kind",
     "people",
@@ -100,6 +105,7 @@ const SHORT_COLUMNS: [&str; 18] = [
     "last_use_of_roles",
     "unit_names",
     "clusters",
+    "basis",
     "row_id",
     "decision",
     "reviewer",
@@ -113,7 +119,7 @@ pub(crate) fn write_sheet(
     scope: &SheetScope,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let holdings = holdings(answer, form == Form::Short);
+    let holdings = holdings(answer, fleet, form == Form::Short);
     let limits = limits(answer, fleet, scope);
     match form {
         Form::Long => {
@@ -143,6 +149,7 @@ fn long_row(holding: Holding, answer: &Answer, fleet: &Snapshot) -> Cells {
     cells.extend([
         ("cluster", holding.cluster.to_string()),
         ("status", holding.details.status),
+        ("person_id", holding.details.person_id),
         ("organizational_units", units),
         ("tags", tags),
     ]);
@@ -181,6 +188,7 @@ fn short_row(same: &[Holding], fleet: &Snapshot) -> Cells {
     }
     let mut cells = row(&merged, &clusters, fleet);
     cells.extend([
+        ("rights", rights_by_cluster(same)),
         ("people", list(&merged.details.people)),
         ("cluster_names", clusters.iter().map(|arn| &arn.name).join(", ")),
         ("clusters", clusters.iter().join(" ")),
@@ -188,9 +196,25 @@ fn short_row(same: &[Holding], fleet: &Snapshot) -> Cells {
     cells
 }
 
+/// Lists the rights, each with its clusters unless it applies in them all.
+fn rights_by_cluster(same: &[Holding]) -> String {
+    let mut clusters = BTreeMap::<_, Vec<_>>::new();
+    for Holding { cluster, details, .. } in same {
+        details.rights.iter().for_each(|it| clusters.entry(it).or_default().push(&cluster.name));
+    }
+    let texts = clusters.into_iter().map(|(rights, names)| {
+        if names.len() == same.len() {
+            rights.to_string()
+        } else {
+            format!("{rights}{ONLY_IN}{}]", names.iter().unique().join(" "))
+        }
+    });
+    texts.collect_vec().join(SEPARATOR)
+}
+
 /// Returns the cells that both forms have.
 fn row(holding: &Holding, clusters: &[ClusterArn], fleet: &Snapshot) -> Cells {
-    let Details { rights, roles, via, conditions, last_uses, .. } = &holding.details;
+    let Details { basis, rights, roles, via, conditions, last_uses, .. } = &holding.details;
     let [own, of_roles] = last_uses.each_ref().map(latest);
     let units: BTreeSet<_> = clusters.iter().map(|arn| unit_names(arn, fleet)).collect();
     Cells::from([
@@ -200,6 +224,7 @@ fn row(holding: &Holding, clusters: &[ClusterArn], fleet: &Snapshot) -> Cells {
         ("has_it", holding.has_it.to_string()),
         ("rights", list(rights)),
         ("roles", list(roles)),
+        ("basis", list(basis)),
         ("via", list(via)),
         ("conditions", list(conditions)),
         ("last_use", own.to_string()),
@@ -226,8 +251,8 @@ fn limits(answer: &Answer, fleet: &Snapshot, scope: &SheetScope) -> impl Iterato
             ("conditions", what),
         ])
     };
-    let what = "The usual access of nodes and AWS's own roles, and any access outside the command \
-        in `via` or after its time. Keep this row, because `diff` reads it.";
+    let what = "Not listed: the usual access of nodes and AWS's own roles, and any access outside \
+        the command in `via` or after its time. Do not delete this row, because `diff` reads it.";
     let mut first = limit((String::new(), what.to_owned()));
     first.insert("via", scope.to_string());
     let unit_names = Vec::from_iter(fleet.unit_names_gap());

@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use csv::StringRecord;
+use itertools::Itertools;
+use strum::VariantArray;
 
-use super::holding::{Details, Holding};
+use super::holding::{Basis, Details, Holding};
 use super::row_id::RowId;
-use super::sheet::{Form, NOT_SEEN, SEPARATOR, SheetScope};
+use super::sheet::{NOT_SEEN, ONLY_IN, SEPARATOR, SheetScope};
 use crate::access::Decision;
 use crate::access::graph::AssumerKind;
 use crate::model::ClusterArn;
@@ -19,7 +21,6 @@ const QUOTED_BYTES: usize = 60;
 
 #[derive(Debug)]
 pub(crate) struct SignedSheet {
-    pub(super) form: Form,
     /// This is `None` if the row that records it was deleted.
     pub scope: Option<SheetScope>,
     pub(super) rows: Vec<SignedRow>,
@@ -48,35 +49,36 @@ impl SignedSheet {
     /// Refuses the whole sheet if any row is ambiguous, because that row may reject someone.
     pub(crate) fn parse(text: &str) -> Result<Self, String> {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        let tables = [b',', b';', b'\t', b'|'].into_iter().map(|it| records(&text, it));
-        let mut from_header = tables.map(|all| {
-            all.into_iter().skip_while(|(_, cells)| !Columns::is_header(cells)).peekable()
-        });
-        let Some(mut records) = from_header.find_map(|mut it| it.peek().is_some().then_some(it))
+        let tables = [b',', b';', b'\t', b'|'].map(|separator| records(&text, separator));
+        // A title may mention row_id too, so the header is the row with the most known headings.
+        let rows = tables.iter().flat_map(|all| (0..all.len()).map(|at| &all[at..]));
+        let from_header = rows.rev().max_by_key(|rest| Columns::known_headings(&rest[0].1));
+        let Some([(number, header), records @ ..]) =
+            from_header.filter(|rest| rest[0].1.iter().any(|it| Columns::heading(it) == "rowid"))
         else {
             return Err("no row has the heading row_id; give a snapshot, or the CSV of a sheet \
                 that `who --sign-off` of this release wrote"
                 .to_owned());
         };
-        let (number, header) = records.next().unwrap_or_default();
-        let columns = Columns::of(&header).map_err(|problem| format!("row {number} {problem}"))?;
-        let mut sheet =
-            Self { form: columns.form, scope: None, rows: Vec::new(), clusters: BTreeSet::new() };
-        let (mut places, mut problems) = (BTreeMap::new(), Vec::new());
+        let columns = Columns::of(header).map_err(|problem| format!("row {number} {problem}"))?;
+        let mut sheet = Self { scope: None, rows: Vec::new(), clusters: BTreeSet::new() };
+        let (mut places, mut problems) = (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
         // Someone who joins several sheets into one repeats the header.
-        for (number, cells) in records.filter(|(_, cells)| *cells != header) {
-            let added = sheet.add(&Row { number, cells: &cells, columns: &columns }, &mut places);
-            problems.extend(added.err().map(|problem| format!("row {number} {problem}")));
+        for (number, cells) in records.iter().filter(|(_, cells)| cells != header) {
+            let row = Row { number: *number, cells, columns: &columns };
+            if let Err(problem) = sheet.add(&row, &mut places) {
+                problems.entry(problem).or_default().push(*number);
+            }
         }
-        match problems.len().checked_sub(PROBLEMS_SHOWN) {
-            _ if problems.is_empty() => Ok(sheet),
-            Some(more @ 1..) => Err(format!(
-                "{}. The sheet has {}",
-                problems[..PROBLEMS_SHOWN].join(". Also, "),
-                count(more, "more problem")
-            )),
-            _ => Err(problems.join(". Also, ")),
-        }
+        let more = problems.len().saturating_sub(PROBLEMS_SHOWN);
+        let first = problems.into_iter().sorted_by_key(|(_, rows)| rows[0]).take(PROBLEMS_SHOWN);
+        let first = first.map(|(problem, rows)| {
+            let each = if rows.len() > 1 { "each of " } else { "" };
+            format!("{each}{} {problem}", row_numbers(rows))
+        });
+        let more = (more > 0).then(|| format!("the sheet has {}", count(more, "more problem")));
+        let message = first.chain(more).join(". Also, ");
+        if message.is_empty() { Ok(sheet) } else { Err(message) }
     }
 
     /// `places` has the index in `rows` of each ID so far.
@@ -101,7 +103,7 @@ impl SignedSheet {
         match (first.decision, signed.decision) {
             (Some(one), Some(other)) if one != other => {
                 return Err(format!(
-                    "and row {} have the same row_id and different decisions; delete one",
+                    "has the row_id of row {}, and another decision; delete one of them",
                     first.number
                 ));
             }
@@ -141,18 +143,13 @@ fn records(text: &str, separator: u8) -> Vec<(usize, StringRecord)> {
     records.collect()
 }
 
-fn names_a_cluster(text: &str) -> bool {
-    text.to_lowercase().contains(":cluster/")
-}
-
 fn has_swallowed_rows(cell: &str) -> bool {
     let has_id =
         |line: &str| line.split([',', ';', '\t', '|']).any(|it| it.parse::<RowId>().is_ok());
-    cell.contains('\n') && cell.lines().any(|line| names_a_cluster(line) && has_id(line))
+    cell.contains('\n') && cell.lines().any(|line| line.contains(":cluster/") && has_id(line))
 }
 
 struct Columns {
-    form: Form,
     /// The position of each column, by its heading in lower case and without punctuation.
     positions: BTreeMap<String, usize>,
 }
@@ -162,15 +159,14 @@ impl Columns {
         cell.to_lowercase().chars().filter(|it| it.is_alphanumeric()).collect()
     }
 
-    fn is_header(cells: &StringRecord) -> bool {
-        cells.iter().any(|cell| Self::heading(cell) == "rowid")
+    fn known_headings(cells: &StringRecord) -> usize {
+        let known = ["rowid", "decision", "cluster", "clusters", "level", "who", "reviewer"];
+        cells.iter().filter(|cell| known.contains(&&*Self::heading(cell))).count()
     }
 
     fn of(header: &StringRecord) -> Result<Self, String> {
-        let headings: Vec<_> = header.iter().map(Self::heading).collect();
-        let has_clusters = headings.iter().any(|heading| heading == "clusters");
-        let headings =
-            headings.into_iter().map(|it| if it == "clusters" { "cluster".into() } else { it });
+        let headings = header.iter().map(Self::heading);
+        let headings = headings.map(|it| if it == "clusters" { "cluster".into() } else { it });
         let headings: Vec<String> = headings.collect();
         for (heading, name) in
             [("rowid", "row_id"), ("decision", "decision"), ("cluster", "cluster")]
@@ -184,7 +180,7 @@ impl Columns {
         // Of two other columns with one heading, the first counts.
         let positions =
             headings.into_iter().enumerate().rev().map(|(at, name)| (name, at)).collect();
-        Ok(Self { form: if has_clusters { Form::Short } else { Form::Long }, positions })
+        Ok(Self { positions })
     }
 }
 
@@ -199,14 +195,19 @@ impl Row<'_> {
         self.columns.positions.get(heading).and_then(|at| self.cells.get(*at)).unwrap_or_default()
     }
 
-    fn list<T: Ord + for<'a> From<&'a str>>(&self, heading: &str) -> BTreeSet<T> {
-        self.cell(heading).split(SEPARATOR).filter(|item| !item.is_empty()).map(T::from).collect()
+    fn list(&self, heading: &str) -> impl Iterator<Item = &str> {
+        self.cell(heading).split(SEPARATOR).filter(|item| !item.is_empty())
     }
 
     /// Returns `None` for an empty row or a remark, such as a signature.
     fn signed(&self) -> Result<Option<SignedRow>, String> {
         let Ok(id) = self.cell("rowid").parse::<RowId>() else {
-            let is_remark = self.decision() == Ok(None) && !self.cells.iter().any(names_a_cluster);
+            let is_of_a_row = |cell: &str| {
+                let first = cell.split(' ').next().unwrap_or_default();
+                cell.parse::<RowId>().is_ok() || first.parse::<ClusterArn>().is_ok()
+            };
+            let is_remark =
+                !matches!(self.decision(), Ok(Some(_))) && !self.cells.iter().any(is_of_a_row);
             return if is_remark {
                 Ok(None)
             } else {
@@ -248,31 +249,50 @@ impl Row<'_> {
     }
 
     fn holding(&self, id: &RowId, cluster: ClusterArn) -> Holding {
-        let mut conditions = self.list("conditions");
-        // Without that column, the access may be of any kind.
-        if !self.columns.positions.contains_key("conditions") {
-            conditions.insert("unknown".to_owned());
-        }
+        let applies = |text: &str| match text.rsplit_once(ONLY_IN) {
+            Some((rights, names)) => {
+                names.split([' ', ']']).any(|name| name == cluster.name).then(|| rights.into())
+            }
+            None => Some(text.into()),
+        };
+        let basis = self.list("basis").map(|word| word.to_lowercase().parse().ok());
+        let basis: Option<BTreeSet<_>> = basis.collect();
+        let owned =
+            |heading| self.list(heading).map(|it| it.trim_start_matches('\'').to_owned()).collect();
         let details = Details {
-            people: self.list("people"),
-            rights: self.list("rights"),
-            roles: self.list("roles"),
-            via: self.list("via"),
-            conditions,
+            person_id: self.cell("personid").to_owned(),
+            // Without that column, the access may be of any kind.
+            basis: (basis.filter(|all| !all.is_empty()))
+                .unwrap_or_else(|| Basis::VARIANTS.iter().copied().collect()),
+            people: owned("people"),
+            rights: self.list("rights").filter_map(applies).collect(),
+            roles: owned("roles"),
+            via: owned("via"),
             ..Details::default()
         };
         let is_written = |it: &Decision| it.to_string().eq_ignore_ascii_case(self.cell("hasit"));
         let has_it = [Decision::No, Decision::Unknown].into_iter().find(is_written);
+        let who = self.cell("who");
         Holding {
             holder: id.holder.clone(),
             cluster,
             level: id.level,
             kind: self.cell("kind").to_lowercase().parse().unwrap_or(AssumerKind::Role),
-            who: self.cell("who").to_owned(),
+            who: if who.is_empty() { id.to_string() } else { who.to_owned() },
             standing_role: None,
             trusted_account: None,
             has_it: has_it.unwrap_or(Decision::Yes),
             details,
         }
     }
+}
+
+/// Writes text such as `row 4` or `rows 4-9, 12`.
+pub(super) fn row_numbers(numbers: impl IntoIterator<Item = usize>) -> String {
+    let numbers: Vec<_> = numbers.into_iter().sorted().dedup().collect();
+    let ranges = numbers.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    });
+    format!("row{} {}", if numbers.len() > 1 { "s" } else { "" }, ranges.format(", "))
 }

@@ -6,9 +6,11 @@ use std::io::{self, Write};
 use anstyle::Style;
 use itertools::Itertools;
 
-use super::changes::{Access, Change, What};
-use super::comparison::{Comparison, Review, RowResult};
-use crate::model::text_safety::{count, some_of};
+use super::changes::{Access, Change, Differences, What};
+use super::comparison::Comparison;
+use super::decisions::{Decisions, RowResult};
+use super::signed::row_numbers;
+use crate::model::text_safety::{NAMES_SHOWN, count, some_of};
 use crate::model::{ClusterArn, Gap, Width};
 use crate::output::who::ReviewLevel;
 
@@ -19,38 +21,40 @@ struct Page<'a> {
     width: Width,
     /// The names that several of the clusters have.
     shared_names: BTreeSet<&'a str>,
+    /// What the later scan is compared with.
+    earlier: &'static str,
 }
 
 impl Comparison {
     pub(crate) fn write_text(&self, width: Width, out: &mut dyn Write) -> io::Result<()> {
         let shared_names = self.clusters.iter().map(|arn| &*arn.name).duplicates().collect();
-        let mut page = Page { text: String::new(), width, shared_names };
-        let earlier = if self.review.is_some() { "the sheet" } else { "the scan" };
+        let earlier = if self.decisions.is_some() { "sheet" } else { "earlier scan" };
+        let mut page = Page { text: String::new(), width, shared_names, earlier };
         let date = self.before.map(|at| format!(" of {at:.0}")).unwrap_or_default();
-        let clusters = count(self.clusters.len(), "cluster");
+        let (clusters, after) = (count(self.clusters.len(), "cluster"), self.after);
         page.line(
             "",
-            &format!("Compared {clusters}: {earlier}{date} with the scan of {:.0}.", self.after),
+            &format!("Compared the {earlier}{date} with the scan of {after:.0}, in {clusters}."),
         );
-        if let Some(review) = &self.review {
-            page.rows("Rejected access that remains", &review.rejected_remaining);
-            page.rows("Rejected access that may remain", &review.rejected_unverified);
-            page.rows("Rows with no decision", &review.undecided);
-            page.changes("New since the sheet", &self.gained);
-            page.changes("Other rights than on the sheet", &self.changed);
-            page.rows("Rejected access that is gone", &review.rejected_removed);
+        let Differences { gained, lost, changed, first_seen, no_longer_seen } = &self.differences;
+        if let Some(rows) = &self.decisions {
+            page.rows("Rejected access that remains", &rows.rejected_remaining);
+            page.rows("Rejected access that may remain", &rows.rejected_unverified);
+            page.rows("Rows with no decision", &rows.undecided);
+            page.changes("New since the sheet", gained);
+            page.changes("Not on the sheet, and perhaps not new", first_seen);
+            page.changes("Other rights than on the sheet", changed);
+            page.rows("Rejected access that is gone", &rows.rejected_removed);
+            page.gaps("Not read", &self.gaps);
         } else {
-            page.changes("Gained", &self.gained);
-            page.changes("Lost", &self.lost);
-            page.changes("Other rights at the same level", &self.changed);
-            page.changes("Seen for the first time, and perhaps not new", &self.first_seen);
-            page.unseen_holders(&self.no_longer_seen);
+            page.changes("Gained", gained);
+            page.changes("Lost", lost);
+            page.changes("Other rights at the same level", changed);
+            page.changes("Seen for the first time, and perhaps not new", first_seen);
+            page.unseen_holders(no_longer_seen);
+            page.gaps("Not read in the earlier scan", &self.gaps_before);
+            page.gaps("Not read in the later scan", &self.gaps);
         }
-        page.gaps("Not read in the earlier scan", &self.gaps_before);
-        page.gaps(
-            if self.review.is_some() { "Not read" } else { "Not read in the later scan" },
-            &self.gaps,
-        );
         page.text.push('\n');
         self.notes.iter().for_each(|note| page.line("note: ", note));
         page.line("", &self.outcome());
@@ -58,44 +62,55 @@ impl Comparison {
     }
 
     fn outcome(&self) -> String {
-        let holders = |changes: &[Change]| changes.iter().map(|it| &it.who).unique().count();
-        let mut counts = vec![("gained access", holders(&self.gained))];
-        counts.push(("lost access", holders(&self.lost)));
-        counts.push(("got other rights", holders(&self.changed)));
-        counts.push(("showed up for the first time", holders(&self.first_seen)));
-        counts.retain(|(_, number)| *number > 0);
-        let counts = counts.iter().map(|(what, number)| format!("{number} {what}")).join(", ");
+        let Differences { gained, lost, changed, first_seen, .. } = &self.differences;
+        let all = [
+            (gained, "gained access"),
+            (lost, "lost access"),
+            (changed, "got other rights"),
+            (first_seen, "showed up for the first time"),
+        ];
+        let counts =
+            all.iter().filter(|(changes, _)| !changes.is_empty()).map(|(changes, what)| {
+                match changes.iter().map(|it| &it.who).unique().count() {
+                    1 => format!("1 identity {what}."),
+                    number => format!("{number} identities {what}."),
+                }
+            });
         let limit = if self.is_incomplete() { " in what could be read" } else { "" };
-        let changes = match (&self.review, counts.is_empty()) {
-            (Some(_), true) => format!("No access is new{limit}."),
-            (None, true) => format!("Nobody gained or lost access{limit}."),
-            (_, false) => format!("People, pipelines and roles: {counts}."),
-        };
+        let nothing =
+            all.iter().all(|(changes, _)| changes.is_empty()).then(|| match self.decisions {
+                Some(_) => format!("No access is new{limit}."),
+                None => format!("Nobody gained or lost access{limit}."),
+            });
         let incomplete =
             self.is_incomplete().then(|| "INCOMPLETE: not everything was read.".to_owned());
-        self.review.iter().map(Review::outcome).chain([changes]).chain(incomplete).join(" ")
+        self.decisions
+            .iter()
+            .map(Decisions::outcome)
+            .chain(counts)
+            .chain(nothing)
+            .chain(incomplete)
+            .join(" ")
     }
 }
 
-impl Review {
+impl Decisions {
+    /// Counts each row once, by the worst result in any of its clusters.
     fn outcome(&self) -> String {
-        let open = self.rejected_remaining.iter().map(|it| it.row).collect::<BTreeSet<_>>();
-        let unverified =
-            self.rejected_unverified.iter().map(|it| it.row).filter(|it| !open.contains(it));
-        let unverified: BTreeSet<_> = unverified.collect();
-        let removed = self.rejected_removed.iter().map(|it| it.row);
-        let removed = removed.filter(|it| !open.contains(it) && !unverified.contains(it)).count();
+        let mut seen = BTreeSet::new();
+        let mut rows = |all: &[RowResult]| all.iter().filter(|it| seen.insert(it.row)).count();
         let counts = [
-            (open.len(), "rejected and still there"),
-            (unverified.len(), "rejected and not verified"),
-            (removed, "rejected and gone"),
+            (rows(&self.rejected_remaining), "rejected and still there"),
+            (rows(&self.rejected_unverified), "rejected and not verified"),
+            (rows(&self.rejected_removed), "rejected and gone"),
             (self.kept, "kept"),
             (self.undecided.len(), "with no decision"),
         ];
+        let total = count(counts.iter().map(|(number, _)| number).sum(), "row");
         let counts = counts.iter().filter(|(number, _)| *number > 0);
         match counts.map(|(number, what)| format!("{number} {what}")).join(", ") {
             none if none.is_empty() => "The sheet has no row for these clusters.".to_owned(),
-            counts => format!("Rows: {counts}."),
+            counts => format!("The sheet has {total}: {counts}."),
         }
     }
 }
@@ -125,16 +140,28 @@ impl Page<'_> {
         }
     }
 
+    /// Names together the holders whose rows have the same level and clusters.
     fn rows(&mut self, heading: &str, rows: &[RowResult]) {
         self.heading(heading, rows.is_empty());
-        for RowResult { row, row_id, who, level, clusters, through, reasons, .. } in rows {
-            let clusters = self.clusters(clusters);
-            self.line(
-                &format!("  row {row}: "),
-                &format!("{who}, {level} in {clusters} ({row_id})"),
-            );
-            self.through(through);
-            reasons.iter().for_each(|reason| self.line("      ", reason));
+        let mut alike = BTreeMap::<_, Vec<&RowResult>>::new();
+        for ((_, level), own) in rows.iter().into_group_map_by(|it| (&it.who, it.level)) {
+            let clusters: BTreeSet<_> =
+                own.iter().flat_map(|it| it.clusters.iter().cloned()).collect();
+            alike.entry((level, clusters)).or_default().extend(own);
+        }
+        alike.values_mut().for_each(|rows| rows.sort_by_key(|it| it.row));
+        for ((level, clusters), rows) in alike.into_iter().sorted_by_key(|(_, rows)| rows[0].row) {
+            let who = rows.iter().map(|it| &it.who).unique().join(", ");
+            let (numbers, clusters) =
+                (row_numbers(rows.iter().map(|it| it.row)), self.clusters(&clusters));
+            self.line("  ", &who);
+            let id =
+                rows.iter().exactly_one().map(|it| format!(", {}", it.row_id)).unwrap_or_default();
+            self.line("    ", &format!("{level} in {clusters} ({numbers}{id})"));
+            self.through(&rows.iter().flat_map(|it| it.through.iter().cloned()).collect());
+            for reason in rows.iter().flat_map(|it| &it.reasons).unique().take(NAMES_SHOWN) {
+                self.line("      ", reason);
+            }
         }
     }
 
@@ -161,15 +188,16 @@ impl Page<'_> {
     }
 
     fn change(&mut self, What { before, after, doubt }: &What, clusters: &BTreeSet<ClusterArn>) {
-        let levels = |all: &[Access]| all.iter().map(|it| it.level).join(" and ");
-        let (old, new) = (levels(before), levels(after));
-        let is_replaced = !old.is_empty() && !new.is_empty();
-        let levels = match () {
-            () if is_replaced && old != new => format!("from {old} to {new}"),
-            () if new.is_empty() => old,
-            () => new,
+        let level = |all: &[Access]| {
+            let top = all.iter().max_by_key(|it| it.level)?;
+            Some(format!("{}{}", top.level, if top.is_certain { "" } else { " (not certain)" }))
         };
-        self.line("    ", &format!("{levels} in {}", self.clusters(clusters)));
+        let clusters = self.clusters(clusters);
+        let line = match (level(before), level(after)) {
+            (Some(old), Some(new)) if old != new => format!("was {old}, now {new}, in {clusters}"),
+            (old, new) => format!("{} in {clusters}", new.or(old).unwrap_or_default()),
+        };
+        self.line("    ", &line);
         for (lead, all) in [("      had: ", before), ("      has: ", after)] {
             let rights = all.iter().filter(|it| it.level != ReviewLevel::Admin);
             let rights = rights.flat_map(|it| &it.rights).join("; ");
@@ -178,7 +206,7 @@ impl Page<'_> {
             }
         }
         if let Some(doubt) = doubt {
-            self.line("      ", &format!("In the earlier scan, {doubt}."));
+            self.line("      ", &format!("The {} {doubt}.", self.earlier));
         }
     }
 
@@ -190,7 +218,7 @@ impl Page<'_> {
             let clusters = changes.iter().flat_map(|it| it.clusters.iter().cloned()).collect();
             let holders = changes.iter().map(|it| it.who.clone()).unique().collect_vec();
             self.line("  ", &format!("{} in {}", some_of(&holders), self.clusters(&clusters)));
-            self.line("      ", &format!("In the later scan, {}.", doubt.unwrap_or_default()));
+            self.line("      ", &format!("The later scan {}.", doubt.unwrap_or_default()));
         }
     }
 
@@ -205,7 +233,9 @@ impl Page<'_> {
             };
             let places = some_of(&gaps.iter().map(place).unique().collect_vec());
             let cause = cause.trim_end_matches('.');
-            self.line("  ", &format!("{sources} in {places}: {cause}. {fix}"));
+            let has_place = gaps.iter().any(|gap| gap.account.is_some());
+            let what = if has_place { format!("{sources} in {places}") } else { sources };
+            self.line("  ", &format!("{what}: {cause}. {fix}"));
         }
     }
 }

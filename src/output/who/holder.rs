@@ -15,6 +15,7 @@ use crate::model::Principal;
     Eq,
     PartialOrd,
     Ord,
+    Hash,
     serde::Serialize,
     strum::Display,
     strum::EnumString,

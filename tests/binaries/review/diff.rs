@@ -36,8 +36,8 @@ fn a_signed_sheet_fails_until_the_rejected_access_is_gone() {
             fake.cli(&format!("who --snapshot before.json --sign-off --tag team=pay {flag}"));
         fake.write(&format!("{form}.csv"), sign(&sheet.run().exits(0).stdout, "Vendor"));
         (fake.cli(&format!("diff {form}.csv before.json")).run().exits(1))
-            .prints("Rejected access that remains\n  row 6: arn:aws:iam::111111111111:role/Vendor, write in prod")
-            .prints("Rows with no decision\n  row 5: arn:aws:iam::111111111111:role/Ci")
+            .prints("that remains\n  arn:aws:iam::111111111111:role/Vendor\n    write in prod (row 6, write-")
+            .prints("Rows with no decision\n  arn:aws:iam::111111111111:role/Ci")
             .prints("No access is new.");
     }
 
@@ -51,10 +51,7 @@ fn a_signed_sheet_fails_until_the_rejected_access_is_gone() {
         let [gained] = diff.list("gained") else { panic!("{diff}") };
         assert_eq!(gained["who"], "role/Admin");
     }
-    fake.cli("diff long.csv fleet.json --cluster lake")
-        .run()
-        .exits(0)
-        .prints("leave out 1 cluster");
+    fake.cli("diff long.csv fleet.json --cluster lake").run().exits(2).complains("none of");
     (fake.cli("diff before.json fleet.json --tag team=pay").run().exits(0))
         .prints("Gained\n  role/Admin\n    admin in new")
         .prints("Lost\n  role/Vendor\n    write in prod");
@@ -71,5 +68,8 @@ fn a_sheet_of_admins_is_compared_with_the_admins() {
     fake.add(Cluster::healthy("prod", Mode::Api).entry(Entry::viewer(&role("Viewer"))));
     scan(&fake, "");
     fake.write("admins.csv", sign(&who(&fake, "--sign-off --admin").stdout, "nobody"));
-    fake.cli("diff admins.csv fleet.json").run().exits(0).prints("Rows: 1 kept. No access is new.");
+    fake.cli("diff admins.csv fleet.json")
+        .run()
+        .exits(0)
+        .prints("1 row: 1 kept. No access is new.");
 }

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::changes::Change;
 use super::{Form, SheetScope, write_sheet};
 use crate::access::who::{Question, answer};
-use crate::model::{Mode, Selection, Snapshot};
+use crate::model::{Mode, Reading, Selection, Snapshot};
 use crate::testing::trust::{GITHUB, subject};
 use crate::testing::{Cluster, Entry, Fleet, HUB, MEMBER, REGION, SSO_PATH, role_in};
 
@@ -46,6 +46,13 @@ fn usual() -> Snapshot {
 fn with_prod(fleet: &Fleet, edit: impl FnOnce(Cluster) -> Cluster) -> Snapshot {
     let [prod, dev] = clusters();
     fleet.snapshot([&edit(prod), &dev])
+}
+
+fn with_bo_renamed() -> Snapshot {
+    let mut fleet = usual();
+    let Some(Reading::Read { value, .. }) = &mut fleet.directory else { panic!("it was read") };
+    value.users.entry("id-bo".to_owned()).and_modify(|bo| "robert".clone_into(&mut bo.name));
+    fleet
 }
 
 fn write(fleet: &Snapshot, form: Form) -> String {

@@ -1,11 +1,12 @@
 //! Tests reading a signed sheet, and comparing it with a later snapshot.
 
 use super::*;
-use crate::model::Source;
-use crate::output::review::comparison::RowResult;
+use crate::model::{Source, Width};
+use crate::output::review::decisions::RowResult;
 use crate::output::review::{Comparison, SignedSheet};
 use crate::testing::iam::{Policies, permit};
-use crate::testing::role;
+use crate::testing::trust::allow;
+use crate::testing::{Row, config_map, days_ago, role, user};
 
 type Table = Vec<Vec<String>>;
 
@@ -50,7 +51,7 @@ fn rows(results: &[RowResult]) -> Vec<String> {
 /// Says what became of the one rejected row.
 fn outcome(table: &Table, after: &Snapshot) -> &'static str {
     let comparison = compare(&saved(table, b','), after);
-    let review = comparison.review.as_ref().unwrap();
+    let review = comparison.decisions.as_ref().unwrap();
     match [&review.rejected_remaining, &review.rejected_unverified, &review.rejected_removed]
         .map(Vec::len)
     {
@@ -112,9 +113,16 @@ fn new_access_is_listed_in_both_forms() {
     for form in [Form::Long, Form::Short] {
         let text = saved(&sign(&usual(), form, "nobody"), b',');
         let comparison = compare(&text, &after);
-        assert_eq!(described(&comparison.gained), ["cy >read prod+dev", "role/Vendor >admin prod"]);
+        assert_eq!(
+            described(&comparison.differences.gained),
+            ["cy >read prod+dev", "role/Vendor >admin prod"]
+        );
         let same = compare(&text, &usual());
-        assert!(same.gained.is_empty() && same.changed.is_empty() && !same.is_incomplete());
+        assert!(
+            same.differences.gained.is_empty()
+                && same.differences.changed.is_empty()
+                && !same.is_incomplete()
+        );
     }
 }
 
@@ -123,7 +131,8 @@ fn more_rights_at_a_kept_level_are_listed() {
     let deploy = Entry::standard(&role("Deploy")).policy("AmazonEKSEditPolicy", &["shop", "pay"]);
     let after = with_prod(&fleet(&["ana", "bo"]), |prod| prod.entry(deploy));
     for form in [Form::Long, Form::Short] {
-        let changed = compare(&saved(&sign(&usual(), form, "nobody"), b','), &after).changed;
+        let changed =
+            compare(&saved(&sign(&usual(), form, "nobody"), b','), &after).differences.changed;
         assert_eq!(
             described(&changed),
             ["GitHub repo:acme/shop:environment:prod write>write prod"]
@@ -138,7 +147,7 @@ fn a_person_who_is_enabled_again_is_new() {
     let Some(crate::model::Reading::Read { value, .. }) = &mut after.directory else { panic!() };
     value.users.values_mut().for_each(|person| person.status = None);
     assert_eq!(
-        described(&compare(&saved(&table, b','), &after).gained),
+        described(&compare(&saved(&table, b','), &after).differences.gained),
         ["disabled >read prod+dev"]
     );
 }
@@ -147,7 +156,7 @@ fn a_person_who_is_enabled_again_is_new() {
 fn a_rejected_group_remains_in_the_clusters_that_still_map_it() {
     let table = sign(&usual(), Form::Short, "devs");
     let after = with_prod(&fleet(&["ana", "bo"]), |prod| prod.without_entry(&sso(HUB, "Dev")));
-    let review = compare(&saved(&table, b','), &after).review.unwrap();
+    let review = compare(&saved(&table, b','), &after).decisions.unwrap();
     assert_eq!(rows(&review.rejected_remaining), ["2 dev"]);
     assert_eq!(rows(&review.rejected_removed), ["2 prod"]);
 }
@@ -160,11 +169,11 @@ fn a_sheet_reads_the_same_however_a_spreadsheet_saves_it() {
     let read = |text: &str| {
         let comparison = compare(text, &usual());
         assert!(
-            comparison.gained.is_empty()
-                && comparison.changed.is_empty()
+            comparison.differences.gained.is_empty()
+                && comparison.differences.changed.is_empty()
                 && comparison.before.is_some()
         );
-        let review = comparison.review.unwrap();
+        let review = comparison.decisions.unwrap();
         (rows(&review.undecided), rows(&review.rejected_remaining))
     };
     let at =
@@ -183,6 +192,8 @@ fn a_sheet_reads_the_same_however_a_spreadsheet_saves_it() {
         at(5, 7)
     );
     assert_eq!(read(&format!("{plain}{plain}")), at(2, 4));
+    let legend = format!("Do not edit: cluster, row_id, level\n{}revoke;1\n", saved(&table, b';'));
+    assert_eq!(read(&legend), at(3, 5));
     let shouted =
         plain.replace("revoke", " REVOKE ").replace("row_id", "Row ID").replace("read-", "READ-");
     assert_eq!(read(&shouted), at(2, 4));
@@ -214,7 +225,7 @@ fn whatever_is_ambiguous_is_refused_with_its_row() {
         (set(4, "row_id", "admin-0123456789ab-01234567"), "row 4 has a row_id that does not fit"),
         (set(4, "cluster", other_cluster), "row 4 has a row_id that does not fit"),
         (misplaced, "row 4 says revoke in another column"),
-        (twice, "and row 4 have the same row_id and different decisions"),
+        (twice, "has the row_id of row 4, and another decision"),
         (shifted, "row 4 has no row_id"),
         (set(1, "reviewer", "Decision"), "row 1 has several decision columns"),
         (set(1, "decision", "verdict"), "row 1 has no decision column"),
@@ -227,4 +238,95 @@ fn whatever_is_ambiguous_is_refused_with_its_row() {
         let error = SignedSheet::parse(&text).unwrap_err();
         assert!(error.contains(problem), "{error}");
     }
+}
+
+#[test]
+fn a_rejected_pipeline_remains_under_a_wider_or_narrower_pattern() {
+    let trusting = |pattern| {
+        fleet(&["ana"]).trusting(&role("Deploy"), &[subject(GITHUB, pattern)]).snapshot(&clusters())
+    };
+    let table = sign(&trusting("repo:acme/shop:*"), Form::Long, "github cluster/prod");
+    for (pattern, expected) in [
+        ("repo:acme/*", "remains"),
+        ("repo:acme/shop:ref:refs/heads/main", "remains"),
+        ("repo:acme/other:*", "gone"),
+    ] {
+        assert_eq!(outcome(&table, &trusting(pattern)), expected, "{pattern}");
+    }
+}
+
+#[test]
+fn a_rejected_caller_remains_if_its_role_is_opened_to_anyone_and_goes_with_the_entry() {
+    let vendor = |caller| fleet(&["ana"]).trusting(&role("Vendor"), &[allow(caller)]);
+    let mapped = |fleet: &Fleet| with_prod(fleet, |prod| prod.entry(Entry::admin(&role("Vendor"))));
+    let named = vendor("arn:aws:iam::999999999999:role/support");
+    let table = sign(&mapped(&named), Form::Long, "role/Vendor");
+    assert_eq!(outcome(&table, &mapped(&vendor("*"))), "remains");
+    assert_eq!(outcome(&table, &named.snapshot(&clusters())), "gone");
+}
+
+#[test]
+fn a_rejected_creator_is_not_gone_because_it_has_not_signed_in() {
+    let fleet = Fleet::new().create_principal(&user("first"), crate::testing::PRINCIPALS_CREATED);
+    let cluster = || config_map("prod").logged_for(100);
+    let creator = Row::new(&user("first"), "kubernetes-admin", &["system:masters"]);
+    let seen = fleet.snapshot([&cluster().signed_in(creator, days_ago(2))]);
+    let table = sign(&seen, Form::Long, "user/first");
+    assert_eq!(outcome(&table, &fleet.snapshot([&cluster()])), "unverified");
+}
+
+#[test]
+fn a_rejected_person_remains_under_a_new_name() {
+    let table = sign(&usual(), Form::Long, "bo person cluster/prod");
+    assert_eq!(outcome(&table, &with_bo_renamed()), "remains");
+    assert!(compare(&saved(&table, b','), &with_bo_renamed()).differences.gained.is_empty());
+}
+
+#[test]
+fn a_rejected_group_remains_while_its_members_have_its_access_without_approval() {
+    let role = sso(HUB, "Dev");
+    let with = |groups: &[(Option<&str>, &[&str])]| {
+        let assign =
+            |fleet: Fleet, (name, people): &(_, &[_])| fleet.assigning(&role, *name, people);
+        groups.iter().fold(Fleet::new(), assign).snapshot([&cluster(HUB, "prod")])
+    };
+    let (devs, leads) = ((Some("devs"), &["ana", "bo"][..]), (Some("leads"), &["ana"][..]));
+    let table = sign(&with(&[devs, leads]), Form::Short, "devs");
+    for (after, expected) in [
+        (with(&[(Some("devs"), &["ana"]), leads]), "remains"),
+        (with(&[(Some("renamed"), &["ana", "bo"]), leads]), "remains"),
+        (with(&[(None, &["bo"]), leads]), "remains"),
+        (with(&[(Some("leads"), &["ana", "bo"])]), "remains"),
+        (with(&[leads]), "gone"),
+    ] {
+        assert_eq!(outcome(&table, &after), expected);
+    }
+}
+
+#[test]
+fn a_short_row_says_which_of_its_clusters_give_which_rights() {
+    let editing = |account, namespace| {
+        Entry::standard(&role_in(account, "Deploy")).policy("AmazonEKSEditPolicy", &[namespace])
+    };
+    let with = |in_dev| {
+        let [prod, dev] = clusters();
+        fleet(&["ana"])
+            .snapshot([&prod.entry(editing(HUB, "pay")), &dev.entry(editing(MEMBER, in_dev))])
+    };
+    let text = saved(&sign(&with("shop"), Form::Short, "nobody"), b',');
+    assert!(text.contains("in pay [only in cluster prod]"), "{text}");
+    assert!(compare(&text, &with("shop")).differences.changed.is_empty());
+    let changed = compare(&text, &with("pay")).differences.changed;
+    assert_eq!(described(&changed), ["GitHub repo:acme/shop:environment:prod write>write dev"]);
+}
+
+#[test]
+fn many_rows_with_one_result_are_a_few_lines() {
+    let people: Vec<_> = (10..40).map(|number| format!("dev{number}")).collect();
+    let fleet = fleet(&people.iter().map(String::as_str).collect_vec()).snapshot(&clusters());
+    let mut text = Vec::new();
+    let comparison = compare(&saved(&sign(&fleet, Form::Long, "person"), b','), &fleet);
+    comparison.write_text(Width::default(), &mut text).unwrap();
+    let text = String::from_utf8(text).unwrap();
+    assert!(text.contains("read in dev, prod (rows 2-61)") && text.lines().count() < 15, "{text}");
 }

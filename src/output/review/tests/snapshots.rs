@@ -3,8 +3,10 @@
 use super::*;
 use crate::model::{Source, Width};
 use crate::output::review::Comparison;
-use crate::testing::trust::{allow, service};
-use crate::testing::{Row, role};
+use crate::output::review::changes::Differences;
+use crate::testing::iam::Policies;
+use crate::testing::trust::{Statement, allow, service};
+use crate::testing::{Row, role, user};
 
 fn compare(before: &Snapshot, after: &Snapshot) -> Comparison {
     let mut part = Selection::default().part_of(before).unwrap();
@@ -14,8 +16,8 @@ fn compare(before: &Snapshot, after: &Snapshot) -> Comparison {
 
 /// Lists every difference, each after the name of its section.
 fn differences(before: &Snapshot, after: &Snapshot) -> Vec<String> {
-    let Comparison { gained, lost, changed, first_seen, no_longer_seen, .. } =
-        compare(before, after);
+    let Differences { gained, lost, changed, first_seen, no_longer_seen } =
+        compare(before, after).differences;
     let sections = [
         ("gained", gained),
         ("lost", lost),
@@ -144,4 +146,56 @@ fn a_deleted_cluster_is_a_loss() {
     let found = differences(&usual(), &after);
     assert!(found.contains(&"lost: ana read> dev".to_owned()), "{found:?}");
     assert!(!compare(&usual(), &after).is_incomplete());
+}
+
+#[test]
+fn a_new_name_a_second_mapping_of_an_admin_and_a_dead_end_are_no_gain() {
+    assert_eq!(differences(&usual(), &with_bo_renamed()), [""; 0]);
+
+    let people = || fleet(&["ana", "bo"]).assigning(&sso(HUB, "Top"), None, &["ana"]);
+    let top = |prod: Cluster| prod.entry(Entry::admin(&sso(HUB, "Top")));
+    let before = with_prod(&people(), |prod| top(prod).without_entry(&sso(HUB, "Dev")));
+    assert_eq!(differences(&before, &with_prod(&people(), top)), ["gained: bo >read prod"]);
+
+    let chained = |fleet: Fleet| {
+        fleet.trusting(&role("Admin"), &[allow(&sso(HUB, "Dev"))]).snapshot(&clusters())
+    };
+    let found = differences(&chained(fleet(&["ana"])), &chained(fleet(&[])));
+    assert!(found.iter().all(|line| line.starts_with("lost: ana ")), "{found:?}");
+}
+
+#[test]
+fn a_wider_pattern_a_dropped_condition_and_trust_in_anyone_are_reported() {
+    let trusting =
+        |statement| fleet(&["ana"]).trusting(&role("Admin"), &[statement]).snapshot(&clusters());
+    let [one, all] = ["repo:acme/x:*", "repo:acme/*"].map(|it| trusting(subject(GITHUB, it)));
+    assert_eq!(differences(&one, &all)[0], "gained: GitHub repo:acme/* >admin prod");
+    assert!(differences(&one, &all).iter().all(|line| !line.starts_with("lost")));
+
+    let pipeline = || subject(GITHUB, "repo:acme/x:*");
+    let limited = trusting(pipeline().when("IpAddress", "aws:SourceIp", "10.1.0.0/16"));
+    assert_eq!(
+        differences(&limited, &trusting(pipeline())),
+        ["changed: GitHub repo:acme/x:* admin>admin prod"]
+    );
+
+    let found =
+        differences(&trusting(allow("arn:aws:iam::999999999999:role/x")), &trusting(allow("*")));
+    assert!(
+        found.contains(&"gained: role/Admin (anyone with an AWS account) >admin prod".to_owned()),
+        "{found:?}"
+    );
+}
+
+#[test]
+fn a_new_administrator_of_an_account_is_named() {
+    let with = |names: &[&str]| {
+        let add =
+            |fleet: Fleet, name: &&str| fleet.permitting(&user(name), Policies::administrator());
+        names.iter().fold(fleet(&["ana"]), add).snapshot(&clusters())
+    };
+    assert_eq!(
+        differences(&with(&["root"]), &with(&["root", "eve"])),
+        ["gained: user/eve >can become admin prod"]
+    );
 }
