@@ -3,7 +3,6 @@
 use jiff::Timestamp;
 
 use super::ClusterState;
-use crate::drift::changes::Topic;
 use crate::model::{
     Cause, ClusterArn, FleetOutline, Gap, Reading, Snapshot, Source, Unread, is_in_future,
 };
@@ -62,9 +61,7 @@ impl ClusterState {
                 self.deleted_at = Some(at);
                 self.read_times.set(Source::Cluster, at.min(now));
                 self.open_findings.end_everything();
-                let timeline = &mut self.changes.as_mut()?.timeline;
-                timeline.record(at, Topic::Note, "the cluster is gone");
-                timeline.mark_last_routine(true);
+                self.changes.as_mut()?.timeline.record_routine(at, "the cluster is gone");
                 None
             }
             AbsenceReason::Unread => None,

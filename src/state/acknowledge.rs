@@ -35,7 +35,7 @@ impl ClusterState {
         if let Some(changes) = self.changes.as_mut().filter(|_| !findings.is_empty()) {
             let what =
                 format!("open findings marked as known ({}): {}", note.reason, findings.len());
-            changes.timeline.record(note.since, Topic::Note, &what);
+            changes.timeline.record_routine(note.since, &what);
         }
         findings
     }

@@ -365,7 +365,7 @@ impl ClusterState {
             self.open_findings.end_without_alert(&id, &context.config.routing);
             if let Some(changes) = &mut self.changes {
                 let note = format!("closed, since this release has no rule {rule}: {summary}");
-                changes.timeline.record(context.fleet.taken_at, Topic::Note, &note);
+                changes.timeline.record_routine(context.fleet.taken_at, &note);
             }
         }
     }

@@ -3,7 +3,6 @@
 
 use super::{ClusterState, Context};
 use crate::access::ClusterAnalysis;
-use crate::drift::changes::Topic;
 use crate::model::report::{Compliance, PolicyResult};
 use crate::model::{Closure, Labels, Selects};
 use crate::rules::policy::{Assessment, assess};
@@ -79,7 +78,7 @@ impl ClusterState {
             let note = format!("the violations of policy {policy} ended without a fix: {why}.");
             if !notes.contains(&note) {
                 if let Some(changes) = &mut self.changes {
-                    changes.timeline.record(context.fleet.taken_at, Topic::Note, &note);
+                    changes.timeline.record_routine(context.fleet.taken_at, &note);
                 }
                 notes.push(note);
             }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Observation, Timeline, Topic};
+use super::{Observation, Timeline};
 use crate::access::Via;
 use crate::model::{Principal, PrincipalKey, Refusal, SignIn};
 
@@ -65,6 +65,6 @@ pub(super) fn observe_sign_in(
         }
     };
     if let Some(note) = note {
-        timeline.record(seen.at, Topic::Note, &note);
+        timeline.record_routine(seen.at, &note);
     }
 }

@@ -42,6 +42,9 @@ pub(crate) struct Coverage {
     /// The time of the latest routine event that was dropped.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub routine_dropped_until: Option<Timestamp>,
+    /// When a scan last gave up on searching a log, and so may have missed an edit that was undone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unsearched_until: Option<Timestamp>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -164,8 +167,14 @@ impl Timeline {
         self.events.push(Event::new(seen_at, topic, what, author));
     }
 
+    /// Records a note that is about no change of access.
+    pub(crate) fn record_routine(&mut self, seen_at: Timestamp, what: &str) {
+        self.record(seen_at, Topic::Note, what);
+        self.mark_last_routine(true);
+    }
+
     /// Says whether the event that was just recorded is routine.
-    pub(crate) fn mark_last_routine(&mut self, is_routine: bool) {
+    pub(super) fn mark_last_routine(&mut self, is_routine: bool) {
         if let Some(last) = self.events.last_mut() {
             last.is_routine = is_routine;
         }
@@ -176,8 +185,7 @@ impl Timeline {
     pub(crate) fn for_successor(mut self, at: Timestamp, partition: &str) -> Self {
         self.keep_revisions(0, partition);
         self.flips.clear();
-        self.record(at, Topic::Note, "the cluster was created again, and has a new baseline");
-        self.mark_last_routine(true);
+        self.record_routine(at, "the cluster was created again, and has a new baseline");
         self
     }
 

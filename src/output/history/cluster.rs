@@ -97,7 +97,10 @@ fn caveats(state: &ClusterState, coverage: Coverage, since: Option<Timestamp>) -
     let unread = state.unread_access().filter(|_| state.deleted_at.is_none()).map(|source| {
         format!("The last scan could not read {}, so changes may be missing.", source.label())
     });
-    start.into_iter().chain(unread).collect()
+    let unsearched = coverage.unsearched_until.filter(|at| Some(*at) >= since).map(|at| {
+        format!("Edits that were undone may be missing up to {}: a log was not searched.", day(at))
+    });
+    start.into_iter().chain(unsearched).chain(unread).collect()
 }
 
 pub(super) fn time(at: Option<Timestamp>) -> String {

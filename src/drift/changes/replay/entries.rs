@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::access::{Access, Grant, PrincipalAccess, Via};
+use crate::drift::changes::Changes;
 use crate::drift::changes::effects::{Effect, Effects, ReplayInputs, apply};
 use crate::drift::changes::logs::{HORIZON, before};
 use crate::drift::changes::rows::Mapping;
-use crate::drift::changes::{Changes, Topic};
 use crate::model::PrincipalKey;
 use crate::parse::log_event::{EntryCall, Names, Target, Write};
 
@@ -101,7 +101,8 @@ impl Changes {
             times.cursor = times.last_read;
             let note = "CloudTrail has not been searched for seven days; an entry may have come \
                 and gone unseen";
-            self.timeline.record(inputs.seen.at, Topic::Note, note);
+            self.timeline.record_routine(inputs.seen.at, note);
+            self.timeline.coverage.unsearched_until = Some(inputs.seen.at);
         }
         self.replay.entries.times = Some(times);
         self.replay.entries.replaced.retain(|_, all| {

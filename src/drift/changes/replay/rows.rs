@@ -8,7 +8,7 @@ use crate::drift::changes::effects::{Effect, Effects, ReplayInputs};
 use crate::drift::changes::logs::{HORIZON, Log, Search, before};
 use crate::drift::changes::progress::rows::Cursor;
 use crate::drift::changes::rows::{Data, Rows};
-use crate::drift::changes::{Changes, Revision, Topic};
+use crate::drift::changes::{Changes, Revision};
 use crate::model::{PrincipalKey, Source};
 use crate::parse::log_event::{LATE_DELIVERY, Target, Write};
 
@@ -77,6 +77,7 @@ impl Changes {
             (!cursor.has_last_write)
                 .then_some("aws-auth was written, and the audit log does not show how")
         } else if cursor.from < before(inputs.now, HORIZON) && !is_awaited {
+            self.timeline.coverage.unsearched_until = Some(inputs.seen.at);
             Some(
                 "the audit log has not been searched for seven days; an edit of aws-auth \
                 may have been undone unseen",
@@ -89,9 +90,7 @@ impl Changes {
         if let Some(note) = unexplained
             .filter(|note| self.timeline.events.last().is_none_or(|last| last.what != *note))
         {
-            self.timeline.record(inputs.seen.at, Topic::Note, note);
-            // A log that was not searched is rare, and worth keeping. A bare write is not.
-            self.timeline.mark_last_routine(!cursor.is_logged || cursor.from >= cursor.to);
+            self.timeline.record_routine(inputs.seen.at, note);
         }
         false
     }
