@@ -56,7 +56,7 @@ pub(crate) struct Event {
     /// This is set if the next summary counts the event.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quiet: Option<QuietEvent>,
-    /// Whether the event changes no person's or pipeline's access, as when a node group is replaced.
+    /// Whether the event changes no person's or pipeline's access, as with a new node group.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_routine: bool,
 }

@@ -150,7 +150,9 @@ fn an_auditor_asks_who_changed_a_teams_clusters_during_the_quarter() {
     let json = history("--tag team=a --since 90d").json().exits(0);
     assert_eq!(json.json()["is_complete"], false);
     assert_eq!(json.list("clusters")[1]["cluster"], shop.arn());
-    assert_eq!(json.list("clusters")[1]["caveats"], json!([]));
+    // Its timeline reaches back far enough, but no scan searched its logs for those 100 days.
+    let caveats = json.list("clusters")[1]["caveats"].as_array().expect("a list");
+    assert!(matches!(&caveats[..], [only] if text(only).contains("not searched")), "{caveats:?}");
     history("--cluster shop --since 200d").run().exits(0).prints("role/Early").prints("not reach");
     history("--tag team=c").run().exits(2).complains("no such cluster");
     history("--revision 1").run().exits(2).complains("one cluster");
