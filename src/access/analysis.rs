@@ -87,7 +87,7 @@ impl<'a> ClusterAnalysis<'a> {
     /// Whether an admin that `counts` can take over from one that is to be removed. An Identity
     /// Center role cannot while no enabled person is assigned to it.
     pub(crate) fn has_spare_admin(&self, counts: impl Fn(&PrincipalAccess) -> bool) -> Admin {
-        let directory = self.graph.fleet.directory.as_ref().and_then(|it| it.value());
+        let directory = self.graph.fleet.people();
         let is_unassigned = |role: &Principal| {
             directory.is_some_and(|directory| {
                 let members = directory.assignment(role).map(|it| directory.members(it));

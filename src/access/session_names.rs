@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use super::Existence;
 use super::permissions::Decision;
 use super::template::Template;
-use crate::model::{Principal, PrincipalKey, Reading, Snapshot};
+use crate::model::{Principal, PrincipalKey, Snapshot};
 
 /// The control plane's users whose names are also valid session names.
 const CONTROL_PLANE: [&str; 3] =
@@ -30,7 +30,7 @@ impl SessionNames {
         fleet: &Snapshot,
     ) -> Self {
         let bound: BTreeSet<_> = bound_names.filter(|name| is_ambiguous(name)).collect();
-        let people = fleet.directory.as_ref().and_then(Reading::value).map(|directory| {
+        let people = fleet.people().map(|directory| {
             let names = directory.users.values().map(|person| &person.name);
             let names = names.take_while(|_| !bound.is_empty());
             names.filter(|name| bound.contains(name.as_str())).cloned().collect()

@@ -5,6 +5,7 @@ use indexmap::IndexMap;
 use super::exit::{Exit, complain};
 use super::fleet::{collect_snapshot, read_snapshot};
 use super::output::Sink;
+use super::selectors::{SELECTS_CLUSTERS, SelectionOptions};
 use crate::app::failure::Failure;
 use crate::app::settings::{ConfigOption, ScanOptions, Settings, SettingsArgs, words};
 use crate::aws::storage::{Location, Storage};
@@ -13,6 +14,7 @@ use crate::model::{OptionalSource, Principal, PrivateEndpoints, Scope, Snapshot}
 use crate::remediate::onboard::{GrantFormat, GrantKind, Onboarding, Request, is_grantable};
 
 #[derive(clap::Args)]
+#[command(mut_arg("clusters", |arg| arg.help(SELECTS_CLUSTERS)))]
 pub(super) struct Args {
     /// Instead of scanning, take the clusters from this snapshot, or from the latest snapshot in
     /// this `--reports` location.
@@ -42,6 +44,8 @@ pub(super) struct Args {
     /// if scans assume no role in that account.
     #[arg(long, value_name = "ARN", value_parser = grantee)]
     principal: Option<Principal>,
+    #[command(flatten)]
+    selection: SelectionOptions,
     #[command(flatten)]
     sink: Sink,
     #[command(flatten)]
@@ -103,14 +107,19 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
         scan: args.scan.clone(),
         ..SettingsArgs::default()
     };
-    let settings = settings_args.resolve(storage).await?;
+    let mut settings = settings_args.resolve(storage).await?;
+    let selection = args.selection.after_scan_of(&mut settings.scope);
     let scope = settings.scope.clone();
-    let fleet = if let Some(location) = &args.snapshot {
+    let mut fleet = if let Some(location) = &args.snapshot {
         read_snapshot(storage, location).await?
     } else {
         let settings = Settings { scope: args.scan_scope(scope.clone()), ..settings };
         collect_snapshot(settings, storage).await?
     };
+    if !selection.is_empty() {
+        let part = selection.part_of(&fleet).map_err(Failure::input)?;
+        fleet.narrow_to(&fleet.outline().narrowed(&part));
+    }
     let caller = fleet.scanned_by.as_ref().filter(|_| args.snapshot.is_none());
     let request = Request {
         kind: args.grant,

@@ -8,7 +8,7 @@ use super::deadlines::quarter_of_time_to;
 use super::inputs::Inputs;
 use super::result::{ClusterResult, ShardAudit};
 use super::shard::ShardAccounts;
-use super::states::StoredStates;
+use super::states::{HeldState, StoredStates};
 use crate::access::Graph;
 use crate::app::store::{Loaded, STATES_AT_ONCE, Saved};
 use crate::aws::storage::StorageError;
@@ -56,7 +56,13 @@ pub(super) async fn clusters(
     let audits = stream::iter(present.chain(absent)).map(|(arn, cluster)| {
         let declared = bindings.by_cluster.get(arn);
         let readings = Readings { graph, cluster, declared, logs: no_logs, fleet_causes };
-        Box::pin(audit_cluster(cx, arn, states.clusters.remove(arn), readings, summaries_since))
+        Box::pin(audit_cluster(
+            cx,
+            arn,
+            states.clusters.remove(arn).and_then(HeldState::into_whole),
+            readings,
+            summaries_since,
+        ))
     });
     let clusters = audits.buffer_unordered(STATES_AT_ONCE).collect().await;
 

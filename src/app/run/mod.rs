@@ -92,7 +92,9 @@ pub(crate) async fn run_shard(
 
     // Leave out what other shards or scans report on.
     snapshot.keep_accounts(|account| accounts.has(account));
-    selected.iter().for_each(|outline| snapshot.narrow_to(outline));
+    if let Some(outline) = &selected {
+        snapshot.narrow_to(outline);
+    }
     snapshot.directory.take_if(|_| !people::is_read_by(cx, &accounts));
     let result = ShardResult::new(snapshot.outline(), audit, index, mapped_roles, people_error);
     Ok((result, snapshot))

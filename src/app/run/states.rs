@@ -20,7 +20,28 @@ pub(super) struct StoredStates {
     pub listed: Result<Vec<ClusterArn>, StorageError>,
     /// The states of the clusters that the shard is about to scan. A state that is missing here,
     /// perhaps because its load failed, is loaded when its cluster is audited.
-    pub clusters: BTreeMap<ClusterArn, Loaded<ClusterState>>,
+    pub clusters: BTreeMap<ClusterArn, HeldState>,
+}
+
+/// A longer timeline is not held during the scan, because a fleet's would not fit in memory.
+const MOST_EVENTS_HELD: usize = 500;
+
+pub(super) struct HeldState {
+    loaded: Loaded<ClusterState>,
+    is_whole: bool,
+}
+
+impl HeldState {
+    fn new(mut loaded: Loaded<ClusterState>) -> Self {
+        let events = loaded.state.changes.as_mut().map(|changes| &mut changes.timeline.events);
+        let dropped = events.filter(|events| events.len() > MOST_EVENTS_HELD).map(std::mem::take);
+        Self { loaded, is_whole: dropped.is_none() }
+    }
+
+    /// Returns `None` if the state has to be loaded again.
+    pub(super) fn into_whole(self) -> Option<Loaded<ClusterState>> {
+        self.is_whole.then_some(self.loaded)
+    }
 }
 
 impl StoredStates {
@@ -41,9 +62,10 @@ impl StoredStates {
         };
         let loads = stream::iter(listed.iter().flatten().filter(is_scanned))
             .map(|arn| store.load(ClusterState::new(arn.clone())));
-        let loaded: Vec<_> = loads.buffer_unordered(STATES_AT_ONCE).collect().await;
-        let usable = loaded.into_iter().filter(|loaded| loaded.error().is_none());
-        let clusters = usable.map(|loaded| (loaded.state.cluster.clone(), loaded)).collect();
+        let held: Vec<_> =
+            loads.buffer_unordered(STATES_AT_ONCE).map(HeldState::new).collect().await;
+        let usable = held.into_iter().filter(|held| held.loaded.error().is_none());
+        let clusters = usable.map(|held| (held.loaded.state.cluster.clone(), held)).collect();
         Self { fleet, listed, clusters }
     }
 
@@ -82,6 +104,6 @@ impl StoredStates {
     }
 
     fn each(&self) -> impl Iterator<Item = &ClusterState> {
-        self.clusters.values().map(|loaded| &loaded.state)
+        self.clusters.values().map(|held| &held.loaded.state)
     }
 }

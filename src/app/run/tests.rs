@@ -97,7 +97,7 @@ async fn a_finding_is_new_in_one_run_and_open_in_the_next() {
 async fn merged_shards_give_the_report_of_one_shard_in_any_order() {
     let whole = Auditor::new().run(fleet(0)).await.report;
     for order in [[0, 1], [1, 0]] {
-        let merged = Auditor::new().run_sharded(&fleet(0), &order).await.report;
+        let merged = Box::pin(Auditor::new().run_sharded(&fleet(0), &order)).await.report;
         assert_eq!(merged.findings, whole.findings);
         assert_eq!(merged.coverage, whole.coverage);
         assert_eq!(merged.gaps, whole.gaps);
@@ -109,7 +109,7 @@ async fn merged_shards_give_the_report_of_one_shard_in_any_order() {
 async fn the_accounts_of_a_failed_shard_are_gaps_and_their_findings_stay_open() {
     let auditor = Auditor::new();
     auditor.run(fleet(0)).await;
-    let report = auditor.run_sharded(&fleet(1), &[0]).await.report;
+    let report = Box::pin(auditor.run_sharded(&fleet(1), &[0])).await.report;
     assert_eq!(conflicts(&report), [("a", Status::Open), ("b", Status::Open)]);
     let gaps: Vec<_> = report.gaps.iter().map(|gap| (gap.source, gap.location())).collect();
     assert_eq!(gaps, [(Source::Account, format!("account {MEMBER}"))]);

@@ -111,7 +111,9 @@ impl Check<'_> {
         allowed: &[Holding],
     ) -> (Outcome, Vec<String>, Option<String>) {
         let mut rejected = signed.members_or_itself();
-        rejected.iter_mut().for_each(|it| it.follow_rename(self.fleet.people()));
+        for holding in &mut rejected {
+            holding.follow_rename(self.fleet.people());
+        }
         let (listed, now) =
             (self.listed.holdings(&signed.cluster), self.after.holdings(&signed.cluster));
         let is_the_group = |name: &String| {

@@ -71,15 +71,14 @@ impl<'a> Evidence<'a> {
     pub(super) fn doubt(&self, lacking: &Holding, others: &[Holding]) -> Option<String> {
         let Some(fleet) = self.fleet else { return self.stand_in(lacking, others) };
         let arn = &lacking.cluster;
-        match fleet.clusters.binary_search_by(|cluster| cluster.arn.cmp(arn)) {
-            Ok(at) => (self.unread(lacking, &fleet.clusters[at]))
-                .or_else(|| self.stand_in(lacking, others)),
-            Err(_) => {
-                let names = fleet.listing(arn).and_then(|listing| listing.live().ok()?);
-                let is_gone = names.is_some_and(|names| !names.contains(&arn.name));
-                (!is_gone).then(|| "did not read the cluster".to_owned())
-            }
+        if let Ok(at) = fleet.clusters.binary_search_by(|cluster| cluster.arn.cmp(arn)) {
+            return self
+                .unread(lacking, &fleet.clusters[at])
+                .or_else(|| self.stand_in(lacking, others));
         }
+        let names = fleet.listing(arn).and_then(|listing| listing.live().ok()?);
+        let is_gone = names.is_some_and(|names| !names.contains(&arn.name));
+        (!is_gone).then(|| "did not read the cluster".to_owned())
     }
 
     /// Looks for a source that could have shown the holding, and that was not read.
@@ -152,14 +151,14 @@ impl Holding {
 
 /// Leaves out the holdings that nobody can use, and merges those of one holder and level.
 fn by_cluster(all: impl Iterator<Item = Holding>) -> BTreeMap<ClusterArn, Vec<Holding>> {
+    let mut clusters = BTreeMap::<_, Vec<Holding>>::new();
     let usable = all.filter(|it| it.has_it != Decision::No);
-    let key = |it: &Holding| (it.cluster.clone(), it.holder.clone(), it.level);
-    let merged = usable.sorted_by_cached_key(key).coalesce(|mut first, next| {
-        if first.is_same(&next) && first.cluster == next.cluster {
-            first.add(next);
-            return Ok(first);
+    for holding in usable.sorted_by(|a, b| (&a.holder, a.level).cmp(&(&b.holder, b.level))) {
+        let known = clusters.entry(holding.cluster.clone()).or_default();
+        match known.last_mut().filter(|last| last.is_same(&holding)) {
+            Some(last) => last.add(holding),
+            None => known.push(holding),
         }
-        Err((first, next))
-    });
-    merged.into_group_map_by(|it| it.cluster.clone()).into_iter().collect()
+    }
+    clusters
 }

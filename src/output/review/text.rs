@@ -143,17 +143,18 @@ impl Page<'_> {
     /// Names together the holders whose rows have the same level and clusters.
     fn rows(&mut self, heading: &str, rows: &[RowResult]) {
         self.heading(heading, rows.is_empty());
-        let mut alike = BTreeMap::<_, Vec<&RowResult>>::new();
-        for ((_, level), own) in rows.iter().into_group_map_by(|it| (&it.who, it.level)) {
-            let clusters: BTreeSet<_> =
-                own.iter().flat_map(|it| it.clusters.iter().cloned()).collect();
-            alike.entry((level, clusters)).or_default().extend(own);
+        let mut clusters = BTreeMap::<_, BTreeSet<_>>::new();
+        for row in rows {
+            clusters.entry((&row.who, row.level)).or_default().extend(row.clusters.iter().cloned());
         }
-        alike.values_mut().for_each(|rows| rows.sort_by_key(|it| it.row));
+        let mut alike = BTreeMap::<_, Vec<_>>::new();
+        for row in rows {
+            alike.entry((row.level, &clusters[&(&row.who, row.level)])).or_default().push(row);
+        }
         for ((level, clusters), rows) in alike.into_iter().sorted_by_key(|(_, rows)| rows[0].row) {
             let who = rows.iter().map(|it| &it.who).unique().join(", ");
             let (numbers, clusters) =
-                (row_numbers(rows.iter().map(|it| it.row)), self.clusters(&clusters));
+                (row_numbers(rows.iter().map(|it| it.row)), self.clusters(clusters));
             self.line("  ", &who);
             let id =
                 rows.iter().exactly_one().map(|it| format!(", {}", it.row_id)).unwrap_or_default();

@@ -15,7 +15,6 @@ use crate::model::Principal;
     Eq,
     PartialOrd,
     Ord,
-    Hash,
     serde::Serialize,
     strum::Display,
     strum::EnumString,

@@ -23,7 +23,7 @@ enum Link<'a> {
 /// Returns `None` if no person among `targets` has access through Identity Center.
 pub(super) fn plan(targets: &BTreeSet<String>, answer: &Answer, graph: &Graph<'_>) -> Option<Part> {
     let fleet = graph.fleet;
-    let directory = fleet.directory.as_ref()?.value()?;
+    let directory = fleet.people()?;
     let rows = answer.access.iter().filter(|row| row.is_assumed);
     let people = rows.flat_map(|row| row.assumers().map(move |assumer| (row, assumer)));
     let people: Vec<_> =

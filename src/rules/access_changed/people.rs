@@ -1,7 +1,7 @@
 //! Reports a person whom Identity Center has made cluster admin.
 
 use crate::drift::changes::NewAdmin;
-use crate::model::{Consequence, Reading, Severity, Source};
+use crate::model::{Consequence, Severity, Source};
 use crate::rules::command::word;
 use crate::rules::{FindingBuilder, RuleContext};
 
@@ -51,7 +51,7 @@ pub(super) fn finding(cx: &RuleContext<'_>, user_id: &str, admin: &NewAdmin) -> 
 
 /// Builds the command that undoes the change, if this scan has the directory.
 fn undoing(cx: &RuleContext<'_>, user_id: &str, admin: &NewAdmin) -> Option<String> {
-    let directory = cx.fleet.directory.as_ref().and_then(Reading::value)?;
+    let directory = cx.fleet.people()?;
     let instance = &directory.instance;
     let region = word(&instance.region);
     let (kind, id) = match &admin.group {

@@ -7,7 +7,7 @@ use crate::access::graph::{Assumer, AssumerKind, NO_DIRECTORY};
 use crate::access::trust::Callers;
 use crate::access::{Decision, Graph, IdentityPattern};
 use crate::model::text_safety::some_of;
-use crate::model::{Directory, Identity, Reading};
+use crate::model::{Directory, Identity};
 
 /// A person, or a whole group, that has access which the policy does not let them have.
 pub(crate) struct Offender {
@@ -36,7 +36,7 @@ impl<'a> Named<'a> {
     /// Returns `None` if the list names no people.
     pub(super) fn new(patterns: &'a [IdentityPattern], graph: &'a Graph<'a>) -> Option<Self> {
         patterns.iter().find(|pattern| pattern.is_about_people())?;
-        let directory = graph.fleet.directory.as_ref().and_then(Reading::value);
+        let directory = graph.fleet.people();
         let mut members = BTreeSet::new();
         if let Some(directory) = directory {
             let groups = directory.groups.values();

@@ -37,6 +37,17 @@ fn a_report_names_no_other_cluster() {
     audit("--tag team=Pay").run().exits(2).complains("case-sensitive");
     audit("--account 999999999999").run().exits(2).complains("was not scanned");
 
+    for flags in
+        ["--snapshot fleet.json --tag team=data", "--ou ou-ab12-data", "--org --cluster la*"]
+    {
+        scans
+            .cli(&format!("onboard {flags}"))
+            .run()
+            .exits(0)
+            .prints("lake")
+            .never_mentions("ledger");
+    }
+
     let scan = scans.cli("scan --ou ou-ab12-data --save-snapshot data.json").json();
     scan.exits(1).prints("lake").never_mentions("ledger");
     assert!(!scans.read("data.json").contains("ledger"));

@@ -86,6 +86,15 @@ fn revisions_are_bounded_and_every_change_is_kept() {
     let history = scans.command("history --cluster prod").json().exits(0);
     let is_gain = |event: &&Value| text(&event["what"]).contains("was no access; now");
     assert_eq!(history.list("timeline").iter().filter(is_gain).count(), 250);
+
+    // A scan does not hold a timeline this long while it reads the clusters.
+    scans.rewrite(&key_of(&prod), |state| {
+        let events = state["changes"]["timeline"]["events"].as_array_mut().unwrap();
+        *events = [&events[..]; 3].concat();
+    });
+    scans.scan("").exits(1);
+    let history = scans.command("history --cluster prod").json().exits(0);
+    assert_eq!(history.list("timeline").iter().filter(is_gain).count(), 750);
 }
 
 #[test]

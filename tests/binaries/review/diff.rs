@@ -7,7 +7,7 @@ use super::*;
 fn sign(sheet: &str, rejected: &str) -> String {
     let mut signed = csv::WriterBuilder::new().delimiter(b';').from_writer(Vec::new());
     let rows = csv::ReaderBuilder::new().has_headers(false).from_reader(sheet.as_bytes());
-    for row in rows.into_records().map(Result::unwrap) {
+    for row in rows.into_records().map(|row| row.expect("the sheet is CSV")) {
         let mut cells: Vec<_> = row.iter().collect();
         let decision = cells.len() - 3;
         if cells[0].ends_with(rejected) {
@@ -15,9 +15,9 @@ fn sign(sheet: &str, rejected: &str) -> String {
         } else if cells[0].ends_with("Admin") {
             cells[decision] = "keep";
         }
-        signed.write_record(cells).unwrap();
+        signed.write_record(cells).expect("memory takes anything");
     }
-    let rows = String::from_utf8(signed.into_inner().unwrap()).unwrap();
+    let rows = String::from_utf8(signed.into_inner().expect("it is flushed")).expect("it was text");
     format!("\u{feff}Payments, fourth quarter\n\n{rows}").replace('\n', "\r\n")
 }
 

@@ -32,7 +32,9 @@ fn column(table: &Table, name: &str) -> usize {
 fn saved(table: &Table, separator: u8) -> String {
     let mut writer =
         csv::WriterBuilder::new().delimiter(separator).flexible(true).from_writer(Vec::new());
-    table.iter().for_each(|row| writer.write_record(row).unwrap());
+    for row in table {
+        writer.write_record(row).unwrap();
+    }
     String::from_utf8(writer.into_inner().unwrap()).unwrap()
 }
 
