@@ -14,6 +14,7 @@ mod last_use;
 pub(crate) mod listing;
 mod mapping;
 mod memo;
+mod near_mapping;
 mod node;
 mod permissions;
 mod policy;

@@ -6,3 +6,4 @@ pub(crate) mod guardrails;
 pub(crate) mod migrate;
 pub(crate) mod onboard;
 pub(crate) mod revoke;
+pub(crate) mod unblock;

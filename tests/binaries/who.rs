@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use crate::support::rbac::{cluster_role_binding, role_binding};
 use crate::support::{
-    Cluster, Entry, Fake, Fault, HUB, MEMBER, Mode, Output, Row, Subject, When, role, role_in,
+    Cluster, Entry, Fake, Fault, HUB, MEMBER, Mode, Output, REGION, Row, Subject, When, role,
+    role_in,
 };
 
 fn scanned(fake: &Fake, flags: &str, clusters: impl IntoIterator<Item = Cluster>) -> Output {
@@ -81,7 +82,51 @@ fn says_where_a_role_is_admin_however_it_is_spelt() {
         access_rows(&fake, &format!("--principal {}", role_in(MEMBER, "Ops"))),
         ["by-policy Ops access-entry no"]
     );
-    who(&fake, "--principal Nobody").exits(0).prints("No access matches, in what was read");
+    who(&fake, "--principal Nobody")
+        .exits(0)
+        .prints("Nobody is named \"Nobody\"")
+        .prints("No access matches, in what was read");
+}
+
+#[test]
+fn a_ticket_gets_the_step_that_fails_and_its_fix() {
+    let fake = Fake::start();
+    fake.world().directory.home = Some((HUB.to_owned(), REGION.to_owned()));
+    let [dev, data] = ["Dev", "Data"].map(|name| fake.world().permission_set(HUB, name));
+    fake.world().assign(&dev, Some("devs"), &["jane@example.com"]);
+    fake.world().assign(&data, None, &["omar@example.com"]);
+    let without_path = |arn: &str| role(arn.rsplit('/').next().expect("a name"));
+    // No working mapping leads to Jane's role, and the scan must still read who has it.
+    let cluster = Cluster::healthy("prod", Mode::Dual)
+        .row(Row::new(&dev, "dev:{{SessionName}}", &["devs"]))
+        .row(Row::new(&without_path(&data), "dev:{{SessionName}}", &["data"]))
+        .rbac(role_binding("shop", "data", "ClusterRole", "view", Subject::Group("data")));
+    scanned(&fake, &format!("--org --identity-center {HUB} --fail-on never"), [cluster]).exits(0);
+
+    who(&fake, "--principal jane@example.com")
+        .exits(0)
+        .prints("FAILS   mapping")
+        .prints(&format!("fix: Change the ARN to {}", without_path(&dev)))
+        .never_mentions("omar");
+
+    let error = "pods is forbidden: User \"dev:omar-example.com\" cannot list resource \"pods\" in \
+                 API group \"\" in the namespace \"bank\"";
+    let answer = fake.cli("who --snapshot fleet.json --principal").arg(error).json().exits(0);
+    let diagnosis = &answer.list("diagnoses")[0];
+    let steps = diagnosis["steps"].as_array().expect("a list").iter();
+    assert_eq!(
+        steps.map(|step| json!([step["step"], step["passes"]])).collect::<Value>(),
+        json!([
+            ["person", "yes"],
+            ["role", "yes"],
+            ["mapping", "yes"],
+            ["groups", "yes"],
+            ["binding", "no"]
+        ])
+    );
+    assert_eq!([&diagnosis["principal"], &diagnosis["error"]], [&data, "Forbidden"]);
+    assert!(diagnosis["fix"]["commands"][0].to_string().contains("--group=data"), "{answer}");
+    assert_eq!(answer.list("no_access")[0]["nearest_miss"], "it can in shop");
 }
 
 #[test]
@@ -140,9 +185,9 @@ fn text_from_a_cluster_stays_text() {
         .rbac(cluster_role_binding(name, "view", Subject::User(name)));
     scanned(&fake, "", [cluster]).exits(1);
     assert_eq!(access_row(&fake, "")["username"], name);
-    for format in ["text", "csv"] {
+    for flags in ["--format text", "--format csv", "--principal Odd --can delete po -n shop"] {
         let shown = fake
-            .cli(&format!("who --snapshot fleet.json --format {format}"))
+            .cli(&format!("who --snapshot fleet.json {flags}"))
             .env("CLICOLOR_FORCE", "1")
             .run()
             .exits(0);
@@ -163,6 +208,7 @@ fn an_answer_says_what_the_scan_missed_or_left_out() {
     let clusters = [
         Cluster::healthy("read", Mode::Dual),
         Cluster::healthy("no-rows", Mode::ConfigMap).forbid("configmaps"),
+        Cluster::healthy("entry-only", Mode::Dual).forbid("configmaps"),
         Cluster::healthy("no-entries", Mode::Dual).row(Row::admin(&role("Ops"))),
     ];
     scanned(&fake, "--org", clusters).exits(3);
@@ -173,6 +219,9 @@ fn an_answer_says_what_the_scan_missed_or_left_out() {
         .exits(3)
         .prints("access-entries could not be read")
         .never_mentions("role/Ops");
+    // An entry that makes the role admin leaves nothing for aws-auth to decide.
+    who(&fake, "--cluster entry-only").exits(3);
+    who(&fake, "--cluster entry-only --principal Admin").exits(0).never_mentions("aws-auth could");
     who(&fake, "--principal Nobody")
         .exits(3)
         .prints(&format!("account {MEMBER}"))

@@ -8,6 +8,7 @@ use super::node::Session;
 use super::search::{CERTAIN, Edge, STEP, Tree};
 use super::{Graph, Hop};
 use crate::access::iam::Action;
+use crate::access::near_mapping::meant_roles;
 use crate::access::trust::{Callers, Trustee};
 use crate::access::{Existence, mapped_principals};
 use crate::model::{AccountId, Cluster, Principal};
@@ -53,9 +54,11 @@ impl Graph<'_> {
         tree.reached.into_iter().map(|reached| reached.node).collect()
     }
 
-    /// Returns the Identity Center roles that may lead to a cluster, mapped or not.
+    /// Returns the Identity Center roles that may lead to a cluster, mapped or not. That includes
+    /// those whose mapping is broken, so that `who` can tell their people why they are refused.
     pub(crate) fn identity_center_roles(&self) -> Vec<Principal> {
-        let hops = self.leading_to_clusters();
+        let mut hops = self.leading_to_clusters();
+        hops.extend(self.behind_any(&meant_roles(self.fleet), Session::Own));
         let roles = hops.iter().map(Hop::role).filter(|role| role.is_of_identity_center());
         roles.cloned().sorted().collect()
     }

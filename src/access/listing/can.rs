@@ -4,12 +4,12 @@ use std::fmt;
 
 use itertools::Itertools;
 
-use super::resources::{BuiltIn, built_in, subresources};
+use super::resources::{Resource, nearest};
 use crate::access::bindings::MOST_LISTED;
 use crate::access::graph::WORKLOADS;
 use crate::access::permissions::{Decision, Granted, Permission, Request};
 use crate::access::{Effective, Entrant, Escalation, MASTERS, RbacIndex, Routes};
-use crate::model::{Binding, Confidence, is_label};
+use crate::model::{AccessPolicy, Binding, Confidence, is_label};
 
 const VERBS: [&str; 17] = [
     "get",
@@ -47,6 +47,7 @@ pub(crate) struct Action {
 enum Scope {
     Namespace(String),
     SomeNamespace,
+    AllNamespaces,
     /// The resource is cluster-scoped.
     Cluster,
 }
@@ -57,18 +58,10 @@ pub(in crate::access) struct Verdict {
     pub reasons: Vec<String>,
 }
 
-fn nearest<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> &'a str {
-    known
-        .into_iter()
-        .min_by_key(|word| strsim::damerau_levenshtein(word, given))
-        .unwrap_or_default()
-}
-
 impl Action {
     /// Refuses a misspelt verb or resource, because only wildcard rules would match it.
     pub(crate) fn new(verb: &str, resource: &str, namespace: Option<&str>) -> Result<Self, String> {
         let verb = verb.to_lowercase();
-        let written = resource.to_lowercase();
         if !VERBS.contains(&&*verb) {
             return Err(format!(
                 "{verb:?} is not an RBAC verb; did you mean {}?",
@@ -82,69 +75,42 @@ impl Action {
                 "{namespace:?} is not the name of a namespace; leave it out for any"
             ));
         }
-        // kubectl writes the subresource after the group, and RBAC rules write it before.
-        let (head, subresource) = written.split_once('/').unwrap_or((&written, ""));
-        let (name, group) = head.split_once('.').unwrap_or((head, ""));
-        let (subresource, late_group) = subresource.split_once('.').unwrap_or((subresource, ""));
-        let group = if group.is_empty() { late_group } else { group };
-        let group = without_version(group);
-        let last = group.rsplit('.').next().unwrap_or_default();
-        if let Some(version) = [subresource, last].into_iter().find(|part| is_version(part)) {
-            return Err(format!(
-                "RBAC applies to every version; did you mean {written:?} without {version}?"
-            ));
-        }
-        if let Some(meant) =
-            built_in().find(|known| known.name == name && is_mistaken_for(group, known))
-        {
-            let meant = [meant.name, meant.group].join(".");
-            let meant = meant.trim_end_matches('.');
-            return Err(format!("{name} is not in the API group {group}; did you mean {meant}?"));
-        }
-        let known = built_in()
-            .find(|known| known.name == name && (group.is_empty() || known.group == group));
-        let is_built_in = |group| built_in().any(|known| known.group == group);
-        let is_crd = group.contains('.')
-            && !is_built_in(group)
-            && !group.strip_suffix(".k8s.io").is_some_and(is_built_in);
-        let group = match known {
-            Some(known) => known.group,
-            None if name == "*" && matches!(group, "" | "*") => "*",
-            None if name == "*" && (is_crd || is_built_in(group)) => group,
-            None if name == "*" => {
-                let meant = nearest(group, built_in().map(|known| known.group));
-                return Err(format!("{group:?} is not an API group; did you mean {meant}?"));
-            }
-            None if is_label(name, "-") && is_crd => group,
-            None => {
-                let meant = nearest(name, built_in().map(|known| known.name));
-                return Err(format!(
-                    "{written:?} is not a built-in resource; did you mean {meant}? Write any other \
-                     as PLURAL.GROUP, such as certificates.cert-manager.io"
-                ));
-            }
-        };
-        if known.is_some()
-            && !subresource.is_empty()
-            && !subresources().any(|known| known == subresource)
-        {
-            let meant = nearest(subresource, subresources());
-            return Err(format!(
-                "{subresource:?} is not a built-in subresource; did you mean {meant}?"
-            ));
-        }
+        let Resource { group, path, is_namespaced } = Resource::parse(resource)?;
+        // A Namespace is cluster-scoped, but a RoleBinding in it can allow requests for it.
+        let is_namespace = path.split('/').next() == Some("namespaces");
         let scope = match namespace {
-            // A Namespace is cluster-scoped, but a RoleBinding in it can allow requests for it.
-            _ if known.is_some_and(|known| !known.is_namespaced)
-                && (name != "namespaces" || namespace.is_none()) =>
-            {
-                Scope::Cluster
+            Some(namespace) if is_namespaced || is_namespace => {
+                Scope::Namespace(namespace.to_owned())
             }
-            Some(namespace) => Scope::Namespace(namespace.to_owned()),
-            None => Scope::SomeNamespace,
+            None if is_namespaced => Scope::SomeNamespace,
+            _ => Scope::Cluster,
         };
-        let resource = [name, subresource].join("/").trim_end_matches('/').to_owned();
-        Ok(Self { verb, group: group.to_owned(), resource, scope })
+        Ok(Self { verb, group, resource: path, scope })
+    }
+
+    /// Asks about every namespace at once, as `kubectl --all-namespaces` does.
+    pub(in crate::access) fn at_cluster_scope(self) -> Self {
+        if self.scope == Scope::Cluster {
+            self
+        } else {
+            Self { scope: Scope::AllNamespaces, ..self }
+        }
+    }
+
+    pub(crate) fn namespace(&self) -> Option<&str> {
+        if let Scope::Namespace(namespace) = &self.scope { Some(namespace) } else { None }
+    }
+
+    /// Returns the verb and the resource as `kubectl create role` takes them. Returns `None` unless
+    /// the request is for one ordinary verb on one resource, in one known place.
+    pub(crate) fn as_rule(&self) -> Option<(&str, String)> {
+        let (name, subresource) =
+            self.resource.split_at(self.resource.find('/').unwrap_or(self.resource.len()));
+        let dot = if self.group.is_empty() { "" } else { "." };
+        let is_plain = VERBS[..COMMON_VERBS].contains(&&*self.verb)
+            && !self.resource.contains('*')
+            && self.scope != Scope::SomeNamespace;
+        is_plain.then(|| (&*self.verb, format!("{name}{dot}{}{subresource}", self.group)))
     }
 
     /// Finds the steps by which the entrant can gain permission to make the request. A route of low
@@ -162,11 +128,15 @@ impl Action {
         self.allowed_by(binding.into(), "") == Decision::Yes
     }
 
+    pub(crate) fn is_allowed_by_policy(&self, policy: &AccessPolicy) -> bool {
+        policy.permissions().into_iter().any(|it| self.allowed_by(it, "") == Decision::Yes)
+    }
+
     fn allowed_by(&self, permission: Permission<'_>, name: &str) -> Decision {
         let namespace = match &self.scope {
             Scope::Namespace(namespace) => Some(namespace.as_str()),
             Scope::SomeNamespace => permission.namespace,
-            Scope::Cluster => None,
+            Scope::AllNamespaces | Scope::Cluster => None,
         };
         let Self { verb, group, resource, .. } = self;
         permission.allows(Request::Resource { verb, group, resource, name, namespace })
@@ -214,6 +184,32 @@ impl Action {
         let reasons =
             doubts.iter().map(|doubt| format!("may be able to {self}: {doubt}")).collect();
         Verdict { decision, reasons }
+    }
+
+    /// Says why Kubernetes may refuse a write to RBAC that the grant allows. It lets a caller hand
+    /// out only what RBAC gives that caller, unless the caller has `bind` or `escalate`.
+    pub(in crate::access) fn caveat(&self, effective: &Effective) -> Option<String> {
+        let (verb, resource, refused) = match &*self.resource {
+            "rolebindings" | "clusterrolebindings" => ("bind", "clusterroles", "a binding to view"),
+            "roles" | "clusterroles" => ("escalate", &*self.resource, "a role that only reads"),
+            _ => return None,
+        };
+        let exemption = Self { resource: resource.to_owned(), ..self.with_verb(verb) };
+        if self.group != "rbac.authorization.k8s.io"
+            || !matches!(&*self.verb, "create" | "update" | "patch")
+            || exemption.verdict(effective, None).decision == Decision::Yes
+        {
+            return None;
+        }
+        let limit = format!(
+            "it lacks the verb {verb}, so Kubernetes lets it hand out only what RBAC bindings give \
+             it"
+        );
+        Some(if effective.grant.policies.is_empty() {
+            limit
+        } else {
+            format!("{limit}. Access policies do not count, so even {refused} may be refused")
+        })
     }
 
     /// Describes how a grant that does not allow the request can still get some or all of its
@@ -300,36 +296,6 @@ impl Action {
     }
 }
 
-/// Drops the version from kubectl's `RESOURCE.VERSION.GROUP`. RBAC applies to every version.
-fn without_version(group: &str) -> &str {
-    let (first, rest) = group.split_once('.').unwrap_or((group, ""));
-    if is_version(first) { rest } else { group }
-}
-
-fn is_version(text: &str) -> bool {
-    let numbers =
-        text.strip_prefix('v').map(|it| it.replacen("alpha", "", 1).replacen("beta", "", 1));
-    numbers.is_some_and(|it| !it.is_empty() && it.bytes().all(|it| it.is_ascii_digit()))
-}
-
-/// Whether a group is a wrong spelling of the one that has a built-in resource of that name. Other
-/// projects have resources of such names too, as in `services.serving.knative.dev`, and so do the
-/// few groups of Kubernetes that are listed here.
-fn is_mistaken_for(group: &str, known: &BuiltIn) -> bool {
-    let others = ["authentication.k8s.io", "events.k8s.io", "metrics.k8s.io"];
-    let is_of_kubernetes = group.ends_with(".k8s.io") || group == "k8s.io";
-    let is_near = !known.group.is_empty()
-        && (group
-            .strip_prefix(known.group)
-            .and_then(|rest| rest.strip_prefix('.'))
-            .is_some_and(|rest| rest == "kubernetes.io" || without_version(rest).is_empty())
-            || strsim::damerau_levenshtein(group, known.group) <= 2);
-    !group.is_empty()
-        && group != known.group
-        && !others.contains(&group)
-        && (is_of_kubernetes || is_near)
-}
-
 impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.verb, self.resource)?;
@@ -338,6 +304,7 @@ impl fmt::Display for Action {
         }
         match &self.scope {
             Scope::Namespace(namespace) => write!(f, " in {namespace}"),
+            Scope::AllNamespaces => f.write_str(" in all namespaces"),
             Scope::SomeNamespace | Scope::Cluster => Ok(()),
         }
     }

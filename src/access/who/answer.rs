@@ -3,8 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::of_principal::PrincipalSearch;
-use super::{NoAccess, NotCovered, PrincipalQuery, Question, blind_spots};
+use super::principal_query::Usernames;
+use super::relevance::{Need, Relevance};
+use super::username::is_of_kubernetes;
+use super::{
+    Diagnosis, Fault, NoAccess, NotCovered, PrincipalQuery, Question, blind_spots, diagnose,
+};
 use crate::access::graph::{Assumer, AssumerKind};
 use crate::access::listing::{AccessRow, Action};
 use crate::access::{
@@ -20,7 +27,11 @@ pub(crate) struct Answer {
     pub indirect: Vec<AccessRow>,
     /// The clusters in which the principal that was asked about lacks the access.
     pub no_access: Vec<NoAccess>,
-    /// Access that this answer cannot show.
+    /// Each way in which that principal may try to get into each cluster, step by step. Within a
+    /// cluster, the one that explains most comes first.
+    pub diagnoses: Vec<Diagnosis>,
+    /// Access that this answer cannot show. With a principal, this and `gaps` hold only what could
+    /// change the answer.
     pub not_covered: Vec<NotCovered>,
     pub gaps: Vec<Gap>,
     /// The labels of each selected cluster.
@@ -29,67 +40,73 @@ pub(crate) struct Answer {
     pub is_name_known: bool,
     /// The name that was asked for, if nobody has it and it was matched as part of a name instead.
     pub part_of_name: Option<String>,
+    /// The text of `--principal`.
+    pub asked_for: Option<String>,
 }
 
 /// Answers the question. A name is matched as part of other names only if nobody has the whole
-/// name, so that asking for `Dev` does not also list `DevOps`.
+/// name or that username, so that asking for `Dev` does not also list `DevOps`.
 pub(crate) fn answer(question: &Question, selected: &Selected<'_>, fleet: &Snapshot) -> Answer {
     let graph = &Graph::new(fleet);
-    let exact = answer_exactly(question, selected, graph);
-    let Some(part) = question
-        .principal
-        .as_ref()
-        .filter(|_| !exact.is_name_known)
-        .and_then(PrincipalQuery::as_part)
-    else {
-        return exact;
+    let Some(query) = &question.principal else { return answer_exactly(question, selected, graph) };
+    let ask = |query: PrincipalQuery| {
+        let question = Question { principal: Some(query), ..question.clone() };
+        Search::run(&question, selected, graph, Need::Access)
     };
-    let part_of_name = Some(part.text.clone());
-    let wider =
-        answer_exactly(&Question { principal: Some(part), ..question.clone() }, selected, graph);
-    if wider.is_name_known { Answer { part_of_name, ..wider } } else { exact }
+    let (exact, is_only_username) = ask(query.with(Usernames::Included));
+    if is_only_username && query.usernames != Usernames::Only {
+        // What is unknown about people and trust policies cannot hide a username.
+        return ask(query.with(Usernames::Only)).0;
+    }
+    if exact.is_name_known {
+        return exact;
+    }
+    let by_part = || {
+        let (mut wider, _) = ask(query.as_part()?);
+        // An unread source may still hold the whole name.
+        wider.gaps = wider.gaps.into_iter().chain(exact.gaps.clone()).sorted().dedup().collect();
+        wider.is_name_known.then(|| Answer { part_of_name: Some(query.text.clone()), ..wider })
+    };
+    // Across a fleet, every misspelt name would match each role whose callers choose their name.
+    let by_choice = || {
+        let (wider, _) =
+            (selected.clusters.len() == 1).then(|| ask(query.with(Usernames::IncludingChosen)))?;
+        wider.is_name_known.then_some(Answer { is_name_known: false, ..wider })
+    };
+    by_part().or_else(by_choice).unwrap_or(exact)
 }
 
+/// Answers for the whole name alone, as `revoke` needs.
 pub(crate) fn answer_exactly(
     question: &Question,
     selected: &Selected<'_>,
     graph: &Graph<'_>,
 ) -> Answer {
-    let fleet = graph.fleet;
-    let answer = Answer {
-        as_of: fleet.taken_at,
-        access: Vec::new(),
-        indirect: Vec::new(),
-        no_access: Vec::new(),
-        not_covered: blind_spots::everywhere(question, selected, fleet),
-        gaps: Vec::new(),
-        labels: selected
-            .clusters
-            .iter()
-            .map(|cluster| (cluster.arn.clone(), Labels::of(cluster, fleet)))
-            .collect(),
-        is_name_known: false,
-        part_of_name: None,
-    };
-    let principal = question.principal.as_ref().map(|query| PrincipalSearch::new(query, graph));
-    let (assumers, administrators) = Default::default();
-    let mut search = Search { question, graph, principal, assumers, administrators, answer };
-    for cluster in &selected.clusters {
-        search.add(cluster);
+    Search::run(question, selected, graph, Need::EveryMapping).0
+}
+
+impl Answer {
+    /// Returns the name that was asked for, if nobody has it.
+    pub(crate) fn unknown_name(&self) -> Option<&str> {
+        self.asked_for.as_deref().filter(|name| !self.is_name_known && !is_of_kubernetes(name))
     }
-    let Search { mut answer, principal, .. } = search;
-    if let Some(principal) = principal {
-        answer.is_name_known = principal.is_name_known;
-        answer.not_covered.extend(blind_spots::unknown_assumers(&principal.unknown));
+
+    /// Gives the unknown name as the reason, wherever everything was read that could hold it.
+    fn blame_the_name(&mut self, name: &str) {
+        let is_certain = |it: &&mut Diagnosis| it.fault == Some(Fault::NoWayIn);
+        for diagnosis in self.diagnoses.iter_mut().filter(is_certain) {
+            *diagnosis = Diagnosis::of_unknown_name(&diagnosis.cluster, name);
+            let denials = self.no_access.iter_mut().filter(|it| it.cluster == diagnosis.cluster);
+            denials.for_each(|denial| denial.reason.clone_from(&diagnosis.steps[0].reason));
+        }
     }
-    answer.gaps.extend(selected.gaps.iter().cloned());
-    answer
 }
 
 struct Search<'a> {
     question: &'a Question,
     graph: &'a Graph<'a>,
     principal: Option<PrincipalSearch<'a>>,
+    relevance: Relevance,
     /// Who is behind each role. Most roles are mapped in several clusters.
     assumers: BTreeMap<PrincipalKey, Vec<Arc<Assumer>>>,
     /// The same for each group of an account's administrators.
@@ -97,16 +114,66 @@ struct Search<'a> {
     answer: Answer,
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
+    /// Returns the answer, and whether the name was found only as a username.
+    fn run(
+        question: &'a Question,
+        selected: &Selected<'_>,
+        graph: &'a Graph<'a>,
+        need: Need,
+    ) -> (Answer, bool) {
+        let fleet = graph.fleet;
+        let labels = |cluster: &&Cluster| (cluster.arn.clone(), Labels::of(cluster, fleet));
+        let answer = Answer {
+            as_of: fleet.taken_at,
+            access: Vec::new(),
+            indirect: Vec::new(),
+            no_access: Vec::new(),
+            diagnoses: Vec::new(),
+            not_covered: Vec::new(),
+            gaps: Vec::new(),
+            labels: selected.clusters.iter().map(labels).collect(),
+            is_name_known: false,
+            part_of_name: None,
+            asked_for: question.principal.as_ref().map(|query| query.text.clone()),
+        };
+        let principal = question.principal.as_ref().map(|query| PrincipalSearch::new(query, graph));
+        let (assumers, administrators) = Default::default();
+        let relevance = Relevance::new(need);
+        let mut search =
+            Search { question, graph, principal, relevance, assumers, administrators, answer };
+        for cluster in &selected.clusters {
+            search.add(cluster);
+        }
+        let Search { mut answer, principal, relevance, .. } = search;
+        let relevance = principal.as_ref().map(|_| &relevance);
+        answer
+            .not_covered
+            .splice(..0, blind_spots::everywhere(question, selected, fleet, relevance));
+        let Some((principal, relevance)) = principal.zip(relevance) else {
+            answer.gaps.extend(selected.gaps.iter().cloned());
+            return (answer, false);
+        };
+        answer.is_name_known = principal.is_name_known || principal.is_username_known;
+        answer.gaps.extend(relevance.fleet_gaps(&principal, selected, fleet));
+        answer.not_covered.extend(blind_spots::unknown_assumers(&principal.unknown, &answer.gaps));
+        if !answer.is_name_known && principal.query.arn.is_none() {
+            answer.blame_the_name(&principal.query.text);
+            answer.not_covered.extend(blind_spots::unassigned_people(principal.query, fleet));
+        }
+        (answer, principal.is_username_known && !principal.is_name_known)
+    }
+
     fn add(&mut self, cluster: &Cluster) {
-        let has_query = self.principal.is_some();
         let Ok(analysis) = ClusterAnalysis::new(cluster, self.graph) else {
             self.answer.gaps.extend(cluster.gaps());
-            self.answer.no_access.extend(has_query.then(|| NoAccess::undescribed(&cluster.arn)));
+            if self.principal.is_some() {
+                let diagnosis = [Diagnosis::undescribed(&cluster.arn)];
+                self.answer.no_access.extend(NoAccess::of(&diagnosis, None));
+                self.answer.diagnoses.extend(diagnosis);
+            }
             return;
         };
-        self.answer.gaps.extend(analysis.gaps());
-        self.answer.not_covered.extend(blind_spots::in_cluster(self.question, &analysis));
         let access = analysis.access();
         let routes = analysis.routes();
         let listed = analysis.rows().iter().filter(|row| row.via != Entrance::PossiblyOidc);
@@ -115,13 +182,28 @@ impl Search<'_> {
             self.add_assumers(row, routes);
         }
         let mut indirect = Vec::new();
+        let (mut diagnoses, mut doubt) = (Vec::new(), None);
         if let Some(principal) = &mut self.principal {
-            let found = principal.pick(rows, routes);
-            self.answer.no_access.extend(found.no_access);
-            (rows, indirect) = (found.rows, found.possible);
+            let picked = principal.pick(rows, routes);
+            let concerns = self.relevance.add(principal, &picked, routes);
+            self.answer.gaps.extend(analysis.gaps().into_iter().filter(|gap| concerns.has(gap)));
+            self.answer.not_covered.extend(blind_spots::for_principal(&analysis, &concerns));
+            diagnoses = diagnose::all(principal, &picked, &self.question.level(), routes);
+            (rows, indirect, doubt) = (picked.rows, picked.possible, picked.doubt);
+        } else {
+            self.answer.gaps.extend(analysis.gaps());
+            self.answer.not_covered.extend(blind_spots::in_cluster(self.question, &analysis));
         }
         indirect.extend(rows.extract_if(.., |row| row.visit.is_some()));
+        // Whoever gets in by other means is not said to have no access.
+        let mut has_other_way = rows.iter().any(|row| row.as_administrator.is_some());
+        let has_unknown_route =
+            rows.iter().any(|row| row.escalation.decision() == Decision::Unknown);
+        if self.question.admins_only && has_unknown_route {
+            doubt = Some("it may be able to become admin");
+        }
         if self.question.admins_only {
+            has_other_way |= rows.iter().any(|row| row.escalation.route().is_some());
             self.answer.not_covered.extend(blind_spots::possible_admins(&rows, &indirect));
             indirect.retain(|row| match row.escalation.decision() {
                 Decision::Unknown => row.via != Entrance::OtherCluster,
@@ -138,14 +220,21 @@ impl Search<'_> {
                 if let Some(detour) = detour(action, &mut row, routes) {
                     row.reasons.insert(0, detour);
                     indirect.push(row);
-                } else if has_query && row.as_administrator.is_none() {
-                    self.answer.no_access.push(NoAccess::denied(action, &row));
                 }
             }
         }
         for row in rows.iter_mut().chain(&mut indirect) {
             keep_matching_people(row, self.question, routes);
         }
+        has_other_way |= indirect.iter().any(|row| row.visit.is_some());
+        if indirect.iter().any(|row| row.can == Some(Decision::Unknown) && !row.is_only_assigned())
+        {
+            doubt = doubt.or(Some("it may be able to get the same result in another way"));
+        }
+        if !has_other_way && !rows.iter().any(|row| row.works) {
+            self.answer.no_access.extend(NoAccess::of(&diagnoses, doubt));
+        }
+        self.answer.diagnoses.extend(diagnoses);
         self.answer.access.extend(rows);
         self.answer.indirect.extend(indirect);
     }
@@ -194,7 +283,9 @@ fn decide(action: &Action, row: &mut AccessRow, access: &Access) -> Decision {
     // A row from the log may have access policies too.
     let decision =
         if row.admin() == Admin::Unknown { decision.max(Decision::Unknown) } else { decision };
+    let caveat = own.filter(|_| decision == Decision::Yes).and_then(|own| action.caveat(own));
     row.can_reasons.extend(verdict.into_iter().flat_map(|verdict| verdict.reasons));
+    row.can_reasons.extend(caveat.map(|caveat| format!("but {caveat}")));
     *row.can.insert(decision)
 }
 

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::Question;
+use super::relevance::{Concerns, Relevance};
+use super::{PrincipalQuery, Question};
 use crate::access::graph::Assumer;
 use crate::access::listing::AccessRow;
 use crate::access::{Admin, ClusterAnalysis, Decision, Entrance, Purpose, collisions};
 use crate::model::text_safety::some_of;
-use crate::model::{ClusterArn, Selected, Snapshot};
+use crate::model::{ClusterArn, Gap, Selected, Snapshot};
 
 #[derive(Debug, Clone, Serialize)]
 pub(crate) struct NotCovered {
@@ -23,28 +24,36 @@ fn general(what: impl Into<String>) -> NotCovered {
     NotCovered { cluster: None, what: what.into() }
 }
 
+/// Lists the limits that belong to no one cluster. `relevance` is given if the question is about
+/// one principal.
 pub(super) fn everywhere(
     question: &Question,
     selected: &Selected<'_>,
     fleet: &Snapshot,
+    relevance: Option<&Relevance>,
 ) -> Vec<NotCovered> {
-    let mut all = vec![
-        general(
+    let limits = [
+        (
+            relevance.is_none_or(|it| it.may_be_outside_iam),
             "The members of an OIDC provider's groups, and service accounts except as steps of a \
              route.",
         ),
-        general(
+        (
+            true,
             "Longer ways through IAM, such as passing a role to a service or taking over an \
              account's administrator, and the root user.",
         ),
-    ];
-    if question.can.is_some() {
-        all.push(general(
+        (
+            question.can.is_some() && relevance.is_none_or(|it| it.may_gain_more),
             "Kubelet permissions, and permissions gained through a service account other than \
              those on Secrets, workloads or RBAC.",
-        ));
-    }
-    let unlogged = selected.clusters.iter().filter(|cluster| cluster.lacks_sign_in_log());
+        ),
+    ];
+    let mut all: Vec<_> =
+        limits.into_iter().filter(|(applies, _)| *applies).map(|(_, what)| general(what)).collect();
+    let unlogged = selected.clusters.iter().filter(|cluster| {
+        cluster.lacks_sign_in_log() && relevance.is_none_or(|it| it.entered.contains(&cluster.arn))
+    });
     all.extend(without_sign_in_log(unlogged.map(|cluster| &cluster.arn)).map(general));
     if selected.is_open_ended {
         all.extend(outside_the_scan(fleet));
@@ -82,13 +91,14 @@ fn outside_the_scan(fleet: &Snapshot) -> Vec<NotCovered> {
         .collect()
 }
 
+const CREATOR: &str = "Its creator, who is admin in CONFIG_MAP mode and is listed nowhere.";
+
+/// Lists the limits of an answer about everyone in one cluster.
 pub(super) fn in_cluster(question: &Question, analysis: &ClusterAnalysis<'_>) -> Vec<NotCovered> {
-    let (cluster, access) = (analysis.cluster(), analysis.access());
-    let mut all = Vec::new();
-    if analysis.principals().has_hidden_creator {
-        all.push("Its creator, who is admin in CONFIG_MAP mode and is listed nowhere.".to_owned());
-    }
-    all.extend(collisions(cluster, access));
+    let access = analysis.access();
+    let mut all =
+        Vec::from_iter(analysis.principals().has_hidden_creator.then(|| CREATOR.to_owned()));
+    all.extend(collisions(analysis.cluster(), access));
     let unexplained = analysis.rows().iter().filter(|row| {
         row.via == Entrance::PossiblyOidc
             && (!question.admins_only || row.escalation.decision() == Decision::Yes)
@@ -98,9 +108,7 @@ pub(super) fn in_cluster(question: &Question, analysis: &ClusterAnalysis<'_>) ->
         let names = some_of(&names);
         format!("Whether an OIDC provider signs anyone in as {names}, which RBAC binds.")
     }));
-    // The other limits are gaps.
-    let limits = analysis.routes().limits().filter(|limit| limit.kind.has_own_gap());
-    all.extend(limits.take(1).map(|limit| format!("Some routes: {}.", limit.cause)));
+    all.extend(some_routes(analysis));
     if question.admins_only || question.can.is_some() {
         let keys: BTreeSet<_> = access.hidden_rows().map(|problem| &problem.data_key).collect();
         let hidden = |key| {
@@ -108,7 +116,32 @@ pub(super) fn in_cluster(question: &Question, analysis: &ClusterAnalysis<'_>) ->
         };
         all.extend(keys.into_iter().map(hidden));
     }
-    all.into_iter().map(|what| NotCovered { cluster: Some(cluster.arn.clone()), what }).collect()
+    located(analysis, all)
+}
+
+/// Lists the limits of an answer about one principal in one cluster.
+pub(super) fn for_principal(
+    analysis: &ClusterAnalysis<'_>,
+    concerns: &Concerns,
+) -> Vec<NotCovered> {
+    let may_be_creator = concerns.may_be_creator && analysis.principals().has_hidden_creator;
+    let mut all = Vec::from_iter(may_be_creator.then(|| CREATOR.to_owned()));
+    if concerns.may_be_oidc {
+        all.extend(collisions(analysis.cluster(), analysis.access()));
+    }
+    all.extend(some_routes(analysis).filter(|_| concerns.may_have_route));
+    located(analysis, all)
+}
+
+/// Describes a source of another cluster at which the search stopped. The other limits are gaps.
+fn some_routes(analysis: &ClusterAnalysis<'_>) -> Option<String> {
+    let limit = analysis.routes().limits().find(|limit| limit.kind.has_own_gap())?;
+    Some(format!("Some routes: {}.", limit.cause))
+}
+
+fn located(analysis: &ClusterAnalysis<'_>, limits: Vec<String>) -> Vec<NotCovered> {
+    let cluster = Some(analysis.cluster().arn.clone());
+    limits.into_iter().map(|what| NotCovered { cluster: cluster.clone(), what }).collect()
 }
 
 /// Names those who are left out of a list of admins, but might belong in it.
@@ -137,11 +170,21 @@ pub(super) fn possible_admins(rows: &[AccessRow], indirect: &[AccessRow]) -> Vec
     unsure.into_iter().chain(standard).collect()
 }
 
-/// Reports the roles whose assumers are unknown, in one line for each cause.
-pub(super) fn unknown_assumers(unknown: &[Arc<Assumer>]) -> Vec<NotCovered> {
+/// Says where a person may be whom the scan does not know by name.
+pub(super) fn unassigned_people(query: &PrincipalQuery, fleet: &Snapshot) -> Option<NotCovered> {
+    (fleet.directory.is_some() && query.may_be_person()).then(|| {
+        general("The people in Identity Center who are assigned no role that leads to a cluster.")
+    })
+}
+
+/// Reports the roles whose assumers are unknown, in one line for each cause that no gap gives.
+pub(super) fn unknown_assumers(unknown: &[Arc<Assumer>], gaps: &[Gap]) -> Vec<NotCovered> {
     let mut by_cause = BTreeMap::<_, BTreeSet<_>>::new();
     for assumer in unknown {
         by_cause.entry(assumer.own_conditions.first()).or_default().insert(assumer.role());
+    }
+    for gap in gaps {
+        by_cause.remove(&Some(&gap.cause));
     }
     let lines = by_cause.into_iter().filter_map(|(cause, roles)| {
         let more =

@@ -5,25 +5,29 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{NoAccess, PrincipalQuery};
+use super::PrincipalQuery;
+use super::username::{self, Holder};
 use crate::access::entrants::through_account;
 use crate::access::graph::{Assumer, AssumerKind, Limit, LimitKind};
 use crate::access::listing::AccessRow;
 use crate::access::trust::Callers;
 use crate::access::{Decision, Entrance, Entrant, Graph, Identity, LastUse, Routes};
-use crate::model::{AccountId, Principal};
+use crate::model::{AccountId, Person, Principal};
 
 type ByAccount = BTreeMap<AccountId, Vec<Principal>>;
 
 pub(super) struct PrincipalSearch<'a> {
-    query: &'a PrincipalQuery,
+    pub query: &'a PrincipalQuery,
     graph: &'a Graph<'a>,
     /// The roles and users that the query names.
-    named: ByAccount,
+    pub named: ByAccount,
     /// See [`PrincipalQuery::reach`].
-    reach: ByAccount,
-    /// Whether anyone has the name that was asked for.
+    pub reach: ByAccount,
+    /// The people that the query names.
+    pub people: Vec<&'a Person>,
+    /// Whether anyone has the name that was asked for, other than as a username.
     pub is_name_known: bool,
+    pub is_username_known: bool,
     /// The mapped roles' unknown assumers, any of which may be the principal.
     pub unknown: Vec<Arc<Assumer>>,
 }
@@ -35,7 +39,14 @@ pub(super) struct Picked {
     pub rows: Vec<AccessRow>,
     /// The roles that it may be able to assume.
     pub possible: Vec<AccessRow>,
-    pub no_access: Option<NoAccess>,
+    /// How the principal might get in, if none of its rows lets it.
+    pub doubt: Option<&'static str>,
+}
+
+impl Picked {
+    pub(super) fn all(&self) -> impl Iterator<Item = &AccessRow> + Clone {
+        self.rows.iter().chain(&self.possible)
+    }
 }
 
 fn by_account(principals: Vec<Principal>) -> ByAccount {
@@ -64,30 +75,49 @@ impl<'a> PrincipalSearch<'a> {
         let mut named = query.callers(graph);
         let reach = by_account(query.reach(&named, graph));
         named.retain(|caller| query.matches(caller));
-        let is_name_known = !reach.is_empty();
-        Self { query, graph, named: by_account(named), reach, is_name_known, unknown: Vec::new() }
+        let people = query.people(graph);
+        Self {
+            query,
+            graph,
+            is_name_known: !reach.is_empty() || !people.is_empty(),
+            is_username_known: false,
+            named: by_account(named),
+            reach,
+            people,
+            unknown: Vec::new(),
+        }
     }
 
     pub(super) fn pick(&mut self, mut all: Vec<AccessRow>, routes: Routes<'_>) -> Picked {
         self.narrow_accounts(&mut all, routes);
         let mut picked = Picked::default();
         let known_unknowns = self.unknown.len();
-        for row in &all {
-            self.add(row, &mut picked);
+        let mut holders = username::holders(self.query, &all);
+        for (position, row) in all.iter().enumerate() {
+            let is_added = self.add(row, &mut picked);
+            let Some(holder) = holders.remove(&position).filter(|_| !is_added) else { continue };
+            self.is_username_known = true;
+            let mut row = username::for_session(self.query, row);
+            if holder == Holder::Possible {
+                let reason = format!("has the username {} in a session so named", self.query.text);
+                row.reasons.insert(0, reason);
+                picked.possible.push(row);
+            } else {
+                picked.rows.push(row);
+            }
         }
-        if !picked.rows.is_empty() {
+        if picked.rows.iter().any(|row| row.works) {
             return picked;
         }
         let is_iam = self.is_iam();
         let may_be_named = |entrant: &Entrant| {
             entrant.via == Entrance::PossiblyOidc && self.query.names_identity(&entrant.identity)
         };
-        // The roles of a person are not all known if the policies that make them matter are not.
         let may_hide_it = |limit: &Limit| match limit.kind {
-            LimitKind::PoliciesUnread(id) => !is_iam || self.reach.contains_key(&id),
+            LimitKind::PoliciesUnread(id) => self.may_have_role_in(id),
             _ => false,
         };
-        let doubt = if !picked.possible.iter().all(AccessRow::is_only_assigned) {
+        picked.doubt = if !picked.possible.iter().all(AccessRow::is_only_assigned) {
             Some("it may be able to assume a mapped role")
         } else if self.unknown.len() > known_unknowns {
             Some("it is not known who is behind every mapped role")
@@ -100,15 +130,17 @@ impl<'a> PrincipalSearch<'a> {
         } else {
             None
         };
-        let people = all.iter().flat_map(AccessRow::assumers);
-        let people = people.filter(|assumer| assumer.kind == AssumerKind::Person);
-        let people: Vec<_> = people.map(|assumer| assumer.name.as_str()).collect();
-        let why = NoAccess::explain(self.query, &routes.cluster.arn, routes.access, doubt, &people);
-        Picked { no_access: Some(why), ..picked }
+        picked
     }
 
-    fn is_iam(&self) -> bool {
+    pub(super) fn is_iam(&self) -> bool {
         self.query.arn.is_some() || !self.named.is_empty()
+    }
+
+    /// Whether the principal may act as a role or user of this account. The roles of a person are
+    /// not all known if the policies that make them matter are not.
+    pub(super) fn may_have_role_in(&self, account: AccountId) -> bool {
+        self.reach.contains_key(&account) || !(self.is_iam() || self.query.is_username())
     }
 
     /// If the query is an ARN, replaces the rows for whole accounts by what `mapAccounts` gives it.
@@ -128,13 +160,17 @@ impl<'a> PrincipalSearch<'a> {
         });
     }
 
-    fn add(&mut self, row: &AccessRow, picked: &mut Picked) {
+    /// Returns false if the row has nothing to do with the name.
+    fn add(&mut self, row: &AccessRow, picked: &mut Picked) -> bool {
         // A name may be that of any role in an account that `mapAccounts` admits.
-        let is_account = matches!(row.identity, Identity::Account(_));
+        let is_account = matches!(row.identity, Identity::Account(_)) && !self.query.is_username();
         if is_account || self.query.names_identity(&row.identity) {
             self.is_name_known |= !is_account;
-            picked.rows.push(row.clone());
-            return;
+            picked.rows.push(username::for_session(self.query, row));
+            return true;
+        }
+        if self.query.is_username() {
+            return false;
         }
         let behind = |assumable_by: Vec<(Arc<Assumer>, LastUse)>| {
             let one = assumable_by.iter().map(|(assumer, _)| assumer).unique_by(|it| &it.name);
@@ -185,12 +221,14 @@ impl<'a> PrincipalSearch<'a> {
                     && !(is_iam && assumer.role().is_of_identity_center())
             });
             self.unknown.extend(hiding.cloned());
+            return false;
         }
+        true
     }
 
     /// Returns the assumer if the query names it. If the assumer is a set of callers, returns up to
     /// `most` of the queried ones that it names by a pattern, or that it certainly admits.
-    fn among(&self, assumer: &Arc<Assumer>, most: usize) -> Vec<Arc<Assumer>> {
+    pub(super) fn among(&self, assumer: &Arc<Assumer>, most: usize) -> Vec<Arc<Assumer>> {
         let (query, graph) = (self.query, self.graph);
         if query.names(assumer, graph) {
             let subject = assumer.trustee().and_then(|trustee| query.as_subject_of(trustee));

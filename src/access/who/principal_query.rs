@@ -1,43 +1,80 @@
 //! Matches the value of `--principal`, which names a role, user, permission set, person, group or
-//! pipeline.
+//! pipeline, or is a username in Kubernetes.
 
 use super::name_search::NameSearch;
+use super::pasted::Pasted;
 use crate::access::entrants::UNAUTHENTICATED;
 use crate::access::graph::{Assumer, AssumerKind, Origin};
+use crate::access::listing::Action;
 use crate::access::trust::{Callers, Trustee};
 use crate::access::{Existence, Graph, Identity};
-use crate::model::{Principal, Reading};
+use crate::model::{Person, Principal, Reading};
 
 #[derive(Debug, Clone)]
 pub(crate) struct PrincipalQuery {
     pub text: String,
     /// The role or user, if the text is its ARN or the ARN of one of its sessions.
     pub arn: Option<Principal>,
+    /// The request that was refused, if the text is a whole Forbidden error.
+    pub refused: Option<Action>,
+    pub(super) usernames: Usernames,
     pattern: NameSearch,
+}
+
+/// How far the text is matched against the usernames that mappings give.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Usernames {
+    Ignored,
+    /// The text is a name, or a username that a mapping spells out in part or in whole.
+    Included,
+    /// The text may also be a session name that a caller chose, and that is its whole username.
+    IncludingChosen,
+    /// The text is known to be a username, and so names no role or person.
+    Only,
 }
 
 impl PrincipalQuery {
     /// Refuses empty text, so that an unset variable in a script does not select everyone.
     pub(crate) fn parse(text: &str) -> Result<Self, &'static str> {
-        let text = text.trim();
+        let Pasted { name: text, is_username, refused } = Pasted::read(text);
         if text.is_empty() {
             return Err("give a name or an ARN");
         }
         // People paste what `aws sts get-caller-identity` prints, with or without the session.
         let session = text.contains(":assumed-role/").then(|| format!("{text}/session"));
-        let arn = Principal::of_caller(session.as_deref().unwrap_or(text));
+        let arn = Principal::of_caller(session.as_deref().unwrap_or(&text));
         let pattern = match &arn {
             Some(principal) => NameSearch::exactly(principal),
-            None => NameSearch::of_any_spelling(text),
+            None => NameSearch::of_any_spelling(&text),
         };
-        Ok(Self { text: text.to_owned(), arn, pattern })
+        let usernames = if is_username { Usernames::Only } else { Usernames::Ignored };
+        Ok(Self { text, arn, refused, usernames, pattern })
     }
 
-    /// Widens the query to the names that contain its text. An ARN or a pattern says exactly what
-    /// the user means, and is not widened.
+    /// Returns the query with usernames matched in this way, unless it is known to be a username.
+    pub(super) fn with(&self, usernames: Usernames) -> Self {
+        let usernames = if self.usernames == Usernames::Only { Usernames::Only } else { usernames };
+        Self { usernames, ..self.clone() }
+    }
+
+    /// Widens the query to the names that contain its text. An ARN, a pattern or a username says
+    /// exactly what the user means, and is not widened.
     pub(super) fn as_part(&self) -> Option<Self> {
-        let is_name = self.arn.is_none() && !self.is_pattern() && !self.text.starts_with("arn:");
+        let is_name = self.arn.is_none()
+            && !self.is_pattern()
+            && !self.is_username()
+            && !self.text.starts_with("arn:");
         is_name.then(|| Self { pattern: NameSearch::of_part_of_name(&self.text), ..self.clone() })
+    }
+
+    /// Whether the text is a username and nothing else. An ARN still names its principal.
+    pub(super) fn is_username(&self) -> bool {
+        self.usernames == Usernames::Only && self.arn.is_none()
+    }
+
+    /// Text with a colon is an ARN, a token's subject or a username.
+    pub(super) fn may_be_person(&self) -> bool {
+        !self.is_username() && !self.text.contains(':')
     }
 
     pub(crate) fn is_pattern(&self) -> bool {
@@ -45,7 +82,7 @@ impl PrincipalQuery {
     }
 
     pub(crate) fn matches(&self, principal: &Principal) -> bool {
-        self.pattern.matches(principal)
+        !self.is_username() && self.pattern.matches(principal)
     }
 
     pub(super) fn names_identity(&self, identity: &Identity) -> bool {
@@ -69,7 +106,7 @@ impl PrincipalQuery {
             (Kind::Role | Kind::User, _) => {
                 assumer.principal().is_some_and(|arn| self.matches(&arn))
             }
-            _ if self.arn.is_some() => false,
+            _ if self.arn.is_some() || self.is_username() => false,
             (Kind::Person, _) => self.names_person(&assumer.name, assumer.group()),
             (Kind::Group | Kind::Service, _) => self.pattern.matches_text(&assumer.name),
             (_, Origin::Trustee(trustee)) => self.is_subject_of(trustee, assumer.role(), graph),
@@ -87,13 +124,22 @@ impl PrincipalQuery {
 
     /// `group` is the Identity Center group through which the person is assigned.
     fn names_person(&self, name: &str, group: Option<&str>) -> bool {
-        self.pattern.matches_text(name) || group.is_some_and(|name| self.pattern.matches_text(name))
+        !self.is_username()
+            && group.into_iter().chain([name]).any(|it| self.pattern.matches_text(it))
+    }
+
+    /// Lists the people in Identity Center who have the name, whether or not they are enabled.
+    pub(super) fn people<'a>(&self, graph: &Graph<'a>) -> Vec<&'a Person> {
+        let directory = graph.fleet.directory.as_ref().and_then(Reading::value);
+        let all = directory.into_iter().flat_map(|directory| directory.users.values());
+        all.filter(|person| self.arn.is_none() && self.names_person(&person.name, None)).collect()
     }
 
     fn is_subject_of(&self, trustee: &Trustee, role: &Principal, graph: &Graph<'_>) -> bool {
         let Callers::Oidc { subject, .. } = &trustee.callers else { return false };
         let is_admitted = |token| graph.trust.limited_to(trustee, token, role).is_some();
         self.arn.is_none()
+            && !self.is_username()
             && (self.pattern.matches_text(subject)
                 || self.as_subject_of(trustee).is_some_and(is_admitted))
     }

@@ -7,11 +7,13 @@ use crate::access::listing::Action;
 use crate::access::who::{PrincipalQuery, Question, answer};
 use crate::app::failure::Failure;
 use crate::aws::storage::Storage;
+use crate::remediate::unblock::add_fixes;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// Only this role, user, permission set, person, group or pipeline. Give an ARN, a name, part
-    /// of a name, or a pattern in which `*` stands for any text.
+    /// of a name, or a pattern in which `*` stands for any text, or the username in a Forbidden
+    /// error. For one cluster, the answer shows each step of signing in, and the fix.
     #[arg(long, value_parser = PrincipalQuery::parse)]
     principal: Option<PrincipalQuery>,
     /// Only cluster admins. Those who can become admin are listed separately.
@@ -43,13 +45,14 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
         Some([verb, resource]) => {
             Some(Action::new(verb, resource, args.namespace.as_deref()).map_err(Failure::input)?)
         }
-        _ => None,
+        _ => args.principal.as_ref().and_then(|query| query.refused.clone()),
     };
     let overrides = source.config.offline(storage).await?.overrides;
     let (fleet, selection) = source.select(selection, storage).await?;
     let selected = selection.select(&fleet).map_err(Failure::input)?;
     let question = Question { principal: args.principal, admins_only: args.admin, can };
     let mut answer = answer(&question, &selected, &fleet);
+    add_fixes(&mut answer.diagnoses, &question.level(), &fleet);
     accept_gaps(&mut answer.gaps, &fleet, &overrides);
     match args.format {
         Format::Text => {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::access::graph::Assumer;
 use crate::access::listing::AccessRow;
-use crate::access::who::{Answer, NoAccess, NotCovered};
+use crate::access::who::{Answer, Diagnosis, NoAccess, NotCovered};
 use crate::access::{Decision, Entrance, LastUse};
 use crate::model::{Labels, Version};
 use crate::output::json::{v1, write_json};
@@ -20,6 +20,9 @@ struct Who<'a> {
     access: &'a [AccessRow],
     indirect: &'a [AccessRow],
     no_access: &'a [NoAccess],
+    diagnoses: &'a [Diagnosis],
+    /// This is null without `--principal`.
+    is_name_known: Option<bool>,
     blind_spots: &'a [NotCovered],
     gaps: Vec<v1::Gap<'a>>,
     clusters: Vec<Value>,
@@ -40,12 +43,29 @@ impl Answer {
                 access,
                 indirect,
                 no_access,
+                diagnoses: &self.diagnoses,
+                is_name_known: self.asked_for.as_ref().map(|_| self.unknown_name().is_none()),
                 blind_spots,
                 gaps: v1::list(gaps),
                 clusters,
             },
             out,
         )
+    }
+}
+
+impl Serialize for Diagnosis {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let fix = self.fix.as_ref().map(|it| json!({ "text": it.text, "commands": it.commands }));
+        let diagnosis = json!({
+            "cluster": self.cluster,
+            "principal": self.role,
+            "passes": self.passes(),
+            "error": self.error(),
+            "steps": self.steps,
+            "fix": fix,
+        });
+        diagnosis.serialize(serializer)
     }
 }
 

@@ -3,17 +3,17 @@
 mod csv;
 mod holder;
 mod json;
+mod not_seen;
 mod text;
+mod why_not;
 
-pub(super) use text::write_unseen;
+pub(super) use not_seen::{unseen, write_unseen};
 
 use std::cell::LazyCell;
 use std::fmt::Display;
 
 use crate::access::listing::AccessRow;
-use crate::access::who::NotCovered;
 use crate::access::{Admin, Decision, Escalation, Identity, Purpose, Right};
-use crate::model::{Cause, Gap};
 
 impl AccessRow {
     fn level(&self) -> &'static str {
@@ -102,24 +102,4 @@ impl AccessRow {
         }
         reasons
     }
-}
-
-/// Returns a location and a description for each limit and gap of an answer. The location is empty
-/// for a limit that applies to every cluster.
-pub(super) fn unseen<'a>(
-    not_covered: &'a [NotCovered],
-    gaps: &'a [Gap],
-) -> impl Iterator<Item = (String, String)> + 'a {
-    let limits = not_covered.iter().map(|limit| {
-        (limit.cluster.as_ref().map(ToString::to_string).unwrap_or_default(), limit.what.clone())
-    });
-    let unread = |gap: &Gap| {
-        let outcome = if gap.kind == Cause::Undecided {
-            "leaves a question open"
-        } else {
-            "could not be read"
-        };
-        format!("{} {outcome}: {}. {}", gap.source, gap.cause.trim_end_matches('.'), gap.fix)
-    };
-    limits.chain(gaps.iter().map(move |gap| (gap.location(), unread(gap))))
 }

@@ -1,31 +1,38 @@
 //! Writes the answer of `who` for a terminal.
 
-use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 
+use super::not_seen::{unseen, write_lines, write_unseen};
 use crate::access::graph::{Assumer, AssumerKind, Origin};
 use crate::access::listing::AccessRow;
-use crate::access::who::{Answer, NoAccess, NotCovered};
+use crate::access::who::Answer;
 use crate::access::{Decision, LastUse, Route};
-use crate::model::text_safety::{count, printable, some_of};
-use crate::model::{Gap, Width};
+use crate::model::Width;
+use crate::model::text_safety::{printable, some_of};
 use crate::output::write_fitted;
 
 const HEADING: Style = Style::new().bold();
 const ADMIN: Style = AnsiColor::Red.on_default().bold();
 /// The text lists at most this many assumers of a role. JSON and CSV list them all.
 const ASSUMERS_SHOWN: usize = 12;
-/// The text explains the lack of access for at most this many clusters.
-const MISSES_SHOWN: usize = 5;
 
 impl Answer {
     pub(crate) fn write_text(&self, width: Width, out: &mut dyn Write) -> io::Result<()> {
-        write_fitted(width, out, |out| self.write_lines(out))
+        write_fitted(width, out, |out| self.write_access(out))?;
+        out.write_all(self.why_not(width).as_bytes())?;
+        write_fitted(width, out, |out| match self.asked_for {
+            Some(_) => write_unseen(&self.not_covered, &self.gaps, out),
+            None => write_lines(unseen(&self.not_covered, &self.gaps), out),
+        })?;
+        writeln!(out, "\nAs of {:.0}.", self.as_of)
     }
 
-    fn write_lines(&self, out: &mut dyn Write) -> io::Result<()> {
+    fn write_access(&self, out: &mut dyn Write) -> io::Result<()> {
+        if let Some(name) = self.unknown_name() {
+            writeln!(out, "Nobody is named {name:?}, in what was read.")?;
+        }
         if let Some(part) = &self.part_of_name {
             writeln!(out, "Nobody is named {part:?}, so these are the names that contain it.\n")?;
         }
@@ -37,24 +44,8 @@ impl Answer {
             writeln!(out, "{HEADING}Possibly, or in another way{HEADING:#}\n")?;
             write_rows(&self.indirect, indirect_details, out)?;
         }
-        write_no_access(&self.no_access, out)?;
-        write_unseen(&self.not_covered, &self.gaps, out)?;
-        writeln!(out, "\nAs of {:.0}.", self.as_of)
+        Ok(())
     }
-}
-
-/// Writes the "Not seen" section, which lists the limits and gaps of an answer.
-pub(in crate::output) fn write_unseen(
-    not_covered: &[NotCovered],
-    gaps: &[Gap],
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    writeln!(out, "{HEADING}Not seen{HEADING:#}")?;
-    for (place, what) in super::unseen(not_covered, gaps) {
-        let separator = if place.is_empty() { "" } else { ": " };
-        writeln!(out, "  {}{separator}{}", printable(&place), printable(&what))?;
-    }
-    Ok(())
 }
 
 fn write_rows(
@@ -141,31 +132,4 @@ fn assumer_lines(row: &AccessRow) -> Vec<String> {
         .collect();
     lines.extend((more > 0).then(|| format!("and {more} more, which --sign-off lists")));
     lines
-}
-
-/// Explains why there is no access in the first few clusters, and counts the others. Clusters with
-/// a near miss come first, because in a large fleet most of the rest have the same reason.
-fn write_no_access(all: &[NoAccess], out: &mut dyn Write) -> io::Result<()> {
-    if all.is_empty() {
-        return Ok(());
-    }
-    writeln!(out, "{HEADING}Why not{HEADING:#}")?;
-    let mut all: Vec<_> = all.iter().collect();
-    all.sort_by_key(|denial| denial.nearest_miss.is_none());
-    let (shown, rest) = all.split_at(all.len().min(MISSES_SHOWN));
-    for NoAccess { cluster, has_access, reason, nearest_miss } in shown {
-        writeln!(out, "  {cluster}  {has_access}: {}", printable(reason))?;
-        if let Some(miss) = nearest_miss {
-            writeln!(out, "      nearest miss: {}", printable(miss))?;
-        }
-    }
-    let mut counts = BTreeMap::<_, usize>::new();
-    for denial in rest {
-        *counts.entry(denial.has_access).or_default() += 1;
-    }
-    for (has_access, clusters) in counts {
-        let clusters = count(clusters, "more cluster");
-        writeln!(out, "  {clusters}  {has_access}; --cluster NAME gives the reason")?;
-    }
-    writeln!(out)
 }

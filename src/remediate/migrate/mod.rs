@@ -19,5 +19,5 @@ mod verdict;
 
 pub(crate) use plan::{MissingEvidence, Plan};
 pub(crate) use ranking::{RankedCluster, Ranking, Work};
-pub(crate) use translate::admin_binding;
+pub(crate) use translate::{admin_binding, entry_like};
 pub(crate) use verdict::verdict;

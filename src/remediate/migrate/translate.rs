@@ -113,6 +113,18 @@ impl<'a> Translator<'a> {
     }
 }
 
+/// Returns the entry that grants what a row does, unless that would take new bindings.
+pub(crate) fn entry_like(
+    row: &Effective,
+    principal: &Principal,
+    rbac: Option<&RbacIndex>,
+) -> Option<AccessEntry> {
+    let mut translator = Translator::new(rbac);
+    let entry = translator.standard_entry(principal, row);
+    let is_sure = rbac.is_some() || !translator.relied_on_rbac;
+    (is_sure && translator.copies.is_empty()).then_some(entry)
+}
+
 /// Binds a group to `cluster-admin`, which gives the same access as `system:masters` and the
 /// cluster admin policy.
 pub(crate) fn admin_binding(group: &str) -> Binding {

@@ -109,7 +109,7 @@ fn a_mistake_is_an_error_with_its_line() {
         ("severity: low", 3, "demands nothing"),
         ("mode: API|access: any|only: []", 3, "two policies"),
         ("mode: CONFIG_MAP", 3, "every cluster has reached"),
-        ("only: []|access: {can: get secret}", 5, "did you mean secrets?"),
+        ("only: []|access: {can: get secrts}", 5, "did you mean secrets?"),
         ("only: []|access: {can: secrets}", 5, "a verb and a resource"),
         ("access: any|never:|  - '*'|  - platform-admin", 7, "not the ARN of a role or user"),
         ("access: any|never: ['arn:aws:iam::1234:user/*']", 5, "12 digits"),

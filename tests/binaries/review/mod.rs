@@ -66,7 +66,7 @@ fn can_is_answered_for_the_clusters_that_are_selected() {
         .prints("names that contain it")
         .prints("nearest miss: it can in shop");
     for (flags, cause) in [
-        ("--can get secret", "did you mean secrets"),
+        ("--can get secrts", "did you mean secrets"),
         ("-n payments", "--can"),
         ("--tag env", "env=prod"),
         ("--tag Env=prod", "case-sensitive"),

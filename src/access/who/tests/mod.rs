@@ -1,16 +1,22 @@
 //! Tests which rows `who` lists, and holds the helpers that its other tests share.
 
+mod forbidden;
+mod not_seen;
 mod oidc;
 mod principal_flag;
 mod review;
+mod unauthorized;
+mod usernames;
 
 use serde_json::{Value, json};
 
 use super::{Answer, PrincipalQuery, Question, answer};
+use crate::access::listing::Action;
 use crate::model::{Mode, Selection, Snapshot, Source};
+use crate::remediate::unblock::add_fixes;
 use crate::testing::rbac::cluster_role_binding;
 use crate::testing::{
-    Cluster, Entry, Fleet, MEMBER, Row, Subject, role, role_in, text, time, user,
+    Cluster, Entry, Fleet, MEMBER, Row, SSO_PATH, Subject, role, role_in, text, time, user,
 };
 
 fn ask(fleet: &Snapshot, principal: Option<&str>, admins_only: bool) -> Answer {
@@ -20,6 +26,43 @@ fn ask(fleet: &Snapshot, principal: Option<&str>, admins_only: bool) -> Answer {
 
 fn put(fleet: &Snapshot, question: &Question) -> Answer {
     answer(question, &Selection::default().select(fleet).unwrap(), fleet)
+}
+
+/// Asks as the command does, with the fixes. `request` is `VERB RESOURCE [NAMESPACE]`, or empty.
+fn ticket(fleet: &Snapshot, principal: &str, request: &str) -> Answer {
+    let query = PrincipalQuery::parse(principal).unwrap();
+    let can = match request.split(' ').collect::<Vec<_>>()[..] {
+        [verb, resource, ref rest @ ..] => Action::new(verb, resource, rest.first().copied()).ok(),
+        _ => query.refused.clone(),
+    };
+    let question = Question { principal: Some(query), admins_only: false, can };
+    let mut answer = put(fleet, &question);
+    add_fixes(&mut answer.diagnoses, &question.level(), fleet);
+    answer
+}
+
+/// Checks the step that decides the first diagnosis, such as `mapping no`, and the text.
+#[track_caller]
+fn assert_stops(answer: &Answer, at: &str, words: &[&str]) {
+    let shown = shown(answer);
+    let step = answer.diagnoses[0].deciding_step().map(|it| format!("{} {}", it.stage, it.passes));
+    assert_eq!(step.unwrap_or_default(), at, "{shown}");
+    for part in words {
+        assert!(shown.contains(part), "{part:?} is not in:\n{shown}");
+    }
+}
+
+fn commands(answer: &Answer) -> String {
+    answer.diagnoses[0].fix.as_ref().unwrap().commands.join("\n")
+}
+
+fn sso(name: &str) -> String {
+    role(&format!("{SSO_PATH}/AWSReservedSSO_{name}_0123456789abcdef"))
+}
+
+/// Returns the ARN of an Identity Center role as aws-auth needs it.
+fn sso_without_path(name: &str) -> String {
+    sso(name).replace(&format!("{SSO_PATH}/"), "")
 }
 
 /// Describes each row as `principal via admin`, with only the last part of the ARN.

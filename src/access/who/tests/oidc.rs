@@ -1,7 +1,6 @@
 //! Tests which OIDC users and groups `who` lists.
 
 use super::*;
-use crate::access::listing::Action;
 use crate::testing::{api, bind};
 
 fn cluster(provider: Value) -> Cluster {
@@ -73,7 +72,7 @@ fn a_resource_may_have_a_version_but_not_a_wrong_group() {
     for wrong in [
         "deployments.apps.k8s.io",
         "deployment.apps.k8s.io",
-        "netpol.networking.k8s.io",
+        "netpols.networking.k8s.io",
         "*.app",
         "kustomizations.kustomize.toolkit.fluxcd.io/v1",
         "kustomizations.kustomize.toolkit.fluxcd.io.v1",

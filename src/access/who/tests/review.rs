@@ -1,10 +1,9 @@
 //! Tests the questions that an access review asks.
 
 use super::*;
-use crate::access::listing::Action;
 use crate::testing::rbac::{cluster_role, named, role_binding, rule};
 use crate::testing::trust::{GITHUB, Statement, allow, subject};
-use crate::testing::{HUB, MEMBER, SSO_PATH, api, config_map, days_ago, dual, role_in};
+use crate::testing::{HUB, MEMBER, api, config_map, days_ago, dual, role_in};
 
 fn can(fleet: &Snapshot, principal: Option<&str>, words: &str) -> Answer {
     let words: Vec<_> = words.split(' ').collect();
@@ -25,10 +24,6 @@ fn names(rows: &[crate::access::listing::AccessRow]) -> Vec<String> {
         format!("{}{can}", row.principal.rsplit('/').next().unwrap())
     };
     rows.iter().map(name).collect()
-}
-
-fn sso(name: &str) -> String {
-    role(&format!("{SSO_PATH}/AWSReservedSSO_{name}_0123456789abcdef"))
 }
 
 fn payments() -> Cluster {
@@ -144,17 +139,32 @@ fn a_resource_is_found_in_its_group_or_refused() {
     for written in ["deployments/scale", "deployments.apps/scale", "Deployments/scale.apps"] {
         assert_eq!(action("PATCH", written).unwrap(), "patch deployments/scale.apps");
     }
+    for (written, meant) in [
+        ("deploy", "deployments.apps"),
+        ("Deployment.v1.apps", "deployments.apps"),
+        ("sts/scale", "statefulsets/scale.apps"),
+        ("po/exec", "pods/exec"),
+        ("secret", "secrets"),
+        ("ns", "namespaces"),
+        ("endpoints", "endpoints"),
+        ("ingress", "ingresses.networking.k8s.io"),
+        ("NetworkPolicy", "networkpolicies.networking.k8s.io"),
+        ("netpol.networking.k8s.io", "networkpolicies.networking.k8s.io"),
+        ("crd", "customresourcedefinitions.apiextensions.k8s.io"),
+    ] {
+        assert_eq!(action("get", written), Ok(format!("get {meant}")));
+    }
     assert_eq!(
         action("get", "certificates.cert-manager.io").unwrap(),
         "get certificates.cert-manager.io"
     );
     for (verb, resource, hint) in [
         ("read", "secrets", "not an RBAC verb"),
-        ("get", "secret", "did you mean secrets"),
+        ("get", "secrts", "did you mean secrets"),
         ("get", "deployments.app", "did you mean deployments"),
         ("get", "certificates", "PLURAL.GROUP"),
         ("create", "pods/exce", "did you mean exec"),
-        ("get", "role.rbac.authorization.k8s.io", "did you mean roles"),
+        ("get", "rles.rbac.authorization.k8s.io", "did you mean roles"),
     ] {
         assert!(action(verb, resource).unwrap_err().contains(hint), "{resource}");
     }
@@ -175,6 +185,7 @@ fn no_access_has_a_reason_and_the_nearest_miss() {
     let eve = role("Eve");
     let fleet = payments().snapshot();
     let asking = |cluster: Cluster, name: &str| why(ask(&cluster.snapshot(), Some(name), false));
+    let with_eve = Fleet::new().trusting(&eve, &[allow(MEMBER)]);
     let old_set = sso("Ops").replace("0123", "ffff");
     for (found, words) in [
         (why(can(&fleet, Some("Shop"), "get secrets payments")), "it can in shop"),
@@ -183,17 +194,21 @@ fn no_access_has_a_reason_and_the_nearest_miss() {
             "it can get, list, watch pods in shop",
         ),
         (
-            asking(api("a").row(Row::admin(&eve)), &eve),
-            "no: no access entry admits it; aws-auth has a row",
+            why(ask(&with_eve.snapshot([&api("a").row(Row::admin(&eve))]), Some(&eve), false)),
+            "no: role/Eve has no access entry, and API mode ignores its aws-auth row",
         ),
         (asking(api("a"), &role_in(MEMBER, "Admin")), "the same name in another account"),
         (asking(api("a").entry(Entry::viewer(&old_set)), &sso("Ops")), "the same permission set"),
-        (asking(api("a"), "Admn"), "role/Admin is mapped, and has a similar name"),
+        (asking(api("a"), "Admn"), "no: nobody in the scan has the name or username Admn; "),
         (
-            asking(dual("a").row(Row::admin("arn:aws:iam::1:role/Eve")), &eve),
+            why(ask(
+                &with_eve.snapshot([&dual("a").row(Row::admin("arn:aws:iam::1:role/Eve"))]),
+                Some(&eve),
+                false,
+            )),
             "names no role or user",
         ),
-        (asking(dual("a").unread(Source::AwsAuth), &eve), "unknown: not every mapping was read"),
+        (asking(dual("a").unread(Source::AwsAuth), "Eve"), "unknown: not every mapping was read"),
         (
             asking(api("a").entry(Entry::viewer(&sso("Ops"))), "ana@example.com"),
             "unknown: no access entry admits it, but",
