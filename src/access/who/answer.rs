@@ -54,9 +54,9 @@ pub(crate) fn answer(question: &Question, selected: &Selected<'_>, fleet: &Snaps
         Search::run(&question, selected, graph, Need::Access)
     };
     let (exact, is_only_username) = ask(query.with(Usernames::Included));
-    if is_only_username && query.usernames != Usernames::Only {
+    if is_only_username && !query.is_username() {
         // What is unknown about people and trust policies cannot hide a username.
-        return ask(query.with(Usernames::Only)).0;
+        return ask(query.as_username()).0;
     }
     if exact.is_name_known {
         return exact;

@@ -18,19 +18,20 @@ pub(crate) struct PrincipalQuery {
     /// The request that was refused, if the text is a whole Forbidden error.
     pub refused: Option<Action>,
     pub(super) usernames: Usernames,
+    /// Whether the text is known to be a username, and so names no role or person.
+    is_only_username: bool,
     pattern: NameSearch,
 }
 
 /// How far the text is matched against the usernames that mappings give.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Usernames {
+    /// `revoke` needs this, because a username stands for one session and not for its role.
     Ignored,
     /// The text is a name, or a username that a mapping spells out in part or in whole.
     Included,
     /// The text may also be a session name that a caller chose, and that is its whole username.
     IncludingChosen,
-    /// The text is known to be a username, and so names no role or person.
-    Only,
 }
 
 impl PrincipalQuery {
@@ -47,14 +48,16 @@ impl PrincipalQuery {
             Some(principal) => NameSearch::exactly(principal),
             None => NameSearch::of_any_spelling(&text),
         };
-        let usernames = if is_username { Usernames::Only } else { Usernames::Ignored };
-        Ok(Self { text, arn, refused, usernames, pattern })
+        let usernames = Usernames::Ignored;
+        Ok(Self { text, arn, refused, usernames, is_only_username: is_username, pattern })
     }
 
-    /// Returns the query with usernames matched in this way, unless it is known to be a username.
     pub(super) fn with(&self, usernames: Usernames) -> Self {
-        let usernames = if self.usernames == Usernames::Only { Usernames::Only } else { usernames };
         Self { usernames, ..self.clone() }
+    }
+
+    pub(super) fn as_username(&self) -> Self {
+        Self { is_only_username: true, ..self.with(Usernames::Included) }
     }
 
     /// Widens the query to the names that contain its text. An ARN, a pattern or a username says
@@ -69,7 +72,7 @@ impl PrincipalQuery {
 
     /// Whether the text is a username and nothing else. An ARN still names its principal.
     pub(super) fn is_username(&self) -> bool {
-        self.usernames == Usernames::Only && self.arn.is_none()
+        self.is_only_username && self.arn.is_none()
     }
 
     /// Text with a colon is an ARN, a token's subject or a username.

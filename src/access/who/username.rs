@@ -30,15 +30,15 @@ pub(super) fn holders(query: &PrincipalQuery, rows: &[AccessRow]) -> BTreeMap<us
         let has_other_people = !template.is_fixed()
             && role.permission_set().is_some()
             && row.assumers().all(|it| it.kind != AssumerKind::Unknown);
-        match query.usernames {
-            _ if person(query, row).is_some() => Some(Holder::Certain),
-            _ if has_other_people && has_person => None,
-            _ if template.has_fixed_text() => Some(Holder::Certain),
-            Usernames::Only if !has_person => Some(Holder::Certain),
-            Usernames::Only | Usernames::IncludingChosen if !has_other_people => {
-                Some(Holder::Possible)
-            }
-            _ => None,
+        let may_be_chosen = query.is_username() || query.usernames == Usernames::IncludingChosen;
+        if person(query, row).is_some() {
+            Some(Holder::Certain)
+        } else if has_other_people && has_person {
+            None
+        } else if template.has_fixed_text() || (query.is_username() && !has_person) {
+            Some(Holder::Certain)
+        } else {
+            (may_be_chosen && !has_other_people).then_some(Holder::Possible)
         }
     };
     matching.into_iter().filter_map(|(position, row)| Some((position, holder(row)?))).collect()

@@ -6,6 +6,40 @@ use crate::access::listing::AccessRow;
 use crate::access::{Decision, LastUse};
 use crate::model::Principal;
 
+/// The levels of access that a review tells apart, from the lowest to the highest.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    serde::Serialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantArray,
+)]
+#[serde(into = "String")]
+#[strum(serialize_all = "lowercase")]
+pub(in crate::output) enum ReviewLevel {
+    Unknown,
+    #[strum(to_string = "sign-in only")]
+    SignInOnly,
+    Node,
+    Read,
+    Write,
+    #[strum(to_string = "can become admin")]
+    CanBecomeAdmin,
+    Admin,
+}
+
+impl From<ReviewLevel> for String {
+    fn from(level: ReviewLevel) -> Self {
+        level.to_string()
+    }
+}
+
 /// Someone who has the access of one row.
 pub(in crate::output) struct Holder<'a> {
     pub kind: AssumerKind,
@@ -32,19 +66,25 @@ impl Holder<'_> {
         use AssumerKind as Kind;
         let assumer = self.assumer?;
         let is_named = match assumer.kind {
-            Kind::Person | Kind::User => true,
-            Kind::Github | Kind::Gitlab | Kind::TerraformCloud | Kind::Irsa | Kind::Oidc => true,
             Kind::PodIdentity => matches!(assumer.origin, Origin::Association { .. }),
-            _ => false,
+            Kind::Person | Kind::User | Kind::AccountAdmins => true,
+            kind => matches!(
+                kind,
+                Kind::Github | Kind::Gitlab | Kind::TerraformCloud | Kind::Irsa | Kind::Oidc
+            ),
         };
         (!is_named).then(|| assumer.role())
     }
 }
 
 impl AccessRow {
+    pub(in crate::output) fn level_for_review(&self) -> ReviewLevel {
+        self.review_level().parse().unwrap_or(ReviewLevel::Unknown)
+    }
+
     /// Lists the ends of the chains of roles that lead to this row. The row's own identity is listed
-    /// if none of them can use it. The administrators of an account stand as one, unless the
-    /// question is about someone among them.
+    /// too if none of them can use it, or only the administrators of an account. Those stand as one,
+    /// unless the question is about someone among them.
     pub(in crate::output) fn holders(&self) -> Vec<Holder<'_>> {
         let is_end = |it: &Assumer| !matches!(it.kind, AssumerKind::Role | AssumerKind::Group);
         let has_ends = self.assumers().any(is_end);
@@ -59,7 +99,9 @@ impl AccessRow {
                 last_use: *last_use,
             })
             .collect();
-        if !self.is_assumed && holders.iter().all(|holder| holder.has_it() == Decision::No) {
+        let has_own_use =
+            |it: &Holder<'_>| it.has_it() != Decision::No && it.kind != AssumerKind::AccountAdmins;
+        if !self.is_assumed && !holders.iter().any(has_own_use) {
             let (kind, name, last_use) = (self.kind(), &*self.principal, self.last_use);
             holders.push(Holder { kind, name, assumer: None, row: self, last_use });
         }

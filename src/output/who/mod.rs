@@ -7,6 +7,7 @@ mod not_seen;
 mod text;
 mod why_not;
 
+pub(super) use holder::{Holder, ReviewLevel};
 pub(super) use not_seen::{unseen, write_unseen};
 
 use std::cell::LazyCell;

@@ -1,7 +1,8 @@
 //! Tests that `--principal` takes the username in an error.
 
 use super::*;
-use crate::access::Decision;
+use crate::access::who::answer_exactly;
+use crate::access::{Decision, Graph};
 use crate::testing::rbac::role_binding;
 use crate::testing::{HUB, NodeGroup, bind, config_map, dual};
 
@@ -63,6 +64,18 @@ fn a_username_finds_each_role_that_gives_it() {
     let chosen = ticket(&fleet, "zed", "");
     assert!(chosen.access.is_empty() && chosen.unknown_name().is_some());
     assert_eq!(chosen.indirect[0].principal, role("Free"));
+}
+
+#[test]
+fn a_username_is_nobody_to_revoke() {
+    let fleet = fleet();
+    let selected = Selection::default().select(&fleet).unwrap();
+    for text in ["dev:jane-example.com", "User \"dev:jane-example.com\"", "User \"ci\""] {
+        let question =
+            Question { principal: PrincipalQuery::parse(text).ok(), ..Question::default() };
+        let answer = answer_exactly(&question, &selected, &Graph::new(&fleet));
+        assert!(!answer.is_name_known && answer.access.is_empty(), "{text}");
+    }
 }
 
 #[test]
