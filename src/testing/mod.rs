@@ -29,6 +29,7 @@ mod simulation;
 mod suite;
 #[path = "../../tests/support/terraform.rs"]
 pub(crate) mod terraform;
+mod ticket;
 #[path = "../../tests/support/trust.rs"]
 pub(crate) mod trust;
 
@@ -44,6 +45,7 @@ pub(crate) use output::{Output, text};
 pub(crate) use rbac::bind;
 pub(crate) use simulation::dice::Dice;
 pub(crate) use suite::NOW;
+pub(crate) use ticket::ticket;
 
 use crate::model::Mode;
 use crate::rules::policy::{Policy, PolicyOptions};

@@ -1,5 +1,6 @@
 //! Writes the answer of `who` as text, JSON or CSV.
 
+mod brief;
 mod csv;
 mod holder;
 mod json;

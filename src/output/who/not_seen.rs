@@ -1,14 +1,14 @@
 //! Words the limits and gaps of an answer.
 
-use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use anstyle::Style;
 use itertools::Itertools;
 
+use super::brief::{grouped, several};
 use crate::access::who::NotCovered;
-use crate::model::text_safety::{count, printable, some_of};
-use crate::model::{Cause, Gap, Source};
+use crate::model::text_safety::printable;
+use crate::model::{Cause, ClusterArn, Gap, Source};
 
 const HEADING: Style = Style::new().bold();
 
@@ -37,7 +37,7 @@ pub(in crate::output) fn write_unseen(
         let place = match clusters[..] {
             [] => String::new(),
             [only] => only.to_string(),
-            _ => several("cluster", clusters.iter().map(|arn| arn.name.clone())),
+            _ => several("cluster", clusters.iter().map(|arn| arn.short())),
         };
         (place, same[0].what.clone())
     });
@@ -61,20 +61,6 @@ pub(super) fn write_lines(
     Ok(())
 }
 
-/// Groups the items that have the same key, in the order of their first appearance.
-fn grouped<T, K: Ord>(
-    items: impl IntoIterator<Item = T>,
-    key: impl Fn(&T) -> K,
-) -> impl Iterator<Item = Vec<T>> {
-    let (mut positions, mut groups) = (BTreeMap::new(), Vec::<Vec<T>>::new());
-    for item in items {
-        let position = *positions.entry(key(&item)).or_insert(groups.len());
-        groups.resize_with(groups.len().max(position + 1), Vec::new);
-        groups[position].push(item);
-    }
-    groups.into_iter()
-}
-
 /// Describes the places in which the same sources failed in the same way.
 fn one_line(places: &[Vec<&Gap>]) -> (String, String) {
     let (first, what) = (places[0][0], unread(&places[0]));
@@ -84,7 +70,7 @@ fn one_line(places: &[Vec<&Gap>]) -> (String, String) {
     let firsts = || places.iter().map(|gaps| gaps[0]);
     let place = match (&first.cluster, first.account) {
         (Some(_), _) => {
-            several("cluster", firsts().flat_map(|it| &it.cluster).map(|it| it.name.clone()))
+            several("cluster", firsts().flat_map(|it| &it.cluster).map(ClusterArn::short))
         }
         (None, Some(_)) => several(
             "account",
@@ -97,11 +83,6 @@ fn one_line(places: &[Vec<&Gap>]) -> (String, String) {
     }
     let example = format!("{what}. JSON has the cause of each. In {}", first.location());
     (place, format!("{example}: {}", why(first)))
-}
-
-fn several(noun: &str, names: impl Iterator<Item = String>) -> String {
-    let names: Vec<_> = names.collect();
-    format!("{} ({})", count(names.len(), noun), some_of(&names))
 }
 
 /// Says which sources have one cause.

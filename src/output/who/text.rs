@@ -1,22 +1,27 @@
 //! Writes the answer of `who` for a terminal.
 
+use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
+use itertools::Itertools;
 
+use super::brief::{grouped, several};
 use super::not_seen::{unseen, write_lines, write_unseen};
 use crate::access::graph::{Assumer, AssumerKind, Origin};
 use crate::access::listing::AccessRow;
 use crate::access::who::Answer;
 use crate::access::{Decision, LastUse, Route};
-use crate::model::Width;
 use crate::model::text_safety::{printable, some_of};
+use crate::model::{Principal, Width};
 use crate::output::write_fitted;
 
 const HEADING: Style = Style::new().bold();
 const ADMIN: Style = AnsiColor::Red.on_default().bold();
 /// The text lists at most this many assumers of a role. JSON and CSV list them all.
 const ASSUMERS_SHOWN: usize = 12;
+/// A principal's access to more clusters than this is summed up by role.
+const CLUSTERS_SHOWN: usize = 10;
 
 impl Answer {
     pub(crate) fn write_text(&self, width: Width, out: &mut dyn Write) -> io::Result<()> {
@@ -36,47 +41,64 @@ impl Answer {
         if let Some(part) = &self.part_of_name {
             writeln!(out, "Nobody is named {part:?}, so these are the names that contain it.\n")?;
         }
-        write_rows(&self.access, details, out)?;
+        self.write_rows(&self.access, details, out)?;
         if self.access.is_empty() {
             writeln!(out, "No access matches, in what was read.\n")?;
         }
         if !self.indirect.is_empty() {
             writeln!(out, "{HEADING}Possibly, or in another way{HEADING:#}\n")?;
-            write_rows(&self.indirect, indirect_details, out)?;
+            self.write_rows(&self.indirect, indirect_details, out)?;
+        }
+        Ok(())
+    }
+
+    fn write_rows(
+        &self,
+        rows: &[AccessRow],
+        lines: fn(&AccessRow) -> Vec<String>,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        let by_cluster = || rows.chunk_by(|left, right| left.cluster == right.cluster);
+        if self.asked_for.is_some() && by_cluster().count() > CLUSTERS_SHOWN {
+            return write_by_role(rows, out);
+        }
+        for rows in by_cluster() {
+            writeln!(out, "{HEADING}{}{HEADING:#}", rows[0].cluster)?;
+            for row in rows {
+                writeln!(out, "  {}  {}", printable(&row.title()), standing(row))?;
+                for line in lines(row) {
+                    writeln!(out, "      {}", printable(&line))?;
+                }
+            }
+            writeln!(out)?;
         }
         Ok(())
     }
 }
 
-fn write_rows(
-    rows: &[AccessRow],
-    lines: fn(&AccessRow) -> Vec<String>,
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    for rows in rows.chunk_by(|left, right| left.cluster == right.cluster) {
-        writeln!(out, "{HEADING}{}{HEADING:#}", rows[0].cluster)?;
-        for row in rows {
-            let style =
-                if row.escalation.decision() == Decision::Yes { ADMIN } else { Style::new() };
-            let route = row.escalation.route().map_or("", |_| ", but can become admin");
-            let doubt = if row.can == Some(Decision::Unknown) {
-                "; the answer to --can is unknown"
-            } else {
-                ""
-            };
-            writeln!(
-                out,
-                "  {}  {style}{}{route}{style:#}{doubt}",
-                printable(&row.title()),
-                row.level()
-            )?;
-            for line in lines(row) {
-                writeln!(out, "      {}", printable(&line))?;
-            }
-        }
-        writeln!(out)?;
+/// Writes each role's name once for each level that it has, with the clusters in which it has it.
+/// The roles of one name or permission set in several accounts count as one.
+fn write_by_role(rows: &[AccessRow], out: &mut dyn Write) -> io::Result<()> {
+    let heading = |row: &&AccessRow| {
+        let set = row.identity.iam().and_then(Principal::permission_set);
+        let name = set.map_or_else(|| row.identity.short(), |set| format!("permission set {set}"));
+        format!("{}  {}", printable(&name), standing(row))
+    };
+    let rows = rows.iter().sorted_by_key(|row| Reverse((row.admin(), row.escalation.decision())));
+    for same in grouped(rows, heading) {
+        let clusters = several("cluster", same.iter().map(|row| row.cluster.short()).dedup());
+        writeln!(out, "{}\n    in {clusters}", heading(&same[0]))?;
     }
-    Ok(())
+    writeln!(out, "--cluster NAME shows the details, and --format csv lists every cluster.\n")
+}
+
+/// Says whether the identity is admin or can become it, in colour.
+fn standing(row: &AccessRow) -> String {
+    let style = if row.escalation.decision() == Decision::Yes { ADMIN } else { Style::new() };
+    let route = row.escalation.route().map_or("", |_| ", but can become admin");
+    let doubt =
+        if row.can == Some(Decision::Unknown) { "; the answer to --can is unknown" } else { "" };
+    format!("{style}{}{route}{style:#}{doubt}", row.level())
 }
 
 fn details(row: &AccessRow) -> Vec<String> {

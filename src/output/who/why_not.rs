@@ -70,10 +70,10 @@ impl Section {
     /// Writes outside text after `lead`. A terminal gets the later lines indented as far.
     fn line(&mut self, lead: &str, text: &str) {
         let text = printable(text);
-        self.text += &match self.width.columns() {
-            Some(columns) => self.width.hang(columns, lead, lead.len(), &text),
-            None => format!("{lead}{text}\n"),
-        };
+        match self.width.columns() {
+            Some(columns) => self.text += &self.width.hang(columns, lead, lead.len(), &text),
+            None => self.text.extend([lead, &text, "\n"]),
+        }
     }
 
     fn one_cluster(&mut self, answer: &Answer) {

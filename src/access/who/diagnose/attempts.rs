@@ -129,7 +129,8 @@ impl<'a> Attempts<'a> {
     }
 
     /// Returns the role or user that the query names, if it has no row of its own. Many accounts
-    /// may have a role of one name, so the one that gets in or is in the cluster's account is meant.
+    /// may have a role of one name, so this takes the one that gets in, or else the one in the
+    /// cluster's account.
     fn named_without_row(&self) -> Option<&'a Principal> {
         let named = &self.search.named;
         let everyone = || named.values().flatten();

@@ -114,7 +114,8 @@ impl MappingCheck<'_> {
             Flaw::Stale => (
                 Fault::Recreated,
                 format!(
-                    "the access entry of {name} belongs to a deleted role or user with the same name"
+                    "the access entry of {name} belongs to a deleted role or user with the same \
+                     name"
                 ),
             ),
             Flaw::Gone(who) => {

@@ -13,10 +13,9 @@ use serde_json::{Value, json};
 use super::{Answer, PrincipalQuery, Question, answer};
 use crate::access::listing::Action;
 use crate::model::{Mode, Selection, Snapshot, Source};
-use crate::remediate::unblock::add_fixes;
 use crate::testing::rbac::cluster_role_binding;
 use crate::testing::{
-    Cluster, Entry, Fleet, MEMBER, Row, SSO_PATH, Subject, role, role_in, text, time, user,
+    Cluster, Entry, Fleet, MEMBER, Row, SSO_PATH, Subject, role, role_in, text, ticket, time, user,
 };
 
 fn ask(fleet: &Snapshot, principal: Option<&str>, admins_only: bool) -> Answer {
@@ -26,19 +25,6 @@ fn ask(fleet: &Snapshot, principal: Option<&str>, admins_only: bool) -> Answer {
 
 fn put(fleet: &Snapshot, question: &Question) -> Answer {
     answer(question, &Selection::default().select(fleet).unwrap(), fleet)
-}
-
-/// Asks as the command does, with the fixes. `request` is `VERB RESOURCE [NAMESPACE]`, or empty.
-fn ticket(fleet: &Snapshot, principal: &str, request: &str) -> Answer {
-    let query = PrincipalQuery::parse(principal).unwrap();
-    let can = match request.split(' ').collect::<Vec<_>>()[..] {
-        [verb, resource, ref rest @ ..] => Action::new(verb, resource, rest.first().copied()).ok(),
-        _ => query.refused.clone(),
-    };
-    let question = Question { principal: Some(query), admins_only: false, can };
-    let mut answer = put(fleet, &question);
-    add_fixes(&mut answer.diagnoses, &question.level(), fleet);
-    answer
 }
 
 /// Checks the step that decides the first diagnosis, such as `mapping no`, and the text.

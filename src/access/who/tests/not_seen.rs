@@ -83,8 +83,7 @@ fn what_many_places_have_in_common_is_said_once() {
     let shown = shown(&answer);
     let footer: Vec<_> = shown.lines().skip_while(|line| !line.contains("Not seen")).collect();
     assert!(answer.gaps.len() >= 60 && footer.len() < 9, "{shown}");
-    for words in ["20 clusters (c0, ", "aws-auth could not be read, nor could rbac", "20 accounts"]
-    {
+    for words in ["more): aws-auth could not be read, nor could rbac", "20 accounts"] {
         assert_eq!(shown.matches(words).count(), 1, "{words}: {shown}");
     }
 }

@@ -159,3 +159,19 @@ fn many_clusters_get_a_line_each_and_the_broken_one_comes_first() {
     assert!(shown.contains("fix: Change the ARN") && shown.contains("26 more clusters  no"));
     assert!(shown.lines().count() < 20, "{shown}");
 }
+
+#[test]
+fn access_to_many_clusters_is_summed_up_by_role_and_level() {
+    let with = |number| {
+        let entry = if number < 28 { Entry::viewer } else { Entry::admin };
+        api(&format!("c{number}")).entry(entry(&sso("Dev")))
+    };
+    let clusters: Vec<_> = (0..30).map(with).collect();
+    let answer = ticket(&staff().snapshot(&clusters), JANE, "");
+    let shown = shown(&answer);
+    let lines: Vec<_> = shown.lines().collect();
+    assert!(lines[0].starts_with("permission set Dev") && !lines[0].contains("not"), "{shown}");
+    assert!(lines[1].contains("in 2 clusters (") && lines[1].ends_with("/c29)"), "{shown}");
+    assert!(lines[2].ends_with("not admin") && lines[3].contains("in 28 clusters"), "{shown}");
+    assert!(lines.len() < 15 && answer.access.len() == 30, "{shown}");
+}
