@@ -54,8 +54,9 @@ pub(crate) fn answer(question: &Question, selected: &Selected<'_>, fleet: &Snaps
         Search::run(&question, selected, graph, Need::Access)
     };
     let (exact, is_only_username) = ask(query.with(Usernames::Included));
-    if is_only_username && !query.is_username() {
-        // What is unknown about people and trust policies cannot hide a username.
+    if is_only_username && !query.is_username() && !query.may_be_person() {
+        // What is unknown about people and trust policies cannot hide a username. Text that may
+        // also be a person's name keeps those doubts.
         return ask(query.as_username()).0;
     }
     if exact.is_name_known {
@@ -197,12 +198,10 @@ impl<'a> Search<'a> {
         indirect.extend(rows.extract_if(.., |row| row.visit.is_some()));
         // Whoever gets in by other means is not said to have no access.
         let mut has_other_way = rows.iter().any(|row| row.as_administrator.is_some());
-        let has_unknown_route =
-            rows.iter().any(|row| row.escalation.decision() == Decision::Unknown);
-        if self.question.admins_only && has_unknown_route {
-            doubt = Some("it may be able to become admin");
-        }
         if self.question.admins_only {
+            if rows.iter().any(|row| row.escalation.decision() == Decision::Unknown) {
+                doubt = Some("it may be able to become admin");
+            }
             has_other_way |= rows.iter().any(|row| row.escalation.route().is_some());
             self.answer.not_covered.extend(blind_spots::possible_admins(&rows, &indirect));
             indirect.retain(|row| match row.escalation.decision() {

@@ -67,6 +67,15 @@ fn a_username_finds_each_role_that_gives_it() {
 }
 
 #[test]
+fn a_username_does_not_hide_that_a_person_may_have_the_same_name() {
+    let cluster =
+        dual("a").row(Row::new(&user("j.doe"), "jane", &[])).entry(Entry::admin(&sso("Ops")));
+    let answer = ticket(&cluster.snapshot(), "jane", "");
+    assert_eq!(roles(&answer), "j.doe");
+    assert!(shown(&answer).contains("Identity Center was not read"), "{}", shown(&answer));
+}
+
+#[test]
 fn a_username_is_nobody_to_revoke() {
     let fleet = fleet();
     let selected = Selection::default().select(&fleet).unwrap();
