@@ -50,14 +50,13 @@ fn each_missing_permission_is_one_gap_in_every_command_and_changes_no_verdict() 
     deny_lists(&fake);
 
     has_two_gaps(&fake.cli("scan --org --save-snapshot fleet.json").json().exits(0));
-    for command in [
-        "audit fleet.json",
-        "who --org",
-        "who --snapshot fleet.json",
-        &format!("revoke --snapshot fleet.json --principal {}", role("Pod")),
-    ] {
+    for command in ["audit fleet.json", "who --org", "who --snapshot fleet.json"] {
         has_two_gaps(&fake.cli(command).json().exits(0));
     }
+    // Only the associations of the cluster that maps it can bear on one role.
+    let revoke = fake.cli(&format!("revoke --snapshot fleet.json --principal {}", role("Pod")));
+    let plan = revoke.json().exits(0);
+    assert_eq!([&plan.gap()["source"], &plan.gap()["account"]], ["pod-identities", HUB]);
     // SARIF has each gap's fix in a message, and again in a property.
     for (format, fixes) in [("text", 1), ("markdown", 1), ("csv", 1), ("html", 1), ("sarif", 2)] {
         let report = fake.cli(&format!("audit fleet.json --format {format}")).run().exits(0).stdout;
