@@ -10,13 +10,15 @@ use crate::access::who::{PrincipalQuery, Question, answer};
 use crate::app::failure::Failure;
 use crate::aws::storage::Storage;
 use crate::output::review::{Form, SheetScope, write_sheet};
+use crate::remediate::unblock::add_fixes;
 use crate::rules::command::{selector_flags, word};
 
 /// The flags that say whose access is listed.
 #[derive(clap::Args)]
 pub(super) struct QuestionFlags {
     /// Only this role, user, permission set, person, group or pipeline. Give an ARN, a name, part
-    /// of a name, or a pattern in which `*` stands for any text.
+    /// of a name, or a pattern in which `*` stands for any text, or the username in a Forbidden
+    /// error. For one cluster, the answer shows each step of signing in, and the fix.
     #[arg(long, value_parser = PrincipalQuery::parse)]
     principal: Option<PrincipalQuery>,
     /// Only cluster admins. Those who can become admin are listed separately.
@@ -77,11 +79,16 @@ pub(super) async fn run(args: Args, storage: &Storage) -> Result<Exit, Failure> 
     if args.sign_off && args.format != Format::Csv {
         return Err(Failure::input("--sign-off is a form of CSV; drop --format"));
     }
-    let question = args.whose.question().map_err(Failure::input)?;
+    let mut question = args.whose.question().map_err(Failure::input)?;
+    // A sheet records the flags of its question, and those would lack the request of an error.
+    if question.can.is_none() && !args.sign_off {
+        question.can = question.principal.as_ref().and_then(|query| query.refused.clone());
+    }
     let overrides = source.config.offline(storage).await?.overrides;
     let (fleet, selection) = source.select(selection, storage).await?;
     let selected = selection.select(&fleet).map_err(Failure::input)?;
     let mut answer = answer(&question, &selected, &fleet);
+    add_fixes(&mut answer.diagnoses, &question.level(), &fleet);
     accept_gaps(&mut answer.gaps, &fleet, &overrides);
     match args.format {
         Format::Text => {

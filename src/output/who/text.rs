@@ -1,91 +1,104 @@
 //! Writes the answer of `who` for a terminal.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
+use itertools::Itertools;
 
+use super::brief::{grouped, several};
+use super::not_seen::{unseen, write_lines, write_unseen};
 use crate::access::graph::{Assumer, AssumerKind, Origin};
 use crate::access::listing::AccessRow;
-use crate::access::who::{Answer, NoAccess, NotCovered};
+use crate::access::who::Answer;
 use crate::access::{Decision, LastUse, Route};
-use crate::model::text_safety::{count, printable, some_of};
-use crate::model::{Gap, Width};
+use crate::model::text_safety::{printable, some_of};
+use crate::model::{Principal, Width};
 use crate::output::write_fitted;
 
 const HEADING: Style = Style::new().bold();
 const ADMIN: Style = AnsiColor::Red.on_default().bold();
 /// The text lists at most this many assumers of a role. JSON and CSV list them all.
 const ASSUMERS_SHOWN: usize = 12;
-/// The text explains the lack of access for at most this many clusters.
-const MISSES_SHOWN: usize = 5;
+/// A principal's access to more clusters than this is summed up by role.
+const CLUSTERS_SHOWN: usize = 10;
 
 impl Answer {
     pub(crate) fn write_text(&self, width: Width, out: &mut dyn Write) -> io::Result<()> {
-        write_fitted(width, out, |out| self.write_lines(out))
+        write_fitted(width, out, |out| self.write_access(out))?;
+        out.write_all(self.why_not(width).as_bytes())?;
+        write_fitted(width, out, |out| match self.asked_for {
+            Some(_) => write_unseen(&self.not_covered, &self.gaps, out),
+            None => write_lines(unseen(&self.not_covered, &self.gaps), out),
+        })?;
+        writeln!(out, "\nAs of {:.0}.", self.as_of)
     }
 
-    fn write_lines(&self, out: &mut dyn Write) -> io::Result<()> {
+    fn write_access(&self, out: &mut dyn Write) -> io::Result<()> {
+        if let Some(name) = self.unknown_name() {
+            writeln!(out, "Nobody is named {name:?}, in what was read.")?;
+        }
         if let Some(part) = &self.part_of_name {
             writeln!(out, "Nobody is named {part:?}, so these are the names that contain it.\n")?;
         }
-        write_rows(&self.access, details, out)?;
+        self.write_rows(&self.access, details, out)?;
         if self.access.is_empty() {
             writeln!(out, "No access matches, in what was read.\n")?;
         }
         if !self.indirect.is_empty() {
             writeln!(out, "{HEADING}Possibly, or in another way{HEADING:#}\n")?;
-            write_rows(&self.indirect, indirect_details, out)?;
+            self.write_rows(&self.indirect, indirect_details, out)?;
         }
-        write_no_access(&self.no_access, out)?;
-        write_unseen(&self.not_covered, &self.gaps, out)?;
-        writeln!(out, "\nAs of {:.0}.", self.as_of)
+        Ok(())
     }
-}
 
-/// Writes the "Not seen" section, which lists the limits and gaps of an answer.
-pub(in crate::output) fn write_unseen(
-    not_covered: &[NotCovered],
-    gaps: &[Gap],
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    writeln!(out, "{HEADING}Not seen{HEADING:#}")?;
-    for (place, what) in super::unseen(not_covered, gaps) {
-        let separator = if place.is_empty() { "" } else { ": " };
-        writeln!(out, "  {}{separator}{}", printable(&place), printable(&what))?;
-    }
-    Ok(())
-}
-
-fn write_rows(
-    rows: &[AccessRow],
-    lines: fn(&AccessRow) -> Vec<String>,
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    for rows in rows.chunk_by(|left, right| left.cluster == right.cluster) {
-        writeln!(out, "{HEADING}{}{HEADING:#}", rows[0].cluster)?;
-        for row in rows {
-            let style =
-                if row.escalation.decision() == Decision::Yes { ADMIN } else { Style::new() };
-            let route = row.escalation.route().map_or("", |_| ", but can become admin");
-            let doubt = if row.can == Some(Decision::Unknown) {
-                "; the answer to --can is unknown"
-            } else {
-                ""
-            };
-            writeln!(
-                out,
-                "  {}  {style}{}{route}{style:#}{doubt}",
-                printable(&row.title()),
-                row.level()
-            )?;
-            for line in lines(row) {
-                writeln!(out, "      {}", printable(&line))?;
+    fn write_rows(
+        &self,
+        rows: &[AccessRow],
+        lines: fn(&AccessRow) -> Vec<String>,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        let by_cluster = || rows.chunk_by(|left, right| left.cluster == right.cluster);
+        if self.asked_for.is_some() && by_cluster().count() > CLUSTERS_SHOWN {
+            return write_by_role(rows, out);
+        }
+        for rows in by_cluster() {
+            writeln!(out, "{HEADING}{}{HEADING:#}", rows[0].cluster)?;
+            for row in rows {
+                writeln!(out, "  {}  {}", printable(&row.title()), standing(row))?;
+                for line in lines(row) {
+                    writeln!(out, "      {}", printable(&line))?;
+                }
             }
+            writeln!(out)?;
         }
-        writeln!(out)?;
+        Ok(())
     }
-    Ok(())
+}
+
+/// Writes each role's name once for each level that it has, with the clusters in which it has it.
+/// The roles of one name or permission set in several accounts count as one.
+fn write_by_role(rows: &[AccessRow], out: &mut dyn Write) -> io::Result<()> {
+    let heading = |row: &&AccessRow| {
+        let set = row.identity.iam().and_then(Principal::permission_set);
+        let name = set.map_or_else(|| row.identity.short(), |set| format!("permission set {set}"));
+        format!("{}  {}", printable(&name), standing(row))
+    };
+    let rows = rows.iter().sorted_by_key(|row| Reverse((row.admin(), row.escalation.decision())));
+    for same in grouped(rows, heading) {
+        let clusters = several("cluster", same.iter().map(|row| row.cluster.short()).dedup());
+        writeln!(out, "{}\n    in {clusters}", heading(&same[0]))?;
+    }
+    writeln!(out, "--cluster NAME shows the details, and --format csv lists every cluster.\n")
+}
+
+/// Says whether the identity is admin or can become it, in colour.
+fn standing(row: &AccessRow) -> String {
+    let style = if row.escalation.decision() == Decision::Yes { ADMIN } else { Style::new() };
+    let route = row.escalation.route().map_or("", |_| ", but can become admin");
+    let doubt =
+        if row.can == Some(Decision::Unknown) { "; the answer to --can is unknown" } else { "" };
+    format!("{style}{}{route}{style:#}{doubt}", row.level())
 }
 
 fn details(row: &AccessRow) -> Vec<String> {
@@ -141,31 +154,4 @@ fn assumer_lines(row: &AccessRow) -> Vec<String> {
         .collect();
     lines.extend((more > 0).then(|| format!("and {more} more, which --sign-off lists")));
     lines
-}
-
-/// Explains why there is no access in the first few clusters, and counts the others. Clusters with
-/// a near miss come first, because in a large fleet most of the rest have the same reason.
-fn write_no_access(all: &[NoAccess], out: &mut dyn Write) -> io::Result<()> {
-    if all.is_empty() {
-        return Ok(());
-    }
-    writeln!(out, "{HEADING}Why not{HEADING:#}")?;
-    let mut all: Vec<_> = all.iter().collect();
-    all.sort_by_key(|denial| denial.nearest_miss.is_none());
-    let (shown, rest) = all.split_at(all.len().min(MISSES_SHOWN));
-    for NoAccess { cluster, has_access, reason, nearest_miss } in shown {
-        writeln!(out, "  {cluster}  {has_access}: {}", printable(reason))?;
-        if let Some(miss) = nearest_miss {
-            writeln!(out, "      nearest miss: {}", printable(miss))?;
-        }
-    }
-    let mut counts = BTreeMap::<_, usize>::new();
-    for denial in rest {
-        *counts.entry(denial.has_access).or_default() += 1;
-    }
-    for (has_access, clusters) in counts {
-        let clusters = count(clusters, "more cluster");
-        writeln!(out, "  {clusters}  {has_access}; --cluster NAME gives the reason")?;
-    }
-    writeln!(out)
 }
