@@ -28,6 +28,7 @@ mod pod_identity;
 mod rbac;
 mod reading;
 pub(crate) mod report;
+pub(crate) mod roster;
 mod scope;
 mod selection;
 mod sign_ins;

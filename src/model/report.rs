@@ -3,7 +3,6 @@
 //! The types that derive `JsonSchema` are part of the public JSON report. Their fields may be added
 //! to, but never renamed.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
@@ -11,6 +10,7 @@ use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::model::roster::Roster;
 use crate::model::{AccountId, ClusterArn, Finding, Fix, Gap, Labels, Mode, Severity, word_enum};
 
 #[derive(Debug, Clone)]
@@ -133,7 +133,14 @@ pub(crate) struct Day {
     pub findings: BTreeMap<Severity, usize>,
     /// A cluster is counted once for each policy that applies to it.
     pub policy_results: BTreeMap<Compliance, usize>,
+    /// The progress of each team's migration. This is `None` if no cluster had the team tag.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub teams: Option<BTreeMap<String, Progress>>,
 }
+
+/// The number of a team's clusters that are migrated, and the number of all its clusters.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Progress(pub usize, pub usize);
 
 impl Day {
     pub(crate) fn clusters(&self) -> usize {
@@ -213,7 +220,17 @@ impl From<(ClusterSummary, Vec<PrincipalSummary>, Roster)> for WholeSummary {
     }
 }
 
+/// The team of a cluster that lacks the team tag. No real team has this name, because AWS allows no
+/// brackets in a tag.
+pub(crate) const NO_TEAM: &str = "(no tag)";
+
 impl ClusterSummary {
+    /// Returns the value of the team tag, or `None` if the tags were never read.
+    pub(crate) fn team(&self, tag: &str) -> Option<&str> {
+        let team = self.tags.as_ref()?.get(tag).filter(|team| !team.is_empty());
+        Some(team.map_or(NO_TEAM, String::as_str))
+    }
+
     pub(crate) fn labels(&self) -> Labels {
         Labels {
             arn: Some(self.arn.clone()),
@@ -318,53 +335,6 @@ pub(crate) struct Blocker {
     /// Whether a person has to decide how to remove the blocker. `migrate` writes the steps for
     /// every other blocker.
     pub needs_decision: bool,
-}
-
-/// Who has access to one cluster. Nodes, AWS services and the auditor are left out if they have
-/// only their standard grant.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Roster {
-    /// Admins come first.
-    pub holders: Vec<RosterRow>,
-    /// The reasons why the list may be incomplete.
-    pub missing: Vec<String>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct RosterRow {
-    pub principal: String,
-    /// The level of access, such as `admin`, `write` or `read`.
-    pub level: Cow<'static, str>,
-    pub rights: String,
-    /// This is set if the principal is admin, can become admin, or may be admin.
-    pub admin: Option<AdminRoute>,
-    /// The people and pipelines that can assume the role. A long list is cut short.
-    pub behind: Vec<String>,
-    /// How many were cut from `behind`.
-    pub more_behind: usize,
-    pub last_use: String,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct AdminRoute {
-    pub level: AdminLevel,
-    pub steps: Vec<String>,
-}
-
-/// How close a principal is to cluster admin. The roster lists admins in this order.
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
-)]
-pub(crate) enum AdminLevel {
-    #[serde(rename = "admin")]
-    #[strum(to_string = "admin")]
-    Admin,
-    #[serde(rename = "can become admin")]
-    #[strum(to_string = "can become admin")]
-    CanBecomeAdmin,
-    #[serde(rename = "may be admin")]
-    #[strum(to_string = "may be admin")]
-    MayBeAdmin,
 }
 
 /// One principal's aws-auth row and access entry, each described in one line.

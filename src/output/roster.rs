@@ -1,37 +1,37 @@
 //! Builds a cluster's roster, which is the HTML report's list of who has which access.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
+use std::ptr;
+
+use itertools::Itertools;
+use jiff::tz::TimeZone;
 
 use crate::access::graph::{Assumer, AssumerKind};
-use crate::access::listing::{AccessRow, Level, LevelEvidence};
+use crate::access::listing::{AccessRow, ClusterPrincipals, Level};
 use crate::access::{ClusterAnalysis, Decision, Entrance, Identity, LastUse};
-use crate::model::Principal;
-use crate::model::report::{AdminLevel, AdminRoute, Roster, RosterRow};
+use crate::model::roster::{
+    AdminLevel, HolderKind, Link, Name, NameList, Party, Personal, Privilege, Roster, RosterRow,
+    RouteStep, SignIn, Usable, Way,
+};
 use crate::model::text_safety::some_of;
-
-/// A row names at most this many people and pipelines. Without a limit, a permission set that is
-/// assigned to everyone would repeat every name for every cluster.
-const MOST_BEHIND: usize = 50;
+use crate::model::{AccountId, Principal};
 
 /// Lists the principals that have more than a standard grant, with admins first. `analysis` is
 /// `None` if the cluster could not be described.
 pub(super) fn roster(analysis: Option<&ClusterAnalysis<'_>>) -> Roster {
     let Some(analysis) = analysis else {
-        return Roster {
-            holders: Vec::new(),
-            missing: vec!["the cluster was not read".to_owned()],
-        };
+        return Roster { rows: Vec::new(), missing: vec!["the cluster was not read".to_owned()] };
     };
     let principals = analysis.principals();
     let is_standard =
         |row| principals.evidence(row, &Level::Any).is_some_and(|any| any.is_standard);
     let (unsure, rows): (Vec<&AccessRow>, Vec<_>) =
         principals.rows.iter().partition(|row| row.via == Entrance::PossiblyOidc);
-    let mut holders: Vec<_> = (rows.into_iter())
+    let mut rows: Vec<_> = (rows.into_iter())
         .filter(|row| !is_standard(*row))
-        .map(|row| roster_row(row, principals.evidence(row, &Level::Admin), analysis))
+        .map(|row| roster_row(row, &principals, analysis))
         .collect();
-    holders.sort_by_key(|row| (row.admin.is_none(), row.admin.as_ref().map(|admin| admin.level)));
+    rows.sort_by_key(|row| (row.privilege.admin.is_none(), row.privilege.admin));
     let mut missing = principals.missing(&Level::Admin);
     missing.extend(principals.missing_outside_iam(&Level::Admin));
     missing.extend(principals.unprefixed_groups());
@@ -41,73 +41,137 @@ pub(super) fn roster(analysis: Option<&ClusterAnalysis<'_>>) -> Roster {
             format!("the OIDC providers were not read, and RBAC binds {}", some_of(&names))
         }),
     );
-    Roster { holders, missing }
-}
-
-/// Returns the names of the first people and pipelines that can assume a row's role, and the number
-/// of those left out.
-fn behind(row: &AccessRow, analysis: &ClusterAnalysis<'_>) -> (Vec<String>, usize) {
-    let Some(role) = row.identity.iam() else {
-        let members = row.administrators();
-        let named = members.iter().take(MOST_BEHIND).map(Principal::short).collect();
-        return (named, members.len().saturating_sub(MOST_BEHIND));
-    };
-    let assumers = analysis.graph.assumers(&analysis.routes().behind(role));
-    let mut row = row.clone();
-    row.set_assumers(&assumers, analysis.cluster().sign_in_log());
-    let able = row.holders().into_iter().filter(|holder| holder.has_it() != Decision::No);
-    let names: BTreeSet<_> =
-        able.filter_map(|it| Some((it.kind, name(it.assumer?, it.last_use)))).collect();
-    let more = names.len().saturating_sub(MOST_BEHIND);
-    (names.into_iter().take(MOST_BEHIND).map(|(_, name)| name).collect(), more)
+    Roster { rows, missing }
 }
 
 fn roster_row(
     row: &AccessRow,
-    admin: Option<LevelEvidence>,
+    principals: &ClusterPrincipals<'_>,
     analysis: &ClusterAnalysis<'_>,
 ) -> RosterRow {
-    let (behind, more_behind) = behind(row, analysis);
+    let mut row = row.clone();
+    if let Some(role) = row.identity.iam() {
+        let assumers = analysis.graph.assumers(&analysis.routes().behind(role));
+        row.set_assumers(&assumers, analysis.cluster().sign_in_log());
+        row.set_own_rows(&assumers, analysis.routes());
+    }
+    let principal = match row.identity.iam() {
+        Some(own) => short(own, row.cluster.account),
+        None if row.identity == Identity::Anonymous => row.principal.clone(),
+        None => row.identity.short(),
+    };
+    let shared = privilege(&row, principals);
+    let mut by_way = BTreeMap::<_, BTreeMap<_, _>>::new();
+    for holder in row.holders() {
+        let (name, caller) = match holder.standing_role() {
+            Some(role) => (
+                Name { kind: HolderKind::Role, name: role.to_string() },
+                Some(holder.kind.label(holder.name)),
+            ),
+            None => (Name { kind: kind(holder.kind), name: holder.kind.label(holder.name) }, None),
+        };
+        let way = Way {
+            usable: usable(holder.has_it()),
+            caller,
+            links: holder.assumer.map(|it| links(it, &row, &principal)).unwrap_or_default(),
+            conditions: holder.assumer.map(Assumer::conditions).unwrap_or_default(),
+        };
+        let own = (!ptr::eq(holder.row, &raw const row)).then(|| privilege(holder.row, principals));
+        let privilege = own.filter(|own| *own != shared).map(Box::new);
+        let personal = Personal { last_use: sign_in(holder.last_use), privilege };
+        by_way.entry(way).or_default().insert(name, personal);
+    }
     RosterRow {
-        principal: match row.identity.iam() {
-            Some(own) if own.account != row.cluster.account => row.principal.clone(),
-            _ if row.identity == Identity::Anonymous => row.principal.clone(),
-            _ => row.identity.short(),
-        },
-        level: row.review_level().into(),
-        rights: row.review_rights(AccessRow::rights_in_brief).join("; "),
-        admin: admin.map(|admin| admin_route(row, admin)),
-        behind,
-        more_behind,
-        last_use: match row.last_use {
-            LastUse::At(at) => at.strftime("%F").to_string(),
-            LastUse::NoneSince(since) => format!("none since {}", since.strftime("%F")),
-            LastUse::Unknown => "unknown".to_owned(),
-        },
+        parties: by_way.into_iter().filter_map(|(way, holders)| party(way, holders)).collect(),
+        privilege: shared,
+        principal,
+        members: row.administrators().iter().map(Principal::short).collect(),
+        last_use: sign_in(row.last_use),
+        identity: row.principal,
     }
 }
 
-/// Returns the assumer's name, followed by the date of last use or by a note of doubt.
-fn name(assumer: &Assumer, last_use: LastUse) -> String {
-    let name = assumer.label();
-    match (assumer.can_assume, last_use.at()) {
-        (_, Some(at)) => format!("{name} (used {})", at.strftime("%F")),
-        (Decision::Yes, None) => name,
-        // The labels of these two kinds already express the doubt.
-        _ if matches!(assumer.kind, AssumerKind::Account | AssumerKind::Unknown) => name,
-        _ => format!("{name} (not certain)"),
-    }
+fn party(way: Way, holders: BTreeMap<Name, Personal>) -> Option<Party> {
+    let counts = holders.values().counts();
+    let usual = holders.values().max_by_key(|personal| counts[personal])?.clone();
+    let (names, personals): (Vec<_>, Vec<_>) = holders.into_iter().unzip();
+    let exceptions = personals.into_iter().enumerate().filter(|(_, own)| *own != usual).collect();
+    Some(Party { way, names: NameList::new(names), usual, exceptions })
 }
 
-fn admin_route(row: &AccessRow, evidence: LevelEvidence) -> AdminRoute {
-    let LevelEvidence { is_certain, reasons, route, .. } = evidence;
-    match (is_certain, route) {
-        (true, None) => {
-            let steps = vec![format!("{}: {}", row.via, reasons.join(", "))];
-            AdminRoute { level: AdminLevel::Admin, steps }
+/// Lists the group and the roles through which the assumer reaches the row's role, and that role.
+fn links(assumer: &Assumer, row: &AccessRow, principal: &str) -> Vec<Link> {
+    let between = assumer.via().into_iter().map(|name| match name.parse() {
+        Ok(role) => short(&role, row.cluster.account),
+        Err(_) => name,
+    });
+    let first: &[_] = match (assumer.group(), assumer.kind) {
+        (Some(_), _) => &["is a member of", "is assigned"],
+        (None, AssumerKind::Person | AssumerKind::Group) => &["is assigned"],
+        (None, _) => &[],
+    };
+    let steps = first.iter().copied().chain(std::iter::repeat("can assume"));
+    let all = between.chain([principal.to_owned()]).zip(steps);
+    all.map(|(to, step)| Link { step: step.into(), to }).collect()
+}
+
+/// Returns the ARN of a principal in another account, and the short name of one in `home`.
+fn short(principal: &Principal, home: AccountId) -> String {
+    if principal.account == home { principal.short() } else { principal.to_string() }
+}
+
+fn privilege(row: &AccessRow, principals: &ClusterPrincipals<'_>) -> Privilege {
+    let evidence = principals.evidence(row, &Level::Admin);
+    let admin = evidence.as_ref().map(|it| match (it.is_certain, &it.route) {
+        (true, None) => AdminLevel::Admin,
+        (true, Some(_)) => AdminLevel::CanBecomeAdmin,
+        (false, _) => AdminLevel::MayBeAdmin,
+    });
+    let route = row.as_administrator.as_ref().unwrap_or(&row.escalation).route();
+    let reasons = evidence.map(|it| it.reasons).unwrap_or_default();
+    let (steps, doubts) = match (admin, route) {
+        (Some(AdminLevel::Admin), _) => {
+            let by = format!("{}: {}", row.via, reasons.join(", "));
+            (vec![RouteStep { action: "sign in".to_owned(), by }], Vec::new())
         }
-        (true, Some(_)) => AdminRoute { level: AdminLevel::CanBecomeAdmin, steps: reasons },
-        (false, _) => AdminRoute { level: AdminLevel::MayBeAdmin, steps: reasons },
+        (_, Some(route)) => {
+            let steps = route.steps.iter();
+            let steps = steps.map(|it| RouteStep { action: it.action.clone(), by: it.by.clone() });
+            let doubts = reasons.into_iter().filter(|_| admin == Some(AdminLevel::MayBeAdmin));
+            (steps.collect(), route.conditions.iter().cloned().chain(doubts).collect())
+        }
+        (_, None) => (Vec::new(), reasons),
+    };
+    let rights = row.review_rights(AccessRow::rights_in_brief).join("; ");
+    Privilege { level: row.review_level().into(), rights, admin, steps, doubts }
+}
+
+fn kind(kind: AssumerKind) -> HolderKind {
+    use AssumerKind as Kind;
+    match kind {
+        Kind::Person | Kind::OidcUser => HolderKind::Person,
+        Kind::User => HolderKind::IamUser,
+        Kind::Github | Kind::Gitlab | Kind::TerraformCloud | Kind::Oidc => HolderKind::Pipeline,
+        Kind::Irsa | Kind::PodIdentity => HolderKind::Workload,
+        Kind::Role => HolderKind::Role,
+        _ => HolderKind::Group,
+    }
+}
+
+fn usable(has_it: Decision) -> Usable {
+    match has_it {
+        Decision::Yes => Usable::Yes,
+        Decision::Unknown => Usable::Unknown,
+        Decision::No => Usable::No,
+    }
+}
+
+fn sign_in(last_use: LastUse) -> SignIn {
+    let date = |at: jiff::Timestamp| TimeZone::UTC.to_datetime(at).date();
+    match last_use {
+        LastUse::At(at) => SignIn::On(date(at)),
+        LastUse::NoneSince(since) => SignIn::NoneSince(date(since)),
+        LastUse::Unknown => SignIn::Unknown,
     }
 }
 
@@ -132,14 +196,18 @@ mod tests {
         let snapshot = fleet.snapshot([&api("prod")]);
         let graph = Graph::new(&snapshot);
         let analysis = ClusterAnalysis::new(&snapshot.clusters[0], &graph).unwrap();
-        let mut rows = roster(Some(&analysis)).holders.into_iter();
+        let mut rows = roster(Some(&analysis)).rows.into_iter();
         rows.find(|row| row.principal == "role/Admin").unwrap()
+    }
+
+    fn names(row: &RosterRow) -> Vec<&str> {
+        row.parties.iter().flat_map(|party| party.names.iter()).map(|it| &*it.name).collect()
     }
 
     #[test]
     fn the_roster_follows_a_pattern_for_any_account() {
         let pipeline = "GitHub repo:acme/app1:environment:prod";
-        assert_eq!(admin_row(1).behind[0], pipeline);
+        assert!(names(&admin_row(1)).contains(&pipeline));
     }
 
     #[test]
@@ -151,10 +219,10 @@ mod tests {
         let snapshot = Fleet::new().snapshot([&cluster.rbac(binding("shop", "edit"))]);
         let graph = Graph::new(&snapshot);
         let analysis = ClusterAnalysis::new(&snapshot.clusters[0], &graph).unwrap();
-        let dev = roster(Some(&analysis)).holders.pop().unwrap();
-        assert_eq!((&*dev.principal, &*dev.level), ("role/Dev", "write"));
+        let dev = roster(Some(&analysis)).rows.pop().unwrap();
+        assert_eq!((&*dev.principal, &*dev.privilege.level), ("role/Dev", "write"));
         let rest = "a149; read, write, Secrets through 11 more bindings";
-        assert!(dev.rights.ends_with(rest), "{}", dev.rights);
+        assert!(dev.privilege.rights.ends_with(rest), "{}", dev.privilege.rights);
 
         // The second question must not get the first one's remembered answer.
         let principals = analysis.principals();
@@ -166,9 +234,8 @@ mod tests {
     }
 
     #[test]
-    fn the_roster_counts_the_matches_that_it_has_no_room_for() {
-        let names = |row: RosterRow| row.behind.len() + row.more_behind;
-        assert_eq!(admin_row(80).behind.len(), MOST_BEHIND);
-        assert_eq!(names(admin_row(80)), names(admin_row(0)) + 80);
+    fn the_roster_names_every_match() {
+        let row = admin_row(80);
+        assert_eq!(names(&row).iter().filter(|name| name.starts_with("GitHub")).count(), 80);
     }
 }

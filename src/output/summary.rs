@@ -9,9 +9,9 @@ use super::roster::roster;
 use crate::access::who::without_sign_in_log;
 use crate::access::{Access, ClusterAnalysis, Grant, Graph, collisions, winning_rows};
 use crate::model::report::{
-    AccountSummary, ClusterSummary, CopyNote, Coverage, PrincipalSummary, Report, Roster,
-    WholeSummary,
+    AccountSummary, ClusterSummary, CopyNote, Coverage, PrincipalSummary, Report, WholeSummary,
 };
+use crate::model::roster::{NamePool, Roster};
 use crate::model::text_safety::{count, some_of};
 use crate::model::{
     Cluster, Finding, FleetOutline, Gap, Labels, Principal, Reading, Snapshot, Status, Unread,
@@ -63,6 +63,13 @@ impl ClusterReport {
             analysis.iter().flat_map(|analysis| collisions(cluster, analysis.access()));
         notes.extend(collisions.map(|collision| format!("{}: {collision}", cluster.arn)));
         Self { summary, findings, gaps, notes }
+    }
+
+    /// Makes the roster share each list of names that an earlier cluster's roster has too.
+    pub(crate) fn share_names(&mut self, pool: &mut NamePool) {
+        if let Some(WholeSummary(summary)) = &mut self.summary {
+            pool.share(&mut summary.roster);
+        }
     }
 }
 

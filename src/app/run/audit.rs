@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use super::context::{Purpose, RunContext};
 use super::deadlines::quarter_of_time_to;
 use super::inputs::Inputs;
-use super::result::{ClusterResult, ShardAudit};
+use super::result::{ClusterResult, ShardAudit, sharing_names};
 use super::shard::ShardAccounts;
 use super::states::StoredStates;
 use crate::access::Graph;
@@ -57,7 +57,7 @@ pub(super) async fn clusters(
         let readings = Readings { graph, cluster, declared, logs: no_logs, fleet_causes };
         Box::pin(audit_cluster(cx, arn, states.clusters.remove(arn), readings, summaries_since))
     });
-    let clusters = audits.buffer_unordered(STATES_AT_ONCE).collect().await;
+    let clusters = audits.buffer_unordered(STATES_AT_ONCE).map(sharing_names()).collect().await;
 
     let errors = [states.listed.as_ref().err(), states.fleet.error(), store.saved_times_error()];
     ShardAudit {

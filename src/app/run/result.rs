@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::app::failure::Failure;
 use crate::aws::storage::StorageError;
+use crate::model::roster::NamePool;
 use crate::model::{ClusterArn, FleetOutline, Gap, Principal, Unread, Version, Versioned};
 use crate::output::summary::ClusterReport;
 use crate::state::watch::IndexUpdate;
@@ -25,12 +26,13 @@ pub(crate) struct ShardResult {
 }
 
 impl Versioned for ShardResult {
-    const VERSION: u32 = 4;
+    const VERSION: u32 = 5;
 }
 
 /// The results of auditing a shard's clusters.
 #[derive(Serialize, Deserialize)]
 pub(super) struct ShardAudit {
+    #[serde(deserialize_with = "with_shared_names")]
     pub clusters: Vec<ClusterResult>,
     /// These clusters have state and may still exist, but the scan skipped them or could not list
     /// them.
@@ -61,6 +63,21 @@ pub(super) struct ClusterResult {
     pub was_just_written: bool,
     /// Why the state was not loaded or not saved.
     pub state_error: Option<Unread>,
+}
+
+/// Returns a function that makes each result share its lists of names with the results before it.
+pub(super) fn sharing_names() -> impl FnMut(ClusterResult) -> ClusterResult {
+    let mut pool = NamePool::default();
+    move |mut result| {
+        result.report.share_names(&mut pool);
+        result
+    }
+}
+
+fn with_shared_names<'de, D: serde::Deserializer<'de>>(
+    from: D,
+) -> Result<Vec<ClusterResult>, D::Error> {
+    Ok(Vec::deserialize(from)?.into_iter().map(sharing_names()).collect())
 }
 
 impl ShardResult {

@@ -130,18 +130,36 @@ pub(super) fn coverage(report: &Report) -> String {
     format!("Read {}.", parts.join(", "))
 }
 
+/// Says where gaps hide who has access, or else counts the gaps.
 pub(super) fn gaps(report: &Report) -> Option<String> {
     let total = report.gaps.len();
-    let hiding = report.gaps.iter().filter(|gap| gap.blocks_all_clear()).count();
-    let accepted = report.gaps.iter().filter(|gap| gap.accepted.is_some()).count();
+    let hiding: Vec<_> = report.gaps.iter().filter(|gap| gap.blocks_all_clear()).collect();
     let gaps = count(total, "gap");
-    match (total, hiding, accepted) {
-        (0, ..) => None,
-        (_, 0, 0) => Some(format!("Not everything was checked: {gaps}.")),
-        (_, 0, _) => Some(format!("Not everything was checked: {gaps}, {accepted} accepted.")),
-        _ if hiding == total => Some(format!("INCOMPLETE: {gaps} hiding who has access.")),
-        _ => Some(format!("INCOMPLETE: {gaps}, {hiding} hiding who has access.")),
+    if hiding.is_empty() {
+        let accepted = match report.gaps.iter().filter(|gap| gap.accepted.is_some()).count() {
+            0 => String::new(),
+            accepted => format!(", {accepted} accepted"),
+        };
+        return (total > 0).then(|| format!("Not everything was checked: {gaps}{accepted}."));
     }
+    let unseen = match places(&hiding) {
+        Some(places) if hiding.iter().all(|gap| gap.account.is_some()) => {
+            format!("who has access in {places}")
+        }
+        Some(places) => format!("who has access in {places}, and perhaps elsewhere"),
+        None => "everyone who has access".to_owned(),
+    };
+    Some(format!("INCOMPLETE: could not see {unseen} ({gaps} in all)."))
+}
+
+/// Counts the clusters that the gaps are in, and the accounts that have gaps outside any cluster.
+pub(super) fn places(gaps: &[&Gap]) -> Option<String> {
+    let clusters = gaps.iter().filter_map(|gap| gap.cluster.as_ref()).unique().count();
+    let outside = gaps.iter().filter(|gap| gap.cluster.is_none());
+    let accounts = outside.filter_map(|gap| gap.account).unique().count();
+    let present = [(clusters, "cluster"), (accounts, "account")].into_iter().filter(|it| it.0 > 0);
+    Some(present.map(|(number, noun)| count(number, noun)).join(" and "))
+        .filter(|places| !places.is_empty())
 }
 
 /// Formats counts as `2 high, 1 low`, and leaves out the zeros.

@@ -9,7 +9,7 @@ use super::dice::Dice;
 use crate::access::who::{Question, answer};
 use crate::access::{Entrance, Graph};
 use crate::drift::changes::Logs;
-use crate::model::report::AdminLevel;
+use crate::model::roster::AdminLevel;
 use crate::model::{Selection, Severity, Snapshot};
 use crate::output::summary::ClusterReport;
 use crate::state::config::{Overrides, RouteOptions, Routing};
@@ -310,11 +310,11 @@ fn every_list_of_admins_names_the_same_identities() {
                 let findings = report.findings.iter().filter(|finding| finding.rule == rule);
                 findings.map(|finding| name(finding.principal.as_ref().unwrap())).collect()
             };
-            let roster = &report.summary.as_ref().unwrap().0.roster.holders;
+            let roster = &report.summary.as_ref().unwrap().0.roster.rows;
             let of_roster = |level| -> BTreeSet<_> {
                 let rows = roster
                     .iter()
-                    .filter(|row| row.admin.as_ref().is_some_and(|it| it.level == level));
+                    .filter(|row| row.privilege.admin == Some(level));
                 rows.map(|row| name(&row.principal)).collect()
             };
 

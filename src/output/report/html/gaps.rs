@@ -1,60 +1,68 @@
 //! Groups the gaps by cause for the HTML report, with one line for each location.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
+use crate::model::Gap;
 use crate::model::report::Report;
-use crate::model::{Gap, Source};
+use crate::model::text_safety::count;
+use crate::output::report::wording;
 
 const ELIDED: &str = "…";
 
-/// The gaps whose cause and fix are the same, apart from the IDs in them.
+/// The locations whose gaps have the same effect, and the same cause and fix apart from their IDs.
 pub(super) struct CauseGroup<'a> {
-    /// The gap that represents the group. If any gap hides who has access, this one does.
+    /// The gap that represents the group. If the group hides who has access, this gap does.
     pub worst: &'a Gap,
     pub cause: String,
-    pub fix: String,
+    /// This is `None` if each line has a fix of its own.
+    pub fix: Option<&'a str>,
     pub lines: Vec<Line<'a>>,
 }
 
-/// The gaps of a group that are in one location.
+/// The gaps in one location that have the same cause and fix.
 pub(super) struct Line<'a> {
-    pub gap: &'a Gap,
-    sources: BTreeSet<Source>,
-    /// The IDs that the group's cause and fix leave out, such as the ID of the cluster's VPC.
-    pub details: String,
+    /// There is at least one. Any that hide who has access come first.
+    pub gaps: Vec<&'a Gap>,
 }
 
 impl Line<'_> {
     pub(super) fn sources(&self) -> String {
-        self.sources.iter().join(", ")
+        self.gaps.iter().map(|gap| gap.source).sorted().dedup().join(", ")
+    }
+}
+
+impl CauseGroup<'_> {
+    /// Counts the gaps and their places, as the report's coverage does.
+    pub(super) fn extent(&self) -> String {
+        let all: Vec<_> = self.lines.iter().flat_map(|line| line.gaps.iter().copied()).collect();
+        let gaps = count(all.len(), "gap");
+        wording::places(&all).map_or_else(|| gaps.clone(), |places| format!("{gaps} in {places}"))
     }
 }
 
 /// Groups the gaps. Groups that hide who has access come first, and accepted groups last.
 pub(super) fn by_cause(report: &Report) -> Vec<CauseGroup<'_>> {
-    let mut groups = BTreeMap::<_, Vec<_>>::new();
-    for gap in &report.gaps {
-        let mut details = Vec::new();
-        let [cause, fix] = [&gap.cause, &gap.fix].map(|text| without_ids(text, gap, &mut details));
-        groups.entry((&gap.accepted, cause, fix)).or_default().push((gap, details.join(", ")));
+    let mut lines = BTreeMap::<_, Vec<_>>::new();
+    for gap in report.gaps.iter().sorted_by_key(|gap| !gap.essential) {
+        let key = (gap.location(), &gap.input, &gap.accepted, &gap.cause, &gap.fix);
+        lines.entry(key).or_default().push(gap);
     }
-    let groups = groups.into_iter().filter_map(|((_, cause, fix), gaps)| {
-        let (worst, _) = gaps.iter().min_by_key(|(gap, _)| !gap.essential)?;
-        let is_alike =
-            gaps.iter().all(|(gap, _)| (&gap.cause, &gap.fix) == (&worst.cause, &worst.fix));
-        let (cause, fix) =
-            if is_alike { (worst.cause.clone(), worst.fix.clone()) } else { (cause, fix) };
-        let mut lines = BTreeMap::new();
-        for (gap, details) in &gaps {
-            let details = if is_alike { String::new() } else { details.clone() };
-            let key = (gap.location(), &gap.input, details.clone());
-            let line = lines.entry(key).or_insert(Line { gap, sources: BTreeSet::new(), details });
-            line.sources.insert(gap.source);
-        }
-        Some(CauseGroup { worst, cause, fix, lines: lines.into_values().collect() })
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for gaps in lines.into_values() {
+        let gap = gaps[0];
+        let [cause, fix] = [&gap.cause, &gap.fix].map(|text| without_ids(text, gap));
+        groups.entry((&gap.accepted, gap.essential, cause, fix)).or_default().push(Line { gaps });
+    }
+    let groups = groups.into_iter().map(|((_, _, cause, _), lines)| {
+        let worst = lines[0].gaps[0];
+        let firsts = || lines.iter().map(|line| line.gaps[0]);
+        let is_one_cause = firsts().all(|gap| gap.cause == worst.cause);
+        let cause = if is_one_cause { worst.cause.clone() } else { cause };
+        let fix = firsts().all(|gap| gap.fix == worst.fix).then_some(&*worst.fix);
+        CauseGroup { worst, cause, fix, lines }
     });
     let mut groups: Vec<_> = groups.collect();
     groups.sort_by_key(|group| {
@@ -63,9 +71,8 @@ pub(super) fn by_cause(report: &Report) -> Vec<CauseGroup<'_>> {
     groups
 }
 
-/// Replaces each word that is specific to the gap's location with an ellipsis, and adds the word to
-/// `ids`.
-fn without_ids<'a>(text: &'a str, gap: &Gap, ids: &mut Vec<&'a str>) -> String {
+/// Replaces each word that is specific to the gap's location with an ellipsis.
+fn without_ids(text: &str, gap: &Gap) -> String {
     let mut words = Vec::<String>::new();
     let mut previous = "";
     for word in text.split(' ') {
@@ -79,9 +86,6 @@ fn without_ids<'a>(text: &'a str, gap: &Gap, ids: &mut Vec<&'a str>) -> String {
         if !is_id {
             words.push(word.to_owned());
             continue;
-        }
-        if !ids.contains(&id) {
-            ids.push(id);
         }
         // A list of IDs becomes one ellipsis, so that lists of different lengths still match.
         let listed = words.pop_if(|last| last.ends_with("…,"));

@@ -1,12 +1,13 @@
-//! Writes the report as one self-contained HTML page. All the content is in the markup, so the page
-//! is readable without its script, which only filters and pages the lists.
+//! Writes the report as one self-contained HTML page.
+//!
+//! The long lists are inside `noscript` elements. A browser without JavaScript shows them whole.
+//! Any other reads them as plain text, which is fast, and the script parses only the items that it
+//! shows. The script filters, counts and draws who has access from the JSON of `data.rs`.
 
+mod data;
 mod gaps;
-mod overview;
-mod places;
 #[cfg(test)]
 mod tests;
-mod totals;
 mod trend;
 
 use std::cmp::Reverse;
@@ -21,30 +22,46 @@ use itertools::Itertools;
 use sha2::{Digest, Sha256};
 use strum::VariantArray;
 
-use self::places::Places;
-use self::totals::{Segment, Totals};
+use self::data::Data;
+use self::gaps::CauseGroup;
 use super::grouping::{ByCluster, active_first, by_cluster};
 use super::{RuleDoc, excerpt, wording};
-use crate::model::report::{ClusterSummary, Compliance, PolicySummary, Report, Stage, Trend};
+use crate::model::report::{Blocker, ClusterSummary, Compliance, PolicySummary, Report, Stage, Trend};
+use crate::model::roster::{AdminLevel, NameList, Party, Personal, Usable};
 use crate::model::text_safety::printable;
-use crate::model::{Finding, Severity};
+use crate::model::{ClusterArn, Finding, Severity};
 use crate::output::causes::{self, RankedCause};
 
 const STYLE: &str = include_str!("report.css");
-const SCRIPT: &str = include_str!("report.js");
+/// `.ci/check-js` joins the same files in the same order.
+const SCRIPT: &str = concat!(
+    include_str!("script/address.js"),
+    include_str!("script/data.js"),
+    include_str!("script/elements.js"),
+    include_str!("script/findings.js"),
+    include_str!("script/clusters.js"),
+    include_str!("script/holders.js"),
+    include_str!("script/access.js"),
+    include_str!("script/filters.js"),
+    include_str!("script/page.js"),
+);
+
+/// Without the script, a longer list of names is written once, and each row links to it.
+const MOST_NAMES_IN_A_ROW: usize = 5;
 
 pub(super) fn write(report: &Report, rules: &[RuleDoc], out: &mut dyn Write) -> io::Result<()> {
     let fired: BTreeSet<_> = report.findings.iter().map(|finding| finding.rule.as_str()).collect();
     let rules = rules.iter().filter(|rule| fired.contains(rule.id)).collect();
-    let places = Places::of(report);
-    let totals = Totals::of(report, &places);
-    let ranked = causes::rank(report.open());
-    let leading = (1..).zip(ranked.iter().take(causes::LEADING));
-    let cause_numbers = leading
-        .flat_map(|(number, cause)| cause.findings.iter().map(move |it| (it.id.as_str(), number)))
-        .collect();
+    let mut clusters: Vec<_> = report.clusters.iter().collect();
+    clusters.sort_by_key(|cluster| {
+        let stage = cluster.migration.stage;
+        (stage != Stage::NeedsDecision, Reverse(stage))
+    });
+    let findings: Vec<_> = active_first(report).collect();
+    let (ranked, gaps) = (causes::rank(report.open()), gaps::by_cause(report));
+    let json = Data::new(report, &clusters, &findings, &ranked, &gaps).to_json()?;
     let groups = by_cluster(report);
-    Page { report, fired, rules, groups, places, totals, ranked, cause_numbers }.write_into(out)
+    Page { report, fired, rules, groups, clusters, findings, ranked, gaps, json }.write_into(out)
 }
 
 #[derive(Template)]
@@ -55,11 +72,12 @@ struct Page<'a> {
     fired: BTreeSet<&'a str>,
     rules: Vec<&'a RuleDoc>,
     groups: ByCluster<'a>,
-    places: Places<'a>,
-    totals: Totals,
+    /// Those that need a decision come first, and those that are migrated last.
+    clusters: Vec<&'a ClusterSummary>,
+    findings: Vec<&'a Finding>,
     ranked: Vec<RankedCause<'a>>,
-    /// The place of each finding's cause among the leading ones, by the finding's ID.
-    cause_numbers: BTreeMap<&'a str, usize>,
+    gaps: Vec<CauseGroup<'a>>,
+    json: String,
 }
 
 impl Page<'_> {
@@ -74,34 +92,17 @@ impl Page<'_> {
         )
     }
 
-    fn cause_number(&self, finding: &Finding) -> Option<usize> {
-        self.cause_numbers.get(finding.id.as_str()).copied()
+    /// Names a cluster's Region and account, which tell it from other clusters of the same name.
+    fn place(&self, arn: &ClusterArn) -> String {
+        let name = self.report.accounts.get(&arn.account).and_then(|it| it.name.as_deref());
+        format!("{}, {}", arn.region, wording::named_account(arn.account, name))
     }
 
-    /// Returns the segments of the bar that shows a policy's results.
-    fn results(policy: &PolicySummary) -> Vec<Segment> {
-        totals::stack([
-            (Compliance::Pass, policy.pass),
-            (Compliance::Fail, policy.fail),
-            (Compliance::Unknown, policy.unknown),
-        ])
-    }
-
-    /// Returns the levels of access that occur in the roster.
-    fn levels(&self) -> BTreeSet<&str> {
-        let rows = self.report.clusters.iter().flat_map(|cluster| &cluster.roster.holders);
-        rows.map(|row| &*row.level).collect()
-    }
-
-    /// Says where the roster may be missing someone.
-    fn roster_limits(&self) -> String {
-        let Report { clusters, gaps, .. } = self.report;
-        let short = clusters.iter().filter(|cluster| !cluster.roster.missing.is_empty()).count();
-        let within = (short > 0)
-            .then(|| format!("It may be incomplete in {}.", wording::count(short, "cluster")));
-        let unlisted = (gaps.iter().any(|gap| gap.essential && gap.cluster.is_none()))
-            .then(|| "It lacks the clusters of accounts or Regions that were not read.".to_owned());
-        within.into_iter().chain(unlisted).join(" ")
+    /// Names the organizational units above a cluster. The root is left out, because every account
+    /// is under it.
+    fn units(&self, cluster: &ClusterSummary) -> String {
+        let units = cluster.organizational_units.iter().filter(|id| !id.starts_with("r-"));
+        units.map(|id| self.report.unit_names.get(id).unwrap_or(id)).join(", ")
     }
 
     /// Says how many open findings and gaps the cluster has.
@@ -117,24 +118,34 @@ impl Page<'_> {
         }
     }
 
-    fn left_to_do(cluster: &ClusterSummary) -> String {
-        let blockers = &cluster.migration.blockers;
-        match (blockers.iter().filter(|blocker| blocker.needs_decision).count(), blockers.len()) {
-            (_, 0) => String::new(),
-            (0, all) => format!("{all} to do before API mode"),
-            (decisions, _) => format!("{decisions} to decide"),
-        }
+    fn results(policy: &PolicySummary) -> [(Compliance, usize); 3] {
+        [
+            (Compliance::Pass, policy.pass),
+            (Compliance::Fail, policy.fail),
+            (Compliance::Unknown, policy.unknown),
+        ]
     }
 
-    /// Returns the clusters, with those that need a decision first and those that are migrated
-    /// last.
-    fn clusters(&self) -> Vec<&ClusterSummary> {
-        let mut clusters: Vec<_> = self.report.clusters.iter().collect();
-        clusters.sort_by_key(|cluster| {
-            let stage = cluster.migration.stage;
-            (stage != Stage::NeedsDecision, Reverse(stage))
-        });
-        clusters
+    fn decisions(cluster: &ClusterSummary) -> Vec<&Blocker> {
+        cluster.migration.blockers.iter().filter(|blocker| blocker.needs_decision).collect()
+    }
+
+    /// Returns each list of names that is too long for a row.
+    fn long_lists(&self) -> Vec<&NameList> {
+        let rows = self.clusters.iter().flat_map(|cluster| &cluster.roster.rows);
+        let lists = rows.flat_map(|row| &row.parties).map(|party| &party.names);
+        let long = lists.filter(|names| names.len() > MOST_NAMES_IN_A_ROW);
+        long.map(|names| (&names.id, names)).collect::<BTreeMap<_, _>>().into_values().collect()
+    }
+
+    /// Returns the holders that a row names without the script: all of a short list, and the
+    /// exceptions of a long one.
+    fn named(party: &Party) -> Vec<(&str, &Personal)> {
+        let exceptions: BTreeMap<_, _> = party.exceptions.iter().map(|(at, it)| (*at, it)).collect();
+        let usual = (party.names.len() <= MOST_NAMES_IN_A_ROW).then_some(&party.usual);
+        let all = party.names.iter().enumerate();
+        all.filter_map(|(at, it)| Some((&*it.name, exceptions.get(&at).copied().or(usual)?)))
+            .collect()
     }
 }
 

@@ -91,7 +91,20 @@ fn only_a_full_reading_is_an_all_clear() {
     );
 
     report.gaps.push(PLAIN.gap("shop", Source::AwsAuth));
-    assert!(last_line(&report).ends_with("INCOMPLETE: 2 gaps, 1 hiding who has access."));
+    let ends_with = |report: &Report, places: &str| {
+        let line = last_line(report);
+        assert!(line.ends_with(&format!("INCOMPLETE: could not see {places}")), "{line}");
+    };
+    ends_with(&report, "who has access in 1 cluster (2 gaps in all).");
+
+    let in_cluster = PLAIN.gap("shop", Source::AccessEntries);
+    report.gaps.extend([Gap { cluster: None, ..in_cluster.clone() }, in_cluster.clone()]);
+    ends_with(&report, "who has access in 1 cluster and 1 account (4 gaps in all).");
+
+    report.gaps = vec![Gap { cluster: None, account: None, ..in_cluster.clone() }];
+    ends_with(&report, "everyone who has access (1 gap in all).");
+    report.gaps.push(in_cluster);
+    ends_with(&report, "who has access in 1 cluster, and perhaps elsewhere (2 gaps in all).");
 }
 
 #[test]
@@ -162,7 +175,8 @@ fn json_keeps_outside_text_exactly() {
 fn html_has_no_markup_from_outside() {
     for report in hostile_reports() {
         let page = shown(&report, Format::Html);
-        assert_eq!(page.matches("<script").count(), 1);
+        // One element holds the script, and the other its data.
+        assert_eq!([page.matches("<script").count(), page.matches("</script").count()], [2, 2]);
         assert_eq!(page.matches("<pre>").count(), page.matches("</pre>").count());
         assert!(!page.contains("\"'>") && !page.contains(" &amp;<"));
     }

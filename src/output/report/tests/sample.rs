@@ -3,9 +3,13 @@
 use jiff::Timestamp;
 
 use crate::model::report::{
-    AccountSummary, AdminLevel, AdminRoute, Blocker, ClusterSummary, Compliance, CopyNote,
+    AccountSummary, Blocker, ClusterSummary, Compliance, CopyNote,
     Coverage, Loaded, Migration, PlannedChange, PolicyResult, PolicySummary, PrincipalSummary,
-    Report, Roster, RosterRow, Stage, Verdict,
+    Report, Stage, Verdict,
+};
+use crate::model::roster::{
+    AdminLevel, HolderKind, Link, Name, NameList, Party, Personal, Privilege, Roster, RosterRow,
+    RouteStep, SignIn, Usable, Way,
 };
 use crate::model::{
     Author, AuthorSource, Cause, ClusterArn, Confidence, Evidence, Excerpt, Finding, Gap, Mode,
@@ -116,6 +120,41 @@ impl Sample<'_> {
         }
     }
 
+    /// A role that six people hold, of whom only the last has signed in.
+    fn roster_row(&self) -> RosterRow {
+        let name = |number| Name {
+            name: self.text(&format!("person{number}@example.com")),
+            kind: HolderKind::Person,
+        };
+        let personal = |last_use| Personal { last_use, privilege: None };
+        let used = SignIn::On(jiff::civil::date(2026, 3, 9));
+        let party = Party {
+            way: Way {
+                usable: Usable::Unknown,
+                caller: Some(self.text("anyone")),
+                links: vec![Link { step: "can assume".into(), to: self.text("role/deployer") }],
+                conditions: vec![self.text("only with MFA")],
+            },
+            names: NameList::new((1..=6).map(name).collect()),
+            usual: personal(SignIn::NoneSince(jiff::civil::date(2026, 1, 1))),
+            exceptions: vec![(5, personal(used))],
+        };
+        RosterRow {
+            identity: self.text("arn:aws:iam::111122223333:role/deployer"),
+            principal: self.text("role/deployer"),
+            members: vec![self.text("user/bootstrap")],
+            privilege: Privilege {
+                level: "can become admin".into(),
+                rights: self.text("edit in shop"),
+                admin: Some(AdminLevel::CanBecomeAdmin),
+                steps: vec![RouteStep { action: self.text("create a pod"), by: self.text("edit") }],
+                doubts: vec![self.text("the SCPs were not read")],
+            },
+            last_use: used,
+            parties: vec![party],
+        }
+    }
+
     pub(crate) fn cluster(&self, name: &str, mode: Mode, verdict: Verdict) -> ClusterSummary {
         let stage = match verdict {
             Verdict::Done => Stage::Done,
@@ -123,23 +162,9 @@ impl Sample<'_> {
             Verdict::Blocked => Stage::NotStarted,
             Verdict::Unknown => Stage::Unknown,
         };
-        let holder = RosterRow {
-            principal: self.text("role/deployer"),
-            level: "can become admin".into(),
-            rights: self.text("edit in shop"),
-            admin: Some(AdminRoute {
-                level: AdminLevel::CanBecomeAdmin,
-                steps: vec![self.text("1. Create a pod")],
-            }),
-            behind: (1..=6)
-                .map(|number| self.text(&format!("person{number}@example.com")))
-                .collect(),
-            more_behind: 2,
-            last_use: "2026-03-09".to_owned(),
-        };
         ClusterSummary {
             roster: Roster {
-                holders: vec![holder],
+                rows: vec![self.roster_row()],
                 missing: vec![self.text("aws-auth was not read")],
             },
             arn: arn(name),
