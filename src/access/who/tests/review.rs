@@ -290,9 +290,8 @@ fn the_sign_off_has_a_row_for_each_person_cluster_and_level() {
             .assigning(&sso("Audit"), None, &["ana@example.com"])
             .assigning(&sso("Admin"), None, &["ana@example.com", "=bo"])
             .snapshot([&cluster]);
-    let mut sheet = Vec::new();
-    ask(&fleet, None, false).write_sign_off(&mut sheet).unwrap();
-    let records = csv::Reader::from_reader(&sheet[..]).into_records().map(Result::unwrap);
+    let sheet = crate::testing::report::sheet(&ask(&fleet, None, false), &fleet);
+    let records = csv::Reader::from_reader(sheet.as_bytes()).into_records().map(Result::unwrap);
     let lines: Vec<_> =
         records.map(|record| [0, 4, 5, 10].map(|column| &record[column]).join("|")).collect();
     assert_eq!(
@@ -345,7 +344,7 @@ fn a_selection_keeps_a_cluster_whose_tags_are_unread() {
     let select = |names: &[&str], tags: &[&str]| {
         let clusters = names.iter().map(|&name| name.into()).collect();
         let tags = tags.iter().map(|tag| tag.parse().unwrap()).collect();
-        let selected = Selection { clusters, tags, units: Vec::new() }.select(&fleet).ok()?;
+        let selected = Selection { clusters, tags, ..Selection::default() }.select(&fleet).ok()?;
         Some(
             selected
                 .clusters
